@@ -1,0 +1,45 @@
+"""Small causal transformers, opened up. What `__all__` lists is the public interface.
+
+The names load on first use, so the window can import the light modules here without torch.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from headscope.models.errors import HeadscopeError
+
+if TYPE_CHECKING:
+    from headscope.models.analysis.direct import direct_effects
+    from headscope.models.analysis.lens import logit_lens
+    from headscope.models.analysis.sweeps import ablation_effects, patching_effects
+    from headscope.models.model import head_rules
+    from headscope.models.sources.loading import load
+
+__all__ = [
+    "HeadscopeError",
+    "ablation_effects",
+    "direct_effects",
+    "head_rules",
+    "load",
+    "logit_lens",
+    "patching_effects",
+]
+
+_HOMES = {
+    "ablation_effects": "analysis.sweeps",
+    "direct_effects": "analysis.direct",
+    "head_rules": "model",
+    "logit_lens": "analysis.lens",
+    "patching_effects": "analysis.sweeps",
+    "load": "sources.loading",
+}
+
+
+def __getattr__(name: str) -> object:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

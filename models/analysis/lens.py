@@ -1,0 +1,33 @@
+"""What each layer has made of one token."""
+
+import torch
+from torch import Tensor
+
+from headscope.models.trace import Array, Trace, as_array
+
+
+def logit_lens(trace: Trace, position: int = -1) -> Array:
+    """[L + 1, V] the logits if the model stopped early: row n reads `trace.residual(n)`."""
+    transformer = trace.model.transformer
+    return as_array(transformer.unembed(transformer.final(streams(trace, position))))
+
+
+def streams(trace: Trace, position: int) -> Tensor:
+    """[L + 1, width] one token's vector entering each layer, and leaving the last."""
+    at = trace.tokens.position(position)
+    return torch.cat([trace.stream(n, at, at + 1) for n in range(len(trace.layers) + 1)])
+
+
+def intake(trace: Trace, layer: int, position: int) -> Array:
+    """[position + 1] the length of what a layer's heads together write from each token.
+
+    A zeroed head writes nothing, and a head's mean comes from no token of this text.
+    """
+    transformer, config = trace.model.transformer, trace.model.config
+    weights = trace.weights(layer, position, position + 1)  # [heads, 1, keys]
+    weights[trace.masking.overwritten(layer)] = 0
+    values = trace.layers[layer].read(lambda page: page.value[0], 0, position + 1)
+    parts = weights.mT * values.repeat_interleave(config.group, dim=0)  # [heads, keys, value_width]
+    output = transformer.weights.blocks[layer].output
+    written = output(parts.transpose(0, 1).flatten(1))  # [keys, width]
+    return as_array((written if output.bias is None else written - output.bias).norm(dim=-1))

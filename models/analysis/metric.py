@@ -1,0 +1,60 @@
+"""The number that effects are measured in: the target's logit, minus the rival's or the mean."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from numbers import Integral
+from typing import TypeAlias
+
+from torch import Tensor
+
+from headscope.models.errors import HeadscopeError, brief
+from headscope.models.model import Model
+from headscope.models.trace import Trace
+
+Token: TypeAlias = int | str
+
+
+def token_id(model: Model, token: Token) -> int:
+    if isinstance(token, str):
+        tokens = model.tokenize(token, start_token=False)
+        if len(tokens) == 1:
+            return tokens.ids[0]
+        raise HeadscopeError(
+            f"{brief(token)} is {len(tokens) + tokens.left_out} tokens, not one"
+            f"{': ' if tokens else ''}{split_of(tokens.labels)}. Give one token; a word usually "
+            "starts with a space."
+        )
+    if not isinstance(token, Integral) or not 0 <= token < model.config.vocabulary:
+        raise HeadscopeError(
+            f"{brief(token)} is not a token. Give a string, or an id from 0 to "
+            f"{model.config.vocabulary - 1}."
+        )
+    return int(token)
+
+
+def split_of(labels: tuple[str, ...], most: int = 24) -> str:
+    return " | ".join(labels[:most]) + (" | …" if len(labels) > most else "")
+
+
+@dataclass(frozen=True, eq=False)
+class Metric:
+    """Logits are linear in the normalised stream, so the metric is one direction in it."""
+
+    model: Model
+    direction: Tensor  # [width]
+    position: int
+
+    @classmethod
+    def of(cls, trace: Trace, target: Token, against: Token | None, position: int) -> Metric:
+        model = trace.model
+        rows = model.transformer.weights.unembedding
+        rival = model.transformer.mean_row if against is None else rows[token_id(model, against)]
+        return cls(model, rows[token_id(model, target)] - rival, trace.tokens.position(position))
+
+    def read(self, stream: Tensor) -> Tensor:
+        """[...] from [..., width] leaving the last layer."""
+        return self.model.transformer.final(stream) @ self.direction
+
+    def value(self, trace: Trace) -> float:
+        return float(self.read(trace.last_stream(self.position)))

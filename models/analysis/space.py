@@ -1,0 +1,52 @@
+"""A head's Q·K space: a plane through it, and how few directions it could do with."""
+
+import math
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from headscope.models.reference.rule import overlap
+from headscope.models.trace import Array, as_array
+from headscope.models.transformer import attention_weights, causal_softmax
+
+
+class Plane(NamedTuple):
+    query_length: float  # the query lies along x
+    keys: Array  # [keys, 2]
+
+
+def plane(query: Array, keys: Array) -> Plane:
+    """The centred keys, placed so that x |q| / √d is exactly a key's centred score.
+
+    y is the direction in which they differ most apart from that. It has no effect on a score.
+    """
+    q, centred = torch.from_numpy(query).double(), torch.from_numpy(keys).double()
+    centred = centred - centred.mean(0)
+    length = float(q.norm())
+    along = q / length if length else q
+    x = centred @ along
+    rest = centred - x[:, None] * along
+    across = torch.linalg.eigh(rest.T @ rest).eigenvectors[:, -1]
+    across = across * across[across.abs().argmax()].sign()  # so that y does not flip as one types
+    return Plane(length, as_array(torch.stack([x, rest @ across], dim=1).float()))
+
+
+class LowRank:
+    """The SVD of the unmasked Q (K - mean K)ᵀ / √d, fitted without the first query."""
+
+    def __init__(self, queries: Array, keys: Array) -> None:
+        q, k = torch.from_numpy(queries), torch.from_numpy(keys)
+        self.real = attention_weights(q[None, None], k[None, None])[0, 0]
+        q, k = q.double() / math.sqrt(q.shape[1]), k.double() - k.double().mean(0)
+        # With K = basis @ inner, the SVD needs only a matrix d wide, however long the text is.
+        basis, inner = torch.linalg.qr(k)
+        turn = torch.linalg.svd(q[1:] @ inner.T, full_matrices=False).Vh.T
+        self._queries, self._keys = (q @ inner.T @ turn).float(), (basis @ turn).float()
+        self.most: int = turn.shape[1]
+
+    def attention(self, rank: int) -> Tensor:
+        return causal_softmax(self._queries[:, :rank] @ self._keys[:, :rank].T)
+
+    def overlap(self, rank: int) -> float:
+        return float(overlap(self.attention(rank), self.real))

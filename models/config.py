@@ -1,0 +1,75 @@
+"""All that differs between the families of models, as data."""
+
+from dataclasses import dataclass
+from operator import index
+from typing import Literal
+
+from headscope.models.errors import HeadscopeError, brief
+from headscope.models.heads import Head, head_name
+
+
+@dataclass(frozen=True)
+class Rotary:
+    """Positions given by turning pairs of query and key dimensions, in place of an embedding."""
+
+    width: int  # how many of a head's dimensions turn
+    base: float
+    slowdown: float = 1.0  # every pair turns this many times slower...
+    ramp: tuple[float, float] | None = None  # ...or, in Llama 3, by degrees between two wavelengths
+
+
+@dataclass(frozen=True)
+class Config:
+    layers: int
+    heads: int
+    kv_heads: int  # fewer than `heads` where heads share keys and values
+    width: int
+    key_width: int
+    value_width: int
+    mlp_width: int  # 0 for no MLP
+    vocabulary: int
+    context: int
+    start_id: int
+    tied: bool  # the token embedding is also the output matrix
+    norm: Literal["layer", "rms", "none"] = "layer"
+    epsilon: float = 1e-5
+    activation: Literal["gelu", "gelu_tanh", "relu", "silu"] = "gelu_tanh"
+    gated: bool = False
+    parallel: bool = False  # the MLP reads the block's input, not attention's output
+    qk_norm: bool = False
+    rotary: Rotary | None = None
+
+    @property
+    def group(self) -> int:
+        """How many heads share each key and value."""
+        return self.heads // self.kv_heads
+
+    @property
+    def qkv_widths(self) -> list[int]:
+        return [
+            self.heads * self.key_width,
+            self.kv_heads * self.key_width,
+            self.kv_heads * self.value_width,
+        ]
+
+    @property
+    def size(self) -> int:
+        """The bytes that the matrices take in float32."""
+        block = sum(self.qkv_widths) + self.heads * self.value_width
+        block += self.mlp_width * (3 if self.gated else 2)
+        tables = self.vocabulary * (1 if self.tied else 2) + (0 if self.rotary else self.context)
+        return 4 * self.width * (self.layers * block + tables)
+
+    def check_head(self, head: Head) -> Head:
+        try:
+            layer, number = map(index, head)
+        except (TypeError, ValueError):
+            raise HeadscopeError(
+                f"{brief(head)} is not a head. Give a (layer, head) pair, such as (3, 2)."
+            ) from None
+        if not (0 <= layer < self.layers and 0 <= number < self.heads):
+            last = head_name((self.layers - 1, self.heads - 1))
+            raise HeadscopeError(
+                f"This model has no head {head_name(head)}. Choose one from 0.0 to {last}."
+            )
+        return layer, number

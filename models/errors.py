@@ -1,0 +1,27 @@
+"""The error that users see."""
+
+
+class HeadscopeError(Exception):
+    """The base of every error a user can cause. Its message says what to do."""
+
+
+def brief(value: object, limit: int = 60) -> str:
+    """A value from a user or a file, short enough to quote in a one-line message."""
+    text = repr(value)
+    return text if len(text) <= limit else text[: limit - 1] + "…"
+
+
+def first_line(error: BaseException) -> str:
+    """What a library's error says, without the pages that often follow."""
+    if isinstance(error, OSError) and error.strerror:
+        return error.strerror
+    lines = str(error).strip().splitlines()
+    return lines[0][:200].rstrip(".") if lines else type(error).__name__
+
+
+def size_text(size: float) -> str:
+    """A number of bytes, as people write it."""
+    for unit, factor in (("TB", 1e12), ("GB", 1e9)):
+        if size >= factor:
+            return f"{size / factor:,.1f} {unit}"
+    return f"{size / 1e6:,.0f} MB" if size >= 1e6 else f"{size / 1e3:,.0f} kB"

@@ -1,0 +1,90 @@
+"""Reading weight files. Nothing stays mapped, and no code in a file is ever run."""
+
+import pickle
+import warnings
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import torch
+from safetensors import safe_open
+from torch import Tensor
+
+from headscope.models.errors import HeadscopeError, first_line
+
+Readers: TypeAlias = dict[str, Callable[[], Tensor]]
+"""For each tensor's name, a function that reads it. Each is called once at most."""
+
+WRAPPERS = ("model_state_dict", "state_dict", "model")
+
+
+def open_weights(path: Path, *, shapes_only: bool = False) -> tuple[Readers, Mapping[str, Any]]:
+    """A file's tensors, and whatever else was saved beside them."""
+    with _reading(path):
+        with path.open("rb") as file:
+            start = file.read(64)
+        if not start:
+            raise HeadscopeError(f"{path} is empty. Save or download it again.")
+        if start.startswith(b"version https://git-lfs"):
+            raise HeadscopeError(
+                f"{path} is a Git LFS pointer, not the weights. Run `git lfs pull` in its folder."
+            )
+        if path.suffix == ".safetensors":
+            return _open_safetensors(path, shapes_only), {}
+        if not start.startswith((b"PK", b"\x80")):
+            raise HeadscopeError(
+                f"{path} is not a weights file. Open a model's folder, or a .pt, .pth, .bin or "
+                ".safetensors file."
+            )
+        return _open_pickle(path, shapes_only)
+
+
+def _open_safetensors(path: Path, shapes_only: bool) -> Readers:
+    # A mapped file that training overwrites would change the weights or kill the process.
+    file: Any = safe_open(path, "pt", backend="pread")
+
+    def read(name: str) -> Tensor:
+        with _reading(path):
+            if shapes_only:
+                return torch.empty(file.get_slice(name).get_shape(), device="meta")
+            tensor: Tensor = file.get_tensor(name)
+            return tensor
+
+    return {name: partial(read, name) for name in file.keys()}  # noqa: SIM118 (not a dict)
+
+
+def _open_pickle(path: Path, shapes_only: bool) -> tuple[Readers, Mapping[str, Any]]:
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            saved = torch.load(path, "meta" if shapes_only else "cpu", weights_only=True)
+    except pickle.UnpicklingError as error:
+        raise HeadscopeError(
+            f"{path} holds Python objects, and opening those would run code. Save only the "
+            "weights, with torch.save(model.state_dict(), path)."
+        ) from error
+    saved = saved if isinstance(saved, dict) else {}
+    state = next((saved[key] for key in WRAPPERS if isinstance(saved.get(key), dict)), saved)
+    tensors = {k: v for k, v in state.items() if isinstance(k, str) and isinstance(v, Tensor)}
+    if not tensors:
+        raise HeadscopeError(
+            f"{path} holds no named weights. Save them with torch.save(model.state_dict(), path)."
+        )
+    # Popping lets each tensor go as soon as it has been converted.
+    return {name: partial(tensors.pop, name) for name in tensors}, saved if shapes_only else {}
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except HeadscopeError:
+        raise
+    except (FileNotFoundError, PermissionError, IsADirectoryError) as error:
+        raise HeadscopeError(f"{path} cannot be read: {first_line(error)}.") from error
+    except Exception as error:  # a damaged file can make its parser raise anything
+        raise HeadscopeError(
+            f"{path} is cut short or damaged ({first_line(error)}). If it is still being "
+            "written, wait and reload; otherwise save or download it again."
+        ) from error

@@ -1,0 +1,123 @@
+"""A config.json, read with care: a wrong type or an unknown choice is refused by name."""
+
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Literal, TypeVar
+
+from headscope.models.config import Rotary
+from headscope.models.errors import HeadscopeError, brief, first_line
+
+T = TypeVar("T")
+
+LARGEST = 2**31
+
+ACTIVATIONS: dict[str, Literal["gelu", "gelu_tanh", "relu", "silu"]] = {
+    "gelu": "gelu",
+    "gelu_new": "gelu_tanh",
+    "gelu_fast": "gelu_tanh",
+    "gelu_pytorch_tanh": "gelu_tanh",
+    "relu": "relu",
+    "silu": "silu",
+    "swish": "silu",
+}
+
+
+def read_json(path: Path) -> dict[str, Any]:
+    try:
+        if path.stat().st_size > 20_000_000:
+            raise ValueError("it is far too large")
+        values = json.loads(path.read_bytes())
+        if not isinstance(values, dict):
+            raise ValueError("it is not a JSON object")
+    except (OSError, ValueError, RecursionError) as error:
+        raise HeadscopeError(
+            f"{path} cannot be read: {first_line(error)}. Save or download it again."
+        ) from error
+    return values
+
+
+class Settings:
+    def __init__(self, values: Mapping[str, Any]) -> None:
+        self._values = {name: value for name, value in values.items() if value is not None}
+
+    def get(self, name: str, default: object = None) -> Any:
+        return self._values.get(name, default)
+
+    def count(self, name: str, default: int | None = None) -> int:
+        value = self.get(name, default)
+        if type(value) is not int or not 0 < value < LARGEST:
+            raise self._wrong(name, "a positive whole number of a sensible size")
+        return value
+
+    def number(self, name: str, default: float | None = None) -> float:
+        value = self.get(name, default)
+        if type(value) not in (int, float) or not 1e-30 < value < 1e30:
+            raise self._wrong(name, "a positive number")
+        return float(value)
+
+    def flag(self, name: str, default: bool) -> bool:
+        value = self.get(name, default)
+        if not isinstance(value, bool):
+            raise self._wrong(name, "true or false")
+        return value
+
+    def choice(self, name: str, choices: Mapping[str, T], default: str | None = None) -> T:
+        value = self.get(name, default)
+        if not isinstance(value, str) or value not in choices:
+            raise HeadscopeError(
+                f"The model has {name} = {brief(value)}, which headscope does not implement. "
+                f"Choose a model with one of: {', '.join(choices)}."
+            )
+        return choices[value]
+
+    def require(self, **only: object) -> None:
+        """Refuse settings that change the maths, unless they have the one value we implement."""
+        for name, value in only.items():
+            if self.get(name, value) != value:
+                raise HeadscopeError(
+                    f"The model has {name} = {brief(self.get(name))}, which headscope does not "
+                    "implement. Choose a model without it."
+                )
+
+    def divide(self, total: str, parts: str) -> int:
+        if self.count(total) % self.count(parts):
+            raise self._wrong(parts, f"a divisor of {total} ({self.get(total)})")
+        return self.count(total) // self.count(parts)
+
+    def start_id(self, default: int | None) -> int:
+        """No tokenizer of these families adds a start token, so it comes from the config."""
+        value = self.get("bos_token_id", self.get("eos_token_id", default))
+        value = value[0] if isinstance(value, list) and value else value
+        if type(value) is not int or not 0 <= value < self.count("vocab_size"):
+            raise self._wrong("bos_token_id", "the id of a token to start a text with")
+        return value
+
+    def rotary(self, key_width: int, base: float, share: float) -> Rotary:
+        """Newer configs keep these under rope_parameters, and older ones spread them about."""
+        name = "rope_scaling" if self.get("rope_scaling") else "rope_parameters"
+        if not isinstance(nested := self.get(name, {}), dict):
+            raise self._wrong(name, "a JSON object")
+        rope = Settings(self._values | {"rope_type": nested.get("type")} | nested)
+        rope.require(rope_interleaved=False)
+        width = int(key_width * rope.number("partial_rotary_factor", share))
+        if width % 2 or not 0 < width <= key_width:
+            raise HeadscopeError(
+                f"The config would rotate {width} of a head's {key_width} dimensions, but they "
+                "turn in pairs. Correct its head size, partial_rotary_factor or rotary_pct."
+            )
+        base = rope.number("rope_theta", base)
+        kind = rope.choice("rope_type", {k: k for k in ("default", "linear", "llama3")}, "default")
+        if kind == "default":
+            return Rotary(width, base)
+        if kind == "linear":
+            return Rotary(width, base, rope.number("factor"))
+        trained = rope.count("original_max_position_embeddings")
+        high, low = rope.number("high_freq_factor"), rope.number("low_freq_factor")
+        if high <= low:
+            raise rope._wrong("high_freq_factor", "more than low_freq_factor")
+        return Rotary(width, base, rope.number("factor"), (trained / high, trained / low))
+
+    def _wrong(self, name: str, wanted: str) -> HeadscopeError:
+        found = f"{name} = {brief(self.get(name))}" if name in self._values else f"no {name}"
+        return HeadscopeError(f"The model's config has {found}. It must be {wanted}.")

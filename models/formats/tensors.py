@@ -1,0 +1,129 @@
+"""A model's tensors by name, each checked as it is taken."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from headscope.models.config import Config
+from headscope.models.errors import HeadscopeError, brief
+from headscope.models.formats.files import Readers
+from headscope.models.steps import Progress, Steps
+from headscope.models.weights import Block, Linear, Norm, Weights
+
+PREFIXES = re.compile(r"^((_orig_mod|module|transformer|gpt_neox|model)\.)+")
+BUFFERS = re.compile(r"\.(attn\.bias|attention\.bias|masked_bias|att\.mask|inv_freq)$")
+FLOATS = (torch.float16, torch.bfloat16, torch.float32, torch.float64)
+
+OTHER_MODELS = {
+    "LoRA adapters": r"lora",
+    "a classifier head": r"^(score|classifier|qa_outputs|multiple_choice_head)\.",
+    "a mixture of experts (MoE)": r"\.experts\.|\.ff\.gate\.",
+    "multi-head latent attention (MLA)": r"\.W_(DKV|UK|UV)\.",
+    "cross-attention": r"\.crossattention\.",
+}
+
+
+def plain_names(readers: Readers) -> Readers:
+    """Without the prefixes that wrappers add, and without buffers, which hold no weights."""
+    for what, pattern in OTHER_MODELS.items():
+        if name := next((n for n in readers if re.search(pattern, n, re.IGNORECASE)), None):
+            raise other_model(what, brief(name))
+    return {PREFIXES.sub("", name): r for name, r in readers.items() if not BUFFERS.search(name)}
+
+
+def other_model(what: str, evidence: str) -> HeadscopeError:
+    return HeadscopeError(
+        f"This model has {what} ({evidence}), which headscope does not implement. "
+        "Open the plain language model instead."
+    )
+
+
+def missing_tensor(name: str) -> HeadscopeError:
+    return HeadscopeError(f"The weights lack the tensor {name}. Save or download them again.")
+
+
+class Tensors:
+    def __init__(self, readers: Readers, device: torch.device) -> None:
+        self._readers = plain_names(readers)
+        self._device = device
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._readers
+
+    def take(self, name: str, *shape: int) -> Tensor:
+        if name not in self._readers:
+            raise missing_tensor(name)
+        tensor = self._readers.pop(name)().detach()
+        if tensor.shape != shape:
+            raise HeadscopeError(
+                f"The tensor {name} has the shape {list(tensor.shape)}, and the model needs "
+                f"{list(shape)}. Check that the weights and the config belong together."
+            )
+        if tensor.dtype not in FLOATS or tensor.layout != torch.strided or tensor.is_meta:
+            raise HeadscopeError(
+                f"The tensor {name} is not plain floating point ({tensor.dtype}). "
+                "Open the model in float32, float16 or bfloat16, not quantized."
+            )
+        tensor = tensor.to(self._device, torch.float32).contiguous()
+        if not tensor.sum().isfinite():
+            raise HeadscopeError(
+                f"The tensor {name} holds NaN or infinity, so training has probably diverged. "
+                "Open an earlier checkpoint."
+            )
+        return tensor
+
+    def matrix(
+        self, name: str, rows: int, columns: int, bias: bool
+    ) -> tuple[Tensor, Tensor | None]:
+        weight = self.take(f"{name}.weight", rows, columns)
+        return weight, self.take(f"{name}.bias", rows) if bias else None
+
+    def linear(self, name: str, rows: int, columns: int, bias: bool = True) -> Linear:
+        return Linear(*self.matrix(name, rows, columns, bias))
+
+    def stacked(self, rows: dict[str, int], columns: int, bias: bool) -> Linear:
+        """Several matrices that read the same input, as one."""
+        parts = [self.matrix(name, count, columns, bias) for name, count in rows.items()]
+        biases = [part for _, part in parts if part is not None]
+        return Linear(torch.cat([part for part, _ in parts]), torch.cat(biases) if bias else None)
+
+    def norm(self, name: str, width: int, shift: bool = True) -> Norm:
+        scale = self.take(f"{name}.weight", width)
+        return Norm(scale, self.take(f"{name}.bias", width) if shift else None)
+
+    def check_all_taken(self) -> None:
+        if self._readers:
+            raise HeadscopeError(
+                f"The weights hold {brief(next(iter(self._readers)))}, which has no place in this "
+                "kind of model. Ignoring it could give wrong numbers; open an unmodified model."
+            )
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Where one format keeps the parts of a model."""
+
+    tokens: str
+    positions: str | None
+    unembedding: str
+    block: Callable[[Tensors, int], Block]
+    final_norm: Callable[[Tensors], Norm]
+
+    def convert(self, config: Config, tensors: Tensors) -> Steps[Weights]:
+        blocks = []
+        for layer in range(config.layers):
+            yield Progress("Reading the weights", layer / config.layers)
+            blocks.append(self.block(tensors, layer))
+        tokens = unembedding = tensors.take(self.tokens, config.vocabulary, config.width)
+        if self.unembedding in tensors or not config.tied:
+            own = tensors.take(self.unembedding, config.vocabulary, config.width)
+            unembedding = tokens if torch.equal(own, tokens) else own
+        positions = None
+        if self.positions:
+            positions = tensors.take(self.positions, config.context, config.width)
+        final_norm = self.final_norm(tensors)
+        tensors.check_all_taken()
+        return Weights(tokens, positions, tuple(blocks), final_norm, unembedding)

@@ -1,0 +1,45 @@
+"""Heads and masks, and how people write them."""
+
+import re
+from collections.abc import Mapping
+from enum import StrEnum
+from typing import TypeAlias
+
+from headscope.models.errors import HeadscopeError, brief
+
+Head: TypeAlias = tuple[int, int]
+"""A layer and a head in it, both counted from zero."""
+
+
+class Mode(StrEnum):
+    """What a mask does to a head."""
+
+    ZERO = "zero"  # its context vectors are cleared
+    MEAN = "mean"  # they become its mean over the reference text
+    RULE = "rule"  # its weights come from its rule, and it keeps its values
+
+
+Masks: TypeAlias = Mapping[Head, Mode]
+
+
+def head_name(head: Head) -> str:
+    return f"{head[0]}.{head[1]}"
+
+
+def parse_head(name: str) -> Head:
+    match = re.fullmatch(r"([0-9]{1,6})\.([0-9]{1,6})", name.strip())
+    if not match:
+        raise HeadscopeError(f"{brief(name)} is not a head. Write layer.head, such as 3.2.")
+    return int(match[1]), int(match[2])
+
+
+def parse_mode(name: object) -> Mode:
+    if isinstance(name, str) and name in tuple(Mode):
+        return Mode(name)
+    raise HeadscopeError(f"{brief(name)} is not a kind of mask. Use one of: {', '.join(Mode)}.")
+
+
+def parse_mask(spec: str) -> tuple[Head, Mode]:
+    """Read `4.11` or `4.11:mean`."""
+    name, colon, mode = spec.partition(":")
+    return parse_head(name), parse_mode(mode) if colon else Mode.ZERO

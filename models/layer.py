@@ -1,0 +1,61 @@
+"""One layer's activations, kept in pages that traces share."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from headscope.models.heads import Head, Mode
+from headscope.models.transformer import Activations
+
+PAGE = 32  # tokens; an edit copies less than one page of each layer
+
+
+@dataclass(frozen=True, eq=False)
+class Layer:
+    """Activations, with all that they depend on, so any later run can tell what it may keep."""
+
+    number: int
+    ids: tuple[int, ...]
+    masks: frozenset[tuple[Head, Mode]]  # those at or below this layer
+    pages: tuple[Activations, ...]
+
+    def read(
+        self, part: Callable[[Activations], Tensor], start: int = 0, stop: int | None = None
+    ) -> Tensor:
+        """A copy of one part of the activations, for the tokens from `start` to `stop`."""
+        stop = len(self.ids) if stop is None else stop
+        first = start // PAGE
+        pages = self.pages[first : max(first + 1, -(-stop // PAGE))]
+        joined = torch.cat([part(page) for page in pages], dim=-2)
+        return joined[..., start - first * PAGE : stop - first * PAGE, :]
+
+    def before(self, count: int) -> list[Activations]:
+        """The pages of the first `count` tokens, the last one cut short."""
+        whole, rest = divmod(count, PAGE)
+        pages = list(self.pages[:whole])
+        if rest:
+            pages.append(Activations(*(part[..., :rest, :] for part in self.pages[whole])))
+        return pages
+
+
+def paginate(past: list[Activations], new: Activations) -> tuple[Activations, ...]:
+    """The pages of `past` followed by `new`. Each owns its memory, so it can be freed alone."""
+    pages = list(past)
+    count, start = new.output.shape[-2], 0
+    if pages and (start := PAGE - pages[-1].output.shape[-2]):
+        pairs = zip(pages[-1], new, strict=True)
+        pages[-1] = Activations(*(torch.cat([a, b[..., :start, :]], dim=-2) for a, b in pairs))
+    for first in range(start, count, PAGE):
+        parts = (part[..., first : first + PAGE, :] for part in new)
+        pages.append(Activations(*(p.clone(memory_format=torch.contiguous_format) for p in parts)))
+    return tuple(pages)
+
+
+def shared_length(a: tuple[int, ...], b: tuple[int, ...]) -> int:
+    """How many tokens two texts have in common before they first differ."""
+    if a is b:
+        return len(a)
+    differences = (n for n, (x, y) in enumerate(zip(a, b, strict=False)) if x != y)
+    return next(differences, min(len(a), len(b)))

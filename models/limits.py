@@ -1,0 +1,23 @@
+"""How much text the project takes."""
+
+from headscope.models.errors import HeadscopeError
+
+MAX_TOKENS = 2048
+MAX_BYTES = 1_000_000
+
+
+def check_text(text: str) -> None:
+    if not isinstance(text, str):
+        raise HeadscopeError(f"The text must be a str, not {type(text).__name__}.")
+    try:
+        size = len(text.encode())
+    except UnicodeEncodeError as error:
+        raise HeadscopeError(
+            f"Character {error.start + 1} of the text is not valid Unicode. Remove it."
+        ) from None
+    if size > MAX_BYTES:
+        raise too_long(size)
+
+
+def too_long(size: int) -> HeadscopeError:
+    return HeadscopeError(f"That makes {size:,} bytes of text, and the limit is 1 MB. Use a part.")

@@ -1,0 +1,1 @@
+"""What is measured once for each model, on the bundled reference text."""

@@ -1,0 +1,69 @@
+"""Measurements kept on disk by the weights' fingerprint. Any fault in it costs only time."""
+
+import hashlib
+import json
+import os
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+from uuid import uuid4
+
+from platformdirs import user_cache_path
+from torch import Tensor
+
+from headscope.models.reference.passages import cut_passages, reference_text
+from headscope.models.steps import Progress, Steps
+from headscope.models.tokenizers.base import Tokenizer
+from headscope.models.transformer import Transformer
+from headscope.models.weights import tensors_in
+
+HASHED_AT_ONCE = 4_000_000  # numbers
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("HEADSCOPE_CACHE") or user_cache_path("headscope"))
+
+
+class Cache:
+    def __init__(self, transformer: Transformer, tokenizer: Tokenizer) -> None:
+        self._transformer, self._tokenizer = transformer, tokenizer
+        self._fingerprint = ""
+
+    @cached_property
+    def passages(self) -> Tensor:
+        return cut_passages(reference_text(), self._tokenizer, self._transformer.config)
+
+    def kept(self, name: str, measure: Callable[[], Steps[Any]]) -> Steps[Any]:
+        """What `measure` gives, as plain JSON values. A new method needs a new `name`."""
+        self._fingerprint = self._fingerprint or (yield from self._hash())
+        path = cache_folder() / f"{self._fingerprint}-{name}.json"
+        with suppress(OSError, ValueError, LookupError, TypeError, RecursionError):
+            saved = json.loads(path.read_bytes())
+            if saved["checksum"] == _checksum(saved["content"]):
+                return saved["content"]
+        content = yield from measure()
+        partial = path.with_suffix(f".{uuid4().hex}")
+        with suppress(OSError):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            try:
+                partial.write_text(json.dumps({"checksum": _checksum(content), "content": content}))
+                partial.replace(path)
+            finally:
+                partial.unlink(missing_ok=True)
+        return content
+
+    def _hash(self) -> Steps[str]:
+        """Of every weight: a fine-tuned model may differ from its parent in very few."""
+        config = self._transformer.config
+        digest = hashlib.sha256(repr((config, self.passages.tolist())).encode())
+        for tensor in tensors_in(self._transformer.weights):
+            for part in tensor.flatten().split(HASHED_AT_ONCE):
+                digest.update(part.cpu().numpy().data)
+                yield Progress("Looking for earlier measurements")
+        return digest.hexdigest()[:32]
+
+
+def _checksum(content: object) -> str:
+    return hashlib.sha256(json.dumps(content).encode()).hexdigest()

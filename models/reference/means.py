@@ -1,0 +1,26 @@
+"""Each head's mean context vector over the reference text.
+
+A mean over the user's own text would leak later tokens into earlier ones.
+"""
+
+import torch
+from torch import Tensor
+
+from headscope.models.reference.cache import Cache
+from headscope.models.reference.passages import visit
+from headscope.models.steps import Progress, Steps
+from headscope.models.transformer import Transformer
+
+
+def measure_means(transformer: Transformer, cache: Cache) -> Steps[Tensor]:
+    """[layers, heads, value_width]. The start token is not text, so it is left out."""
+
+    def measure() -> Steps[object]:
+        config = transformer.config
+        sums = torch.zeros(config.layers, config.heads, config.value_width)
+        for _, layer, activations, done in visit(transformer, cache.passages):
+            sums[layer] += activations.context[:, :, 1:].mean(2).sum(0).cpu()
+            yield Progress("Measuring each head's mean", done)
+        return (sums / len(cache.passages)).tolist()
+
+    return torch.tensor((yield from cache.kept("means-1", measure)), device=transformer.device)

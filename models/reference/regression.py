@@ -1,0 +1,142 @@
+"""Softmax regression of every head's attention on the terms, all heads at once.
+
+The loss is cross-entropy. It is convex, and it depends on the real attention only through the
+average of each term under it, so Newton's method needs a few steps and no stored patterns.
+"""
+
+from collections.abc import Generator
+from typing import NamedTuple, TypeAlias, TypeVar
+
+import torch
+from torch import Tensor
+
+from headscope.models.reference.terms import TERMS
+
+T = TypeVar("T")
+Work: TypeAlias = Generator[None, None, T]
+
+MOST_TERMS = 4
+RIDGE = 1e-5  # keeps the weight of a term that decides everything finite
+LONGEST_STEP = 4.0
+NEWTON_STEPS = 5
+SHORTLIST = 2
+PASSES = NEWTON_STEPS + (MOST_TERMS - 1) * (1 + SHORTLIST * NEWTON_STEPS)  # over the text, in all
+
+
+class Fit(NamedTuple):
+    chosen: Tensor  # [heads, n] term numbers, the start token's first
+    weights: Tensor  # [heads, n]
+    loss: Tensor  # [heads]
+
+    def spread(self) -> Tensor:
+        """[heads, terms] with 0 for the terms not chosen."""
+        return _spread(self.chosen, self.weights)
+
+
+class Moments(NamedTuple):
+    """Averages over the queries, under the rules' own weights."""
+
+    loss: Tensor  # [heads]
+    mean: Tensor  # [heads, terms]
+    covariance: Tensor  # [heads, n, terms] of the chosen terms with every term
+    variance: Tensor  # [heads, terms]
+
+
+class Regression:
+    def __init__(self, measured: Tensor, real: Tensor) -> None:
+        """`measured` is [passages, terms, queries, keys], and `real` is [heads, terms]."""
+        self._real = real
+        length = measured.shape[-1]
+        self._queries = len(measured) * (length - 1)
+        # One table for each position, which has only as many keys as it can see.
+        self._tables = [
+            measured[:, :, query, : query + 1].contiguous()  # [passages, terms, keys]
+            for query in range(1, length)
+        ]
+
+    def start_only(self) -> Work[Fit]:
+        heads = len(self._real)
+        share = self._real[:, :1].clamp(1e-6, 1 - 1e-6)
+        guess = (share.logit() + 3).clamp(-8, 12)
+        return (yield from self._newton(torch.zeros(heads, 1, dtype=torch.long), guess))
+
+    def extended(self, fit: Fit) -> Work[Fit]:
+        """Each rule with one more term: of the few most promising, the one that fits best."""
+        gains, guesses = self._promise(fit, (yield from self._moments(fit.chosen, fit.weights)))
+        best: Fit | None = None
+        for term in gains.topk(SHORTLIST).indices.split(1, dim=1):
+            chosen = torch.cat([fit.chosen, term], dim=1)
+            weights = torch.cat([fit.weights, guesses.gather(1, term)], dim=1)
+            trial = yield from self._newton(chosen, weights)
+            best = _better(trial, best or trial)
+        assert best
+        return best
+
+    def _promise(self, fit: Fit, moments: Moments) -> tuple[Tensor, Tensor]:
+        """[heads, terms] about how much each term would lower the loss, and with what weight."""
+        explained = torch.linalg.solve(_hessian(fit.chosen, moments), moments.covariance)
+        fresh = (moments.variance - (moments.covariance * explained).sum(1)).clamp(min=0) + RIDGE
+        real, mean = self._real + 1e-7, moments.mean + 1e-7
+        # Newton's own estimate, gap² / 2 variance, overrates a rare term that draws much weight.
+        # Poisson's deviance agrees with it for small gaps, and does not.
+        gains = (real * (real / mean).log() - real + mean) * mean / fresh
+        guesses = ((real / mean).log() * mean / fresh).clamp(-2, 5)
+        return gains.scatter(1, fit.chosen, -1.0), guesses
+
+    def _newton(self, chosen: Tensor, weights: Tensor) -> Work[Fit]:
+        best: Fit | None = None
+        for _ in range(NEWTON_STEPS):
+            moments = yield from self._moments(chosen, weights)
+            gradient = (moments.mean - self._real).gather(1, chosen) + RIDGE * weights
+            step = torch.linalg.solve(_hessian(chosen, moments), gradient)
+            step /= (step.abs().amax(1, keepdim=True) / LONGEST_STEP).clamp(min=1)
+            trial = Fit(chosen, weights, moments.loss)
+            best = _better(trial, best or trial)
+            overshot = (trial.loss > best.loss)[:, None]
+            weights = torch.where(overshot, (weights + best.weights) / 2, weights - step)
+        assert best
+        return best
+
+    def _moments(self, chosen: Tensor, weights: Tensor) -> Work[Moments]:
+        (heads, count), terms = chosen.shape, len(TERMS)
+        spread = _spread(chosen, weights)
+        loss, mean, variance = (
+            torch.zeros(heads),
+            torch.zeros(heads, terms),
+            torch.zeros(heads, terms),
+        )
+        covariance = torch.zeros(heads, count, terms)
+        for table in self._tables:
+            flat = table.transpose(0, 1).flatten(1)  # [terms, passages * keys]
+            scores = (spread @ flat).view(heads, len(table), -1)
+            rule = scores.softmax(-1)  # [heads, passages, keys]
+            loss += scores.logsumexp(-1).sum(1)
+            each = (rule.transpose(0, 1) @ table.mT).transpose(0, 1)  # [heads, passages, terms]
+            mean += each.sum(1)
+            variance += rule.flatten(1) @ flat.square().T - each.square().sum(1)
+            own = flat[chosen] * rule.flatten(1)[:, None]  # [heads, n, passages * keys]
+            own_means = each.gather(2, chosen[:, None].expand(-1, len(table), -1))
+            covariance += own @ flat.T - own_means.mT @ each
+            yield
+        n = self._queries
+        loss = loss / n - (spread * self._real).sum(1) + RIDGE / 2 * weights.square().sum(1)
+        return Moments(loss, mean / n, covariance / n, variance / n)
+
+
+def _spread(chosen: Tensor, weights: Tensor) -> Tensor:
+    return torch.zeros(len(chosen), len(TERMS)).scatter_(1, chosen, weights)
+
+
+def _hessian(chosen: Tensor, moments: Moments) -> Tensor:
+    count = chosen.shape[1]
+    own = moments.covariance.gather(2, chosen[:, None].expand(-1, count, -1))
+    return own + RIDGE * torch.eye(count)
+
+
+def _better(a: Fit, b: Fit) -> Fit:
+    wins = a.loss <= b.loss
+    return Fit(
+        torch.where(wins[:, None], a.chosen, b.chosen),
+        torch.where(wins[:, None], a.weights, b.weights),
+        torch.minimum(a.loss, b.loss),
+    )

@@ -1,0 +1,1 @@
+"""Where models come from: short names, the hub, folders and files."""

@@ -1,0 +1,1 @@
+"""Text to tokens, and tokens to labels that people can read."""

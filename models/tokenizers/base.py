@@ -1,0 +1,103 @@
+"""What every tokenizer gives: ids, labels, and where each token sits in the text."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from numbers import Integral
+from typing import NamedTuple, TypeAlias
+
+from headscope.models.errors import HeadscopeError, brief
+from headscope.models.limits import check_text
+from headscope.models.tokenizers.labels import START_LABEL, label_alone, label_pieces
+
+Span: TypeAlias = tuple[int, int]
+"""The characters that a token has a part in. Pieces of one character overlap."""
+
+
+class Anchor(NamedTuple):
+    """Names a token by a character of the text, so it outlives edits and changes of tokenizer."""
+
+    character: int  # -1 is the start token
+    piece: int = 0  # which token, where several share the character
+
+
+@dataclass(frozen=True)
+class Tokens:
+    text: str
+    ids: tuple[int, ...]
+    labels: tuple[str, ...]
+    spans: tuple[Span, ...]
+    left_out: int  # tokens past the limit
+    end: int  # the first character that those have a part in
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    @property
+    def has_start(self) -> bool:
+        return bool(self.spans) and self.spans[0][0] < 0
+
+    def position(self, position: int) -> int:
+        """`position` checked, and counted from the start."""
+        count = len(self)
+        if not count:
+            raise HeadscopeError("There are no tokens. Give some text, or use the start token.")
+        if not isinstance(position, Integral) or not -count <= position < count:
+            raise HeadscopeError(
+                f"The text has no token {brief(position)}. Choose one from 0 to {count - 1}."
+            )
+        return int(position) % count
+
+    def anchor(self, position: int) -> Anchor:
+        start, stop = self.spans[position]
+        # The space in front of a word comes and goes as words are added before it.
+        if start >= 0 and (word := self.text[start:stop].lstrip()):
+            start = stop - len(word)
+        sharing = self._sharing(start)
+        return Anchor(start, sharing.index(position) if position in sharing else 0)
+
+    def find(self, anchor: Anchor | None) -> int | None:
+        sharing = self._sharing(anchor.character) if anchor else []
+        return sharing[min(anchor.piece, len(sharing) - 1)] if anchor and sharing else None
+
+    def _sharing(self, character: int) -> list[int]:
+        return [n for n, (start, stop) in enumerate(self.spans) if start <= character < stop]
+
+
+class Tokenizer(ABC):
+    size: int  # one more than the largest id
+
+    @abstractmethod
+    def split(self, text: str, limit: int) -> tuple[list[int], list[Span]]:
+        """Every id of the text, and the spans of the first `limit`."""
+
+    @abstractmethod
+    def piece(self, token: int) -> bytes | None:
+        """A token's bytes. Padded vocabularies have ids with none."""
+
+    def tokenize(self, text: str, start_id: int | None, limit: int) -> Tokens:
+        check_text(text)
+        room = limit - (start_id is not None)
+        ids, spans = self.split(text, room + 1)
+        left_out = max(0, len(ids) - room)
+        end = spans[room][0] if left_out else len(text)
+        ids, spans = ids[:room], spans[:room]
+        labels = self.labels(text, ids, spans)
+        if start_id is not None:
+            ids, labels, spans = [start_id, *ids], [START_LABEL, *labels], [(-1, 0), *spans]
+        return Tokens(text, tuple(ids), tuple(labels), tuple(spans), left_out, end)
+
+    def labels(self, text: str, ids: list[int], spans: list[Span]) -> list[str]:
+        pieces = [self.piece(token) or b"" for token in ids]
+        return label_pieces(pieces, last_character=text[spans[-1][1] - 1 :][:1] if spans else "")
+
+    def label(self, token: int) -> str:
+        """The label of a token that stands alone, such as a prediction."""
+        piece = self.piece(token)
+        return f"⟨unused {token}⟩" if piece is None else label_alone(piece)
+
+    def text_of(self, token: int) -> str | None:
+        """What to type for a token, or None if it is not whole characters."""
+        try:
+            return (self.piece(token) or b"").decode() or None
+        except UnicodeDecodeError:
+            return None

@@ -1,0 +1,126 @@
+"""Tokenizers built from a model's own files: tiktoken for GPT-2's, `tokenizers` for the rest."""
+
+import hashlib
+import json
+import re
+from pathlib import Path
+from typing import Any
+
+import tiktoken
+import tokenizers
+
+from headscope.models.errors import HeadscopeError, first_line
+from headscope.models.tokenizers.base import Span, Tokenizer
+
+END_OF_TEXT = "<|endoftext|>"
+GPT2_SIZE = 50257
+GPT2_PATTERN = r"'(?:[sdmt]|ll|ve|re)| ?\p{L}++| ?\p{N}++| ?[^\s\p{L}\p{N}]++|\s++$|\s+(?!\S)|\s"
+GPT2_DIGEST = "9e52e2d09323136cf31fca11e3a80463"
+
+# Byte-level vocabularies spell each byte as a printable character: its own, or one past 255.
+_PRINTABLE = [*range(33, 127), *range(161, 173), *range(174, 256)]
+_MOVED = [byte for byte in range(256) if byte not in _PRINTABLE]
+_TO_LATIN1 = {256 + n: byte for n, byte in enumerate(_MOVED)}
+
+
+def _unspell(token: str) -> bytes:
+    return token.translate(_TO_LATIN1).encode("latin-1", errors="replace")
+
+
+class Gpt2Tokenizer(Tokenizer):
+    size = GPT2_SIZE
+
+    def __init__(self, vocabulary: dict[str, int]) -> None:
+        self._pieces = [_unspell(token) for token in sorted(vocabulary, key=vocabulary.__getitem__)]
+        self._encoding = tiktoken.Encoding(
+            "gpt2",
+            pat_str=GPT2_PATTERN,
+            mergeable_ranks={piece: rank for rank, piece in enumerate(self._pieces[:-1])},
+            special_tokens={END_OF_TEXT: GPT2_SIZE - 1},
+        )
+
+    def split(self, text: str, limit: int) -> tuple[list[int], list[Span]]:
+        try:
+            ids = self._encoding.encode(text, allowed_special="all")
+        except ValueError as error:  # its regular expression gives up on very long blank runs
+            raise HeadscopeError(f"The text cannot be split: {first_line(error)}.") from error
+        spans, begun = [], 0
+        for token in ids[:limit]:
+            piece = self._pieces[token]
+            start = begun - (piece[0] & 0xC0 == 0x80)  # it may continue the last character
+            begun += len(piece) if piece.isascii() else sum(b & 0xC0 != 0x80 for b in piece)
+            spans.append((start, begun))
+        return ids, spans
+
+    def piece(self, token: int) -> bytes | None:
+        return self._pieces[token] if token < self.size else None
+
+
+class FileTokenizer(Tokenizer):
+    """Exactly what a tokenizer.json describes, but adding no tokens of its own."""
+
+    def __init__(self, description: dict[str, Any]) -> None:
+        plain = {"post_processor": None, "truncation": None, "padding": None}
+        self._tokenizer = tokenizers.Tokenizer.from_str(json.dumps(description | plain))
+        self._added = set(self._tokenizer.get_added_tokens_decoder())
+        self._byte_level = "ByteLevel" in json.dumps(description.get("decoder"))
+        self.size = max(self._tokenizer.get_vocab().values()) + 1
+
+    def split(self, text: str, limit: int) -> tuple[list[int], list[Span]]:
+        # Unlike `encode`, this lets other threads run meanwhile.
+        (encoding,) = self._tokenizer.encode_batch([text], add_special_tokens=False)
+        return encoding.ids, encoding.offsets[:limit]
+
+    def piece(self, token: int) -> bytes | None:
+        spelled: str | None = self._tokenizer.id_to_token(token)
+        if spelled is None:
+            return None
+        if token in self._added:
+            return spelled.encode()
+        if self._byte_level:
+            return _unspell(spelled)
+        if byte := re.fullmatch("<0x([0-9A-F]{2})>", spelled):
+            return bytes.fromhex(byte[1])
+        return spelled.replace("▁", " ").encode()
+
+
+def read_tokenizer(folder: Path) -> Tokenizer:
+    try:
+        description = json.loads(_description(folder))
+        if _is_gpt2(description):
+            return Gpt2Tokenizer(description["model"]["vocab"])
+        return FileTokenizer(description)
+    except Exception as error:  # `tokenizers` raises nothing narrower
+        raise HeadscopeError(
+            f"The tokenizer in {folder} cannot be read ({first_line(error)}). "
+            "Save or download its tokenizer.json again."
+        ) from error
+
+
+def _description(folder: Path) -> str:
+    if (folder / "tokenizer.json").is_file():
+        return (folder / "tokenizer.json").read_text(encoding="utf-8-sig")
+    pair = tokenizers.ByteLevelBPETokenizer(str(folder / "vocab.json"), str(folder / "merges.txt"))
+    if pair.token_to_id(END_OF_TEXT) is not None:
+        pair.add_special_tokens([END_OF_TEXT])
+    return str(pair.to_str())
+
+
+def _is_gpt2(description: dict[str, Any]) -> bool:
+    """tiktoken is exact for GPT-2's vocabulary, and silently wrong for some that look like it."""
+    model, splitter = description["model"], description.get("pre_tokenizer") or {}
+    return (
+        len(model["vocab"]) == GPT2_SIZE
+        and not description.get("normalizer")
+        and splitter.get("type") == "ByteLevel"
+        and splitter.get("use_regex", True)
+        and not splitter.get("add_prefix_space")
+        and [token["content"] for token in description["added_tokens"]] == [END_OF_TEXT]
+        and _digest(model) == GPT2_DIGEST
+    )
+
+
+def _digest(model: dict[str, Any]) -> str:
+    tokens = sorted(model["vocab"], key=model["vocab"].get)
+    merges = [merge if isinstance(merge, str) else " ".join(merge) for merge in model["merges"]]
+    return hashlib.sha256("\n".join(tokens + merges).encode()).hexdigest()[:32]

@@ -1,0 +1,124 @@
+"""A hand-wired model. Nothing in it is trained, and every dimension has a name.
+
+Head 0.0 links a noun to the nearest article before it. Head 0.1 looks at the previous token.
+"""
+
+import math
+
+import torch
+from torch import Tensor
+
+from headscope.models.config import Config
+from headscope.models.model import About, Dimensions, Model
+from headscope.models.sources.catalog import TOY, title_of
+from headscope.models.tokenizers.words import START, WordTokenizer
+from headscope.models.transformer import Transformer
+from headscope.models.weights import Block, Linear, Weights
+
+CONTEXT = 32
+
+WORDS = {
+    ("article", "definite"): "the",
+    ("article", "indefinite"): "a an",
+    ("noun", "alive"): "cat dog bird mouse fox horse fish owl child girl boy man woman friend",
+    ("noun",): "mat hat rug box ball book house tree table chair door garden apple moon sun store",
+    ("adjective",): "fat thin big small old young red black brown quick lazy happy little warm",
+    ("verb",): "sat sits saw sees ran runs ate eats chased chases slept jumps found gave is was",
+    ("preposition",): "on in under over near by with to from behind at of",
+    ("other word",): "and but or then very not it he she they i you we . , ! ?",
+}
+KINDS = ("start", "unknown", "article", "noun", "adjective", "verb", "preposition", "other word")
+WORD_FEATURES = (*KINDS, "definite", "indefinite", "alive")
+FEATURES = (
+    *WORD_FEATURES,
+    *("position", "cos of position", "sin of position"),
+    *(f"its article: {feature}" for feature in WORD_FEATURES),  # written by head 0.0
+    *(f"the token before: {feature}" for feature in WORD_FEATURES),  # written by head 0.1
+)
+
+# A noun's scores. Each position later adds NEARER, so the nearest article wins. Resting on the
+# start token beats the most that position alone can give, and any article beats that.
+NEARER = 0.4
+RESTING = NEARER * CONTEXT + 5
+ARTICLE = RESTING + 5
+
+# cos(a - b) peaks where a = b, so a query turned back one position finds the token before it.
+TURN = 2 * math.pi / CONTEXT
+SHARPNESS = 400.0
+
+Mix = dict[str, float]
+"""One dimension, as a weighted sum of features."""
+
+# For each head, each dimension of its Q/K space: its name, the query and the key.
+SPACES: tuple[dict[str, tuple[Mix, Mix]], ...] = (
+    {
+        "article": ({"noun": ARTICLE}, {"article": 1}),
+        "position": ({"noun": NEARER * CONTEXT}, {"position": 1}),
+        "start token": (dict.fromkeys(KINDS, RESTING), {"start": 1}),
+    },
+    {
+        "cos of position": (
+            {
+                "cos of position": SHARPNESS * math.cos(TURN),
+                "sin of position": SHARPNESS * math.sin(TURN),
+            },
+            {"cos of position": 1},
+        ),
+        "sin of position": (
+            {
+                "sin of position": SHARPNESS * math.cos(TURN),
+                "cos of position": -SHARPNESS * math.sin(TURN),
+            },
+            {"sin of position": 1},
+        ),
+        "unused": ({}, {}),
+    },
+)
+
+
+def build_toy(device: torch.device) -> Model:
+    def matrix(rows: list[Mix]) -> Tensor:
+        table = [[row.get(feature, 0) for feature in FEATURES] for row in rows]
+        return torch.tensor(table, dtype=torch.float32, device=device)  # [rows, width]
+
+    features = {word: its for its, words in WORDS.items() for word in words.split()}
+    tokenizer = WordTokenizer(list(features))
+    tokens = matrix([dict.fromkeys(x, 1.0) for x in [("start",), ("unknown",), *features.values()]])
+    positions = matrix([_position(n) for n in range(CONTEXT)])
+
+    heads, key_width = len(SPACES), len(SPACES[0])
+    pairs = [pair for space in SPACES for pair in space.values()]
+    # The pass divides scores by √d. The queries undo that, so the scores are the ones above.
+    queries = matrix([query for query, _ in pairs]) * math.sqrt(key_width)
+    keys = matrix([key for _, key in pairs])
+    values = matrix([{feature: 1} for _ in SPACES for feature in WORD_FEATURES])
+    output = matrix([{feature: 1} for feature in FEATURES[-len(values) :]]).T
+    block = Block(None, Linear(torch.cat([queries, keys, values])), Linear(output), mlp=None)
+
+    config = Config(
+        layers=1,
+        heads=heads,
+        kv_heads=heads,
+        width=len(FEATURES),
+        key_width=key_width,
+        value_width=len(WORD_FEATURES),
+        mlp_width=0,
+        vocabulary=tokenizer.size,
+        context=CONTEXT,
+        start_id=START,
+        tied=True,
+        norm="none",
+    )
+    key_names = {(0, head): tuple(space) for head, space in enumerate(SPACES)}
+    dimensions = Dimensions(FEATURES, key_names, WORD_FEATURES)
+    about = About(title_of(TOY), trained=False, dimensions=dimensions)
+    weights = Weights(tokens, positions, (block,), None, tokens)
+    return Model(Transformer(config, weights), tokenizer, about)
+
+
+def _position(n: int) -> Mix:
+    return {
+        "position": n / CONTEXT,
+        "cos of position": math.cos(n * TURN),
+        "sin of position": math.sin(n * TURN),
+    }

@@ -1,0 +1,149 @@
+"""The record of one run, which never changes."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from numbers import Integral
+from typing import TYPE_CHECKING, TypeAlias
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+from torch.nn import functional
+
+from headscope.models.errors import HeadscopeError, brief
+from headscope.models.heads import Head, Mode
+from headscope.models.layer import Layer
+from headscope.models.masks import LayerMasks, Masking
+from headscope.models.reference.rule import Rule, rule_weights
+from headscope.models.reference.terms import Pairs
+from headscope.models.steps import Progress, Steps, finish
+from headscope.models.tokenizers.base import Tokens
+from headscope.models.transformer import Activations, attention_weights
+
+if TYPE_CHECKING:
+    from headscope.models.model import Model
+
+Array: TypeAlias = NDArray[np.float32]
+
+LOSSES_AT_ONCE = 32  # a row of logits is as long as the vocabulary
+
+
+def as_array(tensor: Tensor) -> Array:
+    return tensor.cpu().numpy()
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Trace:
+    """Every array is float32 and the caller's own. T counts the start token."""
+
+    model: Model
+    tokens: Tokens
+    masking: Masking
+    layers: tuple[Layer, ...]  # none for an empty text
+
+    def __repr__(self) -> str:
+        return f"<Trace of {len(self.tokens)} tokens, {len(self.masking.masks)} heads masked>"
+
+    @property
+    def ids(self) -> list[int]:
+        return list(self.tokens.ids)
+
+    @property
+    def labels(self) -> list[str]:
+        return list(self.tokens.labels)
+
+    def residual(self, layer: int) -> Array:
+        """[T, D] entering that layer: 0 is the input embedding, and L leaves the last layer."""
+        config = self.model.config
+        if not isinstance(layer, Integral) or not 0 <= layer <= config.layers:
+            raise HeadscopeError(f"No layer {brief(layer)}. Choose from 0 to {config.layers}.")
+        if not self.layers:
+            return np.zeros((0, config.width), np.float32)
+        return as_array(self.stream(layer))
+
+    def query(self, head: Head) -> Array:
+        """[T, d], as it enters the dot product, so after any rotation."""
+        return self._vectors(head, lambda page: page.query, self.model.config.key_width)
+
+    def key(self, head: Head) -> Array:
+        """[T, d], as it enters the dot product, so after any rotation."""
+        return self._vectors(head, lambda page: page.key, self.model.config.key_width)
+
+    def value(self, head: Head) -> Array:
+        """[T, d]"""
+        return self._vectors(head, lambda page: page.value, self.model.config.value_width)
+
+    def context(self, head: Head) -> Array:
+        """[T, d], after any mask."""
+        return self._vectors(head, lambda page: page.context, self.model.config.value_width)
+
+    def scores(self, head: Head) -> Array:
+        """[T, T] raw q·k, unscaled and unmasked. Rows are queries."""
+        return as_array(torch.from_numpy(self.query(head)) @ torch.from_numpy(self.key(head)).T)
+
+    def attention(self, head: Head) -> Array:
+        """[T, T] the weights that the head used. Rows are queries."""
+        head = self.model.config.check_head(head)
+        if self.masking.masks.get(head) is Mode.RULE:
+            return self.rule_attention(self.masking.rules[head])
+        query, key = (torch.from_numpy(x)[None, None] for x in (self.query(head), self.key(head)))
+        return as_array(attention_weights(query, key)[0, 0])
+
+    def logits(self, position: int = -1) -> Array:
+        """[V] for the token after `position`."""
+        transformer = self.model.transformer
+        return as_array(transformer.unembed(transformer.final(self.last_stream(position)))[0])
+
+    def losses(self) -> Array:
+        """[T - 1] how surprised the model was by each next token, in nats."""
+        return finish(self.loss_steps())
+
+    # The rest serves the analyses and the window, and is not part of the public interface.
+
+    def rule_attention(self, rule: Rule) -> Array:
+        """[T, T] the weights that a rule gives on this text."""
+        pairs = Pairs(self.model.lexicon.describe(self.tokens.ids), len(self.tokens))
+        return as_array(rule_weights([rule], pairs)[0])
+
+    def loss_steps(self) -> Steps[Array]:
+        transformer = self.model.transformer
+        targets = torch.tensor(self.tokens.ids[1:], device=transformer.device)
+        losses = torch.zeros(len(targets), device=transformer.device)
+        for start in range(0, len(targets), LOSSES_AT_ONCE):
+            stop = min(start + LOSSES_AT_ONCE, len(targets))
+            final = transformer.final(self.stream(len(self.layers), start, stop))
+            losses[start:stop] = functional.cross_entropy(
+                transformer.unembed(final), targets[start:stop], reduction="none"
+            )
+            yield Progress("Scoring the text", stop / len(targets))
+        return as_array(losses)
+
+    def stream(self, layer: int, start: int = 0, stop: int | None = None) -> Tensor:
+        """[tokens, width] of the residual stream entering a layer."""
+        if layer:
+            return self.layers[layer - 1].read(lambda page: page.output[0], start, stop)
+        transformer = self.model.transformer
+        ids = torch.tensor(self.tokens.ids[:stop], device=transformer.device)
+        return transformer.embed(ids, start)
+
+    def last_stream(self, position: int) -> Tensor:
+        """[1, width] leaving the last layer."""
+        position = self.tokens.position(position)
+        return self.stream(len(self.layers), position, position + 1)
+
+    def weights(self, layer: int, start: int, stop: int) -> Tensor:
+        """[heads, stop - start, stop] of a layer's weights, for some of the queries."""
+        query = self.layers[layer].read(lambda page: page.query, start, stop)
+        keys = self.layers[layer].read(lambda page: page.key, 0, stop)
+        return LayerMasks(self.masking, layer).weights(attention_weights(query, keys))[0]
+
+    def _vectors(self, head: Head, part: Callable[[Activations], Tensor], width: int) -> Array:
+        layer, number = self.model.config.check_head(head)
+        if not self.layers:
+            return np.zeros((0, width), np.float32)
+        stored = part(self.layers[layer].pages[0]).shape[1]  # fewer where heads share them
+        own = number * stored // self.model.config.heads
+        return as_array(self.layers[layer].read(lambda page: part(page)[0, own]))
