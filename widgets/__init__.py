@@ -1,0 +1,1 @@
+"""Views that take arrays and give signals. They know nothing of models."""

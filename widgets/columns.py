@@ -1,0 +1,138 @@
+"""The kinds of column that a Table can hold: text, numbers, bars and strips."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+from PySide6.QtCore import QRectF
+from PySide6.QtGui import QPainter
+
+from headscope.widgets.paint import LEFT, RIGHT, draw_text, fill_rounded
+from headscope.widgets.scales import Array, Scale, as_image, exact, short, squeeze
+from headscope.widgets.theme import Face, Role, colour
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Column(ABC):
+    title: str = ""
+    ink: Role = "text"  # the title's
+    width: float = 0  # in pixels...
+    share: float = 0  # ...plus this share of the room left over
+    align: float = LEFT
+
+    @abstractmethod
+    def __len__(self) -> int: ...
+
+    @abstractmethod
+    def paint(self, painter: QPainter, rows: range, cells: list[QRectF]) -> None: ...
+
+    @abstractmethod
+    def describe(self, row: int, x: float, width: float) -> str: ...
+
+
+@dataclass(frozen=True, eq=False)
+class Texts(Column):
+    texts: Sequence[str]  # a second line is smaller
+    inks: Sequence[Role] = ()
+    tips: Sequence[str] = ()
+    face: Face = Face.BODY
+
+    def __len__(self) -> int:
+        return len(self.texts)
+
+    def paint(self, painter: QPainter, rows: range, cells: list[QRectF]) -> None:
+        for row, cell in zip(rows, cells, strict=True):
+            ink = self.inks[row] if self.inks else "text"
+            first, _, second = self.texts[row].partition("\n")
+            if second:
+                lower = cell.translated(0, 8)
+                draw_text(painter, lower, second, "muted", Face.SMALL, self.align)
+                cell = cell.translated(0, -7)
+            draw_text(painter, cell, first, ink, self.face, self.align)
+
+    def describe(self, row: int, x: float, width: float) -> str:
+        return (self.tips or self.texts)[row]
+
+
+@dataclass(frozen=True, eq=False)
+class Numbers(Column):
+    values: Array
+    meaning: str
+    spell: Callable[[float], str] = short
+    muted: bool = False
+    align: float = field(default=RIGHT, kw_only=True)
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def paint(self, painter: QPainter, rows: range, cells: list[QRectF]) -> None:
+        for value, cell in zip(self.values[rows.start : rows.stop].tolist(), cells, strict=True):
+            ink: Role = "muted" if self.muted else "text"
+            draw_text(painter, cell, self.spell(value), ink, align=self.align)
+
+    def describe(self, row: int, x: float, width: float) -> str:
+        return f"{self.meaning} {exact(self.values[row])}"
+
+
+@dataclass(frozen=True, eq=False)
+class Bars(Column):
+    values: Array
+    meaning: str
+    scale: Scale
+    ticks: Array | None = None  # something to compare each bar with
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def paint(self, painter: QPainter, rows: range, cells: list[QRectF]) -> None:
+        for row, cell in zip(rows, cells, strict=True):
+            zero, end = self._x(cell, 0), self._x(cell, float(self.values[row]))
+            fill: Role = "positive" if end >= zero else "negative"
+            bar = QRectF(min(zero, end), cell.y() + 4, max(abs(end - zero), 1), cell.height() - 8)
+            fill_rounded(painter, bar, fill if self.scale.signed else "attention", 2)
+            if self.ticks is not None:
+                x = round(self._x(cell, float(self.ticks[row])))
+                painter.fillRect(QRectF(x - 1, cell.y() + 1, 2, cell.height() - 2), colour("text"))
+
+    def describe(self, row: int, x: float, width: float) -> str:
+        return f"{self.meaning} {exact(self.values[row])}"
+
+    def _x(self, cell: QRectF, value: float) -> float:
+        share = max(-1.0, min(1.0, value / self.scale.limit))
+        return cell.x() + cell.width() * ((share + 1) / 2 if self.scale.signed else share)
+
+
+@dataclass(frozen=True, eq=False)
+class Strips(Column):
+    """A vector in each row, as a strip of signed colours."""
+
+    vectors: Array  # [rows, dimensions]
+    limits: Sequence[float]  # of each row's scale, or one for all
+    names: Sequence[Sequence[str]] = ()  # of each row's dimensions, or one list for all
+    frames: Sequence[Role] = ()
+
+    def __len__(self) -> int:
+        return len(self.vectors)
+
+    def paint(self, painter: QPainter, rows: range, cells: list[QRectF]) -> None:
+        limits = np.array([self.limits[row % len(self.limits)] for row in rows], np.float32)
+        bins = max(1, round(cells[0].width() * painter.device().devicePixelRatioF()))
+        shown = squeeze(self.vectors[rows.start : rows.stop], bins, axis=1) / limits[:, None]
+        image = as_image(Scale(signed=True).pixels(shown))
+        for n, (row, cell) in enumerate(zip(rows, cells, strict=True)):
+            inset = cell.height() // 8
+            strip = cell.adjusted(0, inset, 0, -inset)
+            painter.fillRect(strip, colour(self.frames[row] if self.frames else "border"))
+            painter.drawImage(strip.adjusted(1, 1, -1, -1), image, QRectF(0, n, image.width(), 1))
+
+    def describe(self, row: int, x: float, width: float) -> str:
+        """Where a pixel covers several dimensions it shows the strongest, and so does this."""
+        vector = self.vectors[row]
+        first = min(int(x / width * len(vector)), len(vector) - 1)
+        covered = vector[first : max(first + 1, int((x + 1) / width * len(vector)))]
+        dimension = first + int(np.abs(covered).argmax())
+        names = self.names[row % len(self.names)] if self.names else ()
+        name = f" ({names[dimension]})" if names else ""
+        limit = short(self.limits[row % len(self.limits)])
+        return f"dimension {dimension}{name}: {exact(vector[dimension])}\nfull colour at ±{limit}"

@@ -1,0 +1,149 @@
+"""The text editor. Its positions count characters, where Qt's count UTF-16 units."""
+
+from PySide6.QtCore import QEvent, QMimeData, Qt, Signal
+from PySide6.QtGui import (
+    QContextMenuEvent,
+    QKeyEvent,
+    QKeySequence,
+    QMouseEvent,
+    QResizeEvent,
+    QTextCursor,
+)
+from PySide6.QtWidgets import QPlainTextEdit, QTextEdit
+
+from headscope.widgets.controls import described
+from headscope.widgets.theme import colour
+
+MOST_LINES = 3
+HISTORY_KEYS = (QKeySequence.StandardKey.Undo, QKeySequence.StandardKey.Redo)
+
+
+def units(text: str) -> int:
+    return len(text.encode("utf-16-le", "surrogatepass")) // 2
+
+
+class Editor(QPlainTextEdit):
+    edited = Signal(str, int)  # the text, and the cursor's place in it
+    clicked = Signal(int)  # the character under the mouse; past the end, the text's length
+    refused = Signal(int)  # the bytes that a paste would have brought the text to
+
+    def __init__(self, most_bytes: int) -> None:
+        super().__init__()
+        described(self, "Text", "Type or paste any text. Every view follows each keystroke.")
+        self.setPlaceholderText("Type a sentence")
+        self.setTabChangesFocus(True)
+        self.setUndoRedoEnabled(False)  # the window has one history for text and masks
+        self._most_bytes = most_bytes
+        self._text = ""
+        self._span: tuple[int, int] | None = None
+        self._setting = False
+        self.textChanged.connect(self._changed)
+        self.document().documentLayout().documentSizeChanged.connect(self._fit)
+        self._fit()
+
+    def text(self) -> str:
+        """Unlike `toPlainText`, this keeps no-break spaces."""
+        return self.document().toRawText().replace("\u2029", "\n")
+
+    def show_text(self, text: str, cursor: int | None = None) -> None:
+        if text == self._text:
+            return
+        self._text, self._setting = text, True
+        self.setPlainText(text)
+        self._setting = False
+        self.setTextCursor(self._cursor_at(len(text) if cursor is None else cursor))
+
+    def show_span(self, span: tuple[int, int] | None) -> None:
+        """Tint the chosen token. Character formats would count as an edit, and this does not."""
+        if span is None and self._span is None:
+            return
+        self._span = span
+        selections = []
+        if span and span[0] >= 0:
+            selection = QTextEdit.ExtraSelection()
+            cursor = self._cursor_at(span[0])
+            cursor.setPosition(self._cursor_at(span[1]).position(), cursor.MoveMode.KeepAnchor)
+            selection.cursor = cursor
+            selection.format.setBackground(colour("soft"))
+            selections.append(selection)
+        self.setExtraSelections(selections)
+
+    def event(self, event: QEvent) -> bool:
+        overriding = event.type() == QEvent.Type.ShortcutOverride
+        if overriding and isinstance(event, QKeyEvent) and any(map(event.matches, HISTORY_KEYS)):
+            return False
+        return super().event(event)
+
+    def changeEvent(self, event: QEvent) -> None:
+        super().changeEvent(event)
+        if event.type() in (QEvent.Type.StyleChange, QEvent.Type.FontChange):
+            self.show_span(self._span)
+            self._fit()
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        super().resizeEvent(event)
+        self._fit()
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        if event.matches(QKeySequence.StandardKey.InsertLineSeparator):
+            self.insertPlainText("\n")  # not U+2028, which no one means to type
+        else:
+            super().keyPressEvent(event)
+
+    def contextMenuEvent(self, event: QContextMenuEvent) -> None:
+        menu = self.createStandardContextMenu()
+        for action in menu.actions():
+            action.setVisible(action.objectName() not in ("edit-undo", "edit-redo"))
+        menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        menu.popup(event.globalPos())
+
+    def mouseReleaseEvent(self, event: QMouseEvent) -> None:
+        super().mouseReleaseEvent(event)
+        if event.button() != Qt.MouseButton.LeftButton or self.textCursor().hasSelection():
+            return
+        # The cursor lands on the nearer side of a character, so step back if that was its end.
+        cursor = self.textCursor()
+        before = event.position().x() < self.cursorRect(cursor).center().x()
+        place = self._place(cursor)
+        self.clicked.emit(place - 1 if before and not cursor.atBlockStart() else place)
+
+    def canInsertFromMimeData(self, source: QMimeData) -> bool:
+        dropped_file = any(url.isLocalFile() for url in source.urls())  # the window opens those
+        return source.hasText() and not dropped_file
+
+    def insertFromMimeData(self, source: QMimeData) -> None:
+        parts = (self._text, source.text(), self.textCursor().selectedText())
+        now, added, removed = (len(part.encode(errors="replace")) for part in parts)
+        if now + added - removed > self._most_bytes:
+            self.refused.emit(now + added - removed)
+        else:
+            self.insertPlainText(source.text())
+            self.ensureCursorVisible()
+
+    def _changed(self) -> None:
+        if not self._setting and (text := self.text()) != self._text:
+            self._text = text
+            self.edited.emit(text, self._place(self.textCursor()))
+
+    def _place(self, cursor: QTextCursor) -> int:
+        before = self._text.encode("utf-16-le", "surrogatepass")[: 2 * cursor.position()]
+        return len(before.decode("utf-16-le", "replace"))
+
+    def _cursor_at(self, place: int) -> QTextCursor:
+        cursor = QTextCursor(self.document())
+        cursor.setPosition(min(units(self._text[:place]), self.document().characterCount() - 1))
+        return cursor
+
+    def _fit(self) -> None:
+        document = self.document()
+        lines = int(document.documentLayout().documentSize().height())  # it counts lines
+        first = document.firstBlock().layout()
+        # A script in a fallback font has taller lines than the editor's own font.
+        line = max(
+            self.fontMetrics().lineSpacing(), first.lineAt(0).height() if first.lineCount() else 0
+        )
+        height = min(max(lines, 1), MOST_LINES) * line + 2 * document.documentMargin() + 4
+        self.setFixedHeight(round(height))
+        policy = Qt.ScrollBarPolicy
+        bar = policy.ScrollBarAsNeeded if lines > MOST_LINES else policy.ScrollBarAlwaysOff
+        self.setVerticalScrollBarPolicy(bar)

@@ -1,0 +1,47 @@
+"""A ring around the part of the window to look at."""
+
+from PySide6.QtCore import QEvent, QObject, QRect, QRectF, Qt
+from PySide6.QtGui import QPainter, QPaintEvent
+from PySide6.QtWidgets import QWidget
+
+from headscope.widgets.paint import outline
+
+ROOM = 4
+
+
+class Halo(QWidget):
+    def __init__(self, window: QWidget) -> None:
+        super().__init__(window)
+        self.setAttribute(Qt.WidgetAttribute.WA_TransparentForMouseEvents)
+        self.target: QWidget | None = None
+        self._watched: list[QWidget] = []
+        self.hide()
+
+    def surround(self, target: QWidget | None) -> None:
+        for widget in self._watched:
+            widget.removeEventFilter(self)
+        self.target, self._watched = target, []
+        while target:  # the target moves when any of its ancestors does
+            self._watched.append(target)
+            target.installEventFilter(self)
+            target = target.parentWidget()
+        self._place()
+
+    def eventFilter(self, watched: QObject, event: QEvent) -> bool:  # noqa: N802
+        kinds = QEvent.Type
+        if event.type() in (kinds.Move, kinds.Resize, kinds.Show, kinds.Hide):
+            self._place()
+        return False
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        with QPainter(self) as painter:
+            painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+            outline(painter, QRectF(self.rect()).adjusted(1.5, 1.5, -1.5, -1.5), "attention", 2.5)
+
+    def _place(self) -> None:
+        target, window = self.target, self.window()
+        self.setVisible(target is not None and target.isVisibleTo(window))
+        if target:
+            rect = QRect(target.mapTo(window, target.rect().topLeft()), target.size())
+            self.setGeometry(rect.adjusted(-ROOM, -ROOM, ROOM, ROOM))
+            self.raise_()

@@ -1,0 +1,90 @@
+"""Labels. None of them ever reads its text as markup."""
+
+from typing import Literal, TypeAlias
+
+from PySide6.QtCore import QEvent, QRect, Qt
+from PySide6.QtGui import QPainter, QPaintEvent, QResizeEvent
+from PySide6.QtWidgets import (
+    QLabel,
+    QSizePolicy,
+)
+
+from headscope.widgets.controls import plain_tip
+
+Look: TypeAlias = Literal["plain", "title", "muted", "note", "warning", "action", "step"]
+
+
+class Plain(QLabel):
+    """A label that shows its text as text, at its natural size."""
+
+    def __init__(self, text: str = "", look: Look = "plain") -> None:
+        super().__init__(text)
+        self.setTextFormat(Qt.TextFormat.PlainText)
+        self.setProperty("look", look)
+        self.setSizePolicy(QSizePolicy.Policy.Fixed, QSizePolicy.Policy.Fixed)
+
+
+class Label(Plain):
+    """Wrapping text. It can reserve some lines, so its neighbours stay put as it changes.
+
+    It sets its own height, because splitters ignore a height that depends on the width.
+    """
+
+    def __init__(self, text: str = "", look: Look = "plain", lines: int = 1) -> None:
+        super().__init__(text, look)
+        self._lines = lines
+        self.setWordWrap(True)
+        self.setAlignment(Qt.AlignmentFlag.AlignTop)
+        self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+
+    def hasHeightForWidth(self) -> bool:  # noqa: N802
+        return False
+
+    def setText(self, text: str) -> None:  # noqa: N802
+        if text != self.text():
+            super().setText(text)
+            self._fit()
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self._fit()
+
+    def _fit(self) -> None:
+        metrics = self.fontMetrics()
+        room = QRect(0, 0, max(self.width(), 100), 0)
+        needed = metrics.boundingRect(room, Qt.TextFlag.TextWordWrap, self.text()).height()
+        self.setFixedHeight(max(needed, self._lines * metrics.lineSpacing()) + 1)
+
+
+class Line(Plain):
+    """One line that takes the room it is given, and is cut short if need be.
+
+    Changing it never moves its neighbours, so it is cheap to change at every keystroke.
+    """
+
+    def __init__(self, text: str = "", look: Look = "plain", *, right: bool = False) -> None:
+        super().__init__("Ag", look)  # which gives the line its height
+        self._text = text
+        self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Fixed)
+        side = Qt.AlignmentFlag.AlignRight if right else Qt.AlignmentFlag.AlignLeft
+        self.setAlignment(side | Qt.AlignmentFlag.AlignVCenter)
+
+    def text(self) -> str:
+        return self._text
+
+    def setText(self, text: str) -> None:  # noqa: N802
+        if text != self._text:
+            self._text = text
+            self.setAccessibleName(text)
+            self.update()
+
+    def event(self, event: QEvent) -> bool:
+        if event.type() == QEvent.Type.ToolTip:
+            self.setToolTip("" if self.shown() == self._text else plain_tip(self._text))
+        return super().event(event)
+
+    def shown(self) -> str:
+        return self.fontMetrics().elidedText(self._text, Qt.TextElideMode.ElideRight, self.width())
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        with QPainter(self) as painter:
+            painter.drawText(self.rect(), self.alignment(), self.shown())

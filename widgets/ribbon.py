@@ -1,0 +1,96 @@
+"""The ribbon of tokens on screen."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from PySide6.QtCore import QPointF, QSize, QSizeF, Qt, Signal
+from PySide6.QtGui import QKeyEvent, QMouseEvent, QPainter, QResizeEvent
+
+from headscope.widgets.canvas import Canvas
+from headscope.widgets.ribbon_figure import NUMBER, RibbonFigure
+from headscope.widgets.scales import Array, Scale, exact
+from headscope.widgets.selection import Selection, stepped
+
+
+class Ribbon(Canvas):
+    clicked = Signal(int)
+    second_clicked = Signal(int)
+    moved = Signal(int)
+
+    def __init__(self) -> None:
+        tip = "Click a token, or use the arrow keys. Right-click marks a second token."
+        super().__init__("Tokens", tip)
+        self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self.labels: Sequence[str] = ()
+        self.weights: Array = np.zeros(0, np.float32)
+        self.scale = Scale()
+        self.marks = Selection()
+        self._figure: RibbonFigure | None = None
+
+    @property
+    def figure(self) -> RibbonFigure:
+        if self._figure is None:
+            room = self.size()  # less a scroll bar, so that one appearing moves nothing
+            self._figure = RibbonFigure(self.labels, room.width() - 10, room.height())
+        return self._figure
+
+    def show_tokens(self, labels: Sequence[str], weights: Array, scale: Scale) -> None:
+        moved = len(weights) != len(self.weights) or labels != self.labels
+        if labels != self.labels:
+            self.labels, self._figure = labels, None
+        self.weights, self.scale = weights, scale
+        self.refresh()
+        if moved:
+            self._reveal_chosen()
+
+    def show_marks(self, marks: Selection) -> None:
+        if marks != self.marks:
+            self.marks = marks
+            self.viewport().update()
+
+    def minimumSizeHint(self) -> QSize:
+        return QSize(300, 64)
+
+    def is_empty(self) -> bool:
+        return not self.labels
+
+    def overflow(self) -> QSizeF:
+        return QSizeF(0, self.figure.height - self.area.height())
+
+    def paint(self, painter: QPainter) -> None:
+        painter.translate(-self.offset)
+        seen = self.area.translated(self.offset)
+        self.figure.paint(painter, seen, self.weights, self.scale, self.marks)
+
+    def item_at(self, point: QPointF) -> int | None:
+        return self.figure.token_at(point + self.offset) if self.labels else None
+
+    def describe(self, point: QPointF) -> str:
+        token = self.item_at(point)
+        if token is None:
+            return ""
+        seen = token < len(self.weights)
+        weight = f"weight {exact(self.weights[token])}" if seen else "in the future, so weight 0"
+        return f"Token {token}: {self.labels[token]}\n{weight}"
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self._figure = None
+        self.refresh()
+        self._reveal_chosen()
+
+    def mousePressEvent(self, event: QMouseEvent) -> None:
+        if (token := self.item_at(event.position())) is not None:
+            left = event.button() == Qt.MouseButton.LeftButton
+            (self.clicked if left else self.second_clicked).emit(token)
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        token = stepped(event.key(), self.marks.chosen or 0, len(self.labels))
+        if token is None:
+            super().keyPressEvent(event)
+        else:
+            self.moved.emit(token)
+
+    def _reveal_chosen(self) -> None:
+        if len(self.weights):
+            chip = self.figure.chip(len(self.weights) - 1).translated(-self.offset)
+            self.reveal(chip.adjusted(0, -self.figure.pitch, 0, NUMBER))

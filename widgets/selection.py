@@ -1,0 +1,27 @@
+"""The marked tokens, which every view of the tokens shows in its own way."""
+
+from typing import NamedTuple
+
+from PySide6.QtCore import Qt
+
+
+class Selection(NamedTuple):
+    chosen: int | None = None
+    pinned: bool = False
+    second: int | None = None
+    hovered: int | None = None
+
+
+def stepped(key: int, position: int, count: int) -> int | None:
+    """Where a key moves a position among `count`, or None if it is not a key that moves."""
+    moves: dict[int, int] = {
+        Qt.Key.Key_Left: -1,
+        Qt.Key.Key_Up: -1,
+        Qt.Key.Key_Right: 1,
+        Qt.Key.Key_Down: 1,
+        Qt.Key.Key_PageUp: -10,
+        Qt.Key.Key_PageDown: 10,
+        Qt.Key.Key_Home: -count,
+        Qt.Key.Key_End: count,
+    }
+    return min(max(position + moves[key], 0), count - 1) if key in moves and count else None

@@ -1,0 +1,145 @@
+"""Rows of columns, of which only the visible ones are painted."""
+
+import math
+from collections.abc import Sequence
+
+from PySide6.QtCore import QPointF, QRectF, QSize, QSizeF, Qt, Signal
+from PySide6.QtGui import QFocusEvent, QKeyEvent, QMouseEvent, QPainter
+
+from headscope.widgets.canvas import Canvas
+from headscope.widgets.columns import Column
+from headscope.widgets.paint import draw_text, fill_rounded, outline
+from headscope.widgets.selection import stepped
+from headscope.widgets.theme import ROW, Face
+
+SPACING, MARGIN, HEADER = 8, 4, 18
+
+
+class Table(Canvas):
+    """Arrow keys move a cursor, and Enter or a click activates its row."""
+
+    activated = Signal(int)
+    alternate = Signal(int)  # a right click, or M
+
+    def __init__(self, name: str, tip: str, fewest_rows: int = 3, row_height: int = ROW) -> None:
+        super().__init__(name, tip)
+        self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self.columns: Sequence[Column] = ()
+        self.marked: int | None = None
+        self.lit: int | None = None
+        self.row_height = row_height
+        self._cursor = 0
+        self._fewest_rows = fewest_rows
+
+    @property
+    def count(self) -> int:
+        return len(self.columns[0]) if self.columns else 0
+
+    @property
+    def full_height(self) -> int:
+        return self._top + self.count * self.row_height
+
+    def show_columns(self, columns: Sequence[Column]) -> None:
+        self.columns = columns
+        self._cursor = max(0, min(self._cursor, self.count - 1))
+        self.refresh()
+
+    def show_marks(self, marked: int | None, lit: int | None = None) -> None:
+        if (marked, lit) != (self.marked, self.lit):
+            self.marked, self.lit = marked, lit
+            self.viewport().update()
+
+    def reveal_row(self, row: int) -> None:
+        self.reveal(self.row_rect(row), self.area.adjusted(0, self._top, 0, 0))
+
+    def row_rect(self, row: int) -> QRectF:
+        return QRectF(
+            0,
+            self._top + row * self.row_height - self.offset.y(),
+            self.area.width(),
+            self.row_height,
+        )
+
+    def spans(self) -> list[tuple[int, int]]:
+        """Each column's left edge and width."""
+        fixed = sum(column.width + SPACING for column in self.columns) - SPACING + 2 * MARGIN
+        unit = max(0.0, self.area.width() - fixed) / (sum(c.share for c in self.columns) or 1)
+        spans, left = [], MARGIN
+        for column in self.columns:
+            spans.append((left, max(4, int(column.width + column.share * unit))))
+            left += spans[-1][1] + SPACING
+        return spans
+
+    def minimumSizeHint(self) -> QSize:
+        return QSize(200, HEADER + self._fewest_rows * self.row_height)
+
+    def sizeHint(self) -> QSize:
+        return self.minimumSizeHint()
+
+    def is_empty(self) -> bool:
+        return not self.count
+
+    def overflow(self) -> QSizeF:
+        return QSizeF(0, self.full_height - self.area.height())
+
+    def paint(self, painter: QPainter) -> None:
+        spans, top, scrolled = self.spans(), self._top, self.offset.y()
+        for column, (left, width) in zip(self.columns, spans, strict=True):
+            if column.title:
+                # A title may run on over the untitled column beside it.
+                rect = QRectF(left - 50 * column.align, 0, width + 50, HEADER - 2)
+                draw_text(painter, rect, column.title, column.ink, Face.SMALL_BOLD, column.align)
+        painter.setClipRect(self.area.adjusted(0, top, 0, 0))
+        last = min(self.count, math.ceil((scrolled + self.area.height() - top) / self.row_height))
+        rows = range(int(scrolled // self.row_height), last)
+        if not rows:
+            return
+        if self.marked is not None and self.marked in rows:
+            fill_rounded(painter, self.row_rect(self.marked), "soft")
+        for row in (self.lit, self._cursor if self.hasFocus() else None):
+            if row is not None and row in rows:
+                outline(painter, self.row_rect(row).adjusted(0.5, 0.5, -0.5, -0.5), "muted")
+        for column, (left, width) in zip(self.columns, spans, strict=True):
+            cells = [
+                QRectF(left, top + row * self.row_height - scrolled, width, self.row_height)
+                for row in rows
+            ]
+            column.paint(painter, rows, cells)
+
+    def item_at(self, point: QPointF) -> int | None:
+        row = int((point.y() - self._top + self.offset.y()) // self.row_height)
+        return row if point.y() >= self._top and row < self.count else None
+
+    def describe(self, point: QPointF) -> str:
+        row = self.item_at(point)
+        for column, (left, width) in zip(self.columns, self.spans(), strict=True):
+            if row is not None and left <= point.x() < left + width:
+                return column.describe(row, point.x() - left, width)
+        return ""
+
+    def focusInEvent(self, event: QFocusEvent) -> None:
+        if self.marked is not None and self.marked < self.count:
+            self._cursor = self.marked
+        super().focusInEvent(event)
+
+    def mousePressEvent(self, event: QMouseEvent) -> None:
+        if (row := self.item_at(event.position())) is not None:
+            self._cursor = row
+            left = event.button() == Qt.MouseButton.LeftButton
+            (self.activated if left else self.alternate).emit(row)
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        if (row := stepped(event.key(), self._cursor, self.count)) is not None:
+            self._cursor = row
+            self.reveal_row(row)
+            self.viewport().update()
+        elif self.count and event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter, Qt.Key.Key_Space):
+            self.activated.emit(self._cursor)
+        elif self.count and event.key() == Qt.Key.Key_M:
+            self.alternate.emit(self._cursor)
+        else:
+            super().keyPressEvent(event)
+
+    @property
+    def _top(self) -> int:
+        return HEADER if any(column.title for column in self.columns) else 0

@@ -1,0 +1,236 @@
+"""Every head of a model, layers down and heads across."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import numpy as np
+from PySide6.QtCore import QPointF, QRectF, QSize, QSizeF, Qt, Signal
+from PySide6.QtGui import QColor, QKeyEvent, QMouseEvent, QPainter
+
+from headscope.widgets import theme
+from headscope.widgets.canvas import Canvas
+from headscope.widgets.paint import CENTRE, RIGHT, draw_text, fill_rounded, outline, text_width
+from headscope.widgets.scales import Array, Scale, as_image, bin_starts, fill_and_ink, squeeze
+from headscope.widgets.theme import Face, colour
+
+Head: TypeAlias = tuple[int, int]
+
+LEFT, TOP = 27, 16  # room for the labels
+SMALLEST, LARGEST = 15, 140
+GAP = 2
+
+
+@dataclass(frozen=True, eq=False)
+class Thumbnails:
+    weights: Array  # [layers, heads, queries, keys], from 0 to 1
+    describe: Callable[[Head, int, int], str]
+
+
+@dataclass(frozen=True, eq=False)
+class Tiles:
+    """One number for each head, or one of a few kinds. NaN is not known yet."""
+
+    values: Array  # [layers, heads]
+    scale: Scale | None  # None if the values number the kinds
+    caption: Callable[[float], str]
+    describe: Callable[[Head], str]
+
+
+class Wall(Canvas):
+    chosen = Signal(object)
+    mask_toggled = Signal(object)
+    layer_toggled = Signal(int)
+    isolated = Signal(object)
+
+    def __init__(self, name: str) -> None:
+        super().__init__(
+            name,
+            "Click a head, or use the arrow keys. Right-click or M masks it. A click on a layer's "
+            "name, or L, masks the layer. Shift+right-click or O leaves only this head of it on.",
+        )
+        self.content: Thumbnails | Tiles | None = None
+        self.head: Head = (0, 0)
+        self.badges: Mapping[Head, str] = {}
+        self.lit: Head | None = None
+        self.shape = (1, 1)
+        self.group = 1  # how many neighbouring heads share their keys and values
+
+    def show_content(self, content: Thumbnails | Tiles | None, group: int = 1) -> None:
+        self.content, self.group, before = content, group, self.shape
+        if content is not None:
+            array = content.weights if isinstance(content, Thumbnails) else content.values
+            self.shape = array.shape[0], array.shape[1]
+        self.refresh()
+        if self.shape != before:
+            self._reveal_head()
+
+    def show_marks(self, head: Head, badges: Mapping[Head, str], lit: Head | None) -> None:
+        if (head, badges, lit) != (self.head, self.badges, self.lit):
+            moved = head != self.head
+            self.head, self.badges, self.lit = head, badges, lit
+            self.viewport().update()
+            if moved:
+                self._reveal_head()
+
+    @property
+    def pitch(self) -> QSize:
+        (layers, heads), room = self.shape, self.size()
+        height = min(max((room.height() - TOP - 1) // layers, SMALLEST), LARGEST)
+        bar = 10 if height * layers + TOP > room.height() else 0
+        width = min(max((room.width() - LEFT - 1 - bar) // heads, SMALLEST), LARGEST)
+        return QSize(min(width, height * 2), min(height, width))
+
+    def tile(self, head: Head) -> QRectF:
+        pitch = self.pitch
+        corner = QPointF(LEFT + head[1] * pitch.width(), TOP + head[0] * pitch.height())
+        return QRectF(corner - self.offset, QSizeF(pitch.width() - GAP, pitch.height() - GAP))
+
+    def minimumSizeHint(self) -> QSize:
+        return QSize(LEFT + 12 * SMALLEST + 12, TOP + 6 * SMALLEST)
+
+    def is_empty(self) -> bool:
+        return self.content is None
+
+    def overflow(self) -> QSizeF:
+        (layers, heads), pitch = self.shape, self.pitch
+        return (
+            QSizeF(LEFT + heads * pitch.width(), TOP + layers * pitch.height()) - self.area.size()
+        )
+
+    def paint(self, painter: QPainter) -> None:
+        self._paint_labels(painter)
+        painter.setClipRect(self.area.adjusted(LEFT - 2, TOP - 2, 0, 0))
+        if isinstance(self.content, Thumbnails):
+            self._paint_thumbnails(painter, self.content.weights)
+        elif self.content:
+            self._paint_tiles(painter, self.content)
+        veil = QColor(colour("card"))
+        veil.setAlphaF(0.55)
+        for head, badge in self.badges.items():
+            tile = self.tile(head)
+            painter.fillRect(tile, veil)
+            outline(painter, tile.adjusted(0.5, 0.5, -0.5, -0.5), "danger")
+            corner = QRectF(tile.right() - 10, tile.top(), 10, 10)
+            fill_rounded(painter, corner, "danger", 2)
+            draw_text(painter, corner, badge, "card", Face.TINY, CENTRE)
+        if self.lit:
+            outline(painter, self.tile(self.lit).adjusted(-0.5, -0.5, 0.5, 0.5), "text")
+        outline(painter, self.tile(self.head).adjusted(-1, -1, 1, 1), "text", 2)
+
+    def item_at(self, point: QPointF) -> Head | None:
+        layer, head = self._cell_at(point)
+        return (layer, head) if layer is not None and head is not None else None
+
+    def describe(self, point: QPointF) -> str:
+        head = self.item_at(point)
+        if head is None or self.content is None:
+            return ""
+        if isinstance(self.content, Tiles):
+            return self.content.describe(head)
+        tile, count = self.tile(head), self.content.weights.shape[-1]
+        row = min(int((point.y() - tile.y()) / tile.height() * count), count - 1)
+        column = min(int((point.x() - tile.x()) / tile.width() * count), count - 1)
+        return self.content.describe(head, row, column)
+
+    def mousePressEvent(self, event: QMouseEvent) -> None:
+        layer, head = self._cell_at(event.position())
+        if layer is None or self.is_empty():
+            return
+        if event.position().x() < LEFT:
+            self.layer_toggled.emit(layer)
+        elif head is None:
+            return
+        elif event.button() == Qt.MouseButton.LeftButton:
+            self.chosen.emit((layer, head))
+        elif event.modifiers() & Qt.KeyboardModifier.ShiftModifier:
+            self.isolated.emit((layer, head))
+        else:
+            self.mask_toggled.emit((layer, head))
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        (layer, head), (layers, heads) = self.head, self.shape
+        match None if self.is_empty() else event.key():
+            case Qt.Key.Key_Left:
+                self.chosen.emit((layer, max(head - 1, 0)))
+            case Qt.Key.Key_Right:
+                self.chosen.emit((layer, min(head + 1, heads - 1)))
+            case Qt.Key.Key_Up:
+                self.chosen.emit((max(layer - 1, 0), head))
+            case Qt.Key.Key_Down:
+                self.chosen.emit((min(layer + 1, layers - 1), head))
+            case Qt.Key.Key_M | Qt.Key.Key_Space:
+                self.mask_toggled.emit(self.head)
+            case Qt.Key.Key_L:
+                self.layer_toggled.emit(layer)
+            case Qt.Key.Key_O:
+                self.isolated.emit(self.head)
+            case _:
+                super().keyPressEvent(event)
+
+    def _cell_at(self, point: QPointF) -> tuple[int | None, int | None]:
+        inside, pitch = point + self.offset - QPointF(LEFT, TOP), self.pitch
+        layer, head = int(inside.y() // pitch.height()), int(inside.x() // pitch.width())
+        return (
+            layer if point.y() >= TOP and layer < self.shape[0] else None,
+            head if point.x() >= LEFT and head < self.shape[1] else None,
+        )
+
+    def _reveal_head(self) -> None:
+        self.reveal(self.tile(self.head).adjusted(0, 0, 2, 2), self.area.adjusted(LEFT, TOP, 0, 0))
+
+    def _paint_labels(self, painter: QPainter) -> None:
+        (layers, heads), pitch, first = self.shape, self.pitch, self.tile((0, 0))
+        face = Face.SMALL if pitch.width() >= 19 else Face.TINY
+        for layer in range(layers):
+            rect = QRectF(0, first.y() + layer * pitch.height(), LEFT - 4, first.height())
+            if rect.center().y() > TOP:
+                draw_text(painter, rect, f"L{layer}", "muted", face, RIGHT)
+        for head in range(heads):
+            rect = QRectF(first.x() + head * pitch.width(), 0, first.width(), TOP - 4)
+            if rect.center().x() > LEFT:
+                draw_text(painter, rect, str(head), "muted", face, CENTRE)
+        for head in range(0, heads, self.group) if self.group > 1 else ():
+            brace = QRectF(first.x() + head * pitch.width() + 2, TOP - 4, 0, 2)
+            brace.setWidth(self.group * pitch.width() - GAP - 4)
+            brace.setLeft(min(max(brace.left(), LEFT), brace.right()))
+            painter.fillRect(brace, colour("key"))
+
+    def _paint_thumbnails(self, painter: QPainter, weights: Array) -> None:
+        """All of them as one image, with one pixel of it for each pixel of the screen."""
+        (layers, heads), pitch, count = self.shape, self.pitch, weights.shape[-1]
+        ratio = self.devicePixelRatioF()
+        outer, inner = pitch * ratio, (pitch - QSize(GAP, GAP)) * ratio
+        small = squeeze(squeeze(weights, inner.height(), axis=2), inner.width(), axis=3)
+        rows, columns = small.shape[2:]
+        shades = Scale().pixels(small)
+        future = bin_starts(count, columns) >= (np.arange(1, rows + 1) * count // rows)[:, None]
+        shades[:, :, future] = colour("future").rgb()
+        shades = shades.take(bin_starts(columns, inner.width()), axis=3)
+        shades = shades.take(bin_starts(rows, inner.height()), axis=2)
+        mosaic = np.full((layers, outer.height(), heads, outer.width()), colour("card").rgb(), "u4")
+        mosaic[:, : inner.height(), :, : inner.width()] = shades.transpose(0, 2, 1, 3)
+        size = QSizeF(heads * pitch.width(), layers * pitch.height())
+        image = as_image(mosaic.reshape(layers * outer.height(), -1))
+        painter.drawImage(QRectF(self.tile((0, 0)).topLeft(), size), image)
+
+    def _paint_tiles(self, painter: QPainter, tiles: Tiles) -> None:
+        known = np.nan_to_num(tiles.values)
+        if tiles.scale:
+            pixels = tiles.scale.pixels(known)
+        else:
+            pixels = np.array([QColor(x).rgb() for x in theme.current().kinds])[known.astype(int)]
+        first, pitch, area = self.tile((0, 0)), self.pitch, self.area
+        for (layer, head), value in np.ndenumerate(tiles.values):
+            tile = first.translated(head * pitch.width(), layer * pitch.height())
+            if not tile.intersects(area):
+                continue
+            if np.isnan(value):
+                outline(painter, tile.adjusted(0.5, 0.5, -0.5, -0.5), "border", dashed=True)
+                continue
+            fill, ink = fill_and_ink(int(pixels[layer, head]))
+            painter.fillRect(tile, fill)
+            caption = tiles.caption(float(value))
+            if caption and text_width(caption, Face.TINY) <= tile.width() + 1:
+                face = Face.SMALL if tile.width() >= 34 else Face.TINY
+                draw_text(painter, tile, caption, ink, face, CENTRE)
