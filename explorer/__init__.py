@@ -1,0 +1,1 @@
+"""The application: command line, state, worker, window and panels."""

@@ -1,0 +1,63 @@
+"""Reading text as people really save it, and writing without ever leaving half a file."""
+
+import codecs
+from pathlib import Path
+
+from headscope.models.errors import HeadscopeError, first_line
+from headscope.models.limits import MAX_BYTES
+
+# UTF-32's marks begin with UTF-16's, so they come first.
+MARKS = (
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+)
+
+
+def plain_newlines(text: str) -> str:
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def read_text(path: Path) -> str:
+    try:
+        with path.open("rb") as file:
+            data = file.read(MAX_BYTES + 1)
+    except (OSError, ValueError) as error:
+        raise HeadscopeError(f"{path} cannot be opened: {first_line(error)}.") from error
+    if len(data) > MAX_BYTES:
+        raise HeadscopeError(f"{path.name} is larger than the limit of 1 MB. Open a part of it.")
+    try:
+        text = data.decode(_encoding(data))
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise HeadscopeError(
+            f"{path.name} is not UTF-8 or UTF-16 text (line {line}). It may be in a legacy "
+            "encoding, such as Windows-1252 or GB18030: save it as UTF-8."
+        ) from error
+    if "\0" in text:
+        raise HeadscopeError(f"{path.name} is not a text file. Open plain text, saved as UTF-8.")
+    return plain_newlines(text.lstrip("\ufeff"))
+
+
+def _encoding(data: bytes) -> str:
+    for mark, encoding in MARKS:
+        if data.startswith(mark):
+            return encoding
+    # Without a mark, UTF-16 shows by the zero bytes that its Latin letters have on one side.
+    even, odd = data[0::2].count(0), data[1::2].count(0)
+    if max(even, odd) > len(data) / 4 and min(even, odd) < len(data) / 50:
+        return "utf-16-le" if odd > even else "utf-16-be"
+    return "utf-8"
+
+
+def write_whole(path: Path, data: bytes) -> None:
+    """The old file is replaced only once the new one is complete."""
+    from PySide6.QtCore import QSaveFile  # the command line imports this module before Qt
+
+    file = QSaveFile(str(path))
+    opened = file.open(QSaveFile.OpenModeFlag.WriteOnly)
+    if not (opened and file.write(data) == len(data) and file.flush() and file.commit()):
+        raise HeadscopeError(
+            f"{path} was not written: {file.errorString()}. Choose another place, or make room."
+        )

@@ -1,0 +1,1 @@
+"""The parts of the window. Each connects its own widgets to the State."""

@@ -1,0 +1,101 @@
+"""What the panels share."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from PySide6.QtWidgets import QFrame, QLayout
+
+from headscope.explorer.store import Store
+from headscope.models.heads import Mode
+from headscope.widgets.theme import PADDING
+
+if TYPE_CHECKING:
+    from headscope.explorer.frames.frame import Focus, Frame
+    from headscope.explorer.state import State, View
+
+BADGES = {Mode.ZERO: "0", Mode.MEAN: "M", Mode.RULE: "R"}
+UNTRAINED = "This model is hand-wired, not trained: it makes no predictions worth reading."
+
+
+class Follower(QFrame):
+    """A widget that follows the Store. Controls follow the State, and numbers the Frame."""
+
+    def __init__(self, store: Store) -> None:
+        super().__init__()
+        self.store = store
+        self._drawn: tuple[Any, ...] = ()
+        store.changed.connect(self._changed)
+        store.framed.connect(self._framed)
+        store.marked.connect(self.show_marks)
+
+    def show_state(self, state: State) -> None:
+        """Set the controls."""
+
+    def show_focus(self, frame: Frame, focus: Focus) -> None:
+        """Draw a Frame that has at least one token."""
+
+    def show_nothing(self, hint: str) -> None:
+        """There is no model yet, or no token."""
+
+    def show_marks(self) -> None:
+        """Mark what is chosen and hovered."""
+
+    def is_new(self, *parts: object) -> bool:
+        """The worker hands back the very same object for a part that has not changed."""
+        same = len(parts) == len(self._drawn) and all(map(_same, parts, self._drawn))
+        self._drawn = parts
+        return not same
+
+    def catch_up(self) -> None:
+        """For one that was made after the Store last spoke."""
+        self._changed()
+        self._framed()
+        self.show_marks()
+
+    def _changed(self) -> None:
+        self.show_state(self.store.shown)
+
+    def _framed(self) -> None:
+        frame = self.store.frame
+        if frame and frame.focus:
+            self.show_focus(frame, frame.focus)
+        else:
+            self._drawn = ()
+            self.show_nothing("Type some text to begin." if frame else "Waiting for the model…")
+
+
+class ViewOf(Follower):
+    """One of the centre's views. The worker computes only the one on screen."""
+
+    view: View
+
+    def _framed(self) -> None:
+        frame = self.store.frame
+        if frame and frame.state.view is not self.view:
+            self._drawn = ()
+            self.show_nothing("")  # or its old numbers would show for a moment when it returns
+        else:
+            super()._framed()
+
+
+class Panel(Follower):
+    """A Follower in a card of its own."""
+
+    def fill(self, layout: QLayout) -> None:
+        layout.setContentsMargins(PADDING, PADDING - 3, PADDING, PADDING - 3)
+        self.setLayout(layout)
+
+
+def _same(a: object, b: object) -> bool:
+    return a is b or (isinstance(a, int | str) and a == b)
+
+
+def quoted(label: str) -> str:
+    """A token as a heading names it: “mat”, not “·mat”."""
+    word = label.removeprefix("·") if label[1:2].isalnum() else label
+    return word if word.startswith("⟨") else f"“{word if len(word) < 22 else word[:20] + '…'}”"
+
+
+def percent(share: float) -> str:
+    return "<0.1%" if 0 < share < 0.0005 else f"{share:.1%}"

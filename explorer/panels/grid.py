@@ -1,0 +1,96 @@
+"""The attention grid, at each stage from raw scores to weights."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import TYPE_CHECKING
+
+from headscope.explorer.panels.base import Panel
+from headscope.explorer.state import GridChoices, Pattern, Stage
+from headscope.explorer.store import Store
+from headscope.widgets.controls import Choice, Segments, button
+from headscope.widgets.grid import ZOOM_STEP, Grid
+from headscope.widgets.grid_figure import GridData
+from headscope.widgets.labels import Line
+from headscope.widgets.layout import column, row
+from headscope.widgets.scales import Scale
+
+if TYPE_CHECKING:
+    from headscope.explorer.frames.frame import Focus, Frame
+    from headscope.explorer.state import State
+
+STAGES = (
+    (Stage.RAW, "q·k", "The dot product of every query with every key"),
+    (Stage.SCALED, "÷ √d", "The scores, divided by the square root of the keys' width"),
+    (
+        Stage.CAUSAL,
+        "causal mask",
+        "A token sees only itself and earlier tokens: the rest become −∞",
+    ),
+    (Stage.SOFTMAX, "softmax", "Each row becomes weights that sum to 1"),
+)
+PATTERNS = (
+    (Pattern.USED, "Real", "The weights that the head used"),
+    (Pattern.RULE, "Rule", "The weights that the head's rule gives"),
+    (Pattern.CHANGE, "Change", "The weights with the masks, minus those without"),
+)
+MEANINGS = {
+    (Stage.RAW, Pattern.USED): "q·k",
+    (Stage.SCALED, Pattern.USED): "scaled score",
+    (Stage.CAUSAL, Pattern.USED): "masked score",
+    (Stage.SOFTMAX, Pattern.USED): "weight",
+    (Stage.SOFTMAX, Pattern.RULE): "rule's weight",
+    (Stage.SOFTMAX, Pattern.CHANGE): "change in weight",
+}
+
+
+def grid_data(frame: Frame, focus: Focus) -> GridData:
+    values, limit, stage, pattern = focus.grid
+    mode = frame.masks.get(frame.state.head)
+    return GridData(
+        labels=frame.tokens.labels,
+        values=values,
+        scale=Scale(limit, signed=stage is not Stage.SOFTMAX or pattern is Pattern.CHANGE),
+        meaning=MEANINGS[stage, pattern],
+        future={Stage.CAUSAL: "−∞", Stage.SOFTMAX: ""}.get(stage),
+        badge=f"masked: {mode}" if mode else "",
+    )
+
+
+class GridPanel(Panel):
+    def __init__(self, store: Store) -> None:
+        super().__init__(store)
+        self.heading, self.grid = Line("Attention grid", "title"), Grid()
+        self.stages = Segments(STAGES)
+        self.pattern = Choice("Weights", "Whose weights to show", PATTERNS)
+        zoom = self.grid.zoom_by
+        self.zoom_out = button("−", "Zoom out", partial(zoom, 1 / ZOOM_STEP), "Zoom out")
+        self.zoom_in = button("+", "Zoom in", partial(zoom, ZOOM_STEP), "Zoom in")
+        for each in (self.pattern, self.zoom_out, self.zoom_in):
+            each.setProperty("tight", True)
+        heading = row(self.heading, self.pattern, self.zoom_out, self.zoom_in, spacing=4)
+        self.fill(column(heading, self.stages, self.grid))
+        self.stages.chosen.connect(lambda stage: store.update(grid=GridChoices(stage=stage)))
+        self.pattern.chosen.connect(lambda whose: store.update(grid=GridChoices(pattern=whose)))
+        self.grid.clicked.connect(store.toggle_pin)
+        self.grid.moved.connect(store.pin)
+        self.grid.hovered.connect(store.hover_token)
+
+    def show_state(self, state: State) -> None:
+        self.stages.show_value(state.grid.stage)
+        self.pattern.show_value(state.grid.pattern)
+        if opened := self.store.opened:
+            self.stages.buttons[Stage.SCALED].setText(f"÷ √{opened.config.key_width}")
+
+    def show_focus(self, frame: Frame, focus: Focus) -> None:
+        if self.is_new(focus.grid):
+            self.grid.show_grid(grid_data(frame, focus))
+        unfitted = frame.state.grid.pattern is Pattern.RULE and not frame.rules
+        self.heading.setText("Real: no rule yet" if unfitted else "Attention grid")
+
+    def show_nothing(self, hint: str) -> None:
+        self.grid.hint = hint
+        self.grid.show_grid(None)
+
+    def show_marks(self) -> None:
+        self.grid.show_marks(self.store.selection)

@@ -1,0 +1,136 @@
+"""The chosen head: its rule, its mask, and the slider that swaps heads for their rules."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from headscope.explorer.frames.frame import Task
+from headscope.explorer.panels.base import UNTRAINED, Follower, Panel
+from headscope.explorer.panels.wall import WallView
+from headscope.explorer.store import Store
+from headscope.models.heads import Mode, head_name
+from headscope.widgets.controls import Segments, button, slider
+from headscope.widgets.labels import Label, Line
+from headscope.widgets.layout import Scroller, column, row, rule
+from headscope.widgets.scales import short, signed
+
+if TYPE_CHECKING:
+    from headscope.explorer.frames.frame import Focus, Frame
+    from headscope.explorer.state import State
+    from headscope.models.reference.rule import Rule
+
+MODES = (
+    (None, "On", "Leave this head as it is"),
+    (Mode.ZERO, "Zero", "Clear this head's context vectors"),
+    (Mode.MEAN, "Mean", "Give it one fixed context vector, its mean over the reference text"),
+    (Mode.RULE, "Rule", "Take its weights from its rule in place of q·k. It keeps its values."),
+)
+POOR_FIT = 0.65
+
+
+class HeadsPanel(Panel):
+    def __init__(self, store: Store) -> None:
+        super().__init__(store)
+        self.all, self.card, self.swap = WallView(store), HeadCard(store), RuleSlider(store)
+        layout = column(self.all, rule(), self.card, self.swap)
+        layout.setStretch(0, 1)
+        self.fill(column(Scroller(layout)))
+
+
+class HeadCard(Follower):
+    def __init__(self, store: Store) -> None:
+        super().__init__(store)
+        self.heading = Line(look="title")
+        self.rule, self.terms, self.fit = (
+            Label(lines=2),
+            Label(look="note"),
+            Label(look="note"),
+        )
+        self.terms.setToolTip("What each term adds to a key's score, before the softmax")
+        self.fit.setToolTip(
+            "The share of the head's attention that the rule puts in the same place"
+        )
+        self.modes = Segments(MODES)
+        self.modes.setAccessibleName("Mask")
+        self.whole_layer = button(
+            "Mask layer",
+            "Mask or unmask every head of this layer",
+            lambda: store.toggle_layer(store.shown.head[0]),
+        )
+        self.only = button(
+            "Only this",
+            "Mask or unmask the other heads of this layer",
+            lambda: store.isolate(store.shown.head),
+        )
+        for each in (self.whole_layer, self.only):
+            each.setProperty("tight", True)
+        heading = row(self.heading, self.whole_layer, self.only, spacing=4)
+        self.setLayout(column(heading, self.rule, self.terms, self.fit, self.modes, spacing=2))
+        self.modes.chosen.connect(lambda mode: store.mask(store.shown.head, mode))
+
+    def show_state(self, state: State) -> None:
+        self.heading.setText(f"Head {head_name(state.head)}")
+        self.modes.show_value(dict(state.masks).get(state.head))
+
+    def show_focus(self, frame: Frame, focus: Focus) -> None:
+        head = frame.state.head
+        if head in frame.masks and head not in dict(frame.state.masks):
+            self.heading.setText(f"Head {head_name(head)} · by rule")
+        if rule := frame.rules.get(head):
+            self.rule.setText(str(rule))
+            self.terms.setText(" · ".join(f"{n} {signed(w, 1)}" for n, w in rule.terms.items()))
+            self.fit.setText(_fit(rule))
+        elif Task.RULES in frame.stopped:
+            self.show_nothing("The rules are not fitted yet. Resume that in the status bar.")
+        else:
+            self.show_nothing("Fitting a rule to every head. This is done once for each model.")
+
+    def show_nothing(self, hint: str) -> None:
+        self.rule.setText("")
+        self.terms.setText(hint)
+        self.fit.setText("")
+
+
+def _fit(rule: Rule) -> str:
+    verdict = "A poor fit: overlap" if rule.overlap < POOR_FIT else "Overlap"
+    return f"{verdict} {rule.overlap:.0%} on unseen text (start term alone: {rule.start_only_overlap:.0%})"
+
+
+class RuleSlider(Follower):
+    def __init__(self, store: Store) -> None:
+        super().__init__(store)
+        self.slider = slider(
+            "Heads replaced by their rules",
+            "Replace the heads that are safest to replace. Your own masks override this.",
+            lambda count: store.update(rule_heads=count),
+        )
+        self.count, self.score = Line(look="muted", right=True), Label(look="note", lines=2)
+        self.count.setFixedWidth(76)
+        self.setLayout(column(row(self.slider, self.count), self.score, spacing=0))
+
+    def show_state(self, state: State) -> None:
+        opened = self.store.opened
+        total = opened.config.layers * opened.config.heads if opened else 0
+        self.slider.setEnabled(bool(total))
+        self.slider.setMaximum(total)
+        self.slider.setPageStep(opened.config.heads if opened else 1)
+        self.slider.setValue(state.rule_heads)
+        self.count.setText(f"{state.rule_heads} of {total}" if total else "")
+
+    def show_focus(self, frame: Frame, focus: Focus) -> None:
+        if not frame.state.rule_heads:
+            self.show_nothing("")
+        elif not frame.opened.about.trained:
+            self.score.setText(UNTRAINED)
+        elif score := frame.perplexity:
+            self.score.setText(
+                f"Perplexity {short(score.masked, 1)} with these rules; "
+                f"{short(score.untouched, 1)} untouched; {short(score.means, 1)} with means."
+            )
+        elif len(frame.tokens) < 2:
+            self.score.setText("Perplexity needs at least two tokens.")
+        else:
+            self.score.setText("Perplexity: cancelled." if frame.stopped else "Perplexity: …")
+
+    def show_nothing(self, hint: str) -> None:
+        self.score.setText("Slide to replace the dumbest heads by their rules.")

@@ -1,0 +1,87 @@
+"""The next token, with the masks and without."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from headscope.explorer.panels.base import UNTRAINED, Panel, percent, quoted
+from headscope.explorer.store import Store
+from headscope.widgets.columns import Bars, Column, Numbers, Texts
+from headscope.widgets.controls import plain_tip
+from headscope.widgets.labels import Label, Line
+from headscope.widgets.layout import column
+from headscope.widgets.scales import Scale, exact
+from headscope.widgets.table import Table
+
+if TYPE_CHECKING:
+    from headscope.explorer.frames.frame import Focus, Frame
+
+
+class PredictionsPanel(Panel):
+    def __init__(self, store: Store) -> None:
+        super().__init__(store)
+        self.heading, self.note = Line("Next token", "title"), Label(look="note")
+        self.table = Table("Next token", "Click a prediction for the last token to append it.", 2)
+        layout = column(self.heading, self.table, self.note, spacing=3)
+        layout.setStretch(1, 1)
+        self.fill(layout)
+        self.table.activated.connect(self._append)
+        self.table.hovered.connect(lambda row: self.table.show_marks(None, row))
+
+    def show_focus(self, frame: Frame, focus: Focus) -> None:
+        guesses = focus.predictions
+        if not self.is_new(guesses):
+            return
+        self.heading.setText(f"Next token after {quoted(frame.tokens.labels[focus.position])}")
+        scale = Scale(max(float(guesses.masked.max()), float(guesses.plain.max())))
+        ticks = guesses.plain if frame.masks else None
+        columns: list[Column] = [
+            Texts(guesses.labels, width=40, share=1),
+            Bars(guesses.masked, "probability", scale, ticks, share=2),
+            Numbers(guesses.masked, "probability", percent, width=48),
+        ]
+        if frame.masks:
+            columns[2] = replace(columns[2], title="masked", ink="attention")
+            meaning = "probability without the masks"
+            columns.append(Numbers(guesses.plain, meaning, percent, title="| unmasked", width=66))
+        self.table.show_columns(columns)
+        self.note.setText(self._note(frame, focus))
+        self.note.setToolTip(
+            plain_tip(
+                f"Total variation: {exact(guesses.moved)}\n"
+                f"KL(unmasked ‖ masked): {exact(guesses.divergence)} nats"
+            )
+        )
+
+    def show_nothing(self, hint: str) -> None:
+        self.table.hint = hint
+        self.table.show_columns([])
+        self.heading.setText("Next token")
+        self.note.setText("")
+
+    def _note(self, frame: Frame, focus: Focus) -> str:
+        if not frame.opened.about.trained:
+            return UNTRAINED
+        if frame.masks:
+            return f"The masks moved {percent(focus.predictions.moved)} of all the probability."
+        return "Click a token to append it." if _can_append(frame, focus) else ""
+
+    def _append(self, row: int) -> None:
+        frame, state = self.store.frame, self.store.state
+        if not (frame and frame.focus and frame.state.text == state.text):
+            return  # these predictions are for a text that has changed since
+        if not _can_append(frame, frame.focus):
+            self.store.complained.emit(
+                "Only a prediction for the text's last token can be appended."
+            )
+        elif (text := frame.focus.predictions.texts[row]) is None:
+            self.store.complained.emit(
+                "That token is not a whole character, so it cannot be typed."
+            )
+        else:
+            self.store.set(replace(state, text=state.text + text, pinned=None), "prediction")
+
+
+def _can_append(frame: Frame, focus: Focus) -> bool:
+    return focus.position == len(frame.tokens) - 1 and not frame.tokens.left_out

@@ -1,0 +1,137 @@
+"""The top panel: the model, the text, and what the chosen token attends to."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import TYPE_CHECKING
+
+import numpy as np
+from PySide6.QtWidgets import QPushButton, QSizePolicy
+
+from headscope.explorer.examples import EXAMPLES, Example
+from headscope.explorer.panels.base import Panel, quoted
+from headscope.explorer.store import Store
+from headscope.models.errors import HeadscopeError
+from headscope.models.heads import head_name
+from headscope.models.limits import MAX_BYTES, check_text, too_long
+from headscope.models.tokenizers.base import Anchor
+from headscope.widgets.controls import MenuButton, add_action, restyle, toggle
+from headscope.widgets.editor import Editor
+from headscope.widgets.labels import Label
+from headscope.widgets.layout import boxed, column, row
+from headscope.widgets.legend import Legend
+from headscope.widgets.ribbon import Ribbon
+from headscope.widgets.scales import Array, Scale
+
+if TYPE_CHECKING:
+    from headscope.explorer.frames.frame import Focus, Frame
+    from headscope.explorer.state import State
+
+
+def ribbon_weights(frame: Frame, focus: Focus) -> tuple[Array, Scale]:
+    weights = focus.head.attention[focus.position, : focus.position + 1]
+    hidden = frame.state.hide_start and frame.tokens.has_start
+    return weights, Scale.fitting(weights[1:], signed=False) if hidden else Scale()
+
+
+class TextPanel(Panel):
+    def __init__(self, store: Store, model_button: QPushButton, tour_button: QPushButton) -> None:
+        super().__init__(store)
+        self._example: Example | None = None
+        self.editor = Editor(MAX_BYTES)
+        self.examples = MenuButton("Examples", "Texts worth a look")
+        for example in EXAMPLES:
+            add_action(
+                self.examples.menu(), example.title, example.hint, partial(self._try, example)
+            )
+        self.start_token = toggle(
+            "Start token",
+            "Put the start token in front. Heads park spare attention on the first position, so "
+            "without it they all seem to look at your first word.",
+            lambda on: store.update(start_token=on),
+        )
+        self.heading, self.note, self.legend = Label(look="title"), Label(look="note"), Legend()
+        self.ribbon = Ribbon()
+        self.ribbon.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Expanding)
+
+        caption = boxed(column(self.heading, self.note, None, self.legend, spacing=2))
+        caption.setFixedWidth(215)
+        caption.setSizePolicy(QSizePolicy.Policy.Fixed, QSizePolicy.Policy.Ignored)
+        controls = row(model_button, self.editor, self.examples, self.start_token, tour_button)
+        self.fill(column(controls, row(caption, self.ribbon)))
+
+        self.editor.edited.connect(self._edited)
+        self.editor.clicked.connect(self._clicked_in_text)
+        self.editor.refused.connect(lambda size: store.complained.emit(str(too_long(size))))
+        self.ribbon.clicked.connect(store.toggle_pin)
+        self.ribbon.second_clicked.connect(store.toggle_second)
+        self.ribbon.moved.connect(store.pin)
+        self.ribbon.hovered.connect(store.hover_token)
+
+    def show_state(self, state: State) -> None:
+        self.editor.show_text(state.text)
+        self.start_token.setChecked(state.start_token)
+
+    def show_focus(self, frame: Frame, focus: Focus) -> None:
+        state, tokens = frame.state, frame.tokens
+        weights, scale = ribbon_weights(frame, focus)
+        if self.is_new(focus.head, focus.position, state.hide_start):
+            self.ribbon.show_tokens(tokens.labels, weights, scale)
+        self.legend.show_scale(scale, "weight")
+        masked = " (masked)" if state.head in frame.masks else ""
+        token = quoted(tokens.labels[focus.position])
+        self.heading.setText(f"What {token} attends to in head {head_name(state.head)}{masked}")
+        self.note.setText(self._note(frame))
+        restyle(self.note, "look", "warning" if tokens.left_out else "note")
+
+    def show_nothing(self, hint: str) -> None:
+        self.ribbon.hint = hint
+        self.ribbon.show_tokens((), np.zeros(0, np.float32), Scale())
+        self.legend.show_scale(None)
+        self.heading.setText("")
+        self.note.setText("")
+
+    def show_marks(self) -> None:
+        marks, frame = self.store.selection, self.store.frame
+        self.ribbon.show_marks(marks)
+        if frame is None or marks.chosen is None or not marks.pinned:
+            self.editor.show_span(None)
+        elif frame.tokens.text == self.store.state.text:
+            self.editor.show_span(frame.tokens.spans[marks.chosen])
+
+    def _note(self, frame: Frame) -> str:
+        tokens = frame.tokens
+        if tokens.left_out:
+            return f"The model takes {len(tokens):,} tokens: {tokens.left_out:,} more left out."
+        if not tokens.text:
+            return "Type some text to begin."
+        if self._example and self._example.state.text == tokens.text:
+            return ("" if frame.state.model.source == "gpt2" else "In GPT-2: ") + self._example.hint
+        if tokens.find(frame.state.pinned) is not None:
+            return "Pinned. Esc or a second click releases it."
+        return "Click a token to pin it."
+
+    def _try(self, example: Example) -> None:
+        self._example = example
+        self.store.set(example.applied_to(self.store.state), "example")
+        if self.store.frame:  # the example may be the very State on screen
+            self.note.setText(self._note(self.store.frame))
+
+    def _edited(self, text: str, cursor: int) -> None:
+        try:
+            check_text(text)
+        except HeadscopeError as error:
+            self.editor.show_text(self.store.state.text, cursor - 1)
+            self.store.complained.emit(str(error))
+        else:
+            self.store.set(self.store.state.with_text(text, cursor))
+
+    def _clicked_in_text(self, character: int) -> None:
+        frame = self.store.frame
+        if frame is None or frame.tokens.text != self.store.state.text:
+            return
+        token = frame.tokens.find(Anchor(character))
+        if token is None or token == len(frame.tokens) - 1:
+            self.store.update(pinned=None)  # the user means to type on at the end
+        else:
+            self.store.pin(token)

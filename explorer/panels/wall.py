@@ -1,0 +1,177 @@
+"""The wall of all heads, and the list of masks."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import TYPE_CHECKING
+
+import numpy as np
+from PySide6.QtWidgets import QPushButton
+
+from headscope.explorer.panels.base import BADGES, Follower, quoted
+from headscope.explorer.state import Show
+from headscope.explorer.store import Store
+from headscope.models.heads import Head, head_name
+from headscope.models.reference.kinds import Kind
+from headscope.widgets.controls import Choice, MenuButton, add_action, button, described
+from headscope.widgets.labels import Line, Plain
+from headscope.widgets.layout import column, row
+from headscope.widgets.legend import Legend
+from headscope.widgets.scales import Array, Scale, exact
+from headscope.widgets.wall import Thumbnails, Tiles, Wall
+
+if TYPE_CHECKING:
+    from headscope.explorer.frames.frame import Focus, Frame
+    from headscope.explorer.frames.wall import WallArrays
+    from headscope.explorer.state import State
+
+SHOWS = (
+    (Show.PATTERN, "Patterns", "Each head's attention grid, around the chosen token"),
+    (Show.LINK, "Link", "How strongly each head links the chosen token and a second one"),
+    (Show.CHANGE, "Change", "How much of each head's attention the masks moved"),
+    (Show.KIND, "Kinds", "The kind of each head, by the term that matters most in its rule"),
+)
+KIND_LETTERS = dict(zip(Kind, "·DPSTIWC", strict=True))
+CHIPS = 2
+
+
+def connect_wall(wall: Wall, store: Store) -> None:
+    wall.chosen.connect(store.choose_head)
+    wall.mask_toggled.connect(store.toggle_mask)
+    wall.layer_toggled.connect(store.toggle_layer)
+    wall.isolated.connect(store.isolate)
+    wall.hovered.connect(store.hover_head)
+
+
+def mark_wall(wall: Wall, store: Store) -> None:
+    """A mask is badged at once, and the slider's as soon as the worker says which they are."""
+    masks, frame = dict(store.shown.masks), store.frame
+    if frame:
+        own = dict(frame.state.masks)
+        masks = {head: mode for head, mode in frame.masks.items() if head not in own} | masks
+    badges = {head: BADGES[mode] for head, mode in masks.items()}
+    wall.show_marks(store.shown.head, badges, store.hovered_head)
+
+
+class WallView(Follower):
+    def __init__(self, store: Store) -> None:
+        super().__init__(store)
+        self.choice = Choice("Show", "What to show of each head", SHOWS)
+        self.wall, self.legend = Wall("All heads"), Legend()
+        self.hint = Line("Click to inspect · right-click or M to mask", "note")
+        self.masks = MaskList(store)
+        heading = row(Line("All heads", "title"), self.choice)
+        self.setLayout(column(heading, self.wall, self.legend, self.hint, self.masks, spacing=3))
+        self.choice.chosen.connect(lambda show: store.update_view("wall", show=show))
+        connect_wall(self.wall, store)
+
+    def show_state(self, state: State) -> None:
+        self.choice.show_value(state.wall.show)
+
+    def show_marks(self) -> None:
+        mark_wall(self.wall, self.store)
+
+    def show_nothing(self, hint: str) -> None:
+        self.wall.hint = hint
+        self.wall.show_content(None)
+        self.legend.show_scale(None)
+
+    def show_focus(self, frame: Frame, focus: Focus) -> None:
+        if not self.is_new(focus.wall, len(frame.rules)):
+            return
+        arrays, labels, config = focus.wall, frame.tokens.labels, frame.opened.config
+        unknown = np.full((config.layers, config.heads), np.nan, np.float32)
+        content: Thumbnails | Tiles
+        if arrays.show is Show.KIND:
+            content = self._kinds(frame, unknown)
+        elif arrays.values is None:
+            content = Tiles(unknown, Scale(), str, lambda head: f"Head {head_name(head)}")
+            self.legend.show_scale(None, "Right-click a token to mark the other end.")
+        elif arrays.show is Show.PATTERN:
+            content = self._thumbnails(arrays, arrays.values, labels)
+        elif arrays.show is Show.LINK and focus.second is not None:
+            key, query = (quoted(labels[n]) for n in sorted((focus.position, focus.second)))
+            content = self._tiles(arrays.values, Scale(), f"{query} → {key}")
+        else:
+            scale = Scale.fitting(arrays.values, signed=False)
+            meaning = "attention moved" if frame.masks else "no masks yet"
+            content = self._tiles(arrays.values, scale, meaning)
+        self.wall.show_content(content, config.group)
+
+    def _thumbnails(self, arrays: WallArrays, values: Array, labels: tuple[str, ...]) -> Thumbnails:
+        def describe(head: Head, query: int, key: int) -> str:
+            pair = f"{labels[arrays.first + query]} → {labels[arrays.first + key]}"
+            return f"Head {head_name(head)}\n{pair}: weight {exact(values[*head, query, key])}"
+
+        count = values.shape[-1]
+        last = arrays.first + count - 1
+        note = f"tokens {arrays.first}–{last}" if count < len(labels) else "weight"
+        if arrays.peaks is None:
+            self.legend.show_scale(Scale(), note)
+            return Thumbnails(values, describe)
+        self.legend.show_scale(Scale(), note, ends=("0", "own peak"))
+        return Thumbnails(values / arrays.peaks[..., None, None], describe)
+
+    def _tiles(self, values: Array, scale: Scale, meaning: str) -> Tiles:
+        self.legend.show_scale(scale, meaning)
+        return Tiles(
+            values,
+            scale,
+            caption=lambda x: f"{x:.2f}".removeprefix("0").removesuffix(".00") * (x >= 0.01),
+            describe=lambda head: f"Head {head_name(head)}\n{meaning}: {exact(values[head])}",
+        )
+
+    def _kinds(self, frame: Frame, values: Array) -> Tiles:
+        kinds, rules = list(Kind), frame.rules
+        for head, rule in rules.items():
+            values[head] = kinds.index(rule.kind)
+        self.legend.show_kinds([f"{KIND_LETTERS[kind]} {kind}" for kind in kinds])
+        return Tiles(
+            values,
+            None,
+            caption=lambda number: KIND_LETTERS[kinds[int(number)]],
+            describe=lambda head: f"Head {head_name(head)}\n{rules.get(head, 'Not fitted yet')}",
+        )
+
+
+class MaskList(Follower):
+    """The first masks as chips, and the rest in a menu."""
+
+    def __init__(self, store: Store) -> None:
+        super().__init__(store)
+        self.none = Line("none", "muted")
+        self.chips = [button("", "", partial(self._remove, n)) for n in range(CHIPS)]
+        self.more = MenuButton("More masks", "The other masks. Choose one to remove it.")
+        self.clear = button("Clear", "Remove every mask, and reset the slider", store.clear_masks)
+        buttons: list[QPushButton] = [*self.chips, self.more, self.clear]
+        for each in buttons:
+            each.setProperty("tight", True)
+        self.setLayout(
+            row(Plain("Masked"), *self.chips, self.more, self.none, self.clear, spacing=4)
+        )
+        self.more.menu().aboutToShow.connect(self._list_rest)
+
+    def show_state(self, state: State) -> None:
+        if not self.is_new(repr(state.masks), state.rule_heads):
+            return
+        for n, chip in enumerate(self.chips):
+            chip.setVisible(n < len(state.masks))
+            if n < len(state.masks):
+                head, mode = state.masks[n]
+                chip.setText(f"{head_name(head)} ×")
+                described(chip, f"Unmask {head_name(head)}", f"Remove this {mode} mask")
+        self.more.setVisible(len(state.masks) > CHIPS)
+        self.more.setText(f"+{len(state.masks) - CHIPS}")
+        by_slider = f"{state.rule_heads} by the slider" if state.rule_heads else "none"
+        self.none.setText("" if state.masks else by_slider)
+        self.clear.setEnabled(bool(state.masks or state.rule_heads))
+
+    def _remove(self, number: int) -> None:
+        self.store.mask(self.store.shown.masks[number][0], None)
+
+    def _list_rest(self) -> None:
+        menu = self.more.menu()
+        menu.clear()
+        for head, mode in self.store.shown.masks[CHIPS:]:
+            remove = partial(self.store.mask, head, None)
+            add_action(menu, f"{head_name(head)} ({mode})", "Remove this mask", remove)

@@ -1,0 +1,91 @@
+"""What Qt needs of a Linux system. Qt aborts if something is missing, so this looks first.
+
+Uses only the standard library, because run.py reads it before anything is installed.
+"""
+
+import ctypes
+import os
+import sys
+from pathlib import Path
+
+# Each library, and the Debian package that holds it.
+ALWAYS = {
+    "libEGL.so.1": "libegl1",
+    "libGL.so.1": "libgl1",
+    "libdbus-1.so.3": "libdbus-1-3",
+    "libfontconfig.so.1": "libfontconfig1",
+    "libglib-2.0.so.0": "libglib2.0-0",
+    "libxkbcommon.so.0": "libxkbcommon0",
+}
+FOR_X11 = {
+    "libX11-xcb.so.1": "libx11-xcb1",
+    "libxcb-cursor.so.0": "libxcb-cursor0",
+    "libxcb-icccm.so.4": "libxcb-icccm4",
+    "libxcb-image.so.0": "libxcb-image0",
+    "libxcb-keysyms.so.1": "libxcb-keysyms1",
+    "libxcb-randr.so.0": "libxcb-randr0",
+    "libxcb-render-util.so.0": "libxcb-render-util0",
+    "libxcb-shape.so.0": "libxcb-shape0",
+    "libxcb-sync.so.1": "libxcb-sync1",
+    "libxcb-xfixes.so.0": "libxcb-xfixes0",
+    "libxcb-xkb.so.1": "libxcb-xkb1",
+    "libxkbcommon-x11.so.0": "libxkbcommon-x11-0",
+}
+
+
+def missing_libraries(*, x11: bool) -> "dict[str, str]":
+    wanted = {**ALWAYS, **(FOR_X11 if x11 else {})} if sys.platform == "linux" else {}
+    return {library: package for library, package in wanted.items() if not _loads(library)}
+
+
+def is_debian() -> bool:
+    return Path("/etc/debian_version").exists()
+
+
+def how_to_install(missing: "dict[str, str]") -> str:
+    if is_debian():
+        command = "sudo apt-get install " + " ".join(missing.values())
+    elif Path("/etc/redhat-release").exists():
+        command = "sudo dnf install " + " ".join(f"'{name}()(64bit)'" for name in missing)
+    else:
+        return "Qt needs these system libraries. Install them: " + " ".join(missing)
+    return f"Qt needs some system libraries. Install them with: {command}"
+
+
+def uses_x11() -> bool:
+    platform = os.environ.get("QT_QPA_PLATFORM") or ("wayland" if _has_wayland() else "xcb")
+    return sys.platform == "linux" and platform == "xcb"
+
+
+def obstacle() -> "str | None":
+    """Why Qt cannot start here, if it cannot."""
+    x11 = uses_x11()
+    if x11 and not _x11_answers():
+        return "There is no display to open a window on. For a picture, add --screenshot FILE.png."
+    missing = missing_libraries(x11=x11)
+    return how_to_install(missing) if missing else None
+
+
+def _loads(library: str) -> bool:
+    try:
+        ctypes.CDLL(library)
+    except OSError:
+        return False
+    return True
+
+
+def _has_wayland() -> bool:
+    name = os.environ.get("WAYLAND_DISPLAY")
+    return name is not None and Path(os.environ.get("XDG_RUNTIME_DIR", ""), name).is_socket()
+
+
+def _x11_answers() -> bool:
+    if not os.environ.get("DISPLAY"):
+        return False
+    if not _loads("libxcb.so.1"):
+        return True  # the missing library is the thing to report
+    xcb = ctypes.CDLL("libxcb.so.1")
+    xcb.xcb_connect.restype = ctypes.c_void_p
+    connection = ctypes.c_void_p(xcb.xcb_connect(None, None))
+    # It stays open, because an X server whose last client leaves may reset.
+    return not xcb.xcb_connection_has_error(connection)
