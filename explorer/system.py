@@ -49,7 +49,7 @@ def how_to_install(missing: "dict[str, str]") -> str:
         command = "sudo dnf install " + " ".join(f"'{name}()(64bit)'" for name in missing)
     else:
         return "Qt needs these system libraries. Install them: " + " ".join(missing)
-    return f"Qt needs some system libraries. Install them with: {command}"
+    return f"Some system packages are missing. Install them with: {command}"
 
 
 def uses_x11() -> bool:

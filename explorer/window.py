@@ -31,7 +31,7 @@ from headscope.widgets.controls import add_action, button
 from headscope.widgets.layout import boxed, column
 
 REMEMBER_EVERY = 1000  # milliseconds; this much is lost if the app is killed
-SIZES = {"rows": (172, 660), "columns": (362, 650, 398), "right": (450, 202)}
+SIZES = {"rows": (172, 660), "columns": (362, 650, 398), "right": (428, 224)}
 
 
 class Window(QMainWindow):

@@ -31,13 +31,19 @@ class Canvas(QAbstractScrollArea):
         self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
         self.viewport().setMouseTracking(True)
         self.viewport().setAttribute(Qt.WidgetAttribute.WA_OpaquePaintEvent)
-        self.verticalScrollBar().setSingleStep(ROW)
-        self.horizontalScrollBar().setSingleStep(ROW)
 
     # What a view defines. Points are in the viewport's pixels.
 
     def is_empty(self) -> bool:
         return False
+
+    def header(self) -> int:
+        """The height of what stays put at the top."""
+        return 0
+
+    def row_step(self) -> int:
+        """The view scrolls by this many pixels at a time, so that no row is ever cut."""
+        return 1
 
     def overflow(self) -> QSizeF:
         """How much more there is than fits."""
@@ -61,23 +67,33 @@ class Canvas(QAbstractScrollArea):
 
     @property
     def offset(self) -> QPointF:
-        return QPointF(self.horizontalScrollBar().value(), self.verticalScrollBar().value())
+        down = self.verticalScrollBar().value() * self.row_step()
+        return QPointF(self.horizontalScrollBar().value(), down)
+
+    @property
+    def room(self) -> QRectF:
+        """The part of the viewport that scrolls, cut to whole rows."""
+        room = self.area.adjusted(0, self.header(), 0, 0)
+        room.setHeight(max(1, room.height() // self.row_step()) * self.row_step())
+        return room
 
     def refresh(self) -> None:
         extra = QSizeF(0, 0) if self.is_empty() else self.overflow()
-        for bar, amount, page in (
-            (self.horizontalScrollBar(), extra.width(), self.viewport().width()),
-            (self.verticalScrollBar(), extra.height(), self.viewport().height()),
+        for bar, amount, page, unit in (
+            (self.horizontalScrollBar(), extra.width(), self.viewport().width(), 1),
+            (self.verticalScrollBar(), extra.height(), self.room.height(), self.row_step()),
         ):
-            bar.setRange(0, max(0, math.ceil(amount - 0.01)))
-            bar.setPageStep(page)
+            bar.setRange(0, max(0, math.ceil((amount - 0.01) / unit)))
+            bar.setPageStep(int(page // unit))
+            bar.setSingleStep(max(1, ROW // unit))
         self.viewport().update()
 
     def reveal(self, rect: QRectF, within: QRectF | None = None) -> None:
         """Scroll just enough to bring `rect` into the viewport, or into a part of it."""
-        room = within or self.area
+        room, unit = within or self.room, self.row_step()
         _nudge(self.horizontalScrollBar(), rect.left() - room.left(), rect.right() - room.right())
-        _nudge(self.verticalScrollBar(), rect.top() - room.top(), rect.bottom() - room.bottom())
+        above, below = rect.top() - room.top(), rect.bottom() - room.bottom()
+        _nudge(self.verticalScrollBar(), above / unit, below / unit)
 
     def paintEvent(self, event: QPaintEvent) -> None:
         with QPainter(self.viewport()) as painter:

@@ -53,11 +53,12 @@ class Grid(Canvas):
         if around is None:
             chosen = min(self.marks.chosen or 0, before.count - 1)
             around = before.cell_rect(chosen, chosen).center()
-        lever = around - before.plot.topLeft()
         self.zoom = min(max(self.zoom * factor, 1.0), before.largest_zoom)
         self._lay_out()
-        growth = self.figure.cell.width() / before.cell.width()
-        self._scroll_to((before.offset + lever) * growth - lever)
+        after, was = self.figure, around - before.cell_rect(0, 0).topLeft()
+        across, down = was.x() / before.cell.width(), was.y() / before.cell.height()
+        now = QPointF(across * after.cell.width(), down * after.cell.height())
+        self._scroll_to(after.plot.topLeft() + now - around)
 
     def minimumSizeHint(self) -> QSize:
         return QSize(240, 170)

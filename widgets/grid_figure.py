@@ -41,7 +41,7 @@ class GridFigure:
         self._widest = max(text_width(label, Face.SMALL_BOLD) for label in set(data.labels))
         left = max(min(self._widest, longest_label), 44) + 7
         width = min(area.width() - left - 3, count * LARGEST_CELL)
-        level = self._fits_level(width / count)
+        level = self._fits_level(width / count) or width / count * zoom < SMALLEST_LABELLED
         top = TITLE + (16 if level else min(self._widest, longest_label - 14) + 5)
         height = min(area.height() - top - LEGEND - 2, width)
         self.plot = QRectF(area.x() + left, area.y() + top, max(width, 1), max(height, 1))

@@ -1,8 +1,10 @@
 """A ring around the part of the window to look at."""
 
-from PySide6.QtCore import QEvent, QObject, QRect, QRectF, Qt
+from functools import partial
+
+from PySide6.QtCore import QEvent, QObject, QPoint, QRect, QRectF, Qt, QTimer
 from PySide6.QtGui import QPainter, QPaintEvent
-from PySide6.QtWidgets import QWidget
+from PySide6.QtWidgets import QScrollArea, QWidget
 
 from headscope.widgets.paint import outline
 
@@ -24,6 +26,8 @@ class Halo(QWidget):
         while target:  # the target moves when any of its ancestors does
             self._watched.append(target)
             target.installEventFilter(self)
+            if isinstance(target, QScrollArea) and self.target:
+                QTimer.singleShot(0, self, partial(target.ensureWidgetVisible, self.target))
             target = target.parentWidget()
         self._place()
 
@@ -42,6 +46,8 @@ class Halo(QWidget):
         target, window = self.target, self.window()
         self.setVisible(target is not None and target.isVisibleTo(window))
         if target:
-            rect = QRect(target.mapTo(window, target.rect().topLeft()), target.size())
+            rect = QRect(target.mapTo(window, QPoint()), target.size())
+            for ancestor in self._watched:  # one of them may have scrolled it partly out of sight
+                rect &= QRect(ancestor.mapTo(window, QPoint()), ancestor.size())
             self.setGeometry(rect.adjusted(-ROOM, -ROOM, ROOM, ROOM))
             self.raise_()

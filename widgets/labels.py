@@ -64,6 +64,7 @@ class Line(Plain):
     def __init__(self, text: str = "", look: Look = "plain", *, right: bool = False) -> None:
         super().__init__("Ag", look)  # which gives the line its height
         self._text = text
+        self.setContentsMargins(0, 1, 0, 1)  # a fallback font may reach a little lower
         self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Fixed)
         side = Qt.AlignmentFlag.AlignRight if right else Qt.AlignmentFlag.AlignLeft
         self.setAlignment(side | Qt.AlignmentFlag.AlignVCenter)

@@ -115,12 +115,12 @@ class Plane(Plot):
     def restyle(self) -> None:
         super().restyle()
         if self.data:
-            weights = self.data.weights
+            weights, few = self.data.weights, len(self.data.weights) <= MOST_LABELS
             self.dots.setData(
                 pos=self.data.points,
-                size=np.round(7 + 12 * np.sqrt(weights)),
+                size=np.round((7 if few else 4) + 12 * np.sqrt(weights)),
                 brush=[_brush(pixel) for pixel in Scale().pixels(weights).tolist()],
-                pen=pg.mkPen(colour("key"), width=1.5),
+                pen=pg.mkPen(colour("key"), width=1.5 if few else 0.6),
             )
 
     def show_plane(self, data: PlaneData | None) -> None:
@@ -204,10 +204,11 @@ class Plane(Plot):
         return QPointF(self.getViewBox().mapViewToScene(point))
 
     def _fit(self) -> None:
-        """A query far longer or shorter than the keys is drawn at their size, in its direction."""
+        """The query may be far longer or shorter than the keys, so it is drawn at their size."""
         if self.data:
-            query, reach = np.array(self.data.query), float(np.abs(self.data.points).max()) or 1.0
-            tip = query * reach / (float(np.abs(query).max()) or 1.0)
+            query, reach = np.array(self.data.query), np.abs(self.data.points).max(axis=0)
+            reach = np.where(reach > 1e-6, reach, 1)
+            tip = query / (float(np.abs(query / reach).max()) or 1.0)
             self._tip = QPointF(*tip)
             corners = np.vstack([self.data.points, tip, (0, 0)])
             x, y = zip(corners.min(0) - reach / 50, corners.max(0) + reach / 50, strict=True)
@@ -225,7 +226,12 @@ class Plane(Plot):
             )
         name = f"query (length {short(math.hypot(*data.query), 1)})"
         places = [
-            QRectF(min(tip.x() - 60, room.right() - 130), tip.y() + 9, 130, 14),
+            QRectF(
+                min(tip.x() - 60, room.right() - 130),
+                tip.y() + (9 if tip.y() >= start.y() - 1 else -20),
+                130,
+                14,
+            ),
             QRectF(room.right() - 160, room.bottom() - 16, 156, 14),
             QRectF(room.left() + 5, room.top(), 130, 14),
         ]
@@ -242,7 +248,9 @@ class Plane(Plot):
         marked = [n - data.first for n in (self.marks.hovered, self.marks.second) if n is not None]
         marked = [n for n in marked if 0 <= n < len(spots)]
         seen = [n for n in np.argsort(-data.weights).tolist() if room.contains(*spots[n])]
-        for n in dict.fromkeys(marked + seen[:MOST_LABELS]):
+        if len(seen) <= MOST_LABELS:
+            taken += [QRectF(spots[n][0] - 4, spots[n][1] - 4, 8, 8) for n in seen]
+        for n in dict.fromkeys(marked + seen[: MOST_LABELS if len(seen) <= MOST_LABELS else 6]):
             (x, y), weight = spots[n], float(data.weights[n])
             text = data.labels[n] + (f"  {short(weight)}" if weight >= 0.05 else "")
             width, gap = text_width(text, Face.SMALL_BOLD) + 2, 6 + 6 * math.sqrt(weight)
@@ -251,6 +259,9 @@ class Plane(Plot):
             free = (p for p in places if room.contains(p) and not any(map(p.intersects, taken)))
             if place := next(free, None):
                 taken.append(place)
+                painter.setOpacity(0.8)
+                painter.fillRect(place, colour("card"))
+                painter.setOpacity(1)
                 ink: Role = "key" if n in marked else "text"
                 draw_text(painter, place, text, ink, Face.SMALL_BOLD if n in marked else Face.SMALL)
             if n in marked:

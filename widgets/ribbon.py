@@ -7,7 +7,7 @@ from PySide6.QtCore import QPointF, QSize, QSizeF, Qt, Signal
 from PySide6.QtGui import QKeyEvent, QMouseEvent, QPainter, QResizeEvent
 
 from headscope.widgets.canvas import Canvas
-from headscope.widgets.ribbon_figure import NUMBER, RibbonFigure
+from headscope.widgets.ribbon_figure import RibbonFigure
 from headscope.widgets.scales import Array, Scale, exact
 from headscope.widgets.selection import Selection, stepped
 
@@ -49,17 +49,20 @@ class Ribbon(Canvas):
             self.viewport().update()
 
     def minimumSizeHint(self) -> QSize:
-        return QSize(300, 64)
+        return QSize(300, 84)
 
     def is_empty(self) -> bool:
         return not self.labels
 
+    def row_step(self) -> int:
+        return self.figure.pitch if self.labels else 1
+
     def overflow(self) -> QSizeF:
-        return QSizeF(0, self.figure.height - self.area.height())
+        return QSizeF(0, self.figure.height - self.room.height())
 
     def paint(self, painter: QPainter) -> None:
         painter.translate(-self.offset)
-        seen = self.area.translated(self.offset)
+        seen = self.room.translated(self.offset)
         self.figure.paint(painter, seen, self.weights, self.scale, self.marks)
 
     def item_at(self, point: QPointF) -> int | None:
@@ -92,5 +95,4 @@ class Ribbon(Canvas):
 
     def _reveal_chosen(self) -> None:
         if len(self.weights):
-            chip = self.figure.chip(len(self.weights) - 1).translated(-self.offset)
-            self.reveal(chip.adjusted(0, -self.figure.pitch, 0, NUMBER))
+            self.reveal(self.figure.line(len(self.weights) - 1).translated(-self.offset))

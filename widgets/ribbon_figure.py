@@ -2,6 +2,7 @@
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from PySide6.QtCore import QPointF, QRectF, Qt
@@ -14,55 +15,75 @@ from headscope.widgets.theme import Face, colour
 
 ARCS = 8
 FAINTEST_ARC = 0.004
-NUMBER = 14  # the height of the weight under a token
 WIDEST = 170
+CHIP = 28
+LANE = 11  # the least room above a line, for its arcs
+
+
+class Style(NamedTuple):
+    face: Face
+    padding: int
+    narrowest: int
+    gap: int
+    below: int  # room under a token for its weight; with none, the weight goes inside
+
+
+# The first that fits the tokens on one line is used, or else the last.
+STYLES = (
+    Style(Face.TOKEN, padding=22, narrowest=64, gap=8, below=16),
+    Style(Face.BODY, padding=10, narrowest=31, gap=3, below=16),
+    Style(Face.BODY, padding=10, narrowest=31, gap=3, below=0),
+)
 
 
 class RibbonFigure:
-    """Roomy while the tokens fit on one line. Past that they are smaller, and wrap."""
-
     def __init__(self, labels: Sequence[str], width: float, height: float) -> None:
-        self.labels = labels
-        self.width = width
-        self._lay_out(Face.TOKEN, chip=27, padding=22, narrowest=64, gap=8)
-        if self._lines[-1]:
-            self._lay_out(Face.BODY, chip=20, padding=10, narrowest=30, gap=3)
-        self.pitch = self._chip + NUMBER + 6
-        used = (self._lines[-1] + 1) * self.pitch - 6
-        self._sky = min(max(height - used, 14), 90)  # the room above the tokens, for arcs
-        self.height = self._sky + used
-        spare = width - self._lefts[-1] - self._widths[-1]
-        self._indent = 0 if self._lines[-1] else spare / 2
+        """A whole number of lines fills `height`, and the rest overflow it."""
+        self.labels, self.width = labels, width
+        self._style = next((s for s in STYLES[:-1] if self._lay_out(s, wrap=False)), STYLES[-1])
+        if self._style is STYLES[-1]:
+            self._lay_out(self._style, wrap=True)
+        lines, least = self._lines[-1] + 1, LANE + CHIP + self._style.below + 1
+        self.pitch = max(least, int(height) // max(1, min(lines, int(height // least))))
+        self.height = lines * self.pitch
+        self._lane = self.pitch - CHIP - self._style.below - 1
+        self._indent = 0 if lines > 1 else int(width - self._lefts[-1] - self._widths[-1]) // 2
 
     @classmethod
     def snug(cls, labels: Sequence[str], widest: float) -> "RibbonFigure":
         """No larger than its tokens and arcs need."""
         figure = cls(labels, widest, 0)
-        return cls(labels, max(widest - 2 * figure._indent + 4, 320), figure.height + 60)
+        return cls(labels, max(widest - 2 * figure._indent + 4, 320), figure.height * 1.3 + 50)
 
-    def _lay_out(self, face: Face, chip: int, padding: int, narrowest: int, gap: int) -> None:
-        self._face, self._chip = face, chip
+    def _lay_out(self, style: Style, *, wrap: bool) -> bool:
         self._lefts: list[int] = []
         self._widths: list[int] = []
         self._lines: list[int] = []
         left, line = 2, 0
         for label in self.labels:
-            width = min(max(round(text_width(label, face)) + padding, narrowest), WIDEST)
+            width = round(text_width(label, style.face)) + style.padding
+            width = min(max(width, style.narrowest), WIDEST)
             if left + width > self.width - 2 and left > 2:
+                if not wrap:
+                    return False
                 left, line = 2, line + 1
             self._lefts.append(left)
             self._widths.append(width)
             self._lines.append(line)
-            left += width + gap
+            left += width + style.gap
+        return True
+
+    def line(self, token: int) -> QRectF:
+        return QRectF(0, self._lines[token] * self.pitch, self.width, self.pitch)
 
     def chip(self, token: int) -> QRectF:
-        top = self._sky + self._lines[token] * self.pitch
-        return QRectF(int(self._indent) + self._lefts[token], top, self._widths[token], self._chip)
+        top = self._lines[token] * self.pitch + self._lane
+        return QRectF(self._indent + self._lefts[token], top, self._widths[token], CHIP)
 
     def token_at(self, point: QPointF) -> int | None:
-        near = self._between(point.y(), point.y())
+        near, below = self._between(point.y(), point.y()), self._style.below
         return next(
-            (n for n in near if self.chip(n).adjusted(0, 0, 0, NUMBER).contains(point)), None
+            (n for n in near if self.chip(n).adjusted(0, 0, 0, below).contains(point)), None
         )
 
     def paint(
@@ -70,21 +91,15 @@ class RibbonFigure:
     ) -> None:
         """`weights` holds the chosen token's, so it stops at that token."""
         self._paint_arcs(painter, weights)
-        pixels, numbers = scale.pixels(weights).tolist(), weights.tolist()
-        for token in self._between(seen.top(), seen.bottom()):
+        pixels = scale.pixels(weights).tolist()
+        for token in self._between(seen.top(), seen.bottom() - 1):
             chip = self.chip(token)
-            fill, ink = colour("future"), colour("muted")
             if token < len(weights):
-                fill, ink = fill_and_ink(pixels[token])
-                under = QRectF(chip.x(), chip.bottom() + 1, chip.width(), NUMBER)
-                strong = numbers[token] >= 0.1
-                face = Face.SMALL_BOLD if strong else Face.SMALL
-                number = short(numbers[token])
-                draw_text(painter, under, number, "text" if strong else "muted", face, CENTRE)
-            fill_rounded(painter, chip, fill, 4)
-            draw_text(
-                painter, chip.adjusted(2, 0, -2, 0), self.labels[token], ink, self._face, CENTRE
-            )
+                self._paint_token(
+                    painter, chip, token, *fill_and_ink(pixels[token]), weights[token]
+                )
+            else:
+                self._paint_token(painter, chip, token, colour("future"), colour("muted"), None)
             if token == marks.chosen:
                 outline(painter, chip, "query", 2)
                 if marks.pinned:
@@ -94,32 +109,59 @@ class RibbonFigure:
             elif token == marks.hovered:
                 outline(painter, chip, "text")
 
+    def _paint_token(
+        self,
+        painter: QPainter,
+        chip: QRectF,
+        token: int,
+        fill: QColor,
+        ink: QColor,
+        weight: float | None,
+    ) -> None:
+        fill_rounded(painter, chip, fill, 4)
+        inside = 0 if self._style.below else 11
+        label = chip.adjusted(2, 0, -2, -inside)
+        draw_text(painter, label, self.labels[token], ink, self._style.face, CENTRE)
+        if weight is None:
+            return
+        number, strong = short(float(weight)), weight >= 0.1
+        if inside:
+            place = chip.adjusted(0, CHIP - inside - 2, 0, 0)
+            draw_text(painter, place, number, ink if weight >= 0.01 else "muted", Face.TINY, CENTRE)
+        else:
+            place = chip.adjusted(0, CHIP + 2, 0, self._style.below)
+            face = Face.SMALL_BOLD if strong else Face.SMALL
+            draw_text(painter, place, number, "text" if strong else "muted", face, CENTRE)
+
     def _between(self, top: float, bottom: float) -> range:
-        first, last = ((y - self._sky) // self.pitch for y in (top, bottom))
+        first, last = top // self.pitch, bottom // self.pitch
         return range(bisect_left(self._lines, first), bisect_right(self._lines, last))
 
     def _paint_arcs(self, painter: QPainter, weights: Array) -> None:
         painter.setBrush(Qt.BrushStyle.NoBrush)
-        chosen = len(weights) - 1
+        chosen, thickest = len(weights) - 1, min(7, self._lane / 3)
         for key in np.argsort(weights[:-1])[-ARCS:].tolist():
             weight = float(weights[key])
             if weight >= FAINTEST_ARC:
                 ink = QColor(colour("attention"))
                 ink.setAlphaF(min(1.0, 0.22 + 1.6 * weight))
-                painter.setPen(QPen(ink, 0.8 + 7 * weight, c=Qt.PenCapStyle.FlatCap))
+                painter.setPen(QPen(ink, 0.8 + thickest * weight, c=Qt.PenCapStyle.FlatCap))
                 painter.drawPath(self._arc(self.chip(chosen), self.chip(key)))
 
     def _arc(self, query: QRectF, key: QRectF) -> QPainterPath:
         start = QPointF(query.center().x(), query.top())
-        end = QPointF(key.center().x(), key.top())
-        rise = 10 + 3.4 * abs(start.x() - end.x()) ** 0.5
-        room = (self._sky if key.top() == self._sky else self.pitch / 2) - 3
-        bend = QPointF(0, -min(rise, room * 4 / 3))  # a cubic curve rises 3/4 of this
         path = QPainterPath(start)
         if key.top() == query.top():
+            end = QPointF(key.center().x(), key.top())
+            reach = min(1.0, 0.3 + (start.x() - end.x()) / 800) if self._lane > 30 else 1
+            bend = QPointF(0, -reach * min(self._lane - 4, 100) * 4 / 3)  # it rises 3/4 of this
             path.cubicTo(start + bend, end + bend, end)
-        else:
-            end.setY(key.bottom())
-            bend = QPointF(0, (end.y() - start.y()) / 1.5)
-            path.cubicTo(start + bend, end - bend, end)
+            return path
+        # To an earlier line: along the lane, then straight up, behind any lines between.
+        lane, x = query.top() - self._lane / 2, key.center().x()
+        turn = float(np.clip((x - start.x()) / 2, -8, 8))
+        path.quadTo(start.x(), lane, start.x() + turn, lane)
+        path.lineTo(x - turn, lane)
+        path.quadTo(x, lane, x, query.top() - self._lane)
+        path.lineTo(x, key.bottom())
         return path

@@ -1,6 +1,5 @@
 """Rows of columns, of which only the visible ones are painted."""
 
-import math
 from collections.abc import Sequence
 
 from PySide6.QtCore import QPointF, QRectF, QSize, QSizeF, Qt, Signal
@@ -37,7 +36,7 @@ class Table(Canvas):
 
     @property
     def full_height(self) -> int:
-        return self._top + self.count * self.row_height
+        return self.header() + self.count * self.row_height
 
     def show_columns(self, columns: Sequence[Column]) -> None:
         self.columns = columns
@@ -50,12 +49,12 @@ class Table(Canvas):
             self.viewport().update()
 
     def reveal_row(self, row: int) -> None:
-        self.reveal(self.row_rect(row), self.area.adjusted(0, self._top, 0, 0))
+        self.reveal(self.row_rect(row))
 
     def row_rect(self, row: int) -> QRectF:
         return QRectF(
             0,
-            self._top + row * self.row_height - self.offset.y(),
+            self.header() + row * self.row_height - self.offset.y(),
             self.area.width(),
             self.row_height,
         )
@@ -80,17 +79,16 @@ class Table(Canvas):
         return not self.count
 
     def overflow(self) -> QSizeF:
-        return QSizeF(0, self.full_height - self.area.height())
+        return QSizeF(0, self.full_height - self.room.bottom())
 
     def paint(self, painter: QPainter) -> None:
-        spans, top, scrolled = self.spans(), self._top, self.offset.y()
+        spans, top, scrolled = self.spans(), self.header(), self.offset.y()
         for column, (left, width) in zip(self.columns, spans, strict=True):
             if column.title:
                 # A title may run on over the untitled column beside it.
                 rect = QRectF(left - 50 * column.align, 0, width + 50, HEADER - 2)
                 draw_text(painter, rect, column.title, column.ink, Face.SMALL_BOLD, column.align)
-        painter.setClipRect(self.area.adjusted(0, top, 0, 0))
-        last = min(self.count, math.ceil((scrolled + self.area.height() - top) / self.row_height))
+        last = min(self.count, int((scrolled + self.room.height()) // self.row_height))
         rows = range(int(scrolled // self.row_height), last)
         if not rows:
             return
@@ -107,8 +105,10 @@ class Table(Canvas):
             column.paint(painter, rows, cells)
 
     def item_at(self, point: QPointF) -> int | None:
-        row = int((point.y() - self._top + self.offset.y()) // self.row_height)
-        return row if point.y() >= self._top and row < self.count else None
+        row = int((point.y() - self.header() + self.offset.y()) // self.row_height)
+        return (
+            row if self.room.top() <= point.y() < self.room.bottom() and row < self.count else None
+        )
 
     def describe(self, point: QPointF) -> str:
         row = self.item_at(point)
@@ -140,6 +140,8 @@ class Table(Canvas):
         else:
             super().keyPressEvent(event)
 
-    @property
-    def _top(self) -> int:
+    def header(self) -> int:
         return HEADER if any(column.title for column in self.columns) else 0
+
+    def row_step(self) -> int:
+        return self.row_height

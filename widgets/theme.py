@@ -71,7 +71,7 @@ DARK = Theme(
     border="#363a4b",
     text="#e9eaf2",
     muted="#9fa6bb",
-    future="#2e3037",
+    future="#33353b",
     soft="#312a59",
     attention="#a592ff",
     query="#6cabff",
@@ -81,7 +81,7 @@ DARK = Theme(
     danger_soft="#43222a",
     negative="#6db3f5",
     positive="#ff8078",
-    weight_ramp=("#201d36", "#6a54d1", "#cfc4ff"),
+    weight_ramp=("#272345", "#6f59d8", "#cfc4ff"),
     signed_ramp=("#7dbdff", "#35689e", "#262833", "#a4423f", "#ff8d84"),
     kinds=("#383b47", "#27618f", "#8a6116", "#20704f", "#973d37", "#5d45a3", "#6f6b1c", "#8c3a6b"),
 )

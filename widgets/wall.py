@@ -17,7 +17,7 @@ from headscope.widgets.theme import Face, colour
 Head: TypeAlias = tuple[int, int]
 
 LEFT, TOP = 27, 16  # room for the labels
-SMALLEST, LARGEST = 15, 140
+NARROWEST, LOWEST, LARGEST = 15, 11, 140
 GAP = 2
 
 
@@ -76,10 +76,12 @@ class Wall(Canvas):
     @property
     def pitch(self) -> QSize:
         (layers, heads), room = self.shape, self.size()
-        height = min(max((room.height() - TOP - 1) // layers, SMALLEST), LARGEST)
+        height = min((room.height() - TOP - 1) // layers, LARGEST)
+        if height < LOWEST:  # it has to scroll anyway, so the tiles may as well be legible
+            height = 2 * LOWEST - 4
         bar = 10 if height * layers + TOP > room.height() else 0
-        width = min(max((room.width() - LEFT - 1 - bar) // heads, SMALLEST), LARGEST)
-        return QSize(min(width, height * 2), min(height, width))
+        width = min(max((room.width() - LEFT - 1 - bar) // heads, NARROWEST), LARGEST)
+        return QSize(min(width, height * 3), min(height, width * 9 // 8))
 
     def tile(self, head: Head) -> QRectF:
         pitch = self.pitch
@@ -87,7 +89,10 @@ class Wall(Canvas):
         return QRectF(corner - self.offset, QSizeF(pitch.width() - GAP, pitch.height() - GAP))
 
     def minimumSizeHint(self) -> QSize:
-        return QSize(LEFT + 12 * SMALLEST + 12, TOP + 6 * SMALLEST)
+        return QSize(LEFT + 12 * NARROWEST + 12, TOP + 12 * LOWEST + 1)
+
+    def sizeHint(self) -> QSize:
+        return self.minimumSizeHint()
 
     def is_empty(self) -> bool:
         return self.content is None
@@ -111,7 +116,7 @@ class Wall(Canvas):
             tile = self.tile(head)
             painter.fillRect(tile, veil)
             outline(painter, tile.adjusted(0.5, 0.5, -0.5, -0.5), "danger")
-            corner = QRectF(tile.right() - 10, tile.top(), 10, 10)
+            corner = QRectF(tile.right() - 9, tile.top(), 9, 9)
             fill_rounded(painter, corner, "danger", 2)
             draw_text(painter, corner, badge, "card", Face.TINY, CENTRE)
         if self.lit:
@@ -181,7 +186,7 @@ class Wall(Canvas):
 
     def _paint_labels(self, painter: QPainter) -> None:
         (layers, heads), pitch, first = self.shape, self.pitch, self.tile((0, 0))
-        face = Face.SMALL if pitch.width() >= 19 else Face.TINY
+        face = Face.SMALL if pitch.width() >= 19 and pitch.height() >= 14 else Face.TINY
         for layer in range(layers):
             rect = QRectF(0, first.y() + layer * pitch.height(), LEFT - 4, first.height())
             if rect.center().y() > TOP:

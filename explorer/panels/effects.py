@@ -154,11 +154,14 @@ class EffectsView(ViewOf):
 
 
 def _summary(frame: Frame, focus: Focus, effects: Effects) -> str:
-    rival = quoted(effects.rival) if effects.rival else "the mean logit"
+    rival = f"“{effects.rival}”" if effects.rival else "the mean logit"
+    choices = frame.state.effects
     text = (
-        f"After {quoted(frame.tokens.labels[focus.position])}, {quoted(effects.target)} minus "
+        f"After {quoted(frame.tokens.labels[focus.position])}, “{effects.target}” minus "
         f"{rival} is {signed(effects.metric)}."
     )
+    if frame.opened.about.trained and (choices.target[:1].isalpha() or choices.rival[:1].isalpha()):
+        text += " Inside a sentence, a word starts with a space (·)."
     if effects.donor_metric is not None:
         text += f" In the second sentence it is {signed(effects.donor_metric)}."
     if Task.SWEEP in frame.stopped:

@@ -42,14 +42,12 @@ class HeadCard(Follower):
         super().__init__(store)
         self.heading = Line(look="title")
         self.rule, self.terms, self.fit = (
-            Label(lines=2),
-            Label(look="note"),
+            Label(lines=3),
+            Label(look="note", lines=2),
             Label(look="note"),
         )
         self.terms.setToolTip("What each term adds to a key's score, before the softmax")
-        self.fit.setToolTip(
-            "The share of the head's attention that the rule puts in the same place"
-        )
+        self.fit.setToolTip("The share of its attention that the rule puts in the right place")
         self.modes = Segments(MODES)
         self.modes.setAccessibleName("Mask")
         self.whole_layer = button(
@@ -78,7 +76,7 @@ class HeadCard(Follower):
             self.heading.setText(f"Head {head_name(head)} · by rule")
         if rule := frame.rules.get(head):
             self.rule.setText(str(rule))
-            self.terms.setText(" · ".join(f"{n} {signed(w, 1)}" for n, w in rule.terms.items()))
+            self.terms.setText("   ".join(_term(*term) for term in rule.weights))
             self.fit.setText(_fit(rule))
         elif Task.RULES in frame.stopped:
             self.show_nothing("The rules are not fitted yet. Resume that in the status bar.")
@@ -91,9 +89,14 @@ class HeadCard(Follower):
         self.fit.setText("")
 
 
+def _term(name: str, weight: float) -> str:
+    return f"{name} {signed(weight, 1)}".replace(" ", "\N{NO-BREAK SPACE}")
+
+
 def _fit(rule: Rule) -> str:
-    verdict = "A poor fit: overlap" if rule.overlap < POOR_FIT else "Overlap"
-    return f"{verdict} {rule.overlap:.0%} on unseen text (start term alone: {rule.start_only_overlap:.0%})"
+    verdict = "Poor fit:" if rule.overlap < POOR_FIT else "Overlap"
+    baseline = f"start only: {rule.start_only_overlap:.0%}"
+    return f"{verdict} {rule.overlap:.0%} on unseen text ({baseline})"
 
 
 class RuleSlider(Follower):

@@ -63,7 +63,7 @@ class LayersView(ViewOf):
                 Strips(
                     layers.vectors, limits, [about.dimensions.residual], title="vector", share=4
                 ),
-                Texts(moved, tips=tips, title="moved", width=44, align=RIGHT),
+                Texts(moved, tips=tips, title="moved", width=48),
                 _ranking(layers.sources, "took in", "share of what the heads wrote"),
                 _ranking(layers.guesses, "would predict", "probability, by the logit lens"),
                 Texts(

@@ -37,8 +37,8 @@ class PredictionsPanel(Panel):
         scale = Scale(max(float(guesses.masked.max()), float(guesses.plain.max())))
         ticks = guesses.plain if frame.masks else None
         columns: list[Column] = [
-            Texts(guesses.labels, width=40, share=1),
-            Bars(guesses.masked, "probability", scale, ticks, share=2),
+            Texts(guesses.labels, width=56, share=1),
+            Bars(guesses.masked, "probability", scale, ticks, share=5),
             Numbers(guesses.masked, "probability", percent, width=48),
         ]
         if frame.masks:

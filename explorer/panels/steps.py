@@ -117,8 +117,8 @@ class StepsView(ViewOf):
             Vector("Value: what I pass on", focus.head.value[at], "value", named.value),
         ]
         if walk.unrotated:
-            rows.insert(2, Vector(f"  rotated for position {at}", key, "key"))
-            rows.insert(1, Vector(f"  rotated for position {at}", query, "query"))
+            rows.insert(2, Vector("   after the rotation", key, "key"))
+            rows.insert(1, Vector("   after the rotation", query, "query"))
         self.projections.show_vectors(rows)
 
         note = f"{config.key_width} numbers each"

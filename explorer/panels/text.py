@@ -21,11 +21,13 @@ from headscope.widgets.labels import Label
 from headscope.widgets.layout import boxed, column, row
 from headscope.widgets.legend import Legend
 from headscope.widgets.ribbon import Ribbon
-from headscope.widgets.scales import Array, Scale
+from headscope.widgets.scales import Array, Scale, short
 
 if TYPE_CHECKING:
     from headscope.explorer.frames.frame import Focus, Frame
     from headscope.explorer.state import State
+
+FEW = 24  # tokens
 
 
 def ribbon_weights(frame: Frame, focus: Focus) -> tuple[Array, Scale]:
@@ -55,7 +57,7 @@ class TextPanel(Panel):
         self.ribbon.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Expanding)
 
         caption = boxed(column(self.heading, self.note, None, self.legend, spacing=2))
-        caption.setFixedWidth(215)
+        caption.setFixedWidth(228)
         caption.setSizePolicy(QSizePolicy.Policy.Fixed, QSizePolicy.Policy.Ignored)
         controls = row(model_button, self.editor, self.examples, self.start_token, tour_button)
         self.fill(column(controls, row(caption, self.ribbon)))
@@ -80,7 +82,9 @@ class TextPanel(Panel):
         self.legend.show_scale(scale, "weight")
         masked = " (masked)" if state.head in frame.masks else ""
         token = quoted(tokens.labels[focus.position])
-        self.heading.setText(f"What {token} attends to in head {head_name(state.head)}{masked}")
+        self.heading.setText(
+            f"What {token} attends to in head\N{NO-BREAK SPACE}{head_name(state.head)}{masked}"
+        )
         self.note.setText(self._note(frame))
         restyle(self.note, "look", "warning" if tokens.left_out else "note")
 
@@ -107,6 +111,10 @@ class TextPanel(Panel):
             return "Type some text to begin."
         if self._example and self._example.state.text == tokens.text:
             return ("" if frame.state.model.source == "gpt2" else "In GPT-2: ") + self._example.hint
+        if frame.focus and len(tokens) > FEW:  # the strongest keys may have scrolled out of sight
+            weights = ribbon_weights(frame, frame.focus)[0]
+            best = np.argsort(-weights)[:3].tolist()
+            return ", ".join(f"{quoted(tokens.labels[n])} {short(weights[n])}" for n in best)
         if tokens.find(frame.state.pinned) is not None:
             return "Pinned. Esc or a second click releases it."
         return "Click a token to pin it."

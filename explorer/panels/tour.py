@@ -26,7 +26,7 @@ class Tour(QFrame):
         self.number = 0
         self.halo = Halo(window)
         self.heading, self.words, self.action = Line(look="title"), Label(), Label(look="action")
-        self.heading.setFixedWidth(215)
+        self.heading.setFixedWidth(228)
         self.fetch = button("Download GPT-2", "Download it from huggingface.co", self._fetch)
         self.back = button("Back", "The step before", lambda: self.go(self.number - 1))
         self.next = button("Next", "The next step", lambda: self.go(self.number + 1))

@@ -58,10 +58,9 @@ class WallView(Follower):
         super().__init__(store)
         self.choice = Choice("Show", "What to show of each head", SHOWS)
         self.wall, self.legend = Wall("All heads"), Legend()
-        self.hint = Line("Click to inspect · right-click or M to mask", "note")
         self.masks = MaskList(store)
         heading = row(Line("All heads", "title"), self.choice)
-        self.setLayout(column(heading, self.wall, self.legend, self.hint, self.masks, spacing=3))
+        self.setLayout(column(heading, self.wall, self.legend, self.masks, spacing=3))
         self.choice.chosen.connect(lambda show: store.update_view("wall", show=show))
         connect_wall(self.wall, store)
 
@@ -139,7 +138,7 @@ class MaskList(Follower):
 
     def __init__(self, store: Store) -> None:
         super().__init__(store)
-        self.none = Line("none", "muted")
+        self.none = Line(look="note")
         self.chips = [button("", "", partial(self._remove, n)) for n in range(CHIPS)]
         self.more = MenuButton("More masks", "The other masks. Choose one to remove it.")
         self.clear = button("Clear", "Remove every mask, and reset the slider", store.clear_masks)
@@ -162,7 +161,9 @@ class MaskList(Follower):
                 described(chip, f"Unmask {head_name(head)}", f"Remove this {mode} mask")
         self.more.setVisible(len(state.masks) > CHIPS)
         self.more.setText(f"+{len(state.masks) - CHIPS}")
-        by_slider = f"{state.rule_heads} by the slider" if state.rule_heads else "none"
+        by_slider = (
+            f"{state.rule_heads} by the slider" if state.rule_heads else "none · right-click a head"
+        )
         self.none.setText("" if state.masks else by_slider)
         self.clear.setEnabled(bool(state.masks or state.rule_heads))
 

@@ -62,9 +62,9 @@ def _fit(transformer: Transformer, lexicon: Lexicon, passages: Tensor) -> Steps[
     start_only, fit = yield from _regress(Regression(fitted_on, real), length)
     verdict = yield from _judge(transformer, passages[held], judged_on, fit, start_only)
 
-    # A head is safe to replace if its rule fits well, and if what it gets wrong is small. The stream
-    # grows from layer to layer: an error's own size understates early heads, and its size relative
-    # to the stream overstates them, so this takes the geometric mean of the two.
+    # A head is safe to replace if its rule fits well, and if what it gets wrong is small. The
+    # stream grows from layer to layer, so an error's own size understates early heads, and its size
+    # relative to the stream overstates them. This takes the geometric mean of the two.
     risk = (1 - verdict.overlap) * verdict.damage / verdict.stream.sqrt()
     names = [[TERMS[term].name for term in terms] for terms in fit.chosen.tolist()]
     weights, figures = fit.weights.tolist(), torch.stack(verdict[:3], dim=1).tolist()

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 import torch
 from torch import Tensor
@@ -52,7 +53,16 @@ class Rule:
 
 
 def _listed(parts: list[str]) -> str:
-    return parts[0] if len(parts) == 1 else f"{', '.join(parts[:-1])}, and {parts[-1]}"
+    """“Looks at A and at B, and avoids C”."""
+    clauses = parts[:1]
+    for before, part in pairwise(parts):
+        verb, rest = part.split(" ", 1)
+        if verb in ("looks", "prefers", "avoids") and before.startswith(verb):
+            clauses[-1] += f" and {rest}"
+        else:
+            clauses.append(part)
+    *first, last = clauses
+    return f"{', '.join(first)}, and {last}" if first else last
 
 
 def rule_weights(rules: Sequence[Rule], pairs: Pairs) -> Tensor:

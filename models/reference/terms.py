@@ -212,7 +212,7 @@ TERMS = (
     _looks(
         "after a copied pair",
         Kind.INDUCTION,
-        "the token after an earlier copy of the last two",
+        "what followed this pair before",
         lambda p: p.after_same_pair,
     ),
     Term(

@@ -1,0 +1,43 @@
+import os
+from functools import cache
+
+import pytest
+
+os.environ["QT_QPA_PLATFORM"] = "offscreen"
+
+
+@pytest.fixture(scope="session", autouse=True)
+def own_folders(tmp_path_factory):
+    """No test reads or changes the user's measurements or remembered state."""
+    os.environ["HEADSCOPE_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+    os.environ["HEADSCOPE_HOME"] = str(tmp_path_factory.mktemp("home"))
+
+
+@pytest.fixture(scope="session")
+def real():
+    """Real weights by short name. They are downloaded if need be, never skipped."""
+    from headscope.models import load
+
+    return cache(load)
+
+
+@pytest.fixture(scope="session")
+def gpt2(real):
+    return real("gpt2")
+
+
+@pytest.fixture(scope="session")
+def tiny(tmp_path_factory):
+    """The folder of a tiny random model, by its name in `support.tiny.VARIANTS`."""
+    from support.tiny import save_variant
+
+    return cache(lambda name: save_variant(name, tmp_path_factory.mktemp(name)))
+
+
+@pytest.fixture
+def hub(tmp_path, monkeypatch):
+    """A hub on loopback, with an empty cache."""
+    from support.hub import MockHub
+
+    with MockHub(tmp_path / "hub-cache", monkeypatch) as mock:
+        yield mock

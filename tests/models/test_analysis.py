@@ -1,0 +1,185 @@
+import math
+
+import numpy as np
+import pytest
+import torch
+from numpy.testing import assert_allclose
+
+from headscope.models import (
+    HeadscopeError,
+    ablation_effects,
+    direct_effects,
+    load,
+    logit_lens,
+    patching_effects,
+)
+from headscope.models.analysis import sweeps
+from headscope.models.analysis.direct import head_output
+from headscope.models.analysis.lens import intake
+from headscope.models.analysis.space import LowRank, plane
+from support.oracle import every_head, oracle, projections, run
+from support.texts import CAT, CORRUPTED, DRINK
+
+FAMILIES = ["gpt2", "neox", "llama-biased-wide", "qwen2", "qwen3"]
+MARY, JOHN = 5335, 1757
+
+
+def metric(logits, target, against):
+    return float(logits[target] - (logits.mean() if against is None else logits[against]))
+
+
+def assert_known(effects, known):
+    assert effects.dtype == np.float32
+    assert {head: effects[head] for head in known} == pytest.approx(known, abs=0.01)
+
+
+def test_the_indirect_object_case_has_its_known_answers(gpt2):
+    clean, corrupted = gpt2.run(DRINK), gpt2.run(CORRUPTED)
+    assert metric(clean.logits(), MARY, JOHN) == pytest.approx(3.362, abs=0.01)
+    assert metric(corrupted.logits(), MARY, JOHN) == pytest.approx(-2.479, abs=0.01)
+    assert_known(
+        direct_effects(clean, " Mary", " John"),
+        {(9, 9): 2.125, (9, 6): 2.105, (10, 0): 0.838, (10, 7): -2.248, (11, 10): -0.803},
+    )
+    zeroed = {(0, 10): -3.095, (0, 9): -1.794, (5, 9): -1.175, (9, 9): 0.025, (10, 7): 1.46}
+    assert_known(ablation_effects(clean, MARY, JOHN), zeroed | {(11, 10): 0.782})
+    assert_known(
+        patching_effects(corrupted, clean, " Mary", " John"),
+        {(8, 10): 1.476, (9, 9): 1.43, (8, 6): 1.282, (7, 9): 1.041, (5, 5): 1.04},
+    )
+
+
+def test_the_lens_first_has_friday_on_top_after_layer_9(gpt2):
+    trace = gpt2.run("Monday, Tuesday, Wednesday, Thursday,")
+    lens = logit_lens(trace)
+    assert [gpt2.tokenizer.label(n) for n in lens.argmax(1)].index("·Friday") == 9 + 1
+    assert_allclose(lens[-1], trace.logits(), atol=1e-4)
+    model = oracle("gpt2")
+    entering = torch.cat(run(model, trace.ids).hidden_states[:-1])[:, 3]
+    assert_allclose(
+        logit_lens(trace, 3)[:-1], model.lm_head(model.transformer.ln_f(entering)), atol=2e-3
+    )
+
+
+@pytest.mark.parametrize("name", FAMILIES)
+@pytest.mark.parametrize("mode", ["zero", "mean", "rule"])
+@pytest.mark.parametrize(("against", "position"), [(None, -1), (9, 5)])
+def test_a_sweep_equals_masking_one_head_at_a_time(tiny, name, mode, against, position):
+    model, masks = load(tiny(name)), {(0, 1): "zero", (1, 2): "rule", (2, 0): "mean"}
+    trace = model.run(DRINK, masks=masks)
+    effects = ablation_effects(trace, 7, against, mode, position)
+    before = metric(trace.logits(position), 7, against)
+    for head in every_head(model):
+        after = model.run(DRINK, masks={head: mode} | masks).logits(position)
+        assert effects[head] == pytest.approx(metric(after, 7, against) - before, abs=1e-4)
+    assert not any(effects[head] for head in masks)
+
+
+@pytest.mark.parametrize("name", FAMILIES)
+def test_patching_equals_hooks_in_transformers(tiny, name, monkeypatch):
+    monkeypatch.setattr(sweeps, "BATCH_TOKENS", 20)  # a layer then takes several batches
+    model, theirs = load(tiny(name)), oracle(tiny(name))
+    trace, donor = (
+        model.run(" the and of to a", masks={(1, 1): "zero"}),
+        model.run(" of a the to and"),
+    )
+    effects, given = patching_effects(trace, donor, 7, 9), run(theirs, donor.ids).contexts
+    before = metric(trace.logits(), 7, 9)
+    for layer, h in every_head(model):
+        after = run(theirs, trace.ids, {(layer, h): given[layer][0, :, h], (1, 1): 0.0}).logits[
+            0, -1
+        ]
+        assert effects[layer, h] == pytest.approx(metric(after, 7, 9) - before, abs=1e-4)
+
+
+def test_a_batch_is_capped_by_its_tokens(tiny, monkeypatch):
+    model, sizes = load(tiny("llama-32-heads")), []
+    trace, block = model.run(" the" * 99), model.transformer.block
+
+    def spy(*arguments, **options):
+        sizes.append((result := block(*arguments, **options)).output.shape[:2].numel())
+        return result
+
+    monkeypatch.setattr(model.transformer, "block", spy)
+    ablation_effects(trace, 7)
+    assert 100 < max(sizes) <= sweeps.BATCH_TOKENS
+
+
+@pytest.mark.parametrize("name", [*FAMILIES, "real"])
+@pytest.mark.parametrize("against", [None, 9])
+def test_direct_effects_and_the_remaining_parts_sum_to_the_metric(tiny, gpt2, name, against):
+    model = gpt2 if name == "real" else load(tiny(name))
+    theirs, trace = oracle("gpt2" if name == "real" else tiny(name)), model.run(DRINK)
+    mlps = []
+    hooks = [
+        module.register_forward_hook(lambda _, __, output: mlps.append(output[0, -1]))
+        for path, module in theirs.named_modules()
+        if path.endswith(".mlp")
+    ]
+    embedding = run(theirs, trace.ids).hidden_states[0][0, -1]
+    for hook in hooks:
+        hook.remove()
+    rest = embedding + sum(mlps) + sum(p.bias for p in projections(theirs) if p.bias is not None)
+
+    norm, last = (
+        model.transformer.weights.final_norm,
+        torch.from_numpy(trace.residual(len(mlps))[-1]),
+    )
+    if model.config.norm == "layer":
+        rest, last = rest - rest.mean(), last - last.mean()
+    rest = rest / (last.square().mean() + model.config.epsilon).sqrt() * norm.scale
+    rest_logits = theirs.get_output_embeddings()(rest if norm.shift is None else rest + norm.shift)
+    effects = direct_effects(trace, 7, against)
+    total = effects.sum() + metric(rest_logits, 7, against)
+    assert total == pytest.approx(metric(trace.logits(), 7, against), abs=2e-3)
+    promoted = model.transformer.unembed(head_output(trace, 1, 2, len(trace.ids) - 1))
+    assert metric(promoted, 7, against) == pytest.approx(effects[1, 2], abs=1e-4)
+
+
+def test_bad_targets_and_donors_show_how_they_split(gpt2):
+    trace = gpt2.run(CAT)
+    with pytest.raises(HeadscopeError, match=r"2 tokens, not one: ·head \| scope"):
+        direct_effects(trace, " headscope")
+    with pytest.raises(HeadscopeError, match=r"8 tokens .*·mat.* 3 \(⟨start⟩ \| A \| ·dog\)"):
+        patching_effects(trace, gpt2.run("A dog"), " cat")
+    for target in ("", -1, 50257, None, 1.5):
+        with pytest.raises(HeadscopeError, match="token"):
+            ablation_effects(trace, target)
+    with pytest.raises(HeadscopeError, match="same model"):
+        patching_effects(trace, load("toy").run(CAT), " cat")
+
+
+def test_intake_is_the_length_of_what_the_heads_write_from_each_token(tiny):
+    trace = load(tiny("llama")).run(CAT, masks={(1, 3): "zero"})
+    output = projections(oracle(tiny("llama")))[1].weight.view(32, 4, 8).numpy()
+    written = sum(
+        trace.attention((1, h))[6, :7, None] * trace.value((1, h))[:7] @ output[:, h].T
+        for h in range(3)
+    )
+    assert_allclose(intake(trace, 1, 6), np.linalg.norm(written, axis=1), atol=1e-5)
+
+
+@pytest.mark.parametrize("first", [0, 1, 7])
+def test_the_plane_reproduces_the_centred_scores(gpt2, first):
+    trace = gpt2.run(CAT)
+    query, keys = trace.query((3, 2))[7], trace.key((3, 2))[first:]
+    length, points = plane(query, keys)
+    scores = trace.scores((3, 2))[7, first:] / 8
+    assert_allclose(points[:, 0] * length / 8, scores - scores.mean(), atol=1e-4)
+    rest = keys - keys.mean(0) - np.outer(points[:, 0], query / length)
+    assert np.linalg.norm(points[:, 1]) == pytest.approx(np.linalg.norm(rest, 2), abs=1e-3)
+
+
+@pytest.mark.parametrize("text", [CAT, DRINK * 6], ids=["short", "long"])
+def test_low_rank_attention_is_that_of_the_full_svd(gpt2, text):
+    trace = gpt2.run(text)
+    q, k = trace.query((3, 2)).astype(float), trace.key((3, 2)).astype(float)
+    scores, low = q @ (k - k.mean(0)).T / 8, LowRank(trace.query((3, 2)), trace.key((3, 2)))
+    for rank in (1, 3):
+        basis = np.linalg.svd(scores[1:])[2][:rank]
+        thinned = np.where(np.tri(len(q)), scores @ basis.T @ basis, -math.inf)
+        expected = torch.from_numpy(thinned).softmax(1).numpy()
+        assert_allclose(low.attention(rank), expected, atol=1e-4)
+        variation = abs(expected - trace.attention((3, 2))).sum(1)[1:].mean() / 2
+        assert low.overlap(rank) == pytest.approx(1 - variation, abs=1e-4)
+    assert low.overlap(low.most) == pytest.approx(1, abs=1e-4)

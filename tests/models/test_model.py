@@ -1,0 +1,175 @@
+import gc
+import random
+import subprocess
+import sys
+import weakref
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+from headscope import models
+from headscope.models import HeadscopeError, load
+from support.oracle import every_head
+from support.texts import CAT, DRINK, awkward
+
+ARRAYS = ("query", "key", "value", "context", "scores", "attention")
+
+
+def snapshot(trace, heads):
+    arrays = [trace.residual(layer) for layer in range(trace.model.config.layers + 1)]
+    return arrays + [getattr(trace, name)(head) for head in heads for name in ARRAYS]
+
+
+@pytest.mark.parametrize("name", ["gpt2", "neox", "llama", "real"])
+def test_reuse_gives_a_fresh_run_and_leaves_earlier_traces_alone(tiny, gpt2, name):
+    model, rng = gpt2 if name == "real" else load(tiny(name)), random.Random(name)
+    heads = every_head(model)
+    watched, history = [heads[0], heads[6], heads[-1]], []
+    text, masks, start = f"{DRINK} {CAT} " * 2, {}, True
+    for _ in range(25 if name == "real" else 80):
+        cut = rng.randint(0, len(text))
+        match rng.randrange(7):
+            case 0 | 1:
+                text += rng.choice([" cat", "s", DRINK, awkward(rng, 2)])
+            case 2:
+                text = text[:cut] + awkward(rng, 2) + text[cut + rng.randint(0, 9) :]
+            case 3:
+                text = text[: max(cut, len(text) - 30)]
+            case 4:
+                masks = masks | {rng.choice(heads): rng.choice(["zero", "mean", "rule"])}
+            case 5:
+                masks = dict(list(masks.items())[1:])
+            case 6:
+                start ^= rng.random() < 0.3
+        text = text.encode()[:190].decode(errors="ignore") or "a"
+        earlier = rng.choice(history[-3:])[0] if history else None
+        trace = model.run(text, start_token=start, masks=masks, reuse=earlier)
+        fresh = model.run(text, start_token=start, masks=masks)
+        assert trace.ids == fresh.ids
+        assert_allclose(trace.logits(), fresh.logits(), atol=2e-3, rtol=0)
+        assert_allclose(trace.losses(), fresh.losses(), atol=2e-3, rtol=0)
+        for head in watched:
+            assert_allclose(trace.attention(head), fresh.attention(head), atol=1e-4, rtol=0)
+        history.append((trace, snapshot(trace, watched)))
+    for trace, then in history:
+        assert all(map(np.array_equal, snapshot(trace, watched), then))
+
+
+def test_only_what_changed_is_computed(tiny, monkeypatch):
+    model, computed = load(tiny("gpt2")), []
+    first, block = model.run(DRINK * 3), model.transformer.block
+
+    def spy(layer, x, *rest):
+        computed.append((layer, x.shape[1]))
+        return block(layer, x, *rest)
+
+    monkeypatch.setattr(model.transformer, "block", spy)
+    model.run(DRINK * 3 + " the", reuse=first)
+    assert computed == [(0, 1), (1, 1), (2, 1)]
+    computed.clear()
+    model.run(DRINK * 3, masks={(2, 0): "zero"}, reuse=first)
+    assert computed == [(2, len(first.ids))]
+
+
+def test_mask_edit_unmask_and_undo_gives_the_first_logits(gpt2):
+    first = trace = gpt2.run(CAT)
+    mask = {(4, 11): "zero"}
+    for text, masks in [(CAT, mask), ("A" + CAT, mask), ("A" + CAT, None), (CAT, None)]:
+        trace = gpt2.run(text, masks=masks, reuse=trace)
+    assert_allclose(trace.logits(), first.logits(), atol=2e-3, rtol=0)
+
+
+def test_a_trace_from_another_model_is_not_reused(tiny):
+    model = load(tiny("gpt2"))
+    foreign = load(tiny("gpt2-bin")).run(CAT)
+    assert np.array_equal(model.run(CAT, reuse=foreign).logits(), model.run(CAT).logits())
+
+
+def test_changing_what_a_trace_gave_does_not_change_it(tiny):
+    masks = {(0, 0): "zero"}
+    trace = load(tiny("gpt2")).run(CAT, masks=masks)
+    before = [array.copy() for array in snapshot(trace, [(1, 1)])]
+    for array in snapshot(trace, [(1, 1)]):
+        array.fill(7)
+    masks[1, 1] = "rule"
+    trace.ids.clear()
+    assert all(map(np.array_equal, snapshot(trace, [(1, 1)]), before))
+
+
+def test_old_traces_and_models_are_freed_without_the_collector(tiny):
+    model = load(tiny("gpt2"))
+    old = model.run(CAT, masks={(0, 0): "mean"})
+    new = model.run("Something else", reuse=old)
+    page, transformer = weakref.ref(old.layers[0].pages[0].output), weakref.ref(model.transformer)
+    gc.disable()
+    try:
+        del old
+        assert page() is None
+        del new, model
+        assert transformer() is None
+    finally:
+        gc.enable()
+
+
+def test_empty_texts(gpt2):
+    only_start = gpt2.run("")
+    assert only_start.attention((0, 0)).tolist() == [[1.0]]
+    assert only_start.losses().shape == (0,)
+    nothing = gpt2.run("", start_token=False, reuse=only_start)
+    assert nothing.ids == []
+    assert nothing.attention((0, 0)).shape == (0, 0)
+    assert nothing.residual(12).shape == (0, 768)
+    assert gpt2.run("cat", reuse=nothing).ids == [50256, 9246]
+    with pytest.raises(HeadscopeError, match="no tokens"):
+        nothing.logits()
+
+
+def test_the_context_is_the_limit(gpt2):
+    assert len(gpt2.run(" cat" * 1023).ids) == 1024
+    with pytest.raises(HeadscopeError, match=r"1,025 tokens.*takes 1,024"):
+        gpt2.run(" cat" * 1024)
+
+
+def test_no_model_takes_more_than_2048_tokens(real):
+    with pytest.raises(HeadscopeError, match="takes 2,048"):
+        real("smollm2-135m").run(" cat" * 2048)
+
+
+@pytest.mark.parametrize(
+    ("mistake", "message"),
+    [
+        (lambda m: m.run("é" * 500_001), "1 MB"),
+        (lambda m: m.run("a\ud800"), "not valid Unicode"),
+        (lambda m: m.run(b"cat"), "must be a str"),
+        (lambda m: m.run(CAT, masks={(12, 0): "zero"}), "0.0 to 11.11"),
+        (lambda m: m.run(CAT, masks={(0, -1): "zero"}), "no head"),
+        (lambda m: m.run(CAT, masks={"3.2": "zero"}), "pair"),
+        (lambda m: m.run(CAT, masks={(0, 0): "off"}), "zero, mean, rule"),
+        (lambda m: m.run(CAT, masks=[(0, 0)]), "dict"),
+        (lambda m: m.run(CAT, reuse=3), "trace"),
+        (lambda m: m.run(CAT).attention((0, 12)), "no head 0.12"),
+        (lambda m: m.run(CAT).attention(3.2), "pair"),
+        (lambda m: m.run(CAT).residual(13), "0 to 12"),
+        (lambda m: m.run(CAT).logits(8), "0 to 7"),
+    ],
+)
+def test_mistakes_say_what_to_do(gpt2, mistake, message):
+    with pytest.raises(HeadscopeError, match=message):
+        mistake(gpt2)
+
+
+def test_the_public_names_are_the_promised_ones():
+    promised = (
+        "HeadscopeError ablation_effects direct_effects head_rules load logit_lens patching_effects"
+    )
+    assert models.__all__ == promised.split()
+    assert all(callable(getattr(models, name)) for name in models.__all__)
+
+
+@pytest.mark.parametrize(
+    ("module", "absent"), [("cli", "PySide6"), ("cli", "torch"), ("app", "torch")]
+)
+def test_the_window_can_come_up_before_torch_is_imported(module, absent):
+    code = f"import sys, headscope.explorer.{module}; sys.exit({absent!r} in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0

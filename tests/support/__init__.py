@@ -1,0 +1,1 @@
+"""What the tests share: the oracle, tiny models, a mock hub and ways to drive the window."""
