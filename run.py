@@ -91,7 +91,7 @@ def provide_environment(testing: bool) -> None:
     STAMP.write_text(f"{version} test" if testing else version)
 
 
-def main(arguments: "list[str]") -> int:
+def main(arguments: "list[str]") -> None:
     if sys.version_info < (3, 11):  # noqa: UP036 (this file must get this far on an old Python)
         sys.exit("run.py: headscope needs Python 3.11 or newer.")
     testing = arguments[:1] == ["test"]
@@ -103,9 +103,9 @@ def main(arguments: "list[str]") -> int:
     else:
         command = [str(SCRIPTS / "headscope"), *arguments]
     if os.name == "nt":
-        return subprocess.call(command)
+        sys.exit(subprocess.call(command))
     os.execv(command[0], command)
 
 
 if __name__ == "__main__":
-    sys.exit(main(sys.argv[1:]))
+    main(sys.argv[1:])

@@ -86,6 +86,9 @@ class Options:
         if self.screenshot and self.screenshot.suffix.lower() != ".png":
             raise HeadscopeError("--screenshot needs a file that ends in .png.")
 
+    def read(self) -> State | str | None:
+        return saved.read_file(self.open) if self.open else None
+
     def applied_to(self, state: State, content: State | str | None) -> State:
         """The arguments win over the opened file's content, and that over `state`."""
         for each in (content, None if self.text is None else plain_newlines(self.text)):
@@ -120,10 +123,14 @@ class Options:
         return None
 
 
+def parse(arguments: Sequence[str] | None) -> Options:
+    return Options(**vars(_parser().parse_args(arguments)))
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
     try:
-        options = Options(**vars(_parser().parse_args(arguments)))
-        content = saved.read_file(options.open) if options.open else None
+        options = parse(arguments)
+        content = options.read()
         windowless = bool(options.save or options.export or options.screenshot)
         if windowless and sys.platform == "linux":  # elsewhere there is always a display
             os.environ["QT_QPA_PLATFORM"] = "offscreen"

@@ -1,0 +1,68 @@
+import pytest
+from PySide6.QtCore import QEvent
+from PySide6.QtWidgets import QApplication, QFileDialog, QToolTip
+from shiboken6 import isValid
+
+from headscope.explorer import app, cli
+from headscope.explorer.files.memory import Memory
+from headscope.explorer.frames import engine
+from headscope.explorer.state import ModelChoice, State
+from headscope.explorer.window import Window
+from headscope.models import head_rules
+from support.driver import Driver
+
+
+@pytest.fixture
+def drive(qtbot, monkeypatch):
+    """Takes charge of a window, and closes it at the end."""
+    monkeypatch.setattr(engine, "LULL", 0.0)
+    windows = []
+
+    def take(window):
+        windows[:] = [*filter(isValid, windows), window]
+        window.resize(1440, 900)
+        window.show()
+        window.activateWindow()
+        qtbot.waitUntil(window.isActiveWindow)
+        return Driver(window, qtbot)
+
+    yield take
+    QToolTip.hideText()
+    QApplication.clipboard().clear()
+    for window in filter(isValid, windows):
+        window.close()
+        window.deleteLater()
+    QApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
+
+
+@pytest.fixture
+def launch(drive, tmp_path):
+    """Open the window as the command does, with these arguments."""
+
+    def start(*arguments):
+        options = cli.parse([str(argument) for argument in arguments])
+        return drive(app.open_window(options, options.read(), Memory(tmp_path / "home")))
+
+    return start
+
+
+@pytest.fixture
+def ui(drive, gpt2, tmp_path):
+    """The window as it first opens, on the GPT-2 that the tests share."""
+    head_rules(gpt2)
+    window = Window(State(), Memory(tmp_path / "home"))
+    window.session.adopt(engine.Engine(gpt2, ModelChoice()))
+    return drive(window).settle()
+
+
+@pytest.fixture
+def answer(monkeypatch):
+    """Makes every file dialog give this path."""
+
+    def give(path):
+        for dialog in ("getSaveFileName", "getOpenFileName"):
+            monkeypatch.setattr(QFileDialog, dialog, lambda *_: (str(path), ""))
+        monkeypatch.setattr(QFileDialog, "getExistingDirectory", lambda *_: str(path))
+        return path
+
+    return give

@@ -1,0 +1,240 @@
+import json
+import random
+import resource
+import subprocess
+import sys
+import tempfile
+from dataclasses import fields, replace
+from pathlib import Path
+
+import pytest
+
+from headscope.explorer import state as choices
+from headscope.explorer.files import saved
+from headscope.explorer.files.disk import read_text
+from headscope.explorer.state import ModelChoice, State
+from headscope.models import HeadscopeError
+from headscope.models.heads import Mode
+from headscope.models.tokenizers.base import Anchor
+from support.driver import RIGHT
+from support.texts import DRINK, awkward
+
+VERSION_1 = Path(__file__).with_name("version-1.headscope")  # never change this file
+TEXT = "Café 猫 🙂\nsecond line\n"
+
+
+def random_state(rng):
+    def pick(options):
+        return rng.choice(list(options))
+
+    def head():
+        return rng.randrange(40), rng.randrange(40)
+
+    def anchor():
+        return pick([None, Anchor(rng.randint(-1, 99), rng.randrange(4))])
+
+    values = {
+        "model": ModelChoice(awkward(rng), pick([None, 12])),
+        "text": awkward(rng, 30) + pick(["", "\r\n", "\0", "\u2028"]),
+        "start_token": pick([True, False]),
+        "masks": tuple(sorted({head(): pick(Mode) for _ in range(rng.randrange(5))}.items())),
+        "rule_heads": rng.randrange(200),
+        "head": head(),
+        "pinned": anchor(),
+        "second": anchor(),
+        "hide_start": pick([True, False]),
+        "view": pick(choices.View),
+        "grid": choices.GridChoices(pick(choices.Stage), pick(choices.Pattern)),
+        "wall": choices.WallChoices(pick(choices.Show)),
+        "steps": choices.StepsChoices(pick([True, False])),
+        "space": choices.SpaceChoices(rng.randint(1, 64), pick([None, (0, 2)])),
+        "effects": choices.EffectsChoices(pick(choices.Method), *(awkward(rng) for _ in range(3))),
+    }
+    assert list(values) == [field.name for field in fields(State)]
+    return State(**values)
+
+
+def test_any_state_survives_saving_and_opening(tmp_path):
+    rng, path = random.Random(0), tmp_path / "a.headscope"
+    for _ in range(300):
+        saved.save(state := random_state(rng), path)
+        assert repr(saved.read_file(path)) == repr(state)
+
+
+def test_a_version_1_file_opens_whole():
+    assert saved.read_file(VERSION_1) == State(
+        model=ModelChoice("gpt2"),
+        text=DRINK + "\n猫",
+        start_token=False,
+        masks=(((0, 10), Mode.ZERO), ((4, 11), Mode.MEAN), ((9, 9), Mode.RULE)),
+        rule_heads=36,
+        head=(9, 6),
+        pinned=Anchor(59, 2),
+        second=Anchor(5),
+        hide_start=True,
+        view=choices.View.EFFECTS,
+        grid=choices.GridChoices(choices.Stage.CAUSAL, choices.Pattern.CHANGE),
+        wall=choices.WallChoices(choices.Show.LINK),
+        steps=choices.StepsChoices(centre_keys=True),
+        space=choices.SpaceChoices(8, (0, 1)),
+        effects=choices.EffectsChoices(choices.Method.PATCH, " Mary", " John", "A second sentence"),
+    )
+
+
+def test_only_our_error_comes_out_of_a_mangled_file():
+    rng, refused = random.Random(0), 0
+    junk = [
+        None,
+        True,
+        -2,
+        0,
+        10**400,
+        0.5,
+        "",
+        "\ud800",
+        "9" * 5000,
+        [],
+        [1, 2],
+        [[], {}],
+        {},
+        {"1.1": []},
+    ]
+    for _ in range(3000):
+        values = json.loads(VERSION_1.read_text("utf-8"))
+        place = rng.choice(
+            [values, *(value for value in values.values() if isinstance(value, dict))]
+        )
+        place[rng.choice([*place, awkward(rng, 2)])] = rng.choice(junk)
+        text = json.dumps(values)
+        try:
+            state = saved.decode(text[: rng.choice([None] * 9 + [rng.randrange(len(text))])], "a")
+            assert saved.decode(saved.encode(state).decode(), "a") == state
+        except HeadscopeError as error:
+            assert len(str(error)) < 400
+            refused += 1
+    assert 2000 < refused < 3000
+
+
+@pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
+@pytest.mark.parametrize(
+    "encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
+)
+def test_text_files_read_the_same_however_they_were_saved(tmp_path, encoding, newline):
+    (path := tmp_path / "a.txt").write_bytes(TEXT.replace("\n", newline).encode(encoding))
+    assert read_text(path) == TEXT
+    path.write_bytes(VERSION_1.read_text("utf-8").replace("\n", newline).encode(encoding))
+    assert saved.read_file(path) == saved.read_file(VERSION_1)
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("a.txt", "Café “au lait”".encode("cp1252"), "Windows-1252"),
+        ("a.txt", "猫坐在垫子上".encode("gb18030"), "GB18030"),
+        ("a.txt", b"PK\3\4\0\0\0\0", "not a text file"),
+        ("a.txt", b"a" * 1_000_001, "1 MB"),
+        ("a.headscope", b'{"format": "headscope", "version": 2}', "newer"),
+        ("a.headscope", VERSION_1.read_bytes()[:200], "damaged"),
+        ("a.headscope", VERSION_1.read_bytes().replace(b'"9.6"', b"9.6"), "in head"),
+        ("a.headscope", b'{"cells": []}', "not a headscope file"),
+        ("a.headscope", b"[" * 100_000, "damaged"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_bad_file_gets_a_message_and_changes_nothing(ui, tmp_path, name, content, message):
+    (tmp_path / name).write_bytes(content)
+    before = ui.type("!").store.state
+    assert message in ui.drop(tmp_path / name).error
+    assert ui.store.state == before
+
+
+def test_save_and_open_through_the_menu_and_the_recent_files(ui, tmp_path, answer):
+    answer(tmp_path / "a & b")
+    work = ui.click_token(3).click_head((4, 11), RIGHT).press("Ctrl+S").store.state
+    ui.replace_text("something else").choose("a  b.headscope", ui.window.files.recent).check()
+    assert ui.store.state == work
+    assert ui.press("Ctrl+Z").editor.text() == "something else"
+
+
+def test_save_never_overwrites_a_text_file_that_was_opened(ui, tmp_path, answer):
+    answer(tmp_path / "a.txt").write_text(TEXT, "utf-16")
+    assert ui.press("Ctrl+O").editor.text() == TEXT
+    ui.press("Ctrl+S")
+    assert (tmp_path / "a.txt").read_text("utf-16") == TEXT
+    assert saved.read_file(tmp_path / "a.txt.headscope").text == TEXT
+
+
+def test_a_failed_write_leaves_the_old_file_whole_and_says_why(tmp_path):
+    saved.save(State(), path := tmp_path / "a.headscope")
+    before = resource.getrlimit(resource.RLIMIT_FSIZE)
+    for size in (2000, 200_000):  # the smaller one fails only when it is flushed
+        resource.setrlimit(resource.RLIMIT_FSIZE, (1000, before[1]))
+        try:
+            with pytest.raises(HeadscopeError, match="not written: File too large"):
+                saved.save(State(text="a" * size), path)
+        finally:
+            resource.setrlimit(resource.RLIMIT_FSIZE, before)
+    with pytest.raises(HeadscopeError, match="over 1 MB"):
+        saved.save(State(text="\n" * 600_000), path)
+    with pytest.raises(HeadscopeError, match="No such file"):
+        saved.save(State(), tmp_path / "missing" / "a.headscope")
+    assert saved.read_file(path) == State()
+    assert list(tmp_path.iterdir()) == [path]
+
+
+def test_a_file_that_may_not_be_written_says_so(tmp_path):
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder).chmod(0o755)
+        saved.save(State(), path := Path(folder, "a.headscope"))
+        code = (
+            "import os, sys, pathlib, PySide6.QtCore; from headscope.explorer.files import saved\n"
+            "if not os.getuid(): os.setuid(65534)  # root may write anything\n"
+            "saved.save(saved.State(text='new'), pathlib.Path(sys.argv[1]))"
+        )
+        path.chmod(0o444)
+        result = subprocess.run([sys.executable, "-c", code, path], capture_output=True, text=True)
+        assert "not writable" in result.stderr
+        assert saved.read_file(path) == State()
+
+
+def test_the_app_comes_back_as_it_was_left_and_arguments_win(launch):
+    ui = launch("the cat", "--model", "toy", "--mask", "0.1", "--token", "1").settle()
+    ui.window.splitters["right"].setSizes([300, 350])
+    state, sizes = ui.store.state, ui.window.splitters["right"].sizes()
+    ui.window.close()
+    ui = launch().settle()
+    assert (ui.store.state, ui.window.splitters["right"].sizes()) == (state, sizes)
+    ui.window.close()
+    assert launch("a dog").store.state == replace(state, text="a dog", pinned=None)
+
+
+def test_a_damaged_memory_is_set_aside(launch, tmp_path):
+    (home := tmp_path / "home").mkdir()
+    (home / "last.headscope").write_text('{"format": "headscope", "version": 9, "text": "mine"}')
+    (home / "settings.ini").write_bytes(b"[recent]\nfiles=3\nmodels=[[\n[layout]\nrows=\xff")
+    ui = launch("--model", "toy")
+    ui.check()
+    assert "newer" in ui.error
+    assert "mine" in (home / "unreadable.headscope").read_text()
+
+
+@pytest.mark.parametrize("at_start", [True, False])
+def test_a_file_asks_before_its_model_is_downloaded(launch, hub, tiny, tmp_path, at_start):
+    hub.repos["test/tiny"], path = tiny("llama"), tmp_path / "a.headscope"
+    saved.save(
+        state := State(ModelChoice("test/tiny"), "a dog", masks=(((2, 3), Mode.ZERO),)), path
+    )
+    ui = launch("--open", path) if at_start else launch("--model", "toy").settle().drop(path)
+    assert "Download it?" in ui.settle().error
+    assert ui.editor.text() == "a dog"
+    assert not hub.requests
+    ui.click(ui.notices.error.buttons["Download"]).settle()
+    assert ui.store.state == state
+    assert set(ui.wall.badges) == {(2, 3)}
+
+
+def test_a_file_whose_model_is_gone_gives_back_its_text(ui, tmp_path):
+    saved.save(State(ModelChoice(str(tmp_path / "gone.pt")), "a dog"), tmp_path / "a.headscope")
+    ui.drop(tmp_path / "a.headscope").check()
+    assert "no model at" in ui.notices.model.label.text()
+    assert ui.ribbon.labels[-1] == "·dog"

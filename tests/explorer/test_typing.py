@@ -1,0 +1,158 @@
+import numpy as np
+import pytest
+from PySide6.QtCore import QPoint
+from PySide6.QtGui import QInputMethodEvent, QTextCursor
+from PySide6.QtWidgets import QApplication
+
+from support.driver import RIGHT
+from support.texts import CAT, DRINK, MARKUP
+
+
+def test_it_opens_on_the_cat_and_head_3_2_with_the_editor_in_focus(ui):
+    assert QApplication.focusWidget() is ui.editor
+    assert ui.editor.text() == CAT
+    assert "“mat”" in ui.window.text.heading.text()
+    assert ui.ribbon.weights[6] == pytest.approx(0.418, abs=1e-3)
+    ui.check()
+
+
+def test_every_view_follows_each_keystroke(ui):
+    for character in " by\n猫":
+        ui.type(character).check()
+    ui.press("Backspace").press("Shift+Return").check()
+    assert ui.store.state.text == CAT + " by\n\n"
+
+
+def test_an_input_method_changes_the_text_only_when_it_commits(ui):
+    QApplication.sendEvent(ui.editor, QInputMethodEvent("mao", []))
+    assert ui.store.state.text == CAT
+    commit = QInputMethodEvent()
+    commit.setCommitString("猫")
+    QApplication.sendEvent(ui.editor, commit)
+    assert ui.settle().ribbon.labels[-1] == "猫 3/3"
+
+
+def test_pasted_blanks_are_kept(ui):
+    ui.replace_text("a\r\n\nb\t\u00a0c  ")
+    assert ui.store.state.text == "a\n\nb\t\u00a0c  "
+    assert "".join(ui.ribbon.labels[1:]) == "a↵↵b⇥⟨U+00A0⟩c··"
+
+
+def test_the_last_edit_wins_while_a_long_text_computes(ui):
+    shown = []
+    ui.store.framed.connect(lambda: shown.append(ui.store.frame.state.text))
+    ui.press("Ctrl+A").paste(" cat" * 511).type(" dog")
+    assert not ui.window.session.is_settled
+    ui.check()
+    assert shown == [" cat" * 511 + " dog"]
+
+
+def test_the_start_token_switches_off_and_a_pin_stays_on_its_word(ui):
+    ui.click_token(3).click(ui.window.text.start_token).check()
+    assert ui.ribbon.labels[0] == "The"
+    assert ui.ribbon.marks.chosen == 2
+
+
+def test_a_click_pins_and_a_second_click_or_esc_releases(ui):
+    assert ui.click_token(3).ribbon.marks.chosen == 3  # at once, before the worker answers
+    assert ui.settle().ribbon.weights[1] == pytest.approx(0.754, abs=1e-3)
+    assert ui.type(" today").settle().ribbon.marks.chosen == 3
+    assert ui.click_token(3).ribbon.marks.chosen == 8
+    assert ui.click_token(2).press("Esc", ui.editor).ribbon.marks.chosen == 8
+
+
+def test_arrow_keys_move_the_chosen_token(ui):
+    assert ui.press("Left", ui.ribbon).press("Left").ribbon.marks.chosen == 5
+    assert ui.press("Up", ui.grid).ribbon.marks.chosen == 4
+    assert ui.press("Alt+Right", ui.editor).ribbon.marks.chosen == 5
+    ui.press("Home", ui.ribbon).press("Left").check()
+    assert ui.ribbon.weights.tolist() == [1]
+
+
+def test_a_pin_stays_the_same_token_among_repeats(ui):
+    ui.replace_text(" the cat the cat the cat")
+    assert len(ui.grid.data.labels) == 1 + 6
+    assert ui.click_token(5).ribbon.marks.chosen == 5
+    ui.press("Home", ui.editor).paste(" the cat").check()
+    assert ui.ribbon.marks.chosen == 7
+    for _ in " the cat":
+        ui.press("Backspace")
+    assert ui.settle().ribbon.marks.chosen == 5
+
+
+def test_a_click_in_the_editor_finds_the_token_after_an_emoji(ui):
+    ui.replace_text("🙂🙂 cat sat down")
+    cursor = QTextCursor(ui.editor.document())
+    cursor.setPosition(8)  # after the t of cat, in UTF-16 units
+    ui.click(ui.editor, ui.editor.cursorRect(cursor).center() - QPoint(2, 0)).settle()
+    assert ui.ribbon.labels[ui.ribbon.marks.chosen] == "·cat"
+    (tint,) = ui.editor.extraSelections()
+    assert tint.cursor.selectedText() == " cat"
+    ui.click(ui.editor, QPoint(600, 12))
+    assert ui.store.state.pinned is None
+
+
+def test_markup_stays_text(ui):
+    ui.replace_text(MARKUP)
+    for token, label in enumerate(ui.ribbon.labels):
+        assert f"Token {token}: {label}\n" in ui.tooltip(ui.ribbon, ui.token_point(token))
+    ui.store.complained.emit(MARKUP)
+    assert ui.notices.error.label.textFormat().name == "PlainText"
+
+
+def test_an_empty_text_gets_a_hint_and_no_error(ui):
+    ui.replace_text("").check()
+    assert "Type some text" in ui.window.text.note.text()
+    assert ui.grid.data.values.tolist() == [[1]]
+    ui.click(ui.window.text.start_token).check()
+    assert "Type some text" in ui.ribbon.hint
+    assert not ui.error
+
+
+def test_text_past_the_context_is_kept_and_counted(ui):
+    ui.replace_text(" cat" * 1026)
+    assert len(ui.ribbon.labels) == 1024
+    assert ui.editor.text() == " cat" * 1026
+    assert "3 more left out" in ui.window.text.note.text()
+    assert ui.ribbon.area.contains(ui.token_point(1023))
+
+
+def test_a_paste_past_1_mb_is_refused_and_loses_nothing(ui):
+    ui.paste("a" * 1_000_000)
+    assert "1 MB" in ui.error
+    assert ui.editor.text() == ui.store.state.text == CAT
+
+
+def test_an_example_shows_its_hint_and_one_mask_moves_its_output(ui):
+    ui.choose("One mask changes the answer").check()
+    assert ui.editor.text() == DRINK
+    assert "Mask head 0.10" in ui.window.text.note.text()
+    ui.press("Ctrl+M").check()
+    labels, _, masked, plain = ui.window.predictions.table.columns
+    mary, john = labels.texts.index("·Mary"), labels.texts.index("·John")
+    assert np.log(plain.values[mary] / plain.values[john]) == pytest.approx(3.362, abs=0.01)
+    assert np.log(masked.values[mary] / masked.values[john]) == pytest.approx(0.267, abs=0.01)
+
+
+def test_a_prediction_is_appended_only_for_the_last_token(ui):
+    table = ui.window.predictions.table
+    ui.click_row(table, table.columns[0].texts.index("·for")).click_row(table, 0).check()
+    assert ui.editor.text() == CAT + " for"  # the second click came before there were new ones
+    ui.click_token(2).settle().click_row(table, 0)
+    assert ui.editor.text() == CAT + " for"
+    assert "last token" in ui.error
+
+
+def test_hovering_marks_a_token_everywhere_and_never_runs_the_model(ui):
+    frame = ui.store.frame
+    ui.hover(ui.ribbon, ui.token_point(2))
+    assert ui.grid.marks.hovered == ui.view.keys.lit == 2
+    ui.hover(ui.wall, ui.wall.tile((1, 1)).center())
+    assert ui.window.session.is_settled
+    assert ui.settle().store.frame is frame
+
+
+def test_a_second_token_is_marked_in_every_view(ui):
+    ui.click_row(ui.view.keys, 6)
+    assert ui.ribbon.marks.second == ui.grid.marks.second == ui.view.keys.marked == 6
+    assert ui.click_token(6, RIGHT).grid.marks.second is None

@@ -1,0 +1,230 @@
+import numpy as np
+import pytest
+from PySide6.QtCore import QPointF, Qt
+from PySide6.QtWidgets import QAbstractButton, QApplication, QWidget
+
+from headscope.explorer.frames import effects
+from headscope.explorer.frames.frame import Task
+from headscope.explorer.state import Method, View
+from headscope.explorer.tour_script import STEPS
+from headscope.models.heads import Mode
+from headscope.widgets import theme
+from headscope.widgets.labels import Line
+from support.driver import RIGHT
+from support.texts import CAT, DRINK
+
+
+def test_the_indirect_object_walk_through(ui):
+    view = ui.choose("Which heads pick the name").settle().view
+    assert "+3.36" in view.summary.text()
+    assert view.ranked[:3] == [(10, 7), (9, 9), (9, 6)]
+    known = []
+    ui.store.framed.connect(lambda: known.append(len(view.ranked)))
+    ui.click(view.methods.buttons[Method.ZERO])
+    assert not view.ranked  # the direct effects are gone at once
+    ui.settle()
+    assert known == list(range(0, 145, 12))
+    assert view.map.content.values[0, 10] == pytest.approx(-3.095, abs=0.01)
+    assert ui.click_row(view.ranking, 0).wall.head == (0, 10)
+    ui.click_row(view.ranking, 0, RIGHT)
+    assert not view.ranked
+    assert ui.settle().view.map.content.values[0, 10] == 0
+    ui.press("Ctrl+Shift+M").click(view.methods.buttons[Method.PATCH]).check()
+    assert "−2.48" in view.summary.text()
+
+
+def test_typing_goes_on_during_a_sweep_and_a_cancelled_one_resumes(ui):
+    view = ui.open_view(View.EFFECTS)
+    ui.click(view.methods.buttons[Method.ZERO]).wait(lambda: view.ranked)
+    ui.type(" today")
+    assert not view.ranked
+    ui.wait(lambda: view.ranked)
+    assert ui.ribbon.labels[-1] == "·today"
+    ui.click(view.cancel).settle()
+    assert 0 < len(view.ranked) < 144
+    ui.click(view.start).check()
+    assert len(view.ranked) == 144
+
+
+def test_a_long_sweep_shows_an_estimate_and_waits(ui, monkeypatch):
+    monkeypatch.setattr(effects, "LONG", 0)
+    view = ui.open_view(View.EFFECTS)
+    ui.click(view.methods.buttons[Method.MEAN]).settle()
+    assert "takes about" in view.summary.text()
+    assert not view.ranked
+    ui.click(view.start).check()
+    assert len(view.ranked) == 144
+
+
+def test_a_bad_target_or_second_sentence_shows_how_it_splits(ui):
+    view = ui.open_view(View.EFFECTS)
+    assert "“,” minus the mean logit" in view.summary.text()
+    ui.type(" headscope", view.fields["target"]).check()
+    assert "·head | scope" in view.summary.text()
+    assert not view.ranked
+    ui.press("Ctrl+A").press("Del").click(view.methods.buttons[Method.PATCH])
+    ui.type("A dog", view.fields["donor"]).check()
+    assert "(⟨start⟩ | A | ·dog)" in view.summary.text()
+
+
+def test_the_layers_view_ends_where_the_prediction_panel_is(ui):
+    view = ui.choose("An answer takes shape").settle().view
+    *_, guesses, ranks = view.table.columns
+    assert ranks.texts.index("1") == 1 + 9
+    labels, _, shares = ui.window.predictions.table.columns
+    assert guesses.texts[-1].startswith(f"\u2068{labels.texts[0]}\u2069 {shares.values[0]:.0%}")
+    assert "9 × 768 = 6,912" in view.size_line.text()
+    ui.type(" Friday").check()
+    assert "10 × 768" in view.size_line.text()
+    assert ui.click_row(view.table, 3).wall.head[0] == 2
+
+
+def test_the_plane_and_the_rank_slider(ui):
+    view = ui.open_view(View.SPACE)
+    ui.check()
+    spots = view.plane.spots()
+    assert spots[:, 0].argmax() == 6  # the strongest key lies farthest along the query
+    assert "key 6: ·the" in ui.tooltip(view.plane, QPointF(*spots[6]))
+    assert ui.click(view.plane, QPointF(*spots[6])).ribbon.marks.second == 6
+    ui.press("Home", view.slider).settle()
+    assert "With 1 of 64" in view.verdict.text()
+    assert not np.allclose(view.grid.data.values, ui.grid.data.values, atol=0.1)
+    ui.press("End").settle()
+    assert "100%" in view.verdict.text()
+    assert "flatter" in view.caveat.text()
+    assert len(ui.choose("Hide the start token").settle().view.plane.spots()) == 7
+
+
+def test_the_toy_names_its_dimensions_and_disowns_its_predictions(launch):
+    ui = launch("--model", "toy").settle()
+    table = ui.view.projections
+    point = QPointF(table.spans()[1][0] + 3, table.row_rect(0).center().y())
+    assert "dimension 0 (article)" in ui.tooltip(table, point)
+    assert "hand-wired" in ui.window.predictions.note.text()
+    assert "hand-wired" in ui.view.promoted.text()
+    view = ui.open_view(View.SPACE)
+    ui.choose("Article and position", view.axes.menu()).check()
+    assert view.plane.data.points[6].tolist() == [1, 6 / 32]
+    for other in (View.LAYERS, View.EFFECTS):
+        assert "hand-wired" in ui.open_view(other).note.text()
+
+
+def test_the_whole_tour(ui):
+    ui.type(" today").click_head((1, 1), RIGHT).settle()
+    tour, work = ui.window.tour, ui.store.state
+
+    def change_the_to_a():
+        ui.press("Ctrl+A", ui.editor).paste(CAT.replace("the", "a"))
+
+    actions = [
+        ("36 numbers", lambda: ui.press("Home", ui.editor).type("Then "), "position 4"),
+        ("“mat” gives 88%", lambda: ui.click_token(3), "“cat” gives 100%"),
+        ("3 dimensions", change_the_to_a, "have 11"),
+        (
+            "42% of its attention to “the”",
+            lambda: ui.click_token(3),
+            "75% of its attention to “The”",
+        ),
+        ("100% on the token before", lambda: ui.type(" again"), "100% on the token before"),
+        ("“cob”", lambda: ui.click_row(ui.window.predictions.table, 0), "expects “alt”"),
+        ("“Mary”", lambda: ui.click(ui.card.modes.buttons[Mode.ZERO]), "With your masks"),
+        (
+            "one-sentence rule",
+            lambda: ui.press("PgUp", ui.window.heads.swap.slider),
+            "With 12 replaced",
+        ),
+        ("“Friday”", lambda: ui.type(" Friday,"), "11 × 768"),
+    ]
+    ui.click(ui.window.tour_button)
+    for step, (before, act, after) in zip(STEPS, actions, strict=True):
+        ui.check()
+        assert before in tour.words.text()
+        assert tour.halo.isVisible()
+        assert tour.halo.target.isVisible()
+        assert tour.action.text() == f"Try it: {step.asks}"
+        act()
+        ui.check()
+        assert after in tour.words.text()
+        assert tour.action.text().startswith("✓")
+        ui.click(tour.next)
+    ui.check()
+    assert not tour.isVisible()
+    assert ui.store.state == work
+    assert ui.press("Ctrl+Z", ui.editor).store.state.masks == ()
+
+
+def test_the_tour_says_when_gpt2_is_missing_and_downloads_nothing(launch, hub):
+    ui = launch("my own work", "--model", "toy").settle()
+    tour = ui.press("F1").window.tour
+    for _ in range(3):
+        ui.click(tour.next).settle()
+    assert "needs GPT-2" in tour.words.text()
+    assert tour.fetch.isVisible()
+    assert not hub.requests
+    ui.window.close()
+    assert launch().editor.text() == "my own work"
+
+
+@pytest.mark.parametrize("view", View)
+def test_every_control_has_a_name_and_a_tooltip_and_tab_reaches_it(ui, view):
+    ui.click_head((0, 0), RIGHT).open_view(view)
+    reached = []
+    for _ in range(70):
+        reached.append(ui.press("Tab").window.focusWidget())
+    for widget in ui.window.body.findChildren(QWidget):
+        is_button = isinstance(widget, QAbstractButton)
+        if (
+            widget.isVisible()
+            and widget.isEnabled()
+            and (is_button or widget.focusPolicy() & Qt.FocusPolicy.TabFocus)
+        ):
+            assert widget.accessibleName() and widget.toolTip(), widget
+            group = widget.group().buttons() if is_button and widget.group() else [widget]
+            assert set(group) & set(reached), widget.accessibleName()  # arrows move within a group
+
+
+@pytest.mark.parametrize("view", View)
+def test_nothing_is_squeezed_at_1280_by_720(ui, view):
+    ui.window.resize(1280, 720)
+    ui.replace_text(DRINK * 5).click_head((9, 9)).click_head((9, 9), RIGHT).open_view(view)
+    for _ in range(3):
+        QApplication.processEvents()
+    assert ui.window.minimumSizeHint().boundedTo(ui.window.size()) == ui.window.minimumSizeHint()
+    for widget in ui.window.findChildren(QWidget):
+        if widget.isVisible() and isinstance(widget, QAbstractButton):
+            assert widget.width() >= widget.sizeHint().width(), widget.text()
+        if widget.isVisible() and isinstance(widget, Line):
+            assert widget.shown() == widget.text()
+
+
+def test_the_theme_follows_the_system_unless_one_is_chosen(ui, monkeypatch):
+    def background():
+        return ui.grid.viewport().grab().toImage().pixelColor(1, 1).name()
+
+    hints = QApplication.styleHints()
+    for scheme, expected in [
+        (Qt.ColorScheme.Dark, theme.DARK),
+        (Qt.ColorScheme.Light, theme.LIGHT),
+    ]:
+        monkeypatch.setattr(type(hints), "colorScheme", lambda _, scheme=scheme: scheme)
+        hints.colorSchemeChanged.emit(scheme)
+        assert background() == expected.card
+    ui.choose("Dark")
+    assert background() == theme.DARK.card
+
+
+def test_a_mask_that_needs_measuring_says_so_and_the_work_can_be_cancelled(
+    launch, tmp_path, monkeypatch
+):
+    monkeypatch.setenv("HEADSCOPE_CACHE", str(tmp_path / "empty"))
+    ui = launch("--model", "pythia-70m", "--mask", "1.1:mean")
+    status = ui.window.status
+    ui.wait(lambda: status.bar.isVisible() and ui.store.frame)
+    assert ui.store.frame.running is Task.MEANS
+    assert "not applied yet" in status.doing.text()
+    ui.click(status.cancel).type(" today").settle()
+    assert ui.ribbon.labels[-1] == "·today"
+    assert "not applied yet" in status.doing.text()
+    ui.click(status.resume).settle()
+    assert ui.store.frame.masks == {(1, 1): Mode.MEAN}
+    assert not status.doing.text()
