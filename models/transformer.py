@@ -83,7 +83,8 @@ class Transformer:
     def project(self, block: Block, x: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """Each token's query (what I look for), key (what I am) and value (what I pass on)."""
         config = self.config
-        query, key, value = block.qkv(x).split(config.qkv_widths, dim=-1)
+        # On long, repetitive texts the scores magnify any rounding in this product.
+        query, key, value = block.qkv(x, plain_from=64).split(config.qkv_widths, dim=-1)
         query = query.unflatten(-1, (config.heads, -1)).transpose(1, 2)  # [batch, heads, new, d]
         key = key.unflatten(-1, (config.kv_heads, -1)).transpose(1, 2)
         value = value.unflatten(-1, (config.kv_heads, -1)).transpose(1, 2)

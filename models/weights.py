@@ -6,6 +6,7 @@ from functools import cache
 
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 
 @cache
@@ -25,6 +26,7 @@ class Linear:
 
     On a CPU, a pass over a few tokens is bound by reading the weights. oneDNN, given matrices
     packed in its own order, comes close to that bound; `F.linear` takes twice as long.
+    With hundreds of tokens, `F.linear` is the faster.
     """
 
     def __init__(self, weight: Tensor, bias: Tensor | None = None, *, pack: bool = True) -> None:
@@ -38,7 +40,10 @@ class Linear:
     def weight(self) -> Tensor:
         return self._weight.to_dense()
 
-    def __call__(self, x: Tensor) -> Tensor:
+    def __call__(self, x: Tensor, plain_from: int = 512) -> Tensor:
+        """From `plain_from` rows on, torch's own product is used, which rounds a little less."""
+        if x.shape[:-1].numel() >= plain_from:
+            return functional.linear(x, self.weight, self.bias)
         if self._onednn:
             y: Tensor = torch.ops.mkldnn._linear_pointwise(
                 x, self._weight, self.bias, "none", [], ""

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from itertools import groupby
 
 import numpy as np
 from PySide6.QtCore import QRectF
@@ -107,7 +108,7 @@ class Bars(Column):
 class Strips(Column):
     """A vector in each row, as a strip of signed colours."""
 
-    vectors: Array  # [rows, dimensions]
+    vectors: Array | Sequence[Array]
     limits: Sequence[float]  # of each row's scale, or one for all
     names: Sequence[Sequence[str]] = ()  # of each row's dimensions, or one list for all
     frames: Sequence[Role] = ()
@@ -116,15 +117,21 @@ class Strips(Column):
         return len(self.vectors)
 
     def paint(self, painter: QPainter, rows: range, cells: list[QRectF]) -> None:
-        limits = np.array([self.limits[row % len(self.limits)] for row in rows], np.float32)
         bins = max(1, round(cells[0].width() * painter.device().devicePixelRatioF()))
-        shown = squeeze(self.vectors[rows.start : rows.stop], bins, axis=1) / limits[:, None]
-        image = as_image(Scale(signed=True).pixels(shown))
-        for n, (row, cell) in enumerate(zip(rows, cells, strict=True)):
-            inset = cell.height() // 8
-            strip = cell.adjusted(0, inset, 0, -inset)
-            painter.fillRect(strip, colour(self.frames[row] if self.frames else "border"))
-            painter.drawImage(strip.adjusted(1, 1, -1, -1), image, QRectF(0, n, image.width(), 1))
+        lengths = groupby(zip(rows, cells, strict=True), lambda pair: len(self.vectors[pair[0]]))
+        for _, pairs in lengths:  # rows of one length are coloured in one go
+            alike = list(pairs)
+            scaled = np.array([self.vectors[row] / self._limit(row) for row, _ in alike])
+            image = as_image(Scale(signed=True).pixels(squeeze(scaled, bins, axis=1)))
+            for n, (row, cell) in enumerate(alike):
+                inset = cell.height() // 8
+                strip = cell.adjusted(0, inset, 0, -inset)
+                painter.fillRect(strip, colour(self.frames[row] if self.frames else "border"))
+                source = QRectF(0, n, image.width(), 1)
+                painter.drawImage(strip.adjusted(1, 1, -1, -1), image, source)
+
+    def _limit(self, row: int) -> float:
+        return self.limits[row % len(self.limits)]
 
     def describe(self, row: int, x: float, width: float) -> str:
         """Where a pixel covers several dimensions it shows the strongest, and so does this."""
@@ -134,5 +141,5 @@ class Strips(Column):
         dimension = first + int(np.abs(covered).argmax())
         names = self.names[row % len(self.names)] if self.names else ()
         name = f" ({names[dimension]})" if names else ""
-        limit = short(self.limits[row % len(self.limits)])
+        limit = short(self._limit(row))
         return f"dimension {dimension}{name}: {exact(vector[dimension])}\nfull colour at ±{limit}"

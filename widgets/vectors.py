@@ -1,9 +1,8 @@
-"""A few named vectors of one length, each with its own colour scale."""
+"""A few named vectors, each with its own colour scale."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
-import numpy as np
 from PySide6.QtCore import Qt
 
 from headscope.widgets.columns import Strips, Texts
@@ -41,7 +40,7 @@ class Vectors(Table):
         self.show_columns(
             [
                 Texts(labels, inks, width=146),
-                Strips(np.stack(values), limits, names, frames, share=1),
+                Strips(values, limits, names, frames, share=1),
                 Texts(ranges, muted, face=Face.SMALL, width=46, align=RIGHT),
             ]
         )

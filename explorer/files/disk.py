@@ -55,9 +55,14 @@ def write_whole(path: Path, data: bytes) -> None:
     """The old file is replaced only once the new one is complete."""
     from PySide6.QtCore import QSaveFile  # the command line imports this module before Qt
 
+    # With a buffer, a full disk would show only at the commit, which does not say why it failed.
+    mode = QSaveFile.OpenModeFlag.WriteOnly | QSaveFile.OpenModeFlag.Unbuffered
     file = QSaveFile(str(path))
-    opened = file.open(QSaveFile.OpenModeFlag.WriteOnly)
-    if not (opened and file.write(data) == len(data) and file.flush() and file.commit()):
+    well = file.open(mode)
+    while well and data:  # a disk that fills takes a part, and gives its reason at the next write
+        written = file.write(data)
+        well, data = written > 0, data[written:]
+    if not (well and file.commit()):
         raise HeadscopeError(
             f"{path} was not written: {file.errorString()}. Choose another place, or make room."
         )

@@ -12,7 +12,7 @@ def read(settings: Settings) -> tuple[Config, Layout]:
     layers = settings.count("num_hidden_layers")
     if settings.get("num_key_value_heads") is not None:
         settings.divide("num_attention_heads", "num_key_value_heads")
-    settings.require(use_sliding_window=False, partial_rotary_factor=1)
+    settings.require(use_sliding_window=False)
     if isinstance(kinds := settings.get("layer_types"), list):
         settings.require(layer_types=["full_attention"] * len(kinds))
     head_width = settings.count("head_dim", 128 if family == "qwen3" else width // heads)
@@ -33,7 +33,7 @@ def read(settings: Settings) -> tuple[Config, Layout]:
         activation=settings.choice("hidden_act", ACTIVATIONS, "silu"),
         gated=True,
         qk_norm=family == "qwen3",
-        rotary=settings.rotary(head_width, base=10000, share=1),
+        rotary=settings.rotary(head_width, base=10000),
     )
     output_bias = family != "qwen2" and settings.flag("attention_bias", False)
     qkv_bias = family == "qwen2" or output_bias

@@ -93,14 +93,19 @@ class Settings:
             raise self._wrong("bos_token_id", "the id of a token to start a text with")
         return value
 
-    def rotary(self, key_width: int, base: float, share: float) -> Rotary:
-        """Newer configs keep these under rope_parameters, and older ones spread them about."""
+    def rotary(self, key_width: int, base: float, share: float | None = None) -> Rotary:
+        """Newer configs keep these under rope_parameters, and older ones spread them about.
+
+        `share` is how much of a head turns by default, in a family where it can be a part.
+        """
         name = "rope_scaling" if self.get("rope_scaling") else "rope_parameters"
         if not isinstance(nested := self.get(name, {}), dict):
             raise self._wrong(name, "a JSON object")
         rope = Settings(self._values | {"rope_type": nested.get("type")} | nested)
         rope.require(rope_interleaved=False)
-        width = int(key_width * rope.number("partial_rotary_factor", share))
+        if share is None:
+            rope.require(partial_rotary_factor=1)
+        width = int(key_width * rope.number("partial_rotary_factor", share or 1))
         if width % 2 or not 0 < width <= key_width:
             raise HeadscopeError(
                 f"The config would rotate {width} of a head's {key_width} dimensions, but they "

@@ -67,7 +67,8 @@ def _fit(transformer: Transformer, lexicon: Lexicon, passages: Tensor) -> Steps[
     # relative to the stream overstates them. This takes the geometric mean of the two.
     risk = (1 - verdict.overlap) * verdict.damage / verdict.stream.sqrt()
     names = [[TERMS[term].name for term in terms] for terms in fit.chosen.tolist()]
-    weights, figures = fit.weights.tolist(), torch.stack(verdict[:3], dim=1).tolist()
+    weights = fit.weights.tolist()
+    figures = torch.column_stack([*verdict[:3], start_only.weights]).tolist()
     return [
         [n, list(zip(names[n], weights[n], strict=True)), *figures[n]]
         for n in risk.argsort(stable=True).tolist()

@@ -23,6 +23,7 @@ class Rule:
     overlap: float  # with the real pattern, on text that the rule was not fitted on
     start_only_overlap: float  # the same for a rule with the start term alone
     resting: float  # the head's real share of attention on the start token
+    start_only_weight: float
 
     @property
     def terms(self) -> dict[str, float]:

@@ -25,7 +25,7 @@ def rendered(path):
         ".pdf": ["pdftoppm", "-png", "-singlefile", "-r", "96", path, picture.with_suffix("")],
     }
     subprocess.run(commands[path.suffix], check=True)
-    return np.array(Image.open(picture).convert("RGB"), int)
+    return Image.open(picture).convert("RGB")
 
 
 @pytest.mark.parametrize("suffix", [".svg", ".pdf"])
@@ -36,9 +36,12 @@ def test_a_vector_figure_looks_like_our_own_picture_of_it(ui, tmp_path, answer, 
     for name in ("a.png", "a" + suffix):
         path = answer(tmp_path / name)
         ui.choose(f"{what} as a figure")
-    theirs = rendered(path)
-    ours = np.array(Image.open(tmp_path / "a.png").convert("RGB").resize(theirs.shape[1::-1]), int)
-    assert theirs[2, 2].tolist() == [255, 255, 255]  # light, though the window is dark
+    # Two programs smooth their letters differently, so both pictures are shrunk first.
+    picture = rendered(path)
+    size = picture.width // 4, picture.height // 4
+    pictures = picture, Image.open(tmp_path / "a.png").convert("RGB")
+    theirs, ours = (np.array(each.resize(size), int) for each in pictures)
+    assert theirs[0, 0].tolist() == [255, 255, 255]  # light, though the window is dark
     assert abs(ours - theirs).mean() < abs(ours - 255).mean() / 3
     assert b"<image" not in path.read_bytes() and b"/Subtype /Image" not in path.read_bytes()
 
@@ -54,15 +57,9 @@ def test_an_svg_has_its_labels_as_text_in_their_rows_and_a_caption(ui, tmp_path,
     cells = [r for r in root.iter(f"{SVG}rect") if r.get("width") == r.get("height") != "10"]
     tops, side = sorted({float(cell.get("y")) for cell in cells}), float(cells[0].get("height"))
     left = min(float(cell.get("x")) for cell in cells)
-    rows = [
-        t
-        for t in texts
-        if float(t.get("x")) < left and tops[0] < float(t.get("y")) < tops[-1] + side
-    ]
-    assert [text.text for text in rows] == list(ui.ribbon.labels)
-    assert all(
-        top < float(text.get("y")) < top + side for top, text in zip(tops, rows, strict=True)
-    )
+    labels = [(float(t.get("y")), t.text) for t in texts if float(t.get("x")) < left]
+    rows = ["".join(text for y, text in labels if top < y < top + side) for top in tops]
+    assert rows == list(ui.ribbon.labels)
 
 
 def test_a_csv_holds_the_grid_and_keeps_tokens_as_text(ui, gpt2, tmp_path, answer):

@@ -67,7 +67,7 @@ def test_the_next_token_panel_says_how_far_the_distribution_moved(ui, gpt2):
     )
     assert f"moved {(plain - zeroed).abs().sum() / 2:.1%}" in ui.window.predictions.note.text()
     assert ui.window.predictions.table.columns[3].values.max() == pytest.approx(
-        plain.max(), abs=1e-4
+        plain.max().item(), abs=1e-4
     )
 
 

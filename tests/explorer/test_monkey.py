@@ -153,8 +153,13 @@ class Monkey:
 
     def file(self):
         name, caption = self.rng.choice(
-            [("a.headscope", "Save as"), ("a.headscope", "Open…"), ("a.csv", "Grid as CSV")]
-            + [("a.svg", "Grid as a figure"), ("a.pdf", "Tokens as a figure")]
+            [
+                ("a.headscope", "Save as"),
+                ("a.headscope", "Open…"),
+                ("a.csv", "Grid as CSV"),
+                ("a.svg", "Grid as a figure"),
+                ("a.pdf", "Tokens as a figure"),
+            ]
         )
         self.answer(self.folder / name)
         self.ui.choose(caption)

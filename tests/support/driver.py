@@ -140,7 +140,9 @@ class Driver:
             self.window.windowHandle(),
         )
         for kind in (QDragEnterEvent, QDropEvent):
-            QApplication.sendEvent(handle, kind(point, Qt.DropAction.CopyAction, data, LEFT, PLAIN))
+            QApplication.sendEvent(
+                handle, kind(QPointF(point), Qt.DropAction.CopyAction, data, LEFT, PLAIN)
+            )
         return self
 
     def check(self):

@@ -1,0 +1,127 @@
+"""The engine beside `transformers`, the floor and, if it is installed, TransformerLens."""
+
+from collections.abc import Callable
+from functools import partial
+from importlib.util import find_spec
+from typing import Any
+
+import torch
+from timing import against, header, medians, ms, row, text_of_length
+from transformers import AutoModelForCausalLM
+
+from headscope.models import ablation_effects
+from headscope.models.model import Model
+from headscope.models.sources.catalog import CATALOG
+from headscope.models.trace import Trace
+
+PROJECTIONS = ("attn.c_proj", "attention.dense", "self_attn.o_proj")
+DRINK = "When Mary and John went to the store, John gave a drink to"
+
+
+class Peer:
+    """`transformers` in float32, with eager attention, the weights kept and the last logit only."""
+
+    def __init__(self, name: str) -> None:
+        self.model = AutoModelForCausalLM.from_pretrained(
+            CATALOG[name].repo, attn_implementation="eager", dtype=torch.float32
+        )
+        self.projections = [m for n, m in self.model.named_modules() if n.endswith(PROJECTIONS)]
+        self._read = [
+            tensor.detach()
+            for module in [*self.model.base_model.modules(), self.model.get_output_embeddings()]
+            if not isinstance(module, torch.nn.Embedding)  # only a row of those is read
+            for tensor in module.parameters(recurse=False)
+            if tensor.ndim == 2
+        ]
+
+    def floor(self) -> None:
+        """Read once every matrix that a pass multiplies by."""
+        for tensor in self._read:
+            tensor.sum()
+
+    @torch.inference_mode()
+    def run(self, ids: list[int], masked: tuple[int, int] | None = None) -> torch.Tensor:
+        def zero(module: Any, inputs: Any) -> None:
+            inputs[0].unflatten(-1, (self.model.config.num_attention_heads, -1))[
+                :, :, masked[1]
+            ] = 0
+
+        hook = masked and self.projections[masked[0]].register_forward_pre_hook(zero)
+        options = {"output_attentions": True, "logits_to_keep": 1, "use_cache": False}
+        logits = self.model(torch.tensor([ids]), **options).logits[0, -1]
+        if hook:
+            hook.remove()
+        return logits
+
+
+def transformer_lens(name: str) -> Callable[[list[int]], object] | None:
+    if not find_spec("transformer_lens"):
+        return None
+    from transformer_lens.model_bridge import TransformerBridge
+
+    model = TransformerBridge.boot_transformers(
+        CATALOG[name].repo, device="cpu", dtype=torch.float32
+    )
+    return torch.inference_mode()(lambda ids: model.run_with_cache(torch.tensor([ids])))
+
+
+def report(name: str, model: Model, peer: Peer) -> None:
+    lens = transformer_lens(name)
+    header("Work", "Ours", "transformers", "TransformerLens", "Floor", "Speed-up", "Over the floor")
+
+    def compare(
+        work: str,
+        text: str,
+        target: float,
+        reuse: Trace | None = None,
+        masked: tuple[int, int] | None = None,
+        floors: float | None = None,
+    ) -> None:
+        def ours() -> object:
+            return model.run(text, masks=masked and {masked: "zero"}, reuse=reuse).logits()
+
+        ids = list(model.tokenize(text, start_token=True).ids)
+        gap = abs(ours() - peer.run(ids, masked).numpy()).max()
+        assert gap < (0.5 if name.startswith("pythia") else 2e-3), f"{work}: logits differ by {gap}"
+        works = {"ours": ours, "peer": partial(peer.run, ids, masked), "floor": peer.floor}
+        if lens:
+            works["lens"] = partial(lens, ids)
+        times = medians(works, rounds=5 if len(ids) > 500 else 15)
+        over = times["ours"] / times["floor"]
+        row(
+            work,
+            ms(times["ours"]),
+            ms(times["peer"]),
+            ms(times["lens"]) if lens else "–",
+            ms(times["floor"]),
+            against(times["peer"] / times["ours"], target),
+            against(over, floors, at_most=True) if floors else f"{over:.1f}×",
+        )
+
+    for count, target, floors in ((128, 8, 2), (1000, 30, None)):
+        base, shorter = model.run(text_of_length(model, count)), text_of_length(model, count - 1)
+        longer = text_of_length(model, count + 1)
+        compare(f"One more token on {count:,}", longer, target, base, floors=floors)
+        compare(f"Last of {count:,} changed", shorter + " house", target, base, floors=floors)
+    for count, target in ((8, 2), (32, 1.7), (1000, 1.1)):
+        compare(f"Fresh text of {count:,}", text_of_length(model, count), target)
+    text, middle = text_of_length(model, 32), model.config.layers // 2
+    compare(f"Mask in layer {middle}, 32 tokens", text, 2.5, model.run(text), (middle, 0))
+
+    trace, config = model.run(DRINK), model.config
+    heads = [(layer, h) for layer in range(config.layers) for h in range(config.heads)]
+    works = {
+        "ours": partial(ablation_effects, trace, " Mary", " John"),
+        "peer": lambda: [peer.run(trace.ids, head) for head in heads],
+    }
+    times = medians(works, rounds=1)
+    speed_up = against(times["peer"] / times["ours"], 6)
+    row(
+        f"Sweep of {len(heads)} heads",
+        ms(times["ours"]),
+        ms(times["peer"]),
+        "–",
+        "–",
+        speed_up,
+        "–",
+    )
