@@ -64,6 +64,7 @@ class Loader(QObject):
 
     def _deliver(self, choice: ModelChoice, cancelled: threading.Event) -> None:
         from headscope.explorer.frames.engine import Engine
+        from headscope.explorer.frames.heap import release_freed_memory
         from headscope.models.sources.loading import load_steps
 
         # The toy is also what opens when the device is at fault.
@@ -73,6 +74,7 @@ class Loader(QObject):
                 while not cancelled.is_set():
                     self._heard.emit(_News(cancelled, next(steps)))
             except StopIteration as end:
+                release_freed_memory()
                 self._heard.emit(_News(cancelled, Engine(end.value, choice)))
 
     def _pass_on(self, news: _News) -> None:

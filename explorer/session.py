@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from PySide6.QtCore import QObject, Signal
+from PySide6.QtCore import QObject, QTimer, Signal
 
 from headscope.explorer.frames.frame import Frame, Request, Task
 from headscope.explorer.loader import STAND_IN, Loader
@@ -37,6 +37,9 @@ class Session(QObject):
         self._asked: ModelChoice | None = None
         self._request = Request(store.state)
         self._number = self._answered = 0
+        # torch takes every core, so the keystroke itself is painted before the worker is woken.
+        self._hand_over = QTimer(self, singleShot=True, interval=0)
+        self._hand_over.timeout.connect(self._submit_latest)
         self.loader.loaded.connect(self.adopt)
         self.loader.failed.connect(self._load_failed)
         self._worker.replied.connect(self._replied)
@@ -126,7 +129,11 @@ class Session(QObject):
         self._request = request
         if self._engine:
             self._number += 1
-            self._worker.submit(self._number, self._engine, request)
+            self._hand_over.start()
+
+    def _submit_latest(self) -> None:
+        if self._engine:
+            self._worker.submit(self._number, self._engine, self._request)
 
     def _replied(self, reply: Reply) -> None:
         if reply.number != self._number:

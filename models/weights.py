@@ -9,13 +9,18 @@ from torch import Tensor
 from torch.nn import functional
 
 
+def _onednn(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    product: Tensor = torch.ops.mkldnn._linear_pointwise(x, weight, bias, "none", [], "")
+    return product
+
+
 @cache
 def _has_onednn() -> bool:
     """Whether oneDNN's operators work here. They are private to torch, so they are tried first."""
     try:
         weight = torch.arange(6.0).view(2, 3)
         packed = torch.ops.mkldnn._reorder_linear_weight(weight, 32)
-        product = torch.ops.mkldnn._linear_pointwise(torch.eye(3), packed, None, "none", [], "")
+        product = _onednn(torch.eye(3), packed)
         return torch.equal(product, weight.T) and torch.equal(packed.to_dense(), weight)
     except (AttributeError, RuntimeError):
         return False
@@ -30,9 +35,9 @@ class Linear:
     """
 
     def __init__(self, weight: Tensor, bias: Tensor | None = None, *, pack: bool = True) -> None:
-        self._onednn = weight.is_cpu and _has_onednn()
+        self._fast = weight.is_cpu and _has_onednn()
         self._weight = weight.contiguous()  # [out, in]
-        if self._onednn and pack:
+        if self._fast and pack:
             self._weight = torch.ops.mkldnn._reorder_linear_weight(self._weight, 32)
         self.bias = bias
 
@@ -44,12 +49,12 @@ class Linear:
         """From `plain_from` rows on, torch's own product is used, which rounds a little less."""
         if x.shape[:-1].numel() >= plain_from:
             return functional.linear(x, self.weight, self.bias)
-        if self._onednn:
-            y: Tensor = torch.ops.mkldnn._linear_pointwise(
-                x, self._weight, self.bias, "none", [], ""
-            )
-            return y
-        y = (self._weight @ x.reshape(-1, x.shape[-1]).T).T.reshape(*x.shape[:-1], -1)
+        if self._weight.is_mkldnn:
+            return _onednn(x, self._weight, self.bias)
+        # An unpacked matrix is read fastest as the left factor.
+        rows = x.reshape(-1, x.shape[-1])
+        y = _onednn(self._weight, rows) if self._fast else self._weight @ rows.T
+        y = y.T.reshape(*x.shape[:-1], -1).contiguous()
         return y if self.bias is None else y + self.bias
 
 

@@ -3,12 +3,25 @@
 from functools import cache, lru_cache
 
 from PySide6.QtCore import QPointF, QRectF, Qt
-from PySide6.QtGui import QColor, QFontMetricsF, QLinearGradient, QPainter, QPen
+from PySide6.QtGui import (
+    QColor,
+    QFontMetricsF,
+    QLinearGradient,
+    QPainter,
+    QPen,
+    QStaticText,
+    QTextLayout,
+    QTextOption,
+)
 
 from headscope.widgets.scales import Scale
 from headscope.widgets.theme import Face, Role, colour, font
 
 LEFT, CENTRE, RIGHT = 0.0, 0.5, 1.0
+
+_ONE_LINE = QTextOption()
+_ONE_LINE.setWrapMode(QTextOption.WrapMode.NoWrap)
+_ONE_LINE.setTextDirection(Qt.LayoutDirection.LeftToRight)
 
 
 @cache
@@ -21,13 +34,20 @@ def text_width(text: str, face: Face) -> float:
     return _metrics(face).horizontalAdvance(text)
 
 
-@lru_cache(maxsize=16384)
-def _fitted(text: str, face: Face, room: int) -> tuple[str, float, float]:
-    """The text cut to fit, its width, and how far below the middle its baseline lies."""
+@lru_cache(maxsize=8192)
+def _shaped(text: str, face: Face, room: int) -> tuple[QStaticText, float, float]:
+    """The text cut to fit and laid out once, its width, and how far its top is above the middle."""
     metrics = _metrics(face)
     if text_width(text, face) > room + 1:
         text = metrics.elidedText(text, Qt.TextElideMode.ElideRight, room)
-    return text, text_width(text, face), metrics.capHeight() / 2
+    shaped = QStaticText(text)
+    shaped.setTextFormat(Qt.TextFormat.PlainText)
+    shaped.setTextOption(_ONE_LINE)
+    layout = QTextLayout(text, font(face))  # a fallback font may move the baseline
+    layout.beginLayout()
+    ascent = layout.createLine().ascent()
+    layout.endLayout()
+    return shaped, text_width(text, face), ascent - round(metrics.capHeight() / 2)
 
 
 def draw_text(
@@ -38,11 +58,12 @@ def draw_text(
     face: Face = Face.BODY,
     align: float = LEFT,
 ) -> None:
-    x, y, width, height = rect.x(), rect.y(), rect.width(), rect.height()
-    text, used, drop = _fitted(text, face, int(width))
+    width = rect.width()
+    shaped, used, rise = _shaped(text, face, int(width))
     painter.setFont(font(face))
     painter.setPen(colour(ink) if isinstance(ink, str) else ink)
-    painter.drawText(QPointF(x + (width - used) * align, round(y + height / 2 + drop)), text)
+    corner = QPointF(rect.x() + (width - used) * align, int(rect.y() + rect.height() / 2) - rise)
+    painter.drawStaticText(corner, shaped)
 
 
 def fill_rounded(painter: QPainter, rect: QRectF, fill: Role | QColor, radius: float = 3) -> None:

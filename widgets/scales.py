@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cache
-from typing import TypeAlias
+from typing import TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +12,7 @@ from headscope.widgets import theme
 
 Array: TypeAlias = NDArray[np.float32]
 Pixels: TypeAlias = NDArray[np.uint32]
+Number = TypeVar("Number", np.float32, np.uint8)
 
 SHADES = 255  # odd, so that zero has a shade of its own on the signed scale
 
@@ -35,11 +36,15 @@ class Scale:
         return cls(limit if 0 < limit < np.inf else 1.0, signed)
 
     def pixels(self, values: Array) -> Pixels:
+        return self.ramp().take(self.shades(values))
+
+    def shades(self, values: Array) -> NDArray[np.uint8]:
         zero = SHADES // 2 if self.signed else 0
-        shades = values * np.float32((SHADES - 1 - zero) / self.limit) + np.float32(zero + 0.5)
+        shades = values * np.float32(min((SHADES - 1 - zero) / self.limit, 1e30))
+        shades += np.float32(zero + 0.5)
         # fmax also turns NaN, from a model that overflows, into a number.
-        indices = np.minimum(np.fmax(shades, 0), SHADES - 1).astype(np.uint8)
-        return self.ramp().take(indices)
+        np.fmax(shades, 0, out=shades)
+        return np.asarray(shades.clip(max=SHADES - 1, out=shades), np.uint8)
 
     def ramp(self) -> Pixels:
         now = theme.current()
@@ -82,7 +87,7 @@ def bin_starts(count: int, bins: int) -> NDArray[np.intp]:
     return np.arange(bins) * count // bins
 
 
-def squeeze(values: Array, bins: int, axis: int) -> Array:
+def squeeze(values: NDArray[Number], bins: int, axis: int) -> NDArray[Number]:
     """At most `bins` values along an axis, each the strongest in its bin, so no peak is lost."""
     count = values.shape[axis]
     if count <= bins:
@@ -93,7 +98,7 @@ def squeeze(values: Array, bins: int, axis: int) -> Array:
     for step in range(1, -(-count // bins)):
         other = values.take(np.minimum(starts + step, last), axis)
         high, low = np.maximum(high, other), np.minimum(low, other)
-    return np.where(high >= -low, high, low)
+    return high if values.dtype == np.uint8 else np.where(high >= -low, high, low)
 
 
 def short(value: float, places: int = 2) -> str:

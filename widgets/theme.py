@@ -110,6 +110,8 @@ class Face(Enum):
     BOLD = 12, True
     TOKEN = 14, False
 
+    __hash__ = object.__hash__  # every text drawn looks one up, and Enum's own hash is slow
+
 
 @cache
 def font(face: Face) -> QFont:

@@ -6,12 +6,20 @@ from typing import TypeAlias
 
 import numpy as np
 from PySide6.QtCore import QPointF, QRectF, QSize, QSizeF, Qt, Signal
-from PySide6.QtGui import QColor, QKeyEvent, QMouseEvent, QPainter
+from PySide6.QtGui import QColor, QImage, QKeyEvent, QMouseEvent, QPainter
 
 from headscope.widgets import theme
 from headscope.widgets.canvas import Canvas
 from headscope.widgets.paint import CENTRE, RIGHT, draw_text, fill_rounded, outline, text_width
-from headscope.widgets.scales import Array, Scale, as_image, bin_starts, fill_and_ink, squeeze
+from headscope.widgets.scales import (
+    SHADES,
+    Array,
+    Scale,
+    as_image,
+    bin_starts,
+    fill_and_ink,
+    squeeze,
+)
 from headscope.widgets.theme import Face, colour
 
 Head: TypeAlias = tuple[int, int]
@@ -55,6 +63,8 @@ class Wall(Canvas):
         self.lit: Head | None = None
         self.shape = (1, 1)
         self.group = 1  # how many neighbouring heads share their keys and values
+        self._mosaic = QImage()
+        self._mosaic_key: object = None
 
     def show_content(self, content: Thumbnails | Tiles | None, group: int = 1) -> None:
         self.content, self.group, before = content, group, self.shape
@@ -107,7 +117,7 @@ class Wall(Canvas):
         self._paint_labels(painter)
         painter.setClipRect(self.area.adjusted(LEFT - 2, TOP - 2, 0, 0))
         if isinstance(self.content, Thumbnails):
-            self._paint_thumbnails(painter, self.content.weights)
+            self._paint_thumbnails(painter, self.content)
         elif self.content:
             self._paint_tiles(painter, self.content)
         veil = QColor(colour("card"))
@@ -201,23 +211,16 @@ class Wall(Canvas):
             brace.setLeft(min(max(brace.left(), LEFT), brace.right()))
             painter.fillRect(brace, colour("key"))
 
-    def _paint_thumbnails(self, painter: QPainter, weights: Array) -> None:
-        """All of them as one image, with one pixel of it for each pixel of the screen."""
-        (layers, heads), pitch, count = self.shape, self.pitch, weights.shape[-1]
-        ratio = self.devicePixelRatioF()
-        outer, inner = pitch * ratio, (pitch - QSize(GAP, GAP)) * ratio
-        small = squeeze(squeeze(weights, inner.height(), axis=2), inner.width(), axis=3)
-        rows, columns = small.shape[2:]
-        shades = Scale().pixels(small)
-        future = bin_starts(count, columns) >= (np.arange(1, rows + 1) * count // rows)[:, None]
-        shades[:, :, future] = colour("future").rgb()
-        shades = shades.take(bin_starts(columns, inner.width()), axis=3)
-        shades = shades.take(bin_starts(rows, inner.height()), axis=2)
-        mosaic = np.full((layers, outer.height(), heads, outer.width()), colour("card").rgb(), "u4")
-        mosaic[:, : inner.height(), :, : inner.width()] = shades.transpose(0, 2, 1, 3)
+    def _paint_thumbnails(self, painter: QPainter, thumbnails: Thumbnails) -> None:
+        (layers, heads), pitch, ratio = self.shape, self.pitch, self.devicePixelRatioF()
+        key = thumbnails, pitch, ratio, theme.current()
+        if key != self._mosaic_key:  # hovering and masking repaint far more often than it changes
+            self._mosaic_key = key
+            self._mosaic = _mosaic(
+                thumbnails.weights, pitch * ratio, (pitch - QSize(GAP, GAP)) * ratio
+            )
         size = QSizeF(heads * pitch.width(), layers * pitch.height())
-        image = as_image(mosaic.reshape(layers * outer.height(), -1))
-        painter.drawImage(QRectF(self.tile((0, 0)).topLeft(), size), image)
+        painter.drawImage(QRectF(self.tile((0, 0)).topLeft(), size), self._mosaic)
 
     def _paint_tiles(self, painter: QPainter, tiles: Tiles) -> None:
         known = np.nan_to_num(tiles.values)
@@ -239,3 +242,18 @@ class Wall(Canvas):
             if caption and text_width(caption, Face.TINY) <= tile.width() + 1:
                 face = Face.SMALL if tile.width() >= 34 else Face.TINY
                 draw_text(painter, tile, caption, ink, face, CENTRE)
+
+
+def _mosaic(weights: Array, outer: QSize, inner: QSize) -> QImage:
+    """Every thumbnail in one image, `inner` pixels large and `outer` pixels apart."""
+    layers, heads, count, _ = weights.shape
+    # With the heads last, each step below moves whole runs of bytes.
+    shades = np.ascontiguousarray(Scale().shades(weights).transpose(2, 3, 0, 1))
+    shades = squeeze(squeeze(shades, inner.height(), axis=0), inner.width(), axis=1)
+    rows, columns = shades.shape[:2]
+    shades[bin_starts(count, columns) >= (np.arange(1, rows + 1) * count // rows)[:, None]] = SHADES
+    tiles = np.append(Scale().ramp(), np.uint32(colour("future").rgb())).take(shades)
+    tiles = tiles[bin_starts(rows, inner.height())][:, bin_starts(columns, inner.width())]
+    mosaic = np.full((layers, outer.height(), heads, outer.width()), colour("card").rgb(), "u4")
+    mosaic[:, : inner.height(), :, : inner.width()] = tiles.transpose(2, 0, 3, 1)
+    return as_image(mosaic.reshape(layers * outer.height(), -1))

@@ -1,5 +1,6 @@
 """Answers a Request with Frames: the live one first, then one more as each long task gets on."""
 
+import time
 from collections.abc import Iterator
 from functools import lru_cache, partial
 from itertools import islice
@@ -10,12 +11,13 @@ import numpy as np
 from headscope.explorer.frames.effects import Effects, Question, ask
 from headscope.explorer.frames.frame import Focus, Frame, Opened, Perplexity, Request, Task
 from headscope.explorer.frames.head import grid_arrays, head_arrays
+from headscope.explorer.frames.heap import release_freed_memory
 from headscope.explorer.frames.layers import Layers, layers
 from headscope.explorer.frames.predictions import predictions, read_logits
 from headscope.explorer.frames.scene import Scene
 from headscope.explorer.frames.space import Space, space
 from headscope.explorer.frames.steps import Walk, walk
-from headscope.explorer.frames.wall import wall_arrays
+from headscope.explorer.frames.wall import Thumbnails, wall_arrays
 from headscope.explorer.state import ModelChoice, Pattern, State, View
 from headscope.models.heads import Head, Masks, Mode
 from headscope.models.layer import Layer
@@ -25,6 +27,7 @@ from headscope.models.tokenizers.base import Tokens
 from headscope.models.trace import Trace
 
 LULL = 0.3  # seconds without a request, before long work starts
+HEAVY = 0.4  # seconds of computing, after which there is scratch memory worth giving back
 
 
 class Engine:
@@ -36,6 +39,7 @@ class Engine:
         # The latest of each layer. A run that is broken off by the next keystroke is not wasted.
         self._plain: list[Layer] = []
         self._masked: list[Layer] = []
+        self._thumbnails = Thumbnails()
         self._broken: set[Task] = set()
 
     def answer(self, request: Request) -> Iterator[Frame | Progress | float]:
@@ -115,8 +119,14 @@ class Engine:
         return self._scene
 
     def _run(self, tokens: Tokens, masks: Masks, latest: list[Layer]) -> Steps[Trace]:
+        since = time.monotonic()
+
         def remember(layer: Layer) -> None:
+            nonlocal since
             latest[layer.number : layer.number + 1] = [layer]
+            if time.monotonic() - since > HEAVY:
+                release_freed_memory()
+                since = time.monotonic()
 
         return self.model.run_steps(tokens, masks, [self._plain, self._masked], remember)
 
@@ -129,7 +139,7 @@ class Engine:
 
         head = keep("head", state.head, lambda: head_arrays(trace, state.head))
         grid = keep("grid", (look, state.grid, rule), lambda: grid_arrays(scene, head, state, rule))
-        wall = yield from wall_arrays(scene, state, at, second)
+        wall = yield from wall_arrays(scene, state, at, second, self._thumbnails)
         logits = keep("logits", (state.head, at), lambda: read_logits(scene, state.head, at))
         guesses = keep("predictions", at, lambda: predictions(scene, logits))
 

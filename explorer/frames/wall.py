@@ -8,11 +8,14 @@ import torch
 from headscope.explorer.frames.head import hidden_start
 from headscope.explorer.frames.scene import Scene
 from headscope.explorer.state import Show, State
+from headscope.models.heads import Masks
+from headscope.models.layer import shared_length
 from headscope.models.steps import Progress, Steps
 from headscope.models.trace import Array, Trace, as_array
 from headscope.models.transformer import QUERIES_AT_ONCE
 
 THUMBNAIL = 32  # tokens
+STRIDE = 8
 
 
 class WallArrays(NamedTuple):
@@ -22,28 +25,54 @@ class WallArrays(NamedTuple):
     peaks: Array | None = None  # [L, H], where each thumbnail has its own colour scale
 
 
-def wall_arrays(scene: Scene, state: State, position: int, second: int | None) -> Steps[WallArrays]:
+class Thumbnails:
+    """Keeps the last ones, since a keystroke changes only their last rows."""
+
+    def __init__(self) -> None:
+        self._ids: tuple[int, ...] = ()
+        self._masks: Masks = {}
+        self._window = range(0)
+        self._values = np.zeros((0, 0, 0, 0), np.float32)
+
+    def of(self, trace: Trace, window: range, own_scales: bool) -> WallArrays:
+        config, first, size = trace.model.config, window.start, len(window)
+        values = np.zeros((config.layers, config.heads, size, size), np.float32)
+        kept, shift = 0, first - self._window.start
+        if shift >= 0 and trace.masking.masks == self._masks:
+            same = min(shared_length(trace.tokens.ids, self._ids), self._window.stop, window.stop)
+            kept = max(0, same - first)
+        if kept:
+            old = slice(shift, shift + kept)
+            values[..., :kept, :kept] = self._values[..., old, old]
+        for layer in range(config.layers if kept < size else 0):
+            values[layer, :, kept:] = as_array(trace.weights(layer, first + kept, window.stop))[
+                ..., first:
+            ]
+        self._ids, self._masks = trace.tokens.ids, trace.masking.masks
+        self._window, self._values = window, values
+        peaks = np.maximum(values.max(axis=(2, 3)), 1e-6) if own_scales else None
+        return WallArrays(Show.PATTERN, values, first, peaks)
+
+
+def wall_arrays(
+    scene: Scene, state: State, position: int, second: int | None, thumbnails: Thumbnails
+) -> Steps[WallArrays]:
     trace, show = scene.trace, state.wall.show
     if show is Show.PATTERN:
         skipped, count = hidden_start(trace, state), len(trace.tokens)
-        # Moving in strides lets neighbouring tokens share their thumbnails.
-        stop = min(count, max(skipped + THUMBNAIL, (position // 8 + 2) * 8))
-        window = range(max(skipped, stop - THUMBNAIL), stop)
+        # Moving in strides lets neighbouring tokens, and keystrokes, share their thumbnails.
+        first = max(
+            skipped, min(position + STRIDE, count - 1) // STRIDE * STRIDE + STRIDE - THUMBNAIL
+        )
+        window = range(first, min(count, first + THUMBNAIL))
         key = show, window, skipped
-        return scene.keep("wall", key, lambda: _thumbnails(trace, window, bool(skipped)))
+        return scene.keep("wall", key, lambda: thumbnails.of(trace, window, bool(skipped)))
     if show is Show.LINK and second is not None:
         pair = max(position, second), min(position, second)
         return scene.keep("wall", (show, pair), lambda: _links(trace, *pair))
     if show is Show.CHANGE:
         return (yield from scene.keep_steps("wall", show, lambda: _changes(scene)))
     return scene.keep("wall", show, lambda: WallArrays(show, None))
-
-
-def _thumbnails(trace: Trace, window: range, own_scales: bool) -> WallArrays:
-    rows = (trace.weights(n, window.start, window.stop) for n in range(len(trace.layers)))
-    values = as_array(torch.stack([weights[..., window.start :] for weights in rows]))
-    peaks = np.maximum(values.max(axis=(2, 3)), 1e-6) if own_scales else None
-    return WallArrays(Show.PATTERN, values, window.start, peaks)
 
 
 def _links(trace: Trace, query: int, key: int) -> WallArrays:

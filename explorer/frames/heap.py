@@ -1,0 +1,15 @@
+"""Giving freed memory back to the system."""
+
+import ctypes
+import sys
+
+_trim = getattr(ctypes.CDLL(None), "malloc_trim", None) if sys.platform == "linux" else None
+
+
+def release_freed_memory() -> None:
+    """glibc keeps the holes that scratch arrays leave between a model's or a trace's own.
+
+    They come to hundreds of megabytes. Other allocators need no such help.
+    """
+    if _trim:
+        _trim(0)
