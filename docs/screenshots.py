@@ -1,0 +1,78 @@
+"""Redraws docs/images from the real window:  .venv/bin/python docs/screenshots.py"""
+
+import os
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from PIL import Image, ImageQt
+from PySide6.QtCore import QEventLoop, Qt
+from PySide6.QtTest import QTest
+from PySide6.QtWidgets import QApplication, QWidget
+
+from headscope.explorer.examples import DRINK, EXAMPLES
+from headscope.explorer.files.memory import Memory
+from headscope.explorer.state import Show, State, View, WallChoices
+from headscope.explorer.window import Window
+from headscope.models.heads import Mode
+
+IMAGES = Path(__file__).with_name("images")
+
+
+def picture(window: Window, part: QWidget) -> Image.Image:
+    while not window.session.is_settled:
+        QApplication.processEvents(QEventLoop.ProcessEventsFlag.WaitForMoreEvents)
+    QTest.qWait(50)
+    return ImageQt.fromqpixmap(part.grab()).convert("RGB")
+
+
+def stills(window: Window) -> None:
+    examples = {example.state.view: example.state for example in EXAMPLES}
+    for name, state, part in (
+        ("window", State().with_mask([(4, 11), (9, 9)], Mode.ZERO), window),
+        ("effects", replace(examples[View.EFFECTS], wall=WallChoices(Show.KIND)), window),
+        ("layers", examples[View.LAYERS], window.views),
+        ("space", State(view=View.SPACE), window.views),
+    ):
+        window.store.reset(state)
+        picture(window, part).save(IMAGES / f"{name}.png", optimize=True)
+
+
+def animation(window: Window) -> None:
+    typed = " John gave a drink to"
+    window.resize(1280, 720)
+    window.store.reset(State(text=DRINK.removesuffix(typed), head=(9, 9)))
+    frames = [picture(window, window)]
+    for character in typed:
+        QTest.keyClicks(window.text.editor, character)
+        frames.append(picture(window, window))
+    wall = window.heads.all.wall
+    for head in ((0, 10), (0, 9)):
+        point = wall.tile(head).center().toPoint()
+        QTest.mouseClick(wall.viewport(), Qt.MouseButton.RightButton, pos=point)
+        frames.append(picture(window, window))
+    # One palette for all frames lets the file store only what changes.
+    palette = frames[-1].quantize(255, Image.Quantize.MAXCOVERAGE, kmeans=2)
+    first, *rest = (frame.quantize(palette=palette, dither=Image.Dither.NONE) for frame in frames)
+    times = [900, *[150] * (len(typed) - 1), 1600, 1600, 2400]
+    first.save(IMAGES / "typing.gif", save_all=True, append_images=rest, duration=times, loop=0)
+
+
+def main() -> None:
+    os.environ["QT_QPA_PLATFORM"] = "offscreen"
+    QApplication([])
+    IMAGES.mkdir(exist_ok=True)
+    with TemporaryDirectory() as folder:
+        window = Window(State(), Memory(Path(folder)))
+        window.resize(1440, 900)
+        window.show()
+        try:
+            window.start()
+            stills(window)
+            animation(window)
+        finally:
+            window.close()
+
+
+if __name__ == "__main__":
+    main()
