@@ -45,9 +45,9 @@ def _shaped(text: str, face: Face, room: int) -> tuple[QStaticText, float, float
     shaped.setTextOption(_ONE_LINE)
     layout = QTextLayout(text, font(face))  # a fallback font may move the baseline
     layout.beginLayout()
-    ascent = layout.createLine().ascent()
+    line = layout.createLine()
     layout.endLayout()
-    return shaped, text_width(text, face), ascent - round(metrics.capHeight() / 2)
+    return shaped, text_width(text, face), line.ascent() - round(metrics.capHeight() / 2)
 
 
 def draw_text(
