@@ -47,13 +47,7 @@ def open_window(options: Options, content: State | str | None, memory: Memory) -
         remembered, trouble = None, error
     state = options.applied_to(remembered or State(), content)
     missing = options.model_to_ask_about(content)
-    window = Window(replace(state, model=STAND_IN) if missing else state, memory, options.device)
-    if options.open:
-        window.files.note_file(options.open, ours=isinstance(content, State))
-    if trouble:
-        window.notices.report(trouble)
-    if missing:
-        window.notices.offer_download(missing)
+    window = Window(remembered or State(), memory, options.device)
 
     def check_arguments(engine: Engine) -> None:
         window.session.model_opened.disconnect(check_arguments)
@@ -65,7 +59,13 @@ def open_window(options: Options, content: State | str | None, memory: Memory) -
 
     window.session.model_opened.connect(check_arguments)
     window.show()
-    window.start()
+    window.start(replace(state, model=STAND_IN) if missing else state)
+    if options.open:
+        window.files.note_opened(options.open, whole=isinstance(content, State) and not missing)
+    if trouble:
+        window.notices.report(trouble)
+    if missing:
+        window.notices.offer_download(missing)
     return window
 
 
@@ -101,10 +101,14 @@ def _screenshot(engine: Engine, state: State) -> bytes:
             window.setAttribute(Qt.WidgetAttribute.WA_DontShowOnScreen)
             window.resize(1440, 900)
             window.show()
+            errors: list[Exception] = []
+            window.session.failed.connect(errors.append)
             window.session.adopt(engine)
             window.session.resume(Task.SWEEP)
             while not window.session.is_settled:
                 QApplication.processEvents(QEventLoop.ProcessEventsFlag.WaitForMoreEvents)
+            if errors:
+                raise errors[0]
             QApplication.processEvents()
             return figures.png(window.grab().toImage())
         finally:

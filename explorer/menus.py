@@ -95,7 +95,7 @@ def fill_view_menu(menu: QMenu, window: Window) -> None:
         add_action(
             menu,
             "&Hide the start token",
-            "Leave it out of colour scales, thumbnails and the Q·K plane. No number changes.",
+            "Leave it out of colour scales, thumbnails and the Q·K plane. No weight changes.",
             lambda: store.update(hide_start=not store.state.hide_start),
         )
     )

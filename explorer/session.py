@@ -144,8 +144,11 @@ class Session(QObject):
             case Progress():
                 self.progressed.emit(reply.content)
             case Exception():
-                if self.store.frame and self.store.frame.state != self._request.state:
+                frame = self.store.frame
+                if frame and frame.state != self._request.state:
                     self.store.show(None)  # old numbers must not pass for those of the new State
+                elif frame and frame.running and frame.running not in self._request.paused:
+                    self.pause(frame.running)  # or it would fail again after every keystroke
                 self.failed.emit(reply.content)
             case None:
                 self._answered = reply.number

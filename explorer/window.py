@@ -49,15 +49,17 @@ class Window(QMainWindow):
         self.setAcceptDrops(True)
         self._restore_layout()
         self._remembered: State | None = None
+        self._forgetful = False
         self._clock = QTimer(self, interval=REMEMBER_EVERY)
         self._clock.timeout.connect(self._remember)
         self._clock.start()
         QGuiApplication.styleHints().colorSchemeChanged.connect(self._apply_theme)
         self.text.editor.setFocus()
 
-    def start(self) -> None:
-        """Show the State, and load its model."""
+    def start(self, state: State | None = None) -> None:
+        """Show the State and load its model. Going to another `state` first can be undone."""
         self.store.show(None)
+        self.store.set(state or self.store.state, "command line")
         self.store.reset(self.store.state)
 
     def choose_theme(self, name: str) -> None:
@@ -73,6 +75,7 @@ class Window(QMainWindow):
         self._remember()
         self.hide()  # at once, though the threads may take a moment
         self.session.close()
+        self.store.history.blockSignals(True)  # it would speak to the menus as they are destroyed
 
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:
         event.setAccepted(any(url.isLocalFile() for url in event.mimeData().urls()))
@@ -123,6 +126,8 @@ class Window(QMainWindow):
         }
         self.files = FileMenu(self.store, self.memory, pictured, self)
         self.files.opening.connect(self.tour.end)
+        self.files.opening.connect(self.notices.error.hide)
+        self.session.load_failed.connect(self.files.forget_path)
         self.files.wants_download.connect(self.notices.offer_download)
         self.files.told.connect(self.status.doing.setText)
         self.files.addSeparator()
@@ -155,13 +160,16 @@ class Window(QMainWindow):
             for name, splitter in self.splitters.items():
                 self.memory.set(f"layout/{name}", splitter.saveState())
         state = self.tour.work or self.store.state
-        if state is not self._remembered:
-            self._remembered = state
-            try:
-                self.memory.keep(state)
-            except HeadscopeError as error:
-                self._clock.stop()  # once is enough
+        if state is self._remembered:
+            return
+        try:
+            self.memory.keep(state)
+        except HeadscopeError as error:
+            if not self._forgetful:  # once is enough
                 self.notices.report(HeadscopeError(f"Your work cannot be remembered. {error}"))
+            self._forgetful = True
+        else:
+            self._remembered, self._forgetful = state, False
 
 
 def _splitter(orientation: Qt.Orientation, *parts: QWidget) -> QSplitter:

@@ -11,6 +11,13 @@ def brief(value: object, limit: int = 60) -> str:
     return text if len(text) <= limit else text[: limit - 1] + "…"
 
 
+def check_type(name: str, value: object, kind: type, source: str) -> None:
+    if not isinstance(value, kind):
+        raise HeadscopeError(
+            f"{name} must be a {kind.__name__.lower()} from {source}, not {brief(value)}."
+        )
+
+
 def first_line(error: BaseException) -> str:
     """What a library's error says, without the pages that often follow."""
     if isinstance(error, OSError) and error.strerror:

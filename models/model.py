@@ -8,7 +8,7 @@ from functools import cached_property, partial
 import torch
 
 from headscope.models.config import Config
-from headscope.models.errors import HeadscopeError
+from headscope.models.errors import HeadscopeError, check_type
 from headscope.models.heads import Head, Masks, Mode, parse_mode
 from headscope.models.layer import Layer, paginate, shared_length
 from headscope.models.limits import MAX_TOKENS
@@ -70,8 +70,8 @@ class Model:
         """
         if not isinstance(masks, Mapping | None):
             raise HeadscopeError('masks must be a dict, such as {(3, 2): "zero"}.')
-        if not isinstance(reuse, Trace | None):
-            raise HeadscopeError("reuse must be a trace from an earlier run, or None.")
+        if reuse is not None:
+            check_type("reuse", reuse, Trace, "model.run()")
         checked = {self.config.check_head(h): parse_mode(m) for h, m in (masks or {}).items()}
         tokens = self.tokenize(text, start_token)
         self.check_fits(tokens)
@@ -144,4 +144,5 @@ class Model:
 
 def head_rules(model: Model) -> dict[Head, Rule]:
     """Every head's rule, the safest to replace first. Fitted on first use, and then cached."""
+    check_type("model", model, Model, "load()")
     return dict(finish(model.rules.steps()))

@@ -34,7 +34,7 @@ class Editor(QPlainTextEdit):
         self.setTabChangesFocus(True)
         self.setUndoRedoEnabled(False)  # the window has one history for text and masks
         self._most_bytes = most_bytes
-        self._text = ""
+        self.content = ""  # as last set or typed
         self._span: tuple[int, int] | None = None
         self._setting = False
         self.textChanged.connect(self._changed)
@@ -46,9 +46,9 @@ class Editor(QPlainTextEdit):
         return self.document().toRawText().replace("\u2029", "\n")
 
     def show_text(self, text: str, cursor: int | None = None) -> None:
-        if text == self._text:
+        if text == self.content:
             return
-        self._text, self._setting = text, True
+        self.content, self._setting = text, True
         self.setPlainText(text)
         self._setting = False
         self.setTextCursor(self._cursor_at(len(text) if cursor is None else cursor))
@@ -112,7 +112,7 @@ class Editor(QPlainTextEdit):
         return source.hasText() and not dropped_file
 
     def insertFromMimeData(self, source: QMimeData) -> None:
-        parts = (self._text, source.text(), self.textCursor().selectedText())
+        parts = (self.content, source.text(), self.textCursor().selectedText())
         now, added, removed = (len(part.encode(errors="replace")) for part in parts)
         if now + added - removed > self._most_bytes:
             self.refused.emit(now + added - removed)
@@ -121,17 +121,17 @@ class Editor(QPlainTextEdit):
             self.ensureCursorVisible()
 
     def _changed(self) -> None:
-        if not self._setting and (text := self.text()) != self._text:
-            self._text = text
+        if not self._setting and (text := self.text()) != self.content:
+            self.content = text
             self.edited.emit(text, self._place(self.textCursor()))
 
     def _place(self, cursor: QTextCursor) -> int:
-        before = self._text.encode("utf-16-le", "surrogatepass")[: 2 * cursor.position()]
+        before = self.content.encode("utf-16-le", "surrogatepass")[: 2 * cursor.position()]
         return len(before.decode("utf-16-le", "replace"))
 
     def _cursor_at(self, place: int) -> QTextCursor:
         cursor = QTextCursor(self.document())
-        cursor.setPosition(min(units(self._text[:place]), self.document().characterCount() - 1))
+        cursor.setPosition(min(units(self.content[:place]), self.document().characterCount() - 1))
         return cursor
 
     def _fit(self) -> None:

@@ -1,6 +1,7 @@
 """Reading text as people really save it, and writing without ever leaving half a file."""
 
 import codecs
+import re
 from pathlib import Path
 
 from headscope.models.errors import HeadscopeError, first_line
@@ -16,7 +17,8 @@ MARKS = (
 
 
 def plain_newlines(text: str) -> str:
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+    """With \\n for everything that the editor takes for the end of a line."""
+    return re.sub("\r\n|[\r\u2029\ufdd0\ufdd1]", "\n", text)
 
 
 def read_text(path: Path) -> str:

@@ -5,6 +5,7 @@ so fields can be added freely; any other change needs a new VERSION and a migrat
 """
 
 import json
+import re
 from collections.abc import Callable
 from dataclasses import asdict, replace
 from enum import StrEnum
@@ -21,6 +22,7 @@ from headscope.models.tokenizers.base import Anchor
 
 SUFFIX = ".headscope"
 VERSION = 1
+MARK = re.compile(r'"format"\s*:\s*"headscope"')  # a saved file may have been given any name
 
 Reader: TypeAlias = Callable[[Any], Any]
 
@@ -50,7 +52,7 @@ def decode(text: str, name: str) -> State:
         )
     try:
         if type(version) is not int or version < 1 or "text" not in values:
-            raise HeadscopeError("it needs a version and a text.")
+            raise HeadscopeError("it needs a text, and a whole number as its version.")
         state: State = _read_state(values)
     except HeadscopeError as error:
         raise HeadscopeError(f"{name} is damaged: {error}") from error
@@ -67,7 +69,7 @@ def save(state: State, path: Path) -> None:
 def read_file(path: Path) -> State | str:
     """The State in a saved file, or the text of any other file."""
     text = read_text(path)
-    if path.suffix.lower() == SUFFIX or '"format": "headscope"' in text[:40]:
+    if path.suffix.lower() in (SUFFIX, ".json") or (text.startswith("{") and MARK.search(text)):
         return decode(text, path.name)
     check_text(text)
     return text

@@ -8,6 +8,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, cast
 
 from headscope.explorer.state import Method, Pattern, Stage, State, View
+from headscope.models.errors import HeadscopeError
 
 if TYPE_CHECKING:
     from headscope.explorer.frames.effects import Effects
@@ -25,12 +26,18 @@ FUNCTIONS = (
 
 def script(frame: Frame) -> str:
     state, tokens = frame.state, frame.tokens
+    patching = state.view is View.EFFECTS and state.effects.method is Method.PATCH
+    if tokens.fitting is None or (tokens.left_out and patching):
+        raise HeadscopeError(
+            f"The text is {tokens.left_out:,} tokens too long, and a script could not cut it where "
+            "the window does. Shorten it."
+        )
     heads = "" if state.model.n_heads is None else f", n_heads={state.model.n_heads}"
     lines = [f"model = load({state.model.source!r}{heads})"]
     if tokens.left_out:
         lines.append("# The text is cut to fit the model's context.")
     lines += [
-        f"text = {tokens.text[: tokens.end]!r}",
+        f"text = {tokens.fitting!r}",
         f"masks = { {head: mode.value for head, mode in state.masks}!r}",
     ]
     if state.rule_heads:

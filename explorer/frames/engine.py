@@ -40,7 +40,6 @@ class Engine:
         self._plain: list[Layer] = []
         self._masked: list[Layer] = []
         self._thumbnails = Thumbnails()
-        self._broken: set[Task] = set()
 
     def answer(self, request: Request) -> Iterator[Frame | Progress | float]:
         """A float asks to be left alone for that many seconds."""
@@ -60,7 +59,7 @@ class Engine:
                 Task.RULES: self.model.rules,
             }
             todo = {task: job for task, job in jobs.items() if job and job.result is None}
-            stopped = request.paused | self._broken
+            stopped = request.paused
             if question:
                 question.may_run |= request.started == state
                 stopped |= set() if question.may_run else {Task.SWEEP}
@@ -85,7 +84,7 @@ class Engine:
             if not waited:
                 waited = True
                 yield LULL
-            yield from self._work(task, todo[task], question)
+            yield from _work(todo[task], question)
 
     def complete(self, state: State) -> Frame:
         """The first Frame with all that its grid needs, however long that takes."""
@@ -169,21 +168,18 @@ class Engine:
         steps = partial(_perplexity, scene.trace, scene.plain, rivals)
         return scene.keep("score", frozenset(rivals.items()), lambda: Job(steps))
 
-    def _work(self, task: Task, job: Job[Any], question: Question | None) -> Iterator[Progress]:
-        """Until there is something new to show: the result, or another layer of a sweep."""
 
-        def unknown() -> int:
-            return int(np.isnan(question.sweep.effects).sum()) if question and question.sweep else 0
+def _work(job: Job[Any], question: Question | None) -> Iterator[Progress]:
+    """Until there is something new to show: the result, or another layer of a sweep."""
 
-        before = unknown()
-        try:
-            for progress in job.steps():
-                yield progress
-                if unknown() != before:
-                    return
-        except Exception:
-            self._broken.add(task)  # or it would fail again after every keystroke
-            raise
+    def unknown() -> int:
+        return int(np.isnan(question.sweep.effects).sum()) if question and question.sweep else 0
+
+    before = unknown()
+    for progress in job.steps():
+        yield progress
+        if unknown() != before:
+            return
 
 
 def _perplexity(trace: Trace, plain: Trace, rivals: Masks) -> Steps[Perplexity]:

@@ -47,7 +47,10 @@ def predictions(scene: Scene, logits: Logits) -> Predictions:
         moved = float((masked - plain).abs().sum()) / 2
         divergence = float(plain @ (logits.plain.log_softmax(0) - logits.masked.log_softmax(0)))
     # A token that the masks knocked out of the lead stays in the list.
-    top = top_tokens(torch.maximum(masked, plain), SHOWN)
+    leaders = top_tokens(masked, SHOWN)
+    half = SHOWN // 2
+    former = [] if plain is masked else top_tokens(plain, half)
+    top = list(dict.fromkeys(leaders[:half] + former + leaders[half:]))[:SHOWN]
     top.sort(key=lambda token: -float(masked[token]))
     tokenizer = scene.trace.model.tokenizer
     return Predictions(

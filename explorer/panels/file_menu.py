@@ -47,6 +47,8 @@ class FileMenu(QMenu):
         super().__init__("&File", window)
         self._store, self._memory, self._window = store, memory, window
         self.path: Path | None = None
+        self._opened_at = 0
+        store.history.indexChanged.connect(self._history_moved)
         add_action(self, "&Open…", "A .headscope file, or any text file", self._ask_open, Keys.Open)
         self.recent = self.addMenu("Open &recent")
         self.recent.aboutToShow.connect(self._list_recent)
@@ -83,17 +85,29 @@ class FileMenu(QMenu):
             self.opening.emit()
             now = self._store.state
             state = saved.opened(content, now)
-            if state.model != now.model and needs_download(state.model.source):
+            missing = state.model != now.model and needs_download(state.model.source)
+            self._store.set(replace(state, model=now.model) if missing else state, "open")
+            self.note_opened(path, whole=not (missing or isinstance(content, str)))
+            if missing:
                 self.wants_download.emit(state.model)
-                state = replace(state, model=now.model)
-            self._store.set(state, "open")
-            self.note_file(path, ours=not isinstance(content, str))
 
-    def note_file(self, path: Path, *, ours: bool) -> None:
-        """Save goes to the last .headscope file. It never overwrites a text file."""
-        self.path = path.absolute() if ours else None
+    def note_opened(self, path: Path, *, whole: bool) -> None:
+        """Save writes back only to a file that the State came from whole, so none loses a part."""
         self._memory.add_file(path)
-        self._window.setWindowTitle(f"{path.name} – headscope")
+        self._opened_at = self._store.history.index()
+        self._save_into(path if whole else None)
+
+    def forget_path(self) -> None:
+        self._save_into(None)
+
+    def _save_into(self, path: Path | None) -> None:
+        self.path = path and path.absolute()
+        self._window.setWindowTitle(f"{path.name} – headscope" if path else "headscope")
+
+    def _history_moved(self, index: int) -> None:
+        if index < self._opened_at:  # the opening itself was undone
+            self._opened_at = 0
+            self.forget_path()
 
     def _ask_open(self) -> None:
         kinds = f"headscope and text files (*{saved.SUFFIX} *.txt *.md);;All files (*)"
@@ -108,7 +122,7 @@ class FileMenu(QMenu):
             self.recent.addAction("Nothing yet").setEnabled(False)
 
     def _save(self) -> None:
-        if self.path:
+        if self.path and self._store.history.isActive():  # in the tour, the State is not the file's
             self._write(self.path, self._save_to)
         else:
             self._save_as()
@@ -117,10 +131,10 @@ class FileMenu(QMenu):
         self._write(self._ask_path((saved.SUFFIX,)), self._save_to)
 
     def _save_to(self, path: Path) -> None:
-        store = self._store
-        fits = store.shown.model == store.state.model
-        saved.save(store.shown if fits else store.state, path)
-        self.note_file(path, ours=True)
+        saved.save(self._store.state, path)
+        self._memory.add_file(path)
+        if self._store.history.isActive():
+            self._save_into(path)
 
     def _export(self, suffixes: tuple[str, ...], ribbon: bool) -> None:
         with self._reporting():

@@ -133,7 +133,7 @@ class RuleSlider(Follower):
         elif len(frame.tokens) < 2:
             self.score.setText("Perplexity needs at least two tokens.")
         else:
-            self.score.setText("Perplexity: cancelled." if frame.stopped else "Perplexity: …")
+            self.score.setText("Perplexity: stopped." if frame.stopped else "Perplexity: …")
 
     def show_nothing(self, hint: str) -> None:
         self.score.setText("Slide to replace the dumbest heads by their rules.")

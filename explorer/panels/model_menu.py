@@ -36,7 +36,8 @@ class ModelMenu(MenuButton):
         self.head_count = add_action(
             menu, "Set the head count…", "For a checkpoint that does not record it", self.ask_heads
         )
-        self._local: ModelChoice | None = None  # the last file tried, whether or not it opened
+        self._refused: ModelChoice | None = None
+        session.load_failed.connect(self._note_refusal)
         menu.aboutToShow.connect(self._list_models)
         session.loading_changed.connect(self._show_model)
         session.model_opened.connect(self._remember)
@@ -49,23 +50,33 @@ class ModelMenu(MenuButton):
 
     def ask_heads(self) -> None:
         opened = self._store.opened
-        if self._local:
-            now = opened.config.heads if opened and opened.choice == self._local else 12
+        if checkpoint := self._checkpoint():
+            now = opened.config.heads if opened and opened.choice == checkpoint else 12
             prompt = "How many heads does each layer have? A wrong count gives wrong numbers."
             count, accepted = QInputDialog.getInt(self, "Head count", prompt, now, 1, 1024)
             if accepted:
-                self._session.open(ModelChoice(self._local.source, count))
+                self._session.open(ModelChoice(checkpoint.source, count))
+
+    def _checkpoint(self) -> ModelChoice | None:
+        """The file whose head count can be set: one that was just refused, or the open one."""
+        opened = self._store.opened
+        return self._refused or (
+            opened.choice if opened and not opened.about.heads_in_file else None
+        )
+
+    def _note_refusal(self, choice: ModelChoice) -> None:
+        path = catalog.local_path(choice.source)
+        self._refused = choice if path and path.is_file() else None
+        self._show_model()
 
     def _show_model(self) -> None:
-        opened, loading = self._store.opened, self._session.loading
+        opened = self._store.opened
         self.show_caption(opened.about.title if opened else "Loading…")
-        if loading:
-            path = catalog.local_path(loading.source)
-            self._local = loading if path and path.is_file() else None
-        self.head_count.setEnabled(self._local is not None)
+        self.head_count.setEnabled(self._checkpoint() is not None)
 
     def _remember(self, engine: Engine) -> None:
-        choice = engine.opened.choice
+        choice, self._refused = engine.opened.choice, None
+        self._show_model()
         if choice.source not in (*catalog.CATALOG, catalog.TOY):
             self._memory.add_model(choice)
 

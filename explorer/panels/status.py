@@ -60,7 +60,7 @@ class Status(QStatusBar):
             self._say(f"{progress.doing}…")
             self.bar.show_fraction(progress.fraction)
         else:
-            self._say(" ".join(f"Cancelled: {task.value}." for task in self._stopped()))
+            self._say(" ".join(f"Stopped: {task.value}." for task in self._stopped()))
             self.bar.hide()
 
     def _say(self, text: str) -> None:

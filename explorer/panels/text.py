@@ -10,6 +10,7 @@ from PySide6.QtWidgets import QPushButton, QSizePolicy
 
 from headscope.explorer.examples import EXAMPLES, Example
 from headscope.explorer.panels.base import Panel, quoted
+from headscope.explorer.state import Splice
 from headscope.explorer.store import Store
 from headscope.models.errors import HeadscopeError
 from headscope.models.heads import head_name
@@ -71,7 +72,8 @@ class TextPanel(Panel):
         self.ribbon.hovered.connect(store.hover_token)
 
     def show_state(self, state: State) -> None:
-        self.editor.show_text(state.text)
+        if (shown := self.editor.content) != state.text:  # after an undo, go on where it happened
+            self.editor.show_text(state.text, Splice.between(shown, state.text).new_end)
         self.start_token.setChecked(state.start_token)
 
     def show_focus(self, frame: Frame, focus: Focus) -> None:

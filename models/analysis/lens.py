@@ -3,11 +3,13 @@
 import torch
 from torch import Tensor
 
+from headscope.models.errors import check_type
 from headscope.models.trace import Array, Trace, as_array
 
 
 def logit_lens(trace: Trace, position: int = -1) -> Array:
     """[L + 1, V] the logits if the model stopped early: row n reads `trace.residual(n)`."""
+    check_type("trace", trace, Trace, "model.run()")
     transformer = trace.model.transformer
     return as_array(transformer.unembed(transformer.final(streams(trace, position))))
 

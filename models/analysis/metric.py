@@ -8,7 +8,7 @@ from typing import TypeAlias
 
 from torch import Tensor
 
-from headscope.models.errors import HeadscopeError, brief
+from headscope.models.errors import HeadscopeError, brief, check_type
 from headscope.models.model import Model
 from headscope.models.trace import Trace
 
@@ -47,6 +47,7 @@ class Metric:
 
     @classmethod
     def of(cls, trace: Trace, target: Token, against: Token | None, position: int) -> Metric:
+        check_type("trace", trace, Trace, "model.run()")
         model = trace.model
         rows = model.transformer.weights.unembedding
         rival = model.transformer.mean_row if against is None else rows[token_id(model, against)]

@@ -49,8 +49,6 @@ def fit_rules(transformer: Transformer, lexicon: Lexicon, cache: Cache) -> Steps
 
 def _fit(transformer: Transformer, lexicon: Lexicon, passages: Tensor) -> Steps[list[Any]]:
     count, length = passages.shape
-    if count < HELD_BACK or length < 4:
-        raise HeadscopeError("This model reads too little of the reference text to fit rules.")
     measured = torch.zeros(count, len(TERMS), length, length)
     for n, ids in enumerate(passages.tolist()):
         measured[n] = measure_terms(Pairs(lexicon.describe(ids), length))
@@ -59,6 +57,8 @@ def _fit(transformer: Transformer, lexicon: Lexicon, passages: Tensor) -> Steps[
     fitted_on, judged_on = measured[~held], measured[held]
 
     real = yield from _observe(transformer, passages[~held], fitted_on)
+    if not real.isfinite().all():
+        raise HeadscopeError("This model's numbers overflow on the reference text. Open another.")
     start_only, fit = yield from _regress(Regression(fitted_on, real), length)
     verdict = yield from _judge(transformer, passages[held], judged_on, fit, start_only)
 

@@ -12,6 +12,7 @@ import torch
 from torch import Tensor
 
 from headscope.models.config import Config
+from headscope.models.errors import HeadscopeError
 from headscope.models.tokenizers.base import Tokenizer
 from headscope.models.transformer import Activations, Transformer
 
@@ -34,6 +35,10 @@ def cut_passages(text: str, tokenizer: Tokenizer, config: Config, length: int = 
     """[passages, length] ids. Each passage begins with the start token."""
     step = min(length, config.context) - 1
     ids = torch.tensor(tokenizer.split(text, limit=0)[0], dtype=torch.long)
+    if config.context < 4 or len(ids) < 4 * step:
+        raise HeadscopeError(
+            "This model reads too little of the reference text for means or rules."
+        )
     rows = ids[: len(ids) // step * step].view(-1, step)
     return torch.cat([torch.full((len(rows), 1), config.start_id), rows], dim=1)
 

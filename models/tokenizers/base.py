@@ -27,7 +27,7 @@ class Tokens:
     labels: tuple[str, ...]
     spans: tuple[Span, ...]
     left_out: int  # tokens past the limit
-    end: int  # the first character that those have a part in
+    fitting: str | None  # a start of the text that gives exactly these tokens, if there is one
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -79,12 +79,15 @@ class Tokenizer(ABC):
         room = limit - (start_id is not None)
         ids, spans = self.split(text, room + 1)
         left_out = max(0, len(ids) - room)
-        end = spans[room][0] if left_out else len(text)
+        fitting = text[: spans[room][0]] if left_out else text
         ids, spans = ids[:room], spans[:room]
+        exact = not left_out or self.split(fitting, 0)[0] == ids
         labels = self.labels(text, ids, spans)
         if start_id is not None:
             ids, labels, spans = [start_id, *ids], [START_LABEL, *labels], [(-1, 0), *spans]
-        return Tokens(text, tuple(ids), tuple(labels), tuple(spans), left_out, end)
+        return Tokens(
+            text, tuple(ids), tuple(labels), tuple(spans), left_out, fitting if exact else None
+        )
 
     def labels(self, text: str, ids: list[int], spans: list[Span]) -> list[str]:
         pieces = [self.piece(token) or b"" for token in ids]

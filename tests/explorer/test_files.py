@@ -81,6 +81,13 @@ def test_a_version_1_file_opens_whole():
     )
 
 
+@pytest.mark.parametrize("name", ["a.json", "a.txt"])
+def test_a_saved_file_is_known_under_another_name_and_reformatted(tmp_path, name):
+    values = json.loads(VERSION_1.read_bytes())
+    (tmp_path / name).write_text(json.dumps(values, sort_keys=True, separators=",:"))
+    assert saved.read_file(tmp_path / name) == saved.read_file(VERSION_1)
+
+
 def test_only_our_error_comes_out_of_a_mangled_file():
     rng, refused = random.Random(0), 0
     junk = [
@@ -238,3 +245,45 @@ def test_a_file_whose_model_is_gone_gives_back_its_text(ui, tmp_path):
     ui.drop(tmp_path / "a.headscope").check()
     assert "no model at" in ui.notices.model.label.text()
     assert ui.ribbon.labels[-1] == "·dog"
+
+
+@pytest.mark.parametrize(
+    ("source", "then"),
+    [
+        ("test/missing", lambda ui: ui),
+        ("/gone.pt", lambda ui: ui),
+        ("toy", lambda ui: ui.press("F1", ui.editor)),
+        ("toy", lambda ui: ui.press("Ctrl+Z", ui.editor)),
+    ],
+    ids=["not downloaded", "gone", "in the tour", "opening undone"],
+)
+def test_save_asks_for_a_name_once_the_state_is_not_the_files(
+    launch, hub, tmp_path, answer, source, then
+):
+    state = State(ModelChoice(source), "a dog", masks=(((4, 11), Mode.ZERO),))
+    saved.save(state, path := tmp_path / "a.headscope")
+    other = answer(tmp_path / "other.headscope")
+    then(launch("--model", "toy").settle().drop(path).settle()).press("Ctrl+S")
+    assert saved.read_file(path) == state
+    assert other.exists()
+
+
+def test_save_writes_back_the_whole_state_also_what_this_model_lacks(launch, tmp_path):
+    state = State(ModelChoice("toy"), "a dog", masks=(((4, 11), Mode.ZERO),))
+    saved.save(state, path := tmp_path / "a.headscope")
+    launch("--open", path).settle().type("!").press("Ctrl+S")
+    assert saved.read_file(path) == replace(state, text="a dog!")
+
+
+def test_undo_brings_back_the_work_that_the_command_line_replaced(launch):
+    launch("my work", "--model", "toy").window.close()
+    assert launch("hello").press("Ctrl+Z").editor.text() == "my work"
+
+
+def test_remembering_goes_on_after_a_failed_write(launch, tmp_path):
+    (blocker := tmp_path / "home" / "last.headscope").mkdir(parents=True)
+    ui = launch("my work", "--model", "toy")
+    ui.wait(lambda: "cannot be remembered" in ui.error)
+    blocker.rmdir()
+    ui.wait(blocker.is_file)
+    assert saved.read_file(blocker).text == "my work"

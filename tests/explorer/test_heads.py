@@ -71,6 +71,13 @@ def test_the_next_token_panel_says_how_far_the_distribution_moved(ui, gpt2):
     )
 
 
+def test_both_favourites_are_listed_however_far_apart_they_are(ui, gpt2):
+    ui.click_head((0, 0)).press("L").check()
+    listed = ui.window.predictions.table.columns[0].texts
+    for masks in ({}, dict(ui.store.state.masks)):
+        assert gpt2.tokenizer.label(gpt2.run(CAT, masks=masks).logits().argmax()) in listed
+
+
 def test_the_steps_add_up(ui):
     view = ui.click_token(3).settle().view
     token, position, total, read = (vector.values for vector in view.embedding.vectors)

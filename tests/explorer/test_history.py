@@ -51,3 +51,8 @@ def test_a_pause_or_a_paste_ends_a_step(ui, clock):
 def test_undo_brings_back_the_work_that_an_example_replaced(ui):
     before = ui.type("!").settle().click_token(3).click_head((1, 1), RIGHT).store.state
     assert ui.choose("An answer takes shape").press("Ctrl+Z").store.state == before
+
+
+def test_after_an_undo_typing_goes_on_where_it_happened(ui):
+    ui.press("Home", ui.editor).type("x").press("Ctrl+Z").type("y")
+    assert ui.editor.text() == "y" + CAT

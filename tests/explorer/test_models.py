@@ -8,6 +8,8 @@ import torch
 from PySide6.QtWidgets import QInputDialog
 
 from headscope.explorer.frames import engine
+from headscope.explorer.state import Method
+from headscope.models.analysis import sweeps
 from headscope.models.sources.catalog import CATALOG
 from support.checkpoints import Book
 from support.driver import RIGHT, close
@@ -147,3 +149,22 @@ def test_an_unexpected_error_is_shown_and_logged_and_keeps_the_text(ui, monkeypa
     assert ui.editor.text() == CAT + "!"
     assert ui.grid.data is None  # and not the numbers of the text before
     ui.click(ui.notices.error.buttons["Dismiss"]).type("!").check()
+
+
+def test_a_checkpoint_refused_for_its_head_count_can_be_given_one(
+    launch, gpt2, tmp_path, monkeypatch
+):
+    torch.save(Book(width=24, heads=3).state_dict(), path := tmp_path / "odd.pt")
+    ui = launch("--model", path).settle()
+    assert "Set the head count" in ui.notices.model.label.text()
+    monkeypatch.setattr(QInputDialog, "getInt", lambda *_: (3, True))
+    assert ui.choose("Set the head count").settle().wall.shape == (2, 3)
+
+
+def test_a_sweep_that_failed_can_be_started_again(launch, monkeypatch):
+    ui = launch("--model", "toy", "--view", "effects").settle()
+    with monkeypatch.context() as patch:
+        patch.setattr(sweeps, "_OneAtATime", lambda *_: 1 / 0)
+        ui.click(ui.view.methods.buttons[Method.ZERO]).settle()
+    ui.click(ui.notices.error.buttons["Dismiss"]).click(ui.view.start).check()
+    assert len(ui.view.ranked) == 2

@@ -1,4 +1,4 @@
-"""Modules with the tensor names of nanoGPT and of Raschka's book, written apart from our own pass."""
+"""Modules with the tensor names of nanoGPT and Raschka's book, independent of our own pass."""
 
 import torch
 from torch import nn

@@ -27,7 +27,9 @@ def test_text_sits_in_the_middle_of_its_cell(qapp, face, text):
 
 def test_markup_is_drawn_as_text_and_long_text_is_cut_to_fit(qapp):
     cell = QRectF(70, 20, 60, 20)
-    assert np.ptp(inked("<b>H</b>", Face.BODY, cell)[1]) > 3 * np.ptp(inked("H", Face.BODY, cell)[1])
+    assert np.ptp(inked("<b>H</b>", Face.BODY, cell)[1]) > 3 * np.ptp(
+        inked("H", Face.BODY, cell)[1]
+    )
     _, columns = inked("W" * 99, Face.BODY, cell)
     assert 70 <= columns.min() < columns.max() <= 130
 
