@@ -8,7 +8,7 @@ from headscope.models.tokenizers.base import Anchor
 
 CAT = "The fat cat sat on the mat"
 DRINK = "When Mary and John went to the store, John gave a drink to"
-LIST = "plum violin otter cobalt ladder plum violin otter"
+LIST = "Say: river candle tiger piano apple river candle"
 DAYS = "Monday, Tuesday, Wednesday, Thursday,"
 
 MARY_OR_JOHN = EffectsChoices(

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from headscope.explorer.examples import CAT, DAYS, DRINK, LIST, word
 from headscope.explorer.panels.base import percent, quoted
-from headscope.explorer.state import ModelChoice, SpaceChoices, State, View
+from headscope.explorer.state import ModelChoice, State, View
 from headscope.models.heads import head_name
 from headscope.models.sources.catalog import TOY
 
@@ -50,8 +50,8 @@ def _embedding(frame: Frame, focus: Focus) -> str:
 def _matching(frame: Frame, focus: Focus) -> str:
     return (
         "A head turns each token into a query (what I look for) and a key (what I am), in one "
-        "space. Their dot product is the score, and a token sees only itself and what came before. "
-        + _strongest(frame, focus)
+        "space. The farther a key lies along the query, the higher its score (their dot product). "
+        f"A token sees only itself and what came before. {_strongest(frame, focus)}"
     )
 
 
@@ -128,12 +128,12 @@ STEPS = (
         State(HAND_WIRED, CAT, head=(0, 0), pinned=word(CAT, "cat")),
         "Input embedding",
         _embedding,
-        "Type a word at the front of the sentence: only the position row changes.",
+        "Type a word and a space at the front: the token row stays, and the position row changes.",
         _typed,
     ),
     Step(
         "Queries meet keys",
-        State(HAND_WIRED, CAT, head=(0, 0), view=View.SPACE, space=SpaceChoices(3, axes=(0, 1))),
+        State(HAND_WIRED, CAT, head=(0, 0), view=View.SPACE),
         "Q·K plane",
         _matching,
         "Click “cat” in the row of tokens, to see it find its own article.",

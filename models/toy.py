@@ -106,13 +106,15 @@ def build_toy(device: torch.device) -> Model:
         vocabulary=tokenizer.size,
         context=CONTEXT,
         start_id=START,
-        tied=True,
+        tied=False,
         norm="none",
     )
     key_names = {(0, head): tuple(space) for head, space in enumerate(SPACES)}
     dimensions = Dimensions(FEATURES, key_names, WORD_FEATURES)
     about = About(title_of(TOY), trained=False, dimensions=dimensions)
-    weights = Weights(tokens, positions, (block,), None, tokens)
+    # Its predictions mean nothing. Words of one kind would tie, so earlier ones get a slight lead.
+    unembedding = tokens * torch.linspace(1, 0.9, len(tokens), device=device)[:, None]
+    weights = Weights(tokens, positions, (block,), None, unembedding)
     return Model(Transformer(config, weights), tokenizer, about)
 
 

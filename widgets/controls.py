@@ -95,6 +95,7 @@ class Segments(QWidget):
         for value, caption, tip in options:
             made = described(QPushButton(caption), caption, tip)
             made.setCheckable(True)
+            made.setAutoExclusive(True)  # so that the arrow keys move among them
             made.setProperty("tight", tight)
             group.addButton(made, len(self.buttons))
             self.buttons[value] = made
@@ -103,6 +104,9 @@ class Segments(QWidget):
 
     def show_value(self, value: object) -> None:
         self.buttons[value].setChecked(True)
+        for each, made in self.buttons.items():  # Tab lands on the one that is on
+            policy = Qt.FocusPolicy
+            made.setFocusPolicy(policy.StrongFocus if each == value else policy.ClickFocus)
 
     def _clicked(self, number: int) -> None:
         self.chosen.emit(list(self.buttons)[number])

@@ -9,11 +9,13 @@ from headscope.widgets.scales import exact
 from headscope.widgets.selection import Selection, stepped
 
 ZOOM_STEP = 1.6
+EDIT = 5  # tokens; a text whose length jumps by more is another text, and is shown whole
 
 
 class Grid(Canvas):
     clicked = Signal(int)
     moved = Signal(int)
+    zoomed = Signal(bool)  # whether some of the grid is out of sight
 
     def __init__(self) -> None:
         tip = "Click a row, or use the arrow keys. The wheel, + and − zoom, 0 fits, a drag pans."
@@ -34,6 +36,8 @@ class Grid(Canvas):
         return self._figure
 
     def show_grid(self, data: GridData | None) -> None:
+        if not (data and self.data and abs(len(data.labels) - len(self.data.labels)) <= EDIT):
+            self.zoom = 1.0
         self.data = data
         self._lay_out()
         self._reveal_chosen()
@@ -129,6 +133,7 @@ class Grid(Canvas):
         self._figure = None
         if self.data and self.figure.largest_zoom < self.zoom:
             self.zoom = self.figure.largest_zoom
+        self.zoomed.emit(self.zoom > 1)
         self.refresh()
 
     def _scroll_to(self, offset: QPointF) -> None:

@@ -148,7 +148,7 @@ class GridFigure:
         painter.drawImage(target, as_image(pixels))
 
     def _paint_numbers(self, painter: QPainter, rows: range, columns: range) -> None:
-        if self.cell.height() < 11 or self.cell.width() < 17:
+        if self.cell.height() < 12 or self.cell.width() < 17:
             return
         block = self._block(rows, columns)
         style = self._number_style(-float(np.abs(block).max()) if self.data.scale.signed else 0.88)
@@ -172,7 +172,10 @@ class GridFigure:
         for places in (2, 1, 0) if abs(longest) > 3 else (2,):
             for face, bare in ((Face.SMALL, False), (Face.TINY, False), (Face.TINY, True)):
                 text = _trimmed(short(longest, places)) if bare else short(longest, places)
-                if text_width(text, face) + 4 <= self.cell.width():
+                if (
+                    text_width(text, face) + 4 <= self.cell.width()
+                    and face.value[0] + 3 <= self.cell.height()
+                ):
                     return face, places, bare
         return None
 

@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QScrollArea, QWidget
 
 from headscope.widgets.paint import outline
 
-ROOM = 4
+ROOM = 3
 
 
 class Halo(QWidget):
@@ -40,7 +40,7 @@ class Halo(QWidget):
     def paintEvent(self, event: QPaintEvent) -> None:
         with QPainter(self) as painter:
             painter.setRenderHint(QPainter.RenderHint.Antialiasing)
-            outline(painter, QRectF(self.rect()).adjusted(1.5, 1.5, -1.5, -1.5), "attention", 2.5)
+            outline(painter, QRectF(self.rect()).adjusted(1, 1, -1, -1), "attention", 2)
 
     def _place(self) -> None:
         target, window = self.target, self.window()

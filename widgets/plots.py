@@ -95,6 +95,7 @@ class PlaneData:
     weights: Array
     query: tuple[float, float]
     axes: tuple[str, str]
+    true_angles: bool  # needed unless the query lies along x
 
 
 class Plane(Plot):
@@ -127,6 +128,7 @@ class Plane(Plot):
     def show_plane(self, data: PlaneData | None) -> None:
         self.data = data
         self.dots.clear()
+        self.setAspectLocked(bool(data and data.true_angles))
         self.restyle()
         self._fit()
 
@@ -208,7 +210,7 @@ class Plane(Plot):
         """The query may be far longer or shorter than the keys, so it is drawn at their size."""
         if self.data:
             query, reach = np.array(self.data.query), np.abs(self.data.points).max(axis=0)
-            reach = np.where(reach > 1e-6, reach, 1)
+            reach = np.where(reach > 1e-6, reach.max() if self.data.true_angles else reach, 1)
             tip = query / (float(np.abs(query / reach).max()) or 1.0)
             self._tip = QPointF(*tip)
             corners = np.vstack([self.data.points, tip, (0, 0)])

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from PySide6.QtCore import QPointF, QRectF, QSize, QSizeF, Qt, Signal
-from PySide6.QtGui import QFocusEvent, QKeyEvent, QMouseEvent, QPainter
+from PySide6.QtGui import QFocusEvent, QKeyEvent, QMouseEvent, QPainter, QResizeEvent
 
 from headscope.widgets.canvas import Canvas
 from headscope.widgets.columns import Column
@@ -27,7 +27,7 @@ class Table(Canvas):
         self.marked: int | None = None
         self.lit: int | None = None
         self.row_height = row_height
-        self._cursor = 0
+        self._cursor = self._revealed = 0
         self._fewest_rows = fewest_rows
 
     @property
@@ -48,7 +48,13 @@ class Table(Canvas):
             self.marked, self.lit = marked, lit
             self.viewport().update()
 
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self.refresh()
+        if self._revealed < self.count:
+            self.reveal_row(self._revealed)
+
     def reveal_row(self, row: int) -> None:
+        self._revealed = row
         self.reveal(self.row_rect(row))
 
     def row_rect(self, row: int) -> QRectF:

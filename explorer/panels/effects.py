@@ -49,7 +49,9 @@ class EffectsView(ViewOf):
         super().__init__(store := session.store)
         self.fields = {
             "target": self._field("target", "top prediction", "One token, with its leading space"),
-            "rival": self._field("rival", "mean logit", "Optional: one token to compare it with"),
+            "rival": self._field(
+                "rival", "the average token", "Optional: one token to compare it with"
+            ),
             "donor": self._field("donor", "a sentence of the same length", "Where heads come from"),
         }
         target, rival, donor = self.fields.values()
@@ -122,7 +124,8 @@ class EffectsView(ViewOf):
         self.start.setVisible(Task.SWEEP in frame.stopped)
         self.cancel.setVisible(frame.running is Task.SWEEP)
         self.summary.setText(effects.problem or _summary(frame, focus, effects))
-        restyle(self.summary, "look", "warning" if effects.problem else "plain")
+        untyped = frame.state.effects.method is Method.PATCH and not frame.state.effects.donor
+        restyle(self.summary, "look", "warning" if effects.problem and not untyped else "plain")
         self.note.setText(BACKUP if frame.opened.about.trained else UNTRAINED)
         self._show_values(frame, effects.values)
 
@@ -154,16 +157,16 @@ class EffectsView(ViewOf):
 
 
 def _summary(frame: Frame, focus: Focus, effects: Effects) -> str:
-    rival = f"“{effects.rival}”" if effects.rival else "the mean logit"
+    rival = f"“{effects.rival}”" if effects.rival else "the average token"
     choices = frame.state.effects
     text = (
-        f"After {quoted(frame.tokens.labels[focus.position])}, “{effects.target}” minus "
-        f"{rival} is {signed(effects.metric)}."
+        f"After {quoted(frame.tokens.labels[focus.position])}, “{effects.target}” leads "
+        f"{rival} by {signed(effects.metric)} logits."
     )
     if frame.opened.about.trained and (choices.target[:1].isalpha() or choices.rival[:1].isalpha()):
         text += " Inside a sentence, a word starts with a space (·)."
     if effects.donor_metric is not None:
-        text += f" In the second sentence it is {signed(effects.donor_metric)}."
+        text += f" In the second sentence, by {signed(effects.donor_metric)}."
     if Task.SWEEP in frame.stopped:
         seconds = max(effects.seconds, 1)
         time = f"{seconds:.0f} s" if seconds < 100 else f"{seconds / 60:.0f} minutes"

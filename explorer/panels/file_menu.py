@@ -173,9 +173,8 @@ class FileMenu(QMenu):
 
     def _ask_path(self, suffixes: tuple[str, ...]) -> Path | None:
         kinds = {f"{KINDS[suffix]} (*{suffix})": suffix for suffix in suffixes}
-        name, kind = QFileDialog.getSaveFileName(
-            self._window, "Save", self._folder(), ";;".join(kinds)
-        )
+        start = str(Path(self._folder(), f"head-{'-'.join(map(str, self._store.shown.head))}"))
+        name, kind = QFileDialog.getSaveFileName(self._window, "Save", start, ";;".join(kinds))
         if not name or Path(name).suffix.lower() in suffixes:
             return Path(name) if name else None
         path = Path(name + kinds.get(kind, suffixes[0]))

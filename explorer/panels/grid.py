@@ -66,9 +66,12 @@ class GridPanel(Panel):
         zoom = self.grid.zoom_by
         self.zoom_out = button("−", "Zoom out", partial(zoom, 1 / ZOOM_STEP), "Zoom out")
         self.zoom_in = button("+", "Zoom in", partial(zoom, ZOOM_STEP), "Zoom in")
-        for each in (self.pattern, self.zoom_out, self.zoom_in):
+        self.fit = button("Fit", "Show the whole grid", partial(zoom, 0))
+        self.fit.hide()
+        self.grid.zoomed.connect(self.fit.setVisible)
+        for each in (self.pattern, self.fit, self.zoom_out, self.zoom_in):
             each.setProperty("tight", True)
-        heading = row(self.heading, self.pattern, self.zoom_out, self.zoom_in, spacing=4)
+        heading = row(self.heading, self.fit, self.pattern, self.zoom_out, self.zoom_in, spacing=4)
         self.fill(column(heading, self.stages, self.grid))
         self.stages.chosen.connect(lambda stage: store.update(grid=GridChoices(stage=stage)))
         self.pattern.chosen.connect(lambda whose: store.update(grid=GridChoices(pattern=whose)))

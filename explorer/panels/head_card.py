@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from itertools import islice
 from typing import TYPE_CHECKING
 
 from headscope.explorer.frames.frame import Task
@@ -64,17 +65,28 @@ class HeadCard(Follower):
             each.setProperty("tight", True)
         heading = row(self.heading, self.whole_layer, self.only, spacing=4)
         self.setLayout(column(heading, self.rule, self.terms, self.fit, self.modes, spacing=2))
-        self.modes.chosen.connect(lambda mode: store.mask(store.shown.head, mode))
+        self.modes.chosen.connect(self._choose)
+
+    def _choose(self, mode: Mode | None) -> None:
+        store = self.store
+        if mode is None and self._by_slider():
+            store.complained.emit("The slider has replaced this head. Slide it back to undo that.")
+            self.show_state(store.shown)
+        else:
+            store.mask(store.shown.head, mode)
+
+    def _by_slider(self) -> bool:
+        state, frame = self.store.shown, self.store.frame
+        replaced = islice(frame.rules if frame else (), state.rule_heads)
+        return state.head not in dict(state.masks) and state.head in replaced
 
     def show_state(self, state: State) -> None:
         self.heading.setText(f"Head {head_name(state.head)}")
-        self.modes.show_value(dict(state.masks).get(state.head))
+        self.modes.show_value(Mode.RULE if self._by_slider() else dict(state.masks).get(state.head))
 
     def show_focus(self, frame: Frame, focus: Focus) -> None:
-        head = frame.state.head
-        if head in frame.masks and head not in dict(frame.state.masks):
-            self.heading.setText(f"Head {head_name(head)} · by rule")
-        if rule := frame.rules.get(head):
+        self.show_state(self.store.shown)
+        if rule := frame.rules.get(frame.state.head):
             self.rule.setText(str(rule))
             self.terms.setText("   ".join(_term(*term) for term in rule.weights))
             self.fit.setText(_fit(rule))
@@ -108,7 +120,7 @@ class RuleSlider(Follower):
             lambda count: store.update(rule_heads=count),
         )
         self.count, self.score = Line(look="muted", right=True), Label(look="note", lines=2)
-        self.count.setFixedWidth(76)
+        self.count.setFixedWidth(112)
         self.setLayout(column(row(self.slider, self.count), self.score, spacing=0))
 
     def show_state(self, state: State) -> None:
@@ -118,7 +130,7 @@ class RuleSlider(Follower):
         self.slider.setMaximum(total)
         self.slider.setPageStep(opened.config.heads if opened else 1)
         self.slider.setValue(state.rule_heads)
-        self.count.setText(f"{state.rule_heads} of {total}" if total else "")
+        self.count.setText(f"{state.rule_heads} of {total} heads" if total else "")
 
     def show_focus(self, frame: Frame, focus: Focus) -> None:
         if not frame.state.rule_heads:

@@ -50,7 +50,7 @@ class LayersView(ViewOf):
         count, width, about = len(frame.tokens), frame.opened.config.width, frame.opened.about
         self.size_line.setText(
             f"Each layer hands on {count:,} × {width:,} = {count * width:,} numbers, which grows "
-            f"with every token. Here are those of {quoted(frame.tokens.labels[focus.position])}."
+            f"with every token. The rows follow {quoted(frame.tokens.labels[focus.position])}."
         )
         limits = [Scale.fitting(vector, outliers=OUTLIERS).limit for vector in layers.vectors]
         pairs = list(zip(layers.distances.tolist(), layers.angles.tolist(), strict=True))
@@ -77,6 +77,7 @@ class LayersView(ViewOf):
             ]
         )
         lens = (
+            "“Moved” is the distance and the angle from the input. "
             "“Would predict” is the logit lens: the vector read as if it left the last layer. "
             f"The rank is that of {quoted(layers.target)}, the target in “Which heads matter”."
         )

@@ -19,6 +19,7 @@ from headscope.widgets.banner import Banner, Offer
 if TYPE_CHECKING:
     from headscope.explorer.frames.engine import Engine
 
+MEANWHILE = "Meanwhile, try the hand-wired toy model."
 STAND_IN = "The hand-wired toy model is open in its place."
 
 
@@ -77,7 +78,7 @@ class Notices(QObject):
 
     def _show_progress(self, progress: Progress) -> None:
         if self._loading:
-            meanwhile = f" {STAND_IN}" if self._session.standing_in else ""
+            meanwhile = f" {MEANWHILE}" if self._session.standing_in else ""
             title = title_of(self._loading.source)
             self.model.label.setText(f"Opening {title}. {progress.doing}…{meanwhile}")
             self.model.bar.show_fraction(progress.fraction)

@@ -25,9 +25,7 @@ ALONG = (
     "Keys are centred on their mean. Only x, along the query, counts: x × |q| ÷ √d is a key's "
     "score, less the mean score. y, where the keys differ most otherwise, has no effect."
 )
-NAMED = (
-    "Two of this head's own dimensions. A key's score is its dot product with the query, in all."
-)
+NAMED = "Two of this head's own dimensions. The score is the dot product over all of them."
 
 
 class SpaceView(ViewOf):
@@ -46,7 +44,7 @@ class SpaceView(ViewOf):
         )
         self.slider.setMinimum(1)
         self.verdict, self.caveat = Label(lines=2), Label(look="note", lines=2)
-        question = Line("How poor can this space be?", "title")
+        question = Line("How few directions are enough?", "title")
         poorer = row(
             column(question, self.slider, self.verdict, self.curve, self.caveat, spacing=3),
             self.grid,
@@ -97,6 +95,7 @@ class SpaceView(ViewOf):
                 weights=focus.head.attention[focus.position, keys],
                 query=space.query,
                 axes=space.axes or ("along the query", "no effect"),
+                true_angles=space.axes is not None,
             )
         )
         if (poorer := space.poorer) is None:

@@ -158,8 +158,8 @@ class StepsView(ViewOf):
         ruled = frame.masks.get(state.head) is Mode.RULE
         note = "the query against every key so far"
         self.notes[2].setText("the weights come from the rule, not from q·k" if ruled else note)
-        if self._revealed != (count, state.head):
-            self._revealed = count, state.head
+        if self._revealed != (count, state.head, ruled):
+            self._revealed = count, state.head, ruled
             self.keys.reveal_row(int(weights[1:].argmax()) + 1 if count > 1 else 0)
 
     def _show_context(self, frame: Frame, focus: Focus, walk: Walk) -> None:

@@ -111,8 +111,10 @@ class TextPanel(Panel):
             return f"The model takes {len(tokens):,} tokens: {tokens.left_out:,} more left out."
         if not tokens.text:
             return "Type some text to begin."
-        if self._example and self._example.state.text == tokens.text:
-            return ("" if frame.state.model.source == "gpt2" else "In GPT-2: ") + self._example.hint
+        if example := self._example:
+            if (example.state.text, example.state.head) == (tokens.text, self.store.state.head):
+                return ("" if frame.state.model.source == "gpt2" else "In GPT-2: ") + example.hint
+            self._example = None  # the user has moved on
         if frame.focus and len(tokens) > FEW:  # the strongest keys may have scrolled out of sight
             weights = ribbon_weights(frame, frame.focus)[0]
             best = np.argsort(-weights)[:3].tolist()
@@ -124,7 +126,7 @@ class TextPanel(Panel):
     def _try(self, example: Example) -> None:
         self._example = example
         self.store.set(example.applied_to(self.store.state), "example")
-        if self.store.frame:  # the example may be the very State on screen
+        if self.store.frame and self.store.frame.state == self.store.shown:  # it was on screen
             self.note.setText(self._note(self.store.frame))
 
     def _edited(self, text: str, cursor: int) -> None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 from PySide6.QtGui import QUndoStack
-from PySide6.QtWidgets import QFrame, QWidget
+from PySide6.QtWidgets import QFrame, QPushButton, QWidget
 
 from headscope.explorer.session import Session
 from headscope.explorer.state import State
@@ -68,7 +68,9 @@ class Tour(QFrame):
         self.next.setText("Finish" if number == len(STEPS) - 1 else "Next")
         window = self.window()
         parts = (w for w in window.findChildren(QWidget) if w.accessibleName() == step.part)
-        self.halo.surround(next(part for part in parts if not isinstance(part, Plain)))
+        self.halo.surround(
+            next(part for part in parts if not isinstance(part, Plain | QPushButton))
+        )
         self._narrate()
 
     def _narrate(self) -> None:

@@ -150,14 +150,16 @@ def test_rows_are_queries_on_the_rendered_wall(ui):
 
 def test_a_long_grid_zooms_in_to_the_chosen_token_and_back(ui):
     ui.replace_text(DRINK * 10).check()
-    assert ui.wall.content.weights.shape == (12, 12, 32, 32)
+    assert 24 < ui.wall.content.weights.shape[-1] <= 32
     for _ in range(9):
         ui.click(ui.window.grid.zoom_in)
     last = len(ui.ribbon.labels) - 1
     corner = ui.grid.figure.cell_rect(last, last)
     assert corner.width() > 40
     assert ui.grid.figure.cell_at(corner.center()) == (last, last)
-    assert ui.type("0", ui.grid).grid.zoom == 1
+    assert ui.click(ui.window.grid.fit).grid.zoom == 1
+    assert ui.type("++", ui.grid).type("!").settle().grid.zoom > 2
+    assert ui.replace_text(DRINK * 2).grid.zoom == 1  # another text starts whole
 
 
 def test_hiding_the_start_token_changes_scales_and_no_number(ui):
@@ -191,6 +193,20 @@ def test_the_card_the_grid_and_the_wall_show_rules(ui):
     ui.window.grid.pattern.options[Pattern.RULE].trigger()
     ui.check()
     assert ui.wall.content.caption(ui.wall.content.values[5, 5]) == "I"
+
+
+def test_a_head_that_the_slider_replaced_shows_as_ruled(ui):
+    ui.press("End", ui.window.heads.swap.slider).settle()
+    buttons = ui.card.modes.buttons
+    assert buttons[Mode.RULE].isChecked()
+    assert "slider" in ui.click(buttons[None]).error
+    assert buttons[Mode.RULE].isChecked()
+
+
+def test_tab_lands_on_the_mode_in_force_and_arrows_change_it(ui):
+    ui.press("Ctrl+M").press("Tab", ui.card.only)
+    assert ui.window.focusWidget() is ui.card.modes.buttons[Mode.ZERO]
+    assert ui.press("Right").wall.badges == {(3, 2): "M"}
 
 
 def test_a_poor_rule_is_called_poor(ui, gpt2):

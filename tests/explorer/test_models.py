@@ -117,7 +117,7 @@ def test_the_toy_stands_in_while_gpt2_downloads_or_fails(launch, hub, tiny):
     hub.repos[CATALOG["gpt2"].repo], hub.fault = tiny("gpt2"), "stall"
     ui.click(banner.buttons["Retry"]).wait(lambda: "safetensors" in banner.label.text())
     assert banner.bar.isVisible()
-    assert "toy model is open in its place" in banner.label.text()
+    assert "Meanwhile, try the hand-wired toy" in banner.label.text()
     assert ui.wall.head == (0, 0)
     hub.released.set()
     assert title(ui) == "GPT-2 small"

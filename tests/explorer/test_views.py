@@ -58,7 +58,7 @@ def test_a_long_sweep_shows_an_estimate_and_waits(ui, monkeypatch):
 
 def test_a_bad_target_or_second_sentence_shows_how_it_splits(ui):
     view = ui.open_view(View.EFFECTS)
-    assert "“,” minus the mean logit" in view.summary.text()
+    assert "“,” leads the average token" in view.summary.text()
     ui.type(" headscope", view.fields["target"]).check()
     assert "·head | scope" in view.summary.text()
     assert not view.ranked
@@ -126,7 +126,11 @@ def test_the_whole_tour(ui):
             "75% of its attention to “The”",
         ),
         ("100% on the token before", lambda: ui.type(" again"), "100% on the token before"),
-        ("“cob”", lambda: ui.click_row(ui.window.predictions.table, 0), "expects “alt”"),
+        (
+            "expects “tiger”",
+            lambda: ui.click_row(ui.window.predictions.table, 0),
+            "expects “piano”",
+        ),
         ("“Mary”", lambda: ui.click(ui.card.modes.buttons[Mode.ZERO]), "With your masks"),
         (
             "one-sentence rule",
@@ -141,6 +145,7 @@ def test_the_whole_tour(ui):
         assert before in tour.words.text()
         assert tour.halo.isVisible()
         assert tour.halo.target.isVisible()
+        assert not isinstance(tour.halo.target, QAbstractButton)
         assert tour.action.text() == f"Try it: {step.asks}"
         act()
         ui.check()
