@@ -1,7 +1,5 @@
 """A ring around the part of the window to look at."""
 
-from functools import partial
-
 from PySide6.QtCore import QEvent, QObject, QPoint, QRect, QRectF, Qt, QTimer
 from PySide6.QtGui import QPainter, QPaintEvent
 from PySide6.QtWidgets import QScrollArea, QWidget
@@ -26,21 +24,27 @@ class Halo(QWidget):
         while target:  # the target moves when any of its ancestors does
             self._watched.append(target)
             target.installEventFilter(self)
-            if isinstance(target, QScrollArea) and self.target:
-                QTimer.singleShot(0, self, partial(target.ensureWidgetVisible, self.target))
             target = target.parentWidget()
         self._place()
+        QTimer.singleShot(0, self, self._reveal)
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:  # noqa: N802
         kinds = QEvent.Type
         if event.type() in (kinds.Move, kinds.Resize, kinds.Show, kinds.Hide):
             self._place()
+        if event.type() == kinds.Resize:
+            QTimer.singleShot(0, self, self._reveal)
         return False
 
     def paintEvent(self, event: QPaintEvent) -> None:
         with QPainter(self) as painter:
             painter.setRenderHint(QPainter.RenderHint.Antialiasing)
             outline(painter, QRectF(self.rect()).adjusted(1, 1, -1, -1), "attention", 2)
+
+    def _reveal(self) -> None:
+        for ancestor in self._watched:
+            if isinstance(ancestor, QScrollArea):
+                ancestor.ensureWidgetVisible(self._watched[0])
 
     def _place(self) -> None:
         target, window = self.target, self.window()

@@ -72,8 +72,10 @@ class TextPanel(Panel):
         self.ribbon.hovered.connect(store.hover_token)
 
     def show_state(self, state: State) -> None:
-        if (shown := self.editor.content) != state.text:  # after an undo, go on where it happened
-            self.editor.show_text(state.text, Splice.between(shown, state.text).new_end)
+        if self.editor.content != state.text:
+            # After undoing an insertion or a deletion, typing goes on where that happened.
+            start, old_end, new_end = Splice.between(self.editor.content, state.text)
+            self.editor.show_text(state.text, new_end if start in (old_end, new_end) else None)
         self.start_token.setChecked(state.start_token)
 
     def show_focus(self, frame: Frame, focus: Focus) -> None:
@@ -118,7 +120,8 @@ class TextPanel(Panel):
         if frame.focus and len(tokens) > FEW:  # the strongest keys may have scrolled out of sight
             weights = ribbon_weights(frame, frame.focus)[0]
             best = np.argsort(-weights)[:3].tolist()
-            return ", ".join(f"{quoted(tokens.labels[n])} {short(weights[n])}" for n in best)
+            listed = ", ".join(f"{quoted(tokens.labels[n])} {short(weights[n])}" for n in best)
+            return f"Strongest: {listed}"
         if tokens.find(frame.state.pinned) is not None:
             return "Pinned. Esc or a second click releases it."
         return "Click a token to pin it."

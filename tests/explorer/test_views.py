@@ -139,6 +139,7 @@ def test_the_whole_tour(ui):
         ),
         ("“Friday”", lambda: ui.type(" Friday,"), "11 × 768"),
     ]
+    ui.window.resize(1280, 720)
     ui.click(ui.window.tour_button)
     for step, (before, act, after) in zip(STEPS, actions, strict=True):
         ui.check()
@@ -150,6 +151,7 @@ def test_the_whole_tour(ui):
         act()
         ui.check()
         assert after in tour.words.text()
+        ui.wait(lambda: tour.halo.height() > tour.halo.target.height())  # it is all in sight
         assert tour.action.text().startswith("✓")
         ui.click(tour.next)
     ui.check()
