@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import fields
 from typing import Any
 
-from PySide6.QtGui import QUndoCommand
+from PySide6.QtGui import QUndoCommand, QUndoStack
 
 from headscope.explorer.state import Splice, State
 
@@ -31,21 +31,18 @@ class Step(QUndoCommand):
         self._kind = ALONE if name else self._kind_of_edit()
         self._time = time.monotonic()
 
-    def id(self) -> int:
-        return self._kind
-
     def redo(self) -> None:
         self._restore({field: getattr(self._after, field) for field in self._fields})
 
     def undo(self) -> None:
         self._restore({field: getattr(self._before, field) for field in self._fields})
 
-    def mergeWith(self, other: QUndoCommand) -> bool:
-        assert isinstance(other, Step)
-        if other._time - self._time > PAUSE or not other._continues(self):
+    def absorb(self, later: "Step") -> bool:
+        alike = self._kind == later._kind != ALONE and later._time - self._time <= PAUSE
+        undoes_it = not differences(self._before, later._after) & set(WORK)
+        if not alike or undoes_it or not later._continues(self):
             return False
-        self._after, self._time, self._splice = other._after, other._time, other._splice
-        self.setObsolete(not differences(self._before, self._after) & set(WORK))
+        self._after, self._time, self._splice = later._after, later._time, later._splice
         return True
 
     def _kind_of_edit(self) -> int:
@@ -63,6 +60,15 @@ class Step(QUndoCommand):
             return False
         text = self._after.text
         return self._kind == DELETING or not text[start].isspace() or text[last].isspace()
+
+
+def record(history: QUndoStack, step: Step) -> None:
+    """Take the step. Qt could do the merging, but PySide never frees a command that Qt merged."""
+    last = history.command(history.index() - 1) if not history.canRedo() else None
+    if isinstance(last, Step) and last.absorb(step):
+        step.redo()
+    else:
+        history.push(step)
 
 
 def differences(before: State, after: State) -> set[str]:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from PySide6.QtCore import QObject, Signal
 from PySide6.QtGui import QUndoGroup, QUndoStack
 
-from headscope.explorer.history import WORK, Step, differences
+from headscope.explorer.history import WORK, Step, differences, record
 from headscope.explorer.state import Splice, State
 from headscope.models.heads import Head, Mode
 from headscope.models.tokenizers.base import Anchor
@@ -57,7 +57,7 @@ class Store(QObject):
         """Work goes into the history. So does any change that is given a name."""
         changed = differences(self.state, state)
         if changed and (step or changed & set(WORK)):
-            self.histories.activeStack().push(Step(self.state, state, step, self._restore))
+            record(self.histories.activeStack(), Step(self.state, state, step, self._restore))
         elif changed:
             self.reset(state)
 

@@ -28,7 +28,7 @@ class Halo(QWidget):
         self._place()
         QTimer.singleShot(0, self, self._reveal)
 
-    def eventFilter(self, watched: QObject, event: QEvent) -> bool:  # noqa: N802
+    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
         kinds = QEvent.Type
         if event.type() in (kinds.Move, kinds.Resize, kinds.Show, kinds.Hide):
             self._place()

@@ -1,3 +1,4 @@
+import gc
 from types import SimpleNamespace
 
 import pytest
@@ -56,3 +57,13 @@ def test_undo_brings_back_the_work_that_an_example_replaced(ui):
 def test_after_an_undo_typing_goes_on_where_it_happened(ui):
     ui.press("Home", ui.editor).type("x").press("Ctrl+Z").type("y")
     assert ui.editor.text() == "y" + CAT
+
+
+def test_keystrokes_that_merge_are_freed(ui):
+    def steps():
+        gc.collect()
+        return sum(type(each) is history.Step for each in gc.get_objects())
+
+    before = steps()
+    ui.type("a" * 50)
+    assert steps() <= before + 1
