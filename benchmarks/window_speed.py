@@ -37,7 +37,7 @@ import os, re, sys
 from headscope.explorer import cli, window
 start = window.Window.start
 
-def start_and_edit(self):
+def start_and_edit(self, state):
     edits = ["Yes" + sys.argv[1][3:], "No" + sys.argv[1][3:]]  # each recomputes nearly everything
     def edit():
         if edits:
@@ -46,7 +46,7 @@ def start_and_edit(self):
         print(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1], flush=True)
         os._exit(0)
     self.session.settled.connect(edit)
-    start(self)
+    start(self, state)
 
 window.Window.start = start_and_edit
 cli.main(sys.argv[1:])

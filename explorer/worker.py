@@ -31,19 +31,21 @@ class Worker(QObject):
         self._stopping = False
         self._wake = threading.Condition()
         self._thread = threading.Thread(target=self._serve, name="worker")
-        self._thread.start()
 
     def submit(self, number: int, engine: Engine, request: Request) -> None:
         with self._wake:
             self._next = number, engine, request
             self._wake.notify()
+        if self._thread.ident is None:  # not before, or a failed start-up could never exit
+            self._thread.start()
 
     def stop(self) -> None:
         """Wait for the block under way: a thread left inside torch would abort the process."""
         with self._wake:
             self._stopping = True
             self._wake.notify()
-        self._thread.join()
+        if self._thread.is_alive():
+            self._thread.join()
 
     def _wanted_elsewhere(self) -> bool:
         return self._stopping or self._next is not None
