@@ -7,21 +7,13 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, cast
 
+from headscope import models
 from headscope.explorer.state import Method, Pattern, Stage, State, View
 from headscope.models.errors import HeadscopeError
 
 if TYPE_CHECKING:
     from headscope.explorer.frames.effects import Effects
     from headscope.explorer.frames.frame import Focus, Frame
-
-FUNCTIONS = (
-    "ablation_effects",
-    "direct_effects",
-    "head_rules",
-    "load",
-    "logit_lens",
-    "patching_effects",
-)
 
 
 def script(frame: Frame) -> str:
@@ -56,7 +48,7 @@ def script(frame: Frame) -> str:
             "for label, weight in zip(trace.labels, weights):",
             '    print(f"{weight:.3f}", label)',
         ]
-    used = [name for name in FUNCTIONS if any(f"{name}(" in line for line in lines)]
+    used = [name for name in models.__all__ if any(f"{name}(" in line for line in lines)]
     return "\n".join([f"from headscope.models import {', '.join(used)}", "", *lines, ""])
 
 
