@@ -10,9 +10,9 @@ from timing import against, header, medians, ms, row, text_of_length
 from transformers import AutoModelForCausalLM
 
 from headscope.models import ablation_effects
-from headscope.models.model import Model
+from headscope.models.runs.model import Model
+from headscope.models.runs.trace import Trace
 from headscope.models.sources.catalog import CATALOG
-from headscope.models.trace import Trace
 
 PROJECTIONS = ("attn.c_proj", "attention.dense", "self_attn.o_proj")
 DRINK = "When Mary and John went to the store, John gave a drink to"

@@ -17,10 +17,10 @@ from timing import TEXTS, header, row, seconds
 
 from headscope.models import head_rules, load
 from headscope.models.heads import Head
-from headscope.models.model import Model
-from headscope.models.reference.passages import cut_passages, reference_text, visit
-from headscope.models.reference.rule import Rule, overlap
-from headscope.models.trace import Trace
+from headscope.models.rules.passages import cut_passages, reference_text, visit
+from headscope.models.rules.rule import Rule, overlap
+from headscope.models.runs.model import Model
+from headscope.models.runs.trace import Trace
 
 TOKENS = 1024  # of each text
 
@@ -34,7 +34,7 @@ def passages(model: Model, text: str, length: int) -> list[str]:
 
 def mean_overlap(traces: list[Trace], rules: dict[Head, Rule]) -> float:
     def one(trace: Trace, head: Head) -> float:
-        patterns = trace.attention(head), trace.rule_attention(rules[head])
+        patterns = trace.attention(head), trace.rule_attention(head[0], rules[head])
         return float(overlap(*map(torch.from_numpy, patterns)))
 
     return float(np.mean([one(trace, head) for trace in traces for head in rules]))
@@ -47,7 +47,8 @@ def perplexity(traces: list[Trace]) -> float:
 def report(model: Model, name: str, pieces: list[str]) -> None:
     rules, plain = head_rules(model), [model.run(piece) for piece in pieces]
     start_only = {
-        h: replace(r, weights=(("start token", r.start_only_weight),)) for h, r in rules.items()
+        h: replace(r, coefficients=(("start token", r.start_only_coefficient),))
+        for h, r in rules.items()
     }
     untouched = perplexity(plain)
 

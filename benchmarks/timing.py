@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
-from headscope.models.model import Model
+from headscope.models.runs.model import Model
 
 TEXTS = Path(__file__).with_name("texts")
 

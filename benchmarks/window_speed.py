@@ -21,7 +21,7 @@ from headscope.explorer.frames.engine import Engine
 from headscope.explorer.state import EffectsChoices, Method, ModelChoice, State, View
 from headscope.explorer.window import Window
 from headscope.models import head_rules, load
-from headscope.models.model import Model
+from headscope.models.runs.model import Model
 
 ROUNDS = 41
 

@@ -19,7 +19,7 @@ from headscope.models.limits import check_text
 from headscope.models.sources.catalog import CATALOG, TOY, full_name, needs_download
 
 if TYPE_CHECKING:
-    from headscope.models.model import Model
+    from headscope.models.runs.model import Model
 
 EXPORTS = (".svg", ".pdf", ".png", ".csv", ".npz")
 

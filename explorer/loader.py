@@ -10,7 +10,7 @@ from PySide6.QtCore import QObject, Signal
 
 from headscope.explorer.state import ModelChoice
 from headscope.models.sources.catalog import TOY, needs_download
-from headscope.models.steps import Progress
+from headscope.models.work import Progress
 
 if TYPE_CHECKING:
     from headscope.explorer.frames.engine import Engine
@@ -65,11 +65,11 @@ class Loader(QObject):
     def _deliver(self, choice: ModelChoice, cancelled: threading.Event) -> None:
         from headscope.explorer.frames.engine import Engine
         from headscope.explorer.frames.heap import release_freed_memory
-        from headscope.models.sources.loading import load_steps
+        from headscope.models.sources.loading import load_work
 
         # The toy is also what opens when the device is at fault.
         device = "cpu" if choice == STAND_IN else self._device
-        with closing(load_steps(choice.source, choice.n_heads, device)) as steps:
+        with closing(load_work(choice.source, choice.n_heads, device)) as steps:
             try:
                 while not cancelled.is_set():
                     self._heard.emit(_News(cancelled, next(steps)))

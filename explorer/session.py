@@ -12,7 +12,7 @@ from headscope.explorer.loader import STAND_IN, Loader
 from headscope.explorer.state import ModelChoice
 from headscope.explorer.store import Store
 from headscope.explorer.worker import Reply, Worker
-from headscope.models.steps import Progress
+from headscope.models.work import Progress
 
 if TYPE_CHECKING:
     from headscope.explorer.frames.engine import Engine

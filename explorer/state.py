@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from typing import NamedTuple, Self
 
-from headscope.models.config import Config
+from headscope.models.core.config import Config
 from headscope.models.heads import Head, Mode
 from headscope.models.tokenizers.base import Anchor
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from PySide6.QtCore import QObject, Signal
 
-from headscope.models.steps import Progress
+from headscope.models.work import Progress
 
 if TYPE_CHECKING:
     from headscope.explorer.frames.engine import Engine

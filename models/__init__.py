@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from headscope.models.analysis.direct import direct_effects
     from headscope.models.analysis.lens import logit_lens
     from headscope.models.analysis.sweeps import ablation_effects, patching_effects
-    from headscope.models.model import head_rules
+    from headscope.models.runs.model import head_rules
     from headscope.models.sources.loading import load
 
 __all__ = [
@@ -28,7 +28,7 @@ __all__ = [
 _HOMES = {
     "ablation_effects": "analysis.sweeps",
     "direct_effects": "analysis.direct",
-    "head_rules": "model",
+    "head_rules": "runs.model",
     "logit_lens": "analysis.lens",
     "patching_effects": "analysis.sweeps",
     "load": "sources.loading",

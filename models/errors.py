@@ -5,6 +5,10 @@ class HeadscopeError(Exception):
     """The base of every error a user can cause. Its message says what to do."""
 
 
+class HeadCountError(HeadscopeError):
+    """A checkpoint would open if it were given the right number of heads."""
+
+
 def brief(value: object, limit: int = 60) -> str:
     """A value from a user or a file, short enough to quote in a one-line message."""
     text = repr(value)

@@ -8,12 +8,13 @@ import math
 import torch
 from torch import Tensor
 
-from headscope.models.config import Config
-from headscope.models.model import About, Dimensions, Model
+from headscope.models.core.config import Config
+from headscope.models.core.parameters import Block, Linear, Parameters
+from headscope.models.core.transformer import Transformer
+from headscope.models.runs.loaded import About, Dimensions
+from headscope.models.runs.model import Model
 from headscope.models.sources.catalog import TOY, title_of
 from headscope.models.tokenizers.words import START, WordTokenizer
-from headscope.models.transformer import Transformer
-from headscope.models.weights import Block, Linear, Weights
 
 CONTEXT = 32
 
@@ -87,14 +88,6 @@ def build_toy(device: torch.device) -> Model:
     positions = matrix([_position(n) for n in range(CONTEXT)])
 
     heads, key_width = len(SPACES), len(SPACES[0])
-    pairs = [pair for space in SPACES for pair in space.values()]
-    # The pass divides scores by √d. The queries undo that, so the scores are the ones above.
-    queries = matrix([query for query, _ in pairs]) * math.sqrt(key_width)
-    keys = matrix([key for _, key in pairs])
-    values = matrix([{feature: 1} for _ in SPACES for feature in WORD_FEATURES])
-    output = matrix([{feature: 1} for feature in FEATURES[-len(values) :]]).T
-    block = Block(None, Linear(torch.cat([queries, keys, values])), Linear(output), mlp=None)
-
     config = Config(
         layers=1,
         heads=heads,
@@ -109,13 +102,22 @@ def build_toy(device: torch.device) -> Model:
         tied=False,
         norm="none",
     )
+
+    pairs = [pair for space in SPACES for pair in space.values()]
+    # The pass divides the scores. The queries undo that, so the scores are the ones above.
+    queries = matrix([query for query, _ in pairs]) * config.scoring(0).divisor
+    keys = matrix([key for _, key in pairs])
+    values = matrix([{feature: 1} for _ in SPACES for feature in WORD_FEATURES])
+    output = matrix([{feature: 1} for feature in FEATURES[-len(values) :]]).T
+    block = Block(None, Linear(torch.cat([queries, keys, values])), Linear(output), mlp=None)
+
     key_names = {(0, head): tuple(space) for head, space in enumerate(SPACES)}
     dimensions = Dimensions(FEATURES, key_names, WORD_FEATURES)
     about = About(title_of(TOY), trained=False, dimensions=dimensions)
     # Its predictions mean nothing. Words of one kind would tie, so earlier ones get a slight lead.
     unembedding = tokens * torch.linspace(1, 0.9, len(tokens), device=device)[:, None]
-    weights = Weights(tokens, positions, (block,), None, unembedding)
-    return Model(Transformer(config, weights), tokenizer, about)
+    parameters = Parameters(tokens, positions, (block,), None, Linear(unembedding))
+    return Model(Transformer(config, parameters), tokenizer, about)
 
 
 def _position(n: int) -> Mix:

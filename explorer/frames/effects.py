@@ -9,8 +9,9 @@ from headscope.models.analysis.direct import direct_effects
 from headscope.models.analysis.metric import Metric, token_id
 from headscope.models.errors import HeadscopeError
 from headscope.models.heads import Mode
-from headscope.models.steps import Steps
-from headscope.models.trace import Array, Trace
+from headscope.models.runs.model import run_work
+from headscope.models.runs.trace import Array, Trace
+from headscope.models.work import Once, Work
 
 LONG = 8.0  # seconds; a longer sweep waits to be started
 
@@ -30,14 +31,14 @@ class Question:
     """One target, rival and method, and the work of answering."""
 
     known: Effects
-    sweep: sweeps.Sweep | None = None
+    sweep: Once[Array] | None = None
     may_run: bool = True
 
     def so_far(self) -> Effects:
-        return self.known._replace(values=self.sweep.effects.copy()) if self.sweep else self.known
+        return self.known._replace(values=self.sweep.so_far) if self.sweep else self.known
 
 
-def ask(trace: Trace, state: State, position: int, favourite: int) -> Steps[Question]:
+def ask(trace: Trace, state: State, position: int, favourite: int) -> Work[Question]:
     model, choices = trace.model, state.effects
     try:
         target = token_id(model, choices.target or favourite)
@@ -53,20 +54,20 @@ def ask(trace: Trace, state: State, position: int, favourite: int) -> Steps[Ques
         if choices.method is Method.PATCH:
             donor = yield from _donor(trace, state)
             known = known._replace(donor_metric=metric.value(donor))
-            sweep = sweeps.patching_sweep(trace, donor, metric)
+            sweep = Once(lambda: sweeps.patching_sweep(trace, donor, metric))
         else:
-            sweep = sweeps.ablation_sweep(trace, metric, Mode(choices.method))
+            sweep = Once(lambda: sweeps.ablation_sweep(trace, metric, Mode(choices.method)))
     except HeadscopeError as error:
         return Question(Effects(problem=str(error)))
     seconds = sweeps.sweep_seconds(trace, metric)
     return Question(known._replace(seconds=seconds), sweep, may_run=seconds < LONG)
 
 
-def _donor(trace: Trace, state: State) -> Steps[Trace]:
+def _donor(trace: Trace, state: State) -> Work[Trace]:
     """The second sentence, under the same masks."""
     if not state.effects.donor:
         raise HeadscopeError("Type a second sentence of the same length to patch heads in from.")
     model = trace.model
     tokens = model.tokenize(state.effects.donor, state.start_token)
     sweeps.check_same_length(trace.tokens, tokens)
-    return (yield from model.run_steps(tokens, trace.masking.masks, [trace.layers]))
+    return (yield from run_work(model, tokens, trace.masking.masks, [trace.layers]))

@@ -20,11 +20,11 @@ from headscope.explorer.frames.steps import Walk, walk
 from headscope.explorer.frames.wall import Thumbnails, wall_arrays
 from headscope.explorer.state import ModelChoice, Pattern, State, View
 from headscope.models.heads import Head, Masks, Mode
-from headscope.models.layer import Layer
-from headscope.models.model import Model
-from headscope.models.steps import Job, Progress, Steps
+from headscope.models.runs.model import Model, run_work
+from headscope.models.runs.pages import Layer
+from headscope.models.runs.trace import Trace
 from headscope.models.tokenizers.base import Tokens
-from headscope.models.trace import Trace
+from headscope.models.work import Once, Progress, Work
 
 LULL = 0.3  # seconds without a request, before long work starts
 HEAVY = 0.4  # seconds of computing, after which there is scratch memory worth giving back
@@ -52,9 +52,9 @@ class Engine:
             score = self._score(scene, state) if not waiting else None
 
             # In order of need: what the masks wait for, what is on screen, and the head card.
-            jobs: dict[Task, Job[Any] | None] = {
+            jobs: dict[Task, Once[Any] | None] = {
                 Task.MEANS: self.model.means if Task.MEANS in waiting else None,
-                Task.SWEEP: question.sweep.job if question and question.sweep else None,
+                Task.SWEEP: question.sweep if question else None,
                 Task.PERPLEXITY: score,
                 Task.RULES: self.model.rules,
             }
@@ -84,7 +84,7 @@ class Engine:
             if not waited:
                 waited = True
                 yield LULL
-            yield from _work(todo[task], question)
+            yield from _work(todo[task])
 
     def complete(self, state: State) -> Frame:
         """The first Frame with all that its grid needs, however long that takes."""
@@ -107,7 +107,7 @@ class Engine:
     def _safest(self, state: State) -> list[Head]:
         return list(islice(self.model.rules.result or (), state.rule_heads))
 
-    def _set_scene(self, tokens: Tokens, masks: Masks) -> Steps[Scene]:
+    def _set_scene(self, tokens: Tokens, masks: Masks) -> Work[Scene]:
         scene = self._scene
         if scene and scene.trace.tokens == tokens and scene.trace.masking.masks == masks:
             return scene
@@ -117,7 +117,7 @@ class Engine:
         self._scene = Scene(trace, plain)
         return self._scene
 
-    def _run(self, tokens: Tokens, masks: Masks, latest: list[Layer]) -> Steps[Trace]:
+    def _run(self, tokens: Tokens, masks: Masks, latest: list[Layer]) -> Work[Trace]:
         since = time.monotonic()
 
         def remember(layer: Layer) -> None:
@@ -127,9 +127,9 @@ class Engine:
                 release_freed_memory()
                 since = time.monotonic()
 
-        return self.model.run_steps(tokens, masks, [self._plain, self._masked], remember)
+        return run_work(self.model, tokens, masks, [self._plain, self._masked], remember)
 
-    def _focus(self, scene: Scene, state: State) -> Steps[tuple[Focus, Question | None]]:
+    def _focus(self, scene: Scene, state: State) -> Work[tuple[Focus, Question | None]]:
         trace, keep, tokens = scene.trace, scene.keep, scene.trace.tokens
         pinned, second = tokens.find(state.pinned), tokens.find(state.second)
         at = len(tokens) - 1 if pinned is None else pinned
@@ -161,31 +161,26 @@ class Engine:
                 view = question.so_far()
         return Focus(at, second, head, grid, wall, guesses, view), question
 
-    def _score(self, scene: Scene, state: State) -> Job[Perplexity] | None:
+    def _score(self, scene: Scene, state: State) -> Once[Perplexity] | None:
         if not state.rule_heads or len(scene.trace.tokens) < 2:
             return None
         rivals = dict.fromkeys(self._safest(state), Mode.MEAN) | dict(state.masks)
         steps = partial(_perplexity, scene.trace, scene.plain, rivals)
-        return scene.keep("score", frozenset(rivals.items()), lambda: Job(steps))
+        return scene.keep("score", frozenset(rivals.items()), lambda: Once(steps))
 
 
-def _work(job: Job[Any], question: Question | None) -> Iterator[Progress]:
+def _work(job: Once[Any]) -> Iterator[Progress]:
     """Until there is something new to show: the result, or another layer of a sweep."""
-
-    def unknown() -> int:
-        return int(np.isnan(question.sweep.effects).sum()) if question and question.sweep else 0
-
-    before = unknown()
-    for progress in job.steps():
+    for progress in job.work():
         yield progress
-        if unknown() != before:
+        if progress.so_far is not None:
             return
 
 
-def _perplexity(trace: Trace, plain: Trace, rivals: Masks) -> Steps[Perplexity]:
-    rival = yield from trace.model.run_steps(trace.tokens, rivals, [trace.layers])
+def _perplexity(trace: Trace, plain: Trace, rivals: Masks) -> Work[Perplexity]:
+    rival = yield from run_work(trace.model, trace.tokens, rivals, [trace.layers])
     scores = []
     for each in (plain, trace, rival):
-        losses = yield from each.loss_steps()
+        losses = yield from each.loss_work()
         scores.append(float(np.exp(min(float(losses.mean()), 700))))
     return Perplexity(*scores)

@@ -16,10 +16,10 @@ if TYPE_CHECKING:
     from headscope.explorer.frames.space import Space
     from headscope.explorer.frames.steps import Walk
     from headscope.explorer.frames.wall import WallArrays
-    from headscope.models.config import Config
+    from headscope.models.core.config import Config
     from headscope.models.heads import Head, Masks
-    from headscope.models.model import About
-    from headscope.models.reference.rule import Rule
+    from headscope.models.rules.rule import Rule
+    from headscope.models.runs.loaded import About
     from headscope.models.tokenizers.base import Tokens
 
 

@@ -8,8 +8,8 @@ import numpy as np
 from headscope.explorer.frames.scene import Scene
 from headscope.explorer.state import Pattern, Stage, State
 from headscope.models.heads import Head
-from headscope.models.reference.rule import Rule
-from headscope.models.trace import Array, Trace
+from headscope.models.rules.rule import Rule
+from headscope.models.runs.trace import Array, Trace
 
 
 class HeadArrays(NamedTuple):
@@ -43,7 +43,7 @@ def grid_arrays(scene: Scene, head: HeadArrays, state: State, rule: Rule | None)
         if stage is Stage.CAUSAL:
             values = np.tril(values)
     elif rule and pattern is Pattern.RULE:
-        values = scene.trace.rule_attention(rule)
+        values = scene.trace.rule_attention(state.head[0], rule)
     elif pattern is Pattern.CHANGE:
         values = head.attention - scene.plain.attention(state.head)
     else:

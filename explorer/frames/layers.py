@@ -12,8 +12,8 @@ from headscope.explorer.state import State
 from headscope.models.analysis.lens import intake, logit_lens, streams
 from headscope.models.analysis.metric import token_id
 from headscope.models.errors import HeadscopeError
-from headscope.models.steps import Progress, Steps
-from headscope.models.trace import Array, Trace, as_array
+from headscope.models.runs.trace import Array, Trace, as_array
+from headscope.models.work import Progress, Work
 
 LISTED = 5
 
@@ -30,7 +30,7 @@ class Layers(NamedTuple):
     ranks: list[int]
 
 
-def layers(trace: Trace, state: State, position: int, favourite: int) -> Steps[Layers]:
+def layers(trace: Trace, state: State, position: int, favourite: int) -> Work[Layers]:
     model, skipped = trace.model, hidden_start(trace, state)
     sources: list[list[tuple[str, float]]] = [[]]
     for layer in range(model.config.layers):

@@ -9,7 +9,7 @@ from torch import Tensor
 from headscope.explorer.frames.scene import Scene
 from headscope.models.analysis.direct import head_output
 from headscope.models.heads import Head
-from headscope.models.trace import Array, as_array
+from headscope.models.runs.trace import Array, as_array
 
 SHOWN = 10
 

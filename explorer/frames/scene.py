@@ -4,8 +4,8 @@ from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
-from headscope.models.steps import Steps
-from headscope.models.trace import Trace
+from headscope.models.runs.trace import Trace
+from headscope.models.work import Work
 
 T = TypeVar("T")
 
@@ -23,7 +23,7 @@ class Scene:
         made: T = self._kept[name][1]
         return made
 
-    def keep_steps(self, name: str, key: Hashable, make: Callable[[], Steps[T]]) -> Steps[T]:
+    def keep_steps(self, name: str, key: Hashable, make: Callable[[], Work[T]]) -> Work[T]:
         if not self._has(name, key):
             self._kept[name] = key, (yield from make())
         made: T = self._kept[name][1]

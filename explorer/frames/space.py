@@ -9,9 +9,9 @@ from headscope.explorer.frames.head import HeadArrays, hidden_start
 from headscope.explorer.frames.scene import Scene
 from headscope.explorer.state import State
 from headscope.models.analysis.space import LowRank, plane
-from headscope.models.reference.rule import overlap
-from headscope.models.steps import Progress, Steps
-from headscope.models.trace import Array, as_array
+from headscope.models.rules.rule import overlap
+from headscope.models.runs.trace import Array, as_array
+from headscope.models.work import Progress, Work
 
 CURVE = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96)  # ranks
 
@@ -35,7 +35,7 @@ class Space(NamedTuple):
     poorer: Poorer | None  # needs two tokens
 
 
-def space(scene: Scene, head: HeadArrays, state: State, position: int) -> Steps[Space]:
+def space(scene: Scene, head: HeadArrays, state: State, position: int) -> Work[Space]:
     first = min(hidden_start(scene.trace, state), position)
     query, keys = head.query[position], head.key[first : position + 1]
     length, points = plane(query, keys)
@@ -52,7 +52,11 @@ def space(scene: Scene, head: HeadArrays, state: State, position: int) -> Steps[
 
     poorer = None
     if len(head.query) > 1:
-        low = scene.keep("low rank", state.head, lambda: LowRank(head.query, head.key))
+        low = scene.keep(
+            "low rank",
+            state.head,
+            lambda: LowRank(head.query, head.key, scene.trace.model.config.scoring(state.head[0])),
+        )
         curve = yield from scene.keep_steps("curve", state.head, lambda: _curve(low))
         rank = min(state.space.rank, low.most)
         attention = low.attention(rank)
@@ -62,7 +66,7 @@ def space(scene: Scene, head: HeadArrays, state: State, position: int) -> Steps[
     return Space(first, points, arrow, axes, scores, poorer)
 
 
-def _curve(low: LowRank) -> Steps[dict[int, float]]:
+def _curve(low: LowRank) -> Work[dict[int, float]]:
     curve = {}
     for rank in [*(rank for rank in CURVE if rank < low.most), low.most]:
         curve[rank] = low.overlap(rank)

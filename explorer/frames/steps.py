@@ -10,7 +10,7 @@ from torch import Tensor
 from headscope.explorer.frames.head import HeadArrays, hidden_start
 from headscope.explorer.frames.predictions import top_tokens
 from headscope.explorer.state import State
-from headscope.models.trace import Array, Trace, as_array
+from headscope.models.runs.trace import Array, Trace, as_array
 
 PROMOTED = 4
 
@@ -30,7 +30,7 @@ class Walk(NamedTuple):
 
 def walk(trace: Trace, head: HeadArrays, state: State, position: int, added: Tensor) -> Walk:
     transformer, layer = trace.model.transformer, state.head[0]
-    weights = transformer.weights
+    weights = transformer.parameters
     entering = trace.stream(layer, position, position + 1)[0]
     query, keys = head.query[position], head.key[: position + 1]
 

@@ -8,11 +8,11 @@ import torch
 from headscope.explorer.frames.head import hidden_start
 from headscope.explorer.frames.scene import Scene
 from headscope.explorer.state import Show, State
+from headscope.models.core.transformer import QUERIES_AT_ONCE
 from headscope.models.heads import Masks
-from headscope.models.layer import shared_length
-from headscope.models.steps import Progress, Steps
-from headscope.models.trace import Array, Trace, as_array
-from headscope.models.transformer import QUERIES_AT_ONCE
+from headscope.models.runs.pages import shared_length
+from headscope.models.runs.trace import Array, Trace, as_array
+from headscope.models.work import Progress, Work
 
 THUMBNAIL = 32  # tokens
 STRIDE = 8
@@ -56,7 +56,7 @@ class Thumbnails:
 
 def wall_arrays(
     scene: Scene, state: State, position: int, second: int | None, thumbnails: Thumbnails
-) -> Steps[WallArrays]:
+) -> Work[WallArrays]:
     trace, show = scene.trace, state.wall.show
     if show is Show.PATTERN:
         skipped, count = hidden_start(trace, state), len(trace.tokens)
@@ -80,7 +80,7 @@ def _links(trace: Trace, query: int, key: int) -> WallArrays:
     return WallArrays(Show.LINK, as_array(torch.stack(rows)))
 
 
-def _changes(scene: Scene) -> Steps[WallArrays]:
+def _changes(scene: Scene) -> Work[WallArrays]:
     """The share of its attention that the masks moved: total variation, averaged over queries."""
     config, count = scene.trace.model.config, len(scene.trace.tokens)
     moved = np.zeros((config.layers, config.heads), np.float32)

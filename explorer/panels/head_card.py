@@ -18,7 +18,7 @@ from headscope.widgets.scales import short, signed
 if TYPE_CHECKING:
     from headscope.explorer.frames.frame import Focus, Frame
     from headscope.explorer.state import State
-    from headscope.models.reference.rule import Rule
+    from headscope.models.rules.rule import Rule
 
 MODES = (
     (None, "On", "Leave this head as it is"),
@@ -88,7 +88,7 @@ class HeadCard(Follower):
         self.show_state(self.store.shown)
         if rule := frame.rules.get(frame.state.head):
             self.rule.setText(str(rule))
-            self.terms.setText("   ".join(_term(*term) for term in rule.weights))
+            self.terms.setText("   ".join(_term(*term) for term in rule.coefficients))
             self.fit.setText(_fit(rule))
         elif Task.RULES in frame.stopped:
             self.show_nothing("The rules are not fitted yet. Resume that in the status bar.")

@@ -13,7 +13,7 @@ from headscope.explorer.session import Session
 from headscope.explorer.state import ModelChoice
 from headscope.models.errors import size_text
 from headscope.models.sources.catalog import CATALOG, title_of
-from headscope.models.steps import Progress
+from headscope.models.work import Progress
 from headscope.widgets.banner import Banner, Offer
 
 if TYPE_CHECKING:

@@ -6,7 +6,7 @@ from PySide6.QtWidgets import QStatusBar
 
 from headscope.explorer.frames.frame import Task
 from headscope.explorer.session import Session
-from headscope.models.steps import Progress
+from headscope.models.work import Progress
 from headscope.widgets.banner import ProgressBar
 from headscope.widgets.controls import button
 from headscope.widgets.labels import Line

@@ -12,7 +12,7 @@ from headscope.explorer.panels.base import BADGES, Follower, quoted
 from headscope.explorer.state import Show
 from headscope.explorer.store import Store
 from headscope.models.heads import Head, head_name
-from headscope.models.reference.kinds import Kind
+from headscope.models.rules.kinds import Kind
 from headscope.widgets.controls import Choice, MenuButton, add_action, button, described
 from headscope.widgets.labels import Line, Plain
 from headscope.widgets.layout import column, row

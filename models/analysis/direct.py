@@ -4,8 +4,8 @@ import torch
 from torch import Tensor
 
 from headscope.models.analysis.metric import Metric, Token
-from headscope.models.trace import Array, Trace, as_array
-from headscope.models.transformer import Transformer
+from headscope.models.core.transformer import Transformer
+from headscope.models.runs.trace import Array, Trace, as_array
 
 
 def direct_effects(
@@ -27,7 +27,7 @@ def head_output(trace: Trace, layer: int, head: int, position: int) -> Tensor:
     transformer = trace.model.transformer
     context = trace.layers[layer].read(lambda page: page.context[0, head], position, position + 1)
     written = transformer.outputs(layer)[head] @ context[0]
-    if (norm := transformer.weights.final_norm) is None:
+    if (norm := transformer.parameters.final_norm) is None:
         return written
     spread = _spread(transformer, trace.last_stream(position)[0])
     return _centred(transformer, written) * norm.scale / spread
@@ -35,7 +35,7 @@ def head_output(trace: Trace, layer: int, head: int, position: int) -> Tensor:
 
 def through_final_norm(transformer: Transformer, direction: Tensor, stream: Tensor) -> Tensor:
     """With its divisor frozen the norm is linear, so a direction can be carried back through it."""
-    if (norm := transformer.weights.final_norm) is None:
+    if (norm := transformer.parameters.final_norm) is None:
         return direction
     return _centred(transformer, direction * norm.scale) / _spread(transformer, stream)
 

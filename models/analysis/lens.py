@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from headscope.models.errors import check_type
-from headscope.models.trace import Array, Trace, as_array
+from headscope.models.runs.trace import Array, Trace, as_array
 
 
 def logit_lens(trace: Trace, position: int = -1) -> Array:
@@ -30,6 +30,6 @@ def intake(trace: Trace, layer: int, position: int) -> Array:
     weights[trace.masking.overwritten(layer)] = 0
     values = trace.layers[layer].read(lambda page: page.value[0], 0, position + 1)
     parts = weights.mT * values.repeat_interleave(config.group, dim=0)  # [heads, keys, value_width]
-    output = transformer.weights.blocks[layer].output
+    output = transformer.parameters.blocks[layer].output
     written = output(parts.transpose(0, 1).flatten(1))  # [keys, width]
     return as_array((written if output.bias is None else written - output.bias).norm(dim=-1))

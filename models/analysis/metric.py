@@ -9,13 +9,13 @@ from typing import TypeAlias
 from torch import Tensor
 
 from headscope.models.errors import HeadscopeError, brief, check_type
-from headscope.models.model import Model
-from headscope.models.trace import Trace
+from headscope.models.runs.loaded import LoadedModel
+from headscope.models.runs.trace import Trace
 
 Token: TypeAlias = int | str
 
 
-def token_id(model: Model, token: Token) -> int:
+def token_id(model: LoadedModel, token: Token) -> int:
     if isinstance(token, str):
         tokens = model.tokenize(token, start_token=False)
         if len(tokens) == 1:
@@ -41,7 +41,7 @@ def split_of(labels: tuple[str, ...], most: int = 24) -> str:
 class Metric:
     """Logits are linear in the normalised stream, so the metric is one direction in it."""
 
-    model: Model
+    model: LoadedModel
     direction: Tensor  # [width]
     position: int
 
@@ -49,7 +49,7 @@ class Metric:
     def of(cls, trace: Trace, target: Token, against: Token | None, position: int) -> Metric:
         check_type("trace", trace, Trace, "model.run()")
         model = trace.model
-        rows = model.transformer.weights.unembedding
+        rows = model.transformer.parameters.unembedding.matrix
         rival = model.transformer.mean_row if against is None else rows[token_id(model, against)]
         return cls(model, rows[token_id(model, target)] - rival, trace.tokens.position(position))
 

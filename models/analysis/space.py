@@ -1,14 +1,16 @@
 """A head's Q·K space: a plane through it, and how few directions it could do with."""
 
-import math
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
-from headscope.models.reference.rule import overlap
-from headscope.models.trace import Array, as_array
-from headscope.models.transformer import attention_weights, causal_softmax
+from headscope.models.core.scoring import Scoring
+from headscope.models.rules.rule import overlap
+from headscope.models.runs.trace import Array, as_array
+from headscope.models.work import Progress, Work
+
+CURVE = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96)  # ranks
 
 
 class Plane(NamedTuple):
@@ -17,7 +19,7 @@ class Plane(NamedTuple):
 
 
 def plane(query: Array, keys: Array) -> Plane:
-    """The centred keys, placed so that x |q| / √d is exactly a key's centred score.
+    """The centred keys, placed so that x |q| is exactly a key's centred raw score.
 
     y is the direction in which they differ most apart from that. It has no effect on a score.
     """
@@ -33,12 +35,13 @@ def plane(query: Array, keys: Array) -> Plane:
 
 
 class LowRank:
-    """The SVD of the unmasked Q (K - mean K)ᵀ / √d, fitted without the first query."""
+    """The SVD of the scaled, unmasked Q (K - mean K)ᵀ, fitted without the first query."""
 
-    def __init__(self, queries: Array, keys: Array) -> None:
+    def __init__(self, queries: Array, keys: Array, scoring: Scoring) -> None:
         q, k = torch.from_numpy(queries), torch.from_numpy(keys)
-        self.real = attention_weights(q[None, None], k[None, None])[0, 0]
-        q, k = q.double() / math.sqrt(q.shape[1]), k.double() - k.double().mean(0)
+        self._scoring = scoring
+        self.real = scoring.weights(q[None, None], k[None, None])[0, 0]
+        q, k = q.double() / scoring.divisor, k.double() - k.double().mean(0)
         # With K = basis @ inner, the SVD needs only a matrix d wide, however long the text is.
         basis, inner = torch.linalg.qr(k)
         turn = torch.linalg.svd(q[1:] @ inner.T, full_matrices=False).Vh.T
@@ -46,7 +49,15 @@ class LowRank:
         self.most: int = turn.shape[1]
 
     def attention(self, rank: int) -> Tensor:
-        return causal_softmax(self._queries[:, :rank] @ self._keys[:, :rank].T)
+        return self._scoring.softmax(self._queries[:, :rank] @ self._keys[:, :rank].T)
 
     def overlap(self, rank: int) -> float:
         return float(overlap(self.attention(rank), self.real))
+
+    def curve(self) -> Work[dict[int, float]]:
+        """The overlap with the real weights, by rank."""
+        curve = {}
+        for rank in [*(rank for rank in CURVE if rank < self.most), self.most]:
+            curve[rank] = self.overlap(rank)
+            yield Progress("Thinning the space")
+        return curve

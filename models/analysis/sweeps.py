@@ -3,28 +3,22 @@
 A layer's heads run as one batch, resumed at that layer, and only the metric is read at the end.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 from torch import Tensor
 
 from headscope.models.analysis.metric import Metric, Token, split_of
+from headscope.models.core.hooks import Edit
 from headscope.models.errors import HeadscopeError
 from headscope.models.heads import Mode, parse_mode
-from headscope.models.masks import LayerMasks
-from headscope.models.steps import Job, Progress, Steps, finish
+from headscope.models.runs.masks import Masking
+from headscope.models.runs.trace import Array, Trace, as_array
 from headscope.models.tokenizers.base import Tokens
-from headscope.models.trace import Array, Trace, as_array
-from headscope.models.transformer import Edit
+from headscope.models.work import Progress, Work, finish
 
+DOING = "Trying each head"
 BATCH_TOKENS = 256  # bounds a batch's memory, and how long a keystroke waits behind its block
-
-
-class Sweep(NamedTuple):
-    effects: Array  # fills in from the last layer, the quickest, to the first; NaN until then
-    job: Job[Array]
 
 
 def ablation_effects(
@@ -36,7 +30,7 @@ def ablation_effects(
 ) -> Array:
     """[L, H] the change in the metric when that head too is masked. Masked heads give 0."""
     metric = Metric.of(trace, target, against, position)
-    return finish(ablation_sweep(trace, metric, parse_mode(mode)).job.steps())
+    return finish(ablation_sweep(trace, metric, parse_mode(mode)))
 
 
 def patching_effects(
@@ -47,26 +41,20 @@ def patching_effects(
     A head that is masked in `trace` stays masked, and gives 0.
     """
     metric = Metric.of(trace, target, against, position)
-    return finish(patching_sweep(trace, donor, metric).job.steps())
+    return finish(patching_sweep(trace, donor, metric))
 
 
-def ablation_sweep(trace: Trace, metric: Metric, mode: Mode) -> Sweep:
-    effects = _unknown(trace)
-
-    def steps() -> Steps[Array]:
-        every = dict.fromkeys(np.ndindex(effects.shape), mode)
-        masking = yield from trace.model.masking(trace.tokens, every)
-        return (yield from _sweep(trace, metric, effects, lambda n: LayerMasks(masking, n)))
-
-    return Sweep(effects, Job(steps))
+def ablation_sweep(trace: Trace, metric: Metric, mode: Mode) -> Work[Array]:
+    every = dict.fromkeys(trace.model.config.every_head, mode)
+    masking = yield from trace.model.masking(trace.tokens, every)
+    return (yield from _sweep(trace, metric, masking))
 
 
-def patching_sweep(trace: Trace, donor: Trace, metric: Metric) -> Sweep:
+def patching_sweep(trace: Trace, donor: Trace, metric: Metric) -> Work[Array]:
     if not isinstance(donor, Trace) or donor.model is not trace.model:
         raise HeadscopeError("The donor must be a trace of the same model.")
     check_same_length(trace.tokens, donor.tokens)
-    effects = _unknown(trace)
-    return Sweep(effects, Job(lambda: _sweep(trace, metric, effects, lambda n: _Patch(donor, n))))
+    return _sweep(trace, metric, _Patch(donor))
 
 
 def check_same_length(tokens: Tokens, donor: Tokens) -> None:
@@ -89,57 +77,58 @@ def sweep_seconds(trace: Trace, metric: Metric) -> float:
 @dataclass(frozen=True)
 class _Patch(Edit):
     donor: Trace
-    layer: int
 
-    def context(self, context: Tensor) -> Tensor:
-        return self.donor.layers[self.layer].read(lambda page: page.context, 0, context.shape[-2])
+    def context(self, layer: int, context: Tensor) -> Tensor:
+        return self.donor.layers[layer].read(lambda page: page.context, 0, context.shape[-2])
 
 
 @dataclass(frozen=True)
 class _OneAtATime(Edit):
-    """Widens a batch of one into a copy for each head, with only that head changed.
+    """In one layer, widens a batch of one into a copy for each head, with only that head changed.
 
     The block computes what the change does to all heads, and the trace knows the rest.
     """
 
+    masking: Masking  # for the later layers
     change: Edit
+    layer: int
     unchanged: Tensor  # [1, heads, tokens, value_width]
     heads: list[int]
 
-    def weights(self, weights: Tensor) -> Tensor:
-        return self.change.weights(weights)
+    def weights(self, layer: int, weights: Tensor) -> Tensor:
+        return (self.change if layer == self.layer else self.masking).weights(layer, weights)
 
-    def context(self, context: Tensor) -> Tensor:
+    def context(self, layer: int, context: Tensor) -> Tensor:
+        if layer != self.layer:
+            return self.masking.context(layer, context)
         batch = self.unchanged.repeat(len(self.heads), 1, 1, 1)
-        batch[range(len(self.heads)), self.heads] = self.change.context(context)[0, self.heads]
+        changed = self.change.context(layer, context)
+        batch[range(len(self.heads)), self.heads] = changed[0, self.heads]
         return batch
 
 
-def _unknown(trace: Trace) -> Array:
-    return np.full((trace.model.config.layers, trace.model.config.heads), np.nan, np.float32)
-
-
-def _sweep(
-    trace: Trace, metric: Metric, effects: Array, change: Callable[[int], Edit]
-) -> Steps[Array]:
-    transformer, (layers, heads) = trace.model.transformer, effects.shape
+def _sweep(trace: Trace, metric: Metric, change: Edit) -> Work[Array]:
+    """Fills in from the last layer, the quickest, to the first. The rest is NaN until then."""
+    transformer, config = trace.model.transformer, trace.model.config
+    layers, heads = config.layers, config.heads
+    effects = np.full((layers, heads), np.nan, np.float32)
     count = metric.position + 1  # later tokens cannot matter
     at_once, before = max(1, BATCH_TOKENS // count), metric.value(trace)
     done, total = 0, heads * layers * (layers + 1) // 2
     for layer in reversed(range(layers)):
         unchanged = trace.layers[layer].read(lambda page: page.context, 0, count)
-        row = np.zeros(heads, np.float32)
+        effects[layer] = 0
         live = [head for head in range(heads) if (layer, head) not in trace.masking.masks]
         done += (heads - len(live)) * (layers - layer)
         for first in range(0, len(live), at_once):
             batch = live[first : first + at_once]
             x = trace.stream(layer, 0, count)[None]
-            edit: Edit = _OneAtATime(change(layer), unchanged, batch)
-            for number in range(layer, layers):
-                x = transformer.block(number, x, edit=edit).output  # [batch, tokens, width]
-                edit = LayerMasks(trace.masking, number + 1)
+            edit = _OneAtATime(trace.masking, change, layer, unchanged, batch)
+            for activations in transformer.blocks(x, range(layer, layers), edit):
+                x = activations.output  # [batch, tokens, width]
                 done += len(batch)
-                yield Progress("Trying each head", done / total)
-            row[batch] = as_array(metric.read(x[:, -1])) - before
-        effects[layer] = row
+                yield Progress(DOING, done / total)
+            effects[layer, batch] = as_array(metric.read(x[:, -1])) - before
+        if layer:
+            yield Progress(DOING, done / total, so_far=effects.copy())
     return effects

@@ -5,8 +5,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from headscope.models.config import Config
-from headscope.models.errors import HeadscopeError, brief
+from headscope.models.core.config import Config
+from headscope.models.core.parameters import Block, Mlp, Norm
+from headscope.models.errors import HeadCountError, HeadscopeError, brief
 from headscope.models.formats import gpt2
 from headscope.models.formats.files import open_weights
 from headscope.models.formats.settings import Settings
@@ -18,7 +19,6 @@ from headscope.models.formats.tensors import (
     plain_names,
 )
 from headscope.models.tokenizers.bpe import GPT2_SIZE
-from headscope.models.weights import Block, Mlp, Norm
 
 PADDED_SIZE = 50304  # nanoGPT rounds GPT-2's vocabulary up to a multiple of 64
 USUAL_HEAD_WIDTH = 64
@@ -123,13 +123,13 @@ def _config(
             f"what they are. A single file must use GPT-2's vocabulary of {GPT2_SIZE:,}."
         )
     if heads is None and width % USUAL_HEAD_WIDTH:
-        raise HeadscopeError(
+        raise HeadCountError(
             f"The file does not say how many heads share its width of {width}. "
-            "Give the count with --n-heads, n_heads or “Set the head count” in the model menu."
+            "Give the count with --n-heads, n_heads or “Set the head count”."
         )
     heads = heads or width // USUAL_HEAD_WIDTH
     if width % heads:
-        raise HeadscopeError(f"{heads} heads cannot share a width of {width}. Choose a divisor.")
+        raise HeadCountError(f"{heads} heads cannot share a width of {width}. Choose a divisor.")
     return Config(
         layers=shapes.layers(blocks),
         heads=heads,

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from headscope.models.config import Config
+from headscope.models.core.config import Config
 from headscope.models.formats import gpt2, llama, neox
 from headscope.models.formats.settings import Settings, read_json
 from headscope.models.formats.tensors import Layout

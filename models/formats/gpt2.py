@@ -1,9 +1,9 @@
 """GPT-2, as the hub stores it and as nanoGPT does."""
 
-from headscope.models.config import Config
+from headscope.models.core.config import Config
+from headscope.models.core.parameters import Block, Linear, Mlp
 from headscope.models.formats.settings import ACTIVATIONS, Settings
 from headscope.models.formats.tensors import Layout, Tensors
-from headscope.models.weights import Block, Linear, Mlp
 
 
 def read(settings: Settings) -> tuple[Config, Layout]:

@@ -1,9 +1,9 @@
 """Llama, and Qwen2 and Qwen3, which differ from it in their biases and a norm on q and k."""
 
-from headscope.models.config import Config
+from headscope.models.core.config import Config
+from headscope.models.core.parameters import Block, Mlp
 from headscope.models.formats.settings import ACTIVATIONS, Settings
 from headscope.models.formats.tensors import Layout, Tensors
-from headscope.models.weights import Block, Mlp
 
 
 def read(settings: Settings) -> tuple[Config, Layout]:

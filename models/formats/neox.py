@@ -3,10 +3,10 @@
 import torch
 from torch import Tensor
 
-from headscope.models.config import Config
+from headscope.models.core.config import Config
+from headscope.models.core.parameters import Block, Linear, Mlp
 from headscope.models.formats.settings import ACTIVATIONS, Settings
 from headscope.models.formats.tensors import Layout, Tensors
-from headscope.models.weights import Block, Linear, Mlp
 
 
 def read(settings: Settings) -> tuple[Config, Layout]:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Literal, TypeVar
 
-from headscope.models.config import Rotary
+from headscope.models.core.config import Rotary
 from headscope.models.errors import HeadscopeError, brief, first_line
 
 T = TypeVar("T")

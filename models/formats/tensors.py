@@ -7,11 +7,12 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from headscope.models.config import Config
+from headscope.models.core.config import Config
+from headscope.models.core.parameters import Block, Linear, Norm, Parameters
+from headscope.models.core.products import quick_block, quick_unembedding
 from headscope.models.errors import HeadscopeError, brief
 from headscope.models.formats.files import Readers
-from headscope.models.steps import Progress, Steps
-from headscope.models.weights import Block, Linear, Norm, Weights
+from headscope.models.work import Progress, Work
 
 PREFIXES = re.compile(r"^((_orig_mod|module|transformer|gpt_neox|model)\.)+")
 BUFFERS = re.compile(r"\.(attn\.bias|attention\.bias|masked_bias|att\.mask|inv_freq)$")
@@ -112,11 +113,11 @@ class Layout:
     block: Callable[[Tensors, int], Block]
     final_norm: Callable[[Tensors], Norm]
 
-    def convert(self, config: Config, tensors: Tensors) -> Steps[Weights]:
+    def convert(self, config: Config, tensors: Tensors) -> Work[Parameters]:
         blocks = []
         for layer in range(config.layers):
             yield Progress("Reading the weights", layer / config.layers)
-            blocks.append(self.block(tensors, layer))
+            blocks.append(quick_block(self.block(tensors, layer)))
         tokens = unembedding = tensors.take(self.tokens, config.vocabulary, config.width)
         if self.unembedding in tensors or not config.tied:
             own = tensors.take(self.unembedding, config.vocabulary, config.width)
@@ -126,4 +127,6 @@ class Layout:
             positions = tensors.take(self.positions, config.context, config.width)
         final_norm = self.final_norm(tensors)
         tensors.check_all_taken()
-        return Weights(tokens, positions, tuple(blocks), final_norm, unembedding)
+        return Parameters(
+            tokens, positions, tuple(blocks), final_norm, quick_unembedding(unembedding)
+        )

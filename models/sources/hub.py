@@ -9,22 +9,22 @@ from pathlib import Path
 from typing import IO, Any
 
 from headscope.models.errors import HeadscopeError, size_text
-from headscope.models.steps import Progress, Steps
+from headscope.models.work import Progress, Work
 
 HEARTBEAT = 0.05  # seconds between chances to cancel
 
 
-def list_files(repo: str) -> Steps[list[str]]:
+def list_files(repo: str) -> Work[list[str]]:
     names: list[str] = yield from _fetch(repo, [])
     return names
 
 
-def download(repo: str, names: list[str]) -> Steps[Path]:
+def download(repo: str, names: list[str]) -> Work[Path]:
     """Bring files into the hub's cache, and give the folder that they are in."""
     return Path((yield from _fetch(repo, names)))
 
 
-def _fetch(repo: str, names: list[str]) -> Steps[Any]:
+def _fetch(repo: str, names: list[str]) -> Work[Any]:
     # -P keeps the working folder, with whatever the user named their files, off the import path.
     command = [sys.executable, "-P", "-m", "headscope.models.sources.fetch", repo, *names]
     child = subprocess.Popen(

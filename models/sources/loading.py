@@ -6,19 +6,20 @@ from pathlib import Path
 import psutil
 import torch
 
-from headscope.models.config import Config
+from headscope.models.core.config import Config
+from headscope.models.core.transformer import Transformer
 from headscope.models.errors import HeadscopeError, brief, first_line, size_text
 from headscope.models.formats.checkpoint import read_checkpoint
 from headscope.models.formats.families import read_config
 from headscope.models.formats.files import Readers, open_weights
 from headscope.models.formats.tensors import Layout, Tensors
-from headscope.models.model import About, Model
+from headscope.models.runs.loaded import About
+from headscope.models.runs.model import Model
 from headscope.models.sources import catalog, hub
-from headscope.models.steps import Progress, Steps, finish
 from headscope.models.tokenizers.base import Tokenizer
 from headscope.models.tokenizers.bpe import GPT2_SIZE, read_tokenizer
 from headscope.models.toy import build_toy
-from headscope.models.transformer import Transformer
+from headscope.models.work import Progress, Work, finish
 
 
 def load(
@@ -31,12 +32,13 @@ def load(
 
     `n_heads` gives the head count of a checkpoint that does not record it.
     """
-    return finish(load_steps(source, n_heads, device))
+    with torch.inference_mode(False):  # no gradient could pass through tensors made in that mode
+        return finish(load_work(source, n_heads, device))
 
 
-def load_steps(
+def load_work(
     source: str | os.PathLike[str], n_heads: int | None, device: str | torch.device
-) -> Steps[Model]:
+) -> Work[Model]:
     if not isinstance(source, str | os.PathLike):
         raise HeadscopeError(f"{brief(source)} is not a model. Give a name or a path.")
     if n_heads is not None and (type(n_heads) is not int or n_heads < 1):
@@ -68,7 +70,7 @@ class _Loading:
     def __init__(self, title: str, n_heads: int | None, device: torch.device) -> None:
         self.title, self.n_heads, self.device = title, n_heads, device
 
-    def download(self, repo: str) -> Steps[Path]:
+    def download(self, repo: str) -> Work[Path]:
         """The small files first, so a model that cannot open is refused before its weights."""
         names = yield from hub.list_files(repo)
         weights = next((name for name in catalog.WEIGHT_FILES if name in names), None)
@@ -87,7 +89,7 @@ class _Loading:
         shards = catalog.shard_names(folder / weights) if sharded else [weights]
         return (yield from hub.download(repo, shards))
 
-    def folder(self, folder: Path) -> Steps[Model]:
+    def folder(self, folder: Path) -> Work[Model]:
         if not os.path.isfile(folder / "config.json"):  # noqa: PTH113 (pathlib's can raise)
             raise HeadscopeError(
                 f"{folder} has no config.json. Open a folder that transformers saved, or the "
@@ -106,7 +108,7 @@ class _Loading:
             )
         return (yield from self._assemble(config, layout, paths, tokenizer, About(self.title)))
 
-    def checkpoint(self, path: Path) -> Steps[Model]:
+    def checkpoint(self, path: Path) -> Work[Model]:
         config, layout, heads_in_file = read_checkpoint(path, self.n_heads)
         self.check(config)
         tokenizer = yield from _gpt2_tokenizer()
@@ -127,7 +129,7 @@ class _Loading:
 
     def _assemble(
         self, config: Config, layout: Layout, paths: list[Path], tokenizer: Tokenizer, about: About
-    ) -> Steps[Model]:
+    ) -> Work[Model]:
         if tokenizer.size > config.vocabulary:
             raise HeadscopeError(
                 f"The tokenizer has {tokenizer.size:,} tokens, and the model only "
@@ -137,11 +139,11 @@ class _Loading:
         for path in paths:
             yield Progress("Reading the weights")
             readers |= open_weights(path)[0]
-        weights = yield from layout.convert(config, Tensors(readers, self.device))
-        return Model(Transformer(config, weights), tokenizer, about)
+        parameters = yield from layout.convert(config, Tensors(readers, self.device))
+        return Model(Transformer(config, parameters), tokenizer, about)
 
 
-def _gpt2_tokenizer() -> Steps[Tokenizer]:
+def _gpt2_tokenizer() -> Work[Tokenizer]:
     repo, name = catalog.CATALOG["gpt2"].repo, "tokenizer.json"
     folder = catalog.cached_folder(repo, name) or (yield from hub.download(repo, [name]))
     return read_tokenizer(folder)

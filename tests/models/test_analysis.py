@@ -122,7 +122,7 @@ def test_direct_effects_and_the_remaining_parts_sum_to_the_metric(tiny, gpt2, na
     rest = embedding + sum(mlps) + sum(p.bias for p in projections(theirs) if p.bias is not None)
 
     norm, last = (
-        model.transformer.weights.final_norm,
+        model.transformer.parameters.final_norm,
         torch.from_numpy(trace.residual(len(mlps))[-1]),
     )
     if model.config.norm == "layer":
@@ -174,7 +174,10 @@ def test_the_plane_reproduces_the_centred_scores(gpt2, first):
 def test_low_rank_attention_is_that_of_the_full_svd(gpt2, text):
     trace = gpt2.run(text)
     q, k = trace.query((3, 2)).astype(float), trace.key((3, 2)).astype(float)
-    scores, low = q @ (k - k.mean(0)).T / 8, LowRank(trace.query((3, 2)), trace.key((3, 2)))
+    scores, low = (
+        q @ (k - k.mean(0)).T / 8,
+        LowRank(trace.query((3, 2)), trace.key((3, 2)), gpt2.config.scoring(3)),
+    )
     for rank in (1, 3):
         basis = np.linalg.svd(scores[1:])[2][:rank]
         thinned = np.where(np.tri(len(q)), scores @ basis.T @ basis, -math.inf)

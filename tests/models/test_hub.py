@@ -7,7 +7,7 @@ import pytest
 
 from headscope.models import HeadscopeError, load
 from headscope.models.sources.catalog import needs_download
-from headscope.models.sources.loading import load_steps
+from headscope.models.sources.loading import load_work
 from support.texts import CAT
 from support.tiny import change_config
 
@@ -16,7 +16,7 @@ from support.tiny import change_config
 def test_a_model_is_downloaded_with_progress_and_then_needs_no_network(hub, tiny, name):
     hub.repos["test/tiny"] = tiny(name)
     assert needs_download("test/tiny")
-    steps = list(load_steps("test/tiny", None, "cpu"))
+    steps = list(load_work("test/tiny", None, "cpu"))
     assert any(step.doing.startswith("Downloading") and step.fraction == 1 for step in steps)
     hub.requests.clear()
     assert np.array_equal(load("test/tiny").run(CAT).logits(), load(tiny(name)).run(CAT).logits())
@@ -46,7 +46,7 @@ def test_an_unknown_model_is_a_spelling_mistake(hub):
 def test_a_full_disk_is_named(hub, tiny):
     hub.repos["test/tiny"] = tiny("llama")
     before = resource.getrlimit(resource.RLIMIT_FSIZE)
-    steps = load_steps("test/tiny", None, "cpu")
+    steps = load_work("test/tiny", None, "cpu")
     with pytest.raises(HeadscopeError, match="disk is full"):
         for _ in steps:
             for child in psutil.Process().children():  # its writes now fail past 100 kB
@@ -55,7 +55,7 @@ def test_a_full_disk_is_named(hub, tiny):
 
 def test_cancelling_a_stalled_download_leaves_nothing_running(hub, tiny):
     hub.repos["test/tiny"], hub.fault = tiny("llama"), "stall"
-    steps = load_steps("test/tiny", None, "cpu")
+    steps = load_work("test/tiny", None, "cpu")
     while not any(verb == "GET" and path.endswith("safetensors") for verb, path in hub.requests):
         next(steps)
     steps.close()

@@ -30,7 +30,8 @@ from headscope.models import (
     patching_effects,
 )
 from headscope.models.heads import Mode
-from headscope.models.steps import finish
+from headscope.models.runs.model import run_work
+from headscope.models.work import finish
 
 LEFT, RIGHT = Qt.MouseButton.LeftButton, Qt.MouseButton.RightButton
 PLAIN, SHIFT = Qt.KeyboardModifier.NoModifier, Qt.KeyboardModifier.ShiftModifier
@@ -168,7 +169,7 @@ class Driver:
             return
 
         def run(masks):
-            return finish(model.run_steps(tokens, {h: Mode(m) for h, m in masks.items()}, []))
+            return finish(run_work(model, tokens, {h: Mode(m) for h, m in masks.items()}))
 
         trace, plain, pinned = run(masks), run({}), tokens.find(state.pinned)
         at = len(tokens) - 1 if pinned is None else pinned

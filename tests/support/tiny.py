@@ -1,13 +1,17 @@
 """Tiny random models of every family and option, saved by `transformers` itself."""
 
 import json
+from dataclasses import replace
 from functools import cache
 
 import torch
 import transformers
 from tokenizers import ByteLevelBPETokenizer
 
-from headscope.models.reference.passages import reference_text
+from headscope.models import load
+from headscope.models.core.transformer import Transformer
+from headscope.models.rules.passages import reference_text
+from headscope.models.runs.model import Model
 
 VOCABULARY = 900
 SIZES = {
@@ -30,6 +34,8 @@ LLAMA3 = {
 }
 LINEAR = {"rope_type": "linear", "rope_theta": 300.0, "factor": 4.0}
 HALF = {"rope_type": "default", "rope_theta": 50.0, "partial_rotary_factor": 0.5}
+
+WINDOWS, DIVISOR = (4, None, 4), 1.5
 
 VARIANTS = {
     "gpt2": ("gpt2", {}),
@@ -100,6 +106,13 @@ def save_variant(name, folder):
     if "old-config" in name:
         _write_old_config(folder, family)
     return folder
+
+
+def windowed(folder, divisor=DIVISOR):
+    """A model whose outer layers see only the latest keys, and whose scores have another scale."""
+    model = load(folder)
+    config = replace(model.config, windows=WINDOWS, divisor=divisor)
+    return Model(Transformer(config, model.transformer.parameters), model.tokenizer, model.about)
 
 
 def change_config(folder, **changes):

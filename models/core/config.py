@@ -1,9 +1,11 @@
 """All that differs between the families of models, as data."""
 
+import math
 from dataclasses import dataclass
 from operator import index
 from typing import Literal
 
+from headscope.models.core.scoring import Scoring
 from headscope.models.errors import HeadscopeError, brief
 from headscope.models.heads import Head, head_name
 
@@ -38,11 +40,21 @@ class Config:
     parallel: bool = False  # the MLP reads the block's input, not attention's output
     qk_norm: bool = False
     rotary: Rotary | None = None
+    divisor: float | None = None  # of the scores; by default the square root of `key_width`
+    windows: tuple[int | None, ...] = ()  # each layer's, where some see only the latest keys
+
+    def scoring(self, layer: int) -> Scoring:
+        window = self.windows[layer] if self.windows else None
+        return Scoring(self.divisor or math.sqrt(self.key_width), window)
 
     @property
     def group(self) -> int:
         """How many heads share each key and value."""
         return self.heads // self.kv_heads
+
+    @property
+    def every_head(self) -> list[Head]:
+        return [(layer, head) for layer in range(self.layers) for head in range(self.heads)]
 
     @property
     def qkv_widths(self) -> list[int]:

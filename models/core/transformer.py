@@ -4,7 +4,7 @@ In the shapes, `new` counts the tokens being computed and `all` adds the ones be
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator
 from functools import cached_property, partial
 from typing import NamedTuple
 
@@ -12,8 +12,10 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from headscope.models.config import Config, Rotary
-from headscope.models.weights import Block, Linear, Mlp, Norm, Weights
+from headscope.models.core.config import Config, Rotary
+from headscope.models.core.hooks import NO_EDIT, NO_PAST, Edit, Past
+from headscope.models.core.parameters import Block, Mlp, Norm, Parameters
+from headscope.models.core.scoring import shared_product
 
 QUERIES_AT_ONCE = 128  # bounds the memory for scores, and skips most of the future half
 
@@ -35,46 +37,44 @@ class Activations(NamedTuple):
     output: Tensor  # [batch, new, width]
 
 
-class Edit:
-    """A way into a block, for masks and sweeps. This one changes nothing."""
-
-    def weights(self, weights: Tensor) -> Tensor:
-        return weights  # [batch, heads, new, all]
-
-    def context(self, context: Tensor) -> Tensor:
-        return context  # [batch, heads, new, value_width]; an edit may widen a batch of one
-
-
-NO_EDIT = Edit()
-
-
 class Transformer:
-    def __init__(self, config: Config, weights: Weights) -> None:
+    def __init__(self, config: Config, parameters: Parameters) -> None:
         self.config = config
-        self.weights = weights
-        self.device = weights.tokens.device
-        self._unembed = Linear(weights.unembedding, pack=False)  # its rows are looked up too
+        self.parameters = parameters
+        self.device = parameters.tokens.device
         self._speeds = rotary_speeds(config.rotary).to(self.device) if config.rotary else None
+
+    def forward(self, ids: Tensor) -> Tensor:
+        """The whole model: logits of [batch, tokens, vocabulary], from [batch, tokens]."""
+        x = self.embed(ids)
+        for activations in self.blocks(x):
+            x = activations.output
+        return self.unembed(self.final(x))
 
     def embed(self, ids: Tensor, first: int = 0) -> Tensor:
         """What each token from `first` on is, plus where it is."""
-        x = self.weights.tokens[ids[..., first:]]  # [batch, new, width]
-        positions = self.weights.positions
+        x = self.parameters.tokens[ids[..., first:]]  # [batch, new, width]
+        positions = self.parameters.positions
         return x if positions is None else x + positions[first : ids.shape[-1]]
 
+    def blocks(
+        self, x: Tensor, layers: range | None = None, edit: Edit = NO_EDIT, past: Past = NO_PAST
+    ) -> Iterator[Activations]:
+        """The one layer loop: each block reads what the one before it handed on."""
+        for layer in range(self.config.layers) if layers is None else layers:
+            activations = self.block(layer, x, edit, past)
+            x = activations.output
+            yield activations
+
     def block(
-        self, layer: int, x: Tensor, past: Sequence[Activations] = (), edit: Edit = NO_EDIT
+        self, layer: int, x: Tensor, edit: Edit = NO_EDIT, past: Past = NO_PAST
     ) -> Activations:
-        """One layer, on the tokens `x` of [batch, new, width] that follow those in `past`."""
-        block = self.weights.blocks[layer]
-        first = sum(page.key.shape[-2] for page in past)
-
+        """Attention adds to the residual stream `x` of [batch, new, width], and then the MLP."""
+        block = self.parameters.blocks[layer]
         query, key, value = self.project(block, self.normalize(x, block.norm))
-        query, key = self.rotate(query, first), self.rotate(key, first)
-        keys = torch.cat([*(page.key for page in past), key], dim=-2)
-        values = torch.cat([*(page.value for page in past), value], dim=-2)
+        query, key = self.rotate(query, past.count), self.rotate(key, past.count)
+        context = self.attend(layer, query, *past.join(layer, key, value), edit)
 
-        context = edit.context(attend(query, keys, values, edit))
         output = x + block.output(context.transpose(1, 2).flatten(2))  # [batch, new, width]
         if block.mlp:
             output = output + self.mlp(block.mlp, x if self.config.parallel else output)
@@ -83,8 +83,7 @@ class Transformer:
     def project(self, block: Block, x: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """Each token's query (what I look for), key (what I am) and value (what I pass on)."""
         config = self.config
-        # On long, repetitive texts the scores magnify any rounding in this product.
-        query, key, value = block.qkv(x, plain_from=64).split(config.qkv_widths, dim=-1)
+        query, key, value = block.qkv(x).split(config.qkv_widths, dim=-1)
         query = query.unflatten(-1, (config.heads, -1)).transpose(1, 2)  # [batch, heads, new, d]
         key = key.unflatten(-1, (config.kv_heads, -1)).transpose(1, 2)
         value = value.unflatten(-1, (config.kv_heads, -1)).transpose(1, 2)
@@ -99,6 +98,18 @@ class Transformer:
         cos, sin, pairs = angles.cos(), angles.sin(), len(self._speeds)
         a, b, rest = x[..., :pairs], x[..., pairs : 2 * pairs], x[..., 2 * pairs :]
         return torch.cat([a * cos - b * sin, b * cos + a * sin, rest], dim=-1)
+
+    def attend(
+        self, layer: int, queries: Tensor, keys: Tensor, values: Tensor, edit: Edit
+    ) -> Tensor:
+        """Each query's context vector: the values that it sees, mixed by its weights."""
+        scoring, contexts = self.config.scoring(layer), []
+        end = keys.shape[-2] - queries.shape[-2]
+        for query in queries.split(QUERIES_AT_ONCE, dim=-2):
+            end += query.shape[-2]
+            weights = edit.weights(layer, scoring.weights(query, keys[..., :end, :]))
+            contexts.append(shared_product(weights, values[..., :end, :]))
+        return edit.context(layer, torch.cat(contexts, dim=-2))  # [batch, heads, new, value_width]
 
     def mlp(self, mlp: Mlp, x: Tensor) -> Tensor:
         activation = ACTIVATIONS[self.config.activation]
@@ -117,54 +128,21 @@ class Transformer:
 
     def final(self, x: Tensor) -> Tensor:
         """The residual stream as the output matrix reads it."""
-        return self.normalize(x, self.weights.final_norm)
+        return self.normalize(x, self.parameters.final_norm)
 
     def unembed(self, x: Tensor) -> Tensor:
         """A logit for every token of the vocabulary."""
-        return self._unembed(x)  # [..., vocabulary]
+        return self.parameters.unembedding(x)  # [..., vocabulary]
 
     def outputs(self, layer: int) -> Tensor:
         """[heads, width, value_width] each head's share of a layer's output projection."""
-        weight = self.weights.blocks[layer].output.weight
-        return weight.view(len(weight), self.config.heads, -1).transpose(0, 1)
+        matrix = self.parameters.blocks[layer].output.matrix
+        return matrix.view(len(matrix), self.config.heads, -1).transpose(0, 1)
 
     @cached_property
     def mean_row(self) -> Tensor:
         """[width] the direction that gives the mean logit."""
-        return self.weights.unembedding.mean(0)
-
-
-def attend(queries: Tensor, keys: Tensor, values: Tensor, edit: Edit) -> Tensor:
-    """Each query's context vector: the values so far, mixed by its weights."""
-    contexts = []
-    seen = keys.shape[-2] - queries.shape[-2]
-    for query in queries.split(QUERIES_AT_ONCE, dim=-2):
-        seen += query.shape[-2]
-        weights = edit.weights(attention_weights(query, keys[..., :seen, :]))
-        contexts.append(shared_product(weights, values[..., :seen, :]))
-    return torch.cat(contexts, dim=-2)  # [batch, heads, new, value_width]
-
-
-def attention_weights(query: Tensor, keys: Tensor) -> Tensor:
-    """How each of the last tokens spreads its attention over itself and the tokens before it."""
-    scores = shared_product(query, keys.mT)  # [batch, heads, new, all]
-    return causal_softmax(scores.div_(math.sqrt(query.shape[-1])))
-
-
-def causal_softmax(scores: Tensor) -> Tensor:
-    """Rows that sum to 1, with exactly 0 for the future. Overwrites `scores`."""
-    new, total = scores.shape[-2:]
-    if new > 1:
-        scores[..., total - new :] += scores.new_full((new, new), -math.inf).triu_(1)
-    return scores.softmax(dim=-1)
-
-
-def shared_product(own: Tensor, shared: Tensor) -> Tensor:
-    """`own @ shared` for each head, where neighbouring heads may share one key or value."""
-    batch, heads, new, width = own.shape
-    kv_heads = shared.shape[1]
-    product = own.reshape(batch, kv_heads, heads // kv_heads * new, width) @ shared
-    return product.view(batch, heads, new, shared.shape[-1])
+        return self.parameters.unembedding.matrix.mean(0)
 
 
 def rotary_speeds(rotary: Rotary) -> Tensor:

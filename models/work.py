@@ -1,7 +1,7 @@
 """Long work as generators. Whoever drives one can show its progress, pause it or drop it."""
 
 from collections.abc import Callable, Generator
-from typing import Generic, NamedTuple, TypeAlias, TypeVar
+from typing import Any, Generic, NamedTuple, TypeAlias, TypeVar
 
 T = TypeVar("T")
 
@@ -9,38 +9,41 @@ T = TypeVar("T")
 class Progress(NamedTuple):
     doing: str
     fraction: float | None = None
+    so_far: Any = None  # a part of the result, given whenever there is more of it to show
 
 
-Steps: TypeAlias = Generator[Progress, None, T]
+Work: TypeAlias = Generator[Progress, None, T]
 
 
-def finish(steps: Steps[T]) -> T:
+def finish(work: Work[T]) -> T:
     """Run to the end and give the result."""
     while True:
         try:
-            next(steps)
+            next(work)
         except StopIteration as end:
             result: T = end.value
             return result
 
 
-class Job(Generic[T]):
+class Once(Generic[T]):
     """Work that is done once, and that goes on from where it was left when its driver returns."""
 
-    def __init__(self, start: Callable[[], Steps[T]]) -> None:
+    def __init__(self, start: Callable[[], Work[T]]) -> None:
         self._start = start
-        self._running: Steps[T] | None = None
+        self._running: Work[T] | None = None
         self.result: T | None = None
+        self.so_far: T | None = None
 
-    def steps(self) -> Steps[T]:
+    def work(self) -> Work[T]:
         while self.result is None:
-            # A generator that raises is spent, so it is put back only after a good step.
+            # A generator that raises is spent, so it is put back only after a good turn.
             running, self._running = self._running or self._start(), None
             try:
                 progress = next(running)
             except StopIteration as end:
-                self.result = end.value
+                self.result = self.so_far = end.value
             else:
                 self._running = running
+                self.so_far = self.so_far if progress.so_far is None else progress.so_far
                 yield progress
         return self.result

@@ -10,13 +10,14 @@ from typing import NamedTuple, TypeAlias, TypeVar
 import torch
 from torch import Tensor
 
-from headscope.models.reference.terms import TERMS
+from headscope.models.core.scoring import Scoring
+from headscope.models.rules.terms import TERMS
 
 T = TypeVar("T")
-Work: TypeAlias = Generator[None, None, T]
+Passes: TypeAlias = Generator[None, None, T]
 
 MOST_TERMS = 4
-RIDGE = 1e-5  # keeps the weight of a term that decides everything finite
+RIDGE = 1e-5  # keeps the coefficient of a term that decides everything finite
 LONGEST_STEP = 4.0
 NEWTON_STEPS = 5
 SHORTLIST = 2
@@ -25,12 +26,12 @@ PASSES = NEWTON_STEPS + (MOST_TERMS - 1) * (1 + SHORTLIST * NEWTON_STEPS)  # ove
 
 class Fit(NamedTuple):
     chosen: Tensor  # [heads, n] term numbers, the start token's first
-    weights: Tensor  # [heads, n]
+    coefficients: Tensor  # [heads, n]
     loss: Tensor  # [heads]
 
     def spread(self) -> Tensor:
         """[heads, terms] with 0 for the terms not chosen."""
-        return _spread(self.chosen, self.weights)
+        return _spread(self.chosen, self.coefficients)
 
 
 class Moments(NamedTuple):
@@ -43,37 +44,41 @@ class Moments(NamedTuple):
 
 
 class Regression:
-    def __init__(self, measured: Tensor, real: Tensor) -> None:
+    def __init__(self, measured: Tensor, real: Tensor, scoring: Scoring) -> None:
         """`measured` is [passages, terms, queries, keys], and `real` is [heads, terms]."""
         self._real = real
         length = measured.shape[-1]
         self._queries = len(measured) * (length - 1)
         # One table for each position, which has only as many keys as it can see.
         self._tables = [
-            measured[:, :, query, : query + 1].contiguous()  # [passages, terms, keys]
+            measured[
+                :, :, query, scoring.seen(query).start : query + 1
+            ].contiguous()  # [passages, terms, keys]
             for query in range(1, length)
         ]
 
-    def start_only(self) -> Work[Fit]:
+    def start_only(self) -> Passes[Fit]:
         heads = len(self._real)
         share = self._real[:, :1].clamp(1e-6, 1 - 1e-6)
         guess = (share.logit() + 3).clamp(-8, 12)
         return (yield from self._newton(torch.zeros(heads, 1, dtype=torch.long), guess))
 
-    def extended(self, fit: Fit) -> Work[Fit]:
+    def extended(self, fit: Fit) -> Passes[Fit]:
         """Each rule with one more term: of the few most promising, the one that fits best."""
-        gains, guesses = self._promise(fit, (yield from self._moments(fit.chosen, fit.weights)))
+        gains, guesses = self._promise(
+            fit, (yield from self._moments(fit.chosen, fit.coefficients))
+        )
         best: Fit | None = None
         for term in gains.topk(SHORTLIST).indices.split(1, dim=1):
             chosen = torch.cat([fit.chosen, term], dim=1)
-            weights = torch.cat([fit.weights, guesses.gather(1, term)], dim=1)
-            trial = yield from self._newton(chosen, weights)
+            coefficients = torch.cat([fit.coefficients, guesses.gather(1, term)], dim=1)
+            trial = yield from self._newton(chosen, coefficients)
             best = _better(trial, best or trial)
         assert best
         return best
 
     def _promise(self, fit: Fit, moments: Moments) -> tuple[Tensor, Tensor]:
-        """[heads, terms] about how much each term would lower the loss, and with what weight."""
+        """[heads, terms] about how much each term would lower the loss, and its coefficient."""
         explained = torch.linalg.solve(_hessian(fit.chosen, moments), moments.covariance)
         fresh = (moments.variance - (moments.covariance * explained).sum(1)).clamp(min=0) + RIDGE
         real, mean = self._real + 1e-7, moments.mean + 1e-7
@@ -83,23 +88,25 @@ class Regression:
         guesses = ((real / mean).log() * mean / fresh).clamp(-2, 5)
         return gains.scatter(1, fit.chosen, -1.0), guesses
 
-    def _newton(self, chosen: Tensor, weights: Tensor) -> Work[Fit]:
+    def _newton(self, chosen: Tensor, coefficients: Tensor) -> Passes[Fit]:
         best: Fit | None = None
         for _ in range(NEWTON_STEPS):
-            moments = yield from self._moments(chosen, weights)
-            gradient = (moments.mean - self._real).gather(1, chosen) + RIDGE * weights
+            moments = yield from self._moments(chosen, coefficients)
+            gradient = (moments.mean - self._real).gather(1, chosen) + RIDGE * coefficients
             step = torch.linalg.solve(_hessian(chosen, moments), gradient)
             step /= (step.abs().amax(1, keepdim=True) / LONGEST_STEP).clamp(min=1)
-            trial = Fit(chosen, weights, moments.loss)
+            trial = Fit(chosen, coefficients, moments.loss)
             best = _better(trial, best or trial)
             overshot = (trial.loss > best.loss)[:, None]
-            weights = torch.where(overshot, (weights + best.weights) / 2, weights - step)
+            coefficients = torch.where(
+                overshot, (coefficients + best.coefficients) / 2, coefficients - step
+            )
         assert best
         return best
 
-    def _moments(self, chosen: Tensor, weights: Tensor) -> Work[Moments]:
+    def _moments(self, chosen: Tensor, coefficients: Tensor) -> Passes[Moments]:
         (heads, count), terms = chosen.shape, len(TERMS)
-        spread = _spread(chosen, weights)
+        spread = _spread(chosen, coefficients)
         loss, mean, variance = (
             torch.zeros(heads),
             torch.zeros(heads, terms),
@@ -119,12 +126,12 @@ class Regression:
             covariance += own @ flat.T - own_means.mT @ each
             yield
         n = self._queries
-        loss = loss / n - (spread * self._real).sum(1) + RIDGE / 2 * weights.square().sum(1)
+        loss = loss / n - (spread * self._real).sum(1) + RIDGE / 2 * coefficients.square().sum(1)
         return Moments(loss, mean / n, covariance / n, variance / n)
 
 
-def _spread(chosen: Tensor, weights: Tensor) -> Tensor:
-    return torch.zeros(len(chosen), len(TERMS)).scatter_(1, chosen, weights)
+def _spread(chosen: Tensor, coefficients: Tensor) -> Tensor:
+    return torch.zeros(len(chosen), len(TERMS)).scatter_(1, chosen, coefficients)
 
 
 def _hessian(chosen: Tensor, moments: Moments) -> Tensor:
@@ -137,6 +144,6 @@ def _better(a: Fit, b: Fit) -> Fit:
     wins = a.loss <= b.loss
     return Fit(
         torch.where(wins[:, None], a.chosen, b.chosen),
-        torch.where(wins[:, None], a.weights, b.weights),
+        torch.where(wins[:, None], a.coefficients, b.coefficients),
         torch.minimum(a.loss, b.loss),
     )

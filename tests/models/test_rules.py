@@ -7,10 +7,10 @@ from numpy.testing import assert_allclose
 from safetensors.torch import load_file, save_file
 
 from headscope.models import head_rules, load
-from headscope.models.reference.passages import cut_passages, reference_text
-from headscope.models.reference.regression import Regression
-from headscope.models.reference.terms import TERMS, Pairs, measure_terms
-from headscope.models.steps import finish
+from headscope.models.rules.passages import cut_passages, reference_text
+from headscope.models.rules.regression import Regression
+from headscope.models.rules.terms import TERMS, Pairs, measure_terms
+from headscope.models.work import finish
 from support.oracle import every_head, gaps, oracle, run
 from support.texts import CAT, DRINK
 
@@ -119,7 +119,7 @@ def test_the_regression_finds_a_rule_that_was_planted(gpt2):
         1
     )
     real = (scores.softmax(-1)[:, None] * measured)[:, :, 1:].sum(-1).mean((0, 2))
-    problem = Regression(measured, real[None])
+    problem = Regression(measured, real[None], gpt2.config.scoring(0))
     fit = finish(problem.start_only())
     for _ in range(3):
         fit = finish(problem.extended(fit))
@@ -136,7 +136,7 @@ def test_measurements_are_read_back_from_the_cache(tiny, cache):
     model = load(tiny("neox"))
     model.transformer.block = None  # any pass would now fail
     assert list(head_rules(model).items()) == list(first[1].items())
-    assert finish(model.means.steps()).shape == (3, 4, 8)
+    assert finish(model.means.work()).shape == (3, 4, 8)
 
 
 def test_a_damaged_or_unwritable_cache_costs_only_time(tiny, cache):
@@ -152,9 +152,9 @@ def test_a_damaged_or_unwritable_cache_costs_only_time(tiny, cache):
 
 def test_one_changed_weight_is_another_model_to_the_cache(tiny, cache, tmp_path):
     folder = shutil.copytree(tiny("neox"), tmp_path / "model")
-    finish(load(folder).means.steps())
+    finish(load(folder).means.work())
     tensors = {k: v.clone() for k, v in load_file(folder / "model.safetensors").items()}
     tensors["gpt_neox.layers.1.mlp.dense_h_to_4h.weight"][17, 5] += 0.001
     save_file(tensors, folder / "model.safetensors")
-    finish(load(folder).means.steps())
+    finish(load(folder).means.work())
     assert len(list(cache.iterdir())) == 2

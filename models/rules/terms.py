@@ -8,7 +8,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from headscope.models.reference.kinds import Kind
+from headscope.models.rules.kinds import Kind
 from headscope.models.tokenizers.base import Tokenizer
 
 
@@ -138,14 +138,22 @@ class Pairs:
         return each_token[len(each_token) - self.new :, None]
 
 
+class Phrase(NamedTuple):
+    """Neighbours in a sentence that have one verb say it once."""
+
+    verb: str
+    rest: str
+
+
 @dataclass(frozen=True)
 class Term:
     name: str
     kind: Kind
-    more: str  # how it reads with a positive weight
-    less: str
+    more: Phrase  # how it reads with a positive coefficient
+    less: Phrase
     test: Callable[[Pairs], Tensor]
     on_start: bool = False  # such a term is about position 0, and the others never are
+    span: float = 1  # about how far its values range, so how much a coefficient counts for
 
     def measure(self, pairs: Pairs) -> Tensor:
         values = self.test(pairs) * ((pairs.key == 0) == self.on_start)
@@ -153,19 +161,25 @@ class Term:
 
 
 def _looks(name: str, kind: Kind, what: str, test: Callable[[Pairs], Tensor]) -> Term:
-    return Term(name, kind, f"looks at {what}", f"avoids {what}", test)
+    return Term(name, kind, Phrase("looks", f"at {what}"), Phrase("avoids", what), test)
 
 
 def _class_terms(name: str) -> list[Term]:
     one, many, _ = CLASSES[name]
     when = f"when the token is {one}"
     return [
-        Term(name, Kind.WORDS, f"prefers {many}", f"avoids {many}", lambda p: p.key_is(name)),
+        Term(
+            name,
+            Kind.WORDS,
+            Phrase("prefers", many),
+            Phrase("avoids", many),
+            lambda p: p.key_is(name),
+        ),
         Term(
             f"start, from {name}",
             Kind.WORDS,
-            f"rests more {when}",
-            f"wakes up {when}",
+            Phrase("rests more", when),
+            Phrase("wakes up", when),
             lambda p: p.query_is(name),
             on_start=True,
         ),
@@ -179,13 +193,21 @@ def _class_terms(name: str) -> list[Term]:
 
 
 TERMS = (
-    Term("start token", Kind.START, "", "", lambda p: p.key == 0, on_start=True),
+    Term(
+        "start token",
+        Kind.START,
+        Phrase("rests", "on the start token"),
+        Phrase("avoids", "the start token"),
+        lambda p: p.key == 0,
+        on_start=True,
+    ),
     Term(
         "log distance",
         Kind.NEARBY,
-        "looks far back",
-        "looks at nearby tokens",
+        Phrase("looks", "far back"),
+        Phrase("looks", "at nearby tokens"),
         lambda p: p.distance.log1p(),
+        span=3,
     ),
     _looks("self", Kind.SELF, "itself", lambda p: p.distance == 0),
     _looks("1 back", Kind.PREVIOUS, "the previous token", lambda p: p.distance == 1),
@@ -218,16 +240,16 @@ TERMS = (
     Term(
         "start, by position",
         Kind.NEARBY,
-        "rests more as the text goes on",
-        "rests less as the text goes on",
+        Phrase("rests more", "as the text goes on"),
+        Phrase("rests less", "as the text goes on"),
         lambda p: p.distance.log1p(),
         on_start=True,
     ),
     Term(
         "same sentence",
         Kind.SENTENCE,
-        "keeps to its own sentence",
-        "prefers earlier sentences",
+        Phrase("keeps", "to its own sentence"),
+        Phrase("prefers", "earlier sentences"),
         lambda p: p.same_sentence,
     ),
     *(term for name in CLASSES for term in _class_terms(name)),

@@ -1,11 +1,9 @@
 """The record of one run, which never changes."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
 from numbers import Integral
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 import torch
@@ -13,18 +11,17 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional
 
+from headscope.models.core.scoring import Stage
+from headscope.models.core.transformer import Activations
 from headscope.models.errors import HeadscopeError, brief
 from headscope.models.heads import Head, Mode
-from headscope.models.layer import Layer
-from headscope.models.masks import LayerMasks, Masking
-from headscope.models.reference.rule import Rule, rule_weights
-from headscope.models.reference.terms import Pairs
-from headscope.models.steps import Progress, Steps, finish
+from headscope.models.rules.rule import Rule, rule_weights
+from headscope.models.rules.terms import Pairs
+from headscope.models.runs.loaded import LoadedModel
+from headscope.models.runs.masks import Masking
+from headscope.models.runs.pages import Layer
 from headscope.models.tokenizers.base import Tokens
-from headscope.models.transformer import Activations, attention_weights
-
-if TYPE_CHECKING:
-    from headscope.models.model import Model
+from headscope.models.work import Progress, Work, finish
 
 Array: TypeAlias = NDArray[np.float32]
 
@@ -39,7 +36,7 @@ def as_array(tensor: Tensor) -> Array:
 class Trace:
     """Every array is float32 and the caller's own. T counts the start token."""
 
-    model: Model
+    model: LoadedModel
     tokens: Tokens
     masking: Masking
     layers: tuple[Layer, ...]  # none for an empty text
@@ -80,17 +77,23 @@ class Trace:
         """[T, d], after any mask."""
         return self._vectors(head, lambda page: page.context, self.model.config.value_width)
 
-    def scores(self, head: Head) -> Array:
-        """[T, T] raw q·k, unscaled and unmasked. Rows are queries."""
-        return as_array(torch.from_numpy(self.query(head)) @ torch.from_numpy(self.key(head)).T)
+    def scores(self, head: Head, stage: str = "raw") -> Array:
+        """[T, T] q·k, by default unscaled and unmasked. Rows are queries.
+
+        The later stages are "scaled", "causal" and "softmax".
+        """
+        layer, _ = self.model.config.check_head(head)
+        if not isinstance(stage, str) or stage not in tuple(Stage):
+            raise HeadscopeError(f"{brief(stage)} is not a stage. Use one of: {', '.join(Stage)}.")
+        raw = torch.from_numpy(self.query(head)) @ torch.from_numpy(self.key(head)).T
+        return as_array(self.model.config.scoring(layer).staged(raw, Stage(stage)))
 
     def attention(self, head: Head) -> Array:
         """[T, T] the weights that the head used. Rows are queries."""
         head = self.model.config.check_head(head)
         if self.masking.masks.get(head) is Mode.RULE:
-            return self.rule_attention(self.masking.rules[head])
-        query, key = (torch.from_numpy(x)[None, None] for x in (self.query(head), self.key(head)))
-        return as_array(attention_weights(query, key)[0, 0])
+            return self.rule_attention(head[0], self.masking.rules[head])
+        return self.scores(head, Stage.SOFTMAX)
 
     def logits(self, position: int = -1) -> Array:
         """[V] for the token after `position`."""
@@ -99,16 +102,16 @@ class Trace:
 
     def losses(self) -> Array:
         """[T - 1] how surprised the model was by each next token, in nats."""
-        return finish(self.loss_steps())
+        return finish(self.loss_work())
 
     # The rest serves the analyses and the window, and is not part of the public interface.
 
-    def rule_attention(self, rule: Rule) -> Array:
+    def rule_attention(self, layer: int, rule: Rule) -> Array:
         """[T, T] the weights that a rule gives on this text."""
         pairs = Pairs(self.model.lexicon.describe(self.tokens.ids), len(self.tokens))
-        return as_array(rule_weights([rule], pairs)[0])
+        return as_array(rule_weights([rule], pairs, self.model.config.scoring(layer))[0])
 
-    def loss_steps(self) -> Steps[Array]:
+    def loss_work(self) -> Work[Array]:
         transformer = self.model.transformer
         targets = torch.tensor(self.tokens.ids[1:], device=transformer.device)
         losses = torch.zeros(len(targets), device=transformer.device)
@@ -138,7 +141,7 @@ class Trace:
         """[heads, stop - start, stop] of a layer's weights, for some of the queries."""
         query = self.layers[layer].read(lambda page: page.query, start, stop)
         keys = self.layers[layer].read(lambda page: page.key, 0, stop)
-        return LayerMasks(self.masking, layer).weights(attention_weights(query, keys))[0]
+        return self.masking.weights(layer, self.model.config.scoring(layer).weights(query, keys))[0]
 
     def _vectors(self, head: Head, part: Callable[[Activations], Tensor], width: int) -> Array:
         layer, number = self.model.config.check_head(head)

@@ -1,13 +1,14 @@
 """One layer's activations, kept in pages that traces share."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 import torch
 from torch import Tensor
 
+from headscope.models.core.hooks import Past
+from headscope.models.core.transformer import Activations
 from headscope.models.heads import Head, Mode
-from headscope.models.transformer import Activations
 
 PAGE = 32  # tokens; an edit copies less than one page of each layer
 
@@ -40,8 +41,37 @@ class Layer:
         return pages
 
 
-def paginate(past: list[Activations], new: Activations) -> tuple[Activations, ...]:
+class PagedPast(Past):
+    def __init__(self, pages: Mapping[int, list[Activations]], count: int) -> None:
+        self._pages, self.count = pages, count
+
+    def join(self, layer: int, key: Tensor, value: Tensor) -> tuple[Tensor, Tensor]:
+        keys = torch.cat([*(page.key for page in self._pages[layer]), key], dim=-2)
+        values = torch.cat([*(page.value for page in self._pages[layer]), value], dim=-2)
+        return keys, values
+
+
+def reusable(
+    number: int,
+    ids: tuple[int, ...],
+    masks: frozenset[tuple[Head, Mode]],
+    earlier: Sequence[Sequence[Layer]],
+) -> list[Activations]:
+    """The pages of the longest start of this text that any earlier run has for a layer."""
+    known = [run[number] for run in earlier if number < len(run) and run[number].masks == masks]
+    usable = [(shared_length(ids, old.ids), old) for old in known]
+    count, source = max(usable, key=lambda pair: pair[0], default=(0, None))
+    return source.before(count) if source else []
+
+
+def token_count(pages: Sequence[Activations]) -> int:
+    return PAGE * (len(pages) - 1) + pages[-1].output.shape[-2] if pages else 0
+
+
+def paginate(past: list[Activations], new: Activations | None) -> tuple[Activations, ...]:
     """The pages of `past` followed by `new`. Each owns its memory, so it can be freed alone."""
+    if new is None:
+        return tuple(past)
     pages = list(past)
     count, start = new.output.shape[-2], 0
     if pages and (start := PAGE - pages[-1].output.shape[-2]):

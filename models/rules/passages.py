@@ -11,10 +11,10 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from headscope.models.config import Config
+from headscope.models.core.config import Config
+from headscope.models.core.transformer import Activations, Transformer
 from headscope.models.errors import HeadscopeError
 from headscope.models.tokenizers.base import Tokenizer
-from headscope.models.transformer import Activations, Transformer
 
 LENGTH = 64
 AT_ONCE = 3  # passages; small enough that a keystroke does not wait long for the block under way
@@ -49,8 +49,6 @@ def visit(transformer: Transformer, passages: Tensor) -> Iterator[Visit]:
     for first in range(0, len(passages), AT_ONCE):
         rows = slice(first, first + AT_ONCE)
         x = transformer.embed(passages[rows].to(transformer.device))
-        for layer in range(layers):
-            activations = transformer.block(layer, x)
-            x = activations.output
+        for layer, activations in enumerate(transformer.blocks(x)):
             done = (first + len(x) * (layer + 1) / layers) / len(passages)
             yield Visit(rows, layer, activations, done)

@@ -1,4 +1,4 @@
-"""Measurements kept on disk by the weights' fingerprint. Any fault in it costs only time."""
+"""Measurements kept on disk by the parameters' fingerprint. Any fault in it costs only time."""
 
 import hashlib
 import json
@@ -13,11 +13,11 @@ from uuid import uuid4
 from platformdirs import user_cache_path
 from torch import Tensor
 
-from headscope.models.reference.passages import cut_passages, reference_text
-from headscope.models.steps import Progress, Steps
+from headscope.models.core.parameters import tensors_in
+from headscope.models.core.transformer import Transformer
+from headscope.models.rules.passages import cut_passages, reference_text
 from headscope.models.tokenizers.base import Tokenizer
-from headscope.models.transformer import Transformer
-from headscope.models.weights import tensors_in
+from headscope.models.work import Progress, Work
 
 HASHED_AT_ONCE = 4_000_000  # numbers
 
@@ -35,7 +35,7 @@ class Cache:
     def passages(self) -> Tensor:
         return cut_passages(reference_text(), self._tokenizer, self._transformer.config)
 
-    def kept(self, name: str, measure: Callable[[], Steps[Any]]) -> Steps[Any]:
+    def kept(self, name: str, measure: Callable[[], Work[Any]]) -> Work[Any]:
         """What `measure` gives, as plain JSON values. A new method needs a new `name`."""
         self._fingerprint = self._fingerprint or (yield from self._hash())
         path = cache_folder() / f"{self._fingerprint}-{name}.json"
@@ -54,11 +54,11 @@ class Cache:
                 partial.unlink(missing_ok=True)
         return content
 
-    def _hash(self) -> Steps[str]:
-        """Of every weight: a fine-tuned model may differ from its parent in very few."""
+    def _hash(self) -> Work[str]:
+        """Of every number: a fine-tuned model may differ from its parent in very few."""
         config = self._transformer.config
         digest = hashlib.sha256(repr((config, self.passages.tolist())).encode())
-        for tensor in tensors_in(self._transformer.weights):
+        for tensor in tensors_in(self._transformer.parameters):
             for part in tensor.flatten().split(HASHED_AT_ONCE):
                 digest.update(part.cpu().numpy().data)
                 yield Progress("Looking for earlier measurements")

@@ -6,16 +6,16 @@ A mean over the user's own text would leak later tokens into earlier ones.
 import torch
 from torch import Tensor
 
-from headscope.models.reference.cache import Cache
-from headscope.models.reference.passages import visit
-from headscope.models.steps import Progress, Steps
-from headscope.models.transformer import Transformer
+from headscope.models.core.transformer import Transformer
+from headscope.models.rules.cache import Cache
+from headscope.models.rules.passages import visit
+from headscope.models.work import Progress, Work
 
 
-def measure_means(transformer: Transformer, cache: Cache) -> Steps[Tensor]:
+def measure_means(transformer: Transformer, cache: Cache) -> Work[Tensor]:
     """[layers, heads, value_width]. The start token is not text, so it is left out."""
 
-    def measure() -> Steps[object]:
+    def measure() -> Work[object]:
         config = transformer.config
         sums = torch.zeros(config.layers, config.heads, config.value_width)
         for _, layer, activations, done in visit(transformer, cache.passages):

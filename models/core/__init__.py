@@ -1,0 +1,1 @@
+"""The transformer itself: its sizes, its parameters and its forward pass."""

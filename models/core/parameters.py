@@ -1,0 +1,86 @@
+"""A model's numbers, in the one layout that the transformer reads."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, fields, is_dataclass, replace
+from functools import cache
+from typing import Any
+
+from torch import Tensor
+from torch.nn import functional
+
+
+class Linear:
+    """`x @ matrix.T + bias`. products.py has quicker routes to the same result."""
+
+    def __init__(self, matrix: Tensor, bias: Tensor | None = None) -> None:
+        self._matrix, self.bias = matrix, bias
+
+    @property
+    def matrix(self) -> Tensor:
+        return self._matrix  # [out, in]
+
+    def __call__(self, x: Tensor) -> Tensor:
+        return functional.linear(x, self.matrix, self.bias)
+
+
+@dataclass(frozen=True)
+class Norm:
+    scale: Tensor
+    shift: Tensor | None = None
+
+
+@dataclass(frozen=True)
+class Mlp:
+    norm: Norm | None
+    up: Linear  # in a gated MLP, the gate's rows and then the rows that it gates
+    down: Linear
+
+
+@dataclass(frozen=True)
+class Block:
+    norm: Norm | None
+    qkv: Linear  # every head's query rows, then the keys', then the values'
+    output: Linear
+    mlp: Mlp | None
+    query_norm: Norm | None = None
+    key_norm: Norm | None = None
+
+
+@dataclass(frozen=True)
+class Parameters:
+    tokens: Tensor  # [vocabulary, width]
+    positions: Tensor | None  # [context, width]
+    blocks: tuple[Block, ...]
+    final_norm: Norm | None
+    unembedding: Linear  # its matrix is [vocabulary, width]
+
+
+def tensors_in(part: object) -> Iterator[Tensor]:
+    """Every tensor of some parameters, in a fixed order."""
+    if isinstance(part, Tensor):
+        yield part
+    elif isinstance(part, Linear):
+        yield from tensors_in((part.matrix, part.bias))
+    elif isinstance(part, tuple):
+        for item in part:
+            yield from tensors_in(item)
+    elif is_dataclass(part):
+        yield from tensors_in(tuple(getattr(part, field.name) for field in fields(part)))
+
+
+def trainable(parameters: Parameters) -> Parameters:
+    """A copy on plain products, whose tensors all collect gradients. Tied ones stay tied."""
+    copy: Parameters = _mapped(parameters, cache(lambda x: x.detach().clone().requires_grad_()))
+    return copy
+
+
+def _mapped(part: Any, change: Callable[[Tensor], Tensor]) -> Any:
+    if isinstance(part, Tensor):
+        return change(part)
+    if isinstance(part, Linear):
+        return Linear(*_mapped((part.matrix, part.bias), change))
+    if isinstance(part, tuple):
+        return tuple(_mapped(item, change) for item in part)
+    if part is None:
+        return None
+    return replace(part, **{f.name: _mapped(getattr(part, f.name), change) for f in fields(part)})

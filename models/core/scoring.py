@@ -1,0 +1,109 @@
+"""Attention, defined once: how a layer turns q·k into weights, and which keys a query sees.
+
+The pass, the traces, the rules, the views and the exports all come here. It needs no import of
+torch, so the window can use it too.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from enum import IntEnum, StrEnum
+from functools import lru_cache
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import NDArray
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+
+class Stage(StrEnum):
+    """From dot products to weights, in order."""
+
+    RAW = "raw"
+    SCALED = "scaled"
+    CAUSAL = "causal"
+    SOFTMAX = "softmax"
+
+    @property
+    def hides(self) -> bool:
+        """Whether the keys that a query cannot see are gone by now."""
+        return self in (Stage.CAUSAL, Stage.SOFTMAX)
+
+
+class Sight(IntEnum):
+    """Whether a query sees a key, and if not, why."""
+
+    SEEN = 0
+    FUTURE = 1
+    DISTANT = 2  # before the layer's window
+
+
+@dataclass(frozen=True)
+class Scoring:
+    """One layer's. Scores are [..., new, all]: the last `new` tokens' queries, against all keys."""
+
+    divisor: float
+    window: int | None = None  # how many keys a query sees at most, its own included
+
+    def weights(self, query: Tensor, keys: Tensor) -> Tensor:
+        """How each query spreads its attention: [batch, heads, new, all]."""
+        return self.softmax(self.scaled(shared_product(query, keys.mT)))
+
+    def staged(self, raw: Tensor, stage: Stage) -> Tensor:
+        """Dot products, taken as far as a stage."""
+        if stage is Stage.RAW:
+            return raw
+        scaled = self.scaled(raw)
+        if stage is Stage.SCALED:
+            return scaled
+        return self.masked(scaled) if stage is Stage.CAUSAL else self.softmax(scaled)
+
+    # Scores are large, so each stage overwrites the one before.
+
+    def scaled(self, raw: Tensor) -> Tensor:
+        return raw.div_(self.divisor)
+
+    def masked(self, scaled: Tensor) -> Tensor:
+        """With minus infinity for the keys that a query cannot see."""
+        new, total = scaled.shape[-2:]
+        sight = self.sight(new, total)
+        first = 0 if sight[-1:, :1].any() else total - new + 1  # all queries see the keys before it
+        if first < total:
+            penalty = np.where(sight[:, first:], np.float32(-np.inf), np.float32(0))
+            scaled[..., first:] += scaled.new_tensor(penalty)
+        return scaled
+
+    def softmax(self, scaled: Tensor) -> Tensor:
+        """Rows that sum to 1, with exactly 0 for the keys that a query cannot see."""
+        return self.masked(scaled).softmax(dim=-1)
+
+    def sight(self, new: int, total: int | None = None) -> NDArray[np.uint8]:
+        """[new, total] of Sight, read-only. By default every token is a query."""
+        return _sight(self.window, new, new if total is None else total)
+
+    def seen(self, position: int) -> range:
+        """The keys that the query at a position sees."""
+        return range(int(self.sight(1, position + 1).argmin()), position + 1)
+
+
+@lru_cache(maxsize=64)
+def _sight(window: int | None, new: int, total: int) -> NDArray[np.uint8]:
+    """It depends on the distance alone, so every row is a view of one line."""
+    if not new:
+        return np.zeros((0, total), np.uint8)
+    distance = np.arange(total - 1, -new, -1)
+    line = np.full(len(distance), Sight.SEEN, np.uint8)
+    line[distance < 0] = Sight.FUTURE
+    line[distance >= (window or total)] = Sight.DISTANT
+    return sliding_window_view(line, total)[::-1]
+
+
+def shared_product(own: Tensor, shared: Tensor) -> Tensor:
+    """`own @ shared` for each head, where neighbouring heads may share one key or value."""
+    batch, heads, new, width = own.shape
+    kv_heads = shared.shape[1]
+    product = own.reshape(batch, kv_heads, heads // kv_heads * new, width) @ shared
+    return product.view(batch, heads, new, shared.shape[-1])

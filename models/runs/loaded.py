@@ -1,0 +1,83 @@
+"""All of a model that a trace needs: the transformer, its tokenizer, its means and its rules."""
+
+import timeit
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property, partial
+
+import torch
+
+from headscope.models.core.config import Config
+from headscope.models.core.transformer import Transformer
+from headscope.models.errors import HeadscopeError
+from headscope.models.heads import Head, Masks, Mode
+from headscope.models.limits import MAX_TOKENS
+from headscope.models.rules.cache import Cache
+from headscope.models.rules.fitting import fit_rules
+from headscope.models.rules.means import measure_means
+from headscope.models.rules.terms import Lexicon
+from headscope.models.runs.masks import Masking
+from headscope.models.tokenizers.base import Tokenizer, Tokens
+from headscope.models.work import Once, Work
+
+
+@dataclass(frozen=True)
+class Dimensions:
+    """What each dimension means. Only a hand-wired model can say."""
+
+    residual: tuple[str, ...] = ()
+    key: Mapping[Head, tuple[str, ...]] = field(default_factory=dict)
+    value: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class About:
+    title: str
+    trained: bool = True
+    heads_in_file: bool = True  # if not, the head count was assumed or given by the user
+    dimensions: Dimensions = Dimensions()
+
+
+class LoadedModel:
+    def __init__(self, transformer: Transformer, tokenizer: Tokenizer, about: About) -> None:
+        self.transformer = transformer
+        self.tokenizer = tokenizer
+        self.about = about
+        self.config: Config = transformer.config
+        self.max_tokens = min(self.config.context, MAX_TOKENS)
+        self.lexicon = Lexicon(tokenizer)
+        cache = Cache(transformer, tokenizer)
+        self.means = Once(partial(measure_means, transformer, cache))
+        self.rules = Once(partial(fit_rules, transformer, self.lexicon, cache))
+
+    def __repr__(self) -> str:
+        return f"<{self.about.title}: {self.config.layers} layers of {self.config.heads} heads>"
+
+    def tokenize(self, text: str, start_token: bool) -> Tokens:
+        """The tokens that fit in the context, and the count of those that do not."""
+        start_id = self.config.start_id if start_token else None
+        return self.tokenizer.tokenize(text, start_id, self.max_tokens)
+
+    def check_fits(self, tokens: Tokens) -> None:
+        if tokens.left_out:
+            raise HeadscopeError(
+                f"The text has {len(tokens) + tokens.left_out:,} tokens, and {self.about.title} "
+                f"takes {self.max_tokens:,}. Shorten it by {tokens.left_out:,}."
+            )
+
+    def masking(self, tokens: Tokens, masks: Masks) -> Work[Masking]:
+        """Gather what the masks need."""
+        means, rules, described = None, {}, None
+        if Mode.MEAN in masks.values():
+            means = yield from self.means.work()
+        if Mode.RULE in masks.values():
+            rules = yield from self.rules.work()
+            described = self.lexicon.describe(tokens.ids)
+        return Masking(self.config, dict(masks), means, rules, described)
+
+    @cached_property
+    def seconds_per_token(self) -> float:
+        """What one block takes for each token of a large batch, on this machine."""
+        x = torch.ones(8, 16, self.config.width, device=self.transformer.device)
+        block = self.transformer.block
+        return min(timeit.repeat(lambda: block(0, x).output.cpu(), number=1, repeat=3)) / (8 * 16)
