@@ -16,10 +16,12 @@ from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 from timing import against, header, medians, ms, row, seconds, text_of_length
 
-from headscope.explorer.files.memory import Memory
-from headscope.explorer.frames.engine import Engine
-from headscope.explorer.state import EffectsChoices, Method, ModelChoice, State, View
-from headscope.explorer.window import Window
+from headscope.explorer.compute.engine import Engine
+from headscope.explorer.document.memory import Memory
+from headscope.explorer.document.state import ModelChoice, State
+from headscope.explorer.registry import View
+from headscope.explorer.shell.window import Window
+from headscope.explorer.views.effects.choices import EffectsChoices, Method
 from headscope.models import head_rules, load
 from headscope.models.runs.model import Model
 
@@ -28,16 +30,18 @@ ROUNDS = 41
 # The command itself, stopped as its window is first painted, or once it has all its results.
 UNTIL_PAINTED = """
 import os
-from headscope.explorer import cli, window
+from headscope.explorer import cli
+from headscope.explorer.shell import window
 window.Window.paintEvent = lambda *_: os._exit(0)
 cli.main([])
 """
 UNTIL_SETTLED = """
 import os, re, sys
-from headscope.explorer import cli, window
+from headscope.explorer import cli
+from headscope.explorer.shell import window
 start = window.Window.start
 
-def start_and_edit(self, state):
+def start_and_edit(self, state, **options):
     edits = ["Yes" + sys.argv[1][3:], "No" + sys.argv[1][3:]]  # each recomputes nearly everything
     def edit():
         if edits:
@@ -46,7 +50,7 @@ def start_and_edit(self, state):
         print(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1], flush=True)
         os._exit(0)
     self.session.settled.connect(edit)
-    start(self, state)
+    start(self, state, **options)
 
 window.Window.start = start_and_edit
 cli.main(sys.argv[1:])
@@ -139,7 +143,10 @@ def _choosing(window: Window, floor: Callable[[], None]) -> None:
 
 def _stalls(window: Window, model: Model, floor: Callable[[], None], folder: str) -> None:
     store, plain = window.store, State(window.store.state.model)
-    sweep = replace(plain, view=View.EFFECTS, effects=EffectsChoices(Method.ZERO))
+    sweep = replace(
+        plain,
+        view=View.EFFECTS,
+    ).choosing(EffectsChoices(Method.ZERO))
     store.reset(replace(plain, view=View.EFFECTS))
     settle(window)
 

@@ -10,10 +10,12 @@ from PySide6.QtCore import QEventLoop, Qt
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication, QWidget
 
-from headscope.explorer.examples import DRINK, EXAMPLES
-from headscope.explorer.files.memory import Memory
-from headscope.explorer.state import Show, State, View, WallChoices
-from headscope.explorer.window import Window
+from headscope.explorer.document.example import DRINK
+from headscope.explorer.document.memory import Memory
+from headscope.explorer.document.state import Show, State, WallChoices
+from headscope.explorer.registry import View
+from headscope.explorer.shell.examples import EXAMPLES
+from headscope.explorer.shell.window import Window
 from headscope.models.heads import Mode
 
 IMAGES = Path(__file__).with_name("images")

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import signal
 import sys
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
@@ -12,28 +12,30 @@ from typing import TYPE_CHECKING
 from PySide6.QtCore import QEventLoop, Qt, QTimer
 from PySide6.QtWidgets import QApplication
 
-from headscope.explorer.files import figures, saved
-from headscope.explorer.files.disk import write_whole
-from headscope.explorer.files.export import export
-from headscope.explorer.files.memory import Memory, memory_folder
-from headscope.explorer.frames.frame import Task
-from headscope.explorer.loader import STAND_IN
-from headscope.explorer.state import State
-from headscope.explorer.window import Window
+from headscope.explorer.document import saved
+from headscope.explorer.document.autosave import Autosave
+from headscope.explorer.document.disk import write_whole
+from headscope.explorer.document.memory import Memory, memory_folder
+from headscope.explorer.document.state import State
+from headscope.explorer.exports import figures
+from headscope.explorer.exports.export import export
+from headscope.explorer.interrupts import Interrupts
+from headscope.explorer.options import Options
+from headscope.explorer.session.status import STAND_IN
+from headscope.explorer.shell.window import Window
 from headscope.models.errors import HeadscopeError
+from headscope.widgets.banner import Offer
 
 if TYPE_CHECKING:
-    from headscope.explorer.cli import Options
-    from headscope.explorer.frames.engine import Engine
+    from headscope.explorer.compute.engine import Engine
 
 
-def run_window(options: Options, content: State | str | None) -> int:
+def run_window(options: Options, content: State | str | None, interrupts: Interrupts) -> int:
     app = _application()
     window = open_window(options, content, Memory(memory_folder()))
     sys.excepthook = lambda kind, error, traceback: window.notices.report(error)
     # Python sees a signal only when it runs, which the window's own clock ensures each second.
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda *_: QTimer.singleShot(0, window.close))
+    interrupts.connect(lambda: QTimer.singleShot(0, window.close))
     try:
         return app.exec()
     finally:
@@ -42,7 +44,7 @@ def run_window(options: Options, content: State | str | None) -> int:
 
 def open_window(options: Options, content: State | str | None, memory: Memory) -> Window:
     try:
-        remembered, trouble = memory.recall(), None
+        remembered, trouble = Autosave(memory.folder).recall(), None
     except HeadscopeError as error:
         remembered, trouble = None, error
     state = options.applied_to(remembered or State(), content)
@@ -59,9 +61,16 @@ def open_window(options: Options, content: State | str | None, memory: Memory) -
 
     window.session.model_opened.connect(check_arguments)
     window.show()
-    window.start(replace(state, model=STAND_IN) if missing else state)
+    safe = None if content is None else saved.opened(content, state)
+    window.start(replace(state, model=STAND_IN) if missing else state, safe=safe)
     if options.open:
-        window.files.note_opened(options.open, whole=isinstance(content, State) and not missing)
+        whole = content if isinstance(content, State) and not missing else None
+        window.document.note_opened(options.open, whole)
+    if path := options.file_named_as_text:
+        window.notices.ask(
+            f"{path.name} is also the name of a file. Open that file?",
+            Offer("Open", "Read it in place of this text", partial(window.open, path)),
+        )
     if trouble:
         window.notices.report(trouble)
     if missing:
@@ -77,7 +86,11 @@ def write_files(options: Options, content: State | str | None) -> int:
             f"{options.open} needs the model {missing.source}, which is not on this machine. "
             f"To download it, add --model {missing.source}."
         )
-    from headscope.explorer.frames.engine import Engine
+    if path := options.file_named_as_text:
+        print(
+            f"headscope: using the name {path} as the text. --open reads the file.", file=sys.stderr
+        )
+    from headscope.explorer.compute.engine import Engine
     from headscope.models.sources.loading import load
 
     model = load(state.model.source, n_heads=state.model.n_heads, device=options.device)
@@ -104,7 +117,7 @@ def _screenshot(engine: Engine, state: State) -> bytes:
             errors: list[Exception] = []
             window.session.failed.connect(errors.append)
             window.session.adopt(engine)
-            window.session.resume(Task.SWEEP)
+            window.session.start_all()
             while not window.session.is_settled:
                 QApplication.processEvents(QEventLoop.ProcessEventsFlag.WaitForMoreEvents)
             if errors:

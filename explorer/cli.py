@@ -1,148 +1,43 @@
-"""The command line. It imports neither torch nor Qt until it knows that they are needed."""
+"""The command. It minds signals first, and imports the rest only then, since that takes a while."""
 
-import argparse
 import os
 import sys
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from importlib.metadata import version
-from pathlib import Path
-from typing import TYPE_CHECKING, NoReturn
 
-from headscope.explorer import system
-from headscope.explorer.files import saved
-from headscope.explorer.files.disk import plain_newlines
-from headscope.explorer.state import ModelChoice, State, View
-from headscope.models.errors import HeadscopeError
-from headscope.models.heads import Head, Mode, parse_head, parse_mask
-from headscope.models.limits import check_text
-from headscope.models.sources.catalog import CATALOG, TOY, full_name, needs_download
-
-if TYPE_CHECKING:
-    from headscope.models.runs.model import Model
-
-EXPORTS = (".svg", ".pdf", ".png", ".csv", ".npz")
-
-
-class _Parser(argparse.ArgumentParser):
-    def error(self, message: str) -> NoReturn:
-        raise HeadscopeError(f"{message}. See headscope --help.")
-
-
-def _parser() -> _Parser:
-    parser = _Parser(
-        prog="headscope",
-        description="Explore the attention heads of a small transformer, live as you type.",
-        epilog="--save, --export and --screenshot need no display. They write their file and exit.",
-        allow_abbrev=False,
-    )
-    add, names = parser.add_argument, ", ".join([*CATALOG, TOY])
-    add("text", nargs="?", metavar="TEXT", help="the text to look at")
-    add("--model", metavar="SOURCE", help=f"{names}, a hub id, a folder or a checkpoint file")
-    add("--n-heads", type=int, metavar="N", help="the head count, for a file that lacks it")
-    add("--device", default="cpu", metavar="D", help="a torch device (default: cpu)")
-    add("--head", type=parse_head, metavar="L.H", help="the head to inspect, such as 3.2")
-    add("--token", type=int, metavar="N", help="pin this token, from 0; the start token counts")
-    add(
-        "--mask",
-        type=parse_mask,
-        action="append",
-        default=[],
-        metavar="L.H[:MODE]",
-        help="mask a head with zero (the default), mean or rule; may be repeated",
-    )
-    add("--no-start-token", action="store_true", help="leave the start token out")
-    add("--view", choices=[view.value for view in View], help="the view in the centre")
-    add("--open", type=Path, metavar="FILE", help="a .headscope file or a text file")
-    add("--save", type=Path, metavar="FILE", help="write a .headscope file")
-    add("--export", type=Path, metavar="FILE", help=f"write one of {', '.join(EXPORTS)}")
-    add("--screenshot", type=Path, metavar="FILE.png", help="write a picture of the window")
-    add("--version", action="version", version=f"headscope {version('headscope')}")
-    return parser
-
-
-@dataclass(frozen=True)
-class Options:
-    text: str | None
-    model: str | None
-    n_heads: int | None
-    device: str
-    head: Head | None
-    token: int | None
-    mask: list[tuple[Head, Mode]]
-    no_start_token: bool
-    view: str | None
-    open: Path | None
-    save: Path | None
-    export: Path | None
-    screenshot: Path | None
-
-    def __post_init__(self) -> None:
-        check_text(self.text or "")
-        if self.n_heads is not None and self.n_heads < 1:
-            raise HeadscopeError(f"--n-heads must be 1 or more, not {self.n_heads}.")
-        if self.export and self.export.suffix.lower() not in EXPORTS:
-            raise HeadscopeError(f"--export needs a file that ends in {', '.join(EXPORTS)}.")
-        if self.screenshot and self.screenshot.suffix.lower() != ".png":
-            raise HeadscopeError("--screenshot needs a file that ends in .png.")
-
-    def read(self) -> State | str | None:
-        return saved.read_file(self.open) if self.open else None
-
-    def applied_to(self, state: State, content: State | str | None) -> State:
-        """The arguments win over the opened file's content, and that over `state`."""
-        for each in (content, None if self.text is None else plain_newlines(self.text)):
-            state = state if each is None else saved.opened(each, state)
-        model = state.model if self.model is None else ModelChoice(full_name(self.model))
-        return replace(
-            state,
-            model=replace(model, n_heads=self.n_heads or model.n_heads),
-            head=self.head or state.head,
-            masks=tuple(sorted(dict(self.mask).items())) or state.masks,
-            start_token=state.start_token and not self.no_start_token,
-            view=View(self.view or state.view),
-        )
-
-    def checked_against(self, model: "Model", state: State) -> State:
-        """What only the model can settle: whether the heads exist, and which token is number N."""
-        for head in filter(None, [self.head, *dict(self.mask)]):
-            model.config.check_head(head)
-        if self.token is None:
-            return state
-        tokens = model.tokenize(state.text, state.start_token)
-        return replace(state, pinned=tokens.anchor(tokens.position(self.token)))
-
-    def model_to_ask_about(self, content: State | str | None) -> ModelChoice | None:
-        """A file must not start a download unasked."""
-        if (
-            isinstance(content, State)
-            and self.model is None
-            and needs_download(content.model.source)
-        ):
-            return content.model
-        return None
-
-
-def parse(arguments: Sequence[str] | None) -> Options:
-    return Options(**vars(_parser().parse_args(arguments)))
+from headscope.explorer.interrupts import Interrupts
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    try:
-        options = parse(arguments)
-        content = options.read()
-        windowless = bool(options.save or options.export or options.screenshot)
-        if windowless and sys.platform == "linux":  # elsewhere there is always a display
-            os.environ["QT_QPA_PLATFORM"] = "offscreen"
-        if obstacle := system.obstacle():
-            raise HeadscopeError(obstacle)
-        if sys.platform == "win32":
-            import torch  # noqa: F401 (its DLLs are reported to fail if Qt's are loaded first)
-        from headscope.explorer import app
+    with Interrupts() as interrupts:
+        from headscope.models.errors import HeadscopeError
 
-        return (app.write_files if windowless else app.run_window)(options, content)
-    except HeadscopeError as error:
-        print("headscope:", " ".join(str(error).splitlines()), file=sys.stderr)
-        return 2
-    except KeyboardInterrupt:
-        return 130
+        try:
+            return _run(arguments, interrupts)
+        except HeadscopeError as error:
+            print("headscope:", " ".join(str(error).splitlines()), file=sys.stderr)
+            return 2
+        except KeyboardInterrupt:
+            return 130
+
+
+def _run(arguments: Sequence[str] | None, interrupts: Interrupts) -> int:
+    from headscope.explorer import system
+    from headscope.explorer.options import parse
+    from headscope.models.errors import HeadscopeError
+
+    options = parse(arguments)
+    content = options.read()
+    windowless = bool(options.save or options.export or options.screenshot)
+    if windowless and sys.platform == "linux":  # elsewhere there is always a display
+        os.environ["QT_QPA_PLATFORM"] = "offscreen"
+    if obstacle := system.obstacle():
+        raise HeadscopeError(obstacle)
+    # On Windows, torch's DLLs are reported to fail if Qt's are loaded first.
+    if windowless or sys.platform == "win32":
+        import torch  # noqa: F401
+    from headscope.explorer import app
+
+    if windowless:
+        interrupts.release()
+        return app.write_files(options, content)
+    return app.run_window(options, content, interrupts)

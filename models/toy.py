@@ -13,7 +13,6 @@ from headscope.models.core.parameters import Block, Linear, Parameters
 from headscope.models.core.transformer import Transformer
 from headscope.models.runs.loaded import About, Dimensions
 from headscope.models.runs.model import Model
-from headscope.models.sources.catalog import TOY, title_of
 from headscope.models.tokenizers.words import START, WordTokenizer
 
 CONTEXT = 32
@@ -77,7 +76,7 @@ SPACES: tuple[dict[str, tuple[Mix, Mix]], ...] = (
 )
 
 
-def build_toy(device: torch.device) -> Model:
+def build_toy(title: str, device: torch.device) -> Model:
     def matrix(rows: list[Mix]) -> Tensor:
         table = [[row.get(feature, 0) for feature in FEATURES] for row in rows]
         return torch.tensor(table, dtype=torch.float32, device=device)  # [rows, width]
@@ -113,7 +112,7 @@ def build_toy(device: torch.device) -> Model:
 
     key_names = {(0, head): tuple(space) for head, space in enumerate(SPACES)}
     dimensions = Dimensions(FEATURES, key_names, WORD_FEATURES)
-    about = About(title_of(TOY), trained=False, dimensions=dimensions)
+    about = About(title, trained=False, dimensions=dimensions)
     # Its predictions mean nothing. Words of one kind would tie, so earlier ones get a slight lead.
     unembedding = tokens * torch.linspace(1, 0.9, len(tokens), device=device)[:, None]
     parameters = Parameters(tokens, positions, (block,), None, Linear(unembedding))

@@ -29,19 +29,21 @@ class Once(Generic[T]):
     """Work that is done once, and that goes on from where it was left when its driver returns."""
 
     def __init__(self, start: Callable[[], Work[T]]) -> None:
-        self._start = start
+        self._start: Callable[[], Work[T]] | None = start
         self._running: Work[T] | None = None
         self.result: T | None = None
         self.so_far: T | None = None
 
     def work(self) -> Work[T]:
         while self.result is None:
+            assert self._start
             # A generator that raises is spent, so it is put back only after a good turn.
             running, self._running = self._running or self._start(), None
             try:
                 progress = next(running)
             except StopIteration as end:
                 self.result = self.so_far = end.value
+                self._start = None  # and with it, whatever the work was done on
             else:
                 self._running = running
                 self.so_far = self.so_far if progress.so_far is None else progress.so_far

@@ -88,10 +88,8 @@ class Grid(Canvas):
         query = f"query {row}: {data.labels[row]}"
         if column < 0:
             return query
-        hidden = data.future is not None and column > row
-        number = (
-            f"{data.future or 0} (in the future)" if hidden else exact(data.values[row, column])
-        )
+        unseen = data.why_unseen(row, column)
+        number = f"{data.unseen or 0} ({unseen.why})" if unseen else exact(data.values[row, column])
         return f"{query}\nkey {column}: {data.labels[column]}\n{data.meaning} {number}"
 
     def resizeEvent(self, event: QResizeEvent) -> None:

@@ -13,6 +13,7 @@ from headscope.widgets import paint
 from headscope.widgets.paint import CENTRE, RIGHT, draw_text, outline, text_width
 from headscope.widgets.scales import Array, Scale, as_image, fill_and_ink, short, squeeze
 from headscope.widgets.selection import Selection
+from headscope.widgets.sight import UNSEEN, Sight, Unseen, binned, veil
 from headscope.widgets.theme import Face, Role, colour
 
 LARGEST_CELL = 60
@@ -26,8 +27,12 @@ class GridData:
     values: Array  # [queries, keys]
     scale: Scale
     meaning: str  # what a number is, for the hover text
-    future: str | None  # what stands in the cells of future keys, if they are hidden
+    sight: Sight | None  # none while every cell has its number
+    unseen: str = ""  # what stands in the cells of keys that are not seen
     badge: str = ""  # the mask on this head, if any
+
+    def why_unseen(self, row: int, column: int) -> Unseen | None:
+        return None if self.sight is None else UNSEEN.get(self.sight.item(row, column))
 
 
 class GridFigure:
@@ -112,14 +117,14 @@ class GridFigure:
         for row, its in zip(rows, pixels, strict=True):
             for column, pixel in zip(columns, its, strict=True):
                 rect = self.cell_rect(row, column).adjusted(gap, gap, -gap, -gap)
-                hidden = self.data.future is not None and column > row
-                painter.fillRect(rect, colour("future") if hidden else fill_and_ink(pixel)[0])
+                unseen = self.data.why_unseen(row, column)
+                painter.fillRect(rect, colour(unseen.fill) if unseen else fill_and_ink(pixel)[0])
 
     def _paint_runs(self, painter: QPainter) -> None:
         """Every cell as a shape, but neighbours of one colour as one, or a file would be huge."""
         pixels = self.data.scale.pixels(self.data.values)
-        if self.data.future is not None:
-            pixels[np.triu_indices(self.count, 1)] = colour("future").rgb()
+        if self.data.sight is not None:
+            veil(pixels, self.data.sight)
         rows, starts = np.nonzero(np.diff(pixels, axis=1, prepend=np.uint32(0)))
         lengths = np.diff(rows * self.count + starts, append=pixels.size)
         boxes = np.stack([starts, rows, lengths, np.ones_like(rows)], axis=1)
@@ -140,11 +145,9 @@ class GridFigure:
         block = squeeze(self._block(rows, columns), max(size.height(), 1), axis=0)
         block = squeeze(block, max(size.width(), 1), axis=1)
         pixels = self.data.scale.pixels(block)
-        if self.data.future is not None:
-            height, width = block.shape
-            last_row = rows.start + (np.arange(1, height + 1) * len(rows)) // height - 1
-            first_column = columns.start + np.arange(width) * len(columns) // width
-            pixels[first_column > last_row[:, None]] = colour("future").rgb()
+        if self.data.sight is not None:
+            sight = self.data.sight[rows.start : rows.stop, columns.start : columns.stop]
+            veil(pixels, binned(sight, *block.shape))
         painter.drawImage(target, as_image(pixels))
 
     def _paint_numbers(self, painter: QPainter, rows: range, columns: range) -> None:
@@ -159,8 +162,8 @@ class GridFigure:
         for row, values, shades in zip(rows, block.tolist(), pixels, strict=True):
             for column, value, pixel in zip(columns, values, shades, strict=True):
                 ink: Role | QColor
-                if self.data.future is not None and column > row:
-                    text, ink = self.data.future, "muted"
+                if self.data.why_unseen(row, column):
+                    text, ink = self.data.unseen, "muted"
                 else:
                     text = _trimmed(short(value, places)) if bare else short(value, places)
                     ink = "text" if self.data.badge else fill_and_ink(pixel)[1]
@@ -241,8 +244,9 @@ class GridFigure:
         draw_text(painter, QRectF(area.left(), plot.top() - 17, 52, 15), "queries", "query", bold)
         line = QRectF(area.left(), plot.bottom() + 5, area.width(), LEGEND - 5)
         rest = paint.draw_legend(painter, line.adjusted(4, 0, 0, 0), self.data.scale)
-        if self.data.future is not None:
-            rest = paint.draw_swatch(painter, rest, "future", "future")
+        corners = self.data.why_unseen(0, -1), self.data.why_unseen(-1, 0)
+        for unseen in filter(None, corners):
+            rest = paint.draw_swatch(painter, rest, unseen.fill, unseen.legend)
         draw_text(painter, rest, self.data.badge, "danger", bold, RIGHT)
 
 

@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 
-import numpy as np
 from PySide6.QtCore import QPointF, QSize, QSizeF, Qt, Signal
 from PySide6.QtGui import QKeyEvent, QMouseEvent, QPainter, QResizeEvent
 
 from headscope.widgets.canvas import Canvas
-from headscope.widgets.ribbon_figure import RibbonFigure
-from headscope.widgets.scales import Array, Scale, exact
+from headscope.widgets.ribbon_figure import NO_WEIGHTS, RibbonData, RibbonFigure
+from headscope.widgets.scales import Array, exact
 from headscope.widgets.selection import Selection, stepped
+from headscope.widgets.sight import UNSEEN
 
 
 class Ribbon(Canvas):
@@ -22,10 +22,13 @@ class Ribbon(Canvas):
         super().__init__("Tokens", tip)
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.labels: Sequence[str] = ()
-        self.weights: Array = np.zeros(0, np.float32)
-        self.scale = Scale()
+        self.data = NO_WEIGHTS
         self.marks = Selection()
         self._figure: RibbonFigure | None = None
+
+    @property
+    def weights(self) -> Array:
+        return self.data.weights
 
     @property
     def figure(self) -> RibbonFigure:
@@ -34,11 +37,11 @@ class Ribbon(Canvas):
             self._figure = RibbonFigure(self.labels, room.width() - 10, room.height())
         return self._figure
 
-    def show_tokens(self, labels: Sequence[str], weights: Array, scale: Scale) -> None:
-        moved = len(weights) != len(self.weights) or labels != self.labels
+    def show_tokens(self, labels: Sequence[str], data: RibbonData) -> None:
+        moved = len(data.weights) != len(self.weights) or labels != self.labels
         if labels != self.labels:
             self.labels, self._figure = labels, None
-        self.weights, self.scale = weights, scale
+        self.data = data
         self.refresh()
         if moved:
             self._reveal_chosen()
@@ -63,7 +66,7 @@ class Ribbon(Canvas):
     def paint(self, painter: QPainter) -> None:
         painter.translate(-self.offset)
         seen = self.room.translated(self.offset)
-        self.figure.paint(painter, seen, self.weights, self.scale, self.marks)
+        self.figure.paint(painter, seen, self.data, self.marks)
 
     def item_at(self, point: QPointF) -> int | None:
         return self.figure.token_at(point + self.offset) if self.labels else None
@@ -72,8 +75,8 @@ class Ribbon(Canvas):
         token = self.item_at(point)
         if token is None:
             return ""
-        seen = token < len(self.weights)
-        weight = f"weight {exact(self.weights[token])}" if seen else "in the future, so weight 0"
+        unseen = UNSEEN.get(self.data.sight.item(token))
+        weight = f"weight 0 ({unseen.why})" if unseen else f"weight {exact(self.weights[token])}"
         return f"Token {token}: {self.labels[token]}\n{weight}"
 
     def resizeEvent(self, event: QResizeEvent) -> None:

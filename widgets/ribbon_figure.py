@@ -11,6 +11,7 @@ from PySide6.QtGui import QColor, QPainter, QPainterPath, QPen
 from headscope.widgets.paint import CENTRE, draw_text, fill_rounded, outline, text_width
 from headscope.widgets.scales import Array, Scale, fill_and_ink, short
 from headscope.widgets.selection import Selection
+from headscope.widgets.sight import UNSEEN, Sight
 from headscope.widgets.theme import Face, colour
 
 ARCS = 8
@@ -18,6 +19,17 @@ FAINTEST_ARC = 0.004
 WIDEST = 170
 CHIP = 28
 LANE = 11  # the least room above a line, for its arcs
+
+
+class RibbonData(NamedTuple):
+    """What the chosen token attends to."""
+
+    weights: Array  # they stop at that token
+    scale: Scale
+    sight: Sight  # of every token
+
+
+NO_WEIGHTS = RibbonData(np.zeros(0, np.float32), Scale(), np.zeros(0, np.uint8))
 
 
 class Style(NamedTuple):
@@ -86,20 +98,17 @@ class RibbonFigure:
             (n for n in near if self.chip(n).adjusted(0, 0, 0, below).contains(point)), None
         )
 
-    def paint(
-        self, painter: QPainter, seen: QRectF, weights: Array, scale: Scale, marks: Selection
-    ) -> None:
-        """`weights` holds the chosen token's, so it stops at that token."""
+    def paint(self, painter: QPainter, seen: QRectF, data: RibbonData, marks: Selection) -> None:
+        weights, scale, sight = data
         self._paint_arcs(painter, weights)
         pixels = scale.pixels(weights).tolist()
         for token in self._between(seen.top(), seen.bottom() - 1):
             chip = self.chip(token)
-            if token < len(weights):
-                self._paint_token(
-                    painter, chip, token, *fill_and_ink(pixels[token]), weights[token]
-                )
+            if unseen := UNSEEN.get(sight.item(token)):
+                self._paint_token(painter, chip, token, colour(unseen.fill), colour("muted"), None)
             else:
-                self._paint_token(painter, chip, token, colour("future"), colour("muted"), None)
+                fill, ink = fill_and_ink(pixels[token])
+                self._paint_token(painter, chip, token, fill, ink, weights[token])
             if token == marks.chosen:
                 outline(painter, chip, "query", 2)
                 if marks.pinned:

@@ -17,8 +17,8 @@ PADDING = 11
 ROW = 21
 
 Role: TypeAlias = Literal[
-    "window", "card", "border", "text", "muted", "future", "soft", "attention", "query", "key",
-    "value", "danger", "negative", "positive",
+    "window", "card", "border", "text", "muted", "future", "distant", "soft",
+    "attention", "query", "key", "value", "danger", "negative", "positive",
 ]  # fmt: skip
 
 
@@ -30,6 +30,7 @@ class Theme:
     text: str
     muted: str
     future: str  # cells that a token cannot see
+    distant: str  # those that it cannot see because they are too far back
     soft: str  # behind what is chosen
     attention: str
     query: str
@@ -51,6 +52,7 @@ LIGHT = Theme(
     text="#1b1e2b",
     muted="#5d667d",
     future="#e9eaee",
+    distant="#f3ead6",
     soft="#ece8fd",
     attention="#5b3fd6",
     query="#1763d6",
@@ -72,6 +74,7 @@ DARK = Theme(
     text="#e9eaf2",
     muted="#9fa6bb",
     future="#33353b",
+    distant="#3d3626",
     soft="#312a59",
     attention="#a592ff",
     query="#6cabff",

@@ -12,7 +12,6 @@ from headscope.widgets import theme
 from headscope.widgets.canvas import Canvas
 from headscope.widgets.paint import CENTRE, RIGHT, draw_text, fill_rounded, outline, text_width
 from headscope.widgets.scales import (
-    SHADES,
     Array,
     Scale,
     as_image,
@@ -20,6 +19,7 @@ from headscope.widgets.scales import (
     fill_and_ink,
     squeeze,
 )
+from headscope.widgets.sight import Sight, binned, veil
 from headscope.widgets.theme import Face, colour
 
 Head: TypeAlias = tuple[int, int]
@@ -32,6 +32,7 @@ GAP = 2
 @dataclass(frozen=True, eq=False)
 class Thumbnails:
     weights: Array  # [layers, heads, queries, keys], from 0 to 1
+    sight: Sight  # [layers, queries, keys]
     describe: Callable[[Head, int, int], str]
 
 
@@ -216,9 +217,7 @@ class Wall(Canvas):
         key = thumbnails, pitch, ratio, theme.current()
         if key != self._mosaic_key:  # hovering and masking repaint far more often than it changes
             self._mosaic_key = key
-            self._mosaic = _mosaic(
-                thumbnails.weights, pitch * ratio, (pitch - QSize(GAP, GAP)) * ratio
-            )
+            self._mosaic = _mosaic(thumbnails, pitch * ratio, (pitch - QSize(GAP, GAP)) * ratio)
         size = QSizeF(heads * pitch.width(), layers * pitch.height())
         painter.drawImage(QRectF(self.tile((0, 0)).topLeft(), size), self._mosaic)
 
@@ -244,15 +243,16 @@ class Wall(Canvas):
                 draw_text(painter, tile, caption, ink, face, CENTRE)
 
 
-def _mosaic(weights: Array, outer: QSize, inner: QSize) -> QImage:
+def _mosaic(thumbnails: Thumbnails, outer: QSize, inner: QSize) -> QImage:
     """Every thumbnail in one image, `inner` pixels large and `outer` pixels apart."""
-    layers, heads, count, _ = weights.shape
+    weights = thumbnails.weights
+    layers, heads = weights.shape[:2]
     # With the heads last, each step below moves whole runs of bytes.
     shades = np.ascontiguousarray(Scale().shades(weights).transpose(2, 3, 0, 1))
     shades = squeeze(squeeze(shades, inner.height(), axis=0), inner.width(), axis=1)
     rows, columns = shades.shape[:2]
-    shades[bin_starts(count, columns) >= (np.arange(1, rows + 1) * count // rows)[:, None]] = SHADES
-    tiles = np.append(Scale().ramp(), np.uint32(colour("future").rgb())).take(shades)
+    tiles = Scale().ramp().take(shades)
+    veil(tiles, binned(thumbnails.sight, rows, columns).transpose(1, 2, 0))
     tiles = tiles[bin_starts(rows, inner.height())][:, bin_starts(columns, inner.width())]
     mosaic = np.full((layers, outer.height(), heads, outer.width()), colour("card").rgb(), "u4")
     mosaic[:, : inner.height(), :, : inner.width()] = tiles.transpose(2, 0, 3, 1)

@@ -1,1 +1,1 @@
-"""The parts of the window. Each connects its own widgets to the State."""
+"""The panels beside the views, and what all of them share."""

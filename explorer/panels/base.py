@@ -2,20 +2,46 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+import math
+from enum import Enum, auto
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
-from PySide6.QtWidgets import QFrame, QLayout
+from PySide6.QtWidgets import QFrame, QLayout, QWidget
 
-from headscope.explorer.store import Store
+from headscope.explorer.session.store import Store
+from headscope.models.core.scoring import Scoring
 from headscope.models.heads import Mode
 from headscope.widgets.theme import PADDING
 
 if TYPE_CHECKING:
-    from headscope.explorer.frames.frame import Focus, Frame
-    from headscope.explorer.state import State, View
+    from headscope.explorer.compute.frame import Focus, Frame
+    from headscope.explorer.document.state import State
+    from headscope.explorer.registry import View
+
+R = TypeVar("R")
 
 BADGES = {Mode.ZERO: "0", Mode.MEAN: "M", Mode.RULE: "R"}
 UNTRAINED = "This model is hand-wired, not trained: it makes no predictions worth reading."
+
+
+class Landmark(Enum):
+    """A widget that the tour can point at."""
+
+    TOKENS = auto()
+    GRID = auto()
+    NEXT_TOKEN = auto()
+    MASK = auto()
+    SLIDER = auto()
+    EMBEDDING = auto()
+    CONTEXT = auto()
+    PLANE = auto()
+    LAYERS = auto()
+
+    def mark(self, widget: QWidget) -> None:
+        widget.setObjectName(self.name)
+
+    def find(self, window: QWidget) -> QWidget | None:
+        return window.findChild(QWidget, self.name)
 
 
 class Follower(QFrame):
@@ -65,14 +91,20 @@ class Follower(QFrame):
             self.show_nothing("Type some text to begin." if frame else "Waiting for the model…")
 
 
-class ViewOf(Follower):
-    """One of the centre's views. The worker computes only the one on screen."""
+class ViewOf(Follower, Generic[R]):
+    """One of the centre's views, which draws the R that its `compute` gives."""
 
     view: View
 
+    def show_result(self, frame: Frame, focus: Focus, result: R, /) -> None:
+        raise NotImplementedError
+
+    def show_focus(self, frame: Frame, focus: Focus) -> None:
+        self.show_result(frame, focus, focus.view)
+
     def _framed(self) -> None:
         frame = self.store.frame
-        if frame and frame.state.view is not self.view:
+        if frame and frame.state.view is not self.view:  # only the view on screen is computed
             self._drawn = ()
             self.show_nothing("")  # or its old numbers would show for a moment when it returns
         else:
@@ -95,6 +127,13 @@ def quoted(label: str) -> str:
     """A token as a heading names it: “mat”, not “·mat”."""
     word = label.removeprefix("·") if label[1:2].isalnum() else label
     return word if word.startswith("⟨") else f"“{word if len(word) < 22 else word[:20] + '…'}”"
+
+
+def divisor_text(scoring: Scoring) -> str:
+    """“√64”, or the plain number where it is no such root."""
+    square = scoring.divisor**2
+    is_root = square > 1 and math.isclose(square, round(square))
+    return f"√{round(square)}" if is_root else f"{scoring.divisor:.3g}"
 
 
 def percent(share: float) -> str:

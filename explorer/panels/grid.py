@@ -5,9 +5,10 @@ from __future__ import annotations
 from functools import partial
 from typing import TYPE_CHECKING
 
-from headscope.explorer.panels.base import Panel
-from headscope.explorer.state import GridChoices, Pattern, Stage
-from headscope.explorer.store import Store
+from headscope.explorer.document.state import GridChoices, Pattern
+from headscope.explorer.panels.base import Landmark, Panel, divisor_text
+from headscope.explorer.session.store import Store
+from headscope.models.core.scoring import Stage
 from headscope.widgets.controls import Choice, Segments, button
 from headscope.widgets.grid import ZOOM_STEP, Grid
 from headscope.widgets.grid_figure import GridData
@@ -16,12 +17,16 @@ from headscope.widgets.layout import column, row
 from headscope.widgets.scales import Scale
 
 if TYPE_CHECKING:
-    from headscope.explorer.frames.frame import Focus, Frame
-    from headscope.explorer.state import State
+    from headscope.explorer.compute.frame import Focus, Frame
+    from headscope.explorer.document.state import State
 
 STAGES = (
     (Stage.RAW, "q·k", "The dot product of every query with every key"),
-    (Stage.SCALED, "÷ √d", "The scores, divided by the square root of the keys' width"),
+    (
+        Stage.SCALED,
+        "÷ √d",
+        "The scores, scaled down: in most models by the square root of the keys' width",
+    ),
     (
         Stage.CAUSAL,
         "causal mask",
@@ -52,7 +57,8 @@ def grid_data(frame: Frame, focus: Focus) -> GridData:
         values=values,
         scale=Scale(limit, signed=stage is not Stage.SOFTMAX or pattern is Pattern.CHANGE),
         meaning=MEANINGS[stage, pattern],
-        future={Stage.CAUSAL: "−∞", Stage.SOFTMAX: ""}.get(stage),
+        sight=frame.scoring.sight(len(values)) if stage.hides else None,
+        unseen="−∞" if stage is Stage.CAUSAL else "",
         badge=f"masked: {mode}" if mode else "",
     )
 
@@ -61,6 +67,7 @@ class GridPanel(Panel):
     def __init__(self, store: Store) -> None:
         super().__init__(store)
         self.heading, self.grid = Line("Attention grid", "title"), Grid()
+        Landmark.GRID.mark(self.grid)
         self.stages = Segments(STAGES)
         self.pattern = Choice("Weights", "Whose weights to show", PATTERNS)
         zoom = self.grid.zoom_by
@@ -83,7 +90,8 @@ class GridPanel(Panel):
         self.stages.show_value(state.grid.stage)
         self.pattern.show_value(state.grid.pattern)
         if opened := self.store.opened:
-            self.stages.buttons[Stage.SCALED].setText(f"÷ √{opened.config.key_width}")
+            divisor = divisor_text(opened.config.scoring(state.head[0]))
+            self.stages.buttons[Stage.SCALED].setText(f"÷ {divisor}")
 
     def show_focus(self, frame: Frame, focus: Focus) -> None:
         if self.is_new(focus.grid):

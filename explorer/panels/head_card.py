@@ -5,10 +5,10 @@ from __future__ import annotations
 from itertools import islice
 from typing import TYPE_CHECKING
 
-from headscope.explorer.frames.frame import Task
-from headscope.explorer.panels.base import UNTRAINED, Follower, Panel
+from headscope.explorer.compute.scheduler import Task
+from headscope.explorer.panels.base import UNTRAINED, Follower, Landmark, Panel
 from headscope.explorer.panels.wall import WallView
-from headscope.explorer.store import Store
+from headscope.explorer.session.store import Store
 from headscope.models.heads import Mode, head_name
 from headscope.widgets.controls import Segments, button, slider
 from headscope.widgets.labels import Label, Line
@@ -16,8 +16,8 @@ from headscope.widgets.layout import Scroller, column, row, rule
 from headscope.widgets.scales import short, signed
 
 if TYPE_CHECKING:
-    from headscope.explorer.frames.frame import Focus, Frame
-    from headscope.explorer.state import State
+    from headscope.explorer.compute.frame import Focus, Frame
+    from headscope.explorer.document.state import State
     from headscope.models.rules.rule import Rule
 
 MODES = (
@@ -51,6 +51,7 @@ class HeadCard(Follower):
         self.fit.setToolTip("The share of its attention that the rule puts in the right place")
         self.modes = Segments(MODES)
         self.modes.setAccessibleName("Mask")
+        Landmark.MASK.mark(self.modes)
         self.whole_layer = button(
             "Mask layer",
             "Mask or unmask every head of this layer",
@@ -106,9 +107,10 @@ def _term(name: str, weight: float) -> str:
 
 
 def _fit(rule: Rule) -> str:
-    verdict = "Poor fit:" if rule.overlap < POOR_FIT else "Overlap"
-    baseline = f"start only: {rule.start_only_overlap:.0%}"
-    return f"{verdict} {rule.overlap:.0%} on unseen text ({baseline})"
+    fit, baseline = rule.overlap, rule.start_only_overlap
+    if fit < POOR_FIT:
+        return f"Poor fit: {fit:.0%} on unseen text (start only: {baseline:.0%})"
+    return f"Overlap {fit:.0%} on unseen text (start only: {baseline:.0%})"
 
 
 class RuleSlider(Follower):
@@ -119,6 +121,7 @@ class RuleSlider(Follower):
             "Replace the heads that are safest to replace. Your own masks override this.",
             lambda count: store.update(rule_heads=count),
         )
+        Landmark.SLIDER.mark(self.slider)
         self.count, self.score = Line(look="muted", right=True), Label(look="note", lines=2)
         self.count.setFixedWidth(112)
         self.setLayout(column(row(self.slider, self.count), self.score, spacing=0))
@@ -145,7 +148,8 @@ class RuleSlider(Follower):
         elif len(frame.tokens) < 2:
             self.score.setText("Perplexity needs at least two tokens.")
         else:
-            self.score.setText("Perplexity: stopped." if frame.stopped else "Perplexity: …")
+            stopped = frame.stopped & {Task.PERPLEXITY, *frame.waiting}
+            self.score.setText("Perplexity: stopped." if stopped else "Perplexity: …")
 
     def show_nothing(self, hint: str) -> None:
         self.score.setText("Slide to replace the dumbest heads by their rules.")

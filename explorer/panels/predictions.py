@@ -5,8 +5,9 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from headscope.explorer.panels.base import UNTRAINED, Panel, percent, quoted
-from headscope.explorer.store import Store
+from headscope.explorer.document.history import Deed
+from headscope.explorer.panels.base import UNTRAINED, Landmark, Panel, percent, quoted
+from headscope.explorer.session.store import Store
 from headscope.widgets.columns import Bars, Column, Numbers, Texts
 from headscope.widgets.controls import plain_tip
 from headscope.widgets.labels import Label, Line
@@ -15,7 +16,7 @@ from headscope.widgets.scales import Scale, exact
 from headscope.widgets.table import Table
 
 if TYPE_CHECKING:
-    from headscope.explorer.frames.frame import Focus, Frame
+    from headscope.explorer.compute.frame import Focus, Frame
 
 
 class PredictionsPanel(Panel):
@@ -23,6 +24,7 @@ class PredictionsPanel(Panel):
         super().__init__(store)
         self.heading, self.note = Line("Next token", "title"), Label(look="note")
         self.table = Table("Next token", "Click a prediction for the last token to append it.", 2)
+        Landmark.NEXT_TOKEN.mark(self.table)
         layout = column(self.heading, self.table, self.note, spacing=3)
         layout.setStretch(1, 1)
         self.fill(layout)
@@ -80,7 +82,7 @@ class PredictionsPanel(Panel):
                 "That token is not a whole character, so it cannot be typed."
             )
         else:
-            self.store.set(replace(state, text=state.text + text, pinned=None), "prediction")
+            self.store.set(replace(state, text=state.text + text, pinned=None), Deed.PREDICTION)
 
 
 def _can_append(frame: Frame, focus: Focus) -> bool:

@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
 from PySide6.QtWidgets import QPushButton, QSizePolicy
 
-from headscope.explorer.examples import EXAMPLES, Example
-from headscope.explorer.panels.base import Panel, quoted
-from headscope.explorer.state import Splice
-from headscope.explorer.store import Store
+from headscope.explorer.document.example import Example
+from headscope.explorer.document.splice import Splice
+from headscope.explorer.panels.base import Landmark, Panel, quoted
+from headscope.explorer.session.store import Store
 from headscope.models.errors import HeadscopeError
 from headscope.models.heads import head_name
 from headscope.models.limits import MAX_BYTES, check_text, too_long
@@ -22,30 +23,40 @@ from headscope.widgets.labels import Label
 from headscope.widgets.layout import boxed, column, row
 from headscope.widgets.legend import Legend
 from headscope.widgets.ribbon import Ribbon
-from headscope.widgets.scales import Array, Scale, short
+from headscope.widgets.ribbon_figure import NO_WEIGHTS, RibbonData
+from headscope.widgets.scales import Scale, short
 
 if TYPE_CHECKING:
-    from headscope.explorer.frames.frame import Focus, Frame
-    from headscope.explorer.state import State
+    from headscope.explorer.compute.frame import Focus, Frame
+    from headscope.explorer.document.state import State
 
 FEW = 24  # tokens
 
 
-def ribbon_weights(frame: Frame, focus: Focus) -> tuple[Array, Scale]:
+def ribbon_data(frame: Frame, focus: Focus) -> RibbonData:
     weights = focus.head.attention[focus.position, : focus.position + 1]
     hidden = frame.state.hide_start and frame.tokens.has_start
-    return weights, Scale.fitting(weights[1:], signed=False) if hidden else Scale()
+    scale = Scale.fitting(weights[1:], signed=False) if hidden else Scale()
+    return RibbonData(weights, scale, frame.scoring.sight(len(frame.tokens))[focus.position])
 
 
 class TextPanel(Panel):
-    def __init__(self, store: Store, model_button: QPushButton, tour_button: QPushButton) -> None:
+    def __init__(
+        self,
+        store: Store,
+        examples: Sequence[Example],
+        model_button: QPushButton,
+        tour_button: QPushButton,
+    ) -> None:
         super().__init__(store)
-        self._example: Example | None = None
         self.editor = Editor(MAX_BYTES)
         self.examples = MenuButton("Examples", "Texts worth a look")
-        for example in EXAMPLES:
+        for example in examples:
             add_action(
-                self.examples.menu(), example.title, example.hint, partial(self._try, example)
+                self.examples.menu(),
+                example.title,
+                example.hint,
+                partial(store.try_example, example),
             )
         self.start_token = toggle(
             "Start token",
@@ -55,6 +66,7 @@ class TextPanel(Panel):
         )
         self.heading, self.note, self.legend = Label(look="title"), Label(look="note"), Legend()
         self.ribbon = Ribbon()
+        Landmark.TOKENS.mark(self.ribbon)
         self.ribbon.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Expanding)
 
         caption = boxed(column(self.heading, self.note, None, self.legend, spacing=2))
@@ -80,10 +92,10 @@ class TextPanel(Panel):
 
     def show_focus(self, frame: Frame, focus: Focus) -> None:
         state, tokens = frame.state, frame.tokens
-        weights, scale = ribbon_weights(frame, focus)
+        data = ribbon_data(frame, focus)
         if self.is_new(focus.head, focus.position, state.hide_start):
-            self.ribbon.show_tokens(tokens.labels, weights, scale)
-        self.legend.show_scale(scale, "weight")
+            self.ribbon.show_tokens(tokens.labels, data)
+        self.legend.show_scale(data.scale, "weight")
         masked = " (masked)" if state.head in frame.masks else ""
         token = quoted(tokens.labels[focus.position])
         self.heading.setText(
@@ -94,7 +106,7 @@ class TextPanel(Panel):
 
     def show_nothing(self, hint: str) -> None:
         self.ribbon.hint = hint
-        self.ribbon.show_tokens((), np.zeros(0, np.float32), Scale())
+        self.ribbon.show_tokens((), NO_WEIGHTS)
         self.legend.show_scale(None)
         self.heading.setText("")
         self.note.setText("")
@@ -113,24 +125,22 @@ class TextPanel(Panel):
             return f"The model takes {len(tokens):,} tokens: {tokens.left_out:,} more left out."
         if not tokens.text:
             return "Type some text to begin."
-        if example := self._example:
+        if example := self.store.example:
             if (example.state.text, example.state.head) == (tokens.text, self.store.state.head):
-                return ("" if frame.state.model.source == "gpt2" else "In GPT-2: ") + example.hint
-            self._example = None  # the user has moved on
+                return (
+                    example.hint
+                    if frame.state.model == example.state.model
+                    else f"In GPT-2: {example.hint}"
+                )
+            self.store.example = None  # the user has moved on
         if frame.focus and len(tokens) > FEW:  # the strongest keys may have scrolled out of sight
-            weights = ribbon_weights(frame, frame.focus)[0]
+            weights = ribbon_data(frame, frame.focus).weights
             best = np.argsort(-weights)[:3].tolist()
             listed = ", ".join(f"{quoted(tokens.labels[n])} {short(weights[n])}" for n in best)
             return f"Strongest: {listed}"
         if tokens.find(frame.state.pinned) is not None:
             return "Pinned. Esc or a second click releases it."
         return "Click a token to pin it."
-
-    def _try(self, example: Example) -> None:
-        self._example = example
-        self.store.set(example.applied_to(self.store.state), "example")
-        if self.store.frame and self.store.frame.state == self.store.shown:  # it was on screen
-            self.note.setText(self._note(self.store.frame))
 
     def _edited(self, text: str, cursor: int) -> None:
         try:

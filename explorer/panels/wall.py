@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 from PySide6.QtWidgets import QPushButton
 
+from headscope.explorer.document.state import Show, WallChoices
 from headscope.explorer.panels.base import BADGES, Follower, quoted
-from headscope.explorer.state import Show
-from headscope.explorer.store import Store
+from headscope.explorer.session.store import Store
 from headscope.models.heads import Head, head_name
 from headscope.models.rules.kinds import Kind
 from headscope.widgets.controls import Choice, MenuButton, add_action, button, described
@@ -21,9 +21,9 @@ from headscope.widgets.scales import Array, Scale, exact
 from headscope.widgets.wall import Thumbnails, Tiles, Wall
 
 if TYPE_CHECKING:
-    from headscope.explorer.frames.frame import Focus, Frame
-    from headscope.explorer.frames.wall import WallArrays
-    from headscope.explorer.state import State
+    from headscope.explorer.compute.frame import Focus, Frame
+    from headscope.explorer.compute.wall import WallArrays
+    from headscope.explorer.document.state import State
 
 SHOWS = (
     (Show.PATTERN, "Patterns", "Each head's attention grid, around the chosen token"),
@@ -61,7 +61,7 @@ class WallView(Follower):
         self.masks = MaskList(store)
         heading = row(Line("All heads", "title"), self.choice)
         self.setLayout(column(heading, self.wall, self.legend, self.masks, spacing=3))
-        self.choice.chosen.connect(lambda show: store.update_view("wall", show=show))
+        self.choice.chosen.connect(lambda show: store.update(wall=WallChoices(show)))
         connect_wall(self.wall, store)
 
     def show_state(self, state: State) -> None:
@@ -87,7 +87,7 @@ class WallView(Follower):
             content = Tiles(unknown, Scale(), str, lambda head: f"Head {head_name(head)}")
             self.legend.show_scale(None, "Right-click a token to mark the other end.")
         elif arrays.show is Show.PATTERN:
-            content = self._thumbnails(arrays, arrays.values, labels)
+            content = self._thumbnails(frame, arrays, arrays.values)
         elif arrays.show is Show.LINK and focus.second is not None:
             key, query = (quoted(labels[n]) for n in sorted((focus.position, focus.second)))
             content = self._tiles(arrays.values, Scale(), f"{query} → {key}")
@@ -97,19 +97,22 @@ class WallView(Follower):
             content = self._tiles(arrays.values, scale, meaning)
         self.wall.show_content(content, config.group)
 
-    def _thumbnails(self, arrays: WallArrays, values: Array, labels: tuple[str, ...]) -> Thumbnails:
+    def _thumbnails(self, frame: Frame, arrays: WallArrays, values: Array) -> Thumbnails:
+        labels, config = frame.tokens.labels, frame.opened.config
+
         def describe(head: Head, query: int, key: int) -> str:
             pair = f"{labels[arrays.first + query]} → {labels[arrays.first + key]}"
             return f"Head {head_name(head)}\n{pair}: weight {exact(values[*head, query, key])}"
 
         count = values.shape[-1]
+        sight = np.stack([config.scoring(layer).sight(count) for layer in range(config.layers)])
         last = arrays.first + count - 1
         note = f"tokens {arrays.first}–{last}" if count < len(labels) else "weight"
         if arrays.peaks is None:
             self.legend.show_scale(Scale(), note)
-            return Thumbnails(values, describe)
+            return Thumbnails(values, sight, describe)
         self.legend.show_scale(Scale(), note, ends=("0", "own peak"))
-        return Thumbnails(values / arrays.peaks[..., None, None], describe)
+        return Thumbnails(values / arrays.peaks[..., None, None], sight, describe)
 
     def _tiles(self, values: Array, scale: Scale, meaning: str) -> Tiles:
         self.legend.show_scale(scale, meaning)

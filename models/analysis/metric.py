@@ -37,21 +37,30 @@ def split_of(labels: tuple[str, ...], most: int = 24) -> str:
     return " | ".join(labels[:most]) + (" | …" if len(labels) > most else "")
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True)
 class Metric:
     """Logits are linear in the normalised stream, so the metric is one direction in it."""
 
-    model: LoadedModel
-    direction: Tensor  # [width]
+    target: int
+    against: int | None
     position: int
+    model: LoadedModel
 
     @classmethod
     def of(cls, trace: Trace, target: Token, against: Token | None, position: int) -> Metric:
         check_type("trace", trace, Trace, "model.run()")
         model = trace.model
-        rows = model.transformer.parameters.unembedding.matrix
-        rival = model.transformer.mean_row if against is None else rows[token_id(model, against)]
-        return cls(model, rows[token_id(model, target)] - rival, trace.tokens.position(position))
+        rival = None if against is None else token_id(model, against)
+        return cls(token_id(model, target), rival, trace.tokens.position(position), model)
+
+    @property
+    def direction(self) -> Tensor:
+        """[width]"""
+        transformer = self.model.transformer
+        rows = transformer.parameters.unembedding.matrix
+        return rows[self.target] - (
+            transformer.mean_row if self.against is None else rows[self.against]
+        )
 
     def read(self, stream: Tensor) -> Tensor:
         """[...] from [..., width] leaving the last layer."""

@@ -34,6 +34,16 @@ def plane(query: Array, keys: Array) -> Plane:
     return Plane(length, as_array(torch.stack([x, rest @ across], dim=1).float()))
 
 
+class Poorer(NamedTuple):
+    """The head with only a few directions left to match in."""
+
+    rank: int
+    most: int  # a short text needs fewer than the head has
+    attention: Array
+    overlap: float
+    curve: dict[int, float]  # overlap by rank
+
+
 class LowRank:
     """The SVD of the scaled, unmasked Q (K - mean K)ᵀ, fitted without the first query."""
 
@@ -53,6 +63,12 @@ class LowRank:
 
     def overlap(self, rank: int) -> float:
         return float(overlap(self.attention(rank), self.real))
+
+    def poorer(self, rank: int, curve: dict[int, float]) -> Poorer:
+        attention = self.attention(rank := min(rank, self.most))
+        return Poorer(
+            rank, self.most, as_array(attention), float(overlap(attention, self.real)), curve
+        )
 
     def curve(self) -> Work[dict[int, float]]:
         """The overlap with the real weights, by rank."""

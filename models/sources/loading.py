@@ -46,7 +46,7 @@ def load_work(
     source = source if isinstance(source, str) else str(Path(source).absolute())
     loading = _Loading(catalog.title_of(source), n_heads, _check_device(device))
     if source == catalog.TOY:
-        model = build_toy(loading.device)
+        model = build_toy(loading.title, loading.device)
         loading.check(model.config)
         return model
     if repo := catalog.hub_repo(source):

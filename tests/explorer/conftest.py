@@ -3,11 +3,12 @@ from PySide6.QtCore import QEvent
 from PySide6.QtWidgets import QApplication, QFileDialog, QToolTip
 from shiboken6 import isValid
 
-from headscope.explorer import app, cli
-from headscope.explorer.files.memory import Memory
-from headscope.explorer.frames import engine
-from headscope.explorer.state import ModelChoice, State
-from headscope.explorer.window import Window
+from headscope.explorer import app
+from headscope.explorer.compute import engine
+from headscope.explorer.document.memory import Memory
+from headscope.explorer.document.state import ModelChoice, State
+from headscope.explorer.options import parse
+from headscope.explorer.shell.window import Window
 from headscope.models import head_rules
 from support.driver import Driver
 
@@ -40,7 +41,7 @@ def launch(drive, tmp_path):
     """Open the window as the command does, with these arguments."""
 
     def start(*arguments):
-        options = cli.parse([str(argument) for argument in arguments])
+        options = parse([str(argument) for argument in arguments])
         return drive(app.open_window(options, options.read(), Memory(tmp_path / "home")))
 
     return start

@@ -10,8 +10,9 @@ import pytest
 from PIL import Image
 
 from headscope.explorer import cli, system
-from headscope.explorer.files import saved
-from headscope.explorer.state import ModelChoice, State, View
+from headscope.explorer.document import saved
+from headscope.explorer.document.state import ModelChoice, State
+from headscope.explorer.registry import View
 from headscope.models.heads import Mode
 from support.texts import CAT
 
@@ -192,3 +193,45 @@ def test_it_comes_back_after_being_killed_and_quits_while_loading(desktop):
     desktop.do("key", "exclam", "ctrl+q")
     assert desktop.app.wait(60) == 0
     assert desktop.wait_for(lambda state: True).text == CAT + " again!"
+
+
+@pytest.mark.parametrize("number", [signal.SIGHUP, signal.SIGINT, signal.SIGTERM])
+def test_a_signal_keeps_the_last_words(desktop, number):
+    desktop.start("--model", "toy")
+    desktop.do("type", " again")
+    desktop.wait_for(lambda state: state.text.endswith("again"))
+    desktop.do("key", "exclam", "sleep", "0.2")
+    desktop.app.send_signal(number)
+    assert desktop.app.wait(60) == 0
+    assert desktop.wait_for(lambda state: True).text == CAT + " again!"
+
+
+INTERRUPTED = """
+import signal, sys
+from headscope.explorer.cli import main
+
+def interrupt(event, details):
+    if event == "import" and details[0] == sys.argv[1]:
+        signal.raise_signal(signal.SIGINT)
+
+signal.signal(signal.SIGINT, signal.default_int_handler)
+sys.addaudithook(interrupt)
+sys.exit(main(sys.argv[2:]))
+"""
+
+
+@pytest.mark.parametrize("module", ["argparse", "numpy", "PySide6.QtGui"])
+def test_ctrl_c_while_it_starts_ends_it_quietly_with_the_text_kept(environment, module):
+    command = [sys.executable, "-c", INTERRUPTED, module, "early words", "--model=toy"]
+    offscreen = environment | {"QT_QPA_PLATFORM": "offscreen", "QT_FATAL_WARNINGS": "0"}
+    result = subprocess.run(command, env=offscreen, capture_output=True, text=True, timeout=120)
+    assert (result.returncode, "Traceback" in result.stderr) == (0, False)
+    last = Path(environment["HEADSCOPE_HOME"], "last.headscope")
+    assert saved.read_file(last).text == "early words"
+
+
+def test_ctrl_c_while_a_writing_flag_starts_writes_nothing(environment, tmp_path):
+    command = [sys.executable, "-c", INTERRUPTED, "torch", "--model=toy", f"--save={tmp_path}/a"]
+    result = subprocess.run(command, env=environment, capture_output=True, text=True)
+    assert (result.returncode, result.stderr) == (130, "")
+    assert not (tmp_path / "a").exists()

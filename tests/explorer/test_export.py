@@ -10,7 +10,10 @@ from PIL import Image
 from PySide6.QtWidgets import QApplication
 
 from headscope import models
-from headscope.explorer.state import EffectsChoices, GridChoices, Method, Pattern, Stage, View
+from headscope.explorer.document.state import GridChoices, Pattern
+from headscope.explorer.registry import View
+from headscope.explorer.views.effects.choices import EffectsChoices, Method
+from headscope.models.core.scoring import Stage
 from support.driver import RIGHT, close
 from support.texts import CAT, DRINK, MARKUP, awkward
 
@@ -119,9 +122,8 @@ def test_the_copied_script_gives_the_numbers_on_screen_for_any_text(launch, tiny
             rule_heads=rng.choice([0, 5]),
             view=rng.choice([View.EFFECTS, *View]),
             grid=GridChoices(rng.choice([Stage.SOFTMAX, *Stage]), rng.choice(list(Pattern))),
-            effects=EffectsChoices(
-                rng.choice(list(Method)), rng.choice(["", "'"]), "", text[:-3] + "a"
-            ),
+        ).choosing(
+            EffectsChoices(rng.choice(list(Method)), rng.choice(["", "'"]), "", text[:-3] + "a"),
         )
         ui.store.set(state)
         names = run_copied_script(ui)

@@ -9,11 +9,16 @@ from pathlib import Path
 
 import pytest
 
-from headscope.explorer import state as choices
-from headscope.explorer.files import saved
-from headscope.explorer.files.disk import read_text
-from headscope.explorer.state import ModelChoice, State
+from headscope.explorer.document import saved
+from headscope.explorer.document import state as choices
+from headscope.explorer.document.disk import read_text
+from headscope.explorer.document.state import ModelChoice, State
+from headscope.explorer.registry import View
+from headscope.explorer.views.effects.choices import EffectsChoices, Method
+from headscope.explorer.views.space.choices import SpaceChoices
+from headscope.explorer.views.steps.choices import StepsChoices
 from headscope.models import HeadscopeError
+from headscope.models.core.scoring import Stage
 from headscope.models.heads import Mode
 from headscope.models.tokenizers.base import Anchor
 from support.driver import RIGHT
@@ -43,15 +48,18 @@ def random_state(rng):
         "pinned": anchor(),
         "second": anchor(),
         "hide_start": pick([True, False]),
-        "view": pick(choices.View),
-        "grid": choices.GridChoices(pick(choices.Stage), pick(choices.Pattern)),
+        "view": pick(View),
+        "grid": choices.GridChoices(pick(Stage), pick(choices.Pattern)),
         "wall": choices.WallChoices(pick(choices.Show)),
-        "steps": choices.StepsChoices(pick([True, False])),
-        "space": choices.SpaceChoices(rng.randint(1, 64), pick([None, (0, 2)])),
-        "effects": choices.EffectsChoices(pick(choices.Method), *(awkward(rng) for _ in range(3))),
     }
-    assert list(values) == [field.name for field in fields(State)]
-    return State(**values)
+    own = [
+        StepsChoices(pick([True, False])),
+        SpaceChoices(rng.randint(1, 64), pick([None, (0, 2)])),
+        EffectsChoices(pick(Method), *(awkward(rng) for _ in range(3))),
+    ]
+    assert [*values, "choices"] == [field.name for field in fields(State)]
+    assert {type(each) for each in own} == {view.choices for view in View} - {None}
+    return State(**values).choosing(*own)
 
 
 def test_any_state_survives_saving_and_opening(tmp_path):
@@ -72,12 +80,13 @@ def test_a_version_1_file_opens_whole():
         pinned=Anchor(59, 2),
         second=Anchor(5),
         hide_start=True,
-        view=choices.View.EFFECTS,
-        grid=choices.GridChoices(choices.Stage.CAUSAL, choices.Pattern.CHANGE),
+        view=View.EFFECTS,
+        grid=choices.GridChoices(Stage.CAUSAL, choices.Pattern.CHANGE),
         wall=choices.WallChoices(choices.Show.LINK),
-        steps=choices.StepsChoices(centre_keys=True),
-        space=choices.SpaceChoices(8, (0, 1)),
-        effects=choices.EffectsChoices(choices.Method.PATCH, " Mary", " John", "A second sentence"),
+    ).choosing(
+        StepsChoices(centre_keys=True),
+        SpaceChoices(8, (0, 1)),
+        EffectsChoices(Method.PATCH, " Mary", " John", "A second sentence"),
     )
 
 
@@ -194,7 +203,8 @@ def test_a_file_that_may_not_be_written_says_so(tmp_path):
         Path(folder).chmod(0o755)
         saved.save(State(), path := Path(folder, "a.headscope"))
         code = (
-            "import os, sys, pathlib, PySide6.QtCore; from headscope.explorer.files import saved\n"
+            "import os, sys, pathlib, PySide6.QtCore\n"
+            "from headscope.explorer.document import saved; saved.encode(saved.State())\n"
             "if not os.getuid(): os.setuid(65534)  # root may write anything\n"
             "saved.save(saved.State(text='new'), pathlib.Path(sys.argv[1]))"
         )

@@ -4,8 +4,9 @@ import torch
 from PySide6.QtCore import QPointF
 from PySide6.QtGui import QColor
 
-from headscope.explorer.state import Pattern, Show, Stage
+from headscope.explorer.document.state import Pattern, Show
 from headscope.models import head_rules
+from headscope.models.core.scoring import Stage
 from headscope.models.heads import Mode
 from headscope.widgets import theme
 from support.driver import RIGHT, SHIFT, close

@@ -3,7 +3,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from headscope.explorer import history
+from headscope.explorer.document import history
 from support.driver import RIGHT
 from support.texts import CAT
 
@@ -62,7 +62,7 @@ def test_after_an_undo_typing_goes_on_where_it_happened(ui):
 def test_keystrokes_that_merge_are_freed(ui):
     def steps():
         gc.collect()
-        return sum(type(each) is history.Step for each in gc.get_objects())
+        return sum(type(each) is history.Change for each in gc.get_objects())
 
     before = steps()
     ui.type("a" * 50)

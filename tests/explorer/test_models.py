@@ -7,8 +7,8 @@ import pytest
 import torch
 from PySide6.QtWidgets import QInputDialog
 
-from headscope.explorer.frames import engine
-from headscope.explorer.state import Method
+from headscope.explorer.compute import engine
+from headscope.explorer.views.effects.choices import Method
 from headscope.models.analysis import sweeps
 from headscope.models.sources.catalog import CATALOG
 from support.checkpoints import Book
@@ -144,6 +144,7 @@ def test_an_unexpected_error_is_shown_and_logged_and_keeps_the_text(ui, monkeypa
     with monkeypatch.context() as patch:
         patch.setattr(engine, "read_logits", lambda *_: 1 / 0)
         ui.type("!").settle()
+    ui.expected_faults = 1
     assert "ZeroDivisionError" in ui.error
     assert "Traceback" in ui.window.memory.log.read_text()
     assert ui.editor.text() == CAT + "!"
@@ -166,5 +167,6 @@ def test_a_sweep_that_failed_can_be_started_again(launch, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(sweeps, "_OneAtATime", lambda *_: 1 / 0)
         ui.click(ui.view.methods.buttons[Method.ZERO]).settle()
+    ui.expected_faults = 1
     ui.click(ui.notices.error.buttons["Dismiss"]).click(ui.view.start).check()
     assert len(ui.view.ranked) == 2

@@ -10,7 +10,7 @@ from PySide6.QtCore import QEvent, QPoint, QPointF, Qt
 from PySide6.QtGui import QWheelEvent
 from PySide6.QtWidgets import QAbstractButton, QAbstractScrollArea, QApplication, QLineEdit, QSlider
 
-from headscope.explorer.examples import EXAMPLES
+from headscope.explorer.shell.examples import EXAMPLES
 from headscope.widgets.controls import Choice, MenuButton
 from support.driver import LEFT, PLAIN, RIGHT, SHIFT
 from support.texts import awkward
@@ -166,7 +166,7 @@ class Monkey:
 
     def restart(self):
         window = self.ui.window
-        state = window.tour.work or window.store.state
+        state = window.document.own
         window.close()
         window.deleteLater()
         self.ui = self.launch()

@@ -1,17 +1,25 @@
+import csv
+
 import numpy as np
 import pytest
+import torch
 from PySide6.QtCore import QPointF, Qt
+from PySide6.QtGui import QColor
 from PySide6.QtWidgets import QAbstractButton, QApplication, QWidget
 
-from headscope.explorer.frames import effects
-from headscope.explorer.frames.frame import Task
-from headscope.explorer.state import Method, View
-from headscope.explorer.tour_script import STEPS
+from headscope.explorer.compute import scheduler
+from headscope.explorer.compute.engine import Engine
+from headscope.explorer.compute.scheduler import Task
+from headscope.explorer.registry import View
+from headscope.explorer.shell.tour_script import STOPS
+from headscope.explorer.views.effects.choices import Method
+from headscope.models.core.scoring import Stage
 from headscope.models.heads import Mode
 from headscope.widgets import theme
 from headscope.widgets.labels import Line
-from support.driver import RIGHT
+from support.driver import RIGHT, close
 from support.texts import CAT, DRINK
+from support.tiny import windowed
 
 
 def test_the_indirect_object_walk_through(ui):
@@ -47,7 +55,7 @@ def test_typing_goes_on_during_a_sweep_and_a_cancelled_one_resumes(ui):
 
 
 def test_a_long_sweep_shows_an_estimate_and_waits(ui, monkeypatch):
-    monkeypatch.setattr(effects, "LONG", 0)
+    monkeypatch.setattr(scheduler, "LONG", 0)
     view = ui.open_view(View.EFFECTS)
     ui.click(view.methods.buttons[Method.MEAN]).settle()
     assert "takes about" in view.summary.text()
@@ -141,7 +149,7 @@ def test_the_whole_tour(ui):
     ]
     ui.window.resize(1280, 720)
     ui.click(ui.window.tour_button)
-    for step, (before, act, after) in zip(STEPS, actions, strict=True):
+    for step, (before, act, after) in zip(STOPS, actions, strict=True):
         ui.check()
         assert before in tour.words.text()
         assert tour.halo.isVisible()
@@ -235,3 +243,42 @@ def test_a_mask_that_needs_measuring_says_so_and_the_work_can_be_cancelled(
     ui.click(status.resume).settle()
     assert ui.store.frame.masks == {(1, 1): Mode.MEAN}
     assert not status.doing.text()
+
+
+def test_going_back_to_a_question_shows_its_answer_at_once(launch, tiny):
+    ui = launch("--model", tiny("llama"), "--view", "effects").settle()
+    before = ui.click(ui.view.methods.buttons[Method.ZERO]).settle().view.map.content.values
+    ui.type("!").settle().click_head((0, 0), RIGHT).settle()
+    frames = []
+    ui.store.framed.connect(lambda: frames.append(ui.store.frame))
+    ui.press("Ctrl+Z", ui.editor).press("Ctrl+Z").settle()
+    assert [frame.focus.view.values is before for frame in frames] == [True]
+
+
+def test_a_window_and_another_scale_reach_every_view_and_export(launch, tiny, tmp_path, answer):
+    ui = launch(DRINK, "--model", tiny("qwen2"), "--head", "0.1", "--token", "9").settle()
+    model = windowed(tiny("qwen2"))
+    ui.window.session.adopt(Engine(model, ui.store.state.model))
+    trace, view, distant = model.run(DRINK), ui.settle().view, QColor(theme.LIGHT.distant)
+    weights = trace.attention((0, 1))[9, :10]
+    assert np.flatnonzero(weights).tolist() == [6, 7, 8, 9]
+    close(torch.from_numpy(view.keys.columns[3].values[6:]).softmax(0), weights[6:])
+    assert view.keys.columns[3].title == "q·k ÷ 1.5"
+    assert view.notes[2].text() == "this layer sees only the last 4 keys"
+
+    def colour_at(widget, point):
+        return widget.viewport().grab().toImage().pixelColor(point.toPoint())
+
+    for key in (5, 6):
+        cell, token = ui.grid.figure.cell_rect(9, key).center(), ui.token_point(key)
+        assert ("window" in ui.tooltip(ui.grid, cell)) == (key == 5)
+        assert ("window" in ui.tooltip(ui.ribbon, token)) == (key == 5)
+    assert colour_at(ui.grid, ui.grid.figure.cell_rect(12, 3).center()) == distant
+    corners = [ui.wall.tile((layer, 3)).bottomLeft() + QPointF(3, -3) for layer in range(3)]
+    assert [colour_at(ui.wall, corner) == distant for corner in corners] == [True, False, True]
+    plane = ui.open_view(View.SPACE).plane.data
+    close(torch.from_numpy(plane.scores).softmax(0), weights[plane.first :])
+    path = answer(tmp_path / "a.csv")
+    ui.click(ui.window.grid.stages.buttons[Stage.CAUSAL]).settle().choose("Grid as CSV")
+    row = list(csv.reader(path.read_text("utf-8-sig").splitlines()))[1 + 9][1:]
+    assert [n for n, cell in enumerate(row) if cell] == [6, 7, 8, 9]

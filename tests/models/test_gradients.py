@@ -68,7 +68,7 @@ def test_a_head_under_its_rule_passes_the_gradient_that_differences_give(tiny):
         logits = transformer.unembed(transformer.final(last.output))
         return float(loss(logits, torch.tensor([trace.ids])))
 
-    assert (loss_at(0.01) - loss_at(-0.01)) / 0.02 == pytest.approx(
+    assert (loss_at(0.002) - loss_at(-0.002)) / 0.004 == pytest.approx(
         float(gradient.norm()), rel=2e-3
     )
 

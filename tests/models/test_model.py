@@ -171,7 +171,7 @@ def test_the_public_names_are_the_promised_ones():
 
 
 @pytest.mark.parametrize(
-    ("module", "absent"), [("cli", "PySide6"), ("cli", "torch"), ("app", "torch")]
+    ("module", "absent"), [("cli", "numpy"), ("options", "PySide6"), ("app", "torch")]
 )
 def test_the_window_can_come_up_before_torch_is_imported(module, absent):
     code = f"import sys, headscope.explorer.{module}; sys.exit({absent!r} in sys.modules)"

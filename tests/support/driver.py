@@ -19,8 +19,10 @@ from PySide6.QtGui import (
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication, QToolTip
 
-from headscope.explorer.frames.frame import Task
-from headscope.explorer.state import Method, Pattern, Show, Stage, View
+from headscope.explorer.compute.scheduler import Task
+from headscope.explorer.document.state import Pattern, Show
+from headscope.explorer.registry import View
+from headscope.explorer.views.effects.choices import EffectsChoices, Method
 from headscope.models import (
     ablation_effects,
     direct_effects,
@@ -29,6 +31,7 @@ from headscope.models import (
     logit_lens,
     patching_effects,
 )
+from headscope.models.core.scoring import Stage
 from headscope.models.heads import Mode
 from headscope.models.runs.model import run_work
 from headscope.models.work import finish
@@ -45,6 +48,7 @@ class Driver:
         self.editor, self.ribbon = window.text.editor, window.text.ribbon
         self.grid, self.wall = window.grid.grid, window.heads.all.wall
         self.card, self.notices = window.heads.card, window.notices
+        self.expected_faults = 0
 
     @property
     def view(self):
@@ -150,10 +154,10 @@ class Driver:
         """Once settled, the widgets hold what a fresh run of the State gives."""
         self.settle()
         state, frame = self.store.shown, self.store.frame
-        assert "unexpected" not in self.error
+        assert self.notices.faults == self.expected_faults
         assert frame.state == state
         assert self.editor.text() == state.text
-        if frame.stopped - {Task.SWEEP}:
+        if frame.stopped - {Task.VIEW}:
             self.click(self.window.status.resume).check()
             return
         model = fresh_model(state.model.source, n_heads=state.model.n_heads)
@@ -226,7 +230,7 @@ def _grid(state, trace, plain, run):
 
 
 def _effects(state, trace, plain, at):
-    choices = state.effects
+    choices = state.of(EffectsChoices)
     question = choices.target or int(plain.logits(at).argmax()), choices.rival or None
     if choices.method is Method.DIRECT:
         return direct_effects(trace, *question, position=at)

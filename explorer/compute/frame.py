@@ -1,0 +1,79 @@
+"""What goes to the worker and what comes back. Imports no torch."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+from headscope.explorer.compute.scheduler import Orders, Plan, Task
+from headscope.explorer.document.state import ModelChoice, State
+from headscope.models.core.config import Config
+from headscope.models.core.scoring import Scoring
+from headscope.models.heads import Head, Masks
+from headscope.models.tokenizers.base import Tokens
+
+if TYPE_CHECKING:
+    from headscope.explorer.compute.grid import GridArrays
+    from headscope.explorer.compute.wall import WallArrays
+    from headscope.models.analysis.predictions import Perplexity, Predictions
+    from headscope.models.analysis.walk import HeadArrays
+    from headscope.models.rules.rule import Rule
+    from headscope.models.runs.loaded import About
+
+
+@dataclass(frozen=True)
+class Request:
+    state: State
+    orders: Orders = field(default_factory=Orders)
+
+
+@dataclass(frozen=True, eq=False)
+class Opened:
+    """What the window may know of the open model."""
+
+    choice: ModelChoice
+    config: Config
+    about: About
+    max_tokens: int
+
+
+@dataclass(frozen=True, eq=False)
+class Focus:
+    """What there is to draw once there is a token."""
+
+    position: int
+    second: int | None
+    head: HeadArrays
+    grid: GridArrays
+    wall: WallArrays
+    predictions: Predictions
+    view: Any  # what the view on screen computed; the others compute nothing
+
+
+@dataclass(frozen=True, eq=False)
+class Frame:
+    """All that the panels draw for one State. It holds no Trace, so old ones can be freed."""
+
+    state: State
+    opened: Opened
+    tokens: Tokens
+    focus: Focus | None
+    masks: Masks  # those in force, the slider's included
+    waiting: frozenset[Task] = frozenset()  # what the other masks need first
+    rules: dict[Head, Rule] = field(default_factory=dict)
+    perplexity: Perplexity | None = None
+    plan: Plan = field(default_factory=Plan)
+
+    @property
+    def running(self) -> Task | None:
+        return self.plan.running
+
+    @property
+    def stopped(self) -> frozenset[Task]:
+        """Wanted, but cancelled or not yet started."""
+        return frozenset(self.plan.stopped)
+
+    @property
+    def scoring(self) -> Scoring:
+        """That of the chosen head's layer."""
+        return self.opened.config.scoring(self.state.head[0])

@@ -1,0 +1,43 @@
+"""What a view's `compute` is given."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeVar, TypeVarTuple
+
+from headscope.explorer.compute.scene import Scene
+from headscope.explorer.compute.scheduler import Job, Scheduler, Task
+from headscope.explorer.document.state import State
+from headscope.models.analysis.predictions import Logits
+from headscope.models.work import Work
+
+T = TypeVar("T")
+Arguments = TypeVarTuple("Arguments")
+
+
+@dataclass(frozen=True, eq=False)
+class Inputs:
+    """Quick work goes through `scene.keep`, and long work through `job`."""
+
+    scene: Scene
+    state: State
+    position: int  # of the chosen token
+    second: int | None
+    logits: Logits  # after the chosen token
+    favourite: int  # the unmasked model's top prediction there
+    means: Job[Any]  # for a job that needs the heads' means
+    waiting: Sequence[Job[Any]]  # what masks that are not applied yet need
+    scheduler: Scheduler
+
+    @property
+    def hidden(self) -> int:
+        return self.scene.hidden(self.state.hide_start)
+
+    def job(
+        self,
+        function: Callable[[*Arguments], Work[T]],
+        *arguments: *Arguments,
+        needs: Sequence[Job[Any]] = (),
+        seconds: float = 0.0,
+    ) -> Job[T]:
+        needs = [*self.waiting, *needs]
+        return self.scheduler.ask(Task.VIEW, function, *arguments, needs=needs, seconds=seconds)

@@ -1,0 +1,161 @@
+"""Long work: which job runs next, which wait for the user, and which are done already.
+
+For each Frame the engine asks for the jobs that it wants, most urgent first, and then for a Plan.
+"""
+
+import sys
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, fields, is_dataclass
+from enum import Enum, auto
+from functools import partial
+from itertools import count
+from typing import Any, Generic, NamedTuple, TypeVar, TypeVarTuple
+
+import numpy as np
+from cachetools import LRUCache
+
+from headscope.explorer.compute.memo import key_of, known_as
+from headscope.models.work import Once, Progress, Work
+
+T = TypeVar("T")
+Arguments = TypeVarTuple("Arguments")
+
+LONG = 8.0  # seconds; a longer job waits to be started
+MEMORY = 64_000_000  # bytes of finished results
+IDLE = 2  # unfinished jobs that are kept though nothing wants them just now
+
+_numbers = count(1)
+
+
+class Task(Enum):
+    """What a job is for."""
+
+    MEANS = auto()
+    VIEW = auto()
+    PERPLEXITY = auto()
+    RULES = auto()
+
+
+@dataclass(eq=False)
+class Job(Generic[T]):
+    task: Task
+    once: Once[T]
+    seconds: float = 0.0  # about how long it takes
+    needs: Sequence["Job[Any]"] = ()
+    number: int = field(default_factory=_numbers.__next__)
+
+    @property
+    def result(self) -> T | None:
+        return self.once.result
+
+    @property
+    def so_far(self) -> T | None:
+        return self.once.so_far
+
+    def to_do(self) -> list["Job[Any]"]:
+        """What it still needs, and then itself."""
+        if self.result is not None:
+            return []
+        return [*(job for need in self.needs for job in need.to_do()), self]
+
+
+class Orders(NamedTuple):
+    """What the user has said of jobs, by their numbers."""
+
+    cancelled: frozenset[int] = frozenset()
+    started: frozenset[int] = frozenset()
+    patient: bool = False  # start every job, however long
+
+    def cancelling(self, number: int) -> "Orders":
+        return self._replace(cancelled=self.cancelled | {number})
+
+    def starting(self, numbers: frozenset[int]) -> "Orders":
+        return self._replace(cancelled=self.cancelled - numbers, started=self.started | numbers)
+
+    def hold(self, job: Job[Any]) -> bool:
+        unasked = job.seconds >= LONG and job.number not in self.started and not self.patient
+        return unasked or job.number in self.cancelled
+
+
+class Plan(NamedTuple):
+    running: Task | None = None
+    number: int = 0  # of the job that runs
+    stopped: Mapping[Task, frozenset[int]] = {}  # and the jobs to start, for each to go on
+
+
+class Scheduler:
+    def __init__(self, memory: int = MEMORY) -> None:
+        self._wanted: list[Job[Any]] = []
+        self._next: Job[Any] | None = None
+        self._recent: dict[tuple[Hashable, ...], Job[Any]] = {}
+        self._finished: LRUCache[Hashable, tuple[Job[Any], int]] = LRUCache(memory, lambda x: x[1])
+
+    def begin(self) -> None:
+        self._wanted, self._next = [], None
+
+    def want(self, job: Job[T]) -> Job[T]:
+        self._wanted.append(job)
+        return job
+
+    def ask(
+        self,
+        task: Task,
+        function: Callable[[*Arguments], Work[T]],
+        *arguments: *Arguments,
+        needs: Sequence[Job[Any]] = (),
+        seconds: float = 0.0,
+    ) -> Job[T]:
+        """The job for these arguments: one that is finished or under way, or else a new one."""
+        key = function, *key_of(arguments)
+        job = self._finished.get(key, (None, 0))[0] or self._recent.pop(key, None)
+        self._recent[key] = job = job or Job(task, Once(partial(function, *arguments)), seconds)
+        job.needs = needs
+        return self.want(job)
+
+    def forget(self, argument: object) -> None:
+        """Drop the unfinished jobs that would keep this argument alive."""
+        name = known_as(argument)
+        self._recent = {key: job for key, job in self._recent.items() if name not in key}
+
+    def plan(self, orders: Orders) -> Plan:
+        stopped: dict[Task, frozenset[int]] = {}
+        for job in self._wanted:
+            for each in job.to_do():
+                if held := frozenset(x.number for x in each.to_do() if orders.hold(x)):
+                    stopped[each.task] = stopped.get(each.task, frozenset()) | held
+            if not (self._next or any(map(orders.hold, job.to_do()))):
+                self._next = next(iter(job.to_do()), None)
+        idle = [key for key, job in self._recent.items() if job not in self._wanted]
+        unfinished = [key for key in idle if self._recent[key].result is None]
+        for key in set(idle) - set(unfinished[-IDLE:]):
+            del self._recent[key]
+        return (
+            Plan(self._next.task, self._next.number, stopped)
+            if self._next
+            else Plan(None, 0, stopped)
+        )
+
+    def advance(self) -> Iterator[Progress]:
+        """Run the planned job until there is more to show: its result, or another part of it."""
+        job, self._wanted, self._next = self._next, [], None
+        assert job
+        for progress in job.once.work():
+            yield progress._replace(so_far=None)
+            if progress.so_far is not None:
+                return
+        for key in (key for key, each in self._recent.items() if each is job):
+            with suppress(ValueError):  # it is larger than the whole bound
+                self._finished[key] = job, _size((key, job.result))
+
+
+def _size(value: object) -> int:
+    """About how many bytes a result holds."""
+    if isinstance(value, np.ndarray):
+        return value.nbytes
+    if is_dataclass(value):
+        return sum(_size(getattr(value, each.name)) for each in fields(value))
+    if isinstance(value, dict):
+        return _size(list(value.items()))
+    parts = value if isinstance(value, tuple | list | frozenset) else ()
+    return sys.getsizeof(value) + sum(map(_size, parts))

@@ -1,0 +1,25 @@
+"""A State worth a look, with what to look for."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+from headscope.explorer.document.state import State
+from headscope.models.tokenizers.base import Anchor
+
+CAT = "The fat cat sat on the mat"
+DRINK = "When Mary and John went to the store, John gave a drink to"
+LIST = "Say: river candle tiger piano apple river candle"
+DAYS = "Monday, Tuesday, Wednesday, Thursday,"
+
+
+class Example(NamedTuple):
+    title: str
+    hint: str  # it describes GPT-2 small
+    state: State
+
+    def applied_to(self, state: State) -> State:
+        return replace(self.state, model=state.model)
+
+
+def word(text: str, which: str) -> Anchor:
+    return Anchor(text.rindex(which))

@@ -1,0 +1,118 @@
+"""Undo and redo, in one history for text, masks and the slider. It keeps States, never Traces."""
+
+import time
+from collections import deque
+from enum import Enum, StrEnum, auto
+
+from headscope.explorer.document.splice import Splice
+from headscope.explorer.document.state import State
+
+PAUSE = 1.5  # seconds; after a longer one, the next keystroke is a change of its own
+KEPT = 500  # changes
+
+
+class Deed(StrEnum):
+    """What a change did, as the Edit menu names it."""
+
+    TYPING = "typing"
+    START_TOKEN = "start token"
+    MASKING = "masking"
+    SLIDER = "slider"
+    PREDICTION = "prediction"
+    EXAMPLE = "example"
+    OPEN = "open"
+    COMMAND_LINE = "command line"
+
+
+DEEDS = {
+    "text": Deed.TYPING,
+    "start_token": Deed.START_TOKEN,
+    "masks": Deed.MASKING,
+    "rule_heads": Deed.SLIDER,
+}
+
+
+class _Run(Enum):
+    """Changes of one kind that follow each other are undone together."""
+
+    TYPING = auto()
+    DELETING = auto()
+    SLIDING = auto()
+
+
+class Change:
+    """Undoing puts back only the parts that it changed, so the user stays where they are."""
+
+    def __init__(self, before: State, after: State, deed: Deed | None = None) -> None:
+        self._parts = before.differences(after)
+        self.deed = deed or next(DEEDS[name] for name in DEEDS if name in self._parts)
+        if "text" in self._parts:
+            self._parts |= {"pinned", "second"}  # they point into the text
+        self._before, self._after = before, after
+        self._splice = Splice.between(before.text, after.text)
+        self._run = None if deed else self._kind_of_run()
+        self._time = time.monotonic()
+
+    def redone(self, state: State) -> State:
+        return state.with_parts({part: self._after.part(part) for part in self._parts})
+
+    def undone(self, state: State) -> State:
+        return state.with_parts({part: self._before.part(part) for part in self._parts})
+
+    def absorb(self, later: "Change") -> bool:
+        alike = self._run and self._run is later._run and later._time - self._time <= PAUSE
+        if not alike or self._before.work == later._after.work or not later._continues(self):
+            return False
+        self._after, self._time, self._splice = later._after, later._time, later._splice
+        return True
+
+    def _kind_of_run(self) -> _Run | None:
+        if self._parts == {"rule_heads"}:
+            return _Run.SLIDING
+        start, old_end, new_end = self._splice
+        return {(0, 1): _Run.TYPING, (1, 0): _Run.DELETING}.get((old_end - start, new_end - start))
+
+    def _continues(self, earlier: "Change") -> bool:
+        """A word and the space before it are one change, and so is a run of deletions."""
+        if self._run is _Run.SLIDING:
+            return True
+        start, last = self._splice.start, earlier._splice.start
+        if abs(start - last) > 1:
+            return False
+        text = self._after.text
+        return self._run is _Run.DELETING or not text[start].isspace() or text[last].isspace()
+
+
+class History:
+    def __init__(self) -> None:
+        self._done: deque[Change] = deque(maxlen=KEPT)
+        self._undone: list[Change] = []
+        self.depth = 0  # how many changes stand, those too old to undo included
+
+    @property
+    def undoes(self) -> Deed | None:
+        return self._done[-1].deed if self._done else None
+
+    @property
+    def redoes(self) -> Deed | None:
+        return self._undone[-1].deed if self._undone else None
+
+    def record(self, change: Change) -> None:
+        if self._undone or not (self._done and self._done[-1].absorb(change)):
+            self._done.append(change)
+            self._undone.clear()
+            self.depth += 1
+
+    def undo(self, state: State) -> State:
+        if not self._done:
+            return state
+        self._undone.append(self._done.pop())
+        self.depth -= 1
+        return self._undone[-1].undone(state)
+
+    def redo(self, state: State) -> State:
+        if not self._undone:
+            return state
+        self._done.append(self._undone.pop())
+        self.depth += 1
+        return self._done[-1].redone(state)

@@ -1,0 +1,38 @@
+"""What one edit did to a text."""
+
+from typing import NamedTuple
+
+from headscope.models.tokenizers.base import Anchor
+
+
+class Splice(NamedTuple):
+    """An edit: the characters from `start` to `old_end` became those up to `new_end`."""
+
+    start: int
+    old_end: int
+    new_end: int
+
+    @classmethod
+    def between(cls, old: str, new: str, cursor: int | None = None) -> "Splice":
+        """In a text that repeats itself, only the cursor can say which copy is the new one."""
+        tail = 0 if cursor is None else _common(old[::-1], new[cursor:][::-1])
+        start = _common(old[: len(old) - tail], new[: len(new) - tail])
+        tail = _common(old[start:][::-1], new[start:][::-1])
+        return cls(start, len(old) - tail, len(new) - tail)
+
+    def carry(self, anchor: Anchor | None) -> Anchor | None:
+        """The same character after the edit, unless it was removed."""
+        if anchor is None or anchor.character < self.start:
+            return anchor
+        if anchor.character < self.old_end:
+            return None
+        return anchor._replace(character=anchor.character + self.new_end - self.old_end)
+
+
+def _common(a: str, b: str) -> int:
+    """The length of the shared prefix, by bisection, since a text may have a million characters."""
+    low, high = 0, min(len(a), len(b))
+    while low < high:
+        middle = (low + high + 1) // 2
+        low, high = (middle, high) if a[low:middle] == b[low:middle] else (low, middle - 1)
+    return low

@@ -1,0 +1,1 @@
+"""Figures, numbers and scripts of what is on screen."""

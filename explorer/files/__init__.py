@@ -1,1 +1,0 @@
-"""What users save, open and export."""

@@ -1,0 +1,1 @@
+"""Keeps the open model and the Frame in step with the State."""

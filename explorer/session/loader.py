@@ -1,0 +1,87 @@
+"""Loads a model beside the worker, so the open one stays usable. torch is first imported here."""
+
+from __future__ import annotations
+
+import threading
+from contextlib import closing
+from typing import TYPE_CHECKING, NamedTuple
+
+from PySide6.QtCore import QObject, Signal
+
+from headscope.explorer.document.state import ModelChoice
+from headscope.explorer.session.status import STAND_IN
+from headscope.models.sources.catalog import needs_download
+from headscope.models.work import Progress
+
+if TYPE_CHECKING:
+    from headscope.explorer.compute.engine import Engine
+
+
+class _News(NamedTuple):
+    cancelled: threading.Event
+    content: Engine | Progress | Exception
+
+
+class Loader(QObject):
+    """Says nothing more of a load once it is cancelled or replaced."""
+
+    progressed = Signal(object)
+    loaded = Signal(object)
+    failed = Signal(object)
+    _heard = Signal(object)
+
+    def __init__(self, device: str, parent: QObject) -> None:
+        super().__init__(parent)
+        self._device = device
+        self._cancelled = threading.Event()
+        self._threads: list[threading.Thread] = []
+        self._heard.connect(self._pass_on)
+
+    def start(self, choice: ModelChoice, *, stand_in: bool) -> None:
+        """With `stand_in`, the hand-wired model is delivered first if there is a download."""
+        self.cancel()
+        self._cancelled = threading.Event()
+        thread = threading.Thread(target=self._load, args=(choice, stand_in, self._cancelled))
+        self._threads = [*(other for other in self._threads if other.is_alive()), thread]
+        thread.start()
+
+    def cancel(self) -> None:
+        self._cancelled.set()
+
+    def stop(self) -> None:
+        self.cancel()
+        for thread in self._threads:
+            thread.join()
+
+    def _load(self, choice: ModelChoice, stand_in: bool, cancelled: threading.Event) -> None:
+        try:
+            if stand_in and needs_download(choice.source):
+                self._deliver(STAND_IN, cancelled)
+            self._deliver(choice, cancelled)
+        except Exception as error:
+            self._heard.emit(_News(cancelled, error))
+
+    def _deliver(self, choice: ModelChoice, cancelled: threading.Event) -> None:
+        from headscope.explorer.compute.engine import Engine
+        from headscope.explorer.compute.heap import release_freed_memory
+        from headscope.models.sources.loading import load_work
+
+        # The toy is also what opens when the device is at fault.
+        device = "cpu" if choice == STAND_IN else self._device
+        with closing(load_work(choice.source, choice.n_heads, device)) as work:
+            try:
+                while not cancelled.is_set():
+                    self._heard.emit(_News(cancelled, next(work)))
+            except StopIteration as end:
+                release_freed_memory()
+                self._heard.emit(_News(cancelled, Engine(end.value, choice)))
+
+    def _pass_on(self, news: _News) -> None:
+        if news.cancelled.is_set():
+            return
+        if isinstance(news.content, Progress):
+            self.progressed.emit(news.content)
+        elif isinstance(news.content, Exception):
+            self.failed.emit(news.content)
+        else:
+            self.loaded.emit(news.content)

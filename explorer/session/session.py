@@ -1,0 +1,152 @@
+"""Has the State's model opened, and its Frame computed."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from PySide6.QtCore import QObject, QTimer, Signal
+
+from headscope.explorer.compute.frame import Frame, Request
+from headscope.explorer.compute.scheduler import Orders, Task
+from headscope.explorer.document.state import ModelChoice
+from headscope.explorer.session import status
+from headscope.explorer.session.loader import Loader
+from headscope.explorer.session.store import Store
+from headscope.explorer.session.worker import Reply, Worker
+from headscope.models.work import Progress
+
+if TYPE_CHECKING:
+    from headscope.explorer.compute.engine import Engine
+
+
+class Session(QObject):
+    status_changed = Signal(object)  # the ModelStatus before
+    model_opened = Signal(object)  # the Engine of the model that was asked for
+    progressed = Signal(object)  # the worker's Progress, or None
+    failed = Signal(object)  # the worker's error
+    settled = Signal()
+
+    def __init__(self, store: Store, device: str, parent: QObject) -> None:
+        super().__init__(parent)
+        self.store = store
+        self.status = status.ModelStatus()
+        self.loader = Loader(device, self)
+        self._worker = Worker(self)
+        self._engine: Engine | None = None
+        self._request = Request(store.state)
+        self._number = self._answered = 0
+        # torch takes every core, so the keystroke itself is painted before the worker is woken.
+        self._hand_over = QTimer(self, singleShot=True, interval=0)
+        self._hand_over.timeout.connect(self._submit_latest)
+        self.loader.loaded.connect(self.adopt)
+        self.loader.failed.connect(self.stop_loading)
+        self._worker.replied.connect(self._replied)
+        store.changed.connect(self._follow)
+
+    @property
+    def is_settled(self) -> bool:
+        return self.status.loading is None and self._answered == self._number
+
+    # The model.
+
+    def open(self, choice: ModelChoice) -> None:
+        """Choose a model, and try again if it was chosen already but did not open."""
+        self.store.reset(replace(self.store.state, model=choice))
+        if choice not in (self.status.open, self.status.awaited):
+            self.reload()
+
+    def reload(self) -> None:
+        self._happen(status.Retried(self.store.state.model))
+
+    def retry(self, choice: ModelChoice) -> None:
+        """Load a model even if it is the open one, as after a reload that failed."""
+        self.open(choice)
+        if not self.status.awaited:
+            self.reload()
+
+    def stop_loading(self, error: Exception | None = None) -> None:
+        self._happen(status.Stopped(error))
+
+    def adopt(self, engine: Engine) -> None:
+        opened, self._engine = engine.opened, engine
+        self._submit(Request(self.store.state.fitted(opened.choice, opened.config)))
+        before, self.status = self.status, status.after(self.status, status.Loaded(opened.choice))
+        self.store.open(opened)
+        self.status_changed.emit(before)
+        if not self.status.standing_in:
+            self.model_opened.emit(engine)
+
+    # Long jobs.
+
+    def cancel(self) -> None:
+        """The job that is running."""
+        if (frame := self.store.frame) and frame.running:
+            self._order(self._request.orders.cancelling(frame.plan.number))
+
+    def start(self, task: Task) -> None:
+        """Go on with a task that was cancelled, or that waits to be started."""
+        if (frame := self.store.frame) and task in frame.stopped:
+            self._order(self._request.orders.starting(frame.plan.stopped[task]))
+
+    def start_all(self) -> None:
+        self._order(Orders(patient=True))
+
+    def close(self) -> None:
+        self._number = self._answered = -1  # whatever is still on its way is stale
+        self.loader.cancel()
+        self._worker.stop()
+        self.loader.stop()
+        self._engine = None
+
+    def _happen(self, event: status.Event) -> None:
+        before, self.status = self.status, status.after(self.status, event)
+        now = self.status
+        if now == before:
+            return
+        if now.loading != before.loading:
+            self.loader.cancel()
+            if now.loading:
+                self.loader.start(now.loading.choice, stand_in=now.open is None)
+        if now.wanted and now.wanted != self.store.state.model:
+            self.store.document.fall_back(now.wanted)
+        self.status_changed.emit(before)
+
+    def _follow(self) -> None:
+        self._happen(status.Chosen(self.store.state.model))
+        if self.store.shown != self._request.state:
+            self._submit(replace(self._request, state=self.store.shown))
+
+    def _order(self, orders: Orders) -> None:
+        self._submit(replace(self._request, orders=orders))
+
+    def _submit(self, request: Request) -> None:
+        self._request = request
+        if self._engine:
+            self._number += 1
+            self._hand_over.start()
+
+    def _submit_latest(self) -> None:
+        if self._engine:
+            self._worker.submit(self._number, self._engine, self._request)
+
+    def _replied(self, reply: Reply) -> None:
+        if reply.number != self._number:
+            return
+        match reply.content:
+            case Frame():
+                self.store.show(reply.content)
+            case Progress():
+                self.progressed.emit(reply.content)
+            case Exception():
+                frame = self.store.frame
+                if frame and frame.state != self._request.state:
+                    self.store.show(None)  # old numbers must not pass for those of the new State
+                elif frame and frame.plan.number not in self._request.orders.cancelled:
+                    self.cancel()  # or it would fail again after every keystroke
+                self.failed.emit(reply.content)
+            case None:
+                self._answered = reply.number
+                self.progressed.emit(None)
+                if self.is_settled:
+                    self.settled.emit()

@@ -1,0 +1,91 @@
+"""Where things stand with the model, as one value, and the one function that changes it."""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple, TypeAlias
+
+from headscope.explorer.document.state import ModelChoice
+from headscope.models.sources.catalog import TOY
+
+STAND_IN = ModelChoice(TOY)
+
+
+class Load(NamedTuple):
+    choice: ModelChoice
+    attempt: int  # so that trying again is another load
+
+
+class Refusal(NamedTuple):
+    choice: ModelChoice
+    error: Exception | None  # none if the user cancelled
+
+
+@dataclass(frozen=True)
+class ModelStatus:
+    wanted: ModelChoice | None = None  # what the State names, or is to fall back to
+    open: ModelChoice | None = None
+    loading: Load | None = None
+    refusal: Refusal | None = None  # of the last load, until there is another
+    standing_in: bool = False  # the toy is open, or opening, only because the wanted one is not
+    attempts: int = 0
+
+    @property
+    def awaited(self) -> ModelChoice | None:
+        """The wanted model, while it loads."""
+        return self.wanted if self.loading and self.loading.choice == self.wanted else None
+
+
+@dataclass(frozen=True)
+class Chosen:
+    choice: ModelChoice
+
+
+@dataclass(frozen=True)
+class Retried:
+    """Load this model, even if it is the open one."""
+
+    choice: ModelChoice
+
+
+@dataclass(frozen=True)
+class Loaded:
+    choice: ModelChoice
+
+
+@dataclass(frozen=True)
+class Stopped:
+    """The load failed, or was cancelled."""
+
+    error: Exception | None = None
+
+
+Event: TypeAlias = Chosen | Retried | Loaded | Stopped
+
+
+def after(status: ModelStatus, event: Event) -> ModelStatus:
+    match event:
+        case Chosen(choice) if choice == status.wanted:
+            return status
+        case Chosen(choice) if choice == status.open:
+            return ModelStatus(choice, choice, attempts=status.attempts)
+        case Chosen(choice) | Retried(choice):
+            standing_in = status.standing_in and choice != status.open
+            return _loading(
+                replace(status, wanted=choice, refusal=None, standing_in=standing_in), choice
+            )
+        case Loaded(choice) if status.wanted in (choice, None):
+            return ModelStatus(choice, choice, attempts=status.attempts)
+        case Loaded(choice):
+            loading = status.loading if status.awaited else None
+            return replace(status, open=choice, loading=loading, standing_in=True)
+        case Stopped(error) if status.loading:
+            choice = status.loading.choice
+            status = replace(status, loading=None, refusal=Refusal(choice, error))
+            if status.open is None and choice != STAND_IN:
+                return _loading(replace(status, standing_in=True), STAND_IN)
+            if status.open and not status.standing_in:
+                return replace(status, wanted=status.open)
+    return status
+
+
+def _loading(status: ModelStatus, choice: ModelChoice) -> ModelStatus:
+    return replace(status, loading=Load(choice, status.attempts), attempts=status.attempts + 1)

@@ -1,0 +1,149 @@
+"""What the panels follow: the Document's State and the latest Frame, and verbs to change them."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+from PySide6.QtCore import QObject, Signal
+
+from headscope.explorer.document.document import Document
+from headscope.explorer.document.example import Example
+from headscope.explorer.document.history import Deed
+from headscope.explorer.document.splice import Splice
+from headscope.explorer.document.state import State
+from headscope.models.heads import Head, Mode
+from headscope.models.tokenizers.base import Anchor
+from headscope.widgets.selection import Selection
+
+if TYPE_CHECKING:
+    from headscope.explorer.compute.frame import Frame, Opened
+
+
+class Store(QObject):
+    changed = Signal()  # the State, or the open model
+    framed = Signal()
+    marked = Signal()  # what is chosen or hovered; also follows the two above
+    complained = Signal(str)
+
+    def __init__(self, document: Document, parent: QObject) -> None:
+        super().__init__(parent)
+        self.document = document
+        document.changed = self._follow
+        self.shown = document.state  # as the open model can show it
+        self.opened: Opened | None = None
+        self.frame: Frame | None = None
+        self.selection = Selection()
+        self.hovered_head: Head | None = None
+        self.example: Example | None = None  # the last one tried
+
+    @property
+    def state(self) -> State:
+        return self.document.state
+
+    # From the worker's side.
+
+    def open(self, opened: Opened) -> None:
+        self.opened, self.frame = opened, None
+        self.framed.emit()
+        self._follow()
+
+    def show(self, frame: Frame | None) -> None:
+        self.frame = frame
+        self.framed.emit()
+        self._mark()
+
+    # From the user's side.
+
+    def set(self, state: State, deed: Deed | None = None) -> None:
+        self.document.set(state, deed)
+
+    def reset(self, state: State) -> None:
+        self.document.reset(state)
+
+    def update(self, **changes: Any) -> None:
+        self.set(replace(self.state, **changes))
+
+    def choose(self, kind: type[Any], **changes: Any) -> None:
+        """Change some of one view's choices."""
+        self.set(self.state.choosing(replace(self.state.of(kind), **changes)))
+
+    def try_example(self, example: Example) -> None:
+        self.example, state = example, example.applied_to(self.state)
+        self.document.turn_to(state, Deed.EXAMPLE, safe=state)
+        if self.frame and self.frame.state == self.shown:  # it was on screen, all but its hint
+            self.framed.emit()
+
+    def pin(self, token: int) -> None:
+        self.update(pinned=self._anchor(token))
+
+    def toggle_pin(self, token: int) -> None:
+        again = self.selection.pinned and token == self.selection.chosen
+        self.update(pinned=None if again else self._anchor(token))
+
+    def toggle_second(self, token: int) -> None:
+        self.update(second=None if token == self.selection.second else self._anchor(token))
+
+    def choose_head(self, head: Head) -> None:
+        self.update(head=head)
+
+    def mask(self, head: Head, mode: Mode | None) -> None:
+        self.set(self.state.with_mask([head], mode))
+
+    def toggle_mask(self, head: Head) -> None:
+        self._toggle([head])
+
+    def toggle_layer(self, layer: int) -> None:
+        self._toggle(self._heads_of(layer))
+
+    def isolate(self, head: Head) -> None:
+        """Mask the rest of the head's layer or, if that is how things stand, unmask them."""
+        others = [other for other in self._heads_of(head[0]) if other != head]
+        if head in dict(self.state.masks):
+            self.set(self.state.with_mask(others, Mode.ZERO).with_mask([head], None))
+        else:
+            self._toggle(others)
+
+    def clear_masks(self) -> None:
+        self.update(masks=(), rule_heads=0)
+
+    def hover_token(self, token: int | None) -> None:
+        self.selection = self.selection._replace(hovered=token)
+        self.marked.emit()
+
+    def hover_head(self, head: Head | None) -> None:
+        self.hovered_head = head
+        self.marked.emit()
+
+    def _follow(self) -> None:
+        state, opened = self.state, self.opened
+        self.shown = state.fitted(opened.choice, opened.config) if opened else state
+        self.changed.emit()
+        self._mark()
+
+    def _toggle(self, heads: list[Head]) -> None:
+        masked = dict(self.state.masks)
+        rest = [head for head in heads if head not in masked]
+        self.set(self.state.with_mask(rest or heads, Mode.ZERO if rest else None))
+
+    def _heads_of(self, layer: int) -> list[Head]:
+        return [(layer, head) for head in range(self.opened.config.heads if self.opened else 0)]
+
+    def _anchor(self, token: int) -> Anchor | None:
+        """The user may have typed on since the token on screen was computed."""
+        if self.frame is None or token >= len(self.frame.tokens):
+            return None
+        tokens = self.frame.tokens
+        return Splice.between(tokens.text, self.state.text).carry(tokens.anchor(token))
+
+    def _mark(self) -> None:
+        """A click is marked at once, without waiting for the worker."""
+        frame, hovered = self.frame, self.selection.hovered
+        if frame is None or not frame.tokens:
+            self.selection = Selection()
+        else:
+            state = self.state if self.state.text == frame.tokens.text else frame.state
+            pinned, second = frame.tokens.find(state.pinned), frame.tokens.find(state.second)
+            chosen = len(frame.tokens) - 1 if pinned is None else pinned
+            self.selection = Selection(chosen, pinned is not None, second, hovered)
+        self.marked.emit()

@@ -1,0 +1,203 @@
+"""The File menu: open, save and export."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+
+from PySide6.QtCore import Signal
+from PySide6.QtGui import QGuiApplication, QImage, QKeySequence
+from PySide6.QtWidgets import QFileDialog, QMenu, QWidget
+
+from headscope.explorer.compute.frame import Frame
+from headscope.explorer.document import saved
+from headscope.explorer.document.autosave import Draft
+from headscope.explorer.document.disk import write_whole
+from headscope.explorer.document.document import ChangedOnDiskError
+from headscope.explorer.document.memory import Memory
+from headscope.explorer.document.state import ModelChoice
+from headscope.explorer.exports import figures
+from headscope.explorer.exports.export import export, focus_of
+from headscope.explorer.exports.script import script
+from headscope.explorer.session.store import Store
+from headscope.explorer.shell.notices import Notices
+from headscope.models.errors import HeadscopeError
+from headscope.widgets import theme
+from headscope.widgets.banner import Offer
+from headscope.widgets.controls import add_action, plain_caption
+
+Keys = QKeySequence.StandardKey
+KINDS = {
+    saved.SUFFIX: "headscope file",
+    ".svg": "SVG figure",
+    ".pdf": "PDF figure",
+    ".png": "PNG image",
+    ".csv": "CSV table",
+    ".npz": "numpy arrays",
+}
+FIGURES = (".svg", ".pdf", ".png")
+
+
+class FileMenu(QMenu):
+    told = Signal(str)
+
+    def __init__(
+        self,
+        store: Store,
+        memory: Memory,
+        notices: Notices,
+        panels: Mapping[str, QWidget],
+        window: QWidget,
+    ) -> None:
+        super().__init__("&File", window)
+        self._store, self._memory, self._window = store, memory, window
+        self._document, self._notices = store.document, notices
+        add_action(self, "&Open…", "A .headscope file, or any text file", self._ask_open, Keys.Open)
+        self.recent = self.addMenu("Open &recent")
+        self.recent.aboutToShow.connect(self._list_recent)
+        add_action(self, "&Save", "Save everything you chose", self._save, Keys.Save)
+        add_action(self, "Save &as…", "Save to a new file", self._save_as, "Ctrl+Shift+S")
+        self.addSeparator()
+        exports = self.addMenu("&Export")
+        for caption, tip, suffixes, ribbon in (
+            ("Grid as a figure…", "SVG, PDF or PNG, with a legend and a caption", FIGURES, False),
+            ("Tokens as a figure…", "The row of tokens with its arcs", FIGURES, True),
+            ("Grid as CSV…", "The numbers in the grid, for a spreadsheet", (".csv",), False),
+            ("Head as .npz…", "This head's ids, vectors, scores and weights", (".npz",), False),
+        ):
+            add_action(exports, caption, tip, partial(self._export, suffixes, ribbon))
+        exports.addSeparator()
+        self.light = add_action(
+            exports, "On a light background", "Whatever the theme", lambda: None
+        )
+        self.light.setCheckable(True)
+        self.light.setChecked(True)
+        as_png, to_clipboard = (
+            self.addMenu("Save a &picture of"),
+            self.addMenu("&Copy a picture of"),
+        )
+        for name, panel in panels.items():
+            add_action(as_png, f"{name}…", "As a sharp PNG", partial(self._save_picture, panel))
+            add_action(to_clipboard, name, "To the clipboard", partial(self._copy_picture, panel))
+        tip = "A script that gives the numbers on screen"
+        add_action(self, "Copy as P&ython", tip, self._copy_script, "Ctrl+Shift+C")
+
+    def open(self, path: Path) -> None:
+        with self._reporting():
+            self._opened(self._document.open(path))
+
+    def _restore(self, draft: Draft) -> None:
+        self._opened(self._document.restore(draft.state))
+
+    def _opened(self, missing: ModelChoice | None) -> None:
+        self._notices.error.hide()
+        if missing:
+            self._notices.offer_download(missing)
+
+    def _ask_open(self) -> None:
+        kinds = f"headscope and text files (*{saved.SUFFIX} *.txt *.md);;All files (*)"
+        if name := QFileDialog.getOpenFileName(self._window, "Open", self._folder(), kinds)[0]:
+            self.open(Path(name))
+
+    def _list_recent(self) -> None:
+        self.recent.clear()
+        for path in self._memory.recent_files:
+            add_action(self.recent, plain_caption(path.name), str(path), partial(self.open, path))
+        drafts = self._document.autosave.drafts()
+        drafts = [draft for draft in drafts if draft.state.work != self._document.own.work]
+        if drafts:
+            self.recent.addSeparator()
+            self.recent.addAction("Never saved").setEnabled(False)
+        for draft in drafts:
+            tip = draft.state.text[:300]
+            add_action(self.recent, _caption(draft), tip, partial(self._restore, draft))
+        if self.recent.isEmpty():
+            self.recent.addAction("Nothing yet").setEnabled(False)
+
+    def _save(self) -> None:
+        if (path := self._document.path) is None:
+            self._save_as()
+            return
+        with self._reporting():
+            try:
+                self._document.save()
+                self.told.emit(f"Saved {path.name}.")
+            except ChangedOnDiskError as error:
+                overwrite = partial(self._write, path, self._document.save_as)
+                self._notices.ask(
+                    f"{error} Replace it?",
+                    Offer("Replace", "Lose what was written there since", overwrite),
+                    Offer("Save as…", "Keep both", self._save_as),
+                    passing=True,
+                )
+
+    def _save_as(self) -> None:
+        self._write(self._ask_path((saved.SUFFIX,)), self._document.save_as)
+
+    def _export(self, suffixes: tuple[str, ...], ribbon: bool) -> None:
+        with self._reporting():
+            frame, _ = focus_of(self._current_frame())
+            write = partial(export, frame, ribbon=ribbon, look=self._look())
+            self._write(self._ask_path(suffixes), write)
+
+    def _picture(self, panel: QWidget) -> QImage:
+        with theme.using(self._look()):
+            return figures.picture(panel)
+
+    def _save_picture(self, panel: QWidget) -> None:
+        data = figures.png(self._picture(panel))
+        self._write(self._ask_path((".png",)), lambda path: write_whole(path, data))
+
+    def _copy_picture(self, panel: QWidget) -> None:
+        QGuiApplication.clipboard().setImage(self._picture(panel))
+        self.told.emit("Copied the picture.")
+
+    def _copy_script(self) -> None:
+        with self._reporting():
+            QGuiApplication.clipboard().setText(script(self._current_frame()))
+            self.told.emit("Copied the script.")
+
+    def _current_frame(self) -> Frame:
+        frame = self._store.frame
+        if frame is None or frame.state != self._store.shown:
+            raise HeadscopeError("The results are still being computed. Try again in a moment.")
+        return frame
+
+    def _look(self) -> theme.Theme:
+        return theme.LIGHT if self.light.isChecked() else theme.current()
+
+    def _folder(self) -> str:
+        return next((str(path.parent) for path in self._memory.recent_files), "")
+
+    def _ask_path(self, suffixes: tuple[str, ...]) -> Path | None:
+        kinds = {f"{KINDS[suffix]} (*{suffix})": suffix for suffix in suffixes}
+        start = str(Path(self._folder(), f"head-{'-'.join(map(str, self._store.shown.head))}"))
+        name, kind = QFileDialog.getSaveFileName(self._window, "Save", start, ";;".join(kinds))
+        if not name or Path(name).suffix.lower() in suffixes:
+            return Path(name) if name else None
+        path = Path(name + kinds.get(kind, suffixes[0]))
+        if path.exists():  # the dialog asked about the name as it was typed, not about this one
+            self._store.complained.emit(f"{path.name} exists. To replace it, choose it by name.")
+            return None
+        return path
+
+    def _write(self, path: Path | None, write: Callable[[Path], None]) -> None:
+        if path:
+            with self._reporting():
+                write(path)
+                self.told.emit(f"Saved {path.name}.")
+
+    @contextmanager
+    def _reporting(self) -> Iterator[None]:
+        try:
+            yield
+        except HeadscopeError as error:
+            self._store.complained.emit(str(error))
+
+
+def _caption(draft: Draft) -> str:
+    words = " ".join(draft.state.text[:200].split())
+    words = words if len(words) <= 44 else f"{words[:43]}…"
+    return f"“{plain_caption(words)}”\t{draft.time:%d %b, %H:%M}"

@@ -1,0 +1,157 @@
+"""The Edit, View, Heads and Help menus. Every shortcut of the window is one of their actions."""
+
+from collections.abc import Callable
+from functools import partial
+from importlib.metadata import version
+
+from PySide6.QtGui import QAction, QActionGroup, QKeySequence
+from PySide6.QtWidgets import QApplication, QLineEdit, QMenu, QMessageBox, QPlainTextEdit, QWidget
+
+from headscope.explorer.panels.head_card import MODES
+from headscope.explorer.registry import View
+from headscope.explorer.session.store import Store
+from headscope.explorer.views.steps.choices import StepsChoices
+from headscope.models.heads import Mode
+from headscope.widgets.controls import add_action
+
+Keys = QKeySequence.StandardKey
+
+KEYBOARD = """\
+Tab moves between the controls, and each menu shows its shortcuts.
+
+Tokens, and the grid: arrows choose a token.
+The grid: + and − zoom, and 0 shows it all.
+All heads: arrows choose a head. M masks it, L its layer, and O the rest of its layer.
+Lists: arrows move, and Enter acts on a row."""
+
+ABOUT = """\
+headscope {version}
+
+One attention head is dumb. Many of them, in layers, are clever.
+
+The idea comes from Giles Thomas's “Writing an LLM from scratch”, part 13."""
+
+
+def fill_edit_menu(menu: QMenu, store: Store, editor: QPlainTextEdit) -> None:
+    document = store.document
+    undo = add_action(menu, "&Undo", "Undo typing, masking or the slider", document.undo, Keys.Undo)
+    redo = add_action(menu, "&Redo", "Redo it", document.redo, Keys.Redo, "Ctrl+Y", "Ctrl+Shift+Z")
+
+    def refresh() -> None:
+        undoes, redoes = document.history.undoes, document.history.redoes
+        undo.setText(f"&Undo {undoes}" if undoes else "&Undo")
+        redo.setText(f"&Redo {redoes}" if redoes else "&Redo")
+        undo.setEnabled(bool(undoes))
+        redo.setEnabled(bool(redoes))
+
+    def forward(verb: str) -> None:
+        focus = QApplication.focusWidget()
+        field = focus if isinstance(focus, QLineEdit | QPlainTextEdit) else editor
+        field.setFocus()
+        getattr(field, verb)()
+
+    refresh()
+    store.changed.connect(refresh)
+    menu.addSeparator()
+    add_action(menu, "Cu&t", "Cut the selected text", partial(forward, "cut"), Keys.Cut)
+    add_action(menu, "&Copy", "Copy the selected text", partial(forward, "copy"), Keys.Copy)
+    add_action(menu, "&Paste", "Paste text", partial(forward, "paste"), Keys.Paste)
+    add_action(menu, "Select &all", "Select all the text", partial(forward, "selectAll"), "Ctrl+A")
+    menu.addSeparator()
+    add_action(menu, "&Go to the text", "Move the focus to the editor", editor.setFocus, "F2")
+
+
+def fill_view_menu(menu: QMenu, store: Store) -> None:
+    for n, view in enumerate(View, 1):
+        add_action(menu, view.caption, view.tip, partial(store.update, view=view), f"Ctrl+{n}")
+    menu.addSeparator()
+    add_action(
+        menu, "&Previous token", "Choose the token before", partial(_step, store, -1), "Alt+Left"
+    )
+    add_action(menu, "&Next token", "Choose the token after", partial(_step, store, 1), "Alt+Right")
+    tip = "Make the chosen token the key of interest, then choose another"
+    add_action(menu, "Mark as the &second token", tip, partial(_mark_second, store), "Ctrl+D")
+    add_action(
+        menu, "&Release the token", "Follow the end of the text", partial(_release, store), "Esc"
+    )
+    menu.addSeparator()
+    centre = _checkable(
+        add_action(
+            menu,
+            "Subtract the mean &key",
+            "Keys share a large offset that makes them look alike. The weights do not change.",
+            lambda: store.choose(
+                StepsChoices, centre_keys=not store.state.of(StepsChoices).centre_keys
+            ),
+        )
+    )
+    hide = _checkable(
+        add_action(
+            menu,
+            "&Hide the start token",
+            "Leave it out of colour scales, thumbnails and the Q·K plane. No weight changes.",
+            lambda: store.update(hide_start=not store.state.hide_start),
+        )
+    )
+
+    def refresh() -> None:
+        centre.setChecked(store.state.of(StepsChoices).centre_keys)
+        hide.setChecked(store.state.hide_start)
+
+    store.changed.connect(refresh)
+
+
+def fill_theme_menu(menu: QMenu, chosen: str, choose: Callable[[str], None]) -> None:
+    themes, group = menu.addMenu("&Theme"), QActionGroup(menu)
+    for name, caption in (("", "As the system"), ("light", "Light"), ("dark", "Dark")):
+        action = add_action(themes, caption, caption, partial(choose, name))
+        group.addAction(_checkable(action)).setChecked(name == chosen)
+
+
+def fill_heads_menu(menu: QMenu, store: Store) -> None:
+    def mask(mode: Mode | None) -> None:
+        store.mask(store.shown.head, mode)
+
+    tip = "Zero the chosen head, or take its mask off"
+    add_action(menu, "&Mask or unmask", tip, lambda: store.toggle_mask(store.shown.head), "Ctrl+M")
+    modes = menu.addMenu("Mask &as")
+    for mode, caption, tip in MODES[1:]:
+        add_action(modes, caption, tip, partial(mask, mode))
+    tip = "Mask or unmask every head of the chosen layer"
+    add_action(
+        menu, "Mask the &layer", tip, lambda: store.toggle_layer(store.shown.head[0]), "Ctrl+L"
+    )
+    tip = "Mask or unmask the other heads of the chosen layer"
+    add_action(
+        menu, "&Only this head", tip, lambda: store.isolate(store.shown.head), "Ctrl+Shift+L"
+    )
+    add_action(menu, "&Clear the masks", "And reset the slider", store.clear_masks, "Ctrl+Shift+M")
+
+
+def fill_help_menu(menu: QMenu, window: QWidget, begin_tour: Callable[[], None]) -> None:
+    about = ABOUT.format(version=version("headscope"))
+    add_action(menu, "&Tour", "A few steps through the idea", begin_tour, "F1")
+    add_action(
+        menu, "&Keyboard", "The keys", lambda: QMessageBox.about(window, "Keyboard", KEYBOARD)
+    )
+    add_action(menu, "&About", "The version", lambda: QMessageBox.about(window, "About", about))
+
+
+def _checkable(action: QAction) -> QAction:
+    action.setCheckable(True)
+    return action
+
+
+def _step(store: Store, by: int) -> None:
+    if store.frame and store.selection.chosen is not None:
+        store.pin(min(max(store.selection.chosen + by, 0), len(store.frame.tokens) - 1))
+
+
+def _mark_second(store: Store) -> None:
+    if store.selection.chosen is not None:
+        store.toggle_second(store.selection.chosen)
+
+
+def _release(store: Store) -> None:
+    """The pin first, and with no pin, the second token."""
+    store.update(**{"pinned" if store.state.pinned else "second": None})

@@ -1,0 +1,133 @@
+"""The banners across the top: one about the model, and one for errors."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+from typing import TYPE_CHECKING
+
+from PySide6.QtCore import QObject
+
+from headscope.explorer.document.state import ModelChoice
+from headscope.explorer.session.session import Session
+from headscope.explorer.session.status import ModelStatus
+from headscope.explorer.shell.faults import explain
+from headscope.models.errors import HeadCountError, HeadscopeError, size_text
+from headscope.models.sources.catalog import CATALOG, title_of
+from headscope.models.work import Progress
+from headscope.widgets.banner import Banner, Offer
+
+if TYPE_CHECKING:
+    from headscope.explorer.compute.engine import Engine
+
+MEANWHILE = "Meanwhile, try the hand-wired toy model."
+STAND_IN = "The hand-wired toy model is open in its place."
+ASSUMED = (
+    "{title} does not record its head count, and is assumed to have {heads} heads of width "
+    "{width}. A wrong count loads cleanly and gives wrong numbers."
+)
+GIVEN = (
+    "{title} does not record its head count, and is read as having {heads} heads of width "
+    "{width}. A wrong count loads cleanly and gives wrong numbers."
+)
+
+
+class Notices(QObject):
+    def __init__(self, session: Session, ask_heads: Callable[[ModelChoice], None]) -> None:
+        super().__init__(session)
+        self._session, self._ask_heads = session, ask_heads
+        self.model, self.error = Banner(), Banner()
+        self._cancel = Offer("Cancel", "Stop loading this model", session.stop_loading)
+        self.faults = 0  # errors so far that were not the user's doing
+        self._passing = False
+        session.status_changed.connect(self._show_status)
+        session.loader.progressed.connect(self._show_progress)
+        session.model_opened.connect(self._show_assumption)
+        session.failed.connect(self.report)
+        session.store.complained.connect(self.complain)
+        session.store.changed.connect(self._move_on)
+
+    def report(self, error: BaseException) -> None:
+        """An error that stays until it is dismissed."""
+        self._passing = False
+        self.error.show_message(self._explain(error), [_dismiss(self.error)], error=True)
+
+    def complain(self, message: str) -> None:
+        """An error that is over as soon as the user does something else."""
+        self._passing = True
+        self.error.show_message(message, [_dismiss(self.error)], error=True)
+
+    def ask(self, question: str, *offers: Offer, passing: bool = False) -> None:
+        """Taking an offer ends the question."""
+
+        def take(offer: Offer) -> None:
+            self.error.hide()
+            offer.taken()
+
+        self._passing = passing
+        closing = [offer._replace(taken=partial(take, offer)) for offer in offers]
+        self.error.show_message(question, [*closing, _dismiss(self.error)])
+
+    def offer_download(self, choice: ModelChoice) -> None:
+        entry = CATALOG.get(choice.source)
+        name = f"{entry.title} ({size_text(entry.download)})" if entry else choice.source
+        self.ask(
+            f"This file was made with {name}, which is not on this machine. Download it?",
+            Offer(
+                "Download", "Download it from huggingface.co", partial(self._session.open, choice)
+            ),
+        )
+
+    def _explain(self, error: BaseException) -> str:
+        self.faults += not isinstance(error, HeadscopeError)
+        return explain(error)
+
+    def _move_on(self) -> None:
+        if self._passing:
+            self.error.hide()
+
+    def _show_status(self, before: ModelStatus) -> None:
+        now = self._session.status
+        if now.awaited and now.loading != before.loading:
+            self.model.show_message("", [self._cancel])
+            self._show_progress(Progress("Starting"))
+        elif (
+            now.refusal and now.refusal != before.refusal and (now.refusal.error or now.standing_in)
+        ):
+            self._offer_retry(*now.refusal)
+        elif not now.awaited and (before.awaited or (before.refusal and not now.refusal)):
+            self.model.hide()
+
+    def _show_progress(self, progress: Progress) -> None:
+        status = self._session.status
+        if status.awaited:
+            meanwhile = f" {MEANWHILE}" if status.standing_in else ""
+            title = title_of(status.awaited.source)
+            self.model.label.setText(f"Opening {title}. {progress.doing}…{meanwhile}")
+            self.model.bar.show_fraction(progress.fraction)
+
+    def _offer_retry(self, choice: ModelChoice, error: Exception | None) -> None:
+        message = self._explain(error) if error else f"{title_of(choice.source)} was not opened."
+        message += f" {STAND_IN}" if self._session.status.standing_in else ""
+        offers = [
+            Offer("Retry", "Try to open the model again", partial(self._session.retry, choice))
+        ]
+        if isinstance(error, HeadCountError):
+            tip = "Open this file with another head count"
+            offers = [Offer("Set the head count…", tip, partial(self._ask_heads, choice))]
+        self.model.show_message(message, [*offers, _dismiss(self.model)], error=bool(error))
+
+    def _show_assumption(self, engine: Engine) -> None:
+        opened = engine.opened
+        if not opened.about.heads_in_file:
+            told = ASSUMED if opened.choice.n_heads is None else GIVEN
+            config = opened.config
+            change = Offer("Change…", "Set the head count", partial(self._ask_heads, opened.choice))
+            self.model.show_message(
+                told.format(title=opened.about.title, heads=config.heads, width=config.key_width),
+                [change, _dismiss(self.model)],
+            )
+
+
+def _dismiss(banner: Banner) -> Offer:
+    return Offer("Dismiss", "Hide this message", banner.hide)

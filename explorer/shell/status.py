@@ -1,0 +1,86 @@
+"""The status bar: the size of the text, and the long task under way."""
+
+from __future__ import annotations
+
+from PySide6.QtWidgets import QStatusBar
+
+from headscope.explorer.compute.scheduler import Task
+from headscope.explorer.session.session import Session
+from headscope.models.work import Progress
+from headscope.widgets.banner import ProgressBar
+from headscope.widgets.controls import button
+from headscope.widgets.labels import Line
+from headscope.widgets.layout import boxed, row
+
+RUNNING = {
+    Task.MEANS: "Measuring the means…",
+    Task.VIEW: "Working on this view…",
+    Task.PERPLEXITY: "Scoring the text…",
+    Task.RULES: "Fitting the rules…",
+}
+# A view has its own Start button, beside its estimate.
+STOPPED = {
+    Task.MEANS: "Stopped measuring the means.",
+    Task.PERPLEXITY: "Stopped scoring the text.",
+    Task.RULES: "Stopped fitting the rules.",
+}
+
+
+class Status(QStatusBar):
+    def __init__(self, session: Session) -> None:
+        super().__init__()
+        self._session, self._store = session, session.store
+        self.summary, self.doing = Line(look="muted"), Line(look="muted", right=True)
+        self.bar = ProgressBar(120)
+        self.cancel = button("Cancel", "Stop this work. It can be resumed.", session.cancel)
+        self.resume = button("Resume", "Go on with this work", self._resume)
+        line = row(self.summary, self.doing, self.bar, self.cancel, self.resume)
+        line.setContentsMargins(10, 0, 8, 0)
+        for each in (self.cancel, self.resume):
+            each.setProperty("small", True)
+        self.addPermanentWidget(boxed(line), 1)
+        self.setSizeGripEnabled(False)
+        self.setFixedHeight(25)
+        self._store.framed.connect(self._show_frame)
+        session.progressed.connect(self._show_progress)
+        self._show_frame()
+
+    def _stopped(self) -> list[Task]:
+        frame = self._store.frame
+        return [task for task in STOPPED if frame and task in frame.stopped]
+
+    def _show_frame(self) -> None:
+        frame = self._store.frame
+        if frame:
+            count, opened = len(frame.tokens), frame.opened
+            left_out = f", {frame.tokens.left_out:,} left out" if frame.tokens.left_out else ""
+            self.summary.setText(
+                f"{count:,} of {opened.max_tokens:,} tokens{left_out} · "
+                f"state passed between layers: {count:,} × {opened.config.width:,} numbers"
+            )
+        else:
+            self.summary.setText("")
+        self.cancel.setVisible(bool(frame and frame.running))
+        self.resume.setVisible(bool(frame and not frame.running and self._stopped()))
+        if frame and frame.running:
+            self._say(RUNNING[frame.running])
+        else:
+            self._show_progress(None)
+
+    def _show_progress(self, progress: Progress | None) -> None:
+        if progress:
+            self._say(f"{progress.doing}…")
+            self.bar.show_fraction(progress.fraction)
+        else:
+            self._say(" ".join(STOPPED[task] for task in self._stopped()))
+            self.bar.hide()
+
+    def _say(self, text: str) -> None:
+        frame = self._store.frame
+        self.doing.setText(
+            ("Some masks are not applied yet. " if frame and frame.waiting else "") + text
+        )
+
+    def _resume(self) -> None:
+        for task in self._stopped():
+            self._session.start(task)

@@ -1,0 +1,84 @@
+"""The tour. It puts the user's work aside, and gives it back at the end."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from PySide6.QtWidgets import QFrame, QWidget
+
+from headscope.explorer.session.session import Session
+from headscope.explorer.shell.tour_script import HAND_WIRED, STOPS
+from headscope.models.sources.catalog import needs_download
+from headscope.widgets.controls import button
+from headscope.widgets.halo import Halo
+from headscope.widgets.labels import Label, Line
+from headscope.widgets.layout import column, row
+
+
+class Tour(QFrame):
+    def __init__(self, session: Session, window: QWidget) -> None:
+        super().__init__()
+        self._session, self._store = session, session.store
+        self._document = session.store.document
+        self.number = 0
+        self.halo = Halo(window)
+        self.heading, self.words, self.action = Line(look="title"), Label(), Label(look="action")
+        self.heading.setFixedWidth(228)
+        self.fetch = button("Download GPT-2", "Download it from huggingface.co", self._fetch)
+        self.back = button("Back", "The step before", lambda: self.go(self.number - 1))
+        self.next = button("Next", "The next step", lambda: self.go(self.number + 1))
+        self.leave = button(
+            "Leave", "End the tour, and get your own work back", self._document.take_back
+        )
+        text = column(self.words, self.action, spacing=1)
+        line = row(self.heading, text, self.fetch, self.back, self.next, self.leave)
+        line.setStretchFactor(text, 1)
+        line.setContentsMargins(11, 5, 6, 5)
+        self.setLayout(line)
+        self.hide()
+        self._store.framed.connect(self._narrate)
+        self._store.changed.connect(self._end_if_over)
+        session.status_changed.connect(lambda _: self._narrate())
+
+    def begin(self) -> None:
+        self.go(0)
+
+    def go(self, number: int) -> None:
+        if number == len(STOPS):
+            self._document.take_back()
+            return
+        self.number, stop = number, STOPS[number]
+        missing = needs_download(stop.state.model.source)  # only the user starts a download
+        self._document.borrow(replace(stop.state, model=HAND_WIRED) if missing else stop.state)
+        self.heading.setText(f"{number + 1}/{len(STOPS)}  {stop.title}")
+        self.back.setEnabled(number > 0)
+        self.next.setText("Finish" if number == len(STOPS) - 1 else "Next")
+        self.show()
+        self.halo.surround(stop.look_at.find(self.window()))
+        self._narrate()
+
+    def _end_if_over(self) -> None:
+        if not self._document.is_aside and not self.isHidden():
+            self.hide()
+            self.halo.surround(None)
+
+    def _narrate(self) -> None:
+        if not self._document.is_aside:
+            return
+        stop, frame = STOPS[self.number], self._store.frame
+        opened, wanted = self._store.opened, stop.state.model
+        ready = opened is not None and opened.choice == wanted
+        missing = not ready and wanted != HAND_WIRED and self._session.status.awaited != wanted
+        self.fetch.setVisible(missing)
+        if missing:
+            self.fetch.setText("Download GPT-2" if needs_download(wanted.source) else "Open GPT-2")
+            self.words.setText("This step needs GPT-2, which is not open.")
+        elif not ready or frame is None:
+            self.words.setText("Waiting for the model…")
+        else:
+            self.words.setText(stop.says(frame, frame.focus) if frame.focus else "Type some text.")
+        tick = "✓ " if stop.done(stop.state, self._store.state) else "Try it: "
+        self.action.setText(tick + stop.asks if ready else "")
+
+    def _fetch(self) -> None:
+        self._session.open(STOPS[self.number].state.model)

@@ -1,0 +1,192 @@
+"""The main window, which only assembles."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from PySide6.QtCore import QSize, Qt, QTimer
+from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QGuiApplication, QKeySequence
+from PySide6.QtWidgets import QMainWindow, QSplitter, QWidget
+
+from headscope.explorer.document.document import Document
+from headscope.explorer.document.history import Deed
+from headscope.explorer.document.memory import Memory
+from headscope.explorer.document.state import State
+from headscope.explorer.panels.grid import GridPanel
+from headscope.explorer.panels.head_card import HeadsPanel
+from headscope.explorer.panels.predictions import PredictionsPanel
+from headscope.explorer.panels.text import TextPanel
+from headscope.explorer.session.session import Session
+from headscope.explorer.session.store import Store
+from headscope.explorer.shell import menus
+from headscope.explorer.shell.centre import ViewsPanel
+from headscope.explorer.shell.examples import EXAMPLES
+from headscope.explorer.shell.faults import log_to
+from headscope.explorer.shell.file_menu import FileMenu
+from headscope.explorer.shell.model_menu import ModelMenu
+from headscope.explorer.shell.notices import Notices
+from headscope.explorer.shell.status import Status
+from headscope.explorer.shell.tour import Tour
+from headscope.models.errors import HeadscopeError
+from headscope.models.sources.catalog import is_model_path
+from headscope.widgets import theme
+from headscope.widgets.controls import add_action, button
+from headscope.widgets.layout import boxed, column
+
+REMEMBER_EVERY = 1000  # milliseconds; this much is lost if the app is killed
+SIZES = {"rows": (172, 660), "columns": (362, 650, 398), "right": (428, 224)}
+
+
+class Window(QMainWindow):
+    def __init__(self, state: State, memory: Memory, device: str = "cpu") -> None:
+        super().__init__()
+        self.memory = memory
+        log_to(memory.log)
+        self._apply_theme()
+        self.document = Document(state, memory)
+        self.store = Store(self.document, self)
+        self.session = Session(self.store, device, self)
+        self._build_panels()
+        self._build_menus()
+        self._show_title()
+        self.store.changed.connect(self._show_title)
+        self.setMinimumSize(1000, 560)
+        self.setAcceptDrops(True)
+        self._restore_layout()
+        self._forgetful = False
+        self._clock = QTimer(self, interval=REMEMBER_EVERY)
+        self._clock.timeout.connect(self._remember)
+        self._clock.start()
+        QGuiApplication.styleHints().colorSchemeChanged.connect(self._apply_theme)
+        self.text.editor.setFocus()
+
+    def start(self, state: State | None = None, *, safe: State | None = None) -> None:
+        """Show the State and load its model. Going to another `state` first can be undone."""
+        self.store.show(None)
+        self.document.turn_to(state or self.store.state, Deed.COMMAND_LINE, safe=safe)
+        self.store.reset(self.store.state)
+
+    def open(self, path: Path) -> None:
+        if is_model_path(path):
+            self.models.open(str(path.absolute()))
+        else:
+            self.files.open(path)
+
+    def choose_theme(self, name: str) -> None:
+        self.memory.set("theme", name)
+        self._apply_theme()
+
+    def reset_layout(self) -> None:
+        for name, splitter in self.splitters.items():
+            splitter.setSizes(SIZES[name])
+
+    def closeEvent(self, event: QCloseEvent) -> None:
+        self._clock.stop()
+        self._remember(again=True)
+        self.hide()  # at once, though the threads may take a moment
+        self.session.close()
+
+    def dragEnterEvent(self, event: QDragEnterEvent) -> None:
+        event.setAccepted(any(url.isLocalFile() for url in event.mimeData().urls()))
+
+    def dropEvent(self, event: QDropEvent) -> None:
+        for url in event.mimeData().urls():
+            if url.isLocalFile():
+                self.open(Path(url.toLocalFile()))
+                event.acceptProposedAction()
+
+    def _build_panels(self) -> None:
+        store, session = self.store, self.session
+        self.models = ModelMenu(session, self.memory)
+        self.notices = Notices(session, self.models.ask_heads)
+        self.tour = Tour(session, self)
+        self.tour_button = button("Tour", "A few steps through the idea", self.tour.begin)
+        self.text = TextPanel(store, EXAMPLES, self.models, self.tour_button)
+        self.heads = HeadsPanel(store)
+        self.views = ViewsPanel(session)
+        self.grid = GridPanel(store)
+        self.predictions = PredictionsPanel(store)
+        self.status = Status(session)
+
+        right = _splitter(Qt.Orientation.Vertical, self.grid, self.predictions)
+        columns = _splitter(Qt.Orientation.Horizontal, self.heads, self.views, right)
+        rows = _splitter(Qt.Orientation.Vertical, self.text, columns)
+        rows.setStretchFactor(1, 1)
+        self.splitters = {"rows": rows, "columns": columns, "right": right}
+        layout = column(self.notices.model, self.notices.error, self.tour, rows, spacing=theme.GAP)
+        layout.setStretchFactor(rows, 1)
+        layout.setContentsMargins(theme.GAP, theme.GAP, theme.GAP, 0)
+        self.body = boxed(layout)
+        self.setCentralWidget(self.body)
+        self.setStatusBar(self.status)
+
+    def _build_menus(self) -> None:
+        pictured = {
+            "The text and tokens": self.text,
+            "All heads": self.heads,
+            "The centre view": self.views,
+            "The attention grid": self.grid,
+            "The next token": self.predictions,
+            "The whole window": self.body,
+        }
+        self.files = FileMenu(self.store, self.memory, self.notices, pictured, self)
+        self.files.told.connect(self.status.doing.setText)
+        self.files.addSeparator()
+        self.files.addMenu(self.models.menu()).setText("&Model")
+        self.files.addSeparator()
+        quit_keys = QKeySequence.StandardKey.Quit, QKeySequence.StandardKey.Close, "Ctrl+Q"
+        add_action(self.files, "&Quit", "Your work is remembered", self.close, *quit_keys)
+        bar = self.menuBar()
+        bar.addMenu(self.files)
+        menus.fill_edit_menu(bar.addMenu("&Edit"), self.store, self.text.editor)
+        view = bar.addMenu("&View")
+        menus.fill_view_menu(view, self.store)
+        view.addSeparator()
+        menus.fill_theme_menu(view, self.memory.text("theme"), self.choose_theme)
+        add_action(
+            view, "Reset the &layout", "Give the panels their usual sizes", self.reset_layout
+        )
+        menus.fill_heads_menu(bar.addMenu("He&ads"), self.store)
+        menus.fill_help_menu(bar.addMenu("&Help"), self, self.tour.begin)
+
+    def _show_title(self) -> None:
+        """Qt puts the platform's sign of unsaved changes in the place of [*]."""
+        path = self.document.path
+        title = f"{path.name.replace('[*]', '[*][*]')}[*] – headscope" if path else "headscope"
+        if title != self.windowTitle():
+            self.setWindowModified(False)
+            self.setWindowTitle(title)
+        self.setWindowModified(self.document.is_modified)
+
+    def _apply_theme(self) -> None:
+        system_dark = QGuiApplication.styleHints().colorScheme() == Qt.ColorScheme.Dark
+        dark = {"light": False, "dark": True}.get(self.memory.text("theme"), system_dark)
+        theme.apply(theme.DARK if dark else theme.LIGHT)
+
+    def _restore_layout(self) -> None:
+        if not self.restoreGeometry(self.memory.layout("layout/window")):
+            self.resize(QSize(1440, 900).boundedTo(self.screen().availableSize()))
+        self.reset_layout()
+        for name, splitter in self.splitters.items():
+            splitter.restoreState(self.memory.layout(f"layout/{name}"))
+
+    def _remember(self, *, again: bool = False) -> None:
+        if self.isVisible():
+            self.memory.set("layout/window", self.saveGeometry())
+            for name, splitter in self.splitters.items():
+                self.memory.set(f"layout/{name}", splitter.saveState())
+        try:
+            self.document.autosave.keep(self.document.own, again=again)
+        except HeadscopeError as error:
+            if not self._forgetful:  # once is enough
+                self.notices.report(HeadscopeError(f"Your work cannot be remembered. {error}"))
+            self._forgetful = True
+        else:
+            self._forgetful = False
+
+
+def _splitter(orientation: Qt.Orientation, *parts: QWidget) -> QSplitter:
+    splitter = QSplitter(orientation, handleWidth=theme.GAP, childrenCollapsible=False)
+    for part in parts:
+        splitter.addWidget(part)
+    return splitter

@@ -1,0 +1,1 @@
+"""A folder for each view. registry.py says what one holds."""

@@ -1,0 +1,1 @@
+"""Which heads matter for one prediction."""

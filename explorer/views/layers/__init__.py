@@ -1,0 +1,1 @@
+"""Layers: what each one makes of the chosen token."""

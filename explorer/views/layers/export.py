@@ -1,0 +1,5 @@
+from headscope.explorer.compute.frame import Frame
+
+
+def script(frame: Frame, result: object) -> list[str]:
+    return ["lens = logit_lens(trace, position)"]

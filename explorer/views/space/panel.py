@@ -1,0 +1,144 @@
+from __future__ import annotations
+
+from itertools import combinations
+from typing import TYPE_CHECKING
+
+from headscope.explorer.panels.base import Landmark, ViewOf, divisor_text, quoted
+from headscope.explorer.registry import View
+from headscope.explorer.session.session import Session
+from headscope.explorer.views.space.choices import SpaceChoices
+from headscope.widgets.controls import MenuButton, add_action, slider
+from headscope.widgets.grid import Grid
+from headscope.widgets.grid_figure import GridData
+from headscope.widgets.labels import Label, Line
+from headscope.widgets.layout import Scroller, column, row, rule
+from headscope.widgets.plots import Curve, Plane, PlaneData
+from headscope.widgets.scales import Scale
+
+if TYPE_CHECKING:
+    from headscope.explorer.compute.frame import Focus, Frame
+    from headscope.explorer.document.state import State
+    from headscope.explorer.views.space.compute import Space
+
+ALONG = (
+    "Keys are centred on their mean. Only x, along the query, counts: x × |q| ÷ {divisor} is a "
+    "key's score, less the mean score. y, where the keys differ most otherwise, has no effect."
+)
+NAMED = "Two of this head's own dimensions. The score is the dot product over all of them."
+
+
+class SpaceView(ViewOf["Space"]):
+    view = View.SPACE
+
+    def __init__(self, session: Session) -> None:
+        super().__init__(store := session.store)
+        self.heading, self.note = Line(look="title"), Label(look="note")
+        self.axes = MenuButton("Axes", "Look along the query, or along two named dimensions")
+        self.plane, self.curve, self.grid = Plane(), Curve(), Grid()
+        Landmark.PLANE.mark(self.plane)
+        self.grid.setAccessibleName("Attention grid with fewer directions")
+        self.slider = slider(
+            "Directions kept",
+            "Keep only the strongest directions of the space, then mask and take the softmax",
+            lambda rank: store.choose(SpaceChoices, rank=rank),
+        )
+        self.slider.setMinimum(1)
+        self.verdict, self.caveat = Label(lines=2), Label(look="note", lines=2)
+        question = Line("How few directions are enough?", "title")
+        poorer = row(
+            column(question, self.slider, self.verdict, self.curve, self.caveat, spacing=3),
+            self.grid,
+        )
+        poorer.setStretch(0, 1)
+        poorer.setStretch(1, 1)
+        layout = column(
+            row(self.heading, self.axes), self.plane, self.note, rule(), poorer, spacing=4
+        )
+        layout.setStretchFactor(self.plane, 5)
+        layout.setStretchFactor(poorer, 4)
+        self.setLayout(column(Scroller(layout)))
+        self.axes.menu().aboutToShow.connect(self._list_axes)
+        self.plane.clicked.connect(store.toggle_second)
+        self.plane.hovered.connect(store.hover_token)
+        self.grid.clicked.connect(store.toggle_pin)
+        self.grid.moved.connect(store.pin)
+        self.grid.hovered.connect(store.hover_token)
+
+    def show_state(self, state: State) -> None:
+        self.axes.setVisible(bool(self._names()))
+        if opened := self.store.opened:
+            self.slider.setMaximum(opened.config.key_width)
+        self.slider.setValue(state.of(SpaceChoices).rank)
+
+    def show_marks(self) -> None:
+        self.plane.show_marks(self.store.selection)
+        self.grid.show_marks(self.store.selection)
+
+    def show_nothing(self, hint: str) -> None:
+        self.heading.setText(hint)
+        self.plane.show_plane(None)
+        self._show_no_rank("")
+
+    def show_result(self, frame: Frame, focus: Focus, space: Space) -> None:
+        if not self.is_new(space):
+            return
+        labels, keys = frame.tokens.labels, slice(space.first, focus.position + 1)
+        self.heading.setText(f"The query of {quoted(labels[focus.position])} and the keys it sees")
+        self.note.setText(
+            NAMED if space.axes else ALONG.format(divisor=divisor_text(frame.scoring))
+        )
+        self.plane.show_plane(
+            PlaneData(
+                first=space.first,
+                labels=labels[keys],
+                points=space.points,
+                scores=space.scores,
+                weights=focus.head.attention[focus.position, keys],
+                query=space.query,
+                axes=space.axes or ("along the query", "no effect"),
+                true_angles=space.axes is not None,
+            )
+        )
+        if (poorer := space.poorer) is None:
+            self._show_no_rank("This needs at least two tokens.")
+            return
+        width, rank = frame.opened.config.key_width, frame.state.of(SpaceChoices).rank
+        self.verdict.setText(
+            f"With {min(rank, width)} of {width} directions, the grid overlaps the real one by "
+            f"{poorer.overlap:.0%}."
+        )
+        self.caveat.setText(
+            f"Short texts flatter low ranks: this one never needs more than {poorer.most}."
+            if poorer.most < width
+            else "Short texts flatter low ranks."
+        )
+        self.curve.show_curve(poorer.curve, (poorer.rank, poorer.overlap))
+        sight = frame.scoring.sight(len(labels))
+        self.grid.show_grid(GridData(labels, poorer.attention, Scale(), "weight", sight))
+
+    def _show_no_rank(self, why: str) -> None:
+        self.verdict.setText(why)
+        self.caveat.setText("")
+        self.curve.show_curve({}, None)
+        self.grid.show_grid(None)
+
+    def _names(self) -> tuple[str, ...]:
+        opened = self.store.opened
+        return opened.about.dimensions.key.get(self.store.shown.head, ()) if opened else ()
+
+    def _list_axes(self) -> None:
+        self.axes.menu().clear()
+        names = self._names()
+        self._offer("Along the query", None)
+        for x, y in combinations(range(len(names)), 2):
+            self._offer(f"{names[x]} and {names[y]}".capitalize(), (x, y))
+
+    def _offer(self, caption: str, axes: tuple[int, int] | None) -> None:
+        action = add_action(
+            self.axes.menu(), caption, caption, lambda: self.store.choose(SpaceChoices, axes=axes)
+        )
+        action.setCheckable(True)
+        action.setChecked(axes == self.store.state.of(SpaceChoices).axes)
+
+
+PANEL = SpaceView

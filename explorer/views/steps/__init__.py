@@ -1,0 +1,1 @@
+"""Step by step: the chosen token's way through the chosen head."""

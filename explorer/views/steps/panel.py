@@ -1,0 +1,183 @@
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QHBoxLayout
+
+from headscope.explorer.panels.base import UNTRAINED, Landmark, ViewOf, divisor_text
+from headscope.explorer.registry import View
+from headscope.explorer.session.session import Session
+from headscope.explorer.views.steps.choices import StepsChoices
+from headscope.models.heads import Mode, head_name
+from headscope.widgets.columns import Bars, Numbers, Strips, Texts
+from headscope.widgets.labels import Line, Plain
+from headscope.widgets.layout import Scroller, column, row
+from headscope.widgets.legend import Legend
+from headscope.widgets.scales import Array, Scale, short, signed
+from headscope.widgets.table import Table
+from headscope.widgets.theme import Role
+from headscope.widgets.vectors import OUTLIERS, Vector, Vectors
+
+if TYPE_CHECKING:
+    from headscope.explorer.compute.frame import Focus, Frame
+    from headscope.models.analysis.walk import Walk
+
+CONTEXT = {
+    None: ("Σ weight × value", "the values, mixed by those weights"),
+    Mode.ZERO: ("masked: zero", "cleared by the mask, whatever the weights"),
+    Mode.MEAN: ("masked: mean", "replaced by this head's mean over the reference text"),
+    Mode.RULE: ("Σ weight × value", "the values, mixed by the rule's weights"),
+}
+
+
+def _heading(number: int, title: str, note: Line) -> QHBoxLayout:
+    badge = Plain(str(number), "step")
+    badge.setFixedSize(18, 18)
+    badge.setAlignment(Qt.AlignmentFlag.AlignCenter)
+    layout = row(badge, Plain(title, "title"), note)
+    layout.setContentsMargins(0, 8 * (number > 1), 4, 0)
+    return layout
+
+
+class StepsView(ViewOf["Walk"]):
+    view = View.STEPS
+
+    def __init__(self, session: Session) -> None:
+        super().__init__(store := session.store)
+        self.notes = [Line(look="muted", right=True) for _ in range(4)]
+        self.embedding = Vectors("Input embedding")
+        self.projections = Vectors("Query, key and value")
+        self.keys = Table(
+            "Keys", "One row for each key. Click one to mark it as the second token.", 4
+        )
+        self.context = Vectors("Context vector")
+        Landmark.EMBEDDING.mark(self.embedding)
+        Landmark.CONTEXT.mark(self.context)
+        self.promoted, self.legend = Line(), Legend()
+        layout = column(
+            _heading(1, "Input embedding", self.notes[0]),
+            self.embedding,
+            _heading(2, "Projections", self.notes[1]),
+            self.projections,
+            _heading(3, "Match", self.notes[2]),
+            self.keys,
+            _heading(4, "Context vector", self.notes[3]),
+            self.context,
+            self.promoted,
+            None,
+            self.legend,
+            spacing=3,
+        )
+        layout.setStretchFactor(self.keys, 1)
+        self.setLayout(column(Scroller(layout)))
+        self._revealed: object = None
+        self.keys.activated.connect(store.toggle_second)
+        self.keys.hovered.connect(store.hover_token)
+
+    def show_marks(self) -> None:
+        self.keys.show_marks(self.store.selection.second, self.store.selection.hovered)
+
+    def show_nothing(self, hint: str) -> None:
+        self.keys.hint = hint
+        for table in (self.embedding, self.projections, self.keys, self.context):
+            table.show_columns([])
+        for line in (*self.notes, self.promoted):
+            line.setText("")
+        self.legend.show_scale(None)
+
+    def show_result(self, frame: Frame, focus: Focus, walk: Walk) -> None:
+        if self.is_new(walk):
+            self._show_embedding(frame, focus, walk)
+            self._show_projections(frame, focus, walk)
+            self._show_keys(frame, focus, walk)
+            self._show_context(frame, focus, walk)
+            note = "hover for exact numbers"
+            self.legend.show_scale(Scale(signed=True), note, ends=("negative", "positive"))
+
+    def _show_embedding(self, frame: Frame, focus: Focus, walk: Walk) -> None:
+        names, at = frame.opened.about.dimensions.residual, focus.position
+        rows = [(f"token {frame.tokens.labels[at]}", walk.token)]
+        note = "no position is added; q and k are rotated"
+        if walk.position is not None:
+            rows += [(f"+ position {at}", walk.position), ("= input", walk.input)]
+            note = "what the token is, plus where it is"
+        rows.append((f"as layer {frame.state.head[0]} reads it", walk.read))
+        self.embedding.show_vectors([Vector(label, values, names=names) for label, values in rows])
+        self.notes[0].setText(f"{len(walk.token):,} numbers: {note}")
+
+    def _show_projections(self, frame: Frame, focus: Focus, walk: Walk) -> None:
+        config, named, head = frame.opened.config, frame.opened.about.dimensions, frame.state.head
+        at, names = focus.position, named.key.get(head, ())
+        query, key = focus.head.query[at], focus.head.key[at]
+        before_query, before_key = walk.unrotated or (query, key)
+        rows = [
+            Vector("Query: what I look for", before_query, "query", names),
+            Vector("Key: what I am", before_key, "key", names),
+            Vector("Value: what I pass on", focus.head.value[at], "value", named.value),
+        ]
+        if walk.unrotated:
+            rows.insert(2, Vector("   after the rotation", key, "key"))
+            rows.insert(1, Vector("   after the rotation", query, "query"))
+        self.projections.show_vectors(rows)
+
+        note = f"{config.key_width} numbers each"
+        if config.value_width != config.key_width:
+            note = f"q and k have {config.key_width} numbers, v has {config.value_width}"
+        if config.rotary and config.rotary.width < config.key_width:
+            note += f", the first {config.rotary.width} rotated"
+        if config.group > 1:
+            first = head[1] - head[1] % config.group
+            ends = (head_name((head[0], n)) for n in (first, first + config.group - 1))
+            note += f"; heads {' to '.join(ends)} share k and v"
+        self.notes[1].setText(note)
+
+    def _show_keys(self, frame: Frame, focus: Focus, walk: Walk) -> None:
+        state, count, named = frame.state, focus.position + 1, frame.opened.about.dimensions
+        weights, names = focus.head.attention[focus.position, :count], named.key.get(state.head, ())
+        scoring, seen = frame.scoring, frame.scoring.seen(focus.position)
+        divisor = (
+            f"{scoring.divisor:.0f}" if scoring.divisor.is_integer() else divisor_text(scoring)
+        )
+        inks: list[Role] = [
+            "text" if n in seen else "muted" for n in range(count * bool(seen.start))
+        ]
+        key = "key − mean" if state.of(StepsChoices).centre_keys else "key"
+
+        def limit(vectors: Array) -> list[float]:
+            return [Scale.fitting(vectors[walk.skipped :], outliers=OUTLIERS).limit]
+
+        values = focus.head.value[:count]
+        self.keys.show_columns(
+            [
+                Texts(frame.tokens.labels[:count], inks, width=58),
+                Strips(walk.keys, limit(walk.keys), [names], title=key, ink="key", share=1),
+                Strips(walk.products, limit(walk.products), [names], title="query × key", share=1),
+                Numbers(walk.scores, "scaled score", title=f"q·k ÷ {divisor}", width=50),
+                Bars(weights, "weight", Scale(), title="weight", ink="attention", width=40),
+                Numbers(weights, "weight", short, width=28),
+                Strips(values, limit(values), [named.value], title="value", ink="value", share=1),
+            ]
+        )
+        self.keys.setMaximumHeight(max(self.keys.full_height, self.keys.minimumSizeHint().height()))
+        ruled = frame.masks.get(state.head) is Mode.RULE
+        note = "the query against every key so far"
+        if seen.start:
+            note = f"this layer sees only the last {len(seen):,} keys"
+        self.notes[2].setText("the weights come from the rule, not from q·k" if ruled else note)
+        if self._revealed != (count, state.head, ruled):
+            self._revealed = count, state.head, ruled
+            self.keys.reveal_row(int(weights[1:].argmax()) + 1 if count > 1 else 0)
+
+    def _show_context(self, frame: Frame, focus: Focus, walk: Walk) -> None:
+        about = frame.opened.about
+        label, note = CONTEXT[frame.masks.get(frame.state.head)]
+        context = focus.head.context[focus.position]
+        self.context.show_vectors([Vector(label, context, "value", about.dimensions.value)])
+        self.notes[3].setText(note)
+        tokens = "   ".join(f"\u2068{label}\u2069 {signed(x)}" for label, x in walk.promoted)
+        promoted = f"It promotes (in logits):   {tokens}" if tokens else "It promotes no token."
+        self.promoted.setText(promoted if about.trained else UNTRAINED)
+
+
+PANEL = StepsView

@@ -1,0 +1,57 @@
+"""The attention of every head at once."""
+
+import numpy as np
+import torch
+
+from headscope.models.core.transformer import QUERIES_AT_ONCE
+from headscope.models.heads import Masks
+from headscope.models.runs.pages import shared_length
+from headscope.models.runs.trace import Array, Trace, as_array
+from headscope.models.work import Progress, Work
+
+
+class Thumbnails:
+    """Keeps the last ones, since a keystroke changes only their last rows."""
+
+    def __init__(self) -> None:
+        self._ids: tuple[int, ...] = ()
+        self._masks: Masks = {}
+        self._span = range(0)
+        self._values = np.zeros((0, 0, 0, 0), np.float32)
+
+    def of(self, trace: Trace, span: range) -> Array:
+        """[L, H, n, n] the weights among a span of tokens."""
+        config, first, size = trace.model.config, span.start, len(span)
+        values = np.zeros((config.layers, config.heads, size, size), np.float32)
+        kept, shift = 0, first - self._span.start
+        if shift >= 0 and trace.masking.masks == self._masks:
+            same = min(shared_length(trace.tokens.ids, self._ids), self._span.stop, span.stop)
+            kept = max(0, same - first)
+        if kept:
+            old = slice(shift, shift + kept)
+            values[..., :kept, :kept] = self._values[..., old, old]
+        for layer in range(config.layers if kept < size else 0):
+            weights = as_array(trace.weights(layer, first + kept, span.stop))
+            values[layer, :, kept:] = weights[..., first:]
+        self._ids, self._masks = trace.tokens.ids, trace.masking.masks
+        self._span, self._values = span, values
+        return values
+
+
+def link_weights(trace: Trace, query: int, key: int) -> Array:
+    """[L, H] the weight that one token gives another."""
+    rows = [trace.weights(n, query, query + 1)[:, 0, key] for n in range(len(trace.layers))]
+    return as_array(torch.stack(rows))
+
+
+def moved_attention(trace: Trace, plain: Trace) -> Work[Array]:
+    """[L, H] the share of attention that the masks moved: total variation, over the queries."""
+    config, count = trace.model.config, len(trace.tokens)
+    moved = np.zeros((config.layers, config.heads), np.float32)
+    for layer in trace.layers:
+        for start in range(1, count if layer.masks else 0, QUERIES_AT_ONCE):
+            rows = layer.number, start, min(start + QUERIES_AT_ONCE, count)
+            difference = trace.weights(*rows) - plain.weights(*rows)
+            moved[layer.number] += as_array(difference.abs().sum((1, 2))) / (2 * (count - 1))
+            yield Progress("Comparing the patterns", layer.number / config.layers)
+    return moved

@@ -1,0 +1,87 @@
+"""What the model expects next, with the masks and without."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from headscope.models.analysis.direct import head_output
+from headscope.models.heads import Head, Mode
+from headscope.models.runs.model import run_work
+from headscope.models.runs.trace import Array, Trace, as_array
+from headscope.models.tokenizers.base import Tokenizer
+from headscope.models.work import Work
+
+SHOWN = 10
+
+
+@dataclass(frozen=True, eq=False)
+class Logits:
+    masked: Tensor  # [V]
+    plain: Tensor  # the same tensor if there are no masks
+    head: Tensor  # what the chosen head adds
+
+
+class Perplexity(NamedTuple):
+    untouched: float
+    masked: float
+    means: float  # with the slider's heads given their means instead
+
+
+class Predictions(NamedTuple):
+    labels: list[str]
+    texts: list[str | None]  # what to type for each
+    masked: Array  # probabilities
+    plain: Array
+    favourite: int  # the unmasked model's top token
+    moved: float  # total variation between the two distributions
+    divergence: float  # KL(unmasked ‖ masked), in nats
+
+
+def read_logits(trace: Trace, plain: Trace, head: Head, position: int) -> Logits:
+    """In one product, since most of its time goes on reading the output matrix."""
+    transformer = trace.model.transformer
+    rows = [transformer.final(each.last_stream(position))[0] for each in {trace: 0, plain: 0}]
+    logits = transformer.unembed(torch.stack([*rows, head_output(trace, *head, position)])).unbind()
+    return Logits(logits[0], logits[-2], logits[-1])
+
+
+def predictions(tokenizer: Tokenizer, logits: Logits) -> Predictions:
+    masked = plain = logits.masked.softmax(0)
+    moved = divergence = 0.0
+    if logits.masked is not logits.plain:
+        plain = logits.plain.softmax(0)
+        moved = float((masked - plain).abs().sum()) / 2
+        divergence = float(plain @ (logits.plain.log_softmax(0) - logits.masked.log_softmax(0)))
+    # A token that the masks knocked out of the lead stays in the list.
+    leaders = top_tokens(masked, SHOWN)
+    half = SHOWN // 2
+    former = [] if plain is masked else top_tokens(plain, half)
+    top = list(dict.fromkeys(leaders[:half] + former + leaders[half:]))[:SHOWN]
+    top.sort(key=lambda token: -float(masked[token]))
+    return Predictions(
+        labels=[tokenizer.label(token) for token in top],
+        texts=[tokenizer.text_of(token) for token in top],
+        masked=as_array(masked[top]),
+        plain=as_array(plain[top]),
+        favourite=int(np.argmax(as_array(logits.plain))),
+        moved=moved,
+        divergence=max(divergence, 0.0),
+    )
+
+
+def perplexity(trace: Trace, plain: Trace, rivals: Iterable[tuple[Head, Mode]]) -> Work[Perplexity]:
+    """Of the text untouched, under its masks, and under the `rivals` masks."""
+    rival = yield from run_work(trace.model, trace.tokens, dict(rivals), [trace.layers])
+    scores = []
+    for each in (plain, trace, rival):
+        losses = yield from each.loss_work()
+        scores.append(float(np.exp(min(float(losses.mean()), 700))))
+    return Perplexity(*scores)
+
+
+def top_tokens(scores: Tensor, count: int) -> list[int]:
+    return scores.topk(min(count, len(scores))).indices.tolist()

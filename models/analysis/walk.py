@@ -1,0 +1,82 @@
+"""One head's numbers, and one token's way through it."""
+
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from headscope.models.analysis.predictions import top_tokens
+from headscope.models.heads import Head
+from headscope.models.runs.trace import Array, Trace, as_array
+
+PROMOTED = 4
+
+
+class HeadArrays(NamedTuple):
+    query: Array
+    key: Array
+    value: Array
+    scores: Array
+    attention: Array
+    context: Array
+
+
+def head_arrays(trace: Trace, head: Head) -> HeadArrays:
+    return HeadArrays(*(getattr(trace, name)(head) for name in HeadArrays._fields))
+
+
+class Walk(NamedTuple):
+    token: Array
+    position: Array | None  # rotary models have none
+    input: Array
+    read: Array  # as the chosen layer's heads read it, after its norm
+    unrotated: tuple[Array, Array] | None  # the query and the key
+    keys: Array  # [position + 1, d], less their mean if that was asked for
+    products: Array
+    scores: Array  # [position + 1], scaled
+    skipped: int  # rows that the colour scales leave out
+    promoted: list[tuple[str, float]]  # tokens, and what this head adds to their logits
+
+
+def walk(
+    trace: Trace,
+    layer: int,
+    head: HeadArrays,
+    position: int,
+    hidden: int,
+    centre: bool,
+    added: Tensor,
+) -> Walk:
+    """The first `hidden` keys count in no mean. `added` is what the head adds to the logits."""
+    transformer, scoring = trace.model.transformer, trace.model.config.scoring(layer)
+    parameters, places = transformer.parameters, transformer.parameters.positions
+    entering = trace.stream(layer, position, position + 1)[0]
+    query, keys = head.query[position], head.key[: position + 1]
+
+    unrotated = None
+    if transformer.config.rotary:
+        pair = torch.from_numpy(np.stack([query, keys[position]])).to(transformer.device)
+        before = as_array(transformer.rotate(pair[:, None], position, direction=-1))
+        unrotated = before[0, 0], before[1, 0]
+
+    skipped = min(max(hidden, scoring.seen(position).start), position)
+    scores = head.scores[position, : position + 1]
+    if centre:
+        keys = keys - keys[skipped:].mean(axis=0)
+        scores = scores - scores[skipped:].mean()
+
+    added = added - added.mean()  # raising every logit alike changes nothing
+    best = [token for token in top_tokens(added, PROMOTED) if added[token] > 0]
+    return Walk(
+        token=as_array(parameters.tokens[trace.tokens.ids[position]].clone()),
+        position=None if places is None else as_array(places[position].clone()),
+        input=as_array(trace.stream(0, position, position + 1)[0]),
+        read=as_array(transformer.normalize(entering, parameters.blocks[layer].norm)),
+        unrotated=unrotated,
+        keys=keys,
+        products=keys * query,
+        scores=scores / np.float32(scoring.divisor),
+        skipped=skipped,
+        promoted=[(trace.model.tokenizer.label(token), float(added[token])) for token in best],
+    )
