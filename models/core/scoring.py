@@ -1,7 +1,7 @@
 """Attention, defined once: how a layer turns q·k into weights, and which keys a query sees.
 
-The pass, the traces, the rules, the views and the exports all come here. It needs no import of
-torch, so the window can use it too.
+The pass, the traces, the rules, the views and the exports all come here. Importing it does not
+import torch, so the window can use it too.
 """
 
 from __future__ import annotations
@@ -16,7 +16,9 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 if TYPE_CHECKING:
-    from torch import Tensor
+    from torch import Tensor, device
+
+KEPT_ROWS = 128  # every layer of a pass wants the same small penalty, so that is kept
 
 
 class Stage(StrEnum):
@@ -69,11 +71,9 @@ class Scoring:
     def masked(self, scaled: Tensor) -> Tensor:
         """With minus infinity for the keys that a query cannot see."""
         new, total = scaled.shape[-2:]
-        sight = self.sight(new, total)
-        first = 0 if sight[-1:, :1].any() else total - new + 1  # all queries see the keys before it
-        if first < total:
-            penalty = np.where(sight[:, first:], np.float32(-np.inf), np.float32(0))
-            scaled[..., first:] += scaled.new_tensor(penalty)
+        make = _kept_penalty if new <= KEPT_ROWS else _penalty
+        if (penalty := make(self.window, new, total, scaled.device)) is not None:
+            scaled[..., -penalty.shape[1] :].add_(penalty)
         return scaled
 
     def softmax(self, scaled: Tensor) -> Tensor:
@@ -99,6 +99,19 @@ def _sight(window: int | None, new: int, total: int) -> NDArray[np.uint8]:
     line[distance < 0] = Sight.FUTURE
     line[distance >= (window or total)] = Sight.DISTANT
     return sliding_window_view(line, total)[::-1]
+
+
+def _penalty(window: int | None, new: int, total: int, where: device) -> Tensor | None:
+    """What to add to the last columns of the scores. Every query sees the keys before those."""
+    import torch
+
+    sight = _sight(window, new, total)
+    last = sight if sight[-1:, :1].any() else sight[:, total - new + 1 :]
+    penalty = np.where(last, np.float32(-np.inf), np.float32(0))
+    return torch.from_numpy(penalty).to(where) if penalty.size else None
+
+
+_kept_penalty = lru_cache(maxsize=16)(_penalty)
 
 
 def shared_product(own: Tensor, shared: Tensor) -> Tensor:
