@@ -9,8 +9,11 @@ from typing import TYPE_CHECKING
 from headscope.models.errors import HeadscopeError
 
 if TYPE_CHECKING:
+    from headscope.models.analysis.circuits import find_circuit
     from headscope.models.analysis.direct import direct_effects
     from headscope.models.analysis.lens import logit_lens
+    from headscope.models.analysis.sources import score_sources
+    from headscope.models.analysis.studies import study_pairs
     from headscope.models.analysis.sweeps import ablation_effects, patching_effects
     from headscope.models.runs.model import head_rules
     from headscope.models.sources.loading import load
@@ -19,18 +22,24 @@ __all__ = [
     "HeadscopeError",
     "ablation_effects",
     "direct_effects",
+    "find_circuit",
     "head_rules",
     "load",
     "logit_lens",
     "patching_effects",
+    "score_sources",
+    "study_pairs",
 ]
 
 _HOMES = {
     "ablation_effects": "analysis.sweeps",
     "direct_effects": "analysis.direct",
+    "find_circuit": "analysis.circuits",
     "head_rules": "runs.model",
     "logit_lens": "analysis.lens",
     "patching_effects": "analysis.sweeps",
+    "score_sources": "analysis.sources",
+    "study_pairs": "analysis.studies",
     "load": "sources.loading",
 }
 

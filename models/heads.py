@@ -1,14 +1,36 @@
-"""Heads and masks, and how people write them."""
+"""Heads, their links and their masks, and how people write them."""
 
 import re
 from collections.abc import Mapping
 from enum import StrEnum
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 from headscope.models.errors import HeadscopeError, brief
 
 Head: TypeAlias = tuple[int, int]
 """A layer and a head in it, both counted from zero."""
+
+Node: TypeAlias = tuple[int, int, int]
+"""A head at a position."""
+
+Writer: TypeAlias = Head | str
+"""What writes into the residual stream: a head, "token", "position", "mlp 3" or "bias"."""
+
+
+class Port(StrEnum):
+    """Where a link ends."""
+
+    QUERY = "query"
+    KEY = "key"
+    VALUE = "value"
+    ANSWER = "answer"
+
+
+class Link(NamedTuple):
+    sender: Node
+    receiver: Node | None  # none for the answer
+    port: Port
+    effect: float
 
 
 class Mode(StrEnum):
@@ -24,6 +46,10 @@ Masks: TypeAlias = Mapping[Head, Mode]
 
 def head_name(head: Head) -> str:
     return f"{head[0]}.{head[1]}"
+
+
+def mlp_name(layer: int) -> str:
+    return f"mlp {layer}"
 
 
 def parse_head(name: str) -> Head:

@@ -4,6 +4,9 @@ from headscope.models.errors import HeadscopeError
 
 MAX_TOKENS = 2048
 MAX_BYTES = 1_000_000
+MAX_CIRCUIT_TOKENS = 256
+MAX_PAIRS = 500
+BATCH_TOKENS = 256  # bounds a batch's memory, and how long a keystroke waits behind its block
 
 
 def check_text(text: str) -> None:

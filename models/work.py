@@ -25,6 +25,17 @@ def finish(work: Work[T]) -> T:
             return result
 
 
+def quietly(work: Work[T], progress: Progress) -> Work[T]:
+    """A part of some larger work, which reports that work's progress in place of its own."""
+    while True:
+        try:
+            next(work)
+        except StopIteration as end:
+            result: T = end.value
+            return result
+        yield progress
+
+
 class Once(Generic[T]):
     """Work that is done once, and that goes on from where it was left when its driver returns."""
 

@@ -1,25 +1,55 @@
-"""What each head writes straight into the metric."""
+"""What each head and each MLP writes straight into the metric."""
 
 import torch
 from torch import Tensor
 
+from headscope.models.analysis import frozen
 from headscope.models.analysis.metric import Metric, Token
-from headscope.models.core.transformer import Transformer
 from headscope.models.runs.trace import Array, Trace, as_array
 
 
 def direct_effects(
-    trace: Trace, target: Token, against: Token | None = None, position: int = -1
+    trace: Trace,
+    target: Token,
+    against: Token | None = None,
+    position: int = -1,
+    *,
+    mlps: bool = False,
 ) -> Array:
-    """[L, H] each head's direct share of the metric, with the final norm's scale frozen."""
-    metric = Metric.of(trace, target, against, position)
-    transformer, at = trace.model.transformer, metric.position
-    direction = through_final_norm(transformer, metric.direction, trace.last_stream(at)[0])
-    effects = []
-    for layer in trace.layers:
-        context = layer.read(lambda page: page.context[0], at, at + 1)[:, 0]  # [heads, value_width]
-        effects.append(((direction @ transformer.outputs(layer.number)) * context).sum(-1))
-    return as_array(torch.stack(effects))
+    """[L, H] each head's direct share of the metric, with the final norm's scale frozen.
+
+    With `mlps`, one more column has each layer's MLP.
+    """
+    effects = direct_shares(trace, Metric.of(trace, target, against, position))
+    return effects if mlps else effects[:, :-1].copy()
+
+
+def direct_shares(trace: Trace, metric: Metric) -> Array:
+    """[L, H + 1] the heads, and then the MLP."""
+    at, norm = metric.position, trace.model.transformer.parameters.final_norm
+    direction = frozen.back_through(
+        trace.model.config, norm, metric.direction, trace.last_stream(at)
+    )
+    layers = range(len(trace.layers))
+    return as_array(torch.stack([writes_along(trace, n, direction, at)[:-1] for n in layers]))
+
+
+def writes_along(trace: Trace, layer: int, directions: Tensor, first: int) -> Tensor:
+    """[H + 2] what a layer's heads, its MLP and its output bias write along some directions.
+
+    `directions` is [tokens, width], one for each token from `first` on. The result sums over them.
+    """
+    block, span = trace.model.transformer.parameters.blocks[layer], (first, first + len(directions))
+    context = trace.layers[layer].read(lambda page: page.context[0], *span)  # [heads, tokens, d]
+    read = (directions @ block.output.matrix).unflatten(-1, (len(context), -1))
+    heads = (read.transpose(0, 1) * context).sum((1, 2))
+    zero = heads.new_zeros(())
+    bias = zero if block.output.bias is None else (directions @ block.output.bias).sum()
+    # The trace keeps no MLP's output. It is what else the block added.
+    added = (directions * (trace.stream(layer + 1, *span) - trace.stream(layer, *span))).sum()
+    return torch.cat(
+        [heads, torch.stack([added - heads.sum() - bias if block.mlp else zero, bias])]
+    )
 
 
 def head_output(trace: Trace, layer: int, head: int, position: int) -> Tensor:
@@ -27,22 +57,5 @@ def head_output(trace: Trace, layer: int, head: int, position: int) -> Tensor:
     transformer = trace.model.transformer
     context = trace.layers[layer].read(lambda page: page.context[0, head], position, position + 1)
     written = transformer.outputs(layer)[head] @ context[0]
-    if (norm := transformer.parameters.final_norm) is None:
-        return written
-    spread = _spread(transformer, trace.last_stream(position)[0])
-    return _centred(transformer, written) * norm.scale / spread
-
-
-def through_final_norm(transformer: Transformer, direction: Tensor, stream: Tensor) -> Tensor:
-    """With its divisor frozen the norm is linear, so a direction can be carried back through it."""
-    if (norm := transformer.parameters.final_norm) is None:
-        return direction
-    return _centred(transformer, direction * norm.scale) / _spread(transformer, stream)
-
-
-def _centred(transformer: Transformer, x: Tensor) -> Tensor:
-    return x - x.mean() if transformer.config.norm == "layer" else x
-
-
-def _spread(transformer: Transformer, stream: Tensor) -> Tensor:
-    return (_centred(transformer, stream).square().mean() + transformer.config.epsilon).sqrt()
+    norm, whole = transformer.parameters.final_norm, trace.last_stream(position)[0]
+    return frozen.through(transformer.config, norm, written, whole)

@@ -5,8 +5,8 @@ import torch
 
 from headscope.models.core.transformer import QUERIES_AT_ONCE
 from headscope.models.heads import Masks
-from headscope.models.runs.pages import shared_length
 from headscope.models.runs.trace import Array, Trace, as_array
+from headscope.models.tokenizers.base import shared_length
 from headscope.models.work import Progress, Work
 
 

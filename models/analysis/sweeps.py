@@ -1,24 +1,24 @@
-"""Change each head in turn, and see what the metric does.
+"""Change each head, MLP or token in turn, and see what the metric does.
 
-A layer's heads run as one batch, resumed at that layer, and only the metric is read at the end.
+A layer's trials run as one batch, resumed at that layer, and only the metric is read at the end.
 """
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import torch
 from torch import Tensor
 
 from headscope.models.analysis.metric import Metric, Token, split_of
+from headscope.models.analysis.pairing import Pairing
 from headscope.models.core.hooks import Edit
-from headscope.models.errors import HeadscopeError
+from headscope.models.errors import HeadscopeError, brief
 from headscope.models.heads import Mode, parse_mode
+from headscope.models.limits import BATCH_TOKENS
 from headscope.models.runs.masks import Masking
 from headscope.models.runs.trace import Array, Trace, as_array
-from headscope.models.tokenizers.base import Tokens
 from headscope.models.work import Progress, Work, finish
-
-DOING = "Trying each head"
-BATCH_TOKENS = 256  # bounds a batch's memory, and how long a keystroke waits behind its block
 
 
 def ablation_effects(
@@ -27,70 +27,127 @@ def ablation_effects(
     against: Token | None = None,
     mode: str = "zero",
     position: int = -1,
+    *,
+    mlps: bool = False,
 ) -> Array:
-    """[L, H] the change in the metric when that head too is masked. Masked heads give 0."""
+    """[L, H] the change in the metric when that head too is masked. Masked heads give 0.
+
+    With `mlps`, one more column has each layer's MLP.
+    """
     metric = Metric.of(trace, target, against, position)
-    return finish(ablation_sweep(trace, metric, parse_mode(mode)))
+    if mlps and parse_mode(mode) is Mode.RULE:
+        raise HeadscopeError('An MLP has no rule. With mlps, use the mode "zero" or "mean".')
+    return finish(ablation_sweep(trace, metric, parse_mode(mode), mlps))
 
 
 def patching_effects(
-    trace: Trace, donor: Trace, target: Token, against: Token | None = None, position: int = -1
+    trace: Trace,
+    donor: Trace,
+    target: Token,
+    against: Token | None = None,
+    position: int = -1,
+    *,
+    mlps: bool = False,
+    by: str = "head",
 ) -> Array:
     """[L, H] the change in the metric when that head's context vectors come from `donor`.
 
-    A head that is masked in `trace` stays masked, and gives 0.
+    A head that is masked in `trace` stays masked, and gives 0. With `mlps`, one more column has
+    each layer's MLP. `by="token"` gives [L, T], for one token's stream as it enters a layer.
+    Only tokens that are paired with one of the donor's are patched.
     """
     metric = Metric.of(trace, target, against, position)
-    return finish(patching_sweep(trace, donor, metric))
-
-
-def ablation_sweep(trace: Trace, metric: Metric, mode: Mode) -> Work[Array]:
-    every = dict.fromkeys(trace.model.config.every_head, mode)
-    masking = yield from trace.model.masking(trace.tokens, every)
-    return (yield from _sweep(trace, metric, masking))
-
-
-def patching_sweep(trace: Trace, donor: Trace, metric: Metric) -> Work[Array]:
     if not isinstance(donor, Trace) or donor.model is not trace.model:
         raise HeadscopeError("The donor must be a trace of the same model.")
-    check_same_length(trace.tokens, donor.tokens)
-    return _sweep(trace, metric, _Patch(donor))
+    if by not in ("head", "token"):
+        raise HeadscopeError(f'Patching is by "head" or by "token", not {brief(by)}.')
+    check_patchable(trace, donor)
+    if by == "token":
+        return finish(token_sweep(trace, donor, metric))
+    return finish(patching_sweep(trace, donor, metric, mlps))
 
 
-def check_same_length(tokens: Tokens, donor: Tokens) -> None:
-    ours, theirs = (len(each) + each.left_out for each in (tokens, donor))
-    if ours != theirs:
+def check_patchable(trace: Trace, donor: Trace) -> None:
+    """With only their start in common, two texts have nothing paired that differs."""
+    a, b = trace.tokens, donor.tokens
+    if len(a) != len(b) and all(n == m for n, m in Pairing(a.ids, b.ids).partners.items()):
         raise HeadscopeError(
-            f"Patching needs two texts of the same length. This one has {ours} tokens "
-            f"({split_of(tokens.labels)}) and the other has {theirs} ({split_of(donor.labels)})."
+            f"Patching needs two texts of the same length, or that end alike. This one has "
+            f"{len(a)} tokens ({split_of(a.labels)}) and the other has {len(b)} "
+            f"({split_of(b.labels)})."
         )
 
 
-def sweep_seconds(trace: Trace, metric: Metric) -> float:
-    """About how long a sweep will take."""
-    config, count = trace.model.config, metric.position + 1
-    blocks = config.heads * config.layers * (config.layers + 1) / 2
-    attention = count / (6 * config.width)  # its cost, as a share of the matrices'
-    return blocks * count * (1 + attention) * trace.model.seconds_per_token
+def ablation_sweep(trace: Trace, metric: Metric, mode: Mode, mlps: bool) -> Work[Array]:
+    model = trace.model
+    masking = yield from model.masking(trace.tokens, dict.fromkeys(model.config.every_head, mode))
+    means = (yield from model.means.work()).mlps if mode is Mode.MEAN else None
+
+    def mlp(layer: int, written: Tensor) -> Tensor:
+        return torch.zeros_like(written) if means is None else means[layer].expand_as(written)
+
+    return (yield from _part_sweep(trace, metric, masking, mlp if mlps else None))
+
+
+def patching_sweep(trace: Trace, donor: Trace, metric: Metric, mlps: bool) -> Work[Array]:
+    patch = _Patch(donor, *_paired(trace, donor, metric))
+    return _part_sweep(trace, metric, patch, patch.mlp if mlps else None)
+
+
+def token_sweep(trace: Trace, donor: Trace, metric: Metric) -> Work[Array]:
+    own, theirs = _paired(trace, donor, metric)
+    same = trace.masking.masks == donor.masking.masks
+    # Before the first difference there is nothing to patch in.
+    first = (
+        min(Pairing(trace.tokens.ids, donor.tokens.ids).differing, default=np.inf) if same else 0
+    )
+    partners = {n: m for n, m in zip(own, theirs, strict=True) if n >= first or n != m}
+
+    def start(layer: int, tokens: list[int]) -> tuple[Tensor, Edit]:
+        x = trace.stream(layer, 0, metric.position + 1).repeat(len(tokens), 1, 1)
+        x[range(len(tokens)), tokens] = donor.stream(layer)[[partners[n] for n in tokens]]
+        return x, trace.masking
+
+    trials = [list(partners)] * len(trace.layers)
+    return _sweep(trace, metric, "Trying each token", len(trace.tokens), trials, start)
+
+
+def sweep_seconds(trace: Trace, metric: Metric, trials: int) -> float:
+    """About how long a sweep with so many trials in each layer will take."""
+    layers = trace.model.config.layers
+    return trace.model.pass_seconds(metric.position + 1) * trials * (layers + 1) / 2
+
+
+def _paired(trace: Trace, donor: Trace, metric: Metric) -> tuple[list[int], list[int]]:
+    return Pairing(trace.tokens.ids, donor.tokens.ids).indices(range(metric.position + 1))
 
 
 @dataclass(frozen=True)
 class _Patch(Edit):
     donor: Trace
+    own: list[int]  # the tokens to patch
+    theirs: list[int]
 
     def context(self, layer: int, context: Tensor) -> Tensor:
-        return self.donor.layers[layer].read(lambda page: page.context, 0, context.shape[-2])
+        given = self.donor.layers[layer].read(lambda page: page.context)
+        context[:, :, self.own] = given[:, :, self.theirs]
+        return context
+
+    def mlp(self, layer: int, written: Tensor) -> Tensor:
+        written[self.own] = self.donor.mlp_output(layer)[self.theirs]
+        return written
 
 
 @dataclass(frozen=True)
 class _OneAtATime(Edit):
-    """In one layer, widens a batch of one into a copy for each head, with only that head changed.
+    """In one layer, widens a batch of one into a copy for each part, with only that part changed.
 
     The block computes what the change does to all heads, and the trace knows the rest.
     """
 
     masking: Masking  # for the later layers
     change: Edit
+    change_mlp: Callable[[int, Tensor], Tensor] | None  # if the batch's last copy is the MLP's
     layer: int
     unchanged: Tensor  # [1, heads, tokens, value_width]
     heads: list[int]
@@ -101,34 +158,63 @@ class _OneAtATime(Edit):
     def context(self, layer: int, context: Tensor) -> Tensor:
         if layer != self.layer:
             return self.masking.context(layer, context)
-        batch = self.unchanged.repeat(len(self.heads), 1, 1, 1)
+        batch = self.unchanged.repeat(len(self.heads) + bool(self.change_mlp), 1, 1, 1)
         changed = self.change.context(layer, context)
         batch[range(len(self.heads)), self.heads] = changed[0, self.heads]
         return batch
 
+    def mlp_output(self, layer: int, written: Tensor) -> Tensor:
+        if layer == self.layer and self.change_mlp:
+            written = written.expand(len(self.heads) + 1, -1, -1).clone()
+            written[-1] = self.change_mlp(layer, written[-1].clone())
+        return written
 
-def _sweep(trace: Trace, metric: Metric, change: Edit) -> Work[Array]:
-    """Fills in from the last layer, the quickest, to the first. The rest is NaN until then."""
-    transformer, config = trace.model.transformer, trace.model.config
-    layers, heads = config.layers, config.heads
-    effects = np.full((layers, heads), np.nan, np.float32)
-    count = metric.position + 1  # later tokens cannot matter
-    at_once, before = max(1, BATCH_TOKENS // count), metric.value(trace)
-    done, total = 0, heads * layers * (layers + 1) // 2
-    for layer in reversed(range(layers)):
+
+def _part_sweep(
+    trace: Trace, metric: Metric, change: Edit, change_mlp: Callable[[int, Tensor], Tensor] | None
+) -> Work[Array]:
+    config, count = trace.model.config, metric.position + 1  # later tokens cannot matter
+    columns = config.heads + bool(change_mlp)
+    parts = range(columns if config.mlp_width else config.heads)
+
+    def start(layer: int, batch: list[int]) -> tuple[Tensor, Edit]:
+        heads = [n for n in batch if n < config.heads]
         unchanged = trace.layers[layer].read(lambda page: page.context, 0, count)
+        mlp = change_mlp if heads != batch else None
+        edit = _OneAtATime(trace.masking, change, mlp, layer, unchanged, heads)
+        return trace.stream(layer, 0, count)[None], edit
+
+    masks = trace.masking.masks
+    trials = [[n for n in parts if (layer, n) not in masks] for layer in range(config.layers)]
+    return _sweep(trace, metric, "Trying each head", columns, trials, start)
+
+
+def _sweep(
+    trace: Trace,
+    metric: Metric,
+    doing: str,
+    columns: int,
+    trials: Sequence[list[int]],
+    start: Callable[[int, list[int]], tuple[Tensor, Edit]],
+) -> Work[Array]:
+    """Fills in from the last layer, the quickest, to the first. The rest is NaN until then.
+
+    `trials` has each layer's columns to try, and `start` gives the stream and the edit for some.
+    """
+    transformer, layers = trace.model.transformer, len(trials)
+    effects = np.full((layers, columns), np.nan, np.float32)
+    at_once, before = max(1, BATCH_TOKENS // (metric.position + 1)), metric.value(trace)
+    done, total = 0, sum(len(each) * (layers - n) for n, each in enumerate(trials)) or 1
+    for layer in reversed(range(layers)):
         effects[layer] = 0
-        live = [head for head in range(heads) if (layer, head) not in trace.masking.masks]
-        done += (heads - len(live)) * (layers - layer)
-        for first in range(0, len(live), at_once):
-            batch = live[first : first + at_once]
-            x = trace.stream(layer, 0, count)[None]
-            edit = _OneAtATime(trace.masking, change, layer, unchanged, batch)
+        for first in range(0, len(trials[layer]), at_once):
+            batch = trials[layer][first : first + at_once]
+            x, edit = start(layer, batch)
             for activations in transformer.blocks(x, range(layer, layers), edit):
                 x = activations.output  # [batch, tokens, width]
                 done += len(batch)
-                yield Progress(DOING, done / total)
+                yield Progress(doing, done / total)
             effects[layer, batch] = as_array(metric.read(x[:, -1])) - before
         if layer:
-            yield Progress(DOING, done / total, so_far=effects.copy())
+            yield Progress(doing, done / total, so_far=effects.copy())
     return effects

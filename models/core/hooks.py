@@ -12,6 +12,12 @@ class Edit:
     def context(self, layer: int, context: Tensor) -> Tensor:
         return context  # [batch, heads, new, value_width]; an edit may widen a batch of one
 
+    def mlp_input(self, layer: int, x: Tensor) -> Tensor:
+        return x  # [batch, new, width]
+
+    def mlp_output(self, layer: int, written: Tensor) -> Tensor:
+        return written  # [batch, new, width]
+
 
 class Past:
     """The tokens before those being computed, which an earlier run has seen to."""

@@ -77,7 +77,8 @@ class Transformer:
 
         output = x + block.output(context.transpose(1, 2).flatten(2))  # [batch, new, width]
         if block.mlp:
-            output = output + self.mlp(block.mlp, x if self.config.parallel else output)
+            read = edit.mlp_input(layer, x if self.config.parallel else output)
+            output = output + edit.mlp_output(layer, self.mlp(block.mlp, read))
         return Activations(query, key, value, context, output)
 
     def project(self, block: Block, x: Tensor) -> tuple[Tensor, Tensor, Tensor]:

@@ -1,26 +1,48 @@
-"""Each head's mean context vector over the reference text.
+"""Each head's mean context vector, and each MLP's mean output, over the reference text.
 
 A mean over the user's own text would leak later tokens into earlier ones.
 """
 
+from typing import NamedTuple
+
 import torch
 from torch import Tensor
 
+from headscope.models.core.config import Config
+from headscope.models.core.hooks import Edit
 from headscope.models.core.transformer import Transformer
 from headscope.models.rules.cache import Cache
 from headscope.models.rules.passages import visit
 from headscope.models.work import Progress, Work
 
 
-def measure_means(transformer: Transformer, cache: Cache) -> Work[Tensor]:
-    """[layers, heads, value_width]. The start token is not text, so it is left out."""
+class Means(NamedTuple):
+    heads: Tensor  # [layers, heads, value_width]
+    mlps: Tensor  # [layers, width]
 
+
+class _Sums(Edit):
+    """Of each passage's means. The start token is not text, so it is left out."""
+
+    def __init__(self, config: Config) -> None:
+        self.heads = torch.zeros(config.layers, config.heads, config.value_width)
+        self.mlps = torch.zeros(config.layers, config.width)
+
+    def context(self, layer: int, context: Tensor) -> Tensor:
+        self.heads[layer] += context[:, :, 1:].mean(2).sum(0).cpu()
+        return context
+
+    def mlp_output(self, layer: int, written: Tensor) -> Tensor:
+        self.mlps[layer] += written[:, 1:].mean(1).sum(0).cpu()
+        return written
+
+
+def measure_means(transformer: Transformer, cache: Cache) -> Work[Means]:
     def measure() -> Work[object]:
-        config = transformer.config
-        sums = torch.zeros(config.layers, config.heads, config.value_width)
-        for _, layer, activations, done in visit(transformer, cache.passages):
-            sums[layer] += activations.context[:, :, 1:].mean(2).sum(0).cpu()
+        sums = _Sums(transformer.config)
+        for *_, done in visit(transformer, cache.passages, sums):
             yield Progress("Measuring each head's mean", done)
-        return (sums / len(cache.passages)).tolist()
+        return [(each / len(cache.passages)).tolist() for each in (sums.heads, sums.mlps)]
 
-    return torch.tensor((yield from cache.kept("means-1", measure)), device=transformer.device)
+    kept = yield from cache.kept("means-2", measure)
+    return Means(*(torch.tensor(each, device=transformer.device) for each in kept))

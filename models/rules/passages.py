@@ -12,6 +12,7 @@ import torch
 from torch import Tensor
 
 from headscope.models.core.config import Config
+from headscope.models.core.hooks import NO_EDIT, Edit
 from headscope.models.core.transformer import Activations, Transformer
 from headscope.models.errors import HeadscopeError
 from headscope.models.tokenizers.base import Tokenizer
@@ -43,12 +44,12 @@ def cut_passages(text: str, tokenizer: Tokenizer, config: Config, length: int = 
     return torch.cat([torch.full((len(rows), 1), config.start_id), rows], dim=1)
 
 
-def visit(transformer: Transformer, passages: Tensor) -> Iterator[Visit]:
+def visit(transformer: Transformer, passages: Tensor, edit: Edit = NO_EDIT) -> Iterator[Visit]:
     """Every layer's activations, a few passages at a time."""
     layers = transformer.config.layers
     for first in range(0, len(passages), AT_ONCE):
         rows = slice(first, first + AT_ONCE)
         x = transformer.embed(passages[rows].to(transformer.device))
-        for layer, activations in enumerate(transformer.blocks(x)):
+        for layer, activations in enumerate(transformer.blocks(x, edit=edit)):
             done = (first + len(x) * (layer + 1) / layers) / len(passages)
             yield Visit(rows, layer, activations, done)

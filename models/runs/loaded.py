@@ -69,14 +69,19 @@ class LoadedModel:
         """Gather what the masks need."""
         means, rules, described = None, {}, None
         if Mode.MEAN in masks.values():
-            means = yield from self.means.work()
+            means = (yield from self.means.work()).heads
         if Mode.RULE in masks.values():
             rules = yield from self.rules.work()
             described = self.lexicon.describe(tokens.ids)
         return Masking(self.config, dict(masks), means, rules, described)
 
+    def pass_seconds(self, count: int) -> float:
+        """About how long a pass over so many tokens takes, as one of a large batch."""
+        attention = count / (6 * self.config.width)  # its cost, as a share of the matrices'
+        return self.config.layers * count * (1 + attention) * self._seconds_per_token
+
     @cached_property
-    def seconds_per_token(self) -> float:
+    def _seconds_per_token(self) -> float:
         """What one block takes for each token of a large batch, on this machine."""
         x = torch.ones(8, 16, self.config.width, device=self.transformer.device)
         block = self.transformer.block

@@ -30,15 +30,18 @@ class Model(LoadedModel):
 
         `reuse` is any earlier trace. It changes the time taken, and the result only by rounding.
         """
-        if not isinstance(masks, Mapping | None):
-            raise HeadscopeError('masks must be a dict, such as {(3, 2): "zero"}.')
+        checked = self.check_masks(masks)
         if reuse is not None:
             check_type("reuse", reuse, Trace, "model.run()")
-        checked = {self.config.check_head(h): parse_mode(m) for h, m in (masks or {}).items()}
         tokens = self.tokenize(text, start_token)
         self.check_fits(tokens)
         earlier = reuse.layers if reuse is not None and reuse.model is self else ()
         return finish(run_work(self, tokens, checked, [earlier]))
+
+    def check_masks(self, masks: Mapping[Head, str] | None) -> Masks:
+        if not isinstance(masks, Mapping | None):
+            raise HeadscopeError('masks must be a dict, such as {(3, 2): "zero"}.')
+        return {self.config.check_head(h): parse_mode(m) for h, m in (masks or {}).items()}
 
 
 def run_work(

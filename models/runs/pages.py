@@ -9,6 +9,7 @@ from torch import Tensor
 from headscope.models.core.hooks import Past
 from headscope.models.core.transformer import Activations
 from headscope.models.heads import Head, Mode
+from headscope.models.tokenizers.base import shared_length
 
 PAGE = 32  # tokens; an edit copies less than one page of each layer
 
@@ -81,11 +82,3 @@ def paginate(past: list[Activations], new: Activations | None) -> tuple[Activati
         parts = (part[..., first : first + PAGE, :] for part in new)
         pages.append(Activations(*(p.clone(memory_format=torch.contiguous_format) for p in parts)))
     return tuple(pages)
-
-
-def shared_length(a: tuple[int, ...], b: tuple[int, ...]) -> int:
-    """How many tokens two texts have in common before they first differ."""
-    if a is b:
-        return len(a)
-    differences = (n for n, (x, y) in enumerate(zip(a, b, strict=False)) if x != y)
-    return next(differences, min(len(a), len(b)))

@@ -137,6 +137,14 @@ class Trace:
         position = self.tokens.position(position)
         return self.stream(len(self.layers), position, position + 1)
 
+    def mlp_output(self, layer: int) -> Tensor:
+        """[T, width]. It is not kept, but it is what the block added beside attention."""
+        context = self.layers[layer].read(lambda page: page.context[0])
+        output = self.model.transformer.parameters.blocks[layer].output
+        return (
+            self.stream(layer + 1) - self.stream(layer) - output(context.transpose(0, 1).flatten(1))
+        )
+
     def weights(self, layer: int, start: int, stop: int) -> Tensor:
         """[heads, stop - start, stop] of a layer's weights, for some of the queries."""
         query = self.layers[layer].read(lambda page: page.query, start, stop)

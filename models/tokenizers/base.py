@@ -63,6 +63,14 @@ class Tokens:
         return [n for n, (start, stop) in enumerate(self.spans) if start <= character < stop]
 
 
+def shared_length(a: tuple[int, ...], b: tuple[int, ...]) -> int:
+    """How many tokens two texts have in common before they first differ."""
+    if a is b:
+        return len(a)
+    differences = (n for n, (x, y) in enumerate(zip(a, b, strict=False)) if x != y)
+    return next(differences, min(len(a), len(b)))
+
+
 class Tokenizer(ABC):
     size: int  # one more than the largest id
 

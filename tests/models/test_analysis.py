@@ -1,4 +1,6 @@
 import math
+from contextlib import ExitStack
+from functools import partial
 
 import numpy as np
 import pytest
@@ -16,11 +18,13 @@ from headscope.models import (
 from headscope.models.analysis import sweeps
 from headscope.models.analysis.direct import head_output
 from headscope.models.analysis.lens import intake
+from headscope.models.analysis.pairing import Pairing
 from headscope.models.analysis.space import LowRank, plane
+from headscope.models.rules.passages import cut_passages, reference_text
 from support.oracle import every_head, oracle, projections, run
 from support.texts import CAT, CORRUPTED, DRINK
+from support.tiny import FAMILIES
 
-FAMILIES = ["gpt2", "neox", "llama-biased-wide", "qwen2", "qwen3"]
 MARY, JOHN = 5335, 1757
 
 
@@ -186,3 +190,91 @@ def test_low_rank_attention_is_that_of_the_full_svd(gpt2, text):
         variation = abs(expected - trace.attention((3, 2))).sum(1)[1:].mean() / 2
         assert low.overlap(rank) == pytest.approx(1 - variation, abs=1e-4)
     assert low.overlap(low.most) == pytest.approx(1, abs=1e-4)
+
+
+def mlps_of(model):
+    return [module for path, module in model.named_modules() if path.endswith(".mlp")]
+
+
+def mlp_outputs(model, ids):
+    outputs = []
+    with ExitStack() as hooks:
+        for mlp in mlps_of(model):
+            hooks.enter_context(mlp.register_forward_hook(lambda *seen: outputs.append(seen[2])))
+        run(model, ids)
+    return outputs
+
+
+@pytest.mark.parametrize(
+    ("a", "b", "partners", "differing"),
+    [
+        ("abc", "axc", [0, 1, 2], [1]),
+        ("abcd", "axyzcd", [0, None, 4, 5], [1]),
+        ("aab", "ab", [0, None, 1], [1]),
+        ("ab", "abb", [0, 1], []),
+        ("ab", "", [None, None], [0, 1]),
+    ],
+)
+def test_texts_pair_up_by_their_common_start_and_end(a, b, partners, differing):
+    pairing = Pairing(tuple(a), tuple(b))
+    assert [pairing.partners.get(n) for n in range(len(a))] == partners
+    assert pairing.turned.partners == {m: n for n, m in pairing.partners.items()}
+    assert pairing.differing == differing
+
+
+@pytest.mark.parametrize("name", FAMILIES)
+def test_patching_texts_of_unequal_length_equals_hooks_in_transformers(tiny, name):
+    model, theirs = load(tiny(name)), oracle(tiny(name))
+    trace, donor = model.run(" the and of to a"), model.run(" the in in in to a")
+    own, given = [0, 1, 4, 5], [0, 1, 5, 6]
+    source, before = run(theirs, donor.ids), metric(trace.logits(), 7, 9)
+
+    def patched(ours, others, own=own, given=given):
+        ours = ours.clone()
+        ours[:, own] = others[:, given]
+        return ours
+
+    def change(replace=None):
+        return metric(run(theirs, trace.ids, replace).logits[0, -1], 7, 9) - before
+
+    parts = patching_effects(trace, donor, 7, 9, mlps=True)
+    tokens, expected = patching_effects(trace, donor, 7, 9, by="token"), np.zeros((3, 6))
+    assert_allclose(parts[:, :-1], patching_effects(trace, donor, 7, 9), atol=1e-5)
+    blocks = next(m for m in theirs.modules() if isinstance(m, torch.nn.ModuleList))
+    for layer, written in enumerate(mlp_outputs(theirs, donor.ids)):
+        head = {(layer, 1): partial(patched, others=source.contexts[layer][:, :, 1])}
+        assert parts[layer, 1] == pytest.approx(change(head), abs=1e-4)
+        with mlps_of(theirs)[layer].register_forward_hook(lambda *x, w=written: patched(x[2], w)):
+            assert parts[layer, -1] == pytest.approx(change(), abs=1e-4)
+        for n, m in zip(own, given, strict=True):
+            swap = partial(patched, others=source.hidden_states[layer], own=[n], given=[m])
+            with blocks[layer].register_forward_pre_hook(lambda _, x, f=swap: (f(x[0]), *x[1:])):
+                expected[layer, n] = change()
+    assert_allclose(tokens, expected, atol=1e-4)
+
+
+@pytest.mark.parametrize("name", FAMILIES)
+@pytest.mark.parametrize("mode", ["zero", "mean"])
+def test_masking_an_mlp_equals_a_hook_in_transformers(tiny, name, mode, monkeypatch):
+    monkeypatch.setattr(sweeps, "BATCH_TOKENS", 30 if mode == "zero" else 256)
+    model, theirs = load(tiny(name)), oracle(tiny(name))
+    trace = model.run(CAT, masks={(1, 1): "zero"})
+    effects = ablation_effects(trace, 7, 9, mode, mlps=True)
+    assert_allclose(effects[:, :-1], ablation_effects(trace, 7, 9, mode), atol=1e-5)
+    outputs = mlp_outputs(theirs, cut_passages(reference_text(), model.tokenizer, model.config))
+    for layer, mlp in enumerate(mlps_of(theirs)):
+        fixed = outputs[layer][:, 1:].mean((0, 1)) * (mode == "mean")
+        with mlp.register_forward_hook(lambda *seen, fixed=fixed: fixed.expand_as(seen[2])):
+            after = run(theirs, trace.ids, {(1, 1): 0.0}).logits[0, -1]
+        change = metric(after, 7, 9) - metric(trace.logits(), 7, 9)
+        assert effects[layer, -1] == pytest.approx(change, abs=1e-4)
+
+
+def test_an_mlps_direct_effect_is_its_output_through_the_frozen_norm(gpt2):
+    trace, theirs = gpt2.run(DRINK), oracle("gpt2")
+    written = torch.cat(mlp_outputs(theirs, trace.ids))[:, -1]
+    spread = (trace.residual(12)[-1].var() + 1e-5) ** 0.5
+    read = (written - written.mean(1, keepdim=True)) / spread * theirs.transformer.ln_f.weight
+    logits = theirs.lm_head(read)
+    effects = direct_effects(trace, MARY, JOHN, mlps=True)
+    assert_allclose(effects[:, -1], logits[:, MARY] - logits[:, JOHN], atol=1e-3)

@@ -136,7 +136,7 @@ def test_measurements_are_read_back_from_the_cache(tiny, cache):
     model = load(tiny("neox"))
     model.transformer.block = None  # any pass would now fail
     assert list(head_rules(model).items()) == list(first[1].items())
-    assert finish(model.means.work()).shape == (3, 4, 8)
+    assert finish(model.means.work()).heads.shape == (3, 4, 8)
 
 
 def test_a_damaged_or_unwritable_cache_costs_only_time(tiny, cache):

@@ -24,14 +24,18 @@ def projections(model):
 
 
 def run(model, ids, replace=None):
-    """`replace` maps a head to what its context vectors become. The result also has `contexts`."""
+    """`replace` maps a head to what its context vectors become, or to a function of them.
+
+    The result also has `contexts`.
+    """
     heads, contexts = model.config.num_attention_heads, []
 
     def hook(module, inputs):
         context = inputs[0].unflatten(-1, (heads, -1)).clone()  # [batch, tokens, heads, d]
         for (layer, head), value in (replace or {}).items():
             if layer == len(contexts):
-                context[:, :, head] = torch.as_tensor(value)
+                own = context[:, :, head].clone()
+                context[:, :, head] = torch.as_tensor(value(own) if callable(value) else value)
         contexts.append(context)
         return context.flatten(-2)
 

@@ -42,15 +42,17 @@ def _effects(inputs: Inputs, choices: EffectsChoices) -> Work[Effects]:
     )
     if choices.method is Method.DIRECT:
         return known._replace(values=scene.keep(direct_effects, trace, target, rival, at))
-    seconds = sweeps.sweep_seconds(trace, metric)
+    seconds = sweeps.sweep_seconds(trace, metric, model.config.heads)
     if choices.method is Method.PATCH:
         donor = yield from scene.keep_work(_donor, trace, choices.donor)
         known = known._replace(donor_metric=metric.value(donor))
-        job = inputs.job(sweeps.patching_sweep, trace, donor, metric, seconds=seconds)
+        job = inputs.job(sweeps.patching_sweep, trace, donor, metric, False, seconds=seconds)
     else:
         mode = Mode(choices.method)
         needs = [inputs.means] if mode is Mode.MEAN else []
-        job = inputs.job(sweeps.ablation_sweep, trace, metric, mode, needs=needs, seconds=seconds)
+        job = inputs.job(
+            sweeps.ablation_sweep, trace, metric, mode, False, needs=needs, seconds=seconds
+        )
     return known._replace(values=job.so_far, seconds=seconds)
 
 
@@ -59,5 +61,6 @@ def _donor(trace: Trace, text: str) -> Work[Trace]:
     if not text:
         raise HeadscopeError("Type a second sentence of the same length to patch heads in from.")
     tokens = trace.model.tokenize(text, trace.tokens.has_start)
-    sweeps.check_same_length(trace.tokens, tokens)
-    return (yield from run_work(trace.model, tokens, trace.masking.masks, [trace.layers]))
+    donor = yield from run_work(trace.model, tokens, trace.masking.masks, [trace.layers])
+    sweeps.check_patchable(trace, donor)
+    return donor

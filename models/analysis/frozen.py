@@ -1,0 +1,26 @@
+"""Norms with their divisor frozen at its real value. They are linear then, but for the shift."""
+
+from torch import Tensor
+
+from headscope.models.core.config import Config
+from headscope.models.core.parameters import Norm
+
+
+def through(config: Config, norm: Norm | None, part: Tensor, whole: Tensor) -> Tensor:
+    """What a part of the vector `whole` adds to the norm's output."""
+    return part if norm is None else _centred(config, part) * norm.scale / _spread(config, whole)
+
+
+def back_through(config: Config, norm: Norm | None, direction: Tensor, whole: Tensor) -> Tensor:
+    """The direction in the norm's input that reads what `direction` reads in its output."""
+    if norm is None:
+        return direction
+    return _centred(config, direction * norm.scale) / _spread(config, whole)
+
+
+def _centred(config: Config, x: Tensor) -> Tensor:
+    return x - x.mean(-1, keepdim=True) if config.norm == "layer" else x
+
+
+def _spread(config: Config, x: Tensor) -> Tensor:
+    return (_centred(config, x).square().mean(-1, keepdim=True) + config.epsilon).sqrt()

@@ -1,0 +1,84 @@
+"""The metric's gradients on the way from text B to text A, for integrated gradients.
+
+The way back goes a layer at a time and runs each block again, so only one layer's graph is ever
+held, and a keystroke waits for one block.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from headscope.models.analysis.contrast import Contrast
+from headscope.models.core.hooks import Edit
+from headscope.models.work import Progress, Work
+
+POINTS = (0.1, 0.3, 0.5, 0.7, 0.9)  # from B's input embedding to A's
+DOING = "Following the difference back"
+
+
+class LayerGradients(NamedTuple):
+    stream: Tensor  # [points, new, width] entering the layer
+    context: Tensor  # [points, heads, new, value_width] the gradient there
+    mlp: Tensor  # [new, width] the mean gradient at the MLP's input
+
+
+class Gradients(NamedTuple):
+    layers: list[LayerGradients]
+    answer: Tensor  # [width] the mean gradient at what leaves the last layer
+
+
+@contextmanager
+def differentiating() -> Iterator[None]:
+    """Notebooks often switch gradients off for the whole process."""
+    with torch.inference_mode(False), torch.enable_grad():
+        yield
+
+
+def gradients(contrast: Contrast) -> Work[Gradients]:
+    transformer, count = contrast.a.model.transformer, len(contrast.a.layers)
+    a, b = (trace.stream(0, *contrast.span) for trace in (contrast.a, contrast.b))
+    streams = [b + a.new_tensor(POINTS)[:, None, None] * (a - b)]
+    for activations in transformer.blocks(streams[0], None, contrast.a.masking, contrast):
+        streams.append(activations.output)
+        yield Progress(DOING, len(streams) / count / 4)
+
+    with differentiating():
+        last = streams.pop().clone().requires_grad_()
+        (gradient,) = torch.autograd.grad(contrast.metric.read(last[:, -1]).sum(), last)
+    answer, layers = gradient[:, -1].mean(0), []
+    for layer in reversed(range(count)):
+        gradient, found = _back(contrast, layer, streams.pop(), gradient)
+        layers.append(found)
+        yield Progress(DOING, 1 - layer / count * 3 / 4)
+    return Gradients(layers[::-1], answer)
+
+
+def _back(
+    contrast: Contrast, layer: int, stream: Tensor, after: Tensor
+) -> tuple[Tensor, LayerGradients]:
+    """From the gradient at a block's output, that at its input, and those inside it."""
+    with differentiating():
+        x, watch = stream.clone().requires_grad_(), _WatchMlp(contrast.a.masking)
+        activations = contrast.a.model.transformer.block(layer, x, watch, contrast)
+        at = [x, activations.context, *watch.inputs]
+        before, context, *mlp = torch.autograd.grad(activations.output, at, after)
+    return before, LayerGradients(stream, context, mlp[0].mean(0) if mlp else stream[0] * 0)
+
+
+class _WatchMlp(Edit):
+    def __init__(self, masking: Edit) -> None:
+        self._masking = masking
+        self.inputs: list[Tensor] = []
+
+    def weights(self, layer: int, weights: Tensor) -> Tensor:
+        return self._masking.weights(layer, weights)
+
+    def context(self, layer: int, context: Tensor) -> Tensor:
+        return self._masking.context(layer, context)
+
+    def mlp_input(self, layer: int, x: Tensor) -> Tensor:
+        self.inputs.append(x.view_as(x))  # its own node, so its gradient is the MLP's alone
+        return self.inputs[-1]

@@ -1,0 +1,36 @@
+"""One head's three ways in, apart from those of the other heads in its layer."""
+
+from torch import Tensor
+
+from headscope.models.core.parameters import Linear, Norm
+from headscope.models.core.transformer import Transformer
+from headscope.models.heads import Port
+
+INPUTS = (Port.QUERY, Port.KEY, Port.VALUE)
+
+
+class Ports:
+    def __init__(self, transformer: Transformer, layer: int) -> None:
+        self._transformer, config = transformer, transformer.config
+        self.block = block = transformer.parameters.blocks[layer]
+        self._matrices = block.qkv.matrix.split(config.qkv_widths)
+        self._biases = None if block.qkv.bias is None else block.qkv.bias.split(config.qkv_widths)
+
+    def projection(self, head: int, port: Port) -> Linear:
+        config, n = self._transformer.config, INPUTS.index(port)
+        width = config.value_width if port is Port.VALUE else config.key_width
+        own = head if port is Port.QUERY else head // config.group
+        rows = slice(own * width, (own + 1) * width)
+        return Linear(self._matrices[n][rows], self._biases[n][rows] if self._biases else None)
+
+    def norm(self, port: Port) -> Norm | None:
+        """The one after the projection, in a model that has it."""
+        return {Port.QUERY: self.block.query_norm, Port.KEY: self.block.key_norm}.get(port)
+
+    def projected(self, head: int, port: Port, stream: Tensor) -> Tensor:
+        return self.projection(head, port)(self._transformer.normalize(stream, self.block.norm))
+
+    def vectors(self, head: int, port: Port, stream: Tensor, first: int) -> Tensor:
+        """[..., tokens, d] as they enter attention, for the tokens of `stream` from `first` on."""
+        x = self._transformer.normalize(self.projected(head, port, stream), self.norm(port))
+        return x if port is Port.VALUE else self._transformer.rotate(x, first)
