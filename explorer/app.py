@@ -17,8 +17,8 @@ from headscope.explorer.document.autosave import Autosave
 from headscope.explorer.document.disk import write_whole
 from headscope.explorer.document.memory import Memory, memory_folder
 from headscope.explorer.document.state import State
-from headscope.explorer.exports import figures
-from headscope.explorer.exports.export import export
+from headscope.explorer.exports.export import export, export_view
+from headscope.explorer.exports.render import png
 from headscope.explorer.interrupts import Interrupts
 from headscope.explorer.options import Options
 from headscope.explorer.session.status import STAND_IN
@@ -71,6 +71,8 @@ def open_window(options: Options, content: State | str | None, memory: Memory) -
             f"{path.name} is also the name of a file. Open that file?",
             Offer("Open", "Read it in place of this text", partial(window.open, path)),
         )
+    if options.pair_set.skipped:
+        window.notices.report(HeadscopeError(options.pair_set.warning))
     if trouble:
         window.notices.report(trouble)
     if missing:
@@ -95,11 +97,16 @@ def write_files(options: Options, content: State | str | None) -> int:
 
     model = load(state.model.source, n_heads=state.model.n_heads, device=options.device)
     state = options.checked_against(model, state).fitted(state.model, model.config)
-    model.check_fits(model.tokenize(state.text, state.start_token))
+    for text in (state.text, state.other or ""):
+        model.check_fits(model.tokenize(text, state.start_token))
+    for row in options.pair_set.skipped:
+        print(f"headscope: {row}", file=sys.stderr)
     engine = Engine(model, state.model)
     _application()
     if options.export:
         export(engine.complete(state), options.export)
+    if options.export_view:
+        export_view(engine.complete(state, view=True), options.export_view)
     if options.screenshot:
         write_whole(options.screenshot, _screenshot(engine, state))
     if options.save:
@@ -123,7 +130,7 @@ def _screenshot(engine: Engine, state: State) -> bytes:
             if errors:
                 raise errors[0]
             QApplication.processEvents()
-            return figures.png(window.grab().toImage())
+            return png(window.grab().toImage())
         finally:
             window.close()
 

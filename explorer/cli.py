@@ -27,7 +27,7 @@ def _run(arguments: Sequence[str] | None, interrupts: Interrupts) -> int:
 
     options = parse(arguments)
     content = options.read()
-    windowless = bool(options.save or options.export or options.screenshot)
+    windowless = options.writes
     if windowless and sys.platform == "linux":  # elsewhere there is always a display
         os.environ["QT_QPA_PLATFORM"] = "offscreen"
     if obstacle := system.obstacle():

@@ -4,13 +4,15 @@ import argparse
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from importlib.metadata import version
 from pathlib import Path
-from typing import TYPE_CHECKING, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
 
 from headscope.explorer.document import saved
-from headscope.explorer.document.disk import plain_newlines
-from headscope.explorer.document.state import ModelChoice, State
+from headscope.explorer.document.disk import plain_newlines, read_text
+from headscope.explorer.document.pairs import PairSet, read_pairs
+from headscope.explorer.document.state import Answer, ModelChoice, Side, State
 from headscope.explorer.registry import View
 from headscope.models.errors import HeadscopeError
 from headscope.models.heads import Head, Mode, parse_head, parse_mask
@@ -20,7 +22,8 @@ from headscope.models.sources.catalog import CATALOG, TOY, full_name, needs_down
 if TYPE_CHECKING:
     from headscope.models.runs.model import Model
 
-EXPORTS = (".svg", ".pdf", ".png", ".csv", ".npz")
+VIEW_EXPORTS = (".svg", ".pdf", ".png", ".csv")
+EXPORTS = (*VIEW_EXPORTS, ".npz")
 
 
 class _Parser(argparse.ArgumentParser):
@@ -37,11 +40,15 @@ def _parser() -> _Parser:
     parser = _Parser(
         prog="headscope",
         description="Explore the attention heads of a small transformer, live as you type.",
-        epilog="--save, --export and --screenshot need no display. They write their file and exit.",
+        epilog="--save, --export, --export-view and --screenshot write a file, with no display.",
         allow_abbrev=False,
     )
     add, names = parser.add_argument, ", ".join([*CATALOG, TOY])
     add("text", nargs="?", metavar="TEXT", help="the text to look at, or a .headscope file")
+    add("--compare", metavar="TEXT", help="a second text, B")
+    add("--target", metavar="T", help="the answer to explain: one token, with its leading space")
+    add("--against", metavar="T", help="the token that the answer is set against")
+    add("--pairs", type=_path, metavar="FILE", help="pairs of texts, in CSV, TSV or JSON Lines")
     add("--model", metavar="SOURCE", help=f"{names}, a hub id, a folder or a checkpoint file")
     add("--n-heads", type=int, metavar="N", help="the head count, for a file that lacks it")
     add("--device", default="cpu", metavar="D", help="a torch device (default: cpu)")
@@ -59,7 +66,13 @@ def _parser() -> _Parser:
     add("--view", choices=[view.value for view in View], help="the view in the centre")
     add("--open", type=_path, metavar="FILE", help="a .headscope file or a text file")
     add("--save", type=_path, metavar="FILE", help="write a .headscope file")
-    add("--export", type=_path, metavar="FILE", help=f"write one of {', '.join(EXPORTS)}")
+    add("--export", type=_path, metavar="FILE", help=f"write the grid: {', '.join(EXPORTS)}")
+    add(
+        "--export-view",
+        type=_path,
+        metavar="FILE",
+        help=f"write the view: {', '.join(VIEW_EXPORTS)}",
+    )
     add("--screenshot", type=_path, metavar="FILE.png", help="write a picture of the window")
     add("--version", action="version", version=f"headscope {version('headscope')}")
     return parser
@@ -68,6 +81,10 @@ def _parser() -> _Parser:
 @dataclass(frozen=True)
 class Options:
     text: str | None
+    compare: str | None
+    target: str | None
+    against: str | None
+    pairs: Path | None
     model: str | None
     n_heads: int | None
     device: str
@@ -79,14 +96,20 @@ class Options:
     open: Path | None
     save: Path | None
     export: Path | None
+    export_view: Path | None
     screenshot: Path | None
 
     def __post_init__(self) -> None:
-        check_text(self.text or "")
+        for text in (self.text, self.compare, self.target, self.against):
+            check_text(text or "")
         if self.n_heads is not None and self.n_heads < 1:
             raise HeadscopeError(f"--n-heads must be 1 or more, not {self.n_heads}.")
         if self.export and self.export.suffix.lower() not in EXPORTS:
             raise HeadscopeError(f"--export needs a file that ends in {', '.join(EXPORTS)}.")
+        if self.export_view and self.export_view.suffix.lower() not in VIEW_EXPORTS:
+            raise HeadscopeError(
+                f"--export-view needs a file that ends in {', '.join(VIEW_EXPORTS)}."
+            )
         if self.screenshot and self.screenshot.suffix.lower() != ".png":
             raise HeadscopeError("--screenshot needs a file that ends in .png.")
         if self.save:
@@ -98,13 +121,29 @@ class Options:
         path = _path(self.text) if self.text and not self.open else None
         return path if path and os.path.isfile(path) else None  # noqa: PTH113 (pathlib's can raise)
 
+    @property
+    def writes(self) -> bool:
+        return bool(self.save or self.export or self.export_view or self.screenshot)
+
+    @cached_property
+    def pair_set(self) -> PairSet:
+        return read_pairs(read_text(self.pairs)) if self.pairs else PairSet((), [])
+
     def read(self) -> State | str | None:
+        """Reads every file that was named, so that a bad one is refused before anything starts."""
+        _ = self.pair_set
         return saved.read_file(self.open) if self.open else None
 
     def applied_to(self, state: State, content: State | str | None) -> State:
         """The arguments win over the opened file's content, and that over `state`."""
         for each in (content, None if self.text is None else plain_newlines(self.text)):
             state = state if each is None else saved.opened(each, state)
+        if self.compare is not None:
+            state = replace(state.with_other(plain_newlines(self.compare)), side=Side.DIFFERENCE)
+        if pairs := self.pair_set.pairs:
+            state = state.with_pairs(pairs)
+        answers = {Answer.TARGET: self.target, Answer.RIVAL: self.against}
+        given: dict[str, Any] = {name: text for name, text in answers.items() if text is not None}
         model = state.model if self.model is None else ModelChoice(full_name(self.model))
         return replace(
             state,
@@ -112,17 +151,24 @@ class Options:
             head=self.head or state.head,
             masks=tuple(sorted(dict(self.mask).items())) or state.masks,
             start_token=state.start_token and not self.no_start_token,
+            question=replace(state.question, **given),
             view=View(self.view or state.view),
         )
 
     def checked_against(self, model: "Model", state: State) -> State:
         """What only the model can settle: whether the heads exist, and which token is number N."""
+        from headscope.models.analysis.metric import token_id  # it needs torch
+
         for head in filter(None, [self.head, *dict(self.mask)]):
             model.config.check_head(head)
+        for token in filter(None, [self.target, self.against]):
+            token_id(model, token)
         if self.token is None:
             return state
-        tokens = model.tokenize(state.text, state.start_token)
-        return replace(state, pinned=tokens.anchor(tokens.position(self.token)))
+        tokens = model.tokenize(state.subject, state.start_token)
+        pinned = tokens.anchor(tokens.position(self.token))
+        question = state.question if state.shows_b else replace(state.question, position=pinned)
+        return replace(state, pinned=pinned, question=question)
 
     def model_to_ask_about(self, content: State | str | None) -> ModelChoice | None:
         """A file must not start a download unasked."""

@@ -1,31 +1,61 @@
-"""The views. Each is a line here, and a folder of the same name under views/, which holds:
+"""The rooms and their views. A view is a line here, and a folder under views/, which holds:
 
     choices.py   `CHOICES`, a frozen dataclass of what the user can choose in it, or None
     compute.py   `compute(inputs)`, which runs on the worker
     panel.py     `PANEL`, the `ViewOf` that draws the result
-    export.py    `script(frame, result)`, its lines for “Copy as Python”
+    export.py    `script`, `figure` and `table` of a result: Python, a picture and CSV
 
 A part is imported when it is first needed, so the window comes up without torch or pyqtgraph.
 """
 
-from enum import StrEnum
+from enum import Enum, Flag, StrEnum, auto
 from importlib import import_module
 from types import ModuleType
-from typing import Literal, Self
+from typing import Any, Literal, Self
+
+
+class Room(Enum):
+    ONE = "One head", "What does one head do?"
+    MANY = "Many heads", "How do heads work together?"
+
+    def __init__(self, caption: str, tip: str) -> None:
+        self.caption, self.tip = caption, tip
+
+    @property
+    def views(self) -> list["View"]:
+        return [view for view in View if view.room is self]
+
+
+class Beside(Flag):
+    """What a view wants around it, beyond the grid and the next token."""
+
+    TOKENS = auto()
+    HEADS = auto()
+    QUESTION = auto()
+    PAIRS = auto()
+
+
+_TOKENS, _HEADS, _QUESTION, _PAIRS = Beside
+_ASKS = _QUESTION | _PAIRS
 
 
 class View(StrEnum):
-    STEPS = "steps", "Step by step", "Follow the chosen token through the chosen head"
-    SPACE = "space", "Q·K space", "See the query and the keys in one plane"
-    LAYERS = "layers", "Layers", "See what each layer makes of the chosen token"
-    EFFECTS = "effects", "Which heads matter", "Find the heads behind one prediction"
+    STEPS = "steps", Room.ONE, _TOKENS | _HEADS, "Step by step", "Follow a token through the head"
+    SPACE = "space", Room.ONE, _TOKENS | _HEADS, "Q·K space", "The query and the keys in a plane"
+    EFFECTS = "effects", Room.MANY, _ASKS, "Which heads matter", "The heads behind an answer"
+    CIRCUIT = "circuit", Room.MANY, _ASKS, "Circuit", "Which heads feed which, to the answer"
+    SOURCES = "sources", Room.MANY, _TOKENS, "Why there?", "Who made this head look where it does"
+    LAYERS = "layers", Room.MANY, _TOKENS | _QUESTION, "Layers", "What each layer makes of a token"
 
+    room: Room
+    beside: Beside
     caption: str
     tip: str
 
-    def __new__(cls, name: str, caption: str = "", tip: str = "") -> Self:
+    def __new__(cls, name: str, *details: Any) -> Self:
         view = str.__new__(cls, name)
-        view._value_, view.caption, view.tip = name, caption, tip
+        view._value_ = name
+        view.room, view.beside, view.caption, view.tip = details
         return view
 
     def part(self, name: Literal["choices", "compute", "panel", "export"]) -> ModuleType:

@@ -1,4 +1,4 @@
-"""The kinds of column that a Table can hold: text, numbers, bars and strips."""
+"""The kinds of column that a Table can hold: text, numbers, bars, dots and strips."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 from itertools import groupby
 
 import numpy as np
-from PySide6.QtCore import QRectF
-from PySide6.QtGui import QPainter
+from PySide6.QtCore import QPointF, QRectF, Qt
+from PySide6.QtGui import QColor, QPainter, QPen
 
-from headscope.widgets.paint import LEFT, RIGHT, draw_text, fill_rounded
+from headscope.widgets.paint import LEFT, RIGHT, draw_text, fill_rounded, is_vector
 from headscope.widgets.scales import Array, Scale, as_image, exact, short, squeeze
 from headscope.widgets.theme import Face, Role, colour
 
@@ -21,6 +21,7 @@ class Column(ABC):
     width: float = 0  # in pixels...
     share: float = 0  # ...plus this share of the room left over
     align: float = LEFT
+    runs_on: float = 50  # how far the title may run on, over untitled columns beside it
 
     @abstractmethod
     def __len__(self) -> int: ...
@@ -105,6 +106,25 @@ class Bars(Column):
 
 
 @dataclass(frozen=True, eq=False)
+class Dots(Bars):
+    """A bar for each row's mean, and a dot for each of the samples that it is the mean of."""
+
+    samples: Array = field(kw_only=True)  # [rows, samples]
+
+    def paint(self, painter: QPainter, rows: range, cells: list[QRectF]) -> None:
+        painter.setOpacity(0.45)
+        super().paint(painter, rows, cells)
+        painter.setPen(QPen(colour("text"), 3, c=Qt.PenCapStyle.RoundCap))
+        for row, cell in zip(rows, cells, strict=True):
+            middle = cell.center().y()
+            samples = enumerate(self.samples[row].tolist())
+            painter.drawPoints(
+                [QPointF(self._x(cell, x), middle + n % 5 * 1.5 - 3) for n, x in samples]
+            )
+        painter.setOpacity(1)
+
+
+@dataclass(frozen=True, eq=False)
 class Strips(Column):
     """A vector in each row, as a strip of signed colours."""
 
@@ -122,13 +142,17 @@ class Strips(Column):
         for _, pairs in lengths:  # rows of one length are coloured in one go
             alike = list(pairs)
             scaled = np.array([self.vectors[row] / self._limit(row) for row, _ in alike])
-            image = as_image(Scale(signed=True).pixels(squeeze(scaled, bins, axis=1)))
+            pixels = Scale(signed=True).pixels(squeeze(scaled, bins, axis=1))
+            image = as_image(pixels)
             for n, (row, cell) in enumerate(alike):
                 inset = cell.height() // 8
                 strip = cell.adjusted(0, inset, 0, -inset)
                 painter.fillRect(strip, colour(self.frames[row] if self.frames else "border"))
-                source = QRectF(0, n, image.width(), 1)
-                painter.drawImage(strip.adjusted(1, 1, -1, -1), image, source)
+                inside = strip.adjusted(1, 1, -1, -1)
+                if is_vector(painter):
+                    _paint_slices(painter, inside, pixels[n].tolist())
+                else:
+                    painter.drawImage(inside, image, QRectF(0, n, image.width(), 1))
 
     def _limit(self, row: int) -> float:
         return self.limits[row % len(self.limits)]
@@ -143,3 +167,11 @@ class Strips(Column):
         name = f" ({names[dimension]})" if names else ""
         limit = short(self._limit(row))
         return f"dimension {dimension}{name}: {exact(vector[dimension])}\nfull colour at ±{limit}"
+
+
+def _paint_slices(painter: QPainter, strip: QRectF, pixels: list[int]) -> None:
+    """Each runs on to the end, under the next, so that no viewer shows seams between them."""
+    for n, pixel in enumerate(pixels):
+        painter.fillRect(
+            strip.adjusted(n * strip.width() / len(pixels), 0, 0, 0), QColor.fromRgb(pixel)
+        )

@@ -14,7 +14,7 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from headscope.widgets.layout import row
+from headscope.widgets.layout import column, row
 
 W = TypeVar("W", bound=QWidget)
 Keys: TypeAlias = str | QKeySequence.StandardKey
@@ -84,11 +84,13 @@ def add_action(
 
 
 class Segments(QWidget):
-    """A row of buttons, one of them on."""
+    """A row or a column of buttons, one of them on."""
 
     chosen = Signal(object)
 
-    def __init__(self, options: Sequence[Option], *, tight: bool = True) -> None:
+    def __init__(
+        self, options: Sequence[Option], *, tight: bool = True, upright: bool = False
+    ) -> None:
         super().__init__()
         group = QButtonGroup(self)
         self.buttons: dict[object, QPushButton] = {}
@@ -100,7 +102,8 @@ class Segments(QWidget):
             group.addButton(made, len(self.buttons))
             self.buttons[value] = made
         group.idClicked.connect(self._clicked)
-        self.setLayout(row(*self.buttons.values(), spacing=4))
+        buttons = self.buttons.values()
+        self.setLayout(column(*buttons, None) if upright else row(*buttons, spacing=4))
 
     def show_value(self, value: object) -> None:
         self.buttons[value].setChecked(True)
@@ -119,8 +122,8 @@ class MenuButton(QPushButton):
         self.setMenu(QMenu(self))
         self.show_caption(name)
 
-    def show_caption(self, caption: str) -> None:
-        caption = self.fontMetrics().elidedText(caption, Qt.TextElideMode.ElideMiddle, 170)
+    def show_caption(self, caption: str, widest: int = 170) -> None:
+        caption = self.fontMetrics().elidedText(caption, Qt.TextElideMode.ElideMiddle, widest)
         self.setText(f"{plain_caption(caption)}  ▾")
 
 

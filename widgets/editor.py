@@ -1,5 +1,8 @@
 """The text editor. Its positions count characters, where Qt's count UTF-16 units."""
 
+from collections.abc import Sequence
+from typing import TypeAlias
+
 from PySide6.QtCore import QEvent, QMimeData, Qt, Signal
 from PySide6.QtGui import (
     QContextMenuEvent,
@@ -12,10 +15,13 @@ from PySide6.QtGui import (
 from PySide6.QtWidgets import QPlainTextEdit, QTextEdit
 
 from headscope.widgets.controls import described
-from headscope.widgets.theme import colour
+from headscope.widgets.theme import Role, colour
 
 MOST_LINES = 3
 HISTORY_KEYS = (QKeySequence.StandardKey.Undo, QKeySequence.StandardKey.Redo)
+
+Tint: TypeAlias = tuple[tuple[int, int], Role]
+"""Some characters, and the colour behind them."""
 
 
 def units(text: str) -> int:
@@ -27,15 +33,15 @@ class Editor(QPlainTextEdit):
     clicked = Signal(int)  # the character under the mouse; past the end, the text's length
     refused = Signal(int)  # the bytes that a paste would have brought the text to
 
-    def __init__(self, most_bytes: int) -> None:
+    def __init__(self, name: str, most_bytes: int) -> None:
         super().__init__()
-        described(self, "Text", "Type or paste any text. Every view follows each keystroke.")
+        described(self, name, "Type or paste any text. Every view follows each keystroke.")
         self.setPlaceholderText("Type a sentence")
         self.setTabChangesFocus(True)
         self.setUndoRedoEnabled(False)  # the window has one history for text and masks
         self._most_bytes = most_bytes
         self.content = ""  # as last set or typed
-        self._span: tuple[int, int] | None = None
+        self._tints: Sequence[Tint] = ()
         self._setting = False
         self.textChanged.connect(self._changed)
         self.document().documentLayout().documentSizeChanged.connect(self._fit)
@@ -53,19 +59,21 @@ class Editor(QPlainTextEdit):
         self._setting = False
         self.setTextCursor(self._cursor_at(len(text) if cursor is None else cursor))
 
-    def show_span(self, span: tuple[int, int] | None) -> None:
-        """Tint the chosen token. Character formats would count as an edit, and this does not."""
-        if span is None and self._span is None:
-            return
-        self._span = span
+    def show_tints(self, tints: Sequence[Tint]) -> None:
+        if tints or self._tints:
+            self._tints = tints
+            self._tint()
+
+    def _tint(self) -> None:
+        """Character formats would count as an edit, and these do not."""
         selections = []
-        if span and span[0] >= 0:
-            selection = QTextEdit.ExtraSelection()
-            cursor = self._cursor_at(span[0])
-            cursor.setPosition(self._cursor_at(span[1]).position(), cursor.MoveMode.KeepAnchor)
-            selection.cursor = cursor
-            selection.format.setBackground(colour("soft"))
-            selections.append(selection)
+        for (start, stop), role in self._tints:
+            if start >= 0:
+                selection, cursor = QTextEdit.ExtraSelection(), self._cursor_at(start)
+                cursor.setPosition(self._cursor_at(stop).position(), cursor.MoveMode.KeepAnchor)
+                selection.cursor = cursor
+                selection.format.setBackground(colour(role))
+                selections.append(selection)
         self.setExtraSelections(selections)
 
     def event(self, event: QEvent) -> bool:
@@ -77,7 +85,7 @@ class Editor(QPlainTextEdit):
     def changeEvent(self, event: QEvent) -> None:
         super().changeEvent(event)
         if event.type() in (QEvent.Type.StyleChange, QEvent.Type.FontChange):
-            self.show_span(self._span)
+            self._tint()
             self._fit()
 
     def resizeEvent(self, event: QResizeEvent) -> None:

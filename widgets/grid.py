@@ -7,6 +7,7 @@ from headscope.widgets.canvas import Canvas
 from headscope.widgets.grid_figure import GridData, GridFigure
 from headscope.widgets.scales import exact
 from headscope.widgets.selection import Selection, stepped
+from headscope.widgets.sight import UNPAIRED
 
 ZOOM_STEP = 1.6
 EDIT = 5  # tokens; a text whose length jumps by more is another text, and is shown whole
@@ -90,6 +91,8 @@ class Grid(Canvas):
             return query
         unseen = data.why_unseen(row, column)
         number = f"{data.unseen or 0} ({unseen.why})" if unseen else exact(data.values[row, column])
+        if unseen is UNPAIRED:
+            number = f"unknown ({unseen.why})"
         return f"{query}\nkey {column}: {data.labels[column]}\n{data.meaning} {number}"
 
     def resizeEvent(self, event: QResizeEvent) -> None:

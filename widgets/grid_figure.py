@@ -34,6 +34,15 @@ class GridData:
     def why_unseen(self, row: int, column: int) -> Unseen | None:
         return None if self.sight is None else UNSEEN.get(self.sight.item(row, column))
 
+    def kinds_unseen(self) -> list[Unseen]:
+        """Every kind reaches an edge."""
+        codes = (
+            ()
+            if self.sight is None
+            else np.unique([self.sight[0], self.sight[-1], self.sight[:, 0]])
+        )
+        return [UNSEEN[int(code)] for code in codes if code]
+
 
 class GridFigure:
     """The grid laid out in `area`, magnified by `zoom` and scrolled by `offset`."""
@@ -244,8 +253,7 @@ class GridFigure:
         draw_text(painter, QRectF(area.left(), plot.top() - 17, 52, 15), "queries", "query", bold)
         line = QRectF(area.left(), plot.bottom() + 5, area.width(), LEGEND - 5)
         rest = paint.draw_legend(painter, line.adjusted(4, 0, 0, 0), self.data.scale)
-        corners = self.data.why_unseen(0, -1), self.data.why_unseen(-1, 0)
-        for unseen in filter(None, corners):
+        for unseen in self.data.kinds_unseen():
             rest = paint.draw_swatch(painter, rest, unseen.fill, unseen.legend)
         draw_text(painter, rest, self.data.badge, "danger", bold, RIGHT)
 

@@ -7,6 +7,7 @@ from PySide6.QtGui import (
     QColor,
     QFontMetricsF,
     QLinearGradient,
+    QPaintEngine,
     QPainter,
     QPen,
     QStaticText,
@@ -66,6 +67,11 @@ def draw_text(
     painter.drawStaticText(corner, shaped)
 
 
+def is_vector(painter: QPainter) -> bool:
+    """Whether it writes SVG or PDF, where a picture of pixels would blur."""
+    return painter.paintEngine().type() != QPaintEngine.Type.Raster
+
+
 def fill_rounded(painter: QPainter, rect: QRectF, fill: Role | QColor, radius: float = 3) -> None:
     painter.setPen(Qt.PenStyle.NoPen)
     painter.setBrush(colour(fill) if isinstance(fill, str) else fill)
@@ -79,6 +85,14 @@ def outline(
     painter.setPen(QPen(colour(ink), width, style))
     painter.setBrush(Qt.BrushStyle.NoBrush)
     painter.drawRoundedRect(rect, 3, 3)
+
+
+def draw_badge(painter: QPainter, rect: QRectF, badge: str) -> None:
+    """The mark of a masked head."""
+    outline(painter, rect.adjusted(0.5, 0.5, -0.5, -0.5), "danger")
+    corner = QRectF(rect.right() - 9, rect.top(), 9, 9)
+    fill_rounded(painter, corner, "danger", 2)
+    draw_text(painter, corner, badge, "card", Face.TINY, CENTRE)
 
 
 def draw_legend(

@@ -1,4 +1,4 @@
-"""Cells whose key the query cannot see. Widgets are told which those are, and never work it out."""
+"""Cells that hold no number. Widgets are told which those are, and never work it out."""
 
 from typing import NamedTuple, TypeAlias
 
@@ -18,9 +18,11 @@ class Unseen(NamedTuple):
     why: str
 
 
+UNPAIRED = Unseen("differs", "unpaired", "B has no such token")
 UNSEEN = {
     1: Unseen("future", "future", "in the future"),
     2: Unseen("distant", "too far back", "before this layer's window"),
+    3: UNPAIRED,
 }
 
 
@@ -29,7 +31,7 @@ def binned(sight: Sight, rows: int, columns: int) -> Sight:
     tops, lefts = bin_starts(sight.shape[-2], rows), bin_starts(sight.shape[-1], columns)
     bottoms = np.append(tops[1:], sight.shape[-2]) - 1
     rights = np.append(lefts[1:], sight.shape[-1]) - 1
-    # What is seen lies in a band, so two corners of a pixel decide.
+    # What is seen lies in bands, so two corners of a pixel decide.
     oldest, newest = sight[..., bottoms, :].take(lefts, -1), sight[..., tops, :].take(rights, -1)
     return np.where(oldest == newest, oldest, np.uint8(0))
 

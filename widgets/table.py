@@ -67,13 +67,7 @@ class Table(Canvas):
 
     def spans(self) -> list[tuple[int, int]]:
         """Each column's left edge and width."""
-        fixed = sum(column.width + SPACING for column in self.columns) - SPACING + 2 * MARGIN
-        unit = max(0.0, self.area.width() - fixed) / (sum(c.share for c in self.columns) or 1)
-        spans, left = [], MARGIN
-        for column in self.columns:
-            spans.append((left, max(4, int(column.width + column.share * unit))))
-            left += spans[-1][1] + SPACING
-        return spans
+        return _spans(self.columns, self.area.width())
 
     def minimumSizeHint(self) -> QSize:
         return QSize(200, HEADER + self._fewest_rows * self.row_height)
@@ -88,12 +82,7 @@ class Table(Canvas):
         return QSizeF(0, self.full_height - self.room.bottom())
 
     def paint(self, painter: QPainter) -> None:
-        spans, top, scrolled = self.spans(), self.header(), self.offset.y()
-        for column, (left, width) in zip(self.columns, spans, strict=True):
-            if column.title:
-                # A title may run on over the untitled column beside it.
-                rect = QRectF(left - 50 * column.align, 0, width + 50, HEADER - 2)
-                draw_text(painter, rect, column.title, column.ink, Face.SMALL_BOLD, column.align)
+        scrolled = self.offset.y()
         last = min(self.count, int((scrolled + self.room.height()) // self.row_height))
         rows = range(int(scrolled // self.row_height), last)
         if not rows:
@@ -103,12 +92,7 @@ class Table(Canvas):
         for row in (self.lit, self._cursor if self.hasFocus() else None):
             if row is not None and row in rows:
                 outline(painter, self.row_rect(row).adjusted(0.5, 0.5, -0.5, -0.5), "muted")
-        for column, (left, width) in zip(self.columns, spans, strict=True):
-            cells = [
-                QRectF(left, top + row * self.row_height - scrolled, width, self.row_height)
-                for row in rows
-            ]
-            column.paint(painter, rows, cells)
+        paint_columns(painter, self.columns, self.row_rect(rows[0]), rows)
 
     def item_at(self, point: QPointF) -> int | None:
         row = int((point.y() - self.header() + self.offset.y()) // self.row_height)
@@ -151,3 +135,28 @@ class Table(Canvas):
 
     def row_step(self) -> int:
         return self.row_height
+
+
+def paint_columns(painter: QPainter, columns: Sequence[Column], first: QRectF, rows: range) -> None:
+    """Some rows, of which the first fills `first`, and the titles above it."""
+    for column, (left, width) in zip(columns, _spans(columns, first.width()), strict=True):
+        cell = QRectF(first.x() + left, first.y(), width, first.height())
+        if column.title:
+            more = column.runs_on
+            title = QRectF(
+                cell.x() - more * column.align, cell.y() - HEADER, width + more, HEADER - 2
+            )
+            draw_text(painter, title, column.title, column.ink, Face.SMALL_BOLD, column.align)
+        column.paint(
+            painter, rows, [cell.translated(0, n * cell.height()) for n in range(len(rows))]
+        )
+
+
+def _spans(columns: Sequence[Column], room: float) -> list[tuple[int, int]]:
+    fixed = sum(column.width + SPACING for column in columns) - SPACING + 2 * MARGIN
+    unit = max(0.0, room - fixed) / (sum(column.share for column in columns) or 1)
+    spans, left = [], MARGIN
+    for column in columns:
+        spans.append((left, max(4, int(column.width + column.share * unit))))
+        left += spans[-1][1] + SPACING
+    return spans

@@ -17,7 +17,7 @@ PADDING = 11
 ROW = 21
 
 Role: TypeAlias = Literal[
-    "window", "card", "border", "text", "muted", "future", "distant", "soft",
+    "window", "card", "border", "text", "muted", "future", "distant", "differs", "band", "soft",
     "attention", "query", "key", "value", "danger", "negative", "positive",
 ]  # fmt: skip
 
@@ -31,6 +31,8 @@ class Theme:
     muted: str
     future: str  # cells that a token cannot see
     distant: str  # those that it cannot see because they are too far back
+    differs: str  # behind tokens that differ between two texts
+    band: str  # behind a group of things on a card
     soft: str  # behind what is chosen
     attention: str
     query: str
@@ -52,7 +54,9 @@ LIGHT = Theme(
     text="#1b1e2b",
     muted="#5d667d",
     future="#e9eaee",
-    distant="#f3ead6",
+    distant="#dcebe6",
+    differs="#fdf0c2",
+    band="#f7f8fb",
     soft="#ece8fd",
     attention="#5b3fd6",
     query="#1763d6",
@@ -74,7 +78,9 @@ DARK = Theme(
     text="#e9eaf2",
     muted="#9fa6bb",
     future="#33353b",
-    distant="#3d3626",
+    distant="#24393a",
+    differs="#54461a",
+    band="#232532",
     soft="#312a59",
     attention="#a592ff",
     query="#6cabff",

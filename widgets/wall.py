@@ -1,18 +1,27 @@
 """Every head of a model, layers down and heads across."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 from PySide6.QtCore import QPointF, QRectF, QSize, QSizeF, Qt, Signal
 from PySide6.QtGui import QColor, QImage, QKeyEvent, QMouseEvent, QPainter
 
 from headscope.widgets import theme
 from headscope.widgets.canvas import Canvas
-from headscope.widgets.paint import CENTRE, RIGHT, draw_text, fill_rounded, outline, text_width
+from headscope.widgets.paint import (
+    CENTRE,
+    RIGHT,
+    draw_badge,
+    draw_text,
+    outline,
+    text_width,
+)
 from headscope.widgets.scales import (
     Array,
+    Number,
     Scale,
     as_image,
     bin_starts,
@@ -31,9 +40,10 @@ GAP = 2
 
 @dataclass(frozen=True, eq=False)
 class Thumbnails:
-    weights: Array  # [layers, heads, queries, keys], from 0 to 1
+    weights: Array  # [layers, heads, queries, keys]
     sight: Sight  # [layers, queries, keys]
     describe: Callable[[Head, int, int], str]
+    scale: Scale = field(default_factory=Scale)
 
 
 @dataclass(frozen=True, eq=False)
@@ -126,10 +136,7 @@ class Wall(Canvas):
         for head, badge in self.badges.items():
             tile = self.tile(head)
             painter.fillRect(tile, veil)
-            outline(painter, tile.adjusted(0.5, 0.5, -0.5, -0.5), "danger")
-            corner = QRectF(tile.right() - 9, tile.top(), 9, 9)
-            fill_rounded(painter, corner, "danger", 2)
-            draw_text(painter, corner, badge, "card", Face.TINY, CENTRE)
+            draw_badge(painter, tile, badge)
         if self.lit:
             outline(painter, self.tile(self.lit).adjusted(-0.5, -0.5, 0.5, 0.5), "text")
         outline(painter, self.tile(self.head).adjusted(-1, -1, 1, 1), "text", 2)
@@ -248,12 +255,19 @@ def _mosaic(thumbnails: Thumbnails, outer: QSize, inner: QSize) -> QImage:
     weights = thumbnails.weights
     layers, heads = weights.shape[:2]
     # With the heads last, each step below moves whole runs of bytes.
-    shades = np.ascontiguousarray(Scale().shades(weights).transpose(2, 3, 0, 1))
-    shades = squeeze(squeeze(shades, inner.height(), axis=0), inner.width(), axis=1)
+    scale = thumbnails.scale
+    if scale.signed:  # the strongest of a bin may be the lowest
+        shades = scale.shades(_squeezed(weights.transpose(2, 3, 0, 1), inner))
+    else:
+        shades = _squeezed(np.ascontiguousarray(scale.shades(weights).transpose(2, 3, 0, 1)), inner)
     rows, columns = shades.shape[:2]
-    tiles = Scale().ramp().take(shades)
+    tiles = scale.ramp().take(shades)
     veil(tiles, binned(thumbnails.sight, rows, columns).transpose(1, 2, 0))
     tiles = tiles[bin_starts(rows, inner.height())][:, bin_starts(columns, inner.width())]
     mosaic = np.full((layers, outer.height(), heads, outer.width()), colour("card").rgb(), "u4")
     mosaic[:, : inner.height(), :, : inner.width()] = tiles.transpose(2, 0, 3, 1)
     return as_image(mosaic.reshape(layers * outer.height(), -1))
+
+
+def _squeezed(cells: NDArray[Number], size: QSize) -> NDArray[Number]:
+    return squeeze(squeeze(cells, size.height(), axis=0), size.width(), axis=1)

@@ -6,14 +6,24 @@ from itertools import count, islice
 from typing import Any
 
 from headscope.explorer.compute.frame import Focus, Frame, Opened, Request
-from headscope.explorer.compute.grid import grid_arrays
+from headscope.explorer.compute.grid import grid_arrays, grid_differences
 from headscope.explorer.compute.inputs import Inputs
+from headscope.explorer.compute.memo import Memo
+from headscope.explorer.compute.question import ask
 from headscope.explorer.compute.scene import Runner, Scene
 from headscope.explorer.compute.scheduler import Job, Orders, Scheduler, Task
 from headscope.explorer.compute.wall import wall_arrays
 from headscope.explorer.document.state import ModelChoice, Pattern, State
+from headscope.explorer.registry import Beside
+from headscope.models.analysis.differences import pairing_of
 from headscope.models.analysis.patterns import Thumbnails
-from headscope.models.analysis.predictions import Perplexity, perplexity, predictions, read_logits
+from headscope.models.analysis.predictions import (
+    Perplexity,
+    compared_predictions,
+    perplexity,
+    predictions,
+    read_logits,
+)
 from headscope.models.analysis.walk import head_arrays
 from headscope.models.heads import Head, Masks, Mode
 from headscope.models.runs.model import Model
@@ -27,9 +37,9 @@ class Engine:
     def __init__(self, model: Model, choice: ModelChoice) -> None:
         self.model = model
         self.opened = Opened(choice, model.config, model.about, model.max_tokens)
-        self._tokenize = lru_cache(maxsize=1)(model.tokenize)
-        self._runner = Runner(model)
-        self._scheduler = Scheduler()
+        self._tokenize = lru_cache(maxsize=3)(model.tokenize)
+        self._a, self._b = Runner(model), Runner(model)
+        self._scheduler, self._lasting = Scheduler(), Memo()
         self._means, self._rules = Job(Task.MEANS, model.means), Job(Task.RULES, model.rules)
         self._thumbnails = Thumbnails()
 
@@ -44,27 +54,41 @@ class Engine:
                 yield LULL
             yield from self._scheduler.advance()
 
-    def complete(self, state: State) -> Frame:
-        """The first Frame with all that its grid needs, however long that takes."""
+    def complete(self, state: State, *, view: bool = False) -> Frame:
+        """The first Frame with all that its grid needs, or its view, however long that takes."""
         ruled = state.grid.pattern is Pattern.RULE
         replies = self.answer(Request(state, Orders(patient=True)))
-        frames = (reply for reply in replies if isinstance(reply, Frame))
-        return next(f for f in frames if not f.waiting and (f.rules or not ruled))
+        frames = (reply for reply in replies if isinstance(reply, Frame) and not reply.waiting)
+        return next(f for f in frames if (not f.view_is_busy if view else f.rules or not ruled))
 
     def _frame(self, request: Request) -> Work[Frame]:
         """Jobs are wanted in order of need: by the masks, by the view, and by the head card."""
         state, scheduler = request.state, self._scheduler
         scheduler.begin()
         masks, waiting = self._masks(state)
-        tokens = self._tokenize(state.text, state.start_token)
-        scene = yield from self._scene(tokens, masks)
-        focus = (yield from self._focus(scene, state, waiting)) if tokens else None
+        a = yield from self._scene(
+            self._a, self._b, self._tokenize(state.text, state.start_token), masks
+        )
+        b = None
+        if state.other is None:
+            scheduler.forget(self._b.scene)
+            self._b = Runner(self.model)
+        else:
+            tokens = self._tokenize(state.other, state.start_token)
+            b = yield from self._scene(self._b, self._a, tokens, masks)
+        scene = b if b and state.shows_b else a
+        focus = None
+        if scene.trace.tokens:
+            focus = yield from self._focus(
+                state, scene, a, b if b and b.trace.tokens else None, waiting
+            )
         score = None if waiting else self._perplexity(scene, state)
         scheduler.want(self._rules)
         return Frame(
             state=state,
             opened=self.opened,
-            tokens=tokens,
+            a=a.trace.tokens,
+            b=b.trace.tokens if b else None,
             focus=focus,
             masks=masks,
             waiting=frozenset(job.task for job in waiting),
@@ -85,36 +109,49 @@ class Engine:
     def _safest(self, state: State) -> list[Head]:
         return list(islice(self._rules.result or (), state.rule_heads))
 
-    def _scene(self, tokens: Tokens, masks: Masks) -> Work[Scene]:
-        if self._runner.scene and self._runner.scene.shows(tokens, masks):
-            return self._runner.scene
-        self._scheduler.forget(self._runner.scene)
-        return (yield from self._runner.run(tokens, masks))
+    def _scene(self, runner: Runner, helper: Runner, tokens: Tokens, masks: Masks) -> Work[Scene]:
+        if runner.scene and runner.scene.shows(tokens, masks):
+            return runner.scene
+        self._scheduler.forget(runner.scene)
+        return (yield from runner.run(tokens, masks, helper))
 
-    def _focus(self, scene: Scene, state: State, waiting: list[Job[Any]]) -> Work[Focus]:
+    def _focus(
+        self, state: State, scene: Scene, a: Scene, b: Scene | None, waiting: list[Job[Any]]
+    ) -> Work[Focus]:
         trace, tokens, keep = scene.trace, scene.trace.tokens, scene.keep
         pinned, second = tokens.find(state.pinned), tokens.find(state.second)
         at = len(tokens) - 1 if pinned is None else pinned
-        rule = (self._rules.result or {}).get(state.head)
+        less = b if state.shows_difference else None  # what is taken from the scene
+        look = state.head, state.grid, state.hide_start, (self._rules.result or {}).get(state.head)
 
         head = keep(head_arrays, trace, state.head)
-        grid = keep(grid_arrays, scene, state.head, state.grid, state.hide_start, rule)
-        wall = yield from wall_arrays(scene, state, at, second, self._thumbnails)
+        grid = (
+            keep(grid_differences, scene, less, *look) if less else keep(grid_arrays, scene, *look)
+        )
+        wall = yield from wall_arrays(scene, less, state, at, second, self._thumbnails)
         logits = keep(read_logits, trace, scene.plain, state.head, at)
-        guesses = keep(predictions, self.model.tokenizer, logits)
+        if less and (there := pairing_of(trace, less.trace).counterpart(at)) is not None:
+            guesses = keep(compared_predictions, logits, less.trace, there)
+        else:
+            guesses = keep(predictions, self.model.tokenizer, logits)
+        asks = Beside.QUESTION in state.view.beside
+        question = a.keep(ask, a, b, state.question) if asks else None
         inputs = Inputs(
-            scene,
-            state,
-            at,
-            second,
-            logits,
-            guesses.favourite,
-            self._means,
-            waiting,
-            self._scheduler,
+            state=state,
+            scene=scene,
+            a=a,
+            b=b,
+            position=at,
+            second=second,
+            logits=logits,
+            question=question,
+            lasting=self._lasting,
+            means=self._means,
+            waiting=waiting,
+            scheduler=self._scheduler,
         )
         view = yield from state.view.part("compute").compute(inputs)
-        return Focus(at, second, head, grid, wall, guesses, view)
+        return Focus(at, second, head, grid, wall, guesses, question, view)
 
     def _perplexity(self, scene: Scene, state: State) -> Perplexity | None:
         if not state.rule_heads or len(scene.trace.tokens) < 2:

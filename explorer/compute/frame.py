@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from headscope.explorer.compute.scheduler import Orders, Plan, Task
 from headscope.explorer.document.state import ModelChoice, State
+from headscope.models.analysis.pairing import Pairing
 from headscope.models.core.config import Config
 from headscope.models.core.scoring import Scoring
 from headscope.models.heads import Head, Masks
@@ -14,6 +16,7 @@ from headscope.models.tokenizers.base import Tokens
 
 if TYPE_CHECKING:
     from headscope.explorer.compute.grid import GridArrays
+    from headscope.explorer.compute.results import Asked, Unasked
     from headscope.explorer.compute.wall import WallArrays
     from headscope.models.analysis.predictions import Perplexity, Predictions
     from headscope.models.analysis.walk import HeadArrays
@@ -47,6 +50,7 @@ class Focus:
     grid: GridArrays
     wall: WallArrays
     predictions: Predictions
+    question: Asked | Unasked | None  # for a view that has one
     view: Any  # what the view on screen computed; the others compute nothing
 
 
@@ -56,13 +60,32 @@ class Frame:
 
     state: State
     opened: Opened
-    tokens: Tokens
+    a: Tokens
+    b: Tokens | None
     focus: Focus | None
     masks: Masks  # those in force, the slider's included
     waiting: frozenset[Task] = frozenset()  # what the other masks need first
     rules: dict[Head, Rule] = field(default_factory=dict)
     perplexity: Perplexity | None = None
     plan: Plan = field(default_factory=Plan)
+
+    @property
+    def tokens(self) -> Tokens:
+        """Those of the text on show."""
+        return self.b if self.b is not None and self.state.shows_b else self.a
+
+    @cached_property
+    def pairing(self) -> Pairing | None:
+        return None if self.b is None else Pairing(self.a.ids, self.b.ids)
+
+    @property
+    def subtracts(self) -> bool:
+        return self.state.shows_difference and bool(self.b)
+
+    @property
+    def view_is_busy(self) -> bool:
+        """Whether the view has work left, running or not."""
+        return Task.VIEW in self.plan.left
 
     @property
     def running(self) -> Task | None:

@@ -3,8 +3,13 @@
 import math
 from typing import NamedTuple
 
+import numpy as np
+from numpy.typing import NDArray
+
 from headscope.explorer.compute.scene import Scene
 from headscope.explorer.document.state import GridChoices, Pattern
+from headscope.models.analysis.differences import grid_difference, pairing_of
+from headscope.models.analysis.pairing import UNPAIRED, Pairing
 from headscope.models.analysis.walk import head_arrays
 from headscope.models.core.scoring import Sight, Stage
 from headscope.models.heads import Head
@@ -17,18 +22,20 @@ class GridArrays(NamedTuple):
     limit: float  # of the colour scale
     stage: Stage
     pattern: Pattern  # as shown, which is not as asked while there is no rule yet
+    sight: NDArray[np.uint8] | None  # none while every cell has its number
 
 
 def grid_arrays(
     scene: Scene, head: Head, choices: GridChoices, hide_start: bool, rule: Rule | None
 ) -> GridArrays:
     trace, stage, pattern = scene.trace, choices.stage, choices.pattern
+    sight = trace.model.config.scoring(head[0]).sight(len(trace.tokens)) if stage.hides else None
     if stage is not Stage.SOFTMAX or (pattern is Pattern.RULE and rule is None):
         pattern = Pattern.USED
     if stage is not Stage.SOFTMAX:
         values = trace.scores(head, stage)
-        if stage.hides:
-            values[trace.model.config.scoring(head[0]).sight(len(values)) != Sight.SEEN] = 0
+        if sight is not None:
+            values[sight != Sight.SEEN] = 0
     elif rule and pattern is Pattern.RULE:
         values = trace.rule_attention(head[0], rule)
     else:
@@ -38,7 +45,28 @@ def grid_arrays(
     hidden = scene.hidden(hide_start)
     weights = stage is Stage.SOFTMAX and pattern is not Pattern.CHANGE
     limit = 1.0 if weights and not hidden else _peak(values[hidden:, hidden:])
-    return GridArrays(values, limit, stage, pattern)
+    return GridArrays(values, limit, stage, pattern, sight)
+
+
+def grid_differences(
+    a: Scene, b: Scene, head: Head, choices: GridChoices, hide_start: bool, rule: Rule | None
+) -> GridArrays:
+    own, theirs = (each.keep(grid_arrays, each, head, choices, hide_start, rule) for each in (a, b))
+    pairing, hidden = pairing_of(a.trace, b.trace), a.hidden(hide_start)
+    values = grid_difference(own.values, theirs.values, pairing)
+    sight = with_unpaired(own.sight, pairing, range(len(values)))
+    return own._replace(values=values, limit=_peak(values[hidden:, hidden:]), sight=sight)
+
+
+def with_unpaired(
+    sight: NDArray[np.uint8] | None, pairing: Pairing, span: range
+) -> NDArray[np.uint8] | None:
+    """The sight among a span of A's tokens, with the cells that B has no match for marked."""
+    alone = np.array([n not in pairing.partners for n in span], bool)
+    if not alone.any():
+        return sight
+    seen = np.uint8(Sight.SEEN) if sight is None else sight
+    return np.where((alone | alone[:, None]) & (seen == Sight.SEEN), np.uint8(UNPAIRED), seen)
 
 
 def _peak(values: Array) -> float:

@@ -4,9 +4,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar, TypeVarTuple
 
+from headscope.explorer.compute.memo import Memo
+from headscope.explorer.compute.results import Asked, Unasked
 from headscope.explorer.compute.scene import Scene
 from headscope.explorer.compute.scheduler import Job, Scheduler, Task
 from headscope.explorer.document.state import State
+from headscope.models.analysis.metric import Metric
 from headscope.models.analysis.predictions import Logits
 from headscope.models.work import Work
 
@@ -18,12 +21,15 @@ Arguments = TypeVarTuple("Arguments")
 class Inputs:
     """Quick work goes through `scene.keep`, and long work through `job`."""
 
-    scene: Scene
     state: State
+    scene: Scene  # of the text on show, which is one of the next two
+    a: Scene
+    b: Scene | None
     position: int  # of the chosen token
     second: int | None
     logits: Logits  # after the chosen token
-    favourite: int  # the unmasked model's top prediction there
+    question: Asked | Unasked | None  # for a view that has one
+    lasting: Memo  # for quick work that does not depend on the texts
     means: Job[Any]  # for a job that needs the heads' means
     waiting: Sequence[Job[Any]]  # what masks that are not applied yet need
     scheduler: Scheduler
@@ -31,6 +37,9 @@ class Inputs:
     @property
     def hidden(self) -> int:
         return self.scene.hidden(self.state.hide_start)
+
+    def metric(self, asked: Asked) -> Metric:
+        return Metric(asked.target, asked.rival, asked.position, self.a.trace.model)
 
     def job(
         self,

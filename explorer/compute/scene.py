@@ -51,14 +51,18 @@ class Runner:
         self._plain: list[Layer] = []
         self._masked: list[Layer] = []
 
-    def run(self, tokens: Tokens, masks: Masks) -> Work[Scene]:
+    def run(self, tokens: Tokens, masks: Masks, helper: "Runner") -> Work[Scene]:
+        """What the helper has computed of the other text may serve too."""
+        earlier = [self._plain, self._masked, helper._plain, helper._masked]
         self.scene = None  # so each old layer is freed as its successor is made
-        plain = yield from self._run(tokens, {}, self._plain)
-        trace = (yield from self._run(tokens, masks, self._masked)) if masks else plain
+        plain = yield from self._run(tokens, {}, earlier, self._plain)
+        trace = (yield from self._run(tokens, masks, earlier, self._masked)) if masks else plain
         self.scene = Scene(trace, plain)
         return self.scene
 
-    def _run(self, tokens: Tokens, masks: Masks, latest: list[Layer]) -> Work[Trace]:
+    def _run(
+        self, tokens: Tokens, masks: Masks, earlier: list[list[Layer]], latest: list[Layer]
+    ) -> Work[Trace]:
         since = time.monotonic()
 
         def remember(layer: Layer) -> None:
@@ -68,4 +72,4 @@ class Runner:
                 release_freed_memory()
                 since = time.monotonic()
 
-        return run_work(self._model, tokens, masks, [self._plain, self._masked], remember)
+        return run_work(self._model, tokens, masks, earlier, remember)

@@ -82,6 +82,7 @@ class Plan(NamedTuple):
     running: Task | None = None
     number: int = 0  # of the job that runs
     stopped: Mapping[Task, frozenset[int]] = {}  # and the jobs to start, for each to go on
+    left: frozenset[Task] = frozenset()  # all that is wanted and not done
 
 
 class Scheduler:
@@ -130,11 +131,9 @@ class Scheduler:
         unfinished = [key for key in idle if self._recent[key].result is None]
         for key in set(idle) - set(unfinished[-IDLE:]):
             del self._recent[key]
-        return (
-            Plan(self._next.task, self._next.number, stopped)
-            if self._next
-            else Plan(None, 0, stopped)
-        )
+        left = frozenset(each.task for job in self._wanted for each in job.to_do())
+        running, number = (self._next.task, self._next.number) if self._next else (None, 0)
+        return Plan(running, number, stopped, left)
 
     def advance(self) -> Iterator[Progress]:
         """Run the planned job until there is more to show: its result, or another part of it."""

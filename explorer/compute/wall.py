@@ -3,9 +3,16 @@
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
+from headscope.explorer.compute.grid import with_unpaired
 from headscope.explorer.compute.scene import Scene
 from headscope.explorer.document.state import Show, State
+from headscope.models.analysis.differences import (
+    differing_attention,
+    pairing_of,
+    pattern_differences,
+)
 from headscope.models.analysis.patterns import Thumbnails, link_weights, moved_attention
 from headscope.models.runs.trace import Array, Trace
 from headscope.models.work import Work
@@ -17,37 +24,59 @@ STRIDE = 8
 class WallArrays(NamedTuple):
     show: Show
     values: Array | None  # [L, H, n, n] thumbnails, or [L, H]
+    sight: NDArray[np.uint8] | None = None  # [L, n, n] of the thumbnails
     first: int = 0  # the first token in the thumbnails
     peaks: Array | None = None  # [L, H], where each thumbnail has its own colour scale
 
 
 def wall_arrays(
-    scene: Scene, state: State, position: int, second: int | None, thumbnails: Thumbnails
+    scene: Scene,
+    less: Scene | None,
+    state: State,
+    position: int,
+    second: int | None,
+    thumbnails: Thumbnails,
 ) -> Work[WallArrays]:
-    trace, show = scene.trace, state.wall.show
+    """With `less`, it is the difference between the two scenes."""
+    trace, other, show = scene.trace, less.trace if less else None, state.wall.show
     if show is Show.PATTERN:
         hidden, count = scene.hidden(state.hide_start), len(trace.tokens)
         # Moving in strides lets neighbouring tokens, and keystrokes, share their thumbnails.
         last = min(position + STRIDE, count - 1) // STRIDE * STRIDE + STRIDE
         first = max(hidden, last - THUMBNAIL)
         span = range(first, min(count, first + THUMBNAIL))
-        return scene.keep(_patterns, thumbnails, trace, span, bool(hidden))
+        return scene.keep(_patterns, thumbnails, trace, other, span, bool(hidden))
     if show is Show.LINK and second is not None:
-        return scene.keep(_links, trace, max(position, second), min(position, second))
+        return scene.keep(_links, trace, other, max(position, second), min(position, second))
     if show is Show.CHANGE:
-        return (yield from scene.keep_work(_changes, scene))
+        return (yield from scene.keep_work(_changes, scene, other))
     return scene.keep(WallArrays, show, None)
 
 
-def _patterns(thumbnails: Thumbnails, trace: Trace, span: range, own_scales: bool) -> WallArrays:
+def _patterns(
+    thumbnails: Thumbnails, trace: Trace, other: Trace | None, span: range, own_scales: bool
+) -> WallArrays:
+    config = trace.model.config
+    sight = np.stack([config.scoring(layer).sight(len(span)) for layer in range(config.layers)])
+    if other:
+        marked = with_unpaired(sight, pairing_of(trace, other), span)
+        return WallArrays(Show.PATTERN, pattern_differences(trace, other, span), marked, span.start)
     values = thumbnails.of(trace, span)
     peaks = np.maximum(values.max(axis=(2, 3)), 1e-6) if own_scales else None
-    return WallArrays(Show.PATTERN, values, span.start, peaks)
+    return WallArrays(Show.PATTERN, values, sight, span.start, peaks)
 
 
-def _links(trace: Trace, query: int, key: int) -> WallArrays:
-    return WallArrays(Show.LINK, link_weights(trace, query, key))
+def _links(trace: Trace, other: Trace | None, query: int, key: int) -> WallArrays:
+    weights = link_weights(trace, query, key)
+    if other is None:
+        return WallArrays(Show.LINK, weights)
+    partners = pairing_of(trace, other).partners
+    if query not in partners or key not in partners:
+        return WallArrays(Show.LINK, None)
+    return WallArrays(Show.LINK, weights - link_weights(other, partners[query], partners[key]))
 
 
-def _changes(scene: Scene) -> Work[WallArrays]:
-    return WallArrays(Show.CHANGE, (yield from moved_attention(scene.trace, scene.plain)))
+def _changes(scene: Scene, other: Trace | None) -> Work[WallArrays]:
+    trace = scene.trace
+    work = differing_attention(trace, other) if other else moved_attention(trace, scene.plain)
+    return WallArrays(Show.CHANGE, (yield from work))

@@ -3,11 +3,13 @@
 from dataclasses import replace
 from typing import NamedTuple
 
-from headscope.explorer.document.state import State
+from headscope.explorer.document.state import Question, State
 from headscope.models.tokenizers.base import Anchor
 
 CAT = "The fat cat sat on the mat"
 DRINK = "When Mary and John went to the store, John gave a drink to"
+MARY_GIVES = DRINK.replace(", John", ", Mary")
+MARY_OR_JOHN = Question(" Mary", " John")
 LIST = "Say: river candle tiger piano apple river candle"
 DAYS = "Monday, Tuesday, Wednesday, Thursday,"
 

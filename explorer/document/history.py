@@ -1,4 +1,4 @@
-"""Undo and redo, in one history for text, masks and the slider. It keeps States, never Traces."""
+"""Undo and redo, in one history for all of the user's work. It keeps States, never Traces."""
 
 import time
 from collections import deque
@@ -18,6 +18,10 @@ class Deed(StrEnum):
     START_TOKEN = "start token"
     MASKING = "masking"
     SLIDER = "slider"
+    QUESTION = "question"
+    PAIRS = "pairs"
+    COMPARING = "comparing"
+    SWAP = "swap"
     PREDICTION = "prediction"
     EXAMPLE = "example"
     OPEN = "open"
@@ -26,9 +30,12 @@ class Deed(StrEnum):
 
 DEEDS = {
     "text": Deed.TYPING,
+    "other": Deed.TYPING,
     "start_token": Deed.START_TOKEN,
     "masks": Deed.MASKING,
     "rule_heads": Deed.SLIDER,
+    "question": Deed.QUESTION,
+    "pairs": Deed.PAIRS,
 }
 
 
@@ -37,7 +44,7 @@ class _Run(Enum):
 
     TYPING = auto()
     DELETING = auto()
-    SLIDING = auto()
+    ADJUSTING = auto()  # a slider, or a field of the question
 
 
 class Change:
@@ -46,11 +53,12 @@ class Change:
     def __init__(self, before: State, after: State, deed: Deed | None = None) -> None:
         self._parts = before.differences(after)
         self.deed = deed or next(DEEDS[name] for name in DEEDS if name in self._parts)
-        if "text" in self._parts:
+        self._in_b = "other" in self._parts and "text" not in self._parts
+        if {"text", "other"} & self._parts:
             self._parts |= {"pinned", "second"}  # they point into the text
         self._before, self._after = before, after
-        self._splice = Splice.between(before.text, after.text)
-        self._run = None if deed else self._kind_of_run()
+        self._splice = Splice.between(self._text(before), self._text(after))
+        self._run = self._kind_of_run(deed)
         self._time = time.monotonic()
 
     def redone(self, state: State) -> State:
@@ -61,25 +69,33 @@ class Change:
 
     def absorb(self, later: "Change") -> bool:
         alike = self._run and self._run is later._run and later._time - self._time <= PAUSE
-        if not alike or self._before.work == later._after.work or not later._continues(self):
+        undoes_it = all(self._before.part(part) == later._after.part(part) for part in self._parts)
+        if not alike or undoes_it or not later._continues(self):
             return False
+        self._parts |= later._parts
         self._after, self._time, self._splice = later._after, later._time, later._splice
         return True
 
-    def _kind_of_run(self) -> _Run | None:
-        if self._parts == {"rule_heads"}:
-            return _Run.SLIDING
+    def _text(self, state: State) -> str:
+        """The one that was edited."""
+        return state.other or "" if self._in_b else state.text
+
+    def _kind_of_run(self, named: Deed | None) -> _Run | None:
+        if self.deed in (Deed.SLIDER, Deed.QUESTION):
+            return _Run.ADJUSTING
+        if named:
+            return None
         start, old_end, new_end = self._splice
         return {(0, 1): _Run.TYPING, (1, 0): _Run.DELETING}.get((old_end - start, new_end - start))
 
     def _continues(self, earlier: "Change") -> bool:
         """A word and the space before it are one change, and so is a run of deletions."""
-        if self._run is _Run.SLIDING:
-            return True
+        if self._run is _Run.ADJUSTING:
+            return self._parts == earlier._parts
         start, last = self._splice.start, earlier._splice.start
-        if abs(start - last) > 1:
+        if abs(start - last) > 1 or self._in_b != earlier._in_b:
             return False
-        text = self._after.text
+        text = self._text(self._after)
         return self._run is _Run.DELETING or not text[start].isspace() or text[last].isspace()
 
 

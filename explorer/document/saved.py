@@ -13,13 +13,13 @@ from typing import Any
 
 from headscope.explorer.document import codec
 from headscope.explorer.document.disk import read_text, write_whole
-from headscope.explorer.document.state import State
+from headscope.explorer.document.state import Side, State
 from headscope.explorer.registry import View
 from headscope.models.errors import HeadscopeError, brief, first_line
-from headscope.models.limits import MAX_BYTES, check_text
+from headscope.models.limits import MAX_BYTES, MAX_PAIRS, check_text
 
 SUFFIX = ".headscope"
-VERSION = 1
+VERSION = 2
 MARK = re.compile(r'"format"\s*:\s*"headscope"')  # a saved file may have been given any name
 
 
@@ -53,7 +53,9 @@ def decode(text: str, name: str) -> State:
     try:
         if type(version) is not int or version < 1 or "text" not in values:
             raise HeadscopeError("it needs a text, and a whole number as its version.")
-        parts = codec.read_fields(_layout(), values)
+        parts = codec.read_fields(_layout(), _from_version_1(values) if version == 1 else values)
+        if len(parts.get("pairs", ())) > MAX_PAIRS:
+            raise HeadscopeError(f"it has more than {MAX_PAIRS} pairs.")
     except codec.UnknownError as error:
         raise HeadscopeError(
             f"{name} cannot be opened: {error} A newer headscope may have written it: "
@@ -100,7 +102,22 @@ def opened(content: State | str, state: State) -> State:
     """What `state` becomes. Marks in the old text mean nothing in a new one."""
     if isinstance(content, State):
         return content
-    return replace(state, text=content, pinned=None, second=None)
+    question = replace(state.question, position=None)
+    return replace(state, text=content, side=Side.A, pinned=None, second=None, question=question)
+
+
+def _from_version_1(values: dict[str, Any]) -> dict[str, Any]:
+    """“Which heads matter” held the question and a second sentence, and read at the pin."""
+    effects = dict(codec.items(values.get("effects", {})))
+    other = effects.pop("donor", "")
+    question = {name: effects.pop(name) for name in ("target", "rival") if name in effects}
+    question["average"] = other != "" and not question.get("rival")
+    question["position"] = values.get("pinned")
+    return values | {
+        "effects": effects,
+        "question": question,
+        "other": None if other == "" else other,
+    }
 
 
 def _is_marked(text: str) -> bool:

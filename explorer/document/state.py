@@ -9,7 +9,7 @@ from typing import Annotated, Any, Self, TypeAlias, TypeVar
 from headscope.explorer.document import codec
 from headscope.explorer.document.codec import Count, Spelling
 from headscope.explorer.document.splice import Splice
-from headscope.explorer.registry import View
+from headscope.explorer.registry import Beside, View
 from headscope.models.core.config import Config
 from headscope.models.core.scoring import Stage
 from headscope.models.heads import Head, Mode, head_name, parse_head
@@ -75,29 +75,89 @@ class WallChoices:
     show: Show = Show.PATTERN
 
 
+class Side(StrEnum):
+    """Which text the window shows, when there are two."""
+
+    A = "a"
+    B = "b"
+    DIFFERENCE = "difference"  # A's tokens, with B's numbers taken from A's
+
+
+class Answer(StrEnum):
+    """The fields of a Question that name a token."""
+
+    TARGET = "target"
+    RIVAL = "rival"
+
+
+@dataclass(frozen=True)
+class Question:
+    """How far one token leads another, as the next token at one place in text A."""
+
+    target: str = ""  # by default, the unmasked model's top prediction in A
+    rival: str = ""  # by default its top prediction in B, if that is another
+    average: bool = False  # with no rival typed, the average token even though there is a B
+    position: Mark | None = None  # by default, the last token
+
+
+@dataclass(frozen=True)
+class Pair:
+    text: str
+    other: str
+    target: str
+    against: str = ""
+
+    @property
+    def row(self) -> tuple[str, str, str, str | None]:
+        """As `study_pairs` takes it."""
+        return self.text, self.other, self.target, self.against or None
+
+
 # These fields are the user's work, which undo and the autosave look after. The rest is looking.
-WORK = ("text", "start_token", "masks", "rule_heads")
+WORK = ("text", "other", "start_token", "masks", "rule_heads", "question", "pairs")
 
 
 @dataclass(frozen=True)
 class State:
     model: ModelChoice = field(default_factory=ModelChoice)
     text: str = "The fat cat sat on the mat"
+    other: str | None = None  # text B
+    side: Side = Side.A
     start_token: bool = True
     masks: SortedMasks = ()
     rule_heads: int = 0  # how many of the safest heads are replaced by their rules
     head: NamedHead = (3, 2)
-    pinned: Mark | None = None  # with none, the chosen token is the last
+    pinned: Mark | None = None  # in the text on show; with none, the chosen token is its last
     second: Mark | None = None
     hide_start: bool = False
     view: View = View.STEPS
     grid: GridChoices = field(default_factory=GridChoices)
     wall: WallChoices = field(default_factory=WallChoices)
+    question: Question = field(default_factory=Question)
+    pairs: tuple[Pair, ...] = ()
+    over_pairs: bool = False  # the views that can, show all the pairs in place of A and B
     choices: tuple[Any, ...] = ()  # the views' own, where they are not the defaults; see `of`
 
     @property
     def work(self) -> tuple[object, ...]:
         return tuple(getattr(self, name) for name in WORK)
+
+    @property
+    def shows_b(self) -> bool:
+        return self.other is not None and self.side is Side.B
+
+    @property
+    def shows_difference(self) -> bool:
+        return self.other is not None and self.side is Side.DIFFERENCE
+
+    @property
+    def shows_pairs(self) -> bool:
+        return self.over_pairs and bool(self.pairs)
+
+    @property
+    def subject(self) -> str:
+        """The text on show."""
+        return self.other or "" if self.shows_b else self.text
 
     def of(self, kind: type[C]) -> C:
         """One view's choices."""
@@ -123,8 +183,31 @@ class State:
     def with_text(self, text: str, cursor: int | None = None) -> Self:
         """Marked tokens stay the same tokens. `cursor` is where the edit ended."""
         splice = Splice.between(self.text, text, cursor)
+        question = replace(self.question, position=splice.carry(self.question.position))
+        return replace(
+            self if self.shows_b else self._carried(splice), text=text, question=question
+        )
+
+    def with_other(self, other: str, cursor: int | None = None) -> Self:
+        splice = Splice.between(self.other or "", other, cursor)
+        return replace(self._carried(splice) if self.shows_b else self, other=other)
+
+    def with_pairs(self, pairs: tuple[Pair, ...]) -> Self:
+        """In a view that can show them."""
+        view = self.view if Beside.PAIRS in self.view.beside else View.EFFECTS
+        return replace(self, pairs=pairs, over_pairs=bool(pairs), view=view)
+
+    def with_pair(self, pair: Pair) -> Self:
+        question = Question(pair.target, pair.against, average=not pair.against)
+        return replace(
+            self, text=pair.text, other=pair.other, question=question, pinned=None, second=None
+        )
+
+    def _carried(self, splice: Splice) -> Self:
+        """A view's choices that hold marks have a `carried` of their own."""
+        moved = [each.carried(splice) for each in self.choices if hasattr(each, "carried")]
         pinned, second = splice.carry(self.pinned), splice.carry(self.second)
-        return replace(self, text=text, pinned=pinned, second=second)
+        return replace(self, pinned=pinned, second=second).choosing(*moved)
 
     def with_mask(self, heads: Iterable[Head], mode: Mode | None) -> Self:
         masks: dict[Head, Mode | None] = dict(self.masks)

@@ -5,8 +5,10 @@ from __future__ import annotations
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from headscope.explorer.compute.results import Studied, Unasked
 from headscope.explorer.document.disk import write_whole
 from headscope.explorer.exports import figures, numbers
+from headscope.explorer.exports.render import render
 from headscope.models.errors import HeadscopeError
 from headscope.widgets import theme
 
@@ -35,5 +37,29 @@ def export(
         return
     with theme.using(look):
         figure = (figures.ribbon_figure if ribbon else figures.grid_figure)(frame, focus)
-        data = figures.render(figure, suffix)
+        data = render(figure, suffix)
+    write_whole(path, data)
+
+
+def result_of(shown: Frame | None) -> tuple[Frame, object]:
+    """What the view computed, if it is all there."""
+    frame, focus = focus_of(shown)
+    if isinstance(focus.view, Unasked):
+        raise HeadscopeError(f"{focus.view.headline} {focus.view.problem}")
+    if frame.view_is_busy:
+        raise HeadscopeError("This view is not finished. Export it once it is.")
+    if isinstance(focus.view, Studied) and not focus.view.done:
+        raise HeadscopeError(f"No pair can be used. Pair 1: {focus.view.skipped[0]}")
+    return frame, focus.view
+
+
+def export_view(shown: Frame | None, path: Path, *, look: theme.Theme = theme.LIGHT) -> None:
+    """Write the view as .svg, .pdf, .png or .csv."""
+    frame, result = result_of(shown)
+    exports, suffix = frame.state.view.part("export"), path.suffix.lower()
+    if suffix == ".csv":
+        write_whole(path, numbers.table_csv(exports.table(frame, result)))
+        return
+    with theme.using(look):
+        data = render(exports.figure(frame, result), suffix)
     write_whole(path, data)

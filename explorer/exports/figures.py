@@ -1,40 +1,38 @@
-"""The grid and the ribbon as figures for a paper or a slide, and any widget as an image."""
+"""Captioned figures for a paper or a slide."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
-from PySide6.QtCore import QBuffer, QMarginsF, QPoint, QRectF, QSize, QSizeF, Qt
+from PySide6.QtCore import QPointF, QRectF, QSizeF
 from PySide6.QtGui import (
-    QFontMetricsF,
-    QImage,
-    QImageWriter,
-    QPageSize,
-    QPaintDevice,
     QPainter,
-    QPdfWriter,
-    QPixmap,
 )
-from PySide6.QtSvg import QSvgGenerator
-from PySide6.QtWidgets import QWidget
 
-from headscope.explorer.panels.base import quoted
+from headscope.explorer.panels.base import excerpt, quoted
 from headscope.explorer.panels.grid import grid_data
 from headscope.explorer.panels.text import ribbon_data
 from headscope.models.heads import Mode, head_name
+from headscope.widgets.columns import Column
 from headscope.widgets.grid_figure import GridFigure
+from headscope.widgets.heatmap_figure import HeatData, HeatFigure
 from headscope.widgets.paint import draw_legend, draw_word
 from headscope.widgets.ribbon_figure import RibbonFigure
 from headscope.widgets.selection import Selection
-from headscope.widgets.theme import Face, colour, font
+from headscope.widgets.table import HEADER, paint_columns
+from headscope.widgets.theme import ROW
 
 if TYPE_CHECKING:
     from headscope.explorer.compute.frame import Focus, Frame
 
-MARGIN = 14
-SHARPNESS = 3  # pixels of an image for each pixel of the window
+BETWEEN = 24
 LARGEST_GRID = 2400
+
+
+class Part(NamedTuple):
+    size: QSizeF
+    paint: Callable[[QPainter], None]
 
 
 class Figure(NamedTuple):
@@ -51,7 +49,7 @@ def grid_figure(frame: Frame, focus: Focus) -> Figure:
     return Figure(
         figure.area.size(),
         lambda painter: figure.paint(painter, marks, vector=True),
-        _caption(frame, f"{data.meaning} of each key (column) for each query (row)"),
+        _head_caption(frame, f"{data.meaning} of each key (column) for each query (row)"),
     )
 
 
@@ -69,74 +67,65 @@ def ribbon_figure(frame: Frame, focus: Focus) -> Figure:
         )
 
     what = f"what {quoted(frame.tokens.labels[focus.position])} attends to"
-    return Figure(QSizeF(figure.width, figure.height + 24), paint, _caption(frame, what))
-
-
-def render(figure: Figure, suffix: str) -> bytes:
-    """As ".svg", ".pdf" or ".png", in the current theme."""
-    room = QRectF(0, figure.size.height() + 6, figure.size.width(), 0)
-    wrap = Qt.TextFlag.TextWordWrap
-    room.setHeight(
-        QFontMetricsF(font(Face.SMALL)).boundingRect(room, wrap, figure.caption).height() + 2
-    )
-    size = QSizeF(room.width() + 2 * MARGIN, room.bottom() + 2 * MARGIN).toSize()
-    buffer = QBuffer()
-    buffer.open(QBuffer.OpenModeFlag.WriteOnly)
-    device = _device(suffix, size, buffer)
-    with QPainter(device) as painter:
-        painter.setRenderHint(QPainter.RenderHint.Antialiasing)
-        painter.fillRect(QRectF(0, 0, size.width(), size.height()), colour("card"))
-        painter.translate(MARGIN, MARGIN)
-        figure.paint(painter)
-        painter.setFont(font(Face.SMALL))
-        painter.setPen(colour("text"))
-        painter.drawText(room, wrap | Qt.TextFlag.TextDontClip, figure.caption)
-    return png(device) if isinstance(device, QImage) else bytes(buffer.data().data())
-
-
-def picture(widget: QWidget) -> QImage:
-    pixmap = QPixmap(widget.size() * SHARPNESS)
-    pixmap.setDevicePixelRatio(SHARPNESS)
-    pixmap.fill(colour("card"))
-    widget.render(pixmap, QPoint(), renderFlags=QWidget.RenderFlag.DrawChildren)
-    return pixmap.toImage()
-
-
-def png(image: QImage) -> bytes:
-    buffer = QBuffer()
-    buffer.open(QBuffer.OpenModeFlag.WriteOnly)
-    QImageWriter(buffer, b"png").write(image)
-    return bytes(buffer.data().data())
-
-
-def _device(suffix: str, size: QSize, buffer: QBuffer) -> QPaintDevice:
-    dots = QImage(1, 1, QImage.Format.Format_RGB32).logicalDpiY()
-    if suffix == ".svg":
-        svg = QSvgGenerator()
-        svg.setOutputDevice(buffer)
-        svg.setResolution(dots)  # at any other, the labels leave their rows
-        svg.setSize(size)
-        svg.setViewBox(QRectF(0, 0, size.width(), size.height()))
-        return svg
-    if suffix == ".pdf":
-        pdf = QPdfWriter(buffer)
-        pdf.setResolution(dots)
-        exactly = QPageSize.SizeMatchPolicy.ExactMatch
-        pdf.setPageSize(QPageSize(QSizeF(size) / dots, QPageSize.Unit.Inch, "", exactly))
-        pdf.setPageMargins(QMarginsF())
-        pdf.setCreator("headscope")
-        return pdf
-    ratio = SHARPNESS if size.width() < 1500 else 2
-    image = QImage(size * ratio, QImage.Format.Format_RGB32)
-    image.setDevicePixelRatio(ratio)
-    return image
+    return Figure(QSizeF(figure.width, figure.height + 24), paint, _head_caption(frame, what))
 
 
 def _marks(frame: Frame, focus: Focus) -> Selection:
     return Selection(focus.position, second=focus.second)
 
 
-def _caption(frame: Frame, what: str) -> str:
+def heat_part(data: HeatData, meaning: str) -> Part:
+    figure = HeatFigure(data, QSizeF(40 * len(data.columns) + 40, 26 * len(data.rows) + 70))
+    size = QSizeF(max(figure.size.width(), 380), figure.size.height() + 22)
+
+    def paint(painter: QPainter) -> None:
+        figure.paint(painter, QRectF(QPointF(), figure.size))
+        line = QRectF(0, size.height() - 16, size.width(), 16)
+        draw_word(painter, draw_legend(painter, line, data.scale), meaning)
+
+    return Part(size, paint)
+
+
+def table_part(
+    columns: Sequence[Column], width: int, row: int = ROW, most: int | None = None
+) -> Part:
+    rows = range(len(columns[0]))[:most]
+    first = QRectF(0, HEADER, width, row)
+    size = QSizeF(width, HEADER + row * len(rows))
+    return Part(size, lambda painter: paint_columns(painter, columns, first, rows))
+
+
+def beside(words: str, *parts: Part) -> Figure:
+    def paint(painter: QPainter) -> None:
+        for part in parts:
+            painter.save()
+            part.paint(painter)
+            painter.restore()
+            painter.translate(part.size.width() + BETWEEN, 0)
+
+    width = sum(part.size.width() + BETWEEN for part in parts) - BETWEEN
+    return Figure(QSizeF(width, max(part.size.height() for part in parts)), paint, words)
+
+
+def caption(frame: Frame, words: str, *, texts: bool = True) -> str:
+    """What a view found, with all that it was found in."""
+    quotes = _texts(frame) or f" Text: “{excerpt(frame.a.text)}”."
+    return f"{frame.opened.about.title}. {words}{quotes * texts} {_conditions(frame)}"
+
+
+def _head_caption(frame: Frame, what: str) -> str:
+    title, head = frame.opened.about.title, head_name(frame.state.head)
+    return f"{title}, head {head}: {what}.{_texts(frame)} {_conditions(frame)}"
+
+
+def _texts(frame: Frame) -> str:
+    if frame.b is None:
+        return ""
+    shown = " The chosen head and token are B's." if frame.state.shows_b else ""
+    return f" A: “{excerpt(frame.a.text)}”. B: “{excerpt(frame.b.text)}”.{shown}"
+
+
+def _conditions(frame: Frame) -> str:
     state, masks = frame.state, []
     for mode in Mode:
         if heads := [head_name(head) for head, its in state.masks if its is mode]:
@@ -147,4 +136,4 @@ def _caption(frame: Frame, what: str) -> str:
     cut = (
         f" The last {frame.tokens.left_out:,} tokens are left out." if frame.tokens.left_out else ""
     )
-    return f"{frame.opened.about.title}, head {head_name(state.head)}: {what}. {masked}{cut}"
+    return masked + cut

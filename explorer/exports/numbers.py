@@ -4,28 +4,60 @@ from __future__ import annotations
 
 import csv
 import io
-from typing import TYPE_CHECKING
+from collections.abc import Iterable, Sequence
+from itertools import chain
+from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 
+from headscope.models.analysis.pairing import UNPAIRED
 from headscope.models.core.scoring import Sight, Stage
+from headscope.models.tokenizers.base import Tokens
 
 if TYPE_CHECKING:
     from headscope.explorer.compute.frame import Focus, Frame
 
 
+Rows: TypeAlias = list[Sequence[object]]
+
+
+def guarded(number: int, text: str) -> str:
+    """With a number in front, no user's text can be taken for a formula, a number or a date."""
+    return f"[{number}] {text}"
+
+
+def token_names(tokens: Tokens) -> list[str]:
+    return [guarded(n, label) for n, label in enumerate(tokens.labels)]
+
+
+def table_csv(rows: Rows) -> bytes:
+    """What is not a number, or not known, is left empty."""
+
+    def cell(value: object) -> object:
+        if not isinstance(value, float | np.floating):
+            return value
+        return "" if np.isnan(value) else str(np.float32(value))
+
+    return _csv(map(cell, row) for row in rows)
+
+
 def grid_csv(frame: Frame, focus: Focus) -> bytes:
-    # With its position in front, no token can be taken for a formula, a number or a date.
-    labels = [f"[{n}] {label}" for n, label in enumerate(frame.tokens.labels)]
+    labels, (values, _, stage, _, sight) = token_names(frame.tokens), focus.grid
+
+    def row(query: int) -> list[str]:
+        cells = values[query].astype(str)
+        if sight is not None:  # spreadsheets have no minus infinity
+            cells[
+                sight[query] != Sight.SEEN if stage is Stage.CAUSAL else sight[query] == UNPAIRED
+            ] = ""
+        return [labels[query], *cells.tolist()]
+
+    return _csv(chain([["query \\ key", *labels]], map(row, range(len(labels)))))
+
+
+def _csv(rows: Iterable[Iterable[object]]) -> bytes:
     text = io.StringIO()
-    writer = csv.writer(text)
-    writer.writerow(["query \\ key", *labels])
-    sights = frame.scoring.sight(len(labels))
-    for label, values, sight in zip(labels, focus.grid.values, sights, strict=True):
-        cells = values.astype(str)
-        if focus.grid.stage is Stage.CAUSAL:
-            cells[sight != Sight.SEEN] = ""  # spreadsheets have no minus infinity
-        writer.writerow([label, *cells.tolist()])
+    csv.writer(text).writerows(rows)
     return text.getvalue().encode("utf-8-sig")  # Excel needs the mark to read UTF-8
 
 

@@ -5,6 +5,7 @@ Whatever came from the user goes in through `repr`, so it stays data.
 
 from headscope import models
 from headscope.explorer.compute.frame import Frame
+from headscope.explorer.compute.results import Asked, Studied, Unasked
 from headscope.explorer.document.state import Pattern, State
 from headscope.models.core.scoring import Stage
 from headscope.models.errors import HeadscopeError
@@ -12,56 +13,81 @@ from headscope.models.tokenizers.base import Tokens
 
 
 def script(frame: Frame) -> str:
-    state, tokens = frame.state, frame.tokens
-    if tokens.fitting is None:
-        raise too_long(tokens)
+    state = frame.state
     heads = "" if state.model.n_heads is None else f", n_heads={state.model.n_heads}"
-    lines = [f"model = load({state.model.source!r}{heads})"]
-    if tokens.left_out:
-        lines.append("# The text is cut to fit the model's context.")
-    lines += [
-        f"text = {tokens.fitting!r}",
-        f"masks = { {head: mode.value for head, mode in state.masks}!r}",
-    ]
+    lines = [f"model = load({state.model.source!r}{heads})", *_text("text", frame.a)]
+    lines += [] if frame.b is None else _text("text_b", frame.b)
+    lines.append(f"masks = { {head: mode.value for head, mode in state.masks}!r}")
     if state.rule_heads:
         safest = f"list(head_rules(model))[:{state.rule_heads}]"
         lines.append(f'masks = dict.fromkeys({safest}, "rule") | masks')
-    lines.append(f"trace = {run_call('text', state)}")
+    lines.append(f"trace = {_run('text', state)}")
+    lines += [] if frame.b is None else [f"other = {_run('text_b', state)}"]
     if frame.focus:
-        pinned = tokens.find(state.pinned)
+        pinned, shown = frame.tokens.find(state.pinned), subject(frame)
         lines += [
             "",
             f"head, position = {state.head}, {-1 if pinned is None else pinned}",
-            "weights = trace.attention(head)[position]",
-            "logits = trace.logits(position)",
-            *_grid(state),
-            *state.view.part("export").script(frame, frame.focus.view),
-            "for label, weight in zip(trace.labels, weights):",
+            f"weights = {shown}.attention(head)[position]",
+            f"logits = {shown}.logits(position)",
+            *_grids(frame),
+            *_view(frame, frame.focus.view),
+            f"for label, weight in zip({shown}.labels, weights):",
             '    print(f"{weight:.3f}", label)',
         ]
     used = [name for name in models.__all__ if any(f"{name}(" in line for line in lines)]
     return "\n".join([f"from headscope.models import {', '.join(used)}", "", *lines, ""])
 
 
-def too_long(tokens: Tokens) -> HeadscopeError:
-    return HeadscopeError(
-        f"The text is {tokens.left_out:,} tokens too long, and a script could not cut it where "
-        "the window does. Shorten it."
-    )
+def subject(frame: Frame) -> str:
+    """The script's name for the trace on show."""
+    return "other" if frame.state.shows_b else "trace"
 
 
-def run_call(text: str, state: State, masks: str = "masks") -> str:
+def question_lines(asked: Asked) -> list[str]:
+    target, rival = asked.spelled
+    return [f"target, against, at = {target!r}, {rival!r}, {asked.position}"]
+
+
+def _view(frame: Frame, result: object) -> list[str]:
+    if isinstance(result, Unasked) or (isinstance(result, Studied) and not result.usable):
+        return []
+    lines: list[str] = frame.state.view.part("export").script(frame, result)
+    return lines
+
+
+def _text(name: str, tokens: Tokens) -> list[str]:
+    if tokens.fitting is None:
+        raise HeadscopeError(
+            f"The text is {tokens.left_out:,} tokens too long, and a script could not cut it where "
+            "the window does. Shorten it."
+        )
+    note = ["# The text is cut to fit the model's context."] if tokens.left_out else []
+    return [*note, f"{name} = {tokens.fitting!r}"]
+
+
+def _run(text: str, state: State, masks: str = "masks") -> str:
     start = "" if state.start_token else ", start_token=False"
     return f"model.run({text}{start}, masks={masks})"
 
 
-def _grid(state: State) -> list[str]:
+def _grids(frame: Frame) -> list[str]:
+    in_a, in_b = _grid(frame.state, "trace", "text"), _grid(frame.state, "other", "text_b")
+    if not (frame.subtracts and frame.pairing):
+        return [f"grid = {in_b if frame.state.shows_b else in_a}"]
+    lines = [f"grid_a = {in_a}", f"grid_b = {in_b}"]
+    if len(frame.pairing.a) == len(frame.pairing.b):
+        return [*lines, "grid = grid_a - grid_b"]
+    own, theirs = frame.pairing.indices()
+    paired = f"a, b = {own}, {theirs}  # the tokens that are paired"
+    return [*lines, paired, "grid = grid_a[a][:, a] - grid_b[b][:, b]"]
+
+
+def _grid(state: State, trace: str, text: str) -> str:
     if state.grid.stage is not Stage.SOFTMAX:
-        return [f"grid = trace.scores(head, {state.grid.stage.value!r})"]
-    unmasked = run_call("text", state, "None")
-    patterns = {
-        Pattern.USED: "trace.attention(head)",
-        Pattern.RULE: run_call("text", state, '{head: "rule"}') + ".attention(head)",
-        Pattern.CHANGE: f"trace.attention(head) - {unmasked}.attention(head)",
-    }
-    return [f"grid = {patterns[state.grid.pattern]}"]
+        return f"{trace}.scores(head, {state.grid.stage.value!r})"
+    return {
+        Pattern.USED: f"{trace}.attention(head)",
+        Pattern.RULE: _run(text, state, '{head: "rule"}') + ".attention(head)",
+        Pattern.CHANGE: f"{trace}.attention(head) - {_run(text, state, 'None')}.attention(head)",
+    }[state.grid.pattern]

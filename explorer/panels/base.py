@@ -11,6 +11,7 @@ from PySide6.QtWidgets import QFrame, QLayout, QWidget
 from headscope.explorer.session.store import Store
 from headscope.models.core.scoring import Scoring
 from headscope.models.heads import Mode
+from headscope.models.tokenizers.labels import visible
 from headscope.widgets.theme import PADDING
 
 if TYPE_CHECKING:
@@ -75,9 +76,10 @@ class Follower(QFrame):
 
     def catch_up(self) -> None:
         """For one that was made after the Store last spoke."""
-        self._changed()
-        self._framed()
-        self.show_marks()
+        for each in [*self.findChildren(Follower), self]:
+            each._changed()
+            each._framed()
+            each.show_marks()
 
     def _changed(self) -> None:
         self.show_state(self.store.shown)
@@ -95,6 +97,7 @@ class ViewOf(Follower, Generic[R]):
     """One of the centre's views, which draws the R that its `compute` gives."""
 
     view: View
+    aside: QWidget | None = None  # a panel of its own, for the column beside it
 
     def show_result(self, frame: Frame, focus: Focus, result: R, /) -> None:
         raise NotImplementedError
@@ -123,9 +126,18 @@ def _same(a: object, b: object) -> bool:
     return a is b or (isinstance(a, int | str) and a == b)
 
 
+def bare(label: str) -> str:
+    """A token as a sentence names it: mat, not ·mat."""
+    return label.removeprefix("·") if label[1:2].isalnum() else label
+
+
+def excerpt(text: str, most: int = 160) -> str:
+    """The start of a user's text, on one line and with nothing invisible in it."""
+    return " ".join(map(visible, text[:most].split(" "))) + "…" * (len(text) > most)
+
+
 def quoted(label: str) -> str:
-    """A token as a heading names it: “mat”, not “·mat”."""
-    word = label.removeprefix("·") if label[1:2].isalnum() else label
+    word = bare(label)
     return word if word.startswith("⟨") else f"“{word if len(word) < 22 else word[:20] + '…'}”"
 
 

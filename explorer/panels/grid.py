@@ -5,11 +5,16 @@ from __future__ import annotations
 from functools import partial
 from typing import TYPE_CHECKING
 
+from PySide6.QtWidgets import QMenu
+
 from headscope.explorer.document.state import GridChoices, Pattern
 from headscope.explorer.panels.base import Landmark, Panel, divisor_text
+from headscope.explorer.panels.wall import MaskList
+from headscope.explorer.registry import Beside
 from headscope.explorer.session.store import Store
 from headscope.models.core.scoring import Stage
-from headscope.widgets.controls import Choice, Segments, button
+from headscope.models.heads import head_name
+from headscope.widgets.controls import Choice, MenuButton, Segments, add_action, button
 from headscope.widgets.grid import ZOOM_STEP, Grid
 from headscope.widgets.grid_figure import GridData
 from headscope.widgets.labels import Line
@@ -50,17 +55,37 @@ MEANINGS = {
 
 
 def grid_data(frame: Frame, focus: Focus) -> GridData:
-    values, limit, stage, pattern = focus.grid
+    values, limit, stage, pattern, sight = focus.grid
+    is_signed = stage is not Stage.SOFTMAX or pattern is Pattern.CHANGE or frame.subtracts
     mode = frame.masks.get(frame.state.head)
     return GridData(
         labels=frame.tokens.labels,
         values=values,
-        scale=Scale(limit, signed=stage is not Stage.SOFTMAX or pattern is Pattern.CHANGE),
-        meaning=MEANINGS[stage, pattern],
-        sight=frame.scoring.sight(len(values)) if stage.hides else None,
-        unseen="−∞" if stage is Stage.CAUSAL else "",
+        scale=Scale(limit, signed=is_signed),
+        meaning=MEANINGS[stage, pattern] + ", A less B" * frame.subtracts,
+        sight=sight,
+        unseen="−∞" if stage is Stage.CAUSAL and not frame.subtracts else "",
         badge=f"masked: {mode}" if mode else "",
     )
+
+
+class HeadMenu(MenuButton):
+    def __init__(self, store: Store) -> None:
+        super().__init__("Head", "Choose the head to show")
+        self._store = store
+        self.setProperty("tight", True)
+        self.menu().aboutToShow.connect(self._list_heads)
+        store.changed.connect(lambda: self.show_caption(f"Head {head_name(store.shown.head)}"))
+
+    def _list_heads(self) -> None:
+        menu, opened = self.menu(), self._store.opened
+        menu.clear()
+        for old in menu.findChildren(QMenu):
+            old.deleteLater()
+        for layer in range(opened.config.layers if opened else 0):
+            heads = menu.addMenu(f"Layer {layer}")
+            for head in ((layer, n) for n in range(opened.config.heads if opened else 0)):
+                add_action(heads, head_name(head), "", partial(self._store.choose_head, head))
 
 
 class GridPanel(Panel):
@@ -78,8 +103,12 @@ class GridPanel(Panel):
         self.grid.zoomed.connect(self.fit.setVisible)
         for each in (self.pattern, self.fit, self.zoom_out, self.zoom_in):
             each.setProperty("tight", True)
-        heading = row(self.heading, self.fit, self.pattern, self.zoom_out, self.zoom_in, spacing=4)
-        self.fill(column(heading, self.stages, self.grid))
+        # Where the wall of heads is not shown, these two stand in for it.
+        self.head, self.masks = HeadMenu(store), MaskList(store)
+        heading = row(
+            self.head, self.heading, self.fit, self.pattern, self.zoom_out, self.zoom_in, spacing=4
+        )
+        self.fill(column(heading, self.stages, self.grid, self.masks))
         self.stages.chosen.connect(lambda stage: store.update(grid=GridChoices(stage=stage)))
         self.pattern.chosen.connect(lambda whose: store.update(grid=GridChoices(pattern=whose)))
         self.grid.clicked.connect(store.toggle_pin)
@@ -87,6 +116,10 @@ class GridPanel(Panel):
         self.grid.hovered.connect(store.hover_token)
 
     def show_state(self, state: State) -> None:
+        brief = Beside.HEADS not in state.view.beside
+        self.head.setVisible(brief)
+        self.masks.setVisible(brief and bool(state.masks or state.rule_heads))
+        self.stages.setVisible(not brief or state.grid.stage is not Stage.SOFTMAX)
         self.stages.show_value(state.grid.stage)
         self.pattern.show_value(state.grid.pattern)
         if opened := self.store.opened:
@@ -94,10 +127,15 @@ class GridPanel(Panel):
             self.stages.buttons[Stage.SCALED].setText(f"÷ {divisor}")
 
     def show_focus(self, frame: Frame, focus: Focus) -> None:
-        if self.is_new(focus.grid):
+        if self.is_new(focus.grid, frame.tokens):
             self.grid.show_grid(grid_data(frame, focus))
         unfitted = frame.state.grid.pattern is Pattern.RULE and not frame.rules
-        self.heading.setText("Real: no rule yet" if unfitted else "Attention grid")
+        side = "A − B" if frame.subtracts else "in B" if frame.state.shows_b else "in A"
+        if Beside.HEADS in frame.state.view.beside:
+            heading = "Attention grid" if frame.b is None else f"Attention, {side}"
+        else:
+            heading = "" if frame.b is None else side
+        self.heading.setText("Real: no rule yet" if unfitted else heading)
 
     def show_nothing(self, hint: str) -> None:
         self.grid.hint = hint

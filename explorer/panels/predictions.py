@@ -1,4 +1,4 @@
-"""The next token, with the masks and without."""
+"""The next token, with the masks and without, or in both texts."""
 
 from __future__ import annotations
 
@@ -18,6 +18,9 @@ from headscope.widgets.table import Table
 if TYPE_CHECKING:
     from headscope.explorer.compute.frame import Focus, Frame
 
+UNMASKED = "masked", "unmasked", "probability without the masks"
+IN_B = "A", "B", "probability in B"
+
 
 class PredictionsPanel(Panel):
     def __init__(self, store: Store) -> None:
@@ -33,26 +36,38 @@ class PredictionsPanel(Panel):
 
     def show_focus(self, frame: Frame, focus: Focus) -> None:
         guesses = focus.predictions
-        if not self.is_new(guesses):
+        if not self.is_new(guesses, frame.state.side, frame.b is None):
             return
-        self.heading.setText(f"Next token after {quoted(frame.tokens.labels[focus.position])}")
-        scale = Scale(max(float(guesses.masked.max()), float(guesses.plain.max())))
-        ticks = guesses.plain if frame.masks else None
+        side = (
+            ""
+            if frame.b is None or guesses.other_text
+            else ", in B"
+            if frame.state.shows_b
+            else ", in A"
+        )
+        self.heading.setText(
+            f"Next token after {quoted(frame.tokens.labels[focus.position])}{side}"
+        )
+        scale = Scale(max(float(guesses.shown.max()), float(guesses.beside.max())))
+        two = guesses.other_text or (bool(frame.masks) and not frame.subtracts)
         columns: list[Column] = [
             Texts(guesses.labels, width=56, share=1),
-            Bars(guesses.masked, "probability", scale, ticks, share=5),
-            Numbers(guesses.masked, "probability", percent, width=48),
+            Bars(guesses.shown, "probability", scale, guesses.beside if two else None, share=5),
+            Numbers(guesses.shown, "probability", percent, width=48),
         ]
-        if frame.masks:
-            columns[2] = replace(columns[2], title="masked", ink="attention")
-            meaning = "probability without the masks"
-            columns.append(Numbers(guesses.plain, meaning, percent, title="| unmasked", width=66))
+        first, second, meaning = IN_B if guesses.other_text else UNMASKED
+        if two:
+            columns[2] = replace(columns[2], title=first, ink="attention")
+            width = 48 if guesses.other_text else 66
+            columns.append(
+                Numbers(guesses.beside, meaning, percent, title=f"| {second}", width=width)
+            )
         self.table.show_columns(columns)
         self.note.setText(self._note(frame, focus))
         self.note.setToolTip(
             plain_tip(
                 f"Total variation: {exact(guesses.moved)}\n"
-                f"KL(unmasked ‖ masked): {exact(guesses.divergence)} nats"
+                f"KL({second} ‖ {first}): {exact(guesses.divergence)} nats"
             )
         )
 
@@ -65,13 +80,17 @@ class PredictionsPanel(Panel):
     def _note(self, frame: Frame, focus: Focus) -> str:
         if not frame.opened.about.trained:
             return UNTRAINED
+        if focus.predictions.other_text:
+            return f"A and B differ by {percent(focus.predictions.moved)} of all the probability."
+        if frame.subtracts:
+            return "B has no such token, so this is A alone."
         if frame.masks:
             return f"The masks moved {percent(focus.predictions.moved)} of all the probability."
         return "Click a token to append it." if _can_append(frame, focus) else ""
 
     def _append(self, row: int) -> None:
         frame, state = self.store.frame, self.store.state
-        if not (frame and frame.focus and frame.state.text == state.text):
+        if not (frame and frame.focus and frame.tokens.text == state.subject):
             return  # these predictions are for a text that has changed since
         if not _can_append(frame, frame.focus):
             self.store.complained.emit(
@@ -82,7 +101,8 @@ class PredictionsPanel(Panel):
                 "That token is not a whole character, so it cannot be typed."
             )
         else:
-            self.store.set(replace(state, text=state.text + text, pinned=None), Deed.PREDICTION)
+            longer = (state.with_other if state.shows_b else state.with_text)(state.subject + text)
+            self.store.set(replace(longer, pinned=None), Deed.PREDICTION)
 
 
 def _can_append(frame: Frame, focus: Focus) -> bool:

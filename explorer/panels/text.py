@@ -7,18 +7,15 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
-from PySide6.QtWidgets import QPushButton, QSizePolicy
+from PySide6.QtWidgets import QSizePolicy, QWidget
 
 from headscope.explorer.document.example import Example
-from headscope.explorer.document.splice import Splice
 from headscope.explorer.panels.base import Landmark, Panel, quoted
+from headscope.explorer.panels.editors import Editors
+from headscope.explorer.registry import Beside
 from headscope.explorer.session.store import Store
-from headscope.models.errors import HeadscopeError
 from headscope.models.heads import head_name
-from headscope.models.limits import MAX_BYTES, check_text, too_long
-from headscope.models.tokenizers.base import Anchor
 from headscope.widgets.controls import MenuButton, add_action, restyle, toggle
-from headscope.widgets.editor import Editor
 from headscope.widgets.labels import Label
 from headscope.widgets.layout import boxed, column, row
 from headscope.widgets.legend import Legend
@@ -45,11 +42,11 @@ class TextPanel(Panel):
         self,
         store: Store,
         examples: Sequence[Example],
-        model_button: QPushButton,
-        tour_button: QPushButton,
+        models: QWidget,
+        pairs: QWidget,
+        tour: QWidget,
     ) -> None:
         super().__init__(store)
-        self.editor = Editor(MAX_BYTES)
         self.examples = MenuButton("Examples", "Texts worth a look")
         for example in examples:
             add_action(
@@ -72,22 +69,23 @@ class TextPanel(Panel):
         caption = boxed(column(self.heading, self.note, None, self.legend, spacing=2))
         caption.setFixedWidth(228)
         caption.setSizePolicy(QSizePolicy.Policy.Fixed, QSizePolicy.Policy.Ignored)
-        controls = row(model_button, self.editor, self.examples, self.start_token, tour_button)
-        self.fill(column(controls, row(caption, self.ribbon)))
+        self.editors = Editors(store, models, pairs, self.examples, self.start_token, tour)
+        self.editor = self.editors.a
+        self.tokens = boxed(row(caption, self.ribbon))
+        self.editors.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Fixed)
+        layout = column(self.editors, self.tokens)
+        layout.setSizeConstraint(
+            layout.SizeConstraint.SetMaximumSize
+        )  # without the tokens, it shrinks
+        self.fill(layout)
 
-        self.editor.edited.connect(self._edited)
-        self.editor.clicked.connect(self._clicked_in_text)
-        self.editor.refused.connect(lambda size: store.complained.emit(str(too_long(size))))
         self.ribbon.clicked.connect(store.toggle_pin)
         self.ribbon.second_clicked.connect(store.toggle_second)
         self.ribbon.moved.connect(store.pin)
         self.ribbon.hovered.connect(store.hover_token)
 
     def show_state(self, state: State) -> None:
-        if self.editor.content != state.text:
-            # After undoing an insertion or a deletion, typing goes on where that happened.
-            start, old_end, new_end = Splice.between(self.editor.content, state.text)
-            self.editor.show_text(state.text, new_end if start in (old_end, new_end) else None)
+        self.tokens.setVisible(Beside.TOKENS in state.view.beside)
         self.start_token.setChecked(state.start_token)
 
     def show_focus(self, frame: Frame, focus: Focus) -> None:
@@ -97,10 +95,10 @@ class TextPanel(Panel):
             self.ribbon.show_tokens(tokens.labels, data)
         self.legend.show_scale(data.scale, "weight")
         masked = " (masked)" if state.head in frame.masks else ""
+        side = "" if frame.b is None else ", in B" if state.shows_b else ", in A"
         token = quoted(tokens.labels[focus.position])
-        self.heading.setText(
-            f"What {token} attends to in head\N{NO-BREAK SPACE}{head_name(state.head)}{masked}"
-        )
+        head = f"head\N{NO-BREAK SPACE}{head_name(state.head)}"
+        self.heading.setText(f"What {token} attends to in {head}{masked}{side}")
         self.note.setText(self._note(frame))
         restyle(self.note, "look", "warning" if tokens.left_out else "note")
 
@@ -112,12 +110,7 @@ class TextPanel(Panel):
         self.note.setText("")
 
     def show_marks(self) -> None:
-        marks, frame = self.store.selection, self.store.frame
-        self.ribbon.show_marks(marks)
-        if frame is None or marks.chosen is None or not marks.pinned:
-            self.editor.show_span(None)
-        elif frame.tokens.text == self.store.state.text:
-            self.editor.show_span(frame.tokens.spans[marks.chosen])
+        self.ribbon.show_marks(self.store.selection)
 
     def _note(self, frame: Frame) -> str:
         tokens = frame.tokens
@@ -125,14 +118,8 @@ class TextPanel(Panel):
             return f"The model takes {len(tokens):,} tokens: {tokens.left_out:,} more left out."
         if not tokens.text:
             return "Type some text to begin."
-        if example := self.store.example:
-            if (example.state.text, example.state.head) == (tokens.text, self.store.state.head):
-                return (
-                    example.hint
-                    if frame.state.model == example.state.model
-                    else f"In GPT-2: {example.hint}"
-                )
-            self.store.example = None  # the user has moved on
+        if hint := self.store.example_hint(frame):
+            return hint
         if frame.focus and len(tokens) > FEW:  # the strongest keys may have scrolled out of sight
             weights = ribbon_data(frame, frame.focus).weights
             best = np.argsort(-weights)[:3].tolist()
@@ -141,22 +128,3 @@ class TextPanel(Panel):
         if tokens.find(frame.state.pinned) is not None:
             return "Pinned. Esc or a second click releases it."
         return "Click a token to pin it."
-
-    def _edited(self, text: str, cursor: int) -> None:
-        try:
-            check_text(text)
-        except HeadscopeError as error:
-            self.editor.show_text(self.store.state.text, cursor - 1)
-            self.store.complained.emit(str(error))
-        else:
-            self.store.set(self.store.state.with_text(text, cursor))
-
-    def _clicked_in_text(self, character: int) -> None:
-        frame = self.store.frame
-        if frame is None or frame.tokens.text != self.store.state.text:
-            return
-        token = frame.tokens.find(Anchor(character))
-        if token is None or token == len(frame.tokens) - 1:
-            self.store.update(pinned=None)  # the user means to type on at the end
-        else:
-            self.store.pin(token)

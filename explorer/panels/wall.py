@@ -17,7 +17,7 @@ from headscope.widgets.controls import Choice, MenuButton, add_action, button, d
 from headscope.widgets.labels import Line, Plain
 from headscope.widgets.layout import column, row
 from headscope.widgets.legend import Legend
-from headscope.widgets.scales import Array, Scale, exact
+from headscope.widgets.scales import Array, Scale, exact, short
 from headscope.widgets.wall import Thumbnails, Tiles, Wall
 
 if TYPE_CHECKING:
@@ -85,29 +85,44 @@ class WallView(Follower):
             content = self._kinds(frame, unknown)
         elif arrays.values is None:
             content = Tiles(unknown, Scale(), str, lambda head: f"Head {head_name(head)}")
-            self.legend.show_scale(None, "Right-click a token to mark the other end.")
+            unmarked = focus.second is None
+            self.legend.show_scale(
+                None,
+                "Right-click a token to mark the other end."
+                if unmarked
+                else "B has no such token.",
+            )
         elif arrays.show is Show.PATTERN:
             content = self._thumbnails(frame, arrays, arrays.values)
         elif arrays.show is Show.LINK and focus.second is not None:
             key, query = (quoted(labels[n]) for n in sorted((focus.position, focus.second)))
-            content = self._tiles(arrays.values, Scale(), f"{query} → {key}")
+            scale = Scale.fitting(arrays.values) if frame.subtracts else Scale()
+            content = self._tiles(
+                arrays.values, scale, f"{query} → {key}" + ", A less B" * frame.subtracts
+            )
         else:
             scale = Scale.fitting(arrays.values, signed=False)
             meaning = "attention moved" if frame.masks else "no masks yet"
-            content = self._tiles(arrays.values, scale, meaning)
+            content = self._tiles(
+                arrays.values, scale, "A and B differ" if frame.subtracts else meaning
+            )
         self.wall.show_content(content, config.group)
 
     def _thumbnails(self, frame: Frame, arrays: WallArrays, values: Array) -> Thumbnails:
-        labels, config = frame.tokens.labels, frame.opened.config
+        labels, sight = frame.tokens.labels, arrays.sight
+        meaning = "weight, A less B" if frame.subtracts else "weight"
+        assert sight is not None
 
         def describe(head: Head, query: int, key: int) -> str:
             pair = f"{labels[arrays.first + query]} → {labels[arrays.first + key]}"
-            return f"Head {head_name(head)}\n{pair}: weight {exact(values[*head, query, key])}"
+            return f"Head {head_name(head)}\n{pair}: {meaning} {exact(values[*head, query, key])}"
 
         count = values.shape[-1]
-        sight = np.stack([config.scoring(layer).sight(count) for layer in range(config.layers)])
         last = arrays.first + count - 1
-        note = f"tokens {arrays.first}–{last}" if count < len(labels) else "weight"
+        note = f"tokens {arrays.first}–{last}" if count < len(labels) else meaning
+        if frame.subtracts:
+            self.legend.show_scale(scale := Scale.fitting(values), note)
+            return Thumbnails(values, sight, describe, scale)
         if arrays.peaks is None:
             self.legend.show_scale(Scale(), note)
             return Thumbnails(values, sight, describe)
@@ -119,7 +134,7 @@ class WallView(Follower):
         return Tiles(
             values,
             scale,
-            caption=lambda x: f"{x:.2f}".removeprefix("0").removesuffix(".00") * (x >= 0.01),
+            caption=lambda x: short(x).replace("0.", ".").removesuffix(".00") * (abs(x) >= 0.01),
             describe=lambda head: f"Head {head_name(head)}\n{meaning}: {exact(values[head])}",
         )
 

@@ -11,7 +11,7 @@ from headscope.explorer.document.document import Document
 from headscope.explorer.document.example import Example
 from headscope.explorer.document.history import Deed
 from headscope.explorer.document.splice import Splice
-from headscope.explorer.document.state import State
+from headscope.explorer.document.state import Pair, Side, State
 from headscope.models.heads import Head, Mode
 from headscope.models.tokenizers.base import Anchor
 from headscope.widgets.selection import Selection
@@ -64,9 +64,9 @@ class Store(QObject):
     def update(self, **changes: Any) -> None:
         self.set(replace(self.state, **changes))
 
-    def choose(self, kind: type[Any], **changes: Any) -> None:
+    def choose(self, kind: type[Any], deed: Deed | None = None, **changes: Any) -> None:
         """Change some of one view's choices."""
-        self.set(self.state.choosing(replace(self.state.of(kind), **changes)))
+        self.set(self.state.choosing(replace(self.state.of(kind), **changes)), deed)
 
     def try_example(self, example: Example) -> None:
         self.example, state = example, example.applied_to(self.state)
@@ -74,15 +74,73 @@ class Store(QObject):
         if self.frame and self.frame.state == self.shown:  # it was on screen, all but its hint
             self.framed.emit()
 
+    def example_hint(self, frame: Frame) -> str:
+        """What to look for, until the user moves on from the example."""
+        if example := self.example:
+            if not example.state.differences(self.state) & {"text", "head", "view", "over_pairs"}:
+                same = frame.state.model == example.state.model
+                return example.hint if same else f"In GPT-2: {example.hint}"
+            self.example = None
+        return ""
+
+    def compare(self) -> None:
+        """Copy the text into B, for the user to change."""
+        if self.state.other is None:
+            self.set(
+                replace(self.state, other=self.state.text, side=Side.DIFFERENCE), Deed.COMPARING
+            )
+
+    def close_b(self) -> None:
+        self.set(replace(self._on(Side.A), other=None), Deed.COMPARING)
+
+    def swap(self) -> None:
+        if (other := self.state.other) is not None:
+            marks = self._on(Side.A if self.state.shows_b else Side.B)
+            question = replace(
+                marks.question, position=self._across(marks.question.position, Side.B)
+            )
+            swapped = replace(marks, text=other, other=marks.text, question=question)
+            self.set(replace(swapped, side=self.state.side), Deed.SWAP)
+
+    def show_side(self, side: Side) -> None:
+        self.set(self._on(side))
+
+    def ask(self, **changes: Any) -> None:
+        self.update(question=replace(self.state.question, **changes))
+
+    def ask_at_chosen(self) -> None:
+        if (token := self.selection.chosen) is not None:
+            anchor = self.anchor(token)
+            self.ask(position=self._across(anchor, Side.A) if self.state.shows_b else anchor)
+
+    def take_pairs(self, pairs: tuple[Pair, ...]) -> None:
+        self.set(self.state.with_pairs(pairs))
+
+    def open_pair(self, number: int) -> None:
+        self.set(
+            replace(self.state.with_pair(self.state.pairs[number]), over_pairs=False), Deed.PAIRS
+        )
+
+    def inspect(self, head: Head, token: int, **changes: Any) -> None:
+        """Choose a head at a token."""
+        self.update(head=head, pinned=self.anchor(token), **changes)
+
     def pin(self, token: int) -> None:
-        self.update(pinned=self._anchor(token))
+        self.update(pinned=self.anchor(token))
+
+    def anchor(self, token: int) -> Anchor | None:
+        """The user may have typed on since the token on screen was computed."""
+        if self.frame is None or token >= len(self.frame.tokens):
+            return None
+        tokens = self.frame.tokens
+        return Splice.between(tokens.text, self.state.subject).carry(tokens.anchor(token))
 
     def toggle_pin(self, token: int) -> None:
         again = self.selection.pinned and token == self.selection.chosen
-        self.update(pinned=None if again else self._anchor(token))
+        self.update(pinned=None if again else self.anchor(token))
 
     def toggle_second(self, token: int) -> None:
-        self.update(second=None if token == self.selection.second else self._anchor(token))
+        self.update(second=None if token == self.selection.second else self.anchor(token))
 
     def choose_head(self, head: Head) -> None:
         self.update(head=head)
@@ -129,12 +187,27 @@ class Store(QObject):
     def _heads_of(self, layer: int) -> list[Head]:
         return [(layer, head) for head in range(self.opened.config.heads if self.opened else 0)]
 
-    def _anchor(self, token: int) -> Anchor | None:
-        """The user may have typed on since the token on screen was computed."""
-        if self.frame is None or token >= len(self.frame.tokens):
+    def _on(self, side: Side) -> State:
+        """The State showing a side, with its marks on the tokens paired with the marked ones."""
+        before, after = self.state, replace(self.state, side=side)
+        if before.shows_b == after.shows_b:
+            return after
+        return replace(
+            after,
+            pinned=self._across(before.pinned, side),
+            second=self._across(before.second, side),
+        )
+
+    def _across(self, anchor: Anchor | None, to: Side) -> Anchor | None:
+        frame, state = self.frame, self.state
+        if not (frame and frame.b and frame.pairing):
             return None
-        tokens = self.frame.tokens
-        return Splice.between(tokens.text, self.state.text).carry(tokens.anchor(token))
+        if (frame.a.text, frame.b.text) != (state.text, state.other):
+            return None
+        own, theirs = (frame.a, frame.b) if to is Side.B else (frame.b, frame.a)
+        partners = (frame.pairing if to is Side.B else frame.pairing.turned).partners
+        token = own.find(anchor)
+        return theirs.anchor(partners[token]) if token in partners else None
 
     def _mark(self) -> None:
         """A click is marked at once, without waiting for the worker."""
@@ -142,7 +215,7 @@ class Store(QObject):
         if frame is None or not frame.tokens:
             self.selection = Selection()
         else:
-            state = self.state if self.state.text == frame.tokens.text else frame.state
+            state = self.state if self.state.subject == frame.tokens.text else frame.state
             pinned, second = frame.tokens.find(state.pinned), frame.tokens.find(state.second)
             chosen = len(frame.tokens) - 1 if pinned is None else pinned
             self.selection = Selection(chosen, pinned is not None, second, hovered)

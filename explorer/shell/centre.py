@@ -1,32 +1,69 @@
-"""The centre panel, which shows one view."""
+"""The centre panel, which shows one view of the room."""
 
-from typing import Any
+from __future__ import annotations
 
-from PySide6.QtWidgets import QStackedWidget
+from typing import TYPE_CHECKING, Any
 
-from headscope.explorer.document.state import State
+from PySide6.QtWidgets import QSizePolicy, QStackedWidget, QVBoxLayout
+
 from headscope.explorer.panels.base import Panel, ViewOf
-from headscope.explorer.registry import View
+from headscope.explorer.panels.question import QuestionBar
+from headscope.explorer.registry import Beside, View
 from headscope.explorer.session.session import Session
 from headscope.widgets.controls import Segments
+from headscope.widgets.labels import Label
 from headscope.widgets.layout import chain_focus, column, row
+
+if TYPE_CHECKING:
+    from headscope.explorer.compute.frame import Focus, Frame
+    from headscope.explorer.document.state import State
 
 
 class ViewsPanel(Panel):
-    def __init__(self, session: Session) -> None:
+    def __init__(self, session: Session, asides: QVBoxLayout) -> None:
+        """A view's own side panel goes at the top of `asides`."""
         super().__init__(session.store)
-        self._session = session
+        self._session, self._asides = session, asides
         self.tabs = Segments([(view, view.caption, view.tip) for view in View], tight=False)
+        self.question, self.hint = QuestionBar(self.store), Label(look="action")
+        self.hint.hide()
         self.views: dict[View, ViewOf[Any]] = {}
         self._stack = QStackedWidget()
-        self.fill(column(row(self.tabs, None), self._stack))
+        self.fill(column(row(self.tabs, None, self.question), self._stack, self.hint))
         self.tabs.chosen.connect(lambda view: self.store.update(view=view))
 
     def show_state(self, state: State) -> None:
         self.tabs.show_value(state.view)
-        if state.view not in self.views:  # built on first use, so the window comes up sooner
-            self.views[state.view] = view = state.view.part("panel").PANEL(self._session)
-            self._stack.addWidget(view)
-            view.catch_up()
-            chain_focus([*self.tabs.buttons.values()][-1], view)
-        self._stack.setCurrentWidget(self.views[state.view])
+        over_pairs = state.shows_pairs and Beside.PAIRS in state.view.beside  # each has its own
+        if not self.is_new(state.view, over_pairs):
+            return
+        for view in View:
+            self.tabs.buttons[view].setVisible(view.room is state.view.room)
+        self.question.setVisible(Beside.QUESTION in state.view.beside and not over_pairs)
+        current = self.views.get(state.view) or self._build(state.view)
+        self._stack.setCurrentWidget(current)
+        for each in self.views.values():
+            each.setSizePolicy(*[_POLICIES[each is current]] * 2)
+            if each.aside:
+                each.aside.setVisible(each is current and not over_pairs)
+
+    def show_focus(self, frame: Frame, focus: Focus) -> None:
+        """An example's hint stands beside the tokens, where they are shown."""
+        hint = "" if Beside.TOKENS in frame.state.view.beside else self.store.example_hint(frame)
+        self.hint.setText(hint)
+        self.hint.setVisible(bool(hint))
+
+    def _build(self, view: View) -> ViewOf[Any]:
+        """On first use, so the window comes up sooner."""
+        panel: ViewOf[Any] = view.part("panel").PANEL(self._session)
+        self.views[view] = panel
+        self._stack.addWidget(panel)
+        chain_focus(self.question.place, panel)
+        if panel.aside:
+            self._asides.insertWidget(0, panel.aside)
+        panel.catch_up()
+        return panel
+
+
+# A stack is as large as its largest page, unless the hidden ones are ignored.
+_POLICIES = {True: QSizePolicy.Policy.Preferred, False: QSizePolicy.Policy.Ignored}

@@ -1,14 +1,11 @@
 """Texts worth a look, each with what to look for. The hints describe GPT-2 small."""
 
-from headscope.explorer.document.example import CAT, DAYS, DRINK, LIST, Example
+from headscope.explorer.document.example import CAT, DRINK, LIST, MARY_OR_JOHN, Example
 from headscope.explorer.document.state import State
-from headscope.explorer.registry import View
-from headscope.explorer.views.effects.choices import EffectsChoices
-
-MARY_OR_JOHN = EffectsChoices(
-    target=" Mary", rival=" John", donor=DRINK.replace(", John", ", Mary")
-)
-
+from headscope.explorer.views.circuit.example import CIRCUIT, MANY
+from headscope.explorer.views.effects.example import NAMES
+from headscope.explorer.views.layers.example import DAYS_IN_TURN
+from headscope.explorer.views.sources.example import INDUCTION
 
 EXAMPLES = (
     Example(
@@ -19,12 +16,7 @@ EXAMPLES = (
     Example(
         "One mask changes the answer",
         "Mask head 0.10 (Ctrl+M), and “Mary” loses nearly all of its lead over “John”.",
-        State(text=DRINK, head=(0, 10)).choosing(MARY_OR_JOHN),
-    ),
-    Example(
-        "Which heads pick the name",
-        "Head 9.9 pushes hardest for “Mary”. Choose “Mask: zero” to see that it is not missed.",
-        State(text=DRINK, head=(9, 9), view=View.EFFECTS).choosing(MARY_OR_JOHN),
+        State(text=DRINK, head=(0, 10), question=MARY_OR_JOHN),
     ),
     Example(
         "The previous token",
@@ -37,13 +29,13 @@ EXAMPLES = (
         State(text=LIST, head=(5, 5)),
     ),
     Example(
-        "An answer takes shape",
-        "Read the layers from the top: “Friday” takes the lead only after layer 9.",
-        State(text=DAYS, head=(9, 1), view=View.LAYERS),
-    ),
-    Example(
         "Characters in pieces",
         "GPT-2 reads bytes, so one character can take three tokens.",
         State(text="猫坐在垫子上", head=(4, 11)),
     ),
+    NAMES,
+    CIRCUIT,
+    MANY,
+    INDUCTION,
+    DAYS_IN_TURN,
 )

@@ -18,8 +18,8 @@ from headscope.explorer.document.disk import write_whole
 from headscope.explorer.document.document import ChangedOnDiskError
 from headscope.explorer.document.memory import Memory
 from headscope.explorer.document.state import ModelChoice
-from headscope.explorer.exports import figures
-from headscope.explorer.exports.export import export, focus_of
+from headscope.explorer.exports import render
+from headscope.explorer.exports.export import export, export_view, focus_of, result_of
 from headscope.explorer.exports.script import script
 from headscope.explorer.session.store import Store
 from headscope.explorer.shell.notices import Notices
@@ -61,6 +61,11 @@ class FileMenu(QMenu):
         add_action(self, "Save &as…", "Save to a new file", self._save_as, "Ctrl+Shift+S")
         self.addSeparator()
         exports = self.addMenu("&Export")
+        tip = "The centre view as SVG, PDF or PNG, with a caption"
+        add_action(exports, "View as a figure…", tip, partial(self._export_view, FIGURES))
+        tip = "The centre view's numbers, for a spreadsheet"
+        add_action(exports, "View as CSV…", tip, partial(self._export_view, (".csv",)))
+        exports.addSeparator()
         for caption, tip, suffixes, ribbon in (
             ("Grid as a figure…", "SVG, PDF or PNG, with a legend and a caption", FIGURES, False),
             ("Tokens as a figure…", "The row of tokens with its arcs", FIGURES, True),
@@ -142,12 +147,18 @@ class FileMenu(QMenu):
             write = partial(export, frame, ribbon=ribbon, look=self._look())
             self._write(self._ask_path(suffixes), write)
 
+    def _export_view(self, suffixes: tuple[str, ...]) -> None:
+        with self._reporting():
+            frame, _ = result_of(self._current_frame())
+            write = partial(export_view, frame, look=self._look())
+            self._write(self._ask_path(suffixes, frame.state.view), write)
+
     def _picture(self, panel: QWidget) -> QImage:
         with theme.using(self._look()):
-            return figures.picture(panel)
+            return render.picture(panel)
 
     def _save_picture(self, panel: QWidget) -> None:
-        data = figures.png(self._picture(panel))
+        data = render.png(self._picture(panel))
         self._write(self._ask_path((".png",)), lambda path: write_whole(path, data))
 
     def _copy_picture(self, panel: QWidget) -> None:
@@ -171,9 +182,10 @@ class FileMenu(QMenu):
     def _folder(self) -> str:
         return next((str(path.parent) for path in self._memory.recent_files), "")
 
-    def _ask_path(self, suffixes: tuple[str, ...]) -> Path | None:
+    def _ask_path(self, suffixes: tuple[str, ...], stem: str = "") -> Path | None:
         kinds = {f"{KINDS[suffix]} (*{suffix})": suffix for suffix in suffixes}
-        start = str(Path(self._folder(), f"head-{'-'.join(map(str, self._store.shown.head))}"))
+        stem = stem or f"head-{'-'.join(map(str, self._store.shown.head))}"
+        start = str(Path(self._folder(), stem))
         name, kind = QFileDialog.getSaveFileName(self._window, "Save", start, ";;".join(kinds))
         if not name or Path(name).suffix.lower() in suffixes:
             return Path(name) if name else None

@@ -58,6 +58,8 @@ def fill_edit_menu(menu: QMenu, store: Store, editor: QPlainTextEdit) -> None:
     add_action(menu, "&Paste", "Paste text", partial(forward, "paste"), Keys.Paste)
     add_action(menu, "Select &all", "Select all the text", partial(forward, "selectAll"), "Ctrl+A")
     menu.addSeparator()
+    tip = "Copy the text into B, to change it there"
+    add_action(menu, "C&ompare with a second text", tip, store.compare, "Ctrl+B")
     add_action(menu, "&Go to the text", "Move the focus to the editor", editor.setFocus, "F2")
 
 

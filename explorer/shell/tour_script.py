@@ -88,11 +88,11 @@ def _induction(frame: Frame, focus: Focus) -> str:
 
 def _masking(frame: Frame, focus: Focus) -> str:
     guesses = focus.predictions
-    n = int(guesses.plain.argmax())
-    masked = f" With your masks it gets {percent(guesses.masked[n])}." if frame.masks else ""
+    n = int(guesses.beside.argmax())
+    masked = f" With your masks it gets {percent(guesses.shown[n])}." if frame.masks else ""
     return (
         "Heads work side by side, and most can be switched off unnoticed. Not this one. The model "
-        f"expects {quoted(guesses.labels[n])}, at {percent(guesses.plain[n])}.{masked}"
+        f"expects {quoted(guesses.labels[n])}, at {percent(guesses.beside[n])}.{masked}"
     )
 
 

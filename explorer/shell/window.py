@@ -11,11 +11,13 @@ from PySide6.QtWidgets import QMainWindow, QSplitter, QWidget
 from headscope.explorer.document.document import Document
 from headscope.explorer.document.history import Deed
 from headscope.explorer.document.memory import Memory
+from headscope.explorer.document.pairs import pairs_in
 from headscope.explorer.document.state import State
 from headscope.explorer.panels.grid import GridPanel
 from headscope.explorer.panels.head_card import HeadsPanel
 from headscope.explorer.panels.predictions import PredictionsPanel
 from headscope.explorer.panels.text import TextPanel
+from headscope.explorer.registry import Beside
 from headscope.explorer.session.session import Session
 from headscope.explorer.session.store import Store
 from headscope.explorer.shell import menus
@@ -25,16 +27,18 @@ from headscope.explorer.shell.faults import log_to
 from headscope.explorer.shell.file_menu import FileMenu
 from headscope.explorer.shell.model_menu import ModelMenu
 from headscope.explorer.shell.notices import Notices
+from headscope.explorer.shell.pairs_menu import PairsMenu
+from headscope.explorer.shell.rail import Rail
 from headscope.explorer.shell.status import Status
 from headscope.explorer.shell.tour import Tour
 from headscope.models.errors import HeadscopeError
 from headscope.models.sources.catalog import is_model_path
 from headscope.widgets import theme
 from headscope.widgets.controls import add_action, button
-from headscope.widgets.layout import boxed, column
+from headscope.widgets.layout import boxed, column, row
 
 REMEMBER_EVERY = 1000  # milliseconds; this much is lost if the app is killed
-SIZES = {"rows": (172, 660), "columns": (362, 650, 398), "right": (428, 224)}
+SIZES = {"rows": (172, 660), "columns": (326, 640, 376), "right": (428, 224)}
 
 
 class Window(QMainWindow):
@@ -69,6 +73,8 @@ class Window(QMainWindow):
     def open(self, path: Path) -> None:
         if is_model_path(path):
             self.models.open(str(path.absolute()))
+        elif text := pairs_in(path):
+            self.pairs.take(text)
         else:
             self.files.open(path)
 
@@ -101,20 +107,28 @@ class Window(QMainWindow):
         self.notices = Notices(session, self.models.ask_heads)
         self.tour = Tour(session, self)
         self.tour_button = button("Tour", "A few steps through the idea", self.tour.begin)
-        self.text = TextPanel(store, EXAMPLES, self.models, self.tour_button)
+        self.rail, self.pairs = Rail(store), PairsMenu(store, self.notices)
+        self.text = TextPanel(store, EXAMPLES, self.models, self.pairs, self.tour_button)
         self.heads = HeadsPanel(store)
-        self.views = ViewsPanel(session)
         self.grid = GridPanel(store)
         self.predictions = PredictionsPanel(store)
+        lower = column(self.predictions, spacing=theme.GAP)
+        self.views = ViewsPanel(session, lower)
         self.status = Status(session)
 
-        right = _splitter(Qt.Orientation.Vertical, self.grid, self.predictions)
+        right = _splitter(Qt.Orientation.Vertical, self.grid, boxed(lower))
         columns = _splitter(Qt.Orientation.Horizontal, self.heads, self.views, right)
         rows = _splitter(Qt.Orientation.Vertical, self.text, columns)
         rows.setStretchFactor(1, 1)
+        columns.setStretchFactor(1, 1)
+        store.changed.connect(
+            lambda: self.heads.setVisible(Beside.HEADS in store.state.view.beside)
+        )
         self.splitters = {"rows": rows, "columns": columns, "right": right}
-        layout = column(self.notices.model, self.notices.error, self.tour, rows, spacing=theme.GAP)
-        layout.setStretchFactor(rows, 1)
+        rooms = row(self.rail, rows, spacing=theme.GAP)
+        rooms.setStretchFactor(rows, 1)
+        layout = column(self.notices.model, self.notices.error, self.tour, rooms, spacing=theme.GAP)
+        layout.setStretchFactor(rooms, 1)
         layout.setContentsMargins(theme.GAP, theme.GAP, theme.GAP, 0)
         self.body = boxed(layout)
         self.setCentralWidget(self.body)

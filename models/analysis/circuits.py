@@ -20,11 +20,11 @@ from headscope.models.analysis.metric import Metric, Token
 from headscope.models.analysis.ports import INPUTS, Ports
 from headscope.models.errors import HeadscopeError, brief
 from headscope.models.heads import Link, Mode, Node, Port
+from headscope.models.runs.loaded import LoadedModel
 from headscope.models.runs.model import run_work
 from headscope.models.runs.trace import Array, Trace, as_array
+from headscope.models.tokenizers.base import shared_length
 from headscope.models.work import Progress, Work, finish
-
-PASSES = 4  # forward, forward again and back, as so many passes over the points
 
 
 class Outlets(NamedTuple):
@@ -146,3 +146,9 @@ def find_circuit(
 
 def circuit_work(contrast: Contrast) -> Work[Circuit]:
     return Circuit(contrast, (yield from gradients(contrast)))
+
+
+def circuit_seconds(model: LoadedModel, a: tuple[int, ...], b: tuple[int, ...]) -> float:
+    """About how long the effects will take: each point goes forward twice, and back."""
+    new = len(a) - shared_length(a, b)
+    return model.pass_seconds(new) * 3 * len(POINTS) + model.pass_seconds(100)

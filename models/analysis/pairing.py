@@ -3,7 +3,10 @@
 from dataclasses import dataclass
 from functools import cached_property
 
+from headscope.models.core.scoring import Sight
 from headscope.models.tokenizers.base import shared_length
+
+UNPAIRED = len(Sight)  # one more reason why a cell has no number: the other text lacks its token
 
 
 @dataclass(frozen=True)

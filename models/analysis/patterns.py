@@ -2,12 +2,15 @@
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from headscope.models.core.transformer import QUERIES_AT_ONCE
-from headscope.models.heads import Masks
+from headscope.models.heads import Head, Masks
 from headscope.models.runs.trace import Array, Trace, as_array
 from headscope.models.tokenizers.base import shared_length
 from headscope.models.work import Progress, Work
+
+AWAKE = 0.1  # a head that gives no other token this much is resting
 
 
 class Thumbnails:
@@ -36,6 +39,20 @@ class Thumbnails:
         self._ids, self._masks = trace.tokens.ids, trace.masking.masks
         self._span, self._values = span, values
         return values
+
+
+def favoured(weights: Tensor) -> Tensor:
+    """[...] the key with the most weight. The first counts only where a head is resting."""
+    if weights.shape[-1] == 1:
+        return weights.argmax(-1)
+    most, key = weights[..., 1:].max(-1)
+    return torch.where((most < AWAKE) & (weights[..., 0] > most), 0, key + 1)
+
+
+def favoured_keys(trace: Trace, layers: int, query: int) -> dict[Head, int]:
+    """Where each head of the first layers looks from one token."""
+    keys = [favoured(trace.weights(n, query, query + 1)[:, 0]).tolist() for n in range(layers)]
+    return {(layer, head): key for layer, row in enumerate(keys) for head, key in enumerate(row)}
 
 
 def link_weights(trace: Trace, query: int, key: int) -> Array:

@@ -1,4 +1,4 @@
-"""What the model expects next, with the masks and without."""
+"""What the model expects next, with the masks and without, or in two texts."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -34,11 +34,11 @@ class Perplexity(NamedTuple):
 class Predictions(NamedTuple):
     labels: list[str]
     texts: list[str | None]  # what to type for each
-    masked: Array  # probabilities
-    plain: Array
-    favourite: int  # the unmasked model's top token
+    shown: Array  # probabilities
+    beside: Array  # those that they are compared with: without the masks, or in the other text
     moved: float  # total variation between the two distributions
-    divergence: float  # KL(unmasked ‖ masked), in nats
+    divergence: float  # KL(beside ‖ shown), in nats
+    other_text: bool
 
 
 def read_logits(trace: Trace, plain: Trace, head: Head, position: int) -> Logits:
@@ -50,26 +50,36 @@ def read_logits(trace: Trace, plain: Trace, head: Head, position: int) -> Logits
 
 
 def predictions(tokenizer: Tokenizer, logits: Logits) -> Predictions:
-    masked = plain = logits.masked.softmax(0)
+    return _side_by_side(tokenizer, logits.masked, logits.plain, other_text=False)
+
+
+def compared_predictions(logits: Logits, other: Trace, position: int) -> Predictions:
+    theirs = torch.from_numpy(other.logits(position)).to(logits.masked)
+    return _side_by_side(other.model.tokenizer, logits.masked, theirs, other_text=True)
+
+
+def _side_by_side(
+    tokenizer: Tokenizer, own: Tensor, theirs: Tensor, other_text: bool
+) -> Predictions:
+    shown = beside = own.softmax(0)
     moved = divergence = 0.0
-    if logits.masked is not logits.plain:
-        plain = logits.plain.softmax(0)
-        moved = float((masked - plain).abs().sum()) / 2
-        divergence = float(plain @ (logits.plain.log_softmax(0) - logits.masked.log_softmax(0)))
-    # A token that the masks knocked out of the lead stays in the list.
-    leaders = top_tokens(masked, SHOWN)
-    half = SHOWN // 2
-    former = [] if plain is masked else top_tokens(plain, half)
+    if own is not theirs:
+        beside = theirs.softmax(0)
+        moved = float((shown - beside).abs().sum()) / 2
+        divergence = float(beside @ (theirs.log_softmax(0) - own.log_softmax(0)))
+    # A token that leads only in the other distribution stays in the list.
+    leaders, half = top_tokens(shown, SHOWN), SHOWN // 2
+    former = [] if beside is shown else top_tokens(beside, half)
     top = list(dict.fromkeys(leaders[:half] + former + leaders[half:]))[:SHOWN]
-    top.sort(key=lambda token: -float(masked[token]))
+    top.sort(key=lambda token: -max(float(shown[token]), float(beside[token]) * other_text))
     return Predictions(
         labels=[tokenizer.label(token) for token in top],
         texts=[tokenizer.text_of(token) for token in top],
-        masked=as_array(masked[top]),
-        plain=as_array(plain[top]),
-        favourite=int(np.argmax(as_array(logits.plain))),
+        shown=as_array(shown[top]),
+        beside=as_array(beside[top]),
         moved=moved,
         divergence=max(divergence, 0.0),
+        other_text=other_text,
     )
 
 

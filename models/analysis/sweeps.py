@@ -18,6 +18,7 @@ from headscope.models.heads import Mode, parse_mode
 from headscope.models.limits import BATCH_TOKENS
 from headscope.models.runs.masks import Masking
 from headscope.models.runs.trace import Array, Trace, as_array
+from headscope.models.tokenizers.base import shared_length
 from headscope.models.work import Progress, Work, finish
 
 
@@ -94,14 +95,15 @@ def patching_sweep(trace: Trace, donor: Trace, metric: Metric, mlps: bool) -> Wo
     return _part_sweep(trace, metric, patch, patch.mlp if mlps else None)
 
 
-def token_sweep(trace: Trace, donor: Trace, metric: Metric) -> Work[Array]:
-    own, theirs = _paired(trace, donor, metric)
+def worth_patching(trace: Trace, donor: Trace, metric: Metric) -> dict[int, int]:
+    """The paired tokens and their partners, but for those before the texts first differ."""
     same = trace.masking.masks == donor.masking.masks
-    # Before the first difference there is nothing to patch in.
-    first = (
-        min(Pairing(trace.tokens.ids, donor.tokens.ids).differing, default=np.inf) if same else 0
-    )
-    partners = {n: m for n, m in zip(own, theirs, strict=True) if n >= first or n != m}
+    first = shared_length(trace.tokens.ids, donor.tokens.ids) if same else 0
+    return {n: m for n, m in zip(*_paired(trace, donor, metric), strict=True) if n >= first}
+
+
+def token_sweep(trace: Trace, donor: Trace, metric: Metric) -> Work[Array]:
+    partners = worth_patching(trace, donor, metric)
 
     def start(layer: int, tokens: list[int]) -> tuple[Tensor, Edit]:
         x = trace.stream(layer, 0, metric.position + 1).repeat(len(tokens), 1, 1)

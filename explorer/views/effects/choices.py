@@ -7,14 +7,12 @@ class Method(StrEnum):
     ZERO = "zero"
     MEAN = "mean"
     PATCH = "patch"
+    TOKENS = "tokens"
 
 
 @dataclass(frozen=True)
 class EffectsChoices:
     method: Method = Method.DIRECT
-    target: str = ""  # by default, the unmasked model's top prediction
-    rival: str = ""
-    donor: str = ""  # the sentence that heads are patched in from
 
 
 CHOICES = EffectsChoices

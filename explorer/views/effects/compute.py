@@ -1,66 +1,58 @@
 from typing import NamedTuple
 
 from headscope.explorer.compute.inputs import Inputs
+from headscope.explorer.compute.results import Asked, Studied, Unasked
+from headscope.explorer.compute.study import studied
 from headscope.explorer.views.effects.choices import EffectsChoices, Method
 from headscope.models.analysis import sweeps
-from headscope.models.analysis.direct import direct_effects
-from headscope.models.analysis.metric import Metric, token_id
+from headscope.models.analysis.direct import direct_shares
 from headscope.models.errors import HeadscopeError
 from headscope.models.heads import Mode
-from headscope.models.runs.model import run_work
-from headscope.models.runs.trace import Array, Trace
+from headscope.models.runs.trace import Array
 from headscope.models.work import Work
 
 
 class Effects(NamedTuple):
-    problem: str = ""  # why there is nothing to show
-    values: Array | None = None  # [L, H]; NaN where the sweep has not been yet
-    target: str = ""
-    rival: str = ""
-    metric: float = 0.0
-    donor_metric: float | None = None
+    asked: Asked
+    values: Array | None  # [L, H + 1] or [L, T]; NaN where the sweep has not been yet
     seconds: float = 0.0  # that the whole sweep will take
 
 
-def compute(inputs: Inputs) -> Work[Effects]:
-    try:
-        return (yield from _effects(inputs, inputs.state.of(EffectsChoices)))
-    except HeadscopeError as error:
-        return Effects(problem=str(error))
+def compute(inputs: Inputs) -> Work[Effects | Studied | Unasked]:
+    yield from ()  # what is not quick is a job
+    if inputs.state.shows_pairs:
+        return studied(inputs)
+    assert inputs.question
+    if isinstance(inputs.question, Unasked):
+        return inputs.question
+    return _effects(inputs, inputs.question, inputs.state.of(EffectsChoices).method)
 
 
-def _effects(inputs: Inputs, choices: EffectsChoices) -> Work[Effects]:
-    scene, trace, at = inputs.scene, inputs.scene.trace, inputs.position
-    model = trace.model
-    target = token_id(model, choices.target or inputs.favourite)
-    rival = token_id(model, choices.rival) if choices.rival else None
-    metric = Metric.of(trace, target, rival, at)
-    known = Effects(
-        target=model.tokenizer.label(target),
-        rival="" if rival is None else model.tokenizer.label(rival),
-        metric=metric.value(trace),
-    )
-    if choices.method is Method.DIRECT:
-        return known._replace(values=scene.keep(direct_effects, trace, target, rival, at))
-    seconds = sweeps.sweep_seconds(trace, metric, model.config.heads)
-    if choices.method is Method.PATCH:
-        donor = yield from scene.keep_work(_donor, trace, choices.donor)
-        known = known._replace(donor_metric=metric.value(donor))
-        job = inputs.job(sweeps.patching_sweep, trace, donor, metric, False, seconds=seconds)
-    else:
-        mode = Mode(choices.method)
-        needs = [inputs.means] if mode is Mode.MEAN else []
+def _effects(inputs: Inputs, asked: Asked, method: Method) -> Effects | Unasked:
+    trace, metric = inputs.a.trace, inputs.metric(asked)
+    if method is Method.DIRECT:
+        return Effects(asked, inputs.a.keep(direct_shares, trace, metric))
+    seconds = sweeps.sweep_seconds(trace, metric, trace.model.config.heads + 1)
+    if method in (Method.ZERO, Method.MEAN):
+        mode, needs = Mode(method), [inputs.means] if method is Method.MEAN else []
         job = inputs.job(
-            sweeps.ablation_sweep, trace, metric, mode, False, needs=needs, seconds=seconds
+            sweeps.ablation_sweep, trace, metric, mode, True, needs=needs, seconds=seconds
         )
-    return known._replace(values=job.so_far, seconds=seconds)
+        return Effects(asked, job.so_far, seconds)
 
-
-def _donor(trace: Trace, text: str) -> Work[Trace]:
-    """The second sentence, under the same masks."""
-    if not text:
-        raise HeadscopeError("Type a second sentence of the same length to patch heads in from.")
-    tokens = trace.model.tokenize(text, trace.tokens.has_start)
-    donor = yield from run_work(trace.model, tokens, trace.masking.masks, [trace.layers])
-    sweeps.check_patchable(trace, donor)
-    return donor
+    if inputs.b is None:
+        advice = "Press Compare, and change a word in B. Each head is then taken from B in turn."
+        return Unasked(advice, "Patching needs a second text.", wants_b=True)
+    donor = inputs.b.trace
+    try:
+        sweeps.check_patchable(trace, donor)
+    except HeadscopeError as error:
+        return Unasked(str(error), "A and B cannot be paired.")
+    if method is Method.PATCH:
+        job = inputs.job(sweeps.patching_sweep, trace, donor, metric, True, seconds=seconds)
+    else:
+        seconds = sweeps.sweep_seconds(
+            trace, metric, len(sweeps.worth_patching(trace, donor, metric))
+        )
+        job = inputs.job(sweeps.token_sweep, trace, donor, metric, seconds=seconds)
+    return Effects(asked, job.so_far, seconds)

@@ -3,31 +3,45 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from headscope.explorer.compute.frame import Frame
-from headscope.explorer.exports.script import run_call, too_long
-from headscope.explorer.views.effects.choices import EffectsChoices, Method
+from headscope.explorer.compute.results import Studied
+from headscope.explorer.exports import figures, study
+from headscope.explorer.exports.numbers import Rows, token_names
+from headscope.explorer.exports.script import question_lines
+from headscope.explorer.views.effects import content
+from headscope.explorer.views.effects.choices import Method
 
 if TYPE_CHECKING:
     from headscope.explorer.views.effects.compute import Effects
 
 CALLS = {
-    Method.DIRECT: "direct_effects(trace, target, against",
-    Method.ZERO: "ablation_effects(trace, target, against",
-    Method.MEAN: 'ablation_effects(trace, target, against, mode="mean"',
-    Method.PATCH: "patching_effects(trace, donor, target, against",
+    Method.DIRECT: "direct_effects(trace, target, against, at, mlps=True)",
+    Method.ZERO: 'ablation_effects(trace, target, against, "zero", at, mlps=True)',
+    Method.MEAN: 'ablation_effects(trace, target, against, "mean", at, mlps=True)',
+    Method.PATCH: "patching_effects(trace, other, target, against, at, mlps=True)",
+    Method.TOKENS: 'patching_effects(trace, other, target, against, at, by="token")',
 }
 
 
-def script(frame: Frame, result: Effects) -> list[str]:
-    state, choices = frame.state, frame.state.of(EffectsChoices)
-    patching = choices.method is Method.PATCH
-    if patching and frame.tokens.left_out:
-        raise too_long(frame.tokens)
-    if result.problem:
-        return []
-    favourite = f"int({run_call('text', state, 'None')}.logits(position).argmax())"
-    return [
-        f"target = {repr(choices.target) if choices.target else favourite}",
-        *([f"donor = {run_call(repr(choices.donor), state)}"] if patching else []),
-        f"against = {choices.rival or None!r}",
-        f"effects = {CALLS[choices.method]}, position=position)",
-    ]
+def script(frame: Frame, result: Effects | Studied) -> list[str]:
+    if isinstance(result, Studied):
+        return [*study.script(frame, result), "effects = study.direct.mean(0)"]
+    return [*question_lines(result.asked), f"effects = {CALLS[content.method_of(frame)]}"]
+
+
+def figure(frame: Frame, result: Effects | Studied) -> figures.Figure:
+    if isinstance(result, Studied):
+        return study.figure(frame, result, "direct share", content.study_said(frame, result))
+    meaning = f"{content.MEANINGS[content.method_of(frame)]}, in logits"
+    part = figures.heat_part(content.heat(frame, result.values), meaning)
+    return figures.beside(figures.caption(frame, str(content.said(frame, result))), part)
+
+
+def table(frame: Frame, result: Effects | Studied) -> Rows:
+    if isinstance(result, Studied):
+        return study.table(frame, result)
+    heat, method = content.heat(frame, result.values), content.method_of(frame)
+    names = [f"head {n}" for n in range(frame.opened.config.heads)] + ["MLP"] * heat.last_apart
+    rows: Rows = [["layer", *(token_names(frame.a) if method is Method.TOKENS else names)]]
+    for layer, values in enumerate(heat.values):
+        rows.append([layer, *("" if n in heat.absent else x for n, x in enumerate(values))])
+    return rows

@@ -3,24 +3,28 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 import numpy as np
-from PySide6.QtWidgets import QLineEdit
 
-from headscope.explorer.compute.scheduler import Task
-from headscope.explorer.document.state import WORK
-from headscope.explorer.panels.base import UNTRAINED, ViewOf, quoted
-from headscope.explorer.panels.wall import connect_wall, mark_wall
+from headscope.explorer.compute.results import Studied, Unasked
+from headscope.explorer.document.state import WORK, Side
+from headscope.explorer.panels.base import UNTRAINED, ViewOf
+from headscope.explorer.panels.finding import Finding
+from headscope.explorer.panels.head_map import HeadMap
+from headscope.explorer.panels.study import StudyBoard
 from headscope.explorer.registry import View
 from headscope.explorer.session.session import Session
+from headscope.explorer.views.effects import content
 from headscope.explorer.views.effects.choices import EffectsChoices, Method
+from headscope.explorer.views.effects.example import NAMES
 from headscope.models.heads import Head, head_name
 from headscope.widgets.columns import Bars, Numbers, Texts
-from headscope.widgets.controls import Segments, button, described, restyle
-from headscope.widgets.labels import Label, Plain
-from headscope.widgets.layout import Scroller, boxed, column, row
+from headscope.widgets.controls import Segments
+from headscope.widgets.heatmap import Heatmap
+from headscope.widgets.heatmap_figure import Cell
+from headscope.widgets.labels import Label
+from headscope.widgets.layout import boxed, column, row
 from headscope.widgets.legend import Legend
-from headscope.widgets.scales import Array, Scale, exact, short, signed
+from headscope.widgets.scales import Array, signed
 from headscope.widgets.table import Table
-from headscope.widgets.wall import Tiles, Wall
 
 if TYPE_CHECKING:
     from headscope.explorer.compute.frame import Focus, Frame
@@ -28,153 +32,132 @@ if TYPE_CHECKING:
     from headscope.explorer.views.effects.compute import Effects
 
 METHODS = (
-    (Method.DIRECT, "Direct effect", "What each head writes straight into the metric"),
-    (Method.ZERO, "Mask: zero", "The exact change in the metric when each head is zeroed"),
-    (Method.MEAN, "Mask: mean", "The exact change when each head is given its mean"),
-    (Method.PATCH, "Patch", "The exact change when each head is taken from a second sentence"),
+    (Method.DIRECT, "Direct effect", "What each head and MLP writes straight into the lead"),
+    (Method.ZERO, "Mask: zero", "The exact change in the lead when each is zeroed"),
+    (Method.MEAN, "Mask: mean", "The exact change when each is given its mean"),
+    (Method.PATCH, "Patch heads", "The exact change when each is taken from B"),
+    (Method.TOKENS, "Patch tokens", "The exact change when one token enters a layer as it is in B"),
 )
-MEANINGS = {
-    Method.DIRECT: "direct share",
-    Method.ZERO: "change if zeroed",
-    Method.MEAN: "change with its mean",
-    Method.PATCH: "change if patched",
-}
 BACKUP = "A head with a large direct effect may not be missed: later heads can make up for it."
+STREAM = "Each cell takes one token's whole vector from B, as it enters that layer."
 
 
-class EffectsView(ViewOf["Effects"]):
+class EffectsView(ViewOf["Effects | Studied | Unasked"]):
     view = View.EFFECTS
 
     def __init__(self, session: Session) -> None:
         super().__init__(store := session.store)
-        self.fields = {
-            "target": self._field("target", "top prediction", "One token, with its leading space"),
-            "rival": self._field(
-                "rival", "the average token", "Optional: one token to compare it with"
-            ),
-            "donor": self._field("donor", "a sentence of the same length", "Where heads come from"),
-        }
-        target, rival, donor = self.fields.values()
-        self.methods = Segments(METHODS)
-        self.donor_row = boxed(row(Plain("Patch in from"), donor))
-        self.summary, self.note = Label(lines=2), Label(BACKUP, "note")
-        self.start = button("Start", "Start this sweep", lambda: session.start(Task.VIEW))
-        self.cancel = button("Cancel", "Stop this sweep", session.cancel)
-        self.map, self.legend = Wall("Effect of each head"), Legend()
+        self.finding, self.methods = Finding(session, self.view, NAMES), Segments(METHODS)
+        self.map, self.legend = HeadMap(store, "Effect of each head"), Legend()
+        self.tokens = Heatmap("Effect of each token", "Click a cell to choose its token and layer.")
         self.ranking = Table(
             "Heads by effect", "Click to inspect a head. Right-click or M masks it."
         )
-        self.ranking.setFixedWidth(150)
+        self.ranking.setFixedWidth(200)
         self.ranked: list[Head] = []
+        self.note, self.study = Label(BACKUP, "note"), StudyBoard(store, "direct share")
 
-        status = row(self.summary, self.start, self.cancel)
-        status.setStretchFactor(self.summary, 1)
-        results = row(self.map, self.ranking)
-        layout = column(
-            row(Plain("Target"), target, Plain("against"), rival),
-            self.methods,
-            self.donor_row,
-            status,
-            results,
-            self.legend,
-            self.note,
-        )
-        layout.setStretchFactor(results, 1)
-        self.setLayout(column(Scroller(layout)))
+        results = row(self.map, self.tokens, self.ranking)
+        single = column(self.methods, results, self.legend, self.note, spacing=4)
+        single.setStretchFactor(results, 1)
+        self._single = boxed(single)
+        layout = column(self.finding, spacing=4)
+        layout.addWidget(self._single, 1)
+        layout.addWidget(self.study, 1)
+        self.setLayout(layout)
         self.methods.chosen.connect(lambda method: store.choose(EffectsChoices, method=method))
-        connect_wall(self.map, store)
+        self.tokens.chosen.connect(self._inspect)
         self.ranking.activated.connect(lambda n: store.choose_head(self.ranked[n]))
         self.ranking.alternate.connect(lambda n: store.toggle_mask(self.ranked[n]))
         self.ranking.hovered.connect(
             lambda n: store.hover_head(None if n is None else self.ranked[n])
         )
 
-    def _field(self, name: str, placeholder: str, tip: str) -> QLineEdit:
-        field = described(QLineEdit(), name.capitalize(), tip)
-        field.setPlaceholderText(placeholder)
-        field.textEdited.connect(lambda text: self.store.choose(EffectsChoices, **{name: text}))
-        return field
-
     def show_state(self, state: State) -> None:
-        for name, field in self.fields.items():
-            if field.text() != getattr(state.of(EffectsChoices), name):
-                field.setText(getattr(state.of(EffectsChoices), name))
-        self.methods.show_value(state.of(EffectsChoices).method)
-        self.donor_row.setVisible(state.of(EffectsChoices).method is Method.PATCH)
-        frame = self.store.frame
-        asks_anew = frame and state.differences(frame.state) & {*WORK, "pinned", EffectsChoices}
-        if frame and asks_anew and state.of(EffectsChoices).method is not Method.DIRECT:
+        method, frame = state.of(EffectsChoices).method, self.store.frame
+        self.methods.show_value(method)
+        self._single.setVisible(not state.shows_pairs)
+        self.study.setVisible(state.shows_pairs)
+        self.tokens.setVisible(method is Method.TOKENS)
+        for widget in (self.map, self.ranking):
+            widget.setVisible(method is not Method.TOKENS)
+        asks_anew = frame and state.differences(frame.state) & {*WORK, EffectsChoices}
+        if (
+            frame
+            and asks_anew
+            and method is not Method.DIRECT
+            and state.view is frame.state.view is self.view
+        ):
             self._show_values(frame, None)  # a sweep's numbers must not outlive its question
 
     def show_marks(self) -> None:
-        mark_wall(self.map, self.store)
-        rows = {head: n for n, head in enumerate(self.ranked)}
-        hovered = self.store.hovered_head
-        self.ranking.show_marks(rows.get(self.store.shown.head), rows.get(hovered or (-1, -1)))
+        head, hovered, token = (
+            self.store.shown.head,
+            self.store.hovered_head,
+            self.store.selection.chosen,
+        )
+        self.map.show_marks(head, hovered)
+        self.tokens.show_marks(
+            None if token is None or self.store.state.shows_b else (head[0], token)
+        )
+        rows = {each: n for n, each in enumerate(self.ranked)}
+        self.ranking.show_marks(rows.get(head), rows.get(hovered or (-1, -1)))
 
     def show_nothing(self, hint: str) -> None:
-        self.map.hint = hint
-        self.map.show_content(None)
+        self.finding.clear()
+        self.study.clear()
+        self._clear(hint)
+
+    def show_result(self, frame: Frame, focus: Focus, result: Effects | Studied | Unasked) -> None:
+        if isinstance(result, Studied):
+            self._clear("")
+            self.finding.say(frame, content.study_said(frame, result))
+            self.study.show_study(frame, result)
+            return
+        self.study.clear()
+        if isinstance(result, Unasked):
+            self._clear("")
+            self.finding.explain(result)
+        else:
+            self.finding.say(frame, content.said(frame, result))
+            self._show_values(frame, result.values)
+        note = STREAM if content.method_of(frame) is Method.TOKENS else BACKUP
+        self.note.setText(note if frame.opened.about.trained else UNTRAINED)
+
+    def _clear(self, hint: str) -> None:
+        for each in (self.map, self.tokens):
+            each.hint = hint
+            each.show_content(None)
+        self.ranked = []
         self.ranking.show_columns([])
-        self.summary.setText("")
-        self.start.hide()
-        self.cancel.hide()
+        self.legend.show_scale(None)
 
-    def show_result(self, frame: Frame, focus: Focus, effects: Effects) -> None:
-        self.start.setVisible(Task.VIEW in frame.stopped)
-        self.cancel.setVisible(frame.running is Task.VIEW)
-        self.summary.setText(effects.problem or _summary(frame, focus, effects))
-        untyped = (
-            frame.state.of(EffectsChoices).method is Method.PATCH
-            and not frame.state.of(EffectsChoices).donor
-        )
-        restyle(self.summary, "look", "warning" if effects.problem and not untyped else "plain")
-        self.note.setText(BACKUP if frame.opened.about.trained else UNTRAINED)
-        self._show_values(frame, effects.values)
-
-    def _show_values(self, frame: Frame, given: Array | None) -> None:
-        config, meaning = frame.opened.config, MEANINGS[frame.state.of(EffectsChoices).method]
-        values = np.full((config.layers, config.heads), np.nan, "f4") if given is None else given
-        known = np.nan_to_num(values)
-        scale = Scale.fitting(known)
-
-        def caption(value: float) -> str:
-            return short(value, 1) if abs(value) >= max(0.05, scale.limit / 20) else ""
-
-        def describe(head: Head) -> str:
-            number = "not known yet" if np.isnan(values[head]) else exact(values[head])
-            return f"Head {head_name(head)}\n{meaning}: {number}"
-
-        self.map.show_content(Tiles(values, scale, caption, describe))
-        order = np.argsort(-np.abs(values), axis=None, kind="stable")[: (~np.isnan(values)).sum()]
-        self.ranked = [divmod(n, config.heads) for n in order.tolist()]
-        ranked = values.ravel()[order]
+    def _show_values(self, frame: Frame, values: Array | None) -> None:
+        self._clear("")
+        heat, method = content.heat(frame, values), content.method_of(frame)
+        meaning = content.MEANINGS[method]
+        self.legend.show_scale(None if values is None else heat.scale, f"{meaning}, in logits")
+        if method is Method.TOKENS:
+            self.tokens.show_content(heat)
+            return
+        self.map.show_content(heat)
+        heads = heat.values[:, : frame.opened.config.heads]
+        order = np.argsort(-np.abs(heads), axis=None, kind="stable")[: (~np.isnan(heads)).sum()]
+        self.ranked = [divmod(n, heads.shape[1]) for n in order.tolist()]
+        ranked = heads.ravel()[order]
         self.ranking.show_columns(
             [
                 Texts([head_name(head) for head in self.ranked], title="head", width=36),
-                Bars(ranked, meaning, scale, share=1),
+                Bars(ranked, meaning, heat.scale, share=1),
                 Numbers(ranked, meaning, signed, title="effect", width=42),
             ]
         )
-        self.legend.show_scale(scale if self.ranked else None, f"{meaning}, in logits")
 
-
-def _summary(frame: Frame, focus: Focus, effects: Effects) -> str:
-    rival = f"“{effects.rival}”" if effects.rival else "the average token"
-    choices = frame.state.of(EffectsChoices)
-    text = (
-        f"After {quoted(frame.tokens.labels[focus.position])}, “{effects.target}” leads "
-        f"{rival} by {signed(effects.metric)} logits."
-    )
-    if frame.opened.about.trained and (choices.target[:1].isalpha() or choices.rival[:1].isalpha()):
-        text += " Inside a sentence, a word starts with a space (·)."
-    if effects.donor_metric is not None:
-        text += f" In the second sentence, by {signed(effects.donor_metric)}."
-    if Task.VIEW in frame.stopped:
-        seconds = max(effects.seconds, 1)
-        time = f"{seconds:.0f} s" if seconds < 100 else f"{seconds / 60:.0f} minutes"
-        text += f" The whole sweep takes about {time}."
-    return text
+    def _inspect(self, cell: Cell) -> None:
+        if self.store.state.shows_b:  # the columns are A's tokens
+            self.store.show_side(Side.A)
+        else:
+            self.store.inspect((cell[0], self.store.shown.head[1]), cell[1])
 
 
 PANEL = EffectsView

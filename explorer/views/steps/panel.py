@@ -5,19 +5,17 @@ from typing import TYPE_CHECKING
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QHBoxLayout
 
-from headscope.explorer.panels.base import UNTRAINED, Landmark, ViewOf, divisor_text
+from headscope.explorer.panels.base import UNTRAINED, Landmark, ViewOf
 from headscope.explorer.registry import View
 from headscope.explorer.session.session import Session
-from headscope.explorer.views.steps.choices import StepsChoices
+from headscope.explorer.views.steps.content import key_columns
 from headscope.models.heads import Mode, head_name
-from headscope.widgets.columns import Bars, Numbers, Strips, Texts
 from headscope.widgets.labels import Line, Plain
 from headscope.widgets.layout import Scroller, column, row
 from headscope.widgets.legend import Legend
-from headscope.widgets.scales import Array, Scale, short, signed
+from headscope.widgets.scales import Scale, signed
 from headscope.widgets.table import Table
-from headscope.widgets.theme import Role
-from headscope.widgets.vectors import OUTLIERS, Vector, Vectors
+from headscope.widgets.vectors import Vector, Vectors
 
 if TYPE_CHECKING:
     from headscope.explorer.compute.frame import Focus, Frame
@@ -133,32 +131,9 @@ class StepsView(ViewOf["Walk"]):
         self.notes[1].setText(note)
 
     def _show_keys(self, frame: Frame, focus: Focus, walk: Walk) -> None:
-        state, count, named = frame.state, focus.position + 1, frame.opened.about.dimensions
-        weights, names = focus.head.attention[focus.position, :count], named.key.get(state.head, ())
-        scoring, seen = frame.scoring, frame.scoring.seen(focus.position)
-        divisor = (
-            f"{scoring.divisor:.0f}" if scoring.divisor.is_integer() else divisor_text(scoring)
-        )
-        inks: list[Role] = [
-            "text" if n in seen else "muted" for n in range(count * bool(seen.start))
-        ]
-        key = "key − mean" if state.of(StepsChoices).centre_keys else "key"
-
-        def limit(vectors: Array) -> list[float]:
-            return [Scale.fitting(vectors[walk.skipped :], outliers=OUTLIERS).limit]
-
-        values = focus.head.value[:count]
-        self.keys.show_columns(
-            [
-                Texts(frame.tokens.labels[:count], inks, width=58),
-                Strips(walk.keys, limit(walk.keys), [names], title=key, ink="key", share=1),
-                Strips(walk.products, limit(walk.products), [names], title="query × key", share=1),
-                Numbers(walk.scores, "scaled score", title=f"q·k ÷ {divisor}", width=50),
-                Bars(weights, "weight", Scale(), title="weight", ink="attention", width=40),
-                Numbers(weights, "weight", short, width=28),
-                Strips(values, limit(values), [named.value], title="value", ink="value", share=1),
-            ]
-        )
+        state, count, seen = frame.state, focus.position + 1, frame.scoring.seen(focus.position)
+        weights = focus.head.attention[focus.position, :count]
+        self.keys.show_columns(key_columns(frame, focus, walk))
         self.keys.setMaximumHeight(max(self.keys.full_height, self.keys.minimumSizeHint().height()))
         ruled = frame.masks.get(state.head) is Mode.RULE
         note = "the query against every key so far"

@@ -1,0 +1,61 @@
+"""The room's question, put to the open model: which token, against which, and where."""
+
+from headscope.explorer.compute.results import Asked, Unasked
+from headscope.explorer.compute.scene import Scene
+from headscope.explorer.document.state import Answer, Question
+from headscope.models.analysis.differences import pairing_of
+from headscope.models.analysis.metric import Metric, Token, token_id
+from headscope.models.errors import HeadscopeError
+from headscope.models.runs.loaded import LoadedModel
+from headscope.models.runs.trace import Trace
+
+
+def ask(a: Scene, b: Scene | None, question: Question) -> Asked | Unasked:
+    model, tokens = a.trace.model, a.trace.tokens
+    if not tokens:
+        return Unasked("Type some text in A.")
+    marked = tokens.find(question.position)
+    at = len(tokens) - 1 if marked is None else marked
+    in_b = pairing_of(a.trace, b.trace).counterpart(at) if b else None
+
+    typed: dict[Answer, int] = {}
+    for answer, text in ((Answer.TARGET, question.target), (Answer.RIVAL, question.rival)):
+        try:
+            typed |= {answer: token_id(model, text)} if text else {}
+        except HeadscopeError as error:
+            return Unasked(str(error), mend=_first_token(model, answer, text))
+    target, rival = typed.get(Answer.TARGET), typed.get(Answer.RIVAL)
+    if target is None:
+        target = a.keep(_favourite, a.plain, at)
+    if rival is None and b and in_b is not None and not question.average:
+        rival = b.keep(_favourite, b.plain, in_b)
+        rival = None if rival == target else rival
+    other_lead = None
+    if b and in_b is not None:
+        other_lead = Metric(target, rival, in_b, model).value(b.trace)
+    return Asked(
+        position=at,
+        target=target,
+        rival=rival,
+        target_label=model.tokenizer.label(target),
+        rival_label="" if rival is None else model.tokenizer.label(rival),
+        spelled=(_spelled(model, target), None if rival is None else _spelled(model, rival)),
+        lead=Metric(target, rival, at, model).value(a.trace),
+        other_lead=other_lead,
+    )
+
+
+def _favourite(trace: Trace, position: int) -> int:
+    return int(trace.logits(position).argmax())
+
+
+def _spelled(model: LoadedModel, token: int) -> Token:
+    """Its text, if that gives the token back."""
+    text = model.tokenizer.text_of(token)
+    return text if text and model.tokenize(text, start_token=False).ids == (token,) else token
+
+
+def _first_token(model: LoadedModel, answer: Answer, text: str) -> tuple[Answer, str, str] | None:
+    ids = model.tokenize(text, start_token=False).ids
+    first = _spelled(model, ids[0]) if ids else None
+    return (answer, first, model.tokenizer.label(ids[0])) if isinstance(first, str) else None

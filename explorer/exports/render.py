@@ -1,0 +1,90 @@
+"""A figure as SVG, PDF or PNG, and any widget as an image."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from PySide6.QtCore import QBuffer, QMarginsF, QPoint, QRectF, QSize, QSizeF, Qt
+from PySide6.QtGui import (
+    QFontMetricsF,
+    QImage,
+    QImageWriter,
+    QPageSize,
+    QPaintDevice,
+    QPainter,
+    QPdfWriter,
+    QPixmap,
+)
+from PySide6.QtSvg import QSvgGenerator
+from PySide6.QtWidgets import QWidget
+
+from headscope.explorer.exports.figures import Figure
+from headscope.widgets.theme import Face, colour, font
+
+if TYPE_CHECKING:
+    pass
+
+MARGIN = 14
+SHARPNESS = 3  # pixels of an image for each pixel of the window
+
+
+def render(figure: Figure, suffix: str) -> bytes:
+    """As ".svg", ".pdf" or ".png", in the current theme."""
+    room = QRectF(0, figure.size.height() + 6, figure.size.width(), 0)
+    wrap = Qt.TextFlag.TextWordWrap
+    room.setHeight(
+        QFontMetricsF(font(Face.SMALL)).boundingRect(room, wrap, figure.caption).height() + 2
+    )
+    size = QSizeF(room.width() + 2 * MARGIN, room.bottom() + 2 * MARGIN).toSize()
+    buffer = QBuffer()
+    buffer.open(QBuffer.OpenModeFlag.WriteOnly)
+    device = _device(suffix, size, buffer)
+    with QPainter(device) as painter:
+        painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+        painter.fillRect(QRectF(0, 0, size.width(), size.height()), colour("card"))
+        painter.translate(MARGIN, MARGIN)
+        painter.save()
+        figure.paint(painter)
+        painter.restore()
+        painter.setFont(font(Face.SMALL))
+        painter.setPen(colour("text"))
+        painter.drawText(room, wrap | Qt.TextFlag.TextDontClip, figure.caption)
+    return png(device) if isinstance(device, QImage) else bytes(buffer.data().data())
+
+
+def picture(widget: QWidget) -> QImage:
+    pixmap = QPixmap(widget.size() * SHARPNESS)
+    pixmap.setDevicePixelRatio(SHARPNESS)
+    pixmap.fill(colour("card"))
+    widget.render(pixmap, QPoint(), renderFlags=QWidget.RenderFlag.DrawChildren)
+    return pixmap.toImage()
+
+
+def png(image: QImage) -> bytes:
+    buffer = QBuffer()
+    buffer.open(QBuffer.OpenModeFlag.WriteOnly)
+    QImageWriter(buffer, b"png").write(image)
+    return bytes(buffer.data().data())
+
+
+def _device(suffix: str, size: QSize, buffer: QBuffer) -> QPaintDevice:
+    dots = QImage(1, 1, QImage.Format.Format_RGB32).logicalDpiY()
+    if suffix == ".svg":
+        svg = QSvgGenerator()
+        svg.setOutputDevice(buffer)
+        svg.setResolution(dots)  # at any other, the labels leave their rows
+        svg.setSize(size)
+        svg.setViewBox(QRectF(0, 0, size.width(), size.height()))
+        return svg
+    if suffix == ".pdf":
+        pdf = QPdfWriter(buffer)
+        pdf.setResolution(dots)
+        exactly = QPageSize.SizeMatchPolicy.ExactMatch
+        pdf.setPageSize(QPageSize(QSizeF(size) / dots, QPageSize.Unit.Inch, "", exactly))
+        pdf.setPageMargins(QMarginsF())
+        pdf.setCreator("headscope")
+        return pdf
+    ratio = SHARPNESS if size.width() < 1500 else 2
+    image = QImage(size * ratio, QImage.Format.Format_RGB32)
+    image.setDevicePixelRatio(ratio)
+    return image

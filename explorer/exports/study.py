@@ -1,0 +1,49 @@
+"""A study of many pairs, as a script, a figure and a table."""
+
+import numpy as np
+
+from headscope.explorer.compute.frame import Frame
+from headscope.explorer.compute.results import Studied
+from headscope.explorer.exports import figures
+from headscope.explorer.exports.numbers import Rows, guarded
+from headscope.explorer.panels.finding import Said
+from headscope.explorer.panels.study import ranking_columns, study_heat
+from headscope.models.heads import head_name
+
+LISTED = 16
+
+
+def script(frame: Frame, study: Studied) -> list[str]:
+    state = frame.state
+    rows = [pair.row for n, pair in enumerate(state.pairs) if n not in study.skipped]
+    start = "" if state.start_token else ", start_token=False"
+    return [
+        "pairs = [",
+        *(f"    {row!r}," for row in rows),
+        "]",
+        f"study = study_pairs(model, pairs{start}, masks=masks)",
+    ]
+
+
+def figure(frame: Frame, study: Studied, meaning: str, said: Said) -> figures.Figure:
+    heat = figures.heat_part(study_heat(frame, study, meaning), f"mean {meaning}, in logits")
+    ranking = figures.table_part(ranking_columns(study, meaning), 380, most=LISTED)
+    return figures.beside(figures.caption(frame, str(said), texts=False), heat, ranking)
+
+
+def table(frame: Frame, study: Studied) -> Rows:
+    """A row for each pair and a column for each head, and then the mean and the spread."""
+    heads = [f"head {head_name(head)}" for head in frame.opened.config.every_head]
+    rows: Rows = [
+        ["text", "other", "target", "against", "skipped", "lead in A", "lead in B", *heads]
+    ]
+    for n, pair in enumerate(frame.state.pairs):
+        words = [
+            guarded(n + 1, text) for text in (pair.text, pair.other, pair.target, pair.against)
+        ]
+        why = guarded(n + 1, study.skipped[n]) if n in study.skipped else ""
+        rows.append([*words, why, *study.metrics[n], *study.effects[n].flat])
+    done = study.metrics[~np.isnan(study.metrics[:, 0])]
+    rows.append(["mean", *[""] * 4, *done.mean(0), *study.mean.flat])
+    rows.append(["standard deviation", *[""] * 4, *done.std(0), *study.spread.flat])
+    return rows

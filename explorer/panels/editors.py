@@ -1,0 +1,131 @@
+"""The editors of text A and text B."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import TYPE_CHECKING
+
+from PySide6.QtWidgets import QGridLayout, QWidget
+
+from headscope.explorer.document.splice import Splice
+from headscope.explorer.document.state import Side, State
+from headscope.explorer.panels.base import Follower
+from headscope.explorer.session.store import Store
+from headscope.models.errors import HeadscopeError
+from headscope.models.limits import MAX_BYTES, check_text, too_long
+from headscope.models.tokenizers.base import Anchor, Tokens
+from headscope.widgets.controls import Segments, button
+from headscope.widgets.editor import Editor, Tint
+from headscope.widgets.labels import Plain
+from headscope.widgets.layout import boxed, chain_focus, row
+
+if TYPE_CHECKING:
+    from headscope.models.analysis.pairing import Pairing
+
+SIDES = (
+    (Side.A, "A", "Show text A"),
+    (Side.B, "B", "Show text B"),
+    (
+        Side.DIFFERENCE,
+        "A − B",
+        "Show the difference, in the grid, all heads, next token and Layers",
+    ),
+)
+
+
+class Editors(Follower):
+    def __init__(self, store: Store, before: QWidget, *after: QWidget) -> None:
+        super().__init__(store)
+        self.a, self.b = self._editor("Text", Side.A), self._editor("Text B", Side.B)
+        self.compare = button("Compare", "Copy the text into B, to change it there", store.compare)
+        self.sides = Segments(SIDES)
+        self.swap = button("Swap", "Exchange A and B", store.swap)
+        self.close_b = button("Close B", "Go back to one text", store.close_b)
+        letters = [Plain(letter, "title") for letter in "AB"]
+        b_buttons = boxed(row(self.swap, self.close_b, None))
+        self._with_b = [*letters, self.b, self.sides, b_buttons]
+        layout = QGridLayout(self)
+        layout.setContentsMargins(0, 0, 0, 0)
+        layout.setSpacing(5)
+        layout.setColumnStretch(2, 1)
+        lines = (
+            (before, letters[0], self.a, boxed(row(self.compare, *after))),
+            (self.sides, letters[1], self.b, b_buttons),
+        )
+        for line, widgets in enumerate(lines):
+            for place, widget in enumerate(widgets):
+                layout.addWidget(widget, line, place)
+        for widget in self._with_b:
+            widget.hide()
+        chain_focus(before, self)
+        self.sides.chosen.connect(store.show_side)
+
+    def show_state(self, state: State) -> None:
+        for editor, text in ((self.a, state.text), (self.b, state.other or "")):
+            if editor.content != text:
+                # After undoing an insertion or a deletion, typing goes on where that happened.
+                start, old_end, new_end = Splice.between(editor.content, text)
+                editor.show_text(text, new_end if start in (old_end, new_end) else None)
+        self.sides.show_value(state.side)
+        if self.b.isHidden() != (state.other is None):
+            for widget in self._with_b:
+                widget.setVisible(state.other is not None)
+            self.compare.setVisible(state.other is None)
+            (self.b if state.other == state.text else self.a).setFocus()
+
+    def show_marks(self) -> None:
+        frame, marks = self.store.frame, self.store.selection
+        if frame is None:
+            self.a.show_tints([])
+            self.b.show_tints([])
+            return
+        pairings = frame.pairing, frame.pairing.turned if frame.pairing else None
+        for editor, tokens, pairing in zip(
+            (self.a, self.b), (frame.a, frame.b), pairings, strict=True
+        ):
+            if tokens is not None and tokens.text == editor.content:
+                tints = _differences(tokens, pairing)
+                if (
+                    marks.pinned
+                    and marks.chosen is not None
+                    and (editor is self.b) == frame.state.shows_b
+                ):
+                    tints.append((tokens.spans[marks.chosen], "soft"))
+                editor.show_tints(tints)
+
+    def _editor(self, name: str, side: Side) -> Editor:
+        editor = Editor(name, MAX_BYTES)
+        editor.edited.connect(partial(self._edited, side))
+        editor.clicked.connect(partial(self._clicked, side))
+        editor.refused.connect(lambda size: self.store.complained.emit(str(too_long(size))))
+        return editor
+
+    def _edited(self, side: Side, text: str, cursor: int) -> None:
+        state = self.store.state
+        try:
+            check_text(text)
+        except HeadscopeError as error:
+            editor, before = (self.a, state.text) if side is Side.A else (self.b, state.other or "")
+            editor.show_text(before, cursor - 1)
+            self.store.complained.emit(str(error))
+        else:
+            self.store.set((state.with_text if side is Side.A else state.with_other)(text, cursor))
+
+    def _clicked(self, side: Side, character: int) -> None:
+        frame, state = self.store.frame, self.store.state
+        if frame is None or frame.tokens.text != state.subject or (side is Side.B) != state.shows_b:
+            return
+        token = frame.tokens.find(Anchor(character))
+        if token is None or token == len(frame.tokens) - 1:
+            self.store.update(pinned=None)  # the user means to type on at the end
+        else:
+            self.store.pin(token)
+
+
+def _differences(tokens: Tokens, pairing: Pairing | None) -> list[Tint]:
+    """Neighbouring tokens are tinted as one, since two long texts may differ everywhere."""
+    spans: list[tuple[int, int]] = []
+    for start, stop in (tokens.spans[n] for n in (pairing.differing if pairing else ())):
+        joins = bool(spans) and start <= spans[-1][1]
+        spans.append((spans.pop()[0] if joins else start, stop))
+    return [(span, "differs") for span in spans]

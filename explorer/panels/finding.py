@@ -1,0 +1,91 @@
+"""The top of a view: one sentence that states its finding, and what can be done about it."""
+
+from functools import partial
+from typing import NamedTuple
+
+from PySide6.QtWidgets import QPushButton
+
+from headscope.explorer.compute.frame import Frame
+from headscope.explorer.compute.results import Unasked
+from headscope.explorer.compute.scheduler import Task
+from headscope.explorer.document.example import Example
+from headscope.explorer.document.state import State
+from headscope.explorer.panels.base import Follower
+from headscope.explorer.registry import Beside, View
+from headscope.explorer.session.session import Session
+from headscope.widgets.controls import Segments, button, plain_caption, restyle
+from headscope.widgets.labels import Label
+from headscope.widgets.layout import column, row
+
+
+class Said(NamedTuple):
+    headline: str
+    detail: str = ""
+
+    def __str__(self) -> str:
+        return " ".join(self).strip()
+
+
+def duration(seconds: float) -> str:
+    return f"{max(seconds, 1):.0f} s" if seconds < 100 else f"{seconds / 60:.0f} minutes"
+
+
+class Finding(Follower):
+    def __init__(
+        self, session: Session, view: View, example: Example, *extras: QPushButton
+    ) -> None:
+        super().__init__(store := session.store)
+        self._takes_pairs, self._unasked = Beside.PAIRS in view.beside, Unasked("")
+        self.headline, self.summary = Label(look="title"), Label(look="note", lines=2)
+        self.start = button("Start", "Start this work", partial(session.start, Task.VIEW))
+        self.cancel = button("Cancel", "Stop this work", session.cancel)
+        self.mend = button(
+            "", "Ask for the first token of what you typed", self._mend, "First token"
+        )
+        self.compare = button("Compare", "Copy the text into B, to change it there", store.compare)
+        self.example = button("Show an example", example.title, partial(store.try_example, example))
+        self.scope = Segments(
+            [
+                (False, "A and B", "Show the two texts above"),
+                (True, "All pairs", "Show the whole set"),
+            ]
+        )
+        self._offers = self.start, self.cancel, self.mend, self.compare, self.example
+        words = column(self.headline, self.summary, spacing=1)
+        layout = row(words, *self._offers, *extras, self.scope)
+        layout.setStretchFactor(words, 1)
+        self.setLayout(layout)
+        self.scope.chosen.connect(lambda whole: store.update(over_pairs=whole))
+        self.clear()
+
+    def show_state(self, state: State) -> None:
+        self.scope.setVisible(self._takes_pairs and bool(state.pairs))
+        self.scope.show_value(state.shows_pairs)
+
+    def clear(self) -> None:
+        self._show(Said(""))
+
+    def say(self, frame: Frame, said: Said) -> None:
+        jobs = {self.start: Task.VIEW in frame.stopped, self.cancel: frame.running is Task.VIEW}
+        self._show(said, *(each for each, wanted in jobs.items() if wanted))
+
+    def explain(self, unasked: Unasked) -> None:
+        """There is nothing to show, so it says what to do."""
+        self._unasked = unasked
+        if unasked.mend:
+            self.mend.setText(plain_caption(f"Use “{unasked.mend[2]}”"))
+        offers = [self.mend] if unasked.mend else [self.example]
+        offers += [self.compare] if unasked.wants_b and self.store.state.other is None else []
+        self._show(Said(unasked.headline, unasked.problem), *offers, warning=not unasked.wants_b)
+
+    def _show(self, said: Said, *offers: QPushButton, warning: bool = False) -> None:
+        self.headline.setText(said.headline)
+        self.summary.setText(said.detail)
+        restyle(self.summary, "look", "warning" if warning else "note")
+        for each in self._offers:
+            each.setVisible(each in offers)
+
+    def _mend(self) -> None:
+        if self._unasked.mend:
+            answer, text, _ = self._unasked.mend
+            self.store.ask(**{answer: text})

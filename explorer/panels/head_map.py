@@ -1,0 +1,63 @@
+"""A signed number for each head, and perhaps for each MLP."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from headscope.explorer.panels.base import BADGES
+from headscope.explorer.session.store import Store
+from headscope.models.heads import head_name
+from headscope.widgets.heatmap import Heatmap
+from headscope.widgets.heatmap_figure import Cell, HeatData
+from headscope.widgets.scales import Array, Scale, exact
+
+if TYPE_CHECKING:
+    from headscope.explorer.compute.frame import Frame
+
+
+def layer_names(frame: Frame) -> list[str]:
+    return [f"L{n}" for n in range(frame.opened.config.layers)]
+
+
+def head_heat(
+    frame: Frame, values: Array, meaning: str, more: Callable[[Cell], str] = lambda _: ""
+) -> HeatData:
+    """`values` is [L, H], or [L, H + 1] with the MLPs last."""
+    heads = frame.opened.config.heads
+
+    def describe(cell: Cell) -> str:
+        name = f"Head {head_name(cell)}" if cell[1] < heads else f"MLP {cell[0]}"
+        number = "not known yet" if np.isnan(values[cell]) else exact(values[cell])
+        return f"{name}\n{meaning}: {number}{more(cell)}"
+
+    has_mlps = values.shape[1] > heads
+    return HeatData(
+        values=values,
+        scale=Scale.fitting(np.nan_to_num(values)),
+        rows=layer_names(frame),
+        columns=[*map(str, range(heads)), *["MLP"] * has_mlps],
+        describe=describe,
+        last_apart=has_mlps,
+        badges={head: BADGES[mode] for head, mode in frame.masks.items()},
+    )
+
+
+class HeadMap(Heatmap):
+    def __init__(self, store: Store, name: str) -> None:
+        super().__init__(name, "Click a head, or use the arrow keys. Right-click or M masks it.")
+        self._store = store
+        self.chosen.connect(partial(self._on_head, store.choose_head))
+        self.alternate.connect(partial(self._on_head, store.toggle_mask))
+        self.hovered.connect(lambda cell: store.hover_head(cell if self._is_head(cell) else None))
+
+    def _on_head(self, act: Callable[[Cell], None], cell: Cell) -> None:
+        if self._is_head(cell):
+            act(cell)
+
+    def _is_head(self, cell: Cell | None) -> bool:
+        opened = self._store.opened
+        return bool(cell and opened and cell[1] < opened.config.heads)

@@ -1,0 +1,91 @@
+"""The room's question: which answer, against which, and after which token."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from headscope.explorer.compute.results import Asked
+from headscope.explorer.document.state import Answer
+from headscope.explorer.panels.base import Follower, quoted
+from headscope.explorer.session.store import Store
+from headscope.models.tokenizers.spacing import as_next_word
+from headscope.widgets.controls import MenuButton, add_action
+from headscope.widgets.labels import Plain
+from headscope.widgets.layout import row
+from headscope.widgets.scales import signed
+from headscope.widgets.token_field import TokenField
+
+if TYPE_CHECKING:
+    from headscope.explorer.compute.frame import Focus, Frame
+    from headscope.explorer.document.state import State
+
+SPACES = "A new word gets its space, shown as a dot. Delete that to continue the last word instead."
+FIELDS = {
+    Answer.TARGET: ("Answer", f"One token. By default, the top prediction in A. {SPACES}"),
+    Answer.RIVAL: ("Rival", f"One token. By default, the top prediction in B. {SPACES}"),
+}
+
+
+def lead_sentence(frame: Frame, asked: Asked) -> str:
+    after, target, lead = quoted(frame.a.labels[asked.position]), asked.target_label, asked.lead
+    if asked.rival is None:
+        text = f"After {after}, “{target}” leads the average token by {signed(lead)} logits."
+    else:
+        text = f"After {after}, “{target}” leads “{asked.rival_label}” by {signed(lead)} logits."
+    if asked.other_lead is not None:
+        text += f" In B, by {signed(asked.other_lead)}."
+    return text
+
+
+class QuestionBar(Follower):
+    def __init__(self, store: Store) -> None:
+        super().__init__(store)
+        self.fields = {answer: self._field(answer) for answer in Answer}
+        self.place = MenuButton(
+            "Read after", "Where the answer is read. It stays as you click around."
+        )
+        self.place.setProperty("tight", True)
+        menu = self.place.menu()
+        tip = "Follow the end of the text"
+        add_action(menu, "After the last token", tip, lambda: store.ask(position=None))
+        add_action(menu, "After the chosen token", "And stay there", store.ask_at_chosen)
+        menu.addSeparator()
+        self.average = add_action(
+            menu,
+            "Against the average token",
+            "In place of B's top prediction, when no rival is typed",
+            lambda: store.ask(average=not store.state.question.average),
+        )
+        self.average.setCheckable(True)
+        target, rival = self.fields.values()
+        self.setLayout(row(Plain("Answer"), target, Plain("not"), rival, self.place, spacing=5))
+
+    def show_state(self, state: State) -> None:
+        for answer, field in self.fields.items():
+            field.show_text(getattr(state.question, answer))
+        self.average.setChecked(state.question.average)
+
+    def show_focus(self, frame: Frame, focus: Focus) -> None:
+        if isinstance(asked := focus.question, Asked):
+            self.fields[Answer.TARGET].setPlaceholderText(asked.target_label)
+            self.fields[Answer.RIVAL].setPlaceholderText(asked.rival_label or "the average")
+            self.place.show_caption(f"after {quoted(frame.a.labels[asked.position])}", widest=96)
+
+    def show_nothing(self, hint: str) -> None:
+        for field in self.fields.values():
+            field.setPlaceholderText("")
+
+    def _field(self, answer: Answer) -> TokenField:
+        field = TokenField(*FIELDS[answer], lambda word: as_next_word(word, self._before()))
+        field.setMinimumWidth(50)
+        field.setMaximumWidth(130)
+        field.typed.connect(lambda text: self.store.ask(**{answer: text}))
+        return field
+
+    def _before(self) -> str:
+        """The text that the answer follows."""
+        frame, state = self.store.frame, self.store.state
+        token = (
+            frame.a.find(state.question.position) if frame and frame.a.text == state.text else None
+        )
+        return state.text[: frame.a.spans[token][1]] if frame and token is not None else state.text

@@ -1,0 +1,20 @@
+"""The rail of rooms."""
+
+from headscope.explorer.registry import Room
+from headscope.explorer.session.store import Store
+from headscope.widgets.controls import Segments
+
+
+class Rail(Segments):
+    def __init__(self, store: Store) -> None:
+        rooms = [(room, room.caption.replace(" ", "\n"), room.tip) for room in Room]
+        super().__init__(rooms, tight=False, upright=True)
+        self._store = store
+        self._left_at = {room: room.views[0] for room in Room}
+        self.chosen.connect(lambda room: store.update(view=self._left_at[room]))
+        store.changed.connect(self._follow)
+
+    def _follow(self) -> None:
+        view = self._store.state.view
+        self._left_at[view.room] = view
+        self.show_value(view.room)

@@ -1,0 +1,1 @@
+"""Circuit: the heads that make the difference between two texts, and who feeds whom."""

@@ -1,0 +1,13 @@
+from dataclasses import dataclass
+
+from headscope.explorer.document.codec import Count
+
+MOST = 60  # heads; more could not be read
+
+
+@dataclass(frozen=True)
+class CircuitChoices:
+    kept: Count = 20
+
+
+CHOICES = CircuitChoices

@@ -1,0 +1,169 @@
+"""What the view says and draws, on screen and in a figure."""
+
+from __future__ import annotations
+
+from itertools import islice
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from headscope.explorer.compute.scheduler import Task
+from headscope.explorer.panels.base import BADGES, bare, quoted
+from headscope.explorer.panels.finding import Said, duration
+from headscope.explorer.panels.question import lead_sentence
+from headscope.explorer.panels.study import progress_sentence
+from headscope.explorer.views.circuit.choices import MOST, CircuitChoices
+from headscope.models.heads import Link, Node, Port, head_name
+from headscope.widgets.circuit_layout import Box, CircuitData, Wire
+from headscope.widgets.scales import Scale, exact, short, signed
+from headscope.widgets.theme import Role
+
+if TYPE_CHECKING:
+    from headscope.explorer.compute.frame import Frame
+    from headscope.explorer.compute.results import Studied
+    from headscope.explorer.views.circuit.compute import Found
+    from headscope.models.analysis.outline import Member, Outline
+
+SLIGHT = 0.05  # logits; a share of a difference this small would be noise
+POOR = 0.4  # further than this from 100%, the heads kept are a poor account
+WIRES_PER_HEAD = 1.5
+INKS: dict[Port, Role] = {
+    Port.QUERY: "query",
+    Port.KEY: "key",
+    Port.VALUE: "value",
+    Port.ANSWER: "muted",
+}
+
+
+def kept_count(frame: Frame) -> int:
+    return min(frame.state.of(CircuitChoices).kept, MOST)
+
+
+def kept_outline(frame: Frame, found: Found) -> Outline | None:
+    return found.outline.among(kept_count(frame)) if found.outline else None
+
+
+def node_name(frame: Frame, node: Node) -> str:
+    return f"{head_name(node[:2])} at {quoted(frame.a.labels[node[2]])}"
+
+
+def shares(found: Found) -> dict[int, float]:
+    """Faithfulness, by how many nodes are kept."""
+    whole = found.asked.lead - found.metrics.get(0, found.asked.lead)
+    metrics = found.metrics if abs(whole) >= SLIGHT else {}
+    return {count: (metric - metrics[0]) / whole for count, metric in metrics.items()}
+
+
+def said(frame: Frame, found: Found) -> Said:
+    detail, outline = lead_sentence(frame, found.asked), kept_outline(frame, found)
+    count = len(outline.members) if outline else -1
+    if count not in found.metrics:
+        return _unfinished(frame, found.seconds, detail, checking=outline is not None)
+    none, kept = found.metrics[0], found.metrics[count]
+    detail += f" In a real run of A with every other head taken from B, by {signed(kept)}."
+    if abs(none - (found.asked.other_lead or 0)) >= SLIGHT:
+        detail += f" The share counts from {signed(none)}, the lead with all heads from B."
+    return Said(_verdict(count, none, kept, found.asked.lead), detail)
+
+
+def study_said(frame: Frame, study: Studied) -> Said:
+    detail = progress_sentence(study)
+    if not study.usable:
+        return Said("No pair can be used.", detail)
+    if study.kept is None:
+        return _unfinished(frame, study.seconds, detail, checking=study.done == study.usable)
+    (none, kept), count = study.kept, min(kept_count(frame), len(study.ranked))
+    lead = float(np.nanmean(study.metrics[:, 0]))
+    return Said(
+        _verdict(count, none, kept, lead),
+        f"In real runs of {study.done} pairs, the mean lead is {signed(lead)} logits. It is "
+        f"{signed(kept)} with every other head taken from B, and {signed(none)} with all from B. "
+        f"{detail}".strip(),
+    )
+
+
+def look_sentence(frame: Frame, member: Member) -> str:
+    key, in_a, in_b = member.look
+    token = quoted(frame.a.labels[key])
+    return f"It gives {token} {short(in_a)} in A, and that place {short(in_b)} in B."
+
+
+def outlet_sentence(member: Member) -> str:
+    answer, heads, mlps = member.outlets
+    text = (
+        f"Of its {signed(member.effect)}, the answer takes {signed(answer)} directly, later heads "
+        f"{signed(heads)} and MLPs {signed(sum(mlps))}."
+    )
+    layer = int(np.abs(mlps).argmax())
+    return f"{text} MLP {layer} takes the most." if _through_mlps(member) else text
+
+
+def circuit_data(frame: Frame, found: Found, outline: Outline) -> CircuitData:
+    asked, number = found.asked, {member.node: n for n, member in enumerate(outline.members)}
+    answer = [
+        bare(asked.target_label),
+        *(["not", bare(asked.rival_label)] * (asked.rival is not None)),
+    ]
+    return CircuitData(
+        labels=frame.a.labels[: asked.position + 1],
+        differing=frozenset(frame.pairing.differing if frame.pairing else ()),
+        boxes=[_box(frame, member) for member in outline.members],
+        wires=[
+            Wire(number[sender], number[receiver] if receiver else None, INKS[port], effect)
+            for sender, receiver, port, effect in _drawn(outline)
+        ],
+        scale=Scale.fitting(np.array([member.effect for member in outline.members], np.float32)),
+        answer=answer,
+    )
+
+
+def _unfinished(frame: Frame, seconds: float, detail: str, *, checking: bool) -> Said:
+    if Task.VIEW not in frame.stopped:
+        return Said("Checking by a real run…" if checking else "Finding the circuit…", detail)
+    if checking:
+        return Said("These heads are not checked yet.", detail)
+    return Said(
+        "The circuit waits to be started.", f"{detail} It takes about {duration(seconds)}.".strip()
+    )
+
+
+def _verdict(count: int, none: float, kept: float, whole: float) -> str:
+    if abs(whole - none) < SLIGHT:
+        return "The heads make almost no difference to this answer. Change B, or the answer."
+    share = (kept - none) / (whole - none)
+    made = f"{share:z.0%}".replace("-", "−")
+    if count == 1:
+        text = f"This head makes {made} of the difference between A and B."
+    else:
+        text = f"These {count} heads make {made} of the difference between A and B."
+    return f"{text} That is a poor account of it." if abs(share - 1) > POOR else text
+
+
+def _through_mlps(member: Member) -> bool:
+    answer, heads, mlps = member.outlets
+    return abs(sum(mlps)) > max(abs(answer), abs(heads))
+
+
+def _box(frame: Frame, member: Member) -> Box:
+    (layer, head, token), key = member.node, member.look.key
+    mode = frame.masks.get((layer, head))
+    return Box(
+        layer=layer,
+        token=token,
+        name=head_name((layer, head)),
+        looks="rests" if key == 0 and frame.a.has_start else f"→{bare(frame.a.labels[key])}",
+        effect=member.effect,
+        tip=f"Head {node_name(frame, member.node)}\nestimated effect {exact(member.effect)}\n"
+        f"{look_sentence(frame, member)}\n{outlet_sentence(member)}",
+        through_mlps=_through_mlps(member),
+        badge=BADGES[mode] if mode else "",
+    )
+
+
+def _drawn(outline: Outline) -> list[Link]:
+    """The strongest links, and each head's strongest way on unless that is through MLPs."""
+    drawn = set(outline.links[: round(WIRES_PER_HEAD * len(outline.members))])
+    for member in outline.members:
+        onward = (link for link in outline.links if link.sender == member.node)
+        drawn.update([] if _through_mlps(member) else islice(onward, 1))
+    return [link for link in outline.links if link in drawn]

@@ -1,0 +1,73 @@
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from PySide6.QtCore import QRectF, QSizeF
+from PySide6.QtGui import QPainter
+
+from headscope.explorer.compute.frame import Frame
+from headscope.explorer.compute.results import Studied
+from headscope.explorer.exports import figures, study
+from headscope.explorer.exports.numbers import Rows, token_names
+from headscope.explorer.exports.script import question_lines
+from headscope.explorer.views.circuit import content
+from headscope.models.heads import Node, head_name
+from headscope.widgets.circuit_figure import LEGEND, CircuitFigure, paint_legend
+
+if TYPE_CHECKING:
+    from headscope.explorer.views.circuit.compute import Found
+
+ROOM = QSizeF(1000, 2000)
+
+
+def script(frame: Frame, result: Found | Studied) -> list[str]:
+    kept = content.kept_count(frame)
+    if isinstance(result, Studied):
+        return [
+            *study.script(frame, result),
+            "effects = study.circuit.mean(0)",
+            f'best = (-abs(effects)).argsort(axis=None, kind="stable")[:{kept}]',
+            "faithfulness = study.faithfulness([divmod(n, effects.shape[1]) for n in best])",
+        ]
+    lines = [
+        *question_lines(result.asked),
+        "circuit = find_circuit(trace, other, target, against, at)",
+        f"effects, links = circuit.effects, circuit.links({kept})",
+    ]
+    pointless = result.metrics and not content.shares(result)
+    return lines if pointless else [*lines, f"faithfulness = circuit.faithfulness({kept})"]
+
+
+def figure(frame: Frame, result: Found | Studied) -> figures.Figure:
+    if isinstance(result, Studied):
+        return study.figure(frame, result, "circuit effect", content.study_said(frame, result))
+    outline = content.kept_outline(frame, result)
+    assert outline
+    drawn = CircuitFigure(content.circuit_data(frame, result, outline), ROOM)
+
+    def paint(painter: QPainter) -> None:
+        paint_legend(painter, QRectF(0, 0, drawn.size.width(), LEGEND - 3), drawn.data.scale)
+        painter.translate(0, LEGEND)
+        drawn.paint(painter, None)
+
+    words = (
+        f"{content.said(frame, result)} Lines are estimates. MLPs always run, and are not drawn."
+    )
+    part = figures.Part(drawn.size + QSizeF(0, LEGEND), paint)
+    return figures.beside(figures.caption(frame, words), part)
+
+
+def table(frame: Frame, result: Found | Studied) -> Rows:
+    """The heads that are kept, and then every link among them."""
+    if isinstance(result, Studied):
+        return study.table(frame, result)
+    outline, tokens = content.kept_outline(frame, result), token_names(frame.a)
+    assert outline
+
+    def named(node: Node | None) -> list[str]:
+        return [f"head {head_name(node[:2])}", tokens[node[2]]] if node else ["", ""]
+
+    rows: Rows = [["kind", "from", "at", "to", "at", "port", "estimated effect"]]
+    rows += [["node", *named(each.node), "", "", "", each.effect] for each in outline.members]
+    rows += [["link", *named(a), *named(b), port, effect] for a, b, port, effect in outline.links]
+    return rows

@@ -1,0 +1,91 @@
+"""Beside the circuit: what feeds the chosen head, and where its effect goes."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from headscope.explorer.panels.base import Panel
+from headscope.explorer.registry import View
+from headscope.explorer.session.store import Store
+from headscope.explorer.views.circuit import content
+from headscope.models.heads import Link
+from headscope.widgets.columns import Bars, Numbers, Texts
+from headscope.widgets.controls import button
+from headscope.widgets.labels import Label, Line
+from headscope.widgets.layout import column, row
+from headscope.widgets.scales import Scale, signed
+from headscope.widgets.table import Table
+
+if TYPE_CHECKING:
+    from headscope.explorer.compute.frame import Frame
+    from headscope.models.analysis.outline import Member, Outline
+
+
+class FeedsPanel(Panel):
+    def __init__(self, store: Store) -> None:
+        super().__init__(store)
+        self.heading, self.note = Line(look="title"), Label(look="note", lines=3)
+        self.table = Table(
+            "What feeds it", "Click a head to choose it. Right-click or M masks it.", 2
+        )
+        self.table.setMinimumHeight(2 * self.table.row_height)
+        self.follow = button(
+            "Steps", "Follow this head step by step", lambda: store.update(view=View.STEPS)
+        )
+        self.switch_off = button(
+            "Mask", "Mask or unmask this head", lambda: store.toggle_mask(store.shown.head)
+        )
+        for each in (self.follow, self.switch_off):
+            each.setProperty("small", True)
+        self.links: list[Link] = []
+        layout = column(
+            row(self.heading, self.follow, self.switch_off, spacing=4),
+            self.table,
+            self.note,
+            spacing=2,
+        )
+        layout.setStretchFactor(self.table, 1)
+        self.fill(layout)
+        self.table.activated.connect(
+            lambda n: store.inspect(self.links[n].sender[:2], self.links[n].sender[2])
+        )
+        self.table.alternate.connect(lambda n: store.toggle_mask(self.links[n].sender[:2]))
+
+    def show_member(self, frame: Frame, outline: Outline, member: Member) -> None:
+        self.links = [link for link in outline.links if link.receiver == member.node]
+        effects = np.array([link.effect for link in self.links], np.float32)
+        self.heading.setText(f"What feeds {content.node_name(frame, member.node)}")
+        self.note.setText(
+            f"{content.look_sentence(frame, member)} {content.outlet_sentence(member)}"
+        )
+        self.table.hint = "No head that is kept feeds it."
+        self.table.show_columns(
+            [
+                Texts(
+                    [content.node_name(frame, link.sender) for link in self.links],
+                    width=60,
+                    share=2,
+                ),
+                Texts(
+                    [link.port for link in self.links],
+                    [content.INKS[link.port] for link in self.links],
+                    width=38,
+                ),
+                Bars(effects, "estimated effect", Scale.fitting(effects), share=3),
+                Numbers(effects, "estimated effect", signed, width=42),
+            ]
+        )
+        self._enable(True)
+
+    def clear(self, hint: str = "") -> None:
+        self.links, self.table.hint = [], hint
+        self.heading.setText("What feeds a head")
+        self.note.setText("")
+        self.table.show_columns([])
+        self._enable(False)
+
+    def _enable(self, enabled: bool) -> None:
+        for each in (self.follow, self.switch_off):
+            each.setEnabled(enabled)

@@ -1,0 +1,135 @@
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from headscope.explorer.compute.results import Studied, Unasked
+from headscope.explorer.document.history import Deed
+from headscope.explorer.document.state import WORK
+from headscope.explorer.panels.base import UNTRAINED, ViewOf
+from headscope.explorer.panels.finding import Finding
+from headscope.explorer.panels.study import StudyBoard
+from headscope.explorer.registry import View
+from headscope.explorer.session.session import Session
+from headscope.explorer.views.circuit import content
+from headscope.explorer.views.circuit.choices import MOST, CircuitChoices
+from headscope.explorer.views.circuit.example import CIRCUIT
+from headscope.explorer.views.circuit.feeds import FeedsPanel
+from headscope.models.heads import Node
+from headscope.widgets.circuit import CircuitCanvas
+from headscope.widgets.controls import slider
+from headscope.widgets.labels import Label, Line, Plain
+from headscope.widgets.layout import column, row
+from headscope.widgets.sparkline import Sparkline
+
+if TYPE_CHECKING:
+    from headscope.explorer.compute.frame import Focus, Frame
+    from headscope.explorer.document.state import State
+    from headscope.explorer.views.circuit.compute import Found
+    from headscope.models.analysis.outline import Outline
+
+CAVEAT = "MLPs always run, and are not drawn. Effects are estimates; the percentage is measured."
+
+
+class CircuitView(ViewOf["Found | Studied | Unasked"]):
+    view = View.CIRCUIT
+
+    def __init__(self, session: Session) -> None:
+        super().__init__(store := session.store)
+        self.finding, self.canvas = Finding(session, self.view, CIRCUIT), CircuitCanvas()
+        self.study = StudyBoard(store, "circuit effect")
+        self.aside = self.feeds = FeedsPanel(store)
+        self.slider = slider(
+            "Heads kept",
+            "Keep the heads with the largest effects. All the others are taken from B.",
+            lambda kept: store.choose(CircuitChoices, Deed.SLIDER, kept=kept),
+        )
+        self.slider.setRange(1, MOST)
+        self.slider.setPageStep(5)
+        self.count, self.note = Line(), Label(CAVEAT, "note")
+        self.count.setFixedWidth(20)
+        self.curve = Sparkline(
+            "Share by heads kept", "The share of the difference, as more are kept"
+        )
+        self._outline: Outline | None = None
+        self._hovered: int | None = None
+
+        controls = row(Plain("Heads kept"), self.slider, self.count, self.curve, self.note)
+        controls.setStretchFactor(self.slider, 2)
+        controls.setStretchFactor(self.note, 3)
+        layout = column(self.finding, self.canvas, self.study, controls, spacing=2)
+        layout.setStretchFactor(self.canvas, 1)
+        layout.setStretchFactor(self.study, 1)
+        self.setLayout(layout)
+        self.canvas.chosen.connect(self._inspect)
+        self.canvas.opened.connect(lambda box: self._inspect(box, view=View.STEPS))
+        self.canvas.alternate.connect(lambda box: store.toggle_mask(self.nodes[box][:2]))
+        self.canvas.hovered.connect(self._hover)
+
+    @property
+    def nodes(self) -> list[Node]:
+        return [member.node for member in self._outline.members] if self._outline else []
+
+    def show_state(self, state: State) -> None:
+        kept, frame = min(state.of(CircuitChoices).kept, MOST), self.store.frame
+        self.slider.setValue(kept)
+        self.count.setText(str(kept))
+        self.canvas.setVisible(not state.shows_pairs)
+        self.curve.setVisible(not state.shows_pairs)
+        self.study.setVisible(state.shows_pairs)
+        if frame and state.differences(frame.state) & set(WORK):
+            self._clear("")  # a circuit must not outlive its question
+
+    def show_marks(self) -> None:
+        nodes, frame = self.nodes, self.store.frame
+        chosen = (*self.store.shown.head, self.store.selection.chosen)
+        box = next((n for n, node in enumerate(nodes) if node == chosen), None)
+        self.canvas.show_marks(box, self._hovered)
+        if frame and self._outline and box is not None:
+            self.feeds.show_member(frame, self._outline, self._outline.members[box])
+        else:
+            self.feeds.clear("Click a head in the circuit." if nodes else "")
+
+    def show_nothing(self, hint: str) -> None:
+        self.finding.clear()
+        self.study.clear()
+        self._clear(hint)
+
+    def show_result(self, frame: Frame, focus: Focus, result: Found | Studied | Unasked) -> None:
+        self.note.setText(CAVEAT if frame.opened.about.trained else UNTRAINED)
+        if isinstance(result, Studied):
+            self._clear("")
+            self.finding.say(frame, content.study_said(frame, result))
+            self.study.show_study(frame, result)
+            return
+        self.study.clear()
+        if isinstance(result, Unasked):
+            self._clear("")
+            self.finding.explain(result)
+            return
+        self.finding.say(frame, content.said(frame, result))
+        if self.is_new(result.outline, content.kept_count(frame)):
+            self._outline, self._hovered = content.kept_outline(frame, result), None
+            drawn = self._outline and self._outline.members
+            self.canvas.show_circuit(
+                content.circuit_data(frame, result, self._outline)
+                if self._outline and drawn
+                else None
+            )
+        self.curve.show_curve(content.shares(result), len(self.nodes))
+
+    def _clear(self, hint: str) -> None:
+        self._outline, self._hovered, self._drawn, self.canvas.hint = None, None, (), hint
+        self.canvas.show_circuit(None)
+        self.curve.show_curve({})
+        self.feeds.clear()
+
+    def _hover(self, box: int | None) -> None:
+        self._hovered = box
+        self.canvas.show_marks(self.canvas.marked, box)
+
+    def _inspect(self, box: int, **changes: View) -> None:
+        layer, head, token = self.nodes[box]
+        self.store.inspect((layer, head), token, **changes)
+
+
+PANEL = CircuitView

@@ -1,0 +1,118 @@
+"""What the view says and draws, on screen and in a figure."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from headscope.explorer.compute.scheduler import Task
+from headscope.explorer.panels.base import quoted
+from headscope.explorer.panels.finding import Said, duration
+from headscope.explorer.panels.head_map import head_heat, layer_names
+from headscope.explorer.panels.question import lead_sentence
+from headscope.explorer.panels.study import progress_sentence
+from headscope.explorer.views.effects.choices import EffectsChoices, Method
+from headscope.models.heads import head_name
+from headscope.widgets.heatmap_figure import Cell, HeatData
+from headscope.widgets.scales import Array, Scale, exact, signed
+
+if TYPE_CHECKING:
+    from headscope.explorer.compute.frame import Frame
+    from headscope.explorer.compute.results import Studied
+    from headscope.explorer.views.effects.compute import Effects
+
+NOTHING = 0.005  # logits; it would print as 0.00
+MEANINGS = {
+    Method.DIRECT: "direct share",
+    Method.ZERO: "change if zeroed",
+    Method.MEAN: "change with its mean",
+    Method.PATCH: "change if taken from B",
+    Method.TOKENS: "change if taken from B",
+}
+HEADLINES = {
+    Method.DIRECT: "Of the heads, {head} writes the most straight into the lead: {effect}.",
+    Method.ZERO: "Of the heads, zeroing {head} changes the lead the most: by {effect}.",
+    Method.MEAN: "Of the heads, giving {head} its mean changes the lead the most: by {effect}.",
+    Method.PATCH: "Of the heads, taking {head} from B changes the lead the most: by {effect}.",
+}
+
+
+def method_of(frame: Frame) -> Method:
+    return frame.state.of(EffectsChoices).method
+
+
+def heat(frame: Frame, values: Array | None) -> HeatData:
+    config, method = frame.opened.config, method_of(frame)
+    if method is not Method.TOKENS:
+        shape = config.layers, config.heads + bool(config.mlp_width)
+        known = np.full(shape, np.nan, np.float32) if values is None else values[:, : shape[1]]
+        return head_heat(frame, known, MEANINGS[method])
+    cells = np.full((config.layers, len(frame.a)), np.nan, np.float32) if values is None else values
+    paired = frame.pairing.partners if frame.pairing else {}
+
+    def describe(cell: Cell) -> str:
+        number = "not known yet" if np.isnan(cells[cell]) else exact(cells[cell])
+        effect = f"{MEANINGS[method]}: {number}" if cell[1] in paired else "B has no such token"
+        return f"Token {cell[1]}: {frame.a.labels[cell[1]]}, entering layer {cell[0]}\n{effect}"
+
+    unpaired = frozenset(range(len(frame.a))).difference(paired)
+    scale = Scale.fitting(np.nan_to_num(cells))
+    return HeatData(cells, scale, layer_names(frame), frame.a.labels, describe, absent=unpaired)
+
+
+def said(frame: Frame, effects: Effects) -> Said:
+    detail, question = lead_sentence(frame, effects.asked), frame.state.question
+    if frame.opened.about.trained and (question.target[:1] + question.rival[:1]).strip().isalpha():
+        detail += " Inside a sentence, a word starts with a space (·)."
+    if Task.VIEW in frame.stopped:
+        detail += f" The whole sweep takes about {duration(effects.seconds)}."
+        return Said("The sweep waits to be started.", detail)
+    if effects.values is None or np.isnan(effects.values).any():
+        return Said("Trying each in turn…", detail)
+    if method_of(frame) is Method.TOKENS:
+        return Said(_handover(frame, effects.values), detail)
+    heads, mlps = effects.values[:, :-1], effects.values[:, -1]
+    head, mlp = _strongest(heads), int(np.abs(mlps).argmax())
+    if abs(mlps[mlp]) > max(abs(heads[head]), NOTHING):
+        detail += f" MLP {mlp} counts for more than any head: {signed(mlps[mlp])}."
+    if abs(heads[head]) < NOTHING:
+        return Said("No head makes a difference here.", detail)
+    return Said(
+        HEADLINES[method_of(frame)].format(head=head_name(head), effect=signed(heads[head])), detail
+    )
+
+
+def study_said(frame: Frame, study: Studied) -> Said:
+    detail = progress_sentence(study)
+    if Task.VIEW in frame.stopped:
+        return Said(
+            "The study waits to be started.", f"It takes about {duration(study.seconds)}. {detail}"
+        )
+    if not study.done:
+        return Said("Studying the pairs…" if study.usable else "No pair can be used.", detail)
+    head, done = study.ranked[0], ~np.isnan(study.metrics[:, 0])
+    agreeing = int((study.effects[done, *head] * study.mean[head] > 0).sum())
+    lead, other = study.metrics[done].mean(0).tolist()
+    return Said(
+        f"Over the pairs, {head_name(head)} writes the most straight into the lead: "
+        f"{signed(study.mean[head])}.",
+        f"It has that sign in {agreeing} of {study.done} pairs. The mean lead is {signed(lead)} "
+        f"logits in A, and {signed(other)} in B. {detail}",
+    )
+
+
+def _strongest(values: Array) -> Cell:
+    return divmod(int(np.abs(values).argmax()), len(values[0]))
+
+
+def _handover(frame: Frame, values: Array) -> str:
+    """Where the difference sits, as it moves from token to token."""
+    if np.abs(values).max() < NOTHING:
+        return "No token makes a difference here."
+    holders = np.abs(values).argmax(1).tolist()
+    first, last = (quoted(frame.a.labels[holders[n]]) for n in (0, -1))
+    if len(set(holders)) == 1:
+        return f"In every layer, taking {first} from B changes the lead the most."
+    since = max(n for n, token in enumerate(holders) if token != holders[-1]) + 1
+    return f"At the input, {first} matters the most. From layer {since} on, {last} does."

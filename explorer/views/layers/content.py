@@ -1,0 +1,109 @@
+"""What the view says and draws, on screen and in a figure."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from headscope.explorer.panels.base import quoted
+from headscope.explorer.panels.finding import Said
+from headscope.widgets.columns import Column, Strips, Texts
+from headscope.widgets.paint import RIGHT
+from headscope.widgets.scales import Scale, exact, short
+from headscope.widgets.vectors import OUTLIERS
+
+if TYPE_CHECKING:
+    from headscope.explorer.compute.frame import Frame
+    from headscope.explorer.views.layers.compute import Reading
+    from headscope.models.analysis.layers import LayerDifferences, Layers, Listed
+
+ROW = 36
+ONE_TEXT = (
+    "“Moved” is the distance and the angle from the input. “Would predict” is the logit lens: the "
+    "vector read as if it left the last layer. The rank is the answer's."
+)
+TWO_TEXTS = (
+    "“Apart” is the distance and the angle between the two vectors. “Likelier” is by the logit "
+    "lens, in points of probability. The answer's rank in A stands over that in B."
+)
+
+
+def rows_of(reading: Reading) -> Layers | LayerDifferences:
+    rows = reading.own or reading.difference
+    assert rows
+    return rows
+
+
+def row_names(reading: Reading) -> list[str]:
+    return ["input", *(f"L{n}" for n in range(len(rows_of(reading).vectors) - 1))]
+
+
+def said(frame: Frame, reading: Reading) -> Said:
+    count, width = len(frame.tokens), frame.opened.config.width
+    token, target = quoted(frame.tokens.labels[reading.position]), quoted(rows_of(reading).target)
+    detail = (
+        f"Each layer hands on {count:,} × {width:,} = {count * width:,} numbers, which grows with "
+        f"every token. The rows follow {token}."
+    )
+    if reading.difference:
+        in_a, in_b = (ranks[-1] for ranks in reading.difference.ranks)
+        return Said(
+            f"After {token}, {target} ends at rank {in_a:,} in A, and {in_b:,} in B.", detail
+        )
+    assert reading.own
+    ranks = reading.own.ranks
+    since = max((row for row, rank in enumerate(ranks) if rank > 1), default=None)
+    if since is None:
+        return Said(f"After {token}, {target} leads from the input on.", detail)
+    if ranks[-1] > 1:
+        return Said(f"After {token}, {target} ends at rank {ranks[-1]:,}.", detail)
+    return Said(f"After {token}, {target} leads from layer {since} on.", detail)
+
+
+def columns(frame: Frame, reading: Reading) -> list[Column]:
+    rows, names = rows_of(reading), [frame.opened.about.dimensions.residual]
+    limits = [Scale.fitting(vector, outliers=OUTLIERS).limit for vector in rows.vectors]
+    pairs = list(zip(rows.distances.tolist(), rows.angles.tolist(), strict=True))
+    moved = [f"{short(distance, 1)}\n{angle:.0f}°" for distance, angle in pairs]
+    tips = [f"distance {exact(distance)} and angle {exact(angle)}°" for distance, angle in pairs]
+    first: list[Column] = [
+        Texts(row_names(reading), width=34),
+        Strips(rows.vectors, limits, names, title="vector" if reading.own else "A − B", share=4),
+        Texts(moved, tips=tips, title="moved" if reading.own else "apart", width=48),
+    ]
+    if own := reading.own:
+        return [
+            *first,
+            _ranking(own.sources, "took in", "share of what the heads wrote"),
+            _ranking(own.guesses, "would predict", "probability, by the logit lens"),
+            _ranks(own.target, own.ranks),
+        ]
+    both = reading.difference
+    assert both
+    return [
+        *first,
+        _ranking(both.likelier[0], "likelier in A", "probability in A less that in B"),
+        _ranking(both.likelier[1], "likelier in B", "probability in B less that in A"),
+        _ranks(both.target, *both.ranks),
+    ]
+
+
+def _ranks(target: str, *each_text: list[int]) -> Texts:
+    rows = [[f"{rank:,}" for rank in ranks] for ranks in zip(*each_text, strict=True)]
+    return Texts(
+        ["\n".join(ranks) for ranks in rows],
+        ["attention" if rank == 1 else "text" for rank in each_text[0]],
+        [f"rank of {target}: {', '.join(ranks)}" for ranks in rows],
+        title="rank",
+        width=44,
+        align=RIGHT,
+    )
+
+
+def _ranking(rows: Listed, title: str, meaning: str) -> Texts:
+    """The leader on one line and two more below it. The hover text has them all."""
+    texts, tips = [], []
+    for pairs in rows:
+        said = [f"\u2068{label}\u2069 {share:.0%}" for label, share in pairs[:3]]
+        texts.append(f"{said[0]}\n{'  '.join(said[1:])}" if said else "–")
+        tips.append("\n".join([meaning, *(f"{label}  {exact(x)}" for label, x in pairs)]))
+    return Texts(texts, tips=tips, title=title, share=6)

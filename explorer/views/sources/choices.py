@@ -1,0 +1,33 @@
+from dataclasses import dataclass, replace
+from typing import Self
+
+from headscope.explorer.document.splice import Splice
+from headscope.explorer.document.state import Mark, NamedHead
+
+LONGEST_TRAIL = 50
+
+
+@dataclass(frozen=True)
+class Visit:
+    """A question that the user went on from."""
+
+    head: NamedHead
+    pinned: Mark | None = None
+    second: Mark | None = None
+    versus: Mark | None = None
+
+    def carried(self, splice: Splice) -> "Visit":
+        return Visit(self.head, *map(splice.carry, (self.pinned, self.second, self.versus)))
+
+
+@dataclass(frozen=True)
+class SourcesChoices:
+    versus: Mark | None = None  # the key to compare with; by default, the others' mean
+    trail: tuple[Visit, ...] = ()
+
+    def carried(self, splice: Splice) -> Self:
+        trail = tuple(visit.carried(splice) for visit in self.trail)
+        return replace(self, versus=splice.carry(self.versus), trail=trail)
+
+
+CHOICES = SourcesChoices

@@ -1,0 +1,46 @@
+from typing import NamedTuple
+
+import torch
+
+from headscope.explorer.compute.inputs import Inputs
+from headscope.explorer.compute.results import Unasked
+from headscope.explorer.compute.scene import Scene
+from headscope.explorer.views.sources.choices import SourcesChoices
+from headscope.models.analysis.patterns import favoured, favoured_keys
+from headscope.models.analysis.sources import Sources, sources_work
+from headscope.models.analysis.walk import head_arrays
+from headscope.models.errors import HeadscopeError
+from headscope.models.heads import Head
+from headscope.models.work import Work
+
+
+class Why(NamedTuple):
+    query: int
+    key: int
+    versus: int | None
+    weight: float
+    sources: Sources
+    looks: tuple[dict[Head, int], dict[Head, int]]  # where earlier heads looked, from those two
+
+
+def compute(inputs: Inputs) -> Work[Why | Unasked]:
+    scene, state = inputs.scene, inputs.state
+    versus = scene.trace.tokens.find(state.of(SourcesChoices).versus)
+    return scene.keep_work(_why, scene, state.head, inputs.position, inputs.second, versus)
+
+
+def _why(
+    scene: Scene, head: Head, query: int, key: int | None, versus: int | None
+) -> Work[Why | Unasked]:
+    """A marked key that the query cannot see gives way to the one that it favours."""
+    trace, seen = scene.trace, scene.trace.model.config.scoring(head[0]).seen(query)
+    weights = scene.keep(head_arrays, trace, head).attention[query]
+    if key is None or key not in seen:
+        key = int(favoured(torch.from_numpy(weights[: query + 1])))
+    versus = versus if versus in seen and versus != key else None
+    try:
+        sources = yield from sources_work(trace, head, query, key, versus)
+    except HeadscopeError as error:
+        return Unasked(str(error), "There is nothing to explain here.")
+    looks = favoured_keys(trace, head[0], query), favoured_keys(trace, head[0], key)
+    return Why(query, key, versus, float(weights[key]), sources, looks)

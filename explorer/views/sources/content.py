@@ -1,0 +1,122 @@
+"""What the view says and draws, on screen and in a figure."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from headscope.explorer.panels.base import bare, quoted
+from headscope.explorer.panels.finding import Said
+from headscope.models.heads import Head, Mode, Writer, head_name, mlp_name
+from headscope.widgets.columns import Bars, Column, Numbers, Texts
+from headscope.widgets.scales import Scale, short, signed
+from headscope.widgets.theme import Role
+
+if TYPE_CHECKING:
+    from headscope.explorer.compute.frame import Frame
+    from headscope.explorer.views.sources.compute import Why
+
+LISTED = 12
+CANCELLING = 2  # one part this many times the lead means that others undo most of it
+NAMES: dict[Writer, str] = {"token": "the token", "position": "its position", "bias": "biases"}
+
+
+class Side(NamedTuple):
+    """The query's list, or the key's."""
+
+    title: str
+    ink: Role
+    token: int
+    shares: dict[Writer, float]  # the largest first
+    looks: dict[Head, int]
+
+    @property
+    def listed(self) -> list[Writer]:
+        return list(self.shares)[:LISTED]
+
+
+def sides(frame: Frame, why: Why) -> tuple[Side, Side]:
+    query, key = (quoted(frame.tokens.labels[n]) for n in (why.query, why.key))
+    return (
+        Side(
+            f"Who wrote the query, at {query}",
+            "query",
+            why.query,
+            _ranked(why.sources.query),
+            why.looks[0],
+        ),
+        Side(
+            f"Who wrote the key, at {key}", "key", why.key, _ranked(why.sources.key), why.looks[1]
+        ),
+    )
+
+
+def writer_name(frame: Frame, writer: Writer) -> str:
+    if isinstance(writer, tuple):
+        return head_name(writer)
+    return (NAMES | {mlp_name(n): f"MLP {n}" for n in range(frame.state.head[0])})[writer]
+
+
+def columns(frame: Frame, side: Side, scale: Scale) -> list[Column]:
+    """The largest parts, and then the rest as one, so that the column sums to the lead."""
+    names = [writer_name(frame, writer) for writer in side.listed]
+    looks = [_look(frame, side, writer) for writer in side.listed]
+    values = [side.shares[writer] for writer in side.listed]
+    inks: list[Role] = ["danger" if writer in frame.masks else "text" for writer in side.listed]
+    if rest := len(side.shares) - len(names):
+        values.append(sum(side.shares.values()) - sum(values))
+        names, looks, inks = [*names, f"{rest} others"], [*looks, ""], [*inks, "muted"]
+    shares = np.array(values, np.float32)
+    return [
+        Texts(names, inks, title=side.title, ink=side.ink, width=72, runs_on=200),
+        Texts(looks, ["muted"] * len(looks), width=40, share=1),
+        Bars(shares, "share of the lead", scale, share=2),
+        Numbers(shares, "share of the lead", signed, width=46),
+    ]
+
+
+def common_scale(both: tuple[Side, Side]) -> Scale:
+    values = [side.shares[writer] for side in both for writer in side.listed]
+    rests = [sum(list(side.shares.values())[LISTED:]) for side in both]
+    return Scale.fitting(np.array(values + rests, np.float32))
+
+
+def said(frame: Frame, why: Why) -> Said:
+    head, lead = head_name(frame.state.head), why.sources.lead
+    query, key = (quoted(frame.tokens.labels[n]) for n in (why.query, why.key))
+    rival = (
+        "the other keys' mean" if why.versus is None else quoted(frame.tokens.labels[why.versus])
+    )
+    detail = (
+        f"In head {head}, {query} gives {key} a weight of {short(why.weight)}. That key's score "
+        f"leads {rival} by {signed(lead)}. Each list sums to that."
+    )
+    if frame.masks.get(frame.state.head) is Mode.RULE:
+        return Said(
+            f"Head {head} follows its rule, so these scores do not set its weights.", detail
+        )
+    if lead <= 0:
+        return Said(f"In head {head}, {query} does not favour {key}.", detail)
+    shares = why.sources.query, why.sources.key
+    if max(abs(share) for each in shares for share in each.values()) > CANCELLING * lead:
+        return Said(
+            "The parts are many times the lead and cancel, so none of them explains it.", detail
+        )
+    asker, teller = (writer_name(frame, max(each, key=each.__getitem__)) for each in shares)
+    return Said(
+        f"{query} favours {key}: the query owes most to {asker}, and the key to {teller}.", detail
+    )
+
+
+def _ranked(shares: dict[Writer, float]) -> dict[Writer, float]:
+    return dict(sorted(shares.items(), key=lambda item: -abs(item[1])))
+
+
+def _look(frame: Frame, side: Side, writer: Writer) -> str:
+    if not isinstance(writer, tuple):
+        return ""
+    if frame.masks.get(writer) in (Mode.ZERO, Mode.MEAN):
+        return "masked"
+    key = side.looks[writer]
+    return "rests" if key == 0 and frame.tokens.has_start else f"→ {bare(frame.tokens.labels[key])}"

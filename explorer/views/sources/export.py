@@ -1,0 +1,32 @@
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from headscope.explorer.compute.frame import Frame
+from headscope.explorer.exports import figures
+from headscope.explorer.exports.numbers import Rows
+from headscope.explorer.exports.script import subject
+from headscope.explorer.views.sources import content
+from headscope.models.heads import head_name
+
+if TYPE_CHECKING:
+    from headscope.explorer.views.sources.compute import Why
+
+
+def script(frame: Frame, why: Why) -> list[str]:
+    return [f"sources = score_sources({subject(frame)}, head, position, {why.key}, {why.versus})"]
+
+
+def figure(frame: Frame, why: Why) -> figures.Figure:
+    both = content.sides(frame, why)
+    scale = content.common_scale(both)
+    parts = (figures.table_part(content.columns(frame, side, scale), 380) for side in both)
+    return figures.beside(figures.caption(frame, str(content.said(frame, why))), *parts)
+
+
+def table(frame: Frame, why: Why) -> Rows:
+    rows: Rows = [["source", "through the query", "through the key"]]
+    for writer, share in why.sources.query.items():
+        name = f"head {head_name(writer)}" if isinstance(writer, tuple) else writer
+        rows.append([name, share, why.sources.key[writer]])
+    return [*rows, ["lead", why.sources.lead, why.sources.lead]]

@@ -1,0 +1,137 @@
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from headscope.explorer.compute.results import Unasked
+from headscope.explorer.panels.base import ViewOf, quoted
+from headscope.explorer.panels.finding import Finding
+from headscope.explorer.registry import View
+from headscope.explorer.session.session import Session
+from headscope.explorer.views.sources import content
+from headscope.explorer.views.sources.choices import LONGEST_TRAIL, SourcesChoices, Visit
+from headscope.explorer.views.sources.example import INDUCTION
+from headscope.models.heads import Head, head_name
+from headscope.models.tokenizers.base import Anchor
+from headscope.widgets.controls import MenuButton, add_action, button, plain_caption
+from headscope.widgets.labels import Label
+from headscope.widgets.layout import column, row
+from headscope.widgets.scales import short
+from headscope.widgets.table import Table
+
+if TYPE_CHECKING:
+    from headscope.explorer.compute.frame import Focus, Frame
+    from headscope.explorer.document.state import State
+    from headscope.explorer.views.sources.compute import Why
+
+TIP = "Click a head to ask the same of it. Right-click or M masks it."
+NOTE = "Click a head to ask the same of it. → is where it looked from that token."
+OFFERED = 12  # keys in a menu
+
+
+class SourcesView(ViewOf["Why | Unasked"]):
+    view = View.SOURCES
+
+    def __init__(self, session: Session) -> None:
+        super().__init__(session.store)
+        self.finding = Finding(session, self.view, INDUCTION)
+        self.back = button("Back", "Return to the head that you came from", self._go_back)
+        self.key = MenuButton("Key", "The key to explain. Right-click a token to choose any.")
+        self.versus = MenuButton("Compared with", "What the key's score is compared with")
+        self.lists = Table("Who wrote the query", TIP), Table("Who wrote the key", TIP)
+        self.note = Label(NOTE, "note")
+        self._sides: tuple[content.Side, ...] = ()
+        controls = row(self.back, self.key, self.versus, self.note)
+        controls.setStretchFactor(self.note, 1)
+        lists = row(*self.lists, spacing=16)
+        layout = column(self.finding, lists, controls, spacing=4)
+        layout.setStretchFactor(lists, 1)
+        self.setLayout(layout)
+        for side, table in enumerate(self.lists):
+            table.activated.connect(partial(self._follow, side))
+            table.alternate.connect(partial(self._mask, side))
+            table.hovered.connect(partial(table.show_marks, None))
+        self.key.menu().aboutToShow.connect(self._list_keys)
+        self.versus.menu().aboutToShow.connect(self._list_rivals)
+
+    def show_state(self, state: State) -> None:
+        trail = state.of(SourcesChoices).trail
+        self.back.setEnabled(bool(trail))
+        self.back.setText(f"Back to {head_name(trail[-1].head)}" if trail else "Back")
+
+    def show_nothing(self, hint: str) -> None:
+        self.finding.clear()
+        self._sides, self.lists[0].hint = (), hint
+        for table in self.lists:
+            table.show_columns([])
+
+    def show_result(self, frame: Frame, focus: Focus, why: Why | Unasked) -> None:
+        if not self.is_new(why):
+            return
+        if isinstance(why, Unasked):
+            self.show_nothing("")
+            self.finding.explain(why)
+            return
+        self.finding.say(frame, content.said(frame, why))
+        self._sides = both = content.sides(frame, why)
+        for table, side in zip(self.lists, both, strict=True):
+            table.show_columns(content.columns(frame, side, content.common_scale(both)))
+        labels = frame.tokens.labels
+        self.key.show_caption(f"Key: {quoted(labels[why.key])}", widest=130)
+        rival = "the others" if why.versus is None else quoted(labels[why.versus])
+        self.versus.show_caption(f"Against: {rival}", widest=150)
+
+    def _head_at(self, side: int, line: int) -> Head | None:
+        writer = next(iter(self._sides[side].listed[line:]), None)
+        return writer if isinstance(writer, tuple) else None
+
+    def _mask(self, side: int, line: int) -> None:
+        if head := self._head_at(side, line):
+            self.store.toggle_mask(head)
+
+    def _follow(self, side: int, line: int) -> None:
+        store, state = self.store, self.store.state
+        current = store.frame and store.frame.state == store.shown  # not a double click's second
+        if (head := self._head_at(side, line)) and current:
+            choices = state.of(SourcesChoices)
+            visit = Visit(state.head, state.pinned, state.second, choices.versus)
+            there = replace(
+                state, head=head, pinned=store.anchor(self._sides[side].token), second=None
+            )
+            store.set(
+                there.choosing(SourcesChoices(trail=(*choices.trail, visit)[-LONGEST_TRAIL:]))
+            )
+
+    def _go_back(self) -> None:
+        *trail, visit = self.store.state.of(SourcesChoices).trail
+        there = replace(self.store.state, head=visit.head, pinned=visit.pinned, second=visit.second)
+        self.store.set(there.choosing(SourcesChoices(visit.versus, tuple(trail))))
+
+    def _list_keys(self) -> None:
+        self._list(self.key, "The one that it favours", lambda mark: self.store.update(second=mark))
+
+    def _list_rivals(self) -> None:
+        choose = partial(self.store.choose, SourcesChoices)
+        self._list(self.versus, "The mean of the other keys", lambda mark: choose(versus=mark))
+
+    def _list(
+        self, owner: MenuButton, default: str, choose: Callable[[Anchor | None], None]
+    ) -> None:
+        menu, frame = owner.menu(), self.store.frame
+        menu.clear()
+        add_action(menu, default, default, partial(choose, None))
+        menu.addSeparator()
+        if frame and (focus := frame.focus):
+            weights, seen = focus.head.attention[focus.position], frame.scoring.seen(focus.position)
+            for key in sorted((seen.start + np.argsort(-weights[seen])[:OFFERED]).tolist()):
+                caption = (
+                    f"{plain_caption(quoted(frame.tokens.labels[key]))}\t{short(weights[key])}"
+                )
+                add_action(menu, caption, f"Token {key}", partial(choose, self.store.anchor(key)))
+
+
+PANEL = SourcesView
