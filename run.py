@@ -31,7 +31,7 @@ TEST_PROGRAMS = {
     "pdftoppm": "poppler-utils",
     "rsvg-convert": "librsvg2-bin",
 }
-WINDOWLESS = ("--save", "--export", "--screenshot")
+WINDOWLESS = ("--save", "--export", "--screenshot")  # --export-view starts as --export does
 
 
 def say(message: str) -> None:

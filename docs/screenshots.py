@@ -1,7 +1,6 @@
 """Redraws docs/images from the real window:  .venv/bin/python docs/screenshots.py"""
 
 import os
-from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -12,10 +11,11 @@ from PySide6.QtWidgets import QApplication, QWidget
 
 from headscope.explorer.document.example import DRINK
 from headscope.explorer.document.memory import Memory
-from headscope.explorer.document.state import Show, State, WallChoices
+from headscope.explorer.document.state import State
 from headscope.explorer.registry import View
 from headscope.explorer.shell.examples import EXAMPLES
 from headscope.explorer.shell.window import Window
+from headscope.explorer.views.circuit.example import CIRCUIT
 from headscope.models.heads import Mode
 
 IMAGES = Path(__file__).with_name("images")
@@ -32,7 +32,9 @@ def stills(window: Window) -> None:
     examples = {example.state.view: example.state for example in EXAMPLES}
     for name, state, part in (
         ("window", State().with_mask([(4, 11), (9, 9)], Mode.ZERO), window),
-        ("effects", replace(examples[View.EFFECTS], wall=WallChoices(Show.KIND)), window),
+        ("effects", examples[View.EFFECTS], window),
+        ("circuit", CIRCUIT.state, window),
+        ("sources", examples[View.SOURCES], window.views),
         ("layers", examples[View.LAYERS], window.views),
         ("space", State(view=View.SPACE), window.views),
     ):

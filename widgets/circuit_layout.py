@@ -8,14 +8,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from PySide6.QtCore import QRectF, QSizeF
+from PySide6.QtCore import QPointF, QRectF, QSizeF
 
+from headscope.widgets.circuit_untangle import untangled
 from headscope.widgets.scales import Scale
 from headscope.widgets.theme import Role
 
 LEFT, RIGHT, AXIS = 74, 72, 16  # room for the tokens, the answer and the layers' names
 NARROWEST, WIDEST, BETWEEN = 42, 60, 14  # a box, and the least gap between two
-ONE_LINE, TWO_LINES, TALLEST = 21, 30, 44  # a row of boxes
+ONE_LINE, TWO_LINES, ROOMY, TALLEST = 21, 30, 32, 44  # a row of boxes
 BAND_GAP, SKIPPED = 3, 15
 
 
@@ -72,33 +73,61 @@ class CircuitLayout:
         spare = room.height() - AXIS - BAND_GAP * len(tokens)
         rows, skips = sum(depths.values()), SKIPPED * sum(map(bool, gaps.values()))
         name_gaps = spare - skips >= TWO_LINES * rows  # the boxes' second lines matter more
-        row = min(max((spare - skips * name_gaps) // rows, ONE_LINE), TALLEST)
+        spare -= skips * name_gaps
+        free = int(spare // ROOMY - rows)  # rows to spare give the wires somewhere to pass
+        for token in sorted(depths, key=lambda token: -depths[token])[: max(free, 0)]:
+            depths[token] += depths[token] > 1
+        row = min(max(spare // sum(depths.values()), ONE_LINE), TALLEST)
         self.two_lines = row >= TWO_LINES
-        size = QSizeF(min(pitch - BETWEEN, WIDEST), min(row - 4, 34))
 
         self.bands: list[Band] = []
-        self.rects = [QRectF() for _ in data.boxes]
+        places: dict[int, list[float]] = {}  # the middles of each token's rows
         top = 0.0
         for token in tokens:
             if gaps[token] and name_gaps:
-                passed = "".join(data.labels[n] for n in gaps[token][-40:]).replace("·", " ")
-                self.bands.append(Band(QRectF(0, top, self.width, SKIPPED), None, passed.strip()))
+                passed = _joined([data.labels[n] for n in gaps[token][-40:]])
+                self.bands.append(Band(QRectF(0, top, self.width, SKIPPED), None, passed))
                 top += SKIPPED
             band = QRectF(0, top, self.width, depths[token] * row)
             self.bands.append(Band(band, token, data.labels[token]))
-            for column, (x, _) in enumerate(self.columns):
-                stack = stacks.get((token, column), [])
-                for place, box in enumerate(stack):
-                    y = band.center().y() + (place - (len(stack) - 1) / 2) * row
-                    self.rects[box].setRect(
-                        x - size.width() / 2, y - size.height() / 2, size.width(), size.height()
-                    )
+            places[token] = [top / row + n + 0.5 for n in range(depths[token])]
             top = band.bottom() + BAND_GAP
-        tall = 14 * len(data.answer) + 8
-        self.answer = QRectF(
-            self.width - RIGHT + 12, band.center().y() - tall / 2, RIGHT - 14, tall
-        )
         self.height = top + AXIS
+
+        *middles, last = _placed(data, stacks, places, len(groups))
+        size = QSizeF(min(pitch - BETWEEN, WIDEST), min(row - 4, 34))
+        self.rects = [_around(self.columns[column][0], y * row, size) for column, y in middles]
+        size = QSizeF(RIGHT - 14, 14 * len(data.answer) + 8)
+        self.answer = _around(self.width - size.width() / 2 - 2, last[1] * row, size)
+
+
+def _around(x: float, y: float, size: QSizeF) -> QRectF:
+    return QRectF(QPointF(x - size.width() / 2, y - size.height() / 2), size)
+
+
+def _joined(labels: list[str]) -> str:
+    return "".join(labels).replace("·", " ").replace("⟩", "⟩ ").strip()
+
+
+def _placed(
+    data: CircuitData,
+    stacks: dict[tuple[int, int], list[int]],
+    places: dict[int, list[float]],
+    columns: int,
+) -> list[tuple[int, float]]:
+    """The column and the row of each box, and last of the answer."""
+    count, last = len(data.boxes), places[len(data.labels) - 1]
+    x, y = [columns] * (count + 1), [(last[0] + last[-1]) / 2] * (count + 1)
+    for (token, column), stack in stacks.items():
+        first = (len(places[token]) - len(stack)) // 2
+        for box, row in zip(stack, places[token][first:], strict=False):
+            x[box], y[box] = column, row
+    wires = [
+        (wire.sender, count if wire.receiver is None else wire.receiver, abs(wire.effect))
+        for wire in data.wires
+    ]
+    choices = [*(places[box.token] for box in data.boxes), last[1:-1]]
+    return list(zip(x, untangled(x, y, choices, wires), strict=True))
 
 
 def _stacks(data: CircuitData, groups: list[list[int]]) -> dict[tuple[int, int], list[int]]:

@@ -39,7 +39,9 @@ class HeatFigure:
         self._level = widest <= width + 2 * APART * data.last_apart
         self.top = 16 if self._level else min(widest, 58) + 6
         height = (room.height() - self.top) // rows
-        self.pitch = QSizeF(width, min(max(height, SMALLEST.height()), LARGEST.height(), width))
+        self.pitch = QSizeF(
+            width, min(max(height, SMALLEST.height()), LARGEST.height(), width * 1.4 // 1)
+        )
         corner = self.cell_rect((rows - 1, columns - 1)).bottomRight()
         self.size = QSizeF(corner.x() + GAP, corner.y() + GAP)
 

@@ -120,9 +120,9 @@ class Wall(Canvas):
 
     def overflow(self) -> QSizeF:
         (layers, heads), pitch = self.shape, self.pitch
-        return (
-            QSizeF(LEFT + heads * pitch.width(), TOP + layers * pitch.height()) - self.area.size()
-        )
+        size = QSizeF(LEFT + heads * pitch.width(), TOP + layers * pitch.height())
+        # Two scroll bars would each make the other necessary.
+        return QSizeF(0, 0) if size.boundedTo(self.size()) == size else size - self.area.size()
 
     def paint(self, painter: QPainter) -> None:
         self._paint_labels(painter)

@@ -73,11 +73,7 @@ class TextPanel(Panel):
         self.editor = self.editors.a
         self.tokens = boxed(row(caption, self.ribbon))
         self.editors.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Fixed)
-        layout = column(self.editors, self.tokens)
-        layout.setSizeConstraint(
-            layout.SizeConstraint.SetMaximumSize
-        )  # without the tokens, it shrinks
-        self.fill(layout)
+        self.fill(column(self.editors, self.tokens))
 
         self.ribbon.clicked.connect(store.toggle_pin)
         self.ribbon.second_clicked.connect(store.toggle_second)

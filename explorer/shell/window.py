@@ -6,7 +6,7 @@ from pathlib import Path
 
 from PySide6.QtCore import QSize, Qt, QTimer
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QGuiApplication, QKeySequence
-from PySide6.QtWidgets import QMainWindow, QSplitter, QWidget
+from PySide6.QtWidgets import QMainWindow
 
 from headscope.explorer.document.document import Document
 from headscope.explorer.document.history import Deed
@@ -36,9 +36,10 @@ from headscope.models.sources.catalog import is_model_path
 from headscope.widgets import theme
 from headscope.widgets.controls import add_action, button
 from headscope.widgets.layout import boxed, column, row
+from headscope.widgets.splitter import Splitter
 
 REMEMBER_EVERY = 1000  # milliseconds; this much is lost if the app is killed
-SIZES = {"rows": (172, 660), "columns": (326, 640, 376), "right": (428, 224)}
+SIZES = {"rows": (172, 660), "columns": (300, 700, 350), "right": (428, 224)}
 
 
 class Window(QMainWindow):
@@ -116,14 +117,12 @@ class Window(QMainWindow):
         self.views = ViewsPanel(session, lower)
         self.status = Status(session)
 
-        right = _splitter(Qt.Orientation.Vertical, self.grid, boxed(lower))
-        columns = _splitter(Qt.Orientation.Horizontal, self.heads, self.views, right)
-        rows = _splitter(Qt.Orientation.Vertical, self.text, columns)
+        right = Splitter(Qt.Orientation.Vertical, self.grid, boxed(lower))
+        columns = Splitter(Qt.Orientation.Horizontal, self.heads, self.views, right)
+        rows = Splitter(Qt.Orientation.Vertical, self.text, columns)
         rows.setStretchFactor(1, 1)
         columns.setStretchFactor(1, 1)
-        store.changed.connect(
-            lambda: self.heads.setVisible(Beside.HEADS in store.state.view.beside)
-        )
+        store.changed.connect(self._enter_room)
         self.splitters = {"rows": rows, "columns": columns, "right": right}
         rooms = row(self.rail, rows, spacing=theme.GAP)
         rooms.setStretchFactor(rows, 1)
@@ -163,6 +162,11 @@ class Window(QMainWindow):
         menus.fill_heads_menu(bar.addMenu("He&ads"), self.store)
         menus.fill_help_menu(bar.addMenu("&Help"), self, self.tour.begin)
 
+    def _enter_room(self) -> None:
+        beside = self.store.state.view.beside
+        self.heads.setVisible(Beside.HEADS in beside)
+        self.splitters["rows"].fold(Beside.TOKENS not in beside)
+
     def _show_title(self) -> None:
         """Qt puts the platform's sign of unsaved changes in the place of [*]."""
         path = self.document.path
@@ -188,7 +192,7 @@ class Window(QMainWindow):
         if self.isVisible():
             self.memory.set("layout/window", self.saveGeometry())
             for name, splitter in self.splitters.items():
-                self.memory.set(f"layout/{name}", splitter.saveState())
+                self.memory.set(f"layout/{name}", splitter.chosen_sizes)
         try:
             self.document.autosave.keep(self.document.own, again=again)
         except HeadscopeError as error:
@@ -197,10 +201,3 @@ class Window(QMainWindow):
             self._forgetful = True
         else:
             self._forgetful = False
-
-
-def _splitter(orientation: Qt.Orientation, *parts: QWidget) -> QSplitter:
-    splitter = QSplitter(orientation, handleWidth=theme.GAP, childrenCollapsible=False)
-    for part in parts:
-        splitter.addWidget(part)
-    return splitter

@@ -28,7 +28,7 @@ def direct_shares(trace: Trace, metric: Metric) -> Array:
     """[L, H + 1] the heads, and then the MLP."""
     at, norm = metric.position, trace.model.transformer.parameters.final_norm
     direction = frozen.back_through(
-        trace.model.config, norm, metric.direction, trace.last_stream(at)
+        trace.model.config, norm, metric.direction[None], trace.last_stream(at)
     )
     layers = range(len(trace.layers))
     return as_array(torch.stack([writes_along(trace, n, direction, at)[:-1] for n in layers]))

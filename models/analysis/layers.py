@@ -13,6 +13,7 @@ from headscope.models.runs.trace import Array, Trace, as_array
 from headscope.models.work import Progress, Work
 
 LISTED = 5
+SLIGHT = 0.005  # a smaller difference in probability is not listed
 
 Listed: TypeAlias = list[list[tuple[str, float]]]
 """For each row, some tokens' labels with a share for each."""
@@ -69,7 +70,7 @@ def layer_differences(a: Trace, b: Trace, in_a: int, in_b: int, target: int) -> 
     return LayerDifferences(
         as_array(vectors[0] - vectors[1]),
         *_apart(*vectors),
-        likelier=(_leaders(a, gained), _leaders(a, -gained)),
+        likelier=(_leaders(a, gained, SLIGHT), _leaders(a, -gained, SLIGHT)),
         target=a.model.tokenizer.label(target),
         ranks=(_ranks(ours, target), _ranks(theirs, target)),
     )
@@ -82,10 +83,11 @@ def _apart(vectors: Tensor, others: Tensor) -> tuple[Array, Array]:
     return as_array((vectors - others).norm(dim=1)), as_array(angles)
 
 
-def _leaders(trace: Trace, shares: Tensor) -> Listed:
+def _leaders(trace: Trace, shares: Tensor, least: float = 0) -> Listed:
     label = trace.model.tokenizer.label
     return [
-        [(label(n), float(row[n])) for n in top_tokens(row, LISTED) if row[n] > 0] for row in shares
+        [(label(n), float(row[n])) for n in top_tokens(row, LISTED) if row[n] > least]
+        for row in shares
     ]
 
 

@@ -174,7 +174,7 @@ def desktop(environment, gpt2):
 def test_type_click_mask_and_quit_while_a_long_text_computes(desktop):
     desktop.start()
     desktop.do("type", " today")
-    desktop.wait_for(lambda state: state.head != (3, 2), lambda: desktop.click(60, 278, 1))
+    desktop.wait_for(lambda state: state.head != (3, 2), lambda: desktop.click(124, 278, 1))
     desktop.do("key", "m")
     state = desktop.wait_for(lambda state: state.masks)
     assert (state.text, state.masks) == (CAT + " today", ((state.head, Mode.ZERO),))

@@ -1,5 +1,6 @@
 import csv
 import random
+import re
 import subprocess
 from dataclasses import replace
 from xml.etree import ElementTree
@@ -10,12 +11,15 @@ from PIL import Image
 from PySide6.QtWidgets import QApplication
 
 from headscope import models
-from headscope.explorer.document.state import GridChoices, Pattern
+from headscope.explorer import cli
+from headscope.explorer.compute.results import Studied, Unasked
+from headscope.explorer.document.state import GridChoices, Pair, Pattern, Question, Side
 from headscope.explorer.registry import View
 from headscope.explorer.views.effects.choices import EffectsChoices, Method
 from headscope.models.core.scoring import Stage
-from support.driver import RIGHT, close
-from support.texts import CAT, DRINK, MARKUP, awkward
+from support.driver import RIGHT
+from support.fresh import close
+from support.texts import CAT, CORRUPTED, DRINK, MARKUP, awkward
 
 SVG = "{http://www.w3.org/2000/svg}"
 
@@ -111,28 +115,40 @@ def run_copied_script(ui):
     return names
 
 
+@pytest.mark.filterwarnings("ignore:invalid value")  # minus infinity, less itself
 def test_the_copied_script_gives_the_numbers_on_screen_for_any_text(launch, tiny, capsys):
     ui, rng = launch("--model", tiny("llama"), "--mask", "0.1:mean").settle(), random.Random(0)
-    for _ in range(40):
+    for _ in range(90):
         text = awkward(rng) + " the"
         state = replace(
             ui.store.state,
             text=text,
+            other=rng.choice([None, text[:-3] + "a", " of" + text]),
+            side=rng.choice(list(Side)),
             start_token=rng.random() < 0.5,
             rule_heads=rng.choice([0, 5]),
             view=rng.choice([View.EFFECTS, *View]),
             grid=GridChoices(rng.choice([Stage.SOFTMAX, *Stage]), rng.choice(list(Pattern))),
-        ).choosing(
-            EffectsChoices(rng.choice(list(Method)), rng.choice(["", "'"]), "", text[:-3] + "a"),
-        )
+            question=Question(rng.choice(["", "'"])),
+            pairs=(Pair(text, text[:-3] + "a", "'"), Pair("a", "b c", "d")),
+            over_pairs=rng.random() < 0.3,
+        ).choosing(EffectsChoices(rng.choice(list(Method))))
         ui.store.set(state)
-        names = run_copied_script(ui)
+        names, result = run_copied_script(ui), ui.store.frame.focus.view
         assert names["text"] == text
         assert ui.ribbon.labels[-1] in capsys.readouterr().out
         close(names["weights"], ui.ribbon.weights)
-        close(np.nan_to_num(names["grid"], neginf=0), ui.grid.data.values)
-        if state.view is View.EFFECTS:
-            close(names["effects"], ui.view.map.content.values)
+        shown = names.get("a", slice(None))
+        close(np.nan_to_num(names["grid"], neginf=0), ui.grid.data.values[shown][:, shown])
+        if isinstance(result, Studied):
+            close(names["effects"], ui.view.study.map.content.values)
+        elif state.view is View.EFFECTS and not isinstance(result, Unasked):
+            close(names["effects"], (ui.view.map.content or ui.view.tokens.content).values)
+        elif state.view is View.SOURCES and not isinstance(result, Unasked):
+            assert names["sources"].key == pytest.approx(result.sources.key, abs=2e-3)
+        if "faithfulness" in names and "almost no" not in ui.view.finding.headline.text():
+            said = re.search(r"(−?\d+)%", ui.view.finding.headline.text())[1].replace("−", "-")
+            assert int(said) == pytest.approx(100 * names["faithfulness"], abs=0.6)
         assert {name for name in names if callable(names[name])} <= set(models.__all__)
 
 
@@ -141,3 +157,67 @@ def test_the_copied_script_cuts_a_text_as_the_window_does(launch):
     names = run_copied_script(ui)
     assert tuple(names["trace"].labels) == ui.ribbon.labels
     assert names["position"] == 2
+
+
+@pytest.mark.parametrize(
+    ("view", "change"),
+    [
+        (View.STEPS, {}),
+        (View.EFFECTS, {}),
+        (View.EFFECTS, {"choices": (EffectsChoices(Method.TOKENS),)}),
+        (View.EFFECTS, {"over_pairs": True}),
+        (View.CIRCUIT, {}),
+        (View.CIRCUIT, {"over_pairs": True}),
+        (View.SOURCES, {}),
+        (View.LAYERS, {"side": Side.A}),
+        (View.LAYERS, {}),
+    ],
+)
+def test_a_view_exports_as_a_captioned_vector_figure_and_as_csv(
+    launch, tiny, tmp_path, answer, view, change
+):
+    text = "=1 <b>&amp;\x01 the"
+    ui = launch(
+        f"{text} of the", "--compare", f"{text} in the", "--model", tiny("llama"), "--mask=0.1"
+    )
+    pairs = (Pair("=a the", "=b the", " of"), Pair("@ of", "- of", " a", " the"))
+    ui.store.update(view=view, pairs=pairs, **change)
+    ui.check()
+    for suffix, caption in [
+        *((each, "a figure") for each in ("svg", "pdf", "png")),
+        ("csv", "CSV"),
+    ]:
+        answer(tmp_path / f"a.{suffix}")
+        assert not ui.choose(f"View as {caption}").error
+    for path in (tmp_path / "a.svg", tmp_path / "a.pdf"):
+        picture = rendered(path)
+        size = picture.width // 4, picture.height // 4
+        pictures = picture, Image.open(tmp_path / "a.png").convert("RGB")
+        theirs, ours = (np.array(each.resize(size), int) for each in pictures)
+        assert abs(ours - theirs).mean() < abs(ours - 255).mean() / 3
+        assert b"<image" not in path.read_bytes() and b"/Subtype /Image" not in path.read_bytes()
+    texts = ElementTree.parse(tmp_path / "a.svg").getroot().iter(f"{SVG}text")
+    said = " ".join(" ".join(each.text or "" for each in texts).split())
+    assert "0.1 (zero)" in said and ("<b>&amp;" in said) != ui.store.state.shows_pairs
+    assert view is View.STEPS or ui.view.finding.headline.text() in said
+    header, *rows = csv.reader((tmp_path / "a.csv").read_text("utf-8-sig").splitlines())
+    assert rows and {len(row) for row in rows} == {len(header)}
+    assert not any(re.match(r"[=@+]|-\D", cell) for row in [header, *rows] for cell in row)
+
+
+def test_the_view_flags_write_the_known_numbers(qapp, gpt2, tmp_path, capsys):
+    path = tmp_path / "a.csv"
+
+    def table(*flags):
+        assert cli.main([DRINK, *flags, f"--export-view={path}"]) == 0
+        return list(csv.reader(path.read_text("utf-8-sig").splitlines()))
+
+    link = ["link", "head 8.6", "[14] ·to", "head 9.9", "[14] ·to", "query"]
+    rows = table("--compare", CORRUPTED, "--view=circuit")
+    assert [float(row[6]) for row in rows if row[:6] == link] == [pytest.approx(0.49, abs=0.01)]
+    header, *rows = table("--view=effects", "--target= Mary", "--against= John")
+    assert float(rows[9][header.index("head 9")]) == pytest.approx(2.125, abs=0.01)
+    *parts, lead = np.array([row[1:] for row in table("--view=sources", "--head=9.9")[1:]], float)
+    close(np.sum(parts, 0), lead)
+    assert cli.main(["--view=circuit", f"--export-view={path}"]) == 2
+    assert "two texts" in capsys.readouterr().err

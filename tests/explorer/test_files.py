@@ -14,17 +14,21 @@ from headscope.explorer.document import state as choices
 from headscope.explorer.document.disk import read_text
 from headscope.explorer.document.state import ModelChoice, State
 from headscope.explorer.registry import View
+from headscope.explorer.views.circuit.choices import CircuitChoices
 from headscope.explorer.views.effects.choices import EffectsChoices, Method
+from headscope.explorer.views.sources.choices import SourcesChoices, Visit
 from headscope.explorer.views.space.choices import SpaceChoices
 from headscope.explorer.views.steps.choices import StepsChoices
-from headscope.models import HeadscopeError
+from headscope.models import HeadscopeError, patching_effects
 from headscope.models.core.scoring import Stage
 from headscope.models.heads import Mode
 from headscope.models.tokenizers.base import Anchor
 from support.driver import RIGHT
-from support.texts import DRINK, awkward
+from support.fresh import close
+from support.texts import CORRUPTED, DRINK, awkward
 
 VERSION_1 = Path(__file__).with_name("version-1.headscope")  # never change this file
+VERSION_2 = Path(__file__).with_name("version-2.headscope")  # nor this
 TEXT = "Café 猫 🙂\nsecond line\n"
 
 
@@ -41,6 +45,8 @@ def random_state(rng):
     values = {
         "model": ModelChoice(awkward(rng), pick([None, 12])),
         "text": awkward(rng, 30) + pick(["", "\r\n", "\0", "\u2028"]),
+        "other": pick([None, "", awkward(rng)]),
+        "side": pick(choices.Side),
         "start_token": pick([True, False]),
         "masks": tuple(sorted({head(): pick(Mode) for _ in range(rng.randrange(5))}.items())),
         "rule_heads": rng.randrange(200),
@@ -51,11 +57,18 @@ def random_state(rng):
         "view": pick(View),
         "grid": choices.GridChoices(pick(Stage), pick(choices.Pattern)),
         "wall": choices.WallChoices(pick(choices.Show)),
+        "question": choices.Question(awkward(rng), awkward(rng), pick([True, False]), anchor()),
+        "pairs": tuple(
+            choices.Pair(*(awkward(rng) for _ in range(4))) for _ in range(pick([0, 2]))
+        ),
+        "over_pairs": pick([True, False]),
     }
     own = [
         StepsChoices(pick([True, False])),
         SpaceChoices(rng.randint(1, 64), pick([None, (0, 2)])),
-        EffectsChoices(pick(Method), *(awkward(rng) for _ in range(3))),
+        EffectsChoices(pick(Method)),
+        CircuitChoices(rng.randint(1, 60)),
+        SourcesChoices(anchor(), tuple(Visit(head(), anchor()) for _ in range(pick([0, 2])))),
     ]
     assert [*values, "choices"] == [field.name for field in fields(State)]
     assert {type(each) for each in own} == {view.choices for view in View} - {None}
@@ -73,6 +86,8 @@ def test_a_version_1_file_opens_whole():
     assert saved.read_file(VERSION_1) == State(
         model=ModelChoice("gpt2"),
         text=DRINK + "\n猫",
+        other="A second sentence",
+        question=choices.Question(" Mary", " John", position=Anchor(59, 2)),
         start_token=False,
         masks=(((0, 10), Mode.ZERO), ((4, 11), Mode.MEAN), ((9, 9), Mode.RULE)),
         rule_heads=36,
@@ -86,7 +101,35 @@ def test_a_version_1_file_opens_whole():
     ).choosing(
         StepsChoices(centre_keys=True),
         SpaceChoices(8, (0, 1)),
-        EffectsChoices(Method.PATCH, " Mary", " John", "A second sentence"),
+        EffectsChoices(Method.PATCH),
+    )
+
+
+def test_a_version_1_question_with_no_rival_stays_against_the_average_token(launch, gpt2, tmp_path):
+    effects = {"method": "patch", "donor": CORRUPTED}
+    values = {"format": "headscope", "version": 1, "text": DRINK, "view": "effects"}
+    (path := tmp_path / "a.headscope").write_text(json.dumps(values | {"effects": effects}))
+    ui = launch(path).settle()
+    assert ui.editors.b.text() == CORRUPTED
+    expected = patching_effects(gpt2.run(DRINK), gpt2.run(CORRUPTED), " Mary")
+    close(ui.view.map.content.values[:, :12], expected)
+
+
+def test_a_version_2_file_opens_whole():
+    assert saved.read_file(VERSION_2) == State(
+        text=DRINK,
+        other=CORRUPTED,
+        side=choices.Side.DIFFERENCE,
+        masks=(((0, 10), Mode.MEAN),),
+        head=(9, 9),
+        view=View.CIRCUIT,
+        question=choices.Question(" Mary", "", True, Anchor(56)),
+        pairs=(choices.Pair("The keys", "The key", " are", " is"), choices.Pair("猫", "狗", "a")),
+        over_pairs=True,
+    ).choosing(
+        EffectsChoices(Method.TOKENS),
+        CircuitChoices(30),
+        SourcesChoices(Anchor(14), (Visit((8, 6), Anchor(3), None, Anchor(-1)),)),
     )
 
 
@@ -116,7 +159,7 @@ def test_only_our_error_comes_out_of_a_mangled_file():
         {"1.1": []},
     ]
     for _ in range(3000):
-        values = json.loads(VERSION_1.read_text("utf-8"))
+        values = json.loads(rng.choice([VERSION_1, VERSION_2]).read_text("utf-8"))
         place = rng.choice(
             [values, *(value for value in values.values() if isinstance(value, dict))]
         )
@@ -149,7 +192,7 @@ def test_text_files_read_the_same_however_they_were_saved(tmp_path, encoding, ne
         ("a.txt", "猫坐在垫子上".encode("gb18030"), "GB18030"),
         ("a.txt", b"PK\3\4\0\0\0\0", "not a text file"),
         ("a.txt", b"a" * 1_000_001, "1 MB"),
-        ("a.headscope", b'{"format": "headscope", "version": 2}', "newer"),
+        ("a.headscope", b'{"format": "headscope", "version": 3}', "newer"),
         ("a.headscope", VERSION_1.read_bytes()[:200], "damaged"),
         ("a.headscope", VERSION_1.read_bytes().replace(b'"9.6"', b"9.6"), "in head"),
         ("a.headscope", b'{"cells": []}', "not a headscope file"),
@@ -222,7 +265,9 @@ def test_the_app_comes_back_as_it_was_left_and_arguments_win(launch):
     ui = launch().settle()
     assert (ui.store.state, ui.window.splitters["right"].sizes()) == (state, sizes)
     ui.window.close()
-    assert launch("a dog").store.state == replace(state, text="a dog", pinned=None)
+    assert launch("a dog").store.state == replace(
+        state, text="a dog", pinned=None, question=choices.Question()
+    )
 
 
 def test_a_damaged_memory_is_set_aside(launch, tmp_path):

@@ -9,7 +9,8 @@ from headscope.models import head_rules
 from headscope.models.core.scoring import Stage
 from headscope.models.heads import Mode
 from headscope.widgets import theme
-from support.driver import RIGHT, SHIFT, close
+from support.driver import RIGHT, SHIFT
+from support.fresh import close
 from support.oracle import oracle, run
 from support.texts import CAT, DRINK
 

@@ -136,6 +136,6 @@ def test_a_sweep_that_waits_does_not_stop_the_perplexity(ui, monkeypatch):
     ui.click(view.methods.buttons[Method.ZERO]).settle()
     ui.store.framed.connect(lambda: said.append(swap.score.text()))
     ui.press("PgUp", swap.slider).settle()
-    assert view.start.isVisible()
+    assert view.finding.start.isVisible()
     assert "untouched" in said[-1]
     assert not any("stopped" in text for text in said)

@@ -12,7 +12,8 @@ from headscope.explorer.views.effects.choices import Method
 from headscope.models.analysis import sweeps
 from headscope.models.sources.catalog import CATALOG
 from support.checkpoints import Book
-from support.driver import RIGHT, close
+from support.driver import RIGHT
+from support.fresh import close
 from support.oracle import oracle
 from support.texts import CAT
 
@@ -168,5 +169,5 @@ def test_a_sweep_that_failed_can_be_started_again(launch, monkeypatch):
         patch.setattr(sweeps, "_OneAtATime", lambda *_: 1 / 0)
         ui.click(ui.view.methods.buttons[Method.ZERO]).settle()
     ui.expected_faults = 1
-    ui.click(ui.notices.error.buttons["Dismiss"]).click(ui.view.start).check()
+    ui.click(ui.notices.error.buttons["Dismiss"]).click(ui.view.finding.start).check()
     assert len(ui.view.ranked) == 2

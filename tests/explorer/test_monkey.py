@@ -12,6 +12,7 @@ from PySide6.QtWidgets import QAbstractButton, QAbstractScrollArea, QApplication
 
 from headscope.explorer.shell.examples import EXAMPLES
 from headscope.widgets.controls import Choice, MenuButton
+from headscope.widgets.editor import Editor
 from support.driver import LEFT, PLAIN, RIGHT, SHIFT
 from support.texts import awkward
 
@@ -51,6 +52,10 @@ KEYS = [
     "Ctrl+2",
     "Ctrl+3",
     "Ctrl+4",
+    "Ctrl+5",
+    "Ctrl+6",
+    "Ctrl+B",
+    "Return",
     "Tab",
 ]
 
@@ -64,7 +69,7 @@ class Monkey:
             self.type: 20, self.paste: 5, self.key: 30, self.click: 25, self.button: 14,
             self.hover: 6, self.wheel: 3, self.slide: 3, self.field: 3, self.menu: 6,
             self.resize: 1, self.theme: 0.4, self.switch: 1.5, self.tour: 0.3, self.file: 1.5,
-            self.restart: 0.2, self.wait: 12, self.check: 7,
+            self.compare: 4, self.pairs: 1, self.restart: 0.2, self.wait: 12, self.check: 7,
         }  # fmt: skip
 
     def act(self):
@@ -88,6 +93,19 @@ class Monkey:
             self.rng.choice([" the", " cat", "s", " a mat", awkward(self.rng, 1)]).strip("\t")
         )
 
+    def compare(self):
+        """Mostly with one word for another, so that there is a circuit to find."""
+        editors, text = self.ui.editors, self.ui.editor.text()
+        self.ui.press("Ctrl+B", editors.a).press("Ctrl+A", editors.b)
+        other = text.replace(" the", " a", 1) if self.rng.random() < 0.7 else text + " of"
+        QApplication.clipboard().setText(other)
+        self.ui.press("Ctrl+V").press(self.rng.choice(["Ctrl+3", "Ctrl+4", "Ctrl+4", "Ctrl+6"]))
+
+    def pairs(self):
+        rows = [f"{self.rng.choice(['the', 'a', 'x y'])} of\tto of\tthe\ta" for _ in range(3)]
+        QApplication.clipboard().setText("\n".join([*rows, awkward(self.rng, 3)]))
+        self.ui.choose(self.rng.choice(["Paste pairs"] * 3 + ["Remove the pairs"]))
+
     def paste(self):
         if len(self.ui.editor.text()) > 300:
             self.ui.press("Ctrl+A", self.ui.editor)
@@ -99,7 +117,7 @@ class Monkey:
     def click(self):
         button, modifier = self.rng.choice([(LEFT, PLAIN)] * 3 + [(RIGHT, PLAIN), (RIGHT, SHIFT)])
         area, point = self.spot()
-        self.ui.click(area, point, LEFT if area is self.ui.editor else button, modifier)
+        self.ui.click(area, point, LEFT if isinstance(area, Editor) else button, modifier)
 
     def button(self):
         button = self.pick(QAbstractButton)
@@ -130,6 +148,7 @@ class Monkey:
 
     def menu(self):
         others = ["Hide the start", "Subtract the mean", self.rng.choice(EXAMPLES).title]
+        others += ["After the last", "After the chosen", "Against the average"]
         options = self.pick(Choice).options.values()
         self.rng.choice([*options, *map(self.ui.action, others)]).trigger()
 
@@ -159,6 +178,8 @@ class Monkey:
                 ("a.csv", "Grid as CSV"),
                 ("a.svg", "Grid as a figure"),
                 ("a.pdf", "Tokens as a figure"),
+                ("a.svg", "View as a figure"),
+                ("a.csv", "View as CSV"),
             ]
         )
         self.answer(self.folder / name)
@@ -177,8 +198,12 @@ class Monkey:
 
     def check(self):
         store = self.ui.store
-        if store.state.model.source == "gpt2" and len(store.state.text) > 60:
+        if store.state.model.source == "gpt2" and (
+            len(store.state.text) > 60 or store.state.other or store.state.pairs
+        ):
             self.ui.window.models.open(self.sources[0])  # its sweeps would take all the time
+        if len(store.state.pairs) > 5:
+            store.update(pairs=store.state.pairs[:3])
         self.ui.check()
 
 

@@ -17,14 +17,15 @@ from headscope.models.core.scoring import Stage
 from headscope.models.heads import Mode
 from headscope.widgets import theme
 from headscope.widgets.labels import Line
-from support.driver import RIGHT, close
+from support.driver import RIGHT
+from support.fresh import close
 from support.texts import CAT, DRINK
 from support.tiny import windowed
 
 
 def test_the_indirect_object_walk_through(ui):
     view = ui.choose("Which heads pick the name").settle().view
-    assert "+3.36" in view.summary.text()
+    assert "+3.36" in view.finding.summary.text()
     assert view.ranked[:3] == [(10, 7), (9, 9), (9, 6)]
     known = []
     ui.store.framed.connect(lambda: known.append(len(view.ranked)))
@@ -38,7 +39,7 @@ def test_the_indirect_object_walk_through(ui):
     assert not view.ranked
     assert ui.settle().view.map.content.values[0, 10] == 0
     ui.press("Ctrl+Shift+M").click(view.methods.buttons[Method.PATCH]).check()
-    assert "−2.48" in view.summary.text()
+    assert "−2.48" in view.finding.summary.text()
 
 
 def test_typing_goes_on_during_a_sweep_and_a_cancelled_one_resumes(ui):
@@ -48,9 +49,9 @@ def test_typing_goes_on_during_a_sweep_and_a_cancelled_one_resumes(ui):
     assert not view.ranked
     ui.wait(lambda: view.ranked)
     assert ui.ribbon.labels[-1] == "·today"
-    ui.click(view.cancel).settle()
+    ui.click(view.finding.cancel).settle()
     assert 0 < len(view.ranked) < 144
-    ui.click(view.start).check()
+    ui.click(view.finding.start).check()
     assert len(view.ranked) == 144
 
 
@@ -58,21 +59,21 @@ def test_a_long_sweep_shows_an_estimate_and_waits(ui, monkeypatch):
     monkeypatch.setattr(scheduler, "LONG", 0)
     view = ui.open_view(View.EFFECTS)
     ui.click(view.methods.buttons[Method.MEAN]).settle()
-    assert "takes about" in view.summary.text()
+    assert "takes about" in view.finding.summary.text()
     assert not view.ranked
-    ui.click(view.start).check()
+    ui.click(view.finding.start).check()
     assert len(view.ranked) == 144
 
 
 def test_a_bad_target_or_second_sentence_shows_how_it_splits(ui):
     view = ui.open_view(View.EFFECTS)
-    assert "“,” leads the average token" in view.summary.text()
-    ui.type(" headscope", view.fields["target"]).check()
-    assert "·head | scope" in view.summary.text()
+    assert "“,” leads the average token" in view.finding.summary.text()
+    ui.type(" headscope", ui.fields["target"]).check()
+    assert "·head | scope" in view.finding.summary.text()
     assert not view.ranked
     ui.press("Ctrl+A").press("Del").click(view.methods.buttons[Method.PATCH])
-    ui.type("A dog", view.fields["donor"]).check()
-    assert "(⟨start⟩ | A | ·dog)" in view.summary.text()
+    ui.settle().click(view.finding.compare).press("Ctrl+A").type("A dog", ui.editors.b).check()
+    assert "(⟨start⟩ | A | ·dog)" in view.finding.summary.text()
 
 
 def test_the_layers_view_ends_where_the_prediction_panel_is(ui):
@@ -81,9 +82,9 @@ def test_the_layers_view_ends_where_the_prediction_panel_is(ui):
     assert ranks.texts.index("1") == 1 + 9
     labels, _, shares = ui.window.predictions.table.columns
     assert guesses.texts[-1].startswith(f"\u2068{labels.texts[0]}\u2069 {shares.values[0]:.0%}")
-    assert "9 × 768 = 6,912" in view.size_line.text()
+    assert "9 × 768 = 6,912" in view.finding.summary.text()
     ui.type(" Friday").check()
-    assert "10 × 768" in view.size_line.text()
+    assert "10 × 768" in view.finding.summary.text()
     assert ui.click_row(view.table, 3).wall.head[0] == 2
 
 
@@ -252,7 +253,7 @@ def test_going_back_to_a_question_shows_its_answer_at_once(launch, tiny):
     frames = []
     ui.store.framed.connect(lambda: frames.append(ui.store.frame))
     ui.press("Ctrl+Z", ui.editor).press("Ctrl+Z").settle()
-    assert [frame.focus.view.values is before for frame in frames] == [True]
+    assert [np.array_equal(frame.focus.view.values, before) for frame in frames] == [True]
 
 
 def test_a_window_and_another_scale_reach_every_view_and_export(launch, tiny, tmp_path, answer):

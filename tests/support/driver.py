@@ -1,10 +1,7 @@
 """Drives the real window with clicks and keys, and checks what it shows."""
 
-from functools import cache
+import os
 
-import numpy as np
-import torch
-from numpy.testing import assert_allclose
 from PySide6.QtCore import QEvent, QMimeData, QPointF, Qt, QUrl
 from PySide6.QtGui import (
     QAction,
@@ -20,26 +17,11 @@ from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication, QToolTip
 
 from headscope.explorer.compute.scheduler import Task
-from headscope.explorer.document.state import Pattern, Show
-from headscope.explorer.registry import View
-from headscope.explorer.views.effects.choices import EffectsChoices, Method
-from headscope.models import (
-    ablation_effects,
-    direct_effects,
-    head_rules,
-    load,
-    logit_lens,
-    patching_effects,
-)
-from headscope.models.core.scoring import Stage
-from headscope.models.heads import Mode
-from headscope.models.runs.model import run_work
-from headscope.models.work import finish
+from support.fresh import check_numbers
 
 LEFT, RIGHT = Qt.MouseButton.LeftButton, Qt.MouseButton.RightButton
 PLAIN, SHIFT = Qt.KeyboardModifier.NoModifier, Qt.KeyboardModifier.ShiftModifier
-
-fresh_model = cache(load)
+PATIENCE = 1000 * int(os.environ.get("TEST_PATIENCE", "180"))  # seconds for the window to answer
 
 
 class Driver:
@@ -48,18 +30,22 @@ class Driver:
         self.editor, self.ribbon = window.text.editor, window.text.ribbon
         self.grid, self.wall = window.grid.grid, window.heads.all.wall
         self.card, self.notices = window.heads.card, window.notices
-        self.expected_faults = 0
+        self.editors, self.expected_faults = window.text.editors, 0
 
     @property
     def view(self):
         return self.window.views.views[self.store.state.view]
 
     @property
+    def fields(self):
+        return self.window.views.question.fields
+
+    @property
     def error(self):
         return self.notices.error.label.text() if self.notices.error.isVisible() else ""
 
     def wait(self, condition):
-        self.qtbot.waitUntil(lambda: bool(condition()), timeout=180_000)
+        self.qtbot.waitUntil(lambda: bool(condition()), timeout=PATIENCE)
 
     def settle(self):
         self.wait(lambda: self.window.session.is_settled)
@@ -133,6 +119,7 @@ class Driver:
         return self
 
     def open_view(self, view):
+        self.click(self.window.rail.buttons[view.room])
         self.click(self.window.views.tabs.buttons[view]).settle()
         return self.view
 
@@ -157,85 +144,8 @@ class Driver:
         assert self.notices.faults == self.expected_faults
         assert frame.state == state
         assert self.editor.text() == state.text
+        assert self.editors.b.text() == (state.other or "")
         if frame.stopped - {Task.VIEW}:
             self.click(self.window.status.resume).check()
             return
-        model = fresh_model(state.model.source, n_heads=state.model.n_heads)
-        masks = dict.fromkeys(list(head_rules(model))[: state.rule_heads], "rule") | dict(
-            state.masks
-        )
-        tokens = model.tokenize(state.text, state.start_token)
-        assert tuple(self.ribbon.labels) == tokens.labels
-        assert set(self.wall.badges) == set(masks)
-        assert self.wall.head == state.head
-        if not tokens:
-            assert self.grid.data is None
-            return
-
-        def run(masks):
-            return finish(run_work(model, tokens, {h: Mode(m) for h, m in masks.items()}))
-
-        trace, plain, pinned = run(masks), run({}), tokens.find(state.pinned)
-        at = len(tokens) - 1 if pinned is None else pinned
-        assert self.ribbon.marks.chosen == self.grid.marks.chosen == at
-        close(self.ribbon.weights, trace.attention(state.head)[at, : at + 1])
-        close(self.grid.data.values, _grid(state, trace, plain, run))
-        self._check_wall(state, trace, plain, at)
-        guesses = self.window.predictions.table.columns
-        close(guesses[2].values[0], torch.from_numpy(trace.logits(at)).softmax(0).max())
-        self._check_view(state, trace, plain, at)
-
-    def _check_wall(self, state, trace, plain, at):
-        head, content, second = state.head, self.wall.content, trace.tokens.find(state.second)
-        weights = trace.attention(head)
-        if state.wall.show is Show.PATTERN and not state.hide_start:
-            first, size = self.store.frame.focus.wall.first, content.weights.shape[-1]
-            assert first <= at < first + size
-            close(content.weights[head], weights[first : first + size, first : first + size])
-        elif state.wall.show is Show.LINK and second is not None:
-            close(content.values[head], weights[max(at, second), min(at, second)])
-        elif state.wall.show is Show.CHANGE and len(weights) > 1:
-            close(content.values[head], abs(weights - plain.attention(head))[1:].sum(1).mean() / 2)
-
-    def _check_view(self, state, trace, plain, at):
-        view, head = self.view, state.head
-        if state.view is View.STEPS:
-            close(view.projections.vectors[-1].values, trace.value(head)[at])
-            close(view.context.vectors[0].values, trace.context(head)[at])
-            close(view.keys.columns[5].values, trace.attention(head)[at, : at + 1])
-        elif state.view is View.SPACE:
-            scores = trace.scores(head)[at, view.plane.data.first : at + 1]
-            root = trace.model.config.key_width**0.5
-            assert_allclose(view.plane.data.scores, (scores - scores.mean()) / root, atol=5e-3)
-        elif state.view is View.LAYERS:
-            close(view.table.columns[1].vectors[-1], trace.residual(trace.model.config.layers)[at])
-            assert view.table.count == len(logit_lens(trace, at))
-        elif not self.store.frame.focus.view.problem and not self.store.frame.stopped:
-            close(view.map.content.values, _effects(state, trace, plain, at))
-
-
-def close(shown, expected):
-    assert_allclose(shown, expected, rtol=1e-3, atol=2e-3)
-
-
-def _grid(state, trace, plain, run):
-    stage, head = state.grid.stage, state.head
-    scaled = trace.scores(head) / trace.model.config.key_width**0.5
-    if stage is not Stage.SOFTMAX:
-        return {Stage.RAW: trace.scores(head), Stage.SCALED: scaled}.get(stage, np.tril(scaled))
-    if state.grid.pattern is Pattern.RULE:
-        return run({head: "rule"}).attention(head)
-    change = state.grid.pattern is Pattern.CHANGE
-    return trace.attention(head) - change * plain.attention(head)
-
-
-def _effects(state, trace, plain, at):
-    choices = state.of(EffectsChoices)
-    question = choices.target or int(plain.logits(at).argmax()), choices.rival or None
-    if choices.method is Method.DIRECT:
-        return direct_effects(trace, *question, position=at)
-    if choices.method is Method.PATCH:
-        masks = trace.masking.masks
-        donor = trace.model.run(choices.donor, start_token=state.start_token, masks=masks)
-        return patching_effects(trace, donor, *question, position=at)
-    return ablation_effects(trace, *question, mode=choices.method.value, position=at)
+        check_numbers(self)

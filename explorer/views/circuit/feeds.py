@@ -30,7 +30,7 @@ class FeedsPanel(Panel):
         self.table = Table(
             "What feeds it", "Click a head to choose it. Right-click or M masks it.", 2
         )
-        self.table.setMinimumHeight(2 * self.table.row_height)
+        self.table.setMinimumHeight(3 * self.table.row_height)
         self.follow = button(
             "Steps", "Follow this head step by step", lambda: store.update(view=View.STEPS)
         )

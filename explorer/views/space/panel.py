@@ -44,7 +44,7 @@ class SpaceView(ViewOf["Space"]):
         )
         self.slider.setMinimum(1)
         self.verdict, self.caveat = Label(lines=2), Label(look="note", lines=2)
-        question = Line("How few directions are enough?", "title")
+        question = Line("How few directions will do?", "title")
         poorer = row(
             column(question, self.slider, self.verdict, self.curve, self.caveat, spacing=3),
             self.grid,

@@ -99,7 +99,7 @@ class StepsView(ViewOf["Walk"]):
         note = "no position is added; q and k are rotated"
         if walk.position is not None:
             rows += [(f"+ position {at}", walk.position), ("= input", walk.input)]
-            note = "what the token is, plus where it is"
+            note = "what it is, plus where it is"
         rows.append((f"as layer {frame.state.head[0]} reads it", walk.read))
         self.embedding.show_vectors([Vector(label, values, names=names) for label, values in rows])
         self.notes[0].setText(f"{len(walk.token):,} numbers: {note}")

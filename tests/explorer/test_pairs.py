@@ -1,0 +1,150 @@
+import csv
+import io
+import json
+import random
+
+import numpy as np
+import pytest
+from PySide6.QtWidgets import QApplication
+
+from headscope.explorer import cli
+from headscope.explorer.document.pairs import COLUMNS, bundled, read_pairs
+from headscope.explorer.document.state import Pair
+from headscope.explorer.registry import View
+from headscope.models import HeadscopeError, study_pairs
+from support.fresh import close
+from support.texts import awkward
+
+ROWS = [
+    ['Well, the "keys"; all', "Well, the key; one", "are", "is"],
+    ["Café 猫\nand", "b", "x", ""],
+]
+PAIRS = (Pair(*ROWS[0][:2], " are", " is"), Pair(*ROWS[1][:2], " x"))
+PUBLISHED = (  # Wang et al. 2022
+    "0.1 0.10 2.2 3.0 4.11 5.5 5.8 5.9 6.9 7.3 7.9 8.6 8.10 9.0 9.6 9.7 9.9 10.0 10.1 10.2 10.6 "
+    "10.7 10.10 11.2 11.9 11.10"
+)
+
+
+def table(rows, **dialect):
+    csv.writer(text := io.StringIO(), **dialect).writerows(rows)
+    return text.getvalue()
+
+
+@pytest.mark.parametrize("delimiter", ",;\t")
+@pytest.mark.parametrize(
+    "rows",
+    [
+        [COLUMNS, *ROWS],
+        ROWS,
+        [
+            ["My pairs", "", "", ""],
+            [],
+            [" Text", "OTHER ", "Target", "Against"],
+            ROWS[0],
+            [""] * 4,
+            ROWS[1],
+        ],
+        [["n", *COLUMNS[::-1], "notes", ""], *([7, *row[::-1], "a, b", ""] for row in ROWS)],
+        [COLUMNS, ROWS[0], COLUMNS, ROWS[1][:3]],
+    ],
+    ids=["plain", "no header", "title and blanks", "other columns", "header again"],
+)
+def test_tables_read_the_same_however_they_were_saved(rows, delimiter):
+    assert read_pairs("\ufeff" + table(rows, delimiter=delimiter)) == (PAIRS, [])
+
+
+def test_json_lines_and_answers_that_continue_a_word():
+    lines = [json.dumps(dict(zip(COLUMNS, row, strict=True))) for row in ROWS]
+    lines.append('{"text": "Mr Durs", "other": "Mr Bl", "target": "|ley", "against": null}')
+    assert read_pairs("\n\n".join(lines)) == ((*PAIRS, Pair("Mr Durs", "Mr Bl", "ley")), [])
+
+
+@pytest.mark.parametrize(
+    ("bad", "why"),
+    [
+        ("When a, b,When c, d,x,y", "more cells"),
+        ('"never closed,b,x,y', "quotation marks"),
+        ("a,,x,y", "no other"),
+        ("a note", "no other"),
+    ],
+)
+def test_a_bad_row_is_named_and_the_rest_are_read(bad, why):
+    found = read_pairs(f'text,other,target,against\n{bad}\n"a, b",c,x,y')
+    assert found.pairs == (Pair("a, b", "c", " x", " y"),)
+    assert found.warning.startswith("Line 2 was skipped") and why in found.warning
+
+
+@pytest.mark.parametrize("bad", ["[1]", "{", '{"text": "a", "other": "b", "target": 7}'])
+def test_a_bad_json_line_is_named(bad):
+    found = read_pairs(f'{{"text": "a", "other": "b", "target": "c"}}\n{bad}')
+    assert len(found.pairs) == 1 and found.warning.startswith("Line 2")
+
+
+def test_only_our_error_comes_out_of_any_text():
+    rng, refused = random.Random(0), 0
+    for _ in range(1000):
+        pieces = [",", ",", "\n", '"', "\t", "{", "text,other,target\n", "a", "b", awkward(rng, 2)]
+        try:
+            assert all(
+                p.text and p.other and p.target
+                for p in read_pairs("".join(rng.choices(pieces, k=20))).pairs
+            )
+        except HeadscopeError:
+            refused += 1
+    assert 100 < refused < 990
+    with pytest.raises(HeadscopeError, match="limit is 500"):
+        read_pairs("a,b,c,d\n" * 501)
+
+
+def test_the_indirect_object_set_finds_the_published_circuit(gpt2):
+    pairs = bundled("indirect-objects")
+    assert not any({p.target, p.against} & {f" {word}" for word in p.other.split()} for p in pairs)
+    study = study_pairs(gpt2, [pair.row for pair in pairs])
+    top = [divmod(n, 12) for n in np.argsort(-abs(study.circuit.mean(0)), axis=None)[:26]]
+    assert len({f"{layer}.{head}" for layer, head in top} & set(PUBLISHED.split())) >= 20
+    assert study.faithfulness(top) >= 0.75
+
+
+def test_the_agreement_set_shows_the_mean_and_the_spread_and_a_click_opens_a_pair(ui, gpt2):
+    view = ui.open_view(View.EFFECTS)
+    ui.choose("Subject-verb agreement").settle()
+    pairs, study = bundled("agreement"), ui.store.frame.focus.view
+    assert not study.skipped and (study.metrics[:, 0] > study.metrics[:, 1]).all()
+    _, dots, means, spreads = view.study.ranking.columns
+    close([means.values[0], spreads.values[0]], [dots.samples[0].mean(), dots.samples[0].std()])
+    assert dots.samples.shape == (144, len(pairs))
+    ui.click_row(view.study.pairs, 3).check()
+    assert (ui.editor.text(), ui.editors.b.text()) == (pairs[3].text, pairs[3].other)
+    close(view.map.content.values[:, :12], study.effects[3])
+    frames = []
+    ui.store.framed.connect(lambda: frames.append(ui.store.frame))
+    ui.click(view.finding.scope.buttons[True]).settle()
+    assert [frame.focus.view.done for frame in frames] == [len(pairs)]  # it was remembered
+
+
+def test_pasted_pairs_name_their_bad_rows_and_can_be_undone(launch, tiny):
+    ui = launch("--model", tiny("llama"), "--view", "circuit").settle()
+    QApplication.clipboard().setText("of the\tof a\tthe\ta\nlonely\nof the the\tof\tthe\ta\n")
+    ui.choose("Paste pairs").check()
+    assert "Line 2 was skipped" in ui.error
+    assert "Pair 2: A circuit needs two texts of the same length" in ui.view.finding.summary.text()
+    assert "These 12 heads make 100%" in ui.view.finding.headline.text()
+    assert ui.press("Ctrl+Z", ui.editor).store.state.pairs == ()
+    QApplication.clipboard().setText("just words")
+    assert "no pairs" in ui.choose("Paste pairs").error
+
+
+def test_a_file_of_pairs_opens_from_the_menu_a_drop_and_the_flag(launch, tmp_path, answer, capsys):
+    path = answer(tmp_path / "a.csv")
+    path.write_text("text;other;target\r\nthe cat;a cat;cat\r\nbad\r\n=the;=a;dog\r\n", "utf-16")
+    expected = (Pair("the cat", "a cat", " cat"), Pair("=the", "=a", " dog"))
+    ui = launch("--model", "toy").settle()
+    assert ui.drop(path).settle().store.state.pairs == expected
+    assert ui.choose("Remove the pairs").choose("Open pairs").store.state.pairs == expected
+    out = tmp_path / "out.csv"
+    assert cli.main(["--model=toy", f"--pairs={path}", f"--export-view={out}"]) == 0
+    assert "Line 3 was skipped" in capsys.readouterr().err
+    _, first, second, mean, _ = csv.reader(out.read_text("utf-8-sig").splitlines())
+    assert second[:3] == ["[2] =the", "[2] =a", "[2]  dog"]
+    close(np.float32(mean[5:]), np.float32([first[5:], second[5:]]).mean(0))

@@ -1,0 +1,197 @@
+"""What the widgets must hold, worked out afresh from the State through the public interface."""
+
+from functools import cache, partial
+
+import numpy as np
+import pytest
+import torch
+from numpy.testing import assert_allclose
+
+from headscope import models
+from headscope.explorer.compute.results import Studied, Unasked
+from headscope.explorer.document.state import Pattern, Show
+from headscope.explorer.registry import View
+from headscope.explorer.views.circuit.choices import CircuitChoices
+from headscope.explorer.views.effects.choices import EffectsChoices, Method
+from headscope.models.analysis.pairing import Pairing
+from headscope.models.core.scoring import Stage
+from headscope.models.heads import Mode
+from headscope.models.runs.model import run_work
+from headscope.models.work import finish
+
+fresh_model = cache(models.load)
+
+
+def close(shown, expected):
+    assert_allclose(shown, expected, rtol=1e-3, atol=2e-3)
+
+
+class Fresh:
+    def __init__(self, state):
+        self.state = state
+        self.model = model = fresh_model(state.model.source, n_heads=state.model.n_heads)
+        safest = list(models.head_rules(model))[: state.rule_heads]
+        self.masks = dict.fromkeys(safest, "rule") | dict(state.masks)
+        self.a = self.run(state.text)
+        self.b = None if state.other is None else self.run(state.other)
+        self.trace = self.b if state.shows_b else self.a
+        pinned = self.trace.tokens.find(state.pinned)
+        self.at = len(self.trace.ids) - 1 if pinned is None else pinned
+        self.has_b = bool(self.b and self.b.ids)
+        self.pairing = Pairing(self.a.tokens.ids, self.b.tokens.ids) if self.has_b else None
+        self.subtracts = state.shows_difference and self.has_b
+
+    def run(self, text, masks=None):
+        tokens = self.model.tokenize(text, self.state.start_token)
+        masks = {head: Mode(m) for head, m in (self.masks if masks is None else masks).items()}
+        return finish(run_work(self.model, tokens, masks))
+
+    def shown(self, grid_of):
+        """A [T, T] array of the text on show, or the difference where tokens are paired."""
+        if not self.subtracts:
+            return grid_of(self.trace)
+        ours, theirs = grid_of(self.a), grid_of(self.b)
+        own, partners = self.pairing.indices()
+        difference = np.zeros_like(ours)
+        difference[np.ix_(own, own)] = ours[own][:, own] - theirs[partners][:, partners]
+        return difference
+
+    def grid(self, trace):
+        state, stage, head = self.state, self.state.grid.stage, self.state.head
+        scaled = trace.scores(head) / trace.model.config.key_width**0.5
+        if stage is not Stage.SOFTMAX:
+            return {Stage.RAW: trace.scores(head), Stage.SCALED: scaled}.get(stage, np.tril(scaled))
+        if state.grid.pattern is Pattern.RULE:
+            return self.run(trace.tokens.text, {head: "rule"}).attention(head)
+        change = state.grid.pattern is Pattern.CHANGE
+        return trace.attention(head) - change * self.run(trace.tokens.text, {}).attention(head)
+
+    def question(self):
+        question, marked = self.state.question, self.a.tokens.find(self.state.question.position)
+        at = len(self.a.ids) - 1 if marked is None else marked
+        in_b = self.pairing.counterpart(at) if self.has_b else None
+        target = question.target or int(self.run(self.state.text, {}).logits(at).argmax())
+        rival = question.rival or None
+        if rival is None and in_b is not None and not question.average:
+            rival = int(self.run(self.state.other, {}).logits(in_b).argmax())
+            same = self.model.tokenize(target, False).ids if question.target else (target,)
+            rival = None if (rival,) == same else rival
+        return {"target": target, "against": rival, "position": at}
+
+
+def check_numbers(ui):
+    fresh = Fresh(state := ui.store.shown)
+    trace, at = fresh.trace, fresh.at
+    assert tuple(ui.ribbon.labels) == trace.tokens.labels
+    assert set(ui.wall.badges) == set(fresh.masks)
+    assert ui.wall.head == state.head
+    if not trace.ids:
+        assert ui.grid.data is None
+        return
+    assert ui.ribbon.marks.chosen == ui.grid.marks.chosen == at
+    close(ui.ribbon.weights, trace.attention(state.head)[at, : at + 1])
+    close(ui.grid.data.values, fresh.shown(fresh.grid))
+    _check_wall(ui, fresh)
+    guesses = ui.window.predictions.table.columns
+    close(guesses[2].values.max(), torch.from_numpy(trace.logits(at)).softmax(0).max())
+    if fresh.subtracts and (in_b := fresh.pairing.counterpart(at)) is not None:
+        close(guesses[3].values.max(), torch.from_numpy(fresh.b.logits(in_b)).softmax(0).max())
+    result = ui.store.frame.focus.view
+    if isinstance(result, Unasked):
+        assert ui.view.finding.summary.text() == result.problem != ""
+    elif isinstance(result, Studied):
+        _check_study(ui, fresh, result)
+    elif not ui.store.frame.stopped:
+        CHECKS[state.view](ui.view, fresh, result)
+
+
+def _check_wall(ui, fresh):
+    state, trace, at = fresh.state, fresh.trace, fresh.at
+    head, content, second = state.head, ui.wall.content, trace.tokens.find(state.second)
+    weights = fresh.shown(lambda each: each.attention(head))
+    if state.wall.show is Show.PATTERN and not state.hide_start:
+        first, size = ui.store.frame.focus.wall.first, content.weights.shape[-1]
+        assert first <= at < first + size
+        close(content.weights[head], weights[first : first + size, first : first + size])
+    elif state.wall.show is Show.LINK and second is not None:
+        close(np.nan_to_num(content.values[head]), weights[max(at, second), min(at, second)])
+    elif state.wall.show is Show.CHANGE and len(weights) > 1:
+        if not fresh.subtracts:
+            weights = weights - fresh.run(trace.tokens.text, {}).attention(head)
+        if not fresh.subtracts or len(fresh.a.ids) == len(fresh.b.ids):
+            close(content.values[head], abs(weights)[1:].sum(1).mean() / 2)
+
+
+def _check_steps(view, fresh, _):
+    trace, head, at = fresh.trace, fresh.state.head, fresh.at
+    close(view.projections.vectors[-1].values, trace.value(head)[at])
+    close(view.context.vectors[0].values, trace.context(head)[at])
+    close(view.keys.columns[5].values, trace.attention(head)[at, : at + 1])
+
+
+def _check_space(view, fresh, _):
+    scores = fresh.trace.scores(fresh.state.head)[fresh.at, view.plane.data.first : fresh.at + 1]
+    root = fresh.model.config.key_width**0.5
+    assert_allclose(view.plane.data.scores, (scores - scores.mean()) / root, atol=5e-3)
+
+
+def _check_layers(view, fresh, _):
+    layers = fresh.model.config.layers
+    vector = fresh.trace.residual(layers)[fresh.at]
+    if fresh.subtracts:
+        vector = vector - fresh.b.residual(layers)[fresh.pairing.counterpart(fresh.at)]
+    close(view.table.columns[1].vectors[-1], vector)
+    assert view.table.count == len(models.logit_lens(fresh.trace, fresh.at))
+
+
+def _check_effects(view, fresh, _):
+    method = fresh.state.of(EffectsChoices).method
+    sweep = {
+        Method.DIRECT: models.direct_effects,
+        Method.PATCH: partial(models.patching_effects, donor=fresh.b),
+        Method.TOKENS: partial(models.patching_effects, donor=fresh.b, by="token"),
+    }.get(method, partial(models.ablation_effects, mode=method.value))
+    shown = (view.tokens if method is Method.TOKENS else view.map).content.values
+    close(shown, sweep(fresh.a, **fresh.question(), mlps=True)[:, : shown.shape[1]])
+
+
+def _check_circuit(view, fresh, found):
+    circuit = models.find_circuit(fresh.a, fresh.b, **fresh.question())
+    shown = [box.effect for box in view.canvas.data.boxes] if view.nodes else []
+    close(shown, [circuit.effects[node] for node in view.nodes])
+    strongest = np.sort(abs(circuit.effects), axis=None)[::-1]
+    close(np.abs(shown), strongest[: len(shown)])
+    assert len(shown) == fresh.state.of(CircuitChoices).kept or strongest[len(shown) :].sum() < 1e-3
+    if share := view.curve.shares.get(len(shown)):
+        assert f"{share:z.0%}".replace("-", "−") in view.finding.headline.text()
+        assert share == pytest.approx(circuit.faithfulness(len(shown)), abs=0.02, rel=0.02)
+
+
+def _check_sources(view, fresh, why):
+    found = models.score_sources(fresh.trace, fresh.state.head, fresh.at, why.key, why.versus)
+    for table, shares in zip(view.lists, (found.query, found.key), strict=True):
+        values = table.columns[-1].values
+        close(abs(values[0]), max(map(abs, shares.values())))
+        assert_allclose(values.sum(), found.lead, rtol=1e-3, atol=5e-3)
+
+
+def _check_study(ui, fresh, study):
+    state = fresh.state
+    rows = [pair.row for n, pair in enumerate(state.pairs) if n not in study.skipped]
+    assert ui.view.study.pairs.count == len(state.pairs)
+    if rows and not ui.store.frame.stopped:
+        found = models.study_pairs(
+            fresh.model, rows, start_token=state.start_token, masks=fresh.masks
+        )
+        effects = found.circuit if state.view is View.CIRCUIT else found.direct
+        close(ui.view.study.map.content.values, effects.mean(0))
+
+
+CHECKS = {
+    View.STEPS: _check_steps,
+    View.SPACE: _check_space,
+    View.LAYERS: _check_layers,
+    View.EFFECTS: _check_effects,
+    View.CIRCUIT: _check_circuit,
+    View.SOURCES: _check_sources,
+}
