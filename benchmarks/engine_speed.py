@@ -1,15 +1,17 @@
 """The engine beside `transformers`, the floor and, if it is installed, TransformerLens."""
 
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor, wait
 from functools import partial
 from importlib.util import find_spec
 from typing import Any
 
+import psutil
 import torch
 from timing import against, header, medians, ms, row, text_of_length
 from transformers import AutoModelForCausalLM
 
-from headscope.models import ablation_effects
+from headscope.models import ablation_effects, find_circuit, score_sources, study_pairs
 from headscope.models.runs.model import Model
 from headscope.models.runs.trace import Trace
 from headscope.models.sources.catalog import CATALOG
@@ -125,3 +127,53 @@ def report(name: str, model: Model, peer: Peer) -> None:
         speed_up,
         "–",
     )
+
+
+def report_circuits(model: Model) -> None:
+    header("Many heads, 15 tokens", "Ours", "Beside", "Ratio")
+    trace = model.run(DRINK)
+    for what, old, new in (("the 11th", ", John", ", Mary"), ("the 2nd", "When", "After")):
+        changed = model.run(DRINK.replace(old, new))
+
+        def circuit(changed: Trace = changed) -> None:
+            found = find_circuit(trace, changed, " Mary", " John")
+            found.links(30)
+            found.faithfulness(30)
+
+        sweep = partial(ablation_effects, trace, " Mary", " John")
+        times = medians({"ours": circuit, "sweep": sweep}, rounds=3)
+        ratio = against(times["ours"] / times["sweep"], 0.6, at_most=True)
+        row(
+            f"A circuit, {what} token changed",
+            ms(times["ours"]),
+            f"sweep {ms(times['sweep'])}",
+            ratio,
+        )
+
+    last = model.config.layers - 1, 0
+    works = {
+        "ours": partial(score_sources, trace, last, -1, 2),
+        "key": lambda: model.run(DRINK + " the", reuse=trace).logits(),
+    }
+    times = medians(works, rounds=15)
+    ratio = against(times["ours"] / times["key"], 2, at_most=True)
+    row("Why there?, in the last layer", ms(times["ours"]), f"keystroke {ms(times['key'])}", ratio)
+
+    pair = DRINK, DRINK.replace(", John", ", Mary"), " Mary", " John"
+    few, many = (_peak_memory(partial(study_pairs, model, [pair] * count)) for count in (4, 40))
+    row(
+        "Peak memory, 40 pairs",
+        f"{many / 1e6:,.0f} MB",
+        f"4 pairs {few / 1e6:,.0f} MB",
+        f"{many / few:.2f}×",
+    )
+
+
+def _peak_memory(work: Callable[[], object]) -> int:
+    process, peak = psutil.Process(), 0
+    with ThreadPoolExecutor(1) as pool:
+        running = pool.submit(work)
+        while wait([running], timeout=0.005).not_done:
+            peak = max(peak, process.memory_info().rss)
+        running.result()
+    return peak

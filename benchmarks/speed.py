@@ -1,6 +1,6 @@
 """Every speed figure in docs/speed.md, as Markdown tables.
 
-    .venv/bin/python benchmarks/speed.py [--model NAME]... [--only engine|window]
+    .venv/bin/python benchmarks/speed.py [--model NAME]... [--only engine|circuits|window]
 
 The targets are GPT-2's. With no display, the window is painted offscreen.
 """
@@ -21,7 +21,7 @@ from headscope.models.sources.catalog import CATALOG
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--model", action="append", choices=CATALOG, help="default: gpt2")
-    parser.add_argument("--only", choices=["engine", "window"])
+    parser.add_argument("--only", choices=["engine", "circuits", "window"])
     options = parser.parse_args()
     if system.obstacle():
         os.environ["QT_QPA_PLATFORM"] = "offscreen"
@@ -29,9 +29,11 @@ def main() -> None:
     for name in options.model or ["gpt2"]:
         print(f"\n### {name} (torch {torch.__version__}, {torch.get_num_threads()} threads)")
         model, peer = load(name), engine_speed.Peer(name)
-        if options.only != "window":
+        if options.only in (None, "engine"):
             engine_speed.report(name, model, peer)
-        if options.only != "engine":
+        if options.only in (None, "circuits"):
+            engine_speed.report_circuits(model)
+        if options.only in (None, "window"):
             window_speed.report(name, model, peer.floor)
 
 
