@@ -5,6 +5,7 @@ The two sets under sets/ are model-written.
 
 import csv
 import json
+import re
 from collections.abc import Iterator
 from importlib.resources import files
 from pathlib import Path
@@ -44,9 +45,9 @@ def bundled(name: str) -> tuple[Pair, ...]:
 def read_pairs(text: str) -> PairSet:
     check_text(text)
     lines = plain_newlines(text.lstrip("\ufeff")).split("\n")
-    first = next((line.strip() for line in lines if line.strip()), "")
+    is_json = any(re.match(r'[\s\[]*\{\s*("|$)', line) for line in lines[:ABOVE_HEADER])
     pairs, skipped = [], []
-    for line, fields in _json_rows(lines) if first.startswith("{") else _table_rows(lines):
+    for line, fields in _json_rows(lines) if is_json else _table_rows(lines):
         pair = fields if isinstance(fields, str) else _pair(fields)
         if isinstance(pair, str):
             skipped.append(f"Line {line} was skipped: {pair}.")
@@ -93,17 +94,19 @@ def _answer(word: str, text: str) -> str:
 def _json_rows(lines: list[str]) -> Rows:
     for number, line in enumerate(lines, 1):
         try:
-            row = json.loads(line) if line.strip() else None
+            row = json.loads(line.rstrip(", ")) if line.strip() else None
         except (ValueError, RecursionError):
             row = line
         if isinstance(row, dict):
             yield number, {name.lower(): value for name, value in row.items()}
         elif line.strip():
-            yield number, "it is not one JSON object"
+            yield number, "it is not one JSON object on a line of its own"
 
 
 def _table_rows(lines: list[str]) -> Rows:
     start, delimiter, names = _header(lines) or _without_header(lines)
+    if missing := [name for name in COLUMNS[:3] if name not in names]:
+        raise HeadscopeError(f"Line {start} names no column {missing[0]}. Add it, or rename one.")
     if twice := [name for name in COLUMNS if names.count(name) > 1]:
         raise HeadscopeError(f"Two columns are called {twice[0]}. Rename or remove one.")
     for number, cells in _records(lines, start, delimiter):
@@ -120,7 +123,7 @@ def _header(lines: list[str]) -> tuple[int, str, list[str]] | None:
     for number, line in enumerate(lines[:ABOVE_HEADER], 1):
         for delimiter in DELIMITERS:
             for _, cells in _records([line], 0, delimiter):
-                if set(COLUMNS[:3]) <= set(names := _lowered(cells or [])):
+                if len(set(COLUMNS) & set(names := _lowered(cells or []))) >= 2:
                     return number, delimiter, _trimmed(names)
     return None
 

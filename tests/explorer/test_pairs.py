@@ -57,7 +57,7 @@ def test_tables_read_the_same_however_they_were_saved(rows, delimiter):
 def test_json_lines_and_answers_that_continue_a_word():
     lines = [json.dumps(dict(zip(COLUMNS, row, strict=True))) for row in ROWS]
     lines.append('{"text": "Mr Durs", "other": "Mr Bl", "target": "|ley", "against": null}')
-    assert read_pairs("\n\n".join(lines)) == ((*PAIRS, Pair("Mr Durs", "Mr Bl", "ley")), [])
+    assert read_pairs(",\n\n".join(lines)) == ((*PAIRS, Pair("Mr Durs", "Mr Bl", "ley")), [])
 
 
 @pytest.mark.parametrize(
@@ -79,6 +79,11 @@ def test_a_bad_row_is_named_and_the_rest_are_read(bad, why):
 def test_a_bad_json_line_is_named(bad):
     found = read_pairs(f'{{"text": "a", "other": "b", "target": "c"}}\n{bad}')
     assert len(found.pairs) == 1 and found.warning.startswith("Line 2")
+
+
+def test_a_header_that_lacks_a_column_is_not_taken_for_a_pair():
+    with pytest.raises(HeadscopeError, match="no column text"):
+        read_pairs("other,target,against\na,b,c")
 
 
 def test_only_our_error_comes_out_of_any_text():
