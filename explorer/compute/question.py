@@ -27,6 +27,8 @@ def ask(a: Scene, b: Scene | None, question: Question) -> Asked | Unasked:
     target, rival = typed.get(Answer.TARGET), typed.get(Answer.RIVAL)
     if target is None:
         target = a.keep(_favourite, a.plain, at)
+    if rival == target:
+        return Unasked("The answer and its rival are the same token. Change one of them.")
     if rival is None and b and in_b is not None and not question.average:
         rival = b.keep(_favourite, b.plain, in_b)
         rival = None if rival == target else rival

@@ -15,7 +15,7 @@ def studied(inputs: Inputs, kept: int | None = None) -> Studied:
     """Direct effects or, given how many heads to keep, circuit effects and their check."""
     state, trace = inputs.state, inputs.a.trace
     model, circuits = trace.model, kept is not None
-    usable, skipped = inputs.lasting.keep(_checked, model, state.pairs, state.start_token)
+    usable, skipped = inputs.lasting.keep(_checked, model, state.pairs, state.start_token, circuits)
     cases = Cases(model, tuple(usable.values()), frozenset(trace.masking.masks.items()))
     runs = sum(2 * model.pass_seconds(len(case.a) + 16) for case in cases.cases)
     seconds = runs + sum(circuit_seconds(model, c.a.ids, c.b.ids) for c in cases.cases if circuits)
@@ -37,12 +37,12 @@ def studied(inputs: Inputs, kept: int | None = None) -> Studied:
 
 
 def _checked(
-    model: LoadedModel, pairs: tuple[Pair, ...], start_token: bool
+    model: LoadedModel, pairs: tuple[Pair, ...], start_token: bool, circuits: bool
 ) -> tuple[dict[int, Case], dict[int, str]]:
     usable, skipped = {}, {}
     for number, pair in enumerate(pairs):
         try:
-            usable[number] = Case.of(model, pair.row, start_token)
+            usable[number] = Case.of(model, pair.row, start_token, circuits)
         except HeadscopeError as error:
             skipped[number] = str(error)
     return usable, skipped

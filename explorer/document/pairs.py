@@ -109,8 +109,11 @@ def _table_rows(lines: list[str]) -> Rows:
         raise HeadscopeError(f"Line {start} names no column {missing[0]}. Add it, or rename one.")
     if twice := [name for name in COLUMNS if names.count(name) > 1]:
         raise HeadscopeError(f"Two columns are called {twice[0]}. Rename or remove one.")
-    for number, cells in _records(lines, start, delimiter):
-        if cells is None:
+    records = list(_records(lines, start, delimiter))
+    for number, cells in records:
+        if not start and number == 1 and _are_titles(cells, records[1:]):
+            yield number, "it looks like a header, so the columns are taken in their usual order"
+        elif cells is None:
             yield number, "its quotation marks do not match"
         elif any(cells[len(names) :]):
             yield number, f"it has more cells than the {len(names)} columns"
@@ -149,8 +152,20 @@ def _records(
             cells, used = [cell.strip() for cell in next(reader)], reader.line_num
         except csv.Error:
             cells, used = None, 1
+        alone = [cell.strip() for cell in lines[start].split(delimiter)]
+        if used > 1 and len(alone) >= 3 and lines[start].count('"') == 1:
+            cells, used = None, 1  # a whole row with a stray quote, and not a text of several lines
+        elif cells is None and delimiter == "\t" and lines[start].count('"') % 2 == 0:
+            cells = alone  # with tabs, most programs quote nothing
         yield start + 1, cells
         start += used
+
+
+def _are_titles(first: list[str] | None, rest: list[tuple[int, list[str] | None]]) -> bool:
+    """Single words above rows of sentences."""
+    texts = [cells[0] for _, cells in rest if cells and any(cells)]
+    words = first is not None and all(cell.isidentifier() for cell in first if cell)
+    return words and any(first or ()) and bool(texts) and all(" " in text for text in texts)
 
 
 def _lowered(cells: list[str]) -> list[str]:

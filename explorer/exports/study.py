@@ -14,14 +14,11 @@ LISTED = 16
 
 
 def script(frame: Frame, study: Studied) -> list[str]:
-    state = frame.state
-    rows = [pair.row for n, pair in enumerate(state.pairs) if n not in study.skipped]
-    start = "" if state.start_token else ", start_token=False"
+    rows = [pair.row for n, pair in enumerate(frame.state.pairs) if n not in study.skipped]
     return [
         "pairs = [",
         *(f"    {row!r}," for row in rows),
         "]",
-        f"study = study_pairs(model, pairs{start}, masks=masks)",
     ]
 
 

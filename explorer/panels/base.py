@@ -141,6 +141,14 @@ def quoted(label: str) -> str:
     return word if word.startswith("⟨") else f"“{word if len(word) < 22 else word[:20] + '…'}”"
 
 
+def read_in_b(frame: Frame, position: int) -> str:
+    """Says so, if B's prediction follows another token than A's does."""
+    there = frame.pairing.counterpart(position) if frame.pairing else None
+    if frame.b is None or there is None or frame.b.ids[there] == frame.a.ids[position]:
+        return ""
+    return f" B is read after {quoted(frame.b.labels[there])}."
+
+
 def divisor_text(scoring: Scoring) -> str:
     """“√64”, or the plain number where it is no such root."""
     square = scoring.divisor**2

@@ -139,6 +139,7 @@ class GridPanel(Panel):
 
     def show_nothing(self, hint: str) -> None:
         self.grid.hint = hint
+        self.heading.setText("Attention grid" if self.head.isHidden() else "")
         self.grid.show_grid(None)
 
     def show_marks(self) -> None:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from headscope.explorer.document.history import Deed
-from headscope.explorer.panels.base import UNTRAINED, Landmark, Panel, percent, quoted
+from headscope.explorer.panels.base import UNTRAINED, Landmark, Panel, percent, quoted, read_in_b
 from headscope.explorer.session.store import Store
 from headscope.widgets.columns import Bars, Column, Numbers, Texts
 from headscope.widgets.controls import plain_tip
@@ -81,7 +81,8 @@ class PredictionsPanel(Panel):
         if not frame.opened.about.trained:
             return UNTRAINED
         if focus.predictions.other_text:
-            return f"A and B differ by {percent(focus.predictions.moved)} of all the probability."
+            moved, there = percent(focus.predictions.moved), read_in_b(frame, focus.position)
+            return f"A and B differ by {moved} of all the probability.{there}"
         if frame.subtracts:
             return "B has no such token, so this is A alone."
         if frame.masks:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from headscope.explorer.compute.results import Asked
 from headscope.explorer.document.state import Answer
-from headscope.explorer.panels.base import Follower, quoted
+from headscope.explorer.panels.base import Follower, quoted, read_in_b
 from headscope.explorer.session.store import Store
 from headscope.models.tokenizers.spacing import as_next_word
 from headscope.widgets.controls import MenuButton, add_action
@@ -33,7 +33,7 @@ def lead_sentence(frame: Frame, asked: Asked) -> str:
     else:
         text = f"After {after}, “{target}” leads “{asked.rival_label}” by {signed(lead)} logits."
     if asked.other_lead is not None:
-        text += f" In B, by {signed(asked.other_lead)}."
+        text += f" In B, by {signed(asked.other_lead)}.{read_in_b(frame, asked.position)}"
     return text
 
 
@@ -69,7 +69,12 @@ class QuestionBar(Follower):
         if isinstance(asked := focus.question, Asked):
             self.fields[Answer.TARGET].setPlaceholderText(asked.target_label)
             self.fields[Answer.RIVAL].setPlaceholderText(asked.rival_label or "the average")
-            self.place.show_caption(f"after {quoted(frame.a.labels[asked.position])}", widest=96)
+        else:
+            self.show_nothing("")
+        if frame.a:
+            marked = frame.a.find(frame.state.question.position)
+            token = quoted(frame.a.labels[-1 if marked is None else marked])
+            self.place.show_caption(f"after {token}", widest=96)
 
     def show_nothing(self, hint: str) -> None:
         for field in self.fields.values():

@@ -101,8 +101,8 @@ class StudyBoard(Follower):
         )
         self.show_marks()
 
-    def clear(self) -> None:
-        self._ranked = []
+    def clear(self, hint: str = "") -> None:
+        self._ranked, self.map.hint = [], hint
         self.map.show_content(None)
         self.legend.show_scale(None)
         for table in (self.ranking, self.pairs):

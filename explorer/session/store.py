@@ -101,6 +101,10 @@ class Store(QObject):
             )
             swapped = replace(marks, text=other, other=marks.text, question=question)
             self.set(replace(swapped, side=self.state.side), Deed.SWAP)
+            if marks.question.position and not question.position:
+                self.complained.emit(
+                    "That token has no partner, so the answer is now read at the end."
+                )
 
     def show_side(self, side: Side) -> None:
         self.set(self._on(side))
@@ -111,15 +115,17 @@ class Store(QObject):
     def ask_at_chosen(self) -> None:
         if (token := self.selection.chosen) is not None:
             anchor = self.anchor(token)
-            self.ask(position=self._across(anchor, Side.A) if self.state.shows_b else anchor)
+            if position := self._across(anchor, Side.A) if self.state.shows_b else anchor:
+                self.ask(position=position)
+            else:
+                self.complained.emit("The answer is read in A, which has no such token.")
 
     def take_pairs(self, pairs: tuple[Pair, ...]) -> None:
         self.set(self.state.with_pairs(pairs))
 
     def open_pair(self, number: int) -> None:
-        self.set(
-            replace(self.state.with_pair(self.state.pairs[number]), over_pairs=False), Deed.PAIRS
-        )
+        state = replace(self.state.with_pair(self.state.pairs[number]), over_pairs=False)
+        self.document.turn_to(state, Deed.PAIRS, safe=state)
 
     def inspect(self, head: Head, token: int, **changes: Any) -> None:
         """Choose a head at a token."""

@@ -1,7 +1,7 @@
 """One question of many pairs of texts. Only one pair's traces are held at a time."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import islice
 from typing import NamedTuple, TypeAlias
 
@@ -32,11 +32,14 @@ class Case(NamedTuple):
     metric: Metric
 
     @classmethod
-    def of(cls, model: LoadedModel, row: Row, start_token: bool) -> "Case":
+    def of(cls, model: LoadedModel, row: Row, start_token: bool, circuits: bool = True) -> "Case":
         text, other, target, against = row
         a, b = model.tokenize(text, start_token), model.tokenize(other, start_token)
-        check_comparable(a, b, quote=False)
+        if circuits:
+            check_comparable(a, b, quote=False)
         model.check_fits(a)
+        model.check_fits(b)
+        b.position(-1)  # which refuses an empty text
         rival = None if against is None else token_id(model, against)
         return cls(a, b, Metric(token_id(model, target), rival, a.position(-1), model))
 
@@ -108,7 +111,10 @@ def study_work(cases: Cases, circuits: bool) -> Work[Study]:
         contrast = yield from quietly(cases.contrast(case), progress)
         if circuits:
             circuit[n] = (yield from quietly(circuit_work(contrast), progress)).effects.sum(-1)
-        metrics[n] = case.metric.value(contrast.a), case.metric.value(contrast.b)
+        metrics[n] = (
+            case.metric.value(contrast.a),
+            replace(case.metric, position=-1).value(contrast.b),
+        )
         direct[n] = direct_shares(contrast.a, case.metric)[:, :-1]
         yield progress._replace(so_far=Study(metrics.copy(), direct.copy(), circuit.copy(), cases))
     return Study(metrics, direct, circuit, cases)

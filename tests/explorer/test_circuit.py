@@ -89,11 +89,23 @@ def test_with_nothing_to_show_it_says_what_to_change(ui):
     ui.type(" again", ui.editors.b).check()
     assert "A has 8 tokens while B has 9. Change words one for one" in finding.summary.text()
     ui.type(" today").type(" the", ui.fields["target"]).type(" the", ui.fields["rival"]).check()
-    assert "almost no difference" in finding.headline.text()
+    assert "the same token" in finding.summary.text()
+    ui.press("Ctrl+Z", ui.editor)
     ui.type(" a" * 250).type(" a" * 250, ui.editors.b).settle()
     assert "up to 256 tokens" in finding.summary.text()
     ui.click(finding.example).check()
     assert len(view.nodes) == 20
+
+
+def test_no_share_is_given_of_a_difference_that_the_heads_do_not_make(launch):
+    ui = launch("the cat sat", "--compare", "a cat sat", "--model", "toy", "--view", "circuit")
+    assert "almost no difference" in ui.settle().view.finding.headline.text()
+
+
+def test_a_head_that_is_kept_at_two_tokens_is_not_counted_twice(ui, view):
+    ui.press("PgUp", view.slider).press("PgUp").settle()
+    assert len({node[:2] for node in view.nodes}) == 28
+    assert view.finding.headline.text().startswith("Heads in these 30 places make 86%")
 
 
 def test_a_long_circuit_waits_to_be_started(ui, monkeypatch):
@@ -109,7 +121,7 @@ def test_thirty_heads_are_all_legible_at_1280_by_720(launch, real, model):
     ui = launch(DRINK, "--compare", CORRUPTED, "--view", "circuit", "--model", model)
     ui.window.resize(1280, 720)
     view = ui.press("PgUp", ui.view.slider).press("PgUp").view
-    ui.wait(lambda: "30 heads" in view.finding.headline.text())
+    ui.wait(lambda: " 30 " in view.finding.headline.text())
     QApplication.processEvents()
     canvas = view.canvas
     rects = [canvas.box_rect(n) for n in range(30)]
@@ -147,6 +159,8 @@ def test_why_there_compares_two_chosen_keys(ui):
     assert "leads “John”" in view.finding.summary.text()
     ui.choose("The mean of", view.versus.menu()).click_token(9, RIGHT).check()
     assert "does not favour" in view.finding.headline.text()
+    ui.click_token(6, RIGHT).check()
+    assert view.finding.headline.text().startswith("For the lead of “John”")
     ui.click_token(0).check()
     assert "sees only itself" in view.finding.summary.text()
 

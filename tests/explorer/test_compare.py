@@ -94,6 +94,7 @@ def test_patching_shows_the_unpaired_tokens_as_such(ui):
     ui.click(view.methods.buttons[Method.TOKENS]).check()
     assert "B has no such token" in ui.tooltip(view.tokens, view.tokens.cell_rect((0, 2)).center())
     assert view.tokens.content.values[:, 3:].any()
+    assert "unpaired" in view.finding.headline.text()
     ui.click(view.tokens, view.tokens.cell_rect((6, 4)).center()).check()
     assert (ui.store.state.head[0], ui.grid.marks.chosen) == (6, 4)
 
@@ -178,3 +179,20 @@ def test_a_click_in_b_pins_bs_token_while_b_is_on_show(ui):
     assert ui.ribbon.labels[ui.ribbon.marks.chosen] == "·dog"
     ui.press("Esc").settle().click_row(ui.window.predictions.table, 0).check()
     assert ui.editor.text() == CAT and len(ui.ribbon.labels) == 6
+
+
+def test_it_says_where_b_is_read_if_that_is_after_another_token(ui):
+    note = ui.window.predictions.note
+    assert compare(ui, CAT + " all day") and "differ by 0.0%" in note.text().replace("<0.1", "0.0")
+    assert compare(ui, "The fat dog") and note.text().endswith("B is read after “dog”.")
+    assert "B is read after “dog”" in ui.open_view(View.EFFECTS).finding.summary.text()
+
+
+def test_a_question_that_loses_its_token_or_cannot_be_asked_still_says_where_it_is(ui):
+    view = compare(ui.click_token(2), "The very thin cat sat on the mat").open_view(View.LAYERS)
+    ui.choose("After the chosen token").press("Esc").settle()
+    assert "is the answer after “fat”" in view.finding.summary.text()
+    assert (
+        "read at the end" in ui.type("headscope", ui.fields["target"]).click(ui.editors.swap).error
+    )
+    assert "“mat”" in ui.settle().window.views.question.place.text()

@@ -81,6 +81,13 @@ def test_a_bad_json_line_is_named(bad):
     assert len(found.pairs) == 1 and found.warning.startswith("Line 2")
 
 
+def test_a_stray_quote_or_an_unknown_header_is_never_read_as_a_pair():
+    found = read_pairs('text,other,target,against\n"A cat,Cats,is,are\nThe 5",The 6,is,are')
+    assert [pair.text for pair in found.pairs] == ['The 5"'] and "Line 2" in found.warning
+    found = read_pairs('prompt\tcorrupt\tanswer\n"Hi" said he\t"Ho" said he\tand')
+    assert [pair.text for pair in found.pairs] == ['"Hi" said he'] and "header" in found.warning
+
+
 def test_a_header_that_lacks_a_column_is_not_taken_for_a_pair():
     with pytest.raises(HeadscopeError, match="no column text"):
         read_pairs("other,target,against\na,b,c")
@@ -112,7 +119,7 @@ def test_the_indirect_object_set_finds_the_published_circuit(gpt2):
 
 
 def test_the_agreement_set_shows_the_mean_and_the_spread_and_a_click_opens_a_pair(ui, gpt2):
-    view = ui.open_view(View.EFFECTS)
+    view = ui.type("!").open_view(View.EFFECTS)
     ui.choose("Subject-verb agreement").settle()
     pairs, study = bundled("agreement"), ui.store.frame.focus.view
     assert not study.skipped and (study.metrics[:, 0] > study.metrics[:, 1]).all()
@@ -122,6 +129,7 @@ def test_the_agreement_set_shows_the_mean_and_the_spread_and_a_click_opens_a_pai
     ui.click_row(view.study.pairs, 3).check()
     assert (ui.editor.text(), ui.editors.b.text()) == (pairs[3].text, pairs[3].other)
     close(view.map.content.values[:, :12], study.effects[3])
+    assert ui.window.document.autosave.drafts()[0].state.text.endswith("!")
     frames = []
     ui.store.framed.connect(lambda: frames.append(ui.store.frame))
     ui.click(view.finding.scope.buttons[True]).settle()
@@ -135,6 +143,8 @@ def test_pasted_pairs_name_their_bad_rows_and_can_be_undone(launch, tiny):
     assert "Line 2 was skipped" in ui.error
     assert "Pair 2: A circuit needs two texts of the same length" in ui.view.finding.summary.text()
     assert "These 12 heads make 100%" in ui.view.finding.headline.text()
+    ui.open_view(View.EFFECTS)
+    assert ui.store.frame.focus.view.done == 2  # direct effects need no equal lengths
     assert ui.press("Ctrl+Z", ui.editor).store.state.pairs == ()
     QApplication.clipboard().setText("just words")
     assert "no pairs" in ui.choose("Paste pairs").error

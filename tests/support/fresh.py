@@ -179,12 +179,14 @@ def _check_study(ui, fresh, study):
     state = fresh.state
     rows = [pair.row for n, pair in enumerate(state.pairs) if n not in study.skipped]
     assert ui.view.study.pairs.count == len(state.pairs)
-    if rows and not ui.store.frame.stopped:
-        found = models.study_pairs(
-            fresh.model, rows, start_token=state.start_token, masks=fresh.masks
-        )
-        effects = found.circuit if state.view is View.CIRCUIT else found.direct
-        close(ui.view.study.map.content.values, effects.mean(0))
+    if not rows or ui.store.frame.stopped:
+        return
+    if state.view is View.CIRCUIT:
+        options = {"start_token": state.start_token, "masks": fresh.masks}
+        effects = models.study_pairs(fresh.model, rows, **options).circuit
+    else:
+        effects = [models.direct_effects(fresh.run(text), *answers) for text, _, *answers in rows]
+    close(ui.view.study.map.content.values, np.mean(effects, 0))
 
 
 CHECKS = {

@@ -32,6 +32,7 @@ def compute(inputs: Inputs) -> Work[Found | Studied | Unasked]:
         return asked
     if inputs.b is None:
         advice = "Press Compare, and change a word in B so that the answer changes."
+        advice = advice if inputs.state.other is None else "Type a text in B."
         return Unasked(advice, "A circuit explains the difference between two texts.", wants_b=True)
     a, b = inputs.a.trace, inputs.b.trace
     try:

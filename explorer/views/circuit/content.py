@@ -59,11 +59,12 @@ def said(frame: Frame, found: Found) -> Said:
     count = len(outline.members) if outline else -1
     if count not in found.metrics:
         return _unfinished(frame, found.seconds, detail, checking=outline is not None)
+    heads = len({member.node[:2] for member in outline.members}) if outline else 0
     none, kept = found.metrics[0], found.metrics[count]
     detail += f" In a real run of A with every other head taken from B, by {signed(kept)}."
     if abs(none - (found.asked.other_lead or 0)) >= SLIGHT:
         detail += f" The share counts from {signed(none)}, the lead with all heads from B."
-    return Said(_verdict(count, none, kept, found.asked.lead), detail)
+    return Said(_verdict(heads, count, none, kept, found.asked.lead), detail)
 
 
 def study_said(frame: Frame, study: Studied) -> Said:
@@ -75,7 +76,7 @@ def study_said(frame: Frame, study: Studied) -> Said:
     (none, kept), count = study.kept, min(kept_count(frame), len(study.ranked))
     lead = float(np.nanmean(study.metrics[:, 0]))
     return Said(
-        _verdict(count, none, kept, lead),
+        _verdict(count, count, none, kept, lead),
         f"In real runs of {study.done} pairs, the mean lead is {signed(lead)} logits. It is "
         f"{signed(kept)} with every other head taken from B, and {signed(none)} with all from B. "
         f"{detail}".strip(),
@@ -127,13 +128,15 @@ def _unfinished(frame: Frame, seconds: float, detail: str, *, checking: bool) ->
     )
 
 
-def _verdict(count: int, none: float, kept: float, whole: float) -> str:
+def _verdict(heads: int, count: int, none: float, kept: float, whole: float) -> str:
     if abs(whole - none) < SLIGHT:
         return "The heads make almost no difference to this answer. Change B, or the answer."
     share = (kept - none) / (whole - none)
     made = f"{share:z.0%}".replace("-", "−")
     if count == 1:
         text = f"This head makes {made} of the difference between A and B."
+    elif heads < count:
+        text = f"Heads in these {count} places make {made} of the difference between A and B."
     else:
         text = f"These {count} heads make {made} of the difference between A and B."
     return f"{text} That is a poor account of it." if abs(share - 1) > POOR else text

@@ -25,6 +25,7 @@ def script(frame: Frame, result: Found | Studied) -> list[str]:
     if isinstance(result, Studied):
         return [
             *study.script(frame, result),
+            f"study = study_pairs(model, pairs, start_token={frame.state.start_token}, masks=masks)",
             "effects = study.circuit.mean(0)",
             f'best = (-abs(effects)).argsort(axis=None, kind="stable")[:{kept}]',
             "faithfulness = study.faithfulness([divmod(n, effects.shape[1]) for n in best])",

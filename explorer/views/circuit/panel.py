@@ -91,7 +91,7 @@ class CircuitView(ViewOf["Found | Studied | Unasked"]):
 
     def show_nothing(self, hint: str) -> None:
         self.finding.clear()
-        self.study.clear()
+        self.study.clear(hint)
         self._clear(hint)
 
     def show_result(self, frame: Frame, focus: Focus, result: Found | Studied | Unasked) -> None:

@@ -42,6 +42,7 @@ def _effects(inputs: Inputs, asked: Asked, method: Method) -> Effects | Unasked:
 
     if inputs.b is None:
         advice = "Press Compare, and change a word in B. Each head is then taken from B in turn."
+        advice = advice if inputs.state.other is None else "Type a text in B."
         return Unasked(advice, "Patching needs a second text.", wants_b=True)
     donor = inputs.b.trace
     try:

@@ -71,6 +71,12 @@ def said(frame: Frame, effects: Effects) -> Said:
     if effects.values is None or np.isnan(effects.values).any():
         return Said("Trying each in turn…", detail)
     if method_of(frame) is Method.TOKENS:
+        paired = frame.pairing.partners if frame.pairing else {}
+        if any(n not in paired for n in range(effects.asked.position + 1)):
+            detail += " To try them too, give B as many tokens as A."
+            return Said(
+                "The tokens that differ are unpaired, so only those after them are tried.", detail
+            )
         return Said(_handover(frame, effects.values), detail)
     heads, mlps = effects.values[:, :-1], effects.values[:, -1]
     head, mlp = _strongest(heads), int(np.abs(mlps).argmax())

@@ -24,7 +24,12 @@ CALLS = {
 
 def script(frame: Frame, result: Effects | Studied) -> list[str]:
     if isinstance(result, Studied):
-        return [*study.script(frame, result), "effects = study.direct.mean(0)"]
+        run = f"model.run(a, start_token={frame.state.start_token}, masks=masks)"
+        return [
+            *study.script(frame, result),
+            f"each = [direct_effects({run}, *answers) for a, _, *answers in pairs]",
+            "effects = sum(each) / len(each)",
+        ]
     return [*question_lines(result.asked), f"effects = {CALLS[content.method_of(frame)]}"]
 
 

@@ -105,7 +105,7 @@ class EffectsView(ViewOf["Effects | Studied | Unasked"]):
 
     def show_nothing(self, hint: str) -> None:
         self.finding.clear()
-        self.study.clear()
+        self.study.clear(hint)
         self._clear(hint)
 
     def show_result(self, frame: Frame, focus: Focus, result: Effects | Studied | Unasked) -> None:

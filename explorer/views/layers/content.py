@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from headscope.explorer.panels.base import quoted
+from headscope.explorer.compute.results import Asked
+from headscope.explorer.panels.base import quoted, read_in_b
 from headscope.explorer.panels.finding import Said
 from headscope.widgets.columns import Column, Strips, Texts
 from headscope.widgets.paint import RIGHT
@@ -44,7 +45,11 @@ def said(frame: Frame, reading: Reading) -> Said:
         f"Each layer hands on {count:,} × {width:,} = {count * width:,} numbers, which grows with "
         f"every token. The rows follow {token}."
     )
+    asked = frame.focus.question if frame.focus else None
+    if isinstance(asked, Asked) and not frame.state.shows_b and asked.position != reading.position:
+        detail += f" {target} is the answer after {quoted(frame.a.labels[asked.position])}."
     if reading.difference:
+        detail += read_in_b(frame, reading.position)
         in_a, in_b = (ranks[-1] for ranks in reading.difference.ranks)
         return Said(
             f"After {token}, {target} ends at rank {in_a:,} in A, and {in_b:,} in B.", detail

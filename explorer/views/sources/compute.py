@@ -19,6 +19,7 @@ class Why(NamedTuple):
     key: int
     versus: int | None
     weight: float
+    favoured: bool  # whether no other key but the first gets more
     sources: Sources
     looks: tuple[dict[Head, int], dict[Head, int]]  # where earlier heads looked, from those two
 
@@ -43,4 +44,12 @@ def _why(
     except HeadscopeError as error:
         return Unasked(str(error), "There is nothing to explain here.")
     looks = favoured_keys(trace, head[0], query), favoured_keys(trace, head[0], key)
-    return Why(query, key, versus, float(weights[key]), sources, looks)
+    return Why(
+        query,
+        key,
+        versus,
+        float(weights[key]),
+        bool(weights[key] >= weights[1:].max(initial=0)),
+        sources,
+        looks,
+    )

@@ -104,6 +104,11 @@ def said(frame: Frame, why: Why) -> Said:
             "The parts are many times the lead and cancel, so none of them explains it.", detail
         )
     asker, teller = (writer_name(frame, max(each, key=each.__getitem__)) for each in shares)
+    if not why.favoured:
+        return Said(
+            f"For the lead of {key}, the query owes most to {asker}, and the key to {teller}.",
+            detail,
+        )
     return Said(
         f"{query} favours {key}: the query owes most to {asker}, and the key to {teller}.", detail
     )
