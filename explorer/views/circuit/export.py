@@ -21,11 +21,11 @@ ROOM = QSizeF(1000, 2000)
 
 
 def script(frame: Frame, result: Found | Studied) -> list[str]:
-    kept = content.kept_count(frame)
+    kept, start = content.kept_count(frame), frame.state.start_token
     if isinstance(result, Studied):
         return [
             *study.script(frame, result),
-            f"study = study_pairs(model, pairs, start_token={frame.state.start_token}, masks=masks)",
+            f"study = study_pairs(model, pairs, start_token={start}, masks=masks)",
             "effects = study.circuit.mean(0)",
             f'best = (-abs(effects)).argsort(axis=None, kind="stable")[:{kept}]',
             "faithfulness = study.faithfulness([divmod(n, effects.shape[1]) for n in best])",
