@@ -153,9 +153,10 @@ def _records(
         except csv.Error:
             cells, used = None, 1
         alone = [cell.strip() for cell in lines[start].split(delimiter)]
-        if used > 1 and len(alone) >= 3 and lines[start].count('"') == 1:
+        _, *quoted = lines[start].split('"')
+        if used > 1 and len(quoted) == 1 and quoted[0].count(delimiter) >= 2:
             cells, used = None, 1  # a whole row with a stray quote, and not a text of several lines
-        elif cells is None and delimiter == "\t" and lines[start].count('"') % 2 == 0:
+        elif cells is None and delimiter == "\t" and len(quoted) % 2 == 0:
             cells = alone  # with tabs, most programs quote nothing
         yield start + 1, cells
         start += used

@@ -19,7 +19,7 @@ def tinted(editor):
 
 
 def compare(ui, other):
-    ui.press("Ctrl+B", ui.editor).press("Ctrl+A").type(other, ui.editors.b)
+    ui.press("Ctrl+B", ui.editor).press("Ctrl+A", ui.editors.b).type(other, ui.editors.b)
     return ui.settle()
 
 
