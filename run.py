@@ -27,6 +27,7 @@ TORCH_INDEX = "https://download.pytorch.org/whl/cpu"
 
 TEST_PROGRAMS = {
     "Xvfb": "xvfb",
+    "chromium": "chromium",
     "xdotool": "xdotool",
     "pdftoppm": "poppler-utils",
     "rsvg-convert": "librsvg2-bin",
@@ -94,6 +95,8 @@ def provide_environment(testing: bool) -> None:
 def main(arguments: "list[str]") -> None:
     if sys.version_info < (3, 11):  # noqa: UP036 (this file must get this far on an old Python)
         sys.exit("run.py: headscope needs Python 3.11 or newer.")
+    if reason := runpy.run_path(str(ROOT / "explorer" / "system.py"))["unsupported"]():
+        sys.exit(f"run.py: {reason}")
     testing = arguments[:1] == ["test"]
     provide_system_packages(arguments, testing)
     provide_environment(testing)

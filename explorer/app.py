@@ -17,13 +17,14 @@ from headscope.explorer.document.autosave import Autosave
 from headscope.explorer.document.disk import write_whole
 from headscope.explorer.document.memory import Memory, memory_folder
 from headscope.explorer.document.state import State
-from headscope.explorer.exports.export import export, export_view
+from headscope.explorer.exports.export import export, export_view, focus_of
 from headscope.explorer.exports.render import png
 from headscope.explorer.interrupts import Interrupts
 from headscope.explorer.options import Options
 from headscope.explorer.session.status import STAND_IN
 from headscope.explorer.shell.window import Window
 from headscope.models.errors import HeadscopeError
+from headscope.models.work import finish
 from headscope.widgets.banner import Offer
 
 if TYPE_CHECKING:
@@ -60,6 +61,7 @@ def open_window(options: Options, content: State | str | None, memory: Memory) -
             window.notices.report(error)
 
     window.session.model_opened.connect(check_arguments)
+    window.models.picked = state.model if options.model and not isinstance(content, State) else None
     window.show()
     safe = None if content is None else saved.opened(content, state)
     window.start(replace(state, model=STAND_IN) if missing else state, safe=safe)
@@ -85,7 +87,7 @@ def write_files(options: Options, content: State | str | None) -> int:
     state = options.applied_to(State(), content)
     if missing := options.model_to_ask_about(content):
         raise HeadscopeError(
-            f"{options.open} needs the model {missing.source}, which is not on this machine. "
+            f"{options.open} needs {missing.download}, which is not on this machine. "
             f"To download it, add --model {missing.source}."
         )
     if path := options.file_named_as_text:
@@ -93,17 +95,21 @@ def write_files(options: Options, content: State | str | None) -> int:
             f"headscope: using the name {path} as the text. --open reads the file.", file=sys.stderr
         )
     from headscope.explorer.compute.engine import Engine
-    from headscope.models.sources.loading import load
+    from headscope.models.sources.loading import load_work
 
-    model = load(state.model.source, n_heads=state.model.n_heads, device=options.device)
+    model = finish(load_work(state.model.source, state.model.given, options.device))
     state = options.checked_against(model, state).fitted(state.model, model.config)
+    notes = [*model.about.assumed, *options.pair_set.skipped]
     for text in (state.text, state.other or ""):
-        model.check_fits(model.tokenize(text, state.start_token))
-    for row in options.pair_set.skipped:
-        print(f"headscope: {row}", file=sys.stderr)
+        model.check_fits(tokens := model.tokenize(text, state.start_token))
+        notes += [tokens.dropped_sentence] if tokens.dropped else []
+    for note in notes:
+        print(f"headscope: {note}", file=sys.stderr)
     engine = Engine(model, state.model)
     _application()
-    if options.export:
+    if options.export and options.export.suffix.lower() == ".html":
+        write_whole(options.export, engine.page(focus_of(engine.complete(state))[0]).encode())
+    elif options.export:
         export(engine.complete(state), options.export)
     if options.export_view:
         export_view(engine.complete(state, view=True), options.export_view)

@@ -14,16 +14,17 @@ from headscope.explorer.document.disk import plain_newlines, read_text
 from headscope.explorer.document.pairs import PairSet, read_pairs
 from headscope.explorer.document.state import Answer, ModelChoice, Side, State
 from headscope.explorer.registry import View
+from headscope.models.assumptions import Activation
 from headscope.models.errors import HeadscopeError
 from headscope.models.heads import Head, Mode, parse_head, parse_mask
 from headscope.models.limits import check_text
-from headscope.models.sources.catalog import CATALOG, TOY, full_name, needs_download
+from headscope.models.sources.catalog import CATALOG, TOY, at_revision, full_name
 
 if TYPE_CHECKING:
     from headscope.models.runs.model import Model
 
 VIEW_EXPORTS = (".svg", ".pdf", ".png", ".csv")
-EXPORTS = (*VIEW_EXPORTS, ".npz")
+EXPORTS = (*VIEW_EXPORTS, ".npz", ".html")
 
 
 class _Parser(argparse.ArgumentParser):
@@ -51,6 +52,11 @@ def _parser() -> _Parser:
     add("--pairs", type=_path, metavar="FILE", help="pairs of texts, in CSV, TSV or JSON Lines")
     add("--model", metavar="SOURCE", help=f"{names}, a hub id, a folder or a checkpoint file")
     add("--n-heads", type=int, metavar="N", help="the head count, for a file that lacks it")
+    add("--tokenizer", metavar="SOURCE", help="a hub id, a folder, a tokenizer.json or a meta.pkl")
+    add("--revision", metavar="R", help="a branch, a tag or a commit of a hub model")
+    add("--activation", type=Activation, choices=Activation, help="for a file that does not tell")
+    add("--start-id", type=int, metavar="N", help="the id of the start token")
+    add("--no-memory-check", action="store_true", help="open a model though memory seems short")
     add("--device", default="cpu", metavar="D", help="a torch device (default: cpu)")
     add("--head", type=parse_head, metavar="L.H", help="the head to inspect, such as 3.2")
     add("--token", type=int, metavar="N", help="pin this token, from 0; the start token counts")
@@ -87,6 +93,11 @@ class Options:
     pairs: Path | None
     model: str | None
     n_heads: int | None
+    tokenizer: str | None
+    revision: str | None
+    activation: Activation | None
+    start_id: int | None
+    no_memory_check: bool
     device: str
     head: Head | None
     token: int | None
@@ -104,6 +115,8 @@ class Options:
             check_text(text or "")
         if self.n_heads is not None and self.n_heads < 1:
             raise HeadscopeError(f"--n-heads must be 1 or more, not {self.n_heads}.")
+        if self.start_id is not None and not 0 <= self.start_id < 2**31:
+            raise HeadscopeError(f"--start-id must be a token's id, not {self.start_id}.")
         if self.export and self.export.suffix.lower() not in EXPORTS:
             raise HeadscopeError(f"--export needs a file that ends in {', '.join(EXPORTS)}.")
         if self.export_view and self.export_view.suffix.lower() not in VIEW_EXPORTS:
@@ -144,15 +157,25 @@ class Options:
             state = state.with_pairs(pairs)
         answers = {Answer.TARGET: self.target, Answer.RIVAL: self.against}
         given: dict[str, Any] = {name: text for name, text in answers.items() if text is not None}
-        model = state.model if self.model is None else ModelChoice(full_name(self.model))
         return replace(
             state,
-            model=replace(model, n_heads=self.n_heads or model.n_heads),
+            model=self._model(state.model),
             head=self.head or state.head,
             masks=tuple(sorted(dict(self.mask).items())) or state.masks,
             start_token=state.start_token and not self.no_start_token,
             question=replace(state.question, **given),
             view=View(self.view or state.view),
+        )
+
+    def _model(self, model: ModelChoice) -> ModelChoice:
+        model = model if self.model is None else ModelChoice(full_name(self.model))
+        return ModelChoice(
+            model.source if self.revision is None else at_revision(model.source, self.revision),
+            self.n_heads or model.n_heads,
+            full_name(self.tokenizer) if self.tokenizer else model.tokenizer,
+            self.activation or model.activation,
+            model.start_id if self.start_id is None else self.start_id,
+            model.check_memory and not self.no_memory_check,
         )
 
     def checked_against(self, model: "Model", state: State) -> State:
@@ -172,11 +195,7 @@ class Options:
 
     def model_to_ask_about(self, content: State | str | None) -> ModelChoice | None:
         """A file must not start a download unasked."""
-        if (
-            isinstance(content, State)
-            and self.model is None
-            and needs_download(content.model.source)
-        ):
+        if isinstance(content, State) and self.model is None and content.model.download:
             return content.model
         return None
 

@@ -5,6 +5,7 @@ Uses only the standard library, because run.py reads it before anything is insta
 
 import ctypes
 import os
+import platform
 import sys
 from pathlib import Path
 
@@ -31,10 +32,26 @@ FOR_X11 = {
     "libxcb-xkb.so.1": "libxcb-xkb1",
     "libxkbcommon-x11.so.0": "libxkbcommon-x11-0",
 }
+FOR_WAYLAND = {
+    "libwayland-client.so.0": "libwayland-client0",
+    "libwayland-cursor.so.0": "libwayland-cursor0",
+    "libwayland-egl.so.1": "libwayland-egl1",
+}
+
+
+def unsupported() -> "str | None":
+    """Why pip would find no build of torch or Qt for this system, if it would not."""
+    if sys.platform == "darwin" and platform.machine() == "x86_64":
+        return "torch has no build for Intel Macs. Use Apple silicon, and a Python made for it."
+    library, version = platform.libc_ver()
+    if library == "glibc" and tuple(map(int, version.split(".")[:2])) < (2, 34):
+        return f"Qt needs glibc 2.34 or newer, as in Ubuntu 22.04. This system has {version}."
+    return None
 
 
 def missing_libraries(*, x11: bool) -> "dict[str, str]":
-    wanted = {**ALWAYS, **(FOR_X11 if x11 else {})} if sys.platform == "linux" else {}
+    windows = FOR_X11 if x11 else FOR_WAYLAND if _platform().startswith("wayland") else {}
+    wanted = {**ALWAYS, **windows} if sys.platform == "linux" else {}
     return {library: package for library, package in wanted.items() if not _loads(library)}
 
 
@@ -53,8 +70,7 @@ def how_to_install(missing: "dict[str, str]") -> str:
 
 
 def uses_x11() -> bool:
-    platform = os.environ.get("QT_QPA_PLATFORM") or ("wayland" if _has_wayland() else "xcb")
-    return sys.platform == "linux" and platform == "xcb"
+    return sys.platform == "linux" and _platform() == "xcb"
 
 
 def obstacle() -> "str | None":
@@ -64,6 +80,10 @@ def obstacle() -> "str | None":
         return "There is no display to open a window on. For a picture, add --screenshot FILE.png."
     missing = missing_libraries(x11=x11)
     return how_to_install(missing) if missing else None
+
+
+def _platform() -> str:
+    return os.environ.get("QT_QPA_PLATFORM") or ("wayland" if _has_wayland() else "xcb")
 
 
 def _loads(library: str) -> bool:

@@ -6,7 +6,7 @@ The names load on first use, so the window can import the light modules here wit
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from headscope.models.errors import HeadscopeError
+from headscope.models.errors import HeadscopeError, HeadscopeWarning
 
 if TYPE_CHECKING:
     from headscope.models.analysis.circuits import find_circuit
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "HeadscopeError",
+    "HeadscopeWarning",
     "ablation_effects",
     "direct_effects",
     "find_circuit",

@@ -5,8 +5,8 @@ class HeadscopeError(Exception):
     """The base of every error a user can cause. Its message says what to do."""
 
 
-class HeadCountError(HeadscopeError):
-    """A checkpoint would open if it were given the right number of heads."""
+class HeadscopeWarning(UserWarning):
+    """Something had to be assumed or left out. The message says what."""
 
 
 def brief(value: object, limit: int = 60) -> str:

@@ -23,6 +23,7 @@ class Ribbon(Canvas):
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.labels: Sequence[str] = ()
         self.data = NO_WEIGHTS
+        self.first_is = ""  # what the first label stands for, if it is not the token itself
         self.marks = Selection()
         self._figure: RibbonFigure | None = None
 
@@ -77,7 +78,8 @@ class Ribbon(Canvas):
             return ""
         unseen = UNSEEN.get(self.data.sight.item(token))
         weight = f"weight 0 ({unseen.why})" if unseen else f"weight {exact(self.weights[token])}"
-        return f"Token {token}: {self.labels[token]}\n{weight}"
+        which = f"\nIt is {self.first_is}" if token == 0 and self.first_is else ""
+        return f"Token {token}: {self.labels[token]}\n{weight}{which}"
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         self._figure = None

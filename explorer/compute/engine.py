@@ -25,6 +25,7 @@ from headscope.models.analysis.predictions import (
     read_logits,
 )
 from headscope.models.analysis.walk import head_arrays
+from headscope.models.errors import HeadscopeError
 from headscope.models.heads import Head, Masks, Mode
 from headscope.models.runs.model import Model
 from headscope.models.tokenizers.base import Tokens
@@ -36,7 +37,9 @@ LULL = 0.3  # seconds without a request, before long work starts
 class Engine:
     def __init__(self, model: Model, choice: ModelChoice) -> None:
         self.model = model
-        self.opened = Opened(choice, model.config, model.about, model.max_tokens)
+        start = model.config.start_id
+        which = "" if start is None else f"{model.tokenizer.label(start)}, id {start}"
+        self.opened = Opened(choice, model.config, model.about, model.max_tokens, which)
         self._tokenize = lru_cache(maxsize=3)(model.tokenize)
         self._a, self._b = Runner(model), Runner(model)
         self._scheduler, self._lasting = Scheduler(), Memo()
@@ -60,6 +63,13 @@ class Engine:
         replies = self.answer(Request(state, Orders(patient=True)))
         frames = (reply for reply in replies if isinstance(reply, Frame) and not reply.waiting)
         return next(f for f in frames if (not f.view_is_busy if view else f.rules or not ruled))
+
+    def page(self, frame: Frame) -> str:
+        """The HTML page of the latest Frame. A trace never changes, so any thread may ask."""
+        scene = (self._b if frame.state.shows_b else self._a).scene
+        if not (scene and frame.focus and scene.shows(frame.tokens, frame.masks)):
+            raise HeadscopeError("The results are still being computed. Try again in a moment.")
+        return scene.trace.page(frame.state.head, frame.focus.position)
 
     def _frame(self, request: Request) -> Work[Frame]:
         """Jobs are wanted in order of need: by the masks, by the view, and by the head card."""

@@ -38,6 +38,7 @@ class Opened:
     config: Config
     about: About
     max_tokens: int
+    start_token: str  # which token that is
 
 
 @dataclass(frozen=True, eq=False)

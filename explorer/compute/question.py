@@ -54,10 +54,10 @@ def _favourite(trace: Trace, position: int) -> int:
 def _spelled(model: LoadedModel, token: int) -> Token:
     """Its text, if that gives the token back."""
     text = model.tokenizer.text_of(token)
-    return text if text and model.tokenize(text, start_token=False).ids == (token,) else token
+    return text if text and model.tokenizer.following(text) == [token] else token
 
 
 def _first_token(model: LoadedModel, answer: Answer, text: str) -> tuple[Answer, str, str] | None:
-    ids = model.tokenize(text, start_token=False).ids
+    ids = [n for n in model.tokenizer.following(text)[:1] if n < model.config.vocabulary]
     first = _spelled(model, ids[0]) if ids else None
     return (answer, first, model.tokenizer.label(ids[0])) if isinstance(first, str) else None

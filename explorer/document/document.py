@@ -12,7 +12,6 @@ from headscope.explorer.document.history import Change, Deed, History
 from headscope.explorer.document.memory import Memory
 from headscope.explorer.document.state import ModelChoice, State
 from headscope.models.errors import HeadscopeError
-from headscope.models.sources.catalog import needs_download
 
 
 class ChangedOnDiskError(HeadscopeError):
@@ -123,7 +122,7 @@ class Document:
         """Open a State that belongs to no file. Gives its model if that needs a download."""
         self.take_back()
         now = self.state.model
-        missing = state.model if state.model != now and needs_download(state.model.source) else None
+        missing = state.model if state.model != now and state.model.download else None
         self._file = None
         self.turn_to(replace(state, model=now) if missing else state, Deed.OPEN, safe=safe)
         self.changed()

@@ -5,10 +5,13 @@ import os
 from contextlib import suppress
 from dataclasses import astuple
 from pathlib import Path
+from typing import Any
 
 from PySide6.QtCore import QByteArray, QSettings, QStandardPaths
 
+from headscope.explorer.document import codec
 from headscope.explorer.document.state import ModelChoice
+from headscope.models.errors import HeadscopeError
 
 RECENT = 8
 
@@ -47,9 +50,12 @@ class Memory:
     def recent_models(self) -> list[ModelChoice]:
         models = []
         for entry in self._recent("models"):
-            match entry:
-                case [str(source), int() | None as n_heads]:
-                    models.append(ModelChoice(source, n_heads))
+            with suppress(HeadscopeError, TypeError):  # its fields in order, of which some may lack
+                models.append(
+                    codec.read(
+                        ModelChoice, dict(zip(codec.hints(ModelChoice), entry, strict=False))
+                    )
+                )
         return models
 
     def add_file(self, path: Path) -> None:
@@ -62,7 +68,7 @@ class Memory:
             "recent/models", json.dumps([astuple(each) for each in [choice, *others][:RECENT]])
         )
 
-    def _recent(self, name: str) -> list[object]:
+    def _recent(self, name: str) -> list[Any]:
         try:
             entries = json.loads(self.text(f"recent/{name}"))
         except ValueError:

@@ -92,8 +92,10 @@ def read_file(path: Path) -> State | str:
     text = read_text(path)
     if path.suffix.lower() in (SUFFIX, ".json") or _is_marked(text):
         state = decode(text, path.name)
-        source = _found_beside(state.model.source, path.absolute().parent)
-        return replace(state, model=replace(state.model, source=source))
+        model, folder = state.model, path.absolute().parent
+        tokenizer = model.tokenizer and _found_beside(model.tokenizer, folder)
+        model = replace(model, source=_found_beside(model.source, folder), tokenizer=tokenizer)
+        return replace(state, model=model)
     check_text(text)
     return text
 

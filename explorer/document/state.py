@@ -10,9 +10,11 @@ from headscope.explorer.document import codec
 from headscope.explorer.document.codec import Count, Spelling
 from headscope.explorer.document.splice import Splice
 from headscope.explorer.registry import Beside, View
+from headscope.models.assumptions import Activation, Given
 from headscope.models.core.config import Config
 from headscope.models.core.scoring import Stage
 from headscope.models.heads import Head, Mode, head_name, parse_head
+from headscope.models.sources.catalog import cached_folder, hub_repo, needs_download
 from headscope.models.tokenizers.base import Anchor
 
 C = TypeVar("C")
@@ -62,6 +64,24 @@ class Show(StrEnum):
 class ModelChoice:
     source: str = "gpt2"
     n_heads: Count | None = None
+    tokenizer: str | None = None
+    activation: Activation | None = None
+    start_id: int | None = None
+    check_memory: bool = True
+
+    @property
+    def given(self) -> Given:
+        return Given(
+            self.n_heads, self.tokenizer, self.activation, self.start_id, self.check_memory
+        )
+
+    @property
+    def download(self) -> str | None:
+        """What would have to be downloaded to open it, if anything."""
+        if needs_download(self.source):
+            return self.source
+        repo = hub_repo(self.tokenizer or "")
+        return self.tokenizer if repo and not cached_folder(repo, "tokenizer.json") else None
 
 
 @dataclass(frozen=True)

@@ -136,4 +136,4 @@ def _conditions(frame: Frame) -> str:
     cut = (
         f" The last {frame.tokens.left_out:,} tokens are left out." if frame.tokens.left_out else ""
     )
-    return masked + cut
+    return " ".join([masked + cut, *frame.opened.about.assumed])

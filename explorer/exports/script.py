@@ -3,10 +3,13 @@
 Whatever came from the user goes in through `repr`, so it stays data.
 """
 
+import json
+from dataclasses import asdict
+
 from headscope import models
 from headscope.explorer.compute.frame import Frame
 from headscope.explorer.compute.results import Asked, Studied, Unasked
-from headscope.explorer.document.state import Pattern, State
+from headscope.explorer.document.state import ModelChoice, Pattern, State
 from headscope.models.core.scoring import Stage
 from headscope.models.errors import HeadscopeError
 from headscope.models.tokenizers.base import Tokens
@@ -14,8 +17,12 @@ from headscope.models.tokenizers.base import Tokens
 
 def script(frame: Frame) -> str:
     state = frame.state
-    heads = "" if state.model.n_heads is None else f", n_heads={state.model.n_heads}"
-    lines = [f"model = load({state.model.source!r}{heads})", *_text("text", frame.a)]
+    usual, given = (
+        asdict(ModelChoice()),
+        json.loads(json.dumps(asdict(state.model))),
+    )  # plain values
+    options = "".join(f", {k}={v!r}" for k, v in given.items() if k != "source" and v != usual[k])
+    lines = [f"model = load({state.model.source!r}{options})", *_text("text", frame.a)]
     lines += [] if frame.b is None else _text("text_b", frame.b)
     lines.append(f"masks = { {head: mode.value for head, mode in state.masks}!r}")
     if state.rule_heads:

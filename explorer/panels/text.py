@@ -82,13 +82,17 @@ class TextPanel(Panel):
 
     def show_state(self, state: State) -> None:
         self.tokens.setVisible(Beside.TOKENS in state.view.beside)
-        self.start_token.setChecked(state.start_token)
+        opened = self.store.opened
+        has_one = opened is None or opened.config.start_id is not None
+        self.start_token.setEnabled(has_one)
+        self.start_token.setChecked(state.start_token and has_one)
 
     def show_focus(self, frame: Frame, focus: Focus) -> None:
         state, tokens = frame.state, frame.tokens
         data = ribbon_data(frame, focus)
         if self.is_new(focus.head, focus.position, state.hide_start):
             self.ribbon.show_tokens(tokens.labels, data)
+        self.ribbon.first_is = frame.opened.start_token if tokens.has_start else ""
         self.legend.show_scale(data.scale, "weight")
         masked = " (masked)" if state.head in frame.masks else ""
         side = "" if frame.b is None else ", in B" if state.shows_b else ", in A"
@@ -96,7 +100,7 @@ class TextPanel(Panel):
         head = f"head\N{NO-BREAK SPACE}{head_name(state.head)}"
         self.heading.setText(f"What {token} attends to in {head}{masked}{side}")
         self.note.setText(self._note(frame))
-        restyle(self.note, "look", "warning" if tokens.left_out else "note")
+        restyle(self.note, "look", "warning" if tokens.left_out or tokens.dropped else "note")
 
     def show_nothing(self, hint: str) -> None:
         self.ribbon.hint = hint
@@ -112,6 +116,8 @@ class TextPanel(Panel):
         tokens = frame.tokens
         if tokens.left_out:
             return f"The model takes {len(tokens):,} tokens: {tokens.left_out:,} more left out."
+        if tokens.dropped:
+            return tokens.dropped_sentence
         if not tokens.text:
             return "Type some text to begin."
         if hint := self.store.example_hint(frame):

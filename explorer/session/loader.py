@@ -68,7 +68,7 @@ class Loader(QObject):
 
         # The toy is also what opens when the device is at fault.
         device = "cpu" if choice == STAND_IN else self._device
-        with closing(load_work(choice.source, choice.n_heads, device)) as work:
+        with closing(load_work(choice.source, choice.given, device)) as work:
             try:
                 while not cancelled.is_set():
                     self._heard.emit(_News(cancelled, next(work)))

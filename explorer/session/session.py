@@ -77,6 +77,10 @@ class Session(QObject):
         if not self.status.standing_in:
             self.model_opened.emit(engine)
 
+    def page(self, frame: Frame) -> str:
+        assert self._engine
+        return self._engine.page(frame)
+
     # Long jobs.
 
     def cancel(self) -> None:

@@ -2,6 +2,7 @@
 
 from headscope.explorer.document.example import CAT, DRINK, LIST, MARY_OR_JOHN, Example
 from headscope.explorer.document.state import State
+from headscope.explorer.shell.keys import named, shortcuts
 from headscope.explorer.views.circuit.example import CIRCUIT, MANY
 from headscope.explorer.views.effects.example import NAMES
 from headscope.explorer.views.layers.example import DAYS_IN_TURN
@@ -15,7 +16,8 @@ EXAMPLES = (
     ),
     Example(
         "One mask changes the answer",
-        "Mask head 0.10 (Ctrl+M), and “Mary” loses nearly all of its lead over “John”.",
+        f"Mask head 0.10 ({named(shortcuts().mask)}), and “Mary” loses nearly all of its lead "
+        "over “John”.",
         State(text=DRINK, head=(0, 10), question=MARY_OR_JOHN),
     ),
     Example(

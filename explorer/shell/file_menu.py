@@ -21,7 +21,7 @@ from headscope.explorer.document.state import ModelChoice
 from headscope.explorer.exports import render
 from headscope.explorer.exports.export import export, export_view, focus_of, result_of
 from headscope.explorer.exports.script import script
-from headscope.explorer.session.store import Store
+from headscope.explorer.session.session import Session
 from headscope.explorer.shell.notices import Notices
 from headscope.models.errors import HeadscopeError
 from headscope.widgets import theme
@@ -36,6 +36,7 @@ KINDS = {
     ".png": "PNG image",
     ".csv": "CSV table",
     ".npz": "numpy arrays",
+    ".html": "Web page",
 }
 FIGURES = (".svg", ".pdf", ".png")
 
@@ -45,13 +46,14 @@ class FileMenu(QMenu):
 
     def __init__(
         self,
-        store: Store,
+        session: Session,
         memory: Memory,
         notices: Notices,
         panels: Mapping[str, QWidget],
         window: QWidget,
     ) -> None:
         super().__init__("&File", window)
+        self._session, store = session, session.store
         self._store, self._memory, self._window = store, memory, window
         self._document, self._notices = store.document, notices
         add_action(self, "&Open…", "A .headscope file, or any text file", self._ask_open, Keys.Open)
@@ -73,6 +75,8 @@ class FileMenu(QMenu):
             ("Head as .npz…", "This head's ids, vectors, scores and weights", (".npz",), False),
         ):
             add_action(exports, caption, tip, partial(self._export, suffixes, ribbon))
+        tip = "One file with the tokens, all heads and the grid, for any browser"
+        add_action(exports, "A page to hand on…", tip, self._export_page)
         exports.addSeparator()
         self.light = add_action(
             exports, "On a light background", "Whatever the theme", lambda: None
@@ -152,6 +156,13 @@ class FileMenu(QMenu):
             frame, _ = result_of(self._current_frame())
             write = partial(export_view, frame, look=self._look())
             self._write(self._ask_path(suffixes, frame.state.view), write)
+
+    def _export_page(self) -> None:
+        with self._reporting():
+            data = self._session.page(focus_of(self._current_frame())[0]).encode()
+            self._write(
+                self._ask_path((".html",), "attention"), lambda path: write_whole(path, data)
+            )
 
     def _picture(self, panel: QWidget) -> QImage:
         with theme.using(self._look()):

@@ -10,11 +10,13 @@ from PySide6.QtWidgets import QApplication, QLineEdit, QMenu, QMessageBox, QPlai
 from headscope.explorer.panels.head_card import MODES
 from headscope.explorer.registry import View
 from headscope.explorer.session.store import Store
+from headscope.explorer.shell.keys import shortcuts
 from headscope.explorer.views.steps.choices import StepsChoices
 from headscope.models.heads import Mode
 from headscope.widgets.controls import add_action
 
 Keys = QKeySequence.StandardKey
+KEYS = shortcuts()
 
 KEYBOARD = """\
 Tab moves between the controls, and each menu shows its shortcuts.
@@ -68,9 +70,15 @@ def fill_view_menu(menu: QMenu, store: Store) -> None:
         add_action(menu, view.caption, view.tip, partial(store.update, view=view), f"Ctrl+{n}")
     menu.addSeparator()
     add_action(
-        menu, "&Previous token", "Choose the token before", partial(_step, store, -1), "Alt+Left"
+        menu,
+        "&Previous token",
+        "Choose the token before",
+        partial(_step, store, -1),
+        KEYS.previous_token,
     )
-    add_action(menu, "&Next token", "Choose the token after", partial(_step, store, 1), "Alt+Right")
+    add_action(
+        menu, "&Next token", "Choose the token after", partial(_step, store, 1), KEYS.next_token
+    )
     tip = "Make the chosen token the key of interest, then choose another"
     add_action(menu, "Mark as the &second token", tip, partial(_mark_second, store), "Ctrl+D")
     add_action(
@@ -115,7 +123,7 @@ def fill_heads_menu(menu: QMenu, store: Store) -> None:
         store.mask(store.shown.head, mode)
 
     tip = "Zero the chosen head, or take its mask off"
-    add_action(menu, "&Mask or unmask", tip, lambda: store.toggle_mask(store.shown.head), "Ctrl+M")
+    add_action(menu, "&Mask or unmask", tip, lambda: store.toggle_mask(store.shown.head), KEYS.mask)
     modes = menu.addMenu("Mask &as")
     for mode, caption, tip in MODES[1:]:
         add_action(modes, caption, tip, partial(mask, mode))
@@ -127,7 +135,9 @@ def fill_heads_menu(menu: QMenu, store: Store) -> None:
     add_action(
         menu, "&Only this head", tip, lambda: store.isolate(store.shown.head), "Ctrl+Shift+L"
     )
-    add_action(menu, "&Clear the masks", "And reset the slider", store.clear_masks, "Ctrl+Shift+M")
+    add_action(
+        menu, "&Clear the masks", "And reset the slider", store.clear_masks, KEYS.clear_masks
+    )
 
 
 def fill_help_menu(menu: QMenu, window: QWidget, begin_tour: Callable[[], None]) -> None:

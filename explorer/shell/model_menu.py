@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -10,7 +11,9 @@ from PySide6.QtWidgets import QFileDialog, QInputDialog, QMenu
 from headscope.explorer.document.memory import Memory
 from headscope.explorer.document.state import ModelChoice
 from headscope.explorer.session.session import Session
-from headscope.models.errors import HeadCountError, size_text
+from headscope.explorer.shell.model_settings import ACTIONS, ask
+from headscope.models.assumptions import NeedsError, Setting
+from headscope.models.errors import size_text
 from headscope.models.sources import catalog
 from headscope.widgets.controls import MenuButton, add_action, plain_caption
 
@@ -33,44 +36,60 @@ class ModelMenu(MenuButton):
         add_action(menu, "Open folder…", "A folder that transformers saved", self._ask_folder)
         menu.addSeparator()
         self.reload = add_action(menu, "Reload", "Read the weights again", session.reload, "Ctrl+R")
-        self.head_count = add_action(
-            menu, "Set the head count…", "For a checkpoint that does not record it", self.ask_heads
-        )
+        self.settings = {
+            setting: add_action(menu, *ACTIONS[setting], partial(self.ask_for, setting))
+            for setting in Setting
+            if setting is not Setting.MEMORY
+        }
+        self.picked: ModelChoice | None = None  # by the user, and not by a file
+        self._start_was_on = False
         menu.aboutToShow.connect(self._list_models)
         session.status_changed.connect(lambda _: self._show_model())
         session.model_opened.connect(self._remember)
 
     def open(self, source: str) -> None:
-        """A checkpoint gets the head count that it had the last time."""
+        """A checkpoint gets the settings that it had the last time."""
         choice = ModelChoice(catalog.full_name(source))
         known = (old for old in self._memory.recent_models if old.source == choice.source)
-        self._session.open(next(known, choice))
+        self._pick(next(known, choice))
 
-    def ask_heads(self, checkpoint: ModelChoice | None = None) -> None:
-        opened = self._store.opened
-        if checkpoint := checkpoint or self._checkpoint():
-            now = opened.config.heads if opened and opened.choice == checkpoint else 12
-            prompt = "How many heads does each layer have? A wrong count gives wrong numbers."
-            count, accepted = QInputDialog.getInt(self, "Head count", prompt, now, 1, 1024)
-            if accepted:
-                self._session.open(ModelChoice(checkpoint.source, count))
+    def ask_for(self, setting: Setting, choice: ModelChoice | None = None) -> None:
+        opened, choice = self._store.opened, choice or self._subject(setting)
+        now = opened.config if opened and opened.choice == choice else None
+        if choice and (changed := ask(self, setting, choice, now)):
+            self._session.open(changed)
 
-    def _checkpoint(self) -> ModelChoice | None:
-        """The file whose head count can be set: the open one, or else one refused for its count."""
+    def _pick(self, choice: ModelChoice) -> None:
+        self.picked = choice
+        self._session.open(choice)
+
+    def _subject(self, setting: Setting) -> ModelChoice | None:
+        """Whose setting the menu changes: the open model's, or else that of one refused for it."""
         opened, refusal = self._store.opened, self._session.status.refusal
-        if opened and not opened.about.heads_in_file:
+        free = setting in (Setting.TOKENIZER, Setting.START)  # a file's word on the rest is obeyed
+        if opened and opened.about.trained and (free or opened.about.leaves_open(setting)):
             return opened.choice
-        return refusal.choice if refusal and isinstance(refusal.error, HeadCountError) else None
+        if refusal and isinstance(refusal.error, NeedsError) and refusal.error.setting is setting:
+            return refusal.choice
+        return None
 
     def _show_model(self) -> None:
         opened = self._store.opened
         self.show_caption(opened.about.title if opened else "Loading…")
-        self.head_count.setEnabled(self._checkpoint() is not None)
+        for setting, action in self.settings.items():
+            action.setEnabled(self._subject(setting) is not None)
 
     def _remember(self, engine: Engine) -> None:
-        choice = engine.opened.choice
+        choice, state = engine.opened.choice, self._store.state
         if choice.source not in (*catalog.CATALOG, catalog.TOY):
             self._memory.add_model(choice)
+        if choice == self.picked and not engine.opened.about.wants_start:
+            self._start_was_on |= state.start_token
+            self._store.reset(replace(state, start_token=False))
+        elif choice == self.picked and self._start_was_on:
+            self._start_was_on = False
+            self._store.reset(replace(state, start_token=True))
+        self.picked = None
 
     def _list_models(self) -> None:
         menu = self.menu()
@@ -87,13 +106,13 @@ class ModelMenu(MenuButton):
             self._list(menu, f"{plain_caption(catalog.title_of(choice.source))}\trecent", choice)
 
     def _list(self, menu: QMenu, caption: str, choice: ModelChoice) -> None:
-        action = add_action(menu, caption, choice.source, partial(self._session.open, choice))
+        action = add_action(menu, caption, choice.source, partial(self._pick, choice))
         action.setCheckable(True)
         action.setChecked(self._store.opened is not None and self._store.opened.choice == choice)
         menu.insertAction(self._listed, action)
 
     def _ask_hub(self) -> None:
-        prompt = "The model's id, such as EleutherAI/pythia-160m:"
+        prompt = "The model's id, such as EleutherAI/pythia-160m or id@revision, or its link:"
         repo, accepted = QInputDialog.getText(self, "Open from the hub", prompt)
         if accepted and repo.strip():
             self.open(repo.strip())

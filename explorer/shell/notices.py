@@ -12,7 +12,9 @@ from headscope.explorer.document.state import ModelChoice
 from headscope.explorer.session.session import Session
 from headscope.explorer.session.status import ModelStatus
 from headscope.explorer.shell.faults import explain
-from headscope.models.errors import HeadCountError, HeadscopeError, size_text
+from headscope.explorer.shell.model_settings import ACTIONS
+from headscope.models.assumptions import NeedsError, Setting
+from headscope.models.errors import HeadscopeError, size_text
 from headscope.models.sources.catalog import CATALOG, title_of
 from headscope.models.work import Progress
 from headscope.widgets.banner import Banner, Offer
@@ -22,20 +24,19 @@ if TYPE_CHECKING:
 
 MEANWHILE = "Meanwhile, try the hand-wired toy model."
 STAND_IN = "The hand-wired toy model is open in its place."
-ASSUMED = (
-    "{title} does not record its head count, and is assumed to have {heads} heads of width "
-    "{width}. A wrong count loads cleanly and gives wrong numbers."
-)
-GIVEN = (
-    "{title} does not record its head count, and is read as having {heads} heads of width "
-    "{width}. A wrong count loads cleanly and gives wrong numbers."
-)
+NO_START = "The makers of {title} say that it takes no start token, so that is switched off."
+CHANGES = {
+    Setting.HEADS: "Change…",
+    Setting.TOKENIZER: "Tokenizer…",
+    Setting.ACTIVATION: "Activation…",
+    Setting.START: "Start token…",
+}
 
 
 class Notices(QObject):
-    def __init__(self, session: Session, ask_heads: Callable[[ModelChoice], None]) -> None:
+    def __init__(self, session: Session, ask_for: Callable[[Setting, ModelChoice], None]) -> None:
         super().__init__(session)
-        self._session, self._ask_heads = session, ask_heads
+        self._session, self._ask_for = session, ask_for
         self.model, self.error = Banner(), Banner()
         self._cancel = Offer("Cancel", "Stop loading this model", session.stop_loading)
         self.faults = 0  # errors so far that were not the user's doing
@@ -69,8 +70,8 @@ class Notices(QObject):
         self.error.show_message(question, [*closing, _dismiss(self.error)])
 
     def offer_download(self, choice: ModelChoice) -> None:
-        entry = CATALOG.get(choice.source)
-        name = f"{entry.title} ({size_text(entry.download)})" if entry else choice.source
+        entry = CATALOG.get(choice.download or choice.source)
+        name = f"{entry.title} ({size_text(entry.download)})" if entry else choice.download
         self.ask(
             f"This file was made with {name}, which is not on this machine. Download it?",
             Offer(
@@ -112,21 +113,23 @@ class Notices(QObject):
         offers = [
             Offer("Retry", "Try to open the model again", partial(self._session.retry, choice))
         ]
-        if isinstance(error, HeadCountError):
-            tip = "Open this file with another head count"
-            offers = [Offer("Set the head count…", tip, partial(self._ask_heads, choice))]
+        if isinstance(error, NeedsError):
+            offers.insert(
+                0, Offer(*ACTIONS[error.setting], partial(self._ask_for, error.setting, choice))
+            )
         self.model.show_message(message, [*offers, _dismiss(self.model)], error=bool(error))
 
     def _show_assumption(self, engine: Engine) -> None:
-        opened = engine.opened
-        if not opened.about.heads_in_file:
-            told = ASSUMED if opened.choice.n_heads is None else GIVEN
-            config = opened.config
-            change = Offer("Change…", "Set the head count", partial(self._ask_heads, opened.choice))
-            self.model.show_message(
-                told.format(title=opened.about.title, heads=config.heads, width=config.key_width),
-                [change, _dismiss(self.model)],
-            )
+        about, choice = engine.opened.about, engine.opened.choice
+        told = [each.sentence for each in about.assumptions]
+        if not about.wants_start and not self._session.store.state.start_token:
+            told.append(NO_START.format(title=about.title))
+        offers = [
+            Offer(CHANGES[setting], ACTIONS[setting][1], partial(self._ask_for, setting, choice))
+            for setting, *_ in about.assumptions
+        ]
+        if told:
+            self.model.show_message(" ".join(told), [*offers, _dismiss(self.model)])
 
 
 def _dismiss(banner: Banner) -> Offer:

@@ -105,7 +105,7 @@ class Window(QMainWindow):
     def _build_panels(self) -> None:
         store, session = self.store, self.session
         self.models = ModelMenu(session, self.memory)
-        self.notices = Notices(session, self.models.ask_heads)
+        self.notices = Notices(session, self.models.ask_for)
         self.tour = Tour(session, self)
         self.tour_button = button("Tour", "A few steps through the idea", self.tour.begin)
         self.rail, self.pairs = Rail(store), PairsMenu(store, self.notices)
@@ -142,7 +142,7 @@ class Window(QMainWindow):
             "The next token": self.predictions,
             "The whole window": self.body,
         }
-        self.files = FileMenu(self.store, self.memory, self.notices, pictured, self)
+        self.files = FileMenu(self.session, self.memory, self.notices, pictured, self)
         self.files.told.connect(self.status.doing.setText)
         self.files.addSeparator()
         self.files.addMenu(self.models.menu()).setText("&Model")

@@ -18,6 +18,8 @@ from headscope.models.analysis.contrast import Contrast, check_comparable, share
 from headscope.models.analysis.gradients import POINTS, Gradients, differentiating, gradients
 from headscope.models.analysis.metric import Metric, Token
 from headscope.models.analysis.ports import INPUTS, Ports
+from headscope.models.core import frozen
+from headscope.models.core.usual import usual_torch
 from headscope.models.errors import HeadscopeError, brief
 from headscope.models.heads import Link, Mode, Node, Port
 from headscope.models.runs.loaded import LoadedModel
@@ -49,10 +51,12 @@ class Circuit:
     def __repr__(self) -> str:
         return f"<Circuit of {self._live} nodes with an effect>"
 
+    @usual_torch()
     def links(self, n: int) -> list[Link]:
         """(sender, receiver, port, effect) among the n strongest nodes, the strongest first."""
         return finish(self.links_work(self.nodes(n)[: self._live]))
 
+    @usual_torch()
     def faithfulness(self, n: int) -> float:
         """The share of the difference that the n strongest nodes make, in a real run."""
         contrast, nodes = self._contrast, self.nodes(n)
@@ -72,7 +76,7 @@ class Circuit:
         trace, nodes = self._contrast.a, sorted(nodes)
         written = self._written(nodes)
         links = [
-            Link(node, None, Port.ANSWER, float(change @ self._gradients.answer))
+            Link(node, None, Port.ANSWER, float(_along(change, self._gradients.answer)))
             for node, change in zip(nodes, written, strict=True)
             if node[2] == self._contrast.metric.position
         ]
@@ -84,7 +88,7 @@ class Circuit:
             at = [position for _, _, position in senders]
             for receiver, by_port in into.items():
                 for port, gradient in by_port.items():
-                    effects = (written[: len(senders)] * gradient[at]).sum(-1).tolist()
+                    effects = _along(written[: len(senders)], gradient[at]).tolist()
                     each = zip(senders, effects, strict=True)
                     links += [Link(sender, receiver, port, x) for sender, x in each if x]
             yield Progress("Linking the heads", layer / len(trace.layers))
@@ -92,12 +96,14 @@ class Circuit:
 
     def outlets(self, nodes: Sequence[Node]) -> list[Outlets]:
         contrast, outlets = self._contrast, []
-        mlps = torch.stack([each.mlp for each in self._gradients.layers])  # [L, new, width]
+        mlps = torch.stack([each.mlp for each in self._gradients.layers])  # [L, points, new, width]
         for node, change in zip(nodes, self._written(nodes), strict=True):
             layer, _, position = node
-            into = mlps[:, position - contrast.count] @ change
+            into = _along(change, mlps[:, :, position - contrast.count])
             into[: layer + contrast.a.model.config.parallel] = 0  # those MLPs read before it writes
-            answer = float(change @ self._gradients.answer) * (position == contrast.metric.position)
+            answer = float(_along(change, self._gradients.answer)) * (
+                position == contrast.metric.position
+            )
             rest = float(self.effects[node]) - answer - float(into.sum())
             outlets.append(Outlets(answer, rest, tuple(into.tolist())))
         return outlets
@@ -108,14 +114,19 @@ class Circuit:
         return (contrast.context(contrast.a, layer) - contrast.context(contrast.b, layer))[0]
 
     def _written(self, nodes: Sequence[Node]) -> Tensor:
-        """[nodes, width] the change in what each writes into the stream."""
+        """[nodes, points, width] the change in what each writes into the stream."""
         transformer, first = self._contrast.a.model.transformer, self._contrast.count
-        outputs, change = cache(transformer.outputs), cache(self._change)
-        rows = [outputs(layer)[head] @ change(layer)[head, at - first] for layer, head, at in nodes]
-        return torch.stack(rows) if rows else torch.zeros(0, transformer.config.width)
+        outputs, change, rows = cache(transformer.outputs), cache(self._change), []
+        for layer, head, at in nodes:
+            row = (outputs(layer)[head] @ change(layer)[head, at - first]).expand(len(POINTS), -1)
+            if (joined := self._gradients.layers[layer].joined) is not None:
+                norm = transformer.parameters.blocks[layer].output_norm
+                row = frozen.change_through(transformer.config, norm, row, joined[:, at - first])
+            rows.append(row)
+        return torch.stack(rows) if rows else torch.zeros(0)
 
     def _at_ports(self, ports: Ports, node: Node) -> dict[Port, Tensor]:
-        """[tokens, width] the mean gradient at each input of a head, through one query alone."""
+        """[tokens, points, width] the gradient at each input of a head, through one query alone."""
         (layer, head, at), trace, first = node, self._contrast.a, self._contrast.count
         found = self._gradients.layers[layer]
         past = trace.stream(layer, 0, first).expand(len(POINTS), -1, -1)
@@ -129,9 +140,18 @@ class Circuit:
             inputs = {Port.VALUE: inputs[Port.VALUE]}
         context, after = (weights @ values)[:, 0, 0], found.context[:, head, at - first]
         each = torch.autograd.grad(context, list(inputs.values()), after)
-        return {port: gradient.mean((0, 1)) for port, gradient in zip(inputs, each, strict=True)}
+        return {
+            port: gradient[:, 0].transpose(0, 1)
+            for port, gradient in zip(inputs, each, strict=True)
+        }
 
 
+def _along(change: Tensor, gradient: Tensor) -> Tensor:
+    """[...] from [..., points, width]: the effect of a change, as the mean over the points."""
+    return (change * gradient).sum(-1).mean(-1)
+
+
+@usual_torch()
 def find_circuit(
     trace: Trace, other: Trace, target: Token, against: Token | None = None, position: int = -1
 ) -> Circuit:

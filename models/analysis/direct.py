@@ -3,11 +3,13 @@
 import torch
 from torch import Tensor
 
-from headscope.models.analysis import frozen
 from headscope.models.analysis.metric import Metric, Token
+from headscope.models.core import frozen
+from headscope.models.core.usual import usual_torch
 from headscope.models.runs.trace import Array, Trace, as_array
 
 
+@usual_torch()
 def direct_effects(
     trace: Trace,
     target: Token,
@@ -41,10 +43,14 @@ def writes_along(trace: Trace, layer: int, directions: Tensor, first: int) -> Te
     """
     block, span = trace.model.transformer.parameters.blocks[layer], (first, first + len(directions))
     context = trace.layers[layer].read(lambda page: page.context[0], *span)  # [heads, tokens, d]
-    read = (directions @ block.output.matrix).unflatten(-1, (len(context), -1))
+    inner = directions
+    if block.output_norm:
+        joined = trace.joined(layer, *span)
+        inner = frozen.back_through(trace.model.config, block.output_norm, directions, joined)
+    read = (inner @ block.output.matrix).unflatten(-1, (len(context), -1))
     heads = (read.transpose(0, 1) * context).sum((1, 2))
     zero = heads.new_zeros(())
-    bias = zero if block.output.bias is None else (directions @ block.output.bias).sum()
+    bias = zero if block.output.bias is None else (inner @ block.output.bias).sum()
     # The trace keeps no MLP's output. It is what else the block added.
     added = (directions * (trace.stream(layer + 1, *span) - trace.stream(layer, *span))).sum()
     return torch.cat(
@@ -57,5 +63,8 @@ def head_output(trace: Trace, layer: int, head: int, position: int) -> Tensor:
     transformer = trace.model.transformer
     context = trace.layers[layer].read(lambda page: page.context[0, head], position, position + 1)
     written = transformer.outputs(layer)[head] @ context[0]
+    if norm := transformer.parameters.blocks[layer].output_norm:
+        joined = trace.joined(layer, position, position + 1)[0]
+        written = frozen.through(transformer.config, norm, written, joined)
     norm, whole = transformer.parameters.final_norm, trace.last_stream(position)[0]
     return frozen.through(transformer.config, norm, written, whole)

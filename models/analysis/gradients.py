@@ -22,12 +22,13 @@ DOING = "Following the difference back"
 class LayerGradients(NamedTuple):
     stream: Tensor  # [points, new, width] entering the layer
     context: Tensor  # [points, heads, new, value_width] the gradient there
-    mlp: Tensor  # [new, width] the mean gradient at the MLP's input
+    mlp: Tensor  # [points, new, width] the gradient at the MLP's input
+    joined: Tensor | None  # [points, new, width] what the heads write, where a norm follows
 
 
 class Gradients(NamedTuple):
     layers: list[LayerGradients]
-    answer: Tensor  # [width] the mean gradient at what leaves the last layer
+    answer: Tensor  # [points, width] the gradient at what leaves the last layer
 
 
 @contextmanager
@@ -48,7 +49,7 @@ def gradients(contrast: Contrast) -> Work[Gradients]:
     with differentiating():
         last = streams.pop().clone().requires_grad_()
         (gradient,) = torch.autograd.grad(contrast.metric.read(last[:, -1]).sum(), last)
-    answer, layers = gradient[:, -1].mean(0), []
+    answer, layers = gradient[:, -1], []
     for layer in reversed(range(count)):
         gradient, found = _back(contrast, layer, streams.pop(), gradient)
         layers.append(found)
@@ -65,7 +66,10 @@ def _back(
         activations = contrast.a.model.transformer.block(layer, x, watch, contrast)
         at = [x, activations.context, *watch.inputs]
         before, context, *mlp = torch.autograd.grad(activations.output, at, after)
-    return before, LayerGradients(stream, context, mlp[0].mean(0) if mlp else stream[0] * 0)
+    transformer, joined = contrast.a.model.transformer, None
+    if transformer.parameters.blocks[layer].output_norm:
+        joined = transformer.joined(layer, activations.context.detach())
+    return before, LayerGradients(stream, context, mlp[0] if mlp else stream * 0, joined)
 
 
 class _WatchMlp(Edit):

@@ -77,8 +77,8 @@ def layer_differences(a: Trace, b: Trace, in_a: int, in_b: int, target: int) -> 
 
 
 def _apart(vectors: Tensor, others: Tensor) -> tuple[Array, Array]:
-    """The distances, and the angles in degrees."""
-    cosines = functional.cosine_similarity(vectors.double(), others.double())
+    """The distances, and the angles in degrees. Some devices have no float64."""
+    cosines = functional.cosine_similarity(vectors.cpu().double(), others.cpu().double())
     angles = cosines.clamp(-1, 1).acos().rad2deg().float()
     return as_array((vectors - others).norm(dim=1)), as_array(angles)
 

@@ -3,10 +3,13 @@
 import torch
 from torch import Tensor
 
+from headscope.models.core import frozen
+from headscope.models.core.usual import usual_torch
 from headscope.models.errors import check_type
 from headscope.models.runs.trace import Array, Trace, as_array
 
 
+@usual_torch()
 def logit_lens(trace: Trace, position: int = -1) -> Array:
     """[L + 1, V] the logits if the model stopped early: row n reads `trace.residual(n)`."""
     check_type("trace", trace, Trace, "model.run()")
@@ -32,4 +35,7 @@ def intake(trace: Trace, layer: int, position: int) -> Array:
     parts = weights.mT * values.repeat_interleave(config.group, dim=0)  # [heads, keys, value_width]
     output = transformer.parameters.blocks[layer].output
     written = output(parts.transpose(0, 1).flatten(1))  # [keys, width]
-    return as_array((written if output.bias is None else written - output.bias).norm(dim=-1))
+    written = written if output.bias is None else written - output.bias
+    if norm := transformer.parameters.blocks[layer].output_norm:
+        written = frozen.through(config, norm, written, trace.joined(layer, position, position + 1))
+    return as_array(written.norm(dim=-1))

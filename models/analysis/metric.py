@@ -17,13 +17,14 @@ Token: TypeAlias = int | str
 
 def token_id(model: LoadedModel, token: Token) -> int:
     if isinstance(token, str):
-        tokens = model.tokenize(token, start_token=False)
-        if len(tokens) == 1:
-            return tokens.ids[0]
+        ids = model.tokenizer.following(token)
+        model.check_known(ids)
+        if len(ids) == 1 and not model.tokenizer.dropped(token):
+            return ids[0]
+        labels = tuple(map(model.tokenizer.label, ids[:25]))
         raise HeadscopeError(
-            f"{brief(token)} is {len(tokens) + tokens.left_out} tokens, not one"
-            f"{': ' if tokens else ''}{split_of(tokens.labels)}. Give one token; a word usually "
-            "starts with a space."
+            f"{brief(token)} is {len(ids)} tokens, not one{': ' if ids else ''}{split_of(labels)}. "
+            "Give one token; a word usually starts with a space."
         )
     if not isinstance(token, Integral) or not 0 <= token < model.config.vocabulary:
         raise HeadscopeError(

@@ -11,7 +11,7 @@ INPUTS = (Port.QUERY, Port.KEY, Port.VALUE)
 
 class Ports:
     def __init__(self, transformer: Transformer, layer: int) -> None:
-        self._transformer, config = transformer, transformer.config
+        self._transformer, self._layer, config = transformer, layer, transformer.config
         self.block = block = transformer.parameters.blocks[layer]
         self._matrices = block.qkv.matrix.split(config.qkv_widths)
         self._biases = None if block.qkv.bias is None else block.qkv.bias.split(config.qkv_widths)
@@ -33,4 +33,4 @@ class Ports:
     def vectors(self, head: int, port: Port, stream: Tensor, first: int) -> Tensor:
         """[..., tokens, d] as they enter attention, for the tokens of `stream` from `first` on."""
         x = self._transformer.normalize(self.projected(head, port, stream), self.norm(port))
-        return x if port is Port.VALUE else self._transformer.rotate(x, first)
+        return x if port is Port.VALUE else self._transformer.rotate(self._layer, x, first)

@@ -10,9 +10,10 @@ from typing import TypeAlias
 import torch
 from torch import Tensor
 
-from headscope.models.analysis import frozen
 from headscope.models.analysis.direct import writes_along
 from headscope.models.analysis.ports import Ports
+from headscope.models.core import frozen
+from headscope.models.core.usual import usual_torch
 from headscope.models.errors import HeadscopeError, check_type
 from headscope.models.heads import Head, Port, Writer, mlp_name
 from headscope.models.runs.trace import Trace
@@ -28,6 +29,7 @@ class Sources:
     key: Shares
 
 
+@usual_torch()
 def score_sources(
     trace: Trace, head: Head, query: int, key: int, versus: int | None = None
 ) -> Sources:
@@ -84,7 +86,7 @@ def _shares(
     stream, projection = trace.stream(layer, first, stop), ports.projection(number, port)
 
     # Back from the dot product to the stream. What is added on the way is bias.
-    reads = transformer.rotate(reads, first, direction=-1)
+    reads = transformer.rotate(layer, reads, first, direction=-1)
     after, before = ports.norm(port), ports.block.norm
     bias = _along(reads, after.shift if after else None)
     reads = frozen.back_through(config, after, reads, ports.projected(number, port, stream))
@@ -93,7 +95,8 @@ def _shares(
     bias += _along(reads, before.shift if before else None)
     directions = frozen.back_through(config, before, reads, stream)  # [tokens, width]
 
-    shares: Shares = {"token": _along(directions, parameters.tokens[trace.ids[first:stop]])}
+    ids = torch.tensor(trace.ids[first:stop], device=transformer.device)
+    shares: Shares = {"token": _along(directions, transformer.token_vectors(ids))}
     if parameters.positions is not None:
         shares["position"] = _along(directions, parameters.positions[first:stop])
     for earlier in range(layer):

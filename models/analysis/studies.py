@@ -11,6 +11,7 @@ from headscope.models.analysis.circuits import circuit_work
 from headscope.models.analysis.contrast import Contrast, check_comparable, share_made
 from headscope.models.analysis.direct import direct_shares
 from headscope.models.analysis.metric import Metric, Token, token_id
+from headscope.models.core.usual import usual_torch
 from headscope.models.errors import HeadscopeError, brief, check_type
 from headscope.models.heads import Head, Mode
 from headscope.models.limits import MAX_PAIRS
@@ -66,6 +67,7 @@ class Study:
     circuit: Array = field(repr=False)  # [pairs, L, H] summed over the tokens
     _cases: Cases = field(repr=False)
 
+    @usual_torch()
     def faithfulness(self, heads: Iterable[Head]) -> float:
         """The share of the summed difference that these heads make, kept at every token."""
         if not isinstance(heads, Iterable):
@@ -77,6 +79,7 @@ class Study:
         return share_made(kept, none, float(self.metrics[:, 0].mean()))
 
 
+@usual_torch()
 def study_pairs(
     model: Model,
     pairs: Iterable[Row],

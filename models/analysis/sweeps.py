@@ -13,6 +13,7 @@ from torch import Tensor
 from headscope.models.analysis.metric import Metric, Token, split_of
 from headscope.models.analysis.pairing import Pairing
 from headscope.models.core.hooks import Edit
+from headscope.models.core.usual import usual_torch
 from headscope.models.errors import HeadscopeError, brief
 from headscope.models.heads import Mode, parse_mode
 from headscope.models.limits import BATCH_TOKENS
@@ -22,6 +23,7 @@ from headscope.models.tokenizers.base import shared_length
 from headscope.models.work import Progress, Work, finish
 
 
+@usual_torch()
 def ablation_effects(
     trace: Trace,
     target: Token,
@@ -41,6 +43,7 @@ def ablation_effects(
     return finish(ablation_sweep(trace, metric, parse_mode(mode), mlps))
 
 
+@usual_torch()
 def patching_effects(
     trace: Trace,
     donor: Trace,

@@ -57,7 +57,7 @@ def walk(
     unrotated = None
     if transformer.config.rotary:
         pair = torch.from_numpy(np.stack([query, keys[position]])).to(transformer.device)
-        before = as_array(transformer.rotate(pair[:, None], position, direction=-1))
+        before = as_array(transformer.rotate(layer, pair[:, None], position, direction=-1))
         unrotated = before[0, 0], before[1, 0]
 
     skipped = min(max(hidden, scoring.seen(position).start), position)
@@ -69,7 +69,7 @@ def walk(
     added = added - added.mean()  # raising every logit alike changes nothing
     best = [token for token in top_tokens(added, PROMOTED) if added[token] > 0]
     return Walk(
-        token=as_array(parameters.tokens[trace.tokens.ids[position]].clone()),
+        token=as_array(transformer.token_vectors(torch.tensor(trace.tokens.ids[position]))),
         position=None if places is None else as_array(places[position].clone()),
         input=as_array(trace.stream(0, position, position + 1)[0]),
         read=as_array(transformer.normalize(entering, parameters.blocks[layer].norm)),

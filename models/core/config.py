@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from operator import index
 from typing import Literal
 
+from headscope.models.assumptions import Activation
 from headscope.models.core.scoring import Scoring
 from headscope.models.errors import HeadscopeError, brief
 from headscope.models.heads import Head, head_name
@@ -31,21 +32,28 @@ class Config:
     mlp_width: int  # 0 for no MLP
     vocabulary: int
     context: int
-    start_id: int
+    start_id: int | None
     tied: bool  # the token embedding is also the output matrix
     norm: Literal["layer", "rms", "none"] = "layer"
     epsilon: float = 1e-5
-    activation: Literal["gelu", "gelu_tanh", "relu", "silu"] = "gelu_tanh"
+    activation: Activation = Activation.GELU_TANH
     gated: bool = False
     parallel: bool = False  # the MLP reads the block's input, not attention's output
     qk_norm: bool = False
     rotary: Rotary | None = None
     divisor: float | None = None  # of the scores; by default the square root of `key_width`
     windows: tuple[int | None, ...] = ()  # each layer's, where some see only the latest keys
+    local_rotary: Rotary | None = None  # in the layers with a window, if they turn at other speeds
+    token_scale: float = 1.0  # the token embedding is multiplied by it
 
     def scoring(self, layer: int) -> Scoring:
         window = self.windows[layer] if self.windows else None
         return Scoring(self.divisor or math.sqrt(self.key_width), window)
+
+    def rotary_of(self, layer: int) -> Rotary | None:
+        return (
+            self.local_rotary if self.local_rotary and self.scoring(layer).window else self.rotary
+        )
 
     @property
     def group(self) -> int:

@@ -34,6 +34,7 @@ class Mlp:
     norm: Norm | None
     up: Linear  # in a gated MLP, the gate's rows and then the rows that it gates
     down: Linear
+    output_norm: Norm | None = None
 
 
 @dataclass(frozen=True)
@@ -44,6 +45,7 @@ class Block:
     mlp: Mlp | None
     query_norm: Norm | None = None
     key_norm: Norm | None = None
+    output_norm: Norm | None = None  # on what the heads write together
 
 
 @dataclass(frozen=True)

@@ -42,7 +42,8 @@ class Transformer:
         self.config = config
         self.parameters = parameters
         self.device = parameters.tokens.device
-        self._speeds = rotary_speeds(config.rotary).to(self.device) if config.rotary else None
+        rotaries = filter(None, (config.rotary, config.local_rotary))
+        self._speeds = {rotary: rotary_speeds(rotary).to(self.device) for rotary in rotaries}
 
     def forward(self, ids: Tensor) -> Tensor:
         """The whole model: logits of [batch, tokens, vocabulary], from [batch, tokens]."""
@@ -53,7 +54,7 @@ class Transformer:
 
     def embed(self, ids: Tensor, first: int = 0) -> Tensor:
         """What each token from `first` on is, plus where it is."""
-        x = self.parameters.tokens[ids[..., first:]]  # [batch, new, width]
+        x = self.token_vectors(ids[..., first:])  # [batch, new, width]
         positions = self.parameters.positions
         return x if positions is None else x + positions[first : ids.shape[-1]]
 
@@ -72,14 +73,23 @@ class Transformer:
         """Attention adds to the residual stream `x` of [batch, new, width], and then the MLP."""
         block = self.parameters.blocks[layer]
         query, key, value = self.project(block, self.normalize(x, block.norm))
-        query, key = self.rotate(query, past.count), self.rotate(key, past.count)
+        query, key = self.rotate(layer, query, past.count), self.rotate(layer, key, past.count)
         context = self.attend(layer, query, *past.join(layer, key, value), edit)
 
-        output = x + block.output(context.transpose(1, 2).flatten(2))  # [batch, new, width]
+        output = x + self.normalize(
+            self.joined(layer, context), block.output_norm
+        )  # [batch, new, width]
         if block.mlp:
             read = edit.mlp_input(layer, x if self.config.parallel else output)
             output = output + edit.mlp_output(layer, self.mlp(block.mlp, read))
         return Activations(query, key, value, context, output)
+
+    def token_vectors(self, ids: Tensor) -> Tensor:
+        return self.parameters.tokens[ids] * self.config.token_scale
+
+    def joined(self, layer: int, context: Tensor) -> Tensor:
+        """The heads' context vectors side by side, through the output projection."""
+        return self.parameters.blocks[layer].output(context.transpose(-3, -2).flatten(-2))
 
     def project(self, block: Block, x: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """Each token's query (what I look for), key (what I am) and value (what I pass on)."""
@@ -90,13 +100,14 @@ class Transformer:
         value = value.unflatten(-1, (config.kv_heads, -1)).transpose(1, 2)
         return self.normalize(query, block.query_norm), self.normalize(key, block.key_norm), value
 
-    def rotate(self, x: Tensor, first: int, direction: int = 1) -> Tensor:
+    def rotate(self, layer: int, x: Tensor, first: int, direction: int = 1) -> Tensor:
         """Turn pairs of dimensions by angles that grow with position, if the model is rotary."""
-        if self._speeds is None:
+        if (rotary := self.config.rotary_of(layer)) is None:
             return x
+        speeds = self._speeds[rotary]
         positions = torch.arange(first, first + x.shape[-2], device=x.device)
-        angles = direction * positions[:, None] * self._speeds  # [new, pairs]
-        cos, sin, pairs = angles.cos(), angles.sin(), len(self._speeds)
+        angles = direction * positions[:, None] * speeds  # [new, pairs]
+        cos, sin, pairs = angles.cos(), angles.sin(), len(speeds)
         a, b, rest = x[..., :pairs], x[..., pairs : 2 * pairs], x[..., 2 * pairs :]
         return torch.cat([a * cos - b * sin, b * cos + a * sin, rest], dim=-1)
 
@@ -117,8 +128,8 @@ class Transformer:
         hidden = mlp.up(self.normalize(x, mlp.norm))  # [batch, new, mlp_width], twice that if gated
         if self.config.gated:
             gate, hidden = hidden.chunk(2, dim=-1)
-            return mlp.down(activation(gate) * hidden)
-        return mlp.down(activation(hidden))
+            return self.normalize(mlp.down(activation(gate) * hidden), mlp.output_norm)
+        return self.normalize(mlp.down(activation(hidden)), mlp.output_norm)
 
     def normalize(self, x: Tensor, norm: Norm | None) -> Tensor:
         if norm is None:

@@ -1,37 +1,44 @@
-"""Single files from nanoGPT and from Raschka's book. Their sizes are read off the tensors."""
+"""Weights from nanoGPT and from Raschka's book, with no config. Their sizes are read off them."""
 
-import re
+from collections.abc import Mapping
 from dataclasses import replace
-from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from headscope.models.assumptions import Activation, Assumption, Given, NeedsError, Setting
 from headscope.models.core.config import Config
-from headscope.models.core.parameters import Block, Mlp, Norm
-from headscope.models.errors import HeadCountError, HeadscopeError, brief
-from headscope.models.formats import gpt2
-from headscope.models.formats.files import open_weights
+from headscope.models.errors import HeadscopeError, brief
+from headscope.models.formats import book, gpt2
+from headscope.models.formats.files import Readers
+from headscope.models.formats.pickles import Inert, attributes
 from headscope.models.formats.settings import Settings
-from headscope.models.formats.tensors import (
-    Layout,
-    Tensors,
-    missing_tensor,
-    other_model,
-    plain_names,
-)
-from headscope.models.tokenizers.bpe import GPT2_SIZE
+from headscope.models.formats.tensors import Layout, missing_tensor, other_model, plain_names
 
-PADDED_SIZE = 50304  # nanoGPT rounds GPT-2's vocabulary up to a multiple of 64
 USUAL_HEAD_WIDTH = 64
-QKV = ("query", "key", "value")
+HEAD_COUNTS = ("n_head", "n_heads", "num_heads", "num_attention_heads")
+WRONG_COUNT = "A wrong count loads cleanly and gives wrong numbers."
 
 
 class Checkpoint(NamedTuple):
     config: Config
     layout: Layout
-    heads_in_file: bool
+    assumptions: list[Assumption]
 
 
 class Shapes(dict[str, tuple[int, ...]]):
+    @classmethod
+    def of(cls, readers: Readers) -> "Shapes":
+        return cls({name: tuple(read().shape) for name, read in plain_names(readers).items()})
+
+    @property
+    def is_book(self) -> bool:
+        return self.layers("trf_blocks") > 0
+
+    @property
+    def is_nanogpt(self) -> bool:
+        """transformers has the same names, with the matrices transposed."""
+        shape = self.get("h.0.attn.c_attn.weight", ())
+        return len(shape) == 2 and shape[1] != 3 * shape[0]
+
     def matrix(self, name: str) -> tuple[int, ...]:
         if name not in self:
             raise missing_tensor(name)
@@ -43,93 +50,96 @@ class Shapes(dict[str, tuple[int, ...]]):
         return len({name.split(".")[1] for name in self if name.startswith(prefix + ".")})
 
 
-def read_checkpoint(path: Path, n_heads: int | None) -> Checkpoint:
-    readers, beside = open_weights(path, shapes_only=True)
-    shapes = Shapes({name: tuple(read().shape) for name, read in plain_names(readers).items()})
-    if shapes.layers("trf_blocks"):
-        return _raschka(shapes, n_heads)
-    if shapes.layers("h"):
-        arguments = beside.get("model_args")
-        return _nanogpt(shapes, Settings(arguments if isinstance(arguments, dict) else {}), n_heads)
-    raise HeadscopeError(
-        f"{path} is not a checkpoint from nanoGPT or Raschka's book (it starts with "
-        f"{brief(next(iter(shapes), ''))}). For other models, open the folder with config.json."
+def read_checkpoint(
+    title: str, shapes: Shapes, beside: Mapping[Any, Any], given: Given
+) -> Checkpoint:
+    """`beside` is whatever was saved with the weights."""
+    recorded, assumptions = _recorded_heads(beside), []
+    heads = recorded or given.n_heads
+    if shapes.is_book:
+        config = _book(shapes, heads)
+        layout = book.layout(config)
+    elif shapes.is_nanogpt:
+        known = _nanogpt_activation(beside)
+        config = _config(shapes, "wte.weight", "wpe.weight", "h", "mlp.c_fc", heads)
+        config = replace(config, activation=known or given.activation or Activation.GELU, tied=True)
+        layout = gpt2.layout(
+            config, transposed=False, bias=any(x.endswith(".bias") for x in shapes)
+        )
+        assumptions += [] if known else [_activation(title, given)]
+    else:
+        raise HeadscopeError(
+            f"{title} is not from nanoGPT or Raschka's book (it starts with "
+            f"{brief(next(iter(shapes), ''))}). For weights from transformers, put their "
+            "config.json beside the file, or give load() the model itself."
+        )
+    return Checkpoint(
+        config, layout, ([] if recorded else [_heads(title, config, given)]) + assumptions
     )
 
 
-def _nanogpt(shapes: Shapes, arguments: Settings, n_heads: int | None) -> Checkpoint:
-    heads_in_file = arguments.get("n_head") is not None
-    heads = arguments.count("n_head") if heads_in_file else n_heads
-    config = _config(shapes, "wte.weight", "wpe.weight", "h", "mlp.c_fc", heads)
-    if shapes.matrix("h.0.attn.c_attn.weight") == (config.width, 3 * config.width):
-        raise HeadscopeError(
-            "These are GPT-2 weights in the layout of transformers. Put their config.json beside "
-            "them and open the folder."
+def _heads(title: str, config: Config, given: Given) -> Assumption:
+    count = f"{config.heads} {'head' if config.heads == 1 else 'heads'} of width {config.key_width}"
+    if given.n_heads:
+        told = f"{title} does not record its head count, and is read as having {count}."
+    else:
+        told = f"{title} does not record its head count, and is assumed to have {count}."
+    return Assumption(Setting.HEADS, f"{told} {WRONG_COUNT}", bool(given.n_heads))
+
+
+def _activation(title: str, given: Given) -> Assumption:
+    if given.activation:
+        told = f"{title} does not record its activation, and is read with {given.activation}."
+    else:
+        told = (
+            f"{title} does not record its activation, which is assumed to be nanoGPT's exact gelu. "
+            "minGPT and build-nanogpt use gelu_tanh."
         )
-    config = replace(config, activation="gelu", tied=True)
-    bias = any(name.endswith(".bias") for name in shapes)
-    return Checkpoint(config, gpt2.layout(config, transposed=False, bias=bias), heads_in_file)
+    return Assumption(Setting.ACTIVATION, told, bool(given.activation))
 
 
-def _raschka(shapes: Shapes, n_heads: int | None) -> Checkpoint:
+def _recorded_heads(beside: Mapping[Any, Any], depth: int = 3) -> int | None:
+    """In the arguments or the config, under whatever name those were saved."""
+    for name in HEAD_COUNTS:
+        if beside.get(name) is not None and not isinstance(beside[name], Inert):
+            return Settings({name: beside[name]}).count(name)
+    inner = (attributes(value) for value in beside.values()) if depth else ()
+    return next(filter(None, (_recorded_heads(each, depth - 1) for each in inner)), None)
+
+
+def _nanogpt_activation(beside: Mapping[Any, Any]) -> Activation | None:
+    """Each script is known by what else it saves."""
+    if "model_args" in beside:
+        return Activation.GELU
+    if isinstance(beside.get("config"), Inert) and {"step", "val_loss"} <= beside.keys():
+        return Activation.GELU_TANH  # build-nanogpt
+    return None
+
+
+def _book(shapes: Shapes, heads: int | None) -> Config:
     rows, _ = shapes.matrix("out_head.weight")
     if "out_head.bias" in shapes or rows != shapes.matrix("tok_emb.weight")[0]:
         raise other_model("a classifier head", f"out_head has {rows} outputs")
-    fused = "trf_blocks.0.att.qkv.weight" in shapes  # the book's faster variant
-    if not fused and len({shapes.matrix(f"trf_blocks.0.att.W_{x}.weight") for x in QKV}) > 1:
+    fused = "trf_blocks.0.att.qkv.weight" in shapes
+    if not fused and len({shapes.matrix(f"trf_blocks.0.att.{x}.weight") for x in book.QKV}) > 1:
         raise other_model("grouped-query attention (GQA)", "W_key is smaller than W_query")
-    config = _config(
-        shapes, "tok_emb.weight", "pos_emb.weight", "trf_blocks", "ff.layers.0", n_heads
-    )
-    width, hidden = config.width, config.mlp_width
-    qkv_bias = any(re.search(r"\.att\.(qkv|W_\w+)\.bias$", name) for name in shapes)
-    qkv = {"qkv": 3 * width} if fused else {f"W_{name}": width for name in QKV}
-
-    def norm(tensors: Tensors, name: str) -> Norm:
-        if f"{name}.weight" in tensors:
-            return tensors.norm(name, width)
-        return Norm(tensors.take(f"{name}.scale", width), tensors.take(f"{name}.shift", width))
-
-    def block(tensors: Tensors, layer: int) -> Block:
-        at = f"trf_blocks.{layer}"
-        return Block(
-            norm=norm(tensors, f"{at}.norm1"),
-            qkv=tensors.stacked({f"{at}.att.{x}": n for x, n in qkv.items()}, width, qkv_bias),
-            output=tensors.linear(f"{at}.att.{'proj' if fused else 'out_proj'}", width, width),
-            mlp=Mlp(
-                norm=norm(tensors, f"{at}.norm2"),
-                up=tensors.linear(f"{at}.ff.layers.0", hidden, width),
-                down=tensors.linear(f"{at}.ff.layers.2", width, hidden),
-            ),
-        )
-
-    layout = Layout(
-        tokens="tok_emb.weight",
-        positions="pos_emb.weight",
-        unembedding="out_head.weight",
-        block=block,
-        final_norm=lambda tensors: norm(tensors, "final_norm"),
-    )
-    return Checkpoint(config, layout, heads_in_file=False)
+    return _config(shapes, "tok_emb.weight", "pos_emb.weight", "trf_blocks", "ff.layers.0", heads)
 
 
 def _config(
     shapes: Shapes, tokens: str, positions: str, blocks: str, up: str, heads: int | None
 ) -> Config:
     vocabulary, width = shapes.matrix(tokens)
-    if vocabulary not in (GPT2_SIZE, PADDED_SIZE):
-        raise HeadscopeError(
-            f"This checkpoint has a vocabulary of {vocabulary:,} tokens, and the file does not say "
-            f"what they are. A single file must use GPT-2's vocabulary of {GPT2_SIZE:,}."
-        )
     if heads is None and width % USUAL_HEAD_WIDTH:
-        raise HeadCountError(
+        raise NeedsError(
+            Setting.HEADS,
             f"The file does not say how many heads share its width of {width}. "
-            "Give the count with --n-heads, n_heads or “Set the head count”."
+            "Give the count with --n-heads, n_heads or “Set the head count”.",
         )
     heads = heads or width // USUAL_HEAD_WIDTH
     if width % heads:
-        raise HeadCountError(f"{heads} heads cannot share a width of {width}. Choose a divisor.")
+        message = f"{heads} heads cannot share a width of {width}. Choose a divisor."
+        raise NeedsError(Setting.HEADS, message)
     return Config(
         layers=shapes.layers(blocks),
         heads=heads,
@@ -140,6 +150,6 @@ def _config(
         mlp_width=shapes.matrix(f"{blocks}.0.{up}.weight")[0],
         vocabulary=vocabulary,
         context=shapes.matrix(positions)[0],
-        start_id=GPT2_SIZE - 1,
+        start_id=None,
         tied=False,
     )

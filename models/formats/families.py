@@ -3,22 +3,32 @@
 from pathlib import Path
 
 from headscope.models.core.config import Config
-from headscope.models.formats import gpt2, llama, neox
+from headscope.models.formats import book, gemma, gpt2, llama, neo, neox, own
 from headscope.models.formats.settings import Settings, read_json
 from headscope.models.formats.tensors import Layout
 
 FAMILIES = {
     "gpt2": gpt2.read,
+    "gpt_neo": neo.read,
     "gpt_neox": neox.read,
     "llama": llama.read,
     "qwen2": llama.read,
     "qwen3": llama.read,
+    "gemma3_text": gemma.read,
+    "gpjtgpt2": book.read,
+    "headscope": own.read,
 }
+WITHOUT_START = ("qwen2", "qwen3")  # their makers say that they take no start token
 
 
 def read_config(path: Path) -> tuple[Config, Layout]:
-    settings = Settings(read_json(path))
+    return describe(Settings(read_json(path)))
+
+
+def describe(settings: Settings) -> tuple[Config, Layout]:
     read = settings.choice("model_type", FAMILIES)
+    settings.require(quantization_config=None, pruned_heads={}, is_causal=True)
     # auto_map points at the model's own code, which may do anything and which we never run.
-    settings.require(quantization_config=None, auto_map=None, pruned_heads={}, is_causal=True)
+    if read is not book.read:  # that code is known to be the book's
+        settings.require(auto_map=None)
     return read(settings)

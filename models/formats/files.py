@@ -1,7 +1,6 @@
 """Reading weight files. Nothing stays mapped, and no code in a file is ever run."""
 
 import pickle
-import warnings
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
@@ -13,6 +12,7 @@ from safetensors import safe_open
 from torch import Tensor
 
 from headscope.models.errors import HeadscopeError, first_line
+from headscope.models.formats.pickles import load_checkpoint
 
 Readers: TypeAlias = dict[str, Callable[[], Tensor]]
 """For each tensor's name, a function that reads it. Each is called once at most."""
@@ -52,27 +52,34 @@ def _open_safetensors(path: Path, shapes_only: bool) -> Readers:
             tensor: Tensor = file.get_tensor(name)
             return tensor
 
-    return {name: partial(read, name) for name in file.keys()}  # noqa: SIM118 (not a dict)
+    stored = {name: name for name in file.keys()}  # noqa: SIM118 (not a dict)
+    # Of tied tensors, save_model stores one and notes the others' names.
+    tied = {name: kept for name, kept in (file.metadata() or {}).items() if kept in stored}
+    return {name: partial(read, kept) for name, kept in (tied | stored).items()}
 
 
 def _open_pickle(path: Path, shapes_only: bool) -> tuple[Readers, Mapping[str, Any]]:
     try:
-        with warnings.catch_warnings(action="ignore"):
-            saved = torch.load(path, "meta" if shapes_only else "cpu", weights_only=True)
+        saved = load_checkpoint(path, "meta" if shapes_only else "cpu")
     except pickle.UnpicklingError as error:
         raise HeadscopeError(
             f"{path} holds Python objects, and opening those would run code. Save only the "
             "weights, with torch.save(model.state_dict(), path)."
         ) from error
     saved = saved if isinstance(saved, dict) else {}
-    state = next((saved[key] for key in WRAPPERS if isinstance(saved.get(key), dict)), saved)
+    tensors = unwrapped(saved, str(path))
+    # Popping lets each tensor go as soon as it has been converted.
+    return {name: partial(tensors.pop, name) for name in tensors}, saved if shapes_only else {}
+
+
+def unwrapped(saved: Mapping[Any, Any], name: str) -> dict[str, Tensor]:
+    state = next((saved[key] for key in WRAPPERS if isinstance(saved.get(key), Mapping)), saved)
     tensors = {k: v for k, v in state.items() if isinstance(k, str) and isinstance(v, Tensor)}
     if not tensors:
         raise HeadscopeError(
-            f"{path} holds no named weights. Save them with torch.save(model.state_dict(), path)."
+            f"{name} holds no named weights. Save them with torch.save(model.state_dict(), path)."
         )
-    # Popping lets each tensor go as soon as it has been converted.
-    return {name: partial(tensors.pop, name) for name in tensors}, saved if shapes_only else {}
+    return tensors
 
 
 @contextmanager

@@ -1,10 +1,11 @@
 """A config.json, read with care: a wrong type or an unknown choice is refused by name."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, Literal, TypeVar
+from typing import Any, TypeVar
 
+from headscope.models.assumptions import Activation
 from headscope.models.core.config import Rotary
 from headscope.models.errors import HeadscopeError, brief, first_line
 
@@ -12,14 +13,15 @@ T = TypeVar("T")
 
 LARGEST = 2**31
 
-ACTIVATIONS: dict[str, Literal["gelu", "gelu_tanh", "relu", "silu"]] = {
-    "gelu": "gelu",
-    "gelu_new": "gelu_tanh",
-    "gelu_fast": "gelu_tanh",
-    "gelu_pytorch_tanh": "gelu_tanh",
-    "relu": "relu",
-    "silu": "silu",
-    "swish": "silu",
+OWN_ACTIVATIONS = {each.value: each for each in Activation}
+ACTIVATIONS = {
+    "gelu": Activation.GELU,
+    "gelu_new": Activation.GELU_TANH,
+    "gelu_fast": Activation.GELU_TANH,
+    "gelu_pytorch_tanh": Activation.GELU_TANH,
+    "relu": Activation.RELU,
+    "silu": Activation.SILU,
+    "swish": Activation.SILU,
 }
 
 
@@ -40,6 +42,11 @@ def read_json(path: Path) -> dict[str, Any]:
 class Settings:
     def __init__(self, values: Mapping[str, Any]) -> None:
         self._values = {name: value for name, value in values.items() if value is not None}
+        self._names = set(values)
+
+    def has(self, name: str) -> bool:
+        """Whether it is there at all, if only as null."""
+        return name in self._names
 
     def get(self, name: str, default: object = None) -> Any:
         return self._values.get(name, default)
@@ -47,19 +54,19 @@ class Settings:
     def count(self, name: str, default: int | None = None) -> int:
         value = self.get(name, default)
         if type(value) is not int or not 0 < value < LARGEST:
-            raise self._wrong(name, "a positive whole number of a sensible size")
+            raise self.wrong(name, "a positive whole number of a sensible size")
         return value
 
     def number(self, name: str, default: float | None = None) -> float:
         value = self.get(name, default)
         if type(value) not in (int, float) or not 1e-30 < value < 1e30:
-            raise self._wrong(name, "a positive number")
+            raise self.wrong(name, "a positive number")
         return float(value)
 
     def flag(self, name: str, default: bool) -> bool:
         value = self.get(name, default)
         if not isinstance(value, bool):
-            raise self._wrong(name, "true or false")
+            raise self.wrong(name, "true or false")
         return value
 
     def choice(self, name: str, choices: Mapping[str, T], default: str | None = None) -> T:
@@ -70,6 +77,25 @@ class Settings:
                 f"Choose a model with one of: {', '.join(choices)}."
             )
         return choices[value]
+
+    def section(self, name: str) -> "Settings":
+        if not isinstance(values := self.get(name, {}), dict):
+            raise self.wrong(name, "a JSON object")
+        return Settings(values)
+
+    def items(self, name: str) -> "Settings | None":
+        """A list's entries, named by their numbers."""
+        if not isinstance(values := self.get(name, []), list):
+            raise self.wrong(name, "a list")
+        return Settings({str(n): value for n, value in enumerate(values)}) if values else None
+
+    def each_layer(
+        self, name: str, choices: Mapping[str, T], layers: int, default: Sequence[object]
+    ) -> tuple[T, ...]:
+        kinds = self.get(name, default)
+        if not isinstance(kinds, list) or len(kinds) != layers:
+            raise self.wrong(name, "a list with one entry for each layer")
+        return tuple(Settings({name: kind}).choice(name, choices) for kind in kinds)
 
     def require(self, **only: object) -> None:
         """Refuse settings that change the maths, unless they have the one value we implement."""
@@ -82,16 +108,21 @@ class Settings:
 
     def divide(self, total: str, parts: str) -> int:
         if self.count(total) % self.count(parts):
-            raise self._wrong(parts, f"a divisor of {total} ({self.get(total)})")
+            raise self.wrong(parts, f"a divisor of {total} ({self.get(total)})")
         return self.count(total) // self.count(parts)
 
-    def start_id(self, default: int | None) -> int:
-        """No tokenizer of these families adds a start token, so it comes from the config."""
-        value = self.get("bos_token_id", self.get("eos_token_id", default))
+    def start_id(self, default: int | None) -> int | None:
+        """The beginning's token, or else the end's. None if that is not in the vocabulary."""
+        unsaid = None if self.has("bos_token_id") else default
+        value = self.get("bos_token_id", self.get("eos_token_id", unsaid))
         value = value[0] if isinstance(value, list) and value else value
-        if type(value) is not int or not 0 <= value < self.count("vocab_size"):
-            raise self._wrong("bos_token_id", "the id of a token to start a text with")
-        return value
+        if value is not None and type(value) is not int:
+            raise self.wrong("bos_token_id", "the id of a token to start a text with")
+        return (
+            value
+            if value is not None and 0 <= value < self.count("vocab_size", LARGEST - 1)
+            else None
+        )
 
     def rotary(self, key_width: int, base: float, share: float | None = None) -> Rotary:
         """Newer configs keep these under rope_parameters, and older ones spread them about.
@@ -100,7 +131,7 @@ class Settings:
         """
         name = "rope_scaling" if self.get("rope_scaling") else "rope_parameters"
         if not isinstance(nested := self.get(name, {}), dict):
-            raise self._wrong(name, "a JSON object")
+            raise self.wrong(name, "a JSON object")
         rope = Settings(self._values | {"rope_type": nested.get("type")} | nested)
         rope.require(rope_interleaved=False)
         if share is None:
@@ -120,9 +151,9 @@ class Settings:
         trained = rope.count("original_max_position_embeddings")
         high, low = rope.number("high_freq_factor"), rope.number("low_freq_factor")
         if high <= low:
-            raise rope._wrong("high_freq_factor", "more than low_freq_factor")
+            raise rope.wrong("high_freq_factor", "more than low_freq_factor")
         return Rotary(width, base, rope.number("factor"), (trained / high, trained / low))
 
-    def _wrong(self, name: str, wanted: str) -> HeadscopeError:
+    def wrong(self, name: str, wanted: str) -> HeadscopeError:
         found = f"{name} = {brief(self.get(name))}" if name in self._values else f"no {name}"
         return HeadscopeError(f"The model's config has {found}. It must be {wanted}.")

@@ -14,7 +14,7 @@ from headscope.models.errors import HeadscopeError, brief
 from headscope.models.formats.files import Readers
 from headscope.models.work import Progress, Work
 
-PREFIXES = re.compile(r"^((_orig_mod|module|transformer|gpt_neox|model)\.)+")
+EMBEDDING = re.compile(r"(.*\.)?(wte|tok_emb|embed_in|embed_tokens)\.weight")
 BUFFERS = re.compile(r"\.(attn\.bias|attention\.bias|masked_bias|att\.mask|inv_freq)$")
 FLOATS = (torch.float16, torch.bfloat16, torch.float32, torch.float64)
 
@@ -32,7 +32,16 @@ def plain_names(readers: Readers) -> Readers:
     for what, pattern in OTHER_MODELS.items():
         if name := next((n for n in readers if re.search(pattern, n, re.IGNORECASE)), None):
             raise other_model(what, brief(name))
-    return {PREFIXES.sub("", name): r for name, r in readers.items() if not BUFFERS.search(name)}
+    readers = {name.replace("_orig_mod.", ""): read for name, read in readers.items()}
+    # Whatever stands before the token embedding's name is the wrappers'. Others have part of it.
+    found = next(filter(None, map(EMBEDDING.fullmatch, readers)), None)
+    parts = (found[1] or "").split(".")[:-1] if found else []
+    prefixes = ["".join(f"{part}." for part in parts[:n]) for n in range(len(parts), -1, -1)]
+    return {
+        name.removeprefix(next(filter(name.startswith, prefixes))): read
+        for name, read in readers.items()
+        if not BUFFERS.search(name)
+    }
 
 
 def other_model(what: str, evidence: str) -> HeadscopeError:
@@ -111,7 +120,7 @@ class Layout:
     positions: str | None
     unembedding: str
     block: Callable[[Tensors, int], Block]
-    final_norm: Callable[[Tensors], Norm]
+    final_norm: Callable[[Tensors], Norm | None]
 
     def convert(self, config: Config, tensors: Tensors) -> Work[Parameters]:
         blocks = []
@@ -119,8 +128,9 @@ class Layout:
             yield Progress("Reading the weights", layer / config.layers)
             blocks.append(quick_block(self.block(tensors, layer)))
         tokens = unembedding = tensors.take(self.tokens, config.vocabulary, config.width)
-        if self.unembedding in tensors or not config.tied:
-            own = tensors.take(self.unembedding, config.vocabulary, config.width)
+        name = "lm_head.weight" if "lm_head.weight" in tensors else self.unembedding  # in memory
+        if name in tensors or not config.tied:
+            own = tensors.take(name, config.vocabulary, config.width)
             unembedding = tokens if torch.equal(own, tokens) else own
         positions = None
         if self.positions:

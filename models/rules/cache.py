@@ -2,28 +2,22 @@
 
 import hashlib
 import json
-import os
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 from uuid import uuid4
 
-from platformdirs import user_cache_path
 from torch import Tensor
 
 from headscope.models.core.parameters import tensors_in
 from headscope.models.core.transformer import Transformer
+from headscope.models.places import cache_folder
 from headscope.models.rules.passages import cut_passages, reference_text
 from headscope.models.tokenizers.base import Tokenizer
 from headscope.models.work import Progress, Work
 
 HASHED_AT_ONCE = 4_000_000  # numbers
-
-
-def cache_folder() -> Path:
-    return Path(os.environ.get("HEADSCOPE_CACHE") or user_cache_path("headscope"))
 
 
 class Cache:

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
+from headscope.models.core import frozen
 from headscope.models.core.config import Config
 from headscope.models.core.scoring import Scoring, shared_product
 from headscope.models.core.transformer import Transformer
@@ -133,6 +134,9 @@ def _judge(
         real = config.scoring(layer).weights(activations.query, activations.key)
         rule = pattern(fit, layer, rows)
         written = shared_product(rule - real, activations.value) @ transformer.outputs(layer).mT
+        if norm := transformer.parameters.blocks[layer].output_norm:
+            together = transformer.joined(layer, activations.context)[:, None]
+            written = frozen.through(config, norm, written, together)
         stream = activations.output[:, 1:].square().sum(-1).mean(-1)
         verdict = Verdict(
             overlap=overlap(real, rule),

@@ -33,14 +33,16 @@ def reference_text() -> str:
 
 
 def cut_passages(text: str, tokenizer: Tokenizer, config: Config, length: int = LENGTH) -> Tensor:
-    """[passages, length] ids. Each passage begins with the start token."""
-    step = min(length, config.context) - 1
+    """[passages, length] ids. Each passage begins with the start token, if the model has one."""
+    step = min(length, config.context) - (config.start_id is not None)
     ids = torch.tensor(tokenizer.split(text, limit=0)[0], dtype=torch.long)
     if config.context < 4 or len(ids) < 4 * step:
         raise HeadscopeError(
             "This model reads too little of the reference text for means or rules."
         )
     rows = ids[: len(ids) // step * step].view(-1, step)
+    if config.start_id is None:
+        return rows
     return torch.cat([torch.full((len(rows), 1), config.start_id), rows], dim=1)
 
 

@@ -1,12 +1,14 @@
 """All of a model that a trace needs: the transformer, its tokenizer, its means and its rules."""
 
 import timeit
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
+from typing import NoReturn, Self
 
 import torch
 
+from headscope.models.assumptions import Assumption, Setting
 from headscope.models.core.config import Config
 from headscope.models.core.transformer import Transformer
 from headscope.models.errors import HeadscopeError
@@ -34,11 +36,36 @@ class Dimensions:
 class About:
     title: str
     trained: bool = True
-    heads_in_file: bool = True  # if not, the head count was assumed or given by the user
+    assumptions: tuple[Assumption, ...] = ()
+    wants_start: bool = True  # if not, its makers say that it takes no start token
     dimensions: Dimensions = Dimensions()
 
+    @property
+    def assumed(self) -> list[str]:
+        """A sentence for each thing that neither the files nor the user said."""
+        return [each.sentence for each in self.assumptions if not each.given]
 
-class LoadedModel:
+    def leaves_open(self, setting: Setting) -> bool:
+        return any(each.setting is setting for each in self.assumptions)
+
+
+class Unpicklable:
+    """A model or a trace. Neither ever changes, so it serves as its own copy."""
+
+    def __reduce__(self) -> NoReturn:
+        raise HeadscopeError(
+            "A model or a trace cannot be pickled. Call load() and run() in the other process, or "
+            "keep the arrays that a trace gives."
+        )
+
+    def __copy__(self) -> Self:
+        return self
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self
+
+
+class LoadedModel(Unpicklable):
     def __init__(self, transformer: Transformer, tokenizer: Tokenizer, about: About) -> None:
         self.transformer = transformer
         self.tokenizer = tokenizer
@@ -56,7 +83,16 @@ class LoadedModel:
     def tokenize(self, text: str, start_token: bool) -> Tokens:
         """The tokens that fit in the context, and the count of those that do not."""
         start_id = self.config.start_id if start_token else None
-        return self.tokenizer.tokenize(text, start_id, self.max_tokens)
+        tokens = self.tokenizer.tokenize(text, start_id, self.max_tokens)
+        self.check_known(tokens.ids)
+        return tokens
+
+    def check_known(self, ids: Sequence[int]) -> None:
+        if ids and max(ids) >= self.config.vocabulary:
+            raise HeadscopeError(
+                f"{self.tokenizer.label(max(ids))} was added to the tokenizer, and "
+                f"{self.about.title} has no embedding for it. Take it out of the text."
+            )
 
     def check_fits(self, tokens: Tokens) -> None:
         if tokens.left_out:

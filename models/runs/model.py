@@ -1,12 +1,14 @@
 """The model that `load` gives, and its runs, which compute only what changed."""
 
+import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import groupby
 
 import torch
 
 from headscope.models.core.transformer import Transformer
-from headscope.models.errors import HeadscopeError, check_type
+from headscope.models.core.usual import usual_torch
+from headscope.models.errors import HeadscopeError, HeadscopeWarning, check_type
 from headscope.models.heads import Head, Masks, parse_mode
 from headscope.models.rules.rule import Rule
 from headscope.models.runs.loaded import LoadedModel
@@ -18,6 +20,7 @@ from headscope.models.work import Progress, Work, finish
 
 
 class Model(LoadedModel):
+    @usual_torch()
     def run(
         self,
         text: str,
@@ -35,6 +38,8 @@ class Model(LoadedModel):
             check_type("reuse", reuse, Trace, "model.run()")
         tokens = self.tokenize(text, start_token)
         self.check_fits(tokens)
+        if tokens.dropped:
+            warnings.warn(tokens.dropped_sentence, HeadscopeWarning, stacklevel=3)
         earlier = reuse.layers if reuse is not None and reuse.model is self else ()
         return finish(run_work(self, tokens, checked, [earlier]))
 
@@ -87,6 +92,7 @@ def _layers(
             yield below
 
 
+@usual_torch()
 def head_rules(model: Model) -> dict[Head, Rule]:
     """Every head's rule, the safest to replace first. Fitted on first use, and then cached."""
     check_type("model", model, Model, "load()")

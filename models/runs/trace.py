@@ -1,5 +1,6 @@
 """The record of one run, which never changes."""
 
+import html
 from collections.abc import Callable
 from dataclasses import dataclass
 from numbers import Integral
@@ -13,13 +14,16 @@ from torch.nn import functional
 
 from headscope.models.core.scoring import Stage
 from headscope.models.core.transformer import Activations
+from headscope.models.core.usual import usual_torch
 from headscope.models.errors import HeadscopeError, brief
-from headscope.models.heads import Head, Mode
+from headscope.models.heads import Head, Mode, head_name
+from headscope.models.limits import MAX_PAGE_TOKENS
 from headscope.models.rules.rule import Rule, rule_weights
 from headscope.models.rules.terms import Pairs
-from headscope.models.runs.loaded import LoadedModel
+from headscope.models.runs.loaded import LoadedModel, Unpicklable
 from headscope.models.runs.masks import Masking
 from headscope.models.runs.pages import Layer
+from headscope.models.runs.web import Page, page
 from headscope.models.tokenizers.base import Tokens
 from headscope.models.work import Progress, Work, finish
 
@@ -33,7 +37,7 @@ def as_array(tensor: Tensor) -> Array:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Trace:
+class Trace(Unpicklable):
     """Every array is float32 and the caller's own. T counts the start token."""
 
     model: LoadedModel
@@ -77,6 +81,7 @@ class Trace:
         """[T, d], after any mask."""
         return self._vectors(head, lambda page: page.context, self.model.config.value_width)
 
+    @usual_torch()
     def scores(self, head: Head, stage: str = "raw") -> Array:
         """[T, T] q·k, by default unscaled and unmasked. Rows are queries.
 
@@ -88,6 +93,7 @@ class Trace:
         raw = torch.from_numpy(self.query(head)) @ torch.from_numpy(self.key(head)).T
         return as_array(self.model.config.scoring(layer).staged(raw, Stage(stage)))
 
+    @usual_torch()
     def attention(self, head: Head) -> Array:
         """[T, T] the weights that the head used. Rows are queries."""
         head = self.model.config.check_head(head)
@@ -95,11 +101,13 @@ class Trace:
             return self.rule_attention(head[0], self.masking.rules[head])
         return self.scores(head, Stage.SOFTMAX)
 
+    @usual_torch()
     def logits(self, position: int = -1) -> Array:
         """[V] for the token after `position`."""
         transformer = self.model.transformer
         return as_array(transformer.unembed(transformer.final(self.last_stream(position)))[0])
 
+    @usual_torch()
     def losses(self) -> Array:
         """[T - 1] how surprised the model was by each next token, in nats."""
         return finish(self.loss_work())
@@ -139,11 +147,43 @@ class Trace:
 
     def mlp_output(self, layer: int) -> Tensor:
         """[T, width]. It is not kept, but it is what the block added beside attention."""
-        context = self.layers[layer].read(lambda page: page.context[0])
-        output = self.model.transformer.parameters.blocks[layer].output
+        transformer = self.model.transformer
+        norm = transformer.parameters.blocks[layer].output_norm
         return (
-            self.stream(layer + 1) - self.stream(layer) - output(context.transpose(0, 1).flatten(1))
+            self.stream(layer + 1)
+            - self.stream(layer)
+            - transformer.normalize(self.joined(layer), norm)
         )
+
+    def joined(self, layer: int, start: int = 0, stop: int | None = None) -> Tensor:
+        """[tokens, width] what a layer's heads write together, before any norm on that."""
+        context = self.layers[layer].read(lambda page: page.context[0], start, stop)
+        return self.model.transformer.joined(layer, context)
+
+    @usual_torch()
+    def page(self, head: Head = (0, 0), token: int = -1) -> Page:
+        """The tokens, all heads and the grid, as HTML."""
+        count, config, about = len(self.tokens), self.model.config, self.model.about
+        if count > MAX_PAGE_TOKENS:
+            raise HeadscopeError(
+                f"A page takes up to {MAX_PAGE_TOKENS} tokens, and this text has {count:,}. "
+                "Shorten it."
+            )
+        token, masks = self.tokens.position(token), self.masking.masks
+        weights = [as_array(self.weights(layer, 0, count)) for layer in range(config.layers)]
+        masked = ", ".join(f"{head_name(each)} ({mode})" for each, mode in sorted(masks.items()))
+        caption = [
+            f"{about.title}.",
+            f"Masked: {masked}." if masks else "No heads masked.",
+            *about.assumed,
+        ]
+        return page(config, self.tokens.labels, weights, masks, " ".join(caption), head, token)
+
+    def _repr_html_(self) -> str:
+        try:
+            return self.page()._repr_html_()
+        except HeadscopeError as error:
+            return f"<p>{html.escape(f'{self!r} {error}')}</p>"
 
     def weights(self, layer: int, start: int, stop: int) -> Tensor:
         """[heads, stop - start, stop] of a layer's weights, for some of the queries."""

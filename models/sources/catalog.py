@@ -5,6 +5,7 @@ import os
 import re
 from pathlib import Path
 from typing import NamedTuple
+from urllib.parse import unquote
 
 from headscope.models.errors import HeadscopeError, brief
 
@@ -19,6 +20,19 @@ WEIGHT_FILES = (
 )
 
 WEIGHT_SUFFIXES = (".bin", ".ckpt", ".pt", ".pth", ".safetensors")
+
+ID, REVISION = r"(\w[\w.-]{0,95}/)?\w[\w.-]{0,95}", r"(?!.*\.\.)\w[\w./-]{0,127}"
+LINK = (
+    rf"(https?://)?(www\.)?(huggingface\.co|hf\.co)/(?P<id>{ID})"
+    r"(/(tree|blob|resolve)/(?P<revision>\w[\w.%-]*)(/[^?#]*)?)?/?([?#].*)?"
+)
+PAIR = ("vocab.json", "merges.txt")
+WITH_PAIR = ("added_tokens.json", "special_tokens_map.json")
+
+
+class Repo(NamedTuple):
+    id: str
+    revision: str = "main"
 
 
 class Entry(NamedTuple):
@@ -48,14 +62,34 @@ def is_model_path(path: Path) -> bool:
     return path.is_dir() or path.suffix in WEIGHT_SUFFIXES or path.name == "config.json"
 
 
-def hub_repo(source: str) -> str | None:
-    """The hub id that a source names, if it names one."""
-    if source in CATALOG:
-        return CATALOG[source].repo
-    if source == TOY or local_path(source) or source.endswith(WEIGHT_SUFFIXES):
+def hub_repo(source: str) -> Repo | None:
+    """The hub's model that a source names: an id, `id@revision` or a link."""
+    if source == TOY or local_path(source):
         return None
-    repo = source.removeprefix("https://huggingface.co/").rstrip("/")
-    return repo if re.fullmatch(r"(\w[\w.-]{0,95}/)?\w[\w.-]{0,95}", repo, re.ASCII) else None
+    if link := re.fullmatch(LINK, source, re.ASCII):
+        return Repo(link["id"], unquote(link["revision"] or "main"))
+    name, _, revision = source.rstrip("/").partition("@")
+    name = CATALOG[name].repo if name in CATALOG else name
+    if name.endswith((*WEIGHT_SUFFIXES, ".json", ".pkl")) or not re.fullmatch(ID, name, re.ASCII):
+        return None
+    return (
+        Repo(name, revision or "main")
+        if re.fullmatch(REVISION, revision or "main", re.ASCII)
+        else None
+    )
+
+
+def at_revision(source: object, revision: object) -> str:
+    repo = hub_repo(source) if isinstance(source, str) else None
+    if repo is None:
+        raise HeadscopeError(
+            "Only a model from the hub has revisions. Give its id, or no revision."
+        )
+    if not isinstance(revision, str) or not re.fullmatch(REVISION, revision, re.ASCII):
+        raise HeadscopeError(
+            f"{brief(revision)} is not a revision. Give a branch, a tag or a commit."
+        )
+    return f"{repo.id}@{revision}"
 
 
 def full_name(source: str) -> str:
@@ -69,7 +103,9 @@ def title_of(source: str) -> str:
         return "Toy (hand-wired)"
     if source in CATALOG:
         return CATALOG[source].title
-    return Path(source).name or source
+    if (repo := hub_repo(source)) and repo.revision != "main":
+        return f"{Path(repo.id).name}@{repo.revision}"
+    return Path(repo.id if repo else source).name or source
 
 
 def needs_download(source: str) -> bool:
@@ -77,21 +113,38 @@ def needs_download(source: str) -> bool:
     return repo is not None and cached_model(repo) is None
 
 
-def cached_folder(repo: str, name: str) -> Path | None:
+def cached_folder(repo: Repo, name: str) -> Path | None:
     """The folder in the hub's cache that holds this file. Makes no network call."""
+    found = (_cached(each, name) for each in _names(repo))
+    return next((Path(path).parent for path in found if isinstance(path, str)), None)
+
+
+def cached_model(repo: Repo) -> Path | None:
+    """A model's folder in the hub's cache, if all of the model is there."""
+    return next(filter(None, map(_cached_model, _names(repo))), None)
+
+
+def _names(repo: Repo) -> list[Repo]:
+    """GPT-2 and DistilGPT-2 are also cached under the ids that they had with no owner."""
+    old = [name for name, entry in CATALOG.items() if entry.repo == repo.id and "gpt2" in name]
+    return [repo, *(repo._replace(id=name) for name in old)]
+
+
+def _cached(repo: Repo, name: str) -> object:
+    """A path, None if it is not known, or the hub's sign that there is no such file."""
     from huggingface_hub import try_to_load_from_cache  # slow to import
 
     try:
-        path = try_to_load_from_cache(repo, name)
+        return try_to_load_from_cache(repo.id, name, revision=repo.revision)
     except (OSError, ValueError):
         return None
-    return Path(path).parent if isinstance(path, str) else None
 
 
-def cached_model(repo: str) -> Path | None:
-    """A model's folder in the hub's cache, if all of the model is there."""
-    folder = cached_folder(repo, "config.json")
-    if folder is None or not has_tokenizer(folder):
+def _cached_model(repo: Repo) -> Path | None:
+    if not isinstance(config := _cached(repo, "config.json"), str):
+        return None
+    folder = Path(config).parent
+    if not has_tokenizer(folder) and _cached(repo, "tokenizer.json") is None:
         return None
     try:
         return folder if all(path.is_file() for path in weight_files(folder)) else None
@@ -100,12 +153,34 @@ def cached_model(repo: str) -> Path | None:
 
 
 def has_tokenizer(folder: Path) -> bool:
-    pair = (folder / "vocab.json").is_file() and (folder / "merges.txt").is_file()
-    return pair or (folder / "tokenizer.json").is_file()
+    pair = all((folder / name).is_file() for name in PAIR)
+    return pair or (folder / "tokenizer.json").is_file() or (folder / "meta.pkl").is_file()
 
 
-def weight_files(folder: Path) -> list[Path]:
-    path = next((folder / name for name in WEIGHT_FILES if (folder / name).is_file()), None)
+def tokenizer_files(names: list[str]) -> list[str]:
+    """Those of a repository's files that make its tokenizer."""
+    wanted = (
+        ["tokenizer.json"]
+        if "tokenizer.json" in names
+        else [*WITH_PAIR, *PAIR] * (set(PAIR) <= set(names))
+    )
+    return [name for name in ["tokenizer_config.json", *wanted] if name in names and wanted]
+
+
+def index_beside(shard: Path) -> Path | None:
+    """The index of a shard's own kind, in a folder that may hold both kinds."""
+    indexes = (
+        shard.with_name(name)
+        for name in WEIGHT_FILES
+        if name.endswith(f"{shard.suffix}.index.json")
+    )
+    return next(filter(Path.is_file, indexes), None)
+
+
+def weight_files(folder: Path, named: Path | None = None) -> list[Path]:
+    path = named or next(
+        (folder / name for name in WEIGHT_FILES if (folder / name).is_file()), None
+    )
     if path is None:
         raise HeadscopeError(
             f"{folder} has no weights. It needs model.safetensors or pytorch_model.bin."

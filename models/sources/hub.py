@@ -9,26 +9,29 @@ from pathlib import Path
 from typing import IO, Any
 
 from headscope.models.errors import HeadscopeError, size_text
+from headscope.models.sources import leftovers
+from headscope.models.sources.catalog import Repo
 from headscope.models.work import Progress, Work
 
+OPTIONAL = "?"  # in front of the name of a file that may not be there
 HEARTBEAT = 0.05  # seconds between chances to cancel
 
 
-def list_files(repo: str) -> Work[list[str]]:
+def list_files(repo: Repo) -> Work[list[str]]:
     names: list[str] = yield from _fetch(repo, [])
     return names
 
 
-def download(repo: str, names: list[str]) -> Work[Path]:
+def download(repo: Repo, names: list[str]) -> Work[Path]:
     """Bring files into the hub's cache, and give the folder that they are in."""
     return Path((yield from _fetch(repo, names)))
 
 
-def _fetch(repo: str, names: list[str]) -> Work[Any]:
+def _fetch(repo: Repo, names: list[str]) -> Work[Any]:
     # -P keeps the working folder, with whatever the user named their files, off the import path.
-    command = [sys.executable, "-P", "-m", "headscope.models.sources.fetch", repo, *names]
+    command = [sys.executable, "-P", "-m", "headscope.models.sources.fetch", *repo, *names]
     child = subprocess.Popen(
-        command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
+        command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
     )
     messages: queue.SimpleQueue[dict[str, Any]] = queue.SimpleQueue()
     threading.Thread(target=_listen, args=(child.stdout, messages), daemon=True).start()
@@ -51,12 +54,14 @@ def _fetch(repo: str, names: list[str]) -> Work[Any]:
                     amount = f"{size_text(done)} of {size_text(total)}"
                     progress = Progress(f"Downloading {name}, {amount}", done / total)
     finally:
-        child.terminate()
+        assert child.stdin
+        child.stdin.close()  # which ends it, as it would if this process died
         try:
             child.wait(timeout=1)
         except subprocess.TimeoutExpired:
             child.kill()
             child.wait()
+        leftovers.clear()
 
 
 def _listen(lines: IO[bytes], messages: queue.SimpleQueue[dict[str, Any]]) -> None:

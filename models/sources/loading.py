@@ -1,57 +1,88 @@
 """From a source to a Model, refusing as early as possible what cannot work."""
 
 import os
+import warnings
+from collections.abc import Mapping
+from numbers import Integral
 from pathlib import Path
+from typing import Any, TypeAlias
 
-import psutil
 import torch
+from torch import nn
 
-from headscope.models.core.config import Config
-from headscope.models.core.transformer import Transformer
-from headscope.models.errors import HeadscopeError, brief, first_line, size_text
-from headscope.models.formats.checkpoint import read_checkpoint
-from headscope.models.formats.families import read_config
+from headscope.models.assumptions import Activation, Given
+from headscope.models.core.usual import usual_torch
+from headscope.models.errors import HeadscopeError, HeadscopeWarning, brief, first_line
+from headscope.models.formats.checkpoint import Shapes, read_checkpoint
 from headscope.models.formats.files import Readers, open_weights
-from headscope.models.formats.tensors import Layout, Tensors
-from headscope.models.runs.loaded import About
+from headscope.models.formats.settings import OWN_ACTIVATIONS, Settings, read_json
 from headscope.models.runs.model import Model
-from headscope.models.sources import catalog, hub
-from headscope.models.tokenizers.base import Tokenizer
-from headscope.models.tokenizers.bpe import GPT2_SIZE, read_tokenizer
+from headscope.models.sources import catalog, hub, modules
+from headscope.models.sources.assembly import Assembly
 from headscope.models.toy import build_toy
 from headscope.models.work import Progress, Work, finish
 
+Source: TypeAlias = str | os.PathLike[str] | nn.Module | Mapping[Any, Any]
+
+MERGE = (
+    "{} is a LoRA adapter, not a whole model. Merge it with peft first: "
+    "AutoPeftModelForCausalLM.from_pretrained(adapter).merge_and_unload().save_pretrained(folder)."
+)
+
 
 def load(
-    source: str | os.PathLike[str],
+    source: Source,
     *,
     n_heads: int | None = None,
     device: str | torch.device = "cpu",
+    tokenizer: object = None,
+    revision: str | None = None,
+    activation: str | None = None,
+    start_id: int | None = None,
+    check_memory: bool = True,
 ) -> Model:
-    """A model from a short name, a hub id, a folder or a checkpoint file.
+    """A model from a short name, a hub id, a folder, a checkpoint, a module or a state dict.
 
-    `n_heads` gives the head count of a checkpoint that does not record it.
+    Whatever its files do not say is assumed, with a HeadscopeWarning. The options say it instead.
     """
-    with torch.inference_mode(False):  # no gradient could pass through tensors made in that mode
-        return finish(load_work(source, n_heads, device))
+    if activation is not None and activation not in tuple(Activation):
+        raise HeadscopeError(f"The activation must be one of: {', '.join(Activation)}.")
+    given = Given(
+        n_heads=_whole("The head count", n_heads, 1),
+        tokenizer=tokenizer,
+        activation=OWN_ACTIVATIONS[activation] if activation else None,
+        start_id=_whole("The start token's id", start_id, 0),
+        check_memory=check_memory,
+    )
+    source = source if revision is None else catalog.at_revision(source, revision)
+    # No gradient could pass through tensors that were made in inference mode.
+    with torch.inference_mode(False), usual_torch():
+        model = finish(load_work(source, given, device))
+    for sentence in model.about.assumed:
+        warnings.warn(sentence, HeadscopeWarning, stacklevel=2)
+    return model
 
 
-def load_work(
-    source: str | os.PathLike[str], n_heads: int | None, device: str | torch.device
-) -> Work[Model]:
+def load_work(source: Source, given: Given | None, device: str | torch.device) -> Work[Model]:
+    given, device = given or Given(), _check_device(device)
+    if isinstance(source, nn.Module):
+        return modules.from_module(Assembly(type(source).__name__, given, device), source)
+    if isinstance(source, Mapping):
+        return modules.from_state(Assembly("The state dict", given, device), source)
     if not isinstance(source, str | os.PathLike):
-        raise HeadscopeError(f"{brief(source)} is not a model. Give a name or a path.")
-    if n_heads is not None and (type(n_heads) is not int or n_heads < 1):
-        raise HeadscopeError(f"The head count must be 1 or more, not {brief(n_heads)}.")
-    source = source if isinstance(source, str) else str(Path(source).absolute())
-    loading = _Loading(catalog.title_of(source), n_heads, _check_device(device))
+        raise HeadscopeError(f"{brief(source)} is not a model. Give a name, a path or a module.")
+    name = source if isinstance(source, str) else str(Path(source).absolute())
+    return _named(Assembly(catalog.title_of(name), given, device), name)
+
+
+def _named(assembly: Assembly, source: str) -> Work[Model]:
     if source == catalog.TOY:
-        model = build_toy(loading.title, loading.device)
-        loading.check(model.config)
+        model = build_toy(assembly.title, assembly.device)
+        assembly.check(model.config)
         return model
     if repo := catalog.hub_repo(source):
-        folder = catalog.cached_model(repo) or (yield from loading.download(repo))
-        return (yield from loading.folder(folder))
+        folder = catalog.cached_model(repo) or (yield from _download(assembly, repo))
+        return (yield from _folder(assembly, folder))
     path = catalog.local_path(source)
     if path is None:
         raise HeadscopeError(
@@ -59,94 +90,80 @@ def load_work(
             f"of: {', '.join([*catalog.CATALOG, catalog.TOY])}."
         )
     if path.is_dir():
-        return (yield from loading.folder(path))
-    part_of_folder = path.name in ("config.json", *catalog.WEIGHT_FILES) or "-of-" in path.name
-    if part_of_folder and (path.parent / "config.json").is_file():
-        return (yield from loading.folder(path.parent))
-    return (yield from loading.checkpoint(path))
+        return (yield from _folder(assembly, path))
+    if path.name.startswith("adapter_"):
+        raise HeadscopeError(MERGE.format(path))
+    return (yield from _file(assembly, path))
 
 
-class _Loading:
-    def __init__(self, title: str, n_heads: int | None, device: torch.device) -> None:
-        self.title, self.n_heads, self.device = title, n_heads, device
-
-    def download(self, repo: str) -> Work[Path]:
-        """The small files first, so a model that cannot open is refused before its weights."""
-        names = yield from hub.list_files(repo)
-        weights = next((name for name in catalog.WEIGHT_FILES if name in names), None)
-        tokenizer = (
-            ["tokenizer.json"] if "tokenizer.json" in names else ["vocab.json", "merges.txt"]
+def _download(assembly: Assembly, repo: catalog.Repo) -> Work[Path]:
+    """The small files first, so a model that cannot open is refused before its weights."""
+    names = yield from hub.list_files(repo)
+    weights = next((name for name in catalog.WEIGHT_FILES if name in names), None)
+    if weights is None and "adapter_config.json" in names:
+        raise HeadscopeError(MERGE.format(repo.id))
+    if weights is None or "config.json" not in names:
+        raise HeadscopeError(
+            f"{repo.id} is not a model that headscope can open. It needs config.json, and "
+            "model.safetensors or pytorch_model.bin."
         )
-        small = ["config.json", *tokenizer]
-        if weights is None or not set(small) <= set(names):
-            raise HeadscopeError(
-                f"{repo} is not a model that headscope can open. It needs config.json, "
-                "tokenizer.json, and model.safetensors or pytorch_model.bin."
-            )
-        sharded = weights.endswith(".json")
-        folder = yield from hub.download(repo, [*small, weights] if sharded else small)
-        self.check(read_config(folder / "config.json")[0])
-        shards = catalog.shard_names(folder / weights) if sharded else [weights]
-        return (yield from hub.download(repo, shards))
-
-    def folder(self, folder: Path) -> Work[Model]:
-        if not os.path.isfile(folder / "config.json"):  # noqa: PTH113 (pathlib's can raise)
-            raise HeadscopeError(
-                f"{folder} has no config.json. Open a folder that transformers saved, or the "
-                "checkpoint file itself."
-            )
-        config, layout = read_config(folder / "config.json")
-        self.check(config)
-        paths = catalog.weight_files(folder)
-        if catalog.has_tokenizer(folder):
-            tokenizer = read_tokenizer(folder)
-        elif config.vocabulary == GPT2_SIZE and not config.rotary:
-            tokenizer = yield from _gpt2_tokenizer()
-        else:
-            raise HeadscopeError(
-                f"{folder} has no tokenizer.json. Add it with tokenizer.save_pretrained(folder)."
-            )
-        return (yield from self._assemble(config, layout, paths, tokenizer, About(self.title)))
-
-    def checkpoint(self, path: Path) -> Work[Model]:
-        config, layout, heads_in_file = read_checkpoint(path, self.n_heads)
-        self.check(config)
-        tokenizer = yield from _gpt2_tokenizer()
-        about = About(self.title, heads_in_file=heads_in_file)
-        return (yield from self._assemble(config, layout, [path], tokenizer, about))
-
-    def check(self, config: Config) -> None:
-        if self.n_heads not in (None, config.heads):
-            raise HeadscopeError(
-                f"{self.title} records {config.heads} heads, not {self.n_heads}. "
-                "Give a head count only for a file that lacks one."
-            )
-        if config.size > (free := _free_memory(self.device)):
-            raise HeadscopeError(
-                f"{self.title} needs {size_text(config.size)} in float32, and {size_text(free)} "
-                "of memory is free. Choose a smaller model, or close other programs."
-            )
-
-    def _assemble(
-        self, config: Config, layout: Layout, paths: list[Path], tokenizer: Tokenizer, about: About
-    ) -> Work[Model]:
-        if tokenizer.size > config.vocabulary:
-            raise HeadscopeError(
-                f"The tokenizer has {tokenizer.size:,} tokens, and the model only "
-                f"{config.vocabulary:,}. Use the tokenizer that the model was trained with."
-            )
-        readers: Readers = {}
-        for path in paths:
-            yield Progress("Reading the weights")
-            readers |= open_weights(path)[0]
-        parameters = yield from layout.convert(config, Tensors(readers, self.device))
-        return Model(Transformer(config, parameters), tokenizer, about)
+    # Asking for a tokenizer.json that is not there lets the cache remember that.
+    small = [*(catalog.tokenizer_files(names) or [f"{hub.OPTIONAL}tokenizer.json"]), "config.json"]
+    sharded = weights.endswith(".json")
+    folder = yield from hub.download(repo, [*small, weights] if sharded else small)
+    config, _ = assembly.describe(Settings(read_json(folder / "config.json")))
+    yield from Assembly(assembly.title, assembly.given, assembly.device).tokenizer(config, folder)
+    shards = catalog.shard_names(folder / weights) if sharded else [weights]
+    return (yield from hub.download(repo, shards))
 
 
-def _gpt2_tokenizer() -> Work[Tokenizer]:
-    repo, name = catalog.CATALOG["gpt2"].repo, "tokenizer.json"
-    folder = catalog.cached_folder(repo, name) or (yield from hub.download(repo, [name]))
-    return read_tokenizer(folder)
+def _folder(assembly: Assembly, folder: Path, named: Path | None = None) -> Work[Model]:
+    if not os.path.isfile(folder / "config.json"):  # noqa: PTH113 (pathlib's can raise)
+        if os.path.isfile(folder / "adapter_config.json"):  # noqa: PTH113
+            raise HeadscopeError(MERGE.format(folder))
+        raise HeadscopeError(
+            f"{folder} has no config.json. Open a folder that transformers saved, or the "
+            "checkpoint file itself."
+        )
+    config, layout = assembly.describe(Settings(read_json(folder / "config.json")))
+    paths = catalog.weight_files(folder, named)
+    assembly.check(config, paths)
+    tokenizer = yield from assembly.tokenizer(config, folder)
+    return (yield from assembly.model(config, layout, (yield from _read(paths)), tokenizer))
+
+
+def _file(assembly: Assembly, path: Path) -> Work[Model]:
+    has_config = (path.parent / "config.json").is_file()
+    if has_config and (path.name == "config.json" or "-of-" in path.name):
+        return (yield from _folder(assembly, path.parent, catalog.index_beside(path)))
+    if has_config and path.name in catalog.WEIGHT_FILES:
+        return (yield from _folder(assembly, path.parent, path))
+    readers, beside = open_weights(path, shapes_only=True)
+    shapes = Shapes.of(readers)
+    if has_config and not (shapes.is_book or shapes.is_nanogpt):
+        return (yield from _folder(assembly, path.parent, path))
+    config, layout, assembly.assumptions = read_checkpoint(
+        path.name, shapes, beside, assembly.given
+    )
+    assembly.check(config, [path])
+    tokenizer = yield from assembly.tokenizer(config, path.parent)
+    return (yield from assembly.model(config, layout, (yield from _read([path])), tokenizer))
+
+
+def _read(paths: list[Path]) -> Work[Readers]:
+    readers: Readers = {}
+    for path in paths:
+        yield Progress("Reading the weights")
+        readers |= open_weights(path)[0]
+    return readers
+
+
+def _whole(what: str, value: object, least: int) -> int | None:
+    if value is None:
+        return None
+    if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < least:
+        raise HeadscopeError(f"{what} must be {least} or more, not {brief(value)}.")
+    return int(value)
 
 
 def _check_device(name: str | torch.device) -> torch.device:
@@ -157,9 +174,3 @@ def _check_device(name: str | torch.device) -> torch.device:
             f"The device {brief(str(name))} cannot be used ({first_line(error)}). Try cpu."
         ) from error
     return torch.device(name)
-
-
-def _free_memory(device: torch.device) -> int:
-    if device.type == "cuda":
-        return torch.cuda.mem_get_info(device)[0]
-    return psutil.virtual_memory().available

@@ -3,11 +3,12 @@
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from numbers import Integral
+from pathlib import Path
 from typing import NamedTuple, TypeAlias
 
 from headscope.models.errors import HeadscopeError, brief
 from headscope.models.limits import check_text
-from headscope.models.tokenizers.labels import START_LABEL, label_alone, label_pieces
+from headscope.models.tokenizers.labels import START_LABEL, label_alone, label_pieces, visible
 
 Span: TypeAlias = tuple[int, int]
 """The characters that a token has a part in. Pieces of one character overlap."""
@@ -28,6 +29,12 @@ class Tokens:
     spans: tuple[Span, ...]
     left_out: int  # tokens past the limit
     fitting: str | None  # a start of the text that gives exactly these tokens, if there is one
+    dropped: str = ""  # the characters of the text that the vocabulary lacks, each once
+
+    @property
+    def dropped_sentence(self) -> str:
+        listed = " ".join(map(visible, self.dropped[:8])) + " …" * (len(self.dropped) > 8)
+        return f"The vocabulary lacks these characters, which are left out: {listed}"
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -73,6 +80,8 @@ def shared_length(a: tuple[int, ...], b: tuple[int, ...]) -> int:
 
 class Tokenizer(ABC):
     size: int  # one more than the largest id
+    learnt: int  # the same, without tokens that were added afterwards
+    start_id: int | None = None  # of the token that its own files say to put in front
 
     @abstractmethod
     def split(self, text: str, limit: int) -> tuple[list[int], list[Span]]:
@@ -82,10 +91,26 @@ class Tokenizer(ABC):
     def piece(self, token: int) -> bytes | None:
         """A token's bytes. Padded vocabularies have ids with none."""
 
+    def lacks(self, character: str) -> bool:
+        """Whether `split` passes over it."""
+        return False
+
+    def save(self, folder: Path) -> None:
+        raise NotImplementedError
+
+    def dropped(self, text: str) -> str:
+        return "".join(sorted(filter(self.lacks, set(text))))
+
+    def following(self, text: str) -> list[int]:
+        """The ids of a text that goes on from another."""
+        check_text(text)
+        return self.split(text, 0)[0]
+
     def tokenize(self, text: str, start_id: int | None, limit: int) -> Tokens:
         check_text(text)
+        ids, spans = self.split(text, limit + 1)
+        start_id = None if ids[:1] == [start_id] else start_id  # a chat begins with its own
         room = limit - (start_id is not None)
-        ids, spans = self.split(text, room + 1)
         left_out = max(0, len(ids) - room)
         fitting = text[: spans[room][0]] if left_out else text
         ids, spans = ids[:room], spans[:room]
@@ -94,7 +119,13 @@ class Tokenizer(ABC):
         if start_id is not None:
             ids, labels, spans = [start_id, *ids], [START_LABEL, *labels], [(-1, 0), *spans]
         return Tokens(
-            text, tuple(ids), tuple(labels), tuple(spans), left_out, fitting if exact else None
+            text,
+            tuple(ids),
+            tuple(labels),
+            tuple(spans),
+            left_out,
+            fitting if exact else None,
+            self.dropped(text),
         )
 
     def labels(self, text: str, ids: list[int], spans: list[Span]) -> list[str]:

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import re
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -10,11 +11,13 @@ import tiktoken
 import tokenizers
 
 from headscope.models.errors import HeadscopeError, first_line
+from headscope.models.limits import check_text
 from headscope.models.tokenizers.base import Span, Tokenizer
 
 END_OF_TEXT = "<|endoftext|>"
 GPT2_SIZE = 50257
 GPT2_PATTERN = r"'(?:[sdmt]|ll|ve|re)| ?\p{L}++| ?\p{N}++| ?[^\s\p{L}\p{N}]++|\s++$|\s+(?!\S)|\s"
+PLAIN = {"post_processor": None, "truncation": None, "padding": None}
 GPT2_DIGEST = "9e52e2d09323136cf31fca11e3a80463"
 
 # Byte-level vocabularies spell each byte as a printable character: its own, or one past 255.
@@ -27,8 +30,15 @@ def _unspell(token: str) -> bytes:
     return token.translate(_TO_LATIN1).encode("latin-1", errors="replace")
 
 
-class Gpt2Tokenizer(Tokenizer):
-    size = GPT2_SIZE
+class _Described(Tokenizer):
+    description = ""  # its tokenizer.json
+
+    def save(self, folder: Path) -> None:
+        (folder / "tokenizer.json").write_text(self.description, encoding="utf-8")
+
+
+class Gpt2Tokenizer(_Described):
+    size = learnt = GPT2_SIZE
 
     def __init__(self, vocabulary: dict[str, int]) -> None:
         self._pieces = [_unspell(token) for token in sorted(vocabulary, key=vocabulary.__getitem__)]
@@ -56,20 +66,44 @@ class Gpt2Tokenizer(Tokenizer):
         return self._pieces[token] if token < self.size else None
 
 
-class FileTokenizer(Tokenizer):
+class FileTokenizer(_Described):
     """Exactly what a tokenizer.json describes, but adding no tokens of its own."""
 
     def __init__(self, description: dict[str, Any]) -> None:
-        plain = {"post_processor": None, "truncation": None, "padding": None}
-        self._tokenizer = tokenizers.Tokenizer.from_str(json.dumps(description | plain))
+        self._tokenizer = tokenizers.Tokenizer.from_str(json.dumps(description | PLAIN))
+        self._parts = {name: description.get(name) for name in ("normalizer", "pre_tokenizer")}
+        self._keeps_blanks = not re.search("Whitespace|Bert", json.dumps(self._parts))
+        self._lacking: dict[str, bool] = {}
         self._added = set(self._tokenizer.get_added_tokens_decoder())
         self._byte_level = "ByteLevel" in json.dumps(description.get("decoder"))
         self.size = max(self._tokenizer.get_vocab().values()) + 1
+        self.learnt = max(self._tokenizer.get_vocab(with_added_tokens=False).values()) + 1
 
     def split(self, text: str, limit: int) -> tuple[list[int], list[Span]]:
         # Unlike `encode`, this lets other threads run meanwhile.
         (encoding,) = self._tokenizer.encode_batch([text], add_special_tokens=False)
         return encoding.ids, encoding.offsets[:limit]
+
+    def following(self, text: str) -> list[int]:
+        check_text(text)
+        ids: list[int] = self._unprefixed.encode(text, add_special_tokens=False).ids
+        return ids
+
+    def lacks(self, character: str) -> bool:
+        if character not in self._lacking:
+            counts = self._keeps_blanks or not character.isspace()
+            self._lacking[character] = counts and not self.following(character)
+        return self._lacking[character]
+
+    @cached_property
+    def _unprefixed(self) -> tokenizers.Tokenizer:
+        """The same, but for the space that some put in front of a text."""
+        parts = _without_prefix(self._parts)
+        if parts == self._parts:
+            return self._tokenizer
+        return tokenizers.Tokenizer.from_str(
+            json.dumps(json.loads(self.description) | PLAIN | parts)
+        )
 
     def piece(self, token: int) -> bytes | None:
         spelled: str | None = self._tokenizer.id_to_token(token)
@@ -84,26 +118,37 @@ class FileTokenizer(Tokenizer):
         return spelled.replace("▁", " ").encode()
 
 
-def read_tokenizer(folder: Path) -> Tokenizer:
-    try:
-        description = json.loads(_description(folder))
-        if _is_gpt2(description):
-            return Gpt2Tokenizer(description["model"]["vocab"])
-        return FileTokenizer(description)
-    except Exception as error:  # `tokenizers` raises nothing narrower
-        raise HeadscopeError(
-            f"The tokenizer in {folder} cannot be read ({first_line(error)}). "
-            "Save or download its tokenizer.json again."
-        ) from error
+def from_description(text: str, start: str | None) -> Tokenizer:
+    """From a tokenizer.json. `start` is a token that its other files say to put in front."""
+    description = json.loads(text)
+    is_gpt2 = _is_gpt2(description)
+    tokenizer = (
+        Gpt2Tokenizer(description["model"]["vocab"]) if is_gpt2 else FileTokenizer(description)
+    )
+    tokenizer.description = text
+    if start and len(ids := tokenizer.following(start)) == 1:
+        tokenizer.start_id = ids[0]
+    elif "Processing" in json.dumps(description.get("post_processor")):
+        unpadded = json.dumps(description | {"padding": None, "truncation": None})
+        added = tokenizers.Tokenizer.from_str(unpadded).encode("a")
+        tokenizer.start_id = added.ids[0] if added.special_tokens_mask[:1] == [1] else None
+    return tokenizer
 
 
-def _description(folder: Path) -> str:
-    if (folder / "tokenizer.json").is_file():
-        return (folder / "tokenizer.json").read_text(encoding="utf-8-sig")
-    pair = tokenizers.ByteLevelBPETokenizer(str(folder / "vocab.json"), str(folder / "merges.txt"))
-    if pair.token_to_id(END_OF_TEXT) is not None:
-        pair.add_special_tokens([END_OF_TEXT])
-    return str(pair.to_str())
+def _without_prefix(part: Any) -> Any:
+    if isinstance(part, list):
+        return [_without_prefix(each) for each in part]
+    if not isinstance(part, dict):
+        return part
+    if part.get("type") == "Prepend":
+        return {"type": "Sequence", "normalizers": []}
+    changes: dict[str, dict[str, object]] = {
+        "Metaspace": {"prepend_scheme": "never", "add_prefix_space": False},
+        "ByteLevel": {"add_prefix_space": False},
+    }
+    return {name: _without_prefix(each) for name, each in part.items()} | changes.get(
+        str(part.get("type")), {}
+    )
 
 
 def _is_gpt2(description: dict[str, Any]) -> bool:

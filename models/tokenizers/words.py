@@ -13,7 +13,7 @@ class WordTokenizer(Tokenizer):
     def __init__(self, words: Sequence[str]) -> None:
         self._words = [START_LABEL, "⟨unknown⟩", *words]
         self._ids = {word: token for token, word in enumerate(self._words)}
-        self.size = len(self._words)
+        self.size = self.learnt = len(self._words)
 
     def split(self, text: str, limit: int) -> tuple[list[int], list[Span]]:
         words = list(re.finditer(r"\w+(?:['’]\w+)*|\S", text))

@@ -14,6 +14,7 @@ from headscope.explorer.document import saved
 from headscope.explorer.document.state import ModelChoice, State
 from headscope.explorer.registry import View
 from headscope.models.heads import Mode
+from support.screen import virtual_screen
 from support.texts import CAT
 
 COMMAND = Path(sys.executable).with_name("headscope")
@@ -151,24 +152,12 @@ class Desktop:
 
 @pytest.fixture
 def desktop(environment, gpt2):
-    command = [
-        "Xvfb",
-        "-displayfd",
-        "1",
-        "-screen",
-        "0",
-        "1440x900x24",
-        "-nolisten",
-        "tcp",
-        "-noreset",
-    ]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as screen:
-        desktop = Desktop(environment | {"DISPLAY": f":{screen.stdout.readline().strip()}"})
+    with virtual_screen() as display:
+        desktop = Desktop(environment | {"DISPLAY": display})
         yield desktop
         if desktop.app:
             desktop.app.kill()
             desktop.app.wait()
-        screen.terminate()
 
 
 def test_type_click_mask_and_quit_while_a_long_text_computes(desktop):

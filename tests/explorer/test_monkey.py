@@ -18,7 +18,7 @@ from support.texts import awkward
 
 ACTIONS = int(os.environ.get("MONKEY_ACTIONS", "500"))
 SEED = int(os.environ.get("MONKEY_SEED", "0"))
-MODELS = ("gpt2", "neox", "llama", "qwen3", "llama-32-heads")
+MODELS = ("gpt2", "neox", "llama", "qwen3", "llama-32-heads", "neo", "gemma")
 KEYS = [
     "Left",
     "Right",

@@ -114,15 +114,8 @@ def test_a_batch_is_capped_by_its_tokens(tiny, monkeypatch):
 def test_direct_effects_and_the_remaining_parts_sum_to_the_metric(tiny, gpt2, name, against):
     model = gpt2 if name == "real" else load(tiny(name))
     theirs, trace = oracle("gpt2" if name == "real" else tiny(name)), model.run(DRINK)
-    mlps = []
-    hooks = [
-        module.register_forward_hook(lambda _, __, output: mlps.append(output[0, -1]))
-        for path, module in theirs.named_modules()
-        if path.endswith(".mlp")
-    ]
+    mlps = [each[0, -1] for each in mlp_outputs(theirs, trace.ids)]
     embedding = run(theirs, trace.ids).hidden_states[0][0, -1]
-    for hook in hooks:
-        hook.remove()
     rest = embedding + sum(mlps) + sum(p.bias for p in projections(theirs) if p.bias is not None)
 
     norm, last = (
@@ -193,7 +186,9 @@ def test_low_rank_attention_is_that_of_the_full_svd(gpt2, text):
 
 
 def mlps_of(model):
-    return [module for path, module in model.named_modules() if path.endswith(".mlp")]
+    """What writes each MLP's output into the stream."""
+    last = ".post_feedforward_layernorm" if model.config.model_type == "gemma3_text" else ".mlp"
+    return [module for path, module in model.named_modules() if path.endswith(last)]
 
 
 def mlp_outputs(model, ids):

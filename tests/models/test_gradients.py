@@ -12,7 +12,7 @@ from headscope.models.formats.tensors import Tensors
 from headscope.models.work import finish
 from support.oracle import oracle, run
 from support.texts import CAT, DRINK
-from support.tiny import VARIANTS
+from support.tiny import FAMILIES, VARIANTS
 
 
 def loss(logits, ids):
@@ -73,7 +73,7 @@ def test_a_head_under_its_rule_passes_the_gradient_that_differences_give(tiny):
     )
 
 
-@pytest.mark.parametrize("name", ["gpt2", "gpt2-untied-relu", "neox", "llama", "qwen2", "qwen3"])
+@pytest.mark.parametrize("name", [*FAMILIES, "gpt2-untied-relu"])
 def test_gradients_at_every_parameter_match_transformers(tiny, name):
     model = load(tiny(name))
     ids = torch.tensor([model.run(DRINK).ids])
@@ -83,8 +83,8 @@ def test_gradients_at_every_parameter_match_transformers(tiny, name):
     theirs = AutoModelForCausalLM.from_pretrained(tiny(name), attn_implementation="eager").eval()
     loss(theirs(ids).logits, ids).backward()
     # Their gradients are brought into our layout as their parameters would be.
-    stored = {"lm_head.weight": "embed_out.weight"} if name == "neox" else {}
-    readers = {stored.get(n, n): (lambda p=p: p.grad) for n, p in theirs.named_parameters()}
+    added = {n: 1 * (name == "gemma" and "norm" in n) for n, _ in theirs.named_parameters()}
+    readers = {n: (lambda n=n, p=p: p.grad - added[n]) for n, p in theirs.named_parameters()}
     config, layout = read_config(tiny(name) / "config.json")
     expected = finish(layout.convert(config, Tensors(readers, torch.device("cpu"))))
     for own, gradient in zip(tensors_in(ours.parameters), tensors_in(expected), strict=True):

@@ -1,11 +1,17 @@
+import json
 import resource
 import shutil
+import sys
+import time
+from types import SimpleNamespace
 
 import numpy as np
 import psutil
 import pytest
+from huggingface_hub.utils._xet_progress_reporting import XetDownloadProgressReporter
 
 from headscope.models import HeadscopeError, load
+from headscope.models.sources import fetch, leftovers
 from headscope.models.sources.catalog import needs_download
 from headscope.models.sources.loading import load_work
 from support.texts import CAT
@@ -76,3 +82,84 @@ def test_a_model_that_cannot_open_is_refused_before_its_weights(
     with pytest.raises(HeadscopeError, match=message):
         load("test/tiny")
     assert not any("safetensors" in path for _, path in hub.requests)
+
+
+def test_a_revision_opens_however_it_is_named(hub, tiny):
+    hub.repos |= {"test/tiny": tiny("llama"), "test/tiny@step10": tiny("neox")}
+    early = load(tiny("neox")).run(CAT).logits()
+    assert np.array_equal(load("test/tiny", revision="step10").run(CAT).logits(), early)
+    hub.requests.clear()
+    link = "https://huggingface.co/test/tiny"
+    for source in (
+        "test/tiny@step10",
+        f"{link}/tree/step10",
+        f"{link}/blob/step10/config.json?x=1",
+    ):
+        assert np.array_equal(load(source).run(CAT).logits(), early)
+    assert not hub.requests
+    assert not np.array_equal(load(f"{link}/").run(CAT).logits(), early)
+    for source, revision, message in [
+        ("test/tiny", "step11", "no such revision"),
+        ("test/tiny", "../x", "not a revision"),
+        (tiny("llama"), "main", "Only a model from the hub"),
+    ]:
+        with pytest.raises(HeadscopeError, match=message):
+            load(source, revision=revision)
+
+
+def test_gpt2_that_is_cached_under_its_old_name_is_not_downloaded_again(hub, tiny):
+    shutil.copytree(tiny("gpt2"), hub.cache / "models--gpt2" / "snapshots" / ("b" * 40))
+    (refs := hub.cache / "models--gpt2" / "refs").mkdir()
+    (refs / "main").write_text("b" * 40)
+    assert load("gpt2").config.layers == 3
+    assert not hub.requests
+
+
+def test_progress_over_xet_never_goes_back_and_a_full_disk_is_named(capsys):
+    with XetDownloadProgressReporter(
+        reconstruction_desc="", total=100, log_level=0, tqdm_class=fetch.Counter
+    ) as reporter:
+        for arrived, written in [(30, 0), (60, 10), (70, 40), (110, 100)]:
+            report = SimpleNamespace(
+                total_bytes=100,
+                total_bytes_completed=written,
+                total_bytes_completion_rate=1.0,
+                total_transfer_bytes=110,
+                total_transfer_bytes_completed=arrived,
+                total_transfer_bytes_completion_rate=1.0,
+            )
+            reporter.update_progress(report)
+    done = [json.loads(line)["done"] for line in capsys.readouterr().out.splitlines()]
+    assert done == sorted(done) and (done[0], done[-1]) == (30, 100)
+    error = RuntimeError("Data processing error: IO Error: No space left on device (os error 28)")
+    assert "disk is full" in fetch.explain("a/b", error)
+
+
+def wait_for(condition):
+    for _ in range(1200):
+        if result := condition():
+            return result
+        time.sleep(0.05)
+    pytest.fail("it never happened")
+
+
+@pytest.mark.parametrize("killed", ["parent", "both"])
+def test_a_download_that_is_killed_leaves_nothing_of_ours_behind(hub, tiny, killed):
+    hub.repos["test/tiny"], hub.fault = tiny("llama"), "stall"
+    code = (
+        "from headscope.models.sources import hub, catalog\n"
+        "list(hub.download(catalog.Repo('test/tiny'), ['model.safetensors']))"
+    )
+    with psutil.Popen([sys.executable, "-c", code]) as parent:
+        (partial,) = wait_for(lambda: list(hub.cache.rglob("*.incomplete")))
+        (others := partial.with_name("of-another-program.incomplete")).touch()
+        (child,) = parent.children()
+        if killed == "both":
+            parent.suspend()
+            child.kill()
+        parent.kill()
+    wait_for(lambda: not leftovers.is_running(child.pid))
+    assert partial.exists() == (killed == "both")
+    hub.fault = None
+    load("test/tiny")
+    assert list(hub.cache.rglob("*.incomplete")) == [others]

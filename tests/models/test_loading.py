@@ -12,6 +12,7 @@ from numpy.testing import assert_allclose
 from safetensors.torch import load_file, save_file
 
 from headscope.models import HeadscopeError, load
+from headscope.models.assumptions import Setting
 from support.checkpoints import Book, Nano
 from support.texts import CAT
 from support.tiny import change_config
@@ -65,7 +66,7 @@ def test_nanogpt_checkpoints(saved, bias, prefix):
     module = Nano(bias=bias)
     extras = {"model_args": {"n_head": 2}, "iter_num": 7, "best_val_loss": torch.tensor(3.0)}
     model = load(saved({"model": prefixed(module, prefix)} | extras))
-    assert model.about.heads_in_file
+    assert not model.about.leaves_open(Setting.HEADS)
     assert_same_logits(model, module)
 
 
@@ -78,7 +79,7 @@ def test_checkpoints_from_raschkas_book(saved, bias, fast):
         "optimizer_state_dict": {"state": {}},
     }
     model = load(saved(wrapped if bias else module.state_dict()))
-    assert (model.config.heads, model.about.heads_in_file) == (2, False)
+    assert (model.config.heads, model.about.leaves_open(Setting.HEADS)) == (2, True)
     assert_same_logits(model, module)
 
 
@@ -188,6 +189,7 @@ def test_a_missing_file_is_named(copy_of, name, pattern, message):
         ("llama", {"rope_parameters": {"rope_type": "yarn"}}, "yarn"),
         ("llama", {"rope_parameters": {"partial_rotary_factor": 0.5}}, "partial_rotary_factor"),
         ("llama", {"rope_interleaved": True}, "rope_interleaved"),
+        ("gemma", {"final_logit_softcapping": 30.0}, "final_logit_softcapping"),
         ("qwen2", {"use_sliding_window": True}, "use_sliding_window"),
         ("qwen3", {"layer_types": ["sliding_attention"] * 3}, "layer_types"),
     ],
@@ -227,7 +229,17 @@ def test_an_unusable_device_gets_a_message(device):
 
 
 @pytest.mark.parametrize(
-    "name", ["gpt2", "neox-old-config", "llama3", "llama3-old-config", "qwen3"]
+    "name",
+    [
+        "gpt2",
+        "neox-old-config",
+        "llama3",
+        "llama3-old-config",
+        "qwen3",
+        "neo",
+        "gemma",
+        "gemma-old-config",
+    ],
 )
 def test_only_our_error_comes_out_of_a_mangled_config(copy_of, name):
     path, rng, refused = copy_of(name) / "config.json", random.Random(name), 0

@@ -21,7 +21,7 @@ def snapshot(trace, heads):
     return arrays + [getattr(trace, name)(head) for head in heads for name in ARRAYS]
 
 
-@pytest.mark.parametrize("name", ["gpt2", "neox", "llama", "real"])
+@pytest.mark.parametrize("name", ["gpt2", "neox", "llama", "neo", "gemma", "real"])
 def test_reuse_gives_a_fresh_run_and_leaves_earlier_traces_alone(tiny, gpt2, name):
     model, rng = gpt2 if name == "real" else load(tiny(name)), random.Random(name)
     heads = every_head(model)
@@ -164,8 +164,8 @@ def test_mistakes_say_what_to_do(gpt2, mistake, message):
 
 def test_the_public_names_are_the_promised_ones():
     promised = (
-        "HeadscopeError ablation_effects direct_effects find_circuit head_rules load logit_lens "
-        "patching_effects score_sources study_pairs"
+        "HeadscopeError HeadscopeWarning ablation_effects direct_effects find_circuit head_rules "
+        "load logit_lens patching_effects score_sources study_pairs"
     )
     assert models.__all__ == promised.split()
     assert all(callable(getattr(models, name)) for name in models.__all__)

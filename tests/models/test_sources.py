@@ -33,7 +33,7 @@ def test_the_known_answers(gpt2, text, question, lead, query, key):
 
 
 @pytest.mark.parametrize("name", [*FAMILIES, "toy", "pythia-70m", "smollm2-135m"])
-@pytest.mark.parametrize(("query", "key", "versus"), [(6, 3, None), (-1, 0, 2), (1, 1, None)])
+@pytest.mark.parametrize(("query", "key", "versus"), [(6, 3, None), (4, 0, 2), (1, 1, None)])
 def test_each_side_sums_to_the_lead_in_the_weights(tiny, real, name, query, key, versus):
     model = load(tiny(name)) if name in FAMILIES else real(name)
     masks = MASKS if name in FAMILIES else {(0, 1): "zero"}
@@ -42,7 +42,11 @@ def test_each_side_sums_to_the_lead_in_the_weights(tiny, real, name, query, key,
         score_sources(trace, head, query, key, versus),
         trace.scores(head, "scaled")[query],
     )
-    others = [versus] if versus else [n for n in range(1, query + 1) if n != key] or [0]
+    others = (
+        [versus]
+        if versus
+        else [n for n in model.config.scoring(head[0]).seen(query) if n not in (0, key)] or [0]
+    )
     assert found.lead == pytest.approx(scores[key] - scores[others].mean(), abs=1e-3)
     for shares in (found.query, found.key):
         assert sum(shares.values()) == pytest.approx(found.lead, abs=2e-3)

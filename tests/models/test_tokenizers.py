@@ -7,7 +7,8 @@ from transformers import AutoTokenizer, PreTrainedTokenizerFast
 
 from headscope.models import load
 from headscope.models.sources.catalog import CATALOG, cached_model
-from headscope.models.tokenizers.bpe import Gpt2Tokenizer, read_tokenizer
+from headscope.models.sources.vocabulary import read_tokenizer
+from headscope.models.tokenizers.bpe import Gpt2Tokenizer
 from support.texts import CAT, MARKUP, awkward
 from support.tiny import tokenizer
 

@@ -21,9 +21,9 @@ def attend(q, k, v, heads):
 
 
 class Nano(nn.Module):
-    def __init__(self, width=16, heads=2, vocabulary=50304, bias=False):
+    def __init__(self, width=16, heads=2, vocabulary=50304, bias=False, approximate="none"):
         super().__init__()
-        self.heads = heads
+        self.heads, self.approximate = heads, approximate
 
         def linear(a, b):
             return nn.Linear(a * width, b * width, bias=bias)
@@ -48,10 +48,12 @@ class Nano(nn.Module):
 
     def forward(self, ids):
         t = self.transformer
-        x = t.wte(torch.tensor(ids)) + t.wpe.weight[: len(ids)]
+        x = t.wte(torch.as_tensor(ids)) + t.wpe.weight[: len(ids)]
         for b in t.h:
             x = x + b.attn.c_proj(attend(*b.attn.c_attn(b.ln_1(x)).chunk(3, 1), self.heads))
-            x = x + b.mlp.c_proj(functional.gelu(b.mlp.c_fc(b.ln_2(x))))
+            x = x + b.mlp.c_proj(
+                functional.gelu(b.mlp.c_fc(b.ln_2(x)), approximate=self.approximate)
+            )
         return self.lm_head(t.ln_f(x))
 
 
@@ -89,7 +91,7 @@ class Book(nn.Module):
         scrambled(self)
 
     def forward(self, ids):
-        x = self.tok_emb(torch.tensor(ids)) + self.pos_emb.weight[: len(ids)]
+        x = self.tok_emb(torch.as_tensor(ids)) + self.pos_emb.weight[: len(ids)]
         for b in self.trf_blocks:
             *inputs, output = b.att.values()
             qkv = torch.cat([each(b.norm1(x)) for each in inputs], dim=1).chunk(3, 1)

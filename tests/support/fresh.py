@@ -1,5 +1,6 @@
 """What the widgets must hold, worked out afresh from the State through the public interface."""
 
+from dataclasses import asdict
 from functools import cache, partial
 
 import numpy as np
@@ -19,7 +20,10 @@ from headscope.models.heads import Mode
 from headscope.models.runs.model import run_work
 from headscope.models.work import finish
 
-fresh_model = cache(models.load)
+
+@cache
+def fresh_model(choice):
+    return models.load(**asdict(choice))
 
 
 def close(shown, expected):
@@ -29,7 +33,7 @@ def close(shown, expected):
 class Fresh:
     def __init__(self, state):
         self.state = state
-        self.model = model = fresh_model(state.model.source, n_heads=state.model.n_heads)
+        self.model = model = fresh_model(state.model)
         safest = list(models.head_rules(model))[: state.rule_heads]
         self.masks = dict.fromkeys(safest, "rule") | dict(state.masks)
         self.a = self.run(state.text)
@@ -58,9 +62,11 @@ class Fresh:
 
     def grid(self, trace):
         state, stage, head = self.state, self.state.grid.stage, self.state.head
-        scaled = trace.scores(head) / trace.model.config.key_width**0.5
+        scaled = trace.scores(head, "scaled")
         if stage is not Stage.SOFTMAX:
-            return {Stage.RAW: trace.scores(head), Stage.SCALED: scaled}.get(stage, np.tril(scaled))
+            return {Stage.RAW: trace.scores(head), Stage.SCALED: scaled}.get(
+                stage, np.nan_to_num(trace.scores(head, "causal"), neginf=0)
+            )
         if state.grid.pattern is Pattern.RULE:
             return self.run(trace.tokens.text, {head: "rule"}).attention(head)
         change = state.grid.pattern is Pattern.CHANGE
@@ -131,7 +137,7 @@ def _check_steps(view, fresh, _):
 
 def _check_space(view, fresh, _):
     scores = fresh.trace.scores(fresh.state.head)[fresh.at, view.plane.data.first : fresh.at + 1]
-    root = fresh.model.config.key_width**0.5
+    root = fresh.model.config.scoring(0).divisor
     assert_allclose(view.plane.data.scores, (scores - scores.mean()) / root, atol=5e-3)
 
 

@@ -43,8 +43,12 @@ class Handler(BaseHTTPRequestHandler):
         hub = self.server
         hub.requests.append((self.command, self.path))
         parts = self.path.split("?")[0].removeprefix("/api/models").strip("/").split("/")
-        folder = hub.repos.get("/".join(parts[:2]))
-        if folder is None:
+        repo, revision = "/".join(parts[:2]), parts[3] if len(parts) > 3 else "main"
+        folder = hub.repos.get(repo if revision == "main" else f"{repo}@{revision}")
+        commit = hashlib.sha1(revision.encode()).hexdigest()
+        if folder is None and repo in hub.repos:
+            self.answer(404, b"", {"X-Error-Code": "RevisionNotFound"})
+        elif folder is None:
             self.answer(404, b"", {"X-Error-Code": "RepoNotFound"})
         elif parts[2] == "tree":
             files = [
@@ -54,10 +58,10 @@ class Handler(BaseHTTPRequestHandler):
         elif hub.fault == "gated":
             self.answer(403, b"", {"X-Error-Code": "GatedRepo"})
         elif not (folder / parts[-1]).exists():
-            self.answer(404, b"", {"X-Error-Code": "EntryNotFound"})
+            self.answer(404, b"", {"X-Error-Code": "EntryNotFound", "X-Repo-Commit": commit})
         else:
             body = (folder / parts[-1]).read_bytes()
-            headers = {"ETag": f'"{hashlib.sha256(body).hexdigest()}"', "X-Repo-Commit": "a" * 40}
+            headers = {"ETag": f'"{hashlib.sha256(body).hexdigest()}"', "X-Repo-Commit": commit}
             self.answer(
                 200, body, headers, hub.fault if parts[-1].endswith("safetensors") else None
             )

@@ -8,7 +8,7 @@ from transformers import AutoModelForCausalLM
 
 from headscope.models.sources.catalog import CATALOG
 
-PROJECTIONS = ("attn.c_proj", "attention.dense", "self_attn.o_proj")
+PROJECTIONS = ("attn.c_proj", "attention.dense", "self_attn.o_proj", "attention.out_proj")
 
 
 @cache

@@ -35,7 +35,19 @@ LLAMA3 = {
 LINEAR = {"rope_type": "linear", "rope_theta": 300.0, "factor": 4.0}
 HALF = {"rope_type": "default", "rope_theta": 50.0, "partial_rotary_factor": 0.5}
 
-FAMILIES = ["gpt2", "neox", "llama-biased-wide", "qwen2", "qwen3"]
+FAMILIES = ["gpt2", "neox", "llama-biased-wide", "qwen2", "qwen3", "neo", "gemma"]
+GEMMA = MLP | {
+    "num_key_value_heads": 2,
+    "head_dim": 12,
+    "query_pre_attn_scalar": 20,
+    "pad_token_id": VOCABULARY,  # transformers gives the pad token's row no gradient
+    "sliding_window": 5,
+    "layer_types": ["sliding_attention", "full_attention", "sliding_attention"],
+    "rope_parameters": {
+        "full_attention": LINEAR,
+        "sliding_attention": {"rope_type": "default", "rope_theta": 40.0},
+    },
+}
 WINDOWS, DIVISOR = (4, None, 4), 1.5
 
 VARIANTS = {
@@ -67,6 +79,12 @@ VARIANTS = {
         "llama",
         MLP | {"num_attention_heads": 32, "num_key_value_heads": 8, "head_dim": 4},
     ),
+    "neo": (
+        "gpt_neo",
+        {"attention_types": [[["global", "local"], 1], [["local"], 1]], "window_size": 5},
+    ),
+    "gemma": ("gemma3_text", GEMMA),
+    "gemma-old-config": ("gemma3_text", GEMMA | {"attention_bias": True}),
     "qwen2": ("qwen2", MLP | {"num_key_value_heads": 1}),
     "qwen3": ("qwen3", MLP | {"num_key_value_heads": 2, "head_dim": 16}),
     "qwen3-biased": (
@@ -95,7 +113,13 @@ def scrambled(module):
 
 def save_variant(name, folder):
     family, options = VARIANTS[name]
-    config = transformers.AutoConfig.for_model(family, **json.loads(json.dumps(SIZES | options)))
+    values = json.loads(json.dumps(SIZES | options))
+    if family == "gpt_neo":
+        values["num_layers"], values["num_heads"] = (
+            values.pop("num_hidden_layers"),
+            values.pop("num_attention_heads"),
+        )
+    config = transformers.AutoConfig.for_model(family, **values)
     model = scrambled(transformers.AutoModelForCausalLM.from_config(config))
     for dtype in {"float16", "bfloat16"} & set(name.split("-")):
         model.to(getattr(torch, dtype))
@@ -123,6 +147,11 @@ def change_config(folder, **changes):
 
 def _write_old_config(folder, family):
     rope = json.loads((folder / "config.json").read_text())["rope_parameters"]
+    if family == "gemma3_text":
+        old = {"rope_theta": 300.0, "rope_scaling": {"rope_type": "linear", "factor": 4.0}}
+        old |= {"rope_local_base_freq": 40.0, "sliding_window_pattern": 2}
+        change_config(folder, rope_parameters=None, layer_types=None, **old)
+        return
     base = rope.pop("rope_theta")
     if family == "gpt_neox":
         old = {"rotary_emb_base": base, "rotary_pct": rope["partial_rotary_factor"]}

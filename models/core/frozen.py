@@ -18,6 +18,14 @@ def back_through(config: Config, norm: Norm | None, direction: Tensor, whole: Te
     return _centred(config, direction * norm.scale) / _spread(config, whole)
 
 
+def change_through(config: Config, norm: Norm | None, change: Tensor, whole: Tensor) -> Tensor:
+    """What a small change in `whole` does to the norm's output, with the divisor free to follow."""
+    if norm is None:
+        return change
+    unit = _centred(config, whole) / _spread(config, whole)
+    return through(config, norm, change - unit * (unit * change).mean(-1, keepdim=True), whole)
+
+
 def _centred(config: Config, x: Tensor) -> Tensor:
     return x - x.mean(-1, keepdim=True) if config.norm == "layer" else x
 

@@ -1,0 +1,83 @@
+"""Opening the window from a script or a notebook.
+
+It runs in a process of its own. A window inside a kernel would freeze with it, and could kill it.
+"""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+
+from headscope.explorer import system
+from headscope.explorer.document.state import State
+from headscope.models.errors import HeadscopeError, first_line
+from headscope.models.formats import own
+from headscope.models.limits import check_text
+from headscope.models.places import cache_folder
+from headscope.models.runs.model import Model
+from headscope.models.runs.web import Page
+from headscope.models.sources import catalog
+from headscope.models.sources.loading import Source, load
+
+KEPT = 3  # copies of models, which a window may reload or come back to
+# The arguments come through a pipe, since a text may be longer than a command line.
+CHILD = "import json, sys, headscope.explorer.cli as cli; sys.exit(cli.main(json.load(sys.stdin)))"
+
+_windows: list[subprocess.Popen[bytes]] = []
+
+
+def show(model: Model | Source, text: str | None = None) -> Page | None:
+    """Open the window on anything that `load` takes or gives, and return at once.
+
+    With no display it gives a page of the text's attention, which a notebook shows.
+    """
+    check_text("" if text is None else text)
+    if obstacle := system.obstacle():
+        print(f"headscope: {obstacle.split('. ')[0]}, so here is a page.", file=sys.stderr)
+        loaded = model if isinstance(model, Model) else load(model)
+        return loaded.run(State().text if text is None else text).page()
+    if isinstance(model, str | os.PathLike):
+        source = catalog.full_name(model if isinstance(model, str) else str(Path(model).absolute()))
+    else:
+        source = _handed_over(model if isinstance(model, Model) else load(model))
+    window = subprocess.Popen(
+        [sys.executable, "-P", "-c", CHILD],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.DEVNULL,
+        start_new_session=True,  # so that interrupting or restarting the kernel leaves it open
+    )
+    assert window.stdin
+    with window.stdin as pipe:
+        pipe.write(
+            json.dumps([f"--model={source}", *([] if text is None else ["--", text])]).encode()
+        )
+    _windows[:] = [*(each for each in _windows if each.poll() is None), window]
+    return None
+
+
+def _handed_over(model: Model) -> str:
+    """A source that gives exactly this model."""
+    if not model.about.trained:
+        return catalog.TOY
+    root = cache_folder() / "shown"
+    try:
+        root.mkdir(parents=True, exist_ok=True)
+        with suppress(OSError):
+            for old in sorted(root.iterdir(), key=lambda path: -path.stat().st_mtime)[KEPT - 1 :]:
+                shutil.rmtree(old)
+        name = "".join(
+            each if each.isalnum() or each in " -" else "_" for each in model.about.title
+        )
+        (folder := Path(tempfile.mkdtemp(dir=root), name[:60])).mkdir()
+        own.write(model.transformer, model.about.assumptions, folder)
+        model.tokenizer.save(folder)
+    except Exception as error:  # safetensors has its own for a full disk
+        raise HeadscopeError(
+            f"The model could not be written to {root} ({first_line(error)}). Make room there, or "
+            "set HEADSCOPE_CACHE."
+        ) from error
+    return str(folder)

@@ -1,0 +1,58 @@
+"""Asking the user for what a model's files do not say."""
+
+from dataclasses import replace
+
+from PySide6.QtWidgets import QInputDialog, QWidget
+
+from headscope.explorer.document.state import ModelChoice
+from headscope.models.assumptions import Activation, Setting
+from headscope.models.core.config import Config
+from headscope.models.sources.catalog import full_name
+
+ACTIONS = {
+    Setting.HEADS: ("Set the head count…", "For a checkpoint that does not record it"),
+    Setting.TOKENIZER: (
+        "Choose a tokenizer…",
+        "A hub id, a folder, a tokenizer.json or a meta.pkl",
+    ),
+    Setting.ACTIVATION: ("Set the activation…", "For a checkpoint that does not tell"),
+    Setting.START: ("Set the start token…", "By its id"),
+    Setting.MEMORY: ("Open anyway", "Skip the check of free memory. The app may be killed."),
+}
+
+
+def ask(
+    parent: QWidget, setting: Setting, choice: ModelChoice, now: Config | None
+) -> ModelChoice | None:
+    """The choice with that setting changed, unless the user cancels."""
+    match setting:
+        case Setting.HEADS:
+            prompt = "How many heads does each layer have? A wrong count gives wrong numbers."
+            count, accepted = QInputDialog.getInt(
+                parent, "Head count", prompt, now.heads if now else 12, 1, 1024
+            )
+            return replace(choice, n_heads=count) if accepted else None
+        case Setting.TOKENIZER:
+            prompt = "A hub id, or the path of a folder, a tokenizer.json or a meta.pkl:"
+            name, accepted = QInputDialog.getText(
+                parent, "Tokenizer", prompt, text=choice.tokenizer or ""
+            )
+            return replace(choice, tokenizer=full_name(name.strip()) or None) if accepted else None
+        case Setting.ACTIVATION:
+            names = [each.value for each in Activation]
+            current = names.index(now.activation) if now else 0
+            name, accepted = QInputDialog.getItem(
+                parent, "Activation", "The MLPs' activation:", names, current, False
+            )
+            return replace(choice, activation=Activation(name)) if accepted else None
+        case Setting.START:
+            prompt, last = (
+                "The id of the token to put in front:",
+                now.vocabulary - 1 if now else 2**31 - 1,
+            )
+            token, accepted = QInputDialog.getInt(
+                parent, "Start token", prompt, (now and now.start_id) or 0, 0, last
+            )
+            return replace(choice, start_id=token) if accepted else None
+        case Setting.MEMORY:
+            return replace(choice, check_memory=False)

@@ -1,0 +1,130 @@
+"""A model exactly as it is in memory, for handing to another process."""
+
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, fields, is_dataclass
+from pathlib import Path
+from typing import Literal
+
+from safetensors.torch import save_file
+from torch import Tensor
+
+from headscope.models.assumptions import Assumption, Setting
+from headscope.models.core.config import Config, Rotary
+from headscope.models.core.parameters import Block, Linear, Mlp, Norm
+from headscope.models.core.transformer import Transformer
+from headscope.models.formats.settings import OWN_ACTIVATIONS, Settings
+from headscope.models.formats.tensors import Layout, Tensors
+
+NORMS: dict[str, Literal["layer", "rms"]] = {"layer": "layer", "rms": "rms"}
+SIZES = ("layers", "heads", "kv_heads", "width", "key_width", "value_width", "mlp_width")
+
+
+def write(transformer: Transformer, assumptions: Sequence[Assumption], folder: Path) -> None:
+    config, parameters = transformer.config, transformer.parameters
+    values = {"model_type": "headscope", "bos_token_id": config.start_id} | asdict(config)
+    values["assumed"] = {each.setting.name: each.sentence for each in assumptions if not each.given}
+    (folder / "config.json").write_text(json.dumps(values | {"vocab_size": config.vocabulary}))
+    tensors = dict(_named("", parameters))
+    if parameters.unembedding.matrix is parameters.tokens:
+        tensors["unembedding.weight"] = parameters.tokens.clone()
+    save_file(
+        {name: x.cpu().contiguous() for name, x in tensors.items()}, folder / "model.safetensors"
+    )
+
+
+def read(settings: Settings) -> tuple[Config, Layout]:
+    layers, heads, kv_heads, width, key_width, value_width, hidden = map(settings.count, SIZES)
+    settings.divide("heads", "kv_heads")
+    config = Config(
+        *(layers, heads, kv_heads, width, key_width, value_width, hidden),
+        vocabulary=settings.count("vocab_size"),
+        context=settings.count("context"),
+        start_id=settings.start_id(None),
+        tied=settings.flag("tied", False),
+        norm=settings.choice("norm", NORMS),
+        epsilon=settings.number("epsilon"),
+        activation=settings.choice("activation", OWN_ACTIVATIONS),
+        gated=settings.flag("gated", False),
+        parallel=settings.flag("parallel", False),
+        qk_norm=settings.flag("qk_norm", False),
+        rotary=_rotary(settings, "rotary", key_width),
+        local_rotary=_rotary(settings, "local_rotary", key_width),
+        divisor=settings.number("divisor") if settings.get("divisor") else None,
+        windows=_windows(settings, layers),
+        token_scale=settings.number("token_scale", 1),
+    )
+
+    def norm(tensors: Tensors, name: str, size: int = width) -> Norm | None:
+        if f"{name}.scale" not in tensors:
+            return None
+        shift = tensors.take(f"{name}.shift", size) if f"{name}.shift" in tensors else None
+        return Norm(tensors.take(f"{name}.scale", size), shift)
+
+    def block(tensors: Tensors, layer: int) -> Block:
+        at = f"blocks.{layer}"
+
+        def linear(name: str, rows: int, columns: int) -> Linear:
+            return tensors.linear(f"{at}.{name}", rows, columns, f"{at}.{name}.bias" in tensors)
+
+        return Block(
+            norm(tensors, f"{at}.norm"),
+            linear("qkv", sum(config.qkv_widths), width),
+            linear("output", width, heads * value_width),
+            Mlp(
+                norm(tensors, f"{at}.mlp.norm"),
+                linear("mlp.up", hidden * (1 + config.gated), width),
+                linear("mlp.down", width, hidden),
+                norm(tensors, f"{at}.mlp.output_norm"),
+            ),
+            norm(tensors, f"{at}.query_norm", key_width),
+            norm(tensors, f"{at}.key_norm", key_width),
+            norm(tensors, f"{at}.output_norm"),
+        )
+
+    positions = None if config.rotary else "positions"
+    return config, Layout(
+        "tokens", positions, "unembedding.weight", block, lambda t: norm(t, "final_norm")
+    )
+
+
+def assumed(settings: Settings) -> list[Assumption]:
+    """What had been assumed of the model when it was written."""
+    told = (
+        settings.section("assumed") if settings.get("model_type") == "headscope" else Settings({})
+    )
+    return [Assumption(each, str(told.get(each.name))) for each in Setting if told.get(each.name)]
+
+
+def _named(name: str, part: object) -> Iterator[tuple[str, Tensor]]:
+    inner: dict[object, object] = {}
+    if isinstance(part, Tensor):
+        yield name, part
+    elif isinstance(part, Linear):
+        inner = {"weight": part.matrix, "bias": part.bias}
+    elif isinstance(part, tuple):
+        inner = dict(enumerate(part))
+    elif is_dataclass(part):
+        inner = {field.name: getattr(part, field.name) for field in fields(part)}
+    for key, each in inner.items():
+        yield from _named(f"{name}.{key}".lstrip("."), each)
+
+
+def _rotary(settings: Settings, name: str, key_width: int) -> Rotary | None:
+    if settings.get(name) is None:
+        return None
+    own = settings.section(name)
+    if own.count("width") % 2 or own.count("width") > key_width:
+        raise own.wrong("width", "an even number, no more than key_width")
+    ramp = None
+    if ends := own.items("ramp"):
+        ramp = ends.number("0"), ends.number("1")
+    return Rotary(own.count("width"), own.number("base"), own.number("slowdown"), ramp)
+
+
+def _windows(settings: Settings, layers: int) -> tuple[int | None, ...]:
+    if (each := settings.items("windows")) is None:
+        return ()
+    if len(settings.get("windows")) != layers:
+        raise settings.wrong("windows", "a list with one entry for each layer")
+    return tuple(each.count(str(n)) if each.get(str(n)) else None for n in range(layers))

@@ -1,0 +1,59 @@
+"""Reading pickles without running them. Each class that one names is given an inert stand-in."""
+
+import pickle
+import warnings
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import serialization
+
+
+class Inert:
+    """Keeps an object's attributes, and does nothing."""
+
+    attributes: Mapping[Any, Any] = {}
+
+    def __init__(self, *arguments: object) -> None:
+        pass
+
+    def __setstate__(self, state: object) -> None:
+        self.attributes = state if isinstance(state, dict) else {}
+
+
+class _InertDict:
+    """torch puts items only into a real dict."""
+
+    def __new__(cls, *arguments: object) -> Any:
+        return {}
+
+
+class _PlainData(pickle.Unpickler):
+    def find_class(self, module: str, name: str) -> Any:
+        raise pickle.UnpicklingError(f"it names {module}.{name}, and may hold only plain data")
+
+
+def load_checkpoint(path: Path, location: str) -> object:
+    names = []
+    with suppress(ValueError):  # the old format cannot be searched
+        names = serialization.get_unsafe_globals_in_checkpoint(path)
+    stand_ins: list[Any] = [
+        (type("Inert", (_InertDict if name.lower().endswith("dict") else Inert,), {}), name)
+        for name in names
+    ]
+    with warnings.catch_warnings(action="ignore"), serialization.safe_globals(stand_ins):
+        return torch.load(path, location, weights_only=True)
+
+
+def load_plain(path: Path) -> object:
+    with path.open("rb") as file:
+        return _PlainData(file).load()
+
+
+def attributes(value: object) -> Mapping[Any, Any]:
+    """Of a saved dict or object."""
+    return (
+        value.attributes if isinstance(value, Inert) else value if isinstance(value, dict) else {}
+    )

@@ -1,0 +1,60 @@
+"""Every head's attention as one HTML page, which needs nothing else and uses no network."""
+
+import base64
+import html
+import json
+from collections.abc import Sequence
+from importlib.resources import files
+
+import numpy as np
+from numpy.typing import NDArray
+
+from headscope.models.core.config import Config
+from headscope.models.core.scoring import Sight
+from headscope.models.heads import Head, Masks, head_name
+
+FULL, UNSEEN = 60_000, 65_535  # a weight of 1, and a key before the window, in 16 bits
+
+
+class Page(str):
+    """The HTML. A notebook shows it in a frame of its own, so that several never clash."""
+
+    def _repr_html_(self) -> str:
+        return (
+            f'<iframe title="Attention" sandbox="allow-scripts" srcdoc="{html.escape(self)}" '
+            'style="width:100%;height:640px;border:0"></iframe>'
+        )
+
+    def __repr__(self) -> str:
+        return f"<An HTML page of {len(self) // 1000:,} kB. Write it to a file to open it.>"
+
+
+def page(
+    config: Config,
+    labels: Sequence[str],
+    weights: Sequence[NDArray[np.float32]],
+    masks: Masks,
+    caption: str,
+    head: Head,
+    token: int,
+) -> Page:
+    """`weights` has each layer's [heads, T, T]. Only the keys up to each query are stored."""
+    stored = []
+    for layer, each in enumerate(weights):
+        sight = config.scoring(layer).sight(len(labels))
+        codes = np.where(sight == Sight.SEEN, np.rint(np.nan_to_num(each) * FULL), UNSEEN)
+        stored.append(codes[:, sight != Sight.FUTURE].astype("<u2").tobytes())
+    data = {
+        "labels": list(labels),
+        "layers": config.layers,
+        "heads": config.heads,
+        "masks": {head_name(masked): mode for masked, mode in masks.items()},
+        "caption": caption,
+        "head": head,
+        "token": token,
+        "full": FULL,
+        "weights": base64.b64encode(b"".join(stored)).decode(),
+    }
+    template = files(__package__).joinpath("web.html").read_text(encoding="utf-8")
+    # With no < in it, no text can end the script or begin a comment.
+    return Page(template.replace("$DATA", json.dumps(data).replace("<", "\\u003c")))

@@ -1,0 +1,128 @@
+"""The part of loading that is the same for every source: checks, assumptions and conversion."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import torch
+
+from headscope.models.assumptions import Assumption, Given, NeedsError, Setting
+from headscope.models.core.config import Config
+from headscope.models.core.transformer import Transformer
+from headscope.models.errors import HeadscopeError, size_text
+from headscope.models.formats import own
+from headscope.models.formats.families import WITHOUT_START, describe
+from headscope.models.formats.files import Readers
+from headscope.models.formats.settings import Settings
+from headscope.models.formats.tensors import Layout, Tensors
+from headscope.models.runs.loaded import About
+from headscope.models.runs.model import Model
+from headscope.models.sources import catalog
+from headscope.models.sources.memory import free_memory
+from headscope.models.sources.vocabulary import HOW, named_tokenizer, read_tokenizer
+from headscope.models.tokenizers.base import Tokenizer
+from headscope.models.tokenizers.bpe import END_OF_TEXT, GPT2_SIZE, Gpt2Tokenizer
+from headscope.models.work import Work
+
+GPT2_SIZES = (GPT2_SIZE, 50304)  # nanoGPT rounds the vocabulary up to a multiple of 64
+
+
+class Assembly:
+    def __init__(self, title: str, given: Given, device: torch.device) -> None:
+        self.title, self.given, self.device = title, given, device
+        self.assumptions: list[Assumption] = []
+        self._settings = Settings({})
+
+    def describe(self, settings: Settings) -> tuple[Config, Layout]:
+        config, layout = describe(settings)
+        self._settings, self.assumptions = settings, own.assumed(settings)
+        self.check(config)
+        return config, layout
+
+    def check(self, config: Config, read_whole: Sequence[Path] = ()) -> None:
+        """A pickle is read whole, with its optimizer, before any of it can be let go."""
+        given = self.given
+        if given.n_heads not in (None, config.heads):
+            raise HeadscopeError(
+                f"{self.title} records {config.heads} heads, not {given.n_heads}. "
+                "Give a head count only for a file that lacks one."
+            )
+        if given.activation not in (None, config.activation):
+            raise HeadscopeError(
+                f"{self.title} uses {config.activation}, not {given.activation}. "
+                "Give an activation only for a file that does not tell."
+            )
+        pickled = sum(
+            p.stat().st_size for p in read_whole if p.suffix != ".safetensors" and p.is_file()
+        )
+        free = free_memory(self.device)
+        if given.check_memory and max(config.size, pickled) > free:
+            need = (
+                f"{size_text(pickled)} to read"
+                if pickled > config.size
+                else f"{size_text(config.size)} in float32"
+            )
+            raise NeedsError(
+                Setting.MEMORY,
+                f"{self.title} needs {need}, and {size_text(free)} of memory is free. Choose a "
+                "smaller model, or close other programs. To try anyway, use --no-memory-check, "
+                "check_memory=False or “Open anyway”.",
+            )
+
+    def tokenizer(self, config: Config, folder: Path | None) -> Work[Tokenizer]:
+        if self.given.tokenizer is not None:
+            tokenizer = yield from named_tokenizer(self.given.tokenizer)
+        elif folder and catalog.has_tokenizer(folder):
+            tokenizer = read_tokenizer(folder)
+        elif config.vocabulary in GPT2_SIZES and not config.rotary:
+            told = f"{self.title} comes with no tokenizer, and is assumed to use GPT-2's."
+            self.assumptions.append(Assumption(Setting.TOKENIZER, told))
+            tokenizer = yield from named_tokenizer("gpt2")
+        else:
+            raise NeedsError(
+                Setting.TOKENIZER,
+                f"{self.title} has a vocabulary of {config.vocabulary:,} tokens, and no "
+                f"tokenizer.json or meta.pkl to say what they are. {HOW}",
+            )
+        if tokenizer.learnt > config.vocabulary:
+            raise NeedsError(
+                Setting.TOKENIZER,
+                f"The tokenizer has {tokenizer.size:,} tokens, and the model only "
+                f"{config.vocabulary:,}. Use the one that the model was trained with. {HOW}",
+            )
+        return tokenizer
+
+    def model(
+        self, config: Config, layout: Layout, readers: Readers, tokenizer: Tokenizer
+    ) -> Work[Model]:
+        config = replace(config, start_id=self._start_id(config, tokenizer))
+        parameters = yield from layout.convert(config, Tensors(readers, self.device))
+        about = About(
+            self.title,
+            assumptions=tuple(self.assumptions),
+            wants_start=self._settings.get("model_type") not in WITHOUT_START,
+        )
+        return Model(Transformer(config, parameters), tokenizer, about)
+
+    def _start_id(self, config: Config, tokenizer: Tokenizer) -> int | None:
+        """The user's, the one that the tokenizer adds, the config's, or else a likely one."""
+        if (given := self.given.start_id) is not None:
+            if given >= config.vocabulary:
+                message = f"The start token must be an id from 0 to {config.vocabulary - 1}."
+                raise NeedsError(Setting.START, message)
+            return given
+        if tokenizer.start_id is not None and tokenizer.start_id < config.vocabulary:
+            return tokenizer.start_id
+        if self._settings.get("bos_token_id") is not None:
+            return config.start_id
+        start = config.start_id
+        if start is None and not self._settings.has("bos_token_id"):
+            ids = tokenizer.split(END_OF_TEXT, 0)[0]
+            start = ids[0] if len(ids) == 1 and ids[0] < config.vocabulary else None
+        if start is not None and not (
+            isinstance(tokenizer, Gpt2Tokenizer) and start == GPT2_SIZE - 1
+        ):
+            label = tokenizer.label(start)
+            told = f"{self.title} names no start token, and is assumed to use {label}."
+            self.assumptions.append(Assumption(Setting.START, told))
+        return start

@@ -1,0 +1,40 @@
+"""The partial files of our own downloads, so that those of a killed one can be cleared.
+
+Other programs use the hub's cache too, and their partial files are left alone.
+"""
+
+import os
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+
+from headscope.models.places import cache_folder
+
+PARTIAL = ".incomplete"
+
+
+def note(path: str) -> None:
+    with suppress(OSError):
+        (folder := cache_folder() / "downloads").mkdir(parents=True, exist_ok=True)
+        with (folder / str(os.getpid())).open("a", encoding="utf-8") as ledger:
+            ledger.write(f"{path}\n")
+
+
+def is_running(pid: int) -> bool:
+    try:
+        return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
+    except psutil.Error as error:
+        return isinstance(error, psutil.AccessDenied)
+
+
+def clear(*, own: bool = False) -> None:
+    """Those of every download whose process has ended or, with `own`, is about to."""
+    for ledger in (cache_folder() / "downloads").glob("[0-9]*"):
+        with suppress(OSError, ValueError):
+            pid = int(ledger.name)
+            if (own and pid == os.getpid()) or not is_running(pid):
+                for path in ledger.read_text(encoding="utf-8").splitlines():
+                    if path.endswith(PARTIAL):
+                        Path(path).unlink(missing_ok=True)
+                ledger.unlink()

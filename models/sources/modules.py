@@ -1,0 +1,156 @@
+"""A model in memory: a torch module, or a state dict. It is copied, and left as it was."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.func import functional_call
+
+from headscope.models.assumptions import Activation, NeedsError, Setting
+from headscope.models.core.transformer import Transformer
+from headscope.models.errors import HeadscopeError, first_line
+from headscope.models.formats.checkpoint import HEAD_COUNTS, Shapes, read_checkpoint
+from headscope.models.formats.files import Readers, unwrapped
+from headscope.models.formats.settings import Settings
+from headscope.models.formats.tensors import other_model
+from headscope.models.runs.model import Model
+from headscope.models.sources import catalog
+from headscope.models.sources.assembly import Assembly
+from headscope.models.sources.vocabulary import named_tokenizer
+from headscope.models.work import Work
+
+PROBE = 128  # tokens
+CLOSE, CLOSE_IN_16_BITS = 1e-3, 3e-2  # as a share of the logits' spread
+WINDOWS = ("sliding_window_size", "sliding_window", "window_size")
+
+
+def from_state(assembly: Assembly, saved: Mapping[Any, Any]) -> Work[Model]:
+    return _from_tensors(assembly, unwrapped(saved, "The dict"), saved)
+
+
+def from_module(assembly: Assembly, module: nn.Module) -> Work[Model]:
+    tensors = unwrapped(module.state_dict(), assembly.title)
+    configs: list[Any] = [getattr(each, "config", None) for each in module.modules()]
+    config = next(
+        (each for each in configs if hasattr(each, "model_type") and hasattr(each, "to_dict")), None
+    )
+    if config is not None:
+        return _checked(module, (yield from _from_transformers(assembly, config, tensors)))
+    owners = [*module.modules(), *configs]
+    counts = (getattr(owner, name, None) for name in (*HEAD_COUNTS, "heads") for owner in owners)
+    heads = next((count for count in counts if type(count) is int), None)
+    model = yield from _from_tensors(assembly, tensors, {"n_head": heads})
+    for name, size in ((name, getattr(owner, name, None)) for name in WINDOWS for owner in owners):
+        if type(size) is int and size < model.config.context:
+            raise other_model("a sliding window", f"{name} = {size}")
+    return _checked(module, model, *Activation)
+
+
+def _from_tensors(
+    assembly: Assembly, tensors: Mapping[str, Tensor], beside: Mapping[Any, Any]
+) -> Work[Model]:
+    shapes = Shapes.of({name: partial(tensors.__getitem__, name) for name in tensors})
+    config, layout, assembly.assumptions = read_checkpoint(
+        assembly.title, shapes, beside, assembly.given
+    )
+    assembly.check(config)
+    tokenizer = yield from assembly.tokenizer(config, None)
+    return (yield from assembly.model(config, layout, _copies(tensors), tokenizer))
+
+
+def _from_transformers(
+    assembly: Assembly, their: Any, tensors: Mapping[str, Tensor]
+) -> Work[Model]:
+    """Its own code has run already, and the logits are compared, so an auto_map is no obstacle."""
+    config, layout = assembly.describe(Settings(their.to_dict() | {"auto_map": None}))
+    origin = getattr(their, "name_or_path", "")
+    repo, folder = catalog.hub_repo(origin), catalog.local_path(origin)
+    if repo and assembly.given.tokenizer is None:
+        try:
+            tokenizer = yield from named_tokenizer(origin)
+        except NeedsError:
+            tokenizer = yield from assembly.tokenizer(config, None)
+    else:
+        tokenizer = yield from assembly.tokenizer(config, folder)
+    return (yield from assembly.model(config, layout, _copies(tensors), tokenizer))
+
+
+def _copies(tensors: Mapping[str, Tensor]) -> Readers:
+    return {name: tensor.detach().clone for name, tensor in tensors.items()}
+
+
+def _checked(module: nn.Module, model: Model, *activations: Activation) -> Model:
+    """The model, with the activation that gives the module's logits. Refused if none does."""
+    config, parameters = model.config, model.transformer.parameters
+    shape, generator = (1, min(PROBE, config.context)), torch.Generator().manual_seed(0)
+    ids = torch.randint(config.vocabulary, shape, generator=generator)
+    theirs = _their_logits(module, ids, config.vocabulary)
+
+    def logits(transformer: Transformer, nudge: float = 0) -> Tensor:
+        x = transformer.embed(ids.to(transformer.device))
+        x = x * (1 + nudge * torch.randn(x.shape, generator=generator).to(x))
+        for activations in transformer.blocks(x):
+            x = activations.output
+        return transformer.unembed(transformer.final(x[0, -len(theirs) :])).cpu()
+
+    options = [Transformer(replace(config, activation=x), parameters) for x in activations]
+    results = {each: logits(each) for each in options or [model.transformer]}
+    best = min(results, key=lambda each: _gap(results[each], theirs))
+    gap = _gap(results[best], theirs)
+    exact = all(x.dtype in (torch.float32, torch.float64) for x in module.parameters())
+    # Some models magnify rounding, so a wide gap is set against what rounding alone does.
+    close = gap <= (CLOSE if exact else CLOSE_IN_16_BITS)
+    if not (close or gap <= 10 * _gap(logits(best, 1e-7), results[best])):
+        raise HeadscopeError(
+            f"{model.about.title} does not compute what its weights' layout says: its logits "
+            f"differ by {gap:.1%} of their spread. Its architecture has been changed, or its head "
+            "count is not the one read. Open an unmodified model, or give n_heads."
+        )
+    proven = Setting.HEADS, Setting.ACTIVATION
+    left = tuple(each for each in model.about.assumptions if each.setting not in proven)
+    return Model(best, model.tokenizer, replace(model.about, assumptions=left))
+
+
+def _gap(ours: Tensor, theirs: Tensor) -> float:
+    ours, theirs = (x - x.mean(-1, keepdim=True) for x in (ours, theirs))
+    return float((ours - theirs).norm() / theirs.norm().clamp(min=1e-12))
+
+
+def _their_logits(module: nn.Module, ids: Tensor, vocabulary: int) -> Tensor:
+    """[tokens, vocabulary] in float32, for every token or only the last, as the module has it."""
+    tensors = {**dict(module.named_parameters()), **dict(module.named_buffers())}
+    widened = {
+        name: x.float() for name, x in tensors.items() if x.is_floating_point() and x.itemsize < 4
+    }
+    ids, failure = ids.to(next(module.parameters()).device), None
+    for given in (ids, ids[0]):  # most take a batch
+        try:
+            with _evaluating(module), torch.no_grad():
+                output = functional_call(module, widened, (given,)) if widened else module(given)
+            output = getattr(output, "logits", output)
+            logits: Tensor = output if isinstance(output, Tensor) else output[0]
+            if logits.shape[-1] != vocabulary or logits.numel() > ids.numel() * vocabulary:
+                raise ValueError(f"it gave the shape {list(logits.shape)}")
+            return logits.reshape(-1, vocabulary).float().cpu()
+        except Exception as error:  # the user's own code may raise anything
+            failure = failure or error
+    assert failure
+    raise HeadscopeError(
+        f"The module could not be run on token ids, to compare its logits ({first_line(failure)}). "
+        "Give the whole language model, or its state_dict() to skip the comparison."
+    ) from failure
+
+
+@contextmanager
+def _evaluating(module: nn.Module) -> Iterator[None]:
+    before = {each: each.training for each in module.modules()}
+    module.eval()
+    try:
+        yield
+    finally:
+        for each, training in before.items():
+            each.training = training

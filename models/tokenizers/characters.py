@@ -1,0 +1,39 @@
+"""One token for each character, as in nanoGPT's character-level models."""
+
+import pickle
+from pathlib import Path
+
+from headscope.models.tokenizers.base import Span, Tokenizer
+
+FILE = "meta.pkl"
+
+
+class CharacterTokenizer(Tokenizer):
+    def __init__(self, meta: object) -> None:
+        ids = meta.get("stoi") if isinstance(meta, dict) else None
+        if not (isinstance(ids, dict) and ids and all(map(_is_entry, ids.items()))):
+            raise ValueError("it has no stoi, from characters to ids")
+        self._ids: dict[str, int] = ids
+        self._characters = {token: character for character, token in ids.items()}
+        self.size = self.learnt = max(self._characters) + 1
+
+    def split(self, text: str, limit: int) -> tuple[list[int], list[Span]]:
+        known = [n for n, character in enumerate(text) if character in self._ids]
+        return [self._ids[text[n]] for n in known], [(n, n + 1) for n in known[:limit]]
+
+    def piece(self, token: int) -> bytes | None:
+        return self._characters[token].encode() if token in self._characters else None
+
+    def lacks(self, character: str) -> bool:
+        return character not in self._ids
+
+    def save(self, folder: Path) -> None:
+        (folder / FILE).write_bytes(pickle.dumps({"stoi": self._ids, "itos": self._characters}))
+
+
+def _is_entry(entry: tuple[object, object]) -> bool:
+    character, token = entry
+    whole = (
+        isinstance(character, str) and len(character) == 1 and not "\ud800" <= character <= "\udfff"
+    )
+    return whole and type(token) is int and token >= 0

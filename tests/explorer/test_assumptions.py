@@ -1,0 +1,132 @@
+"""What a model's files leave unsaid, in the window and on the command line."""
+
+import pickle
+import platform
+import shutil
+from types import SimpleNamespace
+
+import psutil
+import pytest
+import torch
+from PySide6.QtWidgets import QApplication, QInputDialog
+
+from headscope.explorer import cli, system
+from headscope.explorer.document import saved
+from headscope.explorer.document.memory import Memory
+from headscope.explorer.document.state import ModelChoice, State
+from headscope.explorer.registry import View
+from headscope.explorer.shell import keys, menus
+from support.checkpoints import Book, Nano
+from support.texts import DRINK
+from support.tiny import change_config
+
+
+def test_assumptions_are_on_stderr_and_in_captions(qapp, gpt2, tmp_path, capsys):
+    torch.save(Book(heads=4).state_dict(), path := tmp_path / "book.pth")
+    for flags, assumed in [([], True), (["--n-heads=4"], False)]:
+        for figure in (tmp_path / "a.svg", tmp_path / "a.html"):
+            assert cli.main([f"--model={path}", f"--export={figure}", *flags]) == 0
+            assert ("assumed to have 2 heads" in capsys.readouterr().err) == assumed
+            assert ("record its head" in figure.read_text("utf-8")) == assumed
+
+
+def test_each_assumption_can_be_changed_and_is_saved_and_copied(
+    launch, gpt2, tiny, tmp_path, answer, monkeypatch
+):
+    torch.save(Nano(width=64, heads=2).state_dict(), path := tmp_path / "mine.pt")
+    ui = launch("--model", path).settle()
+    assert list(ui.notices.model.buttons) == ["Change…", "Activation…", "Tokenizer…", "Dismiss"]
+    monkeypatch.setattr(QInputDialog, "getInt", lambda *_: (2, True))
+    monkeypatch.setattr(QInputDialog, "getItem", lambda *_: ("gelu_tanh", True))
+    monkeypatch.setattr(QInputDialog, "getText", lambda *_, **__: (str(tiny("gpt2")), True))
+    for caption in ("Change…", "Activation…", "Tokenizer…", "Start token…"):
+        ui.click(ui.notices.model.buttons[caption]).settle()
+    ui.check()
+    choice = ModelChoice(str(path), 2, str(tiny("gpt2")), "gelu_tanh", 2)
+    file = answer(tmp_path / "a.headscope")
+    ui.press("Ctrl+S", ui.editor).press("Ctrl+Shift+C")
+    assert saved.read_file(file).model == choice == ui.window.memory.recent_models[0]
+    exec(QApplication.clipboard().text(), names := {})
+    assert names["model"].config == ui.store.opened.config
+    assert "id 2" in ui.tooltip(ui.ribbon, ui.token_point(0))
+
+
+def test_recent_models_from_the_first_release_are_still_listed(tmp_path):
+    (memory := Memory(tmp_path)).set("recent/models", '[["/a.pth", 4], ["b/c", null], 3, [7]]')
+    assert memory.recent_models == [ModelChoice("/a.pth", 4), ModelChoice("b/c")]
+
+
+def test_a_refusal_offers_what_would_open_the_model(launch, tmp_path, monkeypatch):
+    state = {"model": Nano(vocabulary=3).state_dict(), "model_args": {"n_head": 2}}
+    torch.save(state, path := tmp_path / "ckpt.pt")
+    (meta := tmp_path / "data.pkl").write_bytes(pickle.dumps({"stoi": {"a": 0, "b": 1, " ": 2}}))
+    monkeypatch.setattr(QInputDialog, "getText", lambda *_, **__: (str(meta), True))
+    ui = launch("ab ca", "--model", "toy").settle()
+    monkeypatch.setattr(psutil, "virtual_memory", lambda: SimpleNamespace(available=1))
+    for caption in ("Open anyway", "Choose a tokenizer…"):
+        (ui if caption != "Open anyway" else ui.drop(path)).settle()
+        ui.click(ui.notices.model.buttons[caption])
+    assert ui.settle().ribbon.labels == ("a", "b", "·", "a")
+    assert ui.window.text.note.text().endswith("left out: c")
+    assert not ui.window.text.start_token.isEnabled()
+
+
+def test_qwen_starts_without_the_start_token_unless_a_file_says_otherwise(launch, tiny, tmp_path):
+    ui = launch("--model", tiny("qwen3")).settle()
+    assert (
+        not ui.store.state.start_token and "takes no start token" in ui.notices.model.label.text()
+    )
+    ui.window.models.open("toy")
+    assert ui.settle().store.state.start_token
+    saved.save(State(ModelChoice(str(tiny("qwen3")))), path := tmp_path / "a.headscope")
+    assert ui.drop(path).settle().store.state.start_token
+
+
+def test_a_files_tokenizer_is_not_downloaded_unasked(launch, hub, tiny, tmp_path):
+    hub.repos["test/words"] = shutil.copytree(tiny("gpt2"), tmp_path / "words")
+    change_config(hub.repos["test/words"], model_type="anything")
+    choice = ModelChoice(str(tiny("llama")), tokenizer="test/words")
+    saved.save(State(choice), path := tmp_path / "a.headscope")
+    ui = launch(path).settle()
+    assert "test/words" in ui.error and not hub.requests
+    assert ui.click(ui.notices.error.buttons["Download"]).settle().store.opened.choice == choice
+
+
+def test_the_revision_flag(qapp, hub, tiny, tmp_path):
+    hub.repos |= {"test/tiny": tiny("llama"), "test/tiny@step10": tiny("neox")}
+    path = tmp_path / "a.headscope"
+    assert cli.main(["--model=test/tiny", "--revision=step10", f"--save={path}"]) == 0
+    assert saved.read_file(path).model.source == "test/tiny@step10"
+
+
+@pytest.mark.parametrize("name", ["neo", "gemma"])
+def test_every_view_is_true_for_a_model_with_windows(launch, tiny, name):
+    other = DRINK.replace("the", "a")
+    ui = launch(DRINK, "--compare", other, "--model", tiny(name), "--head=2.1", "--mask=2.0:rule")
+    for view in View:
+        ui.settle().open_view(view)
+        ui.check()
+    assert "window" in ui.tooltip(ui.grid, ui.grid.figure.cell_rect(12, 2).center())
+
+
+def test_wayland_says_which_library_it_lacks(monkeypatch):
+    monkeypatch.setenv("QT_QPA_PLATFORM", "wayland")
+    monkeypatch.setattr(system, "_loads", lambda library: "wayland-cursor" not in library)
+    monkeypatch.setattr(system, "is_debian", lambda: True)
+    assert system.obstacle().endswith("install libwayland-cursor0")
+
+
+def test_systems_that_pip_would_fail_on_are_told_why(monkeypatch):
+    assert system.unsupported() is None
+    monkeypatch.setattr(platform, "libc_ver", lambda: ("glibc", "2.31"))
+    assert "2.34" in system.unsupported()
+    monkeypatch.setattr(system, "sys", SimpleNamespace(platform="darwin"))
+    monkeypatch.setattr(platform, "machine", lambda: "x86_64")
+    assert "Intel" in system.unsupported()
+
+
+def test_the_keys_for_macos_are_free_and_work(launch, monkeypatch):
+    monkeypatch.setattr(menus, "KEYS", keys.shortcuts("darwin"))
+    ui = launch("--model", "toy").settle().press("Ctrl+M").press("Alt+Left")
+    assert not ui.store.state.masks and ui.ribbon.marks.chosen == 7
+    assert ui.press("Ctrl+K").store.state.masks and ui.press("Ctrl+[").ribbon.marks.chosen == 6

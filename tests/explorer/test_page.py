@@ -1,0 +1,159 @@
+"""The page to hand on, in a real browser, and `show`, from a real kernel."""
+
+import html
+import json
+import os
+import re
+import subprocess
+import sys
+import time
+from contextlib import contextmanager
+from pathlib import Path
+
+import psutil
+import pytest
+from jupyter_client.manager import start_new_kernel
+from PIL import Image
+
+from headscope.explorer import cli
+from headscope.explorer.document import saved
+from headscope.models import load
+from support.driver import RIGHT
+from support.screen import virtual_screen
+from support.texts import CAT
+
+TEXT = "a </script><!-- <img src=x onerror=alert(1)> $DATA 猫 the"
+USE = """<script>
+const at = (query, key) => {
+  const box = $("grid").getBoundingClientRect();
+  const place = t => (EDGE + (t + 0.5) * cell) * box.width / SIDE;
+  return { clientX: box.left + place(key), clientY: box.top + place(query) };
+};
+const hover = (...place) => {
+  $("grid").dispatchEvent(new MouseEvent("mousemove", at(...place)));
+  return $("hover").textContent;
+};
+const background = () => getComputedStyle(document.body).backgroundColor;
+const seen = { labels: chips.map(chip => chip.textContent), first: $("title").textContent };
+seen.light = background();
+tiles[2 * 4 + 3].click();
+Object.assign(seen, { weight: hover(9, 7), future: hover(2, 5), distant: hover(9, 1) });
+$("grid").dispatchEvent(new MouseEvent("click", at(3, 0)));
+$("theme").click();
+Object.assign(seen, { then: $("title").textContent, dark: background() });
+Object.assign(seen, { caption: $("caption").textContent, images: document.images.length });
+seen.fetched = performance.getEntriesByType("resource").length;
+document.body.dataset.seen = JSON.stringify(seen);
+</script>"""
+
+
+def chromium(path, *flags):
+    command = ["chromium", "--headless", "--no-sandbox", "--disable-gpu", "--no-first-run"]
+    command += ["--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND"]
+    command += [f"--user-data-dir={path.parent / 'profile'}", *flags, path.as_uri()]
+    return subprocess.run(command, capture_output=True, text=True, check=True, timeout=120).stdout
+
+
+def test_the_page_answers_hovers_and_clicks_and_keeps_text_as_text(launch, tiny, tmp_path, answer):
+    ui = launch(TEXT, "--model", tiny("gemma"), "--head", "1.2").settle()
+    path = answer(tmp_path / "a.html")
+    ui.click_head((0, 1), RIGHT).settle().choose("A page to hand on")
+    assert not re.search("https?:", path.read_text("utf-8"))
+    path.write_text(path.read_text("utf-8") + USE, "utf-8")
+    seen = json.loads(
+        html.unescape(re.search('data-seen="(.*?)"', chromium(path, "--dump-dom"))[1])
+    )
+    trace = load(tiny("gemma")).run(TEXT, masks={(0, 1): "zero"})
+    assert seen["labels"] == trace.labels
+    assert seen["first"] == "What “·the” attends to in head 1.2"
+    assert seen["then"] == f"What “{trace.labels[3]}” attends to in head 2.3"
+    assert float(seen["weight"].split()[-1]) == pytest.approx(
+        trace.attention((2, 3))[9, 7], abs=1e-4
+    )
+    assert seen["future"].endswith("in the future") and seen["distant"].endswith("too far back")
+    assert (seen["light"], seen["dark"]) == ("rgb(255, 255, 255)", "rgb(29, 31, 41)")
+    assert "0.1 (zero)" in seen["caption"] and seen["images"] == seen["fetched"] == 0
+
+
+def test_several_traces_show_themselves_on_one_page(real, tmp_path):
+    first, second = (real("toy").run(text)._repr_html_() for text in (CAT, "</iframe>a dog"))
+    (path := tmp_path / "a.html").write_text(f"<meta charset=utf-8>{first}{second}", "utf-8")
+    chromium(
+        path,
+        f"--screenshot={tmp_path / 'a.png'}",
+        "--window-size=1000,1500",
+        "--virtual-time-budget=3000",
+    )
+    picture = Image.open(tmp_path / "a.png").convert("RGB")
+    halves = [picture.crop((0, top, 1000, top + 600)) for top in (0, 660)]
+    assert all((67, 39, 189) in {colour for _, colour in half.getcolors(10**6)} for half in halves)
+    assert halves[0].tobytes() != halves[1].tobytes()
+
+
+def test_a_page_takes_128_tokens(qapp, tiny, tmp_path, capsys):
+    flags = ["--model", str(tiny("gpt2")), f"--export={tmp_path / 'a.html'}"]
+    assert cli.main([" the" * 127, *flags]) == 0
+    assert cli.main([" the" * 128, *flags]) == 2
+    assert "up to 128 tokens" in capsys.readouterr().err
+    assert "up to 128 tokens" in load(tiny("gpt2")).run(" the" * 128)._repr_html_()
+
+
+@contextmanager
+def kernel(**variables):
+    """Gives a function that runs a cell, and gives what the cell would show."""
+    unset = ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM")
+    environment = {k: v for k, v in os.environ.items() if k not in unset} | variables
+    manager, client = start_new_kernel(env=environment, startup_timeout=120)
+
+    def run(code):
+        shown = {}
+        reply = client.execute_interactive(
+            code, timeout=180, output_hook=lambda out: shown.update(out["content"].get("data", {}))
+        )
+        assert reply["content"]["status"] == "ok", reply["content"]
+        return shown
+
+    run(f"import sys; sys.path[:0] = {sys.path!r}; from headscope.explorer import show")
+    try:
+        yield run
+    finally:
+        client.stop_channels()
+        manager.shutdown_kernel(now=True)
+
+
+def test_with_no_display_show_gives_the_page(tmp_path):
+    with kernel(IPYTHONDIR=str(tmp_path)) as run:
+        shown = run("show('toy', 'a dog')")
+        assert "iframe" in shown["text/html"] and len(shown["text/plain"]) < 100
+        assert (
+            "iframe" in run("from headscope.models import load; load('toy').run('a')")["text/html"]
+        )
+
+
+def test_show_opens_a_module_beside_a_kernel_that_stays_free_and_survives(tmp_path, tiny):
+    home, text = tmp_path / "home", "--the fat cat"
+    with (
+        virtual_screen() as display,
+        kernel(DISPLAY=display, HEADSCOPE_HOME=str(home), IPYTHONDIR=str(tmp_path)) as run,
+    ):
+        run("from transformers import AutoModelForCausalLM as Auto")
+        run(f"show(Auto.from_pretrained({str(tiny('gemma'))!r}), {text!r})")
+        own = int(run("import os; os.getpid()")["text/plain"])
+        (window,) = [p for p in psutil.Process(own).children() if "headscope" in str(p.cmdline())]
+        try:
+            search = ["xdotool", "search", "--sync", "--onlyvisible", "--name", "^headscope$"]
+            subprocess.run(search, env=os.environ | {"DISPLAY": display}, check=True, timeout=120)
+            assert run("'PySide6' in sys.modules")["text/plain"] == "False"
+            while "Gemma3ForCausalLM" not in "".join(p.read_text() for p in home.glob("*.ini")):
+                assert window.is_running()  # a model is listed as recent once it is open
+                time.sleep(0.2)
+            state = saved.read_file(home / "last.headscope")
+        finally:
+            window.kill()
+        assert run("6 * 7")["text/plain"] == "42"
+    assert state.text == text
+    logits = (
+        load(source).run(CAT).logits().tolist()
+        for source in (Path(state.model.source), tiny("gemma"))
+    )
+    assert next(logits) == next(logits)
