@@ -11,7 +11,13 @@ import torch
 from timing import against, header, medians, ms, row, text_of_length
 from transformers import AutoModelForCausalLM
 
-from headscope.models import ablation_effects, find_circuit, score_sources, study_pairs
+from headscope.models import (
+    ablation_effects,
+    find_circuit,
+    score_sources,
+    study_pairs,
+    what_and_where,
+)
 from headscope.models.runs.model import Model
 from headscope.models.runs.trace import Trace
 from headscope.models.sources.catalog import CATALOG
@@ -130,7 +136,7 @@ def report(name: str, model: Model, peer: Peer) -> None:
 
 
 def report_circuits(model: Model) -> None:
-    header("Many heads, 15 tokens", "Ours", "Beside", "Ratio")
+    header("Analyses, of 15 tokens", "Ours", "Beside", "Ratio")
     trace = model.run(DRINK)
     for what, old, new in (("the 11th", ", John", ", Mary"), ("the 2nd", "When", "After")):
         changed = model.run(DRINK.replace(old, new))
@@ -158,6 +164,23 @@ def report_circuits(model: Model) -> None:
     times = medians(works, rounds=15)
     ratio = against(times["ours"] / times["key"], 2, at_most=True)
     row("Why there?, in the last layer", ms(times["ours"]), f"keystroke {ms(times['key'])}", ratio)
+
+    cat, head = model.run("The fat cat sat on the mat"), (3, 2)
+    table, spans = what_and_where(cat, head), cat.tokens.spans
+    texts = [
+        cat.tokens.text[: spans[place][0]]
+        + (model.tokenizer.text_of(word) or "")
+        + cat.tokens.text[spans[place][1] :]
+        for word in table.words
+        for place in table.places
+    ]
+    works = {
+        "ours": partial(what_and_where, cat, head),
+        "each": lambda: [model.run(text).attention(head) for text in texts],
+    }
+    times = medians(works, rounds=1)
+    ratio = against(times["ours"] / times["each"], 0.5, at_most=True)
+    row("What and where, 8 tokens", ms(times["ours"]), f"one by one {ms(times['each'])}", ratio)
 
     pair = DRINK, DRINK.replace(", John", ", Mary"), " Mary", " John"
     few, many = (_peak_memory(partial(study_pairs, model, [pair] * count)) for count in (4, 40))

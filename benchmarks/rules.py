@@ -14,15 +14,19 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import torch
 from timing import TEXTS, header, row, seconds
+from torch.nn import functional
 
 from headscope.models import head_rules, load
+from headscope.models.core.hooks import Edit
 from headscope.models.heads import Head
-from headscope.models.rules.passages import cut_passages, reference_text, visit
+from headscope.models.rules.passages import cut_passages, visit
 from headscope.models.rules.rule import Rule, overlap
 from headscope.models.runs.model import Model
 from headscope.models.runs.trace import Trace
+from headscope.models.work import finish
 
 TOKENS = 1024  # of each text
+SPARE = 4  # a piece that is tokenized alone may have a few more tokens
 
 
 def passages(model: Model, text: str, length: int) -> list[str]:
@@ -44,19 +48,50 @@ def perplexity(traces: list[Trace]) -> float:
     return math.exp(np.concatenate([trace.losses() for trace in traces]).mean())
 
 
-def report(model: Model, name: str, pieces: list[str]) -> None:
+class ByPosition(Edit):
+    """Gives heads their average pattern over the reference text, whatever the words."""
+
+    def __init__(self, model: Model, length: int) -> None:
+        self.model, self.heads, config = model, list[Head](), model.config
+        text = "\n\n".join(model.cache.reference.texts)
+        passages = cut_passages(text, model.tokenizer, config, length + SPARE)
+        self.patterns = torch.zeros(config.layers, config.heads, *[passages.shape[1]] * 2)
+        for _, layer, block, _ in visit(model.transformer, passages):
+            weights = config.scoring(layer).weights(block.query, block.key)
+            self.patterns[layer] += weights.sum(0) / len(passages)
+
+    def weights(self, layer: int, weights: torch.Tensor) -> torch.Tensor:
+        heads, (new, total) = [h for at, h in self.heads if at == layer], weights.shape[-2:]
+        weights[:, heads] = self.patterns[layer, heads, total - new : total, :total]
+        return weights
+
+    def overlap(self, trace: Trace) -> float:
+        count = len(trace.ids)
+        real = torch.stack([trace.weights(n, 0, count) for n in range(len(self.patterns))])
+        return float(overlap(real, self.patterns[..., :count, :count]).mean())
+
+    def perplexity(self, traces: list[Trace], heads: list[Head]) -> float:
+        self.heads, transformer, losses = heads, self.model.transformer, []
+        for ids in (torch.tensor([trace.ids]) for trace in traces):
+            *_, last = visit(transformer, ids, self)
+            logits = transformer.unembed(transformer.final(last.activations.output[0, :-1]))
+            losses.append(functional.cross_entropy(logits, ids[0, 1:], reduction="none"))
+        return math.exp(torch.cat(losses).mean())
+
+
+def report(model: Model, name: str, pieces: list[str], average: ByPosition) -> None:
     rules, plain = head_rules(model), [model.run(piece) for piece in pieces]
     start_only = {
         h: replace(r, coefficients=(("start token", r.start_only_coefficient),))
         for h, r in rules.items()
     }
-    untouched = perplexity(plain)
+    untouched, counts = perplexity(plain), [len(rules) * quarters // 4 for quarters in (1, 2, 3)]
 
     def rise(count: int, mode: str, using: dict[Head, Rule]) -> str:
-        model.rules.result = using
+        fitted, model.rules.result = model.rules.result, using
         masks = dict.fromkeys(list(rules)[:count], mode)
         value = perplexity([model.run(piece, masks=masks) for piece in pieces])
-        model.rules.result = rules
+        model.rules.result = fitted
         return f"{value / untouched - 1:+.0%}"
 
     for label, mode, using in (
@@ -66,20 +101,28 @@ def report(model: Model, name: str, pieces: list[str]) -> None:
         ("zeroed", "zero", rules),
     ):
         fit = f"{mean_overlap(plain, using):.2f}" if mode == "rule" else "–"
-        rises = [rise(len(rules) * quarters // 4, mode, using) for quarters in (1, 2, 3)]
+        rises = [rise(count, mode, using) for count in counts]
         row(
             f"{name} ({untouched:.1f})" if using is rules and mode == "rule" else "",
             label,
             fit,
             *rises,
         )
+        if using is start_only:
+            values = [average.perplexity(plain, list(rules)[:count]) for count in counts]
+            fit = f"{np.mean(list(map(average.overlap, plain))):.2f}"
+            row("", "average by position", fit, *(f"{x / untouched - 1:+.0%}" for x in values))
 
 
 def time_the_fit(model: Model) -> None:
-    reference = cut_passages(reference_text(), model.tokenizer, model.config)
-    one_pass = seconds(lambda: [None for _ in visit(model.transformer, reference)])
-    fit = seconds(lambda: head_rules(model))
-    print(f"\nThe fit took {fit:.1f} s: {fit / one_pass:.1f} passes over the reference text.")
+    batches = list(model.cache.reference.passages.batches())
+    one_pass = seconds(lambda: [None for ids in batches for _ in visit(model.transformer, ids)])
+    print()
+    for name, once in (("fit", model.rules), ("order", model.safest)):
+        taken = seconds(lambda once=once: finish(once.work()))
+        print(
+            f"The {name} took {taken:.1f} s: {taken / one_pass:.1f} passes over the reference text."
+        )
 
 
 def main() -> None:
@@ -95,8 +138,10 @@ def main() -> None:
             counts = [f"{len(head_rules(model)) * quarters // 4} heads" for quarters in (1, 2, 3)]
             for length in options.length or [64, 256]:
                 header(f"{length} tokens (perplexity)", "Heads become", "Overlap", *counts)
+                average = ByPosition(model, length)
                 for path in options.text or sorted(TEXTS.glob("*.txt")):
-                    report(model, path.stem, passages(model, path.read_text("utf-8"), length))
+                    pieces = passages(model, path.read_text("utf-8"), length)
+                    report(model, path.stem, pieces, average)
 
 
 if __name__ == "__main__":

@@ -22,8 +22,9 @@ from headscope.explorer.document.state import ModelChoice, State
 from headscope.explorer.registry import View
 from headscope.explorer.shell.window import Window
 from headscope.explorer.views.effects.choices import EffectsChoices, Method
-from headscope.models import head_rules, load
+from headscope.models import load
 from headscope.models.runs.model import Model
+from headscope.models.work import finish
 
 ROUNDS = 41
 
@@ -79,7 +80,8 @@ def longest_stall(window: Window, start: Callable[[], object]) -> float:
 def report(name: str, model: Model, floor: Callable[[], None]) -> None:
     app = QApplication.instance() or QApplication([])
     header(f"In the window ({app.platformName()})", "Ours", "Beside", "Ratio")
-    head_rules(model)
+    finish(model.rules.work())
+    finish(model.traits.work())
     state = State(ModelChoice(name))
     with TemporaryDirectory() as folder:
         window = Window(state, Memory(Path(folder)))

@@ -41,7 +41,9 @@ _ASKS = _QUESTION | _PAIRS
 
 class View(StrEnum):
     STEPS = "steps", Room.ONE, _TOKENS | _HEADS, "Step by step", "Follow a token through the head"
+    PROBE = "probe", Room.ONE, _TOKENS | _HEADS, "What and where", "Try other words in each place"
     SPACE = "space", Room.ONE, _TOKENS | _HEADS, "Q·K space", "The query and the keys in a plane"
+    EVIDENCE = "evidence", Room.ONE, _TOKENS | _HEADS, "Evidence", "What it does in many sentences"
     EFFECTS = "effects", Room.MANY, _ASKS, "Which heads matter", "The heads behind an answer"
     CIRCUIT = "circuit", Room.MANY, _ASKS, "Circuit", "Which heads feed which, to the answer"
     SOURCES = "sources", Room.MANY, _TOKENS, "Why there?", "Who made this head look where it does"

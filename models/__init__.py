@@ -11,7 +11,9 @@ from headscope.models.errors import HeadscopeError, HeadscopeWarning
 if TYPE_CHECKING:
     from headscope.models.analysis.circuits import find_circuit
     from headscope.models.analysis.direct import direct_effects
+    from headscope.models.analysis.evidence import head_examples
     from headscope.models.analysis.lens import logit_lens
+    from headscope.models.analysis.probes import what_and_where
     from headscope.models.analysis.sources import score_sources
     from headscope.models.analysis.studies import study_pairs
     from headscope.models.analysis.sweeps import ablation_effects, patching_effects
@@ -24,23 +26,27 @@ __all__ = [
     "ablation_effects",
     "direct_effects",
     "find_circuit",
+    "head_examples",
     "head_rules",
     "load",
     "logit_lens",
     "patching_effects",
     "score_sources",
     "study_pairs",
+    "what_and_where",
 ]
 
 _HOMES = {
     "ablation_effects": "analysis.sweeps",
     "direct_effects": "analysis.direct",
     "find_circuit": "analysis.circuits",
+    "head_examples": "analysis.evidence",
     "head_rules": "runs.model",
     "logit_lens": "analysis.lens",
     "patching_effects": "analysis.sweeps",
     "score_sources": "analysis.sources",
     "study_pairs": "analysis.studies",
+    "what_and_where": "analysis.probes",
     "load": "sources.loading",
 }
 

@@ -6,6 +6,7 @@ MAX_TOKENS = 2048
 MAX_BYTES = 1_000_000
 MAX_CIRCUIT_TOKENS = 256
 MAX_PAIRS = 500
+MAX_EXAMPLES = 200
 MAX_PAGE_TOKENS = 128
 BATCH_TOKENS = 256  # bounds a batch's memory, and how long a keystroke waits behind its block
 

@@ -11,7 +11,8 @@ from torch import Tensor
 from headscope.models.core.config import Config
 from headscope.models.core.parameters import Block, Linear, Parameters
 from headscope.models.core.transformer import Transformer
-from headscope.models.runs.loaded import About, Dimensions
+from headscope.models.rules.kinds import Kind
+from headscope.models.runs.loaded import About, Dimensions, Wiring
 from headscope.models.runs.model import Model
 from headscope.models.tokenizers.words import START, WordTokenizer
 
@@ -75,6 +76,19 @@ SPACES: tuple[dict[str, tuple[Mix, Mix]], ...] = (
     },
 )
 
+WIRING = {
+    (0, 0): Wiring(
+        Kind.WORDS,
+        "From a noun, looks at the nearest article before it. Otherwise rests on the start token.",
+        f"Scores: an article {ARTICLE:g}, the start token {RESTING:g}, each place later {NEARER:g}",
+    ),
+    (0, 1): Wiring(
+        Kind.PREVIOUS,
+        "Looks at the previous token.",
+        "Its key is a position on a circle, and its query is that turned back one place",
+    ),
+}
+
 
 def build_toy(title: str, device: torch.device) -> Model:
     def matrix(rows: list[Mix]) -> Tensor:
@@ -112,7 +126,7 @@ def build_toy(title: str, device: torch.device) -> Model:
 
     key_names = {(0, head): tuple(space) for head, space in enumerate(SPACES)}
     dimensions = Dimensions(FEATURES, key_names, WORD_FEATURES)
-    about = About(title, trained=False, dimensions=dimensions)
+    about = About(title, trained=False, dimensions=dimensions, wiring=WIRING)
     # Its predictions mean nothing. Words of one kind would tie, so earlier ones get a slight lead.
     unembedding = tokens * torch.linspace(1, 0.9, len(tokens), device=device)[:, None]
     parameters = Parameters(tokens, positions, (block,), None, Linear(unembedding))

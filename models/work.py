@@ -10,6 +10,7 @@ class Progress(NamedTuple):
     doing: str
     fraction: float | None = None
     so_far: Any = None  # a part of the result, given whenever there is more of it to show
+    seconds: float | None = None  # about how long the rest takes, from work that has just found out
 
 
 Work: TypeAlias = Generator[Progress, None, T]
@@ -44,6 +45,7 @@ class Once(Generic[T]):
         self._running: Work[T] | None = None
         self.result: T | None = None
         self.so_far: T | None = None
+        self.seconds = 0.0  # what the work has said of itself
 
     def work(self) -> Work[T]:
         while self.result is None:
@@ -58,5 +60,6 @@ class Once(Generic[T]):
             else:
                 self._running = running
                 self.so_far = self.so_far if progress.so_far is None else progress.so_far
+                self.seconds = progress.seconds or self.seconds
                 yield progress
         return self.result

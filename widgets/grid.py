@@ -55,15 +55,16 @@ class Grid(Canvas):
         if self.data is None:
             return
         before = self.figure
-        if around is None:
-            chosen = min(self.marks.chosen or 0, before.count - 1)
-            around = before.cell_rect(chosen, chosen).center()
+        chosen = min(self.marks.chosen or 0, before.count - 1)
+        still = around or before.cell_rect(chosen, chosen).center()
         self.zoom = min(max(self.zoom * factor, 1.0), before.largest_zoom)
         self._lay_out()
-        after, was = self.figure, around - before.cell_rect(0, 0).topLeft()
+        after, was = self.figure, still - before.cell_rect(0, 0).topLeft()
         across, down = was.x() / before.cell.width(), was.y() / before.cell.height()
         now = QPointF(across * after.cell.width(), down * after.cell.height())
-        self._scroll_to(after.plot.topLeft() + now - around)
+        self._scroll_to(after.plot.topLeft() + now - still)
+        if around is None:  # the cell has grown, and scroll bars may have taken its place
+            self.reveal(self.figure.cell_rect(chosen, chosen), self.figure.plot)
 
     def minimumSizeHint(self) -> QSize:
         return QSize(240, 170)

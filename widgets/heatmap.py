@@ -1,4 +1,4 @@
-"""A table of signed numbers on screen."""
+"""A table of numbers on screen."""
 
 from PySide6.QtCore import QPointF, QRectF, QSize, QSizeF, Qt, Signal
 from PySide6.QtGui import QKeyEvent, QMouseEvent, QPainter, QResizeEvent

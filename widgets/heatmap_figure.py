@@ -1,4 +1,4 @@
-"""A table of signed numbers as coloured cells. For screen and export."""
+"""A table of numbers as coloured cells. For screen and export."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -14,7 +14,7 @@ from headscope.widgets.theme import Face, colour
 
 Cell: TypeAlias = tuple[int, int]
 
-LEFT, GAP, APART = 29, 2, 8
+LEFT, WIDEST_LEFT, GAP, APART = 29, 80, 2, 8
 SMALLEST, LARGEST = QSizeF(18, 13), QSizeF(60, 44)
 
 
@@ -27,13 +27,16 @@ class HeatData:
     describe: Callable[[Cell], str]
     last_apart: bool = False  # the last column is of another kind
     absent: frozenset[int] = frozenset()  # columns that have no numbers
+    outlined: frozenset[Cell] = frozenset()
     badges: Mapping[Cell, str] = field(default_factory=dict)
 
 
 class HeatFigure:
     def __init__(self, data: HeatData, room: QSizeF) -> None:
         self.data, (rows, columns) = data, data.values.shape
-        width = (room.width() - LEFT - APART * data.last_apart) // columns
+        longest = max(text_width(label, Face.SMALL) for label in data.rows)
+        self.left = min(max(LEFT, longest // 1 + 6), WIDEST_LEFT)
+        width = (room.width() - self.left - APART * data.last_apart) // columns
         width = min(max(width, SMALLEST.width()), LARGEST.width())
         widest = max(text_width(label, Face.SMALL) for label in data.columns)
         self._level = widest <= width + 2 * APART * data.last_apart
@@ -47,13 +50,16 @@ class HeatFigure:
 
     def cell_rect(self, cell: Cell) -> QRectF:
         apart = APART * (self.data.last_apart and cell[1] == len(self.data.columns) - 1)
-        x, y = LEFT + cell[1] * self.pitch.width() + apart, self.top + cell[0] * self.pitch.height()
+        x, y = (
+            self.left + cell[1] * self.pitch.width() + apart,
+            self.top + cell[0] * self.pitch.height(),
+        )
         return QRectF(QPointF(x, y), self.pitch - QSizeF(GAP, GAP))
 
     def cell_at(self, point: QPointF) -> Cell | None:
         rows, columns = self.data.values.shape
         row = int((point.y() - self.top) // self.pitch.height())
-        column = min(int((point.x() - LEFT) // self.pitch.width()), columns - 1)
+        column = min(int((point.x() - self.left) // self.pitch.width()), columns - 1)
         return (
             (row, column)
             if 0 <= row < rows and column >= 0 and point.x() < self.size.width()
@@ -62,7 +68,7 @@ class HeatFigure:
 
     def paint(self, painter: QPainter, seen: QRectF) -> None:
         data, width = self.data, self.pitch.width()
-        first = max(0, int((seen.left() - LEFT - APART) // width))
+        first = max(0, int((seen.left() - self.left - APART) // width))
         columns = range(first, min(len(data.columns), int(seen.right() // width) + 1))
         values = data.values[:, columns.start : columns.stop]
         pixels = data.scale.pixels(np.nan_to_num(values)).tolist()
@@ -70,7 +76,7 @@ class HeatFigure:
             line = self.cell_rect((row, 0))
             draw_text(
                 painter,
-                QRectF(0, line.y(), LEFT - 4, line.height()),
+                QRectF(0, line.y(), self.left - 4, line.height()),
                 label,
                 "muted",
                 self._face,
@@ -97,12 +103,14 @@ class HeatFigure:
         else:
             painter.fillRect(rect, fill)
             limit = self.data.scale.limit
-            text = short(value, 1 if limit >= 1 else 2)
+            text = short(value, 1 if limit > 1 else 2)
             if (
                 abs(value) >= max(0.005, limit / 20)
                 and text_width(text, self._face) <= rect.width() + 1
             ):
                 draw_text(painter, rect, text, ink, self._face, CENTRE)
+        if cell in self.data.outlined:
+            outline(painter, rect, "key", 1.5)
         if badge := self.data.badges.get(cell):
             draw_badge(painter, rect, badge)
 

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator
 from functools import lru_cache
-from itertools import count, islice
+from itertools import count
 from typing import Any
 
 from headscope.explorer.compute.frame import Focus, Frame, Opened, Request
 from headscope.explorer.compute.grid import grid_arrays, grid_differences
 from headscope.explorer.compute.inputs import Inputs
+from headscope.explorer.compute.measures import Measures
 from headscope.explorer.compute.memo import Memo
 from headscope.explorer.compute.question import ask
 from headscope.explorer.compute.scene import Runner, Scene
@@ -16,7 +17,7 @@ from headscope.explorer.compute.wall import wall_arrays
 from headscope.explorer.document.state import ModelChoice, Pattern, State
 from headscope.explorer.registry import Beside
 from headscope.models.analysis.differences import pairing_of
-from headscope.models.analysis.patterns import Thumbnails
+from headscope.models.analysis.patterns import Thumbnails, rule_overlap
 from headscope.models.analysis.predictions import (
     Perplexity,
     compared_predictions,
@@ -26,7 +27,7 @@ from headscope.models.analysis.predictions import (
 )
 from headscope.models.analysis.walk import head_arrays
 from headscope.models.errors import HeadscopeError
-from headscope.models.heads import Head, Masks, Mode
+from headscope.models.heads import Masks, Mode
 from headscope.models.runs.model import Model
 from headscope.models.tokenizers.base import Tokens
 from headscope.models.work import Progress, Work
@@ -43,7 +44,7 @@ class Engine:
         self._tokenize = lru_cache(maxsize=3)(model.tokenize)
         self._a, self._b = Runner(model), Runner(model)
         self._scheduler, self._lasting = Scheduler(), Memo()
-        self._means, self._rules = Job(Task.MEANS, model.means), Job(Task.RULES, model.rules)
+        self._measures = Measures(model, self._scheduler)
         self._thumbnails = Thumbnails()
 
     def answer(self, request: Request) -> Iterator[Frame | Progress | float]:
@@ -73,9 +74,9 @@ class Engine:
 
     def _frame(self, request: Request) -> Work[Frame]:
         """Jobs are wanted in order of need: by the masks, by the view, and by the head card."""
-        state, scheduler = request.state, self._scheduler
+        state, scheduler, measures = request.state, self._scheduler, self._measures
         scheduler.begin()
-        masks, waiting = self._masks(state)
+        masks, waiting = measures.masks(state)
         a = yield from self._scene(
             self._a, self._b, self._tokenize(state.text, state.start_token), masks
         )
@@ -93,7 +94,7 @@ class Engine:
                 state, scene, a, b if b and b.trace.tokens else None, waiting
             )
         score = None if waiting else self._perplexity(scene, state)
-        scheduler.want(self._rules)
+        measures.want_the_rest(state, request.orders)
         return Frame(
             state=state,
             opened=self.opened,
@@ -102,22 +103,12 @@ class Engine:
             focus=focus,
             masks=masks,
             waiting=frozenset(job.task for job in waiting),
-            rules=self._rules.result or {},
+            rules=measures.rules.result or {},
+            safest=measures.order.result or [],
+            traits=measures.traits.result or {},
             perplexity=score,
             plan=scheduler.plan(request.orders),
         )
-
-    def _masks(self, state: State) -> tuple[Masks, list[Job[Any]]]:
-        """The masks that can be applied now, and the jobs that the rest wait for."""
-        masks = dict.fromkeys(self._safest(state), Mode.RULE) | dict(state.masks)
-        modes = {*masks.values(), *([Mode.RULE] if state.rule_heads else [])}
-        needs: dict[Mode, Job[Any]] = {Mode.MEAN: self._means, Mode.RULE: self._rules}
-        missing = {mode: job for mode, job in needs.items() if mode in modes and job.result is None}
-        applied = {head: mode for head, mode in masks.items() if mode not in missing}
-        return applied, [self._scheduler.want(job) for job in missing.values()]
-
-    def _safest(self, state: State) -> list[Head]:
-        return list(islice(self._rules.result or (), state.rule_heads))
 
     def _scene(self, runner: Runner, helper: Runner, tokens: Tokens, masks: Masks) -> Work[Scene]:
         if runner.scene and runner.scene.shows(tokens, masks):
@@ -132,7 +123,8 @@ class Engine:
         pinned, second = tokens.find(state.pinned), tokens.find(state.second)
         at = len(tokens) - 1 if pinned is None else pinned
         less = b if state.shows_difference else None  # what is taken from the scene
-        look = state.head, state.grid, state.hide_start, (self._rules.result or {}).get(state.head)
+        rule = (self._measures.rules.result or {}).get(state.head)
+        look = state.head, state.grid, state.hide_start, rule
 
         head = keep(head_arrays, trace, state.head)
         grid = (
@@ -156,17 +148,21 @@ class Engine:
             logits=logits,
             question=question,
             lasting=self._lasting,
-            means=self._means,
+            measures=self._measures,
             waiting=waiting,
             scheduler=self._scheduler,
         )
         view = yield from state.view.part("compute").compute(inputs)
-        return Focus(at, second, head, grid, wall, guesses, question, view)
+        carded = Beside.HEADS in state.view.beside
+        fit = keep(rule_overlap, trace, state.head, rule) if rule and carded else None
+        return Focus(at, second, head, grid, wall, fit, guesses, question, view)
 
     def _perplexity(self, scene: Scene, state: State) -> Perplexity | None:
         if not state.rule_heads or len(scene.trace.tokens) < 2:
             return None
-        rivals = dict.fromkeys(self._safest(state), Mode.MEAN) | dict(state.masks)
+        rivals = dict.fromkeys(self._measures.safest(state), Mode.MEAN) | dict(state.masks)
         arguments = scene.trace, scene.plain, frozenset(rivals.items())
-        job = self._scheduler.ask(Task.PERPLEXITY, perplexity, *arguments, needs=[self._means])
+        job = self._scheduler.ask(
+            Task.PERPLEXITY, perplexity, *arguments, needs=[self._measures.means]
+        )
         return job.result

@@ -20,7 +20,8 @@ if TYPE_CHECKING:
     from headscope.explorer.compute.wall import WallArrays
     from headscope.models.analysis.predictions import Perplexity, Predictions
     from headscope.models.analysis.walk import HeadArrays
-    from headscope.models.rules.rule import Rule
+    from headscope.models.rules.rule import Overlap, Rule
+    from headscope.models.rules.traits import Traits
     from headscope.models.runs.loaded import About
 
 
@@ -50,6 +51,7 @@ class Focus:
     head: HeadArrays
     grid: GridArrays
     wall: WallArrays
+    fit: Overlap | None  # of the chosen head's rule, on this text
     predictions: Predictions
     question: Asked | Unasked | None  # for a view that has one
     view: Any  # what the view on screen computed; the others compute nothing
@@ -67,6 +69,8 @@ class Frame:
     masks: Masks  # those in force, the slider's included
     waiting: frozenset[Task] = frozenset()  # what the other masks need first
     rules: dict[Head, Rule] = field(default_factory=dict)
+    safest: list[Head] = field(default_factory=list)
+    traits: Traits = field(default_factory=dict)
     perplexity: Perplexity | None = None
     plan: Plan = field(default_factory=Plan)
 

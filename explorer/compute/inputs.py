@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar, TypeVarTuple
 
+from headscope.explorer.compute.measures import Measures
 from headscope.explorer.compute.memo import Memo
 from headscope.explorer.compute.results import Asked, Unasked
 from headscope.explorer.compute.scene import Scene
@@ -30,7 +31,7 @@ class Inputs:
     logits: Logits  # after the chosen token
     question: Asked | Unasked | None  # for a view that has one
     lasting: Memo  # for quick work that does not depend on the texts
-    means: Job[Any]  # for a job that needs the heads' means
+    measures: Measures  # for a job that needs the heads' means or rules
     waiting: Sequence[Job[Any]]  # what masks that are not applied yet need
     scheduler: Scheduler
 

@@ -35,15 +35,23 @@ class Task(Enum):
     VIEW = auto()
     PERPLEXITY = auto()
     RULES = auto()
+    ORDER = auto()
+    TRAITS = auto()
 
 
 @dataclass(eq=False)
 class Job(Generic[T]):
     task: Task
     once: Once[T]
-    seconds: float = 0.0  # about how long it takes
+    estimate: float = 0.0  # seconds, if they are known before it starts
+    patience: float = LONG  # if it takes longer, it waits to be started
     needs: Sequence["Job[Any]"] = ()
     number: int = field(default_factory=_numbers.__next__)
+
+    @property
+    def seconds(self) -> float:
+        """Work that may be cached says how long it takes only once it has looked."""
+        return self.once.seconds or self.estimate
 
     @property
     def result(self) -> T | None:
@@ -66,6 +74,7 @@ class Orders(NamedTuple):
     cancelled: frozenset[int] = frozenset()
     started: frozenset[int] = frozenset()
     patient: bool = False  # start every job, however long
+    reloaded: bool = False  # the model may soon be reloaded again, so nothing is fitted unasked
 
     def cancelling(self, number: int) -> "Orders":
         return self._replace(cancelled=self.cancelled | {number})
@@ -74,7 +83,9 @@ class Orders(NamedTuple):
         return self._replace(cancelled=self.cancelled - numbers, started=self.started | numbers)
 
     def hold(self, job: Job[Any]) -> bool:
-        unasked = job.seconds >= LONG and job.number not in self.started and not self.patient
+        unasked = (
+            0 < job.seconds >= job.patience and job.number not in self.started and not self.patient
+        )
         return unasked or job.number in self.cancelled
 
 
@@ -83,6 +94,7 @@ class Plan(NamedTuple):
     number: int = 0  # of the job that runs
     stopped: Mapping[Task, frozenset[int]] = {}  # and the jobs to start, for each to go on
     left: frozenset[Task] = frozenset()  # all that is wanted and not done
+    seconds: Mapping[Task, float] = {}  # of what is stopped
 
 
 class Scheduler:
@@ -121,10 +133,12 @@ class Scheduler:
 
     def plan(self, orders: Orders) -> Plan:
         stopped: dict[Task, frozenset[int]] = {}
+        seconds: dict[Task, float] = {}
         for job in self._wanted:
             for each in job.to_do():
                 if held := frozenset(x.number for x in each.to_do() if orders.hold(x)):
                     stopped[each.task] = stopped.get(each.task, frozenset()) | held
+                    seconds[each.task] = sum(x.seconds for x in each.to_do())
             if not (self._next or any(map(orders.hold, job.to_do()))):
                 self._next = next(iter(job.to_do()), None)
         idle = [key for key, job in self._recent.items() if job not in self._wanted]
@@ -133,15 +147,15 @@ class Scheduler:
             del self._recent[key]
         left = frozenset(each.task for job in self._wanted for each in job.to_do())
         running, number = (self._next.task, self._next.number) if self._next else (None, 0)
-        return Plan(running, number, stopped, left)
+        return Plan(running, number, stopped, left, seconds)
 
     def advance(self) -> Iterator[Progress]:
-        """Run the planned job until there is more to show: its result, or another part of it."""
+        """Run the planned job until there is more to show: its result, a part, or its estimate."""
         job, self._wanted, self._next = self._next, [], None
         assert job
         for progress in job.once.work():
             yield progress._replace(so_far=None)
-            if progress.so_far is not None:
+            if progress.so_far is not None or progress.seconds:
                 return
         for key in (key for key, each in self._recent.items() if each is job):
             with suppress(ValueError):  # it is larger than the whole bound

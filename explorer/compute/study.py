@@ -17,7 +17,7 @@ def studied(inputs: Inputs, kept: int | None = None) -> Studied:
     model, circuits = trace.model, kept is not None
     usable, skipped = inputs.lasting.keep(_checked, model, state.pairs, state.start_token, circuits)
     cases = Cases(model, tuple(usable.values()), frozenset(trace.masking.masks.items()))
-    runs = sum(2 * model.pass_seconds(len(case.a) + 16) for case in cases.cases)
+    runs = sum(2 * model.pace.of_pass(len(case.a) + 16) for case in cases.cases)
     seconds = runs + sum(circuit_seconds(model, c.a.ids, c.b.ids) for c in cases.cases if circuits)
     job = inputs.job(study_work, cases, circuits, seconds=seconds)
 

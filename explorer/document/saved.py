@@ -70,7 +70,10 @@ def decode(text: str, name: str) -> State:
 def save(state: State, path: Path) -> None:
     data = encode(state)
     if len(data) > MAX_BYTES:
-        raise HeadscopeError("That file would be over 1 MB, too large to open. Shorten the text.")
+        raise HeadscopeError(
+            "That file would be over 1 MB, too large to open. Shorten the text, or the one that "
+            "Evidence searches."
+        )
     write_whole(path, data)
 
 

@@ -14,6 +14,7 @@ from headscope.models.assumptions import Activation, Given
 from headscope.models.core.config import Config
 from headscope.models.core.scoring import Stage
 from headscope.models.heads import Head, Mode, head_name, parse_head
+from headscope.models.rules.kinds import Trait
 from headscope.models.sources.catalog import cached_folder, hub_repo, needs_download
 from headscope.models.tokenizers.base import Anchor
 
@@ -58,6 +59,11 @@ class Show(StrEnum):
     LINK = "link"
     CHANGE = "change"
     KIND = "kind"
+    PREVIOUS = Trait.PREVIOUS
+    SAME = Trait.SAME
+    INDUCTION = Trait.INDUCTION
+    COPYING = Trait.COPYING
+    RESTING = Trait.RESTING
 
 
 @dataclass(frozen=True)
@@ -93,6 +99,10 @@ class GridChoices:
 @dataclass(frozen=True)
 class WallChoices:
     show: Show = Show.PATTERN
+
+    @property
+    def trait(self) -> Trait | None:
+        return next((each for each in Trait if each.value == self.show.value), None)
 
 
 class Side(StrEnum):

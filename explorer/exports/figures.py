@@ -75,7 +75,7 @@ def _marks(frame: Frame, focus: Focus) -> Selection:
 
 
 def heat_part(data: HeatData, meaning: str) -> Part:
-    figure = HeatFigure(data, QSizeF(40 * len(data.columns) + 40, 26 * len(data.rows) + 70))
+    figure = HeatFigure(data, QSizeF(40 * len(data.columns) + 90, 26 * len(data.rows) + 70))
     size = QSizeF(max(figure.size.width(), 380), figure.size.height() + 22)
 
     def paint(painter: QPainter) -> None:

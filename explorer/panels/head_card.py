@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from itertools import islice
 from typing import TYPE_CHECKING
 
 from headscope.explorer.compute.scheduler import Task
 from headscope.explorer.panels.base import UNTRAINED, Follower, Landmark, Panel
+from headscope.explorer.panels.finding import duration
 from headscope.explorer.panels.wall import WallView
 from headscope.explorer.session.store import Store
 from headscope.models.heads import Mode, head_name
-from headscope.widgets.controls import Segments, button, slider
+from headscope.models.rules.kinds import CLEAR_COPYING, Trait
+from headscope.widgets.controls import Segments, button, described, restyle, slider
 from headscope.widgets.labels import Label, Line
 from headscope.widgets.layout import Scroller, column, row, rule
 from headscope.widgets.scales import short, signed
@@ -18,7 +19,7 @@ from headscope.widgets.scales import short, signed
 if TYPE_CHECKING:
     from headscope.explorer.compute.frame import Focus, Frame
     from headscope.explorer.document.state import State
-    from headscope.models.rules.rule import Rule
+    from headscope.models.rules.rule import Overlap, Rule
 
 MODES = (
     (None, "On", "Leave this head as it is"),
@@ -27,6 +28,11 @@ MODES = (
     (Mode.RULE, "Rule", "Take its weights from its rule in place of q·k. It keeps its values."),
 )
 POOR_FIT = 0.65
+FIT_TIP = (
+    "Overlap is the share of its attention that the rule puts in the right place. Resting on the "
+    "start token flatters it, so “awake” counts only the rest of the attention. “No rule” is an "
+    "even spread."
+)
 
 
 class HeadsPanel(Panel):
@@ -43,12 +49,14 @@ class HeadCard(Follower):
         super().__init__(store)
         self.heading = Line(look="title")
         self.rule, self.terms, self.fit = (
-            Label(lines=3),
+            Label(lines=2),
             Label(look="note", lines=2),
             Label(look="note"),
         )
         self.terms.setToolTip("What each term adds to a key's score, before the softmax")
-        self.fit.setToolTip("The share of its attention that the rule puts in the right place")
+        self.own_fit, self.writes = Line(look="note"), Line(look="note")
+        for each in (self.fit, self.own_fit):
+            described(each, "Overlap", FIT_TIP)
         self.modes = Segments(MODES)
         self.modes.setAccessibleName("Mask")
         Landmark.MASK.mark(self.modes)
@@ -62,10 +70,11 @@ class HeadCard(Follower):
             "Mask or unmask the other heads of this layer",
             lambda: store.isolate(store.shown.head),
         )
-        for each in (self.whole_layer, self.only):
-            each.setProperty("tight", True)
+        for made in (self.whole_layer, self.only):
+            made.setProperty("tight", True)
         heading = row(self.heading, self.whole_layer, self.only, spacing=4)
-        self.setLayout(column(heading, self.rule, self.terms, self.fit, self.modes, spacing=2))
+        notes = column(self.terms, self.fit, self.own_fit, self.writes, spacing=0)
+        self.setLayout(column(heading, self.rule, notes, self.modes, spacing=2))
         self.modes.chosen.connect(self._choose)
 
     def _choose(self, mode: Mode | None) -> None:
@@ -78,7 +87,7 @@ class HeadCard(Follower):
 
     def _by_slider(self) -> bool:
         state, frame = self.store.shown, self.store.frame
-        replaced = islice(frame.rules if frame else (), state.rule_heads)
+        replaced = frame.safest[: state.rule_heads] if frame else []
         return state.head not in dict(state.masks) and state.head in replaced
 
     def show_state(self, state: State) -> None:
@@ -87,30 +96,57 @@ class HeadCard(Follower):
 
     def show_focus(self, frame: Frame, focus: Focus) -> None:
         self.show_state(self.store.shown)
-        if rule := frame.rules.get(frame.state.head):
+        head, stopped = frame.state.head, frame.plan.seconds.get(Task.RULES)
+        if wiring := frame.opened.about.wiring.get(head):
+            self.show_nothing(wiring.how)
+            self.rule.setText(wiring.does)
+            self.fit.setText("Wired by hand, not learnt.")
+            return
+        if rule := frame.rules.get(head):
             self.rule.setText(str(rule))
             self.terms.setText("   ".join(_term(*term) for term in rule.coefficients))
             self.fit.setText(_fit(rule))
-        elif Task.RULES in frame.stopped:
-            self.show_nothing("The rules are not fitted yet. Resume that in the status bar.")
+            self._show_own_fit(focus.fit)
+        elif stopped is not None:
+            about = f", which takes about {duration(stopped)}" if stopped else ""
+            self.show_nothing(f"No rule yet. Resume, in the status bar, starts the fit{about}.")
         else:
             self.show_nothing("Fitting a rule to every head. This is done once for each model.")
+        copying = frame.traits.get(Trait.COPYING)
+        self.writes.setText("" if copying is None else _writes(float(copying[head])))
+
+    def _show_own_fit(self, fit: Overlap | None) -> None:
+        poor = fit is not None and _is_poor(fit)
+        words = "Poor on your text" if poor else "On your text"
+        self.own_fit.setText(f"{words}: {fit.whole:.0%}; awake {fit.awake:.0%}" if fit else "")
+        restyle(self.own_fit, "look", "warning" if poor else "note")
 
     def show_nothing(self, hint: str) -> None:
-        self.rule.setText("")
         self.terms.setText(hint)
-        self.fit.setText("")
+        for each in (self.rule, self.fit, self.own_fit, self.writes):
+            each.setText("")
 
 
 def _term(name: str, weight: float) -> str:
     return f"{name} {signed(weight, 1)}".replace(" ", "\N{NO-BREAK SPACE}")
 
 
+def _is_poor(fit: Overlap) -> bool:
+    return round(fit.whole, 2) < POOR_FIT
+
+
 def _fit(rule: Rule) -> str:
-    fit, baseline = rule.overlap, rule.start_only_overlap
-    if fit < POOR_FIT:
-        return f"Poor fit: {fit:.0%} on unseen text (start only: {baseline:.0%})"
-    return f"Overlap {fit:.0%} on unseen text (start only: {baseline:.0%})"
+    awake = f"awake {rule.fit.awake:.0%} (no rule: {rule.baseline.awake:.0%})"
+    if rule.adds_little:
+        return f"The rule adds little: {awake}"
+    return f"{'Poor fit:' if _is_poor(rule.fit) else 'Overlap'} {rule.overlap:.0%}; {awake}"
+
+
+def _writes(logits: float) -> str:
+    if abs(logits) < CLEAR_COPYING:
+        return f"Little copying: {signed(logits, 1)} logits for what it looks at"
+    verb = "Copies" if logits > 0 else "Suppresses"
+    return f"{verb} the token it looks at: {signed(logits, 1)} logits"
 
 
 class RuleSlider(Follower):

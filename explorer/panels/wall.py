@@ -12,7 +12,7 @@ from headscope.explorer.document.state import Show, WallChoices
 from headscope.explorer.panels.base import BADGES, Follower, quoted
 from headscope.explorer.session.store import Store
 from headscope.models.heads import Head, head_name
-from headscope.models.rules.kinds import Kind
+from headscope.models.rules.kinds import Kind, Trait
 from headscope.widgets.controls import Choice, MenuButton, add_action, button, described
 from headscope.widgets.labels import Line, Plain
 from headscope.widgets.layout import column, row
@@ -30,7 +30,21 @@ SHOWS = (
     (Show.LINK, "Link", "How strongly each head links the chosen token and a second one"),
     (Show.CHANGE, "Change", "How much of each head's attention the masks moved"),
     (Show.KIND, "Kinds", "The kind of each head, by the term that matters most in its rule"),
+    (Show.PREVIOUS, "Previous token", "Rank heads by their weight on the token before, in prose"),
+    (Show.SAME, "Same token", "Rank heads by their weight on a random token's earlier copy"),
+    (Show.INDUCTION, "Induction", "Rank heads by their weight on the token after that copy"),
+    (Show.COPYING, "Copying", "Rank heads by the logits that they add to the token they look at"),
+    (Show.RESTING, "Resting", "Rank heads by their weight on the start token, in prose"),
 )
+MEANINGS = {
+    Trait.PREVIOUS: "weight on the previous token",
+    Trait.SAME: "weight on the earlier copy",
+    Trait.INDUCTION: "weight on the token after the copy",
+    Trait.COPYING: "logits for the token looked at",
+    Trait.RESTING: "weight on the start token",
+}
+RANKED = 9  # heads that show their rank
+NOTABLE = 0.1  # a lower score earns no rank
 KIND_LETTERS = dict(zip(Kind, "·DPSTIWC", strict=True))
 CHIPS = 2
 
@@ -76,13 +90,15 @@ class WallView(Follower):
         self.legend.show_scale(None)
 
     def show_focus(self, frame: Frame, focus: Focus) -> None:
-        if not self.is_new(focus.wall, len(frame.rules)):
+        if not self.is_new(focus.wall, len(frame.rules), len(frame.traits)):
             return
         arrays, labels, config = focus.wall, frame.tokens.labels, frame.opened.config
         unknown = np.full((config.layers, config.heads), np.nan, np.float32)
         content: Thumbnails | Tiles
         if arrays.show is Show.KIND:
             content = self._kinds(frame, unknown)
+        elif trait := frame.state.wall.trait:
+            content = self._ranks(frame.traits.get(trait, unknown), trait)
         elif arrays.values is None:
             content = Tiles(unknown, Scale(), str, lambda head: f"Head {head_name(head)}")
             unmarked = focus.second is None
@@ -138,17 +154,37 @@ class WallView(Follower):
             describe=lambda head: f"Head {head_name(head)}\n{meaning}: {exact(values[head])}",
         )
 
+    def _ranks(self, values: Array, trait: Trait) -> Tiles:
+        scale = Scale.fitting(np.nan_to_num(values)) if trait is Trait.COPYING else Scale()
+        order = np.argsort(-values, axis=None, kind="stable").tolist()
+        ranks = {divmod(number, values.shape[1]): n for n, number in enumerate(order, 1)}
+        best = [head for head in list(ranks)[:RANKED] if values[head] >= NOTABLE]
+        captions = {float(values[head]): str(ranks[head]) for head in reversed(best)}
+
+        def describe(head: Head) -> str:
+            score = f"{MEANINGS[trait]}: {exact(values[head])}\nrank {ranks[head]} of {len(ranks)}"
+            return (
+                f"Head {head_name(head)}\n{'Not scored yet' if np.isnan(values[head]) else score}"
+            )
+
+        none = "not scored yet" if np.isnan(values).any() else "none stands out"
+        self.legend.show_scale(scale, ", ".join(map(head_name, best[:3])) or none)
+        return Tiles(values, scale, lambda value: captions.get(float(value), ""), describe)
+
     def _kinds(self, frame: Frame, values: Array) -> Tiles:
-        kinds, rules = list(Kind), frame.rules
-        for head, rule in rules.items():
-            values[head] = kinds.index(rule.kind)
+        kinds, wiring = list(Kind), frame.opened.about.wiring
+        known = {head: (rule.kind, str(rule)) for head, rule in frame.rules.items()}
+        known |= {head: (wired.kind, wired.does) for head, wired in wiring.items()}
+        for head, (kind, _) in known.items():
+            values[head] = kinds.index(kind)
+
+        def describe(head: Head) -> str:
+            return (
+                f"Head {head_name(head)}\n{known[head][1] if head in known else 'Not fitted yet'}"
+            )
+
         self.legend.show_kinds([f"{KIND_LETTERS[kind]} {kind}" for kind in kinds])
-        return Tiles(
-            values,
-            None,
-            caption=lambda number: KIND_LETTERS[kinds[int(number)]],
-            describe=lambda head: f"Head {head_name(head)}\n{rules.get(head, 'Not fitted yet')}",
-        )
+        return Tiles(values, None, lambda number: KIND_LETTERS[kinds[int(number)]], describe)
 
 
 class MaskList(Follower):

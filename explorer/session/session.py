@@ -70,7 +70,8 @@ class Session(QObject):
 
     def adopt(self, engine: Engine) -> None:
         opened, self._engine = engine.opened, engine
-        self._submit(Request(self.store.state.fitted(opened.choice, opened.config)))
+        orders = Orders(reloaded=self.status.open == opened.choice)
+        self._submit(Request(self.store.state.fitted(opened.choice, opened.config), orders))
         before, self.status = self.status, status.after(self.status, status.Loaded(opened.choice))
         self.store.open(opened)
         self.status_changed.emit(before)

@@ -5,7 +5,9 @@ from headscope.explorer.document.state import State
 from headscope.explorer.shell.keys import named, shortcuts
 from headscope.explorer.views.circuit.example import CIRCUIT, MANY
 from headscope.explorer.views.effects.example import NAMES
+from headscope.explorer.views.evidence.example import REPEATS
 from headscope.explorer.views.layers.example import DAYS_IN_TURN
+from headscope.explorer.views.probe.example import SAME_WORD
 from headscope.explorer.views.sources.example import INDUCTION
 
 EXAMPLES = (
@@ -35,6 +37,8 @@ EXAMPLES = (
         "GPT-2 reads bytes, so one character can take three tokens.",
         State(text="猫坐在垫子上", head=(4, 11)),
     ),
+    SAME_WORD,
+    REPEATS,
     NAMES,
     CIRCUIT,
     MANY,

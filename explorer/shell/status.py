@@ -17,12 +17,16 @@ RUNNING = {
     Task.VIEW: "Working on this view…",
     Task.PERPLEXITY: "Scoring the text…",
     Task.RULES: "Fitting the rules…",
+    Task.ORDER: "Finding the heads that are safest to replace…",
+    Task.TRAITS: "Scoring every head…",
 }
 # A view has its own Start button, beside its estimate.
 STOPPED = {
     Task.MEANS: "Stopped measuring the means.",
     Task.PERPLEXITY: "Stopped scoring the text.",
-    Task.RULES: "Stopped fitting the rules.",
+    Task.RULES: "The rules are not fitted.",
+    Task.ORDER: "The safest heads are not found.",
+    Task.TRAITS: "The heads are not scored.",
 }
 
 

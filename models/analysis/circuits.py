@@ -15,11 +15,11 @@ import torch
 from torch import Tensor
 
 from headscope.models.analysis.contrast import Contrast, check_comparable, share_made
-from headscope.models.analysis.gradients import POINTS, Gradients, differentiating, gradients
+from headscope.models.analysis.gradients import POINTS, Gradients, gradients
 from headscope.models.analysis.metric import Metric, Token
 from headscope.models.analysis.ports import INPUTS, Ports
 from headscope.models.core import frozen
-from headscope.models.core.usual import usual_torch
+from headscope.models.core.usual import differentiating, usual_torch
 from headscope.models.errors import HeadscopeError, brief
 from headscope.models.heads import Link, Mode, Node, Port
 from headscope.models.runs.loaded import LoadedModel
@@ -171,4 +171,4 @@ def circuit_work(contrast: Contrast) -> Work[Circuit]:
 def circuit_seconds(model: LoadedModel, a: tuple[int, ...], b: tuple[int, ...]) -> float:
     """About how long the effects will take: each point goes forward twice, and back."""
     new = len(a) - shared_length(a, b)
-    return model.pass_seconds(new) * 3 * len(POINTS) + model.pass_seconds(100)
+    return model.pace.of_pass(new) * 3 * len(POINTS) + model.pace.of_pass(100)

@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from headscope.models.analysis.metric import Metric, split_of
-from headscope.models.core.hooks import Edit, Past
+from headscope.models.analysis.prefix import Prefix
+from headscope.models.core.hooks import Edit
 from headscope.models.errors import HeadscopeError
 from headscope.models.heads import Node
 from headscope.models.limits import BATCH_TOKENS, MAX_CIRCUIT_TOKENS
@@ -45,21 +46,13 @@ def share_made(kept: float, none: float, whole: float) -> float:
     return (kept - none) / (whole - none)
 
 
-class Contrast(Past):
+class Contrast(Prefix):
     """Up to their first difference the texts are one, so that is the past of every run here."""
 
     def __init__(self, a: Trace, b: Trace, metric: Metric) -> None:
         self.a, self.b, self.metric = a, b, metric
-        self.count = min(shared_length(a.tokens.ids, b.tokens.ids), metric.position)
+        super().__init__(a, min(shared_length(a.tokens.ids, b.tokens.ids), metric.position))
         self.span = self.count, metric.position + 1  # later tokens cannot matter
-
-    def join(self, layer: int, key: Tensor, value: Tensor) -> tuple[Tensor, Tensor]:
-        def after_the_past(past: Tensor, new: Tensor) -> Tensor:
-            return torch.cat([past.expand(len(new), -1, -1, -1), new], dim=-2)
-
-        read = self.a.layers[layer].read
-        keys = after_the_past(read(lambda page: page.key, 0, self.count), key)
-        return keys, after_the_past(read(lambda page: page.value, 0, self.count), value)
 
     def context(self, trace: Trace, layer: int) -> Tensor:
         """[1, heads, new, value_width]"""

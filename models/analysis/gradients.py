@@ -4,8 +4,6 @@ The way back goes a layer at a time and runs each block again, so only one layer
 held, and a keystroke waits for one block.
 """
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import NamedTuple
 
 import torch
@@ -13,6 +11,7 @@ from torch import Tensor
 
 from headscope.models.analysis.contrast import Contrast
 from headscope.models.core.hooks import Edit
+from headscope.models.core.usual import differentiating
 from headscope.models.work import Progress, Work
 
 POINTS = (0.1, 0.3, 0.5, 0.7, 0.9)  # from B's input embedding to A's
@@ -29,13 +28,6 @@ class LayerGradients(NamedTuple):
 class Gradients(NamedTuple):
     layers: list[LayerGradients]
     answer: Tensor  # [points, width] the gradient at what leaves the last layer
-
-
-@contextmanager
-def differentiating() -> Iterator[None]:
-    """Notebooks often switch gradients off for the whole process."""
-    with torch.inference_mode(False), torch.enable_grad():
-        yield
 
 
 def gradients(contrast: Contrast) -> Work[Gradients]:

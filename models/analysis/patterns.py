@@ -6,11 +6,14 @@ from torch import Tensor
 
 from headscope.models.core.transformer import QUERIES_AT_ONCE
 from headscope.models.heads import Head, Masks
+from headscope.models.rules.rule import Overlap, Rule, agreement, rule_weights
+from headscope.models.rules.terms import Pairs
 from headscope.models.runs.trace import Array, Trace, as_array
 from headscope.models.tokenizers.base import shared_length
 from headscope.models.work import Progress, Work
 
 AWAKE = 0.1  # a head that gives no other token this much is resting
+JUDGED = 64  # queries
 
 
 class Thumbnails:
@@ -59,6 +62,19 @@ def link_weights(trace: Trace, query: int, key: int) -> Array:
     """[L, H] the weight that one token gives another."""
     rows = [trace.weights(n, query, query + 1)[:, 0, key] for n in range(len(trace.layers))]
     return as_array(torch.stack(rows))
+
+
+def rule_overlap(trace: Trace, head: Head, rule: Rule) -> Overlap | None:
+    """How well a rule gives the weights of q·k, for the last queries of a text."""
+    count, scoring = len(trace.tokens), trace.model.config.scoring(head[0])
+    if (new := min(count - 1, JUDGED)) < 2:
+        return None
+    query, keys = (torch.from_numpy(x)[None, None] for x in (trace.query(head), trace.key(head)))
+    real = scoring.weights(query[:, :, -new:], keys)[0]
+    ruled = rule_weights(
+        [rule], Pairs(trace.model.lexicon.describe(trace.tokens.ids), new), scoring
+    )
+    return Overlap.of(agreement(real, ruled)[0], new)
 
 
 def moved_attention(trace: Trace, plain: Trace) -> Work[Array]:

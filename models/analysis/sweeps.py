@@ -120,7 +120,7 @@ def token_sweep(trace: Trace, donor: Trace, metric: Metric) -> Work[Array]:
 def sweep_seconds(trace: Trace, metric: Metric, trials: int) -> float:
     """About how long a sweep with so many trials in each layer will take."""
     layers = trace.model.config.layers
-    return trace.model.pass_seconds(metric.position + 1) * trials * (layers + 1) / 2
+    return trace.model.pace.of_pass(metric.position + 1) * trials * (layers + 1) / 2
 
 
 def _paired(trace: Trace, donor: Trace, metric: Metric) -> tuple[list[int], list[int]]:

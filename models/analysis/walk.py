@@ -4,13 +4,14 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
-from torch import Tensor
 
-from headscope.models.analysis.predictions import top_tokens
+from headscope.models.analysis.predictions import Logits, top_tokens
 from headscope.models.heads import Head
 from headscope.models.runs.trace import Array, Trace, as_array
 
-PROMOTED = 4
+LISTED = 3
+MOVES = 0.05  # of the probability; a head that moves less of it directly lists no tokens
+CHANGED = 0.02  # nor is a token listed whose probability changes less
 
 
 class HeadArrays(NamedTuple):
@@ -36,7 +37,8 @@ class Walk(NamedTuple):
     products: Array
     scores: Array  # [position + 1], scaled
     skipped: int  # rows that the colour scales leave out
-    promoted: list[tuple[str, float]]  # tokens, and what this head adds to their logits
+    moved: float  # the probability that its direct output moves: total variation
+    changes: list[tuple[str, float]]  # tokens, and what that adds to their probabilities
 
 
 def walk(
@@ -46,9 +48,9 @@ def walk(
     position: int,
     hidden: int,
     centre: bool,
-    added: Tensor,
+    logits: Logits,
 ) -> Walk:
-    """The first `hidden` keys count in no mean. `added` is what the head adds to the logits."""
+    """The first `hidden` keys count in no mean."""
     transformer, scoring = trace.model.transformer, trace.model.config.scoring(layer)
     parameters, places = transformer.parameters, transformer.parameters.positions
     entering = trace.stream(layer, position, position + 1)[0]
@@ -66,8 +68,10 @@ def walk(
         keys = keys - keys[skipped:].mean(axis=0)
         scores = scores - scores[skipped:].mean()
 
-    added = added - added.mean()  # raising every logit alike changes nothing
-    best = [token for token in top_tokens(added, PROMOTED) if added[token] > 0]
+    change = logits.masked.softmax(0) - (logits.masked - logits.head).softmax(0)
+    moved = float(change.abs().sum()) / 2
+    most = top_tokens(change.abs(), LISTED) if moved >= MOVES else []
+    listed = [token for token in most if abs(change[token]) >= CHANGED]
     return Walk(
         token=as_array(transformer.token_vectors(torch.tensor(trace.tokens.ids[position]))),
         position=None if places is None else as_array(places[position].clone()),
@@ -78,5 +82,6 @@ def walk(
         products=keys * query,
         scores=scores / np.float32(scoring.divisor),
         skipped=skipped,
-        promoted=[(trace.model.tokenizer.label(token), float(added[token])) for token in best],
+        moved=moved,
+        changes=[(trace.model.tokenizer.label(token), float(change[token])) for token in listed],
     )

@@ -1,5 +1,6 @@
 """Norms with their divisor frozen at its real value. They are linear then, but for the shift."""
 
+import torch
 from torch import Tensor
 
 from headscope.models.core.config import Config
@@ -13,9 +14,17 @@ def through(config: Config, norm: Norm | None, part: Tensor, whole: Tensor) -> T
 
 def back_through(config: Config, norm: Norm | None, direction: Tensor, whole: Tensor) -> Tensor:
     """The direction in the norm's input that reads what `direction` reads in its output."""
-    if norm is None:
-        return direction
-    return _centred(config, direction * norm.scale) / _spread(config, whole)
+    return undivided(config, norm, direction) / divisor(config, norm, whole)
+
+
+def undivided(config: Config, norm: Norm | None, direction: Tensor) -> Tensor:
+    """The part of `back_through` that is the same for every token."""
+    return direction if norm is None else _centred(config, direction * norm.scale)
+
+
+def divisor(config: Config, norm: Norm | None, whole: Tensor) -> Tensor:
+    """[..., 1]"""
+    return torch.ones_like(whole[..., :1]) if norm is None else _spread(config, whole)
 
 
 def change_through(config: Config, norm: Norm | None, change: Tensor, whole: Tensor) -> Tensor:

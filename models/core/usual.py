@@ -16,3 +16,10 @@ def usual_torch() -> Iterator[None]:
         for device in filter(torch.is_autocast_enabled, ("cpu", "cuda", "mps")):
             undo.enter_context(torch.autocast(device, enabled=False))
         yield
+
+
+@contextmanager
+def differentiating() -> Iterator[None]:
+    """Notebooks often switch gradients off for the whole process."""
+    with torch.inference_mode(False), torch.enable_grad():
+        yield

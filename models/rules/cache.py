@@ -2,62 +2,85 @@
 
 import hashlib
 import json
+import os
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cached_property
+from pathlib import Path
 from typing import Any
 from uuid import uuid4
-
-from torch import Tensor
 
 from headscope.models.core.parameters import tensors_in
 from headscope.models.core.transformer import Transformer
 from headscope.models.places import cache_folder
-from headscope.models.rules.passages import cut_passages, reference_text
+from headscope.models.rules.passages import Reference
 from headscope.models.tokenizers.base import Tokenizer
-from headscope.models.work import Progress, Work
+from headscope.models.work import Once, Progress, Work
 
 HASHED_AT_ONCE = 4_000_000  # numbers
+BOUND = 100_000_000  # bytes, past which the files that were used longest ago go
+OURS = "[0-9a-f]" * 32 + "-*.json"
+LOOKING = "Looking for earlier measurements"
 
 
 class Cache:
     def __init__(self, transformer: Transformer, tokenizer: Tokenizer) -> None:
-        self._transformer, self._tokenizer = transformer, tokenizer
-        self._fingerprint = ""
+        self.reference = reference = Reference(tokenizer, transformer.config)
+        self._fingerprint = Once(lambda: _hash(transformer, tokenizer, reference))
 
-    @cached_property
-    def passages(self) -> Tensor:
-        return cut_passages(reference_text(), self._tokenizer, self._transformer.config)
+    def kept(
+        self,
+        name: str,
+        measure: Callable[[], Work[Any]],
+        seconds: Callable[[], float] | None = None,
+    ) -> Work[Any]:
+        """What `measure` gives, as plain JSON values. A new method needs a new `name`.
 
-    def kept(self, name: str, measure: Callable[[], Work[Any]]) -> Work[Any]:
-        """What `measure` gives, as plain JSON values. A new method needs a new `name`."""
-        self._fingerprint = self._fingerprint or (yield from self._hash())
-        path = cache_folder() / f"{self._fingerprint}-{name}.json"
+        If it has to measure, it first says how many `seconds` that will take.
+        """
+        path = cache_folder() / f"{(yield from self._fingerprint.work())}-{name}.json"
         with suppress(OSError, ValueError, LookupError, TypeError, RecursionError):
             saved = json.loads(path.read_bytes())
-            if saved["checksum"] == _checksum(saved["content"]):
+            if saved["checksum"] == checksum(saved["content"]):
+                with suppress(OSError):
+                    os.utime(path)
                 return saved["content"]
+        if seconds:
+            yield Progress(LOOKING, seconds=seconds())
         content = yield from measure()
-        partial = path.with_suffix(f".{uuid4().hex}")
         with suppress(OSError):
-            path.parent.mkdir(parents=True, exist_ok=True)
-            try:
-                partial.write_text(json.dumps({"checksum": _checksum(content), "content": content}))
-                partial.replace(path)
-            finally:
-                partial.unlink(missing_ok=True)
+            _write(path, json.dumps({"checksum": checksum(content), "content": content}))
+            _prune(path.parent)
         return content
 
-    def _hash(self) -> Work[str]:
-        """Of every number: a fine-tuned model may differ from its parent in very few."""
-        config = self._transformer.config
-        digest = hashlib.sha256(repr((config, self.passages.tolist())).encode())
-        for tensor in tensors_in(self._transformer.parameters):
-            for part in tensor.flatten().split(HASHED_AT_ONCE):
-                digest.update(part.cpu().numpy().data)
-                yield Progress("Looking for earlier measurements")
-        return digest.hexdigest()[:32]
 
-
-def _checksum(content: object) -> str:
+def checksum(content: object) -> str:
     return hashlib.sha256(json.dumps(content).encode()).hexdigest()
+
+
+def _hash(transformer: Transformer, tokenizer: Tokenizer, reference: Reference) -> Work[str]:
+    """Of every number: a fine-tuned model may differ from its parent in very few."""
+    read = [tokenizer.split(text, 0)[0] for text in reference.texts]
+    digest = hashlib.sha256(repr((transformer.config, read)).encode())
+    for tensor in tensors_in(transformer.parameters):
+        for part in tensor.flatten().split(HASHED_AT_ONCE):
+            digest.update(part.cpu().numpy().data)
+            yield Progress(LOOKING)
+    return digest.hexdigest()[:32]
+
+
+def _write(path: Path, text: str) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_suffix(f".{uuid4().hex}")
+    try:
+        partial.write_text(text)
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def _prune(folder: Path) -> None:
+    total = 0
+    files = [(path.stat(), path) for path in folder.glob(OURS)]
+    for stat, path in sorted(files, key=lambda file: -file[0].st_mtime):
+        if (total := total + stat.st_size) > BOUND:
+            path.unlink(missing_ok=True)

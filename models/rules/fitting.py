@@ -6,90 +6,115 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from headscope.models.core import frozen
 from headscope.models.core.config import Config
-from headscope.models.core.scoring import Scoring, shared_product
+from headscope.models.core.scoring import Scoring
 from headscope.models.core.transformer import Transformer
 from headscope.models.errors import HeadscopeError
 from headscope.models.heads import Head
 from headscope.models.rules import regression
 from headscope.models.rules.cache import Cache
-from headscope.models.rules.passages import visit
-from headscope.models.rules.regression import Fit, Passes, Regression
-from headscope.models.rules.rule import Rule, overlap
-from headscope.models.rules.terms import TERMS, Lexicon, Pairs, measure_terms
+from headscope.models.rules.pace import Pace
+from headscope.models.rules.passages import SHORT, Passages, visit
+from headscope.models.rules.patterns import Patterns
+from headscope.models.rules.regression import Fit, Passes, Regression, Table
+from headscope.models.rules.rule import Overlap, Rule, agreement
+from headscope.models.rules.terms import TERMS, Lexicon, measure_passages
 from headscope.models.work import Progress, Work
 
-HELD_BACK = 4  # every fourth passage
+FITTED_ON, JUDGED_ON = (0, 1), (3,)  # folds
 DOING = "Fitting a rule to every head"
-OBSERVED, FITTED = 0.3, 0.88  # how much of the work is done after the first two stages
+OBSERVED, FITTED = 0.45, 0.75  # how much of the work is done after the first two stages
+SECONDS_PER_HEAD = 0.04  # of the regression, which does not depend on the model's width
+
+# A few coefficients need few queries, and late ones have the most keys. So each of these stands
+# for its neighbours.
+QUERIES = {
+    **dict.fromkeys(range(1, 12), 1),
+    **dict.fromkeys(range(13, SHORT, 2), 2),
+    **dict.fromkeys(range(SHORT + 3, 256, 6), 6),
+}
 
 
-class Verdict(NamedTuple):
-    """Each is [layers * heads]."""
+class Sample(NamedTuple):
+    """The queries that are fitted, in passages of one length."""
 
-    overlap: Tensor
-    start_only_overlap: Tensor
-    resting: Tensor
-    damage: Tensor  # the mean square of the error that the rule writes into the residual stream
-    stream: Tensor  # the mean square of that stream
+    passages: Tensor
+    queries: list[int]
+    shares: Tensor  # [queries]
+    measured: Tensor  # [passages, terms, queries, keys]
 
 
-def fit_rules(transformer: Transformer, lexicon: Lexicon, cache: Cache) -> Work[dict[Head, Rule]]:
-    """The safest to replace come first."""
-    rows = yield from cache.kept("rules-1", lambda: _fit(transformer, lexicon, cache.passages))
+def fit_rules(
+    transformer: Transformer, lexicon: Lexicon, cache: Cache, pace: Pace
+) -> Work[dict[Head, Rule]]:
+    passages, heads = cache.reference.passages, transformer.config.every_head
+    tokens = passages.folds(*FITTED_ON, *JUDGED_ON).tokens
+    rows = yield from cache.kept(
+        "rules-2",
+        lambda: _fit(transformer, lexicon, passages),
+        lambda: pace.reading(tokens) + SECONDS_PER_HEAD * len(heads),
+    )
     return {
-        divmod(number, transformer.config.heads): Rule(tuple(map(tuple, terms)), *figures)
-        for number, terms, *figures in rows
+        head: Rule(tuple(map(tuple, terms)), Overlap(*fit), Overlap(*baseline), start)
+        for head, (terms, fit, baseline, start) in zip(heads, rows, strict=True)
     }
 
 
-def _fit(transformer: Transformer, lexicon: Lexicon, passages: Tensor) -> Work[list[Any]]:
-    count, length = passages.shape
-    measured = torch.zeros(count, len(TERMS), length, length)
-    for n, ids in enumerate(passages.tolist()):
-        measured[n] = measure_terms(Pairs(lexicon.describe(ids), length))
-        yield Progress(DOING, 0)
-    held = torch.arange(count) % HELD_BACK == HELD_BACK - 1
-    fitted_on, judged_on = measured[~held], measured[held]
-
-    real = yield from _observe(transformer, passages[~held], fitted_on)
+def _fit(transformer: Transformer, lexicon: Lexicon, passages: Passages) -> Work[list[Any]]:
+    samples = yield from _samples(lexicon, passages.folds(*FITTED_ON))
+    real = yield from _observe(transformer, samples)
     if not real.isfinite().all():
         raise HeadscopeError("This model's numbers overflow on the reference text. Open another.")
-    start_only, fit = yield from _regress(transformer.config, fitted_on, real)
-    verdict = yield from _judge(transformer, passages[held], judged_on, fit, start_only)
-
-    # A head is safe to replace if its rule fits well, and if what it gets wrong is small. The
-    # stream grows from layer to layer, so an error's own size understates early heads, and its size
-    # relative to the stream overstates them. This takes the geometric mean of the two.
-    risk = (1 - verdict.overlap) * verdict.damage / verdict.stream.sqrt()
-    names = [[TERMS[term].name for term in terms] for terms in fit.chosen.tolist()]
-    sizes = fit.coefficients.tolist()
-    figures = torch.column_stack([*verdict[:3], start_only.coefficients]).tolist()
-    return [
-        [n, list(zip(names[n], sizes[n], strict=True)), *figures[n]]
-        for n in risk.argsort(stable=True).tolist()
+    start_only, fit = yield from _regress(transformer.config, samples, real)
+    overlaps = yield from _judge(transformer, lexicon, passages.folds(*JUDGED_ON), fit, start_only)
+    terms = [
+        [(TERMS[term].name, size) for term, size in zip(*each, strict=True)]
+        for each in zip(fit.chosen.tolist(), fit.coefficients.tolist(), strict=True)
     ]
+    return list(zip(terms, *overlaps, start_only.coefficients[:, 0].tolist(), strict=True))
 
 
-def _observe(transformer: Transformer, passages: Tensor, measured: Tensor) -> Work[Tensor]:
+def _samples(lexicon: Lexicon, passages: Passages) -> Work[list[Sample]]:
+    samples = []
+    for ids in filter(len, passages):
+        queries, measured = [n for n in QUERIES if n < ids.shape[1]], []
+        for one in ids.split(1):
+            measured.append(measure_passages(lexicon, one)[:, :, queries])
+            yield Progress(DOING, 0)
+        shares = torch.tensor([float(QUERIES[n]) for n in queries])
+        samples.append(Sample(ids, queries, shares, torch.cat(measured)))
+    total = sum(len(each.passages) * each.shares.sum() for each in samples)
+    return [each._replace(shares=each.shares / total) for each in samples]
+
+
+def _observe(transformer: Transformer, samples: list[Sample]) -> Work[Tensor]:
     """[layers * heads, terms] the average of each term under each head's real attention."""
     config = transformer.config
     sums = torch.zeros(config.layers, config.heads, len(TERMS))
-    for rows, layer, activations, done in visit(transformer, passages):
-        real = config.scoring(layer).weights(activations.query, activations.key).cpu()
-        real[:, :, 0] = 0  # the first query has no choice
-        sums[layer] += (real.flatten(2) @ measured[rows].flatten(2).mT).sum(0)
-        yield Progress(DOING, done * OBSERVED)
-    return sums.flatten(0, 1) / (len(passages) * (passages.shape[1] - 1))
+    for n, (passages, queries, shares, measured) in enumerate(samples):
+        for rows, layer, activations, done in visit(transformer, passages):
+            real = config.scoring(layer).weights(activations.query, activations.key).cpu()
+            real = real[:, :, queries] * shares[:, None]
+            sums[layer] += (real.flatten(2) @ measured[rows].flatten(2).mT).sum(0)
+            yield Progress(DOING, (n + done) / len(samples) * OBSERVED)
+    return sums.flatten(0, 1)
 
 
-def _regress(config: Config, measured: Tensor, real: Tensor) -> Work[tuple[Fit, Fit]]:
+def _tables(samples: list[Sample], scoring: Scoring) -> list[Table]:
+    parts, share = defaultdict(list), {}
+    for sample in samples:
+        for n, query in enumerate(sample.queries):
+            parts[query].append(sample.measured[:, :, n, scoring.seen(query).start : query + 1])
+            share[query] = float(sample.shares[n])
+    return [Table(torch.cat(parts[query]), share[query]) for query in parts]
+
+
+def _regress(config: Config, samples: list[Sample], real: Tensor) -> Work[tuple[Fit, Fit]]:
     """The rules with the start term alone, and the whole rules."""
     alike: dict[Scoring, list[int]] = defaultdict(list)  # heads that see the same keys fit together
     for number in range(len(real)):
         alike[config.scoring(number // config.heads)].append(number)
-    done, total = 0, len(alike) * regression.PASSES * (measured.shape[-1] - 1)
+    done, total = 0, len(alike) * regression.PASSES * len(samples[-1].queries)
 
     def reported(passes: Passes[Fit]) -> Work[Fit]:
         nonlocal done
@@ -104,7 +129,7 @@ def _regress(config: Config, measured: Tensor, real: Tensor) -> Work[tuple[Fit, 
 
     starts, fits = [], []
     for scoring, heads in alike.items():
-        problem = Regression(measured, real[heads], scoring)
+        problem = Regression(_tables(samples, scoring), real[heads])
         fit = yield from reported(problem.start_only())
         starts.append(fit)
         for _ in range(regression.MOST_TERMS - 1):
@@ -119,32 +144,20 @@ def _joined(fits: list[Fit], order: Tensor) -> Fit:
 
 
 def _judge(
-    transformer: Transformer, passages: Tensor, measured: Tensor, fit: Fit, start_only: Fit
-) -> Work[Verdict]:
-    config = transformer.config
-    sums = torch.zeros(len(Verdict._fields), config.layers, config.heads)
-
-    def pattern(rules: Fit, layer: int, rows: slice) -> Tensor:
-        sizes = rules.spread().view(config.layers, config.heads, -1)[layer]
-        scores = (sizes @ measured[rows].flatten(2)).unflatten(2, measured.shape[2:])
-        weights = config.scoring(layer).softmax(scores)  # [passages, heads, queries, keys]
-        return weights.to(transformer.device)
-
-    for rows, layer, activations, done in visit(transformer, passages):
-        real = config.scoring(layer).weights(activations.query, activations.key)
-        rule = pattern(fit, layer, rows)
-        written = shared_product(rule - real, activations.value) @ transformer.outputs(layer).mT
-        if norm := transformer.parameters.blocks[layer].output_norm:
-            together = transformer.joined(layer, activations.context)[:, None]
-            written = frozen.through(config, norm, written, together)
-        stream = activations.output[:, 1:].square().sum(-1).mean(-1)
-        verdict = Verdict(
-            overlap=overlap(real, rule),
-            start_only_overlap=overlap(real, pattern(start_only, layer, rows)),
-            resting=real[:, :, 1:, 0].mean(-1),
-            damage=written.square().sum(-1).mean(-1),
-            stream=stream[:, None].expand(-1, config.heads),
-        )
-        sums[:, layer] += torch.stack(verdict).sum(1).cpu()
-        yield Progress(DOING, FITTED + (1 - FITTED) * done)
-    return Verdict(*sums.flatten(1) / len(passages))
+    transformer: Transformer, lexicon: Lexicon, passages: Passages, *fits: Fit
+) -> Work[list[list[Overlap]]]:
+    """For each fit, every head's overlap."""
+    config, seen, queries = transformer.config, 0, 0
+    sizes = [fit.spread().view(config.layers, config.heads, -1) for fit in fits]
+    sums = torch.zeros(len(fits), config.layers, config.heads, 3)
+    for ids in passages.batches():
+        measured = measure_passages(lexicon, ids)
+        for _, layer, activations, done in visit(transformer, ids):
+            real = config.scoring(layer).weights(activations.query, activations.key).cpu()
+            for n, each in enumerate(sizes):
+                rule = Patterns(config, each, measured).like(layer, real)
+                sums[n, layer] += agreement(real[:, :, 1:], rule[:, :, 1:]).sum(0)
+            share = (seen + done * ids.numel()) / passages.tokens
+            yield Progress(DOING, FITTED + (1 - FITTED) * share)
+        seen, queries = seen + ids.numel(), queries + ids[:, 1:].numel()
+    return [[Overlap.of(head, queries) for head in each.flatten(0, 1)] for each in sums]

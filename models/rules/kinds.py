@@ -1,4 +1,4 @@
-"""The kinds of head. Imports no torch."""
+"""The kinds of head, and their traits. Imports no torch."""
 
 from enum import StrEnum
 
@@ -6,7 +6,7 @@ from enum import StrEnum
 class Kind(StrEnum):
     """The kind of head that a term makes, when it is the one that matters most."""
 
-    START = "start"
+    NONE = "no kind"
     NEARBY = "distance"
     PREVIOUS = "previous"
     SELF = "self"
@@ -14,3 +14,16 @@ class Kind(StrEnum):
     INDUCTION = "induction"
     WORDS = "word class"
     SENTENCE = "sentence"
+
+
+class Trait(StrEnum):
+    """What is measured of every head, to find one by."""
+
+    PREVIOUS = "previous"
+    SAME = "same"
+    INDUCTION = "induction"
+    COPYING = "copying"
+    RESTING = "resting"
+
+
+CLEAR_COPYING = 1.0  # logits; from here on a head is said to copy, or to suppress

@@ -1,4 +1,4 @@
-"""Each head's mean context vector, and each MLP's mean output, over the reference text.
+"""Each head's mean context vector, and each MLP's mean output, over the short passages.
 
 A mean over the user's own text would leak later tokens into earlier ones.
 """
@@ -38,11 +38,13 @@ class _Sums(Edit):
 
 
 def measure_means(transformer: Transformer, cache: Cache) -> Work[Means]:
+    passages = cache.reference.passages.short
+
     def measure() -> Work[object]:
         sums = _Sums(transformer.config)
-        for *_, done in visit(transformer, cache.passages, sums):
+        for *_, done in visit(transformer, passages, sums):
             yield Progress("Measuring each head's mean", done)
-        return [(each / len(cache.passages)).tolist() for each in (sums.heads, sums.mlps)]
+        return [(each / len(passages)).tolist() for each in (sums.heads, sums.mlps)]
 
     kept = yield from cache.kept("means-2", measure)
     return Means(*(torch.tensor(each, device=transformer.device) for each in kept))

@@ -1,10 +1,12 @@
 """The reference text, and a model's pass over it.
 
-text.txt is model-written. It is varied English with names and phrases that recur, since
-that is what shows the heads that copy. The people, places and events in it are invented.
+short.txt and long.txt are model-written. They are varied English and some code, with names and
+phrases that recur, since that is what shows the heads that copy. The people, places and events in
+them are invented.
 """
 
 from collections.abc import Iterator
+from functools import cached_property
 from importlib.resources import files
 from typing import NamedTuple
 
@@ -15,10 +17,11 @@ from headscope.models.core.config import Config
 from headscope.models.core.hooks import NO_EDIT, Edit
 from headscope.models.core.transformer import Activations, Transformer
 from headscope.models.errors import HeadscopeError
+from headscope.models.limits import BATCH_TOKENS
 from headscope.models.tokenizers.base import Tokenizer
 
-LENGTH = 64
-AT_ONCE = 3  # passages; small enough that a keystroke does not wait long for the block under way
+SHORT, LONG = 64, 256  # tokens in a passage
+FOLDS = 4
 
 
 class Visit(NamedTuple):
@@ -28,15 +31,63 @@ class Visit(NamedTuple):
     done: float
 
 
+class Passages(NamedTuple):
+    """Each is [passages, length] ids, which begin with the start token if the model has one."""
+
+    short: Tensor
+    long: Tensor  # none, if the model's context is short
+
+    def folds(self, *which: int) -> "Passages":
+        return Passages(*(x[[n for n in range(len(x)) if n % FOLDS in which]] for x in self))
+
+    @property
+    def tokens(self) -> int:
+        return sum(each.numel() for each in self)
+
+    def batches(self) -> Iterator[Tensor]:
+        return (each[rows] for each in self for rows in _batches(each))
+
+
+class Reference:
+    def __init__(self, tokenizer: Tokenizer, config: Config) -> None:
+        self._tokenizer, self._config = tokenizer, config
+
+    @cached_property
+    def texts(self) -> list[str]:
+        """Each can be read alone."""
+        return [*reference_text().strip().split("\n\n"), *long_texts()]
+
+    @cached_property
+    def passages(self) -> Passages:
+        tokenizer, config, texts = self._tokenizer, self._config, long_texts()
+        short = cut_passages(reference_text(), tokenizer, config)
+        if config.context <= SHORT:
+            return Passages(short, short[:0])
+        # Where a tokenizer makes too few tokens of a text, the next ones follow it.
+        rounds = ("\n\n".join(texts[n:] + texts[:n]) for n in range(len(texts)))
+        return Passages(short, torch.stack([_cut(x, tokenizer, config, LONG)[0] for x in rounds]))
+
+
 def reference_text() -> str:
-    return files(__package__).joinpath("text.txt").read_text(encoding="utf-8")
+    return _read("short.txt")
 
 
-def cut_passages(text: str, tokenizer: Tokenizer, config: Config, length: int = LENGTH) -> Tensor:
-    """[passages, length] ids. Each passage begins with the start token, if the model has one."""
+def long_texts() -> list[str]:
+    return _read("long.txt").strip().split("\n=====\n")
+
+
+def _read(name: str) -> str:
+    return files(__package__).joinpath(name).read_text(encoding="utf-8")
+
+
+def cut_passages(text: str, tokenizer: Tokenizer, config: Config, length: int = SHORT) -> Tensor:
+    return _cut(text, tokenizer, config, length, fewest=FOLDS)
+
+
+def _cut(text: str, tokenizer: Tokenizer, config: Config, length: int, fewest: int = 1) -> Tensor:
     step = min(length, config.context) - (config.start_id is not None)
     ids = torch.tensor(tokenizer.split(text, limit=0)[0], dtype=torch.long)
-    if config.context < 4 or len(ids) < 4 * step:
+    if config.context < 4 or len(ids) < fewest * step:
         raise HeadscopeError(
             "This model reads too little of the reference text for means or rules."
         )
@@ -46,12 +97,16 @@ def cut_passages(text: str, tokenizer: Tokenizer, config: Config, length: int = 
     return torch.cat([torch.full((len(rows), 1), config.start_id), rows], dim=1)
 
 
+def _batches(passages: Tensor) -> list[slice]:
+    size = max(1, BATCH_TOKENS // passages.shape[1])
+    return [slice(first, first + size) for first in range(0, len(passages), size)]
+
+
 def visit(transformer: Transformer, passages: Tensor, edit: Edit = NO_EDIT) -> Iterator[Visit]:
     """Every layer's activations, a few passages at a time."""
     layers = transformer.config.layers
-    for first in range(0, len(passages), AT_ONCE):
-        rows = slice(first, first + AT_ONCE)
+    for rows in _batches(passages):
         x = transformer.embed(passages[rows].to(transformer.device))
         for layer, activations in enumerate(transformer.blocks(x, edit=edit)):
-            done = (first + len(x) * (layer + 1) / layers) / len(passages)
+            done = (rows.start + len(x) * (layer + 1) / layers) / len(passages)
             yield Visit(rows, layer, activations, done)

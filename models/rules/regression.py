@@ -4,13 +4,12 @@ The loss is cross-entropy. It is convex, and it depends on the real attention on
 average of each term under it, so Newton's method needs a few steps and no stored patterns.
 """
 
-from collections.abc import Generator
+from collections.abc import Generator, Sequence
 from typing import NamedTuple, TypeAlias, TypeVar
 
 import torch
 from torch import Tensor
 
-from headscope.models.core.scoring import Scoring
 from headscope.models.rules.terms import TERMS
 
 T = TypeVar("T")
@@ -43,19 +42,17 @@ class Moments(NamedTuple):
     variance: Tensor  # [heads, terms]
 
 
+class Table(NamedTuple):
+    """The queries at one position, with only the keys that they see."""
+
+    measured: Tensor  # [passages, terms, keys]
+    share: float  # of each query in the loss; over all queries they sum to 1
+
+
 class Regression:
-    def __init__(self, measured: Tensor, real: Tensor, scoring: Scoring) -> None:
-        """`measured` is [passages, terms, queries, keys], and `real` is [heads, terms]."""
-        self._real = real
-        length = measured.shape[-1]
-        self._queries = len(measured) * (length - 1)
-        # One table for each position, which has only as many keys as it can see.
-        self._tables = [
-            measured[
-                :, :, query, scoring.seen(query).start : query + 1
-            ].contiguous()  # [passages, terms, keys]
-            for query in range(1, length)
-        ]
+    def __init__(self, tables: Sequence[Table], real: Tensor) -> None:
+        """`real` is [heads, terms], the average of each term over those queries."""
+        self._tables, self._real = tables, real
 
     def start_only(self) -> Passes[Fit]:
         heads = len(self._real)
@@ -113,21 +110,20 @@ class Regression:
             torch.zeros(heads, terms),
         )
         covariance = torch.zeros(heads, count, terms)
-        for table in self._tables:
+        for table, share in self._tables:
             flat = table.transpose(0, 1).flatten(1)  # [terms, passages * keys]
             scores = (spread @ flat).view(heads, len(table), -1)
             rule = scores.softmax(-1)  # [heads, passages, keys]
-            loss += scores.logsumexp(-1).sum(1)
+            loss += share * scores.logsumexp(-1).sum(1)
             each = (rule.transpose(0, 1) @ table.mT).transpose(0, 1)  # [heads, passages, terms]
-            mean += each.sum(1)
-            variance += rule.flatten(1) @ flat.square().T - each.square().sum(1)
+            mean += share * each.sum(1)
+            variance += share * (rule.flatten(1) @ flat.square().T - each.square().sum(1))
             own = flat[chosen] * rule.flatten(1)[:, None]  # [heads, n, passages * keys]
             own_means = each.gather(2, chosen[:, None].expand(-1, len(table), -1))
-            covariance += own @ flat.T - own_means.mT @ each
+            covariance += share * (own @ flat.T - own_means.mT @ each)
             yield
-        n = self._queries
-        loss = loss / n - (spread * self._real).sum(1) + RIDGE / 2 * coefficients.square().sum(1)
-        return Moments(loss, mean / n, covariance / n, variance / n)
+        loss += RIDGE / 2 * coefficients.square().sum(1) - (spread * self._real).sum(1)
+        return Moments(loss, mean, covariance, variance)
 
 
 def _spread(chosen: Tensor, coefficients: Tensor) -> Tensor:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import groupby
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -13,16 +14,44 @@ from headscope.models.rules.terms import TERMS, Pairs, Phrase, Term, measure_ter
 
 MOSTLY = 0.7  # of a head's attention; from here on it is said to rest on the start token
 FAINT = 0.3  # a term that changes the odds by less than about a third goes unsaid
+LITTLE = 0.15  # of the awake attention that the start term alone misses
+ROUNDING = 0.005
+EVEN = 0.7  # from this awake overlap on, the start term alone describes a head
 
 _NUMBERS = {term.name: n for n, term in enumerate(TERMS)}
+
+
+class Overlap(NamedTuple):
+    """How much of a head's attention a rule puts in the right place."""
+
+    whole: float
+    awake: float  # the same for the attention that is not on the start token
+    resting: float  # the head's own share on the start token
+
+    @classmethod
+    def of(cls, sums: Tensor, queries: int) -> "Overlap":
+        """From the `agreement` over so many queries."""
+        shared, shared_awake, awake = sums.tolist()
+        return cls(shared / queries, shared_awake / awake if awake else 1.0, 1 - awake / queries)
+
+
+def agreement(real: Tensor, rule: Tensor) -> Tensor:
+    """[..., 3] the weight that both give; the same off the start token; and all that is off it.
+
+    For the second, the rule is told how awake the head is, and has only to say where it looks.
+    """
+    own, theirs = real[..., 1:], rule[..., 1:]
+    awake = own.sum(-1, keepdim=True)
+    told = theirs * (awake / theirs.sum(-1, keepdim=True).clamp(min=1e-30))
+    parts = torch.minimum(real, rule), torch.minimum(own, told), awake
+    return torch.stack([each.sum((-2, -1)) for each in parts], dim=-1)
 
 
 @dataclass(frozen=True)
 class Rule:
     coefficients: tuple[tuple[str, float], ...]  # the start token's, then the most important first
-    overlap: float  # with the real pattern, on text that the rule was not fitted on
-    start_only_overlap: float  # the same for a rule with the start term alone
-    resting: float  # the head's real share of attention on the start token
+    fit: Overlap  # on text that the rule was not fitted on
+    baseline: Overlap  # the same for a rule with the start term alone
     start_only_coefficient: float
 
     @property
@@ -31,17 +60,29 @@ class Rule:
         return dict(self.coefficients)
 
     @property
+    def overlap(self) -> float:
+        return self.fit.whole
+
+    @property
+    def adds_little(self) -> bool:
+        return self.fit.awake - self.baseline.awake <= LITTLE * (1 - self.baseline.awake) + ROUNDING
+
+    @property
     def kind(self) -> Kind:
         said = self._said()
-        return said[0][0].kind if said else Kind.START
+        return said[0][0].kind if said and not self.adds_little else Kind.NONE
 
     def __str__(self) -> str:
         parts = [term.more if size > 0 else term.less for term, size in self._said()]
-        if self.resting >= MOSTLY:
-            lead = "Mostly rests on the start token"
-            return f"{lead}. Otherwise it {_listed(parts)}." if parts else f"{lead}."
-        sentence = _listed(parts) if parts else "spreads its attention evenly"
-        return f"{sentence[0].upper()}{sentence[1:]}."
+        if parts and not self.adds_little:
+            does = _listed(parts)
+        elif self.baseline.awake >= EVEN:
+            does = "spreads its attention about evenly"
+        else:
+            does = "follows no simple rule"
+        if self.fit.resting >= MOSTLY:
+            return f"Mostly rests on the start token. Otherwise it {does}."
+        return f"{does[0].upper()}{does[1:]}."
 
     def _said(self) -> list[tuple[Term, float]]:
         terms = [(TERMS[_NUMBERS[name]], size) for name, size in self.coefficients[1:]]

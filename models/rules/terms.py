@@ -195,7 +195,7 @@ def _class_terms(name: str) -> list[Term]:
 TERMS = (
     Term(
         "start token",
-        Kind.START,
+        Kind.NONE,
         Phrase("rests", "on the start token"),
         Phrase("avoids", "the start token"),
         lambda p: p.key == 0,
@@ -259,3 +259,9 @@ TERMS = (
 def measure_terms(pairs: Pairs, which: Sequence[int] = range(len(TERMS))) -> Tensor:
     """[terms, new, all]. The cells of future keys hold anything: the softmax masks them."""
     return torch.stack([TERMS[n].measure(pairs) for n in which])
+
+
+def measure_passages(lexicon: Lexicon, passages: Tensor) -> Tensor:
+    """[passages, terms, queries, keys], from [passages, length] ids."""
+    each = (Pairs(lexicon.describe(ids), len(ids)) for ids in passages.tolist())
+    return torch.stack(list(map(measure_terms, each)))

@@ -1,12 +1,9 @@
 """All of a model that a trace needs: the transformer, its tokenizer, its means and its rules."""
 
-import timeit
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property, partial
-from typing import NoReturn, Self
-
-import torch
+from functools import partial
+from typing import NamedTuple, NoReturn, Self
 
 from headscope.models.assumptions import Assumption, Setting
 from headscope.models.core.config import Config
@@ -16,8 +13,12 @@ from headscope.models.heads import Head, Masks, Mode
 from headscope.models.limits import MAX_TOKENS
 from headscope.models.rules.cache import Cache
 from headscope.models.rules.fitting import fit_rules
+from headscope.models.rules.kinds import Kind
 from headscope.models.rules.means import measure_means
+from headscope.models.rules.order import order_heads
+from headscope.models.rules.pace import Pace
 from headscope.models.rules.terms import Lexicon
+from headscope.models.rules.traits import measure_traits
 from headscope.models.runs.masks import Masking
 from headscope.models.tokenizers.base import Tokenizer, Tokens
 from headscope.models.work import Once, Work
@@ -32,6 +33,12 @@ class Dimensions:
     value: tuple[str, ...] = ()
 
 
+class Wiring(NamedTuple):
+    kind: Kind
+    does: str
+    how: str
+
+
 @dataclass(frozen=True)
 class About:
     title: str
@@ -39,6 +46,7 @@ class About:
     assumptions: tuple[Assumption, ...] = ()
     wants_start: bool = True  # if not, its makers say that it takes no start token
     dimensions: Dimensions = Dimensions()
+    wiring: Mapping[Head, Wiring] = field(default_factory=dict)  # of a hand-wired model
 
     @property
     def assumed(self) -> list[str]:
@@ -73,9 +81,13 @@ class LoadedModel(Unpicklable):
         self.config: Config = transformer.config
         self.max_tokens = min(self.config.context, MAX_TOKENS)
         self.lexicon = Lexicon(tokenizer)
-        cache = Cache(transformer, tokenizer)
+        self.cache = cache = Cache(transformer, tokenizer)
         self.means = Once(partial(measure_means, transformer, cache))
-        self.rules = Once(partial(fit_rules, transformer, self.lexicon, cache))
+        self.pace = pace = Pace(transformer)
+        self.traits = Once(partial(measure_traits, transformer, cache, pace))
+        fitting = transformer, self.lexicon, cache
+        self.rules = Once(partial(fit_rules, *fitting, pace))
+        self.safest = Once(partial(order_heads, *fitting, self.rules, pace))
 
     def __repr__(self) -> str:
         return f"<{self.about.title}: {self.config.layers} layers of {self.config.heads} heads>"
@@ -110,15 +122,3 @@ class LoadedModel(Unpicklable):
             rules = yield from self.rules.work()
             described = self.lexicon.describe(tokens.ids)
         return Masking(self.config, dict(masks), means, rules, described)
-
-    def pass_seconds(self, count: int) -> float:
-        """About how long a pass over so many tokens takes, as one of a large batch."""
-        attention = count / (6 * self.config.width)  # its cost, as a share of the matrices'
-        return self.config.layers * count * (1 + attention) * self._seconds_per_token
-
-    @cached_property
-    def _seconds_per_token(self) -> float:
-        """What one block takes for each token of a large batch, on this machine."""
-        x = torch.ones(8, 16, self.config.width, device=self.transformer.device)
-        block = self.transformer.block
-        return min(timeit.repeat(lambda: block(0, x).output.cpu(), number=1, repeat=3)) / (8 * 16)

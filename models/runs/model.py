@@ -96,4 +96,5 @@ def _layers(
 def head_rules(model: Model) -> dict[Head, Rule]:
     """Every head's rule, the safest to replace first. Fitted on first use, and then cached."""
     check_type("model", model, Model, "load()")
-    return dict(finish(model.rules.work()))
+    rules = finish(model.rules.work())
+    return {head: rules[head] for head in finish(model.safest.work())}

@@ -9,7 +9,7 @@ from headscope.explorer.document.memory import Memory
 from headscope.explorer.document.state import ModelChoice, State
 from headscope.explorer.options import parse
 from headscope.explorer.shell.window import Window
-from headscope.models import head_rules
+from headscope.models.work import finish
 from support.driver import Driver
 
 
@@ -50,7 +50,8 @@ def launch(drive, tmp_path):
 @pytest.fixture
 def ui(drive, gpt2, tmp_path):
     """The window as it first opens, on the GPT-2 that the tests share."""
-    head_rules(gpt2)
+    finish(gpt2.rules.work())
+    finish(gpt2.traits.work())
     window = Window(State(), Memory(tmp_path / "home"))
     window.session.adopt(engine.Engine(gpt2, ModelChoice()))
     return drive(window).settle()

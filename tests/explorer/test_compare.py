@@ -29,7 +29,7 @@ def test_each_room_shows_its_own_views_and_panels_and_returns_to_where_it_was(ui
     def tabs():
         return [view for view, tab in window.views.tabs.buttons.items() if tab.isVisible()]
 
-    assert tabs() == [View.STEPS, View.SPACE]
+    assert tabs() == [View.STEPS, View.PROBE, View.SPACE, View.EVIDENCE]
     tall = window.views.height()
     ui.click(window.rail.buttons[Room.MANY]).check()
     assert tabs() == [View.EFFECTS, View.CIRCUIT, View.SOURCES, View.LAYERS]

@@ -16,6 +16,7 @@ from headscope.explorer.compute.results import Studied, Unasked
 from headscope.explorer.document.state import GridChoices, Pair, Pattern, Question, Side
 from headscope.explorer.registry import View
 from headscope.explorer.views.effects.choices import EffectsChoices, Method
+from headscope.explorer.views.evidence.choices import EvidenceChoices, Listing
 from headscope.models.core.scoring import Stage
 from support.driver import RIGHT
 from support.fresh import close
@@ -144,6 +145,15 @@ def test_the_copied_script_gives_the_numbers_on_screen_for_any_text(launch, tiny
             close(names["effects"], ui.view.study.map.content.values)
         elif state.view is View.EFFECTS and not isinstance(result, Unasked):
             close(names["effects"], (ui.view.map.content or ui.view.tokens.content).values)
+        elif state.view is View.PROBE and not isinstance(result, Unasked):
+            close(names["table"].weights, result.probe.weights)
+        elif state.view is View.EVIDENCE:
+            close(
+                *(
+                    [x.weight for x in each[:10]]
+                    for each in (names["examples"], result.evidence.strongest)
+                )
+            )
         elif state.view is View.SOURCES and not isinstance(result, Unasked):
             assert names["sources"].key == pytest.approx(result.sources.key, abs=2e-3)
         if "faithfulness" in names and "almost no" not in ui.view.finding.headline.text():
@@ -163,6 +173,8 @@ def test_the_copied_script_cuts_a_text_as_the_window_does(launch):
     ("view", "change"),
     [
         (View.STEPS, {}),
+        (View.PROBE, {}),
+        *((View.EVIDENCE, {"choices": (EvidenceChoices(each, "a", DRINK),)}) for each in Listing),
         (View.EFFECTS, {}),
         (View.EFFECTS, {"choices": (EffectsChoices(Method.TOKENS),)}),
         (View.EFFECTS, {"over_pairs": True}),

@@ -16,6 +16,8 @@ from headscope.explorer.document.state import ModelChoice, State
 from headscope.explorer.registry import View
 from headscope.explorer.views.circuit.choices import CircuitChoices
 from headscope.explorer.views.effects.choices import EffectsChoices, Method
+from headscope.explorer.views.evidence.choices import EvidenceChoices, Listing
+from headscope.explorer.views.probe.choices import ProbeChoices
 from headscope.explorer.views.sources.choices import SourcesChoices, Visit
 from headscope.explorer.views.space.choices import SpaceChoices
 from headscope.explorer.views.steps.choices import StepsChoices
@@ -68,6 +70,8 @@ def random_state(rng):
         SpaceChoices(rng.randint(1, 64), pick([None, (0, 2)])),
         EffectsChoices(pick(Method)),
         CircuitChoices(rng.randint(1, 60)),
+        ProbeChoices(awkward(rng)),
+        EvidenceChoices(pick(Listing), awkward(rng), awkward(rng)),
         SourcesChoices(anchor(), tuple(Visit(head(), anchor()) for _ in range(pick([0, 2])))),
     ]
     assert [*values, "choices"] == [field.name for field in fields(State)]

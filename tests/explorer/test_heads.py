@@ -212,7 +212,7 @@ def test_tab_lands_on_the_mode_in_force_and_arrows_change_it(ui):
 
 
 def test_a_poor_rule_is_called_poor(ui, gpt2):
-    rules = head_rules(gpt2)
+    rules = {head: rule for head, rule in head_rules(gpt2).items() if not rule.adds_little}
     ui.click_head(min(rules, key=lambda head: rules[head].overlap)).settle()
     assert ui.card.fit.text().startswith("Poor fit")
 

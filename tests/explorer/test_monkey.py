@@ -54,6 +54,8 @@ KEYS = [
     "Ctrl+4",
     "Ctrl+5",
     "Ctrl+6",
+    "Ctrl+7",
+    "Ctrl+8",
     "Ctrl+B",
     "Return",
     "Tab",
@@ -99,7 +101,7 @@ class Monkey:
         self.ui.press("Ctrl+B", editors.a).press("Ctrl+A", editors.b)
         other = text.replace(" the", " a", 1) if self.rng.random() < 0.7 else text + " of"
         QApplication.clipboard().setText(other)
-        self.ui.press("Ctrl+V").press(self.rng.choice(["Ctrl+3", "Ctrl+4", "Ctrl+4", "Ctrl+6"]))
+        self.ui.press("Ctrl+V").press(self.rng.choice(["Ctrl+5", "Ctrl+6", "Ctrl+6", "Ctrl+8"]))
 
     def pairs(self):
         rows = [f"{self.rng.choice(['the', 'a', 'x y'])} of\tto of\tthe\ta" for _ in range(3)]

@@ -1,4 +1,7 @@
+import random
 import shutil
+from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -7,9 +10,16 @@ from numpy.testing import assert_allclose
 from safetensors.torch import load_file, save_file
 
 from headscope.models import head_rules, load
-from headscope.models.rules.passages import cut_passages, reference_text
-from headscope.models.rules.regression import Regression
-from headscope.models.rules.terms import TERMS, Pairs, measure_terms
+from headscope.models.core import frozen
+from headscope.models.core.hooks import Edit
+from headscope.models.rules import cache as caching
+from headscope.models.rules.kinds import CLEAR_COPYING, Kind
+from headscope.models.rules.passages import cut_passages, reference_text, visit
+from headscope.models.rules.patterns import Patterns, coefficients_of
+from headscope.models.rules.regression import Regression, Table
+from headscope.models.rules.risks import measure_risks
+from headscope.models.rules.terms import TERMS, Pairs, measure_passages, measure_terms
+from headscope.models.rules.traits import repeats
 from headscope.models.work import finish
 from support.oracle import every_head, gaps, oracle, run
 from support.texts import CAT, DRINK
@@ -36,6 +46,11 @@ def cache(tmp_path, monkeypatch):
     return tmp_path / "cache"
 
 
+def rules_of(model):
+    """Without their order, which takes longer."""
+    return finish(model.rules.work())
+
+
 def passages(model):
     return cut_passages(reference_text(), model.tokenizer, model.config)
 
@@ -49,7 +64,7 @@ def test_a_mean_mask_puts_in_the_mean_that_transformers_gives(tiny):
 
 
 def test_a_rule_mask_mixes_the_heads_own_values_by_the_rule(gpt2):
-    trace, rule = gpt2.run(CAT, masks={(3, 2): "rule"}), head_rules(gpt2)[3, 2]
+    trace, rule = gpt2.run(CAT, masks={(3, 2): "rule"}), rules_of(gpt2)[3, 2]
     assert set(rule.terms) == {"start token", "log distance", "self", "determiner"}
     terms = rule.terms
     scores = [terms["log distance"] * np.log(8 - key) for key in range(8)]
@@ -81,7 +96,7 @@ def test_no_term_looks_past_its_query(gpt2):
 
 @pytest.mark.parametrize("name", KNOWN)
 def test_the_rules_name_the_known_heads(real, name):
-    rules = head_rules(real(name))
+    rules = rules_of(real(name))
     assert sorted(rules) == every_head(real(name))
     assert all(len(rule.terms) <= 4 and 0 < rule.overlap <= 1 for rule in rules.values())
     for kind, heads in KNOWN[name].items():
@@ -90,24 +105,120 @@ def test_the_rules_name_the_known_heads(real, name):
 
 
 def test_gpt2s_rules_read_plainly(gpt2):
-    rules = head_rules(gpt2)
+    rules = rules_of(gpt2)
     assert "prefers determiners" in str(rules[3, 2])
     assert str(rules[7, 2]).startswith("Mostly rests on the start token")
 
 
-def test_the_overlap_is_that_on_the_passages_held_back(tiny):
+def test_a_rule_that_adds_little_says_so_and_gets_no_kind(gpt2):
+    rules = rules_of(gpt2)
+    assert rules[9, 9].overlap > 0.75  # which resting alone gives it
+    assert (rules[9, 9].kind, "follows no simple rule" in str(rules[9, 9])) == (Kind.NONE, True)
+    assert rules[7, 2].fit.resting > rules[9, 9].fit.resting and not rules[7, 2].adds_little
+
+
+def test_the_overlaps_are_those_on_the_passages_held_back(tiny):
     model = load(tiny("gpt2"))
-    rule, held = head_rules(model)[1, 2], passages(model)[3::4]
-    real = run(oracle(tiny("gpt2")), held).attentions[1][:, 2]
+    rule, variations, shared, awake = rules_of(model)[1, 2], [], 0, 0
     weights = torch.tensor([rule.terms.get(term.name, 0.0) for term in TERMS])
-    variations = []
-    for ids, pattern in zip(held.tolist(), real, strict=True):
-        scores = torch.einsum(
-            "t,tqk->qk", weights, measure_terms(Pairs(model.lexicon.describe(ids), 64))
-        )
-        ruled = scores.masked_fill(~torch.ones(64, 64, dtype=bool).tril(), -torch.inf).softmax(1)
-        variations.append((ruled - pattern).abs().sum(1)[1:].mean() / 2)
+    for ids in (ids for each in model.cache.reference.passages for ids in each[3::4].tolist()):
+        real = run(oracle(tiny("gpt2")), ids).attentions[1][0, 2, 1:]
+        terms = measure_terms(Pairs(model.lexicon.describe(ids), len(ids)))
+        future = torch.full(terms.shape[1:], -torch.inf).triu(1)
+        scores = (torch.einsum("t,tqk->qk", weights, terms) + future)[1:]
+        variations += ((scores.softmax(1) - real).abs().sum(1) / 2).tolist()
+        told = scores[:, 1:].softmax(1) * (1 - real[:, :1])
+        shared, awake = shared + torch.minimum(told, real[:, 1:]).sum(), awake + real[:, 1:].sum()
     assert rule.overlap == pytest.approx(1 - np.mean(variations), abs=1e-4)
+    assert rule.fit.awake == pytest.approx(float(shared / awake), abs=1e-4)
+
+
+def test_the_order_beats_its_reverse_and_chance_on_other_text(gpt2):
+    order, text = list(head_rules(gpt2)), f"{DRINK} her. {CAT}, and the dog slept by the door."
+
+    def predictions(heads):
+        trace = gpt2.run(text, masks=dict.fromkeys(heads[:72], "rule"))
+        return torch.tensor(np.array([trace.logits(n) for n in range(len(trace.ids))])).log_softmax(
+            1
+        )
+
+    plain, orders = predictions([]), [order, order[::-1], random.Random(0).sample(order, 144)]
+    own, *others = ((plain.exp() * (plain - predictions(each))).sum() for each in orders)
+    assert own < min(others) / 1.5
+
+
+@pytest.mark.parametrize("name", ["gpt2", "gemma"])
+def test_a_heads_risk_is_what_a_small_step_towards_its_rule_does(tiny, name):
+    """Fisher's information is the curvature of the divergence. With one query it is exact."""
+    model = load(tiny(name))
+    config, transformer, ids = model.config, model.transformer, passages(model)[:1, :2]
+    coefficients = coefficients_of(config, rules_of(model))
+    patterns = Patterns(config, coefficients, measure_passages(model.lexicon, ids))
+    many, generator = ids.expand(4000, -1), torch.Generator().manual_seed(0)
+    wide = replace(patterns, measured=patterns.measured.expand(4000, -1, -1, -1))
+    risks = finish(measure_risks(transformer, many, wide, generator))
+
+    class Step(Edit):
+        def weights(self, layer, weights):
+            if layer == 1:
+                weights[:, 2] = weights.lerp(patterns.like(1, weights), 0.05)[:, 2]
+            return weights
+
+    def predicted(edit):
+        *_, last = visit(transformer, ids, edit)
+        logits = transformer.unembed(transformer.final(last.activations.output[0, 1]))
+        return logits.double().log_softmax(0)
+
+    before, after = predicted(Edit()), predicted(Step())
+    curvature = 2 * before.exp() @ (before - after) / 0.05**2
+    assert risks.fisher.diagonal()[config.heads + 2] / 4000 == pytest.approx(
+        float(curvature), rel=0.15
+    )
+
+
+def test_the_traits_find_the_known_heads(gpt2):
+    traits = finish(gpt2.traits.work())
+
+    def best(values, count):
+        return {divmod(int(n), 12) for n in np.argsort(-values, axis=None)[:count]}
+
+    for trait, kind in ("previous", "previous"), ("same", "same token"), ("induction",) * 2:
+        assert best(traits[trait], len(KNOWN["gpt2"][kind])) == set(KNOWN["gpt2"][kind])
+    assert {(9, 9), (9, 6), (10, 0)} <= best(traits["copying"], 5)
+    assert traits["copying"][9, 9] > CLEAR_COPYING > abs(traits["copying"][4, 11])
+    assert traits["copying"].min() == traits["copying"][10, 7] < -CLEAR_COPYING
+
+
+@pytest.mark.parametrize("name", ["gpt2", "llama", "gemma"])
+def test_the_traits_are_what_their_definitions_give(tiny, name):
+    model, head = load(tiny(name)), (1, 3)
+    traits, short = finish(model.traits.work()), model.cache.reference.passages.short
+    prose = short[:: len(short) // 12][:12]
+    weights = run(oracle(tiny(name)), prose).attentions[1][:, 3]
+    previous = np.mean([weights[:, n, n - 1] for n in range(2, prose.shape[1])])
+    assert traits["previous"][head] == pytest.approx(previous, abs=1e-4)
+    assert traits["resting"][head] == pytest.approx(float(weights[:, 1:, 0].mean()), abs=1e-4)
+
+    found = []
+    for ids, period in repeats(short):
+        pattern = run(oracle(tiny(name)), ids[None]).attentions[1][0, 3]
+        again = [(n, ids.tolist().index(ids[n], 1)) for n in range(len(ids) - period, len(ids))]
+        found.append(np.mean([(pattern[n, at], pattern[n, at + 1]) for n, at in again], axis=0))
+    assert_allclose([traits["same"][head], traits["induction"][head]], np.mean(found, 0), atol=1e-4)
+
+    added, transformer = 0, model.transformer
+    parameters = transformer.parameters
+    for ids, pattern in zip(prose, weights, strict=True):
+        blocks = [each.activations for each in visit(transformer, ids[None])]
+        values = blocks[1].value[0, 3 // model.config.group]
+        written = (values @ transformer.outputs(1)[3].T)[None, 1:]  # [queries, keys, width]
+        joined = transformer.joined(1, blocks[1].context)[0, :, None]
+        written = frozen.through(model.config, parameters.blocks[1].output_norm, written, joined)
+        last = blocks[-1].output[0, :, None]
+        final = frozen.through(model.config, parameters.final_norm, written, last)
+        logits = final @ parameters.unembedding.matrix[ids[1:]].T
+        added += (pattern[:, 1:] * (logits.diagonal(0, 1, 2) - logits.mean(2))).sum()
+    assert traits["copying"][head] == pytest.approx(float(added / weights[..., 1:].sum()), abs=1e-4)
 
 
 def test_the_regression_finds_a_rule_that_was_planted(gpt2):
@@ -119,7 +230,8 @@ def test_the_regression_finds_a_rule_that_was_planted(gpt2):
         1
     )
     real = (scores.softmax(-1)[:, None] * measured)[:, :, 1:].sum(-1).mean((0, 2))
-    problem = Regression(measured, real[None], gpt2.config.scoring(0))
+    tables = [Table(measured[:, :, n, : n + 1], 1 / (20 * 63)) for n in range(1, 64)]
+    problem = Regression(tables, real[None])
     fit = finish(problem.start_only())
     for _ in range(3):
         fit = finish(problem.extended(fit))
@@ -158,3 +270,25 @@ def test_one_changed_weight_is_another_model_to_the_cache(tiny, cache, tmp_path)
     save_file(tensors, folder / "model.safetensors")
     finish(load(folder).means.work())
     assert len(list(cache.iterdir())) == 2
+
+
+def test_the_cache_drops_what_was_used_longest_ago(tiny, cache, monkeypatch):
+    for name in ("neox", "llama", "gpt2"):
+        finish(load(tiny(name)).means.work())
+    first, second, third = sorted(cache.iterdir(), key=lambda path: path.stat().st_mtime_ns)
+    (cache / "notes.json").write_text("not ours")
+    finish(load(tiny("neox")).means.work())
+    monkeypatch.setattr(caching, "BOUND", sum(p.stat().st_size for p in (first, second, third)))
+    finish(load(tiny("neox")).traits.work())
+    assert [p.exists() for p in (first, second, third)] == [True, False, True]
+    assert (cache / "notes.json").exists()
+
+
+def test_the_reference_text_shares_nothing_with_the_benchmarks(gpt2):
+    def runs(text):
+        words = text.lower().split()
+        return {tuple(words[n : n + 7]) for n in range(len(words) - 6)}
+
+    texts = list((Path(__file__).parents[2] / "benchmarks" / "texts").glob("*.txt"))
+    own = runs(" ".join(gpt2.cache.reference.texts))
+    assert len(texts) == 2 and not any(own & runs(path.read_text("utf-8")) for path in texts)

@@ -6,7 +6,7 @@ import tokenizers
 from transformers import AutoTokenizer, PreTrainedTokenizerFast
 
 from headscope.models import load
-from headscope.models.sources.catalog import CATALOG, cached_model
+from headscope.models.sources.catalog import CATALOG, cached_model, hub_repo
 from headscope.models.sources.vocabulary import read_tokenizer
 from headscope.models.tokenizers.bpe import Gpt2Tokenizer
 from support.texts import CAT, MARKUP, awkward
@@ -22,7 +22,8 @@ def test_awkward_texts_get_the_ids_of_transformers_and_readable_labels(real, nam
     model, rng, repo = real(name), random.Random(name), CATALOG[name].repo
     if name == "smollm2-135m":
         # AutoTokenizer rebuilds this one as GPT-2's, and so drops its rule that splits digits.
-        theirs = PreTrainedTokenizerFast(tokenizer_file=str(cached_model(repo) / "tokenizer.json"))
+        file = cached_model(hub_repo(name)) / "tokenizer.json"
+        theirs = PreTrainedTokenizerFast(tokenizer_file=str(file))
     else:
         theirs = AutoTokenizer.from_pretrained(repo)
     for _ in range(1500):

@@ -14,6 +14,7 @@ from headscope.explorer.document.state import Pattern, Show
 from headscope.explorer.registry import View
 from headscope.explorer.views.circuit.choices import CircuitChoices
 from headscope.explorer.views.effects.choices import EffectsChoices, Method
+from headscope.explorer.views.evidence.choices import EvidenceChoices, Listing
 from headscope.models.analysis.pairing import Pairing
 from headscope.models.core.scoring import Stage
 from headscope.models.heads import Mode
@@ -34,7 +35,7 @@ class Fresh:
     def __init__(self, state):
         self.state = state
         self.model = model = fresh_model(state.model)
-        safest = list(models.head_rules(model))[: state.rule_heads]
+        safest = list(models.head_rules(model))[: state.rule_heads] if state.rule_heads else []
         self.masks = dict.fromkeys(safest, "rule") | dict(state.masks)
         self.a = self.run(state.text)
         self.b = None if state.other is None else self.run(state.other)
@@ -119,6 +120,8 @@ def _check_wall(ui, fresh):
         first, size = ui.store.frame.focus.wall.first, content.weights.shape[-1]
         assert first <= at < first + size
         close(content.weights[head], weights[first : first + size, first : first + size])
+    elif state.wall.trait:
+        close(content.values, finish(fresh.model.traits.work())[state.wall.trait])
     elif state.wall.show is Show.LINK and second is not None:
         close(np.nan_to_num(content.values[head]), weights[max(at, second), min(at, second)])
     elif state.wall.show is Show.CHANGE and len(weights) > 1:
@@ -133,6 +136,18 @@ def _check_steps(view, fresh, _):
     close(view.projections.vectors[-1].values, trace.value(head)[at])
     close(view.context.vectors[0].values, trace.context(head)[at])
     close(view.keys.columns[5].values, trace.attention(head)[at, : at + 1])
+
+
+def _check_probe(view, fresh, probed):
+    found = models.what_and_where(fresh.trace, fresh.state.head, fresh.at, probed.probe.words)
+    close(np.sort(view.table.content.values[1:, :-1], axis=0), np.sort(found.weights, axis=0))
+
+
+def _check_evidence(view, fresh, _):
+    choices = fresh.state.of(EvidenceChoices)
+    if choices.listing is Listing.STRONGEST:
+        found = models.head_examples(fresh.model, fresh.state.head, choices.text or None, 12)
+        close(view.tables[0].columns[1].values, [link.weight for link in found])
 
 
 def _check_space(view, fresh, _):
@@ -197,6 +212,8 @@ def _check_study(ui, fresh, study):
 
 CHECKS = {
     View.STEPS: _check_steps,
+    View.PROBE: _check_probe,
+    View.EVIDENCE: _check_evidence,
     View.SPACE: _check_space,
     View.LAYERS: _check_layers,
     View.EFFECTS: _check_effects,

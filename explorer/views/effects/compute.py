@@ -34,7 +34,7 @@ def _effects(inputs: Inputs, asked: Asked, method: Method) -> Effects | Unasked:
         return Effects(asked, inputs.a.keep(direct_shares, trace, metric))
     seconds = sweeps.sweep_seconds(trace, metric, trace.model.config.heads + 1)
     if method in (Method.ZERO, Method.MEAN):
-        mode, needs = Mode(method), [inputs.means] if method is Method.MEAN else []
+        mode, needs = Mode(method), [inputs.measures.means] if method is Method.MEAN else []
         job = inputs.job(
             sweeps.ablation_sweep, trace, metric, mode, True, needs=needs, seconds=seconds
         )

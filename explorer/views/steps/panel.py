@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QHBoxLayout
 
-from headscope.explorer.panels.base import UNTRAINED, Landmark, ViewOf
+from headscope.explorer.panels.base import UNTRAINED, Landmark, ViewOf, percent
 from headscope.explorer.registry import View
 from headscope.explorer.session.session import Session
 from headscope.explorer.views.steps.content import key_columns
@@ -150,9 +150,14 @@ class StepsView(ViewOf["Walk"]):
         context = focus.head.context[focus.position]
         self.context.show_vectors([Vector(label, context, "value", about.dimensions.value)])
         self.notes[3].setText(note)
-        tokens = "   ".join(f"\u2068{label}\u2069 {signed(x)}" for label, x in walk.promoted)
-        promoted = f"It promotes (in logits):   {tokens}" if tokens else "It promotes no token."
-        self.promoted.setText(promoted if about.trained else UNTRAINED)
+        self.promoted.setText(_effect(walk) if about.trained else UNTRAINED)
+
+
+def _effect(walk: Walk) -> str:
+    if not walk.changes:
+        return f"Directly, it changes no prediction much: it moves {percent(walk.moved)} in all."
+    each = (f"\u2068{label}\u2069 {signed(100 * x, 0)}" for label, x in walk.changes)
+    return f"Directly, it moves the prediction, in points:   {'   '.join(each)}"
 
 
 PANEL = StepsView

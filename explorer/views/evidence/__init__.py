@@ -1,0 +1,1 @@
+"""Evidence: what the chosen head does in many sentences."""

@@ -1,0 +1,106 @@
+"""What the view says and draws, on screen and in a figure."""
+
+from __future__ import annotations
+
+from itertools import pairwise
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from headscope.explorer.compute.scheduler import Task
+from headscope.explorer.panels.base import excerpt, quoted
+from headscope.explorer.panels.finding import Said, duration
+from headscope.explorer.views.evidence.choices import EvidenceChoices, Listing
+from headscope.models.analysis.tallies import DISTANCES, STRONG
+from headscope.models.heads import head_name
+from headscope.widgets.columns import Bars, Column, Numbers, Texts
+from headscope.widgets.paint import RIGHT
+from headscope.widgets.quotes import Quote, Quotes
+from headscope.widgets.scales import Scale, short
+
+if TYPE_CHECKING:
+    from headscope.explorer.compute.frame import Frame
+    from headscope.explorer.views.evidence.compute import Searched
+    from headscope.models.analysis.evidence import Evidence, Link
+
+GROUPS = [
+    "itself",
+    *(f"{a} back" if b == a + 1 else f"{a}–{b - 1} back" for a, b in pairwise(DISTANCES[1:])),
+    f"{DISTANCES[-1]}+ back",
+]
+
+
+def links(frame: Frame, evidence: Evidence) -> list[Link]:
+    listing = frame.state.of(EvidenceChoices).listing
+    lists = {Listing.STRONGEST: evidence.strongest, Listing.WRONGEST: evidence.wrongest}
+    return lists.get(listing, [])
+
+
+def tables(frame: Frame, evidence: Evidence) -> list[list[Column]]:
+    listing = frame.state.of(EvidenceChoices).listing
+    if listing is Listing.FAVOURED:
+        return [_pairs(evidence), _distances(evidence)]
+    listed = links(frame, evidence)
+    weights, by_rule = np.array([(x.weight, x.by_rule) for x in listed], "f").reshape(-1, 2).T
+    columns: list[Column] = [
+        Quotes(list(map(quote, listed)), title="The key is orange, and the query blue", share=1),
+        Numbers(weights, "weight", title="weight", ink="attention", width=46, runs_on=0),
+    ]
+    rule = Numbers(by_rule, "the rule's weight", title="rule", muted=True, width=28, runs_on=0)
+    return [[*columns, rule] if listing is Listing.WRONGEST else columns]
+
+
+def quote(link: Link) -> Quote:
+    return Quote(link.tokens.labels[1:], link.key - 1, link.query - 1)
+
+
+def _pairs(evidence: Evidence) -> list[Column]:
+    pairs = evidence.pairs
+    times = np.array([pair.times for pair in pairs], np.float32)
+    return [
+        Texts([pair.query for pair in pairs], title="query", ink="query", share=1, runs_on=0),
+        Texts([pair.key for pair in pairs], title="key", ink="key", share=1, runs_on=0),
+        Numbers(times, "times", "{:,.0f}".format, title="times", width=34, runs_on=0),
+    ]
+
+
+def _distances(evidence: Evidence) -> list[Column]:
+    shares, meaning = evidence.distances, "share of its attention"
+    return [
+        Texts(GROUPS, title="distance", width=70, align=RIGHT, runs_on=0),
+        Bars(shares, meaning, Scale.fitting(shares, signed=False), share=1),
+        Numbers(shares, meaning, "{:.0%}".format, width=32),
+    ]
+
+
+def said(frame: Frame, searched: Searched) -> Said:
+    choices, head = frame.state.of(EvidenceChoices), head_name(frame.state.head)
+    where = excerpt(choices.name, 40) if choices.text else "the model-written reference text"
+    scope = f"In {where}, with no masks. The start token is left out."
+    if not searched.whole or not (evidence := searched.evidence):
+        if (seconds := frame.plan.seconds.get(Task.VIEW)) is None:
+            return Said(f"Searching for head {head}'s links…", scope)
+        takes = f"It takes about {duration(seconds)}, once" if seconds else "It is done once"
+        return Said("The search waits to be started.", f"{takes} for all heads.")
+    if not evidence.strongest:
+        return Said(f"Head {head} links nothing here.", scope)
+    if choices.listing is Listing.FAVOURED:
+        shares = evidence.distances
+        group = int(shares.argmax())
+        to = f"tokens {GROUPS[group]}" if group else "the token itself"
+        counted = f"A pair counts where the key is the query's favourite, with {STRONG} or more."
+        return Said(
+            f"Head {head} gives {shares[group]:.0%} of its attention to {to}.", f"{scope} {counted}"
+        )
+    if choices.listing is Listing.STRONGEST:
+        link = evidence.strongest[0]
+        return Said(f"Head {head}'s strongest link is {_named(link)}: {short(link.weight)}.", scope)
+    if not evidence.wrongest:
+        return Said(f"Head {head} is wired by hand, so it has no rule to be wrong.", scope)
+    link = evidence.wrongest[0]
+    weights = f"{short(link.weight)}, and its rule {short(link.by_rule)}"
+    return Said(f"Head {head} gives {_named(link)} {weights}.", scope)
+
+
+def _named(link: Link) -> str:
+    return " → ".join(quoted(link.tokens.labels[n]) for n in (link.query, link.key))

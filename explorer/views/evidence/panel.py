@@ -1,0 +1,107 @@
+from __future__ import annotations
+
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from PySide6.QtWidgets import QFileDialog
+
+from headscope.explorer.document.disk import read_text
+from headscope.explorer.document.history import Deed
+from headscope.explorer.document.state import Side
+from headscope.explorer.panels.base import ViewOf, excerpt
+from headscope.explorer.panels.finding import Finding
+from headscope.explorer.registry import View
+from headscope.explorer.session.session import Session
+from headscope.explorer.views.evidence import content
+from headscope.explorer.views.evidence.choices import EvidenceChoices, Listing
+from headscope.explorer.views.evidence.example import REPEATS
+from headscope.models.errors import HeadscopeError
+from headscope.models.limits import check_text
+from headscope.widgets.controls import MenuButton, Segments, add_action
+from headscope.widgets.layout import column, row
+from headscope.widgets.table import Table
+
+if TYPE_CHECKING:
+    from headscope.explorer.compute.frame import Focus, Frame
+    from headscope.explorer.document.state import State
+    from headscope.explorer.views.evidence.compute import Searched
+    from headscope.models.analysis.evidence import Link
+
+LISTINGS = (
+    (Listing.STRONGEST, "Strongest", "Its strongest links, in their sentences"),
+    (Listing.FAVOURED, "Favours", "The pairs of tokens and the distances that it favours"),
+    (Listing.WRONGEST, "Rule's errors", "The links where its rule is most wrong"),
+)
+
+
+class EvidenceView(ViewOf["Searched"]):
+    view = View.EVIDENCE
+
+    def __init__(self, session: Session) -> None:
+        super().__init__(store := session.store)
+        self.finding, self.listing = Finding(session, self.view, REPEATS), Segments(LISTINGS)
+        self.source = MenuButton("Text", "The text that is searched")
+        self.tables = (
+            Table("Evidence", "Click a link to open its text. Undo brings yours back."),
+            Table("Distances", "How far back the head looks"),
+        )
+        self._links: list[Link] = []
+        menu, choose = self.source.menu(), partial(store.choose, EvidenceChoices, Deed.OPEN)
+        add_action(menu, "The reference text", "Model-written", partial(choose, name="", text=""))
+        add_action(menu, "Search a text file…", "Your own, of up to 1 MB", self._ask_file)
+        lists = row(*self.tables, spacing=16)
+        layout = column(self.finding, lists, row(self.listing, None, self.source), spacing=4)
+        layout.setStretchFactor(lists, 1)
+        self.setLayout(layout)
+        self.listing.chosen.connect(lambda which: store.choose(EvidenceChoices, listing=which))
+        self.tables[0].activated.connect(self._open)
+        self.tables[0].hovered.connect(partial(self.tables[0].show_marks, None))
+
+    def show_state(self, state: State) -> None:
+        choices = state.of(EvidenceChoices)
+        self.listing.show_value(choices.listing)
+        self.source.show_caption(f"In: {excerpt(choices.name) if choices.text else 'reference'}")
+
+    def show_nothing(self, hint: str) -> None:
+        self.finding.clear()
+        self._links, self.tables[0].hint = [], hint
+        self.tables[0].show_columns([])
+        self.tables[1].hide()
+
+    def show_result(self, frame: Frame, focus: Focus, searched: Searched) -> None:
+        evidence = searched.evidence
+        if not evidence:
+            self.show_nothing("")
+        self.finding.say(frame, content.said(frame, searched))
+        if self.is_new(evidence, frame.state.of(EvidenceChoices).listing) and evidence:
+            self._links, found = content.links(frame, evidence), content.tables(frame, evidence)
+            for table, columns in zip(self.tables, found, strict=False):
+                table.show_columns(columns)
+            self.tables[1].setVisible(len(found) > 1)
+
+    def _open(self, line: int) -> None:
+        if line >= len(self._links):
+            return
+        link, store = self._links[line], self.store
+        query, key = link.tokens.anchor(link.query), link.tokens.anchor(link.key)
+        state = replace(store.state, side=Side.A).with_text(link.text)
+        state = replace(state, start_token=True, pinned=query, second=key)
+        store.document.turn_to(state, Deed.EXAMPLE, safe=state)
+
+    def _ask_file(self) -> None:
+        kinds = "Text (*.txt *.md);;All files (*)"
+        if not (name := QFileDialog.getOpenFileName(self, "Search a text file", "", kinds)[0]):
+            return
+        try:
+            check_text(text := read_text(path := Path(name)))
+            if not text.strip():
+                raise HeadscopeError(f"{path.name} has no text in it. Choose another file.")
+        except HeadscopeError as error:
+            self.store.complained.emit(str(error))
+        else:
+            self.store.choose(EvidenceChoices, Deed.OPEN, name=path.name, text=text)
+
+
+PANEL = EvidenceView

@@ -1,0 +1,52 @@
+from typing import NamedTuple
+
+from headscope.explorer.compute.inputs import Inputs
+from headscope.explorer.compute.results import Unasked
+from headscope.explorer.views.probe.choices import ProbeChoices
+from headscope.models.analysis import probes
+from headscope.models.analysis.metric import token_id
+from headscope.models.errors import HeadscopeError
+from headscope.models.runs.loaded import LoadedModel
+from headscope.models.tokenizers.spacing import as_next_word
+from headscope.models.work import Work
+
+MOST_ADDED = 40
+
+
+class Probed(NamedTuple):
+    probe: probes.Probe
+    labels: list[str]  # of its words
+    texts: list[str | None]  # what to type for each
+    refused: list[str]  # added words that are not one token
+    seconds: float
+
+
+def compute(inputs: Inputs) -> Work[Probed | Unasked]:
+    yield from ()  # what is not quick is a job
+    trace, head, at = inputs.scene.trace, inputs.state.head, inputs.position
+    try:
+        places = probes.places_before(trace, head, at)
+    except HeadscopeError as error:
+        return Unasked(str(error), "There is no place to try a word in.")
+    added, refused = _added(trace.model, inputs.state.of(ProbeChoices).words)
+    words = tuple(dict.fromkeys([*probes.usual_words(trace, at), *added]))
+    seconds = probes.probe_seconds(trace, head, at, len(words))
+    job = inputs.job(probes.probe_work, trace, head, at, words, seconds=seconds)
+    tokenizer = trace.model.tokenizer
+    return Probed(
+        job.so_far or probes.Probe.empty(words, places),
+        [tokenizer.label(word) for word in words],
+        [tokenizer.text_of(word) for word in words],
+        refused,
+        seconds,
+    )
+
+
+def _added(model: LoadedModel, typed: str) -> tuple[list[int], list[str]]:
+    added, refused = [], []
+    for word in typed.split()[:MOST_ADDED]:
+        try:
+            added.append(token_id(model, as_next_word(word, "a")))
+        except HeadscopeError:
+            refused.append(word)
+    return added, refused

@@ -1,0 +1,83 @@
+"""What the view says and draws, on screen and in a figure."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from headscope.explorer.compute.scheduler import Task
+from headscope.explorer.panels.base import excerpt, quoted
+from headscope.explorer.panels.finding import Said, duration
+from headscope.models.heads import head_name
+from headscope.widgets.heatmap_figure import Cell, HeatData
+from headscope.widgets.scales import Scale, exact, short
+
+if TYPE_CHECKING:
+    from headscope.explorer.compute.frame import Frame
+    from headscope.explorer.views.probe.compute import Probed
+
+FAINT = 0.05  # where no word gets this much, the shares describe only what the head ignores
+CLEARLY = 1.5  # times the other share
+NOTE = (
+    "“Any” is the mean, in log-odds. A place is one in this text, so it includes its neighbours: "
+    "a head that wants what follows some word counts as “where”. Outlines mark the real words."
+)
+
+
+def order(probed: Probed) -> list[int]:
+    """The words, the most wanted first once all are tried."""
+    probe = probed.probe
+    if not probe.is_whole:
+        return list(range(len(probe.words)))
+    return [int(n) for n in np.argsort(-probe.margins[0], kind="stable")]
+
+
+def heat(frame: Frame, probed: Probed) -> HeatData:
+    """A first row and a last column hold the margins."""
+    probe, rows = probed.probe, order(probed)
+    by_word, by_place = probe.margins
+    values = np.full((len(rows) + 1, len(probe.places) + 1), np.nan, np.float32)
+    values[0, :-1], values[1:, :-1], values[1:, -1] = by_place, probe.weights[rows], by_word[rows]
+    words = ["any word", *(probed.labels[n] for n in rows)]
+    places = [*(frame.tokens.labels[n] for n in probe.places), "any"]
+
+    def describe(cell: Cell) -> str:
+        place = "any place" if cell[1] == len(probe.places) else f"the place of {places[cell[1]]}"
+        weight = "not known" if np.isnan(values[cell]) else exact(values[cell])
+        return f"{words[cell[0]]} in {place}\nweight {weight}"
+
+    row_of = {probe.words[n]: row for row, n in enumerate(rows, 1)}
+    real = ((row_of.get(frame.tokens.ids[at]), n) for n, at in enumerate(probe.places))
+    outlined = frozenset((row, column) for row, column in real if row)
+    return HeatData(values, Scale(), words, places, describe, last_apart=True, outlined=outlined)
+
+
+def said(frame: Frame, probed: Probed) -> Said:
+    assert frame.focus
+    probe, head = probed.probe, head_name(frame.state.head)
+    token = quoted(frame.tokens.labels[frame.focus.position])
+    detail = f"Each cell is the weight that {token} gives a word, when it is put in that place."
+    if probed.refused:
+        detail += f" Not one token, so left out: {excerpt(', '.join(probed.refused), 60)}."
+    if not probe.is_whole:
+        if Task.VIEW in frame.stopped:
+            return Said(
+                "The table waits to be started.", f"It takes about {duration(probed.seconds)}."
+            )
+        return Said("Trying each word in each place…", detail)
+    if (most := float(probe.weights.max())) < FAINT:
+        return Said(f"In head {head}, no word here gets more than {short(most)}.", detail)
+    what, where = probe.what, probe.where
+    if what + where == 0:
+        return Said(f"In head {head}, neither the word nor its place changes the weight.", detail)
+    detail += (
+        f" Where {where:.0%}, what {what:.0%}, the two together {max(1 - what - where, 0):.0%}."
+    )
+    if max(what, where) < 1 - what - where:
+        return Said(f"Head {head} wants certain words in certain places.", detail)
+    if where > CLEARLY * what:
+        return Said(f"In head {head}, a word's place counts for more than the word.", detail)
+    if what > CLEARLY * where:
+        return Said(f"In head {head}, the word counts for more than its place.", detail)
+    return Said(f"In head {head}, the word and its place count about alike.", detail)

@@ -1,0 +1,31 @@
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from headscope.explorer.compute.frame import Frame
+from headscope.explorer.exports import figures
+from headscope.explorer.exports.numbers import Rows, guarded, token_names
+from headscope.explorer.exports.script import subject
+from headscope.explorer.views.probe import content
+
+if TYPE_CHECKING:
+    from headscope.explorer.views.probe.compute import Probed
+
+
+def script(frame: Frame, probed: Probed) -> list[str]:
+    return [f"table = what_and_where({subject(frame)}, head, position, {probed.probe.words})"]
+
+
+def figure(frame: Frame, probed: Probed) -> figures.Figure:
+    words = f"{content.said(frame, probed)} {content.NOTE}"
+    part = figures.heat_part(content.heat(frame, probed), "weight")
+    return figures.beside(figures.caption(frame, words), part)
+
+
+def table(frame: Frame, probed: Probed) -> Rows:
+    probe, places = probed.probe, token_names(frame.tokens)
+    rows: Rows = [["word \\ in place of", *(places[n] for n in probe.places)]]
+    return rows + [
+        [guarded(probe.words[n], probed.labels[n]), *probe.weights[n]]
+        for n in content.order(probed)
+    ]

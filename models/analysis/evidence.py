@@ -1,0 +1,105 @@
+"""What one head does in many texts: its links in their sentences, and what it favours."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from headscope.models.analysis.pieces import Piece
+from headscope.models.analysis.search import KEPT, Found, search
+from headscope.models.core.usual import usual_torch
+from headscope.models.errors import HeadscopeError, brief, check_type
+from headscope.models.heads import Head
+from headscope.models.limits import MAX_BYTES, MAX_EXAMPLES, check_text, too_long
+from headscope.models.runs.loaded import LoadedModel
+from headscope.models.runs.model import Model
+from headscope.models.runs.trace import Array
+from headscope.models.tokenizers.base import Tokens
+from headscope.models.work import finish
+
+REST_OF_SENTENCE = re.compile(r"[^.!?\n]{0,80}(?:[.!?]|\b)")
+
+
+@dataclass(frozen=True, repr=False)
+class Link:
+    tokens: Tokens
+    query: int
+    key: int
+    weight: float
+    by_rule: float  # the weight that the head's rule gives it, in a search with rules
+
+    @property
+    def ids(self) -> list[int]:
+        return list(self.tokens.ids)
+
+    @property
+    def text(self) -> str:
+        return self.tokens.text
+
+    def __repr__(self) -> str:
+        labels = self.tokens.labels
+        return f"<{labels[self.query]} → {labels[self.key]}: {self.weight:.3f}>"
+
+
+class Favoured(NamedTuple):
+    query: str  # labels
+    key: str
+    times: int
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    strongest: list[Link]
+    wrongest: list[Link]
+    pairs: list[Favoured]
+    distances: Array  # the share of all its attention, in each group of `tallies.DISTANCES`
+
+
+@usual_torch()
+def head_examples(
+    model: Model, head: Head, texts: Iterable[str] | None = None, count: int = 10
+) -> list[Link]:
+    """The head's strongest links in the texts, by default the reference text, strongest first."""
+    check_type("model", model, Model, "load()")
+    head = model.config.check_head(head)
+    if not isinstance(count, Integral) or not 0 <= count <= MAX_EXAMPLES:
+        raise HeadscopeError(f"count is {brief(count)}. Ask for 0 to {MAX_EXAMPLES} examples.")
+    searched = model.cache.reference.texts if texts is None else _checked(texts)
+    found = finish(search(model, searched, False, max(int(count), KEPT)))
+    return evidence_of(model, searched, found, head).strongest[:count]
+
+
+def evidence_of(model: LoadedModel, texts: Sequence[str], found: Found, head: Head) -> Evidence:
+    own = {name: each[head[0] * model.config.heads + head[1]] for name, each in found.items()}
+    label = model.tokenizer.label
+    return Evidence(
+        strongest=[_link(model, texts, *row) for row in own["strongest"]],
+        wrongest=[_link(model, texts, *row) for row in own["wrongest"]],
+        pairs=[Favoured(label(query), label(key), times) for query, key, times in own["pairs"]],
+        distances=np.array(own["distances"], np.float32),
+    )
+
+
+def _link(model: LoadedModel, texts: Sequence[str], *row: Any) -> Link:
+    """What follows the query's sentence changes nothing, so it goes."""
+    piece, query = Piece(*row[:3]), row[3]
+    whole = piece.tokens(model, texts)
+    end = whole.spans[query][1]
+    rest = REST_OF_SENTENCE.match(whole.text, end)
+    cut = piece._replace(stop=piece.start + (rest.end() if rest else end)).tokens(model, texts)
+    return Link(cut if cut.ids[: query + 1] == whole.ids[: query + 1] else whole, *row[3:])
+
+
+def _checked(texts: Iterable[str]) -> list[str]:
+    if not isinstance(texts, Iterable):
+        raise HeadscopeError(f"texts must be a list of str, not {type(texts).__name__}.")
+    checked, size = [], 0
+    for text in [texts] if isinstance(texts, str) else texts:
+        check_text(text)
+        if (size := size + max(len(text.encode()), 1)) > MAX_BYTES:
+            raise too_long(size)
+        checked.append(text)
+    return checked

@@ -1,0 +1,46 @@
+"""Texts of any length, cut into pieces that a model reads one at a time."""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from headscope.models.rules.passages import LONG
+from headscope.models.runs.loaded import LoadedModel
+from headscope.models.tokenizers.base import Tokens
+
+CHARACTERS = 12 * LONG  # tokenized at a time
+BREAKS = (r"\n+", r"[.!?]\W*?(?=\s)", r"\S(?=\s)")  # where a piece would rather end, best first
+
+
+class Piece(NamedTuple):
+    text: int  # which of them
+    start: int
+    stop: int
+
+    def tokens(self, model: LoadedModel, texts: Sequence[str]) -> Tokens:
+        return _tokens(model, texts[self.text][self.start : self.stop])
+
+
+def pieces(model: LoadedModel, texts: Sequence[str]) -> Iterator[Piece]:
+    for number, text in enumerate(texts):
+        start = 0
+        while start < len(text):
+            tokens = _tokens(model, text[start : start + CHARACTERS])
+            length = len(tokens.text)
+            if tokens.left_out or start + length < len(text):
+                length = _break(tokens.text[: tokens.spans[-1][0] if tokens.left_out else None])
+            yield Piece(number, start, start + length)
+            start += length
+
+
+def _tokens(model: LoadedModel, text: str) -> Tokens:
+    tokens = model.tokenizer.tokenize(text, model.config.start_id, min(LONG, model.max_tokens))
+    model.check_known(tokens.ids)
+    return tokens
+
+
+def _break(text: str) -> int:
+    for pattern in BREAKS:
+        if ends := [m.end() for m in re.finditer(pattern, text) if m.end() > len(text) // 2]:
+            return ends[-1]
+    return max(len(text), 1)

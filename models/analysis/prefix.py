@@ -1,0 +1,20 @@
+"""The start of a text, as the past of a batch of texts that all begin so."""
+
+import torch
+from torch import Tensor
+
+from headscope.models.core.hooks import Past
+from headscope.models.runs.trace import Trace
+
+
+class Prefix(Past):
+    def __init__(self, trace: Trace, count: int) -> None:
+        self._layers, self.count = trace.layers, count
+
+    def join(self, layer: int, key: Tensor, value: Tensor) -> tuple[Tensor, Tensor]:
+        def after_the_past(past: Tensor, new: Tensor) -> Tensor:
+            return torch.cat([past.expand(len(new), -1, -1, -1), new], dim=-2)
+
+        read = self._layers[layer].read
+        keys = after_the_past(read(lambda page: page.key, 0, self.count), key)
+        return keys, after_the_past(read(lambda page: page.value, 0, self.count), value)

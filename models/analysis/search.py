@@ -1,0 +1,139 @@
+"""One pass over some texts that gathers evidence for every head, in memory that stays the same."""
+
+import time
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import Any, TypeAlias
+
+import torch
+from torch import Tensor
+
+from headscope.models.analysis.pieces import Piece, pieces
+from headscope.models.analysis.tallies import DISTANCES, STRONG
+from headscope.models.heads import Head
+from headscope.models.rules.cache import checksum
+from headscope.models.rules.passages import visit
+from headscope.models.rules.patterns import Patterns, coefficients_of
+from headscope.models.rules.rule import Rule
+from headscope.models.rules.terms import measure_passages
+from headscope.models.runs.loaded import LoadedModel
+from headscope.models.work import Progress, Work
+
+Found: TypeAlias = dict[str, list[Any]]
+"""Plain lists, with an item for each head. `evidence.py` reads them."""
+
+DOING = "Searching the text"
+KEPT = 12  # links and pairs, of each head
+COUNTED = 2000  # pairs of each head; past twice that, the rarest are forgotten
+BETWEEN_REPORTS = 2.0  # seconds
+SAMPLED = 4000  # characters, to estimate the tokens from
+
+
+def search(model: LoadedModel, texts: Sequence[str], ruled: bool, kept: int = KEPT) -> Work[Found]:
+    """If `ruled`, it also finds where the rules are most wrong."""
+    rules = (yield from model.rules.work()) if ruled else None
+    name = checksum([texts, kept, rules and [rule.coefficients for rule in rules.values()]])[:16]
+    found: Found = yield from model.cache.kept(
+        f"evidence-1-{name}",
+        lambda: _search(model, texts, rules, kept),
+        lambda: model.pace.reading(_about_tokens(model, texts)),
+    )
+    return found
+
+
+def _about_tokens(model: LoadedModel, texts: Sequence[str]) -> int:
+    sample = " ".join(text[:SAMPLED] for text in texts[:100])
+    return len(model.tokenizer.split(sample, 0)[0]) * sum(map(len, texts)) // max(len(sample), 1)
+
+
+def _search(
+    model: LoadedModel, texts: Sequence[str], rules: Mapping[Head, Rule] | None, kept: int
+) -> Work[Found]:
+    config, total, read, reported = model.config, sum(map(len, texts)), 0, time.monotonic()
+    coefficients = coefficients_of(config, rules) if rules else None
+    tallies = [_Tally(config.heads, kept) for _ in range(config.layers)]
+
+    def found() -> Found:
+        each = [tally.found() for tally in tallies]
+        return {name: [head for layer in each for head in layer[name]] for name in each[0]}
+
+    for piece in pieces(model, texts):
+        ids = torch.tensor([piece.tokens(model, texts).ids], dtype=torch.long)
+        read += piece.stop - piece.start
+        if ids.shape[1] < 2:
+            continue
+        patterns = None
+        if coefficients is not None:
+            patterns = Patterns(config, coefficients, measure_passages(model.lexicon, ids))
+        for _, layer, block, _ in visit(model.transformer, ids):
+            real = config.scoring(layer).weights(block.query, block.key).cpu().nan_to_num()
+            rule = patterns.like(layer, real)[0] if patterns else None
+            tallies[layer].add(piece, ids[0], real[0], rule)
+            yield Progress(DOING, read / total)
+        if time.monotonic() - reported > BETWEEN_REPORTS:
+            yield Progress(DOING, read / total, found())
+            reported = time.monotonic()
+    return found()
+
+
+class _Best:
+    """Each head's links with the highest rank so far."""
+
+    def __init__(self, heads: int, kept: int) -> None:
+        self._kept = kept
+        # A row is the rank, the piece's three numbers, the query, the key, and the weights.
+        self._rows = torch.zeros(heads, 0, 8, dtype=torch.float64)
+
+    def add(self, piece: Piece, ranks: Tensor, real: Tensor, rule: Tensor) -> None:
+        """Each is [heads, queries, keys], without the first key."""
+        top, cells = ranks.flatten(1).topk(min(self._kept, ranks[0].numel()))
+        where = [torch.full_like(cells, n) for n in piece]
+        where += [cells // ranks.shape[2], cells % ranks.shape[2] + 1]
+        weights = [each.flatten(1).gather(1, cells) for each in (real, rule)]
+        new = torch.stack([each.double() for each in (top, *where, *weights)], dim=-1)
+        rows = torch.cat([self._rows, new], dim=1)
+        order = rows[..., :1].argsort(dim=1, descending=True, stable=True)[:, : self._kept]
+        self._rows = rows.take_along_dim(order, dim=1)
+
+    def found(self) -> list[Any]:
+        return [
+            [[*map(int, row[1:6]), *row[6:]] for row in head if row[0] > 0]
+            for head in self._rows.tolist()
+        ]
+
+
+class _Tally:
+    """Of one layer's heads. Links to the first token are left out of all of it."""
+
+    def __init__(self, heads: int, kept: int) -> None:
+        self._strongest, self._wrongest = _Best(heads, kept), _Best(heads, KEPT)
+        self._pairs: list[Counter[tuple[int, int]]] = [Counter() for _ in range(heads)]
+        self._distances = torch.zeros(heads, len(DISTANCES), dtype=torch.float64)
+        self._queries = 0
+
+    def add(self, piece: Piece, ids: Tensor, real: Tensor, rule: Tensor | None) -> None:
+        real, rule = real[..., 1:].contiguous(), None if rule is None else rule[..., 1:]
+        self._strongest.add(piece, real, real, real if rule is None else rule)
+        if rule is not None:
+            self._wrongest.add(piece, (real - rule).abs(), real, rule)
+
+        places = torch.arange(len(ids))
+        distance = (places[:, None] - places[1:]).clamp(min=0).flatten()
+        group = torch.bucketize(distance, torch.tensor(DISTANCES), right=True) - 1
+        self._distances += real.flatten(1) @ torch.eye(len(DISTANCES))[group]
+        self._queries += len(ids) - 1
+
+        most, keys = real.max(-1)
+        for pairs, strong, its in zip(self._pairs, most >= STRONG, ids[keys + 1], strict=True):
+            pairs.update(zip(ids[strong].tolist(), its[strong].tolist(), strict=True))
+            if len(pairs) > 2 * COUNTED:
+                for rare, _ in pairs.most_common()[COUNTED:]:
+                    del pairs[rare]
+
+    def found(self) -> Found:
+        return {
+            "strongest": self._strongest.found(),
+            "wrongest": self._wrongest.found(),
+            "pairs": [[[*pair, n] for pair, n in each.most_common(KEPT)] for each in self._pairs],
+            "distances": (self._distances / max(self._queries, 1)).tolist(),
+        }

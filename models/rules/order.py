@@ -1,0 +1,86 @@
+"""The order in which heads are safest to replace: a few estimates, and a trial among them."""
+
+from collections.abc import Mapping
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from headscope.models.core.transformer import Transformer
+from headscope.models.heads import Head
+from headscope.models.rules.cache import Cache, checksum
+from headscope.models.rules.pace import Pace
+from headscope.models.rules.passages import Passages, visit
+from headscope.models.rules.patterns import Patterns, Replacing, coefficients_of
+from headscope.models.rules.risks import DOING, ROWS_AT_ONCE, Risks, measure_risks
+from headscope.models.rules.rule import Rule
+from headscope.models.rules.terms import Lexicon, measure_passages
+from headscope.models.work import Once, Progress, Work, quietly
+
+ESTIMATED_ON, TRIED_ON = (0, 1), (2,)  # folds
+TRIED = (1 / 3, 2 / 3)  # shares of the heads
+ESTIMATING, TRYING = 5, 9  # about how many plain passes each takes
+
+
+def order_heads(
+    transformer: Transformer,
+    lexicon: Lexicon,
+    cache: Cache,
+    fitted: Once[dict[Head, Rule]],
+    pace: Pace,
+) -> Work[list[Head]]:
+    rules, passages = (yield from fitted.work()), cache.reference.passages
+    known, held = passages.folds(*ESTIMATED_ON), passages.folds(*TRIED_ON)
+    numbers = yield from cache.kept(
+        f"order-1-{checksum([rule.coefficients for rule in rules.values()])[:8]}",
+        lambda: _order(transformer, lexicon, rules, known, held),
+        lambda: pace.reading(ESTIMATING * known.tokens + TRYING * held.tokens),
+    )
+    return [transformer.config.every_head[number] for number in numbers]
+
+
+def _order(
+    transformer: Transformer,
+    lexicon: Lexicon,
+    rules: Mapping[Head, Rule],
+    known: Passages,
+    held: Passages,
+) -> Work[list[int]]:
+    config, random = transformer.config, torch.Generator().manual_seed(0)
+    coefficients = coefficients_of(config, rules)
+    done, total = 0, ESTIMATING * known.tokens + TRYING * held.tokens
+
+    risks = None
+    for ids in known.batches():
+        patterns = Patterns(config, coefficients, measure_passages(lexicon, ids))
+        work = measure_risks(transformer, ids, patterns, random)
+        more = yield from quietly(work, Progress(DOING, done / total))
+        risks = Risks(*map(torch.add, risks, more)) if risks else more
+        done += ESTIMATING * ids.numel()
+    assert risks
+
+    orders = risks.orders()
+    losses = torch.zeros(len(orders))
+    for ids in held.batches():
+        patterns = Patterns(config, coefficients, measure_passages(lexicon, ids))
+        for n, order in enumerate(orders):
+            for share in TRIED:
+                replaced = torch.tensor(order).argsort().view(config.layers, -1) < share * len(
+                    order
+                )
+                trial = _loss(transformer, ids, Replacing(patterns, replaced))
+                losses[n] += yield from quietly(trial, Progress(DOING, done / total))
+        done += TRYING * ids.numel()
+    return orders[int(losses.nan_to_num(torch.inf).argmin())]
+
+
+def _loss(transformer: Transformer, ids: Tensor, edit: Replacing) -> Work[float]:
+    for each in visit(transformer, ids, edit):
+        last = each.activations.output[:, :-1].flatten(0, 1)
+        yield Progress(DOING)
+    loss, targets = 0.0, ids[:, 1:].flatten().to(transformer.device)
+    for rows, next_ids in zip(last.split(ROWS_AT_ONCE), targets.split(ROWS_AT_ONCE), strict=True):
+        logits = transformer.unembed(transformer.final(rows))
+        loss += float(functional.cross_entropy(logits, next_ids, reduction="sum"))
+        yield Progress(DOING)
+    return loss

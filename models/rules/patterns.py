@@ -1,0 +1,45 @@
+"""Every head's rule at once, on a batch of passages."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from headscope.models.core.config import Config
+from headscope.models.core.hooks import Edit
+from headscope.models.heads import Head
+from headscope.models.rules.rule import Rule
+from headscope.models.rules.terms import TERMS
+
+
+def coefficients_of(config: Config, rules: Mapping[Head, Rule]) -> Tensor:
+    """[layers, heads, terms]"""
+    rows = [[rules[head].terms.get(term.name, 0.0) for term in TERMS] for head in config.every_head]
+    return torch.tensor(rows).view(config.layers, config.heads, -1)
+
+
+@dataclass(frozen=True, eq=False)
+class Patterns:
+    config: Config
+    coefficients: Tensor  # [layers, heads, terms]
+    measured: Tensor  # [passages, terms, queries, keys]
+
+    def like(self, layer: int, weights: Tensor) -> Tensor:
+        """What the rules give in place of a layer's weights of [passages, heads, new, all]."""
+        new, total = weights.shape[-2:]
+        terms = self.measured[:, :, total - new : total, :total].flatten(2)
+        scores = (self.coefficients[layer] @ terms).view(weights.shape)
+        return self.config.scoring(layer).softmax(scores).to(weights)
+
+
+@dataclass(frozen=True, eq=False)
+class Replacing(Edit):
+    patterns: Patterns
+    replaced: Tensor  # [layers, heads] of bool
+
+    def weights(self, layer: int, weights: Tensor) -> Tensor:
+        if not self.replaced[layer].any():
+            return weights
+        which = self.replaced[layer, :, None, None].to(weights.device)
+        return torch.where(which, self.patterns.like(layer, weights), weights)

@@ -1,0 +1,97 @@
+"""Estimates of the harm in replacing each head by its rule. None is best for every model."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from headscope.models.core import frozen
+from headscope.models.core.scoring import shared_product
+from headscope.models.core.transformer import Activations, Transformer
+from headscope.models.core.usual import differentiating
+from headscope.models.rules.patterns import Patterns
+from headscope.models.rules.rule import overlap
+from headscope.models.work import Progress, Work
+
+DOING = "Finding the heads that are safest to replace"
+ROWS_AT_ONCE = 64  # a row of logits is as long as the vocabulary
+
+
+class Risks(NamedTuple):
+    """Sums over passages."""
+
+    missed: Tensor  # [layers * heads] the attention that the rule puts in the wrong place
+    error: Tensor  # [layers * heads] what that writes, squared, over the length of the stream
+    fisher: Tensor  # [layers * heads, layers * heads] of the predictions, at each rule's gate
+
+    def orders(self) -> list[list[int]]:
+        """Each has the safest first."""
+        alone = self.missed * self.error, self.fisher.diagonal()
+        return [self._together(), *(risk.argsort(stable=True).tolist() for risk in alone)]
+
+    def _together(self) -> list[int]:
+        """Errors add up or cancel, so the next head is the one that adds least to those before."""
+        fisher = self.fisher.nan_to_num()
+        added, left, order = fisher.diagonal().clone(), list(range(len(fisher))), []
+        while left:
+            order.append(left.pop(int(added[left].argmin())))
+            added += 2 * fisher[order[-1]]
+        return order
+
+
+def measure_risks(
+    transformer: Transformer, ids: Tensor, patterns: Patterns, random: torch.Generator
+) -> Work[Risks]:
+    """The way back runs each block again, so that only one layer's graph is ever held."""
+    streams = [transformer.embed(ids.to(transformer.device))]
+    for activations in transformer.blocks(streams[0]):
+        streams.append(activations.output)
+        yield Progress(DOING)
+    parts = []
+    for rows in streams.pop().flatten(0, 1).split(ROWS_AT_ONCE):
+        parts.append(_sampled_gradient(transformer, rows, random))
+        yield Progress(DOING)
+    gradient, found = torch.cat(parts).view_as(streams[0]), []
+    for layer in reversed(range(len(streams))):
+        with differentiating():
+            x = streams.pop().clone().requires_grad_()
+            block = transformer.block(layer, x)
+            gradient, at_context = torch.autograd.grad(block.output, [x, block.context], gradient)
+        detached = Activations(*(each.detach() for each in block))
+        found.append(_of_layer(transformer, layer, detached, at_context, patterns))
+        yield Progress(DOING)
+    missed, error, gates = (torch.cat(each[::-1]).cpu() for each in zip(*found, strict=True))
+    return Risks(missed, error, gates @ gates.T)
+
+
+def _sampled_gradient(transformer: Transformer, last: Tensor, random: torch.Generator) -> Tensor:
+    """Of the loss on tokens drawn from the model's own predictions."""
+    with differentiating():
+        last = last.clone().requires_grad_()
+        logits = transformer.unembed(transformer.final(last))
+        steps = logits.detach().softmax(-1).cumsum(-1)
+        drawn = torch.searchsorted(steps, torch.rand(len(last), 1, generator=random).to(steps))
+        tokens = drawn[:, 0].clamp(max=steps.shape[1] - 1)
+        loss = functional.cross_entropy(logits, tokens, reduction="sum")
+        return torch.autograd.grad(loss, last)[0]
+
+
+def _of_layer(
+    transformer: Transformer, layer: int, block: Activations, gradient: Tensor, patterns: Patterns
+) -> tuple[Tensor, Tensor, Tensor]:
+    """The last is [heads, tokens]: the gradient at a gate from the real weights to the rule's."""
+    config = transformer.config
+    real = config.scoring(layer).weights(block.query, block.key)
+    rule = patterns.like(layer, real)
+    change = shared_product(rule - real, block.value)  # [passages, heads, tokens, value_width]
+    written = change @ transformer.outputs(layer).mT
+    if norm := transformer.parameters.blocks[layer].output_norm:
+        together = transformer.joined(layer, block.context)[:, None]
+        written = frozen.through(config, norm, written, together)
+    # The stream grows from layer to layer, so an error's own size understates early heads, and its
+    # size relative to the stream overstates them. This takes the geometric mean of the two.
+    stream = block.output[:, 1:].square().sum(-1).mean(-1, keepdim=True)
+    error = written.square().sum(-1).mean(-1) / stream.sqrt()
+    gates = (change * gradient).sum(-1).transpose(0, 1).flatten(1)
+    return (1 - overlap(real, rule)).sum(0), error.sum(0), gates

@@ -1,0 +1,79 @@
+"""What the head card and the wall say of a head, and when the work for that starts."""
+
+import numpy as np
+import pytest
+
+from headscope.explorer.compute import measures
+from headscope.explorer.compute.scheduler import Task
+from headscope.models import load
+from headscope.models.heads import Mode
+from headscope.models.work import finish
+from support.texts import CAT, DRINK
+
+
+@pytest.fixture
+def empty_cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("HEADSCOPE_CACHE", str(tmp_path / "cache"))
+
+
+def test_the_card_says_what_a_head_writes(ui):
+    said = {
+        head: ui.click_head(head).settle().card.writes.text() for head in [(9, 9), (10, 7), (4, 11)]
+    }
+    assert [text.split()[0] for text in said.values()] == ["Copies", "Suppresses", "Little"]
+
+
+def test_tokens_are_listed_only_where_the_head_moves_the_prediction(ui, gpt2):
+    assert "changes no prediction much" in ui.view.promoted.text()
+    ui.replace_text(DRINK)
+    for head, sign in ((9, 9), "+"), ((10, 7), "−"):
+        assert f"·Mary\u2069 {sign}" in ui.click_head(head).settle().view.promoted.text()
+    assert "Mary" not in ui.click_head((3, 2)).settle().view.promoted.text()
+
+
+def test_the_card_judges_the_rule_on_the_users_text(ui, gpt2):
+    chinese = "今天天气很好，我们一起去公园散步，然后回家吃饭。"
+    for text, start in (DRINK, "On your text"), (chinese, "Poor on your text"):
+        real, rule = (gpt2.run(text, masks=m).attention((3, 2)) for m in (None, {(3, 2): "rule"}))
+        overlap = np.minimum(real, rule)[1:][-64:].sum(1).mean()
+        assert ui.replace_text(text).card.own_fit.text().startswith(f"{start}: {overlap:.0%}")
+    assert ui.click_head((9, 9)).settle().card.fit.text().startswith("The rule adds little")
+
+
+def test_the_toys_card_gives_its_wiring(launch):
+    ui, toy = launch("--model", "toy").settle().click_head((0, 0)).settle(), load("toy")
+    assert "nearest article" in ui.card.rule.text() and not ui.store.frame.rules
+    favourites = toy.run("the cat saw a big dog on mat").attention((0, 0)).argmax(1)
+    assert favourites.tolist() == [0, 0, 1, 0, 0, 0, 4, 0, 4]
+    assert ui.click_head((0, 1)).settle().card.rule.text() == "Looks at the previous token."
+    assert toy.run(CAT).attention((0, 1)).argmax(1).tolist() == [0, *range(7)]
+
+
+def test_the_wall_ranks_heads_and_hover_gives_the_number(ui, gpt2):
+    wall, traits = ui.window.heads.all, finish(gpt2.traits.work())
+    for trait, values in traits.items():
+        wall.choice.options[trait].trigger()
+        best = divmod(int(values.argmax()), 12)
+        assert ui.settle().wall.content.caption(values[best]) == "1"
+        assert wall.legend.note.startswith("{}.{}".format(*best))
+        tip = ui.tooltip(ui.wall, ui.wall.tile(best).center())
+        assert "rank 1 of 144" in tip
+        assert float(tip.split(": ")[1].split()[0]) == pytest.approx(values[best], abs=1e-3)
+
+
+def test_a_long_fit_waits_until_it_is_asked_for(launch, tiny, monkeypatch, empty_cache):
+    monkeypatch.setattr(measures, "FIT", 0.0)
+    ui = launch("--model", tiny("gpt2")).settle()
+    assert Task.RULES in ui.store.frame.stopped and not ui.store.frame.rules
+    assert "which takes about" in ui.card.terms.text()
+    ui.click(ui.card.modes.buttons[Mode.RULE]).settle()
+    assert ui.store.frame.rules and not ui.store.frame.safest
+    assert launch("--model", tiny("gpt2")).settle().store.frame.rules  # from the cache
+
+
+def test_a_reload_starts_no_fit(launch, tiny, tmp_path, monkeypatch, empty_cache):
+    ui = launch("--model", tiny("gpt2")).settle()
+    assert ui.store.frame.rules
+    monkeypatch.setenv("HEADSCOPE_CACHE", str(tmp_path / "as for new weights"))
+    assert not ui.choose("Reload").settle().store.frame.rules
+    assert ui.click(ui.window.status.resume).settle().store.frame.rules

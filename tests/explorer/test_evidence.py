@@ -1,0 +1,61 @@
+import pytest
+
+from headscope.explorer.compute.scheduler import Task
+from headscope.explorer.registry import View
+from headscope.explorer.views.evidence.choices import EvidenceChoices, Listing
+from headscope.explorer.views.evidence.example import REPEATS
+from headscope.models import head_examples
+from support.texts import CAT, DRINK
+
+
+def searched(ui):
+    view = ui.open_view(View.EVIDENCE)
+    if Task.VIEW in ui.store.frame.stopped:
+        ui.click(view.finding.start).settle()
+    return view
+
+
+def test_a_click_opens_the_example_and_undo_brings_the_text_back(ui, gpt2):
+    view, link = searched(ui.click_head((5, 5))), head_examples(gpt2, (5, 5))[2]
+    ui.check()
+    ui.click_row(view.tables[0], 2).check()
+    marks = ui.store.selection
+    assert list(ui.store.frame.tokens.ids) == link.ids
+    assert (marks.chosen, marks.second) == (link.query, link.key)
+    assert ui.ribbon.weights[link.key] == pytest.approx(link.weight, abs=1e-4)
+    assert ui.press("Ctrl+Z", ui.editor).editor.text() == CAT
+
+
+def test_the_examples_claim_holds(ui):
+    ui.choose(REPEATS.title)
+    quotes = searched(ui).tables[0].columns[0].quotes
+    assert [labels[key - 1] == labels[query] for labels, key, query in quotes] == [True] * 12
+
+
+def test_the_users_own_file_is_searched_and_saved(launch, tiny, answer, tmp_path):
+    ui = launch("--model", tiny("llama"), "--view", "evidence").settle()
+    answer(tmp_path / "<b>mine.txt").write_text(f"{DRINK} her.\n" * 3)
+    ui.choose("Search a text file").check()
+    assert "<b>mine.txt" in ui.view.finding.summary.text()
+    assert all(
+        link.text.startswith("When") for link in ui.store.frame.focus.view.evidence.strongest
+    )
+    for listing in Listing:
+        ui.click(ui.view.listing.buttons[listing]).check()
+        assert ui.view.tables[0].count and ui.view.tables[1].isVisible() == (listing == "favoured")
+
+    ui.window.document.save_as(tmp_path / "a.headscope")
+    (tmp_path / "<b>mine.txt").unlink()
+    assert launch("--open", tmp_path / "a.headscope").settle().store.state == ui.store.state
+
+
+@pytest.mark.parametrize(
+    ("data", "says"),
+    [(b"", "no text"), (b"a" * 1_000_001, "1 MB"), (b"\xff\x00\x01", "text")],
+    ids=["empty", "large", "binary"],
+)
+def test_a_file_that_cannot_be_searched_is_refused(launch, answer, tmp_path, data, says):
+    ui = launch("--model", "toy", "--view", "evidence").settle()
+    answer(tmp_path / "a.txt").write_bytes(data)
+    assert says in ui.choose("Search a text file").error
+    assert ui.store.state.of(EvidenceChoices) == EvidenceChoices()

@@ -1,0 +1,104 @@
+import random
+from collections import Counter
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+from headscope.models import HeadscopeError, head_examples, load
+from headscope.models.analysis import search as searching
+from headscope.models.analysis.evidence import evidence_of
+from headscope.models.analysis.pieces import pieces
+from headscope.models.analysis.search import search
+from headscope.models.work import finish
+from support.oracle import oracle, run
+from support.texts import CAT, DRINK, awkward
+
+TEXTS = [CAT, f"{DRINK} her. {DRINK}", "", "a b c d e f g a b c"]
+
+
+@pytest.mark.parametrize("name", ["gpt2", "neox", "llama", "neo", "gemma"])
+def test_the_evidence_is_what_transformers_gives(tiny, name):
+    model, head = load(tiny(name)), (1, 2)
+    links, errors, pairs, near = [], [], Counter(), []
+    for text in filter(None, TEXTS):
+        trace = model.run(text, masks={head: "rule"})
+        ids, real = trace.ids, run(oracle(tiny(name)), trace.ids).attentions[1][0, 2].numpy()
+        links += real[:, 1:].flatten().tolist()
+        errors += abs(real - trace.attention(head))[:, 1:].flatten().tolist()
+        near += [real[n, n - 1] * (n > 1) for n in range(1, len(ids))]
+        for n, row in enumerate(real[:, 1:]):
+            pair = tuple(model.tokenizer.label(ids[at]) for at in (n, row.argmax() + 1))
+            pairs[pair] += row.max() >= 0.25
+
+    found = head_examples(model, head, iter(TEXTS), count=20)
+    assert_allclose([link.weight for link in found], sorted(links)[::-1][:20], atol=1e-4)
+    for link in found:
+        real = run(oracle(tiny(name)), link.ids).attentions[1][0, 2]
+        assert link.key > 0 and real[link.query, link.key] == pytest.approx(link.weight, abs=1e-4)
+
+    evidence = evidence_of(model, TEXTS, finish(search(model, TEXTS, True)), head)
+    wrong = [abs(link.weight - link.by_rule) for link in evidence.wrongest]
+    assert_allclose(wrong, sorted(errors)[::-1][:12], atol=1e-4)
+    assert evidence.distances[1] == pytest.approx(np.mean(near), abs=1e-4)
+    assert evidence.pairs[0].times == max(pairs.values())
+    assert all(pairs[query, key] == times for query, key, times in evidence.pairs)
+
+
+def test_an_induction_heads_examples_follow_a_copy_and_a_previous_token_heads_do_not(gpt2):
+    induction, previous = (head_examples(gpt2, head) for head in [(5, 5), (4, 11)])
+    assert [link.ids[link.key - 1] == link.ids[link.query] for link in induction] == [True] * 10
+    assert [link.query - link.key for link in previous] == [1] * 10
+    assert sum(link.ids[link.key - 1] == link.ids[link.query] for link in previous) < 2
+
+
+def test_one_pass_serves_every_head_and_the_next_start(tiny):
+    head_examples(load(tiny("neox")), (0, 0), [DRINK])
+    model = load(tiny("neox"))
+    model.transformer.block = None  # any pass would now fail
+    assert len(head_examples(model, (2, 3), [DRINK], count=5)) == 5
+    with pytest.raises(TypeError):
+        head_examples(model, (2, 3), [DRINK + "."])
+
+
+def test_pieces_cover_any_text_and_fit_the_model(gpt2):
+    rng = random.Random(0)
+    texts = [awkward(rng, 400) for _ in range(6)] + ["x" * 9000, " " * 9000, f"{CAT}. " * 200]
+    cut = list(pieces(gpt2, texts))
+    for n, text in enumerate(texts):
+        assert "".join(text[a:b] for number, a, b in cut if number == n) == text
+    assert not any(piece.tokens(gpt2, texts).left_out for piece in cut)
+    assert all(texts[-1][b - 1] == "." for number, _, b in cut[:-1] if number == len(texts) - 1)
+
+
+def test_what_is_counted_does_not_grow_with_the_text(tiny, monkeypatch):
+    sizes, add = [], searching._Tally.add
+    monkeypatch.setattr(searching, "COUNTED", 5)
+    monkeypatch.setattr(searching, "STRONG", 0.0)
+
+    def watched(tally, *arguments):
+        add(tally, *arguments)
+        sizes.append(max(map(len, tally._pairs)))
+
+    monkeypatch.setattr(searching._Tally, "add", watched)
+    head_examples(load(tiny("gpt2")), (0, 0), awkward(random.Random(1), 2000))
+    assert len(sizes) > 9 and max(sizes) <= 10
+
+
+@pytest.mark.parametrize(
+    ("arguments", "says"),
+    [
+        ({"texts": ["a" * 600_000] * 2}, "1 MB"),
+        ({"texts": [3]}, "must be a str"),
+        ({"texts": 3}, "list of str"),
+        ({"count": -1}, "0 to 200"),
+        ({"head": (40, 0)}, "40"),
+    ],
+)
+def test_bad_arguments_are_refused(arguments, says):
+    with pytest.raises(HeadscopeError, match=says):
+        head_examples(load("toy"), **{"head": (0, 0)} | arguments)
+
+
+def test_no_text_gives_no_examples():
+    assert head_examples(load("toy"), (0, 0), []) == head_examples(load("toy"), (0, 0), "") == []
