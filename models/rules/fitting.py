@@ -14,7 +14,7 @@ from headscope.models.heads import Head
 from headscope.models.rules import regression
 from headscope.models.rules.cache import Cache
 from headscope.models.rules.pace import Pace
-from headscope.models.rules.passages import SHORT, Passages, visit
+from headscope.models.rules.passages import LONG, SHORT, Passages, visit
 from headscope.models.rules.patterns import Patterns
 from headscope.models.rules.regression import Fit, Passes, Regression, Table
 from headscope.models.rules.rule import Overlap, Rule, agreement
@@ -27,11 +27,11 @@ OBSERVED, FITTED = 0.45, 0.75  # how much of the work is done after the first tw
 SECONDS_PER_HEAD = 0.04  # of the regression, which does not depend on the model's width
 
 # A few coefficients need few queries, and late ones have the most keys. So each of these stands
-# for its neighbours.
-QUERIES = {
+# for its neighbours. Past the short passages they count for less, since most texts are short.
+QUERIES: dict[int, float] = {
     **dict.fromkeys(range(1, 12), 1),
     **dict.fromkeys(range(13, SHORT, 2), 2),
-    **dict.fromkeys(range(SHORT + 3, 256, 6), 6),
+    **dict.fromkeys(range(SHORT + 3, LONG, 6), 6 * 0.3),
 }
 
 

@@ -15,6 +15,7 @@ from headscope.models.rules.rule import overlap
 from headscope.models.work import Progress, Work
 
 DOING = "Finding the heads that are safest to replace"
+USUAL = 0.95  # the other tokens' gradients are cut down to size, or a few would decide the order
 ROWS_AT_ONCE = 64  # a row of logits is as long as the vocabulary
 
 
@@ -62,6 +63,8 @@ def measure_risks(
         found.append(_of_layer(transformer, layer, detached, at_context, patterns))
         yield Progress(DOING)
     missed, error, gates = (torch.cat(each[::-1]).cpu() for each in zip(*found, strict=True))
+    sizes = gates.norm(dim=0)
+    gates *= (sizes.quantile(USUAL) / sizes).nan_to_num(1).clamp(max=1)
     return Risks(missed, error, gates @ gates.T)
 
 

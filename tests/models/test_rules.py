@@ -148,12 +148,13 @@ def test_the_order_beats_its_reverse_and_chance_on_other_text(gpt2):
 
 
 @pytest.mark.parametrize("name", ["gpt2", "gemma"])
-def test_a_heads_risk_is_what_a_small_step_towards_its_rule_does(tiny, name):
+def test_a_heads_risk_is_what_a_small_step_towards_its_rule_does(tiny, name, monkeypatch):
     """Fisher's information is the curvature of the divergence. With one query it is exact."""
     model = load(tiny(name))
     config, transformer, ids = model.config, model.transformer, passages(model)[:1, :2]
     coefficients = coefficients_of(config, rules_of(model))
     patterns = Patterns(config, coefficients, measure_passages(model.lexicon, ids))
+    monkeypatch.setattr("headscope.models.rules.risks.USUAL", 1.0)
     many, generator = ids.expand(4000, -1), torch.Generator().manual_seed(0)
     wide = replace(patterns, measured=patterns.measured.expand(4000, -1, -1, -1))
     risks = finish(measure_risks(transformer, many, wide, generator))
