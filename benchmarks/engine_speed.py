@@ -135,6 +135,22 @@ def report(name: str, model: Model, peer: Peer) -> None:
     )
 
 
+def report_writing(model: Model, peer: Peer) -> None:
+    header("Writing", "Ours", "transformers", "Speed-up")
+    text = text_of_length(model, 16)
+    ids = torch.tensor([model.run(text).ids])
+    options = {"attention_mask": torch.ones_like(ids), "do_sample": False, "pad_token_id": 0}
+    works = {
+        "ours": lambda: model.generate(text, 64).ids,
+        "peer": lambda: peer.model.generate(ids, max_new_tokens=64, **options)[0].tolist(),
+    }
+    written = works["ours"]()
+    assert written == works["peer"]() and len(written) == 16 + 64
+    times = medians(works, rounds=3)
+    speed_up = against(times["peer"] / times["ours"], 1)
+    row("64 tokens after 16, with its cache", ms(times["ours"]), ms(times["peer"]), speed_up)
+
+
 def report_circuits(model: Model) -> None:
     header("Analyses, of 15 tokens", "Ours", "Beside", "Ratio")
     trace = model.run(DRINK)

@@ -1,6 +1,6 @@
 """Every speed figure in docs/speed.md, as Markdown tables.
 
-    .venv/bin/python benchmarks/speed.py [--model NAME]... [--only engine|circuits|window]
+    .venv/bin/python benchmarks/speed.py [--model NAME]... [--only engine|writing|circuits|window]
 
 The targets are GPT-2's. With no display, the window is painted offscreen.
 """
@@ -21,7 +21,7 @@ from headscope.models.sources.catalog import CATALOG
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--model", action="append", choices=CATALOG, help="default: gpt2")
-    parser.add_argument("--only", choices=["engine", "circuits", "window"])
+    parser.add_argument("--only", choices=["engine", "writing", "circuits", "window"])
     options = parser.parse_args()
     if system.obstacle():
         os.environ["QT_QPA_PLATFORM"] = "offscreen"
@@ -31,6 +31,8 @@ def main() -> None:
         model, peer = load(name), engine_speed.Peer(name)
         if options.only in (None, "engine"):
             engine_speed.report(name, model, peer)
+        if options.only in (None, "writing"):
+            engine_speed.report_writing(model, peer)
         if options.only in (None, "circuits"):
             engine_speed.report_circuits(model)
         if options.only in (None, "window"):

@@ -36,10 +36,13 @@ def stills(window: Window) -> None:
         ("circuit", CIRCUIT.state, window),
         ("sources", examples[View.SOURCES], window.views),
         ("layers", examples[View.LAYERS], window.views),
+        ("read", examples[View.READ], window.views),
         ("space", State(view=View.SPACE), window.views),
     ):
         window.store.reset(state)
-        picture(window, part).save(IMAGES / f"{name}.png", optimize=True)
+        image = picture(window, part)
+        image = image.crop((0, 0, image.width, 170)) if name == "read" else image
+        image.save(IMAGES / f"{name}.png", optimize=True)
 
 
 def animation(window: Window) -> None:

@@ -100,8 +100,8 @@ def write_files(options: Options, content: State | str | None) -> int:
     model = finish(load_work(state.model.source, state.model.given, options.device))
     state = options.checked_against(model, state).fitted(state.model, model.config)
     notes = [*model.about.assumed, *options.pair_set.skipped]
-    for text in (state.text, state.other or ""):
-        model.check_fits(tokens := model.tokenize(text, state.start_token))
+    for text, kept in ((state.text, state.kept), (state.other or "", state.other_kept)):
+        model.check_fits(tokens := model.tokenize(text, state.start_token, kept))
         notes += [tokens.dropped_sentence] if tokens.dropped else []
     for note in notes:
         print(f"headscope: {note}", file=sys.stderr)

@@ -73,8 +73,7 @@ def _handed_over(model: Model) -> str:
             each if each.isalnum() or each in " -" else "_" for each in model.about.title
         )
         (folder := Path(tempfile.mkdtemp(dir=root), name[:60])).mkdir()
-        own.write(model.transformer, model.about.assumptions, folder)
-        model.tokenizer.save(folder)
+        own.write(model, folder)
     except Exception as error:  # safetensors has its own for a full disk
         raise HeadscopeError(
             f"The model could not be written to {root} ({first_line(error)}). Make room there, or "

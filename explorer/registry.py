@@ -17,6 +17,7 @@ from typing import Any, Literal, Self
 class Room(Enum):
     ONE = "One head", "What does one head do?"
     MANY = "Many heads", "How do heads work together?"
+    TEXT = "Whole text", "What does a mask do to a whole text?"
 
     def __init__(self, caption: str, tip: str) -> None:
         self.caption, self.tip = caption, tip
@@ -27,27 +28,32 @@ class Room(Enum):
 
 
 class Beside(Flag):
-    """What a view wants around it, beyond the grid and the next token."""
+    """What a view wants around it."""
 
     TOKENS = auto()
     HEADS = auto()
     QUESTION = auto()
     PAIRS = auto()
+    GRID = auto()  # with the next token
 
 
-_TOKENS, _HEADS, _QUESTION, _PAIRS = Beside
-_ASKS = _QUESTION | _PAIRS
+_TOKENS = Beside.TOKENS | Beside.GRID
+_ALL = _TOKENS | Beside.HEADS
+_ASKS = Beside.QUESTION | Beside.PAIRS | Beside.GRID
+_FOLLOWS = _TOKENS | Beside.QUESTION
 
 
 class View(StrEnum):
-    STEPS = "steps", Room.ONE, _TOKENS | _HEADS, "Step by step", "Follow a token through the head"
-    PROBE = "probe", Room.ONE, _TOKENS | _HEADS, "What and where", "Try other words in each place"
-    SPACE = "space", Room.ONE, _TOKENS | _HEADS, "Q·K space", "The query and the keys in a plane"
-    EVIDENCE = "evidence", Room.ONE, _TOKENS | _HEADS, "Evidence", "What it does in many sentences"
+    STEPS = "steps", Room.ONE, _ALL, "Step by step", "Follow a token through the head"
+    PROBE = "probe", Room.ONE, _ALL, "What and where", "Try other words in each place"
+    SPACE = "space", Room.ONE, _ALL, "Q·K space", "The query and the keys in a plane"
+    EVIDENCE = "evidence", Room.ONE, _ALL, "Evidence", "What it does in many sentences"
     EFFECTS = "effects", Room.MANY, _ASKS, "Which heads matter", "The heads behind an answer"
     CIRCUIT = "circuit", Room.MANY, _ASKS, "Circuit", "Which heads feed which, to the answer"
     SOURCES = "sources", Room.MANY, _TOKENS, "Why there?", "Who made this head look where it does"
-    LAYERS = "layers", Room.MANY, _TOKENS | _QUESTION, "Layers", "What each layer makes of a token"
+    LAYERS = "layers", Room.MANY, _FOLLOWS, "Layers", "What each layer makes of a token"
+    READ = "read", Room.TEXT, Beside.HEADS, "Read", "The text, tinted by surprise or attention"
+    WRITE = "write", Room.TEXT, Beside.HEADS, "Write", "The model goes on, untouched and masked"
 
     room: Room
     beside: Beside

@@ -14,6 +14,7 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
+from headscope.widgets.bidi import isolated
 from headscope.widgets.layout import column, row
 
 W = TypeVar("W", bound=QWidget)
@@ -25,12 +26,12 @@ Option: TypeAlias = tuple[object, str, str]
 def plain_tip(text: str) -> str:
     """Tooltips guess whether they are markup, so they are given markup that shows the text."""
     wrap = "pre" if len(text) < 70 else "pre-wrap"
-    return f'<p style="white-space:{wrap}">{html.escape(text)}</p>' if text else ""
+    return f'<p style="white-space:{wrap}">{html.escape(isolated(text))}</p>' if text else ""
 
 
 def plain_caption(text: str) -> str:
     """In buttons and menus, an ampersand would mark a shortcut."""
-    return text.replace("&", "&&")
+    return isolated(text).replace("&", "&&")
 
 
 def described(widget: W, name: str, tip: str) -> W:

@@ -1,5 +1,6 @@
 """The text editor. Its positions count characters, where Qt's count UTF-16 units."""
 
+import re
 from collections.abc import Sequence
 from typing import TypeAlias
 
@@ -11,6 +12,7 @@ from PySide6.QtGui import (
     QMouseEvent,
     QResizeEvent,
     QTextCursor,
+    QTextOption,
 )
 from PySide6.QtWidgets import QPlainTextEdit, QTextEdit
 
@@ -18,6 +20,7 @@ from headscope.widgets.controls import described
 from headscope.widgets.theme import Role, colour
 
 MOST_LINES = 3
+LONG_WORD = re.compile(r"(?<![^ \n])[^ \n]{2000}")
 HISTORY_KEYS = (QKeySequence.StandardKey.Undo, QKeySequence.StandardKey.Redo)
 
 Tint: TypeAlias = tuple[tuple[int, int], Role]
@@ -55,6 +58,8 @@ class Editor(QPlainTextEdit):
         if text == self.content:
             return
         self.content, self._setting = text, True
+        self.clear()  # or the old text would be wrapped once more
+        self._wrap(text)
         self.setPlainText(text)
         self._setting = False
         self.setTextCursor(self._cursor_at(len(text) if cursor is None else cursor))
@@ -125,13 +130,22 @@ class Editor(QPlainTextEdit):
         if now + added - removed > self._most_bytes:
             self.refused.emit(now + added - removed)
         else:
+            self._wrap(self.content + source.text())
             self.insertPlainText(source.text())
             self.ensureCursorVisible()
 
     def _changed(self) -> None:
         if not self._setting and (text := self.text()) != self.content:
             self.content = text
+            self._wrap(text)
             self.edited.emit(text, self._place(self.textCursor()))
+
+    def _wrap(self, text: str) -> None:
+        """Wrapping at words takes time by the square of the longest one."""
+        modes = QTextOption.WrapMode
+        mode = modes.WrapAnywhere if LONG_WORD.search(text) else modes.WrapAtWordBoundaryOrAnywhere
+        if mode != self.wordWrapMode():
+            self.setWordWrapMode(mode)
 
     def _place(self, cursor: QTextCursor) -> int:
         before = self.content.encode("utf-16-le", "surrogatepass")[: 2 * cursor.position()]

@@ -9,6 +9,7 @@ from PySide6.QtWidgets import (
     QSizePolicy,
 )
 
+from headscope.widgets.bidi import isolated
 from headscope.widgets.controls import plain_tip
 
 Look: TypeAlias = Literal["plain", "title", "muted", "note", "warning", "action", "step"]
@@ -41,7 +42,7 @@ class Label(Plain):
         return False
 
     def setText(self, text: str) -> None:
-        if text != self.text():
+        if (text := isolated(text)) != self.text():
             super().setText(text)
             self._fit()
 
@@ -88,4 +89,4 @@ class Line(Plain):
 
     def paintEvent(self, event: QPaintEvent) -> None:
         with QPainter(self) as painter:
-            painter.drawText(self.rect(), self.alignment(), self.shown())
+            painter.drawText(self.rect(), self.alignment(), isolated(self.shown()))

@@ -15,6 +15,7 @@ from PySide6.QtGui import (
     QTextOption,
 )
 
+from headscope.widgets.bidi import isolated
 from headscope.widgets.scales import Scale
 from headscope.widgets.theme import Face, Role, colour, font
 
@@ -41,7 +42,7 @@ def _shaped(text: str, face: Face, room: int) -> tuple[QStaticText, float, float
     metrics = _metrics(face)
     if text_width(text, face) > room + 1:
         text = metrics.elidedText(text, Qt.TextElideMode.ElideRight, room)
-    shaped = QStaticText(text)
+    shaped = QStaticText(isolated(text))
     shaped.setTextFormat(Qt.TextFormat.PlainText)
     shaped.setTextOption(_ONE_LINE)
     layout = QTextLayout(text, font(face))  # a fallback font may move the baseline

@@ -52,6 +52,11 @@ class Ribbon(Canvas):
             self.marks = marks
             self.viewport().update()
 
+    def missing_height(self) -> int:
+        """How much taller it would have to be, to show every line."""
+        lines = RibbonFigure(self.labels, self.width() - 10, 0).height if self.labels else 0
+        return max(0, lines - self.height())
+
     def minimumSizeHint(self) -> QSize:
         return QSize(300, 84)
 

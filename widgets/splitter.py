@@ -1,32 +1,47 @@
-"""A splitter whose first part can fold down to what it needs."""
+"""A splitter whose first part can fold down to what it needs, or open out."""
 
 from PySide6.QtCore import QByteArray, QEvent, Qt
 from PySide6.QtWidgets import QSplitter, QWidget
 
 from headscope.widgets.theme import GAP
 
+MOST = 0.55  # of the room, that the first part may be lent
+
 
 class Splitter(QSplitter):
     def __init__(self, orientation: Qt.Orientation, *parts: QWidget) -> None:
         super().__init__(orientation, handleWidth=GAP, childrenCollapsible=False)
-        self._unfolded: QByteArray | None = None  # the user's sizes, while it is folded
+        self._own: QByteArray | None = None  # the user's sizes, while others are in force
+        self._folded, self._lent = False, 0
         for part in parts:
             self.addWidget(part)
 
     @property
     def chosen_sizes(self) -> QByteArray:
-        return self.saveState() if self._unfolded is None else self._unfolded
+        return self.saveState() if self._own is None else self._own
 
     def fold(self, folded: bool) -> None:
-        if folded and self._unfolded is None:
-            self._unfolded = self.saveState()
-        elif not folded and self._unfolded is not None:
-            self.restoreState(self._unfolded)
-            self._unfolded = None
-        self.handle(1).setEnabled(not folded)
+        if folded != self._folded:
+            self._folded = folded
+            self.handle(1).setEnabled(not folded)
+            self._resize()
+
+    def lend(self, more: int) -> None:
+        """Make the first part larger for a while, up to a limit."""
+        self._lent = more
+        self._resize()
+
+    def _resize(self) -> None:
+        if self._own is not None:
+            self.restoreState(self._own)
+        self._own = self.saveState() if self._folded or self._lent else None
+        if self._lent and not self._folded:
+            first, rest = self.sizes()
+            more = max(0, min(self._lent, int(MOST * (first + rest)) - first))
+            self.setSizes([first + more, rest - more])
 
     def event(self, event: QEvent) -> bool:
         handled = super().event(event)
-        if event.type() == QEvent.Type.LayoutRequest and self._unfolded is not None:
+        if event.type() == QEvent.Type.LayoutRequest and self._folded:
             self.setSizes([1, sum(self.sizes())])
         return handled

@@ -118,6 +118,7 @@ class Face(Enum):
     BODY = 12, False
     BOLD = 12, True
     TOKEN = 14, False
+    PROSE = 15, False
 
     __hash__ = object.__hash__  # every text drawn looks one up, and Enum's own hash is slow
 

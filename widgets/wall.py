@@ -151,9 +151,9 @@ class Wall(Canvas):
             return ""
         if isinstance(self.content, Tiles):
             return self.content.describe(head)
-        tile, count = self.tile(head), self.content.weights.shape[-1]
-        row = min(int((point.y() - tile.y()) / tile.height() * count), count - 1)
-        column = min(int((point.x() - tile.x()) / tile.width() * count), count - 1)
+        tile, (rows, columns) = self.tile(head), self.content.weights.shape[-2:]
+        row = min(int((point.y() - tile.y()) / tile.height() * rows), rows - 1)
+        column = min(int((point.x() - tile.x()) / tile.width() * columns), columns - 1)
         return self.content.describe(head, row, column)
 
     def mousePressEvent(self, event: QMouseEvent) -> None:

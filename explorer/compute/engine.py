@@ -29,6 +29,7 @@ from headscope.models.analysis.walk import head_arrays
 from headscope.models.errors import HeadscopeError
 from headscope.models.heads import Masks, Mode
 from headscope.models.runs.model import Model
+from headscope.models.runs.writing import completed
 from headscope.models.tokenizers.base import Tokens
 from headscope.models.work import Progress, Work
 
@@ -40,7 +41,9 @@ class Engine:
         self.model = model
         start = model.config.start_id
         which = "" if start is None else f"{model.tokenizer.label(start)}, id {start}"
-        self.opened = Opened(choice, model.config, model.about, model.max_tokens, which)
+        self.opened = Opened(
+            choice, model.config, model.about, model.tokenizer, model.max_tokens, which
+        )
         self._tokenize = lru_cache(maxsize=3)(model.tokenize)
         self._a, self._b = Runner(model), Runner(model)
         self._scheduler, self._lasting = Scheduler(), Memo()
@@ -78,14 +81,14 @@ class Engine:
         scheduler.begin()
         masks, waiting = measures.masks(state)
         a = yield from self._scene(
-            self._a, self._b, self._tokenize(state.text, state.start_token), masks
+            self._a, self._b, self._tokenize(state.text, state.start_token, state.kept), masks
         )
         b = None
         if state.other is None:
             scheduler.forget(self._b.scene)
             self._b = Runner(self.model)
         else:
-            tokens = self._tokenize(state.other, state.start_token)
+            tokens = self._tokenize(state.other, state.start_token, state.other_kept)
             b = yield from self._scene(self._b, self._a, tokens, masks)
         scene = b if b and state.shows_b else a
         focus = None
@@ -93,6 +96,8 @@ class Engine:
             focus = yield from self._focus(
                 state, scene, a, b if b and b.trace.tokens else None, waiting
             )
+        open_ended = scene.trace.tokens.kept and not scene.trace.tokens.left_out and not waiting
+        whole = (yield from scene.keep_work(completed, scene.trace)) if open_ended else None
         score = None if waiting else self._perplexity(scene, state)
         measures.want_the_rest(state, request.orders)
         return Frame(
@@ -107,6 +112,7 @@ class Engine:
             safest=measures.order.result or [],
             traits=measures.traits.result or {},
             perplexity=score,
+            completed=whole,
             plan=scheduler.plan(request.orders),
         )
 

@@ -12,7 +12,7 @@ from headscope.models.analysis.pairing import Pairing
 from headscope.models.core.config import Config
 from headscope.models.core.scoring import Scoring
 from headscope.models.heads import Head, Masks
-from headscope.models.tokenizers.base import Tokens
+from headscope.models.tokenizers.base import Tokenizer, Tokens
 
 if TYPE_CHECKING:
     from headscope.explorer.compute.grid import GridArrays
@@ -38,6 +38,7 @@ class Opened:
     choice: ModelChoice
     config: Config
     about: About
+    tokenizer: Tokenizer
     max_tokens: int
     start_token: str  # which token that is
 
@@ -72,6 +73,7 @@ class Frame:
     safest: list[Head] = field(default_factory=list)
     traits: Traits = field(default_factory=dict)
     perplexity: Perplexity | None = None
+    completed: Tokens | None = None  # the text on show, if it ends within a kept character
     plan: Plan = field(default_factory=Plan)
 
     @property

@@ -61,12 +61,14 @@ def grid_differences(
 def with_unpaired(
     sight: NDArray[np.uint8] | None, pairing: Pairing, span: range
 ) -> NDArray[np.uint8] | None:
-    """The sight among a span of A's tokens, with the cells that B has no match for marked."""
-    alone = np.array([n not in pairing.partners for n in span], bool)
+    """The sight of a span of A's queries, with the cells that B has no match for marked."""
+    alone = np.array([n not in pairing.partners for n in range(span.stop)], bool)
     if not alone.any():
         return sight
     seen = np.uint8(Sight.SEEN) if sight is None else sight
-    return np.where((alone | alone[:, None]) & (seen == Sight.SEEN), np.uint8(UNPAIRED), seen)
+    return np.where(
+        (alone | alone[span.start :, None]) & (seen == Sight.SEEN), np.uint8(UNPAIRED), seen
+    )
 
 
 def _peak(values: Array) -> float:

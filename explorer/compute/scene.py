@@ -7,8 +7,8 @@ from headscope.explorer.compute.heap import release_freed_memory
 from headscope.explorer.compute.memo import Memo, known_as
 from headscope.models.heads import Masks
 from headscope.models.runs.loaded import LoadedModel
-from headscope.models.runs.model import run_work
 from headscope.models.runs.pages import Layer
+from headscope.models.runs.running import run_work
 from headscope.models.runs.trace import Trace
 from headscope.models.tokenizers.base import Tokens
 from headscope.models.work import Work

@@ -1,5 +1,6 @@
 """Something of every head: a thumbnail, or one number."""
 
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +15,8 @@ from headscope.models.analysis.differences import (
     pattern_differences,
 )
 from headscope.models.analysis.patterns import Thumbnails, link_weights, moved_attention
+from headscope.models.analysis.thumbnail_keys import Keys
+from headscope.models.core.scoring import Scoring
 from headscope.models.runs.trace import Array, Trace
 from headscope.models.work import Work
 
@@ -23,9 +26,9 @@ STRIDE = 8
 
 class WallArrays(NamedTuple):
     show: Show
-    values: Array | None  # [L, H, n, n] thumbnails, or [L, H]
-    sight: NDArray[np.uint8] | None = None  # [L, n, n] of the thumbnails
-    first: int = 0  # the first token in the thumbnails
+    values: Array | None  # [L, H, queries, columns] thumbnails, or [L, H]
+    sight: NDArray[np.uint8] | None = None  # [L, queries, columns] of the thumbnails
+    keys: Keys | None = None
     peaks: Array | None = None  # [L, H], where each thumbnail has its own colour scale
 
 
@@ -44,8 +47,8 @@ def wall_arrays(
         # Moving in strides lets neighbouring tokens, and keystrokes, share their thumbnails.
         last = min(position + STRIDE, count - 1) // STRIDE * STRIDE + STRIDE
         first = max(hidden, last - THUMBNAIL)
-        span = range(first, min(count, first + THUMBNAIL))
-        return scene.keep(_patterns, thumbnails, trace, other, span, bool(hidden))
+        keys = Keys.up_to(range(first, min(count, first + THUMBNAIL)), hidden)
+        return scene.keep(_patterns, thumbnails, trace, other, keys, bool(hidden))
     if show is Show.LINK and second is not None:
         return scene.keep(_links, trace, other, max(position, second), min(position, second))
     if show is Show.CHANGE:
@@ -54,16 +57,24 @@ def wall_arrays(
 
 
 def _patterns(
-    thumbnails: Thumbnails, trace: Trace, other: Trace | None, span: range, own_scales: bool
+    thumbnails: Thumbnails, trace: Trace, other: Trace | None, keys: Keys, own_scales: bool
 ) -> WallArrays:
-    config = trace.model.config
-    sight = np.stack([config.scoring(layer).sight(len(span)) for layer in range(config.layers)])
+    config, span = trace.model.config, keys.span
+    unpaired = pairing_of(trace, other) if other else None
+
+    @cache
+    def sight_of(scoring: Scoring) -> NDArray[np.uint8]:
+        seen = scoring.sight(len(span), span.stop)
+        marked = with_unpaired(seen, unpaired, span) if unpaired else seen
+        assert marked is not None
+        return keys.sight(marked)
+
+    sight = np.stack([sight_of(config.scoring(layer)) for layer in range(config.layers)])
     if other:
-        marked = with_unpaired(sight, pairing_of(trace, other), span)
-        return WallArrays(Show.PATTERN, pattern_differences(trace, other, span), marked, span.start)
-    values = thumbnails.of(trace, span)
+        return WallArrays(Show.PATTERN, pattern_differences(trace, other, keys), sight, keys)
+    values = thumbnails.of(trace, keys)
     peaks = np.maximum(values.max(axis=(2, 3)), 1e-6) if own_scales else None
-    return WallArrays(Show.PATTERN, values, sight, span.start, peaks)
+    return WallArrays(Show.PATTERN, values, sight, keys, peaks)
 
 
 def _links(trace: Trace, other: Trace | None, query: int, key: int) -> WallArrays:

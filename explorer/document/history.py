@@ -23,6 +23,7 @@ class Deed(StrEnum):
     COMPARING = "comparing"
     SWAP = "swap"
     PREDICTION = "prediction"
+    KEEPING = "keeping"
     EXAMPLE = "example"
     OPEN = "open"
     COMMAND_LINE = "command line"
@@ -36,6 +37,8 @@ DEEDS = {
     "rule_heads": Deed.SLIDER,
     "question": Deed.QUESTION,
     "pairs": Deed.PAIRS,
+    "kept": Deed.KEEPING,
+    "other_kept": Deed.KEEPING,
 }
 
 
@@ -56,6 +59,7 @@ class Change:
         self._in_b = "other" in self._parts and "text" not in self._parts
         if {"text", "other"} & self._parts:
             self._parts |= {"pinned", "second"}  # they point into the text
+            self._parts |= {"other_kept" if self._in_b else "kept"}
         self._before, self._after = before, after
         self._splice = Splice.between(self._text(before), self._text(after))
         self._run = self._kind_of_run(deed)

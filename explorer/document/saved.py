@@ -108,7 +108,8 @@ def opened(content: State | str, state: State) -> State:
     if isinstance(content, State):
         return content
     question = replace(state.question, position=None)
-    return replace(state, text=content, side=Side.A, pinned=None, second=None, question=question)
+    unmarked = replace(state, kept=(), pinned=None, second=None, question=question)
+    return replace(unmarked, text=content, side=Side.A)
 
 
 def _from_version_1(values: dict[str, Any]) -> dict[str, Any]:

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from headscope.models.tokenizers.base import Anchor
+from headscope.models.tokenizers.base import Anchor, Kept
 
 
 class Splice(NamedTuple):
@@ -27,6 +27,13 @@ class Splice(NamedTuple):
         if anchor.character < self.old_end:
             return None
         return anchor._replace(character=anchor.character + self.new_end - self.old_end)
+
+    def spare(self, kept: tuple[Kept, ...]) -> tuple[Kept, ...]:
+        """The kept tokens that the edit did not touch, in their new places."""
+        shift = self.new_end - self.old_end
+        after = (each for each in kept if each.start >= self.old_end)
+        moved = (Kept(each.start + shift, each.stop + shift, each.ids) for each in after)
+        return (*(each for each in kept if each.stop <= self.start), *moved)
 
 
 def _common(a: str, b: str) -> int:

@@ -16,7 +16,7 @@ from headscope.models.core.scoring import Stage
 from headscope.models.heads import Head, Mode, head_name, parse_head
 from headscope.models.rules.kinds import Trait
 from headscope.models.sources.catalog import cached_folder, hub_repo, needs_download
-from headscope.models.tokenizers.base import Anchor
+from headscope.models.tokenizers.base import Anchor, Kept, Tokens
 
 C = TypeVar("C")
 
@@ -144,7 +144,17 @@ class Pair:
 
 
 # These fields are the user's work, which undo and the autosave look after. The rest is looking.
-WORK = ("text", "other", "start_token", "masks", "rule_heads", "question", "pairs")
+WORK = (
+    "text",
+    "other",
+    "start_token",
+    "masks",
+    "rule_heads",
+    "question",
+    "pairs",
+    "kept",
+    "other_kept",
+)
 
 
 @dataclass(frozen=True)
@@ -152,6 +162,8 @@ class State:
     model: ModelChoice = field(default_factory=ModelChoice)
     text: str = "The fat cat sat on the mat"
     other: str | None = None  # text B
+    kept: tuple[Kept, ...] = ()  # the tokens of the text that the model wrote
+    other_kept: tuple[Kept, ...] = ()
     side: Side = Side.A
     start_token: bool = True
     masks: SortedMasks = ()
@@ -189,6 +201,10 @@ class State:
         """The text on show."""
         return self.other or "" if self.shows_b else self.text
 
+    @property
+    def subject_kept(self) -> tuple[Kept, ...]:
+        return self.other_kept if self.shows_b else self.kept
+
     def of(self, kind: type[C]) -> C:
         """One view's choices."""
         return next((each for each in self.choices if type(each) is kind), None) or kind()
@@ -214,13 +230,19 @@ class State:
         """Marked tokens stay the same tokens. `cursor` is where the edit ended."""
         splice = Splice.between(self.text, text, cursor)
         question = replace(self.question, position=splice.carry(self.question.position))
-        return replace(
-            self if self.shows_b else self._carried(splice), text=text, question=question
-        )
+        marked = self if self.shows_b else self._carried(splice)
+        return replace(marked, text=text, question=question, kept=splice.spare(self.kept))
 
     def with_other(self, other: str, cursor: int | None = None) -> Self:
         splice = Splice.between(self.other or "", other, cursor)
-        return replace(self._carried(splice) if self.shows_b else self, other=other)
+        marked = self._carried(splice) if self.shows_b else self
+        return replace(marked, other=other, other_kept=splice.spare(self.other_kept))
+
+    def with_tokens(self, tokens: Tokens) -> Self:
+        """In place of the text on show, with the chosen token following its end."""
+        if self.shows_b:
+            return replace(self.with_other(tokens.text), other_kept=tokens.kept, pinned=None)
+        return replace(self.with_text(tokens.text), kept=tokens.kept, pinned=None)
 
     def with_pairs(self, pairs: tuple[Pair, ...]) -> Self:
         """In a view that can show them."""
@@ -229,9 +251,8 @@ class State:
 
     def with_pair(self, pair: Pair) -> Self:
         question = Question(pair.target, pair.against, average=not pair.against)
-        return replace(
-            self, text=pair.text, other=pair.other, question=question, pinned=None, second=None
-        )
+        unmarked = replace(self, pinned=None, second=None, kept=(), other_kept=())
+        return replace(unmarked, text=pair.text, other=pair.other, question=question)
 
     def _carried(self, splice: Splice) -> Self:
         """A view's choices that hold marks have a `carried` of their own."""

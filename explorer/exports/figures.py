@@ -18,6 +18,7 @@ from headscope.widgets.columns import Column
 from headscope.widgets.grid_figure import GridFigure
 from headscope.widgets.heatmap_figure import HeatData, HeatFigure
 from headscope.widgets.paint import draw_legend, draw_word
+from headscope.widgets.prose_figure import ProseData, ProseFigure
 from headscope.widgets.ribbon_figure import RibbonFigure
 from headscope.widgets.selection import Selection
 from headscope.widgets.table import HEADER, paint_columns
@@ -84,6 +85,12 @@ def heat_part(data: HeatData, meaning: str) -> Part:
         draw_word(painter, draw_legend(painter, line, data.scale), meaning)
 
     return Part(size, paint)
+
+
+def prose_part(data: ProseData, marks: Selection, width: int = 760) -> Part:
+    figure = ProseFigure(data, width)
+    size = QSizeF(width, figure.height)
+    return Part(size, lambda painter: figure.paint(painter, QRectF(QPointF(), size), marks))
 
 
 def table_part(

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 from PySide6.QtCore import QBuffer, QMarginsF, QPoint, QRectF, QSize, QSizeF, Qt
 from PySide6.QtGui import (
     QFontMetricsF,
@@ -19,10 +17,8 @@ from PySide6.QtSvg import QSvgGenerator
 from PySide6.QtWidgets import QWidget
 
 from headscope.explorer.exports.figures import Figure
+from headscope.widgets.bidi import isolated
 from headscope.widgets.theme import Face, colour, font
-
-if TYPE_CHECKING:
-    pass
 
 MARGIN = 14
 SHARPNESS = 3  # pixels of an image for each pixel of the window
@@ -48,7 +44,7 @@ def render(figure: Figure, suffix: str) -> bytes:
         painter.restore()
         painter.setFont(font(Face.SMALL))
         painter.setPen(colour("text"))
-        painter.drawText(room, wrap | Qt.TextFlag.TextDontClip, figure.caption)
+        painter.drawText(room, wrap | Qt.TextFlag.TextDontClip, isolated(figure.caption))
     return png(device) if isinstance(device, QImage) else bytes(buffer.data().data())
 
 

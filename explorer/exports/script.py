@@ -11,7 +11,6 @@ from headscope.explorer.compute.frame import Frame
 from headscope.explorer.compute.results import Asked, Studied, Unasked
 from headscope.explorer.document.state import ModelChoice, Pattern, State
 from headscope.models.core.scoring import Stage
-from headscope.models.errors import HeadscopeError
 from headscope.models.tokenizers.base import Tokens
 
 
@@ -51,6 +50,11 @@ def subject(frame: Frame) -> str:
     return "other" if frame.state.shows_b else "trace"
 
 
+def unmasked(frame: Frame) -> str:
+    """The script's expression for the text on show, run with no masks."""
+    return _run("text_b" if frame.state.shows_b else "text", frame.state, "None")
+
+
 def question_lines(asked: Asked) -> list[str]:
     target, rival = asked.spelled
     return [f"target, against, at = {target!r}, {rival!r}, {asked.position}"]
@@ -65,10 +69,7 @@ def _view(frame: Frame, result: object) -> list[str]:
 
 def _text(name: str, tokens: Tokens) -> list[str]:
     if tokens.fitting is None:
-        raise HeadscopeError(
-            f"The text is {tokens.left_out:,} tokens too long, and a script could not cut it where "
-            "the window does. Shorten it."
-        )
+        return [f"{name} = {list(tokens.ids)}  # ids, since no text splits into exactly these"]
     note = ["# The text is cut to fit the model's context."] if tokens.left_out else []
     return [*note, f"{name} = {tokens.fitting!r}"]
 

@@ -65,9 +65,10 @@ class Finding(Follower):
     def clear(self) -> None:
         self._show(Said(""))
 
-    def say(self, frame: Frame, said: Said) -> None:
-        jobs = {self.start: Task.VIEW in frame.stopped, self.cancel: frame.running is Task.VIEW}
-        self._show(said, *(each for each, wanted in jobs.items() if wanted))
+    def say(self, frame: Frame, said: Said, *, example: bool = False) -> None:
+        offers = {self.start: Task.VIEW in frame.stopped, self.cancel: frame.running is Task.VIEW}
+        offers[self.example] = example
+        self._show(said, *(each for each, wanted in offers.items() if wanted))
 
     def explain(self, unasked: Unasked) -> None:
         """There is nothing to show, so it says what to do."""

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from headscope.explorer.document.history import Deed
 from headscope.explorer.panels.base import UNTRAINED, Landmark, Panel, percent, quoted, read_in_b
 from headscope.explorer.session.store import Store
+from headscope.models.tokenizers.keeping import continued
 from headscope.widgets.columns import Bars, Column, Numbers, Texts
 from headscope.widgets.controls import plain_tip
 from headscope.widgets.labels import Label, Line
@@ -26,7 +27,7 @@ class PredictionsPanel(Panel):
     def __init__(self, store: Store) -> None:
         super().__init__(store)
         self.heading, self.note = Line("Next token", "title"), Label(look="note")
-        self.table = Table("Next token", "Click a prediction for the last token to append it.", 2)
+        self.table = Table("Next token", "Click a prediction to go on with it.", 2)
         Landmark.NEXT_TOKEN.mark(self.table)
         layout = column(self.heading, self.table, self.note, spacing=3)
         layout.setStretch(1, 1)
@@ -87,24 +88,17 @@ class PredictionsPanel(Panel):
             return "B has no such token, so this is A alone."
         if frame.masks:
             return f"The masks moved {percent(focus.predictions.moved)} of all the probability."
-        return "Click a token to append it." if _can_append(frame, focus) else ""
+        if focus.position == len(frame.tokens) - 1 and not frame.tokens.left_out:
+            return "Click a token to append it."
+        return "Click a token to put it in place of the rest."
 
     def _append(self, row: int) -> None:
-        frame, state = self.store.frame, self.store.state
-        if not (frame and frame.focus and frame.tokens.text == state.subject):
+        store, frame = self.store, self.store.frame
+        if not (frame and frame.focus and store.is_current(frame)):
             return  # these predictions are for a text that has changed since
-        if not _can_append(frame, frame.focus):
-            self.store.complained.emit(
-                "Only a prediction for the text's last token can be appended."
-            )
-        elif (text := frame.focus.predictions.texts[row]) is None:
-            self.store.complained.emit(
-                "That token is not a whole character, so it cannot be typed."
-            )
-        else:
-            longer = (state.with_other if state.shows_b else state.with_text)(state.subject + text)
-            self.store.set(replace(longer, pinned=None), Deed.PREDICTION)
-
-
-def _can_append(frame: Frame, focus: Focus) -> bool:
-    return focus.position == len(frame.tokens) - 1 and not frame.tokens.left_out
+        if (count := frame.focus.position + 1) == frame.opened.max_tokens:
+            store.complained.emit("The model's context is full. Shorten the text first.")
+            return
+        new = [frame.focus.predictions.ids[row]]
+        tokens = continued(frame.opened.tokenizer, frame.tokens, count, new)
+        store.set(store.state.with_tokens(tokens), Deed.PREDICTION)

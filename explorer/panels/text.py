@@ -7,6 +7,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
+from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QSizePolicy, QWidget
 
 from headscope.explorer.document.example import Example
@@ -38,6 +39,8 @@ def ribbon_data(frame: Frame, focus: Focus) -> RibbonData:
 
 
 class TextPanel(Panel):
+    wants = Signal(int)  # pixels more than the user gave it; 0 gives them back
+
     def __init__(
         self,
         store: Store,
@@ -66,7 +69,11 @@ class TextPanel(Panel):
         Landmark.TOKENS.mark(self.ribbon)
         self.ribbon.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Expanding)
 
-        caption = boxed(column(self.heading, self.note, None, self.legend, spacing=2))
+        self.open_out = toggle("Open out", "Give the tokens more room", self._open_out)
+        self.open_out.setProperty("small", True)
+        self.open_out.hide()
+        bottom = row(self.legend, self.open_out)
+        caption = boxed(column(self.heading, self.note, None, bottom, spacing=2))
         caption.setFixedWidth(228)
         caption.setSizePolicy(QSizePolicy.Policy.Fixed, QSizePolicy.Policy.Ignored)
         self.editors = Editors(store, models, pairs, self.examples, self.start_token, tour)
@@ -79,6 +86,7 @@ class TextPanel(Panel):
         self.ribbon.second_clicked.connect(store.toggle_second)
         self.ribbon.moved.connect(store.pin)
         self.ribbon.hovered.connect(store.hover_token)
+        self.ribbon.verticalScrollBar().rangeChanged.connect(self._offer_room)
 
     def show_state(self, state: State) -> None:
         self.tokens.setVisible(Beside.TOKENS in state.view.beside)
@@ -111,6 +119,14 @@ class TextPanel(Panel):
 
     def show_marks(self) -> None:
         self.ribbon.show_marks(self.store.selection)
+
+    def _offer_room(self) -> None:
+        overflows = self.ribbon.verticalScrollBar().maximum() > 0
+        self.open_out.setVisible(overflows or self.open_out.isChecked())
+
+    def _open_out(self, on: bool) -> None:
+        self.wants.emit(self.ribbon.missing_height() if on else 0)
+        self._offer_room()
 
     def _note(self, frame: Frame) -> str:
         tokens = frame.tokens

@@ -125,17 +125,18 @@ class WallView(Follower):
         self.wall.show_content(content, config.group)
 
     def _thumbnails(self, frame: Frame, arrays: WallArrays, values: Array) -> Thumbnails:
-        labels, sight = frame.tokens.labels, arrays.sight
+        labels, sight, keys = frame.tokens.labels, arrays.sight, arrays.keys
         meaning = "weight, A less B" if frame.subtracts else "weight"
-        assert sight is not None
+        assert sight is not None and keys
+        span = keys.span
 
-        def describe(head: Head, query: int, key: int) -> str:
-            pair = f"{labels[arrays.first + query]} → {labels[arrays.first + key]}"
-            return f"Head {head_name(head)}\n{pair}: {meaning} {exact(values[*head, query, key])}"
+        def describe(head: Head, query: int, column: int) -> str:
+            own = keys.columns[column]
+            key = labels[own[0]] if len(own) == 1 else f"the strongest of tokens {own[0]}–{own[-1]}"
+            number = f"{meaning} {exact(values[*head, query, column])}"
+            return f"Head {head_name(head)}\n{labels[span[query]]} → {key}: {number}"
 
-        count = values.shape[-1]
-        last = arrays.first + count - 1
-        note = f"tokens {arrays.first}–{last}" if count < len(labels) else meaning
+        note = f"queries {span[0]}–{span[-1]}" if len(span) < len(labels) else meaning
         if frame.subtracts:
             self.legend.show_scale(scale := Scale.fitting(values), note)
             return Thumbnails(values, sight, describe, scale)

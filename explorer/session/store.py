@@ -52,6 +52,13 @@ class Store(QObject):
         self.frame = frame
         self.framed.emit()
         self._mark()
+        if frame and frame.completed and self.is_current(frame):
+            self.reset(self.state.with_tokens(frame.completed))
+
+    def is_current(self, frame: Frame) -> bool:
+        """Whether the text on show is still that of the Frame."""
+        now, then = self.state, frame.state
+        return (now.subject, now.subject_kept) == (then.subject, then.subject_kept)
 
     # From the user's side.
 
@@ -86,12 +93,11 @@ class Store(QObject):
     def compare(self) -> None:
         """Copy the text into B, for the user to change."""
         if self.state.other is None:
-            self.set(
-                replace(self.state, other=self.state.text, side=Side.DIFFERENCE), Deed.COMPARING
-            )
+            copied = replace(self.state, other=self.state.text, other_kept=self.state.kept)
+            self.set(replace(copied, side=Side.DIFFERENCE), Deed.COMPARING)
 
     def close_b(self) -> None:
-        self.set(replace(self._on(Side.A), other=None), Deed.COMPARING)
+        self.set(replace(self._on(Side.A), other=None, other_kept=()), Deed.COMPARING)
 
     def swap(self) -> None:
         if (other := self.state.other) is not None:
@@ -100,6 +106,7 @@ class Store(QObject):
                 marks.question, position=self._across(marks.question.position, Side.B)
             )
             swapped = replace(marks, text=other, other=marks.text, question=question)
+            swapped = replace(swapped, kept=marks.other_kept, other_kept=marks.kept)
             self.set(replace(swapped, side=self.state.side), Deed.SWAP)
             if marks.question.position and not question.position:
                 self.complained.emit(

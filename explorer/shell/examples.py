@@ -8,7 +8,9 @@ from headscope.explorer.views.effects.example import NAMES
 from headscope.explorer.views.evidence.example import REPEATS
 from headscope.explorer.views.layers.example import DAYS_IN_TURN
 from headscope.explorer.views.probe.example import SAME_WORD
+from headscope.explorer.views.read.example import FORGETTING
 from headscope.explorer.views.sources.example import INDUCTION
+from headscope.explorer.views.write.example import STUTTER
 
 EXAMPLES = (
     Example(
@@ -44,4 +46,6 @@ EXAMPLES = (
     MANY,
     INDUCTION,
     DAYS_IN_TURN,
+    FORGETTING,
+    STUTTER,
 )

@@ -67,7 +67,8 @@ def fill_edit_menu(menu: QMenu, store: Store, editor: QPlainTextEdit) -> None:
 
 def fill_view_menu(menu: QMenu, store: Store) -> None:
     for n, view in enumerate(View, 1):
-        add_action(menu, view.caption, view.tip, partial(store.update, view=view), f"Ctrl+{n}")
+        keys = f"Ctrl+{n}" if n < 10 else f"Ctrl+Shift+{view.caption[0]}"
+        add_action(menu, view.caption, view.tip, partial(store.update, view=view), keys)
     menu.addSeparator()
     add_action(
         menu,

@@ -123,6 +123,7 @@ class Window(QMainWindow):
         rows.setStretchFactor(1, 1)
         columns.setStretchFactor(1, 1)
         store.changed.connect(self._enter_room)
+        self.text.wants.connect(rows.lend)
         self.splitters = {"rows": rows, "columns": columns, "right": right}
         rooms = row(self.rail, rows, spacing=theme.GAP)
         rooms.setStretchFactor(rows, 1)
@@ -165,6 +166,7 @@ class Window(QMainWindow):
     def _enter_room(self) -> None:
         beside = self.store.state.view.beside
         self.heads.setVisible(Beside.HEADS in beside)
+        self.splitters["right"].setVisible(Beside.GRID in beside)
         self.splitters["rows"].fold(Beside.TOKENS not in beside)
 
     def _show_title(self) -> None:

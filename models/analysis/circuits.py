@@ -23,7 +23,7 @@ from headscope.models.core.usual import differentiating, usual_torch
 from headscope.models.errors import HeadscopeError, brief
 from headscope.models.heads import Link, Mode, Node, Port
 from headscope.models.runs.loaded import LoadedModel
-from headscope.models.runs.model import run_work
+from headscope.models.runs.running import run_work
 from headscope.models.runs.trace import Array, Trace, as_array
 from headscope.models.tokenizers.base import shared_length
 from headscope.models.work import Progress, Work, finish

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from headscope.models.analysis.pairing import Pairing
+from headscope.models.analysis.thumbnail_keys import Keys
 from headscope.models.core.transformer import QUERIES_AT_ONCE
 from headscope.models.runs.trace import Array, Trace, as_array
 from headscope.models.work import Progress, Work
@@ -26,14 +27,16 @@ def grid_difference(a: Array, b: Array, pairing: Pairing) -> Array:
     return difference
 
 
-def pattern_differences(a: Trace, b: Trace, span: range) -> Array:
-    """[L, H, n, n] among a span of A's tokens, and 0 for the unpaired ones."""
-    config, (own, theirs) = a.model.config, pairing_of(a, b).indices(span)
-    values = np.zeros((config.layers, config.heads, len(span), len(span)), np.float32)
-    at = np.array(own, int) - span.start
+def pattern_differences(a: Trace, b: Trace, keys: Keys) -> Array:
+    """[L, H, queries, columns] for a span of A's tokens, and 0 for the unpaired ones."""
+    config, span, pairing = a.model.config, keys.span, pairing_of(a, b)
+    (own, theirs), (own_keys, their_keys) = map(pairing.indices, (span, range(span.stop)))
+    values = np.zeros((config.layers, config.heads, len(span), len(keys.columns)), np.float32)
+    whole = np.zeros((config.heads, len(own), span.stop), np.float32)
     for layer in range(config.layers if own else 0):
-        difference = _weights(a, layer, own, own) - _weights(b, layer, theirs, theirs)
-        values[layer][:, at[:, None], at] = as_array(difference)
+        difference = _weights(a, layer, own, own_keys) - _weights(b, layer, theirs, their_keys)
+        whole[..., own_keys] = as_array(difference)
+        values[layer][:, np.array(own) - span.start] = keys.pooled(whole)
     return values
 
 

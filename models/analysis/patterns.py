@@ -4,6 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from headscope.models.analysis.thumbnail_keys import Keys
 from headscope.models.core.transformer import QUERIES_AT_ONCE
 from headscope.models.heads import Head, Masks
 from headscope.models.rules.rule import Overlap, Rule, agreement, rule_weights
@@ -22,25 +23,26 @@ class Thumbnails:
     def __init__(self) -> None:
         self._ids: tuple[int, ...] = ()
         self._masks: Masks = {}
-        self._span = range(0)
+        self._keys = Keys(range(0), ())
         self._values = np.zeros((0, 0, 0, 0), np.float32)
 
-    def of(self, trace: Trace, span: range) -> Array:
-        """[L, H, n, n] the weights among a span of tokens."""
-        config, first, size = trace.model.config, span.start, len(span)
-        values = np.zeros((config.layers, config.heads, size, size), np.float32)
-        kept, shift = 0, first - self._span.start
-        if shift >= 0 and trace.masking.masks == self._masks:
-            same = min(shared_length(trace.tokens.ids, self._ids), self._span.stop, span.stop)
-            kept = max(0, same - first)
+    def of(self, trace: Trace, keys: Keys) -> Array:
+        """[L, H, queries, columns] for the queries of a span."""
+        config, span, before = trace.model.config, keys.span, self._keys
+        values = np.zeros((config.layers, config.heads, len(span), len(keys.columns)), np.float32)
+        kept = 0
+        same_columns = (span.start, keys.earlier) == (before.span.start, before.earlier)
+        if same_columns and trace.masking.masks == self._masks:
+            same = min(shared_length(trace.tokens.ids, self._ids), before.span.stop, span.stop)
+            kept = max(0, same - span.start)
         if kept:
-            old = slice(shift, shift + kept)
-            values[..., :kept, :kept] = self._values[..., old, old]
-        for layer in range(config.layers if kept < size else 0):
-            weights = as_array(trace.weights(layer, first + kept, span.stop))
-            values[layer, :, kept:] = weights[..., first:]
+            old = np.s_[..., :kept, : len(keys.earlier) + kept]
+            values[old] = self._values[old]
+        for layer in range(config.layers if kept < len(span) else 0):
+            weights = trace.weights(layer, span.start + kept, span.stop)
+            values[layer, :, kept:] = keys.pooled(as_array(weights))
         self._ids, self._masks = trace.tokens.ids, trace.masking.masks
-        self._span, self._values = span, values
+        self._keys, self._values = keys, values
         return values
 
 

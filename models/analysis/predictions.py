@@ -10,7 +10,7 @@ from torch import Tensor
 
 from headscope.models.analysis.direct import head_output
 from headscope.models.heads import Head, Mode
-from headscope.models.runs.model import run_work
+from headscope.models.runs.running import run_work
 from headscope.models.runs.trace import Array, Trace, as_array
 from headscope.models.tokenizers.base import Tokenizer
 from headscope.models.work import Work
@@ -33,7 +33,7 @@ class Perplexity(NamedTuple):
 
 class Predictions(NamedTuple):
     labels: list[str]
-    texts: list[str | None]  # what to type for each
+    ids: list[int]
     shown: Array  # probabilities
     beside: Array  # those that they are compared with: without the masks, or in the other text
     moved: float  # total variation between the two distributions
@@ -72,9 +72,11 @@ def _side_by_side(
     former = [] if beside is shown else top_tokens(beside, half)
     top = list(dict.fromkeys(leaders[:half] + former + leaders[half:]))[:SHOWN]
     top.sort(key=lambda token: -max(float(shown[token]), float(beside[token]) * other_text))
+    if former and top.index(former[0]) > 1:  # so that it shows without scrolling
+        top.insert(1, top.pop(top.index(former[0])))
     return Predictions(
         labels=[tokenizer.label(token) for token in top],
-        texts=[tokenizer.text_of(token) for token in top],
+        ids=top,
         shown=as_array(shown[top]),
         beside=as_array(beside[top]),
         moved=moved,

@@ -16,7 +16,8 @@ from headscope.models.errors import HeadscopeError, brief, check_type
 from headscope.models.heads import Head, Mode
 from headscope.models.limits import MAX_PAIRS
 from headscope.models.runs.loaded import LoadedModel
-from headscope.models.runs.model import Model, run_work
+from headscope.models.runs.model import Model
+from headscope.models.runs.running import run_work
 from headscope.models.runs.trace import Array
 from headscope.models.tokenizers.base import Tokens
 from headscope.models.work import Progress, Work, finish, quietly

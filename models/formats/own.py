@@ -1,7 +1,7 @@
 """A model exactly as it is in memory, for handing to another process."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import asdict, fields, is_dataclass
 from pathlib import Path
 from typing import Literal
@@ -12,18 +12,19 @@ from torch import Tensor
 from headscope.models.assumptions import Assumption, Setting
 from headscope.models.core.config import Config, Rotary
 from headscope.models.core.parameters import Block, Linear, Mlp, Norm
-from headscope.models.core.transformer import Transformer
 from headscope.models.formats.settings import OWN_ACTIVATIONS, Settings
 from headscope.models.formats.tensors import Layout, Tensors
+from headscope.models.runs.loaded import LoadedModel
 
 NORMS: dict[str, Literal["layer", "rms"]] = {"layer": "layer", "rms": "rms"}
 SIZES = ("layers", "heads", "kv_heads", "width", "key_width", "value_width", "mlp_width")
 
 
-def write(transformer: Transformer, assumptions: Sequence[Assumption], folder: Path) -> None:
-    config, parameters = transformer.config, transformer.parameters
+def write(model: LoadedModel, folder: Path) -> None:
+    config, parameters, about = model.config, model.transformer.parameters, model.about
     values = {"model_type": "headscope", "bos_token_id": config.start_id} | asdict(config)
-    values["assumed"] = {each.setting.name: each.sentence for each in assumptions if not each.given}
+    values["assumed"] = {x.setting.name: x.sentence for x in about.assumptions if not x.given}
+    values["eos_token_id"] = about.end_ids
     (folder / "config.json").write_text(json.dumps(values | {"vocab_size": config.vocabulary}))
     tensors = dict(_named("", parameters))
     if parameters.unembedding.matrix is parameters.tokens:
@@ -31,6 +32,7 @@ def write(transformer: Transformer, assumptions: Sequence[Assumption], folder: P
     save_file(
         {name: x.cpu().contiguous() for name, x in tensors.items()}, folder / "model.safetensors"
     )
+    model.tokenizer.save(folder)
 
 
 def read(settings: Settings) -> tuple[Config, Layout]:
@@ -40,7 +42,7 @@ def read(settings: Settings) -> tuple[Config, Layout]:
         *(layers, heads, kv_heads, width, key_width, value_width, hidden),
         vocabulary=settings.count("vocab_size"),
         context=settings.count("context"),
-        start_id=settings.start_id(None),
+        start_id=None if settings.get("bos_token_id") is None else settings.start_id(None),
         tied=settings.flag("tied", False),
         norm=settings.choice("norm", NORMS),
         epsilon=settings.number("epsilon"),

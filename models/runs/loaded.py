@@ -1,14 +1,16 @@
 """All of a model that a trace needs: the transformer, its tokenizer, its means and its rules."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass, field
 from functools import partial
-from typing import NamedTuple, NoReturn, Self
+from itertools import islice
+from operator import index
+from typing import NamedTuple, NoReturn, Self, SupportsIndex
 
 from headscope.models.assumptions import Assumption, Setting
 from headscope.models.core.config import Config
 from headscope.models.core.transformer import Transformer
-from headscope.models.errors import HeadscopeError
+from headscope.models.errors import HeadscopeError, brief
 from headscope.models.heads import Head, Masks, Mode
 from headscope.models.limits import MAX_TOKENS
 from headscope.models.rules.cache import Cache
@@ -20,7 +22,9 @@ from headscope.models.rules.pace import Pace
 from headscope.models.rules.terms import Lexicon
 from headscope.models.rules.traits import measure_traits
 from headscope.models.runs.masks import Masking
-from headscope.models.tokenizers.base import Tokenizer, Tokens
+from headscope.models.tokenizers.base import Kept, Tokenizer, Tokens
+from headscope.models.tokenizers.chat import chat_text
+from headscope.models.tokenizers.keeping import of_ids
 from headscope.models.work import Once, Work
 
 
@@ -45,6 +49,7 @@ class About:
     trained: bool = True
     assumptions: tuple[Assumption, ...] = ()
     wants_start: bool = True  # if not, its makers say that it takes no start token
+    end_ids: tuple[int, ...] = ()  # writing stops at these
     dimensions: Dimensions = Dimensions()
     wiring: Mapping[Head, Wiring] = field(default_factory=dict)  # of a hand-wired model
 
@@ -92,12 +97,39 @@ class LoadedModel(Unpicklable):
     def __repr__(self) -> str:
         return f"<{self.about.title}: {self.config.layers} layers of {self.config.heads} heads>"
 
-    def tokenize(self, text: str, start_token: bool) -> Tokens:
+    def tokenize(self, text: str, start_token: bool, kept: Sequence[Kept] = ()) -> Tokens:
         """The tokens that fit in the context, and the count of those that do not."""
         start_id = self.config.start_id if start_token else None
-        tokens = self.tokenizer.tokenize(text, start_id, self.max_tokens)
+        known = [each for each in kept if max(each.ids, default=0) < self.config.vocabulary]
+        tokens = self.tokenizer.tokenize(text, start_id, self.max_tokens, known)
         self.check_known(tokens.ids)
         return tokens
+
+    def tokens_of(self, ids: Iterable[SupportsIndex]) -> Tokens:
+        try:
+            if isinstance(ids, bytes | bytearray | Set | Mapping):
+                raise TypeError
+            checked = [index(token) for token in islice(ids, self.max_tokens + 1)]
+        except TypeError:
+            raise HeadscopeError(
+                f"The text must be a str or a list of token ids, not {brief(ids)}."
+            ) from None
+        if len(checked) > self.max_tokens:
+            raise HeadscopeError(
+                f"{self.about.title} takes {self.max_tokens:,} tokens. Give fewer."
+            )
+        if strays := [token for token in checked if not 0 <= token < self.config.vocabulary]:
+            last = self.config.vocabulary - 1
+            raise HeadscopeError(f"There is no token {brief(strays[0])}. Use ids from 0 to {last}.")
+        return of_ids(self.tokenizer, checked, self.config.start_id)
+
+    def chat(self, messages: Sequence[Mapping[str, str]]) -> Work[str]:
+        if self.tokenizer.chat is None:
+            raise HeadscopeError(
+                f"{self.about.title} has no chat template. Open an instruction-tuned model, such "
+                "as smollm2-135m-instruct."
+            )
+        return chat_text(self.tokenizer.chat, messages)
 
     def check_known(self, ids: Sequence[int]) -> None:
         if ids and max(ids) >= self.config.vocabulary:

@@ -1,95 +1,79 @@
-"""The model that `load` gives, and its runs, which compute only what changed."""
+"""The model that `load` gives."""
 
 import warnings
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from itertools import groupby
+from collections.abc import Mapping, Sequence
+from numbers import Integral
 
-import torch
-
-from headscope.models.core.transformer import Transformer
 from headscope.models.core.usual import usual_torch
-from headscope.models.errors import HeadscopeError, HeadscopeWarning, check_type
+from headscope.models.errors import HeadscopeError, HeadscopeWarning, brief, check_type
 from headscope.models.heads import Head, Masks, parse_mode
 from headscope.models.rules.rule import Rule
 from headscope.models.runs.loaded import LoadedModel
-from headscope.models.runs.masks import Masking
-from headscope.models.runs.pages import Layer, PagedPast, paginate, reusable, token_count
+from headscope.models.runs.running import run_work
 from headscope.models.runs.trace import Trace
+from headscope.models.runs.writing import Sampler, Writer
 from headscope.models.tokenizers.base import Tokens
-from headscope.models.work import Progress, Work, finish
+from headscope.models.work import finish
 
 
 class Model(LoadedModel):
     @usual_torch()
     def run(
         self,
-        text: str,
+        text: str | Sequence[int],
         *,
         start_token: bool = True,
         masks: Mapping[Head, str] | None = None,
         reuse: Trace | None = None,
     ) -> Trace:
-        """Run the model on `text`. `masks` maps a head to "zero", "mean" or "rule".
+        """Run the model on a text, or on token ids exactly as given.
 
-        `reuse` is any earlier trace. It changes the time taken, and the result only by rounding.
+        `masks` maps a head to "zero", "mean" or "rule". `reuse` is any earlier trace. It changes
+        the time taken, and the result only by rounding.
         """
         checked = self.check_masks(masks)
         if reuse is not None:
             check_type("reuse", reuse, Trace, "model.run()")
+        earlier = reuse.layers if reuse is not None and reuse.model is self else ()
+        return finish(run_work(self, self._read(text, start_token), checked, [earlier]))
+
+    @usual_torch()
+    def generate(
+        self,
+        text: str | Sequence[int],
+        count: int,
+        *,
+        start_token: bool = True,
+        masks: Mapping[Head, str] | None = None,
+        temperature: float = 0.0,
+        seed: int | None = None,
+    ) -> Trace:
+        """The trace of the text and up to `count` new tokens. An end token is the last."""
+        checked, sampler = self.check_masks(masks), Sampler(temperature, seed)
+        if not isinstance(count, Integral) or count < 0:
+            raise HeadscopeError(f"count must be 0 or more, not {brief(count)}.")
+        writer = Writer(finish(run_work(self, self._read(text, start_token), checked)), sampler)
+        while len(writer.new) < count and not writer.ending:
+            finish(writer.step())
+        return writer.trace
+
+    def chat_text(self, messages: Sequence[Mapping[str, str]]) -> str:
+        """The model's own template applied to {"role", "content"} dicts, ready for its answer."""
+        return finish(self.chat(messages))
+
+    def _read(self, text: str | Sequence[int], start_token: bool) -> Tokens:
+        if not isinstance(text, str):
+            return self.tokens_of(text)
         tokens = self.tokenize(text, start_token)
         self.check_fits(tokens)
         if tokens.dropped:
-            warnings.warn(tokens.dropped_sentence, HeadscopeWarning, stacklevel=3)
-        earlier = reuse.layers if reuse is not None and reuse.model is self else ()
-        return finish(run_work(self, tokens, checked, [earlier]))
+            warnings.warn(tokens.dropped_sentence, HeadscopeWarning, stacklevel=4)
+        return tokens
 
     def check_masks(self, masks: Mapping[Head, str] | None) -> Masks:
         if not isinstance(masks, Mapping | None):
             raise HeadscopeError('masks must be a dict, such as {(3, 2): "zero"}.')
         return {self.config.check_head(h): parse_mode(m) for h, m in (masks or {}).items()}
-
-
-def run_work(
-    model: LoadedModel,
-    tokens: Tokens,
-    masks: Masks,
-    earlier: Sequence[Sequence[Layer]] = (),
-    finished: Callable[[Layer], object] = lambda _: None,
-) -> Work[Trace]:
-    """Each layer keeps as many tokens as any earlier run, even a broken-off one, can give."""
-    masking = yield from model.masking(tokens, masks)
-    layers: list[Layer] = []
-    for layer in _layers(model.transformer, tokens.ids, masking, earlier) if tokens else ():
-        layers.append(layer)
-        finished(layer)
-        yield Progress("Computing", len(layers) / model.config.layers)
-    return Trace(model, tokens, masking, tuple(layers))
-
-
-def _layers(
-    transformer: Transformer,
-    ids: tuple[int, ...],
-    masking: Masking,
-    earlier: Sequence[Sequence[Layer]],
-) -> Iterator[Layer]:
-    """Neighbouring layers that keep equally many tokens go through the pass together."""
-    numbers = range(transformer.config.layers)
-    pages = {n: reusable(n, ids, masking.up_to(n), earlier) for n in numbers}
-    below: Layer | None = None
-    for count, group in groupby(numbers, lambda n: token_count(pages[n])):
-        together = list(group)
-        span = range(together[0], together[-1] + 1)
-        blocks = None
-        if count < len(ids):
-            if below:
-                x = below.read(lambda page: page.output, count)  # [1, new, width]
-            else:
-                x = transformer.embed(torch.tensor([ids], device=transformer.device), count)
-            blocks = transformer.blocks(x, span, masking, PagedPast(pages, count))
-        for n in span:
-            new = next(blocks) if blocks else None
-            below = Layer(n, ids, masking.up_to(n), paginate(pages.pop(n), new))
-            yield below
 
 
 @usual_torch()

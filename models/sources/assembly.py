@@ -31,11 +31,13 @@ class Assembly:
     def __init__(self, title: str, given: Given, device: torch.device) -> None:
         self.title, self.given, self.device = title, given, device
         self.assumptions: list[Assumption] = []
+        self.ends: object = None  # what its files give as eos_token_id
         self._settings = Settings({})
 
     def describe(self, settings: Settings) -> tuple[Config, Layout]:
         config, layout = describe(settings)
         self._settings, self.assumptions = settings, own.assumed(settings)
+        self.ends = settings.get("eos_token_id")
         self.check(config)
         return config, layout
 
@@ -101,8 +103,16 @@ class Assembly:
             self.title,
             assumptions=tuple(self.assumptions),
             wants_start=self._settings.get("model_type") not in WITHOUT_START,
+            end_ids=self._end_ids(tokenizer),
         )
         return Model(Transformer(config, parameters), tokenizer, about)
+
+    def _end_ids(self, tokenizer: Tokenizer) -> tuple[int, ...]:
+        if self.ends is None and not self._settings.has("eos_token_id"):
+            ids = tokenizer.split(END_OF_TEXT, 0)[0]
+            return tuple(ids) if len(ids) == 1 else ()
+        ends = self.ends if isinstance(self.ends, list) else [self.ends]
+        return tuple(each for each in ends if type(each) is int)
 
     def _start_id(self, config: Config, tokenizer: Tokenizer) -> int | None:
         """The user's, the one that the tokenizer adds, the config's, or else a likely one."""

@@ -27,6 +27,7 @@ LINK = (
     r"(/(tree|blob|resolve)/(?P<revision>\w[\w.%-]*)(/[^?#]*)?)?/?([?#].*)?"
 )
 PAIR = ("vocab.json", "merges.txt")
+TEMPLATE, GENERATION = "chat_template.jinja", "generation_config.json"
 WITH_PAIR = ("added_tokens.json", "special_tokens_map.json")
 
 
@@ -46,6 +47,9 @@ CATALOG = {
     "distilgpt2": Entry("DistilGPT-2", "distilbert/distilgpt2", 353_000_000),
     "pythia-70m": Entry("Pythia 70M", "EleutherAI/pythia-70m", 166_000_000),
     "smollm2-135m": Entry("SmolLM2 135M", "HuggingFaceTB/SmolLM2-135M", 269_000_000),
+    "smollm2-135m-instruct": Entry(
+        "SmolLM2 135M Instruct", "HuggingFaceTB/SmolLM2-135M-Instruct", 269_000_000
+    ),
 }
 
 
@@ -164,7 +168,9 @@ def tokenizer_files(names: list[str]) -> list[str]:
         if "tokenizer.json" in names
         else [*WITH_PAIR, *PAIR] * (set(PAIR) <= set(names))
     )
-    return [name for name in ["tokenizer_config.json", *wanted] if name in names and wanted]
+    return [
+        name for name in ["tokenizer_config.json", TEMPLATE, *wanted] if name in names and wanted
+    ]
 
 
 def index_beside(shard: Path) -> Path | None:

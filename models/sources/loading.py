@@ -3,6 +3,7 @@
 import os
 import warnings
 from collections.abc import Mapping
+from contextlib import suppress
 from numbers import Integral
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -108,7 +109,8 @@ def _download(assembly: Assembly, repo: catalog.Repo) -> Work[Path]:
             "model.safetensors or pytorch_model.bin."
         )
     # Asking for a tokenizer.json that is not there lets the cache remember that.
-    small = [*(catalog.tokenizer_files(names) or [f"{hub.OPTIONAL}tokenizer.json"]), "config.json"]
+    small = catalog.tokenizer_files(names) or [f"{hub.OPTIONAL}tokenizer.json"]
+    small += [name for name in (catalog.GENERATION, "config.json") if name in names]
     sharded = weights.endswith(".json")
     folder = yield from hub.download(repo, [*small, weights] if sharded else small)
     config, _ = assembly.describe(Settings(read_json(folder / "config.json")))
@@ -126,6 +128,8 @@ def _folder(assembly: Assembly, folder: Path, named: Path | None = None) -> Work
             "checkpoint file itself."
         )
     config, layout = assembly.describe(Settings(read_json(folder / "config.json")))
+    with suppress(HeadscopeError):  # there need not be one
+        assembly.ends = read_json(folder / catalog.GENERATION).get("eos_token_id", assembly.ends)
     paths = catalog.weight_files(folder, named)
     assembly.check(config, paths)
     tokenizer = yield from assembly.tokenizer(config, folder)

@@ -12,7 +12,7 @@ from headscope.models.formats.pickles import load_plain
 from headscope.models.formats.settings import read_json
 from headscope.models.sources import catalog, hub
 from headscope.models.tokenizers import characters
-from headscope.models.tokenizers.base import Tokenizer
+from headscope.models.tokenizers.base import Chat, Tokenizer
 from headscope.models.tokenizers.bpe import END_OF_TEXT, from_description
 from headscope.models.work import Work
 
@@ -49,9 +49,13 @@ def read_tokenizer(path: Path) -> Tokenizer:
         options = _optional(path.with_name("tokenizer_config.json"))
         is_pair = path.name in ("vocab.json", "merges.txt")
         text = _from_pair(path.parent, options) if is_pair else path.read_text(encoding="utf-8-sig")
-        return from_description(
+        tokenizer = from_description(
             text, _content(options.get("bos_token")) if options.get("add_bos_token") else None
         )
+        if (file := path.with_name(catalog.TEMPLATE)).is_file():
+            options["chat_template"] = file.read_text("utf-8", "replace")
+        tokenizer.chat = _chat(options)
+        return tokenizer
     except Exception as error:  # `tokenizers` raises nothing narrower
         raise NeedsError(
             Setting.TOKENIZER,
@@ -68,7 +72,23 @@ def _from_transformers(source: Any) -> Tokenizer:
             f"{brief(source)} is not a tokenizer that can be read. Give a name, a path, or a fast "
             "tokenizer from transformers.",
         )
-    return from_description(backend.to_str(), None)
+    tokenizer, template = (
+        from_description(backend.to_str(), None),
+        getattr(source, "chat_template", None),
+    )
+    tokenizer.chat = _chat({**getattr(source, "special_tokens_map", {}), "chat_template": template})
+    return tokenizer
+
+
+def _chat(options: dict[str, Any]) -> Chat | None:
+    """Of several templates, the one named "default"."""
+    template = options.get("chat_template")
+    if isinstance(template, list):
+        template = {str(x.get("name")): x.get("template") for x in template if isinstance(x, dict)}
+    template = template.get("default") if isinstance(template, dict) else template
+    named = ((name, _content(each)) for name, each in options.items() if name.endswith("_token"))
+    special = {name: token for name, token in named if token is not None}
+    return Chat(template, special) if isinstance(template, str) and template else None
 
 
 def _from_pair(folder: Path, options: dict[str, Any]) -> str:

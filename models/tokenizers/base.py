@@ -1,6 +1,8 @@
 """What every tokenizer gives: ids, labels, and where each token sits in the text."""
 
+import re
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
 from numbers import Integral
 from pathlib import Path
@@ -22,6 +24,23 @@ class Anchor(NamedTuple):
 
 
 @dataclass(frozen=True)
+class Kept:
+    """Characters that stay the tokens they were made from, which a fresh split might not give.
+
+    It is one token, or the few that share a character.
+    """
+
+    start: int
+    stop: int
+    ids: tuple[int, ...]
+
+
+class Chat(NamedTuple):
+    template: str  # Jinja
+    special: dict[str, str]  # the tokens that it may name, such as bos_token
+
+
+@dataclass(frozen=True)
 class Tokens:
     text: str
     ids: tuple[int, ...]
@@ -30,6 +49,7 @@ class Tokens:
     left_out: int  # tokens past the limit
     fitting: str | None  # a start of the text that gives exactly these tokens, if there is one
     dropped: str = ""  # the characters of the text that the vocabulary lacks, each once
+    kept: tuple[Kept, ...] = ()
 
     @property
     def dropped_sentence(self) -> str:
@@ -82,6 +102,7 @@ class Tokenizer(ABC):
     size: int  # one more than the largest id
     learnt: int  # the same, without tokens that were added afterwards
     start_id: int | None = None  # of the token that its own files say to put in front
+    chat: Chat | None = None
 
     @abstractmethod
     def split(self, text: str, limit: int) -> tuple[list[int], list[Span]]:
@@ -90,6 +111,14 @@ class Tokenizer(ABC):
     @abstractmethod
     def piece(self, token: int) -> bytes | None:
         """A token's bytes. Padded vocabularies have ids with none."""
+
+    def split_following(self, text: str, limit: int) -> tuple[list[int], list[Span]]:
+        """The same for a text that goes on from another."""
+        return self.split(text, limit)
+
+    def written(self, token: int) -> bytes:
+        """What a token adds to a text."""
+        return self.piece(token) or "\ufffd".encode()
 
     def lacks(self, character: str) -> bool:
         """Whether `split` passes over it."""
@@ -104,17 +133,50 @@ class Tokenizer(ABC):
     def following(self, text: str) -> list[int]:
         """The ids of a text that goes on from another."""
         check_text(text)
-        return self.split(text, 0)[0]
+        return self.split_following(text, 0)[0]
 
-    def tokenize(self, text: str, start_id: int | None, limit: int) -> Tokens:
+    def spelled(self, ids: Sequence[int]) -> str:
+        """The text of some tokens, with nothing in it that an editor would change."""
+        text = b"".join(map(self.written, ids)).decode(errors="replace")
+        return re.sub("\r\n|[\r\u2029\ufdd0\ufdd1]", "\n", text).replace("\0", "\ufffd")
+
+    def split_around(
+        self, text: str, kept: Sequence[Kept], limit: int
+    ) -> tuple[list[int], list[Span], tuple[Kept, ...]]:
+        """Also gives what it kept, which is nothing that was made by another tokenizer."""
+        ids: list[int] = []
+        spans: list[Span] = []
+        usable: list[Kept] = []
+
+        def add_free(stop: int) -> None:
+            if stop > (start := usable[-1].stop if usable else 0):
+                split = self.split_following if start else self.split
+                more, places = split(text[start:stop], max(0, limit - len(ids)))
+                ids.extend(more)
+                spans.extend([(start + a, start + b) for a, b in places] if start else places)
+
+        for each in kept:
+            in_order = (usable[-1].stop if usable else 0) <= each.start < each.stop <= len(text)
+            if in_order and self.spelled(each.ids) == text[each.start : each.stop]:
+                add_free(each.start)
+                spans += [(each.start, each.stop)] * min(len(each.ids), max(0, limit - len(ids)))
+                ids += each.ids
+                usable.append(each)
+        add_free(len(text))
+        return ids, spans, tuple(usable)
+
+    def tokenize(
+        self, text: str, start_id: int | None, limit: int, kept: Sequence[Kept] = ()
+    ) -> Tokens:
         check_text(text)
-        ids, spans = self.split(text, limit + 1)
-        start_id = None if ids[:1] == [start_id] else start_id  # a chat begins with its own
+        ids, spans, kept = self.split_around(text, kept, limit + 1)
+        if ids[:1] == [start_id] and not (kept and kept[0].start == 0):
+            start_id = None  # a chat begins with its own
         room = limit - (start_id is not None)
         left_out = max(0, len(ids) - room)
         fitting = text[: spans[room][0]] if left_out else text
         ids, spans = ids[:room], spans[:room]
-        exact = not left_out or self.split(fitting, 0)[0] == ids
+        exact = not (left_out or kept) or self.split(fitting, 0)[0] == ids
         labels = self.labels(text, ids, spans)
         if start_id is not None:
             ids, labels, spans = [start_id, *ids], [START_LABEL, *labels], [(-1, 0), *spans]
@@ -126,10 +188,11 @@ class Tokenizer(ABC):
             left_out,
             fitting if exact else None,
             self.dropped(text),
+            kept,
         )
 
     def labels(self, text: str, ids: list[int], spans: list[Span]) -> list[str]:
-        pieces = [self.piece(token) or b"" for token in ids]
+        pieces = [self.written(token) for token in ids]
         return label_pieces(pieces, last_character=text[spans[-1][1] - 1 :][:1] if spans else "")
 
     def label(self, token: int) -> str:

@@ -11,7 +11,6 @@ import tiktoken
 import tokenizers
 
 from headscope.models.errors import HeadscopeError, first_line
-from headscope.models.limits import check_text
 from headscope.models.tokenizers.base import Span, Tokenizer
 
 END_OF_TEXT = "<|endoftext|>"
@@ -35,6 +34,9 @@ class _Described(Tokenizer):
 
     def save(self, folder: Path) -> None:
         (folder / "tokenizer.json").write_text(self.description, encoding="utf-8")
+        if self.chat:
+            options = {"chat_template": self.chat.template, **self.chat.special}
+            (folder / "tokenizer_config.json").write_text(json.dumps(options))
 
 
 class Gpt2Tokenizer(_Described):
@@ -84,10 +86,9 @@ class FileTokenizer(_Described):
         (encoding,) = self._tokenizer.encode_batch([text], add_special_tokens=False)
         return encoding.ids, encoding.offsets[:limit]
 
-    def following(self, text: str) -> list[int]:
-        check_text(text)
-        ids: list[int] = self._unprefixed.encode(text, add_special_tokens=False).ids
-        return ids
+    def split_following(self, text: str, limit: int) -> tuple[list[int], list[Span]]:
+        (encoding,) = self._unprefixed.encode_batch([text], add_special_tokens=False)
+        return encoding.ids, encoding.offsets[:limit]
 
     def lacks(self, character: str) -> bool:
         if character not in self._lacking:

@@ -7,6 +7,7 @@ from headscope.models.tokenizers.base import Span, Tokenizer
 from headscope.models.tokenizers.labels import START_LABEL, visible
 
 START, UNKNOWN = 0, 1
+LONGEST = 100  # characters of a label
 
 
 class WordTokenizer(Tokenizer):
@@ -20,11 +21,14 @@ class WordTokenizer(Tokenizer):
         ids = [self._ids.get(word[0].lower(), UNKNOWN) for word in words]
         return ids, [word.span() for word in words[:limit]]
 
-    def piece(self, token: int) -> bytes:
-        return self._words[token].encode()
+    def piece(self, token: int) -> bytes | None:
+        return self._words[token].encode() if token < self.size else None
+
+    def written(self, token: int) -> bytes:
+        return b" " + super().written(token)
 
     def labels(self, text: str, ids: list[int], spans: list[Span]) -> list[str]:
-        words = (visible(text[start:stop]) for start, stop in spans)
+        words = (visible(text[start:stop].strip()[:LONGEST]) for start, stop in spans)
         return [f"{w} ⟨?⟩" if token == UNKNOWN else w for token, w in zip(ids, words, strict=True)]
 
     def text_of(self, token: int) -> str | None:

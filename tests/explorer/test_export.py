@@ -17,7 +17,9 @@ from headscope.explorer.document.state import GridChoices, Pair, Pattern, Questi
 from headscope.explorer.registry import View
 from headscope.explorer.views.effects.choices import EffectsChoices, Method
 from headscope.explorer.views.evidence.choices import EvidenceChoices, Listing
+from headscope.explorer.views.read.choices import ReadChoices, Tint
 from headscope.models.core.scoring import Stage
+from headscope.models.heads import Mode
 from support.driver import RIGHT
 from support.fresh import close
 from support.texts import CAT, CORRUPTED, DRINK, MARKUP, awkward
@@ -154,6 +156,11 @@ def test_the_copied_script_gives_the_numbers_on_screen_for_any_text(launch, tiny
                     for each in (names["examples"], result.evidence.strongest)
                 )
             )
+        elif state.view is View.READ and not isinstance(result, Unasked):
+            close(names["harm"], result.masked.surprise - result.plain.surprise)
+        elif state.view is View.WRITE:
+            ids = names["masked"].ids
+            assert ids == list(result.texts[-1].tokens.ids[: len(ids)])
         elif state.view is View.SOURCES and not isinstance(result, Unasked):
             assert names["sources"].key == pytest.approx(result.sources.key, abs=2e-3)
         if "faithfulness" in names and "almost no" not in ui.view.finding.headline.text():
@@ -174,6 +181,8 @@ def test_the_copied_script_cuts_a_text_as_the_window_does(launch):
     [
         (View.STEPS, {}),
         (View.PROBE, {}),
+        *((View.READ, {"choices": (ReadChoices(tint),)}) for tint in Tint),
+        (View.WRITE, {"masks": (((0, 1), Mode.ZERO),)}),
         *((View.EVIDENCE, {"choices": (EvidenceChoices(each, "a", DRINK),)}) for each in Listing),
         (View.EFFECTS, {}),
         (View.EFFECTS, {"choices": (EffectsChoices(Method.TOKENS),)}),

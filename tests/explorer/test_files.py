@@ -18,13 +18,15 @@ from headscope.explorer.views.circuit.choices import CircuitChoices
 from headscope.explorer.views.effects.choices import EffectsChoices, Method
 from headscope.explorer.views.evidence.choices import EvidenceChoices, Listing
 from headscope.explorer.views.probe.choices import ProbeChoices
+from headscope.explorer.views.read.choices import ReadChoices, Tint
 from headscope.explorer.views.sources.choices import SourcesChoices, Visit
 from headscope.explorer.views.space.choices import SpaceChoices
 from headscope.explorer.views.steps.choices import StepsChoices
+from headscope.explorer.views.write.choices import WriteChoices
 from headscope.models import HeadscopeError, patching_effects
 from headscope.models.core.scoring import Stage
 from headscope.models.heads import Mode
-from headscope.models.tokenizers.base import Anchor
+from headscope.models.tokenizers.base import Anchor, Kept
 from support.driver import RIGHT
 from support.fresh import close
 from support.texts import CORRUPTED, DRINK, awkward
@@ -48,6 +50,8 @@ def random_state(rng):
         "model": ModelChoice(awkward(rng), pick([None, 12])),
         "text": awkward(rng, 30) + pick(["", "\r\n", "\0", "\u2028"]),
         "other": pick([None, "", awkward(rng)]),
+        "kept": tuple(Kept(n, n + 1, (7, 8)) for n in range(pick([0, 2]))),
+        "other_kept": pick([(), (Kept(2, 5, (9,)),)]),
         "side": pick(choices.Side),
         "start_token": pick([True, False]),
         "masks": tuple(sorted({head(): pick(Mode) for _ in range(rng.randrange(5))}.items())),
@@ -66,11 +70,13 @@ def random_state(rng):
         "over_pairs": pick([True, False]),
     }
     own = [
-        StepsChoices(pick([True, False])),
+        StepsChoices(pick([True, False]), pick([True, False])),
         SpaceChoices(rng.randint(1, 64), pick([None, (0, 2)])),
         EffectsChoices(pick(Method)),
         CircuitChoices(rng.randint(1, 60)),
         ProbeChoices(awkward(rng)),
+        ReadChoices(pick(Tint), anchor()),
+        WriteChoices(rng.randint(1, 256), pick([True, False]), rng.randrange(99), awkward(rng)),
         EvidenceChoices(pick(Listing), awkward(rng), awkward(rng)),
         SourcesChoices(anchor(), tuple(Visit(head(), anchor()) for _ in range(pick([0, 2])))),
     ]

@@ -134,13 +134,13 @@ def test_an_example_shows_its_hint_and_one_mask_moves_its_output(ui):
     assert np.log(masked.values[mary] / masked.values[john]) == pytest.approx(0.267, abs=0.01)
 
 
-def test_a_prediction_is_appended_only_for_the_last_token(ui):
+def test_a_prediction_is_appended_or_takes_the_place_of_the_rest(ui):
     table = ui.window.predictions.table
     ui.click_row(table, table.columns[0].texts.index("·for")).click_row(table, 0).check()
     assert ui.editor.text() == CAT + " for"  # the second click came before there were new ones
-    ui.click_token(2).settle().click_row(table, 0)
-    assert ui.editor.text() == CAT + " for"
-    assert "last token" in ui.error
+    guess = ui.click_token(2).settle().store.frame.focus.predictions.labels[0]
+    assert ui.click_row(table, 0).check().ribbon.labels == ("⟨start⟩", "The", "·fat", guess)
+    assert ui.press("Ctrl+Z", ui.editor).editor.text() == CAT + " for"
 
 
 def test_hovering_marks_a_token_everywhere_and_never_runs_the_model(ui):

@@ -80,7 +80,7 @@ def test_a_changed_architecture_is_refused_and_never_misread(gpt2, tiny):
 
 
 def written(model, folder):
-    own.write(model.transformer, model.about.assumptions, folder)
+    own.write(model, folder)
     model.tokenizer.save(folder)
     return folder
 

@@ -146,6 +146,6 @@ class Driver:
         assert self.editor.text() == state.text
         assert self.editors.b.text() == (state.other or "")
         if frame.stopped - {Task.VIEW}:
-            self.click(self.window.status.resume).check()
-            return
+            return self.click(self.window.status.resume).check()
         check_numbers(self)
+        return self

@@ -15,10 +15,14 @@ from headscope.explorer.registry import View
 from headscope.explorer.views.circuit.choices import CircuitChoices
 from headscope.explorer.views.effects.choices import EffectsChoices, Method
 from headscope.explorer.views.evidence.choices import EvidenceChoices, Listing
+from headscope.explorer.views.read.choices import ReadChoices, Tint
+from headscope.explorer.views.steps.choices import StepsChoices
+from headscope.explorer.views.write.choices import WriteChoices
 from headscope.models.analysis.pairing import Pairing
 from headscope.models.core.scoring import Stage
 from headscope.models.heads import Mode
-from headscope.models.runs.model import run_work
+from headscope.models.runs.running import run_work
+from headscope.models.runs.writing import Sampler
 from headscope.models.work import finish
 
 
@@ -37,8 +41,8 @@ class Fresh:
         self.model = model = fresh_model(state.model)
         safest = list(models.head_rules(model))[: state.rule_heads] if state.rule_heads else []
         self.masks = dict.fromkeys(safest, "rule") | dict(state.masks)
-        self.a = self.run(state.text)
-        self.b = None if state.other is None else self.run(state.other)
+        self.a = self.run(state.text, kept=state.kept)
+        self.b = None if state.other is None else self.run(state.other, kept=state.other_kept)
         self.trace = self.b if state.shows_b else self.a
         pinned = self.trace.tokens.find(state.pinned)
         self.at = len(self.trace.ids) - 1 if pinned is None else pinned
@@ -46,10 +50,13 @@ class Fresh:
         self.pairing = Pairing(self.a.tokens.ids, self.b.tokens.ids) if self.has_b else None
         self.subtracts = state.shows_difference and self.has_b
 
-    def run(self, text, masks=None):
-        tokens = self.model.tokenize(text, self.state.start_token)
+    def run(self, text, masks=None, kept=()):
+        tokens = self.model.tokenize(text, self.state.start_token, kept)
         masks = {head: Mode(m) for head, m in (self.masks if masks is None else masks).items()}
         return finish(run_work(self.model, tokens, masks))
+
+    def again(self, trace, masks):
+        return self.run(trace.tokens.text, masks, trace.tokens.kept)
 
     def shown(self, grid_of):
         """A [T, T] array of the text on show, or the difference where tokens are paired."""
@@ -69,18 +76,18 @@ class Fresh:
                 stage, np.nan_to_num(trace.scores(head, "causal"), neginf=0)
             )
         if state.grid.pattern is Pattern.RULE:
-            return self.run(trace.tokens.text, {head: "rule"}).attention(head)
+            return self.again(trace, {head: "rule"}).attention(head)
         change = state.grid.pattern is Pattern.CHANGE
-        return trace.attention(head) - change * self.run(trace.tokens.text, {}).attention(head)
+        return trace.attention(head) - change * self.again(trace, {}).attention(head)
 
     def question(self):
         question, marked = self.state.question, self.a.tokens.find(self.state.question.position)
         at = len(self.a.ids) - 1 if marked is None else marked
         in_b = self.pairing.counterpart(at) if self.has_b else None
-        target = question.target or int(self.run(self.state.text, {}).logits(at).argmax())
+        target = question.target or int(self.again(self.a, {}).logits(at).argmax())
         rival = question.rival or None
         if rival is None and in_b is not None and not question.average:
-            rival = int(self.run(self.state.other, {}).logits(in_b).argmax())
+            rival = int(self.again(self.b, {}).logits(in_b).argmax())
             same = self.model.tokenize(target, False).ids if question.target else (target,)
             rival = None if (rival,) == same else rival
         return {"target": target, "against": rival, "position": at}
@@ -117,16 +124,20 @@ def _check_wall(ui, fresh):
     head, content, second = state.head, ui.wall.content, trace.tokens.find(state.second)
     weights = fresh.shown(lambda each: each.attention(head))
     if state.wall.show is Show.PATTERN and not state.hide_start:
-        first, size = ui.store.frame.focus.wall.first, content.weights.shape[-1]
-        assert first <= at < first + size
-        close(content.weights[head], weights[first : first + size, first : first + size])
+        keys = ui.store.frame.focus.wall.keys
+        assert at in keys.span and [n for each in keys.columns for n in each] == [
+            *range(keys.span.stop)
+        ]
+        strongest = [abs(weights[keys.span][:, each]).max(1) for each in keys.columns]
+        close(abs(content.weights[head]), np.transpose(strongest))
+        close(content.weights[head][:, len(keys.earlier) :], weights[keys.span][:, keys.span])
     elif state.wall.trait:
         close(content.values, finish(fresh.model.traits.work())[state.wall.trait])
     elif state.wall.show is Show.LINK and second is not None:
         close(np.nan_to_num(content.values[head]), weights[max(at, second), min(at, second)])
     elif state.wall.show is Show.CHANGE and len(weights) > 1:
         if not fresh.subtracts:
-            weights = weights - fresh.run(trace.tokens.text, {}).attention(head)
+            weights = weights - fresh.again(trace, {}).attention(head)
         if not fresh.subtracts or len(fresh.a.ids) == len(fresh.b.ids):
             close(content.values[head], abs(weights)[1:].sum(1).mean() / 2)
 
@@ -135,7 +146,9 @@ def _check_steps(view, fresh, _):
     trace, head, at = fresh.trace, fresh.state.head, fresh.at
     close(view.projections.vectors[-1].values, trace.value(head)[at])
     close(view.context.vectors[0].values, trace.context(head)[at])
-    close(view.keys.columns[5].values, trace.attention(head)[at, : at + 1])
+    weights = trace.attention(head)[at, : at + 1]
+    by_weight = fresh.state.of(StepsChoices).by_weight
+    close(view.keys.columns[5].values, np.sort(weights)[::-1] if by_weight else weights)
 
 
 def _check_probe(view, fresh, probed):
@@ -196,6 +209,39 @@ def _check_sources(view, fresh, why):
         assert_allclose(values.sum(), found.lead, rtol=1e-3, atol=5e-3)
 
 
+def _check_read(view, fresh, _):
+    trace, choices, shown = fresh.trace, fresh.state.of(ReadChoices), view.prose.data.values
+    weights, other = trace.attention(fresh.state.head), trace.tokens.find(choices.span_from)
+    first, last = sorted((fresh.at, fresh.at if other is None else other))
+    if choices.tint is Tint.ATTENTION:
+        keys = first + (first == last)
+        close(shown[:keys], weights[first : last + 1, :keys].mean(0))
+    elif choices.tint is Tint.AWAKE:
+        close(shown[1:], weights[1:, 1:].sum(1))
+    else:
+        less = fresh.again(trace, {}).losses() * (choices.tint is Tint.HARM)
+        close(shown[1:], trace.losses() - less)
+
+
+def _check_write(view, fresh, written):
+    """Reuse may turn a near tie, so each token is checked and not the whole sequence."""
+    model, choices, prompt = fresh.model, fresh.state.of(WriteChoices), fresh.trace.ids
+    if model.tokenizer.chat and choices.question.strip():
+        prompt = fresh.run(model.chat_text([{"role": "user", "content": choices.question}])).ids
+    assert len(written.texts) == 1 + bool(fresh.masks)
+    for pane, text, masks in zip(view.panes, written.texts, ({}, fresh.masks), strict=False):
+        ids, new = list(text.tokens.ids), len(text.tokens) - len(prompt)
+        assert ids[: len(prompt)] == prompt and len(pane.prose.data.words) == len(ids)
+        assert (
+            new >= choices.count or ids[-1] in model.about.end_ids or len(ids) == model.max_tokens
+        )
+        trace, sampler = model.run(ids, masks=masks), Sampler(choices.sampled, choices.seed)
+        for n in range(len(prompt), len(ids)):
+            logits = torch.from_numpy(trace.logits(n - 1))
+            logits[ids[n]] += 2e-3
+            assert sampler.choose(logits) == ids[n]
+
+
 def _check_study(ui, fresh, study):
     state = fresh.state
     rows = [pair.row for n, pair in enumerate(state.pairs) if n not in study.skipped]
@@ -219,4 +265,6 @@ CHECKS = {
     View.EFFECTS: _check_effects,
     View.CIRCUIT: _check_circuit,
     View.SOURCES: _check_sources,
+    View.READ: _check_read,
+    View.WRITE: _check_write,
 }

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from headscope.explorer.panels.base import divisor_text
 from headscope.explorer.views.steps.choices import StepsChoices
 from headscope.widgets.columns import Bars, Column, Numbers, Strips, Texts
@@ -16,24 +18,36 @@ if TYPE_CHECKING:
     from headscope.models.analysis.walk import Walk
 
 
+def key_order(frame: Frame, focus: Focus) -> list[int]:
+    if not frame.state.of(StepsChoices).by_weight:
+        return list(range(focus.position + 1))
+    return strongest_keys(focus)
+
+
+def strongest_keys(focus: Focus) -> list[int]:
+    weights = focus.head.attention[focus.position, : focus.position + 1]
+    return [int(key) for key in np.argsort(-weights, kind="stable")]
+
+
 def key_columns(frame: Frame, focus: Focus, walk: Walk) -> list[Column]:
     state, count, named = frame.state, focus.position + 1, frame.opened.about.dimensions
-    weights, names = focus.head.attention[focus.position, :count], named.key.get(state.head, ())
+    rows = key_order(frame, focus)
+    weights, names = focus.head.attention[focus.position, rows], named.key.get(state.head, ())
     scoring, seen = frame.scoring, frame.scoring.seen(focus.position)
     divisor = f"{scoring.divisor:.0f}" if scoring.divisor.is_integer() else divisor_text(scoring)
-    inks: list[Role] = ["text" if n in seen else "muted" for n in range(count * bool(seen.start))]
+    inks: list[Role] = ["text" if n in seen else "muted" for n in rows if seen.start]
     key = "key − mean" if state.of(StepsChoices).centre_keys else "key"
 
     def limit(vectors: Array) -> list[float]:
         return [Scale.fitting(vectors[walk.skipped :], outliers=OUTLIERS).limit]
 
-    values = focus.head.value[:count]
+    values, labels = focus.head.value[:count], frame.tokens.labels
     return [
-        Texts(frame.tokens.labels[:count], inks, width=58),
-        Strips(walk.keys, limit(walk.keys), [names], title=key, ink="key", share=1),
-        Strips(walk.products, limit(walk.products), [names], title="query × key", share=1),
-        Numbers(walk.scores, "scaled score", title=f"q·k ÷ {divisor}", width=50),
+        Texts([labels[n] for n in rows], inks, [f"Token {n}: {labels[n]}" for n in rows], width=58),
+        Strips(walk.keys[rows], limit(walk.keys), [names], title=key, ink="key", share=1),
+        Strips(walk.products[rows], limit(walk.products), [names], title="query × key", share=1),
+        Numbers(walk.scores[rows], "scaled score", title=f"q·k ÷ {divisor}", width=50),
         Bars(weights, "weight", Scale(), title="weight", ink="attention", width=40),
         Numbers(weights, "weight", short, width=28),
-        Strips(values, limit(values), [named.value], title="value", ink="value", share=1),
+        Strips(values[rows], limit(values), [named.value], title="value", ink="value", share=1),
     ]

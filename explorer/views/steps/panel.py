@@ -3,24 +3,28 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QHBoxLayout
+from PySide6.QtWidgets import QHBoxLayout, QWidget
 
-from headscope.explorer.panels.base import UNTRAINED, Landmark, ViewOf, percent
+from headscope.explorer.panels.base import UNTRAINED, Landmark, ViewOf, percent, quoted
 from headscope.explorer.registry import View
 from headscope.explorer.session.session import Session
-from headscope.explorer.views.steps.content import key_columns
+from headscope.explorer.views.steps.choices import StepsChoices
+from headscope.explorer.views.steps.content import key_columns, key_order, strongest_keys
 from headscope.models.heads import Mode, head_name
+from headscope.widgets.controls import toggle
 from headscope.widgets.labels import Line, Plain
 from headscope.widgets.layout import Scroller, column, row
 from headscope.widgets.legend import Legend
-from headscope.widgets.scales import Scale, signed
+from headscope.widgets.scales import Scale, short, signed
 from headscope.widgets.table import Table
 from headscope.widgets.vectors import Vector, Vectors
 
 if TYPE_CHECKING:
     from headscope.explorer.compute.frame import Focus, Frame
+    from headscope.explorer.document.state import State
     from headscope.models.analysis.walk import Walk
 
+FEW = 8  # keys
 CONTEXT = {
     None: ("Σ weight × value", "the values, mixed by those weights"),
     Mode.ZERO: ("masked: zero", "cleared by the mask, whatever the weights"),
@@ -29,11 +33,11 @@ CONTEXT = {
 }
 
 
-def _heading(number: int, title: str, note: Line) -> QHBoxLayout:
+def _heading(number: int, title: str, *rest: QWidget) -> QHBoxLayout:
     badge = Plain(str(number), "step")
     badge.setFixedSize(18, 18)
     badge.setAlignment(Qt.AlignmentFlag.AlignCenter)
-    layout = row(badge, Plain(title, "title"), note)
+    layout = row(badge, Plain(title, "title"), *rest)
     layout.setContentsMargins(0, 8 * (number > 1), 4, 0)
     return layout
 
@@ -49,6 +53,13 @@ class StepsView(ViewOf["Walk"]):
         self.keys = Table(
             "Keys", "One row for each key. Click one to mark it as the second token.", 4
         )
+        self.by_weight = toggle(
+            "By weight",
+            "List the strongest keys first",
+            lambda on: store.choose(StepsChoices, by_weight=on),
+        )
+        self.by_weight.setProperty("small", True)
+        self._rows: list[int] = []  # the key in each
         self.context = Vectors("Context vector")
         Landmark.EMBEDDING.mark(self.embedding)
         Landmark.CONTEXT.mark(self.context)
@@ -58,7 +69,7 @@ class StepsView(ViewOf["Walk"]):
             self.embedding,
             _heading(2, "Projections", self.notes[1]),
             self.projections,
-            _heading(3, "Match", self.notes[2]),
+            _heading(3, "Match", self.notes[2], self.by_weight),
             self.keys,
             _heading(4, "Context vector", self.notes[3]),
             self.context,
@@ -70,11 +81,17 @@ class StepsView(ViewOf["Walk"]):
         layout.setStretchFactor(self.keys, 1)
         self.setLayout(column(Scroller(layout)))
         self._revealed: object = None
-        self.keys.activated.connect(store.toggle_second)
-        self.keys.hovered.connect(store.hover_token)
+        self.keys.activated.connect(lambda row: store.toggle_second(self._rows[row]))
+        self.keys.hovered.connect(
+            lambda row: store.hover_token(None if row is None else self._rows[row])
+        )
+
+    def show_state(self, state: State) -> None:
+        self.by_weight.setChecked(state.of(StepsChoices).by_weight)
 
     def show_marks(self) -> None:
-        self.keys.show_marks(self.store.selection.second, self.store.selection.hovered)
+        marked = self.store.selection.second, self.store.selection.hovered
+        self.keys.show_marks(*(self._rows.index(n) if n in self._rows else None for n in marked))
 
     def show_nothing(self, hint: str) -> None:
         self.keys.hint = hint
@@ -85,7 +102,7 @@ class StepsView(ViewOf["Walk"]):
         self.legend.show_scale(None)
 
     def show_result(self, frame: Frame, focus: Focus, walk: Walk) -> None:
-        if self.is_new(walk):
+        if self.is_new(walk, frame.state.of(StepsChoices).by_weight):
             self._show_embedding(frame, focus, walk)
             self._show_projections(frame, focus, walk)
             self._show_keys(frame, focus, walk)
@@ -133,16 +150,20 @@ class StepsView(ViewOf["Walk"]):
     def _show_keys(self, frame: Frame, focus: Focus, walk: Walk) -> None:
         state, count, seen = frame.state, focus.position + 1, frame.scoring.seen(focus.position)
         weights = focus.head.attention[focus.position, :count]
+        self._rows, by_weight = key_order(frame, focus), state.of(StepsChoices).by_weight
         self.keys.show_columns(key_columns(frame, focus, walk))
         self.keys.setMaximumHeight(max(self.keys.full_height, self.keys.minimumSizeHint().height()))
         ruled = frame.masks.get(state.head) is Mode.RULE
-        note = "the query against every key so far"
+        note = "the query against every key"
+        if count > FEW and not by_weight:  # the strongest may be out of sight
+            labels, best = frame.tokens.labels, strongest_keys(focus)[:2]
+            note = "most: " + ", ".join(f"{quoted(labels[n])} {short(weights[n])}" for n in best)
         if seen.start:
             note = f"this layer sees only the last {len(seen):,} keys"
         self.notes[2].setText("the weights come from the rule, not from q·k" if ruled else note)
-        if self._revealed != (count, state.head, ruled):
-            self._revealed = count, state.head, ruled
-            self.keys.reveal_row(int(weights[1:].argmax()) + 1 if count > 1 else 0)
+        if self._revealed != (count, state.head, ruled, by_weight):
+            self._revealed = count, state.head, ruled, by_weight
+            self.keys.reveal_row(0 if by_weight or count == 1 else int(weights[1:].argmax()) + 1)
 
     def _show_context(self, frame: Frame, focus: Focus, walk: Walk) -> None:
         about = frame.opened.about

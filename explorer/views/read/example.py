@@ -1,0 +1,18 @@
+from headscope.explorer.document.example import Example
+from headscope.explorer.document.state import State
+from headscope.explorer.registry import View
+from headscope.explorer.views.read.choices import ReadChoices, Tint
+from headscope.models.heads import Mode
+
+KEEPER = (
+    "The keeper of Karsk Point wrote everything in a green ledger. Ships, storms and visitors all "
+    "went into it. When the lamp was automated, the keeper of Karsk Point took the green "
+    "ledger home."
+)
+FORGETTING = Example(
+    "A model that forgets a name",
+    "With five induction heads masked, the second “Karsk Point” comes as a surprise.",
+    State(text=KEEPER, head=(5, 5), view=View.READ)
+    .with_mask([(5, 1), (5, 5), (6, 9), (7, 2), (7, 10)], Mode.MEAN)
+    .choosing(ReadChoices(Tint.HARM)),
+)

@@ -1,0 +1,50 @@
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from PySide6.QtCore import QRectF, QSizeF
+from PySide6.QtGui import QPainter
+
+from headscope.explorer.compute.frame import Frame
+from headscope.explorer.exports import figures
+from headscope.explorer.exports.numbers import Rows, guarded, token_names
+from headscope.explorer.exports.script import subject, unmasked
+from headscope.explorer.views.read import content
+from headscope.explorer.views.read.choices import ReadChoices, Tint
+from headscope.widgets.paint import draw_legend, draw_word
+from headscope.widgets.selection import Selection
+
+if TYPE_CHECKING:
+    from headscope.explorer.views.read.compute import Read
+
+
+def script(frame: Frame, read: Read) -> list[str]:
+    trace, span = subject(frame), read.span
+    return [
+        f"surprise = {trace}.losses()",
+        f"harm = surprise - {unmasked(frame)}.losses()",
+        f"awake = 1 - {trace}.attention(head)[1:, 0]",
+        f"attended = {trace}.attention(head)[{span.start}:{span.stop}].mean(0)",
+    ]
+
+
+def figure(frame: Frame, read: Read) -> figures.Figure:
+    data, tint = content.prose(frame, read), frame.state.of(ReadChoices).tint
+    one = tint is Tint.ATTENTION and len(read.span) == 1
+    text = figures.prose_part(data, Selection(read.span.start if one else None))
+
+    def paint(painter: QPainter) -> None:
+        text.paint(painter)
+        line = QRectF(0, text.size.height() + 6, text.size.width(), 16)
+        draw_word(painter, draw_legend(painter, line, data.scale), content.MEANINGS[tint])
+
+    caption = figures.caption(frame, str(content.said(frame, read)), texts=False)
+    return figures.Figure(text.size + QSizeF(0, 22), paint, caption)
+
+
+def table(frame: Frame, read: Read) -> Rows:
+    label = frame.opened.tokenizer.label
+    expected = ["", *(guarded(token, label(token)) for token in read.masked.expected.tolist())]
+    columns = [content.values(frame, read, tint) for tint in Tint]
+    rows = zip(token_names(frame.tokens), *columns, expected, strict=True)
+    return [["token", *Tint, "expected"], *rows]

@@ -1,0 +1,97 @@
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from headscope.explorer.compute.results import Unasked
+from headscope.explorer.panels.base import ViewOf
+from headscope.explorer.panels.finding import Finding
+from headscope.explorer.registry import View
+from headscope.explorer.session.session import Session
+from headscope.explorer.views.read import content
+from headscope.explorer.views.read.choices import ReadChoices, Tint
+from headscope.explorer.views.read.example import FORGETTING
+from headscope.widgets.controls import Choice
+from headscope.widgets.labels import Plain
+from headscope.widgets.layout import column, row
+from headscope.widgets.legend import Legend
+from headscope.widgets.prose import Prose
+
+if TYPE_CHECKING:
+    from headscope.explorer.compute.frame import Focus, Frame
+    from headscope.explorer.document.state import State
+    from headscope.explorer.views.read.compute import Read
+
+TINTS = (
+    (
+        Tint.ATTENTION,
+        "Attention",
+        "What the chosen token, or a span, attends to in the chosen head",
+    ),
+    (Tint.SURPRISE, "Surprise", "How little the model expected each token"),
+    (Tint.HARM, "Harm", "How much more surprising the masks make each token"),
+    (Tint.AWAKE, "Awake", "How much of the chosen head's attention is off the first token"),
+)
+TIP = "Click a token, or use the arrow keys. Drag, or hold Shift, for a span."
+
+
+class ReadView(ViewOf["Read | Unasked"]):
+    view = View.READ
+
+    def __init__(self, session: Session) -> None:
+        super().__init__(store := session.store)
+        self.tint = Choice("Tint", "What the colours show", TINTS)
+        self.finding = Finding(session, self.view, FORGETTING, self.tint)
+        self.prose, self.legend = Prose("The text", TIP), Legend()
+        self._followed: object = None
+        layout = column(
+            self.finding, self.prose, row(self.legend, Plain("Drag to choose a span.", "note"))
+        )
+        layout.setStretchFactor(self.prose, 1)
+        self.setLayout(layout)
+        self.tint.chosen.connect(lambda tint: store.choose(ReadChoices, tint=tint))
+        self.prose.clicked.connect(self._choose)
+        self.prose.moved.connect(self._choose)
+        self.prose.spanned.connect(self._span)
+        self.prose.second_clicked.connect(store.toggle_second)
+        self.prose.hovered.connect(store.hover_token)
+
+    def show_state(self, state: State) -> None:
+        self.tint.show_value(state.of(ReadChoices).tint)
+
+    def show_marks(self) -> None:
+        self.prose.show_marks(self.store.selection)
+
+    def show_nothing(self, hint: str) -> None:
+        self.finding.clear()
+        self.prose.hint = hint
+        self.prose.show_prose(None)
+        self.legend.show_scale(None)
+
+    def show_result(self, frame: Frame, focus: Focus, read: Read | Unasked) -> None:
+        tint = frame.state.of(ReadChoices).tint
+        if isinstance(read, Unasked):
+            self.show_nothing("")
+            self.finding.explain(read)
+        elif self.is_new(read.masked, focus.head, tint, repr(read.span)):
+            self.finding.say(
+                frame, content.said(frame, read), example=tint is Tint.HARM and not frame.masks
+            )
+            self.prose.show_prose(data := content.prose(frame, read))
+            self.legend.show_scale(data.scale, content.MEANINGS[tint])
+            if self._followed != (followed := (focus.position, frame.tokens.ids)):
+                self._followed = followed
+                self.prose.reveal_token(focus.position)
+
+    def _choose(self, token: int) -> None:
+        self._mark(token, replace(self.store.state.of(ReadChoices), span_from=None))
+
+    def _span(self, start: int, token: int) -> None:
+        self._mark(token, ReadChoices(Tint.ATTENTION, self.store.anchor(start)))
+
+    def _mark(self, token: int, choices: ReadChoices) -> None:
+        store = self.store
+        store.set(replace(store.state, pinned=store.anchor(token)).choosing(choices))
+
+
+PANEL = ReadView

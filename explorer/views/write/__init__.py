@@ -1,0 +1,1 @@
+"""Write: the model continues the text, untouched and masked."""

@@ -1,0 +1,16 @@
+from dataclasses import dataclass
+
+from headscope.explorer.document.codec import Count
+
+TEMPERATURE = 1.0  # of sampling
+
+
+@dataclass(frozen=True)
+class WriteChoices:
+    count: Count = 32
+    sampled: bool = False
+    seed: int = 0
+    question: str = ""  # for a model with a chat template, which then answers it
+
+
+CHOICES = WriteChoices

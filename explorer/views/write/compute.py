@@ -1,0 +1,86 @@
+from dataclasses import replace
+from typing import NamedTuple
+
+from headscope.explorer.compute.inputs import Inputs
+from headscope.explorer.compute.results import Unasked
+from headscope.explorer.compute.scene import Scene
+from headscope.explorer.views.write.choices import TEMPERATURE, WriteChoices
+from headscope.models.errors import HeadscopeError
+from headscope.models.runs.endings import Ending
+from headscope.models.runs.running import run_work
+from headscope.models.runs.trace import Trace
+from headscope.models.runs.writing import Sampler, Writer
+from headscope.models.tokenizers.base import Tokens
+from headscope.models.work import Progress, Work, quietly
+
+SPARE = 3  # tokens past the count, to finish a character
+
+
+class Continuation(NamedTuple):
+    tokens: Tokens  # the prompt's too
+    ending: Ending | None = None
+
+
+class Written(NamedTuple):
+    prompt: int  # how many of the tokens were given
+    texts: tuple[Continuation, ...]  # untouched, and then masked if there are masks
+    is_chat: bool = False
+
+
+def compute(inputs: Inputs) -> Work[Written | Unasked]:
+    yield from ()  # it is all a job
+    scene, state = inputs.scene, inputs.state
+    tokens, choices = scene.trace.tokens, state.of(WriteChoices)
+    if not (scene.trace.model.tokenizer.chat and choices.question.strip()):
+        choices = replace(choices, question="")
+    job = inputs.job(_write, scene, tokens, choices, state.start_token)
+    texts = (
+        () if choices.question else (Continuation(tokens),) * (1 + bool(scene.trace.masking.masks))
+    )
+    return job.so_far or Written(len(tokens), texts, bool(choices.question))
+
+
+def _write(
+    scene: Scene, tokens: Tokens, choices: WriteChoices, start_token: bool
+) -> Work[Written | Unasked]:
+    """The two take turns, and so grow side by side. A scene is known by its ids alone, so `tokens`
+    tells apart the texts that have the same ones.
+    """
+    prompts = list({scene.plain: 0, scene.trace: 0})
+    if choices.question:
+        try:
+            prompts = yield from _asked(prompts, choices.question, start_token)
+        except HeadscopeError as error:
+            return Unasked(str(error), "The question cannot be asked.")
+    writers = [
+        Writer(each, Sampler(TEMPERATURE * choices.sampled, choices.seed)) for each in prompts
+    ]
+
+    def written() -> Written:
+        texts = tuple(Continuation(each.trace.tokens, each.ending) for each in writers)
+        return Written(len(prompts[0].tokens), texts, bool(choices.question))
+
+    def goes_on(writer: Writer) -> bool:
+        most = choices.count + SPARE * writer.is_in_a_character
+        return len(writer.new) < most and not writer.ending
+
+    while busy := list(filter(goes_on, writers)):
+        progress = Progress("Writing", min(len(busy[0].new) / choices.count, 1))
+        for writer in busy:
+            yield from quietly(writer.step(), progress)
+        yield progress._replace(so_far=written())
+    return written()
+
+
+def _asked(traces: list[Trace], question: str, start_token: bool) -> Work[list[Trace]]:
+    """Runs of the chat's text, under the masks of each trace."""
+    model = traces[0].model
+    text = yield from model.chat([{"role": "user", "content": question}])
+    model.check_fits(tokens := model.tokenize(text, start_token))
+    if not text:
+        raise HeadscopeError("This model's chat template gives no text. Type into the editor.")
+    asked: list[Trace] = []
+    for each in traces:
+        earlier = [trace.layers for trace in (each, *asked)]
+        asked.append((yield from run_work(model, tokens, each.masking.masks, earlier)))
+    return asked

@@ -1,0 +1,68 @@
+"""What the view says and draws, on screen and in a figure."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from headscope.explorer.compute.scheduler import Task
+from headscope.explorer.panels.base import UNTRAINED, quoted
+from headscope.explorer.panels.finding import Said
+from headscope.explorer.panels.words import words_of
+from headscope.explorer.views.write.choices import WriteChoices
+from headscope.models.heads import head_name
+from headscope.models.runs.endings import Ending
+from headscope.models.tokenizers.base import shared_length
+from headscope.widgets.prose_figure import ProseData
+from headscope.widgets.theme import Role
+
+if TYPE_CHECKING:
+    from headscope.explorer.compute.frame import Frame
+    from headscope.explorer.views.write.compute import Continuation, Written
+
+ENDINGS = {
+    None: "",
+    Ending.END_TOKEN: "It wrote an end token.",
+    Ending.CONTEXT: "The context is full.",
+}
+
+
+def first_difference(written: Written) -> int | None:
+    if len(written.texts) < 2:
+        return None
+    a, b = (each.tokens.ids for each in written.texts)
+    return same if (same := shared_length(a, b)) < min(len(a), len(b)) else None
+
+
+def titles(frame: Frame) -> tuple[str, str]:
+    if len(frame.masks) == 1:
+        ((head, mode),) = frame.masks.items()
+        return "Untouched", f"With head {head_name(head)} masked ({mode})"
+    return "Untouched", f"With {len(frame.masks)} heads masked" if frame.masks else "Masked"
+
+
+def prose(written: Written, text: Continuation) -> ProseData:
+    tokens = text.tokens
+    inks: list[Role] = ["muted" if n < written.prompt else "attention" for n in range(len(tokens))]
+    return ProseData(words_of(tokens), lambda n: f"Token {n}: {tokens.labels[n]}", inks=inks)
+
+
+def said(frame: Frame, written: Written) -> Said:
+    choices, at = frame.state.of(WriteChoices), first_difference(written)
+    how = "Each token is the likeliest one."
+    if choices.sampled:
+        how = f"Each token is drawn from its probabilities, with seed {choices.seed}."
+    how += " The first difference is outlined." * (at is not None)
+    detail = how if frame.opened.about.trained else UNTRAINED
+    count = min((len(each.tokens) - written.prompt for each in written.texts), default=0)
+    if at is not None:
+        own, masked = (quoted(each.tokens.labels[at]) for each in written.texts)
+        number = at - written.prompt + 1
+        return Said(f"With the masks, new token {number} is {masked}, not {own}.", detail)
+    if frame.view_is_busy:
+        return Said("Stopped." if Task.VIEW in frame.stopped else "Writing…", detail)
+    if not count:
+        return Said("The model's context is full.", "Shorten the text, to leave room to write.")
+    tokens = f"{count:,} tokens" if count > 1 else "one token"
+    if frame.masks:
+        return Said(f"The masks change nothing in {tokens}.", detail)
+    return Said(f"The model {'answers in' if written.is_chat else 'adds'} {tokens}.", detail)

@@ -1,0 +1,57 @@
+from __future__ import annotations
+
+from itertools import zip_longest
+from typing import TYPE_CHECKING
+
+from PySide6.QtCore import QRectF, QSizeF
+from PySide6.QtGui import QPainter
+
+from headscope.explorer.compute.frame import Frame
+from headscope.explorer.exports import figures
+from headscope.explorer.exports.numbers import Rows, token_names
+from headscope.explorer.views.write import content
+from headscope.explorer.views.write.choices import TEMPERATURE, WriteChoices
+from headscope.widgets.paint import draw_text
+from headscope.widgets.selection import Selection
+from headscope.widgets.theme import ROW, Face
+
+if TYPE_CHECKING:
+    from headscope.explorer.views.write.compute import Written
+
+NAMES = ("untouched", "masked")
+
+
+def script(frame: Frame, written: Written) -> list[str]:
+    state, choices = frame.state, frame.state.of(WriteChoices)
+    prompt = "text_b" if state.shows_b else "text"
+    if written.is_chat:
+        prompt = f'model.chat_text([{{"role": "user", "content": {choices.question!r}}}])'
+    options = "" if state.start_token else ", start_token=False"
+    options += f", temperature={TEMPERATURE}, seed={choices.seed}" * choices.sampled
+    return [
+        f"prompt = {prompt}",
+        f"untouched = model.generate(prompt, {choices.count}{options})",
+        f"masked = model.generate(prompt, {choices.count}, masks=masks{options})",
+    ]
+
+
+def figure(frame: Frame, written: Written) -> figures.Figure:
+    marks = Selection(second=content.first_difference(written))
+    parts = [figures.prose_part(content.prose(written, text), marks) for text in written.texts]
+    width = parts[0].size.width()
+
+    def paint(painter: QPainter) -> None:
+        for title, part in zip(content.titles(frame), parts, strict=False):
+            draw_text(painter, QRectF(3, 0, width, ROW), title, face=Face.BOLD)
+            painter.translate(0, ROW)
+            part.paint(painter)
+            painter.translate(0, part.size.height() + ROW / 2)
+
+    size = QSizeF(width, sum(part.size.height() + 1.5 * ROW for part in parts))
+    caption = figures.caption(frame, str(content.said(frame, written)), texts=False)
+    return figures.Figure(size, paint, caption)
+
+
+def table(frame: Frame, written: Written) -> Rows:
+    columns = [token_names(text.tokens)[written.prompt :] for text in written.texts]
+    return [NAMES[: len(columns)], *zip_longest(*columns, fillvalue="")]

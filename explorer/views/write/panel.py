@@ -1,0 +1,141 @@
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING
+
+from PySide6.QtWidgets import QLineEdit, QWidget
+
+from headscope.explorer.compute.results import Unasked
+from headscope.explorer.document.history import Deed
+from headscope.explorer.panels.base import ViewOf
+from headscope.explorer.panels.finding import Finding
+from headscope.explorer.registry import View
+from headscope.explorer.session.session import Session
+from headscope.explorer.views.read.choices import ReadChoices, Tint
+from headscope.explorer.views.write import content
+from headscope.explorer.views.write.choices import WriteChoices
+from headscope.explorer.views.write.example import STUTTER
+from headscope.widgets.controls import Choice, MenuButton, add_action, button, described
+from headscope.widgets.labels import Line, Plain
+from headscope.widgets.layout import column, row
+from headscope.widgets.prose import Prose
+from headscope.widgets.selection import Selection
+
+if TYPE_CHECKING:
+    from headscope.explorer.compute.frame import Focus, Frame
+    from headscope.explorer.document.state import State
+    from headscope.explorer.views.write.compute import Written
+
+COUNTS = (8, 16, 32, 64, 128, 256)
+WAYS = (
+    (False, "Likeliest", "Always take the likeliest token"),
+    (True, "Sampled", "Draw each token by its probability. Both use the same draws."),
+)
+
+
+class Pane(QWidget):
+    """One continuation."""
+
+    def __init__(self, name: str, keep: Callable[[], None]) -> None:
+        super().__init__()
+        self.title, self.note = Plain(name, "title"), Line(look="muted", right=True)
+        tip = "Make this the text, token for token. Undo takes it back."
+        self.keep = button("Keep", tip, keep, f"Keep the {name.lower()} text")
+        self.prose = Prose(name, "What the model wrote is violet")
+        self.setLayout(column(row(self.title, self.note, self.keep), self.prose, spacing=2))
+
+    def clear(self, hint: str = "") -> None:
+        self.prose.hint = hint
+        self.prose.show_prose(None)
+        self.note.setText("")
+        self.keep.setEnabled(False)
+
+
+class WriteView(ViewOf["Written | Unasked"]):
+    view = View.WRITE
+
+    def __init__(self, session: Session) -> None:
+        super().__init__(store := session.store)
+        choose = partial(store.choose, WriteChoices)
+        self.finding = Finding(session, self.view, STUTTER)
+        self.finding.cancel.setText("Stop")
+        self.finding.start.setText("Go on")
+        self.count = MenuButton("Length", "How many tokens to write at most")
+        for n in COUNTS:
+            add_action(self.count.menu(), f"{n} tokens", "At most", partial(choose, count=n))
+        self.way = Choice("Tokens", "How each token is chosen", WAYS)
+        self.again = button("New seed", "Draw again", self._draw_again)
+        tip = "It goes into the model's chat template, and is answered in place of the text"
+        self.question = described(QLineEdit(), "Question", tip)
+        self.question.setPlaceholderText("Ask this chat model a question")
+        self.panes = [
+            Pane(x, partial(self._keep, n)) for n, x in enumerate(["Untouched", "Masked"])
+        ]
+        self._written: Written | None = None
+        controls = row(self.count, self.way, self.again, self.question, None)
+        controls.setStretchFactor(self.question, 1)
+        layout = column(controls, self.finding, *self.panes)
+        for pane in self.panes:
+            layout.setStretchFactor(pane, 1)
+        self.setLayout(layout)
+        self.way.chosen.connect(lambda sampled: choose(sampled=sampled))
+        self.question.textEdited.connect(lambda text: choose(Deed.QUESTION, question=text))
+
+    def show_state(self, state: State) -> None:
+        choices, opened = state.of(WriteChoices), self.store.opened
+        self.count.show_caption(f"{choices.count} tokens")
+        self.way.show_value(choices.sampled)
+        self.again.setVisible(choices.sampled)
+        self.question.setVisible(bool(opened and opened.tokenizer.chat))
+        if self.question.text() != choices.question:
+            self.question.setText(choices.question)
+
+    def show_nothing(self, hint: str) -> None:
+        self._written = None
+        self.finding.clear()
+        self.panes[0].clear(hint)
+        self.panes[1].clear()
+
+    def show_result(self, frame: Frame, focus: Focus, written: Written | Unasked) -> None:
+        if isinstance(written, Unasked):
+            self.show_nothing("")
+            self.finding.explain(written)
+            return
+        self.finding.say(frame, content.said(frame, written), example=not frame.masks)
+        if not self.is_new(written):
+            return
+        self._written, marks = written, Selection(second=content.first_difference(written))
+        for n, (pane, title) in enumerate(zip(self.panes, content.titles(frame), strict=True)):
+            pane.title.setText(title)
+            if n >= len(written.texts):
+                pane.clear("Right-click a head to mask it." if n and not frame.masks else "")
+                continue
+            text = written.texts[n]
+            pane.prose.show_prose(content.prose(written, text))
+            pane.prose.show_marks(marks)
+            pane.prose.reveal_token(len(text.tokens) - 1)
+            pane.note.setText(content.ENDINGS[text.ending])
+            pane.keep.setEnabled(len(text.tokens) > written.prompt)
+
+    def _draw_again(self) -> None:
+        self.store.choose(WriteChoices, seed=(self.store.state.of(WriteChoices).seed + 1) % 2**31)
+
+    def _keep(self, which: int) -> None:
+        """A kept answer opens in Read, as a span."""
+        store, written = self.store, self._written
+        if not (written and store.frame and store.frame.state == store.shown):
+            return
+        tokens = written.texts[which].tokens
+        state = store.state.with_tokens(tokens)
+        if not written.is_chat:
+            store.set(state, Deed.KEEPING)
+            return
+        asked = replace(state.of(WriteChoices), question="")
+        answer = ReadChoices(Tint.ATTENTION, tokens.anchor(written.prompt))
+        state = replace(state, view=View.READ).choosing(asked, answer)
+        store.document.turn_to(state, Deed.KEEPING)
+
+
+PANEL = WriteView

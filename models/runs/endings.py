@@ -1,0 +1,8 @@
+"""Why writing stopped early. Imports no torch."""
+
+from enum import Enum, auto
+
+
+class Ending(Enum):
+    END_TOKEN = auto()
+    CONTEXT = auto()

@@ -1,0 +1,77 @@
+"""Continuing a text, a token at a time."""
+
+import math
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from headscope.models.errors import HeadscopeError, brief
+from headscope.models.runs.endings import Ending
+from headscope.models.runs.running import run_work
+from headscope.models.runs.trace import Trace
+from headscope.models.tokenizers.base import Tokens
+from headscope.models.tokenizers.keeping import continued, unfinished
+from headscope.models.work import Work
+
+
+class Sampler:
+    """Two with one seed add the same noise, so they differ only where their logits make them."""
+
+    def __init__(self, temperature: float = 0.0, seed: int | None = None) -> None:
+        if not isinstance(temperature, int | float | np.number) or not 0 <= temperature < math.inf:
+            raise HeadscopeError(f"The temperature must be 0 or more, not {brief(temperature)}.")
+        if seed is not None and not (isinstance(seed, int | np.integer) and 0 <= seed < 2**63):
+            raise HeadscopeError(f"The seed must be a whole number from 0, not {brief(seed)}.")
+        self._temperature, self._random = float(temperature), torch.Generator()
+        self._random.manual_seed(self._random.seed() if seed is None else int(seed))
+
+    def choose(self, logits: Tensor) -> int:
+        if not self._temperature:
+            return int(logits.argmax())
+        # With Gumbel's noise added, the largest logit is an exact draw from their softmax.
+        uniform = torch.rand(len(logits), generator=self._random, dtype=torch.float64)
+        return int((logits - self._temperature * (-uniform.log()).log()).argmax())
+
+
+class Writer:
+    def __init__(self, prompt: Trace, sampler: Sampler) -> None:
+        self.trace, self.new = prompt, list[int]()
+        self._prompt, self._sampler = prompt.tokens, sampler
+
+    @property
+    def ending(self) -> Ending | None:
+        model = self.trace.model
+        if self.new and self.new[-1] in model.about.end_ids:
+            return Ending.END_TOKEN
+        return Ending.CONTEXT if len(self.trace.tokens) >= model.max_tokens else None
+
+    @property
+    def is_in_a_character(self) -> bool:
+        return bool(unfinished(self.trace.model.tokenizer, self.trace.tokens.ids))
+
+    def step(self) -> Work[None]:
+        return self.add(self._sampler.choose(torch.from_numpy(self.trace.logits())))
+
+    def add(self, token: int) -> Work[None]:
+        trace, new = self.trace, [*self.new, token]
+        tokens = continued(trace.model.tokenizer, self._prompt, len(self._prompt), new)
+        self.trace = yield from run_work(trace.model, tokens, trace.masking.masks, [trace.layers])
+        self.new = new
+
+
+def completed(trace: Trace) -> Work[Tokens | None]:
+    """A text that ends within a character, with the likeliest tokens that finish that character."""
+    tokenizer, writer = trace.model.tokenizer, Writer(trace, Sampler())
+
+    def finishes(begun: bytes, token: int) -> bool:
+        joined = begun + tokenizer.written(token)
+        rest = unfinished(tokenizer, [*writer.trace.tokens.ids[-3:], token])
+        return rest == joined or not (rest or "\ufffd" in joined.decode(errors="replace"))
+
+    while (begun := unfinished(tokenizer, writer.trace.tokens.ids)) and not writer.ending:
+        likeliest = torch.from_numpy(writer.trace.logits()).argsort(descending=True).tolist()
+        if (token := next((x for x in likeliest if finishes(begun, x)), None)) is None:
+            return None
+        yield from writer.add(token)
+    return writer.trace.tokens if writer.new else None

@@ -1,0 +1,56 @@
+"""A model's chat template. It is Jinja from a stranger, so it runs in a process of its own."""
+
+import json
+import subprocess
+import sys
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+
+from headscope.models.errors import HeadscopeError, brief, first_line
+from headscope.models.limits import MAX_BYTES, check_text, too_long
+from headscope.models.tokenizers.base import Chat
+from headscope.models.work import Progress, Work
+
+PATIENCE = 10.0  # seconds, with starting Python; the template itself gets one
+HEARTBEAT = 0.02
+INSTEAD = "Type the conversation as plain text instead."
+
+
+def chat_text(chat: Chat, messages: Sequence[Mapping[str, str]]) -> Work[str]:
+    given = json.dumps([chat.template, chat.special, _checked(messages)]).encode()
+    command = [sys.executable, "-P", "-m", "headscope.models.tokenizers.render"]
+    pipe, deadline, answer = subprocess.PIPE, time.monotonic() + PATIENCE, None
+    with subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL) as child:
+        try:
+            assert child.stdin
+            with suppress(BrokenPipeError):
+                child.stdin.write(given)
+            while answer is None and time.monotonic() < deadline:
+                yield Progress("Applying the chat template")
+                with suppress(subprocess.TimeoutExpired):
+                    answer = child.communicate(timeout=HEARTBEAT)[0]
+        finally:
+            child.kill()
+    if not answer:
+        raise HeadscopeError(f"This model's chat template does not finish. {INSTEAD}")
+    result = json.loads(answer)
+    if "error" in result:
+        why = first_line(ValueError(result["error"]))
+        raise HeadscopeError(f"This model's chat template failed: {why}. {INSTEAD}")
+    check_text(text := str(result["text"]))
+    return text
+
+
+def _checked(messages: Sequence[Mapping[str, str]]) -> list[dict[str, str]]:
+    example = '[{"role": "user", "content": "Hello"}]'
+    if not isinstance(messages, list | tuple) or not messages:
+        raise HeadscopeError(f"messages must be a list, such as {example}.")
+    for each in messages:
+        fits = isinstance(each, Mapping) and {"role", "content"} <= each.keys()
+        if not (fits and all(isinstance(x, str) for pair in each.items() for x in pair)):
+            raise HeadscopeError(f"{brief(each)} is not a message. Give a list such as {example}.")
+        check_text(each["content"])
+    if (size := sum(len(each["content"].encode()) for each in messages)) > MAX_BYTES:
+        raise too_long(size)
+    return list(map(dict, messages))

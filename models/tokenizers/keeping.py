@@ -1,0 +1,69 @@
+"""Making a text of token ids, so that it stays those ids."""
+
+import codecs
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import chain
+
+from headscope.models.tokenizers.base import Kept, Tokenizer, Tokens
+from headscope.models.tokenizers.labels import START_LABEL
+
+
+def unfinished(tokenizer: Tokenizer, ids: Sequence[int]) -> bytes:
+    """The bytes at the end of some tokens that are only the start of a character."""
+    decoder = codecs.getincrementaldecoder("utf-8")("replace")
+    decoder.decode(b"".join(map(tokenizer.written, ids[-4:])))
+    return decoder.getstate()[0]
+
+
+def continued(tokenizer: Tokenizer, tokens: Tokens, count: int, new: Sequence[int]) -> Tokens:
+    """The first `count` tokens, and then new ones."""
+    first = int(tokens.has_start)
+    head, kept, cut = "", tuple[Kept, ...](), first
+    # A start of a text does not always split as it did within the whole.
+    for end in range(count, first, -1):
+        text = tokens.text[: tokens.spans[end - 1][1]]
+        before = tuple(each for each in tokens.kept if each.stop <= len(text))
+        ids = tokens.ids[first:end]
+        if (
+            not unfinished(tokenizer, ids)
+            and tuple(tokenizer.split_around(text, before, 0)[0]) == ids
+        ):
+            head, kept, cut = text, before, end
+            break
+    return _with_tail(tokenizer, tokens, cut, head, kept, [*tokens.ids[cut:count], *new])
+
+
+def of_ids(tokenizer: Tokenizer, ids: Sequence[int], start_id: int | None) -> Tokens:
+    first = int(list(ids[:1]) == [start_id])
+    start = Tokens("", tuple(ids[:first]), (START_LABEL,) * first, ((-1, 0),) * first, 0, "")
+    return continued(tokenizer, start, first, ids[first:])
+
+
+def _with_tail(
+    tokenizer: Tokenizer,
+    tokens: Tokens,
+    cut: int,
+    text: str,
+    kept: tuple[Kept, ...],
+    tail: list[int],
+) -> Tokens:
+    added: list[Kept] = []
+    group: list[int] = []
+    for n, token in enumerate(tail, 1):
+        group.append(token)
+        if n == len(tail) or not unfinished(tokenizer, group):
+            start, text = len(text), text + tokenizer.spelled(group)
+            added.append(Kept(start, len(text), tuple(group)))
+            group = []
+    spans = list(chain.from_iterable([(x.start, x.stop)] * len(x.ids) for x in added))
+    return replace(
+        tokens,
+        text=text,
+        ids=(*tokens.ids[:cut], *tail),
+        labels=(*tokens.labels[:cut], *tokenizer.labels(text, tail, spans)),
+        spans=(*tokens.spans[:cut], *spans),
+        left_out=0,
+        fitting=None,
+        kept=(*kept, *added),
+    )

@@ -1,0 +1,11 @@
+"""Keeps right-to-left words from reordering the left-to-right sentence that they are in."""
+
+import re
+
+_LETTERS = "[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc\U00010800-\U00010fff\U0001e800-\U0001efff]"
+_PHRASE = re.compile(f"{_LETTERS}+(?:[,.]? {_LETTERS}+)*")
+
+
+def isolated(text: str) -> str:
+    """Each right-to-left phrase then counts as one neutral character."""
+    return text if text.isascii() else _PHRASE.sub("\u2067\\g<0>\u2069", text)
