@@ -143,7 +143,7 @@ def _fit(rule: Rule) -> str:
 
 
 def _writes(logits: float) -> str:
-    if abs(logits) < CLEAR_COPYING:
+    if round(abs(logits), 1) < CLEAR_COPYING:
         return f"Little copying: {signed(logits, 1)} logits for what it looks at"
     verb = "Copies" if logits > 0 else "Suppresses"
     return f"{verb} the token it looks at: {signed(logits, 1)} logits"

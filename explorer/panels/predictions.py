@@ -27,7 +27,7 @@ class PredictionsPanel(Panel):
     def __init__(self, store: Store) -> None:
         super().__init__(store)
         self.heading, self.note = Line("Next token", "title"), Label(look="note")
-        self.table = Table("Next token", "Click a prediction to go on with it.", 2)
+        self.table = Table("Next token", "Click a prediction to put it after the chosen token.", 2)
         Landmark.NEXT_TOKEN.mark(self.table)
         layout = column(self.heading, self.table, self.note, spacing=3)
         layout.setStretch(1, 1)
@@ -86,11 +86,16 @@ class PredictionsPanel(Panel):
             return f"A and B differ by {moved} of all the probability.{there}"
         if frame.subtracts:
             return "B has no such token, so this is A alone."
+        at_end = focus.position == len(frame.tokens) - 1 and not frame.tokens.left_out
+        click = (
+            "Click a token to append it." if at_end else "A click replaces the rest of the text."
+        )
+        if focus.position + 1 == frame.opened.max_tokens:
+            click = "The model's context is full."
         if frame.masks:
-            return f"The masks moved {percent(focus.predictions.moved)} of all the probability."
-        if focus.position == len(frame.tokens) - 1 and not frame.tokens.left_out:
-            return "Click a token to append it."
-        return "Click a token to put it in place of the rest."
+            moved = f"The masks moved {percent(focus.predictions.moved)} of all the probability."
+            return moved if at_end else f"{moved} {click}"
+        return click
 
     def _append(self, row: int) -> None:
         store, frame = self.store, self.store.frame

@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from headscope.models.analysis.pieces import Piece
-from headscope.models.analysis.search import KEPT, Found, search
+from headscope.models.analysis.search import Found, search
+from headscope.models.analysis.tallies import KEPT
 from headscope.models.core.usual import usual_torch
 from headscope.models.errors import HeadscopeError, brief, check_type
 from headscope.models.heads import Head

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from headscope.models.analysis.pieces import Piece, pieces
-from headscope.models.analysis.tallies import DISTANCES, STRONG
+from headscope.models.analysis.tallies import DISTANCES, KEPT, STRONG
 from headscope.models.heads import Head
 from headscope.models.rules.cache import checksum
 from headscope.models.rules.passages import visit
@@ -23,7 +23,6 @@ Found: TypeAlias = dict[str, list[Any]]
 """Plain lists, with an item for each head. `evidence.py` reads them."""
 
 DOING = "Searching the text"
-KEPT = 12  # links and pairs, of each head
 COUNTED = 2000  # pairs of each head; past twice that, the rarest are forgotten
 BETWEEN_REPORTS = 2.0  # seconds
 SAMPLED = 4000  # characters, to estimate the tokens from

@@ -86,14 +86,17 @@ class Rule:
 
     def _said(self) -> list[tuple[Term, float]]:
         terms = [(TERMS[_NUMBERS[name]], size) for name, size in self.coefficients[1:]]
-        return [(term, size) for term, size in terms if abs(size) * term.span >= FAINT]
+        clear = [(term, size) for term, size in terms if abs(size) * term.span >= FAINT]
+        signs = {(term.name, size > 0) for term, size in clear}
+        return [(term, size) for term, size in clear if (term.within, size > 0) not in signs]
 
 
 def _listed(parts: list[Phrase]) -> str:
     """“Looks at A and at B, and avoids C”."""
     clauses = []
     for verb, alike in groupby(parts, lambda part: part.verb):
-        clauses.append(f"{verb} {' and '.join(part.rest for part in alike)}")
+        *others, final = (part.rest for part in alike)
+        clauses.append(f"{verb} {', '.join(others)} and {final}" if others else f"{verb} {final}")
     *first, last = clauses
     return f"{', '.join(first)}, and {last}" if first else last
 

@@ -154,14 +154,19 @@ class Term:
     test: Callable[[Pairs], Tensor]
     on_start: bool = False  # such a term is about position 0, and the others never are
     span: float = 1  # about how far its values range, so how much a coefficient counts for
+    within: str = ""  # a term that says this and more, so that a sentence needs only that one
 
     def measure(self, pairs: Pairs) -> Tensor:
         values = self.test(pairs) * ((pairs.key == 0) == self.on_start)
         return values.float().expand(pairs.new, -1)
 
 
-def _looks(name: str, kind: Kind, what: str, test: Callable[[Pairs], Tensor]) -> Term:
-    return Term(name, kind, Phrase("looks", f"at {what}"), Phrase("avoids", what), test)
+def _looks(
+    name: str, kind: Kind, what: str, test: Callable[[Pairs], Tensor], within: str = ""
+) -> Term:
+    return Term(
+        name, kind, Phrase("looks", f"at {what}"), Phrase("avoids", what), test, within=within
+    )
 
 
 def _class_terms(name: str) -> list[Term]:
@@ -188,6 +193,7 @@ def _class_terms(name: str) -> list[Term]:
             Kind.PREVIOUS,
             f"the previous token {when}",
             lambda p: (p.distance == 1) & p.query_is(name),
+            within="1 back",
         ),
     ]
 
@@ -218,6 +224,7 @@ TERMS = (
         Kind.SAME,
         "earlier copies of the same token",
         lambda p: p.same_word & (p.distance > 0),
+        within="same token or self",
     ),
     _looks(
         "same token or self",
@@ -236,6 +243,7 @@ TERMS = (
         Kind.INDUCTION,
         "what followed this pair before",
         lambda p: p.after_same_pair,
+        within="after a copy",
     ),
     Term(
         "start, by position",

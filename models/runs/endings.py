@@ -1,4 +1,4 @@
-"""Why writing stopped early. Imports no torch."""
+"""Why writing stopped. Imports no torch."""
 
 from enum import Enum, auto
 
@@ -6,3 +6,4 @@ from enum import Enum, auto
 class Ending(Enum):
     END_TOKEN = auto()
     CONTEXT = auto()
+    LENGTH = auto()

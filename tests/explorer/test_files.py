@@ -75,7 +75,7 @@ def random_state(rng):
         EffectsChoices(pick(Method)),
         CircuitChoices(rng.randint(1, 60)),
         ProbeChoices(awkward(rng)),
-        ReadChoices(pick(Tint), anchor()),
+        ReadChoices(pick(Tint), anchor(), anchor()),
         WriteChoices(rng.randint(1, 256), pick([True, False]), rng.randrange(99), awkward(rng)),
         EvidenceChoices(pick(Listing), awkward(rng), awkward(rng)),
         SourcesChoices(anchor(), tuple(Visit(head(), anchor()) for _ in range(pick([0, 2])))),

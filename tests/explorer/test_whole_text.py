@@ -64,7 +64,19 @@ def test_a_click_chooses_a_token_and_a_drag_or_shift_a_span(ui):
     QTest.mouseRelease(prose.viewport(), LEFT, PLAIN, point(prose, 7).toPoint())
     assert ui.check().view.prose.data.underlined == range(5, 8)
     assert ui.press("Shift+Left", prose).check().view.prose.data.underlined == range(5, 7)
+    assert not ui.press("Esc").check().view.prose.data.underlined
+    assert ui.press("Shift+Left").check().view.prose.data.underlined == range(6, 8)
     assert not ui.press("Left").check().view.prose.data.underlined
+
+
+@pytest.mark.parametrize("view", ["read", "write"])
+def test_masks_that_are_pending_are_not_taken_for_none(launch, tiny, view, tmp_path, monkeypatch):
+    monkeypatch.setenv("HEADSCOPE_CACHE", str(tmp_path / "cache"))
+    ui, said = launch("--model", tiny("llama"), "--view", view).settle(), []
+    ui.store.choose(ReadChoices, tint=Tint.HARM)
+    ui.settle().store.framed.connect(lambda: said.append(ui.view.finding.headline.text()))
+    ui.click(ui.card.modes.buttons["mean"]).check()
+    assert said[0] == "The masks are not applied yet." != said[-1]
 
 
 def test_every_token_can_be_found_in_a_text_that_runs_both_ways(ui):
@@ -162,6 +174,12 @@ def test_a_question_is_answered_and_the_kept_answer_is_a_span(launch, chatty):
     assert ui.store.state.of(ReadChoices).tint is Tint.ATTENTION
     assert ui.press("Ctrl+Z", ui.editor).check().editor.text() == CAT
     assert ui.view.question.text() == "Why?"
+
+
+def test_a_question_needs_no_text_and_a_cut_answer_says_so(launch, chatty):
+    ui = launch("", "--model", chatty, "--view", "write", "--no-start-token").settle()
+    pane = ui.type("Why?", ui.view.question).check().view.panes[0]
+    assert "Why?" in "".join(pane.prose.data.words) and "cut off" in pane.note.text()
 
 
 def test_a_failing_template_is_explained_and_other_models_have_no_question(launch, chatty):

@@ -18,6 +18,7 @@ from headscope.models.rules.passages import cut_passages, reference_text, visit
 from headscope.models.rules.patterns import Patterns, coefficients_of
 from headscope.models.rules.regression import Regression, Table
 from headscope.models.rules.risks import measure_risks
+from headscope.models.rules.rule import Overlap, Rule
 from headscope.models.rules.terms import TERMS, Pairs, measure_passages, measure_terms
 from headscope.models.rules.traits import repeats
 from headscope.models.work import finish
@@ -293,3 +294,13 @@ def test_the_reference_text_shares_nothing_with_the_benchmarks(gpt2):
     texts = list((Path(__file__).parents[2] / "benchmarks" / "texts").glob("*.txt"))
     own = runs(" ".join(gpt2.cache.reference.texts))
     assert len(texts) == 2 and not any(own & runs(path.read_text("utf-8")) for path in texts)
+
+
+def test_a_sentence_says_nothing_twice():
+    def said(*terms):
+        fit, baseline = Overlap(0.9, 0.9, 0.1), Overlap(0.2, 0.2, 0.1)
+        return str(Rule((("start token", 1.0), *terms), fit, baseline, 0.0))
+
+    assert said(("1 back, from pronoun", 2), ("1 back", 1)) == "Looks at the previous token."
+    assert "pronoun" in said(("1 back, from pronoun", -2), ("1 back", 1))
+    assert said(("1 back", 3), ("2 back", 2), ("self", 1)).count(" and ") == 1

@@ -211,7 +211,10 @@ def _check_sources(view, fresh, why):
 
 def _check_read(view, fresh, _):
     trace, choices, shown = fresh.trace, fresh.state.of(ReadChoices), view.prose.data.values
-    weights, other = trace.attention(fresh.state.head), trace.tokens.find(choices.span_from)
+    weights, other = (
+        trace.attention(fresh.state.head),
+        trace.tokens.find(choices.other_end(fresh.state.pinned)),
+    )
     first, last = sorted((fresh.at, fresh.at if other is None else other))
     if choices.tint is Tint.ATTENTION:
         keys = first + (first == last)

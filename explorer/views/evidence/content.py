@@ -23,6 +23,8 @@ if TYPE_CHECKING:
     from headscope.explorer.views.evidence.compute import Searched
     from headscope.models.analysis.evidence import Evidence, Link
 
+RESTS = 0.03  # of its attention is off the start token, or less
+EARLY = 3
 GROUPS = [
     "itself",
     *(f"{a} back" if b == a + 1 else f"{a}–{b - 1} back" for a, b in pairwise(DISTANCES[1:])),
@@ -80,12 +82,16 @@ def said(frame: Frame, searched: Searched) -> Said:
     if not searched.whole or not (evidence := searched.evidence):
         if (seconds := frame.plan.seconds.get(Task.VIEW)) is None:
             return Said(f"Searching for head {head}'s links…", scope)
+        if searched.evidence:
+            return Said("Stopped part-way, so these are from the start of the text only.", scope)
         takes = f"It takes about {duration(seconds)}, once" if seconds else "It is done once"
         return Said("The search waits to be started.", f"{takes} for all heads.")
     if not evidence.strongest:
         return Said(f"Head {head} links nothing here.", scope)
     if choices.listing is Listing.FAVOURED:
         shares = evidence.distances
+        if shares.sum() < RESTS:
+            return Said(f"Head {head} nearly always rests on the start token here.", scope)
         group = int(shares.argmax())
         to = f"tokens {GROUPS[group]}" if group else "the token itself"
         counted = f"A pair counts where the key is the query's favourite, with {STRONG} or more."
@@ -94,6 +100,8 @@ def said(frame: Frame, searched: Searched) -> Said:
         )
     if choices.listing is Listing.STRONGEST:
         link = evidence.strongest[0]
+        if 2 * sum(each.query <= EARLY for each in evidence.strongest) >= len(evidence.strongest):
+            scope += " Many of these are a text's first words, which have few keys to choose from."
         return Said(f"Head {head}'s strongest link is {_named(link)}: {short(link.weight)}.", scope)
     if not evidence.wrongest:
         return Said(f"Head {head} is wired by hand, so it has no rule to be wrong.", scope)

@@ -7,6 +7,7 @@ from headscope.explorer.exports import figures
 from headscope.explorer.exports.numbers import Rows, guarded, token_names
 from headscope.explorer.views.evidence import content
 from headscope.explorer.views.evidence.choices import EvidenceChoices, Listing
+from headscope.models.analysis.tallies import KEPT
 
 if TYPE_CHECKING:
     from headscope.explorer.views.evidence.compute import Searched
@@ -14,7 +15,8 @@ if TYPE_CHECKING:
 
 def script(frame: Frame, searched: Searched) -> list[str]:
     own = frame.state.of(EvidenceChoices).text
-    return [f"examples = head_examples(model, head{f', [{own!r}]' if own else ''})"]
+    texts = f"[{own!r}]" if own else None
+    return [f"examples = head_examples(model, head, {texts}, {KEPT})  # the strongest links"]
 
 
 def figure(frame: Frame, searched: Searched) -> figures.Figure:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from PySide6.QtWidgets import QFileDialog
 
+from headscope.explorer.document import saved
 from headscope.explorer.document.disk import read_text
 from headscope.explorer.document.history import Deed
 from headscope.explorer.document.state import Side
@@ -18,7 +19,7 @@ from headscope.explorer.views.evidence import content
 from headscope.explorer.views.evidence.choices import EvidenceChoices, Listing
 from headscope.explorer.views.evidence.example import REPEATS
 from headscope.models.errors import HeadscopeError
-from headscope.models.limits import check_text
+from headscope.models.limits import MAX_BYTES, check_text
 from headscope.widgets.controls import MenuButton, Segments, add_action
 from headscope.widgets.layout import column, row
 from headscope.widgets.table import Table
@@ -102,6 +103,10 @@ class EvidenceView(ViewOf["Searched"]):
             self.store.complained.emit(str(error))
         else:
             self.store.choose(EvidenceChoices, Deed.OPEN, name=path.name, text=text)
+            if len(saved.encode(self.store.state)) > MAX_BYTES:
+                self.store.complained.emit(
+                    f"{path.name} can be searched, but is too large to be saved with your work."
+                )
 
 
 PANEL = EvidenceView

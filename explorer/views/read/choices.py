@@ -4,6 +4,7 @@ from typing import Self
 
 from headscope.explorer.document.splice import Splice
 from headscope.explorer.document.state import Mark
+from headscope.models.tokenizers.base import Anchor
 
 
 class Tint(StrEnum):
@@ -16,10 +17,16 @@ class Tint(StrEnum):
 @dataclass(frozen=True)
 class ReadChoices:
     tint: Tint = Tint.SURPRISE
-    span_from: Mark | None = None  # with it, the tokens from there to the chosen one are queries
+    span_from: Mark | None = None
+    span_to: Mark | None = None  # the span lasts while this is the pinned token
+
+    def other_end(self, pinned: Anchor | None) -> Anchor | None:
+        return self.span_from if pinned and pinned == self.span_to else None
 
     def carried(self, splice: Splice) -> Self:
-        return replace(self, span_from=splice.carry(self.span_from))
+        return replace(
+            self, span_from=splice.carry(self.span_from), span_to=splice.carry(self.span_to)
+        )
 
 
 CHOICES = ReadChoices

@@ -19,7 +19,7 @@ def compute(inputs: Inputs) -> Work[Read | Unasked]:
     if len(scene.trace.tokens) < 2:
         return Unasked("Type or paste a text.", "There is nothing to read yet.")
     masked, plain = yield from scene.keep_work(_read, scene, *inputs.lasting.keep(_readers))
-    other = scene.trace.tokens.find(inputs.state.of(ReadChoices).span_from)
+    other = scene.trace.tokens.find(inputs.state.of(ReadChoices).other_end(inputs.state.pinned))
     first, last = sorted((at, at if other is None else other))
     return Read(masked, plain, range(first, last + 1))
 

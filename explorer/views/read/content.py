@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from headscope.explorer.panels.base import UNTRAINED, percent, quoted
+from headscope.explorer.panels.base import PENDING, UNTRAINED, percent, quoted
 from headscope.explorer.panels.finding import Said
 from headscope.explorer.panels.words import words_of
 from headscope.explorer.views.read.choices import ReadChoices, Tint
@@ -98,6 +98,8 @@ def _headline(frame: Frame, read: Read, tint: Tint, numbers: Array) -> str:
         mean = float(rest.mean())
         return f"Head {head} is most awake at {token} ({most:.0%}), and {mean:.0%} on average."
     if tint is Tint.HARM:
+        if frame.waiting:
+            return PENDING
         if not frame.masks:
             return "Mask a head, to see which tokens need it."
         if most < SLIGHT:

@@ -73,9 +73,11 @@ class ReadView(ViewOf["Read | Unasked"]):
         if isinstance(read, Unasked):
             self.show_nothing("")
             self.finding.explain(read)
-        elif self.is_new(read.masked, focus.head, tint, repr(read.span)):
+        elif self.is_new(read.masked, focus.head, tint, repr(read.span), bool(frame.waiting)):
             self.finding.say(
-                frame, content.said(frame, read), example=tint is Tint.HARM and not frame.masks
+                frame,
+                content.said(frame, read),
+                example=tint is Tint.HARM and not (frame.masks or frame.waiting),
             )
             self.prose.show_prose(data := content.prose(frame, read))
             self.legend.show_scale(data.scale, content.MEANINGS[tint])
@@ -84,10 +86,10 @@ class ReadView(ViewOf["Read | Unasked"]):
                 self.prose.reveal_token(focus.position)
 
     def _choose(self, token: int) -> None:
-        self._mark(token, replace(self.store.state.of(ReadChoices), span_from=None))
+        self._mark(token, ReadChoices(self.store.state.of(ReadChoices).tint))
 
     def _span(self, start: int, token: int) -> None:
-        self._mark(token, ReadChoices(Tint.ATTENTION, self.store.anchor(start)))
+        self._mark(token, ReadChoices(Tint.ATTENTION, *map(self.store.anchor, (start, token))))
 
     def _mark(self, token: int, choices: ReadChoices) -> None:
         store = self.store

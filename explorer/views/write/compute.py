@@ -57,7 +57,8 @@ def _write(
     ]
 
     def written() -> Written:
-        texts = tuple(Continuation(each.trace.tokens, each.ending) for each in writers)
+        endings = (None if goes_on(each) else each.ending or Ending.LENGTH for each in writers)
+        texts = tuple(map(Continuation, (each.trace.tokens for each in writers), endings))
         return Written(len(prompts[0].tokens), texts, bool(choices.question))
 
     def goes_on(writer: Writer) -> bool:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from headscope.explorer.compute.scheduler import Task
-from headscope.explorer.panels.base import UNTRAINED, quoted
+from headscope.explorer.panels.base import PENDING, UNTRAINED, quoted
 from headscope.explorer.panels.finding import Said
 from headscope.explorer.panels.words import words_of
 from headscope.explorer.views.write.choices import WriteChoices
@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 ENDINGS = {
     None: "",
     Ending.END_TOKEN: "It wrote an end token.",
+    Ending.LENGTH: "It was cut off at the length that you chose.",
     Ending.CONTEXT: "The context is full.",
 }
 
@@ -58,6 +59,8 @@ def said(frame: Frame, written: Written) -> Said:
         own, masked = (quoted(each.tokens.labels[at]) for each in written.texts)
         number = at - written.prompt + 1
         return Said(f"With the masks, new token {number} is {masked}, not {own}.", detail)
+    if frame.waiting:
+        return Said(PENDING, "It writes once they are.")
     if frame.view_is_busy:
         return Said("Stopped." if Task.VIEW in frame.stopped else "Writing…", detail)
     if not count:
@@ -65,4 +68,4 @@ def said(frame: Frame, written: Written) -> Said:
     tokens = f"{count:,} tokens" if count > 1 else "one token"
     if frame.masks:
         return Said(f"The masks change nothing in {tokens}.", detail)
-    return Said(f"The model {'answers in' if written.is_chat else 'adds'} {tokens}.", detail)
+    return Said(f"The model writes {tokens}.", detail)

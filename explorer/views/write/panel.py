@@ -81,7 +81,7 @@ class WriteView(ViewOf["Written | Unasked"]):
             layout.setStretchFactor(pane, 1)
         self.setLayout(layout)
         self.way.chosen.connect(lambda sampled: choose(sampled=sampled))
-        self.question.textEdited.connect(lambda text: choose(Deed.QUESTION, question=text))
+        self.question.textEdited.connect(self._ask)
 
     def show_state(self, state: State) -> None:
         choices, opened = state.of(WriteChoices), self.store.opened
@@ -103,14 +103,15 @@ class WriteView(ViewOf["Written | Unasked"]):
             self.show_nothing("")
             self.finding.explain(written)
             return
-        self.finding.say(frame, content.said(frame, written), example=not frame.masks)
-        if not self.is_new(written):
+        unmasked = not (frame.masks or frame.waiting)
+        self.finding.say(frame, content.said(frame, written), example=unmasked)
+        if not self.is_new(written, unmasked):
             return
         self._written, marks = written, Selection(second=content.first_difference(written))
         for n, (pane, title) in enumerate(zip(self.panes, content.titles(frame), strict=True)):
             pane.title.setText(title)
             if n >= len(written.texts):
-                pane.clear("Right-click a head to mask it." if n and not frame.masks else "")
+                pane.clear("Right-click a head to mask it." if n and unmasked else "")
                 continue
             text = written.texts[n]
             pane.prose.show_prose(content.prose(written, text))
@@ -118,6 +119,14 @@ class WriteView(ViewOf["Written | Unasked"]):
             pane.prose.reveal_token(len(text.tokens) - 1)
             pane.note.setText(content.ENDINGS[text.ending])
             pane.keep.setEnabled(len(text.tokens) > written.prompt)
+
+    def _ask(self, question: str) -> None:
+        """With no token at all there is nothing to compute, so the question is the text too."""
+        state, frame = self.store.state, self.store.frame
+        choices, empty = state.of(WriteChoices), bool(frame and not frame.tokens)
+        if empty or state.subject == choices.question != "":
+            state = (state.with_other if state.shows_b else state.with_text)(question)
+        self.store.set(state.choosing(replace(choices, question=question)), Deed.QUESTION)
 
     def _draw_again(self) -> None:
         self.store.choose(WriteChoices, seed=(self.store.state.of(WriteChoices).seed + 1) % 2**31)
@@ -133,8 +142,8 @@ class WriteView(ViewOf["Written | Unasked"]):
             store.set(state, Deed.KEEPING)
             return
         asked = replace(state.of(WriteChoices), question="")
-        answer = ReadChoices(Tint.ATTENTION, tokens.anchor(written.prompt))
-        state = replace(state, view=View.READ).choosing(asked, answer)
+        answer = ReadChoices(Tint.ATTENTION, *map(tokens.anchor, (written.prompt, len(tokens) - 1)))
+        state = replace(state, view=View.READ, pinned=answer.span_to).choosing(asked, answer)
         store.document.turn_to(state, Deed.KEEPING)
 
 
