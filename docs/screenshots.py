@@ -38,6 +38,7 @@ def stills(window: Window) -> None:
         ("layers", examples[View.LAYERS], window.views),
         ("read", examples[View.READ], window.views),
         ("space", State(view=View.SPACE), window.views),
+        ("training", examples[View.TRAINING], window),
     ):
         window.store.reset(state)
         image = picture(window, part)

@@ -95,9 +95,9 @@ def write_files(options: Options, content: State | str | None) -> int:
             f"headscope: using the name {path} as the text. --open reads the file.", file=sys.stderr
         )
     from headscope.explorer.compute.engine import Engine
-    from headscope.models.sources.loading import load_work
 
-    model = finish(load_work(state.model.source, state.model.given, options.device))
+    engine = finish(Engine.opening(state.model, options.device))
+    model = engine.model
     state = options.checked_against(model, state).fitted(state.model, model.config)
     notes = [*model.about.assumed, *options.pair_set.skipped]
     for text, kept in ((state.text, state.kept), (state.other or "", state.other_kept)):
@@ -105,7 +105,6 @@ def write_files(options: Options, content: State | str | None) -> int:
         notes += [tokens.dropped_sentence] if tokens.dropped else []
     for note in notes:
         print(f"headscope: {note}", file=sys.stderr)
-    engine = Engine(model, state.model)
     _application()
     if options.export and options.export.suffix.lower() == ".html":
         write_whole(options.export, engine.page(focus_of(engine.complete(state))[0]).encode())

@@ -160,6 +160,7 @@ class Options:
         return replace(
             state,
             model=self._model(state.model),
+            step=state.step if self._model(state.model).source == state.model.source else None,
             head=self.head or state.head,
             masks=tuple(sorted(dict(self.mask).items())) or state.masks,
             start_token=state.start_token and not self.no_start_token,

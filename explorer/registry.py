@@ -18,6 +18,7 @@ class Room(Enum):
     ONE = "One head", "What does one head do?"
     MANY = "Many heads", "How do heads work together?"
     TEXT = "Whole text", "What does a mask do to a whole text?"
+    TRAINING = "Training", "How is a head learnt?"
 
     def __init__(self, caption: str, tip: str) -> None:
         self.caption, self.tip = caption, tip
@@ -40,6 +41,7 @@ class Beside(Flag):
 _TOKENS = Beside.TOKENS | Beside.GRID
 _ALL = _TOKENS | Beside.HEADS
 _ASKS = Beside.QUESTION | Beside.PAIRS | Beside.GRID
+_WATCHES = Beside.HEADS | Beside.GRID
 _FOLLOWS = _TOKENS | Beside.QUESTION
 
 
@@ -54,6 +56,7 @@ class View(StrEnum):
     LAYERS = "layers", Room.MANY, _FOLLOWS, "Layers", "What each layer makes of a token"
     READ = "read", Room.TEXT, Beside.HEADS, "Read", "The text, tinted by surprise or attention"
     WRITE = "write", Room.TEXT, Beside.HEADS, "Write", "The model goes on, untouched and masked"
+    TRAINING = "training", Room.TRAINING, _WATCHES, "Training", "Watch a head being learnt"
 
     room: Room
     beside: Beside

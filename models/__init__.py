@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from headscope.models.analysis.sweeps import ablation_effects, patching_effects
     from headscope.models.runs.model import head_rules
     from headscope.models.sources.loading import load
+    from headscope.models.training.run import train_tiny
 
 __all__ = [
     "HeadscopeError",
@@ -33,6 +34,7 @@ __all__ = [
     "patching_effects",
     "score_sources",
     "study_pairs",
+    "train_tiny",
     "what_and_where",
 ]
 
@@ -47,6 +49,7 @@ _HOMES = {
     "score_sources": "analysis.sources",
     "study_pairs": "analysis.studies",
     "what_and_where": "analysis.probes",
+    "train_tiny": "training.run",
     "load": "sources.loading",
 }
 

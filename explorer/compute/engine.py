@@ -1,174 +1,61 @@
 """Answers a Request with Frames: the live one first, then one more as each long job gets on."""
 
 from collections.abc import Iterator
-from functools import lru_cache
 from itertools import count
-from typing import Any
 
-from headscope.explorer.compute.frame import Focus, Frame, Opened, Request
-from headscope.explorer.compute.grid import grid_arrays, grid_differences
-from headscope.explorer.compute.inputs import Inputs
-from headscope.explorer.compute.measures import Measures
-from headscope.explorer.compute.memo import Memo
-from headscope.explorer.compute.question import ask
-from headscope.explorer.compute.scene import Runner, Scene
-from headscope.explorer.compute.scheduler import Job, Orders, Scheduler, Task
-from headscope.explorer.compute.wall import wall_arrays
+from headscope.explorer.compute.bench import Bench
+from headscope.explorer.compute.frame import Frame, Request
+from headscope.explorer.compute.scheduler import Orders, Task
+from headscope.explorer.compute.stepper import Stepper
 from headscope.explorer.document.state import ModelChoice, Pattern, State
-from headscope.explorer.registry import Beside
-from headscope.models.analysis.differences import pairing_of
-from headscope.models.analysis.patterns import Thumbnails, rule_overlap
-from headscope.models.analysis.predictions import (
-    Perplexity,
-    compared_predictions,
-    perplexity,
-    predictions,
-    read_logits,
-)
-from headscope.models.analysis.walk import head_arrays
-from headscope.models.errors import HeadscopeError
-from headscope.models.heads import Masks, Mode
 from headscope.models.runs.model import Model
-from headscope.models.runs.writing import completed
-from headscope.models.tokenizers.base import Tokens
+from headscope.models.sources.timelines import open_work
+from headscope.models.training.timeline import Timeline
 from headscope.models.work import Progress, Work
 
 LULL = 0.3  # seconds without a request, before long work starts
 
 
 class Engine:
-    def __init__(self, model: Model, choice: ModelChoice) -> None:
-        self.model = model
-        start = model.config.start_id
-        which = "" if start is None else f"{model.tokenizer.label(start)}, id {start}"
-        self.opened = Opened(
-            choice, model.config, model.about, model.tokenizer, model.max_tokens, which
-        )
-        self._tokenize = lru_cache(maxsize=3)(model.tokenize)
-        self._a, self._b = Runner(model), Runner(model)
-        self._scheduler, self._lasting = Scheduler(), Memo()
-        self._measures = Measures(model, self._scheduler)
-        self._thumbnails = Thumbnails()
+    def __init__(self, model: Model, choice: ModelChoice, timeline: Timeline | None = None) -> None:
+        self.timeline, self._stepper = timeline, Stepper(timeline, model) if timeline else None
+        self._bench = Bench(model, choice, timeline.title if timeline else None)
+        self.opened = self._bench.opened
+
+    @classmethod
+    def opening(cls, choice: ModelChoice, device: str) -> Work["Engine"]:
+        model, timeline = yield from open_work(choice.source, choice.given, device)
+        return cls(model, choice, timeline)
+
+    @property
+    def model(self) -> Model:
+        """That of the latest Frame."""
+        return self._bench.model
 
     def answer(self, request: Request) -> Iterator[Frame | Progress | float]:
         """A float asks to be left alone for that many seconds."""
         for turn in count():
-            frame = yield from self._frame(request)
+            if stepper := self._stepper:
+                yield from stepper.go_to(request.state.step)
+                if (stepper.model, stepper.title) != (self.model, self._bench.opened.about.title):
+                    self._bench = Bench(stepper.model, self.opened.choice, stepper.title)
+            frame = yield from self._bench.frame(request, stepper)
             yield frame
             if frame.running is None:
                 return
             if turn == 0:
                 yield LULL
-            yield from self._scheduler.advance()
+            yield from self._bench.scheduler.advance()
 
     def complete(self, state: State, *, view: bool = False) -> Frame:
         """The first Frame with all that its grid needs, or its view, however long that takes."""
         ruled = state.grid.pattern is Pattern.RULE
-        replies = self.answer(Request(state, Orders(patient=True)))
-        frames = (reply for reply in replies if isinstance(reply, Frame) and not reply.waiting)
-        return next(f for f in frames if (not f.view_is_busy if view else f.rules or not ruled))
+        for reply in self.answer(Request(state, Orders(patient=True))):
+            if not isinstance(reply, Frame) or reply.waiting or reply.running is Task.TRAINING:
+                continue
+            if not reply.view_is_busy if view else reply.rules or not ruled:
+                return reply
+        raise AssertionError("the last Frame has everything")
 
     def page(self, frame: Frame) -> str:
-        """The HTML page of the latest Frame. A trace never changes, so any thread may ask."""
-        scene = (self._b if frame.state.shows_b else self._a).scene
-        if not (scene and frame.focus and scene.shows(frame.tokens, frame.masks)):
-            raise HeadscopeError("The results are still being computed. Try again in a moment.")
-        return scene.trace.page(frame.state.head, frame.focus.position)
-
-    def _frame(self, request: Request) -> Work[Frame]:
-        """Jobs are wanted in order of need: by the masks, by the view, and by the head card."""
-        state, scheduler, measures = request.state, self._scheduler, self._measures
-        scheduler.begin()
-        masks, waiting = measures.masks(state)
-        a = yield from self._scene(
-            self._a, self._b, self._tokenize(state.text, state.start_token, state.kept), masks
-        )
-        b = None
-        if state.other is None:
-            scheduler.forget(self._b.scene)
-            self._b = Runner(self.model)
-        else:
-            tokens = self._tokenize(state.other, state.start_token, state.other_kept)
-            b = yield from self._scene(self._b, self._a, tokens, masks)
-        scene = b if b and state.shows_b else a
-        focus = None
-        if scene.trace.tokens:
-            focus = yield from self._focus(
-                state, scene, a, b if b and b.trace.tokens else None, waiting
-            )
-        open_ended = scene.trace.tokens.kept and not scene.trace.tokens.left_out and not waiting
-        whole = (yield from scene.keep_work(completed, scene.trace)) if open_ended else None
-        score = None if waiting else self._perplexity(scene, state)
-        measures.want_the_rest(state, request.orders)
-        return Frame(
-            state=state,
-            opened=self.opened,
-            a=a.trace.tokens,
-            b=b.trace.tokens if b else None,
-            focus=focus,
-            masks=masks,
-            waiting=frozenset(job.task for job in waiting),
-            rules=measures.rules.result or {},
-            safest=measures.order.result or [],
-            traits=measures.traits.result or {},
-            perplexity=score,
-            completed=whole,
-            plan=scheduler.plan(request.orders),
-        )
-
-    def _scene(self, runner: Runner, helper: Runner, tokens: Tokens, masks: Masks) -> Work[Scene]:
-        if runner.scene and runner.scene.shows(tokens, masks):
-            return runner.scene
-        self._scheduler.forget(runner.scene)
-        return (yield from runner.run(tokens, masks, helper))
-
-    def _focus(
-        self, state: State, scene: Scene, a: Scene, b: Scene | None, waiting: list[Job[Any]]
-    ) -> Work[Focus]:
-        trace, tokens, keep = scene.trace, scene.trace.tokens, scene.keep
-        pinned, second = tokens.find(state.pinned), tokens.find(state.second)
-        at = len(tokens) - 1 if pinned is None else pinned
-        less = b if state.shows_difference else None  # what is taken from the scene
-        rule = (self._measures.rules.result or {}).get(state.head)
-        look = state.head, state.grid, state.hide_start, rule
-
-        head = keep(head_arrays, trace, state.head)
-        grid = (
-            keep(grid_differences, scene, less, *look) if less else keep(grid_arrays, scene, *look)
-        )
-        wall = yield from wall_arrays(scene, less, state, at, second, self._thumbnails)
-        logits = keep(read_logits, trace, scene.plain, state.head, at)
-        if less and (there := pairing_of(trace, less.trace).counterpart(at)) is not None:
-            guesses = keep(compared_predictions, logits, less.trace, there)
-        else:
-            guesses = keep(predictions, self.model.tokenizer, logits)
-        asks = Beside.QUESTION in state.view.beside
-        question = a.keep(ask, a, b, state.question) if asks else None
-        inputs = Inputs(
-            state=state,
-            scene=scene,
-            a=a,
-            b=b,
-            position=at,
-            second=second,
-            logits=logits,
-            question=question,
-            lasting=self._lasting,
-            measures=self._measures,
-            waiting=waiting,
-            scheduler=self._scheduler,
-        )
-        view = yield from state.view.part("compute").compute(inputs)
-        carded = Beside.HEADS in state.view.beside
-        fit = keep(rule_overlap, trace, state.head, rule) if rule and carded else None
-        return Focus(at, second, head, grid, wall, fit, guesses, question, view)
-
-    def _perplexity(self, scene: Scene, state: State) -> Perplexity | None:
-        if not state.rule_heads or len(scene.trace.tokens) < 2:
-            return None
-        rivals = dict.fromkeys(self._measures.safest(state), Mode.MEAN) | dict(state.masks)
-        arguments = scene.trace, scene.plain, frozenset(rivals.items())
-        job = self._scheduler.ask(
-            Task.PERPLEXITY, perplexity, *arguments, needs=[self._measures.means]
-        )
-        return job.result
+        return self._bench.page(frame)

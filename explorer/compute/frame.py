@@ -13,6 +13,7 @@ from headscope.models.core.config import Config
 from headscope.models.core.scoring import Scoring
 from headscope.models.heads import Head, Masks
 from headscope.models.tokenizers.base import Tokenizer, Tokens
+from headscope.models.training.recipe import Recipe
 
 if TYPE_CHECKING:
     from headscope.explorer.compute.grid import GridArrays
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
     from headscope.models.rules.rule import Overlap, Rule
     from headscope.models.rules.traits import Traits
     from headscope.models.runs.loaded import About
+    from headscope.models.training.verdict import Verdict
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,22 @@ class Opened:
     tokenizer: Tokenizer
     max_tokens: int
     start_token: str  # which token that is
+
+
+@dataclass(frozen=True)
+class Steps:
+    """What the window may know of the model's timeline."""
+
+    steps: tuple[int, ...]  # all, even those that are still to come
+    usable: frozenset[int]
+    damaged: dict[int, str]
+    step: int  # the one that the Frame shows
+    is_aside: bool  # people open this model for itself, so its timeline keeps out of the way
+    source: str  # of that step, if it is on disk,
+    tokenizer: str | None  # and of its tokenizer, if that is elsewhere
+    recipe: Recipe | None  # the rest is for a tiny model
+    accuracy: tuple[float, ...]
+    verdict: Verdict | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,6 +92,7 @@ class Frame:
     traits: Traits = field(default_factory=dict)
     perplexity: Perplexity | None = None
     completed: Tokens | None = None  # the text on show, if it ends within a kept character
+    timeline: Steps | None = None
     plan: Plan = field(default_factory=Plan)
 
     @property

@@ -9,6 +9,7 @@ from headscope.explorer.compute.memo import Memo
 from headscope.explorer.compute.results import Asked, Unasked
 from headscope.explorer.compute.scene import Scene
 from headscope.explorer.compute.scheduler import Job, Scheduler, Task
+from headscope.explorer.compute.stepper import Stepper
 from headscope.explorer.document.state import State
 from headscope.models.analysis.metric import Metric
 from headscope.models.analysis.predictions import Logits
@@ -33,6 +34,7 @@ class Inputs:
     lasting: Memo  # for quick work that does not depend on the texts
     measures: Measures  # for a job that needs the heads' means or rules
     waiting: Sequence[Job[Any]]  # what masks that are not applied yet need
+    stepper: Stepper | None  # for a model with a timeline
     scheduler: Scheduler
 
     @property

@@ -3,7 +3,7 @@
 import math
 from typing import Any
 
-from headscope.explorer.compute.scheduler import Job, Orders, Scheduler, Task
+from headscope.explorer.compute.scheduler import Job, Scheduler, Task
 from headscope.explorer.document.state import Pattern, State
 from headscope.models.heads import Head, Masks, Mode
 from headscope.models.runs.model import Model
@@ -31,9 +31,9 @@ class Measures:
         jobs = [*missing.values(), *(self.order.to_do() if state.rule_heads else [])]
         return applied, [self._scheduler.want(job) for job in jobs]
 
-    def want_the_rest(self, state: State, orders: Orders) -> None:
-        """For the wall, the grid and the head card."""
-        modes, unasked = dict(state.masks).values(), 0.0 if orders.reloaded else FIT
+    def want_the_rest(self, state: State, passing: bool) -> None:
+        """For the wall, the grid and the card. A `passing` model will soon give way to another."""
+        modes, unasked = dict(state.masks).values(), 0.0 if passing else FIT
         asked = state.rule_heads or Mode.RULE in modes or state.grid.pattern is Pattern.RULE
         self.rules.patience = math.inf if asked else unasked
         self.traits.patience = math.inf if state.wall.trait else unasked

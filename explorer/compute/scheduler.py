@@ -31,6 +31,8 @@ _numbers = count(1)
 class Task(Enum):
     """What a job is for."""
 
+    TRAINING = auto()
+    DOWNLOAD = auto()
     MEANS = auto()
     VIEW = auto()
     PERPLEXITY = auto()
@@ -44,7 +46,9 @@ class Job(Generic[T]):
     task: Task
     once: Once[T]
     estimate: float = 0.0  # seconds, if they are known before it starts
-    patience: float = LONG  # if it takes longer, it waits to be started
+    patience: float = field(
+        default_factory=lambda: LONG
+    )  # if it takes longer, it waits to be started
     needs: Sequence["Job[Any]"] = ()
     number: int = field(default_factory=_numbers.__next__)
 
@@ -73,7 +77,7 @@ class Orders(NamedTuple):
 
     cancelled: frozenset[int] = frozenset()
     started: frozenset[int] = frozenset()
-    patient: bool = False  # start every job, however long
+    patient: bool = False  # start every job, however long, but no download
     reloaded: bool = False  # the model may soon be reloaded again, so nothing is fitted unasked
 
     def cancelling(self, number: int) -> "Orders":
@@ -83,6 +87,8 @@ class Orders(NamedTuple):
         return self._replace(cancelled=self.cancelled - numbers, started=self.started | numbers)
 
     def hold(self, job: Job[Any]) -> bool:
+        if job.task is Task.DOWNLOAD and job.number not in self.started:
+            return True
         unasked = (
             0 < job.seconds >= job.patience and job.number not in self.started and not self.patient
         )

@@ -18,9 +18,12 @@ class Example(NamedTuple):
     title: str
     hint: str  # it describes GPT-2 small
     state: State
+    own_model: bool = False  # otherwise it is shown on whichever is open
 
     def applied_to(self, state: State) -> State:
-        return replace(self.state, model=state.model)
+        if self.own_model:
+            return self.state
+        return replace(self.state, model=state.model, step=state.step)
 
 
 def word(text: str, which: str) -> Anchor:

@@ -24,6 +24,7 @@ class Deed(StrEnum):
     SWAP = "swap"
     PREDICTION = "prediction"
     KEEPING = "keeping"
+    TRAINING = "training"
     EXAMPLE = "example"
     OPEN = "open"
     COMMAND_LINE = "command line"

@@ -178,6 +178,7 @@ class State:
     question: Question = field(default_factory=Question)
     pairs: tuple[Pair, ...] = ()
     over_pairs: bool = False  # the views that can, show all the pairs in place of A and B
+    step: int | None = None  # on the model's timeline; by default the latest
     choices: tuple[Any, ...] = ()  # the views' own, where they are not the defaults; see `of`
 
     @property

@@ -4,7 +4,7 @@ Whatever came from the user goes in through `repr`, so it stays data.
 """
 
 import json
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 from headscope import models
 from headscope.explorer.compute.frame import Frame
@@ -12,16 +12,12 @@ from headscope.explorer.compute.results import Asked, Studied, Unasked
 from headscope.explorer.document.state import ModelChoice, Pattern, State
 from headscope.models.core.scoring import Stage
 from headscope.models.tokenizers.base import Tokens
+from headscope.models.training.recipe import RANGES, Recipe
 
 
 def script(frame: Frame) -> str:
     state = frame.state
-    usual, given = (
-        asdict(ModelChoice()),
-        json.loads(json.dumps(asdict(state.model))),
-    )  # plain values
-    options = "".join(f", {k}={v!r}" for k, v in given.items() if k != "source" and v != usual[k])
-    lines = [f"model = load({state.model.source!r}{options})", *_text("text", frame.a)]
+    lines = [f"model = {_model(frame)}", *_text("text", frame.a)]
     lines += [] if frame.b is None else _text("text_b", frame.b)
     lines.append(f"masks = { {head: mode.value for head, mode in state.masks}!r}")
     if state.rule_heads:
@@ -58,6 +54,22 @@ def unmasked(frame: Frame) -> str:
 def question_lines(asked: Asked) -> list[str]:
     target, rival = asked.spelled
     return [f"target, against, at = {target!r}, {rival!r}, {asked.position}"]
+
+
+def _model(frame: Frame) -> str:
+    choice, timeline = frame.state.model, frame.timeline
+    if timeline and timeline.recipe:
+        return f"{training(timeline.recipe)}.model({timeline.step})"
+    if timeline and timeline.source:
+        choice = replace(choice, source=timeline.source, tokenizer=timeline.tokenizer)
+    usual, given = asdict(ModelChoice()), json.loads(json.dumps(asdict(choice)))  # plain values
+    options = "".join(f", {k}={v!r}" for k, v in given.items() if k != "source" and v != usual[k])
+    return f"load({choice.source!r}{options})"
+
+
+def training(recipe: Recipe) -> str:
+    options = "".join(f", {name}={getattr(recipe, name)}" for name in RANGES)
+    return f"train_tiny({recipe.task.value!r}{options})"
 
 
 def _view(frame: Frame, result: object) -> list[str]:

@@ -64,17 +64,16 @@ class Loader(QObject):
     def _deliver(self, choice: ModelChoice, cancelled: threading.Event) -> None:
         from headscope.explorer.compute.engine import Engine
         from headscope.explorer.compute.heap import release_freed_memory
-        from headscope.models.sources.loading import load_work
 
         # The toy is also what opens when the device is at fault.
         device = "cpu" if choice == STAND_IN else self._device
-        with closing(load_work(choice.source, choice.given, device)) as work:
+        with closing(Engine.opening(choice, device)) as work:
             try:
                 while not cancelled.is_set():
                     self._heard.emit(_News(cancelled, next(work)))
             except StopIteration as end:
                 release_freed_memory()
-                self._heard.emit(_News(cancelled, Engine(end.value, choice)))
+                self._heard.emit(_News(cancelled, end.value))
 
     def _pass_on(self, news: _News) -> None:
         if news.cancelled.is_set():

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QObject, QTimer, Signal
@@ -18,6 +19,8 @@ from headscope.models.work import Progress
 
 if TYPE_CHECKING:
     from headscope.explorer.compute.engine import Engine
+
+WATCH = 2000  # milliseconds between looks for new checkpoints
 
 
 class Session(QObject):
@@ -39,6 +42,9 @@ class Session(QObject):
         # torch takes every core, so the keystroke itself is painted before the worker is woken.
         self._hand_over = QTimer(self, singleShot=True, interval=0)
         self._hand_over.timeout.connect(self._submit_latest)
+        self._watch = QTimer(self, interval=WATCH)
+        self._watch.timeout.connect(self._look_for_steps)
+        self._watch.start()
         self.loader.loaded.connect(self.adopt)
         self.loader.failed.connect(self.stop_loading)
         self._worker.replied.connect(self._replied)
@@ -52,7 +58,9 @@ class Session(QObject):
 
     def open(self, choice: ModelChoice) -> None:
         """Choose a model, and try again if it was chosen already but did not open."""
-        self.store.reset(replace(self.store.state, model=choice))
+        state = self.store.state
+        step = state.step if choice.source == state.model.source else None
+        self.store.reset(replace(state, model=choice, step=step))
         if choice not in (self.status.open, self.status.awaited):
             self.reload()
 
@@ -78,6 +86,13 @@ class Session(QObject):
         if not self.status.standing_in:
             self.model_opened.emit(engine)
 
+    def save_model(self, folder: Path) -> None:
+        """The step on screen, of a tiny model."""
+        from headscope.models.formats.own import write_new  # it needs torch
+
+        assert self._engine
+        write_new(self._engine.model, folder)
+
     def page(self, frame: Frame) -> str:
         assert self._engine
         return self._engine.page(frame)
@@ -99,6 +114,7 @@ class Session(QObject):
 
     def close(self) -> None:
         self._number = self._answered = -1  # whatever is still on its way is stale
+        self._watch.stop()
         self.loader.cancel()
         self._worker.stop()
         self.loader.stop()
@@ -121,6 +137,11 @@ class Session(QObject):
         self._happen(status.Chosen(self.store.state.model))
         if self.store.shown != self._request.state:
             self._submit(replace(self._request, state=self.store.shown))
+
+    def _look_for_steps(self) -> None:
+        timeline = self._engine.timeline if self._engine else None
+        if timeline and self.is_settled and timeline.is_stale():
+            self._submit(self._request)
 
     def _order(self, orders: Orders) -> None:
         self._submit(replace(self._request, orders=orders))

@@ -10,6 +10,7 @@ from headscope.explorer.views.layers.example import DAYS_IN_TURN
 from headscope.explorer.views.probe.example import SAME_WORD
 from headscope.explorer.views.read.example import FORGETTING
 from headscope.explorer.views.sources.example import INDUCTION
+from headscope.explorer.views.training.example import LEARNING
 from headscope.explorer.views.write.example import STUTTER
 
 EXAMPLES = (
@@ -48,4 +49,5 @@ EXAMPLES = (
     DAYS_IN_TURN,
     FORGETTING,
     STUTTER,
+    LEARNING,
 )

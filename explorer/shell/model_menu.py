@@ -15,6 +15,7 @@ from headscope.explorer.shell.model_settings import ACTIONS, ask
 from headscope.models.assumptions import NeedsError, Setting
 from headscope.models.errors import size_text
 from headscope.models.sources import catalog
+from headscope.models.training.recipe import PREFIX
 from headscope.widgets.controls import MenuButton, add_action, plain_caption
 
 if TYPE_CHECKING:
@@ -33,7 +34,12 @@ class ModelMenu(MenuButton):
         add_action(
             menu, "Open file…", "A checkpoint from nanoGPT or Raschka's book", self._ask_file
         )
-        add_action(menu, "Open folder…", "A folder that transformers saved", self._ask_folder)
+        add_action(
+            menu,
+            "Open folder…",
+            "A model that transformers saved, or a run's checkpoints",
+            self._ask_folder,
+        )
         menu.addSeparator()
         self.reload = add_action(menu, "Reload", "Read the weights again", session.reload, "Ctrl+R")
         self.settings = {
@@ -67,7 +73,13 @@ class ModelMenu(MenuButton):
         """Whose setting the menu changes: the open model's, or else that of one refused for it."""
         opened, refusal = self._store.opened, self._session.status.refusal
         free = setting in (Setting.TOKENIZER, Setting.START)  # a file's word on the rest is obeyed
-        if opened and opened.about.trained and (free or opened.about.leaves_open(setting)):
+        tiny = bool(opened and opened.choice.source.startswith(PREFIX))
+        if (
+            opened
+            and opened.about.trained
+            and not tiny
+            and (free or opened.about.leaves_open(setting))
+        ):
             return opened.choice
         if refusal and isinstance(refusal.error, NeedsError) and refusal.error.setting is setting:
             return refusal.choice
@@ -81,7 +93,8 @@ class ModelMenu(MenuButton):
 
     def _remember(self, engine: Engine) -> None:
         choice, state = engine.opened.choice, self._store.state
-        if choice.source not in (*catalog.CATALOG, catalog.TOY):
+        built_in = choice.source in (*catalog.CATALOG, catalog.TOY)
+        if not (built_in or choice.source.startswith(PREFIX)):
             self._memory.add_model(choice)
         if choice == self.picked and not engine.opened.about.wants_start:
             self._start_was_on |= state.start_token

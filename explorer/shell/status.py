@@ -13,6 +13,8 @@ from headscope.widgets.labels import Line
 from headscope.widgets.layout import boxed, row
 
 RUNNING = {
+    Task.TRAINING: "Training…",
+    Task.DOWNLOAD: "Downloading that step…",
     Task.MEANS: "Measuring the means…",
     Task.VIEW: "Working on this view…",
     Task.PERPLEXITY: "Scoring the text…",
@@ -20,8 +22,9 @@ RUNNING = {
     Task.ORDER: "Finding the heads that are safest to replace…",
     Task.TRAITS: "Scoring every head…",
 }
-# A view has its own Start button, beside its estimate.
+# A view has its own Start button, beside its estimate, and the timeline one to download.
 STOPPED = {
+    Task.TRAINING: "Stopped training.",
     Task.MEANS: "Stopped measuring the means.",
     Task.PERPLEXITY: "Stopped scoring the text.",
     Task.RULES: "The rules are not fitted.",

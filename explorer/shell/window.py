@@ -17,6 +17,7 @@ from headscope.explorer.panels.grid import GridPanel
 from headscope.explorer.panels.head_card import HeadsPanel
 from headscope.explorer.panels.predictions import PredictionsPanel
 from headscope.explorer.panels.text import TextPanel
+from headscope.explorer.panels.timeline import TimelineBar
 from headscope.explorer.registry import Beside
 from headscope.explorer.session.session import Session
 from headscope.explorer.session.store import Store
@@ -115,7 +116,7 @@ class Window(QMainWindow):
         self.predictions = PredictionsPanel(store)
         lower = column(self.predictions, spacing=theme.GAP)
         self.views = ViewsPanel(session, lower)
-        self.status = Status(session)
+        self.status, self.timeline = Status(session), TimelineBar(session)
 
         right = Splitter(Qt.Orientation.Vertical, self.grid, boxed(lower))
         columns = Splitter(Qt.Orientation.Horizontal, self.heads, self.views, right)
@@ -127,7 +128,14 @@ class Window(QMainWindow):
         self.splitters = {"rows": rows, "columns": columns, "right": right}
         rooms = row(self.rail, rows, spacing=theme.GAP)
         rooms.setStretchFactor(rows, 1)
-        layout = column(self.notices.model, self.notices.error, self.tour, rooms, spacing=theme.GAP)
+        layout = column(
+            self.notices.model,
+            self.notices.error,
+            self.tour,
+            rooms,
+            self.timeline,
+            spacing=theme.GAP,
+        )
         layout.setStretchFactor(rooms, 1)
         layout.setContentsMargins(theme.GAP, theme.GAP, theme.GAP, 0)
         self.body = boxed(layout)

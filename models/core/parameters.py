@@ -76,6 +76,12 @@ def trainable(parameters: Parameters) -> Parameters:
     return copy
 
 
+def snapshot(parameters: Parameters) -> Parameters:
+    """A copy that later training leaves as it is."""
+    copy: Parameters = _mapped(parameters, cache(lambda x: x.detach().clone()))
+    return copy
+
+
 def _mapped(part: Any, change: Callable[[Tensor], Tensor]) -> Any:
     if isinstance(part, Tensor):
         return change(part)

@@ -85,7 +85,7 @@ class Transformer:
         return Activations(query, key, value, context, output)
 
     def token_vectors(self, ids: Tensor) -> Tensor:
-        return self.parameters.tokens[ids] * self.config.token_scale
+        return functional.embedding(ids, self.parameters.tokens) * self.config.token_scale
 
     def joined(self, layer: int, context: Tensor) -> Tensor:
         """The heads' context vectors side by side, through the output projection."""

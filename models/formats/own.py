@@ -1,23 +1,26 @@
-"""A model exactly as it is in memory, for handing to another process."""
+"""A model exactly as it is in memory, for handing to another process, or to keep."""
 
 import json
 from collections.abc import Iterator
 from dataclasses import asdict, fields, is_dataclass
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Literal
 
+from safetensors import SafetensorError
 from safetensors.torch import save_file
 from torch import Tensor
 
 from headscope.models.assumptions import Assumption, Setting
 from headscope.models.core.config import Config, Rotary
 from headscope.models.core.parameters import Block, Linear, Mlp, Norm
+from headscope.models.errors import HeadscopeError, first_line
 from headscope.models.formats.settings import OWN_ACTIVATIONS, Settings
 from headscope.models.formats.tensors import Layout, Tensors
 from headscope.models.runs.loaded import LoadedModel
 
 NORMS: dict[str, Literal["layer", "rms"]] = {"layer": "layer", "rms": "rms"}
-SIZES = ("layers", "heads", "kv_heads", "width", "key_width", "value_width", "mlp_width")
+SIZES = ("layers", "heads", "kv_heads", "width", "key_width", "value_width")
 
 
 def write(model: LoadedModel, folder: Path) -> None:
@@ -35,8 +38,26 @@ def write(model: LoadedModel, folder: Path) -> None:
     model.tokenizer.save(folder)
 
 
+def write_new(model: LoadedModel, folder: Path) -> None:
+    """Whole or not at all, and never over anything."""
+    try:
+        if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+            raise HeadscopeError(f"{folder} is there already. Choose a new name.")
+        with TemporaryDirectory(dir=folder.absolute().parent) as scratch:
+            (partial := Path(scratch, "model")).mkdir()
+            write(model, partial)
+            if folder.exists():
+                folder.rmdir()
+            partial.rename(folder)
+    except (OSError, SafetensorError) as error:
+        raise HeadscopeError(
+            f"{folder} was not written: {first_line(error)}. Choose another place, or make room."
+        ) from error
+
+
 def read(settings: Settings) -> tuple[Config, Layout]:
-    layers, heads, kv_heads, width, key_width, value_width, hidden = map(settings.count, SIZES)
+    layers, heads, kv_heads, width, key_width, value_width = map(settings.count, SIZES)
+    hidden = 0 if settings.get("mlp_width") == 0 else settings.count("mlp_width")
     settings.divide("heads", "kv_heads")
     config = Config(
         *(layers, heads, kv_heads, width, key_width, value_width, hidden),
@@ -78,7 +99,9 @@ def read(settings: Settings) -> tuple[Config, Layout]:
                 linear("mlp.up", hidden * (1 + config.gated), width),
                 linear("mlp.down", width, hidden),
                 norm(tensors, f"{at}.mlp.output_norm"),
-            ),
+            )
+            if hidden
+            else None,
             norm(tensors, f"{at}.query_norm", key_width),
             norm(tensors, f"{at}.key_norm", key_width),
             norm(tensors, f"{at}.output_norm"),

@@ -55,13 +55,15 @@ class Reference:
     @cached_property
     def texts(self) -> list[str]:
         """Each can be read alone."""
+        if self._tokenizer.texts:
+            return list(self._tokenizer.texts)
         return [*reference_text().strip().split("\n\n"), *long_texts()]
 
     @cached_property
     def passages(self) -> Passages:
         tokenizer, config, texts = self._tokenizer, self._config, long_texts()
-        short = cut_passages(reference_text(), tokenizer, config)
-        if config.context <= SHORT:
+        short = cut_passages(" ".join(tokenizer.texts) or reference_text(), tokenizer, config)
+        if config.context <= SHORT or tokenizer.texts:
             return Passages(short, short[:0])
         # Where a tokenizer makes too few tokens of a text, the next ones follow it.
         rounds = ("\n\n".join(texts[n:] + texts[:n]) for n in range(len(texts)))

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from urllib.parse import unquote
 
 from headscope.models.errors import HeadscopeError, brief
+from headscope.models.training.recipe import PREFIX
 
 TOY = "toy"
 
@@ -105,6 +106,8 @@ def full_name(source: str) -> str:
 def title_of(source: str) -> str:
     if source == TOY:
         return "Toy (hand-wired)"
+    if source.startswith(PREFIX):
+        return "A tiny model"
     if source in CATALOG:
         return CATALOG[source].title
     if (repo := hub_repo(source)) and repo.revision != "main":
@@ -158,7 +161,7 @@ def _cached_model(repo: Repo) -> Path | None:
 
 def has_tokenizer(folder: Path) -> bool:
     pair = all((folder / name).is_file() for name in PAIR)
-    return pair or (folder / "tokenizer.json").is_file() or (folder / "meta.pkl").is_file()
+    return pair or any((folder / x).is_file() for x in ("tokenizer.json", "meta.pkl", "words.json"))
 
 
 def tokenizer_files(names: list[str]) -> list[str]:

@@ -21,6 +21,8 @@ from headscope.models.runs.model import Model
 from headscope.models.sources import catalog, hub, modules
 from headscope.models.sources.assembly import Assembly
 from headscope.models.toy import build_toy
+from headscope.models.training.recipe import Recipe
+from headscope.models.training.run import Run
 from headscope.models.work import Progress, Work, finish
 
 Source: TypeAlias = str | os.PathLike[str] | nn.Module | Mapping[Any, Any]
@@ -81,6 +83,10 @@ def _named(assembly: Assembly, source: str) -> Work[Model]:
         model = build_toy(assembly.title, assembly.device)
         assembly.check(model.config)
         return model
+    if recipe := Recipe.named(source):
+        run = Run(recipe)
+        yield from run.training.work()
+        return run.model()
     if repo := catalog.hub_repo(source):
         folder = catalog.cached_model(repo) or (yield from _download(assembly, repo))
         return (yield from _folder(assembly, folder))

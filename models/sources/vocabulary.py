@@ -11,7 +11,7 @@ from headscope.models.errors import brief, first_line
 from headscope.models.formats.pickles import load_plain
 from headscope.models.formats.settings import read_json
 from headscope.models.sources import catalog, hub
-from headscope.models.tokenizers import characters
+from headscope.models.tokenizers import characters, words
 from headscope.models.tokenizers.base import Chat, Tokenizer
 from headscope.models.tokenizers.bpe import END_OF_TEXT, from_description
 from headscope.models.work import Work
@@ -39,13 +39,15 @@ def named_tokenizer(source: object) -> Work[Tokenizer]:
 def read_tokenizer(path: Path) -> Tokenizer:
     """From a folder, or from a tokenizer.json, a vocab.json or nanoGPT's meta.pkl."""
     if path.is_dir():
-        names = ("tokenizer.json", "vocab.json", characters.FILE)
+        names = ("tokenizer.json", "vocab.json", characters.FILE, words.FILE)
         path = next((path / name for name in names if (path / name).is_file()), path / names[0])
     try:
         if path.suffix == ".pkl":
             if path.stat().st_size > LARGEST_PICKLE:
                 raise ValueError("it is far too large")
             return characters.CharacterTokenizer(load_plain(path))
+        if path.name == words.FILE:
+            return words.WordTokenizer.from_description(read_json(path))
         options = _optional(path.with_name("tokenizer_config.json"))
         is_pair = path.name in ("vocab.json", "merges.txt")
         text = _from_pair(path.parent, options) if is_pair else path.read_text(encoding="utf-8-sig")

@@ -103,6 +103,7 @@ class Tokenizer(ABC):
     learnt: int  # the same, without tokens that were added afterwards
     start_id: int | None = None  # of the token that its own files say to put in front
     chat: Chat | None = None
+    texts: tuple[str, ...] = ()  # in its own few words, to take the place of the reference text
 
     @abstractmethod
     def split(self, text: str, limit: int) -> tuple[list[int], list[Span]]:

@@ -1,24 +1,42 @@
-"""One token for each word of a short list, for the hand-wired model."""
+"""One token for each word of a short list, for the hand-wired and the tiny trained models."""
 
+import json
 import re
 from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, Self
 
 from headscope.models.tokenizers.base import Span, Tokenizer
 from headscope.models.tokenizers.labels import START_LABEL, visible
 
+FILE = "words.json"
 START, UNKNOWN = 0, 1
 LONGEST = 100  # characters of a label
 
 
 class WordTokenizer(Tokenizer):
-    def __init__(self, words: Sequence[str]) -> None:
+    def __init__(self, words: Sequence[str], texts: Sequence[str] = ()) -> None:
+        self.texts = tuple(texts)
         self._words = [START_LABEL, "⟨unknown⟩", *words]
         self._ids = {word: token for token, word in enumerate(self._words)}
         self.size = self.learnt = len(self._words)
 
+    @classmethod
+    def from_description(cls, values: dict[str, Any]) -> Self:
+        lists = values.get("words"), values.get("texts", [])
+        if not all(isinstance(x, list) and all(isinstance(y, str) for y in x) for x in lists):
+            raise ValueError("its words and texts must be lists of text")
+        return cls(values["words"], lists[1])
+
+    def save(self, folder: Path) -> None:
+        (folder / FILE).write_text(json.dumps({"words": self._words[2:], "texts": self.texts}))
+
+    def id_of(self, word: str) -> int:
+        return self._ids.get(word.lower(), UNKNOWN)
+
     def split(self, text: str, limit: int) -> tuple[list[int], list[Span]]:
         words = list(re.finditer(r"\w+(?:['’]\w+)*|\S", text))
-        ids = [self._ids.get(word[0].lower(), UNKNOWN) for word in words]
+        ids = [self.id_of(word[0]) for word in words]
         return ids, [word.span() for word in words[:limit]]
 
     def piece(self, token: int) -> bytes | None:

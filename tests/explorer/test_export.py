@@ -183,7 +183,10 @@ def test_the_copied_script_cuts_a_text_as_the_window_does(launch):
         (View.PROBE, {}),
         *((View.READ, {"choices": (ReadChoices(tint),)}) for tint in Tint),
         (View.WRITE, {"masks": (((0, 1), Mode.ZERO),)}),
-        *((View.EVIDENCE, {"choices": (EvidenceChoices(each, "a", DRINK),)}) for each in Listing),
+        *(
+            (View.EVIDENCE, {"choices": (EvidenceChoices(each, "=a", f"=1 {DRINK}"),)})
+            for each in Listing
+        ),
         (View.EFFECTS, {}),
         (View.EFFECTS, {"choices": (EffectsChoices(Method.TOKENS),)}),
         (View.EFFECTS, {"over_pairs": True}),
@@ -219,7 +222,8 @@ def test_a_view_exports_as_a_captioned_vector_figure_and_as_csv(
         assert b"<image" not in path.read_bytes() and b"/Subtype /Image" not in path.read_bytes()
     texts = ElementTree.parse(tmp_path / "a.svg").getroot().iter(f"{SVG}text")
     said = " ".join(" ".join(each.text or "" for each in texts).split())
-    assert "0.1 (zero)" in said and ("<b>&amp;" in said) != ui.store.state.shows_pairs
+    assert ("with no masks" if view is View.EVIDENCE else "0.1 (zero)") in said
+    assert ("<b>&amp;" in said.replace(" ", "")) != ui.store.state.shows_pairs or "no masks" in said
     assert view is View.STEPS or ui.view.finding.headline.text() in said
     header, *rows = csv.reader((tmp_path / "a.csv").read_text("utf-8-sig").splitlines())
     assert rows and {len(row) for row in rows} == {len(header)}

@@ -68,6 +68,7 @@ def random_state(rng):
             choices.Pair(*(awkward(rng) for _ in range(4))) for _ in range(pick([0, 2]))
         ),
         "over_pairs": pick([True, False]),
+        "step": pick([None, 0, 2**31 - 1]),
     }
     own = [
         StepsChoices(pick([True, False]), pick([True, False])),

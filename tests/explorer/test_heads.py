@@ -152,7 +152,7 @@ def test_rows_are_queries_on_the_rendered_wall(ui):
 
 def test_a_long_grid_zooms_in_to_the_chosen_token_and_back(ui):
     ui.replace_text(DRINK * 10).check()
-    assert 24 < ui.wall.content.weights.shape[-1] <= 32
+    assert 24 < ui.wall.content.weights.shape[-2] <= 32
     for _ in range(9):
         ui.click(ui.window.grid.zoom_in)
     last = len(ui.ribbon.labels) - 1

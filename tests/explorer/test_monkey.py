@@ -58,6 +58,7 @@ KEYS = [
     "Ctrl+8",
     "Ctrl+9",
     "Ctrl+Shift+W",
+    "Ctrl+Shift+T",
     "Shift+Left",
     "Ctrl+B",
     "Return",
@@ -215,7 +216,7 @@ class Monkey:
 @pytest.mark.timeout(600 + ACTIONS // 2)
 def test_rough_use(launch, tiny, answer, tmp_path, gpt2):
     (broken := tmp_path / "broken.pt").write_bytes(b"PK")
-    sources = [*(str(tiny(name)) for name in MODELS), "toy", str(broken)]
+    sources = [*(str(tiny(name)) for name in MODELS), "toy", "tiny:article", str(broken)]
     monkey, memory = Monkey(launch, sources, answer, tmp_path), []
     for done in range(1, ACTIONS + 1):
         monkey.act()

@@ -257,9 +257,9 @@ def test_going_back_to_a_question_shows_its_answer_at_once(launch, tiny):
 
 
 def test_a_window_and_another_scale_reach_every_view_and_export(launch, tiny, tmp_path, answer):
-    ui = launch(DRINK, "--model", tiny("qwen2"), "--head", "0.1", "--token", "9").settle()
+    ui = launch(DRINK, "--model", tiny("qwen2"), "--head", "0.1", "--token", "8").settle()
     model = windowed(tiny("qwen2"))
-    ui.click(ui.window.text.start_token)
+    ui.click(ui.window.text.start_token)  # a Qwen opens without it, so the token is now number 9
     ui.window.session.adopt(Engine(model, ui.store.state.model))
     trace, view, distant = model.run(DRINK), ui.settle().view, QColor(theme.LIGHT.distant)
     weights = trace.attention((0, 1))[9, :10]

@@ -20,7 +20,7 @@ def labels(model, text):
 @pytest.mark.parametrize("name", CATALOG)
 def test_awkward_texts_get_the_ids_of_transformers_and_readable_labels(real, name):
     model, rng, repo = real(name), random.Random(name), CATALOG[name].repo
-    if name == "smollm2-135m":
+    if name.startswith("smollm2"):
         # AutoTokenizer rebuilds this one as GPT-2's, and so drops its rule that splits digits.
         file = cached_model(hub_repo(name)) / "tokenizer.json"
         theirs = PreTrainedTokenizerFast(tokenizer_file=str(file))

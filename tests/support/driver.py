@@ -145,7 +145,7 @@ class Driver:
         assert frame.state == state
         assert self.editor.text() == state.text
         assert self.editors.b.text() == (state.other or "")
-        if frame.stopped - {Task.VIEW}:
+        if frame.stopped - {Task.VIEW, Task.DOWNLOAD}:
             return self.click(self.window.status.resume).check()
         check_numbers(self)
         return self

@@ -1,6 +1,6 @@
 """What the widgets must hold, worked out afresh from the State through the public interface."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import cache, partial
 
 import numpy as np
@@ -31,14 +31,31 @@ def fresh_model(choice):
     return models.load(**asdict(choice))
 
 
+@cache
+def fresh_run(recipe):
+    return models.train_tiny(**asdict(recipe))
+
+
+def model_at(state, timeline):
+    """Which of a folder's steps are damaged is taken from the window."""
+    if timeline is None:
+        return fresh_model(state.model)
+    before = [n for n in timeline.usable if state.step is None or n <= state.step]
+    step = max(before) if before else min(timeline.usable)
+    assert step == timeline.step
+    if timeline.recipe:
+        return fresh_run(timeline.recipe).model(step)
+    return fresh_model(replace(state.model, source=timeline.source, tokenizer=timeline.tokenizer))
+
+
 def close(shown, expected):
     assert_allclose(shown, expected, rtol=1e-3, atol=2e-3)
 
 
 class Fresh:
-    def __init__(self, state):
+    def __init__(self, state, timeline=None):
         self.state = state
-        self.model = model = fresh_model(state.model)
+        self.model = model = model_at(state, timeline)
         safest = list(models.head_rules(model))[: state.rule_heads] if state.rule_heads else []
         self.masks = dict.fromkeys(safest, "rule") | dict(state.masks)
         self.a = self.run(state.text, kept=state.kept)
@@ -94,7 +111,7 @@ class Fresh:
 
 
 def check_numbers(ui):
-    fresh = Fresh(state := ui.store.shown)
+    fresh = Fresh(state := ui.store.shown, ui.store.frame.timeline)
     trace, at = fresh.trace, fresh.at
     assert tuple(ui.ribbon.labels) == trace.tokens.labels
     assert set(ui.wall.badges) == set(fresh.masks)
@@ -245,6 +262,13 @@ def _check_write(view, fresh, written):
             assert sampler.choose(logits) == ids[n]
 
 
+def _check_training(view, fresh, followed):
+    data, trace = view.curves.data, fresh.again(fresh.trace, {})
+    weight, loss = (plot.curves[0].values[data.chosen] for plot in data.plots[-2:])
+    close(weight, trace.attention(fresh.state.head)[followed.query, followed.key])
+    close(loss, trace.losses().mean() if len(trace.ids) > 1 else np.nan)
+
+
 def _check_study(ui, fresh, study):
     state = fresh.state
     rows = [pair.row for n, pair in enumerate(state.pairs) if n not in study.skipped]
@@ -270,4 +294,5 @@ CHECKS = {
     View.SOURCES: _check_sources,
     View.READ: _check_read,
     View.WRITE: _check_write,
+    View.TRAINING: _check_training,
 }

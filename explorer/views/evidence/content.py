@@ -77,7 +77,12 @@ def _distances(evidence: Evidence) -> list[Column]:
 
 def said(frame: Frame, searched: Searched) -> Said:
     choices, head = frame.state.of(EvidenceChoices), head_name(frame.state.head)
-    where = excerpt(choices.name, 40) if choices.text else "the model-written reference text"
+    usual = (
+        "the task's own texts"
+        if frame.opened.tokenizer.texts
+        else "the model-written reference text"
+    )
+    where = excerpt(choices.name, 40) if choices.text else usual
     scope = f"In {where}, with no masks. The start token is left out."
     if not searched.whole or not (evidence := searched.evidence):
         if (seconds := frame.plan.seconds.get(Task.VIEW)) is None:

@@ -1,5 +1,6 @@
 from __future__ import annotations
 
+from itertools import zip_longest
 from typing import TYPE_CHECKING
 
 from headscope.explorer.compute.frame import Frame
@@ -32,14 +33,14 @@ def table(frame: Frame, searched: Searched) -> Rows:
     evidence = searched.evidence
     assert evidence
     if frame.state.of(EvidenceChoices).listing is Listing.FAVOURED:
-        pairs = enumerate(evidence.pairs, 1)
-        return [
-            ["query", "key", "times"],
-            *([guarded(n, pair.query), guarded(n, pair.key), pair.times] for n, pair in pairs),
-            [],
-            ["distance", "share"],
-            *zip(content.GROUPS, evidence.distances, strict=True),
+        pairs = [
+            [guarded(n, query), guarded(n, key), times]
+            for n, (query, key, times) in enumerate(evidence.pairs, 1)
         ]
+        distances = zip(content.GROUPS, evidence.distances, strict=True)
+        both = zip_longest(pairs, distances)
+        lines = ([*(pair or [""] * 3), *(distance or [""] * 2)] for pair, distance in both)
+        return [["query", "key", "times", "distance", "share"], *lines]
     ruled = bool(evidence.wrongest)
     rows: Rows = [["text", "query", "key", "weight", "rule's weight"]]
     for n, link in enumerate(content.links(frame, evidence), 1):

@@ -1,0 +1,101 @@
+"""Moves along a model's timeline, and owns the work that outlasts any one step."""
+
+from collections.abc import Hashable
+from functools import partial
+from typing import Any
+
+from headscope.explorer.compute.frame import Steps
+from headscope.explorer.compute.scheduler import Job, Task
+from headscope.explorer.document.state import State
+from headscope.models.analysis.course import Course
+from headscope.models.runs.model import Model
+from headscope.models.sources.steps import step_name
+from headscope.models.sources.timelines import Checkpoints, Revisions, Stored
+from headscope.models.tokenizers.base import Tokens
+from headscope.models.training.run import Run
+from headscope.models.training.timeline import Timeline
+from headscope.models.work import Once, Work
+
+
+class Stepper:
+    def __init__(self, timeline: Timeline, model: Model) -> None:
+        """`model` is the timeline's latest."""
+        self.timeline, self.model = timeline, model
+        self.step = timeline.nearest(None) or 0
+        self._stamp = timeline.stamp(self.step)
+        self._run = timeline if isinstance(timeline, Run) else None
+        self._training = self._run and Job(Task.TRAINING, self._run.training)
+        self._download: tuple[int, Job[bool]] | None = None
+        self._course: tuple[Hashable, Course] | None = None
+        self._measuring: tuple[Course, Job[bool]] | None = None
+
+    @property
+    def title(self) -> str:
+        usual = isinstance(self.timeline, Revisions) and not self.is_passing
+        return self.timeline.title + ("" if usual else f", {step_name(self.step)}")
+
+    @property
+    def is_passing(self) -> bool:
+        """Whether this is not the finished model."""
+        unfinished = bool(self._training and self._training.result is None)
+        return (
+            unfinished
+            or isinstance(self.timeline, Checkpoints)
+            or self.step != self.timeline.steps[-1]
+        )
+
+    def go_to(self, wanted: int | None) -> Work[None]:
+        """If every step is gone or damaged, the open one stays."""
+        self.timeline.refresh()
+        while (step := self.timeline.nearest(wanted)) is not None:
+            if (stamp := self.timeline.stamp(step)) == self._stamp:
+                return
+            if model := (yield from self.timeline.open(step)):
+                self.model, self.step, self._stamp = model, step, stamp
+
+    def jobs(self, state: State) -> list[Job[Any]]:
+        timeline, step = self.timeline, state.step
+        if (
+            step is None
+            or step not in timeline.steps
+            or step in (*timeline.usable, *timeline.damaged)
+        ):
+            return [self._training] if self._training else []
+        if not (self._download and self._download[0] == step):
+            once = Once(partial(self._fetch, step))
+            self._download = step, Job(Task.DOWNLOAD, once)
+        return [self._download[1]]
+
+    def course(self, tokens: Tokens, query: int) -> Course:
+        if not (self._course and self._course[0] == (tokens.ids, query)):
+            self._course = (tokens.ids, query), Course(self.timeline, tokens, query)
+        return self._course[1]
+
+    def measuring(self, course: Course, tokens: int) -> Job[bool]:
+        """The job for the steps that a course lacks."""
+        if not (self._measuring and self._measuring[0] is course and not self._measuring[1].result):
+            each = self.model.pace.of_pass(max(tokens, 32))
+            seconds = sum(self.timeline.seconds(step) + each for step in course.missing)
+            self._measuring = course, Job(Task.VIEW, Once(course.measure), seconds)
+        return self._measuring[1]
+
+    def seen(self) -> Steps:
+        timeline, run = self.timeline, self._run
+        place = timeline.places.get(self.step) if isinstance(timeline, Stored) else None
+        given = timeline.given_for(place) if isinstance(timeline, Stored) and place else None
+        return Steps(
+            steps=tuple(run.planned if run else timeline.steps),
+            usable=frozenset(timeline.usable),
+            damaged=dict(timeline.damaged),
+            step=self.step,
+            is_aside=isinstance(timeline, Revisions),
+            source=place.source if place else "",
+            tokenizer=str(given.tokenizer) if given and given.tokenizer else None,
+            recipe=run.recipe if run else None,
+            accuracy=tuple(run.accuracy) if run else (),
+            verdict=run.training.result if run else None,
+        )
+
+    def _fetch(self, step: int) -> Work[bool]:
+        yield from self.timeline.open(step)
+        return True

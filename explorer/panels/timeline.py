@@ -1,0 +1,79 @@
+"""The slider that chooses a step of the model's training, in every room."""
+
+from __future__ import annotations
+
+from bisect import bisect_right
+from functools import partial
+from typing import TYPE_CHECKING
+
+from headscope.explorer.compute.scheduler import Task
+from headscope.explorer.panels.base import Follower
+from headscope.explorer.registry import Room
+from headscope.explorer.session.session import Session
+from headscope.explorer.session.store import Store
+from headscope.models.sources.steps import step_name
+from headscope.widgets.controls import button, slider
+from headscope.widgets.labels import Line, Plain
+from headscope.widgets.layout import row
+
+if TYPE_CHECKING:
+    from headscope.explorer.compute.frame import Steps
+    from headscope.explorer.document.state import State
+
+
+def choose_step(store: Store, place: int) -> None:
+    """At its end, the timeline follows new steps as they come."""
+    if store.frame and (timeline := store.frame.timeline) and timeline.steps:
+        store.update(step=timeline.steps[place] if place < len(timeline.steps) - 1 else None)
+
+
+def place_of(timeline: Steps, step: int) -> int:
+    return max(0, bisect_right(timeline.steps, step) - 1)
+
+
+class TimelineBar(Follower):
+    def __init__(self, session: Session) -> None:
+        super().__init__(store := session.store)
+        tip = "Drag it, and every view shows the model as it was at that step"
+        self.slider, self.note = (
+            slider("Step", tip, partial(choose_step, store)),
+            Line(look="muted"),
+        )
+        tip = "Get this step from huggingface.co. It is at least as large as the model."
+        self.download = button("Download", tip, partial(session.start, Task.DOWNLOAD))
+        self.download.setProperty("small", True)
+        layout = row(Plain("Timeline", "title"), self.slider, self.note, self.download, spacing=10)
+        layout.setStretchFactor(self.slider, 1)
+        layout.setStretchFactor(self.note, 1)
+        self.setLayout(layout)
+        self.setFixedHeight(22)
+        store.framed.connect(lambda: self.show_state(store.shown))
+        self.hide()
+
+    def show_state(self, state: State) -> None:
+        frame = self.store.frame
+        if not (frame and (timeline := frame.timeline)):
+            self.hide()
+            return
+        wanted = state.step is not None or state.view.room is Room.TRAINING
+        self.setVisible(wanted or not timeline.is_aside)
+        self.slider.setMaximum(max(0, len(timeline.steps) - 1))
+        if not self.slider.isSliderDown():
+            self.slider.setValue(
+                place_of(timeline, timeline.step if state.step is None else state.step)
+            )
+        self.download.setVisible(Task.DOWNLOAD in frame.stopped)
+        self.note.setText(_note(timeline, frame.state.step))
+
+
+def _note(timeline: Steps, wanted: int | None) -> str:
+    shown = f"Showing {step_name(timeline.step)}."
+    if timeline.step == 0:
+        shown = "Showing step 0, before any training."
+    step = timeline.steps[-1] if wanted is None and timeline.steps else wanted
+    if step is None or step == timeline.step or (wanted is None and timeline.recipe):
+        return shown
+    name = step_name(step).capitalize()
+    if why := timeline.damaged.get(step):
+        return f"{shown} {name} is skipped: {why}"
+    return f"{shown} {name} is not here."

@@ -1,0 +1,139 @@
+"""What the view says and draws, on screen and in a figure."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from headscope.explorer.compute.scheduler import Task
+from headscope.explorer.panels.base import quoted
+from headscope.explorer.panels.finding import Said, duration
+from headscope.explorer.panels.timeline import place_of
+from headscope.models.heads import head_name
+from headscope.models.sources.steps import FINAL, step_name
+from headscope.models.training.recipe import RANGES, Lesson, Recipe
+from headscope.widgets.curves_figure import Curve, CurvesData, Plot
+from headscope.widgets.scales import Array, exact, short
+
+if TYPE_CHECKING:
+    from headscope.explorer.compute.frame import Frame, Steps
+    from headscope.explorer.views.training.compute import Followed
+
+LEARNT = 0.9  # accuracy
+RISING = 0.05  # of it, over the last fifth of a run
+SKILLS = {Lesson.ARTICLE: "to choose “is” or “are”", Lesson.COPY: "to copy"}
+
+
+def accuracy(timeline: Steps) -> Array:
+    known = np.array(timeline.accuracy, np.float32)
+    return np.pad(known, (0, len(timeline.steps) - len(known)), constant_values=np.nan)
+
+
+def link(frame: Frame, followed: Followed) -> str:
+    return " → ".join(quoted(frame.tokens.labels[n]) for n in (followed.query, followed.key))
+
+
+def curves(frame: Frame, followed: Followed, earlier: Steps | None = None) -> CurvesData | None:
+    timeline, head = frame.timeline, head_name(frame.state.head)
+    if not (timeline and timeline.steps):
+        return None
+    losses = followed.loss[np.isfinite(followed.loss)]
+    plots = [
+        Plot(
+            f"Head {head}, {link(frame, followed)}",
+            [Curve("weight", followed.weight, "attention")],
+            1,
+            short,
+        ),
+        Plot(
+            "Loss on your text, in nats",
+            [Curve("loss", followed.loss, "key")],
+            float(np.ceil(losses.max(initial=1))),
+            lambda x: short(x, 1),
+        ),
+    ]
+    if recipe := timeline.recipe:
+        both = [Curve("accuracy", accuracy(timeline), "text")]
+        if earlier and earlier.recipe and earlier.recipe.task is recipe.task:
+            both.append(
+                Curve(_unlike(earlier.recipe, recipe), accuracy(earlier), "muted", dashed=True)
+            )
+        plots.insert(0, Plot("Right, on unseen texts", both, 1, "{:.0%}".format))
+
+    def describe(place: int) -> str:
+        step = timeline.steps[place]
+        values = ((x.name, x.values[place]) for plot in plots for x in plot.curves)
+        lines = [f"{name}: {exact(value)}" for name, value in values if not np.isnan(value)]
+        absent = "not measured" if step in timeline.usable else "not here"
+        return "\n".join(
+            [step_name(step).capitalize(), *(lines or [timeline.damaged.get(step, absent)])]
+        )
+
+    names = ["final" if step == FINAL else f"{step:,}" for step in timeline.steps]
+    crossed = frozenset(place_of(timeline, step) for step in timeline.damaged)
+    return CurvesData(names, plots, place_of(timeline, timeline.step), crossed, describe)
+
+
+def _unlike(earlier: Recipe, now: Recipe) -> str:
+    changed = (name for name in RANGES if getattr(earlier, name) != getattr(now, name))
+    return "earlier run, " + ", ".join(f"{name} {getattr(earlier, name)}" for name in changed)
+
+
+def said(frame: Frame, followed: Followed) -> Said:
+    assert frame.timeline
+    if frame.timeline.recipe:
+        return _of_run(frame, frame.timeline, frame.timeline.recipe)
+    timeline, known = frame.timeline, np.flatnonzero(~np.isnan(followed.weight))
+    detail = "With no masks, and the steps spaced evenly. Mark a second token for another link."
+    if count := len(timeline.damaged):
+        detail += f" {count:,} skipped, and marked ×."
+    if (seconds := frame.plan.seconds.get(Task.VIEW)) is not None:
+        return Said("The curves wait to be started.", f"They take about {duration(seconds)}.")
+    if frame.view_is_busy:
+        return Said("Measuring each step…", detail)
+    if len(known) < 2:
+        more = (
+            "Drag to another, and press Download."
+            if timeline.is_aside
+            else "Later ones appear as they are written."
+        )
+        return Said("A curve needs two steps, and there are fewer here.", more)
+    ends = (
+        f"{short(followed.weight[n])} at {step_name(timeline.steps[n])}" for n in known[[0, -1]]
+    )
+    head = head_name(frame.state.head)
+    return Said("Head {} gives {} {}, and {}.".format(head, link(frame, followed), *ends), detail)
+
+
+def _of_run(frame: Frame, timeline: Steps, recipe: Recipe) -> Said:
+    last, verdict, skill = timeline.accuracy[-1], timeline.verdict, SKILLS[recipe.task]
+    if verdict is None:
+        doing = "Stopped" if Task.TRAINING in frame.stopped else "Training"
+        return Said(f"{doing} at step {max(timeline.usable)}: {last:.0%} right.")
+    if last < LEARNT:
+        rising = last - timeline.accuracy[-len(timeline.accuracy) // 5] >= RISING
+        where = f"ended at {last:.0%}, still rising" if rising else f"is stuck at {last:.0%}"
+        shallow = recipe.task is Lesson.COPY and recipe.layers == 1
+        advice = "Try two layers." if shallow else "Try another seed, more heads or a wider Q/K."
+        return Said(f"This run {where}: it has not learnt {skill}.", advice)
+    step = next(timeline.steps[n] for n, x in enumerate(timeline.accuracy) if x >= LEARNT)
+    learnt, (telling, previous) = f"It learnt {skill} by step {step}", verdict
+    if recipe.task is Lesson.ARTICLE and telling:
+        return Said(
+            f"{learnt}. In head {head_name(telling.head)}, a noun finds its article.",
+            f"By the end it gives the article {short(telling.weight)} on average. "
+            f"Zero it, and {last:.0%} right becomes {telling.without:.0%}.",
+        )
+    if recipe.task is Lesson.COPY and telling and previous:
+        lower, upper = head_name(previous.head), head_name(telling.head)
+        return Said(
+            f"{learnt}, with heads {lower} and {upper}.",
+            f"By the end, {lower} looks at the previous word, and {upper} at the word after the "
+            f"earlier copy. Zero {lower}, and {last:.0%} right becomes {previous.without:.0%}; "
+            f"zero {upper}, and {telling.without:.0%}.",
+        )
+    usual = "No one head links a noun to its article."
+    if recipe.task is Lesson.COPY:
+        usual = "It has no clear previous-token head under an induction head."
+    return Said(f"{learnt}, by another route.", f"{usual} It gets {last:.0%} right.")

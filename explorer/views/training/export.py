@@ -1,0 +1,43 @@
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from PySide6.QtCore import QSizeF
+
+from headscope.explorer.compute.frame import Frame
+from headscope.explorer.exports import figures
+from headscope.explorer.exports.numbers import Rows
+from headscope.explorer.exports.script import subject, training
+from headscope.explorer.views.training import content
+from headscope.models.errors import HeadscopeError
+from headscope.models.sources.steps import FINAL
+from headscope.widgets.curves_figure import CurvesFigure
+
+if TYPE_CHECKING:
+    from headscope.explorer.views.training.compute import Followed
+
+
+def script(frame: Frame, followed: Followed) -> list[str]:
+    if not (frame.timeline and frame.timeline.recipe):
+        return []
+    return [
+        f"run = {training(frame.timeline.recipe)}",
+        f"traces = [run.model(step).run({subject(frame)}.ids) for step in run.steps]",
+        f"link = [each.attention(head)[{followed.query}, {followed.key}] for each in traces]",
+        "loss = [each.losses().mean() for each in traces]",
+    ]
+
+
+def figure(frame: Frame, followed: Followed) -> figures.Figure:
+    if (data := content.curves(frame, followed)) is None:
+        raise HeadscopeError("The run's checkpoints are gone, so there are no curves.")
+    drawn = CurvesFigure(data, QSizeF(620, 150 * len(data.plots)))
+    words = f"{content.said(frame, followed)} The curves are made with no masks."
+    return figures.Figure(drawn.size, drawn.paint, figures.caption(frame, words))
+
+
+def table(frame: Frame, followed: Followed) -> Rows:
+    assert frame.timeline
+    steps = ["final" if step == FINAL else step for step in frame.timeline.steps]
+    rows = zip(steps, content.accuracy(frame.timeline), followed.weight, followed.loss, strict=True)
+    return [["step", "accuracy", "weight", "loss"], *rows]

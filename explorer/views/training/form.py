@@ -1,0 +1,46 @@
+"""The controls that make a recipe."""
+
+from PySide6.QtWidgets import QSpinBox, QWidget
+
+from headscope.models.training.recipe import RANGES, Lesson, Recipe
+from headscope.widgets.controls import Choice, described
+from headscope.widgets.labels import Plain
+from headscope.widgets.layout import row
+
+LESSONS = (
+    (Lesson.COPY, "Copy", "Repeat a phrase that it has just seen"),
+    (Lesson.ARTICLE, "Article", "Choose “is” or “are” after “this old sheep” or “these fish”"),
+)
+NUMBERS = {
+    "layers": ("Layers", "How many layers of attention it has"),
+    "heads": ("Heads", "How many heads each layer has"),
+    "width": ("Q/K", "How many numbers a query and a key have"),
+    "seed": ("Seed", "It decides the first weights, and the texts"),
+}
+
+
+class RecipeForm(QWidget):
+    def __init__(self) -> None:
+        super().__init__()
+        self.task = Choice("Task", "What the model is to learn", LESSONS)
+        self.numbers = {name: described(QSpinBox(), *words) for name, words in NUMBERS.items()}
+        parts: list[QWidget] = []
+        for name, box in self.numbers.items():
+            box.setRange(RANGES[name][0], RANGES[name][-1])
+            box.setFixedWidth(76 if name == "seed" else 50)
+            parts += [Plain(NUMBERS[name][0], "muted"), box]
+        self.setLayout(row(*parts, None, spacing=5))
+        self.task.chosen.connect(
+            lambda task: self.show_recipe(Recipe.of(task, seed=self.recipe.seed))
+        )
+        self.show_recipe(Recipe.of(Lesson.COPY))
+
+    @property
+    def recipe(self) -> Recipe:
+        return Recipe(self._lesson, *(box.value() for box in self.numbers.values()))
+
+    def show_recipe(self, recipe: Recipe) -> None:
+        self._lesson = recipe.task
+        self.task.show_value(recipe.task)
+        for name, box in self.numbers.items():
+            box.setValue(getattr(recipe, name))

@@ -1,0 +1,116 @@
+from __future__ import annotations
+
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from PySide6.QtWidgets import QFileDialog
+
+from headscope.explorer.compute.results import Unasked
+from headscope.explorer.document.history import Deed
+from headscope.explorer.document.state import ModelChoice
+from headscope.explorer.panels.base import ViewOf
+from headscope.explorer.panels.finding import Finding, Said
+from headscope.explorer.panels.timeline import choose_step
+from headscope.explorer.registry import View
+from headscope.explorer.session.session import Session
+from headscope.explorer.views.training import content
+from headscope.explorer.views.training.example import LEARNING, training
+from headscope.explorer.views.training.form import RecipeForm
+from headscope.models.errors import HeadscopeError
+from headscope.models.sources.steps import checkpoints_in
+from headscope.models.training.tasks import TASKS
+from headscope.widgets.controls import MenuButton, add_action, button
+from headscope.widgets.curves import Curves
+from headscope.widgets.labels import Label
+from headscope.widgets.layout import column, row
+
+if TYPE_CHECKING:
+    from headscope.explorer.compute.frame import Focus, Frame, Steps
+    from headscope.explorer.views.training.compute import Followed
+
+
+class TrainingView(ViewOf["Followed | Unasked"]):
+    view = View.TRAINING
+
+    def __init__(self, session: Session) -> None:
+        super().__init__(store := session.store)
+        self._session = session
+        self.form, self.finding = RecipeForm(), Finding(session, self.view, LEARNING)
+        self.train = button("Train", "Train a tiny model from scratch, and open it", self._train)
+        self.more = MenuButton("Run", "Open a run of your own, or save this one")
+        tip = "A folder of files or folders with step numbers in their names"
+        add_action(self.more.menu(), "Open a folder of checkpoints…", tip, self._ask_run)
+        tip = "Save the step on screen as a folder, which headscope opens as a model"
+        self.save = add_action(self.more.menu(), "Save this model…", tip, self._ask_where)
+        self.curves, self.words = Curves(), Label(look="note")
+        self.runs: list[Steps] = []  # the tiny run before this one, and this one
+        buttons = row(self.form.task, self.train, None, self.more)
+        layout = column(buttons, self.form, self.finding, self.curves, self.words, spacing=5)
+        layout.setStretchFactor(self.curves, 1)
+        self.setLayout(layout)
+        self.curves.chosen.connect(partial(choose_step, store))
+        store.framed.connect(self._note_run)
+        self._note_run()
+
+    def show_nothing(self, hint: str) -> None:
+        self.finding.clear()
+        self.curves.hint = hint
+        self.curves.show_curves(None)
+        self.words.setText("")
+        self.save.setEnabled(False)
+
+    def show_result(self, frame: Frame, focus: Focus, followed: Followed | Unasked) -> None:
+        if isinstance(followed, Unasked):
+            self.show_nothing("")
+            self.finding.say(frame, Said(followed.headline, followed.problem), example=True)
+            return
+        self._note_run()
+        recipe, earlier = frame.timeline and frame.timeline.recipe, self.runs[:-1]
+        self.finding.say(frame, content.said(frame, followed))
+        self.curves.show_curves(content.curves(frame, followed, earlier[0] if earlier else None))
+        self.words.setText(f"Its words: {', '.join(TASKS[recipe.task].words)}." if recipe else "")
+        self.save.setEnabled(bool(recipe))
+
+    def _note_run(self) -> None:
+        frame = self.store.frame
+        if frame and (run := frame.timeline) and run.recipe:
+            if not (self.runs and self.runs[-1].recipe == run.recipe):
+                self.form.show_recipe(run.recipe)
+            self.runs = [*[x for x in self.runs if x.recipe != run.recipe][-1:], run]
+
+    def _train(self) -> None:
+        """The user's text stays if it was written for this task. Masks were for other heads."""
+        store, recipe = self.store, self.form.recipe
+        now, state = store.frame and store.frame.timeline, training(recipe)
+        same_task = bool(now and now.recipe and now.recipe.task is recipe.task)
+        again = state.model == store.state.model
+        if same_task:
+            state = replace(store.state, model=state.model, step=None, masks=(), rule_heads=0)
+        store.document.turn_to(state, Deed.TRAINING, safe=training(recipe))
+        if again:
+            self._session.reload()
+
+    def _ask_run(self) -> None:
+        if not (name := QFileDialog.getExistingDirectory(self, "Open a folder of checkpoints")):
+            return
+        if checkpoints_in(folder := Path(name).absolute()):
+            self._session.open(ModelChoice(str(folder)))
+        else:
+            self.store.complained.emit(
+                f"{folder.name} has no checkpoints. Their names need the step, as in "
+                "checkpoint-500 or ckpt_500.pt."
+            )
+
+    def _ask_where(self) -> None:
+        if name := QFileDialog.getSaveFileName(self, "Save this model as a folder", "tiny-model")[
+            0
+        ]:
+            try:
+                self._session.save_model(Path(name))
+            except HeadscopeError as error:
+                self.store.complained.emit(str(error))
+
+
+PANEL = TrainingView

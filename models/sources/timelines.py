@@ -1,0 +1,129 @@
+"""Opening a source with its timeline: a recipe, a folder of checkpoints, or a Pythia."""
+
+import time
+from collections.abc import Hashable
+from dataclasses import replace
+from pathlib import Path
+
+import torch
+from cachetools import LRUCache
+
+from headscope.models.assumptions import Given
+from headscope.models.core.config import Config
+from headscope.models.errors import HeadscopeError
+from headscope.models.runs.model import Model
+from headscope.models.sources import catalog
+from headscope.models.sources.loading import load_work
+from headscope.models.sources.steps import PYTHIA, PYTHIA_STEPS, Place, checkpoints_in
+from headscope.models.training.recipe import Recipe
+from headscope.models.training.run import Run
+from headscope.models.training.timeline import Timeline
+from headscope.models.work import Work
+
+HELD = 2  # models, beside the one on screen
+
+
+class Stored(Timeline):
+    """Steps that are each a model of their own, on disk."""
+
+    def __init__(self, title: str, given: Given, device: str | torch.device) -> None:
+        self.title, self.steps, self.damaged = title, [], {}
+        self.places: dict[int, Place] = {}
+        self.refusal: HeadscopeError | None = None  # the first, while no step has opened
+        self._given, self._device = given, device
+        self._held: LRUCache[Place, Model] = LRUCache(HELD)
+        self._config: Config | None = None
+        self._seconds = 0.0
+
+    def stamp(self, step: int) -> Hashable:
+        return self.places[step]
+
+    def seconds(self, step: int) -> float:
+        return 0.0 if self.places[step] in self._held else self._seconds
+
+    def open(self, step: int) -> Work[Model | None]:
+        place, began = self.places[step], time.monotonic()
+        if place in self._held:
+            return self._held[place]
+        if len(self._held) == HELD:
+            self._held.popitem()  # first, to make room
+        try:
+            model = yield from load_work(place.source, self.given_for(place), self._device)
+            if model.config != (self._config or model.config):
+                raise HeadscopeError("It is not the same kind of model as the other steps.")
+        except HeadscopeError as error:
+            self.damaged[step] = str(error)
+            self.refusal = None if self._config else self.refusal or error
+            return None
+        self.hold(step, model)
+        self._seconds = min(self._seconds or float("inf"), time.monotonic() - began)
+        return model
+
+    def hold(self, step: int, model: Model) -> None:
+        self._held[self.places[step]], self._config = model, model.config
+        self.refusal = None
+
+    def given_for(self, place: Place) -> Given:
+        return self._given
+
+
+class Checkpoints(Stored):
+    def __init__(self, folder: Path, given: Given, device: str | torch.device) -> None:
+        super().__init__(folder.name, given, device)
+        self._folder = folder
+        self.refresh()
+
+    def refresh(self) -> None:
+        """A damaged step is tried again once it changes: it may have been half written."""
+        before, self.places = self.places, checkpoints_in(self._folder)
+        self.steps = list(self.places)
+        self.damaged = {n: x for n, x in self.damaged.items() if before[n] == self.places.get(n)}
+
+    def is_stale(self) -> bool:
+        return checkpoints_in(self._folder) != self.places
+
+    def given_for(self, place: Place) -> Given:
+        """Trainers often save the tokenizer once, beside the checkpoints."""
+        lacks = self._given.tokenizer is None and not catalog.has_tokenizer(Path(place.source))
+        shared = lacks and Path(place.source).is_dir() and catalog.has_tokenizer(self._folder)
+        return replace(self._given, tokenizer=str(self._folder)) if shared else self._given
+
+
+class Revisions(Stored):
+    """Pythia's main revision is its last step."""
+
+    def __init__(self, source: str, repo: str, given: Given, device: str | torch.device) -> None:
+        super().__init__(catalog.title_of(source), given, device)
+        self.places = {step: Place(f"{repo}@step{step}") for step in PYTHIA_STEPS[:-1]}
+        self.places[PYTHIA_STEPS[-1]] = Place(source)
+        self.steps = list(self.places)
+        self._here = {n for n, x in self.places.items() if not catalog.needs_download(x.source)}
+
+    def is_here(self, step: int) -> bool:
+        return step in self._here
+
+    def hold(self, step: int, model: Model) -> None:
+        super().hold(step, model)
+        self._here.add(step)
+
+
+def open_work(
+    source: str, given: Given, device: str | torch.device
+) -> Work[tuple[Model, Timeline | None]]:
+    """The model is the timeline's latest. A recipe has not been trained yet."""
+    if recipe := Recipe.named(source):
+        run = Run(recipe)
+        return run.model(), run
+    if (path := catalog.local_path(source)) and (folder := Checkpoints(path, given, device)).steps:
+        for step in reversed(folder.steps):
+            if latest := (yield from folder.open(step)):
+                return latest, folder
+        assert folder.refusal
+        raise folder.refusal
+    model = yield from load_work(source, given, device)
+    repo = catalog.hub_repo(source)
+    if not (repo and repo.revision == "main" and PYTHIA.fullmatch(repo.id)):
+        return model, None
+    revisions = Revisions(source, repo.id, given, device)
+    revisions.hold(revisions.steps[-1], model)
+    return model, revisions

@@ -1,0 +1,131 @@
+"""Gradient descent, through the same forward pass that every other model runs."""
+
+import math
+from random import Random
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+from torch.optim.adamw import adamw
+
+from headscope.models.core.config import Config
+from headscope.models.core.hooks import NO_EDIT, Edit
+from headscope.models.core.parameters import Block, Linear, Norm, Parameters, tensors_in, trainable
+from headscope.models.core.transformer import Transformer
+from headscope.models.core.usual import differentiating, usual_torch
+from headscope.models.tokenizers.words import START, WordTokenizer
+from headscope.models.training.recipe import Recipe
+from headscope.models.training.tasks import LENGTH, TASKS, Task
+
+WIDTH, BATCH, RATE = 32, 32, 0.01
+INIT = 0.5
+EVERY_WORD = 0.2  # beside the answers, so that it does not guess wildly at the other words
+LEARNT = 0.2  # a loss, in nats
+THRIFT = 0.3
+
+
+class Batch(NamedTuple):
+    ids: Tensor  # [texts, tokens]
+    rows: Tensor  # [questions] each one's text,
+    queries: Tensor  # the token whose next one is scored,
+    keys: Tensor  # and the token that tells it
+
+    @classmethod
+    def drawn(
+        cls, task: Task, tokenizer: WordTokenizer, random: Random, count: int, *, test: bool = False
+    ) -> "Batch":
+        texts = [task.draw(random) for _ in range(count)]
+        ids = [[START, *map(tokenizer.id_of, text.words)] for text in texts]
+        asked = [
+            (n, query + 1, key + 1)
+            for n, text in enumerate(texts)
+            for query, key in text.asked[: text.tested if test else None]
+        ]
+        return cls(torch.tensor(ids, device="cpu"), *torch.tensor(asked, device="cpu").T)
+
+    def accuracy(self, transformer: Transformer, edit: Edit = NO_EDIT) -> float:
+        *_, last = transformer.blocks(transformer.embed(self.ids), edit=edit)
+        logits = transformer.unembed(transformer.final(last.output[self.rows, self.queries]))
+        return float((logits.argmax(-1) == self.ids[self.rows, self.queries + 1]).float().mean())
+
+
+class Descent:
+    def __init__(self, recipe: Recipe, tokenizer: WordTokenizer) -> None:
+        self._task, self._tokenizer = TASKS[recipe.task], tokenizer
+        self._random = Random(f"training {recipe.seed}")
+        config = _config(recipe, tokenizer.size)
+        with differentiating(), usual_torch():
+            parameters = trainable(_untrained(config, recipe.seed))
+        self.transformer = Transformer(config, parameters)
+        self._tensors = list(tensors_in(parameters))
+        with differentiating():
+            self._moments = [list(map(torch.zeros_like, self._tensors)) for _ in range(2)]
+            self._counts = [each.new_zeros(()) for each in self._tensors]
+
+    def step(self) -> None:
+        """Nudge every number the way that makes the answers in some fresh texts likelier."""
+        with differentiating(), usual_torch():
+            batch = Batch.drawn(self._task, self._tokenizer, self._random, BATCH)
+            logits = self.transformer.forward(batch.ids)[:, :-1].flatten(0, 1)
+            losses = functional.cross_entropy(logits, batch.ids[:, 1:].flatten(), reduction="none")
+            asked = losses.view(BATCH, -1)[batch.rows, batch.queries].mean()
+            loss = asked + EVERY_WORD * losses.mean()
+            if asked < LEARNT:
+                loss = loss + THRIFT * self._spending()
+            self._descend(list(torch.autograd.grad(loss, self._tensors)))
+
+    @torch.no_grad()
+    def _descend(self, gradients: list[Tensor]) -> None:
+        """AdamW as it usually is. Its class would import torch's compiler, which takes seconds."""
+        first, second = self._moments
+        adamw(
+            self._tensors, gradients, first, second, [], self._counts, fused=True, amsgrad=False,
+            beta1=0.9, beta2=0.999, lr=RATE, weight_decay=0.01, eps=1e-8, maximize=False,
+        )  # fmt: skip
+
+    def _spending(self) -> Tensor:
+        """Lower if one head does a job than if two share it, so that a mask shows what it does."""
+        outputs = map(self.transformer.outputs, range(self.transformer.config.layers))
+        return torch.cat([each.flatten(1).norm(dim=1) for each in outputs]).sqrt().sum()
+
+
+def _config(recipe: Recipe, vocabulary: int) -> Config:
+    """Attention only."""
+    return Config(
+        layers=recipe.layers,
+        heads=recipe.heads,
+        kv_heads=recipe.heads,
+        width=WIDTH,
+        key_width=recipe.width,
+        value_width=max(WIDTH // recipe.heads, 8),
+        mlp_width=0,
+        vocabulary=vocabulary,
+        context=LENGTH + 1,
+        start_id=START,
+        tied=False,
+    )
+
+
+def _untrained(config: Config, seed: int) -> Parameters:
+    random = torch.Generator().manual_seed(seed)
+
+    def noise(rows: int, columns: int, size: float | None = None) -> Tensor:
+        """By default, of the size that torch gives a linear layer."""
+        drawn = torch.randn(rows, columns, generator=random, device="cpu")
+        return drawn * (size or 1 / math.sqrt(3 * columns))
+
+    def norm() -> Norm:
+        return Norm(torch.ones(WIDTH, device="cpu"), torch.zeros(WIDTH, device="cpu"))
+
+    def block() -> Block:
+        qkv, joined = sum(config.qkv_widths), config.heads * config.value_width
+        return Block(norm(), Linear(noise(qkv, WIDTH)), Linear(noise(WIDTH, joined)), mlp=None)
+
+    return Parameters(
+        tokens=noise(config.vocabulary, WIDTH, 1.0),
+        positions=noise(config.context, WIDTH, 1.0),
+        blocks=tuple(block() for _ in range(config.layers)),
+        final_norm=norm(),
+        unembedding=Linear(noise(config.vocabulary, WIDTH)),
+    )

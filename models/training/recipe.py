@@ -1,0 +1,72 @@
+"""All that decides a training run. Imports no torch."""
+
+import re
+from dataclasses import dataclass
+from enum import StrEnum
+from numbers import Integral
+from typing import Self
+
+from headscope.models.errors import HeadscopeError, brief
+
+PREFIX = "tiny:"
+RANGES = {"layers": range(1, 5), "heads": range(1, 9), "width": range(1, 33), "seed": range(2**31)}
+
+
+class Lesson(StrEnum):
+    """What a tiny model is to learn. Users know it as the task."""
+
+    ARTICLE = "article"
+    COPY = "copy"
+
+
+@dataclass(frozen=True)
+class Recipe:
+    task: Lesson
+    layers: int
+    heads: int
+    width: int  # of a query and a key
+    seed: int
+
+    @classmethod
+    def of(
+        cls,
+        task: str,
+        layers: int | None = None,
+        heads: int = 2,
+        width: int | None = None,
+        seed: int = 0,
+    ) -> Self:
+        if not isinstance(task, str) or task not in tuple(Lesson):
+            raise HeadscopeError(f"{brief(task)} is not a task. Use one of: {', '.join(Lesson)}.")
+        usual_layers, usual_width = (2, 16) if task == Lesson.COPY else (1, 4)
+        numbers = (
+            usual_layers if layers is None else layers,
+            heads,
+            usual_width if width is None else width,
+            seed,
+        )
+        for (name, allowed), value in zip(RANGES.items(), numbers, strict=True):
+            if not isinstance(value, Integral) or int(value) not in allowed:
+                raise HeadscopeError(
+                    f"{name} must be from {allowed[0]} to {allowed[-1]:,}, not {brief(value)}."
+                )
+        return cls(Lesson(task), *map(int, numbers))
+
+    @classmethod
+    def named(cls, source: str) -> Self | None:
+        """The recipe that a model's source names, such as `tiny:copy,layers=1`, if it is one."""
+        if not source.startswith(PREFIX):
+            return None
+        task, *rest = source.removeprefix(PREFIX).split(",")
+        options = [re.fullmatch(rf"({'|'.join(RANGES)})=([0-9]{{1,10}})", each) for each in rest]
+        if not all(options):
+            raise HeadscopeError(f"{brief(source)} is no recipe. Write {cls.of('copy').source}.")
+        return cls.of(task, **{each[1]: int(each[2]) for each in options if each})
+
+    @property
+    def source(self) -> str:
+        return ",".join([PREFIX + self.task, *(f"{x}={getattr(self, x)}" for x in RANGES)])
+
+    @property
+    def title(self) -> str:
+        return f"Tiny {self.task} model"

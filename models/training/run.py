@@ -1,0 +1,85 @@
+"""A tiny model, trained from scratch and kept every few steps."""
+
+from numbers import Integral
+from os import PathLike
+from pathlib import Path
+from random import Random
+
+from headscope.models.core.parameters import snapshot
+from headscope.models.core.transformer import Transformer
+from headscope.models.core.usual import differentiating, usual_torch
+from headscope.models.errors import HeadscopeError, brief
+from headscope.models.formats import own
+from headscope.models.runs.loaded import About
+from headscope.models.runs.model import Model
+from headscope.models.tokenizers.words import WordTokenizer
+from headscope.models.training.descent import Batch, Descent
+from headscope.models.training.recipe import Recipe
+from headscope.models.training.tasks import TASKS
+from headscope.models.training.timeline import Timeline
+from headscope.models.training.verdict import Verdict, judge
+from headscope.models.work import Once, Progress, Work, finish
+
+EVERY = 10  # steps
+HELD_OUT, REFERENCE = 128, 64  # texts
+
+
+class Run(Timeline):
+    def __init__(self, recipe: Recipe) -> None:
+        task, random = TASKS[recipe.task], Random("reference")
+        self.recipe, self.title, self.length = recipe, recipe.title, task.steps
+        self.words, self.planned = list(task.words), range(0, task.steps + 1, EVERY)
+        self.steps, self.damaged, self.accuracy = [], {}, list[float]()
+        texts = [" ".join(task.draw(random).words) for _ in range(REFERENCE)]
+        self._tokenizer = WordTokenizer(task.words, texts)
+        self._kept: dict[int, Transformer] = {}
+        with differentiating(), usual_torch():
+            self._held = Batch.drawn(task, self._tokenizer, Random("held out"), HELD_OUT, test=True)
+        self._descent = Descent(recipe, self._tokenizer)
+        self._keep(0)
+        self.training = Once(self._train)
+
+    def __repr__(self) -> str:
+        return f"<{self.title}: {self.accuracy[-1]:.0%} after {self.steps[-1]} steps>"
+
+    def model(self, step: int | None = None) -> Model:
+        """As it was at one of `steps`, by default the last."""
+        step = self.steps[-1] if step is None else step
+        if not isinstance(step, Integral) or step not in self._kept:
+            raise HeadscopeError(
+                f"Step {brief(step)} was not kept. Choose from 0 to {self.steps[-1]}, in {EVERY}s."
+            )
+        return Model(self._kept[step], self._tokenizer, About(self.title))
+
+    def save(self, folder: str | PathLike[str], step: int | None = None) -> None:
+        """As a new folder, which `load` opens."""
+        own.write_new(self.model(step), Path(folder))
+
+    def open(self, step: int) -> Work[Model]:
+        yield from ()
+        return self.model(step)
+
+    def _train(self) -> Work[Verdict]:
+        for step in range(self.steps[-1] + 1, self.length + 1):
+            self._descent.step()
+            if kept := step % EVERY == 0:
+                self._keep(step)
+            yield Progress("Training", step / self.length, Verdict(None, None) if kept else None)
+        with usual_torch():
+            return judge(self._kept[self.length], self._held)
+
+    def _keep(self, step: int) -> None:
+        live = self._descent.transformer
+        with differentiating(), usual_torch():  # so that gradients can pass through it later
+            self._kept[step] = Transformer(live.config, snapshot(live.parameters))
+            self.accuracy.append(self._held.accuracy(self._kept[step]))
+        self.steps.append(step)
+
+
+def train_tiny(
+    task: str, *, layers: int | None = None, heads: int = 2, width: int | None = None, seed: int = 0
+) -> Run:
+    """Train on "article" or "copy". `width` is that of a query and a key."""
+    run = Run(Recipe.of(task, layers, heads, width, seed))
+    finish(run.training.work())
+    return run

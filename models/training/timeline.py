@@ -1,0 +1,46 @@
+"""One model at the steps of its training."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Hashable
+
+from headscope.models.runs.model import Model
+from headscope.models.work import Work
+
+
+class Timeline(ABC):
+    title: str
+    steps: list[int]  # in order, the damaged ones too
+    damaged: dict[int, str]  # and what is wrong with each
+
+    @abstractmethod
+    def open(self, step: int) -> Work[Model | None]:
+        """None if the step turns out to be damaged."""
+
+    def refresh(self) -> None:  # noqa: B027 (most have all their steps from the start)
+        """Look for new steps."""
+
+    def is_stale(self) -> bool:
+        """Whether `refresh` would change anything. Any thread may ask."""
+        return False
+
+    def stamp(self, step: int) -> Hashable:
+        """It changes when a step is written again."""
+        return step
+
+    def is_here(self, step: int) -> bool:
+        """Whether it opens without a download."""
+        return True
+
+    def seconds(self, step: int) -> float:
+        """About how long it takes to open."""
+        return 0.0
+
+    @property
+    def usable(self) -> list[int]:
+        return [step for step in self.steps if step not in self.damaged and self.is_here(step)]
+
+    def nearest(self, wanted: int | None) -> int | None:
+        """The last usable step up to the wanted one, or else the first."""
+        usable = self.usable
+        before = [step for step in usable if wanted is None or step <= wanted]
+        return before[-1] if before else next(iter(usable), None)

@@ -1,0 +1,202 @@
+import gc
+import shutil
+import weakref
+from dataclasses import replace
+
+import numpy as np
+from PySide6.QtCore import QPointF
+from safetensors.torch import load_file, save_file
+
+from headscope.explorer import cli
+from headscope.explorer.compute.scheduler import Task
+from headscope.explorer.exports.script import script
+from headscope.explorer.registry import View
+from headscope.explorer.session import session
+from headscope.explorer.views.training import content
+from headscope.models import load
+from headscope.models.sources import timelines
+from headscope.models.sources.catalog import CATALOG
+from headscope.models.sources.steps import FINAL, checkpoints_in
+from headscope.models.training.verdict import Verdict
+from support.driver import RIGHT
+from support.fresh import close, fresh_run
+from support.oracle import oracle, run
+from support.texts import CAT
+
+
+def curve(ui, plot, which=0):
+    return ui.view.curves.data.plots[plot].curves[which].values
+
+
+def drag_to(ui, place):
+    curves = ui.view.curves
+    return ui.click(curves, QPointF(curves.figure.x(place), 60))
+
+
+def test_training_is_live_takes_typing_and_keeps_the_earlier_curve(launch):
+    ui, frames = launch("--model", "toy", "--view", "training").settle(), []
+    view = ui.view
+    view.form.numbers["layers"].setValue(1)
+    assert "stuck" in ui.click(view.train).check().view.finding.headline.text()
+    stuck = curve(ui, 0).copy()
+
+    ui.store.framed.connect(lambda: frames.append(ui.store.frame))
+    view.form.numbers["layers"].setValue(2)
+    ui.click(view.train).wait(lambda: ui.store.frame and 0 < ui.store.frame.timeline.step < 400)
+    ui.type(" piano").check()
+    live = [each for each in frames if each and each.running is Task.TRAINING]
+    assert any(each.state.text.endswith("piano") for each in live)
+    assert len({each.focus.wall.values[..., 5, :5].tobytes() for each in live}) > 10
+    expected = fresh_run(ui.store.frame.timeline.recipe)
+    assert_same = np.testing.assert_array_equal
+    assert_same(curve(ui, 0), np.float32(expected.accuracy))
+    assert_same(curve(ui, 0, 1), stuck)
+    assert "It learnt to copy" in view.finding.headline.text() and "honey" in view.words.text()
+
+    frame = ui.store.frame
+    other = replace(frame, timeline=replace(frame.timeline, verdict=Verdict(None, None)))
+    assert "another route" in content.said(other, frame.focus.view).headline
+    assert (
+        ui.press("Ctrl+Z", ui.editor).press("Ctrl+Z").press("Ctrl+Z").settle().editor.text() == CAT
+    )
+
+
+def test_training_can_be_stopped_and_resumed(launch):
+    ui = launch("--model", "tiny:article", "--view", "training")
+    ui.wait(lambda: ui.store.frame and ui.store.frame.timeline.step > 0)
+    assert (
+        "Stopped at step" in ui.click(ui.window.status.cancel).settle().view.finding.headline.text()
+    )
+    assert "finds its article" in ui.check().view.finding.headline.text()
+
+
+def test_dragging_moves_every_room_and_neither_blanks_nor_fits(
+    launch, tmp_path, monkeypatch, answer
+):
+    monkeypatch.setenv("HEADSCOPE_CACHE", str(tmp_path / "cache"))
+    ui = launch(
+        "these old fish are wet and this deer", "--model", "tiny:article", "--view", "training"
+    )
+    frames, slider = [], ui.settle().window.timeline.slider
+    assert ui.store.frame.rules
+    ui.store.framed.connect(lambda: frames.append(ui.store.frame))
+    for place in (0, 3, 7):
+        assert drag_to(ui, place).settle().store.frame.timeline.step == 10 * place
+    assert all(each and each.focus and not each.rules for each in frames)
+    for view in (View.SPACE, View.SOURCES, View.READ, View.PROBE):
+        ui.open_view(view)
+        ui.press("Left", slider).check()
+    assert ui.store.frame.timeline.step == 30
+
+    ui.open_view(View.TRAINING)
+    names = {}
+    exec(script(ui.store.frame), names)
+    close(names["link"], curve(ui, 1))
+    close(names["loss"], curve(ui, 2))
+    close(names["grid"], ui.grid.data.values)
+    answer(tmp_path / "model")
+    assert not ui.choose("Save this model").error
+    close(load(tmp_path / "model").run(ui.editor.text()).logits(), names["logits"])
+    assert "there already" in ui.choose("Save this model").error
+
+    ui.window.document.save_as(path := tmp_path / "a.headscope")
+    again = launch("--open", path).check()
+    assert again.store.frame.timeline.step == 30
+    assert np.array_equal(again.grid.data.values, ui.grid.data.values)
+    for name in ("a.csv", "a.svg"):
+        assert cli.main(["--open", str(path), "--export-view", str(tmp_path / name)]) == 0
+    assert len((tmp_path / "a.csv").read_text().splitlines()) == 32
+    assert "Tiny article model, step 30" in (tmp_path / "a.svg").read_text()
+
+
+def checkpoint(source, folder, step):
+    """Its weights differ by the step."""
+    shutil.copytree(source, folder)
+    tensors = {k: v * (1 + step / 5000) for k, v in load_file(folder / "model.safetensors").items()}
+    save_file(tensors, folder / "model.safetensors", {"format": "pt"})
+    return folder
+
+
+def test_a_users_run_in_step_order_with_damaged_and_new_checkpoints(
+    launch, tiny, tmp_path, answer, monkeypatch
+):
+    monkeypatch.setattr(session, "WATCH", 30)
+    opened, load_work = [], timelines.load_work
+
+    def watched(*arguments):
+        model = yield from load_work(*arguments)
+        opened.append(weakref.ref(model.transformer))
+        return model
+
+    monkeypatch.setattr(timelines, "load_work", watched)
+    steps, root = [50, 200, 1000, 1500, 2000, 2500], answer(tmp_path / "run")
+    folders = {n: checkpoint(tiny("gpt2"), root / f"checkpoint-{n}", n) for n in steps}
+    checkpoint(tiny("llama"), root / "checkpoint-60", 0)
+    shutil.move(folders[50] / "tokenizer.json", root)
+    good = (weights := folders[1000] / "model.safetensors").read_bytes()
+    weights.write_bytes(good[:999])
+
+    ui = launch("--model", "toy", "--view", "training", "--head", "0.1").settle()
+    ui.choose("Open a folder of checkpoints").check()
+    ui.click(ui.grid, ui.grid.figure.cell_rect(5, 2).center(), RIGHT).check()
+    data, followed = ui.view.curves.data, ui.store.frame.focus.view
+    assert data.steps == ["50", "60", "200", "1,000", "1,500", "2,000", "2,500"]
+    assert data.crossed == {1, 3} and "not the same kind" in data.describe(1)
+    ids = list(ui.store.frame.tokens.ids)
+    for place, step in (0, 50), (4, 1500):
+        theirs = run(oracle(folders[step]), ids)
+        close(curve(ui, 0)[place], theirs.attentions[0][0, 1, followed.query, followed.key])
+        close(
+            curve(ui, 1)[place],
+            -theirs.logits[0].log_softmax(1)[range(len(ids) - 1), ids[1:]].mean(),
+        )
+    gc.collect()
+    assert len(opened) >= 5 and sum(each() is not None for each in opened) <= 3
+
+    assert drag_to(ui, 3).check().store.frame.timeline.step == 200
+    assert "Step 1,000 is skipped" in ui.window.timeline.note.text()
+    weights.write_bytes(good)
+    ui.wait(lambda: ui.store.frame.timeline.step == 1000)
+    drag_to(ui, 6).settle()
+    checkpoint(tiny("gpt2"), tmp_path / "new", 3000).rename(root / "checkpoint-3000")
+    ui.wait(lambda: ui.store.frame.timeline.step == 3000)
+    assert np.isnan(curve(ui.check(), 0)).sum() == 1
+    shutil.rmtree(root)
+    ui.wait(lambda: not ui.store.frame.timeline.steps)
+    assert ui.type(" too").settle().store.frame.focus and not ui.notices.faults
+
+
+def test_which_names_count_as_steps(tmp_path, launch, answer):
+    files = ["ckpt_100.pt", "model_step=20_loss=1.5.pth", "iter3.safetensors", "model-7.bin"]
+    for name in [*files, "optimizer_100.pt", "notes_5.txt", "gpt2.pt", "model-00001-of-00002.bin"]:
+        (tmp_path / name).write_bytes(b"")
+    for name in ("checkpoint-500", "epoch9", "tmp-checkpoint-600", "gpt2"):
+        (tmp_path / name).mkdir()
+    assert list(checkpoints_in(tmp_path)) == [3, 7, 9, 20, 100, 500]
+    (tmp_path / "model.safetensors").write_bytes(b"")
+    assert list(checkpoints_in(tmp_path)) == [500, FINAL]
+    answer(tmp_path / "gpt2")
+    ui = launch("--model", "toy", "--view", "training").settle()
+    assert "no checkpoints" in ui.choose("Open a folder of checkpoints").error
+
+
+def test_pythias_steps_download_only_when_asked(launch, tiny, hub, tmp_path):
+    repo = CATALOG["pythia-70m"].repo
+    early = checkpoint(tiny("neox"), tmp_path / "early", 2000)
+    hub.repos |= {repo: tiny("neox"), f"{repo}@step1000": early}
+    ui = launch("--model", "pythia-70m").settle()
+    bar = ui.window.timeline
+    assert not bar.isVisible() and ui.store.frame.rules
+    assert "needs two steps" in ui.open_view(View.TRAINING).finding.headline.text()
+
+    hub.requests.clear()
+    drag_to(ui, 6).settle().window.session.start_all()
+    assert ui.settle().store.frame.timeline.step == 143000 and not hub.requests
+    assert "Step 1,000 is not here" in bar.note.text()
+    ui.click(bar.download).settle()
+    assert np.isfinite(curve(ui, 0)).sum() == 2
+    theirs = run(oracle(early), list(ui.store.frame.tokens.ids))
+    close(ui.grid.data.values, theirs.attentions[2][0, 2])
+
+    drag_to(ui, 7).settle().click(bar.download).settle()
+    assert ui.view.curves.data.crossed == {7} and ui.store.frame.timeline.step == 1000
