@@ -44,7 +44,7 @@ class Curves(Canvas):
         self.mousePressEvent(event)
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
-        place = stepped(event.key(), self.data.chosen, len(self.data.steps)) if self.data else None
+        place = stepped(event.key(), self.data.wanted, len(self.data.steps)) if self.data else None
         if place is None:
             super().keyPressEvent(event)
         else:

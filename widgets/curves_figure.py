@@ -34,6 +34,7 @@ class CurvesData:
     steps: Sequence[str]  # they are spaced evenly, whatever they say
     plots: Sequence[Plot]
     chosen: int
+    wanted: int  # it may be one that cannot be shown
     crossed: frozenset[int]
     describe: Callable[[int], str]
 

@@ -44,7 +44,7 @@ class Halo(QWidget):
     def _reveal(self) -> None:
         for ancestor in self._watched:
             if isinstance(ancestor, QScrollArea):
-                ancestor.ensureWidgetVisible(self._watched[0])
+                ancestor.ensureWidgetVisible(self._watched[0], 0, ROOM)
 
     def _place(self) -> None:
         target, window = self.target, self.window()

@@ -39,8 +39,11 @@ class Bench:
         self.model = model
         start = model.config.start_id
         which = "" if start is None else f"{model.tokenizer.label(start)}, id {start}"
+        parts = frozenset(model.head_parameters((0, 0)))
         about = replace(model.about, title=title or model.about.title)
-        self.opened = Opened(choice, model.config, about, model.tokenizer, model.max_tokens, which)
+        self.opened = Opened(
+            choice, model.config, about, model.tokenizer, model.max_tokens, which, parts
+        )
         self._tokenize = lru_cache(maxsize=3)(model.tokenize)
         self._a, self._b = Runner(model), Runner(model)
         self.scheduler, self._lasting = Scheduler(), Memo()

@@ -1,7 +1,7 @@
 """Answers a Request with Frames: the live one first, then one more as each long job gets on."""
 
+import time
 from collections.abc import Iterator
-from itertools import count
 
 from headscope.explorer.compute.bench import Bench
 from headscope.explorer.compute.frame import Frame, Request
@@ -14,6 +14,7 @@ from headscope.models.training.timeline import Timeline
 from headscope.models.work import Progress, Work
 
 LULL = 0.3  # seconds without a request, before long work starts
+GLIMPSE = 0.5  # seconds that a new step may take to fill its view, so that a drag blanks nothing
 
 
 class Engine:
@@ -34,17 +35,21 @@ class Engine:
 
     def answer(self, request: Request) -> Iterator[Frame | Progress | float]:
         """A float asks to be left alone for that many seconds."""
-        for turn in count():
+        rested, unseen_until = False, 0.0
+        while True:
             if stepper := self._stepper:
                 yield from stepper.go_to(request.state.step)
                 if (stepper.model, stepper.title) != (self.model, self._bench.opened.about.title):
                     self._bench = Bench(stepper.model, self.opened.choice, stepper.title)
+                    unseen_until = time.monotonic() + GLIMPSE
             frame = yield from self._bench.frame(request, stepper)
-            yield frame
-            if frame.running is None:
-                return
-            if turn == 0:
-                yield LULL
+            if not (frame.running in (Task.MEANS, Task.VIEW) and time.monotonic() < unseen_until):
+                yield frame
+                if frame.running is None:
+                    return
+                if not rested:
+                    yield LULL
+                rested = True
             yield from self._bench.scheduler.advance()
 
     def complete(self, state: State, *, view: bool = False) -> Frame:

@@ -43,6 +43,7 @@ class Opened:
     tokenizer: Tokenizer
     max_tokens: int
     start_token: str  # which token that is
+    parts: frozenset[str]  # the names of a head's parameters
 
 
 @dataclass(frozen=True)
@@ -54,6 +55,7 @@ class Steps:
     damaged: dict[int, str]
     step: int  # the one that the Frame shows
     is_aside: bool  # people open this model for itself, so its timeline keeps out of the way
+    is_growing: bool  # later steps may come
     source: str  # of that step, if it is on disk,
     tokenizer: str | None  # and of its tokenizer, if that is elsewhere
     recipe: Recipe | None  # the rest is for a tiny model

@@ -9,7 +9,7 @@ from headscope.explorer.compute.scheduler import Job, Task
 from headscope.explorer.document.state import State
 from headscope.models.analysis.course import Course
 from headscope.models.runs.model import Model
-from headscope.models.sources.steps import step_name
+from headscope.models.sources.steps import FINAL, step_name
 from headscope.models.sources.timelines import Checkpoints, Revisions, Stored
 from headscope.models.tokenizers.base import Tokens
 from headscope.models.training.run import Run
@@ -19,10 +19,9 @@ from headscope.models.work import Once, Work
 
 class Stepper:
     def __init__(self, timeline: Timeline, model: Model) -> None:
-        """`model` is the timeline's latest."""
-        self.timeline, self.model = timeline, model
-        self.step = timeline.nearest(None) or 0
-        self._stamp = timeline.stamp(self.step)
+        """`model` is that of any step. `go_to` comes first."""
+        self.timeline, self.model, self.step = timeline, model, 0
+        self._stamp: Hashable = None
         self._run = timeline if isinstance(timeline, Run) else None
         self._training = self._run and Job(Task.TRAINING, self._run.training)
         self._download: tuple[int, Job[bool]] | None = None
@@ -37,12 +36,13 @@ class Stepper:
     @property
     def is_passing(self) -> bool:
         """Whether this is not the finished model."""
-        unfinished = bool(self._training and self._training.result is None)
-        return (
-            unfinished
-            or isinstance(self.timeline, Checkpoints)
-            or self.step != self.timeline.steps[-1]
-        )
+        return self._is_growing or self.step != self.timeline.steps[-1]
+
+    @property
+    def _is_growing(self) -> bool:
+        if isinstance(self.timeline, Checkpoints):
+            return FINAL not in self.timeline.steps
+        return bool(self._training and self._training.result is None)
 
     def go_to(self, wanted: int | None) -> Work[None]:
         """If every step is gone or damaged, the open one stays."""
@@ -89,6 +89,7 @@ class Stepper:
             damaged=dict(timeline.damaged),
             step=self.step,
             is_aside=isinstance(timeline, Revisions),
+            is_growing=self._is_growing,
             source=place.source if place else "",
             tokenizer=str(given.tokenizer) if given and given.tokenizer else None,
             recipe=run.recipe if run else None,

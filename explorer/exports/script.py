@@ -16,6 +16,23 @@ from headscope.models.training.recipe import RANGES, Recipe
 
 
 def script(frame: Frame) -> str:
+    lines = traces(frame)
+    if frame.focus:
+        pinned, shown = frame.tokens.find(frame.state.pinned), subject(frame)
+        lines += [
+            "",
+            f"head, position = {frame.state.head}, {-1 if pinned is None else pinned}",
+            f"weights = {shown}.attention(head)[position]",
+            f"logits = {shown}.logits(position)",
+            *_grids(frame),
+            *_view(frame, frame.focus.view),
+            f"for label, weight in zip({shown}.labels, weights):",
+            '    print(f"{weight:.3f}", label)',
+        ]
+    return with_imports(lines)
+
+
+def traces(frame: Frame) -> list[str]:
     state = frame.state
     lines = [f"model = {_model(frame)}", *_text("text", frame.a)]
     lines += [] if frame.b is None else _text("text_b", frame.b)
@@ -25,18 +42,10 @@ def script(frame: Frame) -> str:
         lines.append(f'masks = dict.fromkeys({safest}, "rule") | masks')
     lines.append(f"trace = {_run('text', state)}")
     lines += [] if frame.b is None else [f"other = {_run('text_b', state)}"]
-    if frame.focus:
-        pinned, shown = frame.tokens.find(state.pinned), subject(frame)
-        lines += [
-            "",
-            f"head, position = {state.head}, {-1 if pinned is None else pinned}",
-            f"weights = {shown}.attention(head)[position]",
-            f"logits = {shown}.logits(position)",
-            *_grids(frame),
-            *_view(frame, frame.focus.view),
-            f"for label, weight in zip({shown}.labels, weights):",
-            '    print(f"{weight:.3f}", label)',
-        ]
+    return lines
+
+
+def with_imports(lines: list[str]) -> str:
     used = [name for name in models.__all__ if any(f"{name}(" in line for line in lines)]
     return "\n".join([f"from headscope.models import {', '.join(used)}", "", *lines, ""])
 

@@ -31,13 +31,14 @@ class Landmark(Enum):
 
     TOKENS = auto()
     GRID = auto()
-    NEXT_TOKEN = auto()
     MASK = auto()
-    SLIDER = auto()
     EMBEDDING = auto()
     CONTEXT = auto()
     PLANE = auto()
+    WRITERS = auto()
+    CIRCUIT = auto()
     LAYERS = auto()
+    CURVES = auto()
 
     def mark(self, widget: QWidget) -> None:
         widget.setObjectName(self.name)

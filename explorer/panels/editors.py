@@ -113,6 +113,8 @@ class Editors(Follower):
 
     def _clicked(self, side: Side, character: int) -> None:
         frame, state = self.store.frame, self.store.state
+        if self.store.document.is_aside:  # a step of the tour is about the token that it pinned
+            return
         if frame is None or frame.tokens.text != state.subject or (side is Side.B) != state.shows_b:
             return
         token = frame.tokens.find(Anchor(character))

@@ -110,6 +110,8 @@ class HeadCard(Follower):
         elif stopped is not None:
             about = f", which takes about {duration(stopped)}" if stopped else ""
             self.show_nothing(f"No rule yet. Resume, in the status bar, starts the fit{about}.")
+        elif frame.timeline:
+            self.show_nothing("No rule yet, for this step.")
         else:
             self.show_nothing("Fitting a rule to every head. This is done once for each model.")
         copying = frame.traits.get(Trait.COPYING)
@@ -157,7 +159,6 @@ class RuleSlider(Follower):
             "Replace the heads that are safest to replace. Your own masks override this.",
             lambda count: store.update(rule_heads=count),
         )
-        Landmark.SLIDER.mark(self.slider)
         self.count, self.score = Line(look="muted", right=True), Label(look="note", lines=2)
         self.count.setFixedWidth(112)
         self.setLayout(column(row(self.slider, self.count), self.score, spacing=0))

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from headscope.explorer.document.history import Deed
-from headscope.explorer.panels.base import UNTRAINED, Landmark, Panel, percent, quoted, read_in_b
+from headscope.explorer.panels.base import UNTRAINED, Panel, percent, quoted, read_in_b
 from headscope.explorer.session.store import Store
 from headscope.models.tokenizers.keeping import continued
 from headscope.widgets.columns import Bars, Column, Numbers, Texts
@@ -28,7 +28,6 @@ class PredictionsPanel(Panel):
         super().__init__(store)
         self.heading, self.note = Line("Next token", "title"), Label(look="note")
         self.table = Table("Next token", "Click a prediction to put it after the chosen token.", 2)
-        Landmark.NEXT_TOKEN.mark(self.table)
         layout = column(self.heading, self.table, self.note, spacing=3)
         layout.setStretch(1, 1)
         self.fill(layout)

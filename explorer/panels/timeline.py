@@ -68,7 +68,7 @@ class TimelineBar(Follower):
 
 def _note(timeline: Steps, wanted: int | None) -> str:
     shown = f"Showing {step_name(timeline.step)}."
-    if timeline.step == 0:
+    if timeline.step == 0 and (timeline.recipe or timeline.is_aside):
         shown = "Showing step 0, before any training."
     step = timeline.steps[-1] if wanted is None and timeline.steps else wanted
     if step is None or step == timeline.step or (wanted is None and timeline.recipe):

@@ -1,6 +1,6 @@
 """Texts worth a look, each with what to look for. The hints describe GPT-2 small."""
 
-from headscope.explorer.document.example import CAT, DRINK, LIST, MARY_OR_JOHN, Example
+from headscope.explorer.document.example import CAT, DAYS, LIST, Example, word
 from headscope.explorer.document.state import State
 from headscope.explorer.shell.keys import named, shortcuts
 from headscope.explorer.views.circuit.example import CIRCUIT, MANY
@@ -15,15 +15,14 @@ from headscope.explorer.views.write.example import STUTTER
 
 EXAMPLES = (
     Example(
-        "A noun finds its article",
-        "In head 3.2, “mat” looks at “the”. Click “cat”, and it looks at “The”.",
-        State(text=CAT, head=(3, 2)),
+        "Is it an article head?",
+        "In head 3.2, “cat” looks at “The”. Change that to “Big”, and it looks just as hard.",
+        State(text=CAT, head=(3, 2), pinned=word(CAT, "cat")),
     ),
     Example(
         "One mask changes the answer",
-        f"Mask head 0.10 ({named(shortcuts().mask)}), and “Mary” loses nearly all of its lead "
-        "over “John”.",
-        State(text=DRINK, head=(0, 10), question=MARY_OR_JOHN),
+        f"Mask head 0.10 ({named(shortcuts().mask)}), and “Thursday” takes the place of “Friday”.",
+        State(text=DAYS, head=(0, 10)),
     ),
     Example(
         "The previous token",
@@ -31,8 +30,8 @@ EXAMPLES = (
         State(text="Every token here looks at the one before it", head=(4, 11)),
     ),
     Example(
-        "Copying from earlier",
-        "Head 5.5 finds what followed this word the last time, and so predicts it.",
+        "Looking back for a repeat",
+        "Head 5.5 looks at what followed this word the last time. Change “tiger”, and it follows.",
         State(text=LIST, head=(5, 5)),
     ),
     Example(

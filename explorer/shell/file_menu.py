@@ -21,6 +21,7 @@ from headscope.explorer.document.state import ModelChoice
 from headscope.explorer.exports import render
 from headscope.explorer.exports.export import export, export_view, focus_of, result_of
 from headscope.explorer.exports.script import script
+from headscope.explorer.exports.textbook import textbook
 from headscope.explorer.session.session import Session
 from headscope.explorer.shell.notices import Notices
 from headscope.models.errors import HeadscopeError
@@ -91,7 +92,9 @@ class FileMenu(QMenu):
             add_action(as_png, f"{name}…", "As a sharp PNG", partial(self._save_picture, panel))
             add_action(to_clipboard, name, "To the clipboard", partial(self._copy_picture, panel))
         tip = "A script that gives the numbers on screen"
-        add_action(self, "Copy as P&ython", tip, self._copy_script, "Ctrl+Shift+C")
+        add_action(self, "Copy as P&ython", tip, partial(self._copy, script), "Ctrl+Shift+C")
+        tip = "The chosen head in a few lines of torch, as a textbook writes it"
+        add_action(self, "Copy the &head as plain torch", tip, partial(self._copy, textbook))
 
     def open(self, path: Path) -> None:
         with self._reporting():
@@ -129,6 +132,7 @@ class FileMenu(QMenu):
         if (path := self._document.path) is None:
             self._save_as()
             return
+        self._hold_step()
         with self._reporting():
             try:
                 self._document.save()
@@ -143,7 +147,15 @@ class FileMenu(QMenu):
                 )
 
     def _save_as(self) -> None:
-        self._write(self._ask_path((saved.SUFFIX,)), self._document.save_as)
+        if path := self._ask_path((saved.SUFFIX,)):
+            self._hold_step()
+            self._write(path, self._document.save_as)
+
+    def _hold_step(self) -> None:
+        """By the time that the file is opened, “the latest” may be another."""
+        timeline = self._store.frame.timeline if self._store.frame else None
+        if timeline and timeline.is_growing and self._store.state.step is None:
+            self._store.update(step=timeline.step)
 
     def _export(self, suffixes: tuple[str, ...], ribbon: bool) -> None:
         with self._reporting():
@@ -176,9 +188,9 @@ class FileMenu(QMenu):
         QGuiApplication.clipboard().setImage(self._picture(panel))
         self.told.emit("Copied the picture.")
 
-    def _copy_script(self) -> None:
+    def _copy(self, write: Callable[[Frame], str]) -> None:
         with self._reporting():
-            QGuiApplication.clipboard().setText(script(self._current_frame()))
+            QGuiApplication.clipboard().setText(write(self._current_frame()))
             self.told.emit("Copied the script.")
 
     def _current_frame(self) -> Frame:

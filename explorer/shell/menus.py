@@ -11,6 +11,7 @@ from headscope.explorer.panels.head_card import MODES
 from headscope.explorer.registry import View
 from headscope.explorer.session.store import Store
 from headscope.explorer.shell.keys import shortcuts
+from headscope.explorer.shell.tour import Tour
 from headscope.explorer.views.steps.choices import StepsChoices
 from headscope.models.heads import Mode
 from headscope.widgets.controls import add_action
@@ -141,9 +142,10 @@ def fill_heads_menu(menu: QMenu, store: Store) -> None:
     )
 
 
-def fill_help_menu(menu: QMenu, window: QWidget, begin_tour: Callable[[], None]) -> None:
+def fill_help_menu(menu: QMenu, window: QWidget, tour: Tour) -> None:
     about = ABOUT.format(version=version("headscope"))
-    add_action(menu, "&Tour", "A few steps through the idea", begin_tour, "F1")
+    add_action(menu, "&Tour", "A few steps through the idea", tour.begin, "F1")
+    tour.list_chapters(menu.addMenu("Tour &chapters"))
     add_action(
         menu, "&Keyboard", "The keys", lambda: QMessageBox.about(window, "Keyboard", KEYBOARD)
     )

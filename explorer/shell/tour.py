@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import partial
 
-from PySide6.QtWidgets import QFrame, QWidget
+from PySide6.QtWidgets import QAbstractScrollArea, QFrame, QMenu, QWidget
 
+from headscope.explorer.document.state import ModelChoice
 from headscope.explorer.session.session import Session
-from headscope.explorer.shell.tour_script import HAND_WIRED, STOPS
+from headscope.explorer.shell.tour_script import CHAPTERS, HAND_WIRED, STOPS
 from headscope.models.sources.catalog import needs_download
-from headscope.widgets.controls import button
+from headscope.widgets.controls import MenuButton, add_action, button
 from headscope.widgets.halo import Halo
 from headscope.widgets.labels import Label, Line
-from headscope.widgets.layout import column, row
+from headscope.widgets.layout import boxed, column, row
 
 
 class Tour(QFrame):
@@ -22,18 +24,27 @@ class Tour(QFrame):
         self._document = session.store.document
         self.number = 0
         self.halo = Halo(window)
-        self.heading, self.words, self.action = Line(look="title"), Label(), Label(look="action")
-        self.heading.setFixedWidth(228)
+        self.chapters = MenuButton("Chapter", "Go to a chapter of the tour")
+        self.list_chapters(self.chapters.menu())
+        self.heading, self.words, self.action = (
+            Line(look="title"),
+            Label(lines=2),
+            Line(look="action"),
+        )
         self.fetch = button("Download GPT-2", "Download it from huggingface.co", self._fetch)
         self.back = button("Back", "The step before", lambda: self.go(self.number - 1))
-        self.next = button("Next", "The next step", lambda: self.go(self.number + 1))
+        self.next = button("Finish", "The next step", lambda: self.go(self.number + 1), "Next")
+        self.next.setMinimumWidth(72)  # so that Back stays put when it says Finish
         self.leave = button(
             "Leave", "End the tour, and get your own work back", self._document.take_back
         )
+        place = boxed(column(self.chapters, self.heading, None, spacing=3))
+        place.setFixedWidth(212)
         text = column(self.words, self.action, spacing=1)
-        line = row(self.heading, text, self.fetch, self.back, self.next, self.leave)
+        buttons = column(row(self.fetch, self.back, self.next, self.leave), None)
+        line = row(place, text, buttons, spacing=10)
         line.setStretchFactor(text, 1)
-        line.setContentsMargins(11, 5, 6, 5)
+        line.setContentsMargins(6, 5, 6, 4)
         self.setLayout(line)
         self.hide()
         self._store.framed.connect(self._narrate)
@@ -43,6 +54,11 @@ class Tour(QFrame):
     def begin(self) -> None:
         self.go(0)
 
+    def list_chapters(self, menu: QMenu) -> None:
+        for n, (title, stops) in enumerate(CHAPTERS.items(), 1):
+            tip = ", ".join(stop.title for stop in stops)
+            add_action(menu, f"{n}. {title}", tip, partial(self.go, STOPS.index(stops[0])))
+
     def go(self, number: int) -> None:
         if number == len(STOPS):
             self._document.take_back()
@@ -50,7 +66,12 @@ class Tour(QFrame):
         self.number, stop = number, STOPS[number]
         missing = needs_download(stop.state.model.source)  # only the user starts a download
         self._document.borrow(replace(stop.state, model=HAND_WIRED) if missing else stop.state)
-        self.heading.setText(f"{number + 1}/{len(STOPS)}  {stop.title}")
+        for n, (title, stops) in enumerate(CHAPTERS.items(), 1):
+            if stop in stops:
+                self.chapters.show_caption(f"{n}. {title}", widest=180)
+                self.heading.setText(f"{stops.index(stop) + 1}/{len(stops)}  {stop.title}")
+        for area in self.window().findChildren(QAbstractScrollArea):
+            area.verticalScrollBar().setValue(0)
         self.back.setEnabled(number > 0)
         self.next.setText("Finish" if number == len(STOPS) - 1 else "Next")
         self.show()
@@ -66,9 +87,10 @@ class Tour(QFrame):
         if not self._document.is_aside:
             return
         stop, frame = STOPS[self.number], self._store.frame
-        opened, wanted = self._store.opened, stop.state.model
+        opened, state = self._store.opened, self._store.state
+        wanted = state.model if stop.changes == "model" else stop.state.model
         ready = opened is not None and opened.choice == wanted
-        missing = not ready and wanted != HAND_WIRED and self._session.status.awaited != wanted
+        missing = not ready and wanted == ModelChoice() and self._session.status.awaited != wanted
         self.fetch.setVisible(missing)
         if missing:
             self.fetch.setText("Download GPT-2" if needs_download(wanted.source) else "Open GPT-2")
@@ -77,7 +99,7 @@ class Tour(QFrame):
             self.words.setText("Waiting for the model…")
         else:
             self.words.setText(stop.says(frame, frame.focus) if frame.focus else "Type some text.")
-        tick = "✓ " if stop.done(stop.state, self._store.state) else "Try it: "
+        tick = "✓ " if stop.changes in stop.state.differences(state) else "Try it: "
         self.action.setText(tick + stop.asks if ready else "")
 
     def _fetch(self) -> None:

@@ -129,9 +129,9 @@ class Window(QMainWindow):
         rooms = row(self.rail, rows, spacing=theme.GAP)
         rooms.setStretchFactor(rows, 1)
         layout = column(
+            self.tour,
             self.notices.model,
             self.notices.error,
-            self.tour,
             rooms,
             self.timeline,
             spacing=theme.GAP,
@@ -169,7 +169,7 @@ class Window(QMainWindow):
             view, "Reset the &layout", "Give the panels their usual sizes", self.reset_layout
         )
         menus.fill_heads_menu(bar.addMenu("He&ads"), self.store)
-        menus.fill_help_menu(bar.addMenu("&Help"), self, self.tour.begin)
+        menus.fill_help_menu(bar.addMenu("&Help"), self, self.tour)
 
     def _enter_room(self) -> None:
         beside = self.store.state.view.beside

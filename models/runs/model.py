@@ -4,11 +4,14 @@ import warnings
 from collections.abc import Mapping, Sequence
 from numbers import Integral
 
+from torch import Tensor
+
 from headscope.models.core.usual import usual_torch
 from headscope.models.errors import HeadscopeError, HeadscopeWarning, brief, check_type
 from headscope.models.heads import Head, Masks, parse_mode
 from headscope.models.rules.rule import Rule
 from headscope.models.runs.loaded import LoadedModel
+from headscope.models.runs.parts import parts_of
 from headscope.models.runs.running import run_work
 from headscope.models.runs.trace import Trace
 from headscope.models.runs.writing import Sampler, Writer
@@ -60,6 +63,11 @@ class Model(LoadedModel):
     def chat_text(self, messages: Sequence[Mapping[str, str]]) -> str:
         """The model's own template applied to {"role", "content"} dicts, ready for its answer."""
         return finish(self.chat(messages))
+
+    @usual_torch()
+    def head_parameters(self, head: Head) -> dict[str, Tensor]:
+        """A head's own matrices, such as "W_query" of [width, d], and the norm that it reads by."""
+        return parts_of(self.transformer, self.config.check_head(head))
 
     def _read(self, text: str | Sequence[int], start_token: bool) -> Tokens:
         if not isinstance(text, str):

@@ -14,7 +14,7 @@ from headscope.models.errors import HeadscopeError
 from headscope.models.runs.model import Model
 from headscope.models.sources import catalog
 from headscope.models.sources.loading import load_work
-from headscope.models.sources.steps import PYTHIA, PYTHIA_STEPS, Place, checkpoints_in
+from headscope.models.sources.steps import PYTHIA, PYTHIA_STEPS, Place, checkpoints_in, usual_first
 from headscope.models.training.recipe import Recipe
 from headscope.models.training.run import Run
 from headscope.models.training.timeline import Timeline
@@ -52,8 +52,11 @@ class Stored(Timeline):
             if model.config != (self._config or model.config):
                 raise HeadscopeError("It is not the same kind of model as the other steps.")
         except HeadscopeError as error:
-            self.damaged[step] = str(error)
+            if self.places.get(step) == place:
+                self.damaged[step] = str(error)
             self.refusal = None if self._config else self.refusal or error
+            return None
+        if self.places.get(step) != place:  # it was removed or rewritten meanwhile
             return None
         self.hold(step, model)
         self._seconds = min(self._seconds or float("inf"), time.monotonic() - began)
@@ -110,12 +113,12 @@ class Revisions(Stored):
 def open_work(
     source: str, given: Given, device: str | torch.device
 ) -> Work[tuple[Model, Timeline | None]]:
-    """The model is the timeline's latest. A recipe has not been trained yet."""
+    """A recipe has not been trained yet."""
     if recipe := Recipe.named(source):
         run = Run(recipe)
         return run.model(), run
     if (path := catalog.local_path(source)) and (folder := Checkpoints(path, given, device)).steps:
-        for step in reversed(folder.steps):
+        for step in usual_first(folder.places):
             if latest := (yield from folder.open(step)):
                 return latest, folder
         assert folder.refusal

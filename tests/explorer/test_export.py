@@ -23,6 +23,7 @@ from headscope.models.heads import Mode
 from support.driver import RIGHT
 from support.fresh import close
 from support.texts import CAT, CORRUPTED, DRINK, MARKUP, awkward
+from support.tiny import FAMILIES
 
 SVG = "{http://www.w3.org/2000/svg}"
 
@@ -246,3 +247,15 @@ def test_the_view_flags_write_the_known_numbers(qapp, gpt2, tmp_path, capsys):
     close(np.sum(parts, 0), lead)
     assert cli.main(["--view=circuit", f"--export-view={path}"]) == 2
     assert "two texts" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("name", [*FAMILIES, "llama", "llama3", "toy"])
+def test_the_head_in_plain_torch_gives_the_grid(launch, tiny, name):
+    source, head = ("toy", "0.0") if name == "toy" else (tiny(name), "2.3")
+    masks = [] if name == "toy" else ["--mask", "0.1"]
+    ui, names = launch(DRINK, "--model", source, "--head", head, *masks).settle(), {}
+    code = ui.choose("Copy the head as plain torch") and QApplication.clipboard().text()
+    exec(code, names)
+    close(names["grid"], ui.grid.data.values)
+    close(names["context"], ui.store.frame.focus.head.context)
+    assert len(code.split("\n\n")[-1].splitlines()) <= 18 and ".attention(" not in code

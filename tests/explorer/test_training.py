@@ -4,20 +4,25 @@ import weakref
 from dataclasses import replace
 
 import numpy as np
+import pytest
 from PySide6.QtCore import QPointF
 from safetensors.torch import load_file, save_file
 
 from headscope.explorer import cli
+from headscope.explorer.compute import engine
 from headscope.explorer.compute.scheduler import Task
+from headscope.explorer.document import saved
 from headscope.explorer.exports.script import script
 from headscope.explorer.registry import View
 from headscope.explorer.session import session
 from headscope.explorer.views.training import content
 from headscope.models import load
+from headscope.models.assumptions import Given
 from headscope.models.sources import timelines
 from headscope.models.sources.catalog import CATALOG
 from headscope.models.sources.steps import FINAL, checkpoints_in
 from headscope.models.training.verdict import Verdict
+from headscope.models.work import finish
 from support.driver import RIGHT
 from support.fresh import close, fresh_run
 from support.oracle import oracle, run
@@ -53,7 +58,8 @@ def test_training_is_live_takes_typing_and_keeps_the_earlier_curve(launch):
     assert_same(curve(ui, 0, 1), stuck)
     assert "It learnt to copy" in view.finding.headline.text() and "honey" in view.words.text()
 
-    frame = ui.store.frame
+    ui.wait(lambda: ui.store.state.head == expected.training.result.telling.head)
+    frame = ui.settle().store.frame
     other = replace(frame, timeline=replace(frame.timeline, verdict=Verdict(None, None)))
     assert "another route" in content.said(other, frame.focus.view).headline
     assert (
@@ -87,6 +93,12 @@ def test_dragging_moves_every_room_and_neither_blanks_nor_fits(
         ui.open_view(view)
         ui.press("Left", slider).check()
     assert ui.store.frame.timeline.step == 30
+    ui.click(ui.card.modes.buttons["mean"]).settle()
+    frames.clear()
+    monkeypatch.setattr(engine, "GLIMPSE", 100)
+    ui.press("Right", slider).settle().press("Left").settle()
+    assert frames and all(x.masks and x.focus.view.probe.is_whole for x in frames)
+    ui.press("Ctrl+Shift+M")
 
     ui.open_view(View.TRAINING)
     names = {}
@@ -153,6 +165,8 @@ def test_a_users_run_in_step_order_with_damaged_and_new_checkpoints(
     gc.collect()
     assert len(opened) >= 5 and sum(each() is not None for each in opened) <= 3
 
+    assert drag_to(ui, 0).settle().press("Right").settle().press("Right").check()
+    assert ui.store.frame.timeline.step == 200
     assert drag_to(ui, 3).check().store.frame.timeline.step == 200
     assert "Step 1,000 is skipped" in ui.window.timeline.note.text()
     weights.write_bytes(good)
@@ -161,6 +175,8 @@ def test_a_users_run_in_step_order_with_damaged_and_new_checkpoints(
     checkpoint(tiny("gpt2"), tmp_path / "new", 3000).rename(root / "checkpoint-3000")
     ui.wait(lambda: ui.store.frame.timeline.step == 3000)
     assert np.isnan(curve(ui.check(), 0)).sum() == 1
+    file = answer(tmp_path / "a.headscope")
+    assert ui.choose("Save as").settle() and saved.read_file(file).step == 3000
     shutil.rmtree(root)
     ui.wait(lambda: not ui.store.frame.timeline.steps)
     assert ui.type(" too").settle().store.frame.focus and not ui.notices.faults
@@ -173,7 +189,13 @@ def test_which_names_count_as_steps(tmp_path, launch, answer):
     for name in ("checkpoint-500", "epoch9", "tmp-checkpoint-600", "gpt2"):
         (tmp_path / name).mkdir()
     assert list(checkpoints_in(tmp_path)) == [3, 7, 9, 20, 100, 500]
-    (tmp_path / "model.safetensors").write_bytes(b"")
+    for name in ("ckpt_2k.pt", "checkpoint_1_1500.pt", "ckpt.pt", "epoch9/ckpt.pt"):
+        (tmp_path / name).write_bytes(b"")
+    found = checkpoints_in(tmp_path)
+    assert list(found)[-3:] == [1500, 2000, FINAL]
+    assert found[9].source.endswith("ckpt.pt")
+    for name in ("model.safetensors", "config.json"):
+        (tmp_path / name).write_bytes(b"")
     assert list(checkpoints_in(tmp_path)) == [500, FINAL]
     answer(tmp_path / "gpt2")
     ui = launch("--model", "toy", "--view", "training").settle()
@@ -200,3 +222,21 @@ def test_pythias_steps_download_only_when_asked(launch, tiny, hub, tmp_path):
 
     drag_to(ui, 7).settle().click(bar.download).settle()
     assert ui.view.curves.data.crossed == {7} and ui.store.frame.timeline.step == 1000
+
+
+@pytest.mark.parametrize("turns", [1, 3])
+def test_a_checkpoint_that_goes_while_it_is_read_and_a_stray_from_another_run(
+    tiny, tmp_path, turns
+):
+    for step in (10, 20, 30):
+        checkpoint(tiny("gpt2"), tmp_path / f"step{step}", step)
+    checkpoint(tiny("llama"), tmp_path / "step40", 0)
+    _, timeline = finish(timelines.open_work(str(tmp_path), Given(), "cpu"))
+    reading = timeline.open(10)
+    for _ in range(turns):
+        next(reading)
+    shutil.rmtree(tmp_path / "step10")
+    timeline.refresh()
+    assert finish(reading) is None is finish(timeline.open(40))
+    timeline.refresh()
+    assert timeline.usable == [20, 30]

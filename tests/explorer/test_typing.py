@@ -125,9 +125,9 @@ def test_a_paste_past_1_mb_is_refused_and_loses_nothing(ui):
 
 def test_an_example_shows_its_hint_and_one_mask_moves_its_output(ui):
     ui.choose("One mask changes the answer").check()
-    assert ui.editor.text() == DRINK
     assert "Mask head 0.10" in ui.window.text.note.text()
-    ui.press("Ctrl+M").check()
+    assert ui.press("Ctrl+M").check().window.predictions.table.columns[0].texts[0] == "·Thursday"
+    ui.replace_text(DRINK).check()
     labels, _, masked, plain = ui.window.predictions.table.columns
     mary, john = labels.texts.index("·Mary"), labels.texts.index("·John")
     assert np.log(plain.values[mary] / plain.values[john]) == pytest.approx(3.362, abs=0.01)

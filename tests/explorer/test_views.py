@@ -11,7 +11,6 @@ from headscope.explorer.compute import scheduler
 from headscope.explorer.compute.engine import Engine
 from headscope.explorer.compute.scheduler import Task
 from headscope.explorer.registry import View
-from headscope.explorer.shell.tour_script import STOPS
 from headscope.explorer.views.effects.choices import Method
 from headscope.models.core.scoring import Stage
 from headscope.models.heads import Mode
@@ -19,7 +18,7 @@ from headscope.widgets import theme
 from headscope.widgets.labels import Line
 from support.driver import RIGHT
 from support.fresh import close
-from support.texts import CAT, DRINK
+from support.texts import DRINK
 from support.tiny import windowed
 
 
@@ -116,69 +115,6 @@ def test_the_toy_names_its_dimensions_and_disowns_its_predictions(launch):
     assert view.plane.data.points[6].tolist() == [1, 6 / 32]
     for other in (View.LAYERS, View.EFFECTS):
         assert "hand-wired" in ui.open_view(other).note.text()
-
-
-def test_the_whole_tour(ui):
-    ui.type(" today").click_head((1, 1), RIGHT).settle()
-    tour, work = ui.window.tour, ui.store.state
-
-    def change_the_to_a():
-        ui.press("Ctrl+A", ui.editor).paste(CAT.replace("the", "a"))
-
-    actions = [
-        ("36 numbers", lambda: ui.press("Home", ui.editor).type("Then "), "position 4"),
-        ("“mat” gives 88%", lambda: ui.click_token(3), "“cat” gives 100%"),
-        ("3 dimensions", change_the_to_a, "have 11"),
-        (
-            "42% of its attention to “the”",
-            lambda: ui.click_token(3),
-            "75% of its attention to “The”",
-        ),
-        ("100% on the token before", lambda: ui.type(" again"), "100% on the token before"),
-        (
-            "expects “tiger”",
-            lambda: ui.click_row(ui.window.predictions.table, 0),
-            "expects “piano”",
-        ),
-        ("“Mary”", lambda: ui.click(ui.card.modes.buttons[Mode.ZERO]), "With your masks"),
-        (
-            "one-sentence rule",
-            lambda: ui.press("PgUp", ui.window.heads.swap.slider),
-            "With 12 replaced",
-        ),
-        ("“Friday”", lambda: ui.type(" Friday,"), "11 × 768"),
-    ]
-    ui.window.resize(1280, 720)
-    ui.click(ui.window.tour_button)
-    for step, (before, act, after) in zip(STOPS, actions, strict=True):
-        ui.check()
-        assert before in tour.words.text()
-        assert tour.halo.isVisible()
-        assert tour.halo.target.isVisible()
-        assert not isinstance(tour.halo.target, QAbstractButton)
-        assert tour.action.text() == f"Try it: {step.asks}"
-        act()
-        ui.check()
-        assert after in tour.words.text()
-        ui.wait(lambda: tour.halo.height() > tour.halo.target.height())  # it is all in sight
-        assert tour.action.text().startswith("✓")
-        ui.click(tour.next)
-    ui.check()
-    assert not tour.isVisible()
-    assert ui.store.state == work
-    assert ui.press("Ctrl+Z", ui.editor).store.state.masks == ()
-
-
-def test_the_tour_says_when_gpt2_is_missing_and_downloads_nothing(launch, hub):
-    ui = launch("my own work", "--model", "toy").settle()
-    tour = ui.press("F1").window.tour
-    for _ in range(3):
-        ui.click(tour.next).settle()
-    assert "needs GPT-2" in tour.words.text()
-    assert tour.fetch.isVisible()
-    assert not hub.requests
-    ui.window.close()
-    assert launch().editor.text() == "my own work"
 
 
 @pytest.mark.parametrize("view", View)

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from headscope.explorer.compute.results import Studied, Unasked
 from headscope.explorer.document.history import Deed
 from headscope.explorer.document.state import WORK
-from headscope.explorer.panels.base import UNTRAINED, ViewOf
+from headscope.explorer.panels.base import UNTRAINED, Landmark, ViewOf
 from headscope.explorer.panels.finding import Finding
 from headscope.explorer.panels.study import StudyBoard
 from headscope.explorer.registry import View
@@ -59,6 +59,7 @@ class CircuitView(ViewOf["Found | Studied | Unasked"]):
         layout = column(self.finding, self.canvas, self.study, controls, spacing=2)
         layout.setStretchFactor(self.canvas, 1)
         layout.setStretchFactor(self.study, 1)
+        Landmark.CIRCUIT.mark(self.canvas)
         self.setLayout(layout)
         self.canvas.chosen.connect(self._inspect)
         self.canvas.opened.connect(lambda box: self._inspect(box, view=View.STEPS))

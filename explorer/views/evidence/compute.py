@@ -16,7 +16,9 @@ class Searched(NamedTuple):
 def compute(inputs: Inputs) -> Work[Searched]:
     yield from ()  # what is not quick is a job
     model, own = inputs.scene.trace.model, inputs.state.of(EvidenceChoices).text
-    texts, ruled = (own,) if own else tuple(model.cache.reference.texts), not model.about.wiring
+    texts = (own,) if own else tuple(model.cache.reference.texts)
+    unfitted = inputs.stepper and inputs.stepper.is_passing and not inputs.measures.rules.result
+    ruled = not (model.about.wiring or unfitted)
     needs = [inputs.measures.rules] if ruled else []
     job = inputs.scheduler.ask(Task.VIEW, search, model, texts, ruled, needs=needs)
     if job.so_far is None:

@@ -109,6 +109,8 @@ def said(frame: Frame, searched: Searched) -> Said:
             scope += " Many of these are a text's first words, which have few keys to choose from."
         return Said(f"Head {head}'s strongest link is {_named(link)}: {short(link.weight)}.", scope)
     if not evidence.wrongest:
+        if frame.timeline:
+            return Said("This step has no rules yet.", "Resume, in the status bar, fits them.")
         return Said(f"Head {head} is wired by hand, so it has no rule to be wrong.", scope)
     link = evidence.wrongest[0]
     weights = f"{short(link.weight)}, and its rule {short(link.by_rule)}"

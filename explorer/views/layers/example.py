@@ -4,6 +4,6 @@ from headscope.explorer.registry import View
 
 DAYS_IN_TURN = Example(
     "An answer takes shape",
-    "Read the layers from the top: “Friday” takes the lead only after layer 9.",
+    "Scroll up through the layers: “Friday” takes the lead only after layer 9.",
     State(text=DAYS, head=(9, 1), view=View.LAYERS),
 )

@@ -30,6 +30,7 @@ class LayersView(ViewOf["Reading | Unasked"]):
         self.table = Table(
             "Layers", "A row for each layer. Click one to inspect it.", 3, content.ROW
         )
+        self._first_time = True
         Landmark.LAYERS.mark(self.table)
         layout = column(self.finding, self.table, self.note, self.legend, spacing=4)
         layout.setStretchFactor(self.table, 1)
@@ -41,7 +42,7 @@ class LayersView(ViewOf["Reading | Unasked"]):
         self.table.show_marks(self.store.shown.head[0] + 1, hovered[0] + 1 if hovered else None)
 
     def show_nothing(self, hint: str) -> None:
-        self.table.hint = hint
+        self.table.hint, self._first_time = hint, True
         self.table.show_columns([])
         self.finding.clear()
         self.note.setText("")
@@ -55,6 +56,9 @@ class LayersView(ViewOf["Reading | Unasked"]):
         elif self.is_new(content.rows_of(reading)):
             self.finding.say(frame, content.said(frame, reading))
             self.table.show_columns(content.columns(frame, reading))
+            if self._first_time:  # the answer takes shape in the last rows
+                self.table.reveal_row(self.table.count - 1)
+            self._first_time = False
             note = content.ONE_TEXT if reading.own else content.TWO_TEXTS
             self.note.setText(note if frame.opened.about.trained else UNTRAINED)
             ends = "negative", "positive"

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from headscope.explorer.compute.results import Unasked
-from headscope.explorer.panels.base import ViewOf, quoted
+from headscope.explorer.panels.base import Landmark, ViewOf, quoted
 from headscope.explorer.panels.finding import Finding
 from headscope.explorer.registry import View
 from headscope.explorer.session.session import Session
@@ -43,6 +43,7 @@ class SourcesView(ViewOf["Why | Unasked"]):
         self.key = MenuButton("Key", "The key to explain. Right-click a token to choose any.")
         self.versus = MenuButton("Compared with", "What the key's score is compared with")
         self.lists = Table("Who wrote the query", TIP), Table("Who wrote the key", TIP)
+        Landmark.WRITERS.mark(self.lists[1])
         self.note = Label(NOTE, "note")
         self._sides: tuple[content.Side, ...] = ()
         controls = row(self.back, self.key, self.versus, self.note)

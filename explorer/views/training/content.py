@@ -72,7 +72,9 @@ def curves(frame: Frame, followed: Followed, earlier: Steps | None = None) -> Cu
 
     names = ["final" if step == FINAL else f"{step:,}" for step in timeline.steps]
     crossed = frozenset(place_of(timeline, step) for step in timeline.damaged)
-    return CurvesData(names, plots, place_of(timeline, timeline.step), crossed, describe)
+    shown = place_of(timeline, timeline.step)
+    wanted = shown if frame.state.step is None else place_of(timeline, frame.state.step)
+    return CurvesData(names, plots, shown, wanted, crossed, describe)
 
 
 def _unlike(earlier: Recipe, now: Recipe) -> str:

@@ -5,12 +5,13 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from PySide6.QtCore import QTimer
 from PySide6.QtWidgets import QFileDialog
 
 from headscope.explorer.compute.results import Unasked
 from headscope.explorer.document.history import Deed
 from headscope.explorer.document.state import ModelChoice
-from headscope.explorer.panels.base import ViewOf
+from headscope.explorer.panels.base import Landmark, ViewOf
 from headscope.explorer.panels.finding import Finding, Said
 from headscope.explorer.panels.timeline import choose_step
 from headscope.explorer.registry import View
@@ -20,6 +21,7 @@ from headscope.explorer.views.training.example import LEARNING, training
 from headscope.explorer.views.training.form import RecipeForm
 from headscope.models.errors import HeadscopeError
 from headscope.models.sources.steps import checkpoints_in
+from headscope.models.training.recipe import Recipe
 from headscope.models.training.tasks import TASKS
 from headscope.widgets.controls import MenuButton, add_action, button
 from headscope.widgets.curves import Curves
@@ -45,6 +47,8 @@ class TrainingView(ViewOf["Followed | Unasked"]):
         tip = "Save the step on screen as a folder, which headscope opens as a model"
         self.save = add_action(self.more.menu(), "Save this model…", tip, self._ask_where)
         self.curves, self.words = Curves(), Label(look="note")
+        Landmark.CURVES.mark(self.curves)
+        self._awaited: Recipe | None = None  # the run whose head is to be chosen at its end
         self.runs: list[Steps] = []  # the tiny run before this one, and this one
         buttons = row(self.form.task, self.train, None, self.more)
         layout = column(buttons, self.form, self.finding, self.curves, self.words, spacing=5)
@@ -79,12 +83,19 @@ class TrainingView(ViewOf["Followed | Unasked"]):
             if not (self.runs and self.runs[-1].recipe == run.recipe):
                 self.form.show_recipe(run.recipe)
             self.runs = [*[x for x in self.runs if x.recipe != run.recipe][-1:], run]
+            if run.recipe == self._awaited and run.verdict:
+                self._awaited = None
+                if run.verdict.telling:
+                    QTimer.singleShot(
+                        0, self, partial(self.store.choose_head, run.verdict.telling.head)
+                    )
 
     def _train(self) -> None:
         """The user's text stays if it was written for this task. Masks were for other heads."""
         store, recipe = self.store, self.form.recipe
         now, state = store.frame and store.frame.timeline, training(recipe)
         same_task = bool(now and now.recipe and now.recipe.task is recipe.task)
+        self._awaited = recipe
         again = state.model == store.state.model
         if same_task:
             state = replace(store.state, model=state.model, step=None, masks=(), rule_heads=0)

@@ -1,0 +1,26 @@
+"""One head's own share of a model's parameters."""
+
+from torch import Tensor
+
+from headscope.models.core.transformer import Transformer, rotary_speeds
+from headscope.models.heads import Head
+
+
+def parts_of(transformer: Transformer, head: Head) -> dict[str, Tensor]:
+    """Copies, under a textbook's names. What a model lacks is left out."""
+    (layer, number), config = head, transformer.config
+    block, parts = transformer.parameters.blocks[layer], {}
+    rotary = config.rotary_of(layer)
+    for prefix, rows in (("W", block.qkv.matrix), ("b", block.qkv.bias)):
+        if rows is not None:
+            query, key, value = rows.split(config.qkv_widths)
+            parts[f"{prefix}_query"] = query.chunk(config.heads)[number].t()
+            parts[f"{prefix}_key"] = key.chunk(config.kv_heads)[number // config.group].t()
+            parts[f"{prefix}_value"] = value.chunk(config.kv_heads)[number // config.group].t()
+    for name, norm in (("norm", block.norm), ("query", block.query_norm), ("key", block.key_norm)):
+        if norm:
+            parts[f"{name}_scale"] = norm.scale
+        if norm and norm.shift is not None:
+            parts[f"{name}_shift"] = norm.shift
+    parts |= {"speeds": rotary_speeds(rotary)} if rotary else {}
+    return {name: each.cpu().clone() for name, each in parts.items()}

@@ -1,0 +1,57 @@
+"""What the examples and the tour say of GPT-2, each with a student's first control."""
+
+import numpy as np
+
+from headscope.explorer.document.example import CAT, DAYS, DRINK, LIST
+from headscope.explorer.views.sources.example import INDUCTION
+from headscope.models import ablation_effects, direct_effects, logit_lens, score_sources
+from support.oracle import every_head
+
+
+def favourite(model, text, *zeroed):
+    logits = model.run(text, masks=dict.fromkeys(zeroed, "zero")).logits()
+    return model.tokenizer.label(int(logits.argmax()))
+
+
+def test_head_3_2_looks_at_the_start_of_a_phrase_article_or_not(gpt2):
+    the, big = (gpt2.run(text).attention((3, 2)) for text in (CAT, CAT.replace("The", "Big")))
+    assert the[3].argmax() == big[3].argmax() == 1 and abs(the[3, 1] - big[3, 1]) < 0.05
+    later = gpt2.run("Then we saw big fat cats").attention((3, 2))[6]
+    assert later[1] < 0.05 < later[4]  # so it is not simply the first word
+
+
+def test_head_0_10_is_the_one_head_whose_mask_changes_friday(gpt2):
+    trace = gpt2.run(DAYS)
+    assert (favourite(gpt2, DAYS), favourite(gpt2, DAYS, (0, 10))) == ("·Friday", "·Thursday")
+    assert [h for h in every_head(gpt2) if favourite(gpt2, DAYS, h) != "·Friday"] == [(0, 10)]
+    leaders = logit_lens(trace).argmax(1) == trace.logits().argmax()
+    assert np.flatnonzero(leaders).tolist() == [10, 11, 12]  # “only after layer 9”
+
+
+def test_head_4_11_looks_one_back_in_any_text(gpt2):
+    for text in (CAT, "x = [1, 2]; y = x", "猫坐在垫子上", "mat the on sat cat fat"):
+        trace = gpt2.run(text)
+        assert trace.attention((4, 11)).diagonal(-1)[1:].mean() > 0.9
+
+
+def test_head_5_5_follows_the_repeat_and_rests_without_one(gpt2):
+    def looks_at(text):
+        trace = gpt2.run(text)
+        return trace.labels[trace.attention((5, 5))[-1].argmax()]
+
+    assert (looks_at(LIST), looks_at(LIST.replace("tiger", "horse"))) == ("·tiger", "·horse")
+    assert looks_at("Say: river lemon tiger piano apple stone candle") == "⟨start⟩"
+
+
+def test_head_4_11_writes_the_most_of_that_key_and_others_can_stand_in(gpt2):
+    text = INDUCTION.state.text
+    writers = score_sources(gpt2.run(text), (5, 5), -1, 4).key
+    assert max(writers, key=writers.get) == (4, 11)
+    assert gpt2.run(text, masks={(4, 11): "zero"}).attention((5, 5))[-1, 4] > 0.9
+
+
+def test_head_9_9_pushes_hardest_and_is_not_missed(gpt2):
+    trace = gpt2.run(DRINK)
+    assert direct_effects(trace, " Mary", " John").argmax() == 9 * 12 + 9
+    assert abs(ablation_effects(trace, " Mary", " John")[9, 9]) < 0.5
+    assert favourite(gpt2, DRINK, (9, 9)) == "·Mary"
