@@ -61,8 +61,8 @@ def show(model: Model | Source, text: str | None = None) -> Page | None:
 
 def _handed_over(model: Model) -> str:
     """A source that gives exactly this model."""
-    if not model.about.trained:
-        return catalog.TOY
+    if model.about.built_as:
+        return model.about.built_as
     root = cache_folder() / "shown"
     try:
         root.mkdir(parents=True, exist_ok=True)

@@ -18,7 +18,8 @@ from headscope.models.assumptions import Activation
 from headscope.models.errors import HeadscopeError
 from headscope.models.heads import Head, Mode, parse_head, parse_mask
 from headscope.models.limits import check_text
-from headscope.models.sources.catalog import CATALOG, TOY, at_revision, full_name
+from headscope.models.sources.catalog import CATALOG, at_revision, full_name
+from headscope.models.toy_words import TOY
 
 if TYPE_CHECKING:
     from headscope.models.runs.model import Model

@@ -4,6 +4,7 @@ Head 0.0 links a noun to the nearest article before it. Head 0.1 looks at the pr
 """
 
 import math
+from collections.abc import Mapping
 
 import torch
 from torch import Tensor
@@ -15,24 +16,15 @@ from headscope.models.rules.kinds import Kind
 from headscope.models.runs.loaded import About, Dimensions, Wiring
 from headscope.models.runs.model import Model
 from headscope.models.tokenizers.words import START, WordTokenizer
+from headscope.models.toy_words import features_of, source_with
 
 CONTEXT = 32
 
-WORDS = {
-    ("article", "definite"): "the",
-    ("article", "indefinite"): "a an",
-    ("noun", "alive"): "cat dog bird mouse fox horse fish owl child girl boy man woman friend",
-    ("noun",): "mat hat rug box ball book house tree table chair door garden apple moon sun store",
-    ("adjective",): "fat thin big small old young red black brown quick lazy happy little warm",
-    ("verb",): "sat sits saw sees ran runs ate eats chased chases slept jumps found gave is was",
-    ("preposition",): "on in under over near by with to from behind at of",
-    ("other word",): "and but or then very not it he she they i you we . , ! ?",
-}
 KINDS = ("start", "unknown", "article", "noun", "adjective", "verb", "preposition", "other word")
 WORD_FEATURES = (*KINDS, "definite", "indefinite", "alive")
 FEATURES = (
     *WORD_FEATURES,
-    *("position", "cos of position", "sin of position"),
+    *("position", "cos", "sin"),  # the last two are of the position
     *(f"its article: {feature}" for feature in WORD_FEATURES),  # written by head 0.0
     *(f"the token before: {feature}" for feature in WORD_FEATURES),  # written by head 0.1
 )
@@ -58,19 +50,19 @@ SPACES: tuple[dict[str, tuple[Mix, Mix]], ...] = (
         "start token": (dict.fromkeys(KINDS, RESTING), {"start": 1}),
     },
     {
-        "cos of position": (
+        "cos": (
             {
-                "cos of position": SHARPNESS * math.cos(TURN),
-                "sin of position": SHARPNESS * math.sin(TURN),
+                "cos": SHARPNESS * math.cos(TURN),
+                "sin": SHARPNESS * math.sin(TURN),
             },
-            {"cos of position": 1},
+            {"cos": 1},
         ),
-        "sin of position": (
+        "sin": (
             {
-                "sin of position": SHARPNESS * math.cos(TURN),
-                "cos of position": -SHARPNESS * math.sin(TURN),
+                "sin": SHARPNESS * math.cos(TURN),
+                "cos": -SHARPNESS * math.sin(TURN),
             },
-            {"sin of position": 1},
+            {"sin": 1},
         ),
         "unused": ({}, {}),
     },
@@ -90,12 +82,12 @@ WIRING = {
 }
 
 
-def build_toy(title: str, device: torch.device) -> Model:
+def build_toy(title: str, device: torch.device, added: Mapping[str, str]) -> Model:
     def matrix(rows: list[Mix]) -> Tensor:
         table = [[row.get(feature, 0) for feature in FEATURES] for row in rows]
         return torch.tensor(table, dtype=torch.float32, device=device)  # [rows, width]
 
-    features = {word: its for its, words in WORDS.items() for word in words.split()}
+    features = features_of(added)
     tokenizer = WordTokenizer(list(features))
     tokens = matrix([dict.fromkeys(x, 1.0) for x in [("start",), ("unknown",), *features.values()]])
     positions = matrix([_position(n) for n in range(CONTEXT)])
@@ -126,7 +118,9 @@ def build_toy(title: str, device: torch.device) -> Model:
 
     key_names = {(0, head): tuple(space) for head, space in enumerate(SPACES)}
     dimensions = Dimensions(FEATURES, key_names, WORD_FEATURES)
-    about = About(title, trained=False, dimensions=dimensions, wiring=WIRING)
+    about = About(
+        title, trained=False, dimensions=dimensions, wiring=WIRING, built_as=source_with(added)
+    )
     # Its predictions mean nothing. Words of one kind would tie, so earlier ones get a slight lead.
     unembedding = tokens * torch.linspace(1, 0.9, len(tokens), device=device)[:, None]
     parameters = Parameters(tokens, positions, (block,), None, Linear(unembedding))
@@ -136,6 +130,6 @@ def build_toy(title: str, device: torch.device) -> Model:
 def _position(n: int) -> Mix:
     return {
         "position": n / CONTEXT,
-        "cos of position": math.cos(n * TURN),
-        "sin of position": math.sin(n * TURN),
+        "cos": math.cos(n * TURN),
+        "sin": math.sin(n * TURN),
     }

@@ -6,7 +6,7 @@ from PySide6.QtGui import QKeyEvent, QMouseEvent, QPainter, QPainterPathStroker,
 from headscope.widgets.canvas import Canvas
 from headscope.widgets.circuit_figure import LEGEND, CircuitFigure, paint_legend
 from headscope.widgets.circuit_layout import CircuitData
-from headscope.widgets.scales import exact
+from headscope.widgets.scales import precise
 from headscope.widgets.selection import stepped
 
 
@@ -82,7 +82,7 @@ class CircuitCanvas(Canvas):
                     if wire.receiver is None
                     else f"the {wire.port} of {boxes[wire.receiver].name}"
                 )
-                return f"{boxes[wire.sender].name} → {end}\nestimated effect {exact(wire.effect)}"
+                return f"{boxes[wire.sender].name} → {end}\nestimated effect {precise(wire.effect)}"
         return ""
 
     def resizeEvent(self, event: QResizeEvent) -> None:

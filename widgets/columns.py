@@ -9,9 +9,19 @@ import numpy as np
 from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QPainter, QPen
 
-from headscope.widgets.paint import LEFT, RIGHT, draw_text, fill_rounded, is_vector
-from headscope.widgets.scales import Array, Scale, as_image, exact, short, squeeze
+from headscope.widgets.paint import (
+    CENTRE,
+    LEFT,
+    RIGHT,
+    draw_text,
+    fill_rounded,
+    is_vector,
+    text_width,
+)
+from headscope.widgets.scales import Array, Scale, as_image, precise, short, squeeze
 from headscope.widgets.theme import Face, Role, colour
+
+CAPTION = 9  # pixels under a strip, for the names of its dimensions
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -74,7 +84,7 @@ class Numbers(Column):
             draw_text(painter, cell, self.spell(value), ink, align=self.align)
 
     def describe(self, row: int, x: float, width: float) -> str:
-        return f"{self.meaning} {exact(self.values[row])}"
+        return f"{self.meaning} {precise(self.values[row])}"
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,7 +108,7 @@ class Bars(Column):
                 painter.fillRect(QRectF(x - 1, cell.y() + 1, 2, cell.height() - 2), colour("text"))
 
     def describe(self, row: int, x: float, width: float) -> str:
-        return f"{self.meaning} {exact(self.values[row])}"
+        return f"{self.meaning} {precise(self.values[row])}"
 
     def _x(self, cell: QRectF, value: float) -> float:
         share = max(-1.0, min(1.0, value / self.scale.limit))
@@ -132,6 +142,7 @@ class Strips(Column):
     limits: Sequence[float]  # of each row's scale, or one for all
     names: Sequence[Sequence[str]] = ()  # of each row's dimensions, or one list for all
     frames: Sequence[Role] = ()
+    captioned: bool = False  # the dimensions that are not 0 are named under each strip
 
     def __len__(self) -> int:
         return len(self.vectors)
@@ -145,6 +156,9 @@ class Strips(Column):
             pixels = Scale(signed=True).pixels(squeeze(scaled, bins, axis=1))
             image = as_image(pixels)
             for n, (row, cell) in enumerate(alike):
+                if self.captioned:
+                    cell = cell.adjusted(0, 0, 0, -CAPTION)
+                    self._paint_names(painter, row, cell)
                 inset = cell.height() // 8
                 strip = cell.adjusted(0, inset, 0, -inset)
                 painter.fillRect(strip, colour(self.frames[row] if self.frames else "border"))
@@ -153,6 +167,18 @@ class Strips(Column):
                     _paint_slices(painter, inside, pixels[n].tolist())
                 else:
                     painter.drawImage(inside, image, QRectF(0, n, image.width(), 1))
+
+    def _paint_names(self, painter: QPainter, row: int, cell: QRectF) -> None:
+        vector, names = self.vectors[row], self.names[row % len(self.names)]
+        line = QRectF(cell.x(), cell.bottom() - 2, cell.width(), CAPTION)
+        width = cell.width() / len(vector)
+        if all(text_width(name, Face.TINY) < width for name in names):
+            for n, name in enumerate(names):
+                place = QRectF(line.x() + n * width, line.y(), width, CAPTION)
+                draw_text(painter, place, name, "muted", Face.TINY, CENTRE)
+        else:
+            used = ", ".join(names[n] for n in np.flatnonzero(np.abs(vector) > 0.005).tolist())
+            draw_text(painter, line, used, "muted", Face.TINY)
 
     def _limit(self, row: int) -> float:
         return self.limits[row % len(self.limits)]
@@ -166,7 +192,7 @@ class Strips(Column):
         names = self.names[row % len(self.names)] if self.names else ()
         name = f" ({names[dimension]})" if names else ""
         limit = short(self._limit(row))
-        return f"dimension {dimension}{name}: {exact(vector[dimension])}\nfull colour at ±{limit}"
+        return f"dimension {dimension}{name}: {precise(vector[dimension])}\nfull colour at ±{limit}"
 
 
 def _paint_slices(painter: QPainter, strip: QRectF, pixels: list[int]) -> None:

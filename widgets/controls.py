@@ -121,7 +121,14 @@ class MenuButton(QPushButton):
         super().__init__()
         described(self, name, tip)
         self.setMenu(QMenu(self))
+        self.setFocusPolicy(Qt.FocusPolicy.TabFocus)  # or a click would leave it outlined
+        self.menu().aboutToHide.connect(self._let_go)
         self.show_caption(name)
+
+    def _let_go(self) -> None:
+        """The mouse left while the menu had it, so the button was never told."""
+        self.setAttribute(Qt.WidgetAttribute.WA_UnderMouse, False)
+        self.update()
 
     def show_caption(self, caption: str, widest: int = 170) -> None:
         caption = self.fontMetrics().elidedText(caption, Qt.TextElideMode.ElideMiddle, widest)

@@ -5,7 +5,7 @@ from PySide6.QtGui import QKeyEvent, QMouseEvent, QPainter, QResizeEvent, QWheel
 
 from headscope.widgets.canvas import Canvas
 from headscope.widgets.grid_figure import GridData, GridFigure
-from headscope.widgets.scales import exact
+from headscope.widgets.scales import precise
 from headscope.widgets.selection import Selection, stepped
 from headscope.widgets.sight import UNPAIRED
 
@@ -67,7 +67,7 @@ class Grid(Canvas):
             self.reveal(self.figure.cell_rect(chosen, chosen), self.figure.plot)
 
     def minimumSizeHint(self) -> QSize:
-        return QSize(240, 170)
+        return QSize(240, 140)
 
     def is_empty(self) -> bool:
         return self.data is None
@@ -91,7 +91,9 @@ class Grid(Canvas):
         if column < 0:
             return query
         unseen = data.why_unseen(row, column)
-        number = f"{data.unseen or 0} ({unseen.why})" if unseen else exact(data.values[row, column])
+        number = (
+            f"{data.unseen or 0} ({unseen.why})" if unseen else precise(data.values[row, column])
+        )
         if unseen is UNPAIRED:
             number = f"unknown ({unseen.why})"
         return f"{query}\nkey {column}: {data.labels[column]}\n{data.meaning} {number}"

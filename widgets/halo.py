@@ -21,7 +21,9 @@ class Halo(QWidget):
         for widget in self._watched:
             widget.removeEventFilter(self)
         self.target, self._watched = target, []
-        while target:  # the target moves when any of its ancestors does
+        while (
+            target and target is not self.parentWidget()
+        ):  # the target moves when any of its ancestors does
             self._watched.append(target)
             target.installEventFilter(self)
             target = target.parentWidget()
@@ -47,7 +49,8 @@ class Halo(QWidget):
                 ancestor.ensureWidgetVisible(self._watched[0], 0, ROOM)
 
     def _place(self) -> None:
-        target, window = self.target, self.window()
+        target, window = self.target, self.parentWidget()
+        assert window
         self.setVisible(target is not None and target.isVisibleTo(window))
         if target:
             rect = QRect(target.mapTo(window, QPoint()), target.size())

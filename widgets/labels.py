@@ -3,14 +3,16 @@
 from typing import Literal, TypeAlias
 
 from PySide6.QtCore import QEvent, QRect, Qt
-from PySide6.QtGui import QPainter, QPaintEvent, QResizeEvent
+from PySide6.QtGui import QHelpEvent, QPainter, QPaintEvent, QResizeEvent
 from PySide6.QtWidgets import (
     QLabel,
     QSizePolicy,
+    QToolTip,
 )
 
 from headscope.widgets.bidi import isolated
 from headscope.widgets.controls import plain_tip
+from headscope.widgets.glossary import explained
 
 Look: TypeAlias = Literal["plain", "title", "muted", "note", "warning", "action", "step"]
 
@@ -23,6 +25,19 @@ class Plain(QLabel):
         self.setTextFormat(Qt.TextFormat.PlainText)
         self.setProperty("look", look)
         self.setSizePolicy(QSizePolicy.Policy.Fixed, QSizePolicy.Policy.Fixed)
+
+    def event(self, event: QEvent) -> bool:
+        if (
+            isinstance(event, QHelpEvent)
+            and event.type() == QEvent.Type.ToolTip
+            and not self.toolTip()
+        ):
+            QToolTip.showText(event.globalPos(), plain_tip(self.help()), self)
+            return True
+        return super().event(event)
+
+    def help(self) -> str:
+        return explained(self.text())
 
 
 class Label(Plain):
@@ -79,10 +94,9 @@ class Line(Plain):
             self.setAccessibleName(text)
             self.update()
 
-    def event(self, event: QEvent) -> bool:
-        if event.type() == QEvent.Type.ToolTip:
-            self.setToolTip("" if self.shown() == self._text else plain_tip(self._text))
-        return super().event(event)
+    def help(self) -> str:
+        whole = "" if self.shown() == self._text else self._text
+        return f"{whole}\n{super().help()}".strip()
 
     def shown(self) -> str:
         return self.fontMetrics().elidedText(self._text, Qt.TextElideMode.ElideRight, self.width())

@@ -1,4 +1,4 @@
-"""The pyqtgraph plots: the Q·K plane, and the curve of overlap by rank."""
+"""The pyqtgraph plots: the Q·K plane, and the curve of overlap by directions kept."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -24,7 +24,7 @@ import pyqtgraph as pg  # after PySide6, so that it binds to the same Qt
 
 from headscope.widgets.controls import described, plain_tip
 from headscope.widgets.paint import CENTRE, RIGHT, draw_text, text_width
-from headscope.widgets.scales import Array, Scale, exact, short
+from headscope.widgets.scales import Array, Scale, precise, short
 from headscope.widgets.selection import Selection
 from headscope.widgets.theme import Face, Role, colour, font
 
@@ -65,7 +65,9 @@ class Curve(Plot):
     def __init__(self) -> None:
         self._line = pg.PlotCurveItem(antialias=True)
         self._dot = pg.ScatterPlotItem(size=9, pen=None)
-        super().__init__("Overlap by rank", "The overlap with the real grid, by directions kept")
+        super().__init__(
+            "Overlap by directions", "The overlap with the real grid, by directions kept"
+        )
         self.addItem(self._line)
         self.addItem(self._dot)
         self.setMouseEnabled(False, False)
@@ -154,10 +156,10 @@ class Plane(Plot):
         if self.data is None or (token := self.token_at(point)) is None:
             return ""
         data, n = self.data, token - self.data.first
-        x, y = (f"{axis}: {exact(v)}" for axis, v in zip(data.axes, data.points[n], strict=True))
+        x, y = (f"{axis}: {precise(v)}" for axis, v in zip(data.axes, data.points[n], strict=True))
         return (
             f"key {token}: {data.labels[n]}\n{x}\n{y}\n"
-            f"centred score {exact(data.scores[n])}\nweight {exact(data.weights[n])}"
+            f"centred score {precise(data.scores[n])}\nweight {precise(data.weights[n])}"
         )
 
     def paintEvent(self, event: QPaintEvent) -> None:
@@ -228,12 +230,15 @@ class Plane(Plot):
                 tip, tip - QPointF(math.cos(angle + turn), math.sin(angle + turn)) * 10
             )
         name = f"query (length {short(math.hypot(*data.query), 1)})"
+        left, spots = min(tip.x() - 60, room.right() - 130), self.spots()[:MOST_LABELS].tolist()
+        sides = [QRectF(left, tip.y() + dy, 130, 14) for dy in (-20, 7)]
         places = [
-            QRectF(
-                min(tip.x() - 60, room.right() - 130),
-                tip.y() + (9 if tip.y() >= start.y() - 1 else -20),
-                130,
-                14,
+            min(
+                sides,
+                key=lambda x: (
+                    sum(x.adjusted(0, -6, 0, 6).contains(*p) for p in spots)
+                    + 9 * (not room.contains(x))
+                ),
             ),
             QRectF(room.right() - 160, room.bottom() - 16, 156, 14),
             QRectF(room.left() + 5, room.top(), 130, 14),
@@ -258,9 +263,12 @@ class Plane(Plot):
             text = data.labels[n] + (f"  {short(weight)}" if weight >= 0.05 else "")
             width, gap = text_width(text, Face.SMALL_BOLD) + 2, 6 + 6 * math.sqrt(weight)
             corners = [(gap, -7), (-gap - width, -7), (-width / 2, -gap - 13), (-width / 2, gap)]
-            places = (QRectF(x + dx, y + dy, width, 13) for dx, dy in corners)
-            free = (p for p in places if room.contains(p) and not any(map(p.intersects, taken)))
-            if place := next(free, None):
+            places = [QRectF(x + dx, y + dy, width, 13) for dx, dy in corners]
+            inside = list(filter(room.contains, places))
+            free = [p for p in inside if not any(map(p.intersects, taken))]
+            if n in seen[:1] and not free:  # the strongest is labelled, if need be over a dot
+                free = sorted(inside or places, key=lambda p: sum(map(p.intersects, taken)))
+            if place := next(iter(free), None):
                 taken.append(place)
                 painter.setOpacity(0.8)
                 painter.fillRect(place, colour("card"))

@@ -7,7 +7,7 @@ from PySide6.QtGui import QKeyEvent, QMouseEvent, QPainter, QResizeEvent
 
 from headscope.widgets.canvas import Canvas
 from headscope.widgets.ribbon_figure import NO_WEIGHTS, RibbonData, RibbonFigure
-from headscope.widgets.scales import Array, exact
+from headscope.widgets.scales import Array, precise
 from headscope.widgets.selection import Selection, stepped
 from headscope.widgets.sight import UNSEEN
 
@@ -82,7 +82,7 @@ class Ribbon(Canvas):
         if token is None:
             return ""
         unseen = UNSEEN.get(self.data.sight.item(token))
-        weight = f"weight 0 ({unseen.why})" if unseen else f"weight {exact(self.weights[token])}"
+        weight = f"weight 0 ({unseen.why})" if unseen else f"weight {precise(self.weights[token])}"
         which = f"\nIt is {self.first_is}" if token == 0 and self.first_is else ""
         return f"Token {token}: {self.labels[token]}\n{weight}{which}"
 

@@ -115,6 +115,7 @@ def signed(value: float, places: int = 2) -> str:
     return ("+" if round(value, places) > 0 else "") + short(value, places)
 
 
-def exact(value: float) -> str:
-    """The fewest digits that give this float32 back."""
-    return str(np.float32(value)).replace("-", "−")
+def precise(value: float) -> str:
+    """For a tooltip: four digits that count. Exports have them all."""
+    text = f"{value:,.0f}" if 1000 <= abs(value) < 1e9 else f"{value:z.4g}"
+    return text.replace("-", "−")

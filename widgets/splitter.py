@@ -1,6 +1,7 @@
 """A splitter whose first part can fold down to what it needs, or open out."""
 
-from PySide6.QtCore import QByteArray, QEvent, Qt
+from PySide6.QtCore import QByteArray, QEvent, QSize, Qt
+from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QSplitter, QWidget
 
 from headscope.widgets.theme import GAP
@@ -12,13 +13,34 @@ class Splitter(QSplitter):
     def __init__(self, orientation: Qt.Orientation, *parts: QWidget) -> None:
         super().__init__(orientation, handleWidth=GAP, childrenCollapsible=False)
         self._own: QByteArray | None = None  # the user's sizes, while others are in force
-        self._folded, self._lent = False, 0
+        self._folded, self._lent, self._alike_from = False, 0, 0
         for part in parts:
             self.addWidget(part)
 
     @property
     def chosen_sizes(self) -> QByteArray:
         return self.saveState() if self._own is None else self._own
+
+    def favour_second(self, up_to: int) -> None:
+        """The second part takes what room there is, up to a size. Past that, all grow alike."""
+        self.setStretchFactor(1, 1)
+        self._alike_from = up_to
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        along = QSize.width if self.orientation() is Qt.Orientation.Horizontal else QSize.height
+        before, now = (max(along(x), self._alike_from) for x in (event.oldSize(), event.size()))
+        sizes = self.sizes()
+        super().resizeEvent(event)
+        if (
+            self._alike_from
+            and before != now
+            and self._own is None
+            and all(sizes)
+            and event.oldSize().isValid()
+        ):
+            grown = [round(size * now / before) for size in sizes]
+            grown[1] += sum(self.sizes()) - sum(grown)
+            self.setSizes(grown)
 
     def fold(self, folded: bool) -> None:
         if folded != self._folded:

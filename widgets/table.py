@@ -1,5 +1,6 @@
 """Rows of columns, of which only the visible ones are painted."""
 
+import math
 from collections.abc import Sequence
 
 from PySide6.QtCore import QPointF, QRectF, QSize, QSizeF, Qt, Signal
@@ -7,7 +8,7 @@ from PySide6.QtGui import QFocusEvent, QKeyEvent, QMouseEvent, QPainter, QResize
 
 from headscope.widgets.canvas import Canvas
 from headscope.widgets.columns import Column
-from headscope.widgets.paint import draw_text, fill_rounded, outline
+from headscope.widgets.paint import draw_text, fill_rounded, outline, text_width
 from headscope.widgets.selection import stepped
 from headscope.widgets.theme import ROW, Face
 
@@ -139,14 +140,23 @@ class Table(Canvas):
 
 def paint_columns(painter: QPainter, columns: Sequence[Column], first: QRectF, rows: range) -> None:
     """Some rows, of which the first fills `first`, and the titles above it."""
-    for column, (left, width) in zip(columns, _spans(columns, first.width()), strict=True):
+    spans, edge = _spans(columns, first.width()), -SPACING * 1.0
+    for n, (column, (left, width)) in enumerate(zip(columns, spans, strict=True)):
         cell = QRectF(first.x() + left, first.y(), width, first.height())
-        if column.title:
-            more = column.runs_on
-            title = QRectF(
-                cell.x() - more * column.align, cell.y() - HEADER, width + more, HEADER - 2
+        if column.title:  # it runs on only as far as the titles beside it leave room
+            later = (
+                x
+                for each, (x, _) in zip(columns[n + 1 :], spans[n + 1 :], strict=True)
+                if each.title
             )
+            start = max(left - column.runs_on * column.align, edge + 4)
+            stop = min(
+                left + width + column.runs_on * (1 - column.align), next(later, math.inf) - 4
+            )
+            title = QRectF(first.x() + start, cell.y() - HEADER, stop - start, HEADER - 2)
             draw_text(painter, title, column.title, column.ink, Face.SMALL_BOLD, column.align)
+            spare = max(0, title.width() - text_width(column.title, Face.SMALL_BOLD))
+            edge = stop - spare * (1 - column.align)
         column.paint(
             painter, rows, [cell.translated(0, n * cell.height()) for n in range(len(rows))]
         )

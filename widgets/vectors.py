@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 from PySide6.QtCore import Qt
 
-from headscope.widgets.columns import Strips, Texts
+from headscope.widgets.columns import CAPTION, Strips, Texts
+from headscope.widgets.glossary import explained
 from headscope.widgets.paint import RIGHT
 from headscope.widgets.scales import Array, Scale, short
 from headscope.widgets.table import Table
@@ -23,24 +24,32 @@ class Vector(NamedTuple):
 
 class Vectors(Table):
     def __init__(self, name: str) -> None:
-        super().__init__(name, "Hover over a strip for its exact numbers.")
+        super().__init__(name, "Hover over a strip for its numbers.")
         self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.setVerticalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.setFixedHeight(ROW)
         self.vectors: Sequence[Vector] = ()
 
-    def show_vectors(self, vectors: Sequence[Vector]) -> None:
+    def show_vectors(self, vectors: Sequence[Vector], row_height: int) -> None:
         self.vectors = vectors
-        self.setFixedHeight(len(vectors) * ROW)
         labels, values, inks, names = zip(*vectors, strict=True)
+        self.row_height = row_height + CAPTION * any(names)
+        self.setFixedHeight(len(vectors) * self.row_height)
         limits = [Scale.fitting(each, outliers=OUTLIERS).limit for each in values]
         ranges = [f"±{short(x if v.any() else 0)}" for x, v in zip(limits, values, strict=True)]
         frames: list[Role] = ["border" if ink == "text" else ink for ink in inks]
         muted: list[Role] = ["muted"] * len(vectors)
         self.show_columns(
             [
-                Texts(labels, inks, width=146),
-                Strips(values, limits, names, frames, share=1),
-                Texts(ranges, muted, face=Face.SMALL, width=46, align=RIGHT),
+                Texts(labels, inks, [explained(x) or x for x in labels], width=146),
+                Strips(values, limits, names, frames, any(names), share=1),
+                Texts(
+                    ranges,
+                    muted,
+                    list(map(explained, ranges)),
+                    face=Face.SMALL,
+                    width=46,
+                    align=RIGHT,
+                ),
             ]
         )

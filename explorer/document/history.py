@@ -25,6 +25,8 @@ class Deed(StrEnum):
     PREDICTION = "prediction"
     KEEPING = "keeping"
     TRAINING = "training"
+    NOTES = "notes"
+    WORD = "new word"
     EXAMPLE = "example"
     OPEN = "open"
     COMMAND_LINE = "command line"
@@ -38,6 +40,7 @@ DEEDS = {
     "rule_heads": Deed.SLIDER,
     "question": Deed.QUESTION,
     "pairs": Deed.PAIRS,
+    "notes": Deed.NOTES,
     "kept": Deed.KEEPING,
     "other_kept": Deed.KEEPING,
 }
@@ -86,7 +89,7 @@ class Change:
         return state.other or "" if self._in_b else state.text
 
     def _kind_of_run(self, named: Deed | None) -> _Run | None:
-        if self.deed in (Deed.SLIDER, Deed.QUESTION):
+        if self.deed in (Deed.SLIDER, Deed.QUESTION, Deed.NOTES):
             return _Run.ADJUSTING
         if named:
             return None

@@ -154,6 +154,7 @@ WORK = (
     "pairs",
     "kept",
     "other_kept",
+    "notes",
 )
 
 
@@ -179,6 +180,7 @@ class State:
     pairs: tuple[Pair, ...] = ()
     over_pairs: bool = False  # the views that can, show all the pairs in place of A and B
     step: int | None = None  # on the model's timeline; by default the latest
+    notes: str | None = None  # the user's own, for whoever opens the file
     choices: tuple[Any, ...] = ()  # the views' own, where they are not the defaults; see `of`
 
     @property

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 R = TypeVar("R")
 
-BADGES = {Mode.ZERO: "0", Mode.MEAN: "M", Mode.RULE: "R"}
+BADGES = {Mode.ZERO: "Z", Mode.MEAN: "M", Mode.RULE: "R"}
 PENDING = "The masks are not applied yet."
 UNTRAINED = "This model is hand-wired, not trained: it makes no predictions worth reading."
 

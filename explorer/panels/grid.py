@@ -34,8 +34,9 @@ STAGES = (
     ),
     (
         Stage.CAUSAL,
-        "causal mask",
-        "A token sees only itself and earlier tokens: the rest become −∞",
+        "hide future",
+        "A token sees only itself and earlier tokens: the rest become −∞. Books call this the "
+        "causal mask.",
     ),
     (Stage.SOFTMAX, "softmax", "Each row becomes weights that sum to 1"),
 )
@@ -47,7 +48,7 @@ PATTERNS = (
 MEANINGS = {
     (Stage.RAW, Pattern.USED): "q·k",
     (Stage.SCALED, Pattern.USED): "scaled score",
-    (Stage.CAUSAL, Pattern.USED): "masked score",
+    (Stage.CAUSAL, Pattern.USED): "score, with the future hidden",
     (Stage.SOFTMAX, Pattern.USED): "weight",
     (Stage.SOFTMAX, Pattern.RULE): "rule's weight",
     (Stage.SOFTMAX, Pattern.CHANGE): "change in weight",
@@ -91,7 +92,7 @@ class HeadMenu(MenuButton):
 class GridPanel(Panel):
     def __init__(self, store: Store) -> None:
         super().__init__(store)
-        self.heading, self.grid = Line("Attention grid", "title"), Grid()
+        self.heading, self.grid = Line("Attention", "title"), Grid()
         Landmark.GRID.mark(self.grid)
         self.stages = Segments(STAGES)
         self.pattern = Choice("Weights", "Whose weights to show", PATTERNS)
@@ -132,14 +133,14 @@ class GridPanel(Panel):
         unfitted = frame.state.grid.pattern is Pattern.RULE and not frame.rules
         side = "A − B" if frame.subtracts else "in B" if frame.state.shows_b else "in A"
         if Beside.HEADS in frame.state.view.beside:
-            heading = "Attention grid" if frame.b is None else f"Attention, {side}"
+            heading = "Attention" if frame.b is None else f"Attention, {side}"
         else:
             heading = "" if frame.b is None else side
         self.heading.setText("Real: no rule yet" if unfitted else heading)
 
     def show_nothing(self, hint: str) -> None:
         self.grid.hint = hint
-        self.heading.setText("Attention grid" if self.head.isHidden() else "")
+        self.heading.setText("Attention" if self.head.isHidden() else "")
         self.grid.show_grid(None)
 
     def show_marks(self) -> None:

@@ -11,7 +11,7 @@ from headscope.explorer.panels.wall import WallView
 from headscope.explorer.session.store import Store
 from headscope.models.heads import Mode, head_name
 from headscope.models.rules.kinds import CLEAR_COPYING, Trait
-from headscope.widgets.controls import Segments, button, described, restyle, slider
+from headscope.widgets.controls import Segments, button, described, plain_tip, restyle, slider
 from headscope.widgets.labels import Label, Line
 from headscope.widgets.layout import Scroller, column, row, rule
 from headscope.widgets.scales import short, signed
@@ -28,10 +28,11 @@ MODES = (
     (Mode.RULE, "Rule", "Take its weights from its rule in place of q·k. It keeps its values."),
 )
 POOR_FIT = 0.65
+TERMS_TIP = "What each part of the rule adds to a key's score:"
 FIT_TIP = (
     "Overlap is the share of its attention that the rule puts in the right place. Resting on the "
-    "start token flatters it, so “awake” counts only the rest of the attention. “No rule” is an "
-    "even spread."
+    "start token makes it look good, so “awake” counts only the rest of the attention. “No rule” "
+    "is an even spread."
 )
 
 
@@ -48,12 +49,11 @@ class HeadCard(Follower):
     def __init__(self, store: Store) -> None:
         super().__init__(store)
         self.heading = Line(look="title")
-        self.rule, self.terms, self.fit = (
+        self.rule, self.hint, self.fit = (
             Label(lines=2),
-            Label(look="note", lines=2),
+            Label(look="note"),
             Label(look="note"),
         )
-        self.terms.setToolTip("What each term adds to a key's score, before the softmax")
         self.own_fit, self.writes = Line(look="note"), Line(look="note")
         for each in (self.fit, self.own_fit):
             described(each, "Overlap", FIT_TIP)
@@ -73,7 +73,7 @@ class HeadCard(Follower):
         for made in (self.whole_layer, self.only):
             made.setProperty("tight", True)
         heading = row(self.heading, self.whole_layer, self.only, spacing=4)
-        notes = column(self.terms, self.fit, self.own_fit, self.writes, spacing=0)
+        notes = column(self.hint, self.fit, self.own_fit, self.writes, spacing=0)
         self.setLayout(column(heading, self.rule, notes, self.modes, spacing=2))
         self.modes.chosen.connect(self._choose)
 
@@ -100,13 +100,15 @@ class HeadCard(Follower):
         if wiring := frame.opened.about.wiring.get(head):
             self.show_nothing(wiring.how)
             self.rule.setText(wiring.does)
-            self.fit.setText("Wired by hand, not learnt.")
             return
         if rule := frame.rules.get(head):
             self.rule.setText(str(rule))
-            self.terms.setText("   ".join(_term(*term) for term in rule.coefficients))
+            self.rule.setToolTip(plain_tip("\n".join([TERMS_TIP, *rule.explained()])))
+            self.hint.hide()
             self.fit.setText(_fit(rule))
             self._show_own_fit(focus.fit)
+            for each in (self.fit, self.own_fit):
+                each.show()
         elif stopped is not None:
             about = f", which takes about {duration(stopped)}" if stopped else ""
             self.show_nothing(f"No rule yet. Resume, in the status bar, starts the fit{about}.")
@@ -114,6 +116,7 @@ class HeadCard(Follower):
             self.show_nothing("No rule yet, for this step.")
         else:
             self.show_nothing("Fitting a rule to every head. This is done once for each model.")
+        self.writes.show()
         copying = frame.traits.get(Trait.COPYING)
         self.writes.setText("" if copying is None else _writes(float(copying[head])))
 
@@ -124,13 +127,13 @@ class HeadCard(Follower):
         restyle(self.own_fit, "look", "warning" if poor else "note")
 
     def show_nothing(self, hint: str) -> None:
-        self.terms.setText(hint)
-        for each in (self.rule, self.fit, self.own_fit, self.writes):
+        self.hint.setText(hint)
+        self.hint.show()
+        self.rule.setToolTip("")
+        self.rule.setText("")
+        for each in (self.fit, self.own_fit, self.writes):
             each.setText("")
-
-
-def _term(name: str, weight: float) -> str:
-    return f"{name} {signed(weight, 1)}".replace(" ", "\N{NO-BREAK SPACE}")
+            each.hide()
 
 
 def _is_poor(fit: Overlap) -> bool:
@@ -146,7 +149,7 @@ def _fit(rule: Rule) -> str:
 
 def _writes(logits: float) -> str:
     if round(abs(logits), 1) < CLEAR_COPYING:
-        return f"Little copying: {signed(logits, 1)} logits for what it looks at"
+        return f"Little copying: {signed(logits, 1)} logits"
     verb = "Copies" if logits > 0 else "Suppresses"
     return f"{verb} the token it looks at: {signed(logits, 1)} logits"
 

@@ -13,7 +13,7 @@ from headscope.explorer.session.store import Store
 from headscope.models.heads import head_name
 from headscope.widgets.heatmap import Heatmap
 from headscope.widgets.heatmap_figure import Cell, HeatData
-from headscope.widgets.scales import Array, Scale, exact
+from headscope.widgets.scales import Array, Scale, precise
 
 if TYPE_CHECKING:
     from headscope.explorer.compute.frame import Frame
@@ -31,7 +31,7 @@ def head_heat(
 
     def describe(cell: Cell) -> str:
         name = f"Head {head_name(cell)}" if cell[1] < heads else f"MLP {cell[0]}"
-        number = "not known yet" if np.isnan(values[cell]) else exact(values[cell])
+        number = "not known yet" if np.isnan(values[cell]) else precise(values[cell])
         return f"{name}\n{meaning}: {number}{more(cell)}"
 
     has_mlps = values.shape[1] > heads

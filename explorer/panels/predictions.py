@@ -13,7 +13,7 @@ from headscope.widgets.columns import Bars, Column, Numbers, Texts
 from headscope.widgets.controls import plain_tip
 from headscope.widgets.labels import Label, Line
 from headscope.widgets.layout import column
-from headscope.widgets.scales import Scale, exact
+from headscope.widgets.scales import Scale, precise
 from headscope.widgets.table import Table
 
 if TYPE_CHECKING:
@@ -66,8 +66,8 @@ class PredictionsPanel(Panel):
         self.note.setText(self._note(frame, focus))
         self.note.setToolTip(
             plain_tip(
-                f"Total variation: {exact(guesses.moved)}\n"
-                f"KL({second} ‖ {first}): {exact(guesses.divergence)} nats"
+                f"Total variation: {precise(guesses.moved)}\n"
+                f"KL({second} ‖ {first}): {precise(guesses.divergence)} nats"
             )
         )
 

@@ -15,7 +15,7 @@ from headscope.widgets.columns import Column, Dots, Numbers, Texts
 from headscope.widgets.heatmap_figure import HeatData
 from headscope.widgets.layout import column, row
 from headscope.widgets.legend import Legend
-from headscope.widgets.scales import Scale, exact, short, signed
+from headscope.widgets.scales import Scale, precise, short, signed
 from headscope.widgets.table import Table
 
 if TYPE_CHECKING:
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 def study_heat(frame: Frame, study: Studied, meaning: str) -> HeatData:
     def more(head: Head) -> str:
-        return f"\nstandard deviation: {exact(study.spread[head])}" if study.done else ""
+        return f"\nstandard deviation: {precise(study.spread[head])}" if study.done else ""
 
     return head_heat(frame, study.mean, f"mean {meaning}", more)
 

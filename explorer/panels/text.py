@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import partial
+from itertools import pairwise
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -16,6 +17,8 @@ from headscope.explorer.panels.editors import Editors
 from headscope.explorer.registry import Beside
 from headscope.explorer.session.store import Store
 from headscope.models.heads import head_name
+from headscope.models.tokenizers.base import Tokens
+from headscope.models.tokenizers.labels import visible
 from headscope.widgets.controls import MenuButton, add_action, restyle, toggle
 from headscope.widgets.labels import Label
 from headscope.widgets.layout import boxed, column, row
@@ -36,6 +39,14 @@ def ribbon_data(frame: Frame, focus: Focus) -> RibbonData:
     hidden = frame.state.hide_start and frame.tokens.has_start
     scale = Scale.fitting(weights[1:], signed=False) if hidden else Scale()
     return RibbonData(weights, scale, frame.scoring.sight(len(frame.tokens))[focus.position])
+
+
+def _in_pieces(tokens: Tokens, token: int) -> str:
+    """The character that a token shares with a neighbour, if there is one."""
+    for a, b in pairwise(tokens.spans[max(token - 1, 0) : token + 2]):
+        if b[0] < a[1]:
+            return visible(tokens.text[b[0]])
+    return ""
 
 
 class TextPanel(Panel):
@@ -138,6 +149,8 @@ class TextPanel(Panel):
             return "Type some text to begin."
         if hint := self.store.example_hint(frame):
             return hint
+        if frame.focus and (character := _in_pieces(tokens, frame.focus.position)):
+            return f"This model has no token for “{character}”, so it reads its bytes, in pieces."
         if frame.focus and len(tokens) > FEW:  # the strongest keys may have scrolled out of sight
             weights = ribbon_data(frame, frame.focus).weights
             best = np.argsort(-weights)[:3].tolist()

@@ -17,7 +17,7 @@ from headscope.widgets.controls import Choice, MenuButton, add_action, button, d
 from headscope.widgets.labels import Line, Plain
 from headscope.widgets.layout import column, row
 from headscope.widgets.legend import Legend
-from headscope.widgets.scales import Array, Scale, exact, short
+from headscope.widgets.scales import Array, Scale, precise, short
 from headscope.widgets.wall import Thumbnails, Tiles, Wall
 
 if TYPE_CHECKING:
@@ -133,7 +133,7 @@ class WallView(Follower):
         def describe(head: Head, query: int, column: int) -> str:
             own = keys.columns[column]
             key = labels[own[0]] if len(own) == 1 else f"the strongest of tokens {own[0]}–{own[-1]}"
-            number = f"{meaning} {exact(values[*head, query, column])}"
+            number = f"{meaning} {precise(values[*head, query, column])}"
             return f"Head {head_name(head)}\n{labels[span[query]]} → {key}: {number}"
 
         note = f"queries {span[0]}–{span[-1]}" if len(span) < len(labels) else meaning
@@ -152,7 +152,7 @@ class WallView(Follower):
             values,
             scale,
             caption=lambda x: short(x).replace("0.", ".").removesuffix(".00") * (abs(x) >= 0.01),
-            describe=lambda head: f"Head {head_name(head)}\n{meaning}: {exact(values[head])}",
+            describe=lambda head: f"Head {head_name(head)}\n{meaning}: {precise(values[head])}",
         )
 
     def _ranks(self, values: Array, trait: Trait) -> Tiles:
@@ -163,7 +163,9 @@ class WallView(Follower):
         captions = {float(values[head]): str(ranks[head]) for head in reversed(best)}
 
         def describe(head: Head) -> str:
-            score = f"{MEANINGS[trait]}: {exact(values[head])}\nrank {ranks[head]} of {len(ranks)}"
+            score = (
+                f"{MEANINGS[trait]}: {precise(values[head])}\nrank {ranks[head]} of {len(ranks)}"
+            )
             return (
                 f"Head {head_name(head)}\n{'Not scored yet' if np.isnan(values[head]) else score}"
             )
@@ -212,8 +214,8 @@ class MaskList(Follower):
             chip.setVisible(n < len(state.masks))
             if n < len(state.masks):
                 head, mode = state.masks[n]
-                chip.setText(f"{head_name(head)} ×")
-                described(chip, f"Unmask {head_name(head)}", f"Remove this {mode} mask")
+                chip.setText(f"{head_name(head)} {mode}")
+                described(chip, f"Unmask {head_name(head)}", f"Click to remove this {mode} mask")
         self.more.setVisible(len(state.masks) > CHIPS)
         self.more.setText(f"+{len(state.masks) - CHIPS}")
         by_slider = (

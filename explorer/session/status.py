@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple, TypeAlias
 
 from headscope.explorer.document.state import ModelChoice
-from headscope.models.sources.catalog import TOY
+from headscope.models.toy_words import TOY
 
 STAND_IN = ModelChoice(TOY)
 

@@ -11,6 +11,7 @@ from headscope.explorer.panels.head_card import MODES
 from headscope.explorer.registry import View
 from headscope.explorer.session.store import Store
 from headscope.explorer.shell.keys import shortcuts
+from headscope.explorer.shell.manual import Manual, glossary
 from headscope.explorer.shell.tour import Tour
 from headscope.explorer.views.steps.choices import StepsChoices
 from headscope.models.heads import Mode
@@ -49,6 +50,8 @@ def fill_edit_menu(menu: QMenu, store: Store, editor: QPlainTextEdit) -> None:
 
     def forward(verb: str) -> None:
         focus = QApplication.focusWidget()
+        if not isinstance(focus, QLineEdit | QPlainTextEdit):  # it may be in a magnified window
+            focus = editor.window().focusWidget()
         field = focus if isinstance(focus, QLineEdit | QPlainTextEdit) else editor
         field.setFocus()
         getattr(field, verb)()
@@ -146,6 +149,8 @@ def fill_help_menu(menu: QMenu, window: QWidget, tour: Tour) -> None:
     about = ABOUT.format(version=version("headscope"))
     add_action(menu, "&Tour", "A few steps through the idea", tour.begin, "F1")
     tour.list_chapters(menu.addMenu("Tour &chapters"))
+    add_action(menu, "&Manual", "What each part does", lambda: Manual(window).show())
+    add_action(menu, "&Glossary", "What the words mean", lambda: glossary(window).show())
     add_action(
         menu, "&Keyboard", "The keys", lambda: QMessageBox.about(window, "Keyboard", KEYBOARD)
     )

@@ -15,6 +15,7 @@ from headscope.explorer.shell.model_settings import ACTIONS, ask
 from headscope.models.assumptions import NeedsError, Setting
 from headscope.models.errors import size_text
 from headscope.models.sources import catalog
+from headscope.models.toy_words import TOY, is_toy
 from headscope.models.training.recipe import PREFIX
 from headscope.widgets.controls import MenuButton, add_action, plain_caption
 
@@ -93,7 +94,7 @@ class ModelMenu(MenuButton):
 
     def _remember(self, engine: Engine) -> None:
         choice, state = engine.opened.choice, self._store.state
-        built_in = choice.source in (*catalog.CATALOG, catalog.TOY)
+        built_in = choice.source in catalog.CATALOG or is_toy(choice.source)
         if not (built_in or choice.source.startswith(PREFIX)):
             self._memory.add_model(choice)
         if choice == self.picked and not engine.opened.about.wants_start:
@@ -114,7 +115,7 @@ class ModelMenu(MenuButton):
             self._list(
                 menu, f"{entry.title}\t{size_text(entry.download)}, {here}", ModelChoice(name)
             )
-        self._list(menu, f"{catalog.title_of(catalog.TOY)}\tbuilt in", ModelChoice(catalog.TOY))
+        self._list(menu, f"{catalog.title_of(TOY)}\tbuilt in", ModelChoice(TOY))
         for choice in self._memory.recent_models:
             self._list(menu, f"{plain_caption(catalog.title_of(choice.source))}\trecent", choice)
 

@@ -92,6 +92,11 @@ class Status(QStatusBar):
         self.doing.setText(
             ("Some masks are not applied yet. " if frame and frame.waiting else "") + text
         )
+        self.doing.setVisible(bool(self.doing.text()))
+
+    def tell(self, text: str) -> None:
+        self.doing.setText(text)
+        self.doing.show()
 
     def _resume(self) -> None:
         for task in self._stopped():

@@ -16,7 +16,7 @@ from headscope.explorer.views.sources.example import INDUCTION
 from headscope.explorer.views.space.choices import SpaceChoices
 from headscope.explorer.views.training.example import LEARNING
 from headscope.explorer.views.write.example import STUTTER
-from headscope.models.sources.catalog import TOY
+from headscope.models.toy_words import TOY
 
 if TYPE_CHECKING:
     from headscope.explorer.compute.frame import Focus, Frame
@@ -53,7 +53,7 @@ CHAPTERS = {
             "text",
         ),
         Stop(
-            "Values carry the content",
+            "Values carry content",
             WIRED,
             Landmark.CONTEXT,
             words.values,

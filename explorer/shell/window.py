@@ -5,8 +5,14 @@ from __future__ import annotations
 from pathlib import Path
 
 from PySide6.QtCore import QSize, Qt, QTimer
-from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QGuiApplication, QKeySequence
-from PySide6.QtWidgets import QMainWindow
+from PySide6.QtGui import (
+    QCloseEvent,
+    QDragEnterEvent,
+    QDropEvent,
+    QGuiApplication,
+    QKeySequence,
+)
+from PySide6.QtWidgets import QMainWindow, QWidget
 
 from headscope.explorer.document.document import Document
 from headscope.explorer.document.history import Deed
@@ -15,6 +21,7 @@ from headscope.explorer.document.pairs import pairs_in
 from headscope.explorer.document.state import State
 from headscope.explorer.panels.grid import GridPanel
 from headscope.explorer.panels.head_card import HeadsPanel
+from headscope.explorer.panels.notes import NotesPanel
 from headscope.explorer.panels.predictions import PredictionsPanel
 from headscope.explorer.panels.text import TextPanel
 from headscope.explorer.panels.timeline import TimelineBar
@@ -29,6 +36,7 @@ from headscope.explorer.shell.file_menu import FileMenu
 from headscope.explorer.shell.model_menu import ModelMenu
 from headscope.explorer.shell.notices import Notices
 from headscope.explorer.shell.pairs_menu import PairsMenu
+from headscope.explorer.shell.presenter import Presenter
 from headscope.explorer.shell.rail import Rail
 from headscope.explorer.shell.status import Status
 from headscope.explorer.shell.tour import Tour
@@ -37,9 +45,12 @@ from headscope.models.sources.catalog import is_model_path
 from headscope.widgets import theme
 from headscope.widgets.controls import add_action, button
 from headscope.widgets.layout import boxed, column, row
+from headscope.widgets.magnifier import Magnifier
 from headscope.widgets.splitter import Splitter
 
 REMEMBER_EVERY = 1000  # milliseconds; this much is lost if the app is killed
+USUAL = QSize(1440, 900)
+FRAME = QSize(0, 32)  # room for the title bar, whose height is not known before it shows
 SIZES = {"rows": (172, 660), "columns": (300, 700, 350), "right": (428, 224)}
 
 
@@ -92,6 +103,7 @@ class Window(QMainWindow):
         self._clock.stop()
         self._remember(again=True)
         self.hide()  # at once, though the threads may take a moment
+        self.magnifier.magnify(1)  # so that the panels go with the window
         self.session.close()
 
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:
@@ -107,11 +119,12 @@ class Window(QMainWindow):
         store, session = self.store, self.session
         self.models = ModelMenu(session, self.memory)
         self.notices = Notices(session, self.models.ask_for)
-        self.tour = Tour(session, self)
+        self.body = QWidget()
+        self.tour = Tour(session, self.body)
         self.tour_button = button("Tour", "A few steps through the idea", self.tour.begin)
         self.rail, self.pairs = Rail(store), PairsMenu(store, self.notices)
         self.text = TextPanel(store, EXAMPLES, self.models, self.pairs, self.tour_button)
-        self.heads = HeadsPanel(store)
+        self.heads, self.notes = HeadsPanel(store), NotesPanel(store)
         self.grid = GridPanel(store)
         self.predictions = PredictionsPanel(store)
         lower = column(self.predictions, spacing=theme.GAP)
@@ -121,8 +134,8 @@ class Window(QMainWindow):
         right = Splitter(Qt.Orientation.Vertical, self.grid, boxed(lower))
         columns = Splitter(Qt.Orientation.Horizontal, self.heads, self.views, right)
         rows = Splitter(Qt.Orientation.Vertical, self.text, columns)
-        rows.setStretchFactor(1, 1)
-        columns.setStretchFactor(1, 1)
+        rows.favour_second(up_to=USUAL.height())
+        columns.favour_second(up_to=USUAL.width())
         store.changed.connect(self._enter_room)
         self.text.wants.connect(rows.lend)
         self.splitters = {"rows": rows, "columns": columns, "right": right}
@@ -132,27 +145,34 @@ class Window(QMainWindow):
             self.tour,
             self.notices.model,
             self.notices.error,
+            self.notes,
             rooms,
             self.timeline,
             spacing=theme.GAP,
         )
         layout.setStretchFactor(rooms, 1)
         layout.setContentsMargins(theme.GAP, theme.GAP, theme.GAP, 0)
-        self.body = boxed(layout)
-        self.setCentralWidget(self.body)
+        self.body.setLayout(layout)
+        self.magnifier = Magnifier(self.body)
+        self.presenter = Presenter(
+            self, self.magnifier, rows, self._panels(), self.views, self._enter_room
+        )
+        self.setCentralWidget(self.magnifier)
         self.setStatusBar(self.status)
 
-    def _build_menus(self) -> None:
-        pictured = {
+    def _panels(self) -> dict[str, QWidget]:
+        return {
             "The text and tokens": self.text,
             "All heads": self.heads,
             "The centre view": self.views,
             "The attention grid": self.grid,
             "The next token": self.predictions,
-            "The whole window": self.body,
         }
+
+    def _build_menus(self) -> None:
+        pictured = self._panels() | {"The whole window": self.body}
         self.files = FileMenu(self.session, self.memory, self.notices, pictured, self)
-        self.files.told.connect(self.status.doing.setText)
+        self.files.told.connect(self.status.tell)
         self.files.addSeparator()
         self.files.addMenu(self.models.menu()).setText("&Model")
         self.files.addSeparator()
@@ -160,9 +180,14 @@ class Window(QMainWindow):
         add_action(self.files, "&Quit", "Your work is remembered", self.close, *quit_keys)
         bar = self.menuBar()
         bar.addMenu(self.files)
-        menus.fill_edit_menu(bar.addMenu("&Edit"), self.store, self.text.editor)
+        menus.fill_edit_menu(edit := bar.addMenu("&Edit"), self.store, self.text.editor)
+        add_action(
+            edit, "Write &notes", "A few lines that are saved with the file", self.notes.write
+        )
         view = bar.addMenu("&View")
         menus.fill_view_menu(view, self.store)
+        view.addSeparator()
+        self.presenter.fill_menu(view)
         view.addSeparator()
         menus.fill_theme_menu(view, self.memory.text("theme"), self.choose_theme)
         add_action(
@@ -173,9 +198,10 @@ class Window(QMainWindow):
 
     def _enter_room(self) -> None:
         beside = self.store.state.view.beside
-        self.heads.setVisible(Beside.HEADS in beside)
-        self.splitters["right"].setVisible(Beside.GRID in beside)
-        self.splitters["rows"].fold(Beside.TOKENS not in beside)
+        parts = {self.heads: Beside.HEADS, self.splitters["right"]: Beside.GRID}
+        self.presenter.arrange([part for part, flag in parts.items() if flag not in beside])
+        if not self.presenter.filling:
+            self.splitters["rows"].fold(Beside.TOKENS not in beside)
 
     def _show_title(self) -> None:
         """Qt puts the platform's sign of unsaved changes in the place of [*]."""
@@ -193,13 +219,13 @@ class Window(QMainWindow):
 
     def _restore_layout(self) -> None:
         if not self.restoreGeometry(self.memory.layout("layout/window")):
-            self.resize(QSize(1440, 900).boundedTo(self.screen().availableSize()))
+            self.resize(USUAL.boundedTo(self.screen().availableSize() - FRAME))
         self.reset_layout()
         for name, splitter in self.splitters.items():
             splitter.restoreState(self.memory.layout(f"layout/{name}"))
 
     def _remember(self, *, again: bool = False) -> None:
-        if self.isVisible():
+        if self.isVisible() and not self.presenter.filling:
             self.memory.set("layout/window", self.saveGeometry())
             for name, splitter in self.splitters.items():
                 self.memory.set(f"layout/{name}", splitter.chosen_sizes)

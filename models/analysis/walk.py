@@ -7,6 +7,7 @@ import torch
 
 from headscope.models.analysis.predictions import Logits, top_tokens
 from headscope.models.heads import Head
+from headscope.models.runs.parts import parts_of
 from headscope.models.runs.trace import Array, Trace, as_array
 
 LISTED = 3
@@ -37,13 +38,14 @@ class Walk(NamedTuple):
     products: Array
     scores: Array  # [position + 1], scaled
     skipped: int  # rows that the colour scales leave out
+    matrices: dict[str, Array]  # a hand-wired head's, each [width, d]
     moved: float  # the probability that its direct output moves: total variation
     changes: list[tuple[str, float]]  # tokens, and what that adds to their probabilities
 
 
 def walk(
     trace: Trace,
-    layer: int,
+    which: Head,
     head: HeadArrays,
     position: int,
     hidden: int,
@@ -51,6 +53,7 @@ def walk(
     logits: Logits,
 ) -> Walk:
     """The first `hidden` keys count in no mean."""
+    layer = which[0]
     transformer, scoring = trace.model.transformer, trace.model.config.scoring(layer)
     parameters, places = transformer.parameters, transformer.parameters.positions
     entering = trace.stream(layer, position, position + 1)[0]
@@ -68,6 +71,7 @@ def walk(
         keys = keys - keys[skipped:].mean(axis=0)
         scores = scores - scores[skipped:].mean()
 
+    wired = parts_of(transformer, which) if trace.model.about.wiring else {}
     change = logits.masked.softmax(0) - (logits.masked - logits.head).softmax(0)
     moved = float(change.abs().sum()) / 2
     most = top_tokens(change.abs(), LISTED) if moved >= MOVES else []
@@ -82,6 +86,7 @@ def walk(
         products=keys * query,
         scores=scores / np.float32(scoring.divisor),
         skipped=skipped,
+        matrices={name: as_array(each) for name, each in wired.items()},
         moved=moved,
         changes=[(trace.model.tokenizer.label(token), float(change[token])) for token in listed],
     )

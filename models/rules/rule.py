@@ -84,6 +84,11 @@ class Rule:
             return f"Mostly rests on the start token. Otherwise it {does}."
         return f"{does[0].upper()}{does[1:]}."
 
+    def explained(self) -> list[str]:
+        """Each term as its number and a phrase."""
+        terms = ((TERMS[_NUMBERS[name]], size) for name, size in self.coefficients)
+        return [f"{size:+z.1f}: it {' '.join(x.more if size > 0 else x.less)}" for x, size in terms]
+
     def _said(self) -> list[tuple[Term, float]]:
         terms = [(TERMS[_NUMBERS[name]], size) for name, size in self.coefficients[1:]]
         clear = [(term, size) for term, size in terms if abs(size) * term.span >= FAINT]

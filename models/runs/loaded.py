@@ -50,6 +50,7 @@ class About:
     assumptions: tuple[Assumption, ...] = ()
     wants_start: bool = True  # if not, its makers say that it takes no start token
     end_ids: tuple[int, ...] = ()  # writing stops at these
+    built_as: str = ""  # the source that gives it, if it is hand-wired
     dimensions: Dimensions = Dimensions()
     wiring: Mapping[Head, Wiring] = field(default_factory=dict)  # of a hand-wired model
 

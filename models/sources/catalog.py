@@ -8,9 +8,8 @@ from typing import NamedTuple
 from urllib.parse import unquote
 
 from headscope.models.errors import HeadscopeError, brief
+from headscope.models.toy_words import is_toy
 from headscope.models.training.recipe import PREFIX
-
-TOY = "toy"
 
 # In order of preference. An index lists the shards that hold the weights.
 WEIGHT_FILES = (
@@ -56,7 +55,7 @@ CATALOG = {
 
 def local_path(source: str) -> Path | None:
     """The file or folder that a source names. A short name wins over a folder of that name."""
-    if not source or source == TOY or source in CATALOG:
+    if not source or is_toy(source) or source in CATALOG:
         return None
     path = os.path.expanduser(source)  # noqa: PTH111 (unlike pathlib's, these never raise)
     return Path(path).absolute() if os.path.exists(path) else None  # noqa: PTH110
@@ -69,7 +68,7 @@ def is_model_path(path: Path) -> bool:
 
 def hub_repo(source: str) -> Repo | None:
     """The hub's model that a source names: an id, `id@revision` or a link."""
-    if source == TOY or local_path(source):
+    if is_toy(source) or local_path(source):
         return None
     if link := re.fullmatch(LINK, source, re.ASCII):
         return Repo(link["id"], unquote(link["revision"] or "main"))
@@ -104,7 +103,7 @@ def full_name(source: str) -> str:
 
 
 def title_of(source: str) -> str:
-    if source == TOY:
+    if is_toy(source):
         return "Toy (hand-wired)"
     if source.startswith(PREFIX):
         return "A tiny model"

@@ -21,6 +21,7 @@ from headscope.models.runs.model import Model
 from headscope.models.sources import catalog, hub, modules
 from headscope.models.sources.assembly import Assembly
 from headscope.models.toy import build_toy
+from headscope.models.toy_words import TOY, added_words, is_toy
 from headscope.models.training.recipe import Recipe
 from headscope.models.training.run import Run
 from headscope.models.work import Progress, Work, finish
@@ -79,8 +80,8 @@ def load_work(source: Source, given: Given | None, device: str | torch.device) -
 
 
 def _named(assembly: Assembly, source: str) -> Work[Model]:
-    if source == catalog.TOY:
-        model = build_toy(assembly.title, assembly.device)
+    if is_toy(source):
+        model = build_toy(assembly.title, assembly.device, added_words(source))
         assembly.check(model.config)
         return model
     if recipe := Recipe.named(source):
@@ -94,7 +95,7 @@ def _named(assembly: Assembly, source: str) -> Work[Model]:
     if path is None:
         raise HeadscopeError(
             f"There is no model at {brief(source, 200)}. Give a file, a folder, a hub id or one "
-            f"of: {', '.join([*catalog.CATALOG, catalog.TOY])}."
+            f"of: {', '.join([*catalog.CATALOG, TOY])}."
         )
     if path.is_dir():
         return (yield from _folder(assembly, path))

@@ -65,7 +65,7 @@ def test_a_long_fit_waits_until_it_is_asked_for(launch, tiny, monkeypatch, empty
     monkeypatch.setattr(measures, "FIT", 0.0)
     ui = launch("--model", tiny("gpt2")).settle()
     assert Task.RULES in ui.store.frame.stopped and not ui.store.frame.rules
-    assert "which takes about" in ui.card.terms.text()
+    assert "which takes about" in ui.card.hint.text()
     ui.click(ui.card.modes.buttons[Mode.RULE]).settle()
     assert ui.store.frame.rules and not ui.store.frame.safest
     assert launch("--model", tiny("gpt2")).settle().store.frame.rules  # from the cache

@@ -69,6 +69,7 @@ def random_state(rng):
         ),
         "over_pairs": pick([True, False]),
         "step": pick([None, 0, 2**31 - 1]),
+        "notes": pick([None, "", awkward(rng)]),
     }
     own = [
         StepsChoices(pick([True, False]), pick([True, False])),

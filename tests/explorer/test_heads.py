@@ -54,7 +54,7 @@ def test_masks_by_keyboard(ui, head, layer, only):
     assert masked(ui.press("Ctrl+Shift+M")) == []
 
 
-@pytest.mark.parametrize(("mode", "badge"), [(Mode.ZERO, "0"), (Mode.MEAN, "M"), (Mode.RULE, "R")])
+@pytest.mark.parametrize(("mode", "badge"), [(Mode.ZERO, "Z"), (Mode.MEAN, "M"), (Mode.RULE, "R")])
 def test_each_mode_is_badged_and_applied(ui, mode, badge):
     ui.click(ui.card.modes.buttons[mode]).check()
     assert ui.wall.badges == {(3, 2): badge}
@@ -104,13 +104,15 @@ def test_subtracting_the_mean_key_leaves_the_weights(ui):
     close(torch.from_numpy(scores.values).softmax(0), before)
 
 
-def test_hovering_a_strip_gives_the_exact_number(ui):
+def test_hovering_a_strip_gives_its_number_to_four_digits(ui):
     table = ui.view.projections
     left, width = table.spans()[1]
     text = ui.tooltip(table, QPointF(left + width * 10.5 / 64, table.row_rect(1).center().y()))
     name, number = text.splitlines()[0].split(": ")
     assert name == "dimension 10"
-    assert np.float32(number.replace("−", "-")) == table.vectors[1].values[10]
+    assert np.float32(number.replace("−", "-")) == pytest.approx(
+        table.vectors[1].values[10], rel=5e-4
+    )
 
 
 @pytest.mark.parametrize("stage", Stage)
@@ -190,7 +192,7 @@ def test_the_wall_and_the_grid_show_what_the_masks_changed(ui):
 
 def test_the_card_the_grid_and_the_wall_show_rules(ui):
     assert "prefers determiners" in ui.card.rule.text()
-    assert "determiner" in ui.card.terms.text()
+    assert ": it prefers determiners" in ui.card.rule.toolTip()
     ui.window.heads.all.choice.options[Show.KIND].trigger()
     ui.window.grid.pattern.options[Pattern.RULE].trigger()
     ui.check()
@@ -220,7 +222,7 @@ def test_a_poor_rule_is_called_poor(ui, gpt2):
 def test_the_slider_replaces_the_safest_heads_and_scores_the_text(ui, gpt2):
     safest = list(head_rules(gpt2))[:24]
     ui.click_head(safest[0], RIGHT).press("PgUp", ui.window.heads.swap.slider).press("PgUp").check()
-    assert ui.wall.badges == dict.fromkeys(safest, "R") | {safest[0]: "0"}
+    assert ui.wall.badges == dict.fromkeys(safest, "R") | {safest[0]: "Z"}
 
     def perplexity(mode):
         masks = mode and dict.fromkeys(safest, mode) | {safest[0]: "zero"}

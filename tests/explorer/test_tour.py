@@ -1,5 +1,5 @@
 from PySide6.QtCore import QPoint, QPointF, QRect
-from PySide6.QtWidgets import QApplication
+from PySide6.QtWidgets import QApplication, QScrollArea
 
 from headscope.explorer.compute.scheduler import Task
 from headscope.explorer.shell.tour_script import CHAPTERS, STOPS
@@ -81,7 +81,7 @@ def test_a_chapter_is_entered_on_its_own_and_no_scrolling_leaks_into_it(launch):
     ui = launch(f"{CAT} " * 4, "--model", "toy").settle()
     ui.window.resize(1000, 560)
     QApplication.processEvents()
-    bar = ui.view.keys.verticalScrollBar()
+    bar = ui.view.findChild(QScrollArea).verticalScrollBar()
     bar.setValue(bar.maximum())
     assert bar.value()
     ui.press("F1", ui.editor)

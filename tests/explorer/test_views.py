@@ -99,7 +99,7 @@ def test_the_plane_and_the_rank_slider(ui):
     assert not np.allclose(view.grid.data.values, ui.grid.data.values, atol=0.1)
     ui.press("End").settle()
     assert "100%" in view.verdict.text()
-    assert "flatter" in view.caveat.text()
+    assert "at most" in view.caveat.text()
     assert len(ui.choose("Hide the start token").settle().view.plane.spots()) == 7
 
 
@@ -109,7 +109,7 @@ def test_the_toy_names_its_dimensions_and_disowns_its_predictions(launch):
     point = QPointF(table.spans()[1][0] + 3, table.row_rect(0).center().y())
     assert "dimension 0 (article)" in ui.tooltip(table, point)
     assert "hand-wired" in ui.window.predictions.note.text()
-    assert "hand-wired" in ui.view.promoted.text()
+    assert "Hand-wired" in ui.view.promoted.text()
     view = ui.open_view(View.SPACE)
     ui.choose("Article and position", view.axes.menu()).check()
     assert view.plane.data.points[6].tolist() == [1, 6 / 32]
@@ -131,6 +131,7 @@ def test_every_control_has_a_name_and_a_tooltip_and_tab_reaches_it(ui, view):
             and (is_button or widget.focusPolicy() & Qt.FocusPolicy.TabFocus)
         ):
             assert widget.accessibleName() and widget.toolTip(), widget
+            widget = widget.focusProxy() or widget  # a spin box holds a field
             group = widget.group().buttons() if is_button and widget.group() else [widget]
             assert set(group) & set(reached), widget.accessibleName()  # arrows move within a group
 

@@ -15,7 +15,7 @@ from headscope.explorer.panels.study import progress_sentence
 from headscope.explorer.views.circuit.choices import MOST, CircuitChoices
 from headscope.models.heads import Link, Node, Port, head_name
 from headscope.widgets.circuit_layout import Box, CircuitData, Wire
-from headscope.widgets.scales import Scale, exact, short, signed
+from headscope.widgets.scales import Scale, precise, short, signed
 from headscope.widgets.theme import Role
 
 if TYPE_CHECKING:
@@ -156,7 +156,7 @@ def _box(frame: Frame, member: Member) -> Box:
         name=head_name((layer, head)),
         looks="rests" if key == 0 and frame.a.has_start else f"→{bare(frame.a.labels[key])}",
         effect=member.effect,
-        tip=f"Head {node_name(frame, member.node)}\nestimated effect {exact(member.effect)}\n"
+        tip=f"Head {node_name(frame, member.node)}\nestimated effect {precise(member.effect)}\n"
         f"{look_sentence(frame, member)}\n{outlet_sentence(member)}",
         through_mlps=_through_mlps(member),
         badge=BADGES[mode] if mode else "",

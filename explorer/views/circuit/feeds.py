@@ -28,7 +28,7 @@ class FeedsPanel(Panel):
         super().__init__(store)
         self.heading, self.note = Line(look="title"), Label(look="note", lines=3)
         self.table = Table(
-            "What feeds it", "Click a head to choose it. Right-click or M masks it.", 2
+            "What feeds it", "Click a head to choose it. Right-click or M masks it.", 1
         )
         self.table.setMinimumHeight(3 * self.table.row_height)
         self.follow = button(

@@ -15,7 +15,7 @@ from headscope.explorer.panels.study import progress_sentence
 from headscope.explorer.views.effects.choices import EffectsChoices, Method
 from headscope.models.heads import head_name
 from headscope.widgets.heatmap_figure import Cell, HeatData
-from headscope.widgets.scales import Array, Scale, exact, signed
+from headscope.widgets.scales import Array, Scale, precise, signed
 
 if TYPE_CHECKING:
     from headscope.explorer.compute.frame import Frame
@@ -52,7 +52,7 @@ def heat(frame: Frame, values: Array | None) -> HeatData:
     paired = frame.pairing.partners if frame.pairing else {}
 
     def describe(cell: Cell) -> str:
-        number = "not known yet" if np.isnan(cells[cell]) else exact(cells[cell])
+        number = "not known yet" if np.isnan(cells[cell]) else precise(cells[cell])
         effect = f"{MEANINGS[method]}: {number}" if cell[1] in paired else "B has no such token"
         return f"Token {cell[1]}: {frame.a.labels[cell[1]]}, entering layer {cell[0]}\n{effect}"
 

@@ -9,7 +9,7 @@ from headscope.explorer.panels.base import quoted, read_in_b
 from headscope.explorer.panels.finding import Said
 from headscope.widgets.columns import Column, Strips, Texts
 from headscope.widgets.paint import RIGHT
-from headscope.widgets.scales import Scale, exact, short
+from headscope.widgets.scales import Scale, precise, short
 from headscope.widgets.vectors import OUTLIERS
 
 if TYPE_CHECKING:
@@ -69,7 +69,9 @@ def columns(frame: Frame, reading: Reading) -> list[Column]:
     limits = [Scale.fitting(vector, outliers=OUTLIERS).limit for vector in rows.vectors]
     pairs = list(zip(rows.distances.tolist(), rows.angles.tolist(), strict=True))
     moved = [f"{short(distance, 1)}\n{angle:.0f}°" for distance, angle in pairs]
-    tips = [f"distance {exact(distance)} and angle {exact(angle)}°" for distance, angle in pairs]
+    tips = [
+        f"distance {precise(distance)} and angle {precise(angle)}°" for distance, angle in pairs
+    ]
     first: list[Column] = [
         Texts(row_names(reading), width=34),
         Strips(rows.vectors, limits, names, title="vector" if reading.own else "A − B", share=4),
@@ -110,5 +112,5 @@ def _ranking(rows: Listed, title: str, meaning: str) -> Texts:
     for pairs in rows:
         said = [f"\u2068{label}\u2069 {share:.0%}" for label, share in pairs[:3]]
         texts.append(f"{said[0]}\n{'  '.join(said[1:])}" if said else "–")
-        tips.append("\n".join([meaning, *(f"{label}  {exact(x)}" for label, x in pairs)]))
+        tips.append("\n".join([meaning, *(f"{label}  {precise(x)}" for label, x in pairs)]))
     return Texts(texts, tips=tips, title=title, share=6)

@@ -11,7 +11,7 @@ from headscope.explorer.panels.base import excerpt, quoted
 from headscope.explorer.panels.finding import Said, duration
 from headscope.models.heads import head_name
 from headscope.widgets.heatmap_figure import Cell, HeatData
-from headscope.widgets.scales import Scale, exact, short
+from headscope.widgets.scales import Scale, precise, short
 
 if TYPE_CHECKING:
     from headscope.explorer.compute.frame import Frame
@@ -44,7 +44,7 @@ def heat(frame: Frame, probed: Probed) -> HeatData:
 
     def describe(cell: Cell) -> str:
         place = "any place" if cell[1] == len(probe.places) else f"the place of {places[cell[1]]}"
-        weight = "not known" if np.isnan(values[cell]) else exact(values[cell])
+        weight = "not known" if np.isnan(values[cell]) else precise(values[cell])
         return f"{words[cell[0]]} in {place}\nweight {weight}"
 
     row_of = {probe.words[n]: row for row, n in enumerate(rows, 1)}

@@ -13,7 +13,7 @@ from headscope.explorer.panels.words import words_of
 from headscope.explorer.views.read.choices import ReadChoices, Tint
 from headscope.models.heads import head_name
 from headscope.widgets.prose_figure import ProseData
-from headscope.widgets.scales import Array, Scale, exact, short, signed
+from headscope.widgets.scales import Array, Scale, precise, short, signed
 
 if TYPE_CHECKING:
     from headscope.explorer.compute.frame import Frame
@@ -57,13 +57,13 @@ def prose(frame: Frame, read: Read) -> ProseData:
     def expected(reading: Reading, token: int) -> str:
         label = frame.opened.tokenizer.label(int(reading.expected[token - 1]))
         surprise, sure = reading.surprise[token - 1], percent(reading.confidence[token - 1])
-        own = f"{percent(math.exp(-surprise))}, surprise {exact(surprise)}"
+        own = f"{percent(math.exp(-surprise))}, surprise {precise(surprise)}"
         return f"{own}; expected {label} ({sure})"
 
     def describe(token: int) -> str:
         lines = [f"Token {token}: {tokens.labels[token]}"]
         if tint is not Tint.SURPRISE and not np.isnan(numbers[token]):
-            lines.append(f"{MEANINGS[tint]}: {exact(numbers[token])}")
+            lines.append(f"{MEANINGS[tint]}: {precise(numbers[token])}")
         if token and read.masked is not read.plain:
             lines += [f"masked: {expected(read.masked, token)}"]
             lines += [f"untouched: {expected(read.plain, token)}"]

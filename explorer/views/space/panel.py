@@ -44,7 +44,7 @@ class SpaceView(ViewOf["Space"]):
         )
         self.slider.setMinimum(1)
         self.verdict, self.caveat = Label(lines=2), Label(look="note", lines=2)
-        question = Line("How few directions will do?", "title")
+        question = Line("Fewer directions", "title")
         poorer = row(
             column(question, self.slider, self.verdict, self.curve, self.caveat, spacing=3),
             self.grid,
@@ -108,9 +108,9 @@ class SpaceView(ViewOf["Space"]):
             f"{poorer.overlap:.0%}."
         )
         self.caveat.setText(
-            f"Short texts flatter low ranks: this one never needs more than {poorer.most}."
+            f"Any head needs at most {poorer.most} for so short a text. Try a longer one."
             if poorer.most < width
-            else "Short texts flatter low ranks."
+            else "A longer text may need more."
         )
         self.curve.show_curve(poorer.curve, (poorer.rank, poorer.overlap))
         sight = frame.scoring.sight(len(labels))

@@ -20,4 +20,4 @@ def _walk(
     scene: Scene, head: Head, position: int, hidden: int, centre: bool, logits: Logits
 ) -> Walk:
     arrays = scene.keep(head_arrays, scene.trace, head)
-    return walk(scene.trace, head[0], arrays, position, hidden, centre, logits)
+    return walk(scene.trace, head, arrays, position, hidden, centre, logits)

@@ -18,10 +18,10 @@ if TYPE_CHECKING:
     from headscope.models.analysis.walk import Walk
 
 
-def key_order(frame: Frame, focus: Focus) -> list[int]:
-    if not frame.state.of(StepsChoices).by_weight:
-        return list(range(focus.position + 1))
-    return strongest_keys(focus)
+def key_order(frame: Frame, focus: Focus, most: int | None = None) -> list[int]:
+    """All the keys, or the strongest."""
+    keys = strongest_keys(focus)[:most]
+    return keys if frame.state.of(StepsChoices).by_weight else sorted(keys)
 
 
 def strongest_keys(focus: Focus) -> list[int]:
@@ -29,9 +29,8 @@ def strongest_keys(focus: Focus) -> list[int]:
     return [int(key) for key in np.argsort(-weights, kind="stable")]
 
 
-def key_columns(frame: Frame, focus: Focus, walk: Walk) -> list[Column]:
+def key_columns(frame: Frame, focus: Focus, walk: Walk, rows: list[int]) -> list[Column]:
     state, count, named = frame.state, focus.position + 1, frame.opened.about.dimensions
-    rows = key_order(frame, focus)
     weights, names = focus.head.attention[focus.position, rows], named.key.get(state.head, ())
     scoring, seen = frame.scoring, frame.scoring.seen(focus.position)
     divisor = f"{scoring.divisor:.0f}" if scoring.divisor.is_integer() else divisor_text(scoring)
@@ -45,8 +44,8 @@ def key_columns(frame: Frame, focus: Focus, walk: Walk) -> list[Column]:
     return [
         Texts([labels[n] for n in rows], inks, [f"Token {n}: {labels[n]}" for n in rows], width=58),
         Strips(walk.keys[rows], limit(walk.keys), [names], title=key, ink="key", share=1),
-        Strips(walk.products[rows], limit(walk.products), [names], title="query × key", share=1),
-        Numbers(walk.scores[rows], "scaled score", title=f"q·k ÷ {divisor}", width=50),
+        Strips(walk.products[rows], limit(walk.products), [names], title="q × k", share=1),
+        Numbers(walk.scores[rows], "scaled score", title=f"q·k ÷ {divisor}", width=56),
         Bars(weights, "weight", Scale(), title="weight", ink="attention", width=40),
         Numbers(weights, "weight", short, width=28),
         Strips(values[rows], limit(values), [named.value], title="value", ink="value", share=1),

@@ -6,7 +6,7 @@ from headscope.explorer.compute.frame import Frame
 from headscope.explorer.exports import figures
 from headscope.explorer.exports.numbers import Rows, token_names
 from headscope.explorer.panels.base import quoted
-from headscope.explorer.views.steps.content import key_columns
+from headscope.explorer.views.steps.content import key_columns, key_order
 from headscope.models.heads import head_name
 
 if TYPE_CHECKING:
@@ -23,8 +23,9 @@ def figure(frame: Frame, walk: Walk) -> figures.Figure:
     assert frame.focus
     token, head = quoted(frame.tokens.labels[frame.focus.position]), head_name(frame.state.head)
     words = f"In head {head}, the query of {token} against each key."
-    words += f" The first {LISTED} are shown." if len(walk.scores) > LISTED else ""
-    part = figures.table_part(key_columns(frame, frame.focus, walk), 760, most=LISTED)
+    words += f" The strongest {LISTED} are shown." if len(walk.scores) > LISTED else ""
+    rows = key_order(frame, frame.focus, LISTED)
+    part = figures.table_part(key_columns(frame, frame.focus, walk, rows), 760)
     return figures.beside(figures.caption(frame, words), part)
 
 

@@ -3,15 +3,17 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from PySide6.QtCore import Qt
+from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QHBoxLayout, QWidget
 
-from headscope.explorer.panels.base import UNTRAINED, Landmark, ViewOf, percent, quoted
+from headscope.explorer.panels.base import Landmark, ViewOf, percent, quoted
 from headscope.explorer.registry import View
 from headscope.explorer.session.session import Session
 from headscope.explorer.views.steps.choices import StepsChoices
 from headscope.explorer.views.steps.content import key_columns, key_order, strongest_keys
+from headscope.explorer.views.steps.workings import Workings
 from headscope.models.heads import Mode, head_name
-from headscope.widgets.controls import toggle
+from headscope.widgets.controls import button, toggle
 from headscope.widgets.labels import Line, Plain
 from headscope.widgets.layout import Scroller, column, row
 from headscope.widgets.legend import Legend
@@ -25,6 +27,9 @@ if TYPE_CHECKING:
     from headscope.models.analysis.walk import Walk
 
 FEW = 8  # keys
+LISTED = 12  # of them, where the whole view scrolls and so their list must not
+ROWS = range(18, 33)  # pixels
+AROUND = 190  # pixels, of all that is not a row
 CONTEXT = {
     None: ("Σ weight × value", "the values, mixed by those weights"),
     Mode.ZERO: ("masked: zero", "cleared by the mask, whatever the weights"),
@@ -59,6 +64,10 @@ class StepsView(ViewOf["Walk"]):
             lambda on: store.choose(StepsChoices, by_weight=on),
         )
         self.by_weight.setProperty("small", True)
+        self.workings = Workings(store, self)
+        tip = "The three matrices of this head, and the words that the toy knows"
+        self.open_workings = button("Workings", tip, self.workings.show)
+        self.open_workings.setProperty("small", True)
         self._rows: list[int] = []  # the key in each
         self.context = Vectors("Context vector")
         Landmark.EMBEDDING.mark(self.embedding)
@@ -67,7 +76,7 @@ class StepsView(ViewOf["Walk"]):
         layout = column(
             _heading(1, "Input embedding", self.notes[0]),
             self.embedding,
-            _heading(2, "Projections", self.notes[1]),
+            _heading(2, "Projections", self.notes[1], self.open_workings),
             self.projections,
             _heading(3, "Match", self.notes[2], self.by_weight),
             self.keys,
@@ -87,7 +96,19 @@ class StepsView(ViewOf["Walk"]):
         )
 
     def show_state(self, state: State) -> None:
+        wired = bool(self.store.opened and self.store.opened.about.wiring)
+        self.open_workings.setVisible(wired)
+        self.workings.setVisible(wired and self.workings.isVisible())
         self.by_weight.setChecked(state.of(StepsChoices).by_weight)
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        if (frame := self.store.frame) and frame.focus and frame.state.view is self.view:
+            self.show_focus(frame, frame.focus)
+
+    @property
+    def _row(self) -> int:
+        """The height at which eight vectors and a few keys fill the view."""
+        return min(max((self.height() - AROUND) // (8 + FEW + 2), ROWS[0]), ROWS[-1])
 
     def show_marks(self) -> None:
         marked = self.store.selection.second, self.store.selection.hovered
@@ -95,6 +116,8 @@ class StepsView(ViewOf["Walk"]):
 
     def show_nothing(self, hint: str) -> None:
         self.keys.hint = hint
+        self.keys.setMinimumHeight(0)
+        self.keys.setMaximumHeight(200)
         for table in (self.embedding, self.projections, self.keys, self.context):
             table.show_columns([])
         for line in (*self.notes, self.promoted):
@@ -102,23 +125,27 @@ class StepsView(ViewOf["Walk"]):
         self.legend.show_scale(None)
 
     def show_result(self, frame: Frame, focus: Focus, walk: Walk) -> None:
-        if self.is_new(walk, frame.state.of(StepsChoices).by_weight):
+        if self.is_new(walk, frame.state.of(StepsChoices).by_weight, self.height()):
             self._show_embedding(frame, focus, walk)
             self._show_projections(frame, focus, walk)
-            self._show_keys(frame, focus, walk)
             self._show_context(frame, focus, walk)
-            note = "hover for exact numbers"
+            self._show_keys(frame, focus, walk)
+            if walk.matrices:
+                self.workings.show_walk(frame, walk)
+            note = "hover for the numbers"
             self.legend.show_scale(Scale(signed=True), note, ends=("negative", "positive"))
 
     def _show_embedding(self, frame: Frame, focus: Focus, walk: Walk) -> None:
         names, at = frame.opened.about.dimensions.residual, focus.position
         rows = [(f"token {frame.tokens.labels[at]}", walk.token)]
-        note = "no position is added; q and k are rotated"
+        note = "what only; q and k turn"
         if walk.position is not None:
             rows += [(f"+ position {at}", walk.position), ("= input", walk.input)]
-            note = "what it is, plus where it is"
+            note = "what, plus where"
         rows.append((f"as layer {frame.state.head[0]} reads it", walk.read))
-        self.embedding.show_vectors([Vector(label, values, names=names) for label, values in rows])
+        self.embedding.show_vectors(
+            [Vector(label, values, names=names) for label, values in rows], self._row
+        )
         self.notes[0].setText(f"{len(walk.token):,} numbers: {note}")
 
     def _show_projections(self, frame: Frame, focus: Focus, walk: Walk) -> None:
@@ -134,11 +161,11 @@ class StepsView(ViewOf["Walk"]):
         if walk.unrotated:
             rows.insert(2, Vector("   after the rotation", key, "key"))
             rows.insert(1, Vector("   after the rotation", query, "query"))
-        self.projections.show_vectors(rows)
+        self.projections.show_vectors(rows, self._row)
 
         note = f"{config.key_width} numbers each"
         if config.value_width != config.key_width:
-            note = f"q and k have {config.key_width} numbers, v has {config.value_width}"
+            note = f"q, k: {config.key_width} numbers; v: {config.value_width}"
         if config.rotary and config.rotary.width < config.key_width:
             note += f", the first {config.rotary.width} rotated"
         if config.group > 1:
@@ -150,28 +177,44 @@ class StepsView(ViewOf["Walk"]):
     def _show_keys(self, frame: Frame, focus: Focus, walk: Walk) -> None:
         state, count, seen = frame.state, focus.position + 1, frame.scoring.seen(focus.position)
         weights = focus.head.attention[focus.position, :count]
-        self._rows, by_weight = key_order(frame, focus), state.of(StepsChoices).by_weight
-        self.keys.show_columns(key_columns(frame, focus, walk))
-        self.keys.setMaximumHeight(max(self.keys.full_height, self.keys.minimumSizeHint().height()))
+        vectors = sum(
+            each.maximumHeight() for each in (self.embedding, self.projections, self.context)
+        )
+        roomy = self.height() - AROUND - vectors >= FEW * self._row
+        self._rows = key_order(frame, focus, None if roomy else LISTED)
+        by_weight, self.keys.row_height = state.of(StepsChoices).by_weight, self._row
+        self.keys.show_columns(key_columns(frame, focus, walk, self._rows))
+        self.keys.setMinimumHeight(
+            min(self.keys.full_height, 3 * self._row) if roomy else self.keys.full_height
+        )
+        self.keys.setMaximumHeight(self.keys.full_height)
         ruled = frame.masks.get(state.head) is Mode.RULE
         note = "the query against every key"
         if count > FEW and not by_weight:  # the strongest may be out of sight
             labels, best = frame.tokens.labels, strongest_keys(focus)[:2]
             note = "most: " + ", ".join(f"{quoted(labels[n])} {short(weights[n])}" for n in best)
+        if len(self._rows) < count:
+            note = f"the strongest {LISTED}, with {weights[self._rows].sum():.0%}"
         if seen.start:
             note = f"this layer sees only the last {len(seen):,} keys"
         self.notes[2].setText("the weights come from the rule, not from q·k" if ruled else note)
         if self._revealed != (count, state.head, ruled, by_weight):
             self._revealed = count, state.head, ruled, by_weight
-            self.keys.reveal_row(0 if by_weight or count == 1 else int(weights[1:].argmax()) + 1)
+            self.keys.reveal_row(
+                self._rows.index(next(filter(None, strongest_keys(focus)), 0)) * (not by_weight)
+            )
 
     def _show_context(self, frame: Frame, focus: Focus, walk: Walk) -> None:
         about = frame.opened.about
         label, note = CONTEXT[frame.masks.get(frame.state.head)]
         context = focus.head.context[focus.position]
-        self.context.show_vectors([Vector(label, context, "value", about.dimensions.value)])
+        self.context.show_vectors(
+            [Vector(label, context, "value", about.dimensions.value)], self._row
+        )
         self.notes[3].setText(note)
-        self.promoted.setText(_effect(walk) if about.trained else UNTRAINED)
+        self.promoted.setText(
+            _effect(walk) if about.trained else "Hand-wired, so it predicts nothing."
+        )
 
 
 def _effect(walk: Walk) -> str:

@@ -14,7 +14,7 @@ from headscope.models.heads import head_name
 from headscope.models.sources.steps import FINAL, step_name
 from headscope.models.training.recipe import RANGES, Lesson, Recipe
 from headscope.widgets.curves_figure import Curve, CurvesData, Plot
-from headscope.widgets.scales import Array, exact, short
+from headscope.widgets.scales import Array, precise, short
 
 if TYPE_CHECKING:
     from headscope.explorer.compute.frame import Frame, Steps
@@ -64,7 +64,7 @@ def curves(frame: Frame, followed: Followed, earlier: Steps | None = None) -> Cu
     def describe(place: int) -> str:
         step = timeline.steps[place]
         values = ((x.name, x.values[place]) for plot in plots for x in plot.curves)
-        lines = [f"{name}: {exact(value)}" for name, value in values if not np.isnan(value)]
+        lines = [f"{name}: {precise(value)}" for name, value in values if not np.isnan(value)]
         absent = "not measured" if step in timeline.usable else "not here"
         return "\n".join(
             [step_name(step).capitalize(), *(lines or [timeline.damaged.get(step, absent)])]

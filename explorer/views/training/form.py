@@ -26,6 +26,7 @@ class RecipeForm(QWidget):
         self.numbers = {name: described(QSpinBox(), *words) for name, words in NUMBERS.items()}
         parts: list[QWidget] = []
         for name, box in self.numbers.items():
+            described(box.lineEdit(), *NUMBERS[name])
             box.setRange(RANGES[name][0], RANGES[name][-1])
             box.setFixedWidth(76 if name == "seed" else 50)
             parts += [Plain(NUMBERS[name][0], "muted"), box]

@@ -1,0 +1,1 @@
+"""These pages install as headscope.manual, for the Help menu."""

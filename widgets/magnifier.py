@@ -1,0 +1,85 @@
+"""Shows a widget larger, with all that it paints."""
+
+from PySide6.QtCore import QEvent, QObject, QRectF, QSize, Qt, Signal
+from PySide6.QtGui import QPainter, QPalette, QResizeEvent, QTransform
+from PySide6.QtWidgets import (
+    QFrame,
+    QGraphicsProxyWidget,
+    QGraphicsScene,
+    QGraphicsView,
+    QStackedLayout,
+    QWidget,
+)
+
+
+class Magnifier(QWidget):
+    """At the usual size the widget is a plain child, which is faster, and screen readers need."""
+
+    scaled = Signal()
+
+    def __init__(self, inner: QWidget) -> None:
+        super().__init__()
+        self.inner, self.wanted, self.scale = inner, 1.0, 1.0
+        self.least = QSize()  # of the widget, beyond what its layout needs
+        self._proxy: QGraphicsProxyWidget | None = None
+        self._view = view = QGraphicsView(QGraphicsScene(self))
+        view.setFrameShape(QFrame.Shape.NoFrame)
+        view.viewport().setBackgroundRole(QPalette.ColorRole.Window)
+        view.setAcceptDrops(False)  # the window takes those
+        view.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform, False)
+        view.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        view.setVerticalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self._pages = QStackedLayout(self)
+        self._pages.addWidget(inner)
+        self._pages.addWidget(view)
+        inner.installEventFilter(self)
+
+    def magnify(self, wanted: float) -> None:
+        self.wanted = wanted
+        if (wanted > 1) != bool(self._proxy):
+            focus = self.inner.focusWidget()
+            self._embed() if wanted > 1 else self._release()
+            if focus:
+                focus.setFocus()
+        self.fit()
+
+    def fit(self) -> None:
+        """It is never so large that a part would not fit."""
+        least, before = self.inner.minimumSizeHint().expandedTo(self.least), self.scale
+        most = min(self.width() / least.width(), self.height() / least.height())
+        self.scale = max(1.0, min(self.wanted, most // 0.05 * 0.05))
+        if self._proxy:
+            self._view.setTransform(QTransform.fromScale(self.scale, self.scale))
+            self._proxy.setGeometry(
+                QRectF(0, 0, self.width() // self.scale, self.height() // self.scale)
+            )
+            self._view.setSceneRect(self._proxy.geometry())
+        if self.scale != before:
+            self.scaled.emit()
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self.fit()
+
+    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        if self._proxy and event.type() == QEvent.Type.LayoutRequest:
+            self.fit()
+        return False
+
+    def _embed(self) -> None:
+        self._pages.removeWidget(self.inner)
+        self.inner.setParent(None)
+        self._proxy = self._view.scene().addWidget(self.inner)
+        self.inner.overrideWindowFlags(
+            self.inner.windowFlags() | Qt.WindowType.BypassGraphicsProxyWidget
+        )
+        self.inner.show()
+        self._view.setFocus()
+
+    def _release(self) -> None:
+        proxy, self._proxy = self._proxy, None
+        assert proxy
+        proxy.setWidget(None)  # type: ignore[arg-type]
+        self.inner.setParent(self, Qt.WindowType.Widget)
+        self._pages.insertWidget(0, self.inner)
+        self._pages.setCurrentIndex(0)
+        proxy.deleteLater()
