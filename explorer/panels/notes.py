@@ -24,6 +24,7 @@ class NotesPanel(Panel):
         self.hide()
 
     def write(self) -> None:
+        self.store.document.take_back()  # notes are the user's own, and the tour's State is not
         self.store.update(notes=self.store.state.notes or "")
         self.editor.setFocus()
 

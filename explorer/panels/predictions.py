@@ -58,7 +58,7 @@ class PredictionsPanel(Panel):
         first, second, meaning = IN_B if guesses.other_text else UNMASKED
         if two:
             columns[2] = replace(columns[2], title=first, ink="attention")
-            width = 48 if guesses.other_text else 66
+            width = 48 if guesses.other_text else 76
             columns.append(
                 Numbers(guesses.beside, meaning, percent, title=f"| {second}", width=width)
             )

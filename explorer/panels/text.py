@@ -32,12 +32,13 @@ if TYPE_CHECKING:
     from headscope.explorer.document.state import State
 
 FEW = 24  # tokens
+FAINT = 0.01  # a weight; no less gets the full colour
 
 
 def ribbon_data(frame: Frame, focus: Focus) -> RibbonData:
     weights = focus.head.attention[focus.position, : focus.position + 1]
     hidden = frame.state.hide_start and frame.tokens.has_start
-    scale = Scale.fitting(weights[1:], signed=False) if hidden else Scale()
+    scale = Scale(float(weights[1:].max(initial=FAINT))) if hidden else Scale()
     return RibbonData(weights, scale, frame.scoring.sight(len(frame.tokens))[focus.position])
 
 

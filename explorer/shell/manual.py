@@ -57,4 +57,5 @@ class Manual(Reader):
 def glossary(parent: QWidget) -> Reader:
     reader = Reader(parent, "Glossary")
     reader.setMarkdown("\n\n".join(f"**{each.term}**: {each.meaning}" for each in GLOSSARY))
+    reader.setStyleSheet("QTextBrowser { font-size: 16px; }")
     return reader

@@ -6,6 +6,7 @@ from functools import partial
 from PySide6.QtCore import QByteArray, QSize, Qt
 from PySide6.QtWidgets import QMainWindow, QMenu, QSplitter, QWidget
 
+from headscope.explorer.shell.keys import named
 from headscope.widgets.controls import add_action
 from headscope.widgets.magnifier import Magnifier
 
@@ -17,6 +18,7 @@ class Presenter:
     def __init__(
         self,
         window: QMainWindow,
+        tell: Callable[[str], None],
         magnifier: Magnifier,
         root: QSplitter,
         panels: Mapping[str, QWidget],
@@ -25,7 +27,7 @@ class Presenter:
     ) -> None:
         """`changed` is to call `arrange`."""
         self._window, self._panels, self._changed = window, panels, changed
-        self._usual, self._magnifier = usual, magnifier
+        self._usual, self._magnifier, self._tell = usual, magnifier, tell
         magnifier.scaled.connect(self._scale_the_bars)
         self._splitters = splitters = [root, *root.findChildren(QSplitter)]
         self._parts = [
@@ -52,6 +54,7 @@ class Presenter:
         self.filling = panel
         self._changed()
         self._magnifier.fit()
+        self._tell(f"{named('Ctrl+F')} returns." if self.filling else "")
 
     def toggle(self) -> None:
         """The focus is mostly in the text, which is not what people want to see large."""
@@ -75,6 +78,8 @@ class Presenter:
         now = self._magnifier.scale
         beyond = [x for x in SCALES if (x - now) * by > 0.01][::by]
         self._magnifier.magnify(next(iter(beyond), now))
+        full = by > 0 and self._magnifier.scale <= now and not self.filling
+        self._tell(f"No more fits. {named('Ctrl+F')} gives one panel the room." if full else "")
 
     def _scale_the_bars(self) -> None:
         scale, status = self._magnifier.scale, self._window.statusBar()

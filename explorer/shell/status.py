@@ -96,7 +96,7 @@ class Status(QStatusBar):
 
     def tell(self, text: str) -> None:
         self.doing.setText(text)
-        self.doing.show()
+        self.doing.setVisible(bool(text))
 
     def _resume(self) -> None:
         for task in self._stopped():

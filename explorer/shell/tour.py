@@ -5,12 +5,14 @@ from __future__ import annotations
 from dataclasses import replace
 from functools import partial
 
+from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QAbstractScrollArea, QFrame, QMenu, QWidget
 
 from headscope.explorer.document.state import ModelChoice
 from headscope.explorer.session.session import Session
 from headscope.explorer.shell.tour_script import CHAPTERS, HAND_WIRED, STOPS
 from headscope.models.sources.catalog import needs_download
+from headscope.models.toy_words import is_toy
 from headscope.widgets.controls import MenuButton, add_action, button
 from headscope.widgets.halo import Halo
 from headscope.widgets.labels import Label, Line
@@ -18,6 +20,8 @@ from headscope.widgets.layout import boxed, column, row
 
 
 class Tour(QFrame):
+    moved = Signal()
+
     def __init__(self, session: Session, window: QWidget) -> None:
         super().__init__()
         self._session, self._store = session, session.store
@@ -70,6 +74,7 @@ class Tour(QFrame):
             if stop in stops:
                 self.chapters.show_caption(f"{n}. {title}", widest=180)
                 self.heading.setText(f"{stops.index(stop) + 1}/{len(stops)}  {stop.title}")
+        self.moved.emit()
         for area in self.window().findChildren(QAbstractScrollArea):
             area.verticalScrollBar().setValue(0)
         self.back.setEnabled(number > 0)
@@ -88,7 +93,8 @@ class Tour(QFrame):
             return
         stop, frame = STOPS[self.number], self._store.frame
         opened, state = self._store.opened, self._store.state
-        wanted = state.model if stop.changes == "model" else stop.state.model
+        own_toy = stop.state.model == HAND_WIRED and is_toy(state.model.source)  # with more words
+        wanted = state.model if own_toy or stop.changes == "model" else stop.state.model
         ready = opened is not None and opened.choice == wanted
         missing = not ready and wanted == ModelChoice() and self._session.status.awaited != wanted
         self.fetch.setVisible(missing)

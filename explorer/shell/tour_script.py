@@ -38,7 +38,7 @@ CHAPTERS = {
     "What and where": (
         Stop(
             "The idea in one picture",
-            replace(WIRED, view=View.SPACE, hide_start=True).choosing(SpaceChoices(axes=(0, 1))),
+            replace(WIRED, view=View.SPACE).choosing(SpaceChoices(axes=(0, 1))),
             Landmark.PLANE,
             words.picture,
             "Click “cat” in the row of tokens. It cannot see the later “the”.",

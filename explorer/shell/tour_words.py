@@ -21,6 +21,11 @@ def _strongest(frame: Frame, focus: Focus) -> str:
 
 
 def picture(frame: Frame, focus: Focus) -> str:
+    if not focus.head.attention[focus.position].argmax():
+        return (
+            "Only a noun looks for an article here, and only before it. Other words rest on the "
+            f"start token, by a third number that is not drawn. {_strongest(frame, focus)}"
+        )
     return (
         "Each dot is a word's key: what it is (right), and where it stands (up). The arrow is the "
         f"query: what one word looks for. The farthest along it wins. {_strongest(frame, focus)}"

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from pathlib import Path
 
 from PySide6.QtCore import QSize, Qt, QTimer
@@ -155,8 +156,15 @@ class Window(QMainWindow):
         self.body.setLayout(layout)
         self.magnifier = Magnifier(self.body)
         self.presenter = Presenter(
-            self, self.magnifier, rows, self._panels(), self.views, self._enter_room
+            self,
+            self.status.tell,
+            self.magnifier,
+            rows,
+            self._panels(),
+            self.views,
+            self._enter_room,
         )
+        self.tour.moved.connect(partial(self.presenter.fill, None))  # a stop needs all its panels
         self.setCentralWidget(self.magnifier)
         self.setStatusBar(self.status)
 

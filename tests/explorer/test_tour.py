@@ -1,4 +1,5 @@
-from PySide6.QtCore import QPoint, QPointF, QRect
+from PySide6.QtCore import QPoint, QPointF, QRect, Qt
+from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication, QScrollArea
 
 from headscope.explorer.compute.scheduler import Task
@@ -101,3 +102,20 @@ def test_the_tour_says_when_gpt2_is_missing_and_downloads_nothing(launch, hub):
     assert not hub.requests
     ui.window.close()
     assert launch().editor.text() == "my own work"
+
+
+def test_a_student_who_strays_is_told_the_truth_and_loses_nothing(launch):
+    ui = launch("--model", "toy").settle()
+    tour = ui.press("F1", ui.editor).settle().window.tour
+    assert "rest on the start token" in ui.click_token(4).settle().window.tour.words.text()
+    ui.press("Ctrl+F", ui.editor).click(tour.next).settle()
+    assert ui.editor.isVisible()
+    workings = ui.click(ui.view.open_workings).view.workings
+    QTest.keyClicks(workings.word, "zebra")
+    QTest.keyClick(workings.word, Qt.Key.Key_Return)
+    assert ui.settle().store.opened.choice.source == "toy:noun=zebra"
+    assert "36 numbers" in tour.words.text()
+    QTest.keyClick(workings, Qt.Key.Key_Escape)
+    assert not workings.isVisible()
+    ui.choose("Write notes").type("mine", ui.window.notes.editor)
+    assert ui.window.document.own.notes == "mine" and not tour.isVisible()

@@ -11,7 +11,7 @@ from headscope.widgets.controls import MenuButton, add_action, slider
 from headscope.widgets.grid import Grid
 from headscope.widgets.grid_figure import GridData
 from headscope.widgets.labels import Label, Line
-from headscope.widgets.layout import Scroller, column, row, rule
+from headscope.widgets.layout import Scroller, boxed, column, row, rule
 from headscope.widgets.plots import Curve, Plane, PlaneData
 from headscope.widgets.scales import Scale
 
@@ -51,11 +51,12 @@ class SpaceView(ViewOf["Space"]):
         )
         poorer.setStretch(0, 1)
         poorer.setStretch(1, 1)
+        self._poorer = boxed(column(rule(), poorer, spacing=4))
         layout = column(
-            row(self.heading, self.axes), self.plane, self.note, rule(), poorer, spacing=4
+            row(self.heading, self.axes), self.plane, self.note, self._poorer, spacing=4
         )
         layout.setStretchFactor(self.plane, 5)
-        layout.setStretchFactor(poorer, 4)
+        layout.setStretchFactor(self._poorer, 4)
         self.setLayout(column(Scroller(layout)))
         self.axes.menu().aboutToShow.connect(self._list_axes)
         self.plane.clicked.connect(store.toggle_second)
@@ -66,6 +67,7 @@ class SpaceView(ViewOf["Space"]):
 
     def show_state(self, state: State) -> None:
         self.axes.setVisible(bool(self._names()))
+        self._poorer.setVisible(not (self._names() and state.of(SpaceChoices).axes))
         if opened := self.store.opened:
             self.slider.setMaximum(opened.config.key_width)
         self.slider.setValue(state.of(SpaceChoices).rank)

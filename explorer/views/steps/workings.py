@@ -8,8 +8,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
-from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QLineEdit, QWidget
+from PySide6.QtWidgets import QDialog, QLineEdit, QPushButton, QWidget
 
 from headscope.explorer.document.history import Deed
 from headscope.explorer.document.state import ModelChoice
@@ -54,9 +53,9 @@ def matrix_columns(matrix: Array, inputs: Sequence[str], outputs: Sequence[str])
     ]
 
 
-class Workings(QWidget):
+class Workings(QDialog):
     def __init__(self, store: Store, parent: QWidget) -> None:
-        super().__init__(parent, Qt.WindowType.Window)
+        super().__init__(parent)
         self._store, self._kind, self._which = store, toy_words.KINDS[0], "query"
         self._shown: tuple[Frame, Walk] | None = None
         self.which, self.heading = Segments(MATRICES), Label(look="note")
@@ -81,7 +80,9 @@ class Workings(QWidget):
         self.kind.show_value(self._kind)
         self.which.chosen.connect(self._choose)
         self.kind.chosen.connect(lambda kind: setattr(self, "_kind", kind))
-        self.word.returnPressed.connect(self._add)
+        for each in self.findChildren(QPushButton):
+            each.setAutoDefault(each is self.add)
+        self.add.setDefault(True)
 
     def show_walk(self, frame: Frame, walk: Walk) -> None:
         self._shown, head, named = (frame, walk), frame.state.head, frame.opened.about.dimensions
