@@ -7,7 +7,7 @@ import pytest
 import torch
 from PySide6.QtWidgets import QInputDialog
 
-from headscope.explorer.compute import engine
+from headscope.explorer.compute import bench
 from headscope.explorer.views.effects.choices import Method
 from headscope.models.analysis import sweeps
 from headscope.models.sources.catalog import CATALOG
@@ -143,7 +143,7 @@ def test_an_argument_that_the_model_lacks_gets_a_banner(launch, flags):
 
 def test_an_unexpected_error_is_shown_and_logged_and_keeps_the_text(ui, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(engine, "read_logits", lambda *_: 1 / 0)
+        patch.setattr(bench, "read_logits", lambda *_: 1 / 0)
         ui.type("!").settle()
     ui.expected_faults = 1
     assert "ZeroDivisionError" in ui.error

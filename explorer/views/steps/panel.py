@@ -138,7 +138,7 @@ class StepsView(ViewOf["Walk"]):
     def _show_embedding(self, frame: Frame, focus: Focus, walk: Walk) -> None:
         names, at = frame.opened.about.dimensions.residual, focus.position
         rows = [(f"token {frame.tokens.labels[at]}", walk.token)]
-        note = "what only; q and k turn"
+        note = "no position is added"
         if walk.position is not None:
             rows += [(f"+ position {at}", walk.position), ("= input", walk.input)]
             note = "what, plus where"
