@@ -10,14 +10,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from headscope.explorer.document import saved
-from headscope.explorer.document.disk import plain_newlines, read_text
+from headscope.explorer.document.disk import read_text
 from headscope.explorer.document.pairs import PairSet, read_pairs
 from headscope.explorer.document.state import Answer, ModelChoice, Side, State
 from headscope.explorer.registry import View
 from headscope.models.assumptions import Activation
 from headscope.models.errors import HeadscopeError
 from headscope.models.heads import Head, Mode, parse_head, parse_mask
-from headscope.models.limits import check_text
+from headscope.models.limits import check_text, plain_newlines
 from headscope.models.sources.catalog import CATALOG, at_revision, full_name
 from headscope.models.toy_words import TOY
 
@@ -158,10 +158,11 @@ class Options:
             state = state.with_pairs(pairs)
         answers = {Answer.TARGET: self.target, Answer.RIVAL: self.against}
         given: dict[str, Any] = {name: text for name, text in answers.items() if text is not None}
+        model = self._model(state.model)
         return replace(
             state,
-            model=self._model(state.model),
-            step=state.step if self._model(state.model).source == state.model.source else None,
+            model=model,
+            step=state.step if model.source == state.model.source else None,
             head=self.head or state.head,
             masks=tuple(sorted(dict(self.mask).items())) or state.masks,
             start_token=state.start_token and not self.no_start_token,

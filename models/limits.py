@@ -1,4 +1,6 @@
-"""How much text the project takes."""
+"""What text the project takes, and how much of it."""
+
+import re
 
 from headscope.models.errors import HeadscopeError
 
@@ -22,6 +24,11 @@ def check_text(text: str) -> None:
         ) from None
     if size > MAX_BYTES:
         raise too_long(size)
+
+
+def plain_newlines(text: str) -> str:
+    """With \\n for everything that the editor takes for the end of a line."""
+    return re.sub("\r\n|[\r\u2029\ufdd0\ufdd1]", "\n", text)
 
 
 def too_long(size: int) -> HeadscopeError:

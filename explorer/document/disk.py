@@ -1,11 +1,10 @@
 """Reading text as people really save it, and writing without ever leaving half a file."""
 
 import codecs
-import re
 from pathlib import Path
 
 from headscope.models.errors import HeadscopeError, first_line
-from headscope.models.limits import MAX_BYTES
+from headscope.models.limits import MAX_BYTES, plain_newlines
 
 # UTF-32's marks begin with UTF-16's, so they come first.
 MARKS = (
@@ -14,11 +13,6 @@ MARKS = (
     (codecs.BOM_UTF16_LE, "utf-16"),
     (codecs.BOM_UTF16_BE, "utf-16"),
 )
-
-
-def plain_newlines(text: str) -> str:
-    """With \\n for everything that the editor takes for the end of a line."""
-    return re.sub("\r\n|[\r\u2029\ufdd0\ufdd1]", "\n", text)
 
 
 def read_text(path: Path) -> str:

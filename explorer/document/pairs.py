@@ -11,10 +11,10 @@ from importlib.resources import files
 from pathlib import Path
 from typing import NamedTuple, TypeAlias
 
-from headscope.explorer.document.disk import plain_newlines, read_text
+from headscope.explorer.document.disk import read_text
 from headscope.explorer.document.state import Pair
 from headscope.models.errors import HeadscopeError, brief
-from headscope.models.limits import MAX_PAIRS, check_text
+from headscope.models.limits import MAX_PAIRS, check_text, plain_newlines
 from headscope.models.tokenizers.spacing import as_next_word
 
 COLUMNS = ("text", "other", "target", "against")

@@ -85,13 +85,17 @@ def _side_by_side(
     )
 
 
+def perplexity_of(losses: Array) -> float:
+    return float(np.exp(min(float(losses.mean()), 700)))  # a float overflows soon after
+
+
 def perplexity(trace: Trace, plain: Trace, rivals: Iterable[tuple[Head, Mode]]) -> Work[Perplexity]:
     """Of the text untouched, under its masks, and under the `rivals` masks."""
     rival = yield from run_work(trace.model, trace.tokens, dict(rivals), [trace.layers])
     scores = []
     for each in (plain, trace, rival):
         losses = yield from each.loss_work()
-        scores.append(float(np.exp(min(float(losses.mean()), 700))))
+        scores.append(perplexity_of(losses))
     return Perplexity(*scores)
 
 

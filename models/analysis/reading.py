@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
+from headscope.models.analysis.predictions import perplexity_of
 from headscope.models.heads import Masks
 from headscope.models.runs.trace import LOSSES_AT_ONCE, Array, Trace
 from headscope.models.tokenizers.base import shared_length
@@ -21,7 +22,7 @@ class Reading(NamedTuple):
 
     @property
     def perplexity(self) -> float:
-        return float(np.exp(min(float(self.surprise.mean()), 700)))
+        return perplexity_of(self.surprise)
 
 
 class Reader:

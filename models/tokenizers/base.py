@@ -1,6 +1,5 @@
 """What every tokenizer gives: ids, labels, and where each token sits in the text."""
 
-import re
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple, TypeAlias
 
 from headscope.models.errors import HeadscopeError, brief
-from headscope.models.limits import check_text
+from headscope.models.limits import check_text, plain_newlines
 from headscope.models.tokenizers.labels import START_LABEL, label_alone, label_pieces, visible
 
 Span: TypeAlias = tuple[int, int]
@@ -139,7 +138,7 @@ class Tokenizer(ABC):
     def spelled(self, ids: Sequence[int]) -> str:
         """The text of some tokens, with nothing in it that an editor would change."""
         text = b"".join(map(self.written, ids)).decode(errors="replace")
-        return re.sub("\r\n|[\r\u2029\ufdd0\ufdd1]", "\n", text).replace("\0", "\ufffd")
+        return plain_newlines(text).replace("\0", "\ufffd")
 
     def split_around(
         self, text: str, kept: Sequence[Kept], limit: int

@@ -19,7 +19,6 @@ from headscope.models.training.recipe import Recipe
 from headscope.models.training.tasks import LENGTH, TASKS, Task
 
 WIDTH, BATCH, RATE = 32, 32, 0.01
-INIT = 0.5
 EVERY_WORD = 0.2  # beside the answers, so that it does not guess wildly at the other words
 LEARNT = 0.2  # a loss, in nats
 THRIFT = 0.3
