@@ -1,5 +1,7 @@
 """The engine beside `transformers`, the floor and, if it is installed, TransformerLens."""
 
+import subprocess
+import sys
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
 from functools import partial
@@ -24,6 +26,21 @@ from headscope.models.sources.catalog import CATALOG
 
 PROJECTIONS = ("attn.c_proj", "attention.dense", "self_attn.o_proj")
 DRINK = "When Mary and John went to the store, John gave a drink to"
+HELD = """
+import gc, psutil, sys
+from headscope.models import load
+from headscope.models.core.heap import release_freed_memory
+
+def resident():
+    gc.collect()
+    release_freed_memory()
+    return psutil.Process().memory_info().rss
+
+model = load(sys.argv[1])
+tokenizer, size, before = model.tokenizer, model.config.size, resident()
+del model
+print(before - resident(), size)
+"""
 
 
 class Peer:
@@ -106,7 +123,7 @@ def report(name: str, model: Model, peer: Peer) -> None:
             against(over, floors, at_most=True) if floors else f"{over:.1f}×",
         )
 
-    for count, target, floors in ((128, 8, 2), (1000, 30, None)):
+    for count, target, floors in ((128, 8, 2 if "gpt2" in name else 1.8), (1000, 30, None)):
         base, shorter = model.run(text_of_length(model, count)), text_of_length(model, count - 1)
         longer = text_of_length(model, count + 1)
         compare(f"One more token on {count:,}", longer, target, base, floors=floors)
@@ -133,6 +150,14 @@ def report(name: str, model: Model, peer: Peer) -> None:
         speed_up,
         "–",
     )
+
+
+def report_memory(name: str) -> None:
+    """In a process of its own: what it gives back to the system when the parameters go."""
+    header("Memory", "Ours", "In float32", "Ratio")
+    held, size = map(int, subprocess.check_output([sys.executable, "-c", HELD, name]).split())
+    ratio = f"{held / size:.2f}×" if "gpt2" in name else against(held / size, 0.7, at_most=True)
+    row("The weights", f"{held / 1e6:,.0f} MB", f"{size / 1e6:,.0f} MB", ratio)
 
 
 def report_writing(model: Model, peer: Peer) -> None:

@@ -1,14 +1,17 @@
 """Every speed figure in docs/speed.md, as Markdown tables.
 
-    .venv/bin/python benchmarks/speed.py [--model NAME]... [--only engine|writing|circuits|window]
+    .venv/bin/python benchmarks/speed.py [--model NAME]... [--only PART]...
 
-The targets are GPT-2's. With no display, the window is painted offscreen.
+Most targets were set for GPT-2. With no display, the window is painted offscreen.
 """
 
 import argparse
 import os
+from functools import partial
 
 import engine_speed
+import growth
+import stalls
 import torch
 import window_speed
 from transformers.utils import logging
@@ -17,11 +20,13 @@ from headscope.explorer import system
 from headscope.models import load
 from headscope.models.sources.catalog import CATALOG
 
+PARTS = "engine", "memory", "writing", "circuits", "window", "stalls", "growth"
+
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--model", action="append", choices=CATALOG, help="default: gpt2")
-    parser.add_argument("--only", choices=["engine", "writing", "circuits", "window"])
+    parser.add_argument("--only", action="append", choices=PARTS, help="default: all")
     options = parser.parse_args()
     if system.obstacle():
         os.environ["QT_QPA_PLATFORM"] = "offscreen"
@@ -29,14 +34,17 @@ def main() -> None:
     for name in options.model or ["gpt2"]:
         print(f"\n### {name} (torch {torch.__version__}, {torch.get_num_threads()} threads)")
         model, peer = load(name), engine_speed.Peer(name)
-        if options.only in (None, "engine"):
-            engine_speed.report(name, model, peer)
-        if options.only in (None, "writing"):
-            engine_speed.report_writing(model, peer)
-        if options.only in (None, "circuits"):
-            engine_speed.report_circuits(model)
-        if options.only in (None, "window"):
-            window_speed.report(name, model, peer.floor)
+        reports = {
+            "engine": partial(engine_speed.report, name, model, peer),
+            "memory": partial(engine_speed.report_memory, name),
+            "writing": partial(engine_speed.report_writing, model, peer),
+            "circuits": partial(engine_speed.report_circuits, model),
+            "window": partial(window_speed.report, name, model, peer.floor),
+            "stalls": partial(stalls.report, name, model, peer.floor),
+            "growth": partial(growth.report, name, model),
+        }
+        for part in options.only or PARTS:
+            reports[part]()
 
 
 if __name__ == "__main__":

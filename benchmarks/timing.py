@@ -12,7 +12,7 @@ TEXTS = Path(__file__).with_name("texts")
 
 def text_of_length(model: Model, tokens: int) -> str:
     """Prose that is this many tokens long, the start token included."""
-    prose = (TEXTS / "fiction.txt").read_text(encoding="utf-8")
+    prose = (TEXTS / "fiction.txt").read_text(encoding="utf-8") * 2
     spans = model.tokenize(prose, start_token=True).spans
     return prose[: spans[tokens - 1][1]]
 

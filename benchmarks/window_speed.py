@@ -1,30 +1,25 @@
-"""The real window: from a key or a click to the painted result, stalls, start-up and memory."""
+"""The real window: from a key or a click to the painted result, start-up and memory."""
 
 import itertools
 import os
 import statistics
 import subprocess
 import sys
-import time
 from collections.abc import Callable
-from dataclasses import replace
-from pathlib import Path
+from functools import partial
 from tempfile import TemporaryDirectory
 
-from PySide6.QtCore import QEventLoop, Qt, QTimer
+from desk import settle, show, until, window_on
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QKeySequence, QTextCursor
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 from timing import against, header, medians, ms, row, seconds, text_of_length
 
-from headscope.explorer.compute.engine import Engine
-from headscope.explorer.document.memory import Memory
-from headscope.explorer.document.state import ModelChoice, State
-from headscope.explorer.registry import View
+from headscope.explorer.document.state import Show, State, WallChoices
 from headscope.explorer.shell.window import Window
-from headscope.explorer.views.effects.choices import EffectsChoices, Method
-from headscope.models import load
+from headscope.models.heads import Mode
 from headscope.models.runs.model import Model
-from headscope.models.work import finish
 
 ROUNDS = 41
 
@@ -58,60 +53,32 @@ cli.main(sys.argv[1:])
 """
 
 
-def settle(window: Window) -> None:
-    """Until the results are in and painted."""
-    while not window.session.is_settled:
-        QApplication.processEvents(QEventLoop.ProcessEventsFlag.WaitForMoreEvents)
-    QApplication.processEvents()
-
-
-def longest_stall(window: Window, start: Callable[[], object]) -> float:
-    """The longest gap between the ticks of a 1 ms timer, up to the painting of the result."""
-    ticks = [time.perf_counter()]
-    timer = QTimer(timerType=Qt.TimerType.PreciseTimer, interval=1)
-    timer.timeout.connect(lambda: ticks.append(time.perf_counter()))
-    timer.start()
-    start()
-    settle(window)
-    timer.stop()
-    return max(b - a for a, b in itertools.pairwise([*ticks, time.perf_counter()]))
-
-
 def report(name: str, model: Model, floor: Callable[[], None]) -> None:
-    app = QApplication.instance() or QApplication([])
-    header(f"In the window ({app.platformName()})", "Ours", "Beside", "Ratio")
-    finish(model.rules.work())
-    finish(model.traits.work())
-    state = State(ModelChoice(name))
+    with window_on(name, model) as window:
+        header(f"In the window ({QApplication.platformName()})", "Ours", "Beside", "Ratio")
+        for count in (8, 128):
+            _typing(window, model, count)
+        _choosing(window, floor)
+        _pasting(window, model)
+        _changes(window, model)
     with TemporaryDirectory() as folder:
-        window = Window(state, Memory(Path(folder)))
-        window.resize(1440, 900)
-        window.session.adopt(Engine(model, state.model))
-        window.show()
-        try:
-            for count in (8, 128):
-                _typing(window, model, count)
-            _choosing(window, floor)
-            _stalls(window, model, floor, folder)
-        finally:
-            window.close()
         _process(name, model, os.environ | {"HEADSCOPE_HOME": folder})
 
 
 def _typing(window: Window, model: Model, count: int) -> None:
     text = text_of_length(model, count - 1)
     window.store.update(text=text + " cat")
+    window.text.editor.moveCursor(QTextCursor.MoveOperation.End)
     settle(window)
     keys = itertools.cycle([Qt.Key.Key_S, Qt.Key.Key_Backspace])
     base = model.run(text + " cat")
 
-    def press() -> None:
-        QTest.keyClick(window.text.editor, next(keys))
-        settle(window)
-
-    works = {"window": press, "engine": lambda: model.run(text + " cats", reuse=base).logits()}
+    works = {
+        "window": lambda: _press(window, next(keys)),
+        "engine": lambda: model.run(text + " cats", reuse=base).logits(),
+    }
     times = medians(works, ROUNDS)
-    ratio = against(times["window"] / times["engine"], 1.6, at_most=True)
+    ratio = against(times["window"] / times["engine"], 1.5, at_most=True)
     row(
         f"Key to paint, {count} tokens", ms(times["window"]), f"engine {ms(times['engine'])}", ratio
     )
@@ -143,41 +110,43 @@ def _choosing(window: Window, floor: Callable[[], None]) -> None:
         )
 
 
-def _stalls(window: Window, model: Model, floor: Callable[[], None], folder: str) -> None:
-    store, plain = window.store, State(window.store.state.model)
-    sweep = replace(
-        plain,
-        view=View.EFFECTS,
-    ).choosing(EffectsChoices(Method.ZERO))
-    store.reset(replace(plain, view=View.EFFECTS))
+def _pasting(window: Window, model: Model) -> None:
+    store, grid, ribbon = window.store, window.grid.grid, window.text.ribbon
+    text, times = text_of_length(model, 1000), []
+    QApplication.clipboard().setText(text)
+
+    def paste() -> None:
+        QTest.keySequence(window.text.editor, QKeySequence.StandardKey.Paste)
+        until(lambda: len(ribbon.labels) == len(grid.data.labels) == 1000)
+
+    for _ in range(5):
+        show(window, State(store.state.model, text=""))
+        early = seconds(paste)
+        settle(window)
+        times.append((early, seconds(lambda: model.run(text))))
+    early, whole = map(statistics.median, zip(*times, strict=True))
+    ratio = against(early / whole, 0.45, at_most=True)
+    row("Pasting 1,000 tokens, to head 3.2's grid", ms(early), f"whole pass {ms(whole)}", ratio)
+
+
+def _changes(window: Window, model: Model) -> None:
+    text = text_of_length(model, 999) + " cat"
+    show(window, State(window.store.state.model, text=text, masks=(((0, 0), Mode.ZERO),)))
+    keys = itertools.cycle([Qt.Key.Key_S, Qt.Key.Key_Backspace])
+    window.text.editor.moveCursor(QTextCursor.MoveOperation.End)
+    times: dict[Show, list[float]] = {Show.CHANGE: [], Show.PATTERN: []}
+    for each in [*times] * 5:
+        window.store.update(wall=WallChoices(each))
+        settle(window)
+        times[each] += [seconds(partial(_press, window, next(keys))) for _ in range(4)]
+    change, pattern = map(statistics.median, times.values())
+    ratio = against(change / pattern, 1.5, at_most=True)
+    row("A key on 1,000 masked, Show: Change", ms(change), f"patterns {ms(pattern)}", ratio)
+
+
+def _press(window: Window, key: Qt.Key) -> None:
+    QTest.keyClick(window.text.editor, key)
     settle(window)
-
-    def fit() -> None:
-        window.session.adopt(Engine(unfitted.pop(), plain.model))
-
-    unfitted = [load(plain.model.source) for _ in range(3)]
-    long = replace(plain, text=text_of_length(model, 1000))
-    cache = os.environ.get("HEADSCOPE_CACHE", "")
-    for what, start in (
-        ("1,000 tokens", lambda: store.reset(long)),
-        ("a sweep", lambda: store.reset(sweep)),
-        ("a fit", fit),
-    ):
-        stalls, floors = [], []
-        for n in range(3):
-            store.reset(plain)
-            settle(window)
-            os.environ["HEADSCOPE_CACHE"] = f"{folder}/cache-{n}"
-            stalls.append(longest_stall(window, start))
-            floors += [seconds(floor) for _ in range(5)]
-        stall, least = statistics.median(stalls), statistics.median(floors)
-        row(
-            f"Longest stall, {what}",
-            ms(stall),
-            f"floor {ms(least)}",
-            against(stall / least, 2, at_most=True),
-        )
-    os.environ["HEADSCOPE_CACHE"] = cache
 
 
 def _process(name: str, model: Model, environment: dict[str, str]) -> None:

@@ -106,12 +106,11 @@ def write_files(options: Options, content: State | str | None) -> int:
     for note in notes:
         print(f"headscope: {note}", file=sys.stderr)
     _application()
-    if options.export and options.export.suffix.lower() == ".html":
-        write_whole(options.export, engine.page(focus_of(engine.complete(state))[0]).encode())
-    elif options.export:
-        export(engine.complete(state), options.export)
-    if options.export_view:
-        export_view(engine.complete(state, view=True), options.export_view)
+    if path := options.export:
+        frame, suffix = focus_of(engine.complete(state))[0], path.suffix.lower()
+        write_whole(path, engine.page(frame)() if suffix == ".html" else export(frame, suffix))
+    if path := options.export_view:
+        write_whole(path, export_view(engine.complete(state, view=True), path.suffix.lower()))
     if options.screenshot:
         write_whole(options.screenshot, _screenshot(engine, state))
     if options.save:

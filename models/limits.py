@@ -33,3 +33,10 @@ def plain_newlines(text: str) -> str:
 
 def too_long(size: int) -> HeadscopeError:
     return HeadscopeError(f"That makes {size:,} bytes of text, and the limit is 1 MB. Use a part.")
+
+
+def check_page(count: int) -> None:
+    if count > MAX_PAGE_TOKENS:
+        raise HeadscopeError(
+            f"A page takes up to {MAX_PAGE_TOKENS} tokens, and this text has {count:,}. Shorten it."
+        )

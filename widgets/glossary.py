@@ -1,6 +1,7 @@
 """The words that a newcomer may not know. A label that uses one explains it on hover."""
 
 import re
+from functools import lru_cache
 from typing import NamedTuple
 
 
@@ -65,6 +66,7 @@ GLOSSARY = (
 )
 
 
+@lru_cache(maxsize=256)
 def explained(text: str) -> str:
     """A line for each entry that the text uses."""
     return "\n".join(f"{x.term}: {x.meaning}" for x in GLOSSARY if re.search(x.pattern, text))

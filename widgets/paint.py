@@ -1,10 +1,11 @@
 """Small things that every view paints. Text is always drawn as text, never read as markup."""
 
-from functools import cache, lru_cache
+from functools import lru_cache
 
 from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import (
     QColor,
+    QFont,
     QFontMetricsF,
     QLinearGradient,
     QPaintEngine,
@@ -16,6 +17,7 @@ from PySide6.QtGui import (
 )
 
 from headscope.widgets.bidi import isolated
+from headscope.widgets.per_thread import cache_per_thread
 from headscope.widgets.scales import Scale
 from headscope.widgets.theme import Face, Role, colour, font
 
@@ -26,7 +28,7 @@ _ONE_LINE.setWrapMode(QTextOption.WrapMode.NoWrap)
 _ONE_LINE.setTextDirection(Qt.LayoutDirection.LeftToRight)
 
 
-@cache
+@cache_per_thread(len(Face))
 def _metrics(face: Face) -> QFontMetricsF:
     return QFontMetricsF(font(face))
 
@@ -36,9 +38,9 @@ def text_width(text: str, face: Face) -> float:
     return _metrics(face).horizontalAdvance(text)
 
 
-@lru_cache(maxsize=8192)
-def _shaped(text: str, face: Face, room: int) -> tuple[QStaticText, float, float]:
-    """The text cut to fit and laid out once, its width, and how far its top is above the middle."""
+@cache_per_thread(8192)
+def _shaped(text: str, face: Face, room: int) -> tuple[QStaticText, QFont, float, float]:
+    """The text cut to fit and laid out, its font and width, and its top's rise over the middle."""
     metrics = _metrics(face)
     if text_width(text, face) > room + 1:
         text = metrics.elidedText(text, Qt.TextElideMode.ElideRight, room)
@@ -49,7 +51,8 @@ def _shaped(text: str, face: Face, room: int) -> tuple[QStaticText, float, float
     layout.beginLayout()
     line = layout.createLine()
     layout.endLayout()
-    return shaped, text_width(text, face), line.ascent() - round(metrics.capHeight() / 2)
+    rise = line.ascent() - round(metrics.capHeight() / 2)
+    return shaped, font(face), text_width(text, face), rise
 
 
 def draw_text(
@@ -61,8 +64,8 @@ def draw_text(
     align: float = LEFT,
 ) -> None:
     width = rect.width()
-    shaped, used, rise = _shaped(text, face, int(width))
-    painter.setFont(font(face))
+    shaped, its_font, used, rise = _shaped(text, face, int(width))
+    painter.setFont(its_font)
     painter.setPen(colour(ink) if isinstance(ink, str) else ink)
     corner = QPointF(rect.x() + (width - used) * align, int(rect.y() + rect.height() / 2) - rise)
     painter.drawStaticText(corner, shaped)

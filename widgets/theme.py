@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import asdict, dataclass
 from enum import Enum
 from functools import cache
@@ -11,6 +12,8 @@ from typing import Literal, TypeAlias
 
 from PySide6.QtGui import QColor, QFont, QFontDatabase, QPalette
 from PySide6.QtWidgets import QApplication
+
+from headscope.widgets.per_thread import cache_per_thread
 
 GAP = 8
 PADDING = 11
@@ -96,14 +99,15 @@ DARK = Theme(
 )
 
 _current = LIGHT
+_borrowed: ContextVar[Theme | None] = ContextVar("theme", default=None)
 
 
 def current() -> Theme:
-    return _current
+    return _borrowed.get() or _current
 
 
 def colour(role: Role) -> QColor:
-    return _colour(getattr(_current, role))
+    return _colour(getattr(_borrowed.get() or _current, role))
 
 
 _colour = cache(QColor)
@@ -123,7 +127,7 @@ class Face(Enum):
     __hash__ = object.__hash__  # every text drawn looks one up, and Enum's own hash is slow
 
 
-@cache
+@cache_per_thread(len(Face))
 def font(face: Face) -> QFont:
     size, bold = face.value
     chosen = QFont("Inter") if QFontDatabase.hasFamily("Inter") else QApplication.font()
@@ -151,7 +155,17 @@ def apply(theme: Theme) -> None:
 
 @contextmanager
 def using(theme: Theme) -> Iterator[None]:
-    """Another theme for a moment, as for a light figure from a dark window."""
+    """Another theme for what this thread paints, as for a light figure from a dark window."""
+    token = _borrowed.set(theme)
+    try:
+        yield
+    finally:
+        _borrowed.reset(token)
+
+
+@contextmanager
+def styled(theme: Theme) -> Iterator[None]:
+    """The same for the widgets themselves, which takes much longer."""
     before = _current
     apply(theme)
     try:

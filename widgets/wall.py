@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from itertools import product
 from typing import TypeAlias
 
 import numpy as np
@@ -43,6 +44,7 @@ class Thumbnails:
     weights: Array  # [layers, heads, queries, keys]
     sight: Sight  # [layers, queries, keys]
     describe: Callable[[Head, int, int], str]
+    depth: int  # the layers from this one on are still to come
     scale: Scale = field(default_factory=Scale)
 
 
@@ -151,6 +153,8 @@ class Wall(Canvas):
             return ""
         if isinstance(self.content, Tiles):
             return self.content.describe(head)
+        if head[0] >= self.content.depth:
+            return "Still to come"
         tile, (rows, columns) = self.tile(head), self.content.weights.shape[-2:]
         row = min(int((point.y() - tile.y()) / tile.height() * rows), rows - 1)
         column = min(int((point.x() - tile.x()) / tile.width() * columns), columns - 1)
@@ -227,6 +231,9 @@ class Wall(Canvas):
             self._mosaic = _mosaic(thumbnails, pitch * ratio, (pitch - QSize(GAP, GAP)) * ratio)
         size = QSizeF(heads * pitch.width(), layers * pitch.height())
         painter.drawImage(QRectF(self.tile((0, 0)).topLeft(), size), self._mosaic)
+        for head in product(range(thumbnails.depth, layers), range(heads)):
+            painter.fillRect(self.tile(head), colour("card"))
+            _paint_unknown(painter, self.tile(head))
 
     def _paint_tiles(self, painter: QPainter, tiles: Tiles) -> None:
         known = np.nan_to_num(tiles.values)
@@ -240,7 +247,7 @@ class Wall(Canvas):
             if not tile.intersects(area):
                 continue
             if np.isnan(value):
-                outline(painter, tile.adjusted(0.5, 0.5, -0.5, -0.5), "border", dashed=True)
+                _paint_unknown(painter, tile)
                 continue
             fill, ink = fill_and_ink(int(pixels[layer, head]))
             painter.fillRect(tile, fill)
@@ -248,6 +255,10 @@ class Wall(Canvas):
             if caption and text_width(caption, Face.TINY) <= tile.width() + 1:
                 face = Face.SMALL if tile.width() >= 34 else Face.TINY
                 draw_text(painter, tile, caption, ink, face, CENTRE)
+
+
+def _paint_unknown(painter: QPainter, tile: QRectF) -> None:
+    outline(painter, tile.adjusted(0.5, 0.5, -0.5, -0.5), "border", dashed=True)
 
 
 def _mosaic(thumbnails: Thumbnails, outer: QSize, inner: QSize) -> QImage:

@@ -1,37 +1,37 @@
 """One model, with all that has been computed of it, which makes the Frame for a Request."""
 
+import time
+from collections.abc import Callable, Generator
 from dataclasses import replace
 from functools import lru_cache
-from typing import Any
 
-from headscope.explorer.compute.frame import Focus, Frame, Opened, Request
+from headscope.explorer.compute.frame import SLOW, Focus, Frame, Opened, Request
 from headscope.explorer.compute.grid import grid_arrays, grid_differences
 from headscope.explorer.compute.inputs import Inputs
 from headscope.explorer.compute.measures import Measures
 from headscope.explorer.compute.memo import Memo
-from headscope.explorer.compute.question import ask
 from headscope.explorer.compute.scene import Runner, Scene
-from headscope.explorer.compute.scheduler import Job, Scheduler, Task
+from headscope.explorer.compute.scheduler import Scheduler, Task
 from headscope.explorer.compute.stepper import Stepper
-from headscope.explorer.compute.wall import wall_arrays
+from headscope.explorer.compute.wall import WallMaker
 from headscope.explorer.document.state import ModelChoice, State
 from headscope.explorer.registry import Beside
 from headscope.models.analysis.differences import pairing_of
-from headscope.models.analysis.patterns import Thumbnails, rule_overlap
+from headscope.models.analysis.patterns import rule_overlap
 from headscope.models.analysis.predictions import (
     Perplexity,
     compared_predictions,
     perplexity,
     predictions,
-    read_logits,
 )
 from headscope.models.analysis.walk import head_arrays
 from headscope.models.errors import HeadscopeError
 from headscope.models.heads import Masks, Mode
+from headscope.models.limits import check_page
 from headscope.models.runs.model import Model
 from headscope.models.runs.writing import completed
-from headscope.models.tokenizers.base import Tokens
-from headscope.models.work import Work
+from headscope.models.tokenizers.base import Kept
+from headscope.models.work import Progress, Work
 
 
 class Bench:
@@ -48,80 +48,92 @@ class Bench:
         self._a, self._b = Runner(model), Runner(model)
         self.scheduler, self._lasting = Scheduler(), Memo()
         self._measures = Measures(model, self.scheduler)
-        self._thumbnails = Thumbnails()
+        self._wall, self._begun = WallMaker(), 0.0
 
-    def page(self, frame: Frame) -> str:
-        """The HTML page of the latest Frame. A trace never changes, so any thread may ask."""
-        scene = (self._b if frame.state.shows_b else self._a).scene
-        if not (scene and frame.focus and scene.shows(frame.tokens, frame.masks)):
+    def page(self, frame: Frame) -> Callable[[], bytes]:
+        """What makes the latest Frame's HTML page. A trace never changes, so any thread may."""
+        scene, focus = (self._b if frame.state.shows_b else self._a).scene, frame.focus
+        trace = scene.trace if scene and scene.shows(frame.tokens, frame.masks) else None
+        if not (trace and focus and len(trace.layers) == frame.depth):
             raise HeadscopeError("The results are still being computed. Try again in a moment.")
-        return scene.trace.page(frame.state.head, frame.focus.position)
+        check_page(len(trace.tokens))
+        return lambda: trace.page(frame.state.head, focus.position).encode()
 
-    def frame(self, request: Request, stepper: Stepper | None) -> Work[Frame]:
-        """Jobs are wanted in order of need: by the timeline, the masks, the view and the card."""
+    def frames(
+        self, request: Request, stepper: Stepper | None
+    ) -> Generator[Progress | Frame, None, Frame]:
+        """The whole Frame. If the pass is slow, it first gives early ones, of the layers so far.
+
+        Jobs are wanted in order of need: by the timeline, the masks, the view and the card.
+        """
         state, scheduler, measures = request.state, self.scheduler, self._measures
         scheduler.begin()
         for job in stepper.jobs(state) if stepper else ():
             scheduler.want(job)
         masks, waiting = measures.masks(state)
-        a = yield from self._scene(
-            self._a, self._b, self._tokenize(state.text, state.start_token, state.kept), masks
-        )
+        a = yield from self._scene(self._a, state.text, state.kept, state, masks)
         b = None
         if state.other is None:
             scheduler.forget(self._b.scene)
             self._b = Runner(self.model)
         else:
-            tokens = self._tokenize(state.other, state.start_token, state.other_kept)
-            b = yield from self._scene(self._b, self._a, tokens, masks)
-        scene = b if b and state.shows_b else a
-        focus = None
-        if scene.trace.tokens:
-            focus = yield from self._focus(
-                state, scene, a, b if b and b.trace.tokens else None, waiting, stepper
-            )
-        open_ended = scene.trace.tokens.kept and not scene.trace.tokens.left_out and not waiting
-        whole = (yield from scene.keep_work(completed, scene.trace)) if open_ended else None
-        score = None if waiting else self._perplexity(scene, state)
+            b = yield from self._scene(self._b, state.other, state.other_kept, state, masks)
+        inputs = Inputs(state, a, b, self._lasting, measures, waiting, stepper, scheduler)
+
+        layers, shown, has_head = self.model.config.layers, 0.0, False
+        for depth in range(inputs.depth + 1, layers + 1):
+            yield from self._a.deepen(depth, self._b)
+            yield from self._b.deepen(depth, self._a)
+            now, is_news = time.monotonic(), depth > state.head[0] and not has_head
+            if depth < layers and now - self._begun > SLOW and (is_news or now - shown > SLOW):
+                # The view has the next one, so that the tokens and the grid need not wait for it.
+                yield (yield from self._frame(inputs, with_view=has_head))
+                shown, has_head = time.monotonic(), depth > state.head[0]
+
+        frame, trace = (yield from self._frame(inputs, with_view=True)), inputs.scene.trace
+        open_ended = trace.tokens.kept and not trace.tokens.left_out and not waiting
+        whole = (yield from inputs.scene.keep_work(completed, trace)) if open_ended else None
+        score = None if waiting else self._perplexity(inputs.scene, state)
         measures.want_the_rest(
             state, request.orders.reloaded or bool(stepper and stepper.is_passing)
         )
-        return Frame(
-            state=state,
-            opened=self.opened,
-            a=a.trace.tokens,
-            b=b.trace.tokens if b else None,
-            focus=focus,
-            masks=masks,
-            waiting=frozenset(job.task for job in waiting),
-            rules=measures.rules.result or {},
-            safest=measures.order.result or [],
-            traits=measures.traits.result or {},
-            perplexity=score,
-            completed=whole,
-            timeline=stepper.seen() if stepper else None,
-            plan=scheduler.plan(request.orders),
-        )
+        plan = scheduler.plan(request.orders)
+        return replace(frame, perplexity=score, completed=whole, plan=plan)
 
-    def _scene(self, runner: Runner, helper: Runner, tokens: Tokens, masks: Masks) -> Work[Scene]:
+    def _scene(
+        self, runner: Runner, text: str, kept: tuple[Kept, ...], state: State, masks: Masks
+    ) -> Work[Scene]:
+        tokens = self._tokenize(text, state.start_token, kept)
         if runner.scene and runner.scene.shows(tokens, masks):
             return runner.scene
         self.scheduler.forget(runner.scene)
-        return (yield from runner.run(tokens, masks, helper))
+        self._begun = time.monotonic()
+        return (yield from runner.begin(tokens, masks))
 
-    def _focus(
-        self,
-        state: State,
-        scene: Scene,
-        a: Scene,
-        b: Scene | None,
-        waiting: list[Job[Any]],
-        stepper: Stepper | None,
-    ) -> Work[Focus]:
-        trace, tokens, keep = scene.trace, scene.trace.tokens, scene.keep
-        pinned, second = tokens.find(state.pinned), tokens.find(state.second)
-        at = len(tokens) - 1 if pinned is None else pinned
-        less = b if state.shows_difference else None  # what is taken from the scene
+    def _frame(self, inputs: Inputs, *, with_view: bool) -> Work[Frame]:
+        """All that the layers so far can give."""
+        state, measures, trace = inputs.state, self._measures, inputs.scene.trace
+        wall = (yield from self._wall.arrays(inputs)) if trace.tokens else None
+        has_head = len(trace.layers) > state.head[0] and inputs.depth > state.head[0]
+        return Frame(
+            state=state,
+            opened=self.opened,
+            a=inputs.a.trace.tokens,
+            b=inputs.b.trace.tokens if inputs.b else None,
+            depth=inputs.depth,
+            wall=wall,
+            focus=(yield from self._focus(inputs, with_view)) if has_head else None,
+            masks=trace.masking.masks,
+            waiting=frozenset(job.task for job in inputs.waiting),
+            rules=measures.rules.result or {},
+            safest=measures.order.result or [],
+            traits=measures.traits.result or {},
+            timeline=inputs.stepper.seen() if inputs.stepper else None,
+        )
+
+    def _focus(self, inputs: Inputs, with_view: bool) -> Work[Focus]:
+        state, scene, less, at = inputs.state, inputs.scene, inputs.less, inputs.position
+        trace, keep = scene.trace, scene.keep
         rule = (self._measures.rules.result or {}).get(state.head)
         look = state.head, state.grid, state.hide_start, rule
 
@@ -129,33 +141,17 @@ class Bench:
         grid = (
             keep(grid_differences, scene, less, *look) if less else keep(grid_arrays, scene, *look)
         )
-        wall = yield from wall_arrays(scene, less, state, at, second, self._thumbnails)
-        logits = keep(read_logits, trace, scene.plain, state.head, at)
-        if less and (there := pairing_of(trace, less.trace).counterpart(at)) is not None:
-            guesses = keep(compared_predictions, logits, less.trace, there)
-        else:
-            guesses = keep(predictions, self.model.tokenizer, logits)
-        asks = Beside.QUESTION in state.view.beside
-        question = a.keep(ask, a, b, state.question) if asks else None
-        inputs = Inputs(
-            state=state,
-            scene=scene,
-            a=a,
-            b=b,
-            position=at,
-            second=second,
-            logits=logits,
-            question=question,
-            lasting=self._lasting,
-            measures=self._measures,
-            waiting=waiting,
-            stepper=stepper,
-            scheduler=self.scheduler,
-        )
-        view = yield from state.view.part("compute").compute(inputs)
+        guesses, view, part = None, None, state.view.part("compute")
+        if logits := inputs.logits:
+            if less and (there := pairing_of(trace, less.trace).counterpart(at)) is not None:
+                guesses = keep(compared_predictions, logits, less.trace, there)
+            else:
+                guesses = keep(predictions, self.model.tokenizer, logits)
+        if with_view and (inputs.is_whole or getattr(part, "IS_EARLY", False)):
+            view = yield from part.compute(inputs)
         carded = Beside.HEADS in state.view.beside
         fit = keep(rule_overlap, trace, state.head, rule) if rule and carded else None
-        return Focus(at, second, head, grid, wall, fit, guesses, question, view)
+        return Focus(at, inputs.second, head, grid, fit, guesses, inputs.question, view)
 
     def _perplexity(self, scene: Scene, state: State) -> Perplexity | None:
         if not state.rule_heads or len(scene.trace.tokens) < 2:

@@ -1,7 +1,7 @@
 """Answers a Request with Frames: the live one first, then one more as each long job gets on."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from headscope.explorer.compute.bench import Bench
 from headscope.explorer.compute.frame import Frame, Request
@@ -42,7 +42,7 @@ class Engine:
                 if (stepper.model, stepper.title) != (self.model, self._bench.opened.about.title):
                     self._bench = Bench(stepper.model, self.opened.choice, stepper.title)
                     unseen_until = time.monotonic() + GLIMPSE
-            frame = yield from self._bench.frame(request, stepper)
+            frame = yield from self._bench.frames(request, stepper)
             if not (frame.running in (Task.MEANS, Task.VIEW) and time.monotonic() < unseen_until):
                 yield frame
                 if frame.running is None:
@@ -56,11 +56,13 @@ class Engine:
         """The first Frame with all that its grid needs, or its view, however long that takes."""
         ruled = state.grid.pattern is Pattern.RULE
         for reply in self.answer(Request(state, Orders(patient=True))):
-            if not isinstance(reply, Frame) or reply.waiting or reply.running is Task.TRAINING:
+            if not (isinstance(reply, Frame) and reply.is_whole):
+                continue
+            if reply.waiting or reply.running is Task.TRAINING:
                 continue
             if not reply.view_is_busy if view else reply.rules or not ruled:
                 return reply
         raise AssertionError("the last Frame has everything")
 
-    def page(self, frame: Frame) -> str:
+    def page(self, frame: Frame) -> Callable[[], bytes]:
         return self._bench.page(frame)

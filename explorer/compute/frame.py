@@ -26,6 +26,8 @@ if TYPE_CHECKING:
     from headscope.models.runs.loaded import About
     from headscope.models.training.verdict import Verdict
 
+SLOW = 0.25  # seconds, after which old numbers are dimmed and new ones come a part at a time
+
 
 @dataclass(frozen=True)
 class Request:
@@ -65,17 +67,16 @@ class Steps:
 
 @dataclass(frozen=True, eq=False)
 class Focus:
-    """What there is to draw once there is a token."""
+    """What there is to draw once there is a token, and the chosen head's layer is done."""
 
     position: int
     second: int | None
     head: HeadArrays
     grid: GridArrays
-    wall: WallArrays
     fit: Overlap | None  # of the chosen head's rule, on this text
-    predictions: Predictions
+    predictions: Predictions | None  # none in an early Frame
     question: Asked | Unasked | None  # for a view that has one
-    view: Any  # what the view on screen computed; the others compute nothing
+    view: Any  # what the view on screen computed; none while it lacks the layers that it needs
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,6 +87,8 @@ class Frame:
     opened: Opened
     a: Tokens
     b: Tokens | None
+    depth: int  # how many layers are done; an early Frame has only what those can give
+    wall: WallArrays | None
     focus: Focus | None
     masks: Masks  # those in force, the slider's included
     waiting: frozenset[Task] = frozenset()  # what the other masks need first
@@ -96,6 +99,10 @@ class Frame:
     completed: Tokens | None = None  # the text on show, if it ends within a kept character
     timeline: Steps | None = None
     plan: Plan = field(default_factory=Plan)
+
+    @property
+    def is_whole(self) -> bool:
+        return self.depth == self.opened.config.layers
 
     @property
     def tokens(self) -> Tokens:

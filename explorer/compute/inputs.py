@@ -2,17 +2,20 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, TypeVar, TypeVarTuple
 
 from headscope.explorer.compute.measures import Measures
 from headscope.explorer.compute.memo import Memo
+from headscope.explorer.compute.question import ask
 from headscope.explorer.compute.results import Asked, Unasked
 from headscope.explorer.compute.scene import Scene
 from headscope.explorer.compute.scheduler import Job, Scheduler, Task
 from headscope.explorer.compute.stepper import Stepper
 from headscope.explorer.document.state import State
+from headscope.explorer.registry import Beside
 from headscope.models.analysis.metric import Metric
-from headscope.models.analysis.predictions import Logits
+from headscope.models.analysis.predictions import Logits, read_logits
 from headscope.models.work import Work
 
 T = TypeVar("T")
@@ -24,18 +27,60 @@ class Inputs:
     """Quick work goes through `scene.keep`, and long work through `job`."""
 
     state: State
-    scene: Scene  # of the text on show, which is one of the next two
     a: Scene
-    b: Scene | None
-    position: int  # of the chosen token
-    second: int | None
-    logits: Logits  # after the chosen token
-    question: Asked | Unasked | None  # for a view that has one
+    b: Scene | None  # which may have no tokens
     lasting: Memo  # for quick work that does not depend on the texts
     measures: Measures  # for a job that needs the heads' means or rules
     waiting: Sequence[Job[Any]]  # what masks that are not applied yet need
     stepper: Stepper | None  # for a model with a timeline
     scheduler: Scheduler
+
+    @property
+    def scene(self) -> Scene:
+        """That of the text on show."""
+        return self.b if self.b and self.state.shows_b else self.a
+
+    @property
+    def other(self) -> Scene | None:
+        """B, if it has tokens."""
+        return self.b if self.b and self.b.trace.tokens else None
+
+    @property
+    def less(self) -> Scene | None:
+        """What is taken from the scene, where the difference is on show."""
+        return self.other if self.state.shows_difference else None
+
+    @property
+    def depth(self) -> int:
+        """How many layers are done."""
+        done = [len(x.trace.layers) for x in (self.a, self.b) if x and x.trace.tokens]
+        return min(done, default=self.a.trace.model.config.layers)
+
+    @property
+    def is_whole(self) -> bool:
+        return self.depth == self.a.trace.model.config.layers
+
+    @cached_property
+    def position(self) -> int:
+        """Of the chosen token."""
+        tokens = self.scene.trace.tokens
+        return len(tokens) - 1 if (pinned := tokens.find(self.state.pinned)) is None else pinned
+
+    @cached_property
+    def second(self) -> int | None:
+        return self.scene.trace.tokens.find(self.state.second)
+
+    @property
+    def logits(self) -> Logits | None:
+        """After the chosen token, once every layer is done."""
+        scene, chosen = self.scene, (self.state.head, self.position)
+        return scene.keep(read_logits, scene.trace, scene.plain, *chosen) if self.is_whole else None
+
+    @property
+    def question(self) -> Asked | Unasked | None:
+        """For a view that has one, once every layer is done."""
+        asks = self.is_whole and Beside.QUESTION in self.state.view.beside
+        return self.a.keep(ask, self.a, self.other, self.state.question) if asks else None
 
     @property
     def hidden(self) -> int:

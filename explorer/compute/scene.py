@@ -3,20 +3,22 @@
 import time
 from collections.abc import Hashable
 
-from headscope.explorer.compute.heap import release_freed_memory
 from headscope.explorer.compute.memo import Memo, known_as
+from headscope.models.core.heap import release_freed_memory
 from headscope.models.heads import Masks
 from headscope.models.runs.loaded import LoadedModel
 from headscope.models.runs.pages import Layer
-from headscope.models.runs.running import run_work
+from headscope.models.runs.running import Pass
 from headscope.models.runs.trace import Trace
 from headscope.models.tokenizers.base import Tokens
-from headscope.models.work import Work
+from headscope.models.work import Progress, Work
 
 HEAVY = 0.4  # seconds of computing, after which there is scratch memory worth giving back
 
 
 class Scene(Memo):
+    """While it is under way, its traces have only the first layers."""
+
     def __init__(self, trace: Trace, plain: Trace) -> None:
         super().__init__()
         self.trace = trace  # with the masks
@@ -47,29 +49,34 @@ class Runner:
     def __init__(self, model: LoadedModel) -> None:
         self._model = model
         self.scene: Scene | None = None
+        self._passes: list[Pass] = []  # without the masks and, if there are any, with them
         # The latest of each layer. A run that is broken off by the next keystroke is not wasted.
-        self._plain: list[Layer] = []
-        self._masked: list[Layer] = []
+        self._latest: tuple[list[Layer], list[Layer]] = [], []
+        self._tidied = 0.0
 
-    def run(self, tokens: Tokens, masks: Masks, helper: "Runner") -> Work[Scene]:
-        """What the helper has computed of the other text may serve too."""
-        earlier = [self._plain, self._masked, helper._plain, helper._masked]
-        self.scene = None  # so each old layer is freed as its successor is made
-        plain = yield from self._run(tokens, {}, earlier, self._plain)
-        trace = (yield from self._run(tokens, masks, earlier, self._masked)) if masks else plain
-        self.scene = Scene(trace, plain)
+    def begin(self, tokens: Tokens, masks: Masks) -> Work[Scene]:
+        self.scene, passes = None, []  # so each old layer is freed as its successor is made
+        for each in ({}, masks) if masks else ({},):
+            masking = yield from self._model.masking(tokens, each)
+            passes.append(Pass(self._model, tokens, masking))
+        self._passes, self._tidied = passes, time.monotonic()
+        self.scene = Scene(*self._traces())
         return self.scene
 
-    def _run(
-        self, tokens: Tokens, masks: Masks, earlier: list[list[Layer]], latest: list[Layer]
-    ) -> Work[Trace]:
-        since = time.monotonic()
+    def deepen(self, depth: int, helper: "Runner") -> Work[None]:
+        """Go on until so many layers are done. What the helper has of the other text may serve."""
+        for run, latest in zip(self._passes, self._latest, strict=False):
+            while len(run.layers) < depth and not run.is_done:
+                assert self.scene
+                layer = run.advance([*self._latest, *helper._latest])
+                latest[layer.number : layer.number + 1] = [layer]
+                if run is self._passes[-1]:
+                    self.scene.trace, self.scene.plain = self._traces()
+                if time.monotonic() - self._tidied > HEAVY:
+                    release_freed_memory()
+                    self._tidied = time.monotonic()
+                yield Progress("Computing", depth / self._model.config.layers)
 
-        def remember(layer: Layer) -> None:
-            nonlocal since
-            latest[layer.number : layer.number + 1] = [layer]
-            if time.monotonic() - since > HEAVY:
-                release_freed_memory()
-                since = time.monotonic()
-
-        return run_work(self._model, tokens, masks, earlier, remember)
+    def _traces(self) -> tuple[Trace, Trace]:
+        traces = [run.trace for run in self._passes]
+        return traces[-1], traces[0]

@@ -1,10 +1,16 @@
 """Reading text as people really save it, and writing without ever leaving half a file."""
 
 import codecs
+from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import TypeAlias
 
 from headscope.models.errors import HeadscopeError, first_line
 from headscope.models.limits import MAX_BYTES, plain_newlines
+
+Content: TypeAlias = bytes | Iterable[bytes]
+
+CHUNK = 1_000_000  # bytes
 
 # UTF-32's marks begin with UTF-16's, so they come first.
 MARKS = (
@@ -47,17 +53,31 @@ def _encoding(data: bytes) -> str:
     return "utf-8"
 
 
-def write_whole(path: Path, data: bytes) -> None:
+def in_chunks(content: Content) -> Iterator[bytes]:
+    """Small enough that copying one never holds up another thread."""
+    for part in [content] if isinstance(content, bytes) else content:
+        for start in range(0, len(part), CHUNK):
+            yield part[start : start + CHUNK]
+
+
+def write_whole(path: Path, content: Content) -> None:
     """The old file is replaced only once the new one is complete."""
     from PySide6.QtCore import QSaveFile  # the command line imports this module before Qt
+
+    def take(data: bytes) -> bool:
+        while data and (written := file.write(data)) > 0:  # a disk that fills takes a part
+            data = data[written:]
+        return not data
 
     # With a buffer, a full disk would show only at the commit, which does not say why it failed.
     mode = QSaveFile.OpenModeFlag.WriteOnly | QSaveFile.OpenModeFlag.Unbuffered
     file = QSaveFile(str(path))
-    well = file.open(mode)
-    while well and data:  # a disk that fills takes a part, and gives its reason at the next write
-        written = file.write(data)
-        well, data = written > 0, data[written:]
+    try:
+        well = file.open(mode) and all(map(take, in_chunks(content)))
+    except BaseException:
+        file.cancelWriting()
+        file.commit()  # which now removes what was written
+        raise
     if not (well and file.commit()):
         raise HeadscopeError(
             f"{path} was not written: {file.errorString()}. Choose another place, or make room."

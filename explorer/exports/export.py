@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from headscope.explorer.compute.results import Studied, Unasked
-from headscope.explorer.document.disk import write_whole
+from headscope.explorer.document.disk import Content
 from headscope.explorer.exports import figures, numbers
 from headscope.explorer.exports.render import render
 from headscope.models.errors import HeadscopeError
@@ -27,18 +26,15 @@ def focus_of(frame: Frame | None) -> tuple[Frame, Focus]:
 
 
 def export(
-    shown: Frame | None, path: Path, *, ribbon: bool = False, look: theme.Theme = theme.LIGHT
-) -> None:
-    """Write the grid or the ribbon as .svg, .pdf or .png, the grid as .csv, or the head as .npz."""
+    shown: Frame | None, suffix: str, *, ribbon: bool = False, look: theme.Theme = theme.LIGHT
+) -> Content:
+    """The grid or the ribbon as .svg, .pdf or .png, the grid as .csv, or the head as .npz."""
     frame, focus = focus_of(shown)
-    suffix = path.suffix.lower()
     if suffix in NUMBERS:
-        write_whole(path, NUMBERS[suffix](frame, focus))
-        return
+        return NUMBERS[suffix](frame, focus)
     with theme.using(look):
         figure = (figures.ribbon_figure if ribbon else figures.grid_figure)(frame, focus)
-        data = render(figure, suffix)
-    write_whole(path, data)
+        return render(figure, suffix)
 
 
 def result_of(shown: Frame | None) -> tuple[Frame, object]:
@@ -53,13 +49,11 @@ def result_of(shown: Frame | None) -> tuple[Frame, object]:
     return frame, focus.view
 
 
-def export_view(shown: Frame | None, path: Path, *, look: theme.Theme = theme.LIGHT) -> None:
-    """Write the view as .svg, .pdf, .png or .csv."""
+def export_view(shown: Frame | None, suffix: str, *, look: theme.Theme = theme.LIGHT) -> Content:
+    """The view as .svg, .pdf, .png or .csv."""
     frame, result = result_of(shown)
-    exports, suffix = frame.state.view.part("export"), path.suffix.lower()
+    exports = frame.state.view.part("export")
     if suffix == ".csv":
-        write_whole(path, numbers.table_csv(exports.table(frame, result)))
-        return
+        return numbers.table_csv(exports.table(frame, result))
     with theme.using(look):
-        data = render(exports.figure(frame, result), suffix)
-    write_whole(path, data)
+        return render(exports.figure(frame, result), suffix)

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import codecs
 import csv
 import io
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 
+from headscope.explorer.document.disk import Content
 from headscope.models.analysis.pairing import UNPAIRED
 from headscope.models.core.scoring import Sight, Stage
 from headscope.models.tokenizers.base import Tokens
@@ -30,7 +32,7 @@ def token_names(tokens: Tokens) -> list[str]:
     return [guarded(n, label) for n, label in enumerate(tokens.labels)]
 
 
-def table_csv(rows: Rows) -> bytes:
+def table_csv(rows: Rows) -> Content:
     """What is not a number, or not known, is left empty."""
 
     def cell(value: object) -> object:
@@ -41,11 +43,12 @@ def table_csv(rows: Rows) -> bytes:
     return _csv(map(cell, row) for row in rows)
 
 
-def grid_csv(frame: Frame, focus: Focus) -> bytes:
+def grid_csv(frame: Frame, focus: Focus) -> Content:
     labels, (values, _, stage, _, sight) = token_names(frame.tokens), focus.grid
 
     def row(query: int) -> list[str]:
-        cells = values[query].astype(str)
+        cells, numbers = np.full(len(labels), "0.0", object), values[query] != 0
+        cells[numbers] = values[query, numbers].astype(str)  # half are 0, and spelling is slow
         if sight is not None:  # spreadsheets have no minus infinity
             cells[
                 sight[query] != Sight.SEEN if stage is Stage.CAUSAL else sight[query] == UNPAIRED
@@ -55,10 +58,11 @@ def grid_csv(frame: Frame, focus: Focus) -> bytes:
     return _csv(chain([["query \\ key", *labels]], map(row, range(len(labels)))))
 
 
-def _csv(rows: Iterable[Iterable[object]]) -> bytes:
-    text = io.StringIO()
-    csv.writer(text).writerows(rows)
-    return text.getvalue().encode("utf-8-sig")  # Excel needs the mark to read UTF-8
+def _csv(rows: Iterable[Iterable[object]]) -> Iterator[bytes]:
+    yield codecs.BOM_UTF8  # Excel needs it to read UTF-8
+    for row in rows:
+        csv.writer(line := io.StringIO()).writerow(row)
+        yield line.getvalue().encode()
 
 
 def head_npz(frame: Frame, focus: Focus) -> bytes:

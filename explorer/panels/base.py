@@ -13,6 +13,7 @@ from headscope.models.core.scoring import Scoring
 from headscope.models.heads import Mode
 from headscope.models.tokenizers.labels import visible
 from headscope.widgets.theme import PADDING
+from headscope.widgets.veil import Veil
 
 if TYPE_CHECKING:
     from headscope.explorer.compute.frame import Focus, Frame
@@ -54,12 +55,20 @@ class Follower(QFrame):
         super().__init__()
         self.store = store
         self._drawn: tuple[Any, ...] = ()
+        self.is_behind = False  # the latest Frame is an early one, which lacks its part
+        self.numbers: list[QWidget] = []  # what is dimmed while it is out of date
+        self._veils: dict[QWidget, Veil] = {}
         store.changed.connect(self._changed)
-        store.framed.connect(self._framed)
-        store.marked.connect(self.show_marks)
+        store.framed.connect(self.redraw)
+        store.lagged.connect(self._dim)
+        store.marked.connect(self._marked)
 
     def show_state(self, state: State) -> None:
         """Set the controls."""
+
+    def has_part(self, frame: Frame) -> bool:
+        """Whether it can draw this early Frame."""
+        return False
 
     def show_focus(self, frame: Frame, focus: Focus) -> None:
         """Draw a Frame that has at least one token."""
@@ -80,19 +89,44 @@ class Follower(QFrame):
         """For one that was made after the Store last spoke."""
         for each in [*self.findChildren(Follower), self]:
             each._changed()
-            each._framed()
-            each.show_marks()
+            each.redraw()
+            each._marked()
+
+    def redraw(self) -> None:
+        frame = self.store.latest
+        self.is_behind = bool(frame and not frame.is_whole and not self.has_part(frame))
+        if not self.is_behind:
+            self.show_frame(frame)
+        elif self.store.frame is None:
+            self.blank("Computing…")
+        self._dim()
+
+    def show_frame(self, frame: Frame | None) -> None:
+        if frame and frame.focus:
+            self.show_focus(frame, frame.focus)
+        else:
+            self.blank("Type some text to begin." if frame else "Waiting for the model…")
+
+    def blank(self, hint: str) -> None:
+        self._drawn = ()
+        self.show_nothing(hint)
 
     def _changed(self) -> None:
         self.show_state(self.store.shown)
 
-    def _framed(self) -> None:
-        frame = self.store.frame
-        if frame and frame.focus:
-            self.show_focus(frame, frame.focus)
-        else:
-            self._drawn = ()
-            self.show_nothing("Type some text to begin." if frame else "Waiting for the model…")
+    def _marked(self) -> None:
+        if not self.is_behind:  # the marks are on tokens that it does not show
+            self.show_marks()
+
+    def _dim(self) -> None:
+        """Behind an early Frame it takes no clicks either, since its tokens are not the Store's."""
+        if not (self.is_behind or self.store.is_late):
+            while self._veils:
+                self._veils.popitem()[1].lift()
+            return
+        for widget in self.numbers:
+            self._veils[widget] = self._veils.get(widget) or Veil(widget)
+            self._veils[widget].block(self.is_behind)
 
 
 class ViewOf(Follower, Generic[R]):
@@ -101,19 +135,24 @@ class ViewOf(Follower, Generic[R]):
     view: View
     aside: QWidget | None = None  # a panel of its own, for the column beside it
 
+    def __init__(self, store: Store) -> None:
+        super().__init__(store)
+        self.numbers = [self]
+
     def show_result(self, frame: Frame, focus: Focus, result: R, /) -> None:
         raise NotImplementedError
+
+    def has_part(self, frame: Frame) -> bool:
+        return frame.state.view is not self.view or bool(frame.focus and frame.focus.view)
 
     def show_focus(self, frame: Frame, focus: Focus) -> None:
         self.show_result(frame, focus, focus.view)
 
-    def _framed(self) -> None:
-        frame = self.store.frame
+    def show_frame(self, frame: Frame | None) -> None:
         if frame and frame.state.view is not self.view:  # only the view on screen is computed
-            self._drawn = ()
-            self.show_nothing("")  # or its old numbers would show for a moment when it returns
+            self.blank("")  # or its old numbers would show for a moment when it returns
         else:
-            super()._framed()
+            super().show_frame(frame)
 
 
 class Panel(Follower):

@@ -20,6 +20,7 @@ from headscope.widgets.labels import Plain
 from headscope.widgets.layout import boxed, chain_focus, row
 
 if TYPE_CHECKING:
+    from headscope.explorer.compute.frame import Frame
     from headscope.models.analysis.pairing import Pairing
 
 SIDES = (
@@ -73,8 +74,11 @@ class Editors(Follower):
             self.compare.setVisible(state.other is None)
             (self.b if state.other == state.text else self.a).setFocus()
 
+    def has_part(self, frame: Frame) -> bool:
+        return True
+
     def show_marks(self) -> None:
-        frame, marks = self.store.frame, self.store.selection
+        frame, marks = self.store.latest, self.store.selection
         if frame is None:
             self.a.show_tints([])
             self.b.show_tints([])
@@ -112,7 +116,7 @@ class Editors(Follower):
             self.store.set((state.with_text if side is Side.A else state.with_other)(text, cursor))
 
     def _clicked(self, side: Side, character: int) -> None:
-        frame, state = self.store.frame, self.store.state
+        frame, state = self.store.latest, self.store.state
         if self.store.document.is_aside:  # a step of the tour is about the token that it pinned
             return
         if frame is None or frame.tokens.text != state.subject or (side is Side.B) != state.shows_b:

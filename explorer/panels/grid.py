@@ -110,6 +110,7 @@ class GridPanel(Panel):
             self.head, self.heading, self.fit, self.pattern, self.zoom_out, self.zoom_in, spacing=4
         )
         self.fill(column(heading, self.stages, self.grid, self.masks))
+        self.numbers = [self.grid]
         self.stages.chosen.connect(lambda stage: store.update(grid=GridChoices(stage=stage)))
         self.pattern.chosen.connect(lambda whose: store.update(grid=GridChoices(pattern=whose)))
         self.grid.clicked.connect(store.toggle_pin)
@@ -126,6 +127,9 @@ class GridPanel(Panel):
         if opened := self.store.opened:
             divisor = divisor_text(opened.config.scoring(state.head[0]))
             self.stages.buttons[Stage.SCALED].setText(f"÷ {divisor}")
+
+    def has_part(self, frame: Frame) -> bool:
+        return frame.focus is not None
 
     def show_focus(self, frame: Frame, focus: Focus) -> None:
         if self.is_new(focus.grid, frame.tokens):

@@ -75,6 +75,7 @@ class HeadCard(Follower):
         heading = row(self.heading, self.whole_layer, self.only, spacing=4)
         notes = column(self.hint, self.fit, self.own_fit, self.writes, spacing=0)
         self.setLayout(column(heading, self.rule, notes, self.modes, spacing=2))
+        self.numbers = [self.rule, self.fit, self.own_fit, self.writes]
         self.modes.chosen.connect(self._choose)
 
     def _choose(self, mode: Mode | None) -> None:
@@ -93,6 +94,9 @@ class HeadCard(Follower):
     def show_state(self, state: State) -> None:
         self.heading.setText(f"Head {head_name(state.head)}")
         self.modes.show_value(Mode.RULE if self._by_slider() else dict(state.masks).get(state.head))
+
+    def has_part(self, frame: Frame) -> bool:
+        return frame.focus is not None
 
     def show_focus(self, frame: Frame, focus: Focus) -> None:
         self.show_state(self.store.shown)
@@ -164,6 +168,7 @@ class RuleSlider(Follower):
         )
         self.count, self.score = Line(look="muted", right=True), Label(look="note", lines=2)
         self.count.setFixedWidth(112)
+        self.numbers = [self.score]
         self.setLayout(column(row(self.slider, self.count), self.score, spacing=0))
 
     def show_state(self, state: State) -> None:

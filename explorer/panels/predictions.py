@@ -18,6 +18,7 @@ from headscope.widgets.table import Table
 
 if TYPE_CHECKING:
     from headscope.explorer.compute.frame import Focus, Frame
+    from headscope.models.analysis.predictions import Predictions
 
 UNMASKED = "masked", "unmasked", "probability without the masks"
 IN_B = "A", "B", "probability in B"
@@ -31,12 +32,13 @@ class PredictionsPanel(Panel):
         layout = column(self.heading, self.table, self.note, spacing=3)
         layout.setStretch(1, 1)
         self.fill(layout)
+        self.numbers = [self]
         self.table.activated.connect(self._append)
         self.table.hovered.connect(lambda row: self.table.show_marks(None, row))
 
     def show_focus(self, frame: Frame, focus: Focus) -> None:
         guesses = focus.predictions
-        if not self.is_new(guesses, frame.state.side, frame.b is None):
+        if guesses is None or not self.is_new(guesses, frame.state.side, frame.b is None):
             return
         side = (
             ""
@@ -63,7 +65,7 @@ class PredictionsPanel(Panel):
                 Numbers(guesses.beside, meaning, percent, title=f"| {second}", width=width)
             )
         self.table.show_columns(columns)
-        self.note.setText(self._note(frame, focus))
+        self.note.setText(self._note(frame, focus, guesses))
         self.note.setToolTip(
             plain_tip(
                 f"Total variation: {precise(guesses.moved)}\n"
@@ -77,11 +79,11 @@ class PredictionsPanel(Panel):
         self.heading.setText("Next token")
         self.note.setText("")
 
-    def _note(self, frame: Frame, focus: Focus) -> str:
+    def _note(self, frame: Frame, focus: Focus, guesses: Predictions) -> str:
         if not frame.opened.about.trained:
             return UNTRAINED
-        if focus.predictions.other_text:
-            moved, there = percent(focus.predictions.moved), read_in_b(frame, focus.position)
+        if guesses.other_text:
+            moved, there = percent(guesses.moved), read_in_b(frame, focus.position)
             return f"A and B differ by {moved} of all the probability.{there}"
         if frame.subtracts:
             return "B has no such token, so this is A alone."
@@ -92,13 +94,13 @@ class PredictionsPanel(Panel):
         if focus.position + 1 == frame.opened.max_tokens:
             click = "The model's context is full."
         if frame.masks:
-            moved = f"The masks moved {percent(focus.predictions.moved)} of all the probability."
+            moved = f"The masks moved {percent(guesses.moved)} of all the probability."
             return moved if at_end else f"{moved} {click}"
         return click
 
     def _append(self, row: int) -> None:
         store, frame = self.store, self.store.frame
-        if not (frame and frame.focus and store.is_current(frame)):
+        if not (frame and frame.focus and frame.focus.predictions and store.is_current(frame)):
             return  # these predictions are for a text that has changed since
         if (count := frame.focus.position + 1) == frame.opened.max_tokens:
             store.complained.emit("The model's context is full. Shorten the text first.")

@@ -58,6 +58,7 @@ class QuestionBar(Follower):
         )
         self.average.setCheckable(True)
         target, rival = self.fields.values()
+        self.numbers = [self]
         self.setLayout(row(Plain("Answer"), target, Plain("not"), rival, self.place, spacing=5))
 
     def show_state(self, state: State) -> None:

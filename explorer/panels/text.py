@@ -92,6 +92,7 @@ class TextPanel(Panel):
         self.editor = self.editors.a
         self.tokens = boxed(row(caption, self.ribbon))
         self.editors.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Fixed)
+        self.numbers = [self.tokens]
         self.fill(column(self.editors, self.tokens))
 
         self.ribbon.clicked.connect(store.toggle_pin)
@@ -106,6 +107,9 @@ class TextPanel(Panel):
         has_one = opened is None or opened.config.start_id is not None
         self.start_token.setEnabled(has_one)
         self.start_token.setChecked(state.start_token and has_one)
+
+    def has_part(self, frame: Frame) -> bool:
+        return frame.focus is not None
 
     def show_focus(self, frame: Frame, focus: Focus) -> None:
         state, tokens = frame.state, frame.tokens

@@ -21,7 +21,7 @@ from headscope.widgets.scales import Array, Scale, precise, short
 from headscope.widgets.wall import Thumbnails, Tiles, Wall
 
 if TYPE_CHECKING:
-    from headscope.explorer.compute.frame import Focus, Frame
+    from headscope.explorer.compute.frame import Frame
     from headscope.explorer.compute.wall import WallArrays
     from headscope.explorer.document.state import State
 
@@ -59,7 +59,7 @@ def connect_wall(wall: Wall, store: Store) -> None:
 
 def mark_wall(wall: Wall, store: Store) -> None:
     """A mask is badged at once, and the slider's as soon as the worker says which they are."""
-    masks, frame = dict(store.shown.masks), store.frame
+    masks, frame = dict(store.shown.masks), store.latest
     if frame:
         own = dict(frame.state.masks)
         masks = {head: mode for head, mode in frame.masks.items() if head not in own} | masks
@@ -75,6 +75,7 @@ class WallView(Follower):
         self.masks = MaskList(store)
         heading = row(Line("All heads", "title"), self.choice)
         self.setLayout(column(heading, self.wall, self.legend, self.masks, spacing=3))
+        self.numbers = [self.wall]
         self.choice.chosen.connect(lambda show: store.update(wall=WallChoices(show)))
         connect_wall(self.wall, store)
 
@@ -89,10 +90,17 @@ class WallView(Follower):
         self.wall.show_content(None)
         self.legend.show_scale(None)
 
-    def show_focus(self, frame: Frame, focus: Focus) -> None:
-        if not self.is_new(focus.wall, len(frame.rules), len(frame.traits)):
-            return
-        arrays, labels, config = focus.wall, frame.tokens.labels, frame.opened.config
+    def has_part(self, frame: Frame) -> bool:
+        return True
+
+    def show_frame(self, frame: Frame | None) -> None:
+        if frame is None or frame.wall is None:
+            super().show_frame(frame)
+        elif self.is_new(frame.wall, len(frame.rules), len(frame.traits)):
+            self._show_arrays(frame, frame.wall)
+
+    def _show_arrays(self, frame: Frame, arrays: WallArrays) -> None:
+        labels, config = frame.tokens.labels, frame.opened.config
         unknown = np.full((config.layers, config.heads), np.nan, np.float32)
         content: Thumbnails | Tiles
         if arrays.show is Show.KIND:
@@ -101,7 +109,7 @@ class WallView(Follower):
             content = self._ranks(frame.traits.get(trait, unknown), trait)
         elif arrays.values is None:
             content = Tiles(unknown, Scale(), str, lambda head: f"Head {head_name(head)}")
-            unmarked = focus.second is None
+            unmarked = arrays.link is None
             self.legend.show_scale(
                 None,
                 "Right-click a token to mark the other end."
@@ -110,14 +118,14 @@ class WallView(Follower):
             )
         elif arrays.show is Show.PATTERN:
             content = self._thumbnails(frame, arrays, arrays.values)
-        elif arrays.show is Show.LINK and focus.second is not None:
-            key, query = (quoted(labels[n]) for n in sorted((focus.position, focus.second)))
-            scale = Scale.fitting(arrays.values) if frame.subtracts else Scale()
+        elif arrays.link:
+            query, key = (quoted(labels[n]) for n in arrays.link)
+            scale = Scale.fitting(np.nan_to_num(arrays.values)) if frame.subtracts else Scale()
             content = self._tiles(
                 arrays.values, scale, f"{query} → {key}" + ", A less B" * frame.subtracts
             )
         else:
-            scale = Scale.fitting(arrays.values, signed=False)
+            scale = Scale.fitting(np.nan_to_num(arrays.values), signed=False)
             meaning = "attention moved" if frame.masks else "no masks yet"
             content = self._tiles(
                 arrays.values, scale, "A and B differ" if frame.subtracts else meaning
@@ -139,12 +147,12 @@ class WallView(Follower):
         note = f"queries {span[0]}–{span[-1]}" if len(span) < len(labels) else meaning
         if frame.subtracts:
             self.legend.show_scale(scale := Scale.fitting(values), note)
-            return Thumbnails(values, sight, describe, scale)
+            return Thumbnails(values, sight, describe, frame.depth, scale)
         if arrays.peaks is None:
             self.legend.show_scale(Scale(), note)
-            return Thumbnails(values, sight, describe)
+            return Thumbnails(values, sight, describe, frame.depth)
         self.legend.show_scale(Scale(), note, ends=("0", "own peak"))
-        return Thumbnails(values / arrays.peaks[..., None, None], sight, describe)
+        return Thumbnails(values / arrays.peaks[..., None, None], sight, describe, frame.depth)
 
     def _tiles(self, values: Array, scale: Scale, meaning: str) -> Tiles:
         self.legend.show_scale(scale, meaning)

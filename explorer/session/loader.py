@@ -63,7 +63,7 @@ class Loader(QObject):
 
     def _deliver(self, choice: ModelChoice, cancelled: threading.Event) -> None:
         from headscope.explorer.compute.engine import Engine
-        from headscope.explorer.compute.heap import release_freed_memory
+        from headscope.models.core.heap import release_freed_memory
 
         # The toy is also what opens when the device is at fault.
         device = "cpu" if choice == STAND_IN else self._device

@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QObject, QTimer, Signal
 
-from headscope.explorer.compute.frame import Frame, Request
+from headscope.explorer.compute.frame import SLOW, Frame, Request
 from headscope.explorer.compute.scheduler import Orders, Task
 from headscope.explorer.document.state import ModelChoice
 from headscope.explorer.session import status
+from headscope.explorer.session.exporter import Exporter
 from headscope.explorer.session.loader import Loader
 from headscope.explorer.session.store import Store
 from headscope.explorer.session.worker import Reply, Worker
@@ -27,7 +29,7 @@ class Session(QObject):
     status_changed = Signal(object)  # the ModelStatus before
     model_opened = Signal(object)  # the Engine of the model that was asked for
     progressed = Signal(object)  # the worker's Progress, or None
-    failed = Signal(object)  # the worker's error
+    failed = Signal(object)  # the error of the worker, or of an export
     settled = Signal()
 
     def __init__(self, store: Store, device: str, parent: QObject) -> None:
@@ -35,6 +37,7 @@ class Session(QObject):
         self.store = store
         self.status = status.ModelStatus()
         self.loader = Loader(device, self)
+        self.exporter = Exporter(self)
         self._worker = Worker(self)
         self._engine: Engine | None = None
         self._request = Request(store.state)
@@ -42,11 +45,14 @@ class Session(QObject):
         # torch takes every core, so the keystroke itself is painted before the worker is woken.
         self._hand_over = QTimer(self, singleShot=True, interval=0)
         self._hand_over.timeout.connect(self._submit_latest)
+        self._overdue = QTimer(self, singleShot=True, interval=round(1000 * SLOW))
+        self._overdue.timeout.connect(store.lag)
         self._watch = QTimer(self, interval=WATCH)
         self._watch.timeout.connect(self._look_for_steps)
         self._watch.start()
         self.loader.loaded.connect(self.adopt)
         self.loader.failed.connect(self.stop_loading)
+        self.exporter.failed.connect(self.failed)
         self._worker.replied.connect(self._replied)
         store.changed.connect(self._follow)
 
@@ -93,7 +99,7 @@ class Session(QObject):
         assert self._engine
         write_new(self._engine.model, folder)
 
-    def page(self, frame: Frame) -> str:
+    def page(self, frame: Frame) -> Callable[[], bytes]:
         assert self._engine
         return self._engine.page(frame)
 
@@ -118,6 +124,7 @@ class Session(QObject):
         self.loader.cancel()
         self._worker.stop()
         self.loader.stop()
+        self.exporter.stop()
         self._engine = None
 
     def _happen(self, event: status.Event) -> None:
@@ -151,6 +158,8 @@ class Session(QObject):
         if self._engine:
             self._number += 1
             self._hand_over.start()
+            if not self._overdue.isActive():  # typing on must not put it off
+                self._overdue.start()
 
     def _submit_latest(self) -> None:
         if self._engine:
@@ -161,12 +170,13 @@ class Session(QObject):
             return
         match reply.content:
             case Frame():
+                self._overdue.stop()
                 self.store.show(reply.content)
             case Progress():
                 self.progressed.emit(reply.content)
             case Exception():
-                frame = self.store.frame
-                if frame and frame.state != self._request.state:
+                frame = self.store.latest
+                if frame and (frame.state != self._request.state or not frame.is_whole):
                     self.store.show(None)  # old numbers must not pass for those of the new State
                 elif frame and frame.plan.number not in self._request.orders.cancelled:
                     self.cancel()  # or it would fail again after every keystroke

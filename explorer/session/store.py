@@ -23,7 +23,8 @@ if TYPE_CHECKING:
 class Store(QObject):
     changed = Signal()  # the State, or the open model
     framed = Signal()
-    marked = Signal()  # what is chosen or hovered; also follows the two above
+    lagged = Signal()
+    marked = Signal()  # what is chosen or hovered; also follows `changed` and `framed`
     complained = Signal(str)
 
     def __init__(self, document: Document, parent: QObject) -> None:
@@ -32,7 +33,9 @@ class Store(QObject):
         document.changed = self._follow
         self.shown = document.state  # as the open model can show it
         self.opened: Opened | None = None
-        self.frame: Frame | None = None
+        self.frame: Frame | None = None  # the last whole one
+        self.latest: Frame | None = None  # that, or an early one that has come since
+        self.is_late = False  # the State has had no Frame for a while
         self.selection = Selection()
         self.hovered_head: Head | None = None
         self.example: Example | None = None  # the last one tried
@@ -44,16 +47,23 @@ class Store(QObject):
     # From the worker's side.
 
     def open(self, opened: Opened) -> None:
-        self.opened, self.frame = opened, None
+        self.opened, self.frame, self.latest = opened, None, None
         self.framed.emit()
         self._follow()
 
     def show(self, frame: Frame | None) -> None:
-        self.frame = frame
+        self.latest, self.is_late = frame, False
+        if frame is None or frame.is_whole:
+            self.frame = frame
         self.framed.emit()
         self._mark()
         if frame and frame.completed and self.is_current(frame):
             self.reset(self.state.with_tokens(frame.completed))
+
+    def lag(self) -> None:
+        if self.latest and self.latest.state != self.shown:
+            self.is_late = True
+            self.lagged.emit()
 
     def is_current(self, frame: Frame) -> bool:
         """Whether the text on show is still that of the Frame."""
@@ -143,9 +153,9 @@ class Store(QObject):
 
     def anchor(self, token: int) -> Anchor | None:
         """The user may have typed on since the token on screen was computed."""
-        if self.frame is None or token >= len(self.frame.tokens):
+        if self.latest is None or token >= len(self.latest.tokens):
             return None
-        tokens = self.frame.tokens
+        tokens = self.latest.tokens
         return Splice.between(tokens.text, self.state.subject).carry(tokens.anchor(token))
 
     def toggle_pin(self, token: int) -> None:
@@ -212,7 +222,7 @@ class Store(QObject):
         )
 
     def _across(self, anchor: Anchor | None, to: Side) -> Anchor | None:
-        frame, state = self.frame, self.state
+        frame, state = self.latest, self.state
         if not (frame and frame.b and frame.pairing):
             return None
         if (frame.a.text, frame.b.text) != (state.text, state.other):
@@ -224,7 +234,7 @@ class Store(QObject):
 
     def _mark(self) -> None:
         """A click is marked at once, without waiting for the worker."""
-        frame, hovered = self.frame, self.selection.hovered
+        frame, hovered = self.latest, self.selection.hovered
         if frame is None or not frame.tokens:
             self.selection = Selection()
         else:

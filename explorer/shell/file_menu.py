@@ -14,7 +14,6 @@ from PySide6.QtWidgets import QFileDialog, QMenu, QWidget
 from headscope.explorer.compute.frame import Frame
 from headscope.explorer.document import saved
 from headscope.explorer.document.autosave import Draft
-from headscope.explorer.document.disk import write_whole
 from headscope.explorer.document.document import ChangedOnDiskError
 from headscope.explorer.document.memory import Memory
 from headscope.explorer.document.state import ModelChoice
@@ -57,6 +56,7 @@ class FileMenu(QMenu):
         self._session, store = session, session.store
         self._store, self._memory, self._window = store, memory, window
         self._document, self._notices = store.document, notices
+        session.exporter.saved.connect(self._tell_saved)
         add_action(self, "&Open…", "A .headscope file, or any text file", self._ask_open, Keys.Open)
         self.recent = self.addMenu("Open &recent")
         self.recent.aboutToShow.connect(self._list_recent)
@@ -136,9 +136,9 @@ class FileMenu(QMenu):
         with self._reporting():
             try:
                 self._document.save()
-                self.told.emit(f"Saved {path.name}.")
+                self._tell_saved(path)
             except ChangedOnDiskError as error:
-                overwrite = partial(self._write, path, self._document.save_as)
+                overwrite = partial(self._write, path)
                 self._notices.ask(
                     f"{error} Replace it?",
                     Offer("Replace", "Lose what was written there since", overwrite),
@@ -149,7 +149,7 @@ class FileMenu(QMenu):
     def _save_as(self) -> None:
         if path := self._ask_path((saved.SUFFIX,)):
             self._hold_step()
-            self._write(path, self._document.save_as)
+            self._write(path)
 
     def _hold_step(self) -> None:
         """By the time that the file is opened, “the latest” may be another."""
@@ -160,29 +160,31 @@ class FileMenu(QMenu):
     def _export(self, suffixes: tuple[str, ...], ribbon: bool) -> None:
         with self._reporting():
             frame, _ = focus_of(self._current_frame())
-            write = partial(export, frame, ribbon=ribbon, look=self._look())
-            self._write(self._ask_path(suffixes), write)
+            if path := self._ask_path(suffixes):
+                make = partial(export, frame, path.suffix.lower(), ribbon=ribbon, look=self._look())
+                self._session.exporter.save(path, make)
 
     def _export_view(self, suffixes: tuple[str, ...]) -> None:
         with self._reporting():
             frame, _ = result_of(self._current_frame())
-            write = partial(export_view, frame, look=self._look())
-            self._write(self._ask_path(suffixes, frame.state.view), write)
+            if path := self._ask_path(suffixes, frame.state.view):
+                make = partial(export_view, frame, path.suffix.lower(), look=self._look())
+                self._session.exporter.save(path, make)
 
     def _export_page(self) -> None:
         with self._reporting():
-            data = self._session.page(focus_of(self._current_frame())[0]).encode()
-            self._write(
-                self._ask_path((".html",), "attention"), lambda path: write_whole(path, data)
-            )
+            make = self._session.page(focus_of(self._current_frame())[0])
+            if path := self._ask_path((".html",), "attention"):
+                self._session.exporter.save(path, make)
 
     def _picture(self, panel: QWidget) -> QImage:
-        with theme.using(self._look()):
+        with theme.styled(self._look()):
             return render.picture(panel)
 
     def _save_picture(self, panel: QWidget) -> None:
-        data = render.png(self._picture(panel))
-        self._write(self._ask_path((".png",)), lambda path: write_whole(path, data))
+        image = self._picture(panel)
+        if path := self._ask_path((".png",)):
+            self._session.exporter.save(path, partial(render.png, image))
 
     def _copy_picture(self, panel: QWidget) -> None:
         QGuiApplication.clipboard().setImage(self._picture(panel))
@@ -218,11 +220,13 @@ class FileMenu(QMenu):
             return None
         return path
 
-    def _write(self, path: Path | None, write: Callable[[Path], None]) -> None:
-        if path:
-            with self._reporting():
-                write(path)
-                self.told.emit(f"Saved {path.name}.")
+    def _write(self, path: Path) -> None:
+        with self._reporting():
+            self._document.save_as(path)
+            self._tell_saved(path)
+
+    def _tell_saved(self, path: Path) -> None:
+        self.told.emit(f"Saved {path.name}.")
 
     @contextmanager
     def _reporting(self) -> Iterator[None]:

@@ -163,8 +163,8 @@ def _checkable(action: QAction) -> QAction:
 
 
 def _step(store: Store, by: int) -> None:
-    if store.frame and store.selection.chosen is not None:
-        store.pin(min(max(store.selection.chosen + by, 0), len(store.frame.tokens) - 1))
+    if store.latest and store.selection.chosen is not None:
+        store.pin(min(max(store.selection.chosen + by, 0), len(store.latest.tokens) - 1))
 
 
 def _mark_second(store: Store) -> None:

@@ -5,10 +5,11 @@ from __future__ import annotations
 from PySide6.QtWidgets import QStatusBar
 
 from headscope.explorer.compute.scheduler import Task
+from headscope.explorer.panels.base import excerpt
 from headscope.explorer.session.session import Session
 from headscope.models.work import Progress
 from headscope.widgets.banner import ProgressBar
-from headscope.widgets.controls import button
+from headscope.widgets.controls import button, plain_caption
 from headscope.widgets.labels import Line
 from headscope.widgets.layout import boxed, row
 
@@ -41,23 +42,31 @@ class Status(QStatusBar):
         self.bar = ProgressBar(120)
         self.cancel = button("Cancel", "Stop this work. It can be resumed.", session.cancel)
         self.resume = button("Resume", "Go on with this work", self._resume)
-        line = row(self.summary, self.doing, self.bar, self.cancel, self.resume)
+        self.saving = button("", "Leave the file as it was", session.exporter.cancel, "Stop saving")
+        line = row(self.summary, self.doing, self.bar, self.cancel, self.resume, self.saving)
         line.setContentsMargins(10, 0, 8, 0)
-        for each in (self.cancel, self.resume):
+        for each in (self.cancel, self.resume, self.saving):
             each.setProperty("small", True)
         self.addPermanentWidget(boxed(line), 1)
         self.setSizeGripEnabled(False)
         self.setFixedHeight(25)
         self._store.framed.connect(self._show_frame)
         session.progressed.connect(self._show_progress)
+        session.exporter.changed.connect(self._show_saving)
         self._show_frame()
+        self._show_saving()
+
+    def _show_saving(self) -> None:
+        path = self._session.exporter.saving
+        self.saving.setVisible(path is not None)
+        self.saving.setText(plain_caption(f"Stop saving {excerpt(path.name, 30)}") if path else "")
 
     def _stopped(self) -> list[Task]:
-        frame = self._store.frame
+        frame = self._store.latest
         return [task for task in STOPPED if frame and task in frame.stopped]
 
     def _show_frame(self) -> None:
-        frame = self._store.frame
+        frame = self._store.latest
         if frame:
             count, opened = len(frame.tokens), frame.opened
             left_out = f", {frame.tokens.left_out:,} left out" if frame.tokens.left_out else ""
@@ -76,6 +85,8 @@ class Status(QStatusBar):
         self.resume.setVisible(bool(frame and not frame.running and self._stopped()))
         if frame and frame.running:
             self._say(RUNNING[frame.running])
+        elif frame and not frame.is_whole:
+            self._show_progress(Progress("Computing", frame.depth / frame.opened.config.layers))
         else:
             self._show_progress(None)
 
@@ -88,7 +99,7 @@ class Status(QStatusBar):
             self.bar.hide()
 
     def _say(self, text: str) -> None:
-        frame = self._store.frame
+        frame = self._store.latest
         self.doing.setText(
             ("Some masks are not applied yet. " if frame and frame.waiting else "") + text
         )

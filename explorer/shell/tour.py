@@ -52,6 +52,7 @@ class Tour(QFrame):
         self.setLayout(line)
         self.hide()
         self._store.framed.connect(self._narrate)
+        self._store.lagged.connect(self._narrate)
         self._store.changed.connect(self._end_if_over)
         session.status_changed.connect(lambda _: self._narrate())
 
@@ -103,6 +104,8 @@ class Tour(QFrame):
             self.words.setText("This step needs GPT-2, which is not open.")
         elif not ready or frame is None:
             self.words.setText("Waiting for the model…")
+        elif self._store.is_late or frame is not self._store.latest:
+            self.words.setText("Computing…")
         else:
             self.words.setText(stop.says(frame, frame.focus) if frame.focus else "Type some text.")
         tick = "✓ " if stop.changes in stop.state.differences(state) else "Try it: "

@@ -65,7 +65,7 @@ def control(frame: Frame, focus: Focus) -> str:
 
 def rule(frame: Frame, focus: Focus) -> str:
     text = "A dumb head can be replaced by one sentence: its rule, on the left."
-    if frame.masks:
+    if frame.masks and focus.predictions:
         text += f" That moves {percent(focus.predictions.moved)} of the next token's probability."
     return text
 
@@ -100,6 +100,7 @@ def masking(frame: Frame, focus: Focus) -> str:
 
 def layers(frame: Frame, focus: Focus) -> str:
     count, width = len(frame.tokens), frame.opened.config.width
+    assert focus.predictions  # the tour speaks only of whole Frames
     return (
         f"Each layer adds to the one before, until the answer is "
         f"{quoted(focus.predictions.labels[0])}. A layer hands on {count} × {width} = "

@@ -8,9 +8,7 @@ from torch import Tensor
 
 from headscope.models.analysis.pairing import Pairing
 from headscope.models.analysis.thumbnail_keys import Keys
-from headscope.models.core.transformer import QUERIES_AT_ONCE
 from headscope.models.runs.trace import Array, Trace, as_array
-from headscope.models.work import Progress, Work
 
 
 def pairing_of(a: Trace, b: Trace) -> Pairing:
@@ -27,33 +25,25 @@ def grid_difference(a: Array, b: Array, pairing: Pairing) -> Array:
     return difference
 
 
-def pattern_differences(a: Trace, b: Trace, keys: Keys) -> Array:
-    """[L, H, queries, columns] for a span of A's tokens, and 0 for the unpaired ones."""
+def pattern_differences(a: Trace, b: Trace, keys: Keys, depth: int) -> Array:
+    """[L, H, queries, columns] for a span of A's tokens, and 0 for the unpaired ones.
+
+    Only the first `depth` layers are filled in.
+    """
     config, span, pairing = a.model.config, keys.span, pairing_of(a, b)
     (own, theirs), (own_keys, their_keys) = map(pairing.indices, (span, range(span.stop)))
     values = np.zeros((config.layers, config.heads, len(span), len(keys.columns)), np.float32)
     whole = np.zeros((config.heads, len(own), span.stop), np.float32)
-    for layer in range(config.layers if own else 0):
-        difference = _weights(a, layer, own, own_keys) - _weights(b, layer, theirs, their_keys)
+    for layer in range(depth if own else 0):
+        difference = paired_weights(a, layer, own, own_keys) - paired_weights(
+            b, layer, theirs, their_keys
+        )
         whole[..., own_keys] = as_array(difference)
         values[layer][:, np.array(own) - span.start] = keys.pooled(whole)
     return values
 
 
-def differing_attention(a: Trace, b: Trace) -> Work[Array]:
-    """[L, H] the share of attention that the two put elsewhere, over the paired queries."""
-    config, (own, theirs) = a.model.config, pairing_of(a, b).indices()
-    shares = np.zeros((config.layers, config.heads), np.float32)
-    for layer in range(config.layers):
-        for first in range(1, len(own), QUERIES_AT_ONCE):  # the first query has no choice
-            some = slice(first, first + QUERIES_AT_ONCE)
-            both = _weights(a, layer, own[some], own), _weights(b, layer, theirs[some], theirs)
-            shares[layer] += as_array((1 - torch.minimum(*both).sum(-1)).sum(-1)) / (len(own) - 1)
-            yield Progress("Comparing the patterns", layer / config.layers)
-    return shares.clip(0)
-
-
-def _weights(trace: Trace, layer: int, queries: list[int], keys: list[int]) -> Tensor:
+def paired_weights(trace: Trace, layer: int, queries: list[int], keys: list[int]) -> Tensor:
     """[heads, queries, keys], for positions in rising order."""
     rows = []
     for _, run in groupby(enumerate(queries), lambda pair: pair[1] - pair[0]):

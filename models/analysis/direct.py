@@ -61,8 +61,10 @@ def writes_along(trace: Trace, layer: int, directions: Tensor, first: int) -> Te
 def head_output(trace: Trace, layer: int, head: int, position: int) -> Tensor:
     """[width] what one head adds to the stream, as the output matrix would read it."""
     transformer = trace.model.transformer
-    context = trace.layers[layer].read(lambda page: page.context[0, head], position, position + 1)
-    written = transformer.outputs(layer)[head] @ context[0]
+    context = trace.layers[layer].read(lambda page: page.context[0], position, position + 1)
+    alone = context.new_zeros(2, *context.shape)  # with this head, and with none: the bias
+    alone[0, head] = context[head]
+    written = torch.sub(*transformer.joined(layer, alone))[0]
     if norm := transformer.parameters.blocks[layer].output_norm:
         joined = trace.joined(layer, position, position + 1)[0]
         written = frozen.through(transformer.config, norm, written, joined)

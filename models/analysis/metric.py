@@ -57,11 +57,8 @@ class Metric:
     @property
     def direction(self) -> Tensor:
         """[width]"""
-        transformer = self.model.transformer
-        rows = transformer.parameters.unembedding.matrix
-        return rows[self.target] - (
-            transformer.mean_row if self.against is None else rows[self.against]
-        )
+        row = self.model.transformer.output_row
+        return row(self.target) - row(self.against)
 
     def read(self, stream: Tensor) -> Tensor:
         """[...] from [..., width] leaving the last layer."""

@@ -5,13 +5,11 @@ import torch
 from torch import Tensor
 
 from headscope.models.analysis.thumbnail_keys import Keys
-from headscope.models.core.transformer import QUERIES_AT_ONCE
 from headscope.models.heads import Head, Masks
 from headscope.models.rules.rule import Overlap, Rule, agreement, rule_weights
 from headscope.models.rules.terms import Pairs
 from headscope.models.runs.trace import Array, Trace, as_array
 from headscope.models.tokenizers.base import shared_length
-from headscope.models.work import Progress, Work
 
 AWAKE = 0.1  # a head that gives no other token this much is resting
 JUDGED = 64  # queries
@@ -23,11 +21,11 @@ class Thumbnails:
     def __init__(self) -> None:
         self._ids: tuple[int, ...] = ()
         self._masks: Masks = {}
-        self._keys = Keys(range(0), ())
+        self._keys, self._depth = Keys(range(0), ()), 0
         self._values = np.zeros((0, 0, 0, 0), np.float32)
 
-    def of(self, trace: Trace, keys: Keys) -> Array:
-        """[L, H, queries, columns] for the queries of a span."""
+    def of(self, trace: Trace, keys: Keys, depth: int) -> Array:
+        """[L, H, queries, columns] for the queries of a span, and 0 from the layer `depth` on."""
         config, span, before = trace.model.config, keys.span, self._keys
         values = np.zeros((config.layers, config.heads, len(span), len(keys.columns)), np.float32)
         kept = 0
@@ -36,14 +34,25 @@ class Thumbnails:
             same = min(shared_length(trace.tokens.ids, self._ids), before.span.stop, span.stop)
             kept = max(0, same - span.start)
         if kept:
-            old = np.s_[..., :kept, : len(keys.earlier) + kept]
+            old = np.s_[:depth, :, :kept, : len(keys.earlier) + kept]
             values[old] = self._values[old]
-        for layer in range(config.layers if kept < len(span) else 0):
-            weights = trace.weights(layer, span.start + kept, span.stop)
-            values[layer, :, kept:] = keys.pooled(as_array(weights))
+        known = min(depth, self._depth)
+        for layers, first in ((range(known), kept), (range(known, depth), 0)):
+            if layers and (queries := span[first:]):
+                rows = [_weights(trace, layer, queries) for layer in layers]
+                values[layers.start : layers.stop, :, first:] = keys.pooled(
+                    as_array(torch.stack(rows))
+                )
         self._ids, self._masks = trace.tokens.ids, trace.masking.masks
-        self._keys, self._values = keys, values
+        self._keys, self._values, self._depth = keys, values, depth
         return values
+
+
+def _weights(trace: Trace, layer: int, queries: range) -> Tensor:
+    newest = trace.layers[layer].newest
+    if newest is not None and queries.stop == newest.shape[2] and len(queries) <= newest.shape[1]:
+        return newest[:, -len(queries) :]
+    return trace.weights(layer, queries.start, queries.stop)
 
 
 def favoured(weights: Tensor) -> Tensor:
@@ -60,10 +69,12 @@ def favoured_keys(trace: Trace, layers: int, query: int) -> dict[Head, int]:
     return {(layer, head): key for layer, row in enumerate(keys) for head, key in enumerate(row)}
 
 
-def link_weights(trace: Trace, query: int, key: int) -> Array:
-    """[L, H] the weight that one token gives another."""
-    rows = [trace.weights(n, query, query + 1)[:, 0, key] for n in range(len(trace.layers))]
-    return as_array(torch.stack(rows))
+def link_weights(trace: Trace, query: int, key: int, depth: int) -> Array:
+    """[L, H] the weight that one token gives another, and NaN from the layer `depth` on."""
+    weights = np.full((trace.model.config.layers, trace.model.config.heads), np.nan, np.float32)
+    for layer in range(depth):
+        weights[layer] = as_array(trace.weights(layer, query, query + 1)[:, 0, key])
+    return weights
 
 
 def rule_overlap(trace: Trace, head: Head, rule: Rule) -> Overlap | None:
@@ -77,16 +88,3 @@ def rule_overlap(trace: Trace, head: Head, rule: Rule) -> Overlap | None:
         [rule], Pairs(trace.model.lexicon.describe(trace.tokens.ids), new), scoring
     )
     return Overlap.of(agreement(real, ruled)[0], new)
-
-
-def moved_attention(trace: Trace, plain: Trace) -> Work[Array]:
-    """[L, H] the share of attention that the masks moved: total variation, over the queries."""
-    config, count = trace.model.config, len(trace.tokens)
-    moved = np.zeros((config.layers, config.heads), np.float32)
-    for layer in trace.layers:
-        for start in range(1, count if layer.masks else 0, QUERIES_AT_ONCE):
-            rows = layer.number, start, min(start + QUERIES_AT_ONCE, count)
-            difference = trace.weights(*rows) - plain.weights(*rows)
-            moved[layer.number] += as_array(difference.abs().sum((1, 2))) / (2 * (count - 1))
-            yield Progress("Comparing the patterns", layer.number / config.layers)
-    return moved

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -23,6 +24,11 @@ class Logits:
     masked: Tensor  # [V]
     plain: Tensor  # the same tensor if there are no masks
     head: Tensor  # what the chosen head adds
+
+    @cached_property
+    def probabilities(self) -> Tensor:
+        """With the masks."""
+        return self.masked.softmax(0)
 
 
 class Perplexity(NamedTuple):
@@ -50,18 +56,19 @@ def read_logits(trace: Trace, plain: Trace, head: Head, position: int) -> Logits
 
 
 def predictions(tokenizer: Tokenizer, logits: Logits) -> Predictions:
-    return _side_by_side(tokenizer, logits.masked, logits.plain, other_text=False)
+    return _side_by_side(tokenizer, logits, logits.plain, other_text=False)
 
 
 def compared_predictions(logits: Logits, other: Trace, position: int) -> Predictions:
     theirs = torch.from_numpy(other.logits(position)).to(logits.masked)
-    return _side_by_side(other.model.tokenizer, logits.masked, theirs, other_text=True)
+    return _side_by_side(other.model.tokenizer, logits, theirs, other_text=True)
 
 
 def _side_by_side(
-    tokenizer: Tokenizer, own: Tensor, theirs: Tensor, other_text: bool
+    tokenizer: Tokenizer, logits: Logits, theirs: Tensor, other_text: bool
 ) -> Predictions:
-    shown = beside = own.softmax(0)
+    own = logits.masked
+    shown = beside = logits.probabilities
     moved = divergence = 0.0
     if own is not theirs:
         beside = theirs.softmax(0)
@@ -71,7 +78,8 @@ def _side_by_side(
     leaders, half = top_tokens(shown, SHOWN), SHOWN // 2
     former = [] if beside is shown else top_tokens(beside, half)
     top = list(dict.fromkeys(leaders[:half] + former + leaders[half:]))[:SHOWN]
-    top.sort(key=lambda token: -max(float(shown[token]), float(beside[token]) * other_text))
+    sizes = torch.maximum(shown[top], beside[top] * other_text).tolist()
+    top = [token for _, token in sorted(zip(sizes, top, strict=True), key=lambda x: -x[0])]
     if former and top.index(former[0]) > 1:  # so that it shows without scrolling
         top.insert(1, top.pop(top.index(former[0])))
     return Predictions(

@@ -28,6 +28,11 @@ def head_arrays(trace: Trace, head: Head) -> HeadArrays:
     return HeadArrays(*(getattr(trace, name)(head) for name in HeadArrays._fields))
 
 
+class DirectEffect(NamedTuple):
+    moved: float  # the probability that a head's direct output moves: total variation
+    changes: list[tuple[str, float]]  # tokens, and what that adds to their probabilities
+
+
 class Walk(NamedTuple):
     token: Array
     position: Array | None  # rotary models have none
@@ -39,8 +44,7 @@ class Walk(NamedTuple):
     scores: Array  # [position + 1], scaled
     skipped: int  # rows that the colour scales leave out
     matrices: dict[str, Array]  # a hand-wired head's, each [width, d]
-    moved: float  # the probability that its direct output moves: total variation
-    changes: list[tuple[str, float]]  # tokens, and what that adds to their probabilities
+    effect: DirectEffect | None  # none without the logits
 
 
 def walk(
@@ -50,7 +54,7 @@ def walk(
     position: int,
     hidden: int,
     centre: bool,
-    logits: Logits,
+    logits: Logits | None,
 ) -> Walk:
     """The first `hidden` keys count in no mean."""
     layer = which[0]
@@ -72,10 +76,6 @@ def walk(
         scores = scores - scores[skipped:].mean()
 
     wired = parts_of(transformer, which) if trace.model.about.wiring else {}
-    change = logits.masked.softmax(0) - (logits.masked - logits.head).softmax(0)
-    moved = float(change.abs().sum()) / 2
-    most = top_tokens(change.abs(), LISTED) if moved >= MOVES else []
-    listed = [token for token in most if abs(change[token]) >= CHANGED]
     return Walk(
         token=as_array(transformer.token_vectors(torch.tensor(trace.tokens.ids[position]))),
         position=None if places is None else as_array(places[position].clone()),
@@ -87,6 +87,14 @@ def walk(
         scores=scores / np.float32(scoring.divisor),
         skipped=skipped,
         matrices={name: as_array(each) for name, each in wired.items()},
-        moved=moved,
-        changes=[(trace.model.tokenizer.label(token), float(change[token])) for token in listed],
+        effect=_direct_effect(trace, logits) if logits else None,
+    )
+
+
+def _direct_effect(trace: Trace, logits: Logits) -> DirectEffect:
+    change = logits.probabilities - (logits.masked - logits.head).softmax(0)
+    moved, label = float(change.abs().sum()) / 2, trace.model.tokenizer.label
+    most = top_tokens(change.abs(), LISTED) if moved >= MOVES else []
+    return DirectEffect(
+        moved, [(label(n), float(change[n])) for n in most if abs(change[n]) >= CHANGED]
     )

@@ -16,8 +16,19 @@ class Linear:
         self._matrix, self.bias = matrix, bias
 
     @property
+    def stored(self) -> Tensor:
+        """The matrix in the precision that it is kept in, which may be 16 bits."""
+        return self._matrix
+
+    @property
     def matrix(self) -> Tensor:
-        return self._matrix  # [out, in]
+        return self.stored.float()  # [out, in]
+
+    def rows(self, numbers: Tensor) -> Tensor:
+        return self.stored[numbers].float()  # [..., in]
+
+    def mean_row(self) -> Tensor:
+        return self.matrix.mean(0)
 
     def __call__(self, x: Tensor) -> Tensor:
         return functional.linear(x, self.matrix, self.bias)
@@ -50,7 +61,7 @@ class Block:
 
 @dataclass(frozen=True)
 class Parameters:
-    tokens: Tensor  # [vocabulary, width]
+    tokens: Tensor  # [vocabulary, width], perhaps in 16 bits
     positions: Tensor | None  # [context, width]
     blocks: tuple[Block, ...]
     final_norm: Norm | None
@@ -62,7 +73,7 @@ def tensors_in(part: object) -> Iterator[Tensor]:
     if isinstance(part, Tensor):
         yield part
     elif isinstance(part, Linear):
-        yield from tensors_in((part.matrix, part.bias))
+        yield from tensors_in((part.stored, part.bias))
     elif isinstance(part, tuple):
         for item in part:
             yield from tensors_in(item)
@@ -72,7 +83,9 @@ def tensors_in(part: object) -> Iterator[Tensor]:
 
 def trainable(parameters: Parameters) -> Parameters:
     """A copy on plain products, whose tensors all collect gradients. Tied ones stay tied."""
-    copy: Parameters = _mapped(parameters, cache(lambda x: x.detach().clone().requires_grad_()))
+    copy: Parameters = _mapped(
+        parameters, cache(lambda x: x.detach().float().clone().requires_grad_())
+    )
     return copy
 
 
@@ -86,7 +99,7 @@ def _mapped(part: Any, change: Callable[[Tensor], Tensor]) -> Any:
     if isinstance(part, Tensor):
         return change(part)
     if isinstance(part, Linear):
-        return Linear(*_mapped((part.matrix, part.bias), change))
+        return Linear(*_mapped((part.stored, part.bias), change))
     if isinstance(part, tuple):
         return tuple(_mapped(item, change) for item in part)
     if part is None:

@@ -3,21 +3,22 @@
 In the shapes, `new` counts the tokens being computed and `all` adds the ones before them.
 """
 
-import math
 from collections.abc import Callable, Iterator
-from functools import cached_property, partial
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
 from torch.nn import functional
 
-from headscope.models.core.config import Config, Rotary
+from headscope.models.core.config import Config
 from headscope.models.core.hooks import NO_EDIT, NO_PAST, Edit, Past
-from headscope.models.core.parameters import Block, Mlp, Norm, Parameters
+from headscope.models.core.parameters import Block, Linear, Mlp, Norm, Parameters
+from headscope.models.core.rotation import turns_of
 from headscope.models.core.scoring import shared_product
 
 QUERIES_AT_ONCE = 128  # bounds the memory for scores, and skips most of the future half
+KEPT_ROWS = 64  # of the output matrix, which may be slow to unpack
 
 ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
     "gelu": functional.gelu,
@@ -43,7 +44,8 @@ class Transformer:
         self.parameters = parameters
         self.device = parameters.tokens.device
         rotaries = filter(None, (config.rotary, config.local_rotary))
-        self._speeds = {rotary: rotary_speeds(rotary).to(self.device) for rotary in rotaries}
+        self._turns = {rotary: turns_of(rotary, config, self.device) for rotary in rotaries}
+        self.output_row = lru_cache(KEPT_ROWS)(partial(_output_row, parameters.unembedding))
 
     def forward(self, ids: Tensor) -> Tensor:
         """The whole model: logits of [batch, tokens, vocabulary], from [batch, tokens]."""
@@ -76,16 +78,15 @@ class Transformer:
         query, key = self.rotate(layer, query, past.count), self.rotate(layer, key, past.count)
         context = self.attend(layer, query, *past.join(layer, key, value), edit)
 
-        output = x + self.normalize(
-            self.joined(layer, context), block.output_norm
-        )  # [batch, new, width]
+        written = self.joined(layer, context)  # [batch, new, width]
+        output = x + self.normalize(written, block.output_norm)
         if block.mlp:
             read = edit.mlp_input(layer, x if self.config.parallel else output)
             output = output + edit.mlp_output(layer, self.mlp(block.mlp, read))
         return Activations(query, key, value, context, output)
 
     def token_vectors(self, ids: Tensor) -> Tensor:
-        return functional.embedding(ids, self.parameters.tokens) * self.config.token_scale
+        return functional.embedding(ids, self.parameters.tokens).float() * self.config.token_scale
 
     def joined(self, layer: int, context: Tensor) -> Tensor:
         """The heads' context vectors side by side, through the output projection."""
@@ -94,7 +95,7 @@ class Transformer:
     def project(self, block: Block, x: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """Each token's query (what I look for), key (what I am) and value (what I pass on)."""
         config = self.config
-        query, key, value = block.qkv(x).split(config.qkv_widths, dim=-1)
+        query, key, value = block.qkv(x).split_with_sizes(config.qkv_widths, dim=-1)
         query = query.unflatten(-1, (config.heads, -1)).transpose(1, 2)  # [batch, heads, new, d]
         key = key.unflatten(-1, (config.kv_heads, -1)).transpose(1, 2)
         value = value.unflatten(-1, (config.kv_heads, -1)).transpose(1, 2)
@@ -104,12 +105,10 @@ class Transformer:
         """Turn pairs of dimensions by angles that grow with position, if the model is rotary."""
         if (rotary := self.config.rotary_of(layer)) is None:
             return x
-        speeds = self._speeds[rotary]
-        positions = torch.arange(first, first + x.shape[-2], device=x.device)
-        angles = direction * positions[:, None] * speeds  # [new, pairs]
-        cos, sin, pairs = angles.cos(), angles.sin(), len(speeds)
-        a, b, rest = x[..., :pairs], x[..., pairs : 2 * pairs], x[..., 2 * pairs :]
-        return torch.cat([a * cos - b * sin, b * cos + a * sin, rest], dim=-1)
+        (cos, sin, partner), places = self._turns[rotary], slice(first, first + x.shape[-2])
+        return torch.addcmul(
+            x * cos[places], x.index_select(-1, partner), sin[places], value=direction
+        )
 
     def attend(
         self, layer: int, queries: Tensor, keys: Tensor, values: Tensor, edit: Edit
@@ -151,17 +150,8 @@ class Transformer:
         matrix = self.parameters.blocks[layer].output.matrix
         return matrix.view(len(matrix), self.config.heads, -1).transpose(0, 1)
 
-    @cached_property
-    def mean_row(self) -> Tensor:
-        """[width] the direction that gives the mean logit."""
-        return self.parameters.unembedding.matrix.mean(0)
 
-
-def rotary_speeds(rotary: Rotary) -> Tensor:
-    """The angle that each pair of dimensions turns by from one position to the next."""
-    speeds: Tensor = 1.0 / rotary.base ** (torch.arange(0, rotary.width, 2) / rotary.width)
-    if rotary.ramp is None:
-        return speeds / rotary.slowdown
-    fast, slow = (2 * math.pi / wavelength for wavelength in rotary.ramp)
-    kept = ((speeds - slow) / (fast - slow)).clamp(0, 1)
-    return (1 - kept) * speeds / rotary.slowdown + kept * speeds
+def _output_row(output: Linear, token: int | None) -> Tensor:
+    """[width] the direction that gives a token's logit, or with None the mean logit."""
+    with torch.inference_mode(False):  # a gradient may pass through it later
+        return output.mean_row() if token is None else output.rows(torch.tensor([token]))[0]

@@ -25,9 +25,14 @@ class Checkpoint(NamedTuple):
 
 
 class Shapes(dict[str, tuple[int, ...]]):
+    is_narrow = False  # every matrix is in 16 bits
+
     @classmethod
     def of(cls, readers: Readers) -> "Shapes":
-        return cls({name: tuple(read().shape) for name, read in plain_names(readers).items()})
+        tensors = {name: read() for name, read in plain_names(readers).items()}
+        shapes = cls({name: tuple(tensor.shape) for name, tensor in tensors.items()})
+        shapes.is_narrow = {x.itemsize for x in tensors.values() if x.ndim == 2} == {2}
+        return shapes
 
     @property
     def is_book(self) -> bool:

@@ -30,7 +30,7 @@ def write(model: LoadedModel, folder: Path) -> None:
     values["eos_token_id"] = about.end_ids
     (folder / "config.json").write_text(json.dumps(values | {"vocab_size": config.vocabulary}))
     tensors = dict(_named("", parameters))
-    if parameters.unembedding.matrix is parameters.tokens:
+    if tensors["unembedding.weight"] is parameters.tokens:
         tensors["unembedding.weight"] = parameters.tokens.clone()
     save_file(
         {name: x.cpu().contiguous() for name, x in tensors.items()}, folder / "model.safetensors"
@@ -126,7 +126,7 @@ def _named(name: str, part: object) -> Iterator[tuple[str, Tensor]]:
     if isinstance(part, Tensor):
         yield name, part
     elif isinstance(part, Linear):
-        inner = {"weight": part.matrix, "bias": part.bias}
+        inner = {"weight": part.stored, "bias": part.bias}
     elif isinstance(part, tuple):
         inner = dict(enumerate(part))
     elif is_dataclass(part):

@@ -8,8 +8,9 @@ import torch
 from torch import Tensor
 
 from headscope.models.core.config import Config
+from headscope.models.core.heap import release_freed_memory
 from headscope.models.core.parameters import Block, Linear, Norm, Parameters
-from headscope.models.core.products import quick_block, quick_unembedding
+from headscope.models.core.products import NARROW, keeps_16_bits, quick_block, quick_unembedding
 from headscope.models.errors import HeadscopeError, brief
 from headscope.models.formats.files import Readers
 from headscope.models.work import Progress, Work
@@ -64,6 +65,7 @@ class Tensors:
         return name in self._readers
 
     def take(self, name: str, *shape: int) -> Tensor:
+        """In float32, but for a matrix that can stay in its 16 bits."""
         if name not in self._readers:
             raise missing_tensor(name)
         tensor = self._readers.pop(name)().detach()
@@ -77,8 +79,9 @@ class Tensors:
                 f"The tensor {name} is not plain floating point ({tensor.dtype}). "
                 "Open the model in float32, float16 or bfloat16, not quantized."
             )
-        tensor = tensor.to(self._device, torch.float32).contiguous()
-        if not tensor.sum().isfinite():
+        narrow = tensor.ndim == 2 and tensor.dtype in NARROW and keeps_16_bits(self._device)
+        tensor = tensor.to(self._device, tensor.dtype if narrow else torch.float32).contiguous()
+        if not all(end.isfinite() for end in tensor.aminmax()):
             raise HeadscopeError(
                 f"The tensor {name} holds NaN or infinity, so training has probably diverged. "
                 "Open an earlier checkpoint."
@@ -131,12 +134,12 @@ class Layout:
         name = "lm_head.weight" if "lm_head.weight" in tensors else self.unembedding  # in memory
         if name in tensors or not config.tied:
             own = tensors.take(name, config.vocabulary, config.width)
-            unembedding = tokens if torch.equal(own, tokens) else own
+            unembedding = tokens if own.dtype == tokens.dtype and torch.equal(own, tokens) else own
         positions = None
         if self.positions:
-            positions = tensors.take(self.positions, config.context, config.width)
+            positions = tensors.take(self.positions, config.context, config.width).float()
         final_norm = self.final_norm(tensors)
         tensors.check_all_taken()
-        return Parameters(
-            tokens, positions, tuple(blocks), final_norm, quick_unembedding(unembedding)
-        )
+        output = quick_unembedding(unembedding, tied=unembedding is tokens)
+        release_freed_memory()
+        return Parameters(tokens, positions, tuple(blocks), final_norm, output)

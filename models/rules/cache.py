@@ -63,7 +63,7 @@ def _hash(transformer: Transformer, tokenizer: Tokenizer, reference: Reference) 
     digest = hashlib.sha256(repr((transformer.config, read)).encode())
     for tensor in tensors_in(transformer.parameters):
         for part in tensor.flatten().split(HASHED_AT_ONCE):
-            digest.update(part.cpu().numpy().data)
+            digest.update(part.cpu().float().numpy().data)
             yield Progress(LOOKING)
     return digest.hexdigest()[:32]
 

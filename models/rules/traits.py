@@ -63,7 +63,7 @@ def _on_prose(transformer: Transformer, passages: Tensor) -> Work[dict[Trait, Te
 
 def _own_directions(transformer: Transformer, ids: Tensor) -> Tensor:
     """[passages, keys, width] each token's logit, less the mean for the tokens of its passage."""
-    rows = transformer.parameters.unembedding.matrix[ids[:, 1:]]
+    rows = transformer.parameters.unembedding.rows(ids[:, 1:])
     leads = rows - rows.mean(1, keepdim=True)
     return frozen.undivided(transformer.config, transformer.parameters.final_norm, leads)
 

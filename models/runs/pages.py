@@ -1,6 +1,6 @@
 """One layer's activations, kept in pages that traces share."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import torch
@@ -22,6 +22,7 @@ class Layer:
     ids: tuple[int, ...]
     masks: frozenset[tuple[Head, Mode]]  # those at or below this layer
     pages: tuple[Activations, ...]
+    newest: Tensor | None = None  # [heads, new, all] the weights, if only a few tokens were new
 
     def read(
         self, part: Callable[[Activations], Tensor], start: int = 0, stop: int | None = None
@@ -43,12 +44,15 @@ class Layer:
 
 
 class PagedPast(Past):
-    def __init__(self, pages: Mapping[int, list[Activations]], count: int) -> None:
-        self._pages, self.count = pages, count
+    """One layer's."""
+
+    def __init__(self, pages: list[Activations]) -> None:
+        self.pages = pages
+        self.count = PAGE * (len(pages) - 1) + pages[-1].output.shape[-2] if pages else 0
 
     def join(self, layer: int, key: Tensor, value: Tensor) -> tuple[Tensor, Tensor]:
-        keys = torch.cat([*(page.key for page in self._pages[layer]), key], dim=-2)
-        values = torch.cat([*(page.value for page in self._pages[layer]), value], dim=-2)
+        keys = torch.cat([*(page.key for page in self.pages), key], dim=-2)
+        values = torch.cat([*(page.value for page in self.pages), value], dim=-2)
         return keys, values
 
 
@@ -63,10 +67,6 @@ def reusable(
     usable = [(shared_length(ids, old.ids), old) for old in known]
     count, source = max(usable, key=lambda pair: pair[0], default=(0, None))
     return source.before(count) if source else []
-
-
-def token_count(pages: Sequence[Activations]) -> int:
-    return PAGE * (len(pages) - 1) + pages[-1].output.shape[-2] if pages else 0
 
 
 def paginate(past: list[Activations], new: Activations | None) -> tuple[Activations, ...]:

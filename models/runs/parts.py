@@ -2,7 +2,8 @@
 
 from torch import Tensor
 
-from headscope.models.core.transformer import Transformer, rotary_speeds
+from headscope.models.core.rotation import rotary_speeds
+from headscope.models.core.transformer import Transformer
 from headscope.models.heads import Head
 
 

@@ -1,58 +1,82 @@
 """A run, which computes only what earlier runs cannot give."""
 
-from collections.abc import Callable, Iterator, Sequence
-from itertools import groupby
+from collections.abc import Sequence
 
 import torch
+from torch import Tensor
 
-from headscope.models.core.transformer import Transformer
+from headscope.models.core.hooks import Edit
 from headscope.models.heads import Masks
 from headscope.models.runs.loaded import LoadedModel
 from headscope.models.runs.masks import Masking
-from headscope.models.runs.pages import Layer, PagedPast, paginate, reusable, token_count
+from headscope.models.runs.pages import Layer, PagedPast, paginate, reusable
 from headscope.models.runs.trace import Trace
 from headscope.models.tokenizers.base import Tokens
 from headscope.models.work import Progress, Work
 
+FEW = 4  # tokens; the weights of a keystroke's are kept, since the thumbnails want them next
+
 
 def run_work(
-    model: LoadedModel,
-    tokens: Tokens,
-    masks: Masks,
-    earlier: Sequence[Sequence[Layer]] = (),
-    finished: Callable[[Layer], object] = lambda _: None,
+    model: LoadedModel, tokens: Tokens, masks: Masks, earlier: Sequence[Sequence[Layer]] = ()
 ) -> Work[Trace]:
-    """Each layer keeps as many tokens as any earlier run, even a broken-off one, can give."""
-    masking = yield from model.masking(tokens, masks)
-    layers: list[Layer] = []
-    for layer in _layers(model.transformer, tokens.ids, masking, earlier) if tokens else ():
-        layers.append(layer)
-        finished(layer)
-        yield Progress("Computing", len(layers) / model.config.layers)
-    return Trace(model, tokens, masking, tuple(layers))
+    run = Pass(model, tokens, (yield from model.masking(tokens, masks)))
+    while not run.is_done:
+        run.advance(earlier)
+        yield Progress("Computing", len(run.layers) / model.config.layers)
+    return run.trace
 
 
-def _layers(
-    transformer: Transformer,
-    ids: tuple[int, ...],
-    masking: Masking,
-    earlier: Sequence[Sequence[Layer]],
-) -> Iterator[Layer]:
-    """Neighbouring layers that keep equally many tokens go through the pass together."""
-    numbers = range(transformer.config.layers)
-    pages = {n: reusable(n, ids, masking.up_to(n), earlier) for n in numbers}
-    below: Layer | None = None
-    for count, group in groupby(numbers, lambda n: token_count(pages[n])):
-        together = list(group)
-        span = range(together[0], together[-1] + 1)
-        blocks = None
-        if count < len(ids):
-            if below:
-                x = below.read(lambda page: page.output, count)  # [1, new, width]
-            else:
-                x = transformer.embed(torch.tensor([ids], device=transformer.device), count)
-            blocks = transformer.blocks(x, span, masking, PagedPast(pages, count))
-        for n in span:
-            new = next(blocks) if blocks else None
-            below = Layer(n, ids, masking.up_to(n), paginate(pages.pop(n), new))
-            yield below
+class Pass:
+    """A run under way, a layer at a time."""
+
+    def __init__(self, model: LoadedModel, tokens: Tokens, masking: Masking) -> None:
+        self.model, self.tokens, self.masking = model, tokens, masking
+        self.layers: list[Layer] = []
+        self._handed_on: Tensor | None = None  # for the tokens that the last layer computed
+
+    @property
+    def is_done(self) -> bool:
+        return not self.tokens or len(self.layers) == self.model.config.layers
+
+    @property
+    def trace(self) -> Trace:
+        """Of the layers so far."""
+        return Trace(self.model, self.tokens, self.masking, tuple(self.layers))
+
+    @torch.inference_mode()  # it makes every small call cheaper
+    def advance(self, earlier: Sequence[Sequence[Layer]]) -> Layer:
+        """The next layer keeps as many tokens as any earlier run, even a broken-off one, gives."""
+        number, ids = len(self.layers), self.tokens.ids
+        masks, new = self.masking.up_to(number), None
+        past = PagedPast(reusable(number, ids, masks, earlier))
+        edit = _Noting(self.masking)
+        if past.count < len(ids):
+            new = self.model.transformer.block(number, self._input(past.count), edit, past)
+        self._handed_on = new.output if new else None
+        newest = edit.last if len(ids) - past.count <= FEW else None
+        self.layers.append(Layer(number, ids, masks, paginate(past.pages, new), newest))
+        return self.layers[-1]
+
+    def _input(self, first: int) -> Tensor:
+        """[1, new, width] entering the next layer, for the tokens from `first` on."""
+        transformer, ids = self.model.transformer, self.tokens.ids
+        if not self.layers:
+            return transformer.embed(torch.tensor([ids], device=transformer.device), first)
+        if self._handed_on is not None and self._handed_on.shape[1] == len(ids) - first:
+            return self._handed_on
+        return self.layers[-1].read(lambda page: page.output, first)
+
+
+class _Noting(Edit):
+    def __init__(self, masking: Masking) -> None:
+        self._masking = masking
+        self.last: Tensor | None = None
+
+    def weights(self, layer: int, weights: Tensor) -> Tensor:
+        weights = self._masking.weights(layer, weights)
+        self.last = weights[0]
+        return weights
+
+    def context(self, layer: int, context: Tensor) -> Tensor:
+        return self._masking.context(layer, context)

@@ -17,7 +17,7 @@ from headscope.models.core.transformer import Activations
 from headscope.models.core.usual import usual_torch
 from headscope.models.errors import HeadscopeError, brief
 from headscope.models.heads import Head, Mode, head_name
-from headscope.models.limits import MAX_PAGE_TOKENS
+from headscope.models.limits import check_page
 from headscope.models.rules.rule import Rule, rule_weights
 from headscope.models.rules.terms import Pairs
 from headscope.models.runs.loaded import LoadedModel, Unpicklable
@@ -164,11 +164,7 @@ class Trace(Unpicklable):
     def page(self, head: Head = (0, 0), token: int = -1) -> Page:
         """The tokens, all heads and the grid, as HTML."""
         count, config, about = len(self.tokens), self.model.config, self.model.about
-        if count > MAX_PAGE_TOKENS:
-            raise HeadscopeError(
-                f"A page takes up to {MAX_PAGE_TOKENS} tokens, and this text has {count:,}. "
-                "Shorten it."
-            )
+        check_page(count)
         token, masks = self.tokens.position(token), self.masking.masks
         weights = [as_array(self.weights(layer, 0, count)) for layer in range(config.layers)]
         masked = ", ".join(f"{head_name(each)} ({mode})" for each, mode in sorted(masks.items()))

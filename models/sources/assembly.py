@@ -8,6 +8,7 @@ import torch
 
 from headscope.models.assumptions import Assumption, Given, NeedsError, Setting
 from headscope.models.core.config import Config
+from headscope.models.core.products import keeps_16_bits, size_in_16_bits
 from headscope.models.core.transformer import Transformer
 from headscope.models.errors import HeadscopeError, size_text
 from headscope.models.formats import own
@@ -25,6 +26,7 @@ from headscope.models.tokenizers.bpe import END_OF_TEXT, GPT2_SIZE, Gpt2Tokenize
 from headscope.models.work import Work
 
 GPT2_SIZES = (GPT2_SIZE, 50304)  # nanoGPT rounds the vocabulary up to a multiple of 64
+NARROW = ("float16", "bfloat16")
 
 
 class Assembly:
@@ -32,9 +34,12 @@ class Assembly:
         self.title, self.given, self.device = title, given, device
         self.assumptions: list[Assumption] = []
         self.ends: object = None  # what its files give as eos_token_id
+        self.narrow: bool | None = None  # whether its matrices are in 16 bits, once that is known
         self._settings = Settings({})
 
     def describe(self, settings: Settings) -> tuple[Config, Layout]:
+        if self.narrow is None:
+            self.narrow = (settings.get("dtype") or settings.get("torch_dtype")) in NARROW
         config, layout = describe(settings)
         self._settings, self.assumptions = settings, own.assumed(settings)
         self.ends = settings.get("eos_token_id")
@@ -57,13 +62,11 @@ class Assembly:
         pickled = sum(
             p.stat().st_size for p in read_whole if p.suffix != ".safetensors" and p.is_file()
         )
-        free = free_memory(self.device)
-        if given.check_memory and max(config.size, pickled) > free:
-            need = (
-                f"{size_text(pickled)} to read"
-                if pickled > config.size
-                else f"{size_text(config.size)} in float32"
-            )
+        narrow, free = self.narrow and keeps_16_bits(self.device), free_memory(self.device)
+        size = size_in_16_bits(config) if narrow else config.size
+        if given.check_memory and max(size, pickled) > free:
+            how = "to read" if pickled > size else "in 16 bits" if narrow else "in float32"
+            need = f"{size_text(max(size, pickled))} {how}"
             raise NeedsError(
                 Setting.MEMORY,
                 f"{self.title} needs {need}, and {size_text(free)} of memory is free. Choose a "

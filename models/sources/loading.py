@@ -134,6 +134,9 @@ def _folder(assembly: Assembly, folder: Path, named: Path | None = None) -> Work
             f"{folder} has no config.json. Open a folder that transformers saved, or the "
             "checkpoint file itself."
         )
+    with suppress(HeadscopeError):  # a fault in the config is the one to report first
+        if (first := catalog.weight_files(folder, named)[0]).suffix == ".safetensors":
+            assembly.narrow = Shapes.of(open_weights(first, shapes_only=True)[0]).is_narrow
     config, layout = assembly.describe(Settings(read_json(folder / "config.json")))
     with suppress(HeadscopeError):  # there need not be one
         assembly.ends = read_json(folder / catalog.GENERATION).get("eos_token_id", assembly.ends)
@@ -156,6 +159,7 @@ def _file(assembly: Assembly, path: Path) -> Work[Model]:
     config, layout, assembly.assumptions = read_checkpoint(
         path.name, shapes, beside, assembly.given
     )
+    assembly.narrow = shapes.is_narrow
     assembly.check(config, [path])
     tokenizer = yield from assembly.tokenizer(config, path.parent)
     return (yield from assembly.model(config, layout, (yield from _read([path])), tokenizer))

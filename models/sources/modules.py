@@ -53,7 +53,8 @@ def from_module(assembly: Assembly, module: nn.Module) -> Work[Model]:
 def _from_tensors(
     assembly: Assembly, tensors: Mapping[str, Tensor], beside: Mapping[Any, Any]
 ) -> Work[Model]:
-    shapes = Shapes.of({name: partial(tensors.__getitem__, name) for name in tensors})
+    shapes = _shapes(tensors)
+    assembly.narrow = shapes.is_narrow
     config, layout, assembly.assumptions = read_checkpoint(
         assembly.title, shapes, beside, assembly.given
     )
@@ -66,6 +67,7 @@ def _from_transformers(
     assembly: Assembly, their: Any, tensors: Mapping[str, Tensor]
 ) -> Work[Model]:
     """Its own code has run already, and the logits are compared, so an auto_map is no obstacle."""
+    assembly.narrow = _shapes(tensors).is_narrow
     config, layout = assembly.describe(Settings(their.to_dict() | {"auto_map": None}))
     origin = getattr(their, "name_or_path", "")
     repo, folder = catalog.hub_repo(origin), catalog.local_path(origin)
@@ -77,6 +79,10 @@ def _from_transformers(
     else:
         tokenizer = yield from assembly.tokenizer(config, folder)
     return (yield from assembly.model(config, layout, _copies(tensors), tokenizer))
+
+
+def _shapes(tensors: Mapping[str, Tensor]) -> Shapes:
+    return Shapes.of({name: partial(tensors.__getitem__, name) for name in tensors})
 
 
 def _copies(tensors: Mapping[str, Tensor]) -> Readers:

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from numbers import Integral
 from pathlib import Path
 from typing import NamedTuple, TypeAlias
@@ -89,10 +90,9 @@ class Tokens:
         return [n for n, (start, stop) in enumerate(self.spans) if start <= character < stop]
 
 
+@lru_cache(maxsize=16)  # every layer of a run asks the same
 def shared_length(a: tuple[int, ...], b: tuple[int, ...]) -> int:
     """How many tokens two texts have in common before they first differ."""
-    if a is b:
-        return len(a)
     differences = (n for n, (x, y) in enumerate(zip(a, b, strict=False)) if x != y)
     return next(differences, min(len(a), len(b)))
 

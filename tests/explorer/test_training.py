@@ -51,7 +51,7 @@ def test_training_is_live_takes_typing_and_keeps_the_earlier_curve(launch):
     ui.type(" piano").check()
     live = [each for each in frames if each and each.running is Task.TRAINING]
     assert any(each.state.text.endswith("piano") for each in live)
-    assert len({each.focus.wall.values[..., 5, :5].tobytes() for each in live}) > 10
+    assert len({each.wall.values[..., 5, :5].tobytes() for each in live}) > 10
     expected = fresh_run(ui.store.frame.timeline.recipe)
     assert_same = np.testing.assert_array_equal
     assert_same(curve(ui, 0), np.float32(expected.accuracy))

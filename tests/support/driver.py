@@ -116,6 +116,7 @@ class Driver:
         if menu:
             menu.aboutToShow.emit()
         self.action(caption, menu).trigger()
+        self.wait(lambda: self.window.session.exporter.is_idle)
         return self
 
     def open_view(self, view):

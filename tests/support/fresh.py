@@ -141,7 +141,7 @@ def _check_wall(ui, fresh):
     head, content, second = state.head, ui.wall.content, trace.tokens.find(state.second)
     weights = fresh.shown(lambda each: each.attention(head))
     if state.wall.show is Show.PATTERN and not state.hide_start:
-        keys = ui.store.frame.focus.wall.keys
+        keys = ui.store.frame.wall.keys
         assert at in keys.span and [n for each in keys.columns for n in each] == [
             *range(keys.span.stop)
         ]

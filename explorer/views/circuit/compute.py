@@ -30,11 +30,11 @@ def compute(inputs: Inputs) -> Work[Found | Studied | Unasked]:
     assert asked
     if isinstance(asked, Unasked):
         return asked
-    if inputs.b is None:
+    if inputs.other is None:
         advice = "Press Compare, and change a word in B so that the answer changes."
         advice = advice if inputs.state.other is None else "Type a text in B."
         return Unasked(advice, "A circuit explains the difference between two texts.", wants_b=True)
-    a, b = inputs.a.trace, inputs.b.trace
+    a, b = inputs.a.trace, inputs.other.trace
     try:
         check_comparable(a.tokens, b.tokens)
     except HeadscopeError as error:

@@ -40,6 +40,7 @@ class FeedsPanel(Panel):
         for each in (self.follow, self.switch_off):
             each.setProperty("small", True)
         self.links: list[Link] = []
+        self.numbers = [self]
         layout = column(
             row(self.heading, self.follow, self.switch_off, spacing=4),
             self.table,

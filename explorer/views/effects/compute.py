@@ -40,11 +40,11 @@ def _effects(inputs: Inputs, asked: Asked, method: Method) -> Effects | Unasked:
         )
         return Effects(asked, job.so_far, seconds)
 
-    if inputs.b is None:
+    if inputs.other is None:
         advice = "Press Compare, and change a word in B. Each head is then taken from B in turn."
         advice = advice if inputs.state.other is None else "Type a text in B."
         return Unasked(advice, "Patching needs a second text.", wants_b=True)
-    donor = inputs.b.trace
+    donor = inputs.other.trace
     try:
         sweeps.check_patchable(trace, donor)
     except HeadscopeError as error:

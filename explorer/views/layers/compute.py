@@ -21,12 +21,14 @@ def compute(inputs: Inputs) -> Work[Reading | Unasked]:
     assert asked
     if isinstance(asked, Unasked):
         return asked
-    if not (inputs.b and inputs.state.shows_difference):
+    if not (inputs.other and inputs.state.shows_difference):
         return Reading(
             at, (yield from scene.keep_work(layers, scene.trace, at, inputs.hidden, asked.target))
         )
-    in_b = pairing_of(scene.trace, inputs.b.trace).counterpart(at)
+    in_b = pairing_of(scene.trace, inputs.other.trace).counterpart(at)
     if in_b is None:
         return Unasked("Choose another token, or show A or B alone.", "B has no such token.")
-    difference = scene.keep(layer_differences, scene.trace, inputs.b.trace, at, in_b, asked.target)
+    difference = scene.keep(
+        layer_differences, scene.trace, inputs.other.trace, at, in_b, asked.target
+    )
     return Reading(at, None, difference, in_b)

@@ -13,6 +13,8 @@ from headscope.models.errors import HeadscopeError
 from headscope.models.heads import Head
 from headscope.models.work import Work
 
+IS_EARLY = True
+
 
 class Why(NamedTuple):
     query: int

@@ -96,7 +96,8 @@ class SourcesView(ViewOf["Why | Unasked"]):
 
     def _follow(self, side: int, line: int) -> None:
         store, state = self.store, self.store.state
-        current = store.frame and store.frame.state == store.shown  # not a double click's second
+        frame = None if self.is_behind else store.latest
+        current = frame and frame.state == store.shown  # not a double click's second
         if (head := self._head_at(side, line)) and current:
             choices = state.of(SourcesChoices)
             visit = Visit(state.head, state.pinned, state.second, choices.versus)
@@ -122,7 +123,7 @@ class SourcesView(ViewOf["Why | Unasked"]):
     def _list(
         self, owner: MenuButton, default: str, choose: Callable[[Anchor | None], None]
     ) -> None:
-        menu, frame = owner.menu(), self.store.frame
+        menu, frame = owner.menu(), self.store.latest
         menu.clear()
         add_action(menu, default, default, partial(choose, None))
         menu.addSeparator()

@@ -11,6 +11,8 @@ from headscope.models.heads import Head
 from headscope.models.runs.trace import Array, Trace
 from headscope.models.work import Work
 
+IS_EARLY = True
+
 
 class Space(NamedTuple):
     first: int  # the token of the first point

@@ -6,6 +6,8 @@ from headscope.models.analysis.walk import Walk, head_arrays, walk
 from headscope.models.heads import Head
 from headscope.models.work import Work
 
+IS_EARLY = True
+
 
 def compute(inputs: Inputs) -> Work[Walk]:
     yield from ()  # it is all quick
@@ -17,7 +19,7 @@ def compute(inputs: Inputs) -> Work[Walk]:
 
 
 def _walk(
-    scene: Scene, head: Head, position: int, hidden: int, centre: bool, logits: Logits
+    scene: Scene, head: Head, position: int, hidden: int, centre: bool, logits: Logits | None
 ) -> Walk:
     arrays = scene.keep(head_arrays, scene.trace, head)
     return walk(scene.trace, head, arrays, position, hidden, centre, logits)

@@ -24,7 +24,7 @@ from headscope.widgets.vectors import Vector, Vectors
 if TYPE_CHECKING:
     from headscope.explorer.compute.frame import Focus, Frame
     from headscope.explorer.document.state import State
-    from headscope.models.analysis.walk import Walk
+    from headscope.models.analysis.walk import DirectEffect, Walk
 
 FEW = 8  # keys
 LISTED = 12  # of them, where the whole view scrolls and so their list must not
@@ -102,8 +102,7 @@ class StepsView(ViewOf["Walk"]):
         self.by_weight.setChecked(state.of(StepsChoices).by_weight)
 
     def resizeEvent(self, event: QResizeEvent) -> None:
-        if (frame := self.store.frame) and frame.focus and frame.state.view is self.view:
-            self.show_focus(frame, frame.focus)
+        self.redraw()
 
     @property
     def _row(self) -> int:
@@ -213,14 +212,16 @@ class StepsView(ViewOf["Walk"]):
         )
         self.notes[3].setText(note)
         self.promoted.setText(
-            _effect(walk) if about.trained else "Hand-wired, so it predicts nothing."
+            _effect(walk.effect) if about.trained else "Hand-wired, so it predicts nothing."
         )
 
 
-def _effect(walk: Walk) -> str:
-    if not walk.changes:
-        return f"Directly, it changes no prediction much: it moves {percent(walk.moved)} in all."
-    each = (f"\u2068{label}\u2069 {signed(100 * x, 0)}" for label, x in walk.changes)
+def _effect(effect: DirectEffect | None) -> str:
+    if effect is None:
+        return "What it does to the prediction is still to come."
+    if not effect.changes:
+        return f"Directly, it changes no prediction much: it moves {percent(effect.moved)} in all."
+    each = (f"\u2068{label}\u2069 {signed(100 * x, 0)}" for label, x in effect.changes)
     return f"Directly, it moves the prediction, in points:   {'   '.join(each)}"
 
 

@@ -1,0 +1,54 @@
+"""The real window on a loaded model, for the benchmarks that drive it."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from PySide6.QtCore import QEventLoop
+from PySide6.QtWidgets import QApplication
+
+from headscope.explorer.compute.engine import Engine
+from headscope.explorer.document.memory import Memory
+from headscope.explorer.document.state import ModelChoice, State
+from headscope.explorer.shell.window import Window
+from headscope.models.runs.model import Model
+from headscope.models.work import finish
+
+
+@contextmanager
+def window_on(name: str, model: Model) -> Iterator[Window]:
+    """Its rules and scores are ready, so that nothing runs unasked."""
+    QApplication.instance() or QApplication([])
+    finish(model.rules.work())
+    finish(model.traits.work())
+    state = State(ModelChoice(name))
+    with TemporaryDirectory() as folder:
+        window = Window(state, Memory(Path(folder)))
+        window.resize(1440, 900)
+        window.session.adopt(Engine(model, state.model))
+        window.show()
+        try:
+            settle(window)
+            yield window
+        finally:
+            window.close()
+
+
+def until(condition: Callable[[], object]) -> None:
+    """Until it holds, and that is painted."""
+    while not condition():
+        QApplication.processEvents(QEventLoop.ProcessEventsFlag.WaitForMoreEvents)
+    QApplication.processEvents()
+
+
+def settle(window: Window) -> None:
+    until(lambda: window.session.is_settled and window.session.exporter.is_idle)
+    assert not window.notices.error.isVisible(), window.notices.error.label.text()
+
+
+def show(window: Window, state: State) -> None:
+    """With every job that it wants, however long."""
+    window.store.reset(state)
+    window.session.start_all()
+    settle(window)

@@ -1,0 +1,94 @@
+"""Each view at its usual size and at ten times that: the time and memory up to the paint."""
+
+import threading
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+
+import psutil
+from desk import settle, show, window_on
+from timing import TEXTS, header, ms, row, seconds, text_of_length
+
+from headscope.explorer.compute.engine import Engine
+from headscope.explorer.document.state import ModelChoice, State
+from headscope.explorer.registry import View
+from headscope.explorer.shell.window import Window
+from headscope.explorer.views.circuit.example import MANY
+from headscope.explorer.views.effects.choices import EffectsChoices, Method
+from headscope.explorer.views.evidence.choices import EvidenceChoices
+from headscope.explorer.views.training.example import LEARNING
+from headscope.explorer.views.write.choices import WriteChoices
+from headscope.models.core.heap import release_freed_memory
+from headscope.models.runs.model import Model
+
+
+def report(name: str, model: Model) -> None:
+    plain, prose = State(ModelChoice(name)), (TEXTS / "fiction.txt").read_text(encoding="utf-8")
+
+    def on(view: View, tokens: int) -> State:
+        return replace(plain, view=view, text=text_of_length(model, tokens))
+
+    def two(view: View, tokens: int) -> State:
+        text = " A" + text_of_length(model, tokens - 1)
+        return replace(plain, view=view, text=text, other=" The" + text[2:])
+
+    def sweep(tokens: int) -> State:
+        return on(View.EFFECTS, tokens).choosing(EffectsChoices(Method.ZERO))
+
+    def pairs(count: int) -> State:
+        return replace(MANY.state, model=plain.model, pairs=(MANY.state.pairs * count)[:count])
+
+    def searching(size: int) -> State:
+        return on(View.EVIDENCE, 8).choosing(EvidenceChoices(name="a", text=(prose * 9)[:size]))
+
+    def training(words: int) -> State:
+        return replace(LEARNING.state, text=" ".join((LEARNING.state.text.split() * 9)[:words]))
+
+    cases: list[tuple[str, int, Callable[[int], State]]] = [
+        ("What and where, tokens", 8, partial(on, View.PROBE)),
+        ("Evidence, characters", 4000, searching),
+        ("Direct effects, tokens", 15, partial(on, View.EFFECTS)),
+        ("A sweep, tokens", 15, sweep),
+        ("A circuit, tokens", 15, partial(two, View.CIRCUIT)),
+        ("All pairs, pairs", 4, pairs),
+        ("Why there?, tokens", 15, partial(on, View.SOURCES)),
+        ("Layers, tokens", 15, partial(on, View.LAYERS)),
+        ("Read, tokens", 100, partial(on, View.READ)),
+        ("Write, new tokens", 32, lambda n: on(View.WRITE, 8).choosing(WriteChoices(n))),
+        ("Training's curves, words", 3, training),
+    ]
+    header("At ten times the size", "Sizes", "Time", "Growth", "Memory added", "Growth")
+    with window_on(name, model) as window:
+        for what, usual, state_of in cases:
+            sizes = usual, usual, 10 * usual  # the first builds the view
+            _, (t, m), (ten_t, ten_m) = (_cost(window, model, state_of(n)) for n in sizes)
+            memory = f"{m / 1e6:,.0f}, {ten_m / 1e6:,.0f} MB", f"{ten_m / max(m, 1e6):.1f}×"
+            row(
+                what,
+                f"{usual}, {10 * usual}",
+                f"{ms(t)}, {ms(ten_t)}",
+                f"{ten_t / t:.1f}×",
+                *memory,
+            )
+
+
+def _cost(window: Window, model: Model, state: State) -> tuple[float, int]:
+    """With nothing remembered. The memory is the peak, less what was held before."""
+    show(window, State(state.model, text="", start_token=False, view=state.view))
+    if state.view is not View.TRAINING:
+        window.session.adopt(Engine(model, state.model))
+        settle(window)
+    release_freed_memory()
+    process, done = psutil.Process(), threading.Event()
+    held = [process.memory_info().rss]
+
+    def watch() -> None:
+        while not done.wait(0.01):
+            held.append(process.memory_info().rss)
+
+    (watcher := threading.Thread(target=watch)).start()
+    try:
+        return seconds(partial(show, window, state)), max(held) - held[0]
+    finally:
+        done.set()
+        watcher.join()

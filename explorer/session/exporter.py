@@ -1,0 +1,79 @@
+"""Makes and writes exports on a thread of their own, one after another."""
+
+from collections import deque
+from collections.abc import Callable, Iterator
+from concurrent.futures import CancelledError, ThreadPoolExecutor
+from pathlib import Path
+from threading import Event
+from typing import NamedTuple
+
+from PySide6.QtCore import QObject, Signal
+
+from headscope.explorer.document.disk import Content, in_chunks, write_whole
+
+
+class _Export(NamedTuple):
+    path: Path
+    make: Callable[[], Content]
+    cancelled: Event
+
+    def chunks(self) -> Iterator[bytes]:
+        for chunk in in_chunks(b"" if self.cancelled.is_set() else self.make()):
+            if self.cancelled.is_set():
+                break
+            yield chunk
+        if self.cancelled.is_set():
+            raise CancelledError
+
+
+class Exporter(QObject):
+    changed = Signal()
+    saved = Signal(object)  # the Path
+    failed = Signal(object)
+    _ended = Signal(object)
+
+    def __init__(self, parent: QObject) -> None:
+        super().__init__(parent)
+        self._pool = ThreadPoolExecutor(1, "exporter")
+        self._queue: deque[_Export] = deque()
+        self._ended.connect(self._pass_on)
+
+    @property
+    def is_idle(self) -> bool:
+        return not self._queue
+
+    @property
+    def saving(self) -> Path | None:
+        return next((each.path for each in self._queue if not each.cancelled.is_set()), None)
+
+    def save(self, path: Path, make: Callable[[], Content]) -> None:
+        """`make` may read only what never changes, such as a Frame."""
+        self._queue.append(export := _Export(path, make, Event()))
+        self._pool.submit(self._write, export)
+        self.changed.emit()
+
+    def cancel(self) -> None:
+        """The files stay as they were."""
+        for export in self._queue:
+            export.cancelled.set()
+        self.changed.emit()
+
+    def stop(self) -> None:
+        """Finish them all first, so that closing the window loses none."""
+        self._pool.shutdown()
+
+    def _write(self, export: _Export) -> None:
+        try:
+            write_whole(export.path, export.chunks())
+        except Exception as error:
+            self._ended.emit(error)
+        else:
+            self._ended.emit(None)
+
+    def _pass_on(self, error: Exception | None) -> None:
+        export = self._queue.popleft()
+        self.changed.emit()
+        if error is None:
+            self.saved.emit(export.path)
+        elif not isinstance(error, CancelledError):
+            self.failed.emit(error)

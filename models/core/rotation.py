@@ -1,0 +1,38 @@
+"""The angles by which a rotary model turns its queries and keys."""
+
+import math
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from headscope.models.core.config import Config, Rotary
+from headscope.models.limits import MAX_TOKENS
+
+
+class Turns(NamedTuple):
+    """A pair (a, b) turns into (a cos − b sin, b cos + a sin). Any other dimension turns by 0."""
+
+    cos: Tensor  # [positions, key_width]
+    sin: Tensor  # the same, and negative for the first of each pair
+    partner: Tensor  # [key_width] the other dimension of each one's pair
+
+
+def turns_of(rotary: Rotary, config: Config, device: torch.device) -> Turns:
+    angles = torch.arange(min(config.context, MAX_TOKENS))[:, None] * rotary_speeds(rotary)
+    turning = 2 * angles.shape[1]
+    angles = functional.pad(torch.cat([-angles, angles], 1), (0, config.key_width - turning))
+    partner = torch.arange(config.key_width)
+    partner[:turning] = partner[:turning].roll(turning // 2)
+    return Turns(angles.cos().to(device), angles.sin().to(device), partner.to(device))
+
+
+def rotary_speeds(rotary: Rotary) -> Tensor:
+    """The angle that each pair of dimensions turns by from one position to the next."""
+    speeds: Tensor = 1.0 / rotary.base ** (torch.arange(0, rotary.width, 2) / rotary.width)
+    if rotary.ramp is None:
+        return speeds / rotary.slowdown
+    fast, slow = (2 * math.pi / wavelength for wavelength in rotary.ramp)
+    kept = ((speeds - slow) / (fast - slow)).clamp(0, 1)
+    return (1 - kept) * speeds / rotary.slowdown + kept * speeds

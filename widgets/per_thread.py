@@ -1,0 +1,21 @@
+"""Qt's fonts, and text laid out in them, belong to one thread. Exports paint on another."""
+
+from collections.abc import Callable
+from functools import lru_cache
+from threading import local
+from typing import TypeVar, TypeVarTuple
+
+T = TypeVar("T")
+Arguments = TypeVarTuple("Arguments")
+
+
+def cache_per_thread(size: int) -> Callable[[Callable[[*Arguments], T]], Callable[[*Arguments], T]]:
+    def decorate(function: Callable[[*Arguments], T]) -> Callable[[*Arguments], T]:
+        class Own(local):
+            def __init__(self) -> None:
+                self.cached: Callable[..., T] = lru_cache(size)(function)
+
+        own = Own()
+        return lambda *arguments: own.cached(*arguments)
+
+    return decorate
