@@ -18,13 +18,14 @@ from PySide6.QtWidgets import QFileDialog
 from timing import against, header, ms, row, seconds, text_of_length
 
 from headscope.explorer.compute.engine import Engine
-from headscope.explorer.document.state import State
+from headscope.explorer.document.state import GridChoices, State
 from headscope.explorer.registry import View
 from headscope.explorer.shell.window import Window
 from headscope.explorer.views.circuit.example import CIRCUIT, MANY
 from headscope.explorer.views.effects.choices import EffectsChoices, Method
 from headscope.explorer.views.training.example import LEARNING
 from headscope.models import load
+from headscope.models.core.scoring import Stage
 from headscope.models.runs.model import Model
 
 ROUNDS = 3
@@ -78,10 +79,13 @@ def report(name: str, model: Model, floor: Callable[[], None]) -> None:
             show(window, plain)
             os.environ["HEADSCOPE_CACHE"] = f"{folder}/{len(unfitted)}"
 
+        def fit() -> None:
+            window.session.adopt(Engine(unfitted.pop(), plain.model))
+            window.session.start_all()
+
         unfitted = [load(name) for _ in range(ROUNDS)]
         with patch.dict(os.environ):
-            adopt = window.session.adopt
-            measure("A fit", lambda: adopt(Engine(unfitted.pop(), plain.model)), forget, target=2)
+            measure("A fit", fit, forget, target=2)
         measure("Training", partial(show, window, LEARNING.state), partial(show, window, plain))
 
 
@@ -124,5 +128,7 @@ def _exports(window: Window, model: Model, measure: Callable[..., None], folder:
     for caption, suffix in EXPORTS:
         what = f"{caption.rstrip('…')}, {suffix}, {model.max_tokens:,} tokens"
         measure(what, partial(export, caption, suffix), lambda: None)
+    show(window, replace(plain, text=text, grid=GridChoices(Stage.RAW)))  # no two cells alike
+    measure("The same grid's q·k, .svg", partial(export, "Grid as a figure", ".svg"), lambda: None)
     show(window, replace(plain, text=text_of_length(model, 128)))
     measure("A page, 128 tokens", partial(export, "A page", ".html"), lambda: None)

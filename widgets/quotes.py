@@ -12,6 +12,7 @@ from headscope.widgets.paint import draw_text, outline, text_width
 from headscope.widgets.theme import Face, Role, colour
 
 GAP = " … "
+PAD = 4  # pixels on either side of the query, for its box
 AROUND = 30  # tokens on either side, in a tooltip
 
 
@@ -27,7 +28,8 @@ class Quote(NamedTuple):
     def fitting(self, room: float) -> list[int | None]:
         """The two tokens and as many around them as fit. None is where some are left out."""
         shown = {self.key, self.query}
-        room -= text_width(GAP, Face.BODY) + sum(text_width(self.word(n), Face.BOLD) for n in shown)
+        room -= 2 * PAD + text_width(GAP, Face.BODY)
+        room -= sum(text_width(self.word(n), Face.BOLD) for n in shown)
         for reach in range(1, len(self.labels)):
             after = [self.query + reach] if reach < 3 else []
             for token in (self.key - reach, self.query - reach, self.key + reach, *after):
@@ -60,17 +62,18 @@ class Quotes(Column):
             for token in quote.fitting(cell.width()):
                 word = GAP if token is None else quote.word(token)
                 marked = token in (quote.key, quote.query)
-                face = Face.BOLD if marked else Face.BODY
+                face, pad = Face.BOLD if marked else Face.BODY, PAD * (token == quote.query)
+                x += pad
                 width = max(0, min(text_width(word, face), cell.right() - x))
                 ink: Role = "query" if token == quote.query else "key" if marked else "text"
                 draw_text(painter, QRectF(x, cell.y(), width + 1, cell.height()), word, ink, face)
                 space = text_width(" ", face) * word.startswith(" ")
-                box = QRectF(x + space - 1.5, cell.y() + 2.5, width - space + 3, cell.height() - 5)
+                box = QRectF(x + space, cell.y() + 2.5, width - space, cell.height() - 5)
                 if token == quote.query:
-                    outline(painter, box, "query")
+                    outline(painter, box.adjusted(-2.5, 0, 2.5, 0), "query")
                 if token == quote.key:
-                    painter.fillRect(box.adjusted(1, box.height() - 2, -1, 0), colour("key"))
-                x += width
+                    painter.fillRect(box.adjusted(0, box.height() - 2, 0, 0), colour("key"))
+                x += width + pad
 
     def describe(self, row: int, x: float, width: float) -> str:
         labels, key, query = quote = self.quotes[row]

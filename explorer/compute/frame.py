@@ -13,18 +13,17 @@ from headscope.models.core.config import Config
 from headscope.models.core.scoring import Scoring
 from headscope.models.heads import Head, Masks
 from headscope.models.tokenizers.base import Tokenizer, Tokens
-from headscope.models.training.recipe import Recipe
 
 if TYPE_CHECKING:
     from headscope.explorer.compute.grid import GridArrays
     from headscope.explorer.compute.results import Asked, Unasked
+    from headscope.explorer.compute.stepper import Steps
     from headscope.explorer.compute.wall import WallArrays
     from headscope.models.analysis.predictions import Perplexity, Predictions
     from headscope.models.analysis.walk import HeadArrays
     from headscope.models.rules.rule import Overlap, Rule
     from headscope.models.rules.traits import Traits
     from headscope.models.runs.loaded import About
-    from headscope.models.training.verdict import Verdict
 
 SLOW = 0.25  # seconds, after which old numbers are dimmed and new ones come a part at a time
 
@@ -46,23 +45,6 @@ class Opened:
     max_tokens: int
     start_token: str  # which token that is
     parts: frozenset[str]  # the names of a head's parameters
-
-
-@dataclass(frozen=True)
-class Steps:
-    """What the window may know of the model's timeline."""
-
-    steps: tuple[int, ...]  # all, even those that are still to come
-    usable: frozenset[int]
-    damaged: dict[int, str]
-    step: int  # the one that the Frame shows
-    is_aside: bool  # people open this model for itself, so its timeline keeps out of the way
-    is_growing: bool  # later steps may come
-    source: str  # of that step, if it is on disk,
-    tokenizer: str | None  # and of its tokenizer, if that is elsewhere
-    recipe: Recipe | None  # the rest is for a tiny model
-    accuracy: tuple[float, ...]
-    verdict: Verdict | None
 
 
 @dataclass(frozen=True, eq=False)

@@ -13,7 +13,7 @@ from headscope.models.runs.trace import Trace
 from headscope.models.tokenizers.base import Tokens
 from headscope.models.work import Progress, Work
 
-HEAVY = 0.4  # seconds of computing, after which there is scratch memory worth giving back
+HEAVY = 0.2  # seconds of computing, after which there is scratch memory worth giving back
 
 
 class Scene(Memo):

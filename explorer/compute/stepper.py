@@ -1,10 +1,10 @@
 """Moves along a model's timeline, and owns the work that outlasts any one step."""
 
 from collections.abc import Hashable
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from headscope.explorer.compute.frame import Steps
 from headscope.explorer.compute.scheduler import Job, Task
 from headscope.explorer.document.state import State
 from headscope.models.analysis.course import Course
@@ -12,9 +12,28 @@ from headscope.models.runs.model import Model
 from headscope.models.sources.steps import FINAL, step_name
 from headscope.models.sources.timelines import Checkpoints, Revisions, Stored
 from headscope.models.tokenizers.base import Tokens
+from headscope.models.training.recipe import Recipe
 from headscope.models.training.run import Run
 from headscope.models.training.timeline import Timeline
+from headscope.models.training.verdict import Verdict
 from headscope.models.work import Once, Work
+
+
+@dataclass(frozen=True)
+class Steps:
+    """What the window may know of the model's timeline."""
+
+    steps: tuple[int, ...]  # all, even those that are still to come
+    usable: frozenset[int]
+    damaged: dict[int, str]
+    step: int  # the one that the Frame shows
+    is_aside: bool  # people open this model for itself, so its timeline keeps out of the way
+    is_growing: bool  # later steps may come
+    source: str  # of that step, if it is on disk,
+    tokenizer: str | None  # and of its tokenizer, if that is elsewhere
+    recipe: Recipe | None  # the rest is for a tiny model
+    accuracy: tuple[float, ...]
+    verdict: Verdict | None
 
 
 class Stepper:

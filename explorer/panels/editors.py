@@ -10,9 +10,8 @@ from PySide6.QtWidgets import QGridLayout, QWidget
 from headscope.explorer.document.splice import Splice
 from headscope.explorer.document.state import Side, State
 from headscope.explorer.panels.base import Follower
+from headscope.explorer.panels.checked_editor import checked_editor
 from headscope.explorer.session.store import Store
-from headscope.models.errors import HeadscopeError
-from headscope.models.limits import MAX_BYTES, check_text, too_long
 from headscope.models.tokenizers.base import Anchor, Tokens
 from headscope.widgets.controls import Segments, button
 from headscope.widgets.editor import Editor, Tint
@@ -98,22 +97,16 @@ class Editors(Follower):
                 editor.show_tints(tints)
 
     def _editor(self, name: str, side: Side) -> Editor:
-        editor = Editor(name, MAX_BYTES)
-        editor.edited.connect(partial(self._edited, side))
+        store, is_a = self.store, side is Side.A
+        changed = State.with_text if is_a else State.with_other
+        editor = checked_editor(
+            name,
+            store,
+            lambda: store.state.text if is_a else store.state.other,
+            lambda text, cursor: store.set(changed(store.state, text, cursor)),
+        )
         editor.clicked.connect(partial(self._clicked, side))
-        editor.refused.connect(lambda size: self.store.complained.emit(str(too_long(size))))
         return editor
-
-    def _edited(self, side: Side, text: str, cursor: int) -> None:
-        state = self.store.state
-        try:
-            check_text(text)
-        except HeadscopeError as error:
-            editor, before = (self.a, state.text) if side is Side.A else (self.b, state.other or "")
-            editor.show_text(before, cursor - 1)
-            self.store.complained.emit(str(error))
-        else:
-            self.store.set((state.with_text if side is Side.A else state.with_other)(text, cursor))
 
     def _clicked(self, side: Side, character: int) -> None:
         frame, state = self.store.latest, self.store.state

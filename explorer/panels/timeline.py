@@ -15,9 +15,10 @@ from headscope.models.sources.steps import step_name
 from headscope.widgets.controls import button, slider
 from headscope.widgets.labels import Line, Plain
 from headscope.widgets.layout import row
+from headscope.widgets.theme import GAP
 
 if TYPE_CHECKING:
-    from headscope.explorer.compute.frame import Steps
+    from headscope.explorer.compute.stepper import Steps
     from headscope.explorer.document.state import State
 
 
@@ -29,6 +30,10 @@ def choose_step(store: Store, place: int) -> None:
 
 def place_of(timeline: Steps, step: int) -> int:
     return max(0, bisect_right(timeline.steps, step) - 1)
+
+
+def wanted_place(timeline: Steps, state: State) -> int:
+    return place_of(timeline, timeline.step if state.step is None else state.step)
 
 
 class TimelineBar(Follower):
@@ -45,6 +50,7 @@ class TimelineBar(Follower):
         layout = row(Plain("Timeline", "title"), self.slider, self.note, self.download, spacing=10)
         layout.setStretchFactor(self.slider, 1)
         layout.setStretchFactor(self.note, 1)
+        layout.setContentsMargins(GAP, 0, 0, 0)
         self.setLayout(layout)
         self.setFixedHeight(22)
         store.framed.connect(lambda: self.show_state(store.shown))
@@ -59,9 +65,7 @@ class TimelineBar(Follower):
         self.setVisible(wanted or not timeline.is_aside)
         self.slider.setMaximum(max(0, len(timeline.steps) - 1))
         if not self.slider.isSliderDown():
-            self.slider.setValue(
-                place_of(timeline, timeline.step if state.step is None else state.step)
-            )
+            self.slider.setValue(wanted_place(timeline, state))
         self.download.setVisible(Task.DOWNLOAD in frame.stopped)
         self.note.setText(_note(timeline, frame.state.step))
 

@@ -16,13 +16,12 @@ from headscope.explorer.session import status
 from headscope.explorer.session.exporter import Exporter
 from headscope.explorer.session.loader import Loader
 from headscope.explorer.session.store import Store
+from headscope.explorer.session.watcher import Watcher
 from headscope.explorer.session.worker import Reply, Worker
 from headscope.models.work import Progress
 
 if TYPE_CHECKING:
     from headscope.explorer.compute.engine import Engine
-
-WATCH = 2000  # milliseconds between looks for new checkpoints
 
 
 class Session(QObject):
@@ -47,9 +46,8 @@ class Session(QObject):
         self._hand_over.timeout.connect(self._submit_latest)
         self._overdue = QTimer(self, singleShot=True, interval=round(1000 * SLOW))
         self._overdue.timeout.connect(store.lag)
-        self._watch = QTimer(self, interval=WATCH)
-        self._watch.timeout.connect(self._look_for_steps)
-        self._watch.start()
+        self._watcher = Watcher(self)
+        self._watcher.found.connect(self._take_up_steps)
         self.loader.loaded.connect(self.adopt)
         self.loader.failed.connect(self.stop_loading)
         self.exporter.failed.connect(self.failed)
@@ -83,7 +81,7 @@ class Session(QObject):
         self._happen(status.Stopped(error))
 
     def adopt(self, engine: Engine) -> None:
-        opened, self._engine = engine.opened, engine
+        opened, self._engine, self._watcher.timeline = engine.opened, engine, engine.timeline
         orders = Orders(reloaded=self.status.open == opened.choice)
         self._submit(Request(self.store.state.fitted(opened.choice, opened.config), orders))
         before, self.status = self.status, status.after(self.status, status.Loaded(opened.choice))
@@ -120,7 +118,7 @@ class Session(QObject):
 
     def close(self) -> None:
         self._number = self._answered = -1  # whatever is still on its way is stale
-        self._watch.stop()
+        self._watcher.stop()
         self.loader.cancel()
         self._worker.stop()
         self.loader.stop()
@@ -145,9 +143,8 @@ class Session(QObject):
         if self.store.shown != self._request.state:
             self._submit(replace(self._request, state=self.store.shown))
 
-    def _look_for_steps(self) -> None:
-        timeline = self._engine.timeline if self._engine else None
-        if timeline and self.is_settled and timeline.is_stale():
+    def _take_up_steps(self) -> None:
+        if self.is_settled:  # or else the next request does
             self._submit(self._request)
 
     def _order(self, orders: Orders) -> None:

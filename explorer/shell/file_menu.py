@@ -178,17 +178,21 @@ class FileMenu(QMenu):
                 self._session.exporter.save(path, make)
 
     def _picture(self, panel: QWidget) -> QImage:
+        if not panel.isVisible() or panel.size().isEmpty():
+            raise HeadscopeError("That panel is not on screen. Go to a room that shows it.")
         with theme.styled(self._look()):
             return render.picture(panel)
 
     def _save_picture(self, panel: QWidget) -> None:
-        image = self._picture(panel)
-        if path := self._ask_path((".png",)):
-            self._session.exporter.save(path, partial(render.png, image))
+        with self._reporting():
+            image = self._picture(panel)
+            if path := self._ask_path((".png",)):
+                self._session.exporter.save(path, partial(render.png, image))
 
     def _copy_picture(self, panel: QWidget) -> None:
-        QGuiApplication.clipboard().setImage(self._picture(panel))
-        self.told.emit("Copied the picture.")
+        with self._reporting():
+            QGuiApplication.clipboard().setImage(self._picture(panel))
+            self.told.emit("Copied the picture.")
 
     def _copy(self, write: Callable[[Frame], str]) -> None:
         with self._reporting():

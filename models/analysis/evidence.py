@@ -70,7 +70,8 @@ def head_examples(
         raise HeadscopeError(f"count is {brief(count)}. Ask for 0 to {MAX_EXAMPLES} examples.")
     searched = model.cache.reference.texts if texts is None else _checked(texts)
     found = finish(search(model, searched, False, max(int(count), KEPT)))
-    return evidence_of(model, searched, found, head).strongest[:count]
+    rows = found["strongest"][head[0] * model.config.heads + head[1]]
+    return [_link(model, searched, *row) for row in rows[:count]]
 
 
 def evidence_of(model: LoadedModel, texts: Sequence[str], found: Found, head: Head) -> Evidence:

@@ -1,10 +1,8 @@
 """Which converter reads a config.json."""
 
-from pathlib import Path
-
 from headscope.models.core.config import Config
 from headscope.models.formats import book, gemma, gpt2, llama, neo, neox, own
-from headscope.models.formats.settings import Settings, read_json
+from headscope.models.formats.settings import Settings
 from headscope.models.formats.tensors import Layout
 
 FAMILIES = {
@@ -19,10 +17,6 @@ FAMILIES = {
     "headscope": own.read,
 }
 WITHOUT_START = ("qwen2", "qwen3")  # their makers say that they take no start token
-
-
-def read_config(path: Path) -> tuple[Config, Layout]:
-    return describe(Settings(read_json(path)))
 
 
 def describe(settings: Settings) -> tuple[Config, Layout]:

@@ -61,11 +61,12 @@ class Reference:
 
     @cached_property
     def passages(self) -> Passages:
-        tokenizer, config, texts = self._tokenizer, self._config, long_texts()
+        tokenizer, config = self._tokenizer, self._config
         short = cut_passages(" ".join(tokenizer.texts) or reference_text(), tokenizer, config)
         if config.context <= SHORT or tokenizer.texts:
             return Passages(short, short[:0])
         # Where a tokenizer makes too few tokens of a text, the next ones follow it.
+        texts = long_texts()
         rounds = ("\n\n".join(texts[n:] + texts[:n]) for n in range(len(texts)))
         return Passages(short, torch.stack([_cut(x, tokenizer, config, LONG)[0] for x in rounds]))
 

@@ -40,8 +40,8 @@ def checkpoints_in(folder: Path) -> dict[int, Place]:
             any(path.name in WEIGHT_FILES for path in entries) and (folder / "config.json").exists()
         )
         files = [] if has_own else list(filter(_holds_weights, entries))
-        for path in [*files, *filter(Path.is_dir, entries)]:
-            name = path.stem if path in files else path.name
+        folders = [(path.name, path) for path in entries if path.is_dir()]
+        for name, path in [*((path.stem, path) for path in files), *folders]:
             if (step := _step_of(name, NAMED if has_own else NAMED + LOOSE)) is not None:
                 found.setdefault(step, path)
         last = [folder] if has_own else [path for path in files if LATEST.fullmatch(path.stem)]

@@ -73,17 +73,18 @@ class Stored(Timeline):
 class Checkpoints(Stored):
     def __init__(self, folder: Path, given: Given, device: str | torch.device) -> None:
         super().__init__(folder.name, given, device)
-        self._folder = folder
+        self._folder, self._found = folder, checkpoints_in(folder)
         self.refresh()
 
     def refresh(self) -> None:
         """A damaged step is tried again once it changes: it may have been half written."""
-        before, self.places = self.places, checkpoints_in(self._folder)
+        before, self.places = self.places, self._found
         self.steps = list(self.places)
         self.damaged = {n: x for n, x in self.damaged.items() if before[n] == self.places.get(n)}
 
-    def is_stale(self) -> bool:
-        return checkpoints_in(self._folder) != self.places
+    def look(self) -> bool:
+        self._found = checkpoints_in(self._folder)
+        return self._found != self.places
 
     def given_for(self, place: Place) -> Given:
         """Trainers often save the tokenizer once, beside the checkpoints."""

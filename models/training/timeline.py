@@ -17,10 +17,10 @@ class Timeline(ABC):
         """None if the step turns out to be damaged."""
 
     def refresh(self) -> None:  # noqa: B027 (most have all their steps from the start)
-        """Look for new steps."""
+        """Take up the steps that `look` found."""
 
-    def is_stale(self) -> bool:
-        """Whether `refresh` would change anything. Any thread may ask."""
+    def look(self) -> bool:
+        """Whether `refresh` would change anything. It reads the disk, on any thread."""
         return False
 
     def stamp(self, step: int) -> Hashable:

@@ -23,9 +23,7 @@ def drive(qtbot, monkeypatch):
         windows[:] = [*filter(isValid, windows), window]
         window.resize(1440, 900)
         window.show()
-        window.activateWindow()
-        qtbot.waitUntil(window.isActiveWindow)
-        return Driver(window, qtbot)
+        return Driver(window, qtbot).activate()
 
     yield take
     QToolTip.hideText()

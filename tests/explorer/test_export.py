@@ -2,6 +2,7 @@ import csv
 import random
 import re
 import subprocess
+import threading
 from dataclasses import replace
 from xml.etree import ElementTree
 
@@ -14,6 +15,7 @@ from headscope import models
 from headscope.explorer import cli
 from headscope.explorer.compute.results import Studied, Unasked
 from headscope.explorer.document.state import GridChoices, Pair, Pattern, Question, Side
+from headscope.explorer.exports import export, numbers
 from headscope.explorer.registry import View
 from headscope.explorer.views.effects.choices import EffectsChoices, Method
 from headscope.explorer.views.evidence.choices import EvidenceChoices, Listing
@@ -106,10 +108,52 @@ def test_a_panel_goes_to_the_clipboard_or_a_png_at_high_resolution(ui, tmp_path,
     assert max(Image.open(tmp_path / "a.png").convert("RGB").getpixel((15, 60))) < 60
 
 
+def test_a_panel_that_is_not_on_screen_has_no_picture(launch, tmp_path, answer):
+    ui, path = launch("--model", "toy", "--view", "layers").settle(), answer(tmp_path / "a.png")
+    for menu in ("Save a picture", "Copy a picture"):
+        assert "not on screen" in ui.choose("All heads", ui.action(menu).menu()).error
+        ui.notices.error.hide()
+    assert not path.exists() and QApplication.clipboard().image().isNull()
+
+
 def test_nothing_stale_is_exported(ui, tmp_path, answer):
     answer(tmp_path / "a.csv")
     assert "still being computed" in ui.type("!").choose("Grid as CSV").error
     assert not (tmp_path / "a.csv").exists()
+
+
+def test_an_export_leaves_the_window_free_and_can_be_stopped(launch, tmp_path, answer, monkeypatch):
+    def held(*arguments):
+        for line in numbers.grid_csv(*arguments):
+            assert go_on.wait(60)
+            yield line
+
+    go_on, ui = threading.Event(), launch("the cat", "--model", "toy").settle()
+    monkeypatch.setitem(export.NUMBERS, ".csv", held)
+    (folder := tmp_path / "out").mkdir()
+    (path := answer(folder / "a.csv")).write_text("old")
+    for stops in (True, False):
+        go_on.clear()
+        labels = ui.ribbon.labels
+        ui.action("Grid as CSV").trigger()
+        assert len(ui.type(" the").check().ribbon.labels) == len(labels) + 1
+        assert ui.window.status.saving.text() == "Stop saving a.csv"
+        if stops:
+            ui.click(ui.window.status.saving)
+        go_on.set()
+        ui.wait(lambda: ui.window.session.exporter.is_idle)
+        assert [*folder.iterdir()] == [path] and not ui.error
+        assert len(path.read_text().splitlines()) == (1 if stops else 1 + len(labels))
+    assert ui.window.status.saving.isHidden() and "Saved a.csv" in ui.window.status.doing.text()
+
+
+def test_closing_the_window_finishes_its_exports(launch, tmp_path, answer):
+    ui = launch("the cat", "--model", "toy").settle()
+    for name in "abc":
+        answer(tmp_path / f"{name}.png")
+        ui.action("Grid as a figure").trigger()
+    ui.window.close()
+    assert len({Image.open(tmp_path / f"{name}.png").tobytes() for name in "abc"}) == 1
 
 
 def run_copied_script(ui):

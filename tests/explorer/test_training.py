@@ -6,7 +6,6 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from PySide6.QtCore import QPointF
-from safetensors.torch import load_file, save_file
 
 from headscope.explorer import cli
 from headscope.explorer.compute import engine
@@ -14,7 +13,7 @@ from headscope.explorer.compute.scheduler import Task
 from headscope.explorer.document import saved
 from headscope.explorer.exports.script import script
 from headscope.explorer.registry import View
-from headscope.explorer.session import session
+from headscope.explorer.session import watcher
 from headscope.explorer.views.training import content
 from headscope.models import load
 from headscope.models.assumptions import Given
@@ -23,6 +22,7 @@ from headscope.models.sources.catalog import CATALOG
 from headscope.models.sources.steps import FINAL, checkpoints_in
 from headscope.models.training.verdict import Verdict
 from headscope.models.work import finish
+from support.checkpoints import at_step
 from support.driver import RIGHT
 from support.fresh import close, fresh_run
 from support.oracle import oracle, run
@@ -121,18 +121,10 @@ def test_dragging_moves_every_room_and_neither_blanks_nor_fits(
     assert "Tiny article model, step 30" in (tmp_path / "a.svg").read_text()
 
 
-def checkpoint(source, folder, step):
-    """Its weights differ by the step."""
-    shutil.copytree(source, folder)
-    tensors = {k: v * (1 + step / 5000) for k, v in load_file(folder / "model.safetensors").items()}
-    save_file(tensors, folder / "model.safetensors", {"format": "pt"})
-    return folder
-
-
 def test_a_users_run_in_step_order_with_damaged_and_new_checkpoints(
     launch, tiny, tmp_path, answer, monkeypatch
 ):
-    monkeypatch.setattr(session, "WATCH", 30)
+    monkeypatch.setattr(watcher, "WATCH", 30)
     opened, load_work = [], timelines.load_work
 
     def watched(*arguments):
@@ -142,8 +134,8 @@ def test_a_users_run_in_step_order_with_damaged_and_new_checkpoints(
 
     monkeypatch.setattr(timelines, "load_work", watched)
     steps, root = [50, 200, 1000, 1500, 2000, 2500], answer(tmp_path / "run")
-    folders = {n: checkpoint(tiny("gpt2"), root / f"checkpoint-{n}", n) for n in steps}
-    checkpoint(tiny("llama"), root / "checkpoint-60", 0)
+    folders = {n: at_step(tiny("gpt2"), root / f"checkpoint-{n}", n) for n in steps}
+    at_step(tiny("llama"), root / "checkpoint-60", 0)
     shutil.move(folders[50] / "tokenizer.json", root)
     good = (weights := folders[1000] / "model.safetensors").read_bytes()
     weights.write_bytes(good[:999])
@@ -172,7 +164,7 @@ def test_a_users_run_in_step_order_with_damaged_and_new_checkpoints(
     weights.write_bytes(good)
     ui.wait(lambda: ui.store.frame.timeline.step == 1000)
     drag_to(ui, 6).settle()
-    checkpoint(tiny("gpt2"), tmp_path / "new", 3000).rename(root / "checkpoint-3000")
+    at_step(tiny("gpt2"), tmp_path / "new", 3000).rename(root / "checkpoint-3000")
     ui.wait(lambda: ui.store.frame.timeline.step == 3000)
     assert np.isnan(curve(ui.check(), 0)).sum() == 1
     file = answer(tmp_path / "a.headscope")
@@ -204,7 +196,7 @@ def test_which_names_count_as_steps(tmp_path, launch, answer):
 
 def test_pythias_steps_download_only_when_asked(launch, tiny, hub, tmp_path):
     repo = CATALOG["pythia-70m"].repo
-    early = checkpoint(tiny("neox"), tmp_path / "early", 2000)
+    early = at_step(tiny("neox"), tmp_path / "early", 2000)
     hub.repos |= {repo: tiny("neox"), f"{repo}@step1000": early}
     ui = launch("--model", "pythia-70m").settle()
     bar = ui.window.timeline
@@ -229,14 +221,16 @@ def test_a_checkpoint_that_goes_while_it_is_read_and_a_stray_from_another_run(
     tiny, tmp_path, turns
 ):
     for step in (10, 20, 30):
-        checkpoint(tiny("gpt2"), tmp_path / f"step{step}", step)
-    checkpoint(tiny("llama"), tmp_path / "step40", 0)
+        at_step(tiny("gpt2"), tmp_path / f"step{step}", step)
+    at_step(tiny("llama"), tmp_path / "step40", 0)
     _, timeline = finish(timelines.open_work(str(tmp_path), Given(), "cpu"))
     reading = timeline.open(10)
     for _ in range(turns):
         next(reading)
     shutil.rmtree(tmp_path / "step10")
+    timeline.look()
     timeline.refresh()
     assert finish(reading) is None is finish(timeline.open(40))
+    timeline.look()
     timeline.refresh()
     assert timeline.usable == [20, 30]

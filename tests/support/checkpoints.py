@@ -1,6 +1,9 @@
 """Modules with the tensor names of nanoGPT and Raschka's book, independent of our own pass."""
 
+import shutil
+
 import torch
+from safetensors.torch import load_file, save_file
 from torch import nn
 from torch.nn import functional
 
@@ -98,3 +101,11 @@ class Book(nn.Module):
             x = x + output(attend(*qkv, self.heads))
             x = x + b.ff.layers(b.norm2(x))
         return self.out_head(self.final_norm(x))
+
+
+def at_step(source, folder, step):
+    """A copy of a model's folder, whose weights differ by the step."""
+    shutil.copytree(source, folder)
+    tensors = {k: v * (1 + step / 5000) for k, v in load_file(folder / "model.safetensors").items()}
+    save_file(tensors, folder / "model.safetensors", {"format": "pt"})
+    return folder

@@ -1,8 +1,9 @@
 """Drives the real window with clicks and keys, and checks what it shows."""
 
 import os
+import time
 
-from PySide6.QtCore import QEvent, QMimeData, QPointF, Qt, QUrl
+from PySide6.QtCore import QEvent, QEventLoop, QMimeData, QPointF, Qt, QTimer, QUrl
 from PySide6.QtGui import (
     QAction,
     QDragEnterEvent,
@@ -17,11 +18,12 @@ from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication, QToolTip
 
 from headscope.explorer.compute.scheduler import Task
+from headscope.widgets.veil import Veil
 from support.fresh import check_numbers
 
 LEFT, RIGHT = Qt.MouseButton.LeftButton, Qt.MouseButton.RightButton
 PLAIN, SHIFT = Qt.KeyboardModifier.NoModifier, Qt.KeyboardModifier.ShiftModifier
-PATIENCE = 1000 * int(os.environ.get("TEST_PATIENCE", "180"))  # seconds for the window to answer
+PATIENCE = int(os.environ.get("TEST_PATIENCE", "180"))  # seconds for the window to answer
 
 
 class Driver:
@@ -44,8 +46,23 @@ class Driver:
     def error(self):
         return self.notices.error.label.text() if self.notices.error.isVisible() else ""
 
+    def activate(self):
+        self.window.activateWindow()
+        self.wait(self.window.isActiveWindow)
+        return self
+
+    def close(self):
+        self.window.close()
+        self.window.deleteLater()
+
     def wait(self, condition):
-        self.qtbot.waitUntil(lambda: bool(condition()), timeout=PATIENCE)
+        """qtbot's own looks only every 10 ms, which over all the tests comes to minutes."""
+        deadline, tick = time.monotonic() + PATIENCE, QTimer(interval=10)
+        tick.start()
+        while not condition():
+            assert time.monotonic() < deadline, "the window hangs"
+            QApplication.processEvents(QEventLoop.ProcessEventsFlag.WaitForMoreEvents)
+            QApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
 
     def settle(self):
         self.wait(lambda: self.window.session.is_settled)
@@ -108,9 +125,16 @@ class Driver:
         document.setHtml(QToolTip.text())
         return document.toPlainText()
 
-    def action(self, caption, parent=None):
-        actions = (parent or self.window).findChildren(QAction)
-        return next(a for a in actions if a.text().replace("&", "").startswith(caption))
+    def children(self, kind):
+        """A magnified body is no child of the window."""
+        return list(
+            dict.fromkeys([*self.window.findChildren(kind), *self.window.body.findChildren(kind)])
+        )
+
+    def action(self, caption, parent=None, exact=False):
+        actions = parent.findChildren(QAction) if parent else self.children(QAction)
+        matches = str.__eq__ if exact else str.startswith
+        return next(a for a in actions if matches(a.text().replace("&", ""), caption))
 
     def choose(self, caption, menu=None):
         if menu:
@@ -144,6 +168,7 @@ class Driver:
         state, frame = self.store.shown, self.store.frame
         assert self.notices.faults == self.expected_faults
         assert frame.state == state
+        assert frame is self.store.latest and not any(x.isVisible() for x in self.children(Veil))
         assert self.editor.text() == state.text
         assert self.editors.b.text() == (state.other or "")
         if frame.stopped - {Task.VIEW, Task.DOWNLOAD}:

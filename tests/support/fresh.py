@@ -17,6 +17,7 @@ from headscope.explorer.views.effects.choices import EffectsChoices, Method
 from headscope.explorer.views.evidence.choices import EvidenceChoices, Listing
 from headscope.explorer.views.read.choices import ReadChoices, Tint
 from headscope.explorer.views.steps.choices import StepsChoices
+from headscope.explorer.views.steps.panel import LISTED
 from headscope.explorer.views.write.choices import WriteChoices
 from headscope.models.analysis.pairing import Pairing
 from headscope.models.core.scoring import Stage
@@ -24,6 +25,7 @@ from headscope.models.heads import Mode
 from headscope.models.runs.running import run_work
 from headscope.models.runs.writing import Sampler
 from headscope.models.work import finish
+from headscope.widgets.bidi import isolated
 
 
 @cache
@@ -129,7 +131,7 @@ def check_numbers(ui):
         close(guesses[3].values.max(), torch.from_numpy(fresh.b.logits(in_b)).softmax(0).max())
     result = ui.store.frame.focus.view
     if isinstance(result, Unasked):
-        assert ui.view.finding.summary.text() == result.problem != ""
+        assert ui.view.finding.summary.text() == isolated(result.problem) != ""
     elif isinstance(result, Studied):
         _check_study(ui, fresh, result)
     elif not ui.store.frame.stopped:
@@ -165,7 +167,11 @@ def _check_steps(view, fresh, _):
     close(view.context.vectors[0].values, trace.context(head)[at])
     weights = trace.attention(head)[at, : at + 1]
     by_weight = fresh.state.of(StepsChoices).by_weight
-    close(view.keys.columns[5].values, np.sort(weights)[::-1] if by_weight else weights)
+    shown, strongest = view.keys.columns[5].values, np.sort(weights)[::-1]
+    if len(shown) < len(weights):  # a low window lists only the strongest
+        shown, by_weight = shown if by_weight else np.sort(shown)[::-1], True
+        assert len(shown) == LISTED
+    close(shown, strongest[: len(shown)] if by_weight else weights)
 
 
 def _check_probe(view, fresh, probed):

@@ -1,5 +1,6 @@
 from __future__ import annotations
 
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 from PySide6.QtCore import Qt
@@ -64,9 +65,8 @@ class StepsView(ViewOf["Walk"]):
             lambda on: store.choose(StepsChoices, by_weight=on),
         )
         self.by_weight.setProperty("small", True)
-        self.workings = Workings(store, self)
         tip = "The three matrices of this head, and the words that the toy knows"
-        self.open_workings = button("Workings", tip, self.workings.show)
+        self.open_workings = button("Workings", tip, lambda: self.workings.show())
         self.open_workings.setProperty("small", True)
         self._rows: list[int] = []  # the key in each
         self.context = Vectors("Context vector")
@@ -95,10 +95,16 @@ class StepsView(ViewOf["Walk"]):
             lambda row: store.hover_token(None if row is None else self._rows[row])
         )
 
+    @cached_property
+    def workings(self) -> Workings:
+        """Only the toy has any, so they are built on first use."""
+        return Workings(self.store, self)
+
     def show_state(self, state: State) -> None:
         wired = bool(self.store.opened and self.store.opened.about.wiring)
         self.open_workings.setVisible(wired)
-        self.workings.setVisible(wired and self.workings.isVisible())
+        if not wired and (built := self.findChild(Workings)):
+            built.hide()
         self.by_weight.setChecked(state.of(StepsChoices).by_weight)
 
     def resizeEvent(self, event: QResizeEvent) -> None:

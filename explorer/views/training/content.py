@@ -9,7 +9,7 @@ import numpy as np
 from headscope.explorer.compute.scheduler import Task
 from headscope.explorer.panels.base import quoted
 from headscope.explorer.panels.finding import Said, duration
-from headscope.explorer.panels.timeline import place_of
+from headscope.explorer.panels.timeline import place_of, wanted_place
 from headscope.models.heads import head_name
 from headscope.models.sources.steps import FINAL, step_name
 from headscope.models.training.recipe import RANGES, Lesson, Recipe
@@ -17,7 +17,8 @@ from headscope.widgets.curves_figure import Curve, CurvesData, Plot
 from headscope.widgets.scales import Array, precise, short
 
 if TYPE_CHECKING:
-    from headscope.explorer.compute.frame import Frame, Steps
+    from headscope.explorer.compute.frame import Frame
+    from headscope.explorer.compute.stepper import Steps
     from headscope.explorer.views.training.compute import Followed
 
 LEARNT = 0.9  # accuracy
@@ -72,8 +73,7 @@ def curves(frame: Frame, followed: Followed, earlier: Steps | None = None) -> Cu
 
     names = ["final" if step == FINAL else f"{step:,}" for step in timeline.steps]
     crossed = frozenset(place_of(timeline, step) for step in timeline.damaged)
-    shown = place_of(timeline, timeline.step)
-    wanted = shown if frame.state.step is None else place_of(timeline, frame.state.step)
+    shown, wanted = place_of(timeline, timeline.step), wanted_place(timeline, frame.state)
     return CurvesData(names, plots, shown, wanted, crossed, describe)
 
 

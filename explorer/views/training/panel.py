@@ -29,7 +29,8 @@ from headscope.widgets.labels import Label
 from headscope.widgets.layout import column, row
 
 if TYPE_CHECKING:
-    from headscope.explorer.compute.frame import Focus, Frame, Steps
+    from headscope.explorer.compute.frame import Focus, Frame
+    from headscope.explorer.compute.stepper import Steps
     from headscope.explorer.views.training.compute import Followed
 
 

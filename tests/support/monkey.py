@@ -1,0 +1,273 @@
+"""Uses the window at random, as no one would, and notes what it has been through."""
+
+import random
+from collections import Counter
+
+from PySide6.QtCore import QEvent, QPoint, QPointF, Qt
+from PySide6.QtGui import QWheelEvent
+from PySide6.QtWidgets import QAbstractButton, QAbstractScrollArea, QApplication, QLineEdit, QSlider
+
+from headscope.explorer.compute import bench
+from headscope.explorer.compute.results import Studied
+from headscope.explorer.registry import View
+from headscope.explorer.shell.examples import EXAMPLES
+from headscope.widgets.controls import Choice, MenuButton
+from headscope.widgets.editor import Editor
+from support.driver import LEFT, PLAIN, RIGHT, SHIFT
+from support.texts import awkward
+
+KEYS = [
+    *("Left", "Right", "Up", "Down", "Home", "End", "PgUp", "Backspace", "Del", "Esc"),
+    *("M", "L", "O", "+", "-", "0", "Shift+Left", "Return", "Tab", "Alt+Left", "Alt+Right"),
+    *(f"Ctrl+{key}" for key in (*"AXZZYMLDB123456789", "Shift+M", "Shift+C", "Shift+W", "Shift+T")),
+]
+FILES = [
+    ("a.headscope", "Save as"),
+    ("a.headscope", "Open…"),
+    ("a.csv", "Grid as CSV"),
+    ("a.svg", "Grid as a figure"),
+    ("a.pdf", "Tokens as a figure"),
+    ("a.npz", "Head as"),
+    ("a.html", "A page to hand on"),
+    ("a.svg", "View as a figure"),
+    ("a.png", "View as a figure"),
+    ("a.csv", "View as CSV"),
+    ("a.png", "All heads…"),
+]
+SITUATIONS = {
+    *View,
+    *("two texts", "all pairs", "written tokens", "a trained step", "a checkpoint"),
+    *("scaled", "one panel", "two windows", "early frames"),
+}
+
+
+class Monkey:
+    def __init__(self, launch, sources, answer, folder, monkeypatch, seed):
+        """With one source, it stays on that model."""
+        self.sources, self.answer, self.folder = sources, answer, folder
+        self.launch, self.monkeypatch, self.rng = launch, monkeypatch, random.Random(seed)
+        self.seen = Counter()  # the situations in which the window was checked
+        self.ui, self.other = self.open("--model", sources[0]), None
+        self.weights = {
+            self.type: 20, self.paste: 5, self.key: 30, self.click: 25, self.button: 14,
+            self.hover: 6, self.wheel: 3, self.slide: 3, self.field: 3, self.menu: 6,
+            self.resize: 1, self.theme: 0.3, self.switch: 1.5, self.tour: 0.15, self.file: 2,
+            self.compare: 4, self.pairs: 1, self.restart: 0.2, self.wait: 12, self.check: 7,
+            self.view: 4, self.scale: 1.5, self.windows: 1, self.write: 0.7, self.hurry: 1,
+            self.drag: 1.5, self.train: 0.05, self.notes: 0.3,
+        }  # fmt: skip
+
+    def open(self, *arguments):
+        ui = self.launch(*arguments)
+
+        def note():
+            self.seen["early frames"] += ui.store.latest is not ui.store.frame
+
+        ui.store.framed.connect(note)
+        return ui
+
+    def act(self):
+        self.rng.choices(list(self.weights), list(self.weights.values()))[0]()
+        QApplication.processEvents()
+        QApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
+
+    def pick(self, kind):
+        widgets = [w for w in self.ui.children(kind) if w.isVisible() and w.isEnabled()]
+        return self.rng.choice(widgets) if widgets else None
+
+    def spot(self):
+        area = self.pick(QAbstractScrollArea) or self.ui.editor
+        size = area.viewport().size()
+        return area, QPointF(
+            self.rng.randint(1, size.width() + 1), self.rng.randint(1, size.height() + 1)
+        )
+
+    def type(self):
+        self.ui.type(
+            self.rng.choice([" the", " cat", "s", " a mat", awkward(self.rng, 1)]).strip("\t")
+        )
+
+    def compare(self):
+        """Mostly with one word for another, so that there is a circuit to find."""
+        editors, text = self.ui.editors, self.ui.editor.text()
+        self.ui.press("Ctrl+B", editors.a).press("Ctrl+A", editors.b)
+        other = text.replace(" the", " a", 1) if self.rng.random() < 0.7 else text + " of"
+        QApplication.clipboard().setText(other)
+        self.ui.press("Ctrl+V").press(self.rng.choice(["Ctrl+5", "Ctrl+6", "Ctrl+6", "Ctrl+8"]))
+
+    def pairs(self):
+        rows = [f"{self.rng.choice(['the', 'a', 'x y'])} of\tto of\tthe\ta" for _ in range(3)]
+        QApplication.clipboard().setText("\n".join([*rows, awkward(self.rng, 3)]))
+        self.ui.choose(self.rng.choice(["Paste pairs"] * 3 + ["Remove the pairs"]))
+
+    def paste(self):
+        if len(self.ui.editor.text()) > 300:
+            self.ui.press("Ctrl+A", self.ui.editor)
+        self.ui.paste(awkward(self.rng, self.rng.choice([3, 3, 60])))
+
+    def key(self):
+        self.ui.press(self.rng.choice(KEYS), self.ui.window.focusWidget() or self.ui.editor)
+
+    def click(self):
+        button, modifier = self.rng.choice([(LEFT, PLAIN)] * 3 + [(RIGHT, PLAIN), (RIGHT, SHIFT)])
+        area, point = self.spot()
+        self.ui.click(area, point, LEFT if isinstance(area, Editor) else button, modifier)
+
+    def button(self):
+        button = self.pick(QAbstractButton)
+        if button and not (isinstance(button, MenuButton) or button in self.unwanted):
+            self.ui.click(button)
+
+    @property
+    def unwanted(self):
+        """The tour and training are slow, and have their own, rarer actions."""
+        training = self.ui.window.views.views.get(View.TRAINING)
+        return self.ui.window.tour_button, training and training.train
+
+    def hover(self):
+        area, point = self.spot()
+        self.ui.hover(area, point)
+        if hasattr(area, "describe") and not getattr(area, "is_empty", bool)():
+            area.describe(point)
+
+    def wheel(self):
+        (area, point), turn = self.spot(), QPoint(0, self.rng.choice([-360, 120, 480]))
+        phase, none = Qt.ScrollPhase.NoScrollPhase, Qt.MouseButton.NoButton
+        event = QWheelEvent(point, point, QPoint(), turn, none, PLAIN, phase, False)
+        QApplication.sendEvent(area.viewport(), event)
+
+    def slide(self):
+        if slider := self.pick(QSlider):
+            self.ui.press(self.rng.choice(["PgUp", "Home", "End", "Left"]), slider)
+
+    def field(self):
+        if field := self.pick(QLineEdit):
+            text = self.rng.choice(["", " the", "a", self.ui.editor.text(), awkward(self.rng, 2)])
+            self.ui.press("Ctrl+A", field).press("Del")
+            field.insert(text)
+
+    def menu(self):
+        others = ["Hide the start", "Subtract the mean", self.rng.choice(EXAMPLES).title]
+        others += ["After the last", "After the chosen", "Against the average"]
+        options = choice.options.values() if (choice := self.pick(Choice)) else ()
+        self.rng.choice([*options, *map(self.ui.action, others)]).trigger()
+
+    def resize(self):
+        self.ui.window.resize(self.rng.randint(1000, 1900), self.rng.randint(560, 1100))
+        splitter = self.rng.choice(list(self.ui.window.splitters.values()))
+        splitter.setSizes([self.rng.randint(1, 900) for _ in splitter.sizes()])
+
+    def theme(self):
+        self.ui.choose(self.rng.choice(["Light", "Dark"]))
+
+    def switch(self):
+        self.ui.window.models.open(self.rng.choice(self.sources))
+        if self.rng.random() < 0.3:
+            self.button()
+
+    def tour(self):
+        tour = self.ui.press("F1", self.ui.editor).window.tour
+        for _ in range(self.rng.randrange(10)):
+            self.ui.click(tour.next)
+
+    def file(self):
+        """It does not wait for the export, which goes on under whatever comes next."""
+        name, caption = self.rng.choice(FILES)
+        self.answer(self.folder / name)
+        self.ui.action(caption).trigger()
+
+    def view(self):
+        self.ui.choose(
+            self.rng.choice(list(View)).caption, self.ui.action("View", exact=True).menu()
+        )
+
+    def scale(self):
+        keys = ["Ctrl++", "Ctrl++", "Ctrl+-", "Ctrl+0", "Ctrl+0", "Ctrl+F", "Ctrl+F"]
+        self.ui.press(self.rng.choice(keys), self.ui.window.focusWidget() or self.ui.editor)
+
+    def notes(self):
+        self.ui.choose("Write notes").type(
+            awkward(self.rng, 2).strip("\t"), self.ui.window.notes.editor
+        )
+
+    def write(self):
+        self.ui.press("Ctrl+Shift+W", self.ui.editor)
+        self.check()
+        self.ui.click(self.rng.choice(self.ui.view.panes).keep)
+        self.check()
+
+    def drag(self):
+        """Along the timeline, which it opens if there is none."""
+        slider = self.ui.window.timeline.slider
+        if not slider.isVisible() and len(self.sources) > 1 and self.rng.random() < 0.4:
+            self.ui.window.models.open(self.rng.choice(self.sources[-2:]))
+            self.check()
+        for _ in range(self.rng.randint(1, 5) * slider.isVisible()):
+            slider.setValue(self.rng.randint(0, slider.maximum()))
+            self.wait()
+
+    def train(self):
+        if len(self.sources) > 1:
+            view = self.ui.press("Ctrl+Shift+T", self.ui.editor).view
+            view.form.task.options["article"].trigger()
+            view.form.numbers["seed"].setValue(self.rng.randrange(2))
+            self.ui.click(view.train)
+
+    def hurry(self):
+        """A tiny model is never slow, so the early Frames have to be asked for."""
+        self.monkeypatch.setattr(bench, "SLOW", self.rng.choice([0, 0.25]))
+
+    def windows(self):
+        """Open a second one on the same remembered state, turn to the other, or close it."""
+        if self.other is None:
+            self.ui, self.other = self.open("--model", self.rng.choice(self.sources)), self.ui
+        elif self.rng.random() < 0.7:
+            self.ui, self.other = self.other.activate(), self.ui
+        else:
+            self.other.close()
+            self.other = None
+
+    def restart(self):
+        state = self.ui.window.document.own
+        self.ui.close()
+        self.ui = self.open()
+        assert self.ui.store.state == state or self.other  # which may have written since
+
+    def wait(self):
+        self.ui.qtbot.wait(self.rng.randint(1, 15))
+
+    def check(self):
+        for ui in filter(None, (self.other, self.ui)):
+            self.lighten(ui)
+            if ui.store.opened or ui.settle().store.opened:
+                self.note(ui.check())
+
+    def lighten(self, ui):
+        """Or a real model's sweeps would take all the time."""
+        store, state = ui.store, ui.store.state
+        if len(self.sources) == 1:
+            if state.model.source != self.sources[0]:
+                ui.window.models.open(self.sources[0])
+            if max(len(state.text), len(state.other or "")) > 80:
+                store.update(text=state.text[:40], other=state.other and state.other[:40])
+        elif state.model.source == "gpt2" and (len(state.text) > 60 or state.other or state.pairs):
+            ui.window.models.open(self.sources[0])
+        if len(state.pairs) > 5:
+            store.update(pairs=state.pairs[:3])
+
+    def note(self, ui):
+        frame, window = ui.store.frame, ui.window
+        state, timeline = frame.state, frame.timeline
+        earlier = timeline and timeline.step != timeline.steps[-1]
+        now = {
+            state.view: frame.focus,
+            "two texts": frame.b,
+            "all pairs": frame.focus and isinstance(frame.focus.view, Studied),
+            "written tokens": state.kept,
+            "a trained step": earlier and timeline.recipe,
+            "a checkpoint": earlier and not timeline.recipe,
+            "scaled": window.magnifier.scale > 1,
+            "one panel": window.presenter.filling,
+            "two windows": self.other,
+        }
+        self.seen.update(name for name, holds in now.items() if holds)
