@@ -36,7 +36,8 @@ def run_window(options: Options, content: State | str | None, interrupts: Interr
     window = open_window(options, content, Memory(memory_folder()))
     sys.excepthook = lambda kind, error, traceback: window.notices.report(error)
     # Python sees a signal only when it runs, which the window's own clock ensures each second.
-    interrupts.connect(lambda: QTimer.singleShot(0, window.close))
+    # An export that fails keeps the window open, once.
+    interrupts.connect(lambda: QTimer.singleShot(0, lambda: window.close() or window.close()))
     try:
         return app.exec()
     finally:

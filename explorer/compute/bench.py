@@ -5,7 +5,7 @@ from collections.abc import Callable, Generator
 from dataclasses import replace
 from functools import lru_cache
 
-from headscope.explorer.compute.frame import SLOW, Focus, Frame, Opened, Request
+from headscope.explorer.compute.frame import NOT_YET, SLOW, Focus, Frame, Opened, Request
 from headscope.explorer.compute.grid import grid_arrays, grid_differences
 from headscope.explorer.compute.inputs import Inputs
 from headscope.explorer.compute.measures import Measures
@@ -54,10 +54,12 @@ class Bench:
         """What makes the latest Frame's HTML page. A trace never changes, so any thread may."""
         scene, focus = (self._b if frame.state.shows_b else self._a).scene, frame.focus
         trace = scene.trace if scene and scene.shows(frame.tokens, frame.masks) else None
-        if not (trace and focus and len(trace.layers) == frame.depth):
-            raise HeadscopeError("The results are still being computed. Try again in a moment.")
+        is_ours = frame.opened is self.opened  # a growing timeline may have moved on
+        if not (is_ours and trace and focus and len(trace.layers) == frame.depth):
+            raise HeadscopeError(NOT_YET)
         check_page(len(trace.tokens))
-        return lambda: trace.page(frame.state.head, focus.position).encode()
+        title = self.opened.about.title
+        return lambda: trace.page(frame.state.head, focus.position, title).encode()
 
     def frames(
         self, request: Request, stepper: Stepper | None
@@ -80,15 +82,15 @@ class Bench:
             b = yield from self._scene(self._b, state.other, state.other_kept, state, masks)
         inputs = Inputs(state, a, b, self._lasting, measures, waiting, stepper, scheduler)
 
-        layers, shown, has_head = self.model.config.layers, 0.0, False
+        layers, sent_at, head_sent = self.model.config.layers, 0.0, False
         for depth in range(inputs.depth + 1, layers + 1):
             yield from self._a.deepen(depth, self._b)
             yield from self._b.deepen(depth, self._a)
-            now, is_news = time.monotonic(), depth > state.head[0] and not has_head
-            if depth < layers and now - self._begun > SLOW and (is_news or now - shown > SLOW):
+            now, is_news = time.monotonic(), depth > state.head[0] and not head_sent
+            if depth < layers and now - self._begun > SLOW and (is_news or now - sent_at > SLOW):
                 # The view has the next one, so that the tokens and the grid need not wait for it.
-                yield (yield from self._frame(inputs, with_view=has_head))
-                shown, has_head = time.monotonic(), depth > state.head[0]
+                yield (yield from self._frame(inputs, with_view=head_sent))
+                sent_at, head_sent = time.monotonic(), depth > state.head[0]
 
         frame, trace = (yield from self._frame(inputs, with_view=True)), inputs.scene.trace
         open_ended = trace.tokens.kept and not trace.tokens.left_out and not waiting

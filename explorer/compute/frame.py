@@ -17,7 +17,7 @@ from headscope.models.tokenizers.base import Tokenizer, Tokens
 if TYPE_CHECKING:
     from headscope.explorer.compute.grid import GridArrays
     from headscope.explorer.compute.results import Asked, Unasked
-    from headscope.explorer.compute.stepper import Steps
+    from headscope.explorer.compute.stepper import SeenTimeline
     from headscope.explorer.compute.wall import WallArrays
     from headscope.models.analysis.predictions import Perplexity, Predictions
     from headscope.models.analysis.walk import HeadArrays
@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from headscope.models.runs.loaded import About
 
 SLOW = 0.25  # seconds, after which old numbers are dimmed and new ones come a part at a time
+NOT_YET = "The results are still being computed. Try again in a moment."
 
 
 @dataclass(frozen=True)
@@ -79,7 +80,7 @@ class Frame:
     traits: Traits = field(default_factory=dict)
     perplexity: Perplexity | None = None
     completed: Tokens | None = None  # the text on show, if it ends within a kept character
-    timeline: Steps | None = None
+    timeline: SeenTimeline | None = None
     plan: Plan = field(default_factory=Plan)
 
     @property

@@ -43,8 +43,8 @@ def grid_arrays(
         if pattern is Pattern.CHANGE:
             values = values - scene.plain.attention(head)
     hidden = scene.hidden(hide_start)
-    weights = stage is Stage.SOFTMAX and pattern is not Pattern.CHANGE
-    limit = 1.0 if weights and not hidden else _peak(values[hidden:, hidden:])
+    are_shares = stage is Stage.SOFTMAX and pattern is not Pattern.CHANGE
+    limit = 1.0 if are_shares and not hidden else _peak(values[hidden:, hidden:])
     return GridArrays(values, limit, stage, pattern, sight)
 
 

@@ -63,8 +63,7 @@ class Inputs:
     @cached_property
     def position(self) -> int:
         """Of the chosen token."""
-        tokens = self.scene.trace.tokens
-        return len(tokens) - 1 if (pinned := tokens.find(self.state.pinned)) is None else pinned
+        return self.scene.trace.tokens.find_or_last(self.state.pinned)
 
     @cached_property
     def second(self) -> int | None:

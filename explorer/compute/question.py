@@ -14,8 +14,7 @@ def ask(a: Scene, b: Scene | None, question: Question) -> Asked | Unasked:
     model, tokens = a.trace.model, a.trace.tokens
     if not tokens:
         return Unasked("Type some text in A.")
-    marked = tokens.find(question.position)
-    at = len(tokens) - 1 if marked is None else marked
+    at = tokens.find_or_last(question.position)
     in_b = pairing_of(a.trace, b.trace).counterpart(at) if b else None
 
     typed: dict[Answer, int] = {}

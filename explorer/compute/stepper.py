@@ -20,7 +20,7 @@ from headscope.models.work import Once, Work
 
 
 @dataclass(frozen=True)
-class Steps:
+class SeenTimeline:
     """What the window may know of the model's timeline."""
 
     steps: tuple[int, ...]  # all, even those that are still to come
@@ -98,11 +98,11 @@ class Stepper:
             self._measuring = course, Job(Task.VIEW, Once(course.measure), seconds)
         return self._measuring[1]
 
-    def seen(self) -> Steps:
+    def seen(self) -> SeenTimeline:
         timeline, run = self.timeline, self._run
         place = timeline.places.get(self.step) if isinstance(timeline, Stored) else None
         given = timeline.given_for(place) if isinstance(timeline, Stored) and place else None
-        return Steps(
+        return SeenTimeline(
             steps=tuple(run.planned if run else timeline.steps),
             usable=frozenset(timeline.usable),
             damaged=dict(timeline.damaged),

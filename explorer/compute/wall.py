@@ -53,7 +53,7 @@ class WallMaker:
             return scene.keep(_patterns, self._thumbnails, trace, other, depth, keys, bool(hidden))
         if show is Show.LINK and second is not None:
             return scene.keep(_links, trace, other, depth, max(at, second), min(at, second))
-        if show is Show.CHANGE:
+        if show is Show.CHANGE and (other is None or _can_differ(trace, other)):
             return (yield from scene.keep_work(_changes, self._changes, scene, other, depth))
         return scene.keep(WallArrays, show, None)
 
@@ -93,6 +93,11 @@ def _links(trace: Trace, other: Trace | None, depth: int, query: int, key: int) 
         return WallArrays(Show.LINK, None, link=link)
     theirs = link_weights(other, partners[query], partners[key], depth)
     return WallArrays(Show.LINK, weights - theirs, link=link)
+
+
+def _can_differ(trace: Trace, other: Trace) -> bool:
+    """Whether any paired query has a choice of keys."""
+    return any(map(any, pairing_of(trace, other).partners.items()))
 
 
 def _changes(changes: Changes, scene: Scene, other: Trace | None, depth: int) -> Work[WallArrays]:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from headscope.explorer.document.state import Question, State
 from headscope.models.tokenizers.base import Anchor
 
-CAT = "The fat cat sat on the mat"
+CAT = State().text
 DRINK = "When Mary and John went to the store, John gave a drink to"
 MARY_GIVES = DRINK.replace(", John", ", Mary")
 MARY_OR_JOHN = Question(" Mary", " John")

@@ -10,9 +10,9 @@ from PySide6.QtGui import (
     QPainter,
 )
 
-from headscope.explorer.panels.base import excerpt, quoted
 from headscope.explorer.panels.grid import grid_data
 from headscope.explorer.panels.text import ribbon_data
+from headscope.explorer.panels.words import excerpt, quoted
 from headscope.models.heads import Mode, head_name
 from headscope.widgets.columns import Column
 from headscope.widgets.grid_figure import GridFigure

@@ -2,16 +2,12 @@
 
 from __future__ import annotations
 
-import math
 from enum import Enum, auto
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from PySide6.QtWidgets import QFrame, QLayout, QWidget
 
 from headscope.explorer.session.store import Store
-from headscope.models.core.scoring import Scoring
-from headscope.models.heads import Mode
-from headscope.models.tokenizers.labels import visible
 from headscope.widgets.theme import PADDING
 from headscope.widgets.veil import Veil
 
@@ -21,10 +17,6 @@ if TYPE_CHECKING:
     from headscope.explorer.registry import View
 
 R = TypeVar("R")
-
-BADGES = {Mode.ZERO: "Z", Mode.MEAN: "M", Mode.RULE: "R"}
-PENDING = "The masks are not applied yet."
-UNTRAINED = "This model is hand-wired, not trained: it makes no predictions worth reading."
 
 
 class Landmark(Enum):
@@ -119,7 +111,7 @@ class Follower(QFrame):
             self.show_marks()
 
     def _dim(self) -> None:
-        """Behind an early Frame it takes no clicks either, since its tokens are not the Store's."""
+        """Behind an early Frame it takes no clicks or keys: its tokens are not the Store's."""
         if not (self.is_behind or self.store.is_late):
             while self._veils:
                 self._veils.popitem()[1].lift()
@@ -165,37 +157,3 @@ class Panel(Follower):
 
 def _same(a: object, b: object) -> bool:
     return a is b or (isinstance(a, int | str) and a == b)
-
-
-def bare(label: str) -> str:
-    """A token as a sentence names it: mat, not ·mat."""
-    return label.removeprefix("·") if label[1:2].isalnum() else label
-
-
-def excerpt(text: str, most: int = 160) -> str:
-    """The start of a user's text, on one line and with nothing invisible in it."""
-    return " ".join(map(visible, text[:most].split(" "))) + "…" * (len(text) > most)
-
-
-def quoted(label: str) -> str:
-    word = bare(label)
-    return word if word.startswith("⟨") else f"“{word if len(word) < 22 else word[:20] + '…'}”"
-
-
-def read_in_b(frame: Frame, position: int) -> str:
-    """Says so, if B's prediction follows another token than A's does."""
-    there = frame.pairing.counterpart(position) if frame.pairing else None
-    if frame.b is None or there is None or frame.b.ids[there] == frame.a.ids[position]:
-        return ""
-    return f" B is read after {quoted(frame.b.labels[there])}."
-
-
-def divisor_text(scoring: Scoring) -> str:
-    """“√64”, or the plain number where it is no such root."""
-    square = scoring.divisor**2
-    is_root = square > 1 and math.isclose(square, round(square))
-    return f"√{round(square)}" if is_root else f"{scoring.divisor:.3g}"
-
-
-def percent(share: float) -> str:
-    return "<0.1%" if 0 < share < 0.0005 else f"{share:.1%}"

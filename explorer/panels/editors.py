@@ -11,6 +11,7 @@ from headscope.explorer.document.splice import Splice
 from headscope.explorer.document.state import Side, State
 from headscope.explorer.panels.base import Follower
 from headscope.explorer.panels.checked_editor import checked_editor
+from headscope.explorer.panels.words import COMPARE
 from headscope.explorer.session.store import Store
 from headscope.models.tokenizers.base import Anchor, Tokens
 from headscope.widgets.controls import Segments, button
@@ -37,7 +38,7 @@ class Editors(Follower):
     def __init__(self, store: Store, before: QWidget, *after: QWidget) -> None:
         super().__init__(store)
         self.a, self.b = self._editor("Text", Side.A), self._editor("Text B", Side.B)
-        self.compare = button("Compare", "Copy the text into B, to change it there", store.compare)
+        self.compare = button("Compare", COMPARE, store.compare)
         self.sides = Segments(SIDES)
         self.swap = button("Swap", "Exchange A and B", store.swap)
         self.close_b = button("Close B", "Go back to one text", store.close_b)

@@ -11,6 +11,7 @@ from headscope.explorer.compute.scheduler import Task
 from headscope.explorer.document.example import Example
 from headscope.explorer.document.state import State
 from headscope.explorer.panels.base import Follower
+from headscope.explorer.panels.words import COMPARE
 from headscope.explorer.registry import Beside, View
 from headscope.explorer.session.session import Session
 from headscope.widgets.controls import Segments, button, plain_caption, restyle
@@ -42,7 +43,7 @@ class Finding(Follower):
         self.mend = button(
             "", "Ask for the first token of what you typed", self._mend, "First token"
         )
-        self.compare = button("Compare", "Copy the text into B, to change it there", store.compare)
+        self.compare = button("Compare", COMPARE, store.compare)
         self.example = button("Show an example", example.title, partial(store.try_example, example))
         self.scope = Segments(
             [

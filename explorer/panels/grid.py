@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING
 from PySide6.QtWidgets import QMenu
 
 from headscope.explorer.document.state import GridChoices, Pattern
-from headscope.explorer.panels.base import Landmark, Panel, divisor_text
-from headscope.explorer.panels.wall import MaskList
+from headscope.explorer.panels.base import Landmark, Panel
+from headscope.explorer.panels.masks import MaskList
+from headscope.explorer.panels.words import divisor_text
 from headscope.explorer.registry import Beside
 from headscope.explorer.session.store import Store
 from headscope.models.core.scoring import Stage

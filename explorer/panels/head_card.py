@@ -5,9 +5,10 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from headscope.explorer.compute.scheduler import Task
-from headscope.explorer.panels.base import UNTRAINED, Follower, Landmark, Panel
+from headscope.explorer.panels.base import Follower, Landmark, Panel
 from headscope.explorer.panels.finding import duration
 from headscope.explorer.panels.wall import WallView
+from headscope.explorer.panels.words import UNTRAINED
 from headscope.explorer.session.store import Store
 from headscope.models.heads import Mode, head_name
 from headscope.models.rules.kinds import CLEAR_COPYING, Trait
@@ -100,7 +101,8 @@ class HeadCard(Follower):
 
     def show_focus(self, frame: Frame, focus: Focus) -> None:
         self.show_state(self.store.shown)
-        head, stopped = frame.state.head, frame.plan.seconds.get(Task.RULES)
+        plan = (self.store.frame or frame).plan  # an early Frame has none
+        head, stopped = frame.state.head, plan.seconds.get(Task.RULES)
         if wiring := frame.opened.about.wiring.get(head):
             self.show_nothing(wiring.how)
             self.rule.setText(wiring.does)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from headscope.explorer.panels.base import BADGES
+from headscope.explorer.panels.words import BADGES
 from headscope.explorer.session.store import Store
 from headscope.models.heads import head_name
 from headscope.widgets.heatmap import Heatmap

@@ -6,7 +6,8 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from headscope.explorer.document.history import Deed
-from headscope.explorer.panels.base import UNTRAINED, Panel, percent, quoted, read_in_b
+from headscope.explorer.panels.base import Panel
+from headscope.explorer.panels.words import UNTRAINED, in_text, percent, quoted, read_in_b
 from headscope.explorer.session.store import Store
 from headscope.models.tokenizers.keeping import continued
 from headscope.widgets.columns import Bars, Column, Numbers, Texts
@@ -40,13 +41,7 @@ class PredictionsPanel(Panel):
         guesses = focus.predictions
         if guesses is None or not self.is_new(guesses, frame.state.side, frame.b is None):
             return
-        side = (
-            ""
-            if frame.b is None or guesses.other_text
-            else ", in B"
-            if frame.state.shows_b
-            else ", in A"
-        )
+        side = "" if guesses.other_text else in_text(frame)
         self.heading.setText(
             f"Next token after {quoted(frame.tokens.labels[focus.position])}{side}"
         )

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING
 
 from headscope.explorer.compute.results import Asked
 from headscope.explorer.document.state import Answer
-from headscope.explorer.panels.base import Follower, quoted, read_in_b
+from headscope.explorer.panels.base import Follower
+from headscope.explorer.panels.words import quoted, read_in_b
 from headscope.explorer.session.store import Store
 from headscope.models.tokenizers.spacing import as_next_word
 from headscope.widgets.controls import MenuButton, add_action
@@ -66,16 +67,22 @@ class QuestionBar(Follower):
             field.show_text(getattr(state.question, answer))
         self.average.setChecked(state.question.average)
 
+    def has_part(self, frame: Frame) -> bool:
+        """An early Frame has no answers to suggest, but the fields stay in reach."""
+        return True
+
+    def show_frame(self, frame: Frame | None) -> None:
+        super().show_frame(frame)
+        if frame and frame.a:
+            token = quoted(frame.a.labels[frame.a.find_or_last(frame.state.question.position)])
+            self.place.show_caption(f"after {token}", widest=96)
+
     def show_focus(self, frame: Frame, focus: Focus) -> None:
         if isinstance(asked := focus.question, Asked):
             self.fields[Answer.TARGET].setPlaceholderText(asked.target_label)
             self.fields[Answer.RIVAL].setPlaceholderText(asked.rival_label or "the average")
         else:
             self.show_nothing("")
-        if frame.a:
-            marked = frame.a.find(frame.state.question.position)
-            token = quoted(frame.a.labels[-1 if marked is None else marked])
-            self.place.show_caption(f"after {token}", widest=96)
 
     def show_nothing(self, hint: str) -> None:
         for field in self.fields.values():

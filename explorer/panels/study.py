@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from headscope.explorer.panels.base import Follower, excerpt
+from headscope.explorer.panels.base import Follower
 from headscope.explorer.panels.head_map import HeadMap, head_heat
+from headscope.explorer.panels.words import excerpt
 from headscope.explorer.session.store import Store
 from headscope.models.heads import Head, head_name
 from headscope.models.tokenizers.labels import visible

@@ -12,8 +12,9 @@ from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QSizePolicy, QWidget
 
 from headscope.explorer.document.example import Example
-from headscope.explorer.panels.base import Landmark, Panel, quoted
+from headscope.explorer.panels.base import Landmark, Panel
 from headscope.explorer.panels.editors import Editors
+from headscope.explorer.panels.words import in_text, quoted
 from headscope.explorer.registry import Beside
 from headscope.explorer.session.store import Store
 from headscope.models.heads import head_name
@@ -119,10 +120,9 @@ class TextPanel(Panel):
         self.ribbon.first_is = frame.opened.start_token if tokens.has_start else ""
         self.legend.show_scale(data.scale, "weight")
         masked = " (masked)" if state.head in frame.masks else ""
-        side = "" if frame.b is None else ", in B" if state.shows_b else ", in A"
         token = quoted(tokens.labels[focus.position])
         head = f"head\N{NO-BREAK SPACE}{head_name(state.head)}"
-        self.heading.setText(f"What {token} attends to in {head}{masked}{side}")
+        self.heading.setText(f"What {token} attends to in {head}{masked}{in_text(frame)}")
         self.note.setText(self._note(frame))
         restyle(self.note, "look", "warning" if tokens.left_out or tokens.dropped else "note")
 

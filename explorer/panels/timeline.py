@@ -18,7 +18,7 @@ from headscope.widgets.layout import row
 from headscope.widgets.theme import GAP
 
 if TYPE_CHECKING:
-    from headscope.explorer.compute.stepper import Steps
+    from headscope.explorer.compute.stepper import SeenTimeline
     from headscope.explorer.document.state import State
 
 
@@ -28,11 +28,11 @@ def choose_step(store: Store, place: int) -> None:
         store.update(step=timeline.steps[place] if place < len(timeline.steps) - 1 else None)
 
 
-def place_of(timeline: Steps, step: int) -> int:
+def place_of(timeline: SeenTimeline, step: int) -> int:
     return max(0, bisect_right(timeline.steps, step) - 1)
 
 
-def wanted_place(timeline: Steps, state: State) -> int:
+def wanted_place(timeline: SeenTimeline, state: State) -> int:
     return place_of(timeline, timeline.step if state.step is None else state.step)
 
 
@@ -57,7 +57,7 @@ class TimelineBar(Follower):
         self.hide()
 
     def show_state(self, state: State) -> None:
-        frame = self.store.frame
+        frame = self.store.latest
         if not (frame and (timeline := frame.timeline)):
             self.hide()
             return
@@ -70,7 +70,7 @@ class TimelineBar(Follower):
         self.note.setText(_note(timeline, frame.state.step))
 
 
-def _note(timeline: Steps, wanted: int | None) -> str:
+def _note(timeline: SeenTimeline, wanted: int | None) -> str:
     shown = f"Showing {step_name(timeline.step)}."
     if timeline.step == 0 and (timeline.recipe or timeline.is_aside):
         shown = "Showing step 0, before any training."

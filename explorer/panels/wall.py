@@ -1,20 +1,20 @@
-"""The wall of all heads, and the list of masks."""
+"""The wall of all heads."""
 
 from __future__ import annotations
 
-from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
-from PySide6.QtWidgets import QPushButton
 
 from headscope.explorer.document.state import Show, WallChoices
-from headscope.explorer.panels.base import BADGES, Follower, quoted
+from headscope.explorer.panels.base import Follower
+from headscope.explorer.panels.masks import MaskList
+from headscope.explorer.panels.words import BADGES, quoted
 from headscope.explorer.session.store import Store
 from headscope.models.heads import Head, head_name
 from headscope.models.rules.kinds import Kind, Trait
-from headscope.widgets.controls import Choice, MenuButton, add_action, button, described
-from headscope.widgets.labels import Line, Plain
+from headscope.widgets.controls import Choice
+from headscope.widgets.labels import Line
 from headscope.widgets.layout import column, row
 from headscope.widgets.legend import Legend
 from headscope.widgets.scales import Array, Scale, precise, short
@@ -46,7 +46,6 @@ MEANINGS = {
 RANKED = 9  # heads that show their rank
 NOTABLE = 0.1  # a lower score earns no rank
 KIND_LETTERS = dict(zip(Kind, "·DPSTIWC", strict=True))
-CHIPS = 2
 
 
 def connect_wall(wall: Wall, store: Store) -> None:
@@ -109,13 +108,7 @@ class WallView(Follower):
             content = self._ranks(frame.traits.get(trait, unknown), trait)
         elif arrays.values is None:
             content = Tiles(unknown, Scale(), str, lambda head: f"Head {head_name(head)}")
-            unmarked = arrays.link is None
-            self.legend.show_scale(
-                None,
-                "Right-click a token to mark the other end."
-                if unmarked
-                else "B has no such token.",
-            )
+            self.legend.show_scale(None, _why_blank(arrays))
         elif arrays.show is Show.PATTERN:
             content = self._thumbnails(frame, arrays, arrays.values)
         elif arrays.link:
@@ -198,46 +191,7 @@ class WallView(Follower):
         return Tiles(values, None, lambda number: KIND_LETTERS[kinds[int(number)]], describe)
 
 
-class MaskList(Follower):
-    """The first masks as chips, and the rest in a menu."""
-
-    def __init__(self, store: Store) -> None:
-        super().__init__(store)
-        self.none = Line(look="note")
-        self.chips = [button("", "", partial(self._remove, n)) for n in range(CHIPS)]
-        self.more = MenuButton("More masks", "The other masks. Choose one to remove it.")
-        self.clear = button("Clear", "Remove every mask, and reset the slider", store.clear_masks)
-        buttons: list[QPushButton] = [*self.chips, self.more, self.clear]
-        for each in buttons:
-            each.setProperty("tight", True)
-        self.setLayout(
-            row(Plain("Masked"), *self.chips, self.more, self.none, self.clear, spacing=4)
-        )
-        self.more.menu().aboutToShow.connect(self._list_rest)
-
-    def show_state(self, state: State) -> None:
-        if not self.is_new(repr(state.masks), state.rule_heads):
-            return
-        for n, chip in enumerate(self.chips):
-            chip.setVisible(n < len(state.masks))
-            if n < len(state.masks):
-                head, mode = state.masks[n]
-                chip.setText(f"{head_name(head)} {mode}")
-                described(chip, f"Unmask {head_name(head)}", f"Click to remove this {mode} mask")
-        self.more.setVisible(len(state.masks) > CHIPS)
-        self.more.setText(f"+{len(state.masks) - CHIPS}")
-        by_slider = (
-            f"{state.rule_heads} by the slider" if state.rule_heads else "none · right-click a head"
-        )
-        self.none.setText("" if state.masks else by_slider)
-        self.clear.setEnabled(bool(state.masks or state.rule_heads))
-
-    def _remove(self, number: int) -> None:
-        self.store.mask(self.store.shown.masks[number][0], None)
-
-    def _list_rest(self) -> None:
-        menu = self.more.menu()
-        menu.clear()
-        for head, mode in self.store.shown.masks[CHIPS:]:
-            remove = partial(self.store.mask, head, None)
-            add_action(menu, f"{head_name(head)} ({mode})", "Remove this mask", remove)
+def _why_blank(arrays: WallArrays) -> str:
+    if arrays.show is Show.CHANGE:
+        return "A and B have no tokens to compare."
+    return "B has no such token." if arrays.link else "Right-click a token to mark the other end."

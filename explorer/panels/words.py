@@ -1,22 +1,62 @@
-"""Tokens as the words of running prose."""
+"""How the window names tokens, numbers and texts."""
 
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING
+
+from headscope.models.core.scoring import Scoring
+from headscope.models.heads import Mode
 from headscope.models.tokenizers.base import Tokens
 from headscope.models.tokenizers.labels import visible
 
-LONGEST = 200  # characters of one token, with any that the tokenizer passed over before it
+if TYPE_CHECKING:
+    from headscope.explorer.compute.frame import Frame
+
+BADGES = {Mode.ZERO: "Z", Mode.MEAN: "M", Mode.RULE: "R"}
+PENDING = "The masks are not applied yet."
+UNTRAINED = "This model is hand-wired, not trained: it makes no predictions worth reading."
+COMPARE = "Copy the text into B, to change it there"
 
 
-def words_of(tokens: Tokens) -> list[str]:
-    """A character goes to the first token that has a part in it."""
-    words, done = [], 0
-    for label, (start, stop) in zip(tokens.labels, tokens.spans, strict=True):
-        own = tokens.text[done:stop][:LONGEST]
-        words.append(f"{label} " if start < 0 else "".join(map(_shown, own)))
-        done = max(done, stop)
-    return words
+def bare(label: str) -> str:
+    """A token as a sentence names it: mat, not ·mat."""
+    return label.removeprefix("·") if label[1:2].isalnum() else label
 
 
-def _shown(character: str) -> str:
-    if character.isprintable() or character in "\u200c\u200d":  # those two shape their neighbours
-        return character
-    return visible(character) + "\n" * (character == "\n")
+def excerpt(text: str, most: int = 160) -> str:
+    """The start of a user's text, on one line and with nothing invisible in it."""
+    return " ".join(map(visible, text[:most].split(" "))) + "…" * (len(text) > most)
+
+
+def quoted(label: str) -> str:
+    word = bare(label)
+    return word if word.startswith("⟨") else f"“{word if len(word) < 22 else word[:20] + '…'}”"
+
+
+def read_in_b(frame: Frame, position: int) -> str:
+    """Says so, if B's prediction follows another token than A's does."""
+    there = frame.pairing.counterpart(position) if frame.pairing else None
+    if frame.b is None or there is None or frame.b.ids[there] == frame.a.ids[position]:
+        return ""
+    return f" B is read after {quoted(frame.b.labels[there])}."
+
+
+def divisor_text(scoring: Scoring) -> str:
+    """“√64”, or the plain number where it is no such root."""
+    square = scoring.divisor**2
+    is_root = square > 1 and math.isclose(square, round(square))
+    return f"√{round(square)}" if is_root else f"{scoring.divisor:.3g}"
+
+
+def percent(share: float) -> str:
+    return "<0.1%" if 0 < share < 0.0005 else f"{share:.1%}"
+
+
+def looks_at(tokens: Tokens, key: int) -> str:
+    return "rests" if key == 0 and tokens.has_start else f"→{bare(tokens.labels[key])}"
+
+
+def in_text(frame: Frame) -> str:
+    """Which text is on show, if there are two."""
+    return "" if frame.b is None else ", in B" if frame.state.shows_b else ", in A"

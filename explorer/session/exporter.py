@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable, Iterator
-from concurrent.futures import CancelledError, ThreadPoolExecutor
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from pathlib import Path
 from threading import Event
 from typing import NamedTuple
@@ -36,6 +36,7 @@ class Exporter(QObject):
         super().__init__(parent)
         self._pool = ThreadPoolExecutor(1, "exporter")
         self._queue: deque[_Export] = deque()
+        self._outcomes: list[Future[bool]] = []
         self._ended.connect(self._pass_on)
 
     @property
@@ -49,7 +50,7 @@ class Exporter(QObject):
     def save(self, path: Path, make: Callable[[], Content]) -> None:
         """`make` may read only what never changes, such as a Frame."""
         self._queue.append(export := _Export(path, make, Event()))
-        self._pool.submit(self._write, export)
+        self._outcomes.append(self._pool.submit(self._write, export))
         self.changed.emit()
 
     def cancel(self) -> None:
@@ -58,20 +59,26 @@ class Exporter(QObject):
             export.cancelled.set()
         self.changed.emit()
 
+    def finish(self) -> bool:
+        """Wait for them all. False if one fails meanwhile, which `failed` then tells."""
+        outcomes, self._outcomes = self._outcomes, []
+        return False not in [outcome.result() for outcome in outcomes]
+
     def stop(self) -> None:
-        """Finish them all first, so that closing the window loses none."""
         self._pool.shutdown()
 
-    def _write(self, export: _Export) -> None:
+    def _write(self, export: _Export) -> bool:
         try:
             write_whole(export.path, export.chunks())
         except Exception as error:
             self._ended.emit(error)
-        else:
-            self._ended.emit(None)
+            return isinstance(error, CancelledError)
+        self._ended.emit(None)
+        return True
 
     def _pass_on(self, error: Exception | None) -> None:
         export = self._queue.popleft()
+        del self._outcomes[: max(len(self._outcomes) - len(self._queue), 0)]
         self.changed.emit()
         if error is None:
             self.saved.emit(export.path)

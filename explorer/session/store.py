@@ -240,6 +240,6 @@ class Store(QObject):
         else:
             state = self.state if self.state.subject == frame.tokens.text else frame.state
             pinned, second = frame.tokens.find(state.pinned), frame.tokens.find(state.second)
-            chosen = len(frame.tokens) - 1 if pinned is None else pinned
+            chosen = frame.tokens.find_or_last(state.pinned)
             self.selection = Selection(chosen, pinned is not None, second, hovered)
         self.marked.emit()

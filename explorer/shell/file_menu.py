@@ -11,7 +11,7 @@ from PySide6.QtCore import Signal
 from PySide6.QtGui import QGuiApplication, QImage, QKeySequence
 from PySide6.QtWidgets import QFileDialog, QMenu, QWidget
 
-from headscope.explorer.compute.frame import Frame
+from headscope.explorer.compute.frame import NOT_YET, Frame
 from headscope.explorer.document import saved
 from headscope.explorer.document.autosave import Draft
 from headscope.explorer.document.document import ChangedOnDiskError
@@ -196,13 +196,13 @@ class FileMenu(QMenu):
 
     def _copy(self, write: Callable[[Frame], str]) -> None:
         with self._reporting():
-            QGuiApplication.clipboard().setText(write(self._current_frame()))
+            QGuiApplication.clipboard().setText(write(focus_of(self._current_frame())[0]))
             self.told.emit("Copied the script.")
 
     def _current_frame(self) -> Frame:
         frame = self._store.frame
         if frame is None or frame.state != self._store.shown:
-            raise HeadscopeError("The results are still being computed. Try again in a moment.")
+            raise HeadscopeError(NOT_YET)
         return frame
 
     def _look(self) -> theme.Theme:

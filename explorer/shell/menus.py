@@ -8,6 +8,7 @@ from PySide6.QtGui import QAction, QActionGroup, QKeySequence
 from PySide6.QtWidgets import QApplication, QLineEdit, QMenu, QMessageBox, QPlainTextEdit, QWidget
 
 from headscope.explorer.panels.head_card import MODES
+from headscope.explorer.panels.words import COMPARE
 from headscope.explorer.registry import View
 from headscope.explorer.session.store import Store
 from headscope.explorer.shell.keys import shortcuts
@@ -64,8 +65,7 @@ def fill_edit_menu(menu: QMenu, store: Store, editor: QPlainTextEdit) -> None:
     add_action(menu, "&Paste", "Paste text", partial(forward, "paste"), Keys.Paste)
     add_action(menu, "Select &all", "Select all the text", partial(forward, "selectAll"), "Ctrl+A")
     menu.addSeparator()
-    tip = "Copy the text into B, to change it there"
-    add_action(menu, "C&ompare with a second text", tip, store.compare, "Ctrl+B")
+    add_action(menu, "C&ompare with a second text", COMPARE, store.compare, "Ctrl+B")
     add_action(menu, "&Go to the text", "Move the focus to the editor", editor.setFocus, "F2")
 
 

@@ -22,7 +22,7 @@ from headscope.widgets.controls import MenuButton, add_action, plain_caption
 if TYPE_CHECKING:
     from headscope.explorer.compute.engine import Engine
 
-WEIGHT_FILTER = "Models (*.pt *.pth *.bin *.ckpt *.safetensors config.json);;All files (*)"
+TENSOR_FILTER = "Models (*.pt *.pth *.bin *.ckpt *.safetensors config.json);;All files (*)"
 
 
 class ModelMenu(MenuButton):
@@ -132,7 +132,7 @@ class ModelMenu(MenuButton):
             self.open(repo.strip())
 
     def _ask_file(self) -> None:
-        if path := QFileDialog.getOpenFileName(self, "Open a model", "", WEIGHT_FILTER)[0]:
+        if path := QFileDialog.getOpenFileName(self, "Open a model", "", TENSOR_FILTER)[0]:
             self.open(path)
 
     def _ask_folder(self) -> None:

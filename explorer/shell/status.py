@@ -5,7 +5,7 @@ from __future__ import annotations
 from PySide6.QtWidgets import QStatusBar
 
 from headscope.explorer.compute.scheduler import Task
-from headscope.explorer.panels.base import excerpt
+from headscope.explorer.panels.words import excerpt
 from headscope.explorer.session.session import Session
 from headscope.models.work import Progress
 from headscope.widgets.banner import ProgressBar
@@ -19,7 +19,7 @@ RUNNING = {
     Task.MEANS: "Measuring the means…",
     Task.VIEW: "Working on this view…",
     Task.PERPLEXITY: "Scoring the text…",
-    Task.RULES: "Fitting the rules…",
+    Task.RULES: "Fitting a rule to every head…",
     Task.ORDER: "Finding the heads that are safest to replace…",
     Task.TRAITS: "Scoring every head…",
 }

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from headscope.explorer.panels.base import percent, quoted
+from headscope.explorer.panels.words import percent, quoted
 from headscope.models.heads import head_name
 
 if TYPE_CHECKING:

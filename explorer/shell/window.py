@@ -101,9 +101,13 @@ class Window(QMainWindow):
             splitter.setSizes(SIZES[name])
 
     def closeEvent(self, event: QCloseEvent) -> None:
-        self._clock.stop()
         self._remember(again=True)
         self.hide()  # at once, though the threads may take a moment
+        if not self.session.exporter.finish():  # the banner will say why
+            self.show()
+            event.ignore()
+            return
+        self._clock.stop()
         self.magnifier.magnify(1)  # so that the panels go with the window
         self.session.close()
 

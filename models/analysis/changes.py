@@ -40,23 +40,24 @@ class Changes:
         """[L, H] total variation, over the paired queries, and NaN from the layer `depth` on."""
         config, paired = a.model.config, [tuple(each) for each in pairing_of(a, b).indices()]
         shares = np.full((config.layers, config.heads), np.nan, np.float32)
+        idle = int(paired[0][:1] == paired[1][:1] == (0,))  # a text's first query has no choice
         for layer in range(depth):
             traces = zip((a, b), paired, strict=True)
             sides = [_Side(x.tokens.ids, x.layers[layer].masks, its) for x, its in traces]
             rows = np.zeros((config.heads, len(paired[0])), np.float32)
-            first = 1  # the first query has no choice
+            first = idle
             if sides[0] == sides[1]:
                 first = rows.shape[1]
             elif layer in self._known:
                 before, old = self._known[layer]
-                first = max(1, kept := min(map(_Side.shared_with, sides, before)))
+                first = max(idle, kept := min(map(_Side.shared_with, sides, before)))
                 rows[:, :kept] = old[:, :kept]
             for start in range(first, rows.shape[1], QUERIES_AT_ONCE):
                 some = slice(start, start + QUERIES_AT_ONCE)
                 rows[:, some] = as_array(_moved(a, b, layer, paired, some))
                 yield Progress("Comparing the patterns", layer / config.layers)
             self._known[layer] = sides, rows
-            shares[layer] = rows.sum(1) / max(rows.shape[1] - 1, 1)
+            shares[layer] = rows.sum(1) / max(rows.shape[1] - idle, 1)
         return shares
 
 

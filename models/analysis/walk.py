@@ -69,7 +69,7 @@ def walk(
         before = as_array(transformer.rotate(layer, pair[:, None], position, direction=-1))
         unrotated = before[0, 0], before[1, 0]
 
-    skipped = min(max(hidden, scoring.seen(position).start), position)
+    skipped = scoring.first_shown(position, hidden)
     scores = head.scores[position, : position + 1]
     if centre:
         keys = keys - keys[skipped:].mean(axis=0)

@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 if TYPE_CHECKING:
     from torch import Tensor, device
 
-KEPT_ROWS = 128  # every layer of a pass wants the same small penalty, so that is kept
+FEW_QUERIES = 128  # every layer of a pass wants the same small penalty, so that is kept
 
 
 class Stage(StrEnum):
@@ -71,7 +71,7 @@ class Scoring:
     def masked(self, scaled: Tensor) -> Tensor:
         """With minus infinity for the keys that a query cannot see."""
         new, total = scaled.shape[-2:]
-        make = _kept_penalty if new <= KEPT_ROWS else _penalty
+        make = _kept_penalty if new <= FEW_QUERIES else _penalty
         if (penalty := make(self.window, new, total, scaled.device)) is not None:
             scaled[..., -penalty.shape[1] :].add_(penalty)
         return scaled
@@ -87,6 +87,10 @@ class Scoring:
     def seen(self, position: int) -> range:
         """The keys that the query at a position sees."""
         return range(int(self.sight(1, position + 1).argmin()), position + 1)
+
+    def first_shown(self, position: int, hidden: int) -> int:
+        """The first of those keys after the `hidden` ones. A query's own is never hidden."""
+        return min(max(hidden, self.seen(position).start), position)
 
 
 @lru_cache(maxsize=64)

@@ -21,7 +21,7 @@ WRAPPERS = ("model_state_dict", "state_dict", "model")
 NARROW = {"F16": torch.float16, "BF16": torch.bfloat16}
 
 
-def open_weights(path: Path, *, shapes_only: bool = False) -> tuple[Readers, Mapping[str, Any]]:
+def open_tensors(path: Path, *, shapes_only: bool = False) -> tuple[Readers, Mapping[str, Any]]:
     """A file's tensors, and whatever else was saved beside them."""
     with _reading(path):
         with path.open("rb") as file:

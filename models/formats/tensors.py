@@ -9,8 +9,9 @@ from torch import Tensor
 
 from headscope.models.core.config import Config
 from headscope.models.core.heap import release_freed_memory
+from headscope.models.core.narrow import NARROW, keeps_16_bits
 from headscope.models.core.parameters import Block, Linear, Norm, Parameters
-from headscope.models.core.products import NARROW, keeps_16_bits, quick_block, quick_unembedding
+from headscope.models.core.products import quick_block, quick_unembedding
 from headscope.models.errors import HeadscopeError, brief
 from headscope.models.formats.files import Readers
 from headscope.models.work import Progress, Work

@@ -161,7 +161,7 @@ class Trace(Unpicklable):
         return self.model.transformer.joined(layer, context)
 
     @usual_torch()
-    def page(self, head: Head = (0, 0), token: int = -1) -> Page:
+    def page(self, head: Head = (0, 0), token: int = -1, title: str = "") -> Page:
         """The tokens, all heads and the grid, as HTML."""
         count, config, about = len(self.tokens), self.model.config, self.model.about
         check_page(count)
@@ -169,7 +169,7 @@ class Trace(Unpicklable):
         weights = [as_array(self.weights(layer, 0, count)) for layer in range(config.layers)]
         masked = ", ".join(f"{head_name(each)} ({mode})" for each, mode in sorted(masks.items()))
         caption = [
-            f"{about.title}.",
+            f"{title or about.title}.",
             f"Masked: {masked}." if masks else "No heads masked.",
             *about.assumed,
         ]

@@ -8,7 +8,7 @@ import torch
 
 from headscope.models.assumptions import Assumption, Given, NeedsError, Setting
 from headscope.models.core.config import Config
-from headscope.models.core.products import keeps_16_bits, size_in_16_bits
+from headscope.models.core.narrow import keeps_16_bits, size_in_16_bits
 from headscope.models.core.transformer import Transformer
 from headscope.models.errors import HeadscopeError, size_text
 from headscope.models.formats import own

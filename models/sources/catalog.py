@@ -12,14 +12,14 @@ from headscope.models.toy_words import is_toy
 from headscope.models.training.recipe import PREFIX
 
 # In order of preference. An index lists the shards that hold the weights.
-WEIGHT_FILES = (
+TENSOR_FILES = (
     "model.safetensors",
     "model.safetensors.index.json",
     "pytorch_model.bin",
     "pytorch_model.bin.index.json",
 )
 
-WEIGHT_SUFFIXES = (".bin", ".ckpt", ".pt", ".pth", ".safetensors")
+TENSOR_SUFFIXES = (".bin", ".ckpt", ".pt", ".pth", ".safetensors")
 
 ID, REVISION = r"(\w[\w.-]{0,95}/)?\w[\w.-]{0,95}", r"(?!.*\.\.)\w[\w./-]{0,127}"
 LINK = (
@@ -63,7 +63,7 @@ def local_path(source: str) -> Path | None:
 
 def is_model_path(path: Path) -> bool:
     """Whether a dropped file is meant as a model, and not as text."""
-    return path.is_dir() or path.suffix in WEIGHT_SUFFIXES or path.name == "config.json"
+    return path.is_dir() or path.suffix in TENSOR_SUFFIXES or path.name == "config.json"
 
 
 def hub_repo(source: str) -> Repo | None:
@@ -74,7 +74,7 @@ def hub_repo(source: str) -> Repo | None:
         return Repo(link["id"], unquote(link["revision"] or "main"))
     name, _, revision = source.rstrip("/").partition("@")
     name = CATALOG[name].repo if name in CATALOG else name
-    if name.endswith((*WEIGHT_SUFFIXES, ".json", ".pkl")) or not re.fullmatch(ID, name, re.ASCII):
+    if name.endswith((*TENSOR_SUFFIXES, ".json", ".pkl")) or not re.fullmatch(ID, name, re.ASCII):
         return None
     return (
         Repo(name, revision or "main")
@@ -153,7 +153,7 @@ def _cached_model(repo: Repo) -> Path | None:
     if not has_tokenizer(folder) and _cached(repo, "tokenizer.json") is None:
         return None
     try:
-        return folder if all(path.is_file() for path in weight_files(folder)) else None
+        return folder if all(path.is_file() for path in tensor_files(folder)) else None
     except HeadscopeError:
         return None
 
@@ -179,15 +179,15 @@ def index_beside(shard: Path) -> Path | None:
     """The index of a shard's own kind, in a folder that may hold both kinds."""
     indexes = (
         shard.with_name(name)
-        for name in WEIGHT_FILES
+        for name in TENSOR_FILES
         if name.endswith(f"{shard.suffix}.index.json")
     )
     return next(filter(Path.is_file, indexes), None)
 
 
-def weight_files(folder: Path, named: Path | None = None) -> list[Path]:
+def tensor_files(folder: Path, named: Path | None = None) -> list[Path]:
     path = named or next(
-        (folder / name for name in WEIGHT_FILES if (folder / name).is_file()), None
+        (folder / name for name in TENSOR_FILES if (folder / name).is_file()), None
     )
     if path is None:
         raise HeadscopeError(

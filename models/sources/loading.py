@@ -15,7 +15,7 @@ from headscope.models.assumptions import Activation, Given
 from headscope.models.core.usual import usual_torch
 from headscope.models.errors import HeadscopeError, HeadscopeWarning, brief, first_line
 from headscope.models.formats.checkpoint import Shapes, read_checkpoint
-from headscope.models.formats.files import Readers, open_weights
+from headscope.models.formats.files import Readers, open_tensors
 from headscope.models.formats.settings import OWN_ACTIVATIONS, Settings, read_json
 from headscope.models.runs.model import Model
 from headscope.models.sources import catalog, hub, modules
@@ -107,10 +107,10 @@ def _named(assembly: Assembly, source: str) -> Work[Model]:
 def _download(assembly: Assembly, repo: catalog.Repo) -> Work[Path]:
     """The small files first, so a model that cannot open is refused before its weights."""
     names = yield from hub.list_files(repo)
-    weights = next((name for name in catalog.WEIGHT_FILES if name in names), None)
-    if weights is None and "adapter_config.json" in names:
+    main = next((name for name in catalog.TENSOR_FILES if name in names), None)
+    if main is None and "adapter_config.json" in names:
         raise HeadscopeError(MERGE.format(repo.id))
-    if weights is None or "config.json" not in names:
+    if main is None or "config.json" not in names:
         raise HeadscopeError(
             f"{repo.id} is not a model that headscope can open. It needs config.json, and "
             "model.safetensors or pytorch_model.bin."
@@ -118,11 +118,11 @@ def _download(assembly: Assembly, repo: catalog.Repo) -> Work[Path]:
     # Asking for a tokenizer.json that is not there lets the cache remember that.
     small = catalog.tokenizer_files(names) or [f"{hub.OPTIONAL}tokenizer.json"]
     small += [name for name in (catalog.GENERATION, "config.json") if name in names]
-    sharded = weights.endswith(".json")
-    folder = yield from hub.download(repo, [*small, weights] if sharded else small)
+    sharded = main.endswith(".json")
+    folder = yield from hub.download(repo, [*small, main] if sharded else small)
     config, _ = assembly.describe(Settings(read_json(folder / "config.json")))
     yield from Assembly(assembly.title, assembly.given, assembly.device).tokenizer(config, folder)
-    shards = catalog.shard_names(folder / weights) if sharded else [weights]
+    shards = catalog.shard_names(folder / main) if sharded else [main]
     return (yield from hub.download(repo, shards))
 
 
@@ -135,12 +135,12 @@ def _folder(assembly: Assembly, folder: Path, named: Path | None = None) -> Work
             "checkpoint file itself."
         )
     with suppress(HeadscopeError):  # a fault in the config is the one to report first
-        if (first := catalog.weight_files(folder, named)[0]).suffix == ".safetensors":
-            assembly.narrow = Shapes.of(open_weights(first, shapes_only=True)[0]).is_narrow
+        if (first := catalog.tensor_files(folder, named)[0]).suffix == ".safetensors":
+            assembly.narrow = Shapes.of(open_tensors(first, shapes_only=True)[0]).is_narrow
     config, layout = assembly.describe(Settings(read_json(folder / "config.json")))
     with suppress(HeadscopeError):  # there need not be one
         assembly.ends = read_json(folder / catalog.GENERATION).get("eos_token_id", assembly.ends)
-    paths = catalog.weight_files(folder, named)
+    paths = catalog.tensor_files(folder, named)
     assembly.check(config, paths)
     tokenizer = yield from assembly.tokenizer(config, folder)
     return (yield from assembly.model(config, layout, (yield from _read(paths)), tokenizer))
@@ -150,9 +150,9 @@ def _file(assembly: Assembly, path: Path) -> Work[Model]:
     has_config = (path.parent / "config.json").is_file()
     if has_config and (path.name == "config.json" or "-of-" in path.name):
         return (yield from _folder(assembly, path.parent, catalog.index_beside(path)))
-    if has_config and path.name in catalog.WEIGHT_FILES:
+    if has_config and path.name in catalog.TENSOR_FILES:
         return (yield from _folder(assembly, path.parent, path))
-    readers, beside = open_weights(path, shapes_only=True)
+    readers, beside = open_tensors(path, shapes_only=True)
     shapes = Shapes.of(readers)
     if has_config and not (shapes.is_book or shapes.is_nanogpt):
         return (yield from _folder(assembly, path.parent, path))
@@ -169,7 +169,7 @@ def _read(paths: list[Path]) -> Work[Readers]:
     readers: Readers = {}
     for path in paths:
         yield Progress("Reading the weights")
-        readers |= open_weights(path)[0]
+        readers |= open_tensors(path)[0]
     return readers
 
 

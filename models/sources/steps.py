@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from headscope.models.sources.catalog import WEIGHT_FILES, WEIGHT_SUFFIXES
+from headscope.models.sources.catalog import TENSOR_FILES, TENSOR_SUFFIXES
 
 FINAL = 2**31 - 1  # stands for the model that a run's own folder holds
 MOST = 2000  # checkpoints; the earlier ones are left out
@@ -37,9 +37,9 @@ def checkpoints_in(folder: Path) -> dict[int, Place]:
     with suppress(OSError):
         entries = [x for x in sorted(folder.iterdir()) if not x.name.startswith((".", "tmp"))]
         has_own = (
-            any(path.name in WEIGHT_FILES for path in entries) and (folder / "config.json").exists()
+            any(path.name in TENSOR_FILES for path in entries) and (folder / "config.json").exists()
         )
-        files = [] if has_own else list(filter(_holds_weights, entries))
+        files = [] if has_own else list(filter(_holds_tensors, entries))
         folders = [(path.name, path) for path in entries if path.is_dir()]
         for name, path in [*((path.stem, path) for path in files), *folders]:
             if (step := _step_of(name, NAMED if has_own else NAMED + LOOSE)) is not None:
@@ -60,11 +60,11 @@ def usual_first(places: dict[int, Place]) -> list[int]:
     return sorted(places, key=lambda n: (2 * counts[sizes[n]] > len(places), n), reverse=True)
 
 
-def _holds_weights(path: Path) -> bool:
+def _holds_tensors(path: Path) -> bool:
     others = (
         path.name.startswith(("optim", "scheduler", "rng", "training_args")) or "-of-" in path.name
     )
-    return path.suffix in WEIGHT_SUFFIXES and not others
+    return path.suffix in TENSOR_SUFFIXES and not others
 
 
 def _step_of(name: str, patterns: tuple[str, ...]) -> int | None:
@@ -76,7 +76,7 @@ def _step_of(name: str, patterns: tuple[str, ...]) -> int | None:
 def _place(path: Path) -> Place:
     """A folder with no config.json stands for the checkpoint file in it."""
     if path.is_dir() and not (path / "config.json").exists():
-        path = next(filter(_holds_weights, sorted(path.iterdir())), path)
+        path = next(filter(_holds_tensors, sorted(path.iterdir())), path)
     files = sorted(filter(Path.is_file, path.iterdir())) if path.is_dir() else [path]
-    stats = (each.stat() for each in files if each.suffix in (*WEIGHT_SUFFIXES, ".json"))
+    stats = (each.stat() for each in files if each.suffix in (*TENSOR_SUFFIXES, ".json"))
     return Place(str(path), tuple((stat.st_size, stat.st_mtime_ns) for stat in stats))

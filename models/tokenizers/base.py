@@ -86,6 +86,9 @@ class Tokens:
         sharing = self._sharing(anchor.character) if anchor else []
         return sharing[min(anchor.piece, len(sharing) - 1)] if anchor and sharing else None
 
+    def find_or_last(self, anchor: Anchor | None) -> int:
+        return len(self) - 1 if (found := self.find(anchor)) is None else found
+
     def _sharing(self, character: int) -> list[int]:
         return [n for n, (start, stop) in enumerate(self.spans) if start <= character < stop]
 

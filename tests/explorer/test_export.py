@@ -4,6 +4,7 @@ import re
 import subprocess
 import threading
 from dataclasses import replace
+from functools import cache
 from xml.etree import ElementTree
 
 import numpy as np
@@ -14,6 +15,7 @@ from PySide6.QtWidgets import QApplication
 from headscope import models
 from headscope.explorer import cli
 from headscope.explorer.compute.results import Studied, Unasked
+from headscope.explorer.compute.scheduler import Task
 from headscope.explorer.document.state import GridChoices, Pair, Pattern, Question, Side
 from headscope.explorer.exports import export, numbers
 from headscope.explorer.registry import View
@@ -22,6 +24,7 @@ from headscope.explorer.views.evidence.choices import EvidenceChoices, Listing
 from headscope.explorer.views.read.choices import ReadChoices, Tint
 from headscope.models.core.scoring import Stage
 from headscope.models.heads import Mode
+from support.checkpoints import at_step
 from support.driver import RIGHT
 from support.fresh import close
 from support.texts import CAT, CORRUPTED, DRINK, MARKUP, awkward
@@ -156,6 +159,32 @@ def test_closing_the_window_finishes_its_exports(launch, tmp_path, answer):
     assert len({Image.open(tmp_path / f"{name}.png").tobytes() for name in "abc"}) == 1
 
 
+def test_an_export_that_fails_as_the_window_closes_brings_it_back(launch, tmp_path, answer):
+    ui = launch("the cat", "--model", "toy").settle()
+    (tmp_path / "file").touch()
+    answer(tmp_path / "file" / "a.png")
+    ui.action("Grid as a figure").trigger()
+    assert not ui.window.close() and ui.window.isVisible()
+    ui.wait(lambda: "a.png" in ui.error)
+    assert ui.type("s").check().window.close()
+
+
+def test_a_page_names_its_step(launch, tiny, tmp_path, answer):
+    for step in (10, 20):
+        at_step(tiny("gpt2"), tmp_path / "run" / f"checkpoint-{step}", step)
+    ui, path = launch("--model", tmp_path / "run").settle(), answer(tmp_path / "a.html")
+    ui.press("Home", ui.window.timeline.slider).settle().choose("A page to hand on")
+    assert "step 10." in path.read_text("utf-8")
+
+
+def test_no_script_is_copied_while_masks_are_not_applied(launch, tiny):
+    ui = launch("--model", tiny("neo")).settle()
+    QApplication.clipboard().setText("before")
+    ui.store.show(replace(ui.store.frame, waiting=frozenset({Task.MEANS})))
+    assert "not applied yet" in ui.press("Ctrl+Shift+C").error
+    assert QApplication.clipboard().text() == "before"
+
+
 def run_copied_script(ui):
     ui.settle().press("Ctrl+Shift+C")
     names = {}
@@ -164,7 +193,10 @@ def run_copied_script(ui):
 
 
 @pytest.mark.filterwarnings("ignore:invalid value")  # minus infinity, less itself
-def test_the_copied_script_gives_the_numbers_on_screen_for_any_text(launch, tiny, capsys):
+def test_the_copied_script_gives_the_numbers_on_screen_for_any_text(
+    launch, tiny, capsys, monkeypatch
+):
+    monkeypatch.setattr(models, "load", cache(models.load))
     ui, rng = launch("--model", tiny("llama"), "--mask", "0.1:mean").settle(), random.Random(0)
     for _ in range(90):
         text = awkward(rng) + " the"

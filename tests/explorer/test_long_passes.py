@@ -5,13 +5,14 @@ import threading
 import numpy as np
 import pytest
 
-from headscope.explorer.compute import bench
-from headscope.explorer.document.state import Show, Side, WallChoices
+from headscope.explorer.compute import bench, measures
+from headscope.explorer.document.state import Answer, Show, Side, WallChoices
 from headscope.explorer.registry import View
 from headscope.models import load
 from headscope.models.core.transformer import Transformer
 from headscope.models.runs.trace import Trace
 from headscope.widgets.veil import Veil
+from support.checkpoints import at_step
 from support.fresh import close
 from support.oracle import oracle, run
 from support.texts import CAT, DRINK
@@ -143,3 +144,49 @@ def test_show_change_computes_only_the_rows_that_a_keystroke_changes(
         x = a.attentions[layer][0][:, own][..., own].numpy()
         y = b.attentions[layer][0][:, theirs][..., theirs].numpy()
         close(shown[layer], (1 - np.minimum(x, y).sum(-1))[:, 1:].mean(-1))
+
+
+def test_behind_an_early_frame_a_list_takes_no_keys_and_the_question_stays_in_reach(
+    launch, tiny, gate
+):
+    ui = launch(CAT, "--model", tiny("llama"), "--head", "2.0").check()
+    gate.move(1)
+    ui.press("Home", ui.editor).paste("So ").wait(lambda: ui.store.latest.depth == 1)
+    assert ui.press("Return", ui.view.keys).store.state.second is None
+    field = ui.window.views.question.fields[Answer.TARGET]
+    ui.store.update(view=View.EFFECTS)
+    ui.wait(field.isVisible)
+    assert ui.window.childAt(field.mapTo(ui.window, field.rect().center())) is field
+    gate.move(None)
+    assert ui.press("Return", ui.open_view(View.STEPS).keys).check().store.state.second
+
+
+def test_the_timeline_names_the_step_of_an_early_frame(launch, tiny, gate, tmp_path):
+    for step in (10, 20):
+        at_step(tiny("llama"), tmp_path / "run" / f"checkpoint-{step}", step)
+    ui = launch(CAT, "--model", tmp_path / "run", "--head", "0.1").check()
+    gate.move(2)
+    ui.press("Home", ui.window.timeline.slider).wait(lambda: ui.store.latest.depth == 2)
+    assert "grid" not in dimmed(ui) and ui.window.timeline.note.text() == "Showing step 10."
+
+
+def test_an_early_frame_claims_no_fit_that_is_not_running(
+    launch, tiny, gate, tmp_path, monkeypatch
+):
+    monkeypatch.setenv("HEADSCOPE_CACHE", str(tmp_path / "empty"))
+    monkeypatch.setattr(measures, "FIT", 0)
+    ui = launch(CAT, "--model", tiny("llama"), "--head", "0.1").settle()
+    gate.move(2)
+    ui.paste(" and on").wait(lambda: ui.store.latest.depth == 2)
+    assert ui.card.hint.text().startswith("No rule yet. Resume")
+
+
+def test_show_change_counts_every_paired_query_that_has_a_choice(launch):
+    texts = "the cat", "so the fat cat"
+    ui = launch(texts[0], "--compare", texts[1], "--model", "toy", "--no-start-token").settle()
+    ui.store.update(wall=WallChoices(Show.CHANGE), side=Side.DIFFERENCE)
+    a, b = (load("toy").run(text, start_token=False) for text in texts)
+    for head in range(2):  # "cat" is the one paired token, as a query and as a key
+        both = min(a.attention((0, head))[-1, -1], b.attention((0, head))[-1, -1])
+        close(ui.settle().wall.content.values[0, head], 1 - both)
+    assert np.isnan(ui.replace_text("the mat").settle().wall.content.values).all()

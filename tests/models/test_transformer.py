@@ -6,7 +6,7 @@ import torch
 from numpy.testing import assert_allclose
 
 from headscope.models import load
-from headscope.models.core import products
+from headscope.models.core import packed
 from support.oracle import every_head, gaps, oracle, projections, run
 from support.texts import CAT, DRINK
 from support.tiny import VARIANTS
@@ -59,7 +59,7 @@ def test_every_family_and_option_matches_transformers(tiny, name, heads):
 
 
 def test_the_plain_product_gives_the_same_where_onednn_is_missing(tiny, monkeypatch):
-    monkeypatch.setattr(products, "_has_onednn", lambda: False)
+    monkeypatch.setattr(packed, "_has_onednn", lambda: False)
     trace = load(tiny("qwen2")).run(CAT)
     assert max(gaps(trace, run(oracle(tiny("qwen2")), trace.ids))) < 1e-4
 

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from headscope.explorer.compute.scheduler import Task
-from headscope.explorer.panels.base import BADGES, bare, quoted
 from headscope.explorer.panels.finding import Said, duration
 from headscope.explorer.panels.question import lead_sentence
 from headscope.explorer.panels.study import progress_sentence
+from headscope.explorer.panels.words import BADGES, bare, looks_at, quoted
 from headscope.explorer.views.circuit.choices import MOST, CircuitChoices
 from headscope.models.heads import Link, Node, Port, head_name
 from headscope.widgets.circuit_layout import Box, CircuitData, Wire
@@ -154,7 +154,7 @@ def _box(frame: Frame, member: Member) -> Box:
         layer=layer,
         token=token,
         name=head_name((layer, head)),
-        looks="rests" if key == 0 and frame.a.has_start else f"→{bare(frame.a.labels[key])}",
+        looks=looks_at(frame.a, key),
         effect=member.effect,
         tip=f"Head {node_name(frame, member.node)}\nestimated effect {precise(member.effect)}\n"
         f"{look_sentence(frame, member)}\n{outlet_sentence(member)}",

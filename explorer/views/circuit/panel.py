@@ -5,9 +5,10 @@ from typing import TYPE_CHECKING
 from headscope.explorer.compute.results import Studied, Unasked
 from headscope.explorer.document.history import Deed
 from headscope.explorer.document.state import WORK
-from headscope.explorer.panels.base import UNTRAINED, Landmark, ViewOf
+from headscope.explorer.panels.base import Landmark, ViewOf
 from headscope.explorer.panels.finding import Finding
 from headscope.explorer.panels.study import StudyBoard
+from headscope.explorer.panels.words import UNTRAINED
 from headscope.explorer.registry import View
 from headscope.explorer.session.session import Session
 from headscope.explorer.views.circuit import content

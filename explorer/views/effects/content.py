@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from headscope.explorer.compute.scheduler import Task
-from headscope.explorer.panels.base import quoted
 from headscope.explorer.panels.finding import Said, duration
 from headscope.explorer.panels.head_map import head_heat, layer_names
 from headscope.explorer.panels.question import lead_sentence
 from headscope.explorer.panels.study import progress_sentence
+from headscope.explorer.panels.words import quoted
 from headscope.explorer.views.effects.choices import EffectsChoices, Method
 from headscope.models.heads import head_name
 from headscope.widgets.heatmap_figure import Cell, HeatData

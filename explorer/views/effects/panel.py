@@ -6,10 +6,11 @@ import numpy as np
 
 from headscope.explorer.compute.results import Studied, Unasked
 from headscope.explorer.document.state import WORK, Side
-from headscope.explorer.panels.base import UNTRAINED, ViewOf
+from headscope.explorer.panels.base import ViewOf
 from headscope.explorer.panels.finding import Finding
 from headscope.explorer.panels.head_map import HeadMap
 from headscope.explorer.panels.study import StudyBoard
+from headscope.explorer.panels.words import UNTRAINED
 from headscope.explorer.registry import View
 from headscope.explorer.session.session import Session
 from headscope.explorer.views.effects import content

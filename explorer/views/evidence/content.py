@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from headscope.explorer.compute.scheduler import Task
-from headscope.explorer.panels.base import excerpt, quoted
 from headscope.explorer.panels.finding import Said, duration
+from headscope.explorer.panels.words import excerpt, quoted
 from headscope.explorer.views.evidence.choices import EvidenceChoices, Listing
 from headscope.models.analysis.tallies import DISTANCES, STRONG
 from headscope.models.heads import head_name

@@ -11,8 +11,9 @@ from headscope.explorer.document import saved
 from headscope.explorer.document.disk import read_text
 from headscope.explorer.document.history import Deed
 from headscope.explorer.document.state import Side
-from headscope.explorer.panels.base import ViewOf, excerpt
+from headscope.explorer.panels.base import ViewOf
 from headscope.explorer.panels.finding import Finding
+from headscope.explorer.panels.words import excerpt
 from headscope.explorer.registry import View
 from headscope.explorer.session.session import Session
 from headscope.explorer.views.evidence import content

@@ -5,8 +5,8 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from headscope.explorer.compute.results import Asked
-from headscope.explorer.panels.base import quoted, read_in_b
 from headscope.explorer.panels.finding import Said
+from headscope.explorer.panels.words import quoted, read_in_b
 from headscope.widgets.columns import Column, Strips, Texts
 from headscope.widgets.paint import RIGHT
 from headscope.widgets.scales import Scale, precise, short

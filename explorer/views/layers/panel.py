@@ -3,8 +3,9 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from headscope.explorer.compute.results import Unasked
-from headscope.explorer.panels.base import UNTRAINED, Landmark, ViewOf
+from headscope.explorer.panels.base import Landmark, ViewOf
 from headscope.explorer.panels.finding import Finding
+from headscope.explorer.panels.words import UNTRAINED
 from headscope.explorer.registry import View
 from headscope.explorer.session.session import Session
 from headscope.explorer.views.layers import content

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from headscope.explorer.compute.scheduler import Task
-from headscope.explorer.panels.base import excerpt, quoted
 from headscope.explorer.panels.finding import Said, duration
+from headscope.explorer.panels.words import excerpt, quoted
 from headscope.models.heads import head_name
 from headscope.widgets.heatmap_figure import Cell, HeatData
 from headscope.widgets.scales import Scale, precise, short

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from headscope.explorer.panels.base import PENDING, UNTRAINED, percent, quoted
 from headscope.explorer.panels.finding import Said
-from headscope.explorer.panels.words import words_of
+from headscope.explorer.panels.prose import words_of
+from headscope.explorer.panels.words import PENDING, UNTRAINED, percent, quoted
 from headscope.explorer.views.read.choices import ReadChoices, Tint
 from headscope.models.heads import head_name
 from headscope.widgets.prose_figure import ProseData

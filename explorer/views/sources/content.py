@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from headscope.explorer.panels.base import bare, quoted
 from headscope.explorer.panels.finding import Said
+from headscope.explorer.panels.words import looks_at, quoted
 from headscope.models.heads import Head, Mode, Writer, head_name, mlp_name
 from headscope.widgets.columns import Bars, Column, Numbers, Texts
 from headscope.widgets.scales import Scale, short, signed
@@ -123,5 +123,4 @@ def _look(frame: Frame, side: Side, writer: Writer) -> str:
         return ""
     if frame.masks.get(writer) in (Mode.ZERO, Mode.MEAN):
         return "masked"
-    key = side.looks[writer]
-    return "rests" if key == 0 and frame.tokens.has_start else f"→ {bare(frame.tokens.labels[key])}"
+    return looks_at(frame.tokens, side.looks[writer])

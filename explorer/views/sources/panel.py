@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from headscope.explorer.compute.results import Unasked
-from headscope.explorer.panels.base import Landmark, ViewOf, quoted
+from headscope.explorer.panels.base import Landmark, ViewOf
 from headscope.explorer.panels.finding import Finding
+from headscope.explorer.panels.words import quoted
 from headscope.explorer.registry import View
 from headscope.explorer.session.session import Session
 from headscope.explorer.views.sources import content

@@ -34,7 +34,7 @@ def _space(
 ) -> Work[Space]:
     model, arrays = scene.trace.model, scene.keep(head_arrays, scene.trace, head)
     scoring = model.config.scoring(head[0])
-    first = min(max(hidden, scoring.seen(position).start), position)
+    first = scoring.first_shown(position, hidden)
     query, keys = arrays.query[position], arrays.key[first : position + 1]
     length, points = plane(query, keys)
     scores = points[:, 0] * np.float32(length / scoring.divisor)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from headscope.explorer.panels.base import divisor_text
+from headscope.explorer.panels.words import divisor_text
 from headscope.explorer.views.steps.choices import StepsChoices
 from headscope.widgets.columns import Bars, Column, Numbers, Strips, Texts
 from headscope.widgets.scales import Array, Scale, short

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from headscope.explorer.compute.frame import Frame
 from headscope.explorer.exports import figures
 from headscope.explorer.exports.numbers import Rows, token_names
-from headscope.explorer.panels.base import quoted
+from headscope.explorer.panels.words import quoted
 from headscope.explorer.views.steps.content import key_columns, key_order
 from headscope.models.heads import head_name
 

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from headscope.explorer.compute.scheduler import Task
-from headscope.explorer.panels.base import quoted
 from headscope.explorer.panels.finding import Said, duration
 from headscope.explorer.panels.timeline import place_of, wanted_place
+from headscope.explorer.panels.words import quoted
 from headscope.models.heads import head_name
 from headscope.models.sources.steps import FINAL, step_name
 from headscope.models.training.recipe import RANGES, Lesson, Recipe
@@ -18,7 +18,7 @@ from headscope.widgets.scales import Array, precise, short
 
 if TYPE_CHECKING:
     from headscope.explorer.compute.frame import Frame
-    from headscope.explorer.compute.stepper import Steps
+    from headscope.explorer.compute.stepper import SeenTimeline
     from headscope.explorer.views.training.compute import Followed
 
 LEARNT = 0.9  # accuracy
@@ -26,7 +26,7 @@ RISING = 0.05  # of it, over the last fifth of a run
 SKILLS = {Lesson.ARTICLE: "to choose “is” or “are”", Lesson.COPY: "to copy"}
 
 
-def accuracy(timeline: Steps) -> Array:
+def accuracy(timeline: SeenTimeline) -> Array:
     known = np.array(timeline.accuracy, np.float32)
     return np.pad(known, (0, len(timeline.steps) - len(known)), constant_values=np.nan)
 
@@ -35,7 +35,9 @@ def link(frame: Frame, followed: Followed) -> str:
     return " → ".join(quoted(frame.tokens.labels[n]) for n in (followed.query, followed.key))
 
 
-def curves(frame: Frame, followed: Followed, earlier: Steps | None = None) -> CurvesData | None:
+def curves(
+    frame: Frame, followed: Followed, earlier: SeenTimeline | None = None
+) -> CurvesData | None:
     timeline, head = frame.timeline, head_name(frame.state.head)
     if not (timeline and timeline.steps):
         return None
@@ -108,7 +110,7 @@ def said(frame: Frame, followed: Followed) -> Said:
     return Said("Head {} gives {} {}, and {}.".format(head, link(frame, followed), *ends), detail)
 
 
-def _of_run(frame: Frame, timeline: Steps, recipe: Recipe) -> Said:
+def _of_run(frame: Frame, timeline: SeenTimeline, recipe: Recipe) -> Said:
     last, verdict, skill = timeline.accuracy[-1], timeline.verdict, SKILLS[recipe.task]
     if verdict is None:
         doing = "Stopped" if Task.TRAINING in frame.stopped else "Training"

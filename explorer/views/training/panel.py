@@ -30,7 +30,7 @@ from headscope.widgets.layout import column, row
 
 if TYPE_CHECKING:
     from headscope.explorer.compute.frame import Focus, Frame
-    from headscope.explorer.compute.stepper import Steps
+    from headscope.explorer.compute.stepper import SeenTimeline
     from headscope.explorer.views.training.compute import Followed
 
 
@@ -50,7 +50,7 @@ class TrainingView(ViewOf["Followed | Unasked"]):
         self.curves, self.words = Curves(), Label(look="note")
         Landmark.CURVES.mark(self.curves)
         self._awaited: Recipe | None = None  # the run whose head is to be chosen at its end
-        self.runs: list[Steps] = []  # the tiny run before this one, and this one
+        self.runs: list[SeenTimeline] = []  # the tiny run before this one, and this one
         buttons = row(self.form.task, self.train, None, self.more)
         layout = column(buttons, self.form, self.finding, self.curves, self.words, spacing=5)
         layout.setStretchFactor(self.curves, 1)

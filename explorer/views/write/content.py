@@ -5,9 +5,9 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from headscope.explorer.compute.scheduler import Task
-from headscope.explorer.panels.base import PENDING, UNTRAINED, quoted
 from headscope.explorer.panels.finding import Said
-from headscope.explorer.panels.words import words_of
+from headscope.explorer.panels.prose import words_of
+from headscope.explorer.panels.words import PENDING, UNTRAINED, quoted
 from headscope.explorer.views.write.choices import WriteChoices
 from headscope.models.heads import head_name
 from headscope.models.runs.endings import Ending
