@@ -4,12 +4,16 @@ from functools import cache
 import pytest
 
 os.environ["QT_QPA_PLATFORM"] = "offscreen"
+WORKERS = int(os.environ.get("PYTEST_XDIST_WORKER_COUNT", "0"))
+if WORKERS:  # torch's threads spin while they wait, so there must be no more than cores
+    os.environ.setdefault("OMP_NUM_THREADS", str(max(1, (os.cpu_count() or 1) // WORKERS)))
 
 
 @pytest.fixture(scope="session", autouse=True)
 def own_folders(tmp_path_factory):
-    """No test reads or changes the user's measurements or remembered state."""
-    os.environ["HEADSCOPE_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+    """No test reads or changes the user's measurements or state. Workers share their fits."""
+    own = tmp_path_factory.getbasetemp()
+    os.environ["HEADSCOPE_CACHE"] = str((own.parent if WORKERS else own) / "cache")
     os.environ["HEADSCOPE_HOME"] = str(tmp_path_factory.mktemp("home"))
 
 

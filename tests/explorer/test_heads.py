@@ -5,7 +5,7 @@ from PySide6.QtCore import QPointF
 from PySide6.QtGui import QColor
 
 from headscope.explorer.document.state import Pattern, Show
-from headscope.models import head_rules
+from headscope.models import head_rules, load
 from headscope.models.core.scoring import Stage
 from headscope.models.heads import Mode
 from headscope.widgets import theme
@@ -199,7 +199,8 @@ def test_the_card_the_grid_and_the_wall_show_rules(ui):
     assert ui.wall.content.caption(ui.wall.content.values[5, 5]) == "I"
 
 
-def test_a_head_that_the_slider_replaced_shows_as_ruled(ui):
+def test_a_head_that_the_slider_replaced_shows_as_ruled(launch, tiny):
+    ui = launch("--model", tiny("llama")).settle()
     ui.press("End", ui.window.heads.swap.slider).settle()
     buttons = ui.card.modes.buttons
     assert buttons[Mode.RULE].isChecked()
@@ -213,20 +214,22 @@ def test_tab_lands_on_the_mode_in_force_and_arrows_change_it(ui):
     assert ui.press("Right").wall.badges == {(3, 2): "M"}
 
 
-def test_a_poor_rule_is_called_poor(ui, gpt2):
-    rules = {head: rule for head, rule in head_rules(gpt2).items() if not rule.adds_little}
+def test_a_poor_rule_is_called_poor(ui):
+    rules = {head: rule for head, rule in ui.store.frame.rules.items() if not rule.adds_little}
     ui.click_head(min(rules, key=lambda head: rules[head].overlap)).settle()
     assert ui.card.fit.text().startswith("Poor fit")
 
 
-def test_the_slider_replaces_the_safest_heads_and_scores_the_text(ui, gpt2):
-    safest = list(head_rules(gpt2))[:24]
-    ui.click_head(safest[0], RIGHT).press("PgUp", ui.window.heads.swap.slider).press("PgUp").check()
+def test_the_slider_replaces_the_safest_heads_and_scores_the_text(launch, tiny):
+    ui, model = launch("--model", tiny("llama")).settle(), load(tiny("llama"))
+    slider = ui.window.heads.swap.slider
+    safest = list(head_rules(model))[: 2 * slider.pageStep()]
+    ui.click_head(safest[0], RIGHT).press("PgUp", slider).press("PgUp").check()
     assert ui.wall.badges == dict.fromkeys(safest, "R") | {safest[0]: "Z"}
 
     def perplexity(mode):
         masks = mode and dict.fromkeys(safest, mode) | {safest[0]: "zero"}
-        return np.exp(gpt2.run(CAT, masks=masks).losses().mean())
+        return np.exp(model.run(CAT, masks=masks).losses().mean())
 
     score = ui.store.frame.perplexity
     close([score.masked, score.untouched, score.means], [*map(perplexity, ["rule", None, "mean"])])

@@ -21,8 +21,9 @@ def work(ui):
     return state.text.removeprefix(CAT), len(state.masks), state.rule_heads
 
 
-def test_text_masks_and_the_slider_share_one_history(ui):
-    ui.type(" all day").click_head((4, 11), RIGHT).press("Right", ui.window.heads.swap.slider)
+def test_text_masks_and_the_slider_share_one_history(launch, tiny):
+    ui = launch("--model", tiny("llama")).settle()
+    ui.type(" all day").click_head((1, 1), RIGHT).press("Right", ui.window.heads.swap.slider)
     ui.press("Right").press("Backspace", ui.editor).press("Backspace").click_head((0, 0))
     steps = [
         (" all d", 1, 2),

@@ -130,7 +130,8 @@ def test_the_head_count_is_that_of_the_open_model(launch, gpt2, tmp_path, monkey
         assert ui.store.opened.choice == ModelChoice(str(path), 4)
 
 
-def test_a_sweep_that_waits_does_not_stop_the_perplexity(ui, monkeypatch):
+def test_a_sweep_that_waits_does_not_stop_the_perplexity(launch, tiny, monkeypatch):
+    ui = launch("--model", tiny("llama")).settle()
     monkeypatch.setattr(scheduler, "LONG", 1e-9)
     view, swap, said = ui.open_view(View.EFFECTS), ui.window.heads.swap, []
     ui.click(view.methods.buttons[Method.ZERO]).settle()

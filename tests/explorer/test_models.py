@@ -7,13 +7,13 @@ import pytest
 import torch
 from PySide6.QtWidgets import QInputDialog
 
-from headscope.explorer.compute import bench
+from headscope.explorer.compute import inputs, measures
 from headscope.explorer.views.effects.choices import Method
 from headscope.models.analysis import sweeps
 from headscope.models.sources.catalog import CATALOG
 from support.checkpoints import Book
 from support.driver import RIGHT
-from support.fresh import close
+from support.fresh import check_numbers, close
 from support.oracle import oracle
 from support.texts import CAT
 
@@ -31,13 +31,14 @@ def test_the_window_is_up_before_the_model(launch, gpt2):
     assert not ui.notices.model.isVisible()
 
 
-def test_the_wall_the_choice_and_the_masks_follow_the_model(launch, real):
+def test_the_wall_the_choice_and_the_masks_follow_the_model(launch, monkeypatch):
+    monkeypatch.setattr(measures, "FIT", 0)
     ui, models = launch("--model", "smollm2-135m", "--head", "29.8"), []
     for caption, last in [("SmolLM2", (29, 8)), ("DistilGPT-2", (5, 11)), ("GPT-2", (11, 11))]:
-        ui.settle().choose(caption, ui.window.models.menu()).check()
+        ui.settle().choose(caption, ui.window.models.menu()).settle()
         assert ui.wall.shape == (last[0] + 1, last[1] + 1)
         ui.store.choose_head(last)
-        ui.click_head(last, RIGHT).check()
+        check_numbers(ui.click_head(last, RIGHT).settle())
         assert last in ui.wall.badges
         models.append(weakref.ref(ui.window.session._engine.model))
     assert [model() is None for model in models] == [True, True, False]
@@ -143,7 +144,7 @@ def test_an_argument_that_the_model_lacks_gets_a_banner(launch, flags):
 
 def test_an_unexpected_error_is_shown_and_logged_and_keeps_the_text(ui, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(bench, "read_logits", lambda *_: 1 / 0)
+        patch.setattr(inputs, "read_logits", lambda *_: 1 / 0)
         ui.type("!").settle()
     ui.expected_faults = 1
     assert "ZeroDivisionError" in ui.error

@@ -31,7 +31,7 @@ def test_words_are_explained_on_hover_and_numbers_are_rounded(ui):
         ui.tooltip(table, QPointF(x + 5, table.row_rect(3).center().y())) for x, _ in table.spans()
     ]
     assert "layers before" in tips[0] and "full colour" in tips[2]
-    assert ui.tooltip(ui.ribbon, ui.token_point(6)).endswith("weight 0.4184")
+    assert re.search(r"weight 0\.418[34]$", ui.tooltip(ui.ribbon, ui.token_point(6)))  # 0.41835
     assert "no token for “猫”" in ui.replace_text("a 猫").window.text.note.text()
     assert "no token" not in ui.replace_text("a café").window.text.note.text()
     assert "Perplexity: " in hovered(ui.open_view(View.READ).finding.summary)

@@ -3,6 +3,7 @@ import random
 import shutil
 import socket
 import subprocess
+from functools import cache
 from types import SimpleNamespace
 
 import psutil
@@ -13,6 +14,7 @@ from safetensors.torch import load_file, save_file
 
 from headscope.models import HeadscopeError, load
 from headscope.models.assumptions import Setting
+from headscope.models.sources import vocabulary
 from support.checkpoints import Book, Nano
 from support.texts import CAT
 from support.tiny import change_config
@@ -259,7 +261,8 @@ def test_only_our_error_comes_out_of_a_mangled_config(copy_of, name):
 
 
 @pytest.mark.parametrize("make", [Nano, lambda: Book(width=8)], ids=["nanogpt", "book"])
-def test_only_our_error_comes_out_of_a_mangled_checkpoint(saved, make):
+def test_only_our_error_comes_out_of_a_mangled_checkpoint(saved, make, monkeypatch):
+    monkeypatch.setattr(vocabulary, "read_tokenizer", cache(vocabulary.read_tokenizer))
     original, rng, refused = make().state_dict(), random.Random(1), 0
     for _ in range(120):
         state = dict(original)

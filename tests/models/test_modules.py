@@ -36,7 +36,9 @@ def test_a_transformers_module_is_copied_and_left_as_it_was(tiny, name):
 
 @pytest.mark.parametrize("name", ["gpt2", "pythia-70m", "smollm2-135m"])
 def test_real_modules_pass_the_comparison_and_find_their_tokenizers(real, name):
-    assert np.array_equal(load(oracle(name)).run(CAT).logits(), real(name).run(CAT).logits())
+    as_stored, expected = oracle.__wrapped__(name, "auto"), real(name).run(CAT)
+    assert np.array_equal(load(as_stored).run(CAT).logits(), expected.logits())
+    assert load(as_stored.float()).run(CAT).ids == expected.ids
 
 
 @pytest.mark.parametrize(
