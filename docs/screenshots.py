@@ -1,11 +1,13 @@
 """Redraws docs/images from the real window:  .venv/bin/python docs/screenshots.py"""
 
 import os
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from PIL import Image, ImageQt
 from PySide6.QtCore import QEventLoop, Qt
+from PySide6.QtGui import QTextCursor
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication, QWidget
 
@@ -15,10 +17,12 @@ from headscope.explorer.document.state import State
 from headscope.explorer.registry import View
 from headscope.explorer.shell.examples import EXAMPLES
 from headscope.explorer.shell.window import Window
+from headscope.explorer.views.circuit.choices import CircuitChoices
 from headscope.explorer.views.circuit.example import CIRCUIT
 from headscope.models.heads import Mode
 
 IMAGES = Path(__file__).with_name("images")
+KEPT = 20  # heads, at the end of the animation
 
 
 def picture(window: Window, part: QWidget) -> Image.Image:
@@ -37,6 +41,7 @@ def stills(window: Window) -> None:
         ("sources", examples[View.SOURCES], window.views),
         ("layers", examples[View.LAYERS], window.views),
         ("read", examples[View.READ], window.views),
+        ("probe", replace(EXAMPLES[0].state, view=View.PROBE), window.views),
         ("space", State(view=View.SPACE), window.views),
         ("training", examples[View.TRAINING], window),
     ):
@@ -47,23 +52,26 @@ def stills(window: Window) -> None:
 
 
 def animation(window: Window) -> None:
-    typed = " John gave a drink to"
+    """Change one name in B, then keep more and more heads."""
     window.resize(1280, 720)
-    window.store.reset(State(text=DRINK.removesuffix(typed), head=(9, 9)))
+    window.store.reset(replace(CIRCUIT.state, other=DRINK).choosing(CircuitChoices(1)))
+    editor, name = window.text.editors.b, DRINK.rindex("John")
+    cursor = editor.textCursor()
+    cursor.setPosition(name)
+    cursor.setPosition(name + len("John"), QTextCursor.MoveMode.KeepAnchor)
+    editor.setFocus()
+    editor.setTextCursor(cursor)
     frames = [picture(window, window)]
-    for character in typed:
-        QTest.keyClicks(window.text.editor, character)
-        frames.append(picture(window, window))
-    wall = window.heads.all.wall
-    for head in ((0, 10), (0, 9)):
-        point = wall.tile(head).center().toPoint()
-        QTest.mouseClick(wall.viewport(), Qt.MouseButton.RightButton, pos=point)
+    QTest.keyClicks(editor, "Mary")
+    frames.append(picture(window, window))
+    for _ in range(KEPT - 1):
+        QTest.keyClick(window.views.views[View.CIRCUIT].slider, Qt.Key.Key_Right)
         frames.append(picture(window, window))
     # One palette for all frames lets the file store only what changes.
     palette = frames[-1].quantize(255, Image.Quantize.MAXCOVERAGE, kmeans=2)
-    first, *rest = (frame.quantize(palette=palette, dither=Image.Dither.NONE) for frame in frames)
-    times = [900, *[150] * (len(typed) - 1), 1600, 1600, 2400]
-    first.save(IMAGES / "typing.gif", save_all=True, append_images=rest, duration=times, loop=0)
+    *rest, first = (frame.quantize(palette=palette, dither=Image.Dither.NONE) for frame in frames)
+    times = [3500, 1200, 1000, *[300] * (KEPT - 2)]  # the end comes first, for still previews
+    first.save(IMAGES / "circuit.gif", save_all=True, append_images=rest, duration=times, loop=0)
 
 
 def main() -> None:
