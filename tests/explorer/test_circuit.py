@@ -9,6 +9,7 @@ from PySide6.QtWidgets import QApplication
 
 from headscope.explorer.compute import scheduler
 from headscope.explorer.registry import View
+from headscope.explorer.views.circuit import compute
 from headscope.widgets.paint import text_width
 from headscope.widgets.theme import Face
 from support.driver import LEFT, RIGHT
@@ -175,3 +176,9 @@ def test_why_there_names_no_winner_where_the_parts_cancel(ui):
             seen.add(cancels := largest > 2 * sources.lead)
             assert ("owes most" in view.finding.headline.text()) != cancels
     assert seen == {True, False}
+
+
+def test_a_circuit_so_small_that_its_curve_is_its_check(launch, tiny, monkeypatch):
+    monkeypatch.setattr(compute, "CURVE_TOKENS", 0)
+    ui = launch("a b", "--compare", "a c", "--model", tiny("llama"), "--view", "circuit").check()
+    assert list(ui.store.frame.focus.view.metrics) == [0, len(ui.view.nodes)] != [0, 0]

@@ -60,6 +60,7 @@ def _found(inputs: Inputs, a: Trace, b: Trace, asked: Asked, kept: int) -> Found
     metrics = curve.result or {}
     if kept not in metrics:
         check = inputs.job(metrics_keeping, a, b, metric, nodes[:kept], (0, kept))
-        curve.needs = [*curve.needs, check]  # the headline comes first
+        if check is not curve:  # as it is for very few nodes
+            curve.needs = [*curve.needs, check]  # the headline comes first
         metrics = metrics | (check.result or {})
     return Found(asked, found, metrics, seconds)
