@@ -4,6 +4,9 @@ from functools import cache
 import pytest
 
 os.environ["QT_QPA_PLATFORM"] = "offscreen"
+# Qt says that a script has no font while it holds the fonts' lock. pytest-qt's handler would then
+# wait for the GIL, which the other thread that draws may hold as it waits for that lock.
+os.environ["QT_LOGGING_RULES"] = "qt.text.font.db.info=false"
 WORKERS = int(os.environ.get("PYTEST_XDIST_WORKER_COUNT", "0"))
 if WORKERS:  # torch's threads spin while they wait, so there must be no more than cores
     os.environ.setdefault("OMP_NUM_THREADS", str(max(1, (os.cpu_count() or 1) // WORKERS)))
