@@ -69,6 +69,10 @@ class Monkey:
     def act(self):
         self.rng.choices(list(self.weights), list(self.weights.values()))[0]()
         QApplication.processEvents()
+        while menu := QApplication.activePopupWidget():  # a key opened it, and it would take all
+            self.seen["an open menu"] += 1
+            menu.close()
+            self.ui.activate()
         QApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
 
     def pick(self, kind):
