@@ -1,9 +1,12 @@
 """Each view at its usual size and at ten times that: the time and memory up to the paint."""
 
+import os
 import threading
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from tempfile import TemporaryDirectory
+from unittest.mock import patch
 
 import psutil
 from desk import settle, show, window_on
@@ -55,7 +58,7 @@ def report(name: str, model: Model) -> None:
         ("Layers, tokens", 15, partial(on, View.LAYERS)),
         ("Read, tokens", 100, partial(on, View.READ)),
         ("Write, new tokens", 32, lambda n: on(View.WRITE, 8).choosing(WriteChoices(n))),
-        ("Training's curves, words", 3, training),
+        ("Training's curves, words", 2, training),
     ]
     header("At ten times the size", "Sizes", "Time", "Growth", "Memory added", "Growth")
     with window_on(name, model) as window:
@@ -88,7 +91,8 @@ def _cost(window: Window, model: Model, state: State) -> tuple[float, int]:
 
     (watcher := threading.Thread(target=watch)).start()
     try:
-        return seconds(partial(show, window, state)), max(held) - held[0]
+        with TemporaryDirectory() as empty, patch.dict(os.environ, HEADSCOPE_CACHE=empty):
+            return seconds(partial(show, window, state)), max(held) - held[0]
     finally:
         done.set()
         watcher.join()
