@@ -132,3 +132,8 @@ def _exports(window: Window, model: Model, measure: Callable[..., None], folder:
     measure("The same grid's q·k, .svg", partial(export, "Grid as a figure", ".svg"), lambda: None)
     show(window, replace(plain, text=text_of_length(model, 128)))
     measure("A page, 128 tokens", partial(export, "A page", ".html"), lambda: None)
+    window.choose_theme("dark")
+    measure(
+        "A light picture of a dark window", partial(export, *EXPORTS[-1]), partial(settle, window)
+    )
+    window.choose_theme("light")
