@@ -11,7 +11,7 @@ from string import Template
 from typing import Literal, TypeAlias
 
 from PySide6.QtGui import QColor, QFont, QFontDatabase, QPalette
-from PySide6.QtWidgets import QApplication
+from PySide6.QtWidgets import QApplication, QWidget
 
 from headscope.widgets.per_thread import cache_per_thread
 
@@ -149,8 +149,7 @@ def apply(theme: Theme) -> None:
         return
     _current = theme
     app.setPalette(_palette(theme))
-    sheet = files(__package__).joinpath("theme.qss").read_text(encoding="utf-8")
-    app.setStyleSheet(Template(sheet).substitute(asdict(theme)))
+    app.setStyleSheet(_sheet(theme))
 
 
 @contextmanager
@@ -164,14 +163,25 @@ def using(theme: Theme) -> Iterator[None]:
 
 
 @contextmanager
-def styled(theme: Theme) -> Iterator[None]:
-    """The same for the widgets themselves, which takes much longer."""
-    before = _current
-    apply(theme)
-    try:
+def styled(widget: QWidget, theme: Theme) -> Iterator[None]:
+    """The same for a widget and all in it. To restyle the application takes far longer."""
+    if theme is _current:
         yield
+        return
+    own = widget.styleSheet()
+    try:
+        with using(theme):
+            QApplication.setPalette(_palette(theme))
+            widget.setStyleSheet(_sheet(theme) + own)
+            yield
     finally:
-        apply(before)
+        QApplication.setPalette(_palette(_current))
+        widget.setStyleSheet(own)
+
+
+def _sheet(theme: Theme) -> str:
+    sheet = files(__package__).joinpath("theme.qss").read_text(encoding="utf-8")
+    return Template(sheet).substitute(asdict(theme))
 
 
 def _palette(theme: Theme) -> QPalette:

@@ -180,7 +180,7 @@ class FileMenu(QMenu):
     def _picture(self, panel: QWidget) -> QImage:
         if not panel.isVisible() or panel.size().isEmpty():
             raise HeadscopeError("That panel is not on screen. Go to a room that shows it.")
-        with theme.styled(self._look()):
+        with theme.styled(panel, self._look()):
             return render.picture(panel)
 
     def _save_picture(self, panel: QWidget) -> None:

@@ -111,6 +111,26 @@ def test_a_panel_goes_to_the_clipboard_or_a_png_at_high_resolution(ui, tmp_path,
     assert max(Image.open(tmp_path / "a.png").convert("RGB").getpixel((15, 60))) < 60
 
 
+@pytest.mark.parametrize("scaled", [False, True])
+def test_a_dark_window_gives_the_light_windows_picture_and_stays_as_it_was(launch, scaled):
+    def picture(panel):
+        ui.settle().choose(panel, ui.action("Copy a picture").menu())
+        return QApplication.clipboard().image()
+
+    ui = launch("the cat sat on the", "--model", "toy", "--compare", "a cat sat on the").settle()
+    panels = "The whole window", "The centre view"
+    if scaled:
+        ui.press("Ctrl++", ui.editor)
+    for view in View:
+        ui.choose("Light").choose(view.caption, ui.action("View", exact=True).menu())
+        ui.wall.setFocus()  # no cursor blinks there
+        light = [*map(picture, panels)]
+        dark = ui.choose("Dark").settle().window.grab().toImage()
+        assert [*map(picture, panels)] == light, view
+        assert ui.settle().window.grab().toImage() == dark, view
+    assert ("font-size" in ui.window.body.styleSheet()) == scaled  # the menus' own size
+
+
 def test_a_panel_that_is_not_on_screen_has_no_picture(launch, tmp_path, answer):
     ui, path = launch("--model", "toy", "--view", "layers").settle(), answer(tmp_path / "a.png")
     for menu in ("Save a picture", "Copy a picture"):
