@@ -1,6 +1,6 @@
 """Shows a widget larger, with all that it paints."""
 
-from PySide6.QtCore import QEvent, QObject, QRectF, QSize, Qt, Signal
+from PySide6.QtCore import QDeadlineTimer, QEvent, QObject, QRectF, QSize, Qt, Signal
 from PySide6.QtGui import QPainter, QPalette, QResizeEvent, QTransform
 from PySide6.QtWidgets import (
     QFrame,
@@ -10,6 +10,8 @@ from PySide6.QtWidgets import (
     QStackedLayout,
     QWidget,
 )
+
+TRIAL = 1000  # ms after growing, in which having to shrink is put down to the growing itself
 
 
 class Magnifier(QWidget):
@@ -22,6 +24,8 @@ class Magnifier(QWidget):
         self.inner, self.wanted, self.scale = inner, 1.0, 1.0
         self.least = QSize()  # of the widget, beyond what its layout needs
         self._proxy: QGraphicsProxyWidget | None = None
+        self._grown_from, self._trial = (QSize(), QSize()), QDeadlineTimer(0)
+        self._ceilings: dict[tuple[QSize, QSize], float] = {}  # by the room and what it must hold
         self._view = view = QGraphicsView(QGraphicsScene(self))
         view.setFrameShape(QFrame.Shape.NoFrame)
         view.viewport().setBackgroundRole(QPalette.ColorRole.Window)
@@ -35,19 +39,29 @@ class Magnifier(QWidget):
         inner.installEventFilter(self)
 
     def magnify(self, wanted: float) -> None:
-        self.wanted = wanted
+        self.wanted, self._ceilings, self._trial = wanted, {}, QDeadlineTimer(0)
         if (wanted > 1) != bool(self._proxy):
             focus = self.inner.focusWidget()
             self._embed() if wanted > 1 else self._release()
             if focus:
                 focus.setFocus()
-        self.fit()
+        self._fit()
 
-    def fit(self) -> None:
-        """It is never so large that a part would not fit."""
+    def _fit(self) -> None:
+        """It is never so large that a part would not fit.
+
+        Growing can itself take room, as when a line wraps. It is then not tried again, or the
+        scale would swing for ever.
+        """
         least, before = self.inner.minimumSizeHint().expandedTo(self.least), self.scale
+        sizes = self.size(), least
         most = min(self.width() / least.width(), self.height() / least.height())
         self.scale = max(1.0, min(self.wanted, most // 0.05 * 0.05))
+        self.scale = min(self.scale, max(before, self._ceilings.get(sizes, self.scale)))
+        if self.scale > before:
+            self._grown_from, self._trial = sizes, QDeadlineTimer(TRIAL)
+        elif self.scale < before and not self._trial.hasExpired():
+            self._ceilings[self._grown_from] = self.scale
         if self._proxy:
             self._view.setTransform(QTransform.fromScale(self.scale, self.scale))
             self._proxy.setGeometry(
@@ -58,11 +72,11 @@ class Magnifier(QWidget):
             self.scaled.emit()
 
     def resizeEvent(self, event: QResizeEvent) -> None:
-        self.fit()
+        self._fit()
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
         if self._proxy and event.type() == QEvent.Type.LayoutRequest:
-            self.fit()
+            self._fit()
         return False
 
     def _embed(self) -> None:

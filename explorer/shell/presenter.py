@@ -53,7 +53,7 @@ class Presenter:
             self._sizes = [each.saveState() for each in self._splitters]
         self.filling = panel
         self._changed()
-        self._magnifier.fit()
+        self._magnifier.magnify(self._magnifier.wanted)
         self._tell(f"{named('Ctrl+F')} returns." if self.filling else "")
 
     def toggle(self) -> None:

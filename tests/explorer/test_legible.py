@@ -95,3 +95,35 @@ def test_every_panel_grows_in_a_large_window(launch):
         for x, y in zip(panels, before[0], strict=True)
     )
     assert ui.view.keys.row_height > before[1]
+
+
+@pytest.mark.parametrize("view", ["steps", "space"])
+def test_the_scale_comes_to_rest_in_a_window_of_any_height(launch, view):
+    """A larger scale makes the bars taller and wraps lines, and so may no longer fit."""
+
+    def note():
+        scales.append(magnifier.scale)
+        if len(scales) > 12:
+            magnifier.wanted = 1  # or the test would hang
+
+    ui, scales = launch("--model", "toy", "--view", view).settle(), []
+    magnifier = ui.window.magnifier
+    magnifier.scaled.connect(note)
+    magnifier.magnify(3)
+    for height in range(690, 730):
+        scales.clear()
+        ui.window.resize(1700, height)
+        QTest.qWait(20)
+        assert len(scales) <= 12, f"{height}: {scales}"
+        assert magnifier.scale > 1
+        assert ui.window.body.minimumSizeHint().height() * magnifier.scale <= magnifier.height()
+
+
+def test_a_panel_that_fills_the_window_grows_each_time(launch):
+    ui, scales = launch("--model", "toy").settle(), []
+    ui.window.magnifier.magnify(3)
+    for _ in range(4):
+        ui.press("Ctrl+F", ui.editor)
+        QTest.qWait(60)
+        scales.append(ui.window.magnifier.scale)
+    assert scales[:2] == scales[2:] and scales[0] > scales[1] > 1
