@@ -67,13 +67,14 @@ class Monkey:
         return ui
 
     def act(self):
-        self.rng.choices(list(self.weights), list(self.weights.values()))[0]()
+        (action := self.rng.choices(list(self.weights), list(self.weights.values()))[0])()
         QApplication.processEvents()
         while menu := QApplication.activePopupWidget():  # a key opened it, and it would take all
             self.seen["an open menu"] += 1
             menu.close()
             self.ui.activate()
         QApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
+        assert QApplication.activeWindow() is self.ui.window, f"after {action.__name__}"
 
     def pick(self, kind):
         widgets = [w for w in self.ui.children(kind) if w.isVisible() and w.isEnabled()]
