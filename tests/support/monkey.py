@@ -11,6 +11,7 @@ from headscope.explorer.compute import bench
 from headscope.explorer.compute.results import Studied
 from headscope.explorer.registry import View
 from headscope.explorer.shell.examples import EXAMPLES
+from headscope.explorer.views.steps.workings import Workings
 from headscope.widgets.controls import Choice, MenuButton
 from headscope.widgets.editor import Editor
 from support.driver import LEFT, PLAIN, RIGHT, SHIFT
@@ -72,6 +73,9 @@ class Monkey:
         while menu := QApplication.activePopupWidget():  # a key opened it, and it would take all
             self.seen["an open menu"] += 1
             menu.close()
+            self.ui.activate()
+        if isinstance(dialog := QApplication.activeWindow(), Workings):  # it stays open, or not
+            dialog.setVisible(self.rng.random() < 0.5)
             self.ui.activate()
         QApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
         assert QApplication.activeWindow() is self.ui.window, f"after {action.__name__}"
