@@ -65,9 +65,10 @@ class Driver:
             QApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
 
     def settle(self):
+        """A last Frame may itself change the State, as a trained model's chooses its head."""
         self.wait(lambda: self.window.session.is_settled)
         QApplication.processEvents()
-        return self
+        return self if self.window.session.is_settled else self.settle()
 
     def type(self, text, widget=None):
         (widget := widget or self.editor).setFocus()
