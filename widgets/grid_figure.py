@@ -19,6 +19,7 @@ from headscope.widgets.theme import Face, Role, colour
 LARGEST_CELL = 60
 SMALLEST_LABELLED = 10
 TITLE, LEGEND = 15, 22
+BATCH = 200  # shapes in a call; many more hold up the window, and wake the garbage collector
 
 
 @dataclass(frozen=True, eq=False)
@@ -145,7 +146,9 @@ class GridFigure:
         painter.setPen(Qt.PenStyle.NoPen)
         for pixel in np.unique(fills).tolist():
             painter.setBrush(QColor.fromRgb(pixel))
-            painter.drawRects([QRectF(*box) for box in boxes[fills == pixel].tolist()])
+            its = boxes[fills == pixel]
+            for start in range(0, len(its), BATCH):
+                painter.drawRects([QRectF(*box) for box in its[start : start + BATCH].tolist()])
         painter.restore()
 
     def _paint_image(self, painter: QPainter, rows: range, columns: range) -> None:

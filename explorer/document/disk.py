@@ -1,7 +1,9 @@
 """Reading text as people really save it, and writing without ever leaving half a file."""
 
 import codecs
+import os
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import TypeAlias
 
@@ -74,6 +76,9 @@ def write_whole(path: Path, content: Content) -> None:
     file = QSaveFile(str(path))
     try:
         well = file.open(mode) and all(map(take, in_chunks(content)))
+        if well:
+            with suppress(OSError):  # the commit would, but it holds the GIL as it waits
+                os.fsync(file.handle())
     except BaseException:
         file.cancelWriting()
         file.commit()  # which now removes what was written

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import numpy as np
 from PySide6.QtCore import QBuffer, QMarginsF, QPoint, QRectF, QSize, QSizeF, Qt
 from PySide6.QtGui import (
     QFontMetricsF,
@@ -83,4 +84,5 @@ def _device(suffix: str, size: QSize, buffer: QBuffer) -> QPaintDevice:
     ratio = SHARPNESS if size.width() < 1500 else 2
     image = QImage(size * ratio, QImage.Format.Format_RGB32)
     image.setDevicePixelRatio(ratio)
+    np.asarray(image.bits()).fill(0)  # the first touch of its memory is slow, and Qt holds the GIL
     return image
