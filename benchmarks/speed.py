@@ -1,4 +1,4 @@
-"""Every speed figure in docs/speed.md, as Markdown tables.
+"""Speed and memory against their targets, as Markdown tables. docs/speed.md has a summary.
 
     .venv/bin/python benchmarks/speed.py [--model NAME]... [--only PART]...
 
