@@ -138,7 +138,7 @@ def test_why_there_follows_a_head_to_its_sources_and_back(ui):
     ui.check()
     assert "the query owes most to MLP 0, and the key to 4.11" in view.finding.headline.text()
     names, looks, _, shares = view.lists[1].columns
-    assert (names.texts[0], looks.texts[0]) == ("4.11", "→ urs")
+    assert (names.texts[0], looks.texts[0]) == ("4.11", "→urs")
     assert shares.values[0] == pytest.approx(3.902, abs=0.005)
     before = ui.store.state
     assert ui.click_row(view.lists[0], 0).store.state == before  # an MLP has no query
