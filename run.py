@@ -83,6 +83,9 @@ def provide_environment(testing: bool) -> None:
         sys.exit(
             "run.py: could not make .venv. On Debian, first: sudo apt-get install python3-venv"
         )
+    # An old pip, such as Debian 12's, rejects packages on PyTorch's index. If this fails for want
+    # of a connection, the next step says so.
+    pip("--upgrade", "pip", quiet=True)
     if sys.platform == "linux" and not succeeds(PYTHON, "-c", "import torch", quiet=True):
         say("installing the CPU build of torch")
         if not (pip(CPU_TORCH, quiet=True) or pip(CPU_TORCH, "--index-url", TORCH_INDEX)):

@@ -86,7 +86,8 @@ class Transformer:
         return Activations(query, key, value, context, output)
 
     def token_vectors(self, ids: Tensor) -> Tensor:
-        return functional.embedding(ids, self.parameters.tokens).float() * self.config.token_scale
+        vectors = functional.embedding(ids.to(self.device), self.parameters.tokens)
+        return vectors.float() * self.config.token_scale
 
     def joined(self, layer: int, context: Tensor) -> Tensor:
         """The heads' context vectors side by side, through the output projection."""

@@ -185,7 +185,12 @@ def _check_device(name: str | torch.device) -> torch.device:
     try:
         torch.ones(1, device=name).item()
     except Exception as error:  # each backend fails in its own way
+        advice = "Try cpu."
+        if str(name).startswith("cuda") and not torch.backends.cuda.is_built():
+            advice = (
+                "This is the CPU build of torch. Get a CUDA build from pytorch.org, or use cpu."
+            )
         raise HeadscopeError(
-            f"The device {brief(str(name))} cannot be used ({first_line(error)}). Try cpu."
+            f"The device {brief(str(name))} cannot be used ({first_line(error)}). {advice}"
         ) from error
     return torch.device(name)
