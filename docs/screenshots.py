@@ -83,7 +83,7 @@ def main() -> None:
         window.resize(1440, 900)
         window.show()
         try:
-            window.start()
+            window.document.changed()
             stills(window)
             animation(window)
         finally:

@@ -12,18 +12,26 @@ from typing import TYPE_CHECKING
 from PySide6.QtCore import QEventLoop, Qt, QTimer
 from PySide6.QtWidgets import QApplication
 
+from headscope.explorer.compute.frame import Frame
+from headscope.explorer.compute.remarks import remarks_on
+from headscope.explorer.compute.results import Studied
 from headscope.explorer.document import saved
 from headscope.explorer.document.autosave import Autosave
 from headscope.explorer.document.disk import write_whole
+from headscope.explorer.document.history import Deed
 from headscope.explorer.document.memory import Memory, memory_folder
-from headscope.explorer.document.state import State
+from headscope.explorer.document.state import GridChoices, State
 from headscope.explorer.exports.export import export, export_view, focus_of
 from headscope.explorer.exports.render import png
 from headscope.explorer.interrupts import Interrupts
 from headscope.explorer.options import Options
+from headscope.explorer.registry import View
 from headscope.explorer.session.status import STAND_IN
 from headscope.explorer.shell.window import Window
 from headscope.models.errors import HeadscopeError
+from headscope.models.places import is_shown_copy
+from headscope.models.sources.catalog import local_path
+from headscope.models.sources.steps import step_name
 from headscope.models.work import finish
 from headscope.widgets.banner import Offer
 
@@ -31,20 +39,19 @@ if TYPE_CHECKING:
     from headscope.explorer.compute.engine import Engine
 
 
-def run_window(options: Options, content: State | str | None, interrupts: Interrupts) -> int:
+def run_window(options: Options, content: saved.Saved | str | None, interrupts: Interrupts) -> int:
     app = _application()
     window = open_window(options, content, Memory(memory_folder()))
     sys.excepthook = lambda kind, error, traceback: window.notices.report(error)
     # Python sees a signal only when it runs, which the window's own clock ensures each second.
-    # An export that fails keeps the window open, once.
-    interrupts.connect(lambda: QTimer.singleShot(0, lambda: window.close() or window.close()))
+    interrupts.connect(lambda: QTimer.singleShot(0, window.interrupt))
     try:
         return app.exec()
     finally:
         window.session.close()
 
 
-def open_window(options: Options, content: State | str | None, memory: Memory) -> Window:
+def open_window(options: Options, content: saved.Saved | str | None, memory: Memory) -> Window:
     try:
         remembered, trouble = Autosave(memory.folder).recall(), None
     except HeadscopeError as error:
@@ -62,20 +69,24 @@ def open_window(options: Options, content: State | str | None, memory: Memory) -
             window.notices.report(error)
 
     window.session.model_opened.connect(check_arguments)
-    window.models.picked = state.model if options.model and not isinstance(content, State) else None
     window.show()
-    safe = None if content is None else saved.opened(content, state)
-    window.start(replace(state, model=STAND_IN) if missing else state, safe=safe)
-    if options.open:
-        whole = content if isinstance(content, State) and not missing else None
-        window.document.note_opened(options.open, whole)
+    window.store.show(None)
+    document, shown = window.document, replace(state, model=STAND_IN) if missing else state
+    if options.open and content is not None:
+        document.begin_from(options.open, content, shown, Deed.COMMAND_LINE, whole=not missing)
+        document.unchecked = _to_compare(options, content, state)
+    elif options.begins_a_document:
+        document.begin(shown, Deed.COMMAND_LINE)
+    else:
+        document.set(shown, Deed.COMMAND_LINE)
+    document.changed()  # which loads the model, even if the State is the remembered one
     if path := options.file_named_as_text:
         window.notices.ask(
             f"{path.name} is also the name of a file. Open that file?",
             Offer("Open", "Read it in place of this text", partial(window.open, path)),
         )
-    if options.pair_set.skipped:
-        window.notices.report(HeadscopeError(options.pair_set.warning))
+    if remarks := options.remarks(content):
+        window.notices.report(HeadscopeError(" ".join(remarks)))
     if trouble:
         window.notices.report(trouble)
     if missing:
@@ -83,7 +94,7 @@ def open_window(options: Options, content: State | str | None, memory: Memory) -
     return window
 
 
-def write_files(options: Options, content: State | str | None) -> int:
+def write_files(options: Options, content: saved.Saved | str | None) -> int:
     """Neither reads nor changes what the app remembers."""
     state = options.applied_to(State(), content)
     if missing := options.model_to_ask_about(content):
@@ -92,31 +103,83 @@ def write_files(options: Options, content: State | str | None) -> int:
             f"To download it, add --model {missing.source}."
         )
     if path := options.file_named_as_text:
-        print(
-            f"headscope: using the name {path} as the text. --open reads the file.", file=sys.stderr
-        )
+        _tell(f"using the name {path} as the text. --open reads the file.")
     from headscope.explorer.compute.engine import Engine
 
     engine = finish(Engine.opening(state.model, options.device))
-    model = engine.model
-    state = options.checked_against(model, state).fitted(state.model, model.config)
-    notes = [*model.about.assumed, *options.pair_set.skipped]
-    for text, kept in ((state.text, state.kept), (state.other or "", state.other_kept)):
-        model.check_fits(tokens := model.tokenize(text, state.start_token, kept))
-        notes += [tokens.dropped_sentence] if tokens.dropped else []
-    for note in notes:
-        print(f"headscope: {note}", file=sys.stderr)
+    chosen = options.checked_against(engine.model, state)
+    state = chosen.fitted(chosen.model, engine.model.config)
+    alone = replace(chosen, over_pairs=False).fitted(chosen.model, engine.model.config)
+    plain = engine.complete(
+        replace(alone, masks=(), rule_heads=0, view=View.STEPS, grid=GridChoices())
+    )
+    for tokens in filter(None, (plain.a, plain.b)):
+        engine.model.check_fits(tokens)
+    told = [*options.remarks(content), *_check_model(plain, _to_compare(options, content, state))]
+    told += remarks_on(replace(plain, state=alone), chosen)
+    _tell(*told)
     _application()
     if path := options.export:
-        frame, suffix = focus_of(engine.complete(state))[0], path.suffix.lower()
+        has_own_text = options.text is not None or options.open
+        frame, suffix = (
+            focus_of(engine.complete(alone if has_own_text else state))[0],
+            path.suffix.lower(),
+        )
         write_whole(path, engine.page(frame)() if suffix == ".html" else export(frame, suffix))
     if path := options.export_view:
-        write_whole(path, export_view(engine.complete(state, view=True), path.suffix.lower()))
+        frame = engine.complete(state, view=True)
+        write_whole(path, export_view(frame, path.suffix.lower()))
+        _tell(*(each for each in _of_view(frame) if each not in told))
     if options.screenshot:
-        write_whole(options.screenshot, _screenshot(engine, state))
-    if options.save:
-        saved.save(state, options.save)
+        write_whole(options.screenshot, _screenshot(engine, chosen))
+    if path := options.save:
+        if is_shown_copy(chosen.model.source):
+            folder = engine.keep_model_beside(path)
+            chosen = replace(chosen, model=replace(chosen.model, source=str(folder)))
+            _tell(f"The model is kept beside the file, as {folder.name}.")
+        saved.save(chosen, path, plain.opened.about.fingerprint)
+        if unseen := saved.unseen_in(chosen, path):
+            _tell(f"Saved {path.name}. {unseen}")
     return 0
+
+
+def _to_compare(
+    options: Options, content: saved.Saved | str | None, state: State
+) -> saved.Saved | None:
+    """The opened file, if the model that it names is to be used, or one from another path."""
+    if not isinstance(content, saved.Saved):
+        return None
+    if options.model is None:
+        return content._replace(state=state) if options.revision is None else None
+    return content._replace(state=state, gone="") if local_path(options.model) else None
+
+
+def _check_model(frame: Frame, file: saved.Saved | None) -> list[str]:
+    """Nobody is watching, so another step or another model must not pass for the one asked for."""
+    about, timeline, step = frame.opened.about, frame.timeline, frame.state.step
+    remark = file.model_remark(about.fingerprint) if file else ""
+    if file and file.gone and file.is_other_model(about.fingerprint):
+        raise HeadscopeError(f"{remark} Say which model to use with --model.")
+    why = timeline.why_not(step) if timeline else ""
+    if step is not None and (why or not timeline):
+        raise HeadscopeError(
+            f"The file was saved at {step_name(step)}. {why or 'This model has no steps.'} "
+            "To use another, name it with --model."
+        )
+    skipped = [f"{why} Using {step_name(timeline.step)}."] if timeline and why else []
+    return [*about.assumed, *skipped, *(timeline.remarks if timeline else ()), remark]
+
+
+def _of_view(frame: Frame) -> list[str]:
+    result = frame.focus.view if frame.focus else None
+    skipped = result.skipped.items() if isinstance(result, Studied) else ()
+    steps = frame.timeline.remarks if frame.timeline else []
+    return [*remarks_on(frame), *steps, *(f"Pair {n + 1} is skipped. {why}" for n, why in skipped)]
+
+
+def _tell(*sentences: str) -> None:
+    for sentence in filter(None, sentences):
+        print("headscope:", " ".join(sentence.splitlines()), file=sys.stderr)
 
 
 def _screenshot(engine: Engine, state: State) -> bytes:
@@ -137,7 +200,7 @@ def _screenshot(engine: Engine, state: State) -> bytes:
             QApplication.processEvents()
             return png(window.grab().toImage())
         finally:
-            window.close()
+            window.close_anyway()
 
 
 def _application() -> QApplication:

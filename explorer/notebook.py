@@ -17,7 +17,7 @@ from headscope.explorer.document.state import State
 from headscope.models.errors import HeadscopeError, first_line
 from headscope.models.formats import own
 from headscope.models.limits import check_text
-from headscope.models.places import cache_folder
+from headscope.models.places import shown_folder
 from headscope.models.runs.model import Model
 from headscope.models.runs.web import Page
 from headscope.models.sources import catalog
@@ -63,7 +63,7 @@ def _handed_over(model: Model) -> str:
     """A source that gives exactly this model."""
     if model.about.built_as:
         return model.about.built_as
-    root = cache_folder() / "shown"
+    root = shown_folder()
     try:
         root.mkdir(parents=True, exist_ok=True)
         with suppress(OSError):

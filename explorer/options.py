@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from importlib.metadata import version
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from headscope.explorer.document import saved
@@ -14,11 +14,12 @@ from headscope.explorer.document.disk import read_text
 from headscope.explorer.document.pairs import PairSet, read_pairs
 from headscope.explorer.document.state import Answer, ModelChoice, Side, State
 from headscope.explorer.registry import View
-from headscope.models.assumptions import Activation
+from headscope.models.assumptions import Activation, Windows, parse_windows
 from headscope.models.errors import HeadscopeError
 from headscope.models.heads import Head, Mode, parse_head, parse_mask
 from headscope.models.limits import check_text, plain_newlines
-from headscope.models.sources.catalog import CATALOG, at_revision, full_name
+from headscope.models.sources.catalog import CATALOG, at_revision, full_name, local_path, title_of
+from headscope.models.tokenizers.spacing import as_typed
 from headscope.models.toy_words import TOY
 
 if TYPE_CHECKING:
@@ -36,6 +37,13 @@ class _Parser(argparse.ArgumentParser):
 def _path(name: str) -> Path:
     """A shell leaves the tilde in `--open=~/a.txt` as it is."""
     return Path(os.path.expanduser(name))  # noqa: PTH111 (pathlib's can raise)
+
+
+def _is_same_file(a: Path, b: Path) -> bool:
+    try:
+        return a.samefile(b)
+    except (OSError, ValueError):  # one is not there yet
+        return a.absolute() == b.absolute()
 
 
 def _parser() -> _Parser:
@@ -57,6 +65,12 @@ def _parser() -> _Parser:
     add("--revision", metavar="R", help="a branch, a tag or a commit of a hub model")
     add("--activation", type=Activation, choices=Activation, help="for a file that does not tell")
     add("--start-id", type=int, metavar="N", help="the id of the start token")
+    add(
+        "--window",
+        type=parse_windows,
+        metavar="N",
+        help="a checkpoint's sliding window, or 0 for none; list the layers' if they differ",
+    )
     add("--no-memory-check", action="store_true", help="open a model though memory seems short")
     add("--device", default="cpu", metavar="D", help="a torch device (default: cpu)")
     add("--head", type=parse_head, metavar="L.H", help="the head to inspect, such as 3.2")
@@ -69,7 +83,11 @@ def _parser() -> _Parser:
         metavar="L.H[:MODE]",
         help="mask a head with zero (the default), mean or rule; may be repeated",
     )
-    add("--no-start-token", action="store_true", help="leave the start token out")
+    add(
+        "--start-token",
+        action=argparse.BooleanOptionalAction,
+        help="put the start token in front, or not (default: as the model's makers advise)",
+    )
     add("--view", choices=[view.value for view in View], help="the view in the centre")
     add("--open", type=_path, metavar="FILE", help="a .headscope file or a text file")
     add("--save", type=_path, metavar="FILE", help="write a .headscope file")
@@ -98,12 +116,13 @@ class Options:
     revision: str | None
     activation: Activation | None
     start_id: int | None
+    window: Windows | None
     no_memory_check: bool
     device: str
     head: Head | None
     token: int | None
     mask: list[tuple[Head, Mode]]
-    no_start_token: bool
+    start_token: bool | None
     view: str | None
     open: Path | None
     save: Path | None
@@ -128,6 +147,27 @@ class Options:
             raise HeadscopeError("--screenshot needs a file that ends in .png.")
         if self.save:
             saved.check_replaceable(self.save)
+        self._check_outputs()
+
+    def _check_outputs(self) -> None:
+        """An output may not replace an input or another output. --save may replace --open."""
+        named = {
+            "TEXT": self.file_named_as_text,
+            "--open": self.open,
+            "--pairs": self.pairs,
+            "--model": local_path(self.model or ""),
+            "--tokenizer": local_path(self.tokenizer or ""),
+        }
+        for flag in ("--save", "--export", "--export-view", "--screenshot"):
+            if (path := getattr(self, flag[2:].replace("-", "_"))) is None:
+                continue
+            for other, its in named.items():
+                is_saving_again = flag == "--save" and other in ("TEXT", "--open")
+                if its and _is_same_file(path, its) and not is_saving_again:
+                    raise HeadscopeError(
+                        f"{flag} would replace {path}, which {other} names too. Give another name."
+                    )
+            named[flag] = path
 
     @property
     def file_named_as_text(self) -> Path | None:
@@ -143,35 +183,77 @@ class Options:
     def pair_set(self) -> PairSet:
         return read_pairs(read_text(self.pairs)) if self.pairs else PairSet((), [])
 
-    def read(self) -> State | str | None:
+    @property
+    def begins_a_document(self) -> bool:
+        """Whether the arguments bring content of their own. If not, the last work goes on."""
+        return self.text is not None or bool(self.open or self.pairs)
+
+    def read(self) -> saved.Saved | str | None:
         """Reads every file that was named, so that a bad one is refused before anything starts."""
         _ = self.pair_set
         return saved.read_file(self.open) if self.open else None
 
-    def applied_to(self, state: State, content: State | str | None) -> State:
+    def applied_to(self, state: State, content: saved.Saved | str | None) -> State:
         """The arguments win over the opened file's content, and that over `state`."""
-        for each in (content, None if self.text is None else plain_newlines(self.text)):
-            state = state if each is None else saved.opened(each, state)
+        if self.begins_a_document:
+            state = saved.state_of(State.text if content is None else content, state)
+        if self.text is not None:
+            question = replace(state.question, position=None)
+            state = replace(state, kept=(), pinned=None, second=None, question=question)
+            state = replace(state, text=plain_newlines(self.text), side=Side.A)
         if self.compare is not None:
             state = replace(state.with_other(plain_newlines(self.compare)), side=Side.DIFFERENCE)
         if pairs := self.pair_set.pairs:
             state = state.with_pairs(pairs)
         answers = {Answer.TARGET: self.target, Answer.RIVAL: self.against}
-        given: dict[str, Any] = {name: text for name, text in answers.items() if text is not None}
-        model = self._model(state.model)
+        given: dict[str, Any] = {
+            x: as_typed(text) for x, text in answers.items() if text is not None
+        }
+        if self._names_the_model_of(content):
+            assert self.model
+            state = replace(state, model=replace(state.model, source=full_name(self.model)))
+        elif self.model is not None:
+            state = state.with_model(ModelChoice(full_name(self.model)))
+        state = state.with_model(self._with_settings(state.model))
         return replace(
             state,
-            model=model,
-            step=state.step if model.source == state.model.source else None,
             head=self.head or state.head,
             masks=tuple(sorted(dict(self.mask).items())) or state.masks,
-            start_token=state.start_token and not self.no_start_token,
+            start_token=state.start_token if self.start_token is None else self.start_token,
             question=replace(state.question, **given),
             view=View(self.view or state.view),
         )
 
-    def _model(self, model: ModelChoice) -> ModelChoice:
-        model = model if self.model is None else ModelChoice(full_name(self.model))
+    def remarks(self, content: saved.Saved | str | None) -> list[str]:
+        """On what the files that were named hold, and that is not used."""
+        found = (
+            [*self.pair_set.remarks, *self.pair_set.skipped]
+            if self.writes
+            else [self.pair_set.warning]
+        )
+        if (
+            isinstance(content, saved.Saved)
+            and self.model
+            and not self._names_the_model_of(content)
+        ):
+            own = content.state.model
+            if own != ModelChoice(own.source):
+                found.append(
+                    f"The file's settings, such as its tokenizer, are for {title_of(own.source)}. "
+                    "They are not used with another model."
+                )
+        return [each for each in found if each]
+
+    def _names_the_model_of(self, content: saved.Saved | str | None) -> bool:
+        """Whether --model is the opened file's own model, perhaps in a new place."""
+        if not (isinstance(content, saved.Saved) and self.model):
+            return False
+        own, path = content.gone or content.state.model.source, local_path(self.model)
+        if path is None or not PureWindowsPath(own).root:
+            return full_name(self.model) == full_name(own)
+        return local_path(own) is None or PureWindowsPath(own).name == path.name
+
+    def _with_settings(self, model: ModelChoice) -> ModelChoice:
         return ModelChoice(
             model.source if self.revision is None else at_revision(model.source, self.revision),
             self.n_heads or model.n_heads,
@@ -179,6 +261,7 @@ class Options:
             self.activation or model.activation,
             model.start_id if self.start_id is None else self.start_id,
             model.check_memory and not self.no_memory_check,
+            self.window or model.window,
         )
 
     def checked_against(self, model: "Model", state: State) -> State:
@@ -196,11 +279,12 @@ class Options:
         question = state.question if state.shows_b else replace(state.question, position=pinned)
         return replace(state, pinned=pinned, question=question)
 
-    def model_to_ask_about(self, content: State | str | None) -> ModelChoice | None:
+    def model_to_ask_about(self, content: saved.Saved | str | None) -> ModelChoice | None:
         """A file must not start a download unasked."""
-        if isinstance(content, State) and self.model is None and content.model.download:
-            return content.model
-        return None
+        if not isinstance(content, saved.Saved) or self.model is not None:
+            return None
+        model = self._with_settings(content.state.model)
+        return model if model.download else None
 
 
 def parse(arguments: Sequence[str] | None) -> Options:

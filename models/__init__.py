@@ -11,7 +11,7 @@ from headscope.models.errors import HeadscopeError, HeadscopeWarning
 if TYPE_CHECKING:
     from headscope.models.analysis.circuits import find_circuit
     from headscope.models.analysis.direct import direct_effects
-    from headscope.models.analysis.evidence import head_examples
+    from headscope.models.analysis.evidence import head_evidence, head_examples
     from headscope.models.analysis.lens import logit_lens
     from headscope.models.analysis.probes import what_and_where
     from headscope.models.analysis.sources import score_sources
@@ -27,6 +27,7 @@ __all__ = [
     "ablation_effects",
     "direct_effects",
     "find_circuit",
+    "head_evidence",
     "head_examples",
     "head_rules",
     "load",
@@ -42,6 +43,7 @@ _HOMES = {
     "ablation_effects": "analysis.sweeps",
     "direct_effects": "analysis.direct",
     "find_circuit": "analysis.circuits",
+    "head_evidence": "analysis.evidence",
     "head_examples": "analysis.evidence",
     "head_rules": "runs.model",
     "logit_lens": "analysis.lens",

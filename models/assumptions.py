@@ -1,10 +1,11 @@
 """What a model's files may leave unsaid. Each such thing is stated, and the user can change it."""
 
+import re
 from dataclasses import dataclass
 from enum import Enum, StrEnum, auto
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
-from headscope.models.errors import HeadscopeError
+from headscope.models.errors import HeadscopeError, brief
 
 
 class Activation(StrEnum):
@@ -19,6 +20,7 @@ class Setting(Enum):
     TOKENIZER = auto()
     ACTIVATION = auto()
     START = auto()
+    WINDOW = auto()
     MEMORY = auto()
 
 
@@ -26,6 +28,20 @@ class Assumption(NamedTuple):
     setting: Setting
     sentence: str
     given: bool = False  # the user said so, and is only reminded
+
+
+Windows: TypeAlias = tuple[int, ...]
+"""How many keys a query sees in each layer, with 0 for all. It repeats to cover the layers."""
+
+
+def parse_windows(text: str) -> Windows:
+    """Read `256` or `256,256,0`."""
+    if not re.fullmatch(r"[0-9]{1,9}(,[0-9]{1,9}){0,999}", text := text.replace(" ", "")):
+        raise HeadscopeError(
+            f"{brief(text)} is not a window. Give a number of tokens, or 0 for no window. If the "
+            "layers differ, list them, as in 256,256,0."
+        )
+    return tuple(map(int, text.split(",")))
 
 
 class NeedsError(HeadscopeError):
@@ -45,3 +61,4 @@ class Given:
     activation: Activation | None = None
     start_id: int | None = None
     check_memory: bool = True
+    window: Windows | None = None

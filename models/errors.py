@@ -1,4 +1,7 @@
-"""The error that users see."""
+"""The errors and warnings that users see."""
+
+import inspect
+import warnings
 
 
 class HeadscopeError(Exception):
@@ -7,6 +10,15 @@ class HeadscopeError(Exception):
 
 class HeadscopeWarning(UserWarning):
     """Something had to be assumed or left out. The message says what."""
+
+
+def warn(*sentences: str) -> None:
+    """Issue each sentence that is not empty as a warning, from the line of the user's program."""
+    level, frame = 1, inspect.currentframe()
+    while frame and frame.f_globals.get("__name__", "").startswith(("headscope.", "contextlib")):
+        level, frame = level + 1, frame.f_back
+    for sentence in filter(None, sentences):
+        warnings.warn(sentence, HeadscopeWarning, stacklevel=level)
 
 
 def brief(value: object, limit: int = 60) -> str:

@@ -8,3 +8,12 @@ from platformdirs import user_cache_path
 
 def cache_folder() -> Path:
     return Path(os.environ.get("HEADSCOPE_CACHE") or user_cache_path("headscope"))
+
+
+def shown_folder() -> Path:
+    """Where `show` hands a model to its window."""
+    return cache_folder() / "shown"
+
+
+def is_shown_copy(source: str) -> bool:
+    return Path(source).is_relative_to(shown_folder().absolute())

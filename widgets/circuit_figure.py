@@ -8,6 +8,7 @@ from PySide6.QtGui import QColor, QPainter, QPainterPath, QPen
 
 from headscope.widgets import paint
 from headscope.widgets.circuit_layout import AXIS, LEFT, CircuitData, CircuitLayout, Wire
+from headscope.widgets.circuit_wires import wire_path
 from headscope.widgets.paint import CENTRE, draw_text, fill_rounded, outline, text_width
 from headscope.widgets.scales import Scale, fill_and_ink
 from headscope.widgets.theme import Face, Role, colour
@@ -24,6 +25,7 @@ class CircuitFigure:
         self.layout = CircuitLayout(data, room)
         self.size = QSizeF(self.layout.width, self.layout.height)
         self._strongest = max((abs(wire.effect) for wire in data.wires), default=1.0)
+        self._paths = {wire: self.path(wire) for wire in data.wires}
 
     def box_at(self, point: QPointF) -> int | None:
         return next((n for n, rect in enumerate(self.layout.rects) if rect.contains(point)), None)
@@ -36,10 +38,7 @@ class CircuitFigure:
         end = QPointF(
             receiver.left(), receiver.top() + receiver.height() * ENTRIES.get(wire.port, 0.5)
         )
-        bend = QPointF(max((end.x() - start.x()) / 2, 16), 0)
-        path = QPainterPath(start)
-        path.cubicTo(start + bend, end - bend, end)
-        return path
+        return wire_path(start, end, layout.rects)
 
     def paint(self, painter: QPainter, chosen: int | None, lit: int | None = None) -> None:
         """The wires of the box under the mouse, or else of the chosen one, stand out."""
@@ -75,12 +74,14 @@ class CircuitFigure:
         width = 0.6 + 4 * math.sqrt(abs(wire.effect) / self._strongest)
         painter.setPen(_pen(ink, width, against=wire.effect < 0))
         painter.setBrush(Qt.BrushStyle.NoBrush)
-        painter.drawPath(self.path(wire))
+        painter.drawPath(path := self._paths[wire])
+        painter.setPen(Qt.PenStyle.NoPen)
+        painter.setBrush(ink)
+        tip, half = path.currentPosition(), 2 + width / 2
+        painter.drawPolygon([tip, tip + QPointF(-6, -half), tip + QPointF(-6, half)])
 
     def _paint_box(self, painter: QPainter, number: int, fill: QColor, ink: QColor) -> None:
         box, rect = self.data.boxes[number], self.layout.rects[number]
-        if box.through_mlps:
-            _diamond(painter, QPointF(rect.right() + 5, rect.center().y()))
         fill_rounded(painter, rect, fill, 4)
         outline(painter, rect, "border")
         if self.layout.two_lines:
@@ -88,6 +89,8 @@ class CircuitFigure:
             draw_text(painter, rect.adjusted(1, 6, -1, 6), box.looks, ink, Face.TINY, CENTRE)
         else:
             draw_text(painter, rect, box.name, ink, Face.SMALL_BOLD, CENTRE)
+        if box.through_mlps:
+            _diamond(painter, rect.topLeft() + QPointF(1, 1))
         if box.badge:
             paint.draw_badge(painter, rect, box.badge)
 

@@ -16,7 +16,7 @@ from headscope.widgets.theme import Role
 
 LEFT, RIGHT, AXIS = 74, 72, 16  # room for the tokens, the answer and the layers' names
 NARROWEST, WIDEST, BETWEEN = 42, 60, 14  # a box, and the least gap between two
-ONE_LINE, TWO_LINES, ROOMY, TALLEST = 21, 30, 32, 44  # a row of boxes
+ONE_LINE, TWO_LINES, ROOMY, TALLEST = 21, 32, 34, 44  # a row of boxes
 BAND_GAP, SKIPPED = 3, 15
 
 
@@ -95,7 +95,7 @@ class CircuitLayout:
         self.height = top + AXIS
 
         *middles, last = _placed(data, stacks, places, len(groups))
-        size = QSizeF(min(pitch - BETWEEN, WIDEST), min(row - 4, 34))
+        size = QSizeF(min(pitch - BETWEEN, WIDEST), min(row - 6, 34))
         self.rects = [_around(self.columns[column][0], y * row, size) for column, y in middles]
         size = QSizeF(RIGHT - 14, 14 * len(data.answer) + 8)
         self.answer = _around(self.width - size.width() / 2 - 2, last[1] * row, size)

@@ -1,7 +1,4 @@
-"""Moves boxes up and down in their bands, so that few strong wires pass behind one.
-
-A wire that does would seem to end there.
-"""
+"""Moves boxes up and down in their bands, so that few strong wires have to go around one."""
 
 from collections.abc import Sequence
 

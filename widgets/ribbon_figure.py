@@ -27,6 +27,7 @@ class RibbonData(NamedTuple):
     weights: Array  # they stop at that token
     scale: Scale
     sight: Sight  # of every token
+    is_off: bool = False  # the weights have no effect, so they are drawn grey and dashed
 
 
 NO_WEIGHTS = RibbonData(np.zeros(0, np.float32), Scale(), np.zeros(0, np.uint8))
@@ -99,15 +100,16 @@ class RibbonFigure:
         )
 
     def paint(self, painter: QPainter, seen: QRectF, data: RibbonData, marks: Selection) -> None:
-        weights, scale, sight = data
-        self._paint_arcs(painter, weights)
+        weights, scale, sight, is_off = data
+        self._paint_arcs(painter, weights, is_off)
         pixels = scale.pixels(weights).tolist()
         for token in self._between(seen.top(), seen.bottom() - 1):
             chip = self.chip(token)
             if unseen := UNSEEN.get(sight.item(token)):
                 self._paint_token(painter, chip, token, colour(unseen.fill), colour("muted"), None)
             else:
-                fill, ink = fill_and_ink(pixels[token])
+                off = colour("band"), colour("muted")
+                fill, ink = off if is_off else fill_and_ink(pixels[token])
                 self._paint_token(painter, chip, token, fill, ink, weights[token])
             if token == marks.chosen:
                 outline(painter, chip, "query", 2)
@@ -146,15 +148,17 @@ class RibbonFigure:
         first, last = top // self.pitch, bottom // self.pitch
         return range(bisect_left(self._lines, first), bisect_right(self._lines, last))
 
-    def _paint_arcs(self, painter: QPainter, weights: Array) -> None:
+    def _paint_arcs(self, painter: QPainter, weights: Array, is_off: bool) -> None:
         painter.setBrush(Qt.BrushStyle.NoBrush)
         chosen, thickest = len(weights) - 1, min(7, self._lane / 3)
         for key in np.argsort(weights[:-1])[-ARCS:].tolist():
             weight = float(weights[key])
             if weight >= FAINTEST_ARC:
-                ink = QColor(colour("attention"))
-                ink.setAlphaF(min(1.0, 0.22 + 1.6 * weight))
-                painter.setPen(QPen(ink, 0.8 + thickest * weight, c=Qt.PenCapStyle.FlatCap))
+                ink = QColor(colour("muted" if is_off else "attention"))
+                ink.setAlphaF(0.45 if is_off else min(1.0, 0.22 + 1.6 * weight))
+                style = Qt.PenStyle.DashLine if is_off else Qt.PenStyle.SolidLine
+                width = 1.0 if is_off else 0.8 + thickest * weight
+                painter.setPen(QPen(ink, width, style, Qt.PenCapStyle.FlatCap))
                 painter.drawPath(self._arc(self.chip(chosen), self.chip(key)))
 
     def _arc(self, query: QRectF, key: QRectF) -> QPainterPath:

@@ -2,12 +2,15 @@
 
 import time
 from collections.abc import Callable, Iterator
+from itertools import count
+from pathlib import Path
 
 from headscope.explorer.compute.bench import Bench
 from headscope.explorer.compute.frame import Frame, Request
 from headscope.explorer.compute.scheduler import Orders, Task
 from headscope.explorer.compute.stepper import Stepper
 from headscope.explorer.document.state import ModelChoice, Pattern, State
+from headscope.models.formats.own import write_new
 from headscope.models.runs.model import Model
 from headscope.models.sources.timelines import open_work
 from headscope.models.training.timeline import Timeline
@@ -63,6 +66,13 @@ class Engine:
             if not reply.view_is_busy if view else reply.rules or not ruled:
                 return reply
         raise AssertionError("the last Frame has everything")
+
+    def keep_model_beside(self, file: Path) -> Path:
+        """Write the model as a new folder, named after a saved file."""
+        names = (f"{file.stem}-model{f'-{n}' if n > 1 else ''}" for n in count(1))
+        folder = next(x for x in map(file.absolute().with_name, names) if not x.exists())
+        write_new(self.model, folder)
+        return folder
 
     def page(self, frame: Frame) -> Callable[[], bytes]:
         return self._bench.page(frame)

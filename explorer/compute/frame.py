@@ -11,7 +11,7 @@ from headscope.explorer.document.state import ModelChoice, State
 from headscope.models.analysis.pairing import Pairing
 from headscope.models.core.config import Config
 from headscope.models.core.scoring import Scoring
-from headscope.models.heads import Head, Masks
+from headscope.models.heads import Head, Masks, Mode
 from headscope.models.tokenizers.base import Tokenizer, Tokens
 
 if TYPE_CHECKING:
@@ -99,6 +99,11 @@ class Frame:
     @property
     def subtracts(self) -> bool:
         return self.state.shows_difference and bool(self.b)
+
+    @property
+    def head_is_off(self) -> bool:
+        """Whether a mask keeps the chosen head's weights from having any effect."""
+        return self.masks.get(self.state.head) in (Mode.ZERO, Mode.MEAN)
 
     @property
     def view_is_busy(self) -> bool:

@@ -16,6 +16,8 @@ from headscope.models.heads import Head
 from headscope.models.rules.rule import Rule
 from headscope.models.runs.trace import Array
 
+FAINT = 0.01  # nothing smaller gets the full colour, or rounding would look like a finding
+
 
 class GridArrays(NamedTuple):
     values: Array  # [T, T]; 0 for the keys that the stage hides
@@ -74,4 +76,4 @@ def with_unpaired(
 def _peak(values: Array) -> float:
     """The largest size, as the limit of a colour scale."""
     size = max(float(values.max(initial=0)), -float(values.min(initial=0)))
-    return size if 0 < size < math.inf else 1.0
+    return max(size, FAINT) if 0 < size < math.inf else 1.0

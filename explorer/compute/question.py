@@ -3,11 +3,14 @@
 from headscope.explorer.compute.results import Asked, Unasked
 from headscope.explorer.compute.scene import Scene
 from headscope.explorer.document.state import Answer, Question
+from headscope.models.analysis.answers import chance_of, likeliest_spelling
 from headscope.models.analysis.differences import pairing_of
-from headscope.models.analysis.metric import Metric, Token, token_id
+from headscope.models.analysis.metric import Metric, Token, missing_space_sentence, token_id
 from headscope.models.errors import HeadscopeError
 from headscope.models.runs.loaded import LoadedModel
 from headscope.models.runs.trace import Trace
+from headscope.models.tokenizers.spacing import as_typed
+from headscope.models.work import finish
 
 
 def ask(a: Scene, b: Scene | None, question: Question) -> Asked | Unasked:
@@ -18,9 +21,14 @@ def ask(a: Scene, b: Scene | None, question: Question) -> Asked | Unasked:
     in_b = pairing_of(a.trace, b.trace).counterpart(at) if b else None
 
     typed: dict[Answer, int] = {}
-    for answer, text in ((Answer.TARGET, question.target), (Answer.RIVAL, question.rival)):
+    remarks = []
+    for answer, written in ((Answer.TARGET, question.target), (Answer.RIVAL, question.rival)):
+        if not written:
+            continue
+        text = finish(likeliest_spelling(a.plain, at, written))
         try:
-            typed |= {answer: token_id(model, text)} if text else {}
+            typed[answer] = token_id(model, text)
+            remarks.append(missing_space_sentence(a.plain, at, text))
         except HeadscopeError as error:
             return Unasked(str(error), mend=_first_token(model, answer, text))
     target, rival = typed.get(Answer.TARGET), typed.get(Answer.RIVAL)
@@ -43,6 +51,8 @@ def ask(a: Scene, b: Scene | None, question: Question) -> Asked | Unasked:
         spelled=(_spelled(model, target), None if rival is None else _spelled(model, rival)),
         lead=Metric(target, rival, at, model).value(a.trace),
         other_lead=other_lead,
+        chance=chance_of(a.trace, at, target),
+        remarks=tuple(remarks),
     )
 
 
@@ -59,4 +69,6 @@ def _spelled(model: LoadedModel, token: int) -> Token:
 def _first_token(model: LoadedModel, answer: Answer, text: str) -> tuple[Answer, str, str] | None:
     ids = [n for n in model.tokenizer.following(text)[:1] if n < model.config.vocabulary]
     first = _spelled(model, ids[0]) if ids else None
-    return (answer, first, model.tokenizer.label(ids[0])) if isinstance(first, str) else None
+    if not isinstance(first, str):
+        return None
+    return answer, as_typed(first), model.tokenizer.label(ids[0])

@@ -9,6 +9,7 @@ from headscope.models.heads import Head
 
 if TYPE_CHECKING:
     from headscope.models.analysis.metric import Token
+    from headscope.models.analysis.studies import Row
     from headscope.models.runs.trace import Array
 
 
@@ -23,6 +24,8 @@ class Asked(NamedTuple):
     spelled: tuple[Token, Token | None]  # as a script would write the two
     lead: float
     other_lead: float | None  # in B
+    chance: float  # of the target, in A
+    remarks: tuple[str, ...]
 
 
 class Unasked(NamedTuple):
@@ -37,6 +40,9 @@ class Unasked(NamedTuple):
 class Studied(NamedTuple):
     """Rows are the pairs. One that is skipped, or not done yet, is NaN."""
 
+    rows: dict[int, Row]  # the pairs that can be used, with their answers' spellings settled
+    remarks: tuple[str, ...]
+    chances: Array  # [pairs] of the answer, in A
     metrics: Array  # [pairs, 2]
     effects: Array  # [pairs, L, H]
     mean: Array  # [L, H] over the pairs that are done

@@ -8,6 +8,7 @@ from typing import Any
 from headscope.explorer.compute.scheduler import Job, Task
 from headscope.explorer.document.state import State
 from headscope.models.analysis.course import Course
+from headscope.models.assumptions import Given
 from headscope.models.runs.model import Model
 from headscope.models.sources.steps import FINAL, step_name
 from headscope.models.sources.timelines import Checkpoints, Revisions, Stored
@@ -30,10 +31,20 @@ class SeenTimeline:
     is_aside: bool  # people open this model for itself, so its timeline keeps out of the way
     is_growing: bool  # later steps may come
     source: str  # of that step, if it is on disk,
-    tokenizer: str | None  # and of its tokenizer, if that is elsewhere
+    given: Given  # and what must be said to open it alone
+    remarks: list[str]
     recipe: Recipe | None  # the rest is for a tiny model
     accuracy: tuple[float, ...]
     verdict: Verdict | None
+
+    def why_not(self, wanted: int | None) -> str:
+        """Why the step on show is not the wanted one. It is empty if it is."""
+        step = self.steps[-1] if wanted is None and self.steps else wanted
+        if step is None or step == self.step or (wanted is None and self.recipe):
+            return ""
+        name = step_name(step).capitalize()
+        why = self.damaged.get(step)
+        return f"{name} is skipped: {why}" if why else f"{name} is not here."
 
 
 class Stepper:
@@ -101,7 +112,7 @@ class Stepper:
     def seen(self) -> SeenTimeline:
         timeline, run = self.timeline, self._run
         place = timeline.places.get(self.step) if isinstance(timeline, Stored) else None
-        given = timeline.given_for(place) if isinstance(timeline, Stored) and place else None
+        given = timeline.given_for(place) if isinstance(timeline, Stored) and place else Given()
         return SeenTimeline(
             steps=tuple(run.planned if run else timeline.steps),
             usable=frozenset(timeline.usable),
@@ -110,7 +121,8 @@ class Stepper:
             is_aside=isinstance(timeline, Revisions),
             is_growing=self._is_growing,
             source=place.source if place else "",
-            tokenizer=str(given.tokenizer) if given and given.tokenizer else None,
+            given=given,
+            remarks=timeline.remarks,
             recipe=run.recipe if run else None,
             accuracy=tuple(run.accuracy) if run else (),
             verdict=run.training.result if run else None,

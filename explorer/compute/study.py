@@ -1,48 +1,106 @@
 """A view's question, put to every pair of the set."""
 
+from contextlib import suppress
+
 import numpy as np
 
 from headscope.explorer.compute.inputs import Inputs
 from headscope.explorer.compute.results import Studied
 from headscope.explorer.document.state import Pair
+from headscope.models.analysis.answers import likeliest_spelling
 from headscope.models.analysis.circuits import circuit_seconds
-from headscope.models.analysis.studies import Case, Cases, kept_metrics, study_work
+from headscope.models.analysis.studies import (
+    Case,
+    Cases,
+    Row,
+    dropped_from,
+    kept_metrics,
+    study_work,
+)
 from headscope.models.errors import HeadscopeError
 from headscope.models.runs.loaded import LoadedModel
+from headscope.models.runs.running import run_work
+from headscope.models.tokenizers.spacing import spellings
+from headscope.models.work import Progress, Work, finish, quietly
 
 
 def studied(inputs: Inputs, kept: int | None = None) -> Studied:
     """Direct effects or, given how many heads to keep, circuit effects and their check."""
     state, trace = inputs.state, inputs.a.trace
     model, circuits = trace.model, kept is not None
-    usable, skipped = inputs.lasting.keep(_checked, model, state.pairs, state.start_token, circuits)
+    rows, seconds = _spelled_rows(inputs)
+    usable, skipped = inputs.lasting.keep(_checked, model, rows, state.start_token, circuits)
     cases = Cases(model, tuple(usable.values()), frozenset(trace.masking.masks.items()))
-    runs = sum(2 * model.pace.of_pass(len(case.a) + 16) for case in cases.cases)
-    seconds = runs + sum(circuit_seconds(model, c.a.ids, c.b.ids) for c in cases.cases if circuits)
-    job = inputs.job(study_work, cases, circuits, seconds=seconds)
+    study, is_done = None, False
+    if rows:
+        seconds = sum(2 * model.pace.of_pass(len(case.a) + 16) for case in cases.cases)
+        seconds += sum(circuit_seconds(model, c.a.ids, c.b.ids) for c in cases.cases if circuits)
+        job = inputs.job(study_work, cases, circuits, seconds=seconds)
+        study, is_done = job.so_far, job.result is not None
 
+    chances = np.full(len(state.pairs), np.nan, np.float32)
     metrics = np.full((len(state.pairs), 2), np.nan, np.float32)
     effects = np.full((len(metrics), model.config.layers, model.config.heads), np.nan, np.float32)
-    if study := job.so_far:
-        metrics[list(usable)] = study.metrics
+    if study:
+        metrics[list(usable)], chances[list(usable)] = study.metrics, study.chances
         effects[list(usable)] = study.circuit if circuits else study.direct
     done = effects[~np.isnan(metrics[:, 0])]
     mean, spread = (done.mean(0), done.std(0)) if len(done) else (effects[0], effects[0])
     order = np.argsort(-np.abs(mean), axis=None, kind="stable").tolist() if len(done) else []
     ranked = [divmod(n, model.config.heads) for n in order]
     check = None
-    if circuits and job.result and usable:
+    if circuits and is_done and usable:
         check = inputs.job(kept_metrics, cases, frozenset(ranked[:kept])).result
-    return Studied(metrics, effects, mean, spread, ranked, len(done), skipped, seconds, check)
+    used, remarks = {n: rows[n] for n in usable}, (dropped_from(cases.cases),)
+    found = chances, metrics, effects, mean, spread, ranked
+    return Studied(used, remarks, *found, len(done), skipped, seconds, check)
+
+
+def _spelled_rows(inputs: Inputs) -> tuple[tuple[Row, ...], float]:
+    """The rows, once the model has chosen every open spelling, and how many seconds that takes."""
+    model, pairs = inputs.a.trace.model, inputs.state.pairs
+    undecided = [x for x in pairs if len(spellings(x.target) + spellings(x.against)) > 2]
+    if not undecided:
+        return finish(_spell(model, pairs, inputs.state.start_token)), 0.0
+    seconds = sum(model.pace.of_pass(len(each.text) // 4 + 16) for each in undecided)
+    return inputs.job(
+        _spell, model, pairs, inputs.state.start_token, seconds=seconds
+    ).result or (), seconds
+
+
+def _spell(
+    model: LoadedModel, pairs: tuple[Pair, ...], start_token: bool | None
+) -> Work[tuple[Row, ...]]:
+    rows = []
+    for done, pair in enumerate(pairs):
+        progress = Progress("Choosing the answers' spellings", done / len(pairs))
+        target, against = yield from quietly(_answers(model, pair, start_token), progress)
+        rows.append((pair.text, pair.other, target, against or None))
+    return tuple(rows)
+
+
+def _answers(model: LoadedModel, pair: Pair, start_token: bool | None) -> Work[list[str]]:
+    """In the likelier spelling. A pair that cannot be run is left for `_checked` to name."""
+    answers, trace = [], None
+    for typed in (pair.target, pair.against):
+        answer, *others = spellings(typed)
+        with suppress(HeadscopeError):
+            if others:
+                trace = trace or (
+                    yield from run_work(model, model.tokenize(pair.text, start_token), {})
+                )
+                answer = yield from likeliest_spelling(trace, trace.tokens.position(-1), typed)
+        answers.append(answer)
+    return answers
 
 
 def _checked(
-    model: LoadedModel, pairs: tuple[Pair, ...], start_token: bool, circuits: bool
+    model: LoadedModel, rows: tuple[Row, ...], start_token: bool | None, circuits: bool
 ) -> tuple[dict[int, Case], dict[int, str]]:
     usable, skipped = {}, {}
-    for number, pair in enumerate(pairs):
+    for number, row in enumerate(rows):
         try:
-            usable[number] = Case.of(model, pair.row, start_token, circuits)
+            usable[number] = Case.of(model, row, start_token, circuits)
         except HeadscopeError as error:
             skipped[number] = str(error)
     return usable, skipped

@@ -1,10 +1,12 @@
 """Keeps the user's work without being asked: the last State, and drafts of what was never saved.
 
-Every window writes the one last State. Each also keeps a draft of its own, which it leaves behind
-when it closes or turns to other work.
+Every window writes the one last State. A draft is named by its writing, so looking around never
+makes a second one. Only its own document replaces a draft, and only the user deletes one.
 """
 
 import hashlib
+import os
+from collections.abc import Iterator
 from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
@@ -13,9 +15,10 @@ from typing import NamedTuple
 from headscope.explorer.document import saved
 from headscope.explorer.document.disk import write_whole
 from headscope.explorer.document.state import State
+from headscope.explorer.document.writing import writing_in
 from headscope.models.errors import HeadscopeError
 
-DRAFTS = 20
+NAMED_BY_WRITING = 3  # the format version from which drafts have had today's names
 
 
 class Draft(NamedTuple):
@@ -26,15 +29,14 @@ class Draft(NamedTuple):
 class Autosave:
     def __init__(self, folder: Path) -> None:
         self._last, self._drafts = folder / f"last{saved.SUFFIX}", folder / "unsaved"
-        self._kept: State | None = None
-        self._draft: Path | None = None  # of that State
-        self._own: Path | None = None  # a draft that this window wrote, and so may replace
-        self._safe = State().work
+        self._last_kept: State | None = None
+        self._last_draft: tuple[State, Path] | None = None
+        self.unwritten: dict[Path, Draft] = {}  # drafts that the disk has refused so far
 
     def recall(self) -> State | None:
         """A file that does not open is moved aside, so that the next write cannot destroy it."""
         try:
-            return _read(self._last, "Your last session")
+            return _read(self._last, "Your last session").state
         except OSError:
             return None
         except HeadscopeError as error:
@@ -43,47 +45,74 @@ class Autosave:
                 self._last.replace(aside)
             raise HeadscopeError(f"{error} It is kept as {aside}.") from error
 
-    def keep(self, state: State, *, again: bool = False) -> None:
-        # Another window may have replaced a draft that this one shares.
-        if again or state is not self._kept or (self._draft and not self._draft.exists()):
-            self._keep_draft(state)
+    def needs_draft(self, state: State) -> bool:
+        """A remembered State that was left without a draft held nothing unsaved."""
+        with suppress(OSError, HeadscopeError):
+            last = _read(self._last, "")
+            if last.state == state and last.version >= NAMED_BY_WRITING:
+                return self.has(state)
+        return True
+
+    def has(self, state: State) -> bool:
+        return os.path.isfile(self._path(state))  # noqa: PTH113 (pathlib's can raise)
+
+    def keep_last(self, state: State, *, again: bool = False) -> None:
+        for path, draft in list(self.unwritten.items()):
+            self._write(path, draft.state)
+        if again or state is not self._last_kept:
             write_whole(self._last, saved.encode(state))
-            self._kept = state
+            self._last_kept = state
 
-    def leave(self, state: State) -> None:
-        """Other work takes this one's place, so its draft stays as it is."""
-        with suppress(HeadscopeError):  # the next `keep` will say so
-            self._keep_draft(state)
-        self._own = None
+    def keep_draft(self, state: State, own: Path | None) -> Path | None:
+        """Write it in place of the document's `own` draft. Gives its own draft from now on."""
+        # Another window may have replaced a draft that this one shares.
+        if self._last_draft and self._last_draft[0] is state and self._last_draft[1].exists():
+            return own
+        path, is_new = self._path(state), not self.has(state)
+        self._write(path, state)
+        if path == own:
+            return own
+        self.drop(own)
+        return path if is_new else None
 
-    def note_safe(self, state: State) -> None:
-        """This work can be had again from a file or an example, so it needs no draft."""
-        self._safe, self._kept = state.work, None
+    def leave(self, state: State, own: Path | None = None) -> None:
+        """Write a draft that stays. If the disk refuses, `keep_last` tries again, and says so."""
+        try:
+            self.keep_draft(state, own)
+        except HeadscopeError:
+            self.unwritten[self._path(state)] = Draft(state, datetime.now())
 
-    def drafts(self) -> list[Draft]:
-        """The newest first."""
-        drafts = []
+    def drop(self, draft: Path | None) -> None:
+        if draft:
+            with suppress(OSError):
+                draft.unlink()
+
+    def note_saved(self, state: State) -> None:
+        self.unwritten.pop(path := self._path(state), None)
+        self.drop(path)
+
+    def delete_drafts(self) -> None:
+        self.unwritten.clear()
+        for _, path in self._listed():
+            self.drop(path)
+
+    def drafts(self) -> Iterator[Draft]:
+        """The newest first. Each is read only when it is reached."""
+        yield from reversed(list(self.unwritten.values()))
         for time, path in self._listed():
             with suppress(OSError, HeadscopeError):
-                drafts.append(Draft(_read(path, path.name), datetime.fromtimestamp(time)))
-        return drafts
+                yield Draft(_read(path, path.name).state, datetime.fromtimestamp(time))
 
-    def _keep_draft(self, state: State) -> None:
-        """A draft is named by its work, so looking around never makes a second one."""
-        draft, is_new = None, False
-        if state.work not in (self._safe, State().work):
-            name = hashlib.sha256(repr(state.work).encode()).hexdigest()[:16]
-            draft = self._drafts / f"{name}{saved.SUFFIX}"
-            with suppress(OSError):  # the write will say so
-                self._drafts.mkdir(exist_ok=True)
-                is_new = not draft.exists()
-            write_whole(draft, saved.encode(state))
-        if draft != self._own:
-            _remove(self._own)
-            self._own = draft if is_new else None
-        self._draft = draft
-        for _, old in self._listed()[DRAFTS:] if is_new else ():
-            _remove(old)
+    def _path(self, state: State) -> Path:
+        name = hashlib.sha256(repr(sorted(map(repr, writing_in(state)))).encode()).hexdigest()
+        return self._drafts / f"{name[:16]}{saved.SUFFIX}"
+
+    def _write(self, path: Path, state: State) -> None:
+        with suppress(OSError):  # the write will say so
+            self._drafts.mkdir(exist_ok=True)
+        write_whole(path, saved.encode(state))
+        self.unwritten.pop(path, None)
+        self._last_draft = state, path
 
     def _listed(self) -> list[tuple[float, Path]]:
         listed = []
@@ -93,11 +122,5 @@ class Autosave:
         return sorted(listed, reverse=True)
 
 
-def _read(path: Path, name: str) -> State:
+def _read(path: Path, name: str) -> saved.Saved:
     return saved.decode(path.read_text("utf-8", "replace"), name)
-
-
-def _remove(path: Path | None) -> None:
-    if path:
-        with suppress(OSError):
-            path.unlink()

@@ -1,6 +1,9 @@
-"""The one owner of the user's work: its State, its history, its file and its autosave."""
+"""The one owner of the user's work: its State, its history, its file and its drafts.
 
-import hashlib
+An example, an opened file and a new start each begin a new document. Whenever writing that is
+saved nowhere is about to leave the screen, a draft of it stays behind.
+"""
+
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
@@ -8,9 +11,11 @@ from typing import NamedTuple
 
 from headscope.explorer.document import saved
 from headscope.explorer.document.autosave import Autosave
-from headscope.explorer.document.history import Change, Deed, History
+from headscope.explorer.document.history import Change, Deed, History, Switch
+from headscope.explorer.document.identity import File, Identity
 from headscope.explorer.document.memory import Memory
 from headscope.explorer.document.state import ModelChoice, State
+from headscope.explorer.document.writing import Writing, pushed_out, writing_in
 from headscope.models.errors import HeadscopeError
 
 
@@ -18,16 +23,10 @@ class ChangedOnDiskError(HeadscopeError):
     """Saving would replace what something else has written since."""
 
 
-class _File(NamedTuple):
-    path: Path
-    state: State  # that it holds
-    digest: bytes | None
-    depth: int  # of the history when it was opened; undoing further lets go of the file
-
-
 class _Aside(NamedTuple):
     state: State
     history: History
+    identity: Identity
 
 
 class Document:
@@ -36,48 +35,93 @@ class Document:
         self.history = History()
         self.autosave = Autosave(memory.folder)
         self.changed: Callable[[], object] = lambda: None  # told of the State and of the file
+        self.unchecked: saved.Saved | None = None  # a file whose model is yet to be compared
         self._memory = memory
-        self._file: _File | None = None
+        self._identity = Identity(
+            frozenset() if self.autosave.needs_draft(state) else writing_in(state)
+        )
         self._aside: _Aside | None = None
 
-    # The State.
+    # Changes within the document.
 
-    def set(self, state: State, deed: Deed | None = None) -> None:
-        """Work goes into the history. So does any change that is named as a deed."""
+    def set(self, state: State, deed: Deed | None = None, *, supplied: bool = False) -> None:
+        """Work goes into the history. So does any change that is named as a deed.
+
+        With `supplied`, the texts that it brings are not the user's own.
+        """
         if state == self.state:
             return
         if deed or state.work != self.state.work:
             self.history.record(Change(self.state, state, deed))
-        self.reset(state)
+        self._keep(pushed_out(self.state, state, by_typing=deed in (None, Deed.QUESTION)))
+        if supplied:
+            self._identity.supplied |= writing_in(state) - writing_in(self.state)
+        self._show(state)
 
     def reset(self, state: State) -> None:
         """Change the State without a word to the history."""
-        self.state = state
-        self.changed()
-
-    def turn_to(self, state: State, deed: Deed, *, safe: State | None = None) -> None:
-        """Other work takes the place of this, which stays as a draft. `safe` needs none."""
-        if not self._aside:
-            self.autosave.leave(self.state)
-            self.autosave.note_safe(safe or State())
-        self.set(state, deed)
+        self._keep(pushed_out(self.state, state, by_typing=False))
+        self._show(state)
 
     def undo(self) -> None:
-        state = self.history.undo(self.state)
-        if self._file and not self._aside and self.history.depth < self._file.depth:
-            self._file = None
-        self.reset(state)
+        if isinstance(change := self.history.last, Switch):
+            self._become(change.earlier)
+        self._show(self.history.undo(self.state))
 
     def redo(self) -> None:
-        self.reset(self.history.redo(self.state))
+        if isinstance(change := self.history.next, Switch):
+            self._become(change.later)
+        self._show(self.history.redo(self.state))
 
     def fall_back(self, model: ModelChoice) -> None:
         """The State's model did not open. If it was the file's, Save must not change that."""
-        if self._file and not self._aside and self._file.state.model == self.state.model:
-            self._file = None
+        file = self._identity.file
+        if file and file.state.model == self.state.model:
+            self._identity.let_go_of_file()
         self.reset(replace(self.state, model=model))
 
-    # Putting the work aside, as the tour does.
+    # New documents.
+
+    def begin(
+        self, state: State, deed: Deed, supplied: State | None = None, file: File | None = None
+    ) -> None:
+        """Turn to a new document. Undo returns to this one, and to its file."""
+        identity = Identity(writing_in(supplied) if supplied else frozenset(), file)
+        identity.pushed_out = identity.saved - writing_in(state)
+        self.history.record(Switch(self.state, state, deed, self._identity, identity))
+        self._become(identity)
+        self._show(state)
+
+    def open(self, path: Path) -> ModelChoice | None:
+        """Gives the file's model if that needs a download, which only the user may start."""
+        content = saved.read_file(path)
+        self.take_back()
+        state = saved.state_of(content, self.state)
+        missing = self._missing(state)
+        shown = replace(state, model=self.state.model) if missing else state
+        self.begin_from(path, content, shown, Deed.OPEN, whole=not missing)
+        return missing
+
+    def begin_from(
+        self, path: Path, content: saved.Saved | str, state: State, deed: Deed, *, whole: bool
+    ) -> None:
+        """Save writes only to a file that the State came from `whole`, so that nothing is lost."""
+        self._memory.add_file(path)
+        own = saved.state_of(content, self.state)
+        self.unchecked = None if isinstance(content, str) else content
+        if whole and self.unchecked:
+            self.begin(state, deed, file=File.holding(path, own))
+        else:
+            self.begin(state, deed, supplied=own)
+
+    def restore(self, draft: State) -> ModelChoice | None:
+        """Gives the draft's model if that needs a download."""
+        self.take_back()
+        missing = self._missing(draft)
+        self.begin(replace(draft, model=self.state.model) if missing else draft, Deed.OPEN)
+        return missing
+
+    # Putting the document aside, as the tour does.
 
     @property
     def is_aside(self) -> bool:
@@ -89,72 +133,88 @@ class Document:
         return self._aside.state if self._aside else self.state
 
     def borrow(self, state: State) -> None:
-        """Show another State, with a history of its own."""
-        self._aside = self._aside or _Aside(self.state, self.history)
+        """Show another document, with a history of its own."""
+        self._aside = self._aside or _Aside(self.state, self.history, self._identity)
+        self._become(Identity(writing_in(state)))
         self.history = History()
-        self.reset(state)
+        self._show(state)
 
     def take_back(self) -> None:
         if aside := self._aside:
+            self._become(aside.identity)
             self._aside, self.history = None, aside.history
-            self.reset(aside.state)
+            self._show(aside.state)
 
-    # The file.
+    # The file and the drafts.
 
     @property
     def path(self) -> Path | None:
-        """Where Save writes: only to a file that the State came from whole, so nothing is lost."""
-        return self._file.path if self._file and not self._aside else None
+        return self._identity.file.path if self._identity.file else None
 
     @property
     def is_modified(self) -> bool:
-        return bool(self.path and self._file and self._file.state != self.state)
+        return bool(self._identity.file and self._identity.file.state != self.state)
 
-    def open(self, path: Path) -> ModelChoice | None:
-        """Gives the file's model if that needs a download, which only the user may start."""
-        content = saved.read_file(path)
-        state = saved.opened(content, self.own)
-        missing = self.restore(state, safe=state)
-        self.note_opened(path, None if missing or isinstance(content, str) else content)
-        return missing
+    @property
+    def has_unkept_writing(self) -> bool:
+        """Whether closing now would lose any, because its draft could not be written."""
+        is_unsaved = self._identity.unsaved(writing_in(self.state))
+        return bool(self.autosave.unwritten or (is_unsaved and not self.autosave.has(self.state)))
 
-    def restore(self, state: State, *, safe: State | None = None) -> ModelChoice | None:
-        """Open a State that belongs to no file. Gives its model if that needs a download."""
-        self.take_back()
-        now = self.state.model
-        missing = state.model if state.model != now and state.model.download else None
-        self._file = None
-        self.turn_to(replace(state, model=now) if missing else state, Deed.OPEN, safe=safe)
-        self.changed()
-        return missing
+    def remember(self, *, again: bool = False) -> None:
+        """Write the drafts, and the State that the next start resumes."""
+        identity = self._identity
+        if identity.unsaved(writing_in(self.state)):
+            identity.draft = self.autosave.keep_draft(self.state, identity.draft)
+        else:
+            self.autosave.drop(identity.draft)
+            identity.draft = None
+        self.autosave.keep_last(self.own, again=again)
 
-    def note_opened(self, path: Path, whole: State | None) -> None:
-        self._memory.add_file(path)
-        depth = self.history.depth
-        self._file = _File(path.absolute(), whole, _digest(path), depth) if whole else None
+    def let_go_of_file(self) -> None:
+        self._identity.let_go_of_file()
         self.changed()
 
-    def save(self) -> None:
-        assert self.path and self._file
-        if _digest(self.path) not in (self._file.digest, None):
+    def save(self, fingerprint: str = "") -> None:
+        file = self._identity.file
+        assert file
+        if file.has_changed:
             raise ChangedOnDiskError(
-                f"{self.path.name} has changed on disk since you opened or saved it."
+                f"{file.path.name} has changed on disk since you opened or saved it."
             )
-        self.save_as(self.path)
+        self.save_as(file.path, fingerprint)
 
-    def save_as(self, path: Path) -> None:
-        saved.save(self.state, path)
+    def save_as(self, path: Path, fingerprint: str = "") -> None:
+        """`fingerprint` is that of the model's weights."""
+        identity, old = self._identity, self._identity.file
+        if old and old.path == path.absolute() and identity.pushed_out - writing_in(self.state):
+            self.autosave.leave(old.state)
+        saved.save(self.state, path, fingerprint)
         self._memory.add_file(path)
-        if not self._aside:
-            depth = self._file.depth if self._file and path == self.path else 0
-            self._file = _File(path.absolute(), self.state, _digest(path), depth)
-            self.autosave.note_safe(self.state)
-            self.changed()
+        identity.file, identity.pushed_out = File.holding(path, self.state), frozenset()
+        identity.supplied -= identity.saved  # it is the user's own from now on
+        self.autosave.note_saved(self.state)
+        self.changed()
 
+    def _show(self, state: State) -> None:
+        self.state = state
+        self.changed()
 
-def _digest(path: Path) -> bytes | None:
-    try:
-        with path.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").digest()
-    except OSError:
-        return None
+    def _keep(self, leaving: Writing) -> None:
+        """This writing is about to leave the screen. If it is saved nowhere, it gets a draft."""
+        identity = self._identity
+        identity.pushed_out |= leaving & identity.saved
+        if identity.unsaved(leaving):
+            self.autosave.leave(self.state, identity.draft)
+            identity.draft = None
+
+    def _become(self, identity: Identity) -> None:
+        old = self._identity
+        if old.unsaved(writing_in(self.state)):
+            self.autosave.leave(self.state, old.draft)
+        else:
+            self.autosave.drop(old.draft)
+        old.draft, self._identity = None, identity
+
+    def _missing(self, state: State) -> ModelChoice | None:
+        return state.model if state.model != self.state.model and state.model.download else None

@@ -11,6 +11,7 @@ DRINK = "When Mary and John went to the store, John gave a drink to"
 MARY_GIVES = DRINK.replace(", John", ", Mary")
 MARY_OR_JOHN = Question(" Mary", " John")
 LIST = "Say: river candle tiger piano apple river candle"
+JORDAN = "Michael Jordan plays the sport of"
 DAYS = "Monday, Tuesday, Wednesday, Thursday,"
 
 

@@ -4,6 +4,7 @@ import time
 from collections import deque
 from enum import Enum, StrEnum, auto
 
+from headscope.explorer.document.identity import Identity
 from headscope.explorer.document.splice import Splice
 from headscope.explorer.document.state import State
 
@@ -28,6 +29,7 @@ class Deed(StrEnum):
     NOTES = "notes"
     WORD = "new word"
     EXAMPLE = "example"
+    NEW = "new document"
     OPEN = "open"
     COMMAND_LINE = "command line"
 
@@ -107,36 +109,60 @@ class Change:
         return self._run is _Run.DELETING or not text[start].isspace() or text[last].isspace()
 
 
+class Switch(Change):
+    """A turn to another document. Undoing it brings the earlier one back whole."""
+
+    def __init__(
+        self, before: State, after: State, deed: Deed, earlier: Identity, later: Identity
+    ) -> None:
+        super().__init__(before, after, deed)
+        self.earlier, self.later = earlier, later
+
+    def redone(self, state: State) -> State:
+        self._before = state
+        return self._after
+
+    def undone(self, state: State) -> State:
+        self._after = state
+        return self._before
+
+
 class History:
     def __init__(self) -> None:
         self._done: deque[Change] = deque(maxlen=KEPT)
         self._undone: list[Change] = []
-        self.depth = 0  # how many changes stand, those too old to undo included
+
+    @property
+    def last(self) -> Change | None:
+        """The change that Undo takes back."""
+        return self._done[-1] if self._done else None
+
+    @property
+    def next(self) -> Change | None:
+        """The change that Redo makes again."""
+        return self._undone[-1] if self._undone else None
 
     @property
     def undoes(self) -> Deed | None:
-        return self._done[-1].deed if self._done else None
+        return self.last.deed if self.last else None
 
     @property
     def redoes(self) -> Deed | None:
-        return self._undone[-1].deed if self._undone else None
+        return self.next.deed if self.next else None
 
     def record(self, change: Change) -> None:
         if self._undone or not (self._done and self._done[-1].absorb(change)):
             self._done.append(change)
             self._undone.clear()
-            self.depth += 1
 
     def undo(self, state: State) -> State:
         if not self._done:
             return state
         self._undone.append(self._done.pop())
-        self.depth -= 1
         return self._undone[-1].undone(state)
 
     def redo(self, state: State) -> State:
         if not self._undone:
             return state
         self._done.append(self._undone.pop())
-        self.depth += 1
         return self._done[-1].redone(state)

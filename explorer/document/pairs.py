@@ -7,6 +7,7 @@ import csv
 import json
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from importlib.resources import files
 from pathlib import Path
 from typing import NamedTuple, TypeAlias
@@ -15,40 +16,50 @@ from headscope.explorer.document.disk import read_text
 from headscope.explorer.document.state import Pair
 from headscope.models.errors import HeadscopeError, brief
 from headscope.models.limits import MAX_PAIRS, check_text, plain_newlines
-from headscope.models.tokenizers.spacing import as_next_word
 
 COLUMNS = ("text", "other", "target", "against")
+WINDOW_NAMES = {"text a": "text", "text b": "other", "answer": "target", "rival": "against"}
 SUFFIXES = (".csv", ".tsv", ".jsonl")
 DELIMITERS = "\t,;|"
 ABOVE_HEADER = 20  # lines; a title or notes may come first
-JOINED = "|"  # in front of a target that continues the last word
 
 Rows: TypeAlias = Iterator[tuple[int, dict[str, object] | str]]
 """Each row's line, and its fields by name or else why it has none."""
 
 
+class Cell(NamedTuple):
+    text: str  # whole if it was quoted, and otherwise trimmed
+    padded: bool = False  # whether a space stood in front of it, outside any quotation marks
+    quoted: bool = False
+
+
 class PairSet(NamedTuple):
     pairs: tuple[Pair, ...]
     skipped: list[str]  # a sentence for each bad row
+    remarks: tuple[str, ...] = ()  # on what else was not taken as it stands
 
     @property
     def warning(self) -> str:
         more = len(self.skipped) - 3
         rest = [f"{more} more rows were skipped."] if more > 1 else self.skipped[3:]
-        return " ".join(self.skipped[:3] + rest)
+        return " ".join([*self.remarks, *self.skipped[:3], *rest])
 
 
 def bundled(name: str) -> tuple[Pair, ...]:
-    return read_pairs(files(__package__).joinpath(f"sets/{name}.csv").read_text("utf-8")).pairs
+    """Their answers are all words of their own, so they get their spaces."""
+    read = read_pairs(files(__package__).joinpath(f"sets/{name}.csv").read_text("utf-8"))
+    return tuple(replace(x, target=f" {x.target}", against=f" {x.against}") for x in read.pairs)
 
 
 def read_pairs(text: str) -> PairSet:
     check_text(text)
     lines = plain_newlines(text.lstrip("\ufeff")).split("\n")
     is_json = any(re.match(r'[\s\[]*\{\s*("|$)', line) for line in lines[:ABOVE_HEADER])
-    pairs, skipped = [], []
-    for line, fields in _json_rows(lines) if is_json else _table_rows(lines):
+    pairs, skipped, unread, trimmed = [], [], dict[str, None](), list[int]()
+    for line, fields in _json_rows(lines) if is_json else _table_rows(lines, trimmed):
         pair = fields if isinstance(fields, str) else _pair(fields)
+        if isinstance(fields, dict):
+            unread |= {x: None for x, value in fields.items() if x not in COLUMNS and value != ""}
         if isinstance(pair, str):
             skipped.append(f"Line {line} was skipped: {pair}.")
         else:
@@ -60,7 +71,17 @@ def read_pairs(text: str) -> PairSet:
         )
     if len(pairs) > MAX_PAIRS:
         raise HeadscopeError(f"That is {len(pairs):,} pairs, and the limit is {MAX_PAIRS}.")
-    return PairSet(tuple(pairs), skipped)
+    remarks = []
+    if unread:
+        names = ", ".join(brief(name, 30) for name in list(unread)[:12]) + " …" * (len(unread) > 12)
+        remarks.append(f"These columns are not read: {names}.")
+    if trimmed:
+        more = f" and {len(trimmed) - 1:,} more" * (len(trimmed) > 1)
+        remarks.append(
+            f"On line {trimmed[0]}{more}, the space before a text is left out. To keep it, put the "
+            "text in quotation marks."
+        )
+    return PairSet(tuple(pairs), skipped, tuple(remarks))
 
 
 def pairs_in(path: Path) -> str | None:
@@ -83,12 +104,7 @@ def _pair(fields: dict[str, object]) -> Pair | str:
         if not value and name != "against":
             return f"it has no {name}"
         texts.append(plain_newlines(value))
-    text, other, *answers = texts
-    return Pair(text, other, *(_answer(answer, text) for answer in answers))
-
-
-def _answer(word: str, text: str) -> str:
-    return word.removeprefix(JOINED) if word[1:] and word[0] == JOINED else as_next_word(word, text)
+    return Pair(*texts)
 
 
 def _json_rows(lines: list[str]) -> Rows:
@@ -98,27 +114,43 @@ def _json_rows(lines: list[str]) -> Rows:
         except (ValueError, RecursionError):
             row = line
         if isinstance(row, dict):
-            yield number, {name.lower(): value for name, value in row.items()}
+            yield number, dict(zip(_names(list(row)), row.values(), strict=True))
         elif line.strip():
             yield number, "it is not one JSON object on a line of its own"
 
 
-def _table_rows(lines: list[str]) -> Rows:
+def _table_rows(lines: list[str], trimmed: list[int]) -> Rows:
+    """It adds to `trimmed` each line whose text lost a space that may have been meant."""
     start, delimiter, names = _header(lines) or _without_header(lines)
     if missing := [name for name in COLUMNS[:3] if name not in names]:
         raise HeadscopeError(f"Line {start} names no column {missing[0]}. Add it, or rename one.")
     if twice := [name for name in COLUMNS if names.count(name) > 1]:
         raise HeadscopeError(f"Two columns are called {twice[0]}. Rename or remove one.")
-    records = list(_records(lines, start, delimiter))
-    for number, cells in records:
+    whole = list(_records(lines, start, delimiter))
+    records = [(number, _texts(row)) for number, row in whole]
+    columns = [name or f"column {n}" for n, name in enumerate(names, 1)]
+    for (number, row), (_, cells) in zip(whole, records, strict=True):
         if not start and number == 1 and _are_titles(cells, records[1:]):
             yield number, "it looks like a header, so the columns are taken in their usual order"
-        elif cells is None:
+        elif row is None or cells is None:
             yield number, "its quotation marks do not match"
         elif any(cells[len(names) :]):
             yield number, f"it has more cells than the {len(names)} columns"
-        elif any(cells) and _lowered(cells)[: len(names)] != names:  # a header may be repeated
-            yield number, dict(zip(names, cells, strict=False))
+        elif any(map(str.strip, cells)) and _names(cells)[: len(names)] != names:  # not the header
+            yield number, _fields(dict(zip(columns, row, strict=False)), number, trimmed)
+
+
+def _fields(cells: dict[str, Cell], line: int, trimmed: list[int]) -> dict[str, object]:
+    """A space after every delimiter is a habit. One before only some cells may be meant."""
+    fields: dict[str, object] = {name: cell.text for name, cell in cells.items()}
+    first, *rest = (cell for cell in cells.values() if cell.text)
+    if all(cell.padded for cell in rest) and not first.padded:
+        return fields
+    loose = {name for name, cell in cells.items() if cell.padded and not cell.quoted}
+    if loose & set(COLUMNS[:2]):
+        trimmed.append(line)
+        return fields
+    return fields | {x: f" {cells[x].text}" for x in COLUMNS[2:] if x in loose}
 
 
 def _header(lines: list[str]) -> tuple[int, str, list[str]] | None:
@@ -126,7 +158,7 @@ def _header(lines: list[str]) -> tuple[int, str, list[str]] | None:
     for number, line in enumerate(lines[:ABOVE_HEADER], 1):
         for delimiter in DELIMITERS:
             for _, cells in _records([line], 0, delimiter):
-                if len(set(COLUMNS) & set(names := _lowered(cells or []))) >= 2:
+                if len(set(COLUMNS) & set(names := _names(_texts(cells) or []))) >= 2:
                     return number, delimiter, _trimmed(names)
     return None
 
@@ -136,23 +168,24 @@ def _without_header(lines: list[str]) -> tuple[int, str, list[str]]:
 
     def fitting(delimiter: str) -> int:
         rows = _records(lines[:ABOVE_HEADER], 0, delimiter)
-        return sum(len(_trimmed(cells or [])) in (3, 4) for _, cells in rows)
+        return sum(len(_trimmed(_texts(cells) or [])) in (3, 4) for _, cells in rows)
 
     return 0, max(DELIMITERS, key=fitting), list(COLUMNS)
 
 
 def _records(
     lines: list[str], start: int, delimiter: str
-) -> Iterator[tuple[int, list[str] | None]]:
+) -> Iterator[tuple[int, list[Cell] | None]]:
     """A record that cannot be read costs one line, so a stray quote does not swallow the rest."""
     while start < len(lines):
         rest = (lines[n].rstrip(" ") + "\n" for n in range(start, len(lines)))
         reader = csv.reader(rest, delimiter=delimiter, skipinitialspace=True, strict=True)
         try:
-            cells, used = [cell.strip() for cell in next(reader)], reader.line_num
+            read, used = next(reader), reader.line_num
+            cells = list(_cells(read, "\n".join(lines[start : start + used])))
         except csv.Error:
             cells, used = None, 1
-        alone = [cell.strip() for cell in lines[start].split(delimiter)]
+        alone = list(map(_unquoted, lines[start].split(delimiter)))
         _, *quoted = lines[start].split('"')
         if used > 1 and len(quoted) == 1 and quoted[0].count(delimiter) >= 2:
             cells, used = None, 1  # a whole row with a stray quote, and not a text of several lines
@@ -162,6 +195,29 @@ def _records(
         start += used
 
 
+def _cells(read: list[str], record: str) -> Iterator[Cell]:
+    """The csv module does not say which cells were quoted, so this finds each in its record."""
+    at = 0
+    for text in read:
+        start = at
+        while record[at : at + 1] == " ":
+            at += 1
+        if record[at : at + 1] == '"':
+            yield Cell(text, padded=at > start, quoted=True)
+            at += len(text) + text.count('"') + 3
+        else:
+            at += len(text) + 1
+            yield _unquoted(record[start : at - 1])
+
+
+def _unquoted(raw: str) -> Cell:
+    return Cell(raw.strip(), padded=raw[:1] == " " and bool(raw.strip()))
+
+
+def _texts(cells: list[Cell] | None) -> list[str] | None:
+    return None if cells is None else [cell.text for cell in cells]
+
+
 def _are_titles(first: list[str] | None, rest: list[tuple[int, list[str] | None]]) -> bool:
     """Single words above rows of sentences."""
     texts = [cells[0] for _, cells in rest if cells and any(cells)]
@@ -169,8 +225,11 @@ def _are_titles(first: list[str] | None, rest: list[tuple[int, list[str] | None]
     return words and any(first or ()) and bool(texts) and all(" " in text for text in texts)
 
 
-def _lowered(cells: list[str]) -> list[str]:
-    return [cell.lower() for cell in cells]
+def _names(cells: list[str]) -> list[str]:
+    """A column may have the window's name for it, unless another has the usual one."""
+    names = [cell.strip().lower() for cell in cells]
+    usual = {name: own for name, own in WINDOW_NAMES.items() if own not in names}
+    return [usual.get(name, name) for name in names]
 
 
 def _trimmed(cells: list[str]) -> list[str]:

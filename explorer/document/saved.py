@@ -7,20 +7,51 @@ so fields can be added freely; any other change needs a new VERSION and a migrat
 import json
 import os
 import re
+from collections.abc import Callable
 from dataclasses import replace
-from pathlib import Path, PureWindowsPath
-from typing import Any
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
 
-from headscope.explorer.document import codec
+from headscope.explorer.document import codec, paths
 from headscope.explorer.document.disk import read_text, write_whole
-from headscope.explorer.document.state import Side, State
+from headscope.explorer.document.state import ModelChoice, State
+from headscope.explorer.document.writing import unseen_sentence
 from headscope.explorer.registry import View
 from headscope.models.errors import HeadscopeError, brief, first_line
 from headscope.models.limits import MAX_BYTES, MAX_PAIRS, check_text
+from headscope.models.tokenizers.spacing import as_typed
 
 SUFFIX = ".headscope"
-VERSION = 2
+VERSION = 3
 MARK = re.compile(r'"format"\s*:\s*"headscope"')  # a saved file may have been given any name
+
+
+class Saved(NamedTuple):
+    """What a .headscope file holds."""
+
+    state: State
+    version: int = VERSION
+    fingerprint: str = ""  # of the weights that it was saved with, if it says
+    gone: str = ""  # its model's path, if another beside the file has taken that one's place
+
+    def is_other_model(self, fingerprint: str) -> bool:
+        return bool(self.fingerprint and fingerprint) and fingerprint != self.fingerprint
+
+    def model_remark(self, fingerprint: str) -> str:
+        """Says so if the model that opened may not be the file's own. Otherwise it is empty."""
+        source, differs = self.state.model.source, self.is_other_model(fingerprint)
+        if self.gone and differs:
+            return f"This file's model, {self.gone}, is gone. {source} is a different model."
+        if self.gone and not self.fingerprint:
+            return (
+                f"This file's model, {self.gone}, is gone, so {source} is opened in its place. "
+                "The file cannot tell whether that is the same model."
+            )
+        return differs * (
+            "This file was saved with a different model: the weights that are open now are not "
+            "the same, so its numbers may differ."
+        )
 
 
 def _layout() -> dict[str, Any]:
@@ -29,14 +60,14 @@ def _layout() -> dict[str, Any]:
     return own | {view.value: view.choices for view in View if view.choices}
 
 
-def encode(state: State) -> bytes:
-    values = {"format": "headscope", "version": VERSION}
+def encode(state: State, fingerprint: str = "") -> bytes:
+    values = {"format": "headscope", "version": VERSION, "fingerprint": fingerprint}
     for name, hint in _layout().items():
         values[name] = codec.write(hint, state.part(hint if name in tuple(View) else name))
     return (json.dumps(values, ensure_ascii=False, indent=2) + "\n").encode(errors="replace")
 
 
-def decode(text: str, name: str) -> State:
+def decode(text: str, name: str) -> Saved:
     try:
         values = json.loads(text)
     except (ValueError, RecursionError) as error:
@@ -53,6 +84,7 @@ def decode(text: str, name: str) -> State:
     try:
         if type(version) is not int or version < 1 or "text" not in values:
             raise HeadscopeError("it needs a text, and a whole number as its version.")
+        fingerprint = codec.read(str, values.pop("fingerprint", ""))
         parts = codec.read_fields(_layout(), _from_version_1(values) if version == 1 else values)
         if len(parts.get("pairs", ())) > MAX_PAIRS:
             raise HeadscopeError(f"it has more than {MAX_PAIRS} pairs.")
@@ -64,17 +96,25 @@ def decode(text: str, name: str) -> State:
     except HeadscopeError as error:
         raise HeadscopeError(f"{name} is damaged: {error}") from error
     choices = [parts.pop(view) for view in View if view in parts]
-    return State(**parts).choosing(*choices)
+    state = State(**parts).choosing(*choices)
+    return Saved(_from_version_2(state) if version <= 2 else state, version, fingerprint)
 
 
-def save(state: State, path: Path) -> None:
-    data = encode(state)
+def save(state: State, path: Path, fingerprint: str = "") -> None:
+    model = _with_paths(state.model, partial(paths.portable, folder=path.parent))
+    data = encode(replace(state, model=model), fingerprint)
     if len(data) > MAX_BYTES:
         raise HeadscopeError(
             "That file would be over 1 MB, too large to open. Shorten the text, or the one that "
             "Evidence searches."
         )
     write_whole(path, data)
+
+
+def unseen_in(state: State, path: Path) -> str:
+    """A sentence on what the file holds beyond the screen, if there is anything."""
+    source = paths.portable(state.model.source, path.parent)
+    return unseen_sentence(state, source if source.startswith("~") or Path(source).anchor else "")
 
 
 def check_replaceable(path: Path) -> None:
@@ -90,26 +130,41 @@ def check_replaceable(path: Path) -> None:
             )
 
 
-def read_file(path: Path) -> State | str:
-    """The State in a saved file, or the text of any other file."""
+def read_file(path: Path) -> Saved | str:
+    """What a saved file holds, or the text of any other file."""
     text = read_text(path)
-    if path.suffix.lower() in (SUFFIX, ".json") or _is_marked(text):
-        state = decode(text, path.name)
-        model, folder = state.model, path.absolute().parent
-        tokenizer = model.tokenizer and _found_beside(model.tokenizer, folder)
-        model = replace(model, source=_found_beside(model.source, folder), tokenizer=tokenizer)
-        return replace(state, model=model)
-    check_text(text)
-    return text
+    if not (path.suffix.lower() in (SUFFIX, ".json") or _is_marked(text)):
+        check_text(text)
+        return text
+    file, folder = decode(text, path.name), path.absolute().parent
+    named = _with_paths(file.state.model, partial(paths.absolute, folder=folder))
+    found = _with_paths(named, partial(paths.found_beside, folder=folder))
+    gone = "" if found.source == named.source else named.source
+    return file._replace(state=replace(file.state, model=found), gone=gone)
 
 
-def opened(content: State | str, state: State) -> State:
-    """What `state` becomes. Marks in the old text mean nothing in a new one."""
-    if isinstance(content, State):
-        return content
-    question = replace(state.question, position=None)
-    unmarked = replace(state, kept=(), pinned=None, second=None, question=question)
-    return replace(unmarked, text=content, side=Side.A)
+def state_of(content: Saved | str, before: State) -> State:
+    """What a file opens as. A text takes only the model and the ways of looking from before."""
+    return before.emptied(content) if isinstance(content, str) else content.state
+
+
+def _with_paths(model: ModelChoice, change: Callable[[str], str]) -> ModelChoice:
+    tokenizer = model.tokenizer and change(model.tokenizer)
+    return replace(model, source=change(model.source), tokenizer=tokenizer)
+
+
+def _from_version_2(state: State) -> State:
+    """An answer was one exact spelling, and the start token was on unless it was switched off."""
+    target, rival = map(as_typed, (state.question.target, state.question.rival))
+    pairs = (
+        replace(x, target=as_typed(x.target), against=as_typed(x.against)) for x in state.pairs
+    )
+    return replace(
+        state,
+        question=replace(state.question, target=target, rival=rival),
+        pairs=tuple(pairs),
+        start_token=state.start_token is not False,
+    )
 
 
 def _from_version_1(values: dict[str, Any]) -> dict[str, Any]:
@@ -128,13 +183,3 @@ def _from_version_1(values: dict[str, Any]) -> dict[str, Any]:
 
 def _is_marked(text: str) -> bool:
     return text.lstrip().startswith("{") and bool(MARK.search(text))
-
-
-def _found_beside(source: str, folder: Path) -> str:
-    """A model that is gone from its path may have moved with the file, even to another system."""
-    path = PureWindowsPath(source)  # which reads both kinds of slash
-    if not path.root or os.path.exists(source):  # noqa: PTH110 (pathlib's can raise)
-        return source
-    parts = path.parts[1:][-32:]
-    places = (str(folder.joinpath(*parts[n:])) for n in range(len(parts)))
-    return next(filter(os.path.exists, places), source)

@@ -16,6 +16,7 @@ from headscope.models.core.scoring import Stage
 from headscope.models.heads import Head, Mode, head_name, parse_head
 from headscope.models.rules.kinds import Trait
 from headscope.models.sources.catalog import cached_folder, hub_repo, needs_download
+from headscope.models.sources.steps import lacks_tokenizer
 from headscope.models.tokenizers.base import Anchor, Kept, Tokens
 
 C = TypeVar("C")
@@ -74,11 +75,17 @@ class ModelChoice:
     activation: Activation | None = None
     start_id: int | None = None
     check_memory: bool = True
+    window: tuple[int, ...] | None = None
 
     @property
     def given(self) -> Given:
         return Given(
-            self.n_heads, self.tokenizer, self.activation, self.start_id, self.check_memory
+            self.n_heads,
+            self.tokenizer,
+            self.activation,
+            self.start_id,
+            self.check_memory,
+            self.window,
         )
 
     @property
@@ -86,8 +93,13 @@ class ModelChoice:
         """What would have to be downloaded to open it, if anything."""
         if needs_download(self.source):
             return self.source
-        repo = hub_repo(self.tokenizer or "")
-        return self.tokenizer if repo and not cached_folder(repo, "tokenizer.json") else None
+        name = self.tokenizer or ("gpt2" if lacks_tokenizer(self.source) else "")
+        repo = hub_repo(name)
+        return (
+            f"the tokenizer of {name}"
+            if repo and not cached_folder(repo, "tokenizer.json")
+            else None
+        )
 
 
 @dataclass(frozen=True)
@@ -122,7 +134,10 @@ class Answer(StrEnum):
 
 @dataclass(frozen=True)
 class Question:
-    """How far one token leads another, as the next token at one place in text A."""
+    """How far one token leads another, as the next token at one place in text A.
+
+    The two are as typed, so the model may choose their spelling: see tokenizers/spacing.py.
+    """
 
     target: str = ""  # by default, the unmasked model's top prediction in A
     rival: str = ""  # by default its top prediction in B, if that is another
@@ -135,15 +150,14 @@ class Pair:
     text: str
     other: str
     target: str
-    against: str = ""
-
-    @property
-    def row(self) -> tuple[str, str, str, str | None]:
-        """As `study_pairs` takes it."""
-        return self.text, self.other, self.target, self.against or None
+    against: str = ""  # the two answers are as typed, like a Question's
 
 
-# These fields are the user's work, which undo and the autosave look after. The rest is looking.
+# The fields of a State that a pair fills.
+PAIR_PARTS = ("text", "other", "kept", "other_kept", "question")
+
+
+# These fields are the user's work, which undo looks after. The rest is looking.
 WORK = (
     "text",
     "other",
@@ -166,7 +180,7 @@ class State:
     kept: tuple[Kept, ...] = ()  # the tokens of the text that the model wrote
     other_kept: tuple[Kept, ...] = ()
     side: Side = Side.A
-    start_token: bool = True
+    start_token: bool | None = None  # by default, as the model's makers advise
     masks: SortedMasks = ()
     rule_heads: int = 0  # how many of the safest heads are replaced by their rules
     head: NamedHead = (3, 2)
@@ -197,7 +211,15 @@ class State:
 
     @property
     def shows_pairs(self) -> bool:
-        return self.over_pairs and bool(self.pairs)
+        return self.over_pairs and bool(self.pairs) and Beside.PAIRS in self.view.beside
+
+    @property
+    def on_screen(self) -> Self:
+        """Beside all the pairs, A and B are one of them, and the user's own texts wait behind."""
+        is_open = (x.text == self.text and x.other == self.other for x in self.pairs)
+        if not self.shows_pairs or any(is_open):
+            return self
+        return replace(self.with_pair(self.pairs[0]), pinned=self.pinned, second=self.second)
 
     @property
     def subject(self) -> str:
@@ -228,6 +250,18 @@ class State:
     def with_parts(self, parts: Mapping[Part, Any]) -> Self:
         named = {name: value for name, value in parts.items() if isinstance(name, str)}
         return replace(self, **named).choosing(*(v for k, v in parts.items() if k not in named))
+
+    def emptied(self, text: str = "") -> "State":
+        """A new document. It has this one's model and ways of looking, and none of its content."""
+        looks = ("model", "step", "start_token", "head", "hide_start", "view", "grid", "wall")
+        return State(text=text).with_parts({name: self.part(name) for name in looks})
+
+    def with_model(self, model: ModelChoice) -> Self:
+        """Another source starts at its latest step, and has the start token if it wants one."""
+        if model.source == self.model.source:
+            return replace(self, model=model)
+        start_token = False if self.start_token is False else None
+        return replace(self, model=model, step=None, start_token=start_token)
 
     def with_text(self, text: str, cursor: int | None = None) -> Self:
         """Marked tokens stay the same tokens. `cursor` is where the edit ended."""
@@ -273,7 +307,7 @@ class State:
         layers, heads = config.layers, config.heads
         layer, head = self.head
         return replace(
-            self,
+            self.on_screen,
             model=model,
             head=(min(layer, layers - 1), head if head < heads else 0),
             masks=tuple(mask for mask in self.masks if mask[0][0] < layers and mask[0][1] < heads),

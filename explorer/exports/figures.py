@@ -10,6 +10,7 @@ from PySide6.QtGui import (
     QPainter,
 )
 
+from headscope.explorer.compute.remarks import remarks_on
 from headscope.explorer.panels.grid import grid_data
 from headscope.explorer.panels.text import ribbon_data
 from headscope.explorer.panels.words import excerpt, quoted
@@ -140,7 +141,4 @@ def _conditions(frame: Frame) -> str:
     if state.rule_heads:
         masks.append(f"the {state.rule_heads} safest heads (rule)")
     masked = f"Masked: {'; '.join(masks)}." if masks else "No heads masked."
-    cut = (
-        f" The last {frame.tokens.left_out:,} tokens are left out." if frame.tokens.left_out else ""
-    )
-    return " ".join([masked + cut, *frame.opened.about.assumed])
+    return " ".join([masked, *remarks_on(frame), *frame.opened.about.assumed])

@@ -9,8 +9,10 @@ from dataclasses import asdict, replace
 from headscope import models
 from headscope.explorer.compute.frame import Frame
 from headscope.explorer.compute.results import Asked, Studied, Unasked
+from headscope.explorer.document.paths import portable
 from headscope.explorer.document.state import ModelChoice, Pattern, State
 from headscope.models.core.scoring import Stage
+from headscope.models.errors import HeadscopeError
 from headscope.models.tokenizers.base import Tokens
 from headscope.models.training.recipe import RANGES, Recipe
 
@@ -25,11 +27,31 @@ def script(frame: Frame) -> str:
             f"weights = {shown}.attention(head)[position]",
             f"logits = {shown}.logits(position)",
             *_grids(frame),
-            *_view(frame, frame.focus.view),
-            f"for label, weight in zip({shown}.labels, weights):",
-            '    print(f"{weight:.3f}", label)',
+            *(_view(frame, frame.focus.view) or _print_weights(shown)),
         ]
     return with_imports(lines)
+
+
+def _print_weights(trace: str) -> list[str]:
+    return [
+        f"for label, weight in zip({trace}.labels, weights):",
+        '    print(f"{weight:.3f}", label)',
+    ]
+
+
+def print_strongest(table: str, name: str) -> list[str]:
+    """Lines that print the five cells of a table that are furthest from 0."""
+    return [
+        f"table = {table}",
+        'for cell in (-abs(table)).argsort(axis=None, kind="stable")[:5]:',
+        "    layer, column = divmod(cell, table.shape[1])",
+        f'    print(f"{name} {{layer}}.{{column}}: {{table[layer, column]:+.2f}}")',
+    ]
+
+
+def start_option(state: State) -> str:
+    """The argument for the start token, where the user has chosen."""
+    return "" if state.start_token is None else f", start_token={state.start_token}"
 
 
 def traces(frame: Frame) -> list[str]:
@@ -46,7 +68,8 @@ def traces(frame: Frame) -> list[str]:
 
 
 def with_imports(lines: list[str]) -> str:
-    used = [name for name in models.__all__ if any(f"{name}(" in line for line in lines)]
+    code = "\n".join(lines)
+    used = [name for name in models.__all__ if f"{name}(" in code or f"except {name} " in code]
     return "\n".join([f"from headscope.models import {', '.join(used)}", "", *lines, ""])
 
 
@@ -70,7 +93,9 @@ def _model(frame: Frame) -> str:
     if timeline and timeline.recipe:
         return f"{training(timeline.recipe)}.model({timeline.step})"
     if timeline and timeline.source:
-        choice = replace(choice, source=timeline.source, tokenizer=timeline.tokenizer)
+        choice = ModelChoice(timeline.source, **asdict(timeline.given))
+    tokenizer = choice.tokenizer and portable(choice.tokenizer)
+    choice = replace(choice, source=portable(choice.source), tokenizer=tokenizer)
     usual, given = asdict(ModelChoice()), json.loads(json.dumps(asdict(choice)))  # plain values
     options = "".join(f", {k}={v!r}" for k, v in given.items() if k != "source" and v != usual[k])
     return f"load({choice.source!r}{options})"
@@ -84,6 +109,8 @@ def training(recipe: Recipe) -> str:
 def _view(frame: Frame, result: object) -> list[str]:
     if isinstance(result, Unasked) or (isinstance(result, Studied) and not result.usable):
         return []
+    if isinstance(result, Studied) and not result.rows:
+        raise HeadscopeError("The answers' spellings are not chosen yet. Start the study first.")
     lines: list[str] = frame.state.view.part("export").script(frame, result)
     return lines
 
@@ -96,8 +123,7 @@ def _text(name: str, tokens: Tokens) -> list[str]:
 
 
 def _run(text: str, state: State, masks: str = "masks") -> str:
-    start = "" if state.start_token else ", start_token=False"
-    return f"model.run({text}{start}, masks={masks})"
+    return f"model.run({text}{start_option(state)}, masks={masks})"
 
 
 def _grids(frame: Frame) -> list[str]:

@@ -14,7 +14,7 @@ LISTED = 16
 
 
 def script(frame: Frame, study: Studied) -> list[str]:
-    rows = [pair.row for n, pair in enumerate(frame.state.pairs) if n not in study.skipped]
+    rows = study.rows.values()
     return [
         "pairs = [",
         *(f"    {row!r}," for row in rows),
@@ -32,15 +32,32 @@ def table(frame: Frame, study: Studied) -> Rows:
     """A row for each pair and a column for each head, and then the mean and the spread."""
     heads = [f"head {head_name(head)}" for head in frame.opened.config.every_head]
     rows: Rows = [
-        ["text", "other", "target", "against", "skipped", "lead in A", "lead in B", *heads]
+        [
+            "text",
+            "other",
+            "target",
+            "against",
+            "skipped",
+            "lead in A",
+            "lead in B",
+            *heads,
+            "chance in A",
+        ]
     ]
     for n, pair in enumerate(frame.state.pairs):
-        words = [
-            guarded(n + 1, text) for text in (pair.text, pair.other, pair.target, pair.against)
-        ]
+        row = study.rows.get(n) or (pair.text, pair.other, pair.target, pair.against)
+        words = [guarded(n + 1, str(text or "")) for text in row]
         why = guarded(n + 1, study.skipped[n]) if n in study.skipped else ""
-        rows.append([*words, why, *study.metrics[n], *study.effects[n].flat])
+        rows.append([*words, why, *study.metrics[n], *study.effects[n].flat, study.chances[n]])
     done = study.metrics[~np.isnan(study.metrics[:, 0])]
-    rows.append(["mean", *[""] * 4, *done.mean(0), *study.mean.flat])
-    rows.append(["standard deviation", *[""] * 4, *done.std(0), *study.spread.flat])
+    rows.append(["mean", *[""] * 4, *done.mean(0), *study.mean.flat, np.nanmean(study.chances)])
+    rows.append(
+        [
+            "standard deviation",
+            *[""] * 4,
+            *done.std(0),
+            *study.spread.flat,
+            np.nanstd(study.chances),
+        ]
+    )
     return rows

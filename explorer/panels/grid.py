@@ -14,7 +14,7 @@ from headscope.explorer.panels.words import divisor_text
 from headscope.explorer.registry import Beside
 from headscope.explorer.session.store import Store
 from headscope.models.core.scoring import Stage
-from headscope.models.heads import head_name
+from headscope.models.heads import Mode, head_name
 from headscope.widgets.controls import Choice, MenuButton, Segments, add_action, button
 from headscope.widgets.grid import ZOOM_STEP, Grid
 from headscope.widgets.grid_figure import GridData
@@ -42,7 +42,7 @@ STAGES = (
     (Stage.SOFTMAX, "softmax", "Each row becomes weights that sum to 1"),
 )
 PATTERNS = (
-    (Pattern.USED, "Real", "The weights that the head used"),
+    (Pattern.USED, "In use", "The weights that the head used: its own, or its rule's if so masked"),
     (Pattern.RULE, "Rule", "The weights that the head's rule gives"),
     (Pattern.CHANGE, "Change", "The weights with the masks, minus those without"),
 )
@@ -60,6 +60,8 @@ def grid_data(frame: Frame, focus: Focus) -> GridData:
     values, limit, stage, pattern, sight = focus.grid
     is_signed = stage is not Stage.SOFTMAX or pattern is Pattern.CHANGE or frame.subtracts
     mode = frame.masks.get(frame.state.head)
+    if (stage, pattern, mode) == (Stage.SOFTMAX, Pattern.USED, Mode.RULE):
+        pattern = Pattern.RULE
     return GridData(
         labels=frame.tokens.labels,
         values=values,
@@ -124,10 +126,18 @@ class GridPanel(Panel):
         self.masks.setVisible(brief and bool(state.masks or state.rule_heads))
         self.stages.setVisible(not brief or state.grid.stage is not Stage.SOFTMAX)
         self.stages.show_value(state.grid.stage)
-        self.pattern.show_value(state.grid.pattern)
+        self._say_whose(state)
         if opened := self.store.opened:
             divisor = divisor_text(opened.config.scoring(state.head[0]))
             self.stages.buttons[Stage.SCALED].setText(f"÷ {divisor}")
+
+    def _say_whose(self, state: State) -> None:
+        self.pattern.show_value(state.grid.pattern)
+        frame = self.store.latest
+        if state.grid.pattern is Pattern.USED:
+            ruled = frame and frame.masks.get(state.head) is Mode.RULE
+            is_rules = ruled and state.grid.stage is Stage.SOFTMAX
+            self.pattern.show_caption("Weights: rule's" if is_rules else "Weights: own")
 
     def has_part(self, frame: Frame) -> bool:
         return frame.focus is not None
@@ -135,13 +145,14 @@ class GridPanel(Panel):
     def show_focus(self, frame: Frame, focus: Focus) -> None:
         if self.is_new(focus.grid, frame.tokens):
             self.grid.show_grid(grid_data(frame, focus))
+        self._say_whose(self.store.shown)
         unfitted = frame.state.grid.pattern is Pattern.RULE and not frame.rules
         side = "A − B" if frame.subtracts else "in B" if frame.state.shows_b else "in A"
         if Beside.HEADS in frame.state.view.beside:
             heading = "Attention" if frame.b is None else f"Attention, {side}"
         else:
             heading = "" if frame.b is None else side
-        self.heading.setText("Real: no rule yet" if unfitted else heading)
+        self.heading.setText("Own: no rule yet" if unfitted else heading)
 
     def show_nothing(self, hint: str) -> None:
         self.grid.hint = hint

@@ -11,7 +11,7 @@ from headscope.explorer.panels.wall import WallView
 from headscope.explorer.panels.words import UNTRAINED
 from headscope.explorer.session.store import Store
 from headscope.models.heads import Mode, head_name
-from headscope.models.rules.kinds import CLEAR_COPYING, Trait
+from headscope.models.rules.kinds import CLEAR_COPYING, MOSTLY, Trait
 from headscope.widgets.controls import Segments, button, described, plain_tip, restyle, slider
 from headscope.widgets.labels import Label, Line
 from headscope.widgets.layout import Scroller, column, row, rule
@@ -28,7 +28,6 @@ MODES = (
     (Mode.MEAN, "Mean", "Give it one fixed context vector, its mean over the reference text"),
     (Mode.RULE, "Rule", "Take its weights from its rule in place of q·k. It keeps its values."),
 )
-POOR_FIT = 0.65
 TERMS_TIP = "What each part of the rule adds to a key's score:"
 FIT_TIP = (
     "Overlap is the share of its attention that the rule puts in the right place. Resting on the "
@@ -108,8 +107,9 @@ class HeadCard(Follower):
             self.rule.setText(wiring.does)
             return
         if rule := frame.rules.get(head):
-            self.rule.setText(str(rule))
-            self.rule.setToolTip(plain_tip("\n".join([TERMS_TIP, *rule.explained()])))
+            self.rule.setText(card_sentence(frame, focus, rule))
+            tip = [f"In the reference text: {rule}", "", TERMS_TIP, *rule.explained()]
+            self.rule.setToolTip(plain_tip("\n".join(tip)))
             self.hint.hide()
             self.fit.setText(_fit(rule))
             self._show_own_fit(focus.fit)
@@ -127,7 +127,7 @@ class HeadCard(Follower):
         self.writes.setText("" if copying is None else _writes(float(copying[head])))
 
     def _show_own_fit(self, fit: Overlap | None) -> None:
-        poor = fit is not None and _is_poor(fit)
+        poor = fit is not None and fit.is_poor
         words = "Poor on your text" if poor else "On your text"
         self.own_fit.setText(f"{words}: {fit.whole:.0%}; awake {fit.awake:.0%}" if fit else "")
         restyle(self.own_fit, "look", "warning" if poor else "note")
@@ -142,15 +142,29 @@ class HeadCard(Follower):
             each.hide()
 
 
-def _is_poor(fit: Overlap) -> bool:
-    return round(fit.whole, 2) < POOR_FIT
+def card_sentence(frame: Frame, focus: Focus, rule: Rule) -> str:
+    """What the head does, unless the text on show says otherwise."""
+    on_first = focus.head.attention[:, 0]
+    if rule.finding:
+        return rule.finding
+    if len(on_first) > 1 and (resting := float(on_first[1:].mean())) >= MOSTLY:
+        first = "the start token" if frame.tokens.has_start else "the first token"
+        if focus.position == 0 or on_first[focus.position] >= 0.5:
+            return f"It is resting here: it gives {first} {resting:.0%} of its attention."
+        if not (focus.fit and focus.fit.is_poor):
+            return f"Mostly rests on {first}. Otherwise it {rule.does}."
+    if focus.fit and focus.fit.is_poor and not rule.fit.is_poor:
+        return "Its usual rule does not describe what it does in this text."
+    if focus.fit and rule.fit.resting >= MOSTLY > focus.fit.resting:
+        return f"When it is not resting, it {rule.does}."
+    return str(rule)
 
 
 def _fit(rule: Rule) -> str:
     awake = f"awake {rule.fit.awake:.0%} (no rule: {rule.baseline.awake:.0%})"
     if rule.adds_little:
         return f"The rule adds little: {awake}"
-    return f"{'Poor fit:' if _is_poor(rule.fit) else 'Overlap'} {rule.overlap:.0%}; {awake}"
+    return f"{'Poor fit:' if rule.fit.is_poor else 'Overlap'} {rule.overlap:.0%}; {awake}"
 
 
 def _writes(logits: float) -> str:

@@ -1,5 +1,8 @@
 """The user's notes, which are saved with the work."""
 
+from dataclasses import replace
+
+from headscope.explorer.document.history import Deed
 from headscope.explorer.document.state import State
 from headscope.explorer.panels.base import Panel
 from headscope.explorer.panels.checked_editor import checked_editor
@@ -18,7 +21,7 @@ class NotesPanel(Panel):
         described(self.editor, "Notes", "They are saved in the file")
         self.editor.setPlaceholderText("What should a reader look for?")
         tip = "Take the notes away. Undo brings them back."
-        self.remove = button("Remove", tip, lambda: store.update(notes=None), "Remove the notes")
+        self.remove = button("Remove", tip, self._remove, "Remove the notes")
         self.fill(row(Plain("Notes", "title"), self.editor, self.remove))
         self.hide()
 
@@ -26,6 +29,9 @@ class NotesPanel(Panel):
         self.store.document.take_back()  # notes are the user's own, and the tour's State is not
         self.store.update(notes=self.store.state.notes or "")
         self.editor.setFocus()
+
+    def _remove(self) -> None:
+        self.store.set(replace(self.store.state, notes=None), Deed.NOTES)
 
     def show_state(self, state: State) -> None:
         self.setVisible(state.notes is not None)

@@ -7,9 +7,8 @@ from typing import TYPE_CHECKING
 from headscope.explorer.compute.results import Asked
 from headscope.explorer.document.state import Answer
 from headscope.explorer.panels.base import Follower
-from headscope.explorer.panels.words import quoted, read_in_b
+from headscope.explorer.panels.words import percent, quoted, read_in_b
 from headscope.explorer.session.store import Store
-from headscope.models.tokenizers.spacing import as_next_word
 from headscope.widgets.controls import MenuButton, add_action
 from headscope.widgets.labels import Plain
 from headscope.widgets.layout import row
@@ -20,7 +19,7 @@ if TYPE_CHECKING:
     from headscope.explorer.compute.frame import Focus, Frame
     from headscope.explorer.document.state import State
 
-SPACES = "A new word gets its space, shown as a dot. Delete that to continue the last word instead."
+SPACES = "It gets a space if the model finds that likelier. To choose, begin with a space or |."
 FIELDS = {
     Answer.TARGET: ("Answer", f"One token. By default, the top prediction in A. {SPACES}"),
     Answer.RIVAL: ("Rival", f"One token. By default, the top prediction in B. {SPACES}"),
@@ -29,10 +28,11 @@ FIELDS = {
 
 def lead_sentence(frame: Frame, asked: Asked) -> str:
     after, target, lead = quoted(frame.a.labels[asked.position]), asked.target_label, asked.lead
-    if asked.rival is None:
-        text = f"After {after}, “{target}” leads the average token by {signed(lead)} logits."
-    else:
-        text = f"After {after}, “{target}” leads “{asked.rival_label}” by {signed(lead)} logits."
+    rival = "the average token" if asked.rival is None else f"“{asked.rival_label}”"
+    text = (
+        f"After {after}, “{target}” has a chance of {percent(asked.chance)}, and leads {rival} by "
+        f"{signed(lead)} logits."
+    )
     if asked.other_lead is not None:
         text += f" In B, by {signed(asked.other_lead)}.{read_in_b(frame, asked.position)}"
     return text
@@ -89,16 +89,8 @@ class QuestionBar(Follower):
             field.setPlaceholderText("")
 
     def _field(self, answer: Answer) -> TokenField:
-        field = TokenField(*FIELDS[answer], lambda word: as_next_word(word, self._before()))
+        field = TokenField(*FIELDS[answer])
         field.setMinimumWidth(50)
         field.setMaximumWidth(130)
-        field.typed.connect(lambda text: self.store.ask(**{answer: text}))
+        field.textEdited.connect(lambda text: self.store.ask(**{answer: text}))
         return field
-
-    def _before(self) -> str:
-        """The text that the answer follows."""
-        frame, state = self.store.frame, self.store.state
-        token = (
-            frame.a.find(state.question.position) if frame and frame.a.text == state.text else None
-        )
-        return state.text[: frame.a.spans[token][1]] if frame and token is not None else state.text

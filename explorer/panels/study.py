@@ -8,7 +8,7 @@ import numpy as np
 
 from headscope.explorer.panels.base import Follower
 from headscope.explorer.panels.head_map import HeadMap, head_heat
-from headscope.explorer.panels.words import excerpt
+from headscope.explorer.panels.words import excerpt, percent
 from headscope.explorer.session.store import Store
 from headscope.models.heads import Head, head_name
 from headscope.models.tokenizers.labels import visible
@@ -49,6 +49,8 @@ def ranking_columns(study: Studied, meaning: str) -> list[Column]:
 
 def progress_sentence(study: Studied) -> str:
     text = f"{study.done} of {study.usable} pairs are done. " if study.done < study.usable else ""
+    if study.done:
+        text += f"The answer's mean chance in A is {percent(float(np.nanmean(study.chances)))}. "
     if study.skipped:
         number, why = next(iter(study.skipped.items()))
         text += f"Skipped: {len(study.skipped)} of {len(study.metrics)}. Pair {number + 1}: {why}"
@@ -80,8 +82,8 @@ class StudyBoard(Follower):
         self.ranking.show_columns(ranking_columns(study, self._meaning))
         pairs, head, skipped = frame.state.pairs, frame.state.head, study.skipped
         tips = [
-            f"A: {excerpt(pair.text)}\nB: {excerpt(pair.other)}\n{visible(pair.target)}, not "
-            f"{visible(pair.against) or 'the average token'}\n{skipped.get(n, '')}".strip()
+            f"A: {excerpt(pair.text)}\nB: {excerpt(pair.other)}\n"
+            f"{skipped.get(n) or _answers(study, n)}"
             for n, pair in enumerate(pairs)
         ]
         texts = [f"{n + 1}  {excerpt(pair.text)}" for n, pair in enumerate(pairs)]
@@ -117,6 +119,16 @@ class StudyBoard(Follower):
     def _open(self, number: int) -> None:
         if self.store.frame and self.store.frame.state.pairs == self.store.state.pairs:
             self.store.open_pair(number)
+
+
+def _answers(study: Studied, number: int) -> str:
+    if number not in study.rows:
+        return "Its answer's spelling is not chosen yet."
+    (*_, target, against), chance = study.rows[number], float(study.chances[number])
+    rival = "the average token" if against is None else visible(str(against))
+    return (
+        f"{visible(str(target))}{'' if np.isnan(chance) else f' ({percent(chance)})'}, not {rival}"
+    )
 
 
 def _known(value: float) -> str:

@@ -11,16 +11,17 @@ import numpy as np
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QSizePolicy, QWidget
 
+from headscope.explorer.compute.remarks import remarks_on
 from headscope.explorer.document.example import Example
 from headscope.explorer.panels.base import Landmark, Panel
 from headscope.explorer.panels.editors import Editors
 from headscope.explorer.panels.words import in_text, quoted
-from headscope.explorer.registry import Beside
+from headscope.explorer.registry import Beside, View
 from headscope.explorer.session.store import Store
 from headscope.models.heads import head_name
 from headscope.models.tokenizers.base import Tokens
 from headscope.models.tokenizers.labels import visible
-from headscope.widgets.controls import MenuButton, add_action, restyle, toggle
+from headscope.widgets.controls import MenuButton, add_action, toggle
 from headscope.widgets.labels import Label
 from headscope.widgets.layout import boxed, column, row
 from headscope.widgets.legend import Legend
@@ -40,7 +41,8 @@ def ribbon_data(frame: Frame, focus: Focus) -> RibbonData:
     weights = focus.head.attention[focus.position, : focus.position + 1]
     hidden = frame.state.hide_start and frame.tokens.has_start
     scale = Scale(float(weights[1:].max(initial=FAINT))) if hidden else Scale()
-    return RibbonData(weights, scale, frame.scoring.sight(len(frame.tokens))[focus.position])
+    sight = frame.scoring.sight(len(frame.tokens))[focus.position]
+    return RibbonData(weights, scale, sight, is_off=frame.head_is_off)
 
 
 def _in_pieces(tokens: Tokens, token: int) -> str:
@@ -75,7 +77,7 @@ class TextPanel(Panel):
             "Start token",
             "Put the start token in front. Heads park spare attention on the first position, so "
             "without it they all seem to look at your first word.",
-            lambda on: store.update(start_token=on),
+            lambda on: store.update(start_token=None if on == self._wants_start else on),
         )
         self.heading, self.note, self.legend = Label(look="title"), Label(look="note"), Legend()
         self.ribbon = Ribbon()
@@ -94,7 +96,11 @@ class TextPanel(Panel):
         self.tokens = boxed(row(caption, self.ribbon))
         self.editors.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Fixed)
         self.numbers = [self.tokens]
-        self.fill(column(self.editors, self.tokens))
+        self.remarks = Label(look="warning")
+        self.remarks.hide()
+        self.fill(column(self.editors, self.remarks, self.tokens))
+        for signal in (store.changed, store.framed):
+            signal.connect(self._show_remarks)
 
         self.ribbon.clicked.connect(store.toggle_pin)
         self.ribbon.second_clicked.connect(store.toggle_second)
@@ -107,7 +113,21 @@ class TextPanel(Panel):
         opened = self.store.opened
         has_one = opened is None or opened.config.start_id is not None
         self.start_token.setEnabled(has_one)
-        self.start_token.setChecked(state.start_token and has_one)
+        is_on = self._wants_start if state.start_token is None else state.start_token
+        self.start_token.setChecked(is_on and has_one)
+
+    @property
+    def _wants_start(self) -> bool:
+        return self.store.opened is None or self.store.opened.about.wants_start
+
+    def _show_remarks(self) -> None:
+        frame = self.store.frame
+        if frame is None or frame.state == self.store.shown:
+            remarks = remarks_on(frame, self.store.state) if frame else []
+            if frame and frame.timeline and frame.state.view is View.TRAINING:
+                remarks += frame.timeline.remarks
+            self.remarks.setText(" ".join(remarks))
+            self.remarks.setVisible(bool(remarks))
 
     def has_part(self, frame: Frame) -> bool:
         return frame.focus is not None
@@ -119,12 +139,11 @@ class TextPanel(Panel):
             self.ribbon.show_tokens(tokens.labels, data)
         self.ribbon.first_is = frame.opened.start_token if tokens.has_start else ""
         self.legend.show_scale(data.scale, "weight")
-        masked = " (masked)" if state.head in frame.masks else ""
+        masked = " (off)" if frame.head_is_off else " (by rule)" * (state.head in frame.masks)
         token = quoted(tokens.labels[focus.position])
         head = f"head\N{NO-BREAK SPACE}{head_name(state.head)}"
         self.heading.setText(f"What {token} attends to in {head}{masked}{in_text(frame)}")
         self.note.setText(self._note(frame))
-        restyle(self.note, "look", "warning" if tokens.left_out or tokens.dropped else "note")
 
     def show_nothing(self, hint: str) -> None:
         self.ribbon.hint = hint
@@ -146,14 +165,12 @@ class TextPanel(Panel):
 
     def _note(self, frame: Frame) -> str:
         tokens = frame.tokens
-        if tokens.left_out:
-            return f"The model takes {len(tokens):,} tokens: {tokens.left_out:,} more left out."
-        if tokens.dropped:
-            return tokens.dropped_sentence
         if not tokens.text:
             return "Type some text to begin."
         if hint := self.store.example_hint(frame):
             return hint
+        if frame.head_is_off:
+            return "It still looks, but passes on nothing from these tokens."
         if frame.focus and (character := _in_pieces(tokens, frame.focus.position)):
             return f"This model has no token for “{character}”, so it reads its bytes, in pieces."
         if frame.focus and len(tokens) > FEW:  # the strongest keys may have scrolled out of sight

@@ -74,10 +74,4 @@ def _note(timeline: SeenTimeline, wanted: int | None) -> str:
     shown = f"Showing {step_name(timeline.step)}."
     if timeline.step == 0 and (timeline.recipe or timeline.is_aside):
         shown = "Showing step 0, before any training."
-    step = timeline.steps[-1] if wanted is None and timeline.steps else wanted
-    if step is None or step == timeline.step or (wanted is None and timeline.recipe):
-        return shown
-    name = step_name(step).capitalize()
-    if why := timeline.damaged.get(step):
-        return f"{shown} {name} is skipped: {why}"
-    return f"{shown} {name} is not here."
+    return f"{shown} {timeline.why_not(wanted)}".strip()

@@ -29,7 +29,7 @@ SHOWS = (
     (Show.PATTERN, "Patterns", "Each head's attention grid, around the chosen token"),
     (Show.LINK, "Link", "How strongly each head links the chosen token and a second one"),
     (Show.CHANGE, "Change", "How much of each head's attention the masks moved"),
-    (Show.KIND, "Kinds", "The kind of each head, by the term that matters most in its rule"),
+    (Show.KIND, "Kinds", "The kind of each head, by its strongest habit that passed a control"),
     (Show.PREVIOUS, "Previous token", "Rank heads by their weight on the token before, in prose"),
     (Show.SAME, "Same token", "Rank heads by their weight on a random token's earlier copy"),
     (Show.INDUCTION, "Induction", "Rank heads by their weight on the token after that copy"),

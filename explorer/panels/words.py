@@ -9,6 +9,7 @@ from headscope.models.core.scoring import Scoring
 from headscope.models.heads import Mode
 from headscope.models.tokenizers.base import Tokens
 from headscope.models.tokenizers.labels import visible
+from headscope.widgets.scales import signed
 
 if TYPE_CHECKING:
     from headscope.explorer.compute.frame import Frame
@@ -37,7 +38,12 @@ def quoted(label: str) -> str:
 def read_in_b(frame: Frame, position: int) -> str:
     """Says so, if B's prediction follows another token than A's does."""
     there = frame.pairing.counterpart(position) if frame.pairing else None
-    if frame.b is None or there is None or frame.b.ids[there] == frame.a.ids[position]:
+    if frame.b is None or frame.pairing is None or there is None:
+        return ""
+    if (
+        frame.b.ids[there] == frame.a.ids[position]
+        and frame.pairing.partners.get(position) == there
+    ):
         return ""
     return f" B is read after {quoted(frame.b.labels[there])}."
 
@@ -47,6 +53,12 @@ def divisor_text(scoring: Scoring) -> str:
     square = scoring.divisor**2
     is_root = square > 1 and math.isclose(square, round(square))
     return f"√{round(square)}" if is_root else f"{scoring.divisor:.3g}"
+
+
+def adding_up(whole: float, *parts: float) -> list[str]:
+    """The parts and then the rest, to two decimals, so that they add up as they are printed."""
+    rounded = [round(part, 2) for part in parts]
+    return [signed(each) for each in (*rounded, round(whole, 2) - sum(rounded))]
 
 
 def percent(share: float) -> str:

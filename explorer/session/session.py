@@ -18,6 +18,8 @@ from headscope.explorer.session.loader import Loader
 from headscope.explorer.session.store import Store
 from headscope.explorer.session.watcher import Watcher
 from headscope.explorer.session.worker import Reply, Worker
+from headscope.models.errors import HeadscopeError
+from headscope.models.places import is_shown_copy
 from headscope.models.work import Progress
 
 if TYPE_CHECKING:
@@ -62,9 +64,7 @@ class Session(QObject):
 
     def open(self, choice: ModelChoice) -> None:
         """Choose a model, and try again if it was chosen already but did not open."""
-        state = self.store.state
-        step = state.step if choice.source == state.model.source else None
-        self.store.reset(replace(state, model=choice, step=step))
+        self.store.reset(self.store.state.with_model(choice))
         if choice not in (self.status.open, self.status.awaited):
             self.reload()
 
@@ -96,6 +96,26 @@ class Session(QObject):
 
         assert self._engine
         write_new(self._engine.model, folder)
+
+    @property
+    def fingerprint(self) -> str:
+        """Of the State's model, if that is the one on screen."""
+        frame, state = self.store.frame, self.store.state
+        is_shown = frame and (frame.state.model, frame.state.step) == (state.model, state.step)
+        return frame.opened.about.fingerprint if frame and is_shown else ""
+
+    def keep_model_beside(self, file: Path) -> Path | None:
+        """A model that came from `show` is only in the cache, so a saved file needs a copy."""
+        choice = self.store.state.model
+        if not is_shown_copy(choice.source):
+            return None
+        if self.status.awaited:
+            raise HeadscopeError("The model is still opening. Save again in a moment.")
+        if not self._engine or self.status.open != choice:
+            return None  # it did not open, so there is nothing to keep
+        folder = self._engine.keep_model_beside(file)
+        self.store.reset(replace(self.store.state, model=replace(choice, source=str(folder))))
+        return folder
 
     def page(self, frame: Frame) -> Callable[[], bytes]:
         assert self._engine

@@ -11,7 +11,7 @@ from headscope.explorer.document.document import Document
 from headscope.explorer.document.example import Example
 from headscope.explorer.document.history import Deed
 from headscope.explorer.document.splice import Splice
-from headscope.explorer.document.state import Pair, Side, State
+from headscope.explorer.document.state import PAIR_PARTS, Pair, Side, State
 from headscope.models.heads import Head, Mode
 from headscope.models.tokenizers.base import Anchor
 from headscope.widgets.selection import Selection
@@ -31,7 +31,8 @@ class Store(QObject):
         super().__init__(parent)
         self.document = document
         document.changed = self._follow
-        self.shown = document.state  # as the open model can show it
+        self.state = document.state.on_screen
+        self.shown = self.state  # as the open model can show it
         self.opened: Opened | None = None
         self.frame: Frame | None = None  # the last whole one
         self.latest: Frame | None = None  # that, or an early one that has come since
@@ -39,10 +40,6 @@ class Store(QObject):
         self.selection = Selection()
         self.hovered_head: Head | None = None
         self.example: Example | None = None  # the last one tried
-
-    @property
-    def state(self) -> State:
-        return self.document.state
 
     # From the worker's side.
 
@@ -72,11 +69,23 @@ class Store(QObject):
 
     # From the user's side.
 
-    def set(self, state: State, deed: Deed | None = None) -> None:
-        self.document.set(state, deed)
+    def set(self, state: State, deed: Deed | None = None, *, supplied: bool = False) -> None:
+        self.document.set(self._for_document(state), deed, supplied=supplied)
 
     def reset(self, state: State) -> None:
-        self.document.reset(state)
+        self.document.reset(self._for_document(state))
+
+    def _for_document(self, state: State) -> State:
+        """A pair may be on screen in place of the user's texts. Only changing it opens it."""
+        own = self.document.state
+        if self.state is not own:
+            if state.differences(self.state) & set(PAIR_PARTS):
+                self.document.set(replace(self.state, over_pairs=False), Deed.PAIRS, supplied=True)
+                return replace(state, over_pairs=False)
+            state = state.with_parts({name: own.part(name) for name in PAIR_PARTS})
+        if (state.on_screen is state) != (self.state is own):  # the marks were on the other text
+            return replace(state, pinned=None, second=None)
+        return state
 
     def update(self, **changes: Any) -> None:
         self.set(replace(self.state, **changes))
@@ -86,19 +95,25 @@ class Store(QObject):
         self.set(self.state.choosing(replace(self.state.of(kind), **changes)), deed)
 
     def try_example(self, example: Example) -> None:
+        self.document.take_back()
         self.example, state = example, example.applied_to(self.state)
-        self.document.turn_to(state, Deed.EXAMPLE, safe=state)
+        self.document.begin(state, Deed.EXAMPLE, supplied=example.state)
         if self.frame and self.frame.state == self.shown:  # it was on screen, all but its hint
             self.framed.emit()
 
     def example_hint(self, frame: Frame) -> str:
         """What to look for, until the user moves on from the example."""
         if example := self.example:
-            if not example.state.differences(self.state) & {"text", "head", "view", "over_pairs"}:
+            moved = example.state.differences(self.document.state)
+            if not moved & {"text", "head", "view", "over_pairs"}:
                 same = frame.state.model == example.state.model
                 return example.hint if same else f"In GPT-2: {example.hint}"
             self.example = None
         return ""
+
+    def begin_anew(self) -> None:
+        self.document.take_back()
+        self.document.begin(self.state.emptied(), Deed.NEW)
 
     def compare(self) -> None:
         """Copy the text into B, for the user to change."""
@@ -137,12 +152,12 @@ class Store(QObject):
             else:
                 self.complained.emit("The answer is read in A, which has no such token.")
 
-    def take_pairs(self, pairs: tuple[Pair, ...]) -> None:
-        self.set(self.state.with_pairs(pairs))
+    def take_pairs(self, pairs: tuple[Pair, ...], *, built_in: bool = False) -> None:
+        self.set(self.state.with_pairs(pairs), Deed.PAIRS, supplied=built_in)
 
     def open_pair(self, number: int) -> None:
         state = replace(self.state.with_pair(self.state.pairs[number]), over_pairs=False)
-        self.document.turn_to(state, Deed.PAIRS, safe=state)
+        self.document.set(state, Deed.PAIRS, supplied=True)
 
     def inspect(self, head: Head, token: int, **changes: Any) -> None:
         """Choose a head at a token."""
@@ -181,7 +196,7 @@ class Store(QObject):
         """Mask the rest of the head's layer or, if that is how things stand, unmask them."""
         others = [other for other in self._heads_of(head[0]) if other != head]
         if head in dict(self.state.masks):
-            self.set(self.state.with_mask(others, Mode.ZERO).with_mask([head], None))
+            self.set(self.state.with_mask(others, self._mask_on_show).with_mask([head], None))
         else:
             self._toggle(others)
 
@@ -196,7 +211,14 @@ class Store(QObject):
         self.hovered_head = head
         self.marked.emit()
 
+    @property
+    def _mask_on_show(self) -> Mode:
+        """A view that shows what one kind of mask would do names that kind in its choices."""
+        kind = self.state.view.choices
+        return getattr(self.state.of(kind), "mask", Mode.ZERO) if kind else Mode.ZERO
+
     def _follow(self) -> None:
+        self.state = self.document.state.on_screen
         state, opened = self.state, self.opened
         self.shown = state.fitted(opened.choice, opened.config) if opened else state
         self.changed.emit()
@@ -205,7 +227,7 @@ class Store(QObject):
     def _toggle(self, heads: list[Head]) -> None:
         masked = dict(self.state.masks)
         rest = [head for head in heads if head not in masked]
-        self.set(self.state.with_mask(rest or heads, Mode.ZERO if rest else None))
+        self.set(self.state.with_mask(rest or heads, self._mask_on_show if rest else None))
 
     def _heads_of(self, layer: int) -> list[Head]:
         return [(layer, head) for head in range(self.opened.config.heads if self.opened else 0)]

@@ -1,6 +1,6 @@
 """Texts worth a look, each with what to look for. The hints describe GPT-2 small."""
 
-from headscope.explorer.document.example import CAT, DAYS, LIST, Example, word
+from headscope.explorer.document.example import CAT, JORDAN, LIST, Example, word
 from headscope.explorer.document.state import State
 from headscope.explorer.shell.keys import named, shortcuts
 from headscope.explorer.views.circuit.example import CIRCUIT, MANY
@@ -20,9 +20,9 @@ EXAMPLES = (
         State(text=CAT, head=(3, 2), pinned=word(CAT, "cat")),
     ),
     Example(
-        "One mask changes the answer",
-        f"Mask head 0.10 ({named(shortcuts().mask)}), and “Thursday” takes the place of “Friday”.",
-        State(text=DAYS, head=(0, 10)),
+        "One head holds up the answer",
+        f"Mask head 0.7 ({named(shortcuts().mask)}), and “basketball” falls from 50% to under 20%.",
+        State(text=JORDAN, head=(0, 7)),
     ),
     Example(
         "The previous token",

@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
+from itertools import chain, islice
 from pathlib import Path
 
-from PySide6.QtCore import Signal
+from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QGuiApplication, QImage, QKeySequence
 from PySide6.QtWidgets import QFileDialog, QMenu, QWidget
 
@@ -17,6 +18,7 @@ from headscope.explorer.document.autosave import Draft
 from headscope.explorer.document.document import ChangedOnDiskError
 from headscope.explorer.document.memory import Memory
 from headscope.explorer.document.state import ModelChoice
+from headscope.explorer.document.writing import writing_in
 from headscope.explorer.exports import render
 from headscope.explorer.exports.export import export, export_view, focus_of, result_of
 from headscope.explorer.exports.script import script
@@ -38,6 +40,7 @@ KINDS = {
     ".npz": "numpy arrays",
     ".html": "Web page",
 }
+DRAFTS_LISTED = 20  # in one menu
 FIGURES = (".svg", ".pdf", ".png")
 
 
@@ -57,11 +60,13 @@ class FileMenu(QMenu):
         self._store, self._memory, self._window = store, memory, window
         self._document, self._notices = store.document, notices
         session.exporter.saved.connect(self._tell_saved)
+        self._last_unseen: tuple[Path, str] | None = None
+        add_action(self, "&New", "An empty document, on the same model", store.begin_anew, Keys.New)
         add_action(self, "&Open…", "A .headscope file, or any text file", self._ask_open, Keys.Open)
         self.recent = self.addMenu("Open &recent")
         self.recent.aboutToShow.connect(self._list_recent)
         add_action(self, "&Save", "Save everything you chose", self._save, Keys.Save)
-        add_action(self, "Save &as…", "Save to a new file", self._save_as, "Ctrl+Shift+S")
+        add_action(self, "Save &as…", "Save to a new file", self.save_as, "Ctrl+Shift+S")
         self.addSeparator()
         exports = self.addMenu("&Export")
         tip = "The centre view as SVG, PDF or PNG, with a caption"
@@ -115,40 +120,56 @@ class FileMenu(QMenu):
 
     def _list_recent(self) -> None:
         self.recent.clear()
+        for older in self.recent.findChildren(QMenu):
+            older.deleteLater()
         for path in self._memory.recent_files:
             add_action(self.recent, plain_caption(path.name), str(path), partial(self.open, path))
-        drafts = self._document.autosave.drafts()
-        drafts = [draft for draft in drafts if draft.state.work != self._document.own.work]
-        if drafts:
+        on_screen = writing_in(self._document.state)
+        drafts = (x for x in self._document.autosave.drafts() if writing_in(x.state) != on_screen)
+        if first := next(drafts, None):
             self.recent.addSeparator()
             self.recent.addAction("Never saved").setEnabled(False)
-        for draft in drafts:
-            tip = draft.state.text[:300]
-            add_action(self.recent, _caption(draft), tip, partial(self._restore, draft))
+            self._list_drafts(self.recent, chain([first], drafts))
+            self.recent.addSeparator()
+            add_action(self.recent, "Delete the drafts…", "It asks first", self._ask_to_delete)
         if self.recent.isEmpty():
             self.recent.addAction("Nothing yet").setEnabled(False)
 
+    def _list_drafts(self, menu: QMenu, drafts: Iterator[Draft]) -> None:
+        """The rest go in a submenu, which is filled when it opens."""
+        for draft in islice(drafts, DRAFTS_LISTED):
+            tip = "\n".join(filter(None, (draft.state.text[:300], (draft.state.notes or "")[:300])))
+            add_action(menu, _caption(draft), tip, partial(self._restore, draft))
+        if following := next(drafts, None):
+            older = menu.addMenu("Older")
+            fill = partial(self._list_drafts, older, chain([following], drafts))
+            older.aboutToShow.connect(fill, Qt.ConnectionType.SingleShotConnection)
+
+    def _ask_to_delete(self) -> None:
+        self._notices.ask(
+            "Delete all the drafts of work that was never saved? This cannot be undone.",
+            Offer("Delete", "Saved files stay", self._document.autosave.delete_drafts),
+            passing=True,
+        )
+
     def _save(self) -> None:
         if (path := self._document.path) is None:
-            self._save_as()
+            self.save_as()
             return
-        self._hold_step()
         with self._reporting():
             try:
-                self._document.save()
-                self._tell_saved(path)
+                self._write_with(path, self._document.save)
             except ChangedOnDiskError as error:
                 overwrite = partial(self._write, path)
                 self._notices.ask(
                     f"{error} Replace it?",
                     Offer("Replace", "Lose what was written there since", overwrite),
-                    Offer("Save as…", "Keep both", self._save_as),
+                    Offer("Save as…", "Keep both", self.save_as),
                     passing=True,
                 )
 
-    def _save_as(self) -> None:
+    def save_as(self) -> None:
         if path := self._ask_path((saved.SUFFIX,)):
-            self._hold_step()
             self._write(path)
 
     def _hold_step(self) -> None:
@@ -226,8 +247,21 @@ class FileMenu(QMenu):
 
     def _write(self, path: Path) -> None:
         with self._reporting():
-            self._document.save_as(path)
-            self._tell_saved(path)
+            self._write_with(path, partial(self._document.save_as, path))
+
+    def _write_with(self, path: Path, save: Callable[[str], None]) -> None:
+        """`save` takes the model's fingerprint. Whatever else goes into the file is said once."""
+        fingerprint = self._session.fingerprint
+        self._hold_step()
+        folder = self._session.keep_model_beside(path)
+        save(fingerprint)
+        self._tell_saved(path)
+        unseen = saved.unseen_in(self._document.state, path)
+        told = [f"The model is kept beside it, as {folder.name}."] if folder else []
+        told += [unseen] if unseen and (path, unseen) != self._last_unseen else []
+        self._last_unseen = path, unseen
+        if told:
+            self._notices.ask(" ".join([f"Saved {path.name}.", *told]), passing=True)
 
     def _tell_saved(self, path: Path) -> None:
         self.told.emit(f"Saved {path.name}.")
@@ -241,6 +275,7 @@ class FileMenu(QMenu):
 
 
 def _caption(draft: Draft) -> str:
-    words = " ".join(draft.state.text[:200].split())
+    words = " ".join((draft.state.text or draft.state.notes or "")[:200].split())
     words = words if len(words) <= 44 else f"{words[:43]}…"
-    return f"“{plain_caption(words)}”\t{draft.time:%d %b, %H:%M}"
+    more = ", with notes" * bool(draft.state.notes) + ", with pairs" * bool(draft.state.pairs)
+    return f"“{plain_caption(words)}”{more}\t{draft.time:%d %b, %H:%M}"

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from PySide6.QtWidgets import QFileDialog, QInputDialog, QMenu
@@ -13,7 +13,7 @@ from headscope.explorer.document.state import ModelChoice
 from headscope.explorer.session.session import Session
 from headscope.explorer.shell.model_settings import ACTIONS, ask
 from headscope.models.assumptions import NeedsError, Setting
-from headscope.models.errors import size_text
+from headscope.models.errors import HeadscopeError, size_text
 from headscope.models.sources import catalog
 from headscope.models.toy_words import TOY, is_toy
 from headscope.models.training.recipe import PREFIX
@@ -48,8 +48,6 @@ class ModelMenu(MenuButton):
             for setting in Setting
             if setting is not Setting.MEMORY
         }
-        self.picked: ModelChoice | None = None  # by the user, and not by a file
-        self._start_was_on = False
         menu.aboutToShow.connect(self._list_models)
         session.status_changed.connect(lambda _: self._show_model())
         session.model_opened.connect(self._remember)
@@ -58,22 +56,23 @@ class ModelMenu(MenuButton):
         """A checkpoint gets the settings that it had the last time."""
         choice = ModelChoice(catalog.full_name(source))
         known = (old for old in self._memory.recent_models if old.source == choice.source)
-        self._pick(next(known, choice))
+        self._session.open(next(known, choice))
 
     def ask_for(self, setting: Setting, choice: ModelChoice | None = None) -> None:
         opened, choice = self._store.opened, choice or self._subject(setting)
         now = opened.config if opened and opened.choice == choice else None
-        if choice and (changed := ask(self, setting, choice, now)):
-            self._session.open(changed)
-
-    def _pick(self, choice: ModelChoice) -> None:
-        self.picked = choice
-        self._session.open(choice)
+        try:
+            if choice and (changed := ask(self, setting, choice, now)):
+                self._session.open(changed)
+        except HeadscopeError as error:
+            self._store.complained.emit(str(error))
 
     def _subject(self, setting: Setting) -> ModelChoice | None:
         """Whose setting the menu changes: the open model's, or else that of one refused for it."""
         opened, refusal = self._store.opened, self._session.status.refusal
         free = setting in (Setting.TOKENIZER, Setting.START)  # a file's word on the rest is obeyed
+        if setting is Setting.WINDOW and opened:  # a window can go unnoticed
+            free = Path(opened.choice.source).suffix in catalog.TENSOR_SUFFIXES
         tiny = bool(opened and opened.choice.source.startswith(PREFIX))
         if (
             opened
@@ -93,17 +92,10 @@ class ModelMenu(MenuButton):
             action.setEnabled(self._subject(setting) is not None)
 
     def _remember(self, engine: Engine) -> None:
-        choice, state = engine.opened.choice, self._store.state
+        choice = engine.opened.choice
         built_in = choice.source in catalog.CATALOG or is_toy(choice.source)
         if not (built_in or choice.source.startswith(PREFIX)):
             self._memory.add_model(choice)
-        if choice == self.picked and not engine.opened.about.wants_start:
-            self._start_was_on |= state.start_token
-            self._store.reset(replace(state, start_token=False))
-        elif choice == self.picked and self._start_was_on:
-            self._start_was_on = False
-            self._store.reset(replace(state, start_token=True))
-        self.picked = None
 
     def _list_models(self) -> None:
         menu = self.menu()
@@ -120,7 +112,7 @@ class ModelMenu(MenuButton):
             self._list(menu, f"{plain_caption(catalog.title_of(choice.source))}\trecent", choice)
 
     def _list(self, menu: QMenu, caption: str, choice: ModelChoice) -> None:
-        action = add_action(menu, caption, choice.source, partial(self._pick, choice))
+        action = add_action(menu, caption, choice.source, partial(self._session.open, choice))
         action.setCheckable(True)
         action.setChecked(self._store.opened is not None and self._store.opened.choice == choice)
         menu.insertAction(self._listed, action)

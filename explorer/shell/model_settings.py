@@ -5,7 +5,7 @@ from dataclasses import replace
 from PySide6.QtWidgets import QInputDialog, QWidget
 
 from headscope.explorer.document.state import ModelChoice
-from headscope.models.assumptions import Activation, Setting
+from headscope.models.assumptions import Activation, Setting, parse_windows
 from headscope.models.core.config import Config
 from headscope.models.sources.catalog import full_name
 
@@ -17,6 +17,7 @@ ACTIONS = {
     ),
     Setting.ACTIVATION: ("Set the activation…", "For a checkpoint that does not tell"),
     Setting.START: ("Set the start token…", "By its id"),
+    Setting.WINDOW: ("Set the window…", "For a checkpoint that was trained with a sliding window"),
     Setting.MEMORY: ("Open anyway", "Skip the check of free memory. The app may be killed."),
 }
 
@@ -54,5 +55,14 @@ def ask(
                 parent, "Start token", prompt, (now and now.start_id) or 0, 0, last
             )
             return replace(choice, start_id=token) if accepted else None
+        case Setting.WINDOW:
+            prompt = (
+                "How many tokens does a query see? Give 0 for all of them.\n"
+                "If the layers differ, list them, as in 256,256,0."
+            )
+            typed, accepted = QInputDialog.getText(
+                parent, "Sliding window", prompt, text=",".join(map(str, choice.window or ()))
+            )
+            return replace(choice, window=parse_windows(typed)) if accepted else None
         case Setting.MEMORY:
             return replace(choice, check_memory=False)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QObject
 
+from headscope.explorer.compute.scheduler import Task
 from headscope.explorer.document.state import ModelChoice
 from headscope.explorer.session.session import Session
 from headscope.explorer.session.status import ModelStatus
@@ -30,6 +31,7 @@ CHANGES = {
     Setting.TOKENIZER: "Tokenizer…",
     Setting.ACTIVATION: "Activation…",
     Setting.START: "Start token…",
+    Setting.WINDOW: "Window…",
 }
 
 
@@ -47,6 +49,8 @@ class Notices(QObject):
         session.failed.connect(self.report)
         session.store.complained.connect(self.complain)
         session.store.changed.connect(self._move_on)
+        for signal in (session.store.changed, session.store.framed):
+            signal.connect(self._compare_model)
 
     def report(self, error: BaseException) -> None:
         """An error that stays until it is dismissed."""
@@ -82,6 +86,21 @@ class Notices(QObject):
     def _explain(self, error: BaseException) -> str:
         self.faults += not isinstance(error, HeadscopeError)
         return explain(error)
+
+    def _compare_model(self) -> None:
+        """With the one that the file was saved with, as soon as it is on screen."""
+        store = self._session.store
+        file, frame = store.document.unchecked, store.frame
+        if not (file and frame and self._session.fingerprint):
+            return
+        is_at_its_step = frame.state.step == file.state.step and frame.running is not Task.TRAINING
+        if frame.state.model != file.state.model or not is_at_its_step:
+            return
+        store.document.unchecked, fingerprint = None, self._session.fingerprint
+        if remark := file.model_remark(fingerprint):
+            self.report(HeadscopeError(remark))
+        if file.gone and file.is_other_model(fingerprint):
+            store.document.let_go_of_file()
 
     def _move_on(self) -> None:
         if self._passing:
@@ -122,6 +141,7 @@ class Notices(QObject):
     def _show_assumption(self, engine: Engine) -> None:
         about, choice = engine.opened.about, engine.opened.choice
         told = [each.sentence for each in about.assumptions]
+        told += engine.timeline.remarks if engine.timeline else []
         if not about.wants_start and not self._session.store.state.start_token:
             told.append(NO_START.format(title=about.title))
         offers = [

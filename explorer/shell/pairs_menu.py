@@ -44,7 +44,7 @@ class PairsMenu(MenuButton):
             self._notices.complain(str(error))
             return
         self._store.take_pairs(found.pairs)
-        if found.skipped:
+        if found.warning:
             self._notices.report(HeadscopeError(found.warning))
 
     def _follow(self) -> None:
@@ -54,7 +54,7 @@ class PairsMenu(MenuButton):
         self.remove.setEnabled(bool(state.pairs))
 
     def _bundled(self, name: str) -> None:
-        self._store.take_pairs(pairs.bundled(name))
+        self._store.take_pairs(pairs.bundled(name), built_in=True)
 
     def _paste(self) -> None:
         self.take(QGuiApplication.clipboard().text())

@@ -73,11 +73,6 @@ class Status(QStatusBar):
             self.summary.setText(
                 f"{count:,} of {opened.max_tokens:,} tokens{left_out} · "
                 f"state passed between layers: {count:,} × {opened.config.width:,} numbers"
-                + "".join(
-                    f" · {x.dropped_sentence}"
-                    for x in (frame.a, frame.b)
-                    if x is not None and x.dropped
-                )
             )
         else:
             self.summary.setText("")

@@ -95,7 +95,7 @@ class Tour(QFrame):
         stop, frame = STOPS[self.number], self._store.frame
         opened, state = self._store.opened, self._store.state
         own_toy = stop.state.model == HAND_WIRED and is_toy(state.model.source)  # with more words
-        wanted = state.model if own_toy or stop.changes == "model" else stop.state.model
+        wanted = state.model if own_toy or stop.changes_model else stop.state.model
         ready = opened is not None and opened.choice == wanted
         missing = not ready and wanted == ModelChoice() and self._session.status.awaited != wanted
         self.fetch.setVisible(missing)
@@ -108,7 +108,12 @@ class Tour(QFrame):
             self.words.setText("Computing…")
         else:
             self.words.setText(stop.says(frame, frame.focus) if frame.focus else "Type some text.")
-        tick = "✓ " if stop.changes in stop.state.differences(state) else "Try it: "
+        is_ours = frame and frame.state == self._store.shown
+        tick = (
+            "✓ "
+            if is_ours and frame and frame.focus and stop.is_done(frame, frame.focus)
+            else "Try it: "
+        )
         self.action.setText(tick + stop.asks if ready else "")
 
     def _fetch(self) -> None:

@@ -6,16 +6,17 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
 
-from headscope.explorer.document.example import CAT, DAYS, LIST, word
-from headscope.explorer.document.state import ModelChoice, Part, State
+from headscope.explorer.document.example import CAT, DAYS, JORDAN, LIST, word
+from headscope.explorer.document.state import ModelChoice, State
 from headscope.explorer.panels.base import Landmark
+from headscope.explorer.panels.words import bare
 from headscope.explorer.registry import View
 from headscope.explorer.shell import tour_words as words
 from headscope.explorer.views.circuit.example import CIRCUIT
 from headscope.explorer.views.sources.example import INDUCTION
 from headscope.explorer.views.space.choices import SpaceChoices
 from headscope.explorer.views.training.example import LEARNING
-from headscope.explorer.views.write.example import STUTTER
+from headscope.models.heads import Mode
 from headscope.models.toy_words import TOY
 
 if TYPE_CHECKING:
@@ -31,7 +32,32 @@ class Stop(NamedTuple):
     look_at: Landmark
     says: Callable[[Frame, Focus], str]
     asks: str
-    changes: Part  # what the user changes by doing that
+    is_done: Callable[[Frame, Focus], bool]  # whether the user has done just that
+    changes_model: bool = False
+
+
+def _words(frame: Frame) -> list[str]:
+    return frame.state.text.lower().split()
+
+
+def _chosen(frame: Frame, focus: Focus) -> str:
+    return bare(frame.tokens.labels[focus.position])
+
+
+def _has_another_animal(frame: Frame, _: Focus) -> bool:
+    now, before = _words(frame), LIST.lower().split()
+    return len(now) == len(before) and [x for x in before if x not in now] == ["tiger"]
+
+
+def _is_at_another_box(frame: Frame, focus: Focus) -> bool:
+    outline = getattr(focus.view, "outline", None)
+    nodes = [member.node for member in outline.members] if outline else []
+    has_clicked = frame.state.pinned is not None
+    return has_clicked and (*frame.state.head, focus.position) in nodes
+
+
+def _has_one_layer(frame: Frame, _: Focus) -> bool:
+    return bool(frame.timeline and frame.timeline.recipe and frame.timeline.recipe.layers == 1)
 
 
 CHAPTERS = {
@@ -42,7 +68,7 @@ CHAPTERS = {
             Landmark.PLANE,
             words.picture,
             "Click “cat” in the row of tokens. It cannot see the later “the”.",
-            "pinned",
+            lambda frame, focus: _chosen(frame, focus) == "cat",
         ),
         Stop(
             "A word and its place",
@@ -50,7 +76,7 @@ CHAPTERS = {
             Landmark.EMBEDDING,
             words.embedding,
             "Type a word and a space at the front. Only the position changes.",
-            "text",
+            lambda frame, _: frame.state.text.endswith(f" {CAT}"),
         ),
         Stop(
             "Values carry content",
@@ -58,7 +84,7 @@ CHAPTERS = {
             Landmark.CONTEXT,
             words.values,
             "Change the last “the” to “a”. The weights stay, and the context vector changes.",
-            "text",
+            lambda frame, _: _words(frame)[-2:] == ["a", "mat"],
         ),
     ),
     "One head is dumb": (
@@ -68,7 +94,7 @@ CHAPTERS = {
             Landmark.GRID,
             words.previous,
             "Type anything, and see that the pattern stays.",
-            "text",
+            lambda frame, _: frame.state.text != CAT,
         ),
         Stop(
             "Test a story",
@@ -76,7 +102,7 @@ CHAPTERS = {
             Landmark.TOKENS,
             words.control,
             "Change the first “The” to “Big”.",
-            "text",
+            lambda frame, _: _words(frame)[:3] == ["big", "fat", "cat"],
         ),
         Stop(
             "A rule in its place",
@@ -84,7 +110,7 @@ CHAPTERS = {
             Landmark.MASK,
             words.rule,
             "Press “Rule”.",
-            "masks",
+            lambda frame, _: frame.masks.get(frame.state.head) is Mode.RULE,
         ),
     ),
     "Many heads are clever": (
@@ -94,7 +120,7 @@ CHAPTERS = {
             Landmark.TOKENS,
             words.induction,
             "Change “tiger” to another animal.",
-            "text",
+            _has_another_animal,
         ),
         Stop(
             "One head feeds another",
@@ -102,7 +128,7 @@ CHAPTERS = {
             Landmark.WRITERS,
             words.writers,
             "Click 4.11, the head that looks one step back.",
-            "head",
+            lambda frame, _: frame.state.head == (4, 11),
         ),
         Stop(
             "A circuit",
@@ -110,15 +136,15 @@ CHAPTERS = {
             Landmark.CIRCUIT,
             words.circuit,
             "Click a head, to see what feeds it.",
-            "head",
+            _is_at_another_box,
         ),
         Stop(
             "Break it",
-            replace(STUTTER.state, masks=()),
+            State(text=JORDAN, head=(0, 7)),
             Landmark.MASK,
             words.masking,
-            "Press “Zero”, and read what the model writes.",
-            "masks",
+            "Press “Zero” or “Mean”, and watch the next token.",
+            lambda frame, _: frame.masks.get((0, 7)) in (Mode.ZERO, Mode.MEAN),
         ),
         Stop(
             "Layer upon layer",
@@ -126,7 +152,7 @@ CHAPTERS = {
             Landmark.LAYERS,
             words.layers,
             "Type “ Friday,” at the end.",
-            "text",
+            lambda frame, _: _words(frame)[-2:] == ["thursday,", "friday,"],
         ),
     ),
     "Nobody designs a head": (
@@ -136,7 +162,7 @@ CHAPTERS = {
             Landmark.CURVES,
             words.learning,
             "Drag along the curves back to step 0, and watch the heads on the left.",
-            "step",
+            lambda frame, _: frame.state.step == 0,
         ),
         Stop(
             "Is one layer enough?",
@@ -144,7 +170,8 @@ CHAPTERS = {
             Landmark.CURVES,
             words.learning,
             "Set Layers to 1, and press Train.",
-            "model",
+            _has_one_layer,
+            changes_model=True,
         ),
     ),
 }

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from headscope.explorer.document.example import JORDAN
 from headscope.explorer.panels.words import percent, quoted
-from headscope.models.heads import head_name
+from headscope.models.heads import Mode, head_name
 
 if TYPE_CHECKING:
     from headscope.explorer.compute.frame import Focus, Frame
@@ -55,7 +56,11 @@ def previous(frame: Frame, focus: Focus) -> str:
 
 
 def control(frame: Frame, focus: Focus) -> str:
-    if "the" in frame.tokens.text.lower().split()[:1]:
+    first = frame.tokens.text.lower().split()[:1]
+    looks_at_first = focus.head.attention[focus.position].argmax() == frame.tokens.has_start
+    if frame.state.head != (3, 2) or not looks_at_first:
+        return _strongest(frame, focus)
+    if first in (["the"], ["a"], ["an"]):
         return f"{_strongest(frame, focus)} Is this an article head, like ours? Test that."
     return (
         f"{_strongest(frame, focus)} This head looks near the start of a phrase, with an article "
@@ -66,11 +71,17 @@ def control(frame: Frame, focus: Focus) -> str:
 def rule(frame: Frame, focus: Focus) -> str:
     text = "A dumb head can be replaced by one sentence: its rule, on the left."
     if frame.masks and focus.predictions:
-        text += f" That moves {percent(focus.predictions.moved)} of the next token's probability."
+        modes = set(frame.masks.values())
+        cause = (
+            "That moves" if modes == {Mode.RULE} else "Your masks, which are not all rules, move"
+        )
+        text += f" {cause} {percent(focus.predictions.moved)} of the next token's probability."
     return text
 
 
 def induction(frame: Frame, focus: Focus) -> str:
+    if frame.state.head != (5, 5):
+        return _strongest(frame, focus)
     return (
         "This head looks for the word that followed this one before. To find it, each key must "
         f"say which word came before it. {_strongest(frame, focus)}"
@@ -92,10 +103,14 @@ def circuit(frame: Frame, focus: Focus) -> str:
 
 
 def masking(frame: Frame, focus: Focus) -> str:
-    return (
-        "Heads cover for each other: here, masking almost any one of them leaves the next word as "
-        "it is. Head 0.10 is the exception."
-    )
+    guesses = focus.predictions
+    assert guesses  # the tour speaks only of whole Frames
+    best = int(guesses.beside.argmax())
+    text = f"The model gives {quoted(guesses.labels[best])} {percent(guesses.beside[best])}"
+    text += f", and with your masks {percent(guesses.shown[best])}." if frame.masks else "."
+    if frame.tokens.text == JORDAN:
+        text += " Most heads hardly matter to that. Head 0.7 does: it joins “Jordan” to “Michael”."
+    return text
 
 
 def layers(frame: Frame, focus: Focus) -> str:

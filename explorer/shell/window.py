@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from functools import partial
 from pathlib import Path
 
@@ -16,7 +17,6 @@ from PySide6.QtGui import (
 from PySide6.QtWidgets import QMainWindow, QWidget
 
 from headscope.explorer.document.document import Document
-from headscope.explorer.document.history import Deed
 from headscope.explorer.document.memory import Memory
 from headscope.explorer.document.pairs import pairs_in
 from headscope.explorer.document.state import State
@@ -44,6 +44,7 @@ from headscope.explorer.shell.tour import Tour
 from headscope.models.errors import HeadscopeError
 from headscope.models.sources.catalog import is_model_path
 from headscope.widgets import theme
+from headscope.widgets.banner import Offer
 from headscope.widgets.controls import add_action, button
 from headscope.widgets.layout import boxed, column, row
 from headscope.widgets.magnifier import Magnifier
@@ -71,18 +72,12 @@ class Window(QMainWindow):
         self.setMinimumSize(1000, 560)
         self.setAcceptDrops(True)
         self._restore_layout()
-        self._forgetful = False
+        self._forgetful = self._may_lose_work = self._was_interrupted = False
         self._clock = QTimer(self, interval=REMEMBER_EVERY)
         self._clock.timeout.connect(self._remember)
         self._clock.start()
         QGuiApplication.styleHints().colorSchemeChanged.connect(self._apply_theme)
         self.text.editor.setFocus()
-
-    def start(self, state: State | None = None, *, safe: State | None = None) -> None:
-        """Show the State and load its model. Going to another `state` first can be undone."""
-        self.store.show(None)
-        self.document.turn_to(state or self.store.state, Deed.COMMAND_LINE, safe=safe)
-        self.store.reset(self.store.state)
 
     def open(self, path: Path) -> None:
         if is_model_path(path):
@@ -100,8 +95,27 @@ class Window(QMainWindow):
         for name, splitter in self.splitters.items():
             splitter.setSizes(SIZES[name])
 
+    def close_anyway(self) -> None:
+        self._may_lose_work = True
+        self.close()
+
+    def interrupt(self) -> None:
+        """Close, as after Ctrl+C. Only work that cannot be kept holds that up, and only once."""
+        self._may_lose_work, self._was_interrupted = self._was_interrupted, True
+        if not (self.close() or self.close()):  # an export that fails refuses the first
+            print("headscope: your work cannot be kept. See the window.", file=sys.stderr)
+
     def closeEvent(self, event: QCloseEvent) -> None:
         self._remember(again=True)
+        if self.document.has_unkept_writing and not self._may_lose_work:
+            self.notices.ask(
+                "What you wrote could not be kept as a draft, and would be lost. Make room on the "
+                "disk, or save it somewhere else. Earlier work is under File → Open recent.",
+                Offer("Save as…", "Save the work on screen to a file", self.files.save_as),
+                Offer("Close anyway", "Lose what was not kept", self.close_anyway),
+            )
+            event.ignore()
+            return
         self.hide()  # at once, though the threads may take a moment
         if not self.session.exporter.finish():  # the banner will say why
             self.show()
@@ -242,7 +256,7 @@ class Window(QMainWindow):
             for name, splitter in self.splitters.items():
                 self.memory.set(f"layout/{name}", splitter.chosen_sizes)
         try:
-            self.document.autosave.keep(self.document.own, again=again)
+            self.document.remember(again=again)
         except HeadscopeError as error:
             if not self._forgetful:  # once is enough
                 self.notices.report(HeadscopeError(f"Your work cannot be remembered. {error}"))

@@ -1,24 +1,24 @@
 """What one head does in many texts: its links in their sentences, and what it favours."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from headscope.models.analysis.pieces import Piece
+from headscope.models.analysis.pieces import Corpus, Piece
 from headscope.models.analysis.search import Found, search
 from headscope.models.analysis.tallies import KEPT
 from headscope.models.core.usual import usual_torch
-from headscope.models.errors import HeadscopeError, brief, check_type
+from headscope.models.errors import HeadscopeError, brief, check_type, warn
 from headscope.models.heads import Head
 from headscope.models.limits import MAX_BYTES, MAX_EXAMPLES, check_text, too_long
 from headscope.models.runs.loaded import LoadedModel
 from headscope.models.runs.model import Model
 from headscope.models.runs.trace import Array
-from headscope.models.tokenizers.base import Tokens
+from headscope.models.tokenizers.base import Tokens, dropped_sentence
 from headscope.models.work import finish
 
 REST_OF_SENTENCE = re.compile(r"[^.!?\n]{0,80}(?:[.!?]|\b)")
@@ -57,41 +57,65 @@ class Evidence:
     wrongest: list[Link]
     pairs: list[Favoured]
     distances: Array  # the share of all its attention, in each group of `tallies.DISTANCES`
+    per_token: Array  # the mean weight that one token gets, in each of those groups
 
 
 @usual_torch()
 def head_examples(
-    model: Model, head: Head, texts: Iterable[str] | None = None, count: int = 10
+    model: Model,
+    head: Head,
+    texts: Iterable[str] | None = None,
+    count: int = 10,
+    *,
+    start_token: bool | None = None,
 ) -> list[Link]:
     """The head's strongest links in the texts, by default the reference text, strongest first."""
-    check_type("model", model, Model, "load()")
-    head = model.config.check_head(head)
+    corpus, head = _corpus(model, texts, start_token), model.config.check_head(head)
     if not isinstance(count, Integral) or not 0 <= count <= MAX_EXAMPLES:
         raise HeadscopeError(f"count is {brief(count)}. Ask for 0 to {MAX_EXAMPLES} examples.")
-    searched = model.cache.reference.texts if texts is None else _checked(texts)
-    found = finish(search(model, searched, False, max(int(count), KEPT)))
+    found = finish(search(model, corpus, False, max(int(count), KEPT)))
     rows = found["strongest"][head[0] * model.config.heads + head[1]]
-    return [_link(model, searched, *row) for row in rows[:count]]
+    return [_link(model, corpus, *row) for row in rows[:count]]
 
 
-def evidence_of(model: LoadedModel, texts: Sequence[str], found: Found, head: Head) -> Evidence:
+@usual_torch()
+def head_evidence(
+    model: Model, head: Head, texts: Iterable[str] | None = None, *, start_token: bool | None = None
+) -> Evidence:
+    """All that the Evidence view lists. It fits the rules first, to find where they are wrong."""
+    corpus, head = _corpus(model, texts, start_token), model.config.check_head(head)
+    return evidence_of(model, corpus, finish(search(model, corpus, not model.about.wiring)), head)
+
+
+def _corpus(model: Model, texts: Iterable[str] | None, start_token: bool | None) -> Corpus:
+    check_type("model", model, Model, "load()")
+    start_token = model.about.wants_start if start_token is None else start_token
+    if texts is None:
+        return Corpus(tuple(model.cache.reference.texts), start_token)
+    checked = tuple(_checked(texts))
+    warn(dropped_sentence(model.tokenizer.dropped("".join(checked)), "the searched text"))
+    return Corpus(checked, start_token)
+
+
+def evidence_of(model: LoadedModel, corpus: Corpus, found: Found, head: Head) -> Evidence:
     own = {name: each[head[0] * model.config.heads + head[1]] for name, each in found.items()}
     label = model.tokenizer.label
     return Evidence(
-        strongest=[_link(model, texts, *row) for row in own["strongest"]],
-        wrongest=[_link(model, texts, *row) for row in own["wrongest"]],
+        strongest=[_link(model, corpus, *row) for row in own["strongest"]],
+        wrongest=[_link(model, corpus, *row) for row in own["wrongest"]],
         pairs=[Favoured(label(query), label(key), times) for query, key, times in own["pairs"]],
         distances=np.array(own["distances"], np.float32),
+        per_token=np.array(own["per token"], np.float32),
     )
 
 
-def _link(model: LoadedModel, texts: Sequence[str], *row: Any) -> Link:
+def _link(model: LoadedModel, corpus: Corpus, *row: Any) -> Link:
     """What follows the query's sentence changes nothing, so it goes."""
     piece, query = Piece(*row[:3]), row[3]
-    whole = piece.tokens(model, texts)
+    whole = piece.tokens(model, corpus)
     end = whole.spans[query][1]
     rest = REST_OF_SENTENCE.match(whole.text, end)
-    cut = piece._replace(stop=piece.start + (rest.end() if rest else end)).tokens(model, texts)
+    cut = piece._replace(stop=piece.start + (rest.end() if rest else end)).tokens(model, corpus)
     return Link(cut if cut.ids[: query + 1] == whole.ids[: query + 1] else whole, *row[3:])
 
 

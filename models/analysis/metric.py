@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 from numbers import Integral
 from typing import TypeAlias
 
 from torch import Tensor
 
-from headscope.models.errors import HeadscopeError, brief, check_type
+from headscope.models.errors import HeadscopeError, brief, check_type, warn
 from headscope.models.runs.loaded import LoadedModel
 from headscope.models.runs.trace import Trace
 
 Token: TypeAlias = int | str
+
+FAR_LIKELIER = math.log(100)  # logits
 
 
 def token_id(model: LoadedModel, token: Token) -> int:
@@ -34,6 +37,22 @@ def token_id(model: LoadedModel, token: Token) -> int:
     return int(token)
 
 
+def missing_space_sentence(trace: Trace, position: int, token: Token | None) -> str:
+    """Says so, if a token that is taken as written would be far likelier with a space in front."""
+    if not isinstance(token, str) or token[:1].isspace():
+        return ""
+    model = trace.model
+    spaced, own = model.tokenizer.following(f" {token}"), token_id(model, token)
+    if len(spaced) != 1 or spaced[0] >= model.config.vocabulary:
+        return ""
+    if Metric(spaced[0], own, position, model).value(trace) < FAR_LIKELIER:
+        return ""
+    return (
+        f"{brief(token)} is taken as written, with no space. {brief(' ' + token)} is over 100 "
+        "times as likely there."
+    )
+
+
 def split_of(labels: tuple[str, ...], most: int = 24) -> str:
     return " | ".join(labels[:most]) + (" | …" if len(labels) > most else "")
 
@@ -52,7 +71,9 @@ class Metric:
         check_type("trace", trace, Trace, "model.run()")
         model = trace.model
         rival = None if against is None else token_id(model, against)
-        return cls(token_id(model, target), rival, trace.tokens.position(position), model)
+        metric = cls(token_id(model, target), rival, trace.tokens.position(position), model)
+        warn(*(missing_space_sentence(trace, metric.position, x) for x in (target, against)))
+        return metric
 
     @property
     def direction(self) -> Tensor:

@@ -37,9 +37,9 @@ class Pairing:
         return [n for n, token in enumerate(self.a) if n not in pairs or self.b[pairs[n]] != token]
 
     def counterpart(self, position: int) -> int | None:
-        """Where B predicts what A does at a position. An unpaired end stands for B's end."""
+        """Where B predicts what A does at a position. A's end always stands for B's end."""
         is_end = position == len(self.a) - 1 and bool(self.b)
-        return self.partners.get(position, len(self.b) - 1 if is_end else None)
+        return len(self.b) - 1 if is_end else self.partners.get(position)
 
     def indices(self, span: range | None = None) -> tuple[list[int], list[int]]:
         """The paired positions of A, or of a span of it, and their partners."""

@@ -1,7 +1,7 @@
 """Texts of any length, cut into pieces that a model reads one at a time."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from headscope.models.rules.passages import LONG
@@ -12,20 +12,27 @@ CHARACTERS = 12 * LONG  # tokenized at a time
 BREAKS = (r"\n+", r"[.!?]\W*?(?=\s)", r"\S(?=\s)")  # where a piece would rather end, best first
 
 
+class Corpus(NamedTuple):
+    """The texts to search, and whether each piece of them gets the start token."""
+
+    texts: tuple[str, ...]
+    start_token: bool
+
+
 class Piece(NamedTuple):
     text: int  # which of them
     start: int
     stop: int
 
-    def tokens(self, model: LoadedModel, texts: Sequence[str]) -> Tokens:
-        return _tokens(model, texts[self.text][self.start : self.stop])
+    def tokens(self, model: LoadedModel, corpus: Corpus) -> Tokens:
+        return _tokens(model, corpus.texts[self.text][self.start : self.stop], corpus.start_token)
 
 
-def pieces(model: LoadedModel, texts: Sequence[str]) -> Iterator[Piece]:
-    for number, text in enumerate(texts):
+def pieces(model: LoadedModel, corpus: Corpus) -> Iterator[Piece]:
+    for number, text in enumerate(corpus.texts):
         start = 0
         while start < len(text):
-            tokens = _tokens(model, text[start : start + CHARACTERS])
+            tokens = _tokens(model, text[start : start + CHARACTERS], corpus.start_token)
             length = len(tokens.text)
             if tokens.left_out or start + length < len(text):
                 length = _break(tokens.text[: tokens.spans[-1][0] if tokens.left_out else None])
@@ -33,8 +40,9 @@ def pieces(model: LoadedModel, texts: Sequence[str]) -> Iterator[Piece]:
             start += length
 
 
-def _tokens(model: LoadedModel, text: str) -> Tokens:
-    tokens = model.tokenizer.tokenize(text, model.config.start_id, min(LONG, model.max_tokens))
+def _tokens(model: LoadedModel, text: str, start_token: bool) -> Tokens:
+    start_id = model.config.start_id if start_token else None
+    tokens = model.tokenizer.tokenize(text, start_id, min(LONG, model.max_tokens))
     model.check_known(tokens.ids)
     return tokens
 

@@ -1,15 +1,15 @@
-"""One pass over some texts that gathers evidence for every head, in memory that stays the same."""
+"""One pass over some texts that gathers evidence for every head."""
 
 import time
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any, TypeAlias
 
 import torch
 from torch import Tensor
 
-from headscope.models.analysis.pieces import Piece, pieces
+from headscope.models.analysis.pieces import Corpus, Piece, pieces
 from headscope.models.analysis.tallies import DISTANCES, KEPT, STRONG
+from headscope.models.core.scoring import Scoring, Sight
 from headscope.models.heads import Head
 from headscope.models.rules.cache import checksum
 from headscope.models.rules.passages import visit
@@ -23,19 +23,18 @@ Found: TypeAlias = dict[str, list[Any]]
 """Plain lists, with an item for each head. `evidence.py` reads them."""
 
 DOING = "Searching the text"
-COUNTED = 2000  # pairs of each head; past twice that, the rarest are forgotten
-BETWEEN_REPORTS = 2.0  # seconds
+FIRST_REPORT = 2.0  # seconds; each later one waits as long as all before, since it counts anew
 SAMPLED = 4000  # characters, to estimate the tokens from
 
 
-def search(model: LoadedModel, texts: Sequence[str], ruled: bool, kept: int = KEPT) -> Work[Found]:
+def search(model: LoadedModel, corpus: Corpus, ruled: bool, kept: int = KEPT) -> Work[Found]:
     """If `ruled`, it also finds where the rules are most wrong."""
     rules = (yield from model.rules.work()) if ruled else None
-    name = checksum([texts, kept, rules and [rule.coefficients for rule in rules.values()]])[:16]
+    name = checksum([corpus, kept, rules and [rule.coefficients for rule in rules.values()]])[:16]
     found: Found = yield from model.cache.kept(
-        f"evidence-1-{name}",
-        lambda: _search(model, texts, rules, kept),
-        lambda: model.pace.reading(_about_tokens(model, texts)),
+        f"evidence-2-{name}",
+        lambda: _search(model, corpus, rules, kept),
+        lambda: model.pace.reading(_about_tokens(model, corpus.texts)),
     )
     return found
 
@@ -46,18 +45,22 @@ def _about_tokens(model: LoadedModel, texts: Sequence[str]) -> int:
 
 
 def _search(
-    model: LoadedModel, texts: Sequence[str], rules: Mapping[Head, Rule] | None, kept: int
+    model: LoadedModel, corpus: Corpus, rules: Mapping[Head, Rule] | None, kept: int
 ) -> Work[Found]:
-    config, total, read, reported = model.config, sum(map(len, texts)), 0, time.monotonic()
+    config, total, read = model.config, sum(map(len, corpus.texts)), 0
+    began, next_report = time.monotonic(), FIRST_REPORT
     coefficients = coefficients_of(config, rules) if rules else None
     tallies = [_Tally(config.heads, kept) for _ in range(config.layers)]
 
-    def found() -> Found:
-        each = [tally.found() for tally in tallies]
+    def found() -> Work[Found]:
+        each = []
+        for tally in tallies:
+            each.append(tally.found())
+            yield Progress(DOING, read / (total or 1))
         return {name: [head for layer in each for head in layer[name]] for name in each[0]}
 
-    for piece in pieces(model, texts):
-        ids = torch.tensor([piece.tokens(model, texts).ids], dtype=torch.long)
+    for piece in pieces(model, corpus):
+        ids = torch.tensor([piece.tokens(model, corpus).ids], dtype=torch.long)
         read += piece.stop - piece.start
         if ids.shape[1] < 2:
             continue
@@ -67,12 +70,12 @@ def _search(
         for _, layer, block, _ in visit(model.transformer, ids):
             real = config.scoring(layer).weights(block.query, block.key).cpu().nan_to_num()
             rule = patterns.like(layer, real)[0] if patterns else None
-            tallies[layer].add(piece, ids[0], real[0], rule)
+            tallies[layer].add(piece, ids[0], real[0], rule, config.scoring(layer))
             yield Progress(DOING, read / total)
-        if time.monotonic() - reported > BETWEEN_REPORTS:
-            yield Progress(DOING, read / total, found())
-            reported = time.monotonic()
-    return found()
+        if time.monotonic() - began > next_report:
+            yield Progress(DOING, read / total, (yield from found()))
+            next_report = 2 * (time.monotonic() - began)
+    return (yield from found())
 
 
 class _Best:
@@ -106,11 +109,16 @@ class _Tally:
 
     def __init__(self, heads: int, kept: int) -> None:
         self._strongest, self._wrongest = _Best(heads, kept), _Best(heads, KEPT)
-        self._pairs: list[Counter[tuple[int, int]]] = [Counter() for _ in range(heads)]
+        self._ids = [torch.zeros(0, dtype=torch.long)]  # of each piece
+        # For each piece, [heads, queries]: 1 + how far back the favourite key is, or 0 for none.
+        self._favourites = [torch.zeros(heads, 0, dtype=torch.uint8)]
+        self._keys = torch.zeros(len(DISTANCES), dtype=torch.float64)  # seen at each distance
         self._distances = torch.zeros(heads, len(DISTANCES), dtype=torch.float64)
         self._queries = 0
 
-    def add(self, piece: Piece, ids: Tensor, real: Tensor, rule: Tensor | None) -> None:
+    def add(
+        self, piece: Piece, ids: Tensor, real: Tensor, rule: Tensor | None, scoring: Scoring
+    ) -> None:
         real, rule = real[..., 1:].contiguous(), None if rule is None else rule[..., 1:]
         self._strongest.add(piece, real, real, real if rule is None else rule)
         if rule is not None:
@@ -119,20 +127,31 @@ class _Tally:
         places = torch.arange(len(ids))
         distance = (places[:, None] - places[1:]).clamp(min=0).flatten()
         group = torch.bucketize(distance, torch.tensor(DISTANCES), right=True) - 1
-        self._distances += real.flatten(1) @ torch.eye(len(DISTANCES))[group]
+        in_group = torch.eye(len(DISTANCES))[group]
+        seen = torch.from_numpy(scoring.sight(len(ids))[:, 1:] == Sight.SEEN)
+        self._distances += real.flatten(1) @ in_group
+        self._keys += seen.flatten().float() @ in_group
         self._queries += len(ids) - 1
 
         most, keys = real.max(-1)
-        for pairs, strong, its in zip(self._pairs, most >= STRONG, ids[keys + 1], strict=True):
-            pairs.update(zip(ids[strong].tolist(), its[strong].tolist(), strict=True))
-            if len(pairs) > 2 * COUNTED:
-                for rare, _ in pairs.most_common()[COUNTED:]:
-                    del pairs[rare]
+        self._ids.append(ids)
+        self._favourites.append(torch.where(most >= STRONG, places - keys, 0).byte())
 
     def found(self) -> Found:
+        ids, favourites = torch.cat(self._ids), torch.cat(self._favourites, dim=1)
         return {
             "strongest": self._strongest.found(),
             "wrongest": self._wrongest.found(),
-            "pairs": [[[*pair, n] for pair, n in each.most_common(KEPT)] for each in self._pairs],
+            "pairs": [_commonest_pairs(ids, each) for each in favourites],
             "distances": (self._distances / max(self._queries, 1)).tolist(),
+            "per token": (self._distances / self._keys.clamp(min=1)).tolist(),
         }
+
+
+def _commonest_pairs(ids: Tensor, favourites: Tensor) -> list[list[int]]:
+    """Rows of the query's id, the key's id and how often the first favoured the second."""
+    queries = favourites.nonzero()[:, 0]
+    keys = queries - favourites[queries] + 1
+    pairs, times = (ids[queries] << 32 | ids[keys]).unique(return_counts=True)
+    best = times.argsort(descending=True, stable=True)[:KEPT].tolist()
+    return [[*divmod(int(pairs[n]), 2**32), int(times[n])] for n in best]

@@ -7,19 +7,20 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
+from headscope.models.analysis.answers import chance_of
 from headscope.models.analysis.circuits import circuit_work
 from headscope.models.analysis.contrast import Contrast, check_comparable, share_made
 from headscope.models.analysis.direct import direct_shares
 from headscope.models.analysis.metric import Metric, Token, token_id
 from headscope.models.core.usual import usual_torch
-from headscope.models.errors import HeadscopeError, brief, check_type
+from headscope.models.errors import HeadscopeError, brief, check_type, warn
 from headscope.models.heads import Head, Mode
 from headscope.models.limits import MAX_PAIRS
 from headscope.models.runs.loaded import LoadedModel
 from headscope.models.runs.model import Model
 from headscope.models.runs.running import run_work
 from headscope.models.runs.trace import Array
-from headscope.models.tokenizers.base import Tokens
+from headscope.models.tokenizers.base import Tokens, dropped_sentence
 from headscope.models.work import Progress, Work, finish, quietly
 
 Row: TypeAlias = tuple[str, str, Token, Token | None]
@@ -34,7 +35,9 @@ class Case(NamedTuple):
     metric: Metric
 
     @classmethod
-    def of(cls, model: LoadedModel, row: Row, start_token: bool, circuits: bool = True) -> "Case":
+    def of(
+        cls, model: LoadedModel, row: Row, start_token: bool | None, circuits: bool = True
+    ) -> "Case":
         text, other, target, against = row
         a, b = model.tokenize(text, start_token), model.tokenize(other, start_token)
         if circuits:
@@ -44,6 +47,11 @@ class Case(NamedTuple):
         b.position(-1)  # which refuses an empty text
         rival = None if against is None else token_id(model, against)
         return cls(a, b, Metric(token_id(model, target), rival, a.position(-1), model))
+
+
+def dropped_from(cases: Iterable[Case]) -> str:
+    """Names the characters of the pairs that the vocabulary lacks, if there are any."""
+    return dropped_sentence("".join(x.a.dropped + x.b.dropped for x in cases), "the pairs")
 
 
 @dataclass(frozen=True)
@@ -64,6 +72,7 @@ class Cases:
 @dataclass(frozen=True, eq=False)
 class Study:
     metrics: Array = field(repr=False)  # [pairs, 2] in the text, and in the other
+    chances: Array = field(repr=False)  # [pairs] of the target, in the text
     direct: Array = field(repr=False)  # [pairs, L, H] in the text
     circuit: Array = field(repr=False)  # [pairs, L, H] summed over the tokens
     _cases: Cases = field(repr=False)
@@ -85,7 +94,7 @@ def study_pairs(
     model: Model,
     pairs: Iterable[Row],
     *,
-    start_token: bool = True,
+    start_token: bool | None = None,
     masks: Mapping[Head, str] | None = None,
 ) -> Study:
     """Each pair is (text, other, target, against), and its two texts are of one length."""
@@ -101,6 +110,7 @@ def study_pairs(
             cases.append(Case.of(model, row, start_token))
         except HeadscopeError as error:
             raise HeadscopeError(f"pairs[{number}] cannot be used. {error}") from None
+    warn(dropped_from(cases))
     checked = frozenset(model.check_masks(masks).items())
     return finish(study_work(Cases(model, tuple(cases), checked), True))
 
@@ -108,7 +118,7 @@ def study_pairs(
 def study_work(cases: Cases, circuits: bool) -> Work[Study]:
     """What is not known yet is NaN, and so is every circuit effect unless `circuits` is set."""
     config, count = cases.model.config, len(cases.cases)
-    metrics = np.full((count, 2), np.nan, np.float32)
+    metrics, chances = np.full((count, 2), np.nan, np.float32), np.full(count, np.nan, np.float32)
     direct, circuit = np.full((2, count, config.layers, config.heads), np.nan, np.float32)
     for n, case in enumerate(cases.cases):
         progress = cases.progress(n, "Studying pair")
@@ -120,8 +130,10 @@ def study_work(cases: Cases, circuits: bool) -> Work[Study]:
             replace(case.metric, position=-1).value(contrast.b),
         )
         direct[n] = direct_shares(contrast.a, case.metric)[:, :-1]
-        yield progress._replace(so_far=Study(metrics.copy(), direct.copy(), circuit.copy(), cases))
-    return Study(metrics, direct, circuit, cases)
+        chances[n] = chance_of(contrast.a, case.metric.position, case.metric.target)
+        so_far = Study(metrics.copy(), chances.copy(), direct.copy(), circuit.copy(), cases)
+        yield progress._replace(so_far=so_far)
+    return Study(metrics, chances, direct, circuit, cases)
 
 
 def kept_metrics(cases: Cases, heads: frozenset[Head]) -> Work[tuple[float, float]]:

@@ -14,7 +14,7 @@ from headscope.models.analysis.metric import Metric, Token, split_of
 from headscope.models.analysis.pairing import Pairing
 from headscope.models.core.hooks import Edit
 from headscope.models.core.usual import usual_torch
-from headscope.models.errors import HeadscopeError, brief
+from headscope.models.errors import HeadscopeError, brief, warn
 from headscope.models.heads import Mode, parse_mode
 from headscope.models.limits import BATCH_TOKENS
 from headscope.models.runs.masks import Masking
@@ -66,6 +66,7 @@ def patching_effects(
     if by not in ("head", "token"):
         raise HeadscopeError(f'Patching is by "head" or by "token", not {brief(by)}.')
     check_patchable(trace, donor)
+    warn(unpaired_sentence(trace, donor, metric.position))
     if by == "token":
         return finish(token_sweep(trace, donor, metric))
     return finish(patching_sweep(trace, donor, metric, mlps))
@@ -80,6 +81,20 @@ def check_patchable(trace: Trace, donor: Trace) -> None:
             f"{len(a)} tokens ({split_of(a.labels)}) and the other has {len(b)} "
             f"({split_of(b.labels)})."
         )
+
+
+def unpaired_sentence(trace: Trace, donor: Trace, position: int) -> str:
+    """Names the tokens up to a position that patching has to skip, if there are any."""
+    a, b = trace.tokens, donor.tokens
+    partners = Pairing(a.ids, b.ids).partners
+    if len(a) == len(b) or all(partners.get(n) == n for n in range(position + 1)):
+        return ""
+    alone = tuple(a.labels[n] for n in range(position + 1) if n not in partners)
+    alone = alone or tuple(x for n, x in enumerate(b.labels) if n not in set(partners.values()))
+    return (
+        f"The texts have {len(a):,} and {len(b):,} tokens, so these are unpaired and are not "
+        f"patched: {split_of(alone, 6)}. To patch them too, give both texts the same length."
+    )
 
 
 def ablation_sweep(trace: Trace, metric: Metric, mode: Mode, mlps: bool) -> Work[Array]:

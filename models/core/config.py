@@ -1,11 +1,12 @@
 """All that differs between the families of models, as data."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import cycle, islice
 from operator import index
-from typing import Literal
+from typing import Literal, Self
 
-from headscope.models.assumptions import Activation
+from headscope.models.assumptions import Activation, Windows
 from headscope.models.core.scoring import Scoring
 from headscope.models.errors import HeadscopeError, brief
 from headscope.models.heads import Head, head_name
@@ -54,6 +55,26 @@ class Config:
         return (
             self.local_rotary if self.local_rotary and self.scoring(layer).window else self.rotary
         )
+
+    def with_heads(self, count: int) -> Self:
+        """The same matrices, shared among another number of heads."""
+        width = self.width // count
+        return replace(self, heads=count, kv_heads=count, key_width=width, value_width=width)
+
+    def with_windows(self, windows: Windows) -> Self:
+        """A window that covers the whole context is none."""
+        each = [x if 0 < x < self.context else None for x in islice(cycle(windows), self.layers)]
+        return replace(self, windows=tuple(each) if any(each) else ())
+
+    @property
+    def window_sizes(self) -> Windows:
+        """The windows as a user would give them."""
+        return tuple(size or 0 for size in self.windows) or (0,)
+
+    @property
+    def head_counts(self) -> list[int]:
+        """Every number of heads that could share its width."""
+        return [count for count in range(1, self.width + 1) if self.width % count == 0]
 
     @property
     def group(self) -> int:

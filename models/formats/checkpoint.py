@@ -1,10 +1,10 @@
 """Weights from nanoGPT and from Raschka's book, with no config. Their sizes are read off them."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from headscope.models.assumptions import Activation, Assumption, Given, NeedsError, Setting
+from headscope.models.assumptions import Activation, Assumption, Given, NeedsError, Setting, Windows
 from headscope.models.core.config import Config
 from headscope.models.errors import HeadscopeError, brief
 from headscope.models.formats import book, gpt2
@@ -13,15 +13,15 @@ from headscope.models.formats.pickles import Inert, attributes
 from headscope.models.formats.settings import Settings
 from headscope.models.formats.tensors import Layout, missing_tensor, other_model, plain_names
 
-USUAL_HEAD_WIDTH = 64
 HEAD_COUNTS = ("n_head", "n_heads", "num_heads", "num_attention_heads")
-WRONG_COUNT = "A wrong count loads cleanly and gives wrong numbers."
+WINDOW_SIZES = ("sliding_window_size", "sliding_window", "window_size")
 
 
 class Checkpoint(NamedTuple):
-    config: Config
+    config: Config  # what is unsaid has a placeholder here, until it has been measured
     layout: Layout
-    assumptions: list[Assumption]
+    unsaid: set[Setting]  # what neither the file nor the user has said
+    reminders: list[Assumption]  # of what only the user has said
 
 
 class Shapes(dict[str, tuple[int, ...]]):
@@ -59,11 +59,14 @@ def read_checkpoint(
     title: str, shapes: Shapes, beside: Mapping[Any, Any], given: Given
 ) -> Checkpoint:
     """`beside` is whatever was saved with the weights."""
-    recorded, assumptions = _recorded_heads(beside), []
-    heads = recorded or given.n_heads
+    recorded = _recorded(beside, HEAD_COUNTS)
+    heads = Settings({"n_head": recorded}).count("n_head") if recorded else given.n_heads or 1
+    unrecorded = set() if recorded else {Setting.HEADS}
+    windows = _recorded_windows(beside) if shapes.is_book else None
     if shapes.is_book:
         config = _book(shapes, heads)
         layout = book.layout(config)
+        unrecorded |= set() if windows else {Setting.WINDOW}
     elif shapes.is_nanogpt:
         known = _nanogpt_activation(beside)
         config = _config(shapes, "wte.weight", "wpe.weight", "h", "mlp.c_fc", heads)
@@ -71,45 +74,53 @@ def read_checkpoint(
         layout = gpt2.layout(
             config, transposed=False, bias=any(x.endswith(".bias") for x in shapes)
         )
-        assumptions += [] if known else [_activation(title, given)]
+        unrecorded |= set() if known else {Setting.ACTIVATION}
     else:
         raise HeadscopeError(
             f"{title} is not from nanoGPT or Raschka's book (it starts with "
             f"{brief(next(iter(shapes), ''))}). For weights from transformers, put their "
             "config.json beside the file, or give load() the model itself."
         )
-    return Checkpoint(
-        config, layout, ([] if recorded else [_heads(title, config, given)]) + assumptions
-    )
+    said = {
+        Setting.HEADS: given.n_heads and f"its head count, and is read with {heads_text(config)}",
+        Setting.ACTIVATION: given.activation
+        and f"its activation, and is read with {given.activation}",
+        Setting.WINDOW: given.window
+        and f"whether it has a sliding window, and is read with {_windows_text(given.window)}",
+    }
+    reminders = [
+        Assumption(setting, f"{title} does not record {words}.", given=True)
+        for setting, words in said.items()
+        if words and setting in unrecorded
+    ]
+    config = config.with_windows(windows or given.window or (0,))
+    return Checkpoint(config, layout, {x for x in unrecorded if not said[x]}, reminders)
 
 
-def _heads(title: str, config: Config, given: Given) -> Assumption:
-    count = f"{config.heads} {'head' if config.heads == 1 else 'heads'} of width {config.key_width}"
-    if given.n_heads:
-        told = f"{title} does not record its head count, and is read as having {count}."
-    else:
-        told = f"{title} does not record its head count, and is assumed to have {count}."
-    return Assumption(Setting.HEADS, f"{told} {WRONG_COUNT}", bool(given.n_heads))
+def heads_text(config: Config) -> str:
+    return f"{config.heads} {'head' if config.heads == 1 else 'heads'} of width {config.key_width}"
 
 
-def _activation(title: str, given: Given) -> Assumption:
-    if given.activation:
-        told = f"{title} does not record its activation, and is read with {given.activation}."
-    else:
-        told = (
-            f"{title} does not record its activation, which is assumed to be nanoGPT's exact gelu. "
-            "minGPT and build-nanogpt use gelu_tanh."
-        )
-    return Assumption(Setting.ACTIVATION, told, bool(given.activation))
+def _windows_text(windows: Windows) -> str:
+    return f"one of {','.join(map(str, windows))} tokens" if any(windows) else "none"
 
 
-def _recorded_heads(beside: Mapping[Any, Any], depth: int = 3) -> int | None:
-    """In the arguments or the config, under whatever name those were saved."""
-    for name in HEAD_COUNTS:
+def _recorded(beside: Mapping[Any, Any], names: Sequence[str], depth: int = 3) -> object:
+    """A value in the arguments or the config, under whatever name those were saved."""
+    for name in names:
         if beside.get(name) is not None and not isinstance(beside[name], Inert):
-            return Settings({name: beside[name]}).count(name)
+            return beside[name]
     inner = (attributes(value) for value in beside.values()) if depth else ()
-    return next(filter(None, (_recorded_heads(each, depth - 1) for each in inner)), None)
+    found = (_recorded(each, names, depth - 1) for each in inner)
+    return next((value for value in found if value is not None), None)
+
+
+def _recorded_windows(beside: Mapping[Any, Any]) -> Windows | None:
+    """In the book's variant, a stride of K means K layers with a window and then one without."""
+    size, stride = _recorded(beside, WINDOW_SIZES), _recorded(beside, ["sliding_window_stride"])
+    if type(size) is not int or size < 0:
+        return None
+    return (size,) * min(stride, 1000) + (0,) if type(stride) is int and stride >= 0 else (size,)
 
 
 def _nanogpt_activation(beside: Mapping[Any, Any]) -> Activation | None:
@@ -121,7 +132,7 @@ def _nanogpt_activation(beside: Mapping[Any, Any]) -> Activation | None:
     return None
 
 
-def _book(shapes: Shapes, heads: int | None) -> Config:
+def _book(shapes: Shapes, heads: int) -> Config:
     rows, _ = shapes.matrix("out_head.weight")
     if "out_head.bias" in shapes or rows != shapes.matrix("tok_emb.weight")[0]:
         raise other_model("a classifier head", f"out_head has {rows} outputs")
@@ -132,16 +143,9 @@ def _book(shapes: Shapes, heads: int | None) -> Config:
 
 
 def _config(
-    shapes: Shapes, tokens: str, positions: str, blocks: str, up: str, heads: int | None
+    shapes: Shapes, tokens: str, positions: str, blocks: str, up: str, heads: int
 ) -> Config:
     vocabulary, width = shapes.matrix(tokens)
-    if heads is None and width % USUAL_HEAD_WIDTH:
-        raise NeedsError(
-            Setting.HEADS,
-            f"The file does not say how many heads share its width of {width}. "
-            "Give the count with --n-heads, n_heads or “Set the head count”.",
-        )
-    heads = heads or width // USUAL_HEAD_WIDTH
     if width % heads:
         message = f"{heads} heads cannot share a width of {width}. Choose a divisor."
         raise NeedsError(Setting.HEADS, message)

@@ -27,7 +27,7 @@ def write(model: LoadedModel, folder: Path) -> None:
     config, parameters, about = model.config, model.transformer.parameters, model.about
     values = {"model_type": "headscope", "bos_token_id": config.start_id} | asdict(config)
     values["assumed"] = {x.setting.name: x.sentence for x in about.assumptions if not x.given}
-    values["eos_token_id"] = about.end_ids
+    values |= {"eos_token_id": about.end_ids, "wants_start": about.wants_start}
     (folder / "config.json").write_text(json.dumps(values | {"vocab_size": config.vocabulary}))
     tensors = dict(_named("", parameters))
     if tensors["unembedding.weight"] is parameters.tokens:

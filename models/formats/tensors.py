@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from headscope.models.core.config import Config
+from headscope.models.core.fingerprint import checksum_of, fingerprint_of
 from headscope.models.core.heap import release_freed_memory
 from headscope.models.core.narrow import NARROW, keeps_16_bits
 from headscope.models.core.parameters import Block, Linear, Norm, Parameters
@@ -61,6 +62,12 @@ class Tensors:
     def __init__(self, readers: Readers, device: torch.device) -> None:
         self._readers = plain_names(readers)
         self._device = device
+        self._checksums: list[int] = []
+
+    @property
+    def fingerprint(self) -> str:
+        """Of all the tensors taken so far."""
+        return fingerprint_of(self._checksums)
 
     def __contains__(self, name: str) -> bool:
         return name in self._readers
@@ -80,6 +87,7 @@ class Tensors:
                 f"The tensor {name} is not plain floating point ({tensor.dtype}). "
                 "Open the model in float32, float16 or bfloat16, not quantized."
             )
+        self._checksums.append(checksum_of(tensor))
         narrow = tensor.ndim == 2 and tensor.dtype in NARROW and keeps_16_bits(self._device)
         tensor = tensor.to(self._device, tensor.dtype if narrow else torch.float32).contiguous()
         if not all(end.isfinite() for end in tensor.aminmax()):

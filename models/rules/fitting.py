@@ -1,6 +1,7 @@
 """Fits a rule to every head from the reference text, and judges it on passages held back."""
 
 from collections import defaultdict
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import torch
@@ -13,6 +14,7 @@ from headscope.models.errors import HeadscopeError
 from headscope.models.heads import Head
 from headscope.models.rules import regression
 from headscope.models.rules.cache import Cache
+from headscope.models.rules.controls import Controls
 from headscope.models.rules.pace import Pace
 from headscope.models.rules.passages import LONG, SHORT, Passages, visit
 from headscope.models.rules.patterns import Patterns
@@ -45,33 +47,52 @@ class Sample(NamedTuple):
 
 
 def fit_rules(
-    transformer: Transformer, lexicon: Lexicon, cache: Cache, pace: Pace
+    transformer: Transformer,
+    lexicon: Lexicon,
+    cache: Cache,
+    pace: Pace,
+    findings: Callable[[], Mapping[Head, str]],
 ) -> Work[dict[Head, Rule]]:
     passages, heads = cache.reference.passages, transformer.config.every_head
     tokens = passages.folds(*FITTED_ON, *JUDGED_ON).tokens
     rows = yield from cache.kept(
-        "rules-2",
+        "rules-3",
         lambda: _fit(transformer, lexicon, passages),
         lambda: pace.reading(tokens) + SECONDS_PER_HEAD * len(heads),
     )
+    found = findings()
     return {
-        head: Rule(tuple(map(tuple, terms)), Overlap(*fit), Overlap(*baseline), start)
-        for head, (terms, fit, baseline, start) in zip(heads, rows, strict=True)
+        head: Rule(
+            tuple(map(tuple, terms)),
+            Overlap(*fit),
+            Overlap(*base),
+            start,
+            passed,
+            found.get(head, ""),
+        )
+        for head, (terms, fit, base, start, passed) in zip(heads, rows, strict=True)
     }
 
 
 def _fit(transformer: Transformer, lexicon: Lexicon, passages: Passages) -> Work[list[Any]]:
     samples = yield from _samples(lexicon, passages.folds(*FITTED_ON))
-    real = yield from _observe(transformer, samples)
+    controls = Controls(transformer.config, lexicon, passages.short.shape[1])
+    real = yield from _observe(transformer, samples, controls)
     if not real.isfinite().all():
         raise HeadscopeError("This model's numbers overflow on the reference text. Open another.")
     start_only, fit = yield from _regress(transformer.config, samples, real)
-    overlaps = yield from _judge(transformer, lexicon, passages.folds(*JUDGED_ON), fit, start_only)
+    held_back = passages.folds(*JUDGED_ON)
+    overlaps = yield from _judge(transformer, lexicon, held_back, controls, fit, start_only)
     terms = [
         [(TERMS[term].name, size) for term, size in zip(*each, strict=True)]
         for each in zip(fit.chosen.tolist(), fit.coefficients.tolist(), strict=True)
     ]
-    return list(zip(terms, *overlaps, start_only.coefficients[:, 0].tolist(), strict=True))
+    confirmed = []
+    for each in controls.confirm(list(map(dict, terms))):
+        confirmed.append(each)
+        yield Progress(DOING, 1)
+    starts = start_only.coefficients[:, 0].tolist()
+    return list(zip(terms, *overlaps, starts, confirmed, strict=True))
 
 
 def _samples(lexicon: Lexicon, passages: Passages) -> Work[list[Sample]]:
@@ -87,13 +108,14 @@ def _samples(lexicon: Lexicon, passages: Passages) -> Work[list[Sample]]:
     return [each._replace(shares=each.shares / total) for each in samples]
 
 
-def _observe(transformer: Transformer, samples: list[Sample]) -> Work[Tensor]:
+def _observe(transformer: Transformer, samples: list[Sample], controls: Controls) -> Work[Tensor]:
     """[layers * heads, terms] the average of each term under each head's real attention."""
     config = transformer.config
     sums = torch.zeros(config.layers, config.heads, len(TERMS))
     for n, (passages, queries, shares, measured) in enumerate(samples):
         for rows, layer, activations, done in visit(transformer, passages):
             real = config.scoring(layer).weights(activations.query, activations.key).cpu()
+            controls.watch(passages[rows], layer, real)
             real = real[:, :, queries] * shares[:, None]
             sums[layer] += (real.flatten(2) @ measured[rows].flatten(2).mT).sum(0)
             yield Progress(DOING, (n + done) / len(samples) * OBSERVED)
@@ -144,7 +166,7 @@ def _joined(fits: list[Fit], order: Tensor) -> Fit:
 
 
 def _judge(
-    transformer: Transformer, lexicon: Lexicon, passages: Passages, *fits: Fit
+    transformer: Transformer, lexicon: Lexicon, passages: Passages, controls: Controls, *fits: Fit
 ) -> Work[list[list[Overlap]]]:
     """For each fit, every head's overlap."""
     config, seen, queries = transformer.config, 0, 0
@@ -154,6 +176,7 @@ def _judge(
         measured = measure_passages(lexicon, ids)
         for _, layer, activations, done in visit(transformer, ids):
             real = config.scoring(layer).weights(activations.query, activations.key).cpu()
+            controls.watch(ids, layer, real)
             for n, each in enumerate(sizes):
                 rule = Patterns(config, each, measured).like(layer, real)
                 sums[n, layer] += agreement(real[:, :, 1:], rule[:, :, 1:]).sum(0)

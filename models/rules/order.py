@@ -3,16 +3,14 @@
 from collections.abc import Mapping
 
 import torch
-from torch import Tensor
-from torch.nn import functional
 
 from headscope.models.core.transformer import Transformer
 from headscope.models.heads import Head
 from headscope.models.rules.cache import Cache, checksum
 from headscope.models.rules.pace import Pace
-from headscope.models.rules.passages import Passages, visit
+from headscope.models.rules.passages import Passages, passage_losses
 from headscope.models.rules.patterns import Patterns, Replacing, coefficients_of
-from headscope.models.rules.risks import DOING, ROWS_AT_ONCE, Risks, measure_risks
+from headscope.models.rules.risks import DOING, Risks, measure_risks
 from headscope.models.rules.rule import Rule
 from headscope.models.rules.terms import Lexicon, measure_passages
 from headscope.models.work import Once, Progress, Work, quietly
@@ -68,19 +66,7 @@ def _order(
                 replaced = torch.tensor(order).argsort().view(config.layers, -1) < share * len(
                     order
                 )
-                trial = _loss(transformer, ids, Replacing(patterns, replaced))
-                losses[n] += yield from quietly(trial, Progress(DOING, done / total))
+                trial = passage_losses(transformer, ids, Replacing(patterns, replaced))
+                losses[n] += (yield from quietly(trial, Progress(DOING, done / total))).sum()
         done += TRYING * ids.numel()
     return orders[int(losses.nan_to_num(torch.inf).argmin())]
-
-
-def _loss(transformer: Transformer, ids: Tensor, edit: Replacing) -> Work[float]:
-    for each in visit(transformer, ids, edit):
-        last = each.activations.output[:, :-1].flatten(0, 1)
-        yield Progress(DOING)
-    loss, targets = 0.0, ids[:, 1:].flatten().to(transformer.device)
-    for rows, next_ids in zip(last.split(ROWS_AT_ONCE), targets.split(ROWS_AT_ONCE), strict=True):
-        logits = transformer.unembed(transformer.final(rows))
-        loss += float(functional.cross_entropy(logits, next_ids, reduction="sum"))
-        yield Progress(DOING)
-    return loss

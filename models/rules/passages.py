@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from headscope.models.core.config import Config
 from headscope.models.core.hooks import NO_EDIT, Edit
@@ -19,9 +20,11 @@ from headscope.models.core.transformer import Activations, Transformer
 from headscope.models.errors import HeadscopeError
 from headscope.models.limits import BATCH_TOKENS
 from headscope.models.tokenizers.base import Tokenizer
+from headscope.models.work import Progress, Work
 
 SHORT, LONG = 64, 256  # tokens in a passage
 FOLDS = 4
+LOGITS_AT_ONCE = 64  # rows, each as long as the vocabulary
 
 
 class Visit(NamedTuple):
@@ -68,7 +71,9 @@ class Reference:
         # Where a tokenizer makes too few tokens of a text, the next ones follow it.
         texts = long_texts()
         rounds = ("\n\n".join(texts[n:] + texts[:n]) for n in range(len(texts)))
-        return Passages(short, torch.stack([_cut(x, tokenizer, config, LONG)[0] for x in rounds]))
+        return Passages(
+            short, torch.stack([cut_passages(x, tokenizer, config, LONG, 1)[0] for x in rounds])
+        )
 
 
 def reference_text() -> str:
@@ -83,11 +88,9 @@ def _read(name: str) -> str:
     return files(__package__).joinpath(name).read_text(encoding="utf-8")
 
 
-def cut_passages(text: str, tokenizer: Tokenizer, config: Config, length: int = SHORT) -> Tensor:
-    return _cut(text, tokenizer, config, length, fewest=FOLDS)
-
-
-def _cut(text: str, tokenizer: Tokenizer, config: Config, length: int, fewest: int = 1) -> Tensor:
+def cut_passages(
+    text: str, tokenizer: Tokenizer, config: Config, length: int = SHORT, fewest: int = FOLDS
+) -> Tensor:
     step = min(length, config.context) - (config.start_id is not None)
     ids = torch.tensor(tokenizer.split(text, limit=0)[0], dtype=torch.long)
     if config.context < 4 or len(ids) < fewest * step:
@@ -113,3 +116,22 @@ def visit(transformer: Transformer, passages: Tensor, edit: Edit = NO_EDIT) -> I
         for layer, activations in enumerate(transformer.blocks(x, edit=edit)):
             done = (rows.start + len(x) * (layer + 1) / layers) / len(passages)
             yield Visit(rows, layer, activations, done)
+
+
+def passage_losses(
+    transformer: Transformer, passages: Tensor, edit: Edit = NO_EDIT
+) -> Work[Tensor]:
+    """[passages, length - 1] the loss on each token after the first, in nats."""
+    outputs, losses, progress = [], [], Progress("Scoring the reference text")
+    for each in visit(transformer, passages, edit):
+        if each.layer == transformer.config.layers - 1:
+            outputs.append(each.activations.output[:, :-1].flatten(0, 1))
+        yield progress
+    streams, next_ids = torch.cat(outputs), passages[:, 1:].flatten().to(transformer.device)
+    for rows, ids in zip(
+        streams.split(LOGITS_AT_ONCE), next_ids.split(LOGITS_AT_ONCE), strict=True
+    ):
+        logits = transformer.unembed(transformer.final(rows))
+        losses.append(functional.cross_entropy(logits, ids, reduction="none").cpu())
+        yield progress
+    return torch.cat(losses).view(len(passages), -1)

@@ -1,7 +1,7 @@
 """A head's rule: a softmax over a few named terms, which reads as a sentence."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from itertools import groupby
 from typing import NamedTuple
 
@@ -9,10 +9,9 @@ import torch
 from torch import Tensor
 
 from headscope.models.core.scoring import Scoring
-from headscope.models.rules.kinds import Kind
-from headscope.models.rules.terms import TERMS, Pairs, Phrase, Term, measure_terms
+from headscope.models.rules.kinds import MOSTLY, POOR_FIT, Kind
+from headscope.models.rules.terms import TERMS, Claim, Pairs, Phrase, Term, measure_terms
 
-MOSTLY = 0.7  # of a head's attention; from here on it is said to rest on the start token
 FAINT = 0.3  # a term that changes the odds by less than about a third goes unsaid
 LITTLE = 0.15  # of the awake attention that the start term alone misses
 ROUNDING = 0.005
@@ -27,6 +26,10 @@ class Overlap(NamedTuple):
     whole: float
     awake: float  # the same for the attention that is not on the start token
     resting: float  # the head's own share on the start token
+
+    @property
+    def is_poor(self) -> bool:
+        return round(self.whole, 2) < POOR_FIT
 
     @classmethod
     def of(cls, sums: Tensor, queries: int) -> "Overlap":
@@ -53,6 +56,9 @@ class Rule:
     fit: Overlap  # on text that the rule was not fitted on
     baseline: Overlap  # the same for a rule with the start term alone
     start_only_coefficient: float
+    # The terms that passed their controls, each with the words that it was seen to hold for.
+    confirmed: Mapping[str, Sequence[str]] = field(default_factory=dict, hash=False)
+    finding: str = ""  # what a tiny model's own test showed of the head; it is said instead
 
     @property
     def terms(self) -> dict[str, float]:
@@ -69,29 +75,48 @@ class Rule:
 
     @property
     def kind(self) -> Kind:
+        """By its strongest confirmed term. Even a poor rule can show that much."""
         said = self._said()
-        return said[0][0].kind if said and not self.adds_little else Kind.NONE
+        return said[0][0].kind if said else Kind.NONE
+
+    @property
+    def does(self) -> str:
+        """What the head does when it is not resting, as in “looks at itself”."""
+        if self._said() and not self.fit.is_poor:
+            return _listed([self._phrase(term, size) for term, size in self._said()])
+        if self.baseline.awake >= EVEN:
+            return "spreads its attention about evenly"
+        return "follows no simple rule"
 
     def __str__(self) -> str:
-        parts = [term.more if size > 0 else term.less for term, size in self._said()]
-        if parts and not self.adds_little:
-            does = _listed(parts)
-        elif self.baseline.awake >= EVEN:
-            does = "spreads its attention about evenly"
-        else:
-            does = "follows no simple rule"
+        if self.finding:
+            return self.finding
         if self.fit.resting >= MOSTLY:
-            return f"Mostly rests on the start token. Otherwise it {does}."
-        return f"{does[0].upper()}{does[1:]}."
+            return f"Mostly rests on the start token. Otherwise it {self.does}."
+        return f"{self.does[0].upper()}{self.does[1:]}."
 
     def explained(self) -> list[str]:
-        """Each term as its number and a phrase."""
-        terms = ((TERMS[_NUMBERS[name]], size) for name, size in self.coefficients)
-        return [f"{size:+z.1f}: it {' '.join(x.more if size > 0 else x.less)}" for x, size in terms]
+        """Each term as its number and its name. One that failed its control says so."""
+        return [
+            f"{size:+z.1f}: {name}{'' if name in self.confirmed or not n else ' (not confirmed)'}"
+            for n, (name, size) in enumerate(self.coefficients)
+        ]
+
+    def _phrase(self, term: Term, size: float) -> Phrase:
+        verb, rest = term.more if size > 0 else term.less
+        if term.about and term.about[1] is Claim.RECEIVED:
+            rest += f" ({', '.join(f'“{word}”' for word in self.confirmed[term.name])})"
+        return Phrase(verb, rest)
 
     def _said(self) -> list[tuple[Term, float]]:
-        terms = [(TERMS[_NUMBERS[name]], size) for name, size in self.coefficients[1:]]
-        clear = [(term, size) for term, size in terms if abs(size) * term.span >= FAINT]
+        if self.adds_little:
+            return []
+        terms = [(TERMS[_NUMBERS[x]], size) for x, size in self.coefficients if x in self.confirmed]
+        clear = [
+            (x, size)
+            for x, size in terms
+            if x.kind is not Kind.NONE and abs(size) * x.span >= FAINT
+        ]
         signs = {(term.name, size > 0) for term, size in clear}
         return [(term, size) for term, size in clear if (term.within, size > 0) not in signs]
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from enum import IntEnum
 from functools import cached_property
 from typing import NamedTuple
 
@@ -10,6 +11,7 @@ from torch import Tensor
 
 from headscope.models.rules.kinds import Kind
 from headscope.models.tokenizers.base import Tokenizer
+from headscope.models.tokenizers.labels import visible
 
 
 def _one_of(words: str) -> Callable[[str], bool]:
@@ -55,11 +57,11 @@ class WordClass(NamedTuple):
 CLASSES = {
     name: WordClass(one, many, _FUNCTION_WORDS[name])
     for name, one, many in (
-        ("determiner", "a determiner", "determiners (the, a, his)"),
-        ("preposition", "a preposition", "prepositions (of, in, to)"),
-        ("pronoun", "a pronoun", "pronouns (he, it, they)"),
-        ("conjunction", "a conjunction", "conjunctions (and, but, if)"),
-        ("auxiliary", "a helper verb", "helper verbs (is, had, will)"),
+        ("determiner", "a determiner", "determiners"),
+        ("preposition", "a preposition", "prepositions"),
+        ("pronoun", "a pronoun", "pronouns"),
+        ("conjunction", "a conjunction", "conjunctions"),
+        ("auxiliary", "a helper verb", "helper verbs"),
     )
 } | {
     "content word": WordClass("a content word", "content words", _is_content_word),
@@ -81,6 +83,10 @@ class Lexicon:
         self._tokenizer = tokenizer
         self._rows: dict[int, list[int]] = {}
         self._words: dict[str, int] = {}
+
+    def spelling(self, token: int) -> str:
+        """A token as an example in a sentence."""
+        return visible((self._tokenizer.text_of(token) or "").strip(" "))
 
     def describe(self, ids: Sequence[int]) -> Tensor:
         """[tokens, 1 + classes]: a number for the word whatever its case, then each class."""
@@ -145,6 +151,14 @@ class Phrase(NamedTuple):
     rest: str
 
 
+class Claim(IntEnum):
+    """What a term about a class of words claims to be higher, or lower, at those words."""
+
+    RECEIVED = 0  # the weight that it gets
+    RESTING = 1  # the odds that it looks at the first token
+    PREVIOUS = 2  # the weight that it gives the token before
+
+
 @dataclass(frozen=True)
 class Term:
     name: str
@@ -155,6 +169,7 @@ class Term:
     on_start: bool = False  # such a term is about position 0, and the others never are
     span: float = 1  # about how far its values range, so how much a coefficient counts for
     within: str = ""  # a term that says this and more, so that a sentence needs only that one
+    about: tuple[str, Claim] | None = None  # a class of words, and what it claims of them
 
     def measure(self, pairs: Pairs) -> Tensor:
         values = self.test(pairs) * ((pairs.key == 0) == self.on_start)
@@ -179,25 +194,30 @@ def _class_terms(name: str) -> list[Term]:
             Phrase("prefers", many),
             Phrase("avoids", many),
             lambda p: p.key_is(name),
+            about=(name, Claim.RECEIVED),
         ),
         Term(
             f"start, from {name}",
             Kind.WORDS,
             Phrase("rests more", when),
-            Phrase("wakes up", when),
+            Phrase("rests less", when),
             lambda p: p.query_is(name),
             on_start=True,
+            about=(name, Claim.RESTING),
         ),
-        _looks(
+        Term(
             f"1 back, from {name}",
             Kind.PREVIOUS,
-            f"the previous token {when}",
+            Phrase("looks", f"at the previous token {when}"),
+            Phrase("avoids", f"the previous token {when}"),
             lambda p: (p.distance == 1) & p.query_is(name),
             within="1 back",
+            about=(name, Claim.PREVIOUS),
         ),
     ]
 
 
+DISTANCE, LATER = "log distance", "start, by position"  # the two terms that are not yes or no
 TERMS = (
     Term(
         "start token",
@@ -208,7 +228,7 @@ TERMS = (
         on_start=True,
     ),
     Term(
-        "log distance",
+        DISTANCE,
         Kind.NEARBY,
         Phrase("looks", "far back"),
         Phrase("looks", "at nearby tokens"),
@@ -246,7 +266,7 @@ TERMS = (
         within="after a copy",
     ),
     Term(
-        "start, by position",
+        LATER,
         Kind.NEARBY,
         Phrase("rests more", "as the text goes on"),
         Phrase("rests less", "as the text goes on"),

@@ -1,6 +1,6 @@
 """All of a model that a trace needs: the transformer, its tokenizer, its means and its rules."""
 
-from collections.abc import Iterable, Mapping, Sequence, Set
+from collections.abc import Callable, Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import islice
@@ -23,7 +23,7 @@ from headscope.models.rules.terms import Lexicon
 from headscope.models.rules.traits import measure_traits
 from headscope.models.runs.masks import Masking
 from headscope.models.tokenizers.base import Kept, Tokenizer, Tokens
-from headscope.models.tokenizers.chat import chat_text
+from headscope.models.tokenizers.chat import ChatText, chat_text
 from headscope.models.tokenizers.keeping import of_ids
 from headscope.models.work import Once, Work
 
@@ -50,6 +50,7 @@ class About:
     assumptions: tuple[Assumption, ...] = ()
     wants_start: bool = True  # if not, its makers say that it takes no start token
     end_ids: tuple[int, ...] = ()  # writing stops at these
+    fingerprint: str = ""  # of its weights, unless it is hand-wired
     built_as: str = ""  # the source that gives it, if it is hand-wired
     dimensions: Dimensions = Dimensions()
     wiring: Mapping[Head, Wiring] = field(default_factory=dict)  # of a hand-wired model
@@ -80,7 +81,14 @@ class Unpicklable:
 
 
 class LoadedModel(Unpicklable):
-    def __init__(self, transformer: Transformer, tokenizer: Tokenizer, about: About) -> None:
+    def __init__(
+        self,
+        transformer: Transformer,
+        tokenizer: Tokenizer,
+        about: About,
+        findings: Callable[[], Mapping[Head, str]] = dict,
+    ) -> None:
+        """`findings` gives a sentence for each head whose job a test of the model has shown."""
         self.transformer = transformer
         self.tokenizer = tokenizer
         self.about = about
@@ -92,14 +100,19 @@ class LoadedModel(Unpicklable):
         self.pace = pace = Pace(transformer)
         self.traits = Once(partial(measure_traits, transformer, cache, pace))
         fitting = transformer, self.lexicon, cache
-        self.rules = Once(partial(fit_rules, *fitting, pace))
+        self.rules = Once(partial(fit_rules, *fitting, pace, findings))
         self.safest = Once(partial(order_heads, *fitting, self.rules, pace))
 
     def __repr__(self) -> str:
         return f"<{self.about.title}: {self.config.layers} layers of {self.config.heads} heads>"
 
-    def tokenize(self, text: str, start_token: bool, kept: Sequence[Kept] = ()) -> Tokens:
-        """The tokens that fit in the context, and the count of those that do not."""
+    def tokenize(self, text: str, start_token: bool | None, kept: Sequence[Kept] = ()) -> Tokens:
+        """The tokens that fit in the context, and the count of those that do not.
+
+        With `start_token` None, the model's makers decide, or for a chat its template.
+        """
+        if start_token is None:
+            start_token = self.about.wants_start and not isinstance(text, ChatText)
         start_id = self.config.start_id if start_token else None
         known = [each for each in kept if max(each.ids, default=0) < self.config.vocabulary]
         tokens = self.tokenizer.tokenize(text, start_id, self.max_tokens, known)

@@ -1,13 +1,12 @@
 """The model that `load` gives."""
 
-import warnings
 from collections.abc import Mapping, Sequence
 from numbers import Integral
 
 from torch import Tensor
 
 from headscope.models.core.usual import usual_torch
-from headscope.models.errors import HeadscopeError, HeadscopeWarning, brief, check_type
+from headscope.models.errors import HeadscopeError, brief, check_type, warn
 from headscope.models.heads import Head, Masks, parse_mode
 from headscope.models.rules.rule import Rule
 from headscope.models.runs.loaded import LoadedModel
@@ -15,7 +14,7 @@ from headscope.models.runs.parts import parts_of
 from headscope.models.runs.running import run_work
 from headscope.models.runs.trace import Trace
 from headscope.models.runs.writing import Sampler, Writer
-from headscope.models.tokenizers.base import Tokens
+from headscope.models.tokenizers.base import Tokens, dropped_sentence
 from headscope.models.work import finish
 
 
@@ -25,12 +24,13 @@ class Model(LoadedModel):
         self,
         text: str | Sequence[int],
         *,
-        start_token: bool = True,
+        start_token: bool | None = None,
         masks: Mapping[Head, str] | None = None,
         reuse: Trace | None = None,
     ) -> Trace:
         """Run the model on a text, or on token ids exactly as given.
 
+        The start token goes in front unless the model's makers or its chat template leave it out.
         `masks` maps a head to "zero", "mean" or "rule". `reuse` is any earlier trace. It changes
         the time taken, and the result only by rounding.
         """
@@ -46,7 +46,7 @@ class Model(LoadedModel):
         text: str | Sequence[int],
         count: int,
         *,
-        start_token: bool = True,
+        start_token: bool | None = None,
         masks: Mapping[Head, str] | None = None,
         temperature: float = 0.0,
         seed: int | None = None,
@@ -61,7 +61,10 @@ class Model(LoadedModel):
         return writer.trace
 
     def chat_text(self, messages: Sequence[Mapping[str, str]]) -> str:
-        """The model's own template applied to {"role", "content"} dicts, ready for its answer."""
+        """The model's own template applied to {"role", "content"} dicts, ready for its answer.
+
+        If the last message is the assistant's, the text is ready for that answer to go on.
+        """
         return finish(self.chat(messages))
 
     @usual_torch()
@@ -69,13 +72,12 @@ class Model(LoadedModel):
         """A head's own matrices, such as "W_query" of [width, d], and the norm that it reads by."""
         return parts_of(self.transformer, self.config.check_head(head))
 
-    def _read(self, text: str | Sequence[int], start_token: bool) -> Tokens:
+    def _read(self, text: str | Sequence[int], start_token: bool | None) -> Tokens:
         if not isinstance(text, str):
             return self.tokens_of(text)
         tokens = self.tokenize(text, start_token)
         self.check_fits(tokens)
-        if tokens.dropped:
-            warnings.warn(tokens.dropped_sentence, HeadscopeWarning, stacklevel=4)
+        warn(dropped_sentence(tokens.dropped))
         return tokens
 
     def check_masks(self, masks: Mapping[Head, str] | None) -> Masks:

@@ -56,6 +56,10 @@ class Trace(Unpicklable):
     def labels(self) -> list[str]:
         return list(self.tokens.labels)
 
+    @property
+    def text(self) -> str:
+        return str(self.tokens.text)
+
     def residual(self, layer: int) -> Array:
         """[T, D] entering that layer: 0 is the input embedding, and L leaves the last layer."""
         config = self.model.config

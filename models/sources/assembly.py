@@ -1,8 +1,9 @@
 """The part of loading that is the same for every source: checks, assumptions and conversion."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import torch
 
@@ -12,6 +13,7 @@ from headscope.models.core.narrow import keeps_16_bits, size_in_16_bits
 from headscope.models.core.transformer import Transformer
 from headscope.models.errors import HeadscopeError, size_text
 from headscope.models.formats import own
+from headscope.models.formats.checkpoint import Shapes, read_checkpoint
 from headscope.models.formats.families import WITHOUT_START, describe
 from headscope.models.formats.files import Readers
 from headscope.models.formats.settings import Settings
@@ -20,6 +22,7 @@ from headscope.models.runs.loaded import About
 from headscope.models.runs.model import Model
 from headscope.models.sources import catalog
 from headscope.models.sources.memory import free_memory
+from headscope.models.sources.trials import Trials
 from headscope.models.sources.vocabulary import HOW, named_tokenizer, read_tokenizer
 from headscope.models.tokenizers.base import Tokenizer
 from headscope.models.tokenizers.bpe import END_OF_TEXT, GPT2_SIZE, Gpt2Tokenizer
@@ -33,6 +36,7 @@ class Assembly:
     def __init__(self, title: str, given: Given, device: torch.device) -> None:
         self.title, self.given, self.device = title, given, device
         self.assumptions: list[Assumption] = []
+        self.unsaid: set[Setting] = set()  # what has to be measured
         self.ends: object = None  # what its files give as eos_token_id
         self.narrow: bool | None = None  # whether its matrices are in 16 bits, once that is known
         self._settings = Settings({})
@@ -44,6 +48,16 @@ class Assembly:
         self._settings, self.assumptions = settings, own.assumed(settings)
         self.ends = settings.get("eos_token_id")
         self.check(config)
+        return config, layout
+
+    def read_checkpoint(
+        self, title: str, shapes: Shapes, beside: Mapping[Any, Any]
+    ) -> tuple[Config, Layout]:
+        """For weights that have no config.json."""
+        config, layout, self.unsaid, self.assumptions = read_checkpoint(
+            title, shapes, beside, self.given
+        )
+        self.narrow = shapes.is_narrow
         return config, layout
 
     def check(self, config: Config, read_whole: Sequence[Path] = ()) -> None:
@@ -58,6 +72,12 @@ class Assembly:
             raise HeadscopeError(
                 f"{self.title} uses {config.activation}, not {given.activation}. "
                 "Give an activation only for a file that does not tell."
+            )
+        own = config.window_sizes
+        if config.with_windows(given.window or own) != config.with_windows(own):
+            raise HeadscopeError(
+                f"{self.title} records how far back its layers see. Give a window only for a "
+                "checkpoint that does not."
             )
         pickled = sum(
             p.stat().st_size for p in read_whole if p.suffix != ".safetensors" and p.is_file()
@@ -101,14 +121,34 @@ class Assembly:
         self, config: Config, layout: Layout, readers: Readers, tokenizer: Tokenizer
     ) -> Work[Model]:
         config = replace(config, start_id=self._start_id(config, tokenizer))
-        parameters = yield from layout.convert(config, Tensors(readers, self.device))
+        self._note_other_start(config, tokenizer)
+        tensors = Tensors(readers, self.device)
+        parameters = yield from layout.convert(config, tensors)
+        trials = Trials(self.title, Transformer(config, parameters), tokenizer)
+        yield from trials.settle(self.unsaid)
+        usually_starts = self._settings.get("model_type") not in WITHOUT_START
         about = About(
             self.title,
-            assumptions=tuple(self.assumptions),
-            wants_start=self._settings.get("model_type") not in WITHOUT_START,
+            assumptions=(*trials.findings, *self.assumptions),
+            wants_start=self._settings.flag("wants_start", usually_starts),
             end_ids=self._end_ids(tokenizer),
+            fingerprint=tensors.fingerprint,
         )
-        return Model(Transformer(config, parameters), tokenizer, about)
+        return Model(Transformer(trials.config, parameters), tokenizer, about)
+
+    def _note_other_start(self, config: Config, tokenizer: Tokenizer) -> None:
+        """A config often keeps its family's default id after a start token has been added."""
+        named, start = tokenizer.following(tokenizer.special.get("bos_token", "")), config.start_id
+        is_settled = self.given.start_id is not None or self._settings.has("assumed")
+        if is_settled or start is None or len(named) != 1 or named[0] == start:
+            return
+        self.assumptions = [each for each in self.assumptions if each.setting is not Setting.START]
+        told = (
+            f"The files of {self.title} disagree about the start token. It is read with "
+            f"{tokenizer.label(start)} (id {start}), and its tokenizer names "
+            f"{tokenizer.label(named[0])} (id {named[0]})."
+        )
+        self.assumptions.append(Assumption(Setting.START, told))
 
     def _end_ids(self, tokenizer: Tokenizer) -> tuple[int, ...]:
         if self.ends is None and not self._settings.has("eos_token_id"):

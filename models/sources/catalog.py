@@ -28,7 +28,7 @@ LINK = (
 )
 PAIR = ("vocab.json", "merges.txt")
 TEMPLATE, GENERATION = "chat_template.jinja", "generation_config.json"
-WITH_PAIR = ("added_tokens.json", "special_tokens_map.json")
+SPECIAL_TOKENS = "special_tokens_map.json"
 
 
 class Repo(NamedTuple):
@@ -73,6 +73,8 @@ def hub_repo(source: str) -> Repo | None:
     if link := re.fullmatch(LINK, source, re.ASCII):
         return Repo(link["id"], unquote(link["revision"] or "main"))
     name, _, revision = source.rstrip("/").partition("@")
+    if not revision and folder_meant(name) and not cached_folder(Repo(name), "config.json"):
+        return None
     name = CATALOG[name].repo if name in CATALOG else name
     if name.endswith((*TENSOR_SUFFIXES, ".json", ".pkl")) or not re.fullmatch(ID, name, re.ASCII):
         return None
@@ -81,6 +83,13 @@ def hub_repo(source: str) -> Repo | None:
         if re.fullmatch(REVISION, revision or "main", re.ASCII)
         else None
     )
+
+
+def folder_meant(source: str) -> str | None:
+    """The folder here that a source begins with. Such a source is a path, and never a hub id."""
+    folder, slash, _ = source.partition("/")
+    is_built_in = any(source == entry.repo for entry in CATALOG.values())
+    return folder if slash and not is_built_in and os.path.isdir(folder) else None  # noqa: PTH112
 
 
 def at_revision(source: object, revision: object) -> str:
@@ -168,11 +177,10 @@ def tokenizer_files(names: list[str]) -> list[str]:
     wanted = (
         ["tokenizer.json"]
         if "tokenizer.json" in names
-        else [*WITH_PAIR, *PAIR] * (set(PAIR) <= set(names))
+        else ["added_tokens.json", *PAIR] * (set(PAIR) <= set(names))
     )
-    return [
-        name for name in ["tokenizer_config.json", TEMPLATE, *wanted] if name in names and wanted
-    ]
+    beside = ["tokenizer_config.json", SPECIAL_TOKENS, TEMPLATE]
+    return [name for name in [*beside, *wanted] if name in names and wanted]
 
 
 def index_beside(shard: Path) -> Path | None:

@@ -1,8 +1,7 @@
 """From a source to a Model, refusing as early as possible what cannot work."""
 
 import os
-import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from numbers import Integral
 from pathlib import Path
@@ -11,10 +10,10 @@ from typing import Any, TypeAlias
 import torch
 from torch import nn
 
-from headscope.models.assumptions import Activation, Given
+from headscope.models.assumptions import Activation, Given, Windows, parse_windows
 from headscope.models.core.usual import usual_torch
-from headscope.models.errors import HeadscopeError, HeadscopeWarning, brief, first_line
-from headscope.models.formats.checkpoint import Shapes, read_checkpoint
+from headscope.models.errors import HeadscopeError, brief, first_line, warn
+from headscope.models.formats.checkpoint import Shapes
 from headscope.models.formats.files import Readers, open_tensors
 from headscope.models.formats.settings import OWN_ACTIVATIONS, Settings, read_json
 from headscope.models.runs.model import Model
@@ -44,10 +43,12 @@ def load(
     activation: str | None = None,
     start_id: int | None = None,
     check_memory: bool = True,
+    window: int | Sequence[int] | None = None,
 ) -> Model:
     """A model from a short name, a hub id, a folder, a checkpoint, a module or a state dict.
 
-    Whatever its files do not say is assumed, with a HeadscopeWarning. The options say it instead.
+    What its files do not say is measured, with a HeadscopeWarning, or else asked for in an error.
+    The options say it instead.
     """
     if activation is not None and activation not in tuple(Activation):
         raise HeadscopeError(f"The activation must be one of: {', '.join(Activation)}.")
@@ -57,13 +58,13 @@ def load(
         activation=OWN_ACTIVATIONS[activation] if activation else None,
         start_id=_whole("The start token's id", start_id, 0),
         check_memory=check_memory,
+        window=None if window is None else _windows(window),
     )
     source = source if revision is None else catalog.at_revision(source, revision)
     # No gradient could pass through tensors that were made in inference mode.
     with torch.inference_mode(False), usual_torch():
         model = finish(load_work(source, given, device))
-    for sentence in model.about.assumed:
-        warnings.warn(sentence, HeadscopeWarning, stacklevel=2)
+    warn(*model.about.assumed)
     return model
 
 
@@ -92,6 +93,11 @@ def _named(assembly: Assembly, source: str) -> Work[Model]:
         folder = catalog.cached_model(repo) or (yield from _download(assembly, repo))
         return (yield from _folder(assembly, folder))
     path = catalog.local_path(source)
+    if path is None and (here := catalog.folder_meant(source)):
+        raise HeadscopeError(
+            f"No such folder or file: {brief(source, 200)}. It is taken as a path, because "
+            f"{here}/ is a folder here. For a model on the hub, give its link."
+        )
     if path is None:
         raise HeadscopeError(
             f"There is no model at {brief(source, 200)}. Give a file, a folder, a hub id or one "
@@ -156,10 +162,7 @@ def _file(assembly: Assembly, path: Path) -> Work[Model]:
     shapes = Shapes.of(readers)
     if has_config and not (shapes.is_book or shapes.is_nanogpt):
         return (yield from _folder(assembly, path.parent, path))
-    config, layout, assembly.assumptions = read_checkpoint(
-        path.name, shapes, beside, assembly.given
-    )
-    assembly.narrow = shapes.is_narrow
+    config, layout = assembly.read_checkpoint(path.name, shapes, beside)
     assembly.check(config, [path])
     tokenizer = yield from assembly.tokenizer(config, path.parent)
     return (yield from assembly.model(config, layout, (yield from _read([path])), tokenizer))
@@ -179,6 +182,11 @@ def _whole(what: str, value: object, least: int) -> int | None:
     if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < least:
         raise HeadscopeError(f"{what} must be {least} or more, not {brief(value)}.")
     return int(value)
+
+
+def _windows(window: object) -> Windows:
+    sizes = window if isinstance(window, list | tuple) else [window]
+    return parse_windows(",".join(map(str, sizes)))
 
 
 def _check_device(name: str | torch.device) -> torch.device:

@@ -1,6 +1,6 @@
 """A model in memory: a torch module, or a state dict. It is copied, and left as it was."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
@@ -11,25 +11,28 @@ from torch import Tensor, nn
 from torch.func import functional_call
 
 from headscope.models.assumptions import Activation, NeedsError, Setting
+from headscope.models.core.config import Config
 from headscope.models.core.transformer import Transformer
 from headscope.models.errors import HeadscopeError, first_line
-from headscope.models.formats.checkpoint import HEAD_COUNTS, Shapes, read_checkpoint
+from headscope.models.formats.checkpoint import HEAD_COUNTS, WINDOW_SIZES, Shapes
 from headscope.models.formats.files import Readers, unwrapped
 from headscope.models.formats.settings import Settings
-from headscope.models.formats.tensors import other_model
+from headscope.models.formats.tensors import Layout
 from headscope.models.runs.model import Model
 from headscope.models.sources import catalog
 from headscope.models.sources.assembly import Assembly
+from headscope.models.sources.trials import HOW_TO_GIVE_A_WINDOW
 from headscope.models.sources.vocabulary import named_tokenizer
 from headscope.models.work import Work
 
 PROBE = 128  # tokens
 CLOSE, CLOSE_IN_16_BITS = 1e-3, 3e-2  # as a share of the logits' spread
-WINDOWS = ("sliding_window_size", "sliding_window", "window_size")
 
 
 def from_state(assembly: Assembly, saved: Mapping[Any, Any]) -> Work[Model]:
-    return _from_tensors(assembly, unwrapped(saved, "The dict"), saved)
+    tensors = unwrapped(saved, "The dict")
+    config, layout = assembly.read_checkpoint(assembly.title, _shapes(tensors), saved)
+    return _from_tensors(assembly, config, layout, tensors)
 
 
 def from_module(assembly: Assembly, module: nn.Module) -> Work[Model]:
@@ -39,36 +42,41 @@ def from_module(assembly: Assembly, module: nn.Module) -> Work[Model]:
         (each for each in configs if hasattr(each, "model_type") and hasattr(each, "to_dict")), None
     )
     if config is not None:
-        return _checked(module, (yield from _from_transformers(assembly, config, tensors)))
+        writing = (getattr(each, "generation_config", None) for each in module.modules())
+        ends = getattr(next(filter(None, writing), None), "eos_token_id", None)
+        model = yield from _from_transformers(assembly, config, tensors, ends)
+        return _checked(module, model, [model.config])
     owners = [*module.modules(), *configs]
     counts = (getattr(owner, name, None) for name in (*HEAD_COUNTS, "heads") for owner in owners)
     heads = next((count for count in counts if type(count) is int), None)
-    model = yield from _from_tensors(assembly, tensors, {"n_head": heads})
-    for name, size in ((name, getattr(owner, name, None)) for name in WINDOWS for owner in owners):
-        if type(size) is int and size < model.config.context:
-            raise other_model("a sliding window", f"{name} = {size}")
-    return _checked(module, model, *Activation)
+    own, layout = assembly.read_checkpoint(assembly.title, _shapes(tensors), {"n_head": heads})
+    for name, size in ((x, getattr(owner, x, None)) for x in WINDOW_SIZES for owner in owners):
+        if type(size) is int and 0 < size < own.context and not assembly.given.window:
+            told = f"{assembly.title} has a sliding window ({name} = {size})."
+            raise NeedsError(Setting.WINDOW, f"{told} {HOW_TO_GIVE_A_WINDOW}")
+    # The module's own logits tell more surely than any trial.
+    choices = own.head_counts if Setting.HEADS in assembly.unsaid else [own.heads]
+    assembly.unsaid = set()
+    model = yield from _from_tensors(assembly, own, layout, tensors)
+    by_heads = (model.config.with_heads(count) for count in choices)
+    return _checked(module, model, [replace(x, activation=a) for x in by_heads for a in Activation])
 
 
 def _from_tensors(
-    assembly: Assembly, tensors: Mapping[str, Tensor], beside: Mapping[Any, Any]
+    assembly: Assembly, config: Config, layout: Layout, tensors: Mapping[str, Tensor]
 ) -> Work[Model]:
-    shapes = _shapes(tensors)
-    assembly.narrow = shapes.is_narrow
-    config, layout, assembly.assumptions = read_checkpoint(
-        assembly.title, shapes, beside, assembly.given
-    )
     assembly.check(config)
     tokenizer = yield from assembly.tokenizer(config, None)
     return (yield from assembly.model(config, layout, _copies(tensors), tokenizer))
 
 
 def _from_transformers(
-    assembly: Assembly, their: Any, tensors: Mapping[str, Tensor]
+    assembly: Assembly, their: Any, tensors: Mapping[str, Tensor], ends: object
 ) -> Work[Model]:
     """Its own code has run already, and the logits are compared, so an auto_map is no obstacle."""
     assembly.narrow = _shapes(tensors).is_narrow
     config, layout = assembly.describe(Settings(their.to_dict() | {"auto_map": None}))
+    assembly.ends = assembly.ends if ends is None else ends
     origin = getattr(their, "name_or_path", "")
     repo, folder = catalog.hub_repo(origin), catalog.local_path(origin)
     if repo and assembly.given.tokenizer is None:
@@ -89,8 +97,8 @@ def _copies(tensors: Mapping[str, Tensor]) -> Readers:
     return {name: tensor.detach().clone for name, tensor in tensors.items()}
 
 
-def _checked(module: nn.Module, model: Model, *activations: Activation) -> Model:
-    """The model, with the activation that gives the module's logits. Refused if none does."""
+def _checked(module: nn.Module, model: Model, configs: Sequence[Config]) -> Model:
+    """The model, with the config that gives the module's logits. Refused if none does."""
     config, parameters = model.config, model.transformer.parameters
     shape, generator = (1, min(PROBE, config.context)), torch.Generator().manual_seed(0)
     ids = torch.randint(config.vocabulary, shape, generator=generator)
@@ -103,14 +111,14 @@ def _checked(module: nn.Module, model: Model, *activations: Activation) -> Model
             x = activations.output
         return transformer.unembed(transformer.final(x[0, -len(theirs) :])).cpu()
 
-    options = [Transformer(replace(config, activation=x), parameters) for x in activations]
-    results = {each: logits(each) for each in options or [model.transformer]}
-    best = min(results, key=lambda each: _gap(results[each], theirs))
-    gap = _gap(results[best], theirs)
+    gaps = {
+        each: _gap(logits(each), theirs) for each in (Transformer(x, parameters) for x in configs)
+    }
+    best, gap = min(gaps.items(), key=lambda each: each[1])
     exact = all(x.dtype in (torch.float32, torch.float64) for x in module.parameters())
     # Some models magnify rounding, so a wide gap is set against what rounding alone does.
     close = gap <= (CLOSE if exact else CLOSE_IN_16_BITS)
-    if not (close or gap <= 10 * _gap(logits(best, 1e-7), results[best])):
+    if not (close or gap <= 10 * _gap(logits(best, 1e-7), logits(best))):
         raise HeadscopeError(
             f"{model.about.title} does not compute what its weights' layout says: its logits "
             f"differ by {gap:.1%} of their spread. Its architecture has been changed, or its head "

@@ -3,10 +3,18 @@
 import re
 from collections import Counter
 from contextlib import suppress
+from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
 
-from headscope.models.sources.catalog import TENSOR_FILES, TENSOR_SUFFIXES
+from headscope.models.sources.catalog import (
+    TENSOR_FILES,
+    TENSOR_SUFFIXES,
+    cached_model,
+    has_tokenizer,
+    hub_repo,
+    local_path,
+)
 
 FINAL = 2**31 - 1  # stands for the model that a run's own folder holds
 MOST = 2000  # checkpoints; the earlier ones are left out
@@ -16,7 +24,8 @@ NAMED = (
     rf"(?:checkpoint|ckpt)(?:[-_]\d+)*[-_]{NUMBER}",
     rf"(?:checkpoint|ckpt){NUMBER}",
 )
-LOOSE = (rf"(?:^|[-_= ]|epoch){NUMBER}$",)
+LOOSE = (rf"(?:^|[-_= ]|epoch){NUMBER}$", rf"[-_= ]{NUMBER}[-_ ][a-z_ -]+$")
+EPOCH = (rf"ep(?:och)?[-_=]?{NUMBER}",)
 LATEST = re.compile(r"ckpt|model|.*(final|last|latest)", re.I)
 PYTHIA = re.compile(r"EleutherAI/pythia-[\d.]+[mb](-deduped)?")
 PYTHIA_STEPS = (0, 1, 8, 64, 256, 512, 1000, 2000, 4000, 8000, 16000, 32000, 64000, 143000)
@@ -31,26 +40,57 @@ def step_name(step: int) -> str:
     return "the final model" if step == FINAL else f"step {step:,}"
 
 
-def checkpoints_in(folder: Path) -> dict[int, Place]:
+class FolderSteps(NamedTuple):
+    """What a folder of checkpoints holds."""
+
+    places: dict[int, Place]  # by step, in order
+    remarks: tuple[str, ...] = ()  # on what was left out or numbered anew
+
+
+def checkpoints_in(folder: Path) -> FolderSteps:
     """Files and folders with a step in their names. Beside a model, only folders that say so."""
-    found: dict[int, Path] = {}
-    with suppress(OSError):
+    try:
         entries = [x for x in sorted(folder.iterdir()) if not x.name.startswith((".", "tmp"))]
-        has_own = (
-            any(path.name in TENSOR_FILES for path in entries) and (folder / "config.json").exists()
-        )
+        has_own = any(x.name in TENSOR_FILES for x in entries) and (folder / "config.json").exists()
         files = [] if has_own else list(filter(_holds_tensors, entries))
-        folders = [(path.name, path) for path in entries if path.is_dir()]
-        for name, path in [*((path.stem, path) for path in files), *folders]:
-            if (step := _step_of(name, NAMED if has_own else NAMED + LOOSE)) is not None:
-                found.setdefault(step, path)
-        last = [folder] if has_own else [path for path in files if LATEST.fullmatch(path.stem)]
-        found |= {FINAL: last[-1]} if found and last else {}
+        names = {x: x.stem for x in files} | {x: x.name for x in entries if x.is_dir()}
+    except OSError:
+        return FolderSteps({})
+    patterns = NAMED if has_own else NAMED + LOOSE
+    named = {x: step for x, name in names.items() if (step := _step_of(name, patterns)) is not None}
+    stepped = (x for x in named if _step_of(names[x], NAMED) is not None)
+    epochs = {x: epoch for x in stepped if (epoch := _step_of(names[x], EPOCH)) is not None}
+    steps = named | _counted_on(named, epochs)
+    found = {step: path for path, step in reversed(steps.items())}
+    last = [folder] if has_own else [path for path in files if LATEST.fullmatch(path.stem)]
+    found |= {FINAL: last[-1]} if found and last else {}
     places = {}
     for step in sorted(found)[-MOST:]:
         with suppress(OSError):  # it may have been removed meanwhile
             places[step] = _place(found[step])
-    return places
+
+    used, remarks = {found[step] for step in places}, []
+    if places and (left_out := [x.name for x in dict.fromkeys([*files, *named]) if x not in used]):
+        listed = ", ".join(left_out[:3]) + f" and {len(left_out) - 3:,} more" * (len(left_out) > 3)
+        remarks.append(
+            f"Not on the timeline: {listed}. It takes the last {MOST:,} checkpoints that have a "
+            "step of their own in their names."
+        )
+    if steps != named:
+        remarks.append("The steps start again in each epoch, so they are counted on from the last.")
+    return FolderSteps(places, tuple(remarks))
+
+
+def _counted_on(steps: dict[Path, int], epochs: dict[Path, int]) -> dict[Path, int]:
+    """Where an epoch's steps start again, they are added to the last step of the one before."""
+    counted, last = dict[Path, int](), -1
+    for _, group in groupby(sorted(epochs, key=epochs.__getitem__), epochs.__getitem__):
+        own = {path: steps[path] for path in group}
+        first = min(own.values())
+        offset = 0 if first > last else last + (first == 0)
+        counted |= {path: step + offset for path, step in own.items()}
+        last = max(own.values()) + offset
+    return counted
 
 
 def usual_first(places: dict[int, Place]) -> list[int]:
@@ -80,3 +120,12 @@ def _place(path: Path) -> Place:
     files = sorted(filter(Path.is_file, path.iterdir())) if path.is_dir() else [path]
     stats = (each.stat() for each in files if each.suffix in (*TENSOR_SUFFIXES, ".json"))
     return Place(str(path), tuple((stat.st_size, stat.st_mtime_ns) for stat in stats))
+
+
+def lacks_tokenizer(source: str) -> bool:
+    """Whether a model on this machine has none with it, and so would be given GPT-2's."""
+    repo = hub_repo(source)
+    if (path := cached_model(repo) if repo else local_path(source)) is None:
+        return False
+    places = [path, *(Path(each.source) for each in checkpoints_in(path).places.values())]
+    return not any(has_tokenizer(each if each.is_dir() else each.parent) for each in places)

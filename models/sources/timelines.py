@@ -1,6 +1,7 @@
 """Opening a source with its timeline: a recipe, a folder of checkpoints, or a Pythia."""
 
 import time
+from collections import defaultdict
 from collections.abc import Hashable
 from dataclasses import replace
 from pathlib import Path
@@ -8,19 +9,28 @@ from pathlib import Path
 import torch
 from cachetools import LRUCache
 
-from headscope.models.assumptions import Given
+from headscope.models.assumptions import Given, NeedsError, Setting
 from headscope.models.core.config import Config
 from headscope.models.errors import HeadscopeError
 from headscope.models.runs.model import Model
 from headscope.models.sources import catalog
 from headscope.models.sources.loading import load_work
-from headscope.models.sources.steps import PYTHIA, PYTHIA_STEPS, Place, checkpoints_in, usual_first
+from headscope.models.sources.steps import (
+    PYTHIA,
+    PYTHIA_STEPS,
+    FolderSteps,
+    Place,
+    checkpoints_in,
+    step_name,
+    usual_first,
+)
 from headscope.models.training.recipe import Recipe
 from headscope.models.training.run import Run
 from headscope.models.training.timeline import Timeline
 from headscope.models.work import Work
 
 HELD = 2  # models, beside the one on screen
+MEASURED = Setting.HEADS, Setting.ACTIVATION, Setting.WINDOW
 
 
 class Stored(Timeline):
@@ -34,6 +44,19 @@ class Stored(Timeline):
         self._held: LRUCache[Place, Model] = LRUCache(HELD)
         self._config: Config | None = None
         self._seconds = 0.0
+        self._fingerprints: dict[Place, str] = {}
+
+    @property
+    def remarks(self) -> list[str]:
+        """Only steps that have been opened can be known to be copies."""
+        alike = defaultdict(list)
+        for step, place in self.places.items():
+            alike[self._fingerprints.get(place, step)].append(step)
+        copies = next((steps for steps in alike.values() if len(steps) > 1), None)
+        if copies is None:
+            return []
+        names = ", ".join(map(step_name, copies[:4])) + " and more" * (len(copies) > 4)
+        return [f"These have the very same weights, so nothing changes between them: {names}."]
 
     def stamp(self, step: int) -> Hashable:
         return self.places[step]
@@ -64,7 +87,17 @@ class Stored(Timeline):
 
     def hold(self, step: int, model: Model) -> None:
         self._held[self.places[step]], self._config = model, model.config
+        self._fingerprints[self.places[step]] = model.about.fingerprint
         self.refusal = None
+        # The early steps of a run tell too little to be measured, so they follow this one.
+        config, is_open, given = model.config, model.about.leaves_open, self._given
+        if is_open(Setting.HEADS):
+            given = replace(given, n_heads=config.heads)
+        if is_open(Setting.ACTIVATION):
+            given = replace(given, activation=config.activation)
+        if Path(self.places[step].source).is_file():
+            given = replace(given, window=config.window_sizes)
+        self._given = given
 
     def given_for(self, place: Place) -> Given:
         return self._given
@@ -76,15 +109,19 @@ class Checkpoints(Stored):
         self._folder, self._found = folder, checkpoints_in(folder)
         self.refresh()
 
+    @property
+    def remarks(self) -> list[str]:
+        return [*self._found.remarks, *super().remarks]
+
     def refresh(self) -> None:
         """A damaged step is tried again once it changes: it may have been half written."""
-        before, self.places = self.places, self._found
+        before, self.places = self.places, self._found.places
         self.steps = list(self.places)
         self.damaged = {n: x for n, x in self.damaged.items() if before[n] == self.places.get(n)}
 
     def look(self) -> bool:
-        self._found = checkpoints_in(self._folder)
-        return self._found != self.places
+        before, self._found = self._found, checkpoints_in(self._folder)
+        return self._found != FolderSteps(self.places, before.remarks)
 
     def given_for(self, place: Place) -> Given:
         """Trainers often save the tokenizer once, beside the checkpoints."""
@@ -122,6 +159,8 @@ def open_work(
         for step in usual_first(folder.places):
             if latest := (yield from folder.open(step)):
                 return latest, folder
+            if isinstance(folder.refusal, NeedsError) and folder.refusal.setting in MEASURED:
+                break  # an earlier step would tell even less
         assert folder.refusal
         raise folder.refusal
     model = yield from load_work(source, given, device)

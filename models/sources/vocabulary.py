@@ -49,6 +49,8 @@ def read_tokenizer(path: Path) -> Tokenizer:
         if path.name == words.FILE:
             return words.WordTokenizer.from_description(read_json(path))
         options = _optional(path.with_name("tokenizer_config.json"))
+        if "added_tokens_decoder" not in options:  # transformers reads it only then
+            options |= _optional(path.with_name(catalog.SPECIAL_TOKENS))
         is_pair = path.name in ("vocab.json", "merges.txt")
         text = _from_pair(path.parent, options) if is_pair else path.read_text(encoding="utf-8-sig")
         tokenizer = from_description(
@@ -56,8 +58,7 @@ def read_tokenizer(path: Path) -> Tokenizer:
         )
         if (file := path.with_name(catalog.TEMPLATE)).is_file():
             options["chat_template"] = file.read_text("utf-8", "replace")
-        tokenizer.chat = _chat(options)
-        return tokenizer
+        return _with_options(tokenizer, options)
     except Exception as error:  # `tokenizers` raises nothing narrower
         raise NeedsError(
             Setting.TOKENIZER,
@@ -74,23 +75,22 @@ def _from_transformers(source: Any) -> Tokenizer:
             f"{brief(source)} is not a tokenizer that can be read. Give a name, a path, or a fast "
             "tokenizer from transformers.",
         )
-    tokenizer, template = (
-        from_description(backend.to_str(), None),
-        getattr(source, "chat_template", None),
-    )
-    tokenizer.chat = _chat({**getattr(source, "special_tokens_map", {}), "chat_template": template})
-    return tokenizer
+    template = getattr(source, "chat_template", None)
+    options = {**getattr(source, "special_tokens_map", {}), "chat_template": template}
+    return _with_options(from_description(backend.to_str(), None), options)
 
 
-def _chat(options: dict[str, Any]) -> Chat | None:
-    """Of several templates, the one named "default"."""
+def _with_options(tokenizer: Tokenizer, options: dict[str, Any]) -> Tokenizer:
+    """Give it its special tokens and its chat template: of several, the one named "default"."""
     template = options.get("chat_template")
     if isinstance(template, list):
         template = {str(x.get("name")): x.get("template") for x in template if isinstance(x, dict)}
     template = template.get("default") if isinstance(template, dict) else template
     named = ((name, _content(each)) for name, each in options.items() if name.endswith("_token"))
-    special = {name: token for name, token in named if token is not None}
-    return Chat(template, special) if isinstance(template, str) and template else None
+    tokenizer.special = {name: token for name, token in named if token is not None}
+    if isinstance(template, str) and template:
+        tokenizer.chat = Chat(template, tokenizer.special)
+    return tokenizer
 
 
 def _from_pair(folder: Path, options: dict[str, Any]) -> str:
@@ -103,7 +103,7 @@ def _from_pair(folder: Path, options: dict[str, Any]) -> str:
         token: name for name, token in _optional(folder / "added_tokens.json").items()
     }
     added |= {int(n): _content(each) for n, each in options.get("added_tokens_decoder", {}).items()}
-    special = [END_OF_TEXT, *map(_content, _optional(folder / "special_tokens_map.json").values())]
+    special = [END_OF_TEXT, *map(_content, _optional(folder / catalog.SPECIAL_TOKENS).values())]
     added |= {pair.token_to_id(x): x for x in special if x and pair.token_to_id(x) is not None}
     for token, name in sorted(added.items()):
         pair.add_special_tokens([name])

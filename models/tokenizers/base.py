@@ -1,7 +1,7 @@
 """What every tokenizer gives: ids, labels, and where each token sits in the text."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from numbers import Integral
@@ -37,7 +37,7 @@ class Kept:
 
 class Chat(NamedTuple):
     template: str  # Jinja
-    special: dict[str, str]  # the tokens that it may name, such as bos_token
+    special: Mapping[str, str]  # the tokens that it may name, such as bos_token
 
 
 @dataclass(frozen=True)
@@ -50,11 +50,6 @@ class Tokens:
     fitting: str | None  # a start of the text that gives exactly these tokens, if there is one
     dropped: str = ""  # the characters of the text that the vocabulary lacks, each once
     kept: tuple[Kept, ...] = ()
-
-    @property
-    def dropped_sentence(self) -> str:
-        listed = " ".join(map(visible, self.dropped[:8])) + " …" * (len(self.dropped) > 8)
-        return f"The vocabulary lacks these characters, which are left out: {listed}"
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -93,6 +88,14 @@ class Tokens:
         return [n for n, (start, stop) in enumerate(self.spans) if start <= character < stop]
 
 
+def dropped_sentence(characters: str, where: str = "") -> str:
+    """Names the characters that a tokenizer passed over. It is empty if there are none."""
+    unique = sorted(set(characters))
+    listed = " ".join(map(visible, unique[:8])) + " …" * (len(unique) > 8)
+    whose = f" of {where}" if where else ""
+    return listed and f"The vocabulary lacks these characters{whose}, which are left out: {listed}"
+
+
 @lru_cache(maxsize=16)  # every layer of a run asks the same
 def shared_length(a: tuple[int, ...], b: tuple[int, ...]) -> int:
     """How many tokens two texts have in common before they first differ."""
@@ -104,6 +107,7 @@ class Tokenizer(ABC):
     size: int  # one more than the largest id
     learnt: int  # the same, without tokens that were added afterwards
     start_id: int | None = None  # of the token that its own files say to put in front
+    special: Mapping[str, str] = {}  # the tokens that its files name, such as bos_token
     chat: Chat | None = None
     texts: tuple[str, ...] = ()  # in its own few words, to take the place of the reference text
 

@@ -78,6 +78,7 @@ class FileTokenizer(_Described):
         self._lacking: dict[str, bool] = {}
         self._added = set(self._tokenizer.get_added_tokens_decoder())
         self._byte_level = "ByteLevel" in json.dumps(description.get("decoder"))
+        self._spells_spaces = "\\u2581" in json.dumps(description.get("decoder"))  # as ▁
         self.size = max(self._tokenizer.get_vocab().values()) + 1
         self.learnt = max(self._tokenizer.get_vocab(with_added_tokens=False).values()) + 1
 
@@ -111,7 +112,7 @@ class FileTokenizer(_Described):
         if spelled is None:
             return None
         if token in self._added:
-            return spelled.encode()
+            return (spelled.replace("▁", " ") if self._spells_spaces else spelled).encode()
         if self._byte_level:
             return _unspell(spelled)
         if byte := re.fullmatch("<0x([0-9A-F]{2})>", spelled):

@@ -17,6 +17,13 @@ HEARTBEAT = 0.02
 INSTEAD = "Type the conversation as plain text instead."
 
 
+class ChatText(str):
+    """What a template gave. If the model wants a start token there, it is in the text already."""
+
+    def __add__(self, more: str) -> "ChatText":
+        return ChatText(super().__add__(more))
+
+
 def chat_text(chat: Chat, messages: Sequence[Mapping[str, str]]) -> Work[str]:
     given = json.dumps([chat.template, chat.special, _checked(messages)]).encode()
     command = [sys.executable, "-P", "-m", "headscope.models.tokenizers.render"]
@@ -39,7 +46,7 @@ def chat_text(chat: Chat, messages: Sequence[Mapping[str, str]]) -> Work[str]:
         why = first_line(ValueError(result["error"]))
         raise HeadscopeError(f"This model's chat template failed: {why}. {INSTEAD}")
     check_text(text := str(result["text"]))
-    return text
+    return ChatText(text)
 
 
 def _checked(messages: Sequence[Mapping[str, str]]) -> list[dict[str, str]]:

@@ -19,6 +19,7 @@ from headscope.models.limits import MAX_BYTES
 
 SECONDS = 1.0
 MEMORY = 1_000_000_000
+END_MARK = "THE_BEGUN_ANSWER_ENDS_HERE"
 
 
 class Generation(Extension):
@@ -32,6 +33,20 @@ class Generation(Extension):
 
 
 def render(template: str, special: dict[str, str], messages: list[Any]) -> str:
+    """Ready for a new answer or, if the last message is the assistant's, for more of that one."""
+    *earlier, last = messages
+    if last["role"] != "assistant":
+        return _render(template, special, messages, new_turn=True)
+    marked = last | {"content": f"{last['content']}{END_MARK} "}
+    text, mark, rest = _render(template, special, [*earlier, marked], new_turn=False).rpartition(
+        END_MARK
+    )
+    if not mark:
+        _refuse("it leaves out the last message, so that answer cannot be continued")
+    return text if rest.startswith(" ") else text.rstrip()  # as the template trims a message
+
+
+def _render(template: str, special: dict[str, str], messages: list[Any], *, new_turn: bool) -> str:
     jinja = ImmutableSandboxedEnvironment(
         trim_blocks=True, lstrip_blocks=True, extensions=[Generation, loopcontrols]
     )
@@ -42,7 +57,12 @@ def render(template: str, special: dict[str, str], messages: list[Any]) -> str:
         "raise_exception": _refuse,
         "strftime_now": lambda x: datetime.now().strftime(x),
     }
-    names = {"messages": messages, "add_generation_prompt": True, "tools": None, "documents": None}
+    names = {
+        "messages": messages,
+        "add_generation_prompt": new_turn,
+        "tools": None,
+        "documents": None,
+    }
     parts, size = [], 0
     for part in jinja.from_string(template).generate(special | names):
         if (size := size + len(part)) > MAX_BYTES:

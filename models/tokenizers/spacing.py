@@ -1,15 +1,15 @@
-"""The space that people leave out when they name the next word."""
+"""The ways to spell an answer: with the space that starts a word, or without. Imports no torch."""
 
-from unicodedata import east_asian_width
-
-CLOSERS = ",.;:!?)]”"
+EXACTLY = "|"  # typed in front of an answer that is to get no space
 
 
-def as_next_word(word: str, text: str) -> str:
-    """After a word, `are` means ` are`. Scripts that put no spaces between words get none."""
-    last, first = text[-1:], word[:1]
-    follows_word = last.isalnum() or (last != "" and last in CLOSERS)
-    if not (follows_word and first.isalnum()) or east_asian_width(first) in "WF":
-        return word
-    inside_number = first.isdigit() and last in ".,:" and text[-2:-1].isdigit()
-    return word if inside_number else f" {word}"
+def spellings(typed: str) -> tuple[str, ...]:
+    """What the user may mean. A space or a bar in front says which."""
+    if typed[1:] and typed[0] == EXACTLY:
+        return (typed[1:],)
+    return (typed,) if not typed or typed[0].isspace() else (f" {typed}", typed)
+
+
+def as_typed(token: str) -> str:
+    """What to type for exactly this spelling."""
+    return token if spellings(token) == (token,) else EXACTLY + token

@@ -1,11 +1,13 @@
 """A tiny model, trained from scratch and kept every few steps."""
 
+from functools import partial
 from numbers import Integral
 from os import PathLike
 from pathlib import Path
 from random import Random
 
-from headscope.models.core.parameters import snapshot
+from headscope.models.core.fingerprint import checksum_of, fingerprint_of
+from headscope.models.core.parameters import snapshot, tensors_in
 from headscope.models.core.transformer import Transformer
 from headscope.models.core.usual import differentiating, usual_torch
 from headscope.models.errors import HeadscopeError, brief
@@ -17,7 +19,7 @@ from headscope.models.training.descent import Batch, Descent
 from headscope.models.training.recipe import Recipe
 from headscope.models.training.tasks import TASKS
 from headscope.models.training.timeline import Timeline
-from headscope.models.training.verdict import Verdict, judge
+from headscope.models.training.verdict import Verdict, findings_of, judge
 from headscope.models.work import Once, Progress, Work, finish
 
 EVERY = 10  # steps
@@ -49,7 +51,12 @@ class Run(Timeline):
             raise HeadscopeError(
                 f"Step {brief(step)} was not kept. Choose from 0 to {self.steps[-1]}, in {EVERY}s."
             )
-        return Model(self._kept[step], self._tokenizer, About(self.title))
+        transformer = self._kept[step]
+        fingerprint = fingerprint_of(map(checksum_of, tensors_in(transformer.parameters)))
+        findings = partial(findings_of, self.recipe.task, transformer, self._held)
+        return Model(
+            transformer, self._tokenizer, About(self.title, fingerprint=fingerprint), findings
+        )
 
     def save(self, folder: str | PathLike[str], step: int | None = None) -> None:
         """As a new folder, which `load` opens."""

@@ -36,6 +36,11 @@ class Timeline(ABC):
         return 0.0
 
     @property
+    def remarks(self) -> list[str]:
+        """What a user should know of the steps, in sentences."""
+        return []
+
+    @property
     def usable(self) -> list[int]:
         return [step for step in self.steps if step not in self.damaged and self.is_here(step)]
 

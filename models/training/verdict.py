@@ -8,8 +8,18 @@ from headscope.models.core.transformer import Transformer
 from headscope.models.heads import Head, Mode
 from headscope.models.runs.masks import Masking
 from headscope.models.training.descent import Batch
+from headscope.models.training.recipe import Lesson
 
 CLEAR = 0.7  # a head's mean weight on a link, for it to count as making that link
+
+
+LINKS = {
+    Lesson.ARTICLE: ("From a noun, looks at its article", ""),
+    Lesson.COPY: (
+        "In a repeat, looks at the token after an earlier copy of this one",
+        "Looks at the previous token",
+    ),
+}
 
 
 class Finder(NamedTuple):
@@ -43,3 +53,12 @@ def judge(transformer: Transformer, held: Batch) -> Verdict:
 
     telling = finder(held.queries, held.keys, config.layers)
     return Verdict(telling, finder(held.keys, held.keys - 1, telling.head[0]) if telling else None)
+
+
+def findings_of(task: Lesson, transformer: Transformer, held: Batch) -> dict[Head, str]:
+    """A sentence for each head that the verdict names."""
+    return {
+        finder.head: f"{link}: {finder.weight:.0%} on average, in the task's texts."
+        for finder, link in zip(judge(transformer, held), LINKS[task], strict=True)
+        if finder and link
+    }

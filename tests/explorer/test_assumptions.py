@@ -23,19 +23,19 @@ from support.tiny import change_config
 
 def test_assumptions_are_on_stderr_and_in_captions(qapp, gpt2, tmp_path, capsys):
     torch.save(Book(heads=4).state_dict(), path := tmp_path / "book.pth")
-    for flags, assumed in [([], True), (["--n-heads=4"], False)]:
+    for flags, assumed in [([], True), (["--tokenizer=gpt2"], False)]:
         for figure in (tmp_path / "a.svg", tmp_path / "a.html"):
-            assert cli.main([f"--model={path}", f"--export={figure}", *flags]) == 0
-            assert ("assumed to have 2 heads" in capsys.readouterr().err) == assumed
-            assert ("record its head" in figure.read_text("utf-8")) == assumed
+            assert cli.main([f"--model={path}", "--n-heads=4", f"--export={figure}", *flags]) == 0
+            assert ("assumed to use GPT-2's" in capsys.readouterr().err) == assumed
+            assert ("comes with no" in figure.read_text("utf-8")) == assumed
 
 
 def test_each_assumption_can_be_changed_and_is_saved_and_copied(
     launch, gpt2, tiny, tmp_path, answer, monkeypatch
 ):
     torch.save(Nano(width=64, heads=2).state_dict(), path := tmp_path / "mine.pt")
-    ui = launch("--model", path).settle()
-    assert list(ui.notices.model.buttons) == ["Change…", "Activation…", "Tokenizer…", "Dismiss"]
+    ui = launch("--model", path, "--n-heads", 4).settle()
+    assert list(ui.notices.model.buttons) == ["Activation…", "Change…", "Tokenizer…", "Dismiss"]
     monkeypatch.setattr(QInputDialog, "getInt", lambda *_: (2, True))
     monkeypatch.setattr(QInputDialog, "getItem", lambda *_: ("gelu_tanh", True))
     monkeypatch.setattr(QInputDialog, "getText", lambda *_, **__: (str(tiny("gpt2")), True))
@@ -45,7 +45,7 @@ def test_each_assumption_can_be_changed_and_is_saved_and_copied(
     choice = ModelChoice(str(path), 2, str(tiny("gpt2")), "gelu_tanh", 2)
     file = answer(tmp_path / "a.headscope")
     ui.press("Ctrl+S", ui.editor).press("Ctrl+Shift+C")
-    assert saved.read_file(file).model == choice == ui.window.memory.recent_models[0]
+    assert saved.read_file(file).state.model == choice == ui.window.memory.recent_models[0]
     exec(QApplication.clipboard().text(), names := {})
     assert names["model"].config == ui.store.opened.config
     assert "id 2" in ui.tooltip(ui.ribbon, ui.token_point(0))
@@ -67,19 +67,21 @@ def test_a_refusal_offers_what_would_open_the_model(launch, tmp_path, monkeypatc
         (ui if caption != "Open anyway" else ui.drop(path)).settle()
         ui.click(ui.notices.model.buttons[caption])
     assert ui.settle().ribbon.labels == ("a", "b", "·", "a")
-    assert ui.window.text.note.text().endswith("left out: c")
+    assert ui.window.text.remarks.text().endswith("left out: c")
     assert not ui.window.text.start_token.isEnabled()
 
 
 def test_qwen_starts_without_the_start_token_unless_a_file_says_otherwise(launch, tiny, tmp_path):
     ui = launch("--model", tiny("qwen3")).settle()
     assert (
-        not ui.store.state.start_token and "takes no start token" in ui.notices.model.label.text()
+        not ui.store.frame.a.has_start and "takes no start token" in ui.notices.model.label.text()
     )
     ui.window.models.open("toy")
-    assert ui.settle().store.state.start_token
-    saved.save(State(ModelChoice(str(tiny("qwen3")))), path := tmp_path / "a.headscope")
-    assert ui.drop(path).settle().store.state.start_token
+    assert ui.settle().store.frame.a.has_start
+    saved.save(
+        State(ModelChoice(str(tiny("qwen3"))), start_token=True), path := tmp_path / "a.headscope"
+    )
+    assert ui.drop(path).settle().store.frame.a.has_start
 
 
 def test_a_files_tokenizer_is_not_downloaded_unasked(launch, hub, tiny, tmp_path):
@@ -96,7 +98,7 @@ def test_the_revision_flag(qapp, hub, tiny, tmp_path):
     hub.repos |= {"test/tiny": tiny("llama"), "test/tiny@step10": tiny("neox")}
     path = tmp_path / "a.headscope"
     assert cli.main(["--model=test/tiny", "--revision=step10", f"--save={path}"]) == 0
-    assert saved.read_file(path).model.source == "test/tiny@step10"
+    assert saved.read_file(path).state.model.source == "test/tiny@step10"
 
 
 @pytest.mark.parametrize("name", ["neo", "gemma"])

@@ -1,8 +1,11 @@
 """What the examples and the tour say of GPT-2, each with a student's first control."""
 
 import numpy as np
+import pytest
+import torch
 
-from headscope.explorer.document.example import CAT, DAYS, DRINK, LIST
+from headscope.explorer.document.example import CAT, DAYS, DRINK, JORDAN, LIST
+from headscope.explorer.views.read.example import FORGETTING
 from headscope.explorer.views.sources.example import INDUCTION
 from headscope.models import ablation_effects, direct_effects, logit_lens, score_sources
 from support.oracle import every_head
@@ -20,10 +23,36 @@ def test_head_3_2_looks_at_the_start_of_a_phrase_article_or_not(gpt2):
     assert later[1] < 0.05 < later[4]  # so it is not simply the first word
 
 
-def test_head_0_10_is_the_one_head_whose_mask_changes_friday(gpt2):
+@pytest.mark.parametrize("mode", ["zero", "mean"])
+def test_head_0_7_holds_up_basketball_and_most_heads_hardly_matter(gpt2, mode):
+    plain = gpt2.run(JORDAN)
+
+    def chance(masks):
+        logits = torch.from_numpy(gpt2.run(JORDAN, masks=masks, reuse=plain).logits())
+        return float(logits.softmax(0)[plain.logits().argmax()])
+
+    assert favourite(gpt2, JORDAN) == "·basketball" and round(chance({}), 2) == 0.5
+    assert chance({(0, 7): mode}) < 0.2 and plain.attention((0, 7))[2, 1] > 0.8
+    assert np.mean([abs(chance({head: mode}) - 0.5) < 0.05 for head in every_head(gpt2)]) > 0.75
+
+
+def test_the_means_of_five_induction_heads_lose_the_second_point_and_other_masks_do_not(gpt2):
+    plain, heads = gpt2.run(FORGETTING.state.text), dict(FORGETTING.state.masks)
+    second = len(plain.ids) - 2 - plain.labels[::-1].index("·Point")
+
+    def harm(heads, mode):
+        return gpt2.run(plain.ids, masks=dict.fromkeys(heads, mode)).losses() - plain.losses()
+
+    assert harm(heads, "mean").argmax() == second and harm(heads, "mean")[second] > 4
+    assert harm([(layer, head + 1) for layer, head in heads], "mean")[second] < 0.5
+    assert harm(heads, "zero")[second] < 0.5 < 4 < harm(heads, "zero").max()
+
+
+def test_zeroing_head_0_10_loses_friday_and_its_mean_does_not(gpt2):
     trace = gpt2.run(DAYS)
     assert (favourite(gpt2, DAYS), favourite(gpt2, DAYS, (0, 10))) == ("·Friday", "·Thursday")
-    assert [h for h in every_head(gpt2) if favourite(gpt2, DAYS, h) != "·Friday"] == [(0, 10)]
+    assert "Friday" not in gpt2.generate(DAYS, 8, masks={(0, 10): "zero"}).text
+    assert "Friday, Saturday" in gpt2.generate(DAYS, 8, masks={(0, 10): "mean"}).text
     leaders = logit_lens(trace).argmax(1) == trace.logits().argmax()
     assert np.flatnonzero(leaders).tolist() == [10, 11, 12]  # “only after layer 9”
 

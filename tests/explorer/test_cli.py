@@ -65,13 +65,13 @@ def test_the_writing_flags_need_no_display_and_no_memory(environment, gpt2, tmp_
     files = {"--save": "a.headscope", "--export": "a.npz", "--screenshot": "a.png"}
     result = headscope(environment, *flags, *(f"{k}={tmp_path / v}" for k, v in files.items()))
     assert (result.returncode, result.stderr) == (0, "")
-    state = saved.read_file(tmp_path / "a.headscope")
+    state = saved.read_file(tmp_path / "a.headscope").state
     assert (state.text, state.view, state.pinned.character) == (CAT, View.LAYERS, CAT.index("sat"))
     trace = gpt2.run(CAT, start_token=False, masks={(0, 1): "zero"})
     assert np.array_equal(np.load(tmp_path / "a.npz")["attention"], trace.attention((4, 11)))
     assert Image.open(tmp_path / "a.png").size == (1440, 900)
     assert [path.name for path in home.iterdir()] == ["last.headscope"]
-    assert saved.read_file(home / "last.headscope").text == "remembered"
+    assert saved.read_file(home / "last.headscope").state.text == "remembered"
 
 
 def test_each_view_opens_from_the_command_line(qapp, tmp_path):
@@ -142,7 +142,7 @@ class Desktop:
         """Until the State that the app has remembered meets the condition."""
         path = Path(self.environment["HEADSCOPE_HOME"], "last.headscope")
         for _ in range(80):
-            if path.exists() and condition(state := saved.read_file(path)):
+            if path.exists() and condition(state := saved.read_file(path).state):
                 return state
             assert self.app.poll() is None
             nudge()
@@ -216,7 +216,7 @@ def test_ctrl_c_while_it_starts_ends_it_quietly_with_the_text_kept(environment, 
     result = subprocess.run(command, env=offscreen, capture_output=True, text=True, timeout=120)
     assert (result.returncode, "Traceback" in result.stderr) == (0, False)
     last = Path(environment["HEADSCOPE_HOME"], "last.headscope")
-    assert saved.read_file(last).text == "early words"
+    assert saved.read_file(last).state.text == "early words"
 
 
 def test_ctrl_c_while_a_writing_flag_starts_writes_nothing(environment, tmp_path):

@@ -9,7 +9,6 @@ from PySide6.QtCore import QPointF
 from headscope.explorer.document.state import Show, Side
 from headscope.explorer.registry import Room, View
 from headscope.explorer.views.effects.choices import Method
-from headscope.models.tokenizers.spacing import as_next_word
 from support.driver import RIGHT
 from support.texts import CAT, CORRUPTED, DRINK
 
@@ -127,7 +126,7 @@ def test_the_question_is_as_top_against_bs_and_outlasts_looking_around(ui):
     assert "leads the average token" in view.finding.summary.text()
 
 
-def test_a_word_gets_its_space_visibly_and_that_can_be_overruled(ui):
+def test_an_answer_stays_as_typed_and_a_space_in_it_shows(ui):
     ui.open_view(View.EFFECTS)
     field = ui.fields["target"]
 
@@ -136,7 +135,7 @@ def test_a_word_gets_its_space_visibly_and_that_can_be_overruled(ui):
         pixels = [image.pixelColor(x, middle) for x in range(6, 20)]
         return any(pixel.blue() > pixel.green() + 100 for pixel in pixels)
 
-    assert ui.type("are", field).store.state.question.target == " are"
+    assert ui.type(" are", field).store.state.question.target == " are"
     assert dot()
     ui.press("Home").press("Del").check()
     assert ui.store.state.question.target == "are" and not dot()
@@ -145,30 +144,12 @@ def test_a_word_gets_its_space_visibly_and_that_can_be_overruled(ui):
     assert ui.press("Ctrl+Z", ui.editor).store.state.question.target == "" == field.text()
 
 
-@pytest.mark.parametrize(
-    ("text", "word", "meant"),
-    [
-        ("The keys", "are", " are"),
-        ("Thursday,", "Friday", " Friday"),
-        ("in", "1990", " 1990"),
-        ("3.", "14", "14"),
-        ("2+2=", "4", "4"),
-        ("The end", ".", "."),
-        ("Line\n", "The", "The"),
-        ("", "The", "The"),
-        ("猫坐在", "垫", "垫"),
-    ],
-)
-def test_which_words_get_a_space(text, word, meant):
-    assert as_next_word(word, text) == meant
-
-
 def test_an_answer_of_several_tokens_offers_its_first(ui):
     view = ui.open_view(View.EFFECTS)
     ui.type("headscope", ui.fields["rival"]).check()
-    assert view.finding.mend.text() == "Use “·head”"
+    assert view.finding.mend.text() == "Use “head”"  # “mathead” begins likelier than “mat heads”
     ui.click(view.finding.mend).check()
-    assert ui.fields["rival"].text() == " head" and len(view.ranked) == 144
+    assert ui.fields["rival"].text() == "|head" and len(view.ranked) == 144
 
 
 def test_a_click_in_b_pins_bs_token_while_b_is_on_show(ui):
@@ -183,7 +164,7 @@ def test_a_click_in_b_pins_bs_token_while_b_is_on_show(ui):
 
 def test_it_says_where_b_is_read_if_that_is_after_another_token(ui):
     note = ui.window.predictions.note
-    assert compare(ui, CAT + " all day") and "differ by 0.0%" in note.text().replace("<0.1", "0.0")
+    assert compare(ui, CAT + " all day") and note.text().endswith("B is read after “day”.")
     assert compare(ui, "The fat dog") and note.text().endswith("B is read after “dog”.")
     assert "B is read after “dog”" in ui.open_view(View.EFFECTS).finding.summary.text()
 

@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
@@ -25,9 +26,7 @@ def begin(tmp_path):
 
     def make():
         memory = Memory(tmp_path / "home")
-        document = Document(autosave.Autosave(memory.folder).recall() or TOY, memory)
-        document.turn_to(document.state, Deed.COMMAND_LINE)
-        return document
+        return Document(autosave.Autosave(memory.folder).recall() or TOY, memory)
 
     return make
 
@@ -40,7 +39,7 @@ def file(tmp_path):
 
 def write(document, text):
     document.set(document.state.with_text(text))
-    document.autosave.keep(document.own)
+    document.remember()
 
 
 def drafts(document):
@@ -65,7 +64,11 @@ def test_work_that_is_put_aside_keeps_its_history_and_its_file(begin, file):
     write(document, "mine")
     document.borrow(TOY)
     write(document, "borrowed")
-    assert (document.path, document.own.text, drafts(document)) == (None, "mine", ["mine"])
+    assert (document.path, document.own.text, drafts(document)) == (
+        None,
+        "mine",
+        ["borrowed", "mine"],
+    )
     document.take_back()
     document.undo()
     assert (document.path, document.state.text) == (file, "in the file")
@@ -77,12 +80,12 @@ def test_typing_keeps_one_draft_and_other_work_leaves_it_behind(begin, file):
         write(document, text)
     document.set(document.state.with_text("my work!"))  # less than a second ago
     document.open(file)
-    document.autosave.keep(document.own)
+    document.remember()
     assert drafts(document) == ["my work!"]
     write(document, "changed")
     assert drafts(document) == ["changed", "my work!"]
     document.save()
-    document.autosave.keep(document.own)
+    document.remember()
     assert drafts(document) == ["my work!"]
 
 
@@ -90,21 +93,77 @@ def test_windows_never_take_away_each_others_drafts(begin):
     write(first := begin(), "first")
     second = begin()
     write(first, "first, and more")
-    second.autosave.keep(second.own)
+    second.remember()
     assert drafts(first) == ["first", "first, and more"]
     write(second, "second")
     assert {"first, and more", "second"} <= set(drafts(first))
 
 
-def test_only_the_oldest_drafts_go_and_a_damaged_one_is_passed_over(begin, tmp_path):
-    folder = tmp_path / "home" / "unsaved"
-    for n in range(autosave.DRAFTS + 5):
-        write(document := begin(), f"{n:02}")
-        for path in folder.iterdir():
-            os.utime(path, (0, int(saved.read_file(path).text) + 10**6))
-    assert drafts(document) == [f"{n + 5:02}" for n in range(autosave.DRAFTS)]
-    (folder / "damaged.headscope").write_text("{")
-    assert document.autosave.drafts()[0].state.text == "24"
+def test_no_draft_is_ever_pushed_out_and_a_damaged_one_is_passed_over(begin, tmp_path):
+    texts = [f"{n:02}" for n in range(45)]
+    for text in texts:
+        write(document := begin(), text)
+    (tmp_path / "home" / "unsaved" / "damaged.headscope").write_text("{")
+    assert drafts(document) == texts
+
+
+def test_undoing_an_example_returns_to_the_file(begin, file):
+    document = begin()
+    document.open(file)
+    document.begin(example := TOY.with_text("example"), Deed.EXAMPLE, supplied=example)
+    assert document.path is None
+    document.undo()
+    assert (document.path, document.state.text, drafts(document)) == (file, "in the file", [])
+    document.redo()
+    assert (document.path, document.state) == (None, example)
+
+
+def test_what_a_click_pushed_out_of_a_file_is_kept_when_that_is_saved(begin, file):
+    document = begin()
+    document.open(file)
+    document.set(document.state.with_text("a pair"), Deed.PAIRS, supplied=True)
+    document.remember()
+    assert drafts(document) == []
+    document.save()
+    assert drafts(document) == ["in the file"]
+
+
+def test_a_long_text_that_one_key_wipes_out_is_kept(begin):
+    write(document := begin(), long := "word " * 50)
+    write(document, "x")
+    assert drafts(document) == [long, "x"]
+
+
+def test_a_state_that_an_older_release_remembered_gets_a_draft(begin, tmp_path):
+    (home := tmp_path / "home").mkdir()
+    shutil.copy(
+        Path(__file__).with_name("version-2-every-field.headscope"), home / "last.headscope"
+    )
+    document = begin()
+    before = document.state
+    document.begin(TOY, Deed.NEW)
+    assert [draft.state for draft in document.autosave.drafts()] == [before]
+
+
+@pytest.mark.parametrize(
+    ("model", "written"),
+    [
+        ("home/lesson/mine", "./mine"),
+        ("home/lesson/week/../../lesson/a/b.pt", "./a/b.pt"),
+        ("home/secret/mine", "~/secret/mine"),
+    ],
+)
+def test_a_file_names_its_model_without_this_machines_folders(
+    tmp_path, monkeypatch, model, written
+):
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    for folder in (source := (tmp_path / model).resolve(), tmp_path / "home/lesson"):
+        folder.mkdir(parents=True, exist_ok=True)
+    state = State(ModelChoice(str(source), tokenizer=str(source)))
+    saved.save(state, path := tmp_path / "home/lesson/a.headscope")
+    assert str(tmp_path) not in path.read_text()
+    assert json.loads(path.read_text())["model"]["source"] == written
+    assert saved.read_file(path).state == state
 
 
 def test_a_file_that_changed_on_disk_is_not_saved_over(begin, file):
@@ -116,10 +175,10 @@ def test_a_file_that_changed_on_disk_is_not_saved_over(begin, file):
     saved.save(replace(TOY, text="theirs"), file)
     with pytest.raises(ChangedOnDiskError):
         document.save()
-    assert saved.read_file(file).text == "theirs"
+    assert saved.read_file(file).state.text == "theirs"
     file.unlink()
     document.save()
-    assert saved.read_file(file).text == "mine"
+    assert saved.read_file(file).state.text == "mine"
 
 
 def test_only_the_failure_of_the_files_own_model_lets_go_of_the_file(begin, file):
@@ -140,7 +199,9 @@ def test_a_model_that_moved_with_its_file_is_found(tmp_path, was):
     (tmp_path / "lesson" / "mine").mkdir()  # a worse match
     saved.save(State(ModelChoice(was or str(model))), tmp_path / "lesson" / "a.headscope")
     moved = shutil.move(tmp_path / "lesson", tmp_path / "moved")
-    assert saved.read_file(moved / "a.headscope").model.source == str(moved / "models" / "mine")
+    assert saved.read_file(moved / "a.headscope").state.model.source == str(
+        moved / "models" / "mine"
+    )
 
 
 @pytest.mark.parametrize(

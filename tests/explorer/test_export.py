@@ -236,7 +236,8 @@ def test_the_copied_script_gives_the_numbers_on_screen_for_any_text(
         ui.store.set(state)
         names, result = run_copied_script(ui), ui.store.frame.focus.view
         assert names["text"] == text
-        assert ui.ribbon.labels[-1] in capsys.readouterr().out
+        printed = capsys.readouterr().out
+        assert ui.ribbon.labels[-1] in printed if state.view is View.STEPS else printed
         close(names["weights"], ui.ribbon.weights)
         shown = names.get("a", slice(None))
         close(np.nan_to_num(names["grid"], neginf=0), ui.grid.data.values[shown][:, shown])

@@ -91,11 +91,11 @@ def test_any_state_survives_saving_and_opening(tmp_path):
     rng, path = random.Random(0), tmp_path / "a.headscope"
     for _ in range(300):
         saved.save(state := random_state(rng), path)
-        assert repr(saved.read_file(path)) == repr(state)
+        assert repr(saved.read_file(path).state) == repr(state)
 
 
 def test_a_version_1_file_opens_whole():
-    assert saved.read_file(VERSION_1) == State(
+    assert saved.read_file(VERSION_1).state == State(
         model=ModelChoice("gpt2"),
         text=DRINK + "\n猫",
         other="A second sentence",
@@ -127,16 +127,31 @@ def test_a_version_1_question_with_no_rival_stays_against_the_average_token(laun
     close(ui.view.map.content.values[:, :12], expected)
 
 
+@pytest.mark.parametrize("version", [2, 3])
+def test_a_file_with_every_field_opens_whole(version, tmp_path):
+    """Never change these files. Saved again, each has every value that it had."""
+    path = VERSION_2.with_name(f"version-{version}-every-field.headscope")
+    file = saved.read_file(path)
+    saved.save(file.state, again := tmp_path / "a.headscope", file.fingerprint)
+    expected = json.loads(path.read_bytes())
+    if version == 2:
+        expected |= {"version": 3, "fingerprint": ""}
+        expected["model"]["window"] = None
+        expected["question"]["target"], expected["pairs"][1]["target"] = "|ley", "|52"
+    assert json.loads(again.read_bytes()) == expected
+
+
 def test_a_version_2_file_opens_whole():
-    assert saved.read_file(VERSION_2) == State(
+    assert saved.read_file(VERSION_2).state == State(
         text=DRINK,
         other=CORRUPTED,
+        start_token=True,
         side=choices.Side.DIFFERENCE,
         masks=(((0, 10), Mode.MEAN),),
         head=(9, 9),
         view=View.CIRCUIT,
         question=choices.Question(" Mary", "", True, Anchor(56)),
-        pairs=(choices.Pair("The keys", "The key", " are", " is"), choices.Pair("猫", "狗", "a")),
+        pairs=(choices.Pair("The keys", "The key", " are", " is"), choices.Pair("猫", "狗", "|a")),
         over_pairs=True,
     ).choosing(
         EffectsChoices(Method.TOKENS),
@@ -149,7 +164,7 @@ def test_a_version_2_file_opens_whole():
 def test_a_saved_file_is_known_under_another_name_and_reformatted(tmp_path, name):
     values = json.loads(VERSION_1.read_bytes())
     (tmp_path / name).write_text(json.dumps(values, sort_keys=True, separators=",:"))
-    assert saved.read_file(tmp_path / name) == saved.read_file(VERSION_1)
+    assert saved.read_file(tmp_path / name).state == saved.read_file(VERSION_1).state
 
 
 def test_only_our_error_comes_out_of_a_mangled_file():
@@ -178,8 +193,10 @@ def test_only_our_error_comes_out_of_a_mangled_file():
         place[rng.choice([*place, awkward(rng, 2)])] = rng.choice(junk)
         text = json.dumps(values)
         try:
-            state = saved.decode(text[: rng.choice([None] * 9 + [rng.randrange(len(text))])], "a")
-            assert saved.decode(saved.encode(state).decode(), "a") == state
+            state = saved.decode(
+                text[: rng.choice([None] * 9 + [rng.randrange(len(text))])], "a"
+            ).state
+            assert saved.decode(saved.encode(state).decode(), "a").state == state
         except HeadscopeError as error:
             assert len(str(error)) < 400
             refused += 1
@@ -194,7 +211,7 @@ def test_text_files_read_the_same_however_they_were_saved(tmp_path, encoding, ne
     (path := tmp_path / "a.txt").write_bytes(TEXT.replace("\n", newline).encode(encoding))
     assert read_text(path) == TEXT
     path.write_bytes(VERSION_1.read_text("utf-8").replace("\n", newline).encode(encoding))
-    assert saved.read_file(path) == saved.read_file(VERSION_1)
+    assert saved.read_file(path).state == saved.read_file(VERSION_1).state
 
 
 @pytest.mark.parametrize(
@@ -204,7 +221,7 @@ def test_text_files_read_the_same_however_they_were_saved(tmp_path, encoding, ne
         ("a.txt", "猫坐在垫子上".encode("gb18030"), "GB18030"),
         ("a.txt", b"PK\3\4\0\0\0\0", "not a text file"),
         ("a.txt", b"a" * 1_000_001, "1 MB"),
-        ("a.headscope", b'{"format": "headscope", "version": 3}', "newer"),
+        ("a.headscope", b'{"format": "headscope", "version": 4}', "newer"),
         ("a.headscope", VERSION_1.read_bytes()[:200], "damaged"),
         ("a.headscope", VERSION_1.read_bytes().replace(b'"9.6"', b"9.6"), "in head"),
         ("a.headscope", b'{"cells": []}', "not a headscope file"),
@@ -232,7 +249,7 @@ def test_save_never_overwrites_a_text_file_that_was_opened(ui, tmp_path, answer)
     assert ui.press("Ctrl+O").editor.text() == TEXT
     ui.press("Ctrl+S")
     assert (tmp_path / "a.txt").read_text("utf-16") == TEXT
-    assert saved.read_file(tmp_path / "a.txt.headscope").text == TEXT
+    assert saved.read_file(tmp_path / "a.txt.headscope").state.text == TEXT
 
 
 def test_a_failed_write_leaves_the_old_file_whole_and_says_why(tmp_path):
@@ -249,7 +266,7 @@ def test_a_failed_write_leaves_the_old_file_whole_and_says_why(tmp_path):
         saved.save(State(text="\n" * 600_000), path)
     with pytest.raises(HeadscopeError, match="No such file"):
         saved.save(State(), tmp_path / "missing" / "a.headscope")
-    assert saved.read_file(path) == State()
+    assert saved.read_file(path).state == State()
     assert list(tmp_path.iterdir()) == [path]
 
 
@@ -266,7 +283,7 @@ def test_a_file_that_may_not_be_written_says_so(tmp_path):
         path.chmod(0o444)
         result = subprocess.run([sys.executable, "-c", code, path], capture_output=True, text=True)
         assert "not writable" in result.stderr
-        assert saved.read_file(path) == State()
+        assert saved.read_file(path).state == State()
 
 
 def test_the_app_comes_back_as_it_was_left_and_arguments_win(launch):
@@ -278,7 +295,7 @@ def test_the_app_comes_back_as_it_was_left_and_arguments_win(launch):
     assert (ui.store.state, ui.window.splitters["right"].sizes()) == (state, sizes)
     ui.window.close()
     assert launch("a dog").store.state == replace(
-        state, text="a dog", pinned=None, question=choices.Question()
+        state, text="a dog", pinned=None, question=choices.Question(), masks=()
     )
 
 
@@ -331,7 +348,7 @@ def test_save_asks_for_a_name_once_the_state_is_not_the_files(
     saved.save(state, path := tmp_path / "a.headscope")
     other = answer(tmp_path / "other.headscope")
     then(launch("--model", "toy").settle().drop(path).settle()).press("Ctrl+S")
-    assert saved.read_file(path) == state
+    assert saved.read_file(path).state == state
     assert other.exists()
 
 
@@ -339,7 +356,7 @@ def test_save_writes_back_the_whole_state_also_what_this_model_lacks(launch, tmp
     state = State(ModelChoice("toy"), "a dog", masks=(((4, 11), Mode.ZERO),))
     saved.save(state, path := tmp_path / "a.headscope")
     launch("--open", path).settle().type("!").press("Ctrl+S")
-    assert saved.read_file(path) == replace(state, text="a dog!")
+    assert saved.read_file(path).state == replace(state, text="a dog!")
 
 
 def test_undo_brings_back_the_work_that_the_command_line_replaced(launch):
@@ -353,4 +370,4 @@ def test_remembering_goes_on_after_a_failed_write(launch, tmp_path):
     ui.wait(lambda: "cannot be remembered" in ui.error)
     blocker.rmdir()
     ui.wait(blocker.is_file)
-    assert saved.read_file(blocker).text == "my work"
+    assert saved.read_file(blocker).state.text == "my work"

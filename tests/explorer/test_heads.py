@@ -192,7 +192,7 @@ def test_the_wall_and_the_grid_show_what_the_masks_changed(ui):
 
 def test_the_card_the_grid_and_the_wall_show_rules(ui):
     assert "prefers determiners" in ui.card.rule.text()
-    assert ": it prefers determiners" in ui.card.rule.toolTip()
+    assert ": determiner" in ui.card.rule.toolTip()
     ui.window.heads.all.choice.options[Show.KIND].trigger()
     ui.window.grid.pattern.options[Pattern.RULE].trigger()
     ui.check()

@@ -31,7 +31,7 @@ def restore(ui, words):
 
 def test_the_work_of_two_windows_can_both_be_got_back(launch):
     first = launch("--model", "toy").settle().replace_text("the first cat")
-    first.click_head((0, 1), RIGHT).wait(lambda: first.window.document.autosave.drafts())
+    first.click_head((0, 1), RIGHT).wait(lambda: any(first.window.document.autosave.drafts()))
     work = first.store.state
     launch().settle().replace_text("the second dog").window.close()
     first.window.close()
@@ -66,8 +66,8 @@ def test_a_file_keeps_its_model_if_loading_that_is_cancelled(launch, tiny, file,
     other = answer(file.with_stem("other"))
     ui = launch("--model", "toy").settle().drop(file)
     ui.click(ui.notices.model.buttons["Cancel"]).settle().press("Ctrl+S", ui.editor)
-    assert saved.read_file(file) == state
-    assert saved.read_file(other) == IN_FILE
+    assert saved.read_file(file).state == state
+    assert saved.read_file(other).state == IN_FILE
 
 
 def test_the_title_shows_unsaved_changes(launch, file, tiny):
@@ -88,9 +88,9 @@ def test_saving_over_a_file_that_changed_on_disk_asks_first(launch, file):
     ui = launch("--open", file).settle().type("!")
     saved.save(theirs := replace(IN_FILE, text="theirs"), file)
     assert "has changed on disk" in ui.press("Ctrl+S").error
-    assert saved.read_file(file) == theirs
+    assert saved.read_file(file).state == theirs
     assert not ui.click(ui.notices.error.buttons["Replace"]).error
-    assert saved.read_file(file).text == "a dog!"
+    assert saved.read_file(file).state.text == "a dog!"
 
 
 @pytest.mark.parametrize("content", [b"my notes", b'{"cells": []}', b"\x89PNG\0", b"caf\xe9"])
@@ -106,7 +106,7 @@ def test_a_tilde_in_any_path_flag_is_the_home_folder(qapp, file, monkeypatch):
     monkeypatch.setenv("HOME", str(file.parent))
     flags = ["--open=~/work.headscope", "--save=~/work.headscope", "--export=~/a.csv"]
     assert cli.main([*flags, "--screenshot=~/a.png", "--head=0.1"]) == 0
-    assert saved.read_file(file) == replace(IN_FILE, head=(0, 1))
+    assert saved.read_file(file).state == replace(IN_FILE, head=(0, 1))
     assert {"a.csv", "a.png"} <= {path.name for path in file.parent.iterdir()}
 
 
@@ -122,7 +122,7 @@ def test_the_head_count_is_that_of_the_open_model(launch, gpt2, tmp_path, monkey
     torch.save(Book().state_dict(), book := tmp_path / "book.pth")
     path = tmp_path / "other.pth"
     path.write_bytes(other) if isinstance(other, bytes) else torch.save(other.state_dict(), path)
-    ui = launch("--model", book).settle().drop(path).settle()
+    ui = launch("--model", book, "--n-heads", 2).settle().drop(path).settle()
     monkeypatch.setattr(QInputDialog, "getInt", lambda *_: (4, True))
     assert ui.choose("Set the head count").settle().store.opened.choice == ModelChoice(str(book), 4)
     if not isinstance(other, bytes):  # its own banner sets the count of the one that was refused

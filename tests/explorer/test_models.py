@@ -76,14 +76,12 @@ def test_the_menu_says_what_is_downloaded_and_lists_recent_models(ui, tiny, answ
     assert menu.actions()[0].text() == "GPT-2 small\t548 MB, to download"
 
 
-def test_a_dropped_checkpoint_shows_its_assumed_head_count(ui, tmp_path, monkeypatch):
+def test_a_dropped_checkpoint_asks_for_its_head_count(ui, tmp_path, monkeypatch):
     torch.save(Book().state_dict(), path := tmp_path / "a&b <i>.pth")
-    ui.drop(path).check()
-    assert title(ui) == "a&&b <i>.pth"
-    assert ui.editor.text() == CAT
-    assert "assumed to have 2 heads" in ui.notices.model.label.text()
+    assert "how many heads" in ui.drop(path).check().notices.model.label.text()
     monkeypatch.setattr(QInputDialog, "getInt", lambda *_: (4, True))
-    ui.click(ui.notices.model.buttons["Change…"]).check()
+    ui.click(ui.notices.model.buttons["Set the head count…"]).check()
+    assert (title(ui), ui.editor.text()) == ("a&&b <i>.pth", CAT)
     assert ui.wall.shape == (2, 4)
 
 

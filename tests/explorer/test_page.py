@@ -147,7 +147,7 @@ def test_show_opens_a_module_beside_a_kernel_that_stays_free_and_survives(tmp_pa
             while "Gemma3ForCausalLM" not in "".join(p.read_text() for p in home.glob("*.ini")):
                 assert window.is_running()  # a model is listed as recent once it is open
                 time.sleep(0.2)
-            state = saved.read_file(home / "last.headscope")
+            state = saved.read_file(home / "last.headscope").state
         finally:
             window.kill()
         assert run("6 * 7")["text/plain"] == "42"

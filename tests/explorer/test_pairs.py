@@ -2,6 +2,7 @@ import csv
 import io
 import json
 import random
+from dataclasses import astuple
 
 import numpy as np
 import pytest
@@ -19,7 +20,7 @@ ROWS = [
     ['Well, the "keys"; all', "Well, the key; one", "are", "is"],
     ["Café 猫\nand", "b", "x", ""],
 ]
-PAIRS = (Pair(*ROWS[0][:2], " are", " is"), Pair(*ROWS[1][:2], " x"))
+PAIRS = tuple(Pair(*row) for row in ROWS)
 PUBLISHED = (  # Wang et al. 2022
     "0.1 0.10 2.2 3.0 4.11 5.5 5.8 5.9 6.9 7.3 7.9 8.6 8.10 9.0 9.6 9.7 9.9 10.0 10.1 10.2 10.6 "
     "10.7 10.10 11.2 11.9 11.10"
@@ -51,13 +52,13 @@ def table(rows, **dialect):
     ids=["plain", "no header", "title and blanks", "other columns", "header again"],
 )
 def test_tables_read_the_same_however_they_were_saved(rows, delimiter):
-    assert read_pairs("\ufeff" + table(rows, delimiter=delimiter)) == (PAIRS, [])
+    assert read_pairs("\ufeff" + table(rows, delimiter=delimiter))[:2] == (PAIRS, [])
 
 
 def test_json_lines_and_answers_that_continue_a_word():
     lines = [json.dumps(dict(zip(COLUMNS, row, strict=True))) for row in ROWS]
     lines.append('{"text": "Mr Durs", "other": "Mr Bl", "target": "|ley", "against": null}')
-    assert read_pairs(",\n\n".join(lines)) == ((*PAIRS, Pair("Mr Durs", "Mr Bl", "ley")), [])
+    assert read_pairs(",\n\n".join(lines)) == ((*PAIRS, Pair("Mr Durs", "Mr Bl", "|ley")), [], ())
 
 
 @pytest.mark.parametrize(
@@ -71,7 +72,7 @@ def test_json_lines_and_answers_that_continue_a_word():
 )
 def test_a_bad_row_is_named_and_the_rest_are_read(bad, why):
     found = read_pairs(f'text,other,target,against\n{bad}\n"a, b",c,x,y')
-    assert found.pairs == (Pair("a, b", "c", " x", " y"),)
+    assert found.pairs == (Pair("a, b", "c", "x", "y"),)
     assert found.warning.startswith("Line 2 was skipped") and why in found.warning
 
 
@@ -112,7 +113,7 @@ def test_only_our_error_comes_out_of_any_text():
 def test_the_indirect_object_set_finds_the_published_circuit(gpt2):
     pairs = bundled("indirect-objects")
     assert not any({p.target, p.against} & {f" {word}" for word in p.other.split()} for p in pairs)
-    study = study_pairs(gpt2, [pair.row for pair in pairs])
+    study = study_pairs(gpt2, list(map(astuple, pairs)))
     top = [divmod(n, 12) for n in np.argsort(-abs(study.circuit.mean(0)), axis=None)[:26]]
     assert len({f"{layer}.{head}" for layer, head in top} & set(PUBLISHED.split())) >= 20
     assert study.faithfulness(top) >= 0.75
@@ -129,7 +130,7 @@ def test_the_agreement_set_shows_the_mean_and_the_spread_and_a_click_opens_a_pai
     ui.click_row(view.study.pairs, 3).check()
     assert (ui.editor.text(), ui.editors.b.text()) == (pairs[3].text, pairs[3].other)
     close(view.map.content.values[:, :12], study.effects[3])
-    assert ui.window.document.autosave.drafts()[0].state.text.endswith("!")
+    assert next(ui.window.document.autosave.drafts()).state.text.endswith("!")
     frames = []
     ui.store.framed.connect(lambda: frames.append(ui.store.frame))
     ui.click(view.finding.scope.buttons[True]).settle()
@@ -153,7 +154,7 @@ def test_pasted_pairs_name_their_bad_rows_and_can_be_undone(launch, tiny):
 def test_a_file_of_pairs_opens_from_the_menu_a_drop_and_the_flag(launch, tmp_path, answer, capsys):
     path = answer(tmp_path / "a.csv")
     path.write_text("text;other;target\r\nthe cat;a cat;cat\r\nbad\r\n=the;=a;dog\r\n", "utf-16")
-    expected = (Pair("the cat", "a cat", " cat"), Pair("=the", "=a", " dog"))
+    expected = (Pair("the cat", "a cat", "cat"), Pair("=the", "=a", "dog"))
     ui = launch("--model", "toy").settle()
     assert ui.drop(path).settle().store.state.pairs == expected
     assert ui.choose("Remove the pairs").choose("Open pairs").store.state.pairs == expected

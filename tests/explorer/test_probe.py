@@ -15,7 +15,7 @@ def test_the_table_fills_in_and_a_click_puts_a_cells_text_in_b(ui):
     ui.click_head((4, 0)).settle()
     assert [int((~np.isnan(row)).sum()) for row in known] == list(range(7))
     ui.click_head((3, 2)).settle()
-    assert "place counts for more" in view.finding.headline.text()
+    assert "goes by a word's place more" in view.finding.headline.text()
     table = view.table.content
     assert [table.values[cell] for cell in table.outlined if cell[1] == 5] == [
         pytest.approx(0.418, abs=1e-3)
@@ -38,12 +38,12 @@ def test_words_can_be_added_and_those_of_several_tokens_are_named(ui):
 def test_the_example_and_its_control(ui):
     view = ui.choose("A head that minds the word").settle().view
     table = view.table.content
-    assert "the word counts for more" in view.finding.headline.text()
+    assert "goes by the word more" in view.finding.headline.text()
     assert table.rows[1] == "·cat" and table.values[1, :-1].min() > table.values[2:, :-1].max()
     ui.click_head((4, 11)).check()
     assert view.table.content.values[1:, 5].min() > 0.9
     assert (
-        "no word here gets more than"
+        "gives no word here more than"
         in ui.click_head((7, 2)).replace_text(CAT).view.finding.headline.text()
     )
     assert "no word before" in ui.click_token(1).settle().view.finding.summary.text()

@@ -44,7 +44,7 @@ def test_the_whole_tour(ui):
         ("to “tiger”", change("tiger", "horse"), "to “horse”"),
         ("Who told", lambda: ui.click_row(ui.view.lists[1], 0), "Who told"),
         ("one name", lambda: ui.press("Left", ui.view.canvas), "one name"),
-        ("0.10", press(Mode.ZERO), "0.10"),
+        ("“basketball” 50.0%.", press(Mode.ZERO), "with your masks 16.2%"),
         ("“Friday”", lambda: ui.type(" Friday,"), "11 × 768"),
         ("At step 400 it gets 9", lambda: ui.press("Home", ui.view.curves), "At step 0"),
         ("At step 400 it gets 9", train_one_layer, "At step 400 it gets 2"),
@@ -119,3 +119,11 @@ def test_a_student_who_strays_is_told_the_truth_and_loses_nothing(launch):
     assert not workings.isVisible()
     ui.choose("Write notes").type("mine", ui.window.notes.editor)
     assert ui.window.document.own.notes == "mine" and not tour.isVisible()
+
+
+def test_only_what_a_stop_asks_for_ticks_it(ui):
+    tour = ui.press("F1", ui.editor).settle().window.tour
+    assert ui.click_token(2).settle() and tour.action.text().startswith("Try it")
+    tour.go(next(n for n, stop in enumerate(STOPS) if stop.title == "A rule in its place"))
+    ui.settle().click(ui.card.modes.buttons[Mode.ZERO]).settle()
+    assert tour.action.text().startswith("Try it") and "not all rules" in tour.words.text()

@@ -168,7 +168,7 @@ def test_a_users_run_in_step_order_with_damaged_and_new_checkpoints(
     ui.wait(lambda: ui.store.frame.timeline.step == 3000)
     assert np.isnan(curve(ui.check(), 0)).sum() == 1
     file = answer(tmp_path / "a.headscope")
-    assert ui.choose("Save as").settle() and saved.read_file(file).step == 3000
+    assert ui.choose("Save as").settle() and saved.read_file(file).state.step == 3000
     shutil.rmtree(root)
     ui.wait(lambda: not ui.store.frame.timeline.steps)
     assert ui.type(" too").settle().store.frame.focus and not ui.notices.faults
@@ -180,15 +180,15 @@ def test_which_names_count_as_steps(tmp_path, launch, answer):
         (tmp_path / name).write_bytes(b"")
     for name in ("checkpoint-500", "epoch9", "tmp-checkpoint-600", "gpt2"):
         (tmp_path / name).mkdir()
-    assert list(checkpoints_in(tmp_path)) == [3, 7, 9, 20, 100, 500]
+    assert list(checkpoints_in(tmp_path).places) == [3, 7, 9, 20, 100, 500]
     for name in ("ckpt_2k.pt", "checkpoint_1_1500.pt", "ckpt.pt", "epoch9/ckpt.pt"):
         (tmp_path / name).write_bytes(b"")
-    found = checkpoints_in(tmp_path)
+    found = checkpoints_in(tmp_path).places
     assert list(found)[-3:] == [1500, 2000, FINAL]
     assert found[9].source.endswith("ckpt.pt")
     for name in ("model.safetensors", "config.json"):
         (tmp_path / name).write_bytes(b"")
-    assert list(checkpoints_in(tmp_path)) == [500, FINAL]
+    assert list(checkpoints_in(tmp_path).places) == [500, FINAL]
     answer(tmp_path / "gpt2")
     ui = launch("--model", "toy", "--view", "training").settle()
     assert "no checkpoints" in ui.choose("Open a folder of checkpoints").error

@@ -113,7 +113,7 @@ def test_text_past_the_context_is_kept_and_counted(ui):
     ui.replace_text(" cat" * 1026)
     assert len(ui.ribbon.labels) == 1024
     assert ui.editor.text() == " cat" * 1026
-    assert "3 more left out" in ui.window.text.note.text()
+    assert "last 3 of the text are left out" in ui.window.text.remarks.text()
     assert ui.ribbon.area.contains(ui.token_point(1023))
 
 
@@ -124,10 +124,11 @@ def test_a_paste_past_1_mb_is_refused_and_loses_nothing(ui):
 
 
 def test_an_example_shows_its_hint_and_one_mask_moves_its_output(ui):
-    ui.choose("One mask changes the answer").check()
-    assert "Mask head 0.10" in ui.window.text.note.text()
-    assert ui.press("Ctrl+M").check().window.predictions.table.columns[0].texts[0] == "·Thursday"
-    ui.replace_text(DRINK).check()
+    ui.choose("One head holds up the answer").check()
+    assert "Mask head 0.7" in ui.window.text.note.text()
+    shown = ui.press("Ctrl+M").check().window.predictions.table.columns[2].values
+    assert shown[0] == pytest.approx(0.162, abs=0.001)
+    ui.press("Ctrl+M").click_head((0, 10), RIGHT).replace_text(DRINK).check()
     labels, _, masked, plain = ui.window.predictions.table.columns
     mary, john = labels.texts.index("·Mary"), labels.texts.index("·John")
     assert np.log(plain.values[mary] / plain.values[john]) == pytest.approx(3.362, abs=0.01)

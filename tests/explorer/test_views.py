@@ -66,7 +66,7 @@ def test_a_long_sweep_shows_an_estimate_and_waits(ui, monkeypatch):
 
 def test_a_bad_target_or_second_sentence_shows_how_it_splits(ui):
     view = ui.open_view(View.EFFECTS)
-    assert "“,” leads the average token" in view.finding.summary.text()
+    assert "“,” has a chance of 17.1%, and leads the average" in view.finding.summary.text()
     ui.type(" headscope", ui.fields["target"]).check()
     assert "·head | scope" in view.finding.summary.text()
     assert not view.ranked
@@ -198,7 +198,11 @@ def test_a_window_and_another_scale_reach_every_view_and_export(launch, tiny, tm
     model = windowed(tiny("qwen2"))
     ui.click(ui.window.text.start_token)  # a Qwen opens without it, so the token is now number 9
     ui.window.session.adopt(Engine(model, ui.store.state.model))
-    trace, view, distant = model.run(DRINK), ui.settle().view, QColor(theme.LIGHT.distant)
+    trace, view, distant = (
+        model.run(DRINK, start_token=True),
+        ui.settle().view,
+        QColor(theme.LIGHT.distant),
+    )
     weights = trace.attention((0, 1))[9, :10]
     assert np.flatnonzero(weights).tolist() == [6, 7, 8, 9]
     close(torch.from_numpy(view.keys.columns[3].values[6:]).softmax(0), weights[6:])

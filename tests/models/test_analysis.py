@@ -220,7 +220,10 @@ def test_texts_pair_up_by_their_common_start_and_end(a, b, partners, differing):
 @pytest.mark.parametrize("name", FAMILIES)
 def test_patching_texts_of_unequal_length_equals_hooks_in_transformers(tiny, name):
     model, theirs = load(tiny(name)), oracle(tiny(name))
-    trace, donor = model.run(" the and of to a"), model.run(" the in in in to a")
+    trace, donor = (
+        model.run(" the and of to a", start_token=True),
+        model.run(" the in in in to a", start_token=True),
+    )
     own, given = [0, 1, 4, 5], [0, 1, 5, 6]
     source, before = run(theirs, donor.ids), metric(trace.logits(), 7, 9)
 

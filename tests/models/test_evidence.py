@@ -7,10 +7,8 @@ from numpy.testing import assert_allclose
 
 from headscope.models import HeadscopeError, head_examples, load
 from headscope.models.analysis import search as searching
-from headscope.models.analysis.evidence import evidence_of
-from headscope.models.analysis.pieces import pieces
-from headscope.models.analysis.search import search
-from headscope.models.work import finish
+from headscope.models.analysis.evidence import head_evidence
+from headscope.models.analysis.pieces import Corpus, pieces
 from support.oracle import oracle, run
 from support.texts import CAT, DRINK, awkward
 
@@ -37,7 +35,7 @@ def test_the_evidence_is_what_transformers_gives(tiny, name):
         real = run(oracle(tiny(name)), link.ids).attentions[1][0, 2]
         assert link.key > 0 and real[link.query, link.key] == pytest.approx(link.weight, abs=1e-4)
 
-    evidence = evidence_of(model, TEXTS, finish(search(model, TEXTS, True)), head)
+    evidence = head_evidence(model, head, TEXTS)
     wrong = [abs(link.weight - link.by_rule) for link in evidence.wrongest]
     assert_allclose(wrong, sorted(errors)[::-1][:12], atol=1e-4)
     assert evidence.distances[1] == pytest.approx(np.mean(near), abs=1e-4)
@@ -64,25 +62,24 @@ def test_one_pass_serves_every_head_and_the_next_start(tiny):
 def test_pieces_cover_any_text_and_fit_the_model(gpt2):
     rng = random.Random(0)
     texts = [awkward(rng, 400) for _ in range(6)] + ["x" * 9000, " " * 9000, f"{CAT}. " * 200]
-    cut = list(pieces(gpt2, texts))
+    cut = list(pieces(gpt2, corpus := Corpus(texts, True)))
     for n, text in enumerate(texts):
         assert "".join(text[a:b] for number, a, b in cut if number == n) == text
-    assert not any(piece.tokens(gpt2, texts).left_out for piece in cut)
+    assert not any(piece.tokens(gpt2, corpus).left_out for piece in cut)
     assert all(texts[-1][b - 1] == "." for number, _, b in cut[:-1] if number == len(texts) - 1)
 
 
-def test_what_is_counted_does_not_grow_with_the_text(tiny, monkeypatch):
-    sizes, add = [], searching._Tally.add
-    monkeypatch.setattr(searching, "COUNTED", 5)
+def test_pairs_are_counted_exactly_however_many_there_are(tiny, monkeypatch):
     monkeypatch.setattr(searching, "STRONG", 0.0)
-
-    def watched(tally, *arguments):
-        add(tally, *arguments)
-        sizes.append(max(map(len, tally._pairs)))
-
-    monkeypatch.setattr(searching._Tally, "add", watched)
-    head_examples(load(tiny("gpt2")), (0, 0), awkward(random.Random(1), 2000))
-    assert len(sizes) > 9 and max(sizes) <= 10
+    model, rng = load(tiny("gpt2")), random.Random(1)
+    texts, pairs = [awkward(rng, 20) for _ in range(100)], Counter()
+    corpus = Corpus(texts, True)
+    for piece in pieces(model, corpus):
+        ids = piece.tokens(model, corpus).ids
+        keys = model.run(ids).attention((0, 0))[1:, 1:].argmax(1) + 1
+        pairs.update(zip(ids[1:], (ids[key] for key in keys), strict=True))
+    found = head_evidence(model, (0, 0), texts).pairs
+    assert [pair.times for pair in found] == [times for _, times in pairs.most_common(12)]
 
 
 @pytest.mark.parametrize(

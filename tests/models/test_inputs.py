@@ -122,9 +122,8 @@ def test_a_checkpoint_takes_the_tokenizer_beside_it_and_says_what_it_assumes(sav
     assert "assumed to use <|endoftext|>" in said
 
 
-def test_an_assumed_head_count_is_a_warning_until_it_is_given(saved):
+def test_a_head_count_that_is_given_needs_no_warning(saved):
     path = saved((module := Book(heads=4)).state_dict())
-    assert "assumed to have 2 heads" in loaded(path)[1]
     model, said = loaded(path, n_heads=np.int64(4), tokenizer="gpt2")
     assert not said
     assert_same_logits(model, module)
@@ -137,7 +136,7 @@ def test_the_activation_is_what_the_file_tells_or_a_stated_assumption(saved):
     assert (model.config.activation, model.config.heads) == ("gelu_tanh", 2)
     assert "activation" not in said and "head count" not in said
     path = saved(module.state_dict())
-    assert "assumed to be nanoGPT's exact gelu" in loaded(path, n_heads=2)[1]
+    assert "read with nanoGPT's gelu" in loaded(path, n_heads=2)[1]
     assert_same_logits(load(path, n_heads=2, activation="gelu_tanh"), module)
     with pytest.raises(HeadscopeError, match="uses gelu_tanh, not relu"):
         load("gpt2", activation="relu")

@@ -80,7 +80,7 @@ def test_checkpoints_from_raschkas_book(saved, bias, fast):
         "model_state_dict": prefixed(module, "module."),
         "optimizer_state_dict": {"state": {}},
     }
-    model = load(saved(wrapped if bias else module.state_dict()))
+    model = load(saved(wrapped if bias else module.state_dict()), n_heads=2)
     assert (model.config.heads, model.about.leaves_open(Setting.HEADS)) == (2, True)
     assert_same_logits(model, module)
 
@@ -90,7 +90,7 @@ def test_a_head_count_can_be_given_only_where_the_file_lacks_one(saved, tiny):
     path = saved(module.state_dict())
     assert_same_logits(load(path, n_heads=3), module)
     for source, n_heads, message in [
-        (path, None, "does not say how many heads"),
+        (path, None, "does not record how many heads"),
         (path, 5, "5 heads cannot share a width of 24"),
         (path, 0, "1 or more"),
         (tiny("gpt2"), 2, "records 4 heads"),
@@ -212,7 +212,8 @@ def test_a_model_too_large_for_memory_is_refused_before_it_is_read(copy_of, monk
 
 def test_cached_and_local_models_open_with_the_network_down(real, tiny, saved, monkeypatch):
     real("pythia-70m")
-    sources = ["pythia-70m", "EleutherAI/pythia-70m", tiny("qwen3"), saved(Book().state_dict())]
+    book = saved({"model": Book().state_dict(), "n_heads": 2})
+    sources = ["pythia-70m", "EleutherAI/pythia-70m", tiny("qwen3"), book]
     for owner, name in [(socket.socket, "connect"), (socket, "getaddrinfo"), (subprocess, "Popen")]:
         monkeypatch.setattr(owner, name, lambda *_, **__: pytest.fail("used the network"))
     assert [load(source).config.layers for source in sources] == [6, 6, 3, 2]
@@ -226,7 +227,7 @@ def test_a_source_that_is_nothing_gets_a_message(source):
 
 @pytest.mark.parametrize("device", ["cuda:99", "abacus", "meta"])
 def test_an_unusable_device_gets_a_message(device):
-    with pytest.raises(HeadscopeError, match="Try cpu"):
+    with pytest.raises(HeadscopeError, match=r"(Try|use) cpu"):
         load("toy", device=device)
 
 

@@ -52,14 +52,13 @@ def test_a_module_tells_its_head_count_and_its_activation(gpt2, make):
     assert_allclose((trace := model.run(CAT)).logits(), module(trace.ids)[-1], atol=2e-4)
 
 
-def test_a_state_dict_is_copied_and_its_head_count_assumed(gpt2):
+def test_a_state_dict_is_copied(gpt2):
     state = Book().state_dict()
-    model, names = load(state), list(state)
+    model, names = load(state, n_heads=2), list(state)
     before = model.run(CAT).logits()
     for tensor in state.values():
         tensor.zero_()
     assert list(state) == names and np.array_equal(model.run(CAT).logits(), before)
-    assert "assumed to have 2 heads" in model.about.assumed[0]
 
 
 def test_a_changed_architecture_is_refused_and_never_misread(gpt2, tiny):
@@ -89,7 +88,7 @@ def written(model, folder):
 
 @pytest.mark.parametrize("name", [*VARIANTS, "book"])
 def test_a_model_that_is_handed_over_is_the_same_model(tiny, gpt2, tmp_path, name):
-    model = load(Book().state_dict() if name == "book" else tiny(name))
+    model = load(Book() if name == "book" else tiny(name))
     copied = load(written(model, tmp_path))
     assert (copied.config, copied.about.assumed) == (model.config, model.about.assumed)
     assert np.array_equal(copied.run(CAT).logits(), model.run(CAT).logits())

@@ -102,7 +102,8 @@ def test_the_rules_name_the_known_heads(real, name):
     assert all(len(rule.terms) <= 4 and 0 < rule.overlap <= 1 for rule in rules.values())
     for kind, heads in KNOWN[name].items():
         for head in heads:
-            assert (rules[head].kind, SAYS[kind] in str(rules[head])) == (kind, True), head
+            assert rules[head].kind == kind, head
+            assert (SAYS[kind] in str(rules[head])) == (round(rules[head].overlap, 2) >= 0.65), head
 
 
 def test_gpt2s_rules_read_plainly(gpt2):
@@ -299,7 +300,9 @@ def test_the_reference_text_shares_nothing_with_the_benchmarks(gpt2):
 def test_a_sentence_says_nothing_twice():
     def said(*terms):
         fit, baseline = Overlap(0.9, 0.9, 0.1), Overlap(0.2, 0.2, 0.1)
-        return str(Rule((("start token", 1.0), *terms), fit, baseline, 0.0))
+        return str(
+            Rule((("start token", 1.0), *terms), fit, baseline, 0.0, {x: [] for x, _ in terms})
+        )
 
     assert said(("1 back, from pronoun", 2), ("1 back", 1)) == "Looks at the previous token."
     assert "pronoun" in said(("1 back, from pronoun", -2), ("1 back", 1))

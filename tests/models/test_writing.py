@@ -177,11 +177,9 @@ def test_a_chat_is_that_of_transformers_with_one_start_token(real):
         *question,
         {"role": "assistant", "content": "猫"},
     ]
-    for messages in (longer, question):
-        text = model.chat_text(messages)
-        assert text == theirs.apply_chat_template(
-            messages, tokenize=False, add_generation_prompt=True
-        )
+    for messages, how in ((longer, "continue_final_message"), (question, "add_generation_prompt")):
+        expected = theirs.apply_chat_template(messages, tokenize=False, **{how: True})
+        assert model.chat_text(messages) == expected
     ids = model.run(
         text := model.chat_text([{"role": "user", "content": "What is the capital of France?"}])
     ).ids

@@ -1,6 +1,6 @@
 """What the widgets must hold, worked out afresh from the State through the public interface."""
 
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from functools import cache, partial
 
 import numpy as np
@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose
 
 from headscope import models
 from headscope.explorer.compute.results import Studied, Unasked
-from headscope.explorer.document.state import Pattern, Show
+from headscope.explorer.document.state import ModelChoice, Pattern, Show
 from headscope.explorer.registry import View
 from headscope.explorer.views.circuit.choices import CircuitChoices
 from headscope.explorer.views.effects.choices import EffectsChoices, Method
@@ -47,11 +47,19 @@ def model_at(state, timeline):
     assert step == timeline.step
     if timeline.recipe:
         return fresh_run(timeline.recipe).model(step)
-    return fresh_model(replace(state.model, source=timeline.source, tokenizer=timeline.tokenizer))
+    return fresh_model(ModelChoice(timeline.source, **asdict(timeline.given)))
 
 
 def close(shown, expected):
     assert_allclose(shown, expected, rtol=1e-3, atol=2e-3)
+
+
+def spelled(trace, at, typed):
+    """Of the spellings that are one token, the likelier."""
+    if typed[:1] in ("", " ", "|"):
+        return typed.removeprefix("|") or typed
+    ids = {text: trace.model.tokenizer.following(text) for text in (f" {typed}", typed)}
+    return max((x for x in ids if len(ids[x]) == 1), key=lambda x: trace.logits(at)[ids[x][0]])
 
 
 class Fresh:
@@ -103,8 +111,9 @@ class Fresh:
         question, marked = self.state.question, self.a.tokens.find(self.state.question.position)
         at = len(self.a.ids) - 1 if marked is None else marked
         in_b = self.pairing.counterpart(at) if self.has_b else None
-        target = question.target or int(self.again(self.a, {}).logits(at).argmax())
-        rival = question.rival or None
+        plain = self.again(self.a, {})
+        target = spelled(plain, at, question.target) or int(plain.logits(at).argmax())
+        rival = spelled(plain, at, question.rival) or None
         if rival is None and in_b is not None and not question.average:
             rival = int(self.again(self.b, {}).logits(in_b).argmax())
             same = self.model.tokenize(target, False).ids if question.target else (target,)
@@ -182,7 +191,8 @@ def _check_probe(view, fresh, probed):
 def _check_evidence(view, fresh, _):
     choices = fresh.state.of(EvidenceChoices)
     if choices.listing is Listing.STRONGEST:
-        found = models.head_examples(fresh.model, fresh.state.head, choices.text or None, 12)
+        asked = fresh.model, fresh.state.head, choices.text or None, 12
+        found = models.head_examples(*asked, start_token=fresh.state.start_token)
         close(view.tables[0].columns[1].values, [link.weight for link in found])
 
 
@@ -253,7 +263,7 @@ def _check_write(view, fresh, written):
     """Reuse may turn a near tie, so each token is checked and not the whole sequence."""
     model, choices, prompt = fresh.model, fresh.state.of(WriteChoices), fresh.trace.ids
     if model.tokenizer.chat and choices.question.strip():
-        prompt = fresh.run(model.chat_text([{"role": "user", "content": choices.question}])).ids
+        prompt = model.run(model.chat_text([{"role": "user", "content": choices.question}])).ids
     assert len(written.texts) == 1 + bool(fresh.masks)
     for pane, text, masks in zip(view.panes, written.texts, ({}, fresh.masks), strict=False):
         ids, new = list(text.tokens.ids), len(text.tokens) - len(prompt)
@@ -277,10 +287,15 @@ def _check_training(view, fresh, followed):
 
 def _check_study(ui, fresh, study):
     state = fresh.state
-    rows = [pair.row for n, pair in enumerate(state.pairs) if n not in study.skipped]
     assert ui.view.study.pairs.count == len(state.pairs)
-    if not rows or ui.store.frame.stopped:
+    assert (state.text, state.other) in [(pair.text, pair.other) for pair in state.pairs]
+    if not study.usable or ui.store.frame.stopped:
         return
+    rows = []
+    for pair in (pair for n, pair in enumerate(state.pairs) if n not in study.skipped):
+        plain = fresh.run(pair.text, {})
+        answers = (spelled(plain, -1, typed) or None for typed in (pair.target, pair.against))
+        rows.append((pair.text, pair.other, *answers))
     if state.view is View.CIRCUIT:
         options = {"start_token": state.start_token, "masks": fresh.masks}
         effects = models.study_pairs(fresh.model, rows, **options).circuit

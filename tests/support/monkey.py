@@ -240,7 +240,7 @@ class Monkey:
         state = self.ui.window.document.own
         self.ui.close()
         self.ui = self.open()
-        assert self.ui.store.state == state or self.other  # which may have written since
+        assert self.ui.window.document.state == state or self.other  # which may have written since
 
     def wait(self):
         self.ui.qtbot.wait(self.rng.randint(1, 15))

@@ -11,7 +11,7 @@ from headscope.explorer.compute.scheduler import Task
 from headscope.explorer.panels.finding import Said, duration
 from headscope.explorer.panels.question import lead_sentence
 from headscope.explorer.panels.study import progress_sentence
-from headscope.explorer.panels.words import BADGES, bare, looks_at, quoted
+from headscope.explorer.panels.words import BADGES, adding_up, bare, looks_at, quoted
 from headscope.explorer.views.circuit.choices import MOST, CircuitChoices
 from headscope.models.heads import Link, Node, Port, head_name
 from headscope.widgets.circuit_layout import Box, CircuitData, Wire
@@ -90,10 +90,11 @@ def look_sentence(frame: Frame, member: Member) -> str:
 
 
 def outlet_sentence(member: Member) -> str:
-    answer, heads, mlps = member.outlets
+    answer, _, mlps = member.outlets
+    directly, by_mlps, by_heads = adding_up(member.effect, answer, sum(mlps))
     text = (
-        f"Of its {signed(member.effect)}, the answer takes {signed(answer)} directly, later heads "
-        f"{signed(heads)} and MLPs {signed(sum(mlps))}."
+        f"Of its {signed(member.effect)}, the answer takes {directly} directly, later heads "
+        f"{by_heads} and MLPs {by_mlps}."
     )
     layer = int(np.abs(mlps).argmax())
     return f"{text} MLP {layer} takes the most." if _through_mlps(member) else text

@@ -9,7 +9,7 @@ from headscope.explorer.compute.frame import Frame
 from headscope.explorer.compute.results import Studied
 from headscope.explorer.exports import figures, study
 from headscope.explorer.exports.numbers import Rows, token_names
-from headscope.explorer.exports.script import question_lines
+from headscope.explorer.exports.script import print_strongest, question_lines, start_option
 from headscope.explorer.views.circuit import content
 from headscope.models.heads import Node, head_name
 from headscope.widgets.circuit_figure import LEGEND, CircuitFigure, paint_legend
@@ -21,22 +21,33 @@ ROOM = QSizeF(1000, 2000)
 
 
 def script(frame: Frame, result: Found | Studied) -> list[str]:
-    kept, start = content.kept_count(frame), frame.state.start_token
+    kept, start = content.kept_count(frame), start_option(frame.state)
     if isinstance(result, Studied):
-        return [
+        lines = [
             *study.script(frame, result),
-            f"study = study_pairs(model, pairs, start_token={start}, masks=masks)",
+            f"study = study_pairs(model, pairs{start}, masks=masks)",
             "effects = study.circuit.mean(0)",
             f'best = (-abs(effects)).argsort(axis=None, kind="stable")[:{kept}]',
-            "faithfulness = study.faithfulness([divmod(n, effects.shape[1]) for n in best])",
+            *print_strongest("effects", "head"),
         ]
-    lines = [
-        *question_lines(result.asked),
-        "circuit = find_circuit(trace, other, target, against, at)",
-        f"effects, links = circuit.effects, circuit.links({kept})",
+        check = "study.faithfulness([divmod(n, effects.shape[1]) for n in best])"
+    else:
+        lines = [
+            *question_lines(result.asked),
+            "circuit = find_circuit(trace, other, target, against, at)",
+            f"effects, links = circuit.effects, circuit.links({kept})",
+            "for sender, receiver, port, effect in links[:10]:",
+            '    print(sender, "feeds", receiver or "the", port, f"{effect:+.2f}")',
+        ]
+        check = f"circuit.faithfulness({kept})"
+    return [
+        *lines,
+        "try:",
+        f"    faithfulness = {check}",
+        '    print(f"These heads make {faithfulness:.0%} of the difference between A and B.")',
+        "except HeadscopeError as error:  # the heads make no difference",
+        "    print(error)",
     ]
-    pointless = result.metrics and not content.shares(result)
-    return lines if pointless else [*lines, f"faithfulness = circuit.faithfulness({kept})"]
 
 
 def figure(frame: Frame, result: Found | Studied) -> figures.Figure:

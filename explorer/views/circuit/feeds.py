@@ -49,29 +49,33 @@ class FeedsPanel(Panel):
         )
         layout.setStretchFactor(self.table, 1)
         self.fill(layout)
-        self.table.activated.connect(
-            lambda n: store.inspect(self.links[n].sender[:2], self.links[n].sender[2])
-        )
-        self.table.alternate.connect(lambda n: store.toggle_mask(self.links[n].sender[:2]))
+        self.table.activated.connect(self._inspect)
+        self.table.alternate.connect(self._mask)
+
+    def _inspect(self, row: int) -> None:
+        for layer, head, token in (link.sender for link in self.links[row : row + 1]):
+            self.store.inspect((layer, head), token)
+
+    def _mask(self, row: int) -> None:
+        for link in self.links[row : row + 1]:
+            self.store.toggle_mask(link.sender[:2])
 
     def show_member(self, frame: Frame, outline: Outline, member: Member) -> None:
         self.links = [link for link in outline.links if link.receiver == member.node]
-        effects = np.array([link.effect for link in self.links], np.float32)
+        listed = [link.effect for link in self.links]
+        effects = np.array([*listed, member.effect - sum(listed)], np.float32)
+        names = [content.node_name(frame, link.sender) for link in self.links]
         self.heading.setText(f"What feeds {content.node_name(frame, member.node)}")
         self.note.setText(
-            f"{content.look_sentence(frame, member)} {content.outlet_sentence(member)}"
+            f"Of its {signed(member.effect)}, {signed(effects[-1])} is from the rest: the input, "
+            f"MLPs and heads that are not kept. {content.look_sentence(frame, member)}"
         )
-        self.table.hint = "No head that is kept feeds it."
         self.table.show_columns(
             [
+                Texts([*names, "the rest"], width=60, share=2),
                 Texts(
-                    [content.node_name(frame, link.sender) for link in self.links],
-                    width=60,
-                    share=2,
-                ),
-                Texts(
-                    [link.port for link in self.links],
-                    [content.INKS[link.port] for link in self.links],
+                    [*(link.port for link in self.links), ""],
+                    [*(content.INKS[link.port] for link in self.links), "muted"],
                     width=38,
                 ),
                 Bars(effects, "estimated effect", Scale.fitting(effects), share=3),

@@ -1,6 +1,8 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
+from headscope.models.heads import Mode
+
 
 class Method(StrEnum):
     DIRECT = "direct"
@@ -13,6 +15,11 @@ class Method(StrEnum):
 @dataclass(frozen=True)
 class EffectsChoices:
     method: Method = Method.DIRECT
+
+    @property
+    def mask(self) -> Mode:
+        """The mask whose effect the cells show, and which a right-click therefore sets."""
+        return Mode.MEAN if self.method is Method.MEAN else Mode.ZERO
 
 
 CHOICES = EffectsChoices

@@ -16,6 +16,11 @@ class Effects(NamedTuple):
     asked: Asked
     values: Array | None  # [L, H + 1] or [L, T]; NaN where the sweep has not been yet
     seconds: float = 0.0  # that the whole sweep will take
+    unpaired: str = ""  # a sentence on the tokens that patching skips
+
+    @property
+    def remarks(self) -> tuple[str]:
+        return (self.unpaired,)
 
 
 def compute(inputs: Inputs) -> Work[Effects | Studied | Unasked]:
@@ -56,4 +61,5 @@ def _effects(inputs: Inputs, asked: Asked, method: Method) -> Effects | Unasked:
             trace, metric, len(sweeps.worth_patching(trace, donor, metric))
         )
         job = inputs.job(sweeps.token_sweep, trace, donor, metric, seconds=seconds)
-    return Effects(asked, job.so_far, seconds)
+    unpaired = sweeps.unpaired_sentence(trace, donor, metric.position)
+    return Effects(asked, job.so_far, seconds, unpaired)

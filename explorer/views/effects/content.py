@@ -11,7 +11,7 @@ from headscope.explorer.panels.finding import Said, duration
 from headscope.explorer.panels.head_map import head_heat, layer_names
 from headscope.explorer.panels.question import lead_sentence
 from headscope.explorer.panels.study import progress_sentence
-from headscope.explorer.panels.words import quoted
+from headscope.explorer.panels.words import adding_up, quoted
 from headscope.explorer.views.effects.choices import EffectsChoices, Method
 from headscope.models.heads import head_name
 from headscope.widgets.heatmap_figure import Cell, HeatData
@@ -62,21 +62,15 @@ def heat(frame: Frame, values: Array | None) -> HeatData:
 
 
 def said(frame: Frame, effects: Effects) -> Said:
-    detail, question = lead_sentence(frame, effects.asked), frame.state.question
-    if frame.opened.about.trained and (question.target[:1] + question.rival[:1]).strip().isalpha():
-        detail += " Inside a sentence, a word starts with a space (·)."
+    detail = lead_sentence(frame, effects.asked)
     if Task.VIEW in frame.stopped:
         detail += f" The whole sweep takes about {duration(effects.seconds)}."
         return Said("The sweep waits to be started.", detail)
     if effects.values is None or np.isnan(effects.values).any():
         return Said("Trying each in turn…", detail)
+    if effects.unpaired:
+        return Said("Some tokens are unpaired, so this misses what happens at them.", detail)
     if method_of(frame) is Method.TOKENS:
-        paired = frame.pairing.partners if frame.pairing else {}
-        if any(n not in paired for n in range(effects.asked.position + 1)):
-            detail += " To try them too, give B as many tokens as A."
-            return Said(
-                "The tokens that differ are unpaired, so only those after them are tried.", detail
-            )
         return Said(_handover(frame, effects.values), detail)
     heads, mlps = effects.values[:, :-1], effects.values[:, -1]
     head, mlp = _strongest(heads), int(np.abs(mlps).argmax())
@@ -86,6 +80,17 @@ def said(frame: Frame, effects: Effects) -> Said:
         return Said("No head makes a difference here.", detail)
     return Said(
         HEADLINES[method_of(frame)].format(head=head_name(head), effect=signed(heads[head])), detail
+    )
+
+
+def sum_sentence(effects: Effects) -> str:
+    """How the direct effects add up to the lead."""
+    assert effects.values is not None
+    lead, cells = effects.asked.lead, effects.values
+    heads, mlps, rest = adding_up(lead, float(cells[:, :-1].sum()), float(cells[:, -1].sum()))
+    return (
+        f"The heads write {heads}, the MLPs {mlps}, and the input embedding and the biases {rest}. "
+        f"Together that is the lead, {signed(lead)}."
     )
 
 
@@ -100,11 +105,13 @@ def study_said(frame: Frame, study: Studied) -> Said:
     head, done = study.ranked[0], ~np.isnan(study.metrics[:, 0])
     agreeing = int((study.effects[done, *head] * study.mean[head] > 0).sum())
     lead, other = study.metrics[done].mean(0).tolist()
+    heads, rest = adding_up(lead, float(study.mean.sum()))
     return Said(
         f"Over the pairs, {head_name(head)} writes the most straight into the lead: "
         f"{signed(study.mean[head])}.",
         f"It has that sign in {agreeing} of {study.done} pairs. The mean lead is {signed(lead)} "
-        f"logits in A, and {signed(other)} in B. {detail}",
+        f"logits in A, {heads} from the heads and {rest} from the rest, and {signed(other)} in B. "
+        f"{detail}",
     )
 
 

@@ -6,7 +6,7 @@ from headscope.explorer.compute.frame import Frame
 from headscope.explorer.compute.results import Studied
 from headscope.explorer.exports import figures, study
 from headscope.explorer.exports.numbers import Rows, token_names
-from headscope.explorer.exports.script import question_lines
+from headscope.explorer.exports.script import print_strongest, question_lines, start_option
 from headscope.explorer.views.effects import content
 from headscope.explorer.views.effects.choices import Method
 
@@ -24,13 +24,22 @@ CALLS = {
 
 def script(frame: Frame, result: Effects | Studied) -> list[str]:
     if isinstance(result, Studied):
-        run = f"model.run(a, start_token={frame.state.start_token}, masks=masks)"
+        run = f"model.run(a{start_option(frame.state)}, masks=masks)"
         return [
             *study.script(frame, result),
             f"each = [direct_effects({run}, *answers) for a, _, *answers in pairs]",
             "effects = sum(each) / len(each)",
+            *print_strongest("effects", "head"),
         ]
-    return [*question_lines(result.asked), f"effects = {CALLS[content.method_of(frame)]}"]
+    method = content.method_of(frame)
+    lines = [*question_lines(result.asked), f"effects = {CALLS[method]}"]
+    if method is Method.TOKENS:
+        return [*lines, *print_strongest("effects", "layer.token")]
+    return [
+        *lines,
+        *print_strongest("effects[:, :-1]", "head"),
+        'print("MLPs:", effects[:, -1].round(2))',
+    ]
 
 
 def figure(frame: Frame, result: Effects | Studied) -> figures.Figure:
@@ -38,7 +47,10 @@ def figure(frame: Frame, result: Effects | Studied) -> figures.Figure:
         return study.figure(frame, result, "direct share", content.study_said(frame, result))
     meaning = f"{content.MEANINGS[content.method_of(frame)]}, in logits"
     part = figures.heat_part(content.heat(frame, result.values), meaning)
-    return figures.beside(figures.caption(frame, str(content.said(frame, result))), part)
+    words = str(content.said(frame, result))
+    if content.method_of(frame) is Method.DIRECT:
+        words += f" {content.sum_sentence(result)}"
+    return figures.beside(figures.caption(frame, words), part)
 
 
 def table(frame: Frame, result: Effects | Studied) -> Rows:

@@ -123,6 +123,8 @@ class EffectsView(ViewOf["Effects | Studied | Unasked"]):
             self.finding.say(frame, content.said(frame, result))
             self._show_values(frame, result.values)
         note = STREAM if content.method_of(frame) is Method.TOKENS else BACKUP
+        if content.method_of(frame) is Method.DIRECT and not isinstance(result, Unasked):
+            note = f"{content.sum_sentence(result)} {note}"
         self.note.setText(note if frame.opened.about.trained else UNTRAINED)
 
     def _clear(self, hint: str) -> None:

@@ -14,5 +14,13 @@ class EvidenceChoices:
     name: str = ""  # of the user's file
     text: str = ""  # what it held; with none, the reference text is searched
 
+    @property
+    def typed(self) -> str:
+        return ""  # the text is a copy of a file
+
+    @property
+    def contents(self) -> str:
+        return self.text and f"the whole text of {self.name}, which Evidence searches"
+
 
 CHOICES = EvidenceChoices

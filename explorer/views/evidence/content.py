@@ -9,7 +9,7 @@ import numpy as np
 
 from headscope.explorer.compute.scheduler import Task
 from headscope.explorer.panels.finding import Said, duration
-from headscope.explorer.panels.words import excerpt, quoted
+from headscope.explorer.panels.words import excerpt, percent, quoted
 from headscope.explorer.views.evidence.choices import EvidenceChoices, Listing
 from headscope.models.analysis.tallies import DISTANCES, STRONG
 from headscope.models.heads import head_name
@@ -53,7 +53,8 @@ def tables(frame: Frame, evidence: Evidence) -> list[list[Column]]:
 
 
 def quote(link: Link) -> Quote:
-    return Quote(link.tokens.labels[1:], link.key - 1, link.query - 1)
+    first = int(link.tokens.has_start)
+    return Quote(link.tokens.labels[first:], link.key - first, link.query - first)
 
 
 def _pairs(evidence: Evidence) -> list[Column]:
@@ -67,11 +68,20 @@ def _pairs(evidence: Evidence) -> list[Column]:
 
 
 def _distances(evidence: Evidence) -> list[Column]:
-    shares, meaning = evidence.distances, "share of its attention"
+    each, meaning = evidence.per_token, "mean weight on one token"
     return [
         Texts(GROUPS, title="distance", width=70, align=RIGHT, runs_on=0),
-        Bars(shares, meaning, Scale.fitting(shares, signed=False), share=1),
-        Numbers(shares, meaning, "{:.0%}".format, width=32),
+        Bars(each, meaning, Scale.fitting(each, signed=False), share=1),
+        Numbers(each, meaning, percent, title="each", width=42, runs_on=0),
+        Numbers(
+            evidence.distances,
+            "share of its attention",
+            "{:.0%}".format,
+            True,
+            title="in all",
+            width=36,
+            runs_on=0,
+        ),
     ]
 
 
@@ -83,7 +93,7 @@ def said(frame: Frame, searched: Searched) -> Said:
         else "the model-written reference text"
     )
     where = excerpt(choices.name, 40) if choices.text else usual
-    scope = f"In {where}, with no masks. The start token is left out."
+    scope = f"In {where}, with no masks. Links to the first token are left out."
     if not searched.whole or not (evidence := searched.evidence):
         if (seconds := frame.plan.seconds.get(Task.VIEW)) is None:
             return Said(f"Searching for head {head}'s links…", scope)
@@ -96,12 +106,14 @@ def said(frame: Frame, searched: Searched) -> Said:
     if choices.listing is Listing.FAVOURED:
         shares = evidence.distances
         if shares.sum() < RESTS:
-            return Said(f"Head {head} nearly always rests on the start token here.", scope)
-        group = int(shares.argmax())
-        to = f"tokens {GROUPS[group]}" if group else "the token itself"
-        counted = f"A pair counts where the key is the query's favourite, with {STRONG} or more."
+            return Said(f"Head {head} nearly always rests on the first token here.", scope)
+        group = int(evidence.per_token.argmax())
+        to = f"a token {GROUPS[group]}" if group else "the token itself"
+        first = 100 - sum(round(100 * float(share)) for share in shares)
         return Said(
-            f"Head {head} gives {shares[group]:.0%} of its attention to {to}.", f"{scope} {counted}"
+            f"Head {head} gives the most to {to}: {percent(evidence.per_token[group])}.",
+            f"In {where}, with no masks. The first token gets the other {max(first, 0)}%. A pair "
+            f"counts where the key is the query's favourite, with {STRONG} or more.",
         )
     if choices.listing is Listing.STRONGEST:
         link = evidence.strongest[0]

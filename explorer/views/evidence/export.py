@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from headscope.explorer.compute.frame import Frame
 from headscope.explorer.exports import figures
 from headscope.explorer.exports.numbers import Rows, guarded, token_names
+from headscope.explorer.exports.script import start_option
 from headscope.explorer.views.evidence import content
 from headscope.explorer.views.evidence.choices import EvidenceChoices, Listing
 from headscope.models.analysis.tallies import KEPT
@@ -15,9 +16,24 @@ if TYPE_CHECKING:
 
 
 def script(frame: Frame, searched: Searched) -> list[str]:
-    own = frame.state.of(EvidenceChoices).text
-    texts = f"[{own!r}]" if own else None
-    return [f"examples = head_examples(model, head, {texts}, {KEPT})  # the strongest links"]
+    choices, start = frame.state.of(EvidenceChoices), start_option(frame.state)
+    texts = f"[{choices.text!r}]" if choices.text else None
+    call = f"evidence = head_evidence(model, head, {texts}{start})"
+    if choices.listing is Listing.FAVOURED:
+        return [
+            call,
+            f"for distance, weight in zip({content.GROUPS}, evidence.per_token):",
+            '    print(f"{distance}: {weight:.3f} for each token")',
+            "for query, key, times in evidence.pairs:",
+            "    print(query, key, times)",
+        ]
+    if choices.listing is Listing.WRONGEST:
+        return [call, "for link in evidence.wrongest:", '    print(link, f"{link.by_rule:.3f}")']
+    return [
+        f"examples = head_examples(model, head, {texts}, {KEPT}{start})",
+        "for link in examples:",
+        "    print(link, repr(link.text))",
+    ]
 
 
 def figure(frame: Frame, searched: Searched) -> figures.Figure:
@@ -25,7 +41,12 @@ def figure(frame: Frame, searched: Searched) -> figures.Figure:
     tables = content.tables(frame, searched.evidence)
     parts = [figures.table_part(columns, 760 // len(tables)) for columns in tables]
     about = frame.opened.about
-    words = [f"{about.title}.", str(content.said(frame, searched)), *about.assumed]
+    words = [
+        f"{about.title}.",
+        str(content.said(frame, searched)),
+        *searched.remarks,
+        *about.assumed,
+    ]
     return figures.beside(" ".join(words), *parts)
 
 
@@ -37,10 +58,10 @@ def table(frame: Frame, searched: Searched) -> Rows:
             [guarded(n, query), guarded(n, key), times]
             for n, (query, key, times) in enumerate(evidence.pairs, 1)
         ]
-        distances = zip(content.GROUPS, evidence.distances, strict=True)
+        distances = zip(content.GROUPS, evidence.distances, evidence.per_token, strict=True)
         both = zip_longest(pairs, distances)
-        lines = ([*(pair or [""] * 3), *(distance or [""] * 2)] for pair, distance in both)
-        return [["query", "key", "times", "distance", "share"], *lines]
+        lines = ([*(pair or [""] * 3), *(distance or [""] * 3)] for pair, distance in both)
+        return [["query", "key", "times", "distance", "share", "weight of each token"], *lines]
     ruled = bool(evidence.wrongest)
     rows: Rows = [["text", "query", "key", "weight", "rule's weight"]]
     for n, link in enumerate(content.links(frame, evidence), 1):

@@ -89,8 +89,7 @@ class EvidenceView(ViewOf["Searched"]):
         link, store = self._links[line], self.store
         query, key = link.tokens.anchor(link.query), link.tokens.anchor(link.key)
         state = replace(store.state, side=Side.A).with_text(link.text)
-        state = replace(state, start_token=True, pinned=query, second=key)
-        store.document.turn_to(state, Deed.EXAMPLE, safe=state)
+        store.set(replace(state, kept=(), pinned=query, second=key), Deed.EXAMPLE, supplied=True)
 
     def _ask_file(self) -> None:
         kinds = "Text (*.txt *.md);;All files (*)"

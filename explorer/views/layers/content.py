@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from headscope.explorer.compute.results import Asked
 from headscope.explorer.panels.finding import Said
-from headscope.explorer.panels.words import quoted, read_in_b
+from headscope.explorer.panels.words import percent, quoted, read_in_b
 from headscope.widgets.columns import Column, Strips, Texts
 from headscope.widgets.paint import RIGHT
 from headscope.widgets.scales import Scale, precise, short
@@ -48,6 +48,8 @@ def said(frame: Frame, reading: Reading) -> Said:
     asked = frame.focus.question if frame.focus else None
     if isinstance(asked, Asked) and not frame.state.shows_b and asked.position != reading.position:
         detail += f" {target} is the answer after {quoted(frame.a.labels[asked.position])}."
+    elif isinstance(asked, Asked) and not frame.state.shows_b:
+        detail += f" The chance of {target} is {percent(asked.chance)}."
     if reading.difference:
         detail += read_in_b(frame, reading.position)
         in_a, in_b = (ranks[-1] for ranks in reading.difference.ranks)

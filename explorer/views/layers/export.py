@@ -3,6 +3,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from headscope.explorer.compute.frame import Frame
+from headscope.explorer.compute.results import Asked
 from headscope.explorer.exports import figures
 from headscope.explorer.exports.numbers import Rows, guarded
 from headscope.explorer.exports.script import subject
@@ -15,8 +16,16 @@ LISTED = 3
 
 
 def script(frame: Frame, reading: Reading) -> list[str]:
-    lines = [f"lens = logit_lens({subject(frame)}, position)"]
-    return [*lines, f"lens_b = logit_lens(other, {reading.in_b})"] if reading.difference else lines
+    asked = frame.focus and frame.focus.question
+    assert isinstance(asked, Asked)
+    lenses = {"lens": f"{subject(frame)}, position"}
+    lenses |= {"lens_b": f"other, {reading.in_b}"} if reading.difference else {}
+    lines = [f"{name} = logit_lens({where})" for name, where in lenses.items()]
+    ranks = (f"({x} > {x}[:, [{asked.target}]]).sum(1) + 1" for x in lenses)
+    return [
+        *lines,
+        *(f'print("Rank of", {asked.target_label!r}, "at each layer:", {each})' for each in ranks),
+    ]
 
 
 def figure(frame: Frame, reading: Reading) -> figures.Figure:

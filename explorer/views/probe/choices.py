@@ -5,5 +5,13 @@ from dataclasses import dataclass
 class ProbeChoices:
     words: str = ""  # more to try, with spaces between them
 
+    @property
+    def typed(self) -> str:
+        return self.words
+
+    @property
+    def contents(self) -> str:
+        return self.words and "the words that you added to What and where"
+
 
 CHOICES = ProbeChoices

@@ -1,4 +1,5 @@
 from typing import NamedTuple
+from unicodedata import east_asian_width
 
 from headscope.explorer.compute.inputs import Inputs
 from headscope.explorer.compute.results import Unasked
@@ -7,7 +8,7 @@ from headscope.models.analysis import probes
 from headscope.models.analysis.metric import token_id
 from headscope.models.errors import HeadscopeError
 from headscope.models.runs.loaded import LoadedModel
-from headscope.models.tokenizers.spacing import as_next_word
+from headscope.models.tokenizers.spacing import spellings
 from headscope.models.work import Work
 
 MOST_ADDED = 40
@@ -46,7 +47,13 @@ def _added(model: LoadedModel, typed: str) -> tuple[list[int], list[str]]:
     added, refused = [], []
     for word in typed.split()[:MOST_ADDED]:
         try:
-            added.append(token_id(model, as_next_word(word, "a")))
+            added.append(token_id(model, _as_a_word(word)))
         except HeadscopeError:
             refused.append(word)
     return added, refused
+
+
+def _as_a_word(typed: str) -> str:
+    """With a space in front, unless it is punctuation or in a script that has no spaces."""
+    spaced = typed[0].isalnum() and east_asian_width(typed[0]) not in "WF"
+    return spellings(typed)[0 if spaced else -1]

@@ -57,7 +57,7 @@ def said(frame: Frame, probed: Probed) -> Said:
     assert frame.focus
     probe, head = probed.probe, head_name(frame.state.head)
     token = quoted(frame.tokens.labels[frame.focus.position])
-    detail = f"Each cell is the weight that {token} gives a word, when it is put in that place."
+    who, detail = f"In head {head}, {token}", "Each cell is the weight that a word gets in a place."
     if probed.refused:
         detail += f" Not one token, so left out: {excerpt(', '.join(probed.refused), 60)}."
     if not probe.is_whole:
@@ -67,17 +67,19 @@ def said(frame: Frame, probed: Probed) -> Said:
             )
         return Said("Trying each word in each place…", detail)
     if (most := float(probe.weights.max())) < FAINT:
-        return Said(f"In head {head}, no word here gets more than {short(most)}.", detail)
-    what, where = probe.what, probe.where
-    if what + where == 0:
-        return Said(f"In head {head}, neither the word nor its place changes the weight.", detail)
+        return Said(f"{who} gives no word here more than {short(most)}.", detail)
+    what, where = round(100 * probe.what), round(100 * probe.where)
+    if probe.what + probe.where == 0:
+        return Said(f"{who} gives every word the same, in every place.", detail)
+    rest = max(100 - what - where, 0)
     detail += (
-        f" Where {where:.0%}, what {what:.0%}, the two together {max(1 - what - where, 0):.0%}."
+        f" The word explains {what}% of the differences and the place {where}%. The other "
+        f"{rest}% depends on which word is in which place."
     )
-    if max(what, where) < 1 - what - where:
-        return Said(f"Head {head} wants certain words in certain places.", detail)
+    if max(what, where) < rest:
+        return Said(f"{who} looks for certain words in certain places.", detail)
     if where > CLEARLY * what:
-        return Said(f"In head {head}, a word's place counts for more than the word.", detail)
+        return Said(f"{who} goes by a word's place more than by the word.", detail)
     if what > CLEARLY * where:
-        return Said(f"In head {head}, the word counts for more than its place.", detail)
-    return Said(f"In head {head}, the word and its place count about alike.", detail)
+        return Said(f"{who} goes by the word more than by its place.", detail)
+    return Said(f"{who} goes by the word and its place about equally.", detail)

@@ -13,7 +13,10 @@ if TYPE_CHECKING:
 
 
 def script(frame: Frame, probed: Probed) -> list[str]:
-    return [f"table = what_and_where({subject(frame)}, head, position, {probed.probe.words})"]
+    return [
+        f"table = what_and_where({subject(frame)}, head, position, {probed.probe.words})",
+        'print(f"The word explains {table.what:.0%}, and the place {table.where:.0%}.")',
+    ]
 
 
 def figure(frame: Frame, probed: Probed) -> figures.Figure:

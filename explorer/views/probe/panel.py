@@ -93,7 +93,7 @@ class ProbeView(ViewOf["Probed | Unasked"]):
         text, (start, stop) = state.subject, frame.tokens.spans[probed.probe.places[cell[1]]]
         changed = state.with_other(text[:start] + word + text[stop:])
         side = Side.DIFFERENCE if state.other is None else state.side
-        self.store.set(replace(changed, side=side), Deed.COMPARING)
+        self.store.set(replace(changed, side=side), Deed.COMPARING, supplied=True)
 
 
 PANEL = ProbeView

@@ -11,7 +11,8 @@ KEEPER = (
 )
 FORGETTING = Example(
     "A model that forgets a name",
-    "With five induction heads masked, the second “Karsk Point” comes as a surprise.",
+    "With five induction heads given their means, the second “Point” is a surprise. Zero harms "
+    "other words instead.",
     State(text=KEEPER, head=(5, 5), view=View.READ)
     .with_mask([(5, 1), (5, 5), (6, 9), (7, 2), (7, 10)], Mode.MEAN)
     .choosing(ReadChoices(Tint.HARM)),

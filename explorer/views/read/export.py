@@ -19,12 +19,15 @@ if TYPE_CHECKING:
 
 
 def script(frame: Frame, read: Read) -> list[str]:
-    trace, span = subject(frame), read.span
+    trace, span, tint = subject(frame), read.span, frame.state.of(ReadChoices).tint
+    name = "attended" if tint is Tint.ATTENTION else tint.value
     return [
         f"surprise = {trace}.losses()",
         f"harm = surprise - {unmasked(frame)}.losses()",
         f"awake = 1 - {trace}.attention(head)[1:, 0]",
         f"attended = {trace}.attention(head)[{span.start}:{span.stop}].mean(0)",
+        f"for label, value in zip({trace}.labels{'' if name == 'attended' else '[1:]'}, {name}):",
+        '    print(f"{value:.3f}", label)',
     ]
 
 

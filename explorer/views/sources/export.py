@@ -14,7 +14,13 @@ if TYPE_CHECKING:
 
 
 def script(frame: Frame, why: Why) -> list[str]:
-    return [f"sources = score_sources({subject(frame)}, head, position, {why.key}, {why.versus})"]
+    return [
+        f"sources = score_sources({subject(frame)}, head, position, {why.key}, {why.versus})",
+        'print(f"The lead is {sources.lead:+.2f}.")',
+        'for side, shares in (("query", sources.query), ("key", sources.key)):',
+        "    for writer in sorted(shares, key=lambda each: -abs(shares[each]))[:5]:",
+        '        print(side, writer, f"{shares[writer]:+.2f}")',
+    ]
 
 
 def figure(frame: Frame, why: Why) -> figures.Figure:

@@ -25,6 +25,8 @@ def script(frame: Frame, followed: Followed) -> list[str]:
         f"traces = [run.model(step).run({subject(frame)}.ids) for step in run.steps]",
         f"link = [each.attention(head)[{followed.query}, {followed.key}] for each in traces]",
         "loss = [each.losses().mean() for each in traces]",
+        "for row in zip(run.steps, run.accuracy, link, loss):",
+        '    print("step {}: {:.0%} right, weight {:.2f}, loss {:.2f}".format(*row))',
     ]
 
 

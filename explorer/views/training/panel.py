@@ -100,14 +100,16 @@ class TrainingView(ViewOf["Followed | Unasked"]):
         again = state.model == store.state.model
         if same_task:
             state = replace(store.state, model=state.model, step=None, masks=(), rule_heads=0)
-        store.document.turn_to(state, Deed.TRAINING, safe=training(recipe))
+            store.set(state, Deed.TRAINING)
+        else:
+            store.document.begin(state, Deed.TRAINING, supplied=state)
         if again:
             self._session.reload()
 
     def _ask_run(self) -> None:
         if not (name := QFileDialog.getExistingDirectory(self, "Open a folder of checkpoints")):
             return
-        if checkpoints_in(folder := Path(name).absolute()):
+        if checkpoints_in(folder := Path(name).absolute()).places:
             self._session.open(ModelChoice(str(folder)))
         else:
             self.store.complained.emit(

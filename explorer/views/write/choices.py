@@ -12,5 +12,13 @@ class WriteChoices:
     seed: int = 0
     question: str = ""  # for a model with a chat template, which then answers it
 
+    @property
+    def typed(self) -> str:
+        return self.question
+
+    @property
+    def contents(self) -> str:
+        return self.question and "the question that you asked in Write"
+
 
 CHOICES = WriteChoices

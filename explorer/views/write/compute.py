@@ -10,7 +10,7 @@ from headscope.models.runs.endings import Ending
 from headscope.models.runs.running import run_work
 from headscope.models.runs.trace import Trace
 from headscope.models.runs.writing import Sampler, Writer
-from headscope.models.tokenizers.base import Tokens
+from headscope.models.tokenizers.base import Tokens, dropped_sentence
 from headscope.models.work import Progress, Work, quietly
 
 SPARE = 3  # tokens past the count, to finish a character
@@ -25,6 +25,7 @@ class Written(NamedTuple):
     prompt: int  # how many of the tokens were given
     texts: tuple[Continuation, ...]  # untouched, and then masked if there are masks
     is_chat: bool = False
+    remarks: tuple[str, ...] = ()
 
 
 def compute(inputs: Inputs) -> Work[Written | Unasked]:
@@ -33,23 +34,21 @@ def compute(inputs: Inputs) -> Work[Written | Unasked]:
     tokens, choices = scene.trace.tokens, state.of(WriteChoices)
     if not (scene.trace.model.tokenizer.chat and choices.question.strip()):
         choices = replace(choices, question="")
-    job = inputs.job(_write, scene, tokens, choices, state.start_token)
+    job = inputs.job(_write, scene, tokens, choices)
     texts = (
         () if choices.question else (Continuation(tokens),) * (1 + bool(scene.trace.masking.masks))
     )
     return job.so_far or Written(len(tokens), texts, bool(choices.question))
 
 
-def _write(
-    scene: Scene, tokens: Tokens, choices: WriteChoices, start_token: bool
-) -> Work[Written | Unasked]:
+def _write(scene: Scene, tokens: Tokens, choices: WriteChoices) -> Work[Written | Unasked]:
     """The two take turns, and so grow side by side. A scene is known by its ids alone, so `tokens`
     tells apart the texts that have the same ones.
     """
     prompts = list({scene.plain: 0, scene.trace: 0})
     if choices.question:
         try:
-            prompts = yield from _asked(prompts, choices.question, start_token)
+            prompts = yield from _asked(prompts, choices.question)
         except HeadscopeError as error:
             return Unasked(str(error), "The question cannot be asked.")
     writers = [
@@ -59,7 +58,10 @@ def _write(
     def written() -> Written:
         endings = (None if goes_on(each) else each.ending or Ending.LENGTH for each in writers)
         texts = tuple(map(Continuation, (each.trace.tokens for each in writers), endings))
-        return Written(len(prompts[0].tokens), texts, bool(choices.question))
+        dropped = (
+            dropped_sentence(prompts[0].tokens.dropped, "the chat") if choices.question else ""
+        )
+        return Written(len(prompts[0].tokens), texts, bool(choices.question), (dropped,))
 
     def goes_on(writer: Writer) -> bool:
         most = choices.count + SPARE * writer.is_in_a_character
@@ -73,11 +75,11 @@ def _write(
     return written()
 
 
-def _asked(traces: list[Trace], question: str, start_token: bool) -> Work[list[Trace]]:
+def _asked(traces: list[Trace], question: str) -> Work[list[Trace]]:
     """Runs of the chat's text, under the masks of each trace."""
     model = traces[0].model
     text = yield from model.chat([{"role": "user", "content": question}])
-    model.check_fits(tokens := model.tokenize(text, start_token))
+    model.check_fits(tokens := model.tokenize(text, None))
     if not text:
         raise HeadscopeError("This model's chat template gives no text. Type into the editor.")
     asked: list[Trace] = []

@@ -6,7 +6,7 @@ from headscope.models.heads import Mode
 
 STUTTER = Example(
     "A model that stutters",
-    "With head 0.10 zeroed, it never gets past Thursday.",
+    "With head 0.10 zeroed, it never gets past Thursday. The head's mean does no such harm.",
     State(text=DAYS, head=(0, 10), view=View.WRITE)
     .with_mask([(0, 10)], Mode.ZERO)
     .choosing(WriteChoices(count=8)),

@@ -9,6 +9,7 @@ from PySide6.QtGui import QPainter
 from headscope.explorer.compute.frame import Frame
 from headscope.explorer.exports import figures
 from headscope.explorer.exports.numbers import Rows, token_names
+from headscope.explorer.exports.script import start_option
 from headscope.explorer.views.write import content
 from headscope.explorer.views.write.choices import TEMPERATURE, WriteChoices
 from headscope.widgets.paint import draw_text
@@ -26,12 +27,17 @@ def script(frame: Frame, written: Written) -> list[str]:
     prompt = "text_b" if state.shows_b else "text"
     if written.is_chat:
         prompt = f'model.chat_text([{{"role": "user", "content": {choices.question!r}}}])'
-    options = "" if state.start_token else ", start_token=False"
+    options = "" if written.is_chat else start_option(state)
+    # The window writes on past the length that was chosen, to finish a character.
+    counts = [max(choices.count, len(x.tokens) - written.prompt) for x in written.texts]
+    untouched, masked = (counts or [choices.count])[0], (counts or [choices.count])[-1]
     options += f", temperature={TEMPERATURE}, seed={choices.seed}" * choices.sampled
     return [
         f"prompt = {prompt}",
-        f"untouched = model.generate(prompt, {choices.count}{options})",
-        f"masked = model.generate(prompt, {choices.count}, masks=masks{options})",
+        f"untouched = model.generate(prompt, {untouched}{options})",
+        f"masked = model.generate(prompt, {masked}, masks=masks{options})",
+        'print("Untouched:", untouched.text)',
+        *(['print("Masked:", masked.text)'] if frame.masks else []),
     ]
 
 

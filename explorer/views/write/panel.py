@@ -144,7 +144,9 @@ class WriteView(ViewOf["Written | Unasked"]):
         asked = replace(state.of(WriteChoices), question="")
         answer = ReadChoices(Tint.ATTENTION, *map(tokens.anchor, (written.prompt, len(tokens) - 1)))
         state = replace(state, view=View.READ, pinned=answer.span_to).choosing(asked, answer)
-        store.document.turn_to(state, Deed.KEEPING)
+        if tokens.ids[0] != store.frame.opened.config.start_id:  # the template has none
+            state = replace(state, start_token=False)
+        store.set(state, Deed.KEEPING)
 
 
 PANEL = WriteView

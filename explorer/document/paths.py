@@ -1,0 +1,35 @@
+"""A model's path as a file or a script gives it, with as little of this machine in it as serves."""
+
+import os
+from pathlib import Path, PurePath, PureWindowsPath
+
+MOST_UP = 2  # folders that a relative path climbs; further off, the two would not move together
+
+
+def portable(source: str, folder: Path | None = None) -> str:
+    """Relative to a saved file's folder if the two are near, or else to the home folder."""
+    path, home = PurePath(source), Path(os.path.expanduser("~"))  # noqa: PTH111 (pathlib's raises)
+    if not path.is_absolute():
+        return source
+    own = Path(os.path.abspath(folder)) if folder else None  # noqa: PTH100 (links stay as they are)
+    for ups, shared in enumerate([own, *own.parents][: MOST_UP + 1] if own else ()):
+        if path.is_relative_to(shared) and not (ups and home.is_relative_to(shared)):
+            return ("../" * ups or "./") + path.relative_to(shared).as_posix()
+    return f"~/{path.relative_to(home).as_posix()}" if path.is_relative_to(home) else source
+
+
+def absolute(source: str, folder: Path) -> str:
+    """The path that `portable` stood for."""
+    if source.startswith(("./", "../", "~/")):
+        return os.path.abspath(folder / os.path.expanduser(source))  # noqa: PTH100, PTH111
+    return source
+
+
+def found_beside(source: str, folder: Path) -> str:
+    """A model that is gone from its path may have moved with the file, even to another system."""
+    path = PureWindowsPath(source)  # which reads both kinds of slash
+    if not path.root or os.path.exists(source):  # noqa: PTH110 (pathlib's can raise)
+        return source
+    parts = path.parts[1:][-32:]
+    places = (str(folder.joinpath(*parts[n:])) for n in range(len(parts)))
+    return next(filter(os.path.exists, places), source)

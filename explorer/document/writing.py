@@ -1,0 +1,73 @@
+"""What a State holds that a person may have written, as opposed to ways of looking at it."""
+
+from collections.abc import Hashable
+from typing import Protocol, TypeAlias, runtime_checkable
+
+from headscope.explorer.document.splice import Splice
+from headscope.explorer.document.state import State
+from headscope.explorer.registry import Beside
+from headscope.models.toy_words import TOY, is_toy
+
+Writing: TypeAlias = frozenset[Hashable]
+"""Each text in a State, and its set of pairs as one more."""
+
+LARGE_EDIT = 200  # characters; removing so many at one stroke may have been a slip
+
+
+@runtime_checkable
+class HoldsText(Protocol):
+    """A view's choices that have text of the user's in them."""
+
+    @property
+    def typed(self) -> str:
+        """The part that the user typed, and that is nowhere else."""
+
+    @property
+    def contents(self) -> str:
+        """What they hold, as a phrase for a list. It is empty if they hold nothing."""
+
+
+def writing_in(state: State) -> Writing:
+    toy_words = state.model.source if is_toy(state.model.source) else ""
+    own = state.text, state.other, state.notes, state.question.target, state.question.rival
+    in_views = (each.typed for each in state.choices if isinstance(each, HoldsText))
+    return frozenset([*own, *in_views, state.pairs, toy_words]) - {"", (), None, TOY, State.text}
+
+
+def pushed_out(before: State, after: State, *, by_typing: bool) -> Writing:
+    """The writing that a change does away with. Typing counts only if it removes a lot at once."""
+    if by_typing:
+        texts = (
+            (before.text, after.text),
+            (before.other, after.other),
+            (before.notes, after.notes),
+        )
+        edits = ((old, Splice.between(old, new or "")) for old, new in texts if old and old != new)
+        return frozenset(old for old, edit in edits if edit.old_end - edit.start >= LARGE_EDIT)
+    left = writing_in(after)
+    texts_left = [each for each in left if isinstance(each, str)]
+    return frozenset(
+        each
+        for each in writing_in(before) - left
+        if not (isinstance(each, str) and any(text.startswith(each) for text in texts_left))
+    )
+
+
+def unseen_sentence(state: State, model_path: str) -> str:
+    """What a saved file holds that the window does not show. It is empty if there is nothing."""
+    unseen = [
+        each.contents
+        for each in state.choices
+        if isinstance(each, HoldsText) and each.contents
+        if type(each) is not state.view.choices or not each.typed
+    ]
+    if state.pairs and not state.shows_pairs:
+        unseen.append(f"{len(state.pairs):,} pairs of texts")
+    if state.on_screen is not state and (state.text != State.text or state.other):
+        unseen.append("your own text, which is behind the pairs")
+    asks = Beside.QUESTION in state.view.beside and not state.shows_pairs
+    if (state.question.target or state.question.rival) and not asks:
+        unseen.append("the answer that you typed in Many heads")
+    if model_path:
+        unseen.append(f"the model's path, {model_path}")
+    return f"Beyond what is on screen, it holds {'; '.join(unseen)}." if unseen else ""

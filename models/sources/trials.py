@@ -1,0 +1,143 @@
+"""Measuring what a checkpoint does not record, by trying each choice on the reference text.
+
+A choice is taken only if it wins by a wide margin. Otherwise the user is asked.
+docs/models.md gives the reasons for the margins.
+"""
+
+import math
+from collections.abc import Mapping, Set
+from dataclasses import replace
+from typing import TypeVar
+
+from torch import Tensor
+
+from headscope.models.assumptions import Activation, Assumption, NeedsError, Setting
+from headscope.models.core.config import Config
+from headscope.models.core.transformer import Transformer
+from headscope.models.errors import HeadscopeError
+from headscope.models.formats.checkpoint import heads_text
+from headscope.models.rules.passages import SHORT, cut_passages, passage_losses, reference_text
+from headscope.models.tokenizers.base import Tokenizer
+from headscope.models.work import Progress, Work, quietly
+
+T = TypeVar("T")
+
+WIDE = 0.3  # nats a token; a barely trained model has smaller margins, and often the wrong winner
+SURE = 4  # standard errors
+TRAINED = 0.5  # nats a token better than an even guess
+HARMLESS = 0.01  # nats a token, between two activations that cannot be told apart
+LARGE = 100_000_000  # bytes of weights; a larger model gets the shorter trials
+TOKENS, FEWER_TOKENS = 256, 64  # for the head count and the activation
+WINDOWS, FEWER_WINDOWS = (2, 4, 8, 16, 32, 64, 128, 256), (4, 16, 64)
+WINDOW_TOKENS, FEWER_WINDOW_TOKENS = 1024, 256
+DOING = "Measuring what the checkpoint does not record"
+
+
+class Trials:
+    def __init__(self, title: str, transformer: Transformer, tokenizer: Tokenizer) -> None:
+        self._title, self._parameters, self._tokenizer = title, transformer.parameters, tokenizer
+        self.config = transformer.config  # with all that has been found so far
+        self.findings: list[Assumption] = []
+        self._is_large = self.config.size > LARGE
+        self._tokens = FEWER_TOKENS if self._is_large else TOKENS
+
+    def settle(self, unsaid: Set[Setting]) -> Work[None]:
+        if Setting.HEADS in unsaid:
+            yield from self._find_heads()
+        if Setting.ACTIVATION in unsaid:
+            yield from self._find_activation()
+        if Setting.WINDOW in unsaid:
+            yield from self._rule_out_a_window()
+
+    def _find_heads(self) -> Work[None]:
+        options = {count: self.config.with_heads(count) for count in self.config.head_counts}
+        losses = yield from self._losses(options, SHORT, self._tokens)
+        best = self._best_if_trained(losses)
+        if best is None or not _wins_widely(best, losses):
+            raise NeedsError(
+                Setting.HEADS,
+                f"{self._title} does not record how many heads share its width of "
+                f"{self.config.width}, and no count clearly fits its weights best. Give the count "
+                "with --n-heads, n_heads or “Set the head count”.",
+            )
+        self.config = options[best]
+        self._found(
+            Setting.HEADS,
+            f"its head count. It is read with {heads_text(self.config)}, which predict English far "
+            "better than any other count",
+        )
+
+    def _find_activation(self) -> Work[None]:
+        """The two kinds of gelu are too alike for either to win, so they count as one."""
+        options = {each: replace(self.config, activation=each) for each in Activation}
+        losses = yield from self._losses(options, SHORT, self._tokens)
+        usual, tanh = losses.get(Activation.GELU), losses.pop(Activation.GELU_TANH, None)
+        best = self._best_if_trained(losses)
+        if best not in (None, Activation.GELU) and _wins_widely(best, losses):
+            self.config = options[best]
+            self._found(Setting.ACTIVATION, f"its activation. It is read with {best}, the best fit")
+            return
+        if best and usual is not None and tanh is not None:
+            differs = float((usual - tanh).abs().mean()) > HARMLESS
+            if differs or _is_surely_lower(losses[best], usual):
+                raise NeedsError(
+                    Setting.ACTIVATION,
+                    f"{self._title} does not record its activation, and its weights do not tell. "
+                    "nanoGPT uses gelu, and minGPT and build-nanogpt gelu_tanh. Give it with "
+                    "--activation, activation= or “Set the activation”.",
+                )
+        self._found(
+            Setting.ACTIVATION,
+            "its activation. It is read with nanoGPT's gelu, since no other fits it clearly better",
+        )
+
+    def _rule_out_a_window(self) -> Work[None]:
+        """The window that does best is often not the true one, so this can only ask."""
+        sizes, tokens = WINDOWS, WINDOW_TOKENS
+        if self._is_large:
+            sizes, tokens = FEWER_WINDOWS, FEWER_WINDOW_TOKENS
+        length = min(self.config.context, tokens)
+        options = {x: self.config.with_windows((x,)) for x in (0, *sizes) if x < length}
+        losses = yield from self._losses(options, length, tokens)
+        if self._best_if_trained(losses) is not None and any(
+            _is_surely_lower(each[:, size:], losses[0][:, size:]) for size, each in losses.items()
+        ):
+            raise NeedsError(
+                Setting.WINDOW,
+                f"{self._title} predicts better when it sees only the latest tokens, so it may "
+                f"have been trained with a sliding window. {HOW_TO_GIVE_A_WINDOW}",
+            )
+
+    def _losses(self, options: Mapping[T, Config], length: int, most: int) -> Work[dict[T, Tensor]]:
+        """Each option's [passages, tokens]. There are none if the model cannot read the text."""
+        try:
+            passages = cut_passages(reference_text(), self._tokenizer, self.config, length, 1)
+        except HeadscopeError:
+            return {}
+        passages, losses = passages[: max(1, most // passages.shape[1])], {}
+        for done, (option, config) in enumerate(options.items()):
+            work = passage_losses(Transformer(config, self._parameters), passages)
+            losses[option] = yield from quietly(work, Progress(DOING, done / len(options)))
+        return losses
+
+    def _best_if_trained(self, losses: Mapping[T, Tensor]) -> T | None:
+        """Random weights have a best option too, and it means nothing."""
+        bar = math.log(self.config.vocabulary) - TRAINED
+        means = {option: float(each.mean()) for option, each in losses.items()}
+        return min((x for x in means if means[x] < bar), key=means.__getitem__, default=None)
+
+    def _found(self, setting: Setting, words: str) -> None:
+        self.findings.append(Assumption(setting, f"{self._title} does not record {words}."))
+
+
+HOW_TO_GIVE_A_WINDOW = "Give its size, or 0 for none, with --window, window= or “Set the window”."
+
+
+def _wins_widely(best: T, losses: Mapping[T, Tensor]) -> bool:
+    rivals = (each for option, each in losses.items() if option != best)
+    return all(float((each - losses[best]).mean()) >= WIDE for each in rivals)
+
+
+def _is_surely_lower(losses: Tensor, others: Tensor) -> bool:
+    gains = (others - losses).flatten()
+    return len(gains) > 1 and bool(gains.mean() > SURE * gains.std() / math.sqrt(len(gains)))

@@ -1,0 +1,230 @@
+"""A document has an identity: no written text is lost, and no file gains another's content."""
+
+import re
+from itertools import count
+from random import Random
+
+import pytest
+from PySide6.QtWidgets import QApplication
+
+from headscope.explorer import cli, notebook
+from headscope.explorer.document import autosave, saved
+from headscope.explorer.document.pairs import bundled
+from headscope.explorer.document.state import ModelChoice, State
+from headscope.explorer.registry import View
+from headscope.explorer.views.evidence.choices import EvidenceChoices
+from headscope.models import HeadscopeError, load
+from support.driver import RIGHT
+
+TOY = ModelChoice("toy")
+LESSON = State(TOY, "a dog", notes="my notes", pairs=bundled("agreement"))
+
+
+def drafts(ui):
+    ui.window.document.remember()
+    return [draft.state for draft in ui.window.document.autosave.drafts()]
+
+
+def paste_pairs(ui, text):
+    QApplication.clipboard().setText(text)
+    return ui.choose("Paste pairs")
+
+
+class User:
+    """Writes numbered words, and knows which document each went into."""
+
+    def __init__(self, launch, answer, folder, seed):
+        self.launch, self.answer, self.folder, self.random = launch, answer, folder, Random(seed)
+        self.numbers, self.written, self.files = count(), set(), {}
+        self.words, self.aside = set(), None  # all that this document may hold, and the tour's host
+        self.ui = launch("--model", "toy")
+
+    def word(self):
+        self.words.add(word := f"w{next(self.numbers)}x")
+        self.written.add(word)
+        return word
+
+    def begin(self, words=()):
+        self.words, self.aside = set(words), None
+
+    def type(self):
+        self.ui.press("Ctrl+End", self.ui.editor).type(f" {self.word()}")
+
+    def note(self):
+        self.leave_tour()
+        self.ui.choose("Write notes").press("Ctrl+End").type(
+            f" {self.word()}", self.ui.window.notes.editor
+        )
+
+    def add_word(self):
+        field = self.ui.open_view(View.PROBE).words
+        self.ui.press("End", field).type(f" {self.word()}", field)
+
+    def pairs(self):
+        paste_pairs(self.ui, f"the {self.word()},a cat,dog,cat\nthe dog,a dog,cat,dog")
+
+    def built_in_pairs(self):
+        self.ui.choose("Subject-verb")
+
+    def open_pair(self):
+        if self.ui.store.state.shows_pairs:
+            self.ui.settle().click_row(self.ui.view.study.pairs, 1)
+
+    def example(self):
+        self.ui.choose("The previous token")
+        self.begin()
+
+    def new(self):
+        self.ui.choose("New", self.ui.window.files)
+        self.begin()
+
+    def tour(self):
+        self.ui.press("F1", self.ui.editor)
+        self.words, self.aside = set(), self.words if self.aside is None else self.aside
+
+    def leave_tour(self):
+        if self.aside is not None:
+            self.ui.click(self.ui.window.tour.leave)
+            self.begin(self.aside)
+
+    def open(self):
+        if self.files:
+            self.ui.drop(path := self.random.choice(sorted(self.files)))
+            self.begin(self.files[path])
+
+    def open_text(self):
+        (path := self.folder / "public.txt").write_text("a bird")
+        self.ui.drop(path)
+        self.begin()
+
+    def save(self):
+        self.answer(self.folder / f"{next(self.numbers)}.headscope")
+        self.ui.press("Ctrl+S", self.ui.editor)
+        path = self.ui.window.document.path
+        self.files[path] = words_in(path)
+        assert self.files[path] <= self.words
+
+    def quit(self):
+        self.ui.close()
+        self.begin(self.words if self.aside is None else self.aside)
+        if self.random.random() < 0.5:
+            self.ui = self.launch()
+        else:
+            self.begin()
+            self.ui = self.launch(self.word())
+
+    def wait(self):
+        self.ui.window.document.remember()
+
+
+def words_in(path):
+    return set(re.findall(r"w\d+x", path.read_text()))
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_every_written_word_can_be_had_back_and_no_file_gains_anothers(
+    launch, answer, tmp_path, seed
+):
+    user = User(launch, answer, tmp_path, seed)
+    acts = "type type type note add_word pairs built_in_pairs open_pair example new tour leave_tour"
+    for act in user.random.choices(f"{acts} open open_text save save quit wait".split(), k=70):
+        getattr(user, act)()
+    user.ui.close()
+    kept = [*tmp_path.glob("*.headscope"), *(tmp_path / "home" / "unsaved").iterdir()]
+    assert user.written <= set().union(*map(words_in, kept))
+    assert user.files and all(words_in(path) == words for path, words in user.files.items())
+
+
+def test_an_example_is_a_new_unnamed_document(launch, tmp_path, answer):
+    saved.save(LESSON, file := tmp_path / "lesson.headscope")
+    other = answer(tmp_path / "other.headscope")
+    launch(file).choose("The previous token").press("Ctrl+S")
+    assert saved.read_file(file).state == LESSON
+    assert "my notes" not in other.read_text()
+
+
+def test_looking_around_makes_no_drafts(launch):
+    ui = launch("--model", "toy").settle().choose("Write notes")
+    ui.type("mine", ui.window.notes.editor).choose("Subject-verb")
+    for number in range(20):
+        ui.store.open_pair(number)
+        ui.store.toggle_mask((0, number % 2))
+        assert [draft.notes for draft in drafts(ui)] == ["mine"]
+    ui.choose("The previous token").settle().click_head((0, 1), RIGHT).window.close()
+    assert len(drafts(launch().choose("Looking back"))) == 1
+
+
+def test_older_drafts_are_in_a_submenu_until_the_user_deletes_them(launch):
+    ui = launch("--model", "toy")
+    for number in range(25):
+        ui.choose("New", ui.window.files).type(f"text {number}.")
+    recent = ui.window.files.recent
+    recent.aboutToShow.emit()
+    ui.choose("“text 0.", ui.action("Older", recent).menu())
+    assert ui.editor.text() == "text 0."
+    ui.choose("Delete the drafts", recent).click(ui.notices.error.buttons["Delete"])
+    assert [draft.text for draft in drafts(ui)] == ["text 0."]
+
+
+def test_with_a_full_disk_closing_asks(launch, monkeypatch, answer, tmp_path):
+    def refuse(path, content):
+        raise HeadscopeError("No space left.")
+
+    ui = launch("--model", "toy").settle()
+    monkeypatch.setattr(autosave, "write_whole", refuse)
+    ui.replace_text("the first").choose("The previous token").replace_text("the second")
+    assert not ui.window.close() and "would be lost" in ui.error
+    answer(tmp_path / "second.headscope")
+    ui.click(ui.notices.error.buttons["Save as…"])
+    assert not ui.window.close()  # the first is still only in memory
+    assert ui.choose("“the first", ui.window.files.recent).editor.text() == "the first"
+    ui.window.close()
+    assert not ui.click(ui.notices.error.buttons["Close anyway"]).window.isVisible()
+
+
+@pytest.mark.parametrize("start", [["--open", "public.txt"], ["a bird"], ["--pairs", "pairs.csv"]])
+def test_a_new_start_carries_nothing_from_the_last(launch, answer, tmp_path, monkeypatch, start):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "public.txt").write_text("a bird")
+    (tmp_path / "pairs.csv").write_text("the cat,a cat,dog\n")
+    answer(tmp_path / "secret.txt").write_text("the secret cat")
+    ui = launch("secret", "--model", "toy", "--compare", "secret", "--mask", "0.1").settle()
+    ui.open_view(View.EVIDENCE)
+    paste_pairs(ui.choose("Search a text file"), "the secret,a secret,cat").window.close()
+    file, ui = answer(tmp_path / "new.headscope"), launch(*start)
+    ui.press("Ctrl+S", ui.editor)
+    assert "secret" not in file.read_text() and not saved.read_file(file).state.masks
+
+
+def test_saving_says_what_the_file_holds_beyond_the_screen(launch, tmp_path, capsys):
+    state = LESSON.choosing(EvidenceChoices(name="diary.txt", text="the cat"))
+    saved.save(state, file := tmp_path / "a.headscope")
+    ui = launch(file).settle()
+    assert cli.main([f"--open={file}", f"--save={tmp_path / 'b.headscope'}"]) == 0
+    for said in (ui.press("Ctrl+S", ui.editor).error, capsys.readouterr().err):
+        assert "whole text of diary.txt" in said and "20 pairs" in said
+
+
+def test_saving_from_show_keeps_the_model(launch, tiny, answer, tmp_path):
+    model = load(tiny("llama-bfloat16-sharded"))
+    ui = launch("the cat", "--model", notebook._handed_over(model)).settle()
+    file = answer(tmp_path / "a.headscope")
+    assert "a-model" in ui.press("Ctrl+S", ui.editor).error
+    assert not ui.settle().window.isWindowModified()
+    for _ in range(notebook.KEPT):
+        notebook._handed_over(model)
+    ui = launch(file).settle()
+    assert not ui.error
+    assert ui.grid.data.values == pytest.approx(
+        model.run("the cat").attention(ui.store.shown.head), abs=1e-5
+    )
+
+
+def test_beside_all_pairs_the_panels_show_a_pair_and_the_users_text_waits(launch):
+    ui = launch("my own cat", "--model", "toy").settle()
+    paste_pairs(ui, "the dog,a dog,cat\nthe fox,a fox,cat").check()
+    assert (ui.editor.text(), list(ui.grid.data.labels[1:])) == ("the dog", ["the", "dog"])
+    ui.click(ui.view.finding.scope.buttons[False]).check()
+    assert ui.editor.text() == "my own cat"
+    ui.click(ui.view.finding.scope.buttons[True]).press("End", ui.editor).type("!").check()
+    assert ui.editor.text() == "the dog!" and "my own cat" in [x.text for x in drafts(ui)]
