@@ -29,6 +29,7 @@ from headscope.explorer.registry import View
 from headscope.explorer.session.status import STAND_IN
 from headscope.explorer.shell.window import Window
 from headscope.models.errors import HeadscopeError
+from headscope.models.heads import head_name
 from headscope.models.places import is_shown_copy
 from headscope.models.sources.catalog import local_path
 from headscope.models.sources.steps import step_name
@@ -117,6 +118,8 @@ def write_files(options: Options, content: saved.Saved | str | None) -> int:
         engine.model.check_fits(tokens)
     told = [*options.remarks(content), *_check_model(plain, _to_compare(options, content, state))]
     told += remarks_on(replace(plain, state=alone), chosen)
+    if chosen.head not in (state.head, State.head):
+        told.append(f"There is no head {head_name(chosen.head)}. Using {head_name(state.head)}.")
     _tell(*told)
     _application()
     if path := options.export:
@@ -149,6 +152,8 @@ def _to_compare(
     """The opened file, if the model that it names is to be used, or one from another path."""
     if not isinstance(content, saved.Saved):
         return None
+    if options.tokenizer:
+        content = content._replace(gone_tokenizer="")
     if options.model is None:
         return content._replace(state=state) if options.revision is None else None
     return content._replace(state=state, gone="") if local_path(options.model) else None

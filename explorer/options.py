@@ -39,6 +39,10 @@ def _path(name: str) -> Path:
     return Path(os.path.expanduser(name))  # noqa: PTH111 (pathlib's can raise)
 
 
+def _is_saved_file(path: Path | None) -> bool:
+    return path is not None and path.suffix.lower() == saved.SUFFIX
+
+
 def _is_same_file(a: Path, b: Path) -> bool:
     try:
         return a.samefile(b)
@@ -162,8 +166,8 @@ class Options:
             if (path := getattr(self, flag[2:].replace("-", "_"))) is None:
                 continue
             for other, its in named.items():
-                is_saving_again = flag == "--save" and other in ("TEXT", "--open")
-                if its and _is_same_file(path, its) and not is_saving_again:
+                is_opened = other == "--open" or (other == "TEXT" and _is_saved_file(its))
+                if its and _is_same_file(path, its) and not (flag == "--save" and is_opened):
                     raise HeadscopeError(
                         f"{flag} would replace {path}, which {other} names too. Give another name."
                     )
@@ -231,6 +235,11 @@ class Options:
             if self.writes
             else [self.pair_set.warning]
         )
+        if self.pairs and (self.target or self.against or self.token is not None):
+            found.append(
+                "Each pair has its own answers, read at its end. --target, --against and --token "
+                "hold only for texts A and B."
+            )
         if (
             isinstance(content, saved.Saved)
             and self.model
@@ -290,6 +299,6 @@ class Options:
 def parse(arguments: Sequence[str] | None) -> Options:
     options = Options(**vars(_parser().parse_args(arguments)))
     path = options.file_named_as_text
-    if path and path.suffix.lower() == saved.SUFFIX:
+    if _is_saved_file(path):
         return replace(options, text=None, open=path)
     return options

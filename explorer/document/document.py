@@ -15,7 +15,7 @@ from headscope.explorer.document.history import Change, Deed, History, Switch
 from headscope.explorer.document.identity import File, Identity
 from headscope.explorer.document.memory import Memory
 from headscope.explorer.document.state import ModelChoice, State
-from headscope.explorer.document.writing import Writing, pushed_out, writing_in
+from headscope.explorer.document.writing import pushed_out, writing_in
 from headscope.models.errors import HeadscopeError
 
 
@@ -53,14 +53,14 @@ class Document:
             return
         if deed or state.work != self.state.work:
             self.history.record(Change(self.state, state, deed))
-        self._keep(pushed_out(self.state, state, by_typing=deed in (None, Deed.QUESTION)))
+        self._keep_what_leaves(state, by_typing=deed in (None, Deed.QUESTION))
         if supplied:
             self._identity.supplied |= writing_in(state) - writing_in(self.state)
         self._show(state)
 
     def reset(self, state: State) -> None:
         """Change the State without a word to the history."""
-        self._keep(pushed_out(self.state, state, by_typing=False))
+        self._keep_what_leaves(state, by_typing=False)
         self._show(state)
 
     def undo(self) -> None:
@@ -118,7 +118,10 @@ class Document:
         """Gives the draft's model if that needs a download."""
         self.take_back()
         missing = self._missing(draft)
-        self.begin(replace(draft, model=self.state.model) if missing else draft, Deed.OPEN)
+        if missing:  # the draft stays as it is, with its own model
+            self.begin(replace(draft, model=self.state.model), Deed.OPEN, supplied=draft)
+        else:
+            self.begin(draft, Deed.OPEN)
         return missing
 
     # Putting the document aside, as the tour does.
@@ -158,13 +161,13 @@ class Document:
     @property
     def has_unkept_writing(self) -> bool:
         """Whether closing now would lose any, because its draft could not be written."""
-        is_unsaved = self._identity.unsaved(writing_in(self.state))
+        is_unsaved = self._identity.unsaved(writing_in(self.state), leaving=True)
         return bool(self.autosave.unwritten or (is_unsaved and not self.autosave.has(self.state)))
 
     def remember(self, *, again: bool = False) -> None:
         """Write the drafts, and the State that the next start resumes."""
         identity = self._identity
-        if identity.unsaved(writing_in(self.state)):
+        if identity.unsaved(writing_in(self.state), leaving=again):
             identity.draft = self.autosave.keep_draft(self.state, identity.draft)
         else:
             self.autosave.drop(identity.draft)
@@ -200,17 +203,18 @@ class Document:
         self.state = state
         self.changed()
 
-    def _keep(self, leaving: Writing) -> None:
-        """This writing is about to leave the screen. If it is saved nowhere, it gets a draft."""
-        identity = self._identity
-        identity.pushed_out |= leaving & identity.saved
+    def _keep_what_leaves(self, after: State, *, by_typing: bool) -> None:
+        """Writing that a change takes off the screen gets a draft, if it is saved nowhere."""
+        identity, leaving = self._identity, pushed_out(self.state, after, by_typing=by_typing)
+        if not by_typing:
+            identity.pushed_out |= leaving & identity.saved
         if identity.unsaved(leaving):
             self.autosave.leave(self.state, identity.draft)
             identity.draft = None
 
     def _become(self, identity: Identity) -> None:
         old = self._identity
-        if old.unsaved(writing_in(self.state)):
+        if old.unsaved(writing_in(self.state), leaving=True):
             self.autosave.leave(self.state, old.draft)
         else:
             self.autosave.drop(old.draft)

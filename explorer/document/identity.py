@@ -39,9 +39,10 @@ class Identity:
         """Save asks for a new name from now on, so what the file holds stays there."""
         self.supplied, self.file = self.supplied | self.saved, None
 
-    def unsaved(self, writing: Writing) -> Writing:
-        """The part that would be lost without a draft."""
-        return writing - self.supplied - self.saved
+    def unsaved(self, writing: Writing, *, leaving: bool = False) -> Writing:
+        """The part that would be lost without a draft. On `leaving`, the file is checked too."""
+        is_lost = leaving and self.file and _digest(self.file.path) != self.file.digest
+        return writing - self.supplied - (frozenset() if is_lost else self.saved)
 
 
 def _digest(path: Path) -> bytes | None:

@@ -20,6 +20,7 @@ from headscope.models.limits import MAX_PAIRS, check_text, plain_newlines
 COLUMNS = ("text", "other", "target", "against")
 WINDOW_NAMES = {"text a": "text", "text b": "other", "answer": "target", "rival": "against"}
 SUFFIXES = (".csv", ".tsv", ".jsonl")
+QUOTE = '"'
 DELIMITERS = "\t,;|"
 ABOVE_HEADER = 20  # lines; a title or notes may come first
 
@@ -31,6 +32,7 @@ class Cell(NamedTuple):
     text: str  # whole if it was quoted, and otherwise trimmed
     padded: bool = False  # whether a space stood in front of it, outside any quotation marks
     quoted: bool = False
+    shortened: bool = False  # whether trimming took any other blank from it
 
 
 class PairSet(NamedTuple):
@@ -78,7 +80,7 @@ def read_pairs(text: str) -> PairSet:
     if trimmed:
         more = f" and {len(trimmed) - 1:,} more" * (len(trimmed) > 1)
         remarks.append(
-            f"On line {trimmed[0]}{more}, the space before a text is left out. To keep it, put the "
+            f"On line {trimmed[0]}{more}, a space around a text is left out. To keep it, put the "
             "text in quotation marks."
         )
     return PairSet(tuple(pairs), skipped, tuple(remarks))
@@ -128,15 +130,20 @@ def _table_rows(lines: list[str], trimmed: list[int]) -> Rows:
         raise HeadscopeError(f"Two columns are called {twice[0]}. Rename or remove one.")
     whole = list(_records(lines, start, delimiter))
     records = [(number, _texts(row)) for number, row in whole]
-    columns = [name or f"column {n}" for n, name in enumerate(names, 1)]
+    for number, above in _records(lines[: max(start - 1, 0)], 0, delimiter):
+        if sum(map(bool, _texts(above) or [])) >= 3:
+            yield number, "it is above the header"
     for (number, row), (_, cells) in zip(whole, records, strict=True):
         if not start and number == 1 and _are_titles(cells, records[1:]):
             yield number, "it looks like a header, so the columns are taken in their usual order"
         elif row is None or cells is None:
             yield number, "its quotation marks do not match"
+        elif set(COLUMNS[:3]) <= set(_names(cells)):  # a header again, perhaps in another order
+            names = _trimmed(_names(cells))
         elif any(cells[len(names) :]):
             yield number, f"it has more cells than the {len(names)} columns"
-        elif any(map(str.strip, cells)) and _names(cells)[: len(names)] != names:  # not the header
+        elif any(map(str.strip, cells)):
+            columns = [name or f"column {n}" for n, name in enumerate(names, 1)]
             yield number, _fields(dict(zip(columns, row, strict=False)), number, trimmed)
 
 
@@ -144,6 +151,9 @@ def _fields(cells: dict[str, Cell], line: int, trimmed: list[int]) -> dict[str, 
     """A space after every delimiter is a habit. One before only some cells may be meant."""
     fields: dict[str, object] = {name: cell.text for name, cell in cells.items()}
     first, *rest = (cell for cell in cells.values() if cell.text)
+    if any(cells[name].shortened for name in COLUMNS[:2] if name in cells):
+        trimmed.append(line)
+        return fields
     if all(cell.padded for cell in rest) and not first.padded:
         return fields
     loose = {name for name, cell in cells.items() if cell.padded and not cell.quoted}
@@ -178,11 +188,11 @@ def _records(
 ) -> Iterator[tuple[int, list[Cell] | None]]:
     """A record that cannot be read costs one line, so a stray quote does not swallow the rest."""
     while start < len(lines):
-        rest = (lines[n].rstrip(" ") + "\n" for n in range(start, len(lines)))
+        rest = (_closed(lines[n]) for n in range(start, len(lines)))
         reader = csv.reader(rest, delimiter=delimiter, skipinitialspace=True, strict=True)
         try:
             read, used = next(reader), reader.line_num
-            cells = list(_cells(read, "\n".join(lines[start : start + used])))
+            cells = list(_cells(read, "".join(map(_closed, lines[start : start + used]))))
         except csv.Error:
             cells, used = None, 1
         alone = list(map(_unquoted, lines[start].split(delimiter)))
@@ -193,6 +203,11 @@ def _records(
             cells = alone  # with tabs, most programs quote nothing
         yield start + 1, cells
         start += used
+
+
+def _closed(line: str) -> str:
+    """The csv module refuses spaces after a last quotation mark."""
+    return f"{line.rstrip(' ') if line.rstrip(' ').endswith(QUOTE) else line}\n"
 
 
 def _cells(read: list[str], record: str) -> Iterator[Cell]:
@@ -211,7 +226,8 @@ def _cells(read: list[str], record: str) -> Iterator[Cell]:
 
 
 def _unquoted(raw: str) -> Cell:
-    return Cell(raw.strip(), padded=raw[:1] == " " and bool(raw.strip()))
+    text = raw.strip()
+    return Cell(text, padded=bool(text) and raw[0] == " ", shortened=text != raw.lstrip(" "))
 
 
 def _texts(cells: list[Cell] | None) -> list[str] | None:

@@ -11,17 +11,19 @@ def portable(source: str, folder: Path | None = None) -> str:
     path, home = PurePath(source), Path(os.path.expanduser("~"))  # noqa: PTH111 (pathlib's raises)
     if not path.is_absolute():
         return source
-    own = Path(os.path.abspath(folder)) if folder else None  # noqa: PTH100 (links stay as they are)
+    real = PurePath(os.path.realpath(path.parent), path.name)  # the model itself may be a link
+    own = Path(os.path.realpath(folder)) if folder else None
     for ups, shared in enumerate([own, *own.parents][: MOST_UP + 1] if own else ()):
-        if path.is_relative_to(shared) and not (ups and home.is_relative_to(shared)):
-            return ("../" * ups or "./") + path.relative_to(shared).as_posix()
+        if real.is_relative_to(shared) and not (ups and home.is_relative_to(shared)):
+            return ("../" * ups or "./") + real.relative_to(shared).as_posix()
     return f"~/{path.relative_to(home).as_posix()}" if path.is_relative_to(home) else source
 
 
 def absolute(source: str, folder: Path) -> str:
     """The path that `portable` stood for."""
     if source.startswith(("./", "../", "~/")):
-        return os.path.abspath(folder / os.path.expanduser(source))  # noqa: PTH100, PTH111
+        own = os.path.expanduser(source)  # noqa: PTH111 (pathlib's can raise)
+        return os.path.normpath(Path(os.path.realpath(folder), own))
     return source
 
 

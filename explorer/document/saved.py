@@ -34,12 +34,20 @@ class Saved(NamedTuple):
     version: int = VERSION
     fingerprint: str = ""  # of the weights that it was saved with, if it says
     gone: str = ""  # its model's path, if another beside the file has taken that one's place
+    gone_tokenizer: str = ""  # the same for its tokenizer
 
     def is_other_model(self, fingerprint: str) -> bool:
         return bool(self.fingerprint and fingerprint) and fingerprint != self.fingerprint
 
     def model_remark(self, fingerprint: str) -> str:
         """Says so if the model that opened may not be the file's own. Otherwise it is empty."""
+        tokenizer = self.gone_tokenizer and (
+            f"This file's tokenizer, {self.gone_tokenizer}, is gone, so "
+            f"{self.state.model.tokenizer} is used. If that is another, the numbers are wrong."
+        )
+        return f"{self._weights_remark(fingerprint)} {tokenizer}".strip()
+
+    def _weights_remark(self, fingerprint: str) -> str:
         source, differs = self.state.model.source, self.is_other_model(fingerprint)
         if self.gone and differs:
             return f"This file's model, {self.gone}, is gone. {source} is a different model."
@@ -139,8 +147,11 @@ def read_file(path: Path) -> Saved | str:
     file, folder = decode(text, path.name), path.absolute().parent
     named = _with_paths(file.state.model, partial(paths.absolute, folder=folder))
     found = _with_paths(named, partial(paths.found_beside, folder=folder))
-    gone = "" if found.source == named.source else named.source
-    return file._replace(state=replace(file.state, model=found), gone=gone)
+    return file._replace(
+        state=replace(file.state, model=found),
+        gone="" if found.source == named.source else named.source,
+        gone_tokenizer="" if found.tokenizer == named.tokenizer else named.tokenizer or "",
+    )
 
 
 def state_of(content: Saved | str, before: State) -> State:

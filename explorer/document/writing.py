@@ -11,7 +11,8 @@ from headscope.models.toy_words import TOY, is_toy
 Writing: TypeAlias = frozenset[Hashable]
 """Each text in a State, and its set of pairs as one more."""
 
-LARGE_EDIT = 200  # characters; removing so many at one stroke may have been a slip
+# Removing half of a text at one stroke may have been a slip. These bound that, in characters.
+SMALL_EDIT, LARGE_EDIT = 4, 200
 
 
 @runtime_checkable
@@ -42,8 +43,7 @@ def pushed_out(before: State, after: State, *, by_typing: bool) -> Writing:
             (before.other, after.other),
             (before.notes, after.notes),
         )
-        edits = ((old, Splice.between(old, new or "")) for old, new in texts if old and old != new)
-        return frozenset(old for old, edit in edits if edit.old_end - edit.start >= LARGE_EDIT)
+        return writing_in(before) & {old for old, new in texts if old and _is_wiped(old, new or "")}
     left = writing_in(after)
     texts_left = [each for each in left if isinstance(each, str)]
     return frozenset(
@@ -51,6 +51,13 @@ def pushed_out(before: State, after: State, *, by_typing: bool) -> Writing:
         for each in writing_in(before) - left
         if not (isinstance(each, str) and any(text.startswith(each) for text in texts_left))
     )
+
+
+def _is_wiped(old: str, new: str) -> bool:
+    if old == new:
+        return False
+    start, end, _ = Splice.between(old, new)
+    return end - start >= min(max(len(old) / 2, SMALL_EDIT), LARGE_EDIT)
 
 
 def unseen_sentence(state: State, model_path: str) -> str:
@@ -68,6 +75,8 @@ def unseen_sentence(state: State, model_path: str) -> str:
     asks = Beside.QUESTION in state.view.beside and not state.shows_pairs
     if (state.question.target or state.question.rival) and not asks:
         unseen.append("the answer that you typed in Many heads")
+    if is_toy(state.model.source) and state.model.source != TOY:
+        unseen.append("the words that you added to the toy")
     if model_path:
         unseen.append(f"the model's path, {model_path}")
     return f"Beyond what is on screen, it holds {'; '.join(unseen)}." if unseen else ""

@@ -18,9 +18,11 @@ from headscope.models.sources.catalog import (
 
 FINAL = 2**31 - 1  # stands for the model that a run's own folder holds
 MOST = 2000  # checkpoints; the earlier ones are left out
-NUMBER = r"(\d{1,9})(k?)(?![\da-z])"
+NUMBER = r"(\d{1,3}(?:_000)+|\d{1,6}\.\d{1,3}(?=k)|\d{1,9})(k?)(?![\da-z])"
+SCORE = re.compile(r"[-_ ]?(?:val[-_]?)?(?:loss|acc|ppl)[-_= ]?\d+(?:\.\d+)?", re.I)
+DATE = re.compile(r"(20\d\d)[-_]([01]\d)[-_]([0-3]\d)")
 NAMED = (
-    rf"(?:step|iter(?:ation)?)s?[-_=]?{NUMBER}",
+    rf"(?:step|iter(?:ation)?|batch)s?[-_=]?{NUMBER}",
     rf"(?:checkpoint|ckpt)(?:[-_]\d+)*[-_]{NUMBER}",
     rf"(?:checkpoint|ckpt){NUMBER}",
 )
@@ -62,7 +64,9 @@ def checkpoints_in(folder: Path) -> FolderSteps:
     epochs = {x: epoch for x in stepped if (epoch := _step_of(names[x], EPOCH)) is not None}
     steps = named | _counted_on(named, epochs)
     found = {step: path for path, step in reversed(steps.items())}
-    last = [folder] if has_own else [path for path in files if LATEST.fullmatch(path.stem)]
+    last = (
+        [folder] if has_own else [x for x in names if LATEST.fullmatch(names[x]) and _is_model(x)]
+    )
     found |= {FINAL: last[-1]} if found and last else {}
     places = {}
     for step in sorted(found)[-MOST:]:
@@ -70,7 +74,9 @@ def checkpoints_in(folder: Path) -> FolderSteps:
             places[step] = _place(found[step])
 
     used, remarks = {found[step] for step in places}, []
-    if places and (left_out := [x.name for x in dict.fromkeys([*files, *named]) if x not in used]):
+    if places and (
+        left_out := [x.name for x in names if x not in used and (x in named or _is_model(x))]
+    ):
         listed = ", ".join(left_out[:3]) + f" and {len(left_out) - 3:,} more" * (len(left_out) > 3)
         remarks.append(
             f"Not on the timeline: {listed}. It takes the last {MOST:,} checkpoints that have a "
@@ -107,16 +113,25 @@ def _holds_tensors(path: Path) -> bool:
     return path.suffix in TENSOR_SUFFIXES and not others
 
 
+def _is_model(path: Path) -> bool:
+    with suppress(OSError):
+        return not path.is_dir() or any(map(_holds_tensors, path.iterdir()))
+    return False
+
+
 def _step_of(name: str, patterns: tuple[str, ...]) -> int | None:
+    """A score in a name is no step. A date counts as one number, so that it sorts."""
+    name = DATE.sub(r"\1\2\3", SCORE.sub("", name))
     number = next(filter(None, (re.search(each, name, re.I) for each in patterns)), None)
-    step = int(number[1]) * (1000 if number[2] else 1) if number else None
+    step = round(float(number[1]) * (1000 if number[2] else 1)) if number else None
     return step if step is not None and step < FINAL else None
 
 
 def _place(path: Path) -> Place:
     """A folder with no config.json stands for the checkpoint file in it."""
     if path.is_dir() and not (path / "config.json").exists():
-        path = next(filter(_holds_tensors, sorted(path.iterdir())), path)
+        held = filter(_holds_tensors, sorted(path.iterdir()))
+        path = min(held, key=lambda each: not LATEST.fullmatch(each.stem), default=path)
     files = sorted(filter(Path.is_file, path.iterdir())) if path.is_dir() else [path]
     stats = (each.stat() for each in files if each.suffix in (*TENSOR_SUFFIXES, ".json"))
     return Place(str(path), tuple((stat.st_size, stat.st_mtime_ns) for stat in stats))

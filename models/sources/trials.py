@@ -77,28 +77,30 @@ class Trials:
             self.config = options[best]
             self._found(Setting.ACTIVATION, f"its activation. It is read with {best}, the best fit")
             return
-        if best and usual is not None and tanh is not None:
-            differs = float((usual - tanh).abs().mean()) > HARMLESS
-            if differs or _is_surely_lower(losses[best], usual):
-                raise NeedsError(
-                    Setting.ACTIVATION,
-                    f"{self._title} does not record its activation, and its weights do not tell. "
-                    "nanoGPT uses gelu, and minGPT and build-nanogpt gelu_tanh. Give it with "
-                    "--activation, activation= or “Set the activation”.",
-                )
+        if usual is None or tanh is None or (best and _is_in_doubt(usual, tanh, losses[best])):
+            raise NeedsError(
+                Setting.ACTIVATION,
+                f"{self._title} does not record its activation, and its weights do not tell. "
+                "nanoGPT uses gelu, and minGPT and build-nanogpt gelu_tanh. Give it with "
+                "--activation, activation= or “Set the activation”.",
+            )
+        why = "no other fits it clearly better" if best else "it predicts no English with any"
         self._found(
-            Setting.ACTIVATION,
-            "its activation. It is read with nanoGPT's gelu, since no other fits it clearly better",
+            Setting.ACTIVATION, f"its activation. It is read with nanoGPT's gelu, since {why}"
         )
 
     def _rule_out_a_window(self) -> Work[None]:
         """The window that does best is often not the true one, so this can only ask."""
-        sizes, tokens = WINDOWS, WINDOW_TOKENS
-        if self._is_large:
-            sizes, tokens = FEWER_WINDOWS, FEWER_WINDOW_TOKENS
+        sizes = FEWER_WINDOWS if self._is_large else WINDOWS
+        tokens = FEWER_WINDOW_TOKENS if self._is_large else WINDOW_TOKENS
         length = min(self.config.context, tokens)
         options = {x: self.config.with_windows((x,)) for x in (0, *sizes) if x < length}
         losses = yield from self._losses(options, length, tokens)
+        if not losses:
+            told = (
+                "whether it has a sliding window. It reads no English, so none could be looked for"
+            )
+            self._found(Setting.WINDOW, told)
         if self._best_if_trained(losses) is not None and any(
             _is_surely_lower(each[:, size:], losses[0][:, size:]) for size, each in losses.items()
         ):
@@ -136,6 +138,11 @@ HOW_TO_GIVE_A_WINDOW = "Give its size, or 0 for none, with --window, window= or 
 def _wins_widely(best: T, losses: Mapping[T, Tensor]) -> bool:
     rivals = (each for option, each in losses.items() if option != best)
     return all(float((each - losses[best]).mean()) >= WIDE for each in rivals)
+
+
+def _is_in_doubt(gelu: Tensor, tanh: Tensor, best: Tensor) -> bool:
+    """From the losses with each gelu, and with the activation that did best."""
+    return float((gelu - tanh).abs().mean()) > HARMLESS or _is_surely_lower(best, gelu)
 
 
 def _is_surely_lower(losses: Tensor, others: Tensor) -> bool:

@@ -128,10 +128,35 @@ def test_what_a_click_pushed_out_of_a_file_is_kept_when_that_is_saved(begin, fil
     assert drafts(document) == ["in the file"]
 
 
-def test_a_long_text_that_one_key_wipes_out_is_kept(begin):
-    write(document := begin(), long := "word " * 50)
-    write(document, "x")
-    assert drafts(document) == [long, "x"]
+def test_a_text_that_one_key_wipes_out_is_kept(begin):
+    document = begin()
+    for text in ("word", "wor", "work", "x"):
+        write(document, text)
+    assert drafts(document) == ["work", "x"]
+
+
+def test_work_whose_file_is_gone_gets_a_draft(begin, file):
+    (document := begin()).open(file)
+    file.unlink()
+    document.begin(TOY, Deed.NEW)
+    assert drafts(document) == ["in the file"]
+
+
+def test_a_draft_keeps_its_model_until_that_is_downloaded(begin):
+    (document := begin()).autosave.leave(draft := State(ModelChoice("nobody/nothing"), "mine"))
+    assert document.restore(draft) == draft.model
+    document.remember()
+    assert [each.state for each in document.autosave.drafts()] == [draft]
+
+
+def test_a_file_saved_through_a_link_finds_its_model_by_either_path(tmp_path):
+    for folder in ("project/model", "elsewhere"):
+        (tmp_path / folder).mkdir(parents=True)
+    (tmp_path / "project/out").symlink_to(tmp_path / "elsewhere")
+    state = State(ModelChoice(str(tmp_path / "project/model")))
+    saved.save(state, tmp_path / "project/out/a.headscope")
+    for folder in ("project/out", "elsewhere"):
+        assert saved.read_file(tmp_path / folder / "a.headscope").state == state
 
 
 def test_a_state_that_an_older_release_remembered_gets_a_draft(begin, tmp_path):

@@ -88,7 +88,11 @@ def test_python_takes_an_answer_as_written_and_says_when_a_space_seems_to_be_mis
         ('text,other,target\n" a, b"," c ",d', (" a, b", " c ", "d", ""), ""),
         ('text, other, target\n"a ""x""", " b", d', ('a "x"', " b", "d", ""), ""),
         ("Text A,Text B,Answer,Rival\na,b, c, d", ("a", "b", " c", " d"), ""),
-        ("text\tother\ttarget\n a\t b\tc", ("a", "b", "c", ""), "space before a text"),
+        ("text\tother\ttarget\n a\t b\tc", ("a", "b", "c", ""), "space around a text"),
+        ("text,other,target\n3 + 4 = ,3 + 5 = ,7", ("3 + 4 =", "3 + 5 =", "7", ""), "space around"),
+        ('text,other,target\n"Q: \nA:",b,"c" ', ("Q: \nA:", "b", "c", ""), ""),
+        ("x,y,z\ntext,other,target\na,b,c", ("a", "b", "c", ""), "above the header"),
+        ("text,other,target\ntarget,other,text\nc,b,a", ("a", "b", "c", ""), ""),
         ("id,text,other,target,foil\n1,a,b,c,d", ("a", "b", "c", ""), "not read: 'id', 'foil'"),
         (
             '{"text": " a", "other": "b", "target": "c", "Rival": "d", "n": 1}',

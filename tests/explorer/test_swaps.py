@@ -35,11 +35,13 @@ def run(qapp, capsys, tmp_path, monkeypatch):
         "--pairs p.csv --export ./link.csv",
         "--open p.csv --export p.csv",
         "p.csv --export p.csv",
+        "l.json --save l.json",
         "--export a.png --screenshot a.png",
     ],
 )
 def test_an_output_never_replaces_an_input(run, tmp_path, flags):
     (path := tmp_path / "p.csv").write_text(rows := "the cat,a cat,dog\n")
+    saved.save(State(), tmp_path / "l.json")
     (tmp_path / "link.csv").symlink_to(path)
     code, said = run("--model", "toy", *flags.split())
     assert code == 2 and "would replace" in said and path.read_text() == rows
@@ -49,7 +51,7 @@ def test_saving_keeps_a_mask_that_the_model_lacks(run, tmp_path):
     state = State(ModelChoice("toy"), head=(9, 9)).with_mask([(9, 9)], "zero")
     saved.save(state, file := tmp_path / "f.headscope")
     code, said = run("--open", file, "--save", file)
-    assert code == 0 and "kept but not used: 9.9" in said
+    assert code == 0 and "kept but not used: 9.9" in said and "no head 9.9. Using 0.0" in said
     assert saved.read_file(file).state == state
 
 
@@ -94,6 +96,13 @@ def test_a_file_with_no_fingerprint_says_that_it_cannot_tell(run, tiny, tmp_path
     assert "cannot tell" in run("--open", "f.headscope", "--export", "a.csv")[1]
 
 
+def test_a_tokenizer_that_is_taken_from_beside_the_file_is_named(run, tiny, tmp_path):
+    shutil.copy(tiny("llama") / "tokenizer.json", tmp_path)
+    choice = ModelChoice(str(tiny("llama")), tokenizer="/gone/tokenizer.json")
+    saved.save(State(choice), tmp_path / "f.headscope")
+    assert "tokenizer, /gone/tokenizer.json, is gone" in run("f.headscope", "--export", "a.csv")[1]
+
+
 def test_naming_the_files_own_model_keeps_its_settings(run, tiny, tmp_path):
     shutil.copytree(tiny("llama"), tmp_path / "mine")
     choice = ModelChoice(str(tmp_path / "gone"), tokenizer=str(tiny("neox")), start_id=7)
@@ -123,6 +132,10 @@ def test_a_step_that_is_gone_damaged_or_a_copy_is_named(run, tiny, tmp_path):
         ("model_pg_1000 model_pg_2000 model_pg_2417_interrupted", [1000, 2000, 2417]),
         ("epoch_1_step_50 epoch_1_step_100 epoch_2_step_50 epoch_10_step_0", [50, 100, 150, 151]),
         ("epoch=0-step=50 epoch=1-step=100", [50, 100]),
+        ("epoch_1_batch_500 epoch_2_batch_100", [500, 600]),
+        ("model_1000_loss_3 model_2000_loss_2", [1000, 2000]),
+        ("model_2025-01-30 model_2025-02-02", [20250130, 20250202]),
+        ("step_2_000 step_2.5k", [2000, 2500]),
     ],
 )
 def test_every_checkpoint_of_a_run_is_on_its_timeline_in_order(tmp_path, names, steps):
