@@ -60,7 +60,7 @@ class ByPosition(Edit):
             weights = config.scoring(layer).weights(block.query, block.key)
             self.patterns[layer] += weights.sum(0) / len(passages)
 
-    def weights(self, layer: int, weights: torch.Tensor) -> torch.Tensor:
+    def weights(self, layer: int, weights: torch.Tensor, first: int) -> torch.Tensor:
         heads, (new, total) = [h for at, h in self.heads if at == layer], weights.shape[-2:]
         weights[:, heads] = self.patterns[layer, heads, total - new : total, :total]
         return weights

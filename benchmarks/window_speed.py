@@ -18,7 +18,7 @@ from timing import against, header, medians, ms, row, seconds, text_of_length
 
 from headscope.explorer.document.state import Show, State, WallChoices
 from headscope.explorer.shell.window import Window
-from headscope.models.heads import Mode
+from headscope.models.masks import Masks, Mode
 from headscope.models.runs.model import Model
 
 ROUNDS = 41
@@ -131,7 +131,7 @@ def _pasting(window: Window, model: Model) -> None:
 
 def _changes(window: Window, model: Model) -> None:
     text = text_of_length(model, 999) + " cat"
-    show(window, State(window.store.state.model, text=text, masks=(((0, 0), Mode.ZERO),)))
+    show(window, State(window.store.state.model, text=text, masks=Masks.of({(0, 0): Mode.ZERO})))
     keys = itertools.cycle([Qt.Key.Key_S, Qt.Key.Key_Backspace])
     window.text.editor.moveCursor(QTextCursor.MoveOperation.End)
     times: dict[Show, list[float]] = {Show.CHANGE: [], Show.PATTERN: []}

@@ -19,7 +19,7 @@ from headscope.explorer.shell.examples import EXAMPLES
 from headscope.explorer.shell.window import Window
 from headscope.explorer.views.circuit.choices import CircuitChoices
 from headscope.explorer.views.circuit.example import CIRCUIT
-from headscope.models.heads import Mode
+from headscope.models.masks import Mode
 
 IMAGES = Path(__file__).with_name("images")
 KEPT = 20  # heads, at the end of the animation

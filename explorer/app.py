@@ -30,6 +30,7 @@ from headscope.explorer.session.status import STAND_IN
 from headscope.explorer.shell.window import Window
 from headscope.models.errors import HeadscopeError
 from headscope.models.heads import head_name
+from headscope.models.masks import NO_MASKS
 from headscope.models.places import is_shown_copy
 from headscope.models.sources.catalog import local_path
 from headscope.models.sources.steps import step_name
@@ -112,7 +113,7 @@ def write_files(options: Options, content: saved.Saved | str | None) -> int:
     state = chosen.fitted(chosen.model, engine.model.config)
     alone = replace(chosen, over_pairs=False).fitted(chosen.model, engine.model.config)
     plain = engine.complete(
-        replace(alone, masks=(), rule_heads=0, view=View.STEPS, grid=GridChoices())
+        replace(alone, masks=NO_MASKS, rule_heads=0, view=View.STEPS, grid=GridChoices())
     )
     for tokens in filter(None, (plain.a, plain.b)):
         engine.model.check_fits(tokens)

@@ -16,8 +16,9 @@ from headscope.explorer.document.state import Answer, ModelChoice, Side, State
 from headscope.explorer.registry import View
 from headscope.models.assumptions import Activation, Windows, parse_windows
 from headscope.models.errors import HeadscopeError
-from headscope.models.heads import Head, Mode, parse_head, parse_mask
+from headscope.models.heads import Head, parse_head
 from headscope.models.limits import check_text, plain_newlines
+from headscope.models.masks import Masks, Mode, parse_mask
 from headscope.models.sources.catalog import CATALOG, at_revision, full_name, local_path, title_of
 from headscope.models.tokenizers.spacing import as_typed
 from headscope.models.toy_words import TOY
@@ -222,7 +223,7 @@ class Options:
         return replace(
             state,
             head=self.head or state.head,
-            masks=tuple(sorted(dict(self.mask).items())) or state.masks,
+            masks=Masks.of(dict(self.mask)) or state.masks,
             start_token=state.start_token if self.start_token is None else self.start_token,
             question=replace(state.question, **given),
             view=View(self.view or state.view),

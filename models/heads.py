@@ -1,7 +1,6 @@
-"""Heads, their links and their masks, and how people write them."""
+"""Heads and the links between them, and how people write them."""
 
 import re
-from collections.abc import Mapping
 from enum import StrEnum
 from typing import NamedTuple, TypeAlias
 
@@ -33,17 +32,6 @@ class Link(NamedTuple):
     effect: float
 
 
-class Mode(StrEnum):
-    """What a mask does to a head."""
-
-    ZERO = "zero"  # its context vectors are cleared
-    MEAN = "mean"  # they become its mean over the reference text
-    RULE = "rule"  # its weights come from its rule, and it keeps its values
-
-
-Masks: TypeAlias = Mapping[Head, Mode]
-
-
 def head_name(head: Head) -> str:
     return f"{head[0]}.{head[1]}"
 
@@ -57,15 +45,3 @@ def parse_head(name: str) -> Head:
     if not match:
         raise HeadscopeError(f"{brief(name)} is not a head. Write layer.head, such as 3.2.")
     return int(match[1]), int(match[2])
-
-
-def parse_mode(name: object) -> Mode:
-    if isinstance(name, str) and name in tuple(Mode):
-        return Mode(name)
-    raise HeadscopeError(f"{brief(name)} is not a kind of mask. Use one of: {', '.join(Mode)}.")
-
-
-def parse_mask(spec: str) -> tuple[Head, Mode]:
-    """Read `4.11` or `4.11:mean`."""
-    name, colon, mode = spec.partition(":")
-    return parse_head(name), parse_mode(mode) if colon else Mode.ZERO

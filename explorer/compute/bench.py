@@ -26,8 +26,8 @@ from headscope.models.analysis.predictions import (
 )
 from headscope.models.analysis.walk import head_arrays
 from headscope.models.errors import HeadscopeError
-from headscope.models.heads import Masks, Mode
 from headscope.models.limits import check_page
+from headscope.models.masks import Masks, Mode
 from headscope.models.runs.model import Model
 from headscope.models.runs.writing import completed
 from headscope.models.tokenizers.base import Kept
@@ -125,7 +125,7 @@ class Bench:
             depth=inputs.depth,
             wall=wall,
             focus=(yield from self._focus(inputs, with_view)) if has_head else None,
-            masks=trace.masking.masks,
+            masks=trace.masks,
             waiting=frozenset(job.task for job in inputs.waiting),
             rules=measures.rules.result or {},
             safest=measures.order.result or [],
@@ -158,8 +158,7 @@ class Bench:
     def _perplexity(self, scene: Scene, state: State) -> Perplexity | None:
         if not state.rule_heads or len(scene.trace.tokens) < 2:
             return None
-        rivals = dict.fromkeys(self._measures.safest(state), Mode.MEAN) | dict(state.masks)
-        arguments = scene.trace, scene.plain, frozenset(rivals.items())
+        arguments = scene.trace, scene.plain, self._measures.with_slider(state, Mode.MEAN)
         job = self.scheduler.ask(
             Task.PERPLEXITY, perplexity, *arguments, needs=[self._measures.means]
         )

@@ -11,7 +11,8 @@ from headscope.explorer.document.state import ModelChoice, State
 from headscope.models.analysis.pairing import Pairing
 from headscope.models.core.config import Config
 from headscope.models.core.scoring import Scoring
-from headscope.models.heads import Head, Masks, Mode
+from headscope.models.heads import Head
+from headscope.models.masks import Masks
 from headscope.models.tokenizers.base import Tokenizer, Tokens
 
 if TYPE_CHECKING:
@@ -103,7 +104,7 @@ class Frame:
     @property
     def head_is_off(self) -> bool:
         """Whether a mask keeps the chosen head's weights from having any effect."""
-        return self.masks.get(self.state.head) in (Mode.ZERO, Mode.MEAN)
+        return self.masks.is_off(self.state.head)
 
     @property
     def view_is_busy(self) -> bool:

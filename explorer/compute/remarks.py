@@ -20,7 +20,7 @@ def remarks_on(frame: Frame, chosen: State | None = None) -> list[str]:
                 f"{name} are left out."
             )
         found.append(dropped_sentence(tokens.dropped, name))
-    if chosen and (absent := [x for x, _ in chosen.masks if x not in dict(frame.state.masks)]):
+    if chosen and (absent := [x for x in chosen.masks.heads if x not in frame.state.masks.heads]):
         names = ", ".join(map(head_name, absent[:6])) + " …" * (len(absent) > 6)
         found.append(
             f"This model lacks these heads, so their masks are kept but not used: {names}."

@@ -5,7 +5,7 @@ from collections.abc import Hashable
 
 from headscope.explorer.compute.memo import Memo, known_as
 from headscope.models.core.heap import release_freed_memory
-from headscope.models.heads import Masks
+from headscope.models.masks import NO_MASKS, Masks
 from headscope.models.runs.loaded import LoadedModel
 from headscope.models.runs.pages import Layer
 from headscope.models.runs.running import Pass
@@ -25,7 +25,7 @@ class Scene(Memo):
         self.plain = plain  # without; the same trace if there are none
 
     def shows(self, tokens: Tokens, masks: Masks) -> bool:
-        return self.trace.tokens == tokens and self.trace.masking.masks == masks
+        return self.trace.tokens == tokens and self.trace.masks == masks
 
     def hidden(self, hide_start: bool) -> int:
         """How many tokens colour scales and thumbnails leave out: the start token, or none."""
@@ -35,7 +35,7 @@ class Scene(Memo):
 
 @known_as.register
 def _trace_name(trace: Trace) -> Hashable:
-    return trace.tokens.ids, frozenset(trace.masking.masks.items())
+    return trace.run_key
 
 
 @known_as.register
@@ -56,7 +56,7 @@ class Runner:
 
     def begin(self, tokens: Tokens, masks: Masks) -> Work[Scene]:
         self.scene, passes = None, []  # so each old layer is freed as its successor is made
-        for each in ({}, masks) if masks else ({},):
+        for each in (NO_MASKS, masks) if masks else (NO_MASKS,):
             masking = yield from self._model.masking(tokens, each)
             passes.append(Pass(self._model, tokens, masking))
         self._passes, self._tidied = passes, time.monotonic()

@@ -18,6 +18,7 @@ from headscope.models.analysis.studies import (
     study_work,
 )
 from headscope.models.errors import HeadscopeError
+from headscope.models.masks import NO_MASKS
 from headscope.models.runs.loaded import LoadedModel
 from headscope.models.runs.running import run_work
 from headscope.models.tokenizers.spacing import spellings
@@ -30,7 +31,7 @@ def studied(inputs: Inputs, kept: int | None = None) -> Studied:
     model, circuits = trace.model, kept is not None
     rows, seconds = _spelled_rows(inputs)
     usable, skipped = inputs.lasting.keep(_checked, model, rows, state.start_token, circuits)
-    cases = Cases(model, tuple(usable.values()), frozenset(trace.masking.masks.items()))
+    cases = Cases(model, tuple(usable.values()), trace.masks)
     study, is_done = None, False
     if rows:
         seconds = sum(2 * model.pace.of_pass(len(case.a) + 16) for case in cases.cases)
@@ -87,7 +88,7 @@ def _answers(model: LoadedModel, pair: Pair, start_token: bool | None) -> Work[l
         with suppress(HeadscopeError):
             if others:
                 trace = trace or (
-                    yield from run_work(model, model.tokenize(pair.text, start_token), {})
+                    yield from run_work(model, model.tokenize(pair.text, start_token), NO_MASKS)
                 )
                 answer = yield from likeliest_spelling(trace, trace.tokens.position(-1), typed)
         answers.append(answer)

@@ -13,7 +13,8 @@ from headscope.explorer.registry import Beside, View
 from headscope.models.assumptions import Activation, Given
 from headscope.models.core.config import Config
 from headscope.models.core.scoring import Stage
-from headscope.models.heads import Head, Mode, head_name, parse_head
+from headscope.models.heads import Head, head_name, parse_head
+from headscope.models.masks import NO_MASKS, Masks, Mode
 from headscope.models.rules.kinds import Trait
 from headscope.models.sources.catalog import cached_folder, hub_repo, needs_download
 from headscope.models.sources.steps import lacks_tokenizer
@@ -25,9 +26,8 @@ Part: TypeAlias = str | type
 """Names a piece of a State: a field, or the class of a view's choices."""
 
 
-def _read_masks(value: object) -> tuple[tuple[Head, Mode], ...]:
-    masks = {parse_head(head): codec.read(Mode, mode) for head, mode in codec.items(value)}
-    return tuple(sorted(masks.items()))
+def _read_masks(value: object) -> Masks:
+    return Masks.of({parse_head(head): codec.read(Mode, mode) for head, mode in codec.items(value)})
 
 
 def _read_anchor(value: object) -> Anchor:
@@ -38,9 +38,11 @@ def _read_anchor(value: object) -> Anchor:
 NamedHead: TypeAlias = Annotated[
     Head, Spelling(lambda name: parse_head(codec.read(str, name)), head_name)
 ]
-SortedMasks: TypeAlias = Annotated[
-    tuple[tuple[Head, Mode], ...],
-    Spelling(_read_masks, lambda masks: {head_name(head): mode for head, mode in masks}),
+NamedMasks: TypeAlias = Annotated[
+    Masks,
+    Spelling(
+        _read_masks, lambda masks: {head_name(head): mode for head, mode in masks.heads.items()}
+    ),
 ]
 Mark: TypeAlias = Annotated[Anchor, Spelling(_read_anchor, Anchor._asdict)]
 
@@ -181,7 +183,7 @@ class State:
     other_kept: tuple[Kept, ...] = ()
     side: Side = Side.A
     start_token: bool | None = None  # by default, as the model's makers advise
-    masks: SortedMasks = ()
+    masks: NamedMasks = NO_MASKS
     rule_heads: int = 0  # how many of the safest heads are replaced by their rules
     head: NamedHead = (3, 2)
     pinned: Mark | None = None  # in the text on show; with none, the chosen token is its last
@@ -298,9 +300,7 @@ class State:
         return replace(self, pinned=pinned, second=second).choosing(*moved)
 
     def with_mask(self, heads: Iterable[Head], mode: Mode | None) -> Self:
-        masks: dict[Head, Mode | None] = dict(self.masks)
-        masks |= dict.fromkeys(heads, mode)
-        return replace(self, masks=tuple(sorted((h, m) for h, m in masks.items() if m)))
+        return replace(self, masks=self.masks.with_heads(heads, mode))
 
     def fitted(self, model: ModelChoice, config: Config) -> Self:
         """This State as one model can show it. The original keeps what does not fit."""
@@ -310,6 +310,6 @@ class State:
             self.on_screen,
             model=model,
             head=(min(layer, layers - 1), head if head < heads else 0),
-            masks=tuple(mask for mask in self.masks if mask[0][0] < layers and mask[0][1] < heads),
+            masks=self.masks.fitted(config),
             rule_heads=min(self.rule_heads, layers * heads),
         )

@@ -14,7 +14,7 @@ from headscope.explorer.compute.remarks import remarks_on
 from headscope.explorer.panels.grid import grid_data
 from headscope.explorer.panels.text import ribbon_data
 from headscope.explorer.panels.words import excerpt, quoted
-from headscope.models.heads import Mode, head_name
+from headscope.models.heads import head_name
 from headscope.widgets.columns import Column
 from headscope.widgets.grid_figure import GridFigure
 from headscope.widgets.heatmap_figure import HeatData, HeatFigure
@@ -134,10 +134,8 @@ def _texts(frame: Frame) -> str:
 
 
 def _conditions(frame: Frame) -> str:
-    state, masks = frame.state, []
-    for mode in Mode:
-        if heads := [head_name(head) for head, its in state.masks if its is mode]:
-            masks.append(f"{', '.join(heads)} ({mode})")
+    state = frame.state
+    masks = [str(state.masks)] if state.masks else []
     if state.rule_heads:
         masks.append(f"the {state.rule_heads} safest heads (rule)")
     masked = f"Masked: {'; '.join(masks)}." if masks else "No heads masked."

@@ -58,7 +58,7 @@ def traces(frame: Frame) -> list[str]:
     state = frame.state
     lines = [f"model = {_model(frame)}", *_text("text", frame.a)]
     lines += [] if frame.b is None else _text("text_b", frame.b)
-    lines.append(f"masks = { {head: mode.value for head, mode in state.masks}!r}")
+    lines.append(f"masks = {state.masks.written()!r}")
     if state.rule_heads:
         safest = f"list(head_rules(model))[:{state.rule_heads}]"
         lines.append(f'masks = dict.fromkeys({safest}, "rule") | masks')

@@ -14,7 +14,8 @@ from headscope.explorer.panels.words import divisor_text
 from headscope.explorer.registry import Beside
 from headscope.explorer.session.store import Store
 from headscope.models.core.scoring import Stage
-from headscope.models.heads import Mode, head_name
+from headscope.models.heads import head_name
+from headscope.models.masks import Mode
 from headscope.widgets.controls import Choice, MenuButton, Segments, add_action, button
 from headscope.widgets.grid import ZOOM_STEP, Grid
 from headscope.widgets.grid_figure import GridData
@@ -59,7 +60,7 @@ MEANINGS = {
 def grid_data(frame: Frame, focus: Focus) -> GridData:
     values, limit, stage, pattern, sight = focus.grid
     is_signed = stage is not Stage.SOFTMAX or pattern is Pattern.CHANGE or frame.subtracts
-    mode = frame.masks.get(frame.state.head)
+    mode = frame.masks.heads.get(frame.state.head)
     if (stage, pattern, mode) == (Stage.SOFTMAX, Pattern.USED, Mode.RULE):
         pattern = Pattern.RULE
     return GridData(
@@ -135,7 +136,7 @@ class GridPanel(Panel):
         self.pattern.show_value(state.grid.pattern)
         frame = self.store.latest
         if state.grid.pattern is Pattern.USED:
-            ruled = frame and frame.masks.get(state.head) is Mode.RULE
+            ruled = frame and frame.masks.follows_rule(state.head)
             is_rules = ruled and state.grid.stage is Stage.SOFTMAX
             self.pattern.show_caption("Weights: rule's" if is_rules else "Weights: own")
 

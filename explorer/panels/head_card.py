@@ -10,7 +10,8 @@ from headscope.explorer.panels.finding import duration
 from headscope.explorer.panels.wall import WallView
 from headscope.explorer.panels.words import UNTRAINED
 from headscope.explorer.session.store import Store
-from headscope.models.heads import Mode, head_name
+from headscope.models.heads import head_name
+from headscope.models.masks import Mode
 from headscope.models.rules.kinds import CLEAR_COPYING, MOSTLY, Trait
 from headscope.widgets.controls import Segments, button, described, plain_tip, restyle, slider
 from headscope.widgets.labels import Label, Line
@@ -89,11 +90,11 @@ class HeadCard(Follower):
     def _by_slider(self) -> bool:
         state, frame = self.store.shown, self.store.frame
         replaced = frame.safest[: state.rule_heads] if frame else []
-        return state.head not in dict(state.masks) and state.head in replaced
+        return state.head not in state.masks.heads and state.head in replaced
 
     def show_state(self, state: State) -> None:
         self.heading.setText(f"Head {head_name(state.head)}")
-        self.modes.show_value(Mode.RULE if self._by_slider() else dict(state.masks).get(state.head))
+        self.modes.show_value(Mode.RULE if self._by_slider() else state.masks.heads.get(state.head))
 
     def has_part(self, frame: Frame) -> bool:
         return frame.focus is not None

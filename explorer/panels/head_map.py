@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from headscope.explorer.panels.words import BADGES
+from headscope.explorer.panels.words import badges
 from headscope.explorer.session.store import Store
 from headscope.models.heads import head_name
 from headscope.widgets.heatmap import Heatmap
@@ -42,7 +42,7 @@ def head_heat(
         columns=[*map(str, range(heads)), *["MLP"] * has_mlps],
         describe=describe,
         last_apart=has_mlps,
-        badges={head: BADGES[mode] for head, mode in frame.masks.items()},
+        badges=badges(frame.masks),
     )
 
 

@@ -40,10 +40,11 @@ class MaskList(Follower):
     def show_state(self, state: State) -> None:
         if not self.is_new(repr(state.masks), state.rule_heads):
             return
+        masked = list(state.masks.heads.items())
         for n, chip in enumerate(self.chips):
             chip.setVisible(n < len(state.masks))
             if n < len(state.masks):
-                head, mode = state.masks[n]
+                head, mode = masked[n]
                 chip.setText(f"{head_name(head)} {mode}")
                 described(chip, f"Unmask {head_name(head)}", f"Click to remove this {mode} mask")
         self.more.setVisible(len(state.masks) > CHIPS)
@@ -55,11 +56,11 @@ class MaskList(Follower):
         self.clear.setEnabled(bool(state.masks or state.rule_heads))
 
     def _remove(self, number: int) -> None:
-        self.store.mask(self.store.shown.masks[number][0], None)
+        self.store.mask(list(self.store.shown.masks.heads)[number], None)
 
     def _list_rest(self) -> None:
         menu = self.more.menu()
         menu.clear()
-        for head, mode in self.store.shown.masks[CHIPS:]:
+        for head, mode in list(self.store.shown.masks.heads.items())[CHIPS:]:
             remove = partial(self.store.mask, head, None)
             add_action(menu, f"{head_name(head)} ({mode})", "Remove this mask", remove)

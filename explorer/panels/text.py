@@ -139,7 +139,7 @@ class TextPanel(Panel):
             self.ribbon.show_tokens(tokens.labels, data)
         self.ribbon.first_is = frame.opened.start_token if tokens.has_start else ""
         self.legend.show_scale(data.scale, "weight")
-        masked = " (off)" if frame.head_is_off else " (by rule)" * (state.head in frame.masks)
+        masked = " (off)" if frame.head_is_off else " (by rule)" * (state.head in frame.masks.heads)
         token = quoted(tokens.labels[focus.position])
         head = f"head\N{NO-BREAK SPACE}{head_name(state.head)}"
         self.heading.setText(f"What {token} attends to in {head}{masked}{in_text(frame)}")

@@ -9,7 +9,7 @@ import numpy as np
 from headscope.explorer.document.state import Show, WallChoices
 from headscope.explorer.panels.base import Follower
 from headscope.explorer.panels.masks import MaskList
-from headscope.explorer.panels.words import BADGES, quoted
+from headscope.explorer.panels.words import badges, quoted
 from headscope.explorer.session.store import Store
 from headscope.models.heads import Head, head_name
 from headscope.models.rules.kinds import Kind, Trait
@@ -58,12 +58,10 @@ def connect_wall(wall: Wall, store: Store) -> None:
 
 def mark_wall(wall: Wall, store: Store) -> None:
     """A mask is badged at once, and the slider's as soon as the worker says which they are."""
-    masks, frame = dict(store.shown.masks), store.latest
+    masks, frame = store.shown.masks, store.latest
     if frame:
-        own = dict(frame.state.masks)
-        masks = {head: mode for head, mode in frame.masks.items() if head not in own} | masks
-    badges = {head: BADGES[mode] for head, mode in masks.items()}
-    wall.show_marks(store.shown.head, badges, store.hovered_head)
+        masks = frame.masks.with_heads(frame.state.masks.heads, None) | masks
+    wall.show_marks(store.shown.head, badges(masks), store.hovered_head)
 
 
 class WallView(Follower):

@@ -6,7 +6,8 @@ import math
 from typing import TYPE_CHECKING
 
 from headscope.models.core.scoring import Scoring
-from headscope.models.heads import Mode
+from headscope.models.heads import Head
+from headscope.models.masks import Masks
 from headscope.models.tokenizers.base import Tokens
 from headscope.models.tokenizers.labels import visible
 from headscope.widgets.scales import signed
@@ -14,10 +15,14 @@ from headscope.widgets.scales import signed
 if TYPE_CHECKING:
     from headscope.explorer.compute.frame import Frame
 
-BADGES = {Mode.ZERO: "Z", Mode.MEAN: "M", Mode.RULE: "R"}
 PENDING = "The masks are not applied yet."
 UNTRAINED = "This model is hand-wired, not trained: it makes no predictions worth reading."
 COMPARE = "Copy the text into B, to change it there"
+
+
+def badges(masks: Masks) -> dict[Head, str]:
+    """The letter on each masked head: Z for zero, M for mean and R for rule."""
+    return {head: str(value)[0].upper() for head, value in masks.heads.items()}
 
 
 def bare(label: str) -> str:

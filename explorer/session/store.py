@@ -12,7 +12,8 @@ from headscope.explorer.document.example import Example
 from headscope.explorer.document.history import Deed
 from headscope.explorer.document.splice import Splice
 from headscope.explorer.document.state import PAIR_PARTS, Pair, Side, State
-from headscope.models.heads import Head, Mode
+from headscope.models.heads import Head
+from headscope.models.masks import NO_MASKS, Mode
 from headscope.models.tokenizers.base import Anchor
 from headscope.widgets.selection import Selection
 
@@ -195,13 +196,13 @@ class Store(QObject):
     def isolate(self, head: Head) -> None:
         """Mask the rest of the head's layer or, if that is how things stand, unmask them."""
         others = [other for other in self._heads_of(head[0]) if other != head]
-        if head in dict(self.state.masks):
+        if head in self.state.masks.heads:
             self.set(self.state.with_mask(others, self._mask_on_show).with_mask([head], None))
         else:
             self._toggle(others)
 
     def clear_masks(self) -> None:
-        self.update(masks=(), rule_heads=0)
+        self.update(masks=NO_MASKS, rule_heads=0)
 
     def hover_token(self, token: int | None) -> None:
         self.selection = self.selection._replace(hovered=token)
@@ -225,7 +226,7 @@ class Store(QObject):
         self._mark()
 
     def _toggle(self, heads: list[Head]) -> None:
-        masked = dict(self.state.masks)
+        masked = self.state.masks.heads
         rest = [head for head in heads if head not in masked]
         self.set(self.state.with_mask(rest or heads, self._mask_on_show if rest else None))
 

@@ -15,7 +15,7 @@ from headscope.explorer.shell.keys import shortcuts
 from headscope.explorer.shell.manual import Manual, glossary
 from headscope.explorer.shell.tour import Tour
 from headscope.explorer.views.steps.choices import StepsChoices
-from headscope.models.heads import Mode
+from headscope.models.masks import Mode
 from headscope.widgets.controls import add_action
 
 Keys = QKeySequence.StandardKey

@@ -16,7 +16,7 @@ from headscope.explorer.views.circuit.example import CIRCUIT
 from headscope.explorer.views.sources.example import INDUCTION
 from headscope.explorer.views.space.choices import SpaceChoices
 from headscope.explorer.views.training.example import LEARNING
-from headscope.models.heads import Mode
+from headscope.models.masks import Mode
 from headscope.models.toy_words import TOY
 
 if TYPE_CHECKING:
@@ -110,7 +110,7 @@ CHAPTERS = {
             Landmark.MASK,
             words.rule,
             "Press “Rule”.",
-            lambda frame, _: frame.masks.get(frame.state.head) is Mode.RULE,
+            lambda frame, _: frame.masks.follows_rule(frame.state.head),
         ),
     ),
     "Many heads are clever": (
@@ -144,7 +144,7 @@ CHAPTERS = {
             Landmark.MASK,
             words.masking,
             "Press “Zero” or “Mean”, and watch the next token.",
-            lambda frame, _: frame.masks.get((0, 7)) in (Mode.ZERO, Mode.MEAN),
+            lambda frame, _: frame.masks.heads.get((0, 7)) in (Mode.ZERO, Mode.MEAN),
         ),
         Stop(
             "Layer upon layer",

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING
 
 from headscope.explorer.document.example import JORDAN
 from headscope.explorer.panels.words import percent, quoted
-from headscope.models.heads import Mode, head_name
+from headscope.models.heads import head_name
+from headscope.models.masks import Mode
 
 if TYPE_CHECKING:
     from headscope.explorer.compute.frame import Focus, Frame
@@ -71,7 +72,7 @@ def control(frame: Frame, focus: Focus) -> str:
 def rule(frame: Frame, focus: Focus) -> str:
     text = "A dumb head can be replaced by one sentence: its rule, on the left."
     if frame.masks and focus.predictions:
-        modes = set(frame.masks.values())
+        modes = set(frame.masks.heads.values())
         cause = (
             "That moves" if modes == {Mode.RULE} else "Your masks, which are not all rules, move"
         )

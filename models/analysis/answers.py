@@ -29,7 +29,7 @@ def likeliest_spelling(trace: Trace, position: int, typed: str) -> Work[str]:
         score = float(first[ids[0]])
         if ids[1:] and score > most:  # further tokens can only lower it
             tokens = model.tokens_of([*trace.ids[: position + 1], *ids[:-1]])
-            longer = yield from run_work(model, tokens, trace.masking.masks, [trace.layers])
+            longer = yield from run_work(model, tokens, trace.masks, [trace.layers])
             score += sum(
                 float(_log_chances(longer, position + n)[x]) for n, x in enumerate(ids[1:], 1)
             )

@@ -4,12 +4,12 @@ from bisect import bisect_left
 from typing import NamedTuple
 
 import numpy as np
-import torch
 from torch import Tensor
 
 from headscope.models.analysis.differences import paired_weights, pairing_of
+from headscope.models.core.measures import total_variation
 from headscope.models.core.transformer import QUERIES_AT_ONCE
-from headscope.models.heads import Head, Mode
+from headscope.models.runs.reuse import RunKey, reusable_tokens
 from headscope.models.runs.trace import Array, Trace, as_array
 from headscope.models.tokenizers.base import shared_length
 from headscope.models.work import Progress, Work
@@ -18,15 +18,12 @@ from headscope.models.work import Progress, Work
 class _Side(NamedTuple):
     """All that one trace's weights in a layer depend on, and which of its tokens are paired."""
 
-    ids: tuple[int, ...]
-    masks: frozenset[tuple[Head, Mode]]
+    run_key: RunKey
     paired: tuple[int, ...]
 
-    def shared_with(self, old: "_Side") -> int:
+    def shared_with(self, old: "_Side", layer: int) -> int:
         """How many of the paired queries have the weights that they had."""
-        if self.masks != old.masks:
-            return 0
-        untouched = bisect_left(self.paired, shared_length(self.ids, old.ids))
+        untouched = bisect_left(self.paired, reusable_tokens(old.run_key, self.run_key, layer))
         return min(untouched, shared_length(self.paired, old.paired))
 
 
@@ -41,16 +38,16 @@ class Changes:
         config, paired = a.model.config, [tuple(each) for each in pairing_of(a, b).indices()]
         shares = np.full((config.layers, config.heads), np.nan, np.float32)
         idle = int(paired[0][:1] == paired[1][:1] == (0,))  # a text's first query has no choice
+        sides = [_Side(a.run_key, paired[0]), _Side(b.run_key, paired[1])]
         for layer in range(depth):
-            traces = zip((a, b), paired, strict=True)
-            sides = [_Side(x.tokens.ids, x.layers[layer].masks, its) for x, its in traces]
             rows = np.zeros((config.heads, len(paired[0])), np.float32)
             first = idle
-            if sides[0] == sides[1]:
+            if reusable_tokens(a.run_key, b.run_key, layer) == len(a.tokens) == len(b.tokens):
                 first = rows.shape[1]
             elif layer in self._known:
                 before, old = self._known[layer]
-                first = max(idle, kept := min(map(_Side.shared_with, sides, before)))
+                kept = min(x.shared_with(y, layer) for x, y in zip(sides, before, strict=True))
+                first = max(idle, kept)
                 rows[:, :kept] = old[:, :kept]
             for start in range(first, rows.shape[1], QUERIES_AT_ONCE):
                 some = slice(start, start + QUERIES_AT_ONCE)
@@ -66,9 +63,10 @@ def _moved(a: Trace, b: Trace, layer: int, paired: list[tuple[int, ...]], some: 
     own, theirs = paired
     if len(a.tokens) == len(b.tokens):  # so that a head that has not changed gives exactly 0
         rows = layer, own[some][0], own[some][-1] + 1
-        return a.weights(*rows).sub_(b.weights(*rows)).abs_().sum(-1) / 2
+        return total_variation(a.weights(*rows), b.weights(*rows))
     both = (
         paired_weights(a, layer, list(own[some]), list(own)),
         paired_weights(b, layer, list(theirs[some]), list(theirs)),
     )
-    return (1 - torch.minimum(*both).sum(-1)).clamp(min=0)
+    unpaired = sum(1 - each.sum(-1) for each in both)  # all weight on those keys differs
+    return total_variation(*both) + unpaired / 2

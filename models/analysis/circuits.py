@@ -14,14 +14,15 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from headscope.models.analysis.contrast import Contrast, check_comparable, share_made
+from headscope.models.analysis.contrast import Contrast, check_comparable
+from headscope.models.analysis.faithfulness import faithfulness
 from headscope.models.analysis.gradients import POINTS, Gradients, gradients
 from headscope.models.analysis.metric import Metric, Token
 from headscope.models.analysis.ports import INPUTS, Ports
 from headscope.models.core import frozen
 from headscope.models.core.usual import differentiating, usual_torch
 from headscope.models.errors import HeadscopeError, brief
-from headscope.models.heads import Link, Mode, Node, Port
+from headscope.models.heads import Link, Node, Port
 from headscope.models.runs.loaded import LoadedModel
 from headscope.models.runs.running import run_work
 from headscope.models.runs.trace import Array, Trace, as_array
@@ -61,7 +62,7 @@ class Circuit:
         """The share of the difference that the n strongest nodes make, in a real run."""
         contrast, nodes = self._contrast, self.nodes(n)
         none, kept = finish(contrast.metrics(contrast.keeping(nodes, [0, len(nodes)]))).tolist()
-        return share_made(kept, none, contrast.metric.value(contrast.a))
+        return faithfulness(kept, none, contrast.metric.value(contrast.a))
 
     # The rest serves the window, and is not part of the public interface.
 
@@ -134,11 +135,8 @@ class Circuit:
         inputs = {port: stream.clone().requires_grad_() for port in INPUTS}
         query = ports.vectors(head, Port.QUERY, inputs[Port.QUERY][..., at : at + 1, :], at)
         keys, values = (ports.vectors(head, p, inputs[p][..., : at + 1, :], 0) for p in INPUTS[1:])
-        weights = trace.model.config.scoring(layer).weights(query, keys)
-        if trace.masking.masks.get((layer, head)) is Mode.RULE:
-            weights = trace.weights(layer, at, at + 1)[head]
-            inputs = {Port.VALUE: inputs[Port.VALUE]}
-        context, after = (weights @ values)[:, 0, 0], found.context[:, head, at - first]
+        masking, after = trace.masking.for_head(head), found.context[:, head, at - first]
+        context = trace.model.transformer.attend(layer, query, keys, values, masking)[:, 0, 0]
         each = torch.autograd.grad(context, list(inputs.values()), after)
         return {
             port: gradient[:, 0].transpose(0, 1)
@@ -160,7 +158,7 @@ def find_circuit(
     if not isinstance(other, Trace) or other.model is not trace.model:
         raise HeadscopeError("The other text must be a trace of the same model.")
     check_comparable(trace.tokens, other.tokens)
-    other = finish(run_work(trace.model, other.tokens, trace.masking.masks, [other.layers]))
+    other = finish(run_work(trace.model, other.tokens, trace.masks, [other.layers]))
     return finish(circuit_work(Contrast(trace, other, metric)))
 
 

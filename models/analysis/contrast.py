@@ -14,11 +14,10 @@ from headscope.models.core.hooks import Edit
 from headscope.models.errors import HeadscopeError
 from headscope.models.heads import Node
 from headscope.models.limits import BATCH_TOKENS, MAX_CIRCUIT_TOKENS
+from headscope.models.runs.reuse import reusable_tokens
 from headscope.models.runs.trace import Array, Trace, as_array
-from headscope.models.tokenizers.base import Tokens, shared_length
+from headscope.models.tokenizers.base import Tokens
 from headscope.models.work import Progress, Work
-
-ROUNDING = 1e-4  # of a metric; a difference this small is not one
 
 
 def check_comparable(a: Tokens, b: Tokens, *, quote: bool = True) -> None:
@@ -36,22 +35,12 @@ def check_comparable(a: Tokens, b: Tokens, *, quote: bool = True) -> None:
         )
 
 
-def share_made(kept: float, none: float, whole: float) -> float:
-    """Faithfulness, from the metric with some heads kept, with none and with all."""
-    if abs(whole - none) <= ROUNDING * max(1.0, abs(whole)):
-        raise HeadscopeError(
-            "The heads make no difference to this question between the two texts, so there is no "
-            "share of one to measure. Change the other text, or the target."
-        )
-    return (kept - none) / (whole - none)
-
-
 class Contrast(Prefix):
     """Up to their first difference the texts are one, so that is the past of every run here."""
 
     def __init__(self, a: Trace, b: Trace, metric: Metric) -> None:
         self.a, self.b, self.metric = a, b, metric
-        super().__init__(a, min(shared_length(a.tokens.ids, b.tokens.ids), metric.position))
+        super().__init__(a, min(reusable_tokens(a.run_key, b.run_key), metric.position))
         self.span = self.count, metric.position + 1  # later tokens cannot matter
 
     def context(self, trace: Trace, layer: int) -> Tensor:
@@ -76,7 +65,8 @@ class Contrast(Prefix):
         start = self.a.stream(0, *self.span)[None]
         at_once, metrics = max(1, BATCH_TOKENS // start.shape[1]), []
         for first in range(0, len(kept), at_once):
-            edit = _Keep(self, torch.tensor(kept[first : first + at_once], device=start.device))
+            some = torch.tensor(kept[first : first + at_once], device=start.device)
+            edit = self.a.masking.then(_Keep(self, some))
             for layer, activations in enumerate(transformer.blocks(start, None, edit, self), 1):
                 x = activations.output
                 yield Progress(
@@ -91,10 +81,6 @@ class _Keep(Edit):
     contrast: Contrast
     kept: Tensor  # [batch, L, H, new]
 
-    def weights(self, layer: int, weights: Tensor) -> Tensor:
-        return self.contrast.a.masking.weights(layer, weights)
-
-    def context(self, layer: int, context: Tensor) -> Tensor:
-        own = self.contrast.a.masking.context(layer, context)
+    def context(self, layer: int, context: Tensor, first: int) -> Tensor:
         others = self.contrast.context(self.contrast.b, layer)
-        return torch.where(self.kept[:, layer, ..., None], own, others)
+        return torch.where(self.kept[:, layer, ..., None], context, others)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
+from headscope.models.masks import NO_MASKS
 from headscope.models.runs.running import run_work
 from headscope.models.runs.trace import Array, as_array
 from headscope.models.tokenizers.base import Tokens
@@ -47,7 +48,7 @@ class Course:
         stamp, at = self._timeline.stamp(step), self._query
         if (model := (yield from self._timeline.open(step))) is None:
             return
-        trace = yield from run_work(model, self._tokens, {})
+        trace = yield from run_work(model, self._tokens, NO_MASKS)
         rows = [trace.weights(layer, at, at + 1)[:, 0] for layer in range(model.config.layers)]
         losses = yield from trace.loss_work()
         loss = float(losses.mean()) if len(losses) else np.nan

@@ -54,8 +54,10 @@ def _back(
 ) -> tuple[Tensor, LayerGradients]:
     """From the gradient at a block's output, that at its input, and those inside it."""
     with differentiating():
-        x, watch = stream.clone().requires_grad_(), _WatchMlp(contrast.a.masking)
-        activations = contrast.a.model.transformer.block(layer, x, watch, contrast)
+        x, watch = stream.clone().requires_grad_(), _WatchMlp()
+        activations = contrast.a.model.transformer.block(
+            layer, x, contrast.a.masking.then(watch), contrast
+        )
         at = [x, activations.context, *watch.inputs]
         before, context, *mlp = torch.autograd.grad(activations.output, at, after)
     transformer, joined = contrast.a.model.transformer, None
@@ -65,16 +67,9 @@ def _back(
 
 
 class _WatchMlp(Edit):
-    def __init__(self, masking: Edit) -> None:
-        self._masking = masking
+    def __init__(self) -> None:
         self.inputs: list[Tensor] = []
 
-    def weights(self, layer: int, weights: Tensor) -> Tensor:
-        return self._masking.weights(layer, weights)
-
-    def context(self, layer: int, context: Tensor) -> Tensor:
-        return self._masking.context(layer, context)
-
-    def mlp_input(self, layer: int, x: Tensor) -> Tensor:
+    def mlp_input(self, layer: int, x: Tensor, first: int) -> Tensor:
         self.inputs.append(x.view_as(x))  # its own node, so its gradient is the MLP's alone
         return self.inputs[-1]

@@ -30,7 +30,7 @@ def intake(trace: Trace, layer: int, position: int) -> Array:
     """
     transformer, config = trace.model.transformer, trace.model.config
     weights = trace.weights(layer, position, position + 1)  # [heads, 1, keys]
-    weights[trace.masking.overwritten(layer)] = 0
+    weights = trace.masking.passed_on(layer, weights, position)
     values = trace.layers[layer].read(lambda page: page.value[0], 0, position + 1)
     parts = weights.mT * values.repeat_interleave(config.group, dim=0)  # [heads, keys, value_width]
     output = transformer.parameters.blocks[layer].output

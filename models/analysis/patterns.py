@@ -5,11 +5,11 @@ import torch
 from torch import Tensor
 
 from headscope.models.analysis.thumbnail_keys import Keys
-from headscope.models.heads import Head, Masks
+from headscope.models.heads import Head
 from headscope.models.rules.rule import Overlap, Rule, agreement, rule_weights
 from headscope.models.rules.terms import Pairs
+from headscope.models.runs.reuse import RunKey, reusable_tokens
 from headscope.models.runs.trace import Array, Trace, as_array
-from headscope.models.tokenizers.base import shared_length
 
 AWAKE = 0.1  # a head that gives no other token this much is resting
 JUDGED = 64  # queries
@@ -19,8 +19,7 @@ class Thumbnails:
     """Keeps the last ones, since a keystroke changes only their last rows."""
 
     def __init__(self) -> None:
-        self._ids: tuple[int, ...] = ()
-        self._masks: Masks = {}
+        self._run_key: RunKey | None = None
         self._keys, self._depth = Keys(range(0), ()), 0
         self._values = np.zeros((0, 0, 0, 0), np.float32)
 
@@ -30,8 +29,8 @@ class Thumbnails:
         values = np.zeros((config.layers, config.heads, len(span), len(keys.columns)), np.float32)
         kept = 0
         same_columns = (span.start, keys.earlier) == (before.span.start, before.earlier)
-        if same_columns and trace.masking.masks == self._masks:
-            same = min(shared_length(trace.tokens.ids, self._ids), before.span.stop, span.stop)
+        if same_columns:
+            same = min(reusable_tokens(self._run_key, trace.run_key), before.span.stop, span.stop)
             kept = max(0, same - span.start)
         if kept:
             old = np.s_[:depth, :, :kept, : len(keys.earlier) + kept]
@@ -43,7 +42,7 @@ class Thumbnails:
                 values[layers.start : layers.stop, :, first:] = keys.pooled(
                     as_array(torch.stack(rows))
                 )
-        self._ids, self._masks = trace.tokens.ids, trace.masking.masks
+        self._run_key = trace.run_key
         self._keys, self._values, self._depth = keys, values, depth
         return values
 

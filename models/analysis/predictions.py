@@ -1,6 +1,5 @@
 """What the model expects next, with the masks and without, or in two texts."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -10,7 +9,9 @@ import torch
 from torch import Tensor
 
 from headscope.models.analysis.direct import head_output
-from headscope.models.heads import Head, Mode
+from headscope.models.core.measures import total_variation
+from headscope.models.heads import Head
+from headscope.models.masks import Masks
 from headscope.models.runs.running import run_work
 from headscope.models.runs.trace import Array, Trace, as_array
 from headscope.models.tokenizers.base import Tokenizer
@@ -72,7 +73,7 @@ def _side_by_side(
     moved = divergence = 0.0
     if own is not theirs:
         beside = theirs.softmax(0)
-        moved = float((shown - beside).abs().sum()) / 2
+        moved = float(total_variation(shown, beside))
         divergence = float(beside @ (theirs.log_softmax(0) - own.log_softmax(0)))
     # A token that leads only in the other distribution stays in the list.
     leaders, half = top_tokens(shown, SHOWN), SHOWN // 2
@@ -97,9 +98,9 @@ def perplexity_of(losses: Array) -> float:
     return float(np.exp(min(float(losses.mean()), 700)))  # a float overflows soon after
 
 
-def perplexity(trace: Trace, plain: Trace, rivals: Iterable[tuple[Head, Mode]]) -> Work[Perplexity]:
+def perplexity(trace: Trace, plain: Trace, rivals: Masks) -> Work[Perplexity]:
     """Of the text untouched, under its masks, and under the `rivals` masks."""
-    rival = yield from run_work(trace.model, trace.tokens, dict(rivals), [trace.layers])
+    rival = yield from run_work(trace.model, trace.tokens, rivals, [trace.layers])
     scores = []
     for each in (plain, trace, rival):
         losses = yield from each.loss_work()

@@ -10,11 +10,11 @@ from torch import Tensor
 
 from headscope.models.analysis.metric import Token, token_id
 from headscope.models.analysis.prefix import Prefix
-from headscope.models.core.hooks import Edit
+from headscope.models.core.hooks import LastWeights
 from headscope.models.core.usual import usual_torch
 from headscope.models.errors import HeadscopeError, check_type
 from headscope.models.heads import Head
-from headscope.models.runs.masks import Masking
+from headscope.models.runs.masking import Masking
 from headscope.models.runs.trace import Array, Trace, as_array
 from headscope.models.work import Progress, Work, finish
 
@@ -116,11 +116,15 @@ def probe_work(trace: Trace, head: Head, position: int, words: tuple[int, ...]) 
             some = words[first : first + AT_ONCE]
             ids = torch.tensor([trace.ids[: position + 1]] * len(some), device=transformer.device)
             ids[:, place] = ids.new_tensor(some)
-            edit = _Reading(trace, ids, layer)
+            seen = LastWeights()
+            edit = _masking_for(trace, ids).then(seen)
             x = transformer.embed(ids, place)
             for _ in transformer.blocks(x, range(layer + 1), edit, past):
                 yield progress
-            probe.odds[first : first + AT_ONCE, -1 - done] = _log_odds(edit.last[:, number], place)
+            assert seen.last is not None
+            probe.odds[first : first + AT_ONCE, -1 - done] = _log_odds(
+                seen.last[:, number, -1], place
+            )
         if place != probe.places[0]:
             yield progress._replace(so_far=replace(probe, odds=probe.odds.copy()))
     return probe
@@ -132,23 +136,9 @@ def _log_odds(weights: Tensor, key: int) -> Array:
     return as_array(weights[:, key].clamp(min=LEAST).log() - rest.clamp(min=LEAST).log())
 
 
-class _Reading(Edit):
-    """The trace's masks on a batch of texts. It keeps the last query's weights in one layer."""
-
-    def __init__(self, trace: Trace, ids: Tensor, layer: int) -> None:
-        self._masking, self._layer = trace.masking, layer
-        self._each: list[Masking] = []  # a rule reads the text, so each text has its own
-        if trace.masking.described is not None:
-            described = map(trace.model.lexicon.describe, ids.tolist())
-            self._each = [replace(trace.masking, described=each) for each in described]
-        self.last = torch.zeros(0)  # [batch, heads, all]
-
-    def weights(self, layer: int, weights: Tensor) -> Tensor:
-        for row, masking in enumerate(self._each):
-            weights[row] = masking.weights(layer, weights[row : row + 1])[0]
-        if layer == self._layer:
-            self.last = weights[:, :, -1]
-        return weights
-
-    def context(self, layer: int, context: Tensor) -> Tensor:
-        return self._masking.context(layer, context)
+def _masking_for(trace: Trace, ids: Tensor) -> Masking:
+    """The trace's masks on a batch of texts. A rule reads the text, so each text has its own."""
+    if trace.masking.described is None:
+        return trace.masking
+    described = map(trace.model.lexicon.describe, ids.tolist())
+    return replace(trace.masking, described=torch.stack(list(described)))

@@ -1,6 +1,6 @@
 """One question of many pairs of texts. Only one pair's traces are held at a time."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import islice
 from typing import NamedTuple, TypeAlias
@@ -9,13 +9,15 @@ import numpy as np
 
 from headscope.models.analysis.answers import chance_of
 from headscope.models.analysis.circuits import circuit_work
-from headscope.models.analysis.contrast import Contrast, check_comparable, share_made
+from headscope.models.analysis.contrast import Contrast, check_comparable
 from headscope.models.analysis.direct import direct_shares
+from headscope.models.analysis.faithfulness import faithfulness
 from headscope.models.analysis.metric import Metric, Token, token_id
 from headscope.models.core.usual import usual_torch
 from headscope.models.errors import HeadscopeError, brief, check_type, warn
-from headscope.models.heads import Head, Mode
+from headscope.models.heads import Head
 from headscope.models.limits import MAX_PAIRS
+from headscope.models.masks import Masks, WrittenMasks
 from headscope.models.runs.loaded import LoadedModel
 from headscope.models.runs.model import Model
 from headscope.models.runs.running import run_work
@@ -58,11 +60,11 @@ def dropped_from(cases: Iterable[Case]) -> str:
 class Cases:
     model: LoadedModel
     cases: tuple[Case, ...]
-    masks: frozenset[tuple[Head, Mode]]
+    masks: Masks
 
     def contrast(self, case: Case) -> Work[Contrast]:
-        a = yield from run_work(self.model, case.a, dict(self.masks))
-        b = yield from run_work(self.model, case.b, dict(self.masks), [a.layers])
+        a = yield from run_work(self.model, case.a, self.masks)
+        b = yield from run_work(self.model, case.b, self.masks, [a.layers])
         return Contrast(a, b, case.metric)
 
     def progress(self, number: int, doing: str) -> Progress:
@@ -86,7 +88,7 @@ class Study:
             )
         checked = frozenset(map(self._cases.model.config.check_head, heads))
         none, kept = finish(kept_metrics(self._cases, checked))
-        return share_made(kept, none, float(self.metrics[:, 0].mean()))
+        return faithfulness(kept, none, float(self.metrics[:, 0].mean()))
 
 
 @usual_torch()
@@ -95,7 +97,7 @@ def study_pairs(
     pairs: Iterable[Row],
     *,
     start_token: bool | None = None,
-    masks: Mapping[Head, str] | None = None,
+    masks: WrittenMasks | None = None,
 ) -> Study:
     """Each pair is (text, other, target, against), and its two texts are of one length."""
     check_type("model", model, Model, "load()")
@@ -111,7 +113,7 @@ def study_pairs(
         except HeadscopeError as error:
             raise HeadscopeError(f"pairs[{number}] cannot be used. {error}") from None
     warn(dropped_from(cases))
-    checked = frozenset(model.check_masks(masks).items())
+    checked = Masks.of(masks).checked(model.config)
     return finish(study_work(Cases(model, tuple(cases), checked), True))
 
 

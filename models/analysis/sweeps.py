@@ -4,10 +4,9 @@ A layer's trials run as one batch, resumed at that layer, and only the metric is
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
-import torch
 from torch import Tensor
 
 from headscope.models.analysis.metric import Metric, Token, split_of
@@ -15,11 +14,12 @@ from headscope.models.analysis.pairing import Pairing
 from headscope.models.core.hooks import Edit
 from headscope.models.core.usual import usual_torch
 from headscope.models.errors import HeadscopeError, brief, warn
-from headscope.models.heads import Mode, parse_mode
+from headscope.models.heads import mlp_name
 from headscope.models.limits import BATCH_TOKENS
-from headscope.models.runs.masks import Masking
+from headscope.models.masks import NO_MASKS, HeadSite, Masks, MlpSite, Mode, parse_mode
+from headscope.models.runs.masking import Masking
+from headscope.models.runs.reuse import reusable_tokens
 from headscope.models.runs.trace import Array, Trace, as_array
-from headscope.models.tokenizers.base import shared_length
 from headscope.models.work import Progress, Work, finish
 
 
@@ -98,25 +98,39 @@ def unpaired_sentence(trace: Trace, donor: Trace, position: int) -> str:
 
 
 def ablation_sweep(trace: Trace, metric: Metric, mode: Mode, mlps: bool) -> Work[Array]:
-    model = trace.model
-    masking = yield from model.masking(trace.tokens, dict.fromkeys(model.config.every_head, mode))
-    means = (yield from model.means.work()).mlps if mode is Mode.MEAN else None
+    model, heads = trace.model, trace.model.config.every_head
+    everything = yield from model.masking(
+        trace.tokens, NO_MASKS.with_heads(heads, mode) | trace.masks
+    )
+    means = (yield from model.means.work()) if mode is Mode.MEAN else None
 
-    def mlp(layer: int, written: Tensor) -> Tensor:
-        return torch.zeros_like(written) if means is None else means[layer].expand_as(written)
+    def change_heads(layer: int) -> Edit:
+        in_layer = NO_MASKS.with_heads([head for head in heads if head[0] == layer], mode)
+        return replace(everything, masks=in_layer | trace.masks)
 
-    return (yield from _part_sweep(trace, metric, masking, mlp if mlps else None))
+    def change_mlp(layer: int, written: Tensor) -> Tensor:
+        masking = Masking(model.config, Masks.of({mlp_name(layer): mode}), means)
+        return masking.mlp_output(layer, written[None], 0)[0]
+
+    return (yield from _part_sweep(trace, metric, change_heads, change_mlp if mlps else None))
 
 
 def patching_sweep(trace: Trace, donor: Trace, metric: Metric, mlps: bool) -> Work[Array]:
-    patch = _Patch(donor, *_paired(trace, donor, metric))
-    return _part_sweep(trace, metric, patch, patch.mlp if mlps else None)
+    own, theirs = _paired(trace, donor, metric)
+
+    def change_heads(layer: int) -> Edit:
+        return trace.masking.then(_Patch(donor, layer, own, theirs))
+
+    def change_mlp(layer: int, written: Tensor) -> Tensor:
+        written[own] = donor.mlp_output(layer)[theirs]
+        return written
+
+    return _part_sweep(trace, metric, change_heads, change_mlp if mlps else None)
 
 
 def worth_patching(trace: Trace, donor: Trace, metric: Metric) -> dict[int, int]:
     """The paired tokens and their partners, but for those before the texts first differ."""
-    same = trace.masking.masks == donor.masking.masks
-    first = shared_length(trace.tokens.ids, donor.tokens.ids) if same else 0
+    first = reusable_tokens(donor.run_key, trace.run_key)
     return {n: m for n, m in zip(*_paired(trace, donor, metric), strict=True) if n >= first}
 
 
@@ -144,46 +158,40 @@ def _paired(trace: Trace, donor: Trace, metric: Metric) -> tuple[list[int], list
 
 @dataclass(frozen=True)
 class _Patch(Edit):
+    """Takes the context vectors of one layer's heads from the donor."""
+
     donor: Trace
+    layer: int
     own: list[int]  # the tokens to patch
     theirs: list[int]
 
-    def context(self, layer: int, context: Tensor) -> Tensor:
-        given = self.donor.layers[layer].read(lambda page: page.context)
-        context[:, :, self.own] = given[:, :, self.theirs]
+    def context(self, layer: int, context: Tensor, first: int) -> Tensor:
+        if layer == self.layer:
+            given = self.donor.layers[layer].read(lambda page: page.context)
+            context[:, :, self.own] = given[:, :, self.theirs]
         return context
-
-    def mlp(self, layer: int, written: Tensor) -> Tensor:
-        written[self.own] = self.donor.mlp_output(layer)[self.theirs]
-        return written
 
 
 @dataclass(frozen=True)
 class _OneAtATime(Edit):
     """In one layer, widens a batch of one into a copy for each part, with only that part changed.
 
-    The block computes what the change does to all heads, and the trace knows the rest.
+    It follows an edit that changes all heads of that layer, and the trace knows the rest.
     """
 
-    masking: Masking  # for the later layers
-    change: Edit
     change_mlp: Callable[[int, Tensor], Tensor] | None  # if the batch's last copy is the MLP's
     layer: int
     unchanged: Tensor  # [1, heads, tokens, value_width]
     heads: list[int]
 
-    def weights(self, layer: int, weights: Tensor) -> Tensor:
-        return (self.change if layer == self.layer else self.masking).weights(layer, weights)
-
-    def context(self, layer: int, context: Tensor) -> Tensor:
+    def context(self, layer: int, context: Tensor, first: int) -> Tensor:
         if layer != self.layer:
-            return self.masking.context(layer, context)
+            return context
         batch = self.unchanged.repeat(len(self.heads) + bool(self.change_mlp), 1, 1, 1)
-        changed = self.change.context(layer, context)
-        batch[range(len(self.heads)), self.heads] = changed[0, self.heads]
+        batch[range(len(self.heads)), self.heads] = context[0, self.heads]
         return batch
 
-    def mlp_output(self, layer: int, written: Tensor) -> Tensor:
+    def mlp_output(self, layer: int, written: Tensor, first: int) -> Tensor:
         if layer == self.layer and self.change_mlp:
             written = written.expand(len(self.heads) + 1, -1, -1).clone()
             written[-1] = self.change_mlp(layer, written[-1].clone())
@@ -191,8 +199,12 @@ class _OneAtATime(Edit):
 
 
 def _part_sweep(
-    trace: Trace, metric: Metric, change: Edit, change_mlp: Callable[[int, Tensor], Tensor] | None
+    trace: Trace,
+    metric: Metric,
+    change_heads: Callable[[int], Edit],
+    change_mlp: Callable[[int, Tensor], Tensor] | None,
 ) -> Work[Array]:
+    """`change_heads` gives the trace's masks, with every head of one layer changed too."""
     config, count = trace.model.config, metric.position + 1  # later tokens cannot matter
     columns = config.heads + bool(change_mlp)
     parts = range(columns if config.mlp_width else config.heads)
@@ -201,11 +213,13 @@ def _part_sweep(
         heads = [n for n in batch if n < config.heads]
         unchanged = trace.layers[layer].read(lambda page: page.context, 0, count)
         mlp = change_mlp if heads != batch else None
-        edit = _OneAtATime(trace.masking, change, mlp, layer, unchanged, heads)
+        edit = change_heads(layer).then(_OneAtATime(mlp, layer, unchanged, heads))
         return trace.stream(layer, 0, count)[None], edit
 
-    masks = trace.masking.masks
-    trials = [[n for n in parts if (layer, n) not in masks] for layer in range(config.layers)]
+    def is_masked(layer: int, part: int) -> bool:
+        return trace.masks.covers(HeadSite(layer, part) if part < config.heads else MlpSite(layer))
+
+    trials = [[n for n in parts if not is_masked(layer, n)] for layer in range(config.layers)]
     return _sweep(trace, metric, "Trying each head", columns, trials, start)
 
 

@@ -6,6 +6,7 @@ import numpy as np
 import torch
 
 from headscope.models.analysis.predictions import Logits, top_tokens
+from headscope.models.core.measures import total_variation
 from headscope.models.heads import Head
 from headscope.models.runs.parts import parts_of
 from headscope.models.runs.trace import Array, Trace, as_array
@@ -92,8 +93,9 @@ def walk(
 
 
 def _direct_effect(trace: Trace, logits: Logits) -> DirectEffect:
-    change = logits.probabilities - (logits.masked - logits.head).softmax(0)
-    moved, label = float(change.abs().sum()) / 2, trace.model.tokenizer.label
+    without, label = (logits.masked - logits.head).softmax(0), trace.model.tokenizer.label
+    change = logits.probabilities - without
+    moved = float(total_variation(logits.probabilities, without))
     most = top_tokens(change.abs(), LISTED) if moved >= MOVES else []
     return DirectEffect(
         moved, [(label(n), float(change[n])) for n in most if abs(change[n]) >= CHANGED]

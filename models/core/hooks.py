@@ -1,22 +1,67 @@
 """The two ways into the forward pass. As they are here, neither changes anything."""
 
+from collections.abc import Callable
+from functools import partial
+
 from torch import Tensor
 
 
 class Edit:
-    """Changes what a layer computes, for masks, patches and sweeps."""
+    """Changes what a layer computes, for masks, patches and sweeps. The hooks run in this order.
 
-    def weights(self, layer: int, weights: Tensor) -> Tensor:
+    Each gets the layer, a tensor with a row for each of some tokens, and the position in the text
+    of the first of those. It may change the tensor in place, unless that is the weights.
+    """
+
+    def scores(self, layer: int, scores: Tensor, first: int) -> Tensor:
+        return scores  # [batch, heads, new, all], with minus infinity for keys that are not seen
+
+    def weights(self, layer: int, weights: Tensor, first: int) -> Tensor:
         return weights  # [batch, heads, new, all]
 
-    def context(self, layer: int, context: Tensor) -> Tensor:
-        return context  # [batch, heads, new, value_width]; an edit may widen a batch of one
+    def mixed(
+        self, layer: int, mixed: Tensor, first: int, weights: Tensor, values: Tensor
+    ) -> Tensor:
+        return mixed  # [batch, heads, new, value_width] the values, mixed by the weights
 
-    def mlp_input(self, layer: int, x: Tensor) -> Tensor:
+    def context(self, layer: int, context: Tensor, first: int) -> Tensor:
+        return context  # the same, for all new tokens at once; an edit may widen a batch of one
+
+    def mlp_input(self, layer: int, x: Tensor, first: int) -> Tensor:
         return x  # [batch, new, width]
 
-    def mlp_output(self, layer: int, written: Tensor) -> Tensor:
+    def mlp_output(self, layer: int, written: Tensor, first: int) -> Tensor:
         return written  # [batch, new, width]
+
+    def then(self, later: "Edit") -> "Edit":
+        """Both edits. At each hook, the later one gets what this one gave."""
+        return _Both(self, later)
+
+
+class _Both(Edit):
+    def __init__(self, earlier: Edit, later: Edit) -> None:
+        for hook in ("scores", "weights", "mixed", "context", "mlp_input", "mlp_output"):
+            setattr(self, hook, partial(_in_turn, getattr(earlier, hook), getattr(later, hook)))
+
+
+def _in_turn(
+    earlier: Callable[..., Tensor],
+    later: Callable[..., Tensor],
+    layer: int,
+    x: Tensor,
+    *rest: object,
+) -> Tensor:
+    return later(layer, earlier(layer, x, *rest), *rest)
+
+
+class LastWeights(Edit):
+    """Changes nothing, and keeps the weights of the last queries that passed."""
+
+    last: Tensor | None = None  # [batch, heads, new, all]
+
+    def weights(self, layer: int, weights: Tensor, first: int) -> Tensor:
+        self.last = weights
+        return weights
 
 
 class Past:

@@ -81,8 +81,8 @@ class Transformer:
         written = self.joined(layer, context)  # [batch, new, width]
         output = x + self.normalize(written, block.output_norm)
         if block.mlp:
-            read = edit.mlp_input(layer, x if self.config.parallel else output)
-            output = output + edit.mlp_output(layer, self.mlp(block.mlp, read))
+            read = edit.mlp_input(layer, x if self.config.parallel else output, past.count)
+            output = output + edit.mlp_output(layer, self.mlp(block.mlp, read), past.count)
         return Activations(query, key, value, context, output)
 
     def token_vectors(self, ids: Tensor) -> Tensor:
@@ -115,13 +115,22 @@ class Transformer:
         self, layer: int, queries: Tensor, keys: Tensor, values: Tensor, edit: Edit
     ) -> Tensor:
         """Each query's context vector: the values that it sees, mixed by its weights."""
-        scoring, contexts = self.config.scoring(layer), []
-        end = keys.shape[-2] - queries.shape[-2]
+        start = end = keys.shape[-2] - queries.shape[-2]
+        contexts = []
         for query in queries.split(QUERIES_AT_ONCE, dim=-2):
-            end += query.shape[-2]
-            weights = edit.weights(layer, scoring.weights(query, keys[..., :end, :]))
-            contexts.append(shared_product(weights, values[..., :end, :]))
-        return edit.context(layer, torch.cat(contexts, dim=-2))  # [batch, heads, new, value_width]
+            first, end = end, end + query.shape[-2]
+            weights, seen = (
+                self.weights(layer, query, keys[..., :end, :], edit),
+                values[..., :end, :],
+            )
+            contexts.append(edit.mixed(layer, shared_product(weights, seen), first, weights, seen))
+        return edit.context(layer, torch.cat(contexts, dim=-2), start)  # [batch, heads, new, d]
+
+    def weights(self, layer: int, query: Tensor, keys: Tensor, edit: Edit = NO_EDIT) -> Tensor:
+        """How the last tokens' queries spread their attention: [batch, heads, new, all]."""
+        scoring, first = self.config.scoring(layer), keys.shape[-2] - query.shape[-2]
+        scores = scoring.masked(scoring.scaled(shared_product(query, keys.mT)))
+        return edit.weights(layer, edit.scores(layer, scores, first).softmax(dim=-1), first)
 
     def mlp(self, mlp: Mlp, x: Tensor) -> Tensor:
         activation = ACTIVATIONS[self.config.activation]

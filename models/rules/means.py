@@ -1,4 +1,4 @@
-"""Each head's mean context vector, and each MLP's mean output, over the short passages.
+"""Each head's mean context vector and value, and each MLP's mean output, over the short passages.
 
 A mean over the user's own text would leak later tokens into earlier ones.
 """
@@ -18,6 +18,7 @@ from headscope.models.work import Progress, Work
 
 class Means(NamedTuple):
     heads: Tensor  # [layers, heads, value_width]
+    values: Tensor  # the same
     mlps: Tensor  # [layers, width]
 
 
@@ -25,14 +26,14 @@ class _Sums(Edit):
     """Of each passage's means. The start token is not text, so it is left out."""
 
     def __init__(self, config: Config) -> None:
-        self.heads = torch.zeros(config.layers, config.heads, config.value_width)
+        self.heads, self.values = torch.zeros(2, config.layers, config.heads, config.value_width)
         self.mlps = torch.zeros(config.layers, config.width)
 
-    def context(self, layer: int, context: Tensor) -> Tensor:
+    def context(self, layer: int, context: Tensor, first: int) -> Tensor:
         self.heads[layer] += context[:, :, 1:].mean(2).sum(0).cpu()
         return context
 
-    def mlp_output(self, layer: int, written: Tensor) -> Tensor:
+    def mlp_output(self, layer: int, written: Tensor, first: int) -> Tensor:
         self.mlps[layer] += written[:, 1:].mean(1).sum(0).cpu()
         return written
 
@@ -42,9 +43,11 @@ def measure_means(transformer: Transformer, cache: Cache) -> Work[Means]:
 
     def measure() -> Work[object]:
         sums = _Sums(transformer.config)
-        for *_, done in visit(transformer, passages, sums):
+        for _, layer, block, done in visit(transformer, passages, sums):
+            values = block.value[:, :, 1:].mean(2).sum(0).cpu()
+            sums.values[layer] += values.repeat_interleave(transformer.config.group, dim=0)
             yield Progress("Measuring each head's mean", done)
-        return [(each / len(passages)).tolist() for each in (sums.heads, sums.mlps)]
+        return [(each / len(passages)).tolist() for each in (sums.heads, sums.values, sums.mlps)]
 
-    kept = yield from cache.kept("means-2", measure)
+    kept = yield from cache.kept("means-3", measure)
     return Means(*(torch.tensor(each, device=transformer.device) for each in kept))

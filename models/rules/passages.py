@@ -12,10 +12,10 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor
-from torch.nn import functional
 
 from headscope.models.core.config import Config
 from headscope.models.core.hooks import NO_EDIT, Edit
+from headscope.models.core.measures import LOGITS_AT_ONCE, token_losses
 from headscope.models.core.transformer import Activations, Transformer
 from headscope.models.errors import HeadscopeError
 from headscope.models.limits import BATCH_TOKENS
@@ -24,7 +24,6 @@ from headscope.models.work import Progress, Work
 
 SHORT, LONG = 64, 256  # tokens in a passage
 FOLDS = 4
-LOGITS_AT_ONCE = 64  # rows, each as long as the vocabulary
 
 
 class Visit(NamedTuple):
@@ -127,11 +126,11 @@ def passage_losses(
         if each.layer == transformer.config.layers - 1:
             outputs.append(each.activations.output[:, :-1].flatten(0, 1))
         yield progress
-    streams, next_ids = torch.cat(outputs), passages[:, 1:].flatten().to(transformer.device)
+    streams, next_ids = torch.cat(outputs), passages[:, 1:].flatten()
     for rows, ids in zip(
         streams.split(LOGITS_AT_ONCE), next_ids.split(LOGITS_AT_ONCE), strict=True
     ):
         logits = transformer.unembed(transformer.final(rows))
-        losses.append(functional.cross_entropy(logits, ids, reduction="none").cpu())
+        losses.append(token_losses(logits, ids).cpu())
         yield progress
     return torch.cat(losses).view(len(passages), -1)

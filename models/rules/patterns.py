@@ -38,7 +38,7 @@ class Replacing(Edit):
     patterns: Patterns
     replaced: Tensor  # [layers, heads] of bool
 
-    def weights(self, layer: int, weights: Tensor) -> Tensor:
+    def weights(self, layer: int, weights: Tensor, first: int) -> Tensor:
         if not self.replaced[layer].any():
             return weights
         which = self.replaced[layer, :, None, None].to(weights.device)

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor
-from torch.nn import functional
 
 from headscope.models.core import frozen
+from headscope.models.core.measures import token_losses
 from headscope.models.core.scoring import shared_product
 from headscope.models.core.transformer import Activations, Transformer
 from headscope.models.core.usual import differentiating
@@ -76,7 +76,7 @@ def _sampled_gradient(transformer: Transformer, last: Tensor, random: torch.Gene
         steps = logits.detach().softmax(-1).cumsum(-1)
         drawn = torch.searchsorted(steps, torch.rand(len(last), 1, generator=random).to(steps))
         tokens = drawn[:, 0].clamp(max=steps.shape[1] - 1)
-        loss = functional.cross_entropy(logits, tokens, reduction="sum")
+        loss = token_losses(logits, tokens).sum()
         return torch.autograd.grad(loss, last)[0]
 
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from headscope.models.core.measures import total_variation
 from headscope.models.core.scoring import Scoring
 from headscope.models.rules.kinds import MOSTLY, POOR_FIT, Kind
 from headscope.models.rules.terms import TERMS, Claim, Pairs, Phrase, Term, measure_terms
@@ -133,12 +134,17 @@ def _listed(parts: list[Phrase]) -> str:
 
 def rule_weights(rules: Sequence[Rule], pairs: Pairs, scoring: Scoring) -> Tensor:
     """[rules, new, all] attention weights, in a layer with this scoring."""
+    return rule_scores(rules, pairs, scoring).softmax(dim=-1)
+
+
+def rule_scores(rules: Sequence[Rule], pairs: Pairs, scoring: Scoring) -> Tensor:
+    """[rules, new, all] what the softmax is taken of."""
     names = list({name: None for rule in rules for name in rule.terms})
     sizes = torch.tensor([[rule.terms.get(name, 0.0) for name in names] for rule in rules])
     measured = measure_terms(pairs, [_NUMBERS[name] for name in names])  # [terms, new, all]
-    return scoring.softmax(torch.tensordot(sizes, measured, dims=1))
+    return scoring.masked(torch.tensordot(sizes, measured, dims=1))
 
 
 def overlap(a: Tensor, b: Tensor) -> Tensor:
     """1 minus total variation, averaged over the queries. The first has no choice, so not it."""
-    return torch.minimum(a, b)[..., 1:, :].sum(-1).mean(-1)
+    return 1 - total_variation(a, b)[..., 1:].mean(-1)

@@ -11,8 +11,9 @@ from headscope.models.assumptions import Assumption, Setting
 from headscope.models.core.config import Config
 from headscope.models.core.transformer import Transformer
 from headscope.models.errors import HeadscopeError, brief
-from headscope.models.heads import Head, Masks, Mode
+from headscope.models.heads import Head
 from headscope.models.limits import MAX_TOKENS
+from headscope.models.masks import Masks, Mode
 from headscope.models.rules.cache import Cache
 from headscope.models.rules.fitting import fit_rules
 from headscope.models.rules.kinds import Kind
@@ -21,7 +22,7 @@ from headscope.models.rules.order import order_heads
 from headscope.models.rules.pace import Pace
 from headscope.models.rules.terms import Lexicon
 from headscope.models.rules.traits import measure_traits
-from headscope.models.runs.masks import Masking
+from headscope.models.runs.masking import Masking
 from headscope.models.tokenizers.base import Kept, Tokenizer, Tokens
 from headscope.models.tokenizers.chat import ChatText, chat_text
 from headscope.models.tokenizers.keeping import of_ids
@@ -162,9 +163,9 @@ class LoadedModel(Unpicklable):
     def masking(self, tokens: Tokens, masks: Masks) -> Work[Masking]:
         """Gather what the masks need."""
         means, rules, described = None, {}, None
-        if Mode.MEAN in masks.values():
-            means = (yield from self.means.work()).heads
-        if Mode.RULE in masks.values():
+        if masks.uses(Mode.MEAN):
+            means = yield from self.means.work()
+        if masks.uses(Mode.RULE):
             rules = yield from self.rules.work()
-            described = self.lexicon.describe(tokens.ids)
-        return Masking(self.config, dict(masks), means, rules, described)
+            described = self.lexicon.describe(tokens.ids)[None]
+        return Masking(self.config, masks, means, rules, described)

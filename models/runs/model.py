@@ -7,7 +7,8 @@ from torch import Tensor
 
 from headscope.models.core.usual import usual_torch
 from headscope.models.errors import HeadscopeError, brief, check_type, warn
-from headscope.models.heads import Head, Masks, parse_mode
+from headscope.models.heads import Head
+from headscope.models.masks import Masks, WrittenMasks
 from headscope.models.rules.rule import Rule
 from headscope.models.runs.loaded import LoadedModel
 from headscope.models.runs.parts import parts_of
@@ -25,20 +26,20 @@ class Model(LoadedModel):
         text: str | Sequence[int],
         *,
         start_token: bool | None = None,
-        masks: Mapping[Head, str] | None = None,
+        masks: WrittenMasks | None = None,
         reuse: Trace | None = None,
     ) -> Trace:
         """Run the model on a text, or on token ids exactly as given.
 
         The start token goes in front unless the model's makers or its chat template leave it out.
-        `masks` maps a head to "zero", "mean" or "rule". `reuse` is any earlier trace. It changes
-        the time taken, and the result only by rounding.
+        `masks` maps a site, such as a head, to what it is set to. `reuse` is any earlier trace.
+        It changes the time taken, and the result only by rounding.
         """
-        checked = self.check_masks(masks)
+        tokens = self._read(text, start_token)
+        checked = Masks.of(masks).checked(self.config, len(tokens))
         if reuse is not None:
             check_type("reuse", reuse, Trace, "model.run()")
-        earlier = reuse.layers if reuse is not None and reuse.model is self else ()
-        return finish(run_work(self, self._read(text, start_token), checked, [earlier]))
+        return finish(run_work(self, tokens, checked, [] if reuse is None else [reuse.layers]))
 
     @usual_torch()
     def generate(
@@ -47,15 +48,16 @@ class Model(LoadedModel):
         count: int,
         *,
         start_token: bool | None = None,
-        masks: Mapping[Head, str] | None = None,
+        masks: WrittenMasks | None = None,
         temperature: float = 0.0,
         seed: int | None = None,
     ) -> Trace:
         """The trace of the text and up to `count` new tokens. An end token is the last."""
-        checked, sampler = self.check_masks(masks), Sampler(temperature, seed)
+        tokens, sampler = self._read(text, start_token), Sampler(temperature, seed)
+        checked = Masks.of(masks).checked(self.config, len(tokens))
         if not isinstance(count, Integral) or count < 0:
             raise HeadscopeError(f"count must be 0 or more, not {brief(count)}.")
-        writer = Writer(finish(run_work(self, self._read(text, start_token), checked)), sampler)
+        writer = Writer(finish(run_work(self, tokens, checked)), sampler)
         while len(writer.new) < count and not writer.ending:
             finish(writer.step())
         return writer.trace
@@ -79,11 +81,6 @@ class Model(LoadedModel):
         self.check_fits(tokens)
         warn(dropped_sentence(tokens.dropped))
         return tokens
-
-    def check_masks(self, masks: Mapping[Head, str] | None) -> Masks:
-        if not isinstance(masks, Mapping | None):
-            raise HeadscopeError('masks must be a dict, such as {(3, 2): "zero"}.')
-        return {self.config.check_head(h): parse_mode(m) for h, m in (masks or {}).items()}
 
 
 @usual_torch()

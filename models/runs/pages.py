@@ -8,8 +8,7 @@ from torch import Tensor
 
 from headscope.models.core.hooks import Past
 from headscope.models.core.transformer import Activations
-from headscope.models.heads import Head, Mode
-from headscope.models.tokenizers.base import shared_length
+from headscope.models.runs.reuse import RunKey, reusable_tokens
 
 PAGE = 32  # tokens; an edit copies less than one page of each layer
 
@@ -19,8 +18,7 @@ class Layer:
     """Activations, with all that they depend on, so any later run can tell what it may keep."""
 
     number: int
-    ids: tuple[int, ...]
-    masks: frozenset[tuple[Head, Mode]]  # those at or below this layer
+    run_key: RunKey
     pages: tuple[Activations, ...]
     newest: Tensor | None = None  # [heads, new, all] the weights, if only a few tokens were new
 
@@ -28,7 +26,7 @@ class Layer:
         self, part: Callable[[Activations], Tensor], start: int = 0, stop: int | None = None
     ) -> Tensor:
         """A copy of one part of the activations, for the tokens from `start` to `stop`."""
-        stop = len(self.ids) if stop is None else stop
+        stop = len(self.run_key.ids) if stop is None else stop
         first = start // PAGE
         pages = self.pages[first : max(first + 1, -(-stop // PAGE))]
         joined = torch.cat([part(page) for page in pages], dim=-2)
@@ -44,7 +42,7 @@ class Layer:
 
 
 class PagedPast(Past):
-    """One layer's."""
+    """The pages that one layer keeps from an earlier run."""
 
     def __init__(self, pages: list[Activations]) -> None:
         self.pages = pages
@@ -56,15 +54,12 @@ class PagedPast(Past):
         return keys, values
 
 
-def reusable(
-    number: int,
-    ids: tuple[int, ...],
-    masks: frozenset[tuple[Head, Mode]],
-    earlier: Sequence[Sequence[Layer]],
+def reusable_pages(
+    number: int, key: RunKey, earlier: Sequence[Sequence[Layer]]
 ) -> list[Activations]:
     """The pages of the longest start of this text that any earlier run has for a layer."""
-    known = [run[number] for run in earlier if number < len(run) and run[number].masks == masks]
-    usable = [(shared_length(ids, old.ids), old) for old in known]
+    known = [run[number] for run in earlier if number < len(run)]
+    usable = [(reusable_tokens(old.run_key, key, number), old) for old in known]
     count, source = max(usable, key=lambda pair: pair[0], default=(0, None))
     return source.before(count) if source else []
 

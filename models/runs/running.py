@@ -5,11 +5,12 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from headscope.models.core.hooks import Edit
-from headscope.models.heads import Masks
+from headscope.models.core.hooks import LastWeights
+from headscope.models.masks import Masks
 from headscope.models.runs.loaded import LoadedModel
-from headscope.models.runs.masks import Masking
-from headscope.models.runs.pages import Layer, PagedPast, paginate, reusable
+from headscope.models.runs.masking import Masking
+from headscope.models.runs.pages import Layer, PagedPast, paginate, reusable_pages
+from headscope.models.runs.reuse import RunKey
 from headscope.models.runs.trace import Trace
 from headscope.models.tokenizers.base import Tokens
 from headscope.models.work import Progress, Work
@@ -47,15 +48,15 @@ class Pass:
     @torch.inference_mode()  # it makes every small call cheaper
     def advance(self, earlier: Sequence[Sequence[Layer]]) -> Layer:
         """The next layer keeps as many tokens as any earlier run, even a broken-off one, gives."""
-        number, ids = len(self.layers), self.tokens.ids
-        masks, new = self.masking.up_to(number), None
-        past = PagedPast(reusable(number, ids, masks, earlier))
-        edit = _Noting(self.masking)
+        number, ids, new = len(self.layers), self.tokens.ids, None
+        key = RunKey(self.model, ids, self.masking.masks)
+        past, seen = PagedPast(reusable_pages(number, key, earlier)), LastWeights()
+        edit = self.masking.then(seen)
         if past.count < len(ids):
             new = self.model.transformer.block(number, self._input(past.count), edit, past)
         self._handed_on = new.output if new else None
-        newest = edit.last if len(ids) - past.count <= FEW else None
-        self.layers.append(Layer(number, ids, masks, paginate(past.pages, new), newest))
+        newest = seen.last[0] if seen.last is not None and len(ids) - past.count <= FEW else None
+        self.layers.append(Layer(number, key, paginate(past.pages, new), newest))
         return self.layers[-1]
 
     def _input(self, first: int) -> Tensor:
@@ -66,17 +67,3 @@ class Pass:
         if self._handed_on is not None and self._handed_on.shape[1] == len(ids) - first:
             return self._handed_on
         return self.layers[-1].read(lambda page: page.output, first)
-
-
-class _Noting(Edit):
-    def __init__(self, masking: Masking) -> None:
-        self._masking = masking
-        self.last: Tensor | None = None
-
-    def weights(self, layer: int, weights: Tensor) -> Tensor:
-        weights = self._masking.weights(layer, weights)
-        self.last = weights[0]
-        return weights
-
-    def context(self, layer: int, context: Tensor) -> Tensor:
-        return self._masking.context(layer, context)

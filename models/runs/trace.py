@@ -1,7 +1,7 @@
 """The record of one run, which never changes."""
 
 import html
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from numbers import Integral
 from typing import TypeAlias
@@ -10,26 +10,26 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
-from torch.nn import functional
 
+from headscope.models.core.measures import LOGITS_AT_ONCE, token_losses
 from headscope.models.core.scoring import Stage
 from headscope.models.core.transformer import Activations
 from headscope.models.core.usual import usual_torch
 from headscope.models.errors import HeadscopeError, brief
-from headscope.models.heads import Head, Mode, head_name
+from headscope.models.heads import Head
 from headscope.models.limits import check_page
+from headscope.models.masks import Masks
 from headscope.models.rules.rule import Rule, rule_weights
 from headscope.models.rules.terms import Pairs
 from headscope.models.runs.loaded import LoadedModel, Unpicklable
-from headscope.models.runs.masks import Masking
+from headscope.models.runs.masking import Masking
 from headscope.models.runs.pages import Layer
+from headscope.models.runs.reuse import RunKey
 from headscope.models.runs.web import Page, page
 from headscope.models.tokenizers.base import Tokens
 from headscope.models.work import Progress, Work, finish
 
 Array: TypeAlias = NDArray[np.float32]
-
-LOSSES_AT_ONCE = 32  # a row of logits is as long as the vocabulary
 
 
 def as_array(tensor: Tensor) -> Array:
@@ -46,7 +46,7 @@ class Trace(Unpicklable):
     layers: tuple[Layer, ...]  # none for an empty text
 
     def __repr__(self) -> str:
-        return f"<Trace of {len(self.tokens)} tokens, {len(self.masking.masks)} heads masked>"
+        return f"<Trace of {len(self.tokens)} tokens, {len(self.masking.masks)} masks>"
 
     @property
     def ids(self) -> list[int]:
@@ -100,10 +100,14 @@ class Trace(Unpicklable):
     @usual_torch()
     def attention(self, head: Head) -> Array:
         """[T, T] the weights that the head used. Rows are queries."""
-        head = self.model.config.check_head(head)
-        if self.masking.masks.get(head) is Mode.RULE:
-            return self.rule_attention(head[0], self.masking.rules[head])
-        return self.scores(head, Stage.SOFTMAX)
+        layer, number = self.model.config.check_head(head)
+        if not self.layers:
+            return np.zeros((0, 0), np.float32)
+        shared = number // self.model.config.group
+        query = self.layers[layer].read(lambda page: page.query[:, number : number + 1])
+        keys = self.layers[layer].read(lambda page: page.key[:, shared : shared + 1])
+        weights = self.model.transformer.weights(layer, query, keys, self.masking.for_head(number))
+        return as_array(weights[0, 0])
 
     @usual_torch()
     def logits(self, position: int = -1) -> Array:
@@ -118,23 +122,33 @@ class Trace(Unpicklable):
 
     # The rest serves the analyses and the window, and is not part of the public interface.
 
+    @property
+    def masks(self) -> Masks:
+        return self.masking.masks
+
+    @property
+    def run_key(self) -> RunKey:
+        return RunKey(self.model, self.tokens.ids, self.masks)
+
     def rule_attention(self, layer: int, rule: Rule) -> Array:
         """[T, T] the weights that a rule gives on this text."""
         pairs = Pairs(self.model.lexicon.describe(self.tokens.ids), len(self.tokens))
         return as_array(rule_weights([rule], pairs, self.model.config.scoring(layer))[0])
 
     def loss_work(self) -> Work[Array]:
-        transformer = self.model.transformer
-        targets = torch.tensor(self.tokens.ids[1:], device=transformer.device)
-        losses = torch.zeros(len(targets), device=transformer.device)
-        for start in range(0, len(targets), LOSSES_AT_ONCE):
-            stop = min(start + LOSSES_AT_ONCE, len(targets))
+        losses = np.zeros(max(len(self.tokens) - 1, 0), np.float32)
+        for start, logits, next_ids in self.predictions_from(0):
+            losses[start : start + len(logits)] = as_array(token_losses(logits, next_ids))
+            yield Progress("Scoring the text", (start + len(logits)) / len(losses))
+        return losses
+
+    def predictions_from(self, first: int) -> Iterator[tuple[int, Tensor, Tensor]]:
+        """A few tokens at a time: the position of the first, their logits, and what came next."""
+        transformer, ids = self.model.transformer, self.tokens.ids
+        for start in range(first, len(ids) - 1, LOGITS_AT_ONCE):
+            stop = min(start + LOGITS_AT_ONCE, len(ids) - 1)
             final = transformer.final(self.stream(len(self.layers), start, stop))
-            losses[start:stop] = functional.cross_entropy(
-                transformer.unembed(final), targets[start:stop], reduction="none"
-            )
-            yield Progress("Scoring the text", stop / len(targets))
-        return as_array(losses)
+            yield start, transformer.unembed(final), torch.tensor(ids[start + 1 : stop + 1])
 
     def stream(self, layer: int, start: int = 0, stop: int | None = None) -> Tensor:
         """[tokens, width] of the residual stream entering a layer."""
@@ -171,10 +185,9 @@ class Trace(Unpicklable):
         check_page(count)
         token, masks = self.tokens.position(token), self.masking.masks
         weights = [as_array(self.weights(layer, 0, count)) for layer in range(config.layers)]
-        masked = ", ".join(f"{head_name(each)} ({mode})" for each, mode in sorted(masks.items()))
         caption = [
             f"{title or about.title}.",
-            f"Masked: {masked}." if masks else "No heads masked.",
+            f"Masked: {masks}." if masks else "No heads masked.",
             *about.assumed,
         ]
         return page(config, self.tokens.labels, weights, masks, " ".join(caption), head, token)
@@ -189,7 +202,7 @@ class Trace(Unpicklable):
         """[heads, stop - start, stop] of a layer's weights, for some of the queries."""
         query = self.layers[layer].read(lambda page: page.query, start, stop)
         keys = self.layers[layer].read(lambda page: page.key, 0, stop)
-        return self.masking.weights(layer, self.model.config.scoring(layer).weights(query, keys))[0]
+        return self.model.transformer.weights(layer, query, keys, self.masking)[0]
 
     def _vectors(self, head: Head, part: Callable[[Activations], Tensor], width: int) -> Array:
         layer, number = self.model.config.check_head(head)

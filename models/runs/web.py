@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 
 from headscope.models.core.config import Config
 from headscope.models.core.scoring import Sight
-from headscope.models.heads import Head, Masks, head_name
+from headscope.models.heads import Head, head_name
+from headscope.models.masks import Masks
 
 FULL, UNSEEN = 60_000, 65_535  # a weight of 1, and a key before the window, in 16 bits
 
@@ -48,7 +49,7 @@ def page(
         "labels": list(labels),
         "layers": config.layers,
         "heads": config.heads,
-        "masks": {head_name(masked): mode for masked, mode in masks.items()},
+        "masks": {head_name(masked): str(value) for masked, value in masks.heads.items()},
         "caption": caption,
         "head": head,
         "token": token,

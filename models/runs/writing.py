@@ -56,7 +56,7 @@ class Writer:
     def add(self, token: int) -> Work[None]:
         trace, new = self.trace, [*self.new, token]
         tokens = continued(trace.model.tokenizer, self._prompt, len(self._prompt), new)
-        self.trace = yield from run_work(trace.model, tokens, trace.masking.masks, [trace.layers])
+        self.trace = yield from run_work(trace.model, tokens, trace.masks, [trace.layers])
         self.new = new
 
 

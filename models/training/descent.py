@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor
-from torch.nn import functional
 from torch.optim.adamw import adamw
 
 from headscope.models.core.config import Config
 from headscope.models.core.hooks import NO_EDIT, Edit
+from headscope.models.core.measures import token_losses
 from headscope.models.core.parameters import Block, Linear, Norm, Parameters, tensors_in, trainable
 from headscope.models.core.transformer import Transformer
 from headscope.models.core.usual import differentiating, usual_torch
@@ -67,7 +67,7 @@ class Descent:
         with differentiating(), usual_torch():
             batch = Batch.drawn(self._task, self._tokenizer, self._random, BATCH)
             logits = self.transformer.forward(batch.ids)[:, :-1].flatten(0, 1)
-            losses = functional.cross_entropy(logits, batch.ids[:, 1:].flatten(), reduction="none")
+            losses = token_losses(logits, batch.ids[:, 1:].flatten())
             asked = losses.view(BATCH, -1)[batch.rows, batch.queries].mean()
             loss = asked + EVERY_WORD * losses.mean()
             if asked < LEARNT:

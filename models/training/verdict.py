@@ -5,8 +5,9 @@ from typing import NamedTuple
 import torch
 
 from headscope.models.core.transformer import Transformer
-from headscope.models.heads import Head, Mode
-from headscope.models.runs.masks import Masking
+from headscope.models.heads import Head
+from headscope.models.masks import Masks, Mode
+from headscope.models.runs.masking import Masking
 from headscope.models.training.descent import Batch
 from headscope.models.training.recipe import Lesson
 
@@ -44,7 +45,7 @@ def judge(transformer: Transformer, held: Batch) -> Verdict:
             Finder(
                 head,
                 float(means[head]),
-                held.accuracy(transformer, Masking(config, {head: Mode.ZERO})),
+                held.accuracy(transformer, Masking(config, Masks.of({head: Mode.ZERO}))),
             )
             for head in config.every_head
             if head[0] < layers and means[head] >= CLEAR

@@ -6,7 +6,7 @@ import pytest
 from headscope.explorer.compute import measures
 from headscope.explorer.compute.scheduler import Task
 from headscope.models import load
-from headscope.models.heads import Mode
+from headscope.models.masks import Mode
 from headscope.models.work import finish
 from support.texts import CAT, DRINK
 

@@ -59,7 +59,7 @@ def test_a_click_shows_a_head_and_one_more_follows_or_masks_it(ui, view):
     ui.click(ui.window.grid.masks.chips[0]).settle().click(
         view.canvas, spot(view, (3, 0, 10)), RIGHT
     )
-    assert dict(ui.store.state.masks) == {(3, 0): "zero"}
+    assert ui.store.state.masks.written() == {(3, 0): "zero"}
     ui.press("Ctrl+Z").settle()
     QTest.mouseDClick(view.canvas.viewport(), LEFT, pos=spot(view, (3, 0, 10)).toPoint())
     ui.check()

@@ -13,7 +13,7 @@ from headscope.explorer import cli, system
 from headscope.explorer.document import saved
 from headscope.explorer.document.state import ModelChoice, State
 from headscope.explorer.registry import View
-from headscope.models.heads import Mode
+from headscope.models.masks import Mode
 from support.screen import virtual_screen
 from support.texts import CAT
 

@@ -23,7 +23,7 @@ from headscope.explorer.views.effects.choices import EffectsChoices, Method
 from headscope.explorer.views.evidence.choices import EvidenceChoices, Listing
 from headscope.explorer.views.read.choices import ReadChoices, Tint
 from headscope.models.core.scoring import Stage
-from headscope.models.heads import Mode
+from headscope.models.masks import Masks
 from support.checkpoints import at_step
 from support.driver import RIGHT
 from support.fresh import close
@@ -280,7 +280,7 @@ def test_the_copied_script_cuts_a_text_as_the_window_does(launch):
         (View.STEPS, {}),
         (View.PROBE, {}),
         *((View.READ, {"choices": (ReadChoices(tint),)}) for tint in Tint),
-        (View.WRITE, {"masks": (((0, 1), Mode.ZERO),)}),
+        (View.WRITE, {"masks": Masks.of({(0, 1): "zero"})}),
         *(
             (View.EVIDENCE, {"choices": (EvidenceChoices(each, "=a", f"=1 {DRINK}"),)})
             for each in Listing

@@ -25,7 +25,7 @@ from headscope.explorer.views.steps.choices import StepsChoices
 from headscope.explorer.views.write.choices import WriteChoices
 from headscope.models import HeadscopeError, patching_effects
 from headscope.models.core.scoring import Stage
-from headscope.models.heads import Mode
+from headscope.models.masks import NO_MASKS, Masks, Mode
 from headscope.models.tokenizers.base import Anchor, Kept
 from support.driver import RIGHT
 from support.fresh import close
@@ -54,7 +54,7 @@ def random_state(rng):
         "other_kept": pick([(), (Kept(2, 5, (9,)),)]),
         "side": pick(choices.Side),
         "start_token": pick([True, False]),
-        "masks": tuple(sorted({head(): pick(Mode) for _ in range(rng.randrange(5))}.items())),
+        "masks": Masks.of({head(): pick(Mode) for _ in range(rng.randrange(5))}),
         "rule_heads": rng.randrange(200),
         "head": head(),
         "pinned": anchor(),
@@ -101,7 +101,7 @@ def test_a_version_1_file_opens_whole():
         other="A second sentence",
         question=choices.Question(" Mary", " John", position=Anchor(59, 2)),
         start_token=False,
-        masks=(((0, 10), Mode.ZERO), ((4, 11), Mode.MEAN), ((9, 9), Mode.RULE)),
+        masks=Masks.of({(0, 10): "zero", (4, 11): "mean", (9, 9): "rule"}),
         rule_heads=36,
         head=(9, 6),
         pinned=Anchor(59, 2),
@@ -147,7 +147,7 @@ def test_a_version_2_file_opens_whole():
         other=CORRUPTED,
         start_token=True,
         side=choices.Side.DIFFERENCE,
-        masks=(((0, 10), Mode.MEAN),),
+        masks=Masks.of({(0, 10): Mode.MEAN}),
         head=(9, 9),
         view=View.CIRCUIT,
         question=choices.Question(" Mary", "", True, Anchor(56)),
@@ -295,7 +295,7 @@ def test_the_app_comes_back_as_it_was_left_and_arguments_win(launch):
     assert (ui.store.state, ui.window.splitters["right"].sizes()) == (state, sizes)
     ui.window.close()
     assert launch("a dog").store.state == replace(
-        state, text="a dog", pinned=None, question=choices.Question(), masks=()
+        state, text="a dog", pinned=None, question=choices.Question(), masks=NO_MASKS
     )
 
 
@@ -313,7 +313,7 @@ def test_a_damaged_memory_is_set_aside(launch, tmp_path):
 def test_a_file_asks_before_its_model_is_downloaded(launch, hub, tiny, tmp_path, at_start):
     hub.repos["test/tiny"], path = tiny("llama"), tmp_path / "a.headscope"
     saved.save(
-        state := State(ModelChoice("test/tiny"), "a dog", masks=(((2, 3), Mode.ZERO),)), path
+        state := State(ModelChoice("test/tiny"), "a dog", masks=Masks.of({(2, 3): Mode.ZERO})), path
     )
     ui = launch("--open", path) if at_start else launch("--model", "toy").settle().drop(path)
     assert "Download it?" in ui.settle().error
@@ -344,7 +344,7 @@ def test_a_file_whose_model_is_gone_gives_back_its_text(ui, tmp_path):
 def test_save_asks_for_a_name_once_the_state_is_not_the_files(
     launch, hub, tmp_path, answer, source, then
 ):
-    state = State(ModelChoice(source), "a dog", masks=(((4, 11), Mode.ZERO),))
+    state = State(ModelChoice(source), "a dog", masks=Masks.of({(4, 11): Mode.ZERO}))
     saved.save(state, path := tmp_path / "a.headscope")
     other = answer(tmp_path / "other.headscope")
     then(launch("--model", "toy").settle().drop(path).settle()).press("Ctrl+S")
@@ -353,7 +353,7 @@ def test_save_asks_for_a_name_once_the_state_is_not_the_files(
 
 
 def test_save_writes_back_the_whole_state_also_what_this_model_lacks(launch, tmp_path):
-    state = State(ModelChoice("toy"), "a dog", masks=(((4, 11), Mode.ZERO),))
+    state = State(ModelChoice("toy"), "a dog", masks=Masks.of({(4, 11): Mode.ZERO}))
     saved.save(state, path := tmp_path / "a.headscope")
     launch("--open", path).settle().type("!").press("Ctrl+S")
     assert saved.read_file(path).state == replace(state, text="a dog!")

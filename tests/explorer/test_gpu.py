@@ -11,12 +11,12 @@ from headscope.explorer.document.state import ModelChoice, Pair, Show, Side, Sta
 from headscope.explorer.exports.export import export_view
 from headscope.explorer.registry import View
 from headscope.explorer.views.effects.choices import EffectsChoices, Method
-from headscope.models.heads import Mode
+from headscope.models.masks import Masks
 from headscope.models.tokenizers.base import Anchor
 from headscope.models.work import finish
 from support.gpu import SimulatedGpu
 
-MASKS = ((0, 0), Mode.ZERO), ((0, 1), Mode.MEAN), ((1, 0), Mode.RULE)
+MASKS = Masks.of({(0, 0): "zero", (0, 1): "mean", (1, 0): "rule"})
 BASE = State(text="the man and the", other="the old and the", head=(1, 1), second=Anchor(4))
 PAIRS = (Pair(BASE.text, BASE.other, " the", " and"),)
 STATES = [

@@ -7,7 +7,7 @@ from PySide6.QtGui import QColor
 from headscope.explorer.document.state import Pattern, Show
 from headscope.models import head_rules, load
 from headscope.models.core.scoring import Stage
-from headscope.models.heads import Mode
+from headscope.models.masks import Mode
 from headscope.widgets import theme
 from support.driver import RIGHT, SHIFT
 from support.fresh import close
@@ -76,7 +76,7 @@ def test_the_next_token_panel_says_how_far_the_distribution_moved(ui, gpt2):
 def test_both_favourites_are_listed_however_far_apart_they_are(ui, gpt2):
     ui.click_head((0, 0)).press("L").check()
     listed = ui.window.predictions.table.columns[0].texts
-    for masks in ({}, dict(ui.store.state.masks)):
+    for masks in ({}, ui.store.state.masks.written()):
         assert gpt2.tokenizer.label(gpt2.run(CAT, masks=masks).logits().argmax()) in listed
 
 

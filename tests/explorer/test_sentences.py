@@ -20,7 +20,7 @@ from headscope.explorer.views.effects.choices import EffectsChoices, Method
 from headscope.explorer.views.evidence.choices import EvidenceChoices, Listing
 from headscope.explorer.views.write.choices import WriteChoices
 from headscope.models import HeadscopeWarning, direct_effects, load, patching_effects, study_pairs
-from headscope.models.heads import Mode
+from headscope.models.masks import Mode
 from support.checkpoints import Book
 from support.driver import RIGHT
 from support.oracle import oracle, run
@@ -141,7 +141,7 @@ def test_a_right_click_gives_the_mask_whose_effect_is_on_show(ui):
     head, before = view.ranked[0], ui.store.frame.focus.question.lead
     promised = view.map.content.values[head]
     ui.click_row(view.ranking, 0, RIGHT).wait(lambda: ui.store.frame.masks)
-    assert ui.store.state.masks == ((head, Mode.MEAN),)
+    assert ui.store.state.masks.heads == {head: Mode.MEAN}
     assert ui.store.frame.focus.question.lead - before == pytest.approx(promised, abs=1e-3)
 
 

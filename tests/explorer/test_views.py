@@ -13,7 +13,7 @@ from headscope.explorer.compute.scheduler import Task
 from headscope.explorer.registry import View
 from headscope.explorer.views.effects.choices import Method
 from headscope.models.core.scoring import Stage
-from headscope.models.heads import Mode
+from headscope.models.masks import Mode
 from headscope.widgets import theme
 from headscope.widgets.labels import Line
 from support.driver import RIGHT
@@ -179,7 +179,7 @@ def test_a_mask_that_needs_measuring_says_so_and_the_work_can_be_cancelled(
     assert ui.ribbon.labels[-1] == "·today"
     assert "not applied yet" in status.doing.text()
     ui.click(status.resume).settle()
-    assert ui.store.frame.masks == {(1, 1): Mode.MEAN}
+    assert ui.store.frame.masks.heads == {(1, 1): Mode.MEAN}
     assert not status.doing.text()
 
 

@@ -162,7 +162,7 @@ def test_a_heads_risk_is_what_a_small_step_towards_its_rule_does(tiny, name, mon
     risks = finish(measure_risks(transformer, many, wide, generator))
 
     class Step(Edit):
-        def weights(self, layer, weights):
+        def weights(self, layer, weights, first):
             if layer == 1:
                 weights[:, 2] = weights.lerp(patterns.like(1, weights), 0.05)[:, 2]
             return weights

@@ -21,7 +21,7 @@ from headscope.explorer.views.steps.panel import LISTED
 from headscope.explorer.views.write.choices import WriteChoices
 from headscope.models.analysis.pairing import Pairing
 from headscope.models.core.scoring import Stage
-from headscope.models.heads import Mode
+from headscope.models.masks import Masks
 from headscope.models.runs.running import run_work
 from headscope.models.runs.writing import Sampler
 from headscope.models.work import finish
@@ -67,7 +67,7 @@ class Fresh:
         self.state = state
         self.model = model = model_at(state, timeline)
         safest = list(models.head_rules(model))[: state.rule_heads] if state.rule_heads else []
-        self.masks = dict.fromkeys(safest, "rule") | dict(state.masks)
+        self.masks = dict.fromkeys(safest, "rule") | state.masks.written()
         self.a = self.run(state.text, kept=state.kept)
         self.b = None if state.other is None else self.run(state.other, kept=state.other_kept)
         self.trace = self.b if state.shows_b else self.a
@@ -79,7 +79,7 @@ class Fresh:
 
     def run(self, text, masks=None, kept=()):
         tokens = self.model.tokenize(text, self.state.start_token, kept)
-        masks = {head: Mode(m) for head, m in (self.masks if masks is None else masks).items()}
+        masks = Masks.of(self.masks if masks is None else masks)
         return finish(run_work(self.model, tokens, masks))
 
     def again(self, trace, masks):

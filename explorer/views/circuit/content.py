@@ -11,8 +11,9 @@ from headscope.explorer.compute.scheduler import Task
 from headscope.explorer.panels.finding import Said, duration
 from headscope.explorer.panels.question import lead_sentence
 from headscope.explorer.panels.study import progress_sentence
-from headscope.explorer.panels.words import BADGES, adding_up, bare, looks_at, quoted
+from headscope.explorer.panels.words import adding_up, badges, bare, looks_at, quoted
 from headscope.explorer.views.circuit.choices import MOST, CircuitChoices
+from headscope.models.analysis.faithfulness import faithfulness
 from headscope.models.heads import Link, Node, Port, head_name
 from headscope.widgets.circuit_layout import Box, CircuitData, Wire
 from headscope.widgets.scales import Scale, precise, short, signed
@@ -49,9 +50,9 @@ def node_name(frame: Frame, node: Node) -> str:
 
 def shares(found: Found) -> dict[int, float]:
     """Faithfulness, by how many nodes are kept."""
-    whole = found.asked.lead - found.metrics.get(0, found.asked.lead)
-    metrics = found.metrics if abs(whole) >= SLIGHT else {}
-    return {count: (metric - metrics[0]) / whole for count, metric in metrics.items()}
+    whole = found.asked.lead
+    metrics = found.metrics if abs(whole - found.metrics.get(0, whole)) >= SLIGHT else {}
+    return {count: faithfulness(kept, metrics[0], whole) for count, kept in metrics.items()}
 
 
 def said(frame: Frame, found: Found) -> Said:
@@ -132,7 +133,7 @@ def _unfinished(frame: Frame, seconds: float, detail: str, *, checking: bool) ->
 def _verdict(heads: int, count: int, none: float, kept: float, whole: float) -> str:
     if abs(whole - none) < SLIGHT:
         return "The heads make almost no difference to this answer. Change B, or the answer."
-    share = (kept - none) / (whole - none)
+    share = faithfulness(kept, none, whole)
     made = f"{share:z.0%}".replace("-", "−")
     if count == 1:
         text = f"This head makes {made} of the difference between A and B."
@@ -150,7 +151,6 @@ def _through_mlps(member: Member) -> bool:
 
 def _box(frame: Frame, member: Member) -> Box:
     (layer, head, token), key = member.node, member.look.key
-    mode = frame.masks.get((layer, head))
     return Box(
         layer=layer,
         token=token,
@@ -160,7 +160,7 @@ def _box(frame: Frame, member: Member) -> Box:
         tip=f"Head {node_name(frame, member.node)}\nestimated effect {precise(member.effect)}\n"
         f"{look_sentence(frame, member)}\n{outlet_sentence(member)}",
         through_mlps=_through_mlps(member),
-        badge=BADGES[mode] if mode else "",
+        badge=badges(frame.masks).get((layer, head), ""),
     )
 
 

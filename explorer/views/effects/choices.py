@@ -1,7 +1,7 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
-from headscope.models.heads import Mode
+from headscope.models.masks import Mode
 
 
 class Method(StrEnum):

@@ -7,7 +7,7 @@ from headscope.explorer.views.effects.choices import EffectsChoices, Method
 from headscope.models.analysis import sweeps
 from headscope.models.analysis.direct import direct_shares
 from headscope.models.errors import HeadscopeError
-from headscope.models.heads import Mode
+from headscope.models.masks import Mode
 from headscope.models.runs.trace import Array
 from headscope.models.work import Work
 

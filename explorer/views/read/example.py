@@ -2,7 +2,7 @@ from headscope.explorer.document.example import Example
 from headscope.explorer.document.state import State
 from headscope.explorer.registry import View
 from headscope.explorer.views.read.choices import ReadChoices, Tint
-from headscope.models.heads import Mode
+from headscope.models.masks import Mode
 
 KEEPER = (
     "The keeper of Karsk Point wrote everything in a green ledger. Ships, storms and visitors all "

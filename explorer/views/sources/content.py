@@ -8,7 +8,7 @@ import numpy as np
 
 from headscope.explorer.panels.finding import Said
 from headscope.explorer.panels.words import looks_at, quoted
-from headscope.models.heads import Head, Mode, Writer, head_name, mlp_name
+from headscope.models.heads import Head, Writer, head_name, mlp_name
 from headscope.widgets.columns import Bars, Column, Numbers, Texts
 from headscope.widgets.scales import Scale, short, signed
 from headscope.widgets.theme import Role
@@ -63,7 +63,9 @@ def columns(frame: Frame, side: Side, scale: Scale) -> list[Column]:
     names = [writer_name(frame, writer) for writer in side.listed]
     looks = [_look(frame, side, writer) for writer in side.listed]
     values = [side.shares[writer] for writer in side.listed]
-    inks: list[Role] = ["danger" if writer in frame.masks else "text" for writer in side.listed]
+    inks: list[Role] = [
+        "danger" if writer in frame.masks.heads else "text" for writer in side.listed
+    ]
     if rest := len(side.shares) - len(names):
         values.append(sum(side.shares.values()) - sum(values))
         names, looks, inks = [*names, f"{rest} others"], [*looks, ""], [*inks, "muted"]
@@ -92,7 +94,7 @@ def said(frame: Frame, why: Why) -> Said:
         f"In head {head}, {query} gives {key} a weight of {short(why.weight)}. That key's score "
         f"leads {rival} by {signed(lead)}. Each list sums to that."
     )
-    if frame.masks.get(frame.state.head) is Mode.RULE:
+    if frame.masks.follows_rule(frame.state.head):
         return Said(
             f"Head {head} follows its rule, so these scores do not set its weights.", detail
         )
@@ -121,6 +123,6 @@ def _ranked(shares: dict[Writer, float]) -> dict[Writer, float]:
 def _look(frame: Frame, side: Side, writer: Writer) -> str:
     if not isinstance(writer, tuple):
         return ""
-    if frame.masks.get(writer) in (Mode.ZERO, Mode.MEAN):
+    if frame.masks.is_off(writer):
         return "masked"
     return looks_at(frame.tokens, side.looks[writer])

@@ -14,7 +14,8 @@ from headscope.explorer.session.session import Session
 from headscope.explorer.views.steps.choices import StepsChoices
 from headscope.explorer.views.steps.content import key_columns, key_order, strongest_keys
 from headscope.explorer.views.steps.workings import Workings
-from headscope.models.heads import Mode, head_name
+from headscope.models.heads import head_name
+from headscope.models.masks import MaskValue, Mode
 from headscope.widgets.controls import button, toggle
 from headscope.widgets.labels import Line, Plain
 from headscope.widgets.layout import Scroller, column, row
@@ -32,7 +33,7 @@ FEW = 8  # keys
 LISTED = 12  # of them, where the whole view scrolls and so their list must not
 ROWS = range(18, 33)  # pixels
 AROUND = 190  # pixels, of all that is not a row
-CONTEXT = {
+CONTEXT: dict[MaskValue | None, tuple[str, str]] = {
     None: ("Σ weight × value", "the values, mixed by those weights"),
     Mode.ZERO: ("masked: zero", "cleared by the mask, whatever the weights"),
     Mode.MEAN: ("masked: mean", "replaced by this head's mean over the reference text"),
@@ -194,7 +195,7 @@ class StepsView(ViewOf["Walk"]):
             min(self.keys.full_height, 3 * self._row) if roomy else self.keys.full_height
         )
         self.keys.setMaximumHeight(self.keys.full_height)
-        ruled = frame.masks.get(state.head) is Mode.RULE
+        ruled = frame.masks.follows_rule(state.head)
         note = "the query against every key"
         if count > FEW and not by_weight:  # the strongest may be out of sight
             labels, best = frame.tokens.labels, strongest_keys(focus)[:2]
@@ -212,7 +213,7 @@ class StepsView(ViewOf["Walk"]):
 
     def _show_context(self, frame: Frame, focus: Focus, walk: Walk) -> None:
         about = frame.opened.about
-        label, note = CONTEXT[frame.masks.get(frame.state.head)]
+        label, note = CONTEXT[frame.masks.heads.get(frame.state.head)]
         context = focus.head.context[focus.position]
         self.context.show_vectors(
             [Vector(label, context, "value", about.dimensions.value)], self._row

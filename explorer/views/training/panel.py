@@ -20,6 +20,7 @@ from headscope.explorer.views.training import content
 from headscope.explorer.views.training.example import LEARNING, training
 from headscope.explorer.views.training.form import RecipeForm
 from headscope.models.errors import HeadscopeError
+from headscope.models.masks import NO_MASKS
 from headscope.models.sources.steps import checkpoints_in
 from headscope.models.training.recipe import Recipe
 from headscope.models.training.tasks import TASKS
@@ -99,7 +100,7 @@ class TrainingView(ViewOf["Followed | Unasked"]):
         self._awaited = recipe
         again = state.model == store.state.model
         if same_task:
-            state = replace(store.state, model=state.model, step=None, masks=(), rule_heads=0)
+            state = replace(store.state, model=state.model, step=None, masks=NO_MASKS, rule_heads=0)
             store.set(state, Deed.TRAINING)
         else:
             store.document.begin(state, Deed.TRAINING, supplied=state)

@@ -35,9 +35,7 @@ def compute(inputs: Inputs) -> Work[Written | Unasked]:
     if not (scene.trace.model.tokenizer.chat and choices.question.strip()):
         choices = replace(choices, question="")
     job = inputs.job(_write, scene, tokens, choices)
-    texts = (
-        () if choices.question else (Continuation(tokens),) * (1 + bool(scene.trace.masking.masks))
-    )
+    texts = () if choices.question else (Continuation(tokens),) * (1 + bool(scene.trace.masks))
     return job.so_far or Written(len(tokens), texts, bool(choices.question))
 
 
@@ -85,5 +83,5 @@ def _asked(traces: list[Trace], question: str) -> Work[list[Trace]]:
     asked: list[Trace] = []
     for each in traces:
         earlier = [trace.layers for trace in (each, *asked)]
-        asked.append((yield from run_work(model, tokens, each.masking.masks, earlier)))
+        asked.append((yield from run_work(model, tokens, each.masks, earlier)))
     return asked

@@ -36,7 +36,7 @@ def first_difference(written: Written) -> int | None:
 
 def titles(frame: Frame) -> tuple[str, str]:
     if len(frame.masks) == 1:
-        ((head, mode),) = frame.masks.items()
+        ((head, mode),) = frame.masks.heads.items()
         return "Untouched", f"With head {head_name(head)} masked ({mode})"
     return "Untouched", f"With {len(frame.masks)} heads masked" if frame.masks else "Masked"
 

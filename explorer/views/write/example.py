@@ -2,7 +2,7 @@ from headscope.explorer.document.example import DAYS, Example
 from headscope.explorer.document.state import State
 from headscope.explorer.registry import View
 from headscope.explorer.views.write.choices import WriteChoices
-from headscope.models.heads import Mode
+from headscope.models.masks import Mode
 
 STUTTER = Example(
     "A model that stutters",

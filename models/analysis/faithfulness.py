@@ -1,0 +1,15 @@
+"""The share of the difference between two texts that some heads make. Imports no torch."""
+
+from headscope.models.errors import HeadscopeError
+
+ROUNDING = 1e-4  # of a lead; a difference this small is not one
+
+
+def faithfulness(kept: float, none: float, whole: float) -> float:
+    """From the lead with some heads kept, with none and with all."""
+    if abs(whole - none) <= ROUNDING * max(1.0, abs(whole)):
+        raise HeadscopeError(
+            "The heads make no difference to this question between the two texts, so there is no "
+            "share of one to measure. Change the other text, or the target."
+        )
+    return (kept - none) / (whole - none)

@@ -1,0 +1,252 @@
+"""Masks as one frozen value. A mask is a site, and what it is set to. Imports no torch.
+
+This module says which masks there are, and how they are written. `runs/masking.py` applies them.
+"""
+
+import math
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from enum import StrEnum
+from functools import cached_property
+from numbers import Integral, Real
+from typing import Any, TypeAlias
+
+from headscope.models.core.config import Config
+from headscope.models.errors import HeadscopeError, brief
+from headscope.models.heads import Head, head_name, mlp_name, parse_head
+
+
+class Mode(StrEnum):
+    """What takes the place of a masked part."""
+
+    ZERO = "zero"
+    MEAN = "mean"  # its mean over the reference text
+    RULE = "rule"  # a head's weights come from its rule, and it keeps its values
+
+
+MaskValue: TypeAlias = Mode | float
+"""A mode, or a number: the strength of a head or an MLP, or the weight that a link is held at."""
+
+WrittenMasks: TypeAlias = Mapping[Any, str | float]
+"""Masks as a program gives them, such as {(3, 2): "zero", "mlp 3": 0.5}."""
+
+
+@dataclass(frozen=True)
+class HeadSite:
+    layer: int
+    head: int | None  # None is every head of the layer
+    position: int | None = None  # None is every token
+
+
+@dataclass(frozen=True)
+class LinkSite:
+    layer: int
+    head: int | None
+    position: int  # of the query
+    key: int
+
+
+@dataclass(frozen=True)
+class MlpSite:
+    layer: int
+    position: int | None = None
+
+
+Site: TypeAlias = HeadSite | LinkSite | MlpSite
+Mask: TypeAlias = tuple[Site, MaskValue]
+
+
+@dataclass(frozen=True)
+class Masks:
+    """Every change that is made to a run. Where two sites overlap, the narrower one wins."""
+
+    entries: frozenset[Mask] = frozenset()
+
+    @classmethod
+    def of(cls, written: WrittenMasks | None) -> "Masks":
+        if not isinstance(written, Mapping | None):
+            raise HeadscopeError('masks must be a dict, such as {(3, 2): "zero"}.')
+        sites = {_read_site(site): value for site, value in (written or {}).items()}
+        return cls(frozenset((site, _read_value(site, x)) for site, x in sites.items()))
+
+    def written(self) -> dict[Any, str | float]:
+        """The dict that `of` reads."""
+        return {_written(site): x.value if isinstance(x, Mode) else x for site, x in self}
+
+    def __iter__(self) -> Iterator[Mask]:
+        """Layer by layer, and in a layer the wider sites first."""
+        return iter(self._in_order)
+
+    def __len__(self) -> int:
+        return len(self.entries)
+
+    def __or__(self, other: "Masks") -> "Masks":
+        """Both sets of masks. At a site that both have, the other's value holds."""
+        return Masks(frozenset((dict(self.entries) | dict(other.entries)).items()))
+
+    def __repr__(self) -> str:
+        return f"Masks.of({self.written()})"
+
+    def __str__(self) -> str:
+        """As a caption lists them: “0.1, 4.11 (zero); 3.2 (mean)”."""
+        by_value: dict[MaskValue, list[str]] = {mode: [] for mode in Mode}
+        for site, value in self:
+            by_value.setdefault(value, []).append(_name(site))
+        return "; ".join(f"{', '.join(names)} ({x})" for x, names in by_value.items() if names)
+
+    # Whole heads, which are what the window masks.
+
+    @cached_property
+    def heads(self) -> Mapping[Head, MaskValue]:
+        """The heads that have a mask of their own at every token, in order."""
+        return {
+            (site.layer, site.head): value
+            for site, value in self
+            if isinstance(site, HeadSite) and site.head is not None and site.position is None
+        }
+
+    def with_heads(self, heads: Iterable[Head], mode: Mode | None) -> "Masks":
+        """With these heads masked, or with their masks taken off if the mode is None."""
+        sites = {HeadSite(*head) for head in heads}
+        others = frozenset(mask for mask in self.entries if mask[0] not in sites)
+        return Masks(others | {(site, Mode(mode)) for site in sites if mode})
+
+    def is_off(self, head: Head) -> bool:
+        """Whether the head's weights have no effect on what it writes."""
+        return self.heads.get(head) in (Mode.ZERO, Mode.MEAN, 0.0)
+
+    def follows_rule(self, head: Head) -> bool:
+        return self.heads.get(head) is Mode.RULE
+
+    # What a run needs to know.
+
+    def covers(self, site: HeadSite | MlpSite) -> bool:
+        """Whether a head or an MLP is masked at every token."""
+        wider = replace(site, head=None) if isinstance(site, HeadSite) else site
+        return any(own in (site, wider) for own, _ in self.in_layer(site.layer))
+
+    def in_layer(self, layer: int) -> list[Mask]:
+        return self._by_layer.get(layer, [])
+
+    def uses(self, mode: Mode) -> bool:
+        return any(value is mode for _, value in self.entries)
+
+    def without(self, modes: Iterable[Mode]) -> "Masks":
+        left_out = set(modes)
+        return Masks(frozenset(mask for mask in self.entries if mask[1] not in left_out))
+
+    def fitted(self, config: Config) -> "Masks":
+        """Without the masks on heads and layers that a model lacks."""
+        return Masks(frozenset(mask for mask in self.entries if _exists(mask[0], config)))
+
+    def checked(self, config: Config, tokens: int | None = None) -> "Masks":
+        """Refuses a site that is not there. Given the text's length, positions may be negative."""
+        return Masks(frozenset({_checked(site, config, tokens): x for site, x in self}.items()))
+
+    @cached_property
+    def _in_order(self) -> list[Mask]:
+        def place(mask: Mask) -> tuple[int, ...]:
+            site = mask[0]
+            numbers = site.position, getattr(site, "head", None), getattr(site, "key", None)
+            kind = (HeadSite, LinkSite, MlpSite).index(type(site))
+            return site.layer, kind, *(-1 if each is None else each for each in numbers)
+
+        return sorted(self.entries, key=place)
+
+    @cached_property
+    def _by_layer(self) -> dict[int, list[Mask]]:
+        by_layer: dict[int, list[Mask]] = {}
+        for mask in self:
+            by_layer.setdefault(mask[0].layer, []).append(mask)
+        return by_layer
+
+
+NO_MASKS = Masks()
+
+
+def parse_mode(name: object) -> Mode:
+    if isinstance(name, str) and name in tuple(Mode):
+        return Mode(name)
+    raise HeadscopeError(f"{brief(name)} is not a kind of mask. Use one of: {', '.join(Mode)}.")
+
+
+def parse_mask(spec: str) -> tuple[Head, Mode]:
+    """Read the flag's `4.11` or `4.11:mean`."""
+    name, colon, mode = spec.partition(":")
+    return parse_head(name), parse_mode(mode) if colon else Mode.ZERO
+
+
+def _read_site(written: Any) -> Site:
+    is_listed = isinstance(written, Iterable) and not isinstance(written, str)
+    parts = [int(x) if isinstance(x, Integral) else x for x in written] if is_listed else [written]
+    match parts:
+        case [str(name)] | [str(name), int()] if mlp := re.fullmatch("mlp ([0-9]{1,6})", name):
+            return MlpSite(int(mlp[1]), *parts[1:])
+        case [int(), int() | None] | [int(), int() | None, int()]:
+            return HeadSite(*parts)
+        case [int(), int() | None, int(), int()]:
+            return LinkSite(*parts)
+    raise HeadscopeError(
+        f"{brief(written)} is not a head. Give a (layer, head) pair, such as (3, 2), with a "
+        'position or a query and a key after them if you wish, or an MLP, such as "mlp 3".'
+    )
+
+
+def _written(site: Site) -> object:
+    match site:
+        case MlpSite(layer, position):
+            return mlp_name(layer) if position is None else (mlp_name(layer), position)
+        case HeadSite(layer, head, position):
+            return (layer, head) if position is None else (layer, head, position)
+        case LinkSite(layer, head, query, key):
+            return layer, head, query, key
+
+
+def _name(site: Site) -> str:
+    if isinstance(site, MlpSite):
+        name = f"MLP {site.layer}"
+    else:
+        name = f"layer {site.layer}" if site.head is None else head_name((site.layer, site.head))
+    if isinstance(site, LinkSite):
+        return f"{name} from token {site.position} to {site.key}"
+    return name if site.position is None else f"{name} at token {site.position}"
+
+
+def _read_value(site: Site, value: object) -> MaskValue:
+    is_number = isinstance(value, Real) and not isinstance(value, bool) and math.isfinite(value)
+    read = float(value) if isinstance(value, Real) and is_number else parse_mode(value)
+    if isinstance(site, LinkSite) and not (
+        read is Mode.MEAN or (isinstance(read, float) and 0 <= read <= 1)
+    ):
+        raise HeadscopeError(f'A link takes a weight from 0 to 1, or "mean", not {brief(value)}.')
+    if isinstance(site, MlpSite) and read is Mode.RULE:
+        raise HeadscopeError('An MLP has no rule. Give it "zero", "mean" or a strength.')
+    return read
+
+
+def _exists(site: Site, config: Config) -> bool:
+    in_layer = (
+        config.mlp_width > 0 if isinstance(site, MlpSite) else 0 <= (site.head or 0) < config.heads
+    )
+    return in_layer and 0 <= site.layer < config.layers
+
+
+def _checked(site: Site, config: Config, tokens: int | None) -> Site:
+    if not isinstance(site, MlpSite):
+        config.check_head((site.layer, site.head or 0))
+    elif not _exists(site, config):
+        raise HeadscopeError(f"This model has no MLP {site.layer}.")
+
+    def counted_from_0(position: int) -> int:
+        if not -(tokens or 0) <= position < (config.context if tokens is None else tokens):
+            raise HeadscopeError(f"A mask names token {position}, which the text does not have.")
+        return position if position >= 0 else position + (tokens or 0)
+
+    if site.position is not None:
+        site = replace(site, position=counted_from_0(site.position))
+    if isinstance(site, LinkSite):
+        site = replace(site, key=counted_from_0(site.key))
+        if site.key not in config.scoring(site.layer).seen(site.position):
+            raise HeadscopeError(f"Token {site.position} does not see token {site.key}.")
+    return site

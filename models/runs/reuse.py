@@ -1,0 +1,33 @@
+"""How much of an earlier result still holds. Whatever keeps results between runs asks here."""
+
+from collections.abc import Hashable
+from functools import lru_cache
+from typing import NamedTuple
+
+from headscope.models.masks import Masks, Site
+from headscope.models.tokenizers.base import shared_length
+
+
+class RunKey(NamedTuple):
+    """All that the numbers of a run depend on."""
+
+    model: Hashable
+    ids: tuple[int, ...]
+    masks: Masks
+
+
+def reusable_tokens(old: RunKey | None, new: RunKey, layer: int | None = None) -> int:
+    """For how many of the first tokens two runs agree, up to a layer or else in all layers.
+
+    A token depends on the tokens before it, and on the masks at those in its layer and below.
+    """
+    if old is None or old.model is not new.model:
+        return 0
+    changed = _changed_sites(old.masks, new.masks)
+    firsts = (site.position or 0 for site in changed if layer is None or site.layer <= layer)
+    return min([shared_length(old.ids, new.ids), *firsts])
+
+
+@lru_cache(maxsize=16)  # every layer of a run asks the same
+def _changed_sites(old: Masks, new: Masks) -> frozenset[Site]:
+    return frozenset(site for site, _ in old.entries ^ new.entries)

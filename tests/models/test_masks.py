@@ -1,0 +1,172 @@
+"""Every site of a mask, against hooks in `transformers`."""
+
+import random
+
+import numpy as np
+import pytest
+import torch
+from numpy.testing import assert_allclose
+
+from headscope.models import (
+    HeadscopeError,
+    ablation_effects,
+    direct_effects,
+    find_circuit,
+    load,
+)
+from headscope.models.masks import Masks
+from headscope.models.work import finish
+from support.oracle import every_head, oracle, run
+
+IDS = [0, 11, 52, 7, 300, 41, 9]
+FAMILIES = ["gpt2", "llama", "gemma"]
+
+
+def relinked(theirs, head, change):
+    """A hook that mixes a head's values anew. They are recovered from its weights and contexts."""
+    weights = run(theirs, IDS).attentions[head[0]][0, head[1]]
+
+    def hook(context):
+        values = torch.linalg.solve(weights, context[0])
+        return change(weights.clone(), values)[None]
+
+    return {head: hook}
+
+
+def assert_same(trace, expected):
+    assert_allclose([trace.logits(n) for n in range(len(IDS))], expected.logits[0], atol=2e-3)
+
+
+@pytest.mark.parametrize("name", FAMILIES)
+def test_strengths_and_tokens_equal_hooks_and_the_narrower_site_wins(tiny, name):
+    def at_4(context):
+        scales = torch.full((len(IDS), 1), 0.5)
+        scales[4] = -1
+        return context * scales
+
+    masks = {(0, None): 0.5, (0, 1): "zero", (0, 2, -3): -1}
+    hooks = {(0, 0): lambda x: x / 2, (0, 1): 0.0, (0, 2): at_4, (0, 3): lambda x: x / 2}
+    assert_same(load(tiny(name)).run(IDS, masks=masks), run(oracle(tiny(name)), IDS, hooks))
+
+
+@pytest.mark.parametrize("name", FAMILIES)
+@pytest.mark.parametrize(
+    "held", [{1: 0}, {0: 0.3, 2: 0.5}, {0: 0.9, 1: 0.6}, dict.fromkeys(range(4), 0.1)]
+)
+def test_held_links_equal_hooks_and_show_in_the_grid(tiny, name, held):
+    theirs = oracle(tiny(name), torch.float64)
+    row = run(theirs, IDS).attentions[1][0, 2, 3].clone()
+    row[list(held)] = 0
+    row *= max(1 - sum(held.values()), 0) / (row.sum() or 1)
+    row[list(held)] = row.new_tensor(list(held.values()))
+    row /= row.sum()
+
+    def hold(weights, values):
+        weights[3] = row
+        return weights @ values
+
+    trace = load(tiny(name)).run(IDS, masks={(1, 2, 3, key): x for key, x in held.items()})
+    assert_allclose(trace.attention((1, 2))[3], row, atol=1e-5)
+    assert_same(trace, run(theirs, IDS, relinked(theirs, (1, 2), hold)))
+
+
+@pytest.mark.parametrize("name", FAMILIES)
+def test_a_muted_link_keeps_its_weight_and_passes_on_the_mean_value(tiny, name):
+    model, theirs = load(tiny(name)), oracle(tiny(name), torch.float64)
+    passages = model.cache.reference.passages.short.tolist()
+    mean = np.mean([model.run(ids).value((1, 3))[1:] for ids in passages], (0, 1))
+
+    def mute(weights, values):
+        context = weights @ values
+        context[4] += weights[4, 2] * (torch.from_numpy(mean) - values[2])
+        return context
+
+    trace = model.run(IDS, masks={(1, 3, 4, 2): "mean"})
+    assert_allclose(trace.attention((1, 3)), model.run(IDS).attention((1, 3)), atol=1e-6)
+    assert_same(trace, run(theirs, IDS, relinked(theirs, (1, 3), mute)))
+
+
+def test_masked_mlps_equal_hooks(tiny):
+    model, theirs = load(tiny("llama")), oracle(tiny("llama"))
+    mean = finish(model.means.work()).mlps[1]
+
+    def zero_but_at_2(module, inputs, written):
+        return written * (torch.arange(len(IDS)) == 2)[:, None] * 2
+
+    first, second = (layer.mlp for layer in theirs.model.layers[:2])
+    with (
+        first.register_forward_hook(zero_but_at_2),
+        second.register_forward_hook(lambda *x: mean.expand_as(x[2])),
+    ):
+        expected = run(theirs, IDS)
+    trace = model.run(IDS, masks={"mlp 0": "zero", ("mlp 0", 2): 2, "mlp 1": "mean"})
+    assert_same(trace, expected)
+    assert not ablation_effects(trace, 7, mlps=True)[:2, -1].any()
+    zeroed = model.run(IDS, masks={f"mlp {n}": "zero" for n in range(3)})
+    assert abs(direct_effects(zeroed, 7, mlps=True)[:, -1]).max() < 1e-4
+
+
+def drawn(rng, count):
+    masks = {}
+    for _ in range(rng.randrange(5)):
+        layer, head, at = rng.randrange(3), rng.choice([None, 0, 3]), rng.randrange(count)
+        site = rng.choice([(layer, head), (layer, head, at), (f"mlp {layer}", at), None])
+        if site:
+            masks[site] = rng.choice(["zero", "mean", 1.5, "rule" if site[0] == layer else 0.5])
+        else:
+            masks[layer, head, at, rng.randint(0, at)] = rng.choice([0, 0.4, 1, "mean"])
+    return masks
+
+
+def test_reuse_and_long_texts_change_no_result_under_any_masks(tiny):
+    """Past 128 tokens the queries go in parts, and with reuse they start in the middle."""
+    model, rng, before = load(tiny("llama")), random.Random(0), None
+    ids = [rng.randrange(900) for _ in range(150)]
+    for _ in range(25):
+        masks = drawn(rng, len(ids))
+        assert Masks.of(masks).written() == masks
+        fresh, before = model.run(ids, masks=masks), model.run(ids, masks=masks, reuse=before)
+        assert_allclose(before.residual(3), fresh.residual(3), atol=1e-3)
+        for head in every_head(model):
+            if not any(len(site) < 4 or x == "mean" for site, x in masks.items()):
+                mixed = fresh.attention(head) @ fresh.value(head)
+                assert_allclose(fresh.context(head), mixed, atol=1e-4)
+
+
+def test_a_mask_at_a_token_leaves_the_earlier_ones_to_be_reused(tiny):
+    model = load(tiny("llama"))
+    plain = model.run(ids := list(range(100)))
+    masked = model.run(ids, masks={(0, 0, 70): "zero"}, reuse=plain)
+    shared = [
+        a.output is b.output
+        for a, b in zip(masked.layers[2].pages, plain.layers[2].pages, strict=True)
+    ]
+    assert shared == [True, True, False, False]
+
+
+def test_a_circuit_follows_a_cut_link(tiny):
+    """With the last token cut off from the one that differs, nothing can reach the answer."""
+    model, other = load(tiny("llama")), [*IDS[:-2], 5, IDS[-1]]
+    cut = {(layer, None, -1, -2): 0 for layer in range(3)}
+    for masks, reaches in ((None, True), (cut, False)):
+        circuit = find_circuit(model.run(IDS, masks=masks), model.run(other), 7, 9)
+        assert (abs(circuit.effects).max() > 1e-4) == reaches
+        assert any(abs(link.effect) > 1e-4 for link in circuit.links(20)) == reaches
+
+
+@pytest.mark.parametrize(
+    ("masks", "message"),
+    [
+        ({(0, 0, 7): "zero"}, "token 7"),
+        ({(0, 0, 2, 3): 0}, "does not see"),
+        ({(0, 0, 3, 2): 1.5}, "from 0 to 1"),
+        ({(0, 0, 3, 2): "zero"}, "from 0 to 1"),
+        ({"mlp 0": "rule"}, "no rule"),
+        ({"mlp 3": "zero"}, "no MLP 3"),
+        ({(0, 0): float("nan")}, "not a kind of mask"),
+        ({"0.0": "zero"}, "not a head"),
+    ],
+)
+def test_a_mask_that_cannot_be_is_refused(tiny, masks, message):
+    with pytest.raises(HeadscopeError, match=message):
+        load(tiny("llama")).run(IDS, masks=masks)
