@@ -17,7 +17,7 @@ from headscope.explorer.compute.remarks import remarks_on
 from headscope.explorer.compute.results import Studied
 from headscope.explorer.document import saved
 from headscope.explorer.document.autosave import Autosave
-from headscope.explorer.document.disk import write_whole
+from headscope.explorer.document.disk import TextFile, write_whole
 from headscope.explorer.document.history import Deed
 from headscope.explorer.document.memory import Memory, memory_folder
 from headscope.explorer.document.state import GridChoices, State
@@ -41,7 +41,9 @@ if TYPE_CHECKING:
     from headscope.explorer.compute.engine import Engine
 
 
-def run_window(options: Options, content: saved.Saved | str | None, interrupts: Interrupts) -> int:
+def run_window(
+    options: Options, content: saved.Saved | TextFile | None, interrupts: Interrupts
+) -> int:
     app = _application()
     window = open_window(options, content, Memory(memory_folder()))
     sys.excepthook = lambda kind, error, traceback: window.notices.report(error)
@@ -53,7 +55,7 @@ def run_window(options: Options, content: saved.Saved | str | None, interrupts: 
         window.session.close()
 
 
-def open_window(options: Options, content: saved.Saved | str | None, memory: Memory) -> Window:
+def open_window(options: Options, content: saved.Saved | TextFile | None, memory: Memory) -> Window:
     try:
         remembered, trouble = Autosave(memory.folder).recall(), None
     except HeadscopeError as error:
@@ -96,7 +98,7 @@ def open_window(options: Options, content: saved.Saved | str | None, memory: Mem
     return window
 
 
-def write_files(options: Options, content: saved.Saved | str | None) -> int:
+def write_files(options: Options, content: saved.Saved | TextFile | None) -> int:
     """Neither reads nor changes what the app remembers."""
     state = options.applied_to(State(), content)
     if missing := options.model_to_ask_about(content):
@@ -148,7 +150,7 @@ def write_files(options: Options, content: saved.Saved | str | None) -> int:
 
 
 def _to_compare(
-    options: Options, content: saved.Saved | str | None, state: State
+    options: Options, content: saved.Saved | TextFile | None, state: State
 ) -> saved.Saved | None:
     """The opened file, if the model that it names is to be used, or one from another path."""
     if not isinstance(content, saved.Saved):

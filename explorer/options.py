@@ -10,7 +10,7 @@ from pathlib import Path, PureWindowsPath
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from headscope.explorer.document import saved
-from headscope.explorer.document.disk import read_text
+from headscope.explorer.document.disk import TextFile, read_text
 from headscope.explorer.document.pairs import PairSet, read_pairs
 from headscope.explorer.document.state import Answer, ModelChoice, Side, State
 from headscope.explorer.registry import View
@@ -186,22 +186,22 @@ class Options:
 
     @cached_property
     def pair_set(self) -> PairSet:
-        return read_pairs(read_text(self.pairs)) if self.pairs else PairSet((), [])
+        return read_pairs(*read_text(self.pairs)) if self.pairs else PairSet((), [])
 
     @property
     def begins_a_document(self) -> bool:
         """Whether the arguments bring content of their own. If not, the last work goes on."""
         return self.text is not None or bool(self.open or self.pairs)
 
-    def read(self) -> saved.Saved | str | None:
+    def read(self) -> saved.Saved | TextFile | None:
         """Reads every file that was named, so that a bad one is refused before anything starts."""
         _ = self.pair_set
         return saved.read_file(self.open) if self.open else None
 
-    def applied_to(self, state: State, content: saved.Saved | str | None) -> State:
+    def applied_to(self, state: State, content: saved.Saved | TextFile | None) -> State:
         """The arguments win over the opened file's content, and that over `state`."""
         if self.begins_a_document:
-            state = saved.state_of(State.text if content is None else content, state)
+            state = saved.state_of(TextFile(State.text) if content is None else content, state)
         if self.text is not None:
             question = replace(state.question, position=None)
             state = replace(state, kept=(), pinned=None, second=None, question=question)
@@ -229,13 +229,15 @@ class Options:
             view=View(self.view or state.view),
         )
 
-    def remarks(self, content: saved.Saved | str | None) -> list[str]:
+    def remarks(self, content: saved.Saved | TextFile | None) -> list[str]:
         """On what the files that were named hold, and that is not used."""
         found = (
             [*self.pair_set.remarks, *self.pair_set.skipped]
             if self.writes
             else [self.pair_set.warning]
         )
+        if isinstance(content, TextFile):
+            found.append(content.remark)
         if self.pairs and (self.target or self.against or self.token is not None):
             found.append(
                 "Each pair has its own answers, read at its end. --target, --against and --token "
@@ -254,7 +256,7 @@ class Options:
                 )
         return [each for each in found if each]
 
-    def _names_the_model_of(self, content: saved.Saved | str | None) -> bool:
+    def _names_the_model_of(self, content: saved.Saved | TextFile | None) -> bool:
         """Whether --model is the opened file's own model, perhaps in a new place."""
         if not (isinstance(content, saved.Saved) and self.model):
             return False
@@ -289,7 +291,7 @@ class Options:
         question = state.question if state.shows_b else replace(state.question, position=pinned)
         return replace(state, pinned=pinned, question=question)
 
-    def model_to_ask_about(self, content: saved.Saved | str | None) -> ModelChoice | None:
+    def model_to_ask_about(self, content: saved.Saved | TextFile | None) -> ModelChoice | None:
         """A file must not start a download unasked."""
         if not isinstance(content, saved.Saved) or self.model is not None:
             return None

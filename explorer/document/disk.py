@@ -1,29 +1,26 @@
 """Reading text as people really save it, and writing without ever leaving half a file."""
 
-import codecs
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 from headscope.models.errors import HeadscopeError, first_line
 from headscope.models.limits import MAX_BYTES, plain_newlines
 
 Content: TypeAlias = bytes | Iterable[bytes]
 
+LIKE_ASCII = ["utf-7", "hz"]  # plain text can look like their escapes
 CHUNK = 1_000_000  # bytes
 
-# UTF-32's marks begin with UTF-16's, so they come first.
-MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
+
+class TextFile(NamedTuple):
+    text: str
+    remark: str = ""  # names its encoding, if that is an old one, which can only be guessed
 
 
-def read_text(path: Path) -> str:
+def read_text(path: Path) -> TextFile:
     try:
         with path.open("rb") as file:
             data = file.read(MAX_BYTES + 1)
@@ -31,28 +28,18 @@ def read_text(path: Path) -> str:
         raise HeadscopeError(f"{path} cannot be opened: {first_line(error)}.") from error
     if len(data) > MAX_BYTES:
         raise HeadscopeError(f"{path.name} is larger than the limit of 1 MB. Open a part of it.")
+    import chardet  # slow to import, and most starts read no file
+
+    encoding = chardet.detect(data, max_bytes=MAX_BYTES, exclude_encodings=LIKE_ASCII)["encoding"]
     try:
-        text = data.decode(_encoding(data))
-    except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
+        text = data.decode(encoding or "")
+    except (LookupError, UnicodeDecodeError) as error:
         raise HeadscopeError(
-            f"{path.name} is not UTF-8 or UTF-16 text (line {line}). It may be in a legacy "
-            "encoding, such as Windows-1252 or GB18030: save it as UTF-8."
+            f"{path.name} is not a text file. Open plain text, saved as UTF-8."
         ) from error
-    if "\0" in text:
-        raise HeadscopeError(f"{path.name} is not a text file. Open plain text, saved as UTF-8.")
-    return plain_newlines(text.lstrip("\ufeff"))
-
-
-def _encoding(data: bytes) -> str:
-    for mark, encoding in MARKS:
-        if data.startswith(mark):
-            return encoding
-    # Without a mark, UTF-16 shows by the zero bytes that its Latin letters have on one side.
-    even, odd = data[0::2].count(0), data[1::2].count(0)
-    if max(even, odd) > len(data) / 4 and min(even, odd) < len(data) / 50:
-        return "utf-16-le" if odd > even else "utf-16-be"
-    return "utf-8"
+    remark = f"{path.name} is read as {encoding}. If any letters look wrong, save it as UTF-8."
+    is_unicode = str(encoding).lower().startswith(("utf", "ascii"))
+    return TextFile(plain_newlines(text.lstrip("\ufeff")), "" if is_unicode else remark)
 
 
 def in_chunks(content: Content) -> Iterator[bytes]:

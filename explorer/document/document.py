@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from headscope.explorer.document import saved
 from headscope.explorer.document.autosave import Autosave
+from headscope.explorer.document.disk import TextFile
 from headscope.explorer.document.history import Change, Deed, History, Switch
 from headscope.explorer.document.identity import File, Identity
 from headscope.explorer.document.memory import Memory
@@ -92,9 +93,8 @@ class Document:
         self._become(identity)
         self._show(state)
 
-    def open(self, path: Path) -> ModelChoice | None:
+    def open(self, path: Path, content: saved.Saved | TextFile) -> ModelChoice | None:
         """Gives the file's model if that needs a download, which only the user may start."""
-        content = saved.read_file(path)
         self.take_back()
         state = saved.state_of(content, self.state)
         missing = self._missing(state)
@@ -103,12 +103,12 @@ class Document:
         return missing
 
     def begin_from(
-        self, path: Path, content: saved.Saved | str, state: State, deed: Deed, *, whole: bool
+        self, path: Path, content: saved.Saved | TextFile, state: State, deed: Deed, *, whole: bool
     ) -> None:
         """Save writes only to a file that the State came from `whole`, so that nothing is lost."""
         self._memory.add_file(path)
         own = saved.state_of(content, self.state)
-        self.unchecked = None if isinstance(content, str) else content
+        self.unchecked = None if isinstance(content, TextFile) else content
         if whole and self.unchecked:
             self.begin(state, deed, file=File.holding(path, own))
         else:

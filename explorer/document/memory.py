@@ -3,15 +3,15 @@
 import json
 import os
 from contextlib import suppress
-from dataclasses import astuple
+from dataclasses import astuple, fields
+from functools import cache
 from pathlib import Path
 from typing import Any
 
+from pydantic import TypeAdapter, ValidationError
 from PySide6.QtCore import QByteArray, QSettings, QStandardPaths
 
-from headscope.explorer.document import codec
 from headscope.explorer.document.state import ModelChoice
-from headscope.models.errors import HeadscopeError
 
 RECENT = 8
 
@@ -19,6 +19,11 @@ RECENT = 8
 def memory_folder() -> Path:
     shared = QStandardPaths.writableLocation(QStandardPaths.StandardLocation.GenericDataLocation)
     return Path(os.environ.get("HEADSCOPE_HOME") or Path(shared, "headscope"))
+
+
+@cache
+def _model_choice() -> TypeAdapter[ModelChoice]:
+    return TypeAdapter(ModelChoice)
 
 
 class Memory:
@@ -48,13 +53,12 @@ class Memory:
 
     @property
     def recent_models(self) -> list[ModelChoice]:
-        models = []
+        """Each is stored as a list of its fields in order, of which the last may be missing."""
+        models, names = [], [each.name for each in fields(ModelChoice)]
         for entry in self._recent("models"):
-            with suppress(HeadscopeError, TypeError):  # its fields in order, of which some may lack
+            with suppress(ValidationError, TypeError):
                 models.append(
-                    codec.read(
-                        ModelChoice, dict(zip(codec.hints(ModelChoice), entry, strict=False))
-                    )
+                    _model_choice().validate_python(dict(zip(names, entry, strict=False)))
                 )
         return models
 

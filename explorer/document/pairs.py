@@ -12,7 +12,7 @@ from importlib.resources import files
 from pathlib import Path
 from typing import NamedTuple, TypeAlias
 
-from headscope.explorer.document.disk import read_text
+from headscope.explorer.document.disk import TextFile, read_text
 from headscope.explorer.document.state import Pair
 from headscope.models.errors import HeadscopeError, brief
 from headscope.models.limits import MAX_PAIRS, check_text, plain_newlines
@@ -53,7 +53,8 @@ def bundled(name: str) -> tuple[Pair, ...]:
     return tuple(replace(x, target=f" {x.target}", against=f" {x.against}") for x in read.pairs)
 
 
-def read_pairs(text: str) -> PairSet:
+def read_pairs(text: str, remark: str = "") -> PairSet:
+    """`remark` is on the file that the text came from."""
     check_text(text)
     lines = plain_newlines(text.lstrip("\ufeff")).split("\n")
     is_json = any(re.match(r'[\s\[]*\{\s*("|$)', line) for line in lines[:ABOVE_HEADER])
@@ -73,7 +74,7 @@ def read_pairs(text: str) -> PairSet:
         )
     if len(pairs) > MAX_PAIRS:
         raise HeadscopeError(f"That is {len(pairs):,} pairs, and the limit is {MAX_PAIRS}.")
-    remarks = []
+    remarks = [remark] if remark else []
     if unread:
         names = ", ".join(brief(name, 30) for name in list(unread)[:12]) + " …" * (len(unread) > 12)
         remarks.append(f"These columns are not read: {names}.")
@@ -86,15 +87,15 @@ def read_pairs(text: str) -> PairSet:
     return PairSet(tuple(pairs), skipped, tuple(remarks))
 
 
-def pairs_in(path: Path) -> str | None:
+def pairs_in(path: Path) -> TextFile | None:
     """The text of a file that names the columns, and so is meant as pairs."""
     try:
-        text = read_text(path) if path.suffix.lower() in SUFFIXES else ""
+        file = read_text(path) if path.suffix.lower() in SUFFIXES else TextFile("")
     except HeadscopeError:
         return None  # opening it as a text will say why
-    lines = text.split("\n", ABOVE_HEADER)[:ABOVE_HEADER]
+    lines = file.text.split("\n", ABOVE_HEADER)[:ABOVE_HEADER]
     named = any(isinstance(row, dict) and "other" in row for _, row in _json_rows(lines))
-    return text if named or _header(lines) else None
+    return file if named or _header(lines) else None
 
 
 def _pair(fields: dict[str, object]) -> Pair | str:

@@ -9,17 +9,21 @@ import os
 import re
 from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, get_type_hints
 
-from headscope.explorer.document import codec, paths
-from headscope.explorer.document.disk import read_text, write_whole
+from pydantic import TypeAdapter, ValidationError, with_config
+from typing_extensions import TypedDict
+
+from headscope.explorer.document import paths
+from headscope.explorer.document.disk import TextFile, read_text, write_whole
+from headscope.explorer.document.fields import EXACTLY
 from headscope.explorer.document.state import ModelChoice, State
 from headscope.explorer.document.writing import unseen_sentence
 from headscope.explorer.registry import View
 from headscope.models.errors import HeadscopeError, brief, first_line
-from headscope.models.limits import MAX_BYTES, MAX_PAIRS, check_text
+from headscope.models.limits import MAX_BYTES, check_text
 from headscope.models.tokenizers.spacing import as_typed
 
 SUFFIX = ".headscope"
@@ -62,16 +66,20 @@ class Saved(NamedTuple):
         )
 
 
-def _layout() -> dict[str, Any]:
-    """The type of each field: the State's own, then each view's choices under the view's name."""
-    own = {name: hint for name, hint in codec.hints(State).items() if name != "choices"}
-    return own | {view.value: view.choices for view in View if view.choices}
+@cache
+def _layout() -> TypeAdapter[dict[str, Any]]:
+    """The file's fields: the State's own, then each view's choices under the view's name."""
+    own = get_type_hints(State, include_extras=True)
+    fields = {"fingerprint": str} | {name: kind for name, kind in own.items() if name != "choices"}
+    fields |= {view.value: view.choices for view in View if view.choices}
+    layout: Any = TypedDict("File", fields, total=False)  # type: ignore[misc]
+    return TypeAdapter(with_config(EXACTLY)(layout))
 
 
 def encode(state: State, fingerprint: str = "") -> bytes:
-    values = {"format": "headscope", "version": VERSION, "fingerprint": fingerprint}
-    for name, hint in _layout().items():
-        values[name] = codec.write(hint, state.part(hint if name in tuple(View) else name))
+    parts = {"fingerprint": fingerprint} | {x: y for x, y in vars(state).items() if x != "choices"}
+    parts |= {view.value: state.of(view.choices) for view in View if view.choices}
+    values = {"format": "headscope", "version": VERSION} | _layout().dump_python(parts)
     return (json.dumps(values, ensure_ascii=False, indent=2) + "\n").encode(errors="replace")
 
 
@@ -89,20 +97,17 @@ def decode(text: str, name: str) -> Saved:
         raise HeadscopeError(
             f"{name} is from a newer headscope (format {brief(version)}). Update to open it."
         )
-    try:
-        if type(version) is not int or version < 1 or "text" not in values:
-            raise HeadscopeError("it needs a text, and a whole number as its version.")
-        fingerprint = codec.read(str, values.pop("fingerprint", ""))
-        parts = codec.read_fields(_layout(), _from_version_1(values) if version == 1 else values)
-        if len(parts.get("pairs", ())) > MAX_PAIRS:
-            raise HeadscopeError(f"it has more than {MAX_PAIRS} pairs.")
-    except codec.UnknownError as error:
+    if type(version) is not int or version < 1 or "text" not in values:
         raise HeadscopeError(
-            f"{name} cannot be opened: {error} A newer headscope may have written it: "
-            "update to open it."
-        ) from error
-    except HeadscopeError as error:
-        raise HeadscopeError(f"{name} is damaged: {error}") from error
+            f"{name} is damaged: it needs a text, and a whole number as its version."
+        )
+    try:
+        parts = _layout().validate_json(
+            json.dumps(_from_version_1(values) if version == 1 else values)
+        )
+    except ValidationError as error:
+        raise _refusal(name, error) from error
+    fingerprint = parts.pop("fingerprint", "")
     choices = [parts.pop(view) for view in View if view in parts]
     state = State(**parts).choosing(*choices)
     return Saved(_from_version_2(state) if version <= 2 else state, version, fingerprint)
@@ -129,7 +134,7 @@ def check_replaceable(path: Path) -> None:
     """Where nobody can be asked, a file is replaced only if it is ours, or empty."""
     if os.path.isfile(path) and path.stat().st_size:  # noqa: PTH113 (pathlib's can raise)
         try:
-            ours = _is_marked(read_text(path))
+            ours = _is_marked(read_text(path).text)
         except HeadscopeError:
             ours = False
         if not ours:
@@ -138,12 +143,12 @@ def check_replaceable(path: Path) -> None:
             )
 
 
-def read_file(path: Path) -> Saved | str:
+def read_file(path: Path) -> Saved | TextFile:
     """What a saved file holds, or the text of any other file."""
-    text = read_text(path)
+    text = (read := read_text(path)).text
     if not (path.suffix.lower() in (SUFFIX, ".json") or _is_marked(text)):
         check_text(text)
-        return text
+        return read
     file, folder = decode(text, path.name), path.absolute().parent
     named = _with_paths(file.state.model, partial(paths.absolute, folder=folder))
     found = _with_paths(named, partial(paths.found_beside, folder=folder))
@@ -154,9 +159,22 @@ def read_file(path: Path) -> Saved | str:
     )
 
 
-def state_of(content: Saved | str, before: State) -> State:
+def state_of(content: Saved | TextFile, before: State) -> State:
     """What a file opens as. A text takes only the model and the ways of looking from before."""
-    return before.emptied(content) if isinstance(content, str) else content.state
+    return before.emptied(content.text) if isinstance(content, TextFile) else content.state
+
+
+def _refusal(name: str, error: ValidationError) -> HeadscopeError:
+    fault = error.errors()[0]
+    where = f"in {'.'.join(map(str, fault['loc']))[:80] or 'the file'}"
+    is_choice = fault["type"] == "enum" and isinstance(fault["input"], str)
+    if is_choice or fault["type"] in ("extra_forbidden", "unexpected_keyword_argument"):
+        what = brief(fault["input"]) if is_choice else "that field"
+        return HeadscopeError(
+            f"{name} cannot be opened: {where}, {what} is not known. A newer headscope may have "
+            "written it: update to open it."
+        )
+    return HeadscopeError(f"{name} is damaged: {where}, {fault['msg'].rstrip('.').lower()}.")
 
 
 def _with_paths(model: ModelChoice, change: Callable[[str], str]) -> ModelChoice:
@@ -180,7 +198,8 @@ def _from_version_2(state: State) -> State:
 
 def _from_version_1(values: dict[str, Any]) -> dict[str, Any]:
     """“Which heads matter” held the question and a second sentence, and read at the pin."""
-    effects = dict(codec.items(values.get("effects", {})))
+    if not isinstance(effects := values.get("effects", {}), dict):
+        return values  # which will be refused
     other = effects.pop("donor", "")
     question = {name: effects.pop(name) for name in ("target", "rival") if name in effects}
     question["average"] = other != "" and not question.get("rival")

@@ -3,48 +3,28 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, fields, replace
 from enum import StrEnum
-from functools import partial
 from typing import Annotated, Any, Self, TypeAlias, TypeVar
 
-from headscope.explorer.document import codec
-from headscope.explorer.document.codec import Count, Spelling
+from pydantic import Field
+
+from headscope.explorer.document.fields import Count, KeptTokens, Mark, NamedHead, NamedMasks, Whole
 from headscope.explorer.document.splice import Splice
 from headscope.explorer.registry import Beside, View
 from headscope.models.assumptions import Activation, Given
 from headscope.models.core.config import Config
 from headscope.models.core.scoring import Stage
-from headscope.models.heads import Head, head_name, parse_head
-from headscope.models.masks import NO_MASKS, Masks, Mode
+from headscope.models.heads import Head
+from headscope.models.limits import MAX_PAIRS
+from headscope.models.masks import NO_MASKS, Mode
 from headscope.models.rules.kinds import Trait
 from headscope.models.sources.catalog import cached_folder, hub_repo, needs_download
 from headscope.models.sources.steps import lacks_tokenizer
-from headscope.models.tokenizers.base import Anchor, Kept, Tokens
+from headscope.models.tokenizers.base import Kept, Tokens
 
 C = TypeVar("C")
 
 Part: TypeAlias = str | type
 """Names a piece of a State: a field, or the class of a view's choices."""
-
-
-def _read_masks(value: object) -> Masks:
-    return Masks.of({parse_head(head): codec.read(Mode, mode) for head, mode in codec.items(value)})
-
-
-def _read_anchor(value: object) -> Anchor:
-    known = {"character": Annotated[int, Spelling(partial(codec.whole, -1), int)], "piece": int}
-    return Anchor(-1)._replace(**codec.read_fields(known, value))
-
-
-NamedHead: TypeAlias = Annotated[
-    Head, Spelling(lambda name: parse_head(codec.read(str, name)), head_name)
-]
-NamedMasks: TypeAlias = Annotated[
-    Masks,
-    Spelling(
-        _read_masks, lambda masks: {head_name(head): mode for head, mode in masks.heads.items()}
-    ),
-]
-Mark: TypeAlias = Annotated[Anchor, Spelling(_read_anchor, Anchor._asdict)]
 
 
 class Pattern(StrEnum):
@@ -75,9 +55,9 @@ class ModelChoice:
     n_heads: Count | None = None
     tokenizer: str | None = None
     activation: Activation | None = None
-    start_id: int | None = None
+    start_id: Whole | None = None
     check_memory: bool = True
-    window: tuple[int, ...] | None = None
+    window: tuple[Whole, ...] | None = None
 
     @property
     def given(self) -> Given:
@@ -179,12 +159,12 @@ class State:
     model: ModelChoice = field(default_factory=ModelChoice)
     text: str = "The fat cat sat on the mat"
     other: str | None = None  # text B
-    kept: tuple[Kept, ...] = ()  # the tokens of the text that the model wrote
-    other_kept: tuple[Kept, ...] = ()
+    kept: KeptTokens = ()  # the tokens of the text that the model wrote
+    other_kept: KeptTokens = ()
     side: Side = Side.A
     start_token: bool | None = None  # by default, as the model's makers advise
     masks: NamedMasks = NO_MASKS
-    rule_heads: int = 0  # how many of the safest heads are replaced by their rules
+    rule_heads: Whole = 0  # how many of the safest heads are replaced by their rules
     head: NamedHead = (3, 2)
     pinned: Mark | None = None  # in the text on show; with none, the chosen token is its last
     second: Mark | None = None
@@ -193,9 +173,9 @@ class State:
     grid: GridChoices = field(default_factory=GridChoices)
     wall: WallChoices = field(default_factory=WallChoices)
     question: Question = field(default_factory=Question)
-    pairs: tuple[Pair, ...] = ()
+    pairs: Annotated[tuple[Pair, ...], Field(max_length=MAX_PAIRS)] = ()
     over_pairs: bool = False  # the views that can, show all the pairs in place of A and B
-    step: int | None = None  # on the model's timeline; by default the latest
+    step: Whole | None = None  # on the model's timeline; by default the latest
     notes: str | None = None  # the user's own, for whoever opens the file
     choices: tuple[Any, ...] = ()  # the views' own, where they are not the defaults; see `of`
 

@@ -15,6 +15,7 @@ from PySide6.QtWidgets import QFileDialog, QMenu, QWidget
 from headscope.explorer.compute.frame import NOT_YET, Frame
 from headscope.explorer.document import saved
 from headscope.explorer.document.autosave import Draft
+from headscope.explorer.document.disk import TextFile
 from headscope.explorer.document.document import ChangedOnDiskError
 from headscope.explorer.document.memory import Memory
 from headscope.explorer.document.state import ModelChoice
@@ -103,7 +104,10 @@ class FileMenu(QMenu):
 
     def open(self, path: Path) -> None:
         with self._reporting():
-            self._opened(self._document.open(path))
+            content = saved.read_file(path)
+            self._opened(self._document.open(path, content))
+            if isinstance(content, TextFile) and content.remark:
+                self._notices.ask(content.remark, passing=True)
 
     def _restore(self, draft: Draft) -> None:
         self._opened(self._document.restore(draft.state))

@@ -37,9 +37,9 @@ class PairsMenu(MenuButton):
         )
         store.changed.connect(self._follow)
 
-    def take(self, text: str) -> None:
+    def take(self, text: str, remark: str = "") -> None:
         try:
-            found = pairs.read_pairs(text)
+            found = pairs.read_pairs(text, remark)
         except HeadscopeError as error:
             self._notices.complain(str(error))
             return
@@ -65,6 +65,6 @@ class PairsMenu(MenuButton):
         )
         if name := QFileDialog.getOpenFileName(self, "Open pairs", "", kinds)[0]:
             try:
-                self.take(read_text(Path(name)))
+                self.take(*read_text(Path(name)))
             except HeadscopeError as error:
                 self._notices.complain(str(error))

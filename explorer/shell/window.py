@@ -82,8 +82,8 @@ class Window(QMainWindow):
     def open(self, path: Path) -> None:
         if is_model_path(path):
             self.models.open(str(path.absolute()))
-        elif text := pairs_in(path):
-            self.pairs.take(text)
+        elif file := pairs_in(path):
+            self.pairs.take(*file)
         else:
             self.files.open(path)
 

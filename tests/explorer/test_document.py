@@ -60,7 +60,7 @@ def test_undo_puts_back_only_what_the_change_touched(begin):
 
 def test_work_that_is_put_aside_keeps_its_history_and_its_file(begin, file):
     document = begin()
-    document.open(file)
+    document.open(file, saved.read_file(file))
     write(document, "mine")
     document.borrow(TOY)
     write(document, "borrowed")
@@ -79,7 +79,7 @@ def test_typing_keeps_one_draft_and_other_work_leaves_it_behind(begin, file):
     for text in ("m", "my", "my work"):
         write(document, text)
     document.set(document.state.with_text("my work!"))  # less than a second ago
-    document.open(file)
+    document.open(file, saved.read_file(file))
     document.remember()
     assert drafts(document) == ["my work!"]
     write(document, "changed")
@@ -109,7 +109,7 @@ def test_no_draft_is_ever_pushed_out_and_a_damaged_one_is_passed_over(begin, tmp
 
 def test_undoing_an_example_returns_to_the_file(begin, file):
     document = begin()
-    document.open(file)
+    document.open(file, saved.read_file(file))
     document.begin(example := TOY.with_text("example"), Deed.EXAMPLE, supplied=example)
     assert document.path is None
     document.undo()
@@ -120,7 +120,7 @@ def test_undoing_an_example_returns_to_the_file(begin, file):
 
 def test_what_a_click_pushed_out_of_a_file_is_kept_when_that_is_saved(begin, file):
     document = begin()
-    document.open(file)
+    document.open(file, saved.read_file(file))
     document.set(document.state.with_text("a pair"), Deed.PAIRS, supplied=True)
     document.remember()
     assert drafts(document) == []
@@ -136,7 +136,7 @@ def test_a_text_that_one_key_wipes_out_is_kept(begin):
 
 
 def test_work_whose_file_is_gone_gets_a_draft(begin, file):
-    (document := begin()).open(file)
+    (document := begin()).open(file, saved.read_file(file))
     file.unlink()
     document.begin(TOY, Deed.NEW)
     assert drafts(document) == ["in the file"]
@@ -193,7 +193,7 @@ def test_a_file_names_its_model_without_this_machines_folders(
 
 def test_a_file_that_changed_on_disk_is_not_saved_over(begin, file):
     document = begin()
-    document.open(file)
+    document.open(file, saved.read_file(file))
     os.utime(file, (0, 0))  # touched, but the same
     write(document, "mine")
     document.save()
@@ -208,7 +208,7 @@ def test_a_file_that_changed_on_disk_is_not_saved_over(begin, file):
 
 def test_only_the_failure_of_the_files_own_model_lets_go_of_the_file(begin, file):
     document = begin()
-    document.open(file)
+    document.open(file, saved.read_file(file))
     document.reset(replace(document.state, model=ModelChoice("/broken.pt")))
     document.fall_back(TOY.model)
     assert (document.path, document.is_modified) == (file, False)

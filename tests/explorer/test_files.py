@@ -209,7 +209,7 @@ def test_only_our_error_comes_out_of_a_mangled_file():
 )
 def test_text_files_read_the_same_however_they_were_saved(tmp_path, encoding, newline):
     (path := tmp_path / "a.txt").write_bytes(TEXT.replace("\n", newline).encode(encoding))
-    assert read_text(path) == TEXT
+    assert read_text(path) == (TEXT, "")
     path.write_bytes(VERSION_1.read_text("utf-8").replace("\n", newline).encode(encoding))
     assert saved.read_file(path).state == saved.read_file(VERSION_1).state
 
@@ -217,8 +217,6 @@ def test_text_files_read_the_same_however_they_were_saved(tmp_path, encoding, ne
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [
-        ("a.txt", "Café “au lait”".encode("cp1252"), "Windows-1252"),
-        ("a.txt", "猫坐在垫子上".encode("gb18030"), "GB18030"),
         ("a.txt", b"PK\3\4\0\0\0\0", "not a text file"),
         ("a.txt", b"a" * 1_000_001, "1 MB"),
         ("a.headscope", b'{"format": "headscope", "version": 4}', "newer"),
@@ -371,3 +369,20 @@ def test_remembering_goes_on_after_a_failed_write(launch, tmp_path):
     blocker.rmdir()
     ui.wait(blocker.is_file)
     assert saved.read_file(blocker).state.text == "my work"
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding", "named"),
+    [
+        ("The café served “thé au lait” to a naïve guest.", "cp1252", "windows-1252"),
+        ("那只胖猫坐在垫子上，看着窗外的小鸟。", "gbk", "gb18030"),
+        ("1 +AGE- 2, ~{<:Ky~} and x+y-z", "utf-8", ""),
+        ("a" * 300_000 + "é", "utf-8", ""),
+    ],
+    ids=["western", "chinese", "like escapes", "late accent"],
+)
+def test_an_old_encoding_opens_and_is_named(launch, tmp_path, text, encoding, named):
+    (path := tmp_path / "a.txt").write_text(text, encoding)
+    ui = launch("--model", "toy").drop(path)
+    assert ui.store.state.text == text
+    assert named in ui.error.lower() and bool(ui.error) == bool(named)

@@ -1,6 +1,6 @@
 from dataclasses import dataclass
 
-from headscope.explorer.document.codec import Count
+from headscope.explorer.document.fields import Count
 
 MOST = 60  # heads; more could not be read
 

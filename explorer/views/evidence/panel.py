@@ -96,13 +96,16 @@ class EvidenceView(ViewOf["Searched"]):
         if not (name := QFileDialog.getOpenFileName(self, "Search a text file", "", kinds)[0]):
             return
         try:
-            check_text(text := read_text(path := Path(name)))
+            text, remark = read_text(path := Path(name))
+            check_text(text)
             if not text.strip():
                 raise HeadscopeError(f"{path.name} has no text in it. Choose another file.")
         except HeadscopeError as error:
             self.store.complained.emit(str(error))
         else:
             self.store.choose(EvidenceChoices, Deed.OPEN, name=path.name, text=text)
+            if remark:
+                self.store.complained.emit(remark)
             if len(saved.encode(self.store.state)) > MAX_BYTES:
                 self.store.complained.emit(
                     f"{path.name} can be searched, but is too large to be saved with your work."

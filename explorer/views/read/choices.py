@@ -2,8 +2,8 @@ from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import Self
 
+from headscope.explorer.document.fields import Mark
 from headscope.explorer.document.splice import Splice
-from headscope.explorer.document.state import Mark
 from headscope.models.tokenizers.base import Anchor
 
 

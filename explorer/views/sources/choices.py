@@ -1,8 +1,8 @@
 from dataclasses import dataclass, replace
 from typing import Self
 
+from headscope.explorer.document.fields import Mark, NamedHead
 from headscope.explorer.document.splice import Splice
-from headscope.explorer.document.state import Mark, NamedHead
 
 LONGEST_TRAIL = 50
 

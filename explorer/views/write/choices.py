@@ -1,6 +1,6 @@
 from dataclasses import dataclass
 
-from headscope.explorer.document.codec import Count
+from headscope.explorer.document.fields import Count, Whole
 
 TEMPERATURE = 1.0  # of sampling
 
@@ -9,7 +9,7 @@ TEMPERATURE = 1.0  # of sampling
 class WriteChoices:
     count: Count = 32
     sampled: bool = False
-    seed: int = 0
+    seed: Whole = 0
     question: str = ""  # for a model with a chat template, which then answers it
 
     @property

@@ -1,0 +1,71 @@
+"""The types of a saved file's fields that need more than pydantic's own reading."""
+
+from collections.abc import Callable
+from typing import Annotated, Any, TypeAlias
+
+from pydantic import (
+    AfterValidator,
+    ConfigDict,
+    Field,
+    GetCoreSchemaHandler,
+    GetPydanticSchema,
+)
+from pydantic_core import core_schema
+from typing_extensions import TypedDict
+
+from headscope.models.errors import HeadscopeError
+from headscope.models.heads import Head, head_name, parse_head
+from headscope.models.masks import Masks, Mode
+from headscope.models.tokenizers.base import Anchor, Kept
+
+EXACTLY = ConfigDict(strict=True, extra="forbid")
+LARGEST = 2**31 - 1  # what Qt's controls take
+
+Whole: TypeAlias = Annotated[int, Field(ge=0, le=LARGEST)]
+Count: TypeAlias = Annotated[int, Field(ge=1, le=LARGEST)]
+
+
+class _WrittenAnchor(TypedDict, total=False):
+    character: Annotated[int, Field(ge=-1, le=LARGEST)]
+    piece: Whole
+
+
+def _read_head(name: str) -> Head:
+    try:
+        return parse_head(name)
+    except HeadscopeError as error:
+        raise ValueError(error) from None
+
+
+def _check_kept(kept: Kept) -> Kept:
+    if not all(0 <= number <= LARGEST for number in (kept.start, kept.stop, *kept.ids)):
+        raise ValueError("its numbers must be from 0 up")
+    return kept
+
+
+def _written_as(
+    form: object, read: Callable[[Any], object], write: Callable[[Any], object]
+) -> GetPydanticSchema:
+    """For a value that the file holds in another form, which is checked before it is read."""
+
+    def schema(_: object, handler: GetCoreSchemaHandler) -> core_schema.CoreSchema:
+        writer = core_schema.plain_serializer_function_ser_schema(write)
+        checked = handler.generate_schema(form)
+        return core_schema.no_info_after_validator_function(read, checked, serialization=writer)
+
+    return GetPydanticSchema(schema)
+
+
+NamedHead: TypeAlias = Annotated[Head, _written_as(str, _read_head, head_name)]
+Mark: TypeAlias = Annotated[
+    Anchor, _written_as(_WrittenAnchor, lambda given: Anchor(-1)._replace(**given), Anchor._asdict)
+]
+NamedMasks: TypeAlias = Annotated[
+    Masks,
+    _written_as(
+        dict[NamedHead, Mode],
+        Masks.of,
+        lambda masks: {head_name(head): mode for head, mode in masks.heads.items()},
+    ),
+]
+KeptTokens: TypeAlias = tuple[Annotated[Kept, AfterValidator(_check_kept)], ...]
