@@ -9,7 +9,7 @@ from PySide6.QtCore import QEventLoop
 from PySide6.QtWidgets import QApplication
 
 from headscope.explorer.compute.engine import Engine
-from headscope.explorer.document.memory import Memory
+from headscope.explorer.document.preferences import Preferences
 from headscope.explorer.document.state import ModelChoice, State
 from headscope.explorer.shell.window import Window
 from headscope.models.runs.model import Model
@@ -24,7 +24,7 @@ def window_on(name: str, model: Model) -> Iterator[Window]:
     finish(model.traits.work())
     state = State(ModelChoice(name))
     with TemporaryDirectory() as folder:
-        window = Window(state, Memory(Path(folder)))
+        window = Window(state, Preferences(Path(folder)))
         window.resize(1440, 900)
         window.session.adopt(Engine(model, state.model))
         window.show()

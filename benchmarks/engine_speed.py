@@ -20,9 +20,9 @@ from headscope.models import (
     study_pairs,
     what_and_where,
 )
+from headscope.models.loading.catalog import CATALOG
 from headscope.models.runs.model import Model
 from headscope.models.runs.trace import Trace
-from headscope.models.sources.catalog import CATALOG
 
 PROJECTIONS = ("attn.c_proj", "attention.dense", "self_attn.o_proj")
 DRINK = "When Mary and John went to the store, John gave a drink to"

@@ -18,7 +18,7 @@ from transformers.utils import logging
 
 from headscope.explorer import system
 from headscope.models import load
-from headscope.models.sources.catalog import CATALOG
+from headscope.models.loading.catalog import CATALOG
 
 PARTS = "engine", "memory", "writing", "circuits", "window", "stalls", "growth"
 

@@ -9,12 +9,12 @@ from statistics import median
 from timing import against, header, medians, ms, row, seconds
 
 from headscope.models import ablation_effects, load, train_tiny
-from headscope.models.training.run import Run
+from headscope.models.training.run import TrainingRun
 
 DRINK = "When Mary and John went to the store, John gave a drink to"
 
 
-def usual_route(run: Run) -> list[float]:
+def usual_route(run: TrainingRun) -> list[float]:
     """The accuracy with each usual head zeroed, if the run has them."""
     telling, previous = run.training.result
     heads = [telling, previous] if run.recipe.task == "copy" else [telling]

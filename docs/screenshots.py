@@ -12,7 +12,7 @@ from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication, QWidget
 
 from headscope.explorer.document.example import DRINK
-from headscope.explorer.document.memory import Memory
+from headscope.explorer.document.preferences import Preferences
 from headscope.explorer.document.state import State
 from headscope.explorer.registry import View
 from headscope.explorer.shell.examples import EXAMPLES
@@ -79,7 +79,7 @@ def main() -> None:
     QApplication([])
     IMAGES.mkdir(exist_ok=True)
     with TemporaryDirectory() as folder:
-        window = Window(State(), Memory(Path(folder)))
+        window = Window(State(), Preferences(Path(folder)))
         window.resize(1440, 900)
         window.show()
         try:

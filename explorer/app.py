@@ -14,12 +14,12 @@ from PySide6.QtWidgets import QApplication
 
 from headscope.explorer.compute.frame import Frame
 from headscope.explorer.compute.remarks import remarks_on
-from headscope.explorer.compute.results import Studied
+from headscope.explorer.compute.results import StudyResult
 from headscope.explorer.document import saved
 from headscope.explorer.document.autosave import Autosave
 from headscope.explorer.document.disk import TextFile, write_whole
-from headscope.explorer.document.history import Deed
-from headscope.explorer.document.memory import Memory, memory_folder
+from headscope.explorer.document.history import UndoLabel
+from headscope.explorer.document.preferences import Preferences, preferences_folder
 from headscope.explorer.document.state import GridChoices, State
 from headscope.explorer.exports.export import export, export_view, focus_of
 from headscope.explorer.exports.render import png
@@ -30,12 +30,12 @@ from headscope.explorer.session.status import STAND_IN
 from headscope.explorer.shell.window import Window
 from headscope.models.errors import HeadscopeError
 from headscope.models.heads import head_name
+from headscope.models.loading.catalog import local_path
+from headscope.models.loading.steps import step_name
 from headscope.models.masks import NO_MASKS
 from headscope.models.places import is_shown_copy
-from headscope.models.sources.catalog import local_path
-from headscope.models.sources.steps import step_name
 from headscope.models.work import finish
-from headscope.widgets.banner import Offer
+from headscope.widgets.controls.banner import Offer
 
 if TYPE_CHECKING:
     from headscope.explorer.compute.engine import Engine
@@ -45,7 +45,7 @@ def run_window(
     options: Options, content: saved.Saved | TextFile | None, interrupts: Interrupts
 ) -> int:
     app = _application()
-    window = open_window(options, content, Memory(memory_folder()))
+    window = open_window(options, content, Preferences(preferences_folder()))
     sys.excepthook = lambda kind, error, traceback: window.notices.report(error)
     # Python sees a signal only when it runs, which the window's own clock ensures each second.
     interrupts.connect(lambda: QTimer.singleShot(0, window.interrupt))
@@ -55,14 +55,16 @@ def run_window(
         window.session.close()
 
 
-def open_window(options: Options, content: saved.Saved | TextFile | None, memory: Memory) -> Window:
+def open_window(
+    options: Options, content: saved.Saved | TextFile | None, preferences: Preferences
+) -> Window:
     try:
-        remembered, trouble = Autosave(memory.folder).recall(), None
+        remembered, trouble = Autosave(preferences.folder).recall(), None
     except HeadscopeError as error:
         remembered, trouble = None, error
     state = options.applied_to(remembered or State(), content)
     missing = options.model_to_ask_about(content)
-    window = Window(remembered or State(), memory, options.device)
+    window = Window(remembered or State(), preferences, options.device)
 
     def check_arguments(engine: Engine) -> None:
         window.session.model_opened.disconnect(check_arguments)
@@ -77,12 +79,12 @@ def open_window(options: Options, content: saved.Saved | TextFile | None, memory
     window.store.show(None)
     document, shown = window.document, replace(state, model=STAND_IN) if missing else state
     if options.open and content is not None:
-        document.begin_from(options.open, content, shown, Deed.COMMAND_LINE, whole=not missing)
+        document.begin_from(options.open, content, shown, UndoLabel.COMMAND_LINE, whole=not missing)
         document.unchecked = _to_compare(options, content, state)
     elif options.begins_a_document:
-        document.begin(shown, Deed.COMMAND_LINE)
+        document.begin(shown, UndoLabel.COMMAND_LINE)
     else:
-        document.set(shown, Deed.COMMAND_LINE)
+        document.set(shown, UndoLabel.COMMAND_LINE)
     document.changed()  # which loads the model, even if the State is the remembered one
     if path := options.file_named_as_text:
         window.notices.ask(
@@ -180,7 +182,7 @@ def _check_model(frame: Frame, file: saved.Saved | None) -> list[str]:
 
 def _of_view(frame: Frame) -> list[str]:
     result = frame.focus.view if frame.focus else None
-    skipped = result.skipped.items() if isinstance(result, Studied) else ()
+    skipped = result.skipped.items() if isinstance(result, StudyResult) else ()
     steps = frame.timeline.remarks if frame.timeline else []
     return [*remarks_on(frame), *steps, *(f"Pair {n + 1} is skipped. {why}" for n, why in skipped)]
 
@@ -192,7 +194,7 @@ def _tell(*sentences: str) -> None:
 
 def _screenshot(engine: Engine, state: State) -> bytes:
     with TemporaryDirectory() as folder:
-        window = Window(state, Memory(Path(folder)))
+        window = Window(state, Preferences(Path(folder)))
         try:
             window.setAttribute(Qt.WidgetAttribute.WA_DontShowOnScreen)
             window.resize(1440, 900)

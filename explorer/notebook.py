@@ -15,13 +15,13 @@ from pathlib import Path
 from headscope.explorer import system
 from headscope.explorer.document.state import State
 from headscope.models.errors import HeadscopeError, first_line
-from headscope.models.formats import own
+from headscope.models.formats import native
 from headscope.models.limits import check_text
+from headscope.models.loading import catalog
+from headscope.models.loading.load import Source, load
 from headscope.models.places import shown_folder
 from headscope.models.runs.model import Model
-from headscope.models.runs.web import Page
-from headscope.models.sources import catalog
-from headscope.models.sources.loading import Source, load
+from headscope.models.runs.web import HtmlPage
 
 KEPT = 3  # copies of models, which a window may reload or come back to
 # The arguments come through a pipe, since a text may be longer than a command line.
@@ -30,7 +30,7 @@ CHILD = "import json, sys, headscope.explorer.cli as cli; sys.exit(cli.main(json
 _windows: list[subprocess.Popen[bytes]] = []
 
 
-def show(model: Model | Source, text: str | None = None) -> Page | None:
+def show(model: Model | Source, text: str | None = None) -> HtmlPage | None:
     """Open the window on anything that `load` takes or gives, and return at once.
 
     With no display it gives a page of the text's attention, which a notebook shows.
@@ -73,7 +73,7 @@ def _handed_over(model: Model) -> str:
             each if each.isalnum() or each in " -" else "_" for each in model.about.title
         )
         (folder := Path(tempfile.mkdtemp(dir=root), name[:60])).mkdir()
-        own.write(model, folder)
+        native.write(model, folder)
     except Exception as error:  # safetensors has its own for a full disk
         raise HeadscopeError(
             f"The model could not be written to {root} ({first_line(error)}). Make room there, or "

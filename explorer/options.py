@@ -18,8 +18,8 @@ from headscope.models.assumptions import Activation, Windows, parse_windows
 from headscope.models.errors import HeadscopeError
 from headscope.models.heads import Head, parse_head
 from headscope.models.limits import check_text, plain_newlines
+from headscope.models.loading.catalog import CATALOG, at_revision, full_name, local_path, title_of
 from headscope.models.masks import Masks, Mode, parse_mask
-from headscope.models.sources.catalog import CATALOG, at_revision, full_name, local_path, title_of
 from headscope.models.tokenizers.spacing import as_typed
 from headscope.models.toy_words import TOY
 
@@ -278,7 +278,7 @@ class Options:
 
     def checked_against(self, model: "Model", state: State) -> State:
         """What only the model can settle: whether the heads exist, and which token is number N."""
-        from headscope.models.analysis.metric import token_id  # it needs torch
+        from headscope.models.analysis.metric import token_id
 
         for head in filter(None, [self.head, *dict(self.mask)]):
             model.config.check_head(head)

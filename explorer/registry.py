@@ -29,7 +29,7 @@ class Room(Enum):
         return [view for view in View if view.room is self]
 
 
-class Beside(Flag):
+class Pane(Flag):
     """What a view wants around it."""
 
     TOKENS = auto()
@@ -39,11 +39,11 @@ class Beside(Flag):
     GRID = auto()  # with the next token
 
 
-_TOKENS = Beside.TOKENS | Beside.GRID
-_ALL = _TOKENS | Beside.HEADS
-_ASKS = Beside.QUESTION | Beside.PAIRS | Beside.GRID
-_WATCHES = Beside.HEADS | Beside.GRID
-_FOLLOWS = _TOKENS | Beside.QUESTION
+_TOKENS = Pane.TOKENS | Pane.GRID
+_ALL = _TOKENS | Pane.HEADS
+_ASKS = Pane.QUESTION | Pane.PAIRS | Pane.GRID
+_WATCHES = Pane.HEADS | Pane.GRID
+_FOLLOWS = _TOKENS | Pane.QUESTION
 
 
 class View(StrEnum):
@@ -55,19 +55,19 @@ class View(StrEnum):
     CIRCUIT = "circuit", Room.MANY, _ASKS, "Circuit", "Which heads feed which, to the answer"
     SOURCES = "sources", Room.MANY, _TOKENS, "Why there?", "Who made this head look where it does"
     LAYERS = "layers", Room.MANY, _FOLLOWS, "Layers", "What each layer makes of a token"
-    READ = "read", Room.TEXT, Beside.HEADS, "Read", "The text, tinted by surprise or attention"
-    WRITE = "write", Room.TEXT, Beside.HEADS, "Write", "The model goes on, untouched and masked"
+    READ = "read", Room.TEXT, Pane.HEADS, "Read", "The text, tinted by surprise or attention"
+    WRITE = "write", Room.TEXT, Pane.HEADS, "Write", "The model goes on, untouched and masked"
     TRAINING = "training", Room.TRAINING, _WATCHES, "Training", "Watch a head being learnt"
 
     room: Room
-    beside: Beside
+    panes: Pane
     caption: str
     tip: str
 
     def __new__(cls, name: str, *details: Any) -> Self:
         view = str.__new__(cls, name)
         view._value_ = name
-        view.room, view.beside, view.caption, view.tip = details
+        view.room, view.panes, view.caption, view.tip = details
         return view
 
     def part(self, name: Literal["choices", "compute", "panel", "export"]) -> ModuleType:

@@ -9,16 +9,16 @@ from typing import TYPE_CHECKING
 from headscope.models.errors import HeadscopeError, HeadscopeWarning
 
 if TYPE_CHECKING:
-    from headscope.models.analysis.circuits import find_circuit
-    from headscope.models.analysis.direct import direct_effects
-    from headscope.models.analysis.evidence import head_evidence, head_examples
-    from headscope.models.analysis.lens import logit_lens
-    from headscope.models.analysis.probes import what_and_where
-    from headscope.models.analysis.sources import score_sources
-    from headscope.models.analysis.studies import study_pairs
-    from headscope.models.analysis.sweeps import ablation_effects, patching_effects
+    from headscope.models.analysis.attribution.direct import direct_effects
+    from headscope.models.analysis.attribution.lens import logit_lens
+    from headscope.models.analysis.attribution.score_sources import score_sources
+    from headscope.models.analysis.attribution.sweeps import ablation_effects, patching_effects
+    from headscope.models.analysis.circuits.circuit import find_circuit
+    from headscope.models.analysis.circuits.studies import study_pairs
+    from headscope.models.analysis.one_head.evidence import head_evidence, head_examples
+    from headscope.models.analysis.one_head.what_and_where import what_and_where
+    from headscope.models.loading.load import load
     from headscope.models.runs.model import head_rules
-    from headscope.models.sources.loading import load
     from headscope.models.training.run import train_tiny
 
 __all__ = [
@@ -40,19 +40,19 @@ __all__ = [
 ]
 
 _HOMES = {
-    "ablation_effects": "analysis.sweeps",
-    "direct_effects": "analysis.direct",
-    "find_circuit": "analysis.circuits",
-    "head_evidence": "analysis.evidence",
-    "head_examples": "analysis.evidence",
+    "ablation_effects": "analysis.attribution.sweeps",
+    "direct_effects": "analysis.attribution.direct",
+    "find_circuit": "analysis.circuits.circuit",
+    "head_evidence": "analysis.one_head.evidence",
+    "head_examples": "analysis.one_head.evidence",
     "head_rules": "runs.model",
-    "logit_lens": "analysis.lens",
-    "patching_effects": "analysis.sweeps",
-    "score_sources": "analysis.sources",
-    "study_pairs": "analysis.studies",
-    "what_and_where": "analysis.probes",
+    "logit_lens": "analysis.attribution.lens",
+    "patching_effects": "analysis.attribution.sweeps",
+    "score_sources": "analysis.attribution.score_sources",
+    "study_pairs": "analysis.circuits.studies",
+    "what_and_where": "analysis.one_head.what_and_where",
     "train_tiny": "training.run",
-    "load": "sources.loading",
+    "load": "loading.load",
 }
 
 

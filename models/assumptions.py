@@ -53,7 +53,7 @@ class NeedsError(HeadscopeError):
 
 
 @dataclass(frozen=True)
-class Given:
+class LoadOptions:
     """What the user says of a model, beside its files."""
 
     n_heads: int | None = None

@@ -12,7 +12,7 @@ Head: TypeAlias = tuple[int, int]
 Node: TypeAlias = tuple[int, int, int]
 """A head at a position."""
 
-Writer: TypeAlias = Head | str
+StreamWriter: TypeAlias = Head | str
 """What writes into the residual stream: a head, "token", "position", "mlp 3" or "bias"."""
 
 
@@ -25,7 +25,7 @@ class Port(StrEnum):
     ANSWER = "answer"
 
 
-class Link(NamedTuple):
+class CircuitLink(NamedTuple):
     sender: Node
     receiver: Node | None  # none for the answer
     port: Port

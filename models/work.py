@@ -37,7 +37,7 @@ def quietly(work: Work[T], progress: Progress) -> Work[T]:
         yield progress
 
 
-class Once(Generic[T]):
+class ResumableWork(Generic[T]):
     """Work that is done once, and that goes on from where it was left when its driver returns."""
 
     def __init__(self, start: Callable[[], Work[T]]) -> None:

@@ -5,14 +5,14 @@ from collections.abc import Callable, Iterator
 from itertools import count
 from pathlib import Path
 
-from headscope.explorer.compute.bench import Bench
 from headscope.explorer.compute.frame import Frame, Request
-from headscope.explorer.compute.scheduler import Orders, Task
-from headscope.explorer.compute.stepper import Stepper
+from headscope.explorer.compute.frame_builder import FrameBuilder
+from headscope.explorer.compute.scheduler import JobOrders, Task
+from headscope.explorer.compute.timeline_cursor import TimelineCursor
 from headscope.explorer.document.state import ModelChoice, Pattern, State
-from headscope.models.formats.own import write_new
+from headscope.models.formats.native import write_new
+from headscope.models.loading.timelines import open_work
 from headscope.models.runs.model import Model
-from headscope.models.sources.timelines import open_work
 from headscope.models.training.timeline import Timeline
 from headscope.models.work import Progress, Work
 
@@ -22,9 +22,12 @@ GLIMPSE = 0.5  # seconds that a new step may take to fill its view, so that a dr
 
 class Engine:
     def __init__(self, model: Model, choice: ModelChoice, timeline: Timeline | None = None) -> None:
-        self.timeline, self._stepper = timeline, Stepper(timeline, model) if timeline else None
-        self._bench = Bench(model, choice, timeline.title if timeline else None)
-        self.opened = self._bench.opened
+        self.timeline, self._cursor = (
+            timeline,
+            TimelineCursor(timeline, model) if timeline else None,
+        )
+        self._builder = FrameBuilder(model, choice, timeline.title if timeline else None)
+        self.opened = self._builder.opened
 
     @classmethod
     def opening(cls, choice: ModelChoice, device: str) -> Work["Engine"]:
@@ -34,18 +37,18 @@ class Engine:
     @property
     def model(self) -> Model:
         """That of the latest Frame."""
-        return self._bench.model
+        return self._builder.model
 
     def answer(self, request: Request) -> Iterator[Frame | Progress | float]:
         """A float asks to be left alone for that many seconds."""
         rested, unseen_until = False, 0.0
         while True:
-            if stepper := self._stepper:
-                yield from stepper.go_to(request.state.step)
-                if (stepper.model, stepper.title) != (self.model, self._bench.opened.about.title):
-                    self._bench = Bench(stepper.model, self.opened.choice, stepper.title)
+            if cursor := self._cursor:
+                yield from cursor.go_to(request.state.step)
+                if (cursor.model, cursor.title) != (self.model, self._builder.opened.about.title):
+                    self._builder = FrameBuilder(cursor.model, self.opened.choice, cursor.title)
                     unseen_until = time.monotonic() + GLIMPSE
-            frame = yield from self._bench.frames(request, stepper)
+            frame = yield from self._builder.frames(request, cursor)
             if not (frame.running in (Task.MEANS, Task.VIEW) and time.monotonic() < unseen_until):
                 yield frame
                 if frame.running is None:
@@ -53,12 +56,12 @@ class Engine:
                 if not rested:
                     yield LULL
                 rested = True
-            yield from self._bench.scheduler.advance()
+            yield from self._builder.scheduler.advance()
 
     def complete(self, state: State, *, view: bool = False) -> Frame:
         """The first Frame with all that its grid needs, or its view, however long that takes."""
         ruled = state.grid.pattern is Pattern.RULE
-        for reply in self.answer(Request(state, Orders(patient=True))):
+        for reply in self.answer(Request(state, JobOrders(patient=True))):
             if not (isinstance(reply, Frame) and reply.is_whole):
                 continue
             if reply.waiting or reply.running is Task.TRAINING:
@@ -75,4 +78,4 @@ class Engine:
         return folder
 
     def page(self, frame: Frame) -> Callable[[], bytes]:
-        return self._bench.page(frame)
+        return self._builder.page(frame)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from headscope.explorer.compute.scheduler import Orders, Plan, Task
+from headscope.explorer.compute.scheduler import JobOrders, Plan, Task
 from headscope.explorer.document.state import ModelChoice, State
 from headscope.models.analysis.pairing import Pairing
 from headscope.models.core.config import Config
@@ -17,11 +17,11 @@ from headscope.models.tokenizers.base import Tokenizer, Tokens
 
 if TYPE_CHECKING:
     from headscope.explorer.compute.grid import GridArrays
-    from headscope.explorer.compute.results import Asked, Unasked
-    from headscope.explorer.compute.stepper import SeenTimeline
+    from headscope.explorer.compute.results import NoResult, ResolvedQuestion
+    from headscope.explorer.compute.timeline_cursor import TimelineInfo
     from headscope.explorer.compute.wall import WallArrays
+    from headscope.models.analysis.one_head.walk import HeadArrays
     from headscope.models.analysis.predictions import Perplexity, Predictions
-    from headscope.models.analysis.walk import HeadArrays
     from headscope.models.rules.rule import Overlap, Rule
     from headscope.models.rules.traits import Traits
     from headscope.models.runs.loaded import About
@@ -33,11 +33,11 @@ NOT_YET = "The results are still being computed. Try again in a moment."
 @dataclass(frozen=True)
 class Request:
     state: State
-    orders: Orders = field(default_factory=Orders)
+    orders: JobOrders = field(default_factory=JobOrders)
 
 
 @dataclass(frozen=True, eq=False)
-class Opened:
+class ModelInfo:
     """What the window may know of the open model."""
 
     choice: ModelChoice
@@ -59,7 +59,7 @@ class Focus:
     grid: GridArrays
     fit: Overlap | None  # of the chosen head's rule, on this text
     predictions: Predictions | None  # none in an early Frame
-    question: Asked | Unasked | None  # for a view that has one
+    question: ResolvedQuestion | NoResult | None  # for a view that has one
     view: Any  # what the view on screen computed; none while it lacks the layers that it needs
 
 
@@ -68,7 +68,7 @@ class Frame:
     """All that the panels draw for one State. It holds no Trace, so old ones can be freed."""
 
     state: State
-    opened: Opened
+    opened: ModelInfo
     a: Tokens
     b: Tokens | None
     depth: int  # how many layers are done; an early Frame has only what those can give
@@ -81,7 +81,7 @@ class Frame:
     traits: Traits = field(default_factory=dict)
     perplexity: Perplexity | None = None
     completed: Tokens | None = None  # the text on show, if it ends within a kept character
-    timeline: SeenTimeline | None = None
+    timeline: TimelineInfo | None = None
     plan: Plan = field(default_factory=Plan)
 
     @property

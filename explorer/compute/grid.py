@@ -6,11 +6,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from headscope.explorer.compute.scene import Scene
+from headscope.explorer.compute.text_run import TextRun
 from headscope.explorer.document.state import GridChoices, Pattern
 from headscope.models.analysis.differences import grid_difference, pairing_of
+from headscope.models.analysis.one_head.walk import head_arrays
 from headscope.models.analysis.pairing import UNPAIRED, Pairing
-from headscope.models.analysis.walk import head_arrays
 from headscope.models.core.scoring import Sight, Stage
 from headscope.models.heads import Head
 from headscope.models.rules.rule import Rule
@@ -28,9 +28,9 @@ class GridArrays(NamedTuple):
 
 
 def grid_arrays(
-    scene: Scene, head: Head, choices: GridChoices, hide_start: bool, rule: Rule | None
+    text_run: TextRun, head: Head, choices: GridChoices, hide_start: bool, rule: Rule | None
 ) -> GridArrays:
-    trace, stage, pattern = scene.trace, choices.stage, choices.pattern
+    trace, stage, pattern = text_run.trace, choices.stage, choices.pattern
     sight = trace.model.config.scoring(head[0]).sight(len(trace.tokens)) if stage.hides else None
     if stage is not Stage.SOFTMAX or (pattern is Pattern.RULE and rule is None):
         pattern = Pattern.USED
@@ -41,19 +41,21 @@ def grid_arrays(
     elif rule and pattern is Pattern.RULE:
         values = trace.rule_attention(head[0], rule)
     else:
-        values = scene.keep(head_arrays, trace, head).attention
+        values = text_run.cached(head_arrays, trace, head).attention
         if pattern is Pattern.CHANGE:
-            values = values - scene.plain.attention(head)
-    hidden = scene.hidden(hide_start)
+            values = values - text_run.plain.attention(head)
+    hidden = text_run.hidden(hide_start)
     are_shares = stage is Stage.SOFTMAX and pattern is not Pattern.CHANGE
     limit = 1.0 if are_shares and not hidden else _peak(values[hidden:, hidden:])
     return GridArrays(values, limit, stage, pattern, sight)
 
 
 def grid_differences(
-    a: Scene, b: Scene, head: Head, choices: GridChoices, hide_start: bool, rule: Rule | None
+    a: TextRun, b: TextRun, head: Head, choices: GridChoices, hide_start: bool, rule: Rule | None
 ) -> GridArrays:
-    own, theirs = (each.keep(grid_arrays, each, head, choices, hide_start, rule) for each in (a, b))
+    own, theirs = (
+        each.cached(grid_arrays, each, head, choices, hide_start, rule) for each in (a, b)
+    )
     pairing, hidden = pairing_of(a.trace, b.trace), a.hidden(hide_start)
     values = grid_difference(own.values, theirs.values, pairing)
     sight = with_unpaired(own.sight, pairing, range(len(values)))

@@ -5,15 +5,15 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, TypeVar, TypeVarTuple
 
-from headscope.explorer.compute.measures import Measures
+from headscope.explorer.compute.measures import ReferenceJobs
 from headscope.explorer.compute.memo import Memo
 from headscope.explorer.compute.question import ask
-from headscope.explorer.compute.results import Asked, Unasked
-from headscope.explorer.compute.scene import Scene
+from headscope.explorer.compute.results import NoResult, ResolvedQuestion
 from headscope.explorer.compute.scheduler import Job, Scheduler, Task
-from headscope.explorer.compute.stepper import Stepper
+from headscope.explorer.compute.text_run import TextRun
+from headscope.explorer.compute.timeline_cursor import TimelineCursor
 from headscope.explorer.document.state import State
-from headscope.explorer.registry import Beside
+from headscope.explorer.registry import Pane
 from headscope.models.analysis.metric import Metric
 from headscope.models.analysis.predictions import Logits, read_logits
 from headscope.models.work import Work
@@ -27,26 +27,26 @@ class Inputs:
     """Quick work goes through `scene.keep`, and long work through `job`."""
 
     state: State
-    a: Scene
-    b: Scene | None  # which may have no tokens
+    a: TextRun
+    b: TextRun | None  # which may have no tokens
     lasting: Memo  # for quick work that does not depend on the texts
-    measures: Measures  # for a job that needs the heads' means or rules
+    measures: ReferenceJobs  # for a job that needs the heads' means or rules
     waiting: Sequence[Job[Any]]  # what masks that are not applied yet need
-    stepper: Stepper | None  # for a model with a timeline
+    cursor: TimelineCursor | None  # for a model with a timeline
     scheduler: Scheduler
 
     @property
-    def scene(self) -> Scene:
+    def text_run(self) -> TextRun:
         """That of the text on show."""
         return self.b if self.b and self.state.shows_b else self.a
 
     @property
-    def other(self) -> Scene | None:
+    def other(self) -> TextRun | None:
         """B, if it has tokens."""
         return self.b if self.b and self.b.trace.tokens else None
 
     @property
-    def less(self) -> Scene | None:
+    def less(self) -> TextRun | None:
         """What is taken from the scene, where the difference is on show."""
         return self.other if self.state.shows_difference else None
 
@@ -63,29 +63,33 @@ class Inputs:
     @cached_property
     def position(self) -> int:
         """Of the chosen token."""
-        return self.scene.trace.tokens.find_or_last(self.state.pinned)
+        return self.text_run.trace.tokens.find_or_last(self.state.pinned)
 
     @cached_property
     def second(self) -> int | None:
-        return self.scene.trace.tokens.find(self.state.second)
+        return self.text_run.trace.tokens.find(self.state.second)
 
     @property
     def logits(self) -> Logits | None:
         """After the chosen token, once every layer is done."""
-        scene, chosen = self.scene, (self.state.head, self.position)
-        return scene.keep(read_logits, scene.trace, scene.plain, *chosen) if self.is_whole else None
+        text_run, chosen = self.text_run, (self.state.head, self.position)
+        return (
+            text_run.cached(read_logits, text_run.trace, text_run.plain, *chosen)
+            if self.is_whole
+            else None
+        )
 
     @property
-    def question(self) -> Asked | Unasked | None:
+    def question(self) -> ResolvedQuestion | NoResult | None:
         """For a view that has one, once every layer is done."""
-        asks = self.is_whole and Beside.QUESTION in self.state.view.beside
-        return self.a.keep(ask, self.a, self.other, self.state.question) if asks else None
+        asks = self.is_whole and Pane.QUESTION in self.state.view.panes
+        return self.a.cached(ask, self.a, self.other, self.state.question) if asks else None
 
     @property
     def hidden(self) -> int:
-        return self.scene.hidden(self.state.hide_start)
+        return self.text_run.hidden(self.state.hide_start)
 
-    def metric(self, asked: Asked) -> Metric:
+    def metric(self, asked: ResolvedQuestion) -> Metric:
         return Metric(asked.target, asked.rival, asked.position, self.a.trace.model)
 
     def job(

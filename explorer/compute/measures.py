@@ -11,7 +11,7 @@ from headscope.models.runs.model import Model
 FIT = 30.0  # seconds; a longer fit waits to be asked for
 
 
-class Measures:
+class ReferenceJobs:
     def __init__(self, model: Model, scheduler: Scheduler) -> None:
         self._scheduler, self._wired = scheduler, bool(model.about.wiring)
         self.means, self.traits = Job(Task.MEANS, model.means), Job(Task.TRAITS, model.traits)

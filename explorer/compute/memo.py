@@ -26,13 +26,13 @@ class Memo:
     def __init__(self) -> None:
         self._last: dict[object, tuple[Hashable, Any]] = {}
 
-    def keep(self, function: Callable[[*Arguments], T], *arguments: *Arguments) -> T:
+    def cached(self, function: Callable[[*Arguments], T], *arguments: *Arguments) -> T:
         if not self._has(function, key := key_of(arguments)):
             self._last[function] = key, function(*arguments)
         result: T = self._last[function][1]
         return result
 
-    def keep_work(
+    def cached_work(
         self, function: Callable[[*Arguments], Work[T]], *arguments: *Arguments
     ) -> Work[T]:
         if not self._has(function, key := key_of(arguments)):

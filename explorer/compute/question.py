@@ -1,7 +1,7 @@
 """The room's question, put to the open model: which token, against which, and where."""
 
-from headscope.explorer.compute.results import Asked, Unasked
-from headscope.explorer.compute.scene import Scene
+from headscope.explorer.compute.results import NoResult, ResolvedQuestion
+from headscope.explorer.compute.text_run import TextRun
 from headscope.explorer.document.state import Answer, Question
 from headscope.models.analysis.answers import chance_of, likeliest_spelling
 from headscope.models.analysis.differences import pairing_of
@@ -13,10 +13,10 @@ from headscope.models.tokenizers.spacing import as_typed
 from headscope.models.work import finish
 
 
-def ask(a: Scene, b: Scene | None, question: Question) -> Asked | Unasked:
+def ask(a: TextRun, b: TextRun | None, question: Question) -> ResolvedQuestion | NoResult:
     model, tokens = a.trace.model, a.trace.tokens
     if not tokens:
-        return Unasked("Type some text in A.")
+        return NoResult("Type some text in A.")
     at = tokens.find_or_last(question.position)
     in_b = pairing_of(a.trace, b.trace).counterpart(at) if b else None
 
@@ -30,19 +30,19 @@ def ask(a: Scene, b: Scene | None, question: Question) -> Asked | Unasked:
             typed[answer] = token_id(model, text)
             remarks.append(missing_space_sentence(a.plain, at, text))
         except HeadscopeError as error:
-            return Unasked(str(error), mend=_first_token(model, answer, text))
+            return NoResult(str(error), mend=_first_token(model, answer, text))
     target, rival = typed.get(Answer.TARGET), typed.get(Answer.RIVAL)
     if target is None:
-        target = a.keep(_favourite, a.plain, at)
+        target = a.cached(_favourite, a.plain, at)
     if rival == target:
-        return Unasked("The answer and its rival are the same token. Change one of them.")
+        return NoResult("The answer and its rival are the same token. Change one of them.")
     if rival is None and b and in_b is not None and not question.average:
-        rival = b.keep(_favourite, b.plain, in_b)
+        rival = b.cached(_favourite, b.plain, in_b)
         rival = None if rival == target else rival
     other_lead = None
     if b and in_b is not None:
         other_lead = Metric(target, rival, in_b, model).value(b.trace)
-    return Asked(
+    return ResolvedQuestion(
         position=at,
         target=target,
         rival=rival,

@@ -8,12 +8,12 @@ from headscope.explorer.document.state import Answer
 from headscope.models.heads import Head
 
 if TYPE_CHECKING:
+    from headscope.models.analysis.circuits.studies import Row
     from headscope.models.analysis.metric import Token
-    from headscope.models.analysis.studies import Row
     from headscope.models.runs.trace import Array
 
 
-class Asked(NamedTuple):
+class ResolvedQuestion(NamedTuple):
     """The Question, as the open model reads it."""
 
     position: int  # in A
@@ -28,7 +28,7 @@ class Asked(NamedTuple):
     remarks: tuple[str, ...]
 
 
-class Unasked(NamedTuple):
+class NoResult(NamedTuple):
     """Why a view has nothing to show, and what to do."""
 
     problem: str
@@ -37,7 +37,7 @@ class Unasked(NamedTuple):
     mend: tuple[Answer, str, str] | None = None  # a field, and the text and label of a token for it
 
 
-class Studied(NamedTuple):
+class StudyResult(NamedTuple):
     """Rows are the pairs. One that is skipped, or not done yet, is NaN."""
 
     rows: dict[int, Row]  # the pairs that can be used, with their answers' spellings settled

@@ -16,7 +16,7 @@ import numpy as np
 from cachetools import LRUCache
 
 from headscope.explorer.compute.memo import key_of, known_as
-from headscope.models.work import Once, Progress, Work
+from headscope.models.work import Progress, ResumableWork, Work
 
 T = TypeVar("T")
 Arguments = TypeVarTuple("Arguments")
@@ -44,7 +44,7 @@ class Task(Enum):
 @dataclass(eq=False)
 class Job(Generic[T]):
     task: Task
-    once: Once[T]
+    once: ResumableWork[T]
     estimate: float = 0.0  # seconds, if they are known before it starts
     patience: float = field(
         default_factory=lambda: LONG
@@ -72,7 +72,7 @@ class Job(Generic[T]):
         return [*(job for need in self.needs for job in need.to_do()), self]
 
 
-class Orders(NamedTuple):
+class JobOrders(NamedTuple):
     """What the user has said of jobs, by their numbers."""
 
     cancelled: frozenset[int] = frozenset()
@@ -80,10 +80,10 @@ class Orders(NamedTuple):
     patient: bool = False  # start every job, however long, but no download
     reloaded: bool = False  # the model may soon be reloaded again, so nothing is fitted unasked
 
-    def cancelling(self, number: int) -> "Orders":
+    def cancelling(self, number: int) -> "JobOrders":
         return self._replace(cancelled=self.cancelled | {number})
 
-    def starting(self, numbers: frozenset[int]) -> "Orders":
+    def starting(self, numbers: frozenset[int]) -> "JobOrders":
         return self._replace(cancelled=self.cancelled - numbers, started=self.started | numbers)
 
     def hold(self, job: Job[Any]) -> bool:
@@ -128,7 +128,9 @@ class Scheduler:
         """The job for these arguments: one that is finished or under way, or else a new one."""
         key = function, *key_of(arguments)
         job = self._finished.get(key, (None, 0))[0] or self._recent.pop(key, None)
-        self._recent[key] = job = job or Job(task, Once(partial(function, *arguments)), seconds)
+        self._recent[key] = job = job or Job(
+            task, ResumableWork(partial(function, *arguments)), seconds
+        )
         job.needs = needs
         return self.want(job)
 
@@ -137,7 +139,7 @@ class Scheduler:
         name = known_as(argument)
         self._recent = {key: job for key, job in self._recent.items() if name not in key}
 
-    def plan(self, orders: Orders) -> Plan:
+    def plan(self, orders: JobOrders) -> Plan:
         stopped: dict[Task, frozenset[int]] = {}
         seconds: dict[Task, float] = {}
         for job in self._wanted:

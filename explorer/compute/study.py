@@ -5,11 +5,11 @@ from contextlib import suppress
 import numpy as np
 
 from headscope.explorer.compute.inputs import Inputs
-from headscope.explorer.compute.results import Studied
+from headscope.explorer.compute.results import StudyResult
 from headscope.explorer.document.state import Pair
 from headscope.models.analysis.answers import likeliest_spelling
-from headscope.models.analysis.circuits import circuit_seconds
-from headscope.models.analysis.studies import (
+from headscope.models.analysis.circuits.circuit import circuit_seconds
+from headscope.models.analysis.circuits.studies import (
     Case,
     Cases,
     Row,
@@ -25,12 +25,12 @@ from headscope.models.tokenizers.spacing import spellings
 from headscope.models.work import Progress, Work, finish, quietly
 
 
-def studied(inputs: Inputs, kept: int | None = None) -> Studied:
+def studied(inputs: Inputs, kept: int | None = None) -> StudyResult:
     """Direct effects or, given how many heads to keep, circuit effects and their check."""
     state, trace = inputs.state, inputs.a.trace
     model, circuits = trace.model, kept is not None
     rows, seconds = _spelled_rows(inputs)
-    usable, skipped = inputs.lasting.keep(_checked, model, rows, state.start_token, circuits)
+    usable, skipped = inputs.lasting.cached(_checked, model, rows, state.start_token, circuits)
     cases = Cases(model, tuple(usable.values()), trace.masks)
     study, is_done = None, False
     if rows:
@@ -54,7 +54,7 @@ def studied(inputs: Inputs, kept: int | None = None) -> Studied:
         check = inputs.job(kept_metrics, cases, frozenset(ranked[:kept])).result
     used, remarks = {n: rows[n] for n in usable}, (dropped_from(cases.cases),)
     found = chances, metrics, effects, mean, spread, ranked
-    return Studied(used, remarks, *found, len(done), skipped, seconds, check)
+    return StudyResult(used, remarks, *found, len(done), skipped, seconds, check)
 
 
 def _spelled_rows(inputs: Inputs) -> tuple[tuple[Row, ...], float]:

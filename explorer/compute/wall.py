@@ -8,15 +8,16 @@ from numpy.typing import NDArray
 
 from headscope.explorer.compute.grid import with_unpaired
 from headscope.explorer.compute.inputs import Inputs
-from headscope.explorer.compute.scene import Scene
+from headscope.explorer.compute.text_run import TextRun
 from headscope.explorer.document.state import Show
-from headscope.models.analysis.changes import Changes
-from headscope.models.analysis.differences import (
-    pairing_of,
+from headscope.models.analysis.differences import pairing_of
+from headscope.models.analysis.one_head.changes import Changes
+from headscope.models.analysis.one_head.patterns import (
+    ThumbnailCache,
+    link_weights,
     pattern_differences,
 )
-from headscope.models.analysis.patterns import Thumbnails, link_weights
-from headscope.models.analysis.thumbnail_keys import Keys
+from headscope.models.analysis.one_head.thumbnail_keys import ThumbnailKeys
 from headscope.models.core.scoring import Scoring
 from headscope.models.runs.trace import Array, Trace
 from headscope.models.work import Work
@@ -29,7 +30,7 @@ class WallArrays(NamedTuple):
     show: Show
     values: Array | None  # [L, H, queries, columns] thumbnails, or [L, H] with NaN to come
     sight: NDArray[np.uint8] | None = None  # [L, queries, columns] of the thumbnails
-    keys: Keys | None = None
+    keys: ThumbnailKeys | None = None
     peaks: Array | None = None  # [L, H], where each thumbnail has its own colour scale
     link: tuple[int, int] | None = None  # its query and its key
 
@@ -38,32 +39,36 @@ class WallMaker:
     """It keeps the rows that a keystroke leaves as they were."""
 
     def __init__(self) -> None:
-        self._thumbnails, self._changes = Thumbnails(), Changes()
+        self._thumbnails, self._changes = ThumbnailCache(), Changes()
 
     def arrays(self, inputs: Inputs) -> Work[WallArrays]:
         """Of the layers so far, and of the difference between two texts if that is on show."""
-        scene, at, second, depth = inputs.scene, inputs.position, inputs.second, inputs.depth
-        trace, other = scene.trace, inputs.less.trace if inputs.less else None
+        text_run, at, second, depth = inputs.text_run, inputs.position, inputs.second, inputs.depth
+        trace, other = text_run.trace, inputs.less.trace if inputs.less else None
         if (show := inputs.state.wall.show) is Show.PATTERN:
             hidden, count = inputs.hidden, len(trace.tokens)
             # Moving in strides lets neighbouring tokens, and keystrokes, share their thumbnails.
             last = min(at + STRIDE, count - 1) // STRIDE * STRIDE + STRIDE
             first = max(hidden, last - THUMBNAIL)
-            keys = Keys.up_to(range(first, min(count, first + THUMBNAIL)), hidden)
-            return scene.keep(_patterns, self._thumbnails, trace, other, depth, keys, bool(hidden))
+            keys = ThumbnailKeys.up_to(range(first, min(count, first + THUMBNAIL)), hidden)
+            return text_run.cached(
+                _patterns, self._thumbnails, trace, other, depth, keys, bool(hidden)
+            )
         if show is Show.LINK and second is not None:
-            return scene.keep(_links, trace, other, depth, max(at, second), min(at, second))
+            return text_run.cached(_links, trace, other, depth, max(at, second), min(at, second))
         if show is Show.CHANGE and (other is None or _can_differ(trace, other)):
-            return (yield from scene.keep_work(_changes, self._changes, scene, other, depth))
-        return scene.keep(WallArrays, show, None)
+            return (
+                yield from text_run.cached_work(_changes, self._changes, text_run, other, depth)
+            )
+        return text_run.cached(WallArrays, show, None)
 
 
 def _patterns(
-    thumbnails: Thumbnails,
+    thumbnails: ThumbnailCache,
     trace: Trace,
     other: Trace | None,
     depth: int,
-    keys: Keys,
+    keys: ThumbnailKeys,
     own_scales: bool,
 ) -> WallArrays:
     config, span = trace.model.config, keys.span
@@ -100,6 +105,8 @@ def _can_differ(trace: Trace, other: Trace) -> bool:
     return any(map(any, pairing_of(trace, other).partners.items()))
 
 
-def _changes(changes: Changes, scene: Scene, other: Trace | None, depth: int) -> Work[WallArrays]:
-    shares = yield from changes.between(scene.trace, other or scene.plain, depth)
+def _changes(
+    changes: Changes, text_run: TextRun, other: Trace | None, depth: int
+) -> Work[WallArrays]:
+    shares = yield from changes.between(text_run.trace, other or text_run.plain, depth)
     return WallArrays(Show.CHANGE, shares)

@@ -12,9 +12,9 @@ from typing import NamedTuple
 from headscope.explorer.document import saved
 from headscope.explorer.document.autosave import Autosave
 from headscope.explorer.document.disk import TextFile
-from headscope.explorer.document.history import Change, Deed, History, Switch
+from headscope.explorer.document.history import Change, History, Switch, UndoLabel
 from headscope.explorer.document.identity import File, Identity
-from headscope.explorer.document.memory import Memory
+from headscope.explorer.document.preferences import Preferences
 from headscope.explorer.document.state import ModelChoice, State
 from headscope.explorer.document.writing import pushed_out, writing_in
 from headscope.models.errors import HeadscopeError
@@ -31,13 +31,13 @@ class _Aside(NamedTuple):
 
 
 class Document:
-    def __init__(self, state: State, memory: Memory) -> None:
+    def __init__(self, state: State, preferences: Preferences) -> None:
         self.state = state
         self.history = History()
-        self.autosave = Autosave(memory.folder)
+        self.autosave = Autosave(preferences.folder)
         self.changed: Callable[[], object] = lambda: None  # told of the State and of the file
         self.unchecked: saved.Saved | None = None  # a file whose model is yet to be compared
-        self._memory = memory
+        self._preferences = preferences
         self._identity = Identity(
             frozenset() if self.autosave.needs_draft(state) else writing_in(state)
         )
@@ -45,16 +45,16 @@ class Document:
 
     # Changes within the document.
 
-    def set(self, state: State, deed: Deed | None = None, *, supplied: bool = False) -> None:
+    def set(self, state: State, label: UndoLabel | None = None, *, supplied: bool = False) -> None:
         """Work goes into the history. So does any change that is named as a deed.
 
         With `supplied`, the texts that it brings are not the user's own.
         """
         if state == self.state:
             return
-        if deed or state.work != self.state.work:
-            self.history.record(Change(self.state, state, deed))
-        self._keep_what_leaves(state, by_typing=deed in (None, Deed.QUESTION))
+        if label or state.work != self.state.work:
+            self.history.record(Change(self.state, state, label))
+        self._keep_what_leaves(state, by_typing=label in (None, UndoLabel.QUESTION))
         if supplied:
             self._identity.supplied |= writing_in(state) - writing_in(self.state)
         self._show(state)
@@ -84,12 +84,16 @@ class Document:
     # New documents.
 
     def begin(
-        self, state: State, deed: Deed, supplied: State | None = None, file: File | None = None
+        self,
+        state: State,
+        label: UndoLabel,
+        supplied: State | None = None,
+        file: File | None = None,
     ) -> None:
         """Turn to a new document. Undo returns to this one, and to its file."""
         identity = Identity(writing_in(supplied) if supplied else frozenset(), file)
         identity.pushed_out = identity.saved - writing_in(state)
-        self.history.record(Switch(self.state, state, deed, self._identity, identity))
+        self.history.record(Switch(self.state, state, label, self._identity, identity))
         self._become(identity)
         self._show(state)
 
@@ -99,29 +103,35 @@ class Document:
         state = saved.state_of(content, self.state)
         missing = self._missing(state)
         shown = replace(state, model=self.state.model) if missing else state
-        self.begin_from(path, content, shown, Deed.OPEN, whole=not missing)
+        self.begin_from(path, content, shown, UndoLabel.OPEN, whole=not missing)
         return missing
 
     def begin_from(
-        self, path: Path, content: saved.Saved | TextFile, state: State, deed: Deed, *, whole: bool
+        self,
+        path: Path,
+        content: saved.Saved | TextFile,
+        state: State,
+        label: UndoLabel,
+        *,
+        whole: bool,
     ) -> None:
         """Save writes only to a file that the State came from `whole`, so that nothing is lost."""
-        self._memory.add_file(path)
+        self._preferences.add_file(path)
         own = saved.state_of(content, self.state)
         self.unchecked = None if isinstance(content, TextFile) else content
         if whole and self.unchecked:
-            self.begin(state, deed, file=File.holding(path, own))
+            self.begin(state, label, file=File.holding(path, own))
         else:
-            self.begin(state, deed, supplied=own)
+            self.begin(state, label, supplied=own)
 
     def restore(self, draft: State) -> ModelChoice | None:
         """Gives the draft's model if that needs a download."""
         self.take_back()
         missing = self._missing(draft)
         if missing:  # the draft stays as it is, with its own model
-            self.begin(replace(draft, model=self.state.model), Deed.OPEN, supplied=draft)
+            self.begin(replace(draft, model=self.state.model), UndoLabel.OPEN, supplied=draft)
         else:
-            self.begin(draft, Deed.OPEN)
+            self.begin(draft, UndoLabel.OPEN)
         return missing
 
     # Putting the document aside, as the tour does.
@@ -193,7 +203,7 @@ class Document:
         if old and old.path == path.absolute() and identity.pushed_out - writing_in(self.state):
             self.autosave.leave(old.state)
         saved.save(self.state, path, fingerprint)
-        self._memory.add_file(path)
+        self._preferences.add_file(path)
         identity.file, identity.pushed_out = File.holding(path, self.state), frozenset()
         identity.supplied -= identity.saved  # it is the user's own from now on
         self.autosave.note_saved(self.state)

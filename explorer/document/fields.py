@@ -16,7 +16,7 @@ from typing_extensions import TypedDict
 from headscope.models.errors import HeadscopeError
 from headscope.models.heads import Head, head_name, parse_head
 from headscope.models.masks import Masks, Mode
-from headscope.models.tokenizers.base import Anchor, Kept
+from headscope.models.tokenizers.base import Anchor, KeptToken
 
 EXACTLY = ConfigDict(strict=True, extra="forbid")
 LARGEST = 2**31 - 1  # what Qt's controls take
@@ -37,7 +37,7 @@ def _read_head(name: str) -> Head:
         raise ValueError(error) from None
 
 
-def _check_kept(kept: Kept) -> Kept:
+def _check_kept(kept: KeptToken) -> KeptToken:
     if not all(0 <= number <= LARGEST for number in (kept.start, kept.stop, *kept.ids)):
         raise ValueError("its numbers must be from 0 up")
     return kept
@@ -68,4 +68,4 @@ NamedMasks: TypeAlias = Annotated[
         lambda masks: {head_name(head): mode for head, mode in masks.heads.items()},
     ),
 ]
-KeptTokens: TypeAlias = tuple[Annotated[Kept, AfterValidator(_check_kept)], ...]
+KeptTokens: TypeAlias = tuple[Annotated[KeptToken, AfterValidator(_check_kept)], ...]

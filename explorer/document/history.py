@@ -12,7 +12,7 @@ PAUSE = 1.5  # seconds; after a longer one, the next keystroke is a change of it
 KEPT = 500  # changes
 
 
-class Deed(StrEnum):
+class UndoLabel(StrEnum):
     """What a change did, as the Edit menu names it."""
 
     TYPING = "typing"
@@ -34,17 +34,17 @@ class Deed(StrEnum):
     COMMAND_LINE = "command line"
 
 
-DEEDS = {
-    "text": Deed.TYPING,
-    "other": Deed.TYPING,
-    "start_token": Deed.START_TOKEN,
-    "masks": Deed.MASKING,
-    "rule_heads": Deed.SLIDER,
-    "question": Deed.QUESTION,
-    "pairs": Deed.PAIRS,
-    "notes": Deed.NOTES,
-    "kept": Deed.KEEPING,
-    "other_kept": Deed.KEEPING,
+UNDO_LABELS = {
+    "text": UndoLabel.TYPING,
+    "other": UndoLabel.TYPING,
+    "start_token": UndoLabel.START_TOKEN,
+    "masks": UndoLabel.MASKING,
+    "rule_heads": UndoLabel.SLIDER,
+    "question": UndoLabel.QUESTION,
+    "pairs": UndoLabel.PAIRS,
+    "notes": UndoLabel.NOTES,
+    "kept": UndoLabel.KEEPING,
+    "other_kept": UndoLabel.KEEPING,
 }
 
 
@@ -59,16 +59,16 @@ class _Run(Enum):
 class Change:
     """Undoing puts back only the parts that it changed, so the user stays where they are."""
 
-    def __init__(self, before: State, after: State, deed: Deed | None = None) -> None:
+    def __init__(self, before: State, after: State, label: UndoLabel | None = None) -> None:
         self._parts = before.differences(after)
-        self.deed = deed or next(DEEDS[name] for name in DEEDS if name in self._parts)
+        self.label = label or next(UNDO_LABELS[name] for name in UNDO_LABELS if name in self._parts)
         self._in_b = "other" in self._parts and "text" not in self._parts
         if {"text", "other"} & self._parts:
             self._parts |= {"pinned", "second"}  # they point into the text
             self._parts |= {"other_kept" if self._in_b else "kept"}
         self._before, self._after = before, after
         self._splice = Splice.between(self._text(before), self._text(after))
-        self._run = self._kind_of_run(deed)
+        self._run = self._kind_of_run(label)
         self._time = time.monotonic()
 
     def redone(self, state: State) -> State:
@@ -90,8 +90,8 @@ class Change:
         """The one that was edited."""
         return state.other or "" if self._in_b else state.text
 
-    def _kind_of_run(self, named: Deed | None) -> _Run | None:
-        if self.deed in (Deed.SLIDER, Deed.QUESTION, Deed.NOTES):
+    def _kind_of_run(self, named: UndoLabel | None) -> _Run | None:
+        if self.label in (UndoLabel.SLIDER, UndoLabel.QUESTION, UndoLabel.NOTES):
             return _Run.ADJUSTING
         if named:
             return None
@@ -113,9 +113,9 @@ class Switch(Change):
     """A turn to another document. Undoing it brings the earlier one back whole."""
 
     def __init__(
-        self, before: State, after: State, deed: Deed, earlier: Identity, later: Identity
+        self, before: State, after: State, label: UndoLabel, earlier: Identity, later: Identity
     ) -> None:
-        super().__init__(before, after, deed)
+        super().__init__(before, after, label)
         self.earlier, self.later = earlier, later
 
     def redone(self, state: State) -> State:
@@ -143,12 +143,12 @@ class History:
         return self._undone[-1] if self._undone else None
 
     @property
-    def undoes(self) -> Deed | None:
-        return self.last.deed if self.last else None
+    def undoes(self) -> UndoLabel | None:
+        return self.last.label if self.last else None
 
     @property
-    def redoes(self) -> Deed | None:
-        return self.next.deed if self.next else None
+    def redoes(self) -> UndoLabel | None:
+        return self.next.label if self.next else None
 
     def record(self, change: Change) -> None:
         if self._undone or not (self._done and self._done[-1].absorb(change)):

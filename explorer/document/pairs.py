@@ -24,11 +24,11 @@ QUOTE = '"'
 DELIMITERS = "\t,;|"
 ABOVE_HEADER = 20  # lines; a title or notes may come first
 
-Rows: TypeAlias = Iterator[tuple[int, dict[str, object] | str]]
+NamedRows: TypeAlias = Iterator[tuple[int, dict[str, object] | str]]
 """Each row's line, and its fields by name or else why it has none."""
 
 
-class Cell(NamedTuple):
+class CsvCell(NamedTuple):
     text: str  # whole if it was quoted, and otherwise trimmed
     padded: bool = False  # whether a space stood in front of it, outside any quotation marks
     quoted: bool = False
@@ -110,7 +110,7 @@ def _pair(fields: dict[str, object]) -> Pair | str:
     return Pair(*texts)
 
 
-def _json_rows(lines: list[str]) -> Rows:
+def _json_rows(lines: list[str]) -> NamedRows:
     for number, line in enumerate(lines, 1):
         try:
             row = json.loads(line.rstrip(", ")) if line.strip() else None
@@ -122,7 +122,7 @@ def _json_rows(lines: list[str]) -> Rows:
             yield number, "it is not one JSON object on a line of its own"
 
 
-def _table_rows(lines: list[str], trimmed: list[int]) -> Rows:
+def _table_rows(lines: list[str], trimmed: list[int]) -> NamedRows:
     """It adds to `trimmed` each line whose text lost a space that may have been meant."""
     start, delimiter, names = _header(lines) or _without_header(lines)
     if missing := [name for name in COLUMNS[:3] if name not in names]:
@@ -148,7 +148,7 @@ def _table_rows(lines: list[str], trimmed: list[int]) -> Rows:
             yield number, _fields(dict(zip(columns, row, strict=False)), number, trimmed)
 
 
-def _fields(cells: dict[str, Cell], line: int, trimmed: list[int]) -> dict[str, object]:
+def _fields(cells: dict[str, CsvCell], line: int, trimmed: list[int]) -> dict[str, object]:
     """A space after every delimiter is a habit. One before only some cells may be meant."""
     fields: dict[str, object] = {name: cell.text for name, cell in cells.items()}
     first, *rest = (cell for cell in cells.values() if cell.text)
@@ -186,7 +186,7 @@ def _without_header(lines: list[str]) -> tuple[int, str, list[str]]:
 
 def _records(
     lines: list[str], start: int, delimiter: str
-) -> Iterator[tuple[int, list[Cell] | None]]:
+) -> Iterator[tuple[int, list[CsvCell] | None]]:
     """A record that cannot be read costs one line, so a stray quote does not swallow the rest."""
     while start < len(lines):
         rest = (_closed(lines[n]) for n in range(start, len(lines)))
@@ -211,7 +211,7 @@ def _closed(line: str) -> str:
     return f"{line.rstrip(' ') if line.rstrip(' ').endswith(QUOTE) else line}\n"
 
 
-def _cells(read: list[str], record: str) -> Iterator[Cell]:
+def _cells(read: list[str], record: str) -> Iterator[CsvCell]:
     """The csv module does not say which cells were quoted, so this finds each in its record."""
     at = 0
     for text in read:
@@ -219,19 +219,19 @@ def _cells(read: list[str], record: str) -> Iterator[Cell]:
         while record[at : at + 1] == " ":
             at += 1
         if record[at : at + 1] == '"':
-            yield Cell(text, padded=at > start, quoted=True)
+            yield CsvCell(text, padded=at > start, quoted=True)
             at += len(text) + text.count('"') + 3
         else:
             at += len(text) + 1
             yield _unquoted(record[start : at - 1])
 
 
-def _unquoted(raw: str) -> Cell:
+def _unquoted(raw: str) -> CsvCell:
     text = raw.strip()
-    return Cell(text, padded=bool(text) and raw[0] == " ", shortened=text != raw.lstrip(" "))
+    return CsvCell(text, padded=bool(text) and raw[0] == " ", shortened=text != raw.lstrip(" "))
 
 
-def _texts(cells: list[Cell] | None) -> list[str] | None:
+def _texts(cells: list[CsvCell] | None) -> list[str] | None:
     return None if cells is None else [cell.text for cell in cells]
 
 

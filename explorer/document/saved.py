@@ -11,7 +11,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
-from typing import Any, NamedTuple, get_type_hints
+from typing import Any, NamedTuple, cast, get_type_hints
 
 from pydantic import TypeAdapter, ValidationError, with_config
 from typing_extensions import TypedDict
@@ -72,8 +72,8 @@ def _layout() -> TypeAdapter[dict[str, Any]]:
     own = get_type_hints(State, include_extras=True)
     fields = {"fingerprint": str} | {name: kind for name, kind in own.items() if name != "choices"}
     fields |= {view.value: view.choices for view in View if view.choices}
-    layout: Any = TypedDict("File", fields, total=False)  # type: ignore[misc]
-    return TypeAdapter(with_config(EXACTLY)(layout))
+    layout = TypedDict("File", fields, total=False)  # type: ignore[misc]
+    return TypeAdapter(with_config(EXACTLY)(cast("Any", layout)))
 
 
 def encode(state: State, fingerprint: str = "") -> bytes:

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from headscope.models.tokenizers.base import Anchor, Kept
+from headscope.models.tokenizers.base import Anchor, KeptToken
 
 
 class Splice(NamedTuple):
@@ -28,11 +28,11 @@ class Splice(NamedTuple):
             return None
         return anchor._replace(character=anchor.character + self.new_end - self.old_end)
 
-    def spare(self, kept: tuple[Kept, ...]) -> tuple[Kept, ...]:
+    def spare(self, kept: tuple[KeptToken, ...]) -> tuple[KeptToken, ...]:
         """The kept tokens that the edit did not touch, in their new places."""
         shift = self.new_end - self.old_end
         after = (each for each in kept if each.start >= self.old_end)
-        moved = (Kept(each.start + shift, each.stop + shift, each.ids) for each in after)
+        moved = (KeptToken(each.start + shift, each.stop + shift, each.ids) for each in after)
         return (*(each for each in kept if each.stop <= self.start), *moved)
 
 

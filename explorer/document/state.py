@@ -9,21 +9,21 @@ from pydantic import Field
 
 from headscope.explorer.document.fields import Count, KeptTokens, Mark, NamedHead, NamedMasks, Whole
 from headscope.explorer.document.splice import Splice
-from headscope.explorer.registry import Beside, View
-from headscope.models.assumptions import Activation, Given
+from headscope.explorer.registry import Pane, View
+from headscope.models.assumptions import Activation, LoadOptions
 from headscope.models.core.config import Config
 from headscope.models.core.scoring import Stage
 from headscope.models.heads import Head
 from headscope.models.limits import MAX_PAIRS
+from headscope.models.loading.catalog import cached_folder, hub_repo, needs_download
+from headscope.models.loading.steps import lacks_tokenizer
 from headscope.models.masks import NO_MASKS, Mode
 from headscope.models.rules.kinds import Trait
-from headscope.models.sources.catalog import cached_folder, hub_repo, needs_download
-from headscope.models.sources.steps import lacks_tokenizer
-from headscope.models.tokenizers.base import Kept, Tokens
+from headscope.models.tokenizers.base import KeptToken, Tokens
 
 C = TypeVar("C")
 
-Part: TypeAlias = str | type
+StatePart: TypeAlias = str | type
 """Names a piece of a State: a field, or the class of a view's choices."""
 
 
@@ -60,8 +60,8 @@ class ModelChoice:
     window: tuple[Whole, ...] | None = None
 
     @property
-    def given(self) -> Given:
-        return Given(
+    def given(self) -> LoadOptions:
+        return LoadOptions(
             self.n_heads,
             self.tokenizer,
             self.activation,
@@ -193,7 +193,7 @@ class State:
 
     @property
     def shows_pairs(self) -> bool:
-        return self.over_pairs and bool(self.pairs) and Beside.PAIRS in self.view.beside
+        return self.over_pairs and bool(self.pairs) and Pane.PAIRS in self.view.panes
 
     @property
     def on_screen(self) -> Self:
@@ -209,7 +209,7 @@ class State:
         return self.other or "" if self.shows_b else self.text
 
     @property
-    def subject_kept(self) -> tuple[Kept, ...]:
+    def subject_kept(self) -> tuple[KeptToken, ...]:
         return self.other_kept if self.shows_b else self.kept
 
     def of(self, kind: type[C]) -> C:
@@ -221,15 +221,15 @@ class State:
         kept = [each for kind, each in latest.items() if each != kind()]
         return replace(self, choices=tuple(sorted(kept, key=lambda each: type(each).__name__)))
 
-    def differences(self, other: "State") -> set[Part]:
-        parts: list[Part] = [each.name for each in fields(self) if each.name != "choices"]
+    def differences(self, other: "State") -> set[StatePart]:
+        parts: list[StatePart] = [each.name for each in fields(self) if each.name != "choices"]
         parts += map(type, self.choices + other.choices)
         return {part for part in parts if self.part(part) != other.part(part)}
 
-    def part(self, part: Part) -> object:
+    def part(self, part: StatePart) -> object:
         return getattr(self, part) if isinstance(part, str) else self.of(part)
 
-    def with_parts(self, parts: Mapping[Part, Any]) -> Self:
+    def with_parts(self, parts: Mapping[StatePart, Any]) -> Self:
         named = {name: value for name, value in parts.items() if isinstance(name, str)}
         return replace(self, **named).choosing(*(v for k, v in parts.items() if k not in named))
 
@@ -265,7 +265,7 @@ class State:
 
     def with_pairs(self, pairs: tuple[Pair, ...]) -> Self:
         """In a view that can show them."""
-        view = self.view if Beside.PAIRS in self.view.beside else View.EFFECTS
+        view = self.view if Pane.PAIRS in self.view.panes else View.EFFECTS
         return replace(self, pairs=pairs, over_pairs=bool(pairs), view=view)
 
     def with_pair(self, pair: Pair) -> Self:

@@ -5,7 +5,7 @@ from typing import Protocol, TypeAlias, runtime_checkable
 
 from headscope.explorer.document.splice import Splice
 from headscope.explorer.document.state import State
-from headscope.explorer.registry import Beside
+from headscope.explorer.registry import Pane
 from headscope.models.toy_words import TOY, is_toy
 
 Writing: TypeAlias = frozenset[Hashable]
@@ -72,7 +72,7 @@ def unseen_sentence(state: State, model_path: str) -> str:
         unseen.append(f"{len(state.pairs):,} pairs of texts")
     if state.on_screen is not state and (state.text != State.text or state.other):
         unseen.append("your own text, which is behind the pairs")
-    asks = Beside.QUESTION in state.view.beside and not state.shows_pairs
+    asks = Pane.QUESTION in state.view.panes and not state.shows_pairs
     if (state.question.target or state.question.rival) and not asks:
         unseen.append("the answer that you typed in Many heads")
     if is_toy(state.model.source) and state.model.source != TOY:

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from headscope.explorer.compute.results import Studied, Unasked
+from headscope.explorer.compute.results import NoResult, StudyResult
 from headscope.explorer.document.disk import Content
 from headscope.explorer.exports import figures, numbers
 from headscope.explorer.exports.render import render
 from headscope.models.errors import HeadscopeError
-from headscope.widgets import theme
+from headscope.widgets.base import theme
 
 if TYPE_CHECKING:
     from headscope.explorer.compute.frame import Focus, Frame
@@ -40,11 +40,11 @@ def export(
 def result_of(shown: Frame | None) -> tuple[Frame, object]:
     """What the view computed, if it is all there."""
     frame, focus = focus_of(shown)
-    if isinstance(focus.view, Unasked):
+    if isinstance(focus.view, NoResult):
         raise HeadscopeError(f"{focus.view.headline} {focus.view.problem}")
     if frame.view_is_busy:
         raise HeadscopeError("This view is not finished. Export it once it is.")
-    if isinstance(focus.view, Studied) and not focus.view.done:
+    if isinstance(focus.view, StudyResult) and not focus.view.done:
         raise HeadscopeError(f"No pair can be used. Pair 1: {focus.view.skipped[0]}")
     return frame, focus.view
 

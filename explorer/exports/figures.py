@@ -15,15 +15,15 @@ from headscope.explorer.panels.grid import grid_data
 from headscope.explorer.panels.text import ribbon_data
 from headscope.explorer.panels.words import excerpt, quoted
 from headscope.models.heads import head_name
-from headscope.widgets.columns import Column
-from headscope.widgets.grid_figure import GridFigure
-from headscope.widgets.heatmap_figure import HeatData, HeatFigure
-from headscope.widgets.paint import draw_legend, draw_word
-from headscope.widgets.prose_figure import ProseData, ProseFigure
-from headscope.widgets.ribbon_figure import RibbonFigure
-from headscope.widgets.selection import Selection
-from headscope.widgets.table import HEADER, paint_columns
-from headscope.widgets.theme import ROW
+from headscope.widgets.base.paint import draw_legend, draw_word
+from headscope.widgets.base.selection import Selection
+from headscope.widgets.base.theme import ROW
+from headscope.widgets.charts.columns import Column
+from headscope.widgets.charts.grid_figure import GridFigure
+from headscope.widgets.charts.heatmap_figure import HeatData, HeatFigure
+from headscope.widgets.charts.prose_figure import ProseData, ProseFigure
+from headscope.widgets.charts.ribbon_figure import RibbonFigure
+from headscope.widgets.charts.table import HEADER, paint_columns
 
 if TYPE_CHECKING:
     from headscope.explorer.compute.frame import Focus, Frame
@@ -32,7 +32,7 @@ BETWEEN = 24
 LARGEST_GRID = 2400
 
 
-class Part(NamedTuple):
+class FigurePart(NamedTuple):
     size: QSizeF
     paint: Callable[[QPainter], None]
 
@@ -76,7 +76,7 @@ def _marks(frame: Frame, focus: Focus) -> Selection:
     return Selection(focus.position, second=focus.second)
 
 
-def heat_part(data: HeatData, meaning: str) -> Part:
+def heat_part(data: HeatData, meaning: str) -> FigurePart:
     figure = HeatFigure(data, QSizeF(40 * len(data.columns) + 90, 26 * len(data.rows) + 70))
     size = QSizeF(max(figure.size.width(), 380), figure.size.height() + 22)
 
@@ -85,25 +85,25 @@ def heat_part(data: HeatData, meaning: str) -> Part:
         line = QRectF(0, size.height() - 16, size.width(), 16)
         draw_word(painter, draw_legend(painter, line, data.scale), meaning)
 
-    return Part(size, paint)
+    return FigurePart(size, paint)
 
 
-def prose_part(data: ProseData, marks: Selection, width: int = 760) -> Part:
+def prose_part(data: ProseData, marks: Selection, width: int = 760) -> FigurePart:
     figure = ProseFigure(data, width)
     size = QSizeF(width, figure.height)
-    return Part(size, lambda painter: figure.paint(painter, QRectF(QPointF(), size), marks))
+    return FigurePart(size, lambda painter: figure.paint(painter, QRectF(QPointF(), size), marks))
 
 
 def table_part(
     columns: Sequence[Column], width: int, row: int = ROW, most: int | None = None
-) -> Part:
+) -> FigurePart:
     rows = range(len(columns[0]))[:most]
     first = QRectF(0, HEADER, width, row)
     size = QSizeF(width, HEADER + row * len(rows))
-    return Part(size, lambda painter: paint_columns(painter, columns, first, rows))
+    return FigurePart(size, lambda painter: paint_columns(painter, columns, first, rows))
 
 
-def beside(words: str, *parts: Part) -> Figure:
+def beside(words: str, *parts: FigurePart) -> Figure:
     def paint(painter: QPainter) -> None:
         for part in parts:
             painter.save()

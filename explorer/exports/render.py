@@ -18,8 +18,8 @@ from PySide6.QtSvg import QSvgGenerator
 from PySide6.QtWidgets import QWidget
 
 from headscope.explorer.exports.figures import Figure
-from headscope.widgets.bidi import isolated
-from headscope.widgets.theme import Face, colour, font
+from headscope.widgets.base.bidi import isolated
+from headscope.widgets.base.theme import Face, colour, font
 
 MARGIN = 14
 SHARPNESS = 3  # pixels of an image for each pixel of the window

@@ -8,7 +8,7 @@ from dataclasses import asdict, replace
 
 from headscope import models
 from headscope.explorer.compute.frame import Frame
-from headscope.explorer.compute.results import Asked, Studied, Unasked
+from headscope.explorer.compute.results import NoResult, ResolvedQuestion, StudyResult
 from headscope.explorer.document.paths import portable
 from headscope.explorer.document.state import ModelChoice, Pattern, State
 from headscope.models.core.scoring import Stage
@@ -83,7 +83,7 @@ def unmasked(frame: Frame) -> str:
     return _run("text_b" if frame.state.shows_b else "text", frame.state, "None")
 
 
-def question_lines(asked: Asked) -> list[str]:
+def question_lines(asked: ResolvedQuestion) -> list[str]:
     target, rival = asked.spelled
     return [f"target, against, at = {target!r}, {rival!r}, {asked.position}"]
 
@@ -107,9 +107,9 @@ def training(recipe: Recipe) -> str:
 
 
 def _view(frame: Frame, result: object) -> list[str]:
-    if isinstance(result, Unasked) or (isinstance(result, Studied) and not result.usable):
+    if isinstance(result, NoResult) or (isinstance(result, StudyResult) and not result.usable):
         return []
-    if isinstance(result, Studied) and not result.rows:
+    if isinstance(result, StudyResult) and not result.rows:
         raise HeadscopeError("The answers' spellings are not chosen yet. Start the study first.")
     lines: list[str] = frame.state.view.part("export").script(frame, result)
     return lines

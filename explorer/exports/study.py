@@ -3,17 +3,17 @@
 import numpy as np
 
 from headscope.explorer.compute.frame import Frame
-from headscope.explorer.compute.results import Studied
+from headscope.explorer.compute.results import StudyResult
 from headscope.explorer.exports import figures
 from headscope.explorer.exports.numbers import Rows, guarded
-from headscope.explorer.panels.finding import Said
+from headscope.explorer.panels.finding import Statement
 from headscope.explorer.panels.study import ranking_columns, study_heat
 from headscope.models.heads import head_name
 
 LISTED = 16
 
 
-def script(frame: Frame, study: Studied) -> list[str]:
+def script(frame: Frame, study: StudyResult) -> list[str]:
     rows = study.rows.values()
     return [
         "pairs = [",
@@ -22,13 +22,13 @@ def script(frame: Frame, study: Studied) -> list[str]:
     ]
 
 
-def figure(frame: Frame, study: Studied, meaning: str, said: Said) -> figures.Figure:
+def figure(frame: Frame, study: StudyResult, meaning: str, said: Statement) -> figures.Figure:
     heat = figures.heat_part(study_heat(frame, study, meaning), f"mean {meaning}, in logits")
     ranking = figures.table_part(ranking_columns(study, meaning), 380, most=LISTED)
     return figures.beside(figures.caption(frame, str(said), texts=False), heat, ranking)
 
 
-def table(frame: Frame, study: Studied) -> Rows:
+def table(frame: Frame, study: StudyResult) -> Rows:
     """A row for each pair and a column for each head, and then the mean and the spread."""
     heads = [f"head {head_name(head)}" for head in frame.opened.config.every_head]
     rows: Rows = [

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any, Generic, TypeVar
 from PySide6.QtWidgets import QFrame, QLayout, QWidget
 
 from headscope.explorer.session.store import Store
-from headscope.widgets.theme import PADDING
-from headscope.widgets.veil import Veil
+from headscope.widgets.base.theme import PADDING
+from headscope.widgets.controls.veil import Veil
 
 if TYPE_CHECKING:
     from headscope.explorer.compute.frame import Focus, Frame

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from headscope.explorer.session.store import Store
 from headscope.models.errors import HeadscopeError
 from headscope.models.limits import MAX_BYTES, check_text, too_long
-from headscope.widgets.editor import Editor
+from headscope.widgets.controls.editor import Editor
 
 
 def checked_editor(

@@ -14,10 +14,10 @@ from headscope.explorer.panels.checked_editor import checked_editor
 from headscope.explorer.panels.words import COMPARE
 from headscope.explorer.session.store import Store
 from headscope.models.tokenizers.base import Anchor, Tokens
-from headscope.widgets.controls import Segments, button
-from headscope.widgets.editor import Editor, Tint
-from headscope.widgets.labels import Plain
-from headscope.widgets.layout import boxed, chain_focus, row
+from headscope.widgets.base.layout import boxed, chain_focus, row
+from headscope.widgets.controls.buttons import Segments, button
+from headscope.widgets.controls.editor import Editor, Highlight
+from headscope.widgets.controls.labels import Plain
 
 if TYPE_CHECKING:
     from headscope.explorer.compute.frame import Frame
@@ -122,7 +122,7 @@ class Editors(Follower):
             self.store.pin(token)
 
 
-def _differences(tokens: Tokens, pairing: Pairing | None) -> list[Tint]:
+def _differences(tokens: Tokens, pairing: Pairing | None) -> list[Highlight]:
     """Neighbouring tokens are tinted as one, since two long texts may differ everywhere."""
     spans: list[tuple[int, int]] = []
     for start, stop in (tokens.spans[n] for n in (pairing.differing if pairing else ())):

@@ -6,20 +6,20 @@ from typing import NamedTuple
 from PySide6.QtWidgets import QPushButton
 
 from headscope.explorer.compute.frame import Frame
-from headscope.explorer.compute.results import Unasked
+from headscope.explorer.compute.results import NoResult
 from headscope.explorer.compute.scheduler import Task
 from headscope.explorer.document.example import Example
 from headscope.explorer.document.state import State
 from headscope.explorer.panels.base import Follower
 from headscope.explorer.panels.words import COMPARE
-from headscope.explorer.registry import Beside, View
+from headscope.explorer.registry import Pane, View
 from headscope.explorer.session.session import Session
-from headscope.widgets.controls import Segments, button, plain_caption, restyle
-from headscope.widgets.labels import Label
-from headscope.widgets.layout import column, row
+from headscope.widgets.base.layout import column, row
+from headscope.widgets.controls.buttons import Segments, button, plain_caption, restyle
+from headscope.widgets.controls.labels import Label
 
 
-class Said(NamedTuple):
+class Statement(NamedTuple):
     headline: str
     detail: str = ""
 
@@ -36,7 +36,7 @@ class Finding(Follower):
         self, session: Session, view: View, example: Example, *extras: QPushButton
     ) -> None:
         super().__init__(store := session.store)
-        self._takes_pairs, self._unasked = Beside.PAIRS in view.beside, Unasked("")
+        self._takes_pairs, self._no_result = Pane.PAIRS in view.panes, NoResult("")
         self.headline, self.summary = Label(look="title"), Label(look="note", lines=2)
         self.start = button("Start", "Start this work", partial(session.start, Task.VIEW))
         self.cancel = button("Cancel", "Stop this work", session.cancel)
@@ -64,23 +64,25 @@ class Finding(Follower):
         self.scope.show_value(state.shows_pairs)
 
     def clear(self) -> None:
-        self._show(Said(""))
+        self._show(Statement(""))
 
-    def say(self, frame: Frame, said: Said, *, example: bool = False) -> None:
+    def say(self, frame: Frame, said: Statement, *, example: bool = False) -> None:
         offers = {self.start: Task.VIEW in frame.stopped, self.cancel: frame.running is Task.VIEW}
         offers[self.example] = example
         self._show(said, *(each for each, wanted in offers.items() if wanted))
 
-    def explain(self, unasked: Unasked) -> None:
+    def explain(self, unasked: NoResult) -> None:
         """There is nothing to show, so it says what to do."""
-        self._unasked = unasked
+        self._no_result = unasked
         if unasked.mend:
             self.mend.setText(plain_caption(f"Use “{unasked.mend[2]}”"))
         offers = [self.mend] if unasked.mend else [self.example]
         offers += [self.compare] if unasked.wants_b and self.store.state.other is None else []
-        self._show(Said(unasked.headline, unasked.problem), *offers, warning=not unasked.wants_b)
+        self._show(
+            Statement(unasked.headline, unasked.problem), *offers, warning=not unasked.wants_b
+        )
 
-    def _show(self, said: Said, *offers: QPushButton, warning: bool = False) -> None:
+    def _show(self, said: Statement, *offers: QPushButton, warning: bool = False) -> None:
         self.headline.setText(said.headline)
         self.summary.setText(said.detail)
         restyle(self.summary, "look", "warning" if warning else "note")
@@ -88,6 +90,6 @@ class Finding(Follower):
             each.setVisible(each in offers)
 
     def _mend(self) -> None:
-        if self._unasked.mend:
-            answer, text, _ = self._unasked.mend
+        if self._no_result.mend:
+            answer, text, _ = self._no_result.mend
             self.store.ask(**{answer: text})

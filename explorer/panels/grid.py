@@ -11,17 +11,17 @@ from headscope.explorer.document.state import GridChoices, Pattern
 from headscope.explorer.panels.base import Landmark, Panel
 from headscope.explorer.panels.masks import MaskList
 from headscope.explorer.panels.words import divisor_text
-from headscope.explorer.registry import Beside
+from headscope.explorer.registry import Pane
 from headscope.explorer.session.store import Store
 from headscope.models.core.scoring import Stage
 from headscope.models.heads import head_name
 from headscope.models.masks import Mode
-from headscope.widgets.controls import Choice, MenuButton, Segments, add_action, button
-from headscope.widgets.grid import ZOOM_STEP, Grid
-from headscope.widgets.grid_figure import GridData
-from headscope.widgets.labels import Line
-from headscope.widgets.layout import column, row
-from headscope.widgets.scales import Scale
+from headscope.widgets.base.layout import column, row
+from headscope.widgets.base.scales import Scale
+from headscope.widgets.charts.grid import ZOOM_STEP, Grid
+from headscope.widgets.charts.grid_figure import GridData
+from headscope.widgets.controls.buttons import Choice, MenuButton, Segments, add_action, button
+from headscope.widgets.controls.labels import Line
 
 if TYPE_CHECKING:
     from headscope.explorer.compute.frame import Focus, Frame
@@ -122,7 +122,7 @@ class GridPanel(Panel):
         self.grid.hovered.connect(store.hover_token)
 
     def show_state(self, state: State) -> None:
-        brief = Beside.HEADS not in state.view.beside
+        brief = Pane.HEADS not in state.view.panes
         self.head.setVisible(brief)
         self.masks.setVisible(brief and bool(state.masks or state.rule_heads))
         self.stages.setVisible(not brief or state.grid.stage is not Stage.SOFTMAX)
@@ -149,7 +149,7 @@ class GridPanel(Panel):
         self._say_whose(self.store.shown)
         unfitted = frame.state.grid.pattern is Pattern.RULE and not frame.rules
         side = "A − B" if frame.subtracts else "in B" if frame.state.shows_b else "in A"
-        if Beside.HEADS in frame.state.view.beside:
+        if Pane.HEADS in frame.state.view.panes:
             heading = "Attention" if frame.b is None else f"Attention, {side}"
         else:
             heading = "" if frame.b is None else side

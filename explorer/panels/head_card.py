@@ -13,10 +13,17 @@ from headscope.explorer.session.store import Store
 from headscope.models.heads import head_name
 from headscope.models.masks import Mode
 from headscope.models.rules.kinds import CLEAR_COPYING, MOSTLY, Trait
-from headscope.widgets.controls import Segments, button, described, plain_tip, restyle, slider
-from headscope.widgets.labels import Label, Line
-from headscope.widgets.layout import Scroller, column, row, rule
-from headscope.widgets.scales import short, signed
+from headscope.widgets.base.layout import Scroller, column, row, rule
+from headscope.widgets.base.scales import short, signed
+from headscope.widgets.controls.buttons import (
+    Segments,
+    button,
+    described,
+    plain_tip,
+    restyle,
+    slider,
+)
+from headscope.widgets.controls.labels import Label, Line
 
 if TYPE_CHECKING:
     from headscope.explorer.compute.frame import Focus, Frame

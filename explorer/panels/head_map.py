@@ -11,9 +11,9 @@ import numpy as np
 from headscope.explorer.panels.words import badges
 from headscope.explorer.session.store import Store
 from headscope.models.heads import head_name
-from headscope.widgets.heatmap import Heatmap
-from headscope.widgets.heatmap_figure import Cell, HeatData
-from headscope.widgets.scales import Array, Scale, precise
+from headscope.widgets.base.scales import Array, Scale, precise
+from headscope.widgets.charts.heatmap import Heatmap
+from headscope.widgets.charts.heatmap_figure import Cell, HeatData
 
 if TYPE_CHECKING:
     from headscope.explorer.compute.frame import Frame

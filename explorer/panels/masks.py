@@ -10,9 +10,9 @@ from PySide6.QtWidgets import QPushButton
 from headscope.explorer.panels.base import Follower
 from headscope.explorer.session.store import Store
 from headscope.models.heads import head_name
-from headscope.widgets.controls import MenuButton, add_action, button, described
-from headscope.widgets.labels import Line, Plain
-from headscope.widgets.layout import row
+from headscope.widgets.base.layout import row
+from headscope.widgets.controls.buttons import MenuButton, add_action, button, described
+from headscope.widgets.controls.labels import Line, Plain
 
 if TYPE_CHECKING:
     from headscope.explorer.document.state import State

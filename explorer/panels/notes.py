@@ -2,14 +2,14 @@
 
 from dataclasses import replace
 
-from headscope.explorer.document.history import Deed
+from headscope.explorer.document.history import UndoLabel
 from headscope.explorer.document.state import State
 from headscope.explorer.panels.base import Panel
 from headscope.explorer.panels.checked_editor import checked_editor
 from headscope.explorer.session.store import Store
-from headscope.widgets.controls import button, described
-from headscope.widgets.labels import Plain
-from headscope.widgets.layout import row
+from headscope.widgets.base.layout import row
+from headscope.widgets.controls.buttons import button, described
+from headscope.widgets.controls.labels import Plain
 
 
 class NotesPanel(Panel):
@@ -31,7 +31,7 @@ class NotesPanel(Panel):
         self.editor.setFocus()
 
     def _remove(self) -> None:
-        self.store.set(replace(self.store.state, notes=None), Deed.NOTES)
+        self.store.set(replace(self.store.state, notes=None), UndoLabel.NOTES)
 
     def show_state(self, state: State) -> None:
         self.setVisible(state.notes is not None)

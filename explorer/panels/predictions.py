@@ -5,17 +5,17 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from headscope.explorer.document.history import Deed
+from headscope.explorer.document.history import UndoLabel
 from headscope.explorer.panels.base import Panel
 from headscope.explorer.panels.words import UNTRAINED, in_text, percent, quoted, read_in_b
 from headscope.explorer.session.store import Store
 from headscope.models.tokenizers.keeping import continued
-from headscope.widgets.columns import Bars, Column, Numbers, Texts
-from headscope.widgets.controls import plain_tip
-from headscope.widgets.labels import Label, Line
-from headscope.widgets.layout import column
-from headscope.widgets.scales import Scale, precise
-from headscope.widgets.table import Table
+from headscope.widgets.base.layout import column
+from headscope.widgets.base.scales import Scale, precise
+from headscope.widgets.charts.columns import Bars, Column, Numbers, Texts
+from headscope.widgets.charts.table import Table
+from headscope.widgets.controls.buttons import plain_tip
+from headscope.widgets.controls.labels import Label, Line
 
 if TYPE_CHECKING:
     from headscope.explorer.compute.frame import Focus, Frame
@@ -102,4 +102,4 @@ class PredictionsPanel(Panel):
             return
         new = [frame.focus.predictions.ids[row]]
         tokens = continued(frame.opened.tokenizer, frame.tokens, count, new)
-        store.set(store.state.with_tokens(tokens), Deed.PREDICTION)
+        store.set(store.state.with_tokens(tokens), UndoLabel.PREDICTION)

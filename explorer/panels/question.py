@@ -4,16 +4,16 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from headscope.explorer.compute.results import Asked
+from headscope.explorer.compute.results import ResolvedQuestion
 from headscope.explorer.document.state import Answer
 from headscope.explorer.panels.base import Follower
 from headscope.explorer.panels.words import percent, quoted, read_in_b
 from headscope.explorer.session.store import Store
-from headscope.widgets.controls import MenuButton, add_action
-from headscope.widgets.labels import Plain
-from headscope.widgets.layout import row
-from headscope.widgets.scales import signed
-from headscope.widgets.token_field import TokenField
+from headscope.widgets.base.layout import row
+from headscope.widgets.base.scales import signed
+from headscope.widgets.controls.buttons import MenuButton, add_action
+from headscope.widgets.controls.labels import Plain
+from headscope.widgets.controls.token_field import TokenField
 
 if TYPE_CHECKING:
     from headscope.explorer.compute.frame import Focus, Frame
@@ -26,7 +26,7 @@ FIELDS = {
 }
 
 
-def lead_sentence(frame: Frame, asked: Asked) -> str:
+def lead_sentence(frame: Frame, asked: ResolvedQuestion) -> str:
     after, target, lead = quoted(frame.a.labels[asked.position]), asked.target_label, asked.lead
     rival = "the average token" if asked.rival is None else f"“{asked.rival_label}”"
     text = (
@@ -78,7 +78,7 @@ class QuestionBar(Follower):
             self.place.show_caption(f"after {token}", widest=96)
 
     def show_focus(self, frame: Frame, focus: Focus) -> None:
-        if isinstance(asked := focus.question, Asked):
+        if isinstance(asked := focus.question, ResolvedQuestion):
             self.fields[Answer.TARGET].setPlaceholderText(asked.target_label)
             self.fields[Answer.RIVAL].setPlaceholderText(asked.rival_label or "the average")
         else:

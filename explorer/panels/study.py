@@ -12,26 +12,26 @@ from headscope.explorer.panels.words import excerpt, percent
 from headscope.explorer.session.store import Store
 from headscope.models.heads import Head, head_name
 from headscope.models.tokenizers.labels import visible
-from headscope.widgets.columns import Column, Dots, Numbers, Texts
-from headscope.widgets.heatmap_figure import HeatData
-from headscope.widgets.layout import column, row
-from headscope.widgets.legend import Legend
-from headscope.widgets.scales import Scale, precise, short, signed
-from headscope.widgets.table import Table
+from headscope.widgets.base.layout import column, row
+from headscope.widgets.base.scales import Scale, precise, short, signed
+from headscope.widgets.charts.columns import Column, Dots, Numbers, Texts
+from headscope.widgets.charts.heatmap_figure import HeatData
+from headscope.widgets.charts.legend import Legend
+from headscope.widgets.charts.table import Table
 
 if TYPE_CHECKING:
     from headscope.explorer.compute.frame import Frame
-    from headscope.explorer.compute.results import Studied
+    from headscope.explorer.compute.results import StudyResult
 
 
-def study_heat(frame: Frame, study: Studied, meaning: str) -> HeatData:
+def study_heat(frame: Frame, study: StudyResult, meaning: str) -> HeatData:
     def more(head: Head) -> str:
         return f"\nstandard deviation: {precise(study.spread[head])}" if study.done else ""
 
     return head_heat(frame, study.mean, f"mean {meaning}", more)
 
 
-def ranking_columns(study: Studied, meaning: str) -> list[Column]:
+def ranking_columns(study: StudyResult, meaning: str) -> list[Column]:
     if not study.ranked:
         return []
     at = tuple(np.transpose(study.ranked))
@@ -47,7 +47,7 @@ def ranking_columns(study: Studied, meaning: str) -> list[Column]:
     ]
 
 
-def progress_sentence(study: Studied) -> str:
+def progress_sentence(study: StudyResult) -> str:
     text = f"{study.done} of {study.usable} pairs are done. " if study.done < study.usable else ""
     if study.done:
         text += f"The answer's mean chance in A is {percent(float(np.nanmean(study.chances)))}. "
@@ -75,7 +75,7 @@ class StudyBoard(Follower):
         self.pairs.activated.connect(self._open)
         self.pairs.hovered.connect(lambda n: self.pairs.show_marks(None, n))
 
-    def show_study(self, frame: Frame, study: Studied) -> None:
+    def show_study(self, frame: Frame, study: StudyResult) -> None:
         self._ranked, heat = study.ranked, study_heat(frame, study, self._meaning)
         self.map.show_content(heat)
         self.legend.show_scale(heat.scale if study.done else None, "mean, in logits")
@@ -121,7 +121,7 @@ class StudyBoard(Follower):
             self.store.open_pair(number)
 
 
-def _answers(study: Studied, number: int) -> str:
+def _answers(study: StudyResult, number: int) -> str:
     if number not in study.rows:
         return "Its answer's spelling is not chosen yet."
     (*_, target, against), chance = study.rows[number], float(study.chances[number])

@@ -16,18 +16,18 @@ from headscope.explorer.document.example import Example
 from headscope.explorer.panels.base import Landmark, Panel
 from headscope.explorer.panels.editors import Editors
 from headscope.explorer.panels.words import in_text, quoted
-from headscope.explorer.registry import Beside, View
+from headscope.explorer.registry import Pane, View
 from headscope.explorer.session.store import Store
 from headscope.models.heads import head_name
 from headscope.models.tokenizers.base import Tokens
 from headscope.models.tokenizers.labels import visible
-from headscope.widgets.controls import MenuButton, add_action, toggle
-from headscope.widgets.labels import Label
-from headscope.widgets.layout import boxed, column, row
-from headscope.widgets.legend import Legend
-from headscope.widgets.ribbon import Ribbon
-from headscope.widgets.ribbon_figure import NO_WEIGHTS, RibbonData
-from headscope.widgets.scales import Scale, short
+from headscope.widgets.base.layout import boxed, column, row
+from headscope.widgets.base.scales import Scale, short
+from headscope.widgets.charts.legend import Legend
+from headscope.widgets.charts.ribbon import Ribbon
+from headscope.widgets.charts.ribbon_figure import NO_WEIGHTS, RibbonData
+from headscope.widgets.controls.buttons import MenuButton, add_action, toggle
+from headscope.widgets.controls.labels import Label
 
 if TYPE_CHECKING:
     from headscope.explorer.compute.frame import Focus, Frame
@@ -109,7 +109,7 @@ class TextPanel(Panel):
         self.ribbon.verticalScrollBar().rangeChanged.connect(self._offer_room)
 
     def show_state(self, state: State) -> None:
-        self.tokens.setVisible(Beside.TOKENS in state.view.beside)
+        self.tokens.setVisible(Pane.TOKENS in state.view.panes)
         opened = self.store.opened
         has_one = opened is None or opened.config.start_id is not None
         self.start_token.setEnabled(has_one)

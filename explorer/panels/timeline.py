@@ -11,14 +11,14 @@ from headscope.explorer.panels.base import Follower
 from headscope.explorer.registry import Room
 from headscope.explorer.session.session import Session
 from headscope.explorer.session.store import Store
-from headscope.models.sources.steps import step_name
-from headscope.widgets.controls import button, slider
-from headscope.widgets.labels import Line, Plain
-from headscope.widgets.layout import row
-from headscope.widgets.theme import GAP
+from headscope.models.loading.steps import step_name
+from headscope.widgets.base.layout import row
+from headscope.widgets.base.theme import GAP
+from headscope.widgets.controls.buttons import button, slider
+from headscope.widgets.controls.labels import Line, Plain
 
 if TYPE_CHECKING:
-    from headscope.explorer.compute.stepper import SeenTimeline
+    from headscope.explorer.compute.timeline_cursor import TimelineInfo
     from headscope.explorer.document.state import State
 
 
@@ -28,11 +28,11 @@ def choose_step(store: Store, place: int) -> None:
         store.update(step=timeline.steps[place] if place < len(timeline.steps) - 1 else None)
 
 
-def place_of(timeline: SeenTimeline, step: int) -> int:
+def place_of(timeline: TimelineInfo, step: int) -> int:
     return max(0, bisect_right(timeline.steps, step) - 1)
 
 
-def wanted_place(timeline: SeenTimeline, state: State) -> int:
+def wanted_place(timeline: TimelineInfo, state: State) -> int:
     return place_of(timeline, timeline.step if state.step is None else state.step)
 
 
@@ -70,7 +70,7 @@ class TimelineBar(Follower):
         self.note.setText(_note(timeline, frame.state.step))
 
 
-def _note(timeline: SeenTimeline, wanted: int | None) -> str:
+def _note(timeline: TimelineInfo, wanted: int | None) -> str:
     shown = f"Showing {step_name(timeline.step)}."
     if timeline.step == 0 and (timeline.recipe or timeline.is_aside):
         shown = "Showing step 0, before any training."

@@ -13,12 +13,12 @@ from headscope.explorer.panels.words import badges, quoted
 from headscope.explorer.session.store import Store
 from headscope.models.heads import Head, head_name
 from headscope.models.rules.kinds import Kind, Trait
-from headscope.widgets.controls import Choice
-from headscope.widgets.labels import Line
-from headscope.widgets.layout import column, row
-from headscope.widgets.legend import Legend
-from headscope.widgets.scales import Array, Scale, precise, short
-from headscope.widgets.wall import Thumbnails, Tiles, Wall
+from headscope.widgets.base.layout import column, row
+from headscope.widgets.base.scales import Array, Scale, precise, short
+from headscope.widgets.charts.legend import Legend
+from headscope.widgets.charts.wall import Thumbnails, Tiles, Wall
+from headscope.widgets.controls.buttons import Choice
+from headscope.widgets.controls.labels import Line
 
 if TYPE_CHECKING:
     from headscope.explorer.compute.frame import Frame

@@ -10,7 +10,7 @@ from headscope.models.heads import Head
 from headscope.models.masks import Masks
 from headscope.models.tokenizers.base import Tokens
 from headscope.models.tokenizers.labels import visible
-from headscope.widgets.scales import signed
+from headscope.widgets.base.scales import signed
 
 if TYPE_CHECKING:
     from headscope.explorer.compute.frame import Frame

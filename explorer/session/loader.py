@@ -10,7 +10,7 @@ from PySide6.QtCore import QObject, Signal
 
 from headscope.explorer.document.state import ModelChoice
 from headscope.explorer.session.status import STAND_IN
-from headscope.models.sources.catalog import needs_download
+from headscope.models.loading.catalog import needs_download
 from headscope.models.work import Progress
 
 if TYPE_CHECKING:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from PySide6.QtCore import QObject, QTimer, Signal
 
 from headscope.explorer.compute.frame import SLOW, Frame, Request
-from headscope.explorer.compute.scheduler import Orders, Task
+from headscope.explorer.compute.scheduler import JobOrders, Task
 from headscope.explorer.document.state import ModelChoice
 from headscope.explorer.session import status
 from headscope.explorer.session.exporter import Exporter
@@ -82,7 +82,7 @@ class Session(QObject):
 
     def adopt(self, engine: Engine) -> None:
         opened, self._engine, self._watcher.timeline = engine.opened, engine, engine.timeline
-        orders = Orders(reloaded=self.status.open == opened.choice)
+        orders = JobOrders(reloaded=self.status.open == opened.choice)
         self._submit(Request(self.store.state.fitted(opened.choice, opened.config), orders))
         before, self.status = self.status, status.after(self.status, status.Loaded(opened.choice))
         self.store.open(opened)
@@ -92,7 +92,7 @@ class Session(QObject):
 
     def save_model(self, folder: Path) -> None:
         """The step on screen, of a tiny model."""
-        from headscope.models.formats.own import write_new  # it needs torch
+        from headscope.models.formats.native import write_new
 
         assert self._engine
         write_new(self._engine.model, folder)
@@ -134,7 +134,7 @@ class Session(QObject):
             self._order(self._request.orders.starting(frame.plan.stopped[task]))
 
     def start_all(self) -> None:
-        self._order(Orders(patient=True))
+        self._order(JobOrders(patient=True))
 
     def close(self) -> None:
         self._number = self._answered = -1  # whatever is still on its way is stale
@@ -167,7 +167,7 @@ class Session(QObject):
         if self.is_settled:  # or else the next request does
             self._submit(self._request)
 
-    def _order(self, orders: Orders) -> None:
+    def _order(self, orders: JobOrders) -> None:
         self._submit(replace(self._request, orders=orders))
 
     def _submit(self, request: Request) -> None:

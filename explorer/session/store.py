@@ -9,16 +9,16 @@ from PySide6.QtCore import QObject, Signal
 
 from headscope.explorer.document.document import Document
 from headscope.explorer.document.example import Example
-from headscope.explorer.document.history import Deed
+from headscope.explorer.document.history import UndoLabel
 from headscope.explorer.document.splice import Splice
 from headscope.explorer.document.state import PAIR_PARTS, Pair, Side, State
 from headscope.models.heads import Head
 from headscope.models.masks import NO_MASKS, Mode
 from headscope.models.tokenizers.base import Anchor
-from headscope.widgets.selection import Selection
+from headscope.widgets.base.selection import Selection
 
 if TYPE_CHECKING:
-    from headscope.explorer.compute.frame import Frame, Opened
+    from headscope.explorer.compute.frame import Frame, ModelInfo
 
 
 class Store(QObject):
@@ -34,7 +34,7 @@ class Store(QObject):
         document.changed = self._follow
         self.state = document.state.on_screen
         self.shown = self.state  # as the open model can show it
-        self.opened: Opened | None = None
+        self.opened: ModelInfo | None = None
         self.frame: Frame | None = None  # the last whole one
         self.latest: Frame | None = None  # that, or an early one that has come since
         self.is_late = False  # the State has had no Frame for a while
@@ -44,7 +44,7 @@ class Store(QObject):
 
     # From the worker's side.
 
-    def open(self, opened: Opened) -> None:
+    def open(self, opened: ModelInfo) -> None:
         self.opened, self.frame, self.latest = opened, None, None
         self.framed.emit()
         self._follow()
@@ -70,8 +70,8 @@ class Store(QObject):
 
     # From the user's side.
 
-    def set(self, state: State, deed: Deed | None = None, *, supplied: bool = False) -> None:
-        self.document.set(self._for_document(state), deed, supplied=supplied)
+    def set(self, state: State, label: UndoLabel | None = None, *, supplied: bool = False) -> None:
+        self.document.set(self._for_document(state), label, supplied=supplied)
 
     def reset(self, state: State) -> None:
         self.document.reset(self._for_document(state))
@@ -81,7 +81,9 @@ class Store(QObject):
         own = self.document.state
         if self.state is not own:
             if state.differences(self.state) & set(PAIR_PARTS):
-                self.document.set(replace(self.state, over_pairs=False), Deed.PAIRS, supplied=True)
+                self.document.set(
+                    replace(self.state, over_pairs=False), UndoLabel.PAIRS, supplied=True
+                )
                 return replace(state, over_pairs=False)
             state = state.with_parts({name: own.part(name) for name in PAIR_PARTS})
         if (state.on_screen is state) != (self.state is own):  # the marks were on the other text
@@ -91,14 +93,14 @@ class Store(QObject):
     def update(self, **changes: Any) -> None:
         self.set(replace(self.state, **changes))
 
-    def choose(self, kind: type[Any], deed: Deed | None = None, **changes: Any) -> None:
+    def choose(self, kind: type[Any], label: UndoLabel | None = None, **changes: Any) -> None:
         """Change some of one view's choices."""
-        self.set(self.state.choosing(replace(self.state.of(kind), **changes)), deed)
+        self.set(self.state.choosing(replace(self.state.of(kind), **changes)), label)
 
     def try_example(self, example: Example) -> None:
         self.document.take_back()
         self.example, state = example, example.applied_to(self.state)
-        self.document.begin(state, Deed.EXAMPLE, supplied=example.state)
+        self.document.begin(state, UndoLabel.EXAMPLE, supplied=example.state)
         if self.frame and self.frame.state == self.shown:  # it was on screen, all but its hint
             self.framed.emit()
 
@@ -114,16 +116,16 @@ class Store(QObject):
 
     def begin_anew(self) -> None:
         self.document.take_back()
-        self.document.begin(self.state.emptied(), Deed.NEW)
+        self.document.begin(self.state.emptied(), UndoLabel.NEW)
 
     def compare(self) -> None:
         """Copy the text into B, for the user to change."""
         if self.state.other is None:
             copied = replace(self.state, other=self.state.text, other_kept=self.state.kept)
-            self.set(replace(copied, side=Side.DIFFERENCE), Deed.COMPARING)
+            self.set(replace(copied, side=Side.DIFFERENCE), UndoLabel.COMPARING)
 
     def close_b(self) -> None:
-        self.set(replace(self._on(Side.A), other=None, other_kept=()), Deed.COMPARING)
+        self.set(replace(self._on(Side.A), other=None, other_kept=()), UndoLabel.COMPARING)
 
     def swap(self) -> None:
         if (other := self.state.other) is not None:
@@ -133,7 +135,7 @@ class Store(QObject):
             )
             swapped = replace(marks, text=other, other=marks.text, question=question)
             swapped = replace(swapped, kept=marks.other_kept, other_kept=marks.kept)
-            self.set(replace(swapped, side=self.state.side), Deed.SWAP)
+            self.set(replace(swapped, side=self.state.side), UndoLabel.SWAP)
             if marks.question.position and not question.position:
                 self.complained.emit(
                     "That token has no partner, so the answer is now read at the end."
@@ -154,11 +156,11 @@ class Store(QObject):
                 self.complained.emit("The answer is read in A, which has no such token.")
 
     def take_pairs(self, pairs: tuple[Pair, ...], *, built_in: bool = False) -> None:
-        self.set(self.state.with_pairs(pairs), Deed.PAIRS, supplied=built_in)
+        self.set(self.state.with_pairs(pairs), UndoLabel.PAIRS, supplied=built_in)
 
     def open_pair(self, number: int) -> None:
         state = replace(self.state.with_pair(self.state.pairs[number]), over_pairs=False)
-        self.document.set(state, Deed.PAIRS, supplied=True)
+        self.document.set(state, UndoLabel.PAIRS, supplied=True)
 
     def inspect(self, head: Head, token: int, **changes: Any) -> None:
         """Choose a head at a token."""

@@ -8,11 +8,11 @@ from PySide6.QtWidgets import QSizePolicy, QStackedWidget, QVBoxLayout
 
 from headscope.explorer.panels.base import Panel, ViewOf
 from headscope.explorer.panels.question import QuestionBar
-from headscope.explorer.registry import Beside, View
+from headscope.explorer.registry import Pane, View
 from headscope.explorer.session.session import Session
-from headscope.widgets.controls import Segments
-from headscope.widgets.labels import Label
-from headscope.widgets.layout import chain_focus, column, row
+from headscope.widgets.base.layout import chain_focus, column, row
+from headscope.widgets.controls.buttons import Segments
+from headscope.widgets.controls.labels import Label
 
 if TYPE_CHECKING:
     from headscope.explorer.compute.frame import Focus, Frame
@@ -34,12 +34,12 @@ class ViewsPanel(Panel):
 
     def show_state(self, state: State) -> None:
         self.tabs.show_value(state.view)
-        over_pairs = state.shows_pairs and Beside.PAIRS in state.view.beside  # each has its own
+        over_pairs = state.shows_pairs and Pane.PAIRS in state.view.panes  # each has its own
         if not self.is_new(state.view, over_pairs):
             return
         for view in View:
             self.tabs.buttons[view].setVisible(view.room is state.view.room)
-        self.question.setVisible(Beside.QUESTION in state.view.beside and not over_pairs)
+        self.question.setVisible(Pane.QUESTION in state.view.panes and not over_pairs)
         current = self.views.get(state.view) or self._build(state.view)
         self._stack.setCurrentWidget(current)
         for each in self.views.values():
@@ -49,7 +49,7 @@ class ViewsPanel(Panel):
 
     def show_focus(self, frame: Frame, focus: Focus) -> None:
         """An example's hint stands beside the tokens, where they are shown."""
-        hint = "" if Beside.TOKENS in frame.state.view.beside else self.store.example_hint(frame)
+        hint = "" if Pane.TOKENS in frame.state.view.panes else self.store.example_hint(frame)
         self.hint.setText(hint)
         self.hint.setVisible(bool(hint))
 

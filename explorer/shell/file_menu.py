@@ -17,7 +17,7 @@ from headscope.explorer.document import saved
 from headscope.explorer.document.autosave import Draft
 from headscope.explorer.document.disk import TextFile
 from headscope.explorer.document.document import ChangedOnDiskError
-from headscope.explorer.document.memory import Memory
+from headscope.explorer.document.preferences import Preferences
 from headscope.explorer.document.state import ModelChoice
 from headscope.explorer.document.writing import writing_in
 from headscope.explorer.exports import render
@@ -27,9 +27,9 @@ from headscope.explorer.exports.textbook import textbook
 from headscope.explorer.session.session import Session
 from headscope.explorer.shell.notices import Notices
 from headscope.models.errors import HeadscopeError
-from headscope.widgets import theme
-from headscope.widgets.banner import Offer
-from headscope.widgets.controls import add_action, plain_caption
+from headscope.widgets.base import theme
+from headscope.widgets.controls.banner import Offer
+from headscope.widgets.controls.buttons import add_action, plain_caption
 
 Keys = QKeySequence.StandardKey
 KINDS = {
@@ -51,14 +51,14 @@ class FileMenu(QMenu):
     def __init__(
         self,
         session: Session,
-        memory: Memory,
+        preferences: Preferences,
         notices: Notices,
         panels: Mapping[str, QWidget],
         window: QWidget,
     ) -> None:
         super().__init__("&File", window)
         self._session, store = session, session.store
-        self._store, self._memory, self._window = store, memory, window
+        self._store, self._preferences, self._window = store, preferences, window
         self._document, self._notices = store.document, notices
         session.exporter.saved.connect(self._tell_saved)
         self._last_unseen: tuple[Path, str] | None = None
@@ -126,7 +126,7 @@ class FileMenu(QMenu):
         self.recent.clear()
         for older in self.recent.findChildren(QMenu):
             older.deleteLater()
-        for path in self._memory.recent_files:
+        for path in self._preferences.recent_files:
             add_action(self.recent, plain_caption(path.name), str(path), partial(self.open, path))
         on_screen = writing_in(self._document.state)
         drafts = (x for x in self._document.autosave.drafts() if writing_in(x.state) != on_screen)
@@ -234,7 +234,7 @@ class FileMenu(QMenu):
         return theme.LIGHT if self.light.isChecked() else theme.current()
 
     def _folder(self) -> str:
-        return next((str(path.parent) for path in self._memory.recent_files), "")
+        return next((str(path.parent) for path in self._preferences.recent_files), "")
 
     def _ask_path(self, suffixes: tuple[str, ...], stem: str = "") -> Path | None:
         kinds = {f"{KINDS[suffix]} (*{suffix})": suffix for suffix in suffixes}

@@ -7,12 +7,12 @@ from PySide6.QtCore import QByteArray, Qt, QUrl
 from PySide6.QtGui import QDesktopServices, QImage, QTextDocument
 from PySide6.QtWidgets import QTextBrowser, QWidget
 
-from headscope.widgets.glossary import GLOSSARY
+from headscope.widgets.base.glossary import GLOSSARY
 
 WIDTH = 860
 
 
-class Reader(QTextBrowser):
+class TextWindow(QTextBrowser):
     def __init__(self, parent: QWidget, title: str) -> None:
         super().__init__(parent)
         self.setWindowFlag(Qt.WindowType.Window)
@@ -22,7 +22,7 @@ class Reader(QTextBrowser):
         self.document().setDocumentMargin(18)
 
 
-class Manual(Reader):
+class Manual(TextWindow):
     def __init__(self, parent: QWidget) -> None:
         super().__init__(parent, "Manual")
         self.setOpenLinks(False)
@@ -54,8 +54,8 @@ class Manual(Reader):
             block = block.next()
 
 
-def glossary(parent: QWidget) -> Reader:
-    reader = Reader(parent, "Glossary")
+def glossary(parent: QWidget) -> TextWindow:
+    reader = TextWindow(parent, "Glossary")
     reader.setMarkdown("\n\n".join(f"**{each.term}**: {each.meaning}" for each in GLOSSARY))
     reader.setStyleSheet("QTextBrowser { font-size: 16px; }")
     return reader

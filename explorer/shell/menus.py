@@ -16,7 +16,7 @@ from headscope.explorer.shell.manual import Manual, glossary
 from headscope.explorer.shell.tour import Tour
 from headscope.explorer.views.steps.choices import StepsChoices
 from headscope.models.masks import Mode
-from headscope.widgets.controls import add_action
+from headscope.widgets.controls.buttons import add_action
 
 Keys = QKeySequence.StandardKey
 KEYS = shortcuts()

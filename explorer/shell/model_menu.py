@@ -8,16 +8,16 @@ from typing import TYPE_CHECKING
 
 from PySide6.QtWidgets import QFileDialog, QInputDialog, QMenu
 
-from headscope.explorer.document.memory import Memory
+from headscope.explorer.document.preferences import Preferences
 from headscope.explorer.document.state import ModelChoice
 from headscope.explorer.session.session import Session
 from headscope.explorer.shell.model_settings import ACTIONS, ask
 from headscope.models.assumptions import NeedsError, Setting
 from headscope.models.errors import HeadscopeError, size_text
-from headscope.models.sources import catalog
+from headscope.models.loading import catalog
 from headscope.models.toy_words import TOY, is_toy
 from headscope.models.training.recipe import PREFIX
-from headscope.widgets.controls import MenuButton, add_action, plain_caption
+from headscope.widgets.controls.buttons import MenuButton, add_action, plain_caption
 
 if TYPE_CHECKING:
     from headscope.explorer.compute.engine import Engine
@@ -26,9 +26,9 @@ TENSOR_FILTER = "Models (*.pt *.pth *.bin *.ckpt *.safetensors config.json);;All
 
 
 class ModelMenu(MenuButton):
-    def __init__(self, session: Session, memory: Memory) -> None:
+    def __init__(self, session: Session, preferences: Preferences) -> None:
         super().__init__("Model", "Choose a model, or open your own")
-        self._session, self._store, self._memory = session, session.store, memory
+        self._session, self._store, self._preferences = session, session.store, preferences
         menu = self.menu()
         self._listed = menu.addSeparator()  # the models go in front of this as the menu opens
         add_action(menu, "Open from the hub…", "A model on huggingface.co", self._ask_hub)
@@ -55,7 +55,7 @@ class ModelMenu(MenuButton):
     def open(self, source: str) -> None:
         """A checkpoint gets the settings that it had the last time."""
         choice = ModelChoice(catalog.full_name(source))
-        known = (old for old in self._memory.recent_models if old.source == choice.source)
+        known = (old for old in self._preferences.recent_models if old.source == choice.source)
         self._session.open(next(known, choice))
 
     def ask_for(self, setting: Setting, choice: ModelChoice | None = None) -> None:
@@ -95,7 +95,7 @@ class ModelMenu(MenuButton):
         choice = engine.opened.choice
         built_in = choice.source in catalog.CATALOG or is_toy(choice.source)
         if not (built_in or choice.source.startswith(PREFIX)):
-            self._memory.add_model(choice)
+            self._preferences.add_model(choice)
 
     def _list_models(self) -> None:
         menu = self.menu()
@@ -108,7 +108,7 @@ class ModelMenu(MenuButton):
                 menu, f"{entry.title}\t{size_text(entry.download)}, {here}", ModelChoice(name)
             )
         self._list(menu, f"{catalog.title_of(TOY)}\tbuilt in", ModelChoice(TOY))
-        for choice in self._memory.recent_models:
+        for choice in self._preferences.recent_models:
             self._list(menu, f"{plain_caption(catalog.title_of(choice.source))}\trecent", choice)
 
     def _list(self, menu: QMenu, caption: str, choice: ModelChoice) -> None:

@@ -7,7 +7,7 @@ from PySide6.QtWidgets import QInputDialog, QWidget
 from headscope.explorer.document.state import ModelChoice
 from headscope.models.assumptions import Activation, Setting, parse_windows
 from headscope.models.core.config import Config
-from headscope.models.sources.catalog import full_name
+from headscope.models.loading.catalog import full_name
 
 ACTIONS = {
     Setting.HEADS: ("Set the head count…", "For a checkpoint that does not record it"),

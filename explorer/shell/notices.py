@@ -16,9 +16,9 @@ from headscope.explorer.shell.faults import explain
 from headscope.explorer.shell.model_settings import ACTIONS
 from headscope.models.assumptions import NeedsError, Setting
 from headscope.models.errors import HeadscopeError, size_text
-from headscope.models.sources.catalog import CATALOG, title_of
+from headscope.models.loading.catalog import CATALOG, title_of
 from headscope.models.work import Progress
-from headscope.widgets.banner import Banner, Offer
+from headscope.widgets.controls.banner import Banner, Offer
 
 if TYPE_CHECKING:
     from headscope.explorer.compute.engine import Engine

@@ -8,11 +8,11 @@ from PySide6.QtWidgets import QFileDialog
 
 from headscope.explorer.document import pairs
 from headscope.explorer.document.disk import read_text
-from headscope.explorer.registry import Beside
+from headscope.explorer.registry import Pane
 from headscope.explorer.session.store import Store
 from headscope.explorer.shell.notices import Notices
 from headscope.models.errors import HeadscopeError
-from headscope.widgets.controls import MenuButton, add_action
+from headscope.widgets.controls.buttons import MenuButton, add_action
 
 COLUMNS = "Rows of text, other, target and against"
 SETS = {
@@ -49,7 +49,7 @@ class PairsMenu(MenuButton):
 
     def _follow(self) -> None:
         state = self._store.state
-        self.setVisible(Beside.PAIRS in state.view.beside)
+        self.setVisible(Pane.PAIRS in state.view.panes)
         self.show_caption(f"Pairs: {len(state.pairs)}" if state.pairs else "Pairs")
         self.remove.setEnabled(bool(state.pairs))
 

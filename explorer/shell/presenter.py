@@ -7,8 +7,8 @@ from PySide6.QtCore import QByteArray, QSize, Qt
 from PySide6.QtWidgets import QMainWindow, QMenu, QSplitter, QWidget
 
 from headscope.explorer.shell.keys import named
-from headscope.widgets.controls import add_action
-from headscope.widgets.magnifier import Magnifier
+from headscope.widgets.controls.buttons import add_action
+from headscope.widgets.controls.magnifier import Magnifier
 
 SCALES = (1.0, 1.1, 1.25, 1.5, 1.75, 2.0, 2.5, 3.0)
 LEAST, LEAST_FILLED = QSize(1024, 480), QSize(600, 300)  # before scaling

@@ -2,7 +2,7 @@
 
 from headscope.explorer.registry import Room
 from headscope.explorer.session.store import Store
-from headscope.widgets.controls import Segments
+from headscope.widgets.controls.buttons import Segments
 
 
 class Rail(Segments):

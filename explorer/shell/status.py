@@ -8,10 +8,10 @@ from headscope.explorer.compute.scheduler import Task
 from headscope.explorer.panels.words import excerpt
 from headscope.explorer.session.session import Session
 from headscope.models.work import Progress
-from headscope.widgets.banner import ProgressBar
-from headscope.widgets.controls import button, plain_caption
-from headscope.widgets.labels import Line
-from headscope.widgets.layout import boxed, row
+from headscope.widgets.base.layout import boxed, row
+from headscope.widgets.controls.banner import ProgressBar
+from headscope.widgets.controls.buttons import button, plain_caption
+from headscope.widgets.controls.labels import Line
 
 RUNNING = {
     Task.TRAINING: "Training…",

@@ -11,12 +11,12 @@ from PySide6.QtWidgets import QAbstractScrollArea, QFrame, QMenu, QWidget
 from headscope.explorer.document.state import ModelChoice
 from headscope.explorer.session.session import Session
 from headscope.explorer.shell.tour_script import CHAPTERS, HAND_WIRED, STOPS
-from headscope.models.sources.catalog import needs_download
+from headscope.models.loading.catalog import needs_download
 from headscope.models.toy_words import is_toy
-from headscope.widgets.controls import MenuButton, add_action, button
-from headscope.widgets.halo import Halo
-from headscope.widgets.labels import Label, Line
-from headscope.widgets.layout import boxed, column, row
+from headscope.widgets.base.layout import boxed, column, row
+from headscope.widgets.controls.buttons import MenuButton, add_action, button
+from headscope.widgets.controls.halo import Halo
+from headscope.widgets.controls.labels import Label, Line
 
 
 class Tour(QFrame):

@@ -17,8 +17,8 @@ from PySide6.QtGui import (
 from PySide6.QtWidgets import QMainWindow, QWidget
 
 from headscope.explorer.document.document import Document
-from headscope.explorer.document.memory import Memory
 from headscope.explorer.document.pairs import pairs_in
+from headscope.explorer.document.preferences import Preferences
 from headscope.explorer.document.state import State
 from headscope.explorer.panels.grid import GridPanel
 from headscope.explorer.panels.head_card import HeadsPanel
@@ -26,7 +26,7 @@ from headscope.explorer.panels.notes import NotesPanel
 from headscope.explorer.panels.predictions import PredictionsPanel
 from headscope.explorer.panels.text import TextPanel
 from headscope.explorer.panels.timeline import TimelineBar
-from headscope.explorer.registry import Beside
+from headscope.explorer.registry import Pane
 from headscope.explorer.session.session import Session
 from headscope.explorer.session.store import Store
 from headscope.explorer.shell import menus
@@ -42,13 +42,13 @@ from headscope.explorer.shell.rail import Rail
 from headscope.explorer.shell.status import Status
 from headscope.explorer.shell.tour import Tour
 from headscope.models.errors import HeadscopeError
-from headscope.models.sources.catalog import is_model_path
-from headscope.widgets import theme
-from headscope.widgets.banner import Offer
-from headscope.widgets.controls import add_action, button
-from headscope.widgets.layout import boxed, column, row
-from headscope.widgets.magnifier import Magnifier
-from headscope.widgets.splitter import Splitter
+from headscope.models.loading.catalog import is_model_path
+from headscope.widgets.base import theme
+from headscope.widgets.base.layout import boxed, column, row
+from headscope.widgets.controls.banner import Offer
+from headscope.widgets.controls.buttons import add_action, button
+from headscope.widgets.controls.magnifier import Magnifier
+from headscope.widgets.controls.splitter import Splitter
 
 REMEMBER_EVERY = 1000  # milliseconds; this much is lost if the app is killed
 USUAL = QSize(1440, 900)
@@ -57,12 +57,12 @@ SIZES = {"rows": (172, 660), "columns": (300, 700, 350), "right": (428, 224)}
 
 
 class Window(QMainWindow):
-    def __init__(self, state: State, memory: Memory, device: str = "cpu") -> None:
+    def __init__(self, state: State, preferences: Preferences, device: str = "cpu") -> None:
         super().__init__()
-        self.memory = memory
-        log_to(memory.log)
+        self.preferences = preferences
+        log_to(preferences.log)
         self._apply_theme()
-        self.document = Document(state, memory)
+        self.document = Document(state, preferences)
         self.store = Store(self.document, self)
         self.session = Session(self.store, device, self)
         self._build_panels()
@@ -88,7 +88,7 @@ class Window(QMainWindow):
             self.files.open(path)
 
     def choose_theme(self, name: str) -> None:
-        self.memory.set("theme", name)
+        self.preferences.set("theme", name)
         self._apply_theme()
 
     def reset_layout(self) -> None:
@@ -136,7 +136,7 @@ class Window(QMainWindow):
 
     def _build_panels(self) -> None:
         store, session = self.store, self.session
-        self.models = ModelMenu(session, self.memory)
+        self.models = ModelMenu(session, self.preferences)
         self.notices = Notices(session, self.models.ask_for)
         self.body = QWidget()
         self.tour = Tour(session, self.body)
@@ -197,7 +197,7 @@ class Window(QMainWindow):
 
     def _build_menus(self) -> None:
         pictured = self._panels() | {"The whole window": self.body}
-        self.files = FileMenu(self.session, self.memory, self.notices, pictured, self)
+        self.files = FileMenu(self.session, self.preferences, self.notices, pictured, self)
         self.files.told.connect(self.status.tell)
         self.files.addSeparator()
         self.files.addMenu(self.models.menu()).setText("&Model")
@@ -215,7 +215,7 @@ class Window(QMainWindow):
         view.addSeparator()
         self.presenter.fill_menu(view)
         view.addSeparator()
-        menus.fill_theme_menu(view, self.memory.text("theme"), self.choose_theme)
+        menus.fill_theme_menu(view, self.preferences.text("theme"), self.choose_theme)
         add_action(
             view, "Reset the &layout", "Give the panels their usual sizes", self.reset_layout
         )
@@ -223,11 +223,11 @@ class Window(QMainWindow):
         menus.fill_help_menu(bar.addMenu("&Help"), self, self.tour)
 
     def _enter_room(self) -> None:
-        beside = self.store.state.view.beside
-        parts = {self.heads: Beside.HEADS, self.splitters["right"]: Beside.GRID}
+        beside = self.store.state.view.panes
+        parts = {self.heads: Pane.HEADS, self.splitters["right"]: Pane.GRID}
         self.presenter.arrange([part for part, flag in parts.items() if flag not in beside])
         if not self.presenter.filling:
-            self.splitters["rows"].fold(Beside.TOKENS not in beside)
+            self.splitters["rows"].fold(Pane.TOKENS not in beside)
 
     def _show_title(self) -> None:
         """Qt puts the platform's sign of unsaved changes in the place of [*]."""
@@ -240,21 +240,21 @@ class Window(QMainWindow):
 
     def _apply_theme(self) -> None:
         system_dark = QGuiApplication.styleHints().colorScheme() == Qt.ColorScheme.Dark
-        dark = {"light": False, "dark": True}.get(self.memory.text("theme"), system_dark)
+        dark = {"light": False, "dark": True}.get(self.preferences.text("theme"), system_dark)
         theme.apply(theme.DARK if dark else theme.LIGHT)
 
     def _restore_layout(self) -> None:
-        if not self.restoreGeometry(self.memory.layout("layout/window")):
+        if not self.restoreGeometry(self.preferences.layout("layout/window")):
             self.resize(USUAL.boundedTo(self.screen().availableSize() - FRAME))
         self.reset_layout()
         for name, splitter in self.splitters.items():
-            splitter.restoreState(self.memory.layout(f"layout/{name}"))
+            splitter.restoreState(self.preferences.layout(f"layout/{name}"))
 
     def _remember(self, *, again: bool = False) -> None:
         if self.isVisible() and not self.presenter.filling:
-            self.memory.set("layout/window", self.saveGeometry())
+            self.preferences.set("layout/window", self.saveGeometry())
             for name, splitter in self.splitters.items():
-                self.memory.set(f"layout/{name}", splitter.chosen_sizes)
+                self.preferences.set(f"layout/{name}", splitter.chosen_sizes)
         try:
             self.document.remember(again=again)
         except HeadscopeError as error:

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from headscope.models.analysis.direct import head_output
+from headscope.models.core import frozen
 from headscope.models.core.measures import total_variation
 from headscope.models.heads import Head
 from headscope.models.masks import Masks
@@ -54,6 +54,20 @@ def read_logits(trace: Trace, plain: Trace, head: Head, position: int) -> Logits
     rows = [transformer.final(each.last_stream(position))[0] for each in {trace: 0, plain: 0}]
     logits = transformer.unembed(torch.stack([*rows, head_output(trace, *head, position)])).unbind()
     return Logits(logits[0], logits[-2], logits[-1])
+
+
+def head_output(trace: Trace, layer: int, head: int, position: int) -> Tensor:
+    """[width] what one head adds to the stream, as the output matrix would read it."""
+    transformer = trace.model.transformer
+    context = trace.layers[layer].read(lambda page: page.context[0], position, position + 1)
+    alone = context.new_zeros(2, *context.shape)  # with this head, and with none: the bias
+    alone[0, head] = context[head]
+    written = torch.sub(*transformer.joined(layer, alone))[0]
+    if norm := transformer.parameters.blocks[layer].output_norm:
+        joined = trace.joined(layer, position, position + 1)[0]
+        written = frozen.through(transformer.config, norm, written, joined)
+    norm, whole = transformer.parameters.final_norm, trace.last_stream(position)[0]
+    return frozen.through(transformer.config, norm, written, whole)
 
 
 def predictions(tokenizer: Tokenizer, logits: Logits) -> Predictions:

@@ -3,11 +3,11 @@
 import torch
 from torch import Tensor
 
-from headscope.models.core.hooks import Past
+from headscope.models.core.hooks import KVCache
 from headscope.models.runs.trace import Trace
 
 
-class Prefix(Past):
+class SharedPrefix(KVCache):
     def __init__(self, trace: Trace, count: int) -> None:
         self._layers, self.count = trace.layers, count
 

@@ -64,7 +64,7 @@ class LastWeights(Edit):
         return weights
 
 
-class Past:
+class KVCache:
     """The tokens before those being computed, which an earlier run has seen to."""
 
     count = 0
@@ -74,4 +74,4 @@ class Past:
         return key, value
 
 
-NO_EDIT, NO_PAST = Edit(), Past()
+NO_EDIT, EMPTY_KV_CACHE = Edit(), KVCache()

@@ -26,7 +26,7 @@ def tall(matrix: Tensor) -> Linear:
     return _Tall(matrix) if matrix.is_cpu else Linear(matrix)
 
 
-class Quick(Linear, ABC):
+class FastLinear(Linear, ABC):
     """A product that torch cannot differentiate, with the gradient at its input added."""
 
     @abstractmethod
@@ -43,7 +43,7 @@ class _Differentiable(torch.autograd.Function):
     """It unpacks the matrix on the way back, so that no second copy is kept."""
 
     @staticmethod
-    def forward(ctx: Any, x: Tensor, linear: Quick) -> Tensor:
+    def forward(ctx: Any, x: Tensor, linear: FastLinear) -> Tensor:
         ctx.linear = linear
         return linear.product(x.detach())
 
@@ -52,7 +52,7 @@ class _Differentiable(torch.autograd.Function):
         return gradient @ ctx.linear.matrix, None
 
 
-class _Packed(Quick):
+class _Packed(FastLinear):
     def __init__(self, plain: Linear, plain_from: int) -> None:
         packed = torch.ops.mkldnn._reorder_linear_weight(plain.matrix.contiguous(), 32)
         super().__init__(packed, plain.bias)

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from torch import Tensor
 
-from headscope.models.core.narrow import in_slabs, narrowed
+from headscope.models.core.half_precision import in_slabs, narrowed
 from headscope.models.core.packed import PLAIN_FROM, packed, tall
 from headscope.models.core.parameters import Block, Linear
 

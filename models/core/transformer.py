@@ -12,7 +12,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from headscope.models.core.config import Config
-from headscope.models.core.hooks import NO_EDIT, NO_PAST, Edit, Past
+from headscope.models.core.hooks import EMPTY_KV_CACHE, NO_EDIT, Edit, KVCache
 from headscope.models.core.parameters import Block, Linear, Mlp, Norm, Parameters
 from headscope.models.core.rotation import turns_of
 from headscope.models.core.scoring import shared_product
@@ -61,7 +61,11 @@ class Transformer:
         return x if positions is None else x + positions[first : ids.shape[-1]]
 
     def blocks(
-        self, x: Tensor, layers: range | None = None, edit: Edit = NO_EDIT, past: Past = NO_PAST
+        self,
+        x: Tensor,
+        layers: range | None = None,
+        edit: Edit = NO_EDIT,
+        past: KVCache = EMPTY_KV_CACHE,
     ) -> Iterator[Activations]:
         """The one layer loop: each block reads what the one before it handed on."""
         for layer in range(self.config.layers) if layers is None else layers:
@@ -70,7 +74,7 @@ class Transformer:
             yield activations
 
     def block(
-        self, layer: int, x: Tensor, edit: Edit = NO_EDIT, past: Past = NO_PAST
+        self, layer: int, x: Tensor, edit: Edit = NO_EDIT, past: KVCache = EMPTY_KV_CACHE
     ) -> Activations:
         """Attention adds to the residual stream `x` of [batch, new, width], and then the MLP."""
         block = self.parameters.blocks[layer]

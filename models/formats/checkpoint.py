@@ -4,7 +4,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from headscope.models.assumptions import Activation, Assumption, Given, NeedsError, Setting, Windows
+from headscope.models.assumptions import (
+    Activation,
+    Assumption,
+    LoadOptions,
+    NeedsError,
+    Setting,
+    Windows,
+)
 from headscope.models.core.config import Config
 from headscope.models.errors import HeadscopeError, brief
 from headscope.models.formats import book, gpt2
@@ -56,7 +63,7 @@ class Shapes(dict[str, tuple[int, ...]]):
 
 
 def read_checkpoint(
-    title: str, shapes: Shapes, beside: Mapping[Any, Any], given: Given
+    title: str, shapes: Shapes, beside: Mapping[Any, Any], given: LoadOptions
 ) -> Checkpoint:
     """`beside` is whatever was saved with the weights."""
     recorded = _recorded(beside, HEAD_COUNTS)

@@ -1,7 +1,7 @@
 """Which converter reads a config.json."""
 
 from headscope.models.core.config import Config
-from headscope.models.formats import book, gemma, gpt2, llama, neo, neox, own
+from headscope.models.formats import book, gemma, gpt2, llama, native, neo, neox
 from headscope.models.formats.settings import Settings
 from headscope.models.formats.tensors import Layout
 
@@ -14,7 +14,7 @@ FAMILIES = {
     "qwen3": llama.read,
     "gemma3_text": gemma.read,
     "gpjtgpt2": book.read,
-    "headscope": own.read,
+    "headscope": native.read,
 }
 WITHOUT_START = ("qwen2", "qwen3")  # their makers say that they take no start token
 

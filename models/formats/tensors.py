@@ -9,8 +9,8 @@ from torch import Tensor
 
 from headscope.models.core.config import Config
 from headscope.models.core.fingerprint import checksum_of, fingerprint_of
+from headscope.models.core.half_precision import NARROW, keeps_16_bits
 from headscope.models.core.heap import release_freed_memory
-from headscope.models.core.narrow import NARROW, keeps_16_bits
 from headscope.models.core.parameters import Block, Linear, Norm, Parameters
 from headscope.models.core.products import quick_block, quick_unembedding
 from headscope.models.errors import HeadscopeError, brief

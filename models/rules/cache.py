@@ -14,7 +14,7 @@ from headscope.models.core.transformer import Transformer
 from headscope.models.places import cache_folder
 from headscope.models.rules.passages import Reference
 from headscope.models.tokenizers.base import Tokenizer
-from headscope.models.work import Once, Progress, Work
+from headscope.models.work import Progress, ResumableWork, Work
 
 HASHED_AT_ONCE = 4_000_000  # numbers
 BOUND = 100_000_000  # bytes, past which the files that were used longest ago go
@@ -22,12 +22,12 @@ OURS = "[0-9a-f]" * 32 + "-*.json"
 LOOKING = "Looking for earlier measurements"
 
 
-class Cache:
+class MeasurementCache:
     def __init__(self, transformer: Transformer, tokenizer: Tokenizer) -> None:
         self.reference = reference = Reference(tokenizer, transformer.config)
-        self._fingerprint = Once(lambda: _hash(transformer, tokenizer, reference))
+        self._fingerprint = ResumableWork(lambda: _hash(transformer, tokenizer, reference))
 
-    def kept(
+    def cached(
         self,
         name: str,
         measure: Callable[[], Work[Any]],

@@ -13,14 +13,7 @@ from torch.nn import functional
 
 from headscope.models.core.config import Config
 from headscope.models.core.scoring import Scoring, Sight
-from headscope.models.rules.terms import (
-    CLASSES,
-    DISTANCE,
-    LATER,
-    TERMS,
-    Lexicon,
-    measure_passages,
-)
+from headscope.models.rules.terms import CLASSES, DISTANCE, LATER, TERMS, Lexicon, measure_passages
 
 Confirmed: TypeAlias = dict[str, list[str]]
 """The terms that passed. Each has the words of its class that did, the commonest first."""

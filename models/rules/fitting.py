@@ -13,12 +13,12 @@ from headscope.models.core.transformer import Transformer
 from headscope.models.errors import HeadscopeError
 from headscope.models.heads import Head
 from headscope.models.rules import regression
-from headscope.models.rules.cache import Cache
+from headscope.models.rules.cache import MeasurementCache
 from headscope.models.rules.controls import Controls
-from headscope.models.rules.pace import Pace
+from headscope.models.rules.pace import SpeedEstimate
 from headscope.models.rules.passages import LONG, SHORT, Passages, visit
 from headscope.models.rules.patterns import Patterns
-from headscope.models.rules.regression import Fit, Passes, Regression, Table
+from headscope.models.rules.regression import Fit, Passes, QueriesAtPosition, Regression
 from headscope.models.rules.rule import Overlap, Rule, agreement
 from headscope.models.rules.terms import TERMS, Lexicon, measure_passages
 from headscope.models.work import Progress, Work
@@ -49,13 +49,13 @@ class Sample(NamedTuple):
 def fit_rules(
     transformer: Transformer,
     lexicon: Lexicon,
-    cache: Cache,
-    pace: Pace,
+    cache: MeasurementCache,
+    pace: SpeedEstimate,
     findings: Callable[[], Mapping[Head, str]],
 ) -> Work[dict[Head, Rule]]:
     passages, heads = cache.reference.passages, transformer.config.every_head
     tokens = passages.folds(*FITTED_ON, *JUDGED_ON).tokens
-    rows = yield from cache.kept(
+    rows = yield from cache.cached(
         "rules-3",
         lambda: _fit(transformer, lexicon, passages),
         lambda: pace.reading(tokens) + SECONDS_PER_HEAD * len(heads),
@@ -122,13 +122,13 @@ def _observe(transformer: Transformer, samples: list[Sample], controls: Controls
     return sums.flatten(0, 1)
 
 
-def _tables(samples: list[Sample], scoring: Scoring) -> list[Table]:
+def _tables(samples: list[Sample], scoring: Scoring) -> list[QueriesAtPosition]:
     parts, share = defaultdict(list), {}
     for sample in samples:
         for n, query in enumerate(sample.queries):
             parts[query].append(sample.measured[:, :, n, scoring.seen(query).start : query + 1])
             share[query] = float(sample.shares[n])
-    return [Table(torch.cat(parts[query]), share[query]) for query in parts]
+    return [QueriesAtPosition(torch.cat(parts[query]), share[query]) for query in parts]
 
 
 def _regress(config: Config, samples: list[Sample], real: Tensor) -> Work[tuple[Fit, Fit]]:

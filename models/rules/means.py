@@ -11,7 +11,7 @@ from torch import Tensor
 from headscope.models.core.config import Config
 from headscope.models.core.hooks import Edit
 from headscope.models.core.transformer import Transformer
-from headscope.models.rules.cache import Cache
+from headscope.models.rules.cache import MeasurementCache
 from headscope.models.rules.passages import visit
 from headscope.models.work import Progress, Work
 
@@ -38,7 +38,7 @@ class _Sums(Edit):
         return written
 
 
-def measure_means(transformer: Transformer, cache: Cache) -> Work[Means]:
+def measure_means(transformer: Transformer, cache: MeasurementCache) -> Work[Means]:
     passages = cache.reference.passages.short
 
     def measure() -> Work[object]:
@@ -49,5 +49,5 @@ def measure_means(transformer: Transformer, cache: Cache) -> Work[Means]:
             yield Progress("Measuring each head's mean", done)
         return [(each / len(passages)).tolist() for each in (sums.heads, sums.values, sums.mlps)]
 
-    kept = yield from cache.kept("means-3", measure)
+    kept = yield from cache.cached("means-3", measure)
     return Means(*(torch.tensor(each, device=transformer.device) for each in kept))

@@ -6,14 +6,14 @@ import torch
 
 from headscope.models.core.transformer import Transformer
 from headscope.models.heads import Head
-from headscope.models.rules.cache import Cache, checksum
-from headscope.models.rules.pace import Pace
+from headscope.models.rules.cache import MeasurementCache, checksum
+from headscope.models.rules.pace import SpeedEstimate
 from headscope.models.rules.passages import Passages, passage_losses
 from headscope.models.rules.patterns import Patterns, Replacing, coefficients_of
 from headscope.models.rules.risks import DOING, Risks, measure_risks
 from headscope.models.rules.rule import Rule
 from headscope.models.rules.terms import Lexicon, measure_passages
-from headscope.models.work import Once, Progress, Work, quietly
+from headscope.models.work import Progress, ResumableWork, Work, quietly
 
 ESTIMATED_ON, TRIED_ON = (0, 1), (2,)  # folds
 TRIED = (1 / 3, 2 / 3)  # shares of the heads
@@ -23,13 +23,13 @@ ESTIMATING, TRYING = 5, 9  # about how many plain passes each takes
 def order_heads(
     transformer: Transformer,
     lexicon: Lexicon,
-    cache: Cache,
-    fitted: Once[dict[Head, Rule]],
-    pace: Pace,
+    cache: MeasurementCache,
+    fitted: ResumableWork[dict[Head, Rule]],
+    pace: SpeedEstimate,
 ) -> Work[list[Head]]:
     rules, passages = (yield from fitted.work()), cache.reference.passages
     known, held = passages.folds(*ESTIMATED_ON), passages.folds(*TRIED_ON)
-    numbers = yield from cache.kept(
+    numbers = yield from cache.cached(
         f"order-1-{checksum([rule.coefficients for rule in rules.values()])[:8]}",
         lambda: _order(transformer, lexicon, rules, known, held),
         lambda: pace.reading(ESTIMATING * known.tokens + TRYING * held.tokens),

@@ -9,7 +9,7 @@ from headscope.models.core.transformer import Transformer
 from headscope.models.rules.passages import LONG
 
 
-class Pace:
+class SpeedEstimate:
     def __init__(self, transformer: Transformer) -> None:
         self._transformer = transformer
 

@@ -26,7 +26,7 @@ SHORT, LONG = 64, 256  # tokens in a passage
 FOLDS = 4
 
 
-class Visit(NamedTuple):
+class LayerPass(NamedTuple):
     rows: slice  # which passages
     layer: int
     activations: Activations
@@ -107,14 +107,14 @@ def _batches(passages: Tensor) -> list[slice]:
     return [slice(first, first + size) for first in range(0, len(passages), size)]
 
 
-def visit(transformer: Transformer, passages: Tensor, edit: Edit = NO_EDIT) -> Iterator[Visit]:
+def visit(transformer: Transformer, passages: Tensor, edit: Edit = NO_EDIT) -> Iterator[LayerPass]:
     """Every layer's activations, a few passages at a time."""
     layers = transformer.config.layers
     for rows in _batches(passages):
         x = transformer.embed(passages[rows].to(transformer.device))
         for layer, activations in enumerate(transformer.blocks(x, edit=edit)):
             done = (rows.start + len(x) * (layer + 1) / layers) / len(passages)
-            yield Visit(rows, layer, activations, done)
+            yield LayerPass(rows, layer, activations, done)
 
 
 def passage_losses(

@@ -42,7 +42,7 @@ class Moments(NamedTuple):
     variance: Tensor  # [heads, terms]
 
 
-class Table(NamedTuple):
+class QueriesAtPosition(NamedTuple):
     """The queries at one position, with only the keys that they see."""
 
     measured: Tensor  # [passages, terms, keys]
@@ -50,7 +50,7 @@ class Table(NamedTuple):
 
 
 class Regression:
-    def __init__(self, tables: Sequence[Table], real: Tensor) -> None:
+    def __init__(self, tables: Sequence[QueriesAtPosition], real: Tensor) -> None:
         """`real` is [heads, terms], the average of each term over those queries."""
         self._tables, self._real = tables, real
 

@@ -8,8 +8,8 @@ from torch import Tensor
 from headscope.models.core import frozen
 from headscope.models.core.measures import token_losses
 from headscope.models.core.scoring import shared_product
+from headscope.models.core.torch_defaults import differentiating
 from headscope.models.core.transformer import Activations, Transformer
-from headscope.models.core.usual import differentiating
 from headscope.models.rules.patterns import Patterns
 from headscope.models.rules.rule import overlap
 from headscope.models.work import Progress, Work

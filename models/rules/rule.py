@@ -11,7 +11,7 @@ from torch import Tensor
 from headscope.models.core.measures import total_variation
 from headscope.models.core.scoring import Scoring
 from headscope.models.rules.kinds import MOSTLY, POOR_FIT, Kind
-from headscope.models.rules.terms import TERMS, Claim, Pairs, Phrase, Term, measure_terms
+from headscope.models.rules.terms import TERMS, Claim, Phrase, QueryKeyPairs, Term, measure_terms
 
 FAINT = 0.3  # a term that changes the odds by less than about a third goes unsaid
 LITTLE = 0.15  # of the awake attention that the start term alone misses
@@ -132,12 +132,12 @@ def _listed(parts: list[Phrase]) -> str:
     return f"{', '.join(first)}, and {last}" if first else last
 
 
-def rule_weights(rules: Sequence[Rule], pairs: Pairs, scoring: Scoring) -> Tensor:
+def rule_weights(rules: Sequence[Rule], pairs: QueryKeyPairs, scoring: Scoring) -> Tensor:
     """[rules, new, all] attention weights, in a layer with this scoring."""
     return rule_scores(rules, pairs, scoring).softmax(dim=-1)
 
 
-def rule_scores(rules: Sequence[Rule], pairs: Pairs, scoring: Scoring) -> Tensor:
+def rule_scores(rules: Sequence[Rule], pairs: QueryKeyPairs, scoring: Scoring) -> Tensor:
     """[rules, new, all] what the softmax is taken of."""
     names = list({name: None for rule in rules for name in rule.terms})
     sizes = torch.tensor([[rule.terms.get(name, 0.0) for name in names] for rule in rules])

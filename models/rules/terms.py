@@ -100,7 +100,7 @@ class Lexicon:
 
 
 @dataclass(frozen=True)
-class Pairs:
+class QueryKeyPairs:
     """The last `new` tokens of a text as queries, against all as keys. Results are [new, all]."""
 
     described: Tensor  # from Lexicon.describe
@@ -165,19 +165,19 @@ class Term:
     kind: Kind
     more: Phrase  # how it reads with a positive coefficient
     less: Phrase
-    test: Callable[[Pairs], Tensor]
+    test: Callable[[QueryKeyPairs], Tensor]
     on_start: bool = False  # such a term is about position 0, and the others never are
     span: float = 1  # about how far its values range, so how much a coefficient counts for
     within: str = ""  # a term that says this and more, so that a sentence needs only that one
     about: tuple[str, Claim] | None = None  # a class of words, and what it claims of them
 
-    def measure(self, pairs: Pairs) -> Tensor:
+    def measure(self, pairs: QueryKeyPairs) -> Tensor:
         values = self.test(pairs) * ((pairs.key == 0) == self.on_start)
         return values.float().expand(pairs.new, -1)
 
 
 def _looks(
-    name: str, kind: Kind, what: str, test: Callable[[Pairs], Tensor], within: str = ""
+    name: str, kind: Kind, what: str, test: Callable[[QueryKeyPairs], Tensor], within: str = ""
 ) -> Term:
     return Term(
         name, kind, Phrase("looks", f"at {what}"), Phrase("avoids", what), test, within=within
@@ -284,12 +284,12 @@ TERMS = (
 )
 
 
-def measure_terms(pairs: Pairs, which: Sequence[int] = range(len(TERMS))) -> Tensor:
+def measure_terms(pairs: QueryKeyPairs, which: Sequence[int] = range(len(TERMS))) -> Tensor:
     """[terms, new, all]. The cells of future keys hold anything: the softmax masks them."""
     return torch.stack([TERMS[n].measure(pairs) for n in which])
 
 
 def measure_passages(lexicon: Lexicon, passages: Tensor) -> Tensor:
     """[passages, terms, queries, keys], from [passages, length] ids."""
-    each = (Pairs(lexicon.describe(ids), len(ids)) for ids in passages.tolist())
+    each = (QueryKeyPairs(lexicon.describe(ids), len(ids)) for ids in passages.tolist())
     return torch.stack(list(map(measure_terms, each)))

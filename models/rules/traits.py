@@ -10,9 +10,9 @@ from torch import Tensor
 
 from headscope.models.core import frozen
 from headscope.models.core.transformer import Activations, Transformer
-from headscope.models.rules.cache import Cache
+from headscope.models.rules.cache import MeasurementCache
 from headscope.models.rules.kinds import Trait
-from headscope.models.rules.pace import Pace
+from headscope.models.rules.pace import SpeedEstimate
 from headscope.models.rules.passages import Passages, visit
 from headscope.models.work import Progress, Work
 
@@ -23,7 +23,9 @@ PASSAGES = 12
 PHRASES = (0.48, 0.42, 0.36, 0.3)  # of a passage; they differ, so no fixed distance finds the copy
 
 
-def measure_traits(transformer: Transformer, cache: Cache, pace: Pace) -> Work[Traits]:
+def measure_traits(
+    transformer: Transformer, cache: MeasurementCache, pace: SpeedEstimate
+) -> Work[Traits]:
     short = cache.reference.passages.short
     tokens = (PASSAGES + len(PHRASES)) * short.shape[1]
 
@@ -32,7 +34,7 @@ def measure_traits(transformer: Transformer, cache: Cache, pace: Pace) -> Work[T
         found |= yield from _on_repeats(transformer, short)
         return {trait: values.nan_to_num().tolist() for trait, values in found.items()}
 
-    kept = yield from cache.kept("traits-1", measure, lambda: pace.reading(tokens))
+    kept = yield from cache.cached("traits-1", measure, lambda: pace.reading(tokens))
     return {trait: np.array(kept[trait], np.float32) for trait in Trait}
 
 

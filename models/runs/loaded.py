@@ -14,19 +14,19 @@ from headscope.models.errors import HeadscopeError, brief
 from headscope.models.heads import Head
 from headscope.models.limits import MAX_TOKENS
 from headscope.models.masks import Masks, Mode
-from headscope.models.rules.cache import Cache
+from headscope.models.rules.cache import MeasurementCache
 from headscope.models.rules.fitting import fit_rules
 from headscope.models.rules.kinds import Kind
 from headscope.models.rules.means import measure_means
 from headscope.models.rules.order import order_heads
-from headscope.models.rules.pace import Pace
+from headscope.models.rules.pace import SpeedEstimate
 from headscope.models.rules.terms import Lexicon
 from headscope.models.rules.traits import measure_traits
 from headscope.models.runs.masking import Masking
-from headscope.models.tokenizers.base import Kept, Tokenizer, Tokens
+from headscope.models.tokenizers.base import KeptToken, Tokenizer, Tokens
 from headscope.models.tokenizers.chat import ChatText, chat_text
 from headscope.models.tokenizers.keeping import of_ids
-from headscope.models.work import Once, Work
+from headscope.models.work import ResumableWork, Work
 
 
 @dataclass(frozen=True)
@@ -96,18 +96,20 @@ class LoadedModel(Unpicklable):
         self.config: Config = transformer.config
         self.max_tokens = min(self.config.context, MAX_TOKENS)
         self.lexicon = Lexicon(tokenizer)
-        self.cache = cache = Cache(transformer, tokenizer)
-        self.means = Once(partial(measure_means, transformer, cache))
-        self.pace = pace = Pace(transformer)
-        self.traits = Once(partial(measure_traits, transformer, cache, pace))
+        self.cache = cache = MeasurementCache(transformer, tokenizer)
+        self.means = ResumableWork(partial(measure_means, transformer, cache))
+        self.pace = pace = SpeedEstimate(transformer)
+        self.traits = ResumableWork(partial(measure_traits, transformer, cache, pace))
         fitting = transformer, self.lexicon, cache
-        self.rules = Once(partial(fit_rules, *fitting, pace, findings))
-        self.safest = Once(partial(order_heads, *fitting, self.rules, pace))
+        self.rules = ResumableWork(partial(fit_rules, *fitting, pace, findings))
+        self.safest = ResumableWork(partial(order_heads, *fitting, self.rules, pace))
 
     def __repr__(self) -> str:
         return f"<{self.about.title}: {self.config.layers} layers of {self.config.heads} heads>"
 
-    def tokenize(self, text: str, start_token: bool | None, kept: Sequence[Kept] = ()) -> Tokens:
+    def tokenize(
+        self, text: str, start_token: bool | None, kept: Sequence[KeptToken] = ()
+    ) -> Tokens:
         """The tokens that fit in the context, and the count of those that do not.
 
         With `start_token` None, the model's makers decide, or for a chat its template.

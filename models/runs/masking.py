@@ -13,7 +13,7 @@ from headscope.models.heads import Head
 from headscope.models.masks import HeadSite, LinkSite, Masks, MaskValue, MlpSite, Mode
 from headscope.models.rules.means import Means
 from headscope.models.rules.rule import Rule, rule_scores
-from headscope.models.rules.terms import Pairs
+from headscope.models.rules.terms import QueryKeyPairs
 
 EVERY_ROW = slice(None)
 
@@ -141,7 +141,9 @@ class Masking(Edit):
         assert self.described is not None
         (new, total), scoring = scores.shape[-2:], self.config.scoring(layer)
         rules = [self.rules[layer, head] for head in heads]
-        each = [rule_scores(rules, Pairs(text[:total], new), scoring) for text in self.described]
+        each = [
+            rule_scores(rules, QueryKeyPairs(text[:total], new), scoring) for text in self.described
+        ]
         return torch.stack(each).to(scores)
 
     def _heads(self, head: int | None) -> list[int]:

@@ -5,7 +5,7 @@ from numbers import Integral
 
 from torch import Tensor
 
-from headscope.models.core.usual import usual_torch
+from headscope.models.core.torch_defaults import default_torch_settings
 from headscope.models.errors import HeadscopeError, brief, check_type, warn
 from headscope.models.heads import Head
 from headscope.models.masks import Masks, WrittenMasks
@@ -20,7 +20,7 @@ from headscope.models.work import finish
 
 
 class Model(LoadedModel):
-    @usual_torch()
+    @default_torch_settings()
     def run(
         self,
         text: str | Sequence[int],
@@ -41,7 +41,7 @@ class Model(LoadedModel):
             check_type("reuse", reuse, Trace, "model.run()")
         return finish(run_work(self, tokens, checked, [] if reuse is None else [reuse.layers]))
 
-    @usual_torch()
+    @default_torch_settings()
     def generate(
         self,
         text: str | Sequence[int],
@@ -69,7 +69,7 @@ class Model(LoadedModel):
         """
         return finish(self.chat(messages))
 
-    @usual_torch()
+    @default_torch_settings()
     def head_parameters(self, head: Head) -> dict[str, Tensor]:
         """A head's own matrices, such as "W_query" of [width, d], and the norm that it reads by."""
         return parts_of(self.transformer, self.config.check_head(head))
@@ -83,7 +83,7 @@ class Model(LoadedModel):
         return tokens
 
 
-@usual_torch()
+@default_torch_settings()
 def head_rules(model: Model) -> dict[Head, Rule]:
     """Every head's rule, the safest to replace first. Fitted on first use, and then cached."""
     check_type("model", model, Model, "load()")

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from headscope.models.core.hooks import Past
+from headscope.models.core.hooks import KVCache
 from headscope.models.core.transformer import Activations
 from headscope.models.runs.reuse import RunKey, reusable_tokens
 
@@ -41,7 +41,7 @@ class Layer:
         return pages
 
 
-class PagedPast(Past):
+class PagedKVCache(KVCache):
     """The pages that one layer keeps from an earlier run."""
 
     def __init__(self, pages: list[Activations]) -> None:

@@ -9,7 +9,7 @@ from headscope.models.core.hooks import LastWeights
 from headscope.models.masks import Masks
 from headscope.models.runs.loaded import LoadedModel
 from headscope.models.runs.masking import Masking
-from headscope.models.runs.pages import Layer, PagedPast, paginate, reusable_pages
+from headscope.models.runs.pages import Layer, PagedKVCache, paginate, reusable_pages
 from headscope.models.runs.reuse import RunKey
 from headscope.models.runs.trace import Trace
 from headscope.models.tokenizers.base import Tokens
@@ -50,7 +50,7 @@ class Pass:
         """The next layer keeps as many tokens as any earlier run, even a broken-off one, gives."""
         number, ids, new = len(self.layers), self.tokens.ids, None
         key = RunKey(self.model, ids, self.masking.masks)
-        past, seen = PagedPast(reusable_pages(number, key, earlier)), LastWeights()
+        past, seen = PagedKVCache(reusable_pages(number, key, earlier)), LastWeights()
         edit = self.masking.then(seen)
         if past.count < len(ids):
             new = self.model.transformer.block(number, self._input(past.count), edit, past)

@@ -13,19 +13,19 @@ from torch import Tensor
 
 from headscope.models.core.measures import LOGITS_AT_ONCE, token_losses
 from headscope.models.core.scoring import Stage
+from headscope.models.core.torch_defaults import default_torch_settings
 from headscope.models.core.transformer import Activations
-from headscope.models.core.usual import usual_torch
 from headscope.models.errors import HeadscopeError, brief
 from headscope.models.heads import Head
 from headscope.models.limits import check_page
 from headscope.models.masks import Masks
 from headscope.models.rules.rule import Rule, rule_weights
-from headscope.models.rules.terms import Pairs
+from headscope.models.rules.terms import QueryKeyPairs
 from headscope.models.runs.loaded import LoadedModel, Unpicklable
 from headscope.models.runs.masking import Masking
 from headscope.models.runs.pages import Layer
 from headscope.models.runs.reuse import RunKey
-from headscope.models.runs.web import Page, page
+from headscope.models.runs.web import HtmlPage, page
 from headscope.models.tokenizers.base import Tokens
 from headscope.models.work import Progress, Work, finish
 
@@ -85,7 +85,7 @@ class Trace(Unpicklable):
         """[T, d], after any mask."""
         return self._vectors(head, lambda page: page.context, self.model.config.value_width)
 
-    @usual_torch()
+    @default_torch_settings()
     def scores(self, head: Head, stage: str = "raw") -> Array:
         """[T, T] q·k, by default unscaled and unmasked. Rows are queries.
 
@@ -97,7 +97,7 @@ class Trace(Unpicklable):
         raw = torch.from_numpy(self.query(head)) @ torch.from_numpy(self.key(head)).T
         return as_array(self.model.config.scoring(layer).staged(raw, Stage(stage)))
 
-    @usual_torch()
+    @default_torch_settings()
     def attention(self, head: Head) -> Array:
         """[T, T] the weights that the head used. Rows are queries."""
         layer, number = self.model.config.check_head(head)
@@ -109,13 +109,13 @@ class Trace(Unpicklable):
         weights = self.model.transformer.weights(layer, query, keys, self.masking.for_head(number))
         return as_array(weights[0, 0])
 
-    @usual_torch()
+    @default_torch_settings()
     def logits(self, position: int = -1) -> Array:
         """[V] for the token after `position`."""
         transformer = self.model.transformer
         return as_array(transformer.unembed(transformer.final(self.last_stream(position)))[0])
 
-    @usual_torch()
+    @default_torch_settings()
     def losses(self) -> Array:
         """[T - 1] how surprised the model was by each next token, in nats."""
         return finish(self.loss_work())
@@ -132,7 +132,7 @@ class Trace(Unpicklable):
 
     def rule_attention(self, layer: int, rule: Rule) -> Array:
         """[T, T] the weights that a rule gives on this text."""
-        pairs = Pairs(self.model.lexicon.describe(self.tokens.ids), len(self.tokens))
+        pairs = QueryKeyPairs(self.model.lexicon.describe(self.tokens.ids), len(self.tokens))
         return as_array(rule_weights([rule], pairs, self.model.config.scoring(layer))[0])
 
     def loss_work(self) -> Work[Array]:
@@ -178,8 +178,8 @@ class Trace(Unpicklable):
         context = self.layers[layer].read(lambda page: page.context[0], start, stop)
         return self.model.transformer.joined(layer, context)
 
-    @usual_torch()
-    def page(self, head: Head = (0, 0), token: int = -1, title: str = "") -> Page:
+    @default_torch_settings()
+    def page(self, head: Head = (0, 0), token: int = -1, title: str = "") -> HtmlPage:
         """The tokens, all heads and the grid, as HTML."""
         count, config, about = len(self.tokens), self.model.config, self.model.about
         check_page(count)

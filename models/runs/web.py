@@ -17,7 +17,7 @@ from headscope.models.masks import Masks
 FULL, UNSEEN = 60_000, 65_535  # a weight of 1, and a key before the window, in 16 bits
 
 
-class Page(str):
+class HtmlPage(str):
     """The HTML. A notebook shows it in a frame of its own, so that several never clash."""
 
     def _repr_html_(self) -> str:
@@ -38,7 +38,7 @@ def page(
     caption: str,
     head: Head,
     token: int,
-) -> Page:
+) -> HtmlPage:
     """`weights` has each layer's [heads, T, T]. Only the keys up to each query are stored."""
     stored = []
     for layer, each in enumerate(weights):
@@ -58,4 +58,4 @@ def page(
     }
     template = files(__package__).joinpath("web.html").read_text(encoding="utf-8")
     # With no < in it, no text can end the script or begin a comment.
-    return Page(template.replace("$DATA", json.dumps(data).replace("<", "\\u003c")))
+    return HtmlPage(template.replace("$DATA", json.dumps(data).replace("<", "\\u003c")))

@@ -24,7 +24,7 @@ class Anchor(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Kept:
+class KeptToken:
     """Characters that stay the tokens they were made from, which a fresh split might not give.
 
     It is one token, or the few that share a character.
@@ -49,7 +49,7 @@ class Tokens:
     left_out: int  # tokens past the limit
     fitting: str | None  # a start of the text that gives exactly these tokens, if there is one
     dropped: str = ""  # the characters of the text that the vocabulary lacks, each once
-    kept: tuple[Kept, ...] = ()
+    kept: tuple[KeptToken, ...] = ()
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -148,12 +148,12 @@ class Tokenizer(ABC):
         return plain_newlines(text).replace("\0", "\ufffd")
 
     def split_around(
-        self, text: str, kept: Sequence[Kept], limit: int
-    ) -> tuple[list[int], list[Span], tuple[Kept, ...]]:
+        self, text: str, kept: Sequence[KeptToken], limit: int
+    ) -> tuple[list[int], list[Span], tuple[KeptToken, ...]]:
         """Also gives what it kept, which is nothing that was made by another tokenizer."""
         ids: list[int] = []
         spans: list[Span] = []
-        usable: list[Kept] = []
+        usable: list[KeptToken] = []
 
         def add_free(stop: int) -> None:
             if stop > (start := usable[-1].stop if usable else 0):
@@ -173,7 +173,7 @@ class Tokenizer(ABC):
         return ids, spans, tuple(usable)
 
     def tokenize(
-        self, text: str, start_id: int | None, limit: int, kept: Sequence[Kept] = ()
+        self, text: str, start_id: int | None, limit: int, kept: Sequence[KeptToken] = ()
     ) -> Tokens:
         check_text(text)
         ids, spans, kept = self.split_around(text, kept, limit + 1)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import chain
 
-from headscope.models.tokenizers.base import Kept, Tokenizer, Tokens
+from headscope.models.tokenizers.base import KeptToken, Tokenizer, Tokens
 from headscope.models.tokenizers.labels import START_LABEL
 
 
@@ -19,7 +19,7 @@ def unfinished(tokenizer: Tokenizer, ids: Sequence[int]) -> bytes:
 def continued(tokenizer: Tokenizer, tokens: Tokens, count: int, new: Sequence[int]) -> Tokens:
     """The first `count` tokens, and then new ones."""
     first = int(tokens.has_start)
-    head, kept, cut = "", tuple[Kept, ...](), first
+    head, kept, cut = "", tuple[KeptToken, ...](), first
     # A start of a text does not always split as it did within the whole.
     for end in range(count, first, -1):
         text = tokens.text[: tokens.spans[end - 1][1]]
@@ -45,16 +45,16 @@ def _with_tail(
     tokens: Tokens,
     cut: int,
     text: str,
-    kept: tuple[Kept, ...],
+    kept: tuple[KeptToken, ...],
     tail: list[int],
 ) -> Tokens:
-    added: list[Kept] = []
+    added: list[KeptToken] = []
     group: list[int] = []
     for n, token in enumerate(tail, 1):
         group.append(token)
         if n == len(tail) or not unfinished(tokenizer, group):
             start, text = len(text), text + tokenizer.spelled(group)
-            added.append(Kept(start, len(text), tuple(group)))
+            added.append(KeptToken(start, len(text), tuple(group)))
             group = []
     spans = list(chain.from_iterable([(x.start, x.stop)] * len(x.ids) for x in added))
     return replace(

@@ -12,11 +12,11 @@ from headscope.models.core.config import Config
 from headscope.models.core.hooks import NO_EDIT, Edit
 from headscope.models.core.measures import token_losses
 from headscope.models.core.parameters import Block, Linear, Norm, Parameters, tensors_in, trainable
+from headscope.models.core.torch_defaults import default_torch_settings, differentiating
 from headscope.models.core.transformer import Transformer
-from headscope.models.core.usual import differentiating, usual_torch
 from headscope.models.tokenizers.words import START, WordTokenizer
 from headscope.models.training.recipe import Recipe
-from headscope.models.training.tasks import LENGTH, TASKS, Task
+from headscope.models.training.tasks import LENGTH, TASKS, TrainingTask
 
 WIDTH, BATCH, RATE = 32, 32, 0.01
 EVERY_WORD = 0.2  # beside the answers, so that it does not guess wildly at the other words
@@ -32,7 +32,13 @@ class Batch(NamedTuple):
 
     @classmethod
     def drawn(
-        cls, task: Task, tokenizer: WordTokenizer, random: Random, count: int, *, test: bool = False
+        cls,
+        task: TrainingTask,
+        tokenizer: WordTokenizer,
+        random: Random,
+        count: int,
+        *,
+        test: bool = False,
     ) -> "Batch":
         texts = [task.draw(random) for _ in range(count)]
         ids = [[START, *map(tokenizer.id_of, text.words)] for text in texts]
@@ -54,7 +60,7 @@ class Descent:
         self._task, self._tokenizer = TASKS[recipe.task], tokenizer
         self._random = Random(f"training {recipe.seed}")
         config = _config(recipe, tokenizer.size)
-        with differentiating(), usual_torch():
+        with differentiating(), default_torch_settings():
             parameters = trainable(_untrained(config, recipe.seed))
         self.transformer = Transformer(config, parameters)
         self._tensors = list(tensors_in(parameters))
@@ -64,7 +70,7 @@ class Descent:
 
     def step(self) -> None:
         """Nudge every number the way that makes the answers in some fresh texts likelier."""
-        with differentiating(), usual_torch():
+        with differentiating(), default_torch_settings():
             batch = Batch.drawn(self._task, self._tokenizer, self._random, BATCH)
             logits = self.transformer.forward(batch.ids)[:, :-1].flatten(0, 1)
             losses = token_losses(logits, batch.ids[:, 1:].flatten())

@@ -8,10 +8,10 @@ from random import Random
 
 from headscope.models.core.fingerprint import checksum_of, fingerprint_of
 from headscope.models.core.parameters import snapshot, tensors_in
+from headscope.models.core.torch_defaults import default_torch_settings, differentiating
 from headscope.models.core.transformer import Transformer
-from headscope.models.core.usual import differentiating, usual_torch
 from headscope.models.errors import HeadscopeError, brief
-from headscope.models.formats import own
+from headscope.models.formats import native
 from headscope.models.runs.loaded import About
 from headscope.models.runs.model import Model
 from headscope.models.tokenizers.words import WordTokenizer
@@ -20,13 +20,13 @@ from headscope.models.training.recipe import Recipe
 from headscope.models.training.tasks import TASKS
 from headscope.models.training.timeline import Timeline
 from headscope.models.training.verdict import Verdict, findings_of, judge
-from headscope.models.work import Once, Progress, Work, finish
+from headscope.models.work import Progress, ResumableWork, Work, finish
 
 EVERY = 10  # steps
 HELD_OUT, REFERENCE = 128, 64  # texts
 
 
-class Run(Timeline):
+class TrainingRun(Timeline):
     def __init__(self, recipe: Recipe) -> None:
         task, random = TASKS[recipe.task], Random("reference")
         self.recipe, self.title, self.length = recipe, recipe.title, task.steps
@@ -35,11 +35,11 @@ class Run(Timeline):
         texts = [" ".join(task.draw(random).words) for _ in range(REFERENCE)]
         self._tokenizer = WordTokenizer(task.words, texts)
         self._kept: dict[int, Transformer] = {}
-        with differentiating(), usual_torch():
+        with differentiating(), default_torch_settings():
             self._held = Batch.drawn(task, self._tokenizer, Random("held out"), HELD_OUT, test=True)
         self._descent = Descent(recipe, self._tokenizer)
         self._keep(0)
-        self.training = Once(self._train)
+        self.training = ResumableWork(self._train)
 
     def __repr__(self) -> str:
         return f"<{self.title}: {self.accuracy[-1]:.0%} after {self.steps[-1]} steps>"
@@ -60,7 +60,7 @@ class Run(Timeline):
 
     def save(self, folder: str | PathLike[str], step: int | None = None) -> None:
         """As a new folder, which `load` opens."""
-        own.write_new(self.model(step), Path(folder))
+        native.write_new(self.model(step), Path(folder))
 
     def open(self, step: int) -> Work[Model]:
         yield from ()
@@ -72,12 +72,15 @@ class Run(Timeline):
             if kept := step % EVERY == 0:
                 self._keep(step)
             yield Progress("Training", step / self.length, Verdict(None, None) if kept else None)
-        with usual_torch():
+        with default_torch_settings():
             return judge(self._kept[self.length], self._held)
 
     def _keep(self, step: int) -> None:
         live = self._descent.transformer
-        with differentiating(), usual_torch():  # so that gradients can pass through it later
+        with (
+            differentiating(),
+            default_torch_settings(),
+        ):  # so that gradients can pass through it later
             self._kept[step] = Transformer(live.config, snapshot(live.parameters))
             self.accuracy.append(self._held.accuracy(self._kept[step]))
         self.steps.append(step)
@@ -85,8 +88,8 @@ class Run(Timeline):
 
 def train_tiny(
     task: str, *, layers: int | None = None, heads: int = 2, width: int | None = None, seed: int = 0
-) -> Run:
+) -> TrainingRun:
     """Train on "article" or "copy". `width` is that of a query and a key."""
-    run = Run(Recipe.of(task, layers, heads, width, seed))
+    run = TrainingRun(Recipe.of(task, layers, heads, width, seed))
     finish(run.training.work())
     return run

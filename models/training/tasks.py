@@ -52,7 +52,7 @@ class Text(NamedTuple):
     tested: int | None = None  # how many of those count in a test, if not all
 
 
-class Task(NamedTuple):
+class TrainingTask(NamedTuple):
     words: list[str]
     draw: Callable[[Random], Text]
     steps: int
@@ -80,13 +80,13 @@ def _clauses(random: Random) -> Text:
 
 
 TASKS = {
-    Lesson.ARTICLE: Task(
+    Lesson.ARTICLE: TrainingTask(
         [*VERBS, *ADJECTIVES, *NOUNS, *VERBS.values(), *ENDS, "and"],
         _clauses,
         steps=300,
         example="this old fish is slow and these big fat sheep",
     ),
-    Lesson.COPY: Task(
+    Lesson.COPY: TrainingTask(
         NAMES, _repeats, steps=400, example="moon river candle tiger piano apple river candle tiger"
     ),
 }

@@ -23,15 +23,15 @@ LINKS = {
 }
 
 
-class Finder(NamedTuple):
+class LinkingHead(NamedTuple):
     head: Head
     weight: float  # its mean, on the link
     without: float  # the accuracy when it is zeroed
 
 
 class Verdict(NamedTuple):
-    telling: Finder | None  # it looks from the question to the word that tells the answer
-    previous: Finder | None  # in a layer below, it looks from that word to the one before
+    telling: LinkingHead | None  # it looks from the question to the word that tells the answer
+    previous: LinkingHead | None  # in a layer below, it looks from that word to the one before
 
 
 def judge(transformer: Transformer, held: Batch) -> Verdict:
@@ -39,10 +39,10 @@ def judge(transformer: Transformer, held: Batch) -> Verdict:
     config, blocks = transformer.config, transformer.blocks(transformer.embed(held.ids))
     weights = torch.stack([config.scoring(n).weights(x.query, x.key) for n, x in enumerate(blocks)])
 
-    def finder(queries: torch.Tensor, keys: torch.Tensor, layers: int) -> Finder | None:
+    def finder(queries: torch.Tensor, keys: torch.Tensor, layers: int) -> LinkingHead | None:
         means = weights[:, held.rows, :, queries, keys].mean(0)  # [layers, heads]
         found = [
-            Finder(
+            LinkingHead(
                 head,
                 float(means[head]),
                 held.accuracy(transformer, Masking(config, Masks.of({head: Mode.ZERO}))),

@@ -5,7 +5,7 @@ from shiboken6 import isValid
 
 from headscope.explorer import app
 from headscope.explorer.compute import engine
-from headscope.explorer.document.memory import Memory
+from headscope.explorer.document.preferences import Preferences
 from headscope.explorer.document.state import ModelChoice, State
 from headscope.explorer.options import parse
 from headscope.explorer.shell.window import Window
@@ -40,7 +40,7 @@ def launch(drive, tmp_path):
 
     def start(*arguments):
         options = parse([str(argument) for argument in arguments])
-        return drive(app.open_window(options, options.read(), Memory(tmp_path / "home")))
+        return drive(app.open_window(options, options.read(), Preferences(tmp_path / "home")))
 
     return start
 
@@ -50,7 +50,7 @@ def ui(drive, gpt2, tmp_path):
     """The window as it first opens, on the GPT-2 that the tests share."""
     finish(gpt2.rules.work())
     finish(gpt2.traits.work())
-    window = Window(State(), Memory(tmp_path / "home"))
+    window = Window(State(), Preferences(tmp_path / "home"))
     window.session.adopt(engine.Engine(gpt2, ModelChoice()))
     return drive(window).settle()
 

@@ -12,7 +12,7 @@ from PySide6.QtWidgets import QApplication, QInputDialog
 
 from headscope.explorer import cli, system
 from headscope.explorer.document import saved
-from headscope.explorer.document.memory import Memory
+from headscope.explorer.document.preferences import Preferences
 from headscope.explorer.document.state import ModelChoice, State
 from headscope.explorer.registry import View
 from headscope.explorer.shell import keys, menus
@@ -45,15 +45,17 @@ def test_each_assumption_can_be_changed_and_is_saved_and_copied(
     choice = ModelChoice(str(path), 2, str(tiny("gpt2")), "gelu_tanh", 2)
     file = answer(tmp_path / "a.headscope")
     ui.press("Ctrl+S", ui.editor).press("Ctrl+Shift+C")
-    assert saved.read_file(file).state.model == choice == ui.window.memory.recent_models[0]
+    assert saved.read_file(file).state.model == choice == ui.window.preferences.recent_models[0]
     exec(QApplication.clipboard().text(), names := {})
     assert names["model"].config == ui.store.opened.config
     assert "id 2" in ui.tooltip(ui.ribbon, ui.token_point(0))
 
 
 def test_recent_models_from_the_first_release_are_still_listed(tmp_path):
-    (memory := Memory(tmp_path)).set("recent/models", '[["/a.pth", 4], ["b/c", null], 3, [7]]')
-    assert memory.recent_models == [ModelChoice("/a.pth", 4), ModelChoice("b/c")]
+    (preferences := Preferences(tmp_path)).set(
+        "recent/models", '[["/a.pth", 4], ["b/c", null], 3, [7]]'
+    )
+    assert preferences.recent_models == [ModelChoice("/a.pth", 4), ModelChoice("b/c")]
 
 
 def test_a_refusal_offers_what_would_open_the_model(launch, tmp_path, monkeypatch):

@@ -10,8 +10,8 @@ from PySide6.QtWidgets import QApplication
 from headscope.explorer.compute import scheduler
 from headscope.explorer.registry import View
 from headscope.explorer.views.circuit import compute
-from headscope.widgets.paint import text_width
-from headscope.widgets.theme import Face
+from headscope.widgets.base.paint import text_width
+from headscope.widgets.base.theme import Face
 from support.driver import LEFT, RIGHT
 from support.texts import CORRUPTED, DRINK
 

@@ -10,8 +10,8 @@ import pytest
 
 from headscope.explorer.document import autosave, saved
 from headscope.explorer.document.document import ChangedOnDiskError, Document
-from headscope.explorer.document.history import Deed
-from headscope.explorer.document.memory import Memory
+from headscope.explorer.document.history import UndoLabel
+from headscope.explorer.document.preferences import Preferences
 from headscope.explorer.document.state import ModelChoice, State
 from headscope.explorer.views.space.choices import SpaceChoices
 from headscope.explorer.views.steps.choices import StepsChoices
@@ -25,8 +25,8 @@ def begin(tmp_path):
     """A Document as a new window has it."""
 
     def make():
-        memory = Memory(tmp_path / "home")
-        return Document(autosave.Autosave(memory.folder).recall() or TOY, memory)
+        preferences = Preferences(tmp_path / "home")
+        return Document(autosave.Autosave(preferences.folder).recall() or TOY, preferences)
 
     return make
 
@@ -48,12 +48,12 @@ def drafts(document):
 
 def test_undo_puts_back_only_what_the_change_touched(begin):
     document = begin()
-    document.set(TOY.with_text("example").choosing(SpaceChoices(9)), Deed.EXAMPLE)
+    document.set(TOY.with_text("example").choosing(SpaceChoices(9)), UndoLabel.EXAMPLE)
     document.set(replace(document.state, head=(1, 1)).choosing(StepsChoices(True)))
-    assert document.history.undoes is Deed.EXAMPLE
+    assert document.history.undoes is UndoLabel.EXAMPLE
     document.undo()
     assert document.state == replace(TOY, head=(1, 1)).choosing(StepsChoices(True))
-    assert (document.history.undoes, document.history.redoes) == (None, Deed.EXAMPLE)
+    assert (document.history.undoes, document.history.redoes) == (None, UndoLabel.EXAMPLE)
     document.redo()
     assert (document.state.text, document.state.of(SpaceChoices).rank) == ("example", 9)
 
@@ -110,7 +110,7 @@ def test_no_draft_is_ever_pushed_out_and_a_damaged_one_is_passed_over(begin, tmp
 def test_undoing_an_example_returns_to_the_file(begin, file):
     document = begin()
     document.open(file, saved.read_file(file))
-    document.begin(example := TOY.with_text("example"), Deed.EXAMPLE, supplied=example)
+    document.begin(example := TOY.with_text("example"), UndoLabel.EXAMPLE, supplied=example)
     assert document.path is None
     document.undo()
     assert (document.path, document.state.text, drafts(document)) == (file, "in the file", [])
@@ -121,7 +121,7 @@ def test_undoing_an_example_returns_to_the_file(begin, file):
 def test_what_a_click_pushed_out_of_a_file_is_kept_when_that_is_saved(begin, file):
     document = begin()
     document.open(file, saved.read_file(file))
-    document.set(document.state.with_text("a pair"), Deed.PAIRS, supplied=True)
+    document.set(document.state.with_text("a pair"), UndoLabel.PAIRS, supplied=True)
     document.remember()
     assert drafts(document) == []
     document.save()
@@ -138,7 +138,7 @@ def test_a_text_that_one_key_wipes_out_is_kept(begin):
 def test_work_whose_file_is_gone_gets_a_draft(begin, file):
     (document := begin()).open(file, saved.read_file(file))
     file.unlink()
-    document.begin(TOY, Deed.NEW)
+    document.begin(TOY, UndoLabel.NEW)
     assert drafts(document) == ["in the file"]
 
 
@@ -166,7 +166,7 @@ def test_a_state_that_an_older_release_remembered_gets_a_draft(begin, tmp_path):
     )
     document = begin()
     before = document.state
-    document.begin(TOY, Deed.NEW)
+    document.begin(TOY, UndoLabel.NEW)
     assert [draft.state for draft in document.autosave.drafts()] == [before]
 
 

@@ -14,7 +14,7 @@ from PySide6.QtWidgets import QApplication
 
 from headscope import models
 from headscope.explorer import cli
-from headscope.explorer.compute.results import Studied, Unasked
+from headscope.explorer.compute.results import NoResult, StudyResult
 from headscope.explorer.compute.scheduler import Task
 from headscope.explorer.document.state import GridChoices, Pair, Pattern, Question, Side
 from headscope.explorer.exports import export, numbers
@@ -241,11 +241,11 @@ def test_the_copied_script_gives_the_numbers_on_screen_for_any_text(
         close(names["weights"], ui.ribbon.weights)
         shown = names.get("a", slice(None))
         close(np.nan_to_num(names["grid"], neginf=0), ui.grid.data.values[shown][:, shown])
-        if isinstance(result, Studied):
+        if isinstance(result, StudyResult):
             close(names["effects"], ui.view.study.map.content.values)
-        elif state.view is View.EFFECTS and not isinstance(result, Unasked):
+        elif state.view is View.EFFECTS and not isinstance(result, NoResult):
             close(names["effects"], (ui.view.map.content or ui.view.tokens.content).values)
-        elif state.view is View.PROBE and not isinstance(result, Unasked):
+        elif state.view is View.PROBE and not isinstance(result, NoResult):
             close(names["table"].weights, result.probe.weights)
         elif state.view is View.EVIDENCE:
             close(
@@ -254,12 +254,12 @@ def test_the_copied_script_gives_the_numbers_on_screen_for_any_text(
                     for each in (names["examples"], result.evidence.strongest)
                 )
             )
-        elif state.view is View.READ and not isinstance(result, Unasked):
+        elif state.view is View.READ and not isinstance(result, NoResult):
             close(names["harm"], result.masked.surprise - result.plain.surprise)
         elif state.view is View.WRITE:
             ids = names["masked"].ids
             assert ids == list(result.texts[-1].tokens.ids[: len(ids)])
-        elif state.view is View.SOURCES and not isinstance(result, Unasked):
+        elif state.view is View.SOURCES and not isinstance(result, NoResult):
             assert names["sources"].key == pytest.approx(result.sources.key, abs=2e-3)
         if "faithfulness" in names and "almost no" not in ui.view.finding.headline.text():
             said = re.search(r"(−?\d+)%", ui.view.finding.headline.text())[1].replace("−", "-")

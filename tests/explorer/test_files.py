@@ -26,7 +26,7 @@ from headscope.explorer.views.write.choices import WriteChoices
 from headscope.models import HeadscopeError, patching_effects
 from headscope.models.core.scoring import Stage
 from headscope.models.masks import NO_MASKS, Masks, Mode
-from headscope.models.tokenizers.base import Anchor, Kept
+from headscope.models.tokenizers.base import Anchor, KeptToken
 from support.driver import RIGHT
 from support.fresh import close
 from support.texts import CORRUPTED, DRINK, awkward
@@ -50,8 +50,8 @@ def random_state(rng):
         "model": ModelChoice(awkward(rng), pick([None, 12])),
         "text": awkward(rng, 30) + pick(["", "\r\n", "\0", "\u2028"]),
         "other": pick([None, "", awkward(rng)]),
-        "kept": tuple(Kept(n, n + 1, (7, 8)) for n in range(pick([0, 2]))),
-        "other_kept": pick([(), (Kept(2, 5, (9,)),)]),
+        "kept": tuple(KeptToken(n, n + 1, (7, 8)) for n in range(pick([0, 2]))),
+        "other_kept": pick([(), (KeptToken(2, 5, (9,)),)]),
         "side": pick(choices.Side),
         "start_token": pick([True, False]),
         "masks": Masks.of({head(): pick(Mode) for _ in range(rng.randrange(5))}),
@@ -374,7 +374,7 @@ def test_remembering_goes_on_after_a_failed_write(launch, tmp_path):
 @pytest.mark.parametrize(
     ("text", "encoding", "named"),
     [
-        ("The café served “thé au lait” to a naïve guest.", "cp1252", "windows-1252"),
+        ("The café served “thé au lait” with crème brûlée.", "cp1252", "windows-1252"),
         ("那只胖猫坐在垫子上，看着窗外的小鸟。", "gbk", "gb18030"),
         ("1 +AGE- 2, ~{<:Ky~} and x+y-z", "utf-8", ""),
         ("a" * 300_000 + "é", "utf-8", ""),

@@ -8,7 +8,7 @@ from headscope.explorer.document.state import Pattern, Show
 from headscope.models import head_rules, load
 from headscope.models.core.scoring import Stage
 from headscope.models.masks import Mode
-from headscope.widgets import theme
+from headscope.widgets.base import theme
 from support.driver import RIGHT, SHIFT
 from support.fresh import close
 from support.oracle import oracle, run

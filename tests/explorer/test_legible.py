@@ -8,7 +8,7 @@ from headscope.explorer.document.state import State
 from headscope.explorer.registry import View
 from headscope.explorer.shell.examples import EXAMPLES
 from headscope.explorer.shell.tour_script import STOPS
-from headscope.widgets.labels import Line
+from headscope.widgets.controls.labels import Line
 from support.driver import LEFT
 from support.legible import faults
 from support.texts import CAT

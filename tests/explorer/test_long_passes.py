@@ -5,13 +5,13 @@ import threading
 import numpy as np
 import pytest
 
-from headscope.explorer.compute import bench, measures
+from headscope.explorer.compute import frame_builder, measures
 from headscope.explorer.document.state import Answer, Show, Side, WallChoices
 from headscope.explorer.registry import View
 from headscope.models import load
 from headscope.models.core.transformer import Transformer
 from headscope.models.runs.trace import Trace
-from headscope.widgets.veil import Veil
+from headscope.widgets.controls.veil import Veil
 from support.checkpoints import at_step
 from support.fresh import close
 from support.oracle import oracle, run
@@ -37,7 +37,7 @@ def gate(monkeypatch):
 
     gate, plain = Gate(), Transformer.block
     monkeypatch.setattr(Transformer, "block", block)
-    monkeypatch.setattr(bench, "SLOW", 0)
+    monkeypatch.setattr(frame_builder, "SLOW", 0)
     yield gate
     gate.move(None)
 

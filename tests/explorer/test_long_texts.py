@@ -5,7 +5,7 @@ import pytest
 from PySide6.QtGui import QTextLayout, QTextOption
 
 from headscope.explorer.document.state import Side
-from headscope.widgets.bidi import isolated
+from headscope.widgets.base.bidi import isolated
 from support.driver import RIGHT
 from support.texts import DRINK
 

@@ -9,8 +9,8 @@ from PySide6.QtWidgets import QInputDialog
 
 from headscope.explorer.compute import inputs, measures
 from headscope.explorer.views.effects.choices import Method
-from headscope.models.analysis import sweeps
-from headscope.models.sources.catalog import CATALOG
+from headscope.models.analysis.attribution import sweeps
+from headscope.models.loading.catalog import CATALOG
 from support.checkpoints import Book
 from support.driver import RIGHT
 from support.fresh import check_numbers, close
@@ -146,7 +146,7 @@ def test_an_unexpected_error_is_shown_and_logged_and_keeps_the_text(ui, monkeypa
         ui.type("!").settle()
     ui.expected_faults = 1
     assert "ZeroDivisionError" in ui.error
-    assert "Traceback" in ui.window.memory.log.read_text()
+    assert "Traceback" in ui.window.preferences.log.read_text()
     assert ui.editor.text() == CAT + "!"
     assert ui.grid.data is None  # and not the numbers of the text before
     ui.click(ui.notices.error.buttons["Dismiss"]).type("!").check()

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from headscope.explorer.compute.memo import Memo, known_as
-from headscope.explorer.compute.scheduler import LONG, Job, Orders, Scheduler, Task
-from headscope.models.work import Once, Progress
+from headscope.explorer.compute.scheduler import LONG, Job, JobOrders, Scheduler, Task
+from headscope.models.work import Progress, ResumableWork
 
 
 class Large:
@@ -34,7 +34,7 @@ def counting(turns):
     return count
 
 
-def turn(scheduler, ask, orders=Orders()):  # noqa: B008
+def turn(scheduler, ask, orders=JobOrders()):  # noqa: B008
     """As the engine does: ask, plan, and let the planned job get on."""
     scheduler.begin()
     job = ask()
@@ -60,7 +60,7 @@ def test_a_job_shows_what_it_has_so_far_and_goes_on_where_it_was(counting, turns
 
 
 def test_what_a_job_needs_runs_first_and_holds_it_up_if_cancelled(counting, turns):
-    scheduler, means = Scheduler(), Job(Task.MEANS, Once(lambda: counting("means")))
+    scheduler, means = Scheduler(), Job(Task.MEANS, ResumableWork(lambda: counting("means")))
 
     def ask():
         job = scheduler.ask(Task.VIEW, counting, "view", needs=[means])
@@ -68,7 +68,7 @@ def test_what_a_job_needs_runs_first_and_holds_it_up_if_cancelled(counting, turn
         return job
 
     assert turn(scheduler, ask)[1].running is Task.MEANS
-    _, plan = turn(scheduler, ask, cancelled := Orders().cancelling(means.number))
+    _, plan = turn(scheduler, ask, cancelled := JobOrders().cancelling(means.number))
     assert plan.running is Task.RULES
     assert plan.stopped == {Task.MEANS: {means.number}, Task.VIEW: {means.number}}
     assert (
@@ -87,10 +87,10 @@ def test_a_long_job_waits_to_be_started_and_holds_up_no_other(counting):
 
     _, plan = turn(scheduler, ask)
     assert (plan.running, set(plan.stopped)) == (Task.PERPLEXITY, {Task.VIEW})
-    started = Orders().starting(plan.stopped[Task.VIEW])
+    started = JobOrders().starting(plan.stopped[Task.VIEW])
     assert turn(scheduler, ask, started)[1].running is Task.VIEW
     assert Task.VIEW in turn(scheduler, lambda: ask("b"), started)[1].stopped
-    assert turn(scheduler, lambda: ask("b"), Orders(patient=True))[1].running is Task.VIEW
+    assert turn(scheduler, lambda: ask("b"), JobOrders(patient=True))[1].running is Task.VIEW
 
 
 def test_finished_results_come_back_at_once_until_the_memory_is_full(counting):

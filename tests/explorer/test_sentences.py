@@ -12,7 +12,7 @@ from PySide6.QtWidgets import QApplication
 from headscope import models
 from headscope.explorer.compute.scheduler import Task
 from headscope.explorer.document.example import DRINK, MARY_GIVES
-from headscope.explorer.document.history import Deed
+from headscope.explorer.document.history import UndoLabel
 from headscope.explorer.document.pairs import read_pairs
 from headscope.explorer.document.state import Answer, Pair, Question, Side, State
 from headscope.explorer.registry import View
@@ -31,7 +31,7 @@ IN_PARIS = State(text=EIFFEL, view=View.EFFECTS, question=Question("Paris", "Lon
 
 
 def show(ui, state):
-    ui.store.set(state, Deed.EXAMPLE)
+    ui.store.set(state, UndoLabel.EXAMPLE)
     while Task.VIEW in ui.settle().store.frame.stopped:  # on a slow machine
         ui.click(ui.view.finding.start)
     return ui.view

@@ -12,7 +12,7 @@ from headscope.explorer import cli, notebook
 from headscope.explorer.document import saved
 from headscope.explorer.document.state import ModelChoice, State
 from headscope.models import HeadscopeError, load
-from headscope.models.sources.steps import checkpoints_in
+from headscope.models.loading.steps import checkpoints_in
 from support.checkpoints import Book, at_step
 
 

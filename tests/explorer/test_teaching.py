@@ -10,9 +10,9 @@ from PySide6.QtGui import QHelpEvent
 from PySide6.QtWidgets import QApplication, QToolTip
 
 from headscope.explorer.registry import View
-from headscope.explorer.shell.manual import Manual, Reader
+from headscope.explorer.shell.manual import Manual, TextWindow
 from headscope.models import HeadscopeError, load
-from headscope.widgets import plots
+from headscope.widgets.charts import plots
 from support.fresh import close
 
 DOCS = Path(__file__).parents[2] / "docs"
@@ -39,7 +39,7 @@ def test_words_are_explained_on_hover_and_numbers_are_rounded(ui):
 
 def test_help_opens_the_glossary_and_the_manual_whose_links_all_lead_somewhere(launch):
     ui = launch("--model", "toy").settle()
-    assert "Logit: " in ui.choose("Glossary").window.findChild(Reader).toPlainText()
+    assert "Logit: " in ui.choose("Glossary").window.findChild(TextWindow).toPlainText()
     manual = ui.choose("Manual").window.findChild(Manual)
     assert manual.isVisible() and manual.toPlainText().startswith("The window")
     manual.anchorClicked.emit(QUrl("rules.md#scores"))

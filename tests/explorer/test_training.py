@@ -16,10 +16,10 @@ from headscope.explorer.registry import View
 from headscope.explorer.session import watcher
 from headscope.explorer.views.training import content
 from headscope.models import load
-from headscope.models.assumptions import Given
-from headscope.models.sources import timelines
-from headscope.models.sources.catalog import CATALOG
-from headscope.models.sources.steps import FINAL, checkpoints_in
+from headscope.models.assumptions import LoadOptions
+from headscope.models.loading import timelines
+from headscope.models.loading.catalog import CATALOG
+from headscope.models.loading.steps import FINAL, checkpoints_in
 from headscope.models.training.verdict import Verdict
 from headscope.models.work import finish
 from support.checkpoints import at_step
@@ -223,7 +223,7 @@ def test_a_checkpoint_that_goes_while_it_is_read_and_a_stray_from_another_run(
     for step in (10, 20, 30):
         at_step(tiny("gpt2"), tmp_path / f"step{step}", step)
     at_step(tiny("llama"), tmp_path / "step40", 0)
-    _, timeline = finish(timelines.open_work(str(tmp_path), Given(), "cpu"))
+    _, timeline = finish(timelines.open_work(str(tmp_path), LoadOptions(), "cpu"))
     reading = timeline.open(10)
     for _ in range(turns):
         next(reading)

@@ -14,8 +14,8 @@ from headscope.explorer.registry import View
 from headscope.explorer.views.effects.choices import Method
 from headscope.models.core.scoring import Stage
 from headscope.models.masks import Mode
-from headscope.widgets import theme
-from headscope.widgets.labels import Line
+from headscope.widgets.base import theme
+from headscope.widgets.controls.labels import Line
 from support.driver import RIGHT
 from support.fresh import close
 from support.texts import DRINK

@@ -13,7 +13,7 @@ from headscope.explorer.views.read.choices import ReadChoices, Tint
 from headscope.explorer.views.read.example import FORGETTING, KEEPER
 from headscope.explorer.views.write.example import STUTTER
 from headscope.models import load
-from headscope.widgets.selection import Selection
+from headscope.widgets.base.selection import Selection
 from support.driver import LEFT, PLAIN, RIGHT
 from support.texts import CAT
 

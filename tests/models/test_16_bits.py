@@ -12,9 +12,9 @@ from transformers import AutoModelForCausalLM
 
 from headscope import models
 from headscope.models import HeadscopeError, load
-from headscope.models.core import narrow
+from headscope.models.core import half_precision
 from headscope.models.core.parameters import tensors_in
-from headscope.models.formats.own import write_new
+from headscope.models.formats.native import write_new
 from support.oracle import gaps, run
 from support.texts import CAT, CORRUPTED, DRINK
 from support.tiny import FAMILIES, change_config
@@ -25,8 +25,8 @@ CPU = torch.device("cpu")
 @pytest.fixture
 def narrowed(tiny, tmp_path, monkeypatch):
     """A tiny model's folder in 16 bits. Its config still says float32."""
-    monkeypatch.setattr(narrow, "SLAB", 200)
-    monkeypatch.setattr(narrow, "BLOCK", 24)  # so that some columns are kept apart
+    monkeypatch.setattr(half_precision, "SLAB", 200)
+    monkeypatch.setattr(half_precision, "BLOCK", 24)  # so that some columns are kept apart
 
     def make(name, dtype=torch.bfloat16, change=lambda name, tensor: tensor):
         path = shutil.copytree(tiny(name), tmp_path / name) / "model.safetensors"
@@ -53,7 +53,7 @@ def widths(model):
 @pytest.mark.parametrize("name", FAMILIES)
 def test_every_family_stays_in_16_bits_and_matches_transformers(narrowed, name, dtype):
     model = load(folder := narrowed(name, dtype))
-    assert widths(model) == {2 if narrow.keeps_16_bits(CPU) else 4}
+    assert widths(model) == {2 if half_precision.keeps_16_bits(CPU) else 4}
     trace = model.run(DRINK, masks={(1, 1): "zero"}, reuse=model.run(DRINK[:20]))
     assert max(gaps(trace, run(widened(folder), trace.ids, {(1, 1): 0.0}))) < 1e-4
 
@@ -72,7 +72,7 @@ def test_the_analyses_equal_those_of_the_fallback_to_float32(narrowed, monkeypat
         ]
 
     ours = results(load(folder := narrowed(name)))
-    monkeypatch.setattr(narrow, "_has_fbgemm", lambda: False)
+    monkeypatch.setattr(half_precision, "_has_fbgemm", lambda: False)
     wide = load(folder)
     assert widths(wide) == {4}
     for own, theirs in zip(ours, results(wide), strict=True):
@@ -118,8 +118,8 @@ def test_the_memory_check_goes_by_the_weights_and_not_by_what_the_config_says(
     monkeypatch.setattr(psutil, "virtual_memory", lambda: memory)
     with pytest.raises(HeadscopeError, match="in float32"):
         load(wide)
-    if narrow.keeps_16_bits(CPU):
+    if half_precision.keeps_16_bits(CPU):
         assert load(small) and load(widened(small).half(), tokenizer=small)
-    monkeypatch.setattr(narrow, "_has_fbgemm", lambda: False)
+    monkeypatch.setattr(half_precision, "_has_fbgemm", lambda: False)
     with pytest.raises(HeadscopeError, match="in float32"):
         load(small)

@@ -15,11 +15,11 @@ from headscope.models import (
     logit_lens,
     patching_effects,
 )
-from headscope.models.analysis import sweeps
-from headscope.models.analysis.direct import head_output
-from headscope.models.analysis.lens import intake
+from headscope.models.analysis.attribution import sweeps
+from headscope.models.analysis.attribution.lens import intake
+from headscope.models.analysis.one_head.space import LowRank, plane
 from headscope.models.analysis.pairing import Pairing
-from headscope.models.analysis.space import LowRank, plane
+from headscope.models.analysis.predictions import head_output
 from headscope.models.rules.passages import cut_passages, reference_text
 from support.oracle import every_head, oracle, projections, run
 from support.texts import CAT, CORRUPTED, DRINK

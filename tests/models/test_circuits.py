@@ -7,7 +7,7 @@ import torch
 from numpy.testing import assert_allclose
 
 from headscope.models import HeadscopeError, direct_effects, find_circuit, load, study_pairs
-from headscope.models.analysis import studies
+from headscope.models.analysis.circuits import studies
 from headscope.models.runs.trace import Trace
 from support.oracle import every_head, oracle, run
 from support.texts import CORRUPTED, DRINK

@@ -6,9 +6,9 @@ import pytest
 from numpy.testing import assert_allclose
 
 from headscope.models import HeadscopeError, head_examples, load
-from headscope.models.analysis import search as searching
-from headscope.models.analysis.evidence import head_evidence
-from headscope.models.analysis.pieces import Corpus, pieces
+from headscope.models.analysis.one_head import search as searching
+from headscope.models.analysis.one_head.evidence import head_evidence
+from headscope.models.analysis.one_head.pieces import Corpus, pieces
 from support.oracle import oracle, run
 from support.texts import CAT, DRINK, awkward
 

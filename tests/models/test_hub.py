@@ -11,9 +11,9 @@ import pytest
 from huggingface_hub.utils._xet_progress_reporting import XetDownloadProgressReporter
 
 from headscope.models import HeadscopeError, load
-from headscope.models.sources import fetch, leftovers
-from headscope.models.sources.catalog import needs_download
-from headscope.models.sources.loading import load_work
+from headscope.models.loading import fetch, leftovers
+from headscope.models.loading.catalog import needs_download
+from headscope.models.loading.load import load_work
 from support.texts import CAT
 from support.tiny import change_config
 

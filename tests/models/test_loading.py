@@ -14,7 +14,7 @@ from safetensors.torch import load_file, save_file
 
 from headscope.models import HeadscopeError, load
 from headscope.models.assumptions import Setting
-from headscope.models.sources import vocabulary
+from headscope.models.loading import vocabulary
 from support.checkpoints import Book, Nano
 from support.texts import CAT
 from support.tiny import change_config

@@ -7,13 +7,7 @@ import pytest
 import torch
 from numpy.testing import assert_allclose
 
-from headscope.models import (
-    HeadscopeError,
-    ablation_effects,
-    direct_effects,
-    find_circuit,
-    load,
-)
+from headscope.models import HeadscopeError, ablation_effects, direct_effects, find_circuit, load
 from headscope.models.masks import Masks
 from headscope.models.work import finish
 from support.oracle import every_head, oracle, run

@@ -11,7 +11,7 @@ from torch import nn
 from transformers import AutoModelForCausalLM
 
 from headscope.models import HeadscopeError, load
-from headscope.models.formats import own
+from headscope.models.formats import native
 from support.checkpoints import Book, Nano
 from support.oracle import oracle
 from support.texts import CAT
@@ -81,7 +81,7 @@ def test_a_changed_architecture_is_refused_and_never_misread(gpt2, tiny):
 
 
 def written(model, folder):
-    own.write(model, folder)
+    native.write(model, folder)
     model.tokenizer.save(folder)
     return folder
 

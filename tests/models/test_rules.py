@@ -16,10 +16,10 @@ from headscope.models.rules import cache as caching
 from headscope.models.rules.kinds import CLEAR_COPYING, Kind
 from headscope.models.rules.passages import cut_passages, reference_text, visit
 from headscope.models.rules.patterns import Patterns, coefficients_of
-from headscope.models.rules.regression import Regression, Table
+from headscope.models.rules.regression import QueriesAtPosition, Regression
 from headscope.models.rules.risks import measure_risks
 from headscope.models.rules.rule import Overlap, Rule
-from headscope.models.rules.terms import TERMS, Pairs, measure_passages, measure_terms
+from headscope.models.rules.terms import TERMS, QueryKeyPairs, measure_passages, measure_terms
 from headscope.models.rules.traits import repeats
 from headscope.models.work import finish
 from support.oracle import every_head, gaps, oracle, run
@@ -89,9 +89,9 @@ def test_appending_text_leaves_earlier_logits_unchanged(gpt2, mode):
 
 def test_no_term_looks_past_its_query(gpt2):
     ids = gpt2.run(f"{DRINK} her.\n{DRINK}").ids
-    whole = measure_terms(Pairs(gpt2.lexicon.describe(ids), len(ids)))
+    whole = measure_terms(QueryKeyPairs(gpt2.lexicon.describe(ids), len(ids)))
     for n in range(len(ids)):
-        alone = measure_terms(Pairs(gpt2.lexicon.describe(ids[: n + 1]), 1))
+        alone = measure_terms(QueryKeyPairs(gpt2.lexicon.describe(ids[: n + 1]), 1))
         assert torch.equal(alone[:, 0], whole[:, n, : n + 1])
 
 
@@ -125,7 +125,7 @@ def test_the_overlaps_are_those_on_the_passages_held_back(tiny):
     weights = torch.tensor([rule.terms.get(term.name, 0.0) for term in TERMS])
     for ids in (ids for each in model.cache.reference.passages for ids in each[3::4].tolist()):
         real = run(oracle(tiny("gpt2")), ids).attentions[1][0, 2, 1:]
-        terms = measure_terms(Pairs(model.lexicon.describe(ids), len(ids)))
+        terms = measure_terms(QueryKeyPairs(model.lexicon.describe(ids), len(ids)))
         future = torch.full(terms.shape[1:], -torch.inf).triu(1)
         scores = (torch.einsum("t,tqk->qk", weights, terms) + future)[1:]
         variations += ((scores.softmax(1) - real).abs().sum(1) / 2).tolist()
@@ -227,13 +227,15 @@ def test_the_traits_are_what_their_definitions_give(tiny, name):
 def test_the_regression_finds_a_rule_that_was_planted(gpt2):
     planted = {"start token": 2.0, "log distance": -1.0, "after a copy": 4.0, "pronoun": 1.5}
     rows = passages(gpt2)[:20].tolist()
-    measured = torch.stack([measure_terms(Pairs(gpt2.lexicon.describe(ids), 64)) for ids in rows])
+    measured = torch.stack(
+        [measure_terms(QueryKeyPairs(gpt2.lexicon.describe(ids), 64)) for ids in rows]
+    )
     weights = torch.tensor([planted.get(term.name, 0.0) for term in TERMS])
     scores = torch.einsum("t,ptqk->pqk", weights, measured) + torch.full((64, 64), -torch.inf).triu(
         1
     )
     real = (scores.softmax(-1)[:, None] * measured)[:, :, 1:].sum(-1).mean((0, 2))
-    tables = [Table(measured[:, :, n, : n + 1], 1 / (20 * 63)) for n in range(1, 64)]
+    tables = [QueriesAtPosition(measured[:, :, n, : n + 1], 1 / (20 * 63)) for n in range(1, 64)]
     problem = Regression(tables, real[None])
     fit = finish(problem.start_only())
     for _ in range(3):

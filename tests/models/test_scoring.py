@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from headscope.models import HeadscopeError, ablation_effects, head_rules, load
-from headscope.models.analysis.space import LowRank
+from headscope.models.analysis.one_head.space import LowRank
 from headscope.models.core.scoring import Scoring, Sight
 from support.oracle import gaps, oracle, run
 from support.texts import CAT, DRINK

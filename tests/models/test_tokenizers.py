@@ -6,8 +6,8 @@ import tokenizers
 from transformers import AutoTokenizer, PreTrainedTokenizerFast
 
 from headscope.models import load
-from headscope.models.sources.catalog import CATALOG, cached_model, hub_repo
-from headscope.models.sources.vocabulary import read_tokenizer
+from headscope.models.loading.catalog import CATALOG, cached_model, hub_repo
+from headscope.models.loading.vocabulary import read_tokenizer
 from headscope.models.tokenizers.bpe import Gpt2Tokenizer
 from support.texts import CAT, MARKUP, awkward
 from support.tiny import tokenizer

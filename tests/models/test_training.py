@@ -16,7 +16,7 @@ from headscope.models import (
     train_tiny,
 )
 from headscope.models.training.recipe import Recipe
-from headscope.models.training.run import Run
+from headscope.models.training.run import TrainingRun
 from headscope.models.training.tasks import TASKS
 from headscope.models.work import finish
 
@@ -94,7 +94,9 @@ def test_a_seed_decides_the_run_whatever_torch_was_told_and_leaves_it_so():
     first = trained("article").model().run(CLAUSES).logits()
     assert again.accuracy == trained("article").accuracy
     assert np.array_equal(again.model().run(CLAUSES).logits(), first)
-    untrained = [Run(Recipe.of("article", seed=n)).model().run(CLAUSES).logits() for n in (0, 1)]
+    untrained = [
+        TrainingRun(Recipe.of("article", seed=n)).model().run(CLAUSES).logits() for n in (0, 1)
+    ]
     assert not np.allclose(*untrained)
 
 

@@ -10,10 +10,10 @@ from numpy.testing import assert_allclose
 from transformers import AutoTokenizer, PreTrainedTokenizerFast
 
 from headscope.models import HeadscopeError, load
-from headscope.models.analysis.reading import Reader
-from headscope.models.formats import own
+from headscope.models.analysis.whole_text.reading import Reader
+from headscope.models.formats import native
+from headscope.models.loading.catalog import CATALOG
 from headscope.models.runs.writing import Sampler, completed
-from headscope.models.sources.catalog import CATALOG
 from headscope.models.tokenizers.keeping import continued, unfinished
 from headscope.models.work import finish
 from support.oracle import gaps, oracle, projections, run
@@ -212,7 +212,7 @@ def test_a_template_has_the_names_that_transformers_gives_it(tiny, tmp_path):
     assert (
         model.chat_text(messages) == load(folder, tokenizer=theirs).chat_text(messages) == expected
     )
-    own.write(model, tmp_path)
+    native.write(model, tmp_path)
     assert load(tmp_path).chat_text(messages) == expected
     assert load(tmp_path).about.end_ids == (0,)
     for bad in ([], "a", [{"role": "user"}], [{"role": "user", "content": 3}]):

@@ -18,7 +18,7 @@ from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication, QToolTip
 
 from headscope.explorer.compute.scheduler import Task
-from headscope.widgets.veil import Veil
+from headscope.widgets.controls.veil import Veil
 from support.fresh import check_numbers
 
 LEFT, RIGHT = Qt.MouseButton.LeftButton, Qt.MouseButton.RightButton

@@ -9,7 +9,7 @@ import torch
 from numpy.testing import assert_allclose
 
 from headscope import models
-from headscope.explorer.compute.results import Studied, Unasked
+from headscope.explorer.compute.results import NoResult, StudyResult
 from headscope.explorer.document.state import ModelChoice, Pattern, Show
 from headscope.explorer.registry import View
 from headscope.explorer.views.circuit.choices import CircuitChoices
@@ -25,7 +25,7 @@ from headscope.models.masks import Masks
 from headscope.models.runs.running import run_work
 from headscope.models.runs.writing import Sampler
 from headscope.models.work import finish
-from headscope.widgets.bidi import isolated
+from headscope.widgets.base.bidi import isolated
 
 
 @cache
@@ -139,9 +139,9 @@ def check_numbers(ui):
     if fresh.subtracts and (in_b := fresh.pairing.counterpart(at)) is not None:
         close(guesses[3].values.max(), torch.from_numpy(fresh.b.logits(in_b)).softmax(0).max())
     result = ui.store.frame.focus.view
-    if isinstance(result, Unasked):
+    if isinstance(result, NoResult):
         assert ui.view.finding.summary.text() == isolated(result.problem) != ""
-    elif isinstance(result, Studied):
+    elif isinstance(result, StudyResult):
         _check_study(ui, fresh, result)
     elif not ui.store.frame.stopped:
         CHECKS[state.view](ui.view, fresh, result)

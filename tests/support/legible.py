@@ -6,9 +6,9 @@ from itertools import combinations
 from PySide6.QtCore import QPoint, QRect, QRectF
 from PySide6.QtWidgets import QAbstractButton, QAbstractScrollArea, QLabel, QScrollArea, QWidget
 
-from headscope.widgets import paint
-from headscope.widgets.labels import Line
-from headscope.widgets.theme import Face
+from headscope.widgets.base import paint
+from headscope.widgets.base.theme import Face
+from headscope.widgets.controls.labels import Line
 
 
 def painted_texts(canvas, monkeypatch):

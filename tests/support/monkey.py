@@ -7,13 +7,13 @@ from PySide6.QtCore import QEvent, QPoint, QPointF, Qt
 from PySide6.QtGui import QWheelEvent
 from PySide6.QtWidgets import QAbstractButton, QAbstractScrollArea, QApplication, QLineEdit, QSlider
 
-from headscope.explorer.compute import bench
-from headscope.explorer.compute.results import Studied
+from headscope.explorer.compute import frame_builder
+from headscope.explorer.compute.results import StudyResult
 from headscope.explorer.registry import View
 from headscope.explorer.shell.examples import EXAMPLES
 from headscope.explorer.views.steps.workings import Workings
-from headscope.widgets.controls import Choice, MenuButton
-from headscope.widgets.editor import Editor
+from headscope.widgets.controls.buttons import Choice, MenuButton
+from headscope.widgets.controls.editor import Editor
 from support.driver import LEFT, PLAIN, RIGHT, SHIFT
 from support.texts import awkward
 
@@ -224,7 +224,7 @@ class Monkey:
 
     def hurry(self):
         """A tiny model is never slow, so the early Frames have to be asked for."""
-        self.monkeypatch.setattr(bench, "SLOW", self.rng.choice([0, 0.25]))
+        self.monkeypatch.setattr(frame_builder, "SLOW", self.rng.choice([0, 0.25]))
 
     def windows(self):
         """Open a second one on the same remembered state, turn to the other, or close it."""
@@ -271,7 +271,7 @@ class Monkey:
         now = {
             state.view: frame.focus,
             "two texts": frame.b,
-            "all pairs": frame.focus and isinstance(frame.focus.view, Studied),
+            "all pairs": frame.focus and isinstance(frame.focus.view, StudyResult),
             "written tokens": state.kept,
             "a trained step": earlier and timeline.recipe,
             "a checkpoint": earlier and not timeline.recipe,

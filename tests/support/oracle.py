@@ -6,7 +6,7 @@ from functools import cache
 import torch
 from transformers import AutoModelForCausalLM
 
-from headscope.models.sources.catalog import CATALOG
+from headscope.models.loading.catalog import CATALOG
 
 PROJECTIONS = ("attn.c_proj", "attention.dense", "self_attn.o_proj", "attention.out_proj")
 

@@ -3,9 +3,9 @@ import pytest
 from PySide6.QtCore import QRectF
 from PySide6.QtGui import QImage, QPainter
 
-from headscope.widgets.paint import CENTRE, draw_text
-from headscope.widgets.scales import Scale, short, squeeze
-from headscope.widgets.theme import Face
+from headscope.widgets.base.paint import CENTRE, draw_text
+from headscope.widgets.base.scales import Scale, short, squeeze
+from headscope.widgets.base.theme import Face
 
 
 def inked(text, face, rect):

@@ -8,22 +8,22 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from headscope.explorer.compute.scheduler import Task
-from headscope.explorer.panels.finding import Said, duration
+from headscope.explorer.panels.finding import Statement, duration
 from headscope.explorer.panels.question import lead_sentence
 from headscope.explorer.panels.study import progress_sentence
 from headscope.explorer.panels.words import adding_up, badges, bare, looks_at, quoted
 from headscope.explorer.views.circuit.choices import MOST, CircuitChoices
-from headscope.models.analysis.faithfulness import faithfulness
-from headscope.models.heads import Link, Node, Port, head_name
-from headscope.widgets.circuit_layout import Box, CircuitData, Wire
-from headscope.widgets.scales import Scale, precise, short, signed
-from headscope.widgets.theme import Role
+from headscope.models.analysis.circuits.faithfulness import faithfulness
+from headscope.models.heads import CircuitLink, Node, Port, head_name
+from headscope.widgets.base.scales import Scale, precise, short, signed
+from headscope.widgets.base.theme import Role
+from headscope.widgets.charts.circuit_layout import Box, CircuitData, Wire
 
 if TYPE_CHECKING:
     from headscope.explorer.compute.frame import Frame
-    from headscope.explorer.compute.results import Studied
-    from headscope.explorer.views.circuit.compute import Found
-    from headscope.models.analysis.outline import Member, Outline
+    from headscope.explorer.compute.results import StudyResult
+    from headscope.explorer.views.circuit.compute import CircuitResult
+    from headscope.models.analysis.circuits.outline import Member, Outline
 
 SLIGHT = 0.05  # logits; a share of a difference this small would be noise
 POOR = 0.4  # further than this from 100%, the heads kept are a poor account
@@ -40,7 +40,7 @@ def kept_count(frame: Frame) -> int:
     return min(frame.state.of(CircuitChoices).kept, MOST)
 
 
-def kept_outline(frame: Frame, found: Found) -> Outline | None:
+def kept_outline(frame: Frame, found: CircuitResult) -> Outline | None:
     return found.outline.among(kept_count(frame)) if found.outline else None
 
 
@@ -48,14 +48,14 @@ def node_name(frame: Frame, node: Node) -> str:
     return f"{head_name(node[:2])} at {quoted(frame.a.labels[node[2]])}"
 
 
-def shares(found: Found) -> dict[int, float]:
+def shares(found: CircuitResult) -> dict[int, float]:
     """Faithfulness, by how many nodes are kept."""
     whole = found.asked.lead
     metrics = found.metrics if abs(whole - found.metrics.get(0, whole)) >= SLIGHT else {}
     return {count: faithfulness(kept, metrics[0], whole) for count, kept in metrics.items()}
 
 
-def said(frame: Frame, found: Found) -> Said:
+def said(frame: Frame, found: CircuitResult) -> Statement:
     detail, outline = lead_sentence(frame, found.asked), kept_outline(frame, found)
     count = len(outline.members) if outline else -1
     if count not in found.metrics:
@@ -65,18 +65,18 @@ def said(frame: Frame, found: Found) -> Said:
     detail += f" In a real run of A with every other head taken from B, by {signed(kept)}."
     if abs(none - (found.asked.other_lead or 0)) >= SLIGHT:
         detail += f" The share counts from {signed(none)}, the lead with all heads from B."
-    return Said(_verdict(heads, count, none, kept, found.asked.lead), detail)
+    return Statement(_verdict(heads, count, none, kept, found.asked.lead), detail)
 
 
-def study_said(frame: Frame, study: Studied) -> Said:
+def study_said(frame: Frame, study: StudyResult) -> Statement:
     detail = progress_sentence(study)
     if not study.usable:
-        return Said("No pair can be used.", detail)
+        return Statement("No pair can be used.", detail)
     if study.kept is None:
         return _unfinished(frame, study.seconds, detail, checking=study.done == study.usable)
     (none, kept), count = study.kept, min(kept_count(frame), len(study.ranked))
     lead = float(np.nanmean(study.metrics[:, 0]))
-    return Said(
+    return Statement(
         _verdict(count, count, none, kept, lead),
         f"In real runs of {study.done} pairs, the mean lead is {signed(lead)} logits. It is "
         f"{signed(kept)} with every other head taken from B, and {signed(none)} with all from B. "
@@ -101,7 +101,7 @@ def outlet_sentence(member: Member) -> str:
     return f"{text} MLP {layer} takes the most." if _through_mlps(member) else text
 
 
-def circuit_data(frame: Frame, found: Found, outline: Outline) -> CircuitData:
+def circuit_data(frame: Frame, found: CircuitResult, outline: Outline) -> CircuitData:
     asked, number = found.asked, {member.node: n for n, member in enumerate(outline.members)}
     answer = [
         bare(asked.target_label),
@@ -120,12 +120,12 @@ def circuit_data(frame: Frame, found: Found, outline: Outline) -> CircuitData:
     )
 
 
-def _unfinished(frame: Frame, seconds: float, detail: str, *, checking: bool) -> Said:
+def _unfinished(frame: Frame, seconds: float, detail: str, *, checking: bool) -> Statement:
     if Task.VIEW not in frame.stopped:
-        return Said("Checking by a real run…" if checking else "Finding the circuit…", detail)
+        return Statement("Checking by a real run…" if checking else "Finding the circuit…", detail)
     if checking:
-        return Said("These heads are not checked yet.", detail)
-    return Said(
+        return Statement("These heads are not checked yet.", detail)
+    return Statement(
         "The circuit waits to be started.", f"{detail} It takes about {duration(seconds)}.".strip()
     )
 
@@ -164,7 +164,7 @@ def _box(frame: Frame, member: Member) -> Box:
     )
 
 
-def _drawn(outline: Outline) -> list[Link]:
+def _drawn(outline: Outline) -> list[CircuitLink]:
     """The strongest links, and each head's strongest way on unless that is through MLPs."""
     drawn = set(outline.links[: round(WIRES_PER_HEAD * len(outline.members))])
     for member in outline.members:

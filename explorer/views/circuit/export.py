@@ -6,23 +6,23 @@ from PySide6.QtCore import QRectF, QSizeF
 from PySide6.QtGui import QPainter
 
 from headscope.explorer.compute.frame import Frame
-from headscope.explorer.compute.results import Studied
+from headscope.explorer.compute.results import StudyResult
 from headscope.explorer.exports import figures, study
 from headscope.explorer.exports.numbers import Rows, token_names
 from headscope.explorer.exports.script import print_strongest, question_lines, start_option
 from headscope.explorer.views.circuit import content
 from headscope.models.heads import Node, head_name
-from headscope.widgets.circuit_figure import LEGEND, CircuitFigure, paint_legend
+from headscope.widgets.charts.circuit_figure import LEGEND, CircuitFigure, paint_legend
 
 if TYPE_CHECKING:
-    from headscope.explorer.views.circuit.compute import Found
+    from headscope.explorer.views.circuit.compute import CircuitResult
 
 ROOM = QSizeF(1000, 2000)
 
 
-def script(frame: Frame, result: Found | Studied) -> list[str]:
+def script(frame: Frame, result: CircuitResult | StudyResult) -> list[str]:
     kept, start = content.kept_count(frame), start_option(frame.state)
-    if isinstance(result, Studied):
+    if isinstance(result, StudyResult):
         lines = [
             *study.script(frame, result),
             f"study = study_pairs(model, pairs{start}, masks=masks)",
@@ -50,8 +50,8 @@ def script(frame: Frame, result: Found | Studied) -> list[str]:
     ]
 
 
-def figure(frame: Frame, result: Found | Studied) -> figures.Figure:
-    if isinstance(result, Studied):
+def figure(frame: Frame, result: CircuitResult | StudyResult) -> figures.Figure:
+    if isinstance(result, StudyResult):
         return study.figure(frame, result, "circuit effect", content.study_said(frame, result))
     outline = content.kept_outline(frame, result)
     assert outline
@@ -65,13 +65,13 @@ def figure(frame: Frame, result: Found | Studied) -> figures.Figure:
     words = (
         f"{content.said(frame, result)} Lines are estimates. MLPs always run, and are not drawn."
     )
-    part = figures.Part(drawn.size + QSizeF(0, LEGEND), paint)
+    part = figures.FigurePart(drawn.size + QSizeF(0, LEGEND), paint)
     return figures.beside(figures.caption(frame, words), part)
 
 
-def table(frame: Frame, result: Found | Studied) -> Rows:
+def table(frame: Frame, result: CircuitResult | StudyResult) -> Rows:
     """The heads that are kept, and then every link among them."""
-    if isinstance(result, Studied):
+    if isinstance(result, StudyResult):
         return study.table(frame, result)
     outline, tokens = content.kept_outline(frame, result), token_names(frame.a)
     assert outline

@@ -10,17 +10,17 @@ from headscope.explorer.panels.base import Panel
 from headscope.explorer.registry import View
 from headscope.explorer.session.store import Store
 from headscope.explorer.views.circuit import content
-from headscope.models.heads import Link
-from headscope.widgets.columns import Bars, Numbers, Texts
-from headscope.widgets.controls import button
-from headscope.widgets.labels import Label, Line
-from headscope.widgets.layout import column, row
-from headscope.widgets.scales import Scale, signed
-from headscope.widgets.table import Table
+from headscope.models.heads import CircuitLink
+from headscope.widgets.base.layout import column, row
+from headscope.widgets.base.scales import Scale, signed
+from headscope.widgets.charts.columns import Bars, Numbers, Texts
+from headscope.widgets.charts.table import Table
+from headscope.widgets.controls.buttons import button
+from headscope.widgets.controls.labels import Label, Line
 
 if TYPE_CHECKING:
     from headscope.explorer.compute.frame import Frame
-    from headscope.models.analysis.outline import Member, Outline
+    from headscope.models.analysis.circuits.outline import Member, Outline
 
 
 class FeedsPanel(Panel):
@@ -39,7 +39,7 @@ class FeedsPanel(Panel):
         )
         for each in (self.follow, self.switch_off):
             each.setProperty("small", True)
-        self.links: list[Link] = []
+        self.links: list[CircuitLink] = []
         self.numbers = [self]
         layout = column(
             row(self.heading, self.follow, self.switch_off, spacing=4),

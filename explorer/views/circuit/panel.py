@@ -2,8 +2,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from headscope.explorer.compute.results import Studied, Unasked
-from headscope.explorer.document.history import Deed
+from headscope.explorer.compute.results import NoResult, StudyResult
+from headscope.explorer.document.history import UndoLabel
 from headscope.explorer.document.state import WORK
 from headscope.explorer.panels.base import Landmark, ViewOf
 from headscope.explorer.panels.finding import Finding
@@ -16,22 +16,22 @@ from headscope.explorer.views.circuit.choices import MOST, CircuitChoices
 from headscope.explorer.views.circuit.example import CIRCUIT
 from headscope.explorer.views.circuit.feeds import FeedsPanel
 from headscope.models.heads import Node
-from headscope.widgets.circuit import CircuitCanvas
-from headscope.widgets.controls import slider
-from headscope.widgets.labels import Label, Line, Plain
-from headscope.widgets.layout import column, row
-from headscope.widgets.sparkline import Sparkline
+from headscope.widgets.base.layout import column, row
+from headscope.widgets.charts.circuit import CircuitCanvas
+from headscope.widgets.charts.sparkline import Sparkline
+from headscope.widgets.controls.buttons import slider
+from headscope.widgets.controls.labels import Label, Line, Plain
 
 if TYPE_CHECKING:
     from headscope.explorer.compute.frame import Focus, Frame
     from headscope.explorer.document.state import State
-    from headscope.explorer.views.circuit.compute import Found
-    from headscope.models.analysis.outline import Outline
+    from headscope.explorer.views.circuit.compute import CircuitResult
+    from headscope.models.analysis.circuits.outline import Outline
 
 CAVEAT = "MLPs always run, and are not drawn. Effects are estimates; the percentage is measured."
 
 
-class CircuitView(ViewOf["Found | Studied | Unasked"]):
+class CircuitView(ViewOf["CircuitResult | StudyResult | NoResult"]):
     view = View.CIRCUIT
 
     def __init__(self, session: Session) -> None:
@@ -42,7 +42,7 @@ class CircuitView(ViewOf["Found | Studied | Unasked"]):
         self.slider = slider(
             "Heads kept",
             "Keep the heads with the largest effects. All the others are taken from B.",
-            lambda kept: store.choose(CircuitChoices, Deed.SLIDER, kept=kept),
+            lambda kept: store.choose(CircuitChoices, UndoLabel.SLIDER, kept=kept),
         )
         self.slider.setRange(1, MOST)
         self.slider.setPageStep(5)
@@ -96,15 +96,17 @@ class CircuitView(ViewOf["Found | Studied | Unasked"]):
         self.study.clear(hint)
         self._clear(hint)
 
-    def show_result(self, frame: Frame, focus: Focus, result: Found | Studied | Unasked) -> None:
+    def show_result(
+        self, frame: Frame, focus: Focus, result: CircuitResult | StudyResult | NoResult
+    ) -> None:
         self.note.setText(CAVEAT if frame.opened.about.trained else UNTRAINED)
-        if isinstance(result, Studied):
+        if isinstance(result, StudyResult):
             self._clear("")
             self.finding.say(frame, content.study_said(frame, result))
             self.study.show_study(frame, result)
             return
         self.study.clear()
-        if isinstance(result, Unasked):
+        if isinstance(result, NoResult):
             self._clear("")
             self.finding.explain(result)
             return

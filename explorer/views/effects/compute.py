@@ -1,19 +1,19 @@
 from typing import NamedTuple
 
 from headscope.explorer.compute.inputs import Inputs
-from headscope.explorer.compute.results import Asked, Studied, Unasked
+from headscope.explorer.compute.results import NoResult, ResolvedQuestion, StudyResult
 from headscope.explorer.compute.study import studied
 from headscope.explorer.views.effects.choices import EffectsChoices, Method
-from headscope.models.analysis import sweeps
-from headscope.models.analysis.direct import direct_shares
+from headscope.models.analysis.attribution import sweeps
+from headscope.models.analysis.attribution.direct import direct_shares
 from headscope.models.errors import HeadscopeError
 from headscope.models.masks import Mode
 from headscope.models.runs.trace import Array
 from headscope.models.work import Work
 
 
-class Effects(NamedTuple):
-    asked: Asked
+class EffectsResult(NamedTuple):
+    asked: ResolvedQuestion
     values: Array | None  # [L, H + 1] or [L, T]; NaN where the sweep has not been yet
     seconds: float = 0.0  # that the whole sweep will take
     unpaired: str = ""  # a sentence on the tokens that patching skips
@@ -23,37 +23,37 @@ class Effects(NamedTuple):
         return (self.unpaired,)
 
 
-def compute(inputs: Inputs) -> Work[Effects | Studied | Unasked]:
+def compute(inputs: Inputs) -> Work[EffectsResult | StudyResult | NoResult]:
     yield from ()  # what is not quick is a job
     if inputs.state.shows_pairs:
         return studied(inputs)
     assert inputs.question
-    if isinstance(inputs.question, Unasked):
+    if isinstance(inputs.question, NoResult):
         return inputs.question
     return _effects(inputs, inputs.question, inputs.state.of(EffectsChoices).method)
 
 
-def _effects(inputs: Inputs, asked: Asked, method: Method) -> Effects | Unasked:
+def _effects(inputs: Inputs, asked: ResolvedQuestion, method: Method) -> EffectsResult | NoResult:
     trace, metric = inputs.a.trace, inputs.metric(asked)
     if method is Method.DIRECT:
-        return Effects(asked, inputs.a.keep(direct_shares, trace, metric))
+        return EffectsResult(asked, inputs.a.cached(direct_shares, trace, metric))
     seconds = sweeps.sweep_seconds(trace, metric, trace.model.config.heads + 1)
     if method in (Method.ZERO, Method.MEAN):
         mode, needs = Mode(method), [inputs.measures.means] if method is Method.MEAN else []
         job = inputs.job(
             sweeps.ablation_sweep, trace, metric, mode, True, needs=needs, seconds=seconds
         )
-        return Effects(asked, job.so_far, seconds)
+        return EffectsResult(asked, job.so_far, seconds)
 
     if inputs.other is None:
         advice = "Press Compare, and change a word in B. Each head is then taken from B in turn."
         advice = advice if inputs.state.other is None else "Type a text in B."
-        return Unasked(advice, "Patching needs a second text.", wants_b=True)
+        return NoResult(advice, "Patching needs a second text.", wants_b=True)
     donor = inputs.other.trace
     try:
         sweeps.check_patchable(trace, donor)
     except HeadscopeError as error:
-        return Unasked(str(error), "A and B cannot be paired.")
+        return NoResult(str(error), "A and B cannot be paired.")
     if method is Method.PATCH:
         job = inputs.job(sweeps.patching_sweep, trace, donor, metric, True, seconds=seconds)
     else:
@@ -62,4 +62,4 @@ def _effects(inputs: Inputs, asked: Asked, method: Method) -> Effects | Unasked:
         )
         job = inputs.job(sweeps.token_sweep, trace, donor, metric, seconds=seconds)
     unpaired = sweeps.unpaired_sentence(trace, donor, metric.position)
-    return Effects(asked, job.so_far, seconds, unpaired)
+    return EffectsResult(asked, job.so_far, seconds, unpaired)

@@ -7,20 +7,20 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from headscope.explorer.compute.scheduler import Task
-from headscope.explorer.panels.finding import Said, duration
+from headscope.explorer.panels.finding import Statement, duration
 from headscope.explorer.panels.head_map import head_heat, layer_names
 from headscope.explorer.panels.question import lead_sentence
 from headscope.explorer.panels.study import progress_sentence
 from headscope.explorer.panels.words import adding_up, quoted
 from headscope.explorer.views.effects.choices import EffectsChoices, Method
 from headscope.models.heads import head_name
-from headscope.widgets.heatmap_figure import Cell, HeatData
-from headscope.widgets.scales import Array, Scale, precise, signed
+from headscope.widgets.base.scales import Array, Scale, precise, signed
+from headscope.widgets.charts.heatmap_figure import Cell, HeatData
 
 if TYPE_CHECKING:
     from headscope.explorer.compute.frame import Frame
-    from headscope.explorer.compute.results import Studied
-    from headscope.explorer.views.effects.compute import Effects
+    from headscope.explorer.compute.results import StudyResult
+    from headscope.explorer.views.effects.compute import EffectsResult
 
 NOTHING = 0.005  # logits; it would print as 0.00
 MEANINGS = {
@@ -61,29 +61,29 @@ def heat(frame: Frame, values: Array | None) -> HeatData:
     return HeatData(cells, scale, layer_names(frame), frame.a.labels, describe, absent=unpaired)
 
 
-def said(frame: Frame, effects: Effects) -> Said:
+def said(frame: Frame, effects: EffectsResult) -> Statement:
     detail = lead_sentence(frame, effects.asked)
     if Task.VIEW in frame.stopped:
         detail += f" The whole sweep takes about {duration(effects.seconds)}."
-        return Said("The sweep waits to be started.", detail)
+        return Statement("The sweep waits to be started.", detail)
     if effects.values is None or np.isnan(effects.values).any():
-        return Said("Trying each in turn…", detail)
+        return Statement("Trying each in turn…", detail)
     if effects.unpaired:
-        return Said("Some tokens are unpaired, so this misses what happens at them.", detail)
+        return Statement("Some tokens are unpaired, so this misses what happens at them.", detail)
     if method_of(frame) is Method.TOKENS:
-        return Said(_handover(frame, effects.values), detail)
+        return Statement(_handover(frame, effects.values), detail)
     heads, mlps = effects.values[:, :-1], effects.values[:, -1]
     head, mlp = _strongest(heads), int(np.abs(mlps).argmax())
     if abs(mlps[mlp]) > max(abs(heads[head]), NOTHING):
         detail += f" MLP {mlp} counts for more than any head: {signed(mlps[mlp])}."
     if abs(heads[head]) < NOTHING:
-        return Said("No head makes a difference here.", detail)
-    return Said(
+        return Statement("No head makes a difference here.", detail)
+    return Statement(
         HEADLINES[method_of(frame)].format(head=head_name(head), effect=signed(heads[head])), detail
     )
 
 
-def sum_sentence(effects: Effects) -> str:
+def sum_sentence(effects: EffectsResult) -> str:
     """How the direct effects add up to the lead."""
     assert effects.values is not None
     lead, cells = effects.asked.lead, effects.values
@@ -94,19 +94,19 @@ def sum_sentence(effects: Effects) -> str:
     )
 
 
-def study_said(frame: Frame, study: Studied) -> Said:
+def study_said(frame: Frame, study: StudyResult) -> Statement:
     detail = progress_sentence(study)
     if Task.VIEW in frame.stopped:
-        return Said(
+        return Statement(
             "The study waits to be started.", f"It takes about {duration(study.seconds)}. {detail}"
         )
     if not study.done:
-        return Said("Studying the pairs…" if study.usable else "No pair can be used.", detail)
+        return Statement("Studying the pairs…" if study.usable else "No pair can be used.", detail)
     head, done = study.ranked[0], ~np.isnan(study.metrics[:, 0])
     agreeing = int((study.effects[done, *head] * study.mean[head] > 0).sum())
     lead, other = study.metrics[done].mean(0).tolist()
     heads, rest = adding_up(lead, float(study.mean.sum()))
-    return Said(
+    return Statement(
         f"Over the pairs, {head_name(head)} writes the most straight into the lead: "
         f"{signed(study.mean[head])}.",
         f"It has that sign in {agreeing} of {study.done} pairs. The mean lead is {signed(lead)} "

@@ -3,7 +3,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from headscope.explorer.compute.frame import Frame
-from headscope.explorer.compute.results import Studied
+from headscope.explorer.compute.results import StudyResult
 from headscope.explorer.exports import figures, study
 from headscope.explorer.exports.numbers import Rows, token_names
 from headscope.explorer.exports.script import print_strongest, question_lines, start_option
@@ -11,7 +11,7 @@ from headscope.explorer.views.effects import content
 from headscope.explorer.views.effects.choices import Method
 
 if TYPE_CHECKING:
-    from headscope.explorer.views.effects.compute import Effects
+    from headscope.explorer.views.effects.compute import EffectsResult
 
 CALLS = {
     Method.DIRECT: "direct_effects(trace, target, against, at, mlps=True)",
@@ -22,8 +22,8 @@ CALLS = {
 }
 
 
-def script(frame: Frame, result: Effects | Studied) -> list[str]:
-    if isinstance(result, Studied):
+def script(frame: Frame, result: EffectsResult | StudyResult) -> list[str]:
+    if isinstance(result, StudyResult):
         run = f"model.run(a{start_option(frame.state)}, masks=masks)"
         return [
             *study.script(frame, result),
@@ -42,8 +42,8 @@ def script(frame: Frame, result: Effects | Studied) -> list[str]:
     ]
 
 
-def figure(frame: Frame, result: Effects | Studied) -> figures.Figure:
-    if isinstance(result, Studied):
+def figure(frame: Frame, result: EffectsResult | StudyResult) -> figures.Figure:
+    if isinstance(result, StudyResult):
         return study.figure(frame, result, "direct share", content.study_said(frame, result))
     meaning = f"{content.MEANINGS[content.method_of(frame)]}, in logits"
     part = figures.heat_part(content.heat(frame, result.values), meaning)
@@ -53,8 +53,8 @@ def figure(frame: Frame, result: Effects | Studied) -> figures.Figure:
     return figures.beside(figures.caption(frame, words), part)
 
 
-def table(frame: Frame, result: Effects | Studied) -> Rows:
-    if isinstance(result, Studied):
+def table(frame: Frame, result: EffectsResult | StudyResult) -> Rows:
+    if isinstance(result, StudyResult):
         return study.table(frame, result)
     heat, method = content.heat(frame, result.values), content.method_of(frame)
     names = [f"head {n}" for n in range(frame.opened.config.heads)] + ["MLP"] * heat.last_apart

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from headscope.explorer.compute.results import Studied, Unasked
+from headscope.explorer.compute.results import NoResult, StudyResult
 from headscope.explorer.document.state import WORK, Side
 from headscope.explorer.panels.base import ViewOf
 from headscope.explorer.panels.finding import Finding
@@ -17,20 +17,20 @@ from headscope.explorer.views.effects import content
 from headscope.explorer.views.effects.choices import EffectsChoices, Method
 from headscope.explorer.views.effects.example import NAMES
 from headscope.models.heads import Head, head_name
-from headscope.widgets.columns import Bars, Numbers, Texts
-from headscope.widgets.controls import Segments
-from headscope.widgets.heatmap import Heatmap
-from headscope.widgets.heatmap_figure import Cell
-from headscope.widgets.labels import Label
-from headscope.widgets.layout import boxed, column, row
-from headscope.widgets.legend import Legend
-from headscope.widgets.scales import Array, signed
-from headscope.widgets.table import Table
+from headscope.widgets.base.layout import boxed, column, row
+from headscope.widgets.base.scales import Array, signed
+from headscope.widgets.charts.columns import Bars, Numbers, Texts
+from headscope.widgets.charts.heatmap import Heatmap
+from headscope.widgets.charts.heatmap_figure import Cell
+from headscope.widgets.charts.legend import Legend
+from headscope.widgets.charts.table import Table
+from headscope.widgets.controls.buttons import Segments
+from headscope.widgets.controls.labels import Label
 
 if TYPE_CHECKING:
     from headscope.explorer.compute.frame import Focus, Frame
     from headscope.explorer.document.state import State
-    from headscope.explorer.views.effects.compute import Effects
+    from headscope.explorer.views.effects.compute import EffectsResult
 
 METHODS = (
     (Method.DIRECT, "Direct effect", "What each head and MLP writes straight into the lead"),
@@ -43,7 +43,7 @@ BACKUP = "A head with a large direct effect may not be missed: later heads can m
 STREAM = "Each cell takes one token's whole vector from B, as it enters that layer."
 
 
-class EffectsView(ViewOf["Effects | Studied | Unasked"]):
+class EffectsView(ViewOf["EffectsResult | StudyResult | NoResult"]):
     view = View.EFFECTS
 
     def __init__(self, session: Session) -> None:
@@ -109,21 +109,23 @@ class EffectsView(ViewOf["Effects | Studied | Unasked"]):
         self.study.clear(hint)
         self._clear(hint)
 
-    def show_result(self, frame: Frame, focus: Focus, result: Effects | Studied | Unasked) -> None:
-        if isinstance(result, Studied):
+    def show_result(
+        self, frame: Frame, focus: Focus, result: EffectsResult | StudyResult | NoResult
+    ) -> None:
+        if isinstance(result, StudyResult):
             self._clear("")
             self.finding.say(frame, content.study_said(frame, result))
             self.study.show_study(frame, result)
             return
         self.study.clear()
-        if isinstance(result, Unasked):
+        if isinstance(result, NoResult):
             self._clear("")
             self.finding.explain(result)
         else:
             self.finding.say(frame, content.said(frame, result))
             self._show_values(frame, result.values)
         note = STREAM if content.method_of(frame) is Method.TOKENS else BACKUP
-        if content.method_of(frame) is Method.DIRECT and not isinstance(result, Unasked):
+        if content.method_of(frame) is Method.DIRECT and not isinstance(result, NoResult):
             note = f"{content.sum_sentence(result)} {note}"
         self.note.setText(note if frame.opened.about.trained else UNTRAINED)
 

@@ -8,20 +8,20 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from headscope.explorer.compute.scheduler import Task
-from headscope.explorer.panels.finding import Said, duration
+from headscope.explorer.panels.finding import Statement, duration
 from headscope.explorer.panels.words import excerpt, percent, quoted
 from headscope.explorer.views.evidence.choices import EvidenceChoices, Listing
-from headscope.models.analysis.tallies import DISTANCES, STRONG
+from headscope.models.analysis.one_head.tallies import DISTANCES, STRONG
 from headscope.models.heads import head_name
-from headscope.widgets.columns import Bars, Column, Numbers, Texts
-from headscope.widgets.paint import RIGHT
-from headscope.widgets.quotes import Quote, Quotes
-from headscope.widgets.scales import Scale, short
+from headscope.widgets.base.paint import RIGHT
+from headscope.widgets.base.scales import Scale, short
+from headscope.widgets.charts.columns import Bars, Column, Numbers, Texts
+from headscope.widgets.charts.quotes import Quote, Quotes
 
 if TYPE_CHECKING:
     from headscope.explorer.compute.frame import Frame
-    from headscope.explorer.views.evidence.compute import Searched
-    from headscope.models.analysis.evidence import Evidence, Link
+    from headscope.explorer.views.evidence.compute import EvidenceResult
+    from headscope.models.analysis.one_head.evidence import Evidence, ExampleLink
 
 RESTS = 0.03  # of its attention is off the start token, or less
 EARLY = 3
@@ -32,7 +32,7 @@ GROUPS = [
 ]
 
 
-def links(frame: Frame, evidence: Evidence) -> list[Link]:
+def links(frame: Frame, evidence: Evidence) -> list[ExampleLink]:
     listing = frame.state.of(EvidenceChoices).listing
     lists = {Listing.STRONGEST: evidence.strongest, Listing.WRONGEST: evidence.wrongest}
     return lists.get(listing, [])
@@ -52,7 +52,7 @@ def tables(frame: Frame, evidence: Evidence) -> list[list[Column]]:
     return [[*columns, rule] if listing is Listing.WRONGEST else columns]
 
 
-def quote(link: Link) -> Quote:
+def quote(link: ExampleLink) -> Quote:
     first = int(link.tokens.has_start)
     return Quote(link.tokens.labels[first:], link.key - first, link.query - first)
 
@@ -85,7 +85,7 @@ def _distances(evidence: Evidence) -> list[Column]:
     ]
 
 
-def said(frame: Frame, searched: Searched) -> Said:
+def said(frame: Frame, searched: EvidenceResult) -> Statement:
     choices, head = frame.state.of(EvidenceChoices), head_name(frame.state.head)
     usual = (
         "the task's own texts"
@@ -96,21 +96,23 @@ def said(frame: Frame, searched: Searched) -> Said:
     scope = f"In {where}, with no masks. Links to the first token are left out."
     if not searched.whole or not (evidence := searched.evidence):
         if (seconds := frame.plan.seconds.get(Task.VIEW)) is None:
-            return Said(f"Searching for head {head}'s links…", scope)
+            return Statement(f"Searching for head {head}'s links…", scope)
         if searched.evidence:
-            return Said("Stopped part-way, so these are from the start of the text only.", scope)
+            return Statement(
+                "Stopped part-way, so these are from the start of the text only.", scope
+            )
         takes = f"It takes about {duration(seconds)}, once" if seconds else "It is done once"
-        return Said("The search waits to be started.", f"{takes} for all heads.")
+        return Statement("The search waits to be started.", f"{takes} for all heads.")
     if not evidence.strongest:
-        return Said(f"Head {head} links nothing here.", scope)
+        return Statement(f"Head {head} links nothing here.", scope)
     if choices.listing is Listing.FAVOURED:
         shares = evidence.distances
         if shares.sum() < RESTS:
-            return Said(f"Head {head} nearly always rests on the first token here.", scope)
+            return Statement(f"Head {head} nearly always rests on the first token here.", scope)
         group = int(evidence.per_token.argmax())
         to = f"a token {GROUPS[group]}" if group else "the token itself"
         first = 100 - sum(round(100 * float(share)) for share in shares)
-        return Said(
+        return Statement(
             f"Head {head} gives the most to {to}: {percent(evidence.per_token[group])}.",
             f"In {where}, with no masks. The first token gets the other {max(first, 0)}%. A pair "
             f"counts where the key is the query's favourite, with {STRONG} or more.",
@@ -119,15 +121,17 @@ def said(frame: Frame, searched: Searched) -> Said:
         link = evidence.strongest[0]
         if 2 * sum(each.query <= EARLY for each in evidence.strongest) >= len(evidence.strongest):
             scope += " Many of these are a text's first words, which have few keys to choose from."
-        return Said(f"Head {head}'s strongest link is {_named(link)}: {short(link.weight)}.", scope)
+        return Statement(
+            f"Head {head}'s strongest link is {_named(link)}: {short(link.weight)}.", scope
+        )
     if not evidence.wrongest:
         if frame.timeline:
-            return Said("This step has no rules yet.", "Resume, in the status bar, fits them.")
-        return Said(f"Head {head} is wired by hand, so it has no rule to be wrong.", scope)
+            return Statement("This step has no rules yet.", "Resume, in the status bar, fits them.")
+        return Statement(f"Head {head} is wired by hand, so it has no rule to be wrong.", scope)
     link = evidence.wrongest[0]
     weights = f"{short(link.weight)}, and its rule {short(link.by_rule)}"
-    return Said(f"Head {head} gives {_named(link)} {weights}.", scope)
+    return Statement(f"Head {head} gives {_named(link)} {weights}.", scope)
 
 
-def _named(link: Link) -> str:
+def _named(link: ExampleLink) -> str:
     return " → ".join(quoted(link.tokens.labels[n]) for n in (link.query, link.key))

@@ -9,13 +9,13 @@ from headscope.explorer.exports.numbers import Rows, guarded, token_names
 from headscope.explorer.exports.script import start_option
 from headscope.explorer.views.evidence import content
 from headscope.explorer.views.evidence.choices import EvidenceChoices, Listing
-from headscope.models.analysis.tallies import KEPT
+from headscope.models.analysis.one_head.tallies import KEPT
 
 if TYPE_CHECKING:
-    from headscope.explorer.views.evidence.compute import Searched
+    from headscope.explorer.views.evidence.compute import EvidenceResult
 
 
-def script(frame: Frame, searched: Searched) -> list[str]:
+def script(frame: Frame, searched: EvidenceResult) -> list[str]:
     choices, start = frame.state.of(EvidenceChoices), start_option(frame.state)
     texts = f"[{choices.text!r}]" if choices.text else None
     call = f"evidence = head_evidence(model, head, {texts}{start})"
@@ -36,7 +36,7 @@ def script(frame: Frame, searched: Searched) -> list[str]:
     ]
 
 
-def figure(frame: Frame, searched: Searched) -> figures.Figure:
+def figure(frame: Frame, searched: EvidenceResult) -> figures.Figure:
     assert searched.evidence
     tables = content.tables(frame, searched.evidence)
     parts = [figures.table_part(columns, 760 // len(tables)) for columns in tables]
@@ -50,7 +50,7 @@ def figure(frame: Frame, searched: Searched) -> figures.Figure:
     return figures.beside(" ".join(words), *parts)
 
 
-def table(frame: Frame, searched: Searched) -> Rows:
+def table(frame: Frame, searched: EvidenceResult) -> Rows:
     evidence = searched.evidence
     assert evidence
     if frame.state.of(EvidenceChoices).listing is Listing.FAVOURED:

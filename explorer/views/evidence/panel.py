@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QFileDialog
 
 from headscope.explorer.document import saved
 from headscope.explorer.document.disk import read_text
-from headscope.explorer.document.history import Deed
+from headscope.explorer.document.history import UndoLabel
 from headscope.explorer.document.state import Side
 from headscope.explorer.panels.base import ViewOf
 from headscope.explorer.panels.finding import Finding
@@ -21,15 +21,15 @@ from headscope.explorer.views.evidence.choices import EvidenceChoices, Listing
 from headscope.explorer.views.evidence.example import REPEATS
 from headscope.models.errors import HeadscopeError
 from headscope.models.limits import MAX_BYTES, check_text
-from headscope.widgets.controls import MenuButton, Segments, add_action
-from headscope.widgets.layout import column, row
-from headscope.widgets.table import Table
+from headscope.widgets.base.layout import column, row
+from headscope.widgets.charts.table import Table
+from headscope.widgets.controls.buttons import MenuButton, Segments, add_action
 
 if TYPE_CHECKING:
     from headscope.explorer.compute.frame import Focus, Frame
     from headscope.explorer.document.state import State
-    from headscope.explorer.views.evidence.compute import Searched
-    from headscope.models.analysis.evidence import Link
+    from headscope.explorer.views.evidence.compute import EvidenceResult
+    from headscope.models.analysis.one_head.evidence import ExampleLink
 
 LISTINGS = (
     (Listing.STRONGEST, "Strongest", "Its strongest links, in their sentences"),
@@ -38,7 +38,7 @@ LISTINGS = (
 )
 
 
-class EvidenceView(ViewOf["Searched"]):
+class EvidenceView(ViewOf["EvidenceResult"]):
     view = View.EVIDENCE
 
     def __init__(self, session: Session) -> None:
@@ -49,8 +49,8 @@ class EvidenceView(ViewOf["Searched"]):
             Table("Evidence", "Click a link to open its text. Undo brings yours back."),
             Table("Distances", "How far back the head looks"),
         )
-        self._links: list[Link] = []
-        menu, choose = self.source.menu(), partial(store.choose, EvidenceChoices, Deed.OPEN)
+        self._links: list[ExampleLink] = []
+        menu, choose = self.source.menu(), partial(store.choose, EvidenceChoices, UndoLabel.OPEN)
         add_action(menu, "The reference text", "Model-written", partial(choose, name="", text=""))
         add_action(menu, "Search a text file…", "Your own, of up to 1 MB", self._ask_file)
         lists = row(*self.tables, spacing=16)
@@ -72,7 +72,7 @@ class EvidenceView(ViewOf["Searched"]):
         self.tables[0].show_columns([])
         self.tables[1].hide()
 
-    def show_result(self, frame: Frame, focus: Focus, searched: Searched) -> None:
+    def show_result(self, frame: Frame, focus: Focus, searched: EvidenceResult) -> None:
         evidence = searched.evidence
         if not evidence:
             self.show_nothing("")
@@ -89,7 +89,9 @@ class EvidenceView(ViewOf["Searched"]):
         link, store = self._links[line], self.store
         query, key = link.tokens.anchor(link.query), link.tokens.anchor(link.key)
         state = replace(store.state, side=Side.A).with_text(link.text)
-        store.set(replace(state, kept=(), pinned=query, second=key), Deed.EXAMPLE, supplied=True)
+        store.set(
+            replace(state, kept=(), pinned=query, second=key), UndoLabel.EXAMPLE, supplied=True
+        )
 
     def _ask_file(self) -> None:
         kinds = "Text (*.txt *.md);;All files (*)"
@@ -103,7 +105,7 @@ class EvidenceView(ViewOf["Searched"]):
         except HeadscopeError as error:
             self.store.complained.emit(str(error))
         else:
-            self.store.choose(EvidenceChoices, Deed.OPEN, name=path.name, text=text)
+            self.store.choose(EvidenceChoices, UndoLabel.OPEN, name=path.name, text=text)
             if remark:
                 self.store.complained.emit(remark)
             if len(saved.encode(self.store.state)) > MAX_BYTES:

@@ -4,18 +4,18 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from headscope.explorer.compute.results import Asked
-from headscope.explorer.panels.finding import Said
+from headscope.explorer.compute.results import ResolvedQuestion
+from headscope.explorer.panels.finding import Statement
 from headscope.explorer.panels.words import percent, quoted, read_in_b
-from headscope.widgets.columns import Column, Strips, Texts
-from headscope.widgets.paint import RIGHT
-from headscope.widgets.scales import Scale, precise, short
-from headscope.widgets.vectors import OUTLIERS
+from headscope.widgets.base.paint import RIGHT
+from headscope.widgets.base.scales import Scale, precise, short
+from headscope.widgets.charts.columns import Column, Strips, Texts
+from headscope.widgets.charts.vectors import OUTLIERS
 
 if TYPE_CHECKING:
     from headscope.explorer.compute.frame import Frame
-    from headscope.explorer.views.layers.compute import Reading
-    from headscope.models.analysis.layers import LayerDifferences, Layers, Listed
+    from headscope.explorer.views.layers.compute import LayersResult
+    from headscope.models.analysis.attribution.layers import LayerDifferences, Layers, Listed
 
 ROW = 36
 ONE_TEXT = (
@@ -28,17 +28,17 @@ TWO_TEXTS = (
 )
 
 
-def rows_of(reading: Reading) -> Layers | LayerDifferences:
+def rows_of(reading: LayersResult) -> Layers | LayerDifferences:
     rows = reading.own or reading.difference
     assert rows
     return rows
 
 
-def row_names(reading: Reading) -> list[str]:
+def row_names(reading: LayersResult) -> list[str]:
     return ["input", *(f"L{n}" for n in range(len(rows_of(reading).vectors) - 1))]
 
 
-def said(frame: Frame, reading: Reading) -> Said:
+def said(frame: Frame, reading: LayersResult) -> Statement:
     count, width = len(frame.tokens), frame.opened.config.width
     token, target = quoted(frame.tokens.labels[reading.position]), quoted(rows_of(reading).target)
     detail = (
@@ -46,27 +46,31 @@ def said(frame: Frame, reading: Reading) -> Said:
         f"every token. The rows follow {token}."
     )
     asked = frame.focus.question if frame.focus else None
-    if isinstance(asked, Asked) and not frame.state.shows_b and asked.position != reading.position:
+    if (
+        isinstance(asked, ResolvedQuestion)
+        and not frame.state.shows_b
+        and asked.position != reading.position
+    ):
         detail += f" {target} is the answer after {quoted(frame.a.labels[asked.position])}."
-    elif isinstance(asked, Asked) and not frame.state.shows_b:
+    elif isinstance(asked, ResolvedQuestion) and not frame.state.shows_b:
         detail += f" The chance of {target} is {percent(asked.chance)}."
     if reading.difference:
         detail += read_in_b(frame, reading.position)
         in_a, in_b = (ranks[-1] for ranks in reading.difference.ranks)
-        return Said(
+        return Statement(
             f"After {token}, {target} ends at rank {in_a:,} in A, and {in_b:,} in B.", detail
         )
     assert reading.own
     ranks = reading.own.ranks
     since = max((row for row, rank in enumerate(ranks) if rank > 1), default=None)
     if since is None:
-        return Said(f"After {token}, {target} leads from the input on.", detail)
+        return Statement(f"After {token}, {target} leads from the input on.", detail)
     if ranks[-1] > 1:
-        return Said(f"After {token}, {target} ends at rank {ranks[-1]:,}.", detail)
-    return Said(f"After {token}, {target} leads from layer {since} on.", detail)
+        return Statement(f"After {token}, {target} ends at rank {ranks[-1]:,}.", detail)
+    return Statement(f"After {token}, {target} leads from layer {since} on.", detail)
 
 
-def columns(frame: Frame, reading: Reading) -> list[Column]:
+def columns(frame: Frame, reading: LayersResult) -> list[Column]:
     rows, names = rows_of(reading), [frame.opened.about.dimensions.residual]
     limits = [Scale.fitting(vector, outliers=OUTLIERS).limit for vector in rows.vectors]
     pairs = list(zip(rows.distances.tolist(), rows.angles.tolist(), strict=True))

@@ -3,21 +3,21 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from headscope.explorer.compute.frame import Frame
-from headscope.explorer.compute.results import Asked
+from headscope.explorer.compute.results import ResolvedQuestion
 from headscope.explorer.exports import figures
 from headscope.explorer.exports.numbers import Rows, guarded
 from headscope.explorer.exports.script import subject
 from headscope.explorer.views.layers import content
 
 if TYPE_CHECKING:
-    from headscope.explorer.views.layers.compute import Reading
+    from headscope.explorer.views.layers.compute import LayersResult
 
 LISTED = 3
 
 
-def script(frame: Frame, reading: Reading) -> list[str]:
+def script(frame: Frame, reading: LayersResult) -> list[str]:
     asked = frame.focus and frame.focus.question
-    assert isinstance(asked, Asked)
+    assert isinstance(asked, ResolvedQuestion)
     lenses = {"lens": f"{subject(frame)}, position"}
     lenses |= {"lens_b": f"other, {reading.in_b}"} if reading.difference else {}
     lines = [f"{name} = logit_lens({where})" for name, where in lenses.items()]
@@ -28,14 +28,14 @@ def script(frame: Frame, reading: Reading) -> list[str]:
     ]
 
 
-def figure(frame: Frame, reading: Reading) -> figures.Figure:
+def figure(frame: Frame, reading: LayersResult) -> figures.Figure:
     note = content.ONE_TEXT if reading.own else content.TWO_TEXTS
     words = f"{content.said(frame, reading)} {note} Each vector has its own colour scale."
     part = figures.table_part(content.columns(frame, reading), 820, content.ROW)
     return figures.beside(figures.caption(frame, words), part)
 
 
-def table(frame: Frame, reading: Reading) -> Rows:
+def table(frame: Frame, reading: LayersResult) -> Rows:
     if own := reading.own:
         ranks, lists = {"rank": own.ranks}, {"took in": own.sources, "would predict": own.guesses}
     else:

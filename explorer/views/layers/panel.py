@@ -2,7 +2,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from headscope.explorer.compute.results import Unasked
+from headscope.explorer.compute.results import NoResult
 from headscope.explorer.panels.base import Landmark, ViewOf
 from headscope.explorer.panels.finding import Finding
 from headscope.explorer.panels.words import UNTRAINED
@@ -10,18 +10,18 @@ from headscope.explorer.registry import View
 from headscope.explorer.session.session import Session
 from headscope.explorer.views.layers import content
 from headscope.explorer.views.layers.example import DAYS_IN_TURN
-from headscope.widgets.labels import Label
-from headscope.widgets.layout import column
-from headscope.widgets.legend import Legend
-from headscope.widgets.scales import Scale
-from headscope.widgets.table import Table
+from headscope.widgets.base.layout import column
+from headscope.widgets.base.scales import Scale
+from headscope.widgets.charts.legend import Legend
+from headscope.widgets.charts.table import Table
+from headscope.widgets.controls.labels import Label
 
 if TYPE_CHECKING:
     from headscope.explorer.compute.frame import Focus, Frame
-    from headscope.explorer.views.layers.compute import Reading
+    from headscope.explorer.views.layers.compute import LayersResult
 
 
-class LayersView(ViewOf["Reading | Unasked"]):
+class LayersView(ViewOf["LayersResult | NoResult"]):
     view = View.LAYERS
 
     def __init__(self, session: Session) -> None:
@@ -49,8 +49,8 @@ class LayersView(ViewOf["Reading | Unasked"]):
         self.note.setText("")
         self.legend.show_scale(None)
 
-    def show_result(self, frame: Frame, focus: Focus, reading: Reading | Unasked) -> None:
-        if isinstance(reading, Unasked):
+    def show_result(self, frame: Frame, focus: Focus, reading: LayersResult | NoResult) -> None:
+        if isinstance(reading, NoResult):
             self.is_new(reading)
             self.show_nothing("")
             self.finding.explain(reading)

@@ -2,10 +2,10 @@ from typing import NamedTuple
 from unicodedata import east_asian_width
 
 from headscope.explorer.compute.inputs import Inputs
-from headscope.explorer.compute.results import Unasked
+from headscope.explorer.compute.results import NoResult
 from headscope.explorer.views.probe.choices import ProbeChoices
-from headscope.models.analysis import probes
 from headscope.models.analysis.metric import token_id
+from headscope.models.analysis.one_head import what_and_where
 from headscope.models.errors import HeadscopeError
 from headscope.models.runs.loaded import LoadedModel
 from headscope.models.tokenizers.spacing import spellings
@@ -14,28 +14,28 @@ from headscope.models.work import Work
 MOST_ADDED = 40
 
 
-class Probed(NamedTuple):
-    probe: probes.Probe
+class ProbeResult(NamedTuple):
+    probe: what_and_where.Probe
     labels: list[str]  # of its words
     texts: list[str | None]  # what to type for each
     refused: list[str]  # added words that are not one token
     seconds: float
 
 
-def compute(inputs: Inputs) -> Work[Probed | Unasked]:
+def compute(inputs: Inputs) -> Work[ProbeResult | NoResult]:
     yield from ()  # what is not quick is a job
-    trace, head, at = inputs.scene.trace, inputs.state.head, inputs.position
+    trace, head, at = inputs.text_run.trace, inputs.state.head, inputs.position
     try:
-        places = probes.places_before(trace, head, at)
+        places = what_and_where.places_before(trace, head, at)
     except HeadscopeError as error:
-        return Unasked(str(error), "There is no place to try a word in.")
+        return NoResult(str(error), "There is no place to try a word in.")
     added, refused = _added(trace.model, inputs.state.of(ProbeChoices).words)
-    words = tuple(dict.fromkeys([*probes.usual_words(trace, at), *added]))
-    seconds = probes.probe_seconds(trace, head, at, len(words))
-    job = inputs.job(probes.probe_work, trace, head, at, words, seconds=seconds)
+    words = tuple(dict.fromkeys([*what_and_where.usual_words(trace, at), *added]))
+    seconds = what_and_where.probe_seconds(trace, head, at, len(words))
+    job = inputs.job(what_and_where.probe_work, trace, head, at, words, seconds=seconds)
     tokenizer = trace.model.tokenizer
-    return Probed(
-        job.so_far or probes.Probe.empty(words, places),
+    return ProbeResult(
+        job.so_far or what_and_where.Probe.empty(words, places),
         [tokenizer.label(word) for word in words],
         [tokenizer.text_of(word) for word in words],
         refused,

@@ -7,15 +7,15 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from headscope.explorer.compute.scheduler import Task
-from headscope.explorer.panels.finding import Said, duration
+from headscope.explorer.panels.finding import Statement, duration
 from headscope.explorer.panels.words import excerpt, quoted
 from headscope.models.heads import head_name
-from headscope.widgets.heatmap_figure import Cell, HeatData
-from headscope.widgets.scales import Scale, precise, short
+from headscope.widgets.base.scales import Scale, precise, short
+from headscope.widgets.charts.heatmap_figure import Cell, HeatData
 
 if TYPE_CHECKING:
     from headscope.explorer.compute.frame import Frame
-    from headscope.explorer.views.probe.compute import Probed
+    from headscope.explorer.views.probe.compute import ProbeResult
 
 FAINT = 0.05  # where no word gets this much, the shares describe only what the head ignores
 CLEARLY = 1.5  # times the other share
@@ -25,7 +25,7 @@ NOTE = (
 )
 
 
-def order(probed: Probed) -> list[int]:
+def order(probed: ProbeResult) -> list[int]:
     """The words, the most wanted first once all are tried."""
     probe = probed.probe
     if not probe.is_whole:
@@ -33,7 +33,7 @@ def order(probed: Probed) -> list[int]:
     return [int(n) for n in np.argsort(-probe.margins[0], kind="stable")]
 
 
-def heat(frame: Frame, probed: Probed) -> HeatData:
+def heat(frame: Frame, probed: ProbeResult) -> HeatData:
     """A first row and a last column hold the margins."""
     probe, rows = probed.probe, order(probed)
     by_word, by_place = probe.margins
@@ -53,7 +53,7 @@ def heat(frame: Frame, probed: Probed) -> HeatData:
     return HeatData(values, Scale(), words, places, describe, last_apart=True, outlined=outlined)
 
 
-def said(frame: Frame, probed: Probed) -> Said:
+def said(frame: Frame, probed: ProbeResult) -> Statement:
     assert frame.focus
     probe, head = probed.probe, head_name(frame.state.head)
     token = quoted(frame.tokens.labels[frame.focus.position])
@@ -62,24 +62,24 @@ def said(frame: Frame, probed: Probed) -> Said:
         detail += f" Not one token, so left out: {excerpt(', '.join(probed.refused), 60)}."
     if not probe.is_whole:
         if Task.VIEW in frame.stopped:
-            return Said(
+            return Statement(
                 "The table waits to be started.", f"It takes about {duration(probed.seconds)}."
             )
-        return Said("Trying each word in each place…", detail)
+        return Statement("Trying each word in each place…", detail)
     if (most := float(probe.weights.max())) < FAINT:
-        return Said(f"{who} gives no word here more than {short(most)}.", detail)
+        return Statement(f"{who} gives no word here more than {short(most)}.", detail)
     what, where = round(100 * probe.what), round(100 * probe.where)
     if probe.what + probe.where == 0:
-        return Said(f"{who} gives every word the same, in every place.", detail)
+        return Statement(f"{who} gives every word the same, in every place.", detail)
     rest = max(100 - what - where, 0)
     detail += (
         f" The word explains {what}% of the differences and the place {where}%. The other "
         f"{rest}% depends on which word is in which place."
     )
     if max(what, where) < rest:
-        return Said(f"{who} looks for certain words in certain places.", detail)
+        return Statement(f"{who} looks for certain words in certain places.", detail)
     if where > CLEARLY * what:
-        return Said(f"{who} goes by a word's place more than by the word.", detail)
+        return Statement(f"{who} goes by a word's place more than by the word.", detail)
     if what > CLEARLY * where:
-        return Said(f"{who} goes by the word more than by its place.", detail)
-    return Said(f"{who} goes by the word and its place about equally.", detail)
+        return Statement(f"{who} goes by the word more than by its place.", detail)
+    return Statement(f"{who} goes by the word and its place about equally.", detail)

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING
 
 from PySide6.QtWidgets import QLineEdit
 
-from headscope.explorer.compute.results import Unasked
-from headscope.explorer.document.history import Deed
+from headscope.explorer.compute.results import NoResult
+from headscope.explorer.document.history import UndoLabel
 from headscope.explorer.document.state import Side
 from headscope.explorer.panels.base import ViewOf
 from headscope.explorer.panels.finding import Finding
@@ -15,21 +15,21 @@ from headscope.explorer.session.session import Session
 from headscope.explorer.views.probe import content
 from headscope.explorer.views.probe.choices import ProbeChoices
 from headscope.explorer.views.probe.example import SAME_WORD
-from headscope.widgets.controls import described
-from headscope.widgets.heatmap import Heatmap
-from headscope.widgets.heatmap_figure import Cell
-from headscope.widgets.labels import Label
-from headscope.widgets.layout import column, row
-from headscope.widgets.legend import Legend
-from headscope.widgets.scales import Scale
+from headscope.widgets.base.layout import column, row
+from headscope.widgets.base.scales import Scale
+from headscope.widgets.charts.heatmap import Heatmap
+from headscope.widgets.charts.heatmap_figure import Cell
+from headscope.widgets.charts.legend import Legend
+from headscope.widgets.controls.buttons import described
+from headscope.widgets.controls.labels import Label
 
 if TYPE_CHECKING:
     from headscope.explorer.compute.frame import Focus, Frame
     from headscope.explorer.document.state import State
-    from headscope.explorer.views.probe.compute import Probed
+    from headscope.explorer.views.probe.compute import ProbeResult
 
 
-class ProbeView(ViewOf["Probed | Unasked"]):
+class ProbeView(ViewOf["ProbeResult | NoResult"]):
     view = View.PROBE
 
     def __init__(self, session: Session) -> None:
@@ -41,7 +41,7 @@ class ProbeView(ViewOf["Probed | Unasked"]):
         self.words = described(QLineEdit(), "More words", "Words to try too, with spaces between")
         self.words.setPlaceholderText("Add words")
         self.words.setMaxLength(1000)
-        self._probed: Probed | None = None
+        self._probed: ProbeResult | None = None
         layout = column(
             self.finding,
             self.table,
@@ -52,7 +52,7 @@ class ProbeView(ViewOf["Probed | Unasked"]):
         layout.setStretchFactor(self.table, 1)
         self.setLayout(layout)
         self.words.textEdited.connect(
-            lambda text: store.choose(ProbeChoices, Deed.QUESTION, words=text)
+            lambda text: store.choose(ProbeChoices, UndoLabel.QUESTION, words=text)
         )
         self.table.chosen.connect(self._put_in_b)
 
@@ -66,8 +66,8 @@ class ProbeView(ViewOf["Probed | Unasked"]):
         self.table.show_content(None)
         self.legend.show_scale(None)
 
-    def show_result(self, frame: Frame, focus: Focus, result: Probed | Unasked) -> None:
-        if isinstance(result, Unasked):
+    def show_result(self, frame: Frame, focus: Focus, result: ProbeResult | NoResult) -> None:
+        if isinstance(result, NoResult):
             self.show_nothing("")
             self.finding.explain(result)
             return
@@ -93,7 +93,7 @@ class ProbeView(ViewOf["Probed | Unasked"]):
         text, (start, stop) = state.subject, frame.tokens.spans[probed.probe.places[cell[1]]]
         changed = state.with_other(text[:start] + word + text[stop:])
         side = Side.DIFFERENCE if state.other is None else state.side
-        self.store.set(replace(changed, side=side), Deed.COMPARING, supplied=True)
+        self.store.set(replace(changed, side=side), UndoLabel.COMPARING, supplied=True)
 
 
 PANEL = ProbeView

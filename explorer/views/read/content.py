@@ -7,18 +7,18 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from headscope.explorer.panels.finding import Said
+from headscope.explorer.panels.finding import Statement
 from headscope.explorer.panels.prose import words_of
 from headscope.explorer.panels.words import PENDING, UNTRAINED, percent, quoted
 from headscope.explorer.views.read.choices import ReadChoices, Tint
 from headscope.models.heads import head_name
-from headscope.widgets.prose_figure import ProseData
-from headscope.widgets.scales import Array, Scale, precise, short, signed
+from headscope.widgets.base.scales import Array, Scale, precise, short, signed
+from headscope.widgets.charts.prose_figure import ProseData
 
 if TYPE_CHECKING:
     from headscope.explorer.compute.frame import Frame
-    from headscope.explorer.views.read.compute import Read
-    from headscope.models.analysis.reading import Reading
+    from headscope.explorer.views.read.compute import ReadResult
+    from headscope.models.analysis.whole_text.reading import Reading
 
 MEANINGS = {
     Tint.ATTENTION: "weight",
@@ -29,7 +29,7 @@ MEANINGS = {
 SLIGHT = 0.1  # nats of harm, or weight; no token is named for less
 
 
-def values(frame: Frame, read: Read, tint: Tint) -> Array:
+def values(frame: Frame, read: ReadResult, tint: Tint) -> Array:
     """[T], with NaN for a token that has none."""
     assert frame.focus
     weights, found = frame.focus.head.attention, np.full(len(frame.tokens), np.nan, np.float32)
@@ -44,7 +44,7 @@ def values(frame: Frame, read: Read, tint: Tint) -> Array:
     return found
 
 
-def prose(frame: Frame, read: Read) -> ProseData:
+def prose(frame: Frame, read: ReadResult) -> ProseData:
     tint, tokens = frame.state.of(ReadChoices).tint, frame.tokens
     numbers = values(frame, read, tint)
     shown, spans = numbers.copy(), tint is Tint.ATTENTION and len(read.span) > 1
@@ -74,7 +74,7 @@ def prose(frame: Frame, read: Read) -> ProseData:
     return ProseData(words_of(tokens), describe, shown, scale, (), read.span if spans else range(0))
 
 
-def said(frame: Frame, read: Read) -> Said:
+def said(frame: Frame, read: ReadResult) -> Statement:
     tint = frame.state.of(ReadChoices).tint
     detail = f"Perplexity {short(read.plain.perplexity, 1)}."
     if frame.masks:
@@ -83,10 +83,10 @@ def said(frame: Frame, read: Read) -> Said:
     if frame.tokens.left_out:
         detail += f" The last {frame.tokens.left_out:,} tokens are left out."
     headline = _headline(frame, read, tint, values(frame, read, tint))
-    return Said(headline, detail if frame.opened.about.trained else UNTRAINED)
+    return Statement(headline, detail if frame.opened.about.trained else UNTRAINED)
 
 
-def _headline(frame: Frame, read: Read, tint: Tint, numbers: Array) -> str:
+def _headline(frame: Frame, read: ReadResult, tint: Tint, numbers: Array) -> str:
     labels, head, span = frame.tokens.labels, head_name(frame.state.head), read.span
     spans = tint is Tint.ATTENTION and len(span) > 1
     rest = np.nan_to_num(numbers[1 : span.start if spans else None], nan=-np.inf)

@@ -11,14 +11,14 @@ from headscope.explorer.exports.numbers import Rows, guarded, token_names
 from headscope.explorer.exports.script import subject, unmasked
 from headscope.explorer.views.read import content
 from headscope.explorer.views.read.choices import ReadChoices, Tint
-from headscope.widgets.paint import draw_legend, draw_word
-from headscope.widgets.selection import Selection
+from headscope.widgets.base.paint import draw_legend, draw_word
+from headscope.widgets.base.selection import Selection
 
 if TYPE_CHECKING:
-    from headscope.explorer.views.read.compute import Read
+    from headscope.explorer.views.read.compute import ReadResult
 
 
-def script(frame: Frame, read: Read) -> list[str]:
+def script(frame: Frame, read: ReadResult) -> list[str]:
     trace, span, tint = subject(frame), read.span, frame.state.of(ReadChoices).tint
     name = "attended" if tint is Tint.ATTENTION else tint.value
     return [
@@ -31,7 +31,7 @@ def script(frame: Frame, read: Read) -> list[str]:
     ]
 
 
-def figure(frame: Frame, read: Read) -> figures.Figure:
+def figure(frame: Frame, read: ReadResult) -> figures.Figure:
     data, tint = content.prose(frame, read), frame.state.of(ReadChoices).tint
     one = tint is Tint.ATTENTION and len(read.span) == 1
     text = figures.prose_part(data, Selection(read.span.start if one else None))
@@ -45,7 +45,7 @@ def figure(frame: Frame, read: Read) -> figures.Figure:
     return figures.Figure(text.size + QSizeF(0, 22), paint, caption)
 
 
-def table(frame: Frame, read: Read) -> Rows:
+def table(frame: Frame, read: ReadResult) -> Rows:
     label = frame.opened.tokenizer.label
     expected = ["", *(guarded(token, label(token)) for token in read.masked.expected.tolist())]
     columns = [content.values(frame, read, tint) for tint in Tint]

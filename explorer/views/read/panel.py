@@ -3,7 +3,7 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from headscope.explorer.compute.results import Unasked
+from headscope.explorer.compute.results import NoResult
 from headscope.explorer.panels.base import ViewOf
 from headscope.explorer.panels.finding import Finding
 from headscope.explorer.registry import View
@@ -11,16 +11,16 @@ from headscope.explorer.session.session import Session
 from headscope.explorer.views.read import content
 from headscope.explorer.views.read.choices import ReadChoices, Tint
 from headscope.explorer.views.read.example import FORGETTING
-from headscope.widgets.controls import Choice
-from headscope.widgets.labels import Plain
-from headscope.widgets.layout import column, row
-from headscope.widgets.legend import Legend
-from headscope.widgets.prose import Prose
+from headscope.widgets.base.layout import column, row
+from headscope.widgets.charts.legend import Legend
+from headscope.widgets.charts.prose import Prose
+from headscope.widgets.controls.buttons import Choice
+from headscope.widgets.controls.labels import Plain
 
 if TYPE_CHECKING:
     from headscope.explorer.compute.frame import Focus, Frame
     from headscope.explorer.document.state import State
-    from headscope.explorer.views.read.compute import Read
+    from headscope.explorer.views.read.compute import ReadResult
 
 TINTS = (
     (
@@ -35,7 +35,7 @@ TINTS = (
 TIP = "Click a token, or use the arrow keys. Drag, or hold Shift, for a span."
 
 
-class ReadView(ViewOf["Read | Unasked"]):
+class ReadView(ViewOf["ReadResult | NoResult"]):
     view = View.READ
 
     def __init__(self, session: Session) -> None:
@@ -68,9 +68,9 @@ class ReadView(ViewOf["Read | Unasked"]):
         self.prose.show_prose(None)
         self.legend.show_scale(None)
 
-    def show_result(self, frame: Frame, focus: Focus, read: Read | Unasked) -> None:
+    def show_result(self, frame: Frame, focus: Focus, read: ReadResult | NoResult) -> None:
         tint = frame.state.of(ReadChoices).tint
-        if isinstance(read, Unasked):
+        if isinstance(read, NoResult):
             self.show_nothing("")
             self.finding.explain(read)
         elif self.is_new(read.masked, focus.head, tint, repr(read.span), bool(frame.waiting)):

@@ -3,12 +3,12 @@ from typing import NamedTuple
 import torch
 
 from headscope.explorer.compute.inputs import Inputs
-from headscope.explorer.compute.results import Unasked
-from headscope.explorer.compute.scene import Scene
+from headscope.explorer.compute.results import NoResult
+from headscope.explorer.compute.text_run import TextRun
 from headscope.explorer.views.sources.choices import SourcesChoices
-from headscope.models.analysis.patterns import favoured, favoured_keys
-from headscope.models.analysis.sources import Sources, sources_work
-from headscope.models.analysis.walk import head_arrays
+from headscope.models.analysis.attribution.score_sources import Sources, sources_work
+from headscope.models.analysis.one_head.patterns import favoured, favoured_keys
+from headscope.models.analysis.one_head.walk import head_arrays
 from headscope.models.errors import HeadscopeError
 from headscope.models.heads import Head
 from headscope.models.work import Work
@@ -16,7 +16,7 @@ from headscope.models.work import Work
 IS_EARLY = True
 
 
-class Why(NamedTuple):
+class SourcesResult(NamedTuple):
     query: int
     key: int
     versus: int | None
@@ -26,27 +26,27 @@ class Why(NamedTuple):
     looks: tuple[dict[Head, int], dict[Head, int]]  # where earlier heads looked, from those two
 
 
-def compute(inputs: Inputs) -> Work[Why | Unasked]:
-    scene, state = inputs.scene, inputs.state
-    versus = scene.trace.tokens.find(state.of(SourcesChoices).versus)
-    return scene.keep_work(_why, scene, state.head, inputs.position, inputs.second, versus)
+def compute(inputs: Inputs) -> Work[SourcesResult | NoResult]:
+    text_run, state = inputs.text_run, inputs.state
+    versus = text_run.trace.tokens.find(state.of(SourcesChoices).versus)
+    return text_run.cached_work(_why, text_run, state.head, inputs.position, inputs.second, versus)
 
 
 def _why(
-    scene: Scene, head: Head, query: int, key: int | None, versus: int | None
-) -> Work[Why | Unasked]:
+    text_run: TextRun, head: Head, query: int, key: int | None, versus: int | None
+) -> Work[SourcesResult | NoResult]:
     """A marked key that the query cannot see gives way to the one that it favours."""
-    trace, seen = scene.trace, scene.trace.model.config.scoring(head[0]).seen(query)
-    weights = scene.keep(head_arrays, trace, head).attention[query]
+    trace, seen = text_run.trace, text_run.trace.model.config.scoring(head[0]).seen(query)
+    weights = text_run.cached(head_arrays, trace, head).attention[query]
     if key is None or key not in seen:
         key = int(favoured(torch.from_numpy(weights[: query + 1])))
     versus = versus if versus in seen and versus != key else None
     try:
         sources = yield from sources_work(trace, head, query, key, versus)
     except HeadscopeError as error:
-        return Unasked(str(error), "There is nothing to explain here.")
+        return NoResult(str(error), "There is nothing to explain here.")
     looks = favoured_keys(trace, head[0], query), favoured_keys(trace, head[0], key)
-    return Why(
+    return SourcesResult(
         query,
         key,
         versus,

@@ -6,59 +6,63 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from headscope.explorer.panels.finding import Said
+from headscope.explorer.panels.finding import Statement
 from headscope.explorer.panels.words import looks_at, quoted
-from headscope.models.heads import Head, Writer, head_name, mlp_name
-from headscope.widgets.columns import Bars, Column, Numbers, Texts
-from headscope.widgets.scales import Scale, short, signed
-from headscope.widgets.theme import Role
+from headscope.models.heads import Head, StreamWriter, head_name, mlp_name
+from headscope.widgets.base.scales import Scale, short, signed
+from headscope.widgets.base.theme import Role
+from headscope.widgets.charts.columns import Bars, Column, Numbers, Texts
 
 if TYPE_CHECKING:
     from headscope.explorer.compute.frame import Frame
-    from headscope.explorer.views.sources.compute import Why
+    from headscope.explorer.views.sources.compute import SourcesResult
 
 LISTED = 12
 CANCELLING = 2  # one part this many times the lead means that others undo most of it
-NAMES: dict[Writer, str] = {"token": "the token", "position": "its position", "bias": "biases"}
+NAMES: dict[StreamWriter, str] = {
+    "token": "the token",
+    "position": "its position",
+    "bias": "biases",
+}
 
 
-class Side(NamedTuple):
+class WriterList(NamedTuple):
     """The query's list, or the key's."""
 
     title: str
     ink: Role
     token: int
-    shares: dict[Writer, float]  # the largest first
+    shares: dict[StreamWriter, float]  # the largest first
     looks: dict[Head, int]
 
     @property
-    def listed(self) -> list[Writer]:
+    def listed(self) -> list[StreamWriter]:
         return list(self.shares)[:LISTED]
 
 
-def sides(frame: Frame, why: Why) -> tuple[Side, Side]:
+def sides(frame: Frame, why: SourcesResult) -> tuple[WriterList, WriterList]:
     query, key = (quoted(frame.tokens.labels[n]) for n in (why.query, why.key))
     return (
-        Side(
+        WriterList(
             f"Who wrote the query, at {query}",
             "query",
             why.query,
             _ranked(why.sources.query),
             why.looks[0],
         ),
-        Side(
+        WriterList(
             f"Who wrote the key, at {key}", "key", why.key, _ranked(why.sources.key), why.looks[1]
         ),
     )
 
 
-def writer_name(frame: Frame, writer: Writer) -> str:
+def writer_name(frame: Frame, writer: StreamWriter) -> str:
     if isinstance(writer, tuple):
         return head_name(writer)
     return (NAMES | {mlp_name(n): f"MLP {n}" for n in range(frame.state.head[0])})[writer]
 
 
-def columns(frame: Frame, side: Side, scale: Scale) -> list[Column]:
+def columns(frame: Frame, side: WriterList, scale: Scale) -> list[Column]:
     """The largest parts, and then the rest as one, so that the column sums to the lead."""
     names = [writer_name(frame, writer) for writer in side.listed]
     looks = [_look(frame, side, writer) for writer in side.listed]
@@ -78,13 +82,13 @@ def columns(frame: Frame, side: Side, scale: Scale) -> list[Column]:
     ]
 
 
-def common_scale(both: tuple[Side, Side]) -> Scale:
+def common_scale(both: tuple[WriterList, WriterList]) -> Scale:
     values = [side.shares[writer] for side in both for writer in side.listed]
     rests = [sum(list(side.shares.values())[LISTED:]) for side in both]
     return Scale.fitting(np.array(values + rests, np.float32))
 
 
-def said(frame: Frame, why: Why) -> Said:
+def said(frame: Frame, why: SourcesResult) -> Statement:
     head, lead = head_name(frame.state.head), why.sources.lead
     query, key = (quoted(frame.tokens.labels[n]) for n in (why.query, why.key))
     rival = (
@@ -95,32 +99,32 @@ def said(frame: Frame, why: Why) -> Said:
         f"leads {rival} by {signed(lead)}. Each list sums to that."
     )
     if frame.masks.follows_rule(frame.state.head):
-        return Said(
+        return Statement(
             f"Head {head} follows its rule, so these scores do not set its weights.", detail
         )
     if lead <= 0:
-        return Said(f"In head {head}, {query} does not favour {key}.", detail)
+        return Statement(f"In head {head}, {query} does not favour {key}.", detail)
     shares = why.sources.query, why.sources.key
     if max(abs(share) for each in shares for share in each.values()) > CANCELLING * lead:
-        return Said(
+        return Statement(
             "The parts are many times the lead and cancel, so none of them explains it.", detail
         )
     asker, teller = (writer_name(frame, max(each, key=each.__getitem__)) for each in shares)
     if not why.favoured:
-        return Said(
+        return Statement(
             f"For the lead of {key}, the query owes most to {asker}, and the key to {teller}.",
             detail,
         )
-    return Said(
+    return Statement(
         f"{query} favours {key}: the query owes most to {asker}, and the key to {teller}.", detail
     )
 
 
-def _ranked(shares: dict[Writer, float]) -> dict[Writer, float]:
+def _ranked(shares: dict[StreamWriter, float]) -> dict[StreamWriter, float]:
     return dict(sorted(shares.items(), key=lambda item: -abs(item[1])))
 
 
-def _look(frame: Frame, side: Side, writer: Writer) -> str:
+def _look(frame: Frame, side: WriterList, writer: StreamWriter) -> str:
     if not isinstance(writer, tuple):
         return ""
     if frame.masks.is_off(writer):

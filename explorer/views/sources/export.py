@@ -10,10 +10,10 @@ from headscope.explorer.views.sources import content
 from headscope.models.heads import head_name
 
 if TYPE_CHECKING:
-    from headscope.explorer.views.sources.compute import Why
+    from headscope.explorer.views.sources.compute import SourcesResult
 
 
-def script(frame: Frame, why: Why) -> list[str]:
+def script(frame: Frame, why: SourcesResult) -> list[str]:
     return [
         f"sources = score_sources({subject(frame)}, head, position, {why.key}, {why.versus})",
         'print(f"The lead is {sources.lead:+.2f}.")',
@@ -23,14 +23,14 @@ def script(frame: Frame, why: Why) -> list[str]:
     ]
 
 
-def figure(frame: Frame, why: Why) -> figures.Figure:
+def figure(frame: Frame, why: SourcesResult) -> figures.Figure:
     both = content.sides(frame, why)
     scale = content.common_scale(both)
     parts = (figures.table_part(content.columns(frame, side, scale), 380) for side in both)
     return figures.beside(figures.caption(frame, str(content.said(frame, why))), *parts)
 
 
-def table(frame: Frame, why: Why) -> Rows:
+def table(frame: Frame, why: SourcesResult) -> Rows:
     rows: Rows = [["source", "through the query", "through the key"]]
     for writer, share in why.sources.query.items():
         name = f"head {head_name(writer)}" if isinstance(writer, tuple) else writer

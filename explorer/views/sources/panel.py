@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from headscope.explorer.compute.results import Unasked
+from headscope.explorer.compute.results import NoResult
 from headscope.explorer.panels.base import Landmark, ViewOf
 from headscope.explorer.panels.finding import Finding
 from headscope.explorer.panels.words import quoted
@@ -18,23 +18,23 @@ from headscope.explorer.views.sources.choices import LONGEST_TRAIL, SourcesChoic
 from headscope.explorer.views.sources.example import INDUCTION
 from headscope.models.heads import Head, head_name
 from headscope.models.tokenizers.base import Anchor
-from headscope.widgets.controls import MenuButton, add_action, button, plain_caption
-from headscope.widgets.labels import Label
-from headscope.widgets.layout import column, row
-from headscope.widgets.scales import short
-from headscope.widgets.table import Table
+from headscope.widgets.base.layout import column, row
+from headscope.widgets.base.scales import short
+from headscope.widgets.charts.table import Table
+from headscope.widgets.controls.buttons import MenuButton, add_action, button, plain_caption
+from headscope.widgets.controls.labels import Label
 
 if TYPE_CHECKING:
     from headscope.explorer.compute.frame import Focus, Frame
     from headscope.explorer.document.state import State
-    from headscope.explorer.views.sources.compute import Why
+    from headscope.explorer.views.sources.compute import SourcesResult
 
 TIP = "Click a head to ask the same of it. Right-click or M masks it."
 NOTE = "Click a head to ask the same of it. → is where it looked from that token."
 OFFERED = 12  # keys in a menu
 
 
-class SourcesView(ViewOf["Why | Unasked"]):
+class SourcesView(ViewOf["SourcesResult | NoResult"]):
     view = View.SOURCES
 
     def __init__(self, session: Session) -> None:
@@ -46,7 +46,7 @@ class SourcesView(ViewOf["Why | Unasked"]):
         self.lists = Table("Who wrote the query", TIP), Table("Who wrote the key", TIP)
         Landmark.WRITERS.mark(self.lists[1])
         self.note = Label(NOTE, "note")
-        self._sides: tuple[content.Side, ...] = ()
+        self._sides: tuple[content.WriterList, ...] = ()
         controls = row(self.back, self.key, self.versus, self.note)
         controls.setStretchFactor(self.note, 1)
         lists = row(*self.lists, spacing=16)
@@ -71,10 +71,10 @@ class SourcesView(ViewOf["Why | Unasked"]):
         for table in self.lists:
             table.show_columns([])
 
-    def show_result(self, frame: Frame, focus: Focus, why: Why | Unasked) -> None:
+    def show_result(self, frame: Frame, focus: Focus, why: SourcesResult | NoResult) -> None:
         if not self.is_new(why):
             return
-        if isinstance(why, Unasked):
+        if isinstance(why, NoResult):
             self.show_nothing("")
             self.finding.explain(why)
             return

@@ -3,10 +3,10 @@ from typing import NamedTuple
 import numpy as np
 
 from headscope.explorer.compute.inputs import Inputs
-from headscope.explorer.compute.scene import Scene
+from headscope.explorer.compute.text_run import TextRun
 from headscope.explorer.views.space.choices import SpaceChoices
-from headscope.models.analysis.space import LowRank, Poorer, plane
-from headscope.models.analysis.walk import head_arrays
+from headscope.models.analysis.one_head.space import LowRank, LowRankGrid, plane
+from headscope.models.analysis.one_head.walk import head_arrays
 from headscope.models.heads import Head
 from headscope.models.runs.trace import Array, Trace
 from headscope.models.work import Work
@@ -14,25 +14,27 @@ from headscope.models.work import Work
 IS_EARLY = True
 
 
-class Space(NamedTuple):
+class SpaceResult(NamedTuple):
     first: int  # the token of the first point
     points: Array  # [keys, 2]
     query: tuple[float, float]
     axes: tuple[str, str] | None  # their names, if they are the model's own
     scores: Array  # of each point, scaled and centred
-    poorer: Poorer | None  # needs two tokens
+    poorer: LowRankGrid | None  # needs two tokens
 
 
-def compute(inputs: Inputs) -> Work[Space]:
-    scene, state = inputs.scene, inputs.state
+def compute(inputs: Inputs) -> Work[SpaceResult]:
+    text_run, state = inputs.text_run, inputs.state
     choices = state.of(SpaceChoices)
-    return scene.keep_work(_space, scene, state.head, inputs.position, inputs.hidden, choices)
+    return text_run.cached_work(
+        _space, text_run, state.head, inputs.position, inputs.hidden, choices
+    )
 
 
 def _space(
-    scene: Scene, head: Head, position: int, hidden: int, choices: SpaceChoices
-) -> Work[Space]:
-    model, arrays = scene.trace.model, scene.keep(head_arrays, scene.trace, head)
+    text_run: TextRun, head: Head, position: int, hidden: int, choices: SpaceChoices
+) -> Work[SpaceResult]:
+    model, arrays = text_run.trace.model, text_run.cached(head_arrays, text_run.trace, head)
     scoring = model.config.scoring(head[0])
     first = scoring.first_shown(position, hidden)
     query, keys = arrays.query[position], arrays.key[first : position + 1]
@@ -47,9 +49,9 @@ def _space(
 
     poorer = None
     if len(arrays.query) > 1:
-        low = scene.keep(_low_rank, scene.trace, head)
-        poorer = low.poorer(choices.rank, (yield from scene.keep_work(LowRank.curve, low)))
-    return Space(first, points, arrow, axes, scores, poorer)
+        low = text_run.cached(_low_rank, text_run.trace, head)
+        poorer = low.poorer(choices.rank, (yield from text_run.cached_work(LowRank.curve, low)))
+    return SpaceResult(first, points, arrow, axes, scores, poorer)
 
 
 def _low_rank(trace: Trace, head: Head) -> LowRank:

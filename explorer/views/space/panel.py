@@ -8,18 +8,18 @@ from headscope.explorer.panels.words import divisor_text, quoted
 from headscope.explorer.registry import View
 from headscope.explorer.session.session import Session
 from headscope.explorer.views.space.choices import SpaceChoices
-from headscope.widgets.controls import MenuButton, add_action, slider
-from headscope.widgets.grid import Grid
-from headscope.widgets.grid_figure import GridData
-from headscope.widgets.labels import Label, Line
-from headscope.widgets.layout import Scroller, boxed, column, row, rule
-from headscope.widgets.plots import Curve, Plane, PlaneData
-from headscope.widgets.scales import Scale
+from headscope.widgets.base.layout import Scroller, boxed, column, row, rule
+from headscope.widgets.base.scales import Scale
+from headscope.widgets.charts.grid import Grid
+from headscope.widgets.charts.grid_figure import GridData
+from headscope.widgets.charts.plots import Plane, PlaneData, RankCurve
+from headscope.widgets.controls.buttons import MenuButton, add_action, slider
+from headscope.widgets.controls.labels import Label, Line
 
 if TYPE_CHECKING:
     from headscope.explorer.compute.frame import Focus, Frame
     from headscope.explorer.document.state import State
-    from headscope.explorer.views.space.compute import Space
+    from headscope.explorer.views.space.compute import SpaceResult
 
 ALONG = (
     "Keys are centred on their mean. Only x, along the query, counts: x × |q| ÷ {divisor} is a "
@@ -28,14 +28,14 @@ ALONG = (
 NAMED = "Two of this head's own dimensions. The score is the dot product over all of them."
 
 
-class SpaceView(ViewOf["Space"]):
+class SpaceView(ViewOf["SpaceResult"]):
     view = View.SPACE
 
     def __init__(self, session: Session) -> None:
         super().__init__(store := session.store)
         self.heading, self.note = Line(look="title"), Label(look="note")
         self.axes = MenuButton("Axes", "Look along the query, or along two named dimensions")
-        self.plane, self.curve, self.grid = Plane(), Curve(), Grid()
+        self.plane, self.curve, self.grid = Plane(), RankCurve(), Grid()
         Landmark.PLANE.mark(self.plane)
         self.grid.setAccessibleName("Attention grid with fewer directions")
         self.slider = slider(
@@ -82,7 +82,7 @@ class SpaceView(ViewOf["Space"]):
         self.plane.show_plane(None)
         self._show_no_rank("")
 
-    def show_result(self, frame: Frame, focus: Focus, space: Space) -> None:
+    def show_result(self, frame: Frame, focus: Focus, space: SpaceResult) -> None:
         if not self.is_new(space):
             return
         labels, keys = frame.tokens.labels, slice(space.first, focus.position + 1)

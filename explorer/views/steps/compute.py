@@ -1,8 +1,8 @@
 from headscope.explorer.compute.inputs import Inputs
-from headscope.explorer.compute.scene import Scene
+from headscope.explorer.compute.text_run import TextRun
 from headscope.explorer.views.steps.choices import StepsChoices
+from headscope.models.analysis.one_head.walk import Walk, head_arrays, walk
 from headscope.models.analysis.predictions import Logits
-from headscope.models.analysis.walk import Walk, head_arrays, walk
 from headscope.models.heads import Head
 from headscope.models.work import Work
 
@@ -11,15 +11,15 @@ IS_EARLY = True
 
 def compute(inputs: Inputs) -> Work[Walk]:
     yield from ()  # it is all quick
-    scene, state = inputs.scene, inputs.state
+    text_run, state = inputs.text_run, inputs.state
     centre = state.of(StepsChoices).centre_keys
-    return scene.keep(
-        _walk, scene, state.head, inputs.position, inputs.hidden, centre, inputs.logits
+    return text_run.cached(
+        _walk, text_run, state.head, inputs.position, inputs.hidden, centre, inputs.logits
     )
 
 
 def _walk(
-    scene: Scene, head: Head, position: int, hidden: int, centre: bool, logits: Logits | None
+    text_run: TextRun, head: Head, position: int, hidden: int, centre: bool, logits: Logits | None
 ) -> Walk:
-    arrays = scene.keep(head_arrays, scene.trace, head)
-    return walk(scene.trace, head, arrays, position, hidden, centre, logits)
+    arrays = text_run.cached(head_arrays, text_run.trace, head)
+    return walk(text_run.trace, head, arrays, position, hidden, centre, logits)

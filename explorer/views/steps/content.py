@@ -8,14 +8,14 @@ import numpy as np
 
 from headscope.explorer.panels.words import divisor_text
 from headscope.explorer.views.steps.choices import StepsChoices
-from headscope.widgets.columns import Bars, Column, Numbers, Strips, Texts
-from headscope.widgets.scales import Array, Scale, short
-from headscope.widgets.theme import Role
-from headscope.widgets.vectors import OUTLIERS
+from headscope.widgets.base.scales import Array, Scale, short
+from headscope.widgets.base.theme import Role
+from headscope.widgets.charts.columns import Bars, Column, Numbers, Strips, Texts
+from headscope.widgets.charts.vectors import OUTLIERS
 
 if TYPE_CHECKING:
     from headscope.explorer.compute.frame import Focus, Frame
-    from headscope.models.analysis.walk import Walk
+    from headscope.models.analysis.one_head.walk import Walk
 
 
 def key_order(frame: Frame, focus: Focus, most: int | None = None) -> list[int]:

@@ -10,7 +10,7 @@ from headscope.explorer.views.steps.content import key_columns, key_order
 from headscope.models.heads import head_name
 
 if TYPE_CHECKING:
-    from headscope.models.analysis.walk import Walk
+    from headscope.models.analysis.one_head.walk import Walk
 
 LISTED = 64
 

@@ -16,18 +16,18 @@ from headscope.explorer.views.steps.content import key_columns, key_order, stron
 from headscope.explorer.views.steps.workings import Workings
 from headscope.models.heads import head_name
 from headscope.models.masks import MaskValue, Mode
-from headscope.widgets.controls import button, toggle
-from headscope.widgets.labels import Line, Plain
-from headscope.widgets.layout import Scroller, column, row
-from headscope.widgets.legend import Legend
-from headscope.widgets.scales import Scale, short, signed
-from headscope.widgets.table import Table
-from headscope.widgets.vectors import Vector, Vectors
+from headscope.widgets.base.layout import Scroller, column, row
+from headscope.widgets.base.scales import Scale, short, signed
+from headscope.widgets.charts.legend import Legend
+from headscope.widgets.charts.table import Table
+from headscope.widgets.charts.vectors import Vector, Vectors
+from headscope.widgets.controls.buttons import button, toggle
+from headscope.widgets.controls.labels import Line, Plain
 
 if TYPE_CHECKING:
     from headscope.explorer.compute.frame import Focus, Frame
     from headscope.explorer.document.state import State
-    from headscope.models.analysis.walk import DirectEffect, Walk
+    from headscope.models.analysis.one_head.walk import DirectEffect, Walk
 
 FEW = 8  # keys
 LISTED = 12  # of them, where the whole view scrolls and so their list must not

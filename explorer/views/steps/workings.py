@@ -10,22 +10,22 @@ from typing import TYPE_CHECKING
 import numpy as np
 from PySide6.QtWidgets import QDialog, QLineEdit, QPushButton, QWidget
 
-from headscope.explorer.document.history import Deed
+from headscope.explorer.document.history import UndoLabel
 from headscope.explorer.document.state import ModelChoice
 from headscope.explorer.session.store import Store
 from headscope.models import toy_words
 from headscope.models.errors import HeadscopeError
 from headscope.models.heads import head_name
-from headscope.widgets.columns import Column, Numbers, Texts
-from headscope.widgets.controls import Choice, Segments, button, described
-from headscope.widgets.labels import Label
-from headscope.widgets.layout import column, row
-from headscope.widgets.scales import Array, short
-from headscope.widgets.table import Table
+from headscope.widgets.base.layout import column, row
+from headscope.widgets.base.scales import Array, short
+from headscope.widgets.charts.columns import Column, Numbers, Texts
+from headscope.widgets.charts.table import Table
+from headscope.widgets.controls.buttons import Choice, Segments, button, described
+from headscope.widgets.controls.labels import Label
 
 if TYPE_CHECKING:
     from headscope.explorer.compute.frame import Frame
-    from headscope.models.analysis.walk import Walk
+    from headscope.models.analysis.one_head.walk import Walk
 
 MATRICES = [
     (name, name.capitalize(), f"How the {name} is made") for name in ("query", "key", "value")
@@ -117,4 +117,4 @@ class Workings(QDialog):
             return
         self.problem.setText("")
         self.word.clear()
-        store.set(replace(store.state, model=ModelChoice(source)), Deed.WORD)
+        store.set(replace(store.state, model=ModelChoice(source)), UndoLabel.WORD)

@@ -4,13 +4,13 @@ import numpy as np
 import torch
 
 from headscope.explorer.compute.inputs import Inputs
-from headscope.explorer.compute.results import Unasked
-from headscope.models.analysis.patterns import favoured
+from headscope.explorer.compute.results import NoResult
+from headscope.models.analysis.one_head.patterns import favoured
 from headscope.models.runs.trace import Array
 from headscope.models.work import Work
 
 
-class Followed(NamedTuple):
+class TrainingResult(NamedTuple):
     """The arrays have a number for each step of the timeline, and NaN where it is not known."""
 
     query: int
@@ -19,19 +19,19 @@ class Followed(NamedTuple):
     loss: Array
 
 
-def compute(inputs: Inputs) -> Work[Followed | Unasked]:
-    if (stepper := inputs.stepper) is None:
-        return Unasked(
+def compute(inputs: Inputs) -> Work[TrainingResult | NoResult]:
+    if (cursor := inputs.cursor) is None:
+        return NoResult(
             "Choose a task and press Train, or open a folder of your own run's checkpoints.",
             "Nobody designs a head. Watch gradient descent find one.",
         )
-    tokens, at, second = inputs.scene.trace.tokens, inputs.position, inputs.second
+    tokens, at, second = inputs.text_run.trace.tokens, inputs.position, inputs.second
     query = at if second is None else max(at, second)
-    course, timeline = stepper.course(tokens, query), stepper.seen()
+    course, timeline = cursor.course(tokens, query), cursor.seen()
     if timeline.recipe:  # a tiny model's steps are quick
         yield from course.measure()
     elif course.missing:
-        inputs.scheduler.want(stepper.measuring(course, len(tokens)))
+        inputs.scheduler.want(cursor.measuring(course, len(tokens)))
     points = course.points
     rows = {step: point.weights[inputs.state.head] for step, point in points.items()}
     if second is not None:
@@ -40,4 +40,4 @@ def compute(inputs: Inputs) -> Work[Followed | Unasked]:
         key = int(favoured(torch.from_numpy(rows[max(rows)]))) if rows else 0
     weight = [rows[step][key] if step in rows else np.nan for step in timeline.steps]
     loss = [points[step].loss if step in points else np.nan for step in timeline.steps]
-    return Followed(query, key, np.array(weight, np.float32), np.array(loss, np.float32))
+    return TrainingResult(query, key, np.array(weight, np.float32), np.array(loss, np.float32))

@@ -7,36 +7,36 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from headscope.explorer.compute.scheduler import Task
-from headscope.explorer.panels.finding import Said, duration
+from headscope.explorer.panels.finding import Statement, duration
 from headscope.explorer.panels.timeline import place_of, wanted_place
 from headscope.explorer.panels.words import quoted
 from headscope.models.heads import head_name
-from headscope.models.sources.steps import FINAL, step_name
+from headscope.models.loading.steps import FINAL, step_name
 from headscope.models.training.recipe import RANGES, Lesson, Recipe
-from headscope.widgets.curves_figure import Curve, CurvesData, Plot
-from headscope.widgets.scales import Array, precise, short
+from headscope.widgets.base.scales import Array, precise, short
+from headscope.widgets.charts.curves_figure import Curve, CurvesData, Plot
 
 if TYPE_CHECKING:
     from headscope.explorer.compute.frame import Frame
-    from headscope.explorer.compute.stepper import SeenTimeline
-    from headscope.explorer.views.training.compute import Followed
+    from headscope.explorer.compute.timeline_cursor import TimelineInfo
+    from headscope.explorer.views.training.compute import TrainingResult
 
 LEARNT = 0.9  # accuracy
 RISING = 0.05  # of it, over the last fifth of a run
 SKILLS = {Lesson.ARTICLE: "to choose “is” or “are”", Lesson.COPY: "to copy"}
 
 
-def accuracy(timeline: SeenTimeline) -> Array:
+def accuracy(timeline: TimelineInfo) -> Array:
     known = np.array(timeline.accuracy, np.float32)
     return np.pad(known, (0, len(timeline.steps) - len(known)), constant_values=np.nan)
 
 
-def link(frame: Frame, followed: Followed) -> str:
+def link(frame: Frame, followed: TrainingResult) -> str:
     return " → ".join(quoted(frame.tokens.labels[n]) for n in (followed.query, followed.key))
 
 
 def curves(
-    frame: Frame, followed: Followed, earlier: SeenTimeline | None = None
+    frame: Frame, followed: TrainingResult, earlier: TimelineInfo | None = None
 ) -> CurvesData | None:
     timeline, head = frame.timeline, head_name(frame.state.head)
     if not (timeline and timeline.steps):
@@ -84,7 +84,7 @@ def _unlike(earlier: Recipe, now: Recipe) -> str:
     return "earlier run, " + ", ".join(f"{name} {getattr(earlier, name)}" for name in changed)
 
 
-def said(frame: Frame, followed: Followed) -> Said:
+def said(frame: Frame, followed: TrainingResult) -> Statement:
     assert frame.timeline
     if frame.timeline.recipe:
         return _of_run(frame, frame.timeline, frame.timeline.recipe)
@@ -93,45 +93,47 @@ def said(frame: Frame, followed: Followed) -> Said:
     if count := len(timeline.damaged):
         detail += f" {count:,} skipped, and marked ×."
     if (seconds := frame.plan.seconds.get(Task.VIEW)) is not None:
-        return Said("The curves wait to be started.", f"They take about {duration(seconds)}.")
+        return Statement("The curves wait to be started.", f"They take about {duration(seconds)}.")
     if frame.view_is_busy:
-        return Said("Measuring each step…", detail)
+        return Statement("Measuring each step…", detail)
     if len(known) < 2:
         more = (
             "Drag to another, and press Download."
             if timeline.is_aside
             else "Later ones appear as they are written."
         )
-        return Said("A curve needs two steps, and there are fewer here.", more)
+        return Statement("A curve needs two steps, and there are fewer here.", more)
     ends = (
         f"{short(followed.weight[n])} at {step_name(timeline.steps[n])}" for n in known[[0, -1]]
     )
     head = head_name(frame.state.head)
-    return Said("Head {} gives {} {}, and {}.".format(head, link(frame, followed), *ends), detail)
+    return Statement(
+        "Head {} gives {} {}, and {}.".format(head, link(frame, followed), *ends), detail
+    )
 
 
-def _of_run(frame: Frame, timeline: SeenTimeline, recipe: Recipe) -> Said:
+def _of_run(frame: Frame, timeline: TimelineInfo, recipe: Recipe) -> Statement:
     last, verdict, skill = timeline.accuracy[-1], timeline.verdict, SKILLS[recipe.task]
     if verdict is None:
         doing = "Stopped" if Task.TRAINING in frame.stopped else "Training"
-        return Said(f"{doing} at step {max(timeline.usable)}: {last:.0%} right.")
+        return Statement(f"{doing} at step {max(timeline.usable)}: {last:.0%} right.")
     if last < LEARNT:
         rising = last - timeline.accuracy[-len(timeline.accuracy) // 5] >= RISING
         where = f"ended at {last:.0%}, still rising" if rising else f"is stuck at {last:.0%}"
         shallow = recipe.task is Lesson.COPY and recipe.layers == 1
         advice = "Try two layers." if shallow else "Try another seed, more heads or a wider Q/K."
-        return Said(f"This run {where}: it has not learnt {skill}.", advice)
+        return Statement(f"This run {where}: it has not learnt {skill}.", advice)
     step = next(timeline.steps[n] for n, x in enumerate(timeline.accuracy) if x >= LEARNT)
     learnt, (telling, previous) = f"It learnt {skill} by step {step}", verdict
     if recipe.task is Lesson.ARTICLE and telling:
-        return Said(
+        return Statement(
             f"{learnt}. In head {head_name(telling.head)}, a noun finds its article.",
             f"By the end it gives the article {short(telling.weight)} on average. "
             f"Zero it, and {last:.0%} right becomes {telling.without:.0%}.",
         )
     if recipe.task is Lesson.COPY and telling and previous:
         lower, upper = head_name(previous.head), head_name(telling.head)
-        return Said(
+        return Statement(
             f"{learnt}, with heads {lower} and {upper}.",
             f"By the end, {lower} looks at the previous word, and {upper} at the word after the "
             f"earlier copy. Zero {lower}, and {last:.0%} right becomes {previous.without:.0%}; "
@@ -140,4 +142,4 @@ def _of_run(frame: Frame, timeline: SeenTimeline, recipe: Recipe) -> Said:
     usual = "No one head links a noun to its article."
     if recipe.task is Lesson.COPY:
         usual = "It has no clear previous-token head under an induction head."
-    return Said(f"{learnt}, by another route.", f"{usual} It gets {last:.0%} right.")
+    return Statement(f"{learnt}, by another route.", f"{usual} It gets {last:.0%} right.")

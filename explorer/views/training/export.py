@@ -10,14 +10,14 @@ from headscope.explorer.exports.numbers import Rows
 from headscope.explorer.exports.script import subject, training
 from headscope.explorer.views.training import content
 from headscope.models.errors import HeadscopeError
-from headscope.models.sources.steps import FINAL
-from headscope.widgets.curves_figure import CurvesFigure
+from headscope.models.loading.steps import FINAL
+from headscope.widgets.charts.curves_figure import CurvesFigure
 
 if TYPE_CHECKING:
-    from headscope.explorer.views.training.compute import Followed
+    from headscope.explorer.views.training.compute import TrainingResult
 
 
-def script(frame: Frame, followed: Followed) -> list[str]:
+def script(frame: Frame, followed: TrainingResult) -> list[str]:
     if not (frame.timeline and frame.timeline.recipe):
         return []
     return [
@@ -30,7 +30,7 @@ def script(frame: Frame, followed: Followed) -> list[str]:
     ]
 
 
-def figure(frame: Frame, followed: Followed) -> figures.Figure:
+def figure(frame: Frame, followed: TrainingResult) -> figures.Figure:
     if (data := content.curves(frame, followed)) is None:
         raise HeadscopeError("The run's checkpoints are gone, so there are no curves.")
     drawn = CurvesFigure(data, QSizeF(620, 150 * len(data.plots)))
@@ -38,7 +38,7 @@ def figure(frame: Frame, followed: Followed) -> figures.Figure:
     return figures.Figure(drawn.size, drawn.paint, figures.caption(frame, words))
 
 
-def table(frame: Frame, followed: Followed) -> Rows:
+def table(frame: Frame, followed: TrainingResult) -> Rows:
     assert frame.timeline
     steps = ["final" if step == FINAL else step for step in frame.timeline.steps]
     rows = zip(steps, content.accuracy(frame.timeline), followed.weight, followed.loss, strict=True)

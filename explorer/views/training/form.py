@@ -3,9 +3,9 @@
 from PySide6.QtWidgets import QSpinBox, QWidget
 
 from headscope.models.training.recipe import RANGES, Lesson, Recipe
-from headscope.widgets.controls import Choice, described
-from headscope.widgets.labels import Plain
-from headscope.widgets.layout import row
+from headscope.widgets.base.layout import row
+from headscope.widgets.controls.buttons import Choice, described
+from headscope.widgets.controls.labels import Plain
 
 LESSONS = (
     (Lesson.COPY, "Copy", "Repeat a phrase that it has just seen"),

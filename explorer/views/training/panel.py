@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING
 from PySide6.QtCore import QTimer
 from PySide6.QtWidgets import QFileDialog
 
-from headscope.explorer.compute.results import Unasked
-from headscope.explorer.document.history import Deed
+from headscope.explorer.compute.results import NoResult
+from headscope.explorer.document.history import UndoLabel
 from headscope.explorer.document.state import ModelChoice
 from headscope.explorer.panels.base import Landmark, ViewOf
-from headscope.explorer.panels.finding import Finding, Said
+from headscope.explorer.panels.finding import Finding, Statement
 from headscope.explorer.panels.timeline import choose_step
 from headscope.explorer.registry import View
 from headscope.explorer.session.session import Session
@@ -20,22 +20,22 @@ from headscope.explorer.views.training import content
 from headscope.explorer.views.training.example import LEARNING, training
 from headscope.explorer.views.training.form import RecipeForm
 from headscope.models.errors import HeadscopeError
+from headscope.models.loading.steps import checkpoints_in
 from headscope.models.masks import NO_MASKS
-from headscope.models.sources.steps import checkpoints_in
 from headscope.models.training.recipe import Recipe
 from headscope.models.training.tasks import TASKS
-from headscope.widgets.controls import MenuButton, add_action, button
-from headscope.widgets.curves import Curves
-from headscope.widgets.labels import Label
-from headscope.widgets.layout import column, row
+from headscope.widgets.base.layout import column, row
+from headscope.widgets.charts.curves import Curves
+from headscope.widgets.controls.buttons import MenuButton, add_action, button
+from headscope.widgets.controls.labels import Label
 
 if TYPE_CHECKING:
     from headscope.explorer.compute.frame import Focus, Frame
-    from headscope.explorer.compute.stepper import SeenTimeline
-    from headscope.explorer.views.training.compute import Followed
+    from headscope.explorer.compute.timeline_cursor import TimelineInfo
+    from headscope.explorer.views.training.compute import TrainingResult
 
 
-class TrainingView(ViewOf["Followed | Unasked"]):
+class TrainingView(ViewOf["TrainingResult | NoResult"]):
     view = View.TRAINING
 
     def __init__(self, session: Session) -> None:
@@ -51,7 +51,7 @@ class TrainingView(ViewOf["Followed | Unasked"]):
         self.curves, self.words = Curves(), Label(look="note")
         Landmark.CURVES.mark(self.curves)
         self._awaited: Recipe | None = None  # the run whose head is to be chosen at its end
-        self.runs: list[SeenTimeline] = []  # the tiny run before this one, and this one
+        self.runs: list[TimelineInfo] = []  # the tiny run before this one, and this one
         buttons = row(self.form.task, self.train, None, self.more)
         layout = column(buttons, self.form, self.finding, self.curves, self.words, spacing=5)
         layout.setStretchFactor(self.curves, 1)
@@ -67,10 +67,10 @@ class TrainingView(ViewOf["Followed | Unasked"]):
         self.words.setText("")
         self.save.setEnabled(False)
 
-    def show_result(self, frame: Frame, focus: Focus, followed: Followed | Unasked) -> None:
-        if isinstance(followed, Unasked):
+    def show_result(self, frame: Frame, focus: Focus, followed: TrainingResult | NoResult) -> None:
+        if isinstance(followed, NoResult):
             self.show_nothing("")
-            self.finding.say(frame, Said(followed.headline, followed.problem), example=True)
+            self.finding.say(frame, Statement(followed.headline, followed.problem), example=True)
             return
         self._note_run()
         recipe, earlier = frame.timeline and frame.timeline.recipe, self.runs[:-1]
@@ -101,9 +101,9 @@ class TrainingView(ViewOf["Followed | Unasked"]):
         again = state.model == store.state.model
         if same_task:
             state = replace(store.state, model=state.model, step=None, masks=NO_MASKS, rule_heads=0)
-            store.set(state, Deed.TRAINING)
+            store.set(state, UndoLabel.TRAINING)
         else:
-            store.document.begin(state, Deed.TRAINING, supplied=state)
+            store.document.begin(state, UndoLabel.TRAINING, supplied=state)
         if again:
             self._session.reload()
 

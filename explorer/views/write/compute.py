@@ -2,8 +2,8 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from headscope.explorer.compute.inputs import Inputs
-from headscope.explorer.compute.results import Unasked
-from headscope.explorer.compute.scene import Scene
+from headscope.explorer.compute.results import NoResult
+from headscope.explorer.compute.text_run import TextRun
 from headscope.explorer.views.write.choices import TEMPERATURE, WriteChoices
 from headscope.models.errors import HeadscopeError
 from headscope.models.runs.endings import Ending
@@ -21,45 +21,47 @@ class Continuation(NamedTuple):
     ending: Ending | None = None
 
 
-class Written(NamedTuple):
+class WriteResult(NamedTuple):
     prompt: int  # how many of the tokens were given
     texts: tuple[Continuation, ...]  # untouched, and then masked if there are masks
     is_chat: bool = False
     remarks: tuple[str, ...] = ()
 
 
-def compute(inputs: Inputs) -> Work[Written | Unasked]:
+def compute(inputs: Inputs) -> Work[WriteResult | NoResult]:
     yield from ()  # it is all a job
-    scene, state = inputs.scene, inputs.state
-    tokens, choices = scene.trace.tokens, state.of(WriteChoices)
-    if not (scene.trace.model.tokenizer.chat and choices.question.strip()):
+    text_run, state = inputs.text_run, inputs.state
+    tokens, choices = text_run.trace.tokens, state.of(WriteChoices)
+    if not (text_run.trace.model.tokenizer.chat and choices.question.strip()):
         choices = replace(choices, question="")
-    job = inputs.job(_write, scene, tokens, choices)
-    texts = () if choices.question else (Continuation(tokens),) * (1 + bool(scene.trace.masks))
-    return job.so_far or Written(len(tokens), texts, bool(choices.question))
+    job = inputs.job(_write, text_run, tokens, choices)
+    texts = () if choices.question else (Continuation(tokens),) * (1 + bool(text_run.trace.masks))
+    return job.so_far or WriteResult(len(tokens), texts, bool(choices.question))
 
 
-def _write(scene: Scene, tokens: Tokens, choices: WriteChoices) -> Work[Written | Unasked]:
+def _write(
+    text_run: TextRun, tokens: Tokens, choices: WriteChoices
+) -> Work[WriteResult | NoResult]:
     """The two take turns, and so grow side by side. A scene is known by its ids alone, so `tokens`
     tells apart the texts that have the same ones.
     """
-    prompts = list({scene.plain: 0, scene.trace: 0})
+    prompts = list({text_run.plain: 0, text_run.trace: 0})
     if choices.question:
         try:
             prompts = yield from _asked(prompts, choices.question)
         except HeadscopeError as error:
-            return Unasked(str(error), "The question cannot be asked.")
+            return NoResult(str(error), "The question cannot be asked.")
     writers = [
         Writer(each, Sampler(TEMPERATURE * choices.sampled, choices.seed)) for each in prompts
     ]
 
-    def written() -> Written:
+    def written() -> WriteResult:
         endings = (None if goes_on(each) else each.ending or Ending.LENGTH for each in writers)
         texts = tuple(map(Continuation, (each.trace.tokens for each in writers), endings))
         dropped = (
             dropped_sentence(prompts[0].tokens.dropped, "the chat") if choices.question else ""
         )
-        return Written(len(prompts[0].tokens), texts, bool(choices.question), (dropped,))
+        return WriteResult(len(prompts[0].tokens), texts, bool(choices.question), (dropped,))
 
     def goes_on(writer: Writer) -> bool:
         most = choices.count + SPARE * writer.is_in_a_character

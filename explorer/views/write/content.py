@@ -5,19 +5,19 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from headscope.explorer.compute.scheduler import Task
-from headscope.explorer.panels.finding import Said
+from headscope.explorer.panels.finding import Statement
 from headscope.explorer.panels.prose import words_of
 from headscope.explorer.panels.words import PENDING, UNTRAINED, quoted
 from headscope.explorer.views.write.choices import WriteChoices
 from headscope.models.heads import head_name
 from headscope.models.runs.endings import Ending
 from headscope.models.tokenizers.base import shared_length
-from headscope.widgets.prose_figure import ProseData
-from headscope.widgets.theme import Role
+from headscope.widgets.base.theme import Role
+from headscope.widgets.charts.prose_figure import ProseData
 
 if TYPE_CHECKING:
     from headscope.explorer.compute.frame import Frame
-    from headscope.explorer.views.write.compute import Continuation, Written
+    from headscope.explorer.views.write.compute import Continuation, WriteResult
 
 ENDINGS = {
     None: "",
@@ -27,7 +27,7 @@ ENDINGS = {
 }
 
 
-def first_difference(written: Written) -> int | None:
+def first_difference(written: WriteResult) -> int | None:
     if len(written.texts) < 2:
         return None
     a, b = (each.tokens.ids for each in written.texts)
@@ -41,13 +41,13 @@ def titles(frame: Frame) -> tuple[str, str]:
     return "Untouched", f"With {len(frame.masks)} heads masked" if frame.masks else "Masked"
 
 
-def prose(written: Written, text: Continuation) -> ProseData:
+def prose(written: WriteResult, text: Continuation) -> ProseData:
     tokens = text.tokens
     inks: list[Role] = ["muted" if n < written.prompt else "attention" for n in range(len(tokens))]
     return ProseData(words_of(tokens), lambda n: f"Token {n}: {tokens.labels[n]}", inks=inks)
 
 
-def said(frame: Frame, written: Written) -> Said:
+def said(frame: Frame, written: WriteResult) -> Statement:
     choices, at = frame.state.of(WriteChoices), first_difference(written)
     how = "Each token is the likeliest one."
     if choices.sampled:
@@ -58,14 +58,16 @@ def said(frame: Frame, written: Written) -> Said:
     if at is not None:
         own, masked = (quoted(each.tokens.labels[at]) for each in written.texts)
         number = at - written.prompt + 1
-        return Said(f"With the masks, new token {number} is {masked}, not {own}.", detail)
+        return Statement(f"With the masks, new token {number} is {masked}, not {own}.", detail)
     if frame.waiting:
-        return Said(PENDING, "It writes once they are.")
+        return Statement(PENDING, "It writes once they are.")
     if frame.view_is_busy:
-        return Said("Stopped." if Task.VIEW in frame.stopped else "Writing…", detail)
+        return Statement("Stopped." if Task.VIEW in frame.stopped else "Writing…", detail)
     if not count:
-        return Said("The model's context is full.", "Shorten the text, to leave room to write.")
+        return Statement(
+            "The model's context is full.", "Shorten the text, to leave room to write."
+        )
     tokens = f"{count:,} tokens" if count > 1 else "one token"
     if frame.masks:
-        return Said(f"The masks change nothing in {tokens}.", detail)
-    return Said(f"The model writes {tokens}.", detail)
+        return Statement(f"The masks change nothing in {tokens}.", detail)
+    return Statement(f"The model writes {tokens}.", detail)

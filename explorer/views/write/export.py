@@ -12,17 +12,17 @@ from headscope.explorer.exports.numbers import Rows, token_names
 from headscope.explorer.exports.script import start_option
 from headscope.explorer.views.write import content
 from headscope.explorer.views.write.choices import TEMPERATURE, WriteChoices
-from headscope.widgets.paint import draw_text
-from headscope.widgets.selection import Selection
-from headscope.widgets.theme import ROW, Face
+from headscope.widgets.base.paint import draw_text
+from headscope.widgets.base.selection import Selection
+from headscope.widgets.base.theme import ROW, Face
 
 if TYPE_CHECKING:
-    from headscope.explorer.views.write.compute import Written
+    from headscope.explorer.views.write.compute import WriteResult
 
 NAMES = ("untouched", "masked")
 
 
-def script(frame: Frame, written: Written) -> list[str]:
+def script(frame: Frame, written: WriteResult) -> list[str]:
     state, choices = frame.state, frame.state.of(WriteChoices)
     prompt = "text_b" if state.shows_b else "text"
     if written.is_chat:
@@ -41,7 +41,7 @@ def script(frame: Frame, written: Written) -> list[str]:
     ]
 
 
-def figure(frame: Frame, written: Written) -> figures.Figure:
+def figure(frame: Frame, written: WriteResult) -> figures.Figure:
     marks = Selection(second=content.first_difference(written))
     parts = [figures.prose_part(content.prose(written, text), marks) for text in written.texts]
     width = parts[0].size.width()
@@ -58,6 +58,6 @@ def figure(frame: Frame, written: Written) -> figures.Figure:
     return figures.Figure(size, paint, caption)
 
 
-def table(frame: Frame, written: Written) -> Rows:
+def table(frame: Frame, written: WriteResult) -> Rows:
     columns = [token_names(text.tokens)[written.prompt :] for text in written.texts]
     return [NAMES[: len(columns)], *zip_longest(*columns, fillvalue="")]

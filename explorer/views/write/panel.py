@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 
 from PySide6.QtWidgets import QLineEdit, QWidget
 
-from headscope.explorer.compute.results import Unasked
-from headscope.explorer.document.history import Deed
+from headscope.explorer.compute.results import NoResult
+from headscope.explorer.document.history import UndoLabel
 from headscope.explorer.panels.base import ViewOf
 from headscope.explorer.panels.finding import Finding
 from headscope.explorer.registry import View
@@ -17,16 +17,16 @@ from headscope.explorer.views.read.choices import ReadChoices, Tint
 from headscope.explorer.views.write import content
 from headscope.explorer.views.write.choices import WriteChoices
 from headscope.explorer.views.write.example import STUTTER
-from headscope.widgets.controls import Choice, MenuButton, add_action, button, described
-from headscope.widgets.labels import Line, Plain
-from headscope.widgets.layout import column, row
-from headscope.widgets.prose import Prose
-from headscope.widgets.selection import Selection
+from headscope.widgets.base.layout import column, row
+from headscope.widgets.base.selection import Selection
+from headscope.widgets.charts.prose import Prose
+from headscope.widgets.controls.buttons import Choice, MenuButton, add_action, button, described
+from headscope.widgets.controls.labels import Line, Plain
 
 if TYPE_CHECKING:
     from headscope.explorer.compute.frame import Focus, Frame
     from headscope.explorer.document.state import State
-    from headscope.explorer.views.write.compute import Written
+    from headscope.explorer.views.write.compute import WriteResult
 
 COUNTS = (8, 16, 32, 64, 128, 256)
 WAYS = (
@@ -35,7 +35,7 @@ WAYS = (
 )
 
 
-class Pane(QWidget):
+class ContinuationPane(QWidget):
     """One continuation."""
 
     def __init__(self, name: str, keep: Callable[[], None]) -> None:
@@ -53,7 +53,7 @@ class Pane(QWidget):
         self.keep.setEnabled(False)
 
 
-class WriteView(ViewOf["Written | Unasked"]):
+class WriteView(ViewOf["WriteResult | NoResult"]):
     view = View.WRITE
 
     def __init__(self, session: Session) -> None:
@@ -71,9 +71,10 @@ class WriteView(ViewOf["Written | Unasked"]):
         self.question = described(QLineEdit(), "Question", tip)
         self.question.setPlaceholderText("Ask this chat model a question")
         self.panes = [
-            Pane(x, partial(self._keep, n)) for n, x in enumerate(["Untouched", "Masked"])
+            ContinuationPane(x, partial(self._keep, n))
+            for n, x in enumerate(["Untouched", "Masked"])
         ]
-        self._written: Written | None = None
+        self._written: WriteResult | None = None
         controls = row(self.count, self.way, self.again, self.question, None)
         controls.setStretchFactor(self.question, 1)
         layout = column(controls, self.finding, *self.panes)
@@ -98,8 +99,8 @@ class WriteView(ViewOf["Written | Unasked"]):
         self.panes[0].clear(hint)
         self.panes[1].clear()
 
-    def show_result(self, frame: Frame, focus: Focus, written: Written | Unasked) -> None:
-        if isinstance(written, Unasked):
+    def show_result(self, frame: Frame, focus: Focus, written: WriteResult | NoResult) -> None:
+        if isinstance(written, NoResult):
             self.show_nothing("")
             self.finding.explain(written)
             return
@@ -126,7 +127,7 @@ class WriteView(ViewOf["Written | Unasked"]):
         choices, empty = state.of(WriteChoices), bool(frame and not frame.tokens)
         if empty or state.subject == choices.question != "":
             state = (state.with_other if state.shows_b else state.with_text)(question)
-        self.store.set(state.choosing(replace(choices, question=question)), Deed.QUESTION)
+        self.store.set(state.choosing(replace(choices, question=question)), UndoLabel.QUESTION)
 
     def _draw_again(self) -> None:
         self.store.choose(WriteChoices, seed=(self.store.state.of(WriteChoices).seed + 1) % 2**31)
@@ -139,14 +140,14 @@ class WriteView(ViewOf["Written | Unasked"]):
         tokens = written.texts[which].tokens
         state = store.state.with_tokens(tokens)
         if not written.is_chat:
-            store.set(state, Deed.KEEPING)
+            store.set(state, UndoLabel.KEEPING)
             return
         asked = replace(state.of(WriteChoices), question="")
         answer = ReadChoices(Tint.ATTENTION, *map(tokens.anchor, (written.prompt, len(tokens) - 1)))
         state = replace(state, view=View.READ, pinned=answer.span_to).choosing(asked, answer)
         if tokens.ids[0] != store.frame.opened.config.start_id:  # the template has none
             state = replace(state, start_token=False)
-        store.set(state, Deed.KEEPING)
+        store.set(state, UndoLabel.KEEPING)
 
 
 PANEL = WriteView

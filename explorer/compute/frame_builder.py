@@ -1,0 +1,165 @@
+"""One model, with all that has been computed of it, which makes the Frame for a Request."""
+
+import time
+from collections.abc import Callable, Generator
+from dataclasses import replace
+from functools import lru_cache
+
+from headscope.explorer.compute.frame import NOT_YET, SLOW, Focus, Frame, ModelInfo, Request
+from headscope.explorer.compute.grid import grid_arrays, grid_differences
+from headscope.explorer.compute.inputs import Inputs
+from headscope.explorer.compute.measures import ReferenceJobs
+from headscope.explorer.compute.memo import Memo
+from headscope.explorer.compute.scheduler import Scheduler, Task
+from headscope.explorer.compute.text_run import Runner, TextRun
+from headscope.explorer.compute.timeline_cursor import TimelineCursor
+from headscope.explorer.compute.wall import WallMaker
+from headscope.explorer.document.state import ModelChoice, State
+from headscope.explorer.registry import Pane
+from headscope.models.analysis.differences import pairing_of
+from headscope.models.analysis.one_head.patterns import rule_overlap
+from headscope.models.analysis.one_head.walk import head_arrays
+from headscope.models.analysis.predictions import (
+    Perplexity,
+    compared_predictions,
+    perplexity,
+    predictions,
+)
+from headscope.models.errors import HeadscopeError
+from headscope.models.limits import check_page
+from headscope.models.masks import Masks, Mode
+from headscope.models.runs.model import Model
+from headscope.models.runs.writing import completed
+from headscope.models.tokenizers.base import KeptToken
+from headscope.models.work import Progress, Work
+
+
+class FrameBuilder:
+    def __init__(self, model: Model, choice: ModelChoice, title: str | None = None) -> None:
+        self.model = model
+        start = model.config.start_id
+        which = "" if start is None else f"{model.tokenizer.label(start)}, id {start}"
+        parts = frozenset(model.head_parameters((0, 0)))
+        about = replace(model.about, title=title or model.about.title)
+        self.opened = ModelInfo(
+            choice, model.config, about, model.tokenizer, model.max_tokens, which, parts
+        )
+        self._tokenize = lru_cache(maxsize=3)(model.tokenize)
+        self._a, self._b = Runner(model), Runner(model)
+        self.scheduler, self._lasting = Scheduler(), Memo()
+        self._measures = ReferenceJobs(model, self.scheduler)
+        self._wall, self._begun = WallMaker(), 0.0
+
+    def page(self, frame: Frame) -> Callable[[], bytes]:
+        """What makes the latest Frame's HTML page. A trace never changes, so any thread may."""
+        text_run, focus = (self._b if frame.state.shows_b else self._a).text_run, frame.focus
+        trace = text_run.trace if text_run and text_run.shows(frame.tokens, frame.masks) else None
+        is_ours = frame.opened is self.opened  # a growing timeline may have moved on
+        if not (is_ours and trace and focus and len(trace.layers) == frame.depth):
+            raise HeadscopeError(NOT_YET)
+        check_page(len(trace.tokens))
+        title = self.opened.about.title
+        return lambda: trace.page(frame.state.head, focus.position, title).encode()
+
+    def frames(
+        self, request: Request, cursor: TimelineCursor | None
+    ) -> Generator[Progress | Frame, None, Frame]:
+        """The whole Frame. If the pass is slow, it first gives early ones, of the layers so far.
+
+        Jobs are wanted in order of need: by the timeline, the masks, the view and the card.
+        """
+        state, scheduler, measures = request.state, self.scheduler, self._measures
+        scheduler.begin()
+        for job in cursor.jobs(state) if cursor else ():
+            scheduler.want(job)
+        masks, waiting = measures.masks(state)
+        a = yield from self._text_run(self._a, state.text, state.kept, state, masks)
+        b = None
+        if state.other is None:
+            scheduler.forget(self._b.text_run)
+            self._b = Runner(self.model)
+        else:
+            b = yield from self._text_run(self._b, state.other, state.other_kept, state, masks)
+        inputs = Inputs(state, a, b, self._lasting, measures, waiting, cursor, scheduler)
+
+        layers, sent_at, head_sent = self.model.config.layers, 0.0, False
+        for depth in range(inputs.depth + 1, layers + 1):
+            yield from self._a.deepen(depth, self._b)
+            yield from self._b.deepen(depth, self._a)
+            now, is_news = time.monotonic(), depth > state.head[0] and not head_sent
+            if depth < layers and now - self._begun > SLOW and (is_news or now - sent_at > SLOW):
+                # The view has the next one, so that the tokens and the grid need not wait for it.
+                yield (yield from self._frame(inputs, with_view=head_sent))
+                sent_at, head_sent = time.monotonic(), depth > state.head[0]
+
+        frame, trace = (yield from self._frame(inputs, with_view=True)), inputs.text_run.trace
+        open_ended = trace.tokens.kept and not trace.tokens.left_out and not waiting
+        whole = (yield from inputs.text_run.cached_work(completed, trace)) if open_ended else None
+        score = None if waiting else self._perplexity(inputs.text_run, state)
+        measures.want_the_rest(state, request.orders.reloaded or bool(cursor and cursor.is_passing))
+        plan = scheduler.plan(request.orders)
+        return replace(frame, perplexity=score, completed=whole, plan=plan)
+
+    def _text_run(
+        self, runner: Runner, text: str, kept: tuple[KeptToken, ...], state: State, masks: Masks
+    ) -> Work[TextRun]:
+        tokens = self._tokenize(text, state.start_token, kept)
+        if runner.text_run and runner.text_run.shows(tokens, masks):
+            return runner.text_run
+        self.scheduler.forget(runner.text_run)
+        self._begun = time.monotonic()
+        return (yield from runner.begin(tokens, masks))
+
+    def _frame(self, inputs: Inputs, *, with_view: bool) -> Work[Frame]:
+        """All that the layers so far can give."""
+        state, measures, trace = inputs.state, self._measures, inputs.text_run.trace
+        wall = (yield from self._wall.arrays(inputs)) if trace.tokens else None
+        has_head = len(trace.layers) > state.head[0] and inputs.depth > state.head[0]
+        return Frame(
+            state=state,
+            opened=self.opened,
+            a=inputs.a.trace.tokens,
+            b=inputs.b.trace.tokens if inputs.b else None,
+            depth=inputs.depth,
+            wall=wall,
+            focus=(yield from self._focus(inputs, with_view)) if has_head else None,
+            masks=trace.masks,
+            waiting=frozenset(job.task for job in inputs.waiting),
+            rules=measures.rules.result or {},
+            safest=measures.order.result or [],
+            traits=measures.traits.result or {},
+            timeline=inputs.cursor.seen() if inputs.cursor else None,
+        )
+
+    def _focus(self, inputs: Inputs, with_view: bool) -> Work[Focus]:
+        state, text_run, less, at = inputs.state, inputs.text_run, inputs.less, inputs.position
+        trace, cached = text_run.trace, text_run.cached
+        rule = (self._measures.rules.result or {}).get(state.head)
+        look = state.head, state.grid, state.hide_start, rule
+
+        head = cached(head_arrays, trace, state.head)
+        grid = (
+            cached(grid_differences, text_run, less, *look)
+            if less
+            else cached(grid_arrays, text_run, *look)
+        )
+        guesses, view, part = None, None, state.view.part("compute")
+        if logits := inputs.logits:
+            if less and (there := pairing_of(trace, less.trace).counterpart(at)) is not None:
+                guesses = cached(compared_predictions, logits, less.trace, there)
+            else:
+                guesses = cached(predictions, self.model.tokenizer, logits)
+        if with_view and (inputs.is_whole or getattr(part, "IS_EARLY", False)):
+            view = yield from part.compute(inputs)
+        carded = Pane.HEADS in state.view.panes
+        fit = cached(rule_overlap, trace, state.head, rule) if rule and carded else None
+        return Focus(at, inputs.second, head, grid, fit, guesses, inputs.question, view)
+
+    def _perplexity(self, text_run: TextRun, state: State) -> Perplexity | None:
+        if not state.rule_heads or len(text_run.trace.tokens) < 2:
+            return None
+        arguments = text_run.trace, text_run.plain, self._measures.with_slider(state, Mode.MEAN)
+        job = self.scheduler.ask(
+            Task.PERPLEXITY, perplexity, *arguments, needs=[self._measures.means]
+        )
+        return job.result

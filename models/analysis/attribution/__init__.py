@@ -1,0 +1,1 @@
+"""Which parts of a model write an answer, or a score?"""

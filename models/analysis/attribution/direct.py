@@ -1,0 +1,58 @@
+"""What each head and each MLP writes straight into the metric."""
+
+import torch
+from torch import Tensor
+
+from headscope.models.analysis.metric import Metric, Token
+from headscope.models.core import frozen
+from headscope.models.core.torch_defaults import default_torch_settings
+from headscope.models.runs.trace import Array, Trace, as_array
+
+
+@default_torch_settings()
+def direct_effects(
+    trace: Trace,
+    target: Token,
+    against: Token | None = None,
+    position: int = -1,
+    *,
+    mlps: bool = False,
+) -> Array:
+    """[L, H] each head's direct share of the metric, with the final norm's scale frozen.
+
+    With `mlps`, one more column has each layer's MLP.
+    """
+    effects = direct_shares(trace, Metric.of(trace, target, against, position))
+    return effects if mlps else effects[:, :-1].copy()
+
+
+def direct_shares(trace: Trace, metric: Metric) -> Array:
+    """[L, H + 1] the heads, and then the MLP."""
+    at, norm = metric.position, trace.model.transformer.parameters.final_norm
+    direction = frozen.back_through(
+        trace.model.config, norm, metric.direction[None], trace.last_stream(at)
+    )
+    layers = range(len(trace.layers))
+    return as_array(torch.stack([writes_along(trace, n, direction, at)[:-1] for n in layers]))
+
+
+def writes_along(trace: Trace, layer: int, directions: Tensor, first: int) -> Tensor:
+    """[H + 2] what a layer's heads, its MLP and its output bias write along some directions.
+
+    `directions` is [tokens, width], one for each token from `first` on. The result sums over them.
+    """
+    block, span = trace.model.transformer.parameters.blocks[layer], (first, first + len(directions))
+    context = trace.layers[layer].read(lambda page: page.context[0], *span)  # [heads, tokens, d]
+    inner = directions
+    if block.output_norm:
+        joined = trace.joined(layer, *span)
+        inner = frozen.back_through(trace.model.config, block.output_norm, directions, joined)
+    read = (inner @ block.output.matrix).unflatten(-1, (len(context), -1))
+    heads = (read.transpose(0, 1) * context).sum((1, 2))
+    zero = heads.new_zeros(())
+    bias = zero if block.output.bias is None else (inner @ block.output.bias).sum()
+    # The trace keeps no MLP's output. It is what else the block added.
+    added = (directions * (trace.stream(layer + 1, *span) - trace.stream(layer, *span))).sum()
+    return torch.cat(
+        [heads, torch.stack([added - heads.sum() - bias if block.mlp else zero, bias])]
+    )

@@ -1,0 +1,41 @@
+"""What each layer has made of one token."""
+
+import torch
+from torch import Tensor
+
+from headscope.models.core import frozen
+from headscope.models.core.torch_defaults import default_torch_settings
+from headscope.models.errors import check_type
+from headscope.models.runs.trace import Array, Trace, as_array
+
+
+@default_torch_settings()
+def logit_lens(trace: Trace, position: int = -1) -> Array:
+    """[L + 1, V] the logits if the model stopped early: row n reads `trace.residual(n)`."""
+    check_type("trace", trace, Trace, "model.run()")
+    transformer = trace.model.transformer
+    return as_array(transformer.unembed(transformer.final(streams(trace, position))))
+
+
+def streams(trace: Trace, position: int) -> Tensor:
+    """[L + 1, width] one token's vector entering each layer, and leaving the last."""
+    at = trace.tokens.position(position)
+    return torch.cat([trace.stream(n, at, at + 1) for n in range(len(trace.layers) + 1)])
+
+
+def intake(trace: Trace, layer: int, position: int) -> Array:
+    """[position + 1] the length of what a layer's heads together write from each token.
+
+    A zeroed head writes nothing, and a head's mean comes from no token of this text.
+    """
+    transformer, config = trace.model.transformer, trace.model.config
+    weights = trace.weights(layer, position, position + 1)  # [heads, 1, keys]
+    weights = trace.masking.passed_on(layer, weights, position)
+    values = trace.layers[layer].read(lambda page: page.value[0], 0, position + 1)
+    parts = weights.mT * values.repeat_interleave(config.group, dim=0)  # [heads, keys, value_width]
+    output = transformer.parameters.blocks[layer].output
+    written = output(parts.transpose(0, 1).flatten(1))  # [keys, width]
+    written = written if output.bias is None else written - output.bias
+    if norm := transformer.parameters.blocks[layer].output_norm:
+        written = frozen.through(config, norm, written, trace.joined(layer, position, position + 1))
+    return as_array(written.norm(dim=-1))

@@ -1,0 +1,172 @@
+"""Which heads, at which tokens, make the difference between two texts, and who feeds whom.
+
+This is edge attribution with integrated gradients (Hanna, Pezzelle and Belinkov 2024), keeping
+token positions. Effects and links are estimates. Faithfulness is measured.
+"""
+
+from collections.abc import Sequence
+from functools import cache
+from itertools import groupby
+from numbers import Integral
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from headscope.models.analysis.circuits.contrast import Contrast, check_comparable
+from headscope.models.analysis.circuits.faithfulness import faithfulness
+from headscope.models.analysis.circuits.gradients import POINTS, Gradients, gradients
+from headscope.models.analysis.metric import Metric, Token
+from headscope.models.analysis.ports import INPUTS, Ports
+from headscope.models.core import frozen
+from headscope.models.core.torch_defaults import default_torch_settings, differentiating
+from headscope.models.errors import HeadscopeError, brief
+from headscope.models.heads import CircuitLink, Node, Port
+from headscope.models.runs.loaded import LoadedModel
+from headscope.models.runs.running import run_work
+from headscope.models.runs.trace import Array, Trace, as_array
+from headscope.models.tokenizers.base import shared_length
+from headscope.models.work import Progress, Work, finish
+
+
+class Outlets(NamedTuple):
+    """Where a node's effect goes first. They sum to it."""
+
+    answer: float
+    heads: float  # into any later head, kept or not
+    mlps: tuple[float, ...]  # into each layer's
+
+
+class Circuit:
+    def __init__(self, contrast: Contrast, found: Gradients) -> None:
+        self._contrast, self._gradients = contrast, found
+        config, (first, stop) = contrast.a.model.config, contrast.span
+        self.effects: Array = np.zeros((config.layers, config.heads, len(contrast.a.tokens)), "f4")
+        for layer, each in enumerate(found.layers):
+            effects = (self._change(layer) * each.context.mean(0)).sum(-1)
+            self.effects[layer, :, first:stop] = as_array(effects)
+        self._order = np.argsort(-np.abs(self.effects), axis=None, kind="stable")
+        self._live = int(np.count_nonzero(self.effects))
+
+    def __repr__(self) -> str:
+        return f"<Circuit of {self._live} nodes with an effect>"
+
+    @default_torch_settings()
+    def links(self, n: int) -> list[CircuitLink]:
+        """(sender, receiver, port, effect) among the n strongest nodes, the strongest first."""
+        return finish(self.links_work(self.nodes(n)[: self._live]))
+
+    @default_torch_settings()
+    def faithfulness(self, n: int) -> float:
+        """The share of the difference that the n strongest nodes make, in a real run."""
+        contrast, nodes = self._contrast, self.nodes(n)
+        none, kept = finish(contrast.metrics(contrast.keeping(nodes, [0, len(nodes)]))).tolist()
+        return faithfulness(kept, none, contrast.metric.value(contrast.a))
+
+    # The rest serves the window, and is not part of the public interface.
+
+    def nodes(self, n: int) -> list[Node]:
+        """The n strongest, by the size of their effects."""
+        if not isinstance(n, Integral) or n < 0:
+            raise HeadscopeError(f"{brief(n)} is not a number of nodes. Give 0 or more.")
+        places = np.column_stack(np.unravel_index(self._order[:n], self.effects.shape))
+        return [(layer, head, position) for layer, head, position in places.tolist()]
+
+    def links_work(self, nodes: Sequence[Node]) -> Work[list[CircuitLink]]:
+        trace, nodes = self._contrast.a, sorted(nodes)
+        written = self._written(nodes)
+        links = [
+            CircuitLink(node, None, Port.ANSWER, float(_along(change, self._gradients.answer)))
+            for node, change in zip(nodes, written, strict=True)
+            if node[2] == self._contrast.metric.position
+        ]
+        for layer, receivers in groupby(nodes, lambda node: node[0]):
+            senders = [node for node in nodes if node[0] < layer]
+            with differentiating():
+                ports = Ports(trace.model.transformer, layer)
+                into = {node: self._at_ports(ports, node) for node in receivers if senders}
+            at = [position for _, _, position in senders]
+            for receiver, by_port in into.items():
+                for port, gradient in by_port.items():
+                    effects = _along(written[: len(senders)], gradient[at]).tolist()
+                    each = zip(senders, effects, strict=True)
+                    links += [CircuitLink(sender, receiver, port, x) for sender, x in each if x]
+            yield Progress("Linking the heads", layer / len(trace.layers))
+        return sorted(links, key=lambda link: -abs(link.effect))
+
+    def outlets(self, nodes: Sequence[Node]) -> list[Outlets]:
+        contrast, outlets = self._contrast, []
+        mlps = torch.stack([each.mlp for each in self._gradients.layers])  # [L, points, new, width]
+        for node, change in zip(nodes, self._written(nodes), strict=True):
+            layer, _, position = node
+            into = _along(change, mlps[:, :, position - contrast.count])
+            into[: layer + contrast.a.model.config.parallel] = 0  # those MLPs read before it writes
+            answer = float(_along(change, self._gradients.answer)) * (
+                position == contrast.metric.position
+            )
+            rest = float(self.effects[node]) - answer - float(into.sum())
+            outlets.append(Outlets(answer, rest, tuple(into.tolist())))
+        return outlets
+
+    def _change(self, layer: int) -> Tensor:
+        """[heads, new, value_width] the context vectors in A, minus those in B."""
+        contrast = self._contrast
+        return (contrast.context(contrast.a, layer) - contrast.context(contrast.b, layer))[0]
+
+    def _written(self, nodes: Sequence[Node]) -> Tensor:
+        """[nodes, points, width] the change in what each writes into the stream."""
+        transformer, first = self._contrast.a.model.transformer, self._contrast.count
+        outputs, change, rows = cache(transformer.outputs), cache(self._change), []
+        for layer, head, at in nodes:
+            row = (outputs(layer)[head] @ change(layer)[head, at - first]).expand(len(POINTS), -1)
+            if (joined := self._gradients.layers[layer].joined) is not None:
+                norm = transformer.parameters.blocks[layer].output_norm
+                row = frozen.change_through(transformer.config, norm, row, joined[:, at - first])
+            rows.append(row)
+        return torch.stack(rows) if rows else torch.zeros(0)
+
+    def _at_ports(self, ports: Ports, node: Node) -> dict[Port, Tensor]:
+        """[tokens, points, width] the gradient at each input of a head, through one query alone."""
+        (layer, head, at), trace, first = node, self._contrast.a, self._contrast.count
+        found = self._gradients.layers[layer]
+        past = trace.stream(layer, 0, first).expand(len(POINTS), -1, -1)
+        stream = torch.cat([past, found.stream], dim=1)[:, None]  # [points, 1, tokens, width]
+        inputs = {port: stream.clone().requires_grad_() for port in INPUTS}
+        query = ports.vectors(head, Port.QUERY, inputs[Port.QUERY][..., at : at + 1, :], at)
+        keys, values = (ports.vectors(head, p, inputs[p][..., : at + 1, :], 0) for p in INPUTS[1:])
+        masking, after = trace.masking.for_head(head), found.context[:, head, at - first]
+        context = trace.model.transformer.attend(layer, query, keys, values, masking)[:, 0, 0]
+        each = torch.autograd.grad(context, list(inputs.values()), after)
+        return {
+            port: gradient[:, 0].transpose(0, 1)
+            for port, gradient in zip(inputs, each, strict=True)
+        }
+
+
+def _along(change: Tensor, gradient: Tensor) -> Tensor:
+    """[...] from [..., points, width]: the effect of a change, as the mean over the points."""
+    return (change * gradient).sum(-1).mean(-1)
+
+
+@default_torch_settings()
+def find_circuit(
+    trace: Trace, other: Trace, target: Token, against: Token | None = None, position: int = -1
+) -> Circuit:
+    """`other` is a text of the same length. It is taken under the masks of `trace`."""
+    metric = Metric.of(trace, target, against, position)
+    if not isinstance(other, Trace) or other.model is not trace.model:
+        raise HeadscopeError("The other text must be a trace of the same model.")
+    check_comparable(trace.tokens, other.tokens)
+    other = finish(run_work(trace.model, other.tokens, trace.masks, [other.layers]))
+    return finish(circuit_work(Contrast(trace, other, metric)))
+
+
+def circuit_work(contrast: Contrast) -> Work[Circuit]:
+    return Circuit(contrast, (yield from gradients(contrast)))
+
+
+def circuit_seconds(model: LoadedModel, a: tuple[int, ...], b: tuple[int, ...]) -> float:
+    """About how long the effects will take: each point goes forward twice, and back."""
+    new = len(a) - shared_length(a, b)
+    return model.pace.of_pass(new) * 3 * len(POINTS) + model.pace.of_pass(100)

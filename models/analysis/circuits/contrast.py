@@ -1,0 +1,86 @@
+"""Two texts of one length, and real runs that take some heads from each."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from headscope.models.analysis.metric import Metric, split_of
+from headscope.models.analysis.prefix import SharedPrefix
+from headscope.models.core.hooks import Edit
+from headscope.models.errors import HeadscopeError
+from headscope.models.heads import Node
+from headscope.models.limits import BATCH_TOKENS, MAX_CIRCUIT_TOKENS
+from headscope.models.runs.reuse import reusable_tokens
+from headscope.models.runs.trace import Array, Trace, as_array
+from headscope.models.tokenizers.base import Tokens
+from headscope.models.work import Progress, Work
+
+
+def check_comparable(a: Tokens, b: Tokens, *, quote: bool = True) -> None:
+    ours, theirs = (len(each) + each.left_out for each in (a, b))
+    if ours != theirs:
+        splits = f" A: {split_of(a.labels)}. B: {split_of(b.labels)}." if quote else ""
+        raise HeadscopeError(
+            f"A circuit needs two texts of the same length, and A has {ours:,} tokens while B has "
+            f"{theirs:,}. Change words one for one.{splits}"
+        )
+    if ours > MAX_CIRCUIT_TOKENS:
+        raise HeadscopeError(
+            f"A circuit takes up to {MAX_CIRCUIT_TOKENS} tokens, and these texts have {ours:,}. "
+            "Shorten them."
+        )
+
+
+class Contrast(SharedPrefix):
+    """Up to their first difference the texts are one, so that is the past of every run here."""
+
+    def __init__(self, a: Trace, b: Trace, metric: Metric) -> None:
+        self.a, self.b, self.metric = a, b, metric
+        super().__init__(a, min(reusable_tokens(a.run_key, b.run_key), metric.position))
+        self.span = self.count, metric.position + 1  # later tokens cannot matter
+
+    def context(self, trace: Trace, layer: int) -> Tensor:
+        """[1, heads, new, value_width]"""
+        return trace.layers[layer].read(lambda page: page.context, *self.span)
+
+    def keeping(self, nodes: Sequence[Node], counts: Sequence[int]) -> NDArray[np.bool_]:
+        """[counts, L, H, T] for runs that each keep the first so many nodes."""
+        config = self.a.model.config
+        rank = np.full((config.layers, config.heads, len(self.a.tokens)), np.inf)
+        for n, node in enumerate(nodes):
+            rank[node] = n
+        return rank < np.reshape(counts, (-1, 1, 1, 1))
+
+    def metrics(self, kept: NDArray[np.bool_]) -> Work[Array]:
+        """[runs] of A, with every head that is not kept taking its context vector from B.
+
+        `kept` is [runs, L, H, T], or [runs, L, H, 1] for whole heads.
+        """
+        transformer, layers = self.a.model.transformer, kept.shape[1]
+        kept = kept if kept.shape[-1] == 1 else kept[..., slice(*self.span)]
+        start = self.a.stream(0, *self.span)[None]
+        at_once, metrics = max(1, BATCH_TOKENS // start.shape[1]), []
+        for first in range(0, len(kept), at_once):
+            some = torch.tensor(kept[first : first + at_once], device=start.device)
+            edit = self.a.masking.then(_Keep(self, some))
+            for layer, activations in enumerate(transformer.blocks(start, None, edit, self), 1):
+                x = activations.output
+                yield Progress(
+                    "Checking by a real run", (first + len(x) * layer / layers) / len(kept)
+                )
+            metrics.append(self.metric.read(x[:, -1]))
+        return as_array(torch.cat(metrics))
+
+
+@dataclass(frozen=True)
+class _Keep(Edit):
+    contrast: Contrast
+    kept: Tensor  # [batch, L, H, new]
+
+    def context(self, layer: int, context: Tensor, first: int) -> Tensor:
+        others = self.contrast.context(self.contrast.b, layer)
+        return torch.where(self.kept[:, layer, ..., None], context, others)

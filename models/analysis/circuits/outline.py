@@ -1,0 +1,64 @@
+"""A circuit's strongest nodes as plain values, with all that a picture of them needs."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from headscope.models.analysis.circuits.circuit import Outlets, circuit_work
+from headscope.models.analysis.circuits.contrast import Contrast
+from headscope.models.analysis.metric import Metric
+from headscope.models.analysis.one_head.patterns import favoured
+from headscope.models.heads import CircuitLink, Node
+from headscope.models.runs.trace import Trace
+from headscope.models.work import Work
+
+
+class FavouredKey(NamedTuple):
+    """Where a node looks in A, and the weight there in each text."""
+
+    key: int
+    in_a: float
+    in_b: float
+
+
+class Member(NamedTuple):
+    node: Node
+    effect: float
+    look: FavouredKey
+    outlets: Outlets
+
+
+class Outline(NamedTuple):
+    members: list[Member]  # the strongest first
+    links: list[CircuitLink]
+
+    def among(self, count: int) -> "Outline":
+        kept = {None, *(member.node for member in self.members[:count])}
+        links = [link for link in self.links if link.sender in kept and link.receiver in kept]
+        return Outline(self.members[:count], links)
+
+
+def outline(a: Trace, b: Trace, metric: Metric, most: int) -> Work[Outline]:
+    circuit = yield from circuit_work(Contrast(a, b, metric))
+    nodes = circuit.nodes(min(most, int(np.count_nonzero(circuit.effects))))
+    members = [
+        Member(node, float(circuit.effects[node]), _look(a, b, node), outlets)
+        for node, outlets in zip(nodes, circuit.outlets(nodes), strict=True)
+    ]
+    return Outline(members, (yield from circuit.links_work(nodes)))
+
+
+def metrics_keeping(
+    a: Trace, b: Trace, metric: Metric, nodes: tuple[Node, ...], counts: tuple[int, ...]
+) -> Work[dict[int, float]]:
+    """The metric of a real run for each count, which keeps so many of the nodes."""
+    contrast = Contrast(a, b, metric)
+    metrics = yield from contrast.metrics(contrast.keeping(nodes, counts))
+    return dict(zip(counts, metrics.tolist(), strict=True))
+
+
+def _look(a: Trace, b: Trace, node: Node) -> FavouredKey:
+    layer, head, at = node
+    in_a, in_b = (trace.weights(layer, at, at + 1)[head, 0] for trace in (a, b))
+    key = int(favoured(in_a))
+    return FavouredKey(key, float(in_a[key]), float(in_b[key]))

@@ -1,0 +1,108 @@
+"""The attention of every head at once."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from headscope.models.analysis.differences import paired_weights, pairing_of
+from headscope.models.analysis.one_head.thumbnail_keys import ThumbnailKeys
+from headscope.models.heads import Head
+from headscope.models.rules.rule import Overlap, Rule, agreement, rule_weights
+from headscope.models.rules.terms import QueryKeyPairs
+from headscope.models.runs.reuse import RunKey, reusable_tokens
+from headscope.models.runs.trace import Array, Trace, as_array
+
+AWAKE = 0.1  # a head that gives no other token this much is resting
+JUDGED = 64  # queries
+
+
+class ThumbnailCache:
+    """Keeps the last ones, since a keystroke changes only their last rows."""
+
+    def __init__(self) -> None:
+        self._run_key: RunKey | None = None
+        self._keys, self._depth = ThumbnailKeys(range(0), ()), 0
+        self._values = np.zeros((0, 0, 0, 0), np.float32)
+
+    def of(self, trace: Trace, keys: ThumbnailKeys, depth: int) -> Array:
+        """[L, H, queries, columns] for the queries of a span, and 0 from the layer `depth` on."""
+        config, span, before = trace.model.config, keys.span, self._keys
+        values = np.zeros((config.layers, config.heads, len(span), len(keys.columns)), np.float32)
+        kept = 0
+        same_columns = (span.start, keys.earlier) == (before.span.start, before.earlier)
+        if same_columns:
+            same = min(reusable_tokens(self._run_key, trace.run_key), before.span.stop, span.stop)
+            kept = max(0, same - span.start)
+        if kept:
+            old = np.s_[:depth, :, :kept, : len(keys.earlier) + kept]
+            values[old] = self._values[old]
+        known = min(depth, self._depth)
+        for layers, first in ((range(known), kept), (range(known, depth), 0)):
+            if layers and (queries := span[first:]):
+                rows = [_weights(trace, layer, queries) for layer in layers]
+                values[layers.start : layers.stop, :, first:] = keys.pooled(
+                    as_array(torch.stack(rows))
+                )
+        self._run_key = trace.run_key
+        self._keys, self._values, self._depth = keys, values, depth
+        return values
+
+
+def _weights(trace: Trace, layer: int, queries: range) -> Tensor:
+    newest = trace.layers[layer].newest
+    if newest is not None and queries.stop == newest.shape[2] and len(queries) <= newest.shape[1]:
+        return newest[:, -len(queries) :]
+    return trace.weights(layer, queries.start, queries.stop)
+
+
+def favoured(weights: Tensor) -> Tensor:
+    """[...] the key with the most weight. The first counts only where a head is resting."""
+    if weights.shape[-1] == 1:
+        return weights.argmax(-1)
+    most, key = weights[..., 1:].max(-1)
+    return torch.where((most < AWAKE) & (weights[..., 0] > most), 0, key + 1)
+
+
+def favoured_keys(trace: Trace, layers: int, query: int) -> dict[Head, int]:
+    """Where each head of the first layers looks from one token."""
+    keys = [favoured(trace.weights(n, query, query + 1)[:, 0]).tolist() for n in range(layers)]
+    return {(layer, head): key for layer, row in enumerate(keys) for head, key in enumerate(row)}
+
+
+def link_weights(trace: Trace, query: int, key: int, depth: int) -> Array:
+    """[L, H] the weight that one token gives another, and NaN from the layer `depth` on."""
+    weights = np.full((trace.model.config.layers, trace.model.config.heads), np.nan, np.float32)
+    for layer in range(depth):
+        weights[layer] = as_array(trace.weights(layer, query, query + 1)[:, 0, key])
+    return weights
+
+
+def rule_overlap(trace: Trace, head: Head, rule: Rule) -> Overlap | None:
+    """How well a rule gives the weights of q·k, for the last queries of a text."""
+    count, scoring = len(trace.tokens), trace.model.config.scoring(head[0])
+    if (new := min(count - 1, JUDGED)) < 2:
+        return None
+    query, keys = (torch.from_numpy(x)[None, None] for x in (trace.query(head), trace.key(head)))
+    real = scoring.weights(query[:, :, -new:], keys)[0]
+    ruled = rule_weights(
+        [rule], QueryKeyPairs(trace.model.lexicon.describe(trace.tokens.ids), new), scoring
+    )
+    return Overlap.of(agreement(real, ruled)[0], new)
+
+
+def pattern_differences(a: Trace, b: Trace, keys: ThumbnailKeys, depth: int) -> Array:
+    """[L, H, queries, columns] for a span of A's tokens, and 0 for the unpaired ones.
+
+    Only the first `depth` layers are filled in.
+    """
+    config, span, pairing = a.model.config, keys.span, pairing_of(a, b)
+    (own, theirs), (own_keys, their_keys) = map(pairing.indices, (span, range(span.stop)))
+    values = np.zeros((config.layers, config.heads, len(span), len(keys.columns)), np.float32)
+    whole = np.zeros((config.heads, len(own), span.stop), np.float32)
+    for layer in range(depth if own else 0):
+        difference = paired_weights(a, layer, own, own_keys) - paired_weights(
+            b, layer, theirs, their_keys
+        )
+        whole[..., own_keys] = as_array(difference)
+        values[layer][:, np.array(own) - span.start] = keys.pooled(whole)
+    return values

@@ -1,0 +1,79 @@
+"""A head's Q·K space: a plane through it, and how few directions it could do with."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from headscope.models.core.scoring import Scoring
+from headscope.models.rules.rule import overlap
+from headscope.models.runs.trace import Array, as_array
+from headscope.models.work import Progress, Work
+
+CURVE = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96)  # ranks
+
+
+class KeysInPlane(NamedTuple):
+    query_length: float  # the query lies along x
+    keys: Array  # [keys, 2]
+
+
+def plane(query: Array, keys: Array) -> KeysInPlane:
+    """The centred keys, placed so that x |q| is exactly a key's centred raw score.
+
+    y is the direction in which they differ most apart from that. It has no effect on a score.
+    """
+    q, centred = torch.from_numpy(query).double(), torch.from_numpy(keys).double()
+    centred = centred - centred.mean(0)
+    length = float(q.norm())
+    along = q / length if length else q
+    x = centred @ along
+    rest = centred - x[:, None] * along
+    across = torch.linalg.eigh(rest.T @ rest).eigenvectors[:, -1]
+    across = across * across[across.abs().argmax()].sign()  # so that y does not flip as one types
+    return KeysInPlane(length, as_array(torch.stack([x, rest @ across], dim=1).float()))
+
+
+class LowRankGrid(NamedTuple):
+    """The head with only a few directions left to match in."""
+
+    rank: int
+    most: int  # a short text needs fewer than the head has
+    attention: Array
+    overlap: float
+    curve: dict[int, float]  # overlap by rank
+
+
+class LowRank:
+    """The SVD of the scaled, unmasked Q (K - mean K)ᵀ, fitted without the first query."""
+
+    def __init__(self, queries: Array, keys: Array, scoring: Scoring) -> None:
+        q, k = torch.from_numpy(queries), torch.from_numpy(keys)
+        self._scoring = scoring
+        self.real = scoring.weights(q[None, None], k[None, None])[0, 0]
+        q, k = q.double() / scoring.divisor, k.double() - k.double().mean(0)
+        # With K = basis @ inner, the SVD needs only a matrix d wide, however long the text is.
+        basis, inner = torch.linalg.qr(k)
+        turn = torch.linalg.svd(q[1:] @ inner.T, full_matrices=False).Vh.T
+        self._queries, self._keys = (q @ inner.T @ turn).float(), (basis @ turn).float()
+        self.most: int = turn.shape[1]
+
+    def attention(self, rank: int) -> Tensor:
+        return self._scoring.softmax(self._queries[:, :rank] @ self._keys[:, :rank].T)
+
+    def overlap(self, rank: int) -> float:
+        return float(overlap(self.attention(rank), self.real))
+
+    def poorer(self, rank: int, curve: dict[int, float]) -> LowRankGrid:
+        attention = self.attention(rank := min(rank, self.most))
+        return LowRankGrid(
+            rank, self.most, as_array(attention), float(overlap(attention, self.real)), curve
+        )
+
+    def curve(self) -> Work[dict[int, float]]:
+        """The overlap with the real weights, by rank."""
+        curve = {}
+        for rank in [*(rank for rank in CURVE if rank < self.most), self.most]:
+            curve[rank] = self.overlap(rank)
+            yield Progress("Thinning the space")
+        return curve

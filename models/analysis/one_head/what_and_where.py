@@ -1,0 +1,144 @@
+"""What and where: put each word in each place before a query, and read the weight that it gets."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from itertools import islice
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from headscope.models.analysis.metric import Token, token_id
+from headscope.models.analysis.prefix import SharedPrefix
+from headscope.models.core.hooks import LastWeights
+from headscope.models.core.torch_defaults import default_torch_settings
+from headscope.models.errors import HeadscopeError, check_type
+from headscope.models.heads import Head
+from headscope.models.runs.masking import Masking
+from headscope.models.runs.trace import Array, Trace, as_array
+from headscope.models.work import Progress, Work, finish
+
+WORDS, PLACES = 24, 6
+OWN = 12  # at most so many of the words are the text's own
+AT_ONCE = 32  # words
+LEAST = 1e-37  # about the smallest weight that float32 holds
+COMMON = "the a of in and to is was he it that they big dog man ran said very with not old house on"
+
+
+@dataclass(frozen=True, eq=False)
+class Probe:
+    words: list[int]
+    places: list[int]
+    odds: Array  # [words, places] the log-odds of the weights; NaN where it has not been yet
+
+    @classmethod
+    def empty(cls, words: Sequence[int], places: Sequence[int]) -> "Probe":
+        return cls(list(words), list(places), np.full((len(words), len(places)), np.nan, "f4"))
+
+    @property
+    def weights(self) -> Array:
+        return as_array(self._odds.sigmoid().float())
+
+    @property
+    def what(self) -> float:
+        """The share of the variance of the log-odds that lies between the words."""
+        return self._share(axis=1)
+
+    @property
+    def where(self) -> float:
+        """The share that lies between the places."""
+        return self._share(axis=0)
+
+    @property
+    def is_whole(self) -> bool:
+        return not np.isnan(self.odds).any()
+
+    @property
+    def margins(self) -> tuple[Array, Array]:
+        """The weight at the mean log-odds of each word, and of each place."""
+        by_word, by_place = (self._odds.mean(axis).sigmoid().float() for axis in (1, 0))
+        return as_array(by_word), as_array(by_place)
+
+    @property
+    def _odds(self) -> Tensor:
+        return torch.from_numpy(self.odds).double()
+
+    def _share(self, axis: int) -> float:
+        total = float(self._odds.var(correction=0))
+        return float(self._odds.mean(axis).var(correction=0)) / total if total > 1e-10 else 0.0
+
+
+@default_torch_settings()
+def what_and_where(
+    trace: Trace, head: Head, position: int = -1, words: Iterable[Token] | None = None
+) -> Probe:
+    """By default the words are the text's own, and then common ones."""
+    check_type("trace", trace, Trace, "model.run()")
+    head, at = trace.model.config.check_head(head), trace.tokens.position(position)
+    if words is None:
+        return finish(probe_work(trace, head, at, usual_words(trace, at)))
+    listed = () if isinstance(words, str) or not isinstance(words, Iterable) else words
+    if not (ids := tuple(token_id(trace.model, word) for word in listed)):
+        raise HeadscopeError('words must be a list of tokens, such as [" the", " a"].')
+    return finish(probe_work(trace, head, at, ids))
+
+
+def places_before(trace: Trace, head: Head, position: int) -> range:
+    first = trace.model.config.scoring(head[0]).seen(position).start
+    if not (places := range(max(first, trace.tokens.has_start, position - PLACES), position)):
+        raise HeadscopeError("This token sees no word before it. Choose a later one.")
+    return places
+
+
+def usual_words(trace: Trace, position: int) -> tuple[int, ...]:
+    model, ids = trace.model, trace.tokens.ids[trace.tokens.has_start : position + 1]
+    own = list(islice(dict.fromkeys(reversed(ids)), OWN))[::-1]
+    spelled = (model.tokenizer.following(x) for x in (",", ".", *(f" {w}" for w in COMMON.split())))
+    common = [each[0] for each in spelled if len(each) == 1]
+    size = min(model.config.vocabulary, model.tokenizer.size)
+    spread = range(size - 1, 0, -max(1, size // WORDS))  # for a vocabulary with no English words
+    return tuple(islice(dict.fromkeys([*own, *common, *spread]), WORDS))
+
+
+def probe_seconds(trace: Trace, head: Head, position: int, words: int) -> float:
+    tokens = words * sum(position + 1 - place for place in places_before(trace, head, position))
+    return tokens * trace.model.pace.of_pass(1) * (head[0] + 1) / trace.model.config.layers
+
+
+def probe_work(trace: Trace, head: Head, position: int, words: tuple[int, ...]) -> Work[Probe]:
+    """Fills in from the nearest place, the quickest. The text before a place is not run again."""
+    transformer, (layer, number) = trace.model.transformer, head
+    probe = Probe.empty(words, places_before(trace, head, position))
+    for done, place in enumerate(reversed(probe.places)):
+        progress = Progress("Trying each word", done / len(probe.places))
+        past = SharedPrefix(trace, place)
+        for first in range(0, len(words), AT_ONCE):
+            some = words[first : first + AT_ONCE]
+            ids = torch.tensor([trace.ids[: position + 1]] * len(some), device=transformer.device)
+            ids[:, place] = ids.new_tensor(some)
+            seen = LastWeights()
+            edit = _masking_for(trace, ids).then(seen)
+            x = transformer.embed(ids, place)
+            for _ in transformer.blocks(x, range(layer + 1), edit, past):
+                yield progress
+            assert seen.last is not None
+            probe.odds[first : first + AT_ONCE, -1 - done] = _log_odds(
+                seen.last[:, number, -1], place
+            )
+        if place != probe.places[0]:
+            yield progress._replace(so_far=replace(probe, odds=probe.odds.copy()))
+    return probe
+
+
+def _log_odds(weights: Tensor, key: int) -> Array:
+    """The other keys' weights are summed, since 1 less a weight near 1 has no digits left."""
+    rest = weights[:, :key].sum(1) + weights[:, key + 1 :].sum(1)
+    return as_array(weights[:, key].clamp(min=LEAST).log() - rest.clamp(min=LEAST).log())
+
+
+def _masking_for(trace: Trace, ids: Tensor) -> Masking:
+    """The trace's masks on a batch of texts. A rule reads the text, so each text has its own."""
+    if trace.masking.described is None:
+        return trace.masking
+    described = map(trace.model.lexicon.describe, ids.tolist())
+    return replace(trace.masking, described=torch.stack(list(described)))

@@ -1,0 +1,55 @@
+"""How a text's loss, and one token's attention, change over the steps of training."""
+
+from collections.abc import Hashable
+from typing import NamedTuple
+
+import numpy as np
+import torch
+
+from headscope.models.masks import NO_MASKS
+from headscope.models.runs.running import run_work
+from headscope.models.runs.trace import Array, as_array
+from headscope.models.tokenizers.base import Tokens
+from headscope.models.training.timeline import Timeline
+from headscope.models.work import Progress, Work, quietly
+
+
+class Point(NamedTuple):
+    weights: Array  # [L, H, query + 1]
+    loss: float  # the mean over the text, in nats
+
+
+class TrainingCurves:
+    """Of one text and query, with no masks. A step is measured once, unless it is written again."""
+
+    def __init__(self, timeline: Timeline, tokens: Tokens, query: int) -> None:
+        self._timeline, self._tokens, self._query = timeline, tokens, query
+        self._points: dict[Hashable, Point] = {}
+
+    @property
+    def points(self) -> dict[int, Point]:
+        stamps = {step: self._timeline.stamp(step) for step in self._timeline.usable}
+        return {step: self._points[x] for step, x in stamps.items() if x in self._points}
+
+    @property
+    def missing(self) -> tuple[int, ...]:
+        known = self.points
+        return tuple(step for step in self._timeline.usable if step not in known)
+
+    def measure(self) -> Work[bool]:
+        total = len(self.missing)
+        while missing := self.missing:
+            progress = Progress("Measuring each step", max(0, 1 - len(missing) / total))
+            yield from quietly(self._measure(missing[0]), progress)
+            yield progress._replace(so_far=False)
+        return True
+
+    def _measure(self, step: int) -> Work[None]:
+        stamp, at = self._timeline.stamp(step), self._query
+        if (model := (yield from self._timeline.open(step))) is None:
+            return
+        trace = yield from run_work(model, self._tokens, NO_MASKS)
+        rows = [trace.weights(layer, at, at + 1)[:, 0] for layer in range(model.config.layers)]
+        losses = yield from trace.loss_work()
+        loss = float(losses.mean()) if len(losses) else np.nan
+        self._points[stamp] = Point(as_array(torch.stack(rows)), loss)

@@ -1,0 +1,181 @@
+"""The part of loading that is the same for every source: checks, assumptions and conversion."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from headscope.models.assumptions import Assumption, LoadOptions, NeedsError, Setting
+from headscope.models.core.config import Config
+from headscope.models.core.half_precision import keeps_16_bits, size_in_16_bits
+from headscope.models.core.transformer import Transformer
+from headscope.models.errors import HeadscopeError, size_text
+from headscope.models.formats import native
+from headscope.models.formats.checkpoint import Shapes, read_checkpoint
+from headscope.models.formats.families import WITHOUT_START, describe
+from headscope.models.formats.files import Readers
+from headscope.models.formats.settings import Settings
+from headscope.models.formats.tensors import Layout, Tensors
+from headscope.models.loading import catalog
+from headscope.models.loading.memory import free_memory
+from headscope.models.loading.trials import Trials
+from headscope.models.loading.vocabulary import HOW, named_tokenizer, read_tokenizer
+from headscope.models.runs.loaded import About
+from headscope.models.runs.model import Model
+from headscope.models.tokenizers.base import Tokenizer
+from headscope.models.tokenizers.bpe import END_OF_TEXT, GPT2_SIZE, Gpt2Tokenizer
+from headscope.models.work import Work
+
+GPT2_SIZES = (GPT2_SIZE, 50304)  # nanoGPT rounds the vocabulary up to a multiple of 64
+NARROW = ("float16", "bfloat16")
+
+
+class Assembly:
+    def __init__(self, title: str, given: LoadOptions, device: torch.device) -> None:
+        self.title, self.given, self.device = title, given, device
+        self.assumptions: list[Assumption] = []
+        self.unsaid: set[Setting] = set()  # what has to be measured
+        self.ends: object = None  # what its files give as eos_token_id
+        self.narrow: bool | None = None  # whether its matrices are in 16 bits, once that is known
+        self._settings = Settings({})
+
+    def describe(self, settings: Settings) -> tuple[Config, Layout]:
+        if self.narrow is None:
+            self.narrow = (settings.get("dtype") or settings.get("torch_dtype")) in NARROW
+        config, layout = describe(settings)
+        self._settings, self.assumptions = settings, native.assumed(settings)
+        self.ends = settings.get("eos_token_id")
+        self.check(config)
+        return config, layout
+
+    def read_checkpoint(
+        self, title: str, shapes: Shapes, beside: Mapping[Any, Any]
+    ) -> tuple[Config, Layout]:
+        """For weights that have no config.json."""
+        config, layout, self.unsaid, self.assumptions = read_checkpoint(
+            title, shapes, beside, self.given
+        )
+        self.narrow = shapes.is_narrow
+        return config, layout
+
+    def check(self, config: Config, read_whole: Sequence[Path] = ()) -> None:
+        """A pickle is read whole, with its optimizer, before any of it can be let go."""
+        given = self.given
+        if given.n_heads not in (None, config.heads):
+            raise HeadscopeError(
+                f"{self.title} records {config.heads} heads, not {given.n_heads}. "
+                "Give a head count only for a file that lacks one."
+            )
+        if given.activation not in (None, config.activation):
+            raise HeadscopeError(
+                f"{self.title} uses {config.activation}, not {given.activation}. "
+                "Give an activation only for a file that does not tell."
+            )
+        own = config.window_sizes
+        if config.with_windows(given.window or own) != config.with_windows(own):
+            raise HeadscopeError(
+                f"{self.title} records how far back its layers see. Give a window only for a "
+                "checkpoint that does not."
+            )
+        pickled = sum(
+            p.stat().st_size for p in read_whole if p.suffix != ".safetensors" and p.is_file()
+        )
+        narrow, free = self.narrow and keeps_16_bits(self.device), free_memory(self.device)
+        size = size_in_16_bits(config) if narrow else config.size
+        if given.check_memory and max(size, pickled) > free:
+            how = "to read" if pickled > size else "in 16 bits" if narrow else "in float32"
+            need = f"{size_text(max(size, pickled))} {how}"
+            raise NeedsError(
+                Setting.MEMORY,
+                f"{self.title} needs {need}, and {size_text(free)} of memory is free. Choose a "
+                "smaller model, or close other programs. To try anyway, use --no-memory-check, "
+                "check_memory=False or “Open anyway”.",
+            )
+
+    def tokenizer(self, config: Config, folder: Path | None) -> Work[Tokenizer]:
+        if self.given.tokenizer is not None:
+            tokenizer = yield from named_tokenizer(self.given.tokenizer)
+        elif folder and catalog.has_tokenizer(folder):
+            tokenizer = read_tokenizer(folder)
+        elif config.vocabulary in GPT2_SIZES and not config.rotary:
+            told = f"{self.title} comes with no tokenizer, and is assumed to use GPT-2's."
+            self.assumptions.append(Assumption(Setting.TOKENIZER, told))
+            tokenizer = yield from named_tokenizer("gpt2")
+        else:
+            raise NeedsError(
+                Setting.TOKENIZER,
+                f"{self.title} has a vocabulary of {config.vocabulary:,} tokens, and no "
+                f"tokenizer.json or meta.pkl to say what they are. {HOW}",
+            )
+        if tokenizer.learnt > config.vocabulary:
+            raise NeedsError(
+                Setting.TOKENIZER,
+                f"The tokenizer has {tokenizer.size:,} tokens, and the model only "
+                f"{config.vocabulary:,}. Use the one that the model was trained with. {HOW}",
+            )
+        return tokenizer
+
+    def model(
+        self, config: Config, layout: Layout, readers: Readers, tokenizer: Tokenizer
+    ) -> Work[Model]:
+        config = replace(config, start_id=self._start_id(config, tokenizer))
+        self._note_other_start(config, tokenizer)
+        tensors = Tensors(readers, self.device)
+        parameters = yield from layout.convert(config, tensors)
+        trials = Trials(self.title, Transformer(config, parameters), tokenizer)
+        yield from trials.settle(self.unsaid)
+        usually_starts = self._settings.get("model_type") not in WITHOUT_START
+        about = About(
+            self.title,
+            assumptions=(*trials.findings, *self.assumptions),
+            wants_start=self._settings.flag("wants_start", usually_starts),
+            end_ids=self._end_ids(tokenizer),
+            fingerprint=tensors.fingerprint,
+        )
+        return Model(Transformer(trials.config, parameters), tokenizer, about)
+
+    def _note_other_start(self, config: Config, tokenizer: Tokenizer) -> None:
+        """A config often keeps its family's default id after a start token has been added."""
+        named, start = tokenizer.following(tokenizer.special.get("bos_token", "")), config.start_id
+        is_settled = self.given.start_id is not None or self._settings.has("assumed")
+        if is_settled or start is None or len(named) != 1 or named[0] == start:
+            return
+        self.assumptions = [each for each in self.assumptions if each.setting is not Setting.START]
+        told = (
+            f"The files of {self.title} disagree about the start token. It is read with "
+            f"{tokenizer.label(start)} (id {start}), and its tokenizer names "
+            f"{tokenizer.label(named[0])} (id {named[0]})."
+        )
+        self.assumptions.append(Assumption(Setting.START, told))
+
+    def _end_ids(self, tokenizer: Tokenizer) -> tuple[int, ...]:
+        if self.ends is None and not self._settings.has("eos_token_id"):
+            ids = tokenizer.split(END_OF_TEXT, 0)[0]
+            return tuple(ids) if len(ids) == 1 else ()
+        ends = self.ends if isinstance(self.ends, list) else [self.ends]
+        return tuple(each for each in ends if type(each) is int)
+
+    def _start_id(self, config: Config, tokenizer: Tokenizer) -> int | None:
+        """The user's, the one that the tokenizer adds, the config's, or else a likely one."""
+        if (given := self.given.start_id) is not None:
+            if given >= config.vocabulary:
+                message = f"The start token must be an id from 0 to {config.vocabulary - 1}."
+                raise NeedsError(Setting.START, message)
+            return given
+        if tokenizer.start_id is not None and tokenizer.start_id < config.vocabulary:
+            return tokenizer.start_id
+        if self._settings.get("bos_token_id") is not None:
+            return config.start_id
+        start = config.start_id
+        if start is None and not self._settings.has("bos_token_id"):
+            ids = tokenizer.split(END_OF_TEXT, 0)[0]
+            start = ids[0] if len(ids) == 1 and ids[0] < config.vocabulary else None
+        if start is not None and not (
+            isinstance(tokenizer, Gpt2Tokenizer) and start == GPT2_SIZE - 1
+        ):
+            label = tokenizer.label(start)
+            told = f"{self.title} names no start token, and is assumed to use {label}."
+            self.assumptions.append(Assumption(Setting.START, told))
+        return start

@@ -1,0 +1,122 @@
+"""The child process that talks to the hub. It reports in lines of JSON.
+
+python -m headscope.models.loading.fetch REPO REVISION           lists the files
+python -m headscope.models.loading.fetch REPO REVISION FILE...   downloads them into the cache
+
+It ends when its input is closed.
+"""
+
+import errno
+import json
+import os
+import re
+import sys
+import threading
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from huggingface_hub import HfApi, constants, errors, hf_hub_download
+from huggingface_hub.utils.tqdm import tqdm
+
+from headscope.models.errors import first_line
+from headscope.models.loading import leftovers
+from headscope.models.loading.hub import OPTIONAL
+
+
+def say(**message: object) -> None:
+    print(json.dumps(message), flush=True)
+
+
+class Counter(tqdm):
+    """A progress bar that draws nothing and reports its bytes.
+
+    Over Xet, bytes arrive and are written at different times. Having `update_transfer` gets
+    both counts sent to one bar, which reports the one that is ahead.
+    """
+
+    def __init__(self, *args: Any, **options: Any) -> None:
+        super().__init__(*args, **options | {"disable": True})  # type: ignore[no-untyped-call]
+        self._done, self._total = options.get("initial") or 0, options.get("total")
+        self._arrived: float = 0
+
+    def update(self, n: float | None = 1) -> None:
+        self._done += n or 0
+        self._report()
+
+    def update_transfer(self, n: float | None = 1) -> None:
+        self._arrived += n or 0
+        self._report()
+
+    def set_transfer_postfix_str(self, *_: object, **__: object) -> None:
+        pass
+
+    def _report(self) -> None:
+        done = max(self._done, self._arrived)
+        say(done=min(done, self._total or done), total=self._total)
+
+
+def explain(repo: str, error: BaseException) -> str:
+    causes = [error]
+    while (cause := causes[-1].__cause__ or causes[-1].__context__) and cause not in causes:
+        causes.append(cause)
+
+    def among(*kinds: type[BaseException]) -> bool:
+        return any(isinstance(cause, kinds) for cause in causes)
+
+    codes = {cause.errno for cause in causes if isinstance(cause, OSError)}
+    cache = constants.HF_HUB_CACHE
+    if among(errors.GatedRepoError):  # it is a kind of RepositoryNotFoundError
+        return f"{repo} is gated. Accept its terms on huggingface.co, then run `hf auth login`."
+    if among(errors.RevisionNotFoundError):
+        return f"{repo} has no such revision. Its page on huggingface.co lists those that it has."
+    if among(errors.RepositoryNotFoundError, errors.HFValidationError):
+        return f"No file, folder or hub model is called {repo}. Check the spelling."
+    if among(errors.RemoteEntryNotFoundError):
+        return f"A file of {repo} is missing from the hub. Choose another model."
+    if among(errors.OfflineModeIsEnabled):
+        return f"{repo} is not downloaded, and HF_HUB_OFFLINE is set. Unset it and retry."
+    # Xet's errors come from Rust, with the cause only in their words.
+    is_full = any(
+        re.search("No space left|not enough space|quota exceeded", str(x)) for x in causes
+    )
+    if is_full or codes & {errno.ENOSPC, errno.EDQUOT, errno.EFBIG}:
+        return f"The disk is full, so {repo} cannot be saved. Make room in {cache} and retry."
+    if codes & {errno.EACCES, errno.EROFS, errno.ENOTDIR}:
+        return f"{cache} cannot be written to. Set HF_HOME to a folder that can, and retry."
+    if any("Timeout" in type(cause).__name__ for cause in causes):
+        return f"The download of {repo} stalled. Check the connection and retry."
+    return f"{repo} could not be downloaded ({first_line(error)}). Check the connection and retry."
+
+
+def _note_partial_files(event: str, details: tuple[Any, ...]) -> None:
+    if event == "open" and str(details[0]).endswith(leftovers.PARTIAL):
+        leftovers.note(str(details[0]))
+
+
+def _end_with_parent() -> None:
+    os.read(sys.stdin.fileno(), 1)
+    leftovers.clear(own=True)
+    os._exit(1)  # the download may be deep in a library that no exception reaches
+
+
+def main(repo: str, revision: str, *names: str) -> None:
+    sys.addaudithook(_note_partial_files)
+    threading.Thread(target=_end_with_parent, daemon=True).start()
+    try:
+        if not names:
+            say(result=HfApi().list_repo_files(repo, revision=revision))
+            return
+        download = partial(hf_hub_download, repo, revision=revision, tqdm_class=Counter)
+        for name in names:
+            say(file=name.removeprefix(OPTIONAL))
+            with suppress(*[errors.RemoteEntryNotFoundError] * name.startswith(OPTIONAL)):
+                folder = Path(download(name.removeprefix(OPTIONAL))).parent
+        say(result=str(folder))
+    except Exception as error:
+        say(error=explain(repo, error))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

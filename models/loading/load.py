@@ -1,0 +1,204 @@
+"""From a source to a Model, refusing as early as possible what cannot work."""
+
+import os
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from numbers import Integral
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import torch
+from torch import nn
+
+from headscope.models.assumptions import Activation, LoadOptions, Windows, parse_windows
+from headscope.models.core.torch_defaults import default_torch_settings
+from headscope.models.errors import HeadscopeError, brief, first_line, warn
+from headscope.models.formats.checkpoint import Shapes
+from headscope.models.formats.files import Readers, open_tensors
+from headscope.models.formats.settings import OWN_ACTIVATIONS, Settings, read_json
+from headscope.models.loading import catalog, hub, modules
+from headscope.models.loading.assembly import Assembly
+from headscope.models.runs.model import Model
+from headscope.models.toy import build_toy
+from headscope.models.toy_words import TOY, added_words, is_toy
+from headscope.models.training.recipe import Recipe
+from headscope.models.training.run import TrainingRun
+from headscope.models.work import Progress, Work, finish
+
+Source: TypeAlias = str | os.PathLike[str] | nn.Module | Mapping[Any, Any]
+
+MERGE = (
+    "{} is a LoRA adapter, not a whole model. Merge it with peft first: "
+    "AutoPeftModelForCausalLM.from_pretrained(adapter).merge_and_unload().save_pretrained(folder)."
+)
+
+
+def load(
+    source: Source,
+    *,
+    n_heads: int | None = None,
+    device: str | torch.device = "cpu",
+    tokenizer: object = None,
+    revision: str | None = None,
+    activation: str | None = None,
+    start_id: int | None = None,
+    check_memory: bool = True,
+    window: int | Sequence[int] | None = None,
+) -> Model:
+    """A model from a short name, a hub id, a folder, a checkpoint, a module or a state dict.
+
+    What its files do not say is measured, with a HeadscopeWarning, or else asked for in an error.
+    The options say it instead.
+    """
+    if activation is not None and activation not in tuple(Activation):
+        raise HeadscopeError(f"The activation must be one of: {', '.join(Activation)}.")
+    given = LoadOptions(
+        n_heads=_whole("The head count", n_heads, 1),
+        tokenizer=tokenizer,
+        activation=OWN_ACTIVATIONS[activation] if activation else None,
+        start_id=_whole("The start token's id", start_id, 0),
+        check_memory=check_memory,
+        window=None if window is None else _windows(window),
+    )
+    source = source if revision is None else catalog.at_revision(source, revision)
+    # No gradient could pass through tensors that were made in inference mode.
+    with torch.inference_mode(False), default_torch_settings():
+        model = finish(load_work(source, given, device))
+    warn(*model.about.assumed)
+    return model
+
+
+def load_work(source: Source, given: LoadOptions | None, device: str | torch.device) -> Work[Model]:
+    given, device = given or LoadOptions(), _check_device(device)
+    if isinstance(source, nn.Module):
+        return modules.from_module(Assembly(type(source).__name__, given, device), source)
+    if isinstance(source, Mapping):
+        return modules.from_state(Assembly("The state dict", given, device), source)
+    if not isinstance(source, str | os.PathLike):
+        raise HeadscopeError(f"{brief(source)} is not a model. Give a name, a path or a module.")
+    name = source if isinstance(source, str) else str(Path(source).absolute())
+    return _named(Assembly(catalog.title_of(name), given, device), name)
+
+
+def _named(assembly: Assembly, source: str) -> Work[Model]:
+    if is_toy(source):
+        model = build_toy(assembly.title, assembly.device, added_words(source))
+        assembly.check(model.config)
+        return model
+    if recipe := Recipe.named(source):
+        run = TrainingRun(recipe)
+        yield from run.training.work()
+        return run.model()
+    if repo := catalog.hub_repo(source):
+        folder = catalog.cached_model(repo) or (yield from _download(assembly, repo))
+        return (yield from _folder(assembly, folder))
+    path = catalog.local_path(source)
+    if path is None and (here := catalog.folder_meant(source)):
+        raise HeadscopeError(
+            f"No such folder or file: {brief(source, 200)}. It is taken as a path, because "
+            f"{here}/ is a folder here. For a model on the hub, give its link."
+        )
+    if path is None:
+        raise HeadscopeError(
+            f"There is no model at {brief(source, 200)}. Give a file, a folder, a hub id or one "
+            f"of: {', '.join([*catalog.CATALOG, TOY])}."
+        )
+    if path.is_dir():
+        return (yield from _folder(assembly, path))
+    if path.name.startswith("adapter_"):
+        raise HeadscopeError(MERGE.format(path))
+    return (yield from _file(assembly, path))
+
+
+def _download(assembly: Assembly, repo: catalog.Repo) -> Work[Path]:
+    """The small files first, so a model that cannot open is refused before its weights."""
+    names = yield from hub.list_files(repo)
+    main = next((name for name in catalog.TENSOR_FILES if name in names), None)
+    if main is None and "adapter_config.json" in names:
+        raise HeadscopeError(MERGE.format(repo.id))
+    if main is None or "config.json" not in names:
+        raise HeadscopeError(
+            f"{repo.id} is not a model that headscope can open. It needs config.json, and "
+            "model.safetensors or pytorch_model.bin."
+        )
+    # Asking for a tokenizer.json that is not there lets the cache remember that.
+    small = catalog.tokenizer_files(names) or [f"{hub.OPTIONAL}tokenizer.json"]
+    small += [name for name in (catalog.GENERATION, "config.json") if name in names]
+    sharded = main.endswith(".json")
+    folder = yield from hub.download(repo, [*small, main] if sharded else small)
+    config, _ = assembly.describe(Settings(read_json(folder / "config.json")))
+    yield from Assembly(assembly.title, assembly.given, assembly.device).tokenizer(config, folder)
+    shards = catalog.shard_names(folder / main) if sharded else [main]
+    return (yield from hub.download(repo, shards))
+
+
+def _folder(assembly: Assembly, folder: Path, named: Path | None = None) -> Work[Model]:
+    if not os.path.isfile(folder / "config.json"):  # noqa: PTH113 (pathlib's can raise)
+        if os.path.isfile(folder / "adapter_config.json"):  # noqa: PTH113
+            raise HeadscopeError(MERGE.format(folder))
+        raise HeadscopeError(
+            f"{folder} has no config.json. Open a folder that transformers saved, or the "
+            "checkpoint file itself."
+        )
+    with suppress(HeadscopeError):  # a fault in the config is the one to report first
+        if (first := catalog.tensor_files(folder, named)[0]).suffix == ".safetensors":
+            assembly.narrow = Shapes.of(open_tensors(first, shapes_only=True)[0]).is_narrow
+    config, layout = assembly.describe(Settings(read_json(folder / "config.json")))
+    with suppress(HeadscopeError):  # there need not be one
+        assembly.ends = read_json(folder / catalog.GENERATION).get("eos_token_id", assembly.ends)
+    paths = catalog.tensor_files(folder, named)
+    assembly.check(config, paths)
+    tokenizer = yield from assembly.tokenizer(config, folder)
+    return (yield from assembly.model(config, layout, (yield from _read(paths)), tokenizer))
+
+
+def _file(assembly: Assembly, path: Path) -> Work[Model]:
+    has_config = (path.parent / "config.json").is_file()
+    if has_config and (path.name == "config.json" or "-of-" in path.name):
+        return (yield from _folder(assembly, path.parent, catalog.index_beside(path)))
+    if has_config and path.name in catalog.TENSOR_FILES:
+        return (yield from _folder(assembly, path.parent, path))
+    readers, beside = open_tensors(path, shapes_only=True)
+    shapes = Shapes.of(readers)
+    if has_config and not (shapes.is_book or shapes.is_nanogpt):
+        return (yield from _folder(assembly, path.parent, path))
+    config, layout = assembly.read_checkpoint(path.name, shapes, beside)
+    assembly.check(config, [path])
+    tokenizer = yield from assembly.tokenizer(config, path.parent)
+    return (yield from assembly.model(config, layout, (yield from _read([path])), tokenizer))
+
+
+def _read(paths: list[Path]) -> Work[Readers]:
+    readers: Readers = {}
+    for path in paths:
+        yield Progress("Reading the weights")
+        readers |= open_tensors(path)[0]
+    return readers
+
+
+def _whole(what: str, value: object, least: int) -> int | None:
+    if value is None:
+        return None
+    if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < least:
+        raise HeadscopeError(f"{what} must be {least} or more, not {brief(value)}.")
+    return int(value)
+
+
+def _windows(window: object) -> Windows:
+    sizes = window if isinstance(window, list | tuple) else [window]
+    return parse_windows(",".join(map(str, sizes)))
+
+
+def _check_device(name: str | torch.device) -> torch.device:
+    try:
+        torch.ones(1, device=name).item()
+    except Exception as error:  # each backend fails in its own way
+        advice = "Try cpu."
+        if str(name).startswith("cuda") and not torch.backends.cuda.is_built():
+            advice = (
+                "This is the CPU build of torch. Get a CUDA build from pytorch.org, or use cpu."
+            )
+        raise HeadscopeError(
+            f"The device {brief(str(name))} cannot be used ({first_line(error)}). {advice}"
+        ) from error
+    return torch.device(name)

@@ -1,0 +1,121 @@
+"""Finding a model's tokenizer: beside it, or where the user says."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+import tokenizers
+
+from headscope.models.assumptions import NeedsError, Setting
+from headscope.models.errors import brief, first_line
+from headscope.models.formats.pickles import load_plain
+from headscope.models.formats.settings import read_json
+from headscope.models.loading import catalog, hub
+from headscope.models.tokenizers import characters, words
+from headscope.models.tokenizers.base import Chat, Tokenizer
+from headscope.models.tokenizers.bpe import END_OF_TEXT, from_description
+from headscope.models.work import Work
+
+HOW = "Name one with --tokenizer, tokenizer= or “Choose a tokenizer”: a hub id, a folder or a file."
+LARGEST_PICKLE = 20_000_000
+
+
+def named_tokenizer(source: object) -> Work[Tokenizer]:
+    if not isinstance(source, str | os.PathLike):
+        return _from_transformers(source)
+    name = source if isinstance(source, str) else str(Path(source).absolute())
+    if repo := catalog.hub_repo(name):
+        folder = catalog.cached_folder(repo, "tokenizer.json")
+        if folder is None:
+            files = catalog.tokenizer_files((yield from hub.list_files(repo)))
+            folder = (yield from hub.download(repo, files)) if files else None
+    else:
+        folder = catalog.local_path(name)
+    if folder is None or not (folder.is_file() or catalog.has_tokenizer(folder)):
+        raise NeedsError(Setting.TOKENIZER, f"There is no tokenizer at {brief(name, 200)}. {HOW}")
+    return read_tokenizer(folder)
+
+
+def read_tokenizer(path: Path) -> Tokenizer:
+    """From a folder, or from a tokenizer.json, a vocab.json or nanoGPT's meta.pkl."""
+    if path.is_dir():
+        names = ("tokenizer.json", "vocab.json", characters.FILE, words.FILE)
+        path = next((path / name for name in names if (path / name).is_file()), path / names[0])
+    try:
+        if path.suffix == ".pkl":
+            if path.stat().st_size > LARGEST_PICKLE:
+                raise ValueError("it is far too large")
+            return characters.CharacterTokenizer(load_plain(path))
+        if path.name == words.FILE:
+            return words.WordTokenizer.from_description(read_json(path))
+        options = _optional(path.with_name("tokenizer_config.json"))
+        if "added_tokens_decoder" not in options:  # transformers reads it only then
+            options |= _optional(path.with_name(catalog.SPECIAL_TOKENS))
+        is_pair = path.name in ("vocab.json", "merges.txt")
+        text = _from_pair(path.parent, options) if is_pair else path.read_text(encoding="utf-8-sig")
+        tokenizer = from_description(
+            text, _content(options.get("bos_token")) if options.get("add_bos_token") else None
+        )
+        if (file := path.with_name(catalog.TEMPLATE)).is_file():
+            options["chat_template"] = file.read_text("utf-8", "replace")
+        return _with_options(tokenizer, options)
+    except Exception as error:  # `tokenizers` raises nothing narrower
+        raise NeedsError(
+            Setting.TOKENIZER,
+            f"The tokenizer {path} cannot be read ({first_line(error)}). Save or download it "
+            f"again, or use another. {HOW}",
+        ) from error
+
+
+def _from_transformers(source: Any) -> Tokenizer:
+    backend = getattr(source, "backend_tokenizer", source)
+    if not isinstance(backend, tokenizers.Tokenizer):
+        raise NeedsError(
+            Setting.TOKENIZER,
+            f"{brief(source)} is not a tokenizer that can be read. Give a name, a path, or a fast "
+            "tokenizer from transformers.",
+        )
+    template = getattr(source, "chat_template", None)
+    options = {**getattr(source, "special_tokens_map", {}), "chat_template": template}
+    return _with_options(from_description(backend.to_str(), None), options)
+
+
+def _with_options(tokenizer: Tokenizer, options: dict[str, Any]) -> Tokenizer:
+    """Give it its special tokens and its chat template: of several, the one named "default"."""
+    template = options.get("chat_template")
+    if isinstance(template, list):
+        template = {str(x.get("name")): x.get("template") for x in template if isinstance(x, dict)}
+    template = template.get("default") if isinstance(template, dict) else template
+    named = ((name, _content(each)) for name, each in options.items() if name.endswith("_token"))
+    tokenizer.special = {name: token for name, token in named if token is not None}
+    if isinstance(template, str) and template:
+        tokenizer.chat = Chat(template, tokenizer.special)
+    return tokenizer
+
+
+def _from_pair(folder: Path, options: dict[str, Any]) -> str:
+    pair = tokenizers.ByteLevelBPETokenizer(
+        str(folder / "vocab.json"),
+        str(folder / "merges.txt"),
+        add_prefix_space=bool(options.get("add_prefix_space")),
+    )
+    added: dict[int, Any] = {
+        token: name for name, token in _optional(folder / "added_tokens.json").items()
+    }
+    added |= {int(n): _content(each) for n, each in options.get("added_tokens_decoder", {}).items()}
+    special = [END_OF_TEXT, *map(_content, _optional(folder / catalog.SPECIAL_TOKENS).values())]
+    added |= {pair.token_to_id(x): x for x in special if x and pair.token_to_id(x) is not None}
+    for token, name in sorted(added.items()):
+        pair.add_special_tokens([name])
+        if pair.token_to_id(name) != token:
+            raise ValueError(f"the added token {brief(name)} cannot have the id {token}")
+    return str(pair.to_str())
+
+
+def _content(token: object) -> str | None:
+    token = token.get("content") if isinstance(token, dict) else token
+    return token if isinstance(token, str) else None
+
+
+def _optional(path: Path) -> dict[str, Any]:
+    return read_json(path) if path.is_file() else {}

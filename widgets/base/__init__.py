@@ -1,0 +1,1 @@
+"""What every widget shares: the theme, painting, colour scales and layouts."""

@@ -1,0 +1,74 @@
+"""The words that a newcomer may not know. A label that uses one explains it on hover."""
+
+import re
+from functools import lru_cache
+from typing import NamedTuple
+
+
+class Definition(NamedTuple):
+    term: str
+    pattern: str  # finds it in a text
+    meaning: str
+
+
+GLOSSARY = (
+    Definition("Token", r"(?!)", "A word or a piece of one. A model reads tokens, not letters."),
+    Definition(
+        "Head 3.2", r"\b[Hh]eads?\s\d+\.\d+", "Head number 2 in layer number 3. Both count from 0."
+    ),
+    Definition(
+        "Query, key, value", r"(?!)", "What a token looks for, what it is, and what it passes on."
+    ),
+    Definition(
+        "Mask", r"\b[Mm]ask(s|ed)?\b", "To switch a head off, or put something simple in its place."
+    ),
+    Definition(
+        "Logit",
+        r"\blogits?\b",
+        "A token's score as the next one. 1 more makes it 2.7 times as likely as before, "
+        "against the others.",
+    ),
+    Definition("Nat", r"\bnats\b", "A unit of surprise. 1 more means 2.7 times less likely."),
+    Definition(
+        "Perplexity",
+        r"\b[Pp]erplexity",
+        "How unsure the model is of a text. 20 is like choosing among 20 tokens each time. "
+        "Lower is better.",
+    ),
+    Definition(
+        "Overlap",
+        r"\b[Oo]verlap",
+        "The share of attention that two patterns put in the same places. 100% means that they "
+        "are the same.",
+    ),
+    Definition(
+        "Awake", r"\b[Aa]wake\b", "Not resting. A head rests by looking at the first token."
+    ),
+    Definition(
+        "Residual stream",
+        r"\bstream\b|between layers|hands on",
+        "The numbers that each token carries from layer to layer. Each layer reads them, and "
+        "adds to them.",
+    ),
+    Definition(
+        "As layer 3 reads it",
+        r"as layer \d+ reads it",
+        "The token's numbers after the layers before that one have added to them, scaled to a "
+        "usual size.",
+    ),
+    Definition(
+        "MLP", r"\bMLPs?\b", "The part of a layer that works on each token alone, after its heads."
+    ),
+    Definition("Rank", r"\brank\b", "A place in a list. The best has rank 1."),
+    Definition(
+        "±",
+        "±",
+        "Beside a strip: the number that gets its full colour. Red is positive, and blue negative.",
+    ),
+)
+
+
+@lru_cache(maxsize=256)
+def explained(text: str) -> str:
+    """A line for each entry that the text uses."""
+    return "\n".join(f"{x.term}: {x.meaning}" for x in GLOSSARY if re.search(x.pattern, text))

@@ -1,0 +1,1 @@
+"""Painted charts. Each widget is beside its figure, which also draws the exports."""

@@ -1,0 +1,119 @@
+"""A circuit on screen."""
+
+from PySide6.QtCore import QPointF, QRectF, QSize, QSizeF, Qt, Signal
+from PySide6.QtGui import QKeyEvent, QMouseEvent, QPainter, QPainterPathStroker, QResizeEvent
+
+from headscope.widgets.base.scales import precise
+from headscope.widgets.base.selection import stepped
+from headscope.widgets.charts.circuit_figure import LEGEND, CircuitFigure, paint_legend
+from headscope.widgets.charts.circuit_layout import CircuitData
+from headscope.widgets.controls.canvas import Canvas
+
+
+class CircuitCanvas(Canvas):
+    chosen = Signal(int)
+    opened = Signal(int)  # a double click, or Enter
+    alternate = Signal(int)  # a right click, or M
+
+    def __init__(self) -> None:
+        super().__init__(
+            "Circuit",
+            "Click a head, or use the arrow keys. A double click or Enter follows it step by step. "
+            "Right-click or M masks it.",
+        )
+        self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self.data: CircuitData | None = None
+        self.marked: int | None = None
+        self.lit: int | None = None
+        self._figure: CircuitFigure | None = None
+
+    @property
+    def figure(self) -> CircuitFigure:
+        assert self.data
+        if self._figure is None:  # less a scroll bar, so that one appearing moves nothing
+            self._figure = CircuitFigure(self.data, QSizeF(self.size()) - QSizeF(10, LEGEND + 1))
+        return self._figure
+
+    def box_rect(self, box: int) -> QRectF:
+        return self.figure.layout.rects[box].translated(self._corner)
+
+    def show_circuit(self, data: CircuitData | None) -> None:
+        self.data, self._figure, self.marked, self.lit = data, None, None, None
+        self.refresh()
+
+    def show_marks(self, marked: int | None, lit: int | None) -> None:
+        if self.data and (marked, lit) != (self.marked, self.lit):
+            moved, self.marked, self.lit = marked != self.marked, marked, lit
+            self.viewport().update()
+            if moved and marked is not None:
+                self.reveal(self.box_rect(marked))
+
+    def minimumSizeHint(self) -> QSize:
+        return QSize(320, 140)
+
+    def is_empty(self) -> bool:
+        return self.data is None
+
+    def header(self) -> int:
+        return LEGEND
+
+    def overflow(self) -> QSizeF:
+        return QSizeF(0, self.figure.size.height() - self.room.height())
+
+    def paint(self, painter: QPainter) -> None:
+        paint_legend(painter, QRectF(0, 0, self.area.width(), LEGEND - 3), self.figure.data.scale)
+        painter.setClipRect(self.room)
+        painter.translate(self._corner)
+        self.figure.paint(painter, self.marked, self.lit)
+
+    def item_at(self, point: QPointF) -> int | None:
+        return self.figure.box_at(point - self._corner) if self.data else None
+
+    def describe(self, point: QPointF) -> str:
+        figure, stroker = self.figure, QPainterPathStroker()
+        boxes = figure.data.boxes
+        if (box := self.item_at(point)) is not None:
+            return boxes[box].tip
+        stroker.setWidth(7)
+        for wire in figure.data.wires:
+            if stroker.createStroke(figure.path(wire)).contains(point - self._corner):
+                end = (
+                    "the answer"
+                    if wire.receiver is None
+                    else f"the {wire.port} of {boxes[wire.receiver].name}"
+                )
+                return f"{boxes[wire.sender].name} → {end}\nestimated effect {precise(wire.effect)}"
+        return ""
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self._figure = None
+        self.refresh()
+
+    def mousePressEvent(self, event: QMouseEvent) -> None:
+        if (box := self.item_at(event.position())) is not None:
+            (self.chosen if event.button() == Qt.MouseButton.LeftButton else self.alternate).emit(
+                box
+            )
+
+    def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:
+        box = self.item_at(event.position())
+        if box is not None and event.button() == Qt.MouseButton.LeftButton:
+            self.opened.emit(box)
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        """The arrows go through the heads in the order that the model runs them."""
+        boxes = self.data.boxes if self.data else ()
+        order = sorted(range(len(boxes)), key=lambda n: boxes[n][:2])
+        now = -1 if self.marked is None else order.index(self.marked)
+        if (place := stepped(event.key(), now, len(order))) is not None:
+            self.chosen.emit(order[place])
+        elif self.marked is not None and event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter):
+            self.opened.emit(self.marked)
+        elif self.marked is not None and event.key() == Qt.Key.Key_M:
+            self.alternate.emit(self.marked)
+        else:
+            super().keyPressEvent(event)
+
+    @property
+    def _corner(self) -> QPointF:
+        return QPointF(0, LEGEND) - self.offset

@@ -1,0 +1,51 @@
+"""The plots over the steps, on screen."""
+
+from PySide6.QtCore import QPointF, QSize, Qt, Signal
+from PySide6.QtGui import QKeyEvent, QMouseEvent, QPainter
+
+from headscope.widgets.base.selection import stepped
+from headscope.widgets.charts.curves_figure import CurvesData, CurvesFigure
+from headscope.widgets.controls.canvas import Canvas
+
+
+class Curves(Canvas):
+    chosen = Signal(int)
+
+    def __init__(self) -> None:
+        super().__init__("Curves", "Drag, or use the arrow keys, to choose a step.")
+        self.data: CurvesData | None = None
+
+    @property
+    def figure(self) -> CurvesFigure:
+        assert self.data
+        return CurvesFigure(self.data, self.area.size())
+
+    def show_curves(self, data: CurvesData | None) -> None:
+        self.data = data
+        self.refresh()
+
+    def minimumSizeHint(self) -> QSize:
+        return QSize(200, 170)
+
+    def is_empty(self) -> bool:
+        return self.data is None
+
+    def paint(self, painter: QPainter) -> None:
+        self.figure.paint(painter)
+
+    def describe(self, point: QPointF) -> str:
+        return self.figure.data.describe(self.figure.place_at(point.x()))
+
+    def mousePressEvent(self, event: QMouseEvent) -> None:
+        if self.data and event.buttons() & Qt.MouseButton.LeftButton:
+            self.chosen.emit(self.figure.place_at(event.position().x()))
+
+    def mouseMoveEvent(self, event: QMouseEvent) -> None:
+        self.mousePressEvent(event)
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        place = stepped(event.key(), self.data.wanted, len(self.data.steps)) if self.data else None
+        if place is None:
+            super().keyPressEvent(event)
+        else:
+            self.chosen.emit(place)

@@ -1,0 +1,92 @@
+"""A table of numbers on screen."""
+
+from PySide6.QtCore import QPointF, QRectF, QSize, QSizeF, Qt, Signal
+from PySide6.QtGui import QKeyEvent, QMouseEvent, QPainter, QResizeEvent
+
+from headscope.widgets.base.paint import outline
+from headscope.widgets.charts.heatmap_figure import Cell, HeatData, HeatFigure
+from headscope.widgets.controls.canvas import Canvas
+
+MOVES: dict[int, Cell] = {
+    Qt.Key.Key_Left: (0, -1),
+    Qt.Key.Key_Right: (0, 1),
+    Qt.Key.Key_Up: (-1, 0),
+    Qt.Key.Key_Down: (1, 0),
+}
+
+
+class Heatmap(Canvas):
+    chosen = Signal(object)
+    alternate = Signal(object)  # a right click, or M
+
+    def __init__(self, name: str, tip: str) -> None:
+        super().__init__(name, tip)
+        self.content: HeatData | None = None
+        self.marked: Cell | None = None
+        self.lit: Cell | None = None
+        self._figure: HeatFigure | None = None
+
+    @property
+    def figure(self) -> HeatFigure:
+        assert self.content
+        if self._figure is None:  # less a scroll bar, so that one appearing moves nothing
+            self._figure = HeatFigure(self.content, QSizeF(self.size()) - QSizeF(10, 10))
+        return self._figure
+
+    def cell_rect(self, cell: Cell) -> QRectF:
+        return self.figure.cell_rect(cell).translated(-self.offset)
+
+    def show_content(self, content: HeatData | None) -> None:
+        self.content, self._figure = content, None
+        self.refresh()
+
+    def show_marks(self, marked: Cell | None, lit: Cell | None = None) -> None:
+        if (marked, lit) != (self.marked, self.lit):
+            moved, self.marked, self.lit = marked != self.marked, marked, lit
+            self.viewport().update()
+            if moved and marked and self.content:
+                self.reveal(self.cell_rect(marked))
+
+    def minimumSizeHint(self) -> QSize:
+        return QSize(220, 120)
+
+    def is_empty(self) -> bool:
+        return self.content is None
+
+    def overflow(self) -> QSizeF:
+        return self.figure.size - self.area.size()
+
+    def paint(self, painter: QPainter) -> None:
+        painter.translate(-self.offset)
+        self.figure.paint(painter, self.area.translated(self.offset))
+        for cell, width in ((self.lit, 1), (self.marked, 2)):
+            if cell:
+                outline(painter, self.figure.cell_rect(cell).adjusted(-1, -1, 1, 1), "text", width)
+
+    def item_at(self, point: QPointF) -> Cell | None:
+        return self.figure.cell_at(point + self.offset) if self.content else None
+
+    def describe(self, point: QPointF) -> str:
+        cell = self.item_at(point)
+        return self.content.describe(cell) if cell and self.content else ""
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self.show_content(self.content)
+
+    def mousePressEvent(self, event: QMouseEvent) -> None:
+        if cell := self.item_at(event.position()):
+            (self.chosen if event.button() == Qt.MouseButton.LeftButton else self.alternate).emit(
+                cell
+            )
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        row, column = self.marked or (0, 0)
+        if self.content and (move := MOVES.get(event.key())):
+            rows, columns = self.content.values.shape
+            self.chosen.emit(
+                (min(max(row + move[0], 0), rows - 1), min(max(column + move[1], 0), columns - 1))
+            )
+        elif self.content and event.key() == Qt.Key.Key_M:
+            self.alternate.emit((row, column))
+        else:
+            super().keyPressEvent(event)

@@ -1,0 +1,48 @@
+"""What the colours mean."""
+
+from collections.abc import Sequence
+
+from PySide6.QtCore import QRectF, Qt
+from PySide6.QtGui import QColor, QPainter
+
+from headscope.widgets.base import theme
+from headscope.widgets.base.paint import draw_legend, draw_swatch, draw_word
+from headscope.widgets.base.scales import Scale
+from headscope.widgets.controls.canvas import Canvas
+
+LINE = 15
+KINDS_IN_A_LINE = 3
+
+
+class Legend(Canvas):
+    def __init__(self) -> None:
+        super().__init__("Legend", "What the colours mean")
+        self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self.setMinimumWidth(100)
+        self.setFixedHeight(LINE)
+        self.scale: Scale | None = None
+        self.note = ""
+        self._ends: tuple[str, str] | None = None
+        self._kinds: Sequence[str] = ()
+
+    def show_scale(
+        self, scale: Scale | None, note: str = "", ends: tuple[str, str] | None = None
+    ) -> None:
+        if (scale, note, ends, ()) != (self.scale, self.note, self._ends, self._kinds):
+            self.scale, self.note, self._ends, self._kinds = scale, note, ends, ()
+            self.setFixedHeight(LINE)
+            self.refresh()
+
+    def show_kinds(self, kinds: Sequence[str]) -> None:
+        self.scale, self.note, self._kinds = None, "", kinds
+        self.setFixedHeight(LINE * -(-len(kinds) // KINDS_IN_A_LINE))
+        self.refresh()
+
+    def paint(self, painter: QPainter) -> None:
+        width = self.area.width() / KINDS_IN_A_LINE
+        for n, kind in enumerate(self._kinds):
+            line, place = divmod(n, KINDS_IN_A_LINE)
+            cell = QRectF(place * width, line * LINE, width, LINE)
+            draw_swatch(painter, cell, QColor(theme.current().kinds[n]), kind)
+        rest = draw_legend(painter, self.area, self.scale, self._ends) if self.scale else self.area
+        draw_word(painter, rest, self.note)

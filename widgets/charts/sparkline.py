@@ -1,0 +1,50 @@
+"""A small curve of shares, with one point marked."""
+
+from collections.abc import Mapping
+
+from PySide6.QtCore import QPointF, QRectF, Qt
+from PySide6.QtGui import QPainter, QPen
+
+from headscope.widgets.base.paint import draw_text
+from headscope.widgets.base.theme import Face, colour
+from headscope.widgets.controls.canvas import Canvas
+
+LABEL = 32
+
+
+class Sparkline(Canvas):
+    def __init__(self, name: str, tip: str) -> None:
+        super().__init__(name, tip)
+        self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self.setFixedSize(180, 38)
+        self.shares: Mapping[int, float] = {}
+        self._marked = 0
+
+    def show_curve(self, shares: Mapping[int, float], marked: int = 0) -> None:
+        self.shares, self._marked = dict(sorted(shares.items())), marked
+        self.refresh()
+
+    def is_empty(self) -> bool:
+        return len(self.shares) < 3
+
+    def paint(self, painter: QPainter) -> None:
+        painter.setPen(QPen(colour("muted"), 0.6, Qt.PenStyle.DashLine))
+        for share in (0, 1):
+            painter.drawLine(self._point(0, share), self._point(max(self.shares), share))
+        painter.setPen(QPen(colour("attention"), 1.5))
+        painter.drawPolyline([self._point(*each) for each in self.shares.items()])
+        if self._marked in self.shares:
+            painter.setBrush(colour("attention"))
+            painter.drawEllipse(self._point(self._marked, self.shares[self._marked]), 2.5, 2.5)
+        end = self._point(max(self.shares), 1)
+        draw_text(painter, QRectF(end.x() + 5, end.y() - 6, LABEL, 12), "100%", "muted", Face.TINY)
+
+    def describe(self, point: QPointF) -> str:
+        count = min(self.shares, key=lambda n: abs(self._point(n, 0).x() - point.x()))
+        return f"{count} kept: {self.shares[count]:.1%}"
+
+    def _point(self, count: int, share: float) -> QPointF:
+        low, high = min(0, *self.shares.values()), max(1, *self.shares.values())
+        plot = self.area.adjusted(4, 6, -LABEL - 4, -4)
+        x, y = count / max(self.shares), (share - low) / (high - low)
+        return QPointF(plot.left() + x * plot.width(), plot.bottom() - y * plot.height())

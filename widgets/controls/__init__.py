@@ -1,0 +1,1 @@
+"""Buttons, labels, editors and the other widgets that are not charts."""

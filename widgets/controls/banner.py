@@ -1,0 +1,57 @@
+"""A message across the window, with what can be done about it."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QFrame, QProgressBar, QPushButton
+
+from headscope.widgets.base.layout import row
+from headscope.widgets.controls.buttons import button, described, restyle
+from headscope.widgets.controls.labels import Label
+
+
+class Offer(NamedTuple):
+    caption: str
+    tip: str
+    taken: Callable[[], object]
+
+
+class ProgressBar(QProgressBar):
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        described(self, "Progress", "How much is done")
+        self.setTextVisible(False)
+        self.setFixedWidth(width)
+
+    def show_fraction(self, fraction: float | None) -> None:
+        self.setRange(0, 0 if fraction is None else 1000)
+        self.setValue(round(1000 * (fraction or 0)))
+        self.show()
+
+
+class Banner(QFrame):
+    def __init__(self) -> None:
+        super().__init__()
+        self.label = Label()
+        self.label.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
+        self.bar = ProgressBar(200)
+        self.buttons: dict[str, QPushButton] = {}
+        self._row = row(self.label, self.bar)
+        self._row.setStretchFactor(self.label, 1)
+        self._row.setContentsMargins(11, 4, 5, 4)
+        self.setLayout(self._row)
+        self.hide()
+
+    def show_message(self, text: str, offers: Sequence[Offer] = (), *, error: bool = False) -> None:
+        self.label.setText(text)
+        self.setAccessibleName(text)
+        self.bar.hide()
+        restyle(self, "error", error)
+        for old in self.buttons.values():
+            old.hide()
+            old.deleteLater()
+        self.buttons = {offer.caption: button(*offer) for offer in offers}
+        for new in self.buttons.values():
+            self._row.addWidget(new)
+        self.show()

@@ -1,0 +1,150 @@
+"""The base of the painted views: scrolling, hover text, the focus mark and the empty state."""
+
+import math
+
+from PySide6.QtCore import QEvent, QPointF, QRectF, QSizeF, Qt, Signal
+from PySide6.QtGui import (
+    QFocusEvent,
+    QHelpEvent,
+    QMouseEvent,
+    QPainter,
+    QPaintEvent,
+    QResizeEvent,
+)
+from PySide6.QtWidgets import QAbstractScrollArea, QFrame, QScrollBar, QToolTip
+
+from headscope.widgets.base.paint import outline
+from headscope.widgets.base.theme import ROW, Face, colour, font
+from headscope.widgets.controls.buttons import described, plain_tip
+
+
+class Canvas(QAbstractScrollArea):
+    hovered = Signal(object)  # what `item_at` gives for the point under the mouse
+
+    def __init__(self, name: str, tip: str) -> None:
+        super().__init__()
+        described(self, name, tip)
+        self.hint = ""  # shown while there is nothing to paint
+        self._under_mouse: object = None
+        self._by_keyboard = False
+        self.setFrameShape(QFrame.Shape.NoFrame)
+        self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
+        self.viewport().setMouseTracking(True)
+        self.viewport().setAttribute(Qt.WidgetAttribute.WA_OpaquePaintEvent)
+
+    # What a view defines. Points are in the viewport's pixels.
+
+    def is_empty(self) -> bool:
+        return False
+
+    def header(self) -> int:
+        """The height of what stays put at the top."""
+        return 0
+
+    def row_step(self) -> int:
+        """The view scrolls by this many pixels at a time, so that no row is ever cut."""
+        return 1
+
+    def overflow(self) -> QSizeF:
+        """How much more there is than fits."""
+        return QSizeF(0, 0)
+
+    def paint(self, painter: QPainter) -> None:
+        raise NotImplementedError
+
+    def item_at(self, point: QPointF) -> object:
+        return None
+
+    def describe(self, point: QPointF) -> str:
+        """The exact number under the mouse, and what it is."""
+        return ""
+
+    # What every view gets.
+
+    @property
+    def area(self) -> QRectF:
+        return QRectF(self.viewport().rect())
+
+    @property
+    def offset(self) -> QPointF:
+        down = self.verticalScrollBar().value() * self.row_step()
+        return QPointF(self.horizontalScrollBar().value(), down)
+
+    @property
+    def room(self) -> QRectF:
+        """The part of the viewport that scrolls, cut to whole rows."""
+        room = self.area.adjusted(0, self.header(), 0, 0)
+        room.setHeight(max(1, room.height() // self.row_step()) * self.row_step())
+        return room
+
+    def refresh(self) -> None:
+        extra = QSizeF(0, 0) if self.is_empty() else self.overflow()
+        for bar, amount, page, unit in (
+            (self.horizontalScrollBar(), extra.width(), self.viewport().width(), 1),
+            (self.verticalScrollBar(), extra.height(), self.room.height(), self.row_step()),
+        ):
+            bar.setRange(0, max(0, math.ceil((amount - 0.01) / unit)))
+            bar.setPageStep(int(page // unit))
+            bar.setSingleStep(max(1, ROW // unit))
+        self.viewport().update()
+
+    def reveal(self, rect: QRectF, within: QRectF | None = None) -> None:
+        """Scroll just enough to bring `rect` into the viewport, or into a part of it."""
+        room, unit = within or self.room, self.row_step()
+        _nudge(self.horizontalScrollBar(), rect.left() - room.left(), rect.right() - room.right())
+        above, below = rect.top() - room.top(), rect.bottom() - room.bottom()
+        _nudge(self.verticalScrollBar(), above / unit, below / unit)
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        with QPainter(self.viewport()) as painter:
+            painter.fillRect(event.rect(), colour("card"))
+            painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+            if self.is_empty():
+                painter.setPen(colour("muted"))
+                painter.setFont(font(Face.BODY))
+                flags = Qt.AlignmentFlag.AlignCenter | Qt.TextFlag.TextWordWrap
+                painter.drawText(self.area, flags, self.hint)
+            else:
+                painter.save()
+                self.paint(painter)
+                painter.restore()
+            if self._by_keyboard:
+                outline(painter, self.area.adjusted(0.5, 0.5, -0.5, -0.5), "muted", dashed=True)
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self.refresh()
+
+    def focusInEvent(self, event: QFocusEvent) -> None:
+        self._by_keyboard = event.reason() != Qt.FocusReason.MouseFocusReason
+        self.viewport().update()
+
+    def focusOutEvent(self, event: QFocusEvent) -> None:
+        self._by_keyboard = False
+        self.viewport().update()
+
+    def mouseMoveEvent(self, event: QMouseEvent) -> None:
+        self._hover(None if self.is_empty() else self.item_at(event.position()))
+
+    def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:
+        self.mousePressEvent(event)
+
+    def viewportEvent(self, event: QEvent) -> bool:
+        if event.type() == QEvent.Type.Leave:
+            self._hover(None)
+        elif isinstance(event, QHelpEvent) and event.type() == QEvent.Type.ToolTip:
+            text = "" if self.is_empty() else self.describe(QPointF(event.pos()))
+            QToolTip.showText(event.globalPos(), plain_tip(text) or self.toolTip(), self)
+            return True
+        return super().viewportEvent(event)
+
+    def _hover(self, item: object) -> None:
+        if item != self._under_mouse:
+            self._under_mouse = item
+            self.hovered.emit(item)
+
+
+def _nudge(bar: QScrollBar, before: float, after: float) -> None:
+    if before < 0:
+        bar.setValue(bar.value() + math.floor(before))
+    elif after > 0:
+        bar.setValue(bar.value() + math.ceil(min(before, after)))

@@ -1,0 +1,106 @@
+"""Labels. None of them ever reads its text as markup."""
+
+from typing import Literal, TypeAlias
+
+from PySide6.QtCore import QEvent, QRect, Qt
+from PySide6.QtGui import QHelpEvent, QPainter, QPaintEvent, QResizeEvent
+from PySide6.QtWidgets import (
+    QLabel,
+    QSizePolicy,
+    QToolTip,
+)
+
+from headscope.widgets.base.bidi import isolated
+from headscope.widgets.base.glossary import explained
+from headscope.widgets.controls.buttons import plain_tip
+
+Look: TypeAlias = Literal["plain", "title", "muted", "note", "warning", "action", "step"]
+
+
+class Plain(QLabel):
+    """A label that shows its text as text, at its natural size."""
+
+    def __init__(self, text: str = "", look: Look = "plain") -> None:
+        super().__init__(text)
+        self.setTextFormat(Qt.TextFormat.PlainText)
+        self.setProperty("look", look)
+        self.setSizePolicy(QSizePolicy.Policy.Fixed, QSizePolicy.Policy.Fixed)
+
+    def event(self, event: QEvent) -> bool:
+        if (
+            isinstance(event, QHelpEvent)
+            and event.type() == QEvent.Type.ToolTip
+            and not self.toolTip()
+        ):
+            QToolTip.showText(event.globalPos(), plain_tip(self.help()), self)
+            return True
+        return super().event(event)
+
+    def help(self) -> str:
+        return explained(self.text())
+
+
+class Label(Plain):
+    """Wrapping text. It can reserve some lines, so its neighbours stay put as it changes.
+
+    It sets its own height, because splitters ignore a height that depends on the width.
+    """
+
+    def __init__(self, text: str = "", look: Look = "plain", lines: int = 1) -> None:
+        super().__init__(text, look)
+        self._lines = lines
+        self.setWordWrap(True)
+        self.setAlignment(Qt.AlignmentFlag.AlignTop)
+        self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+
+    def hasHeightForWidth(self) -> bool:
+        return False
+
+    def setText(self, text: str) -> None:
+        if (text := isolated(text)) != self.text():
+            super().setText(text)
+            self._fit()
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self._fit()
+
+    def _fit(self) -> None:
+        metrics = self.fontMetrics()
+        room = QRect(0, 0, max(self.width(), 100), 0)
+        needed = metrics.boundingRect(room, Qt.TextFlag.TextWordWrap, self.text()).height()
+        self.setFixedHeight(max(needed, self._lines * metrics.lineSpacing()) + 1)
+
+
+class Line(Plain):
+    """One line that takes the room it is given, and is cut short if need be.
+
+    Changing it never moves its neighbours, so it is cheap to change at every keystroke.
+    """
+
+    def __init__(self, text: str = "", look: Look = "plain", *, right: bool = False) -> None:
+        super().__init__("Ag", look)  # which gives the line its height
+        self._text = text
+        self.setContentsMargins(0, 1, 0, 1)  # a fallback font may reach a little lower
+        self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Fixed)
+        side = Qt.AlignmentFlag.AlignRight if right else Qt.AlignmentFlag.AlignLeft
+        self.setAlignment(side | Qt.AlignmentFlag.AlignVCenter)
+
+    def text(self) -> str:
+        return self._text
+
+    def setText(self, text: str) -> None:
+        if text != self._text:
+            self._text = text
+            self.setAccessibleName(text)
+            self.update()
+
+    def help(self) -> str:
+        whole = "" if self.shown() == self._text else self._text
+        return f"{whole}\n{super().help()}".strip()
+
+    def shown(self) -> str:
+        return self.fontMetrics().elidedText(self._text, Qt.TextElideMode.ElideRight, self.width())
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        with QPainter(self) as painter:
+            painter.drawText(self.rect(), self.alignment(), isolated(self.shown()))

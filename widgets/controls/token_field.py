@@ -1,0 +1,36 @@
+"""A field for one token. A space is part of a token, so this shows it."""
+
+from PySide6.QtCore import QPointF
+from PySide6.QtGui import QPainter, QPaintEvent
+from PySide6.QtWidgets import QLineEdit
+
+from headscope.widgets.base.theme import colour
+from headscope.widgets.controls.buttons import described
+
+SPACE = 4  # pixels more than usual, to make room for the dot
+
+
+class TokenField(QLineEdit):
+    def __init__(self, name: str, tip: str) -> None:
+        super().__init__()
+        described(self, name, tip)
+        font = self.font()
+        font.setWordSpacing(SPACE)
+        self.setFont(font)
+        self.setMaxLength(200)
+
+    def show_text(self, text: str) -> None:
+        if text != self.text():
+            self.setText(text)
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        super().paintEvent(event)
+        text, advance, cursor = self.text(), self.fontMetrics().horizontalAdvance, self.cursorRect()
+        left = cursor.center().x() + 1 - advance(text[: self.cursorPosition()])
+        with QPainter(self) as painter:
+            painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+            painter.setPen(colour("attention"))
+            painter.setBrush(colour("attention"))
+            for n in (n for n, character in enumerate(text) if character == " "):
+                middle = (advance(text[:n]) + advance(text[: n + 1])) / 2
+                painter.drawEllipse(QPointF(left + middle, self.height() / 2), 1.2, 1.2)
