@@ -1,4 +1,4 @@
-"""Small causal transformers, opened up. What `__all__` lists is the public interface.
+"""Loads, runs and analyses small causal transformers. `__all__` lists the public interface.
 
 The names load on first use, so the window can import the light modules here without torch.
 """

@@ -9,6 +9,8 @@ from headscope.models.errors import HeadscopeError, brief
 
 
 class Activation(StrEnum):
+    """The activation function of a model's MLPs."""
+
     GELU = "gelu"
     GELU_TANH = "gelu_tanh"
     RELU = "relu"
@@ -16,6 +18,8 @@ class Activation(StrEnum):
 
 
 class Setting(Enum):
+    """A setting that a model may need from the user in order to load."""
+
     HEADS = auto()
     TOKENIZER = auto()
     ACTIVATION = auto()
@@ -25,6 +29,8 @@ class Setting(Enum):
 
 
 class Assumption(NamedTuple):
+    """A sentence that tells the user what was assumed for one setting."""
+
     setting: Setting
     sentence: str
     given: bool = False  # the user said so, and is only reminded
@@ -35,7 +41,7 @@ Windows: TypeAlias = tuple[int, ...]
 
 
 def parse_windows(text: str) -> Windows:
-    """Read `256` or `256,256,0`."""
+    """Parses window sizes written as `256` or `256,256,0`."""
     if not re.fullmatch(r"[0-9]{1,9}(,[0-9]{1,9}){0,999}", text := text.replace(" ", "")):
         raise HeadscopeError(
             f"{brief(text)} is not a window. Give a number of tokens, or 0 for no window. If the "
@@ -45,7 +51,7 @@ def parse_windows(text: str) -> Windows:
 
 
 class NeedsError(HeadscopeError):
-    """A model would open with the right value of a setting."""
+    """Raised when a model would open if the user gave the right value of a setting."""
 
     def __init__(self, setting: Setting, message: str = "") -> None:
         super().__init__(message)
@@ -54,7 +60,7 @@ class NeedsError(HeadscopeError):
 
 @dataclass(frozen=True)
 class LoadOptions:
-    """What the user says of a model, beside its files."""
+    """The settings that the user gives when loading a model, beside what its files say."""
 
     n_heads: int | None = None
     tokenizer: object = None  # a name, a path or a tokenizer from transformers

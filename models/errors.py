@@ -35,7 +35,7 @@ def check_type(name: str, value: object, kind: type, source: str) -> None:
 
 
 def first_line(error: BaseException) -> str:
-    """What a library's error says, without the pages that often follow."""
+    """Returns the first line of a library's error, without the pages that often follow."""
     if isinstance(error, OSError) and error.strerror:
         return error.strerror
     lines = str(error).strip().splitlines()
@@ -43,7 +43,7 @@ def first_line(error: BaseException) -> str:
 
 
 def size_text(size: float) -> str:
-    """A number of bytes, as people write it."""
+    """Formats a number of bytes for people, such as "548 MB"."""
     for unit, factor in (("TB", 1e12), ("GB", 1e9)):
         if size >= factor:
             return f"{size / factor:,.1f} {unit}"

@@ -10,14 +10,14 @@ Head: TypeAlias = tuple[int, int]
 """A layer and a head in it, both counted from zero."""
 
 Node: TypeAlias = tuple[int, int, int]
-"""A head at a position."""
+"""A head at one token: (layer, head, position)."""
 
 StreamWriter: TypeAlias = Head | str
 """What writes into the residual stream: a head, "token", "position", "mlp 3" or "bias"."""
 
 
 class Port(StrEnum):
-    """Where a link ends."""
+    """Where a circuit's link ends: at a head's query, key or value, or at the answer."""
 
     QUERY = "query"
     KEY = "key"
@@ -26,6 +26,8 @@ class Port(StrEnum):
 
 
 class CircuitLink(NamedTuple):
+    """A link from a node of a circuit to a later node or the answer, with its estimated effect."""
+
     sender: Node
     receiver: Node | None  # none for the answer
     port: Port

@@ -27,7 +27,7 @@ def check_text(text: str) -> None:
 
 
 def plain_newlines(text: str) -> str:
-    """With \\n for everything that the editor takes for the end of a line."""
+    """Returns the text with \\n for everything that the editor takes for the end of a line."""
     return re.sub("\r\n|[\r\u2029\ufdd0\ufdd1]", "\n", text)
 
 

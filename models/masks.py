@@ -34,6 +34,8 @@ WrittenMasks: TypeAlias = Mapping[Any, str | float]
 
 @dataclass(frozen=True)
 class HeadSite:
+    """The place of a mask on a head's output, or on that of every head of a layer."""
+
     layer: int
     head: int | None  # None is every head of the layer
     position: int | None = None  # None is every token
@@ -41,6 +43,8 @@ class HeadSite:
 
 @dataclass(frozen=True)
 class LinkSite:
+    """The place of a mask on the attention from one query to one key."""
+
     layer: int
     head: int | None
     position: int  # of the query
@@ -49,6 +53,8 @@ class LinkSite:
 
 @dataclass(frozen=True)
 class MlpSite:
+    """The place of a mask on a layer's MLP, at one token or at all of them."""
+
     layer: int
     position: int | None = None
 
@@ -71,25 +77,25 @@ class Masks:
         return cls(frozenset((site, _read_value(site, x)) for site, x in sites.items()))
 
     def written(self) -> dict[Any, str | float]:
-        """The dict that `of` reads."""
+        """Returns the masks as the dict that `Masks.of` reads."""
         return {_written(site): x.value if isinstance(x, Mode) else x for site, x in self}
 
     def __iter__(self) -> Iterator[Mask]:
-        """Layer by layer, and in a layer the wider sites first."""
+        """Yields the masks layer by layer, and in a layer the wider sites first."""
         return iter(self._in_order)
 
     def __len__(self) -> int:
         return len(self.entries)
 
     def __or__(self, other: "Masks") -> "Masks":
-        """Both sets of masks. At a site that both have, the other's value holds."""
+        """Merges two sets of masks. At a site that both have, the value in `other` wins."""
         return Masks(frozenset((dict(self.entries) | dict(other.entries)).items()))
 
     def __repr__(self) -> str:
         return f"Masks.of({self.written()})"
 
     def __str__(self) -> str:
-        """As a caption lists them: “0.1, 4.11 (zero); 3.2 (mean)”."""
+        """Lists the masks for a caption, as in “0.1, 4.11 (zero); 3.2 (mean)”."""
         by_value: dict[MaskValue, list[str]] = {mode: [] for mode in Mode}
         for site, value in self:
             by_value.setdefault(value, []).append(_name(site))
@@ -107,7 +113,7 @@ class Masks:
         }
 
     def with_heads(self, heads: Iterable[Head], mode: Mode | None) -> "Masks":
-        """With these heads masked, or with their masks taken off if the mode is None."""
+        """Returns the masks with these heads set to a mode, or unmasked if the mode is None."""
         sites = {HeadSite(*head) for head in heads}
         others = frozenset(mask for mask in self.entries if mask[0] not in sites)
         return Masks(others | {(site, Mode(mode)) for site in sites if mode})
@@ -137,11 +143,11 @@ class Masks:
         return Masks(frozenset(mask for mask in self.entries if mask[1] not in left_out))
 
     def fitted(self, config: Config) -> "Masks":
-        """Without the masks on heads and layers that a model lacks."""
+        """Returns the masks without those on heads and layers that a model lacks."""
         return Masks(frozenset(mask for mask in self.entries if _exists(mask[0], config)))
 
     def checked(self, config: Config, tokens: int | None = None) -> "Masks":
-        """Refuses a site that is not there. Given the text's length, positions may be negative."""
+        """Returns the masks, or raises for a missing site. With `tokens`, positions may be < 0."""
         return Masks(frozenset({_checked(site, config, tokens): x for site, x in self}.items()))
 
     @cached_property
@@ -172,7 +178,7 @@ def parse_mode(name: object) -> Mode:
 
 
 def parse_mask(spec: str) -> tuple[Head, Mode]:
-    """Read the flag's `4.11` or `4.11:mean`."""
+    """Parses a mask from the command line, such as `4.11` or `4.11:mean`."""
     name, colon, mode = spec.partition(":")
     return parse_head(name), parse_mode(mode) if colon else Mode.ZERO
 

@@ -1,4 +1,4 @@
-"""Where things that can be made again are kept."""
+"""The cache folders, which hold only what can be made again."""
 
 import os
 from pathlib import Path
@@ -11,7 +11,7 @@ def cache_folder() -> Path:
 
 
 def shown_folder() -> Path:
-    """Where `show` hands a model to its window."""
+    """Returns the folder where `show` saves a model for its window to open."""
     return cache_folder() / "shown"
 
 

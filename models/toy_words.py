@@ -53,6 +53,6 @@ def source_with(added: Mapping[str, str]) -> str:
 
 
 def features_of(added: Mapping[str, str]) -> dict[str, tuple[str, ...]]:
-    """Of every word that it knows."""
+    """Returns the features of every word that the toy knows, the added words included."""
     own = {word: its for its, words in WORDS.items() for word in words.split()}
     return own | {word: ("other word" if x == "other" else x,) for word, x in added.items()}

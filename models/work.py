@@ -7,6 +7,8 @@ T = TypeVar("T")
 
 
 class Progress(NamedTuple):
+    """A report from long work: what it is doing, and how far it has got."""
+
     doing: str
     fraction: float | None = None
     so_far: Any = None  # a part of the result, given whenever there is more of it to show
@@ -27,7 +29,7 @@ def finish(work: Work[T]) -> T:
 
 
 def quietly(work: Work[T], progress: Progress) -> Work[T]:
-    """A part of some larger work, which reports that work's progress in place of its own."""
+    """Runs `work` as part of a larger job, reporting `progress` in place of its own."""
     while True:
         try:
             next(work)
@@ -38,14 +40,14 @@ def quietly(work: Work[T], progress: Progress) -> Work[T]:
 
 
 class ResumableWork(Generic[T]):
-    """Work that is done once, and that goes on from where it was left when its driver returns."""
+    """Work that is done only once. If it is dropped halfway, the next call goes on from there."""
 
     def __init__(self, start: Callable[[], Work[T]]) -> None:
         self._start: Callable[[], Work[T]] | None = start
         self._running: Work[T] | None = None
         self.result: T | None = None
         self.so_far: T | None = None
-        self.seconds = 0.0  # what the work has said of itself
+        self.seconds = 0.0  # the work's own estimate of how long it takes
 
     def work(self) -> Work[T]:
         while self.result is None:
@@ -56,7 +58,7 @@ class ResumableWork(Generic[T]):
                 progress = next(running)
             except StopIteration as end:
                 self.result = self.so_far = end.value
-                self._start = None  # and with it, whatever the work was done on
+                self._start = None  # this frees whatever the work was done on
             else:
                 self._running = running
                 self.so_far = self.so_far if progress.so_far is None else progress.so_far

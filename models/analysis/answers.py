@@ -13,7 +13,7 @@ LONGEST = 8  # tokens of a spelling that are scored
 
 
 def likeliest_spelling(trace: Trace, position: int, typed: str) -> Work[str]:
-    """The one that the model finds likelier after a position, even if that is several tokens."""
+    """Returns the spelling of `typed` that is likelier after a position, even if several tokens."""
     model, options = trace.model, spellings(typed)
     split = {text: model.tokenizer.following(text)[:LONGEST] for text in options}
     known = [
@@ -27,7 +27,7 @@ def likeliest_spelling(trace: Trace, position: int, typed: str) -> Work[str]:
     for text in sorted(known, key=lambda text: len(split[text])):
         ids = split[text][: model.max_tokens - position]
         score = float(first[ids[0]])
-        if ids[1:] and score > most:  # further tokens can only lower it
+        if ids[1:] and score > most:  # further tokens can only lower the score
             tokens = model.tokens_of([*trace.ids[: position + 1], *ids[:-1]])
             longer = yield from run_work(model, tokens, trace.masks, [trace.layers])
             score += sum(

@@ -1,4 +1,4 @@
-"""Attention in one text, less that in another, wherever their tokens are paired."""
+"""Attention in one text minus that in another, wherever their tokens are paired."""
 
 from itertools import groupby
 
@@ -15,7 +15,7 @@ def pairing_of(a: Trace, b: Trace) -> Pairing:
 
 
 def grid_difference(a: Array, b: Array, pairing: Pairing) -> Array:
-    """[T, T] on A's tokens, and 0 for the unpaired ones."""
+    """Returns [T, T]: grid A minus grid B on A's tokens, with 0 for the unpaired tokens."""
     own, theirs = pairing.indices()
     if len(a) == len(b):
         return a - b
@@ -25,7 +25,7 @@ def grid_difference(a: Array, b: Array, pairing: Pairing) -> Array:
 
 
 def paired_weights(trace: Trace, layer: int, queries: list[int], keys: list[int]) -> Tensor:
-    """[heads, queries, keys], for positions in rising order."""
+    """Returns [heads, queries, keys]: a layer's weights at these positions, in rising order."""
     rows = []
     for _, run in groupby(enumerate(queries), lambda pair: pair[1] - pair[0]):
         neighbours = [query for _, query in run]

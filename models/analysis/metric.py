@@ -38,7 +38,7 @@ def token_id(model: LoadedModel, token: Token) -> int:
 
 
 def missing_space_sentence(trace: Trace, position: int, token: Token | None) -> str:
-    """Says so, if a token that is taken as written would be far likelier with a space in front."""
+    """Returns a warning if a token would be far likelier with a space in front, or else ""."""
     if not isinstance(token, str) or token[:1].isspace():
         return ""
     model = trace.model
@@ -59,7 +59,10 @@ def split_of(labels: tuple[str, ...], most: int = 24) -> str:
 
 @dataclass(frozen=True)
 class Metric:
-    """Logits are linear in the normalised stream, so the metric is one direction in it."""
+    """The target's logit at one position, minus the logit of `against` or else the mean logit.
+
+    Logits are linear in the normalised stream, so the metric is one direction in it.
+    """
 
     target: int
     against: int | None
@@ -77,12 +80,12 @@ class Metric:
 
     @property
     def direction(self) -> Tensor:
-        """[width]"""
+        """The [width] direction in the normalised stream along which the metric is read."""
         row = self.model.transformer.output_row
         return row(self.target) - row(self.against)
 
     def read(self, stream: Tensor) -> Tensor:
-        """[...] from [..., width] leaving the last layer."""
+        """Returns the metric, [...], from vectors of [..., width] that leave the last layer."""
         return self.model.transformer.final(stream) @ self.direction
 
     def value(self, trace: Trace) -> float:

@@ -11,14 +11,14 @@ UNPAIRED = len(Sight)  # one more reason why a cell has no number: the other tex
 
 @dataclass(frozen=True)
 class Pairing:
-    """Texts of one length pair up in order. Others do by their common start and end."""
+    """Matches two texts' tokens: in order if their lengths agree, else by common start and end."""
 
     a: tuple[int, ...]  # ids
     b: tuple[int, ...]
 
     @cached_property
     def partners(self) -> dict[int, int]:
-        """From A's positions to B's. The unpaired ones are left out."""
+        """A map from A's positions to B's. The unpaired ones are left out."""
         count, shift = len(self.a), len(self.b) - len(self.a)
         if not shift:
             return {n: n for n in range(count)}
@@ -37,11 +37,11 @@ class Pairing:
         return [n for n, token in enumerate(self.a) if n not in pairs or self.b[pairs[n]] != token]
 
     def counterpart(self, position: int) -> int | None:
-        """Where B predicts what A does at a position. A's end always stands for B's end."""
+        """Returns B's position that matches one of A's, or None. A's end always matches B's end."""
         is_end = position == len(self.a) - 1 and bool(self.b)
         return len(self.b) - 1 if is_end else self.partners.get(position)
 
     def indices(self, span: range | None = None) -> tuple[list[int], list[int]]:
-        """The paired positions of A, or of a span of it, and their partners."""
+        """Returns the paired positions of A, or of a span of it, and their partners in B."""
         own = [n for n in self.partners if span is None or n in span]
         return own, [self.partners[n] for n in own]

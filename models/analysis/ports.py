@@ -1,4 +1,4 @@
-"""One head's three ways in, apart from those of the other heads in its layer."""
+"""The query, key and value inputs of one head, computed apart from its layer's other heads."""
 
 from torch import Tensor
 
@@ -10,6 +10,8 @@ INPUTS = (Port.QUERY, Port.KEY, Port.VALUE)
 
 
 class Ports:
+    """Computes the query, key or value of a single head of one layer."""
+
     def __init__(self, transformer: Transformer, layer: int) -> None:
         self._transformer, self._layer, config = transformer, layer, transformer.config
         self.block = block = transformer.parameters.blocks[layer]
@@ -24,13 +26,13 @@ class Ports:
         return Linear(self._matrices[n][rows], self._biases[n][rows] if self._biases else None)
 
     def norm(self, port: Port) -> Norm | None:
-        """The one after the projection, in a model that has it."""
+        """Returns the norm that follows a port's projection, or None if the model has none."""
         return {Port.QUERY: self.block.query_norm, Port.KEY: self.block.key_norm}.get(port)
 
     def projected(self, head: int, port: Port, stream: Tensor) -> Tensor:
         return self.projection(head, port)(self._transformer.normalize(stream, self.block.norm))
 
     def vectors(self, head: int, port: Port, stream: Tensor, first: int) -> Tensor:
-        """[..., tokens, d] as they enter attention, for the tokens of `stream` from `first` on."""
+        """Returns [..., tokens, d] as they enter attention. `stream` starts at token `first`."""
         x = self._transformer.normalize(self.projected(head, port, stream), self.norm(port))
         return x if port is Port.VALUE else self._transformer.rotate(self._layer, x, first)

@@ -22,23 +22,29 @@ SHOWN = 10
 
 @dataclass(frozen=True, eq=False)
 class Logits:
-    masked: Tensor  # [V]
-    plain: Tensor  # the same tensor if there are no masks
+    """The next-token logits at one position: with the masks, without them, and from one head."""
+
+    masked: Tensor  # [V] with the masks
+    plain: Tensor  # without the masks; the same tensor if there are none
     head: Tensor  # what the chosen head adds
 
     @cached_property
     def probabilities(self) -> Tensor:
-        """With the masks."""
+        """The next-token probabilities, with the masks."""
         return self.masked.softmax(0)
 
 
 class Perplexity(NamedTuple):
+    """A text's perplexity with no masks, with its masks, and with means for comparison."""
+
     untouched: float
     masked: float
     means: float  # with the slider's heads given their means instead
 
 
 class Predictions(NamedTuple):
+    """The likeliest next tokens, with their probabilities in two runs side by side."""
+
     labels: list[str]
     ids: list[int]
     shown: Array  # probabilities
@@ -49,7 +55,7 @@ class Predictions(NamedTuple):
 
 
 def read_logits(trace: Trace, plain: Trace, head: Head, position: int) -> Logits:
-    """In one product, since most of its time goes on reading the output matrix."""
+    """Computes all three sets of logits in one product, since reading the output matrix is slow."""
     transformer = trace.model.transformer
     rows = [transformer.final(each.last_stream(position))[0] for each in {trace: 0, plain: 0}]
     logits = transformer.unembed(torch.stack([*rows, head_output(trace, *head, position)])).unbind()
@@ -57,7 +63,7 @@ def read_logits(trace: Trace, plain: Trace, head: Head, position: int) -> Logits
 
 
 def head_output(trace: Trace, layer: int, head: int, position: int) -> Tensor:
-    """[width] what one head adds to the stream, as the output matrix would read it."""
+    """Returns [width]: what one head adds to the stream, as the output matrix would read it."""
     transformer = trace.model.transformer
     context = trace.layers[layer].read(lambda page: page.context[0], position, position + 1)
     alone = context.new_zeros(2, *context.shape)  # with this head, and with none: the bias
@@ -113,7 +119,7 @@ def perplexity_of(losses: Array) -> float:
 
 
 def perplexity(trace: Trace, plain: Trace, rivals: Masks) -> Work[Perplexity]:
-    """Of the text untouched, under its masks, and under the `rivals` masks."""
+    """Returns the text's perplexity with no masks, with its masks, and with the `rivals` masks."""
     rival = yield from run_work(trace.model, trace.tokens, rivals, [trace.layers])
     scores = []
     for each in (plain, trace, rival):

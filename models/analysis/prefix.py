@@ -1,4 +1,4 @@
-"""The start of a text, as the past of a batch of texts that all begin so."""
+"""A KV cache for a batch of texts that all begin with the same tokens."""
 
 import torch
 from torch import Tensor
@@ -8,6 +8,8 @@ from headscope.models.runs.trace import Trace
 
 
 class SharedPrefix(KVCache):
+    """A KV cache that gives a trace's first `count` tokens to every text of a batch."""
+
     def __init__(self, trace: Trace, count: int) -> None:
         self._layers, self.count = trace.layers, count
 

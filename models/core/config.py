@@ -24,6 +24,8 @@ class Rotary:
 
 @dataclass(frozen=True)
 class Config:
+    """A model's architecture: its sizes, norms, activation, positions and windows."""
+
     layers: int
     heads: int
     kv_heads: int  # fewer than `heads` where heads share keys and values
@@ -43,7 +45,7 @@ class Config:
     qk_norm: bool = False
     rotary: Rotary | None = None
     divisor: float | None = None  # of the scores; by default the square root of `key_width`
-    windows: tuple[int | None, ...] = ()  # each layer's, where some see only the latest keys
+    windows: tuple[int | None, ...] = ()  # each layer's window, if any layer has one
     local_rotary: Rotary | None = None  # in the layers with a window, if they turn at other speeds
     token_scale: float = 1.0  # the token embedding is multiplied by it
 
@@ -57,23 +59,23 @@ class Config:
         )
 
     def with_heads(self, count: int) -> Self:
-        """The same matrices, shared among another number of heads."""
+        """Returns the config with the same width shared among another number of heads."""
         width = self.width // count
         return replace(self, heads=count, kv_heads=count, key_width=width, value_width=width)
 
     def with_windows(self, windows: Windows) -> Self:
-        """A window that covers the whole context is none."""
+        """Returns the config with these windows. One that covers the whole context is dropped."""
         each = [x if 0 < x < self.context else None for x in islice(cycle(windows), self.layers)]
         return replace(self, windows=tuple(each) if any(each) else ())
 
     @property
     def window_sizes(self) -> Windows:
-        """The windows as a user would give them."""
+        """Each layer's window size as a user would give it, with 0 for none."""
         return tuple(size or 0 for size in self.windows) or (0,)
 
     @property
     def head_counts(self) -> list[int]:
-        """Every number of heads that could share its width."""
+        """Every number of heads that divides the model's width."""
         return [count for count in range(1, self.width + 1) if self.width % count == 0]
 
     @property

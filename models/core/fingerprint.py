@@ -13,5 +13,5 @@ def checksum_of(tensor: Tensor) -> int:
 
 
 def fingerprint_of(checksums: Iterable[int]) -> str:
-    """It does not depend on the tensors' names or order, or on a tied one being stored twice."""
+    """Hashes tensors' checksums. Names, order and a tied tensor stored twice make no difference."""
     return hashlib.sha256(" ".join(map(str, sorted(set(checksums)))).encode()).hexdigest()[:16]

@@ -8,27 +8,27 @@ from headscope.models.core.parameters import Norm
 
 
 def through(config: Config, norm: Norm | None, part: Tensor, whole: Tensor) -> Tensor:
-    """What a part of the vector `whole` adds to the norm's output."""
+    """Returns what one part of the vector `whole` adds to the norm's output."""
     return part if norm is None else _centred(config, part) * norm.scale / _spread(config, whole)
 
 
 def back_through(config: Config, norm: Norm | None, direction: Tensor, whole: Tensor) -> Tensor:
-    """The direction in the norm's input that reads what `direction` reads in its output."""
+    """Returns the direction in the norm's input that reads what `direction` reads in its output."""
     return undivided(config, norm, direction) / divisor(config, norm, whole)
 
 
 def undivided(config: Config, norm: Norm | None, direction: Tensor) -> Tensor:
-    """The part of `back_through` that is the same for every token."""
+    """Returns `back_through` before its division, the part that is the same for every token."""
     return direction if norm is None else _centred(config, direction * norm.scale)
 
 
 def divisor(config: Config, norm: Norm | None, whole: Tensor) -> Tensor:
-    """[..., 1]"""
+    """Returns [..., 1]: what the norm divides `whole` by, or 1 if there is no norm."""
     return torch.ones_like(whole[..., :1]) if norm is None else _spread(config, whole)
 
 
 def change_through(config: Config, norm: Norm | None, change: Tensor, whole: Tensor) -> Tensor:
-    """What a small change in `whole` does to the norm's output, with the divisor free to follow."""
+    """Returns how a small change in `whole` moves the norm's output, with the divisor unfrozen."""
     if norm is None:
         return change
     unit = _centred(config, whole) / _spread(config, whole)

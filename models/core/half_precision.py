@@ -1,6 +1,6 @@
-"""Matrices that came in 16 bits stay so, which halves the reading.
+"""Keeps matrices that were saved in 16 bits that way, which halves the bytes that a pass reads.
 
-FBGEMM widens each number as it multiplies. It is private to torch, and so is tried first.
+FBGEMM widens each number as it multiplies. It is private to torch, so it is tested before use.
 """
 
 import math
@@ -15,8 +15,8 @@ from headscope.models.core.packed import FastLinear, packed
 from headscope.models.core.parameters import Linear
 
 NARROW = (torch.float16, torch.bfloat16)
-BLOCK = 512  # columns, in FBGEMM
-SLAB = 4096  # rows of an output matrix
+BLOCK = 512  # columns in one of FBGEMM's blocks
+SLAB = 4096  # rows in each part of an output matrix
 
 
 def keeps_16_bits(device: torch.device) -> bool:
@@ -24,14 +24,14 @@ def keeps_16_bits(device: torch.device) -> bool:
 
 
 def size_in_16_bits(config: Config) -> int:
-    """About how many bytes are held. A tied embedding is held both plain and packed."""
+    """Estimates a model's bytes in 16 bits. A tied embedding is held both plain and packed."""
     wide = config.layers * config.heads * config.value_width  # the output projections
     wide += 0 if config.rotary else config.context
     return config.size // 2 + 2 * config.width * (wide + config.tied * config.vocabulary)
 
 
 def narrowed(plain: Linear) -> Linear | None:
-    """None if it cannot stay in 16 bits."""
+    """Returns the layer with its matrix kept in 16 bits, or None if unsupported or too lossy."""
     if _can_stay(plain.stored) and (unit := _unit(plain.matrix)):
         release_freed_memory()  # or the float32 scratch of each matrix adds up
         return _Narrow(plain, unit)
@@ -47,7 +47,7 @@ def _can_stay(matrix: Tensor) -> bool:
 
 
 def _unit(matrix: Tensor) -> float | None:
-    """A power of two that brings a matrix into float16's short range, if any does.
+    """Returns a power of two that brings a matrix into float16's range, or None if none does.
 
     No row may lose more than float32 would round off its largest number.
     """
@@ -60,7 +60,10 @@ def _unit(matrix: Tensor) -> float | None:
 
 
 class _Narrow(FastLinear):
-    """FBGEMM pads the columns to whole blocks, so a few beyond the last block are kept apart."""
+    """A linear layer whose matrix is packed in 16 bits for FBGEMM.
+
+    FBGEMM pads the columns to whole blocks, so a few beyond the last block are kept apart.
+    """
 
     def __init__(self, plain: Linear, unit: float) -> None:
         self.bias, self._dtype, self._unit = plain.bias, plain.stored.dtype, unit
@@ -119,7 +122,7 @@ class _Slabs(FastLinear):
 
 @cache
 def _has_fbgemm() -> bool:
-    """On x86 only. The test's input would not survive being rounded to 16 bits."""
+    """Whether FBGEMM works here (x86 only), tested with an input that 16 bits would round."""
     try:
         matrix, x = torch.arange(6.0).view(2, 3), torch.eye(3) * (1 + 2**-16)
         narrow = _Narrow(Linear(matrix.half()), unit=1.0)

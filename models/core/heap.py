@@ -7,7 +7,7 @@ _trim = getattr(ctypes.CDLL(None), "malloc_trim", None) if sys.platform == "linu
 
 
 def release_freed_memory() -> None:
-    """glibc keeps the holes that scratch arrays leave between a model's or a trace's own.
+    """Makes glibc give back the holes that scratch arrays leave between long-lived arrays.
 
     They come to hundreds of megabytes. Other allocators need no such help.
     """

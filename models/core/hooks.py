@@ -1,4 +1,4 @@
-"""The two ways into the forward pass. As they are here, neither changes anything."""
+"""The two hooks into the forward pass, `Edit` and `KVCache`. The base classes change nothing."""
 
 from collections.abc import Callable
 from functools import partial
@@ -25,7 +25,7 @@ class Edit:
         return mixed  # [batch, heads, new, value_width] the values, mixed by the weights
 
     def context(self, layer: int, context: Tensor, first: int) -> Tensor:
-        return context  # the same, for all new tokens at once; an edit may widen a batch of one
+        return context  # [batch, heads, new, value_width] all at once; may widen a batch of one
 
     def mlp_input(self, layer: int, x: Tensor, first: int) -> Tensor:
         return x  # [batch, new, width]
@@ -34,7 +34,7 @@ class Edit:
         return written  # [batch, new, width]
 
     def then(self, later: "Edit") -> "Edit":
-        """Both edits. At each hook, the later one gets what this one gave."""
+        """Returns an edit that applies this one and then `later`, at each hook."""
         return _Both(self, later)
 
 
@@ -65,12 +65,12 @@ class LastWeights(Edit):
 
 
 class KVCache:
-    """The tokens before those being computed, which an earlier run has seen to."""
+    """The keys and values of the tokens before those being computed. This base class is empty."""
 
     count = 0
 
     def join(self, layer: int, key: Tensor, value: Tensor) -> tuple[Tensor, Tensor]:
-        """The keys and the values of all tokens, from those of the new ones."""
+        """Returns the keys and the values of all tokens, given those of the new ones."""
         return key, value
 
 

@@ -1,4 +1,4 @@
-"""Products in float32 through oneDNN, which is private to torch, and so is tried first.
+"""Matrix products in float32 through oneDNN. It is private to torch, so it is tested before use.
 
 On a CPU, a pass over a few tokens is bound by reading the matrices. oneDNN, given them packed in
 its own order, comes close to that bound; `F.linear` takes twice as long.
@@ -27,7 +27,7 @@ def tall(matrix: Tensor) -> Linear:
 
 
 class FastLinear(Linear, ABC):
-    """A product that torch cannot differentiate, with the gradient at its input added."""
+    """A linear layer with a fast product that torch cannot differentiate, plus its gradient."""
 
     @abstractmethod
     def product(self, x: Tensor) -> Tensor: ...
@@ -40,7 +40,7 @@ class FastLinear(Linear, ABC):
 
 
 class _Differentiable(torch.autograd.Function):
-    """It unpacks the matrix on the way back, so that no second copy is kept."""
+    """The gradient of a `FastLinear`. It unpacks the matrix when needed, to keep no second copy."""
 
     @staticmethod
     def forward(ctx: Any, x: Tensor, linear: FastLinear) -> Tensor:
@@ -69,7 +69,7 @@ class _Packed(FastLinear):
 
 
 class _Tall(Linear):
-    """Its rows are looked up too, so it is not packed. It is read fastest as the left factor."""
+    """An output matrix, unpacked since its rows are looked up. It is fastest as the left factor."""
 
     def __call__(self, x: Tensor) -> Tensor:
         if x.requires_grad or x.shape[:-1].numel() >= PLAIN_FROM:

@@ -10,7 +10,7 @@ from torch.nn import functional
 
 
 class Linear:
-    """`x @ matrix.T + bias`. products.py has quicker routes to the same result."""
+    """A linear layer, `x @ matrix.T + bias`. products.py has quicker routes to the same result."""
 
     def __init__(self, matrix: Tensor, bias: Tensor | None = None) -> None:
         self._matrix, self.bias = matrix, bias
@@ -36,12 +36,16 @@ class Linear:
 
 @dataclass(frozen=True)
 class Norm:
+    """The learnt scale and shift of a LayerNorm or an RMSNorm."""
+
     scale: Tensor
     shift: Tensor | None = None
 
 
 @dataclass(frozen=True)
 class Mlp:
+    """The parameters of one layer's MLP."""
+
     norm: Norm | None
     up: Linear  # in a gated MLP, the gate's rows and then the rows that it gates
     down: Linear
@@ -50,6 +54,8 @@ class Mlp:
 
 @dataclass(frozen=True)
 class Block:
+    """The parameters of one layer: its attention, its MLP and their norms."""
+
     norm: Norm | None
     qkv: Linear  # every head's query rows, then the keys', then the values'
     output: Linear
@@ -61,6 +67,8 @@ class Block:
 
 @dataclass(frozen=True)
 class Parameters:
+    """All of a model's parameters: the embeddings, the blocks and the output matrix."""
+
     tokens: Tensor  # [vocabulary, width], perhaps in 16 bits
     positions: Tensor | None  # [context, width]
     blocks: tuple[Block, ...]
@@ -69,7 +77,7 @@ class Parameters:
 
 
 def tensors_in(part: object) -> Iterator[Tensor]:
-    """Every tensor of some parameters, in a fixed order."""
+    """Yields every tensor of some parameters, in a fixed order."""
     if isinstance(part, Tensor):
         yield part
     elif isinstance(part, Linear):
@@ -82,7 +90,7 @@ def tensors_in(part: object) -> Iterator[Tensor]:
 
 
 def trainable(parameters: Parameters) -> Parameters:
-    """A copy on plain products, whose tensors all collect gradients. Tied ones stay tied."""
+    """Returns a copy with plain layers, whose tensors collect gradients. Tied ones stay tied."""
     copy: Parameters = _mapped(
         parameters, cache(lambda x: x.detach().float().clone().requires_grad_())
     )
@@ -90,7 +98,7 @@ def trainable(parameters: Parameters) -> Parameters:
 
 
 def snapshot(parameters: Parameters) -> Parameters:
-    """A copy that later training leaves as it is."""
+    """Returns a copy of the parameters that later training does not change."""
     copy: Parameters = _mapped(parameters, cache(lambda x: x.detach().clone()))
     return copy
 

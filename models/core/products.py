@@ -14,7 +14,10 @@ QKV_PLAIN_FROM = 64  # rows
 
 
 def quick_block(block: Block) -> Block:
-    """The output projection is widened: every analysis reads it, and 16 bits are slow to unpack."""
+    """Returns the block with its matrices packed for faster products.
+
+    The output projection goes to float32: every analysis reads it, and 16 bits are slow to unpack.
+    """
     mlp = block.mlp and replace(block.mlp, up=_quick(block.mlp.up), down=_quick(block.mlp.down))
     output = _quick(Linear(block.output.matrix, block.output.bias))
     return replace(block, qkv=_quick(block.qkv, QKV_PLAIN_FROM), output=output, mlp=mlp)

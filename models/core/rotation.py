@@ -12,10 +12,13 @@ from headscope.models.limits import MAX_TOKENS
 
 
 class Turns(NamedTuple):
-    """A pair (a, b) turns into (a cos − b sin, b cos + a sin). Any other dimension turns by 0."""
+    """The cosines and sines that rotate queries and keys at each position.
+
+    A pair (a, b) turns into (a cos − b sin, b cos + a sin). Any other dimension turns by 0.
+    """
 
     cos: Tensor  # [positions, key_width]
-    sin: Tensor  # the same, and negative for the first of each pair
+    sin: Tensor  # [positions, key_width], negated for the first of each pair
     partner: Tensor  # [key_width] the other dimension of each one's pair
 
 
@@ -29,7 +32,7 @@ def turns_of(rotary: Rotary, config: Config, device: torch.device) -> Turns:
 
 
 def rotary_speeds(rotary: Rotary) -> Tensor:
-    """The angle that each pair of dimensions turns by from one position to the next."""
+    """Returns the angle that each pair of dimensions turns by from one position to the next."""
     speeds: Tensor = 1.0 / rotary.base ** (torch.arange(0, rotary.width, 2) / rotary.width)
     if rotary.ramp is None:
         return speeds / rotary.slowdown

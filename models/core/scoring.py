@@ -18,11 +18,11 @@ from numpy.typing import NDArray
 if TYPE_CHECKING:
     from torch import Tensor, device
 
-FEW_QUERIES = 128  # every layer of a pass wants the same small penalty, so that is kept
+FEW_QUERIES = 128  # up to this many, the causal penalty is cached: every layer wants the same one
 
 
 class Stage(StrEnum):
-    """From dot products to weights, in order."""
+    """The stages from dot products to attention weights, in order."""
 
     RAW = "raw"
     SCALED = "scaled"
@@ -31,7 +31,7 @@ class Stage(StrEnum):
 
     @property
     def hides(self) -> bool:
-        """Whether the keys that a query cannot see are gone by now."""
+        """Whether this stage has masked the keys that a query cannot see."""
         return self in (Stage.CAUSAL, Stage.SOFTMAX)
 
 
@@ -45,7 +45,10 @@ class Sight(IntEnum):
 
 @dataclass(frozen=True)
 class Scoring:
-    """One layer's. Scores are [..., new, all]: the last `new` tokens' queries, against all keys."""
+    """How one layer turns dot products into attention weights.
+
+    Scores are [..., new, all]: the last `new` tokens' queries, against all keys.
+    """
 
     divisor: float
     window: int | None = None  # how many keys a query sees at most, its own included
@@ -55,7 +58,7 @@ class Scoring:
         return self.softmax(self.scaled(shared_product(query, keys.mT)))
 
     def staged(self, raw: Tensor, stage: Stage) -> Tensor:
-        """Dot products, taken as far as a stage."""
+        """Returns raw dot products processed up to and including a stage."""
         if stage is Stage.RAW:
             return raw
         scaled = self.scaled(raw)
@@ -69,7 +72,7 @@ class Scoring:
         return raw.div_(self.divisor)
 
     def masked(self, scaled: Tensor) -> Tensor:
-        """With minus infinity for the keys that a query cannot see."""
+        """Returns the scores with minus infinity for the keys that a query cannot see."""
         new, total = scaled.shape[-2:]
         make = _kept_penalty if new <= FEW_QUERIES else _penalty
         if (penalty := make(self.window, new, total, scaled.device)) is not None:
@@ -77,11 +80,11 @@ class Scoring:
         return scaled
 
     def softmax(self, scaled: Tensor) -> Tensor:
-        """Rows that sum to 1, with exactly 0 for the keys that a query cannot see."""
+        """Returns weights whose rows sum to 1, with exactly 0 for keys that a query cannot see."""
         return self.masked(scaled).softmax(dim=-1)
 
     def sight(self, new: int, total: int | None = None) -> NDArray[np.uint8]:
-        """[new, total] of Sight, read-only. By default every token is a query."""
+        """Returns [new, total] read-only `Sight` codes. By default every token is a query."""
         return _sight(self.window, new, new if total is None else total)
 
     def seen(self, position: int) -> range:
@@ -89,13 +92,13 @@ class Scoring:
         return range(int(self.sight(1, position + 1).argmin()), position + 1)
 
     def first_shown(self, position: int, hidden: int) -> int:
-        """The first of those keys after the `hidden` ones. A query's own is never hidden."""
+        """Returns the first key that a query sees after the `hidden` ones, or else its own key."""
         return min(max(hidden, self.seen(position).start), position)
 
 
 @lru_cache(maxsize=64)
 def _sight(window: int | None, new: int, total: int) -> NDArray[np.uint8]:
-    """It depends on the distance alone, so every row is a view of one line."""
+    """Builds the sight codes. They depend only on distance, so every row is a view of one line."""
     if not new:
         return np.zeros((0, total), np.uint8)
     distance = np.arange(total - 1, -new, -1)
@@ -106,7 +109,7 @@ def _sight(window: int | None, new: int, total: int) -> NDArray[np.uint8]:
 
 
 def _penalty(window: int | None, new: int, total: int, where: device) -> Tensor | None:
-    """What to add to the last columns of the scores. Every query sees the keys before those."""
+    """Returns the causal mask to add to the scores' last columns. Every query sees earlier keys."""
     import torch
 
     sight = _sight(window, new, total)
@@ -119,7 +122,7 @@ _kept_penalty = lru_cache(maxsize=16)(_penalty)
 
 
 def shared_product(own: Tensor, shared: Tensor) -> Tensor:
-    """`own @ shared` for each head, where neighbouring heads may share one key or value."""
+    """Returns `own @ shared` for each head, where neighbouring heads may share one key or value."""
     batch, heads, new, width = own.shape
     kv_heads = shared.shape[1]
     product = own.reshape(batch, kv_heads, heads // kv_heads * new, width) @ shared

@@ -8,7 +8,7 @@ import torch
 
 @contextmanager
 def default_torch_settings() -> Iterator[None]:
-    """float32, and no autocast."""
+    """Sets torch to float32 with no autocast, for the length of a `with` block."""
     with ExitStack() as undo:
         if (before := torch.get_default_dtype()) != torch.float32:
             undo.callback(torch.set_default_dtype, before)
@@ -20,6 +20,6 @@ def default_torch_settings() -> Iterator[None]:
 
 @contextmanager
 def differentiating() -> Iterator[None]:
-    """Notebooks often switch gradients off for the whole process."""
+    """Turns gradients on for a `with` block, since notebooks often switch them off everywhere."""
     with torch.inference_mode(False), torch.enable_grad():
         yield

@@ -18,7 +18,7 @@ from headscope.models.core.rotation import turns_of
 from headscope.models.core.scoring import shared_product
 
 QUERIES_AT_ONCE = 128  # bounds the memory for scores, and skips most of the future half
-KEPT_ROWS = 64  # of the output matrix, which may be slow to unpack
+KEPT_ROWS = 64  # how many rows of the output matrix are cached, since it may be slow to unpack
 
 ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
     "gelu": functional.gelu,
@@ -29,7 +29,7 @@ ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
 
 
 class Activations(NamedTuple):
-    """What one block makes of a run of tokens. Tokens are always the last axis but one."""
+    """The tensors that one block computes for some tokens. Tokens are the second axis from last."""
 
     query: Tensor  # [batch, heads, new, key_width]
     key: Tensor  # [batch, kv_heads, new, key_width]
@@ -39,6 +39,8 @@ class Activations(NamedTuple):
 
 
 class Transformer:
+    """A causal transformer: a config, its parameters, and each step of the forward pass."""
+
     def __init__(self, config: Config, parameters: Parameters) -> None:
         self.config = config
         self.parameters = parameters
@@ -48,14 +50,14 @@ class Transformer:
         self.output_row = lru_cache(KEPT_ROWS)(partial(_output_row, parameters.unembedding))
 
     def forward(self, ids: Tensor) -> Tensor:
-        """The whole model: logits of [batch, tokens, vocabulary], from [batch, tokens]."""
+        """Runs the whole model, from ids [batch, tokens] to logits [batch, tokens, vocabulary]."""
         x = self.embed(ids)
         for activations in self.blocks(x):
             x = activations.output
         return self.unembed(self.final(x))
 
     def embed(self, ids: Tensor, first: int = 0) -> Tensor:
-        """What each token from `first` on is, plus where it is."""
+        """Embeds the tokens from `first` on: each token's vector, plus its position's if any."""
         x = self.token_vectors(ids[..., first:])  # [batch, new, width]
         positions = self.parameters.positions
         return x if positions is None else x + positions[first : ids.shape[-1]]
@@ -67,7 +69,7 @@ class Transformer:
         edit: Edit = NO_EDIT,
         past: KVCache = EMPTY_KV_CACHE,
     ) -> Iterator[Activations]:
-        """The one layer loop: each block reads what the one before it handed on."""
+        """Runs the blocks in turn, each on the output of the last, and yields their activations."""
         for layer in range(self.config.layers) if layers is None else layers:
             activations = self.block(layer, x, edit, past)
             x = activations.output
@@ -76,7 +78,7 @@ class Transformer:
     def block(
         self, layer: int, x: Tensor, edit: Edit = NO_EDIT, past: KVCache = EMPTY_KV_CACHE
     ) -> Activations:
-        """Attention adds to the residual stream `x` of [batch, new, width], and then the MLP."""
+        """Runs one block: attention, then the MLP, adds to the stream `x`, [batch, new, width]."""
         block = self.parameters.blocks[layer]
         query, key, value = self.project(block, self.normalize(x, block.norm))
         query, key = self.rotate(layer, query, past.count), self.rotate(layer, key, past.count)
@@ -152,20 +154,20 @@ class Transformer:
         return functional.layer_norm(x, x.shape[-1:], norm.scale, norm.shift, self.config.epsilon)
 
     def final(self, x: Tensor) -> Tensor:
-        """The residual stream as the output matrix reads it."""
+        """Applies the final norm, giving the residual stream as the output matrix reads it."""
         return self.normalize(x, self.parameters.final_norm)
 
     def unembed(self, x: Tensor) -> Tensor:
-        """A logit for every token of the vocabulary."""
+        """Returns a logit for every token of the vocabulary."""
         return self.parameters.unembedding(x)  # [..., vocabulary]
 
     def outputs(self, layer: int) -> Tensor:
-        """[heads, width, value_width] each head's share of a layer's output projection."""
+        """Returns [heads, width, value_width]: each head's part of a layer's output projection."""
         matrix = self.parameters.blocks[layer].output.matrix
         return matrix.view(len(matrix), self.config.heads, -1).transpose(0, 1)
 
 
 def _output_row(output: Linear, token: int | None) -> Tensor:
-    """[width] the direction that gives a token's logit, or with None the mean logit."""
+    """Returns [width]: the direction that gives a token's logit, or with None the mean logit."""
     with torch.inference_mode(False):  # a gradient may pass through it later
         return output.mean_row() if token is None else output.rows(torch.tensor([token]))[0]

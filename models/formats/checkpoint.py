@@ -1,4 +1,4 @@
-"""Weights from nanoGPT and from Raschka's book, with no config. Their sizes are read off them."""
+"""Reads checkpoints from nanoGPT and Raschka's book. With no config, shapes give the sizes."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -25,13 +25,17 @@ WINDOW_SIZES = ("sliding_window_size", "sliding_window", "window_size")
 
 
 class Checkpoint(NamedTuple):
+    """What could be read from a checkpoint with no config, and which settings are still unknown."""
+
     config: Config  # what is unsaid has a placeholder here, until it has been measured
     layout: Layout
     unsaid: set[Setting]  # what neither the file nor the user has said
-    reminders: list[Assumption]  # of what only the user has said
+    reminders: list[Assumption]  # a sentence for each setting that only the user has given
 
 
 class Shapes(dict[str, tuple[int, ...]]):
+    """The shape of each tensor in a checkpoint, by name."""
+
     is_narrow = False  # every matrix is in 16 bits
 
     @classmethod
@@ -47,7 +51,7 @@ class Shapes(dict[str, tuple[int, ...]]):
 
     @property
     def is_nanogpt(self) -> bool:
-        """transformers has the same names, with the matrices transposed."""
+        """Whether the weights are nanoGPT's. transformers has the same names, but transposed."""
         shape = self.get("h.0.attn.c_attn.weight", ())
         return len(shape) == 2 and shape[1] != 3 * shape[0]
 
@@ -65,7 +69,7 @@ class Shapes(dict[str, tuple[int, ...]]):
 def read_checkpoint(
     title: str, shapes: Shapes, beside: Mapping[Any, Any], given: LoadOptions
 ) -> Checkpoint:
-    """`beside` is whatever was saved with the weights."""
+    """Works out a checkpoint's config and layout. `beside` is what was saved with the weights."""
     recorded = _recorded(beside, HEAD_COUNTS)
     heads = Settings({"n_head": recorded}).count("n_head") if recorded else given.n_heads or 1
     unrecorded = set() if recorded else {Setting.HEADS}
@@ -113,7 +117,7 @@ def _windows_text(windows: Windows) -> str:
 
 
 def _recorded(beside: Mapping[Any, Any], names: Sequence[str], depth: int = 3) -> object:
-    """A value in the arguments or the config, under whatever name those were saved."""
+    """Finds a value by any of its names in the saved arguments or config, or returns None."""
     for name in names:
         if beside.get(name) is not None and not isinstance(beside[name], Inert):
             return beside[name]
@@ -123,7 +127,10 @@ def _recorded(beside: Mapping[Any, Any], names: Sequence[str], depth: int = 3) -
 
 
 def _recorded_windows(beside: Mapping[Any, Any]) -> Windows | None:
-    """In the book's variant, a stride of K means K layers with a window and then one without."""
+    """Returns the window sizes that a checkpoint records, or None.
+
+    In the book's variant, a stride of K means K layers with a window and then one without.
+    """
     size, stride = _recorded(beside, WINDOW_SIZES), _recorded(beside, ["sliding_window_stride"])
     if type(size) is not int or size < 0:
         return None
@@ -131,7 +138,7 @@ def _recorded_windows(beside: Mapping[Any, Any]) -> Windows | None:
 
 
 def _nanogpt_activation(beside: Mapping[Any, Any]) -> Activation | None:
-    """Each script is known by what else it saves."""
+    """Infers the activation from what else the training script saved, or returns None."""
     if "model_args" in beside:
         return Activation.GELU
     if isinstance(beside.get("config"), Inert) and {"step", "val_loss"} <= beside.keys():

@@ -1,4 +1,4 @@
-"""Which converter reads a config.json."""
+"""Chooses the reader for a config.json by its model family."""
 
 from headscope.models.core.config import Config
 from headscope.models.formats import book, gemma, gpt2, llama, native, neo, neox

@@ -22,7 +22,7 @@ NARROW = {"F16": torch.float16, "BF16": torch.bfloat16}
 
 
 def open_tensors(path: Path, *, shapes_only: bool = False) -> tuple[Readers, Mapping[str, Any]]:
-    """A file's tensors, and whatever else was saved beside them."""
+    """Returns a reader for each tensor of a file, and whatever else was saved beside them."""
     with _reading(path):
         with path.open("rb") as file:
             start = file.read(64)

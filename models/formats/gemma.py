@@ -77,7 +77,7 @@ def read(settings: Settings) -> tuple[Config, Layout]:
 
 
 def _rotary(settings: Settings, kind: str, head_width: int) -> Rotary:
-    """Newer configs have a set of parameters for each kind of layer."""
+    """Reads the rotary settings of one kind of layer. Newer configs have a set for each kind."""
     if own := settings.section("rope_parameters").get(kind):
         return Settings({"rope_parameters": own}).rotary(head_width, 1e6 if kind == GLOBAL else 1e4)
     if kind == LOCAL:

@@ -30,7 +30,10 @@ def read(settings: Settings) -> tuple[Config, Layout]:
 
 
 def layout(config: Config, *, transposed: bool, bias: bool) -> Layout:
-    """The hub's matrices are transposed, (in, out). nanoGPT's are not, and may lack biases."""
+    """Returns where GPT-2's weights are kept.
+
+    The hub's matrices are transposed, (in, out). nanoGPT's are not, and may lack biases.
+    """
     width, hidden = config.width, config.mlp_width
 
     def block(tensors: Tensors, layer: int) -> Block:

@@ -1,4 +1,4 @@
-"""A model exactly as it is in memory, for handing to another process, or to keep."""
+"""Headscope's own format: a model exactly as in memory, to keep or to hand to another process."""
 
 import json
 from collections.abc import Iterator
@@ -39,7 +39,7 @@ def write(model: LoadedModel, folder: Path) -> None:
 
 
 def write_new(model: LoadedModel, folder: Path) -> None:
-    """Whole or not at all, and never over anything."""
+    """Saves a model to a new folder, whole or not at all, and never over existing files."""
     try:
         if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
             raise HeadscopeError(f"{folder} is there already. Choose a new name.")
@@ -114,7 +114,7 @@ def read(settings: Settings) -> tuple[Config, Layout]:
 
 
 def assumed(settings: Settings) -> list[Assumption]:
-    """What had been assumed of the model when it was written."""
+    """Returns the assumptions that were saved with a model in this format."""
     told = (
         settings.section("assumed") if settings.get("model_type") == "headscope" else Settings({})
     )

@@ -52,7 +52,7 @@ def read(settings: Settings) -> tuple[Config, Layout]:
 
 
 def _kinds(settings: Settings, layers: int) -> list[object]:
-    """`attention_types` lists patterns, each with how often it repeats."""
+    """Returns each layer's kind of attention, from the repeated patterns in `attention_types`."""
     kinds: list[object] = []
     patterns = settings.get("attention_types")
     for each in patterns if isinstance(patterns, list) else ():

@@ -33,7 +33,7 @@ def read(settings: Settings) -> tuple[Config, Layout]:
     )
 
     def regroup(rows: Tensor) -> Tensor:
-        """The file has each head's query, key and value together. We want all queries first."""
+        """Reorders rows from each head's query, key and value together to all queries first."""
         return torch.unflatten(rows, 0, (heads, 3, head_width)).transpose(0, 1).flatten(0, 2)
 
     def block(tensors: Tensors, layer: int) -> Block:

@@ -12,7 +12,7 @@ from torch import serialization
 
 
 class Inert:
-    """Keeps an object's attributes, and does nothing."""
+    """A stand-in for a pickled object, which keeps its attributes and runs none of its code."""
 
     attributes: Mapping[Any, Any] = {}
 
@@ -24,7 +24,7 @@ class Inert:
 
 
 class _InertDict:
-    """torch puts items only into a real dict."""
+    """A stand-in for a pickled dict class. It makes a real dict, as torch fills no other kind."""
 
     def __new__(cls, *arguments: object) -> Any:
         return {}
@@ -37,7 +37,7 @@ class _PlainData(pickle.Unpickler):
 
 def load_checkpoint(path: Path, location: str) -> object:
     names = []
-    with suppress(ValueError):  # the old format cannot be searched
+    with suppress(ValueError):  # torch's old format cannot be searched for class names
         names = serialization.get_unsafe_globals_in_checkpoint(path)
     stand_ins: list[Any] = [
         (type("Inert", (_InertDict if name.lower().endswith("dict") else Inert,), {}), name)
@@ -53,7 +53,7 @@ def load_plain(path: Path) -> object:
 
 
 def attributes(value: object) -> Mapping[Any, Any]:
-    """Of a saved dict or object."""
+    """Returns the items of a saved dict or the attributes of a saved object, or else nothing."""
     return (
         value.attributes if isinstance(value, Inert) else value if isinstance(value, dict) else {}
     )

@@ -40,12 +40,14 @@ def read_json(path: Path) -> dict[str, Any]:
 
 
 class Settings:
+    """The values of a config.json, each checked for its type as it is read."""
+
     def __init__(self, values: Mapping[str, Any]) -> None:
         self._values = {name: value for name, value in values.items() if value is not None}
         self._names = set(values)
 
     def has(self, name: str) -> bool:
-        """Whether it is there at all, if only as null."""
+        """Whether the config has this name at all, even if its value is null."""
         return name in self._names
 
     def get(self, name: str, default: object = None) -> Any:
@@ -84,7 +86,7 @@ class Settings:
         return Settings(values)
 
     def items(self, name: str) -> "Settings | None":
-        """A list's entries, named by their numbers."""
+        """Returns a list's entries as settings named "0", "1" and so on, or None if it is empty."""
         if not isinstance(values := self.get(name, []), list):
             raise self.wrong(name, "a list")
         return Settings({str(n): value for n, value in enumerate(values)}) if values else None
@@ -112,7 +114,7 @@ class Settings:
         return self.count(total) // self.count(parts)
 
     def start_id(self, default: int | None) -> int | None:
-        """The beginning's token, or else the end's. None if that is not in the vocabulary."""
+        """Returns the BOS token's id, or else the EOS's. None if that is not in the vocabulary."""
         unsaid = None if self.has("bos_token_id") else default
         value = self.get("bos_token_id", self.get("eos_token_id", unsaid))
         value = value[0] if isinstance(value, list) and value else value
@@ -125,7 +127,7 @@ class Settings:
         )
 
     def rotary(self, key_width: int, base: float, share: float | None = None) -> Rotary:
-        """Newer configs keep these under rope_parameters, and older ones spread them about.
+        """Reads the rotary settings, from rope_parameters or from older configs' separate keys.
 
         `share` is how much of a head turns by default, in a family where it can be a part.
         """

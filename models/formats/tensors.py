@@ -31,12 +31,12 @@ OTHER_MODELS = {
 
 
 def plain_names(readers: Readers) -> Readers:
-    """Without the prefixes that wrappers add, and without buffers, which hold no weights."""
+    """Returns the readers without wrappers' name prefixes, and without weightless buffers."""
     for what, pattern in OTHER_MODELS.items():
         if name := next((n for n in readers if re.search(pattern, n, re.IGNORECASE)), None):
             raise other_model(what, brief(name))
     readers = {name.replace("_orig_mod.", ""): read for name, read in readers.items()}
-    # Whatever stands before the token embedding's name is the wrappers'. Others have part of it.
+    # Wrappers' prefixes stand before the token embedding's name. Other names may have only some.
     found = next(filter(None, map(EMBEDDING.fullmatch, readers)), None)
     parts = (found[1] or "").split(".")[:-1] if found else []
     prefixes = ["".join(f"{part}." for part in parts[:n]) for n in range(len(parts), -1, -1)]
@@ -59,6 +59,8 @@ def missing_tensor(name: str) -> HeadscopeError:
 
 
 class Tensors:
+    """Hands out a model's tensors by name, checking the shape, type and values of each."""
+
     def __init__(self, readers: Readers, device: torch.device) -> None:
         self._readers = plain_names(readers)
         self._device = device
@@ -66,14 +68,14 @@ class Tensors:
 
     @property
     def fingerprint(self) -> str:
-        """Of all the tensors taken so far."""
+        """The fingerprint of all the tensors taken so far."""
         return fingerprint_of(self._checksums)
 
     def __contains__(self, name: str) -> bool:
         return name in self._readers
 
     def take(self, name: str, *shape: int) -> Tensor:
-        """In float32, but for a matrix that can stay in its 16 bits."""
+        """Reads and checks a tensor. It is float32, unless it is a matrix that can keep 16 bits."""
         if name not in self._readers:
             raise missing_tensor(name)
         tensor = self._readers.pop(name)().detach()
@@ -107,7 +109,7 @@ class Tensors:
         return Linear(*self.matrix(name, rows, columns, bias))
 
     def stacked(self, rows: dict[str, int], columns: int, bias: bool) -> Linear:
-        """Several matrices that read the same input, as one."""
+        """Takes several layers that read the same input, and stacks them into one."""
         parts = [self.matrix(name, count, columns, bias) for name, count in rows.items()]
         biases = [part for _, part in parts if part is not None]
         return Linear(torch.cat([part for part, _ in parts]), torch.cat(biases) if bias else None)

@@ -33,6 +33,8 @@ NARROW = ("float16", "bfloat16")
 
 
 class Assembly:
+    """Builds one model from its config, weights and tokenizer, and collects what was assumed."""
+
     def __init__(self, title: str, given: LoadOptions, device: torch.device) -> None:
         self.title, self.given, self.device = title, given, device
         self.assumptions: list[Assumption] = []
@@ -53,7 +55,7 @@ class Assembly:
     def read_checkpoint(
         self, title: str, shapes: Shapes, beside: Mapping[Any, Any]
     ) -> tuple[Config, Layout]:
-        """For weights that have no config.json."""
+        """Works out the config and the layout of weights that have no config.json."""
         config, layout, self.unsaid, self.assumptions = read_checkpoint(
             title, shapes, beside, self.given
         )
@@ -61,7 +63,10 @@ class Assembly:
         return config, layout
 
     def check(self, config: Config, read_whole: Sequence[Path] = ()) -> None:
-        """A pickle is read whole, with its optimizer, before any of it can be let go."""
+        """Refuses a model that contradicts the user's options, or that would not fit in memory.
+
+        A pickle in `read_whole` is read whole, with its optimizer, before any of it can be freed.
+        """
         given = self.given
         if given.n_heads not in (None, config.heads):
             raise HeadscopeError(
@@ -137,7 +142,10 @@ class Assembly:
         return Model(Transformer(trials.config, parameters), tokenizer, about)
 
     def _note_other_start(self, config: Config, tokenizer: Tokenizer) -> None:
-        """A config often keeps its family's default id after a start token has been added."""
+        """Notes an assumption if the config and the tokenizer name different start tokens.
+
+        A config often keeps its family's default id after a start token has been added.
+        """
         named, start = tokenizer.following(tokenizer.special.get("bos_token", "")), config.start_id
         is_settled = self.given.start_id is not None or self._settings.has("assumed")
         if is_settled or start is None or len(named) != 1 or named[0] == start:
@@ -158,7 +166,7 @@ class Assembly:
         return tuple(each for each in ends if type(each) is int)
 
     def _start_id(self, config: Config, tokenizer: Tokenizer) -> int | None:
-        """The user's, the one that the tokenizer adds, the config's, or else a likely one."""
+        """Picks the start token: the user's, the tokenizer's, the config's, or a likely one."""
         if (given := self.given.start_id) is not None:
             if given >= config.vocabulary:
                 message = f"The start token must be an id from 0 to {config.vocabulary - 1}."

@@ -32,11 +32,15 @@ SPECIAL_TOKENS = "special_tokens_map.json"
 
 
 class Repo(NamedTuple):
+    """A model's repository on the Hugging Face hub, at one revision."""
+
     id: str
     revision: str = "main"
 
 
 class Entry(NamedTuple):
+    """A built-in model: its title, its hub id and the size of its download."""
+
     title: str
     repo: str
     download: int  # bytes
@@ -86,7 +90,7 @@ def hub_repo(source: str) -> Repo | None:
 
 
 def folder_meant(source: str) -> str | None:
-    """The folder here that a source begins with. Such a source is a path, and never a hub id."""
+    """Returns the local folder that a source starts with, if any, which makes it no hub id."""
     folder, slash, _ = source.partition("/")
     is_built_in = any(source == entry.repo for entry in CATALOG.values())
     return folder if slash and not is_built_in and os.path.isdir(folder) else None  # noqa: PTH112
@@ -140,13 +144,13 @@ def cached_model(repo: Repo) -> Path | None:
 
 
 def _names(repo: Repo) -> list[Repo]:
-    """GPT-2 and DistilGPT-2 are also cached under the ids that they had with no owner."""
+    """Returns the repo and any old id: GPT-2 and DistilGPT-2 are also cached with no owner."""
     old = [name for name, entry in CATALOG.items() if entry.repo == repo.id and "gpt2" in name]
     return [repo, *(repo._replace(id=name) for name in old)]
 
 
 def _cached(repo: Repo, name: str) -> object:
-    """A path, None if it is not known, or the hub's sign that there is no such file."""
+    """Looks a file up in the hub's cache: a path, None if unknown, or the hub's "no such file"."""
     from huggingface_hub import try_to_load_from_cache  # slow to import
 
     try:
@@ -173,7 +177,7 @@ def has_tokenizer(folder: Path) -> bool:
 
 
 def tokenizer_files(names: list[str]) -> list[str]:
-    """Those of a repository's files that make its tokenizer."""
+    """Returns those of a repository's files that make up its tokenizer."""
     wanted = (
         ["tokenizer.json"]
         if "tokenizer.json" in names
@@ -184,7 +188,7 @@ def tokenizer_files(names: list[str]) -> list[str]:
 
 
 def index_beside(shard: Path) -> Path | None:
-    """The index of a shard's own kind, in a folder that may hold both kinds."""
+    """Finds the index for a shard's file type, in a folder that may hold indexes for both types."""
     indexes = (
         shard.with_name(name)
         for name in TENSOR_FILES

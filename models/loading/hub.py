@@ -1,4 +1,4 @@
-"""Downloads. They run in a child process, the one thing that can be stopped at any moment."""
+"""Downloads from the hub. They run in a child process, so they can be stopped at any moment."""
 
 import json
 import queue
@@ -55,7 +55,7 @@ def _fetch(repo: Repo, names: list[str]) -> Work[Any]:
                     progress = Progress(f"Downloading {name}, {amount}", done / total)
     finally:
         assert child.stdin
-        child.stdin.close()  # which ends it, as it would if this process died
+        child.stdin.close()  # this ends the child, as the death of this process would
         try:
             child.wait(timeout=1)
         except subprocess.TimeoutExpired:

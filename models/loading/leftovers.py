@@ -29,7 +29,7 @@ def is_running(pid: int) -> bool:
 
 
 def clear(*, own: bool = False) -> None:
-    """Those of every download whose process has ended or, with `own`, is about to."""
+    """Deletes the partial files of downloads that have ended and, with `own`, of this process's."""
     for ledger in (cache_folder() / "downloads").glob("[0-9]*"):
         with suppress(OSError, ValueError):
             pid = int(ledger.name)

@@ -45,7 +45,7 @@ def load(
     check_memory: bool = True,
     window: int | Sequence[int] | None = None,
 ) -> Model:
-    """A model from a short name, a hub id, a folder, a checkpoint, a module or a state dict.
+    """Loads a model from a short name, hub id, folder, checkpoint, module or state dict.
 
     What its files do not say is measured, with a HeadscopeWarning, or else asked for in an error.
     The options say it instead.
@@ -111,7 +111,7 @@ def _named(assembly: Assembly, source: str) -> Work[Model]:
 
 
 def _download(assembly: Assembly, repo: catalog.Repo) -> Work[Path]:
-    """The small files first, so a model that cannot open is refused before its weights."""
+    """Downloads a model, small files first, to refuse one that cannot open before its weights."""
     names = yield from hub.list_files(repo)
     main = next((name for name in catalog.TENSOR_FILES if name in names), None)
     if main is None and "adapter_config.json" in names:
@@ -144,7 +144,7 @@ def _folder(assembly: Assembly, folder: Path, named: Path | None = None) -> Work
         if (first := catalog.tensor_files(folder, named)[0]).suffix == ".safetensors":
             assembly.narrow = Shapes.of(open_tensors(first, shapes_only=True)[0]).is_narrow
     config, layout = assembly.describe(Settings(read_json(folder / "config.json")))
-    with suppress(HeadscopeError):  # there need not be one
+    with suppress(HeadscopeError):  # the generation config is optional
         assembly.ends = read_json(folder / catalog.GENERATION).get("eos_token_id", assembly.ends)
     paths = catalog.tensor_files(folder, named)
     assembly.check(config, paths)

@@ -7,7 +7,7 @@ import psutil
 import torch
 
 CGROUPS, OWN_GROUP = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
-# For versions 2 and 1: the limit, what is in use, and the part of that which is only cache.
+# For cgroup versions 2 and 1: the limit, what is in use, and the part of that which is only cache.
 COUNTERS = (
     ("", "memory.max", "memory.current", "inactive_file"),
     ("memory", "memory.limit_in_bytes", "memory.usage_in_bytes", "total_inactive_file"),
@@ -21,7 +21,7 @@ def free_memory(device: torch.device) -> int:
 
 
 def _left_in_containers() -> list[int]:
-    """A container sees the whole machine's memory, and is killed at its own limit."""
+    """Returns the bytes left under each cgroup limit, which the machine's free memory ignores."""
     groups, left = {Path()}, []
     with suppress(OSError):
         for line in OWN_GROUP.read_text().splitlines():

@@ -25,7 +25,7 @@ from headscope.models.loading.vocabulary import named_tokenizer
 from headscope.models.runs.model import Model
 from headscope.models.work import Work
 
-PROBE = 128  # tokens
+PROBE = 128  # how many tokens the logits are compared on
 CLOSE, CLOSE_IN_16_BITS = 1e-3, 3e-2  # as a share of the logits' spread
 
 
@@ -73,7 +73,10 @@ def _from_tensors(
 def _from_transformers(
     assembly: Assembly, their: Any, tensors: Mapping[str, Tensor], ends: object
 ) -> Work[Model]:
-    """Its own code has run already, and the logits are compared, so an auto_map is no obstacle."""
+    """Loads a model from a `transformers` module's config and tensors.
+
+    Its own code has run already, and the logits are compared, so an auto_map is no obstacle.
+    """
     assembly.narrow = _shapes(tensors).is_narrow
     config, layout = assembly.describe(Settings(their.to_dict() | {"auto_map": None}))
     assembly.ends = assembly.ends if ends is None else ends
@@ -98,7 +101,7 @@ def _copies(tensors: Mapping[str, Tensor]) -> Readers:
 
 
 def _checked(module: nn.Module, model: Model, configs: Sequence[Config]) -> Model:
-    """The model, with the config that gives the module's logits. Refused if none does."""
+    """Returns the model with the config that gives the module's logits. Raises if none does."""
     config, parameters = model.config, model.transformer.parameters
     shape, generator = (1, min(PROBE, config.context)), torch.Generator().manual_seed(0)
     ids = torch.randint(config.vocabulary, shape, generator=generator)
@@ -135,7 +138,7 @@ def _gap(ours: Tensor, theirs: Tensor) -> float:
 
 
 def _their_logits(module: nn.Module, ids: Tensor, vocabulary: int) -> Tensor:
-    """[tokens, vocabulary] in float32, for every token or only the last, as the module has it."""
+    """Returns the module's float32 logits, [tokens, vocabulary], for all tokens or the last."""
     tensors = {**dict(module.named_parameters()), **dict(module.named_buffers())}
     widened = {
         name: x.float() for name, x in tensors.items() if x.is_floating_point() and x.itemsize < 4

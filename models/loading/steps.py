@@ -1,4 +1,4 @@
-"""Where the steps of someone's training run are. Imports no torch."""
+"""Finds the checkpoints of a training run, and the step of each. Imports no torch."""
 
 import re
 from collections import Counter
@@ -34,8 +34,10 @@ PYTHIA_STEPS = (0, 1, 8, 64, 256, 512, 1000, 2000, 4000, 8000, 16000, 32000, 640
 
 
 class Place(NamedTuple):
+    """Where one training step's model is stored, with a stamp that changes if it is rewritten."""
+
     source: str
-    stamp: tuple[tuple[int, int], ...] = ()  # of its files
+    stamp: tuple[tuple[int, int], ...] = ()  # the size and modification time of each file
 
 
 def step_name(step: int) -> str:
@@ -50,7 +52,10 @@ class FolderSteps(NamedTuple):
 
 
 def checkpoints_in(folder: Path) -> FolderSteps:
-    """Files and folders with a step in their names. Beside a model, only folders that say so."""
+    """Finds the files and folders in a folder that have a training step in their names.
+
+    If the folder is itself a model, only subfolders named as a step or a checkpoint count.
+    """
     try:
         entries = [x for x in sorted(folder.iterdir()) if not x.name.startswith((".", "tmp"))]
         has_own = any(x.name in TENSOR_FILES for x in entries) and (folder / "config.json").exists()
@@ -88,7 +93,7 @@ def checkpoints_in(folder: Path) -> FolderSteps:
 
 
 def _counted_on(steps: dict[Path, int], epochs: dict[Path, int]) -> dict[Path, int]:
-    """Where an epoch's steps start again, they are added to the last step of the one before."""
+    """Renumbers steps that restart in each epoch, so they go on from the epoch before."""
     counted, last = dict[Path, int](), -1
     for _, group in groupby(sorted(epochs, key=epochs.__getitem__), epochs.__getitem__):
         own = {path: steps[path] for path in group}
@@ -100,7 +105,7 @@ def _counted_on(steps: dict[Path, int], epochs: dict[Path, int]) -> dict[Path, i
 
 
 def usual_first(places: dict[int, Place]) -> list[int]:
-    """The latest first, but one of another size than most may be left over from another run."""
+    """Orders steps latest first. Those of an unusual size, perhaps from another run, come last."""
     sizes = {n: f"{max(place.stamp, default=[0])[0]:.2g}" for n, place in places.items()}
     counts = Counter(sizes.values())
     return sorted(places, key=lambda n: (2 * counts[sizes[n]] > len(places), n), reverse=True)
@@ -120,7 +125,7 @@ def _is_model(path: Path) -> bool:
 
 
 def _step_of(name: str, patterns: tuple[str, ...]) -> int | None:
-    """A score in a name is no step. A date counts as one number, so that it sorts."""
+    """Reads the step in a name, or None. Scores are ignored, and a date counts as one number."""
     name = DATE.sub(r"\1\2\3", SCORE.sub("", name))
     number = next(filter(None, (re.search(each, name, re.I) for each in patterns)), None)
     step = round(float(number[1]) * (1000 if number[2] else 1)) if number else None
@@ -128,7 +133,7 @@ def _step_of(name: str, patterns: tuple[str, ...]) -> int | None:
 
 
 def _place(path: Path) -> Place:
-    """A folder with no config.json stands for the checkpoint file in it."""
+    """Returns a checkpoint's `Place`. A folder with no config.json stands for the file in it."""
     if path.is_dir() and not (path / "config.json").exists():
         held = filter(_holds_tensors, sorted(path.iterdir()))
         path = min(held, key=lambda each: not LATEST.fullmatch(each.stem), default=path)
@@ -138,7 +143,7 @@ def _place(path: Path) -> Place:
 
 
 def lacks_tokenizer(source: str) -> bool:
-    """Whether a model on this machine has none with it, and so would be given GPT-2's."""
+    """Whether a model on this machine has no tokenizer with it, and so would be given GPT-2's."""
     repo = hub_repo(source)
     if (path := cached_model(repo) if repo else local_path(source)) is None:
         return False

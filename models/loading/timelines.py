@@ -29,17 +29,17 @@ from headscope.models.training.run import TrainingRun
 from headscope.models.training.timeline import Timeline
 from headscope.models.work import Work
 
-HELD = 2  # models, beside the one on screen
+HELD = 2  # how many models stay in memory, beside the one on screen
 MEASURED = Setting.HEADS, Setting.ACTIVATION, Setting.WINDOW
 
 
 class Stored(Timeline):
-    """Steps that are each a model of their own, on disk."""
+    """A timeline whose steps are each a separate model on disk."""
 
     def __init__(self, title: str, given: LoadOptions, device: str | torch.device) -> None:
         self.title, self.steps, self.damaged = title, [], {}
         self.places: dict[int, Place] = {}
-        self.refusal: HeadscopeError | None = None  # the first, while no step has opened
+        self.refusal: HeadscopeError | None = None  # the first error, while no step has opened
         self._given, self._device = given, device
         self._held: LRUCache[Place, Model] = LRUCache(HELD)
         self._config: Config | None = None
@@ -48,7 +48,7 @@ class Stored(Timeline):
 
     @property
     def remarks(self) -> list[str]:
-        """Only steps that have been opened can be known to be copies."""
+        """A sentence naming steps with identical weights, among those that have been opened."""
         alike = defaultdict(list)
         for step, place in self.places.items():
             alike[self._fingerprints.get(place, step)].append(step)
@@ -104,6 +104,8 @@ class Stored(Timeline):
 
 
 class Checkpoints(Stored):
+    """The timeline of a folder of checkpoints, which may still be growing."""
+
     def __init__(self, folder: Path, given: LoadOptions, device: str | torch.device) -> None:
         super().__init__(folder.name, given, device)
         self._folder, self._found = folder, checkpoints_in(folder)
@@ -114,7 +116,7 @@ class Checkpoints(Stored):
         return [*self._found.remarks, *super().remarks]
 
     def refresh(self) -> None:
-        """A damaged step is tried again once it changes: it may have been half written."""
+        """Takes up the steps found. A damaged one is retried if changed: it may be complete now."""
         before, self.places = self.places, self._found.places
         self.steps = list(self.places)
         self.damaged = {n: x for n, x in self.damaged.items() if before[n] == self.places.get(n)}
@@ -124,14 +126,14 @@ class Checkpoints(Stored):
         return self._found != FolderSteps(self.places, before.remarks)
 
     def given_for(self, place: Place) -> LoadOptions:
-        """Trainers often save the tokenizer once, beside the checkpoints."""
+        """Returns a step's load options, with the run's shared tokenizer if the step has none."""
         lacks = self._given.tokenizer is None and not catalog.has_tokenizer(Path(place.source))
         shared = lacks and Path(place.source).is_dir() and catalog.has_tokenizer(self._folder)
         return replace(self._given, tokenizer=str(self._folder)) if shared else self._given
 
 
 class Revisions(Stored):
-    """Pythia's main revision is its last step."""
+    """The timeline of a Pythia model's revisions on the hub. The main revision is the last step."""
 
     def __init__(
         self, source: str, repo: str, given: LoadOptions, device: str | torch.device
@@ -153,7 +155,7 @@ class Revisions(Stored):
 def open_work(
     source: str, given: LoadOptions, device: str | torch.device
 ) -> Work[tuple[Model, Timeline | None]]:
-    """A recipe has not been trained yet."""
+    """Opens a source as a model and its timeline, if any. A recipe gives an untrained model."""
     if recipe := Recipe.named(source):
         run = TrainingRun(recipe)
         return run.model(), run

@@ -34,6 +34,8 @@ DOING = "Measuring what the checkpoint does not record"
 
 
 class Trials:
+    """Finds a checkpoint's unrecorded settings by comparing each choice's loss on English text."""
+
     def __init__(self, title: str, transformer: Transformer, tokenizer: Tokenizer) -> None:
         self._title, self._parameters, self._tokenizer = title, transformer.parameters, tokenizer
         self.config = transformer.config  # with all that has been found so far
@@ -68,7 +70,7 @@ class Trials:
         )
 
     def _find_activation(self) -> Work[None]:
-        """The two kinds of gelu are too alike for either to win, so they count as one."""
+        """Finds the activation that fits best. The two gelus are so alike they count as one."""
         options = {each: replace(self.config, activation=each) for each in Activation}
         losses = yield from self._losses(options, SHORT, self._tokens)
         usual, tanh = losses.get(Activation.GELU), losses.pop(Activation.GELU_TANH, None)
@@ -90,7 +92,10 @@ class Trials:
         )
 
     def _rule_out_a_window(self) -> Work[None]:
-        """The window that does best is often not the true one, so this can only ask."""
+        """Asks the user for a window size if the model predicts better with a sliding window.
+
+        The window that does best is often not the true one, so it is never chosen here.
+        """
         sizes = FEWER_WINDOWS if self._is_large else WINDOWS
         tokens = FEWER_WINDOW_TOKENS if self._is_large else WINDOW_TOKENS
         length = min(self.config.context, tokens)
@@ -111,7 +116,7 @@ class Trials:
             )
 
     def _losses(self, options: Mapping[T, Config], length: int, most: int) -> Work[dict[T, Tensor]]:
-        """Each option's [passages, tokens]. There are none if the model cannot read the text."""
+        """Returns each option's [passages, tokens] losses, or {} if the text cannot be read."""
         try:
             passages = cut_passages(reference_text(), self._tokenizer, self.config, length, 1)
         except HeadscopeError:
@@ -123,7 +128,7 @@ class Trials:
         return losses
 
     def _best_if_trained(self, losses: Mapping[T, Tensor]) -> T | None:
-        """Random weights have a best option too, and it means nothing."""
+        """Returns the option with the least loss, or None if none clearly beats an even guess."""
         bar = math.log(self.config.vocabulary) - TRAINED
         means = {option: float(each.mean()) for option, each in losses.items()}
         return min((x for x in means if means[x] < bar), key=means.__getitem__, default=None)
@@ -141,7 +146,7 @@ def _wins_widely(best: T, losses: Mapping[T, Tensor]) -> bool:
 
 
 def _is_in_doubt(gelu: Tensor, tanh: Tensor, best: Tensor) -> bool:
-    """From the losses with each gelu, and with the activation that did best."""
+    """Whether plain gelu is a doubtful choice, given the losses with each gelu and the best."""
     return float((gelu - tanh).abs().mean()) > HARMLESS or _is_surely_lower(best, gelu)
 
 

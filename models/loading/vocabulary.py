@@ -37,7 +37,7 @@ def named_tokenizer(source: object) -> Work[Tokenizer]:
 
 
 def read_tokenizer(path: Path) -> Tokenizer:
-    """From a folder, or from a tokenizer.json, a vocab.json or nanoGPT's meta.pkl."""
+    """Reads a tokenizer from a folder, a tokenizer.json, a vocab.json or nanoGPT's meta.pkl."""
     if path.is_dir():
         names = ("tokenizer.json", "vocab.json", characters.FILE, words.FILE)
         path = next((path / name for name in names if (path / name).is_file()), path / names[0])
@@ -81,7 +81,7 @@ def _from_transformers(source: Any) -> Tokenizer:
 
 
 def _with_options(tokenizer: Tokenizer, options: dict[str, Any]) -> Tokenizer:
-    """Give it its special tokens and its chat template: of several, the one named "default"."""
+    """Sets a tokenizer's special tokens and chat template: of several, the one named "default"."""
     template = options.get("chat_template")
     if isinstance(template, list):
         template = {str(x.get("name")): x.get("template") for x in template if isinstance(x, dict)}

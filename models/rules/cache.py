@@ -23,6 +23,8 @@ LOOKING = "Looking for earlier measurements"
 
 
 class MeasurementCache:
+    """A disk cache of one model's measurements on the reference text."""
+
     def __init__(self, transformer: Transformer, tokenizer: Tokenizer) -> None:
         self.reference = reference = Reference(tokenizer, transformer.config)
         self._fingerprint = ResumableWork(lambda: _hash(transformer, tokenizer, reference))
@@ -33,7 +35,7 @@ class MeasurementCache:
         measure: Callable[[], Work[Any]],
         seconds: Callable[[], float] | None = None,
     ) -> Work[Any]:
-        """What `measure` gives, as plain JSON values. A new method needs a new `name`.
+        """Returns `measure`'s result as JSON values, cached on disk. A new method needs a new name.
 
         If it has to measure, it first says how many `seconds` that will take.
         """
@@ -58,7 +60,7 @@ def checksum(content: object) -> str:
 
 
 def _hash(transformer: Transformer, tokenizer: Tokenizer, reference: Reference) -> Work[str]:
-    """Of every number: a fine-tuned model may differ from its parent in very few."""
+    """Hashes the config, the reference tokens and all weights: a fine-tune may change very few."""
     read = [tokenizer.split(text, 0)[0] for text in reference.texts]
     digest = hashlib.sha256(repr((transformer.config, read)).encode())
     for tensor in tensors_in(transformer.parameters):

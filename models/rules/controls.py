@@ -1,4 +1,4 @@
-"""Puts each term of a rule to the control that a student would try, before it is stated.
+"""Tests each term of a rule against a simple control, before the rule's sentence states it.
 
 A fitted coefficient holds only beside the other terms, and a class of words may owe it to one
 common word. So each term is compared with its plain opposite, and a class word by word.
@@ -16,7 +16,7 @@ from headscope.models.core.scoring import Scoring, Sight
 from headscope.models.rules.terms import CLASSES, DISTANCE, LATER, TERMS, Lexicon, measure_passages
 
 Confirmed: TypeAlias = dict[str, list[str]]
-"""The terms that passed. Each has the words of its class that did, the commonest first."""
+"""The terms that passed their controls, each with its class's passing words, commonest first."""
 
 CLEARLY = 1.5  # times as much, or as little
 MOST = 2 / 3  # of a class's words must agree
@@ -27,10 +27,10 @@ TINY = 1e-9
 
 
 class Controls:
-    """Watches the passes that fit and judge the rules, so that it needs none of its own."""
+    """Tests rules' terms with the weights from the fitting and judging passes, running none."""
 
     def __init__(self, config: Config, lexicon: Lexicon, length: int) -> None:
-        """Only passages of this length count."""
+        """Sets up the controls. Only passages of `length` tokens are counted."""
         self._config, self._lexicon, self._length = config, lexicon, length
         self._sums = torch.zeros(config.layers, config.heads, len(TERMS), 4)
         self._passages: list[Tensor] = []
@@ -48,7 +48,7 @@ class Controls:
         self._readings[layer].append(_read_at_each_token(weights))
 
     def confirm(self, rules: Sequence[Mapping[str, float]]) -> Iterator[Confirmed]:
-        """`rules` has each head's coefficients by name, layer after layer."""
+        """Yields each head's confirmed terms. `rules` has its coefficients by name, in order."""
         own, own_base, other, other_base = (self._sums.flatten(0, 1) + TINY).unbind(-1)
         ratios = (own / own_base) / (other / other_base)  # [heads, terms]
         readings = torch.cat([torch.cat(each, dim=2) for each in self._readings])
@@ -71,7 +71,7 @@ def _passing(
 
 
 def _inside(measured: Tensor) -> Tensor:
-    """[passages, terms, queries, keys] the cells that each term speaks of, as 1 and 0."""
+    """Returns [passages, terms, queries, keys]: 1 in the cells that each term is about, else 0."""
     names, length = [term.name for term in TERMS], measured.shape[-1]
     inside, places = (measured > 0).float(), torch.arange(length)
     back = places[:, None] - places
@@ -81,7 +81,7 @@ def _inside(measured: Tensor) -> Tensor:
 
 
 def _compared(weights: Tensor, inside: Tensor, scoring: Scoring) -> Tensor:
-    """[heads, terms, 4] the weight inside a term's cells and its base, and then both outside.
+    """Returns [heads, terms, 4]: the weight in a term's cells and its base, then both outside.
 
     The base is an even spread of the weight that is off the first token. For a term about the
     first token, it is all of that weight, so that the ratio is one of odds.
@@ -102,14 +102,14 @@ def _compared(weights: Tensor, inside: Tensor, scoring: Scoring) -> Tensor:
 
 
 def _read_at_each_token(weights: Tensor) -> Tensor:
-    """[heads, readings, passages, tokens] in the order of `Claim`."""
+    """Returns [heads, readings, passages, tokens]: what each `Claim` is about, at every token."""
     first, before = weights[..., 0], functional.pad(weights.diagonal(-1, 2, 3), (1, 0))
     odds = first.clamp(0.01, 0.99).logit().exp()
     return torch.stack([weights.sum(2), odds, before]).permute(2, 0, 1, 3)
 
 
 class _Words:
-    """The words of some passages, to compare what is read at each."""
+    """The distinct words of some passages, for comparing a head's readings word by word."""
 
     def __init__(self, lexicon: Lexicon, passages: Tensor) -> None:
         ids = passages[:, 2:].flatten()  # the second token has only the first to look at
@@ -118,7 +118,7 @@ class _Words:
         self._classes = lexicon.describe(self._ids.tolist())[:, 1:].bool()
 
     def agreeing(self, name: str, reading: Tensor, *, more: bool) -> list[str]:
-        """The words of a class that get clearly more, or less, than other words in their places.
+        """Returns a class's words that get clearly more, or less, than others in their places.
 
         There are none unless that is most of the class.
         """

@@ -28,7 +28,7 @@ DOING = "Fitting a rule to every head"
 OBSERVED, FITTED = 0.45, 0.75  # how much of the work is done after the first two stages
 SECONDS_PER_HEAD = 0.04  # of the regression, which does not depend on the model's width
 
-# A few coefficients need few queries, and late ones have the most keys. So each of these stands
+# A few coefficients need few queries, and late ones have the most keys. So each query here stands
 # for its neighbours. Past the short passages they count for less, since most texts are short.
 QUERIES: dict[int, float] = {
     **dict.fromkeys(range(1, 12), 1),
@@ -109,7 +109,7 @@ def _samples(lexicon: Lexicon, passages: Passages) -> Work[list[Sample]]:
 
 
 def _observe(transformer: Transformer, samples: list[Sample], controls: Controls) -> Work[Tensor]:
-    """[layers * heads, terms] the average of each term under each head's real attention."""
+    """Returns [layers * heads, terms]: each term's average under each head's real attention."""
     config = transformer.config
     sums = torch.zeros(config.layers, config.heads, len(TERMS))
     for n, (passages, queries, shares, measured) in enumerate(samples):
@@ -132,7 +132,7 @@ def _tables(samples: list[Sample], scoring: Scoring) -> list[QueriesAtPosition]:
 
 
 def _regress(config: Config, samples: list[Sample], real: Tensor) -> Work[tuple[Fit, Fit]]:
-    """The rules with the start term alone, and the whole rules."""
+    """Fits every head twice: with the start term alone, and with the whole rule."""
     alike: dict[Scoring, list[int]] = defaultdict(list)  # heads that see the same keys fit together
     for number in range(len(real)):
         alike[config.scoring(number // config.heads)].append(number)
@@ -168,7 +168,7 @@ def _joined(fits: list[Fit], order: Tensor) -> Fit:
 def _judge(
     transformer: Transformer, lexicon: Lexicon, passages: Passages, controls: Controls, *fits: Fit
 ) -> Work[list[list[Overlap]]]:
-    """For each fit, every head's overlap."""
+    """Returns, for each fit, every head's overlap with its real attention on these passages."""
     config, seen, queries = transformer.config, 0, 0
     sizes = [fit.spread().view(config.layers, config.heads, -1) for fit in fits]
     sums = torch.zeros(len(fits), config.layers, config.heads, 3)

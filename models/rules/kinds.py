@@ -17,7 +17,7 @@ class Kind(StrEnum):
 
 
 class Trait(StrEnum):
-    """What is measured of every head, to find one by."""
+    """A property that is measured for every head, so that heads can be found by it."""
 
     PREVIOUS = "previous"
     SAME = "same"

@@ -17,13 +17,15 @@ from headscope.models.work import Progress, Work
 
 
 class Means(NamedTuple):
+    """The mean activations that a "mean" mask puts in the place of a head, a value or an MLP."""
+
     heads: Tensor  # [layers, heads, value_width]
-    values: Tensor  # the same
+    values: Tensor  # [layers, heads, value_width]
     mlps: Tensor  # [layers, width]
 
 
 class _Sums(Edit):
-    """Of each passage's means. The start token is not text, so it is left out."""
+    """An edit that sums each passage's mean activations, leaving out the start token."""
 
     def __init__(self, config: Config) -> None:
         self.heads, self.values = torch.zeros(2, config.layers, config.heads, config.value_width)

@@ -10,22 +10,24 @@ from headscope.models.rules.passages import LONG
 
 
 class SpeedEstimate:
+    """Estimates how long a model takes on this machine, from the timing of one block."""
+
     def __init__(self, transformer: Transformer) -> None:
         self._transformer = transformer
 
     def of_pass(self, count: int) -> float:
-        """The seconds for a text of so many tokens, as one of a large batch."""
+        """Estimates the seconds for a text of `count` tokens, run as one of a large batch."""
         config = self._transformer.config
         attention = count / (6 * config.width)  # its cost, as a share of the matrices'
         return config.layers * count * (1 + attention) * self._per_token
 
     def reading(self, tokens: int) -> float:
-        """The same for so many tokens in passages."""
+        """Estimates the seconds to run this many tokens, cut into long passages."""
         return self.of_pass(LONG) * tokens / LONG
 
     @cached_property
     def _per_token(self) -> float:
-        """What one block takes."""
+        """The measured seconds that one block takes for each token."""
         transformer = self._transformer
         x = torch.ones(8, 16, transformer.config.width, device=transformer.device)
         times = timeit.repeat(lambda: transformer.block(0, x).output.cpu(), number=1, repeat=3)

@@ -27,6 +27,8 @@ FOLDS = 4
 
 
 class LayerPass(NamedTuple):
+    """One layer's activations for a batch of passages, and the share of the work that is done."""
+
     rows: slice  # which passages
     layer: int
     activations: Activations
@@ -34,7 +36,7 @@ class LayerPass(NamedTuple):
 
 
 class Passages(NamedTuple):
-    """Each is [passages, length] ids, which begin with the start token if the model has one."""
+    """The reference text as ids, [passages, length], after the start token if the model has one."""
 
     short: Tensor
     long: Tensor  # none, if the model's context is short
@@ -51,12 +53,14 @@ class Passages(NamedTuple):
 
 
 class Reference:
+    """The reference text for one model, as separate texts and as tokenized passages."""
+
     def __init__(self, tokenizer: Tokenizer, config: Config) -> None:
         self._tokenizer, self._config = tokenizer, config
 
     @cached_property
     def texts(self) -> list[str]:
-        """Each can be read alone."""
+        """The reference text in parts, each of which makes sense alone."""
         if self._tokenizer.texts:
             return list(self._tokenizer.texts)
         return [*reference_text().strip().split("\n\n"), *long_texts()]
@@ -108,7 +112,7 @@ def _batches(passages: Tensor) -> list[slice]:
 
 
 def visit(transformer: Transformer, passages: Tensor, edit: Edit = NO_EDIT) -> Iterator[LayerPass]:
-    """Every layer's activations, a few passages at a time."""
+    """Runs the passages a few at a time, and yields every layer's activations."""
     layers = transformer.config.layers
     for rows in _batches(passages):
         x = transformer.embed(passages[rows].to(transformer.device))
@@ -120,7 +124,7 @@ def visit(transformer: Transformer, passages: Tensor, edit: Edit = NO_EDIT) -> I
 def passage_losses(
     transformer: Transformer, passages: Tensor, edit: Edit = NO_EDIT
 ) -> Work[Tensor]:
-    """[passages, length - 1] the loss on each token after the first, in nats."""
+    """Returns [passages, length - 1]: the loss on each token after the first, in nats."""
     outputs, losses, progress = [], [], Progress("Scoring the reference text")
     for each in visit(transformer, passages, edit):
         if each.layer == transformer.config.layers - 1:

@@ -14,19 +14,21 @@ from headscope.models.rules.terms import TERMS
 
 
 def coefficients_of(config: Config, rules: Mapping[Head, Rule]) -> Tensor:
-    """[layers, heads, terms]"""
+    """Returns [layers, heads, terms]: every rule's coefficients, with 0 for unused terms."""
     rows = [[rules[head].terms.get(term.name, 0.0) for term in TERMS] for head in config.every_head]
     return torch.tensor(rows).view(config.layers, config.heads, -1)
 
 
 @dataclass(frozen=True, eq=False)
 class Patterns:
+    """Computes the attention weights that every head's rule gives on a batch of passages."""
+
     config: Config
     coefficients: Tensor  # [layers, heads, terms]
     measured: Tensor  # [passages, terms, queries, keys]
 
     def like(self, layer: int, weights: Tensor) -> Tensor:
-        """What the rules give in place of a layer's weights of [passages, heads, new, all]."""
+        """Returns the rules' weights for a layer, like `weights`: [passages, heads, new, all]."""
         new, total = weights.shape[-2:]
         terms = self.measured[:, :, total - new : total, :total].flatten(2)
         scores = (self.coefficients[layer] @ terms).view(weights.shape)
@@ -35,6 +37,8 @@ class Patterns:
 
 @dataclass(frozen=True, eq=False)
 class Replacing(Edit):
+    """An edit that replaces some heads' attention weights by those of their rules."""
+
     patterns: Patterns
     replaced: Tensor  # [layers, heads] of bool
 

@@ -24,17 +24,19 @@ PASSES = NEWTON_STEPS + (MOST_TERMS - 1) * (1 + SHORTLIST * NEWTON_STEPS)  # ove
 
 
 class Fit(NamedTuple):
+    """Every head's chosen terms, their coefficients, and the loss that they reach."""
+
     chosen: Tensor  # [heads, n] term numbers, the start token's first
     coefficients: Tensor  # [heads, n]
     loss: Tensor  # [heads]
 
     def spread(self) -> Tensor:
-        """[heads, terms] with 0 for the terms not chosen."""
+        """Returns [heads, terms]: the coefficients, with 0 for the terms not chosen."""
         return _spread(self.chosen, self.coefficients)
 
 
 class Moments(NamedTuple):
-    """Averages over the queries, under the rules' own weights."""
+    """The loss and the terms' moments, averaged over the queries under the rules' own weights."""
 
     loss: Tensor  # [heads]
     mean: Tensor  # [heads, terms]
@@ -50,8 +52,10 @@ class QueriesAtPosition(NamedTuple):
 
 
 class Regression:
+    """Fits rules to many heads at once, adding one term at a time."""
+
     def __init__(self, tables: Sequence[QueriesAtPosition], real: Tensor) -> None:
-        """`real` is [heads, terms], the average of each term over those queries."""
+        """Sets up a fit. `real` is [heads, terms]: each term's average under the real attention."""
         self._tables, self._real = tables, real
 
     def start_only(self) -> Passes[Fit]:
@@ -61,7 +65,7 @@ class Regression:
         return (yield from self._newton(torch.zeros(heads, 1, dtype=torch.long), guess))
 
     def extended(self, fit: Fit) -> Passes[Fit]:
-        """Each rule with one more term: of the few most promising, the one that fits best."""
+        """Adds one term to each rule: of the few most promising, the one that fits best."""
         gains, guesses = self._promise(
             fit, (yield from self._moments(fit.chosen, fit.coefficients))
         )
@@ -75,7 +79,7 @@ class Regression:
         return best
 
     def _promise(self, fit: Fit, moments: Moments) -> tuple[Tensor, Tensor]:
-        """[heads, terms] about how much each term would lower the loss, and its coefficient."""
+        """Estimates how much each term lowers the loss, and its coefficient: [heads, terms]."""
         explained = torch.linalg.solve(_hessian(fit.chosen, moments), moments.covariance)
         fresh = (moments.variance - (moments.covariance * explained).sum(1)).clamp(min=0) + RIDGE
         real, mean = self._real + 1e-7, moments.mean + 1e-7

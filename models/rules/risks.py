@@ -20,19 +20,19 @@ ROWS_AT_ONCE = 64  # a row of logits is as long as the vocabulary
 
 
 class Risks(NamedTuple):
-    """Sums over passages."""
+    """Three estimates of the harm in replacing each head by its rule, summed over passages."""
 
     missed: Tensor  # [layers * heads] the attention that the rule puts in the wrong place
     error: Tensor  # [layers * heads] what that writes, squared, over the length of the stream
     fisher: Tensor  # [layers * heads, layers * heads] of the predictions, at each rule's gate
 
     def orders(self) -> list[list[int]]:
-        """Each has the safest first."""
+        """Returns three candidate orders of the heads, each with the safest to replace first."""
         alone = self.missed * self.error, self.fisher.diagonal()
         return [self._together(), *(risk.argsort(stable=True).tolist() for risk in alone)]
 
     def _together(self) -> list[int]:
-        """Errors add up or cancel, so the next head is the one that adds least to those before."""
+        """Orders the heads by the error that each adds to those before, since errors can cancel."""
         fisher = self.fisher.nan_to_num()
         added, left, order = fisher.diagonal().clone(), list(range(len(fisher))), []
         while left:
@@ -44,7 +44,10 @@ class Risks(NamedTuple):
 def measure_risks(
     transformer: Transformer, ids: Tensor, patterns: Patterns, random: torch.Generator
 ) -> Work[Risks]:
-    """The way back runs each block again, so that only one layer's graph is ever held."""
+    """Estimates the harm in replacing each head by its rule, on one batch of passages.
+
+    The backward pass runs each block again, so that only one layer's graph is ever held.
+    """
     streams = [transformer.embed(ids.to(transformer.device))]
     for activations in transformer.blocks(streams[0]):
         streams.append(activations.output)
@@ -69,7 +72,7 @@ def measure_risks(
 
 
 def _sampled_gradient(transformer: Transformer, last: Tensor, random: torch.Generator) -> Tensor:
-    """Of the loss on tokens drawn from the model's own predictions."""
+    """Returns the gradient at `last` of the loss on tokens drawn from the model's predictions."""
     with differentiating():
         last = last.clone().requires_grad_()
         logits = transformer.unembed(transformer.final(last))
@@ -83,7 +86,10 @@ def _sampled_gradient(transformer: Transformer, last: Tensor, random: torch.Gene
 def _of_layer(
     transformer: Transformer, layer: int, block: Activations, gradient: Tensor, patterns: Patterns
 ) -> tuple[Tensor, Tensor, Tensor]:
-    """The last is [heads, tokens]: the gradient at a gate from the real weights to the rule's."""
+    """Returns one layer's missed attention, its error, and its gate gradients.
+
+    The last is [heads, tokens]: the gradient at a gate from the real weights to the rule's.
+    """
     config = transformer.config
     real = config.scoring(layer).weights(block.query, block.key)
     rule = patterns.like(layer, real)

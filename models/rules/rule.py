@@ -25,7 +25,7 @@ class Overlap(NamedTuple):
     """How much of a head's attention a rule puts in the right place."""
 
     whole: float
-    awake: float  # the same for the attention that is not on the start token
+    awake: float  # the overlap for just the attention that is not on the start token
     resting: float  # the head's own share on the start token
 
     @property
@@ -34,15 +34,16 @@ class Overlap(NamedTuple):
 
     @classmethod
     def of(cls, sums: Tensor, queries: int) -> "Overlap":
-        """From the `agreement` over so many queries."""
+        """Builds an overlap from the sums that `agreement` gives over this many queries."""
         shared, shared_awake, awake = sums.tolist()
         return cls(shared / queries, shared_awake / awake if awake else 1.0, 1 - awake / queries)
 
 
 def agreement(real: Tensor, rule: Tensor) -> Tensor:
-    """[..., 3] the weight that both give; the same off the start token; and all that is off it.
+    """Returns [..., 3]: the weight that head and rule share, that off the start, and all off it.
 
-    For the second, the rule is told how awake the head is, and has only to say where it looks.
+    The second and third leave out the start token. For the second, the rule is told how awake the
+    head is, and has only to say where it looks.
     """
     own, theirs = real[..., 1:], rule[..., 1:]
     awake = own.sum(-1, keepdim=True)
@@ -53,9 +54,11 @@ def agreement(real: Tensor, rule: Tensor) -> Tensor:
 
 @dataclass(frozen=True)
 class Rule:
+    """A few named terms fitted to one head's attention, and how well they match it."""
+
     coefficients: tuple[tuple[str, float], ...]  # the start token's, then the most important first
     fit: Overlap  # on text that the rule was not fitted on
-    baseline: Overlap  # the same for a rule with the start term alone
+    baseline: Overlap  # the overlap of a rule with the start term alone
     start_only_coefficient: float
     # The terms that passed their controls, each with the words that it was seen to hold for.
     confirmed: Mapping[str, Sequence[str]] = field(default_factory=dict, hash=False)
@@ -76,7 +79,7 @@ class Rule:
 
     @property
     def kind(self) -> Kind:
-        """By its strongest confirmed term. Even a poor rule can show that much."""
+        """The kind of head, by its strongest confirmed term. Even a poor rule shows that much."""
         said = self._said()
         return said[0][0].kind if said else Kind.NONE
 
@@ -97,7 +100,7 @@ class Rule:
         return f"{self.does[0].upper()}{self.does[1:]}."
 
     def explained(self) -> list[str]:
-        """Each term as its number and its name. One that failed its control says so."""
+        """Lists each term's coefficient and name, marking those that failed their control."""
         return [
             f"{size:+z.1f}: {name}{'' if name in self.confirmed or not n else ' (not confirmed)'}"
             for n, (name, size) in enumerate(self.coefficients)
@@ -123,7 +126,7 @@ class Rule:
 
 
 def _listed(parts: list[Phrase]) -> str:
-    """“Looks at A and at B, and avoids C”."""
+    """Joins phrases into one clause, such as “looks at A and at B, and avoids C”."""
     clauses = []
     for verb, alike in groupby(parts, lambda part: part.verb):
         *others, final = (part.rest for part in alike)
@@ -133,12 +136,12 @@ def _listed(parts: list[Phrase]) -> str:
 
 
 def rule_weights(rules: Sequence[Rule], pairs: QueryKeyPairs, scoring: Scoring) -> Tensor:
-    """[rules, new, all] attention weights, in a layer with this scoring."""
+    """Returns [rules, new, all]: each rule's attention weights, in a layer with this scoring."""
     return rule_scores(rules, pairs, scoring).softmax(dim=-1)
 
 
 def rule_scores(rules: Sequence[Rule], pairs: QueryKeyPairs, scoring: Scoring) -> Tensor:
-    """[rules, new, all] what the softmax is taken of."""
+    """Returns [rules, new, all]: each rule's masked scores, before the softmax."""
     names = list({name: None for rule in rules for name in rule.terms})
     sizes = torch.tensor([[rule.terms.get(name, 0.0) for name in names] for rule in rules])
     measured = measure_terms(pairs, [_NUMBERS[name] for name in names])  # [terms, new, all]
@@ -146,5 +149,5 @@ def rule_scores(rules: Sequence[Rule], pairs: QueryKeyPairs, scoring: Scoring) -
 
 
 def overlap(a: Tensor, b: Tensor) -> Tensor:
-    """1 minus total variation, averaged over the queries. The first has no choice, so not it."""
+    """Returns 1 minus total variation, averaged over all queries but the choiceless first."""
     return 1 - total_variation(a, b)[..., 1:].mean(-1)

@@ -49,6 +49,8 @@ def _is_content_word(text: str) -> bool:
 
 
 class WordClass(NamedTuple):
+    """A class of words: its name in the singular and the plural, and a test for its members."""
+
     one: str
     many: str
     test: Callable[[str], bool]
@@ -85,11 +87,11 @@ class Lexicon:
         self._words: dict[str, int] = {}
 
     def spelling(self, token: int) -> str:
-        """A token as an example in a sentence."""
+        """Returns a token's text as it is quoted in a rule's sentence."""
         return visible((self._tokenizer.text_of(token) or "").strip(" "))
 
     def describe(self, ids: Sequence[int]) -> Tensor:
-        """[tokens, 1 + classes]: a number for the word whatever its case, then each class."""
+        """Returns [tokens, 1 + classes]: a number for each word in any case, then class flags."""
         for token in set(ids) - self._rows.keys():
             text = self._tokenizer.text_of(token) or ""
             spelling = text.strip().lower() or f" {token}"
@@ -145,7 +147,7 @@ class QueryKeyPairs:
 
 
 class Phrase(NamedTuple):
-    """Neighbours in a sentence that have one verb say it once."""
+    """A verb and the rest of its clause, kept apart so that neighbours can share one verb."""
 
     verb: str
     rest: str
@@ -161,6 +163,8 @@ class Claim(IntEnum):
 
 @dataclass(frozen=True)
 class Term:
+    """One named feature of a query and a key, which a rule can add to the score."""
+
     name: str
     kind: Kind
     more: Phrase  # how it reads with a positive coefficient
@@ -285,11 +289,11 @@ TERMS = (
 
 
 def measure_terms(pairs: QueryKeyPairs, which: Sequence[int] = range(len(TERMS))) -> Tensor:
-    """[terms, new, all]. The cells of future keys hold anything: the softmax masks them."""
+    """Returns [terms, new, all]: each term's values. Future keys hold anything, and are masked."""
     return torch.stack([TERMS[n].measure(pairs) for n in which])
 
 
 def measure_passages(lexicon: Lexicon, passages: Tensor) -> Tensor:
-    """[passages, terms, queries, keys], from [passages, length] ids."""
+    """Returns [passages, terms, queries, keys]: each term's values, from [passages, length] ids."""
     each = (QueryKeyPairs(lexicon.describe(ids), len(ids)) for ids in passages.tolist())
     return torch.stack(list(map(measure_terms, each)))

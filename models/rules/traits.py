@@ -64,7 +64,7 @@ def _on_prose(transformer: Transformer, passages: Tensor) -> Work[dict[Trait, Te
 
 
 def _own_directions(transformer: Transformer, ids: Tensor) -> Tensor:
-    """[passages, keys, width] each token's logit, less the mean for the tokens of its passage."""
+    """Returns [passages, keys, width]: each token's logit direction, minus its passage's mean."""
     rows = transformer.parameters.unembedding.rows(ids[:, 1:])
     leads = rows - rows.mean(1, keepdim=True)
     return frozen.undivided(transformer.config, transformer.parameters.final_norm, leads)
@@ -73,7 +73,7 @@ def _own_directions(transformer: Transformer, ids: Tensor) -> Tensor:
 def _added(
     transformer: Transformer, layer: int, block: Activations, weights: Tensor, directions: Tensor
 ) -> Tensor:
-    """[passages, heads, queries] what each query's keys add along their own directions."""
+    """Returns [passages, heads, queries]: what each query's keys add along their own directions."""
     config, norm = transformer.config, transformer.parameters.blocks[layer].output_norm
     read = frozen.undivided(config, norm, directions)[:, None] @ transformer.outputs(layer)
     own = (read * block.value[:, :, 1:].repeat_interleave(config.group, dim=1)).sum(-1)
@@ -97,7 +97,7 @@ def _on_repeats(transformer: Transformer, passages: Tensor) -> Work[dict[Trait, 
 
 
 def repeats(passages: Tensor) -> Iterator[tuple[Tensor, int]]:
-    """Tokens of the passages in random order, whose last so many repeat those before them."""
+    """Yields rows of shuffled tokens that end in a repeat, each with the length of its repeat."""
     random, length = torch.Generator().manual_seed(0), passages.shape[1]
     known = passages[:, 1:].unique()
     for share in PHRASES:

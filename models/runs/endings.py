@@ -1,9 +1,11 @@
-"""Why writing stopped. Imports no torch."""
+"""The reasons why generating text can stop. Imports no torch."""
 
 from enum import Enum, auto
 
 
 class Ending(Enum):
+    """Why generating text stopped: an end token, a full context, or the length asked for."""
+
     END_TOKEN = auto()
     CONTEXT = auto()
     LENGTH = auto()

@@ -39,6 +39,8 @@ class Dimensions:
 
 
 class Wiring(NamedTuple):
+    """A hand-wired head's kind, with sentences on what it does and how."""
+
     kind: Kind
     does: str
     how: str
@@ -46,6 +48,8 @@ class Wiring(NamedTuple):
 
 @dataclass(frozen=True)
 class About:
+    """Facts about a model beside its weights: its title, its assumptions and its end tokens."""
+
     title: str
     trained: bool = True
     assumptions: tuple[Assumption, ...] = ()
@@ -66,7 +70,7 @@ class About:
 
 
 class Unpicklable:
-    """A model or a trace. Neither ever changes, so it serves as its own copy."""
+    """The base of models and traces. They refuse pickling, and never change, so need no copies."""
 
     def __reduce__(self) -> NoReturn:
         raise HeadscopeError(
@@ -82,6 +86,8 @@ class Unpicklable:
 
 
 class LoadedModel(Unpicklable):
+    """A transformer with its tokenizer, and its means, traits and rules, measured on demand."""
+
     def __init__(
         self,
         transformer: Transformer,
@@ -89,7 +95,7 @@ class LoadedModel(Unpicklable):
         about: About,
         findings: Callable[[], Mapping[Head, str]] = dict,
     ) -> None:
-        """`findings` gives a sentence for each head whose job a test of the model has shown."""
+        """Sets up a model. `findings` gives a sentence for each head whose job a test has shown."""
         self.transformer = transformer
         self.tokenizer = tokenizer
         self.about = about
@@ -110,7 +116,7 @@ class LoadedModel(Unpicklable):
     def tokenize(
         self, text: str, start_token: bool | None, kept: Sequence[KeptToken] = ()
     ) -> Tokens:
-        """The tokens that fit in the context, and the count of those that do not.
+        """Splits a text into the tokens that fit in the context, and counts those that do not.
 
         With `start_token` None, the model's makers decide, or for a chat its template.
         """
@@ -163,7 +169,7 @@ class LoadedModel(Unpicklable):
             )
 
     def masking(self, tokens: Tokens, masks: Masks) -> Work[Masking]:
-        """Gather what the masks need."""
+        """Builds the edit that applies the masks, first measuring any means or rules they need."""
         means, rules, described = None, {}, None
         if masks.uses(Mode.MEAN):
             means = yield from self.means.work()

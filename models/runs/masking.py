@@ -33,7 +33,7 @@ class Masking(Edit):
         return replace(self, only_head=head)
 
     def scores(self, layer: int, scores: Tensor, first: int) -> Tensor:
-        """A rule gives its own scores. A held link is left out of its row's softmax."""
+        """Puts in the rules' scores, and takes held links out of their row's softmax."""
         masks = list(self._of_heads(layer, first, scores))
         if ruled := sorted({head for head, _, value in masks if value is Mode.RULE}):
             by_rule = dict(
@@ -66,7 +66,7 @@ class Masking(Edit):
     def mixed(
         self, layer: int, mixed: Tensor, first: int, weights: Tensor, values: Tensor
     ) -> Tensor:
-        """A muted link keeps its weight, but passes on the head's mean value."""
+        """Applies "mean" masks on links: each keeps its weight, but passes on the mean value."""
         for (head, row, key), value in self._of_links(layer, first, mixed).items():
             if value is Mode.MEAN:
                 assert self.means is not None
@@ -105,7 +105,7 @@ class Masking(Edit):
     def _of_heads(
         self, layer: int, first: int, x: Tensor
     ) -> Iterator[tuple[int, slice, MaskValue]]:
-        """Each masked head, its masked rows of `x`, and the value. Narrower sites come later."""
+        """Yields each masked head, its rows of `x` and the mask's value, narrower sites last."""
         found: dict[tuple[int, int | None], MaskValue] = {}
         for site, value in self.masks.in_layer(layer):
             if isinstance(site, HeadSite):
@@ -115,7 +115,7 @@ class Masking(Edit):
                 yield head, rows, value
 
     def _of_links(self, layer: int, first: int, x: Tensor) -> dict[tuple[int, int, int], MaskValue]:
-        """By head, row of `x` and key."""
+        """Returns the values of a layer's link masks, by head, row of `x` and key."""
         return {
             (head, site.position - first, site.key): value
             for site, value in self.masks.in_layer(layer)
@@ -137,7 +137,7 @@ class Masking(Edit):
         return len(held) == len(self.config.scoring(layer).seen(query))
 
     def _rule_scores(self, layer: int, heads: list[int], scores: Tensor) -> Tensor:
-        """[1 or batch, heads, new, all]"""
+        """Returns [1 or batch, heads, new, all]: the scores that these heads' rules give."""
         assert self.described is not None
         (new, total), scoring = scores.shape[-2:], self.config.scoring(layer)
         rules = [self.rules[layer, head] for head in heads]

@@ -20,6 +20,8 @@ from headscope.models.work import finish
 
 
 class Model(LoadedModel):
+    """A loaded model, which runs on a text, continues it, and gives its heads' parameters."""
+
     @default_torch_settings()
     def run(
         self,
@@ -52,7 +54,7 @@ class Model(LoadedModel):
         temperature: float = 0.0,
         seed: int | None = None,
     ) -> Trace:
-        """The trace of the text and up to `count` new tokens. An end token is the last."""
+        """Adds up to `count` tokens to a text, stopping at an end token, and returns the trace."""
         tokens, sampler = self._read(text, start_token), Sampler(temperature, seed)
         checked = Masks.of(masks).checked(self.config, len(tokens))
         if not isinstance(count, Integral) or count < 0:
@@ -71,7 +73,7 @@ class Model(LoadedModel):
 
     @default_torch_settings()
     def head_parameters(self, head: Head) -> dict[str, Tensor]:
-        """A head's own matrices, such as "W_query" of [width, d], and the norm that it reads by."""
+        """Returns a head's matrices, such as "W_query" of [width, d], and its norms' parameters."""
         return parts_of(self.transformer, self.config.check_head(head))
 
     def _read(self, text: str | Sequence[int], start_token: bool | None) -> Tokens:

@@ -15,7 +15,7 @@ PAGE = 32  # tokens; an edit copies less than one page of each layer
 
 @dataclass(frozen=True, eq=False)
 class Layer:
-    """Activations, with all that they depend on, so any later run can tell what it may keep."""
+    """One layer's activations and their run's key, so a later run can tell what it may reuse."""
 
     number: int
     run_key: RunKey
@@ -42,7 +42,7 @@ class Layer:
 
 
 class PagedKVCache(KVCache):
-    """The pages that one layer keeps from an earlier run."""
+    """A KV cache made of the pages that one layer reuses from an earlier run."""
 
     def __init__(self, pages: list[Activations]) -> None:
         self.pages = pages

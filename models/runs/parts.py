@@ -8,7 +8,7 @@ from headscope.models.heads import Head
 
 
 def parts_of(transformer: Transformer, head: Head) -> dict[str, Tensor]:
-    """Copies, under a textbook's names. What a model lacks is left out."""
+    """Returns copies of a head's parameters, by textbook names. What a model lacks is left out."""
     (layer, number), config = head, transformer.config
     block, parts = transformer.parameters.blocks[layer], {}
     rotary = config.rotary_of(layer)

@@ -17,7 +17,7 @@ class RunKey(NamedTuple):
 
 
 def reusable_tokens(old: RunKey | None, new: RunKey, layer: int | None = None) -> int:
-    """For how many of the first tokens two runs agree, up to a layer or else in all layers.
+    """Returns how many leading tokens two runs agree on, up to a layer or else in all layers.
 
     A token depends on the tokens before it, and on the masks at those in its layer and below.
     """

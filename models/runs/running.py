@@ -15,7 +15,7 @@ from headscope.models.runs.trace import Trace
 from headscope.models.tokenizers.base import Tokens
 from headscope.models.work import Progress, Work
 
-FEW = 4  # tokens; the weights of a keystroke's are kept, since the thumbnails want them next
+FEW = 4  # with this few new tokens the weights are kept, since the thumbnails want them next
 
 
 def run_work(
@@ -42,12 +42,12 @@ class Pass:
 
     @property
     def trace(self) -> Trace:
-        """Of the layers so far."""
+        """The trace of the layers computed so far."""
         return Trace(self.model, self.tokens, self.masking, tuple(self.layers))
 
     @torch.inference_mode()  # it makes every small call cheaper
     def advance(self, earlier: Sequence[Sequence[Layer]]) -> Layer:
-        """The next layer keeps as many tokens as any earlier run, even a broken-off one, gives."""
+        """Computes the next layer, reusing what tokens it can from earlier runs, even partial."""
         number, ids, new = len(self.layers), self.tokens.ids, None
         key = RunKey(self.model, ids, self.masking.masks)
         past, seen = PagedKVCache(reusable_pages(number, key, earlier)), LastWeights()
@@ -60,7 +60,7 @@ class Pass:
         return self.layers[-1]
 
     def _input(self, first: int) -> Tensor:
-        """[1, new, width] entering the next layer, for the tokens from `first` on."""
+        """Returns [1, new, width]: the next layer's input, for the tokens from `first` on."""
         transformer, ids = self.model.transformer, self.tokens.ids
         if not self.layers:
             return transformer.embed(torch.tensor([ids], device=transformer.device), first)

@@ -38,7 +38,10 @@ def as_array(tensor: Tensor) -> Array:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Trace(Unpicklable):
-    """Every array is float32 and the caller's own. T counts the start token."""
+    """The record of one run of a model on a text, from which every head's numbers can be read.
+
+    Every array is float32 and the caller's own. T counts the start token.
+    """
 
     model: LoadedModel
     tokens: Tokens
@@ -61,7 +64,7 @@ class Trace(Unpicklable):
         return str(self.tokens.text)
 
     def residual(self, layer: int) -> Array:
-        """[T, D] entering that layer: 0 is the input embedding, and L leaves the last layer."""
+        """Returns [T, D]: the stream entering a layer. 0 is the embedding, L the last output."""
         config = self.model.config
         if not isinstance(layer, Integral) or not 0 <= layer <= config.layers:
             raise HeadscopeError(f"No layer {brief(layer)}. Choose from 0 to {config.layers}.")
@@ -70,24 +73,24 @@ class Trace(Unpicklable):
         return as_array(self.stream(layer))
 
     def query(self, head: Head) -> Array:
-        """[T, d], as it enters the dot product, so after any rotation."""
+        """Returns [T, d]: a head's queries as they enter the dot product, after any rotation."""
         return self._vectors(head, lambda page: page.query, self.model.config.key_width)
 
     def key(self, head: Head) -> Array:
-        """[T, d], as it enters the dot product, so after any rotation."""
+        """Returns [T, d]: a head's keys as they enter the dot product, after any rotation."""
         return self._vectors(head, lambda page: page.key, self.model.config.key_width)
 
     def value(self, head: Head) -> Array:
-        """[T, d]"""
+        """Returns [T, d]: a head's value vectors."""
         return self._vectors(head, lambda page: page.value, self.model.config.value_width)
 
     def context(self, head: Head) -> Array:
-        """[T, d], after any mask."""
+        """Returns [T, d]: a head's context vectors (its weighted values), after any mask."""
         return self._vectors(head, lambda page: page.context, self.model.config.value_width)
 
     @default_torch_settings()
     def scores(self, head: Head, stage: str = "raw") -> Array:
-        """[T, T] q·k, by default unscaled and unmasked. Rows are queries.
+        """Returns [T, T]: a head's q·k, by default unscaled and unmasked. Rows are queries.
 
         The later stages are "scaled", "causal" and "softmax".
         """
@@ -99,7 +102,7 @@ class Trace(Unpicklable):
 
     @default_torch_settings()
     def attention(self, head: Head) -> Array:
-        """[T, T] the weights that the head used. Rows are queries."""
+        """Returns [T, T]: the attention weights that the head used. Rows are queries."""
         layer, number = self.model.config.check_head(head)
         if not self.layers:
             return np.zeros((0, 0), np.float32)
@@ -111,13 +114,13 @@ class Trace(Unpicklable):
 
     @default_torch_settings()
     def logits(self, position: int = -1) -> Array:
-        """[V] for the token after `position`."""
+        """Returns [V]: the logits for the token after `position`."""
         transformer = self.model.transformer
         return as_array(transformer.unembed(transformer.final(self.last_stream(position)))[0])
 
     @default_torch_settings()
     def losses(self) -> Array:
-        """[T - 1] how surprised the model was by each next token, in nats."""
+        """Returns [T - 1]: how surprised the model was by each next token, in nats."""
         return finish(self.loss_work())
 
     # The rest serves the analyses and the window, and is not part of the public interface.
@@ -131,7 +134,7 @@ class Trace(Unpicklable):
         return RunKey(self.model, self.tokens.ids, self.masks)
 
     def rule_attention(self, layer: int, rule: Rule) -> Array:
-        """[T, T] the weights that a rule gives on this text."""
+        """Returns [T, T]: the weights that a rule gives on this text."""
         pairs = QueryKeyPairs(self.model.lexicon.describe(self.tokens.ids), len(self.tokens))
         return as_array(rule_weights([rule], pairs, self.model.config.scoring(layer))[0])
 
@@ -143,7 +146,7 @@ class Trace(Unpicklable):
         return losses
 
     def predictions_from(self, first: int) -> Iterator[tuple[int, Tensor, Tensor]]:
-        """A few tokens at a time: the position of the first, their logits, and what came next."""
+        """Yields, a few tokens at a time, the first one's position, the logits and the next ids."""
         transformer, ids = self.model.transformer, self.tokens.ids
         for start in range(first, len(ids) - 1, LOGITS_AT_ONCE):
             stop = min(start + LOGITS_AT_ONCE, len(ids) - 1)
@@ -151,7 +154,7 @@ class Trace(Unpicklable):
             yield start, transformer.unembed(final), torch.tensor(ids[start + 1 : stop + 1])
 
     def stream(self, layer: int, start: int = 0, stop: int | None = None) -> Tensor:
-        """[tokens, width] of the residual stream entering a layer."""
+        """Returns [tokens, width]: the residual stream entering a layer."""
         if layer:
             return self.layers[layer - 1].read(lambda page: page.output[0], start, stop)
         transformer = self.model.transformer
@@ -159,12 +162,12 @@ class Trace(Unpicklable):
         return transformer.embed(ids, start)
 
     def last_stream(self, position: int) -> Tensor:
-        """[1, width] leaving the last layer."""
+        """Returns [1, width]: one token's residual stream as it leaves the last layer."""
         position = self.tokens.position(position)
         return self.stream(len(self.layers), position, position + 1)
 
     def mlp_output(self, layer: int) -> Tensor:
-        """[T, width]. It is not kept, but it is what the block added beside attention."""
+        """Returns [T, width]: a layer's MLP output, as what the block added beside attention."""
         transformer = self.model.transformer
         norm = transformer.parameters.blocks[layer].output_norm
         return (
@@ -174,7 +177,7 @@ class Trace(Unpicklable):
         )
 
     def joined(self, layer: int, start: int = 0, stop: int | None = None) -> Tensor:
-        """[tokens, width] what a layer's heads write together, before any norm on that."""
+        """Returns [tokens, width]: what a layer's heads write together, before any norm on that."""
         context = self.layers[layer].read(lambda page: page.context[0], start, stop)
         return self.model.transformer.joined(layer, context)
 
@@ -199,7 +202,7 @@ class Trace(Unpicklable):
             return f"<p>{html.escape(f'{self!r} {error}')}</p>"
 
     def weights(self, layer: int, start: int, stop: int) -> Tensor:
-        """[heads, stop - start, stop] of a layer's weights, for some of the queries."""
+        """Returns [heads, stop - start, stop]: a layer's weights for a range of queries."""
         query = self.layers[layer].read(lambda page: page.query, start, stop)
         keys = self.layers[layer].read(lambda page: page.key, 0, stop)
         return self.model.transformer.weights(layer, query, keys, self.masking)[0]

@@ -18,7 +18,7 @@ FULL, UNSEEN = 60_000, 65_535  # a weight of 1, and a key before the window, in 
 
 
 class HtmlPage(str):
-    """The HTML. A notebook shows it in a frame of its own, so that several never clash."""
+    """A page's HTML. A notebook shows it in a frame of its own, so that several never clash."""
 
     def _repr_html_(self) -> str:
         return (
@@ -39,7 +39,7 @@ def page(
     head: Head,
     token: int,
 ) -> HtmlPage:
-    """`weights` has each layer's [heads, T, T]. Only the keys up to each query are stored."""
+    """Builds the page from each layer's [heads, T, T] weights, storing no future keys."""
     stored = []
     for layer, each in enumerate(weights):
         sight = config.scoring(layer).sight(len(labels))

@@ -16,7 +16,7 @@ from headscope.models.work import Work
 
 
 class Sampler:
-    """Two with one seed add the same noise, so they differ only where their logits make them."""
+    """Picks the next token. Two samplers with one seed differ only where their logits do."""
 
     def __init__(self, temperature: float = 0.0, seed: int | None = None) -> None:
         if not isinstance(temperature, int | float | np.number) or not 0 <= temperature < math.inf:
@@ -35,6 +35,8 @@ class Sampler:
 
 
 class Writer:
+    """Continues a text one token at a time, keeping the trace of the whole."""
+
     def __init__(self, prompt: Trace, sampler: Sampler) -> None:
         self.trace, self.new = prompt, list[int]()
         self._prompt, self._sampler = prompt.tokens, sampler
@@ -61,7 +63,7 @@ class Writer:
 
 
 def completed(trace: Trace) -> Work[Tokens | None]:
-    """A text that ends within a character, with the likeliest tokens that finish that character."""
+    """Finishes a text that ends within a character with the likeliest tokens, or returns None."""
     tokenizer, writer = trace.model.tokenizer, Writer(trace, Sampler())
 
     def finishes(begun: bytes, token: int) -> bool:

@@ -36,12 +36,16 @@ class KeptToken:
 
 
 class Chat(NamedTuple):
+    """A model's chat template, and the special tokens that it can use."""
+
     template: str  # Jinja
     special: Mapping[str, str]  # the tokens that it may name, such as bos_token
 
 
 @dataclass(frozen=True)
 class Tokens:
+    """A tokenized text: each token's id, its label and its place in the text."""
+
     text: str
     ids: tuple[int, ...]
     labels: tuple[str, ...]
@@ -59,7 +63,7 @@ class Tokens:
         return bool(self.spans) and self.spans[0][0] < 0
 
     def position(self, position: int) -> int:
-        """`position` checked, and counted from the start."""
+        """Checks a position, and returns it counted from the start if it is negative."""
         count = len(self)
         if not count:
             raise HeadscopeError("There are no tokens. Give some text, or use the start token.")
@@ -104,12 +108,14 @@ def shared_length(a: tuple[int, ...], b: tuple[int, ...]) -> int:
 
 
 class Tokenizer(ABC):
+    """The base of every tokenizer, which splits text into ids and labels them."""
+
     size: int  # one more than the largest id
-    learnt: int  # the same, without tokens that were added afterwards
+    learnt: int  # the size without tokens that were added afterwards
     start_id: int | None = None  # of the token that its own files say to put in front
     special: Mapping[str, str] = {}  # the tokens that its files name, such as bos_token
     chat: Chat | None = None
-    texts: tuple[str, ...] = ()  # in its own few words, to take the place of the reference text
+    texts: tuple[str, ...] = ()  # texts in its own few words, to replace the reference text
 
     @abstractmethod
     def split(self, text: str, limit: int) -> tuple[list[int], list[Span]]:
@@ -120,15 +126,15 @@ class Tokenizer(ABC):
         """A token's bytes. Padded vocabularies have ids with none."""
 
     def split_following(self, text: str, limit: int) -> tuple[list[int], list[Span]]:
-        """The same for a text that goes on from another."""
+        """Splits a text like `split`, but as a continuation, so no space is put in front."""
         return self.split(text, limit)
 
     def written(self, token: int) -> bytes:
-        """What a token adds to a text."""
+        """Returns the bytes that a token adds to a text."""
         return self.piece(token) or "\ufffd".encode()
 
     def lacks(self, character: str) -> bool:
-        """Whether `split` passes over it."""
+        """Whether the vocabulary lacks a character, so that `split` skips it."""
         return False
 
     def save(self, folder: Path) -> None:
@@ -150,7 +156,10 @@ class Tokenizer(ABC):
     def split_around(
         self, text: str, kept: Sequence[KeptToken], limit: int
     ) -> tuple[list[int], list[Span], tuple[KeptToken, ...]]:
-        """Also gives what it kept, which is nothing that was made by another tokenizer."""
+        """Splits a text around its kept tokens, and returns the ids, spans and tokens kept.
+
+        Kept tokens that do not spell their text, such as another tokenizer's, are split afresh.
+        """
         ids: list[int] = []
         spans: list[Span] = []
         usable: list[KeptToken] = []
@@ -178,7 +187,7 @@ class Tokenizer(ABC):
         check_text(text)
         ids, spans, kept = self.split_around(text, kept, limit + 1)
         if ids[:1] == [start_id] and not (kept and kept[0].start == 0):
-            start_id = None  # a chat begins with its own
+            start_id = None  # a chat's text begins with its own start token
         room = limit - (start_id is not None)
         left_out = max(0, len(ids) - room)
         fitting = text[: spans[room][0]] if left_out else text

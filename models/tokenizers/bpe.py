@@ -40,6 +40,8 @@ class _Described(Tokenizer):
 
 
 class Gpt2Tokenizer(_Described):
+    """GPT-2's byte-level BPE tokenizer, run by tiktoken."""
+
     size = learnt = GPT2_SIZE
 
     def __init__(self, vocabulary: dict[str, int]) -> None:
@@ -69,7 +71,7 @@ class Gpt2Tokenizer(_Described):
 
 
 class FileTokenizer(_Described):
-    """Exactly what a tokenizer.json describes, but adding no tokens of its own."""
+    """A tokenizer that does exactly what a tokenizer.json describes, but adds no special tokens."""
 
     def __init__(self, description: dict[str, Any]) -> None:
         self._tokenizer = tokenizers.Tokenizer.from_str(json.dumps(description | PLAIN))
@@ -99,7 +101,7 @@ class FileTokenizer(_Described):
 
     @cached_property
     def _unprefixed(self) -> tokenizers.Tokenizer:
-        """The same, but for the space that some put in front of a text."""
+        """This tokenizer, without the space that some tokenizers put in front of a text."""
         parts = _without_prefix(self._parts)
         if parts == self._parts:
             return self._tokenizer
@@ -121,7 +123,7 @@ class FileTokenizer(_Described):
 
 
 def from_description(text: str, start: str | None) -> Tokenizer:
-    """From a tokenizer.json. `start` is a token that its other files say to put in front."""
+    """Builds a tokenizer from a tokenizer.json. `start` is a token its other files put in front."""
     description = json.loads(text)
     is_gpt2 = _is_gpt2(description)
     tokenizer = (
@@ -154,7 +156,7 @@ def _without_prefix(part: Any) -> Any:
 
 
 def _is_gpt2(description: dict[str, Any]) -> bool:
-    """tiktoken is exact for GPT-2's vocabulary, and silently wrong for some that look like it."""
+    """Whether this is exactly GPT-2's tokenizer. tiktoken is silently wrong for look-alikes."""
     model, splitter = description["model"], description.get("pre_tokenizer") or {}
     return (
         len(model["vocab"]) == GPT2_SIZE

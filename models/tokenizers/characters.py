@@ -9,6 +9,8 @@ FILE = "meta.pkl"
 
 
 class CharacterTokenizer(Tokenizer):
+    """A tokenizer with one token for each character, read from nanoGPT's meta.pkl."""
+
     def __init__(self, meta: object) -> None:
         ids = meta.get("stoi") if isinstance(meta, dict) else None
         if not (isinstance(ids, dict) and ids and all(map(_is_entry, ids.items()))):

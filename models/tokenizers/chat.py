@@ -18,7 +18,7 @@ INSTEAD = "Type the conversation as plain text instead."
 
 
 class ChatText(str):
-    """What a template gave. If the model wants a start token there, it is in the text already."""
+    """Text made by a chat template. Any start token that the model wants is already in it."""
 
     def __add__(self, more: str) -> "ChatText":
         return ChatText(super().__add__(more))

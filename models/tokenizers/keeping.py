@@ -1,4 +1,4 @@
-"""Making a text of token ids, so that it stays those ids."""
+"""Turns token ids into a text that keeps those ids, even where a fresh split would differ."""
 
 import codecs
 from collections.abc import Sequence
@@ -17,7 +17,7 @@ def unfinished(tokenizer: Tokenizer, ids: Sequence[int]) -> bytes:
 
 
 def continued(tokenizer: Tokenizer, tokens: Tokens, count: int, new: Sequence[int]) -> Tokens:
-    """The first `count` tokens, and then new ones."""
+    """Returns the first `count` tokens followed by the `new` ids, with the text that they spell."""
     first = int(tokens.has_start)
     head, kept, cut = "", tuple[KeptToken, ...](), first
     # A start of a text does not always split as it did within the whole.

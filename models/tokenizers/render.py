@@ -23,7 +23,7 @@ END_MARK = "THE_BEGUN_ANSWER_ENDS_HERE"
 
 
 class Generation(Extension):
-    """Some templates mark the answers with this tag, for training."""
+    """Accepts the `generation` tag, with which some templates mark the answers for training."""
 
     tags: ClassVar[set[str]] = {"generation"}  # type: ignore[misc]
 
@@ -33,7 +33,7 @@ class Generation(Extension):
 
 
 def render(template: str, special: dict[str, str], messages: list[Any]) -> str:
-    """Ready for a new answer or, if the last message is the assistant's, for more of that one."""
+    """Renders a chat, ready for a new answer or for more of the assistant's last message."""
     *earlier, last = messages
     if last["role"] != "assistant":
         return _render(template, special, messages, new_turn=True)

@@ -4,7 +4,7 @@ EXACTLY = "|"  # typed in front of an answer that is to get no space
 
 
 def spellings(typed: str) -> tuple[str, ...]:
-    """What the user may mean. A space or a bar in front says which."""
+    """Returns the spellings that a typed answer may mean. A space or a bar in front picks one."""
     if typed[1:] and typed[0] == EXACTLY:
         return (typed[1:],)
     return (typed,) if not typed or typed[0].isspace() else (f" {typed}", typed)

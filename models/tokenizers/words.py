@@ -15,6 +15,8 @@ LONGEST = 100  # characters of a label
 
 
 class WordTokenizer(Tokenizer):
+    """A tokenizer with one token for each listed word, and one for all unknown words."""
+
     def __init__(self, words: Sequence[str], texts: Sequence[str] = ()) -> None:
         self.texts = tuple(texts)
         self._words = [START_LABEL, "⟨unknown⟩", *words]

@@ -19,12 +19,14 @@ from headscope.models.training.recipe import Recipe
 from headscope.models.training.tasks import LENGTH, TASKS, TrainingTask
 
 WIDTH, BATCH, RATE = 32, 32, 0.01
-EVERY_WORD = 0.2  # beside the answers, so that it does not guess wildly at the other words
-LEARNT = 0.2  # a loss, in nats
+EVERY_WORD = 0.2  # the weight of the loss on all words, so that it does not guess wildly at them
+LEARNT = 0.2  # the loss, in nats, below which the task counts as learnt
 THRIFT = 0.3
 
 
 class Batch(NamedTuple):
+    """Some texts of a training task, and the questions that are scored in them."""
+
     ids: Tensor  # [texts, tokens]
     rows: Tensor  # [questions] each one's text,
     queries: Tensor  # the token whose next one is scored,
@@ -56,6 +58,8 @@ class Batch(NamedTuple):
 
 
 class Descent:
+    """Trains one tiny model, a step at a time, on fresh texts of its task."""
+
     def __init__(self, recipe: Recipe, tokenizer: WordTokenizer) -> None:
         self._task, self._tokenizer = TASKS[recipe.task], tokenizer
         self._random = Random(f"training {recipe.seed}")
@@ -82,7 +86,7 @@ class Descent:
 
     @torch.no_grad()
     def _descend(self, gradients: list[Tensor]) -> None:
-        """AdamW as it usually is. Its class would import torch's compiler, which takes seconds."""
+        """Takes one AdamW step, without the class, which would slowly import torch's compiler."""
         first, second = self._moments
         adamw(
             self._tensors, gradients, first, second, [], self._counts, fused=True, amsgrad=False,
@@ -90,13 +94,13 @@ class Descent:
         )  # fmt: skip
 
     def _spending(self) -> Tensor:
-        """Lower if one head does a job than if two share it, so that a mask shows what it does."""
+        """A penalty that favours one head doing a job over two, so a mask shows what it does."""
         outputs = map(self.transformer.outputs, range(self.transformer.config.layers))
         return torch.cat([each.flatten(1).norm(dim=1) for each in outputs]).sqrt().sum()
 
 
 def _config(recipe: Recipe, vocabulary: int) -> Config:
-    """Attention only."""
+    """Returns the config of a tiny model, which has attention and no MLPs."""
     return Config(
         layers=recipe.layers,
         heads=recipe.heads,
@@ -116,7 +120,7 @@ def _untrained(config: Config, seed: int) -> Parameters:
     random = torch.Generator().manual_seed(seed)
 
     def noise(rows: int, columns: int, size: float | None = None) -> Tensor:
-        """By default, of the size that torch gives a linear layer."""
+        """Draws a random matrix, by default at the scale that torch gives a linear layer."""
         drawn = torch.randn(rows, columns, generator=random, device="cpu")
         return drawn * (size or 1 / math.sqrt(3 * columns))
 

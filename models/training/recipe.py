@@ -21,6 +21,8 @@ class Lesson(StrEnum):
 
 @dataclass(frozen=True)
 class Recipe:
+    """The task, the sizes and the seed of a tiny model's training run."""
+
     task: Lesson
     layers: int
     heads: int

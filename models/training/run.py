@@ -27,6 +27,8 @@ HELD_OUT, REFERENCE = 128, 64  # texts
 
 
 class TrainingRun(Timeline):
+    """The training of one tiny model, with a snapshot and its accuracy every few steps."""
+
     def __init__(self, recipe: Recipe) -> None:
         task, random = TASKS[recipe.task], Random("reference")
         self.recipe, self.title, self.length = recipe, recipe.title, task.steps
@@ -45,7 +47,7 @@ class TrainingRun(Timeline):
         return f"<{self.title}: {self.accuracy[-1]:.0%} after {self.steps[-1]} steps>"
 
     def model(self, step: int | None = None) -> Model:
-        """As it was at one of `steps`, by default the last."""
+        """Returns the model as it was at one of `steps`, by default the last."""
         step = self.steps[-1] if step is None else step
         if not isinstance(step, Integral) or step not in self._kept:
             raise HeadscopeError(
@@ -59,7 +61,7 @@ class TrainingRun(Timeline):
         )
 
     def save(self, folder: str | PathLike[str], step: int | None = None) -> None:
-        """As a new folder, which `load` opens."""
+        """Saves the model at a step, by default the last, as a new folder that `load` opens."""
         native.write_new(self.model(step), Path(folder))
 
     def open(self, step: int) -> Work[Model]:
@@ -89,7 +91,7 @@ class TrainingRun(Timeline):
 def train_tiny(
     task: str, *, layers: int | None = None, heads: int = 2, width: int | None = None, seed: int = 0
 ) -> TrainingRun:
-    """Train on "article" or "copy". `width` is that of a query and a key."""
+    """Trains a tiny model on the task "article" or "copy". `width` is that of a query and a key."""
     run = TrainingRun(Recipe.of(task, layers, heads, width, seed))
     finish(run.training.work())
     return run

@@ -47,12 +47,16 @@ ENDS = ["here", "slow", "wet"]
 
 
 class Text(NamedTuple):
+    """One training text, and the places in it where the model is scored."""
+
     words: list[str]
     asked: list[tuple[int, int]]  # a word whose next one is scored, and the word that tells it
     tested: int | None = None  # how many of those count in a test, if not all
 
 
 class TrainingTask(NamedTuple):
+    """A task's vocabulary, its source of texts, its number of steps and an example text."""
+
     words: list[str]
     draw: Callable[[Random], Text]
     steps: int
@@ -60,7 +64,7 @@ class TrainingTask(NamedTuple):
 
 
 def _repeats(random: Random) -> Text:
-    """The lengths vary, or a head could find the copy by its distance alone."""
+    """Draws a text that repeats a phrase. Lengths vary, so distance alone cannot find the copy."""
     lead, length = random.randint(0, 4), random.randint(4, 10)
     drawn = random.sample(NAMES, lead + length)
     words = (drawn + drawn[lead:] * LENGTH)[:LENGTH]
@@ -68,7 +72,7 @@ def _repeats(random: Random) -> Text:
 
 
 def _clauses(random: Random) -> Text:
-    """The nouns have no plural, so only the nearest article tells “is” from “are”."""
+    """Draws clauses whose nouns have no plural, so only the article tells “is” from “are”."""
     words: list[str] = []
     asked = []
     while len(words) < LENGTH:

@@ -8,13 +8,15 @@ from headscope.models.work import Work
 
 
 class Timeline(ABC):
+    """The steps of a model's training, each of which can be opened as a model."""
+
     title: str
     steps: list[int]  # in order, the damaged ones too
-    damaged: dict[int, str]  # and what is wrong with each
+    damaged: dict[int, str]  # what is wrong with each damaged step
 
     @abstractmethod
     def open(self, step: int) -> Work[Model | None]:
-        """None if the step turns out to be damaged."""
+        """Returns the model at a step, or None if the step turns out to be damaged."""
 
     def refresh(self) -> None:  # noqa: B027 (most have all their steps from the start)
         """Take up the steps that `look` found."""
@@ -24,15 +26,15 @@ class Timeline(ABC):
         return False
 
     def stamp(self, step: int) -> Hashable:
-        """It changes when a step is written again."""
+        """Returns a value that changes when a step is written again."""
         return step
 
     def is_here(self, step: int) -> bool:
-        """Whether it opens without a download."""
+        """Whether a step opens without a download."""
         return True
 
     def seconds(self, step: int) -> float:
-        """About how long it takes to open."""
+        """Estimates the seconds that a step takes to open."""
         return 0.0
 
     @property

@@ -24,18 +24,22 @@ LINKS = {
 
 
 class LinkingHead(NamedTuple):
+    """A head that makes a given link, with its weight there and the accuracy without it."""
+
     head: Head
     weight: float  # its mean, on the link
     without: float  # the accuracy when it is zeroed
 
 
 class Verdict(NamedTuple):
+    """The heads that a trained tiny model uses to solve its task, where any were found."""
+
     telling: LinkingHead | None  # it looks from the question to the word that tells the answer
     previous: LinkingHead | None  # in a layer below, it looks from that word to the one before
 
 
 def judge(transformer: Transformer, held: Batch) -> Verdict:
-    """Of the heads that make a link, it names the one that the answer needs most."""
+    """Finds, among the heads that make each link, the one that the answer needs most."""
     config, blocks = transformer.config, transformer.blocks(transformer.embed(held.ids))
     weights = torch.stack([config.scoring(n).weights(x.query, x.key) for n, x in enumerate(blocks)])
 

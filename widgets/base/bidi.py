@@ -7,5 +7,5 @@ _PHRASE = re.compile(f"{_LETTERS}+(?:[,.]? {_LETTERS}+)*")
 
 
 def isolated(text: str) -> str:
-    """Each right-to-left phrase then counts as one neutral character."""
+    """Wraps each right-to-left phrase in Unicode isolates, so it acts as one neutral character."""
     return text if text.isascii() else _PHRASE.sub("\u2067\\g<0>\u2069", text)

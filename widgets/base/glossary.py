@@ -6,6 +6,8 @@ from typing import NamedTuple
 
 
 class Definition(NamedTuple):
+    """One entry of the glossary: a term, a regular expression that finds it, and its meaning."""
+
     term: str
     pattern: str  # finds it in a text
     meaning: str
@@ -70,5 +72,5 @@ GLOSSARY = (
 
 @lru_cache(maxsize=256)
 def explained(text: str) -> str:
-    """A line for each entry that the text uses."""
+    """Returns a line of explanation for each glossary term that the text uses."""
     return "\n".join(f"{x.term}: {x.meaning}" for x in GLOSSARY if re.search(x.pattern, text))

@@ -49,7 +49,7 @@ def _fill(layout: QBoxLayout, items: Iterable[Item], spacing: int) -> None:
 
 
 def chain_focus(after: QWidget, newcomer: QWidget) -> None:
-    """Tab reaches a widget that was added late in its place, not at the end of the window."""
+    """Puts a widget that was added late into the tab order after `after`, not at the end."""
     for child in _in_layout_order(newcomer):
         if child is not after and child.focusPolicy() != Qt.FocusPolicy.NoFocus:
             QWidget.setTabOrder(after, child)

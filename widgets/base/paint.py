@@ -40,7 +40,7 @@ def text_width(text: str, face: Face) -> float:
 
 @cache_per_thread(8192)
 def _shaped(text: str, face: Face, room: int) -> tuple[QStaticText, QFont, float, float]:
-    """The text cut to fit and laid out, its font and width, and its top's rise over the middle."""
+    """Returns the text cut to fit and laid out, its font and width, and its rise above centre."""
     metrics = _metrics(face)
     if text_width(text, face) > room + 1:
         text = metrics.elidedText(text, Qt.TextElideMode.ElideRight, room)
@@ -72,7 +72,7 @@ def draw_text(
 
 
 def is_vector(painter: QPainter) -> bool:
-    """Whether it writes SVG or PDF, where a picture of pixels would blur."""
+    """Whether the painter writes SVG or PDF, where a picture of pixels would blur."""
     return painter.paintEngine().type() != QPaintEngine.Type.Raster
 
 
@@ -92,7 +92,7 @@ def outline(
 
 
 def draw_badge(painter: QPainter, rect: QRectF, badge: str) -> None:
-    """The mark of a masked head."""
+    """Draws the red outline and the corner badge of a masked head."""
     outline(painter, rect.adjusted(0.5, 0.5, -0.5, -0.5), "danger")
     corner = QRectF(rect.right() - 9, rect.top(), 9, 9)
     fill_rounded(painter, corner, "danger", 2)
@@ -102,7 +102,7 @@ def draw_badge(painter: QPainter, rect: QRectF, badge: str) -> None:
 def draw_legend(
     painter: QPainter, rect: QRectF, scale: Scale, ends: tuple[str, str] | None = None
 ) -> QRectF:
-    """A colour bar between its two ends, from the left of `rect`. Gives the room left over."""
+    """Draws a colour bar and its two end labels at the left of `rect`. Returns the room left."""
     low, high = ends or scale.ends
     rest = draw_word(painter, rect, low)
     bar = QRectF(rest.x(), rest.center().y() - 4, min(80, max(24, rect.width() / 4)), 8)
@@ -116,12 +116,12 @@ def draw_legend(
 
 
 def draw_swatch(painter: QPainter, rect: QRectF, fill: Role | QColor, meaning: str) -> QRectF:
-    """A colour and what it means. Gives the room left over."""
+    """Draws a square of colour and what it means. Returns the room left over."""
     fill_rounded(painter, QRectF(rect.x(), rect.center().y() - 5, 10, 10), fill, 2)
     return draw_word(painter, rect.adjusted(14, 0, 0, 0), meaning)
 
 
 def draw_word(painter: QPainter, rect: QRectF, text: str) -> QRectF:
-    """Small print at the left of `rect`. Gives the room left over."""
+    """Draws small print at the left of `rect`. Returns the room left over."""
     draw_text(painter, rect, text, "muted", Face.SMALL)
     return rect.adjusted(text_width(text, Face.SMALL) + 5, 0, 0, 0)

@@ -1,4 +1,4 @@
-"""Qt's fonts, and text laid out in them, belong to one thread. Exports paint on another."""
+"""A cache for each thread: Qt's fonts and text belong to one, and exports paint on another."""
 
 from collections.abc import Callable
 from functools import lru_cache
@@ -12,6 +12,8 @@ Arguments = TypeVarTuple("Arguments")
 def cache_per_thread(size: int) -> Callable[[Callable[[*Arguments], T]], Callable[[*Arguments], T]]:
     def decorate(function: Callable[[*Arguments], T]) -> Callable[[*Arguments], T]:
         class Own(local):
+            """Holds each thread's own cache of the function."""
+
             def __init__(self) -> None:
                 self.cached: Callable[..., T] = lru_cache(size)(function)
 

@@ -19,14 +19,14 @@ SHADES = 255  # odd, so that zero has a shade of its own on the signed scale
 
 @dataclass(frozen=True)
 class Scale:
-    """Weights run from 0 to the limit. Signed values run both ways from a neutral zero."""
+    """A colour scale: from 0 to the limit or, if signed, both ways from a neutral zero."""
 
     limit: float = 1.0
     signed: bool = False
 
     @classmethod
     def fitting(cls, values: Array, *, signed: bool = True, outliers: float = 0.0) -> "Scale":
-        """The scale that holds these values, but for a share that may saturate it."""
+        """Returns the scale that holds these values, except for a share of `outliers`."""
         sizes = np.abs(values).ravel()
         if not sizes.size:
             return cls(1.0, signed)
@@ -70,7 +70,7 @@ def _ramp(stops: tuple[str, ...]) -> Pixels:
 
 @cache
 def fill_and_ink(pixel: int) -> tuple[QColor, QColor]:
-    """A pixel's colour, and one that can be read on it."""
+    """Returns a pixel's colour, and a text colour that can be read on it."""
     fill = QColor.fromRgb(pixel)
     light = 0.299 * fill.red() + 0.587 * fill.green() + 0.114 * fill.blue() > 135
     return fill, QColor(theme.LIGHT.text if light else theme.LIGHT.card)
@@ -88,7 +88,7 @@ def bin_starts(count: int, bins: int) -> NDArray[np.intp]:
 
 
 def squeeze(values: NDArray[Number], bins: int, axis: int) -> NDArray[Number]:
-    """At most `bins` values along an axis, each the strongest in its bin, so no peak is lost."""
+    """Shrinks an axis to at most `bins` values, keeping each bin's strongest so no peak is lost."""
     count = values.shape[axis]
     if count <= bins:
         return values
@@ -102,7 +102,7 @@ def squeeze(values: NDArray[Number], bins: int, axis: int) -> NDArray[Number]:
 
 
 def short(value: float, places: int = 2) -> str:
-    """A number in a few characters."""
+    """Formats a number in a few characters."""
     size = abs(value)
     if size >= 1e5:
         text = f"{value:.1e}".replace("e+0", "e")
@@ -116,6 +116,6 @@ def signed(value: float, places: int = 2) -> str:
 
 
 def precise(value: float) -> str:
-    """For a tooltip: four digits that count. Exports have them all."""
+    """Formats a number for a tooltip, to four significant digits. Exports have every digit."""
     text = f"{value:,.0f}" if 1000 <= abs(value) < 1e9 else f"{value:z.4g}"
     return text.replace("-", "−")

@@ -6,6 +6,8 @@ from PySide6.QtCore import Qt
 
 
 class Selection(NamedTuple):
+    """The positions of the chosen, second and hovered tokens, and whether the chosen is pinned."""
+
     chosen: int | None = None
     pinned: bool = False
     second: int | None = None

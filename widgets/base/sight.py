@@ -13,6 +13,8 @@ SightCodes: TypeAlias = NDArray[np.uint8]
 
 
 class Unseen(NamedTuple):
+    """How one kind of cell with no number is coloured, named in the legend and explained."""
+
     fill: Role
     legend: str
     why: str
@@ -27,7 +29,7 @@ UNSEEN = {
 
 
 def binned(sight: SightCodes, rows: int, columns: int) -> SightCodes:
-    """For a picture of fewer pixels than cells. A pixel is unseen only if all its cells are."""
+    """Shrinks sight codes to fewer pixels than cells. A pixel is unseen only if all of it is."""
     tops, lefts = bin_starts(sight.shape[-2], rows), bin_starts(sight.shape[-1], columns)
     bottoms = np.append(tops[1:], sight.shape[-2]) - 1
     rights = np.append(lefts[1:], sight.shape[-1]) - 1

@@ -27,6 +27,8 @@ Role: TypeAlias = Literal[
 
 @dataclass(frozen=True)
 class Theme:
+    """The colours of the light or the dark theme, each named by its role."""
+
     window: str
     card: str
     border: str
@@ -154,7 +156,7 @@ def apply(theme: Theme) -> None:
 
 @contextmanager
 def using(theme: Theme) -> Iterator[None]:
-    """Another theme for what this thread paints, as for a light figure from a dark window."""
+    """Makes this thread paint in another theme for a while, as for a light figure in dark mode."""
     token = _borrowed.set(theme)
     try:
         yield
@@ -164,7 +166,7 @@ def using(theme: Theme) -> Iterator[None]:
 
 @contextmanager
 def styled(widget: QWidget, theme: Theme) -> Iterator[None]:
-    """The same for a widget and all in it. To restyle the application takes far longer."""
+    """Styles one widget and its children in another theme for a while, far faster than `apply`."""
     if theme is _current:
         yield
         return

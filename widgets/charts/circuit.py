@@ -11,6 +11,8 @@ from headscope.widgets.controls.canvas import Canvas
 
 
 class CircuitCanvas(Canvas):
+    """The widget that shows a circuit's heads and wires, and lets the user choose a head."""
+
     chosen = Signal(int)
     opened = Signal(int)  # a double click, or Enter
     alternate = Signal(int)  # a right click, or M
@@ -30,7 +32,7 @@ class CircuitCanvas(Canvas):
     @property
     def figure(self) -> CircuitFigure:
         assert self.data
-        if self._figure is None:  # less a scroll bar, so that one appearing moves nothing
+        if self._figure is None:  # leave room for a scroll bar, so that one moves nothing
             self._figure = CircuitFigure(self.data, QSizeF(self.size()) - QSizeF(10, LEGEND + 1))
         return self._figure
 

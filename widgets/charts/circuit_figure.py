@@ -20,6 +20,8 @@ PORTS: dict[Role, str] = {"query": "into a query", "key": "a key", "value": "a v
 
 
 class CircuitFigure:
+    """Lays out and paints a circuit's bands, boxes and wires."""
+
     def __init__(self, data: CircuitData, room: QSizeF) -> None:
         self.data = data
         self.layout = CircuitLayout(data, room)
@@ -41,7 +43,7 @@ class CircuitFigure:
         return wire_path(start, end, layout.rects)
 
     def paint(self, painter: QPainter, chosen: int | None, lit: int | None = None) -> None:
-        """The wires of the box under the mouse, or else of the chosen one, stand out."""
+        """Paints the circuit, stressing the wires of the hovered box, or else of the chosen one."""
         self._paint_bands(painter)
         focus = chosen if lit is None else lit
         for wire in reversed(self.data.wires):

@@ -21,7 +21,7 @@ BAND_GAP, SKIPPED = 3, 15
 
 
 class Box(NamedTuple):
-    """A head at a token."""
+    """A box of the circuit picture, which stands for one head at one token."""
 
     layer: int
     token: int
@@ -34,7 +34,9 @@ class Box(NamedTuple):
 
 
 class Wire(NamedTuple):
-    sender: int  # of the boxes
+    """A wire of the circuit picture, from a box to another box or to the answer."""
+
+    sender: int  # an index into the boxes
     receiver: int | None  # none for the answer
     port: Role
     effect: float
@@ -42,21 +44,27 @@ class Wire(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class CircuitData:
+    """All that the picture of a circuit shows: its tokens, boxes, wires and answer."""
+
     labels: Sequence[str]  # the tokens, up to the one that the answer follows
     differing: frozenset[int]
     boxes: Sequence[Box]
     wires: Sequence[Wire]  # the strongest first
     scale: Scale
-    answer: Sequence[str]  # its lines
+    answer: Sequence[str]  # the lines of text in the answer's box
 
 
 class Band(NamedTuple):
+    """A horizontal strip of the circuit picture, for one token or for tokens that are skipped."""
+
     rect: QRectF
     token: int | None
-    text: str  # the token, or for none, those that are passed over
+    text: str  # the token's label or, if `token` is None, those of the skipped tokens
 
 
 class CircuitLayout:
+    """Computes the positions of a circuit's bands, columns, boxes and answer."""
+
     def __init__(self, data: CircuitData, room: QSizeF) -> None:
         across = max(room.width() - LEFT - RIGHT, 2 * (NARROWEST + BETWEEN))
         groups = _grouped(data, int(across // (NARROWEST + BETWEEN)))
@@ -115,7 +123,7 @@ def _placed(
     places: dict[int, list[float]],
     columns: int,
 ) -> list[tuple[int, float]]:
-    """The column and the row of each box, and last of the answer."""
+    """Returns the column and the row of each box, followed by those of the answer."""
     count, last = len(data.boxes), places[len(data.labels) - 1]
     x, y = [columns] * (count + 1), [(last[0] + last[-1]) / 2] * (count + 1)
     for (token, column), stack in stacks.items():
@@ -150,7 +158,10 @@ def _depths(data: CircuitData, stacks: dict[tuple[int, int], list[int]]) -> dict
 
 
 def _grouped(data: CircuitData, most: int) -> list[list[int]]:
-    """Joins the neighbours that add the fewest rows, and have the fewest wires between them."""
+    """Groups the layers into at most `most` columns.
+
+    It joins the neighbours that add the fewest rows, and have the fewest wires between them.
+    """
     groups = [[layer] for layer in sorted({box.layer for box in data.boxes})]
     wired = Counter(
         (data.boxes[wire.sender].layer, data.boxes[wire.receiver].layer)

@@ -16,7 +16,7 @@ def untangled(
     places: Sequence[Sequence[float]],
     wires: Sequence[tuple[int, int, float]],
 ) -> list[float]:
-    """Each box's row, from its `places`. A wire is a sender, a receiver and a strength."""
+    """Picks each box's row from its `places`. A wire is a sender, a receiver and a strength."""
     x, y = np.array(columns), np.array(rows, float)
     if not wires:
         return list(rows)
@@ -34,7 +34,7 @@ def untangled(
     least = cost(y)
     for n in [*range(len(x))] * ROUNDS:
         for place in places[n]:
-            trial = np.where((x == x[n]) & (y == place), y[n], y)  # whoever is there changes places
+            trial = np.where((x == x[n]) & (y == place), y[n], y)  # swap with any box there
             trial[n] = place
             if (value := cost(trial)) < least - 1e-9:
                 y, least = trial, value

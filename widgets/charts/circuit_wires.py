@@ -1,4 +1,4 @@
-"""The way of a wire between two boxes: around the others, so it cannot seem to end there."""
+"""Routes a wire between two boxes around the other boxes, so it cannot seem to end at them."""
 
 from collections.abc import Sequence
 from itertools import pairwise
@@ -12,7 +12,7 @@ TURN = 12.0  # how far a wire swings out, to come back to a box in its own colum
 
 
 def wire_path(start: QPointF, end: QPointF, boxes: Sequence[QRectF]) -> QPainterPath:
-    """Where a box is in its way, it crosses that column level, in the nearest gap."""
+    """Returns a wire's curve. If a box is in the way, it runs level through the nearest gap."""
     path = QPainterPath(start)
     if end.x() < start.x():
         column = [box for box in boxes if end.x() < box.center().x() < start.x()]

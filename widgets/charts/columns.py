@@ -26,8 +26,10 @@ CAPTION = 9  # pixels under a strip, for the names of its dimensions
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Column(ABC):
+    """The base of a table's columns, each of which paints its cells and gives their tooltips."""
+
     title: str = ""
-    ink: Role = "text"  # the title's
+    ink: Role = "text"  # the title's colour
     width: float = 0  # in pixels...
     share: float = 0  # ...plus this share of the room left over
     align: float = LEFT
@@ -45,6 +47,8 @@ class Column(ABC):
 
 @dataclass(frozen=True, eq=False)
 class Texts(Column):
+    """A column of text."""
+
     texts: Sequence[str]  # a second line is smaller
     inks: Sequence[Role] = ()
     tips: Sequence[str] = ()
@@ -69,6 +73,8 @@ class Texts(Column):
 
 @dataclass(frozen=True, eq=False)
 class Numbers(Column):
+    """A column of formatted numbers."""
+
     values: Array
     meaning: str
     spell: Callable[[float], str] = short
@@ -89,6 +95,8 @@ class Numbers(Column):
 
 @dataclass(frozen=True, eq=False)
 class Bars(Column):
+    """A column with a horizontal bar for each row's value."""
+
     values: Array
     meaning: str
     scale: Scale
@@ -184,7 +192,7 @@ class Strips(Column):
         return self.limits[row % len(self.limits)]
 
     def describe(self, row: int, x: float, width: float) -> str:
-        """Where a pixel covers several dimensions it shows the strongest, and so does this."""
+        """Describes the dimension under the mouse: of several in one pixel, the strongest."""
         vector = self.vectors[row]
         first = min(int(x / width * len(vector)), len(vector) - 1)
         covered = vector[first : max(first + 1, int((x + 1) / width * len(vector)))]
@@ -196,7 +204,7 @@ class Strips(Column):
 
 
 def _paint_slices(painter: QPainter, strip: QRectF, pixels: list[int]) -> None:
-    """Each runs on to the end, under the next, so that no viewer shows seams between them."""
+    """Paints a strip as rectangles. Each runs on under the next, so no viewer shows seams."""
     for n, pixel in enumerate(pixels):
         painter.fillRect(
             strip.adjusted(n * strip.width() / len(pixels), 0, 0, 0), QColor.fromRgb(pixel)

@@ -9,6 +9,8 @@ from headscope.widgets.controls.canvas import Canvas
 
 
 class Curves(Canvas):
+    """The widget that shows plots over the steps of training, and lets the user choose a step."""
+
     chosen = Signal(int)
 
     def __init__(self) -> None:

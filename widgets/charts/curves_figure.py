@@ -16,6 +16,8 @@ GUTTER, TITLE, FOOT, EDGE = 38, 22, 18, 8
 
 
 class Curve(NamedTuple):
+    """One line of a plot over the steps of training."""
+
     name: str
     values: Array  # one for each step; NaN where there is none
     ink: Role
@@ -23,6 +25,8 @@ class Curve(NamedTuple):
 
 
 class Plot(NamedTuple):
+    """One plot over the steps: its title, its curves, its top value and its number format."""
+
     title: str
     curves: Sequence[Curve]  # the first is the main one
     top: float
@@ -31,15 +35,19 @@ class Plot(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class CurvesData:
+    """All that the training plots show: the steps, the plots and the chosen step."""
+
     steps: Sequence[str]  # they are spaced evenly, whatever they say
     plots: Sequence[Plot]
     chosen: int
-    wanted: int  # it may be one that cannot be shown
+    wanted: int  # the step asked for, which may be one that cannot be shown
     crossed: frozenset[int]
     describe: Callable[[int], str]
 
 
 class CurvesFigure:
+    """Lays out and paints the plots over the steps of training."""
+
     def __init__(self, data: CurvesData, size: QSizeF) -> None:
         self.data, self.size = data, size
 
@@ -103,7 +111,7 @@ class CurvesFigure:
                 painter.drawEllipse(point, radius, radius)
 
     def _paint_steps(self, painter: QPainter) -> None:
-        """The chosen step, the two ends, and as many others as fit."""
+        """Labels the chosen step, the two ends, and as many other steps as fit."""
         steps, taken = self.data.steps, list[QRectF]()
         stride = max(1, len(steps) // 4)
         for place in (self.data.chosen, 0, len(steps) - 1, *range(stride, len(steps), stride)):

@@ -14,6 +14,8 @@ EDIT = 5  # tokens; a text whose length jumps by more is another text, and is sh
 
 
 class Grid(Canvas):
+    """The widget that shows one head's grid of queries by keys, with zoom and pan."""
+
     clicked = Signal(int)
     moved = Signal(int)
     zoomed = Signal(bool)  # whether some of the grid is out of sight

@@ -24,6 +24,8 @@ BATCH = 200  # shapes in a call; many more hold up the window, and wake the garb
 
 @dataclass(frozen=True, eq=False)
 class GridData:
+    """All that an attention grid shows: its tokens, values, colour scale and unseen cells."""
+
     labels: Sequence[str]
     values: Array  # [queries, keys]
     scale: Scale
@@ -36,7 +38,7 @@ class GridData:
         return None if self.sight is None else UNSEEN.get(self.sight.item(row, column))
 
     def kinds_unseen(self) -> list[Unseen]:
-        """Every kind reaches an edge."""
+        """Returns the kinds of unseen cell in the grid, found on its edges, which each reaches."""
         codes = (
             ()
             if self.sight is None
@@ -65,7 +67,7 @@ class GridFigure:
 
     @classmethod
     def with_side(cls, data: GridData, side: float) -> "GridFigure":
-        """A square grid of this size, with room for long labels."""
+        """Returns a square grid of this size, with room for long labels."""
         longest = 160
         area = QRectF(0, 0, side + 53, side + 2 * longest)
         area.setWidth(cls(data, area, longest_label=longest).plot.left() + side + 3)
@@ -82,7 +84,7 @@ class GridFigure:
         return QRectF(self.plot.topLeft() - self.offset + corner, self.cell)
 
     def cell_at(self, point: QPointF) -> tuple[int, int] | None:
-        """A row and a column. On a row's label, the column is -1."""
+        """Returns the row and column at a point, or None. On a row's label, the column is -1."""
         plot = self.plot
         if not (plot.top() <= point.y() < plot.bottom() and point.x() < plot.right()):
             return None
@@ -131,7 +133,7 @@ class GridFigure:
                 painter.fillRect(rect, colour(unseen.fill) if unseen else fill_and_ink(pixel)[0])
 
     def _paint_runs(self, painter: QPainter) -> None:
-        """Every cell as a shape, but neighbours of one colour as one, or a file would be huge."""
+        """Paints the cells as shapes, merging neighbours of one colour to keep the file small."""
         pixels = self.data.scale.pixels(self.data.values)
         if self.data.sight is not None:
             veil(pixels, self.data.sight)

@@ -16,6 +16,8 @@ MOVES: dict[int, Cell] = {
 
 
 class Heatmap(Canvas):
+    """The widget that shows a table of coloured numbers, and lets the user choose a cell."""
+
     chosen = Signal(object)
     alternate = Signal(object)  # a right click, or M
 
@@ -29,7 +31,7 @@ class Heatmap(Canvas):
     @property
     def figure(self) -> HeatFigure:
         assert self.content
-        if self._figure is None:  # less a scroll bar, so that one appearing moves nothing
+        if self._figure is None:  # leave room for a scroll bar, so that one moves nothing
             self._figure = HeatFigure(self.content, QSizeF(self.size()) - QSizeF(10, 10))
         return self._figure
 

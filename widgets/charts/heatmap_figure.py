@@ -20,6 +20,8 @@ SMALLEST, LARGEST = QSizeF(18, 13), QSizeF(60, 44)
 
 @dataclass(frozen=True, eq=False)
 class HeatData:
+    """All that a heatmap shows: its values, their colour scale, its labels and its marks."""
+
     values: Array  # NaN is not known yet
     scale: Scale
     rows: Sequence[str]
@@ -32,6 +34,8 @@ class HeatData:
 
 
 class HeatFigure:
+    """Lays out and paints a heatmap's cells and labels."""
+
     def __init__(self, data: HeatData, room: QSizeF) -> None:
         self.data, (rows, columns) = data, data.values.shape
         longest = max(text_width(label, Face.SMALL) for label in data.rows)

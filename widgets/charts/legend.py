@@ -1,4 +1,4 @@
-"""What the colours mean."""
+"""The legend that says what a chart's colours mean."""
 
 from collections.abc import Sequence
 
@@ -15,6 +15,8 @@ KINDS_IN_A_LINE = 3
 
 
 class Legend(Canvas):
+    """A widget that shows a colour scale with a note, or a swatch for each kind."""
+
     def __init__(self) -> None:
         super().__init__("Legend", "What the colours mean")
         self.setFocusPolicy(Qt.FocusPolicy.NoFocus)

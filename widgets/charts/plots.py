@@ -62,6 +62,8 @@ class GraphPlot(pg.PlotWidget):  # type: ignore[misc]
 
 
 class RankCurve(GraphPlot):
+    """A plot of the overlap with the real attention, by the number of directions kept."""
+
     def __init__(self) -> None:
         self._line = pg.PlotCurveItem(antialias=True)
         self._dot = pg.ScatterPlotItem(size=9, pen=None)
@@ -90,6 +92,8 @@ class RankCurve(GraphPlot):
 
 @dataclass(frozen=True, eq=False)
 class PlaneData:
+    """All that the Q·K plane shows: the keys as points, their scores and weights, and the query."""
+
     first: int  # the token of the first point
     labels: Sequence[str]
     points: Array  # [keys, 2]
@@ -101,6 +105,8 @@ class PlaneData:
 
 
 class Plane(GraphPlot):
+    """A plot of the Q·K plane, with the query as an arrow and each key as a dot."""
+
     clicked = Signal(int)
     hovered = Signal(object)
 
@@ -140,7 +146,7 @@ class Plane(GraphPlot):
             self.viewport().update()
 
     def spots(self) -> Array:
-        """[keys, 2] where the points are on screen."""
+        """Returns [keys, 2]: where the keys' points are on screen."""
         assert self.data
         origin, unit = self._on_screen(QPointF(0, 0)), self._on_screen(QPointF(1, 1))
         stretch = np.array((unit - origin).toTuple(), np.float32)
@@ -209,7 +215,7 @@ class Plane(GraphPlot):
         return QPointF(self.getViewBox().mapViewToScene(point))
 
     def _fit(self) -> None:
-        """The query may be far longer or shorter than the keys, so it is drawn at their size."""
+        """Fits the view to the keys. The query's arrow is scaled to them, whatever its length."""
         if self.data:
             query, reach = np.array(self.data.query), np.abs(self.data.points).max(axis=0)
             reach = np.where(reach > 1e-6, reach.max() if self.data.true_angles else reach, 1)
@@ -220,7 +226,7 @@ class Plane(GraphPlot):
             self.setRange(xRange=x, yRange=y, padding=0.17)
 
     def _paint_query(self, painter: QPainter, data: PlaneData, room: QRectF) -> list[QRectF]:
-        """The arrow and the axes' names. Gives the places that they take."""
+        """Paints the query's arrow and the axes' names. Returns the rectangles of their labels."""
         start, tip = self._on_screen(QPointF()), self._on_screen(self._tip)
         painter.setPen(QPen(colour("query"), 2, c=Qt.PenCapStyle.RoundCap))
         painter.drawLine(start, tip)
@@ -251,7 +257,7 @@ class Plane(GraphPlot):
     def _paint_labels(
         self, painter: QPainter, data: PlaneData, room: QRectF, taken: list[QRectF]
     ) -> None:
-        """The marked and the strongest keys first, each wherever there is still room."""
+        """Labels the keys wherever there is still room, the marked and the strongest first."""
         spots = self.spots().tolist()
         marked = [n - data.first for n in (self.marks.hovered, self.marks.second) if n is not None]
         marked = [n for n in marked if 0 <= n < len(spots)]
@@ -282,5 +288,5 @@ class Plane(GraphPlot):
 
 @cache
 def _brush(pixel: int) -> QBrush:
-    """pyqtgraph draws each distinct brush object once, so equal ones are shared."""
+    """Returns one shared brush for each colour, since pyqtgraph renders once per brush object."""
     return QBrush(QColor.fromRgb(pixel))

@@ -9,6 +9,8 @@ from headscope.widgets.controls.canvas import Canvas
 
 
 class Prose(Canvas):
+    """The widget that shows tokens as tinted prose, and lets the user choose one or a span."""
+
     clicked = Signal(int)
     second_clicked = Signal(int)
     moved = Signal(int)
@@ -26,7 +28,7 @@ class Prose(Canvas):
     @property
     def figure(self) -> ProseFigure:
         assert self.data
-        if self._figure is None:  # less a scroll bar, so that one appearing moves nothing
+        if self._figure is None:  # leave room for a scroll bar, so that one moves nothing
             self._figure = ProseFigure(self.data, self.width() - 12)
         return self._figure
 
@@ -110,6 +112,6 @@ class Prose(Canvas):
             self.moved.emit(token)
 
     def _far_end(self) -> int:
-        """Of the span, seen from the chosen token."""
+        """Returns the end of the underlined span that is opposite the chosen token."""
         chosen, span = self.marks.chosen or 0, self.data.underlined if self.data else None
         return chosen if not span else span[-1] if chosen == span[0] else span[0]

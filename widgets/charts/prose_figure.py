@@ -21,6 +21,8 @@ FAINT = 0.02  # of the scale; a fainter tint is left out
 
 @dataclass(frozen=True, eq=False)
 class ProseData:
+    """All that the prose shows: each token's text, tint, colour and tooltip."""
+
     words: Sequence[str]  # of each token; empty where it shares a character with the one before
     describe: Callable[[int], str]
     values: Array | None = None  # NaN for no tint
@@ -30,7 +32,7 @@ class ProseData:
 
 
 class ProseFigure:
-    """Qt lays it out as one text, so scripts join up and run in their own direction."""
+    """Paints tokens as prose. Qt lays it out as one text, so scripts join and keep direction."""
 
     def __init__(self, data: ProseData, width: float) -> None:
         self.data, self.width = data, width
@@ -60,7 +62,7 @@ class ProseFigure:
         return range(first, last + 1)
 
     def boxes(self, token: int) -> list[QRectF]:
-        """It may be in parts: on two lines, or where the text changes direction."""
+        """Returns a token's rectangles: several if it wraps, or if the text changes direction."""
         first = self.owners(token).start
         start, stop = self._starts[first : first + 2]
         lines = (

@@ -17,6 +17,8 @@ AROUND = 30  # tokens on either side, in a tooltip
 
 
 class Quote(NamedTuple):
+    """A sentence as token labels, with the positions of a key and a query in it."""
+
     labels: Sequence[str]
     key: int
     query: int
@@ -26,7 +28,7 @@ class Quote(NamedTuple):
         return " " + label[1:] if label.startswith("·") and len(label) > 1 else label
 
     def fitting(self, room: float) -> list[int | None]:
-        """The two tokens and as many around them as fit. None is where some are left out."""
+        """Returns the key, the query and as many tokens around them as fit. None marks a gap."""
         shown = {self.key, self.query}
         room -= 2 * PAD + text_width(GAP, Face.BODY)
         room -= sum(text_width(self.word(n), Face.BOLD) for n in shown)
@@ -49,7 +51,7 @@ def _with_gaps(shown: set[int]) -> list[int | None]:
 
 @dataclass(frozen=True, eq=False)
 class Quotes(Column):
-    """The key is underlined and the query boxed, so colour is not the only sign."""
+    """A column of quotes. The key is underlined and the query boxed, so colour is not needed."""
 
     quotes: Sequence[Quote]
 

@@ -13,6 +13,8 @@ from headscope.widgets.controls.canvas import Canvas
 
 
 class Ribbon(Canvas):
+    """The widget that shows the tokens in a row, with the chosen token's attention to each."""
+
     clicked = Signal(int)
     second_clicked = Signal(int)
     moved = Signal(int)
@@ -53,7 +55,7 @@ class Ribbon(Canvas):
             self.viewport().update()
 
     def missing_height(self) -> int:
-        """How much taller it would have to be, to show every line."""
+        """Returns how many pixels taller the ribbon would have to be to show every line."""
         lines = RibbonFigure(self.labels, self.width() - 10, 0).height if self.labels else 0
         return max(0, lines - self.height())
 

@@ -34,6 +34,8 @@ NO_WEIGHTS = RibbonData(np.zeros(0, np.float32), Scale(), np.zeros(0, np.uint8))
 
 
 class Style(NamedTuple):
+    """The font and the spacing of the ribbon's tokens, at one of its sizes."""
+
     face: Face
     padding: int
     narrowest: int
@@ -50,8 +52,10 @@ STYLES = (
 
 
 class RibbonFigure:
+    """Lays out and paints the ribbon's tokens, their weights and the arcs between them."""
+
     def __init__(self, labels: Sequence[str], width: float, height: float) -> None:
-        """A whole number of lines fills `height`, and the rest overflow it."""
+        """Lays out the tokens. A whole number of lines fills `height`, and the rest overflow."""
         self.labels, self.width = labels, width
         self._style = next((s for s in STYLES[:-1] if self._lay_out(s, wrap=False)), STYLES[-1])
         if self._style is STYLES[-1]:
@@ -64,7 +68,7 @@ class RibbonFigure:
 
     @classmethod
     def snug(cls, labels: Sequence[str], widest: float) -> "RibbonFigure":
-        """No larger than its tokens and arcs need."""
+        """Returns a figure that is no larger than its tokens and arcs need."""
         figure = cls(labels, widest, 0)
         return cls(labels, max(widest - 2 * figure._indent + 4, 320), figure.height * 1.3 + 50)
 

@@ -13,6 +13,8 @@ LABEL = 32
 
 
 class Sparkline(Canvas):
+    """A small plot of a share against a count, with one count marked."""
+
     def __init__(self, name: str, tip: str) -> None:
         super().__init__(name, tip)
         self.setFocusPolicy(Qt.FocusPolicy.NoFocus)

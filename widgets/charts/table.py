@@ -16,7 +16,7 @@ SPACING, MARGIN, HEADER = 8, 4, 18
 
 
 class Table(Canvas):
-    """Arrow keys move a cursor, and Enter or a click activates its row."""
+    """A scrolling table. Arrow keys move a cursor, and Enter or a click activates its row."""
 
     activated = Signal(int)
     alternate = Signal(int)  # a right click, or M
@@ -139,7 +139,7 @@ class Table(Canvas):
 
 
 def paint_columns(painter: QPainter, columns: Sequence[Column], first: QRectF, rows: range) -> None:
-    """Some rows, of which the first fills `first`, and the titles above it."""
+    """Paints some rows, the first of them in the rectangle `first`, and the titles above it."""
     spans, edge = _spans(columns, first.width()), -SPACING * 1.0
     for n, (column, (left, width)) in enumerate(zip(columns, spans, strict=True)):
         cell = QRectF(first.x() + left, first.y(), width, first.height())

@@ -16,6 +16,8 @@ OUTLIERS = 0.01  # a few huge dimensions would otherwise leave the rest of a lon
 
 
 class Vector(NamedTuple):
+    """A labelled vector, with its colour and any names of its dimensions."""
+
     label: str
     values: Array
     ink: Role = "text"
@@ -23,6 +25,8 @@ class Vector(NamedTuple):
 
 
 class Vectors(Table):
+    """A table that shows each of a few vectors as a strip of colours."""
+
     def __init__(self, name: str) -> None:
         super().__init__(name, "Hover over a strip for its numbers.")
         self.setFocusPolicy(Qt.FocusPolicy.NoFocus)

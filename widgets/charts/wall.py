@@ -34,6 +34,8 @@ GAP = 2
 
 @dataclass(frozen=True, eq=False)
 class Thumbnails:
+    """The wall's content when it shows a small attention grid for every head."""
+
     weights: Array  # [layers, heads, queries, keys]
     sight: SightCodes  # [layers, queries, keys]
     describe: Callable[[Head, int, int], str]
@@ -43,7 +45,7 @@ class Thumbnails:
 
 @dataclass(frozen=True, eq=False)
 class Tiles:
-    """One number for each head, or one of a few kinds. NaN is not known yet."""
+    """The wall's content when it shows a number or a kind for each head. NaN is not known yet."""
 
     values: Array  # [layers, heads]
     scale: Scale | None  # None if the values number the kinds
@@ -52,6 +54,8 @@ class Tiles:
 
 
 class Wall(Canvas):
+    """The widget that shows every head as a tile, and lets the user choose or mask one."""
+
     chosen = Signal(object)
     mask_toggled = Signal(object)
     layer_toggled = Signal(int)

@@ -12,12 +12,16 @@ from headscope.widgets.controls.labels import Label
 
 
 class Offer(NamedTuple):
+    """A button on a banner: its caption, its tooltip, and what a click calls."""
+
     caption: str
     tip: str
     taken: Callable[[], object]
 
 
 class ProgressBar(QProgressBar):
+    """A bar that shows a fraction done, or just that work goes on if the fraction is unknown."""
+
     def __init__(self, width: int) -> None:
         super().__init__()
         described(self, "Progress", "How much is done")
@@ -31,6 +35,8 @@ class ProgressBar(QProgressBar):
 
 
 class Banner(QFrame):
+    """A strip that shows a message or an error, with optional buttons and a progress bar."""
+
     def __init__(self) -> None:
         super().__init__()
         self.label = Label()

@@ -24,13 +24,13 @@ Option: TypeAlias = tuple[object, str, str]
 
 
 def plain_tip(text: str) -> str:
-    """Tooltips guess whether they are markup, so they are given markup that shows the text."""
+    """Returns markup that shows the text literally, since tooltips guess whether text is markup."""
     wrap = "pre" if len(text) < 70 else "pre-wrap"
     return f'<p style="white-space:{wrap}">{html.escape(isolated(text))}</p>' if text else ""
 
 
 def plain_caption(text: str) -> str:
-    """In buttons and menus, an ampersand would mark a shortcut."""
+    """Escapes a caption for a button or a menu, where an ampersand would mark a shortcut."""
     return isolated(text).replace("&", "&&")
 
 
@@ -117,6 +117,8 @@ class Segments(QWidget):
 
 
 class MenuButton(QPushButton):
+    """A button that opens a menu."""
+
     def __init__(self, name: str, tip: str) -> None:
         super().__init__()
         described(self, name, tip)
@@ -126,7 +128,7 @@ class MenuButton(QPushButton):
         self.show_caption(name)
 
     def _let_go(self) -> None:
-        """The mouse left while the menu had it, so the button was never told."""
+        """Clears the hover look, since the button is not told if the mouse leaves an open menu."""
         self.setAttribute(Qt.WidgetAttribute.WA_UnderMouse, False)
         self.update()
 

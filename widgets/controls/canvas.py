@@ -19,6 +19,8 @@ from headscope.widgets.controls.buttons import described, plain_tip
 
 
 class Canvas(QAbstractScrollArea):
+    """A scrolling widget that a subclass paints, with hover text and a hint while it is empty."""
+
     hovered = Signal(object)  # what `item_at` gives for the point under the mouse
 
     def __init__(self, name: str, tip: str) -> None:
@@ -32,21 +34,21 @@ class Canvas(QAbstractScrollArea):
         self.viewport().setMouseTracking(True)
         self.viewport().setAttribute(Qt.WidgetAttribute.WA_OpaquePaintEvent)
 
-    # What a view defines. Points are in the viewport's pixels.
+    # Methods for a subclass to override. Points are in the viewport's pixels.
 
     def is_empty(self) -> bool:
         return False
 
     def header(self) -> int:
-        """The height of what stays put at the top."""
+        """Returns the height of the header, which does not scroll."""
         return 0
 
     def row_step(self) -> int:
-        """The view scrolls by this many pixels at a time, so that no row is ever cut."""
+        """Returns how many pixels the view scrolls at a time, so that no row is ever cut."""
         return 1
 
     def overflow(self) -> QSizeF:
-        """How much more there is than fits."""
+        """Returns how many pixels wider and taller the content is than the room for it."""
         return QSizeF(0, 0)
 
     def paint(self, painter: QPainter) -> None:
@@ -56,10 +58,10 @@ class Canvas(QAbstractScrollArea):
         return None
 
     def describe(self, point: QPointF) -> str:
-        """The exact number under the mouse, and what it is."""
+        """Returns the tooltip for a point: the exact number there, and what it is."""
         return ""
 
-    # What every view gets.
+    # Helpers that every subclass inherits.
 
     @property
     def area(self) -> QRectF:

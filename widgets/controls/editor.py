@@ -32,6 +32,8 @@ def units(text: str) -> int:
 
 
 class Editor(QPlainTextEdit):
+    """A plain-text editor that grows to a few lines, and can tint ranges of characters."""
+
     edited = Signal(str, int)  # the text, and the cursor's place in it
     clicked = Signal(int)  # the character under the mouse; past the end, the text's length
     refused = Signal(int)  # the bytes that a paste would have brought the text to
@@ -51,7 +53,7 @@ class Editor(QPlainTextEdit):
         self._fit()
 
     def text(self) -> str:
-        """Unlike `toPlainText`, this keeps no-break spaces."""
+        """Returns the editor's text. Unlike `toPlainText`, this keeps no-break spaces."""
         return self.document().toRawText().replace("\u2029", "\n")
 
     def show_text(self, text: str, cursor: int | None = None) -> None:
@@ -70,7 +72,7 @@ class Editor(QPlainTextEdit):
             self._tint()
 
     def _tint(self) -> None:
-        """Character formats would count as an edit, and these do not."""
+        """Shows the tints as extra selections, since character formats would count as an edit."""
         selections = []
         for (start, stop), role in self._tints:
             if start >= 0:
@@ -141,7 +143,7 @@ class Editor(QPlainTextEdit):
             self.edited.emit(text, self._place(self.textCursor()))
 
     def _wrap(self, text: str) -> None:
-        """Wrapping at words takes time by the square of the longest one."""
+        """Picks the wrap mode. Wrapping at words takes time by the square of the longest word."""
         modes = QTextOption.WrapMode
         mode = modes.WrapAnywhere if LONG_WORD.search(text) else modes.WrapAtWordBoundaryOrAnywhere
         if mode != self.wordWrapMode():
@@ -158,7 +160,7 @@ class Editor(QPlainTextEdit):
 
     def _fit(self) -> None:
         document = self.document()
-        lines = int(document.documentLayout().documentSize().height())  # it counts lines
+        lines = int(document.documentLayout().documentSize().height())  # in lines, not pixels
         first = document.firstBlock().layout()
         # A script in a fallback font has taller lines than the editor's own font.
         line = max(

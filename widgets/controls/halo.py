@@ -10,6 +10,8 @@ ROOM = 3
 
 
 class Halo(QWidget):
+    """A ring that is drawn around a target widget, and follows it as it moves."""
+
     def __init__(self, window: QWidget) -> None:
         super().__init__(window)
         self.setAttribute(Qt.WidgetAttribute.WA_TransparentForMouseEvents)

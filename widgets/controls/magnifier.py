@@ -15,7 +15,7 @@ TRIAL = 1000  # ms after growing, in which having to shrink is put down to the g
 
 
 class Magnifier(QWidget):
-    """At the usual size the widget is a plain child, which is faster, and screen readers need."""
+    """Scales a widget up. At normal size it is a plain child, for speed and for screen readers."""
 
     scaled = Signal()
 
@@ -48,7 +48,7 @@ class Magnifier(QWidget):
         self._fit()
 
     def _fit(self) -> None:
-        """It is never so large that a part would not fit.
+        """Sets the scale as near to the wanted one as it can be with every part still fitting.
 
         Growing can itself take room, as when a line wraps. It is then not tried again, or the
         scale would swing for ever.

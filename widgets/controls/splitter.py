@@ -6,10 +6,12 @@ from PySide6.QtWidgets import QSplitter, QWidget
 
 from headscope.widgets.base.theme import GAP
 
-MOST = 0.55  # of the room, that the first part may be lent
+MOST = 0.55  # the largest share of the room that `lend` may grow the first part to
 
 
 class Splitter(QSplitter):
+    """A splitter that can fold or enlarge its first part, and then restore the user's sizes."""
+
     def __init__(self, orientation: Qt.Orientation, *parts: QWidget) -> None:
         super().__init__(orientation, handleWidth=GAP, childrenCollapsible=False)
         self._own: QByteArray | None = None  # the user's sizes, while others are in force
@@ -22,7 +24,7 @@ class Splitter(QSplitter):
         return self.saveState() if self._own is None else self._own
 
     def favour_second(self, up_to: int) -> None:
-        """The second part takes what room there is, up to a size. Past that, all grow alike."""
+        """Gives spare room to the second part until the whole is `up_to`. Then all grow alike."""
         self.setStretchFactor(1, 1)
         self._alike_from = up_to
 

@@ -11,6 +11,8 @@ SPACE = 4  # pixels more than usual, to make room for the dot
 
 
 class TokenField(QLineEdit):
+    """A one-line field for a token, which draws a dot in each space."""
+
     def __init__(self, name: str, tip: str) -> None:
         super().__init__()
         described(self, name, tip)

@@ -12,6 +12,8 @@ TABS = Qt.Key.Key_Tab, Qt.Key.Key_Backtab
 
 
 class Veil(QWidget):
+    """A translucent cover that dims a widget, and can block its clicks and keys."""
+
     def __init__(self, over: QWidget) -> None:
         super().__init__(over)
         self._over, self._blocks = over, False
@@ -23,7 +25,7 @@ class Veil(QWidget):
         self.show()
 
     def block(self, blocks: bool) -> None:
-        """Whether clicks stop here, and keys on their way to the canvases below."""
+        """Sets whether the veil stops clicks, and keys on their way to the canvases below."""
         self._blocks = blocks
         self.setAttribute(Qt.WidgetAttribute.WA_TransparentForMouseEvents, not blocks)
 

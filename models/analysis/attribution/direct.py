@@ -18,7 +18,7 @@ def direct_effects(
     *,
     mlps: bool = False,
 ) -> Array:
-    """[L, H] each head's direct share of the metric, with the final norm's scale frozen.
+    """Returns [L, H]: each head's direct share of the metric, with the final norm's scale frozen.
 
     With `mlps`, one more column has each layer's MLP.
     """
@@ -27,7 +27,7 @@ def direct_effects(
 
 
 def direct_shares(trace: Trace, metric: Metric) -> Array:
-    """[L, H + 1] the heads, and then the MLP."""
+    """Returns [L, H + 1]: the direct share of the metric of each layer's heads, then its MLP."""
     at, norm = metric.position, trace.model.transformer.parameters.final_norm
     direction = frozen.back_through(
         trace.model.config, norm, metric.direction[None], trace.last_stream(at)
@@ -37,7 +37,7 @@ def direct_shares(trace: Trace, metric: Metric) -> Array:
 
 
 def writes_along(trace: Trace, layer: int, directions: Tensor, first: int) -> Tensor:
-    """[H + 2] what a layer's heads, its MLP and its output bias write along some directions.
+    """Returns [H + 2]: what a layer's heads, MLP and output bias write along some directions.
 
     `directions` is [tokens, width], one for each token from `first` on. The result sums over them.
     """
@@ -51,7 +51,7 @@ def writes_along(trace: Trace, layer: int, directions: Tensor, first: int) -> Te
     heads = (read.transpose(0, 1) * context).sum((1, 2))
     zero = heads.new_zeros(())
     bias = zero if block.output.bias is None else (inner @ block.output.bias).sum()
-    # The trace keeps no MLP's output. It is what else the block added.
+    # The trace keeps no MLP output, so it is found as the rest of what the block added.
     added = (directions * (trace.stream(layer + 1, *span) - trace.stream(layer, *span))).sum()
     return torch.cat(
         [heads, torch.stack([added - heads.sum() - bias if block.mlp else zero, bias])]

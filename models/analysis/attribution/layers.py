@@ -1,4 +1,4 @@
-"""What each layer makes of one token."""
+"""How one token's vector, and the prediction read from it, change from layer to layer."""
 
 from typing import NamedTuple, TypeAlias
 
@@ -20,7 +20,7 @@ Listed: TypeAlias = list[list[tuple[str, float]]]
 
 
 class Layers(NamedTuple):
-    """Row 0 is the input embedding, and row n + 1 is what layer n hands on."""
+    """One token through the layers. Row 0 is the input embedding, row n + 1 layer n's output."""
 
     vectors: Array  # [L + 1, D]
     distances: Array  # from the input embedding
@@ -32,10 +32,10 @@ class Layers(NamedTuple):
 
 
 class LayerDifferences(NamedTuple):
-    """The same rows, for one token in two texts."""
+    """How one token differs between texts A and B at each layer, with the rows of `Layers`."""
 
-    vectors: Array  # A's less B's
-    distances: Array  # between the two
+    vectors: Array  # A's vectors minus B's
+    distances: Array  # between A's vector and B's
     angles: Array
     likelier: tuple[Listed, Listed]  # what the lens gives more probability in A, and in B
     target: str
@@ -43,7 +43,7 @@ class LayerDifferences(NamedTuple):
 
 
 def layers(trace: Trace, position: int, skipped: int, target: int) -> Work[Layers]:
-    """The first `skipped` tokens are not listed as sources."""
+    """Follows a token through the layers. The first `skipped` tokens are not listed as sources."""
     model = trace.model
     sources: Listed = [[]]
     for layer in range(model.config.layers):
@@ -77,7 +77,10 @@ def layer_differences(a: Trace, b: Trace, in_a: int, in_b: int, target: int) -> 
 
 
 def _apart(vectors: Tensor, others: Tensor) -> tuple[Array, Array]:
-    """The distances, and the angles in degrees. Some devices have no float64."""
+    """Returns the distances between vectors, and their angles in degrees.
+
+    The angles are computed on the CPU, because some devices have no float64.
+    """
     cosines = functional.cosine_similarity(vectors.cpu().double(), others.cpu().double())
     angles = cosines.clamp(-1, 1).acos().rad2deg().float()
     return as_array((vectors - others).norm(dim=1)), as_array(angles)

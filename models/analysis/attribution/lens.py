@@ -1,4 +1,4 @@
-"""What each layer has made of one token."""
+"""The logit lens: what the model would predict from one token's vector at each layer."""
 
 import torch
 from torch import Tensor
@@ -11,20 +11,20 @@ from headscope.models.runs.trace import Array, Trace, as_array
 
 @default_torch_settings()
 def logit_lens(trace: Trace, position: int = -1) -> Array:
-    """[L + 1, V] the logits if the model stopped early: row n reads `trace.residual(n)`."""
+    """Returns [L + 1, V]: the logits if the model stopped early. Row n reads `residual(n)`."""
     check_type("trace", trace, Trace, "model.run()")
     transformer = trace.model.transformer
     return as_array(transformer.unembed(transformer.final(streams(trace, position))))
 
 
 def streams(trace: Trace, position: int) -> Tensor:
-    """[L + 1, width] one token's vector entering each layer, and leaving the last."""
+    """Returns [L + 1, width]: one token's vector entering each layer, and leaving the last."""
     at = trace.tokens.position(position)
     return torch.cat([trace.stream(n, at, at + 1) for n in range(len(trace.layers) + 1)])
 
 
 def intake(trace: Trace, layer: int, position: int) -> Array:
-    """[position + 1] the length of what a layer's heads together write from each token.
+    """Returns [position + 1]: the length of what a layer's heads together write from each token.
 
     A zeroed head writes nothing, and a head's mean comes from no token of this text.
     """

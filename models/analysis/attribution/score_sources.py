@@ -1,4 +1,4 @@
-"""Why there? Who wrote the query, and who the key, that make a head favour that key.
+"""Which earlier parts of the model wrote the query and the key that make a head favour that key.
 
 The stream is a sum of what was written into it. With the norms' divisors frozen, a query or a key
 is linear in those parts, so each part has its exact share of a score.
@@ -24,8 +24,10 @@ Shares: TypeAlias = dict[StreamWriter, float]
 
 @dataclass(frozen=True)
 class Sources:
+    """A key's lead in score, split among the parts that wrote the query and the key."""
+
     lead: float  # the key's scaled score, minus that of what it is compared with
-    query: Shares  # each of these sums to the lead
+    query: Shares  # the shares of the query sum to the lead, and so do those of the key
     key: Shares
 
 
@@ -61,7 +63,7 @@ def sources_work(
 
 
 def _signs(seen: range, key: int, versus: int | None) -> dict[int, float]:
-    """How much each key's score counts in the lead."""
+    """Returns how much each key's score counts in the lead: 1 for `key`, negative for the rest."""
     for each in (key, versus):
         if each is not None and each not in seen:
             raise HeadscopeError(
@@ -80,7 +82,10 @@ def _signs(seen: range, key: int, versus: int | None) -> dict[int, float]:
 def _shares(
     trace: Trace, ports: Ports, head: Head, port: Port, reads: Tensor, first: int
 ) -> Work[Shares]:
-    """`reads` is [tokens, d]: the lead is its dot product with the port's vectors, from `first`."""
+    """Splits the lead among the parts that wrote the stream which a query or key port reads.
+
+    `reads` is [tokens, d]. The lead is its dot product with the port's vectors, from `first` on.
+    """
     transformer, config, (layer, number) = trace.model.transformer, trace.model.config, head
     parameters, stop = transformer.parameters, first + len(reads)
     stream, projection = trace.stream(layer, first, stop), ports.projection(number, port)

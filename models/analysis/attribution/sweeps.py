@@ -33,7 +33,7 @@ def ablation_effects(
     *,
     mlps: bool = False,
 ) -> Array:
-    """[L, H] the change in the metric when that head too is masked. Masked heads give 0.
+    """Returns [L, H]: the change in the metric when each head too is masked. Masked heads give 0.
 
     With `mlps`, one more column has each layer's MLP.
     """
@@ -54,7 +54,7 @@ def patching_effects(
     mlps: bool = False,
     by: str = "head",
 ) -> Array:
-    """[L, H] the change in the metric when that head's context vectors come from `donor`.
+    """Returns [L, H]: the change in the metric when each head's context vectors are `donor`'s.
 
     A head that is masked in `trace` stays masked, and gives 0. With `mlps`, one more column has
     each layer's MLP. `by="token"` gives [L, T], for one token's stream as it enters a layer.
@@ -73,7 +73,7 @@ def patching_effects(
 
 
 def check_patchable(trace: Trace, donor: Trace) -> None:
-    """With only their start in common, two texts have nothing paired that differs."""
+    """Refuses texts of different lengths that share only their start: nothing can be patched."""
     a, b = trace.tokens, donor.tokens
     if len(a) != len(b) and all(n == m for n, m in Pairing(a.ids, b.ids).partners.items()):
         raise HeadscopeError(
@@ -84,7 +84,7 @@ def check_patchable(trace: Trace, donor: Trace) -> None:
 
 
 def unpaired_sentence(trace: Trace, donor: Trace, position: int) -> str:
-    """Names the tokens up to a position that patching has to skip, if there are any."""
+    """Returns a sentence naming the tokens up to a position that patching must skip, or ""."""
     a, b = trace.tokens, donor.tokens
     partners = Pairing(a.ids, b.ids).partners
     if len(a) == len(b) or all(partners.get(n) == n for n in range(position + 1)):
@@ -129,7 +129,7 @@ def patching_sweep(trace: Trace, donor: Trace, metric: Metric, mlps: bool) -> Wo
 
 
 def worth_patching(trace: Trace, donor: Trace, metric: Metric) -> dict[int, int]:
-    """The paired tokens and their partners, but for those before the texts first differ."""
+    """Maps each paired position to the donor's, from the point where the two runs first differ."""
     first = reusable_tokens(donor.run_key, trace.run_key)
     return {n: m for n, m in zip(*_paired(trace, donor, metric), strict=True) if n >= first}
 
@@ -147,7 +147,7 @@ def token_sweep(trace: Trace, donor: Trace, metric: Metric) -> Work[Array]:
 
 
 def sweep_seconds(trace: Trace, metric: Metric, trials: int) -> float:
-    """About how long a sweep with so many trials in each layer will take."""
+    """Estimates the seconds that a sweep takes with this many trials in each layer."""
     layers = trace.model.config.layers
     return trace.model.pace.of_pass(metric.position + 1) * trials * (layers + 1) / 2
 
@@ -174,9 +174,10 @@ class _Patch(Edit):
 
 @dataclass(frozen=True)
 class _OneAtATime(Edit):
-    """In one layer, widens a batch of one into a copy for each part, with only that part changed.
+    """An edit that widens a batch of one into a copy for each part, with only that part changed.
 
-    It follows an edit that changes all heads of that layer, and the trace knows the rest.
+    It acts in one layer, after an edit that changes all of that layer's heads. The unchanged values
+    come from the trace.
     """
 
     change_mlp: Callable[[int, Tensor], Tensor] | None  # if the batch's last copy is the MLP's
@@ -204,7 +205,10 @@ def _part_sweep(
     change_heads: Callable[[int], Edit],
     change_mlp: Callable[[int, Tensor], Tensor] | None,
 ) -> Work[Array]:
-    """`change_heads` gives the trace's masks, with every head of one layer changed too."""
+    """Measures the change in the metric when each head, and perhaps each MLP, is changed alone.
+
+    `change_heads` gives the trace's masks, with every head of one layer changed too.
+    """
     config, count = trace.model.config, metric.position + 1  # later tokens cannot matter
     columns = config.heads + bool(change_mlp)
     parts = range(columns if config.mlp_width else config.heads)
@@ -231,8 +235,9 @@ def _sweep(
     trials: Sequence[list[int]],
     start: Callable[[int, list[int]], tuple[Tensor, Edit]],
 ) -> Work[Array]:
-    """Fills in from the last layer, the quickest, to the first. The rest is NaN until then.
+    """Runs the trials, and returns [layers, columns]: the change in the metric for each.
 
+    It goes from the last layer, the quickest, to the first. Layers not yet reached are NaN.
     `trials` has each layer's columns to try, and `start` gives the stream and the edit for some.
     """
     transformer, layers = trace.model.transformer, len(trials)

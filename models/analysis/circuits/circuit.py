@@ -31,14 +31,16 @@ from headscope.models.work import Progress, Work, finish
 
 
 class Outlets(NamedTuple):
-    """Where a node's effect goes first. They sum to it."""
+    """A node's effect, split by where its output goes first. The parts sum to the effect."""
 
     answer: float
     heads: float  # into any later head, kept or not
-    mlps: tuple[float, ...]  # into each layer's
+    mlps: tuple[float, ...]  # into each layer's MLP
 
 
 class Circuit:
+    """The estimated effect of every node (a head at a token) on how two texts' answers differ."""
+
     def __init__(self, contrast: Contrast, found: Gradients) -> None:
         self._contrast, self._gradients = contrast, found
         config, (first, stop) = contrast.a.model.config, contrast.span
@@ -54,12 +56,15 @@ class Circuit:
 
     @default_torch_settings()
     def links(self, n: int) -> list[CircuitLink]:
-        """(sender, receiver, port, effect) among the n strongest nodes, the strongest first."""
+        """Returns the links (sender, receiver, port, effect) among the n strongest nodes.
+
+        The strongest link comes first.
+        """
         return finish(self.links_work(self.nodes(n)[: self._live]))
 
     @default_torch_settings()
     def faithfulness(self, n: int) -> float:
-        """The share of the difference that the n strongest nodes make, in a real run."""
+        """Returns the share of the difference that the n strongest nodes make, in a real run."""
         contrast, nodes = self._contrast, self.nodes(n)
         none, kept = finish(contrast.metrics(contrast.keeping(nodes, [0, len(nodes)]))).tolist()
         return faithfulness(kept, none, contrast.metric.value(contrast.a))
@@ -67,7 +72,7 @@ class Circuit:
     # The rest serves the window, and is not part of the public interface.
 
     def nodes(self, n: int) -> list[Node]:
-        """The n strongest, by the size of their effects."""
+        """Returns the n strongest nodes, by the size of their effects."""
         if not isinstance(n, Integral) or n < 0:
             raise HeadscopeError(f"{brief(n)} is not a number of nodes. Give 0 or more.")
         places = np.column_stack(np.unravel_index(self._order[:n], self.effects.shape))
@@ -110,12 +115,12 @@ class Circuit:
         return outlets
 
     def _change(self, layer: int) -> Tensor:
-        """[heads, new, value_width] the context vectors in A, minus those in B."""
+        """Returns [heads, new, value_width]: a layer's context vectors in A, minus those in B."""
         contrast = self._contrast
         return (contrast.context(contrast.a, layer) - contrast.context(contrast.b, layer))[0]
 
     def _written(self, nodes: Sequence[Node]) -> Tensor:
-        """[nodes, points, width] the change in what each writes into the stream."""
+        """Returns [nodes, points, width]: the change in what each node writes into the stream."""
         transformer, first = self._contrast.a.model.transformer, self._contrast.count
         outputs, change, rows = cache(transformer.outputs), cache(self._change), []
         for layer, head, at in nodes:
@@ -127,7 +132,7 @@ class Circuit:
         return torch.stack(rows) if rows else torch.zeros(0)
 
     def _at_ports(self, ports: Ports, node: Node) -> dict[Port, Tensor]:
-        """[tokens, points, width] the gradient at each input of a head, through one query alone."""
+        """Returns [tokens, points, width] gradients at a head's inputs, through one query alone."""
         (layer, head, at), trace, first = node, self._contrast.a, self._contrast.count
         found = self._gradients.layers[layer]
         past = trace.stream(layer, 0, first).expand(len(POINTS), -1, -1)
@@ -145,7 +150,7 @@ class Circuit:
 
 
 def _along(change: Tensor, gradient: Tensor) -> Tensor:
-    """[...] from [..., points, width]: the effect of a change, as the mean over the points."""
+    """Returns the effect of a change, averaged over the points: [...] from [..., points, width]."""
     return (change * gradient).sum(-1).mean(-1)
 
 
@@ -153,7 +158,10 @@ def _along(change: Tensor, gradient: Tensor) -> Tensor:
 def find_circuit(
     trace: Trace, other: Trace, target: Token, against: Token | None = None, position: int = -1
 ) -> Circuit:
-    """`other` is a text of the same length. It is taken under the masks of `trace`."""
+    """Finds the heads, and the links between them, that make two texts' answers differ.
+
+    `other` is the trace of a text of the same length. It is taken under the masks of `trace`.
+    """
     metric = Metric.of(trace, target, against, position)
     if not isinstance(other, Trace) or other.model is not trace.model:
         raise HeadscopeError("The other text must be a trace of the same model.")
@@ -167,6 +175,6 @@ def circuit_work(contrast: Contrast) -> Work[Circuit]:
 
 
 def circuit_seconds(model: LoadedModel, a: tuple[int, ...], b: tuple[int, ...]) -> float:
-    """About how long the effects will take: each point goes forward twice, and back."""
+    """Estimates the seconds to find a circuit: each point goes forward twice, and back."""
     new = len(a) - shared_length(a, b)
     return model.pace.of_pass(new) * 3 * len(POINTS) + model.pace.of_pass(100)

@@ -36,7 +36,7 @@ def check_comparable(a: Tokens, b: Tokens, *, quote: bool = True) -> None:
 
 
 class Contrast(SharedPrefix):
-    """Up to their first difference the texts are one, so that is the past of every run here."""
+    """Two runs, A and B, and a metric. Their shared start is the KV cache of every run here."""
 
     def __init__(self, a: Trace, b: Trace, metric: Metric) -> None:
         self.a, self.b, self.metric = a, b, metric
@@ -44,11 +44,11 @@ class Contrast(SharedPrefix):
         self.span = self.count, metric.position + 1  # later tokens cannot matter
 
     def context(self, trace: Trace, layer: int) -> Tensor:
-        """[1, heads, new, value_width]"""
+        """Returns [1, heads, new, value_width]: the context vectors after the shared start."""
         return trace.layers[layer].read(lambda page: page.context, *self.span)
 
     def keeping(self, nodes: Sequence[Node], counts: Sequence[int]) -> NDArray[np.bool_]:
-        """[counts, L, H, T] for runs that each keep the first so many nodes."""
+        """Returns [counts, L, H, T] of bool: for each count, True at that many leading nodes."""
         config = self.a.model.config
         rank = np.full((config.layers, config.heads, len(self.a.tokens)), np.inf)
         for n, node in enumerate(nodes):
@@ -56,7 +56,7 @@ class Contrast(SharedPrefix):
         return rank < np.reshape(counts, (-1, 1, 1, 1))
 
     def metrics(self, kept: NDArray[np.bool_]) -> Work[Array]:
-        """[runs] of A, with every head that is not kept taking its context vector from B.
+        """Returns [runs]: the metric of A, where heads not kept take their context vectors from B.
 
         `kept` is [runs, L, H, T], or [runs, L, H, 1] for whole heads.
         """

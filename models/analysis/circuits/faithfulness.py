@@ -2,11 +2,11 @@
 
 from headscope.models.errors import HeadscopeError
 
-ROUNDING = 1e-4  # of a lead; a difference this small is not one
+ROUNDING = 1e-4  # as a share of the metric; a difference this small is only rounding
 
 
 def faithfulness(kept: float, none: float, whole: float) -> float:
-    """From the lead with some heads kept, with none and with all."""
+    """Returns the kept heads' share of the difference, from the metric with some, none and all."""
     if abs(whole - none) <= ROUNDING * max(1.0, abs(whole)):
         raise HeadscopeError(
             "The heads make no difference to this question between the two texts, so there is no "

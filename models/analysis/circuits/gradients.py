@@ -14,18 +14,22 @@ from headscope.models.core.hooks import Edit
 from headscope.models.core.torch_defaults import differentiating
 from headscope.models.work import Progress, Work
 
-POINTS = (0.1, 0.3, 0.5, 0.7, 0.9)  # from B's input embedding to A's
+POINTS = (0.1, 0.3, 0.5, 0.7, 0.9)  # how far along the way from B's input embedding to A's
 DOING = "Following the difference back"
 
 
 class LayerGradients(NamedTuple):
+    """One layer's input, and the metric's gradients inside it, at each point from B to A."""
+
     stream: Tensor  # [points, new, width] entering the layer
-    context: Tensor  # [points, heads, new, value_width] the gradient there
+    context: Tensor  # [points, heads, new, value_width] the gradient at the context vectors
     mlp: Tensor  # [points, new, width] the gradient at the MLP's input
     joined: Tensor | None  # [points, new, width] what the heads write, where a norm follows
 
 
 class Gradients(NamedTuple):
+    """The metric's gradients in every layer, and at the last layer's output."""
+
     layers: list[LayerGradients]
     answer: Tensor  # [points, width] the gradient at what leaves the last layer
 
@@ -52,7 +56,7 @@ def gradients(contrast: Contrast) -> Work[Gradients]:
 def _back(
     contrast: Contrast, layer: int, stream: Tensor, after: Tensor
 ) -> tuple[Tensor, LayerGradients]:
-    """From the gradient at a block's output, that at its input, and those inside it."""
+    """Takes the gradient at a block's output, and returns those at its input and inside it."""
     with differentiating():
         x, watch = stream.clone().requires_grad_(), _WatchMlp()
         activations = contrast.a.model.transformer.block(

@@ -14,7 +14,7 @@ from headscope.models.work import Work
 
 
 class FavouredKey(NamedTuple):
-    """Where a node looks in A, and the weight there in each text."""
+    """The key that a node attends to most in text A, and that key's weight in each text."""
 
     key: int
     in_a: float
@@ -22,6 +22,8 @@ class FavouredKey(NamedTuple):
 
 
 class Member(NamedTuple):
+    """One node of a circuit, with its effect, its favourite key and where its effect goes."""
+
     node: Node
     effect: float
     look: FavouredKey
@@ -29,6 +31,8 @@ class Member(NamedTuple):
 
 
 class Outline(NamedTuple):
+    """A circuit's strongest nodes, and the links among them."""
+
     members: list[Member]  # the strongest first
     links: list[CircuitLink]
 
@@ -51,7 +55,7 @@ def outline(a: Trace, b: Trace, metric: Metric, most: int) -> Work[Outline]:
 def metrics_keeping(
     a: Trace, b: Trace, metric: Metric, nodes: tuple[Node, ...], counts: tuple[int, ...]
 ) -> Work[dict[int, float]]:
-    """The metric of a real run for each count, which keeps so many of the nodes."""
+    """Returns, for each count, the metric of a real run that keeps that many of the nodes."""
     contrast = Contrast(a, b, metric)
     metrics = yield from contrast.metrics(contrast.keeping(nodes, counts))
     return dict(zip(counts, metrics.tolist(), strict=True))

@@ -1,4 +1,4 @@
-"""One question of many pairs of texts. Only one pair's traces are held at a time."""
+"""Measures the same effects over many pairs of texts, holding one pair's traces at a time."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
@@ -26,11 +26,11 @@ from headscope.models.tokenizers.base import Tokens, dropped_sentence
 from headscope.models.work import Progress, Work, finish, quietly
 
 Row: TypeAlias = tuple[str, str, Token, Token | None]
-"""A text, the other text, the target and what it is set against."""
+"""One pair to study: a text, the other text, the target, and the token it is compared with."""
 
 
 class Case(NamedTuple):
-    """A pair, checked against a model."""
+    """A pair of texts and its metric, tokenized and checked for one model."""
 
     a: Tokens
     b: Tokens
@@ -46,18 +46,20 @@ class Case(NamedTuple):
             check_comparable(a, b, quote=False)
         model.check_fits(a)
         model.check_fits(b)
-        b.position(-1)  # which refuses an empty text
+        b.position(-1)  # raises if the text is empty
         rival = None if against is None else token_id(model, against)
         return cls(a, b, Metric(token_id(model, target), rival, a.position(-1), model))
 
 
 def dropped_from(cases: Iterable[Case]) -> str:
-    """Names the characters of the pairs that the vocabulary lacks, if there are any."""
+    """Returns a sentence naming the pairs' characters that the vocabulary lacks, or ""."""
     return dropped_sentence("".join(x.a.dropped + x.b.dropped for x in cases), "the pairs")
 
 
 @dataclass(frozen=True)
 class Cases:
+    """The pairs of a study, with the model and the masks that they are run with."""
+
     model: LoadedModel
     cases: tuple[Case, ...]
     masks: Masks
@@ -73,15 +75,17 @@ class Cases:
 
 @dataclass(frozen=True, eq=False)
 class Study:
+    """The metric and each head's effects, measured for every pair of texts."""
+
     metrics: Array = field(repr=False)  # [pairs, 2] in the text, and in the other
-    chances: Array = field(repr=False)  # [pairs] of the target, in the text
-    direct: Array = field(repr=False)  # [pairs, L, H] in the text
-    circuit: Array = field(repr=False)  # [pairs, L, H] summed over the tokens
+    chances: Array = field(repr=False)  # [pairs] the target's probability, in the text
+    direct: Array = field(repr=False)  # [pairs, L, H] each head's direct effect, in the text
+    circuit: Array = field(repr=False)  # [pairs, L, H] circuit effects, summed over the tokens
     _cases: Cases = field(repr=False)
 
     @default_torch_settings()
     def faithfulness(self, heads: Iterable[Head]) -> float:
-        """The share of the summed difference that these heads make, kept at every token."""
+        """Returns the share of the summed difference that these heads make, kept at every token."""
         if not isinstance(heads, Iterable):
             raise HeadscopeError(
                 f"{brief(heads)} is not a list of heads, such as [(9, 9), (8, 6)]."
@@ -99,7 +103,10 @@ def study_pairs(
     start_token: bool | None = None,
     masks: WrittenMasks | None = None,
 ) -> Study:
-    """Each pair is (text, other, target, against), and its two texts are of one length."""
+    """Measures every head's direct and circuit effects on many pairs of texts.
+
+    Each pair is (text, other, target, against), and its two texts are of one length.
+    """
     check_type("model", model, Model, "load()")
     rows = list(islice(pairs, MAX_PAIRS + 1)) if isinstance(pairs, Iterable) else []
     if not 0 < len(rows) <= MAX_PAIRS:
@@ -118,7 +125,7 @@ def study_pairs(
 
 
 def study_work(cases: Cases, circuits: bool) -> Work[Study]:
-    """What is not known yet is NaN, and so is every circuit effect unless `circuits` is set."""
+    """Studies each pair. Results not yet known are NaN, as are circuit effects if not asked for."""
     config, count = cases.model.config, len(cases.cases)
     metrics, chances = np.full((count, 2), np.nan, np.float32), np.full(count, np.nan, np.float32)
     direct, circuit = np.full((2, count, config.layers, config.heads), np.nan, np.float32)
@@ -139,7 +146,7 @@ def study_work(cases: Cases, circuits: bool) -> Work[Study]:
 
 
 def kept_metrics(cases: Cases, heads: frozenset[Head]) -> Work[tuple[float, float]]:
-    """The mean metric with no head kept, and with these."""
+    """Returns the mean metric over the pairs with no head kept, and with these heads kept."""
     config, sums = cases.model.config, np.zeros(2)
     kept = np.zeros((2, config.layers, config.heads, 1), bool)
     for head in heads:

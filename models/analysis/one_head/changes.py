@@ -22,19 +22,22 @@ class _Side(NamedTuple):
     paired: tuple[int, ...]
 
     def shared_with(self, old: "_Side", layer: int) -> int:
-        """How many of the paired queries have the weights that they had."""
+        """Returns how many of the first paired queries have the same weights as in `old`."""
         untouched = bisect_left(self.paired, reusable_tokens(old.run_key, self.run_key, layer))
         return min(untouched, shared_length(self.paired, old.paired))
 
 
 class Changes:
-    """Keeps each query's share, since a keystroke changes only those from its token on."""
+    """Measures how far each head's attention differs between two runs.
+
+    It keeps each query's share, since a keystroke changes only those from its token on.
+    """
 
     def __init__(self) -> None:
         self._known: dict[int, tuple[list[_Side], Array]] = {}  # by layer; [heads, queries]
 
     def between(self, a: Trace, b: Trace, depth: int) -> Work[Array]:
-        """[L, H] total variation, over the paired queries, and NaN from the layer `depth` on."""
+        """Returns [L, H]: mean total variation over the paired queries, NaN from layer `depth`."""
         config, paired = a.model.config, [tuple(each) for each in pairing_of(a, b).indices()]
         shares = np.full((config.layers, config.heads), np.nan, np.float32)
         idle = int(paired[0][:1] == paired[1][:1] == (0,))  # a text's first query has no choice
@@ -59,7 +62,7 @@ class Changes:
 
 
 def _moved(a: Trace, b: Trace, layer: int, paired: list[tuple[int, ...]], some: slice) -> Tensor:
-    """[heads, queries]"""
+    """Returns [heads, queries]: the total variation between two runs, for some paired queries."""
     own, theirs = paired
     if len(a.tokens) == len(b.tokens):  # so that a head that has not changed gives exactly 0
         rows = layer, own[some][0], own[some][-1] + 1

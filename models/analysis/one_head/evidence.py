@@ -26,6 +26,8 @@ REST_OF_SENTENCE = re.compile(r"[^.!?\n]{0,80}(?:[.!?]|\b)")
 
 @dataclass(frozen=True, repr=False)
 class ExampleLink:
+    """One link from a query to a key that a head makes, with the text that it was found in."""
+
     tokens: Tokens
     query: int
     key: int
@@ -46,13 +48,17 @@ class ExampleLink:
 
 
 class Favoured(NamedTuple):
-    query: str  # labels
+    """A query token, a key token, and how many times a head favoured that key from that query."""
+
+    query: str  # the query and the key are token labels
     key: str
     times: int
 
 
 @dataclass(frozen=True, eq=False)
 class Evidence:
+    """What one head does in the searched texts: example links, common pairs and distances."""
+
     strongest: list[ExampleLink]
     wrongest: list[ExampleLink]
     pairs: list[Favoured]
@@ -69,7 +75,7 @@ def head_examples(
     *,
     start_token: bool | None = None,
 ) -> list[ExampleLink]:
-    """The head's strongest links in the texts, by default the reference text, strongest first."""
+    """Returns a head's strongest links in the texts (by default the reference text), in order."""
     corpus, head = _corpus(model, texts, start_token), model.config.check_head(head)
     if not isinstance(count, Integral) or not 0 <= count <= MAX_EXAMPLES:
         raise HeadscopeError(f"count is {brief(count)}. Ask for 0 to {MAX_EXAMPLES} examples.")
@@ -82,7 +88,7 @@ def head_examples(
 def head_evidence(
     model: Model, head: Head, texts: Iterable[str] | None = None, *, start_token: bool | None = None
 ) -> Evidence:
-    """All that the Evidence view lists. It fits the rules first, to find where they are wrong."""
+    """Returns all that the Evidence view lists. It fits the rules first, to find where they err."""
     corpus, head = _corpus(model, texts, start_token), model.config.check_head(head)
     return evidence_of(model, corpus, finish(search(model, corpus, not model.about.wiring)), head)
 
@@ -110,7 +116,7 @@ def evidence_of(model: LoadedModel, corpus: Corpus, found: SearchResult, head: H
 
 
 def _link(model: LoadedModel, corpus: Corpus, *row: Any) -> ExampleLink:
-    """What follows the query's sentence changes nothing, so it goes."""
+    """Builds a link from a search row, cutting its text at the end of the query's sentence."""
     piece, query = Piece(*row[:3]), row[3]
     whole = piece.tokens(model, corpus)
     end = whole.spans[query][1]

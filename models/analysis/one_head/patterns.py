@@ -13,11 +13,11 @@ from headscope.models.runs.reuse import RunKey, reusable_tokens
 from headscope.models.runs.trace import Array, Trace, as_array
 
 AWAKE = 0.1  # a head that gives no other token this much is resting
-JUDGED = 64  # queries
+JUDGED = 64  # how many of a text's last queries a rule is judged on
 
 
 class ThumbnailCache:
-    """Keeps the last ones, since a keystroke changes only their last rows."""
+    """Computes every head's thumbnail, and keeps them: a keystroke changes only their last rows."""
 
     def __init__(self) -> None:
         self._run_key: RunKey | None = None
@@ -25,7 +25,7 @@ class ThumbnailCache:
         self._values = np.zeros((0, 0, 0, 0), np.float32)
 
     def of(self, trace: Trace, keys: ThumbnailKeys, depth: int) -> Array:
-        """[L, H, queries, columns] for the queries of a span, and 0 from the layer `depth` on."""
+        """Returns [L, H, queries, columns]: a span's thumbnails, with 0 from layer `depth` on."""
         config, span, before = trace.model.config, keys.span, self._keys
         values = np.zeros((config.layers, config.heads, len(span), len(keys.columns)), np.float32)
         kept = 0
@@ -56,7 +56,7 @@ def _weights(trace: Trace, layer: int, queries: range) -> Tensor:
 
 
 def favoured(weights: Tensor) -> Tensor:
-    """[...] the key with the most weight. The first counts only where a head is resting."""
+    """Returns [...]: the key with the most weight. Key 0 counts only where a head is resting."""
     if weights.shape[-1] == 1:
         return weights.argmax(-1)
     most, key = weights[..., 1:].max(-1)
@@ -64,13 +64,13 @@ def favoured(weights: Tensor) -> Tensor:
 
 
 def favoured_keys(trace: Trace, layers: int, query: int) -> dict[Head, int]:
-    """Where each head of the first layers looks from one token."""
+    """Returns the key that each head of the first `layers` layers favours from one query."""
     keys = [favoured(trace.weights(n, query, query + 1)[:, 0]).tolist() for n in range(layers)]
     return {(layer, head): key for layer, row in enumerate(keys) for head, key in enumerate(row)}
 
 
 def link_weights(trace: Trace, query: int, key: int, depth: int) -> Array:
-    """[L, H] the weight that one token gives another, and NaN from the layer `depth` on."""
+    """Returns [L, H]: the weight that one token gives another, with NaN from layer `depth` on."""
     weights = np.full((trace.model.config.layers, trace.model.config.heads), np.nan, np.float32)
     for layer in range(depth):
         weights[layer] = as_array(trace.weights(layer, query, query + 1)[:, 0, key])
@@ -78,7 +78,7 @@ def link_weights(trace: Trace, query: int, key: int, depth: int) -> Array:
 
 
 def rule_overlap(trace: Trace, head: Head, rule: Rule) -> Overlap | None:
-    """How well a rule gives the weights of q·k, for the last queries of a text."""
+    """Returns how well a rule matches q·k's weights on the last queries, or None if too few."""
     count, scoring = len(trace.tokens), trace.model.config.scoring(head[0])
     if (new := min(count - 1, JUDGED)) < 2:
         return None
@@ -91,7 +91,7 @@ def rule_overlap(trace: Trace, head: Head, rule: Rule) -> Overlap | None:
 
 
 def pattern_differences(a: Trace, b: Trace, keys: ThumbnailKeys, depth: int) -> Array:
-    """[L, H, queries, columns] for a span of A's tokens, and 0 for the unpaired ones.
+    """Returns [L, H, queries, columns]: A's thumbnails minus B's, with 0 for A's unpaired tokens.
 
     Only the first `depth` layers are filled in.
     """

@@ -8,7 +8,7 @@ from headscope.models.rules.passages import LONG
 from headscope.models.runs.loaded import LoadedModel
 from headscope.models.tokenizers.base import Tokens
 
-CHARACTERS = 12 * LONG  # tokenized at a time
+CHARACTERS = 12 * LONG  # how many are tokenized at a time
 BREAKS = (r"\n+", r"[.!?]\W*?(?=\s)", r"\S(?=\s)")  # where a piece would rather end, best first
 
 
@@ -20,7 +20,9 @@ class Corpus(NamedTuple):
 
 
 class Piece(NamedTuple):
-    text: int  # which of them
+    """A range of characters in one text of a corpus, short enough for the model to read at once."""
+
+    text: int  # its index in the corpus
     start: int
     stop: int
 

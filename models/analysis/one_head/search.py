@@ -20,7 +20,7 @@ from headscope.models.runs.loaded import LoadedModel
 from headscope.models.work import Progress, Work
 
 SearchResult: TypeAlias = dict[str, list[Any]]
-"""Plain lists, with an item for each head. `evidence.py` reads them."""
+"""A search's findings as plain lists, with an item for each head. `evidence.py` reads them."""
 
 DOING = "Searching the text"
 FIRST_REPORT = 2.0  # seconds; each later one waits as long as all before, since it counts anew
@@ -28,7 +28,7 @@ SAMPLED = 4000  # characters, to estimate the tokens from
 
 
 def search(model: LoadedModel, corpus: Corpus, ruled: bool, kept: int = KEPT) -> Work[SearchResult]:
-    """If `ruled`, it also finds where the rules are most wrong."""
+    """Gathers evidence for every head. If `ruled`, it also finds where the rules are most wrong."""
     rules = (yield from model.rules.work()) if ruled else None
     name = checksum([corpus, kept, rules and [rule.coefficients for rule in rules.values()]])[:16]
     found: SearchResult = yield from model.cache.cached(
@@ -87,7 +87,7 @@ class _Best:
         self._rows = torch.zeros(heads, 0, 8, dtype=torch.float64)
 
     def add(self, piece: Piece, ranks: Tensor, real: Tensor, rule: Tensor) -> None:
-        """Each is [heads, queries, keys], without the first key."""
+        """Adds a piece's best links. Tensors are [heads, queries, keys], without the first key."""
         top, cells = ranks.flatten(1).topk(min(self._kept, ranks[0].numel()))
         where = [torch.full_like(cells, n) for n in piece]
         where += [cells // ranks.shape[2], cells % ranks.shape[2] + 1]
@@ -105,14 +105,14 @@ class _Best:
 
 
 class _Tally:
-    """Of one layer's heads. Links to the first token are left out of all of it."""
+    """Running totals of evidence for one layer's heads. Links to the first token are left out."""
 
     def __init__(self, heads: int, kept: int) -> None:
         self._strongest, self._wrongest = _Best(heads, kept), _Best(heads, KEPT)
         self._ids = [torch.zeros(0, dtype=torch.long)]  # of each piece
         # For each piece, [heads, queries]: 1 + how far back the favourite key is, or 0 for none.
         self._favourites = [torch.zeros(heads, 0, dtype=torch.uint8)]
-        self._keys = torch.zeros(len(DISTANCES), dtype=torch.float64)  # seen at each distance
+        self._keys = torch.zeros(len(DISTANCES), dtype=torch.float64)  # keys seen in each group
         self._distances = torch.zeros(heads, len(DISTANCES), dtype=torch.float64)
         self._queries = 0
 
@@ -149,7 +149,7 @@ class _Tally:
 
 
 def _commonest_pairs(ids: Tensor, favourites: Tensor) -> list[list[int]]:
-    """Rows of the query's id, the key's id and how often the first favoured the second."""
+    """Returns rows of a query's id, a key's id, and how often that query favoured that key."""
     queries = favourites.nonzero()[:, 0]
     keys = queries - favourites[queries] + 1
     pairs, times = (ids[queries] << 32 | ids[keys]).unique(return_counts=True)

@@ -10,16 +10,18 @@ from headscope.models.rules.rule import overlap
 from headscope.models.runs.trace import Array, as_array
 from headscope.models.work import Progress, Work
 
-CURVE = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96)  # ranks
+CURVE = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96)  # the ranks at which the overlap is measured
 
 
 class KeysInPlane(NamedTuple):
+    """A head's keys, projected onto a plane that holds the query."""
+
     query_length: float  # the query lies along x
     keys: Array  # [keys, 2]
 
 
 def plane(query: Array, keys: Array) -> KeysInPlane:
-    """The centred keys, placed so that x |q| is exactly a key's centred raw score.
+    """Projects the centred keys onto a plane, so that x times |q| is a key's centred raw score.
 
     y is the direction in which they differ most apart from that. It has no effect on a score.
     """
@@ -35,17 +37,20 @@ def plane(query: Array, keys: Array) -> KeysInPlane:
 
 
 class LowRankGrid(NamedTuple):
-    """The head with only a few directions left to match in."""
+    """A head's attention when its queries and keys can match in only `rank` directions."""
 
     rank: int
-    most: int  # a short text needs fewer than the head has
+    most: int  # the full rank, which for a short text is less than the head's width
     attention: Array
     overlap: float
     curve: dict[int, float]  # overlap by rank
 
 
 class LowRank:
-    """The SVD of the scaled, unmasked Q (K - mean K)ᵀ, fitted without the first query."""
+    """Low-rank approximations of a head's scores.
+
+    They come from the SVD of the scaled, unmasked Q (K - mean K)ᵀ, fitted without the first query.
+    """
 
     def __init__(self, queries: Array, keys: Array, scoring: Scoring) -> None:
         q, k = torch.from_numpy(queries), torch.from_numpy(keys)
@@ -71,7 +76,7 @@ class LowRank:
         )
 
     def curve(self) -> Work[dict[int, float]]:
-        """The overlap with the real weights, by rank."""
+        """Returns the overlap with the real weights at each of several ranks."""
         curve = {}
         for rank in [*(rank for rank in CURVE if rank < self.most), self.most]:
             curve[rank] = self.overlap(rank)

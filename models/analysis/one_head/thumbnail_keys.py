@@ -10,14 +10,17 @@ GROUPS = 12
 
 
 class ThumbnailKeys(NamedTuple):
-    """Each key of the span has a column. The earlier ones share a few, so that no link is lost."""
+    """A thumbnail's columns: one for each key of the span, and a few shared by all earlier keys."""
 
     span: range
     earlier: tuple[range, ...]
 
     @classmethod
     def up_to(cls, span: range, hidden: int) -> Self:
-        """The first token stands alone, since heads rest on it. It is left out if `hidden`."""
+        """Returns the columns for a span, with the keys before it in groups.
+
+        The first token stands alone, since heads rest on it. It is left out if `hidden`.
+        """
         rest = np.linspace(1, span.start, GROUPS + 1).astype(int).tolist() if span.start else []
         return cls(span, tuple(range(*ends) for ends in pairwise(sorted({hidden, *rest}))))
 
@@ -26,7 +29,7 @@ class ThumbnailKeys(NamedTuple):
         return [*self.earlier, *(range(n, n + 1) for n in self.span)]
 
     def pooled(self, weights: NDArray[np.float32]) -> NDArray[np.float32]:
-        """[..., columns] the strongest in each, from [..., all keys up to the span's end]."""
+        """Returns [..., columns]: each column's strongest weight, from [..., keys to span end]."""
         own = weights[..., self.span.start :]
         if not self.earlier:
             return own
@@ -35,5 +38,5 @@ class ThumbnailKeys(NamedTuple):
         return np.concatenate([np.where(high >= -low, high, low), own], axis=-1)
 
     def sight(self, sight: NDArray[np.uint8]) -> NDArray[np.uint8]:
-        """A column is seen if any key of it is."""
+        """Returns the sight code of each column. A column is seen if any of its keys is."""
         return np.minimum.reduceat(sight, [each.start for each in self.columns], -1)

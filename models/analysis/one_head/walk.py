@@ -13,10 +13,12 @@ from headscope.models.runs.trace import Array, Trace, as_array
 
 LISTED = 3
 MOVES = 0.05  # of the probability; a head that moves less of it directly lists no tokens
-CHANGED = 0.02  # nor is a token listed whose probability changes less
+CHANGED = 0.02  # a token whose probability changes by less is not listed
 
 
 class HeadArrays(NamedTuple):
+    """One head's vectors, scores and attention weights over a whole text."""
+
     query: Array
     key: Array
     value: Array
@@ -30,11 +32,15 @@ def head_arrays(trace: Trace, head: Head) -> HeadArrays:
 
 
 class DirectEffect(NamedTuple):
+    """How one head's direct output changes the prediction of the next token."""
+
     moved: float  # the probability that a head's direct output moves: total variation
     changes: list[tuple[str, float]]  # tokens, and what that adds to their probabilities
 
 
 class Walk(NamedTuple):
+    """One token's numbers at each step through a head, from its embedding to the prediction."""
+
     token: Array
     position: Array | None  # rotary models have none
     input: Array
@@ -57,7 +63,7 @@ def walk(
     centre: bool,
     logits: Logits | None,
 ) -> Walk:
-    """The first `hidden` keys count in no mean."""
+    """Follows one token through a head. The first `hidden` keys are left out of every mean."""
     layer = which[0]
     transformer, scoring = trace.model.transformer, trace.model.config.scoring(layer)
     parameters, places = transformer.parameters, transformer.parameters.positions

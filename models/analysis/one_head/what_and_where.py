@@ -20,16 +20,18 @@ from headscope.models.work import Progress, Work, finish
 
 WORDS, PLACES = 24, 6
 OWN = 12  # at most so many of the words are the text's own
-AT_ONCE = 32  # words
+AT_ONCE = 32  # how many words run in one batch
 LEAST = 1e-37  # about the smallest weight that float32 holds
 COMMON = "the a of in and to is was he it that they big dog man ran said very with not old house on"
 
 
 @dataclass(frozen=True, eq=False)
 class Probe:
+    """The attention that one query gives to each test word, in each place before it."""
+
     words: list[int]
     places: list[int]
-    odds: Array  # [words, places] the log-odds of the weights; NaN where it has not been yet
+    odds: Array  # [words, places] the log-odds of the weights; NaN where not measured yet
 
     @classmethod
     def empty(cls, words: Sequence[int], places: Sequence[int]) -> "Probe":
@@ -46,7 +48,7 @@ class Probe:
 
     @property
     def where(self) -> float:
-        """The share that lies between the places."""
+        """The share of the variance of the log-odds that lies between the places."""
         return self._share(axis=0)
 
     @property
@@ -72,7 +74,10 @@ class Probe:
 def what_and_where(
     trace: Trace, head: Head, position: int = -1, words: Iterable[Token] | None = None
 ) -> Probe:
-    """By default the words are the text's own, and then common ones."""
+    """Measures whether a head attends by word or by place, by trying each word in each place.
+
+    By default the words are the text's own, and then common ones.
+    """
     check_type("trace", trace, Trace, "model.run()")
     head, at = trace.model.config.check_head(head), trace.tokens.position(position)
     if words is None:
@@ -106,7 +111,7 @@ def probe_seconds(trace: Trace, head: Head, position: int, words: int) -> float:
 
 
 def probe_work(trace: Trace, head: Head, position: int, words: tuple[int, ...]) -> Work[Probe]:
-    """Fills in from the nearest place, the quickest. The text before a place is not run again."""
+    """Fills a probe from the nearest place, the quickest. Text before a place is not run again."""
     transformer, (layer, number) = trace.model.transformer, head
     probe = Probe.empty(words, places_before(trace, head, position))
     for done, place in enumerate(reversed(probe.places)):
@@ -131,13 +136,16 @@ def probe_work(trace: Trace, head: Head, position: int, words: tuple[int, ...]) 
 
 
 def _log_odds(weights: Tensor, key: int) -> Array:
-    """The other keys' weights are summed, since 1 less a weight near 1 has no digits left."""
+    """Returns the log-odds of one key's weight, in each row of weights.
+
+    The other keys' weights are summed, since 1 minus a weight near 1 has no digits left.
+    """
     rest = weights[:, :key].sum(1) + weights[:, key + 1 :].sum(1)
     return as_array(weights[:, key].clamp(min=LEAST).log() - rest.clamp(min=LEAST).log())
 
 
 def _masking_for(trace: Trace, ids: Tensor) -> Masking:
-    """The trace's masks on a batch of texts. A rule reads the text, so each text has its own."""
+    """Returns the trace's masks for a batch of texts, each described anew for rules to read."""
     if trace.masking.described is None:
         return trace.masking
     described = map(trace.model.lexicon.describe, ids.tolist())

@@ -14,11 +14,11 @@ from headscope.models.work import Progress, Work
 
 
 class Reading(NamedTuple):
-    """Each is [T - 1], for the tokens after the first."""
+    """The model's surprise and best guess at each token after the first. Each array is [T - 1]."""
 
     surprise: Array  # in nats
     expected: NDArray[np.int64]  # the likeliest token in that place
-    confidence: Array  # and its probability
+    confidence: Array  # the probability of that likeliest token
 
     @property
     def perplexity(self) -> float:
@@ -26,7 +26,7 @@ class Reading(NamedTuple):
 
 
 class Reader:
-    """Keeps what it has scored, even if it was broken off, so a keystroke costs a row or two."""
+    """Scores a text, and keeps its rows even if interrupted, so a keystroke costs a row or two."""
 
     def __init__(self) -> None:
         self._run_key: RunKey | None = None

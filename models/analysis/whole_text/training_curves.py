@@ -15,12 +15,17 @@ from headscope.models.work import Progress, Work, quietly
 
 
 class Point(NamedTuple):
+    """One query's attention weights, and the text's loss, at one step of training."""
+
     weights: Array  # [L, H, query + 1]
     loss: float  # the mean over the text, in nats
 
 
 class TrainingCurves:
-    """Of one text and query, with no masks. A step is measured once, unless it is written again."""
+    """Measures one text and query, with no masks, at each training step.
+
+    A step is measured once, unless its checkpoint is written again.
+    """
 
     def __init__(self, timeline: Timeline, tokens: Tokens, query: int) -> None:
         self._timeline, self._tokens, self._query = timeline, tokens, query
