@@ -3,6 +3,7 @@
 
     python3 run.py [ARGUMENTS]        open the app; --help lists the arguments
     python3 run.py test [ARGUMENTS]   run the tests, passing the arguments to pytest
+    python3 run.py test --quick       run about a minute of them, which download no model
 
 Uses only the standard library.
 """
@@ -53,12 +54,13 @@ def provide_system_packages(arguments: "list[str]", testing: bool) -> None:
     if sys.platform != "linux" or {"-h", "--help", "--version"} & set(arguments):
         return
     system = runpy.run_path(str(ROOT / "explorer" / "system.py"))
-    windowed = not any(argument.startswith(WINDOWLESS) for argument in arguments)
-    x11 = testing or (windowed and system["uses_x11"]() and "DISPLAY" in os.environ)
+    all_tests = testing and "--quick" not in arguments
+    windowed = not testing and not any(argument.startswith(WINDOWLESS) for argument in arguments)
+    x11 = all_tests or (windowed and system["uses_x11"]() and "DISPLAY" in os.environ)
     missing = system["missing_libraries"](x11=x11)
     if not any(Path("/usr/share/fonts").rglob("*.[ot]t[fc]")) and system["is_debian"]():
         missing["a font"] = "fonts-dejavu-core"
-    if testing and system["is_debian"]():
+    if all_tests and system["is_debian"]():
         missing.update({name: p for name, p in TEST_PROGRAMS.items() if not shutil.which(name)})
     if not missing:
         return

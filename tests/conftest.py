@@ -12,6 +12,29 @@ if WORKERS:  # torch's threads spin while they wait, so there must be no more th
     os.environ.setdefault("OMP_NUM_THREADS", str(max(1, (os.cpu_count() or 1) // WORKERS)))
 
 
+QUICK = {
+    *("test_16_bits", "test_gradients", "test_masks", "test_scoring", "test_toy"),
+    *("test_transformer", "test_document", "test_scheduler", "test_status", "test_paint"),
+    *("test_teaching", "test_views"),
+}
+
+
+def pytest_addoption(parser):
+    parser.addoption("--quick", action="store_true", help="about a minute, with no download")
+
+
+def pytest_configure(config):
+    if config.getoption("quick"):  # a test that wants a real model fails, even if it is cached
+        os.environ["HF_HUB_OFFLINE"] = "1"
+        os.environ["HF_HUB_CACHE"] = str(config.rootpath / ".pytest_cache" / "no-models")
+
+
+def pytest_collection_modifyitems(config, items):
+    """--quick keeps the tests in the files of QUICK that need no real model."""
+    if config.getoption("quick"):
+        items[:] = [x for x in items if x.path.stem in QUICK and "real" not in x.fixturenames]
+
+
 @pytest.fixture(scope="session", autouse=True)
 def own_folders(tmp_path_factory):
     """No test reads or changes the user's measurements or state. Workers share their fits."""

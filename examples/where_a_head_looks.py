@@ -1,0 +1,9 @@
+"""Print, for each token of a sentence, the token that one head of GPT-2 attends to most."""
+
+from headscope.models import load
+
+HEAD = 4, 11  # layer 4, head 11
+
+trace = load("gpt2").run("The fat cat sat on the mat")
+for query, weights in zip(trace.labels, trace.attention(HEAD), strict=True):
+    print(f"{query:>8} -> {trace.labels[weights.argmax()]:<8} {weights.max():.2f}")
