@@ -15,11 +15,11 @@ from timing import TEXTS, header, ms, row, seconds, text_of_length
 from headscope.explorer.compute.engine import Engine
 from headscope.explorer.document.state import ModelChoice, State
 from headscope.explorer.registry import View
+from headscope.explorer.shell.examples import MANY
 from headscope.explorer.shell.window import Window
-from headscope.explorer.views.circuit.example import MANY
 from headscope.explorer.views.effects.choices import EffectsChoices, Method
 from headscope.explorer.views.evidence.choices import EvidenceChoices
-from headscope.explorer.views.training.example import LEARNING
+from headscope.explorer.views.training.choices import LEARNING
 from headscope.explorer.views.write.choices import WriteChoices
 from headscope.models.core.heap import release_freed_memory
 from headscope.models.runs.model import Model

@@ -20,10 +20,11 @@ from timing import against, header, ms, row, seconds, text_of_length
 from headscope.explorer.compute.engine import Engine
 from headscope.explorer.document.state import GridChoices, State
 from headscope.explorer.registry import View
+from headscope.explorer.shell.examples import MANY
 from headscope.explorer.shell.window import Window
-from headscope.explorer.views.circuit.example import CIRCUIT, MANY
+from headscope.explorer.views.circuit.choices import CIRCUIT
 from headscope.explorer.views.effects.choices import EffectsChoices, Method
-from headscope.explorer.views.training.example import LEARNING
+from headscope.explorer.views.training.choices import LEARNING
 from headscope.models import load
 from headscope.models.core.scoring import Stage
 from headscope.models.runs.model import Model

@@ -17,8 +17,7 @@ from headscope.explorer.document.state import State
 from headscope.explorer.registry import View
 from headscope.explorer.shell.examples import EXAMPLES
 from headscope.explorer.shell.window import Window
-from headscope.explorer.views.circuit.choices import CircuitChoices
-from headscope.explorer.views.circuit.example import CIRCUIT
+from headscope.explorer.views.circuit.choices import CIRCUIT, CircuitChoices
 from headscope.models.masks import Mode
 
 IMAGES = Path(__file__).with_name("images")

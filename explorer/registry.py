@@ -1,8 +1,8 @@
 """The rooms and their views. A view is a line here, and a folder under views/, which holds:
 
-    choices.py   `CHOICES`, a frozen dataclass of what the user can choose in it, or None
-    compute.py   `compute(inputs)`, which runs on the worker. `IS_EARLY = True` says that it
-                 needs no layer above the chosen head's, and no job
+    choices.py   `CHOICES`, a frozen dataclass of what the user can choose in it, or None;
+                 and its examples
+    compute.py   `COMPUTATION`, which runs on the worker and gives the view's result
     panel.py     `PANEL`, the `ViewOf` that draws the result
     export.py    `script`, `figure` and `table` of a result: Python, a picture and CSV
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from itertools import count
 from pathlib import Path
 
-from headscope.explorer.compute.frame import Frame, Request
+from headscope.explorer.compute.frame import Frame, Pause, Request
 from headscope.explorer.compute.frame_builder import FrameBuilder
 from headscope.explorer.compute.scheduler import JobOrders, Task
 from headscope.explorer.compute.timeline_cursor import TimelineCursor
@@ -39,8 +39,8 @@ class Engine:
         """That of the latest Frame."""
         return self._builder.model
 
-    def answer(self, request: Request) -> Iterator[Frame | Progress | float]:
-        """A float asks to be left alone for that many seconds."""
+    def answer(self, request: Request) -> Iterator[Frame | Progress | Pause]:
+        """Yields Frames until no work is left. The caller may drop it after any reply."""
         rested, unseen_until = False, 0.0
         while True:
             if cursor := self._cursor:
@@ -54,7 +54,7 @@ class Engine:
                 if frame.running is None:
                     return
                 if not rested:
-                    yield LULL
+                    yield Pause(LULL)
                 rested = True
             yield from self._builder.scheduler.advance()
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from headscope.explorer.compute.scheduler import JobOrders, Plan, Task
 from headscope.explorer.document.state import ModelChoice, State
@@ -36,6 +36,13 @@ class Request:
     orders: JobOrders = field(default_factory=JobOrders)
 
 
+@dataclass(frozen=True)
+class Pause:
+    """Asks the worker to wait before it starts long work, in case another request comes."""
+
+    seconds: float
+
+
 @dataclass(frozen=True, eq=False)
 class ModelInfo:
     """What the window may know of the open model."""
@@ -60,7 +67,7 @@ class Focus:
     fit: Overlap | None  # of the chosen head's rule, on this text
     predictions: Predictions | None  # none in an early Frame
     question: ResolvedQuestion | NoResult | None  # for a view that has one
-    view: Any  # what the view on screen computed; none while it lacks the layers that it needs
+    view: object  # what the view on screen computed; none while it lacks the layers that it needs
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,7 +79,7 @@ class Frame:
     a: Tokens
     b: Tokens | None
     depth: int  # how many layers are done; an early Frame has only what those can give
-    wall: WallArrays | None
+    wall: WallArrays | None  # none unless the view has the heads beside it
     focus: Focus | None
     masks: Masks  # those in force, the slider's included
     waiting: frozenset[Task] = frozenset()  # what the other masks need first

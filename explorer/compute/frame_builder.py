@@ -5,6 +5,7 @@ from collections.abc import Callable, Generator
 from dataclasses import replace
 from functools import lru_cache
 
+from headscope.explorer.compute.computation import Computation
 from headscope.explorer.compute.frame import NOT_YET, SLOW, Focus, Frame, ModelInfo, Request
 from headscope.explorer.compute.grid import grid_arrays, grid_differences
 from headscope.explorer.compute.inputs import Inputs
@@ -113,7 +114,8 @@ class FrameBuilder:
     def _frame(self, inputs: Inputs, *, with_view: bool) -> Work[Frame]:
         """All that the layers so far can give."""
         state, measures, trace = inputs.state, self._measures, inputs.text_run.trace
-        wall = (yield from self._wall.arrays(inputs)) if trace.tokens else None
+        has_wall = trace.tokens and Pane.HEADS in state.view.panes
+        wall = (yield from self._wall.arrays(inputs)) if has_wall else None
         has_head = len(trace.layers) > state.head[0] and inputs.depth > state.head[0]
         return Frame(
             state=state,
@@ -143,14 +145,15 @@ class FrameBuilder:
             if less
             else cached(grid_arrays, text_run, *look)
         )
-        guesses, view, part = None, None, state.view.part("compute")
+        computation: Computation[object] = state.view.part("compute").COMPUTATION
+        guesses, view = None, None
         if logits := inputs.logits:
             if less and (there := pairing_of(trace, less.trace).counterpart(at)) is not None:
                 guesses = cached(compared_predictions, logits, less.trace, there)
             else:
                 guesses = cached(predictions, self.model.tokenizer, logits)
-        if with_view and (inputs.is_whole or getattr(part, "IS_EARLY", False)):
-            view = yield from part.compute(inputs)
+        if with_view and (inputs.is_whole or computation.is_early):
+            view = yield from computation.work(inputs)
         carded = Pane.HEADS in state.view.panes
         fit = cached(rule_overlap, trace, state.head, rule) if rule and carded else None
         return Focus(at, inputs.second, head, grid, fit, guesses, inputs.question, view)

@@ -24,7 +24,7 @@ Arguments = TypeVarTuple("Arguments")
 
 @dataclass(frozen=True, eq=False)
 class Inputs:
-    """Quick work goes through `scene.keep`, and long work through `job`."""
+    """Quick work goes through `text_run.cached`, and long work through `job`."""
 
     state: State
     a: TextRun
@@ -47,7 +47,7 @@ class Inputs:
 
     @property
     def less(self) -> TextRun | None:
-        """What is taken from the scene, where the difference is on show."""
+        """B, where the difference A − B is on show."""
         return self.other if self.state.shows_difference else None
 
     @property

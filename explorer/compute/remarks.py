@@ -3,10 +3,20 @@
 The window shows them under the text, captions repeat them, and the command prints them.
 """
 
+from typing import Protocol, runtime_checkable
+
 from headscope.explorer.compute.frame import Frame
 from headscope.explorer.document.state import State
 from headscope.models.heads import head_name
 from headscope.models.tokenizers.base import dropped_sentence
+
+
+@runtime_checkable
+class HasRemarks(Protocol):
+    """A result that can say what it had to leave out."""
+
+    @property
+    def remarks(self) -> tuple[str, ...]: ...
 
 
 def remarks_on(frame: Frame, chosen: State | None = None) -> list[str]:
@@ -27,5 +37,5 @@ def remarks_on(frame: Frame, chosen: State | None = None) -> list[str]:
         )
     if frame.focus:
         for result in (frame.focus.question, frame.focus.view):
-            found += getattr(result, "remarks", ())
+            found += result.remarks if isinstance(result, HasRemarks) else ()
     return [each for each in dict.fromkeys(found) if each]

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, fields, replace
 from enum import StrEnum
-from typing import Annotated, Any, Self, TypeAlias, TypeVar
+from typing import Annotated, Any, Protocol, Self, TypeAlias, TypeVar, runtime_checkable
 
 from pydantic import Field
 
@@ -154,6 +154,13 @@ WORK = (
 )
 
 
+@runtime_checkable
+class HoldsMarks(Protocol):
+    """The choices of a view that marks tokens. The marks follow the text as it is edited."""
+
+    def carried(self, splice: Splice) -> Self: ...
+
+
 @dataclass(frozen=True)
 class State:
     model: ModelChoice = field(default_factory=ModelChoice)
@@ -177,7 +184,7 @@ class State:
     over_pairs: bool = False  # the views that can, show all the pairs in place of A and B
     step: Whole | None = None  # on the model's timeline; by default the latest
     notes: str | None = None  # the user's own, for whoever opens the file
-    choices: tuple[Any, ...] = ()  # the views' own, where they are not the defaults; see `of`
+    choices: tuple[object, ...] = ()  # the views' own, where they are not the defaults; see `of`
 
     @property
     def work(self) -> tuple[object, ...]:
@@ -274,8 +281,7 @@ class State:
         return replace(unmarked, text=pair.text, other=pair.other, question=question)
 
     def _carried(self, splice: Splice) -> Self:
-        """A view's choices that hold marks have a `carried` of their own."""
-        moved = [each.carried(splice) for each in self.choices if hasattr(each, "carried")]
+        moved = [each.carried(splice) for each in self.choices if isinstance(each, HoldsMarks)]
         pinned, second = splice.carry(self.pinned), splice.carry(self.second)
         return replace(self, pinned=pinned, second=second).choosing(*moved)
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from enum import Enum, auto
-from typing import TYPE_CHECKING, Any, Generic, TypeVar
+from typing import TYPE_CHECKING, Any
 
 from PySide6.QtWidgets import QFrame, QLayout, QWidget
 
@@ -14,9 +14,6 @@ from headscope.widgets.controls.veil import Veil
 if TYPE_CHECKING:
     from headscope.explorer.compute.frame import Focus, Frame
     from headscope.explorer.document.state import State
-    from headscope.explorer.registry import View
-
-R = TypeVar("R")
 
 
 class Landmark(Enum):
@@ -119,32 +116,6 @@ class Follower(QFrame):
         for widget in self.numbers:
             self._veils[widget] = self._veils.get(widget) or Veil(widget)
             self._veils[widget].block(self.is_behind)
-
-
-class ViewOf(Follower, Generic[R]):
-    """One of the centre's views, which draws the R that its `compute` gives."""
-
-    view: View
-    aside: QWidget | None = None  # a panel of its own, for the column beside it
-
-    def __init__(self, store: Store) -> None:
-        super().__init__(store)
-        self.numbers = [self]
-
-    def show_result(self, frame: Frame, focus: Focus, result: R, /) -> None:
-        raise NotImplementedError
-
-    def has_part(self, frame: Frame) -> bool:
-        return frame.state.view is not self.view or bool(frame.focus and frame.focus.view)
-
-    def show_focus(self, frame: Frame, focus: Focus) -> None:
-        self.show_result(frame, focus, focus.view)
-
-    def show_frame(self, frame: Frame | None) -> None:
-        if frame and frame.state.view is not self.view:  # only the view on screen is computed
-            self.blank("")  # or its old numbers would show for a moment when it returns
-        else:
-            super().show_frame(frame)
 
 
 class Panel(Follower):

@@ -10,6 +10,7 @@ from headscope.explorer.document.state import Show, WallChoices
 from headscope.explorer.panels.base import Follower
 from headscope.explorer.panels.masks import MaskList
 from headscope.explorer.panels.words import badges, quoted
+from headscope.explorer.registry import Pane
 from headscope.explorer.session.store import Store
 from headscope.models.heads import Head, head_name
 from headscope.models.rules.kinds import Kind, Trait
@@ -91,7 +92,9 @@ class WallView(Follower):
         return True
 
     def show_frame(self, frame: Frame | None) -> None:
-        if frame is None or frame.wall is None:
+        if frame and Pane.HEADS not in frame.state.view.panes:
+            self.blank("")
+        elif frame is None or frame.wall is None:
             super().show_frame(frame)
         elif self.is_new(frame.wall, len(frame.rules), len(frame.traits)):
             self._show_arrays(frame, frame.wall)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
 
 from PySide6.QtCore import QObject, Signal
 
@@ -19,6 +19,14 @@ from headscope.widgets.base.selection import Selection
 
 if TYPE_CHECKING:
     from headscope.explorer.compute.frame import Frame, ModelInfo
+
+
+@runtime_checkable
+class ShowsMask(Protocol):
+    """The choices of a view that shows what one kind of mask would do."""
+
+    @property
+    def mask(self) -> Mode: ...
 
 
 class Store(QObject):
@@ -216,9 +224,9 @@ class Store(QObject):
 
     @property
     def _mask_on_show(self) -> Mode:
-        """A view that shows what one kind of mask would do names that kind in its choices."""
         kind = self.state.view.choices
-        return getattr(self.state.of(kind), "mask", Mode.ZERO) if kind else Mode.ZERO
+        choices = kind and self.state.of(kind)
+        return choices.mask if isinstance(choices, ShowsMask) else Mode.ZERO
 
     def _follow(self) -> None:
         self.state = self.document.state.on_screen

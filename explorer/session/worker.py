@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from PySide6.QtCore import QObject, Signal
 
+from headscope.explorer.compute.frame import Pause
 from headscope.models.work import Progress
 
 if TYPE_CHECKING:
@@ -66,9 +67,9 @@ class Worker(QObject):
             for content in engine.answer(request):
                 if self._wanted_elsewhere():
                     return
-                if isinstance(content, float):
+                if isinstance(content, Pause):
                     with self._wake:
-                        if self._wake.wait_for(self._wanted_elsewhere, timeout=content):
+                        if self._wake.wait_for(self._wanted_elsewhere, timeout=content.seconds):
                             return
                 elif not isinstance(content, Progress) or time.monotonic() - reported > QUIET:
                     self.replied.emit(Reply(number, content))

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from PySide6.QtWidgets import QSizePolicy, QStackedWidget, QVBoxLayout
 
-from headscope.explorer.panels.base import Panel, ViewOf
+from headscope.explorer.panels.base import Panel
 from headscope.explorer.panels.question import QuestionBar
+from headscope.explorer.panels.view import ViewOf
 from headscope.explorer.registry import Pane, View
 from headscope.explorer.session.session import Session
 from headscope.widgets.base.layout import chain_focus, column, row
@@ -27,7 +28,7 @@ class ViewsPanel(Panel):
         self.tabs = Segments([(view, view.caption, view.tip) for view in View], tight=False)
         self.question, self.hint = QuestionBar(self.store), Label(look="action")
         self.hint.hide()
-        self.views: dict[View, ViewOf[Any]] = {}
+        self.views: dict[View, ViewOf[object]] = {}
         self._stack = QStackedWidget()
         self.fill(column(row(self.tabs, None, self.question), self._stack, self.hint))
         self.tabs.chosen.connect(lambda view: self.store.update(view=view))
@@ -53,9 +54,9 @@ class ViewsPanel(Panel):
         self.hint.setText(hint)
         self.hint.setVisible(bool(hint))
 
-    def _build(self, view: View) -> ViewOf[Any]:
+    def _build(self, view: View) -> ViewOf[object]:
         """On first use, so the window comes up sooner."""
-        panel: ViewOf[Any] = view.part("panel").PANEL(self._session)
+        panel: ViewOf[object] = view.part("panel").PANEL(self._session)
         self.views[view] = panel
         self._stack.addWidget(panel)
         chain_focus(self.question.place, panel)

@@ -1,18 +1,31 @@
 """Texts worth a look, each with what to look for. The hints describe GPT-2 small."""
 
-from headscope.explorer.document.example import CAT, JORDAN, LIST, Example, word
+from headscope.explorer.document.example import CAT, DRINK, JORDAN, LIST, Example, word
+from headscope.explorer.document.pairs import bundled
 from headscope.explorer.document.state import State
+from headscope.explorer.registry import View
 from headscope.explorer.shell.keys import named, shortcuts
-from headscope.explorer.views.circuit.example import CIRCUIT, MANY
-from headscope.explorer.views.effects.example import NAMES
-from headscope.explorer.views.evidence.example import REPEATS
-from headscope.explorer.views.layers.example import DAYS_IN_TURN
-from headscope.explorer.views.probe.example import SAME_WORD
-from headscope.explorer.views.read.example import FORGETTING
-from headscope.explorer.views.sources.example import INDUCTION
-from headscope.explorer.views.training.example import LEARNING
-from headscope.explorer.views.write.example import STUTTER
+from headscope.explorer.views.circuit.choices import CIRCUIT, CircuitChoices
+from headscope.explorer.views.effects.choices import NAMES
+from headscope.explorer.views.evidence.choices import REPEATS
+from headscope.explorer.views.layers.choices import DAYS_IN_TURN
+from headscope.explorer.views.probe.choices import SAME_WORD
+from headscope.explorer.views.read.choices import FORGETTING
+from headscope.explorer.views.sources.choices import INDUCTION
+from headscope.explorer.views.training.choices import LEARNING
+from headscope.explorer.views.write.choices import STUTTER
 
+MANY = Example(
+    "The same circuit in 20 sentences",
+    "Each dot is one pair of sentences. Click a pair to see its own circuit.",
+    State(
+        text=DRINK,
+        head=(9, 9),
+        view=View.CIRCUIT,
+        pairs=bundled("indirect-objects"),
+        over_pairs=True,
+    ).choosing(CircuitChoices(26)),
+)
 EXAMPLES = (
     Example(
         "Is it an article head?",

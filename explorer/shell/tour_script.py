@@ -12,10 +12,10 @@ from headscope.explorer.panels.base import Landmark
 from headscope.explorer.panels.words import bare
 from headscope.explorer.registry import View
 from headscope.explorer.shell import tour_words as words
-from headscope.explorer.views.circuit.example import CIRCUIT
-from headscope.explorer.views.sources.example import INDUCTION
+from headscope.explorer.views.circuit.choices import CIRCUIT
+from headscope.explorer.views.sources.choices import INDUCTION
 from headscope.explorer.views.space.choices import SpaceChoices
-from headscope.explorer.views.training.example import LEARNING
+from headscope.explorer.views.training.choices import LEARNING
 from headscope.models.masks import Mode
 from headscope.models.toy_words import TOY
 
@@ -50,7 +50,9 @@ def _has_another_animal(frame: Frame, _: Focus) -> bool:
 
 
 def _is_at_another_box(frame: Frame, focus: Focus) -> bool:
-    outline = getattr(focus.view, "outline", None)
+    from headscope.explorer.views.circuit.compute import CircuitResult  # it needs torch
+
+    outline = focus.view.outline if isinstance(focus.view, CircuitResult) else None
     nodes = [member.node for member in outline.members] if outline else []
     has_clicked = frame.state.pinned is not None
     return has_clicked and (*frame.state.head, focus.position) in nodes

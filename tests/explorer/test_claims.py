@@ -5,8 +5,8 @@ import pytest
 import torch
 
 from headscope.explorer.document.example import CAT, DAYS, DRINK, JORDAN, LIST
-from headscope.explorer.views.read.example import FORGETTING
-from headscope.explorer.views.sources.example import INDUCTION
+from headscope.explorer.views.read.choices import FORGETTING
+from headscope.explorer.views.sources.choices import INDUCTION
 from headscope.models import ablation_effects, direct_effects, logit_lens, score_sources
 from support.oracle import every_head
 

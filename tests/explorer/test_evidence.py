@@ -2,8 +2,7 @@ import pytest
 
 from headscope.explorer.compute.scheduler import Task
 from headscope.explorer.registry import View
-from headscope.explorer.views.evidence.choices import EvidenceChoices, Listing
-from headscope.explorer.views.evidence.example import REPEATS
+from headscope.explorer.views.evidence.choices import REPEATS, EvidenceChoices, Listing
 from headscope.models import head_examples
 from support.texts import CAT, DRINK
 

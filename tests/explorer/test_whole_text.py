@@ -9,9 +9,8 @@ from PySide6.QtTest import QTest
 from headscope.explorer.compute.scheduler import Task
 from headscope.explorer.exports.script import script
 from headscope.explorer.registry import View
-from headscope.explorer.views.read.choices import ReadChoices, Tint
-from headscope.explorer.views.read.example import FORGETTING, KEEPER
-from headscope.explorer.views.write.example import STUTTER
+from headscope.explorer.views.read.choices import FORGETTING, KEEPER, ReadChoices, Tint
+from headscope.explorer.views.write.choices import STUTTER
 from headscope.models import load
 from headscope.widgets.base.selection import Selection
 from support.driver import LEFT, PLAIN, RIGHT

@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose
 from headscope import models
 from headscope.explorer.compute.results import NoResult, StudyResult
 from headscope.explorer.document.state import ModelChoice, Pattern, Show
-from headscope.explorer.registry import View
+from headscope.explorer.registry import Pane, View
 from headscope.explorer.views.circuit.choices import CircuitChoices
 from headscope.explorer.views.effects.choices import EffectsChoices, Method
 from headscope.explorer.views.evidence.choices import EvidenceChoices, Listing
@@ -148,6 +148,9 @@ def check_numbers(ui):
 
 
 def _check_wall(ui, fresh):
+    if Pane.HEADS not in fresh.state.view.panes:
+        assert ui.store.frame.wall is None and not ui.wall.isVisible()
+        return
     state, trace, at = fresh.state, fresh.trace, fresh.at
     head, content, second = state.head, ui.wall.content, trace.tokens.find(state.second)
     weights = fresh.shown(lambda each: each.attention(head))

@@ -1,6 +1,9 @@
 from dataclasses import dataclass
 
+from headscope.explorer.document.example import DRINK, MARY_GIVES, Example
 from headscope.explorer.document.fields import Count
+from headscope.explorer.document.state import Side, State
+from headscope.explorer.registry import View
 
 MOST = 60  # heads; more could not be read
 
@@ -11,3 +14,10 @@ class CircuitChoices:
 
 
 CHOICES = CircuitChoices
+
+
+CIRCUIT = Example(
+    "A circuit finds the name",
+    "Head 5.5 at “John” feeds 8.6, which feeds 9.9. Click a head to see what feeds it.",
+    State(text=DRINK, other=MARY_GIVES, side=Side.DIFFERENCE, head=(9, 9), view=View.CIRCUIT),
+)

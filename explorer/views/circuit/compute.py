@@ -1,5 +1,6 @@
 from typing import NamedTuple
 
+from headscope.explorer.compute.computation import Computation
 from headscope.explorer.compute.inputs import Inputs
 from headscope.explorer.compute.results import NoResult, ResolvedQuestion, StudyResult
 from headscope.explorer.compute.study import studied
@@ -10,7 +11,6 @@ from headscope.models.analysis.circuits.outline import Outline, metrics_keeping,
 from headscope.models.errors import HeadscopeError
 from headscope.models.runs.trace import Trace
 from headscope.models.tokenizers.base import shared_length
-from headscope.models.work import Work
 
 CURVE_TOKENS = 1000  # about how many tokens the runs for the curve may take between them
 
@@ -22,8 +22,7 @@ class CircuitResult(NamedTuple):
     seconds: float
 
 
-def compute(inputs: Inputs) -> Work[CircuitResult | StudyResult | NoResult]:
-    yield from ()  # what is not quick is a job
+def compute(inputs: Inputs) -> CircuitResult | StudyResult | NoResult:
     kept, asked = min(inputs.state.of(CircuitChoices).kept, MOST), inputs.question
     if inputs.state.shows_pairs:
         return studied(inputs, kept)
@@ -66,3 +65,6 @@ def _found(inputs: Inputs, a: Trace, b: Trace, asked: ResolvedQuestion, kept: in
             curve.needs = [*curve.needs, check]  # the headline comes first
         metrics = metrics | (check.result or {})
     return CircuitResult(asked, found, metrics, seconds)
+
+
+COMPUTATION: Computation[CircuitResult | StudyResult] = Computation.at_once(compute)

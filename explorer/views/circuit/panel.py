@@ -2,18 +2,18 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from headscope.explorer.compute.results import NoResult, StudyResult
+from headscope.explorer.compute.results import StudyResult
 from headscope.explorer.document.history import UndoLabel
 from headscope.explorer.document.state import WORK
-from headscope.explorer.panels.base import Landmark, ViewOf
+from headscope.explorer.panels.base import Landmark
 from headscope.explorer.panels.finding import Finding
 from headscope.explorer.panels.study import StudyBoard
+from headscope.explorer.panels.view import FindingView
 from headscope.explorer.panels.words import UNTRAINED
 from headscope.explorer.registry import View
 from headscope.explorer.session.session import Session
 from headscope.explorer.views.circuit import content
-from headscope.explorer.views.circuit.choices import MOST, CircuitChoices
-from headscope.explorer.views.circuit.example import CIRCUIT
+from headscope.explorer.views.circuit.choices import CIRCUIT, MOST, CircuitChoices
 from headscope.explorer.views.circuit.feeds import FeedsPanel
 from headscope.models.heads import Node
 from headscope.widgets.base.layout import column, row
@@ -31,7 +31,7 @@ if TYPE_CHECKING:
 CAVEAT = "MLPs always run, and are not drawn. Effects are estimates; the percentage is measured."
 
 
-class CircuitView(ViewOf["CircuitResult | StudyResult | NoResult"]):
+class CircuitView(FindingView["CircuitResult | StudyResult"]):
     view = View.CIRCUIT
 
     def __init__(self, session: Session) -> None:
@@ -92,13 +92,11 @@ class CircuitView(ViewOf["CircuitResult | StudyResult | NoResult"]):
             self.feeds.clear("Click a head in the circuit." if nodes else "")
 
     def show_nothing(self, hint: str) -> None:
-        self.finding.clear()
         self.study.clear(hint)
+        self.note.setText("")
         self._clear(hint)
 
-    def show_result(
-        self, frame: Frame, focus: Focus, result: CircuitResult | StudyResult | NoResult
-    ) -> None:
+    def show_result(self, frame: Frame, focus: Focus, result: CircuitResult | StudyResult) -> None:
         self.note.setText(CAVEAT if frame.opened.about.trained else UNTRAINED)
         if isinstance(result, StudyResult):
             self._clear("")
@@ -106,10 +104,6 @@ class CircuitView(ViewOf["CircuitResult | StudyResult | NoResult"]):
             self.study.show_study(frame, result)
             return
         self.study.clear()
-        if isinstance(result, NoResult):
-            self._clear("")
-            self.finding.explain(result)
-            return
         self.finding.say(frame, content.said(frame, result))
         if self.is_new(result.outline, content.kept_count(frame)):
             self._outline, self._hovered = content.kept_outline(frame, result), None

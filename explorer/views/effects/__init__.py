@@ -1,1 +1,9 @@
 """Which heads matter for one prediction."""
+
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from headscope.explorer.views.effects import compute, export, panel
+    from headscope.explorer.views.parts import must_agree
+
+    must_agree(compute.COMPUTATION, panel.PANEL, export)

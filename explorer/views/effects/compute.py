@@ -1,5 +1,6 @@
 from typing import NamedTuple
 
+from headscope.explorer.compute.computation import Computation
 from headscope.explorer.compute.inputs import Inputs
 from headscope.explorer.compute.results import NoResult, ResolvedQuestion, StudyResult
 from headscope.explorer.compute.study import studied
@@ -9,7 +10,6 @@ from headscope.models.analysis.attribution.direct import direct_shares
 from headscope.models.errors import HeadscopeError
 from headscope.models.masks import Mode
 from headscope.models.runs.trace import Array
-from headscope.models.work import Work
 
 
 class EffectsResult(NamedTuple):
@@ -23,8 +23,7 @@ class EffectsResult(NamedTuple):
         return (self.unpaired,)
 
 
-def compute(inputs: Inputs) -> Work[EffectsResult | StudyResult | NoResult]:
-    yield from ()  # what is not quick is a job
+def compute(inputs: Inputs) -> EffectsResult | StudyResult | NoResult:
     if inputs.state.shows_pairs:
         return studied(inputs)
     assert inputs.question
@@ -63,3 +62,6 @@ def _effects(inputs: Inputs, asked: ResolvedQuestion, method: Method) -> Effects
         job = inputs.job(sweeps.token_sweep, trace, donor, metric, seconds=seconds)
     unpaired = sweeps.unpaired_sentence(trace, donor, metric.position)
     return EffectsResult(asked, job.so_far, seconds, unpaired)
+
+
+COMPUTATION: Computation[EffectsResult | StudyResult] = Computation.at_once(compute)

@@ -4,18 +4,17 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from headscope.explorer.compute.results import NoResult, StudyResult
+from headscope.explorer.compute.results import StudyResult
 from headscope.explorer.document.state import WORK, Side
-from headscope.explorer.panels.base import ViewOf
 from headscope.explorer.panels.finding import Finding
 from headscope.explorer.panels.head_map import HeadMap
 from headscope.explorer.panels.study import StudyBoard
+from headscope.explorer.panels.view import FindingView
 from headscope.explorer.panels.words import UNTRAINED
 from headscope.explorer.registry import View
 from headscope.explorer.session.session import Session
 from headscope.explorer.views.effects import content
-from headscope.explorer.views.effects.choices import EffectsChoices, Method
-from headscope.explorer.views.effects.example import NAMES
+from headscope.explorer.views.effects.choices import NAMES, EffectsChoices, Method
 from headscope.models.heads import Head, head_name
 from headscope.widgets.base.layout import boxed, column, row
 from headscope.widgets.base.scales import Array, signed
@@ -43,7 +42,7 @@ BACKUP = "A head with a large direct effect may not be missed: later heads can m
 STREAM = "Each cell takes one token's whole vector from B, as it enters that layer."
 
 
-class EffectsView(ViewOf["EffectsResult | StudyResult | NoResult"]):
+class EffectsView(FindingView["EffectsResult | StudyResult"]):
     view = View.EFFECTS
 
     def __init__(self, session: Session) -> None:
@@ -105,27 +104,21 @@ class EffectsView(ViewOf["EffectsResult | StudyResult | NoResult"]):
         self.ranking.show_marks(rows.get(head), rows.get(hovered or (-1, -1)))
 
     def show_nothing(self, hint: str) -> None:
-        self.finding.clear()
         self.study.clear(hint)
+        self.note.setText("")
         self._clear(hint)
 
-    def show_result(
-        self, frame: Frame, focus: Focus, result: EffectsResult | StudyResult | NoResult
-    ) -> None:
+    def show_result(self, frame: Frame, focus: Focus, result: EffectsResult | StudyResult) -> None:
         if isinstance(result, StudyResult):
             self._clear("")
             self.finding.say(frame, content.study_said(frame, result))
             self.study.show_study(frame, result)
             return
         self.study.clear()
-        if isinstance(result, NoResult):
-            self._clear("")
-            self.finding.explain(result)
-        else:
-            self.finding.say(frame, content.said(frame, result))
-            self._show_values(frame, result.values)
+        self.finding.say(frame, content.said(frame, result))
+        self._show_values(frame, result.values)
         note = STREAM if content.method_of(frame) is Method.TOKENS else BACKUP
-        if content.method_of(frame) is Method.DIRECT and not isinstance(result, NoResult):
+        if content.method_of(frame) is Method.DIRECT:
             note = f"{content.sum_sentence(result)} {note}"
         self.note.setText(note if frame.opened.about.trained else UNTRAINED)
 

@@ -1,5 +1,6 @@
 from typing import NamedTuple
 
+from headscope.explorer.compute.computation import Computation
 from headscope.explorer.compute.inputs import Inputs
 from headscope.explorer.compute.scheduler import Task
 from headscope.explorer.views.evidence.choices import EvidenceChoices
@@ -8,7 +9,6 @@ from headscope.models.analysis.one_head.pieces import Corpus
 from headscope.models.analysis.one_head.search import search
 from headscope.models.runs.loaded import LoadedModel
 from headscope.models.tokenizers.base import dropped_sentence
-from headscope.models.work import Work
 
 
 class EvidenceResult(NamedTuple):
@@ -17,8 +17,7 @@ class EvidenceResult(NamedTuple):
     remarks: tuple[str, ...]
 
 
-def compute(inputs: Inputs) -> Work[EvidenceResult]:
-    yield from ()  # what is not quick is a job
+def compute(inputs: Inputs) -> EvidenceResult:
     model, own = inputs.text_run.trace.model, inputs.state.of(EvidenceChoices).text
     start = inputs.state.start_token
     texts = (own,) if own else tuple(model.cache.reference.texts)
@@ -37,3 +36,6 @@ def compute(inputs: Inputs) -> Work[EvidenceResult]:
 def _dropped(model: LoadedModel, text: str) -> tuple[str, ...]:
     characters = model.tokenizer.dropped(text)
     return (dropped_sentence(characters, "the searched text"),) if characters else ()
+
+
+COMPUTATION: Computation[EvidenceResult] = Computation.at_once(compute)

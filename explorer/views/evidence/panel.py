@@ -11,14 +11,13 @@ from headscope.explorer.document import saved
 from headscope.explorer.document.disk import read_text
 from headscope.explorer.document.history import UndoLabel
 from headscope.explorer.document.state import Side
-from headscope.explorer.panels.base import ViewOf
 from headscope.explorer.panels.finding import Finding
+from headscope.explorer.panels.view import FindingView
 from headscope.explorer.panels.words import excerpt
 from headscope.explorer.registry import View
 from headscope.explorer.session.session import Session
 from headscope.explorer.views.evidence import content
-from headscope.explorer.views.evidence.choices import EvidenceChoices, Listing
-from headscope.explorer.views.evidence.example import REPEATS
+from headscope.explorer.views.evidence.choices import REPEATS, EvidenceChoices, Listing
 from headscope.models.errors import HeadscopeError
 from headscope.models.limits import MAX_BYTES, check_text
 from headscope.widgets.base.layout import column, row
@@ -38,7 +37,7 @@ LISTINGS = (
 )
 
 
-class EvidenceView(ViewOf["EvidenceResult"]):
+class EvidenceView(FindingView["EvidenceResult"]):
     view = View.EVIDENCE
 
     def __init__(self, session: Session) -> None:
@@ -67,7 +66,6 @@ class EvidenceView(ViewOf["EvidenceResult"]):
         self.source.show_caption(f"In: {excerpt(choices.name) if choices.text else 'reference'}")
 
     def show_nothing(self, hint: str) -> None:
-        self.finding.clear()
         self._links, self.tables[0].hint = [], hint
         self.tables[0].show_columns([])
         self.tables[1].hide()
@@ -75,7 +73,7 @@ class EvidenceView(ViewOf["EvidenceResult"]):
     def show_result(self, frame: Frame, focus: Focus, searched: EvidenceResult) -> None:
         evidence = searched.evidence
         if not evidence:
-            self.show_nothing("")
+            self.blank("")
         self.finding.say(frame, content.said(frame, searched))
         if self.is_new(evidence, frame.state.of(EvidenceChoices).listing) and evidence:
             self._links, found = content.links(frame, evidence), content.tables(frame, evidence)

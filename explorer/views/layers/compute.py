@@ -1,5 +1,6 @@
 from typing import NamedTuple
 
+from headscope.explorer.compute.computation import Computation
 from headscope.explorer.compute.inputs import Inputs
 from headscope.explorer.compute.results import NoResult
 from headscope.models.analysis.attribution.layers import (
@@ -27,14 +28,8 @@ def compute(inputs: Inputs) -> Work[LayersResult | NoResult]:
     if isinstance(asked, NoResult):
         return asked
     if not (inputs.other and inputs.state.shows_difference):
-        return LayersResult(
-            at,
-            (
-                yield from text_run.cached_work(
-                    layers, text_run.trace, at, inputs.hidden, asked.target
-                )
-            ),
-        )
+        arguments = text_run.trace, at, inputs.hidden, asked.target
+        return LayersResult(at, (yield from text_run.cached_work(layers, *arguments)))
     in_b = pairing_of(text_run.trace, inputs.other.trace).counterpart(at)
     if in_b is None:
         return NoResult("Choose another token, or show A or B alone.", "B has no such token.")
@@ -42,3 +37,6 @@ def compute(inputs: Inputs) -> Work[LayersResult | NoResult]:
         layer_differences, text_run.trace, inputs.other.trace, at, in_b, asked.target
     )
     return LayersResult(at, None, difference, in_b)
+
+
+COMPUTATION: Computation[LayersResult] = Computation(compute)

@@ -2,14 +2,14 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from headscope.explorer.compute.results import NoResult
-from headscope.explorer.panels.base import Landmark, ViewOf
+from headscope.explorer.panels.base import Landmark
 from headscope.explorer.panels.finding import Finding
+from headscope.explorer.panels.view import FindingView
 from headscope.explorer.panels.words import UNTRAINED
 from headscope.explorer.registry import View
 from headscope.explorer.session.session import Session
 from headscope.explorer.views.layers import content
-from headscope.explorer.views.layers.example import DAYS_IN_TURN
+from headscope.explorer.views.layers.choices import DAYS_IN_TURN
 from headscope.widgets.base.layout import column
 from headscope.widgets.base.scales import Scale
 from headscope.widgets.charts.legend import Legend
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from headscope.explorer.views.layers.compute import LayersResult
 
 
-class LayersView(ViewOf["LayersResult | NoResult"]):
+class LayersView(FindingView["LayersResult"]):
     view = View.LAYERS
 
     def __init__(self, session: Session) -> None:
@@ -45,16 +45,11 @@ class LayersView(ViewOf["LayersResult | NoResult"]):
     def show_nothing(self, hint: str) -> None:
         self.table.hint, self._first_time = hint, True
         self.table.show_columns([])
-        self.finding.clear()
         self.note.setText("")
         self.legend.show_scale(None)
 
-    def show_result(self, frame: Frame, focus: Focus, reading: LayersResult | NoResult) -> None:
-        if isinstance(reading, NoResult):
-            self.is_new(reading)
-            self.show_nothing("")
-            self.finding.explain(reading)
-        elif self.is_new(content.rows_of(reading)):
+    def show_result(self, frame: Frame, focus: Focus, reading: LayersResult) -> None:
+        if self.is_new(content.rows_of(reading)):
             self.finding.say(frame, content.said(frame, reading))
             self.table.show_columns(content.columns(frame, reading))
             if self._first_time:  # the answer takes shape in the last rows

@@ -1,1 +1,9 @@
 """What and where: the weight that other words would get, in the places before the chosen token."""
+
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from headscope.explorer.views.parts import must_agree
+    from headscope.explorer.views.probe import compute, export, panel
+
+    must_agree(compute.COMPUTATION, panel.PANEL, export)

@@ -1,6 +1,7 @@
 from typing import NamedTuple
 from unicodedata import east_asian_width
 
+from headscope.explorer.compute.computation import Computation
 from headscope.explorer.compute.inputs import Inputs
 from headscope.explorer.compute.results import NoResult
 from headscope.explorer.views.probe.choices import ProbeChoices
@@ -9,7 +10,6 @@ from headscope.models.analysis.one_head import what_and_where
 from headscope.models.errors import HeadscopeError
 from headscope.models.runs.loaded import LoadedModel
 from headscope.models.tokenizers.spacing import spellings
-from headscope.models.work import Work
 
 MOST_ADDED = 40
 
@@ -22,8 +22,7 @@ class ProbeResult(NamedTuple):
     seconds: float
 
 
-def compute(inputs: Inputs) -> Work[ProbeResult | NoResult]:
-    yield from ()  # what is not quick is a job
+def compute(inputs: Inputs) -> ProbeResult | NoResult:
     trace, head, at = inputs.text_run.trace, inputs.state.head, inputs.position
     try:
         places = what_and_where.places_before(trace, head, at)
@@ -57,3 +56,6 @@ def _as_a_word(typed: str) -> str:
     """With a space in front, unless it is punctuation or in a script that has no spaces."""
     spaced = typed[0].isalnum() and east_asian_width(typed[0]) not in "WF"
     return spellings(typed)[0 if spaced else -1]
+
+
+COMPUTATION: Computation[ProbeResult] = Computation.at_once(compute)

@@ -5,16 +5,14 @@ from typing import TYPE_CHECKING
 
 from PySide6.QtWidgets import QLineEdit
 
-from headscope.explorer.compute.results import NoResult
 from headscope.explorer.document.history import UndoLabel
 from headscope.explorer.document.state import Side
-from headscope.explorer.panels.base import ViewOf
 from headscope.explorer.panels.finding import Finding
+from headscope.explorer.panels.view import FindingView
 from headscope.explorer.registry import View
 from headscope.explorer.session.session import Session
 from headscope.explorer.views.probe import content
-from headscope.explorer.views.probe.choices import ProbeChoices
-from headscope.explorer.views.probe.example import SAME_WORD
+from headscope.explorer.views.probe.choices import SAME_WORD, ProbeChoices
 from headscope.widgets.base.layout import column, row
 from headscope.widgets.base.scales import Scale
 from headscope.widgets.charts.heatmap import Heatmap
@@ -29,7 +27,7 @@ if TYPE_CHECKING:
     from headscope.explorer.views.probe.compute import ProbeResult
 
 
-class ProbeView(ViewOf["ProbeResult | NoResult"]):
+class ProbeView(FindingView["ProbeResult"]):
     view = View.PROBE
 
     def __init__(self, session: Session) -> None:
@@ -62,15 +60,10 @@ class ProbeView(ViewOf["ProbeResult | NoResult"]):
 
     def show_nothing(self, hint: str) -> None:
         self._probed, self.table.hint = None, hint
-        self.finding.clear()
         self.table.show_content(None)
         self.legend.show_scale(None)
 
-    def show_result(self, frame: Frame, focus: Focus, result: ProbeResult | NoResult) -> None:
-        if isinstance(result, NoResult):
-            self.show_nothing("")
-            self.finding.explain(result)
-            return
+    def show_result(self, frame: Frame, focus: Focus, result: ProbeResult) -> None:
         if self.is_new(result.probe):
             self.table.show_marks(None)
         self._probed = result

@@ -1,5 +1,6 @@
 from typing import NamedTuple
 
+from headscope.explorer.compute.computation import Computation
 from headscope.explorer.compute.inputs import Inputs
 from headscope.explorer.compute.results import NoResult
 from headscope.explorer.compute.text_run import TextRun
@@ -32,6 +33,9 @@ def _readers() -> tuple[Reader, Reader]:
 
 def _read(text_run: TextRun, of_masked: Reader, of_plain: Reader) -> Work[tuple[Reading, Reading]]:
     plain = yield from of_plain.read(text_run.plain)
-    return plain if text_run.trace is text_run.plain else (
-        yield from of_masked.read(text_run.trace)
-    ), plain
+    if text_run.trace is text_run.plain:
+        return plain, plain
+    return (yield from of_masked.read(text_run.trace)), plain
+
+
+COMPUTATION: Computation[ReadResult] = Computation(compute)

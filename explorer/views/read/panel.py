@@ -3,14 +3,12 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from headscope.explorer.compute.results import NoResult
-from headscope.explorer.panels.base import ViewOf
 from headscope.explorer.panels.finding import Finding
+from headscope.explorer.panels.view import FindingView
 from headscope.explorer.registry import View
 from headscope.explorer.session.session import Session
 from headscope.explorer.views.read import content
-from headscope.explorer.views.read.choices import ReadChoices, Tint
-from headscope.explorer.views.read.example import FORGETTING
+from headscope.explorer.views.read.choices import FORGETTING, ReadChoices, Tint
 from headscope.widgets.base.layout import column, row
 from headscope.widgets.charts.legend import Legend
 from headscope.widgets.charts.prose import Prose
@@ -35,7 +33,7 @@ TINTS = (
 TIP = "Click a token, or use the arrow keys. Drag, or hold Shift, for a span."
 
 
-class ReadView(ViewOf["ReadResult | NoResult"]):
+class ReadView(FindingView["ReadResult"]):
     view = View.READ
 
     def __init__(self, session: Session) -> None:
@@ -63,17 +61,13 @@ class ReadView(ViewOf["ReadResult | NoResult"]):
         self.prose.show_marks(self.store.selection)
 
     def show_nothing(self, hint: str) -> None:
-        self.finding.clear()
         self.prose.hint = hint
         self.prose.show_prose(None)
         self.legend.show_scale(None)
 
-    def show_result(self, frame: Frame, focus: Focus, read: ReadResult | NoResult) -> None:
+    def show_result(self, frame: Frame, focus: Focus, read: ReadResult) -> None:
         tint = frame.state.of(ReadChoices).tint
-        if isinstance(read, NoResult):
-            self.show_nothing("")
-            self.finding.explain(read)
-        elif self.is_new(read.masked, focus.head, tint, repr(read.span), bool(frame.waiting)):
+        if self.is_new(read.masked, focus.head, tint, repr(read.span), bool(frame.waiting)):
             self.finding.say(
                 frame,
                 content.said(frame, read),

@@ -1,8 +1,11 @@
 from dataclasses import dataclass, replace
 from typing import Self
 
+from headscope.explorer.document.example import Example
 from headscope.explorer.document.fields import Mark, NamedHead
 from headscope.explorer.document.splice import Splice
+from headscope.explorer.document.state import State
+from headscope.explorer.registry import View
 
 LONGEST_TRAIL = 50
 
@@ -31,3 +34,10 @@ class SourcesChoices:
 
 
 CHOICES = SourcesChoices
+
+
+INDUCTION = Example(
+    "One head feeds another",
+    "Click 4.11: it told “ley” which token came before it.",
+    State(text="Mr Dursley was the director of a firm. Mr Durs", head=(5, 5), view=View.SOURCES),
+)

@@ -2,6 +2,7 @@ from typing import NamedTuple
 
 import torch
 
+from headscope.explorer.compute.computation import Computation
 from headscope.explorer.compute.inputs import Inputs
 from headscope.explorer.compute.results import NoResult
 from headscope.explorer.compute.text_run import TextRun
@@ -12,8 +13,6 @@ from headscope.models.analysis.one_head.walk import head_arrays
 from headscope.models.errors import HeadscopeError
 from headscope.models.heads import Head
 from headscope.models.work import Work
-
-IS_EARLY = True
 
 
 class SourcesResult(NamedTuple):
@@ -55,3 +54,6 @@ def _why(
         sources,
         looks,
     )
+
+
+COMPUTATION: Computation[SourcesResult] = Computation(compute, is_early=True)

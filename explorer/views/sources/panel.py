@@ -7,15 +7,14 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from headscope.explorer.compute.results import NoResult
-from headscope.explorer.panels.base import Landmark, ViewOf
+from headscope.explorer.panels.base import Landmark
 from headscope.explorer.panels.finding import Finding
+from headscope.explorer.panels.view import FindingView
 from headscope.explorer.panels.words import quoted
 from headscope.explorer.registry import View
 from headscope.explorer.session.session import Session
 from headscope.explorer.views.sources import content
-from headscope.explorer.views.sources.choices import LONGEST_TRAIL, SourcesChoices, Visit
-from headscope.explorer.views.sources.example import INDUCTION
+from headscope.explorer.views.sources.choices import INDUCTION, LONGEST_TRAIL, SourcesChoices, Visit
 from headscope.models.heads import Head, head_name
 from headscope.models.tokenizers.base import Anchor
 from headscope.widgets.base.layout import column, row
@@ -34,7 +33,7 @@ NOTE = "Click a head to ask the same of it. → is where it looked from that tok
 OFFERED = 12  # keys in a menu
 
 
-class SourcesView(ViewOf["SourcesResult | NoResult"]):
+class SourcesView(FindingView["SourcesResult"]):
     view = View.SOURCES
 
     def __init__(self, session: Session) -> None:
@@ -66,17 +65,12 @@ class SourcesView(ViewOf["SourcesResult | NoResult"]):
         self.back.setText(f"Back to {head_name(trail[-1].head)}" if trail else "Back")
 
     def show_nothing(self, hint: str) -> None:
-        self.finding.clear()
         self._sides, self.lists[0].hint = (), hint
         for table in self.lists:
             table.show_columns([])
 
-    def show_result(self, frame: Frame, focus: Focus, why: SourcesResult | NoResult) -> None:
+    def show_result(self, frame: Frame, focus: Focus, why: SourcesResult) -> None:
         if not self.is_new(why):
-            return
-        if isinstance(why, NoResult):
-            self.show_nothing("")
-            self.finding.explain(why)
             return
         self.finding.say(frame, content.said(frame, why))
         self._sides = both = content.sides(frame, why)

@@ -2,6 +2,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from headscope.explorer.compute.computation import Computation
 from headscope.explorer.compute.inputs import Inputs
 from headscope.explorer.compute.text_run import TextRun
 from headscope.explorer.views.space.choices import SpaceChoices
@@ -10,8 +11,6 @@ from headscope.models.analysis.one_head.walk import head_arrays
 from headscope.models.heads import Head
 from headscope.models.runs.trace import Array, Trace
 from headscope.models.work import Work
-
-IS_EARLY = True
 
 
 class SpaceResult(NamedTuple):
@@ -56,3 +55,6 @@ def _space(
 
 def _low_rank(trace: Trace, head: Head) -> LowRank:
     return LowRank(trace.query(head), trace.key(head), trace.model.config.scoring(head[0]))
+
+
+COMPUTATION: Computation[SpaceResult] = Computation(compute, is_early=True)

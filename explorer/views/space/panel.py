@@ -3,7 +3,8 @@ from __future__ import annotations
 from itertools import combinations
 from typing import TYPE_CHECKING
 
-from headscope.explorer.panels.base import Landmark, ViewOf
+from headscope.explorer.panels.base import Landmark
+from headscope.explorer.panels.view import ViewOf
 from headscope.explorer.panels.words import divisor_text, quoted
 from headscope.explorer.registry import View
 from headscope.explorer.session.session import Session

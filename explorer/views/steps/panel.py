@@ -7,7 +7,8 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QHBoxLayout, QWidget
 
-from headscope.explorer.panels.base import Landmark, ViewOf
+from headscope.explorer.panels.base import Landmark
+from headscope.explorer.panels.view import ViewOf
 from headscope.explorer.panels.words import percent, quoted
 from headscope.explorer.registry import View
 from headscope.explorer.session.session import Session

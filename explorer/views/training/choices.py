@@ -1,1 +1,22 @@
+from headscope.explorer.document.example import Example
+from headscope.explorer.document.state import ModelChoice, State
+from headscope.explorer.registry import View
+from headscope.models.training.recipe import Recipe
+from headscope.models.training.tasks import TASKS
+
 CHOICES = None  # the recipe and the step are the model's, and so the State's own
+
+
+def training(recipe: Recipe) -> State:
+    head = recipe.layers - 1, 0
+    return State(
+        ModelChoice(recipe.source), text=TASKS[recipe.task].example, head=head, view=View.TRAINING
+    )
+
+
+LEARNING = Example(
+    "Two heads are learnt",
+    "Drag the timeline back to step 0, and the heads are gone.",
+    training(Recipe.of("copy")),
+    own_model=True,
+)

@@ -3,6 +3,7 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
+from headscope.explorer.compute.computation import Computation
 from headscope.explorer.compute.inputs import Inputs
 from headscope.explorer.compute.results import NoResult
 from headscope.models.analysis.one_head.patterns import favoured
@@ -41,3 +42,6 @@ def compute(inputs: Inputs) -> Work[TrainingResult | NoResult]:
     weight = [rows[step][key] if step in rows else np.nan for step in timeline.steps]
     loss = [points[step].loss if step in points else np.nan for step in timeline.steps]
     return TrainingResult(query, key, np.array(weight, np.float32), np.array(loss, np.float32))
+
+
+COMPUTATION: Computation[TrainingResult] = Computation(compute)

@@ -11,13 +11,14 @@ from PySide6.QtWidgets import QFileDialog
 from headscope.explorer.compute.results import NoResult
 from headscope.explorer.document.history import UndoLabel
 from headscope.explorer.document.state import ModelChoice
-from headscope.explorer.panels.base import Landmark, ViewOf
+from headscope.explorer.panels.base import Landmark
 from headscope.explorer.panels.finding import Finding, Statement
 from headscope.explorer.panels.timeline import choose_step
+from headscope.explorer.panels.view import FindingView
 from headscope.explorer.registry import View
 from headscope.explorer.session.session import Session
 from headscope.explorer.views.training import content
-from headscope.explorer.views.training.example import LEARNING, training
+from headscope.explorer.views.training.choices import LEARNING, training
 from headscope.explorer.views.training.form import RecipeForm
 from headscope.models.errors import HeadscopeError
 from headscope.models.loading.steps import checkpoints_in
@@ -35,7 +36,7 @@ if TYPE_CHECKING:
     from headscope.explorer.views.training.compute import TrainingResult
 
 
-class TrainingView(ViewOf["TrainingResult | NoResult"]):
+class TrainingView(FindingView["TrainingResult"]):
     view = View.TRAINING
 
     def __init__(self, session: Session) -> None:
@@ -61,17 +62,16 @@ class TrainingView(ViewOf["TrainingResult | NoResult"]):
         self._note_run()
 
     def show_nothing(self, hint: str) -> None:
-        self.finding.clear()
         self.curves.hint = hint
         self.curves.show_curves(None)
         self.words.setText("")
         self.save.setEnabled(False)
 
-    def show_result(self, frame: Frame, focus: Focus, followed: TrainingResult | NoResult) -> None:
-        if isinstance(followed, NoResult):
-            self.show_nothing("")
-            self.finding.say(frame, Statement(followed.headline, followed.problem), example=True)
-            return
+    def explain(self, frame: Frame, why: NoResult) -> None:
+        """A model without a timeline is the usual case, so this is no warning."""
+        self.finding.say(frame, Statement(why.headline, why.problem), example=True)
+
+    def show_result(self, frame: Frame, focus: Focus, followed: TrainingResult) -> None:
         self._note_run()
         recipe, earlier = frame.timeline and frame.timeline.recipe, self.runs[:-1]
         self.finding.say(frame, content.said(frame, followed))

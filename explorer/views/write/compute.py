@@ -1,6 +1,7 @@
 from dataclasses import replace
 from typing import NamedTuple
 
+from headscope.explorer.compute.computation import Computation
 from headscope.explorer.compute.inputs import Inputs
 from headscope.explorer.compute.results import NoResult
 from headscope.explorer.compute.text_run import TextRun
@@ -28,8 +29,7 @@ class WriteResult(NamedTuple):
     remarks: tuple[str, ...] = ()
 
 
-def compute(inputs: Inputs) -> Work[WriteResult | NoResult]:
-    yield from ()  # it is all a job
+def compute(inputs: Inputs) -> WriteResult | NoResult:
     text_run, state = inputs.text_run, inputs.state
     tokens, choices = text_run.trace.tokens, state.of(WriteChoices)
     if not (text_run.trace.model.tokenizer.chat and choices.question.strip()):
@@ -42,8 +42,9 @@ def compute(inputs: Inputs) -> Work[WriteResult | NoResult]:
 def _write(
     text_run: TextRun, tokens: Tokens, choices: WriteChoices
 ) -> Work[WriteResult | NoResult]:
-    """The two take turns, and so grow side by side. A scene is known by its ids alone, so `tokens`
-    tells apart the texts that have the same ones.
+    """Writes without and with the masks by turns, so that the two texts grow side by side.
+
+    A TextRun is remembered by its ids, so `tokens` tells apart two texts that have the same ids.
     """
     prompts = list({text_run.plain: 0, text_run.trace: 0})
     if choices.question:
@@ -87,3 +88,6 @@ def _asked(traces: list[Trace], question: str) -> Work[list[Trace]]:
         earlier = [trace.layers for trace in (each, *asked)]
         asked.append((yield from run_work(model, tokens, each.masks, earlier)))
     return asked
+
+
+COMPUTATION: Computation[WriteResult] = Computation.at_once(compute)

@@ -7,16 +7,14 @@ from typing import TYPE_CHECKING
 
 from PySide6.QtWidgets import QLineEdit, QWidget
 
-from headscope.explorer.compute.results import NoResult
 from headscope.explorer.document.history import UndoLabel
-from headscope.explorer.panels.base import ViewOf
 from headscope.explorer.panels.finding import Finding
+from headscope.explorer.panels.view import FindingView
 from headscope.explorer.registry import View
 from headscope.explorer.session.session import Session
 from headscope.explorer.views.read.choices import ReadChoices, Tint
 from headscope.explorer.views.write import content
-from headscope.explorer.views.write.choices import WriteChoices
-from headscope.explorer.views.write.example import STUTTER
+from headscope.explorer.views.write.choices import STUTTER, WriteChoices
 from headscope.widgets.base.layout import column, row
 from headscope.widgets.base.selection import Selection
 from headscope.widgets.charts.prose import Prose
@@ -53,7 +51,7 @@ class ContinuationPane(QWidget):
         self.keep.setEnabled(False)
 
 
-class WriteView(ViewOf["WriteResult | NoResult"]):
+class WriteView(FindingView["WriteResult"]):
     view = View.WRITE
 
     def __init__(self, session: Session) -> None:
@@ -95,15 +93,10 @@ class WriteView(ViewOf["WriteResult | NoResult"]):
 
     def show_nothing(self, hint: str) -> None:
         self._written = None
-        self.finding.clear()
         self.panes[0].clear(hint)
         self.panes[1].clear()
 
-    def show_result(self, frame: Frame, focus: Focus, written: WriteResult | NoResult) -> None:
-        if isinstance(written, NoResult):
-            self.show_nothing("")
-            self.finding.explain(written)
-            return
+    def show_result(self, frame: Frame, focus: Focus, written: WriteResult) -> None:
         unmasked = not (frame.masks or frame.waiting)
         self.finding.say(frame, content.said(frame, written), example=unmasked)
         if not self.is_new(written, unmasked):

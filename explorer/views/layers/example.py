@@ -1,9 +1,0 @@
-from headscope.explorer.document.example import DAYS, Example
-from headscope.explorer.document.state import State
-from headscope.explorer.registry import View
-
-DAYS_IN_TURN = Example(
-    "An answer takes shape",
-    "Scroll up through the layers: “Friday” takes the lead only after layer 9.",
-    State(text=DAYS, head=(9, 1), view=View.LAYERS),
-)

@@ -1,9 +1,0 @@
-from headscope.explorer.document.example import Example
-from headscope.explorer.document.state import State
-from headscope.explorer.registry import View
-
-SAME_WORD = Example(
-    "A head that minds the word",
-    "Head 3.0 wants another “cat”, anywhere. Head 4.11 wants one place, whatever is in it.",
-    State(text="The fat cat sat on the cat", head=(3, 0), view=View.PROBE),
-)
