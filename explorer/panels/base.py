@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from PySide6.QtWidgets import QFrame, QLayout, QWidget
 
 from headscope.explorer.session.store import Store
+from headscope.widgets.base.sizes import sized
 from headscope.widgets.base.theme import PADDING
 from headscope.widgets.controls.veil import Veil
 
@@ -122,7 +123,7 @@ class Panel(Follower):
     """A Follower in a card of its own."""
 
     def fill(self, layout: QLayout) -> None:
-        layout.setContentsMargins(PADDING, PADDING - 3, PADDING, PADDING - 3)
+        sized(layout.setContentsMargins, PADDING, PADDING - 3, PADDING, PADDING - 3)
         self.setLayout(layout)
 
 

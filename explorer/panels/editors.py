@@ -15,6 +15,7 @@ from headscope.explorer.panels.words import COMPARE
 from headscope.explorer.session.store import Store
 from headscope.models.tokenizers.base import Anchor, Tokens
 from headscope.widgets.base.layout import boxed, chain_focus, row
+from headscope.widgets.base.sizes import sized
 from headscope.widgets.controls.buttons import Segments, button
 from headscope.widgets.controls.editor import Editor, Highlight
 from headscope.widgets.controls.labels import Plain
@@ -47,7 +48,7 @@ class Editors(Follower):
         self._with_b = [*letters, self.b, self.sides, b_buttons]
         layout = QGridLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)
-        layout.setSpacing(5)
+        sized(layout.setSpacing, 5)
         layout.setColumnStretch(2, 1)
         lines = (
             (before, letters[0], self.a, boxed(row(self.compare, *after))),

@@ -18,6 +18,7 @@ from headscope.models.heads import head_name
 from headscope.models.masks import Mode
 from headscope.widgets.base.layout import column, row
 from headscope.widgets.base.scales import Scale
+from headscope.widgets.base.sizes import sized
 from headscope.widgets.charts.grid import ZOOM_STEP, Grid
 from headscope.widgets.charts.grid_figure import GridData
 from headscope.widgets.controls.buttons import Choice, MenuButton, Segments, add_action, button
@@ -100,6 +101,7 @@ class GridPanel(Panel):
         Landmark.GRID.mark(self.grid)
         self.stages = Segments(STAGES)
         self.pattern = Choice("Weights", "Whose weights to show", PATTERNS)
+        sized(self.heading.setMinimumWidth, 70)
         zoom = self.grid.zoom_by
         self.zoom_out = button("−", "Zoom out", partial(zoom, 1 / ZOOM_STEP), "Zoom out")
         self.zoom_in = button("+", "Zoom in", partial(zoom, ZOOM_STEP), "Zoom in")

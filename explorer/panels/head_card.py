@@ -15,6 +15,7 @@ from headscope.models.masks import Mode
 from headscope.models.rules.kinds import CLEAR_COPYING, MOSTLY, Trait
 from headscope.widgets.base.layout import Scroller, column, row, rule
 from headscope.widgets.base.scales import short, signed
+from headscope.widgets.base.sizes import sized
 from headscope.widgets.controls.buttons import (
     Segments,
     button,
@@ -191,7 +192,7 @@ class RuleSlider(Follower):
             lambda count: store.update(rule_heads=count),
         )
         self.count, self.score = Line(look="muted", right=True), Label(look="note", lines=2)
-        self.count.setFixedWidth(112)
+        sized(self.count.setFixedWidth, 112)
         self.numbers = [self.score]
         self.setLayout(column(row(self.slider, self.count), self.score, spacing=0))
 

@@ -11,6 +11,7 @@ from headscope.explorer.panels.words import percent, quoted, read_in_b
 from headscope.explorer.session.store import Store
 from headscope.widgets.base.layout import row
 from headscope.widgets.base.scales import signed
+from headscope.widgets.base.sizes import sized
 from headscope.widgets.controls.buttons import MenuButton, add_action
 from headscope.widgets.controls.labels import Plain
 from headscope.widgets.controls.token_field import TokenField
@@ -90,7 +91,7 @@ class QuestionBar(Follower):
 
     def _field(self, answer: Answer) -> TokenField:
         field = TokenField(*FIELDS[answer])
-        field.setMinimumWidth(50)
-        field.setMaximumWidth(130)
+        sized(field.setMinimumWidth, 50)
+        sized(field.setMaximumWidth, 130)
         field.textEdited.connect(lambda text: self.store.ask(**{answer: text}))
         return field

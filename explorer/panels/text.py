@@ -23,6 +23,7 @@ from headscope.models.tokenizers.base import Tokens
 from headscope.models.tokenizers.labels import visible
 from headscope.widgets.base.layout import boxed, column, row
 from headscope.widgets.base.scales import Scale, short
+from headscope.widgets.base.sizes import sized
 from headscope.widgets.charts.legend import Legend
 from headscope.widgets.charts.ribbon import Ribbon
 from headscope.widgets.charts.ribbon_figure import NO_WEIGHTS, RibbonData
@@ -89,7 +90,7 @@ class TextPanel(Panel):
         self.open_out.hide()
         bottom = row(self.legend, self.open_out)
         caption = boxed(column(self.heading, self.note, None, bottom, spacing=2))
-        caption.setFixedWidth(228)
+        sized(caption.setFixedWidth, 228)
         caption.setSizePolicy(QSizePolicy.Policy.Fixed, QSizePolicy.Policy.Ignored)
         self.editors = Editors(store, models, pairs, self.examples, self.start_token, tour)
         self.editor = self.editors.a

@@ -13,6 +13,7 @@ from headscope.explorer.session.session import Session
 from headscope.explorer.session.store import Store
 from headscope.models.loading.steps import step_name
 from headscope.widgets.base.layout import row
+from headscope.widgets.base.sizes import sized
 from headscope.widgets.base.theme import GAP
 from headscope.widgets.controls.buttons import button, slider
 from headscope.widgets.controls.labels import Line, Plain
@@ -50,9 +51,9 @@ class TimelineBar(Follower):
         layout = row(Plain("Timeline", "title"), self.slider, self.note, self.download, spacing=10)
         layout.setStretchFactor(self.slider, 1)
         layout.setStretchFactor(self.note, 1)
-        layout.setContentsMargins(GAP, 0, 0, 0)
+        sized(layout.setContentsMargins, GAP, 0, 0, 0)
         self.setLayout(layout)
-        self.setFixedHeight(22)
+        sized(self.setFixedHeight, 22)
         store.framed.connect(lambda: self.show_state(store.shown))
         self.hide()
 

@@ -9,6 +9,7 @@ from headscope.explorer.panels.words import excerpt
 from headscope.explorer.session.session import Session
 from headscope.models.work import Progress
 from headscope.widgets.base.layout import boxed, row
+from headscope.widgets.base.sizes import sized
 from headscope.widgets.controls.banner import ProgressBar
 from headscope.widgets.controls.buttons import button, plain_caption
 from headscope.widgets.controls.labels import Line
@@ -44,12 +45,12 @@ class Status(QStatusBar):
         self.resume = button("Resume", "Go on with this work", self._resume)
         self.saving = button("", "Leave the file as it was", session.exporter.cancel, "Stop saving")
         line = row(self.summary, self.doing, self.bar, self.cancel, self.resume, self.saving)
-        line.setContentsMargins(10, 0, 8, 0)
+        sized(line.setContentsMargins, 10, 0, 8, 0)
         for each in (self.cancel, self.resume, self.saving):
             each.setProperty("small", True)
         self.addPermanentWidget(boxed(line), 1)
         self.setSizeGripEnabled(False)
-        self.setFixedHeight(25)
+        sized(self.setFixedHeight, 25)
         self._store.framed.connect(self._show_frame)
         session.progressed.connect(self._show_progress)
         session.exporter.changed.connect(self._show_saving)

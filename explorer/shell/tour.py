@@ -14,6 +14,7 @@ from headscope.explorer.shell.tour_script import CHAPTERS, HAND_WIRED, STOPS
 from headscope.models.loading.catalog import needs_download
 from headscope.models.toy_words import is_toy
 from headscope.widgets.base.layout import boxed, column, row
+from headscope.widgets.base.sizes import sized
 from headscope.widgets.controls.buttons import MenuButton, add_action, button
 from headscope.widgets.controls.halo import Halo
 from headscope.widgets.controls.labels import Label, Line
@@ -38,17 +39,17 @@ class Tour(QFrame):
         self.fetch = button("Download GPT-2", "Download it from huggingface.co", self._fetch)
         self.back = button("Back", "The step before", lambda: self.go(self.number - 1))
         self.next = button("Finish", "The next step", lambda: self.go(self.number + 1), "Next")
-        self.next.setMinimumWidth(72)  # so that Back stays put when it says Finish
+        sized(self.next.setMinimumWidth, 72)  # so that Back stays put when it says Finish
         self.leave = button(
             "Leave", "End the tour, and get your own work back", self._document.take_back
         )
         place = boxed(column(self.chapters, self.heading, None, spacing=3))
-        place.setFixedWidth(212)
+        sized(place.setFixedWidth, 212)
         text = column(self.words, self.action, spacing=1)
         buttons = column(row(self.fetch, self.back, self.next, self.leave), None)
         line = row(place, text, buttons, spacing=10)
         line.setStretchFactor(text, 1)
-        line.setContentsMargins(6, 5, 6, 4)
+        sized(line.setContentsMargins, 6, 5, 6, 4)
         self.setLayout(line)
         self.hide()
         self._store.framed.connect(self._narrate)

@@ -13,6 +13,7 @@ from PySide6.QtGui import (
     QDropEvent,
     QGuiApplication,
     QKeySequence,
+    QResizeEvent,
 )
 from PySide6.QtWidgets import QMainWindow, QWidget
 
@@ -44,14 +45,15 @@ from headscope.explorer.shell.tour import Tour
 from headscope.models.errors import HeadscopeError
 from headscope.models.loading.catalog import is_model_path
 from headscope.widgets.base import theme
-from headscope.widgets.base.layout import boxed, column, row
+from headscope.widgets.base.layout import boxed, column, row, scrolling
+from headscope.widgets.base.sizes import scale, sized
 from headscope.widgets.controls.banner import Offer
 from headscope.widgets.controls.buttons import add_action, button
-from headscope.widgets.controls.magnifier import Magnifier
 from headscope.widgets.controls.splitter import Splitter
 
 REMEMBER_EVERY = 1000  # milliseconds; this much is lost if the app is killed
 USUAL = QSize(1440, 900)
+ROOMY = QSize(1100, 600)  # as at 100%; a scaled window with less room folds its side panels away
 FRAME = QSize(0, 32)  # room for the title bar, whose height is not known before it shows
 SIZES = {"rows": (172, 660), "columns": (300, 700, 350), "right": (428, 224)}
 
@@ -122,8 +124,12 @@ class Window(QMainWindow):
             event.ignore()
             return
         self._clock.stop()
-        self.magnifier.magnify(1)  # so that the panels go with the window
+        theme.rescale(1)  # the scale is the application's, and another window may follow
         self.session.close()
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        if scale() > 1:
+            self._enter_room()
 
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:
         event.setAccepted(any(url.isLocalFile() for url in event.mimeData().urls()))
@@ -150,7 +156,8 @@ class Window(QMainWindow):
         self.views = ViewsPanel(session, lower)
         self.status, self.timeline = Status(session), TimelineBar(session)
 
-        right = Splitter(Qt.Orientation.Vertical, self.grid, boxed(lower))
+        self._under_grid = boxed(lower)
+        right = Splitter(Qt.Orientation.Vertical, self.grid, self._under_grid)
         columns = Splitter(Qt.Orientation.Horizontal, self.heads, self.views, right)
         rows = Splitter(Qt.Orientation.Vertical, self.text, columns)
         rows.favour_second(up_to=USUAL.height())
@@ -170,20 +177,18 @@ class Window(QMainWindow):
             spacing=theme.GAP,
         )
         layout.setStretchFactor(rooms, 1)
-        layout.setContentsMargins(theme.GAP, theme.GAP, theme.GAP, 0)
+        sized(layout.setContentsMargins, theme.GAP, theme.GAP, theme.GAP, 0)
         self.body.setLayout(layout)
-        self.magnifier = Magnifier(self.body)
         self.presenter = Presenter(
             self,
             self.status.tell,
-            self.magnifier,
             rows,
             self._panels(),
             self.views,
             self._enter_room,
         )
         self.tour.moved.connect(partial(self.presenter.fill, None))  # a stop needs all its panels
-        self.setCentralWidget(self.magnifier)
+        self.setCentralWidget(scrolling(self.body))
         self.setStatusBar(self.status)
 
     def _panels(self) -> dict[str, QWidget]:
@@ -225,7 +230,12 @@ class Window(QMainWindow):
     def _enter_room(self) -> None:
         beside = self.store.state.view.panes
         parts = {self.heads: Pane.HEADS, self.splitters["right"]: Pane.GRID}
-        self.presenter.arrange([part for part, flag in parts.items() if flag not in beside])
+        unwanted: list[QWidget] = [part for part, flag in parts.items() if flag not in beside]
+        if scale() > 1 and not (self.presenter.filling or self.document.is_aside):
+            room = self.size() / scale()  # the tour points at these panels, so it scrolls instead
+            unwanted += [self.heads] if room.width() < ROOMY.width() else []
+            unwanted += [self._under_grid] if room.height() < ROOMY.height() else []
+        self.presenter.arrange(unwanted)
         if not self.presenter.filling:
             self.splitters["rows"].fold(Pane.TOKENS not in beside)
 

@@ -1,4 +1,6 @@
-"""1280 × 720, less a title bar, at the usual text size and at the largest."""
+"""1280 × 720, less a title bar, at the usual text size and at 150%."""
+
+import re
 
 import pytest
 from PySide6.QtCore import QPointF
@@ -7,10 +9,12 @@ from PySide6.QtTest import QTest
 from headscope.explorer.document.state import State
 from headscope.explorer.registry import View
 from headscope.explorer.shell.examples import EXAMPLES
+from headscope.explorer.shell.presenter import SCALES
 from headscope.explorer.shell.tour_script import STOPS
+from headscope.widgets.base import sizes
 from headscope.widgets.controls.labels import Line
 from support.driver import LEFT
-from support.legible import faults
+from support.legible import faults, painted_texts
 from support.texts import CAT
 
 
@@ -19,8 +23,8 @@ def walk(ui, monkeypatch):
     ui.window.resize(1280, 690)
     ui.settle().window.session.start_all()
     labels, found = ui.settle().store.frame.tokens.labels, []
-    for scale in (3, 1):
-        ui.window.magnifier.magnify(scale)
+    for scale in (1.5, 1):
+        ui.window.presenter.set_scale(scale)
         QTest.qWait(60)
         found += faults(ui.window.body, monkeypatch, lambda x: x in labels or "\u2068" in x)
     assert ui.window.height() == 690
@@ -69,19 +73,27 @@ def test_headers_never_overprint_as_a_splitter_moves(ui, monkeypatch):
 
 def test_the_window_scales_and_still_takes_clicks_and_keys(launch):
     ui = launch("--model", "toy").settle()
-    magnifier, size = ui.window.magnifier, ui.window.body.size()
-    assert ui.press("Ctrl+=", ui.editor).press("Ctrl+=").settle().window.magnifier.scale == 1.25
-    view = magnifier.layout().currentWidget()
-    point = ui.ribbon.mapTo(ui.window.body, ui.token_point(3)) * 1.25
-    QTest.mouseClick(view.viewport(), LEFT, pos=QPointF(point).toPoint())
+    controls = ui.window.tour_button, ui.window.status, ui.editor, ui.window.heads.all.legend
+    before = [each.height() for each in controls]
+    for _ in range(3):
+        ui.press("Ctrl+=", ui.editor)
+    QTest.qWait(60)
+    assert sizes.scale() == 1.5
+    assert [each.height() for each in controls] == pytest.approx([1.5 * x for x in before], abs=4)
+    point = (ui.token_point(3) * 1.5).toPoint()
+    QTest.mouseClick(ui.ribbon.viewport(), LEFT, pos=point)
     assert ui.settle().store.selection.chosen == 3
-    assert ui.tooltip(view, point).startswith("Token 3: cat")
-    ui.press("F2", view)
-    QTest.keyClicks(view, "s")
-    assert ui.check().editor.text() == f"{CAT}s"
-    assert ui.press("Ctrl+-", view).window.magnifier.scale == pytest.approx(1.1)
-    assert ui.press("Ctrl+0", view).settle().window.body.size() == size
-    assert ui.window.focusWidget() is ui.editor
+    assert ui.tooltip(ui.ribbon, ui.token_point(3)).startswith("Token 3: cat")
+    assert ui.press("F2", ui.ribbon).type("s").check().editor.text() == f"{CAT}s"
+    plane = ui.open_view(View.SPACE).plane
+    QTest.qWait(60)
+    spot = plane.mapFromScene(plane.getViewBox().mapViewToScene(QPointF(*plane.data.points[2])))
+    assert plane.describe(QPointF(spot) / 1.5) == plane.describe(QPointF(*plane.spots()[2])) != ""
+    ui.press("Ctrl+-", ui.editor)
+    assert sizes.scale() == 1.25
+    ui.press("Ctrl+0", ui.editor)
+    QTest.qWait(60)
+    assert [each.height() for each in controls] == before
 
 
 def test_every_panel_grows_in_a_large_window(launch):
@@ -97,33 +109,36 @@ def test_every_panel_grows_in_a_large_window(launch):
     assert ui.view.keys.row_height > before[1]
 
 
-@pytest.mark.parametrize("view", ["steps", "space"])
-def test_the_scale_comes_to_rest_in_a_window_of_any_height(launch, view):
-    """A larger scale makes the bars taller and wraps lines, and so may no longer fit."""
-
-    def note():
-        scales.append(magnifier.scale)
-        if len(scales) > 12:
-            magnifier.wanted = 1  # or the test would hang
-
-    ui, scales = launch("--model", "toy", "--view", view).settle(), []
-    magnifier = ui.window.magnifier
-    magnifier.scaled.connect(note)
-    magnifier.magnify(3)
-    for height in range(690, 730):
-        scales.clear()
-        ui.window.resize(1700, height)
-        QTest.qWait(20)
-        assert len(scales) <= 12, f"{height}: {scales}"
-        assert magnifier.scale > 1
-        assert ui.window.body.minimumSizeHint().height() * magnifier.scale <= magnifier.height()
-
-
-def test_a_panel_that_fills_the_window_grows_each_time(launch):
-    ui, scales = launch("--model", "toy").settle(), []
-    ui.window.magnifier.magnify(3)
-    for _ in range(4):
-        ui.press("Ctrl+F", ui.editor)
+@pytest.mark.parametrize(
+    ("size", "words"), [((1280, 690), 7), ((1280, 690), 3), ((2400, 1400), 15)]
+)
+def test_no_scale_takes_the_numbers_out_of_the_grid(launch, monkeypatch, size, words):
+    ui = launch("--model", "toy", "cat " * (words - 1) + "cat").settle()
+    ui.window.resize(*size)
+    for scale in SCALES:
+        ui.window.presenter.set_scale(scale)
         QTest.qWait(60)
-        scales.append(ui.window.magnifier.scale)
-    assert scales[:2] == scales[2:] and scales[0] > scales[1] > 1
+        texts = [text for text, *_ in painted_texts(ui.grid, monkeypatch)]
+        assert any(re.fullmatch(r"0?\.\d\d", text) for text in texts), scale
+        assert ui.window.size().toTuple() == size
+
+
+def test_what_does_not_fit_folds_away_and_comes_back(launch):
+    ui = launch("--model", "toy").settle()
+    window = ui.window
+    window.resize(1280, 690)
+    window.presenter.set_scale(1.5)
+    assert not window.heads.isVisible() and not window.predictions.isVisible()
+    window.presenter.fill(window.heads)
+    assert window.heads.isVisible() and not window.grid.isVisible()
+    window.presenter.fill(None)
+    window.resize(2400, 1400)
+    assert window.heads.isVisible() and window.predictions.isVisible()
+    window.resize(1280, 690)
+    window.presenter.set_scale(3)
+    QTest.qWait(60)
+    assert window.centralWidget().horizontalScrollBar().maximum() > 0
+    window.presenter.set_scale(1)
+    QTest.qWait(60)
+    assert window.heads.isVisible() and not window.centralWidget().horizontalScrollBar().maximum()
+    assert ui.grid.zoom == 1

@@ -18,6 +18,7 @@ from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication, QToolTip
 
 from headscope.explorer.compute.scheduler import Task
+from headscope.widgets.base.sizes import scale
 from headscope.widgets.controls.veil import Veil
 from support.fresh import check_numbers
 
@@ -95,7 +96,9 @@ class Driver:
         if point is None:
             QTest.mouseClick(widget, button, modifier)
         else:
-            QTest.mouseClick(widget.viewport(), button, modifier, QPointF(point).toPoint())
+            QTest.mouseClick(
+                widget.viewport(), button, modifier, (QPointF(point) * scale()).toPoint()
+            )
         return self
 
     def token_point(self, token):
@@ -111,7 +114,7 @@ class Driver:
         return self.click(table, table.row_rect(row).center(), button)
 
     def hover(self, widget, point):
-        where, none = QPointF(point), Qt.MouseButton.NoButton
+        where, none = QPointF(point) * scale(), Qt.MouseButton.NoButton
         event = QMouseEvent(
             QEvent.Type.MouseMove, where, widget.mapToGlobal(where), none, none, PLAIN
         )
@@ -119,7 +122,7 @@ class Driver:
 
     def tooltip(self, widget, point):
         """The text that the user would read."""
-        where = QPointF(point).toPoint()
+        where = (QPointF(point) * scale()).toPoint()
         event = QHelpEvent(QEvent.Type.ToolTip, where, widget.mapToGlobal(where))
         QApplication.sendEvent(widget.viewport(), event)
         document = QTextDocument()
@@ -127,10 +130,7 @@ class Driver:
         return document.toPlainText()
 
     def children(self, kind):
-        """A magnified body is no child of the window."""
-        return list(
-            dict.fromkeys([*self.window.findChildren(kind), *self.window.body.findChildren(kind)])
-        )
+        return self.window.findChildren(kind)
 
     def action(self, caption, parent=None, exact=False):
         actions = parent.findChildren(QAction) if parent else self.children(QAction)

@@ -12,6 +12,7 @@ from headscope.explorer.compute.results import StudyResult
 from headscope.explorer.registry import View
 from headscope.explorer.shell.examples import EXAMPLES
 from headscope.explorer.views.steps.workings import Workings
+from headscope.widgets.base import sizes
 from headscope.widgets.controls.buttons import Choice, MenuButton
 from headscope.widgets.controls.editor import Editor
 from support.driver import LEFT, PLAIN, RIGHT, SHIFT
@@ -275,7 +276,7 @@ class Monkey:
             "written tokens": state.kept,
             "a trained step": earlier and timeline.recipe,
             "a checkpoint": earlier and not timeline.recipe,
-            "scaled": window.magnifier.scale > 1,
+            "scaled": sizes.scale() > 1,
             "one panel": window.presenter.filling,
             "two windows": self.other,
         }

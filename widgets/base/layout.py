@@ -14,6 +14,8 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
+from headscope.widgets.base.sizes import px, sized
+
 Item: TypeAlias = QWidget | QLayout | None
 """Something in a row or a column. None is stretch."""
 
@@ -38,7 +40,7 @@ def boxed(layout: QLayout) -> QWidget:
 
 def _fill(layout: QBoxLayout, items: Iterable[Item], spacing: int) -> None:
     layout.setContentsMargins(0, 0, 0, 0)
-    layout.setSpacing(spacing)
+    sized(layout.setSpacing, spacing)
     for item in items:
         if item is None:
             layout.addStretch()
@@ -85,4 +87,13 @@ class Scroller(QScrollArea):
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
 
     def minimumSizeHint(self) -> QSize:
-        return QSize(self._content.minimumSizeHint().width() + 10, 80)
+        return QSize(self._content.minimumSizeHint().width() + px(10), px(80))
+
+
+def scrolling(content: QWidget) -> QScrollArea:
+    """Returns an area that `content` fills, and that scrolls either way if it cannot fit."""
+    area = QScrollArea(widgetResizable=True)
+    area.setWidget(content)
+    area.setFrameShape(QFrame.Shape.NoFrame)
+    area.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+    return area

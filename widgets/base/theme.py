@@ -1,5 +1,6 @@
 """Every colour, font and spacing. Query is blue, key orange, value green, attention violet."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -13,6 +14,7 @@ from typing import Literal, TypeAlias
 from PySide6.QtGui import QColor, QFont, QFontDatabase, QPalette
 from PySide6.QtWidgets import QApplication, QWidget
 
+from headscope.widgets.base import sizes
 from headscope.widgets.base.per_thread import cache_per_thread
 
 GAP = 8
@@ -139,6 +141,23 @@ def font(face: Face) -> QFont:
     return chosen
 
 
+def scaled_font(face: Face) -> QFont:
+    """Returns a font at the window's scale, for text that no scaled painter draws."""
+    scaled = QFont(font(face))
+    scaled.setPixelSize(int(face.value[0] * sizes.scale()))
+    return scaled
+
+
+def rescale(scale: float) -> None:
+    """Makes everything in the application this many times its usual size."""
+    app = QApplication.instance()
+    assert isinstance(app, QApplication)
+    if scale != sizes.scale():
+        sizes.set_scale(scale)
+        app.setFont(scaled_font(Face.BODY))
+        app.setStyleSheet(_sheet(_current))
+
+
 def apply(theme: Theme) -> None:
     """Restyle the whole application."""
     global _current
@@ -146,7 +165,7 @@ def apply(theme: Theme) -> None:
     assert isinstance(app, QApplication)
     if not app.styleSheet():
         app.setStyle("Fusion")
-        app.setFont(font(Face.BODY))
+        app.setFont(scaled_font(Face.BODY))
     elif theme is _current:
         return
     _current = theme
@@ -183,6 +202,7 @@ def styled(widget: QWidget, theme: Theme) -> Iterator[None]:
 
 def _sheet(theme: Theme) -> str:
     sheet = files(__package__).joinpath("theme.qss").read_text(encoding="utf-8")
+    sheet = re.sub(r"(\d+)px", lambda size: f"{int(int(size[1]) * sizes.scale())}px", sheet)
     return Template(sheet).substitute(asdict(theme))
 
 

@@ -5,6 +5,7 @@ from PySide6.QtGui import QKeyEvent, QMouseEvent, QPainter, QPainterPathStroker,
 
 from headscope.widgets.base.scales import precise
 from headscope.widgets.base.selection import stepped
+from headscope.widgets.base.sizes import unscaled
 from headscope.widgets.charts.circuit_figure import LEGEND, CircuitFigure, paint_legend
 from headscope.widgets.charts.circuit_layout import CircuitData
 from headscope.widgets.controls.canvas import Canvas
@@ -33,7 +34,7 @@ class CircuitCanvas(Canvas):
     def figure(self) -> CircuitFigure:
         assert self.data
         if self._figure is None:  # leave room for a scroll bar, so that one moves nothing
-            self._figure = CircuitFigure(self.data, QSizeF(self.size()) - QSizeF(10, LEGEND + 1))
+            self._figure = CircuitFigure(self.data, QSizeF(self.extent) - QSizeF(10, LEGEND + 1))
         return self._figure
 
     def box_rect(self, box: int) -> QRectF:
@@ -50,7 +51,7 @@ class CircuitCanvas(Canvas):
             if moved and marked is not None:
                 self.reveal(self.box_rect(marked))
 
-    def minimumSizeHint(self) -> QSize:
+    def least_size(self) -> QSize:
         return QSize(320, 140)
 
     def is_empty(self) -> bool:
@@ -92,13 +93,13 @@ class CircuitCanvas(Canvas):
         self.refresh()
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
-        if (box := self.item_at(event.position())) is not None:
+        if (box := self.item_at(unscaled(event.position()))) is not None:
             (self.chosen if event.button() == Qt.MouseButton.LeftButton else self.alternate).emit(
                 box
             )
 
     def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:
-        box = self.item_at(event.position())
+        box = self.item_at(unscaled(event.position()))
         if box is not None and event.button() == Qt.MouseButton.LeftButton:
             self.opened.emit(box)
 

@@ -4,6 +4,7 @@ from PySide6.QtCore import QPointF, QSize, Qt, Signal
 from PySide6.QtGui import QKeyEvent, QMouseEvent, QPainter
 
 from headscope.widgets.base.selection import stepped
+from headscope.widgets.base.sizes import unscaled
 from headscope.widgets.charts.curves_figure import CurvesData, CurvesFigure
 from headscope.widgets.controls.canvas import Canvas
 
@@ -26,7 +27,7 @@ class Curves(Canvas):
         self.data = data
         self.refresh()
 
-    def minimumSizeHint(self) -> QSize:
+    def least_size(self) -> QSize:
         return QSize(200, 170)
 
     def is_empty(self) -> bool:
@@ -40,7 +41,7 @@ class Curves(Canvas):
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
         if self.data and event.buttons() & Qt.MouseButton.LeftButton:
-            self.chosen.emit(self.figure.place_at(event.position().x()))
+            self.chosen.emit(self.figure.place_at(unscaled(event.position()).x()))
 
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
         self.mousePressEvent(event)

@@ -6,10 +6,12 @@ from PySide6.QtGui import QKeyEvent, QMouseEvent, QPainter, QResizeEvent, QWheel
 from headscope.widgets.base.scales import precise
 from headscope.widgets.base.selection import Selection, stepped
 from headscope.widgets.base.sight import UNPAIRED
+from headscope.widgets.base.sizes import scale, unscaled
 from headscope.widgets.charts.grid_figure import GridData, GridFigure
 from headscope.widgets.controls.canvas import Canvas
 
 ZOOM_STEP = 1.6
+FEW = 12  # tokens; a grid of so few keeps its numbers at any scale of the window
 EDIT = 5  # tokens; a text whose length jumps by more is another text, and is shown whole
 
 
@@ -20,13 +22,15 @@ class Grid(Canvas):
     moved = Signal(int)
     zoomed = Signal(bool)  # whether some of the grid is out of sight
 
-    def __init__(self) -> None:
+    def __init__(self, few: int = FEW) -> None:
+        self._few = few
         tip = "Click a row, or use the arrow keys. The wheel, + and − zoom, 0 fits, a drag pans."
+        self._figure: GridFigure | None = None
+        self._keeps_numbers = False  # in a scaled window, it zooms in as far as they need
         super().__init__("Attention grid", tip)
         self.data: GridData | None = None
         self.marks = Selection()
         self.zoom = 1.0
-        self._figure: GridFigure | None = None
         self._pressed: QPointF | None = None  # where the mouse went down, until it drags
         self._grip = QPointF()
 
@@ -41,6 +45,7 @@ class Grid(Canvas):
     def show_grid(self, data: GridData | None) -> None:
         if not (data and self.data and abs(len(data.labels) - len(self.data.labels)) <= EDIT):
             self.zoom = 1.0
+            self._keeps_numbers = scale() > 1 and data is not None and len(data.labels) <= self._few
         self.data = data
         self._lay_out()
         self._reveal_chosen()
@@ -56,7 +61,7 @@ class Grid(Canvas):
         """Zoom, keeping a point still: by default the chosen token's own cell."""
         if self.data is None:
             return
-        before = self.figure
+        before, self._keeps_numbers = self.figure, False
         chosen = min(self.marks.chosen or 0, before.count - 1)
         still = around or before.cell_rect(chosen, chosen).center()
         self.zoom = min(max(self.zoom * factor, 1.0), before.largest_zoom)
@@ -68,7 +73,14 @@ class Grid(Canvas):
         if around is None:  # the cell has grown, and scroll bars may have taken its place
             self.reveal(self.figure.cell_rect(chosen, chosen), self.figure.plot)
 
-    def minimumSizeHint(self) -> QSize:
+    def rescaled(self) -> None:
+        if self._keeps_numbers:
+            self.zoom = 1.0
+        if before := self._figure:
+            self._keeps_numbers = scale() > 1 and (before.has_numbers or before.count <= self._few)
+        super().rescaled()
+
+    def least_size(self) -> QSize:
         return QSize(240, 140)
 
     def is_empty(self) -> bool:
@@ -102,19 +114,27 @@ class Grid(Canvas):
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         self._lay_out()
+        if self._keeps_numbers:
+            self._reveal_chosen()
 
     def wheelEvent(self, event: QWheelEvent) -> None:
-        self.zoom_by(ZOOM_STEP ** (event.angleDelta().y() / 240), event.position())
+        self.zoom_by(ZOOM_STEP ** (event.angleDelta().y() / 240), unscaled(event.position()))
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
         if event.button() == Qt.MouseButton.LeftButton:
-            self._pressed, self._grip = event.position(), event.position() + self.offset
+            self._pressed, self._grip = (
+                unscaled(event.position()),
+                unscaled(event.position()) + self.offset,
+            )
 
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
         if event.buttons() & Qt.MouseButton.LeftButton and self.zoom > 1:
-            if self._pressed is None or (event.position() - self._pressed).manhattanLength() > 5:
+            if (
+                self._pressed is None
+                or (unscaled(event.position()) - self._pressed).manhattanLength() > 5
+            ):
                 self._pressed = None
-                self._scroll_to(self._grip - event.position())
+                self._scroll_to(self._grip - unscaled(event.position()))
         else:
             super().mouseMoveEvent(event)
 
@@ -137,6 +157,10 @@ class Grid(Canvas):
 
     def _lay_out(self) -> None:
         self._figure = None
+        if self.data and self._keeps_numbers:
+            self.zoom = 1.0
+            while not self.figure.has_numbers and self.zoom < self.figure.largest_zoom:
+                self.zoom, self._figure = self.zoom * 1.05, None
         if self.data and self.figure.largest_zoom < self.zoom:
             self.zoom = self.figure.largest_zoom
         self.zoomed.emit(self.zoom > 1)

@@ -79,6 +79,11 @@ class GridFigure:
     def overflow(self) -> QSizeF:
         return self.cell * self.count - self.plot.size()
 
+    @property
+    def has_numbers(self) -> bool:
+        """Whether the cells are large enough to have their numbers written in them."""
+        return self._style_for(self.data.values) is not None
+
     def cell_rect(self, row: int, column: int) -> QRectF:
         corner = QPointF(column * self.cell.width(), row * self.cell.height())
         return QRectF(self.plot.topLeft() - self.offset + corner, self.cell)
@@ -165,11 +170,8 @@ class GridFigure:
         painter.drawImage(target, as_image(pixels))
 
     def _paint_numbers(self, painter: QPainter, rows: range, columns: range) -> None:
-        if self.cell.height() < 12 or self.cell.width() < 17:
-            return
         block = self._block(rows, columns)
-        style = self._number_style(-float(np.abs(block).max()) if self.data.scale.signed else 0.88)
-        if style is None:
+        if (style := self._style_for(block)) is None:
             return
         face, places, bare = style
         pixels = self.data.scale.pixels(block).tolist()
@@ -183,6 +185,11 @@ class GridFigure:
                     ink = "text" if self.data.badge else fill_and_ink(pixel)[1]
                 if text:
                     draw_text(painter, self.cell_rect(row, column), text, ink, face, CENTRE)
+
+    def _style_for(self, block: Array) -> tuple[Face, int, bool] | None:
+        if self.cell.height() < 12 or self.cell.width() < 17:
+            return None
+        return self._number_style(-float(np.abs(block).max()) if self.data.scale.signed else 0.88)
 
     def _number_style(self, longest: float) -> tuple[Face, int, bool] | None:
         """The most legible font and precision that fit a cell, and whether 0.75 is cut to .75."""

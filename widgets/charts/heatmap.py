@@ -4,6 +4,7 @@ from PySide6.QtCore import QPointF, QRectF, QSize, QSizeF, Qt, Signal
 from PySide6.QtGui import QKeyEvent, QMouseEvent, QPainter, QResizeEvent
 
 from headscope.widgets.base.paint import outline
+from headscope.widgets.base.sizes import unscaled
 from headscope.widgets.charts.heatmap_figure import Cell, HeatData, HeatFigure
 from headscope.widgets.controls.canvas import Canvas
 
@@ -32,7 +33,7 @@ class Heatmap(Canvas):
     def figure(self) -> HeatFigure:
         assert self.content
         if self._figure is None:  # leave room for a scroll bar, so that one moves nothing
-            self._figure = HeatFigure(self.content, QSizeF(self.size()) - QSizeF(10, 10))
+            self._figure = HeatFigure(self.content, QSizeF(self.extent) - QSizeF(10, 10))
         return self._figure
 
     def cell_rect(self, cell: Cell) -> QRectF:
@@ -49,7 +50,7 @@ class Heatmap(Canvas):
             if moved and marked and self.content:
                 self.reveal(self.cell_rect(marked))
 
-    def minimumSizeHint(self) -> QSize:
+    def least_size(self) -> QSize:
         return QSize(220, 120)
 
     def is_empty(self) -> bool:
@@ -76,7 +77,7 @@ class Heatmap(Canvas):
         self.show_content(self.content)
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
-        if cell := self.item_at(event.position()):
+        if cell := self.item_at(unscaled(event.position())):
             (self.chosen if event.button() == Qt.MouseButton.LeftButton else self.alternate).emit(
                 cell
             )

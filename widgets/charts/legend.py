@@ -8,6 +8,7 @@ from PySide6.QtGui import QColor, QPainter
 from headscope.widgets.base import theme
 from headscope.widgets.base.paint import draw_legend, draw_swatch, draw_word
 from headscope.widgets.base.scales import Scale
+from headscope.widgets.base.sizes import sized
 from headscope.widgets.controls.canvas import Canvas
 
 LINE = 15
@@ -20,8 +21,8 @@ class Legend(Canvas):
     def __init__(self) -> None:
         super().__init__("Legend", "What the colours mean")
         self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-        self.setMinimumWidth(100)
-        self.setFixedHeight(LINE)
+        sized(self.setMinimumWidth, 100)
+        sized(self.setFixedHeight, LINE)
         self.scale: Scale | None = None
         self.note = ""
         self._ends: tuple[str, str] | None = None
@@ -32,12 +33,12 @@ class Legend(Canvas):
     ) -> None:
         if (scale, note, ends, ()) != (self.scale, self.note, self._ends, self._kinds):
             self.scale, self.note, self._ends, self._kinds = scale, note, ends, ()
-            self.setFixedHeight(LINE)
+            sized(self.setFixedHeight, LINE)
             self.refresh()
 
     def show_kinds(self, kinds: Sequence[str]) -> None:
         self.scale, self.note, self._kinds = None, "", kinds
-        self.setFixedHeight(LINE * -(-len(kinds) // KINDS_IN_A_LINE))
+        sized(self.setFixedHeight, LINE * -(-len(kinds) // KINDS_IN_A_LINE))
         self.refresh()
 
     def paint(self, painter: QPainter) -> None:

@@ -25,7 +25,8 @@ import pyqtgraph as pg  # after PySide6, so that it binds to the same Qt
 from headscope.widgets.base.paint import CENTRE, RIGHT, draw_text, text_width
 from headscope.widgets.base.scales import Array, Scale, precise, short
 from headscope.widgets.base.selection import Selection
-from headscope.widgets.base.theme import Face, Role, colour, font
+from headscope.widgets.base.sizes import px, scale, sized, unscaled
+from headscope.widgets.base.theme import Face, Role, colour, scaled_font
 from headscope.widgets.controls.buttons import described, plain_tip
 
 MOST_LABELS = 40
@@ -41,22 +42,22 @@ class GraphPlot(pg.PlotWidget):  # type: ignore[misc]
         self.hideButtons()
         self.viewport().setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.setAntialiasing(True)
-        self.getAxis("left").setWidth(34)
         self.restyle()
 
     def restyle(self) -> None:
         self.setBackground(colour("card"))
+        self.getAxis("left").setWidth(px(34))
         for side in ("left", "bottom"):
             axis = self.getAxis(side)
             axis.setPen(colour("border"))
             axis.setTextPen(colour("muted"))
-            axis.setStyle(tickFont=font(Face.TINY), maxTickLevel=0, tickLength=3)
+            axis.setStyle(tickFont=scaled_font(Face.TINY), maxTickLevel=0, tickLength=px(3))
 
     def sizeHint(self) -> QSize:
-        return QSize(200, 100)
+        return QSize(px(200), px(100))
 
     def changeEvent(self, event: QEvent) -> None:
-        if event.type() == QEvent.Type.PaletteChange and self.plotItem:
+        if event.type() in (QEvent.Type.PaletteChange, QEvent.Type.FontChange) and self.plotItem:
             self.restyle()
         super().changeEvent(event)
 
@@ -74,7 +75,7 @@ class RankCurve(GraphPlot):
         self.addItem(self._dot)
         self.setMouseEnabled(False, False)
         self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-        self.setMinimumHeight(64)
+        sized(self.setMinimumHeight, 64)
         self.setYRange(0, 1.05)
         self.getAxis("left").setTicks([[(0, "0"), (0.5, "50%"), (1, "100%")]])
 
@@ -119,7 +120,7 @@ class Plane(GraphPlot):
         self._tip = QPointF()
         self._pressed = QPointF()
         self.addItem(self.dots)
-        self.setMinimumHeight(150)
+        sized(self.setMinimumHeight, 150)
         self.setViewportUpdateMode(self.ViewportUpdateMode.FullViewportUpdate)
 
     def restyle(self) -> None:
@@ -128,7 +129,7 @@ class Plane(GraphPlot):
             weights, few = self.data.weights, len(self.data.weights) <= MOST_LABELS
             self.dots.setData(
                 pos=self.data.points,
-                size=np.round((7 if few else 4) + 12 * np.sqrt(weights)),
+                size=np.round(((7 if few else 4) + 12 * np.sqrt(weights)) * scale()),
                 brush=[_brush(pixel) for pixel in Scale().pixels(weights).tolist()],
                 pen=pg.mkPen(colour("key"), width=1.5 if few else 0.6),
             )
@@ -146,7 +147,7 @@ class Plane(GraphPlot):
             self.viewport().update()
 
     def spots(self) -> Array:
-        """Returns [keys, 2]: where the keys' points are on screen."""
+        """Returns [keys, 2]: where the keys' points are on screen, as at 100%."""
         assert self.data
         origin, unit = self._on_screen(QPointF(0, 0)), self._on_screen(QPointF(1, 1))
         stretch = np.array((unit - origin).toTuple(), np.float32)
@@ -173,7 +174,9 @@ class Plane(GraphPlot):
         if self.data:
             with QPainter(self.viewport()) as painter:
                 painter.setRenderHint(QPainter.RenderHint.Antialiasing)
-                room = self.getViewBox().sceneBoundingRect()
+                painter.scale(scale(), scale())
+                box = self.getViewBox().sceneBoundingRect()
+                room = QRectF(unscaled(box.topLeft()), unscaled(box.bottomRight()))
                 painter.setClipRect(room)
                 self._paint_labels(
                     painter, self.data, room, self._paint_query(painter, self.data, room)
@@ -181,7 +184,7 @@ class Plane(GraphPlot):
 
     def viewportEvent(self, event: QEvent) -> bool:
         if isinstance(event, QHelpEvent) and event.type() == QEvent.Type.ToolTip:
-            text = plain_tip(self.describe(QPointF(event.pos())))
+            text = plain_tip(self.describe(unscaled(QPointF(event.pos()))))
             QToolTip.showText(event.globalPos(), text or self.toolTip(), self)
             return True
         if event.type() == QEvent.Type.Leave:
@@ -190,7 +193,7 @@ class Plane(GraphPlot):
 
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
         super().mouseMoveEvent(event)
-        if (token := self.token_at(event.position())) != self.marks.hovered:
+        if (token := self.token_at(unscaled(event.position()))) != self.marks.hovered:
             self.hovered.emit(token)
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
@@ -200,7 +203,7 @@ class Plane(GraphPlot):
     def mouseReleaseEvent(self, event: QMouseEvent) -> None:
         super().mouseReleaseEvent(event)
         still = (event.position() - self._pressed).manhattanLength() < 5
-        if still and (token := self.token_at(event.position())) is not None:
+        if still and (token := self.token_at(unscaled(event.position()))) is not None:
             self.clicked.emit(token)
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
@@ -212,7 +215,7 @@ class Plane(GraphPlot):
             event.ignore()
 
     def _on_screen(self, point: QPointF) -> QPointF:
-        return QPointF(self.getViewBox().mapViewToScene(point))
+        return unscaled(QPointF(self.getViewBox().mapViewToScene(point)))
 
     def _fit(self) -> None:
         """Fits the view to the keys. The query's arrow is scaled to them, whatever its length."""

@@ -4,6 +4,7 @@ from PySide6.QtCore import QEvent, QPointF, QSize, QSizeF, Qt, Signal
 from PySide6.QtGui import QKeyEvent, QMouseEvent, QPainter, QResizeEvent
 
 from headscope.widgets.base.selection import Selection, stepped
+from headscope.widgets.base.sizes import unscaled
 from headscope.widgets.charts.prose_figure import LINE, ProseData, ProseFigure
 from headscope.widgets.controls.canvas import Canvas
 
@@ -29,7 +30,7 @@ class Prose(Canvas):
     def figure(self) -> ProseFigure:
         assert self.data
         if self._figure is None:  # leave room for a scroll bar, so that one moves nothing
-            self._figure = ProseFigure(self.data, self.width() - 12)
+            self._figure = ProseFigure(self.data, self.extent.width() - 12)
         return self._figure
 
     def show_prose(self, data: ProseData | None) -> None:
@@ -45,7 +46,7 @@ class Prose(Canvas):
         if self.data and 0 <= token < len(self.data.words):
             self.reveal(self.figure.line(token).translated(-self.offset))
 
-    def minimumSizeHint(self) -> QSize:
+    def least_size(self) -> QSize:
         return QSize(200, 2 * LINE)
 
     def is_empty(self) -> bool:
@@ -79,7 +80,7 @@ class Prose(Canvas):
             self._figure = None
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
-        token, self._pressed, self._dragged = self.item_at(event.position()), None, False
+        token, self._pressed, self._dragged = self.item_at(unscaled(event.position())), None, False
         if token is None:
             return
         if event.button() != Qt.MouseButton.LeftButton:
@@ -92,7 +93,7 @@ class Prose(Canvas):
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
         super().mouseMoveEvent(event)
         if self._pressed is not None and not self.is_empty():
-            token = self.figure.token_at(event.position() + self.offset, nearest=True)
+            token = self.figure.token_at(unscaled(event.position()) + self.offset, nearest=True)
             if token is not None and (self._dragged or token != self._pressed):
                 self._dragged = True
                 self.spanned.emit(self._pressed, token)

@@ -8,6 +8,7 @@ from PySide6.QtGui import QKeyEvent, QMouseEvent, QPainter, QResizeEvent
 from headscope.widgets.base.scales import Array, precise
 from headscope.widgets.base.selection import Selection, stepped
 from headscope.widgets.base.sight import UNSEEN
+from headscope.widgets.base.sizes import px, unscaled
 from headscope.widgets.charts.ribbon_figure import NO_WEIGHTS, RibbonData, RibbonFigure
 from headscope.widgets.controls.canvas import Canvas
 
@@ -36,7 +37,7 @@ class Ribbon(Canvas):
     @property
     def figure(self) -> RibbonFigure:
         if self._figure is None:
-            room = self.size()  # less a scroll bar, so that one appearing moves nothing
+            room = self.extent  # less a scroll bar, so that one appearing moves nothing
             self._figure = RibbonFigure(self.labels, room.width() - 10, room.height())
         return self._figure
 
@@ -56,10 +57,10 @@ class Ribbon(Canvas):
 
     def missing_height(self) -> int:
         """Returns how many pixels taller the ribbon would have to be to show every line."""
-        lines = RibbonFigure(self.labels, self.width() - 10, 0).height if self.labels else 0
-        return max(0, lines - self.height())
+        lines = RibbonFigure(self.labels, self.extent.width() - 10, 0).height if self.labels else 0
+        return max(0, px(lines) - self.height())
 
-    def minimumSizeHint(self) -> QSize:
+    def least_size(self) -> QSize:
         return QSize(300, 84)
 
     def is_empty(self) -> bool:
@@ -94,7 +95,7 @@ class Ribbon(Canvas):
         self._reveal_chosen()
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
-        if (token := self.item_at(event.position())) is not None:
+        if (token := self.item_at(unscaled(event.position()))) is not None:
             left = event.button() == Qt.MouseButton.LeftButton
             (self.clicked if left else self.second_clicked).emit(token)
 

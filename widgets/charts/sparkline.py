@@ -6,6 +6,7 @@ from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QPainter, QPen
 
 from headscope.widgets.base.paint import draw_text
+from headscope.widgets.base.sizes import sized
 from headscope.widgets.base.theme import Face, colour
 from headscope.widgets.controls.canvas import Canvas
 
@@ -18,7 +19,7 @@ class Sparkline(Canvas):
     def __init__(self, name: str, tip: str) -> None:
         super().__init__(name, tip)
         self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-        self.setFixedSize(180, 38)
+        sized(self.setFixedSize, 180, 38)
         self.shares: Mapping[int, float] = {}
         self._marked = 0
 

@@ -8,6 +8,7 @@ from PySide6.QtGui import QFocusEvent, QKeyEvent, QMouseEvent, QPainter, QResize
 
 from headscope.widgets.base.paint import draw_text, fill_rounded, outline, text_width
 from headscope.widgets.base.selection import stepped
+from headscope.widgets.base.sizes import unscaled
 from headscope.widgets.base.theme import ROW, Face
 from headscope.widgets.charts.columns import Column
 from headscope.widgets.controls.canvas import Canvas
@@ -70,7 +71,7 @@ class Table(Canvas):
         """Each column's left edge and width."""
         return _spans(self.columns, self.area.width())
 
-    def minimumSizeHint(self) -> QSize:
+    def least_size(self) -> QSize:
         return QSize(200, HEADER + self._fewest_rows * self.row_height)
 
     def sizeHint(self) -> QSize:
@@ -114,7 +115,7 @@ class Table(Canvas):
         super().focusInEvent(event)
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
-        if (row := self.item_at(event.position())) is not None:
+        if (row := self.item_at(unscaled(event.position()))) is not None:
             self._cursor = row
             left = event.button() == Qt.MouseButton.LeftButton
             (self.activated if left else self.alternate).emit(row)

@@ -8,6 +8,7 @@ from PySide6.QtCore import Qt
 from headscope.widgets.base.glossary import explained
 from headscope.widgets.base.paint import RIGHT
 from headscope.widgets.base.scales import Array, Scale, short
+from headscope.widgets.base.sizes import sized
 from headscope.widgets.base.theme import ROW, Face, Role
 from headscope.widgets.charts.columns import CAPTION, Strips, Texts
 from headscope.widgets.charts.table import Table
@@ -31,14 +32,14 @@ class Vectors(Table):
         super().__init__(name, "Hover over a strip for its numbers.")
         self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.setVerticalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
-        self.setFixedHeight(ROW)
+        sized(self.setFixedHeight, ROW)
         self.vectors: Sequence[Vector] = ()
 
     def show_vectors(self, vectors: Sequence[Vector], row_height: int) -> None:
         self.vectors = vectors
         labels, values, inks, names = zip(*vectors, strict=True)
         self.row_height = row_height + CAPTION * any(names)
-        self.setFixedHeight(len(vectors) * self.row_height)
+        sized(self.setFixedHeight, len(vectors) * self.row_height)
         limits = [Scale.fitting(each, outliers=OUTLIERS).limit for each in values]
         ranges = [f"±{short(x if v.any() else 0)}" for x, v in zip(limits, values, strict=True)]
         frames: list[Role] = ["border" if ink == "text" else ink for ink in inks]

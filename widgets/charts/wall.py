@@ -22,6 +22,7 @@ from headscope.widgets.base.scales import (
     squeeze,
 )
 from headscope.widgets.base.sight import SightCodes, binned, veil
+from headscope.widgets.base.sizes import unscaled
 from headscope.widgets.base.theme import Face, colour
 from headscope.widgets.controls.canvas import Canvas
 
@@ -95,7 +96,7 @@ class Wall(Canvas):
 
     @property
     def pitch(self) -> QSize:
-        (layers, heads), room = self.shape, self.size()
+        (layers, heads), room = self.shape, self.extent
         height = min((room.height() - TOP - 1) // layers, LARGEST)
         if height < LOWEST:  # it has to scroll anyway, so the tiles may as well be legible
             height = 2 * LOWEST - 4
@@ -108,7 +109,7 @@ class Wall(Canvas):
         corner = QPointF(LEFT + head[1] * pitch.width(), TOP + head[0] * pitch.height())
         return QRectF(corner - self.offset, QSizeF(pitch.width() - GAP, pitch.height() - GAP))
 
-    def minimumSizeHint(self) -> QSize:
+    def least_size(self) -> QSize:
         return QSize(LEFT + 12 * NARROWEST + 12, TOP + 12 * LOWEST + 1)
 
     def sizeHint(self) -> QSize:
@@ -121,7 +122,7 @@ class Wall(Canvas):
         (layers, heads), pitch = self.shape, self.pitch
         size = QSizeF(LEFT + heads * pitch.width(), TOP + layers * pitch.height())
         # Two scroll bars would each make the other necessary.
-        return QSizeF(0, 0) if size.boundedTo(self.size()) == size else size - self.area.size()
+        return QSizeF(0, 0) if size.boundedTo(self.extent) == size else size - self.area.size()
 
     def paint(self, painter: QPainter) -> None:
         self._paint_labels(painter)
@@ -158,10 +159,10 @@ class Wall(Canvas):
         return self.content.describe(head, row, column)
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
-        layer, head = self._cell_at(event.position())
+        layer, head = self._cell_at(unscaled(event.position()))
         if layer is None or self.is_empty():
             return
-        if event.position().x() < LEFT:
+        if unscaled(event.position()).x() < LEFT:
             self.layer_toggled.emit(layer)
         elif head is None:
             return

@@ -7,6 +7,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QFrame, QProgressBar, QPushButton
 
 from headscope.widgets.base.layout import row
+from headscope.widgets.base.sizes import sized
 from headscope.widgets.controls.buttons import button, described, restyle
 from headscope.widgets.controls.labels import Label
 
@@ -26,7 +27,7 @@ class ProgressBar(QProgressBar):
         super().__init__()
         described(self, "Progress", "How much is done")
         self.setTextVisible(False)
-        self.setFixedWidth(width)
+        sized(self.setFixedWidth, width)
 
     def show_fraction(self, fraction: float | None) -> None:
         self.setRange(0, 0 if fraction is None else 1000)
@@ -45,7 +46,7 @@ class Banner(QFrame):
         self.buttons: dict[str, QPushButton] = {}
         self._row = row(self.label, self.bar)
         self._row.setStretchFactor(self.label, 1)
-        self._row.setContentsMargins(11, 4, 5, 4)
+        sized(self._row.setContentsMargins, 11, 4, 5, 4)
         self.setLayout(self._row)
         self.hide()
 

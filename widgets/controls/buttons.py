@@ -16,6 +16,7 @@ from PySide6.QtWidgets import (
 
 from headscope.widgets.base.bidi import isolated
 from headscope.widgets.base.layout import column, row
+from headscope.widgets.base.sizes import px
 
 W = TypeVar("W", bound=QWidget)
 Keys: TypeAlias = str | QKeySequence.StandardKey
@@ -133,7 +134,7 @@ class MenuButton(QPushButton):
         self.update()
 
     def show_caption(self, caption: str, widest: int = 170) -> None:
-        caption = self.fontMetrics().elidedText(caption, Qt.TextElideMode.ElideMiddle, widest)
+        caption = self.fontMetrics().elidedText(caption, Qt.TextElideMode.ElideMiddle, px(widest))
         self.setText(f"{plain_caption(caption)}  ▾")
 
 

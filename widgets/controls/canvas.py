@@ -2,7 +2,7 @@
 
 import math
 
-from PySide6.QtCore import QEvent, QPointF, QRectF, QSizeF, Qt, Signal
+from PySide6.QtCore import QEvent, QPointF, QRectF, QSize, QSizeF, Qt, Signal
 from PySide6.QtGui import (
     QFocusEvent,
     QHelpEvent,
@@ -11,9 +11,10 @@ from PySide6.QtGui import (
     QPaintEvent,
     QResizeEvent,
 )
-from PySide6.QtWidgets import QAbstractScrollArea, QFrame, QScrollBar, QToolTip
+from PySide6.QtWidgets import QAbstractScrollArea, QApplication, QFrame, QScrollBar, QToolTip
 
 from headscope.widgets.base.paint import outline
+from headscope.widgets.base.sizes import px, scale, sized, unscaled
 from headscope.widgets.base.theme import ROW, Face, colour, font
 from headscope.widgets.controls.buttons import described, plain_tip
 
@@ -33,8 +34,17 @@ class Canvas(QAbstractScrollArea):
         self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
         self.viewport().setMouseTracking(True)
         self.viewport().setAttribute(Qt.WidgetAttribute.WA_OpaquePaintEvent)
+        sized(self.rescaled)
 
-    # Methods for a subclass to override. Points are in the viewport's pixels.
+    # Methods for a subclass to override. Points and sizes are the viewport's, as at 100%.
+
+    def least_size(self) -> QSize:
+        return QSize(60, 60)
+
+    def rescaled(self) -> None:
+        """The window's scale has changed, and with it the room, even if the pixels have not."""
+        QApplication.postEvent(self.viewport(), QResizeEvent(self.viewport().size(), QSize()))
+        self.updateGeometry()
 
     def is_empty(self) -> bool:
         return False
@@ -65,7 +75,12 @@ class Canvas(QAbstractScrollArea):
 
     @property
     def area(self) -> QRectF:
-        return QRectF(self.viewport().rect())
+        return QRectF(QPointF(), QSizeF(self.viewport().size()) / scale())
+
+    @property
+    def extent(self) -> QSize:
+        """The widget's whole size, with any scroll bars."""
+        return QSize(int(self.width() / scale()), int(self.height() / scale()))
 
     @property
     def offset(self) -> QPointF:
@@ -82,7 +97,7 @@ class Canvas(QAbstractScrollArea):
     def refresh(self) -> None:
         extra = QSizeF(0, 0) if self.is_empty() else self.overflow()
         for bar, amount, page, unit in (
-            (self.horizontalScrollBar(), extra.width(), self.viewport().width(), 1),
+            (self.horizontalScrollBar(), extra.width(), self.area.width(), 1),
             (self.verticalScrollBar(), extra.height(), self.room.height(), self.row_step()),
         ):
             bar.setRange(0, max(0, math.ceil((amount - 0.01) / unit)))
@@ -97,9 +112,13 @@ class Canvas(QAbstractScrollArea):
         above, below = rect.top() - room.top(), rect.bottom() - room.bottom()
         _nudge(self.verticalScrollBar(), above / unit, below / unit)
 
+    def minimumSizeHint(self) -> QSize:
+        return QSize(px(self.least_size().width()), px(self.least_size().height()))
+
     def paintEvent(self, event: QPaintEvent) -> None:
         with QPainter(self.viewport()) as painter:
             painter.fillRect(event.rect(), colour("card"))
+            painter.scale(scale(), scale())
             painter.setRenderHint(QPainter.RenderHint.Antialiasing)
             if self.is_empty():
                 painter.setPen(colour("muted"))
@@ -125,7 +144,7 @@ class Canvas(QAbstractScrollArea):
         self.viewport().update()
 
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
-        self._hover(None if self.is_empty() else self.item_at(event.position()))
+        self._hover(None if self.is_empty() else self.item_at(unscaled(event.position())))
 
     def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:
         self.mousePressEvent(event)
@@ -134,7 +153,7 @@ class Canvas(QAbstractScrollArea):
         if event.type() == QEvent.Type.Leave:
             self._hover(None)
         elif isinstance(event, QHelpEvent) and event.type() == QEvent.Type.ToolTip:
-            text = "" if self.is_empty() else self.describe(QPointF(event.pos()))
+            text = "" if self.is_empty() else self.describe(unscaled(QPointF(event.pos())))
             QToolTip.showText(event.globalPos(), plain_tip(text) or self.toolTip(), self)
             return True
         return super().viewportEvent(event)

@@ -16,6 +16,7 @@ from PySide6.QtGui import (
 )
 from PySide6.QtWidgets import QPlainTextEdit, QTextEdit
 
+from headscope.widgets.base.sizes import px, sized
 from headscope.widgets.base.theme import Role, colour
 from headscope.widgets.controls.buttons import described
 
@@ -44,6 +45,7 @@ class Editor(QPlainTextEdit):
         self.setPlaceholderText("Type a sentence")
         self.setTabChangesFocus(True)
         self.setUndoRedoEnabled(False)  # the window has one history for text and masks
+        sized(self.document().setDocumentMargin, 4)
         self._most_bytes = most_bytes
         self.content = ""  # as last set or typed
         self._tints: Sequence[Highlight] = ()
@@ -166,7 +168,7 @@ class Editor(QPlainTextEdit):
         line = max(
             self.fontMetrics().lineSpacing(), first.lineAt(0).height() if first.lineCount() else 0
         )
-        height = min(max(lines, 1), MOST_LINES) * line + 2 * document.documentMargin() + 4
+        height = min(max(lines, 1), MOST_LINES) * line + 2 * document.documentMargin() + px(4)
         self.setFixedHeight(round(height))
         policy = Qt.ScrollBarPolicy
         bar = policy.ScrollBarAsNeeded if lines > MOST_LINES else policy.ScrollBarAlwaysOff

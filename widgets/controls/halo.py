@@ -46,9 +46,10 @@ class Halo(QWidget):
             outline(painter, QRectF(self.rect()).adjusted(1, 1, -1, -1), "attention", 2)
 
     def _reveal(self) -> None:
-        for ancestor in self._watched:
+        ancestor = self.target
+        while self.target and ancestor and (ancestor := ancestor.parentWidget()):
             if isinstance(ancestor, QScrollArea):
-                ancestor.ensureWidgetVisible(self._watched[0], 0, ROOM)
+                ancestor.ensureWidgetVisible(self.target, 0, ROOM)
 
     def _place(self) -> None:
         target, window = self.target, self.parentWidget()

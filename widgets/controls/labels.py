@@ -47,8 +47,8 @@ class Label(Plain):
     """
 
     def __init__(self, text: str = "", look: Look = "plain", lines: int = 1) -> None:
-        super().__init__(text, look)
         self._lines = lines
+        super().__init__(text, look)
         self.setWordWrap(True)
         self.setAlignment(Qt.AlignmentFlag.AlignTop)
         self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
@@ -63,6 +63,11 @@ class Label(Plain):
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         self._fit()
+
+    def changeEvent(self, event: QEvent) -> None:
+        super().changeEvent(event)
+        if event.type() == QEvent.Type.FontChange:
+            self._fit()
 
     def _fit(self) -> None:
         metrics = self.fontMetrics()

@@ -4,6 +4,7 @@ from PySide6.QtCore import QByteArray, QEvent, QSize, Qt
 from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QSplitter, QWidget
 
+from headscope.widgets.base.sizes import sized
 from headscope.widgets.base.theme import GAP
 
 MOST = 0.55  # the largest share of the room that `lend` may grow the first part to
@@ -13,7 +14,8 @@ class Splitter(QSplitter):
     """A splitter that can fold or enlarge its first part, and then restore the user's sizes."""
 
     def __init__(self, orientation: Qt.Orientation, *parts: QWidget) -> None:
-        super().__init__(orientation, handleWidth=GAP, childrenCollapsible=False)
+        super().__init__(orientation, childrenCollapsible=False)
+        sized(self.setHandleWidth, GAP)
         self._own: QByteArray | None = None  # the user's sizes, while others are in force
         self._folded, self._lent, self._alike_from = False, 0, 0
         for part in parts:

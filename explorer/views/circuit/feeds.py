@@ -13,6 +13,7 @@ from headscope.explorer.views.circuit import content
 from headscope.models.heads import CircuitLink
 from headscope.widgets.base.layout import column, row
 from headscope.widgets.base.scales import Scale, signed
+from headscope.widgets.base.sizes import sized
 from headscope.widgets.charts.columns import Bars, Numbers, Texts
 from headscope.widgets.charts.table import Table
 from headscope.widgets.controls.buttons import button
@@ -30,7 +31,7 @@ class FeedsPanel(Panel):
         self.table = Table(
             "What feeds it", "Click a head to choose it. Right-click or M masks it.", 1
         )
-        self.table.setMinimumHeight(3 * self.table.row_height)
+        sized(self.table.setMinimumHeight, 3 * self.table.row_height)
         self.follow = button(
             "Steps", "Follow this head step by step", lambda: store.update(view=View.STEPS)
         )

@@ -17,6 +17,7 @@ from headscope.explorer.views.circuit.choices import CIRCUIT, MOST, CircuitChoic
 from headscope.explorer.views.circuit.feeds import FeedsPanel
 from headscope.models.heads import Node
 from headscope.widgets.base.layout import column, row
+from headscope.widgets.base.sizes import sized
 from headscope.widgets.charts.circuit import CircuitCanvas
 from headscope.widgets.charts.sparkline import Sparkline
 from headscope.widgets.controls.buttons import slider
@@ -47,7 +48,7 @@ class CircuitView(FindingView["CircuitResult | StudyResult"]):
         self.slider.setRange(1, MOST)
         self.slider.setPageStep(5)
         self.count, self.note = Line(), Label(CAVEAT, "note")
-        self.count.setFixedWidth(20)
+        sized(self.count.setFixedWidth, 20)
         self.curve = Sparkline(
             "Share by heads kept", "The share of the difference, as more are kept"
         )

@@ -18,6 +18,7 @@ from headscope.explorer.views.effects.choices import NAMES, EffectsChoices, Meth
 from headscope.models.heads import Head, head_name
 from headscope.widgets.base.layout import boxed, column, row
 from headscope.widgets.base.scales import Array, signed
+from headscope.widgets.base.sizes import sized
 from headscope.widgets.charts.columns import Bars, Numbers, Texts
 from headscope.widgets.charts.heatmap import Heatmap
 from headscope.widgets.charts.heatmap_figure import Cell
@@ -53,7 +54,7 @@ class EffectsView(FindingView["EffectsResult | StudyResult"]):
         self.ranking = Table(
             "Heads by effect", "Click to inspect a head. Right-click or M masks it."
         )
-        self.ranking.setFixedWidth(200)
+        sized(self.ranking.setFixedWidth, 200)
         self.ranked: list[Head] = []
         self.note, self.study = Label(BACKUP, "note"), StudyBoard(store, "direct share")
 

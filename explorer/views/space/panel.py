@@ -36,7 +36,7 @@ class SpaceView(ViewOf["SpaceResult"]):
         super().__init__(store := session.store)
         self.heading, self.note = Line(look="title"), Label(look="note")
         self.axes = MenuButton("Axes", "Look along the query, or along two named dimensions")
-        self.plane, self.curve, self.grid = Plane(), RankCurve(), Grid()
+        self.plane, self.curve, self.grid = Plane(), RankCurve(), Grid(few=0)
         Landmark.PLANE.mark(self.plane)
         self.grid.setAccessibleName("Attention grid with fewer directions")
         self.slider = slider(

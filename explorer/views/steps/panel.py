@@ -19,6 +19,7 @@ from headscope.models.heads import head_name
 from headscope.models.masks import MaskValue, Mode
 from headscope.widgets.base.layout import Scroller, column, row
 from headscope.widgets.base.scales import Scale, short, signed
+from headscope.widgets.base.sizes import scale, sized
 from headscope.widgets.charts.legend import Legend
 from headscope.widgets.charts.table import Table
 from headscope.widgets.charts.vectors import Vector, Vectors
@@ -44,10 +45,10 @@ CONTEXT: dict[MaskValue | None, tuple[str, str]] = {
 
 def _heading(number: int, title: str, *rest: QWidget) -> QHBoxLayout:
     badge = Plain(str(number), "step")
-    badge.setFixedSize(18, 18)
+    sized(badge.setFixedSize, 18, 18)
     badge.setAlignment(Qt.AlignmentFlag.AlignCenter)
     layout = row(badge, Plain(title, "title"), *rest)
-    layout.setContentsMargins(0, 8 * (number > 1), 4, 0)
+    sized(layout.setContentsMargins, 0, 8 * (number > 1), 4, 0)
     return layout
 
 
@@ -114,9 +115,14 @@ class StepsView(ViewOf["Walk"]):
         self.redraw()
 
     @property
+    def _height(self) -> int:
+        """The view's height, as at 100%."""
+        return int(self.height() / scale())
+
+    @property
     def _row(self) -> int:
         """The height at which eight vectors and a few keys fill the view."""
-        return min(max((self.height() - AROUND) // (8 + FEW + 2), ROWS[0]), ROWS[-1])
+        return min(max((self._height - AROUND) // (8 + FEW + 2), ROWS[0]), ROWS[-1])
 
     def show_marks(self) -> None:
         marked = self.store.selection.second, self.store.selection.hovered
@@ -124,8 +130,8 @@ class StepsView(ViewOf["Walk"]):
 
     def show_nothing(self, hint: str) -> None:
         self.keys.hint = hint
-        self.keys.setMinimumHeight(0)
-        self.keys.setMaximumHeight(200)
+        sized(self.keys.setMinimumHeight, 0)
+        sized(self.keys.setMaximumHeight, 200)
         for table in (self.embedding, self.projections, self.keys, self.context):
             table.show_columns([])
         for line in (*self.notes, self.promoted):
@@ -133,7 +139,7 @@ class StepsView(ViewOf["Walk"]):
         self.legend.show_scale(None)
 
     def show_result(self, frame: Frame, focus: Focus, walk: Walk) -> None:
-        if self.is_new(walk, frame.state.of(StepsChoices).by_weight, self.height()):
+        if self.is_new(walk, frame.state.of(StepsChoices).by_weight, self._height):
             self._show_embedding(frame, focus, walk)
             self._show_projections(frame, focus, walk)
             self._show_context(frame, focus, walk)
@@ -185,17 +191,16 @@ class StepsView(ViewOf["Walk"]):
     def _show_keys(self, frame: Frame, focus: Focus, walk: Walk) -> None:
         state, count, seen = frame.state, focus.position + 1, frame.scoring.seen(focus.position)
         weights = focus.head.attention[focus.position, :count]
-        vectors = sum(
-            each.maximumHeight() for each in (self.embedding, self.projections, self.context)
-        )
-        roomy = self.height() - AROUND - vectors >= FEW * self._row
+        vectors = sum(each.full_height for each in (self.embedding, self.projections, self.context))
+        roomy = self._height - AROUND - vectors >= FEW * self._row
         self._rows = key_order(frame, focus, None if roomy else LISTED)
         by_weight, self.keys.row_height = state.of(StepsChoices).by_weight, self._row
         self.keys.show_columns(key_columns(frame, focus, walk, self._rows))
-        self.keys.setMinimumHeight(
-            min(self.keys.full_height, 3 * self._row) if roomy else self.keys.full_height
+        sized(
+            self.keys.setMinimumHeight,
+            min(self.keys.full_height, 3 * self._row) if roomy else self.keys.full_height,
         )
-        self.keys.setMaximumHeight(self.keys.full_height)
+        sized(self.keys.setMaximumHeight, self.keys.full_height)
         ruled = frame.masks.follows_rule(state.head)
         note = "the query against every key"
         if count > FEW and not by_weight:  # the strongest may be out of sight

@@ -18,6 +18,7 @@ from headscope.models.errors import HeadscopeError
 from headscope.models.heads import head_name
 from headscope.widgets.base.layout import column, row
 from headscope.widgets.base.scales import Array, short
+from headscope.widgets.base.sizes import sized
 from headscope.widgets.charts.columns import Column, Numbers, Texts
 from headscope.widgets.charts.table import Table
 from headscope.widgets.controls.buttons import Choice, Segments, button, described
@@ -71,7 +72,7 @@ class Workings(QDialog):
         layout = column(
             row(self.which, None), self.heading, self.table, self.words, form, self.problem
         )
-        layout.setContentsMargins(12, 10, 12, 6)
+        sized(layout.setContentsMargins, 12, 10, 12, 6)
         layout.setStretchFactor(self.table, 1)
         self.setLayout(layout)
         self.resize(900, 560)

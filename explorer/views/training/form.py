@@ -4,6 +4,7 @@ from PySide6.QtWidgets import QSpinBox, QWidget
 
 from headscope.models.training.recipe import RANGES, Lesson, Recipe
 from headscope.widgets.base.layout import row
+from headscope.widgets.base.sizes import sized
 from headscope.widgets.controls.buttons import Choice, described
 from headscope.widgets.controls.labels import Plain
 
@@ -28,7 +29,7 @@ class RecipeForm(QWidget):
         for name, box in self.numbers.items():
             described(box.lineEdit(), *NUMBERS[name])
             box.setRange(RANGES[name][0], RANGES[name][-1])
-            box.setFixedWidth(76 if name == "seed" else 50)
+            sized(box.setFixedWidth, 76 if name == "seed" else 50)
             parts += [Plain(NUMBERS[name][0], "muted"), box]
         self.setLayout(row(*parts, None, spacing=5))
         self.task.chosen.connect(
