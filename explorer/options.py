@@ -286,7 +286,7 @@ class Options:
             token_id(model, token)
         if self.token is None:
             return state
-        tokens = model.tokenize(state.subject, state.start_token, state.subject_kept)
+        tokens = model.tokenize(state.on_show.text, state.start_token, state.on_show.kept)
         pinned = tokens.anchor(tokens.position(self.token))
         question = state.question if state.shows_b else replace(state.question, position=pinned)
         return replace(state, pinned=pinned, question=question)

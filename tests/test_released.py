@@ -110,7 +110,7 @@ def test_a_program_that_writes_chats_and_reads_parameters(gpt2, tiny, tmp_path):
     assert np.allclose(trace.scores((9, 9), "scaled"), trace.scores((9, 9), stage="raw") / 8)
     assert trace.scores((9, 9), "causal")[0, 1] == -np.inf
     assert np.allclose(trace.scores((9, 9), "softmax"), trace.attention((9, 9)), atol=1e-6)
-    assert "<canvas" in trace._repr_html_()
+    assert "&lt;canvas" in trace._repr_html_()
 
     folder = shutil.copytree(tiny("llama"), tmp_path / "chatty")
     template = "{% for m in messages %}{{ m.role }}: {{ m.content }} {% endfor %}assistant:"
@@ -170,8 +170,8 @@ def test_a_program_that_trains_and_loads_from_memory(tiny, tmp_path, monkeypatch
         trace.logits(), module(torch.tensor([trace.ids])).logits[0, -1].detach(), atol=1e-4
     )
     with pytest.warns(HeadscopeWarning):
-        model.run("the cat " * 2000)
-    assert load(Book().state_dict(), n_heads=4, activation="gelu_tanh").run("a").ids == [50256, 64]
+        book = load(Book().state_dict(), n_heads=4, activation="gelu_tanh")
+    assert book.run("a").ids == [50256, 64]
     assert load("distilgpt2", revision="main").run("a").ids == [50256, 64]
 
     for name in ("DISPLAY", "WAYLAND_DISPLAY"):

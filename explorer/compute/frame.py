@@ -65,7 +65,7 @@ class Focus:
     head: HeadArrays
     grid: GridArrays
     fit: Overlap | None  # of the chosen head's rule, on this text
-    predictions: Predictions | None  # none in an early Frame
+    predictions: Predictions | None  # none in an early Frame, or if the view does not show them
     question: ResolvedQuestion | NoResult | None  # for a view that has one
     view: object  # what the view on screen computed; none while it lacks the layers that it needs
 

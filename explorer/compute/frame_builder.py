@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable, Generator
 from dataclasses import replace
 from functools import lru_cache
+from typing import Any
 
 from headscope.explorer.compute.computation import Computation
 from headscope.explorer.compute.frame import NOT_YET, SLOW, Focus, Frame, ModelInfo, Request
@@ -11,11 +12,11 @@ from headscope.explorer.compute.grid import grid_arrays, grid_differences
 from headscope.explorer.compute.inputs import Inputs
 from headscope.explorer.compute.measures import ReferenceJobs
 from headscope.explorer.compute.memo import Memo
-from headscope.explorer.compute.scheduler import Scheduler, Task
+from headscope.explorer.compute.scheduler import Job, Scheduler, Task
 from headscope.explorer.compute.text_run import Runner, TextRun
 from headscope.explorer.compute.timeline_cursor import TimelineCursor
 from headscope.explorer.compute.wall import WallMaker
-from headscope.explorer.document.state import ModelChoice, State
+from headscope.explorer.document.state import ModelChoice, RunChoice, State
 from headscope.explorer.registry import Pane
 from headscope.models.analysis.differences import pairing_of
 from headscope.models.analysis.one_head.patterns import rule_overlap
@@ -28,10 +29,9 @@ from headscope.models.analysis.predictions import (
 )
 from headscope.models.errors import HeadscopeError
 from headscope.models.limits import check_page
-from headscope.models.masks import Masks, Mode
+from headscope.models.masks import Mode
 from headscope.models.runs.model import Model
 from headscope.models.runs.writing import completed
-from headscope.models.tokenizers.base import KeptToken
 from headscope.models.work import Progress, Work
 
 
@@ -73,14 +73,14 @@ class FrameBuilder:
         scheduler.begin()
         for job in cursor.jobs(state) if cursor else ():
             scheduler.want(job)
-        masks, waiting = measures.masks(state)
-        a = yield from self._text_run(self._a, state.text, state.kept, state, masks)
+        a, waiting = yield from self._text_run(self._a, state.a)
         b = None
-        if state.other is None:
+        if state.b is None:
             scheduler.forget(self._b.text_run)
             self._b = Runner(self.model)
         else:
-            b = yield from self._text_run(self._b, state.other, state.other_kept, state, masks)
+            b, b_waiting = yield from self._text_run(self._b, state.b)
+            waiting += [job for job in b_waiting if job not in waiting]
         inputs = Inputs(state, a, b, self._lasting, measures, waiting, cursor, scheduler)
 
         layers, sent_at, head_sent = self.model.config.layers, 0.0, False
@@ -101,15 +101,15 @@ class FrameBuilder:
         plan = scheduler.plan(request.orders)
         return replace(frame, perplexity=score, completed=whole, plan=plan)
 
-    def _text_run(
-        self, runner: Runner, text: str, kept: tuple[KeptToken, ...], state: State, masks: Masks
-    ) -> Work[TextRun]:
-        tokens = self._tokenize(text, state.start_token, kept)
+    def _text_run(self, runner: Runner, run: RunChoice) -> Work[tuple[TextRun, list[Job[Any]]]]:
+        """Returns the run, begun if it is new, and the jobs that some of its masks wait for."""
+        masks, waiting = self._measures.masks(run)
+        tokens = self._tokenize(run.text, run.start_token, run.kept)
         if runner.text_run and runner.text_run.shows(tokens, masks):
-            return runner.text_run
+            return runner.text_run, waiting
         self.scheduler.forget(runner.text_run)
         self._begun = time.monotonic()
-        return (yield from runner.begin(tokens, masks))
+        return (yield from runner.begin(tokens, masks)), waiting
 
     def _frame(self, inputs: Inputs, *, with_view: bool) -> Work[Frame]:
         """All that the layers so far can give."""
@@ -147,7 +147,7 @@ class FrameBuilder:
         )
         computation: Computation[object] = state.view.part("compute").COMPUTATION
         guesses, view = None, None
-        if logits := inputs.logits:
+        if Pane.GRID in state.view.panes and (logits := inputs.logits):
             if less and (there := pairing_of(trace, less.trace).counterpart(at)) is not None:
                 guesses = cached(compared_predictions, logits, less.trace, there)
             else:
@@ -161,7 +161,11 @@ class FrameBuilder:
     def _perplexity(self, text_run: TextRun, state: State) -> Perplexity | None:
         if not state.rule_heads or len(text_run.trace.tokens) < 2:
             return None
-        arguments = text_run.trace, text_run.plain, self._measures.with_slider(state, Mode.MEAN)
+        arguments = (
+            text_run.trace,
+            text_run.plain,
+            self._measures.with_slider(state.on_show, Mode.MEAN),
+        )
         job = self.scheduler.ask(
             Task.PERPLEXITY, perplexity, *arguments, needs=[self._measures.means]
         )

@@ -4,7 +4,7 @@ import math
 from typing import Any
 
 from headscope.explorer.compute.scheduler import Job, Scheduler, Task
-from headscope.explorer.document.state import Pattern, State
+from headscope.explorer.document.state import Pattern, RunChoice, State
 from headscope.models.masks import NO_MASKS, Masks, Mode
 from headscope.models.runs.model import Model
 
@@ -18,18 +18,16 @@ class ReferenceJobs:
         self.rules = Job(Task.RULES, model.rules)
         self.order = Job(Task.ORDER, model.safest, patience=math.inf, needs=[self.rules])
 
-    def with_slider(self, state: State, mode: Mode) -> Masks:
-        """The user's masks, and this one on the heads that the slider replaces."""
-        return (
-            NO_MASKS.with_heads((self.order.result or [])[: state.rule_heads], mode) | state.masks
-        )
+    def with_slider(self, run: RunChoice, mode: Mode) -> Masks:
+        """Returns the user's masks, with `mode` on the heads that the slider replaces."""
+        return NO_MASKS.with_heads((self.order.result or [])[: run.rule_heads], mode) | run.masks
 
-    def masks(self, state: State) -> tuple[Masks, list[Job[Any]]]:
-        """The masks that can be applied now, and the jobs that the rest wait for."""
-        masks = self.with_slider(state, Mode.RULE)
+    def masks(self, run: RunChoice) -> tuple[Masks, list[Job[Any]]]:
+        """Returns the masks that can be applied now, and the jobs that the rest wait for."""
+        masks = self.with_slider(run, Mode.RULE)
         needs: dict[Mode, Job[Any]] = {Mode.MEAN: self.means, Mode.RULE: self.rules}
         missing = {m: job for m, job in needs.items() if masks.uses(m) and job.result is None}
-        jobs = [*missing.values(), *(self.order.to_do() if state.rule_heads else [])]
+        jobs = [*missing.values(), *(self.order.to_do() if run.rule_heads else [])]
         return masks.without(missing), [self._scheduler.want(job) for job in jobs]
 
     def want_the_rest(self, state: State, passing: bool) -> None:

@@ -17,7 +17,7 @@ from headscope.models.heads import Head
 from headscope.models.limits import MAX_PAIRS
 from headscope.models.loading.catalog import cached_folder, hub_repo, needs_download
 from headscope.models.loading.steps import lacks_tokenizer
-from headscope.models.masks import NO_MASKS, Mode
+from headscope.models.masks import NO_MASKS, Masks, Mode
 from headscope.models.rules.kinds import Trait
 from headscope.models.tokenizers.base import KeptToken, Tokens
 
@@ -135,6 +135,19 @@ class Pair:
     against: str = ""  # the two answers are as typed, like a Question's
 
 
+@dataclass(frozen=True)
+class RunChoice:
+    """All that decides one run: a model, a text and masks. A and B are each one of these."""
+
+    model: ModelChoice
+    step: int | None  # on the model's timeline
+    text: str
+    kept: tuple[KeptToken, ...]  # the tokens of the text that the model wrote
+    start_token: bool | None
+    masks: Masks
+    rule_heads: int  # how many of the safest heads are replaced by their rules
+
+
 # The fields of a State that a pair fills.
 PAIR_PARTS = ("text", "other", "kept", "other_kept", "question")
 
@@ -211,13 +224,27 @@ class State:
         return replace(self.with_pair(self.pairs[0]), pinned=self.pinned, second=self.second)
 
     @property
-    def subject(self) -> str:
-        """The text on show."""
-        return self.other or "" if self.shows_b else self.text
+    def a(self) -> RunChoice:
+        return RunChoice(
+            self.model,
+            self.step,
+            self.text,
+            self.kept,
+            self.start_token,
+            self.masks,
+            self.rule_heads,
+        )
 
     @property
-    def subject_kept(self) -> tuple[KeptToken, ...]:
-        return self.other_kept if self.shows_b else self.kept
+    def b(self) -> RunChoice | None:
+        """The run that A is compared with, if any. It differs from A in its text."""
+        if self.other is None:
+            return None
+        return replace(self.a, text=self.other, kept=self.other_kept)
+
+    @property
+    def on_show(self) -> RunChoice:
+        return self.b if self.b and self.shows_b else self.a
 
     def of(self, kind: type[C]) -> C:
         """One view's choices."""

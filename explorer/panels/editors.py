@@ -114,7 +114,11 @@ class Editors(Follower):
         frame, state = self.store.latest, self.store.state
         if self.store.document.is_aside:  # a step of the tour is about the token that it pinned
             return
-        if frame is None or frame.tokens.text != state.subject or (side is Side.B) != state.shows_b:
+        if (
+            frame is None
+            or frame.tokens.text != state.on_show.text
+            or (side is Side.B) != state.shows_b
+        ):
             return
         token = frame.tokens.find(Anchor(character))
         if token is None or token == len(frame.tokens) - 1:

@@ -11,9 +11,9 @@ from headscope.explorer.compute.scheduler import Task
 from headscope.explorer.document.example import Example
 from headscope.explorer.document.state import State
 from headscope.explorer.panels.base import Follower
+from headscope.explorer.panels.view import R, ViewContext, ViewOf
 from headscope.explorer.panels.words import COMPARE
 from headscope.explorer.registry import Pane, View
-from headscope.explorer.session.session import Session
 from headscope.widgets.base.layout import column, row
 from headscope.widgets.controls.buttons import Segments, button, plain_caption, restyle
 from headscope.widgets.controls.labels import Label
@@ -33,13 +33,13 @@ def duration(seconds: float) -> str:
 
 class Finding(Follower):
     def __init__(
-        self, session: Session, view: View, example: Example, *extras: QPushButton
+        self, context: ViewContext, view: View, example: Example, *extras: QPushButton
     ) -> None:
-        super().__init__(store := session.store)
+        super().__init__(store := context.store)
         self._takes_pairs, self._no_result = Pane.PAIRS in view.panes, NoResult("")
         self.headline, self.summary = Label(look="title"), Label(look="note", lines=2)
-        self.start = button("Start", "Start this work", partial(session.start, Task.VIEW))
-        self.cancel = button("Cancel", "Stop this work", session.cancel)
+        self.start = button("Start", "Start this work", partial(context.start, Task.VIEW))
+        self.cancel = button("Cancel", "Stop this work", context.cancel)
         self.mend = button(
             "", "Ask for the first token of what you typed", self._mend, "First token"
         )
@@ -71,16 +71,14 @@ class Finding(Follower):
         offers[self.example] = example
         self._show(said, *(each for each, wanted in offers.items() if wanted))
 
-    def explain(self, unasked: NoResult) -> None:
+    def explain(self, why: NoResult) -> None:
         """There is nothing to show, so it says what to do."""
-        self._no_result = unasked
-        if unasked.mend:
-            self.mend.setText(plain_caption(f"Use “{unasked.mend[2]}”"))
-        offers = [self.mend] if unasked.mend else [self.example]
-        offers += [self.compare] if unasked.wants_b and self.store.state.other is None else []
-        self._show(
-            Statement(unasked.headline, unasked.problem), *offers, warning=not unasked.wants_b
-        )
+        self._no_result = why
+        if why.mend:
+            self.mend.setText(plain_caption(f"Use “{why.mend[2]}”"))
+        offers = [self.mend] if why.mend else [self.example]
+        offers += [self.compare] if why.wants_b and self.store.state.other is None else []
+        self._show(Statement(why.headline, why.problem), *offers, warning=not why.wants_b)
 
     def _show(self, said: Statement, *offers: QPushButton, warning: bool = False) -> None:
         self.headline.setText(said.headline)
@@ -93,3 +91,16 @@ class Finding(Follower):
         if self._no_result.mend:
             answer, text, _ = self._no_result.mend
             self.store.ask(**{answer: text})
+
+
+class FindingView(ViewOf[R]):
+    """A view that states its result in a sentence at its top."""
+
+    finding: Finding
+
+    def blank(self, hint: str) -> None:
+        self.finding.clear()
+        super().blank(hint)
+
+    def explain(self, frame: Frame, why: NoResult) -> None:
+        self.finding.explain(why)

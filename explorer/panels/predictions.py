@@ -39,7 +39,10 @@ class PredictionsPanel(Panel):
 
     def show_focus(self, frame: Frame, focus: Focus) -> None:
         guesses = focus.predictions
-        if guesses is None or not self.is_new(guesses, frame.state.side, frame.b is None):
+        if guesses is None:
+            self.blank("")
+            return
+        if not self.is_new(guesses, frame.state.side, frame.b is None):
             return
         side = "" if guesses.other_text else in_text(frame)
         self.heading.setText(

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Generic, TypeVar, cast
+from pathlib import Path
+from typing import TYPE_CHECKING, Generic, Protocol, TypeVar, cast
 
 from PySide6.QtWidgets import QWidget
 
@@ -12,10 +13,32 @@ from headscope.explorer.session.store import Store
 
 if TYPE_CHECKING:
     from headscope.explorer.compute.frame import Focus, Frame
-    from headscope.explorer.panels.finding import Finding
+    from headscope.explorer.compute.scheduler import Task
+    from headscope.explorer.document.state import ModelChoice
     from headscope.explorer.registry import View
 
 R = TypeVar("R")
+
+
+class ViewContext(Protocol):
+    """All that a view may use of the application. The Session provides it."""
+
+    store: Store
+
+    def start(self, task: Task) -> None:
+        """Starts long work that is waiting to be asked for."""
+
+    def cancel(self) -> None:
+        """Stops the long work that is running."""
+
+    def open(self, choice: ModelChoice) -> None:
+        """Opens another model."""
+
+    def reload(self) -> None:
+        """Opens the chosen model again, from the start."""
+
+    def save_model(self, folder: Path) -> None:
+        """Writes the open model to a folder."""
 
 
 class ViewOf(Follower, Generic[R]):
@@ -50,16 +73,3 @@ class ViewOf(Follower, Generic[R]):
             self.blank("")  # or its old numbers would show for a moment when it returns
         else:
             super().show_frame(frame)
-
-
-class FindingView(ViewOf[R]):
-    """A view that states its result in a sentence at its top."""
-
-    finding: Finding
-
-    def blank(self, hint: str) -> None:
-        self.finding.clear()
-        super().blank(hint)
-
-    def explain(self, frame: Frame, why: NoResult) -> None:
-        self.finding.explain(why)

@@ -74,7 +74,7 @@ class Store(QObject):
     def is_current(self, frame: Frame) -> bool:
         """Whether the text on show is still that of the Frame."""
         now, then = self.state, frame.state
-        return (now.subject, now.subject_kept) == (then.subject, then.subject_kept)
+        return (now.on_show.text, now.on_show.kept) == (then.on_show.text, then.on_show.kept)
 
     # From the user's side.
 
@@ -182,7 +182,7 @@ class Store(QObject):
         if self.latest is None or token >= len(self.latest.tokens):
             return None
         tokens = self.latest.tokens
-        return Splice.between(tokens.text, self.state.subject).carry(tokens.anchor(token))
+        return Splice.between(tokens.text, self.state.on_show.text).carry(tokens.anchor(token))
 
     def toggle_pin(self, token: int) -> None:
         again = self.selection.pinned and token == self.selection.chosen
@@ -271,7 +271,7 @@ class Store(QObject):
         if frame is None or not frame.tokens:
             self.selection = Selection()
         else:
-            state = self.state if self.state.subject == frame.tokens.text else frame.state
+            state = self.state if self.state.on_show.text == frame.tokens.text else frame.state
             pinned, second = frame.tokens.find(state.pinned), frame.tokens.find(state.second)
             chosen = frame.tokens.find_or_last(state.pinned)
             self.selection = Selection(chosen, pinned is not None, second, hovered)

@@ -12,6 +12,8 @@ from headscope.models.masks import Mode
 if TYPE_CHECKING:
     from headscope.explorer.compute.frame import Focus, Frame
 
+ELSEWHERE = "This stop is about the next token, which the Whole text room does not show."
+
 
 def _strongest(frame: Frame, focus: Focus) -> str:
     weights, labels = focus.head.attention[focus.position], frame.tokens.labels
@@ -104,8 +106,8 @@ def circuit(frame: Frame, focus: Focus) -> str:
 
 
 def masking(frame: Frame, focus: Focus) -> str:
-    guesses = focus.predictions
-    assert guesses  # the tour speaks only of whole Frames
+    if not (guesses := focus.predictions):
+        return ELSEWHERE
     best = int(guesses.beside.argmax())
     text = f"The model gives {quoted(guesses.labels[best])} {percent(guesses.beside[best])}"
     text += f", and with your masks {percent(guesses.shown[best])}." if frame.masks else "."
@@ -116,7 +118,8 @@ def masking(frame: Frame, focus: Focus) -> str:
 
 def layers(frame: Frame, focus: Focus) -> str:
     count, width = len(frame.tokens), frame.opened.config.width
-    assert focus.predictions  # the tour speaks only of whole Frames
+    if not focus.predictions:
+        return ELSEWHERE
     return (
         f"Each layer adds to the one before, until the answer is "
         f"{quoted(focus.predictions.labels[0])}. A layer hands on {count} × {width} = "

@@ -10,8 +10,7 @@ from headscope.explorer.compute.computation import Computation
 from headscope.explorer.compute.frame import Frame
 from headscope.explorer.exports.figures import Figure
 from headscope.explorer.exports.numbers import Rows
-from headscope.explorer.panels.view import ViewOf
-from headscope.explorer.session.session import Session
+from headscope.explorer.panels.view import ViewContext, ViewOf
 
 R = TypeVar("R")
 R_contra = TypeVar("R_contra", contravariant=True)
@@ -31,6 +30,6 @@ class ExportModule(Protocol[R_contra]):
 
 
 def must_agree(
-    computation: Computation[R], panel: Callable[[Session], ViewOf[R]], export: ExportModule[R]
+    computation: Computation[R], panel: Callable[[ViewContext], ViewOf[R]], export: ExportModule[R]
 ) -> None:
     """Each view's __init__.py calls this under TYPE_CHECKING. Its signature is the check."""

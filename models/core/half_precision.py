@@ -14,7 +14,7 @@ from headscope.models.core.heap import release_freed_memory
 from headscope.models.core.packed import FastLinear, packed
 from headscope.models.core.parameters import Linear
 
-NARROW = (torch.float16, torch.bfloat16)
+HALF_DTYPES = (torch.float16, torch.bfloat16)
 BLOCK = 512  # columns in one of FBGEMM's blocks
 SLAB = 4096  # rows in each part of an output matrix
 
@@ -34,7 +34,7 @@ def narrowed(plain: Linear) -> Linear | None:
     """Returns the layer with its matrix kept in 16 bits, or None if unsupported or too lossy."""
     if _can_stay(plain.stored) and (unit := _unit(plain.matrix)):
         release_freed_memory()  # or the float32 scratch of each matrix adds up
-        return _Narrow(plain, unit)
+        return _HalfProduct(plain, unit)
     return None
 
 
@@ -43,7 +43,7 @@ def in_slabs(matrix: Tensor, *, tied: bool) -> Linear | None:
 
 
 def _can_stay(matrix: Tensor) -> bool:
-    return matrix.dtype in NARROW and keeps_16_bits(matrix.device)
+    return matrix.dtype in HALF_DTYPES and keeps_16_bits(matrix.device)
 
 
 def _unit(matrix: Tensor) -> float | None:
@@ -59,7 +59,7 @@ def _unit(matrix: Tensor) -> float | None:
     return unit if (lost <= sizes * 2**-24).all() else None
 
 
-class _Narrow(FastLinear):
+class _HalfProduct(FastLinear):
     """A linear layer whose matrix is packed in 16 bits for FBGEMM.
 
     FBGEMM pads the columns to whole blocks, so a few beyond the last block are kept apart.
@@ -125,7 +125,7 @@ def _has_fbgemm() -> bool:
     """Whether FBGEMM works here (x86 only), tested with an input that 16 bits would round."""
     try:
         matrix, x = torch.arange(6.0).view(2, 3), torch.eye(3) * (1 + 2**-16)
-        narrow = _Narrow(Linear(matrix.half()), unit=1.0)
+        narrow = _HalfProduct(Linear(matrix.half()), unit=1.0)
         return torch.equal(narrow(x), x @ matrix.T) and torch.equal(narrow.matrix, matrix)
     except (AttributeError, RuntimeError):
         return False

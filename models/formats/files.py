@@ -18,7 +18,7 @@ Readers: TypeAlias = dict[str, Callable[[], Tensor]]
 """For each tensor's name, a function that reads it. Each is called once at most."""
 
 WRAPPERS = ("model_state_dict", "state_dict", "model")
-NARROW = {"F16": torch.float16, "BF16": torch.bfloat16}
+HALF_DTYPES = {"F16": torch.float16, "BF16": torch.bfloat16}
 
 
 def open_tensors(path: Path, *, shapes_only: bool = False) -> tuple[Readers, Mapping[str, Any]]:
@@ -50,7 +50,7 @@ def _open_safetensors(path: Path, shapes_only: bool) -> Readers:
         with _reading(path):
             if shapes_only:
                 part = file.get_slice(name)
-                dtype = NARROW.get(part.get_dtype(), torch.float32)
+                dtype = HALF_DTYPES.get(part.get_dtype(), torch.float32)
                 return torch.empty(part.get_shape(), dtype=dtype, device="meta")
             tensor: Tensor = file.get_tensor(name)
             return tensor

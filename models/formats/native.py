@@ -15,7 +15,7 @@ from headscope.models.assumptions import Assumption, Setting
 from headscope.models.core.config import Config, Rotary
 from headscope.models.core.parameters import Block, Linear, Mlp, Norm
 from headscope.models.errors import HeadscopeError, first_line
-from headscope.models.formats.settings import OWN_ACTIVATIONS, Settings
+from headscope.models.formats.settings import NATIVE_ACTIVATIONS, Settings
 from headscope.models.formats.tensors import Layout, Tensors
 from headscope.models.runs.loaded import LoadedModel
 
@@ -67,7 +67,7 @@ def read(settings: Settings) -> tuple[Config, Layout]:
         tied=settings.flag("tied", False),
         norm=settings.choice("norm", NORMS),
         epsilon=settings.number("epsilon"),
-        activation=settings.choice("activation", OWN_ACTIVATIONS),
+        activation=settings.choice("activation", NATIVE_ACTIVATIONS),
         gated=settings.flag("gated", False),
         parallel=settings.flag("parallel", False),
         qk_norm=settings.flag("qk_norm", False),

@@ -13,7 +13,7 @@ T = TypeVar("T")
 
 LARGEST = 2**31
 
-OWN_ACTIVATIONS = {each.value: each for each in Activation}
+NATIVE_ACTIVATIONS = {each.value: each for each in Activation}
 ACTIVATIONS = {
     "gelu": Activation.GELU,
     "gelu_new": Activation.GELU_TANH,

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from headscope.models.core.config import Config
 from headscope.models.core.fingerprint import checksum_of, fingerprint_of
-from headscope.models.core.half_precision import NARROW, keeps_16_bits
+from headscope.models.core.half_precision import HALF_DTYPES, keeps_16_bits
 from headscope.models.core.heap import release_freed_memory
 from headscope.models.core.parameters import Block, Linear, Norm, Parameters
 from headscope.models.core.products import quick_block, quick_unembedding
@@ -90,7 +90,7 @@ class Tensors:
                 "Open the model in float32, float16 or bfloat16, not quantized."
             )
         self._checksums.append(checksum_of(tensor))
-        narrow = tensor.ndim == 2 and tensor.dtype in NARROW and keeps_16_bits(self._device)
+        narrow = tensor.ndim == 2 and tensor.dtype in HALF_DTYPES and keeps_16_bits(self._device)
         tensor = tensor.to(self._device, tensor.dtype if narrow else torch.float32).contiguous()
         if not all(end.isfinite() for end in tensor.aminmax()):
             raise HeadscopeError(

@@ -29,7 +29,7 @@ from headscope.models.tokenizers.bpe import END_OF_TEXT, GPT2_SIZE, Gpt2Tokenize
 from headscope.models.work import Work
 
 GPT2_SIZES = (GPT2_SIZE, 50304)  # nanoGPT rounds the vocabulary up to a multiple of 64
-NARROW = ("float16", "bfloat16")
+HALF_DTYPES = ("float16", "bfloat16")
 
 
 class Assembly:
@@ -45,7 +45,7 @@ class Assembly:
 
     def describe(self, settings: Settings) -> tuple[Config, Layout]:
         if self.narrow is None:
-            self.narrow = (settings.get("dtype") or settings.get("torch_dtype")) in NARROW
+            self.narrow = (settings.get("dtype") or settings.get("torch_dtype")) in HALF_DTYPES
         config, layout = describe(settings)
         self._settings, self.assumptions = settings, native.assumed(settings)
         self.ends = settings.get("eos_token_id")

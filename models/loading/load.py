@@ -15,7 +15,7 @@ from headscope.models.core.torch_defaults import default_torch_settings
 from headscope.models.errors import HeadscopeError, brief, first_line, warn
 from headscope.models.formats.checkpoint import Shapes
 from headscope.models.formats.files import Readers, open_tensors
-from headscope.models.formats.settings import OWN_ACTIVATIONS, Settings, read_json
+from headscope.models.formats.settings import NATIVE_ACTIVATIONS, Settings, read_json
 from headscope.models.loading import catalog, hub, modules
 from headscope.models.loading.assembly import Assembly
 from headscope.models.runs.model import Model
@@ -55,7 +55,7 @@ def load(
     given = LoadOptions(
         n_heads=_whole("The head count", n_heads, 1),
         tokenizer=tokenizer,
-        activation=OWN_ACTIVATIONS[activation] if activation else None,
+        activation=NATIVE_ACTIVATIONS[activation] if activation else None,
         start_id=_whole("The start token's id", start_id, 0),
         check_memory=check_memory,
         window=None if window is None else _windows(window),

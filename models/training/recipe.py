@@ -12,7 +12,7 @@ PREFIX = "tiny:"
 RANGES = {"layers": range(1, 5), "heads": range(1, 9), "width": range(1, 33), "seed": range(2**31)}
 
 
-class Lesson(StrEnum):
+class TinyTask(StrEnum):
     """What a tiny model is to learn. Users know it as the task."""
 
     ARTICLE = "article"
@@ -23,7 +23,7 @@ class Lesson(StrEnum):
 class Recipe:
     """The task, the sizes and the seed of a tiny model's training run."""
 
-    task: Lesson
+    task: TinyTask
     layers: int
     heads: int
     width: int  # of a query and a key
@@ -38,9 +38,9 @@ class Recipe:
         width: int | None = None,
         seed: int = 0,
     ) -> Self:
-        if not isinstance(task, str) or task not in tuple(Lesson):
-            raise HeadscopeError(f"{brief(task)} is not a task. Use one of: {', '.join(Lesson)}.")
-        usual_layers, usual_width = (2, 16) if task == Lesson.COPY else (1, 4)
+        if not isinstance(task, str) or task not in tuple(TinyTask):
+            raise HeadscopeError(f"{brief(task)} is not a task. Use one of: {', '.join(TinyTask)}.")
+        usual_layers, usual_width = (2, 16) if task == TinyTask.COPY else (1, 4)
         numbers = (
             usual_layers if layers is None else layers,
             heads,
@@ -52,7 +52,7 @@ class Recipe:
                 raise HeadscopeError(
                     f"{name} must be from {allowed[0]} to {allowed[-1]:,}, not {brief(value)}."
                 )
-        return cls(Lesson(task), *map(int, numbers))
+        return cls(TinyTask(task), *map(int, numbers))
 
     @classmethod
     def named(cls, source: str) -> Self | None:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from random import Random
 from typing import NamedTuple
 
-from headscope.models.training.recipe import Lesson
+from headscope.models.training.recipe import TinyTask
 
 LENGTH = 23  # words of a text
 
@@ -84,13 +84,13 @@ def _clauses(random: Random) -> Text:
 
 
 TASKS = {
-    Lesson.ARTICLE: TrainingTask(
+    TinyTask.ARTICLE: TrainingTask(
         [*VERBS, *ADJECTIVES, *NOUNS, *VERBS.values(), *ENDS, "and"],
         _clauses,
         steps=300,
         example="this old fish is slow and these big fat sheep",
     ),
-    Lesson.COPY: TrainingTask(
+    TinyTask.COPY: TrainingTask(
         NAMES, _repeats, steps=400, example="moon river candle tiger piano apple river candle tiger"
     ),
 }

@@ -9,14 +9,14 @@ from headscope.models.heads import Head
 from headscope.models.masks import Masks, Mode
 from headscope.models.runs.masking import Masking
 from headscope.models.training.descent import Batch
-from headscope.models.training.recipe import Lesson
+from headscope.models.training.recipe import TinyTask
 
 CLEAR = 0.7  # a head's mean weight on a link, for it to count as making that link
 
 
 LINKS = {
-    Lesson.ARTICLE: ("From a noun, looks at its article", ""),
-    Lesson.COPY: (
+    TinyTask.ARTICLE: ("From a noun, looks at its article", ""),
+    TinyTask.COPY: (
         "In a repeat, looks at the token after an earlier copy of this one",
         "Looks at the previous token",
     ),
@@ -60,7 +60,7 @@ def judge(transformer: Transformer, held: Batch) -> Verdict:
     return Verdict(telling, finder(held.keys, held.keys - 1, telling.head[0]) if telling else None)
 
 
-def findings_of(task: Lesson, transformer: Transformer, held: Batch) -> dict[Head, str]:
+def findings_of(task: TinyTask, transformer: Transformer, held: Batch) -> dict[Head, str]:
     """A sentence for each head that the verdict names."""
     return {
         finder.head: f"{link}: {finder.weight:.0%} on average, in the task's texts."

@@ -134,10 +134,7 @@ def check_numbers(ui):
     close(ui.ribbon.weights, trace.attention(state.head)[at, : at + 1])
     close(ui.grid.data.values, fresh.shown(fresh.grid))
     _check_wall(ui, fresh)
-    guesses = ui.window.predictions.table.columns
-    close(guesses[2].values.max(), torch.from_numpy(trace.logits(at)).softmax(0).max())
-    if fresh.subtracts and (in_b := fresh.pairing.counterpart(at)) is not None:
-        close(guesses[3].values.max(), torch.from_numpy(fresh.b.logits(in_b)).softmax(0).max())
+    _check_predictions(ui, fresh)
     result = ui.store.frame.focus.view
     if isinstance(result, NoResult):
         assert ui.view.finding.summary.text() == isolated(result.problem) != ""
@@ -145,6 +142,16 @@ def check_numbers(ui):
         _check_study(ui, fresh, result)
     elif not ui.store.frame.stopped:
         CHECKS[state.view](ui.view, fresh, result)
+
+
+def _check_predictions(ui, fresh):
+    if Pane.GRID not in fresh.state.view.panes:
+        assert ui.store.frame.focus.predictions is None and not ui.window.predictions.isVisible()
+        return
+    guesses = ui.window.predictions.table.columns
+    close(guesses[2].values.max(), torch.from_numpy(fresh.trace.logits(fresh.at)).softmax(0).max())
+    if fresh.subtracts and (in_b := fresh.pairing.counterpart(fresh.at)) is not None:
+        close(guesses[3].values.max(), torch.from_numpy(fresh.b.logits(in_b)).softmax(0).max())
 
 
 def _check_wall(ui, fresh):

@@ -6,12 +6,11 @@ from headscope.explorer.compute.results import StudyResult
 from headscope.explorer.document.history import UndoLabel
 from headscope.explorer.document.state import WORK
 from headscope.explorer.panels.base import Landmark
-from headscope.explorer.panels.finding import Finding
+from headscope.explorer.panels.finding import Finding, FindingView
 from headscope.explorer.panels.study import StudyBoard
-from headscope.explorer.panels.view import FindingView
+from headscope.explorer.panels.view import ViewContext
 from headscope.explorer.panels.words import UNTRAINED
 from headscope.explorer.registry import View
-from headscope.explorer.session.session import Session
 from headscope.explorer.views.circuit import content
 from headscope.explorer.views.circuit.choices import CIRCUIT, MOST, CircuitChoices
 from headscope.explorer.views.circuit.feeds import FeedsPanel
@@ -35,9 +34,9 @@ CAVEAT = "MLPs always run, and are not drawn. Effects are estimates; the percent
 class CircuitView(FindingView["CircuitResult | StudyResult"]):
     view = View.CIRCUIT
 
-    def __init__(self, session: Session) -> None:
-        super().__init__(store := session.store)
-        self.finding, self.canvas = Finding(session, self.view, CIRCUIT), CircuitCanvas()
+    def __init__(self, context: ViewContext) -> None:
+        super().__init__(store := context.store)
+        self.finding, self.canvas = Finding(context, self.view, CIRCUIT), CircuitCanvas()
         self.study = StudyBoard(store, "circuit effect")
         self.aside = self.feeds = FeedsPanel(store)
         self.slider = slider(

@@ -6,13 +6,12 @@ import numpy as np
 
 from headscope.explorer.compute.results import StudyResult
 from headscope.explorer.document.state import WORK, Side
-from headscope.explorer.panels.finding import Finding
+from headscope.explorer.panels.finding import Finding, FindingView
 from headscope.explorer.panels.head_map import HeadMap
 from headscope.explorer.panels.study import StudyBoard
-from headscope.explorer.panels.view import FindingView
+from headscope.explorer.panels.view import ViewContext
 from headscope.explorer.panels.words import UNTRAINED
 from headscope.explorer.registry import View
-from headscope.explorer.session.session import Session
 from headscope.explorer.views.effects import content
 from headscope.explorer.views.effects.choices import NAMES, EffectsChoices, Method
 from headscope.models.heads import Head, head_name
@@ -46,9 +45,9 @@ STREAM = "Each cell takes one token's whole vector from B, as it enters that lay
 class EffectsView(FindingView["EffectsResult | StudyResult"]):
     view = View.EFFECTS
 
-    def __init__(self, session: Session) -> None:
-        super().__init__(store := session.store)
-        self.finding, self.methods = Finding(session, self.view, NAMES), Segments(METHODS)
+    def __init__(self, context: ViewContext) -> None:
+        super().__init__(store := context.store)
+        self.finding, self.methods = Finding(context, self.view, NAMES), Segments(METHODS)
         self.map, self.legend = HeadMap(store, "Effect of each head"), Legend()
         self.tokens = Heatmap("Effect of each token", "Click a cell to choose its token and layer.")
         self.ranking = Table(

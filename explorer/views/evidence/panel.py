@@ -11,11 +11,10 @@ from headscope.explorer.document import saved
 from headscope.explorer.document.disk import read_text
 from headscope.explorer.document.history import UndoLabel
 from headscope.explorer.document.state import Side
-from headscope.explorer.panels.finding import Finding
-from headscope.explorer.panels.view import FindingView
+from headscope.explorer.panels.finding import Finding, FindingView
+from headscope.explorer.panels.view import ViewContext
 from headscope.explorer.panels.words import excerpt
 from headscope.explorer.registry import View
-from headscope.explorer.session.session import Session
 from headscope.explorer.views.evidence import content
 from headscope.explorer.views.evidence.choices import REPEATS, EvidenceChoices, Listing
 from headscope.models.errors import HeadscopeError
@@ -40,9 +39,9 @@ LISTINGS = (
 class EvidenceView(FindingView["EvidenceResult"]):
     view = View.EVIDENCE
 
-    def __init__(self, session: Session) -> None:
-        super().__init__(store := session.store)
-        self.finding, self.listing = Finding(session, self.view, REPEATS), Segments(LISTINGS)
+    def __init__(self, context: ViewContext) -> None:
+        super().__init__(store := context.store)
+        self.finding, self.listing = Finding(context, self.view, REPEATS), Segments(LISTINGS)
         self.source = MenuButton("Text", "The text that is searched")
         self.tables = (
             Table("Evidence", "Click a link to open its text. Undo brings yours back."),

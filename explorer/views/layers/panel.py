@@ -3,11 +3,10 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from headscope.explorer.panels.base import Landmark
-from headscope.explorer.panels.finding import Finding
-from headscope.explorer.panels.view import FindingView
+from headscope.explorer.panels.finding import Finding, FindingView
+from headscope.explorer.panels.view import ViewContext
 from headscope.explorer.panels.words import UNTRAINED
 from headscope.explorer.registry import View
-from headscope.explorer.session.session import Session
 from headscope.explorer.views.layers import content
 from headscope.explorer.views.layers.choices import DAYS_IN_TURN
 from headscope.widgets.base.layout import column
@@ -24,9 +23,9 @@ if TYPE_CHECKING:
 class LayersView(FindingView["LayersResult"]):
     view = View.LAYERS
 
-    def __init__(self, session: Session) -> None:
-        super().__init__(session.store)
-        self.finding = Finding(session, self.view, DAYS_IN_TURN)
+    def __init__(self, context: ViewContext) -> None:
+        super().__init__(context.store)
+        self.finding = Finding(context, self.view, DAYS_IN_TURN)
         self.note, self.legend = Label(look="note"), Legend()
         self.table = Table(
             "Layers", "A row for each layer. Click one to inspect it.", 3, content.ROW

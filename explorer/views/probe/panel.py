@@ -7,10 +7,9 @@ from PySide6.QtWidgets import QLineEdit
 
 from headscope.explorer.document.history import UndoLabel
 from headscope.explorer.document.state import Side
-from headscope.explorer.panels.finding import Finding
-from headscope.explorer.panels.view import FindingView
+from headscope.explorer.panels.finding import Finding, FindingView
+from headscope.explorer.panels.view import ViewContext
 from headscope.explorer.registry import View
-from headscope.explorer.session.session import Session
 from headscope.explorer.views.probe import content
 from headscope.explorer.views.probe.choices import SAME_WORD, ProbeChoices
 from headscope.widgets.base.layout import column, row
@@ -30,9 +29,9 @@ if TYPE_CHECKING:
 class ProbeView(FindingView["ProbeResult"]):
     view = View.PROBE
 
-    def __init__(self, session: Session) -> None:
-        super().__init__(store := session.store)
-        self.finding, self.legend = Finding(session, self.view, SAME_WORD), Legend()
+    def __init__(self, context: ViewContext) -> None:
+        super().__init__(store := context.store)
+        self.finding, self.legend = Finding(context, self.view, SAME_WORD), Legend()
         self.table = Heatmap(
             "Words by places", "A click, or the arrow keys, puts a cell's text in B."
         )
@@ -73,7 +72,7 @@ class ProbeView(FindingView["ProbeResult"]):
 
     def _put_in_b(self, cell: Cell) -> None:
         frame, state, probed = self.store.frame, self.store.state, self._probed
-        if not (frame and probed and frame.tokens.text == state.subject):
+        if not (frame and probed and frame.tokens.text == state.on_show.text):
             return
         self.table.show_marks(cell)
         if cell[0] == 0 or cell[1] == len(probed.probe.places):  # a margin
@@ -83,7 +82,7 @@ class ProbeView(FindingView["ProbeResult"]):
                 "That token is not a whole character, so it cannot be typed."
             )
             return
-        text, (start, stop) = state.subject, frame.tokens.spans[probed.probe.places[cell[1]]]
+        text, (start, stop) = state.on_show.text, frame.tokens.spans[probed.probe.places[cell[1]]]
         changed = state.with_other(text[:start] + word + text[stop:])
         side = Side.DIFFERENCE if state.other is None else state.side
         self.store.set(replace(changed, side=side), UndoLabel.COMPARING, supplied=True)

@@ -3,10 +3,9 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from headscope.explorer.panels.finding import Finding
-from headscope.explorer.panels.view import FindingView
+from headscope.explorer.panels.finding import Finding, FindingView
+from headscope.explorer.panels.view import ViewContext
 from headscope.explorer.registry import View
-from headscope.explorer.session.session import Session
 from headscope.explorer.views.read import content
 from headscope.explorer.views.read.choices import FORGETTING, ReadChoices, Tint
 from headscope.widgets.base.layout import column, row
@@ -36,10 +35,10 @@ TIP = "Click a token, or use the arrow keys. Drag, or hold Shift, for a span."
 class ReadView(FindingView["ReadResult"]):
     view = View.READ
 
-    def __init__(self, session: Session) -> None:
-        super().__init__(store := session.store)
+    def __init__(self, context: ViewContext) -> None:
+        super().__init__(store := context.store)
         self.tint = Choice("Tint", "What the colours show", TINTS)
-        self.finding = Finding(session, self.view, FORGETTING, self.tint)
+        self.finding = Finding(context, self.view, FORGETTING, self.tint)
         self.prose, self.legend = Prose("The text", TIP), Legend()
         self._followed: object = None
         layout = column(

@@ -8,11 +8,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from headscope.explorer.panels.base import Landmark
-from headscope.explorer.panels.finding import Finding
-from headscope.explorer.panels.view import FindingView
+from headscope.explorer.panels.finding import Finding, FindingView
+from headscope.explorer.panels.view import ViewContext
 from headscope.explorer.panels.words import quoted
 from headscope.explorer.registry import View
-from headscope.explorer.session.session import Session
 from headscope.explorer.views.sources import content
 from headscope.explorer.views.sources.choices import INDUCTION, LONGEST_TRAIL, SourcesChoices, Visit
 from headscope.models.heads import Head, head_name
@@ -36,9 +35,9 @@ OFFERED = 12  # keys in a menu
 class SourcesView(FindingView["SourcesResult"]):
     view = View.SOURCES
 
-    def __init__(self, session: Session) -> None:
-        super().__init__(session.store)
-        self.finding = Finding(session, self.view, INDUCTION)
+    def __init__(self, context: ViewContext) -> None:
+        super().__init__(context.store)
+        self.finding = Finding(context, self.view, INDUCTION)
         self.back = button("Back", "Return to the head that you came from", self._go_back)
         self.key = MenuButton("Key", "The key to explain. Right-click a token to choose any.")
         self.versus = MenuButton("Compared with", "What the key's score is compared with")

@@ -4,10 +4,9 @@ from itertools import combinations
 from typing import TYPE_CHECKING
 
 from headscope.explorer.panels.base import Landmark
-from headscope.explorer.panels.view import ViewOf
+from headscope.explorer.panels.view import ViewContext, ViewOf
 from headscope.explorer.panels.words import divisor_text, quoted
 from headscope.explorer.registry import View
-from headscope.explorer.session.session import Session
 from headscope.explorer.views.space.choices import SpaceChoices
 from headscope.widgets.base.layout import Scroller, boxed, column, row, rule
 from headscope.widgets.base.scales import Scale
@@ -32,8 +31,8 @@ NAMED = "Two of this head's own dimensions. The score is the dot product over al
 class SpaceView(ViewOf["SpaceResult"]):
     view = View.SPACE
 
-    def __init__(self, session: Session) -> None:
-        super().__init__(store := session.store)
+    def __init__(self, context: ViewContext) -> None:
+        super().__init__(store := context.store)
         self.heading, self.note = Line(look="title"), Label(look="note")
         self.axes = MenuButton("Axes", "Look along the query, or along two named dimensions")
         self.plane, self.curve, self.grid = Plane(), RankCurve(), Grid(few=0)

@@ -8,10 +8,9 @@ from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QHBoxLayout, QWidget
 
 from headscope.explorer.panels.base import Landmark
-from headscope.explorer.panels.view import ViewOf
+from headscope.explorer.panels.view import ViewContext, ViewOf
 from headscope.explorer.panels.words import percent, quoted
 from headscope.explorer.registry import View
-from headscope.explorer.session.session import Session
 from headscope.explorer.views.steps.choices import StepsChoices
 from headscope.explorer.views.steps.content import key_columns, key_order, strongest_keys
 from headscope.explorer.views.steps.workings import Workings
@@ -55,8 +54,8 @@ def _heading(number: int, title: str, *rest: QWidget) -> QHBoxLayout:
 class StepsView(ViewOf["Walk"]):
     view = View.STEPS
 
-    def __init__(self, session: Session) -> None:
-        super().__init__(store := session.store)
+    def __init__(self, context: ViewContext) -> None:
+        super().__init__(store := context.store)
         self.notes = [Line(look="muted", right=True) for _ in range(4)]
         self.embedding = Vectors("Input embedding")
         self.projections = Vectors("Query, key and value")

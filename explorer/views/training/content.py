@@ -12,7 +12,7 @@ from headscope.explorer.panels.timeline import place_of, wanted_place
 from headscope.explorer.panels.words import quoted
 from headscope.models.heads import head_name
 from headscope.models.loading.steps import FINAL, step_name
-from headscope.models.training.recipe import RANGES, Lesson, Recipe
+from headscope.models.training.recipe import RANGES, Recipe, TinyTask
 from headscope.widgets.base.scales import Array, precise, short
 from headscope.widgets.charts.curves_figure import Curve, CurvesData, Plot
 
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 LEARNT = 0.9  # accuracy
 RISING = 0.05  # of it, over the last fifth of a run
-SKILLS = {Lesson.ARTICLE: "to choose “is” or “are”", Lesson.COPY: "to copy"}
+SKILLS = {TinyTask.ARTICLE: "to choose “is” or “are”", TinyTask.COPY: "to copy"}
 
 
 def accuracy(timeline: TimelineInfo) -> Array:
@@ -120,18 +120,18 @@ def _of_run(frame: Frame, timeline: TimelineInfo, recipe: Recipe) -> Statement:
     if last < LEARNT:
         rising = last - timeline.accuracy[-len(timeline.accuracy) // 5] >= RISING
         where = f"ended at {last:.0%}, still rising" if rising else f"is stuck at {last:.0%}"
-        shallow = recipe.task is Lesson.COPY and recipe.layers == 1
+        shallow = recipe.task is TinyTask.COPY and recipe.layers == 1
         advice = "Try two layers." if shallow else "Try another seed, more heads or a wider Q/K."
         return Statement(f"This run {where}: it has not learnt {skill}.", advice)
     step = next(timeline.steps[n] for n, x in enumerate(timeline.accuracy) if x >= LEARNT)
     learnt, (telling, previous) = f"It learnt {skill} by step {step}", verdict
-    if recipe.task is Lesson.ARTICLE and telling:
+    if recipe.task is TinyTask.ARTICLE and telling:
         return Statement(
             f"{learnt}. In head {head_name(telling.head)}, a noun finds its article.",
             f"By the end it gives the article {short(telling.weight)} on average. "
             f"Zero it, and {last:.0%} right becomes {telling.without:.0%}.",
         )
-    if recipe.task is Lesson.COPY and telling and previous:
+    if recipe.task is TinyTask.COPY and telling and previous:
         lower, upper = head_name(previous.head), head_name(telling.head)
         return Statement(
             f"{learnt}, with heads {lower} and {upper}.",
@@ -140,6 +140,6 @@ def _of_run(frame: Frame, timeline: TimelineInfo, recipe: Recipe) -> Statement:
             f"zero {upper}, and {telling.without:.0%}.",
         )
     usual = "No one head links a noun to its article."
-    if recipe.task is Lesson.COPY:
+    if recipe.task is TinyTask.COPY:
         usual = "It has no clear previous-token head under an induction head."
     return Statement(f"{learnt}, by another route.", f"{usual} It gets {last:.0%} right.")

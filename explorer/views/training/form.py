@@ -2,15 +2,15 @@
 
 from PySide6.QtWidgets import QSpinBox, QWidget
 
-from headscope.models.training.recipe import RANGES, Lesson, Recipe
+from headscope.models.training.recipe import RANGES, Recipe, TinyTask
 from headscope.widgets.base.layout import row
 from headscope.widgets.base.sizes import sized
 from headscope.widgets.controls.buttons import Choice, described
 from headscope.widgets.controls.labels import Plain
 
 LESSONS = (
-    (Lesson.COPY, "Copy", "Repeat a phrase that it has just seen"),
-    (Lesson.ARTICLE, "Article", "Choose “is” or “are” after “this old sheep” or “these fish”"),
+    (TinyTask.COPY, "Copy", "Repeat a phrase that it has just seen"),
+    (TinyTask.ARTICLE, "Article", "Choose “is” or “are” after “this old sheep” or “these fish”"),
 )
 NUMBERS = {
     "layers": ("Layers", "How many layers of attention it has"),
@@ -35,7 +35,7 @@ class RecipeForm(QWidget):
         self.task.chosen.connect(
             lambda task: self.show_recipe(Recipe.of(task, seed=self.recipe.seed))
         )
-        self.show_recipe(Recipe.of(Lesson.COPY))
+        self.show_recipe(Recipe.of(TinyTask.COPY))
 
     @property
     def recipe(self) -> Recipe:

@@ -12,11 +12,10 @@ from headscope.explorer.compute.results import NoResult
 from headscope.explorer.document.history import UndoLabel
 from headscope.explorer.document.state import ModelChoice
 from headscope.explorer.panels.base import Landmark
-from headscope.explorer.panels.finding import Finding, Statement
+from headscope.explorer.panels.finding import Finding, FindingView, Statement
 from headscope.explorer.panels.timeline import choose_step
-from headscope.explorer.panels.view import FindingView
+from headscope.explorer.panels.view import ViewContext
 from headscope.explorer.registry import View
-from headscope.explorer.session.session import Session
 from headscope.explorer.views.training import content
 from headscope.explorer.views.training.choices import LEARNING, training
 from headscope.explorer.views.training.form import RecipeForm
@@ -39,10 +38,10 @@ if TYPE_CHECKING:
 class TrainingView(FindingView["TrainingResult"]):
     view = View.TRAINING
 
-    def __init__(self, session: Session) -> None:
-        super().__init__(store := session.store)
-        self._session = session
-        self.form, self.finding = RecipeForm(), Finding(session, self.view, LEARNING)
+    def __init__(self, context: ViewContext) -> None:
+        super().__init__(store := context.store)
+        self._context = context
+        self.form, self.finding = RecipeForm(), Finding(context, self.view, LEARNING)
         self.train = button("Train", "Train a tiny model from scratch, and open it", self._train)
         self.more = MenuButton("Run", "Open a run of your own, or save this one")
         tip = "A folder of files or folders with step numbers in their names"
@@ -105,13 +104,13 @@ class TrainingView(FindingView["TrainingResult"]):
         else:
             store.document.begin(state, UndoLabel.TRAINING, supplied=state)
         if again:
-            self._session.reload()
+            self._context.reload()
 
     def _ask_run(self) -> None:
         if not (name := QFileDialog.getExistingDirectory(self, "Open a folder of checkpoints")):
             return
         if checkpoints_in(folder := Path(name).absolute()).places:
-            self._session.open(ModelChoice(str(folder)))
+            self._context.open(ModelChoice(str(folder)))
         else:
             self.store.complained.emit(
                 f"{folder.name} has no checkpoints. Their names need the step, as in "
@@ -123,7 +122,7 @@ class TrainingView(FindingView["TrainingResult"]):
             0
         ]:
             try:
-                self._session.save_model(Path(name))
+                self._context.save_model(Path(name))
             except HeadscopeError as error:
                 self.store.complained.emit(str(error))
 

@@ -8,10 +8,9 @@ from typing import TYPE_CHECKING
 from PySide6.QtWidgets import QLineEdit, QWidget
 
 from headscope.explorer.document.history import UndoLabel
-from headscope.explorer.panels.finding import Finding
-from headscope.explorer.panels.view import FindingView
+from headscope.explorer.panels.finding import Finding, FindingView
+from headscope.explorer.panels.view import ViewContext
 from headscope.explorer.registry import View
-from headscope.explorer.session.session import Session
 from headscope.explorer.views.read.choices import ReadChoices, Tint
 from headscope.explorer.views.write import content
 from headscope.explorer.views.write.choices import STUTTER, WriteChoices
@@ -54,10 +53,10 @@ class ContinuationPane(QWidget):
 class WriteView(FindingView["WriteResult"]):
     view = View.WRITE
 
-    def __init__(self, session: Session) -> None:
-        super().__init__(store := session.store)
+    def __init__(self, context: ViewContext) -> None:
+        super().__init__(store := context.store)
         choose = partial(store.choose, WriteChoices)
-        self.finding = Finding(session, self.view, STUTTER)
+        self.finding = Finding(context, self.view, STUTTER)
         self.finding.cancel.setText("Stop")
         self.finding.start.setText("Go on")
         self.count = MenuButton("Length", "How many tokens to write at most")
@@ -118,7 +117,7 @@ class WriteView(FindingView["WriteResult"]):
         """With no token at all there is nothing to compute, so the question is the text too."""
         state, frame = self.store.state, self.store.frame
         choices, empty = state.of(WriteChoices), bool(frame and not frame.tokens)
-        if empty or state.subject == choices.question != "":
+        if empty or state.on_show.text == choices.question != "":
             state = (state.with_other if state.shows_b else state.with_text)(question)
         self.store.set(state.choosing(replace(choices, question=question)), UndoLabel.QUESTION)
 
