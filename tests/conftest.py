@@ -15,7 +15,7 @@ if WORKERS:  # torch's threads spin while they wait, so there must be no more th
 QUICK = {
     *("test_16_bits", "test_gradients", "test_masks", "test_scoring", "test_toy"),
     *("test_transformer", "test_document", "test_scheduler", "test_status", "test_paint"),
-    *("test_teaching", "test_views"),
+    "test_teaching",
 }
 
 

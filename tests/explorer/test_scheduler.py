@@ -127,8 +127,8 @@ def test_a_quick_result_is_remembered_by_its_arguments():
         calls.append(b)
         return [a.name, b]
 
-    first = memo.keep(pair, Large("text"), 1)
-    assert memo.keep(pair, Large("text"), 1) is first
-    assert memo.keep(pair, Large("text"), 2) == ["text", 2]
-    assert memo.keep(pair, Large("other"), 2) == ["other", 2]
+    first = memo.cached(pair, Large("text"), 1)
+    assert memo.cached(pair, Large("text"), 1) is first
+    assert memo.cached(pair, Large("text"), 2) == ["text", 2]
+    assert memo.cached(pair, Large("other"), 2) == ["other", 2]
     assert calls == [1, 2, 2]

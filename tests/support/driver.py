@@ -18,6 +18,7 @@ from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication, QToolTip
 
 from headscope.explorer.compute.scheduler import Task
+from headscope.explorer.registry import Pane
 from headscope.widgets.base.sizes import scale
 from headscope.widgets.controls.veil import Veil
 from support.fresh import check_numbers
@@ -108,6 +109,10 @@ class Driver:
         return self.click(self.ribbon, self.token_point(token), button)
 
     def click_head(self, head, button=LEFT, modifier=PLAIN):
+        """In a view without the wall, it sends the signal that a click on the wall would."""
+        if Pane.HEADS not in self.store.state.view.panes:
+            (self.wall.chosen if button == LEFT else self.wall.mask_toggled).emit(head)
+            return self
         return self.click(self.wall, self.wall.tile(head).center(), button, modifier)
 
     def click_row(self, table, row, button=LEFT):
