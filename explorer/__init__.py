@@ -9,7 +9,7 @@ __all__ = ["show"]
 
 
 def __getattr__(name: str) -> object:
-    """On first use, since the command must start without torch."""
+    """Imports `show` on first use, because the command must start without torch."""
     if name != "show":
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     from headscope.explorer.notebook import show

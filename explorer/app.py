@@ -1,4 +1,4 @@
-"""Starting Qt: to open the window, or to write files without one."""
+"""Starts Qt, either to open the window or to write files without one."""
 
 from __future__ import annotations
 
@@ -85,7 +85,7 @@ def open_window(
         document.begin(shown, UndoLabel.COMMAND_LINE)
     else:
         document.set(shown, UndoLabel.COMMAND_LINE)
-    document.changed()  # which loads the model, even if the State is the remembered one
+    document.changed()  # this loads the model, even if the State is the remembered one
     if path := options.file_named_as_text:
         window.notices.ask(
             f"{path.name} is also the name of a file. Open that file?",
@@ -101,7 +101,7 @@ def open_window(
 
 
 def write_files(options: Options, content: saved.Saved | TextFile | None) -> int:
-    """Neither reads nor changes what the app remembers."""
+    """Writes the files that the options ask for. Never reads or changes the remembered work."""
     state = options.applied_to(State(), content)
     if missing := options.model_to_ask_about(content):
         raise HeadscopeError(
@@ -154,7 +154,10 @@ def write_files(options: Options, content: saved.Saved | TextFile | None) -> int
 def _to_compare(
     options: Options, content: saved.Saved | TextFile | None, state: State
 ) -> saved.Saved | None:
-    """The opened file, if the model that it names is to be used, or one from another path."""
+    """Returns the opened file if its fingerprint should be compared with the model in use.
+
+    It should unless the options ask for another revision, or for a model that is not a local path.
+    """
     if not isinstance(content, saved.Saved):
         return None
     if options.tokenizer:
@@ -165,7 +168,10 @@ def _to_compare(
 
 
 def _check_model(frame: Frame, file: saved.Saved | None) -> list[str]:
-    """Nobody is watching, so another step or another model must not pass for the one asked for."""
+    """Returns remarks on the model that opened, or raises if it is not the one asked for.
+
+    Nobody watches a run without a window, so another step or model must not go unnoticed.
+    """
     about, timeline, step = frame.opened.about, frame.timeline, frame.state.step
     remark = file.model_remark(about.fingerprint) if file else ""
     if file and file.gone and file.is_other_model(about.fingerprint):

@@ -1,4 +1,4 @@
-"""The command. It minds signals first, and imports the rest only then, since that takes a while."""
+"""The `headscope` command. It catches signals first, and only then does the slow imports."""
 
 import os
 import sys

@@ -23,7 +23,8 @@ class Interrupts:
 
     def __enter__(self) -> Self:
         for number in SIGNALS if threading.current_thread() is threading.main_thread() else ():
-            if signal.getsignal(number) is not signal.SIG_IGN:  # as nohup has it
+            # An ignored signal stays ignored, as under nohup.
+            if signal.getsignal(number) is not signal.SIG_IGN:
                 self._before[number] = signal.signal(number, self._heard)
         return self
 
@@ -37,7 +38,7 @@ class Interrupts:
             act()
 
     def release(self) -> None:
-        """Signals do what they usually do again, and so does one that was held."""
+        """Restores the usual signal handlers, and raises again any signal that was held back."""
         while self._before:
             signal.signal(*self._before.popitem())
         if self._held is not None:

@@ -60,7 +60,7 @@ def show(model: Model | Source, text: str | None = None) -> HtmlPage | None:
 
 
 def _handed_over(model: Model) -> str:
-    """A source that gives exactly this model."""
+    """Returns a source from which the window can load this model, writing a copy if needed."""
     if model.about.built_as:
         return model.about.built_as
     root = shown_folder()
@@ -74,7 +74,7 @@ def _handed_over(model: Model) -> str:
         )
         (folder := Path(tempfile.mkdtemp(dir=root), name[:60])).mkdir()
         native.write(model, folder)
-    except Exception as error:  # safetensors has its own for a full disk
+    except Exception as error:  # safetensors raises its own error type for a full disk
         raise HeadscopeError(
             f"The model could not be written to {root} ({first_line(error)}). Make room there, or "
             "set HEADSCOPE_CACHE."

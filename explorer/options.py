@@ -31,12 +31,14 @@ EXPORTS = (*VIEW_EXPORTS, ".npz", ".html")
 
 
 class _Parser(argparse.ArgumentParser):
+    """An argument parser that raises HeadscopeError instead of exiting."""
+
     def error(self, message: str) -> NoReturn:
         raise HeadscopeError(f"{message}. See headscope --help.")
 
 
 def _path(name: str) -> Path:
-    """A shell leaves the tilde in `--open=~/a.txt` as it is."""
+    """Returns a path with `~` expanded, which a shell does not do in `--open=~/a.txt`."""
     return Path(os.path.expanduser(name))  # noqa: PTH111 (pathlib's can raise)
 
 
@@ -110,6 +112,8 @@ def _parser() -> _Parser:
 
 @dataclass(frozen=True)
 class Options:
+    """The command line's arguments, parsed and checked."""
+
     text: str | None
     compare: str | None
     target: str | None
@@ -155,7 +159,10 @@ class Options:
         self._check_outputs()
 
     def _check_outputs(self) -> None:
-        """An output may not replace an input or another output. --save may replace --open."""
+        """Raises if an output would replace an input or another output.
+
+        The exception is that --save may replace the file of --open.
+        """
         named = {
             "TEXT": self.file_named_as_text,
             "--open": self.open,
@@ -176,7 +183,7 @@ class Options:
 
     @property
     def file_named_as_text(self) -> Path | None:
-        """TEXT may have been meant as a file."""
+        """Returns the existing file that TEXT names, if any, since that may have been meant."""
         path = _path(self.text) if self.text and not self.open else None
         return path if path and os.path.isfile(path) else None  # noqa: PTH113 (pathlib's can raise)
 
@@ -199,7 +206,7 @@ class Options:
         return saved.read_file(self.open) if self.open else None
 
     def applied_to(self, state: State, content: saved.Saved | TextFile | None) -> State:
-        """The arguments win over the opened file's content, and that over `state`."""
+        """Returns `state` overridden by the opened file's content, and then by the arguments."""
         if self.begins_a_document:
             state = saved.state_of(TextFile(State.text) if content is None else content, state)
         if self.text is not None:
@@ -230,7 +237,7 @@ class Options:
         )
 
     def remarks(self, content: saved.Saved | TextFile | None) -> list[str]:
-        """On what the files that were named hold, and that is not used."""
+        """Returns sentences on whatever in the named files is not used as it was given."""
         found = (
             [*self.pair_set.remarks, *self.pair_set.skipped]
             if self.writes
@@ -277,7 +284,7 @@ class Options:
         )
 
     def checked_against(self, model: "Model", state: State) -> State:
-        """What only the model can settle: whether the heads exist, and which token is number N."""
+        """Checks the heads and answers against the model, and returns `state` with --token set."""
         from headscope.models.analysis.metric import token_id
 
         for head in filter(None, [self.head, *dict(self.mask)]):
@@ -292,7 +299,7 @@ class Options:
         return replace(state, pinned=pinned, question=question)
 
     def model_to_ask_about(self, content: saved.Saved | TextFile | None) -> ModelChoice | None:
-        """A file must not start a download unasked."""
+        """Returns the opened file's model if it needs a download, which the user must allow."""
         if not isinstance(content, saved.Saved) or self.model is not None:
             return None
         model = self._with_settings(content.state.model)

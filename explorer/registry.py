@@ -16,6 +16,8 @@ from typing import Any, Literal, Self
 
 
 class Room(Enum):
+    """A group of views, with its caption and tooltip."""
+
     ONE = "One head", "What does one head do?"
     MANY = "Many heads", "How do heads work together?"
     TEXT = "Whole text", "What does a mask do to a whole text?"
@@ -30,13 +32,13 @@ class Room(Enum):
 
 
 class Pane(Flag):
-    """What a view wants around it."""
+    """The panels and controls that a view wants around it."""
 
     TOKENS = auto()
     HEADS = auto()
     QUESTION = auto()
     PAIRS = auto()
-    GRID = auto()  # with the next token
+    GRID = auto()  # the attention grid, with the next token under it
 
 
 _TOKENS = Pane.TOKENS | Pane.GRID
@@ -47,6 +49,8 @@ _FOLLOWS = _TOKENS | Pane.QUESTION
 
 
 class View(StrEnum):
+    """A view of the centre panel, with its room, its panes, its caption and its tooltip."""
+
     STEPS = "steps", Room.ONE, _ALL, "Step by step", "Follow a token through the head"
     PROBE = "probe", Room.ONE, _ALL, "What and where", "Try other words in each place"
     SPACE = "space", Room.ONE, _ALL, "Q·K space", "The query and the keys in a plane"

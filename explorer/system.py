@@ -40,7 +40,7 @@ FOR_WAYLAND = {
 
 
 def unsupported() -> "str | None":
-    """Why pip would find no build of torch or Qt for this system, if it would not."""
+    """Returns why pip would find no build of torch or Qt for this system, or None."""
     if sys.platform == "darwin" and platform.machine() == "x86_64":
         return "torch has no build for Intel Macs. Use Apple silicon, and a Python made for it."
     library, version = platform.libc_ver()
@@ -74,7 +74,7 @@ def uses_x11() -> bool:
 
 
 def obstacle() -> "str | None":
-    """Why Qt cannot start here, if it cannot."""
+    """Returns why Qt cannot start here, or None if it can."""
     x11 = uses_x11()
     if x11 and not _x11_answers():
         return "There is no display to open a window on. For a picture, add --screenshot FILE.png."

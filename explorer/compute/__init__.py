@@ -1,1 +1,1 @@
-"""What runs on the worker: from a State to the Frame that the panels draw. No Qt."""
+"""The code that runs on the worker and turns a State into a Frame for the panels. No Qt."""

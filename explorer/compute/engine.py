@@ -21,6 +21,8 @@ GLIMPSE = 0.5  # seconds that a new step may take to fill its view, so that a dr
 
 
 class Engine:
+    """Answers requests for one open model, and moves along its timeline if it has one."""
+
     def __init__(self, model: Model, choice: ModelChoice, timeline: Timeline | None = None) -> None:
         self.timeline, self._cursor = (
             timeline,
@@ -36,7 +38,7 @@ class Engine:
 
     @property
     def model(self) -> Model:
-        """That of the latest Frame."""
+        """Returns the model that computed the latest Frame."""
         return self._builder.model
 
     def answer(self, request: Request) -> Iterator[Frame | Progress | Pause]:
@@ -59,7 +61,10 @@ class Engine:
             yield from self._builder.scheduler.advance()
 
     def complete(self, state: State, *, view: bool = False) -> Frame:
-        """The first Frame with all that its grid needs, or its view, however long that takes."""
+        """Returns the first Frame that has all the grid needs, or with `view`, all the view needs.
+
+        It waits for long jobs, however long they take.
+        """
         ruled = state.grid.pattern is Pattern.RULE
         for reply in self.answer(Request(state, JobOrders(patient=True))):
             if not (isinstance(reply, Frame) and reply.is_whole):
@@ -71,7 +76,7 @@ class Engine:
         raise AssertionError("the last Frame has everything")
 
     def keep_model_beside(self, file: Path) -> Path:
-        """Write the model as a new folder, named after a saved file."""
+        """Writes the model to a new folder named after a saved file, and returns the folder."""
         names = (f"{file.stem}-model{f'-{n}' if n > 1 else ''}" for n in count(1))
         folder = next(x for x in map(file.absolute().with_name, names) if not x.exists())
         write_new(self.model, folder)

@@ -1,4 +1,4 @@
-"""What goes to the worker and what comes back. Imports no torch."""
+"""The Request that goes to the worker and the Frame that comes back. Imports no torch."""
 
 from __future__ import annotations
 
@@ -32,6 +32,8 @@ NOT_YET = "The results are still being computed. Try again in a moment."
 
 @dataclass(frozen=True)
 class Request:
+    """Asks the worker for a State's Frames, with the user's orders on long jobs."""
+
     state: State
     orders: JobOrders = field(default_factory=JobOrders)
 
@@ -52,22 +54,22 @@ class ModelInfo:
     about: About
     tokenizer: Tokenizer
     max_tokens: int
-    start_token: str  # which token that is
+    start_token: str  # the start token's label and id, or empty if there is none
     parts: frozenset[str]  # the names of a head's parameters
 
 
 @dataclass(frozen=True, eq=False)
 class Focus:
-    """What there is to draw once there is a token, and the chosen head's layer is done."""
+    """The results for the chosen head and token, which exist once that head's layer is done."""
 
     position: int
     second: int | None
     head: HeadArrays
     grid: GridArrays
-    fit: Overlap | None  # of the chosen head's rule, on this text
+    fit: Overlap | None  # how well the chosen head's rule fits this text
     predictions: Predictions | None  # none in an early Frame, or if the view does not show them
-    question: ResolvedQuestion | NoResult | None  # for a view that has one
-    view: object  # what the view on screen computed; none while it lacks the layers that it needs
+    question: ResolvedQuestion | NoResult | None  # None if the view asks no question
+    view: object  # the view's result; None while it lacks the layers that it needs
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,7 +84,7 @@ class Frame:
     wall: WallArrays | None  # none unless the view has the heads beside it
     focus: Focus | None
     masks: Masks  # those in force, the slider's included
-    waiting: frozenset[Task] = frozenset()  # what the other masks need first
+    waiting: frozenset[Task] = frozenset()  # the tasks that the masks not yet applied wait for
     rules: dict[Head, Rule] = field(default_factory=dict)
     safest: list[Head] = field(default_factory=list)
     traits: Traits = field(default_factory=dict)
@@ -97,7 +99,7 @@ class Frame:
 
     @property
     def tokens(self) -> Tokens:
-        """Those of the text on show."""
+        """Returns the tokens of the text that is on show."""
         return self.b if self.b is not None and self.state.shows_b else self.a
 
     @cached_property
@@ -124,10 +126,10 @@ class Frame:
 
     @property
     def stopped(self) -> frozenset[Task]:
-        """Wanted, but cancelled or not yet started."""
+        """Returns the tasks that are wanted, but were cancelled or wait to be started."""
         return frozenset(self.plan.stopped)
 
     @property
     def scoring(self) -> Scoring:
-        """That of the chosen head's layer."""
+        """Returns how the chosen head's layer turns q·k into weights."""
         return self.opened.config.scoring(self.state.head[0])

@@ -1,4 +1,4 @@
-"""One model, with all that has been computed of it, which makes the Frame for a Request."""
+"""Builds the Frame for a Request, for one model."""
 
 import time
 from collections.abc import Callable, Generator
@@ -36,6 +36,8 @@ from headscope.models.work import Progress, Work
 
 
 class FrameBuilder:
+    """Makes Frames for one model, and keeps what it has computed so far for reuse."""
+
     def __init__(self, model: Model, choice: ModelChoice, title: str | None = None) -> None:
         self.model = model
         start = model.config.start_id
@@ -52,7 +54,10 @@ class FrameBuilder:
         self._wall, self._begun = WallMaker(), 0.0
 
     def page(self, frame: Frame) -> Callable[[], bytes]:
-        """What makes the latest Frame's HTML page. A trace never changes, so any thread may."""
+        """Returns a function that makes the latest Frame's HTML page.
+
+        A trace never changes, so any thread may call the function.
+        """
         text_run, focus = (self._b if frame.state.shows_b else self._a).text_run, frame.focus
         trace = text_run.trace if text_run and text_run.shows(frame.tokens, frame.masks) else None
         is_ours = frame.opened is self.opened  # a growing timeline may have moved on
@@ -65,7 +70,7 @@ class FrameBuilder:
     def frames(
         self, request: Request, cursor: TimelineCursor | None
     ) -> Generator[Progress | Frame, None, Frame]:
-        """The whole Frame. If the pass is slow, it first gives early ones, of the layers so far.
+        """Returns the whole Frame. If the pass is slow, it first yields ones of the layers so far.
 
         Jobs are wanted in order of need: by the timeline, the masks, the view and the card.
         """
@@ -89,7 +94,7 @@ class FrameBuilder:
             yield from self._b.deepen(depth, self._a)
             now, is_news = time.monotonic(), depth > state.head[0] and not head_sent
             if depth < layers and now - self._begun > SLOW and (is_news or now - sent_at > SLOW):
-                # The view has the next one, so that the tokens and the grid need not wait for it.
+                # The view is left for the next Frame, so the tokens and grid need not wait for it.
                 yield (yield from self._frame(inputs, with_view=head_sent))
                 sent_at, head_sent = time.monotonic(), depth > state.head[0]
 
@@ -112,7 +117,7 @@ class FrameBuilder:
         return (yield from runner.begin(tokens, masks)), waiting
 
     def _frame(self, inputs: Inputs, *, with_view: bool) -> Work[Frame]:
-        """All that the layers so far can give."""
+        """Builds a Frame from the layers that are done so far."""
         state, measures, trace = inputs.state, self._measures, inputs.text_run.trace
         has_wall = trace.tokens and Pane.HEADS in state.view.panes
         wall = (yield from self._wall.arrays(inputs)) if has_wall else None

@@ -1,4 +1,4 @@
-"""The chosen head's grid, at one stage."""
+"""Computes the chosen head's attention grid, at one stage from scores to weights."""
 
 import math
 from typing import NamedTuple
@@ -20,11 +20,13 @@ FAINT = 0.01  # nothing smaller gets the full colour, or rounding would look lik
 
 
 class GridArrays(NamedTuple):
+    """The numbers of the attention grid, with what is needed to colour them."""
+
     values: Array  # [T, T]; 0 for the keys that the stage hides
-    limit: float  # of the colour scale
+    limit: float  # the largest value on the colour scale
     stage: Stage
-    pattern: Pattern  # as shown, which is not as asked while there is no rule yet
-    sight: NDArray[np.uint8] | None  # none while every cell has its number
+    pattern: Pattern  # the one shown, which may differ from the one asked for
+    sight: NDArray[np.uint8] | None  # which keys each query sees; None if no cell is hidden
 
 
 def grid_arrays(
@@ -65,7 +67,7 @@ def grid_differences(
 def with_unpaired(
     sight: NDArray[np.uint8] | None, pairing: Pairing, span: range
 ) -> NDArray[np.uint8] | None:
-    """The sight of a span of A's queries, with the cells that B has no match for marked."""
+    """Returns the sight of a span of A's queries, marking the cells that have no match in B."""
     alone = np.array([n not in pairing.partners for n in range(span.stop)], bool)
     if not alone.any():
         return sight
@@ -76,6 +78,6 @@ def with_unpaired(
 
 
 def _peak(values: Array) -> float:
-    """The largest size, as the limit of a colour scale."""
+    """Returns the largest absolute value, adjusted to serve as the limit of a colour scale."""
     size = max(float(values.max(initial=0)), -float(values.min(initial=0)))
     return max(size, FAINT) if 0 < size < math.inf else 1.0

@@ -24,35 +24,38 @@ Arguments = TypeVarTuple("Arguments")
 
 @dataclass(frozen=True, eq=False)
 class Inputs:
-    """Quick work goes through `text_run.cached`, and long work through `job`."""
+    """The State and the runs of its texts, from which a view computes its result.
+
+    Quick work goes through `text_run.cached`, and long work through `job`.
+    """
 
     state: State
     a: TextRun
-    b: TextRun | None  # which may have no tokens
+    b: TextRun | None  # the run of text B, which may have no tokens
     lasting: Memo  # for quick work that does not depend on the texts
     measures: ReferenceJobs  # for a job that needs the heads' means or rules
-    waiting: Sequence[Job[Any]]  # what masks that are not applied yet need
+    waiting: Sequence[Job[Any]]  # the jobs that the masks not yet applied wait for
     cursor: TimelineCursor | None  # for a model with a timeline
     scheduler: Scheduler
 
     @property
     def text_run(self) -> TextRun:
-        """That of the text on show."""
+        """Returns the run of the text that is on show."""
         return self.b if self.b and self.state.shows_b else self.a
 
     @property
     def other(self) -> TextRun | None:
-        """B, if it has tokens."""
+        """Returns the run of text B, or None if B is absent or has no tokens."""
         return self.b if self.b and self.b.trace.tokens else None
 
     @property
     def less(self) -> TextRun | None:
-        """B, where the difference A − B is on show."""
+        """Returns the run of text B if the difference A − B is on show, and otherwise None."""
         return self.other if self.state.shows_difference else None
 
     @property
     def depth(self) -> int:
-        """How many layers are done."""
+        """Returns how many layers are done in every text that has tokens."""
         done = [len(x.trace.layers) for x in (self.a, self.b) if x and x.trace.tokens]
         return min(done, default=self.a.trace.model.config.layers)
 
@@ -62,7 +65,7 @@ class Inputs:
 
     @cached_property
     def position(self) -> int:
-        """Of the chosen token."""
+        """Returns the position of the chosen token: the pinned one, or else the last."""
         return self.text_run.trace.tokens.find_or_last(self.state.pinned)
 
     @cached_property
@@ -71,7 +74,7 @@ class Inputs:
 
     @property
     def logits(self) -> Logits | None:
-        """After the chosen token, once every layer is done."""
+        """Returns the logits after the chosen token, or None until every layer is done."""
         text_run, chosen = self.text_run, (self.state.head, self.position)
         return (
             text_run.cached(read_logits, text_run.trace, text_run.plain, *chosen)
@@ -81,7 +84,7 @@ class Inputs:
 
     @property
     def question(self) -> ResolvedQuestion | NoResult | None:
-        """For a view that has one, once every layer is done."""
+        """Returns the resolved question, if the view has one and every layer is done."""
         asks = self.is_whole and Pane.QUESTION in self.state.view.panes
         return self.a.cached(ask, self.a, self.other, self.state.question) if asks else None
 

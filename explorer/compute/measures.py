@@ -1,4 +1,4 @@
-"""The jobs that measure a model on the reference text, and when each may start unasked."""
+"""The jobs that measure a model on the reference text, and when each may start by itself."""
 
 import math
 from typing import Any
@@ -12,6 +12,8 @@ FIT = 30.0  # seconds; a longer fit waits to be asked for
 
 
 class ReferenceJobs:
+    """Holds one model's jobs for its heads' means, rules, traits and order of replacement."""
+
     def __init__(self, model: Model, scheduler: Scheduler) -> None:
         self._scheduler, self._wired = scheduler, bool(model.about.wiring)
         self.means, self.traits = Job(Task.MEANS, model.means), Job(Task.TRAITS, model.traits)
@@ -31,7 +33,10 @@ class ReferenceJobs:
         return masks.without(missing), [self._scheduler.want(job) for job in jobs]
 
     def want_the_rest(self, state: State, passing: bool) -> None:
-        """For the wall, the grid and the card. A `passing` model will soon give way to another."""
+        """Schedules the rules and traits that the wall, the grid and the head's card show.
+
+        A `passing` model will soon be replaced, so its jobs start only if the user asks for them.
+        """
         unasked = 0.0 if passing else FIT
         asked = (
             state.rule_heads or state.masks.uses(Mode.RULE) or state.grid.pattern is Pattern.RULE

@@ -12,7 +12,7 @@ Arguments = TypeVarTuple("Arguments")
 
 @singledispatch
 def known_as(argument: object) -> Hashable:
-    """What stands for an argument in a key. One that is too large to keep registers a name."""
+    """Returns an argument's part of a cache key. Large types register a small stand-in."""
     return argument
 
 
@@ -21,7 +21,7 @@ def key_of(arguments: tuple[object, ...]) -> tuple[Hashable, ...]:
 
 
 class Memo:
-    """Each function's last result. The same arguments give the very same object again."""
+    """Caches each function's last result. The same arguments give the same object again."""
 
     def __init__(self) -> None:
         self._last: dict[object, tuple[Hashable, Any]] = {}

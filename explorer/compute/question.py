@@ -1,4 +1,4 @@
-"""The room's question, put to the open model: which token, against which, and where."""
+"""Resolves the user's question for the open model: which token, against which, and where."""
 
 from headscope.explorer.compute.results import NoResult, ResolvedQuestion
 from headscope.explorer.compute.text_run import TextRun
@@ -61,7 +61,7 @@ def _favourite(trace: Trace, position: int) -> int:
 
 
 def _spelled(model: LoadedModel, token: int) -> Token:
-    """Its text, if that gives the token back."""
+    """Returns a token's text if that tokenizes back to the token, and otherwise its id."""
     text = model.tokenizer.text_of(token)
     return text if text and model.tokenizer.following(text) == [token] else token
 

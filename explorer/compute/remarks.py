@@ -20,7 +20,10 @@ class HasRemarks(Protocol):
 
 
 def remarks_on(frame: Frame, chosen: State | None = None) -> list[str]:
-    """`chosen` is the State before it was fitted to the model."""
+    """Returns a sentence for each thing in the Frame that was not used as the user gave it.
+
+    `chosen` is the State before it was fitted to the model.
+    """
     texts = {"the text": frame.a} if frame.b is None else {"text A": frame.a, "text B": frame.b}
     found = []
     for name, tokens in texts.items():

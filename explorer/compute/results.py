@@ -16,15 +16,15 @@ if TYPE_CHECKING:
 class ResolvedQuestion(NamedTuple):
     """The Question, as the open model reads it."""
 
-    position: int  # in A
+    position: int  # the token of A after which the answer is read
     target: int
     rival: int | None
     target_label: str
     rival_label: str
-    spelled: tuple[Token, Token | None]  # as a script would write the two
+    spelled: tuple[Token, Token | None]  # the target and the rival, as a script writes them
     lead: float
-    other_lead: float | None  # in B
-    chance: float  # of the target, in A
+    other_lead: float | None  # the target's lead in B
+    chance: float  # the target's probability in A
     remarks: tuple[str, ...]
 
 
@@ -38,16 +38,16 @@ class NoResult(NamedTuple):
 
 
 class StudyResult(NamedTuple):
-    """Rows are the pairs. One that is skipped, or not done yet, is NaN."""
+    """The results for a set of pairs, a row for each. A skipped or unfinished row is NaN."""
 
     rows: dict[int, Row]  # the pairs that can be used, with their answers' spellings settled
     remarks: tuple[str, ...]
-    chances: Array  # [pairs] of the answer, in A
+    chances: Array  # [pairs] the answer's probability in A
     metrics: Array  # [pairs, 2]
     effects: Array  # [pairs, L, H]
     mean: Array  # [L, H] over the pairs that are done
     spread: Array  # [L, H] their standard deviation
-    ranked: list[Head]  # by the size of the mean
+    ranked: list[Head]  # the heads, by the size of their mean effect
     done: int
     skipped: dict[int, str]  # the pairs that this model cannot take, and why
     seconds: float

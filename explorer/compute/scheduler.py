@@ -43,6 +43,8 @@ class Task(Enum):
 
 @dataclass(eq=False)
 class Job(Generic[T]):
+    """A piece of long work that can be paused and resumed, with the jobs that it needs first."""
+
     task: Task
     once: ResumableWork[T]
     estimate: float = 0.0  # seconds, if they are known before it starts
@@ -54,7 +56,10 @@ class Job(Generic[T]):
 
     @property
     def seconds(self) -> float:
-        """Work that may be cached says how long it takes only once it has looked."""
+        """Returns how long the job takes, or its estimate until the work itself has said.
+
+        Work that may be cached says so only after it has looked in the cache.
+        """
         return self.once.seconds or self.estimate
 
     @property
@@ -66,19 +71,19 @@ class Job(Generic[T]):
         return self.once.so_far
 
     def to_do(self) -> list["Job[Any]"]:
-        """What it still needs, and then itself."""
+        """Returns the unfinished jobs that this one needs, then itself. Empty once it is done."""
         if self.result is not None:
             return []
         return [*(job for need in self.needs for job in need.to_do()), self]
 
 
 class JobOrders(NamedTuple):
-    """What the user has said of jobs, by their numbers."""
+    """The jobs that the user has cancelled or started, by their numbers."""
 
     cancelled: frozenset[int] = frozenset()
     started: frozenset[int] = frozenset()
     patient: bool = False  # start every job, however long, but no download
-    reloaded: bool = False  # the model may soon be reloaded again, so nothing is fitted unasked
+    reloaded: bool = False  # the model may be reloaded again soon, so fits wait to be asked for
 
     def cancelling(self, number: int) -> "JobOrders":
         return self._replace(cancelled=self.cancelled | {number})
@@ -96,14 +101,18 @@ class JobOrders(NamedTuple):
 
 
 class Plan(NamedTuple):
+    """Which job runs next, and which tasks are stopped or still to do."""
+
     running: Task | None = None
-    number: int = 0  # of the job that runs
-    stopped: Mapping[Task, frozenset[int]] = {}  # and the jobs to start, for each to go on
+    number: int = 0  # the number of the job that runs
+    stopped: Mapping[Task, frozenset[int]] = {}  # the jobs to start, to resume each task
     left: frozenset[Task] = frozenset()  # all that is wanted and not done
-    seconds: Mapping[Task, float] = {}  # of what is stopped
+    seconds: Mapping[Task, float] = {}  # how long each stopped task would take
 
 
 class Scheduler:
+    """Chooses the next long job to run, and keeps finished jobs up to a limit in bytes."""
+
     def __init__(self, memory: int = MEMORY) -> None:
         self._wanted: list[Job[Any]] = []
         self._next: Job[Any] | None = None
@@ -125,7 +134,7 @@ class Scheduler:
         needs: Sequence[Job[Any]] = (),
         seconds: float = 0.0,
     ) -> Job[T]:
-        """The job for these arguments: one that is finished or under way, or else a new one."""
+        """Schedules and returns the job for these arguments, reusing one if it exists."""
         key = function, *key_of(arguments)
         job = self._finished.get(key, (None, 0))[0] or self._recent.pop(key, None)
         self._recent[key] = job = job or Job(
@@ -135,7 +144,7 @@ class Scheduler:
         return self.want(job)
 
     def forget(self, argument: object) -> None:
-        """Drop the unfinished jobs that would keep this argument alive."""
+        """Drops the unfinished jobs that would keep this argument alive."""
         name = known_as(argument)
         self._recent = {key: job for key, job in self._recent.items() if name not in key}
 
@@ -158,7 +167,7 @@ class Scheduler:
         return Plan(running, number, stopped, left, seconds)
 
     def advance(self) -> Iterator[Progress]:
-        """Run the planned job until there is more to show: its result, a part, or its estimate."""
+        """Runs the planned job until it has a result, a partial result or a time estimate."""
         job, self._wanted, self._next = self._next, [], None
         assert job
         for progress in job.once.work():
@@ -171,7 +180,7 @@ class Scheduler:
 
 
 def _size(value: object) -> int:
-    """About how many bytes a result holds."""
+    """Returns roughly how many bytes a result holds."""
     if isinstance(value, np.ndarray):
         return value.nbytes
     if is_dataclass(value):

@@ -1,4 +1,4 @@
-"""A view's question, put to every pair of the set."""
+"""Runs a study, which asks a view's question of every pair of texts in the set."""
 
 from contextlib import suppress
 
@@ -26,7 +26,10 @@ from headscope.models.work import Progress, Work, finish, quietly
 
 
 def studied(inputs: Inputs, kept: int | None = None) -> StudyResult:
-    """Direct effects or, given how many heads to keep, circuit effects and their check."""
+    """Returns every pair's direct effects or, if `kept` is given, its circuit effects.
+
+    The best `kept` heads of the circuit are then checked by real runs.
+    """
     state, trace = inputs.state, inputs.a.trace
     model, circuits = trace.model, kept is not None
     rows, seconds = _spelled_rows(inputs)
@@ -58,7 +61,10 @@ def studied(inputs: Inputs, kept: int | None = None) -> StudyResult:
 
 
 def _spelled_rows(inputs: Inputs) -> tuple[tuple[Row, ...], float]:
-    """The rows, once the model has chosen every open spelling, and how many seconds that takes."""
+    """Returns the pairs with their answers' spellings chosen, and the seconds that takes.
+
+    There are no rows until the model has chosen every spelling.
+    """
     model, pairs = inputs.a.trace.model, inputs.state.pairs
     undecided = [x for x in pairs if len(spellings(x.target) + spellings(x.against)) > 2]
     if not undecided:
@@ -81,7 +87,10 @@ def _spell(
 
 
 def _answers(model: LoadedModel, pair: Pair, start_token: bool | None) -> Work[list[str]]:
-    """In the likelier spelling. A pair that cannot be run is left for `_checked` to name."""
+    """Returns a pair's two answers, each in the spelling that the model finds likelier.
+
+    A pair that cannot be run is left for `_checked` to report.
+    """
     answers, trace = [], None
     for typed in (pair.target, pair.against):
         answer, *others = spellings(typed)

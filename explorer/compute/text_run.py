@@ -17,7 +17,10 @@ HEAVY = 0.2  # seconds of computing, after which there is scratch memory worth g
 
 
 class TextRun(Memo):
-    """While it is under way, its traces have only the first layers."""
+    """The traces of one text, with and without masks, and a cache of results from them.
+
+    While the run is under way, the traces have only the first layers.
+    """
 
     def __init__(self, trace: Trace, plain: Trace) -> None:
         super().__init__()
@@ -28,7 +31,7 @@ class TextRun(Memo):
         return self.trace.tokens == tokens and self.trace.masks == masks
 
     def hidden(self, hide_start: bool) -> int:
-        """How many tokens colour scales and thumbnails leave out: the start token, or none."""
+        """Returns 1 if colour scales and thumbnails leave out the start token, and else 0."""
         tokens = self.trace.tokens
         return int(hide_start and tokens.has_start and len(tokens) > 1)
 
@@ -50,7 +53,7 @@ class Runner:
         self._model = model
         self.text_run: TextRun | None = None
         self._passes: list[Pass] = []  # without the masks and, if there are any, with them
-        # The latest of each layer. A run that is broken off by the next keystroke is not wasted.
+        # The latest result of each layer, so that a run broken off by a keystroke is not wasted.
         self._latest: tuple[list[Layer], list[Layer]] = [], []
         self._tidied = 0.0
 
@@ -64,7 +67,7 @@ class Runner:
         return self.text_run
 
     def deepen(self, depth: int, helper: "Runner") -> Work[None]:
-        """Go on until so many layers are done. What the helper has of the other text may serve."""
+        """Runs until `depth` layers are done, reusing `helper`'s run of the other text."""
         for run, latest in zip(self._passes, self._latest, strict=False):
             while len(run.layers) < depth and not run.is_done:
                 assert self.text_run

@@ -30,15 +30,15 @@ class TimelineInfo:
     step: int  # the one that the Frame shows
     is_aside: bool  # people open this model for itself, so its timeline keeps out of the way
     is_growing: bool  # later steps may come
-    source: str  # of that step, if it is on disk,
-    given: LoadOptions  # and what must be said to open it alone
+    source: str  # the shown step's source, if it is on disk
+    given: LoadOptions  # the options needed to open that step alone
     remarks: list[str]
-    recipe: Recipe | None  # the rest is for a tiny model
+    recipe: Recipe | None  # this field and those below are only for a tiny model
     accuracy: tuple[float, ...]
     verdict: Verdict | None
 
     def why_not(self, wanted: int | None) -> str:
-        """Why the step on show is not the wanted one. It is empty if it is."""
+        """Returns why the step on show is not the wanted one, or "" if there is no reason."""
         step = self.steps[-1] if wanted is None and self.steps else wanted
         if step is None or step == self.step or (wanted is None and self.recipe):
             return ""
@@ -48,8 +48,10 @@ class TimelineInfo:
 
 
 class TimelineCursor:
+    """Holds the model at one step of a timeline, and the jobs that train, fetch and measure."""
+
     def __init__(self, timeline: Timeline, model: Model) -> None:
-        """`model` is that of any step. `go_to` comes first."""
+        """Starts from the model of any step. Call `go_to` before anything else."""
         self.timeline, self.model, self.step = timeline, model, 0
         self._stamp: Hashable = None
         self._run = timeline if isinstance(timeline, TrainingRun) else None
@@ -65,7 +67,7 @@ class TimelineCursor:
 
     @property
     def is_passing(self) -> bool:
-        """Whether this is not the finished model."""
+        """Whether the open step is not the final one, or training is still going on."""
         return self._is_growing or self.step != self.timeline.steps[-1]
 
     @property
@@ -75,7 +77,7 @@ class TimelineCursor:
         return bool(self._training and self._training.result is None)
 
     def go_to(self, wanted: int | None) -> Work[None]:
-        """If every step is gone or damaged, the open one stays."""
+        """Opens the usable step nearest to `wanted`. If there is none, the open one stays."""
         self.timeline.refresh()
         while (step := self.timeline.nearest(wanted)) is not None:
             if (stamp := self.timeline.stamp(step)) == self._stamp:
@@ -102,7 +104,7 @@ class TimelineCursor:
         return self._course[1]
 
     def measuring(self, course: TrainingCurves, tokens: int) -> Job[bool]:
-        """The job for the steps that a course lacks."""
+        """Returns the job that measures the steps which the training curves still lack."""
         if not (self._measuring and self._measuring[0] is course and not self._measuring[1].result):
             each = self.model.pace.of_pass(max(tokens, 32))
             seconds = sum(self.timeline.seconds(step) + each for step in course.missing)

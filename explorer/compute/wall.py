@@ -1,4 +1,4 @@
-"""Something of every head: a thumbnail, or one number."""
+"""Computes the wall of heads: a thumbnail or one number for every head."""
 
 from functools import cache
 from typing import NamedTuple
@@ -27,22 +27,24 @@ STRIDE = 8
 
 
 class WallArrays(NamedTuple):
+    """The numbers that the wall shows for every head."""
+
     show: Show
     values: Array | None  # [L, H, queries, columns] thumbnails, or [L, H] with NaN to come
     sight: NDArray[np.uint8] | None = None  # [L, queries, columns] of the thumbnails
     keys: ThumbnailKeys | None = None
     peaks: Array | None = None  # [L, H], where each thumbnail has its own colour scale
-    link: tuple[int, int] | None = None  # its query and its key
+    link: tuple[int, int] | None = None  # the query and the key of the link that is shown
 
 
 class WallMaker:
-    """It keeps the rows that a keystroke leaves as they were."""
+    """Computes the wall's arrays, and reuses the rows that a keystroke leaves unchanged."""
 
     def __init__(self) -> None:
         self._thumbnails, self._changes = ThumbnailCache(), Changes()
 
     def arrays(self, inputs: Inputs) -> Work[WallArrays]:
-        """Of the layers so far, and of the difference between two texts if that is on show."""
+        """Returns the wall for the layers so far, as A − B if the difference is on show."""
         text_run, at, second, depth = inputs.text_run, inputs.position, inputs.second, inputs.depth
         trace, other = text_run.trace, inputs.less.trace if inputs.less else None
         if (show := inputs.state.wall.show) is Show.PATTERN:

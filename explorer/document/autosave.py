@@ -22,11 +22,15 @@ NAMED_BY_WRITING = 3  # the format version from which drafts have had today's na
 
 
 class Draft(NamedTuple):
+    """A State that was never saved, and the time at which it was kept."""
+
     state: State
     time: datetime
 
 
 class Autosave:
+    """Reads and writes the last State and the drafts, in one folder."""
+
     def __init__(self, folder: Path) -> None:
         self._last, self._drafts = folder / f"last{saved.SUFFIX}", folder / "unsaved"
         self._last_kept: State | None = None
@@ -34,7 +38,10 @@ class Autosave:
         self.unwritten: dict[Path, Draft] = {}  # drafts that the disk has refused so far
 
     def recall(self) -> State | None:
-        """A file that does not open is moved aside, so that the next write cannot destroy it."""
+        """Returns the last State, or None if there is none.
+
+        A file that cannot be decoded is moved aside, so that the next write cannot destroy it.
+        """
         try:
             return _read(self._last, "Your last session").state
         except OSError:
@@ -46,7 +53,10 @@ class Autosave:
             raise HeadscopeError(f"{error} It is kept as {aside}.") from error
 
     def needs_draft(self, state: State) -> bool:
-        """A remembered State that was left without a draft held nothing unsaved."""
+        """Whether a State may hold unsaved writing.
+
+        It does not if it is the remembered State and was left without a draft.
+        """
         with suppress(OSError, HeadscopeError):
             last = _read(self._last, "")
             if last.state == state and last.version >= NAMED_BY_WRITING:
@@ -64,7 +74,7 @@ class Autosave:
             self._last_kept = state
 
     def keep_draft(self, state: State, own: Path | None) -> Path | None:
-        """Write it in place of the document's `own` draft. Gives its own draft from now on."""
+        """Writes a draft in place of the document's `own`, and returns the one it now owns."""
         # Another window may have replaced a draft that this one shares.
         if self._last_draft and self._last_draft[0] is state and self._last_draft[1].exists():
             return own
@@ -76,7 +86,7 @@ class Autosave:
         return path if is_new else None
 
     def leave(self, state: State, own: Path | None = None) -> None:
-        """Write a draft that stays. If the disk refuses, `keep_last` tries again, and says so."""
+        """Writes a draft that stays. If that fails, `keep_last` retries and reports it."""
         try:
             self.keep_draft(state, own)
         except HeadscopeError:
@@ -97,7 +107,7 @@ class Autosave:
             self.drop(path)
 
     def drafts(self) -> Iterator[Draft]:
-        """The newest first. Each is read only when it is reached."""
+        """Yields the drafts, newest first. Each is read only when it is reached."""
         yield from reversed(list(self.unwritten.values()))
         for time, path in self._listed():
             with suppress(OSError, HeadscopeError):
@@ -108,7 +118,7 @@ class Autosave:
         return self._drafts / f"{name[:16]}{saved.SUFFIX}"
 
     def _write(self, path: Path, state: State) -> None:
-        with suppress(OSError):  # the write will say so
+        with suppress(OSError):  # the write below reports the failure
             self._drafts.mkdir(exist_ok=True)
         write_whole(path, saved.encode(state))
         self.unwritten.pop(path, None)

@@ -16,6 +16,8 @@ CHUNK = 1_000_000  # bytes
 
 
 class TextFile(NamedTuple):
+    """The decoded text of a file, with a remark if its encoding was guessed."""
+
     text: str
     remark: str = ""  # names its encoding, if that is an old one, which can only be guessed
 
@@ -43,18 +45,18 @@ def read_text(path: Path) -> TextFile:
 
 
 def in_chunks(content: Content) -> Iterator[bytes]:
-    """Small enough that copying one never holds up another thread."""
+    """Yields the content in chunks so small that copying one never holds up another thread."""
     for part in [content] if isinstance(content, bytes) else content:
         for start in range(0, len(part), CHUNK):
             yield part[start : start + CHUNK]
 
 
 def write_whole(path: Path, content: Content) -> None:
-    """The old file is replaced only once the new one is complete."""
+    """Writes a file atomically: the old one is replaced only once the new one is complete."""
     from PySide6.QtCore import QSaveFile  # the command line imports this module before Qt
 
     def take(data: bytes) -> bool:
-        while data and (written := file.write(data)) > 0:  # a disk that fills takes a part
+        while data and (written := file.write(data)) > 0:  # a nearly full disk takes only a part
             data = data[written:]
         return not data
 
@@ -64,11 +66,11 @@ def write_whole(path: Path, content: Content) -> None:
     try:
         well = file.open(mode) and all(map(take, in_chunks(content)))
         if well:
-            with suppress(OSError):  # the commit would, but it holds the GIL as it waits
+            with suppress(OSError):  # the commit would sync too, but it holds the GIL as it waits
                 os.fsync(file.handle())
     except BaseException:
         file.cancelWriting()
-        file.commit()  # which now removes what was written
+        file.commit()  # after cancelling, this removes what was written
         raise
     if not (well and file.commit()):
         raise HeadscopeError(

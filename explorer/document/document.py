@@ -21,21 +21,26 @@ from headscope.models.errors import HeadscopeError
 
 
 class ChangedOnDiskError(HeadscopeError):
-    """Saving would replace what something else has written since."""
+    """Raised when saving would replace what something else has written to the file."""
 
 
 class _Aside(NamedTuple):
+    """The user's document, kept while another is shown in its place."""
+
     state: State
     history: History
     identity: Identity
 
 
 class Document:
+    """Owns the State, with its undo history, its file and its drafts."""
+
     def __init__(self, state: State, preferences: Preferences) -> None:
         self.state = state
         self.history = History()
         self.autosave = Autosave(preferences.folder)
-        self.changed: Callable[[], object] = lambda: None  # told of the State and of the file
+        # Called when the State or the file changes.
+        self.changed: Callable[[], object] = lambda: None
         self.unchecked: saved.Saved | None = None  # a file whose model is yet to be compared
         self._preferences = preferences
         self._identity = Identity(
@@ -46,7 +51,7 @@ class Document:
     # Changes within the document.
 
     def set(self, state: State, label: UndoLabel | None = None, *, supplied: bool = False) -> None:
-        """Work goes into the history. So does any change that is named as a deed.
+        """Changes the State, and records that for undo if it changes work or has an UndoLabel.
 
         With `supplied`, the texts that it brings are not the user's own.
         """
@@ -60,7 +65,7 @@ class Document:
         self._show(state)
 
     def reset(self, state: State) -> None:
-        """Change the State without a word to the history."""
+        """Changes the State without recording that in the undo history."""
         self._keep_what_leaves(state, by_typing=False)
         self._show(state)
 
@@ -75,7 +80,10 @@ class Document:
         self._show(self.history.redo(self.state))
 
     def fall_back(self, model: ModelChoice) -> None:
-        """The State's model did not open. If it was the file's, Save must not change that."""
+        """Switches to `model` because the State's own did not open.
+
+        If the failed model was the file's, Save asks for a new name, so the file keeps its model.
+        """
         file = self._identity.file
         if file and file.state.model == self.state.model:
             self._identity.let_go_of_file()
@@ -90,7 +98,7 @@ class Document:
         supplied: State | None = None,
         file: File | None = None,
     ) -> None:
-        """Turn to a new document. Undo returns to this one, and to its file."""
+        """Starts a new document. Undo returns to the current one, and to its file."""
         identity = Identity(writing_in(supplied) if supplied else frozenset(), file)
         identity.pushed_out = identity.saved - writing_in(state)
         self.history.record(Switch(self.state, state, label, self._identity, identity))
@@ -98,7 +106,10 @@ class Document:
         self._show(state)
 
     def open(self, path: Path, content: saved.Saved | TextFile) -> ModelChoice | None:
-        """Gives the file's model if that needs a download, which only the user may start."""
+        """Opens a file's content as a new document.
+
+        Returns the file's model if that needs a download, which only the user may start.
+        """
         self.take_back()
         state = saved.state_of(content, self.state)
         missing = self._missing(state)
@@ -115,7 +126,10 @@ class Document:
         *,
         whole: bool,
     ) -> None:
-        """Save writes only to a file that the State came from `whole`, so that nothing is lost."""
+        """Starts a new document from a file's content.
+
+        Save writes back to the file only if the State came from it `whole`, so nothing is lost.
+        """
         self._preferences.add_file(path)
         own = saved.state_of(content, self.state)
         self.unchecked = None if isinstance(content, TextFile) else content
@@ -125,7 +139,7 @@ class Document:
             self.begin(state, label, supplied=own)
 
     def restore(self, draft: State) -> ModelChoice | None:
-        """Gives the draft's model if that needs a download."""
+        """Opens a draft as a new document. Returns its model if that needs a download."""
         self.take_back()
         missing = self._missing(draft)
         if missing:  # the draft stays as it is, with its own model
@@ -142,11 +156,11 @@ class Document:
 
     @property
     def own(self) -> State:
-        """The user's own State, also while it is put aside."""
+        """Returns the user's own State, even while it is put aside."""
         return self._aside.state if self._aside else self.state
 
     def borrow(self, state: State) -> None:
-        """Show another document, with a history of its own."""
+        """Puts the user's document aside and shows another, with a history of its own."""
         self._aside = self._aside or _Aside(self.state, self.history, self._identity)
         self._become(Identity(writing_in(state)))
         self.history = History()
@@ -170,12 +184,12 @@ class Document:
 
     @property
     def has_unkept_writing(self) -> bool:
-        """Whether closing now would lose any, because its draft could not be written."""
+        """Whether closing now would lose writing, because its draft could not be written."""
         is_unsaved = self._identity.unsaved(writing_in(self.state), leaving=True)
         return bool(self.autosave.unwritten or (is_unsaved and not self.autosave.has(self.state)))
 
     def remember(self, *, again: bool = False) -> None:
-        """Write the drafts, and the State that the next start resumes."""
+        """Writes the drafts, and the State that the next start resumes."""
         identity = self._identity
         if identity.unsaved(writing_in(self.state), leaving=again):
             identity.draft = self.autosave.keep_draft(self.state, identity.draft)
@@ -198,7 +212,7 @@ class Document:
         self.save_as(file.path, fingerprint)
 
     def save_as(self, path: Path, fingerprint: str = "") -> None:
-        """`fingerprint` is that of the model's weights."""
+        """Saves to `path`, which becomes the document's file, with the weights' fingerprint."""
         identity, old = self._identity, self._identity.file
         if old and old.path == path.absolute() and identity.pushed_out - writing_in(self.state):
             self.autosave.leave(old.state)
@@ -214,7 +228,7 @@ class Document:
         self.changed()
 
     def _keep_what_leaves(self, after: State, *, by_typing: bool) -> None:
-        """Writing that a change takes off the screen gets a draft, if it is saved nowhere."""
+        """Writes a draft if a change takes writing off the screen that is saved nowhere."""
         identity, leaving = self._identity, pushed_out(self.state, after, by_typing=by_typing)
         if not by_typing:
             identity.pushed_out |= leaving & identity.saved

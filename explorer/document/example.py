@@ -1,4 +1,4 @@
-"""A State worth a look, with what to look for."""
+"""The Example type, and the texts that the examples share."""
 
 from dataclasses import replace
 from typing import NamedTuple
@@ -16,10 +16,12 @@ DAYS = "Monday, Tuesday, Wednesday, Thursday,"
 
 
 class Example(NamedTuple):
+    """A State worth a look, with a title and a hint on what to look for."""
+
     title: str
     hint: str  # it describes GPT-2 small
     state: State
-    own_model: bool = False  # otherwise it is shown on whichever is open
+    own_model: bool = False  # if False, it is shown on whichever model is open
 
     def applied_to(self, state: State) -> State:
         if self.own_model:

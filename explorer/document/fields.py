@@ -26,6 +26,8 @@ Count: TypeAlias = Annotated[int, Field(ge=1, le=LARGEST)]
 
 
 class _WrittenAnchor(TypedDict, total=False):
+    """An Anchor as a saved file holds it."""
+
     character: Annotated[int, Field(ge=-1, le=LARGEST)]
     piece: Whole
 
@@ -46,7 +48,7 @@ def _check_kept(kept: KeptToken) -> KeptToken:
 def _written_as(
     form: object, read: Callable[[Any], object], write: Callable[[Any], object]
 ) -> GetPydanticSchema:
-    """For a value that the file holds in another form, which is checked before it is read."""
+    """Returns a schema for a value that the file holds as `form`, checked before it is read."""
 
     def schema(_: object, handler: GetCoreSchemaHandler) -> core_schema.CoreSchema:
         writer = core_schema.plain_serializer_function_ser_schema(write)

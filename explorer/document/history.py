@@ -49,7 +49,7 @@ UNDO_LABELS = {
 
 
 class _Run(Enum):
-    """Changes of one kind that follow each other are undone together."""
+    """The kinds of change that are undone together when they follow each other."""
 
     TYPING = auto()
     DELETING = auto()
@@ -57,7 +57,7 @@ class _Run(Enum):
 
 
 class Change:
-    """Undoing puts back only the parts that it changed, so the user stays where they are."""
+    """One undo step. It restores only the parts that it changed, so the user stays in place."""
 
     def __init__(self, before: State, after: State, label: UndoLabel | None = None) -> None:
         self._parts = before.differences(after)
@@ -87,7 +87,7 @@ class Change:
         return True
 
     def _text(self, state: State) -> str:
-        """The one that was edited."""
+        """Returns the State's text A or B, whichever this change edited."""
         return state.other or "" if self._in_b else state.text
 
     def _kind_of_run(self, named: UndoLabel | None) -> _Run | None:
@@ -99,7 +99,10 @@ class Change:
         return {(0, 1): _Run.TYPING, (1, 0): _Run.DELETING}.get((old_end - start, new_end - start))
 
     def _continues(self, earlier: "Change") -> bool:
-        """A word and the space before it are one change, and so is a run of deletions."""
+        """Whether this change continues `earlier`, so that the two are undone together.
+
+        A word and the space before it are one change, and so is a run of deletions.
+        """
         if self._run is _Run.ADJUSTING:
             return self._parts == earlier._parts
         start, last = self._splice.start, earlier._splice.start
@@ -110,7 +113,7 @@ class Change:
 
 
 class Switch(Change):
-    """A turn to another document. Undoing it brings the earlier one back whole."""
+    """A change to another document. Undoing it brings the earlier one back whole."""
 
     def __init__(
         self, before: State, after: State, label: UndoLabel, earlier: Identity, later: Identity
@@ -128,18 +131,20 @@ class Switch(Change):
 
 
 class History:
+    """The changes that can be undone and redone."""
+
     def __init__(self) -> None:
         self._done: deque[Change] = deque(maxlen=KEPT)
         self._undone: list[Change] = []
 
     @property
     def last(self) -> Change | None:
-        """The change that Undo takes back."""
+        """Returns the change that Undo takes back, if any."""
         return self._done[-1] if self._done else None
 
     @property
     def next(self) -> Change | None:
-        """The change that Redo makes again."""
+        """Returns the change that Redo makes again, if any."""
         return self._undone[-1] if self._undone else None
 
     @property

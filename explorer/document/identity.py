@@ -10,8 +10,10 @@ from headscope.explorer.document.writing import Writing, writing_in
 
 
 class File(NamedTuple):
+    """A saved file: its path, the State in it and a digest of its bytes."""
+
     path: Path
-    state: State  # that it holds
+    state: State  # the State that the file holds
     digest: bytes | None
 
     @classmethod
@@ -20,27 +22,32 @@ class File(NamedTuple):
 
     @property
     def has_changed(self) -> bool:
-        """Whether something else has written to it since."""
+        """Whether something else has written to the file since it was opened or saved."""
         return _digest(self.path) not in (self.digest, None)
 
 
 @dataclass(eq=False)
 class Identity:
-    supplied: Writing = frozenset()  # by an example or another file, so it can be had again
+    """A document's file and draft, and which of its writing needs no draft."""
+
+    supplied: Writing = frozenset()  # writing from an example or a file, which can be had again
     file: File | None = None  # where Save writes
     draft: Path | None = None  # one that this document wrote, and so may replace
-    pushed_out: Writing = frozenset()  # of the file's writing, other than by the user's typing
+    pushed_out: Writing = frozenset()  # the file's writing that was removed other than by typing
 
     @property
     def saved(self) -> Writing:
         return writing_in(self.file.state) if self.file else frozenset()
 
     def let_go_of_file(self) -> None:
-        """Save asks for a new name from now on, so what the file holds stays there."""
+        """Forgets the file, so that Save asks for a new name and the file stays as it is."""
         self.supplied, self.file = self.supplied | self.saved, None
 
     def unsaved(self, writing: Writing, *, leaving: bool = False) -> Writing:
-        """The part that would be lost without a draft. On `leaving`, the file is checked too."""
+        """Returns the part of `writing` that would be lost without a draft.
+
+        With `leaving`, the file counts only if it is still unchanged on disk.
+        """
         is_lost = leaving and self.file and _digest(self.file.path) != self.file.digest
         return writing - self.supplied - (frozenset() if is_lost else self.saved)
 

@@ -29,6 +29,8 @@ NamedRows: TypeAlias = Iterator[tuple[int, dict[str, object] | str]]
 
 
 class CsvCell(NamedTuple):
+    """One cell of a table, with how it was quoted and spaced."""
+
     text: str  # whole if it was quoted, and otherwise trimmed
     padded: bool = False  # whether a space stood in front of it, outside any quotation marks
     quoted: bool = False
@@ -36,6 +38,8 @@ class CsvCell(NamedTuple):
 
 
 class PairSet(NamedTuple):
+    """The pairs that were read, with sentences on what was skipped or changed."""
+
     pairs: tuple[Pair, ...]
     skipped: list[str]  # a sentence for each bad row
     remarks: tuple[str, ...] = ()  # on what else was not taken as it stands
@@ -48,13 +52,13 @@ class PairSet(NamedTuple):
 
 
 def bundled(name: str) -> tuple[Pair, ...]:
-    """Their answers are all words of their own, so they get their spaces."""
+    """Returns a built-in set of pairs. Its answers are whole words, so each gets a space."""
     read = read_pairs(files(__package__).joinpath(f"sets/{name}.csv").read_text("utf-8"))
     return tuple(replace(x, target=f" {x.target}", against=f" {x.against}") for x in read.pairs)
 
 
 def read_pairs(text: str, remark: str = "") -> PairSet:
-    """`remark` is on the file that the text came from."""
+    """Reads pairs from a table or JSON Lines. `remark` is a note on the text's file."""
     check_text(text)
     lines = plain_newlines(text.lstrip("\ufeff")).split("\n")
     is_json = any(re.match(r'[\s\[]*\{\s*("|$)', line) for line in lines[:ABOVE_HEADER])
@@ -88,7 +92,7 @@ def read_pairs(text: str, remark: str = "") -> PairSet:
 
 
 def pairs_in(path: Path) -> TextFile | None:
-    """The text of a file that names the columns, and so is meant as pairs."""
+    """Returns a file's text if it names the columns of a set of pairs, and otherwise None."""
     try:
         file = read_text(path) if path.suffix.lower() in SUFFIXES else TextFile("")
     except HeadscopeError:
@@ -123,7 +127,7 @@ def _json_rows(lines: list[str]) -> NamedRows:
 
 
 def _table_rows(lines: list[str], trimmed: list[int]) -> NamedRows:
-    """It adds to `trimmed` each line whose text lost a space that may have been meant."""
+    """Yields a table's rows. Adds to `trimmed` each line that lost a space which may be meant."""
     start, delimiter, names = _header(lines) or _without_header(lines)
     if missing := [name for name in COLUMNS[:3] if name not in names]:
         raise HeadscopeError(f"Line {start} names no column {missing[0]}. Add it, or rename one.")
@@ -149,7 +153,10 @@ def _table_rows(lines: list[str], trimmed: list[int]) -> NamedRows:
 
 
 def _fields(cells: dict[str, CsvCell], line: int, trimmed: list[int]) -> dict[str, object]:
-    """A space after every delimiter is a habit. One before only some cells may be meant."""
+    """Returns a row's fields, keeping the space before an answer if it seems to be meant.
+
+    A space after every delimiter is a habit. One before only some cells may be meant.
+    """
     fields: dict[str, object] = {name: cell.text for name, cell in cells.items()}
     first, *rest = (cell for cell in cells.values() if cell.text)
     if any(cells[name].shortened for name in COLUMNS[:2] if name in cells):
@@ -165,7 +172,7 @@ def _fields(cells: dict[str, CsvCell], line: int, trimmed: list[int]) -> dict[st
 
 
 def _header(lines: list[str]) -> tuple[int, str, list[str]] | None:
-    """The line after the header, the delimiter, and the columns' names."""
+    """Returns the header's line number, the delimiter and the columns' names, if it finds one."""
     for number, line in enumerate(lines[:ABOVE_HEADER], 1):
         for delimiter in DELIMITERS:
             for _, cells in _records([line], 0, delimiter):
@@ -175,7 +182,10 @@ def _header(lines: list[str]) -> tuple[int, str, list[str]] | None:
 
 
 def _without_header(lines: list[str]) -> tuple[int, str, list[str]]:
-    """A text may hold commas and semicolons too, so the delimiter is the one that fits best."""
+    """Returns what `_header` would for a table with no header, using the usual columns.
+
+    A text may hold commas and semicolons too, so the delimiter is the one that fits best.
+    """
 
     def fitting(delimiter: str) -> int:
         rows = _records(lines[:ABOVE_HEADER], 0, delimiter)
@@ -187,7 +197,10 @@ def _without_header(lines: list[str]) -> tuple[int, str, list[str]]:
 def _records(
     lines: list[str], start: int, delimiter: str
 ) -> Iterator[tuple[int, list[CsvCell] | None]]:
-    """A record that cannot be read costs one line, so a stray quote does not swallow the rest."""
+    """Yields each record's line number and cells, or None for cells that cannot be read.
+
+    A bad record costs one line, so a stray quote does not swallow the rest.
+    """
     while start < len(lines):
         rest = (_closed(lines[n]) for n in range(start, len(lines)))
         reader = csv.reader(rest, delimiter=delimiter, skipinitialspace=True, strict=True)
@@ -207,12 +220,12 @@ def _records(
 
 
 def _closed(line: str) -> str:
-    """The csv module refuses spaces after a last quotation mark."""
+    """Ends a line with a newline, and drops spaces after a last quote, which csv refuses."""
     return f"{line.rstrip(' ') if line.rstrip(' ').endswith(QUOTE) else line}\n"
 
 
 def _cells(read: list[str], record: str) -> Iterator[CsvCell]:
-    """The csv module does not say which cells were quoted, so this finds each in its record."""
+    """Yields a record's cells with their quoting, which the csv module does not report."""
     at = 0
     for text in read:
         start = at
@@ -236,14 +249,17 @@ def _texts(cells: list[CsvCell] | None) -> list[str] | None:
 
 
 def _are_titles(first: list[str] | None, rest: list[tuple[int, list[str] | None]]) -> bool:
-    """Single words above rows of sentences."""
+    """Whether the first row looks like a header: single words above rows of sentences."""
     texts = [cells[0] for _, cells in rest if cells and any(cells)]
     words = first is not None and all(cell.isidentifier() for cell in first if cell)
     return words and any(first or ()) and bool(texts) and all(" " in text for text in texts)
 
 
 def _names(cells: list[str]) -> list[str]:
-    """A column may have the window's name for it, unless another has the usual one."""
+    """Returns the columns' usual names, also for those named as in the window ("answer").
+
+    The window's name counts only if no other column has the usual one.
+    """
     names = [cell.strip().lower() for cell in cells]
     usual = {name: own for name, own in WINDOW_NAMES.items() if own not in names}
     return [usual.get(name, name) for name in names]

@@ -1,4 +1,4 @@
-"""A model's path as a file or a script gives it, with as little of this machine in it as serves."""
+"""Writes a model's path for a file or a script so that it also works on another machine."""
 
 import os
 from pathlib import Path, PurePath, PureWindowsPath
@@ -7,7 +7,10 @@ MOST_UP = 2  # folders that a relative path climbs; further off, the two would n
 
 
 def portable(source: str, folder: Path | None = None) -> str:
-    """Relative to a saved file's folder if the two are near, or else to the home folder."""
+    """Returns a path relative to `folder` if the two are near, or else to the home folder.
+
+    A source that is near neither, or is no absolute path, is returned unchanged.
+    """
     path, home = PurePath(source), Path(os.path.expanduser("~"))  # noqa: PTH111 (pathlib's raises)
     if not path.is_absolute():
         return source
@@ -20,7 +23,7 @@ def portable(source: str, folder: Path | None = None) -> str:
 
 
 def absolute(source: str, folder: Path) -> str:
-    """The path that `portable` stood for."""
+    """Turns a path that `portable` wrote back into an absolute one."""
     if source.startswith(("./", "../", "~/")):
         own = os.path.expanduser(source)  # noqa: PTH111 (pathlib's can raise)
         return os.path.normpath(Path(os.path.realpath(folder), own))
@@ -28,8 +31,11 @@ def absolute(source: str, folder: Path) -> str:
 
 
 def found_beside(source: str, folder: Path) -> str:
-    """A model that is gone from its path may have moved with the file, even to another system."""
-    path = PureWindowsPath(source)  # which reads both kinds of slash
+    """Returns where a model is, looking in the saved file's `folder` if its path is gone.
+
+    It may have moved with the file, even to another system.
+    """
+    path = PureWindowsPath(source)  # this class reads both kinds of slash
     if not path.root or os.path.exists(source):  # noqa: PTH110 (pathlib's can raise)
         return source
     parts = path.parts[1:][-32:]

@@ -27,8 +27,10 @@ def _model_choice() -> TypeAdapter[ModelChoice]:
 
 
 class Preferences:
+    """Stores the layout, the theme and the recent files and models in a settings file."""
+
     def __init__(self, folder: Path) -> None:
-        with suppress(OSError):  # the first write will say so
+        with suppress(OSError):  # the first write reports the failure
             folder.mkdir(parents=True, exist_ok=True)
         self.folder = folder
         self.log = folder / "errors.log"
@@ -53,7 +55,10 @@ class Preferences:
 
     @property
     def recent_models(self) -> list[ModelChoice]:
-        """Each is stored as a list of its fields in order, of which the last may be missing."""
+        """Returns the models that were opened lately, newest first.
+
+        Each is stored as a list of its fields in order, of which the last may be missing.
+        """
         models, names = [], [each.name for each in fields(ModelChoice)]
         for entry in self._recent("models"):
             with suppress(ValidationError, TypeError):

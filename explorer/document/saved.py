@@ -37,14 +37,14 @@ class Saved(NamedTuple):
     state: State
     version: int = VERSION
     fingerprint: str = ""  # of the weights that it was saved with, if it says
-    gone: str = ""  # its model's path, if another beside the file has taken that one's place
+    gone: str = ""  # the model's old path, if one found beside the file is used instead
     gone_tokenizer: str = ""  # the same for its tokenizer
 
     def is_other_model(self, fingerprint: str) -> bool:
         return bool(self.fingerprint and fingerprint) and fingerprint != self.fingerprint
 
     def model_remark(self, fingerprint: str) -> str:
-        """Says so if the model that opened may not be the file's own. Otherwise it is empty."""
+        """Returns a warning if the model that opened may not be the file's own, or else ""."""
         tokenizer = self.gone_tokenizer and (
             f"This file's tokenizer, {self.gone_tokenizer}, is gone, so "
             f"{self.state.model.tokenizer} is used. If that is another, the numbers are wrong."
@@ -68,7 +68,7 @@ class Saved(NamedTuple):
 
 @cache
 def _layout() -> TypeAdapter[dict[str, Any]]:
-    """The file's fields: the State's own, then each view's choices under the view's name."""
+    """Returns the file's schema: the State's fields, then each view's choices under its name."""
     own = get_type_hints(State, include_extras=True)
     fields = {"fingerprint": str} | {name: kind for name, kind in own.items() if name != "choices"}
     fields |= {view.value: view.choices for view in View if view.choices}
@@ -125,13 +125,16 @@ def save(state: State, path: Path, fingerprint: str = "") -> None:
 
 
 def unseen_in(state: State, path: Path) -> str:
-    """A sentence on what the file holds beyond the screen, if there is anything."""
+    """Returns a sentence on what the file holds beyond what is on screen, or ""."""
     source = paths.portable(state.model.source, path.parent)
     return unseen_sentence(state, source if source.startswith("~") or Path(source).anchor else "")
 
 
 def check_replaceable(path: Path) -> None:
-    """Where nobody can be asked, a file is replaced only if it is ours, or empty."""
+    """Raises if `path` is a file that is neither empty nor a headscope file.
+
+    It guards a save where nobody can be asked.
+    """
     if os.path.isfile(path) and path.stat().st_size:  # noqa: PTH113 (pathlib's can raise)
         try:
             ours = _is_marked(read_text(path).text)
@@ -144,7 +147,7 @@ def check_replaceable(path: Path) -> None:
 
 
 def read_file(path: Path) -> Saved | TextFile:
-    """What a saved file holds, or the text of any other file."""
+    """Returns what a saved file holds, or the text of any other file."""
     text = (read := read_text(path)).text
     if not (path.suffix.lower() in (SUFFIX, ".json") or _is_marked(text)):
         check_text(text)
@@ -160,7 +163,10 @@ def read_file(path: Path) -> Saved | TextFile:
 
 
 def state_of(content: Saved | TextFile, before: State) -> State:
-    """What a file opens as. A text takes only the model and the ways of looking from before."""
+    """Returns the State that a file opens as.
+
+    A text file takes only the model and the ways of looking from `before`.
+    """
     return before.emptied(content.text) if isinstance(content, TextFile) else content.state
 
 
@@ -183,7 +189,10 @@ def _with_paths(model: ModelChoice, change: Callable[[str], str]) -> ModelChoice
 
 
 def _from_version_2(state: State) -> State:
-    """An answer was one exact spelling, and the start token was on unless it was switched off."""
+    """Migrates a State from format 2.
+
+    There, an answer was one exact spelling, and the start token was on unless switched off.
+    """
     target, rival = map(as_typed, (state.question.target, state.question.rival))
     pairs = (
         replace(x, target=as_typed(x.target), against=as_typed(x.against)) for x in state.pairs
@@ -197,9 +206,12 @@ def _from_version_2(state: State) -> State:
 
 
 def _from_version_1(values: dict[str, Any]) -> dict[str, Any]:
-    """“Which heads matter” held the question and a second sentence, and read at the pin."""
+    """Migrates a file's values from format 1.
+
+    There, “Which heads matter” held the question and text B, and read at the pinned token.
+    """
     if not isinstance(effects := values.get("effects", {}), dict):
-        return values  # which will be refused
+        return values  # validation refuses it later
     other = effects.pop("donor", "")
     question = {name: effects.pop(name) for name in ("target", "rival") if name in effects}
     question["average"] = other != "" and not question.get("rival")

@@ -14,14 +14,17 @@ class Splice(NamedTuple):
 
     @classmethod
     def between(cls, old: str, new: str, cursor: int | None = None) -> "Splice":
-        """In a text that repeats itself, only the cursor can say which copy is the new one."""
+        """Returns the edit that turns `old` into `new`.
+
+        In a text that repeats itself, only the cursor can say which copy is the new one.
+        """
         tail = 0 if cursor is None else _common(old[::-1], new[cursor:][::-1])
         start = _common(old[: len(old) - tail], new[: len(new) - tail])
         tail = _common(old[start:][::-1], new[start:][::-1])
         return cls(start, len(old) - tail, len(new) - tail)
 
     def carry(self, anchor: Anchor | None) -> Anchor | None:
-        """The same character after the edit, unless it was removed."""
+        """Returns the anchor of the same character after the edit, or None if it was removed."""
         if anchor is None or anchor.character < self.start:
             return anchor
         if anchor.character < self.old_end:
@@ -29,7 +32,7 @@ class Splice(NamedTuple):
         return anchor._replace(character=anchor.character + self.new_end - self.old_end)
 
     def spare(self, kept: tuple[KeptToken, ...]) -> tuple[KeptToken, ...]:
-        """The kept tokens that the edit did not touch, in their new places."""
+        """Returns the kept tokens that the edit did not touch, in their new places."""
         shift = self.new_end - self.old_end
         after = (each for each in kept if each.start >= self.old_end)
         moved = (KeptToken(each.start + shift, each.stop + shift, each.ids) for each in after)
@@ -37,7 +40,7 @@ class Splice(NamedTuple):
 
 
 def _common(a: str, b: str) -> int:
-    """The length of the shared prefix, by bisection, since a text may have a million characters."""
+    """Returns the length of the shared prefix. It bisects, since a text may be very long."""
     low, high = 0, min(len(a), len(b))
     while low < high:
         middle = (low + high + 1) // 2

@@ -51,6 +51,8 @@ class Show(StrEnum):
 
 @dataclass(frozen=True)
 class ModelChoice:
+    """A model's source, with the settings that the user gave for opening it."""
+
     source: str = "gpt2"
     n_heads: Count | None = None
     tokenizer: str | None = None
@@ -72,7 +74,7 @@ class ModelChoice:
 
     @property
     def download(self) -> str | None:
-        """What would have to be downloaded to open it, if anything."""
+        """Returns what would have to be downloaded to open this model, or None."""
         if needs_download(self.source):
             return self.source
         name = self.tokenizer or ("gpt2" if lacks_tokenizer(self.source) else "")
@@ -86,12 +88,16 @@ class ModelChoice:
 
 @dataclass(frozen=True)
 class GridChoices:
+    """The stage and the weights that the attention grid shows."""
+
     stage: Stage = Stage.SOFTMAX
     pattern: Pattern = Pattern.USED
 
 
 @dataclass(frozen=True)
 class WallChoices:
+    """The user's choice of what the wall shows of each head."""
+
     show: Show = Show.PATTERN
 
     @property
@@ -104,7 +110,7 @@ class Side(StrEnum):
 
     A = "a"
     B = "b"
-    DIFFERENCE = "difference"  # A's tokens, with B's numbers taken from A's
+    DIFFERENCE = "difference"  # A's tokens, with B's numbers subtracted from A's
 
 
 class Answer(StrEnum):
@@ -129,6 +135,8 @@ class Question:
 
 @dataclass(frozen=True)
 class Pair:
+    """Two texts and their answers: one row of a study."""
+
     text: str
     other: str
     target: str
@@ -152,7 +160,7 @@ class RunChoice:
 PAIR_PARTS = ("text", "other", "kept", "other_kept", "question")
 
 
-# These fields are the user's work, which undo looks after. The rest is looking.
+# These fields are the user's work, which undo records. The rest only choose what is shown.
 WORK = (
     "text",
     "other",
@@ -176,6 +184,8 @@ class HoldsMarks(Protocol):
 
 @dataclass(frozen=True)
 class State:
+    """All that the user chose: the model, the texts, the masks and what is shown."""
+
     model: ModelChoice = field(default_factory=ModelChoice)
     text: str = "The fat cat sat on the mat"
     other: str | None = None  # text B
@@ -217,7 +227,10 @@ class State:
 
     @property
     def on_screen(self) -> Self:
-        """Beside all the pairs, A and B are one of them, and the user's own texts wait behind."""
+        """Returns the State to show, which is this one unless all the pairs are on show.
+
+        Then A and B must be a pair, so the first stands in for texts that are not one.
+        """
         is_open = (x.text == self.text and x.other == self.other for x in self.pairs)
         if not self.shows_pairs or any(is_open):
             return self
@@ -237,7 +250,7 @@ class State:
 
     @property
     def b(self) -> RunChoice | None:
-        """The run that A is compared with, if any. It differs from A in its text."""
+        """Returns the run that A is compared with, if any. It differs from A in its text."""
         if self.other is None:
             return None
         return replace(self.a, text=self.other, kept=self.other_kept)
@@ -247,7 +260,7 @@ class State:
         return self.b if self.b and self.shows_b else self.a
 
     def of(self, kind: type[C]) -> C:
-        """One view's choices."""
+        """Returns one view's choices, given their class. They are the defaults if none are set."""
         return next((each for each in self.choices if type(each) is kind), None) or kind()
 
     def choosing(self, *choices: object) -> Self:
@@ -268,19 +281,25 @@ class State:
         return replace(self, **named).choosing(*(v for k, v in parts.items() if k not in named))
 
     def emptied(self, text: str = "") -> "State":
-        """A new document. It has this one's model and ways of looking, and none of its content."""
+        """Returns a new document's State, with only this one's model and ways of looking."""
         looks = ("model", "step", "start_token", "head", "hide_start", "view", "grid", "wall")
         return State(text=text).with_parts({name: self.part(name) for name in looks})
 
     def with_model(self, model: ModelChoice) -> Self:
-        """Another source starts at its latest step, and has the start token if it wants one."""
+        """Returns this State on another model.
+
+        A new source starts at its latest step, with its usual start token unless that is off.
+        """
         if model.source == self.model.source:
             return replace(self, model=model)
         start_token = False if self.start_token is False else None
         return replace(self, model=model, step=None, start_token=start_token)
 
     def with_text(self, text: str, cursor: int | None = None) -> Self:
-        """Marked tokens stay the same tokens. `cursor` is where the edit ended."""
+        """Returns this State with a new text A, and its marks on the same tokens as before.
+
+        `cursor` is where the edit ended.
+        """
         splice = Splice.between(self.text, text, cursor)
         question = replace(self.question, position=splice.carry(self.question.position))
         marked = self if self.shows_b else self._carried(splice)
@@ -292,13 +311,13 @@ class State:
         return replace(marked, other=other, other_kept=splice.spare(self.other_kept))
 
     def with_tokens(self, tokens: Tokens) -> Self:
-        """In place of the text on show, with the chosen token following its end."""
+        """Returns this State with `tokens` as the text on show, and no token pinned."""
         if self.shows_b:
             return replace(self.with_other(tokens.text), other_kept=tokens.kept, pinned=None)
         return replace(self.with_text(tokens.text), kept=tokens.kept, pinned=None)
 
     def with_pairs(self, pairs: tuple[Pair, ...]) -> Self:
-        """In a view that can show them."""
+        """Returns this State with a set of pairs, in a view that can show them."""
         view = self.view if Pane.PAIRS in self.view.panes else View.EFFECTS
         return replace(self, pairs=pairs, over_pairs=bool(pairs), view=view)
 
@@ -316,7 +335,7 @@ class State:
         return replace(self, masks=self.masks.with_heads(heads, mode))
 
     def fitted(self, model: ModelChoice, config: Config) -> Self:
-        """This State as one model can show it. The original keeps what does not fit."""
+        """Returns a copy that one model can show, without the heads and masks that it lacks."""
         layers, heads = config.layers, config.heads
         layer, head = self.head
         return replace(

@@ -21,11 +21,11 @@ class HoldsText(Protocol):
 
     @property
     def typed(self) -> str:
-        """The part that the user typed, and that is nowhere else."""
+        """Returns the text that the user typed here, and that is kept nowhere else."""
 
     @property
     def contents(self) -> str:
-        """What they hold, as a phrase for a list. It is empty if they hold nothing."""
+        """Returns a phrase that names what these choices hold, or "" if they hold nothing."""
 
 
 def writing_in(state: State) -> Writing:
@@ -36,7 +36,7 @@ def writing_in(state: State) -> Writing:
 
 
 def pushed_out(before: State, after: State, *, by_typing: bool) -> Writing:
-    """The writing that a change does away with. Typing counts only if it removes a lot at once."""
+    """Returns the writing that a change removes. Typing counts only if it removes a lot."""
     if by_typing:
         texts = (
             (before.text, after.text),
@@ -61,7 +61,7 @@ def _is_wiped(old: str, new: str) -> bool:
 
 
 def unseen_sentence(state: State, model_path: str) -> str:
-    """What a saved file holds that the window does not show. It is empty if there is nothing."""
+    """Returns a sentence on what a saved file holds that the window does not show, or ""."""
     unseen = [
         each.contents
         for each in state.choices

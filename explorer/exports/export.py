@@ -1,4 +1,4 @@
-"""Which bytes a file's extension asks for."""
+"""Makes the content of an export, in the format that the file's extension names."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ def focus_of(frame: Frame | None) -> tuple[Frame, Focus]:
 def export(
     shown: Frame | None, suffix: str, *, ribbon: bool = False, look: theme.Theme = theme.LIGHT
 ) -> Content:
-    """The grid or the ribbon as .svg, .pdf or .png, the grid as .csv, or the head as .npz."""
+    """Exports the grid or ribbon as .svg, .pdf or .png, the grid as .csv or the head as .npz."""
     frame, focus = focus_of(shown)
     if suffix in NUMBERS:
         return NUMBERS[suffix](frame, focus)
@@ -38,7 +38,7 @@ def export(
 
 
 def result_of(shown: Frame | None) -> tuple[Frame, object]:
-    """What the view computed, if it is all there."""
+    """Returns the Frame and the view's result, or raises if that is missing or unfinished."""
     frame, focus = focus_of(shown)
     if isinstance(focus.view, NoResult):
         raise HeadscopeError(f"{focus.view.headline} {focus.view.problem}")
@@ -50,7 +50,7 @@ def result_of(shown: Frame | None) -> tuple[Frame, object]:
 
 
 def export_view(shown: Frame | None, suffix: str, *, look: theme.Theme = theme.LIGHT) -> Content:
-    """The view as .svg, .pdf, .png or .csv."""
+    """Exports the view as .svg, .pdf, .png or .csv."""
     frame, result = result_of(shown)
     exports = frame.state.view.part("export")
     if suffix == ".csv":

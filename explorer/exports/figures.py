@@ -33,11 +33,15 @@ LARGEST_GRID = 2400
 
 
 class FigurePart(NamedTuple):
+    """One piece of a figure: its size, and a function that paints it."""
+
     size: QSizeF
     paint: Callable[[QPainter], None]
 
 
 class Figure(NamedTuple):
+    """A whole figure: its size, a function that paints it, and its caption."""
+
     size: QSizeF
     paint: Callable[[QPainter], None]
     caption: str
@@ -116,7 +120,7 @@ def beside(words: str, *parts: FigurePart) -> Figure:
 
 
 def caption(frame: Frame, words: str, *, texts: bool = True) -> str:
-    """What a view found, with all that it was found in."""
+    """Returns a caption: the finding in `words`, with the model, the texts and the masks."""
     quotes = _texts(frame) or f" Text: “{excerpt(frame.a.text)}”."
     return f"{frame.opened.about.title}. {words}{quotes * texts} {_conditions(frame)}"
 

@@ -24,7 +24,7 @@ Rows: TypeAlias = list[Sequence[object]]
 
 
 def guarded(number: int, text: str) -> str:
-    """With a number in front, no user's text can be taken for a formula, a number or a date."""
+    """Puts a number before a text, so that no spreadsheet reads it as a formula or a date."""
     return f"[{number}] {text}"
 
 
@@ -33,7 +33,7 @@ def token_names(tokens: Tokens) -> list[str]:
 
 
 def table_csv(rows: Rows) -> Content:
-    """What is not a number, or not known, is left empty."""
+    """Returns the rows as CSV, with an empty cell for each NaN."""
 
     def cell(value: object) -> object:
         if not isinstance(value, float | np.floating):
@@ -48,7 +48,7 @@ def grid_csv(frame: Frame, focus: Focus) -> Content:
 
     def row(query: int) -> list[str]:
         cells, numbers = np.full(len(labels), "0.0", object), values[query] != 0
-        cells[numbers] = values[query, numbers].astype(str)  # half are 0, and spelling is slow
+        cells[numbers] = values[query, numbers].astype(str)  # half are 0, and formatting is slow
         if sight is not None:  # spreadsheets have no minus infinity
             cells[
                 sight[query] != Sight.SEEN if stage is Stage.CAUSAL else sight[query] == UNPAIRED

@@ -1,4 +1,4 @@
-"""A figure as SVG, PDF or PNG, and any widget as an image."""
+"""Renders a figure as SVG, PDF or PNG, and any widget as an image."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ SHARPNESS = 3  # pixels of an image for each pixel of the window
 
 
 def render(figure: Figure, suffix: str) -> bytes:
-    """As ".svg", ".pdf" or ".png", in the current theme."""
+    """Renders a figure and its caption as ".svg", ".pdf" or ".png", in the current theme."""
     room = QRectF(0, figure.size.height() + 6, figure.size.width(), 0)
     wrap = Qt.TextFlag.TextWordWrap
     room.setHeight(
@@ -69,7 +69,7 @@ def _device(suffix: str, size: QSize, buffer: QBuffer) -> QPaintDevice:
     if suffix == ".svg":
         svg = QSvgGenerator()
         svg.setOutputDevice(buffer)
-        svg.setResolution(dots)  # at any other, the labels leave their rows
+        svg.setResolution(dots)  # at any other resolution, the labels leave their rows
         svg.setSize(size)
         svg.setViewBox(QRectF(0, 0, size.width(), size.height()))
         return svg

@@ -40,7 +40,7 @@ def _print_weights(trace: str) -> list[str]:
 
 
 def print_strongest(table: str, name: str) -> list[str]:
-    """Lines that print the five cells of a table that are furthest from 0."""
+    """Returns script lines that print the five cells of a table that are furthest from 0."""
     return [
         f"table = {table}",
         'for cell in (-abs(table)).argsort(axis=None, kind="stable")[:5]:',
@@ -50,7 +50,7 @@ def print_strongest(table: str, name: str) -> list[str]:
 
 
 def start_option(state: State) -> str:
-    """The argument for the start token, where the user has chosen."""
+    """Returns the script's `start_token` argument, or "" if the user has not chosen."""
     return "" if state.start_token is None else f", start_token={state.start_token}"
 
 
@@ -74,12 +74,12 @@ def with_imports(lines: list[str]) -> str:
 
 
 def subject(frame: Frame) -> str:
-    """The script's name for the trace on show."""
+    """Returns the script's name for the trace on show."""
     return "other" if frame.state.shows_b else "trace"
 
 
 def unmasked(frame: Frame) -> str:
-    """The script's expression for the text on show, run with no masks."""
+    """Returns the script's expression for the text on show, run with no masks."""
     return _run("text_b" if frame.state.shows_b else "text", frame.state, "None")
 
 

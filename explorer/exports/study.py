@@ -1,4 +1,4 @@
-"""A study of many pairs, as a script, a figure and a table."""
+"""Exports a study of many pairs as a script, a figure and a table."""
 
 import numpy as np
 
@@ -29,7 +29,7 @@ def figure(frame: Frame, study: StudyResult, meaning: str, said: Statement) -> f
 
 
 def table(frame: Frame, study: StudyResult) -> Rows:
-    """A row for each pair and a column for each head, and then the mean and the spread."""
+    """Returns a row for each pair and a column for each head, then the mean and the spread."""
     heads = [f"head {head_name(head)}" for head in frame.opened.config.every_head]
     rows: Rows = [
         [

@@ -1,4 +1,4 @@
-"""The chosen head in plain torch, as a textbook writes it."""
+"""Writes a script that computes the chosen head in plain torch, as a textbook would."""
 
 from headscope.explorer.compute.frame import Frame
 from headscope.explorer.exports.script import subject, traces, with_imports

@@ -45,7 +45,7 @@ class Follower(QFrame):
         super().__init__()
         self.store = store
         self._drawn: tuple[Any, ...] = ()
-        self.is_behind = False  # the latest Frame is an early one, which lacks its part
+        self.is_behind = False  # the latest Frame is an early one that it cannot draw
         self.numbers: list[QWidget] = []  # what is dimmed while it is out of date
         self._veils: dict[QWidget, Veil] = {}
         store.changed.connect(self._changed)
@@ -54,29 +54,32 @@ class Follower(QFrame):
         store.marked.connect(self._marked)
 
     def show_state(self, state: State) -> None:
-        """Set the controls."""
+        """Sets the controls to match the State."""
 
     def has_part(self, frame: Frame) -> bool:
-        """Whether it can draw this early Frame."""
+        """Whether an early Frame already has the part that this widget draws."""
         return False
 
     def show_focus(self, frame: Frame, focus: Focus) -> None:
-        """Draw a Frame that has at least one token."""
+        """Draws a Frame that has at least one token."""
 
     def show_nothing(self, hint: str) -> None:
-        """There is no model yet, or no token."""
+        """Empties the widget and shows a hint, as when there is no model or no token yet."""
 
     def show_marks(self) -> None:
-        """Mark what is chosen and hovered."""
+        """Marks what is chosen and hovered."""
 
     def is_new(self, *parts: object) -> bool:
-        """The worker hands back the very same object for a part that has not changed."""
+        """Whether `parts` differ from those of the last call, and so need drawing.
+
+        The worker hands back the very same object for a part that has not changed.
+        """
         same = len(parts) == len(self._drawn) and all(map(_same, parts, self._drawn))
         self._drawn = parts
         return not same
 
     def catch_up(self) -> None:
-        """For one that was made after the Store last spoke."""
+        """Brings a newly made widget and its children up to date with the Store."""
         for each in [*self.findChildren(Follower), self]:
             each._changed()
             each.redraw()
@@ -109,7 +112,10 @@ class Follower(QFrame):
             self.show_marks()
 
     def _dim(self) -> None:
-        """Behind an early Frame it takes no clicks or keys: its tokens are not the Store's."""
+        """Dims the numbers while they are out of date.
+
+        Behind an early Frame they also take no clicks or keys, as their tokens are not the Store's.
+        """
         if not (self.is_behind or self.store.is_late):
             while self._veils:
                 self._veils.popitem()[1].lift()

@@ -11,7 +11,10 @@ from headscope.widgets.controls.editor import Editor
 def checked_editor(
     name: str, store: Store, held: Callable[[], str | None], take: Callable[[str, int], None]
 ) -> Editor:
-    """`held` gives the State's text, and `take` gets a new one with the cursor's place in it."""
+    """Returns an editor that refuses a text which the State cannot take, and says why.
+
+    `held` gives the State's text, and `take` gets a new one with the cursor's place in it.
+    """
 
     def edited(text: str, cursor: int) -> None:
         try:

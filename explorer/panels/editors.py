@@ -36,6 +36,8 @@ SIDES = (
 
 
 class Editors(Follower):
+    """The editors of texts A and B, with the buttons that compare, swap and close them."""
+
     def __init__(self, store: Store, before: QWidget, *after: QWidget) -> None:
         super().__init__(store)
         self.a, self.b = self._editor("Text", Side.A), self._editor("Text B", Side.B)
@@ -128,7 +130,10 @@ class Editors(Follower):
 
 
 def _differences(tokens: Tokens, pairing: Pairing | None) -> list[Highlight]:
-    """Neighbouring tokens are tinted as one, since two long texts may differ everywhere."""
+    """Returns highlights for the tokens that differ between the two texts.
+
+    Neighbouring tokens are tinted as one, since two long texts may differ everywhere.
+    """
     spans: list[tuple[int, int]] = []
     for start, stop in (tokens.spans[n] for n in (pairing.differing if pairing else ())):
         joins = bool(spans) and start <= spans[-1][1]

@@ -20,6 +20,8 @@ from headscope.widgets.controls.labels import Label
 
 
 class Statement(NamedTuple):
+    """A view's finding in words: a headline and its detail."""
+
     headline: str
     detail: str = ""
 
@@ -32,6 +34,8 @@ def duration(seconds: float) -> str:
 
 
 class Finding(Follower):
+    """Shows a view's Statement, with the buttons that apply to it, such as Start or Cancel."""
+
     def __init__(
         self, context: ViewContext, view: View, example: Example, *extras: QPushButton
     ) -> None:
@@ -72,7 +76,7 @@ class Finding(Follower):
         self._show(said, *(each for each, wanted in offers.items() if wanted))
 
     def explain(self, why: NoResult) -> None:
-        """There is nothing to show, so it says what to do."""
+        """Says why there is nothing to show, and offers what to do about it."""
         self._no_result = why
         if why.mend:
             self.mend.setText(plain_caption(f"Use “{why.mend[2]}”"))

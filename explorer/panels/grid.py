@@ -76,6 +76,8 @@ def grid_data(frame: Frame, focus: Focus) -> GridData:
 
 
 class HeadMenu(MenuButton):
+    """A menu button that chooses a head, by layer."""
+
     def __init__(self, store: Store) -> None:
         super().__init__("Head", "Choose the head to show")
         self._store = store
@@ -95,6 +97,8 @@ class HeadMenu(MenuButton):
 
 
 class GridPanel(Panel):
+    """The panel with the chosen head's attention grid and its controls."""
+
     def __init__(self, store: Store) -> None:
         super().__init__(store)
         self.heading, self.grid = Line("Attention", "title"), Grid()

@@ -46,6 +46,8 @@ FIT_TIP = (
 
 
 class HeadsPanel(Panel):
+    """The panel with the wall of heads, the chosen head's card and the rule slider."""
+
     def __init__(self, store: Store) -> None:
         super().__init__(store)
         self.all, self.card, self.swap = WallView(store), HeadCard(store), RuleSlider(store)
@@ -55,6 +57,8 @@ class HeadsPanel(Panel):
 
 
 class HeadCard(Follower):
+    """Shows the chosen head's rule and how well it fits, with the controls that mask it."""
+
     def __init__(self, store: Store) -> None:
         super().__init__(store)
         self.heading = Line(look="title")
@@ -152,7 +156,7 @@ class HeadCard(Follower):
 
 
 def card_sentence(frame: Frame, focus: Focus, rule: Rule) -> str:
-    """What the head does, unless the text on show says otherwise."""
+    """Returns a sentence on what the head does, qualified if the text on show disagrees."""
     on_first = focus.head.attention[:, 0]
     if rule.finding:
         return rule.finding
@@ -184,6 +188,8 @@ def _writes(logits: float) -> str:
 
 
 class RuleSlider(Follower):
+    """The slider that replaces the safest heads by their rules, with the perplexity that gives."""
+
     def __init__(self, store: Store) -> None:
         super().__init__(store)
         self.slider = slider(

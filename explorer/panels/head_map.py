@@ -1,4 +1,4 @@
-"""A signed number for each head, and perhaps for each MLP."""
+"""A heatmap with a signed number for each head, and perhaps for each MLP."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ def layer_names(frame: Frame) -> list[str]:
 def head_heat(
     frame: Frame, values: Array, meaning: str, more: Callable[[Cell], str] = lambda _: ""
 ) -> HeatData:
-    """`values` is [L, H], or [L, H + 1] with the MLPs last."""
+    """Returns a heatmap's data for `values`: [L, H], or [L, H + 1] with the MLPs last."""
     heads = frame.opened.config.heads
 
     def describe(cell: Cell) -> str:
@@ -47,6 +47,8 @@ def head_heat(
 
 
 class HeadMap(Heatmap):
+    """A heatmap of the heads, in which a click chooses a head and a right-click masks it."""
+
     def __init__(self, store: Store, name: str) -> None:
         super().__init__(name, "Click a head, or use the arrow keys. Right-click or M masks it.")
         self._store = store

@@ -21,7 +21,7 @@ CHIPS = 2
 
 
 class MaskList(Follower):
-    """The first masks as chips, and the rest in a menu."""
+    """Lists the first masks as chips, and the rest in a menu."""
 
     def __init__(self, store: Store) -> None:
         super().__init__(store)

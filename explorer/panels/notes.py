@@ -13,6 +13,8 @@ from headscope.widgets.controls.labels import Plain
 
 
 class NotesPanel(Panel):
+    """The panel in which the user writes notes. It is hidden while there are none."""
+
     def __init__(self, store: Store) -> None:
         super().__init__(store)
         self.editor = checked_editor(

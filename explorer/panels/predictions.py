@@ -26,6 +26,8 @@ IN_B = "A", "B", "probability in B"
 
 
 class PredictionsPanel(Panel):
+    """The panel that lists the likeliest next tokens. A click puts one into the text."""
+
     def __init__(self, store: Store) -> None:
         super().__init__(store)
         self.heading, self.note = Line("Next token", "title"), Label(look="note")

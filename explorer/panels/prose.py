@@ -7,7 +7,7 @@ LONGEST = 200  # characters of one token, with any that the tokenizer passed ove
 
 
 def words_of(tokens: Tokens) -> list[str]:
-    """A character goes to the first token that has a part in it."""
+    """Returns each token's piece of the text. A split character goes to its first token."""
     words, done = [], 0
     for label, (start, stop) in zip(tokens.labels, tokens.spans, strict=True):
         own = tokens.text[done:stop][:LONGEST]

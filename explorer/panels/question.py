@@ -40,6 +40,8 @@ def lead_sentence(frame: Frame, asked: ResolvedQuestion) -> str:
 
 
 class QuestionBar(Follower):
+    """The fields for the answer and its rival, and the menu for where the answer is read."""
+
     def __init__(self, store: Store) -> None:
         super().__init__(store)
         self.fields = {answer: self._field(answer) for answer in Answer}
@@ -69,7 +71,7 @@ class QuestionBar(Follower):
         self.average.setChecked(state.question.average)
 
     def has_part(self, frame: Frame) -> bool:
-        """An early Frame has no answers to suggest, but the fields stay in reach."""
+        """Returns True, so the fields stay usable though an early Frame has no answers."""
         return True
 
     def show_frame(self, frame: Frame | None) -> None:

@@ -58,6 +58,8 @@ def progress_sentence(study: StudyResult) -> str:
 
 
 class StudyBoard(Follower):
+    """Shows a study: a heatmap of mean effects, a ranking of the heads, and the pairs."""
+
     def __init__(self, store: Store, meaning: str) -> None:
         super().__init__(store)
         self._meaning, self._ranked = meaning, list[Head]()

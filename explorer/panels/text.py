@@ -35,7 +35,7 @@ if TYPE_CHECKING:
     from headscope.explorer.document.state import State
 
 FEW = 24  # tokens
-FAINT = 0.01  # a weight; no less gets the full colour
+FAINT = 0.01  # the colour scale never ends at a smaller weight than this
 
 
 def ribbon_data(frame: Frame, focus: Focus) -> RibbonData:
@@ -47,7 +47,7 @@ def ribbon_data(frame: Frame, focus: Focus) -> RibbonData:
 
 
 def _in_pieces(tokens: Tokens, token: int) -> str:
-    """The character that a token shares with a neighbour, if there is one."""
+    """Returns the character whose bytes a token shares with a neighbour, or ""."""
     for a, b in pairwise(tokens.spans[max(token - 1, 0) : token + 2]):
         if b[0] < a[1]:
             return visible(tokens.text[b[0]])
@@ -55,7 +55,9 @@ def _in_pieces(tokens: Tokens, token: int) -> str:
 
 
 class TextPanel(Panel):
-    wants = Signal(int)  # pixels more than the user gave it; 0 gives them back
+    """The top panel, with the editors and the ribbon of tokens."""
+
+    wants = Signal(int)  # asks for this many more pixels of height; 0 gives them back
 
     def __init__(
         self,

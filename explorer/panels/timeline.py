@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 
 def choose_step(store: Store, place: int) -> None:
-    """At its end, the timeline follows new steps as they come."""
+    """Chooses the step at a place on the timeline. The last place follows new steps."""
     if store.frame and (timeline := store.frame.timeline) and timeline.steps:
         store.update(step=timeline.steps[place] if place < len(timeline.steps) - 1 else None)
 
@@ -38,6 +38,8 @@ def wanted_place(timeline: TimelineInfo, state: State) -> int:
 
 
 class TimelineBar(Follower):
+    """The slider over a model's training steps, with a button to download a missing one."""
+
     def __init__(self, session: Session) -> None:
         super().__init__(store := session.store)
         tip = "Drag it, and every view shows the model as it was at that step"

@@ -58,7 +58,10 @@ def connect_wall(wall: Wall, store: Store) -> None:
 
 
 def mark_wall(wall: Wall, store: Store) -> None:
-    """A mask is badged at once, and the slider's as soon as the worker says which they are."""
+    """Marks the chosen, hovered and masked heads on the wall.
+
+    The user's masks are badged at once, and the slider's when the worker says which they are.
+    """
     masks, frame = store.shown.masks, store.latest
     if frame:
         masks = frame.masks.with_heads(frame.state.masks.heads, None) | masks
@@ -66,6 +69,8 @@ def mark_wall(wall: Wall, store: Store) -> None:
 
 
 class WallView(Follower):
+    """The wall of heads, with its legend, its menu of what to show and the list of masks."""
+
     def __init__(self, store: Store) -> None:
         super().__init__(store)
         self.choice = Choice("Show", "What to show of each head", SHOWS)

@@ -21,17 +21,17 @@ COMPARE = "Copy the text into B, to change it there"
 
 
 def badges(masks: Masks) -> dict[Head, str]:
-    """The letter on each masked head: Z for zero, M for mean and R for rule."""
+    """Returns the letter on each masked head: Z for zero, M for mean and R for rule."""
     return {head: str(value)[0].upper() for head, value in masks.heads.items()}
 
 
 def bare(label: str) -> str:
-    """A token as a sentence names it: mat, not ·mat."""
+    """Returns a token's label as a sentence names it: mat, not ·mat."""
     return label.removeprefix("·") if label[1:2].isalnum() else label
 
 
 def excerpt(text: str, most: int = 160) -> str:
-    """The start of a user's text, on one line and with nothing invisible in it."""
+    """Returns the start of a user's text, on one line and with nothing invisible in it."""
     return " ".join(map(visible, text[:most].split(" "))) + "…" * (len(text) > most)
 
 
@@ -41,7 +41,7 @@ def quoted(label: str) -> str:
 
 
 def read_in_b(frame: Frame, position: int) -> str:
-    """Says so, if B's prediction follows another token than A's does."""
+    """Returns a sentence if B's prediction follows another token than A's does, or else ""."""
     there = frame.pairing.counterpart(position) if frame.pairing else None
     if frame.b is None or frame.pairing is None or there is None:
         return ""
@@ -54,14 +54,14 @@ def read_in_b(frame: Frame, position: int) -> str:
 
 
 def divisor_text(scoring: Scoring) -> str:
-    """“√64”, or the plain number where it is no such root."""
+    """Returns the scores' divisor as a root such as “√64”, or else as a plain number."""
     square = scoring.divisor**2
     is_root = square > 1 and math.isclose(square, round(square))
     return f"√{round(square)}" if is_root else f"{scoring.divisor:.3g}"
 
 
 def adding_up(whole: float, *parts: float) -> list[str]:
-    """The parts and then the rest, to two decimals, so that they add up as they are printed."""
+    """Formats the parts and the remainder of `whole`, so that they add up as printed."""
     rounded = [round(part, 2) for part in parts]
     return [signed(each) for each in (*rounded, round(whole, 2) - sum(rounded))]
 
@@ -75,5 +75,5 @@ def looks_at(tokens: Tokens, key: int) -> str:
 
 
 def in_text(frame: Frame) -> str:
-    """Which text is on show, if there are two."""
+    """Returns ", in A" or ", in B" for the text on show, or "" if there is only one."""
     return "" if frame.b is None else ", in B" if frame.state.shows_b else ", in A"

@@ -13,6 +13,8 @@ from headscope.explorer.document.disk import Content, in_chunks, write_whole
 
 
 class _Export(NamedTuple):
+    """One queued export: its path, the function that makes it, and a flag to cancel it."""
+
     path: Path
     make: Callable[[], Content]
     cancelled: Event
@@ -27,6 +29,8 @@ class _Export(NamedTuple):
 
 
 class Exporter(QObject):
+    """Queues exports, writes them in the background and signals how each one ended."""
+
     changed = Signal()
     saved = Signal(object)  # the Path
     failed = Signal(object)
@@ -48,19 +52,19 @@ class Exporter(QObject):
         return next((each.path for each in self._queue if not each.cancelled.is_set()), None)
 
     def save(self, path: Path, make: Callable[[], Content]) -> None:
-        """`make` may read only what never changes, such as a Frame."""
+        """Queues an export. `make` runs on another thread, so it may read only frozen data."""
         self._queue.append(export := _Export(path, make, Event()))
         self._outcomes.append(self._pool.submit(self._write, export))
         self.changed.emit()
 
     def cancel(self) -> None:
-        """The files stay as they were."""
+        """Cancels every queued export, and leaves their files as they were."""
         for export in self._queue:
             export.cancelled.set()
         self.changed.emit()
 
     def finish(self) -> bool:
-        """Wait for them all. False if one fails meanwhile, which `failed` then tells."""
+        """Waits for every export. Returns False if one fails, which `failed` then reports."""
         outcomes, self._outcomes = self._outcomes, []
         return False not in [outcome.result() for outcome in outcomes]
 

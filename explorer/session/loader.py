@@ -18,12 +18,14 @@ if TYPE_CHECKING:
 
 
 class _News(NamedTuple):
+    """A message from a loading thread, with the flag that cancels its load."""
+
     cancelled: threading.Event
     content: Engine | Progress | Exception
 
 
 class Loader(QObject):
-    """Says nothing more of a load once it is cancelled or replaced."""
+    """Loads a model on a thread. A load that is cancelled or replaced sends no more signals."""
 
     progressed = Signal(object)
     loaded = Signal(object)
@@ -38,7 +40,10 @@ class Loader(QObject):
         self._heard.connect(self._pass_on)
 
     def start(self, choice: ModelChoice, *, stand_in: bool) -> None:
-        """With `stand_in`, the hand-wired model is delivered first if there is a download."""
+        """Starts to load a model, and cancels any earlier load.
+
+        With `stand_in`, the hand-wired model is delivered first if there is a download.
+        """
         self.cancel()
         self._cancelled = threading.Event()
         thread = threading.Thread(target=self._load, args=(choice, stand_in, self._cancelled))

@@ -1,4 +1,4 @@
-"""Has the State's model opened, and its Frame computed."""
+"""Opens the model that the State names, and has the worker compute the State's Frames."""
 
 from __future__ import annotations
 
@@ -27,7 +27,9 @@ if TYPE_CHECKING:
 
 
 class Session(QObject):
-    status_changed = Signal(object)  # the ModelStatus before
+    """Connects the Store to the loader, the worker, the exporter and the watcher."""
+
+    status_changed = Signal(object)  # carries the previous ModelStatus
     model_opened = Signal(object)  # the Engine of the model that was asked for
     progressed = Signal(object)  # the worker's Progress, or None
     failed = Signal(object)  # the error of the worker, or of an export
@@ -63,7 +65,7 @@ class Session(QObject):
     # The model.
 
     def open(self, choice: ModelChoice) -> None:
-        """Choose a model, and try again if it was chosen already but did not open."""
+        """Chooses a model, and tries again if it was chosen already but did not open."""
         self.store.reset(self.store.state.with_model(choice))
         if choice not in (self.status.open, self.status.awaited):
             self.reload()
@@ -72,7 +74,7 @@ class Session(QObject):
         self._happen(status.Retried(self.store.state.model))
 
     def retry(self, choice: ModelChoice) -> None:
-        """Load a model even if it is the open one, as after a reload that failed."""
+        """Loads a model even if it is the open one, as after a reload that failed."""
         self.open(choice)
         if not self.status.awaited:
             self.reload()
@@ -91,7 +93,7 @@ class Session(QObject):
             self.model_opened.emit(engine)
 
     def save_model(self, folder: Path) -> None:
-        """The step on screen, of a tiny model."""
+        """Writes the model, at the step that is on screen, to a new folder."""
         from headscope.models.formats.native import write_new
 
         assert self._engine
@@ -99,13 +101,16 @@ class Session(QObject):
 
     @property
     def fingerprint(self) -> str:
-        """Of the State's model, if that is the one on screen."""
+        """Returns the fingerprint of the State's model, or "" if that is not on screen."""
         frame, state = self.store.frame, self.store.state
         is_shown = frame and (frame.state.model, frame.state.step) == (state.model, state.step)
         return frame.opened.about.fingerprint if frame and is_shown else ""
 
     def keep_model_beside(self, file: Path) -> Path | None:
-        """A model that came from `show` is only in the cache, so a saved file needs a copy."""
+        """Copies a model that came from `show` beside a saved file, and returns its folder.
+
+        Such a model is otherwise only in the cache. For any other model this returns None.
+        """
         choice = self.store.state.model
         if not is_shown_copy(choice.source):
             return None
@@ -124,12 +129,12 @@ class Session(QObject):
     # Long jobs.
 
     def cancel(self) -> None:
-        """The job that is running."""
+        """Cancels the job that is running."""
         if (frame := self.store.frame) and frame.running:
             self._order(self._request.orders.cancelling(frame.plan.number))
 
     def start(self, task: Task) -> None:
-        """Go on with a task that was cancelled, or that waits to be started."""
+        """Starts a task that was cancelled, or that waits to be started."""
         if (frame := self.store.frame) and task in frame.stopped:
             self._order(self._request.orders.starting(frame.plan.stopped[task]))
 
@@ -164,7 +169,7 @@ class Session(QObject):
             self._submit(replace(self._request, state=self.store.shown))
 
     def _take_up_steps(self) -> None:
-        if self.is_settled:  # or else the next request does
+        if self.is_settled:  # otherwise the next request picks up the new steps
             self._submit(self._request)
 
     def _order(self, orders: JobOrders) -> None:
@@ -175,7 +180,7 @@ class Session(QObject):
         if self._engine:
             self._number += 1
             self._hand_over.start()
-            if not self._overdue.isActive():  # typing on must not put it off
+            if not self._overdue.isActive():  # further typing must not restart the timer
                 self._overdue.start()
 
     def _submit_latest(self) -> None:

@@ -10,50 +10,60 @@ STAND_IN = ModelChoice(TOY)
 
 
 class Load(NamedTuple):
+    """One attempt to load a model."""
+
     choice: ModelChoice
     attempt: int  # so that trying again is another load
 
 
 class Refusal(NamedTuple):
+    """A load that failed or was cancelled."""
+
     choice: ModelChoice
     error: Exception | None  # none if the user cancelled
 
 
 @dataclass(frozen=True)
 class ModelStatus:
+    """Which model is wanted, which is open and which is loading."""
+
     wanted: ModelChoice | None = None  # what the State names, or is to fall back to
     open: ModelChoice | None = None
     loading: Load | None = None
-    refusal: Refusal | None = None  # of the last load, until there is another
+    refusal: Refusal | None = None  # how the last load failed, until there is another
     standing_in: bool = False  # the toy is open, or opening, only because the wanted one is not
     attempts: int = 0
 
     @property
     def awaited(self) -> ModelChoice | None:
-        """The wanted model, while it loads."""
+        """Returns the wanted model while it is loading, and otherwise None."""
         return self.wanted if self.loading and self.loading.choice == self.wanted else None
 
 
 @dataclass(frozen=True)
 class Chosen:
+    """The event that the State names this model."""
+
     choice: ModelChoice
 
 
 @dataclass(frozen=True)
 class Retried:
-    """Load this model, even if it is the open one."""
+    """The event that this model is to be loaded, even if it is the open one."""
 
     choice: ModelChoice
 
 
 @dataclass(frozen=True)
 class Loaded:
+    """The event that this model has finished loading."""
+
     choice: ModelChoice
 
 
 @dataclass(frozen=True)
 class Stopped:
-    """The load failed, or was cancelled."""
+    """The event that the load failed or was cancelled."""
 
     error: Exception | None = None
 

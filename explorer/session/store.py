@@ -30,7 +30,9 @@ class ShowsMask(Protocol):
 
 
 class Store(QObject):
-    changed = Signal()  # the State, or the open model
+    """Holds the State, the Frames and the selection, and signals the panels when they change."""
+
+    changed = Signal()  # the State or the open model has changed
     framed = Signal()
     lagged = Signal()
     marked = Signal()  # what is chosen or hovered; also follows `changed` and `framed`
@@ -41,10 +43,10 @@ class Store(QObject):
         self.document = document
         document.changed = self._follow
         self.state = document.state.on_screen
-        self.shown = self.state  # as the open model can show it
+        self.shown = self.state  # the State, fitted to the open model
         self.opened: ModelInfo | None = None
-        self.frame: Frame | None = None  # the last whole one
-        self.latest: Frame | None = None  # that, or an early one that has come since
+        self.frame: Frame | None = None  # the last whole Frame
+        self.latest: Frame | None = None  # that Frame, or an early one that has come since
         self.is_late = False  # the State has had no Frame for a while
         self.selection = Selection()
         self.hovered_head: Head | None = None
@@ -85,7 +87,10 @@ class Store(QObject):
         self.document.reset(self._for_document(state))
 
     def _for_document(self, state: State) -> State:
-        """A pair may be on screen in place of the user's texts. Only changing it opens it."""
+        """Returns the State to give the Document, for a change made to the State on screen.
+
+        A pair may be on screen in place of the user's texts. It replaces them only if it is edited.
+        """
         own = self.document.state
         if self.state is not own:
             if state.differences(self.state) & set(PAIR_PARTS):
@@ -102,18 +107,19 @@ class Store(QObject):
         self.set(replace(self.state, **changes))
 
     def choose(self, kind: type[Any], label: UndoLabel | None = None, **changes: Any) -> None:
-        """Change some of one view's choices."""
+        """Changes some of one view's choices."""
         self.set(self.state.choosing(replace(self.state.of(kind), **changes)), label)
 
     def try_example(self, example: Example) -> None:
         self.document.take_back()
         self.example, state = example, example.applied_to(self.state)
         self.document.begin(state, UndoLabel.EXAMPLE, supplied=example.state)
-        if self.frame and self.frame.state == self.shown:  # it was on screen, all but its hint
+        # The example was on screen, except its hint.
+        if self.frame and self.frame.state == self.shown:
             self.framed.emit()
 
     def example_hint(self, frame: Frame) -> str:
-        """What to look for, until the user moves on from the example."""
+        """Returns the last example's hint, or "" once the user has moved on from it."""
         if example := self.example:
             moved = example.state.differences(self.document.state)
             if not moved & {"text", "head", "view", "over_pairs"}:
@@ -127,7 +133,7 @@ class Store(QObject):
         self.document.begin(self.state.emptied(), UndoLabel.NEW)
 
     def compare(self) -> None:
-        """Copy the text into B, for the user to change."""
+        """Copies the text into B, for the user to change."""
         if self.state.other is None:
             copied = replace(self.state, other=self.state.text, other_kept=self.state.kept)
             self.set(replace(copied, side=Side.DIFFERENCE), UndoLabel.COMPARING)
@@ -171,14 +177,17 @@ class Store(QObject):
         self.document.set(state, UndoLabel.PAIRS, supplied=True)
 
     def inspect(self, head: Head, token: int, **changes: Any) -> None:
-        """Choose a head at a token."""
+        """Chooses a head and pins a token, in one change."""
         self.update(head=head, pinned=self.anchor(token), **changes)
 
     def pin(self, token: int) -> None:
         self.update(pinned=self.anchor(token))
 
     def anchor(self, token: int) -> Anchor | None:
-        """The user may have typed on since the token on screen was computed."""
+        """Returns a token's anchor in the current text, or None if the token is gone.
+
+        The user may have typed on since the token on screen was computed.
+        """
         if self.latest is None or token >= len(self.latest.tokens):
             return None
         tokens = self.latest.tokens
@@ -204,7 +213,7 @@ class Store(QObject):
         self._toggle(self._heads_of(layer))
 
     def isolate(self, head: Head) -> None:
-        """Mask the rest of the head's layer or, if that is how things stand, unmask them."""
+        """Masks the rest of the head's layer or, if that is so already, unmasks them."""
         others = [other for other in self._heads_of(head[0]) if other != head]
         if head in self.state.masks.heads:
             self.set(self.state.with_mask(others, self._mask_on_show).with_mask([head], None))
@@ -244,7 +253,7 @@ class Store(QObject):
         return [(layer, head) for head in range(self.opened.config.heads if self.opened else 0)]
 
     def _on(self, side: Side) -> State:
-        """The State showing a side, with its marks on the tokens paired with the marked ones."""
+        """Returns the State showing `side`, with its marks moved to the paired tokens."""
         before, after = self.state, replace(self.state, side=side)
         if before.shows_b == after.shows_b:
             return after
@@ -266,7 +275,7 @@ class Store(QObject):
         return theirs.anchor(partners[token]) if token in partners else None
 
     def _mark(self) -> None:
-        """A click is marked at once, without waiting for the worker."""
+        """Updates the selection from the State, so a click shows without waiting for the worker."""
         frame, hovered = self.latest, self.selection.hovered
         if frame is None or not frame.tokens:
             self.selection = Selection()

@@ -14,6 +14,8 @@ WATCH = 2000  # milliseconds between looks
 
 
 class Watcher(QObject):
+    """Looks at the timeline at intervals, and emits `found` when its checkpoints change."""
+
     found = Signal()
 
     def __init__(self, parent: QObject) -> None:

@@ -19,11 +19,15 @@ QUIET = 0.15  # seconds between reports of progress; quicker work reports none
 
 
 class Reply(NamedTuple):
+    """One message from the worker, with the number of the request that it answers."""
+
     number: int
     content: Frame | Progress | Exception | None  # None ends the replies to a request
 
 
 class Worker(QObject):
+    """Answers requests on its own thread, and drops one as soon as there is a newer one."""
+
     replied = Signal(object)
 
     def __init__(self, parent: QObject) -> None:
@@ -37,11 +41,11 @@ class Worker(QObject):
         with self._wake:
             self._next = number, engine, request
             self._wake.notify()
-        if self._thread.ident is None:  # not before, or a failed start-up could never exit
+        if self._thread.ident is None:  # started late, or a failed start-up could never exit
             self._thread.start()
 
     def stop(self) -> None:
-        """Wait for the block under way: a thread left inside torch would abort the process."""
+        """Stops the thread and waits for it: one left inside torch would abort the process."""
         with self._wake:
             self._stopping = True
             self._wake.notify()

@@ -21,8 +21,10 @@ if TYPE_CHECKING:
 
 
 class ViewsPanel(Panel):
+    """The centre panel: the room's tabs, the question bar and the current view."""
+
     def __init__(self, session: Session, asides: QVBoxLayout) -> None:
-        """A view's own side panel goes at the top of `asides`."""
+        """Builds the panel. A view's own side panel goes at the top of `asides`."""
         super().__init__(session.store)
         self._session, self._asides = session, asides
         self.tabs = Segments([(view, view.caption, view.tip) for view in View], tight=False)
@@ -35,7 +37,8 @@ class ViewsPanel(Panel):
 
     def show_state(self, state: State) -> None:
         self.tabs.show_value(state.view)
-        over_pairs = state.shows_pairs and Pane.PAIRS in state.view.panes  # each has its own
+        # Each pair has its own question.
+        over_pairs = state.shows_pairs and Pane.PAIRS in state.view.panes
         if not self.is_new(state.view, over_pairs):
             return
         for view in View:
@@ -49,13 +52,13 @@ class ViewsPanel(Panel):
                 each.aside.setVisible(each is current and not over_pairs)
 
     def show_focus(self, frame: Frame, focus: Focus) -> None:
-        """An example's hint stands beside the tokens, where they are shown."""
+        """Shows the example's hint here, unless the tokens are shown, which then carry it."""
         hint = "" if Pane.TOKENS in frame.state.view.panes else self.store.example_hint(frame)
         self.hint.setText(hint)
         self.hint.setVisible(bool(hint))
 
     def _build(self, view: View) -> ViewOf[object]:
-        """On first use, so the window comes up sooner."""
+        """Builds a view's panel. That waits for its first use, so the window comes up sooner."""
         panel: ViewOf[object] = view.part("panel").PANEL(self._session)
         self.views[view] = panel
         self._stack.addWidget(panel)

@@ -22,7 +22,7 @@ def log_to(path: Path) -> None:
 
 
 def explain(error: BaseException) -> str:
-    """What to tell the user."""
+    """Returns the message to show for an error, and logs the error if it was unexpected."""
     if isinstance(error, HeadscopeError):
         return str(error)
     with suppress(OSError):

@@ -46,6 +46,8 @@ FIGURES = (".svg", ".pdf", ".png")
 
 
 class FileMenu(QMenu):
+    """The File menu, and the dialogs and saving behind its actions."""
+
     told = Signal(str)
 
     def __init__(
@@ -140,7 +142,7 @@ class FileMenu(QMenu):
             self.recent.addAction("Nothing yet").setEnabled(False)
 
     def _list_drafts(self, menu: QMenu, drafts: Iterator[Draft]) -> None:
-        """The rest go in a submenu, which is filled when it opens."""
+        """Lists the first drafts in a menu, and the rest in a submenu filled when it opens."""
         for draft in islice(drafts, DRAFTS_LISTED):
             tip = "\n".join(filter(None, (draft.state.text[:300], (draft.state.notes or "")[:300])))
             add_action(menu, _caption(draft), tip, partial(self._restore, draft))
@@ -177,7 +179,7 @@ class FileMenu(QMenu):
             self._write(path)
 
     def _hold_step(self) -> None:
-        """By the time that the file is opened, “the latest” may be another."""
+        """Fixes the step of a growing timeline before saving, as “the latest” will change."""
         timeline = self._store.frame.timeline if self._store.frame else None
         if timeline and timeline.is_growing and self._store.state.step is None:
             self._store.update(step=timeline.step)
@@ -254,7 +256,10 @@ class FileMenu(QMenu):
             self._write_with(path, partial(self._document.save_as, path))
 
     def _write_with(self, path: Path, save: Callable[[str], None]) -> None:
-        """`save` takes the model's fingerprint. Whatever else goes into the file is said once."""
+        """Saves by calling `save` with the model's fingerprint.
+
+        It then tells the user, once, what the file holds beyond what is on screen.
+        """
         fingerprint = self._session.fingerprint
         self._hold_step()
         folder = self._session.keep_model_beside(path)

@@ -7,6 +7,8 @@ from PySide6.QtGui import QKeySequence
 
 
 class Shortcuts(NamedTuple):
+    """The key sequences of the actions whose shortcuts depend on the platform."""
+
     previous_token: str
     next_token: str
     mask: str
@@ -14,12 +16,15 @@ class Shortcuts(NamedTuple):
 
 
 def shortcuts(platform: str = sys.platform) -> Shortcuts:
-    """On macOS, Alt and an arrow moves by words, and Ctrl+M is ⌘M, which minimises."""
+    """Returns a platform's shortcuts.
+
+    On macOS, Alt and an arrow moves by words, and Ctrl+M is ⌘M, which minimises.
+    """
     if platform == "darwin":
         return Shortcuts("Ctrl+[", "Ctrl+]", "Ctrl+K", "Ctrl+Shift+K")
     return Shortcuts("Alt+Left", "Alt+Right", "Ctrl+M", "Ctrl+Shift+M")
 
 
 def named(keys: str) -> str:
-    """As the platform writes them."""
+    """Returns a key sequence as this platform writes it."""
     return QKeySequence(keys).toString(QKeySequence.SequenceFormat.NativeText)

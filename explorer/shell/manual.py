@@ -13,6 +13,8 @@ WIDTH = 860
 
 
 class TextWindow(QTextBrowser):
+    """A window of its own for reading text, which is deleted when it closes."""
+
     def __init__(self, parent: QWidget, title: str) -> None:
         super().__init__(parent)
         self.setWindowFlag(Qt.WindowType.Window)
@@ -23,6 +25,8 @@ class TextWindow(QTextBrowser):
 
 
 class Manual(TextWindow):
+    """The window that shows the manual's Markdown pages."""
+
     def __init__(self, parent: QWidget) -> None:
         super().__init__(parent, "Manual")
         self.setOpenLinks(False)
@@ -30,7 +34,7 @@ class Manual(TextWindow):
         self.setSource(QUrl.fromLocalFile(str(files("headscope.manual") / "window.md")))
 
     def loadResource(self, kind: int, name: QUrl | str) -> object:
-        """Pictures are made to fit."""
+        """Loads a resource, and scales a picture down if it is too wide for the window."""
         loaded = super().loadResource(kind, name)
         if kind != QTextDocument.ResourceType.ImageResource.value:
             return loaded
@@ -39,7 +43,7 @@ class Manual(TextWindow):
         return image.scaledToWidth(WIDTH - 70, smooth) if image.width() > WIDTH - 70 else image
 
     def _follow(self, link: QUrl) -> None:
-        """Qt gives Markdown's headings no anchors, so they are found by their words."""
+        """Follows a link. Qt gives headings no anchors, so they are found by their words."""
         page = self.source().resolved(link)
         if not page.path().endswith(".md"):
             QDesktopServices.openUrl(page)

@@ -173,5 +173,5 @@ def _mark_second(store: Store) -> None:
 
 
 def _release(store: Store) -> None:
-    """The pin first, and with no pin, the second token."""
+    """Releases the pinned token or, if there is none, the second token."""
     store.update(**{"pinned" if store.state.pinned else "second": None})

@@ -26,6 +26,8 @@ TENSOR_FILTER = "Models (*.pt *.pth *.bin *.ckpt *.safetensors config.json);;All
 
 
 class ModelMenu(MenuButton):
+    """The menu that opens a model, reloads it or changes its settings."""
+
     def __init__(self, session: Session, preferences: Preferences) -> None:
         super().__init__("Model", "Choose a model, or open your own")
         self._session, self._store, self._preferences = session, session.store, preferences
@@ -53,7 +55,7 @@ class ModelMenu(MenuButton):
         session.model_opened.connect(self._remember)
 
     def open(self, source: str) -> None:
-        """A checkpoint gets the settings that it had the last time."""
+        """Opens a model, with the settings that it had the last time if it is a recent one."""
         choice = ModelChoice(catalog.full_name(source))
         known = (old for old in self._preferences.recent_models if old.source == choice.source)
         self._session.open(next(known, choice))
@@ -68,10 +70,13 @@ class ModelMenu(MenuButton):
             self._store.complained.emit(str(error))
 
     def _subject(self, setting: Setting) -> ModelChoice | None:
-        """Whose setting the menu changes: the open model's, or else that of one refused for it."""
+        """Returns the model whose setting the menu would change, if there is one.
+
+        That is the open model, or else one that was refused for lack of that setting.
+        """
         opened, refusal = self._store.opened, self._session.status.refusal
-        free = setting in (Setting.TOKENIZER, Setting.START)  # a file's word on the rest is obeyed
-        if setting is Setting.WINDOW and opened:  # a window can go unnoticed
+        free = setting in (Setting.TOKENIZER, Setting.START)  # the rest follow the model's files
+        if setting is Setting.WINDOW and opened:  # a sliding window can go undetected
             free = Path(opened.choice.source).suffix in catalog.TENSOR_SUFFIXES
         tiny = bool(opened and opened.choice.source.startswith(PREFIX))
         if (

@@ -25,7 +25,7 @@ ACTIONS = {
 def ask(
     parent: QWidget, setting: Setting, choice: ModelChoice, now: Config | None
 ) -> ModelChoice | None:
-    """The choice with that setting changed, unless the user cancels."""
+    """Asks for a setting, and returns the choice with it changed, or None if cancelled."""
     match setting:
         case Setting.HEADS:
             prompt = "How many heads does each layer have? A wrong count gives wrong numbers."

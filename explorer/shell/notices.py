@@ -36,6 +36,8 @@ CHANGES = {
 
 
 class Notices(QObject):
+    """Shows the model's status, errors and questions in the two banners."""
+
     def __init__(self, session: Session, ask_for: Callable[[Setting, ModelChoice], None]) -> None:
         super().__init__(session)
         self._session, self._ask_for = session, ask_for
@@ -53,17 +55,17 @@ class Notices(QObject):
             signal.connect(self._compare_model)
 
     def report(self, error: BaseException) -> None:
-        """An error that stays until it is dismissed."""
+        """Shows an error that stays until it is dismissed."""
         self._passing = False
         self.error.show_message(self._explain(error), [_dismiss(self.error)], error=True)
 
     def complain(self, message: str) -> None:
-        """An error that is over as soon as the user does something else."""
+        """Shows an error that goes away as soon as the user does something else."""
         self._passing = True
         self.error.show_message(message, [_dismiss(self.error)], error=True)
 
     def ask(self, question: str, *offers: Offer, passing: bool = False) -> None:
-        """Taking an offer ends the question."""
+        """Shows a question with a button for each offer. Taking an offer hides the question."""
 
         def take(offer: Offer) -> None:
             self.error.hide()
@@ -88,7 +90,7 @@ class Notices(QObject):
         return explain(error)
 
     def _compare_model(self) -> None:
-        """With the one that the file was saved with, as soon as it is on screen."""
+        """Warns if the model on screen is not the one that the opened file was saved with."""
         store = self._session.store
         file, frame = store.document.unchecked, store.frame
         if not (file and frame and self._session.fingerprint):

@@ -22,6 +22,8 @@ SETS = {
 
 
 class PairsMenu(MenuButton):
+    """The menu that pastes, opens or removes a set of pairs."""
+
     def __init__(self, store: Store, notices: Notices) -> None:
         super().__init__("Pairs", "Ask the question of many pairs of texts")
         self._store, self._notices = store, notices

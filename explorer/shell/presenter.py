@@ -14,6 +14,8 @@ SCALES = (1.0, 1.1, 1.25, 1.5, 1.75, 2.0, 2.5, 3.0)
 
 
 class Presenter:
+    """Scales the window's contents, lets one panel fill it, and toggles the full screen."""
+
     def __init__(
         self,
         window: QMainWindow,
@@ -23,14 +25,15 @@ class Presenter:
         usual: QWidget,
         changed: Callable[[], None],
     ) -> None:
-        """`changed` is to call `arrange`."""
+        """`changed` is called whenever the layout must be redone, and must call `arrange`."""
         self._window, self._panels, self._changed = window, panels, changed
         self._usual, self._tell = usual, tell
         self._splitters = splitters = [root, *root.findChildren(QSplitter)]
         self._parts = [
             part for each in splitters for n in range(each.count()) if (part := each.widget(n))
         ]
-        self._sizes: list[QByteArray] = []  # the splitters' own, while a panel fills the window
+        # The splitters' sizes, kept while a panel fills the window.
+        self._sizes: list[QByteArray] = []
         self.filling: QWidget | None = None
 
     def fill_menu(self, menu: QMenu) -> None:
@@ -53,7 +56,10 @@ class Presenter:
         self._tell(f"{named('Ctrl+F')} returns." if self.filling else "")
 
     def toggle(self) -> None:
-        """The focus is mostly in the text, which is not what people want to see large."""
+        """Fills the window with the focused panel or else the usual one, or undoes that.
+
+        Focus in an editor does not count: it is mostly there, and nobody wants that large.
+        """
         text, *others = self._panels.values()
         focus = self._window.focusWidget()
         panels = others if focus is None or focus.inherits("QPlainTextEdit") else [text, *others]
@@ -61,7 +67,7 @@ class Presenter:
         self.fill(None if self.filling else next(focused, self._usual))
 
     def arrange(self, unwanted: Sequence[QWidget]) -> None:
-        """Show all but the `unwanted` parts, or only the way to the panel that fills the window."""
+        """Shows all but the `unwanted` parts, or only the panel that fills the window."""
         if self.filling and any(_holds(part, self.filling) for part in unwanted):
             self.filling = None
         for part in self._parts:

@@ -6,6 +6,8 @@ from headscope.widgets.controls.buttons import Segments
 
 
 class Rail(Segments):
+    """The column of buttons that switch rooms. Each room reopens at its last view."""
+
     def __init__(self, store: Store) -> None:
         rooms = [(room, room.caption.replace(" ", "\n"), room.tip) for room in Room]
         super().__init__(rooms, tight=False, upright=True)

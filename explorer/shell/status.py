@@ -36,6 +36,8 @@ STOPPED = {
 
 
 class Status(QStatusBar):
+    """The status bar, with buttons to cancel or resume long work."""
+
     def __init__(self, session: Session) -> None:
         super().__init__()
         self._session, self._store = session, session.store

@@ -21,6 +21,8 @@ from headscope.widgets.controls.labels import Label, Line
 
 
 class Tour(QFrame):
+    """The banner that narrates the tour and moves between its stops."""
+
     moved = Signal()
 
     def __init__(self, session: Session, window: QWidget) -> None:
@@ -95,7 +97,8 @@ class Tour(QFrame):
             return
         stop, frame = STOPS[self.number], self._store.frame
         opened, state = self._store.opened, self._store.state
-        own_toy = stop.state.model == HAND_WIRED and is_toy(state.model.source)  # with more words
+        # The toy, perhaps with added words.
+        own_toy = stop.state.model == HAND_WIRED and is_toy(state.model.source)
         wanted = state.model if own_toy or stop.changes_model else stop.state.model
         ready = opened is not None and opened.choice == wanted
         missing = not ready and wanted == ModelChoice() and self._session.status.awaited != wanted

@@ -27,12 +27,14 @@ WIRED = State(HAND_WIRED, CAT, head=(0, 0))
 
 
 class Stop(NamedTuple):
+    """One stop of the tour: its State, what it points at, what it says and what it asks."""
+
     title: str
     state: State
     look_at: Landmark
     says: Callable[[Frame, Focus], str]
     asks: str
-    is_done: Callable[[Frame, Focus], bool]  # whether the user has done just that
+    is_done: Callable[[Frame, Focus], bool]  # whether the user has done what it asks
     changes_model: bool = False
 
 

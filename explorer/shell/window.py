@@ -1,4 +1,4 @@
-"""The main window, which only assembles."""
+"""The main window, which assembles the panels and the menus."""
 
 from __future__ import annotations
 
@@ -53,12 +53,14 @@ from headscope.widgets.controls.splitter import Splitter
 
 REMEMBER_EVERY = 1000  # milliseconds; this much is lost if the app is killed
 USUAL = QSize(1440, 900)
-ROOMY = QSize(1100, 600)  # as at 100%; a scaled window with less room folds its side panels away
+ROOMY = QSize(1100, 600)  # at 100% scale; a scaled window with less room folds its side panels away
 FRAME = QSize(0, 32)  # room for the title bar, whose height is not known before it shows
 SIZES = {"rows": (172, 660), "columns": (300, 700, 350), "right": (428, 224)}
 
 
 class Window(QMainWindow):
+    """The main window. It owns the Document, the Store and the Session."""
+
     def __init__(self, state: State, preferences: Preferences, device: str = "cpu") -> None:
         super().__init__()
         self.preferences = preferences
@@ -102,7 +104,7 @@ class Window(QMainWindow):
         self.close()
 
     def interrupt(self) -> None:
-        """Close, as after Ctrl+C. Only work that cannot be kept holds that up, and only once."""
+        """Closes the window on a signal. Work that cannot be kept stops only the first try."""
         self._may_lose_work, self._was_interrupted = self._was_interrupted, True
         if not (self.close() or self.close()):  # an export that fails refuses the first
             print("headscope: your work cannot be kept. See the window.", file=sys.stderr)
@@ -240,7 +242,7 @@ class Window(QMainWindow):
             self.splitters["rows"].fold(Pane.TOKENS not in beside)
 
     def _show_title(self) -> None:
-        """Qt puts the platform's sign of unsaved changes in the place of [*]."""
+        """Shows the file's name in the title. Qt turns [*] into its sign of unsaved changes."""
         path = self.document.path
         title = f"{path.name.replace('[*]', '[*][*]')}[*] – headscope" if path else "headscope"
         if title != self.windowTitle():

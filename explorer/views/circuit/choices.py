@@ -1,3 +1,5 @@
+"""What the user can choose in the Circuit view, and its example."""
+
 from dataclasses import dataclass
 
 from headscope.explorer.document.example import DRINK, MARY_GIVES, Example
@@ -10,6 +12,8 @@ MOST = 60  # heads; more could not be read
 
 @dataclass(frozen=True)
 class CircuitChoices:
+    """How many heads the Circuit view keeps."""
+
     kept: Count = 20
 
 

@@ -1,3 +1,5 @@
+"""Computes the circuit between texts A and B, and checks it by real runs."""
+
 from typing import NamedTuple
 
 from headscope.explorer.compute.computation import Computation
@@ -16,6 +18,8 @@ CURVE_TOKENS = 1000  # about how many tokens the runs for the curve may take bet
 
 
 class CircuitResult(NamedTuple):
+    """The circuit for two texts, and the metrics of the real runs that check it."""
+
     asked: ResolvedQuestion
     outline: Outline | None  # of as many nodes as the slider can keep
     metrics: dict[int, float]  # of real runs, by how many nodes they kept
@@ -61,7 +65,7 @@ def _found(inputs: Inputs, a: Trace, b: Trace, asked: ResolvedQuestion, kept: in
     metrics = curve.result or {}
     if kept not in metrics:
         check = inputs.job(metrics_keeping, a, b, metric, nodes[:kept], (0, kept))
-        if check is not curve:  # as it is for very few nodes
+        if check is not curve:  # they are the same job when there are very few nodes
             curve.needs = [*curve.needs, check]  # the headline comes first
         metrics = metrics | (check.result or {})
     return CircuitResult(asked, found, metrics, seconds)

@@ -49,7 +49,7 @@ def node_name(frame: Frame, node: Node) -> str:
 
 
 def shares(found: CircuitResult) -> dict[int, float]:
-    """Faithfulness, by how many nodes are kept."""
+    """Returns the faithfulness for each number of nodes kept."""
     whole = found.asked.lead
     metrics = found.metrics if abs(whole - found.metrics.get(0, whole)) >= SLIGHT else {}
     return {count: faithfulness(kept, metrics[0], whole) for count, kept in metrics.items()}
@@ -165,7 +165,7 @@ def _box(frame: Frame, member: Member) -> Box:
 
 
 def _drawn(outline: Outline) -> list[CircuitLink]:
-    """The strongest links, and each head's strongest way on unless that is through MLPs."""
+    """Returns the strongest links, and each head's best link onward unless MLPs carry more."""
     drawn = set(outline.links[: round(WIRES_PER_HEAD * len(outline.members))])
     for member in outline.members:
         onward = (link for link in outline.links if link.sender == member.node)

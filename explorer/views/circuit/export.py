@@ -1,3 +1,5 @@
+"""Exports the Circuit view as a script, a figure and a table."""
+
 from __future__ import annotations
 
 from typing import TYPE_CHECKING
@@ -70,7 +72,7 @@ def figure(frame: Frame, result: CircuitResult | StudyResult) -> figures.Figure:
 
 
 def table(frame: Frame, result: CircuitResult | StudyResult) -> Rows:
-    """The heads that are kept, and then every link among them."""
+    """Returns a row for each head that is kept, and then for every link among them."""
     if isinstance(result, StudyResult):
         return study.table(frame, result)
     outline, tokens = content.kept_outline(frame, result), token_names(frame.a)

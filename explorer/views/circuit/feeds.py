@@ -25,6 +25,8 @@ if TYPE_CHECKING:
 
 
 class FeedsPanel(Panel):
+    """The panel that lists the links into the chosen head of the circuit."""
+
     def __init__(self, store: Store) -> None:
         super().__init__(store)
         self.heading, self.note = Line(look="title"), Label(look="note", lines=3)

@@ -1,3 +1,5 @@
+"""The panel that draws the Circuit view."""
+
 from __future__ import annotations
 
 from typing import TYPE_CHECKING
@@ -32,6 +34,8 @@ CAVEAT = "MLPs always run, and are not drawn. Effects are estimates; the percent
 
 
 class CircuitView(FindingView["CircuitResult | StudyResult"]):
+    """Shows the circuit, or a study of many pairs, with a slider for the heads kept."""
+
     view = View.CIRCUIT
 
     def __init__(self, context: ViewContext) -> None:

@@ -1,3 +1,5 @@
+"""What the user can choose in “Which heads matter”, and its example."""
+
 from dataclasses import dataclass
 from enum import StrEnum
 
@@ -8,6 +10,8 @@ from headscope.models.masks import Mode
 
 
 class Method(StrEnum):
+    """How the effect of a head or a token is measured."""
+
     DIRECT = "direct"
     ZERO = "zero"
     MEAN = "mean"
@@ -17,11 +21,13 @@ class Method(StrEnum):
 
 @dataclass(frozen=True)
 class EffectsChoices:
+    """The method that “Which heads matter” uses."""
+
     method: Method = Method.DIRECT
 
     @property
     def mask(self) -> Mode:
-        """The mask whose effect the cells show, and which a right-click therefore sets."""
+        """Returns the mask whose effect the cells show, which a right-click therefore sets."""
         return Mode.MEAN if self.method is Method.MEAN else Mode.ZERO
 
 

@@ -1,3 +1,5 @@
+"""Computes each head's or token's effect on the answer."""
+
 from typing import NamedTuple
 
 from headscope.explorer.compute.computation import Computation
@@ -13,9 +15,11 @@ from headscope.models.runs.trace import Array
 
 
 class EffectsResult(NamedTuple):
+    """The effect on the answer of each head and MLP, or of each token at each layer."""
+
     asked: ResolvedQuestion
     values: Array | None  # [L, H + 1] or [L, T]; NaN where the sweep has not been yet
-    seconds: float = 0.0  # that the whole sweep will take
+    seconds: float = 0.0  # how long the whole sweep will take
     unpaired: str = ""  # a sentence on the tokens that patching skips
 
     @property

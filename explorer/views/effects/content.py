@@ -84,7 +84,7 @@ def said(frame: Frame, effects: EffectsResult) -> Statement:
 
 
 def sum_sentence(effects: EffectsResult) -> str:
-    """How the direct effects add up to the lead."""
+    """Returns a sentence on how the direct effects add up to the lead."""
     assert effects.values is not None
     lead, cells = effects.asked.lead, effects.values
     heads, mlps, rest = adding_up(lead, float(cells[:, :-1].sum()), float(cells[:, -1].sum()))
@@ -120,7 +120,7 @@ def _strongest(values: Array) -> Cell:
 
 
 def _handover(frame: Frame, values: Array) -> str:
-    """Where the difference sits, as it moves from token to token."""
+    """Returns a sentence on which token holds the difference, from layer to layer."""
     if np.abs(values).max() < NOTHING:
         return "No token makes a difference here."
     holders = np.abs(values).argmax(1).tolist()

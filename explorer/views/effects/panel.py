@@ -1,3 +1,5 @@
+"""The panel that draws “Which heads matter”."""
+
 from __future__ import annotations
 
 from typing import TYPE_CHECKING
@@ -43,6 +45,8 @@ STREAM = "Each cell takes one token's whole vector from B, as it enters that lay
 
 
 class EffectsView(FindingView["EffectsResult | StudyResult"]):
+    """Shows the effects on the answer as a heatmap and a ranking."""
+
     view = View.EFFECTS
 
     def __init__(self, context: ViewContext) -> None:

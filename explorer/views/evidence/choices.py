@@ -1,3 +1,5 @@
+"""What the user can choose in the Evidence view, and its example."""
+
 from dataclasses import dataclass
 from enum import StrEnum
 
@@ -7,6 +9,8 @@ from headscope.explorer.registry import View
 
 
 class Listing(StrEnum):
+    """Which list the Evidence view shows."""
+
     STRONGEST = "strongest"
     FAVOURED = "favoured"
     WRONGEST = "wrongest"
@@ -14,9 +18,11 @@ class Listing(StrEnum):
 
 @dataclass(frozen=True)
 class EvidenceChoices:
+    """The list that the Evidence view shows, and the text that it searches."""
+
     listing: Listing = Listing.STRONGEST
-    name: str = ""  # of the user's file
-    text: str = ""  # what it held; with none, the reference text is searched
+    name: str = ""  # the name of the user's file
+    text: str = ""  # the file's text; if it is empty, the reference text is searched
 
     @property
     def typed(self) -> str:

@@ -1,3 +1,5 @@
+"""Computes the chosen head's evidence, by searching many sentences."""
+
 from typing import NamedTuple
 
 from headscope.explorer.compute.computation import Computation
@@ -12,7 +14,9 @@ from headscope.models.tokenizers.base import dropped_sentence
 
 
 class EvidenceResult(NamedTuple):
-    evidence: Evidence | None  # so far
+    """What the search has found for the chosen head, and whether it is finished."""
+
+    evidence: Evidence | None  # what has been found so far
     whole: bool
     remarks: tuple[str, ...]
 

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from headscope.explorer.views.evidence.compute import EvidenceResult
     from headscope.models.analysis.one_head.evidence import Evidence, ExampleLink
 
-RESTS = 0.03  # of its attention is off the start token, or less
+RESTS = 0.03  # a head rests if less than this share of its attention is off the first token
 EARLY = 3
 GROUPS = [
     "itself",

@@ -1,3 +1,5 @@
+"""The panel that draws the Evidence view."""
+
 from __future__ import annotations
 
 from dataclasses import replace
@@ -37,6 +39,8 @@ LISTINGS = (
 
 
 class EvidenceView(FindingView["EvidenceResult"]):
+    """Shows the chosen head's links, favoured pairs and distances in tables."""
+
     view = View.EVIDENCE
 
     def __init__(self, context: ViewContext) -> None:

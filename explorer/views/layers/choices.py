@@ -1,3 +1,5 @@
+"""The example of the Layers view, which has no choices of its own."""
+
 from headscope.explorer.document.example import DAYS, Example
 from headscope.explorer.document.state import State
 from headscope.explorer.registry import View

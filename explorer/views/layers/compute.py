@@ -1,3 +1,5 @@
+"""Computes what each layer makes of the chosen token."""
+
 from typing import NamedTuple
 
 from headscope.explorer.compute.computation import Computation
@@ -14,7 +16,7 @@ from headscope.models.work import Work
 
 
 class LayersResult(NamedTuple):
-    """Of one text, or else of the difference between two."""
+    """One token through the layers: in one text, or as the difference between two."""
 
     position: int
     own: Layers | None = None

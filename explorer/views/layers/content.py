@@ -113,7 +113,7 @@ def _ranks(target: str, *each_text: list[int]) -> Texts:
 
 
 def _ranking(rows: Listed, title: str, meaning: str) -> Texts:
-    """The leader on one line and two more below it. The hover text has them all."""
+    """Returns a column with each row's leader above the next two. Its tooltip lists all."""
     texts, tips = [], []
     for pairs in rows:
         said = [f"\u2068{label}\u2069 {share:.0%}" for label, share in pairs[:3]]

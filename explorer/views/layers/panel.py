@@ -1,3 +1,5 @@
+"""The panel that draws the Layers view."""
+
 from __future__ import annotations
 
 from typing import TYPE_CHECKING
@@ -21,6 +23,8 @@ if TYPE_CHECKING:
 
 
 class LayersView(FindingView["LayersResult"]):
+    """Shows a row for each layer, with the chosen token's vector and predictions."""
+
     view = View.LAYERS
 
     def __init__(self, context: ViewContext) -> None:

@@ -1,3 +1,5 @@
+"""What the user can choose in “What and where”, and its example."""
+
 from dataclasses import dataclass
 
 from headscope.explorer.document.example import Example
@@ -7,6 +9,8 @@ from headscope.explorer.registry import View
 
 @dataclass(frozen=True)
 class ProbeChoices:
+    """The words that the user added to “What and where”."""
+
     words: str = ""  # more to try, with spaces between them
 
     @property

@@ -1,3 +1,5 @@
+"""Computes the weight that other words would get in each place."""
+
 from typing import NamedTuple
 from unicodedata import east_asian_width
 
@@ -15,8 +17,10 @@ MOST_ADDED = 40
 
 
 class ProbeResult(NamedTuple):
+    """The weight that each word gets in each place, with the words' labels."""
+
     probe: what_and_where.Probe
-    labels: list[str]  # of its words
+    labels: list[str]  # the label of each word that is tried
     texts: list[str | None]  # what to type for each
     refused: list[str]  # added words that are not one token
     seconds: float
@@ -53,7 +57,7 @@ def _added(model: LoadedModel, typed: str) -> tuple[list[int], list[str]]:
 
 
 def _as_a_word(typed: str) -> str:
-    """With a space in front, unless it is punctuation or in a script that has no spaces."""
+    """Spells a typed word with a space in front, unless it is punctuation or East Asian."""
     spaced = typed[0].isalnum() and east_asian_width(typed[0]) not in "WF"
     return spellings(typed)[0 if spaced else -1]
 

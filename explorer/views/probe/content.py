@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from headscope.explorer.views.probe.compute import ProbeResult
 
 FAINT = 0.05  # where no word gets this much, the shares describe only what the head ignores
-CLEARLY = 1.5  # times the other share
+CLEARLY = 1.5  # a share is clearly larger if it is this many times the other
 NOTE = (
     "“Any” is the mean, in log-odds. A place is one in this text, so it includes its neighbours: "
     "a head that wants what follows some word counts as “where”. Outlines mark the real words."
@@ -26,7 +26,7 @@ NOTE = (
 
 
 def order(probed: ProbeResult) -> list[int]:
-    """The words, the most wanted first once all are tried."""
+    """Returns the words' indices, with the most attended first once all are tried."""
     probe = probed.probe
     if not probe.is_whole:
         return list(range(len(probe.words)))
@@ -34,7 +34,7 @@ def order(probed: ProbeResult) -> list[int]:
 
 
 def heat(frame: Frame, probed: ProbeResult) -> HeatData:
-    """A first row and a last column hold the margins."""
+    """Returns the heatmap of words by places. Its first row and last column hold the means."""
     probe, rows = probed.probe, order(probed)
     by_word, by_place = probe.margins
     values = np.full((len(rows) + 1, len(probe.places) + 1), np.nan, np.float32)

@@ -1,3 +1,5 @@
+"""The panel that draws “What and where”."""
+
 from __future__ import annotations
 
 from dataclasses import replace
@@ -27,6 +29,8 @@ if TYPE_CHECKING:
 
 
 class ProbeView(FindingView["ProbeResult"]):
+    """Shows the heatmap of words by places, with a field for more words."""
+
     view = View.PROBE
 
     def __init__(self, context: ViewContext) -> None:

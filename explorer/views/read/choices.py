@@ -1,3 +1,5 @@
+"""What the user can choose in the Read view, and its example."""
+
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import Self
@@ -12,6 +14,8 @@ from headscope.models.tokenizers.base import Anchor
 
 
 class Tint(StrEnum):
+    """The number by which the Read view tints each token."""
+
     ATTENTION = "attention"
     SURPRISE = "surprise"
     HARM = "harm"
@@ -20,6 +24,8 @@ class Tint(StrEnum):
 
 @dataclass(frozen=True)
 class ReadChoices:
+    """The Read view's tint, and the span of tokens that is chosen."""
+
     tint: Tint = Tint.SURPRISE
     span_from: Mark | None = None
     span_to: Mark | None = None  # the span lasts while this is the pinned token

@@ -1,3 +1,5 @@
+"""Computes how surprising each token is, with the masks and without."""
+
 from typing import NamedTuple
 
 from headscope.explorer.compute.computation import Computation
@@ -10,6 +12,8 @@ from headscope.models.work import Work
 
 
 class ReadResult(NamedTuple):
+    """How well the model predicts each token, with the masks and without."""
+
     masked: Reading
     plain: Reading  # the same one, if there are no masks
     span: range  # the queries: the chosen token, or more

@@ -30,7 +30,7 @@ SLIGHT = 0.1  # nats of harm, or weight; no token is named for less
 
 
 def values(frame: Frame, read: ReadResult, tint: Tint) -> Array:
-    """[T], with NaN for a token that has none."""
+    """Returns [T]: each token's number for a tint, or NaN for a token that has none."""
     assert frame.focus
     weights, found = frame.focus.head.attention, np.full(len(frame.tokens), np.nan, np.float32)
     if tint is Tint.ATTENTION:

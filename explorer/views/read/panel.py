@@ -1,3 +1,5 @@
+"""The panel that draws the Read view."""
+
 from __future__ import annotations
 
 from dataclasses import replace
@@ -33,6 +35,8 @@ TIP = "Click a token, or use the arrow keys. Drag, or hold Shift, for a span."
 
 
 class ReadView(FindingView["ReadResult"]):
+    """Shows the text as prose, with each token tinted by a number."""
+
     view = View.READ
 
     def __init__(self, context: ViewContext) -> None:

@@ -1,3 +1,5 @@
+"""What the user can choose in “Why there?”, and its example."""
+
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -12,7 +14,7 @@ LONGEST_TRAIL = 50
 
 @dataclass(frozen=True)
 class Visit:
-    """A question that the user went on from."""
+    """A head and tokens that the user moved on from, to which Back returns."""
 
     head: NamedHead
     pinned: Mark | None = None
@@ -25,6 +27,8 @@ class Visit:
 
 @dataclass(frozen=True)
 class SourcesChoices:
+    """The key that “Why there?” compares with, and the trail of heads visited."""
+
     versus: Mark | None = None  # the key to compare with; by default, the others' mean
     trail: tuple[Visit, ...] = ()
 

@@ -1,3 +1,5 @@
+"""Computes which parts of the model wrote a query and a key."""
+
 from typing import NamedTuple
 
 import torch
@@ -16,13 +18,16 @@ from headscope.models.work import Work
 
 
 class SourcesResult(NamedTuple):
+    """Who wrote the query and the key behind one attention weight."""
+
     query: int
     key: int
     versus: int | None
     weight: float
     favoured: bool  # whether no other key but the first gets more
     sources: Sources
-    looks: tuple[dict[Head, int], dict[Head, int]]  # where earlier heads looked, from those two
+    # Where earlier heads looked from the query and from the key.
+    looks: tuple[dict[Head, int], dict[Head, int]]
 
 
 def compute(inputs: Inputs) -> Work[SourcesResult | NoResult]:
@@ -34,7 +39,7 @@ def compute(inputs: Inputs) -> Work[SourcesResult | NoResult]:
 def _why(
     text_run: TextRun, head: Head, query: int, key: int | None, versus: int | None
 ) -> Work[SourcesResult | NoResult]:
-    """A marked key that the query cannot see gives way to the one that it favours."""
+    """Explains a key's score. With no marked key in sight, it takes the favoured one."""
     trace, seen = text_run.trace, text_run.trace.model.config.scoring(head[0]).seen(query)
     weights = text_run.cached(head_arrays, trace, head).attention[query]
     if key is None or key not in seen:

@@ -27,7 +27,7 @@ NAMES: dict[StreamWriter, str] = {
 
 
 class WriterList(NamedTuple):
-    """The query's list, or the key's."""
+    """The parts of the model that wrote the query, or the key, with their shares."""
 
     title: str
     ink: Role
@@ -63,7 +63,7 @@ def writer_name(frame: Frame, writer: StreamWriter) -> str:
 
 
 def columns(frame: Frame, side: WriterList, scale: Scale) -> list[Column]:
-    """The largest parts, and then the rest as one, so that the column sums to the lead."""
+    """Returns columns of the largest parts, then the rest as one, which sum to the lead."""
     names = [writer_name(frame, writer) for writer in side.listed]
     looks = [_look(frame, side, writer) for writer in side.listed]
     values = [side.shares[writer] for writer in side.listed]

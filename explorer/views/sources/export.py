@@ -1,3 +1,5 @@
+"""Exports “Why there?” as a script, a figure and a table."""
+
 from __future__ import annotations
 
 from typing import TYPE_CHECKING

@@ -1,3 +1,5 @@
+"""The panel that draws “Why there?”."""
+
 from __future__ import annotations
 
 from collections.abc import Callable
@@ -33,6 +35,8 @@ OFFERED = 12  # keys in a menu
 
 
 class SourcesView(FindingView["SourcesResult"]):
+    """Shows two lists: who wrote the query, and who wrote the key."""
+
     view = View.SOURCES
 
     def __init__(self, context: ViewContext) -> None:
@@ -91,7 +95,8 @@ class SourcesView(FindingView["SourcesResult"]):
     def _follow(self, side: int, line: int) -> None:
         store, state = self.store, self.store.state
         frame = None if self.is_behind else store.latest
-        current = frame and frame.state == store.shown  # not a double click's second
+        # False on the second click of a double click.
+        current = frame and frame.state == store.shown
         if (head := self._head_at(side, line)) and current:
             choices = state.of(SourcesChoices)
             visit = Visit(state.head, state.pinned, state.second, choices.versus)

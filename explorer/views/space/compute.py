@@ -1,3 +1,5 @@
+"""Computes the plane of the query and keys, and the grid with fewer directions."""
+
 from typing import NamedTuple
 
 import numpy as np
@@ -14,12 +16,14 @@ from headscope.models.work import Work
 
 
 class SpaceResult(NamedTuple):
+    """The query and the keys in a plane, and the grid that fewer directions give."""
+
     first: int  # the token of the first point
     points: Array  # [keys, 2]
     query: tuple[float, float]
     axes: tuple[str, str] | None  # their names, if they are the model's own
     scores: Array  # of each point, scaled and centred
-    poorer: LowRankGrid | None  # needs two tokens
+    poorer: LowRankGrid | None  # None if there are fewer than two tokens
 
 
 def compute(inputs: Inputs) -> Work[SpaceResult]:

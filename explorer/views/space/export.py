@@ -1,3 +1,5 @@
+"""Exports the Q·K space view as a table. It has no figure or script lines of its own."""
+
 from __future__ import annotations
 
 from typing import TYPE_CHECKING

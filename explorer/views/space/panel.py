@@ -1,3 +1,5 @@
+"""The panel that draws the Q·K space view."""
+
 from __future__ import annotations
 
 from itertools import combinations
@@ -29,6 +31,8 @@ NAMED = "Two of this head's own dimensions. The score is the dot product over al
 
 
 class SpaceView(ViewOf["SpaceResult"]):
+    """Shows the query and keys in a plane, and the grid with fewer directions."""
+
     view = View.SPACE
 
     def __init__(self, context: ViewContext) -> None:

@@ -1,10 +1,14 @@
+"""What the user can choose in “Step by step”."""
+
 from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
 class StepsChoices:
+    """Whether “Step by step” subtracts the mean key, and how it orders the keys."""
+
     centre_keys: bool = False
-    by_weight: bool = False  # the order of the keys
+    by_weight: bool = False  # list the strongest keys first
 
 
 CHOICES = StepsChoices

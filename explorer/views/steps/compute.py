@@ -1,3 +1,5 @@
+"""Computes the chosen token's vectors at each step through the chosen head."""
+
 from headscope.explorer.compute.computation import Computation
 from headscope.explorer.compute.inputs import Inputs
 from headscope.explorer.compute.text_run import TextRun

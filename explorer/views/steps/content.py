@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 
 def key_order(frame: Frame, focus: Focus, most: int | None = None) -> list[int]:
-    """All the keys, or the strongest."""
+    """Returns the keys in the order listed: all of them, or the `most` strongest."""
     keys = strongest_keys(focus)[:most]
     return keys if frame.state.of(StepsChoices).by_weight else sorted(keys)
 

@@ -1,3 +1,5 @@
+"""Exports “Step by step” as a figure and a table. It adds no script lines."""
+
 from __future__ import annotations
 
 from typing import TYPE_CHECKING

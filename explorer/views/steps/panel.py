@@ -1,3 +1,5 @@
+"""The panel that draws “Step by step”."""
+
 from __future__ import annotations
 
 from functools import cached_property
@@ -31,7 +33,7 @@ if TYPE_CHECKING:
     from headscope.models.analysis.one_head.walk import DirectEffect, Walk
 
 FEW = 8  # keys
-LISTED = 12  # of them, where the whole view scrolls and so their list must not
+LISTED = 12  # keys listed when the whole view scrolls, so that their list need not
 ROWS = range(18, 33)  # pixels
 AROUND = 190  # pixels, of all that is not a row
 CONTEXT: dict[MaskValue | None, tuple[str, str]] = {
@@ -52,6 +54,8 @@ def _heading(number: int, title: str, *rest: QWidget) -> QHBoxLayout:
 
 
 class StepsView(ViewOf["Walk"]):
+    """Shows a token's embedding, projections, match with the keys and context vector."""
+
     view = View.STEPS
 
     def __init__(self, context: ViewContext) -> None:
@@ -71,7 +75,7 @@ class StepsView(ViewOf["Walk"]):
         tip = "The three matrices of this head, and the words that the toy knows"
         self.open_workings = button("Workings", tip, lambda: self.workings.show())
         self.open_workings.setProperty("small", True)
-        self._rows: list[int] = []  # the key in each
+        self._rows: list[int] = []  # the key shown in each row
         self.context = Vectors("Context vector")
         Landmark.EMBEDDING.mark(self.embedding)
         Landmark.CONTEXT.mark(self.context)
@@ -100,7 +104,7 @@ class StepsView(ViewOf["Walk"]):
 
     @cached_property
     def workings(self) -> Workings:
-        """Only the toy has any, so they are built on first use."""
+        """Returns the dialog of the toy's workings, which is built on first use."""
         return Workings(self.store, self)
 
     def show_state(self, state: State) -> None:
@@ -115,12 +119,12 @@ class StepsView(ViewOf["Walk"]):
 
     @property
     def _height(self) -> int:
-        """The view's height, as at 100%."""
+        """Returns the view's height in pixels at 100% scale."""
         return int(self.height() / scale())
 
     @property
     def _row(self) -> int:
-        """The height at which eight vectors and a few keys fill the view."""
+        """Returns the row height at which eight vectors and a few keys fill the view."""
         return min(max((self._height - AROUND) // (8 + FEW + 2), ROWS[0]), ROWS[-1])
 
     def show_marks(self) -> None:

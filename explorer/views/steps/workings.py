@@ -35,7 +35,7 @@ KINDS = [(kind, kind.capitalize(), f"Add it as: {kind}") for kind in toy_words.K
 
 
 def matrix_columns(matrix: Array, inputs: Sequence[str], outputs: Sequence[str]) -> list[Column]:
-    """Only the rows that are not all 0."""
+    """Returns a matrix as table columns, without the rows that are all 0."""
     used = np.flatnonzero(matrix.any(axis=1)).tolist()
     return [
         Texts([inputs[n] for n in used], title="from the input's", width=100, runs_on=0),
@@ -55,6 +55,8 @@ def matrix_columns(matrix: Array, inputs: Sequence[str], outputs: Sequence[str])
 
 
 class Workings(QDialog):
+    """The dialog that shows a toy head's matrices, and adds words to the toy."""
+
     def __init__(self, store: Store, parent: QWidget) -> None:
         super().__init__(parent)
         self._store, self._kind, self._which = store, toy_words.KINDS[0], "query"

@@ -1,10 +1,12 @@
+"""The example of the Training view, which has no choices of its own."""
+
 from headscope.explorer.document.example import Example
 from headscope.explorer.document.state import ModelChoice, State
 from headscope.explorer.registry import View
 from headscope.models.training.recipe import Recipe
 from headscope.models.training.tasks import TASKS
 
-CHOICES = None  # the recipe and the step are the model's, and so the State's own
+CHOICES = None  # the recipe and the step belong to the model, so the State itself holds them
 
 
 def training(recipe: Recipe) -> State:

@@ -1,3 +1,5 @@
+"""Computes one link's weight and the text's loss at each step of the timeline."""
+
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +14,7 @@ from headscope.models.work import Work
 
 
 class TrainingResult(NamedTuple):
-    """The arrays have a number for each step of the timeline, and NaN where it is not known."""
+    """One link's weight and the text's loss at each step, with NaN where not yet known."""
 
     query: int
     key: int

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from headscope.explorer.views.training.compute import TrainingResult
 
 LEARNT = 0.9  # accuracy
-RISING = 0.05  # of it, over the last fifth of a run
+RISING = 0.05  # a run is still rising if its last fifth gains this much accuracy
 SKILLS = {TinyTask.ARTICLE: "to choose “is” or “are”", TinyTask.COPY: "to copy"}
 
 

@@ -21,6 +21,8 @@ NUMBERS = {
 
 
 class RecipeForm(QWidget):
+    """The controls for a tiny model's task, size and seed."""
+
     def __init__(self) -> None:
         super().__init__()
         self.task = Choice("Task", "What the model is to learn", LESSONS)

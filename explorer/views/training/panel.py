@@ -1,3 +1,5 @@
+"""The panel that draws the Training view."""
+
 from __future__ import annotations
 
 from dataclasses import replace
@@ -36,6 +38,8 @@ if TYPE_CHECKING:
 
 
 class TrainingView(FindingView["TrainingResult"]):
+    """Shows the training curves, with the form that trains a tiny model."""
+
     view = View.TRAINING
 
     def __init__(self, context: ViewContext) -> None:
@@ -67,7 +71,7 @@ class TrainingView(FindingView["TrainingResult"]):
         self.save.setEnabled(False)
 
     def explain(self, frame: Frame, why: NoResult) -> None:
-        """A model without a timeline is the usual case, so this is no warning."""
+        """Says why there is no result, without a warning: most models have no timeline."""
         self.finding.say(frame, Statement(why.headline, why.problem), example=True)
 
     def show_result(self, frame: Frame, focus: Focus, followed: TrainingResult) -> None:
@@ -92,7 +96,7 @@ class TrainingView(FindingView["TrainingResult"]):
                     )
 
     def _train(self) -> None:
-        """The user's text stays if it was written for this task. Masks were for other heads."""
+        """Trains the form's recipe. The text stays if the task is the same, but no masks do."""
         store, recipe = self.store, self.form.recipe
         now, state = store.frame and store.frame.timeline, training(recipe)
         same_task = bool(now and now.recipe and now.recipe.task is recipe.task)

@@ -1,3 +1,5 @@
+"""What the user can choose in the Write view, and its example."""
+
 from dataclasses import dataclass
 
 from headscope.explorer.document.example import DAYS, Example
@@ -6,11 +8,13 @@ from headscope.explorer.document.state import State
 from headscope.explorer.registry import View
 from headscope.models.masks import Mode
 
-TEMPERATURE = 1.0  # of sampling
+TEMPERATURE = 1.0  # used when the tokens are sampled
 
 
 @dataclass(frozen=True)
 class WriteChoices:
+    """How many tokens the Write view writes, how it picks them, and any chat question."""
+
     count: Count = 32
     sampled: bool = False
     seed: Whole = 0

@@ -1,3 +1,5 @@
+"""Computes the model's continuations of the text, untouched and masked."""
+
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -18,11 +20,15 @@ SPARE = 3  # tokens past the count, to finish a character
 
 
 class Continuation(NamedTuple):
-    tokens: Tokens  # the prompt's too
+    """A text that the model has continued, and why it ended, if it has."""
+
+    tokens: Tokens  # including those of the prompt
     ending: Ending | None = None
 
 
 class WriteResult(NamedTuple):
+    """What the model has written so far, without the masks and with them."""
+
     prompt: int  # how many of the tokens were given
     texts: tuple[Continuation, ...]  # untouched, and then masked if there are masks
     is_chat: bool = False
@@ -77,7 +83,7 @@ def _write(
 
 
 def _asked(traces: list[Trace], question: str) -> Work[list[Trace]]:
-    """Runs of the chat's text, under the masks of each trace."""
+    """Returns a run of the question in the chat template, under each trace's masks."""
     model = traces[0].model
     text = yield from model.chat([{"role": "user", "content": question}])
     model.check_fits(tokens := model.tokenize(text, None))

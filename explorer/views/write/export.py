@@ -1,3 +1,5 @@
+"""Exports the Write view as a script, a figure and a table."""
+
 from __future__ import annotations
 
 from itertools import zip_longest

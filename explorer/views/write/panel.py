@@ -1,3 +1,5 @@
+"""The panel that draws the Write view."""
+
 from __future__ import annotations
 
 from collections.abc import Callable
@@ -33,7 +35,7 @@ WAYS = (
 
 
 class ContinuationPane(QWidget):
-    """One continuation."""
+    """Shows one continuation, with a button to keep it as the text."""
 
     def __init__(self, name: str, keep: Callable[[], None]) -> None:
         super().__init__()
@@ -51,6 +53,8 @@ class ContinuationPane(QWidget):
 
 
 class WriteView(FindingView["WriteResult"]):
+    """Shows the untouched and the masked continuation, one above the other."""
+
     view = View.WRITE
 
     def __init__(self, context: ViewContext) -> None:
@@ -114,7 +118,10 @@ class WriteView(FindingView["WriteResult"]):
             pane.keep.setEnabled(len(text.tokens) > written.prompt)
 
     def _ask(self, question: str) -> None:
-        """With no token at all there is nothing to compute, so the question is the text too."""
+        """Sets the chat question, and makes it the text too if that is empty or the same.
+
+        With no token at all, nothing would be computed.
+        """
         state, frame = self.store.state, self.store.frame
         choices, empty = state.of(WriteChoices), bool(frame and not frame.tokens)
         if empty or state.on_show.text == choices.question != "":
@@ -125,7 +132,7 @@ class WriteView(FindingView["WriteResult"]):
         self.store.choose(WriteChoices, seed=(self.store.state.of(WriteChoices).seed + 1) % 2**31)
 
     def _keep(self, which: int) -> None:
-        """A kept answer opens in Read, as a span."""
+        """Makes a continuation the text. A chat's answer opens in Read, as a span."""
         store, written = self.store, self._written
         if not (written and store.frame and store.frame.state == store.shown):
             return
