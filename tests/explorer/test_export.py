@@ -128,7 +128,8 @@ def test_a_dark_window_gives_the_light_windows_picture_and_stays_as_it_was(launc
         dark = ui.choose("Dark").settle().window.grab().toImage()
         assert [*map(picture, panels)] == light, view
         assert ui.settle().window.grab().toImage() == dark, view
-    assert ("font-size" in ui.window.body.styleSheet()) == scaled  # the menus' own size
+    assert not ui.window.body.styleSheet()
+    assert ui.window.tour_button.font().pixelSize() == (13 if scaled else 12)
 
 
 def test_a_panel_that_is_not_on_screen_has_no_picture(launch, tmp_path, answer):

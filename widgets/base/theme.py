@@ -189,15 +189,14 @@ def styled(widget: QWidget, theme: Theme) -> Iterator[None]:
     if theme is _current:
         yield
         return
-    own = widget.styleSheet()
     try:
         with using(theme):
             QApplication.setPalette(_palette(theme))
-            widget.setStyleSheet(_sheet(theme) + own)
+            widget.setStyleSheet(_sheet(theme))
             yield
     finally:
         QApplication.setPalette(_palette(_current))
-        widget.setStyleSheet(own)
+        widget.setStyleSheet("")
 
 
 def _sheet(theme: Theme) -> str:
