@@ -46,7 +46,7 @@ from headscope.models.errors import HeadscopeError
 from headscope.models.loading.catalog import is_model_path
 from headscope.widgets.base import theme
 from headscope.widgets.base.layout import boxed, column, row, scrolling
-from headscope.widgets.base.sizes import scale, sized
+from headscope.widgets.base.sizes import px, scale, sized
 from headscope.widgets.controls.banner import Offer
 from headscope.widgets.controls.buttons import add_action, button
 from headscope.widgets.controls.splitter import Splitter
@@ -237,6 +237,7 @@ class Window(QMainWindow):
             room = self.size() / scale()  # the tour points at these panels, so it scrolls instead
             unwanted += [self.heads] if room.width() < ROOMY.width() else []
             unwanted += [self._under_grid] if room.height() < ROOMY.height() else []
+        self.heads.setMinimumWidth(px(SIZES["columns"][0]) if scale() > 1 else 0)
         self.presenter.arrange(unwanted)
         if not self.presenter.filling:
             self.splitters["rows"].fold(Pane.TOKENS not in beside)

@@ -25,7 +25,7 @@ def walk(ui, monkeypatch):
     labels, found = ui.settle().store.frame.tokens.labels, []
     for scale in (1.5, 1):
         ui.window.presenter.set_scale(scale)
-        QTest.qWait(60)
+        ui.let_layout_rest()
         found += faults(ui.window.body, monkeypatch, lambda x: x in labels or "\u2068" in x)
     assert ui.window.height() == 690
     return found
@@ -77,7 +77,7 @@ def test_the_window_scales_and_still_takes_clicks_and_keys(launch):
     before = [each.height() for each in controls]
     for _ in range(3):
         ui.press("Ctrl+=", ui.editor)
-    QTest.qWait(60)
+    ui.let_layout_rest()
     assert sizes.scale() == 1.5
     assert [each.height() for each in controls] == pytest.approx([1.5 * x for x in before], abs=4)
     point = (ui.token_point(3) * 1.5).toPoint()
@@ -86,13 +86,13 @@ def test_the_window_scales_and_still_takes_clicks_and_keys(launch):
     assert ui.tooltip(ui.ribbon, ui.token_point(3)).startswith("Token 3: cat")
     assert ui.press("F2", ui.ribbon).type("s").check().editor.text() == f"{CAT}s"
     plane = ui.open_view(View.SPACE).plane
-    QTest.qWait(60)
+    ui.let_layout_rest()
     spot = plane.mapFromScene(plane.getViewBox().mapViewToScene(QPointF(*plane.data.points[2])))
     assert plane.describe(QPointF(spot) / 1.5) == plane.describe(QPointF(*plane.spots()[2])) != ""
     ui.press("Ctrl+-", ui.editor)
     assert sizes.scale() == 1.25
     ui.press("Ctrl+0", ui.editor)
-    QTest.qWait(60)
+    ui.let_layout_rest()
     assert [each.height() for each in controls] == before
 
 
@@ -117,7 +117,7 @@ def test_no_scale_takes_the_numbers_out_of_the_grid(launch, monkeypatch, size, w
     ui.window.resize(*size)
     for scale in SCALES:
         ui.window.presenter.set_scale(scale)
-        QTest.qWait(60)
+        ui.let_layout_rest()
         texts = [text for text, *_ in painted_texts(ui.grid, monkeypatch)]
         assert any(re.fullmatch(r"0?\.\d\d", text) for text in texts), scale
         assert ui.window.size().toTuple() == size
@@ -136,9 +136,9 @@ def test_what_does_not_fit_folds_away_and_comes_back(launch):
     assert window.heads.isVisible() and window.predictions.isVisible()
     window.resize(1280, 690)
     window.presenter.set_scale(3)
-    QTest.qWait(60)
+    ui.let_layout_rest()
     assert window.centralWidget().horizontalScrollBar().maximum() > 0
     window.presenter.set_scale(1)
-    QTest.qWait(60)
+    ui.let_layout_rest()
     assert window.heads.isVisible() and not window.centralWidget().horizontalScrollBar().maximum()
     assert ui.grid.zoom == 1

@@ -15,7 +15,7 @@ from PySide6.QtGui import (
     QTextDocument,
 )
 from PySide6.QtTest import QTest
-from PySide6.QtWidgets import QApplication, QToolTip
+from PySide6.QtWidgets import QApplication, QToolTip, QWidget
 
 from headscope.explorer.compute.scheduler import Task
 from headscope.explorer.registry import Pane
@@ -133,6 +133,14 @@ class Driver:
         document = QTextDocument()
         document.setHtml(QToolTip.text())
         return document.toPlainText()
+
+    def let_layout_rest(self):
+        """A new scale takes several rounds of events, as each label wraps and moves the rest."""
+        seen = []
+        while len(seen) < 3 or not seen[-1] == seen[-2] == seen[-3]:
+            assert len(seen) < 50, "the layout never comes to rest"
+            QTest.qWait(20)
+            seen.append([each.geometry() for each in self.children(QWidget)])
 
     def children(self, kind):
         return self.window.findChildren(kind)

@@ -21,6 +21,8 @@ def painted_texts(canvas, monkeypatch):
         box = QRectF(
             rect.x() + (rect.width() - used) * align, rect.center().y() - height / 2, used, height
         )
+        if painter.hasClipping():  # a row that has scrolled half out of a zoomed grid
+            box &= painter.clipBoundingRect()
         if text.strip():
             texts.append((text, painter.transform().mapRect(box), width > int(rect.width()) + 1))
         draw(painter, rect, text, ink, face, align)
