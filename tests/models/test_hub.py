@@ -147,7 +147,7 @@ def wait_for(condition):
 def test_a_download_that_is_killed_leaves_nothing_of_ours_behind(hub, tiny, killed):
     hub.repos["test/tiny"], hub.fault = tiny("llama"), "stall"
     code = (
-        "from headscope.models.sources import hub, catalog\n"
+        "from headscope.models.loading import hub, catalog\n"
         "list(hub.download(catalog.Repo('test/tiny'), ['model.safetensors']))"
     )
     with psutil.Popen([sys.executable, "-c", code]) as parent:
