@@ -174,7 +174,7 @@ def test_a_program_that_trains_and_loads_from_memory(tiny, tmp_path, monkeypatch
     assert book.run("a").ids == [50256, 64]
     assert load("distilgpt2", revision="main").run("a").ids == [50256, 64]
 
-    for name in ("DISPLAY", "WAYLAND_DISPLAY"):
+    for name in ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM"):
         monkeypatch.delenv(name, raising=False)
     assert "<canvas" in show(load("toy"), text="the cat")
 
