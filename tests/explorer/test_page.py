@@ -82,6 +82,8 @@ def test_several_traces_show_themselves_on_one_page(real, tmp_path):
         path,
         f"--screenshot={tmp_path / 'a.png'}",
         "--window-size=1000,1500",
+        # In processes of their own, the frames may not be painted yet on a busy machine.
+        "--disable-features=IsolateSandboxedIframes",
         "--virtual-time-budget=3000",
     )
     picture = Image.open(tmp_path / "a.png").convert("RGB")
