@@ -122,19 +122,15 @@ class Grid(Canvas):
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
         if event.button() == Qt.MouseButton.LeftButton:
-            self._pressed, self._grip = (
-                unscaled(event.position()),
-                unscaled(event.position()) + self.offset,
-            )
+            self._pressed = unscaled(event.position())
+            self._grip = self._pressed + self.offset
 
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
         if event.buttons() & Qt.MouseButton.LeftButton and self.zoom > 1:
-            if (
-                self._pressed is None
-                or (unscaled(event.position()) - self._pressed).manhattanLength() > 5
-            ):
+            point = unscaled(event.position())
+            if self._pressed is None or (point - self._pressed).manhattanLength() > 5:
                 self._pressed = None
-                self._scroll_to(self._grip - unscaled(event.position()))
+                self._scroll_to(self._grip - point)
         else:
             super().mouseMoveEvent(event)
 
