@@ -9,14 +9,20 @@ from headscope.explorer.document.preferences import Preferences
 from headscope.explorer.document.state import ModelChoice, State
 from headscope.explorer.options import parse
 from headscope.explorer.shell.window import Window
+from headscope.models.rules.pace import SpeedEstimate
 from headscope.models.work import finish
 from support.driver import Driver
 
 
 @pytest.fixture
 def drive(qtbot, monkeypatch):
-    """Takes charge of a window, and closes it at the end."""
+    """Takes charge of a window, and closes it at the end.
+
+    The pace is fixed, or a busy machine would make work wait for a Start that no test presses.
+    """
     monkeypatch.setattr(engine, "LULL", 0.0)
+    pace = property(lambda self: 2e-10 * self._transformer.config.width**2)
+    monkeypatch.setattr(SpeedEstimate, "_per_token", pace)
     windows = []
 
     def take(window):
