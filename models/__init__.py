@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from headscope.models.analysis.circuits.circuit import find_circuit
     from headscope.models.analysis.circuits.studies import study_pairs
     from headscope.models.analysis.one_head.evidence import head_evidence, head_examples
+    from headscope.models.analysis.one_head.link_words import describe_link
     from headscope.models.analysis.one_head.what_and_where import what_and_where
     from headscope.models.loading.load import load
     from headscope.models.runs.model import head_rules
@@ -25,6 +26,7 @@ __all__ = [
     "HeadscopeError",
     "HeadscopeWarning",
     "ablation_effects",
+    "describe_link",
     "direct_effects",
     "find_circuit",
     "head_evidence",
@@ -41,6 +43,7 @@ __all__ = [
 
 _HOMES = {
     "ablation_effects": "analysis.attribution.sweeps",
+    "describe_link": "analysis.one_head.link_words",
     "direct_effects": "analysis.attribution.direct",
     "find_circuit": "analysis.circuits.circuit",
     "head_evidence": "analysis.one_head.evidence",

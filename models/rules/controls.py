@@ -13,7 +13,8 @@ from torch.nn import functional
 
 from headscope.models.core.config import Config
 from headscope.models.core.scoring import Scoring, Sight
-from headscope.models.rules.terms import CLASSES, DISTANCE, LATER, TERMS, Lexicon, measure_passages
+from headscope.models.rules.lexicon import Lexicon, flag
+from headscope.models.rules.terms import DISTANCE, LATER, TERMS, measure_passages
 
 Confirmed: TypeAlias = dict[str, list[str]]
 """The terms that passed their controls, each with its class's passing words, commonest first."""
@@ -115,7 +116,7 @@ class _Words:
         ids = passages[:, 2:].flatten()  # the second token has only the first to look at
         self._ids, self._which, self._counts = ids.unique(return_inverse=True, return_counts=True)
         self._lexicon = lexicon
-        self._classes = lexicon.describe(self._ids.tolist())[:, 1:].bool()
+        self._described = lexicon.describe(self._ids.tolist())
 
     def agreeing(self, name: str, reading: Tensor, *, more: bool) -> list[str]:
         """Returns a class's words that get clearly more, or less, than others in their places.
@@ -125,7 +126,7 @@ class _Words:
         reading = reading[:, 2:]
         lifts = (reading / (reading.mean(0) + TINY)).flatten()
         each = torch.zeros(len(self._ids)).index_add_(0, self._which, lifts) / self._counts
-        members, counted = self._classes[:, list(CLASSES).index(name)], self._counts >= OFTEN
+        members, counted = flag(self._described, name), self._counts >= OFTEN
         if (members & counted).sum() < 2 or not (others := each[~members & counted]).numel():
             return []
         usual = others.median(), lifts[~members[self._which]].mean()

@@ -15,12 +15,13 @@ from headscope.models.heads import Head
 from headscope.models.rules import regression
 from headscope.models.rules.cache import MeasurementCache
 from headscope.models.rules.controls import Controls
+from headscope.models.rules.lexicon import Lexicon
 from headscope.models.rules.pace import SpeedEstimate
 from headscope.models.rules.passages import LONG, SHORT, Passages, visit
 from headscope.models.rules.patterns import Patterns
 from headscope.models.rules.regression import Fit, Passes, QueriesAtPosition, Regression
 from headscope.models.rules.rule import Overlap, Rule, agreement
-from headscope.models.rules.terms import TERMS, Lexicon, measure_passages
+from headscope.models.rules.terms import TERMS, measure_passages
 from headscope.models.work import Progress, Work
 
 FITTED_ON, JUDGED_ON = (0, 1), (3,)  # folds
@@ -56,7 +57,7 @@ def fit_rules(
     passages, heads = cache.reference.passages, transformer.config.every_head
     tokens = passages.folds(*FITTED_ON, *JUDGED_ON).tokens
     rows = yield from cache.cached(
-        "rules-3",
+        "rules-4",
         lambda: _fit(transformer, lexicon, passages),
         lambda: pace.reading(tokens) + SECONDS_PER_HEAD * len(heads),
     )

@@ -7,12 +7,13 @@ import torch
 from headscope.models.core.transformer import Transformer
 from headscope.models.heads import Head
 from headscope.models.rules.cache import MeasurementCache, checksum
+from headscope.models.rules.lexicon import Lexicon
 from headscope.models.rules.pace import SpeedEstimate
 from headscope.models.rules.passages import Passages, passage_losses
 from headscope.models.rules.patterns import Patterns, Replacing, coefficients_of
 from headscope.models.rules.risks import DOING, Risks, measure_risks
 from headscope.models.rules.rule import Rule
-from headscope.models.rules.terms import Lexicon, measure_passages
+from headscope.models.rules.terms import measure_passages
 from headscope.models.work import Progress, ResumableWork, Work, quietly
 
 ESTIMATED_ON, TRIED_ON = (0, 1), (2,)  # folds

@@ -16,6 +16,7 @@ from headscope.models.rules.terms import TERMS, Claim, Phrase, QueryKeyPairs, Te
 FAINT = 0.3  # a term that changes the odds by less than about a third goes unsaid
 LITTLE = 0.15  # of the awake attention that the start term alone misses
 ROUNDING = 0.005
+ALONE = 0.9  # from this awake overlap on, the later terms have too little attention to speak of
 EVEN = 0.7  # from this awake overlap on, the start term alone describes a head
 
 _NUMBERS = {term.name: n for n, term in enumerate(TERMS)}
@@ -86,11 +87,17 @@ class Rule:
     @property
     def does(self) -> str:
         """What the head does when it is not resting, as in “looks at itself”."""
-        if self._said() and not self.fit.is_poor:
-            return _listed([self._phrase(term, size) for term, size in self._said()])
+        if said := self._stated():
+            does = _listed([self._phrase(term, size) for term, size in said])
+            return f"often {does}" if self.fit.is_poor else does
         if self.baseline.awake >= EVEN:
             return "spreads its attention about evenly"
         return "follows no simple rule"
+
+    @property
+    def says_nothing(self) -> bool:
+        """Whether all that can be said is that the head follows no simple rule."""
+        return not (self.finding or self._stated() or self.baseline.awake >= EVEN)
 
     def __str__(self) -> str:
         if self.finding:
@@ -111,6 +118,13 @@ class Rule:
         if term.about and term.about[1] is Claim.RECEIVED:
             rest += f" ({', '.join(f'“{word}”' for word in self.confirmed[term.name])})"
         return Phrase(verb, rest)
+
+    def _stated(self) -> list[tuple[Term, float]]:
+        """Returns the terms that the sentence has. A poor rule gives only a kind of word."""
+        if not self.fit.is_poor:
+            return self._said()[: 1 if self.fit.awake >= ALONE else None]
+        wanted = [(term, size) for term, size in self._said() if size > 0]
+        return [(x, size) for x, size in wanted if x.about and x.about[1] is Claim.RECEIVED][:1]
 
     def _said(self) -> list[tuple[Term, float]]:
         if self.adds_little:

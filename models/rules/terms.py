@@ -10,95 +10,10 @@ import torch
 from torch import Tensor
 
 from headscope.models.rules.kinds import Kind
-from headscope.models.tokenizers.base import Tokenizer
-from headscope.models.tokenizers.labels import visible
+from headscope.models.rules.lexicon import CLASSES, MEANT, Lexicon, directions, flag
+from headscope.models.rules.meanings import GRAIN
 
-
-def _one_of(words: str) -> Callable[[str], bool]:
-    known = frozenset(words.split())
-    return lambda text: text.strip().lower() in known and not _continues_word(text)
-
-
-def _continues_word(text: str) -> bool:
-    return text[:1].islower()
-
-
-_FUNCTION_WORDS = {
-    "determiner": _one_of(
-        "the a an this that these those my your his her its our their some any each every no "
-        "another all both such"
-    ),
-    "preposition": _one_of(
-        "of in on at to for with by from into onto over under about after before between through "
-        "during without within against across behind near up down off out upon among around"
-    ),
-    "pronoun": _one_of("i you he she it we they me him us them who which what"),
-    "conjunction": _one_of(
-        "and or but if when while because although so as than then nor unless until where whether"
-    ),
-    "auxiliary": _one_of(
-        "is are was were be been am has have had do does did will would can could may might must "
-        "shall should"
-    ),
-}
-
-
-def _is_content_word(text: str) -> bool:
-    plain = text.strip().isalpha() and not _continues_word(text)
-    return plain and not any(test(text) for test in _FUNCTION_WORDS.values())
-
-
-class WordClass(NamedTuple):
-    """A class of words: its name in the singular and the plural, and a test for its members."""
-
-    one: str
-    many: str
-    test: Callable[[str], bool]
-
-
-CLASSES = {
-    name: WordClass(one, many, _FUNCTION_WORDS[name])
-    for name, one, many in (
-        ("determiner", "a determiner", "determiners"),
-        ("preposition", "a preposition", "prepositions"),
-        ("pronoun", "a pronoun", "pronouns"),
-        ("conjunction", "a conjunction", "conjunctions"),
-        ("auxiliary", "a helper verb", "helper verbs"),
-    )
-} | {
-    "content word": WordClass("a content word", "content words", _is_content_word),
-    "word piece": WordClass("the rest of a word", "later pieces of words", _continues_word),
-    "capitalised": WordClass("capitalised", "capitalised words", lambda t: t.strip()[:1].isupper()),
-    "punctuation": WordClass(
-        "punctuation", "punctuation", lambda t: bool(t) and not any(map(str.isalnum, t))
-    ),
-    "sentence end": WordClass(
-        "a sentence's end", "the ends of sentences", lambda t: any(c in t for c in ".!?\n")
-    ),
-}
-
-
-class Lexicon:
-    """The word classes of a tokenizer's tokens, worked out as they turn up."""
-
-    def __init__(self, tokenizer: Tokenizer) -> None:
-        self._tokenizer = tokenizer
-        self._rows: dict[int, list[int]] = {}
-        self._words: dict[str, int] = {}
-
-    def spelling(self, token: int) -> str:
-        """Returns a token's text as it is quoted in a rule's sentence."""
-        return visible((self._tokenizer.text_of(token) or "").strip(" "))
-
-    def describe(self, ids: Sequence[int]) -> Tensor:
-        """Returns [tokens, 1 + classes]: a number for each word in any case, then class flags."""
-        for token in set(ids) - self._rows.keys():
-            text = self._tokenizer.text_of(token) or ""
-            spelling = text.strip().lower() or f" {token}"
-            word = self._words.setdefault(spelling, len(self._words))
-            self._rows[token] = [word, *(each.test(text) for each in CLASSES.values())]
-        rows = [self._rows[token] for token in ids]
-        return torch.tensor(rows, dtype=torch.long).view(len(rows), 1 + len(CLASSES))
+FARTHER = 0.7  # what a clause's other nouns count for, beside the nearest
 
 
 @dataclass(frozen=True)
@@ -131,13 +46,31 @@ class QueryKeyPairs:
         return self.after_same_word & (self._queries(word.roll(1)) == word.roll(2))
 
     @cached_property
-    def same_sentence(self) -> Tensor:
-        ends = self.key_is("sentence end")[0].long()
-        sentence = ends.cumsum(0) - ends
-        return self._queries(sentence) == sentence
+    def similar_word(self) -> Tensor:
+        each = directions(self.described)
+        return (each[len(each) - self.new :] @ each.T > GRAIN**2) & ~self.same_word
 
-    def key_is(self, name: str) -> Tensor:
-        return self.described[None, :, 1 + list(CLASSES).index(name)].bool()
+    def in_same_part(self, end: str) -> Tensor:
+        """Whether no token with the flag `end` stands between the key and the query."""
+        ends = flag(self.described, end).long()
+        part = ends.cumsum(0) - ends
+        return self._queries(part) == part
+
+    @cached_property
+    def noun_in_clause(self) -> Tensor:
+        """1 for the clause's last noun, name or pronoun before the query, and less for others."""
+        nouns = "noun", "name", "pronoun"
+        earlier = self.key_is(*nouns) & (self.distance > 0) & self.in_same_part("clause end")
+        return earlier * torch.where(self.nearest(*nouns), 1, FARTHER)
+
+    def nearest(self, *names: str) -> Tensor:
+        """Whether the key is the last word of some classes before the query."""
+        members = self.key_is(*names)[0]
+        count = members.cumsum(0)
+        return members & (self._queries(count - members.long()) == count)
+
+    def key_is(self, *names: str) -> Tensor:
+        return torch.stack([flag(self.described, name) for name in names]).any(0)[None]
 
     def query_is(self, name: str) -> Tensor:
         return self._queries(self.key_is(name)[0])
@@ -221,7 +154,19 @@ def _class_terms(name: str) -> list[Term]:
     ]
 
 
-DISTANCE, LATER = "log distance", "start, by position"  # the two terms that are not yes or no
+def _nearest_term(name: str) -> Term:
+    what = f"the nearest {'article' if name == 'determiner' else name}"
+    return Term(
+        f"nearest {name}",
+        Kind.WORDS,
+        Phrase("looks", f"at {what}"),
+        Phrase("avoids", what),
+        lambda p: p.nearest(name),
+        about=(name, Claim.RECEIVED),
+    )
+
+
+DISTANCE, LATER = "log distance", "start, by position"  # the two terms that grow with distance
 TERMS = (
     Term(
         "start token",
@@ -282,7 +227,25 @@ TERMS = (
         Kind.SENTENCE,
         Phrase("keeps", "to its own sentence"),
         Phrase("prefers", "earlier sentences"),
-        lambda p: p.same_sentence,
+        lambda p: p.in_same_part("sentence end"),
+        within="same clause",
+    ),
+    Term(
+        "same clause",
+        Kind.SENTENCE,
+        Phrase("keeps", "to its own clause"),
+        Phrase("prefers", "earlier clauses"),
+        lambda p: p.in_same_part("clause end"),
+    ),
+    _looks("similar word", Kind.SAME, "words that are like this one", lambda p: p.similar_word),
+    *map(_nearest_term, ("determiner", *MEANT)),
+    Term(
+        "noun in clause",
+        Kind.WORDS,
+        Phrase("looks", "at the nearest nouns in its clause"),
+        Phrase("avoids", "the nouns in its clause"),
+        lambda p: p.noun_in_clause,
+        about=("noun", Claim.RECEIVED),
     ),
     *(term for name in CLASSES for term in _class_terms(name)),
 )

@@ -17,10 +17,10 @@ from headscope.models.masks import Masks, Mode
 from headscope.models.rules.cache import MeasurementCache
 from headscope.models.rules.fitting import fit_rules
 from headscope.models.rules.kinds import Kind
+from headscope.models.rules.lexicon import Lexicon
 from headscope.models.rules.means import measure_means
 from headscope.models.rules.order import order_heads
 from headscope.models.rules.pace import SpeedEstimate
-from headscope.models.rules.terms import Lexicon
 from headscope.models.rules.traits import measure_traits
 from headscope.models.runs.masking import Masking
 from headscope.models.tokenizers.base import KeptToken, Tokenizer, Tokens
@@ -101,7 +101,7 @@ class LoadedModel(Unpicklable):
         self.about = about
         self.config: Config = transformer.config
         self.max_tokens = min(self.config.context, MAX_TOKENS)
-        self.lexicon = Lexicon(tokenizer)
+        self.lexicon = Lexicon(transformer, tokenizer)
         self.cache = cache = MeasurementCache(transformer, tokenizer)
         self.means = ResumableWork(partial(measure_means, transformer, cache))
         self.pace = pace = SpeedEstimate(transformer)

@@ -44,6 +44,16 @@ NAMES = [
 VERBS = {"this": "is", "these": "are"}
 ADJECTIVES, NOUNS = ["fat", "old", "big"], ["sheep", "fish", "deer"]
 ENDS = ["here", "slow", "wet"]
+KINDS = {
+    word: kind
+    for kind, words in {
+        "article": VERBS,
+        "adjective": [*ADJECTIVES, *ENDS[1:]],
+        "noun": [*NOUNS, *NAMES],
+        "verb": VERBS.values(),
+    }.items()
+    for word in words
+}
 
 
 class Text(NamedTuple):

@@ -32,7 +32,7 @@ def search(model: LoadedModel, corpus: Corpus, ruled: bool, kept: int = KEPT) ->
     rules = (yield from model.rules.work()) if ruled else None
     name = checksum([corpus, kept, rules and [rule.coefficients for rule in rules.values()]])[:16]
     found: SearchResult = yield from model.cache.cached(
-        f"evidence-2-{name}",
+        f"evidence-3-{name}",
         lambda: _search(model, corpus, rules, kept),
         lambda: model.pace.reading(_about_tokens(model, corpus.texts)),
     )

@@ -9,18 +9,15 @@ import torch
 from torch import Tensor
 
 from headscope.models.analysis.metric import Token, token_id
-from headscope.models.analysis.prefix import SharedPrefix
-from headscope.models.core.hooks import LastWeights
+from headscope.models.analysis.one_head.swaps import Swap, swap_work
 from headscope.models.core.torch_defaults import default_torch_settings
 from headscope.models.errors import HeadscopeError, check_type
 from headscope.models.heads import Head
-from headscope.models.runs.masking import Masking
 from headscope.models.runs.trace import Array, Trace, as_array
-from headscope.models.work import Progress, Work, finish
+from headscope.models.work import Progress, Work, finish, quietly
 
 WORDS, PLACES = 24, 6
 OWN = 12  # at most so many of the words are the text's own
-AT_ONCE = 32  # how many words run in one batch
 LEAST = 1e-37  # about the smallest weight that float32 holds
 COMMON = "the a of in and to is was he it that they big dog man ran said very with not old house on"
 
@@ -54,12 +51,6 @@ class Probe:
     @property
     def is_whole(self) -> bool:
         return not np.isnan(self.odds).any()
-
-    @property
-    def margins(self) -> tuple[Array, Array]:
-        """The weight at the mean log-odds of each word, and of each place."""
-        by_word, by_place = (self._odds.mean(axis).sigmoid().float() for axis in (1, 0))
-        return as_array(by_word), as_array(by_place)
 
     @property
     def _odds(self) -> Tensor:
@@ -106,47 +97,27 @@ def usual_words(trace: Trace, position: int) -> tuple[int, ...]:
 
 
 def probe_seconds(trace: Trace, head: Head, position: int, words: int) -> float:
-    tokens = words * sum(position + 1 - place for place in places_before(trace, head, position))
-    return tokens * trace.model.pace.of_pass(1) * (head[0] + 1) / trace.model.config.layers
+    places = places_before(trace, head, position)
+    return sum(Swap(trace, head, place, position).seconds(words) for place in places)
 
 
 def probe_work(trace: Trace, head: Head, position: int, words: tuple[int, ...]) -> Work[Probe]:
-    """Fills a probe from the nearest place, the quickest. Text before a place is not run again."""
-    transformer, (layer, number) = trace.model.transformer, head
+    """Fills a probe from the nearest place, the quickest."""
     probe = Probe.empty(words, places_before(trace, head, position))
     for done, place in enumerate(reversed(probe.places)):
-        progress = Progress("Trying each word", done / len(probe.places))
-        past = SharedPrefix(trace, place)
-        for first in range(0, len(words), AT_ONCE):
-            some = words[first : first + AT_ONCE]
-            ids = torch.tensor([trace.ids[: position + 1]] * len(some), device=transformer.device)
-            ids[:, place] = ids.new_tensor(some)
-            seen = LastWeights()
-            edit = _masking_for(trace, ids).then(seen)
-            x = transformer.embed(ids, place)
-            for _ in transformer.blocks(x, range(layer + 1), edit, past):
-                yield progress
-            assert seen.last is not None
-            probe.odds[first : first + AT_ONCE, -1 - done] = _log_odds(
-                seen.last[:, number, -1], place
-            )
+        progress = Progress("Trying words", done / len(probe.places))
+        swapped = yield from quietly(swap_work(Swap(trace, head, place, position), words), progress)
+        probe.odds[:, -1 - done] = _log_odds(swapped.weights, place)
         if place != probe.places[0]:
             yield progress._replace(so_far=replace(probe, odds=probe.odds.copy()))
     return probe
 
 
-def _log_odds(weights: Tensor, key: int) -> Array:
+def _log_odds(weights: Array, key: int) -> Array:
     """Returns the log-odds of one key's weight, in each row of weights.
 
     The other keys' weights are summed, since 1 minus a weight near 1 has no digits left.
     """
     rest = weights[:, :key].sum(1) + weights[:, key + 1 :].sum(1)
-    return as_array(weights[:, key].clamp(min=LEAST).log() - rest.clamp(min=LEAST).log())
-
-
-def _masking_for(trace: Trace, ids: Tensor) -> Masking:
-    """Returns the trace's masks for a batch of texts, each described anew for rules to read."""
-    if trace.masking.described is None:
-        return trace.masking
-    described = map(trace.model.lexicon.describe, ids.tolist())
-    return replace(trace.masking, described=torch.stack(list(described)))
+    odds: Array = np.log(weights[:, key].clip(min=LEAST)) - np.log(rest.clip(min=LEAST))
+    return odds

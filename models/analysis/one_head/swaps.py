@@ -1,0 +1,75 @@
+"""Puts other words in one place of a text, reruns it from there, and reads one head."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from headscope.models.analysis.prefix import SharedPrefix
+from headscope.models.heads import Head
+from headscope.models.limits import BATCH_TOKENS
+from headscope.models.runs.masking import Masking
+from headscope.models.runs.trace import Array, Trace, as_array
+from headscope.models.work import Progress, Work
+
+KEYS_AT_ONCE = 4096  # each text of a batch has its own copy of the earlier keys
+
+
+class Swap(NamedTuple):
+    """Where the words go, and whose attention is read. The query may be just past the text."""
+
+    trace: Trace
+    head: Head
+    place: int
+    query: int
+
+    @property
+    def ids(self) -> tuple[int, ...]:
+        """Returns the text up to the query, with 0 in the place to be filled."""
+        ids = self.trace.tokens.ids
+        return (*ids[: self.place], 0, *ids[self.place + 1 : self.query + 1])
+
+    def seconds(self, words: int) -> float:
+        model, tokens = self.trace.model, words * (self.query + 1 - self.place)
+        return tokens * model.pace.of_pass(1) * (self.head[0] + 1) / model.config.layers
+
+
+class Swapped(NamedTuple):
+    """What a head computes with each word in the place."""
+
+    weights: Array  # [words, keys] the query's whole row
+    values: Array  # [words, d] each word's own value
+
+
+def swap_work(swap: Swap, words: Sequence[int]) -> Work[Swapped]:
+    """Runs only the tokens from the place to the query, and only as far as the head's weights."""
+    trace, (layer, number), place, query = swap
+    transformer, past = trace.model.transformer, SharedPrefix(trace, place)
+    block, shared = transformer.parameters.blocks[layer], number // transformer.config.group
+    size = max(1, min(BATCH_TOKENS // (query + 1 - place), KEYS_AT_ONCE // (query + 1)))
+    weights, values = [], []
+    for first in range(0, len(words), size):
+        some, progress = words[first : first + size], Progress("Trying words", first / len(words))
+        ids = torch.tensor([swap.ids] * len(some), device=transformer.device)
+        ids[:, place] = ids.new_tensor(some)
+        edit, x = _masking_for(trace, ids), transformer.embed(ids, place)
+        for activations in transformer.blocks(x, range(layer), edit, past):
+            x = activations.output
+            yield progress
+        queries, key, value = transformer.project(block, transformer.normalize(x, block.norm))
+        keys, _ = past.join(layer, transformer.rotate(layer, key, place), value)
+        last = transformer.rotate(layer, queries[:, :, -1:], query)
+        weights.append(transformer.weights(layer, last, keys, edit)[:, number, 0])
+        values.append(value[:, shared, 0].clone())
+        yield progress
+    return Swapped(as_array(torch.cat(weights)), as_array(torch.cat(values)))
+
+
+def _masking_for(trace: Trace, ids: Tensor) -> Masking:
+    """Returns the trace's masks for a batch of texts, each described anew for rules to read."""
+    if trace.masking.described is None:
+        return trace.masking
+    described = map(trace.model.lexicon.describe, ids.tolist())
+    return replace(trace.masking, described=torch.stack(list(described)))
