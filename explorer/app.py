@@ -18,6 +18,7 @@ from headscope.explorer.compute.results import StudyResult
 from headscope.explorer.document import saved
 from headscope.explorer.document.autosave import Autosave
 from headscope.explorer.document.disk import TextFile, write_whole
+from headscope.explorer.document.example import FIRST_SCREEN
 from headscope.explorer.document.history import UndoLabel
 from headscope.explorer.document.preferences import Preferences, preferences_folder
 from headscope.explorer.document.state import GridChoices, State
@@ -63,8 +64,10 @@ def open_window(
     except HeadscopeError as error:
         remembered, trouble = None, error
     state = options.applied_to(remembered or State(), content)
+    if is_first_start := not (remembered or options.begins_a_document) and state == State():
+        state = FIRST_SCREEN
     missing = options.model_to_ask_about(content)
-    window = Window(remembered or State(), preferences, options.device)
+    window = Window(state if is_first_start else remembered or State(), preferences, options.device)
 
     def check_arguments(engine: Engine) -> None:
         window.session.model_opened.disconnect(check_arguments)
@@ -139,7 +142,10 @@ def write_files(options: Options, content: saved.Saved | TextFile | None) -> int
         write_whole(path, export_view(frame, path.suffix.lower()))
         _tell(*(each for each in _of_view(frame) if each not in told))
     if options.screenshot:
-        write_whole(options.screenshot, _screenshot(engine, chosen))
+        is_first_start = chosen == State() and not options.begins_a_document
+        write_whole(
+            options.screenshot, _screenshot(engine, FIRST_SCREEN if is_first_start else chosen)
+        )
     if path := options.save:
         if is_shown_copy(chosen.model.source):
             folder = engine.keep_model_beside(path)

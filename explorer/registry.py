@@ -20,7 +20,7 @@ class Room(Enum):
 
     ONE = "One head", "What does one head do?"
     MANY = "Many heads", "How do heads work together?"
-    TEXT = "Whole text", "What does a mask do to a whole text?"
+    TEXT = "Whole text", "What do the heads do for a whole text?"
     TRAINING = "Training", "How is a head learnt?"
 
     def __init__(self, caption: str, tip: str) -> None:
@@ -38,6 +38,7 @@ class Pane(Flag):
     HEADS = auto()
     QUESTION = auto()
     PAIRS = auto()
+    RULES = auto()  # the slider that replaces heads by their rules
     GRID = auto()  # the attention grid, with the next token under it
 
 
@@ -45,6 +46,7 @@ _TOKENS = Pane.TOKENS | Pane.GRID
 _ALL = _TOKENS | Pane.HEADS
 _ASKS = Pane.QUESTION | Pane.PAIRS | Pane.GRID
 _WATCHES = Pane.HEADS | Pane.GRID
+_READS = Pane.HEADS | Pane.RULES
 _FOLLOWS = _TOKENS | Pane.QUESTION
 
 
@@ -53,14 +55,14 @@ class View(StrEnum):
 
     STEPS = "steps", Room.ONE, _ALL, "Step by step", "Follow a token through the head"
     PROBE = "probe", Room.ONE, _ALL, "What and where", "Try other words in each place"
-    SPACE = "space", Room.ONE, _ALL, "Q·K space", "The query and the keys in a plane"
+    SPACE = "space", Room.ONE, _ALL, "Q·K space", "The query (Q) and the keys (K), as a map"
     EVIDENCE = "evidence", Room.ONE, _ALL, "Evidence", "What it does in many sentences"
     EFFECTS = "effects", Room.MANY, _ASKS, "Which heads matter", "The heads behind an answer"
     CIRCUIT = "circuit", Room.MANY, _ASKS, "Circuit", "Which heads feed which, to the answer"
     SOURCES = "sources", Room.MANY, _TOKENS, "Why there?", "Who made this head look where it does"
     LAYERS = "layers", Room.MANY, _FOLLOWS, "Layers", "What each layer makes of a token"
-    READ = "read", Room.TEXT, Pane.HEADS, "Read", "The text, tinted by surprise or attention"
-    WRITE = "write", Room.TEXT, Pane.HEADS, "Write", "The model goes on, untouched and masked"
+    READ = "read", Room.TEXT, _READS, "Read", "The text, tinted by surprise or attention"
+    WRITE = "write", Room.TEXT, _READS, "Write", "The model goes on, untouched and masked"
     TRAINING = "training", Room.TRAINING, _WATCHES, "Training", "Watch a head being learnt"
 
     room: Room

@@ -164,7 +164,8 @@ class FrameBuilder:
         return Focus(at, inputs.second, head, grid, fit, guesses, inputs.question, view)
 
     def _perplexity(self, text_run: TextRun, state: State) -> Perplexity | None:
-        if not state.rule_heads or len(text_run.trace.tokens) < 2:
+        is_shown = state.rule_heads and Pane.RULES in state.view.panes
+        if not is_shown or len(text_run.trace.tokens) < 2:
             return None
         arguments = (
             text_run.trace,

@@ -47,14 +47,20 @@ class WallMaker:
         """Returns the wall for the layers so far, as A − B if the difference is on show."""
         text_run, at, second, depth = inputs.text_run, inputs.position, inputs.second, inputs.depth
         trace, other = text_run.trace, inputs.less.trace if inputs.less else None
-        if (show := inputs.state.wall.show) is Show.PATTERN:
-            hidden, count = inputs.hidden, len(trace.tokens)
+        if (show := inputs.state.wall.show) in (Show.PATTERN, Show.WHOLE):
+            hidden, count = text_run.hidden(show is Show.PATTERN), len(trace.tokens)
             # Moving in strides lets neighbouring tokens, and keystrokes, share their thumbnails.
             last = min(at + STRIDE, count - 1) // STRIDE * STRIDE + STRIDE
             first = max(hidden, last - THUMBNAIL)
             keys = ThumbnailKeys.up_to(range(first, min(count, first + THUMBNAIL)), hidden)
             return text_run.cached(
-                _patterns, self._thumbnails, trace, other, depth, keys, bool(hidden)
+                _patterns,
+                self._thumbnails,
+                trace,
+                other,
+                depth,
+                keys,
+                bool(hidden and inputs.hidden),
             )
         if show is Show.LINK and second is not None:
             return text_run.cached(_links, trace, other, depth, max(at, second), min(at, second))

@@ -24,10 +24,12 @@ class Example(NamedTuple):
     own_model: bool = False  # if False, it is shown on whichever model is open
 
     def applied_to(self, state: State) -> State:
-        if self.own_model:
-            return self.state
-        return replace(self.state, model=state.model, step=state.step)
+        own = replace(self.state, unfolded=state.unfolded)
+        return own if self.own_model else replace(own, model=state.model, step=state.step)
 
 
 def word(text: str, which: str) -> Anchor:
     return Anchor(text.rindex(which))
+
+
+FIRST_SCREEN = State(pinned=word(CAT, "cat"))

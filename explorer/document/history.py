@@ -28,6 +28,7 @@ class UndoLabel(StrEnum):
     TRAINING = "training"
     NOTES = "notes"
     WORD = "new word"
+    OTHER_WORD = "other word"
     EXAMPLE = "example"
     NEW = "new document"
     OPEN = "open"

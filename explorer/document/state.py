@@ -38,7 +38,8 @@ class Pattern(StrEnum):
 class Show(StrEnum):
     """What the wall shows of each head."""
 
-    PATTERN = "pattern"
+    PATTERN = "pattern"  # without the start token, which would be a dark bar in most
+    WHOLE = "whole pattern"
     LINK = "link"
     CHANGE = "change"
     KIND = "kind"
@@ -47,6 +48,15 @@ class Show(StrEnum):
     INDUCTION = Trait.INDUCTION
     COPYING = Trait.COPYING
     RESTING = Trait.RESTING
+
+
+class Fold(StrEnum):
+    """A part of the window that stays folded, and is not computed, until the user asks for it."""
+
+    CARD = "card"
+    ARITHMETIC = "arithmetic"
+    DIRECTIONS = "directions"
+    NUMBERS = "numbers"
 
 
 @dataclass(frozen=True)
@@ -200,6 +210,7 @@ class State:
     second: Mark | None = None
     hide_start: bool = False
     view: View = View.STEPS
+    unfolded: tuple[Fold, ...] = ()
     grid: GridChoices = field(default_factory=GridChoices)
     wall: WallChoices = field(default_factory=WallChoices)
     question: Question = field(default_factory=Question)
@@ -283,7 +294,11 @@ class State:
     def emptied(self, text: str = "") -> "State":
         """Returns a new document's State, with only this one's model and ways of looking."""
         looks = ("model", "step", "start_token", "head", "hide_start", "view", "grid", "wall")
-        return State(text=text).with_parts({name: self.part(name) for name in looks})
+        return State(text=text).with_parts({x: self.part(x) for x in (*looks, "unfolded")})
+
+    def unfolding(self, fold: Fold, *, is_open: bool = True) -> Self:
+        wanted = {*self.unfolded, fold} if is_open else set(self.unfolded) - {fold}
+        return replace(self, unfolded=tuple(each for each in Fold if each in wanted))
 
     def with_model(self, model: ModelChoice) -> Self:
         """Returns this State on another model.

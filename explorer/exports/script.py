@@ -27,12 +27,12 @@ def script(frame: Frame) -> str:
             f"weights = {shown}.attention(head)[position]",
             f"logits = {shown}.logits(position)",
             *_grids(frame),
-            *(_view(frame, frame.focus.view) or _print_weights(shown)),
+            *(_view(frame, frame.focus.view) or print_weights(shown)),
         ]
     return with_imports(lines)
 
 
-def _print_weights(trace: str) -> list[str]:
+def print_weights(trace: str) -> list[str]:
     return [
         f"for label, weight in zip({trace}.labels, weights):",
         '    print(f"{weight:.3f}", label)',

@@ -22,6 +22,7 @@ class Landmark(Enum):
 
     TOKENS = auto()
     GRID = auto()
+    SWITCH = auto()
     MASK = auto()
     EMBEDDING = auto()
     CONTEXT = auto()

@@ -12,6 +12,7 @@ from headscope.explorer.document.state import Side, State
 from headscope.explorer.panels.base import Follower
 from headscope.explorer.panels.checked_editor import checked_editor
 from headscope.explorer.panels.words import COMPARE
+from headscope.explorer.registry import Room
 from headscope.explorer.session.store import Store
 from headscope.models.tokenizers.base import Anchor, Tokens
 from headscope.widgets.base.layout import boxed, chain_focus, row
@@ -71,10 +72,10 @@ class Editors(Follower):
                 start, old_end, new_end = Splice.between(editor.content, text)
                 editor.show_text(text, new_end if start in (old_end, new_end) else None)
         self.sides.show_value(state.side)
+        self.compare.setVisible(state.other is None and state.view.room is not Room.ONE)
         if self.b.isHidden() != (state.other is None):
             for widget in self._with_b:
                 widget.setVisible(state.other is not None)
-            self.compare.setVisible(state.other is None)
             (self.b if state.other == state.text else self.a).setFocus()
 
     def has_part(self, frame: Frame) -> bool:

@@ -9,24 +9,26 @@ from headscope.explorer.compute.frame import Frame
 from headscope.explorer.compute.results import NoResult
 from headscope.explorer.compute.scheduler import Task
 from headscope.explorer.document.example import Example
-from headscope.explorer.document.state import State
+from headscope.explorer.document.state import Fold, State
 from headscope.explorer.panels.base import Follower
+from headscope.explorer.panels.fold import FoldOut
 from headscope.explorer.panels.view import R, ViewContext, ViewOf
 from headscope.explorer.panels.words import COMPARE
 from headscope.explorer.registry import Pane, View
-from headscope.widgets.base.layout import column, row
+from headscope.widgets.base.layout import Item, column, row
 from headscope.widgets.controls.buttons import Segments, button, plain_caption, restyle
 from headscope.widgets.controls.labels import Label
 
 
 class Statement(NamedTuple):
-    """A view's finding in words: a headline and its detail."""
+    """A view's finding in words: a headline, its detail, and the statistics that are folded."""
 
     headline: str
     detail: str = ""
+    statistics: str = ""
 
     def __str__(self) -> str:
-        return " ".join(self).strip()
+        return " ".join(filter(None, self))
 
 
 def duration(seconds: float) -> str:
@@ -41,7 +43,10 @@ class Finding(Follower):
     ) -> None:
         super().__init__(store := context.store)
         self._takes_pairs, self._no_result = Pane.PAIRS in view.panes, NoResult("")
-        self.headline, self.summary = Label(look="title"), Label(look="note", lines=2)
+        self.headline, self.summary = Label(look="title"), Label(look="note")
+        self.statistics = Label(look="note")
+        self.statistics.setParent(self)
+        self.statistics.hide()
         self.start = button("Start", "Start this work", partial(context.start, Task.VIEW))
         self.cancel = button("Cancel", "Stop this work", context.cancel)
         self.mend = button(
@@ -62,6 +67,12 @@ class Finding(Follower):
         self.setLayout(layout)
         self.scope.chosen.connect(lambda whole: store.update(over_pairs=whole))
         self.clear()
+
+    def folded(self, *more: Item) -> FoldOut:
+        """Returns the fold with the statistics and `more`, to go under the view's picture."""
+        fold = FoldOut(self.store, Fold.NUMBERS, "The numbers", self.statistics, *more)
+        self.statistics.show()
+        return fold
 
     def show_state(self, state: State) -> None:
         self.scope.setVisible(self._takes_pairs and bool(state.pairs))
@@ -87,6 +98,7 @@ class Finding(Follower):
     def _show(self, said: Statement, *offers: QPushButton, warning: bool = False) -> None:
         self.headline.setText(said.headline)
         self.summary.setText(said.detail)
+        self.statistics.setText(said.statistics)
         restyle(self.summary, "look", "warning" if warning else "note")
         for each in self._offers:
             each.setVisible(each in offers)

@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
 from PySide6.QtWidgets import QMenu
 
-from headscope.explorer.document.state import GridChoices, Pattern
+from headscope.explorer.document.state import Fold, GridChoices, Pattern
 from headscope.explorer.panels.base import Landmark, Panel
 from headscope.explorer.panels.masks import MaskList
-from headscope.explorer.panels.words import divisor_text
-from headscope.explorer.registry import Pane
+from headscope.explorer.panels.words import as_words, divisor_text
+from headscope.explorer.registry import Pane, View
 from headscope.explorer.session.store import Store
 from headscope.models.core.scoring import Stage
 from headscope.models.heads import head_name
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
     from headscope.explorer.compute.frame import Focus, Frame
     from headscope.explorer.document.state import State
 
+FEW = 10  # tokens; so small a grid needs no buttons to zoom
 STAGES = (
     (Stage.RAW, "q·k", "The dot product of every query with every key"),
     (
@@ -104,13 +106,18 @@ class GridPanel(Panel):
         self.heading, self.grid = Line("Attention", "title"), Grid()
         Landmark.GRID.mark(self.grid)
         self.stages = Segments(STAGES)
-        self.pattern = Choice("Weights", "Whose weights to show", PATTERNS)
+        self.pattern = Choice("Weights", "Show other weights, or the scores before them", PATTERNS)
+        self.pattern.menu().addSeparator()
+        for stage, caption, tip in STAGES[:-1]:
+            choose = partial(store.update, grid=GridChoices(stage=stage))
+            add_action(self.pattern.menu(), f"Scores: {caption}", tip, choose)
         sized(self.heading.setMinimumWidth, 70)
         zoom = self.grid.zoom_by
         self.zoom_out = button("−", "Zoom out", partial(zoom, 1 / ZOOM_STEP), "Zoom out")
         self.zoom_in = button("+", "Zoom in", partial(zoom, ZOOM_STEP), "Zoom in")
         self.fit = button("Fit", "Show the whole grid", partial(zoom, 0))
-        self.fit.hide()
+        for each in (self.fit, self.zoom_out, self.zoom_in):
+            each.hide()
         self.grid.zoomed.connect(self.fit.setVisible)
         for each in (self.pattern, self.fit, self.zoom_out, self.zoom_in):
             each.setProperty("tight", True)
@@ -131,7 +138,8 @@ class GridPanel(Panel):
         brief = Pane.HEADS not in state.view.panes
         self.head.setVisible(brief)
         self.masks.setVisible(brief and bool(state.masks or state.rule_heads))
-        self.stages.setVisible(not brief or state.grid.stage is not Stage.SOFTMAX)
+        with_arithmetic = state.view is View.STEPS and Fold.ARITHMETIC in state.unfolded
+        self.stages.setVisible(with_arithmetic or state.grid.stage is not Stage.SOFTMAX)
         self.stages.show_value(state.grid.stage)
         self._say_whose(state)
         if opened := self.store.opened:
@@ -143,15 +151,17 @@ class GridPanel(Panel):
         frame = self.store.latest
         if state.grid.pattern is Pattern.USED:
             ruled = frame and frame.masks.follows_rule(state.head)
-            is_rules = ruled and state.grid.stage is Stage.SOFTMAX
-            self.pattern.show_caption("Weights: rule's" if is_rules else "Weights: own")
+            whose = "Weights: rule's" if ruled else "Weights"
+            self.pattern.show_caption(whose if state.grid.stage is Stage.SOFTMAX else "Scores")
 
     def has_part(self, frame: Frame) -> bool:
         return frame.focus is not None
 
     def show_focus(self, frame: Frame, focus: Focus) -> None:
         if self.is_new(focus.grid, frame.tokens):
-            self.grid.show_grid(grid_data(frame, focus))
+            self.grid.show_grid(replace(grid_data(frame, focus), labels=as_words(frame.tokens)))
+            for each in (self.zoom_out, self.zoom_in):
+                each.setVisible(len(frame.tokens) > FEW)
         self._say_whose(self.store.shown)
         unfitted = frame.state.grid.pattern is Pattern.RULE and not frame.rules
         side = "A − B" if frame.subtracts else "in B" if frame.state.shows_b else "in A"

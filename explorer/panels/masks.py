@@ -49,11 +49,7 @@ class MaskList(Follower):
                 described(chip, f"Unmask {head_name(head)}", f"Click to remove this {mode} mask")
         self.more.setVisible(len(state.masks) > CHIPS)
         self.more.setText(f"+{len(state.masks) - CHIPS}")
-        by_slider = (
-            f"{state.rule_heads} by the slider" if state.rule_heads else "none · right-click a head"
-        )
-        self.none.setText("" if state.masks else by_slider)
-        self.clear.setEnabled(bool(state.masks or state.rule_heads))
+        self.none.setText("" if state.masks else f"{state.rule_heads} by the slider")
 
     def _remove(self, number: int) -> None:
         self.store.mask(list(self.store.shown.masks.heads)[number], None)

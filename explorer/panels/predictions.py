@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from headscope.explorer.document.history import UndoLabel
 from headscope.explorer.panels.base import Panel
-from headscope.explorer.panels.words import UNTRAINED, in_text, percent, quoted, read_in_b
+from headscope.explorer.panels.words import UNTRAINED, as_word, in_text, percent, quoted, read_in_b
 from headscope.explorer.session.store import Store
 from headscope.models.tokenizers.keeping import continued
 from headscope.widgets.base.layout import column
@@ -21,8 +21,17 @@ if TYPE_CHECKING:
     from headscope.explorer.compute.frame import Focus, Frame
     from headscope.models.analysis.predictions import Predictions
 
-UNMASKED = "masked", "unmasked", "probability without the masks"
-IN_B = "A", "B", "probability in B"
+UNMASKED = "masked", "unmasked", "chance without the masks"
+IN_B = "A", "B", "chance in B"
+
+
+def _as_words(frame: Frame, focus: Focus, guesses: Predictions) -> list[str]:
+    in_word = frame.tokens.labels[focus.position][-1:].isalnum()
+    texts = (frame.opened.tokenizer.text_of(token) or "" for token in guesses.ids)
+    return [
+        as_word(label, continues=in_word and text[:1].isalnum())
+        for label, text in zip(guesses.labels, texts, strict=True)
+    ]
 
 
 class PredictionsPanel(Panel):
@@ -53,13 +62,13 @@ class PredictionsPanel(Panel):
         scale = Scale(max(float(guesses.shown.max()), float(guesses.beside.max())))
         two = guesses.other_text or (bool(frame.masks) and not frame.subtracts)
         columns: list[Column] = [
-            Texts(guesses.labels, width=56, share=1),
-            Bars(guesses.shown, "probability", scale, guesses.beside if two else None, share=5),
-            Numbers(guesses.shown, "probability", percent, width=48),
+            Texts(_as_words(frame, focus, guesses), tips=guesses.labels, width=56, share=1),
+            Bars(guesses.shown, "chance", scale, guesses.beside if two else None, share=5),
+            Numbers(guesses.shown, "chance", percent, width=48),
         ]
         first, second, meaning = IN_B if guesses.other_text else UNMASKED
         if two:
-            columns[2] = replace(columns[2], title=first, ink="attention")
+            columns[2] = replace(columns[2], title=first)
             width = 48 if guesses.other_text else 76
             columns.append(
                 Numbers(guesses.beside, meaning, percent, title=f"| {second}", width=width)
@@ -88,9 +97,7 @@ class PredictionsPanel(Panel):
         if frame.subtracts:
             return "B has no such token, so this is A alone."
         at_end = focus.position == len(frame.tokens) - 1 and not frame.tokens.left_out
-        click = (
-            "Click a token to append it." if at_end else "A click replaces the rest of the text."
-        )
+        click = "Click one to add it to your text." if at_end else "Click one to go on from here."
         if focus.position + 1 == frame.opened.max_tokens:
             click = "The model's context is full."
         if frame.masks:

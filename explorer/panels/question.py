@@ -27,13 +27,24 @@ FIELDS = {
 }
 
 
+def chance_sentence(frame: Frame, asked: ResolvedQuestion) -> str:
+    after, target = quoted(frame.a.labels[asked.position]), quoted(asked.target_label)
+    return f"After {after}, {target} has a chance of {percent(asked.chance)}."
+
+
+def favours(asked: ResolvedQuestion, effect: float) -> str:
+    """Returns what a part with this effect on the lead does, as in “speaks for X, not Y”."""
+    target, rival = quoted(asked.target_label), quoted(asked.rival_label)
+    if asked.rival is None:
+        return f"{'raises' if effect > 0 else 'lowers'} the score of {target}"
+    if target == rival:  # they differ only in a space
+        target, rival = f"“{asked.target_label}”", f"“{asked.rival_label}”"
+    return f"favours {target} over {rival}" if effect > 0 else f"favours {rival} over {target}"
+
+
 def lead_sentence(frame: Frame, asked: ResolvedQuestion) -> str:
-    after, target, lead = quoted(frame.a.labels[asked.position]), asked.target_label, asked.lead
     rival = "the average token" if asked.rival is None else f"“{asked.rival_label}”"
-    text = (
-        f"After {after}, “{target}” has a chance of {percent(asked.chance)}, and leads {rival} by "
-        f"{signed(lead)} logits."
-    )
+    text = f"“{asked.target_label}” leads {rival} by {signed(asked.lead)} logits."
     if asked.other_lead is not None:
         text += f" In B, by {signed(asked.other_lead)}.{read_in_b(frame, asked.position)}"
     return text

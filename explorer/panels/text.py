@@ -15,16 +15,15 @@ from headscope.explorer.compute.remarks import remarks_on
 from headscope.explorer.document.example import Example
 from headscope.explorer.panels.base import Landmark, Panel
 from headscope.explorer.panels.editors import Editors
-from headscope.explorer.panels.words import in_text, quoted
+from headscope.explorer.panels.words import as_words, head_words, in_text, quoted
 from headscope.explorer.registry import Pane, View
 from headscope.explorer.session.store import Store
-from headscope.models.heads import head_name
+from headscope.models.analysis.one_head.values import resting_places
 from headscope.models.tokenizers.base import Tokens
 from headscope.models.tokenizers.labels import visible
 from headscope.widgets.base.layout import boxed, column, row
-from headscope.widgets.base.scales import Scale, short
+from headscope.widgets.base.scales import Scale, whole_percent
 from headscope.widgets.base.sizes import sized
-from headscope.widgets.charts.legend import Legend
 from headscope.widgets.charts.ribbon import Ribbon
 from headscope.widgets.charts.ribbon_figure import NO_WEIGHTS, RibbonData
 from headscope.widgets.controls.buttons import MenuButton, add_action, toggle
@@ -44,6 +43,26 @@ def ribbon_data(frame: Frame, focus: Focus) -> RibbonData:
     scale = Scale(float(weights[1:].max(initial=FAINT))) if hidden else Scale()
     sight = frame.scoring.sight(len(frame.tokens))[focus.position]
     return RibbonData(weights, scale, sight, is_off=frame.head_is_off)
+
+
+def where_it_looks(frame: Frame, focus: Focus) -> tuple[str, str]:
+    """Returns a headline on the chosen token's strongest link, and a sentence with its weight."""
+    tokens, weights = frame.tokens, focus.head.attention[focus.position]
+    key, who = int(weights.argmax()), quoted(tokens.labels[focus.position])
+    whom, share = quoted(tokens.labels[key]), whole_percent(weights[key])
+    most = "most " * bool(weights[key] < 0.5)
+    masked = (
+        " (off)" if frame.head_is_off else " (by rule)" * (frame.state.head in frame.masks.heads)
+    )
+    where = f"in {head_words(frame.state.head)}{masked}{in_text(frame)}"
+    if key == focus.position:
+        return f"{who} looks {most}at itself", f"It keeps {share} of its attention, {where}."
+    gives = f"It gives that {share} of its attention, {where}."
+    if key == 0 and tokens.has_start:
+        return f"{who} looks {most}at the start token", gives + " So it is resting." * (not most)
+    if resting_places(focus.head.value, has_start=tokens.has_start)[key] and not most:
+        return f"{who} rests on {whom}", f"{gives} The value there is nearly empty."
+    return f"{who} looks {most}at {whom}", gives
 
 
 def _in_pieces(tokens: Tokens, token: int) -> str:
@@ -76,13 +95,7 @@ class TextPanel(Panel):
                 example.hint,
                 partial(store.try_example, example),
             )
-        self.start_token = toggle(
-            "Start token",
-            "Put the start token in front. Heads park spare attention on the first position, so "
-            "without it they all seem to look at your first word.",
-            lambda on: store.update(start_token=None if on == self._wants_start else on),
-        )
-        self.heading, self.note, self.legend = Label(look="title"), Label(look="note"), Legend()
+        self.heading, self.share, self.note = Label(look="headline"), Label(), Label(look="note")
         self.ribbon = Ribbon()
         Landmark.TOKENS.mark(self.ribbon)
         self.ribbon.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Expanding)
@@ -90,11 +103,11 @@ class TextPanel(Panel):
         self.open_out = toggle("Open out", "Give the tokens more room", self._open_out)
         self.open_out.setProperty("small", True)
         self.open_out.hide()
-        bottom = row(self.legend, self.open_out)
-        caption = boxed(column(self.heading, self.note, None, bottom, spacing=2))
-        sized(caption.setFixedWidth, 228)
+        bottom = row(self.note, self.open_out)
+        caption = boxed(column(self.heading, self.share, None, bottom, spacing=2))
+        sized(caption.setFixedWidth, 385)
         caption.setSizePolicy(QSizePolicy.Policy.Fixed, QSizePolicy.Policy.Ignored)
-        self.editors = Editors(store, models, pairs, self.examples, self.start_token, tour)
+        self.editors = Editors(store, models, pairs, self.examples, tour)
         self.editor = self.editors.a
         self.tokens = boxed(row(caption, self.ribbon))
         self.editors.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Fixed)
@@ -113,15 +126,6 @@ class TextPanel(Panel):
 
     def show_state(self, state: State) -> None:
         self.tokens.setVisible(Pane.TOKENS in state.view.panes)
-        opened = self.store.opened
-        has_one = opened is None or opened.config.start_id is not None
-        self.start_token.setEnabled(has_one)
-        is_on = self._wants_start if state.start_token is None else state.start_token
-        self.start_token.setChecked(is_on and has_one)
-
-    @property
-    def _wants_start(self) -> bool:
-        return self.store.opened is None or self.store.opened.about.wants_start
 
     def _show_remarks(self) -> None:
         frame = self.store.frame
@@ -139,21 +143,18 @@ class TextPanel(Panel):
         state, tokens = frame.state, frame.tokens
         data = ribbon_data(frame, focus)
         if self.is_new(focus.head, focus.position, state.hide_start):
-            self.ribbon.show_tokens(tokens.labels, data)
+            self.ribbon.show_tokens(as_words(tokens), data)
         self.ribbon.first_is = frame.opened.start_token if tokens.has_start else ""
-        self.legend.show_scale(data.scale, "weight")
-        masked = " (off)" if frame.head_is_off else " (by rule)" * (state.head in frame.masks.heads)
-        token = quoted(tokens.labels[focus.position])
-        head = f"head\N{NO-BREAK SPACE}{head_name(state.head)}"
-        self.heading.setText(f"What {token} attends to in {head}{masked}{in_text(frame)}")
+        headline, share = where_it_looks(frame, focus)
+        self.heading.setText(headline)
+        self.share.setText(share)
         self.note.setText(self._note(frame))
 
     def show_nothing(self, hint: str) -> None:
         self.ribbon.hint = hint
         self.ribbon.show_tokens((), NO_WEIGHTS)
-        self.legend.show_scale(None)
-        self.heading.setText("")
-        self.note.setText("")
+        for label in (self.heading, self.share, self.note):
+            label.setText("")
 
     def show_marks(self) -> None:
         self.ribbon.show_marks(self.store.selection)
@@ -179,8 +180,6 @@ class TextPanel(Panel):
         if frame.focus and len(tokens) > FEW:  # the strongest keys may have scrolled out of sight
             weights = ribbon_data(frame, frame.focus).weights
             best = np.argsort(-weights)[:3].tolist()
-            listed = ", ".join(f"{quoted(tokens.labels[n])} {short(weights[n])}" for n in best)
-            return f"Strongest: {listed}"
-        if tokens.find(frame.state.pinned) is not None:
-            return "Pinned. Esc or a second click releases it."
-        return "Click a token to pin it."
+            each = (f"{quoted(tokens.labels[n])} {whole_percent(weights[n])}" for n in best)
+            return f"Strongest: {', '.join(each)}"
+        return "Click a word, or type your own sentence."

@@ -27,7 +27,8 @@ if TYPE_CHECKING:
     from headscope.explorer.document.state import State
 
 SHOWS = (
-    (Show.PATTERN, "Patterns", "Each head's attention grid, around the chosen token"),
+    (Show.PATTERN, "Patterns", "Each head's attention grid, without the start token"),
+    (Show.WHOLE, "With the start", "The same grids, with the start token"),
     (Show.LINK, "Link", "How strongly each head links the chosen token and a second one"),
     (Show.CHANGE, "Change", "How much of each head's attention the masks moved"),
     (Show.KIND, "Kinds", "The kind of each head, by its strongest habit that passed a control"),
@@ -44,6 +45,7 @@ MEANINGS = {
     Trait.COPYING: "logits for the token looked at",
     Trait.RESTING: "weight on the start token",
 }
+HINT = "A row is a layer. Click a head."
 RANKED = 9  # heads that show their rank
 NOTABLE = 0.1  # a lower score earns no rank
 KIND_LETTERS = dict(zip(Kind, "·DPSTIWC", strict=True))
@@ -76,7 +78,8 @@ class WallView(Follower):
         self.choice = Choice("Show", "What to show of each head", SHOWS)
         self.wall, self.legend = Wall("All heads"), Legend()
         self.masks = MaskList(store)
-        heading = row(Line("All heads", "title"), self.choice)
+        self.heading = Line("All heads", "title")
+        heading = row(self.heading, self.choice)
         self.setLayout(column(heading, self.wall, self.legend, self.masks, spacing=3))
         self.numbers = [self.wall]
         self.choice.chosen.connect(lambda show: store.update(wall=WallChoices(show)))
@@ -84,6 +87,13 @@ class WallView(Follower):
 
     def show_state(self, state: State) -> None:
         self.choice.show_value(state.wall.show)
+        if state.wall.show is Show.PATTERN:
+            self.choice.show_caption("Show")
+        config = self.store.opened.config if self.store.opened else None
+        is_brief = config and state.wall.show is Show.PATTERN
+        count = f" {config.layers * config.heads}" if config and is_brief else ""
+        self.heading.setText(f"All{count} heads")
+        self.masks.setVisible(bool(state.masks or state.rule_heads))
 
     def show_marks(self) -> None:
         mark_wall(self.wall, self.store)
@@ -143,12 +153,13 @@ class WallView(Follower):
             number = f"{meaning} {precise(values[*head, query, column])}"
             return f"Head {head_name(head)}\n{labels[span[query]]} → {key}: {number}"
 
-        note = f"queries {span[0]}–{span[-1]}" if len(span) < len(labels) else meaning
+        is_part = len(span) + frame.tokens.has_start < len(labels)
+        note = f"queries {span[0]}–{span[-1]}" if is_part else meaning
         if frame.subtracts:
             self.legend.show_scale(scale := Scale.fitting(values), note)
             return Thumbnails(values, sight, describe, frame.depth, scale)
         if arrays.peaks is None:
-            self.legend.show_scale(Scale(), note)
+            self.legend.show_scale(*((Scale(), note) if is_part else (None, HINT)))
             return Thumbnails(values, sight, describe, frame.depth)
         self.legend.show_scale(Scale(), note, ends=("0", "own peak"))
         return Thumbnails(values / arrays.peaks[..., None, None], sight, describe, frame.depth)

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
+from functools import lru_cache
 from typing import TYPE_CHECKING
 
 from headscope.models.core.scoring import Scoring
@@ -28,6 +30,28 @@ def badges(masks: Masks) -> dict[Head, str]:
 def bare(label: str) -> str:
     """Returns a token's label as a sentence names it: mat, not ·mat."""
     return label.removeprefix("·") if label[1:2].isalnum() else label
+
+
+def head_words(head: Head) -> str:
+    return f"layer {head[0]}, head {head[1]}"
+
+
+def as_word(label: str, *, continues: bool) -> str:
+    """Returns a label for a newcomer: mat for ·mat, and …ing for a later piece of a word."""
+    is_piece = continues and label[:1].isalnum() and label[:1].swapcase() != label[:1]
+    return f"…{label}" if is_piece or (continues and label[:1].isdigit()) else bare(label)
+
+
+@lru_cache(maxsize=2)
+def as_words(tokens: Tokens) -> tuple[str, ...]:
+    return tuple(
+        as_word(label, continues=start > 0 and tokens.text[start - 1 : start + 1].isalnum())
+        for label, (start, _) in zip(tokens.labels, tokens.spans, strict=True)
+    )
+
+
+def listed(parts: Sequence[str]) -> str:
+    return " and ".join(filter(None, [", ".join(parts[:-1]), *parts[-1:]]))
 
 
 def excerpt(text: str, most: int = 160) -> str:

@@ -8,6 +8,7 @@ from PySide6.QtWidgets import QSizePolicy, QStackedWidget, QVBoxLayout
 
 from headscope.explorer.panels.base import Panel
 from headscope.explorer.panels.question import QuestionBar
+from headscope.explorer.panels.rule_slider import RuleSlider
 from headscope.explorer.panels.view import ViewOf
 from headscope.explorer.registry import Pane, View
 from headscope.explorer.session.session import Session
@@ -32,7 +33,8 @@ class ViewsPanel(Panel):
         self.hint.hide()
         self.views: dict[View, ViewOf[object]] = {}
         self._stack = QStackedWidget()
-        self.fill(column(row(self.tabs, None, self.question), self._stack, self.hint))
+        self.rules = RuleSlider(self.store)
+        self.fill(column(row(self.tabs, None, self.question), self._stack, self.hint, self.rules))
         self.tabs.chosen.connect(lambda view: self.store.update(view=view))
 
     def show_state(self, state: State) -> None:

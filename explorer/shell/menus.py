@@ -1,12 +1,14 @@
 """The Edit, View, Heads and Help menus. Every shortcut of the window is one of their actions."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from importlib.metadata import version
 
 from PySide6.QtGui import QAction, QActionGroup, QKeySequence
 from PySide6.QtWidgets import QApplication, QLineEdit, QMenu, QMessageBox, QPlainTextEdit, QWidget
 
+from headscope.explorer.document.state import Fold
 from headscope.explorer.panels.head_card import MODES
 from headscope.explorer.panels.words import COMPARE
 from headscope.explorer.registry import View
@@ -66,7 +68,30 @@ def fill_edit_menu(menu: QMenu, store: Store, editor: QPlainTextEdit) -> None:
     add_action(menu, "Select &all", "Select all the text", partial(forward, "selectAll"), "Ctrl+A")
     menu.addSeparator()
     add_action(menu, "C&ompare with a second text", COMPARE, store.compare, "Ctrl+B")
+    _add_start_token(menu, store)
     add_action(menu, "&Go to the text", "Move the focus to the editor", editor.setFocus, "F2")
+
+
+def _add_start_token(menu: QMenu, store: Store) -> None:
+    def usual() -> bool:
+        return store.opened is None or store.opened.about.wants_start
+
+    def switch() -> None:
+        store.update(start_token=None if action.isChecked() == usual() else action.isChecked())
+
+    def refresh() -> None:
+        has_one = store.opened is None or store.opened.config.start_id is not None
+        chosen = store.state.start_token
+        action.setEnabled(has_one)
+        action.setChecked(has_one and (usual() if chosen is None else chosen))
+
+    tip = (
+        "Put the start token in front. Heads put spare attention on the first position, so "
+        "without it they all seem to look at your first word."
+    )
+    action = _checkable(add_action(menu, "&Start token", tip, switch))
+    refresh()
+    store.changed.connect(refresh)
 
 
 def fill_view_menu(menu: QMenu, store: Store) -> None:
@@ -95,16 +120,14 @@ def fill_view_menu(menu: QMenu, store: Store) -> None:
             menu,
             "Subtract the mean &key",
             "Keys share a large offset that makes them look alike. The weights do not change.",
-            lambda: store.choose(
-                StepsChoices, centre_keys=not store.state.of(StepsChoices).centre_keys
-            ),
+            partial(_centre_keys, store),
         )
     )
     hide = _checkable(
         add_action(
             menu,
             "&Hide the start token",
-            "Leave it out of colour scales, thumbnails and the Q·K plane. No weight changes.",
+            "Fit the colours and the Q·K plane to the other tokens. No weight changes.",
             lambda: store.update(hide_start=not store.state.hide_start),
         )
     )
@@ -160,6 +183,13 @@ def fill_help_menu(menu: QMenu, window: QWidget, tour: Tour) -> None:
 def _checkable(action: QAction) -> QAction:
     action.setCheckable(True)
     return action
+
+
+def _centre_keys(store: Store) -> None:
+    """Subtracts the mean key or stops that, and unfolds the table in which it shows."""
+    old = store.state.of(StepsChoices)
+    state = store.state.choosing(replace(old, centre_keys=not old.centre_keys))
+    store.set(state.unfolding(Fold.ARITHMETIC))
 
 
 def _step(store: Store, by: int) -> None:

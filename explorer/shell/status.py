@@ -73,10 +73,7 @@ class Status(QStatusBar):
         if frame:
             count, opened = len(frame.tokens), frame.opened
             left_out = f", {frame.tokens.left_out:,} left out" if frame.tokens.left_out else ""
-            self.summary.setText(
-                f"{count:,} of {opened.max_tokens:,} tokens{left_out} · "
-                f"state passed between layers: {count:,} × {opened.config.width:,} numbers"
-            )
+            self.summary.setText(f"{count:,} of {opened.max_tokens:,} tokens{left_out}")
         else:
             self.summary.setText("")
         self.cancel.setVisible(bool(frame and frame.running))

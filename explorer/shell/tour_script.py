@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
 
 from headscope.explorer.document.example import CAT, DAYS, JORDAN, LIST, word
-from headscope.explorer.document.state import ModelChoice, State
+from headscope.explorer.document.state import Fold, ModelChoice, State
 from headscope.explorer.panels.base import Landmark
 from headscope.explorer.panels.words import bare
 from headscope.explorer.registry import View
@@ -84,7 +84,7 @@ CHAPTERS = {
         ),
         Stop(
             "Values carry content",
-            WIRED,
+            WIRED.unfolding(Fold.ARITHMETIC),
             Landmark.CONTEXT,
             words.values,
             "Change the last “the” to “a”. The weights stay, and the context vector changes.",
@@ -110,7 +110,7 @@ CHAPTERS = {
         ),
         Stop(
             "A rule in its place",
-            State(text=CAT, head=(4, 11)),
+            State(text=CAT, head=(4, 11)).unfolding(Fold.CARD),
             Landmark.MASK,
             words.rule,
             "Press “Rule”.",
@@ -145,9 +145,9 @@ CHAPTERS = {
         Stop(
             "Break it",
             State(text=JORDAN, head=(0, 7)),
-            Landmark.MASK,
+            Landmark.SWITCH,
             words.masking,
-            "Press “Zero” or “Mean”, and watch the next token.",
+            "Switch this head off, and watch the next token.",
             lambda frame, _: frame.masks.heads.get((0, 7)) in (Mode.ZERO, Mode.MEAN),
         ),
         Stop(

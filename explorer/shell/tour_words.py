@@ -5,8 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from headscope.explorer.document.example import JORDAN
-from headscope.explorer.panels.words import percent, quoted
-from headscope.models.heads import head_name
+from headscope.explorer.panels.words import head_words, percent, quoted
 from headscope.models.masks import Mode
 
 if TYPE_CHECKING:
@@ -19,7 +18,7 @@ def _strongest(frame: Frame, focus: Focus) -> str:
     weights, labels = focus.head.attention[focus.position], frame.tokens.labels
     key = int(weights.argmax())
     return (
-        f"In head {head_name(frame.state.head)}, {quoted(labels[focus.position])} gives "
+        f"In {head_words(frame.state.head)}, {quoted(labels[focus.position])} gives "
         f"{weights[key]:.0%} to {quoted(labels[key])}."
     )
 
@@ -40,7 +39,7 @@ def embedding(frame: Frame, focus: Focus) -> str:
     return (
         f"Keys and queries are made from these {frame.opened.config.width} numbers. Some say what "
         f"{quoted(frame.tokens.labels[focus.position])} is, and some that it is at position "
-        f"{focus.position}. This model is wired by hand, so each number has a name."
+        f"{focus.position}. This model is wired by hand, so each number has a name: hover to see."
     )
 
 

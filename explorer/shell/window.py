@@ -48,7 +48,7 @@ from headscope.widgets.base import theme
 from headscope.widgets.base.layout import boxed, column, row, scrolling
 from headscope.widgets.base.sizes import px, scale, sized
 from headscope.widgets.controls.banner import Offer
-from headscope.widgets.controls.buttons import add_action, button
+from headscope.widgets.controls.buttons import add_action, button, restyle
 from headscope.widgets.controls.splitter import Splitter
 
 REMEMBER_EVERY = 1000  # milliseconds; this much is lost if the app is killed
@@ -149,6 +149,9 @@ class Window(QMainWindow):
         self.body = QWidget()
         self.tour = Tour(session, self.body)
         self.tour_button = button("Tour", "A few steps through the idea", self.tour.begin)
+        self._invite_to_tour()
+        self.tour.moved.connect(partial(self.preferences.set, "toured", "yes"))
+        self.tour.moved.connect(self._invite_to_tour)
         self.rail, self.pairs = Rail(store), PairsMenu(store, self.notices)
         self.text = TextPanel(store, EXAMPLES, self.models, self.pairs, self.tour_button)
         self.heads, self.notes = HeadsPanel(store), NotesPanel(store)
@@ -192,6 +195,11 @@ class Window(QMainWindow):
         self.tour.moved.connect(partial(self.presenter.fill, None))  # a stop needs all its panels
         self.setCentralWidget(scrolling(self.body))
         self.setStatusBar(self.status)
+
+    def _invite_to_tour(self) -> None:
+        is_new = not self.preferences.text("toured")
+        self.tour_button.setText("Take the tour" if is_new else "Tour")
+        restyle(self.tour_button, "inviting", is_new)
 
     def _panels(self) -> dict[str, QWidget]:
         return {

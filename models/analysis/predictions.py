@@ -62,12 +62,17 @@ def read_logits(trace: Trace, plain: Trace, head: Head, position: int) -> Logits
     return Logits(logits[0], logits[-2], logits[-1])
 
 
-def head_output(trace: Trace, layer: int, head: int, position: int) -> Tensor:
-    """Returns [width]: what one head adds to the stream, as the output matrix would read it."""
+def head_output(
+    trace: Trace, layer: int, head: int, position: int, part: Tensor | None = None
+) -> Tensor:
+    """Returns [width]: what one head adds to the stream, as the output matrix would read it.
+
+    With `part`, it is what that part of the head's context vector adds.
+    """
     transformer = trace.model.transformer
     context = trace.layers[layer].read(lambda page: page.context[0], position, position + 1)
     alone = context.new_zeros(2, *context.shape)  # with this head, and with none: the bias
-    alone[0, head] = context[head]
+    alone[0, head] = context[head] if part is None else part
     written = torch.sub(*transformer.joined(layer, alone))[0]
     if norm := transformer.parameters.blocks[layer].output_norm:
         joined = trace.joined(layer, position, position + 1)[0]

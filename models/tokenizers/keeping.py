@@ -40,6 +40,31 @@ def of_ids(tokenizer: Tokenizer, ids: Sequence[int], start_id: int | None) -> To
     return continued(tokenizer, start, first, ids[first:])
 
 
+def with_token(tokenizer: Tokenizer, tokens: Tokens, place: int, token: int) -> Tokens | None:
+    """Returns the text with another token in one place, or None if no text can have it there."""
+    (start, stop), word = tokens.spans[place], tokenizer.text_of(token)
+    if word is None or start < 0:
+        return None
+    ids = (*tokens.ids[:place], token, *tokens.ids[place + 1 :])
+    start_id = ids[0] if tokens.has_start else None
+    # The plainest spelling that works is best: a word's space may be in the text already.
+    for spelling, is_kept in ((word.strip(), False), (word, False), (word, True)):
+        shift = len(spelling) - (stop - start)
+        kept = [
+            *(each for each in tokens.kept if each.stop <= start),
+            *[KeptToken(start, stop + shift, (token,))] * is_kept,
+            *(
+                KeptToken(each.start + shift, each.stop + shift, each.ids)
+                for each in tokens.kept
+                if each.start >= stop
+            ),
+        ]
+        text = tokens.text[:start] + spelling + tokens.text[stop:]
+        if (changed := tokenizer.tokenize(text, start_id, len(ids), kept)).ids == ids:
+            return changed
+    return None
+
+
 def _with_tail(
     tokenizer: Tokenizer,
     tokens: Tokens,

@@ -14,7 +14,22 @@ class Definition(NamedTuple):
 
 
 GLOSSARY = (
-    Definition("Token", r"(?!)", "A word or a piece of one. A model reads tokens, not letters."),
+    Definition(
+        "Token",
+        r"of [\d,]+ tokens|\bNext token",
+        "A word or a piece of one. A model reads tokens, not letters. “…ing” is a later piece of "
+        "a word, and “·” a space.",
+    ),
+    Definition(
+        "Start token",
+        r"\bstart token|⟨start⟩",
+        "A token that is put in front of your text, to mark its beginning.",
+    ),
+    Definition(
+        "Layer",
+        r"\b[Ll]ayer \d+, head|\bis a layer|after layers?",
+        "A text passes through the layers in turn. Each has its own heads. Both count from 0.",
+    ),
     Definition(
         "Head 3.2", r"\b[Hh]eads?\s\d+\.\d+", "Head number 2 in layer number 3. Both count from 0."
     ),
@@ -44,7 +59,19 @@ GLOSSARY = (
         "are the same.",
     ),
     Definition(
-        "Awake", r"\b[Aa]wake\b", "Not resting. A head rests by looking at the first token."
+        "Resting",
+        r"\b[Rr]est(s|ing)\b",
+        "A head's weights must sum to 100%. With nothing to look for, it puts them on a token "
+        "that passes on little, such as the start token.",
+    ),
+    Definition(
+        "Rule",
+        r"\brules?\b",
+        "A short description of where a head looks, which can be run in the head's place.",
+    ),
+    Definition("Clause", r"\bclauses?\b", "A part of a sentence, up to a comma or a full stop."),
+    Definition(
+        "Lead", r"\blead\b", "The answer's logit, minus that of its rival or of the average token."
     ),
     Definition(
         "Residual stream",
@@ -54,7 +81,7 @@ GLOSSARY = (
     ),
     Definition(
         "As layer 3 reads it",
-        r"as layer \d+ reads it",
+        r"as layer \d+ reads it|after layers? \d",
         "The token's numbers after the layers before that one have added to them, scaled to a "
         "usual size.",
     ),
@@ -62,11 +89,6 @@ GLOSSARY = (
         "MLP", r"\bMLPs?\b", "The part of a layer that works on each token alone, after its heads."
     ),
     Definition("Rank", r"\brank\b", "A place in a list. The best has rank 1."),
-    Definition(
-        "±",
-        "±",
-        "Beside a strip: the number that gets its full colour. Red is positive, and blue negative.",
-    ),
 )
 
 

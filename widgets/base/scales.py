@@ -23,6 +23,7 @@ class Scale:
 
     limit: float = 1.0
     signed: bool = False
+    is_attention: bool = True  # if not, and it has no sign, it takes the positive colours
 
     @classmethod
     def fitting(cls, values: Array, *, signed: bool = True, outliers: float = 0.0) -> "Scale":
@@ -48,7 +49,9 @@ class Scale:
 
     def ramp(self) -> Pixels:
         now = theme.current()
-        return _ramp(now.signed_ramp if self.signed else now.weight_ramp)
+        if self.signed:
+            return _ramp(now.signed_ramp)
+        return _ramp(now.weight_ramp if self.is_attention else now.signed_ramp[2:])
 
     @property
     def ends(self) -> tuple[str, str]:
@@ -113,6 +116,10 @@ def short(value: float, places: int = 2) -> str:
 
 def signed(value: float, places: int = 2) -> str:
     return ("+" if round(value, places) > 0 else "") + short(value, places)
+
+
+def whole_percent(share: float) -> str:
+    return f"{share:.0%}"
 
 
 def precise(value: float) -> str:

@@ -12,6 +12,7 @@ class Selection(NamedTuple):
     pinned: bool = False
     second: int | None = None
     hovered: int | None = None
+    outlined: int | None = None  # pointed out, as neither a query nor a key
 
 
 def stepped(key: int, position: int, count: int) -> int | None:

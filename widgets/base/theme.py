@@ -1,4 +1,8 @@
-"""Every colour, font and spacing. Query is blue, key orange, value green, attention violet."""
+"""Every colour, font and spacing. A colour has one meaning.
+
+Query is blue, key orange, value green and attention violet. Positive is pink, negative olive, and
+a chance grey. Red marks a mask or an error.
+"""
 
 import re
 from collections.abc import Iterator
@@ -71,10 +75,10 @@ LIGHT = Theme(
     value="#0d7d56",
     danger="#c62832",
     danger_soft="#fdecec",
-    negative="#2166ac",
-    positive="#b2182b",
+    negative="#77700f",
+    positive="#b81a7d",
     weight_ramp=("#f7f5ff", "#9d8ce6", "#4327bd"),
-    signed_ramp=("#1c5ba3", "#86b1d9", "#f6f6f6", "#e5948c", "#ad1528"),
+    signed_ramp=("#625c08", "#bdb865", "#f6f6f6", "#e893c6", "#a8106f"),
     kinds=("#e4e5ea", "#9ecbf0", "#f7c978", "#97d8bb", "#f3a6a0", "#c9b6f2", "#ece58a", "#f2b9dc"),
 )
 
@@ -95,10 +99,10 @@ DARK = Theme(
     value="#4fd0a0",
     danger="#ff7b82",
     danger_soft="#43222a",
-    negative="#6db3f5",
-    positive="#ff8078",
+    negative="#cfc95a",
+    positive="#ff85cf",
     weight_ramp=("#272345", "#6f59d8", "#cfc4ff"),
-    signed_ramp=("#7dbdff", "#35689e", "#262833", "#a4423f", "#ff8d84"),
+    signed_ramp=("#d9d46a", "#767223", "#262833", "#9c3673", "#ff93d5"),
     kinds=("#383b47", "#27618f", "#8a6116", "#20704f", "#973d37", "#5d45a3", "#6f6b1c", "#8c3a6b"),
 )
 

@@ -99,10 +99,10 @@ class CircuitFigure:
     def _paint_answer(self, painter: QPainter) -> None:
         rect = self.layout.answer
         fill_rounded(painter, rect, "soft", 4)
-        outline(painter, rect, "attention")
+        outline(painter, rect, "text")
         for n, line in enumerate(self.data.answer):
             place = QRectF(rect.x() + 2, rect.y() + 4 + 14 * n, rect.width() - 4, 14)
-            draw_text(painter, place, line, "attention", Face.SMALL_BOLD, CENTRE)
+            draw_text(painter, place, line, "text", Face.SMALL_BOLD, CENTRE)
 
 
 def paint_legend(painter: QPainter, rect: QRectF, scale: Scale) -> None:

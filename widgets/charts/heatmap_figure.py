@@ -14,7 +14,7 @@ from headscope.widgets.base.theme import Face, colour
 
 Cell: TypeAlias = tuple[int, int]
 
-LEFT, WIDEST_LEFT, GAP, APART = 29, 80, 2, 8
+LEFT, WIDEST_LEFT, GAP, APART = 29, 100, 2, 8
 SMALLEST, LARGEST = QSizeF(18, 13), QSizeF(60, 44)
 
 
@@ -114,7 +114,7 @@ class HeatFigure:
             ):
                 draw_text(painter, rect, text, ink, self._face, CENTRE)
         if cell in self.data.outlined:
-            outline(painter, rect, "key", 1.5)
+            outline(painter, rect, "text", 1.5)
         if badge := self.data.badges.get(cell):
             draw_badge(painter, rect, badge)
 

@@ -81,8 +81,8 @@ class RankCurve(GraphPlot):
 
     def restyle(self) -> None:
         super().restyle()
-        self._line.setPen(colour("attention"), width=2)
-        self._dot.setBrush(colour("attention"))
+        self._line.setPen(colour("text"), width=2)
+        self._dot.setBrush(colour("text"))
 
     def show_curve(self, curve: Mapping[int, float], now: tuple[int, float] | None) -> None:
         self._line.setData(np.log2(list(curve)), np.array(list(curve.values())))

@@ -93,8 +93,9 @@ class ProseFigure:
     def paint(self, painter: QPainter, seen: QRectF, marks: Selection) -> None:
         painter.setPen(colour("text"))
         self._layout.draw(painter, QPointF(), [], seen)
-        inks: tuple[Role, ...] = "muted", "key", "query"
-        for token, ink in zip((marks.hovered, marks.second, marks.chosen), inks, strict=True):
+        inks: tuple[Role, ...] = "muted", "text", "key", "query"
+        tokens = marks.hovered, marks.outlined, marks.second, marks.chosen
+        for token, ink in zip(tokens, inks, strict=True):
             for box in (
                 self.boxes(token) if token is not None and token < len(self.data.words) else ()
             ):

@@ -9,7 +9,7 @@ from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QPainter, QPainterPath, QPen
 
 from headscope.widgets.base.paint import CENTRE, draw_text, fill_rounded, outline, text_width
-from headscope.widgets.base.scales import Array, Scale, fill_and_ink, short
+from headscope.widgets.base.scales import Array, Scale, fill_and_ink, whole_percent
 from headscope.widgets.base.selection import Selection
 from headscope.widgets.base.sight import UNSEEN, SightCodes
 from headscope.widgets.base.theme import Face, colour
@@ -139,7 +139,7 @@ class RibbonFigure:
         draw_text(painter, label, self.labels[token], ink, self._style.face, CENTRE)
         if weight is None:
             return
-        number, strong = short(float(weight)), weight >= 0.1
+        number, strong = whole_percent(weight), weight >= 0.1
         if inside:
             place = chip.adjusted(0, CHIP - inside - 2, 0, 0)
             draw_text(painter, place, number, ink if weight >= 0.01 else "muted", Face.TINY, CENTRE)

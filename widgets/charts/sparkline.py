@@ -34,10 +34,10 @@ class Sparkline(Canvas):
         painter.setPen(QPen(colour("muted"), 0.6, Qt.PenStyle.DashLine))
         for share in (0, 1):
             painter.drawLine(self._point(0, share), self._point(max(self.shares), share))
-        painter.setPen(QPen(colour("attention"), 1.5))
+        painter.setPen(QPen(colour("text"), 1.5))
         painter.drawPolyline([self._point(*each) for each in self.shares.items()])
         if self._marked in self.shares:
-            painter.setBrush(colour("attention"))
+            painter.setBrush(colour("text"))
             painter.drawEllipse(self._point(self._marked, self.shares[self._marked]), 2.5, 2.5)
         end = self._point(max(self.shares), 1)
         draw_text(painter, QRectF(end.x() + 5, end.y() - 6, LABEL, 12), "100%", "muted", Face.TINY)

@@ -1,19 +1,17 @@
-"""A few named vectors, each with its own colour scale."""
+"""A few named vectors, each on its own scale."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from PySide6.QtCore import Qt
+from PySide6.QtCore import QSize, Qt
 
 from headscope.widgets.base.glossary import explained
-from headscope.widgets.base.paint import RIGHT
-from headscope.widgets.base.scales import Array, Scale, short
+from headscope.widgets.base.scales import Array
 from headscope.widgets.base.sizes import sized
-from headscope.widgets.base.theme import ROW, Face, Role
-from headscope.widgets.charts.columns import CAPTION, Strips, Texts
+from headscope.widgets.base.theme import ROW, Role
+from headscope.widgets.charts.columns import Column, Texts
+from headscope.widgets.charts.strips import CAPTION, Strips, limit_of
 from headscope.widgets.charts.table import Table
-
-OUTLIERS = 0.01  # a few huge dimensions would otherwise leave the rest of a long vector blank
 
 
 class Vector(NamedTuple):
@@ -26,35 +24,27 @@ class Vector(NamedTuple):
 
 
 class Vectors(Table):
-    """A table that shows each of a few vectors as a strip of colours."""
+    """A table that shows each of a few vectors as a strip of bars, after any label."""
 
-    def __init__(self, name: str) -> None:
-        super().__init__(name, "Hover over a strip for its numbers.")
+    def __init__(self, name: str, background: Role = "card") -> None:
+        super().__init__(name, "Each bar is a number. Up is positive, and down negative.")
+        self.background = background
         self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.setVerticalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         sized(self.setFixedHeight, ROW)
         self.vectors: Sequence[Vector] = ()
 
-    def show_vectors(self, vectors: Sequence[Vector], row_height: int) -> None:
+    def least_size(self) -> QSize:
+        return QSize(60, ROW)
+
+    def show_vectors(self, *vectors: Vector, captioned: bool = True) -> None:
         self.vectors = vectors
         labels, values, inks, names = zip(*vectors, strict=True)
-        self.row_height = row_height + CAPTION * any(names)
+        captioned &= any(names)
+        self.row_height = ROW + CAPTION * captioned
         sized(self.setFixedHeight, len(vectors) * self.row_height)
-        limits = [Scale.fitting(each, outliers=OUTLIERS).limit for each in values]
-        ranges = [f"±{short(x if v.any() else 0)}" for x, v in zip(limits, values, strict=True)]
-        frames: list[Role] = ["border" if ink == "text" else ink for ink in inks]
-        muted: list[Role] = ["muted"] * len(vectors)
-        self.show_columns(
-            [
-                Texts(labels, inks, [explained(x) or x for x in labels], width=146),
-                Strips(values, limits, names, frames, any(names), share=1),
-                Texts(
-                    ranges,
-                    muted,
-                    list(map(explained, ranges)),
-                    face=Face.SMALL,
-                    width=46,
-                    align=RIGHT,
-                ),
-            ]
-        )
+        columns: list[Column] = [
+            Texts(labels, inks, [explained(x) or x for x in labels], width=146),
+            Strips(values, list(map(limit_of, values)), names, inks, captioned, share=1),
+        ]
+        self.show_columns(columns[not any(labels) :])

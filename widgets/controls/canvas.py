@@ -15,7 +15,7 @@ from PySide6.QtWidgets import QAbstractScrollArea, QApplication, QFrame, QScroll
 
 from headscope.widgets.base.paint import outline
 from headscope.widgets.base.sizes import px, scale, sized, unscaled
-from headscope.widgets.base.theme import ROW, Face, colour, font
+from headscope.widgets.base.theme import ROW, Face, Role, colour, font
 from headscope.widgets.controls.buttons import described, plain_tip
 
 
@@ -28,6 +28,7 @@ class Canvas(QAbstractScrollArea):
         super().__init__()
         described(self, name, tip)
         self.hint = ""  # shown while there is nothing to paint
+        self.background: Role = "card"
         self._under_mouse: object = None
         self._by_keyboard = False
         self.setFrameShape(QFrame.Shape.NoFrame)
@@ -117,7 +118,7 @@ class Canvas(QAbstractScrollArea):
 
     def paintEvent(self, event: QPaintEvent) -> None:
         with QPainter(self.viewport()) as painter:
-            painter.fillRect(event.rect(), colour("card"))
+            painter.fillRect(event.rect(), colour(self.background))
             painter.scale(scale(), scale())
             painter.setRenderHint(QPainter.RenderHint.Antialiasing)
             if self.is_empty():

@@ -14,7 +14,10 @@ from headscope.widgets.base.bidi import isolated
 from headscope.widgets.base.glossary import explained
 from headscope.widgets.controls.buttons import plain_tip
 
-Look: TypeAlias = Literal["plain", "title", "muted", "note", "warning", "action", "step"]
+Look: TypeAlias = Literal[
+    "plain", "headline", "title", "large", "muted", "note", "warning", "action",
+    "query", "key", "value",
+]  # fmt: skip
 
 
 class Plain(QLabel):

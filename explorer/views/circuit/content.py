@@ -9,13 +9,13 @@ import numpy as np
 
 from headscope.explorer.compute.scheduler import Task
 from headscope.explorer.panels.finding import Statement, duration
-from headscope.explorer.panels.question import lead_sentence
+from headscope.explorer.panels.question import chance_sentence, lead_sentence
 from headscope.explorer.panels.study import progress_sentence
 from headscope.explorer.panels.words import adding_up, badges, bare, looks_at, quoted
 from headscope.explorer.views.circuit.choices import MOST, CircuitChoices
 from headscope.models.analysis.circuits.faithfulness import faithfulness
 from headscope.models.heads import CircuitLink, Node, Port, head_name
-from headscope.widgets.base.scales import Scale, precise, short, signed
+from headscope.widgets.base.scales import Scale, precise, signed
 from headscope.widgets.base.theme import Role
 from headscope.widgets.charts.circuit_layout import Box, CircuitData, Wire
 
@@ -56,16 +56,17 @@ def shares(found: CircuitResult) -> dict[int, float]:
 
 
 def said(frame: Frame, found: CircuitResult) -> Statement:
-    detail, outline = lead_sentence(frame, found.asked), kept_outline(frame, found)
+    detail, outline = chance_sentence(frame, found.asked), kept_outline(frame, found)
     count = len(outline.members) if outline else -1
     if count not in found.metrics:
         return _unfinished(frame, found.seconds, detail, checking=outline is not None)
     heads = len({member.node[:2] for member in outline.members}) if outline else 0
     none, kept = found.metrics[0], found.metrics[count]
-    detail += f" In a real run of A with every other head taken from B, by {signed(kept)}."
+    leads = lead_sentence(frame, found.asked)
+    leads += f" In a real run of A with every other head taken from B, by {signed(kept)}."
     if abs(none - (found.asked.other_lead or 0)) >= SLIGHT:
-        detail += f" The share counts from {signed(none)}, the lead with all heads from B."
-    return Statement(_verdict(heads, count, none, kept, found.asked.lead), detail)
+        leads += f" The share counts from {signed(none)}, the lead with all heads from B."
+    return Statement(_verdict(heads, count, none, kept, found.asked.lead), detail, leads)
 
 
 def study_said(frame: Frame, study: StudyResult) -> Statement:
@@ -78,16 +79,16 @@ def study_said(frame: Frame, study: StudyResult) -> Statement:
     lead = float(np.nanmean(study.metrics[:, 0]))
     return Statement(
         _verdict(count, count, none, kept, lead),
+        detail,
         f"In real runs of {study.done} pairs, the mean lead is {signed(lead)} logits. It is "
-        f"{signed(kept)} with every other head taken from B, and {signed(none)} with all from B. "
-        f"{detail}".strip(),
+        f"{signed(kept)} with every other head taken from B, and {signed(none)} with all from B.",
     )
 
 
 def look_sentence(frame: Frame, member: Member) -> str:
     key, in_a, in_b = member.look
     token = quoted(frame.a.labels[key])
-    return f"It gives {token} {short(in_a)} in A, and that place {short(in_b)} in B."
+    return f"It gives {token} {in_a:.0%} in A, and that place {in_b:.0%} in B."
 
 
 def outlet_sentence(member: Member) -> str:
@@ -141,7 +142,7 @@ def _verdict(heads: int, count: int, none: float, kept: float, whole: float) -> 
         text = f"Heads in these {count} places make {made} of the difference between A and B."
     else:
         text = f"These {count} heads make {made} of the difference between A and B."
-    return f"{text} That is a poor account of it." if abs(share - 1) > POOR else text
+    return f"{text} So they explain it poorly." if abs(share - 1) > POOR else text
 
 
 def _through_mlps(member: Member) -> bool:

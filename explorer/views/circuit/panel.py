@@ -62,6 +62,7 @@ class CircuitView(FindingView["CircuitResult | StudyResult"]):
         controls.setStretchFactor(self.slider, 2)
         controls.setStretchFactor(self.note, 3)
         layout = column(self.finding, self.canvas, self.study, controls, spacing=2)
+        layout.addWidget(self.finding.folded())
         layout.setStretchFactor(self.canvas, 1)
         layout.setStretchFactor(self.study, 1)
         Landmark.CIRCUIT.mark(self.canvas)

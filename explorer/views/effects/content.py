@@ -9,11 +9,10 @@ import numpy as np
 from headscope.explorer.compute.scheduler import Task
 from headscope.explorer.panels.finding import Statement, duration
 from headscope.explorer.panels.head_map import head_heat, layer_names
-from headscope.explorer.panels.question import lead_sentence
+from headscope.explorer.panels.question import chance_sentence, favours, lead_sentence
 from headscope.explorer.panels.study import progress_sentence
-from headscope.explorer.panels.words import adding_up, quoted
+from headscope.explorer.panels.words import adding_up, head_words, quoted
 from headscope.explorer.views.effects.choices import EffectsChoices, Method
-from headscope.models.heads import head_name
 from headscope.widgets.base.scales import Array, Scale, precise, signed
 from headscope.widgets.charts.heatmap_figure import Cell, HeatData
 
@@ -31,10 +30,10 @@ MEANINGS = {
     Method.TOKENS: "change if taken from B",
 }
 HEADLINES = {
-    Method.DIRECT: "Of the heads, {head} writes the most straight into the lead: {effect}.",
-    Method.ZERO: "Of the heads, zeroing {head} changes the lead the most: by {effect}.",
-    Method.MEAN: "Of the heads, giving {head} its mean changes the lead the most: by {effect}.",
-    Method.PATCH: "Of the heads, taking {head} from B changes the lead the most: by {effect}.",
+    Method.DIRECT: "Of the heads, {head} has the largest direct effect: it {does}.",
+    Method.ZERO: "Of the heads, switching off {head} matters most: that {does}.",
+    Method.MEAN: "Of the heads, giving {head} its mean matters most: that {does}.",
+    Method.PATCH: "Of the heads, taking {head} from B matters most: that {does}.",
 }
 
 
@@ -62,25 +61,26 @@ def heat(frame: Frame, values: Array | None) -> HeatData:
 
 
 def said(frame: Frame, effects: EffectsResult) -> Statement:
-    detail = lead_sentence(frame, effects.asked)
+    detail, lead = chance_sentence(frame, effects.asked), lead_sentence(frame, effects.asked)
     if Task.VIEW in frame.stopped:
-        detail += f" The whole sweep takes about {duration(effects.seconds)}."
-        return Statement("The sweep waits to be started.", detail)
+        detail += f" Trying them all takes about {duration(effects.seconds)}."
+        return Statement("Press Start to try each in turn.", detail, lead)
     if effects.values is None or np.isnan(effects.values).any():
-        return Statement("Trying each in turn…", detail)
+        return Statement("Trying each in turn…", detail, lead)
     if effects.unpaired:
-        return Statement("Some tokens are unpaired, so this misses what happens at them.", detail)
+        headline = "Some tokens are unpaired, so this misses what happens at them."
+        return Statement(headline, detail, lead)
     if method_of(frame) is Method.TOKENS:
-        return Statement(_handover(frame, effects.values), detail)
+        return Statement(_handover(frame, effects.values), detail, lead)
     heads, mlps = effects.values[:, :-1], effects.values[:, -1]
     head, mlp = _strongest(heads), int(np.abs(mlps).argmax())
     if abs(mlps[mlp]) > max(abs(heads[head]), NOTHING):
-        detail += f" MLP {mlp} counts for more than any head: {signed(mlps[mlp])}."
+        detail += f" MLP {mlp} matters more than any head."
     if abs(heads[head]) < NOTHING:
-        return Statement("No head makes a difference here.", detail)
-    return Statement(
-        HEADLINES[method_of(frame)].format(head=head_name(head), effect=signed(heads[head])), detail
-    )
+        return Statement("No head makes a difference here.", detail, lead)
+    does = favours(effects.asked, heads[head])
+    headline = HEADLINES[method_of(frame)].format(head=head_words(head), does=does)
+    return Statement(headline, detail, f"{lead} That head's effect is {signed(heads[head])}.")
 
 
 def sum_sentence(effects: EffectsResult) -> str:
@@ -107,11 +107,11 @@ def study_said(frame: Frame, study: StudyResult) -> Statement:
     lead, other = study.metrics[done].mean(0).tolist()
     heads, rest = adding_up(lead, float(study.mean.sum()))
     return Statement(
-        f"Over the pairs, {head_name(head)} writes the most straight into the lead: "
-        f"{signed(study.mean[head])}.",
-        f"It has that sign in {agreeing} of {study.done} pairs. The mean lead is {signed(lead)} "
-        f"logits in A, {heads} from the heads and {rest} from the rest, and {signed(other)} in B. "
-        f"{detail}",
+        f"Over the pairs, {head_words(head)} has the largest direct effect: it works "
+        f"{'for' if study.mean[head] > 0 else 'against'} the answer.",
+        f"It does so in {agreeing} of {study.done} pairs. {detail}",
+        f"Its mean effect is {signed(study.mean[head])}. The mean lead is {signed(lead)} logits "
+        f"in A, {heads} from the heads and {rest} from the rest, and {signed(other)} in B.",
     )
 
 
@@ -126,6 +126,6 @@ def _handover(frame: Frame, values: Array) -> str:
     holders = np.abs(values).argmax(1).tolist()
     first, last = (quoted(frame.a.labels[holders[n]]) for n in (0, -1))
     if len(set(holders)) == 1:
-        return f"In every layer, taking {first} from B changes the lead the most."
+        return f"In every layer, taking {first} from B matters the most."
     since = max(n for n, token in enumerate(holders) if token != holders[-1]) + 1
     return f"At the input, {first} matters the most. From layer {since} on, {last} does."

@@ -34,11 +34,11 @@ if TYPE_CHECKING:
     from headscope.explorer.views.effects.compute import EffectsResult
 
 METHODS = (
-    (Method.DIRECT, "Direct effect", "What each head and MLP writes straight into the lead"),
-    (Method.ZERO, "Mask: zero", "The exact change in the lead when each is zeroed"),
+    (Method.DIRECT, "Direct effect", "What each head and MLP itself adds to the answer's score"),
+    (Method.ZERO, "Mask: zero", "The exact change in that score when each is switched off"),
     (Method.MEAN, "Mask: mean", "The exact change when each is given its mean"),
-    (Method.PATCH, "Patch heads", "The exact change when each is taken from B"),
-    (Method.TOKENS, "Patch tokens", "The exact change when one token enters a layer as it is in B"),
+    (Method.PATCH, "Heads from B", "Patching: the exact change when each is taken from text B"),
+    (Method.TOKENS, "Tokens from B", "Patching: the exact change when one token is taken from B"),
 )
 BACKUP = "A head with a large direct effect may not be missed: later heads can make up for it."
 STREAM = "Each cell takes one token's whole vector from B, as it enters that layer."
@@ -62,12 +62,13 @@ class EffectsView(FindingView["EffectsResult | StudyResult"]):
         self.note, self.study = Label(BACKUP, "note"), StudyBoard(store, "direct share")
 
         results = row(self.map, self.tokens, self.ranking)
-        single = column(self.methods, results, self.legend, self.note, spacing=4)
+        single = column(self.methods, results, self.legend, spacing=4)
         single.setStretchFactor(results, 1)
         self._single = boxed(single)
         layout = column(self.finding, spacing=4)
         layout.addWidget(self._single, 1)
         layout.addWidget(self.study, 1)
+        layout.addWidget(self.finding.folded(self.note))
         self.setLayout(layout)
         self.methods.chosen.connect(lambda method: store.choose(EffectsChoices, method=method))
         self.tokens.chosen.connect(self._inspect)
@@ -115,6 +116,7 @@ class EffectsView(FindingView["EffectsResult | StudyResult"]):
     def show_result(self, frame: Frame, focus: Focus, result: EffectsResult | StudyResult) -> None:
         if isinstance(result, StudyResult):
             self._clear("")
+            self.note.setText("")
             self.finding.say(frame, content.study_said(frame, result))
             self.study.show_study(frame, result)
             return
@@ -124,7 +126,9 @@ class EffectsView(FindingView["EffectsResult | StudyResult"]):
         note = STREAM if content.method_of(frame) is Method.TOKENS else BACKUP
         if content.method_of(frame) is Method.DIRECT:
             note = f"{content.sum_sentence(result)} {note}"
-        self.note.setText(note if frame.opened.about.trained else UNTRAINED)
+        self.note.setText(note)
+        if not frame.opened.about.trained:
+            self.finding.summary.setText(UNTRAINED)
 
     def _clear(self, hint: str) -> None:
         for each in (self.map, self.tokens):

@@ -9,12 +9,11 @@ import numpy as np
 
 from headscope.explorer.compute.scheduler import Task
 from headscope.explorer.panels.finding import Statement, duration
-from headscope.explorer.panels.words import excerpt, percent, quoted
+from headscope.explorer.panels.words import excerpt, head_words, percent, quoted
 from headscope.explorer.views.evidence.choices import EvidenceChoices, Listing
 from headscope.models.analysis.one_head.tallies import DISTANCES, STRONG
-from headscope.models.heads import head_name
 from headscope.widgets.base.paint import RIGHT
-from headscope.widgets.base.scales import Scale, short
+from headscope.widgets.base.scales import Scale, whole_percent
 from headscope.widgets.charts.columns import Bars, Column, Numbers, Texts
 from headscope.widgets.charts.quotes import Quote, Quotes
 
@@ -46,9 +45,13 @@ def tables(frame: Frame, evidence: Evidence) -> list[list[Column]]:
     weights, by_rule = np.array([(x.weight, x.by_rule) for x in listed], "f").reshape(-1, 2).T
     columns: list[Column] = [
         Quotes(list(map(quote, listed)), title="The key is orange, and the query blue", share=1),
-        Numbers(weights, "weight", title="weight", ink="attention", width=46, runs_on=0),
+        Numbers(
+            weights, "weight", whole_percent, title="weight", ink="attention", width=46, runs_on=0
+        ),
     ]
-    rule = Numbers(by_rule, "the rule's weight", title="rule", muted=True, width=28, runs_on=0)
+    rule = Numbers(
+        by_rule, "the rule's weight", whole_percent, True, title="rule", width=34, runs_on=0
+    )
     return [[*columns, rule] if listing is Listing.WRONGEST else columns]
 
 
@@ -71,12 +74,12 @@ def _distances(evidence: Evidence) -> list[Column]:
     each, meaning = evidence.per_token, "mean weight on one token"
     return [
         Texts(GROUPS, title="distance", width=70, align=RIGHT, runs_on=0),
-        Bars(each, meaning, Scale.fitting(each, signed=False), share=1),
+        Bars(each, meaning, Scale.fitting(each, signed=False), ink="attention", share=1),
         Numbers(each, meaning, percent, title="each", width=42, runs_on=0),
         Numbers(
             evidence.distances,
             "share of its attention",
-            "{:.0%}".format,
+            whole_percent,
             True,
             title="in all",
             width=36,
@@ -86,7 +89,7 @@ def _distances(evidence: Evidence) -> list[Column]:
 
 
 def said(frame: Frame, searched: EvidenceResult) -> Statement:
-    choices, head = frame.state.of(EvidenceChoices), head_name(frame.state.head)
+    choices, head = frame.state.of(EvidenceChoices), head_words(frame.state.head).capitalize()
     usual = (
         "the task's own texts"
         if frame.opened.tokenizer.texts
@@ -96,7 +99,7 @@ def said(frame: Frame, searched: EvidenceResult) -> Statement:
     scope = f"In {where}, with no masks. Links to the first token are left out."
     if not searched.whole or not (evidence := searched.evidence):
         if (seconds := frame.plan.seconds.get(Task.VIEW)) is None:
-            return Statement(f"Searching for head {head}'s links…", scope)
+            return Statement("Searching for this head's links…", scope)
         if searched.evidence:
             return Statement(
                 "Stopped part-way, so these are from the start of the text only.", scope
@@ -104,33 +107,33 @@ def said(frame: Frame, searched: EvidenceResult) -> Statement:
         takes = f"It takes about {duration(seconds)}, once" if seconds else "It is done once"
         return Statement("The search waits to be started.", f"{takes} for all heads.")
     if not evidence.strongest:
-        return Statement(f"Head {head} links nothing here.", scope)
+        return Statement(f"{head} links nothing here.", scope)
     if choices.listing is Listing.FAVOURED:
         shares = evidence.distances
         if shares.sum() < RESTS:
-            return Statement(f"Head {head} nearly always rests on the first token here.", scope)
+            return Statement(f"{head} nearly always rests on the first token here.", scope)
         group = int(evidence.per_token.argmax())
         to = f"a token {GROUPS[group]}" if group else "the token itself"
         first = 100 - sum(round(100 * float(share)) for share in shares)
         return Statement(
-            f"Head {head} gives the most to {to}: {percent(evidence.per_token[group])}.",
+            f"{head} gives the most to {to}: {percent(evidence.per_token[group])}.",
             f"In {where}, with no masks. The first token gets the other {max(first, 0)}%. A pair "
-            f"counts where the key is the query's favourite, with {STRONG} or more.",
+            f"counts where the key is the query's favourite, with {STRONG:.0%} or more.",
         )
     if choices.listing is Listing.STRONGEST:
         link = evidence.strongest[0]
         if 2 * sum(each.query <= EARLY for each in evidence.strongest) >= len(evidence.strongest):
             scope += " Many of these are a text's first words, which have few keys to choose from."
         return Statement(
-            f"Head {head}'s strongest link is {_named(link)}: {short(link.weight)}.", scope
+            f"The strongest link of {head.lower()} is {_named(link)}: {link.weight:.0%}.", scope
         )
     if not evidence.wrongest:
         if frame.timeline:
             return Statement("This step has no rules yet.", "Resume, in the status bar, fits them.")
-        return Statement(f"Head {head} is wired by hand, so it has no rule to be wrong.", scope)
+        return Statement(f"{head} is wired by hand, so it has no rule to be wrong.", scope)
     link = evidence.wrongest[0]
-    weights = f"{short(link.weight)}, and its rule {short(link.by_rule)}"
-    return Statement(f"Head {head} gives {_named(link)} {weights}.", scope)
+    weights = f"{link.weight:.0%}, where its rule gives {link.by_rule:.0%}"
+    return Statement(f"{head} gives {_named(link)} {weights}.", scope)
 
 
 def _named(link: ExampleLink) -> str:

@@ -8,9 +8,9 @@ from headscope.explorer.compute.results import ResolvedQuestion
 from headscope.explorer.panels.finding import Statement
 from headscope.explorer.panels.words import percent, quoted, read_in_b
 from headscope.widgets.base.paint import RIGHT
-from headscope.widgets.base.scales import Scale, precise, short
-from headscope.widgets.charts.columns import Column, Strips, Texts
-from headscope.widgets.charts.vectors import OUTLIERS
+from headscope.widgets.base.scales import precise, short
+from headscope.widgets.charts.columns import Column, Texts
+from headscope.widgets.charts.strips import Strips, limit_of
 
 if TYPE_CHECKING:
     from headscope.explorer.compute.frame import Frame
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 ROW = 36
 ONE_TEXT = (
     "“Moved” is the distance and the angle from the input. “Would predict” is the logit lens: the "
-    "vector read as if it left the last layer. The rank is the answer's."
+    "vector read as if it left the last layer. Each vector has its own scale."
 )
 TWO_TEXTS = (
     "“Apart” is the distance and the angle between the two vectors. “Likelier” is by the logit "
@@ -41,10 +41,8 @@ def row_names(reading: LayersResult) -> list[str]:
 def said(frame: Frame, reading: LayersResult) -> Statement:
     count, width = len(frame.tokens), frame.opened.config.width
     token, target = quoted(frame.tokens.labels[reading.position]), quoted(rows_of(reading).target)
-    detail = (
-        f"Each layer hands on {count:,} × {width:,} = {count * width:,} numbers, which grows with "
-        f"every token. The rows follow {token}."
-    )
+    detail = f"Each row shows what the model would predict after {token}, if it stopped there."
+    handed = f"Each layer passes on {count:,} × {width:,} = {count * width:,} numbers."
     asked = frame.focus.question if frame.focus else None
     if (
         isinstance(asked, ResolvedQuestion)
@@ -57,22 +55,20 @@ def said(frame: Frame, reading: LayersResult) -> Statement:
     if reading.difference:
         detail += read_in_b(frame, reading.position)
         in_a, in_b = (ranks[-1] for ranks in reading.difference.ranks)
-        return Statement(
-            f"After {token}, {target} ends at rank {in_a:,} in A, and {in_b:,} in B.", detail
-        )
+        headline = f"After {token}, {target} ends at rank {in_a:,} in A, and {in_b:,} in B."
+        return Statement(headline, detail, handed)
     assert reading.own
     ranks = reading.own.ranks
     since = max((row for row, rank in enumerate(ranks) if rank > 1), default=None)
-    if since is None:
-        return Statement(f"After {token}, {target} leads from the input on.", detail)
-    if ranks[-1] > 1:
-        return Statement(f"After {token}, {target} ends at rank {ranks[-1]:,}.", detail)
-    return Statement(f"After {token}, {target} leads from layer {since} on.", detail)
+    ends = f"is the top guess from {'the input' if since is None else f'layer {since}'} on"
+    ends = f"ends at rank {ranks[-1]:,}" if ranks[-1] > 1 else ends
+    return Statement(f"After {token}, {target} {ends}.", detail, handed)
 
 
-def columns(frame: Frame, reading: LayersResult) -> list[Column]:
+def columns(frame: Frame, reading: LayersResult, *, numbers: bool = True) -> list[Column]:
+    """Returns the table. Without `numbers` it leaves out the vectors and their distances."""
     rows, names = rows_of(reading), [frame.opened.about.dimensions.residual]
-    limits = [Scale.fitting(vector, outliers=OUTLIERS).limit for vector in rows.vectors]
+    limits = list(map(limit_of, rows.vectors))
     pairs = list(zip(rows.distances.tolist(), rows.angles.tolist(), strict=True))
     moved = [f"{short(distance, 1)}\n{angle:.0f}°" for distance, angle in pairs]
     tips = [
@@ -83,10 +79,11 @@ def columns(frame: Frame, reading: LayersResult) -> list[Column]:
         Strips(rows.vectors, limits, names, title="vector" if reading.own else "A − B", share=4),
         Texts(moved, tips=tips, title="moved" if reading.own else "apart", width=48),
     ]
+    first = first if numbers else first[:1]
     if own := reading.own:
         return [
             *first,
-            _ranking(own.sources, "took in", "share of what the heads wrote"),
+            _ranking(own.sources, "read from", "share of what the heads wrote"),
             _ranking(own.guesses, "would predict", "probability, by the logit lens"),
             _ranks(own.target, own.ranks),
         ]
@@ -104,9 +101,10 @@ def _ranks(target: str, *each_text: list[int]) -> Texts:
     rows = [[f"{rank:,}" for rank in ranks] for ranks in zip(*each_text, strict=True)]
     return Texts(
         ["\n".join(ranks) for ranks in rows],
-        ["attention" if rank == 1 else "text" for rank in each_text[0]],
+        ["text" if rank == 1 else "muted" for rank in each_text[0]],
         [f"rank of {target}: {', '.join(ranks)}" for ranks in rows],
-        title="rank",
+        title="the answer's rank",
+        runs_on=90,
         width=44,
         align=RIGHT,
     )

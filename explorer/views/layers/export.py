@@ -32,7 +32,7 @@ def script(frame: Frame, reading: LayersResult) -> list[str]:
 
 def figure(frame: Frame, reading: LayersResult) -> figures.Figure:
     note = content.ONE_TEXT if reading.own else content.TWO_TEXTS
-    words = f"{content.said(frame, reading)} {note} Each vector has its own colour scale."
+    words = f"{content.said(frame, reading)} {note}"
     part = figures.table_part(content.columns(frame, reading), 820, content.ROW)
     return figures.beside(figures.caption(frame, words), part)
 

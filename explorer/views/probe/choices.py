@@ -3,15 +3,17 @@
 from dataclasses import dataclass
 
 from headscope.explorer.document.example import Example
+from headscope.explorer.document.fields import Whole
 from headscope.explorer.document.state import State
 from headscope.explorer.registry import View
 
 
 @dataclass(frozen=True)
 class ProbeChoices:
-    """The words that the user added to “What and where”."""
+    """The words that the user added to “What and where”, and the place that its kinds are in."""
 
     words: str = ""  # more to try, with spaces between them
+    back: Whole = 0  # tokens before the chosen one; by default, where a kind gets the most
 
     @property
     def typed(self) -> str:
@@ -26,7 +28,7 @@ CHOICES = ProbeChoices
 
 
 SAME_WORD = Example(
-    "A head that minds the word",
+    "A head that looks for the same word",
     "Head 3.0 wants another “cat”, anywhere. Head 4.11 wants one place, whatever is in it.",
     State(text="The fat cat sat on the cat", head=(3, 0), view=View.PROBE),
 )

@@ -9,19 +9,21 @@ from headscope.explorer.compute.results import NoResult
 from headscope.explorer.views.probe.choices import ProbeChoices
 from headscope.models.analysis.metric import token_id
 from headscope.models.analysis.one_head import what_and_where
+from headscope.models.analysis.one_head.word_list import WordList, word_list
 from headscope.models.errors import HeadscopeError
 from headscope.models.runs.loaded import LoadedModel
 from headscope.models.tokenizers.spacing import spellings
+from headscope.models.word_kinds import OWN, SAME, WordsByKind
 
 MOST_ADDED = 40
 
 
 class ProbeResult(NamedTuple):
-    """The weight that each word gets in each place, with the words' labels."""
+    """The weight that each word gets in each place, with the words' kinds."""
 
     probe: what_and_where.Probe
-    labels: list[str]  # the label of each word that is tried
-    texts: list[str | None]  # what to type for each
+    kinds: WordsByKind
+    is_english: bool
     refused: list[str]  # added words that are not one token
     seconds: float
 
@@ -33,17 +35,13 @@ def compute(inputs: Inputs) -> ProbeResult | NoResult:
     except HeadscopeError as error:
         return NoResult(str(error), "There is no place to try a word in.")
     added, refused = _added(trace.model, inputs.state.of(ProbeChoices).words)
-    words = tuple(dict.fromkeys([*what_and_where.usual_words(trace, at), *added]))
+    usual = inputs.lasting.cached(word_list, trace.model)
+    kinds = {**usual.kinds, SAME: (trace.tokens.ids[at],)} | ({OWN: tuple(added)} if added else {})
+    words = WordList(kinds).ids
     seconds = what_and_where.probe_seconds(trace, head, at, len(words))
     job = inputs.job(what_and_where.probe_work, trace, head, at, words, seconds=seconds)
-    tokenizer = trace.model.tokenizer
-    return ProbeResult(
-        job.so_far or what_and_where.Probe.empty(words, places),
-        [tokenizer.label(word) for word in words],
-        [tokenizer.text_of(word) for word in words],
-        refused,
-        seconds,
-    )
+    probe = job.so_far or what_and_where.Probe.empty(words, places)
+    return ProbeResult(probe, kinds, usual.is_english, refused, seconds)
 
 
 def _added(model: LoadedModel, typed: str) -> tuple[list[int], list[str]]:

@@ -8,78 +8,122 @@ import numpy as np
 
 from headscope.explorer.compute.scheduler import Task
 from headscope.explorer.panels.finding import Statement, duration
-from headscope.explorer.panels.words import excerpt, quoted
-from headscope.models.heads import head_name
-from headscope.widgets.base.scales import Scale, precise, short
+from headscope.explorer.panels.kinds import Trial, favourites, weight_columns
+from headscope.explorer.panels.words import bare, excerpt, head_words, quoted
+from headscope.explorer.views.probe.choices import ProbeChoices
+from headscope.models.analysis.one_head.taste import Taste, Verdict
+from headscope.models.word_kinds import plural
+from headscope.widgets.base.scales import Scale, precise, whole_percent
+from headscope.widgets.charts.columns import Column
 from headscope.widgets.charts.heatmap_figure import Cell, HeatData
 
 if TYPE_CHECKING:
     from headscope.explorer.compute.frame import Frame
     from headscope.explorer.views.probe.compute import ProbeResult
 
-FAINT = 0.05  # where no word gets this much, the shares describe only what the head ignores
-CLEARLY = 1.5  # a share is clearly larger if it is this many times the other
-NOTE = (
-    "“Any” is the mean, in log-odds. A place is one in this text, so it includes its neighbours: "
-    "a head that wants what follows some word counts as “where”. Outlines mark the real words."
-)
+
+class Places:
+    """The kinds' weights in each place, and the place and the kinds that stand out."""
+
+    def __init__(self, frame: Frame, probed: ProbeResult) -> None:
+        assert frame.focus
+        probe, self._frame, self.query = probed.probe, frame, frame.focus.position
+        self.all = probe.places
+        self.tastes = {  # of the places that are measured so far
+            place: Taste.of(probed.kinds, probe.words, weights)
+            for place, weights in zip(probe.places, probe.weights.T, strict=True)
+            if not np.isnan(weights).any()
+        }
+        tops = {place: max(taste.medians.values()) for place, taste in self.tastes.items()}
+        self.best = max(tops, key=tops.__getitem__, default=self.all[-1])
+        asked = self.query - frame.state.of(ProbeChoices).back
+        self.shown = asked if asked in self.all else self.best
+        best = self.tastes.get(self.best)
+        self.kinds = best.favourites if best and best.verdict is Verdict.KINDS else []
+
+    @property
+    def trial(self) -> Trial | None:
+        taste = self.tastes.get(self.shown)
+        return Trial(taste, self.shown, self.query, self.shown) if taste else None
+
+    @property
+    def titles(self) -> tuple[str, str]:
+        which = favourites(self.tastes[self.best]) if self.kinds else "all words"
+        return (
+            f"What: kinds in the place of {self.name(self.shown)}",
+            f"Where: {which}, in each place",
+        )
+
+    def name(self, place: int) -> str:
+        return quoted(self._frame.tokens.labels[place])
+
+    def weight(self, place: int) -> float:
+        """Returns a place's median weight: of the kinds that stand out, or else of all words."""
+        if (taste := self.tastes.get(place)) is None:
+            return np.nan
+        return float(
+            np.median(np.concatenate([taste.weights[x] for x in self.kinds or taste.words]))
+        )
+
+    def columns(self, title: str = "") -> list[Column]:
+        names = [f"{self.query - n} back: {bare(self._frame.tokens.labels[n])}" for n in self.all]
+        weights = list(map(self.weight, self.all))
+        return weight_columns(
+            names, weights, [n == self.shown for n in self.all], "attention", title
+        )
+
+    def heat(self) -> HeatData | None:
+        """Returns every kind in every place."""
+        if self.best not in self.tastes:
+            return None
+        kinds = self.tastes[self.best].ranked
+        values = np.full((len(kinds), len(self.all)), np.nan, np.float32)
+        for place, taste in self.tastes.items():
+            values[:, self.all.index(place)] = [taste.medians[kind] for kind in kinds]
+
+        def describe(cell: Cell) -> str:
+            weight = "not known yet" if np.isnan(values[cell]) else precise(values[cell])
+            where = f"in the place of {self.name(self.all[cell[1]])}"
+            return f"{plural(kinds[cell[0]])} {where}\nmedian weight {weight}"
+
+        labels = [bare(self._frame.tokens.labels[n]) for n in self.all]
+        return HeatData(values, Scale(), list(map(plural, kinds)), labels, describe)
 
 
-def order(probed: ProbeResult) -> list[int]:
-    """Returns the words' indices, with the most attended first once all are tried."""
-    probe = probed.probe
-    if not probe.is_whole:
-        return list(range(len(probe.words)))
-    return [int(n) for n in np.argsort(-probe.margins[0], kind="stable")]
-
-
-def heat(frame: Frame, probed: ProbeResult) -> HeatData:
-    """Returns the heatmap of words by places. Its first row and last column hold the means."""
-    probe, rows = probed.probe, order(probed)
-    by_word, by_place = probe.margins
-    values = np.full((len(rows) + 1, len(probe.places) + 1), np.nan, np.float32)
-    values[0, :-1], values[1:, :-1], values[1:, -1] = by_place, probe.weights[rows], by_word[rows]
-    words = ["any word", *(probed.labels[n] for n in rows)]
-    places = [*(frame.tokens.labels[n] for n in probe.places), "any"]
-
-    def describe(cell: Cell) -> str:
-        place = "any place" if cell[1] == len(probe.places) else f"the place of {places[cell[1]]}"
-        weight = "not known" if np.isnan(values[cell]) else precise(values[cell])
-        return f"{words[cell[0]]} in {place}\nweight {weight}"
-
-    row_of = {probe.words[n]: row for row, n in enumerate(rows, 1)}
-    real = ((row_of.get(frame.tokens.ids[at]), n) for n, at in enumerate(probe.places))
-    outlined = frozenset((row, column) for row, column in real if row)
-    return HeatData(values, Scale(), words, places, describe, last_apart=True, outlined=outlined)
-
-
-def said(frame: Frame, probed: ProbeResult) -> Statement:
-    assert frame.focus
-    probe, head = probed.probe, head_name(frame.state.head)
-    token = quoted(frame.tokens.labels[frame.focus.position])
-    who, detail = f"In head {head}, {token}", "Each cell is the weight that a word gets in a place."
+def said(frame: Frame, probed: ProbeResult, places: Places) -> Statement:
+    probe, words = probed.probe, "English words" if probed.is_english else "the model's own words"
+    detail = f"We tried {words} in each place before it, in {head_words(frame.state.head)}."
     if probed.refused:
         detail += f" Not one token, so left out: {excerpt(', '.join(probed.refused), 60)}."
+    if Task.VIEW in frame.stopped and not probe.is_whole:
+        takes = f"It takes about {duration(probed.seconds)}."
+        return Statement("Press Start to try other words in each place.", takes)
     if not probe.is_whole:
-        if Task.VIEW in frame.stopped:
-            return Statement(
-                "The table waits to be started.", f"It takes about {duration(probed.seconds)}."
-            )
         return Statement("Trying each word in each place…", detail)
-    if (most := float(probe.weights.max())) < FAINT:
-        return Statement(f"{who} gives no word here more than {short(most)}.", detail)
-    what, where = round(100 * probe.what), round(100 * probe.where)
-    if probe.what + probe.where == 0:
-        return Statement(f"{who} gives every word the same, in every place.", detail)
-    rest = max(100 - what - where, 0)
-    detail += (
-        f" The word explains {what}% of the differences and the place {where}%. The other "
-        f"{rest}% depends on which word is in which place."
+    statistics = (
+        f"Of the differences in the weights' log-odds, the word explains {probe.what:.0%} and the "
+        f"place {probe.where:.0%}. A place includes its neighbours, so a head that wants what "
+        "follows some word counts as “where”."
     )
-    if max(what, where) < rest:
-        return Statement(f"{who} looks for certain words in certain places.", detail)
-    if where > CLEARLY * what:
-        return Statement(f"{who} goes by a word's place more than by the word.", detail)
-    if what > CLEARLY * where:
-        return Statement(f"{who} goes by the word more than by its place.", detail)
-    return Statement(f"{who} goes by the word and its place about equally.", detail)
+    return Statement(_headline(places), detail, statistics)
+
+
+def _headline(places: Places) -> str:
+    who, taste = places.name(places.query), places.tastes[places.best]
+    if taste.verdict is Verdict.HARDLY_ANY:
+        most = whole_percent(max(*taste.medians.values(), 0.01))
+        return f"{who} gives no kind of word more than {most}, in any of these places."
+    weights = {place: places.weight(place) for place in places.all}
+    best = max(weights, key=weights.__getitem__)
+    where = f"most in the place of {places.name(best)}"
+    if len(weights) == 1:
+        where = f"in the place of {places.name(best)}"
+    elif min(weights.values()) >= weights[best] / 2:
+        where = "in any of these places"
+    if taste.verdict is Verdict.ANY:
+        return f"{who} looks at any word, {where}."
+    if taste.verdict is Verdict.NO_KIND:
+        return f"{who} looks for no one kind of word, and looks {where}."
+    if taste.is_broad:
+        return f"{who} looks at many words, above all {favourites(taste)}, and {where}."
+    return f"{who} looks for {favourites(taste)}, {where}."

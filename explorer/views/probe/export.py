@@ -8,6 +8,7 @@ from headscope.explorer.compute.frame import Frame
 from headscope.explorer.exports import figures
 from headscope.explorer.exports.numbers import Rows, guarded, token_names
 from headscope.explorer.exports.script import subject
+from headscope.explorer.panels.kinds import kind_columns
 from headscope.explorer.views.probe import content
 
 if TYPE_CHECKING:
@@ -22,15 +23,17 @@ def script(frame: Frame, probed: ProbeResult) -> list[str]:
 
 
 def figure(frame: Frame, probed: ProbeResult) -> figures.Figure:
-    words = f"{content.said(frame, probed)} {content.NOTE}"
-    part = figures.heat_part(content.heat(frame, probed), "weight")
-    return figures.beside(figures.caption(frame, words), part)
+    places = content.Places(frame, probed)
+    assert places.trial
+    taste, (what, where) = places.trial.taste, places.titles
+    charts = kind_columns(taste, [*taste.ranked], "query", what), places.columns(where)
+    words = figures.caption(frame, str(content.said(frame, probed, places)))
+    return figures.beside(words, *(figures.table_part(each, 340) for each in charts))
 
 
 def table(frame: Frame, probed: ProbeResult) -> Rows:
     probe, places = probed.probe, token_names(frame.tokens)
     rows: Rows = [["word \\ in place of", *(places[n] for n in probe.places)]]
-    return rows + [
-        [guarded(probe.words[n], probed.labels[n]), *probe.weights[n]]
-        for n in content.order(probed)
-    ]
+    label = frame.opened.tokenizer.label
+    each = zip(probe.words, probe.weights, strict=True)
+    return rows + [[guarded(word, label(word)), *weights] for word, weights in each]

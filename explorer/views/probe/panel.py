@@ -2,23 +2,21 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from PySide6.QtWidgets import QLineEdit
 
 from headscope.explorer.document.history import UndoLabel
-from headscope.explorer.document.state import Side
+from headscope.explorer.document.state import Fold
 from headscope.explorer.panels.finding import Finding, FindingView
+from headscope.explorer.panels.kinds import Chart, KindChart
 from headscope.explorer.panels.view import ViewContext
 from headscope.explorer.registry import View
 from headscope.explorer.views.probe import content
 from headscope.explorer.views.probe.choices import SAME_WORD, ProbeChoices
-from headscope.widgets.base.layout import column, row
-from headscope.widgets.base.scales import Scale
+from headscope.widgets.base.layout import Scroller, column, row
+from headscope.widgets.base.sizes import sized
 from headscope.widgets.charts.heatmap import Heatmap
-from headscope.widgets.charts.heatmap_figure import Cell
-from headscope.widgets.charts.legend import Legend
 from headscope.widgets.controls.buttons import described
 from headscope.widgets.controls.labels import Label
 
@@ -27,69 +25,68 @@ if TYPE_CHECKING:
     from headscope.explorer.document.state import State
     from headscope.explorer.views.probe.compute import ProbeResult
 
+HINT = "Click a place to see the kinds there, and a kind to see its words."
+
 
 class ProbeView(FindingView["ProbeResult"]):
-    """Shows the heatmap of words by places, with a field for more words."""
+    """Shows one chart of kinds and one of places, with a field for more words."""
 
     view = View.PROBE
 
     def __init__(self, context: ViewContext) -> None:
         super().__init__(store := context.store)
-        self.finding, self.legend = Finding(context, self.view, SAME_WORD), Legend()
-        self.table = Heatmap(
-            "Words by places", "A click, or the arrow keys, puts a cell's text in B."
-        )
+        self.finding = Finding(context, self.view, SAME_WORD)
+        self.what = KindChart(store, "Kinds of word", "query")
+        self.where = Chart("Places", "Click a place to see the kinds there.", "action")
+        self.table = Heatmap("Kinds by places", "Click a cell to see the kinds in its place.")
         self.words = described(QLineEdit(), "More words", "Words to try too, with spaces between")
-        self.words.setPlaceholderText("Add words")
+        self.words.setPlaceholderText("Add your own words")
         self.words.setMaxLength(1000)
-        self._probed: ProbeResult | None = None
+        self._places: content.Places | None = None
+        charts = row(self.what, self.where, spacing=12)
+        for chart in (self.what, self.where):
+            charts.setStretchFactor(chart, 1)
         layout = column(
             self.finding,
-            self.table,
-            row(self.legend, self.words),
-            Label(content.NOTE, "note"),
-            spacing=3,
+            charts,
+            Label(HINT, "note"),
+            self.words,
+            None,
+            self.finding.folded(self.table),
+            spacing=10,
         )
-        layout.setStretchFactor(self.table, 1)
-        self.setLayout(layout)
+        self.setLayout(column(Scroller(layout)))
         self.words.textEdited.connect(
             lambda text: store.choose(ProbeChoices, UndoLabel.QUESTION, words=text)
         )
-        self.table.chosen.connect(self._put_in_b)
+        self.where.table.activated.connect(self._choose_place)
+        self.table.chosen.connect(lambda cell: self._choose_place(cell[1]))
 
     def show_state(self, state: State) -> None:
         if self.words.text() != (typed := state.of(ProbeChoices).words):
             self.words.setText(typed)
 
     def show_nothing(self, hint: str) -> None:
-        self._probed, self.table.hint = None, hint
+        self._places = None
+        self.what.show_trial(None, None, hint)
+        self.where.show_columns([])
         self.table.show_content(None)
-        self.legend.show_scale(None)
+        for chart in (self.what, self.where):
+            chart.title.setText("")
 
     def show_result(self, frame: Frame, focus: Focus, result: ProbeResult) -> None:
-        if self.is_new(result.probe):
-            self.table.show_marks(None)
-        self._probed = result
-        self.finding.say(frame, content.said(frame, result))
-        self.table.show_content(content.heat(frame, result))
-        self.legend.show_scale(Scale(), "weight")
+        self._places = places = content.Places(frame, result)
+        self.finding.say(frame, content.said(frame, result, places))
+        self.what.show_trial(frame, places.trial)
+        self.where.show_columns(places.columns())
+        for chart, title in zip((self.what, self.where), places.titles, strict=True):
+            chart.title.setText(title)
+        self.table.show_content(places.heat() if Fold.NUMBERS in frame.state.unfolded else None)
+        sized(self.table.setFixedHeight, 17 * len(result.kinds) + 70)
 
-    def _put_in_b(self, cell: Cell) -> None:
-        frame, state, probed = self.store.frame, self.store.state, self._probed
-        if not (frame and probed and frame.tokens.text == state.on_show.text):
-            return
-        self.table.show_marks(cell)
-        if cell[0] == 0 or cell[1] == len(probed.probe.places):  # a margin
-            return
-        if (word := probed.texts[content.order(probed)[cell[0] - 1]]) is None:
-            self.store.complained.emit(
-                "That token is not a whole character, so it cannot be typed."
-            )
-            return
-        text, (start, stop) = state.on_show.text, frame.tokens.spans[probed.probe.places[cell[1]]]
-        changed = state.with_other(text[:start] + word + text[stop:])
-        side = Side.DIFFERENCE if state.other is None else state.side
-        self.store.set(replace(changed, side=side), UndoLabel.COMPARING, supplied=True)
+    def _choose_place(self, number: int) -> None:
+        if places := self._places:
+            self.store.choose(ProbeChoices, back=places.query - places.all[number])
 
 
 PANEL = ProbeView

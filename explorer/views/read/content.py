@@ -9,10 +9,9 @@ import numpy as np
 
 from headscope.explorer.panels.finding import Statement
 from headscope.explorer.panels.prose import words_of
-from headscope.explorer.panels.words import PENDING, UNTRAINED, percent, quoted
+from headscope.explorer.panels.words import PENDING, UNTRAINED, head_words, percent, quoted
 from headscope.explorer.views.read.choices import ReadChoices, Tint
-from headscope.models.heads import head_name
-from headscope.widgets.base.scales import Array, Scale, precise, short, signed
+from headscope.widgets.base.scales import Array, Scale, precise, short
 from headscope.widgets.charts.prose_figure import ProseData
 
 if TYPE_CHECKING:
@@ -25,6 +24,12 @@ MEANINGS = {
     Tint.SURPRISE: "surprise, in nats",
     Tint.HARM: "surprise that the masks add, in nats",
     Tint.AWAKE: "weight that is not on the first token",
+}
+HOW = {
+    Tint.ATTENTION: "The stronger a token's colour, the more attention it gets.",
+    Tint.SURPRISE: "The stronger a token's colour, the less the model expected it.",
+    Tint.HARM: "Pink tokens are less expected with the masks, and olive ones more.",
+    Tint.AWAKE: "The stronger a token's colour, the less it rests on the first token.",
 }
 SLIGHT = 0.1  # nats of harm, or weight; no token is named for less
 
@@ -52,7 +57,9 @@ def prose(frame: Frame, read: ReadResult) -> ProseData:
         shown[read.span.start :] = np.nan
     rest = np.nan_to_num(shown[1:])  # the first token's weight would dwarf the others
     least = {Tint.ATTENTION: SLIGHT / 5, Tint.SURPRISE: 10.0}.get(tint, 1.0)
-    scale = Scale(max(float(np.abs(rest).max()), least), signed=tint is Tint.HARM)
+    scale = Scale(
+        max(float(np.abs(rest).max()), least), tint is Tint.HARM, tint is not Tint.SURPRISE
+    )
 
     def expected(reading: Reading, token: int) -> str:
         label = frame.opened.tokenizer.label(int(reading.expected[token - 1]))
@@ -76,38 +83,47 @@ def prose(frame: Frame, read: ReadResult) -> ProseData:
 
 def said(frame: Frame, read: ReadResult) -> Statement:
     tint = frame.state.of(ReadChoices).tint
-    detail = f"Perplexity {short(read.plain.perplexity, 1)}."
+    detail, numbers = HOW[tint], f"Perplexity {short(read.plain.perplexity, 1)}."
     if frame.masks:
         both = (short(each.perplexity, 1) for each in (read.masked, read.plain))
-        detail = "Perplexity {} with the masks, and {} without.".format(*both)
+        numbers = "Perplexity {} with the masks, and {} without.".format(*both)
     if frame.tokens.left_out:
         detail += f" The last {frame.tokens.left_out:,} tokens are left out."
     headline = _headline(frame, read, tint, values(frame, read, tint))
-    return Statement(headline, detail if frame.opened.about.trained else UNTRAINED)
+    return Statement(headline, detail if frame.opened.about.trained else UNTRAINED, numbers)
 
 
 def _headline(frame: Frame, read: ReadResult, tint: Tint, numbers: Array) -> str:
-    labels, head, span = frame.tokens.labels, head_name(frame.state.head), read.span
+    labels, head, span = frame.tokens.labels, head_words(frame.state.head), read.span
     spans = tint is Tint.ATTENTION and len(span) > 1
     rest = np.nan_to_num(numbers[1 : span.start if spans else None], nan=-np.inf)
     best = int(rest.argmax()) + 1 if len(rest) else 0
     token, most = quoted(labels[best]), float(numbers[best])
     if tint is Tint.SURPRISE:
-        return f"The most surprising token is {token}, at {short(most, 1)} nats."
+        return f"The model least expected {token}: its chance was {_chance(most)}."
     if tint is Tint.AWAKE:
         mean = float(rest.mean())
-        return f"Head {head} is most awake at {token} ({most:.0%}), and {mean:.0%} on average."
+        return f"In {head}, {token} is the most active ({most:.0%}). The average is {mean:.0%}."
     if tint is Tint.HARM:
         if frame.waiting:
             return PENDING
         if not frame.masks:
             return "Mask a head, to see which tokens need it."
         if most < SLIGHT:
-            return f"The masks add under {SLIGHT} nats of surprise to any token."
-        return f"The masks harm {token} most: {signed(most, 1)} nats of surprise."
+            return "The masks take less than a tenth off any token's chance."
+        before, after = (_chance(float(x.surprise[best - 1])) for x in (read.plain, read.masked))
+        return f"The masks harm {token} most: its chance falls from {before} to {after}."
     who = f"these {len(span):,} tokens give" if spans else f"{quoted(labels[span.start])} gives"
-    first = f"{short(float(numbers[0]))} to the first token"
+    first = f"{numbers[0]:.0%} to the first token"
     if not best or np.isnan(most):
-        return f"In head {head}, {who} {first}."
+        return f"In {head}, {who} {first}."
     rest_of = "the rest before them" if spans else "the rest"
-    return f"In head {head}, {who} {first}. Of {rest_of}, {token} gets most: {short(most)}."
+    return f"In {head}, {who} {first}. Of {rest_of}, {token} gets most: {most:.0%}."
+
+
+def _chance(surprise: float) -> str:
+    """Spells the chance that a surprise in nats stands for, however small."""
+    odds = math.exp(min(surprise, 700))
+    if odds <= 1000:
+        return percent(1 / odds)
+    return f"1 in {float(f'{odds:.2g}'):,.0f}" if odds < 1e12 else "less than 1 in a trillion"

@@ -10,7 +10,7 @@ from headscope.explorer.panels.view import ViewContext
 from headscope.explorer.registry import View
 from headscope.explorer.views.read import content
 from headscope.explorer.views.read.choices import FORGETTING, ReadChoices, Tint
-from headscope.widgets.base.layout import column, row
+from headscope.widgets.base.layout import column
 from headscope.widgets.charts.legend import Legend
 from headscope.widgets.charts.prose import Prose
 from headscope.widgets.controls.buttons import Choice
@@ -29,7 +29,7 @@ TINTS = (
     ),
     (Tint.SURPRISE, "Surprise", "How little the model expected each token"),
     (Tint.HARM, "Harm", "How much more surprising the masks make each token"),
-    (Tint.AWAKE, "Awake", "How much of the chosen head's attention is off the first token"),
+    (Tint.AWAKE, "Activity", "How much of the chosen head's attention is off the first token"),
 )
 TIP = "Click a token, or use the arrow keys. Drag, or hold Shift, for a span."
 
@@ -41,13 +41,12 @@ class ReadView(FindingView["ReadResult"]):
 
     def __init__(self, context: ViewContext) -> None:
         super().__init__(store := context.store)
-        self.tint = Choice("Tint", "What the colours show", TINTS)
+        self.tint = Choice("Colour", "What the colours show", TINTS)
         self.finding = Finding(context, self.view, FORGETTING, self.tint)
         self.prose, self.legend = Prose("The text", TIP), Legend()
         self._followed: object = None
-        layout = column(
-            self.finding, self.prose, row(self.legend, Plain("Drag to choose a span.", "note"))
-        )
+        hint = Plain("Drag to choose several tokens.", "note")
+        layout = column(self.finding, self.prose, hint, self.finding.folded(self.legend))
         layout.setStretchFactor(self.prose, 1)
         self.setLayout(layout)
         self.tint.chosen.connect(lambda tint: store.choose(ReadChoices, tint=tint))

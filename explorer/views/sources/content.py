@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from headscope.explorer.panels.finding import Statement
-from headscope.explorer.panels.words import looks_at, quoted
+from headscope.explorer.panels.words import head_words, looks_at, quoted
 from headscope.models.heads import Head, StreamWriter, head_name, mlp_name
-from headscope.widgets.base.scales import Scale, short, signed
+from headscope.widgets.base.scales import Scale, signed
 from headscope.widgets.base.theme import Role
 from headscope.widgets.charts.columns import Bars, Column, Numbers, Texts
 
@@ -89,35 +89,30 @@ def common_scale(both: tuple[WriterList, WriterList]) -> Scale:
 
 
 def said(frame: Frame, why: SourcesResult) -> Statement:
-    head, lead = head_name(frame.state.head), why.sources.lead
+    head, lead = head_words(frame.state.head), why.sources.lead
     query, key = (quoted(frame.tokens.labels[n]) for n in (why.query, why.key))
     rival = (
         "the other keys' mean" if why.versus is None else quoted(frame.tokens.labels[why.versus])
     )
-    detail = (
-        f"In head {head}, {query} gives {key} a weight of {short(why.weight)}. That key's score "
-        f"leads {rival} by {signed(lead)}. Each list sums to that."
-    )
-    if frame.masks.follows_rule(frame.state.head):
-        return Statement(
-            f"Head {head} follows its rule, so these scores do not set its weights.", detail
-        )
-    if lead <= 0:
-        return Statement(f"In head {head}, {query} does not favour {key}.", detail)
+    detail = f"In {head}, {query} gives {key} {why.weight:.0%} of its attention."
+    numbers = f"That key's score leads {rival} by {signed(lead)}. Each list sums to that."
     shares = why.sources.query, why.sources.key
-    if max(abs(share) for each in shares for share in each.values()) > CANCELLING * lead:
-        return Statement(
-            "The parts are many times the lead and cancel, so none of them explains it.", detail
-        )
-    asker, teller = (writer_name(frame, max(each, key=each.__getitem__)) for each in shares)
-    if not why.favoured:
-        return Statement(
-            f"For the lead of {key}, the query owes most to {asker}, and the key to {teller}.",
-            detail,
-        )
-    return Statement(
-        f"{query} favours {key}: the query owes most to {asker}, and the key to {teller}.", detail
-    )
+    asker, teller = (_named(frame, max(each, key=each.__getitem__)) for each in shares)
+    headline = f"For {key}, {asker} helps the query most, and {teller} helps the key most."
+    if frame.masks.follows_rule(frame.state.head):
+        headline = "This head follows its rule, so these scores do not set its weights."
+    elif lead <= 0:
+        headline = f"{query} does not favour {key}."
+    elif max(abs(share) for each in shares for share in each.values()) > CANCELLING * lead:
+        headline = "The parts are large and cancel each other, so no one of them explains it."
+    elif why.favoured:
+        headline = f"{query} looks at {key}: {asker} helps the query most, and {teller} the key."
+    return Statement(headline, detail, numbers)
+
+
+def _named(frame: Frame, writer: StreamWriter) -> str:
+    name = "the bias" if writer == "bias" else writer_name(frame, writer)
+    return f"head {name}" if isinstance(writer, tuple) else name
 
 
 def _ranked(shares: dict[StreamWriter, float]) -> dict[StreamWriter, float]:

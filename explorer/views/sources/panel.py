@@ -52,7 +52,7 @@ class SourcesView(FindingView["SourcesResult"]):
         controls = row(self.back, self.key, self.versus, self.note)
         controls.setStretchFactor(self.note, 1)
         lists = row(*self.lists, spacing=16)
-        layout = column(self.finding, lists, controls, spacing=4)
+        layout = column(self.finding, lists, controls, self.finding.folded(), spacing=4)
         layout.setStretchFactor(lists, 1)
         self.setLayout(layout)
         for side, table in enumerate(self.lists):

@@ -7,6 +7,7 @@ import numpy as np
 from headscope.explorer.compute.computation import Computation
 from headscope.explorer.compute.inputs import Inputs
 from headscope.explorer.compute.text_run import TextRun
+from headscope.explorer.document.state import Fold
 from headscope.explorer.views.space.choices import SpaceChoices
 from headscope.models.analysis.one_head.space import LowRank, LowRankGrid, plane
 from headscope.models.analysis.one_head.walk import head_arrays
@@ -23,19 +24,18 @@ class SpaceResult(NamedTuple):
     query: tuple[float, float]
     axes: tuple[str, str] | None  # their names, if they are the model's own
     scores: Array  # of each point, scaled and centred
-    poorer: LowRankGrid | None  # None if there are fewer than two tokens
+    poorer: LowRankGrid | None  # None while it is folded, or if there are fewer than two tokens
 
 
 def compute(inputs: Inputs) -> Work[SpaceResult]:
     text_run, state = inputs.text_run, inputs.state
     choices = state.of(SpaceChoices)
-    return text_run.cached_work(
-        _space, text_run, state.head, inputs.position, inputs.hidden, choices
-    )
+    asked = state.head, inputs.position, inputs.hidden, choices, Fold.DIRECTIONS in state.unfolded
+    return text_run.cached_work(_space, text_run, *asked)
 
 
 def _space(
-    text_run: TextRun, head: Head, position: int, hidden: int, choices: SpaceChoices
+    text_run: TextRun, head: Head, position: int, hidden: int, choices: SpaceChoices, fewer: bool
 ) -> Work[SpaceResult]:
     model, arrays = text_run.trace.model, text_run.cached(head_arrays, text_run.trace, head)
     scoring = model.config.scoring(head[0])
@@ -51,7 +51,7 @@ def _space(
         arrow = float(query[x]), float(query[y])
 
     poorer = None
-    if len(arrays.query) > 1:
+    if fewer and len(arrays.query) > 1:
         low = text_run.cached(_low_rank, text_run.trace, head)
         poorer = low.poorer(choices.rank, (yield from text_run.cached_work(LowRank.curve, low)))
     return SpaceResult(first, points, arrow, axes, scores, poorer)

@@ -5,18 +5,21 @@ from __future__ import annotations
 from itertools import combinations
 from typing import TYPE_CHECKING
 
+from headscope.explorer.document.state import Fold
 from headscope.explorer.panels.base import Landmark
+from headscope.explorer.panels.fold import FoldOut
 from headscope.explorer.panels.view import ViewContext, ViewOf
 from headscope.explorer.panels.words import divisor_text, quoted
 from headscope.explorer.registry import View
 from headscope.explorer.views.space.choices import SpaceChoices
-from headscope.widgets.base.layout import Scroller, boxed, column, row, rule
+from headscope.widgets.base.layout import Scroller, boxed, column, row
 from headscope.widgets.base.scales import Scale
+from headscope.widgets.base.sizes import sized
 from headscope.widgets.charts.grid import Grid
 from headscope.widgets.charts.grid_figure import GridData
 from headscope.widgets.charts.plots import Plane, PlaneData, RankCurve
 from headscope.widgets.controls.buttons import MenuButton, add_action, slider
-from headscope.widgets.controls.labels import Label, Line
+from headscope.widgets.controls.labels import Label
 
 if TYPE_CHECKING:
     from headscope.explorer.compute.frame import Focus, Frame
@@ -27,7 +30,8 @@ ALONG = (
     "Keys are centred on their mean. Only x, along the query, counts: x × |q| ÷ {divisor} is a "
     "key's score, less the mean score. y, where the keys differ most otherwise, has no effect."
 )
-NAMED = "Two of this head's own dimensions. The score is the dot product over all of them."
+HOW = "Each dot is a key. The farther it lies along the query's arrow, the higher its score."
+NAMED = "Each dot is a key, in two of this head's dimensions. Its score counts all of them."
 
 
 class SpaceView(ViewOf["SpaceResult"]):
@@ -37,7 +41,8 @@ class SpaceView(ViewOf["SpaceResult"]):
 
     def __init__(self, context: ViewContext) -> None:
         super().__init__(store := context.store)
-        self.heading, self.note = Line(look="title"), Label(look="note")
+        self.heading, self.note = Label(look="title"), Label(look="note")
+        self.how = Label(HOW, "note")
         self.axes = MenuButton("Axes", "Look along the query, or along two named dimensions")
         self.plane, self.curve, self.grid = Plane(), RankCurve(), Grid(few=0)
         Landmark.PLANE.mark(self.plane)
@@ -49,19 +54,19 @@ class SpaceView(ViewOf["SpaceResult"]):
         )
         self.slider.setMinimum(1)
         self.verdict, self.caveat = Label(lines=2), Label(look="note", lines=2)
-        question = Line("Fewer directions", "title")
+        question = Label("Keep fewer directions", "title")
         poorer = row(
             column(question, self.slider, self.verdict, self.curve, self.caveat, spacing=3),
             self.grid,
         )
         poorer.setStretch(0, 1)
         poorer.setStretch(1, 1)
-        self._poorer = boxed(column(rule(), poorer, spacing=4))
-        layout = column(
-            row(self.heading, self.axes), self.plane, self.note, self._poorer, spacing=4
-        )
-        layout.setStretchFactor(self.plane, 5)
-        layout.setStretchFactor(self._poorer, 4)
+        self._poorer = boxed(poorer)
+        sized(self._poorer.setMinimumHeight, 190)
+        caption = "The numbers: how many directions does it need?"
+        self.fold = FoldOut(store, Fold.DIRECTIONS, caption, self.note, self._poorer)
+        layout = column(row(self.heading, self.axes), self.how, self.plane, self.fold, spacing=4)
+        layout.setStretchFactor(self.plane, 1)
         self.setLayout(column(Scroller(layout)))
         self.axes.menu().aboutToShow.connect(self._list_axes)
         self.plane.clicked.connect(store.toggle_second)
@@ -90,10 +95,11 @@ class SpaceView(ViewOf["SpaceResult"]):
         if not self.is_new(space):
             return
         labels, keys = frame.tokens.labels, slice(space.first, focus.position + 1)
-        self.heading.setText(f"The query of {quoted(labels[focus.position])} and the keys it sees")
-        self.note.setText(
-            NAMED if space.axes else ALONG.format(divisor=divisor_text(frame.scoring))
-        )
+        best = quoted(labels[space.first + int(space.scores.argmax())])
+        query = quoted(labels[focus.position])
+        self.heading.setText(f"Of these keys, that of {best} best matches the query of {query}.")
+        self.how.setText(NAMED if space.axes else HOW)
+        self.note.setText("" if space.axes else ALONG.format(divisor=divisor_text(frame.scoring)))
         self.plane.show_plane(
             PlaneData(
                 first=space.first,
@@ -107,7 +113,7 @@ class SpaceView(ViewOf["SpaceResult"]):
             )
         )
         if (poorer := space.poorer) is None:
-            self._show_no_rank("This needs at least two tokens.")
+            self._show_no_rank("This needs at least two tokens." * (len(labels) < 2))
             return
         width, rank = frame.opened.config.key_width, frame.state.of(SpaceChoices).rank
         self.verdict.setText(

@@ -1,52 +1,165 @@
-"""The table of keys, on screen and in a figure."""
+"""What a query, a key and a value mean, in words. For the screen and for a figure."""
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+import re
+from typing import TYPE_CHECKING, NamedTuple
 
-import numpy as np
-
-from headscope.explorer.panels.words import divisor_text
-from headscope.explorer.views.steps.choices import StepsChoices
-from headscope.widgets.base.scales import Array, Scale, short
-from headscope.widgets.base.theme import Role
-from headscope.widgets.charts.columns import Bars, Column, Numbers, Strips, Texts
-from headscope.widgets.charts.vectors import OUTLIERS
+from headscope.explorer.compute.scheduler import Task
+from headscope.explorer.panels.kinds import Trial, favourites
+from headscope.explorer.panels.words import quoted
+from headscope.models.analysis.one_head.taste import Taste, Verdict
+from headscope.models.analysis.one_head.values import resting_places
+from headscope.models.word_kinds import WORDS
+from headscope.widgets.base.scales import whole_percent
 
 if TYPE_CHECKING:
-    from headscope.explorer.compute.frame import Focus, Frame
-    from headscope.models.analysis.one_head.walk import Walk
+    from headscope.explorer.compute.frame import Frame
+    from headscope.explorer.views.steps.compute import Link, StepsResult
+    from headscope.models.analysis.one_head.walk import DirectEffect
+
+EXAMPLES = 3
+STRONG = 0.3  # a weight, from which the text's own word is named as one that is looked at
+ENGLISH = frozenset(" ".join(WORDS.values()).lower().split()) | {"to", "that", "not", "as", "be"}
 
 
-def key_order(frame: Frame, focus: Focus, most: int | None = None) -> list[int]:
-    """Returns the keys in the order listed: all of them, or the `most` strongest."""
-    keys = strongest_keys(focus)[:most]
-    return keys if frame.state.of(StepsChoices).by_weight else sorted(keys)
+class Saying(NamedTuple):
+    """What a vector means, and how that was found."""
+
+    meaning: str
+    how: str = ""
 
 
-def strongest_keys(focus: Focus) -> list[int]:
-    weights = focus.head.attention[focus.position, : focus.position + 1]
-    return [int(key) for key in np.argsort(-weights, kind="stable")]
+def waiting(frame: Frame) -> str:
+    return "Not tried yet" if Task.VIEW in frame.stopped else "Trying words…"
 
 
-def key_columns(frame: Frame, focus: Focus, walk: Walk, rows: list[int]) -> list[Column]:
-    state, count, named = frame.state, focus.position + 1, frame.opened.about.dimensions
-    weights, names = focus.head.attention[focus.position, rows], named.key.get(state.head, ())
-    scoring, seen = frame.scoring, frame.scoring.seen(focus.position)
-    divisor = f"{scoring.divisor:.0f}" if scoring.divisor.is_integer() else divisor_text(scoring)
-    inks: list[Role] = ["text" if n in seen else "muted" for n in rows if seen.start]
-    key = "key − mean" if state.of(StepsChoices).centre_keys else "key"
+def sayings(frame: Frame, result: StepsResult) -> tuple[Saying, Saying, Saying]:
+    """Returns the words for the chosen token's query, key and value."""
+    link, meaning = result.link, result.meaning
+    if not (link and meaning):
+        nothing = Saying("The start token is not a word", "Click a word above.")
+        return nothing, nothing._replace(how=""), nothing._replace(how="")
+    return (
+        _of_query(frame, link, meaning.looks_for),
+        _of_key(frame, link, meaning.own_key),
+        _of_value(frame, link, meaning.value_is_like, meaning.value_is_empty),
+    )
 
-    def limit(vectors: Array) -> list[float]:
-        return [Scale.fitting(vectors[walk.skipped :], outliers=OUTLIERS).limit]
 
-    values, labels = focus.head.value[:count], frame.tokens.labels
+def _of_query(frame: Frame, link: Link, taste: Taste | None) -> Saying:
+    assert frame.focus
+    head, place = frame.focus.head, _token(frame, link.key)
+    how = f"Words were tried in the place of {place}."
+    if frame.masks.follows_rule(frame.state.head):
+        how = f"By its rule, not its query. Tried in the place of {place}."
+    if taste is None:
+        return Saying(waiting(frame), how)
+    resting = resting_places(head.value, has_start=frame.tokens.has_start)
+    rests = head.attention[link.query] @ resting >= 0.5
+    if rests and (resting[link.key] or not taste.words_from(STRONG)):
+        return Saying("Nothing here: the head is resting", how)
+    return Saying(in_words(frame, taste, link.key), how)
+
+
+def _of_key(frame: Frame, link: Link, taste: Taste | None) -> Saying:
+    if link.looker is None:
+        return Saying("No word can follow it", "The model takes no longer text.")
+    how = "Words were tried right after it."
+    if link.looker < len(frame.tokens):
+        how = f"Words were tried in the place of {_token(frame, link.looker)}."
+    return Saying(in_words(frame, taste, link.looker) if taste else waiting(frame), how)
+
+
+def _of_value(frame: Frame, link: Link, like: list[int] | None, is_empty: bool) -> Saying:
+    how = f"Words were tried in the place of {_token(frame, link.query)}."
+    if frame.head_is_off:
+        how = "The head is off, so it passes none of this on."
+    if like is None:
+        return Saying(waiting(frame), how)
+    if is_empty:
+        return Saying("Almost nothing: the value is nearly empty", how)
+    if not like:
+        return Saying("Not like the value of any word that we tried", how)
+    return Saying(f"Most like that of {_examples(frame, like)}", how)
+
+
+def in_words(frame: Frame, taste: Taste, place: int) -> str:
+    """Returns which words have a link's weight when they are put in `place`."""
+    if taste.verdict is Verdict.ANY:
+        return "Any word, in that place"
+    if taste.verdict is Verdict.KINDS:
+        if taste.is_broad:
+            return f"Many words, most of all {favourites(taste)}"
+        best = taste.best_words(*taste.favourites)
+        by_kind = [[x for x in taste.words[kind] if x in best] for kind in taste.favourites]
+        mixed = [each[n] for n in range(EXAMPLES) for each in by_kind if n < len(each)]
+        kinds = favourites(taste)
+        return f"{kinds[0].upper()}{kinds[1:]}: {_examples(frame, mixed)}"
+    own = [frame.tokens.ids[place]] if taste.real >= STRONG else []
+    if taste.verdict is Verdict.HARDLY_ANY:
+        best = list(dict.fromkeys([*own, *taste.words_from(max(STRONG, taste.enough))]))
+        if len(best) > EXAMPLES:
+            return f"Only a few words, such as {_examples(frame, best[:2])}"
+        return f"Hardly any word but {_examples(frame, best)}" if best else "Hardly any word"
+    if taste.is_broad:
+        return "Most words, and no one kind"
+    return f"Some words, of no one kind: {_examples(frame, taste.best_words()[:2])}"
+
+
+def trials(result: StepsResult) -> list[Trial | None]:
+    """Returns the link with other words in the key's place, and in the query's."""
+    if not (result.link and result.meaning):
+        return [None, None]
+    (query, key, _), meaning = result.link, result.meaning
     return [
-        Texts([labels[n] for n in rows], inks, [f"Token {n}: {labels[n]}" for n in rows], width=58),
-        Strips(walk.keys[rows], limit(walk.keys), [names], title=key, ink="key", share=1),
-        Strips(walk.products[rows], limit(walk.products), [names], title="q × k", share=1),
-        Numbers(walk.scores[rows], "scaled score", title=f"q·k ÷ {divisor}", width=56),
-        Bars(weights, "weight", Scale(), title="weight", ink="attention", width=40),
-        Numbers(weights, "weight", short, width=28),
-        Strips(values[rows], limit(values), [named.value], title="value", ink="value", share=1),
+        Trial(taste, place, query, key) if taste else None
+        for taste, place in ((meaning.looks_for, key), (meaning.found_by, query))
     ]
+
+
+def evidence_titles(frame: Frame, result: StepsResult) -> tuple[str, str, str]:
+    """Returns the heading of the evidence, and the titles of its two charts."""
+    assert result.link
+    query, key = (_token(frame, n) for n in result.link[:2])
+    words = "English words" if result.words.is_english else "the model's own words"
+    if result.link.key == result.link.query:
+        return (
+            f"Why itself? We tried {words}.",
+            f"In place of {query}, these look at themselves",
+            "",
+        )
+    return (
+        f"Why {key}? We tried {words}, and measured the attention.",
+        f"In place of {key}, {query} looks at",
+        f"In place of {query}, these look at {key}",
+    )
+
+
+def language_note(frame: Frame, result: StepsResult) -> str:
+    """Returns a warning if the words that were tried are English, and the text may not be."""
+    words = re.findall(r"[^\W\d_]+", frame.tokens.text[:1000].lower())
+    common = sum(word in ENGLISH for word in words)
+    is_english = all(map(str.isascii, words)) if len(words) < 3 else 4 * common > len(words)
+    if is_english or not result.words.is_english:
+        return ""
+    return "The list of words is English. If your text is not, they may say little about it."
+
+
+def effect_sentence(what: str, effect: DirectEffect | None) -> str:
+    """Returns what a link or a head does straight to the next token, or "" if that is little."""
+    if not (effect and effect.changes):
+        return ""
+    each = (
+        f"{quoted(label)} from {whole_percent(without)} to {whole_percent(now)}"
+        for label, without, now in effect.changes
+    )
+    return f"What {what} writes changes the next token's chance: {'; '.join(each)}."
+
+
+def _token(frame: Frame, position: int) -> str:
+    return quoted(frame.tokens.labels[position])
+
+
+def _examples(frame: Frame, ids: list[int]) -> str:
+    return ", ".join(quoted(frame.opened.tokenizer.label(token)) for token in ids[:EXAMPLES])

@@ -1,4 +1,4 @@
-"""Exports “Step by step” as a figure and a table. It adds no script lines."""
+"""Exports “Step by step” as a script, a figure and a table."""
 
 from __future__ import annotations
 
@@ -7,32 +7,48 @@ from typing import TYPE_CHECKING
 from headscope.explorer.compute.frame import Frame
 from headscope.explorer.exports import figures
 from headscope.explorer.exports.numbers import Rows, token_names
-from headscope.explorer.panels.words import quoted
-from headscope.explorer.views.steps.content import key_columns, key_order
-from headscope.models.heads import head_name
+from headscope.explorer.exports.script import print_weights, subject
+from headscope.explorer.panels.kinds import kind_columns
+from headscope.explorer.panels.words import head_words, quoted
+from headscope.explorer.views.steps import content
+from headscope.explorer.views.steps.keys import key_columns, key_order, keys_and_scores
+from headscope.widgets.base.theme import Role
 
 if TYPE_CHECKING:
-    from headscope.models.analysis.one_head.walk import Walk
+    from headscope.explorer.views.steps.compute import StepsResult
 
 LISTED = 64
+INKS: tuple[Role, Role] = "query", "key"
 
 
-def script(frame: Frame, walk: Walk) -> list[str]:
-    return []  # it draws only from the head's own numbers, which every script has
+def script(frame: Frame, result: StepsResult) -> list[str]:
+    if not (result.link and result.looks_for):  # words that wait to be started would be slow
+        return []
+    link = f"link = describe_link({subject(frame)}, head, position, {result.link.key})"
+    return [link, *print_weights(subject(frame))]
 
 
-def figure(frame: Frame, walk: Walk) -> figures.Figure:
-    assert frame.focus
-    token, head = quoted(frame.tokens.labels[frame.focus.position]), head_name(frame.state.head)
-    words = f"In head {head}, the query of {token} against each key."
-    words += f" The strongest {LISTED} are shown." if len(walk.scores) > LISTED else ""
-    rows = key_order(frame, frame.focus, LISTED)
-    part = figures.table_part(key_columns(frame, frame.focus, walk, rows), 760)
-    return figures.beside(figures.caption(frame, words), part)
+def figure(frame: Frame, result: StepsResult) -> figures.Figure:
+    focus = frame.focus
+    assert focus
+    token, head = quoted(frame.tokens.labels[focus.position]), head_words(frame.state.head)
+    words = f"In {head}, the query of {token} against each key."
+    words += f" The strongest {LISTED} are shown." if focus.position >= LISTED else ""
+    parts = [figures.table_part(key_columns(frame, focus, key_order(frame, focus, LISTED)), 620)]
+    if result.link:
+        words += " Each kind's bar is the median weight of its words, in real runs."
+        titles = content.evidence_titles(frame, result)[1:]
+        parts += [
+            figures.table_part(kind_columns(trial.taste, [*trial.taste.ranked], ink, title), 300)
+            for trial, ink, title in zip(content.trials(result), INKS, titles, strict=True)
+            if trial and title
+        ]
+    return figures.beside(figures.caption(frame, words), *parts)
 
 
-def table(frame: Frame, walk: Walk) -> Rows:
-    assert frame.focus
-    weights = frame.focus.head.attention[frame.focus.position]
-    rows = zip(token_names(frame.tokens), walk.scores, weights, strict=False)
+def table(frame: Frame, result: StepsResult) -> Rows:
+    focus = frame.focus
+    assert focus
+    scores, weights = keys_and_scores(frame, focus)[1], focus.head.attention[focus.position]
+    rows = zip(token_names(frame.tokens), scores, weights, strict=False)
     return [["key", "scaled score", "weight"], *rows]

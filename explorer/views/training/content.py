@@ -9,11 +9,11 @@ import numpy as np
 from headscope.explorer.compute.scheduler import Task
 from headscope.explorer.panels.finding import Statement, duration
 from headscope.explorer.panels.timeline import place_of, wanted_place
-from headscope.explorer.panels.words import quoted
+from headscope.explorer.panels.words import head_words, quoted
 from headscope.models.heads import head_name
 from headscope.models.loading.steps import FINAL, step_name
 from headscope.models.training.recipe import RANGES, Recipe, TinyTask
-from headscope.widgets.base.scales import Array, precise, short
+from headscope.widgets.base.scales import Array, precise, short, whole_percent
 from headscope.widgets.charts.curves_figure import Curve, CurvesData, Plot
 
 if TYPE_CHECKING:
@@ -44,14 +44,14 @@ def curves(
     losses = followed.loss[np.isfinite(followed.loss)]
     plots = [
         Plot(
-            f"Head {head}, {link(frame, followed)}",
+            f"Attention of head {head}, {link(frame, followed)}",
             [Curve("weight", followed.weight, "attention")],
             1,
-            short,
+            whole_percent,
         ),
         Plot(
-            "Loss on your text, in nats",
-            [Curve("loss", followed.loss, "key")],
+            "Loss on your text: lower is better",
+            [Curve("loss", followed.loss, "muted")],
             float(np.ceil(losses.max(initial=1))),
             lambda x: short(x, 1),
         ),
@@ -103,9 +103,7 @@ def said(frame: Frame, followed: TrainingResult) -> Statement:
             else "Later ones appear as they are written."
         )
         return Statement("A curve needs two steps, and there are fewer here.", more)
-    ends = (
-        f"{short(followed.weight[n])} at {step_name(timeline.steps[n])}" for n in known[[0, -1]]
-    )
+    ends = (f"{followed.weight[n]:.0%} at {step_name(timeline.steps[n])}" for n in known[[0, -1]])
     head = head_name(frame.state.head)
     return Statement(
         "Head {} gives {} {}, and {}.".format(head, link(frame, followed), *ends), detail
@@ -127,8 +125,8 @@ def _of_run(frame: Frame, timeline: TimelineInfo, recipe: Recipe) -> Statement:
     learnt, (telling, previous) = f"It learnt {skill} by step {step}", verdict
     if recipe.task is TinyTask.ARTICLE and telling:
         return Statement(
-            f"{learnt}. In head {head_name(telling.head)}, a noun finds its article.",
-            f"By the end it gives the article {short(telling.weight)} on average. "
+            f"{learnt}. In {head_words(telling.head)}, a noun finds its article.",
+            f"By the end it gives the article {telling.weight:.0%} on average. "
             f"Zero it, and {last:.0%} right becomes {telling.without:.0%}.",
         )
     if recipe.task is TinyTask.COPY and telling and previous:

@@ -7,9 +7,8 @@ from typing import TYPE_CHECKING
 from headscope.explorer.compute.scheduler import Task
 from headscope.explorer.panels.finding import Statement
 from headscope.explorer.panels.prose import words_of
-from headscope.explorer.panels.words import PENDING, UNTRAINED, quoted
+from headscope.explorer.panels.words import PENDING, UNTRAINED, head_words, quoted
 from headscope.explorer.views.write.choices import WriteChoices
-from headscope.models.heads import head_name
 from headscope.models.runs.endings import Ending
 from headscope.models.tokenizers.base import shared_length
 from headscope.widgets.base.theme import Role
@@ -37,13 +36,13 @@ def first_difference(written: WriteResult) -> int | None:
 def titles(frame: Frame) -> tuple[str, str]:
     if len(frame.masks) == 1:
         ((head, mode),) = frame.masks.heads.items()
-        return "Untouched", f"With head {head_name(head)} masked ({mode})"
+        return "Untouched", f"With {head_words(head)} masked ({mode})"
     return "Untouched", f"With {len(frame.masks)} heads masked" if frame.masks else "Masked"
 
 
 def prose(written: WriteResult, text: Continuation) -> ProseData:
     tokens = text.tokens
-    inks: list[Role] = ["muted" if n < written.prompt else "attention" for n in range(len(tokens))]
+    inks: list[Role] = ["muted" if n < written.prompt else "text" for n in range(len(tokens))]
     return ProseData(words_of(tokens), lambda n: f"Token {n}: {tokens.labels[n]}", inks=inks)
 
 

@@ -44,7 +44,7 @@ def script(frame: Frame, written: WriteResult) -> list[str]:
 
 
 def figure(frame: Frame, written: WriteResult) -> figures.Figure:
-    marks = Selection(second=content.first_difference(written))
+    marks = Selection(outlined=content.first_difference(written))
     parts = [figures.prose_part(content.prose(written, text), marks) for text in written.texts]
     width = parts[0].size.width()
 

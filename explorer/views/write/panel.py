@@ -42,7 +42,7 @@ class ContinuationPane(QWidget):
         self.title, self.note = Plain(name, "title"), Line(look="muted", right=True)
         tip = "Make this the text, token for token. Undo takes it back."
         self.keep = button("Keep", tip, keep, f"Keep the {name.lower()} text")
-        self.prose = Prose(name, "What the model wrote is violet")
+        self.prose = Prose(name, "Your text is grey, and the model wrote the rest")
         self.setLayout(column(row(self.title, self.note, self.keep), self.prose, spacing=2))
 
     def clear(self, hint: str = "") -> None:
@@ -78,7 +78,7 @@ class WriteView(FindingView["WriteResult"]):
         self._written: WriteResult | None = None
         controls = row(self.count, self.way, self.again, self.question, None)
         controls.setStretchFactor(self.question, 1)
-        layout = column(controls, self.finding, *self.panes)
+        layout = column(self.finding, controls, *self.panes)
         for pane in self.panes:
             layout.setStretchFactor(pane, 1)
         self.setLayout(layout)
@@ -104,7 +104,7 @@ class WriteView(FindingView["WriteResult"]):
         self.finding.say(frame, content.said(frame, written), example=unmasked)
         if not self.is_new(written, unmasked):
             return
-        self._written, marks = written, Selection(second=content.first_difference(written))
+        self._written, marks = written, Selection(outlined=content.first_difference(written))
         for n, (pane, title) in enumerate(zip(self.panes, content.titles(frame), strict=True)):
             pane.title.setText(title)
             if n >= len(written.texts):

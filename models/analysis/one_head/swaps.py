@@ -1,7 +1,7 @@
 """Puts other words in one place of a text, reruns it from there, and reads one head."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import torch
@@ -36,7 +36,8 @@ class Swap(NamedTuple):
         return tokens * model.pace.of_pass(1) * (self.head[0] + 1) / model.config.layers
 
 
-class Swapped(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Swapped:
     """What a head computes with each word in the place."""
 
     weights: Array  # [words, keys] the query's whole row

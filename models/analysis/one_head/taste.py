@@ -96,11 +96,15 @@ class Taste:
 
     def best_words(self, *kinds: str) -> list[int]:
         """Returns the words of some kinds, or of all, that get nearly the most, the best first."""
+        most = max(float(self.weights[kind].max()) for kind in kinds or self.words)
+        return self.words_from(ALMOST * most, *kinds)
+
+    def words_from(self, least: float, *kinds: str) -> list[int]:
+        """Returns the words of some kinds, or of all, that get `least` or more, the best first."""
         weights = {
             token: weight
             for kind in kinds or self.words
             for token, weight in zip(self.words[kind], self.weights[kind].tolist(), strict=True)
+            if weight >= least
         }
-        best = sorted(weights, key=lambda token: -weights[token])
-        least = max(ALMOST * weights[best[0]], self.enough)
-        return [token for token in best if weights[token] >= least]
+        return sorted(weights, key=lambda token: -weights[token])

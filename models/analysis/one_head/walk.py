@@ -4,12 +4,14 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
+from torch import Tensor
 
-from headscope.models.analysis.predictions import Logits, top_tokens
+from headscope.models.analysis.predictions import Logits, head_output, top_tokens
 from headscope.models.core.measures import total_variation
 from headscope.models.heads import Head
 from headscope.models.runs.parts import parts_of
 from headscope.models.runs.trace import Array, Trace, as_array
+from headscope.models.work import Progress, Work
 
 LISTED = 3
 MOVES = 0.05  # of the probability; a head that moves less of it directly lists no tokens
@@ -32,55 +34,34 @@ def head_arrays(trace: Trace, head: Head) -> HeadArrays:
 
 
 class DirectEffect(NamedTuple):
-    """How one head's direct output changes the prediction of the next token."""
+    """How the direct output of a head, or of one link, changes the next token's chances."""
 
-    moved: float  # the probability that a head's direct output moves: total variation
-    changes: list[tuple[str, float]]  # tokens, and what that adds to their probabilities
+    moved: float  # total variation
+    changes: list[tuple[str, float, float]]  # tokens, with their chances without it and with it
 
 
 class Walk(NamedTuple):
-    """One token's numbers at each step through a head, from its embedding to the prediction."""
+    """One token's numbers on their way into a head."""
 
     token: Array
     position: Array | None  # rotary models have none
     input: Array
     read: Array  # as the chosen layer's heads read it, after its norm
     unrotated: tuple[Array, Array] | None  # the query and the key
-    keys: Array  # [position + 1, d], less their mean if that was asked for
-    products: Array
-    scores: Array  # [position + 1], scaled
-    skipped: int  # rows that the colour scales leave out
     matrices: dict[str, Array]  # a hand-wired head's, each [width, d]
-    effect: DirectEffect | None  # none without the logits
 
 
-def walk(
-    trace: Trace,
-    which: Head,
-    head: HeadArrays,
-    position: int,
-    hidden: int,
-    centre: bool,
-    logits: Logits | None,
-) -> Walk:
-    """Follows one token through a head. The first `hidden` keys are left out of every mean."""
-    layer = which[0]
-    transformer, scoring = trace.model.transformer, trace.model.config.scoring(layer)
+def walk(trace: Trace, which: Head, head: HeadArrays, position: int) -> Walk:
+    layer, transformer = which[0], trace.model.transformer
     parameters, places = transformer.parameters, transformer.parameters.positions
     entering = trace.stream(layer, position, position + 1)[0]
-    query, keys = head.query[position], head.key[: position + 1]
 
     unrotated = None
     if transformer.config.rotary:
-        pair = torch.from_numpy(np.stack([query, keys[position]])).to(transformer.device)
+        pair = torch.from_numpy(np.stack([head.query[position], head.key[position]]))
+        pair = pair.to(transformer.device)
         before = as_array(transformer.rotate(layer, pair[:, None], position, direction=-1))
         unrotated = before[0, 0], before[1, 0]
-
-    skipped = scoring.first_shown(position, hidden)
-    scores = head.scores[position, : position + 1]
-    if centre:
-        keys = keys - keys[skipped:].mean(axis=0)
-        scores = scores - scores[skipped:].mean()
 
     wired = parts_of(transformer, which) if trace.model.about.wiring else {}
     return Walk(
@@ -89,20 +70,28 @@ def walk(
         input=as_array(trace.stream(0, position, position + 1)[0]),
         read=as_array(transformer.normalize(entering, parameters.blocks[layer].norm)),
         unrotated=unrotated,
-        keys=keys,
-        products=keys * query,
-        scores=scores / np.float32(scoring.divisor),
-        skipped=skipped,
         matrices={name: as_array(each) for name, each in wired.items()},
-        effect=_direct_effect(trace, logits) if logits else None,
     )
 
 
-def _direct_effect(trace: Trace, logits: Logits) -> DirectEffect:
-    without, label = (logits.masked - logits.head).softmax(0), trace.model.tokenizer.label
-    change = logits.probabilities - without
-    moved = float(total_variation(logits.probabilities, without))
-    most = top_tokens(change.abs(), LISTED) if moved >= MOVES else []
-    return DirectEffect(
-        moved, [(label(n), float(change[n])) for n in most if abs(change[n]) >= CHANGED]
-    )
+def head_effect(trace: Trace, logits: Logits) -> DirectEffect:
+    return _effect(trace, logits.masked, logits.head)
+
+
+def link_effect(trace: Trace, which: Head, query: int, key: int) -> Work[DirectEffect]:
+    """Follows a link's weight times its value through the output matrix, with the norms frozen."""
+    yield Progress("Trying words")
+    transformer, (layer, number) = trace.model.transformer, which
+    share = trace.masking.passed_on(layer, trace.weights(layer, query, query + 1), query)
+    value = torch.from_numpy(trace.value(which)[key]).to(transformer.device)
+    written = head_output(trace, layer, number, query, share[number, 0, key] * value)
+    whole = transformer.final(trace.last_stream(query))[0]
+    return _effect(trace, *transformer.unembed(torch.stack([whole, written])))
+
+
+def _effect(trace: Trace, logits: Tensor, part: Tensor) -> DirectEffect:
+    now, without, label = logits.softmax(0), (logits - part).softmax(0), trace.model.tokenizer.label
+    moved, change = float(total_variation(now, without)), (now - without).abs()
+    most = top_tokens(change, LISTED) if moved >= MOVES else []
+    changes = [(label(n), float(without[n]), float(now[n])) for n in most if change[n] >= CHANGED]
+    return DirectEffect(moved, changes)

@@ -1,0 +1,42 @@
+"""A part of a panel that folds out on request, and stays as the user left it."""
+
+from PySide6.QtCore import QTimer
+from PySide6.QtWidgets import QScrollArea, QWidget
+
+from headscope.explorer.document.state import Fold, State
+from headscope.explorer.panels.base import Follower
+from headscope.explorer.session.store import Store
+from headscope.widgets.base.layout import Item, boxed, column, row
+from headscope.widgets.controls.buttons import toggle
+
+
+class FoldOut(Follower):
+    """A caption that shows or hides what is under it."""
+
+    def __init__(self, store: Store, fold: Fold, caption: str, *content: Item) -> None:
+        super().__init__(store)
+        self._fold, self._caption = fold, caption
+        self.button = toggle(caption, "Show this part, or hide it again", self._switch)
+        self.button.setProperty("fold", True)
+        self.content = boxed(column(*content, spacing=3))
+        self.setLayout(column(row(self.button, None), self.content, spacing=2))
+        self.show_state(store.shown)
+
+    def show_state(self, state: State) -> None:
+        if self.is_new(is_open := self._fold in state.unfolded):
+            self.button.setChecked(is_open)
+            self.button.setText(f"{'▾' if is_open else '▸'} {self._caption}")
+            self.content.setVisible(is_open)
+
+    def _switch(self, is_open: bool) -> None:
+        self.store.set(self.store.state.unfolding(self._fold, is_open=is_open))
+        if is_open:
+            QTimer.singleShot(100, self, self._scroll_into_sight)  # once it has been laid out
+
+    def _scroll_into_sight(self) -> None:
+        outer: QWidget | None = self
+        while outer and not isinstance(outer, QScrollArea):
+            outer = outer.parentWidget()
+        if isinstance(outer, QScrollArea) and (inner := outer.widget()):
+            top = self.mapTo(inner, self.rect().topLeft()).y()
+            outer.verticalScrollBar().setValue(top)

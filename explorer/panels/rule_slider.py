@@ -1,0 +1,108 @@
+"""The slider that replaces heads by their rules, and what that costs the model."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+from PySide6.QtCore import Qt
+
+from headscope.explorer.compute.scheduler import Task
+from headscope.explorer.panels.base import Follower
+from headscope.explorer.panels.words import UNTRAINED
+from headscope.explorer.registry import Pane
+from headscope.explorer.session.store import Store
+from headscope.widgets.base.layout import column, row
+from headscope.widgets.base.scales import Scale, short
+from headscope.widgets.base.sizes import sized
+from headscope.widgets.base.theme import ROW
+from headscope.widgets.charts.columns import Bars, Numbers, Texts
+from headscope.widgets.charts.table import Table
+from headscope.widgets.controls.buttons import slider
+from headscope.widgets.controls.labels import Label, Line
+
+if TYPE_CHECKING:
+    from headscope.explorer.compute.frame import Focus, Frame
+    from headscope.explorer.document.state import State
+    from headscope.models.analysis.predictions import Perplexity
+
+INVITATION = "How many heads can a one-line rule replace? Drag the slider to find out."
+NOTE = (
+    "The heads that are safest to replace go first. A bar is the perplexity: how unsure the model "
+    "is of each next token. Shorter is better."
+)
+
+
+def headline(frame: Frame, score: Perplexity) -> str:
+    config, ratio = frame.opened.config, score.masked / score.untouched
+    what = f"{frame.state.rule_heads} of {config.layers * config.heads} heads replaced by rules"
+    what += ", and your own masks" * bool(frame.state.masks)
+    if round(100 * ratio) == 100:
+        return f"With {what}, the model is as sure of this text as before."
+    change = f"{abs(ratio - 1):.0%} {'more' if ratio > 1 else 'less'}"
+    change = change if ratio < 2 else f"{short(ratio, 1)} times as"
+    return f"With {what}, the model is {change} unsure of this text."
+
+
+class RuleSlider(Follower):
+    """Replaces the safest heads by their rules, and compares that with switching them off."""
+
+    def __init__(self, store: Store) -> None:
+        super().__init__(store)
+        self.setProperty("band", True)
+        self.slider = slider(
+            "Heads replaced by their rules",
+            "Replace the heads that are safest to replace. Your own masks override this.",
+            lambda count: store.update(rule_heads=count),
+        )
+        self.headline, self.count = Label(INVITATION, "title"), Line(look="muted", right=True)
+        self.scores = Table("Perplexity", "How unsure the model is of this text", 0)
+        self.scores.background = "band"
+        self.scores.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self.note = Label(NOTE, "note")
+        sized(self.count.setFixedWidth, 112)
+        sized(self.scores.setFixedHeight, 3 * ROW)
+        self.numbers = [self.headline, self.scores]
+        # The slider is lowest, so that it stays under the mouse as the bars appear.
+        layout = column(self.headline, self.scores, self.note, row(self.slider, self.count))
+        sized(layout.setContentsMargins, 10, 8, 10, 8)
+        self.setLayout(layout)
+
+    def show_state(self, state: State) -> None:
+        opened = self.store.opened
+        total = opened.config.layers * opened.config.heads if opened else 0
+        self.setVisible(Pane.RULES in state.view.panes)
+        self.slider.setEnabled(bool(total))
+        self.slider.setMaximum(total)
+        self.slider.setPageStep(opened.config.heads if opened else 1)
+        self.slider.setValue(state.rule_heads)
+        self.count.setText(f"{state.rule_heads} of {total} heads" if total else "")
+        for each in (self.scores, self.note):
+            each.setVisible(bool(state.rule_heads))
+
+    def show_focus(self, frame: Frame, focus: Focus) -> None:
+        self.show_nothing("")
+        if not frame.state.rule_heads:
+            return
+        if not frame.opened.about.trained:
+            self.headline.setText(UNTRAINED)
+        elif score := frame.perplexity:
+            self.headline.setText(headline(frame, score))
+            values = np.array(score, np.float32)
+            self.scores.show_columns(
+                [
+                    Texts(["the real heads", "their rules", "switched off (mean)"], width=130),
+                    Bars(values, "perplexity", Scale.fitting(values, signed=False), share=1),
+                    Numbers(values, "perplexity", lambda x: short(x, 1), width=60),
+                ]
+            )
+        elif len(frame.tokens) < 2:
+            self.headline.setText("Type a longer text, to see what the rules cost.")
+        elif frame.stopped & {Task.PERPLEXITY, *frame.waiting}:
+            self.headline.setText("Stopped. Resume, in the status bar, goes on.")
+        else:
+            self.headline.setText("Measuring what the rules cost…")
+
+    def show_nothing(self, hint: str) -> None:
+        self.headline.setText(INVITATION)
+        self.scores.show_columns([])

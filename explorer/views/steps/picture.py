@@ -1,0 +1,99 @@
+"""The picture of a token's input, forking through three matrices to its query, key and value."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Literal
+
+from PySide6.QtWidgets import QFrame, QWidget
+
+from headscope.explorer.panels.base import Landmark
+from headscope.explorer.panels.words import quoted
+from headscope.explorer.views.steps.content import Saying
+from headscope.widgets.base.layout import boxed, column, row
+from headscope.widgets.base.sizes import sized
+from headscope.widgets.charts.fork import Branch, Fork
+from headscope.widgets.charts.vectors import Vector, Vectors
+from headscope.widgets.controls.labels import Label, Plain
+
+if TYPE_CHECKING:
+    from headscope.explorer.compute.frame import Focus, Frame
+    from headscope.models.analysis.one_head.walk import Walk
+
+
+class VectorCard(QFrame):
+    """A query, a key or a value: its numbers, and what they mean."""
+
+    def __init__(self, ink: Literal["query", "key", "value"], role: str) -> None:
+        super().__init__()
+        self.ink = ink
+        self.setProperty("band", True)
+        self.strip = Vectors(ink.capitalize(), "band")
+        sized(self.strip.setMaximumWidth, 184)
+        self.meaning, self.how = Label(look="large"), Label(look="note")
+        heading = row(Plain(ink.capitalize(), ink), Plain(role, "note"), None, self.strip)
+        heading.setStretchFactor(self.strip, 9)
+        layout = column(heading, self.meaning, self.how, spacing=0)
+        sized(layout.setContentsMargins, 9, 2, 5, 3)
+        self.setLayout(layout)
+
+    @property
+    def branch(self) -> Branch:
+        tip = f"The head multiplies the input by its {self.ink} matrix, to get the {self.ink}."
+        return Branch(f"× W{self.ink[0]}", self.ink, tip, self)
+
+    def say(self, saying: Saying) -> None:
+        self.meaning.setText(saying.meaning)
+        self.how.setText(saying.how)
+
+
+class Picture(QWidget):
+    """Shows the chosen token's way from its embedding to its query, key and value."""
+
+    def __init__(self, extra: QWidget) -> None:
+        """Builds the picture, with `extra` under the input."""
+        super().__init__()
+        self.labels = [Label(look="note") for _ in range(3)]
+        self.strips = [Vectors(name) for name in ("Token", "Position", "Input of this layer")]
+        self.cards = (
+            VectorCard("query", "what it looks for"),
+            VectorCard("key", "who looks for it"),
+            VectorCard("value", "what it passes on"),
+        )
+        parts = [each for pair in zip(self.labels, self.strips, strict=True) for each in pair]
+        inputs = boxed(column(None, Label("Input", "title"), *parts, None, extra, spacing=1))
+        sized(inputs.setFixedWidth, 116)
+        Landmark.EMBEDDING.mark(inputs)
+        self.fork = Fork("The three matrices", self.strips[-1], [x.branch for x in self.cards])
+        self.setLayout(row(inputs, self.fork, column(*self.cards, spacing=5), spacing=0))
+
+    def clear(self, hint: str) -> None:
+        for strip in (*self.strips, *(card.strip for card in self.cards)):
+            strip.show_columns([])
+        for label in self.labels:
+            label.setText("")
+        for card in self.cards:
+            card.say(Saying(hint if card is self.cards[0] else ""))
+
+    def show_walk(self, frame: Frame, focus: Focus, walk: Walk) -> None:
+        named, at, (layer, _) = frame.opened.about.dimensions, focus.position, frame.state.head
+        read = ("= what the head reads", "after layer 0", f"after layers 0 to {layer - 1}")
+        inputs = (
+            (f"the token {quoted(frame.tokens.labels[at])}", walk.token),
+            (f"+ its position, {at}", walk.position),
+            (read[min(layer, 2)], walk.read),
+        )
+        for label, strip, (text, values) in zip(self.labels, self.strips, inputs, strict=True):
+            label.setText(text)
+            for each in (label, strip):
+                each.setVisible(values is not None)
+            if values is not None:
+                strip.show_vectors(Vector("", values, names=named.residual), captioned=False)
+        key_names = named.key.get(frame.state.head, ())
+        for card, values, names in zip(
+            self.cards,
+            (focus.head.query, focus.head.key, focus.head.value),
+            (key_names, key_names, named.value),
+            strict=True,
+        ):
+            card.strip.show_vectors(Vector("", values[at], card.ink, names))
+        self.fork.refresh()

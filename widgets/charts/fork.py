@@ -1,0 +1,59 @@
+"""Lines that fork from one input, each through a labelled box, to things stacked beside them."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from PySide6.QtCore import QPointF, QRectF, QSize, Qt
+from PySide6.QtGui import QPainter, QPainterPath, QPen
+from PySide6.QtWidgets import QWidget
+
+from headscope.widgets.base.paint import CENTRE, draw_text, fill_rounded, outline
+from headscope.widgets.base.sizes import scale, sized
+from headscope.widgets.base.theme import Face, Role, colour
+from headscope.widgets.controls.canvas import Canvas
+
+WIDTH, BOX, STUB = 76, 42, 8
+
+
+class Branch(NamedTuple):
+    """One line of a fork: its box's label, its colour, its tooltip and where it ends."""
+
+    label: str
+    ink: Role
+    tip: str
+    end: QWidget
+
+
+class Fork(Canvas):
+    """Joins a widget on its left to several on its right."""
+
+    def __init__(self, name: str, start: QWidget, branches: Sequence[Branch]) -> None:
+        super().__init__(name, " ".join(branch.tip for branch in branches))
+        self._start, self._branches = start, branches
+        self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        sized(self.setFixedWidth, WIDTH)
+
+    def sizeHint(self) -> QSize:
+        return self.minimumSizeHint()
+
+    def paint(self, painter: QPainter) -> None:
+        start = QPointF(0, self._level(self._start))
+        for branch in self._branches:
+            box = self._box(branch)
+            end, bend = QPointF(box.left(), box.center().y()), QPointF(box.left() * 0.6, 0)
+            path = QPainterPath(start)
+            path.cubicTo(start + bend, end - bend, end)
+            path.lineTo(WIDTH, end.y())
+            painter.strokePath(path, QPen(colour(branch.ink), 1.5))
+            fill_rounded(painter, box, "card")
+            outline(painter, box, branch.ink)
+            draw_text(painter, box, branch.label, branch.ink, Face.SMALL, CENTRE)
+
+    def describe(self, point: QPointF) -> str:
+        return next((each.tip for each in self._branches if self._box(each).contains(point)), "")
+
+    def _box(self, branch: Branch) -> QRectF:
+        return QRectF(WIDTH - STUB - BOX + 0.5, int(self._level(branch.end)) - 10.5, BOX, 21)
+
+    def _level(self, widget: QWidget) -> float:
+        return self.mapFromGlobal(widget.mapToGlobal(widget.rect().center())).y() / scale()

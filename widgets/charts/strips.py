@@ -1,0 +1,109 @@
+"""A table's column of vectors: bars that go up or down, or the numbers if they are few."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from PySide6.QtCore import QRectF
+from PySide6.QtGui import QImage, QPainter
+
+from headscope.widgets.base.paint import CENTRE, draw_text, is_vector, text_width
+from headscope.widgets.base.scales import Array, Scale, precise, short, squeeze
+from headscope.widgets.base.theme import Face, Role, colour
+from headscope.widgets.charts.columns import Column
+
+CAPTION = 9  # pixels under a strip, for the names of its dimensions
+FEW = 8  # numbers; so short a vector is printed, if there is room
+OUTLIERS = 0.01  # a few huge dimensions would otherwise leave the rest of a long vector flat
+
+
+def limit_of(vectors: Array) -> float:
+    """Returns the number that a bar of full height stands for."""
+    return Scale.fitting(vectors, outliers=OUTLIERS).limit
+
+
+@dataclass(frozen=True, eq=False)
+class Strips(Column):
+    """A vector in each row. A positive number's bar goes up, and a negative one's down."""
+
+    vectors: Array | Sequence[Array]
+    limits: Sequence[float]  # of each row's scale, or one for all
+    names: Sequence[Sequence[str]] = ()  # of each row's dimensions, or one list for all
+    inks: Sequence[Role] = ()  # of each row; by default the title's
+    captioned: bool = False  # the dimensions that are not 0 are named under each strip
+
+    def __len__(self) -> int:
+        return len(self.vectors)
+
+    def paint(self, painter: QPainter, rows: range, cells: list[QRectF]) -> None:
+        for row, whole in zip(rows, cells, strict=True):
+            cell, vector = whole.adjusted(0, 0, 0, -CAPTION * self.captioned), self.vectors[row]
+            ink = self.inks[row] if self.inks else self.ink
+            if self.captioned:
+                self._paint_names(painter, row, cell)
+            if not (len(vector) <= FEW and _print(painter, cell, vector, ink)):
+                heights = np.nan_to_num(vector / np.float32(self._limit(row))).clip(-1, 1)
+                _paint_bars(painter, cell.adjusted(0, 1, 0, -1), heights, ink)
+
+    def describe(self, row: int, x: float, width: float) -> str:
+        """Describes the dimension under the mouse: of several in one pixel, the strongest."""
+        vector = self.vectors[row]
+        first = min(int(x / width * len(vector)), len(vector) - 1)
+        covered = vector[first : max(first + 1, int((x + 1) / width * len(vector)))]
+        dimension = first + int(np.abs(covered).argmax())
+        names = self.names[row % len(self.names)] if self.names else ()
+        name = f" ({names[dimension]})" if names else ""
+        return (
+            f"dimension {dimension}{name}: {precise(vector[dimension])}\n"
+            f"{len(vector):,} numbers in all; the tallest bars are ±{short(self._limit(row))}"
+        )
+
+    def _paint_names(self, painter: QPainter, row: int, cell: QRectF) -> None:
+        vector, names = self.vectors[row], self.names[row % len(self.names)]
+        line = QRectF(cell.x(), cell.bottom() - 2, cell.width(), CAPTION)
+        if not _spread(painter, line, names, "muted", Face.TINY):
+            used = ", ".join(names[n] for n in np.flatnonzero(np.abs(vector) > 0.005).tolist())
+            draw_text(painter, line, used, "muted", Face.TINY)
+
+    def _limit(self, row: int) -> float:
+        return self.limits[row % len(self.limits)]
+
+
+def _print(painter: QPainter, cell: QRectF, vector: Array, ink: Role) -> bool:
+    """Prints the numbers as exactly as they fit, and returns whether they did."""
+    return any(
+        _spread(painter, cell, [short(x, places) if x else "0" for x in vector.tolist()], ink, face)
+        for places, face in ((2, Face.BODY), (2, Face.TINY), (1, Face.TINY))
+    )
+
+
+def _spread(painter: QPainter, line: QRectF, texts: Sequence[str], ink: Role, face: Face) -> bool:
+    """Draws texts in equal parts of a line if they all fit, and returns whether they did."""
+    width = line.width() / max(len(texts), 1)
+    if any(text_width(text, face) + 2 > width for text in texts):
+        return False
+    for n, text in enumerate(texts):
+        place = QRectF(line.x() + n * width, line.y(), width, line.height())
+        draw_text(painter, place, text, ink, face, CENTRE)
+    return True
+
+
+def _paint_bars(painter: QPainter, cell: QRectF, heights: Array, ink: Role) -> None:
+    """Paints heights from -1 to 1. On screen they are one picture, since shapes are slow."""
+    zoom = painter.device().devicePixelRatioF() * painter.transform().m11()
+    width, half = max(1, round(cell.width() * zoom)), max(1, round(cell.height() * zoom / 2))
+    heights, middle = squeeze(heights, width, axis=0), cell.center().y()
+    fill = colour("muted" if ink == "text" else ink)
+    painter.fillRect(QRectF(cell.x(), middle - 0.5, cell.width(), 1), colour("border"))
+    if is_vector(painter):
+        step = cell.width() / len(heights)
+        for n, height in enumerate((heights * (cell.height() / -2)).tolist()):
+            bar = QRectF(cell.x() + n * step, middle, 0.8 * step, height)
+            painter.fillRect(bar.normalized(), fill)
+        return
+    shown = np.arange(width) * len(heights) // width
+    has_gaps = width >= 3 * len(heights)
+    tops = heights[shown] * half * (np.diff(shown, append=len(heights)) == 0 if has_gaps else 1)
+    levels = np.arange(half - 0.5, -half, -1)[:, None]
+    pixels = np.where(tops / levels >= 1, np.uint32(fill.rgba()), np.uint32(0))
+    painter.drawImage(cell, QImage(pixels.data, width, 2 * half, QImage.Format.Format_ARGB32))
