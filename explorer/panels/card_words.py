@@ -5,7 +5,6 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, NamedTuple, Protocol, runtime_checkable
 
 from headscope.explorer.panels.kinds import favourites
-from headscope.explorer.panels.words import quoted
 from headscope.models.analysis.one_head.taste import Taste, Verdict
 from headscope.models.rules.kinds import CLEAR_COPYING, MOSTLY, Trait
 from headscope.widgets.base.scales import signed
@@ -62,8 +61,7 @@ def _without_rule(frame: Frame, focus: Focus, why: str) -> Description:
     """Says which kind of word the head takes here and what it writes, if either is measured."""
     taste, parts = focus.view.looks_for if isinstance(focus.view, TriesWords) else None, []
     if taste and taste.verdict is Verdict.KINDS and not taste.is_broad:
-        token = quoted(frame.tokens.labels[focus.position])
-        parts.append(f"looks for {favourites(taste)} from {token}")
+        parts.append(f"looks for {favourites(taste)} here")
     if (logits := _copying(frame)) is not None and round(abs(logits), 1) >= CLEAR_COPYING:
         change = "more" if logits > 0 else "less"
         parts.append(f"makes the token that it looks at {change} likely to come next")

@@ -104,6 +104,7 @@ class TextPanel(Panel):
         self.open_out.setProperty("small", True)
         self.open_out.hide()
         bottom = row(self.note, self.open_out)
+        bottom.setStretchFactor(self.note, 1)
         caption = boxed(column(self.heading, self.share, None, bottom, spacing=2))
         sized(caption.setFixedWidth, 385)
         caption.setSizePolicy(QSizePolicy.Policy.Fixed, QSizePolicy.Policy.Ignored)

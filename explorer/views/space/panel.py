@@ -65,7 +65,9 @@ class SpaceView(ViewOf["SpaceResult"]):
         sized(self._poorer.setMinimumHeight, 190)
         caption = "The numbers: how many directions does it need?"
         self.fold = FoldOut(store, Fold.DIRECTIONS, caption, self.note, self._poorer)
-        layout = column(row(self.heading, self.axes), self.how, self.plane, self.fold, spacing=4)
+        heading = row(self.heading, self.axes)
+        heading.setStretchFactor(self.heading, 1)
+        layout = column(heading, self.how, self.plane, self.fold, spacing=4)
         layout.setStretchFactor(self.plane, 1)
         self.setLayout(column(Scroller(layout)))
         self.axes.menu().aboutToShow.connect(self._list_axes)

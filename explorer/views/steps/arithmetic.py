@@ -11,17 +11,16 @@ from headscope.explorer.panels.base import Landmark
 from headscope.explorer.panels.words import percent
 from headscope.explorer.session.store import Store
 from headscope.explorer.views.steps.choices import StepsChoices
-from headscope.explorer.views.steps.content import effect_sentence
+from headscope.explorer.views.steps.content import INKS, effect_sentence
 from headscope.explorer.views.steps.keys import key_columns, key_order
 from headscope.models.heads import head_name
 from headscope.models.masks import MaskValue, Mode
 from headscope.widgets.base.layout import column, row
 from headscope.widgets.base.sizes import sized
-from headscope.widgets.base.theme import Role
 from headscope.widgets.charts.table import Table
 from headscope.widgets.charts.vectors import Vector, Vectors
 from headscope.widgets.controls.buttons import toggle
-from headscope.widgets.controls.labels import Label
+from headscope.widgets.controls.labels import Label, Line
 
 if TYPE_CHECKING:
     from headscope.explorer.compute.frame import Focus, Frame
@@ -64,7 +63,7 @@ class Arithmetic(QWidget):
         Landmark.CONTEXT.mark(self.context)
         self.setLayout(
             column(
-                row(Label("1. Scores and softmax", "title"), self.every_key, self.by_weight),
+                row(Line("1. Scores and softmax", "title"), self.every_key, self.by_weight),
                 self.notes[0],
                 self.keys,
                 Label("2. The context vector", "title"),
@@ -155,6 +154,3 @@ class Arithmetic(QWidget):
             names = (head_name((head[0], n)) for n in (first, first + config.group - 1))
             note += f" Heads {' to '.join(names)} share their keys and values."
         self.notes[2].setText(note)
-
-
-INKS: tuple[Role, ...] = ("query", "key")

@@ -12,12 +12,14 @@ from headscope.models.analysis.one_head.taste import Taste, Verdict
 from headscope.models.analysis.one_head.values import resting_places
 from headscope.models.word_kinds import WORDS
 from headscope.widgets.base.scales import whole_percent
+from headscope.widgets.base.theme import Role
 
 if TYPE_CHECKING:
     from headscope.explorer.compute.frame import Frame
     from headscope.explorer.views.steps.compute import Link, StepsResult
     from headscope.models.analysis.one_head.walk import DirectEffect
 
+INKS: tuple[Role, Role] = "query", "key"
 EXAMPLES = 3
 STRONG = 0.3  # a weight, from which the text's own word is named as one that is looked at
 ENGLISH = frozenset(" ".join(WORDS.values()).lower().split()) | {"to", "that", "not", "as", "be"}

@@ -12,13 +12,11 @@ from headscope.explorer.panels.kinds import kind_columns
 from headscope.explorer.panels.words import head_words, quoted
 from headscope.explorer.views.steps import content
 from headscope.explorer.views.steps.keys import key_columns, key_order, keys_and_scores
-from headscope.widgets.base.theme import Role
 
 if TYPE_CHECKING:
     from headscope.explorer.views.steps.compute import StepsResult
 
 LISTED = 64
-INKS: tuple[Role, Role] = "query", "key"
 
 
 def script(frame: Frame, result: StepsResult) -> list[str]:
@@ -40,7 +38,7 @@ def figure(frame: Frame, result: StepsResult) -> figures.Figure:
         titles = content.evidence_titles(frame, result)[1:]
         parts += [
             figures.table_part(kind_columns(trial.taste, [*trial.taste.ranked], ink, title), 300)
-            for trial, ink, title in zip(content.trials(result), INKS, titles, strict=True)
+            for trial, ink, title in zip(content.trials(result), content.INKS, titles, strict=True)
             if trial and title
         ]
     return figures.beside(figures.caption(frame, words), *parts)

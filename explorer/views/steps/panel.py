@@ -50,9 +50,9 @@ class StepsView(ViewOf["StepsResult"]):
         charts = row(*self.charts, spacing=12)
         for chart in self.charts:
             charts.setStretchFactor(chart, 1)
-        self.evidence = boxed(
-            column(row(self.heading, self.start), charts, self.writes, self.note, spacing=3)
-        )
+        heading = row(self.heading, self.start)
+        heading.setStretchFactor(self.heading, 1)
+        self.evidence = boxed(column(heading, charts, self.writes, self.note, spacing=3))
         caption = "The arithmetic: query · key → softmax → mix of values"
         self.fold = FoldOut(store, Fold.ARITHMETIC, caption, self.arithmetic)
         layout = column(self.picture, rule(), self.evidence, None, self.fold, spacing=8)
