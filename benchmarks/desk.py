@@ -47,6 +47,12 @@ def settle(window: Window) -> None:
     assert not window.notices.error.isVisible(), window.notices.error.label.text()
 
 
+def painted(window: Window) -> None:
+    """Until the latest change is on screen. Words and other long work may still be to come."""
+    store = window.store
+    until(lambda: store.frame and store.frame.state == store.shown)
+
+
 def show(window: Window, state: State) -> None:
     """With every job that it wants, however long."""
     window.store.reset(state)

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from functools import partial
 from tempfile import TemporaryDirectory
 
-from desk import settle, show, until, window_on
+from desk import painted, settle, show, until, window_on
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QKeySequence, QTextCursor
 from PySide6.QtTest import QTest
@@ -35,9 +35,9 @@ UNTIL_SETTLED = """
 import os, re, sys
 from headscope.explorer import cli
 from headscope.explorer.shell import window
-start = window.Window.start
+show = window.Window.show
 
-def start_and_edit(self, state, **options):
+def show_and_edit(self):
     edits = ["Yes" + sys.argv[1][3:], "No" + sys.argv[1][3:]]  # each recomputes nearly everything
     def edit():
         if edits:
@@ -46,9 +46,9 @@ def start_and_edit(self, state, **options):
         print(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1], flush=True)
         os._exit(0)
     self.session.settled.connect(edit)
-    start(self, state, **options)
+    show(self)
 
-window.Window.start = start_and_edit
+window.Window.show = show_and_edit
 cli.main(sys.argv[1:])
 """
 
@@ -98,7 +98,7 @@ def _choosing(window: Window, floor: Callable[[], None]) -> None:
 
         def click(widget=widget, points=points) -> None:
             QTest.mouseClick(widget.viewport(), Qt.MouseButton.LeftButton, pos=next(points))
-            settle(window)
+            painted(window)
 
         times = medians({"window": click, "floor": floor}, ROUNDS)
         ratio = against(times["window"] / times["floor"], 2, at_most=True)
@@ -146,7 +146,7 @@ def _changes(window: Window, model: Model) -> None:
 
 def _press(window: Window, key: Qt.Key) -> None:
     QTest.keyClick(window.text.editor, key)
-    settle(window)
+    painted(window)
 
 
 def _process(name: str, model: Model, environment: dict[str, str]) -> None:

@@ -29,11 +29,12 @@ FIELDS = {
 
 def chance_sentence(frame: Frame, asked: ResolvedQuestion) -> str:
     after, target = quoted(frame.a.labels[asked.position]), quoted(asked.target_label)
-    return f"After {after}, {target} has a chance of {percent(asked.chance)}."
+    in_b = "" if asked.other_lead is None else read_in_b(frame, asked.position)
+    return f"After {after}, {target} has a chance of {percent(asked.chance)}.{in_b}"
 
 
 def favours(asked: ResolvedQuestion, effect: float) -> str:
-    """Returns what a part with this effect on the lead does, as in “speaks for X, not Y”."""
+    """Returns what a part with this effect on the lead does, as in “favours X over Y”."""
     target, rival = quoted(asked.target_label), quoted(asked.rival_label)
     if asked.rival is None:
         return f"{'raises' if effect > 0 else 'lowers'} the score of {target}"
@@ -42,11 +43,11 @@ def favours(asked: ResolvedQuestion, effect: float) -> str:
     return f"favours {target} over {rival}" if effect > 0 else f"favours {rival} over {target}"
 
 
-def lead_sentence(frame: Frame, asked: ResolvedQuestion) -> str:
+def lead_sentence(asked: ResolvedQuestion) -> str:
     rival = "the average token" if asked.rival is None else f"“{asked.rival_label}”"
     text = f"“{asked.target_label}” leads {rival} by {signed(asked.lead)} logits."
     if asked.other_lead is not None:
-        text += f" In B, by {signed(asked.other_lead)}.{read_in_b(frame, asked.position)}"
+        text += f" In B, by {signed(asked.other_lead)}."
     return text
 
 

@@ -9,20 +9,35 @@ from headscope.explorer.document.preferences import Preferences
 from headscope.explorer.document.state import ModelChoice, State
 from headscope.explorer.options import parse
 from headscope.explorer.shell.window import Window
+from headscope.models.analysis.one_head import word_list
 from headscope.models.rules.pace import SpeedEstimate
 from headscope.models.work import finish
 from support.driver import Driver
 
+EACH = word_list.EACH
+
 
 @pytest.fixture
-def drive(qtbot, monkeypatch):
+def each_of_a_kind(request):
+    return EACH if "every_word" in request.fixturenames else 2
+
+
+@pytest.fixture
+def every_word():
+    """The window tries the whole list of words, as it does for a user."""
+
+
+@pytest.fixture
+def drive(qtbot, monkeypatch, each_of_a_kind):
     """Takes charge of a window, and closes it at the end.
 
     The pace is fixed, or a busy machine would make work wait for a Start that no test presses.
+    Two words of each kind are tried, since every change waits for them: see `every_word`.
     """
     monkeypatch.setattr(engine, "LULL", 0.0)
     pace = property(lambda self: 2e-10 * self._transformer.config.width**2)
     monkeypatch.setattr(SpeedEstimate, "_per_token", pace)
+    monkeypatch.setattr(word_list, "EACH", each_of_a_kind)
     windows = []
 
     def take(window):

@@ -70,7 +70,7 @@ def test_a_refusal_offers_what_would_open_the_model(launch, tmp_path, monkeypatc
         ui.click(ui.notices.model.buttons[caption])
     assert ui.settle().ribbon.labels == ("a", "b", "·", "a")
     assert ui.window.text.remarks.text().endswith("left out: c")
-    assert not ui.window.text.start_token.isEnabled()
+    assert not ui.action("Start token", exact=True).isEnabled()
 
 
 def test_qwen_starts_without_the_start_token_unless_a_file_says_otherwise(launch, tiny, tmp_path):

@@ -1,5 +1,7 @@
 """What the head card and the wall say of a head, and when the work for that starts."""
 
+import re
+
 import numpy as np
 import pytest
 
@@ -17,27 +19,30 @@ def empty_cache(tmp_path, monkeypatch):
 
 
 def test_the_card_says_what_a_head_writes(ui):
-    said = {
-        head: ui.click_head(head).settle().card.writes.text() for head in [(9, 9), (10, 7), (4, 11)]
-    }
-    assert [text.split()[0] for text in said.values()] == ["Copies", "Suppresses", "Little"]
+    ui.replace_text(DRINK)
+    for head, change in ((9, 9), "more"), ((10, 7), "less"):
+        assert f"looks at {change} likely" in ui.click_head(head).settle().card.rule.text()
+    assert "likely" not in ui.click_head((4, 11)).settle().card.rule.text()
 
 
 def test_tokens_are_listed_only_where_the_head_moves_the_prediction(ui, gpt2):
-    assert "changes no prediction much" in ui.view.promoted.text()
+    writes = ui.arithmetic().writes
+    assert "changes no token's chance much" in writes.text()
     ui.replace_text(DRINK)
-    for head, sign in ((9, 9), "+"), ((10, 7), "−"):
-        assert f"·Mary\u2069 {sign}" in ui.click_head(head).settle().view.promoted.text()
-    assert "Mary" not in ui.click_head((3, 2)).settle().view.promoted.text()
+    for head in (9, 9), (10, 7):
+        assert ui.click_head(head).settle() and re.search(r"“Mary” from \d+% to 68%", writes.text())
+    assert ui.click_head((3, 2)).settle() and "Mary" not in writes.text()
 
 
 def test_the_card_judges_the_rule_on_the_users_text(ui, gpt2):
     chinese = "今天天气很好，我们一起去公园散步，然后回家吃饭。"
-    for text, start in (DRINK, "On your text"), (chinese, "Poor on your text"):
+    for text, holds in (DRINK, True), (chinese, False):
         real, rule = (gpt2.run(text, masks=m).attention((3, 2)) for m in (None, {(3, 2): "rule"}))
         overlap = np.minimum(real, rule)[1:][-64:].sum(1).mean()
-        assert ui.replace_text(text).card.own_fit.text().startswith(f"{start}: {overlap:.0%}")
-    assert ui.click_head((9, 9)).settle().card.fit.text().startswith("The rule adds little")
+        assert f"On your text: {overlap:.0%}" in ui.replace_text(text).card.figures.text()
+        assert ("nearest article" in ui.card.rule.text()) == holds
+        assert ("A fair description" in ui.card.verdict.text()) == holds
+    assert "A good description" in ui.click_head((4, 11)).settle().card.verdict.text()
 
 
 def test_the_toys_card_gives_its_wiring(launch):
@@ -65,7 +70,7 @@ def test_a_long_fit_waits_until_it_is_asked_for(launch, tiny, monkeypatch, empty
     monkeypatch.setattr(measures, "FIT", 0.0)
     ui = launch("--model", tiny("gpt2")).settle()
     assert Task.RULES in ui.store.frame.stopped and not ui.store.frame.rules
-    assert "which takes about" in ui.card.hint.text()
+    assert "which takes about" in ui.card.verdict.text()
     ui.click(ui.card.modes.buttons[Mode.RULE]).settle()
     assert ui.store.frame.rules and not ui.store.frame.safest
     assert launch("--model", tiny("gpt2")).settle().store.frame.rules  # from the cache

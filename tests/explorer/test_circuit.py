@@ -30,14 +30,14 @@ def test_the_example_opens_on_the_known_circuit_and_its_hint_is_true(ui, view):
     assert (
         view.finding.headline.text() == "These 20 heads make 81% of the difference between A and B."
     )
-    assert "with every other head taken from B, by +2.24" in view.finding.summary.text()
+    assert "with every other head taken from B, by +2.24" in ui.said
     wires = {
         (view.nodes[w.sender], view.nodes[w.receiver or 0], w.port) for w in view.canvas.data.wires
     }
     assert {((5, 5, 10), (8, 6, 14), "value"), ((8, 6, 14), (9, 9, 14), "query")} <= wires
     assert view.feeds.heading.text() == "What feeds 9.9 at “to”"
     assert view.feeds.table.columns[0].texts[0] == "8.6 at “to”"
-    assert "“Mary” 0.67 in A, and that place 0.05 in B" in view.feeds.note.text()
+    assert "“Mary” 67% in A, and that place 5% in B" in view.feeds.note.text()
 
 
 def test_the_slider_is_measured_is_undone_and_says_when_it_is_poor(ui, view):
@@ -136,32 +136,32 @@ def test_thirty_heads_are_all_legible_at_1280_by_720(launch, real, model):
 def test_why_there_follows_a_head_to_its_sources_and_back(ui):
     view = ui.choose("One head feeds another").settle().view
     ui.check()
-    assert "the query owes most to MLP 0, and the key to 4.11" in view.finding.headline.text()
+    assert "MLP 0 helps the query most, and head 4.11 the key" in view.finding.headline.text()
     names, looks, _, shares = view.lists[1].columns
     assert (names.texts[0], looks.texts[0]) == ("4.11", "→urs")
     assert shares.values[0] == pytest.approx(3.902, abs=0.005)
     before = ui.store.state
     assert ui.click_row(view.lists[0], 0).store.state == before  # an MLP has no query
     ui.click_row(view.lists[1], 0).click_row(view.lists[1], 0).check()
-    assert "In head 4.11, “ley” gives “urs”" in view.finding.summary.text()
+    assert "In layer 4, head 11, “ley” gives “urs”" in view.finding.summary.text()
     assert view.back.text() == "Back to 5.5"
     assert ui.click(view.back).store.state == before
     ui.settle().click_row(view.lists[1], 0, RIGHT).check()
     assert "4.11" not in view.lists[1].columns[0].texts
     ui.type("ley").check()
-    assert "In head 5.5, “ley” gives" in view.finding.summary.text()
+    assert "In layer 5, head 5, “ley” gives" in view.finding.summary.text()
 
 
 def test_why_there_compares_two_chosen_keys(ui):
     view = ui.replace_text(DRINK).click_head((9, 9)).open_view(View.SOURCES)
     ui.choose("“John”", view.versus.menu()).check()
-    assert "leads “John” by +2.25" in view.finding.summary.text()
+    assert "leads “John” by +2.25" in ui.said
     ui.press("Home", ui.editor).type("So: ").check()
-    assert "leads “John”" in view.finding.summary.text()
+    assert "leads “John”" in ui.said
     ui.choose("The mean of", view.versus.menu()).click_token(9, RIGHT).check()
     assert "does not favour" in view.finding.headline.text()
     ui.click_token(6, RIGHT).check()
-    assert view.finding.headline.text().startswith("For the lead of “John”")
+    assert view.finding.headline.text().startswith("For “John”")
     ui.click_token(0).check()
     assert "sees only itself" in view.finding.summary.text()
 
@@ -174,7 +174,7 @@ def test_why_there_names_no_winner_where_the_parts_cancel(ui):
         largest = max(map(abs, [*sources.query.values(), *sources.key.values()]))
         if sources.lead > 0:
             seen.add(cancels := largest > 2 * sources.lead)
-            assert ("owes most" in view.finding.headline.text()) != cancels
+            assert ("helps the query most" in view.finding.headline.text()) != cancels
     assert seen == {True, False}
 
 

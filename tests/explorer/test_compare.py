@@ -71,7 +71,7 @@ def test_b_reuses_what_a_has_computed(ui, gpt2, monkeypatch):
 def test_texts_of_unequal_length_are_paired_by_their_start_and_end(ui, side, tmp_path, answer):
     compare(ui.click_token(5), "The very thin cat sat on the mat")
     ui.click(ui.editors.sides.buttons[side]).check()
-    assert ui.ribbon.labels[ui.ribbon.marks.chosen] == "·on"
+    assert ui.ribbon.labels[ui.ribbon.marks.chosen] == "on"
     assert (tinted(ui.editor)[0], tinted(ui.editors.b)[0]) == (" fat", " very thin")
     for show in (Show.LINK, Show.CHANGE):
         ui.window.heads.all.choice.options[show].trigger()
@@ -123,7 +123,7 @@ def test_the_question_is_as_top_against_bs_and_outlasts_looking_around(ui):
     ui.press("Home", ui.editor).type("So: ").check()
     assert view.finding.summary.text().startswith("After “John”")
     ui.choose("After the last token").choose("Against the average token").check()
-    assert "leads the average token" in view.finding.summary.text()
+    assert "leads the average token" in ui.said
 
 
 def test_an_answer_stays_as_typed_and_a_space_in_it_shows(ui):
@@ -157,7 +157,7 @@ def test_a_click_in_b_pins_bs_token_while_b_is_on_show(ui):
     ui.click(ui.editors.b, QPointF(30, 12)).press("Home", ui.editors.b).type(
         "So ", ui.editors.b
     ).check()
-    assert ui.ribbon.labels[ui.ribbon.marks.chosen] == "·dog"
+    assert ui.ribbon.labels[ui.ribbon.marks.chosen] == "dog"
     ui.press("Esc").settle().click_row(ui.window.predictions.table, 0).check()
     assert ui.editor.text() == CAT and len(ui.ribbon.labels) == 6
 

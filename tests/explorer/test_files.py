@@ -61,6 +61,7 @@ def random_state(rng):
         "second": anchor(),
         "hide_start": pick([True, False]),
         "view": pick(View),
+        "unfolded": pick([(), tuple(choices.Fold)]),
         "grid": choices.GridChoices(pick(Stage), pick(choices.Pattern)),
         "wall": choices.WallChoices(pick(choices.Show)),
         "question": choices.Question(awkward(rng), awkward(rng), pick([True, False]), anchor()),
@@ -72,11 +73,11 @@ def random_state(rng):
         "notes": pick([None, "", awkward(rng)]),
     }
     own = [
-        StepsChoices(pick([True, False]), pick([True, False])),
+        StepsChoices(*(pick([True, False]) for _ in range(3))),
         SpaceChoices(rng.randint(1, 64), pick([None, (0, 2)])),
         EffectsChoices(pick(Method)),
         CircuitChoices(rng.randint(1, 60)),
-        ProbeChoices(awkward(rng)),
+        ProbeChoices(awkward(rng), rng.randrange(7)),
         ReadChoices(pick(Tint), anchor(), anchor()),
         WriteChoices(rng.randint(1, 256), pick([True, False]), rng.randrange(99), awkward(rng)),
         EvidenceChoices(pick(Listing), awkward(rng), awkward(rng)),
@@ -134,6 +135,7 @@ def test_a_file_with_every_field_opens_whole(version, tmp_path):
     file = saved.read_file(path)
     saved.save(file.state, again := tmp_path / "a.headscope", file.fingerprint)
     expected = json.loads(path.read_bytes())
+    expected["unfolded"], expected["steps"]["every_key"], expected["probe"]["back"] = [], False, 0
     if version == 2:
         expected |= {"version": 3, "fingerprint": ""}
         expected["model"]["window"] = None
@@ -326,7 +328,7 @@ def test_a_file_whose_model_is_gone_gives_back_its_text(ui, tmp_path):
     saved.save(State(ModelChoice(str(tmp_path / "gone.pt")), "a dog"), tmp_path / "a.headscope")
     ui.drop(tmp_path / "a.headscope").check()
     assert "no model at" in ui.notices.model.label.text()
-    assert ui.ribbon.labels[-1] == "·dog"
+    assert ui.ribbon.labels[-1] == "dog"
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,8 @@ import torch
 from PySide6.QtCore import QPointF
 from PySide6.QtGui import QColor
 
-from headscope.explorer.document.state import Pattern, Show
+from headscope.explorer.document.state import Fold, Pattern, Show
+from headscope.explorer.registry import View
 from headscope.models import head_rules, load
 from headscope.models.core.scoring import Stage
 from headscope.models.masks import Mode
@@ -81,13 +82,14 @@ def test_both_favourites_are_listed_however_far_apart_they_are(ui, gpt2):
 
 
 def test_the_steps_add_up(ui):
-    view = ui.click_token(3).settle().view
-    token, position, total, read = (vector.values for vector in view.embedding.vectors)
+    view = ui.click_token(3).arithmetic()
+    token, position, total, read, *projected = (vector.values for vector in view.inputs.vectors)
     assert np.array_equal(token, oracle("gpt2").transformer.wte.weight[3797])
     assert np.array_equal(token + position, total)
     block = oracle("gpt2").transformer.h[3]
     expected = block.attn.c_attn(torch.from_numpy(read)).view(3, 12, 64)[:, 2]
-    close([vector.values for vector in view.projections.vectors], expected)
+    close(projected, expected)
+    close([x.vectors[0].values for x in ui.view.picture.strips], [token, position, read])
     _, keys, products, scores, _, weights, values = view.keys.columns
     close(products.vectors, keys.vectors * expected[0].numpy())
     close(products.vectors.sum(1) / 8, scores.values)
@@ -96,22 +98,22 @@ def test_the_steps_add_up(ui):
 
 
 def test_subtracting_the_mean_key_leaves_the_weights(ui):
-    before = ui.view.keys.columns[5].values
+    before = ui.ribbon.weights
     ui.choose("Subtract the mean key").check()
-    _, keys, products, scores, *_ = ui.view.keys.columns
+    _, keys, products, scores, *_ = ui.view.arithmetic.keys.columns
     close(keys.vectors.mean(0), 0)
     close(products.vectors.sum(1) / 8, scores.values)
     close(torch.from_numpy(scores.values).softmax(0), before)
 
 
 def test_hovering_a_strip_gives_its_number_to_four_digits(ui):
-    table = ui.view.projections
-    left, width = table.spans()[1]
-    text = ui.tooltip(table, QPointF(left + width * 10.5 / 64, table.row_rect(1).center().y()))
+    table = ui.view.picture.cards[1].strip
+    left, width = table.spans()[0]
+    text = ui.tooltip(table, QPointF(left + width * 10.5 / 64, table.row_rect(0).center().y()))
     name, number = text.splitlines()[0].split(": ")
     assert name == "dimension 10"
     assert np.float32(number.replace("−", "-")) == pytest.approx(
-        table.vectors[1].values[10], rel=5e-4
+        table.vectors[0].values[10], rel=5e-4
     )
 
 
@@ -201,7 +203,8 @@ def test_the_card_the_grid_and_the_wall_show_rules(ui):
 
 def test_a_head_that_the_slider_replaced_shows_as_ruled(launch, tiny):
     ui = launch("--model", tiny("llama")).settle()
-    ui.press("End", ui.window.heads.swap.slider).settle()
+    ui.open_view(View.READ)
+    ui.press("End", ui.window.views.rules.slider).settle()
     buttons = ui.card.modes.buttons
     assert buttons[Mode.RULE].isChecked()
     assert "slider" in ui.click(buttons[None]).error
@@ -209,20 +212,21 @@ def test_a_head_that_the_slider_replaced_shows_as_ruled(launch, tiny):
 
 
 def test_tab_lands_on_the_mode_in_force_and_arrows_change_it(ui):
-    ui.press("Ctrl+M").press("Tab", ui.card.only)
+    ui.unfold(Fold.CARD).press("Ctrl+M").press("Tab", ui.card.more.button)
     assert ui.window.focusWidget() is ui.card.modes.buttons[Mode.ZERO]
     assert ui.press("Right").wall.badges == {(3, 2): "M"}
 
 
 def test_a_poor_rule_is_called_poor(ui):
-    rules = {head: rule for head, rule in ui.store.frame.rules.items() if not rule.adds_little}
-    ui.click_head(min(rules, key=lambda head: rules[head].overlap)).settle()
-    assert ui.card.fit.text().startswith("Poor fit")
+    assert ui.store.frame.rules[4, 3].fit.is_poor
+    ui.click_token(4).click_head((4, 3)).settle()
+    assert "nearest nouns" in ui.card.rule.text() and "rough" in ui.card.verdict.text()
 
 
 def test_the_slider_replaces_the_safest_heads_and_scores_the_text(launch, tiny):
     ui, model = launch("--model", tiny("llama")).settle(), load(tiny("llama"))
-    slider = ui.window.heads.swap.slider
+    slider = ui.window.views.rules.slider
+    assert not slider.isVisible() and ui.open_view(View.READ) and slider.isVisible()
     safest = list(head_rules(model))[: 2 * slider.pageStep()]
     ui.click_head(safest[0], RIGHT).press("PgUp", slider).press("PgUp").check()
     assert ui.wall.badges == dict.fromkeys(safest, "R") | {safest[0]: "Z"}
@@ -233,4 +237,8 @@ def test_the_slider_replaces_the_safest_heads_and_scores_the_text(launch, tiny):
 
     score = ui.store.frame.perplexity
     close([score.masked, score.untouched, score.means], [*map(perplexity, ["rule", None, "mean"])])
-    assert "untouched" in ui.window.heads.swap.score.text()
+    close(ui.window.views.rules.scores.columns[1].values, score)
+    change = abs(perplexity("rule") / perplexity(None) - 1)
+    said = ui.window.views.rules.headline.text()
+    assert "8 of 12 heads replaced by rules, and your own masks" in said
+    assert (f"{change:.0%}" if change >= 0.005 else "as sure") in said

@@ -22,8 +22,8 @@ def work(ui):
 
 
 def test_text_masks_and_the_slider_share_one_history(launch, tiny):
-    ui = launch("--model", tiny("llama")).settle()
-    ui.type(" all day").click_head((1, 1), RIGHT).press("Right", ui.window.heads.swap.slider)
+    ui = launch("--model", tiny("llama"), "--view", "read").settle()
+    ui.type(" all day").click_head((1, 1), RIGHT).press("Right", ui.window.views.rules.slider)
     ui.press("Right").press("Backspace", ui.editor).press("Backspace").click_head((0, 0))
     steps = [
         (" all d", 1, 2),

@@ -6,12 +6,13 @@ import pytest
 from PySide6.QtCore import QPointF
 from PySide6.QtTest import QTest
 
-from headscope.explorer.document.state import State
+from headscope.explorer.document.state import Fold, State
 from headscope.explorer.registry import View
 from headscope.explorer.shell.examples import EXAMPLES
 from headscope.explorer.shell.presenter import SCALES
 from headscope.explorer.shell.tour_script import STOPS
 from headscope.widgets.base import sizes
+from headscope.widgets.base.layout import Scroller
 from headscope.widgets.controls.labels import Line
 from support.driver import LEFT
 from support.legible import faults, painted_texts
@@ -36,6 +37,7 @@ def test_no_text_of_a_view_is_cut_or_overprinted(ui, view, monkeypatch):
     states = (each.state for each in EXAMPLES if each.state.view is view)
     ui.store.reset(next(states, State(view=view)))
     assert walk(ui, monkeypatch) == []
+    assert walk(ui.unfold(*Fold), monkeypatch) == []
 
 
 def test_nor_any_of_the_tour(ui, monkeypatch):
@@ -46,20 +48,17 @@ def test_nor_any_of_the_tour(ui, monkeypatch):
 
 def test_the_walk_can_fail(launch, monkeypatch):
     ui = launch("--model", "toy").settle()
-    ui.window.text.findChild(type(ui.window.text.start_token)).setFixedWidth(20)
+    ui.window.text.examples.setFixedWidth(20)
     ui.window.heads.findChild(Line).setText("word " * 99)
     assert {each.split(":")[0] for each in walk(ui, monkeypatch)} >= {"narrow", "shortened"}
 
 
-def test_match_shows_all_eight_keys_and_no_list_scrolls_inside_another(ui, monkeypatch):
-    walk(ui, monkeypatch)
-    keys = ui.view.keys
-    assert (
-        keys.count == 8
-        and keys.viewport().visibleRegion().boundingRect().height() >= keys.full_height
-    )
+def test_the_first_screen_needs_no_scrolling_and_no_list_scrolls_inside_another(ui, monkeypatch):
+    walk(ui.click_token(3), monkeypatch)
+    assert not any(x.verticalScrollBar().maximum() for x in ui.children(Scroller) if x.isVisible())
+    view = ui.arithmetic()
     assert walk(ui.replace_text(f"{CAT}. " * 3), monkeypatch) == []
-    assert keys.count == 12 and "strongest" in ui.view.notes[2].text()
+    assert view.keys.count == 12 and "strongest" in view.notes[0].text()
 
 
 def test_headers_never_overprint_as_a_splitter_moves(ui, monkeypatch):
@@ -99,14 +98,13 @@ def test_the_window_scales_and_still_takes_clicks_and_keys(launch):
 def test_every_panel_grows_in_a_large_window(launch):
     ui = launch("--model", "toy").settle()
     panels = ui.window.text, ui.window.heads, ui.window.grid
-    before = [each.size() for each in panels], ui.view.keys.row_height
+    before = [each.size() for each in panels]
     ui.window.resize(2400, 1400)
     QTest.qWait(50)
     assert all(
         x.width() > 1.3 * y.width() and x.height() > y.height()
-        for x, y in zip(panels, before[0], strict=True)
+        for x, y in zip(panels, before, strict=True)
     )
-    assert ui.view.keys.row_height > before[1]
 
 
 @pytest.mark.parametrize(

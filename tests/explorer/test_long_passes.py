@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from headscope.explorer.compute import frame_builder, measures
-from headscope.explorer.document.state import Answer, Show, Side, WallChoices
+from headscope.explorer.document.state import Answer, Fold, Show, Side, WallChoices
 from headscope.explorer.registry import View
 from headscope.models import load
 from headscope.models.core.transformer import Transformer
@@ -94,13 +94,14 @@ def test_each_part_comes_with_its_layers_and_the_rest_is_dimmed(launch, tiny, ga
 @pytest.mark.parametrize("view", [View.STEPS, View.SPACE, View.SOURCES])
 def test_a_view_that_needs_no_later_layer_does_not_wait_for_them(launch, tiny, gate, view):
     ui = launch(CAT, "--model", tiny("llama"), "--head", "0.2", "--view", view).check()
+    ui.unfold(Fold.ARITHMETIC, Fold.DIRECTIONS)
     gate.move(2)
     ui.paste(" and on").wait(lambda: ui.store.latest.depth == 2)
     assert dimmed(ui) == {"next"}
     early = ui.store.latest.focus.view
     if view is View.STEPS:
-        assert "still to come" in ui.view.promoted.text()
-        assert ui.view.keys.count == len(ui.ribbon.labels)
+        assert "still to come" in ui.view.arithmetic.writes.text()
+        assert ui.view.arithmetic.keys.count == min(12, len(ui.ribbon.labels))
     gate.move(None)
     assert view is View.STEPS or ui.check().store.frame.focus.view is early
     ui.check()
@@ -150,9 +151,10 @@ def test_behind_an_early_frame_a_list_takes_no_keys_and_the_question_stays_in_re
     launch, tiny, gate
 ):
     ui = launch(CAT, "--model", tiny("llama"), "--head", "2.0").check()
+    keys = ui.arithmetic().keys
     gate.move(1)
     ui.press("Home", ui.editor).paste("So ").wait(lambda: ui.store.latest.depth == 1)
-    assert ui.press("Return", ui.view.keys).store.state.second is None
+    assert ui.press("Return", keys).store.state.second is None
     field = ui.window.views.question.fields[Answer.TARGET]
     ui.store.update(view=View.EFFECTS)
     ui.wait(field.isVisible)
@@ -178,7 +180,7 @@ def test_an_early_frame_claims_no_fit_that_is_not_running(
     ui = launch(CAT, "--model", tiny("llama"), "--head", "0.1").settle()
     gate.move(2)
     ui.paste(" and on").wait(lambda: ui.store.latest.depth == 2)
-    assert ui.card.hint.text().startswith("No rule yet. Resume")
+    assert ui.card.verdict.text().startswith("No rule yet. Resume")
 
 
 def test_show_change_counts_every_paired_query_that_has_a_choice(launch):

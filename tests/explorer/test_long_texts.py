@@ -25,9 +25,10 @@ def test_a_thumbnail_shows_a_strong_link_at_any_distance(ui, gpt2):
 
 
 def test_the_keys_can_be_sorted_and_the_strongest_always_show(ui, gpt2):
-    view, trace = ui.replace_text(FAR).click_head((5, 5)).settle().view, gpt2.run(FAR)
+    view, trace = ui.replace_text(FAR).click_head((5, 5)).arithmetic(), gpt2.run(FAR)
     strongest = int(trace.attention((5, 5))[-1].argmax())
-    assert trace.labels[strongest] in view.notes[2].text()
+    assert strongest in view.rows and len(view.rows) == 12
+    assert ui.click(view.every_key).check() and view.rows == list(range(len(trace.ids)))
     ui.click(view.by_weight).check()
     assert (np.diff(view.keys.columns[5].values) <= 0).all() and not view.keys.offset.y()
     assert ui.click_row(view.keys, 0).store.selection.second == strongest

@@ -9,10 +9,10 @@ from PySide6.QtWidgets import QInputDialog
 
 from headscope.explorer import cli
 from headscope.explorer.compute import scheduler
+from headscope.explorer.compute.scheduler import Task
 from headscope.explorer.document import saved
 from headscope.explorer.document.state import ModelChoice, State
 from headscope.explorer.registry import View
-from headscope.explorer.views.effects.choices import Method
 from support.checkpoints import Book
 from support.driver import RIGHT
 
@@ -130,13 +130,15 @@ def test_the_head_count_is_that_of_the_open_model(launch, gpt2, tmp_path, monkey
         assert ui.store.opened.choice == ModelChoice(str(path), 4)
 
 
-def test_a_sweep_that_waits_does_not_stop_the_perplexity(launch, tiny, monkeypatch):
+def test_writing_that_is_stopped_does_not_stop_the_perplexity(launch, tiny, monkeypatch):
     ui = launch("--model", tiny("llama")).settle()
-    monkeypatch.setattr(scheduler, "LONG", 1e-9)
-    view, swap, said = ui.open_view(View.EFFECTS), ui.window.heads.swap, []
-    ui.click(view.methods.buttons[Method.ZERO]).settle()
-    ui.store.framed.connect(lambda: said.append(swap.score.text()))
-    ui.press("PgUp", swap.slider).settle()
+    hold = scheduler.JobOrders.hold
+    monkeypatch.setattr(
+        scheduler.JobOrders, "hold", lambda self, job: job.task is Task.VIEW or hold(self, job)
+    )
+    view, rules, said = ui.open_view(View.WRITE), ui.window.views.rules, []
+    ui.store.framed.connect(lambda: said.append(rules.headline.text()))
+    ui.press("PgUp", rules.slider).settle()
     assert view.finding.start.isVisible()
-    assert "untouched" in said[-1]
-    assert not any("stopped" in text for text in said)
+    assert "4 of 12 heads replaced" in said[-1]
+    assert not any("Stopped" in text for text in said)

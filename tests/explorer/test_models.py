@@ -53,11 +53,12 @@ def test_the_last_of_32_heads_can_be_reached(launch, tiny):
 
 def test_a_rotary_model_shows_q_and_k_before_and_after(launch, tiny):
     ui = launch("--model", tiny("llama"), "--head", "1.3").settle()
-    assert "no position is added" in ui.view.notes[0].text()
-    assert "heads 1.2 to 1.3 share k and v" in ui.view.notes[1].text()
+    view = ui.arithmetic()
+    assert not ui.view.picture.strips[1].isVisible() and "position rotates" in view.notes[2].text()
+    assert "Heads 1.2 to 1.3 share their keys and values" in view.notes[2].text()
     assert ui.wall.group == 2
-    query, turned, key, _, _ = (vector.values for vector in ui.view.projections.vectors)
-    read = torch.from_numpy(ui.view.embedding.vectors[-1].values)
+    _, read, query, turned, key, _, _ = (vector.values for vector in view.inputs.vectors)
+    read = torch.from_numpy(read)
     attention = oracle(tiny("llama")).model.layers[1].self_attn
     close(query, attention.q_proj(read)[24:])
     close(key, attention.k_proj(read)[8:])
@@ -103,7 +104,7 @@ def test_the_open_model_stays_usable_during_a_download_and_after_cancel(ui, hub,
     hub.repos["test/tiny"], hub.fault = tiny("llama"), "stall"
     monkeypatch.setattr(QInputDialog, "getText", lambda *_: (" test/tiny ", True))
     ui.choose("Open from the hub").wait(lambda: "safetensors" in ui.notices.model.label.text())
-    ui.type(" today").wait(lambda: ui.ribbon.labels[-1] == "·today")
+    ui.type(" today").wait(lambda: ui.ribbon.labels[-1] == "today")
     ui.click(ui.notices.model.buttons["Cancel"])
     assert (title(ui), ui.store.state.model.source) == ("GPT-2 small", "gpt2")
     ui.wait(lambda: not psutil.Process().children())

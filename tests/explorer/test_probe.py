@@ -3,47 +3,50 @@
 import numpy as np
 import pytest
 
-from headscope.explorer.document.state import Side
+from headscope.explorer.document.state import Fold
 from headscope.explorer.registry import View
+from headscope.models.word_kinds import OWN, SAME
 from support.texts import CAT
 
+pytestmark = pytest.mark.usefixtures("every_word")
 
-def test_the_table_fills_in_and_a_click_puts_a_cells_text_in_b(ui):
+
+def test_the_places_fill_in_and_a_click_shows_the_kinds_in_one(ui):
     known = []
-    view = ui.open_view(View.PROBE)
-    ui.store.framed.connect(lambda: known.append(view.table.content.values[0]))
-    ui.click_head((4, 0)).settle()
+    view = ui.click_token(3).open_view(View.PROBE)
+    assert view.finding.headline.text() == "“cat” looks for articles, in any of these places."
+    assert view.what.rows[0] == "article" and "“The”" in view.what.title.text()
+    assert "“fat”" in ui.click_row(view.where.table, 1).check().view.what.title.text()
+    ui.click_token(7).settle()
+    ui.store.framed.connect(lambda: known.append(view.where.table.columns[1].values))
+    ui.click_head((1, 0)).settle()
     assert [int((~np.isnan(row)).sum()) for row in known] == list(range(7))
-    ui.click_head((3, 2)).settle()
-    assert "goes by a word's place more" in view.finding.headline.text()
-    table = view.table.content
-    assert [table.values[cell] for cell in table.outlined if cell[1] == 5] == [
-        pytest.approx(0.418, abs=1e-3)
-    ]
-    cell = table.rows.index("·a"), 4
-    ui.click(view.table, view.table.cell_rect(cell).center()).check()
-    assert ui.editors.b.text() == CAT.replace(" on", " a")
-    ui.click(ui.editors.sides.buttons[Side.B]).settle()
-    assert ui.ribbon.weights[5] == pytest.approx(table.values[cell], abs=1e-4)
-    assert ui.press("Ctrl+Z", ui.editor).store.state.other is None
+
+
+def test_every_kind_in_every_place_folds_out(ui):
+    view = ui.click_token(3).open_view(View.PROBE)
+    assert view.table.content is None
+    table = ui.unfold(Fold.NUMBERS).view.table.content
+    assert table.values.shape == (16, 2) and "the word explains" in ui.said
+    assert table.values[0, 0] == view.what.table.columns[1].values[0]
 
 
 def test_words_can_be_added_and_those_of_several_tokens_are_named(ui):
-    view = ui.open_view(View.PROBE)
+    view = ui.click_token(3).open_view(View.PROBE)
     ui.type("those headscope", view.words).check()
-    assert "·those" in view.table.content.rows
     assert "left out: headscope" in view.finding.summary.text()
+    promised = view.what.table.columns[1].values[row := view.what.rows.index(OWN)]
+    ui.click_row(view.what.table, row).choose("“those”", view.what.words).check()
+    assert ui.editor.text() == CAT.replace("The", " those")
+    assert ui.ribbon.weights[1] == pytest.approx(promised, abs=1e-4)
 
 
 def test_the_example_and_its_control(ui):
-    view = ui.choose("A head that minds the word").settle().view
-    table = view.table.content
-    assert "goes by the word more" in view.finding.headline.text()
-    assert table.rows[1] == "·cat" and table.values[1, :-1].min() > table.values[2:, :-1].max()
+    view = ui.choose("A head that looks for the same word").settle().view
+    assert "looks for the same word" in view.finding.headline.text()
+    assert view.what.rows[0] == SAME
     ui.click_head((4, 11)).check()
-    assert view.table.content.values[1:, 5].min() > 0.9
-    assert (
-        "gives no word here more than"
-        in ui.click_head((7, 2)).replace_text(CAT).view.finding.headline.text()
-    )
+    assert view.finding.headline.text() == "“cat” looks at any word, most in the place of “the”."
+    ui.click_head((7, 2)).replace_text(CAT)
+    assert "gives no kind of word more than" in view.finding.headline.text()
     assert "no word before" in ui.click_token(1).settle().view.finding.summary.text()

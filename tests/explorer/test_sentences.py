@@ -218,12 +218,12 @@ def test_the_grid_and_the_arcs_show_the_chosen_heads_mask(ui):
         )
         return any(x.blue() > x.red() + 60 > x.green() + 70 for x in colours)
 
-    assert is_violet() and "own" in ui.window.grid.pattern.text()
+    assert is_violet() and "rule" not in ui.window.grid.pattern.text()
     ui.click(ui.card.modes.buttons[Mode.RULE]).settle()
     assert "rule's" in ui.window.grid.pattern.text() and "rule's" in ui.grid.data.meaning
     for mode in (Mode.ZERO, Mode.MEAN):
         ui.click(ui.card.modes.buttons[mode]).settle()
-        assert not is_violet() and "(off)" in ui.window.text.heading.text()
+        assert not is_violet() and "(off)" in ui.window.text.share.text()
 
 
 PAIRS = Pair("The keys", "The key", "are", "is"), Pair("The dogs", "The dog", "are", "is")
@@ -249,6 +249,7 @@ SEARCH = State(view=View.EVIDENCE, start_token=False)
 )
 def test_copy_as_python_prints_the_finding_on_screen(ui, gpt2, capsys, monkeypatch, state, finding):
     headline = show(ui, state).finding.headline.text().replace("almost no", "no")
+    headline = re.sub(r"layer (\d+), head (\d+)", r"\1.\2", headline)
     ui.choose("Copy as Python")
     monkeypatch.setattr(models, "load", lambda _: gpt2, raising=False)
     exec(QApplication.clipboard().text(), {})

@@ -24,17 +24,17 @@ def hovered(label):
 
 
 def test_words_are_explained_on_hover_and_numbers_are_rounded(ui):
-    assert "layer number 3" in hovered(ui.card.heading)
-    assert "Residual stream" in hovered(ui.window.status.summary)
-    table = ui.view.embedding
+    assert "Both count from 0" in hovered(ui.card.heading)
+    assert "piece of one" in hovered(ui.window.status.summary)
+    table = ui.arithmetic().inputs
     tips = [
         ui.tooltip(table, QPointF(x + 5, table.row_rect(3).center().y())) for x, _ in table.spans()
     ]
-    assert "layers before" in tips[0] and "full colour" in tips[2]
+    assert "layers before" in tips[0] and "768 numbers" in tips[1]
     assert re.search(r"weight 0\.418[34]$", ui.tooltip(ui.ribbon, ui.token_point(6)))  # 0.41835
     assert "no token for “猫”" in ui.replace_text("a 猫").window.text.note.text()
     assert "no token" not in ui.replace_text("a café").window.text.note.text()
-    assert "Perplexity: " in hovered(ui.open_view(View.READ).finding.summary)
+    assert "Perplexity: " in hovered(ui.open_view(View.READ).finding.statistics)
 
 
 def test_help_opens_the_glossary_and_the_manual_whose_links_all_lead_somewhere(launch):
@@ -108,11 +108,11 @@ def test_the_toys_matrices_give_its_vectors_and_a_new_noun_finds_a_new_article(l
         ui.click(workings.add).check()
     assert ui.grid.data.values[2, 1] > 0.99 and "zebra" in workings.words.text()
 
-    named, x = ui.store.opened.about.dimensions.residual, ui.view.embedding.vectors[-1].values
-    for which, vector in zip(workings.which.buttons, ui.view.projections.vectors, strict=True):
+    named, x = ui.store.opened.about.dimensions.residual, ui.store.frame.focus.view.walk.read
+    for which, card in zip(workings.which.buttons, ui.view.picture.cards, strict=True):
         rows, *columns = ui.click(workings.which.buttons[which]).view.workings.table.columns
         used = x[[named.index(name) for name in rows.texts]]
-        close(used @ np.transpose([each.values for each in columns]), vector.values)
+        close(used @ np.transpose([each.values for each in columns]), card.strip.vectors[0].values)
 
     for word, says in ("cat", "already"), ("a,b", "not one word"):
         workings.word.setText(word)

@@ -48,7 +48,7 @@ def test_the_last_edit_wins_while_a_long_text_computes(ui):
 
 
 def test_the_start_token_switches_off_and_a_pin_stays_on_its_word(ui):
-    ui.click_token(3).click(ui.window.text.start_token).check()
+    ui.click_token(3).choose("Start token").check()
     assert ui.ribbon.labels[0] == "The"
     assert ui.ribbon.marks.chosen == 2
 
@@ -85,7 +85,7 @@ def test_a_click_in_the_editor_finds_the_token_after_an_emoji(ui):
     cursor = QTextCursor(ui.editor.document())
     cursor.setPosition(8)  # after the t of cat, in UTF-16 units
     ui.click(ui.editor, ui.editor.cursorRect(cursor).center() - QPoint(2, 0)).settle()
-    assert ui.ribbon.labels[ui.ribbon.marks.chosen] == "·cat"
+    assert ui.ribbon.labels[ui.ribbon.marks.chosen] == "cat"
     (tint,) = ui.editor.extraSelections()
     assert tint.cursor.selectedText() == " cat"
     ui.click(ui.editor, QPoint(600, 12))
@@ -104,7 +104,7 @@ def test_an_empty_text_gets_a_hint_and_no_error(ui):
     ui.replace_text("").check()
     assert "Type some text" in ui.window.text.note.text()
     assert ui.grid.data.values.tolist() == [[1]]
-    ui.click(ui.window.text.start_token).check()
+    ui.choose("Start token").check()
     assert "Type some text" in ui.ribbon.hint
     assert not ui.error
 
@@ -147,13 +147,13 @@ def test_a_prediction_is_appended_or_takes_the_place_of_the_rest(ui):
 def test_hovering_marks_a_token_everywhere_and_never_runs_the_model(ui):
     frame = ui.store.frame
     ui.hover(ui.ribbon, ui.token_point(2))
-    assert ui.grid.marks.hovered == ui.view.keys.lit == 2
+    assert ui.grid.marks.hovered == ui.arithmetic().keys.lit == 2
     ui.hover(ui.wall, ui.wall.tile((1, 1)).center())
     assert ui.window.session.is_settled
     assert ui.settle().store.frame is frame
 
 
 def test_a_second_token_is_marked_in_every_view(ui):
-    ui.click_row(ui.view.keys, 6)
-    assert ui.ribbon.marks.second == ui.grid.marks.second == ui.view.keys.marked == 6
+    ui.click_row(ui.arithmetic().keys, 6)
+    assert ui.ribbon.marks.second == ui.grid.marks.second == ui.arithmetic().keys.marked == 6
     assert ui.click_token(6, RIGHT).grid.marks.second is None

@@ -24,7 +24,7 @@ from support.tiny import windowed
 
 def test_the_indirect_object_walk_through(ui):
     view = ui.choose("Which heads pick the name").settle().view
-    assert "+3.36" in view.finding.summary.text()
+    assert "+3.36" in ui.said
     assert view.ranked[:3] == [(10, 7), (9, 9), (9, 6)]
     known = []
     ui.store.framed.connect(lambda: known.append(len(view.ranked)))
@@ -38,7 +38,7 @@ def test_the_indirect_object_walk_through(ui):
     assert not view.ranked
     assert ui.settle().view.map.content.values[0, 10] == 0
     ui.press("Ctrl+Shift+M").click(view.methods.buttons[Method.PATCH]).check()
-    assert "−2.48" in view.finding.summary.text()
+    assert "−2.48" in ui.said
 
 
 def test_typing_goes_on_during_a_sweep_and_a_cancelled_one_resumes(ui):
@@ -47,7 +47,7 @@ def test_typing_goes_on_during_a_sweep_and_a_cancelled_one_resumes(ui):
     ui.type(" today")
     assert not view.ranked
     ui.wait(lambda: view.ranked)
-    assert ui.ribbon.labels[-1] == "·today"
+    assert ui.ribbon.labels[-1] == "today"
     ui.click(view.finding.cancel).settle()
     assert 0 < len(view.ranked) < 144
     ui.click(view.finding.start).check()
@@ -66,7 +66,7 @@ def test_a_long_sweep_shows_an_estimate_and_waits(ui, monkeypatch):
 
 def test_a_bad_target_or_second_sentence_shows_how_it_splits(ui):
     view = ui.open_view(View.EFFECTS)
-    assert "“,” has a chance of 17.1%, and leads the average" in view.finding.summary.text()
+    assert "“,” has a chance of 17.1%. “,” leads the average" in ui.said
     ui.type(" headscope", ui.fields["target"]).check()
     assert "·head | scope" in view.finding.summary.text()
     assert not view.ranked
@@ -81,9 +81,9 @@ def test_the_layers_view_ends_where_the_prediction_panel_is(ui):
     assert ranks.texts.index("1") == 1 + 9
     labels, _, shares = ui.window.predictions.table.columns
     assert guesses.texts[-1].startswith(f"\u2068{labels.texts[0]}\u2069 {shares.values[0]:.0%}")
-    assert "9 × 768 = 6,912" in view.finding.summary.text()
+    assert "9 × 768 = 6,912" in ui.said
     ui.type(" Friday").check()
-    assert "10 × 768" in view.finding.summary.text()
+    assert "10 × 768" in ui.said
     assert ui.click_row(view.table, 3).wall.head[0] == 2
 
 
@@ -105,16 +105,16 @@ def test_the_plane_and_the_rank_slider(ui):
 
 def test_the_toy_names_its_dimensions_and_disowns_its_predictions(launch):
     ui = launch("--model", "toy").settle()
-    table = ui.view.projections
-    point = QPointF(table.spans()[1][0] + 3, table.row_rect(0).center().y())
+    table = ui.view.picture.cards[0].strip
+    point = QPointF(table.spans()[0][0] + 3, table.row_rect(0).center().y())
     assert "dimension 0 (article)" in ui.tooltip(table, point)
     assert "hand-wired" in ui.window.predictions.note.text()
-    assert "Hand-wired" in ui.view.promoted.text()
+    assert "wired by hand" in ui.arithmetic().writes.text()
     view = ui.open_view(View.SPACE)
     ui.choose("Article and position", view.axes.menu()).check()
     assert view.plane.data.points[6].tolist() == [1, 6 / 32]
     for other in (View.LAYERS, View.EFFECTS):
-        assert "hand-wired" in ui.open_view(other).note.text()
+        assert "hand-wired" in ui.open_view(other).finding.summary.text()
 
 
 @pytest.mark.parametrize("view", View)
@@ -176,7 +176,7 @@ def test_a_mask_that_needs_measuring_says_so_and_the_work_can_be_cancelled(
     assert ui.store.frame.running is Task.MEANS
     assert "not applied yet" in status.doing.text()
     ui.click(status.cancel).type(" today").settle()
-    assert ui.ribbon.labels[-1] == "·today"
+    assert ui.ribbon.labels[-1] == "today"
     assert "not applied yet" in status.doing.text()
     ui.click(status.resume).settle()
     assert ui.store.frame.masks.heads == {(1, 1): Mode.MEAN}
@@ -196,18 +196,18 @@ def test_going_back_to_a_question_shows_its_answer_at_once(launch, tiny):
 def test_a_window_and_another_scale_reach_every_view_and_export(launch, tiny, tmp_path, answer):
     ui = launch(DRINK, "--model", tiny("qwen2"), "--head", "0.1", "--token", "8").settle()
     model = windowed(tiny("qwen2"))
-    ui.click(ui.window.text.start_token)  # a Qwen opens without it, so the token is now number 9
+    ui.choose("Start token")  # a Qwen opens without it, so the token is now number 9
     ui.window.session.adopt(Engine(model, ui.store.state.model))
     trace, view, distant = (
         model.run(DRINK, start_token=True),
-        ui.settle().view,
+        ui.arithmetic(),
         QColor(theme.LIGHT.distant),
     )
     weights = trace.attention((0, 1))[9, :10]
     assert np.flatnonzero(weights).tolist() == [6, 7, 8, 9]
     close(torch.from_numpy(view.keys.columns[3].values[6:]).softmax(0), weights[6:])
-    assert view.keys.columns[3].title == "q·k ÷ 1.5"
-    assert view.notes[2].text() == "this layer sees only the last 4 keys"
+    assert view.keys.columns[3].title == "score: q·k ÷ 1.5"
+    assert "This layer sees only the last 4 keys" in view.notes[0].text()
 
     def colour_at(widget, point):
         return widget.viewport().grab().toImage().pixelColor(point.toPoint())

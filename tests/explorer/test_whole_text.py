@@ -42,7 +42,7 @@ def test_read_follows_typing_and_gives_its_numbers_on_hover(ui, gpt2):
     ui.type(".\nIt slept").click_head((0, 10), RIGHT).check()
     masked, plain = (gpt2.run(ui.editor.text(), masks=m) for m in ({(0, 10): "zero"}, None))
     perplexities = (math.exp(each.losses().mean()) for each in (masked, plain))
-    assert all(f"{x:.0f}"[:2] in view.finding.summary.text() for x in perplexities)
+    assert all(f"{x:.0f}"[:2] in ui.said for x in perplexities)
     assert view.prose.figure.line(10).y() > view.prose.figure.line(9).y() == 0
     tip = ui.tooltip(view.prose, point(view.prose, 6)).splitlines()
     assert tip[0] == "Token 6: ·the"
@@ -115,7 +115,7 @@ def test_sampling_shares_its_seed_and_follows_the_slider(launch, tiny):
     ui.view.way.options[True].trigger()
     first = new_text(ui.check().view.panes[0])
     assert new_text(ui.click(ui.view.again).check().view.panes[0]) != first
-    assert ui.press("End", ui.window.heads.swap.slider).check().view.panes[1].prose.data
+    assert ui.press("End", ui.window.views.rules.slider).check().view.panes[1].prose.data
 
 
 def click_prediction(ui, label):

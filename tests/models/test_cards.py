@@ -16,7 +16,12 @@ from headscope.models.work import finish
 TEXTS = Path(__file__).parents[2] / "benchmarks" / "texts"
 MODELS = ["gpt2", "pythia-70m", "smollm2-135m"]
 CLASSES = {
-    "determiners": " a| his| this| their| every| some| the",
+    "articles": " a| his| this| their| every| some| the",
+    "nouns in its clause": " house| money| letter| horse| window| soldiers| king",
+    "nearest article": " a| his| this| their| every| some| the",
+    "nearest noun": " house| money| letter| horse| window| soldiers| king",
+    "nearest verb": " walked| found| threw| keep| told| carry| bought",
+    "nearest name": " John| Mary| Susan| Kevin| Robert| Jane| Henry",
     "prepositions": " of| with| from| under| into| at| by",
     "pronouns": " he| they| she| we| it| you| them",
     "conjunctions": " and| but| if| when| or| because| while",
@@ -63,8 +68,9 @@ def test_a_class_that_a_card_names_holds_for_most_of_its_words(real, name):
     model, wrong = real(name), []
     for head, card in cards(model).items():
         for found in re.finditer(rf"({'|'.join(CLASSES)}) \(", card):
-            wants = re.findall("prefers|avoids", card[: found.start()])[-1] == "prefers"
-            rival = "prepositions" if found[1] == "content words" else "content words"
+            wants = re.findall("prefers|looks|avoids", card[: found.start()])[-1] != "avoids"
+            is_content = re.search("content|noun\\b|nouns in|nearest verb|name", found[1])
+            rival = "prepositions" if is_content else "content words"
             own, others = (
                 [drawn_by(model, word)[head] for word in CLASSES[each].split("|")]
                 for each in (found[1], rival)
@@ -102,15 +108,18 @@ def test_the_places_that_a_card_names_get_more_than_others(real, name):
 
 
 @pytest.mark.parametrize("name", MODELS)
-def test_a_poor_rule_is_not_stated(real, name):
+def test_a_poor_rule_states_no_more_than_a_kind_of_word(real, name):
     poor = [rule for rule in finish(real(name).rules.work()).values() if rule.overlap < 0.64]
-    assert poor and all(re.search("no simple rule|evenly", str(rule)) for rule in poor)
+    assert poor and all(
+        re.search(r"no simple rule|evenly|ften [^(]+\([^(]+\)\.$", str(rule)) for rule in poor
+    )
 
 
 def test_smollm2s_heads_that_rest_on_the_are_not_said_to_prefer_determiners(real):
     rules = finish(real("smollm2-135m").rules.work()).values()
-    fitted = [rule for rule in rules if rule.terms.get("determiner", 0) > 0.3]
-    assert len(fitted) > 40 and sum("determiners" in str(rule) for rule in fitted) <= 10
+    terms = "determiner", "nearest determiner"
+    fitted = [rule for rule in rules if max(rule.terms.get(x, 0) for x in terms) > 0.3]
+    assert len(fitted) > 40 and sum("article" in str(rule) for rule in fitted) <= 10
 
 
 def test_the_card_of_a_trained_head_says_what_the_training_found():

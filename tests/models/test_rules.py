@@ -108,7 +108,9 @@ def test_the_rules_name_the_known_heads(real, name):
 
 def test_gpt2s_rules_read_plainly(gpt2):
     rules = rules_of(gpt2)
-    assert "prefers determiners" in str(rules[3, 2])
+    assert str(rules[3, 2]).startswith("Looks at nearby tokens and at the nearest article")
+    assert "the nearest nouns in its clause" in str(rules[4, 3])
+    assert str(rules[4, 11]) == "Looks at the previous token."
     assert str(rules[7, 2]).startswith("Mostly rests on the start token")
 
 

@@ -18,6 +18,7 @@ from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication, QToolTip, QWidget
 
 from headscope.explorer.compute.scheduler import Task
+from headscope.explorer.document.state import Fold
 from headscope.explorer.registry import Pane
 from headscope.widgets.base.sizes import scale
 from headscope.widgets.controls.veil import Veil
@@ -156,6 +157,20 @@ class Driver:
         self.action(caption, menu).trigger()
         self.wait(lambda: self.window.session.exporter.is_idle)
         return self
+
+    def unfold(self, *folds):
+        for fold in folds:
+            self.store.set(self.store.state.unfolding(fold))
+        return self.settle()
+
+    def arithmetic(self):
+        return self.unfold(Fold.ARITHMETIC).view.arithmetic
+
+    @property
+    def said(self):
+        """The view's headline, its detail and its statistics."""
+        finding = self.view.finding
+        return " ".join(x.text() for x in (finding.headline, finding.summary, finding.statistics))
 
     def open_view(self, view):
         self.click(self.window.rail.buttons[view.room])

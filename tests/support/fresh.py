@@ -10,14 +10,14 @@ from numpy.testing import assert_allclose
 
 from headscope import models
 from headscope.explorer.compute.results import NoResult, StudyResult
-from headscope.explorer.document.state import ModelChoice, Pattern, Show
+from headscope.explorer.document.state import Fold, ModelChoice, Pattern, Show
 from headscope.explorer.registry import Pane, View
 from headscope.explorer.views.circuit.choices import CircuitChoices
 from headscope.explorer.views.effects.choices import EffectsChoices, Method
 from headscope.explorer.views.evidence.choices import EvidenceChoices, Listing
 from headscope.explorer.views.read.choices import ReadChoices, Tint
+from headscope.explorer.views.steps.arithmetic import LISTED
 from headscope.explorer.views.steps.choices import StepsChoices
-from headscope.explorer.views.steps.panel import LISTED
 from headscope.explorer.views.write.choices import WriteChoices
 from headscope.models.analysis.pairing import Pairing
 from headscope.models.core.scoring import Stage
@@ -124,7 +124,8 @@ class Fresh:
 def check_numbers(ui):
     fresh = Fresh(state := ui.store.shown, ui.store.frame.timeline)
     trace, at = fresh.trace, fresh.at
-    assert tuple(ui.ribbon.labels) == trace.tokens.labels
+    for shown, label in zip(ui.ribbon.labels, trace.labels, strict=True):
+        assert shown in (label, label.removeprefix("·"), f"…{label}")
     assert set(ui.wall.badges) == set(fresh.masks)
     assert ui.wall.head == state.head
     if not trace.ids:
@@ -161,11 +162,11 @@ def _check_wall(ui, fresh):
     state, trace, at = fresh.state, fresh.trace, fresh.at
     head, content, second = state.head, ui.wall.content, trace.tokens.find(state.second)
     weights = fresh.shown(lambda each: each.attention(head))
-    if state.wall.show is Show.PATTERN and not state.hide_start:
+    if state.wall.show is Show.WHOLE or (state.wall.show is Show.PATTERN and not state.hide_start):
+        first = int(state.wall.show is Show.PATTERN and trace.tokens.has_start and len(weights) > 1)
         keys = ui.store.frame.wall.keys
-        assert at in keys.span and [n for each in keys.columns for n in each] == [
-            *range(keys.span.stop)
-        ]
+        assert max(at, first) in keys.span
+        assert [n for each in keys.columns for n in each] == [*range(first, keys.span.stop)]
         strongest = [abs(weights[keys.span][:, each]).max(1) for each in keys.columns]
         close(abs(content.weights[head]), np.transpose(strongest))
         close(content.weights[head][:, len(keys.earlier) :], weights[keys.span][:, keys.span])
@@ -180,14 +181,30 @@ def _check_wall(ui, fresh):
             close(content.values[head], abs(weights)[1:].sum(1).mean() / 2)
 
 
-def _check_steps(view, fresh, _):
+def _check_steps(view, fresh, result):
     trace, head, at = fresh.trace, fresh.state.head, fresh.at
-    close(view.projections.vectors[-1].values, trace.value(head)[at])
+    for card in view.picture.cards:
+        close(card.strip.vectors[0].values, getattr(trace, card.ink)(head)[at])
+    if result.link:
+        link = models.describe_link(trace, head, at, result.link.key)
+        for chart, medians in zip(view.charts, (link.looks_for, link.found_by), strict=True):
+            _check_bars(chart, medians)
+    if Fold.ARITHMETIC in fresh.state.unfolded:
+        _check_arithmetic(view.arithmetic, fresh)
+
+
+def _check_bars(chart, medians):
+    close(chart.table.columns[1].values, [medians.get(kind, np.nan) for kind in chart.rows])
+    close(chart.table.columns[1].values[[0, -1]], [max(medians.values()), min(medians.values())])
+
+
+def _check_arithmetic(view, fresh):
+    trace, head, at = fresh.trace, fresh.state.head, fresh.at
     close(view.context.vectors[0].values, trace.context(head)[at])
     weights = trace.attention(head)[at, : at + 1]
     by_weight = fresh.state.of(StepsChoices).by_weight
     shown, strongest = view.keys.columns[5].values, np.sort(weights)[::-1]
-    if len(shown) < len(weights):  # a low window lists only the strongest
+    if len(shown) < len(weights):
         shown, by_weight = shown if by_weight else np.sort(shown)[::-1], True
         assert len(shown) == LISTED
     close(shown, strongest[: len(shown)] if by_weight else weights)
@@ -195,7 +212,9 @@ def _check_steps(view, fresh, _):
 
 def _check_probe(view, fresh, probed):
     found = models.what_and_where(fresh.trace, fresh.state.head, fresh.at, probed.probe.words)
-    close(np.sort(view.table.content.values[1:, :-1], axis=0), np.sort(found.weights, axis=0))
+    there = found.weights[:, found.places.index(view.what.trial.place)]
+    rows = {kind: [found.words.index(n) for n in ids] for kind, ids in probed.kinds.items()}
+    _check_bars(view.what, {kind: np.median(there[each]) for kind, each in rows.items()})
 
 
 def _check_evidence(view, fresh, _):
@@ -217,7 +236,8 @@ def _check_layers(view, fresh, _):
     vector = fresh.trace.residual(layers)[fresh.at]
     if fresh.subtracts:
         vector = vector - fresh.b.residual(layers)[fresh.pairing.counterpart(fresh.at)]
-    close(view.table.columns[1].vectors[-1], vector)
+    if Fold.NUMBERS in fresh.state.unfolded:
+        close(view.table.columns[1].vectors[-1], vector)
     assert view.table.count == len(models.logit_lens(fresh.trace, fresh.at))
 
 

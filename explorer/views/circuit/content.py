@@ -62,7 +62,7 @@ def said(frame: Frame, found: CircuitResult) -> Statement:
         return _unfinished(frame, found.seconds, detail, checking=outline is not None)
     heads = len({member.node[:2] for member in outline.members}) if outline else 0
     none, kept = found.metrics[0], found.metrics[count]
-    leads = lead_sentence(frame, found.asked)
+    leads = lead_sentence(found.asked)
     leads += f" In a real run of A with every other head taken from B, by {signed(kept)}."
     if abs(none - (found.asked.other_lead or 0)) >= SLIGHT:
         leads += f" The share counts from {signed(none)}, the lead with all heads from B."

@@ -61,7 +61,7 @@ def heat(frame: Frame, values: Array | None) -> HeatData:
 
 
 def said(frame: Frame, effects: EffectsResult) -> Statement:
-    detail, lead = chance_sentence(frame, effects.asked), lead_sentence(frame, effects.asked)
+    detail, lead = chance_sentence(frame, effects.asked), lead_sentence(effects.asked)
     if Task.VIEW in frame.stopped:
         detail += f" Trying them all takes about {duration(effects.seconds)}."
         return Statement("Press Start to try each in turn.", detail, lead)

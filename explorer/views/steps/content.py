@@ -105,7 +105,7 @@ def in_words(frame: Frame, taste: Taste, place: int) -> str:
             return f"Only a few words, such as {_examples(frame, best[:2])}"
         return f"Hardly any word but {_examples(frame, best)}" if best else "Hardly any word"
     if taste.is_broad:
-        return "Most words, and no one kind"
+        return "Most words, of many kinds"
     return f"Some words, of no one kind: {_examples(frame, taste.best_words()[:2])}"
 
 

@@ -14,7 +14,9 @@ from headscope.models.word_kinds import WordsByKind
 LOW = 0.1  # a weight; a kind or a word that gets less is not looked for
 ALMOST = 0.75  # of the best weight; this much is hardly less
 TOP = 0.85  # of the best kind's weight; a kind with this much shares the first place
-CLEARLY = 1.3  # times the weight of the middle one of the other kinds
+CLEARLY = 1.3  # times the median weight of the other kinds' words
+BEATS = 0.8  # of the other kinds' words must get less than a favourite's, on average
+FEW = 0.35  # of the kinds; if more share the first place, none stands out
 MOST_NAMED = 3
 
 
@@ -79,20 +81,20 @@ class Taste:
     @cached_property
     def favourites(self) -> list[str]:
         """Returns the kinds that half of their words put first, and the other half confirm."""
-        choosing, confirming = (
-            {kind: float(np.median(x[half % len(x) :: 2])) for kind, x in self.weights.items()}
-            for half in (0, 1)
-        )
+        choosing = {kind: float(np.median(x[::2])) for kind, x in self.weights.items()}
+        chosen = [kind for kind in self.ranked if choosing[kind] >= TOP * max(choosing.values())]
+        others = [x for kind, x in self.weights.items() if kind not in chosen]
+        if not others or len(chosen) > max(1, FEW * len(self.ranked)):
+            return []
+        rest, best = np.concatenate(others), self.medians[self.ranked[0]]
 
-        def is_favourite(kind: str) -> bool:
-            others = [x for other, x in confirming.items() if other != kind] or [np.inf]
-            return (
-                choosing[kind] >= TOP * max(choosing.values())
-                and confirming[kind] >= max(LOW, CLEARLY * float(np.median(others)))
-                and self.medians[kind] >= TOP * self.medians[self.ranked[0]]
-            )
+        def is_confirmed(kind: str) -> bool:
+            own = self.weights[kind][1 % len(self.weights[kind]) :: 2]
+            beats = (own[:, None] > rest).mean() >= BEATS
+            is_clear = np.median(own) >= max(LOW, CLEARLY * np.median(rest))
+            return bool(beats and is_clear and self.medians[kind] >= TOP * best)
 
-        return [kind for kind in self.ranked if is_favourite(kind)][:MOST_NAMED]
+        return list(filter(is_confirmed, chosen))[:MOST_NAMED]
 
     def best_words(self, *kinds: str) -> list[int]:
         """Returns the words of some kinds, or of all, that get nearly the most, the best first."""
