@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QSizePolicy
 
 from headscope.explorer.compute.scheduler import Task
 from headscope.explorer.panels.base import Follower
@@ -50,6 +51,7 @@ class RuleSlider(Follower):
     def __init__(self, store: Store) -> None:
         super().__init__(store)
         self.setProperty("band", True)
+        self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Maximum)
         self.slider = slider(
             "Heads replaced by their rules",
             "Replace the heads that are safest to replace. Your own masks override this.",

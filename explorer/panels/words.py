@@ -44,6 +44,9 @@ def as_word(label: str, *, continues: bool) -> str:
 
 @lru_cache(maxsize=2)
 def as_words(tokens: Tokens) -> tuple[str, ...]:
+    """Returns each token's label for a newcomer. Where all are single letters, none is marked."""
+    if all(len(label) == 1 for label in tokens.labels[tokens.has_start :]):
+        return tokens.labels
     return tuple(
         as_word(label, continues=start > 0 and tokens.text[start - 1 : start + 1].isalnum())
         for label, (start, _) in zip(tokens.labels, tokens.spans, strict=True)

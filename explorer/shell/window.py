@@ -45,7 +45,7 @@ from headscope.explorer.shell.tour import Tour
 from headscope.models.errors import HeadscopeError
 from headscope.models.loading.catalog import is_model_path
 from headscope.widgets.base import theme
-from headscope.widgets.base.layout import boxed, column, row, scrolling
+from headscope.widgets.base.layout import ScrollArea, boxed, column, row
 from headscope.widgets.base.sizes import px, scale, sized
 from headscope.widgets.controls.banner import Offer
 from headscope.widgets.controls.buttons import add_action, button, restyle
@@ -193,7 +193,7 @@ class Window(QMainWindow):
             self._enter_room,
         )
         self.tour.moved.connect(partial(self.presenter.fill, None))  # a stop needs all its panels
-        self.setCentralWidget(scrolling(self.body))
+        self.setCentralWidget(ScrollArea(self.body))
         self.setStatusBar(self.status)
 
     def _invite_to_tour(self) -> None:

@@ -37,7 +37,7 @@ def rendered(path):
     """By a second program."""
     picture = path.with_name("rendered.png")
     commands = {
-        ".svg": ["rsvg-convert", path, "-o", picture],
+        ".svg": ["rsvg-convert", "--background-color=white", path, "-o", picture],
         ".pdf": ["pdftoppm", "-png", "-singlefile", "-r", "96", path, picture.with_suffix("")],
     }
     subprocess.run(commands[path.suffix], check=True)

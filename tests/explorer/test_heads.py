@@ -28,7 +28,7 @@ def colour_at(widget, point):
 def test_a_click_or_the_arrows_choose_a_head(ui):
     assert ui.click_head((4, 10)).wall.head == (4, 10)
     ui.press("Right").press("Right").check()
-    assert ui.card.heading.text() == "Head 4.11"
+    assert ui.card.heading.text() == "Layer 4, head 11"
     assert ui.ribbon.weights.argmax() == 6
 
 
@@ -76,7 +76,7 @@ def test_the_next_token_panel_says_how_far_the_distribution_moved(ui, gpt2):
 
 def test_both_favourites_are_listed_however_far_apart_they_are(ui, gpt2):
     ui.click_head((0, 0)).press("L").check()
-    listed = ui.window.predictions.table.columns[0].texts
+    listed = ui.window.predictions.table.columns[0].tips
     for masks in ({}, ui.store.state.masks.written()):
         assert gpt2.tokenizer.label(gpt2.run(CAT, masks=masks).logits().argmax()) in listed
 
@@ -90,7 +90,7 @@ def test_the_steps_add_up(ui):
     expected = block.attn.c_attn(torch.from_numpy(read)).view(3, 12, 64)[:, 2]
     close(projected, expected)
     close([x.vectors[0].values for x in ui.view.picture.strips], [token, position, read])
-    _, keys, products, scores, _, weights, values = view.keys.columns
+    _, keys, products, _, scores, _, weights, values = view.keys.columns
     close(products.vectors, keys.vectors * expected[0].numpy())
     close(products.vectors.sum(1) / 8, scores.values)
     close(torch.from_numpy(scores.values).softmax(0), weights.values)
@@ -138,7 +138,7 @@ def test_rows_are_queries_on_the_rendered_grid(ui, text):
     assert shade(3, 1).lightness() < 160 < shade(3, 3).lightness()  # cat looks at The, not itself
     assert shade(1, 3) == QColor(theme.LIGHT.future)
     assert ui.tooltip(ui.grid, cell(3, 1).center()).startswith(
-        "query 3: ·cat\nkey 1: The\nweight 0.75"
+        "query 3: cat\nkey 1: The\nweight 0.75"
     )
     assert ui.click(ui.grid, cell(3, 1).center()).ribbon.marks.chosen == 3
 
@@ -193,8 +193,8 @@ def test_the_wall_and_the_grid_show_what_the_masks_changed(ui):
 
 
 def test_the_card_the_grid_and_the_wall_show_rules(ui):
-    assert "prefers determiners" in ui.card.rule.text()
-    assert ": determiner" in ui.card.rule.toolTip()
+    assert "the nearest article" in ui.card.rule.text()
+    assert ": nearest determiner" in ui.card.figures.toolTip()
     ui.window.heads.all.choice.options[Show.KIND].trigger()
     ui.window.grid.pattern.options[Pattern.RULE].trigger()
     ui.check()

@@ -19,15 +19,17 @@ from support.legible import faults, painted_texts
 from support.texts import CAT
 
 
-def walk(ui, monkeypatch):
-    """The faults at both sizes. A token, or a line of tokens, may be shortened."""
+def walk(ui, monkeypatch, *folds):
+    """The faults at both sizes, folded and with `folds` open. Tokens may be shortened."""
     ui.window.resize(1280, 690)
     ui.settle().window.session.start_all()
-    labels, found = ui.settle().store.frame.tokens.labels, []
+    labels, found = ui.settle().store.frame.tokens.labels + ui.ribbon.labels, []
     for scale in (1.5, 1):
         ui.window.presenter.set_scale(scale)
-        ui.let_layout_rest()
-        found += faults(ui.window.body, monkeypatch, lambda x: x in labels or "\u2068" in x)
+        for unfolded in dict.fromkeys([folds or ui.store.state.unfolded, ui.store.state.unfolded]):
+            ui.store.update(unfolded=unfolded)
+            ui.settle().let_layout_rest()
+            found += faults(ui.window.body, monkeypatch, lambda x: x in labels or "\u2068" in x)
     assert ui.window.height() == 690
     return found
 
@@ -36,8 +38,7 @@ def walk(ui, monkeypatch):
 def test_no_text_of_a_view_is_cut_or_overprinted(ui, view, monkeypatch):
     states = (each.state for each in EXAMPLES if each.state.view is view)
     ui.store.reset(next(states, State(view=view)))
-    assert walk(ui, monkeypatch) == []
-    assert walk(ui.unfold(*Fold), monkeypatch) == []
+    assert walk(ui, monkeypatch, *Fold) == []
 
 
 def test_nor_any_of_the_tour(ui, monkeypatch):
@@ -56,9 +57,18 @@ def test_the_walk_can_fail(launch, monkeypatch):
 def test_the_first_screen_needs_no_scrolling_and_no_list_scrolls_inside_another(ui, monkeypatch):
     walk(ui.click_token(3), monkeypatch)
     assert not any(x.verticalScrollBar().maximum() for x in ui.children(Scroller) if x.isVisible())
-    view = ui.arithmetic()
+    view = ui.press("Esc", ui.editor).arithmetic()
     assert walk(ui.replace_text(f"{CAT}. " * 3), monkeypatch) == []
     assert view.keys.count == 12 and "strongest" in view.notes[0].text()
+
+
+def test_the_layout_rests_at_every_height_at_which_a_scroll_bar_comes_or_goes(ui):
+    widths = set()
+    for height in range(600, 720, 6):
+        ui.window.resize(1280, height)
+        ui.let_layout_rest()
+        widths.add(ui.view.picture.width())
+    assert len(widths) == 1
 
 
 def test_headers_never_overprint_as_a_splitter_moves(ui, monkeypatch):

@@ -160,7 +160,7 @@ def test_behind_an_early_frame_a_list_takes_no_keys_and_the_question_stays_in_re
     ui.wait(field.isVisible)
     assert ui.window.childAt(field.mapTo(ui.window, field.rect().center())) is field
     gate.move(None)
-    assert ui.press("Return", ui.open_view(View.STEPS).keys).check().store.state.second
+    assert ui.press("Return", ui.open_view(View.STEPS).arithmetic.keys).check().store.state.second
 
 
 def test_the_timeline_names_the_step_of_an_early_frame(launch, tiny, gate, tmp_path):

@@ -16,7 +16,7 @@ def test_a_thumbnail_shows_a_strong_link_at_any_distance(ui, gpt2):
     weights = gpt2.run(FAR).attention((5, 5))[-1]
     assert len(weights) - weights.argmax() > 64 and weights.max() > 0.5
     row = ui.replace_text(FAR).check().wall.content.weights[5, 5, -1]
-    assert row[1:].max() == pytest.approx(weights.max(), abs=1e-4)
+    assert row.max() == pytest.approx(weights.max(), abs=1e-4)
     assert "the strongest of tokens 1–" in ui.wall.content.describe((5, 5), 0, int(row.argmax()))
     for _ in range(9):  # past a stride
         ui.type(" a").check()

@@ -170,11 +170,11 @@ def test_what_feeds_a_head_adds_up_and_no_wire_passes_behind_a_box(ui):
 def test_b_is_read_at_its_own_end(ui, gpt2):
     longer = "The keys to the cabinet"
     state = State(text="The keys", other=longer, view=View.EFFECTS, question=Question("are", "is"))
-    said = show(ui, state).finding.summary.text()
+    said = show(ui, state).finding.statistics.text()
     are, is_ = (gpt2.tokenizer.following(word)[0] for word in (" are", " is"))
     expected = logits(gpt2, longer)
     assert numbers(said)[1] == pytest.approx(float(expected[are] - expected[is_]), abs=0.006)
-    assert "B is read after “cabinet”" in said
+    assert "B is read after “cabinet”" in ui.view.finding.summary.text()
 
 
 @pytest.mark.parametrize("start_token", [True, False])

@@ -130,24 +130,29 @@ def test_an_example_shows_its_hint_and_one_mask_moves_its_output(ui):
     assert shown[0] == pytest.approx(0.162, abs=0.001)
     ui.press("Ctrl+M").click_head((0, 10), RIGHT).replace_text(DRINK).check()
     labels, _, masked, plain = ui.window.predictions.table.columns
-    mary, john = labels.texts.index("·Mary"), labels.texts.index("·John")
+    mary, john = labels.texts.index("Mary"), labels.texts.index("John")
     assert np.log(plain.values[mary] / plain.values[john]) == pytest.approx(3.362, abs=0.01)
     assert np.log(masked.values[mary] / masked.values[john]) == pytest.approx(0.267, abs=0.01)
 
 
 def test_a_prediction_is_appended_or_takes_the_place_of_the_rest(ui):
     table = ui.window.predictions.table
-    ui.click_row(table, table.columns[0].texts.index("·for")).click_row(table, 0).check()
+    ui.click_row(table, table.columns[0].texts.index("for")).click_row(table, 0).check()
     assert ui.editor.text() == CAT + " for"  # the second click came before there were new ones
     guess = ui.click_token(2).settle().store.frame.focus.predictions.labels[0]
-    assert ui.click_row(table, 0).check().ribbon.labels == ("⟨start⟩", "The", "·fat", guess)
+    assert ui.click_row(table, 0).check().ribbon.labels == (
+        "⟨start⟩",
+        "The",
+        "fat",
+        guess.strip("·"),
+    )
     assert ui.press("Ctrl+Z", ui.editor).editor.text() == CAT + " for"
 
 
 def test_hovering_marks_a_token_everywhere_and_never_runs_the_model(ui):
-    frame = ui.store.frame
+    keys, frame = ui.arithmetic().keys, ui.store.frame
     ui.hover(ui.ribbon, ui.token_point(2))
-    assert ui.grid.marks.hovered == ui.arithmetic().keys.lit == 2
+    assert ui.grid.marks.hovered == keys.lit == 2
     ui.hover(ui.wall, ui.wall.tile((1, 1)).center())
     assert ui.window.session.is_settled
     assert ui.settle().store.frame is frame

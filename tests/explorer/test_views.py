@@ -66,7 +66,7 @@ def test_a_long_sweep_shows_an_estimate_and_waits(ui, monkeypatch):
 
 def test_a_bad_target_or_second_sentence_shows_how_it_splits(ui):
     view = ui.open_view(View.EFFECTS)
-    assert "“,” has a chance of 17.1%. “,” leads the average" in ui.said
+    assert "“,” has a chance of 17.1%" in ui.said and "“,” leads the average" in ui.said
     ui.type(" headscope", ui.fields["target"]).check()
     assert "·head | scope" in view.finding.summary.text()
     assert not view.ranked
@@ -80,7 +80,7 @@ def test_the_layers_view_ends_where_the_prediction_panel_is(ui):
     *_, guesses, ranks = view.table.columns
     assert ranks.texts.index("1") == 1 + 9
     labels, _, shares = ui.window.predictions.table.columns
-    assert guesses.texts[-1].startswith(f"\u2068{labels.texts[0]}\u2069 {shares.values[0]:.0%}")
+    assert guesses.texts[-1].startswith(f"\u2068{labels.tips[0]}\u2069 {shares.values[0]:.0%}")
     assert "9 × 768 = 6,912" in ui.said
     ui.type(" Friday").check()
     assert "10 × 768" in ui.said
@@ -94,7 +94,8 @@ def test_the_plane_and_the_rank_slider(ui):
     assert spots[:, 0].argmax() == 6  # the strongest key lies farthest along the query
     assert "key 6: ·the" in ui.tooltip(view.plane, QPointF(*spots[6]))
     assert ui.click(view.plane, QPointF(*spots[6])).ribbon.marks.second == 6
-    ui.press("Home", view.slider).settle()
+    assert ui.store.frame.focus.view.poorer is None
+    ui.click(view.fold.button).press("Home", view.slider).settle()
     assert "With 1 of 64" in view.verdict.text()
     assert not np.allclose(view.grid.data.values, ui.grid.data.values, atol=0.1)
     ui.press("End").settle()

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from typing import TypeAlias
 
-from PySide6.QtCore import QSize, Qt
+from PySide6.QtCore import QEvent, QObject, QSize, Qt
 from PySide6.QtWidgets import (
     QBoxLayout,
     QFrame,
@@ -74,26 +74,47 @@ def rule() -> QFrame:
     return line
 
 
-class Scroller(QScrollArea):
-    """Lets a column that is too tall scroll."""
+class ScrollArea(QScrollArea):
+    """An area that `content` fills, and that scrolls either way if it cannot fit."""
 
-    def __init__(self, layout: QLayout) -> None:
-        super().__init__()
-        self._content = boxed(layout)
-        self.setWidget(self._content)
-        self.setWidgetResizable(True)
+    def __init__(self, content: QWidget) -> None:
+        self._is_fitting = False
+        super().__init__(widgetResizable=True)
+        self._content = content
+        self.setWidget(content)
         self.setFrameShape(QFrame.Shape.NoFrame)
         self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+
+    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        """Keeps Qt from fitting the content again while it is fitting it.
+
+        Wrapped text can need a scroll bar at one width and not at the other. Qt would then go
+        from one to the other until the stack overflows.
+        """
+        if event.type() != QEvent.Type.Resize:
+            return super().eventFilter(watched, event)
+        if self._is_fitting:
+            return False
+        self._is_fitting = True
+        try:
+            return super().eventFilter(watched, event)
+        finally:
+            self._is_fitting = False
+
+
+class Scroller(ScrollArea):
+    """Lets a column that is too tall scroll. The bar keeps its room, so no text wraps anew."""
+
+    def __init__(self, layout: QLayout) -> None:
+        super().__init__(boxed(layout))
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self.setVerticalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOn)
+        bar = self.verticalScrollBar()
+        bar.setEnabled(False)  # which hides its handle
+        bar.rangeChanged.connect(self._enable_bar)
 
     def minimumSizeHint(self) -> QSize:
         return QSize(self._content.minimumSizeHint().width() + px(10), px(80))
 
-
-def scrolling(content: QWidget) -> QScrollArea:
-    """Returns an area that `content` fills, and that scrolls either way if it cannot fit."""
-    area = QScrollArea(widgetResizable=True)
-    area.setWidget(content)
-    area.setFrameShape(QFrame.Shape.NoFrame)
-    area.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-    return area
+    def _enable_bar(self, _: int, most: int) -> None:
+        self.verticalScrollBar().setEnabled(most > 0)

@@ -269,7 +269,7 @@ class Plane(GraphPlot):
             taken += [QRectF(spots[n][0] - 4, spots[n][1] - 4, 8, 8) for n in seen]
         for n in dict.fromkeys(marked + seen[: MOST_LABELS if len(seen) <= MOST_LABELS else 6]):
             (x, y), weight = spots[n], float(data.weights[n])
-            text = data.labels[n] + (f"  {short(weight)}" if weight >= 0.05 else "")
+            text = data.labels[n] + (f"  {weight:.0%}" if weight >= 0.05 else "")
             width, gap = text_width(text, Face.SMALL_BOLD) + 2, 6 + 6 * math.sqrt(weight)
             corners = [(gap, -7), (-gap - width, -7), (-width / 2, -gap - 13), (-width / 2, gap)]
             places = [QRectF(x + dx, y + dy, width, 13) for dx, dy in corners]

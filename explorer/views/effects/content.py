@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 NOTHING = 0.005  # logits; it would print as 0.00
 MEANINGS = {
-    Method.DIRECT: "direct share",
+    Method.DIRECT: "direct effect",
     Method.ZERO: "change if zeroed",
     Method.MEAN: "change with its mean",
     Method.PATCH: "change if taken from B",

@@ -40,6 +40,7 @@ METHODS = (
     (Method.PATCH, "Heads from B", "Patching: the exact change when each is taken from text B"),
     (Method.TOKENS, "Tokens from B", "Patching: the exact change when one token is taken from B"),
 )
+SIGNS = "pink is for the answer, and olive against it"
 BACKUP = "A head with a large direct effect may not be missed: later heads can make up for it."
 STREAM = "Each cell takes one token's whole vector from B, as it enters that layer."
 
@@ -142,7 +143,7 @@ class EffectsView(FindingView["EffectsResult | StudyResult"]):
         self._clear("")
         heat, method = content.heat(frame, values), content.method_of(frame)
         meaning = content.MEANINGS[method]
-        self.legend.show_scale(None if values is None else heat.scale, f"{meaning}, in logits")
+        self.legend.show_scale(None if values is None else heat.scale, f"{meaning}: {SIGNS}")
         if method is Method.TOKENS:
             self.tokens.show_content(heat)
             return

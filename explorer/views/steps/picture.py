@@ -19,6 +19,8 @@ if TYPE_CHECKING:
     from headscope.explorer.compute.frame import Focus, Frame
     from headscope.models.analysis.one_head.walk import Walk
 
+STRIP = 184  # pixels
+
 
 class VectorCard(QFrame):
     """A query, a key or a value: its numbers, and what they mean."""
@@ -28,7 +30,7 @@ class VectorCard(QFrame):
         self.ink = ink
         self.setProperty("band", True)
         self.strip = Vectors(ink.capitalize(), "band")
-        sized(self.strip.setMaximumWidth, 184)
+        sized(self.strip.setMaximumWidth, STRIP)
         self.meaning, self.how = Label(look="large"), Label(look="note")
         heading = row(Plain(ink.capitalize(), ink), Plain(role, "note"), None, self.strip)
         heading.setStretchFactor(self.strip, 9)
@@ -96,4 +98,5 @@ class Picture(QWidget):
             strict=True,
         ):
             card.strip.show_vectors(Vector("", values[at], card.ink, names))
+            sized(card.strip.setMinimumWidth, STRIP if names else 0)  # names need the room
         self.fork.refresh()

@@ -9,11 +9,11 @@ from torch import Tensor
 
 from headscope.models.analysis.prefix import SharedPrefix
 from headscope.models.heads import Head
-from headscope.models.limits import BATCH_TOKENS
 from headscope.models.runs.masking import Masking
 from headscope.models.runs.trace import Array, Trace, as_array
 from headscope.models.work import Progress, Work
 
+TOKENS_AT_ONCE = 48  # a keystroke may have to wait for one block of so many
 KEYS_AT_ONCE = 4096  # each text of a batch has its own copy of the earlier keys
 
 
@@ -49,7 +49,7 @@ def swap_work(swap: Swap, words: Sequence[int]) -> Work[Swapped]:
     trace, (layer, number), place, query = swap
     transformer, past = trace.model.transformer, SharedPrefix(trace, place)
     block, shared = transformer.parameters.blocks[layer], number // transformer.config.group
-    size = max(1, min(BATCH_TOKENS // (query + 1 - place), KEYS_AT_ONCE // (query + 1)))
+    size = max(1, min(TOKENS_AT_ONCE // (query + 1 - place), KEYS_AT_ONCE // (query + 1)))
     weights, values = [], []
     for first in range(0, len(words), size):
         some, progress = words[first : first + size], Progress("Trying words", first / len(words))
