@@ -55,7 +55,8 @@ def test_the_walk_can_fail(launch, monkeypatch):
 
 
 def test_the_first_screen_needs_no_scrolling_and_no_list_scrolls_inside_another(ui, monkeypatch):
-    walk(ui.click_token(3), monkeypatch)
+    ui.window.resize(1280, 690)
+    ui.click_token(3).settle().let_layout_rest()
     assert not any(x.verticalScrollBar().maximum() for x in ui.children(Scroller) if x.isVisible())
     view = ui.press("Esc", ui.editor).arithmetic()
     assert walk(ui.replace_text(f"{CAT}. " * 3), monkeypatch) == []

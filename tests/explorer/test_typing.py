@@ -144,7 +144,7 @@ def test_a_prediction_is_appended_or_takes_the_place_of_the_rest(ui):
         "⟨start⟩",
         "The",
         "fat",
-        guess.strip("·"),
+        f"…{guess}",
     )
     assert ui.press("Ctrl+Z", ui.editor).editor.text() == CAT + " for"
 
