@@ -43,7 +43,7 @@ def describe(frame: Frame, focus: Focus, rule: Rule) -> Description:
         sentence = f"It is resting here: it gives {first} {resting:.0%} of its attention."
         return Description(sentence, ON_YOUR_TEXT)
     if rule.says_nothing:
-        return _without_rule(frame, focus, "No simple rule says where this head looks.")
+        return _without_rule(frame, focus, "No simple rule describes it in every text.")
     if own and own.is_poor and not rule.fit.is_poor:
         return _without_rule(frame, focus, "Its usual rule does not describe it in this text.")
     sentence = str(rule)
@@ -54,7 +54,7 @@ def describe(frame: Frame, focus: Focus, rule: Rule) -> Description:
     if rule.fit.is_poor:
         return Description(sentence, "Only a rough description: it does more than this.")
     is_good = min(rule.overlap, own.whole if own else 1) >= GOOD
-    return Description(sentence, f"A {'good' if is_good else 'fair'} description of this head.")
+    return Description(sentence, f"This describes the head {'well' if is_good else 'in part'}.")
 
 
 def _without_rule(frame: Frame, focus: Focus, why: str) -> Description:

@@ -16,6 +16,7 @@ from headscope.explorer.session.store import Store
 from headscope.models.analysis.one_head.taste import Taste, Verdict
 from headscope.models.tokenizers.keeping import with_token
 from headscope.models.word_kinds import OWN, plural
+from headscope.widgets.base.glossary import explained
 from headscope.widgets.base.layout import column
 from headscope.widgets.base.scales import Scale, precise, whole_percent
 from headscope.widgets.base.sizes import px, sized
@@ -64,7 +65,7 @@ def weight_columns(
     values = np.array(weights, np.float32)
     inks: list[Role] = ["muted" if np.isnan(each) else "text" for each in weights]
     tips = [
-        name if np.isnan(x) else f"{name}\n{MEANING} {precise(x)}"
+        name if np.isnan(x) else f"{explained(name) or name}\n{MEANING} {precise(x)}"
         for name, x in zip(names, weights, strict=True)
     ]
     return [
@@ -76,11 +77,11 @@ def weight_columns(
 
 def kind_columns(taste: Taste, rows: list[str | None], ink: Role, title: str = "") -> list[Column]:
     rest = f"{len(taste.ranked) - len(rows) + 1} more kinds…"
-    named = taste.favourites if taste.verdict is Verdict.KINDS else []
+    named = taste.favourites if taste.verdict is Verdict.KINDS else taste.ranked
     return weight_columns(
         [plural(kind) if kind else rest for kind in rows],
         [taste.medians[kind] if kind else np.nan for kind in rows],
-        [kind in named or taste.verdict is Verdict.ANY for kind in rows],
+        [kind in named for kind in rows],
         ink,
         title,
     )

@@ -97,7 +97,11 @@ class PredictionsPanel(Panel):
         if frame.subtracts:
             return "B has no such token, so this is A alone."
         at_end = focus.position == len(frame.tokens) - 1 and not frame.tokens.left_out
-        click = "Click one to add it to your text." if at_end else "Click one to go on from here."
+        click = (
+            "Click one to add it to your text."
+            if at_end
+            else "Click one to continue from this word."
+        )
         if focus.position + 1 == frame.opened.max_tokens:
             click = "The model's context is full."
         if frame.masks:

@@ -57,9 +57,11 @@ def where_it_looks(frame: Frame, focus: Focus) -> tuple[str, str]:
     where = f"in {head_words(frame.state.head)}{masked}{in_text(frame)}"
     if key == focus.position:
         return f"{who} looks {most}at itself", f"It keeps {share} of its attention, {where}."
-    gives = f"It gives that {share} of its attention, {where}."
+    gives = f"It gives that token {share} of its attention, {where}."
     if key == 0 and tokens.has_start:
-        return f"{who} looks {most}at the start token", gives + " So it is resting." * (not most)
+        return f"{who} looks {most}at the start token", gives + " We call that resting." * (
+            not most
+        )
     if resting_places(focus.head.value, has_start=tokens.has_start)[key] and not most:
         return f"{who} rests on {whom}", f"{gives} The value there is nearly empty."
     return f"{who} looks {most}at {whom}", gives

@@ -91,7 +91,7 @@ class Rule:
             does = _listed([self._phrase(term, size) for term, size in said])
             return f"often {does}" if self.fit.is_poor else does
         if self.baseline.awake >= EVEN:
-            return "spreads its attention about evenly"
+            return "looks about evenly at all the words so far"
         return "follows no simple rule"
 
     @property
@@ -144,7 +144,10 @@ def _listed(parts: list[Phrase]) -> str:
     clauses = []
     for verb, alike in groupby(parts, lambda part: part.verb):
         *others, final = (part.rest for part in alike)
-        clauses.append(f"{verb} {', '.join(others)} and {final}" if others else f"{verb} {final}")
+        joint = ", and" if any(" and " in each for each in others) else " and"
+        clauses.append(
+            f"{verb} {', '.join(others)}{joint} {final}" if others else f"{verb} {final}"
+        )
     *first, last = clauses
     return f"{', '.join(first)}, and {last}" if first else last
 

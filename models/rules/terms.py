@@ -155,7 +155,7 @@ def _class_terms(name: str) -> list[Term]:
 
 
 def _nearest_term(name: str) -> Term:
-    what = f"the nearest {'article' if name == 'determiner' else name}"
+    what = f"the nearest {'article or similar word' if name == 'determiner' else name}"
     return Term(
         f"nearest {name}",
         Kind.WORDS,

@@ -41,8 +41,8 @@ def test_the_card_judges_the_rule_on_the_users_text(ui, gpt2):
         overlap = np.minimum(real, rule)[1:][-64:].sum(1).mean()
         assert f"On your text: {overlap:.0%}" in ui.replace_text(text).card.figures.text()
         assert ("nearest article" in ui.card.rule.text()) == holds
-        assert ("A fair description" in ui.card.verdict.text()) == holds
-    assert "A good description" in ui.click_head((4, 11)).settle().card.verdict.text()
+        assert ("describes the head in part" in ui.card.verdict.text()) == holds
+    assert "describes the head well" in ui.click_head((4, 11)).settle().card.verdict.text()
 
 
 def test_the_toys_card_gives_its_wiring(launch):

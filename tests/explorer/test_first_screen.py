@@ -30,8 +30,8 @@ def test_a_first_start_opens_on_cat_with_few_controls_and_invites_to_the_tour(la
     ui = launch().settle()
     assert ui.window.text.heading.text() == "“cat” looks at “The”"
     query, key, value = meanings(ui)
-    assert query.startswith("Articles: “the”, “a”") and key == "Hardly any word"
-    assert value.startswith("Most like that of “dog”")
+    assert query.startswith("Articles and similar: “the”, “a”") and key == "Hardly any later word"
+    assert value.startswith("Most like “dog”")
     kinds = QAbstractButton, QAbstractSlider, QLineEdit
     controls = [x for kind in kinds for x in ui.children(kind) if x.isVisible()]
     assert len([x for x in controls if not isinstance(x, QScrollBar)]) <= 16
@@ -58,7 +58,12 @@ def test_a_head_that_wants_one_word_or_none_says_so(ui):
     assert (
         meanings(ui.click_head((7, 2)).replace_text(CAT))[0] == "Nothing here: the head is resting"
     )
-    assert meanings(ui.click_token(0))[0] == "The start token is not a word"
+    assert meanings(ui.click_token(0))[0] == "The start token sees only itself"
+    assert meanings(ui.click_token(3).click_head((0, 1)))[0] == "Itself, whatever the word"
+    assert meanings(ui.click_token(1).click_head((3, 2)))[0] == "Nothing here: the head is resting"
+    assert (
+        meanings(ui.click_token(5).click_head((5, 1))) and "gets only 0%" in ui.view.heading.text()
+    )
 
 
 def test_a_head_that_parks_on_an_empty_value_is_resting(launch, real):
@@ -86,8 +91,11 @@ def test_a_word_goes_into_the_text_and_gets_the_weight_that_was_promised(ui, cha
 
 def test_the_user_can_pick_the_link_and_see_every_kind(ui):
     view = ui.click_token(3).click_token(2, RIGHT).check().view
-    assert view.heading.text().startswith("Why “fat”?") and view.charts[0].rows[4] is None
+    assert (
+        view.heading.text().startswith("Why does “fat” get 17%?") and view.charts[0].rows[4] is None
+    )
     assert len(ui.click_row(view.charts[0].table, 4).check().view.charts[0].rows) == 15
+    assert ui.click_token(5, RIGHT).check().view.note.text().startswith("“cat” cannot see “on”")
 
 
 def test_old_words_never_pass_for_new_ones_and_typing_on_keeps_true_ones(ui):

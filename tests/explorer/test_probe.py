@@ -14,7 +14,10 @@ pytestmark = pytest.mark.usefixtures("every_word")
 def test_the_places_fill_in_and_a_click_shows_the_kinds_in_one(ui):
     known = []
     view = ui.click_token(3).open_view(View.PROBE)
-    assert view.finding.headline.text() == "“cat” looks for articles, in any of these places."
+    assert (
+        view.finding.headline.text()
+        == "“cat” looks for articles, in any of the 2 places before it."
+    )
     assert view.what.rows[0] == "article" and "“The”" in view.what.title.text()
     assert "“fat”" in ui.click_row(view.where.table, 1).check().view.what.title.text()
     ui.click_token(7).settle()

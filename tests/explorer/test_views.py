@@ -92,7 +92,7 @@ def test_the_plane_and_the_rank_slider(ui):
     ui.check()
     spots = view.plane.spots()
     assert spots[:, 0].argmax() == 6  # the strongest key lies farthest along the query
-    assert "key 6: ·the" in ui.tooltip(view.plane, QPointF(*spots[6]))
+    assert "key 6: the" in ui.tooltip(view.plane, QPointF(*spots[6]))
     assert ui.click(view.plane, QPointF(*spots[6])).ribbon.marks.second == 6
     assert ui.store.frame.focus.view.poorer is None
     ui.click(view.fold.button).press("Home", view.slider).settle()

@@ -18,7 +18,7 @@ MODELS = ["gpt2", "pythia-70m", "smollm2-135m"]
 CLASSES = {
     "articles": " a| his| this| their| every| some| the",
     "nouns in its clause": " house| money| letter| horse| window| soldiers| king",
-    "nearest article": " a| his| this| their| every| some| the",
+    "nearest article or similar word": " a| his| this| their| every| some| the",
     "nearest noun": " house| money| letter| horse| window| soldiers| king",
     "nearest verb": " walked| found| threw| keep| told| carry| bought",
     "nearest name": " John| Mary| Susan| Kevin| Robert| Jane| Henry",

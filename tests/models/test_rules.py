@@ -66,13 +66,12 @@ def test_a_mean_mask_puts_in_the_mean_that_transformers_gives(tiny):
 
 def test_a_rule_mask_mixes_the_heads_own_values_by_the_rule(gpt2):
     trace, rule = gpt2.run(CAT, masks={(3, 2): "rule"}), rules_of(gpt2)[3, 2]
-    assert set(rule.terms) == {"start token", "log distance", "self", "determiner"}
+    assert set(rule.terms) == {"start token", "log distance", "self", "nearest determiner"}
     terms = rule.terms
     scores = [terms["log distance"] * np.log(8 - key) for key in range(8)]
     scores[0] = terms["start token"]
     scores[7] += terms["self"]
-    scores[1] += terms["determiner"]
-    scores[6] += terms["determiner"]
+    scores[6] += terms["nearest determiner"]
     assert_allclose(trace.attention((3, 2))[7], np.exp(scores) / np.exp(scores).sum(), atol=1e-5)
     context = trace.attention((3, 2)) @ gpt2.run(CAT).value((3, 2))
     expected = run(oracle("gpt2"), trace.ids, {(3, 2): context})
@@ -85,6 +84,20 @@ def test_appending_text_leaves_earlier_logits_unchanged(gpt2, mode):
     short, longer = (gpt2.run(text, masks=masks) for text in (DRINK, f"{DRINK} her. {DRINK}"))
     for position in range(len(short.ids)):
         assert_allclose(longer.logits(position), short.logits(position), atol=2e-3, rtol=0)
+
+
+def test_the_wider_terms_pick_the_words_that_they_name(gpt2):
+    trace = gpt2.run("The king saw Susan, and the old queen threw a bottle at the kings")
+    measured = measure_terms(QueryKeyPairs(gpt2.lexicon.describe(trace.ids), 1))[:, 0]
+    picked = {
+        term.name: " ".join(trace.labels[n].strip("·") for n in row.nonzero())
+        for term, row in zip(TERMS, measured, strict=True)
+    }
+    assert [picked[f"nearest {x}"] for x in ("determiner", "noun", "verb", "name")] == [
+        *("the", "bottle", "threw", "Susan")
+    ]
+    assert picked["same clause"].startswith("and the old") and "king" in picked["similar word"]
+    assert picked["noun in clause"] == "queen bottle"
 
 
 def test_no_term_looks_past_its_query(gpt2):
@@ -302,8 +315,8 @@ def test_the_reference_text_shares_nothing_with_the_benchmarks(gpt2):
 
 
 def test_a_sentence_says_nothing_twice():
-    def said(*terms):
-        fit, baseline = Overlap(0.9, 0.9, 0.1), Overlap(0.2, 0.2, 0.1)
+    def said(*terms, overlap=0.8):
+        fit, baseline = Overlap(overlap, overlap, 0.1), Overlap(0.2, 0.2, 0.1)
         return str(
             Rule((("start token", 1.0), *terms), fit, baseline, 0.0, {x: [] for x, _ in terms})
         )
@@ -311,3 +324,4 @@ def test_a_sentence_says_nothing_twice():
     assert said(("1 back, from pronoun", 2), ("1 back", 1)) == "Looks at the previous token."
     assert "pronoun" in said(("1 back, from pronoun", -2), ("1 back", 1))
     assert said(("1 back", 3), ("2 back", 2), ("self", 1)).count(" and ") == 1
+    assert said(("1 back", 8), ("2 back", 2), overlap=0.95) == "Looks at the previous token."

@@ -37,7 +37,9 @@ GLOSSARY = (
         "Query, key, value", r"(?!)", "What a token looks for, what it is, and what it passes on."
     ),
     Definition(
-        "Mask", r"\b[Mm]ask(s|ed)?\b", "To switch a head off, or put something simple in its place."
+        "Mask",
+        r"\b[Mm]ask(s|ed)?\b",
+        "To switch a head off, or put something simple in its place. It is not the causal mask.",
     ),
     Definition(
         "Logit",
@@ -69,6 +71,15 @@ GLOSSARY = (
         r"\brules?\b",
         "A short description of where a head looks, which can be run in the head's place.",
     ),
+    Definition(
+        "Article",
+        r"\b[Aa]rticles?\b",
+        "“the” or “a”. We count the words that stand in their place too, such as “this” and “my”.",
+    ),
+    Definition("Helper verb", r"[Hh]elper verb", "A verb such as “is”, “has” or “will”."),
+    Definition("Conjunction", r"[Cc]onjunction", "A word such as “and”, “but” or “because”."),
+    Definition("Bias", r"\bbias(es)?\b", "Fixed numbers that a layer adds, whatever the text."),
+    Definition("Link", r"\blinks?\b", "One token's attention to another, in one head."),
     Definition("Clause", r"\bclauses?\b", "A part of a sentence, up to a comma or a full stop."),
     Definition(
         "Lead", r"\blead\b", "The answer's logit, minus that of its rival or of the average token."

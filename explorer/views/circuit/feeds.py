@@ -89,7 +89,7 @@ class FeedsPanel(Panel):
 
     def clear(self, hint: str = "") -> None:
         self.links, self.table.hint = [], hint
-        self.heading.setText("What feeds a head")
+        self.heading.setText("What feeds it")
         self.note.setText("")
         self.table.show_columns([])
         self._enable(False)

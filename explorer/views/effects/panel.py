@@ -18,7 +18,7 @@ from headscope.explorer.views.effects import content
 from headscope.explorer.views.effects.choices import NAMES, EffectsChoices, Method
 from headscope.models.heads import Head, head_name
 from headscope.widgets.base.layout import boxed, column, row
-from headscope.widgets.base.scales import Array, signed
+from headscope.widgets.base.scales import Array, Scale, signed
 from headscope.widgets.base.sizes import sized
 from headscope.widgets.charts.columns import Bars, Numbers, Texts
 from headscope.widgets.charts.heatmap import Heatmap
@@ -155,7 +155,7 @@ class EffectsView(FindingView["EffectsResult | StudyResult"]):
         self.ranking.show_columns(
             [
                 Texts([head_name(head) for head in self.ranked], title="head", width=36),
-                Bars(ranked, meaning, heat.scale, share=1),
+                Bars(ranked, meaning, Scale.fitting(ranked), share=1),
                 Numbers(ranked, meaning, signed, title="effect", width=42),
             ]
         )

@@ -91,9 +91,7 @@ def _distances(evidence: Evidence) -> list[Column]:
 def said(frame: Frame, searched: EvidenceResult) -> Statement:
     choices, head = frame.state.of(EvidenceChoices), head_words(frame.state.head).capitalize()
     usual = (
-        "the task's own texts"
-        if frame.opened.tokenizer.texts
-        else "the model-written reference text"
+        "the task's own texts" if frame.opened.tokenizer.texts else "our model-written sample texts"
     )
     where = excerpt(choices.name, 40) if choices.text else usual
     scope = f"In {where}, with no masks. Links to the first token are left out."
@@ -133,8 +131,8 @@ def said(frame: Frame, searched: EvidenceResult) -> Statement:
         return Statement(f"{head} is wired by hand, so it has no rule to be wrong.", scope)
     link = evidence.wrongest[0]
     weights = f"{link.weight:.0%}, where its rule gives {link.by_rule:.0%}"
-    return Statement(f"{head} gives {_named(link)} {weights}.", scope)
+    return Statement(f"{head} gives the link {_named(link)} {weights}.", scope)
 
 
 def _named(link: ExampleLink) -> str:
-    return " → ".join(quoted(link.tokens.labels[n]) for n in (link.query, link.key))
+    return "from {} to {}".format(*(quoted(link.tokens.labels[n]) for n in (link.query, link.key)))

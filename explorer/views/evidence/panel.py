@@ -33,8 +33,8 @@ if TYPE_CHECKING:
 
 LISTINGS = (
     (Listing.STRONGEST, "Strongest", "Its strongest links, in their sentences"),
-    (Listing.FAVOURED, "Favours", "The pairs of tokens and the distances that it favours"),
-    (Listing.WRONGEST, "Rule's errors", "The links where its rule is most wrong"),
+    (Listing.FAVOURED, "What it prefers", "The pairs of tokens and the distances that it favours"),
+    (Listing.WRONGEST, "Where its rule fails", "The links where its rule is most wrong"),
 )
 
 
@@ -53,7 +53,12 @@ class EvidenceView(FindingView["EvidenceResult"]):
         )
         self._links: list[ExampleLink] = []
         menu, choose = self.source.menu(), partial(store.choose, EvidenceChoices, UndoLabel.OPEN)
-        add_action(menu, "The reference text", "Model-written", partial(choose, name="", text=""))
+        add_action(
+            menu,
+            "The sample texts",
+            "The model-written reference text",
+            partial(choose, name="", text=""),
+        )
         add_action(menu, "Search a text file…", "Your own, of up to 1 MB", self._ask_file)
         lists = row(*self.tables, spacing=16)
         layout = column(self.finding, lists, row(self.listing, None, self.source), spacing=4)
@@ -66,7 +71,7 @@ class EvidenceView(FindingView["EvidenceResult"]):
     def show_state(self, state: State) -> None:
         choices = state.of(EvidenceChoices)
         self.listing.show_value(choices.listing)
-        self.source.show_caption(f"In: {excerpt(choices.name) if choices.text else 'reference'}")
+        self.source.show_caption(f"In: {excerpt(choices.name) if choices.text else 'samples'}")
 
     def show_nothing(self, hint: str) -> None:
         self._links, self.tables[0].hint = [], hint

@@ -50,7 +50,7 @@ class Places:
     def titles(self) -> tuple[str, str]:
         which = favourites(self.tastes[self.best]) if self.kinds else "all words"
         return (
-            f"What: kinds in the place of {self.name(self.shown)}",
+            f"What: kinds of word in place of {self.name(self.shown)}",
             f"Where: {which}, in each place",
         )
 
@@ -112,14 +112,14 @@ def _headline(places: Places) -> str:
     who, taste = places.name(places.query), places.tastes[places.best]
     if taste.verdict is Verdict.HARDLY_ANY:
         most = whole_percent(max(*taste.medians.values(), 0.01))
-        return f"{who} gives no kind of word more than {most}, in any of these places."
+        return f"{who} gives no kind of word more than {most}, in any place that we tried."
     weights = {place: places.weight(place) for place in places.all}
     best = max(weights, key=weights.__getitem__)
     where = f"most in the place of {places.name(best)}"
     if len(weights) == 1:
         where = f"in the place of {places.name(best)}"
     elif min(weights.values()) >= weights[best] / 2:
-        where = "in any of these places"
+        where = f"in any of the {len(weights)} places before it"
     if taste.verdict is Verdict.ANY:
         return f"{who} looks at any word, {where}."
     if taste.verdict is Verdict.NO_KIND:

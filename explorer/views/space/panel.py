@@ -9,7 +9,7 @@ from headscope.explorer.document.state import Fold
 from headscope.explorer.panels.base import Landmark
 from headscope.explorer.panels.fold import FoldOut
 from headscope.explorer.panels.view import ViewContext, ViewOf
-from headscope.explorer.panels.words import divisor_text, quoted
+from headscope.explorer.panels.words import as_words, divisor_text, quoted
 from headscope.explorer.registry import View
 from headscope.explorer.views.space.choices import SpaceChoices
 from headscope.widgets.base.layout import Scroller, boxed, column, row
@@ -63,7 +63,7 @@ class SpaceView(ViewOf["SpaceResult"]):
         poorer.setStretch(1, 1)
         self._poorer = boxed(poorer)
         sized(self._poorer.setMinimumHeight, 190)
-        caption = "The numbers: how many directions does it need?"
+        caption = "The numbers"
         self.fold = FoldOut(store, Fold.DIRECTIONS, caption, self.note, self._poorer)
         heading = row(self.heading, self.axes)
         heading.setStretchFactor(self.heading, 1)
@@ -96,10 +96,10 @@ class SpaceView(ViewOf["SpaceResult"]):
     def show_result(self, frame: Frame, focus: Focus, space: SpaceResult) -> None:
         if not self.is_new(space):
             return
-        labels, keys = frame.tokens.labels, slice(space.first, focus.position + 1)
+        labels, keys = as_words(frame.tokens), slice(space.first, focus.position + 1)
         best = quoted(labels[space.first + int(space.scores.argmax())])
         query = quoted(labels[focus.position])
-        self.heading.setText(f"Of these keys, that of {best} best matches the query of {query}.")
+        self.heading.setText(f"Of these, the key of {best} best matches the query of {query}.")
         self.how.setText(NAMED if space.axes else HOW)
         self.note.setText("" if space.axes else ALONG.format(divisor=divisor_text(frame.scoring)))
         self.plane.show_plane(

@@ -63,7 +63,8 @@ class StepsResult(NamedTuple):
     @property
     def looks_for(self) -> Taste | None:
         """Lets the head's card say which kind of word the head takes."""
-        return self.meaning.looks_for if self.meaning else None
+        is_other = self.link and self.link.key != self.link.query
+        return self.meaning.looks_for if self.meaning and is_other else None
 
 
 def compute(inputs: Inputs) -> StepsResult:
@@ -72,10 +73,10 @@ def compute(inputs: Inputs) -> StepsResult:
     words = inputs.lasting.cached(word_list, trace.model)
     meaning = writes = head_writes = None
     if link := cached(_link, text_run, head, at, inputs.second):
-        at_key = _swapped(inputs, Swap(trace, head, link.key, at), words)
         at_query = _swapped(inputs, Swap(trace, head, at, at), words)
         later = link.looker
         at_looker = _swapped(inputs, Swap(trace, head, later, later), words) if later else None
+        at_key = _swapped(inputs, Swap(trace, head, link.key, at), words)  # the slowest goes last
         meaning = cached(_meaning, text_run, head, link, words, at_key, at_query, at_looker)
     if link and inputs.is_whole and trace.model.about.trained:
         job = partial(inputs.job, link_effect, trace, head, at, link.key)

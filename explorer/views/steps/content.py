@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from headscope.explorer.compute.scheduler import Task
 from headscope.explorer.panels.kinds import Trial, favourites
 from headscope.explorer.panels.words import quoted
-from headscope.models.analysis.one_head.taste import Taste, Verdict
+from headscope.models.analysis.one_head.taste import LOW, Taste, Verdict
 from headscope.models.analysis.one_head.values import resting_places
 from headscope.models.word_kinds import WORDS
 from headscope.widgets.base.scales import whole_percent
@@ -40,8 +40,8 @@ def sayings(frame: Frame, result: StepsResult) -> tuple[Saying, Saying, Saying]:
     """Returns the words for the chosen token's query, key and value."""
     link, meaning = result.link, result.meaning
     if not (link and meaning):
-        nothing = Saying("The start token is not a word", "Click a word above.")
-        return nothing, nothing._replace(how=""), nothing._replace(how="")
+        first = Saying("The start token sees only itself", "Click a word of the sentence.")
+        return first, Saying(""), Saying("")
     return (
         _of_query(frame, link, meaning.looks_for),
         _of_key(frame, link, meaning.own_key),
@@ -52,29 +52,36 @@ def sayings(frame: Frame, result: StepsResult) -> tuple[Saying, Saying, Saying]:
 def _of_query(frame: Frame, link: Link, taste: Taste | None) -> Saying:
     assert frame.focus
     head, place = frame.focus.head, _token(frame, link.key)
-    how = f"Words were tried in the place of {place}."
+    how = f"We put other words in place of {place}."
     if frame.masks.follows_rule(frame.state.head):
         how = f"By its rule, not its query. Tried in the place of {place}."
     if taste is None:
         return Saying(waiting(frame), how)
     resting = resting_places(head.value, has_start=frame.tokens.has_start)
     rests = head.attention[link.query] @ resting >= 0.5
-    if rests and (resting[link.key] or not taste.words_from(STRONG)):
+    if rests:
+        would = link.key != link.query and taste.verdict is Verdict.KINDS
+        if would and not resting[link.key]:
+            return Saying(f"It is resting, but would look at {favourites(taste)}", how)
         return Saying("Nothing here: the head is resting", how)
+    if link.key == link.query:  # the other words bring their own queries, so show no taste
+        return Saying("Itself" + ", whatever the word" * (taste.verdict is Verdict.ANY), how)
     return Saying(in_words(frame, taste, link.key), how)
 
 
 def _of_key(frame: Frame, link: Link, taste: Taste | None) -> Saying:
     if link.looker is None:
         return Saying("No word can follow it", "The model takes no longer text.")
-    how = "Words were tried right after it."
+    how = "We put words right after it."
     if link.looker < len(frame.tokens):
-        how = f"Words were tried in the place of {_token(frame, link.looker)}."
-    return Saying(in_words(frame, taste, link.looker) if taste else waiting(frame), how)
+        how = f"We put other words in place of {_token(frame, link.looker)}."
+    return Saying(
+        in_words(frame, taste, link.looker, "later word") if taste else waiting(frame), how
+    )
 
 
 def _of_value(frame: Frame, link: Link, like: list[int] | None, is_empty: bool) -> Saying:
-    how = f"Words were tried in the place of {_token(frame, link.query)}."
+    how = f"We put other words in place of {_token(frame, link.query)}."
     if frame.head_is_off:
         how = "The head is off, so it passes none of this on."
     if like is None:
@@ -83,10 +90,10 @@ def _of_value(frame: Frame, link: Link, like: list[int] | None, is_empty: bool) 
         return Saying("Almost nothing: the value is nearly empty", how)
     if not like:
         return Saying("Not like the value of any word that we tried", how)
-    return Saying(f"Most like that of {_examples(frame, like)}", how)
+    return Saying(f"Most like {_examples(frame, like)}", how)
 
 
-def in_words(frame: Frame, taste: Taste, place: int) -> str:
+def in_words(frame: Frame, taste: Taste, place: int, word: str = "word") -> str:
     """Returns which words have a link's weight when they are put in `place`."""
     if taste.verdict is Verdict.ANY:
         return "Any word, in that place"
@@ -97,15 +104,16 @@ def in_words(frame: Frame, taste: Taste, place: int) -> str:
         by_kind = [[x for x in taste.words[kind] if x in best] for kind in taste.favourites]
         mixed = [each[n] for n in range(EXAMPLES) for each in by_kind if n < len(each)]
         kinds = favourites(taste)
+        kinds += " and similar" * (kinds == "articles" and len(taste.words["article"]) > 3)
         return f"{kinds[0].upper()}{kinds[1:]}: {_examples(frame, mixed)}"
     own = [frame.tokens.ids[place]] if taste.real >= STRONG else []
     if taste.verdict is Verdict.HARDLY_ANY:
         best = list(dict.fromkeys([*own, *taste.words_from(max(STRONG, taste.enough))]))
         if len(best) > EXAMPLES:
             return f"Only a few words, such as {_examples(frame, best[:2])}"
-        return f"Hardly any word but {_examples(frame, best)}" if best else "Hardly any word"
+        return f"Hardly any {word}" + f" but {_examples(frame, best)}" * bool(best)
     if taste.is_broad:
-        return "Most words, of many kinds"
+        return "Most words, in that place"
     return f"Some words, of no one kind: {_examples(frame, taste.best_words()[:2])}"
 
 
@@ -122,30 +130,40 @@ def trials(result: StepsResult) -> list[Trial | None]:
 
 def evidence_titles(frame: Frame, result: StepsResult) -> tuple[str, str, str]:
     """Returns the heading of the evidence, and the titles of its two charts."""
-    assert result.link
+    assert result.link and frame.focus
     query, key = (_token(frame, n) for n in result.link[:2])
-    words = "English words" if result.words.is_english else "the model's own words"
-    if result.link.key == result.link.query:
-        return (
-            f"Why itself? We tried {words}.",
-            f"In place of {query}, these look at themselves",
-            "",
-        )
+    words = "other English words" if result.words.is_english else "the model's own words"
+    weights = frame.focus.head.attention[result.link.query]
+    is_self = result.link.key == result.link.query
+    key = f"the earlier {key}" if key == query and not is_self else key
+    share = whole_percent(weight := weights[result.link.key])
+    heading = f"Why does {key} get {share}{' from itself' * is_self}? We tried {words}."
+    if weight < LOW:
+        heading = f"{key[0].upper()}{key[1:]} gets only {share}. We tried {words}."
+    if is_self:
+        return heading, f"In place of {query}, these look at themselves", ""
     return (
-        f"Why {key}? We tried {words}, and measured the attention.",
+        heading,
         f"In place of {key}, {query} looks at",
         f"In place of {query}, these look at {key}",
     )
 
 
-def language_note(frame: Frame, result: StepsResult) -> str:
-    """Returns a warning if the words that were tried are English, and the text may not be."""
+def caveat(frame: Frame, result: StepsResult) -> str:
+    """Returns a note if the marked token cannot be asked about, or the text may not be English."""
+    assert result.link and frame.focus
+    if (marked := frame.focus.second) is not None and marked != result.link.key:
+        query, other = _token(frame, result.link.query), _token(frame, marked)
+        if marked in frame.scoring.seen(result.link.query):
+            return "No word can take the start token's place, so this is about another link."
+        why = "comes later" if marked > result.link.query else "is too far back for this layer"
+        return f"{query} cannot see {other}, which {why}."
     words = re.findall(r"[^\W\d_]+", frame.tokens.text[:1000].lower())
     common = sum(word in ENGLISH for word in words)
     is_english = all(map(str.isascii, words)) if len(words) < 3 else 4 * common > len(words)
     if is_english or not result.words.is_english:
         return ""
-    return "The list of words is English. If your text is not, they may say little about it."
+    return "The list of words is English, so it may say little about a text in another language."
 
 
 def effect_sentence(what: str, effect: DirectEffect | None) -> str:
@@ -164,4 +182,5 @@ def _token(frame: Frame, position: int) -> str:
 
 
 def _examples(frame: Frame, ids: list[int]) -> str:
-    return ", ".join(quoted(frame.opened.tokenizer.label(token)) for token in ids[:EXAMPLES])
+    words = [quoted(frame.opened.tokenizer.label(token)) for token in ids[:EXAMPLES]]
+    return (", " if all(word[1].isalnum() for word in words) else "  ").join(words)

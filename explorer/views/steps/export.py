@@ -20,7 +20,7 @@ LISTED = 64
 
 
 def script(frame: Frame, result: StepsResult) -> list[str]:
-    if not (result.link and result.looks_for):  # words that wait to be started would be slow
+    if not (result.link and content.trials(result)[0]):  # words that wait for Start are slow
         return []
     link = f"link = describe_link({subject(frame)}, head, position, {result.link.key})"
     return [link, *print_weights(subject(frame))]

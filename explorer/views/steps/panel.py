@@ -79,7 +79,7 @@ class StepsView(ViewOf["StepsResult"]):
 
     def show_result(self, frame: Frame, focus: Focus, result: StepsResult) -> None:
         state, walk, is_held = frame.state, result.walk, Task.VIEW in frame.stopped
-        looks = repr((state.of(StepsChoices), state.unfolded, state.hide_start))
+        looks = repr((state.of(StepsChoices), state.unfolded, state.hide_start, focus.second))
         if not self.is_new(walk, result.meaning, result.writes, result.head_writes, looks, is_held):
             return
         self.picture.show_walk(frame, focus, walk)
@@ -107,7 +107,7 @@ class StepsView(ViewOf["StepsResult"]):
         self.start.setVisible(Task.VIEW in frame.stopped)
         self.writes.setText(content.effect_sentence("this link", result.writes))
         self.writes.setVisible(bool(self.writes.text()))
-        self.note.setText(content.language_note(frame, result) or HINT)
+        self.note.setText(content.caveat(frame, result) or HINT)
 
 
 PANEL = StepsView

@@ -62,7 +62,7 @@ class Picture(QWidget):
             VectorCard("value", "what it passes on"),
         )
         parts = [each for pair in zip(self.labels, self.strips, strict=True) for each in pair]
-        inputs = boxed(column(None, Label("Input", "title"), *parts, None, extra, spacing=1))
+        inputs = boxed(column(None, Label("Input", "title"), *parts, None, extra, spacing=4))
         sized(inputs.setFixedWidth, 116)
         Landmark.EMBEDDING.mark(inputs)
         self.fork = Fork("The three matrices", self.strips[-1], [x.branch for x in self.cards])
@@ -78,11 +78,11 @@ class Picture(QWidget):
 
     def show_walk(self, frame: Frame, focus: Focus, walk: Walk) -> None:
         named, at, (layer, _) = frame.opened.about.dimensions, focus.position, frame.state.head
-        read = ("= what the head reads", "after layer 0", f"after layers 0 to {layer - 1}")
+        read = ("= what the head reads", "after layer 0", "after layers 0 and 1")
         inputs = (
             (f"the token {quoted(frame.tokens.labels[at])}", walk.token),
-            (f"+ its position, {at}", walk.position),
-            (read[min(layer, 2)], walk.read),
+            (f"+ position {at}", walk.position),
+            (read[layer] if layer < len(read) else f"after layers 0 to {layer - 1}", walk.read),
         )
         for label, strip, (text, values) in zip(self.labels, self.strips, inputs, strict=True):
             label.setText(text)

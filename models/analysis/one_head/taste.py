@@ -94,7 +94,8 @@ class Taste:
             is_clear = np.median(own) >= max(LOW, CLEARLY * np.median(rest))
             return bool(beats and is_clear and self.medians[kind] >= TOP * best)
 
-        return list(filter(is_confirmed, chosen))[:MOST_NAMED]
+        confirmed = list(filter(is_confirmed, chosen))[:MOST_NAMED]
+        return confirmed if self.ranked[0] in confirmed else []  # or the top bar would refute it
 
     def best_words(self, *kinds: str) -> list[int]:
         """Returns the words of some kinds, or of all, that get nearly the most, the best first."""
