@@ -11,17 +11,17 @@ from PySide6.QtGui import QTextCursor
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication, QWidget
 
-from headscope.explorer.document.example import DRINK
+from headscope.explorer.document.example import DRINK, FIRST_SCREEN
 from headscope.explorer.document.preferences import Preferences
-from headscope.explorer.document.state import State
+from headscope.explorer.document.state import Fold, State
 from headscope.explorer.registry import View
 from headscope.explorer.shell.examples import EXAMPLES
 from headscope.explorer.shell.window import Window
 from headscope.explorer.views.circuit.choices import CIRCUIT, CircuitChoices
-from headscope.models.masks import Mode
 
 IMAGES = Path(__file__).with_name("images")
 KEPT = 20  # heads, at the end of the animation
+CROPPED = {"read": 160, "probe": 330}  # pixels from the top
 
 
 def picture(window: Window, part: QWidget) -> Image.Image:
@@ -34,19 +34,19 @@ def picture(window: Window, part: QWidget) -> Image.Image:
 def stills(window: Window) -> None:
     examples = {example.state.view: example.state for example in EXAMPLES}
     for name, state, part in (
-        ("window", State().with_mask([(4, 11), (9, 9)], Mode.ZERO), window),
+        ("window", FIRST_SCREEN, window),
         ("effects", examples[View.EFFECTS], window),
         ("circuit", CIRCUIT.state, window),
         ("sources", examples[View.SOURCES], window.views),
         ("layers", examples[View.LAYERS], window.views),
         ("read", examples[View.READ], window.views),
         ("probe", replace(EXAMPLES[0].state, view=View.PROBE), window.views),
-        ("space", State(view=View.SPACE), window.views),
+        ("space", State(view=View.SPACE).unfolding(Fold.DIRECTIONS), window.views),
         ("training", examples[View.TRAINING], window),
     ):
         window.store.reset(state)
         image = picture(window, part)
-        image = image.crop((0, 0, image.width, 170)) if name == "read" else image
+        image = image.crop((0, 0, image.width, CROPPED[name])) if name in CROPPED else image
         image.save(IMAGES / f"{name}.png", optimize=True)
 
 

@@ -101,7 +101,12 @@ class Chart(QWidget):
     def show_columns(self, columns: list[Column], hint: str = "") -> None:
         self.table.hint = hint
         self.table.show_columns(columns)
-        sized(self.table.setFixedHeight, max(self.table.count, FIRST + 2) * ROW)
+        sized(self.table.setFixedHeight, max(self.table.count, FIRST + 2) * self.table.row_height)
+
+    def spread(self, more: int) -> None:
+        """Makes each row some pixels taller than the least, up to a limit."""
+        self.table.row_height = ROW + min(max(more, 0), 7)
+        self.show_columns(list(self.table.columns), self.table.hint)
 
 
 class KindChart(Chart):

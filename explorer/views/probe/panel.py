@@ -46,6 +46,7 @@ class ProbeView(FindingView["ProbeResult"]):
         charts = row(self.what, self.where, spacing=12)
         for chart in (self.what, self.where):
             charts.setStretchFactor(chart, 1)
+            chart.spread(7)
         layout = column(
             self.finding,
             charts,

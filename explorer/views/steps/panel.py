@@ -5,6 +5,8 @@ from __future__ import annotations
 from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
+from PySide6.QtGui import QResizeEvent
+
 from headscope.explorer.compute.scheduler import Task
 from headscope.explorer.document.state import Fold
 from headscope.explorer.panels.finding import duration
@@ -18,6 +20,7 @@ from headscope.explorer.views.steps.choices import StepsChoices
 from headscope.explorer.views.steps.picture import Picture
 from headscope.explorer.views.steps.workings import Workings
 from headscope.widgets.base.layout import Scroller, boxed, column, row, rule
+from headscope.widgets.base.sizes import scale
 from headscope.widgets.controls.buttons import button
 from headscope.widgets.controls.labels import Label
 
@@ -26,6 +29,7 @@ if TYPE_CHECKING:
     from headscope.explorer.document.state import State
     from headscope.explorer.views.steps.compute import StepsResult
 
+SNUG = 450  # pixels; a taller view spreads its bars out
 HINT = "Click a bar to see its words. Right-click a word of the sentence to ask about it."
 
 
@@ -56,7 +60,13 @@ class StepsView(ViewOf["StepsResult"]):
         caption = "The arithmetic: query · key → softmax → mix of values"
         self.fold = FoldOut(store, Fold.ARITHMETIC, caption, self.arithmetic)
         layout = column(self.picture, rule(), self.evidence, None, self.fold, spacing=8)
+        layout.setStretchFactor(self.picture, 2)
+        layout.setStretch(3, 1)
         self.setLayout(column(Scroller(layout)))
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        for chart in self.charts:
+            chart.spread(int(self.height() / scale() - SNUG) // 25)
 
     @cached_property
     def workings(self) -> Workings:

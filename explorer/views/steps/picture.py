@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from headscope.explorer.compute.frame import Focus, Frame
     from headscope.models.analysis.one_head.walk import Walk
 
-STRIP = 184  # pixels
+STRIP, TALLEST = 184, 330  # pixels
 
 
 class VectorCard(QFrame):
@@ -34,7 +34,7 @@ class VectorCard(QFrame):
         self.meaning, self.how = Label(look="large"), Label(look="note")
         heading = row(Plain(ink.capitalize(), ink), Plain(role, "note"), None, self.strip)
         heading.setStretchFactor(self.strip, 9)
-        layout = column(heading, self.meaning, self.how, spacing=0)
+        layout = column(None, heading, None, self.meaning, self.how, None, spacing=0)
         sized(layout.setContentsMargins, 9, 2, 5, 3)
         self.setLayout(layout)
 
@@ -65,6 +65,7 @@ class Picture(QWidget):
         inputs = boxed(column(None, Label("Input", "title"), *parts, None, extra, spacing=4))
         sized(inputs.setFixedWidth, 116)
         Landmark.EMBEDDING.mark(inputs)
+        sized(self.setMaximumHeight, TALLEST)
         self.fork = Fork("The three matrices", self.strips[-1], [x.branch for x in self.cards])
         self.setLayout(row(inputs, self.fork, column(*self.cards, spacing=5), spacing=0))
 

@@ -4,17 +4,19 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from headscope.models.analysis.prefix import SharedPrefix
+from headscope.models.core.heap import release_freed_memory
 from headscope.models.heads import Head
 from headscope.models.runs.masking import Masking
 from headscope.models.runs.trace import Array, Trace, as_array
 from headscope.models.work import Progress, Work
 
 TOKENS_AT_ONCE = 48  # a keystroke may have to wait for one block of so many
-KEYS_AT_ONCE = 4096  # each text of a batch has its own copy of the earlier keys
+KEYS_AT_ONCE = 2048  # each text of a batch has its own copy of the earlier keys
 
 
 class Swap(NamedTuple):
@@ -50,9 +52,12 @@ def swap_work(swap: Swap, words: Sequence[int]) -> Work[Swapped]:
     transformer, past = trace.model.transformer, SharedPrefix(trace, place)
     block, shared = transformer.parameters.blocks[layer], number // transformer.config.group
     size = max(1, min(TOKENS_AT_ONCE // (query + 1 - place), KEYS_AT_ONCE // (query + 1)))
-    weights, values = [], []
+    # Both are made first: small results that lay between the large copies would pin the heap.
+    weights = np.empty((len(words), query + 1), np.float32)
+    values = np.empty((len(words), transformer.config.value_width), np.float32)
     for first in range(0, len(words), size):
-        some, progress = words[first : first + size], Progress("Trying words", first / len(words))
+        rows, progress = slice(first, first + size), Progress("Trying words", first / len(words))
+        some = words[rows]
         ids = torch.tensor([swap.ids] * len(some), device=transformer.device)
         ids[:, place] = ids.new_tensor(some)
         edit, x = _masking_for(trace, ids), transformer.embed(ids, place)
@@ -62,10 +67,11 @@ def swap_work(swap: Swap, words: Sequence[int]) -> Work[Swapped]:
         queries, key, value = transformer.project(block, transformer.normalize(x, block.norm))
         keys, _ = past.join(layer, transformer.rotate(layer, key, place), value)
         last = transformer.rotate(layer, queries[:, :, -1:], query)
-        weights.append(transformer.weights(layer, last, keys, edit)[:, number, 0])
-        values.append(value[:, shared, 0].clone())
+        weights[rows] = as_array(transformer.weights(layer, last, keys, edit)[:, number, 0])
+        values[rows] = as_array(value[:, shared, 0])
         yield progress
-    return Swapped(as_array(torch.cat(weights)), as_array(torch.cat(values)))
+    release_freed_memory()
+    return Swapped(weights, values)
 
 
 def _masking_for(trace: Trace, ids: Tensor) -> Masking:
