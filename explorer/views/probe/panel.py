@@ -56,6 +56,7 @@ class ProbeView(FindingView["ProbeResult"]):
             self.finding.folded(self.table),
             spacing=10,
         )
+        layout.setStretch(4, 1)
         self.setLayout(column(Scroller(layout)))
         self.words.textEdited.connect(
             lambda text: store.choose(ProbeChoices, UndoLabel.QUESTION, words=text)

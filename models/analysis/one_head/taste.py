@@ -91,7 +91,7 @@ class Taste:
         def is_confirmed(kind: str) -> bool:
             own = self.weights[kind][1 % len(self.weights[kind]) :: 2]
             beats = (own[:, None] > rest).mean() >= BEATS
-            is_clear = np.median(own) >= max(LOW, CLEARLY * np.median(rest))
+            is_clear = np.median(own) >= max(LOW, CLEARLY * float(np.median(rest)))
             return bool(beats and is_clear and self.medians[kind] >= TOP * best)
 
         confirmed = list(filter(is_confirmed, chosen))[:MOST_NAMED]
