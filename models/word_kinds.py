@@ -47,4 +47,4 @@ def listed_words(tokenizer: Tokenizer) -> dict[str, tuple[int, ...]]:
 def plural(kind: str) -> str:
     """Returns a kind's name as a sentence uses it, as in “looks for nouns”."""
     names = {"plural": "plural nouns", "punctuation": "punctuation", SAME: SAME}
-    return names.get(kind, f"{kind}s")
+    return names.get(kind, kind if kind.endswith("”") else f"{kind}s")  # or it is one quoted word

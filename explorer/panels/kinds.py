@@ -51,6 +51,13 @@ def favourites(taste: Taste) -> str:
     return listed([plural(kind) for kind in dict.fromkeys(kinds)])
 
 
+def word_by_word(frame: Frame, taste: Taste) -> Taste:
+    """Makes each word a kind of its own, for a model whose words are all of one kind."""
+    (ids,), label = taste.words.values(), frame.opened.tokenizer.label
+    kinds = {f"“{label(token)}”": (token,) for token in ids}
+    return Taste.of(kinds, ids, taste.every_weight, taste.real)
+
+
 def brief_rows(taste: Taste) -> list[str | None]:
     """Returns the first kinds, the user's own words and the last kind, with None for the rest."""
     *first, last = taste.ranked
@@ -76,7 +83,7 @@ def weight_columns(
 
 
 def kind_columns(taste: Taste, rows: list[str | None], ink: Role, title: str = "") -> list[Column]:
-    rest = f"{len(taste.ranked) - len(rows) + 1} more kinds…"
+    rest = f"{len(taste.ranked) - len(rows) + 1} more…"
     named = taste.favourites if taste.verdict is Verdict.KINDS else taste.ranked
     return weight_columns(
         [plural(kind) if kind else rest for kind in rows],
@@ -124,6 +131,8 @@ class KindChart(Chart):
     def show_trial(self, frame: Frame | None, trial: Trial | None, hint: str = "") -> None:
         if trial is None or self.trial is None or trial[1:] != self.trial[1:]:
             self._is_whole = False
+        if frame and trial and len(trial.taste.words) == 1:
+            trial = trial._replace(taste=word_by_word(frame, trial.taste))
         self._frame, self.trial = frame, trial
         if trial is None:
             self.rows = []

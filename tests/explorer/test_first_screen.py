@@ -149,6 +149,13 @@ def test_the_toy_and_a_tiny_model_use_their_own_words(launch):
     assert [tokenizer.label(n) for n in words.kinds["article"]] == ["this", "these"]
 
 
+def test_words_that_are_all_of_one_kind_each_get_a_bar(launch):
+    ui = launch("moon river candle tiger piano river candle", "--model", "tiny:copy").settle()
+    ui.click_head(ui.store.frame.timeline.verdict.telling.head).check()
+    names, bars, _ = ui.view.charts[1].table.columns
+    assert names.texts[0] == "“candle”" and bars.values[0] > 0.9 > 2 * bars.values[-1]
+
+
 def test_a_text_that_is_not_english_is_told_that_the_list_is(ui):
     ui.click_head((0, 3))
     for text in ("Le chat dort sur le tapis", "猫坐", "Die Katze sitzt auf der Matte"):

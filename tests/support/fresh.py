@@ -194,6 +194,9 @@ def _check_steps(view, fresh, result):
 
 
 def _check_bars(chart, medians):
+    if len(medians) == 1:  # each word then has a bar of its own
+        close(np.median(chart.trial.taste.every_weight), *medians.values())
+        medians = chart.trial.taste.medians
     close(chart.table.columns[1].values, [medians.get(kind, np.nan) for kind in chart.rows])
     close(chart.table.columns[1].values[[0, -1]], [max(medians.values()), min(medians.values())])
 

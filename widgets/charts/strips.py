@@ -41,7 +41,7 @@ class Strips(Column):
             ink = self.inks[row] if self.inks else self.ink
             if self.captioned:
                 self._paint_names(painter, row, cell)
-            if not (len(vector) <= FEW and _print(painter, cell, vector, ink)):
+            if not (len(vector) <= FEW and _print(painter, cell, vector, ink, len(self) > 1)):
                 heights = np.nan_to_num(vector / np.float32(self._limit(row))).clip(-1, 1)
                 _paint_bars(painter, cell.adjusted(0, 1, 0, -1), heights, ink)
 
@@ -69,11 +69,11 @@ class Strips(Column):
         return self.limits[row % len(self.limits)]
 
 
-def _print(painter: QPainter, cell: QRectF, vector: Array, ink: Role) -> bool:
+def _print(painter: QPainter, cell: QRectF, vector: Array, ink: Role, is_small: bool) -> bool:
     """Prints the numbers as exactly as they fit, and returns whether they did."""
     return any(
         _spread(painter, cell, [short(x, places) if x else "0" for x in vector.tolist()], ink, face)
-        for places, face in ((2, Face.BODY), (2, Face.TINY), (1, Face.TINY))
+        for places, face in ((2, Face.BODY), (2, Face.TINY), (1, Face.TINY))[is_small:]
     )
 
 

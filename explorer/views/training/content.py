@@ -50,7 +50,7 @@ def curves(
             whole_percent,
         ),
         Plot(
-            "Loss on your text: lower is better",
+            "Loss on your text (lower is better)",
             [Curve("loss", followed.loss, "muted")],
             float(np.ceil(losses.max(initial=1))),
             lambda x: short(x, 1),
