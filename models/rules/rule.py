@@ -91,7 +91,7 @@ class Rule:
             does = _listed([self._phrase(term, size) for term, size in said])
             return f"often {does}" if self.fit.is_poor else does
         if self.baseline.awake >= EVEN:
-            return "looks about evenly at all the words so far"
+            return "looks about evenly at the words that it sees"
         return "follows no simple rule"
 
     @property

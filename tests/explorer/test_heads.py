@@ -147,7 +147,7 @@ def test_rows_are_queries_on_the_rendered_wall(ui):
     tile = ui.wall.tile((4, 11))
 
     def shade(row, column):
-        inside = QPointF(tile.width() * (column + 0.4) / 8, tile.height() * (row + 0.4) / 8)
+        inside = QPointF(tile.width() * (column + 0.4) / 7, tile.height() * (row + 0.4) / 7)
         return colour_at(ui.wall, tile.topLeft() + inside)
 
     assert shade(5, 4).lightness() < 140 < shade(5, 2).lightness()

@@ -71,7 +71,7 @@ def test_a_rule_is_fitted_on_the_keys_that_its_head_sees(tiny):
     """With a huge divisor every head is even over what it sees, which needs no term."""
     for rule in head_rules(windowed(tiny("qwen2"), divisor=1e9)).values():
         assert rule.overlap > 0.99
-        assert str(rule) == "Spreads its attention about evenly."
+        assert str(rule) == "Looks about evenly at the words that it sees."
 
 
 def test_the_stages_of_a_traces_scores(tiny):
