@@ -50,21 +50,20 @@ def where_it_looks(frame: Frame, focus: Focus) -> tuple[str, str]:
     tokens, weights = frame.tokens, focus.head.attention[focus.position]
     key, who = int(weights.argmax()), quoted(tokens.labels[focus.position])
     whom, share = quoted(tokens.labels[key]), whole_percent(weights[key])
-    most = "most " * bool(weights[key] < 0.5)
-    masked = (
-        " (off)" if frame.head_is_off else " (by rule)" * (frame.state.head in frame.masks.heads)
-    )
-    where = f"in {head_words(frame.state.head)}{masked}{in_text(frame)}"
+    is_mostly = weights[key] >= 0.5
+    looks, where = "looks at" if is_mostly else "looks most at", head_words(frame.state.head)
+    if frame.state.head in frame.masks.heads or frame.head_is_off:
+        where += " (off)" if frame.head_is_off else " (by rule)"
+    where += in_text(frame)
     if key == focus.position:
-        return f"{who} looks {most}at itself", f"It keeps {share} of its attention, {where}."
-    gives = f"It gives that token {share} of its attention, {where}."
+        return f"{who} {looks} itself", f"It keeps {share} of its attention, in {where}."
+    gives = f"It gives that token {share} of its attention, in {where}."
     if key == 0 and tokens.has_start:
-        return f"{who} looks {most}at the start token", gives + " We call that resting." * (
-            not most
-        )
-    if resting_places(focus.head.value, has_start=tokens.has_start)[key] and not most:
+        resting = " We call that resting." if is_mostly else ""
+        return f"{who} {looks} the start token", gives + resting
+    if is_mostly and resting_places(focus.head.value, has_start=tokens.has_start)[key]:
         return f"{who} rests on {whom}", f"{gives} The value there is nearly empty."
-    return f"{who} looks {most}at {whom}", gives
+    return f"{who} {looks} {whom}", gives
 
 
 def _in_pieces(tokens: Tokens, token: int) -> str:

@@ -29,7 +29,6 @@ class HeatData:
     describe: Callable[[Cell], str]
     last_apart: bool = False  # the last column is of another kind
     absent: frozenset[int] = frozenset()  # columns that have no numbers
-    outlined: frozenset[Cell] = frozenset()
     badges: Mapping[Cell, str] = field(default_factory=dict)
 
 
@@ -113,8 +112,6 @@ class HeatFigure:
                 and text_width(text, self._face) <= rect.width() + 1
             ):
                 draw_text(painter, rect, text, ink, self._face, CENTRE)
-        if cell in self.data.outlined:
-            outline(painter, rect, "text", 1.5)
         if badge := self.data.badges.get(cell):
             draw_badge(painter, rect, badge)
 

@@ -62,7 +62,7 @@ def curves(
             both.append(
                 Curve(_unlike(earlier.recipe, recipe), accuracy(earlier), "muted", dashed=True)
             )
-        plots.insert(0, Plot("Right, on unseen texts", both, 1, "{:.0%}".format))
+        plots.insert(0, Plot("Right, on unseen texts", both, 1, whole_percent))
 
     def describe(place: int) -> str:
         step = timeline.steps[place]
