@@ -10,15 +10,16 @@ from functools import partial
 from tempfile import TemporaryDirectory
 
 from desk import painted, settle, show, until, window_on
-from PySide6.QtCore import Qt
+from PySide6.QtCore import QPoint, Qt
 from PySide6.QtGui import QKeySequence, QTextCursor
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 from timing import against, header, medians, ms, row, seconds, text_of_length
 
+from headscope.explorer.document.masks import of_heads
 from headscope.explorer.document.state import Show, State, WallChoices
 from headscope.explorer.shell.window import Window
-from headscope.models.masks import Masks, Mode
+from headscope.models.heads import head_name
 from headscope.models.runs.model import Model
 
 ROUNDS = 41
@@ -59,6 +60,7 @@ def report(name: str, model: Model, floor: Callable[[], None]) -> None:
         for count in (8, 128):
             _typing(window, model, count)
         _choosing(window, floor)
+        _dragging(window, model, floor)
         _pasting(window, model)
         _changes(window, model)
     with TemporaryDirectory() as folder:
@@ -110,6 +112,33 @@ def _choosing(window: Window, floor: Callable[[], None]) -> None:
         )
 
 
+def _dragging(window: Window, model: Model, floor: Callable[[], None]) -> None:
+    """A step of a drag on a cell of the grid and on the dial. Layer 0 is the most work."""
+    store, grid, dial = window.store, window.grid.grid, window.heads.card.strength.slider
+    for what, head in itertools.product(("a cell", "the dial"), (State.head, (0, 7))):
+        show(window, State(store.state.model, text=text_of_length(model, 16), head=head))
+        ways = itertools.cycle(range(8, 48, 4))
+        if what == "a cell":
+            target, start = grid.viewport(), grid.figure.cell_rect(2, 1).center().toPoint()
+        else:
+            target, start = dial, QPoint(dial.width() * 2 // 3 - 2, dial.height() // 2)
+        QTest.mousePress(target, Qt.MouseButton.LeftButton, pos=start)
+
+        def step(target=target, start=start, ways=ways) -> None:
+            before = store.state
+            QTest.mouseMove(target, start - QPoint(next(ways), 0))
+            assert store.state != before
+            painted(window)
+
+        times = medians({"window": step, "floor": floor}, ROUNDS)
+        QTest.mouseRelease(target, Qt.MouseButton.LeftButton, pos=start)
+        window.document.undo()
+        assert not store.state.masks, "a drag must be one step to undo"
+        ratio = against(times["window"] / times["floor"], 2.5, at_most=True)
+        name = f"Dragging {what}, head {head_name(head)}, 16 tokens"
+        row(name, ms(times["window"]), f"floor {ms(times['floor'])}", ratio)
+
+
 def _pasting(window: Window, model: Model) -> None:
     store, grid, ribbon = window.store, window.grid.grid, window.text.ribbon
     text, times = text_of_length(model, 1000), []
@@ -131,7 +160,7 @@ def _pasting(window: Window, model: Model) -> None:
 
 def _changes(window: Window, model: Model) -> None:
     text = text_of_length(model, 999) + " cat"
-    show(window, State(window.store.state.model, text=text, masks=Masks.of({(0, 0): Mode.ZERO})))
+    show(window, State(window.store.state.model, text=text, masks=of_heads([(0, 0)])))
     keys = itertools.cycle([Qt.Key.Key_S, Qt.Key.Key_Backspace])
     window.text.editor.moveCursor(QTextCursor.MoveOperation.End)
     times: dict[Show, list[float]] = {Show.CHANGE: [], Show.PATTERN: []}

@@ -16,8 +16,10 @@ from headscope.explorer.document.preferences import Preferences
 from headscope.explorer.document.state import Fold, State
 from headscope.explorer.registry import View
 from headscope.explorer.shell.examples import EXAMPLES
+from headscope.explorer.shell.hands_on import HANDS_ON
 from headscope.explorer.shell.window import Window
 from headscope.explorer.views.circuit.choices import CIRCUIT, CircuitChoices
+from headscope.explorer.views.effects.choices import NAMES
 
 IMAGES = Path(__file__).with_name("images")
 KEPT = 20  # heads, at the end of the animation
@@ -35,7 +37,8 @@ def stills(window: Window) -> None:
     examples = {example.state.view: example.state for example in EXAMPLES}
     for name, state, part in (
         ("window", FIRST_SCREEN, window),
-        ("effects", examples[View.EFFECTS], window),
+        ("masks", HANDS_ON[0].state, window),
+        ("effects", NAMES.state, window),
         ("circuit", CIRCUIT.state, window),
         ("sources", examples[View.SOURCES], window.views),
         ("layers", examples[View.LAYERS], window.views),

@@ -33,7 +33,6 @@ from headscope.models.errors import HeadscopeError
 from headscope.models.heads import head_name
 from headscope.models.loading.catalog import local_path
 from headscope.models.loading.steps import step_name
-from headscope.models.masks import NO_MASKS
 from headscope.models.places import is_shown_copy
 from headscope.models.work import finish
 from headscope.widgets.controls.banner import Offer
@@ -120,12 +119,12 @@ def write_files(options: Options, content: saved.Saved | TextFile | None) -> int
     state = chosen.fitted(chosen.model, engine.model.config)
     alone = replace(chosen, over_pairs=False).fitted(chosen.model, engine.model.config)
     plain = engine.complete(
-        replace(alone, masks=NO_MASKS, rule_heads=0, view=View.STEPS, grid=GridChoices())
+        replace(alone, masks=(), rule_heads=0, view=View.STEPS, grid=GridChoices())
     )
     for tokens in filter(None, (plain.a, plain.b)):
         engine.model.check_fits(tokens)
     told = [*options.remarks(content), *_check_model(plain, _to_compare(options, content, state))]
-    told += remarks_on(replace(plain, state=alone), chosen)
+    told += remarks_on(replace(plain, state=alone))
     if chosen.head not in (state.head, State.head):
         told.append(f"There is no head {head_name(chosen.head)}. Using {head_name(state.head)}.")
     _tell(*told)

@@ -4,14 +4,17 @@ import argparse
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, reduce
 from importlib.metadata import version
 from pathlib import Path, PureWindowsPath
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from headscope.explorer.document import saved
 from headscope.explorer.document.disk import TextFile, read_text
+from headscope.explorer.document.mask_spelling import SpelledMask, parse_mask
+from headscope.explorer.document.masks import with_entry
 from headscope.explorer.document.pairs import PairSet, read_pairs
+from headscope.explorer.document.splice import Splice
 from headscope.explorer.document.state import Answer, ModelChoice, Side, State
 from headscope.explorer.registry import View
 from headscope.models.assumptions import Activation, Windows, parse_windows
@@ -19,7 +22,6 @@ from headscope.models.errors import HeadscopeError
 from headscope.models.heads import Head, parse_head
 from headscope.models.limits import check_text, plain_newlines
 from headscope.models.loading.catalog import CATALOG, at_revision, full_name, local_path, title_of
-from headscope.models.masks import Masks, Mode, parse_mask
 from headscope.models.tokenizers.spacing import as_typed
 from headscope.models.toy_words import TOY
 
@@ -87,8 +89,9 @@ def _parser() -> _Parser:
         type=parse_mask,
         action="append",
         default=[],
-        metavar="L.H[:MODE]",
-        help="mask a head with zero (the default), mean or rule; may be repeated",
+        metavar="MASK",
+        help="such as 3.2, 3.2:mean, 10.9:-1 (a strength), 3.mlp, 0.7@2 (at token 2), 0.7@2/1:mute "
+        "(a link), 8-10.all@last/2-5 (a knockout) or 3.2:table=FILE; may be repeated",
     )
     add(
         "--start-token",
@@ -130,7 +133,7 @@ class Options:
     device: str
     head: Head | None
     token: int | None
-    mask: list[tuple[Head, Mode]]
+    mask: list[SpelledMask]
     start_token: bool | None
     view: str | None
     open: Path | None
@@ -169,6 +172,7 @@ class Options:
             "--pairs": self.pairs,
             "--model": local_path(self.model or ""),
             "--tokenizer": local_path(self.tokenizer or ""),
+            **{f"--mask {each.typed}": each.table for each in self.mask},
         }
         for flag in ("--save", "--export", "--export-view", "--screenshot"):
             if (path := getattr(self, flag[2:].replace("-", "_"))) is None:
@@ -211,6 +215,7 @@ class Options:
             state = saved.state_of(TextFile(State.text) if content is None else content, state)
         if self.text is not None:
             question = replace(state.question, position=None)
+            state = state.with_masks_carried(Splice.between(state.text, plain_newlines(self.text)))
             state = replace(state, kept=(), pinned=None, second=None, question=question)
             state = replace(state, text=plain_newlines(self.text), side=Side.A)
         if self.compare is not None:
@@ -227,10 +232,11 @@ class Options:
         elif self.model is not None:
             state = state.with_model(ModelChoice(full_name(self.model)))
         state = state.with_model(self._with_settings(state.model))
+        at_every_token = (each.entry for each in self.mask if not each.needs_tokens)
         return replace(
             state,
             head=self.head or state.head,
-            masks=Masks.of(dict(self.mask)) or state.masks,
+            masks=reduce(with_entry, at_every_token, ()) if self.mask else state.masks,
             start_token=state.start_token if self.start_token is None else self.start_token,
             question=replace(state.question, **given),
             view=View(self.view or state.view),
@@ -284,11 +290,16 @@ class Options:
         )
 
     def checked_against(self, model: "Model", state: State) -> State:
-        """Checks the heads and answers against the model, and returns `state` with --token set."""
+        """Checks the arguments against the model, and adds those that name tokens to `state`."""
         from headscope.models.analysis.metric import token_id
 
-        for head in filter(None, [self.head, *dict(self.mask)]):
-            model.config.check_head(head)
+        if self.head:
+            model.config.check_head(self.head)
+        for mask in self.mask:
+            a = model.tokenize(state.text, state.start_token, state.kept)
+            entry = mask.placed_on(a, model.config)
+            if mask.needs_tokens:
+                state = replace(state, masks=with_entry(state.masks, entry))
         for token in filter(None, [self.target, self.against]):
             token_id(model, token)
         if self.token is None:

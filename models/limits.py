@@ -10,6 +10,9 @@ MAX_CIRCUIT_TOKENS = 256
 MAX_PAIRS = 500
 MAX_EXAMPLES = 200
 MAX_PAGE_TOKENS = 128
+MAX_TABLE_ROWS = 128  # of a pasted table of weights
+MAX_LINKS = 20_000  # that one entry in the list of masks names
+MAX_STRENGTH = 1e6  # far larger ones overflow float32
 BATCH_TOKENS = 256  # bounds a batch's memory, and how long a keystroke waits behind its block
 
 

@@ -14,7 +14,9 @@ from typing import Any, TypeAlias
 
 from headscope.models.core.config import Config
 from headscope.models.errors import HeadscopeError, brief
-from headscope.models.heads import Head, head_name, mlp_name, parse_head
+from headscope.models.heads import Head, head_name, mlp_name
+
+NAMED_LINKS = 6  # a caption counts the links if there are more
 
 
 class Mode(StrEnum):
@@ -28,6 +30,7 @@ class Mode(StrEnum):
 MaskValue: TypeAlias = Mode | float
 """A mode, or a number: the strength of a head or an MLP, or the weight that a link is held at."""
 
+OFF = Mode.ZERO, Mode.MEAN, 0.0  # under these, a head's weights have no effect on what it writes
 WrittenMasks: TypeAlias = Mapping[Any, str | float]
 """Masks as a program gives them, such as {(3, 2): "zero", "mlp 3": 0.5}."""
 
@@ -89,6 +92,8 @@ class Masks:
 
     def __or__(self, other: "Masks") -> "Masks":
         """Merges two sets of masks. At a site that both have, the value in `other` wins."""
+        if not self:
+            return other
         return Masks(frozenset((dict(self.entries) | dict(other.entries)).items()))
 
     def __repr__(self) -> str:
@@ -97,11 +102,14 @@ class Masks:
     def __str__(self) -> str:
         """Lists the masks for a caption, as in “0.1, 4.11 (zero); 3.2 (mean)”."""
         by_value: dict[MaskValue, list[str]] = {mode: [] for mode in Mode}
+        links = sum(isinstance(site, LinkSite) for site, _ in self)
         for site, value in self:
-            by_value.setdefault(value, []).append(_name(site))
-        return "; ".join(f"{', '.join(names)} ({x})" for x, names in by_value.items() if names)
+            if links <= NAMED_LINKS or not isinstance(site, LinkSite):
+                by_value.setdefault(value, []).append(_name(site))
+        named = [f"{', '.join(names)} ({x})" for x, names in by_value.items() if names]
+        return "; ".join(named + [f"{links:,} links"] * (links > NAMED_LINKS))
 
-    # Whole heads, which are what the window masks.
+    # What the window shows of one head.
 
     @cached_property
     def heads(self) -> Mapping[Head, MaskValue]:
@@ -112,43 +120,78 @@ class Masks:
             if isinstance(site, HeadSite) and site.head is not None and site.position is None
         }
 
-    def with_heads(self, heads: Iterable[Head], mode: Mode | None) -> "Masks":
-        """Returns the masks with these heads set to a mode, or unmasked if the mode is None."""
-        sites = {HeadSite(*head) for head in heads}
-        others = frozenset(mask for mask in self.entries if mask[0] not in sites)
-        return Masks(others | {(site, Mode(mode)) for site in sites if mode})
+    def with_heads(self, heads: Iterable[Head], mode: Mode) -> "Masks":
+        return self | Masks(frozenset((HeadSite(*head), mode) for head in heads))
 
-    def is_off(self, head: Head) -> bool:
-        """Whether the head's weights have no effect on what it writes."""
-        return self.heads.get(head) in (Mode.ZERO, Mode.MEAN, 0.0)
+    def on(self, head: Head) -> list[Mask]:
+        """Returns the masks that touch a head, the wider ones first."""
+        return [
+            (site, value)
+            for site, value in self.in_layer(head[0])
+            if not isinstance(site, MlpSite) and site.head in (None, head[1])
+        ]
 
-    def follows_rule(self, head: Head) -> bool:
-        return self.heads.get(head) is Mode.RULE
+    def summary(self, head: Head) -> str:
+        """Returns a few words on a head's masks, as in “zero” or “× 2, links”, or else ""."""
+        parts = {}
+        for site, value in self.on(head):
+            if isinstance(site, LinkSite):
+                parts[2] = "links"
+            elif site.position is None:
+                parts[0] = value if isinstance(value, Mode) else f"× {value:g}".replace("-", "−")
+            else:
+                parts[1] = "at tokens"
+        return ", ".join(parts[n] for n in sorted(parts))
+
+    def value_at(self, head: Head, position: int | None) -> MaskValue | None:
+        """Returns what a head is set to at a token or, with None, wherever it is not narrowed."""
+        found = [
+            value
+            for site, value in self.on(head)
+            if isinstance(site, HeadSite) and site.position in (None, position)
+        ]
+        return found[-1] if found else None
+
+    def links_of(self, head: Head) -> dict[tuple[int, int], MaskValue]:
+        """Returns what a head's masked links are set to, by their query and key."""
+        return {(x.position, x.key): value for x, value in self.on(head) if isinstance(x, LinkSite)}
+
+    def holds_row(self, head: Head, query: int) -> bool:
+        """Whether a held or cut link sets some of a query's weights."""
+        held = self.links_of(head).items()
+        return any(at == query and value is not Mode.MEAN for (at, _), value in held)
 
     # What a run needs to know.
 
-    def covers(self, site: HeadSite | MlpSite) -> bool:
-        """Whether a head or an MLP is masked at every token."""
+    def replaces(self, site: HeadSite | MlpSite) -> bool:
+        """Whether a head or an MLP is set to a mode, and not only a strength, at every token."""
         wider = replace(site, head=None) if isinstance(site, HeadSite) else site
-        return any(own in (site, wider) for own, _ in self.in_layer(site.layer))
+        values = [value for own, value in self.in_layer(site.layer) if own in (site, wider)]
+        return bool(values) and isinstance(values[-1], Mode)
 
     def in_layer(self, layer: int) -> list[Mask]:
         return self._by_layer.get(layer, [])
 
     def uses(self, mode: Mode) -> bool:
-        return any(value is mode for _, value in self.entries)
+        return mode in self._values
 
     def without(self, modes: Iterable[Mode]) -> "Masks":
         left_out = set(modes)
+        if not left_out:
+            return self
         return Masks(frozenset(mask for mask in self.entries if mask[1] not in left_out))
 
-    def fitted(self, config: Config) -> "Masks":
-        """Returns the masks without those on heads and layers that a model lacks."""
-        return Masks(frozenset(mask for mask in self.entries if _exists(mask[0], config)))
+    def at_every_token(self) -> "Masks":
+        """Returns only the masks that name no token, and so fit any text."""
+        return Masks(frozenset(mask for mask in self.entries if mask[0].position is None))
 
     def checked(self, config: Config, tokens: int | None = None) -> "Masks":
         """Returns the masks, or raises for a missing site. With `tokens`, positions may be < 0."""
         return Masks(frozenset({_checked(site, config, tokens): x for site, x in self}.items()))
+
+    @cached_property
+    def _values(self) -> frozenset[MaskValue]:
+        return frozenset(value for _, value in self.entries)
 
     @cached_property
     def _in_order(self) -> list[Mask]:
@@ -175,12 +218,6 @@ def parse_mode(name: object) -> Mode:
     if isinstance(name, str) and name in tuple(Mode):
         return Mode(name)
     raise HeadscopeError(f"{brief(name)} is not a kind of mask. Use one of: {', '.join(Mode)}.")
-
-
-def parse_mask(spec: str) -> tuple[Head, Mode]:
-    """Parses a mask from the command line, such as `4.11` or `4.11:mean`."""
-    name, colon, mode = spec.partition(":")
-    return parse_head(name), parse_mode(mode) if colon else Mode.ZERO
 
 
 def _read_site(written: Any) -> Site:
@@ -220,7 +257,9 @@ def _name(site: Site) -> str:
 
 
 def _read_value(site: Site, value: object) -> MaskValue:
-    is_number = isinstance(value, Real) and not isinstance(value, bool) and math.isfinite(value)
+    is_number = not isinstance(value, bool)
+    if isinstance(value, Real) and not math.isfinite(value):
+        raise HeadscopeError(f"A mask takes a finite number, not {value}.")
     read = float(value) if isinstance(value, Real) and is_number else parse_mode(value)
     if isinstance(site, LinkSite) and not (
         read is Mode.MEAN or (isinstance(read, float) and 0 <= read <= 1)
@@ -231,17 +270,10 @@ def _read_value(site: Site, value: object) -> MaskValue:
     return read
 
 
-def _exists(site: Site, config: Config) -> bool:
-    in_layer = (
-        config.mlp_width > 0 if isinstance(site, MlpSite) else 0 <= (site.head or 0) < config.heads
-    )
-    return in_layer and 0 <= site.layer < config.layers
-
-
 def _checked(site: Site, config: Config, tokens: int | None) -> Site:
     if not isinstance(site, MlpSite):
         config.check_head((site.layer, site.head or 0))
-    elif not _exists(site, config):
+    elif not (config.mlp_width and site.layer < config.layers):
         raise HeadscopeError(f"This model has no MLP {site.layer}.")
 
     def counted_from_0(position: int) -> int:

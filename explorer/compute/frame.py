@@ -7,12 +7,13 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from headscope.explorer.compute.scheduler import JobOrders, Plan, Task
+from headscope.explorer.document.mask_placing import Placed, place
 from headscope.explorer.document.state import ModelChoice, State
 from headscope.models.analysis.pairing import Pairing
 from headscope.models.core.config import Config
 from headscope.models.core.scoring import Scoring
 from headscope.models.heads import Head
-from headscope.models.masks import Masks
+from headscope.models.masks import OFF, Masks, MaskValue
 from headscope.models.tokenizers.base import Tokenizer, Tokens
 
 if TYPE_CHECKING:
@@ -20,13 +21,15 @@ if TYPE_CHECKING:
     from headscope.explorer.compute.results import NoResult, ResolvedQuestion
     from headscope.explorer.compute.timeline_cursor import TimelineInfo
     from headscope.explorer.compute.wall import WallArrays
+    from headscope.models.analysis.attribution.telling_head import TellingHead
     from headscope.models.analysis.one_head.walk import HeadArrays
-    from headscope.models.analysis.predictions import Perplexity, Predictions
+    from headscope.models.analysis.predictions import Perplexity, Predictions, Shift
     from headscope.models.rules.rule import Overlap, Rule
     from headscope.models.rules.traits import Traits
     from headscope.models.runs.loaded import About
 
 SLOW = 0.25  # seconds, after which old numbers are dimmed and new ones come a part at a time
+LITTLE = 0.05  # of the probability; masks that move less change almost nothing
 NOT_YET = "The results are still being computed. Try again in a moment."
 
 
@@ -68,6 +71,7 @@ class Focus:
     grid: GridArrays
     fit: Overlap | None  # how well the chosen head's rule fits this text
     predictions: Predictions | None  # none in an early Frame, or if the view does not show them
+    shift: Shift | None  # what any masks do to the prediction at the text's end, with those
     question: ResolvedQuestion | NoResult | None  # None if the view asks no question
     view: object  # the view's result; None while it lacks the layers that it needs
 
@@ -89,6 +93,7 @@ class Frame:
     safest: list[Head] = field(default_factory=list)
     traits: Traits = field(default_factory=dict)
     perplexity: Perplexity | None = None
+    offer: TellingHead | None = None  # if the masks change almost nothing
     completed: Tokens | None = None  # the text on show, if it ends within a kept character
     timeline: TimelineInfo | None = None
     plan: Plan = field(default_factory=Plan)
@@ -111,9 +116,25 @@ class Frame:
         return self.state.shows_difference and bool(self.b)
 
     @property
+    def placed(self) -> tuple[Placed, ...]:
+        """Returns the user's own masks as they fall on A, and then on any B."""
+        texts = [None] if self.b is None else [None, self.b]
+        return tuple(place(self.state.a.masks, self.opened.config, self.a, b) for b in texts)
+
+    @property
+    def head_value(self) -> MaskValue | None:
+        """Returns what the chosen head is set to at the chosen token, if anything."""
+        return self.masks.value_at(self.state.head, self.focus.position if self.focus else None)
+
+    @property
     def head_is_off(self) -> bool:
-        """Whether a mask keeps the chosen head's weights from having any effect."""
-        return self.masks.is_off(self.state.head)
+        """Whether a mask keeps the chosen token's weights from having any effect."""
+        return self.head_value in OFF
+
+    @property
+    def row_is_held(self) -> bool:
+        """Whether the user holds or cuts a link of the chosen token, in the chosen head."""
+        return bool(self.focus and self.masks.holds_row(self.state.head, self.focus.position))
 
     @property
     def view_is_busy(self) -> bool:

@@ -7,17 +7,23 @@ from functools import lru_cache
 from typing import Any
 
 from headscope.explorer.compute.computation import Computation
-from headscope.explorer.compute.frame import NOT_YET, SLOW, Focus, Frame, ModelInfo, Request
+from headscope.explorer.compute.frame import LITTLE, NOT_YET, SLOW, Focus, Frame, ModelInfo, Request
 from headscope.explorer.compute.grid import grid_arrays, grid_differences
 from headscope.explorer.compute.inputs import Inputs
 from headscope.explorer.compute.measures import ReferenceJobs
 from headscope.explorer.compute.memo import Memo
-from headscope.explorer.compute.scheduler import Job, Scheduler, Task
+from headscope.explorer.compute.scheduler import LONG, Job, Scheduler, Task
 from headscope.explorer.compute.text_run import Runner, TextRun
 from headscope.explorer.compute.timeline_cursor import TimelineCursor
 from headscope.explorer.compute.wall import WallMaker
-from headscope.explorer.document.state import ModelChoice, RunChoice, State
+from headscope.explorer.document.mask_placing import place
+from headscope.explorer.document.state import ModelChoice, RunChoice
 from headscope.explorer.registry import Pane
+from headscope.models.analysis.attribution.telling_head import (
+    TellingHead,
+    telling_head,
+    telling_seconds,
+)
 from headscope.models.analysis.differences import pairing_of
 from headscope.models.analysis.one_head.patterns import rule_overlap
 from headscope.models.analysis.one_head.walk import head_arrays
@@ -26,12 +32,15 @@ from headscope.models.analysis.predictions import (
     compared_predictions,
     perplexity,
     predictions,
+    shift_at_end,
 )
 from headscope.models.errors import HeadscopeError
 from headscope.models.limits import check_page
 from headscope.models.masks import Mode
 from headscope.models.runs.model import Model
+from headscope.models.runs.trace import Trace
 from headscope.models.runs.writing import completed
+from headscope.models.tokenizers.base import Tokens
 from headscope.models.work import Progress, Work
 
 
@@ -78,13 +87,13 @@ class FrameBuilder:
         scheduler.begin()
         for job in cursor.jobs(state) if cursor else ():
             scheduler.want(job)
-        a, waiting = yield from self._text_run(self._a, state.a)
+        a, waiting = yield from self._text_run(self._a, state.a, None)
         b = None
         if state.b is None:
             scheduler.forget(self._b.text_run)
             self._b = Runner(self.model)
         else:
-            b, b_waiting = yield from self._text_run(self._b, state.b)
+            b, b_waiting = yield from self._text_run(self._b, state.b, a.trace.tokens)
             waiting += [job for job in b_waiting if job not in waiting]
         inputs = Inputs(state, a, b, self._lasting, measures, waiting, cursor, scheduler)
 
@@ -101,15 +110,22 @@ class FrameBuilder:
         frame, trace = (yield from self._frame(inputs, with_view=True)), inputs.text_run.trace
         open_ended = trace.tokens.kept and not trace.tokens.left_out and not waiting
         whole = (yield from inputs.text_run.cached_work(completed, trace)) if open_ended else None
-        score = None if waiting else self._perplexity(inputs.text_run, state)
+        score = None if waiting else self._perplexity(inputs.text_run, frame)
+        offer = None if waiting or (cursor and cursor.is_passing) else self._offer(trace, frame)
         measures.want_the_rest(state, request.orders.reloaded or bool(cursor and cursor.is_passing))
         plan = scheduler.plan(request.orders)
-        return replace(frame, perplexity=score, completed=whole, plan=plan)
+        return replace(frame, perplexity=score, offer=offer, completed=whole, plan=plan)
 
-    def _text_run(self, runner: Runner, run: RunChoice) -> Work[tuple[TextRun, list[Job[Any]]]]:
-        """Returns the run, begun if it is new, and the jobs that some of its masks wait for."""
-        masks, waiting = self._measures.masks(run)
-        tokens = self._tokenize(run.text, run.start_token, run.kept)
+    def _text_run(
+        self, runner: Runner, run: RunChoice, a: Tokens | None
+    ) -> Work[tuple[TextRun, list[Job[Any]]]]:
+        """Returns the run, begun if it is new, and the jobs that some of its masks wait for.
+
+        For text B, `a` has the tokens that the masks are on.
+        """
+        tokens, config = self._tokenize(run.text, run.start_token, run.kept), self.model.config
+        texts = (tokens, None) if a is None else (a, tokens)
+        masks, waiting = self._measures.masks(run, place(run.masks, config, *texts).masks)
         if runner.text_run and runner.text_run.shows(tokens, masks):
             return runner.text_run, waiting
         self.scheduler.forget(runner.text_run)
@@ -151,26 +167,36 @@ class FrameBuilder:
             else cached(grid_arrays, text_run, *look)
         )
         computation: Computation[object] = state.view.part("compute").COMPUTATION
-        guesses, view = None, None
+        guesses, shift, view = None, None, None
         if Pane.GRID in state.view.panes and (logits := inputs.logits):
             if less and (there := pairing_of(trace, less.trace).counterpart(at)) is not None:
                 guesses = cached(compared_predictions, logits, less.trace, there)
             else:
                 guesses = cached(predictions, self.model.tokenizer, logits)
+            if logits.at_end and self.model.about.trained:
+                shift = cached(shift_at_end, self.model.tokenizer, logits)
         if with_view and (inputs.is_whole or computation.is_early):
             view = yield from computation.work(inputs)
         carded = Pane.HEADS in state.view.panes
         fit = cached(rule_overlap, trace, state.head, rule) if rule and carded else None
-        return Focus(at, inputs.second, head, grid, fit, guesses, inputs.question, view)
+        return Focus(at, inputs.second, head, grid, fit, guesses, shift, inputs.question, view)
 
-    def _perplexity(self, text_run: TextRun, state: State) -> Perplexity | None:
+    def _offer(self, trace: Trace, frame: Frame) -> TellingHead | None:
+        """Returns a head that matters, if the user's masks do not and one is quick to find."""
+        shift = frame.focus.shift if frame.focus and frame.state.masks else None
+        if not shift or shift.moved >= LITTLE or telling_seconds(trace) >= LONG:
+            return None
+        return self.scheduler.ask(Task.OFFER, telling_head, trace).result
+
+    def _perplexity(self, text_run: TextRun, frame: Frame) -> Perplexity | None:
+        state = frame.state
         is_shown = state.rule_heads and Pane.RULES in state.view.panes
         if not is_shown or len(text_run.trace.tokens) < 2:
             return None
         arguments = (
             text_run.trace,
             text_run.plain,
-            self._measures.with_slider(state.on_show, Mode.MEAN),
+            self._measures.with_slider(state.on_show, frame.placed[state.shows_b].masks, Mode.MEAN),
         )
         job = self.scheduler.ask(
             Task.PERPLEXITY, perplexity, *arguments, needs=[self._measures.means]

@@ -27,6 +27,7 @@ class GridArrays(NamedTuple):
     stage: Stage
     pattern: Pattern  # the one shown, which may differ from the one asked for
     sight: NDArray[np.uint8] | None  # which keys each query sees; None if no cell is hidden
+    own: Array | None  # the weights that q·k gives, if any link of the head is masked
 
 
 def grid_arrays(
@@ -49,7 +50,8 @@ def grid_arrays(
     hidden = text_run.hidden(hide_start)
     are_shares = stage is Stage.SOFTMAX and pattern is not Pattern.CHANGE
     limit = 1.0 if are_shares and not hidden else _peak(values[hidden:, hidden:])
-    return GridArrays(values, limit, stage, pattern, sight)
+    own = trace.scores(head, Stage.SOFTMAX) if trace.masks.links_of(head) else None
+    return GridArrays(values, limit, stage, pattern, sight, own)
 
 
 def grid_differences(

@@ -20,13 +20,13 @@ class ReferenceJobs:
         self.rules = Job(Task.RULES, model.rules)
         self.order = Job(Task.ORDER, model.safest, patience=math.inf, needs=[self.rules])
 
-    def with_slider(self, run: RunChoice, mode: Mode) -> Masks:
-        """Returns the user's masks, with `mode` on the heads that the slider replaces."""
-        return NO_MASKS.with_heads((self.order.result or [])[: run.rule_heads], mode) | run.masks
+    def with_slider(self, run: RunChoice, own: Masks, mode: Mode) -> Masks:
+        """Returns the user's own masks, with `mode` on the heads that the slider replaces."""
+        return NO_MASKS.with_heads((self.order.result or [])[: run.rule_heads], mode) | own
 
-    def masks(self, run: RunChoice) -> tuple[Masks, list[Job[Any]]]:
+    def masks(self, run: RunChoice, own: Masks) -> tuple[Masks, list[Job[Any]]]:
         """Returns the masks that can be applied now, and the jobs that the rest wait for."""
-        masks = self.with_slider(run, Mode.RULE)
+        masks = self.with_slider(run, own, Mode.RULE)
         needs: dict[Mode, Job[Any]] = {Mode.MEAN: self.means, Mode.RULE: self.rules}
         missing = {m: job for m, job in needs.items() if masks.uses(m) and job.result is None}
         jobs = [*missing.values(), *(self.order.to_do() if run.rule_heads else [])]
@@ -38,9 +38,8 @@ class ReferenceJobs:
         A `passing` model will soon be replaced, so its jobs start only if the user asks for them.
         """
         unasked = 0.0 if passing else FIT
-        asked = (
-            state.rule_heads or state.masks.uses(Mode.RULE) or state.grid.pattern is Pattern.RULE
-        )
+        is_ruled = any(entry.on and entry.value is Mode.RULE for entry in state.masks)
+        asked = state.rule_heads or is_ruled or state.grid.pattern is Pattern.RULE
         self.rules.patience = math.inf if asked else unasked
         self.traits.patience = math.inf if state.wall.trait else unasked
         if state.wall.trait:

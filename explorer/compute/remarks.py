@@ -6,8 +6,6 @@ The window shows them under the text, captions repeat them, and the command prin
 from typing import Protocol, runtime_checkable
 
 from headscope.explorer.compute.frame import Frame
-from headscope.explorer.document.state import State
-from headscope.models.heads import head_name
 from headscope.models.tokenizers.base import dropped_sentence
 
 
@@ -19,11 +17,8 @@ class HasRemarks(Protocol):
     def remarks(self) -> tuple[str, ...]: ...
 
 
-def remarks_on(frame: Frame, chosen: State | None = None) -> list[str]:
-    """Returns a sentence for each thing in the Frame that was not used as the user gave it.
-
-    `chosen` is the State before it was fitted to the model.
-    """
+def remarks_on(frame: Frame) -> list[str]:
+    """Returns a sentence for each thing in the Frame that was not used as the user gave it."""
     texts = {"the text": frame.a} if frame.b is None else {"text A": frame.a, "text B": frame.b}
     found = []
     for name, tokens in texts.items():
@@ -33,12 +28,22 @@ def remarks_on(frame: Frame, chosen: State | None = None) -> list[str]:
                 f"{name} are left out."
             )
         found.append(dropped_sentence(tokens.dropped, name))
-    if chosen and (absent := [x for x in chosen.masks.heads if x not in frame.state.masks.heads]):
-        names = ", ".join(map(head_name, absent[:6])) + " …" * (len(absent) > 6)
-        found.append(
-            f"This model lacks these heads, so their masks are kept but not used: {names}."
-        )
+    found += _on_masks(frame)
     if frame.focus:
         for result in (frame.focus.question, frame.focus.view):
             found += result.remarks if isinstance(result, HasRemarks) else ()
     return [each for each in dict.fromkeys(found) if each]
+
+
+def _on_masks(frame: Frame) -> list[str]:
+    in_a, *in_b = (each.misfits for each in frame.placed)
+    only_b = {x: why for each in in_b for x, why in each.items() if x not in in_a}
+    found = []
+    for misfits, where in ((in_a, ""), (only_b, " in B")):
+        for why in dict.fromkeys(misfits.values()):
+            names = [entry.name for entry, its in misfits.items() if its is why]
+            more = f", like {len(names) - 1} more" * (len(names) > 1)
+            found.append(f"The mask on {names[0]} is set aside{where}{more}: {why}.")
+    if any(entry.on and entry not in frame.state.a.masks for entry in frame.state.masks):
+        found.append("Masks at tokens fit only one text, so they are not used over all the pairs.")
+    return found

@@ -36,6 +36,7 @@ class Task(Enum):
     MEANS = auto()
     VIEW = auto()
     PERPLEXITY = auto()
+    OFFER = auto()  # of a head that matters, where the user's masks change almost nothing
     RULES = auto()
     ORDER = auto()
     TRAITS = auto()

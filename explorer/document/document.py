@@ -50,7 +50,14 @@ class Document:
 
     # Changes within the document.
 
-    def set(self, state: State, label: UndoLabel | None = None, *, supplied: bool = False) -> None:
+    def set(
+        self,
+        state: State,
+        label: UndoLabel | None = None,
+        *,
+        supplied: bool = False,
+        drag: object = None,
+    ) -> None:
         """Changes the State, and records that for undo if it changes work or has an UndoLabel.
 
         With `supplied`, the texts that it brings are not the user's own.
@@ -58,7 +65,7 @@ class Document:
         if state == self.state:
             return
         if label or state.work != self.state.work:
-            self.history.record(Change(self.state, state, label))
+            self.history.record(Change(self.state, state, label, drag))
         self._keep_what_leaves(state, by_typing=label in (None, UndoLabel.QUESTION))
         if supplied:
             self._identity.supplied |= writing_in(state) - writing_in(self.state)

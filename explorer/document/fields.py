@@ -15,7 +15,6 @@ from typing_extensions import TypedDict
 
 from headscope.models.errors import HeadscopeError
 from headscope.models.heads import Head, head_name, parse_head
-from headscope.models.masks import Masks, Mode
 from headscope.models.tokenizers.base import Anchor, KeptToken
 
 EXACTLY = ConfigDict(strict=True, extra="forbid")
@@ -61,13 +60,5 @@ def _written_as(
 NamedHead: TypeAlias = Annotated[Head, _written_as(str, _read_head, head_name)]
 Mark: TypeAlias = Annotated[
     Anchor, _written_as(_WrittenAnchor, lambda given: Anchor(-1)._replace(**given), Anchor._asdict)
-]
-NamedMasks: TypeAlias = Annotated[
-    Masks,
-    _written_as(
-        dict[NamedHead, Mode],
-        Masks.of,
-        lambda masks: {head_name(head): mode for head, mode in masks.heads.items()},
-    ),
 ]
 KeptTokens: TypeAlias = tuple[Annotated[KeptToken, AfterValidator(_check_kept)], ...]

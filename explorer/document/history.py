@@ -60,7 +60,11 @@ class _Run(Enum):
 class Change:
     """One undo step. It restores only the parts that it changed, so the user stays in place."""
 
-    def __init__(self, before: State, after: State, label: UndoLabel | None = None) -> None:
+    def __init__(
+        self, before: State, after: State, label: UndoLabel | None = None, drag: object = None
+    ) -> None:
+        """Notes a change. All that have the same `drag` are one step, however slow the drag is."""
+        self.drag = drag
         self._parts = before.differences(after)
         self.label = label or next(UNDO_LABELS[name] for name in UNDO_LABELS if name in self._parts)
         self._in_b = "other" in self._parts and "text" not in self._parts
@@ -81,7 +85,10 @@ class Change:
     def absorb(self, later: "Change") -> bool:
         alike = self._run and self._run is later._run and later._time - self._time <= PAUSE
         undoes_it = all(self._before.part(part) == later._after.part(part) for part in self._parts)
-        if not alike or undoes_it or not later._continues(self):
+        if self.drag or later.drag:
+            if self.drag is not later.drag:
+                return False
+        elif not alike or undoes_it or not later._continues(self):
             return False
         self._parts |= later._parts
         self._after, self._time, self._splice = later._after, later._time, later._splice
@@ -147,6 +154,11 @@ class History:
     def next(self) -> Change | None:
         """Returns the change that Redo makes again, if any."""
         return self._undone[-1] if self._undone else None
+
+    @property
+    def is_dragging(self) -> bool:
+        """Whether the latest change was a step of a drag."""
+        return bool(self.last and self.last.drag and not self._undone)
 
     @property
     def undoes(self) -> UndoLabel | None:

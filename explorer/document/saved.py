@@ -23,11 +23,12 @@ from headscope.explorer.document.state import ModelChoice, State
 from headscope.explorer.document.writing import unseen_sentence
 from headscope.explorer.registry import View
 from headscope.models.errors import HeadscopeError, brief, first_line
+from headscope.models.heads import parse_head
 from headscope.models.limits import MAX_BYTES, check_text
 from headscope.models.tokenizers.spacing import as_typed
 
 SUFFIX = ".headscope"
-VERSION = 3
+VERSION = 4
 MARK = re.compile(r'"format"\s*:\s*"headscope"')  # a saved file may have been given any name
 
 
@@ -102,11 +103,13 @@ def decode(text: str, name: str) -> Saved:
             f"{name} is damaged: it needs a text, and a whole number as its version."
         )
     try:
-        parts = _layout().validate_json(
-            json.dumps(_from_version_1(values) if version == 1 else values)
-        )
+        values = _from_version_1(values) if version == 1 else values
+        values = _from_version_3(values) if version <= 3 else values
+        parts = _layout().validate_json(json.dumps(values))
     except ValidationError as error:
         raise _refusal(name, error) from error
+    except HeadscopeError as error:
+        raise HeadscopeError(f"{name} is damaged, in its masks. {error}") from error
     fingerprint = parts.pop("fingerprint", "")
     choices = [parts.pop(view) for view in View if view in parts]
     state = State(**parts).choosing(*choices)
@@ -186,6 +189,15 @@ def _refusal(name: str, error: ValidationError) -> HeadscopeError:
 def _with_paths(model: ModelChoice, change: Callable[[str], str]) -> ModelChoice:
     tokenizer = model.tokenizer and change(model.tokenizer)
     return replace(model, source=change(model.source), tokenizer=tokenizer)
+
+
+def _from_version_3(values: dict[str, Any]) -> dict[str, Any]:
+    """Migrates a file's values from format 3 or earlier, where masks went from heads to modes."""
+    if not isinstance(masks := values.get("masks"), dict):
+        return values  # if it is anything else, validation refuses it later
+    by_head = {parse_head(name): mode for name, mode in masks.items()}
+    entries = [{"layers": [n, n], "part": head, "value": x} for (n, head), x in by_head.items()]
+    return values | {"masks": entries}
 
 
 def _from_version_2(state: State) -> State:

@@ -1,23 +1,22 @@
 """All that the user chose, as one frozen value. Imports neither torch nor Qt."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, replace
 from enum import StrEnum
 from typing import Annotated, Any, Protocol, Self, TypeAlias, TypeVar, runtime_checkable
 
 from pydantic import Field
 
-from headscope.explorer.document.fields import Count, KeptTokens, Mark, NamedHead, NamedMasks, Whole
+from headscope.explorer.document.fields import Count, KeptTokens, Mark, NamedHead, Whole
+from headscope.explorer.document.masks import MaskList, carried
 from headscope.explorer.document.splice import Splice
 from headscope.explorer.registry import Pane, View
 from headscope.models.assumptions import Activation, LoadOptions
 from headscope.models.core.config import Config
 from headscope.models.core.scoring import Stage
-from headscope.models.heads import Head
 from headscope.models.limits import MAX_PAIRS
 from headscope.models.loading.catalog import cached_folder, hub_repo, needs_download
 from headscope.models.loading.steps import lacks_tokenizer
-from headscope.models.masks import NO_MASKS, Masks, Mode
 from headscope.models.rules.kinds import Trait
 from headscope.models.tokenizers.base import KeptToken, Tokens
 
@@ -162,7 +161,7 @@ class RunChoice:
     text: str
     kept: tuple[KeptToken, ...]  # the tokens of the text that the model wrote
     start_token: bool | None
-    masks: Masks
+    masks: MaskList  # their tokens are A's
     rule_heads: int  # how many of the safest heads are replaced by their rules
 
 
@@ -192,6 +191,13 @@ class HoldsMarks(Protocol):
     def carried(self, splice: Splice) -> Self: ...
 
 
+@runtime_checkable
+class HoldsMarksOfA(Protocol):
+    """The choices of a view that marks tokens of text A, whichever text is on show."""
+
+    def carried_in_a(self, splice: Splice) -> Self: ...
+
+
 @dataclass(frozen=True)
 class State:
     """All that the user chose: the model, the texts, the masks and what is shown."""
@@ -203,7 +209,7 @@ class State:
     other_kept: KeptTokens = ()
     side: Side = Side.A
     start_token: bool | None = None  # by default, as the model's makers advise
-    masks: NamedMasks = NO_MASKS
+    masks: MaskList = ()
     rule_heads: Whole = 0  # how many of the safest heads are replaced by their rules
     head: NamedHead = (3, 2)
     pinned: Mark | None = None  # in the text on show; with none, the chosen token is its last
@@ -245,17 +251,20 @@ class State:
         is_open = (x.text == self.text and x.other == self.other for x in self.pairs)
         if not self.shows_pairs or any(is_open):
             return self
-        return replace(self.with_pair(self.pairs[0]), pinned=self.pinned, second=self.second)
+        first = self.with_pair(self.pairs[0])
+        return replace(first, pinned=self.pinned, second=self.second, masks=self.masks)
 
     @property
     def a(self) -> RunChoice:
+        """Returns the run of text A. Over pairs, it has only the masks that fit any text."""
+        masks = tuple(x for x in self.masks if not (x.names_tokens and self.shows_pairs))
         return RunChoice(
             self.model,
             self.step,
             self.text,
             self.kept,
             self.start_token,
-            self.masks,
+            masks,
             self.rule_heads,
         )
 
@@ -317,7 +326,7 @@ class State:
         """
         splice = Splice.between(self.text, text, cursor)
         question = replace(self.question, position=splice.carry(self.question.position))
-        marked = self if self.shows_b else self._carried(splice)
+        marked = (self if self.shows_b else self._carried(splice)).with_masks_carried(splice)
         return replace(marked, text=text, question=question, kept=splice.spare(self.kept))
 
     def with_other(self, other: str, cursor: int | None = None) -> Self:
@@ -339,24 +348,26 @@ class State:
     def with_pair(self, pair: Pair) -> Self:
         question = Question(pair.target, pair.against, average=not pair.against)
         unmarked = replace(self, pinned=None, second=None, kept=(), other_kept=())
+        unmarked = unmarked.with_masks_carried(Splice.between(self.text, pair.text))
         return replace(unmarked, text=pair.text, other=pair.other, question=question)
+
+    def with_masks_carried(self, splice: Splice) -> Self:
+        """Returns this State with all that masks tokens of A moved by an edit of that text."""
+        moved = [x.carried_in_a(splice) for x in self.choices if isinstance(x, HoldsMarksOfA)]
+        return replace(self, masks=carried(self.masks, splice.carry)).choosing(*moved)
 
     def _carried(self, splice: Splice) -> Self:
         moved = [each.carried(splice) for each in self.choices if isinstance(each, HoldsMarks)]
         pinned, second = splice.carry(self.pinned), splice.carry(self.second)
         return replace(self, pinned=pinned, second=second).choosing(*moved)
 
-    def with_mask(self, heads: Iterable[Head], mode: Mode | None) -> Self:
-        return replace(self, masks=self.masks.with_heads(heads, mode))
-
     def fitted(self, model: ModelChoice, config: Config) -> Self:
-        """Returns a copy that one model can show, without the heads and masks that it lacks."""
+        """Returns a copy that one model can show, with a head that it has."""
         layers, heads = config.layers, config.heads
         layer, head = self.head
         return replace(
             self.on_screen,
             model=model,
             head=(min(layer, layers - 1), head if head < heads else 0),
-            masks=self.masks.fitted(config),
             rule_heads=min(self.rule_heads, layers * heads),
         )

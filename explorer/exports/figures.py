@@ -12,6 +12,7 @@ from PySide6.QtGui import (
 
 from headscope.explorer.compute.remarks import remarks_on
 from headscope.explorer.panels.grid import grid_data
+from headscope.explorer.panels.mask_words import entry_words
 from headscope.explorer.panels.text import ribbon_data
 from headscope.explorer.panels.words import excerpt, quoted
 from headscope.models.heads import head_name
@@ -139,7 +140,10 @@ def _texts(frame: Frame) -> str:
 
 def _conditions(frame: Frame) -> str:
     state = frame.state
-    masks = [str(state.masks)] if state.masks else []
+    own = frame.placed[0]
+    at_tokens = (x for x in state.a.masks if x.on and x.names_tokens and x not in own.misfits)
+    masks = [*filter(None, [str(own.masks.at_every_token())])]
+    masks += [entry_words(entry, frame.a) for entry in at_tokens]
     if state.rule_heads:
         masks.append(f"the {state.rule_heads} safest heads (rule)")
     masked = f"Masked: {'; '.join(masks)}." if masks else "No heads masked."

@@ -44,7 +44,7 @@ def table_csv(rows: Rows) -> Content:
 
 
 def grid_csv(frame: Frame, focus: Focus) -> Content:
-    labels, (values, _, stage, _, sight) = token_names(frame.tokens), focus.grid
+    labels, (values, _, stage, _, sight, _) = token_names(frame.tokens), focus.grid
 
     def row(query: int) -> list[str]:
         cells, numbers = np.full(len(labels), "0.0", object), values[query] != 0

@@ -58,13 +58,21 @@ def traces(frame: Frame) -> list[str]:
     state = frame.state
     lines = [f"model = {_model(frame)}", *_text("text", frame.a)]
     lines += [] if frame.b is None else _text("text_b", frame.b)
-    lines.append(f"masks = {state.masks.written()!r}")
-    if state.rule_heads:
-        safest = f"list(head_rules(model))[:{state.rule_heads}]"
-        lines.append(f'masks = dict.fromkeys({safest}, "rule") | masks')
-    lines.append(f"trace = {_run('text', state)}")
-    lines += [] if frame.b is None else [f"other = {_run('text_b', state)}"]
+    placed = {masks_name(frame, in_b=bool(n)): x.masks for n, x in enumerate(frame.placed)}
+    for name, masks in placed.items():
+        lines.append(f"{name} = {masks.written()!r}")
+        if state.rule_heads:
+            safest = f"list(head_rules(model))[:{state.rule_heads}]"
+            lines.append(f'{name} = dict.fromkeys({safest}, "rule") | {name}')
+    lines.append(f"trace = {_run('text', state, 'masks')}")
+    if frame.b is not None:
+        lines.append(f"other = {_run('text_b', state, masks_name(frame, in_b=True))}")
     return lines
+
+
+def masks_name(frame: Frame, *, in_b: bool) -> str:
+    """Returns the script's name for a text's masks. B has its own if they fall on other places."""
+    return "masks_b" if in_b and frame.placed[-1].masks != frame.placed[0].masks else "masks"
 
 
 def with_imports(lines: list[str]) -> str:
@@ -122,7 +130,7 @@ def _text(name: str, tokens: Tokens) -> list[str]:
     return [*note, f"{name} = {tokens.fitting!r}"]
 
 
-def _run(text: str, state: State, masks: str = "masks") -> str:
+def _run(text: str, state: State, masks: str) -> str:
     return f"model.run({text}{start_option(state)}, masks={masks})"
 
 

@@ -40,7 +40,7 @@ def textbook(frame: Frame) -> str:
         "context = grid @ values",
         "print(grid)",
     ]
-    if head in frame.masks.heads:
+    if frame.masks.on(head):
         lines.append("# This is the head without its own mask.")
     return "import torch\n" + with_imports(lines)
 

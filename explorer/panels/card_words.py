@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, NamedTuple, Protocol, runtime_checkable
 
 from headscope.explorer.panels.kinds import favourites
 from headscope.models.analysis.one_head.taste import Taste, Verdict
+from headscope.models.masks import Mode
 from headscope.models.rules.kinds import CLEAR_COPYING, MOSTLY, Trait
 from headscope.widgets.base.scales import signed
 
@@ -39,6 +40,9 @@ def describe(frame: Frame, focus: Focus, rule: Rule) -> Description:
     resting = float(on_first[1:].mean()) if len(on_first) > 1 else 0.0
     if rule.finding:
         return Description(rule.finding, "The training's own test showed this.")
+    if any(x is not Mode.MEAN for x in frame.masks.links_of(frame.state.head).values()):
+        usual = "No simple rule describes it." if rule.says_nothing else str(rule)
+        return Description(usual, "That is without the weights that you hold.")
     if resting >= MOSTLY and (focus.position == 0 or on_first[focus.position] >= 0.5):
         sentence = f"It is resting here: it gives {first} {resting:.0%} of its attention."
         return Description(sentence, ON_YOUR_TEXT)

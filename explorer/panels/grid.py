@@ -8,20 +8,21 @@ from typing import TYPE_CHECKING
 
 from PySide6.QtWidgets import QMenu
 
+from headscope.explorer.document.masks import CUT, MUTE
 from headscope.explorer.document.state import Fold, GridChoices, Pattern
 from headscope.explorer.panels.base import Landmark, Panel
-from headscope.explorer.panels.masks import MaskList
+from headscope.explorer.panels.mask_menus import connect_links, paste_table
 from headscope.explorer.panels.words import as_words, divisor_text
 from headscope.explorer.registry import Pane, View
 from headscope.explorer.session.store import Store
 from headscope.models.core.scoring import Stage
 from headscope.models.heads import head_name
-from headscope.models.masks import Mode
+from headscope.models.masks import OFF, Mode
 from headscope.widgets.base.layout import column, row
-from headscope.widgets.base.scales import Scale
+from headscope.widgets.base.scales import Scale, precise
 from headscope.widgets.base.sizes import sized
 from headscope.widgets.charts.grid import ZOOM_STEP, Grid
-from headscope.widgets.charts.grid_figure import GridData
+from headscope.widgets.charts.grid_figure import GridData, MaskedLinks
 from headscope.widgets.controls.buttons import Choice, MenuButton, Segments, add_action, button
 from headscope.widgets.controls.labels import Line
 
@@ -60,8 +61,23 @@ MEANINGS = {
 }
 
 
+def masked_links(frame: Frame, focus: Focus) -> MaskedLinks:
+    links, own = frame.masks.links_of(frame.state.head), focus.grid.own
+
+    def describe(link: tuple[int, int]) -> str:
+        assert own is not None
+        if links[link] is MUTE:
+            return "You muted it: it passes on the head's mean value."
+        does = "cut" if links[link] == CUT else "hold"
+        return f"You {does} it. The head's own weight is {precise(own[link])}."
+
+    return MaskedLinks({link: value is MUTE for link, value in links.items()}, describe)
+
+
 def grid_data(frame: Frame, focus: Focus) -> GridData:
-    values, limit, stage, pattern, sight = focus.grid
+    values, limit, stage, pattern, sight, _ = focus.grid
+    can_drag = (stage, pattern) == (Stage.SOFTMAX, Pattern.USED) and not frame.subtracts
+    summary = frame.masks.summary(frame.state.head)
     is_signed = stage is not Stage.SOFTMAX or pattern is Pattern.CHANGE or frame.subtracts
     mode = frame.masks.heads.get(frame.state.head)
     if (stage, pattern, mode) == (Stage.SOFTMAX, Pattern.USED, Mode.RULE):
@@ -73,7 +89,10 @@ def grid_data(frame: Frame, focus: Focus) -> GridData:
         meaning=MEANINGS[stage, pattern] + ", A less B" * frame.subtracts,
         sight=sight,
         unseen="−∞" if stage is Stage.CAUSAL and not frame.subtracts else "",
-        badge=f"masked: {mode}" if mode else "",
+        badge=summary and f"masked: {summary}",
+        is_dimmed=mode in (*OFF, Mode.RULE),
+        masked=masked_links(frame, focus),
+        can_drag=can_drag,
     )
 
 
@@ -121,23 +140,24 @@ class GridPanel(Panel):
         self.grid.zoomed.connect(self.fit.setVisible)
         for each in (self.pattern, self.fit, self.zoom_out, self.zoom_in):
             each.setProperty("tight", True)
-        # Where the wall of heads is not shown, these two stand in for it.
-        self.head, self.masks = HeadMenu(store), MaskList(store)
+        self.head = HeadMenu(store)  # it stands in for the wall of heads, where that is not shown
+        self.hint = Line(look="note")
         heading = row(
             self.head, self.heading, self.fit, self.pattern, self.zoom_out, self.zoom_in, spacing=4
         )
-        self.fill(column(heading, self.stages, self.grid, self.masks))
+        self.fill(column(heading, self.stages, self.grid, self.hint, spacing=3))
         self.numbers = [self.grid]
         self.stages.chosen.connect(lambda stage: store.update(grid=GridChoices(stage=stage)))
         self.pattern.chosen.connect(lambda whose: store.update(grid=GridChoices(pattern=whose)))
         self.grid.clicked.connect(store.toggle_pin)
         self.grid.moved.connect(store.pin)
+        self.grid.key_moved.connect(lambda key: store.update(second=store.anchor(key)))
         self.grid.hovered.connect(store.hover_token)
+        self.grid.pasted.connect(partial(paste_table, store))
+        connect_links(self.grid.links, store, self)
 
     def show_state(self, state: State) -> None:
-        brief = Pane.HEADS not in state.view.panes
-        self.head.setVisible(brief)
-        self.masks.setVisible(brief and bool(state.masks or state.rule_heads))
+        self.head.setVisible(Pane.HEADS not in state.view.panes)
         with_arithmetic = state.view is View.STEPS and Fold.ARITHMETIC in state.unfolded
         self.stages.setVisible(with_arithmetic or state.grid.stage is not Stage.SOFTMAX)
         self.stages.show_value(state.grid.stage)
@@ -150,7 +170,7 @@ class GridPanel(Panel):
         self.pattern.show_value(state.grid.pattern)
         frame = self.store.latest
         if state.grid.pattern is Pattern.USED:
-            ruled = frame and frame.masks.follows_rule(state.head)
+            ruled = frame and frame.masks.heads.get(state.head) is Mode.RULE
             whose = "Weights: rule's" if ruled else "Weights"
             self.pattern.show_caption(whose if state.grid.stage is Stage.SOFTMAX else "Scores")
 
@@ -159,7 +179,13 @@ class GridPanel(Panel):
 
     def show_focus(self, frame: Frame, focus: Focus) -> None:
         if self.is_new(focus.grid, frame.tokens):
-            self.grid.show_grid(replace(grid_data(frame, focus), labels=as_words(frame.tokens)))
+            data = grid_data(frame, focus)
+            self.grid.show_grid(replace(data, labels=as_words(frame.tokens)))
+            self.hint.setText(
+                "Drag or right-click a cell to change it."
+                if data.can_drag
+                else "Right-click a cell to change its link."
+            )
             for each in (self.zoom_out, self.zoom_in):
                 each.setVisible(len(frame.tokens) > FEW)
         self._say_whose(self.store.shown)
@@ -173,6 +199,7 @@ class GridPanel(Panel):
 
     def show_nothing(self, hint: str) -> None:
         self.grid.hint = hint
+        self.hint.setText("")
         self.heading.setText("Attention" if self.head.isHidden() else "")
         self.grid.show_grid(None)
 

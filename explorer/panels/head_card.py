@@ -1,15 +1,18 @@
-"""The chosen head's card: what it does, and its switch."""
+"""The chosen head's card: what it does, its switch and its strength."""
 
 from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
 from headscope.explorer.compute.scheduler import Task
+from headscope.explorer.document.masks import value_of
 from headscope.explorer.document.state import Fold
 from headscope.explorer.panels import card_words
 from headscope.explorer.panels.base import Follower, Landmark, Panel
 from headscope.explorer.panels.finding import duration
 from headscope.explorer.panels.fold import FoldOut
+from headscope.explorer.panels.mask_menus import add_finer_masks
+from headscope.explorer.panels.strength import StrengthDial
 from headscope.explorer.panels.wall import WallView
 from headscope.explorer.panels.words import head_words
 from headscope.explorer.session.store import Store
@@ -17,6 +20,7 @@ from headscope.models.masks import Mode
 from headscope.widgets.base.glossary import explained
 from headscope.widgets.base.layout import Scroller, column, row, rule
 from headscope.widgets.controls.buttons import (
+    MenuButton,
     Segments,
     button,
     plain_tip,
@@ -67,19 +71,26 @@ class HeadCard(Follower):
         self.whole_layer = button(
             "Mask layer",
             "Mask or unmask every head of this layer",
-            lambda: store.toggle_layer(store.shown.head[0]),
+            lambda: store.masks.toggle_layer(store.shown.head[0]),
         )
         self.only = button(
             "Only this",
             "Mask or unmask the other heads of this layer",
-            lambda: store.isolate(store.shown.head),
+            lambda: store.masks.isolate(store.shown.head),
         )
-        for made in (self.whole_layer, self.only):
+        self.finer = MenuButton("Finer", "Mask an MLP, some tokens or links, or paste a table")
+        add_finer_masks(self.finer.menu(), store, self)
+        for made in (self.whole_layer, self.only, self.finer):
             made.setProperty("tight", True)
-        others = row(self.whole_layer, self.only, spacing=4)
+        others, self.strength = (
+            row(self.whole_layer, self.only, self.finer, spacing=4),
+            StrengthDial(store),
+        )
         self.more = FoldOut(store, Fold.CARD, "More", self.modes, others, self.figures)
         heading = row(self.heading, self.switch)
-        self.setLayout(column(heading, self.rule, self.verdict, self.more, spacing=3))
+        self.setLayout(
+            column(heading, self.rule, self.verdict, self.strength, self.more, spacing=3)
+        )
         self.numbers = [self.rule, self.verdict, self.figures]
         self.modes.chosen.connect(self._choose)
 
@@ -89,15 +100,16 @@ class HeadCard(Follower):
             store.complained.emit("The slider in Whole text has replaced this head. Slide it back.")
             self.show_state(store.shown)
         else:
-            store.mask(store.shown.head, mode)
+            store.masks.set(*store.shown.head, mode)
 
     def _by_slider(self) -> bool:
         state, frame = self.store.shown, self.store.frame
         replaced = frame.safest[: state.rule_heads] if frame else []
-        return state.head not in state.masks.heads and state.head in replaced
+        return value_of(state.masks, *state.head) is None and state.head in replaced
 
     def show_state(self, state: State) -> None:
-        mode = Mode.RULE if self._by_slider() else state.masks.heads.get(state.head)
+        value = Mode.RULE if self._by_slider() else value_of(state.masks, *state.head)
+        mode = value if isinstance(value, Mode) else Mode.ZERO if value == 0 else None
         self.heading.setText(head_words(state.head).capitalize())
         self.modes.show_value(mode)
         self.switch.setChecked(mode is None)

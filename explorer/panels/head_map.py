@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from headscope.explorer.panels.words import badges
+from headscope.explorer.document.masks import MLP
+from headscope.explorer.panels.mask_words import badges
 from headscope.explorer.session.store import Store
 from headscope.models.heads import head_name
 from headscope.widgets.base.scales import Array, Scale, precise
@@ -42,23 +42,23 @@ def head_heat(
         columns=[*map(str, range(heads)), *["MLP"] * has_mlps],
         describe=describe,
         last_apart=has_mlps,
-        badges=badges(frame.masks),
+        badges={x: y for x, y in badges(frame.masks, heads).items() if x[1] < values.shape[1]},
     )
 
 
 class HeadMap(Heatmap):
-    """A heatmap of the heads, in which a click chooses a head and a right-click masks it."""
+    """A heatmap of the heads, in which a click chooses a head and a right-click masks a part."""
 
     def __init__(self, store: Store, name: str) -> None:
         super().__init__(name, "Click a head, or use the arrow keys. Right-click or M masks it.")
         self._store = store
-        self.chosen.connect(partial(self._on_head, store.choose_head))
-        self.alternate.connect(partial(self._on_head, store.toggle_mask))
+        self.chosen.connect(self._choose)
+        self.alternate.connect(lambda x: store.masks.toggle(x if self._is_head(x) else (x[0], MLP)))
         self.hovered.connect(lambda cell: store.hover_head(cell if self._is_head(cell) else None))
 
-    def _on_head(self, act: Callable[[Cell], None], cell: Cell) -> None:
+    def _choose(self, cell: Cell) -> None:
         if self._is_head(cell):
-            act(cell)
+            self._store.choose_head(cell)
 
     def _is_head(self, cell: Cell | None) -> bool:
         opened = self._store.opened

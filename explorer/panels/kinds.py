@@ -11,9 +11,11 @@ from PySide6.QtCore import QPoint, Qt
 from PySide6.QtWidgets import QMenu, QWidget
 
 from headscope.explorer.document.history import UndoLabel
+from headscope.explorer.document.masks import carried
 from headscope.explorer.panels.words import listed, quoted
 from headscope.explorer.session.store import Store
 from headscope.models.analysis.one_head.taste import Taste, Verdict
+from headscope.models.tokenizers.base import Anchor
 from headscope.models.tokenizers.keeping import with_token
 from headscope.models.word_kinds import OWN, plural
 from headscope.widgets.base.glossary import explained
@@ -169,4 +171,10 @@ def put_in_text(store: Store, frame: Frame, trial: Trial, token: int) -> None:
         return
     pinned = store.state.pinned and tokens.anchor(trial.query)
     state = replace(store.state.with_tokens(tokens), pinned=pinned, second=tokens.anchor(trial.key))
+    if not frame.state.shows_b:  # a mask at that place passes to the new word
+
+        def same_place(anchor: Anchor | None) -> Anchor | None:
+            return None if (n := frame.a.find(anchor)) is None else tokens.anchor(n)
+
+        state = replace(state, masks=carried(store.state.masks, same_place))
     store.set(state, UndoLabel.OTHER_WORD, supplied=True)

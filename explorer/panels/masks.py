@@ -1,62 +1,152 @@
-"""The list of masks."""
+"""The list of masks, with what they do to the next token."""
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING
 
-from PySide6.QtWidgets import QPushButton
+from PySide6.QtCore import QTimer
+from PySide6.QtWidgets import QCheckBox, QSizePolicy, QWidget
 
+from headscope.explorer.document.masks import with_value
+from headscope.explorer.panels import mask_words
 from headscope.explorer.panels.base import Follower
+from headscope.explorer.panels.mask_form import edit_mask
+from headscope.explorer.registry import Pane
 from headscope.explorer.session.store import Store
-from headscope.models.heads import head_name
-from headscope.widgets.base.layout import row
-from headscope.widgets.controls.buttons import MenuButton, add_action, button, described
-from headscope.widgets.controls.labels import Line, Plain
+from headscope.models.masks import Mode
+from headscope.widgets.base.layout import Scroller, chain_focus, column, row
+from headscope.widgets.base.sizes import sized
+from headscope.widgets.controls.buttons import button, described, restyle
+from headscope.widgets.controls.labels import Label, Line
 
 if TYPE_CHECKING:
+    from headscope.explorer.compute.frame import Focus, Frame
     from headscope.explorer.document.state import State
 
-CHIPS = 2
+HEADING = "Your masks"
+IN_SIGHT, ROW_HEIGHT = 3, 22
 
 
-class MaskList(Follower):
-    """Lists the first masks as chips, and the rest in a menu."""
+class MaskRow(QWidget):
+    """One mask in words, with its switch and its buttons."""
+
+    def __init__(
+        self, switch: Callable[[bool], None], edit: Callable[[], None], remove: Callable[[], None]
+    ) -> None:
+        super().__init__()
+        self.switch = described(QCheckBox(), "Use this mask", "Switch this mask on or off")
+        self.switch.clicked.connect(lambda: switch(self.switch.isChecked()))
+        self.words = Line()
+        self.edit = button("Edit…", "Change this mask, or limit it to some tokens", edit)
+        self.remove = button("×", "Remove this mask", remove, "Remove")
+        for each in (self.edit, self.remove):
+            each.setProperty("small", True)
+        self.setLayout(row(self.switch, self.words, self.edit, self.remove, spacing=4))
+        sized(self.setFixedHeight, ROW_HEIGHT)
+
+    def show_mask(self, words: str, *, is_on: bool, why_aside: str = "") -> None:
+        words = f"Set aside, since {why_aside}: {words}" if why_aside else words
+        self.words.setText(words[0].upper() + words[1:])
+        restyle(self.words, "look", "warning" if why_aside else "plain" if is_on else "muted")
+        self.switch.setChecked(is_on)
+        self.switch.setAccessibleDescription(words)
+
+
+class MaskBand(Follower):
+    """Lists every mask under the centre view. It is hidden while there are none."""
 
     def __init__(self, store: Store) -> None:
         super().__init__(store)
-        self.none = Line(look="note")
-        self.chips = [button("", "", partial(self._remove, n)) for n in range(CHIPS)]
-        self.more = MenuButton("More masks", "The other masks. Choose one to remove it.")
-        self.clear = button("Clear", "Remove every mask, and reset the slider", store.clear_masks)
-        buttons: list[QPushButton] = [*self.chips, self.more, self.clear]
-        for each in buttons:
-            each.setProperty("tight", True)
-        self.setLayout(
-            row(Plain("Masked"), *self.chips, self.more, self.none, self.clear, spacing=4)
+        self.setProperty("band", True)
+        self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Fixed)
+        self.rows: list[MaskRow] = []
+        self.effect = Label(HEADING)
+        self.offer = button("Try that", "Switch that head off, and look at it", self._take_offer)
+        self.new = button(
+            "+", "Mask an MLP, some tokens or links", partial(edit_mask, store, self), "A new mask"
         )
-        self.more.menu().aboutToShow.connect(self._list_rest)
+        self.clear = button("Clear", "Remove every mask, and reset the slider", store.masks.clear)
+        for each in (self.offer, self.new, self.clear):
+            each.setProperty("small", True)
+        self.slider = MaskRow(*[lambda *_: store.update(rule_heads=0)] * 3)
+        self.slider.edit.hide()
+        self._list = column(self.slider, None, spacing=0)
+        self._scroller = Scroller(self._list)
+        top = row(self.effect, self.offer, self.new, self.clear, spacing=4)
+        top.setStretchFactor(self.effect, 1)
+        layout = column(top, self._scroller, spacing=2)
+        sized(layout.setContentsMargins, 10, 5, 6, 4)
+        self.setLayout(layout)
+        self.numbers = [self.effect]
+        self.offer.hide()
+        self.hide()
 
     def show_state(self, state: State) -> None:
-        if not self.is_new(repr(state.masks), state.rule_heads):
+        with_slider = bool(state.rule_heads) and Pane.RULES not in state.view.panes
+        self.setVisible(bool(state.masks) or with_slider)
+        self.slider.setVisible(with_slider)
+        words = f"{state.rule_heads} heads: replaced by their rules, by the slider in Whole text"
+        self.slider.show_mask(words, is_on=True)
+        self._show_rows(state)
+        sized(
+            self._scroller.setFixedHeight,
+            ROW_HEIGHT * min(len(state.masks) + with_slider, IN_SIGHT),
+        )
+
+    def has_part(self, frame: Frame) -> bool:
+        return True
+
+    def show_frame(self, frame: Frame | None) -> None:
+        self._show_rows(self.store.shown)
+        super().show_frame(frame)
+
+    def show_focus(self, frame: Frame, focus: Focus) -> None:
+        if not focus.shift:
+            self.show_nothing("")
             return
-        masked = list(state.masks.heads.items())
-        for n, chip in enumerate(self.chips):
-            chip.setVisible(n < len(state.masks))
-            if n < len(state.masks):
-                head, mode = masked[n]
-                chip.setText(f"{head_name(head)} {mode}")
-                described(chip, f"Unmask {head_name(head)}", f"Click to remove this {mode} mask")
-        self.more.setVisible(len(state.masks) > CHIPS)
-        self.more.setText(f"+{len(state.masks) - CHIPS}")
-        self.none.setText("" if state.masks else f"{state.rule_heads} by the slider")
+        said = [mask_words.shift_sentence(focus.shift, frame.tokens.labels[-1])]
+        said += [mask_words.offer_sentence(frame.offer)] if frame.offer else []
+        self.effect.setText(" ".join(said))
+        self.offer.setVisible(bool(frame.offer and mask_words.is_worth_offering(frame.offer)))
 
-    def _remove(self, number: int) -> None:
-        self.store.mask(list(self.store.shown.masks.heads)[number], None)
+    def show_nothing(self, hint: str) -> None:
+        self.effect.setText(HEADING)
+        self.offer.hide()
 
-    def _list_rest(self) -> None:
-        menu = self.more.menu()
-        menu.clear()
-        for head, mode in list(self.store.shown.masks.heads.items())[CHIPS:]:
-            remove = partial(self.store.mask, head, None)
-            add_action(menu, f"{head_name(head)} ({mode})", "Remove this mask", remove)
+    def _show_rows(self, state: State) -> None:
+        editor, frame = self.store.masks, self.store.latest
+        entries = editor.as_drawn(state.masks) if frame else ()
+        while len(self.rows) < len(entries):
+            self._add_row()
+        misfits = editor.placed().misfits if entries else {}
+        for n, made in enumerate(self.rows):
+            is_new = n < len(entries) and made.isHidden()
+            made.setVisible(n < len(entries))
+            if frame and n < len(entries):
+                words, why = (
+                    mask_words.entry_words(entries[n], frame.a),
+                    misfits.get(entries[n], ""),
+                )
+                made.show_mask(words, is_on=entries[n].on, why_aside=why)
+            if is_new:
+                QTimer.singleShot(50, made, partial(self._scroller.ensureWidgetVisible, made, 0, 0))
+
+    def _add_row(self) -> None:
+        number, editor = len(self.rows), self.store.masks
+        made = MaskRow(
+            partial(editor.switch, number),
+            lambda: edit_mask(self.store, self, editor.entries[number], is_listed=True),
+            lambda: editor.remove(editor.entries[number]),
+        )
+        made.hide()
+        self._list.insertWidget(number + 1, made)
+        chain_focus((self.rows or [self.slider])[-1].remove, made)
+        self.rows.append(made)
+
+    def _take_offer(self) -> None:
+        if (frame := self.store.frame) and frame.offer:
+            head = frame.offer.head
+            masks = with_value(self.store.state.masks, *head, Mode.ZERO)
+            self.store.update(masks=masks, head=head)

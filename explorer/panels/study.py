@@ -73,7 +73,7 @@ class StudyBoard(Follower):
         layout.setStretch(1, 5)
         self.setLayout(layout)
         self.ranking.activated.connect(lambda n: store.choose_head(self._ranked[n]))
-        self.ranking.alternate.connect(lambda n: store.toggle_mask(self._ranked[n]))
+        self.ranking.alternate.connect(lambda n: store.masks.toggle(self._ranked[n]))
         self.pairs.activated.connect(self._open)
         self.pairs.hovered.connect(lambda n: self.pairs.show_marks(None, n))
 

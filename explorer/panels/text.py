@@ -13,16 +13,20 @@ from PySide6.QtWidgets import QSizePolicy, QWidget
 
 from headscope.explorer.compute.remarks import remarks_on
 from headscope.explorer.document.example import Example
+from headscope.explorer.document.masks import MUTE
 from headscope.explorer.panels.base import Landmark, Panel
 from headscope.explorer.panels.editors import Editors
+from headscope.explorer.panels.grid import masked_links
+from headscope.explorer.panels.mask_menus import connect_links
 from headscope.explorer.panels.words import as_words, head_words, in_text, quoted
 from headscope.explorer.registry import Pane, View
 from headscope.explorer.session.store import Store
 from headscope.models.analysis.one_head.values import resting_places
+from headscope.models.masks import MaskValue, Mode
 from headscope.models.tokenizers.base import Tokens
 from headscope.models.tokenizers.labels import visible
 from headscope.widgets.base.layout import boxed, column, row
-from headscope.widgets.base.scales import Scale, whole_percent
+from headscope.widgets.base.scales import Scale, precise, whole_percent
 from headscope.widgets.base.sizes import sized
 from headscope.widgets.charts.ribbon import Ribbon
 from headscope.widgets.charts.ribbon_figure import NO_WEIGHTS, RibbonData
@@ -42,7 +46,7 @@ def ribbon_data(frame: Frame, focus: Focus) -> RibbonData:
     hidden = frame.state.hide_start and frame.tokens.has_start
     scale = Scale(float(weights[1:].max(initial=FAINT))) if hidden else Scale()
     sight = frame.scoring.sight(len(frame.tokens))[focus.position]
-    return RibbonData(weights, scale, sight, is_off=frame.head_is_off)
+    return RibbonData(weights, scale, sight, frame.head_is_off, masked_links(frame, focus))
 
 
 def where_it_looks(frame: Frame, focus: Focus) -> tuple[str, str]:
@@ -52,8 +56,7 @@ def where_it_looks(frame: Frame, focus: Focus) -> tuple[str, str]:
     whom, share = quoted(tokens.labels[key]), whole_percent(weights[key])
     is_mostly = weights[key] >= 0.5
     looks, where = "looks at" if is_mostly else "looks most at", head_words(frame.state.head)
-    if frame.state.head in frame.masks.heads or frame.head_is_off:
-        where += " (off)" if frame.head_is_off else " (by rule)"
+    where += _how_masked(frame, frame.masks.links_of(frame.state.head).get((focus.position, key)))
     where += in_text(frame)
     if key == focus.position:
         return f"{who} {looks} itself", f"It keeps {share} of its attention, in {where}."
@@ -64,6 +67,19 @@ def where_it_looks(frame: Frame, focus: Focus) -> tuple[str, str]:
     if is_mostly and resting_places(focus.head.value, has_start=tokens.has_start)[key]:
         return f"{who} rests on {whom}", f"{gives} The value there is nearly empty."
     return f"{who} {looks} {whom}", gives
+
+
+def _how_masked(frame: Frame, link: MaskValue | None) -> str:
+    """Returns a word in brackets on the mask that most affects the strongest link, or ""."""
+    if frame.head_is_off:
+        return " (off)"
+    if link is MUTE:
+        return " (muted)"
+    if frame.row_is_held:
+        return " (by your mask)"
+    if isinstance(strength := frame.head_value, float):
+        return f" (strength {precise(strength)})"
+    return " (by rule)" * (strength is Mode.RULE)
 
 
 def _in_pieces(tokens: Tokens, token: int) -> str:
@@ -124,6 +140,7 @@ class TextPanel(Panel):
         self.ribbon.second_clicked.connect(store.toggle_second)
         self.ribbon.moved.connect(store.pin)
         self.ribbon.hovered.connect(store.hover_token)
+        connect_links(self.ribbon.links, store, self)
         self.ribbon.verticalScrollBar().rangeChanged.connect(self._offer_room)
 
     def show_state(self, state: State) -> None:
@@ -132,7 +149,7 @@ class TextPanel(Panel):
     def _show_remarks(self) -> None:
         frame = self.store.frame
         if frame is None or frame.state == self.store.shown:
-            remarks = remarks_on(frame, self.store.state) if frame else []
+            remarks = remarks_on(frame) if frame else []
             if frame and frame.timeline and frame.state.view is View.TRAINING:
                 remarks += frame.timeline.remarks
             self.remarks.setText(" ".join(remarks))

@@ -8,8 +8,8 @@ import numpy as np
 
 from headscope.explorer.document.state import Show, WallChoices
 from headscope.explorer.panels.base import Follower
-from headscope.explorer.panels.masks import MaskList
-from headscope.explorer.panels.words import badges, quoted
+from headscope.explorer.panels.mask_words import badges
+from headscope.explorer.panels.words import quoted
 from headscope.explorer.registry import Pane
 from headscope.explorer.session.store import Store
 from headscope.models.heads import Head, head_name
@@ -53,9 +53,9 @@ KIND_LETTERS = dict(zip(Kind, "·DPSTIWC", strict=True))
 
 def connect_wall(wall: Wall, store: Store) -> None:
     wall.chosen.connect(store.choose_head)
-    wall.mask_toggled.connect(store.toggle_mask)
-    wall.layer_toggled.connect(store.toggle_layer)
-    wall.isolated.connect(store.isolate)
+    wall.mask_toggled.connect(store.masks.toggle)
+    wall.layer_toggled.connect(store.masks.toggle_layer)
+    wall.isolated.connect(store.masks.isolate)
     wall.hovered.connect(store.hover_head)
 
 
@@ -64,23 +64,24 @@ def mark_wall(wall: Wall, store: Store) -> None:
 
     The user's masks are badged at once, and the slider's when the worker says which they are.
     """
-    masks, frame = store.shown.masks, store.latest
-    if frame:
-        masks = frame.masks.with_heads(frame.state.masks.heads, None) | masks
-    wall.show_marks(store.shown.head, badges(masks), store.hovered_head)
+    letters = {}
+    if frame := store.latest:
+        heads, replaced = frame.opened.config.heads, frame.safest[: frame.state.rule_heads]
+        own = badges(store.masks.placed().masks, heads)
+        letters = dict.fromkeys(replaced, "R") | {x: y for x, y in own.items() if x[1] < heads}
+    wall.show_marks(store.shown.head, letters, store.hovered_head)
 
 
 class WallView(Follower):
-    """The wall of heads, with its legend, its menu of what to show and the list of masks."""
+    """The wall of heads, with its legend and its menu of what to show."""
 
     def __init__(self, store: Store) -> None:
         super().__init__(store)
         self.choice = Choice("Show", "What to show of each head", SHOWS)
         self.wall, self.legend = Wall("All heads"), Legend()
-        self.masks = MaskList(store)
         self.heading = Line("All heads", "title")
         heading = row(self.heading, self.choice)
-        self.setLayout(column(heading, self.wall, self.legend, self.masks, spacing=3))
+        self.setLayout(column(heading, self.wall, self.legend, spacing=3))
         self.numbers = [self.wall]
         self.choice.chosen.connect(lambda show: store.update(wall=WallChoices(show)))
         connect_wall(self.wall, store)
@@ -93,7 +94,6 @@ class WallView(Follower):
         is_brief = config and state.wall.show is Show.PATTERN
         count = f" {config.layers * config.heads}" if config and is_brief else ""
         self.heading.setText(f"All{count} heads")
-        self.masks.setVisible(bool(state.masks or state.rule_heads))
 
     def show_marks(self) -> None:
         mark_wall(self.wall, self.store)

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING
 
 from headscope.models.core.scoring import Scoring
 from headscope.models.heads import Head
-from headscope.models.masks import Masks
 from headscope.models.tokenizers.base import Tokens
 from headscope.models.tokenizers.labels import visible
 from headscope.widgets.base.scales import signed
@@ -20,11 +19,6 @@ if TYPE_CHECKING:
 PENDING = "The masks are not applied yet."
 UNTRAINED = "This model is hand-wired, not trained: it makes no predictions worth reading."
 COMPARE = "Copy the text into B, to change it there"
-
-
-def badges(masks: Masks) -> dict[Head, str]:
-    """Returns the letter on each masked head: Z for zero, M for mean and R for rule."""
-    return {head: str(value)[0].upper() for head, value in masks.heads.items()}
 
 
 def bare(label: str) -> str:

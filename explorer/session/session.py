@@ -11,7 +11,7 @@ from PySide6.QtCore import QObject, QTimer, Signal
 
 from headscope.explorer.compute.frame import SLOW, Frame, Request
 from headscope.explorer.compute.scheduler import JobOrders, Task
-from headscope.explorer.document.state import ModelChoice
+from headscope.explorer.document.state import ModelChoice, StatePart
 from headscope.explorer.session import status
 from headscope.explorer.session.exporter import Exporter
 from headscope.explorer.session.loader import Loader
@@ -44,7 +44,7 @@ class Session(QObject):
         self._worker = Worker(self)
         self._engine: Engine | None = None
         self._request = Request(store.state)
-        self._number = self._answered = 0
+        self._number = self._answered = self._shown = 0
         # torch takes every core, so the keystroke itself is painted before the worker is woken.
         self._hand_over = QTimer(self, singleShot=True, interval=0)
         self._hand_over.timeout.connect(self._submit_latest)
@@ -165,8 +165,14 @@ class Session(QObject):
 
     def _follow(self) -> None:
         self._happen(status.Chosen(self.store.state.model))
-        if self.store.shown != self._request.state:
-            self._submit(replace(self._request, state=self.store.shown))
+        state, asked = self.store.shown, self._request.state
+        if state != asked and not self._lets_drag_show(state.differences(asked)):
+            self._submit(replace(self._request, state=state))
+
+    def _lets_drag_show(self, changed: set[StatePart]) -> bool:
+        """Whether to wait for the Frame under way. If not, a steady drag would never show one."""
+        is_under_way = self._number not in (self._shown, self._answered)
+        return is_under_way and changed == {"masks"} and self.store.document.history.is_dragging
 
     def _take_up_steps(self) -> None:
         if self.is_settled:  # otherwise the next request picks up the new steps
@@ -194,6 +200,9 @@ class Session(QObject):
             case Frame():
                 self._overdue.stop()
                 self.store.show(reply.content)
+                if reply.content.is_whole and reply.number == self._number:
+                    self._shown = reply.number
+                    self._follow()
             case Progress():
                 self.progressed.emit(reply.content)
             case Exception():
@@ -206,5 +215,6 @@ class Session(QObject):
             case None:
                 self._answered = reply.number
                 self.progressed.emit(None)
+                self._follow()
                 if self.is_settled:
                     self.settled.emit()

@@ -3,30 +3,23 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
+from typing import TYPE_CHECKING, Any
 
 from PySide6.QtCore import QObject, Signal
 
 from headscope.explorer.document.document import Document
 from headscope.explorer.document.example import Example
 from headscope.explorer.document.history import UndoLabel
+from headscope.explorer.document.masks import carried
 from headscope.explorer.document.splice import Splice
 from headscope.explorer.document.state import PAIR_PARTS, Pair, Side, State
+from headscope.explorer.session.mask_editor import MaskEditor
 from headscope.models.heads import Head
-from headscope.models.masks import NO_MASKS, Mode
 from headscope.models.tokenizers.base import Anchor
 from headscope.widgets.base.selection import Selection
 
 if TYPE_CHECKING:
     from headscope.explorer.compute.frame import Frame, ModelInfo
-
-
-@runtime_checkable
-class ShowsMask(Protocol):
-    """The choices of a view that shows what one kind of mask would do."""
-
-    @property
-    def mask(self) -> Mode: ...
 
 
 class Store(QObject):
@@ -51,6 +44,7 @@ class Store(QObject):
         self.selection = Selection()
         self.hovered_head: Head | None = None
         self.example: Example | None = None  # the last one tried
+        self.masks = MaskEditor(self, self.complained.emit)
 
     # From the worker's side.
 
@@ -80,8 +74,15 @@ class Store(QObject):
 
     # From the user's side.
 
-    def set(self, state: State, label: UndoLabel | None = None, *, supplied: bool = False) -> None:
-        self.document.set(self._for_document(state), label, supplied=supplied)
+    def set(
+        self,
+        state: State,
+        label: UndoLabel | None = None,
+        *,
+        supplied: bool = False,
+        drag: object = None,
+    ) -> None:
+        self.document.set(self._for_document(state), label, supplied=supplied, drag=drag)
 
     def reset(self, state: State) -> None:
         self.document.reset(self._for_document(state))
@@ -94,10 +95,10 @@ class Store(QObject):
         own = self.document.state
         if self.state is not own:
             if state.differences(self.state) & set(PAIR_PARTS):
-                self.document.set(
-                    replace(self.state, over_pairs=False), UndoLabel.PAIRS, supplied=True
-                )
-                return replace(state, over_pairs=False)
+                taken = self.state.with_masks_carried(Splice.between(own.text, self.state.text))
+                self.document.set(replace(taken, over_pairs=False), UndoLabel.PAIRS, supplied=True)
+                masks = taken.with_masks_carried(Splice.between(taken.text, state.text)).masks
+                return replace(state, over_pairs=False, masks=masks)
             state = state.with_parts({name: own.part(name) for name in PAIR_PARTS})
         if (state.on_screen is state) != (self.state is own):  # the marks were on the other text
             return replace(state, pinned=None, second=None)
@@ -149,6 +150,9 @@ class Store(QObject):
             )
             swapped = replace(marks, text=other, other=marks.text, question=question)
             swapped = replace(swapped, kept=marks.other_kept, other_kept=marks.kept)
+            carry = Splice.between(marks.text, other).carry  # for texts not yet paired
+            masks = carried(marks.masks, lambda x: self._across(x, Side.B) or carry(x))
+            swapped = replace(swapped, masks=masks)
             self.set(replace(swapped, side=self.state.side), UndoLabel.SWAP)
             if marks.question.position and not question.position:
                 self.complained.emit(
@@ -173,7 +177,7 @@ class Store(QObject):
         self.set(self.state.with_pairs(pairs), UndoLabel.PAIRS, supplied=built_in)
 
     def open_pair(self, number: int) -> None:
-        state = replace(self.state.with_pair(self.state.pairs[number]), over_pairs=False)
+        state = replace(self.document.state.with_pair(self.state.pairs[number]), over_pairs=False)
         self.document.set(state, UndoLabel.PAIRS, supplied=True)
 
     def inspect(self, head: Head, token: int, **changes: Any) -> None:
@@ -203,26 +207,6 @@ class Store(QObject):
     def choose_head(self, head: Head) -> None:
         self.update(head=head)
 
-    def mask(self, head: Head, mode: Mode | None) -> None:
-        self.set(self.state.with_mask([head], mode))
-
-    def toggle_mask(self, head: Head) -> None:
-        self._toggle([head])
-
-    def toggle_layer(self, layer: int) -> None:
-        self._toggle(self._heads_of(layer))
-
-    def isolate(self, head: Head) -> None:
-        """Masks the rest of the head's layer or, if that is so already, unmasks them."""
-        others = [other for other in self._heads_of(head[0]) if other != head]
-        if head in self.state.masks.heads:
-            self.set(self.state.with_mask(others, self._mask_on_show).with_mask([head], None))
-        else:
-            self._toggle(others)
-
-    def clear_masks(self) -> None:
-        self.update(masks=NO_MASKS, rule_heads=0)
-
     def hover_token(self, token: int | None) -> None:
         self.selection = self.selection._replace(hovered=token)
         self.marked.emit()
@@ -231,26 +215,12 @@ class Store(QObject):
         self.hovered_head = head
         self.marked.emit()
 
-    @property
-    def _mask_on_show(self) -> Mode:
-        kind = self.state.view.choices
-        choices = kind and self.state.of(kind)
-        return choices.mask if isinstance(choices, ShowsMask) else Mode.ZERO
-
     def _follow(self) -> None:
         self.state = self.document.state.on_screen
         state, opened = self.state, self.opened
         self.shown = state.fitted(opened.choice, opened.config) if opened else state
         self.changed.emit()
         self._mark()
-
-    def _toggle(self, heads: list[Head]) -> None:
-        masked = self.state.masks.heads
-        rest = [head for head in heads if head not in masked]
-        self.set(self.state.with_mask(rest or heads, self._mask_on_show if rest else None))
-
-    def _heads_of(self, layer: int) -> list[Head]:
-        return [(layer, head) for head in range(self.opened.config.heads if self.opened else 0)]
 
     def _on(self, side: Side) -> State:
         """Returns the State showing `side`, with its marks moved to the paired tokens."""

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from PySide6.QtWidgets import QSizePolicy, QStackedWidget, QVBoxLayout
 
 from headscope.explorer.panels.base import Panel
+from headscope.explorer.panels.masks import MaskBand
 from headscope.explorer.panels.question import QuestionBar
 from headscope.explorer.panels.rule_slider import RuleSlider
 from headscope.explorer.panels.view import ViewOf
@@ -22,7 +23,7 @@ if TYPE_CHECKING:
 
 
 class ViewsPanel(Panel):
-    """The centre panel: the room's tabs, the question bar and the current view."""
+    """The centre panel: the room's tabs, the question bar, the current view and the masks."""
 
     def __init__(self, session: Session, asides: QVBoxLayout) -> None:
         """Builds the panel. A view's own side panel goes at the top of `asides`."""
@@ -33,8 +34,9 @@ class ViewsPanel(Panel):
         self.hint.hide()
         self.views: dict[View, ViewOf[object]] = {}
         self._stack = QStackedWidget()
-        self.rules = RuleSlider(self.store)
-        self.fill(column(row(self.tabs, None, self.question), self._stack, self.hint, self.rules))
+        self.masks, self.rules = MaskBand(self.store), RuleSlider(self.store)
+        top = row(self.tabs, None, self.question)
+        self.fill(column(top, self._stack, self.hint, self.masks, self.rules))
         self.tabs.chosen.connect(lambda view: self.store.update(view=view))
 
     def show_state(self, state: State) -> None:

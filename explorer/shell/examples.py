@@ -4,9 +4,10 @@ from headscope.explorer.document.example import CAT, DRINK, JORDAN, LIST, Exampl
 from headscope.explorer.document.pairs import bundled
 from headscope.explorer.document.state import State
 from headscope.explorer.registry import View
+from headscope.explorer.shell.hands_on import HANDS_ON
 from headscope.explorer.shell.keys import named, shortcuts
 from headscope.explorer.views.circuit.choices import CIRCUIT, CircuitChoices
-from headscope.explorer.views.effects.choices import NAMES
+from headscope.explorer.views.effects.choices import FACT, NAMES
 from headscope.explorer.views.evidence.choices import REPEATS
 from headscope.explorer.views.layers.choices import DAYS_IN_TURN
 from headscope.explorer.views.probe.choices import SAME_WORD
@@ -52,9 +53,11 @@ EXAMPLES = (
         "GPT-2 reads bytes, so one character can take three tokens.",
         State(text="猫坐在垫子上", head=(4, 11)),
     ),
+    *HANDS_ON,
     SAME_WORD,
     REPEATS,
     NAMES,
+    FACT,
     CIRCUIT,
     MANY,
     INDUCTION,

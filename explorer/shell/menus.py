@@ -10,6 +10,7 @@ from PySide6.QtWidgets import QApplication, QLineEdit, QMenu, QMessageBox, QPlai
 
 from headscope.explorer.document.state import Fold
 from headscope.explorer.panels.head_card import MODES
+from headscope.explorer.panels.mask_menus import add_finer_masks
 from headscope.explorer.panels.words import COMPARE
 from headscope.explorer.registry import View
 from headscope.explorer.session.store import Store
@@ -26,8 +27,9 @@ KEYS = shortcuts()
 KEYBOARD = """\
 Tab moves between the controls, and each menu shows its shortcuts.
 
-Tokens, and the grid: arrows choose a token.
-The grid: + and − zoom, and 0 shows it all.
+Tokens: arrows choose a token.
+The grid: ↑ and ↓ choose a row, and ← and → a cell. Shift with ↑ or ↓ changes its weight, and \
+Enter opens its menu. Paste takes a table of weights. + and − zoom, and 0 shows it all.
 All heads: arrows choose a head. M masks it, L its layer, and O the rest of its layer.
 Lists: arrows move, and Enter acts on a row."""
 
@@ -146,25 +148,34 @@ def fill_theme_menu(menu: QMenu, chosen: str, choose: Callable[[str], None]) -> 
         group.addAction(_checkable(action)).setChecked(name == chosen)
 
 
-def fill_heads_menu(menu: QMenu, store: Store) -> None:
+def fill_heads_menu(menu: QMenu, store: Store, window: QWidget) -> None:
     def mask(mode: Mode | None) -> None:
-        store.mask(store.shown.head, mode)
+        store.masks.set(*store.shown.head, mode)
 
     tip = "Zero the chosen head, or take its mask off"
-    add_action(menu, "&Mask or unmask", tip, lambda: store.toggle_mask(store.shown.head), KEYS.mask)
+    add_action(
+        menu, "&Mask or unmask", tip, lambda: store.masks.toggle(store.shown.head), KEYS.mask
+    )
     modes = menu.addMenu("Mask &as")
     for mode, caption, tip in MODES[1:]:
         add_action(modes, caption, tip, partial(mask, mode))
     tip = "Mask or unmask every head of the chosen layer"
     add_action(
-        menu, "Mask the &layer", tip, lambda: store.toggle_layer(store.shown.head[0]), "Ctrl+L"
+        menu,
+        "Mask the &layer",
+        tip,
+        lambda: store.masks.toggle_layer(store.shown.head[0]),
+        "Ctrl+L",
     )
     tip = "Mask or unmask the other heads of the chosen layer"
     add_action(
-        menu, "&Only this head", tip, lambda: store.isolate(store.shown.head), "Ctrl+Shift+L"
+        menu, "&Only this head", tip, lambda: store.masks.isolate(store.shown.head), "Ctrl+Shift+L"
     )
+    menu.addSeparator()
+    add_finer_masks(menu, store, window)
+    menu.addSeparator()
     add_action(
-        menu, "&Clear the masks", "And reset the slider", store.clear_masks, KEYS.clear_masks
+        menu, "&Clear the masks", "And reset the slider", store.masks.clear, KEYS.clear_masks
     )
 
 

@@ -20,6 +20,7 @@ RUNNING = {
     Task.MEANS: "Measuring the means…",
     Task.VIEW: "Working on this view…",
     Task.PERPLEXITY: "Scoring the text…",
+    Task.OFFER: "Looking for a head that matters…",
     Task.RULES: "Fitting a rule to every head…",
     Task.ORDER: "Finding the heads that are safest to replace…",
     Task.TRAITS: "Scoring every head…",

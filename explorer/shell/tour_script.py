@@ -114,7 +114,7 @@ CHAPTERS = {
             Landmark.MASK,
             words.rule,
             "Press “Rule”.",
-            lambda frame, _: frame.masks.follows_rule(frame.state.head),
+            lambda frame, _: frame.head_value is Mode.RULE,
         ),
     ),
     "Many heads are clever": (

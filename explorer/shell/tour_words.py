@@ -73,7 +73,7 @@ def control(frame: Frame, focus: Focus) -> str:
 def rule(frame: Frame, focus: Focus) -> str:
     text = "A dumb head can be replaced by one sentence: its rule, on the left."
     if frame.masks and focus.predictions:
-        modes = set(frame.masks.heads.values())
+        modes = {value for _, value in frame.masks}
         cause = (
             "That moves" if modes == {Mode.RULE} else "Your masks, which are not all rules, move"
         )

@@ -55,7 +55,8 @@ REMEMBER_EVERY = 1000  # milliseconds; this much is lost if the app is killed
 USUAL = QSize(1440, 900)
 ROOMY = QSize(1100, 600)  # at 100% scale; a scaled window with less room folds its side panels away
 FRAME = QSize(0, 32)  # room for the title bar, whose height is not known before it shows
-SIZES = {"rows": (172, 660), "columns": (300, 700, 350), "right": (428, 224)}
+NARROWEST_HEADS = 300  # in a scaled window
+SIZES = {"rows": (172, 660), "columns": (360, 660, 350), "right": (428, 224)}
 
 
 class Window(QMainWindow):
@@ -234,7 +235,7 @@ class Window(QMainWindow):
         add_action(
             view, "Reset the &layout", "Give the panels their usual sizes", self.reset_layout
         )
-        menus.fill_heads_menu(bar.addMenu("He&ads"), self.store)
+        menus.fill_heads_menu(bar.addMenu("He&ads"), self.store, self)
         menus.fill_help_menu(bar.addMenu("&Help"), self, self.tour)
 
     def _enter_room(self) -> None:
@@ -245,7 +246,7 @@ class Window(QMainWindow):
             room = self.size() / scale()  # the tour points at these panels, so it scrolls instead
             unwanted += [self.heads] if room.width() < ROOMY.width() else []
             unwanted += [self._under_grid] if room.height() < ROOMY.height() else []
-        self.heads.setMinimumWidth(px(SIZES["columns"][0]) if scale() > 1 else 0)
+        self.heads.setMinimumWidth(px(NARROWEST_HEADS) if scale() > 1 else 0)
         self.presenter.arrange(unwanted)
         if not self.presenter.filling:
             self.splitters["rows"].fold(Pane.TOKENS not in beside)

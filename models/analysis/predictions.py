@@ -27,11 +27,19 @@ class Logits:
     masked: Tensor  # [V] with the masks
     plain: Tensor  # without the masks; the same tensor if there are none
     head: Tensor  # what the chosen head adds
+    at_end: tuple[Tensor, Tensor] | None  # after the last token: without the masks, and with any
 
     @cached_property
     def probabilities(self) -> Tensor:
         """The next-token probabilities, with the masks."""
         return self.masked.softmax(0)
+
+
+class Shift(NamedTuple):
+    """How a change to a run moves the next token's chances."""
+
+    moved: float  # total variation
+    tokens: list[tuple[str, float, float]]  # each with its chance before and after
 
 
 class Perplexity(NamedTuple):
@@ -55,11 +63,29 @@ class Predictions(NamedTuple):
 
 
 def read_logits(trace: Trace, plain: Trace, head: Head, position: int) -> Logits:
-    """Computes all three sets of logits in one product, since reading the output matrix is slow."""
-    transformer = trace.model.transformer
-    rows = [transformer.final(each.last_stream(position))[0] for each in {trace: 0, plain: 0}]
-    logits = transformer.unembed(torch.stack([*rows, head_output(trace, *head, position)])).unbind()
-    return Logits(logits[0], logits[-2], logits[-1])
+    """Computes every set of logits in one product, since reading the output matrix is slow."""
+    transformer, end = trace.model.transformer, len(trace.tokens) - 1
+    places = [position] if trace is plain else [position, end]
+    wanted = dict.fromkeys((each, at) for each in (trace, plain) for at in places)
+    rows = [transformer.final(each.last_stream(at))[0] for each, at in wanted]
+    *read, own = transformer.unembed(torch.stack([*rows, head_output(trace, *head, position)]))
+    logits = dict(zip(wanted, read, strict=True))
+    at_end = None if trace is plain else (logits[plain, end], logits[trace, end])
+    return Logits(logits[trace, position], logits[plain, position], own, at_end)
+
+
+def shift_at_end(tokenizer: Tokenizer, logits: Logits) -> Shift:
+    assert logits.at_end
+    return shift_between(tokenizer, *logits.at_end)
+
+
+def shift_between(tokenizer: Tokenizer, before: Tensor, after: Tensor) -> Shift:
+    """Compares two sets of logits, by the favourite and the token that most goes the other way."""
+    before, after = before.softmax(0), after.softmax(0)
+    favourite, change = int(before.argmax()), after - before
+    leaders = dict.fromkeys([favourite, int((change * -change[favourite].sign()).argmax())])
+    tokens = [(tokenizer.label(n), float(before[n]), float(after[n])) for n in leaders]
+    return Shift(float(total_variation(before, after)), tokens)
 
 
 def head_output(

@@ -3,12 +3,17 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
+from typing import NamedTuple
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from headscope.models.core.config import Config
 from headscope.models.core.hooks import Edit
+from headscope.models.core.scoring import Sight, shared_product
 from headscope.models.heads import Head
 from headscope.models.masks import HeadSite, LinkSite, Masks, MaskValue, MlpSite, Mode
 from headscope.models.rules.means import Means
@@ -16,6 +21,14 @@ from headscope.models.rules.rule import Rule, rule_scores
 from headscope.models.rules.terms import QueryKeyPairs
 
 EVERY_ROW = slice(None)
+FREE, MUTED = -1.0, -2.0  # what a link is set to, where that is not a weight
+
+
+class LinkValues(NamedTuple):
+    """What the links of some queries are set to: FREE, MUTED, or the weight that one is held at."""
+
+    rows: slice
+    values: Tensor  # [1 or batch, heads, rows, all]
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,33 +59,33 @@ class Masking(Edit):
                     scores[:, at, rows] = (by_rule[head] if value is Mode.RULE else own[:, at])[
                         :, rows
                     ]
-        for head, row, held in self._held_links(layer, first, scores):
-            if not self._fills_row(layer, first + row, held):
-                scores[:, self._index(head), row, list(held)] = -torch.inf
+        if links := self.links(layer, first, scores):
+            taken_out = (links.values >= 0) & ~self._fills_row(layer, links, scores)
+            scores[:, :, links.rows] = scores[:, :, links.rows].masked_fill(taken_out, -torch.inf)
         return scores
 
     def weights(self, layer: int, weights: Tensor, first: int) -> Tensor:
         """Held links get their weights, and the row's other keys share what is left."""
-        rows = list(self._held_links(layer, first, weights))
-        weights = weights.clone() if rows else weights  # a softmax's gradient needs its result
-        for head, row, held in rows:
-            at, total = self._index(head), sum(held.values())
-            is_scaled = total > 1 or self._fills_row(layer, first + row, held)
-            scale = 1 / total if is_scaled and total else 1
-            weights[:, at, row] *= 0 if is_scaled else 1 - total
-            weights[:, at, row, list(held)] = weights.new_tensor(list(held.values())) * scale
+        if not (links := self.links(layer, first, weights)):
+            return weights
+        held = links.values.clamp(min=0)
+        total = held.sum(-1, keepdim=True)
+        is_scaled = (total > 1) | self._fills_row(layer, links, weights)
+        held = held / total.where(is_scaled & (total > 0), 1)
+        others = weights[:, :, links.rows] * (1 - total).masked_fill(is_scaled, 0)
+        weights = weights.clone()  # a softmax's gradient needs its result
+        weights[:, :, links.rows] = held + others
         return weights
 
     def mixed(
         self, layer: int, mixed: Tensor, first: int, weights: Tensor, values: Tensor
     ) -> Tensor:
         """Applies "mean" masks on links: each keeps its weight, but passes on the mean value."""
-        for (head, row, key), value in self._of_links(layer, first, mixed).items():
-            if value is Mode.MEAN:
-                assert self.means is not None
-                at = self._index(head)
-                change = self.means.values[layer, head] - values[:, at // self.config.group, key]
-                mixed[:, at, row] += weights[:, at, row, key, None] * change
+        if self.means is not None and (links := self.links(layer, first, weights)):
+            muted = weights[:, :, links.rows] * (links.values == MUTED)
+            means = self.means.values[layer, self._heads(None), None]
+            change = muted.sum(-1, keepdim=True) * means - shared_product(muted, values)
+            mixed[:, :, links.rows] += change
         return mixed
 
     def context(self, layer: int, context: Tensor, first: int) -> Tensor:
@@ -94,13 +107,29 @@ class Masking(Edit):
     def passed_on(self, layer: int, weights: Tensor, query: int) -> Tensor:
         """How much of each key's own value a query gets, from its weights of [heads, 1, keys]."""
         shares = weights.clone()
-        for (head, _, key), value in self._of_links(layer, query, weights).items():
-            if value is Mode.MEAN:
-                shares[head, 0, key] = 0
+        if links := self.links(layer, query, weights):
+            shares[links.values[0] == MUTED] = 0
         own = shares.clone()
         for head, _, value in self._of_heads(layer, query, weights):
             shares[head] = _masked(own[head], value, own.new_zeros(()))
         return shares
+
+    def links(self, layer: int, first: int, scores: Tensor) -> LinkValues | None:
+        """Returns the link masks on the rows of some scores or weights, if there are any."""
+        if (table := _link_tables(self.masks).get(layer)) is None:
+            return None
+        new, total = scores.shape[-2:]
+        table = table[(first <= table["query"]) & (table["query"] < first + new)]
+        if not len(table):
+            return None
+        start, stop, heads = table["query"].min(), table["query"].max() + 1, self._heads(None)
+        values = np.full((1, len(heads), stop - start, total), FREE, np.float32)
+        wide, narrow = table[table["head"] < 0], table[np.isin(table["head"], heads)]
+        values[0][:, wide["query"] - start, wide["key"]] = wide["value"]
+        at = narrow["head"] - heads[0], narrow["query"] - start, narrow["key"]
+        values[0][at] = narrow["value"]
+        rows = slice(int(start) - first, int(stop) - first)
+        return LinkValues(rows, torch.from_numpy(values).to(scores))
 
     def _of_heads(
         self, layer: int, first: int, x: Tensor
@@ -114,27 +143,11 @@ class Masking(Edit):
             if rows := _rows(position, first, x):
                 yield head, rows, value
 
-    def _of_links(self, layer: int, first: int, x: Tensor) -> dict[tuple[int, int, int], MaskValue]:
-        """Returns the values of a layer's link masks, by head, row of `x` and key."""
-        return {
-            (head, site.position - first, site.key): value
-            for site, value in self.masks.in_layer(layer)
-            if isinstance(site, LinkSite) and _rows(site.position, first, x)
-            for head in self._heads(site.head)
-        }
-
-    def _held_links(
-        self, layer: int, first: int, x: Tensor
-    ) -> Iterator[tuple[int, int, dict[int, float]]]:
-        """Each head and row of `x` that has held links, with their weights by key."""
-        rows: dict[tuple[int, int], dict[int, float]] = defaultdict(dict)
-        for (head, row, key), value in self._of_links(layer, first, x).items():
-            if isinstance(value, float):
-                rows[head, row][key] = value
-        return ((head, row, held) for (head, row), held in rows.items())
-
-    def _fills_row(self, layer: int, query: int, held: Mapping[int, float]) -> bool:
-        return len(held) == len(self.config.scoring(layer).seen(query))
+    def _fills_row(self, layer: int, links: LinkValues, scores: Tensor) -> Tensor:
+        """Returns [1 or batch, heads, rows, 1]: whether every key that a query sees is held."""
+        sight = self.config.scoring(layer).sight(*scores.shape[-2:])[links.rows]
+        unseen = torch.from_numpy(sight != Sight.SEEN).to(scores.device)
+        return ((links.values >= 0) | unseen).all(-1, keepdim=True)
 
     def _rule_scores(self, layer: int, heads: list[int], scores: Tensor) -> Tensor:
         """Returns [1 or batch, heads, new, all]: the scores that these heads' rules give."""
@@ -153,6 +166,19 @@ class Masking(Edit):
 
     def _index(self, head: int) -> int:
         return head if self.only_head is None else 0
+
+
+@lru_cache(maxsize=8)  # every hook of every layer asks the same
+def _link_tables(masks: Masks) -> dict[int, NDArray[np.void]]:
+    """Returns each layer's link masks as a table. Head -1 is every head."""
+    rows = defaultdict(list)
+    for site, value in masks:
+        if isinstance(site, LinkSite):
+            head = -1 if site.head is None else site.head
+            number = MUTED if value is Mode.MEAN else value
+            rows[site.layer].append((head, site.position, site.key, number))
+    columns = [("head", int), ("query", int), ("key", int), ("value", np.float32)]
+    return {layer: np.array(each, columns) for layer, each in rows.items()}
 
 
 def _rows(position: int | None, first: int, x: Tensor) -> slice | None:

@@ -49,7 +49,7 @@ def page(
         "labels": list(labels),
         "layers": config.layers,
         "heads": config.heads,
-        "masks": {head_name(masked): str(value) for masked, value in masks.heads.items()},
+        "masks": {head_name(x): said for x in config.every_head if (said := masks.summary(x))},
         "caption": caption,
         "head": head,
         "token": token,

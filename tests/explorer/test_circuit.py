@@ -8,6 +8,7 @@ from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 
 from headscope.explorer.compute import scheduler
+from headscope.explorer.document.masks import of_heads
 from headscope.explorer.registry import View
 from headscope.explorer.views.circuit import compute
 from headscope.widgets.base.paint import text_width
@@ -56,10 +57,8 @@ def test_a_click_shows_a_head_and_one_more_follows_or_masks_it(ui, view):
     assert view.canvas.data is None  # at once
     ui.check()
     assert (5, 5, 10) not in view.nodes
-    ui.click(ui.window.grid.masks.chips[0]).settle().click(
-        view.canvas, spot(view, (3, 0, 10)), RIGHT
-    )
-    assert ui.store.state.masks.written() == {(3, 0): "zero"}
+    ui.click(ui.masks.rows[0].remove).settle().click(view.canvas, spot(view, (3, 0, 10)), RIGHT)
+    assert ui.store.state.masks == of_heads([(3, 0)])
     ui.press("Ctrl+Z").settle()
     QTest.mouseDClick(view.canvas.viewport(), LEFT, pos=spot(view, (3, 0, 10)).toPoint())
     ui.check()

@@ -37,7 +37,10 @@ def test_head_0_7_holds_up_basketball_and_most_heads_hardly_matter(gpt2, mode):
 
 
 def test_the_means_of_five_induction_heads_lose_the_second_point_and_other_masks_do_not(gpt2):
-    plain, heads = gpt2.run(FORGETTING.state.text), FORGETTING.state.masks.heads
+    plain, heads = (
+        gpt2.run(FORGETTING.state.text),
+        [(x.layers[0], x.part) for x in FORGETTING.state.masks],
+    )
     second = len(plain.ids) - 2 - plain.labels[::-1].index("·Point")
 
     def harm(heads, mode):

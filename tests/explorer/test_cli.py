@@ -11,9 +11,9 @@ from PIL import Image
 
 from headscope.explorer import cli, system
 from headscope.explorer.document import saved
+from headscope.explorer.document.masks import of_heads
 from headscope.explorer.document.state import ModelChoice, State
 from headscope.explorer.registry import View
-from headscope.models.masks import Masks
 from support.screen import virtual_screen
 from support.texts import CAT
 
@@ -166,7 +166,7 @@ def test_type_click_mask_and_quit_while_a_long_text_computes(desktop):
     desktop.wait_for(lambda state: state.head != (3, 2), lambda: desktop.click(124, 278, 1))
     desktop.do("key", "m")
     state = desktop.wait_for(lambda state: state.masks)
-    assert (state.text, state.masks) == (CAT + " today", Masks.of({state.head: "zero"}))
+    assert (state.text, state.masks) == (CAT + " today", of_heads([state.head]))
     desktop.do("key", "F2", "ctrl+a", "ctrl+c", *["ctrl+v"] * 100, "ctrl+q")
     assert desktop.app.wait(60) == 0
     assert desktop.wait_for(lambda state: True).text == (CAT + " today") * 100

@@ -16,6 +16,7 @@ from headscope import models
 from headscope.explorer import cli
 from headscope.explorer.compute.results import NoResult, StudyResult
 from headscope.explorer.compute.scheduler import Task
+from headscope.explorer.document.masks import of_heads
 from headscope.explorer.document.state import GridChoices, Pair, Pattern, Question, Side
 from headscope.explorer.exports import export, numbers
 from headscope.explorer.registry import View
@@ -23,7 +24,6 @@ from headscope.explorer.views.effects.choices import EffectsChoices, Method
 from headscope.explorer.views.evidence.choices import EvidenceChoices, Listing
 from headscope.explorer.views.read.choices import ReadChoices, Tint
 from headscope.models.core.scoring import Stage
-from headscope.models.masks import Masks
 from support.checkpoints import at_step
 from support.driver import RIGHT
 from support.fresh import close
@@ -281,7 +281,7 @@ def test_the_copied_script_cuts_a_text_as_the_window_does(launch):
         (View.STEPS, {}),
         (View.PROBE, {}),
         *((View.READ, {"choices": (ReadChoices(tint),)}) for tint in Tint),
-        (View.WRITE, {"masks": Masks.of({(0, 1): "zero"})}),
+        (View.WRITE, {"masks": of_heads([(0, 1)])}),
         *(
             (View.EVIDENCE, {"choices": (EvidenceChoices(each, "=a", f"=1 {DRINK}"),)})
             for each in Listing

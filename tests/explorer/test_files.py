@@ -12,6 +12,7 @@ import pytest
 from headscope.explorer.document import saved
 from headscope.explorer.document import state as choices
 from headscope.explorer.document.disk import read_text
+from headscope.explorer.document.masks import MaskEntry, of_heads
 from headscope.explorer.document.state import ModelChoice, State
 from headscope.explorer.registry import View
 from headscope.explorer.views.circuit.choices import CircuitChoices
@@ -25,7 +26,7 @@ from headscope.explorer.views.steps.choices import StepsChoices
 from headscope.explorer.views.write.choices import WriteChoices
 from headscope.models import HeadscopeError, patching_effects
 from headscope.models.core.scoring import Stage
-from headscope.models.masks import NO_MASKS, Masks, Mode
+from headscope.models.masks import Mode
 from headscope.models.tokenizers.base import Anchor, KeptToken
 from support.driver import RIGHT
 from support.fresh import close
@@ -46,6 +47,23 @@ def random_state(rng):
     def anchor():
         return pick([None, Anchor(rng.randint(-1, 99), rng.randrange(4))])
 
+    def mask():
+        layer, number = head()
+        return pick(
+            [
+                MaskEntry(
+                    (layer, 50), pick([number, "all"]), pick([*Mode, -1.5]), on=pick([True, False])
+                ),
+                MaskEntry((layer, layer), "mlp", pick([Mode.MEAN, 0.0]), (anchor(), anchor())),
+                MaskEntry(
+                    (layer, 50), "all", pick([Mode.MEAN, rng.random()]), (anchor(),), (anchor(),)
+                ),
+                MaskEntry(
+                    (layer, layer), number, keys=(anchor(), anchor()), table=((1.0,), (0.1, 7.0))
+                ),
+            ]
+        )
+
     values = {
         "model": ModelChoice(awkward(rng), pick([None, 12])),
         "text": awkward(rng, 30) + pick(["", "\r\n", "\0", "\u2028"]),
@@ -54,7 +72,7 @@ def random_state(rng):
         "other_kept": pick([(), (KeptToken(2, 5, (9,)),)]),
         "side": pick(choices.Side),
         "start_token": pick([True, False]),
-        "masks": Masks.of({head(): pick(Mode) for _ in range(rng.randrange(5))}),
+        "masks": tuple(mask() for _ in range(rng.randrange(5))),
         "rule_heads": rng.randrange(200),
         "head": head(),
         "pinned": anchor(),
@@ -75,7 +93,7 @@ def random_state(rng):
     own = [
         StepsChoices(*(pick([True, False]) for _ in range(3))),
         SpaceChoices(rng.randint(1, 64), pick([None, (0, 2)])),
-        EffectsChoices(pick(Method)),
+        EffectsChoices(pick(Method), pick([(), (Anchor(3),)]), rng.randint(1, 9)),
         CircuitChoices(rng.randint(1, 60)),
         ProbeChoices(awkward(rng), rng.randrange(7)),
         ReadChoices(pick(Tint), anchor(), anchor()),
@@ -102,7 +120,7 @@ def test_a_version_1_file_opens_whole():
         other="A second sentence",
         question=choices.Question(" Mary", " John", position=Anchor(59, 2)),
         start_token=False,
-        masks=Masks.of({(0, 10): "zero", (4, 11): "mean", (9, 9): "rule"}),
+        masks=tuple(map(MaskEntry.of_head, [(0, 10), (4, 11), (9, 9)], Mode)),
         rule_heads=36,
         head=(9, 6),
         pinned=Anchor(59, 2),
@@ -128,16 +146,25 @@ def test_a_version_1_question_with_no_rival_stays_against_the_average_token(laun
     close(ui.view.map.content.values[:, :12], expected)
 
 
-@pytest.mark.parametrize("version", [2, 3])
+@pytest.mark.parametrize("version", [2, 3, 4])
 def test_a_file_with_every_field_opens_whole(version, tmp_path):
     """Never change these files. Saved again, each has every value that it had."""
     path = VERSION_2.with_name(f"version-{version}-every-field.headscope")
     file = saved.read_file(path)
     saved.save(file.state, again := tmp_path / "a.headscope", file.fingerprint)
     expected = json.loads(path.read_bytes())
-    expected["unfolded"], expected["steps"]["every_key"], expected["probe"]["back"] = [], False, 0
+    if version <= 3:
+        expected |= {"version": 4, "unfolded": []}
+        expected["steps"]["every_key"], expected["probe"]["back"] = False, 0
+        expected["effects"] |= {"together": [], "layers": 3}
+        nothing_else = {"tokens": [], "keys": [], "table": [], "on": True}
+        heads = {tuple(map(int, name.split("."))): x for name, x in expected["masks"].items()}
+        expected["masks"] = [
+            {"layers": [layer, layer], "part": head, "value": mode} | nothing_else
+            for (layer, head), mode in heads.items()
+        ]
     if version == 2:
-        expected |= {"version": 3, "fingerprint": ""}
+        expected["fingerprint"] = ""
         expected["model"]["window"] = None
         expected["question"]["target"], expected["pairs"][1]["target"] = "|ley", "|52"
     assert json.loads(again.read_bytes()) == expected
@@ -149,7 +176,7 @@ def test_a_version_2_file_opens_whole():
         other=CORRUPTED,
         start_token=True,
         side=choices.Side.DIFFERENCE,
-        masks=Masks.of({(0, 10): Mode.MEAN}),
+        masks=of_heads([(0, 10)], Mode.MEAN),
         head=(9, 9),
         view=View.CIRCUIT,
         question=choices.Question(" Mary", "", True, Anchor(56)),
@@ -295,7 +322,7 @@ def test_the_app_comes_back_as_it_was_left_and_arguments_win(launch):
     assert (ui.store.state, ui.window.splitters["right"].sizes()) == (state, sizes)
     ui.window.close()
     assert launch("a dog").store.state == replace(
-        state, text="a dog", pinned=None, question=choices.Question(), masks=NO_MASKS
+        state, text="a dog", pinned=None, question=choices.Question(), masks=()
     )
 
 
@@ -312,9 +339,7 @@ def test_a_damaged_memory_is_set_aside(launch, tmp_path):
 @pytest.mark.parametrize("at_start", [True, False])
 def test_a_file_asks_before_its_model_is_downloaded(launch, hub, tiny, tmp_path, at_start):
     hub.repos["test/tiny"], path = tiny("llama"), tmp_path / "a.headscope"
-    saved.save(
-        state := State(ModelChoice("test/tiny"), "a dog", masks=Masks.of({(2, 3): Mode.ZERO})), path
-    )
+    saved.save(state := State(ModelChoice("test/tiny"), "a dog", masks=of_heads([(2, 3)])), path)
     ui = launch("--open", path) if at_start else launch("--model", "toy").settle().drop(path)
     assert "Download it?" in ui.settle().error
     assert ui.editor.text() == "a dog"
@@ -344,7 +369,7 @@ def test_a_file_whose_model_is_gone_gives_back_its_text(ui, tmp_path):
 def test_save_asks_for_a_name_once_the_state_is_not_the_files(
     launch, hub, tmp_path, answer, source, then
 ):
-    state = State(ModelChoice(source), "a dog", masks=Masks.of({(4, 11): Mode.ZERO}))
+    state = State(ModelChoice(source), "a dog", masks=of_heads([(4, 11)]))
     saved.save(state, path := tmp_path / "a.headscope")
     other = answer(tmp_path / "other.headscope")
     then(launch("--model", "toy").settle().drop(path).settle()).press("Ctrl+S")
@@ -353,7 +378,7 @@ def test_save_asks_for_a_name_once_the_state_is_not_the_files(
 
 
 def test_save_writes_back_the_whole_state_also_what_this_model_lacks(launch, tmp_path):
-    state = State(ModelChoice("toy"), "a dog", masks=Masks.of({(4, 11): Mode.ZERO}))
+    state = State(ModelChoice("toy"), "a dog", masks=of_heads([(4, 11)]))
     saved.save(state, path := tmp_path / "a.headscope")
     launch("--open", path).settle().type("!").press("Ctrl+S")
     assert saved.read_file(path).state == replace(state, text="a dog!")

@@ -13,6 +13,7 @@ from headscope.explorer.shell.examples import EXAMPLES
 from headscope.explorer.views.steps import compute
 from headscope.models import load
 from headscope.models.masks import Mode
+from headscope.widgets.controls.buttons import MenuButton
 from support.driver import RIGHT
 from support.legible import painted_texts
 from support.oracle import oracle, run
@@ -34,7 +35,7 @@ def test_a_first_start_opens_on_cat_with_few_controls_and_invites_to_the_tour(la
     assert value.startswith("Most like “dog”")
     kinds = QAbstractButton, QAbstractSlider, QLineEdit
     controls = [x for kind in kinds for x in ui.children(kind) if x.isVisible()]
-    assert len([x for x in controls if not isinstance(x, QScrollBar)]) <= 16
+    assert len([x for x in controls if not isinstance(x, QScrollBar | MenuButton)]) <= 16
     assert ui.window.tour_button.text() == "Take the tour" and not ui.window.document.history.undoes
     ui.click(ui.window.tour_button).click(ui.window.tour.leave).press("Esc", ui.editor).close()
     ui = launch("--model", "toy").settle()
@@ -181,7 +182,7 @@ def test_short_vectors_are_printed(launch, monkeypatch):
 
 
 def test_the_switch_turns_a_head_off_and_any_mask_back_on(ui):
-    assert ui.click(ui.card.switch).check().store.state.masks.heads == {(3, 2): Mode.ZERO}
+    assert ui.click(ui.card.switch).check().store.frame.masks.heads == {(3, 2): Mode.ZERO}
     assert "Off" in ui.card.switch.text() and not ui.card.modes.isVisible()
     ui.click(ui.card.more.button).click(ui.card.modes.buttons[Mode.MEAN])
     assert "Mean" in ui.card.switch.text() and ui.card.modes.isVisible()

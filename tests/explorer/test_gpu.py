@@ -7,16 +7,21 @@ import pytest
 import torch
 
 from headscope.explorer.compute.engine import Engine
+from headscope.explorer.document.masks import MaskEntry
 from headscope.explorer.document.state import ModelChoice, Pair, Show, Side, State, WallChoices
 from headscope.explorer.exports.export import export_view
 from headscope.explorer.registry import View
 from headscope.explorer.views.effects.choices import EffectsChoices, Method
-from headscope.models.masks import Masks
+from headscope.models.masks import Mode
 from headscope.models.tokenizers.base import Anchor
 from headscope.models.work import finish
 from support.gpu import SimulatedGpu
 
-MASKS = Masks.of({(0, 0): "zero", (0, 1): "mean", (1, 0): "rule"})
+MASKS = (
+    *map(MaskEntry.of_head, [(0, 0), (0, 1), (1, 0)], Mode),
+    MaskEntry((0, 1), "all", 0.5, (Anchor(4),), (Anchor(0),)),
+    MaskEntry((1, 1), 1, Mode.MEAN, (Anchor(4),), (Anchor(-1),)),
+)
 BASE = State(text="the man and the", other="the old and the", head=(1, 1), second=Anchor(4))
 PAIRS = (Pair(BASE.text, BASE.other, " the", " and"),)
 STATES = [

@@ -34,12 +34,12 @@ def test_a_click_or_the_arrows_choose_a_head(ui):
 
 def test_masks_by_mouse(ui):
     assert masked(ui.click_head((4, 11), RIGHT)) == [(4, 11)]
-    assert masked(ui.click(ui.window.heads.all.masks.chips[0])) == []
+    assert masked(ui.click(ui.masks.rows[0].remove)) == []
     name = QPointF(10, ui.wall.tile((2, 0)).center().y())
     assert masked(ui.click(ui.wall, name)) == [(2, h) for h in range(12)]
-    assert ui.window.heads.all.masks.more.text() == "+10"
+    assert ui.listed == ["Layer 2, every head: off"]
     assert masked(ui.click_head((2, 0), RIGHT, SHIFT)) == [(2, h) for h in range(1, 12)]
-    assert masked(ui.click(ui.window.heads.all.masks.clear)) == []
+    assert masked(ui.click(ui.masks.clear)) == []
     assert len(masked(ui.click(ui.card.only))) == 11
     assert len(masked(ui.click(ui.card.whole_layer))) == 12
 
@@ -77,7 +77,7 @@ def test_the_next_token_panel_says_how_far_the_distribution_moved(ui, gpt2):
 def test_both_favourites_are_listed_however_far_apart_they_are(ui, gpt2):
     ui.click_head((0, 0)).press("L").check()
     listed = ui.window.predictions.table.columns[0].tips
-    for masks in ({}, ui.store.state.masks.written()):
+    for masks in ({}, ui.store.frame.masks.written()):
         assert gpt2.tokenizer.label(gpt2.run(CAT, masks=masks).logits().argmax()) in listed
 
 

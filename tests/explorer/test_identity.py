@@ -148,7 +148,7 @@ def test_looking_around_makes_no_drafts(launch):
     ui.type("mine", ui.window.notes.editor).choose("Subject-verb")
     for number in range(20):
         ui.store.open_pair(number)
-        ui.store.toggle_mask((0, number % 2))
+        ui.store.masks.toggle((0, number % 2))
         assert [draft.notes for draft in drafts(ui)] == ["mine"]
     ui.choose("The previous token").settle().click_head((0, 1), RIGHT).window.close()
     assert len(drafts(launch().choose("Looking back"))) == 1

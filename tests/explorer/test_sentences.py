@@ -13,6 +13,7 @@ from headscope import models
 from headscope.explorer.compute.scheduler import Task
 from headscope.explorer.document.example import DRINK, MARY_GIVES
 from headscope.explorer.document.history import UndoLabel
+from headscope.explorer.document.masks import of_heads
 from headscope.explorer.document.pairs import read_pairs
 from headscope.explorer.document.state import Answer, Pair, Question, Side, State
 from headscope.explorer.registry import View
@@ -141,7 +142,7 @@ def test_a_right_click_gives_the_mask_whose_effect_is_on_show(ui):
     head, before = view.ranked[0], ui.store.frame.focus.question.lead
     promised = view.map.content.values[head]
     ui.click_row(view.ranking, 0, RIGHT).wait(lambda: ui.store.frame.masks)
-    assert ui.store.state.masks.heads == {head: Mode.MEAN}
+    assert ui.store.state.masks == of_heads([head], Mode.MEAN)
     assert ui.store.frame.focus.question.lead - before == pytest.approx(promised, abs=1e-3)
 
 
@@ -242,7 +243,7 @@ SEARCH = State(view=View.EVIDENCE, start_token=False)
         (SEARCH.choosing(EvidenceChoices(Listing.WRONGEST, "a", DRINK)), r"(?<=“)\w+"),
         (SEARCH.choosing(EvidenceChoices(Listing.FAVOURED, "a", DRINK)), r"\d back"),
         (
-            State(view=View.WRITE).with_mask([(0, 7)], Mode.ZERO).choosing(WriteChoices(6)),
+            State(view=View.WRITE, masks=of_heads([(0, 7)])).choosing(WriteChoices(6)),
             r"(?<=“)\w+",
         ),
     ],

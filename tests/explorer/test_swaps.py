@@ -10,6 +10,7 @@ import torch
 
 from headscope.explorer import cli, notebook
 from headscope.explorer.document import saved
+from headscope.explorer.document.masks import of_heads
 from headscope.explorer.document.state import ModelChoice, State
 from headscope.models import HeadscopeError, load
 from headscope.models.loading.steps import checkpoints_in
@@ -48,7 +49,7 @@ def test_an_output_never_replaces_an_input(run, tmp_path, flags):
 
 
 def test_saving_keeps_a_mask_that_the_model_lacks(run, tmp_path):
-    state = State(ModelChoice("toy"), head=(9, 9)).with_mask([(9, 9)], "zero")
+    state = State(ModelChoice("toy"), head=(9, 9), masks=of_heads([(9, 9)]))
     saved.save(state, file := tmp_path / "f.headscope")
     code, said = run("--open", file, "--save", file)
     assert code == 0 and "kept but not used: 9.9" in said and "no head 9.9. Using 0.0" in said

@@ -4,7 +4,7 @@ from PySide6.QtWidgets import QApplication, QScrollArea
 
 from headscope.explorer.compute.scheduler import Task
 from headscope.explorer.shell.tour_script import CHAPTERS, STOPS
-from headscope.models.masks import NO_MASKS, Mode
+from headscope.models.masks import Mode
 from support.driver import RIGHT
 from support.texts import CAT
 
@@ -75,7 +75,7 @@ def test_the_whole_tour(ui):
     assert len(places) == 1
     assert not ui.check().window.tour.isVisible()
     assert ui.store.state == work
-    assert ui.press("Ctrl+Z", ui.editor).store.state.masks == NO_MASKS
+    assert ui.press("Ctrl+Z", ui.editor).store.state.masks == ()
 
 
 def test_a_chapter_is_entered_on_its_own_and_no_scrolling_leaks_into_it(launch):

@@ -1,6 +1,8 @@
 """Every site of a mask, against hooks in `transformers`."""
 
 import random
+from functools import cache
+from itertools import product
 
 import numpy as np
 import pytest
@@ -8,11 +10,16 @@ import torch
 from numpy.testing import assert_allclose
 
 from headscope.models import HeadscopeError, ablation_effects, direct_effects, find_circuit, load
+from headscope.models.analysis.attribution.knockouts import knockout_sweep
+from headscope.models.analysis.metric import Metric
 from headscope.models.masks import Masks
 from headscope.models.work import finish
-from support.oracle import every_head, oracle, run
+from support import tiny as tiny_models
+from support.oracle import every_head, gaps, oracle, run, run_masked
+from support.texts import DRINK
 
 IDS = [0, 11, 52, 7, 300, 41, 9]
+EIFFEL, JORDAN = "The Eiffel Tower is located in the city of", "Michael Jordan plays the sport of"
 FAMILIES = ["gpt2", "llama", "gemma"]
 
 
@@ -112,6 +119,102 @@ def drawn(rng, count):
     return masks
 
 
+def mixed_sites(rng, config):
+    """They crowd on two rows, so that sites overlap and held weights fill a row."""
+    masks = {}
+    for _ in range(rng.randint(3, 14)):
+        layer, head, at = rng.randrange(3), rng.choice([None, 0, 3]), rng.choice([1, 1, 6, 6, 4])
+        number = rng.choice([-1, 0.0, 0.5, 2])
+        if rng.random() < 0.5:
+            for key in rng.choices(config.scoring(layer).seen(at), k=rng.randint(1, 3)):
+                masks[layer, head, at, key] = rng.choice([0, 0.3, 0.8, 1, "mean"])
+        elif rng.random() < 0.3:
+            masks[rng.choice([f"mlp {layer}", (f"mlp {layer}", at)])] = rng.choice(
+                ["zero", "mean", number]
+            )
+        else:
+            site = rng.choice([(layer, head), (layer, head, at)])
+            masks[site] = rng.choice(["zero", "mean", "rule", number])
+    return masks
+
+
+@pytest.mark.parametrize("name", tiny_models.FAMILIES)
+def test_random_mixes_of_every_site_equal_hooks_with_and_without_reuse(tiny, name):
+    model, theirs, rng, before = load(tiny(name)), oracle(tiny(name)), random.Random(0), None
+    means = finish(model.means.work())
+
+    @cache
+    def by_rule(head):
+        return model.run(IDS, masks={head: "rule"}).attention(head)
+
+    [*map(by_rule, every_head(model))]  # now, since the oracle would take them for its own
+    for _ in range(20):
+        masks = mixed_sites(rng, model.config)
+        expected = run_masked(theirs, IDS, masks, means, by_rule)
+        before = model.run(IDS, masks=masks, reuse=before)
+        for trace in (before, model.run(IDS, masks=masks)):
+            assert_same(trace, expected)
+            assert gaps(trace, expected)[0] < 1e-3
+
+
+EIFFEL_TOWER = {(layer, None, -1, key): 0 for layer in (8, 9, 10) for key in range(2, 6)}
+EARLY = {(layer - 6, *rest): 0 for layer, *rest in EIFFEL_TOWER}
+NURSE = "The nurse said that"
+
+
+@pytest.mark.parametrize(
+    ("text", "masks", "chances"),
+    [
+        (EIFFEL, {}, {" Paris": 0.0688}),
+        (EIFFEL, EIFFEL_TOWER, {" Paris": 0.0184}),
+        (EIFFEL, EARLY, {" Paris": 0.0689}),
+        (NURSE, {(10, 9): 1, (9, 7): 1}, {" she": 0.1897, " he": 0.0228}),
+        (NURSE, {(10, 9): 0, (9, 7): 0}, {" she": 0.1163, " he": 0.0715}),
+        (NURSE, {(10, 9): -1, (9, 7): -1}, {" she": 0.0059, " he": 0.0724}),
+        (NURSE, {(10, 9): 2, (9, 7): 2}, {" she": 0.2006, " he": 0.0085}),
+        (JORDAN, {(0, 7, 2, 1): 0}, {" basketball": 0.0344}),
+        (JORDAN, {(0, 7, 2): "zero"}, {" basketball": 0.3803}),
+        (JORDAN, {(0, 7): "zero"}, {" basketball": 0.162}),
+        (DRINK, {(9, 9, 14, 4): 1}, {" Mary": 0.5549, " John": 0.0773}),
+    ],
+)
+def test_known_answers_in_gpt2(gpt2, text, masks, chances):
+    found = torch.from_numpy(gpt2.run(text, masks=masks).logits()).softmax(0)
+    for word, chance in chances.items():
+        last_digit = 10.0 ** -len(str(chance).removeprefix("0."))
+        assert found[gpt2.tokenizer.following(word)[0]] == pytest.approx(chance, abs=last_digit)
+
+
+def test_muting_one_link_takes_basketball_to_about_4_percent(gpt2):
+    found = torch.from_numpy(gpt2.run(JORDAN, masks={(0, 7, 2, 1): "mean"}).logits()).softmax(0)
+    assert round(float(found[gpt2.tokenizer.following(" basketball")[0]]), 2) == 0.04
+
+
+@pytest.mark.parametrize("name", FAMILIES)
+def test_the_knockout_sweep_equals_hooks_under_the_users_own_masks(tiny, name):
+    model, theirs, groups = load(tiny(name)), oracle(tiny(name)), ((1,), (4,), (5,), (2, 3, 4, 5))
+    own = {(1, 0, 6, 4): 0.7, (0, 2): -1}
+    trace = model.run(IDS, masks=own)
+    found = finish(knockout_sweep(trace, Metric.of(trace, 7, 9, -1), groups, 2))
+    assert found.windows == [range(2), range(1, 3)]
+    for (n, layers), (m, keys) in product(enumerate(found.windows), enumerate(groups)):
+        cut = {(layer, None, 6, key): 0 for layer in layers for key in keys}
+        expected = run_masked(theirs, IDS, cut | own).logits[0, -1].softmax(0)[[7, 9]]
+        assert_allclose(found.after[n, m], expected, rtol=2e-3)
+
+
+def test_a_head_or_an_mlp_with_a_strength_is_still_tried_by_a_sweep(tiny):
+    model, masks = load(tiny("llama")), {(1, 2): 2, "mlp 0": -1}
+    effects = ablation_effects(model.run(IDS, masks=masks), 7, 9, mlps=True)
+
+    def lead(more):
+        return np.subtract(*model.run(IDS, masks=masks | more).logits()[[7, 9]])
+
+    expected = [lead({site: "zero"}) - lead({}) for site in masks]
+    assert_allclose([effects[1, 2], effects[0, -1]], expected, atol=1e-3)
+    assert min(map(abs, expected)) > 0.01
+
+
 def test_reuse_and_long_texts_change_no_result_under_any_masks(tiny):
     """Past 128 tokens the queries go in parts, and with reuse they start in the middle."""
     model, rng, before = load(tiny("llama")), random.Random(0), None
@@ -157,7 +260,7 @@ def test_a_circuit_follows_a_cut_link(tiny):
         ({(0, 0, 3, 2): "zero"}, "from 0 to 1"),
         ({"mlp 0": "rule"}, "no rule"),
         ({"mlp 3": "zero"}, "no MLP 3"),
-        ({(0, 0): float("nan")}, "not a kind of mask"),
+        ({(0, 0): float("nan")}, "finite number"),
         ({"0.0": "zero"}, "not a head"),
     ],
 )

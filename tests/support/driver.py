@@ -19,6 +19,7 @@ from PySide6.QtWidgets import QApplication, QToolTip, QWidget
 
 from headscope.explorer.compute.scheduler import Task
 from headscope.explorer.document.state import Fold
+from headscope.explorer.panels.mask_form import MaskForm
 from headscope.explorer.registry import Pane
 from headscope.widgets.base.sizes import scale
 from headscope.widgets.controls.veil import Veil
@@ -118,6 +119,44 @@ class Driver:
 
     def click_row(self, table, row, button=LEFT):
         return self.click(table, table.row_rect(row).center(), button)
+
+    def drag(self, widget, point, *moves, between=None, modifier=PLAIN):
+        """Each move is from where the button went down. `between` is called after each."""
+        target = widget.viewport() if hasattr(widget, "viewport") else widget
+        places = [
+            ((QPointF(point) + QPointF(*move)) * scale()).toPoint() for move in ((0, 0), *moves)
+        ]
+        QTest.mousePress(target, LEFT, modifier, places[0])
+        for place in map(QPointF, places[1:]):
+            none, everywhere = Qt.MouseButton.NoButton, target.mapToGlobal(place)
+            QApplication.sendEvent(
+                target, QMouseEvent(QEvent.Type.MouseMove, place, everywhere, none, LEFT, modifier)
+            )
+            if between:
+                between()
+        QTest.mouseRelease(target, LEFT, modifier, places[-1])
+        return self
+
+    def cell_point(self, query, key):
+        return self.grid.figure.cell_rect(query, key).center()
+
+    @property
+    def masks(self):
+        return self.window.views.masks
+
+    @property
+    def listed(self):
+        """The words of each row of the list of masks."""
+        return [row.words.text() for row in self.masks.rows if row.isVisible()]
+
+    @property
+    def form(self):
+        return next((x for x in self.children(MaskForm) if x.isVisible()), None)
+
+    def pick(self, picker, *tokens):
+        for n in tokens:
+            self.click(picker, QPointF(picker.visualItemRect(picker.item(n)).center()) / scale())
+        return self
 
     def hover(self, widget, point):
         where, none = QPointF(point) * scale(), Qt.MouseButton.NoButton

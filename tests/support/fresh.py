@@ -2,6 +2,7 @@
 
 from dataclasses import asdict
 from functools import cache, partial
+from itertools import product
 
 import numpy as np
 import pytest
@@ -10,7 +11,9 @@ from numpy.testing import assert_allclose
 
 from headscope import models
 from headscope.explorer.compute.results import NoResult, StudyResult
+from headscope.explorer.document.mask_placing import place
 from headscope.explorer.document.state import Fold, ModelChoice, Pattern, Show
+from headscope.explorer.panels.words import percent
 from headscope.explorer.registry import Pane, View
 from headscope.explorer.views.circuit.choices import CircuitChoices
 from headscope.explorer.views.effects.choices import EffectsChoices, Method
@@ -67,10 +70,18 @@ class Fresh:
         self.state = state
         self.model = model = model_at(state, timeline)
         safest = list(models.head_rules(model))[: state.rule_heads] if state.rule_heads else []
-        self.masks = dict.fromkeys(safest, "rule") | state.masks.written()
-        self.a = self.run(state.text, kept=state.kept)
-        self.b = None if state.other is None else self.run(state.other, kept=state.other_kept)
+        a = model.tokenize(state.text, state.start_token, state.kept)
+
+        def masks_on(b):
+            own = place.__wrapped__(state.a.masks, model.config, a, b).masks
+            return dict.fromkeys(safest, "rule") | own.written()
+
+        self.a, self.b = self.run(state.text, masks_on(None), state.kept), None
+        if state.other is not None:
+            b = model.tokenize(state.other, state.start_token, state.other_kept)
+            self.b = self.run(state.other, masks_on(b), state.other_kept)
         self.trace = self.b if state.shows_b else self.a
+        self.masks = self.trace.masks.written()
         pinned = self.trace.tokens.find(state.pinned)
         self.at = len(self.trace.ids) - 1 if pinned is None else pinned
         self.has_b = bool(self.b and self.b.ids)
@@ -126,7 +137,8 @@ def check_numbers(ui):
     trace, at = fresh.trace, fresh.at
     for shown, label in zip(ui.ribbon.labels, trace.labels, strict=True):
         assert shown in (label, label.removeprefix("·"), f"…{label}")
-    assert set(ui.wall.badges) == set(fresh.masks)
+    assert set(ui.wall.badges) == set(filter(trace.masks.on, fresh.model.config.every_head))
+    _check_masks(ui, fresh)
     assert ui.wall.head == state.head
     if not trace.ids:
         assert ui.grid.data is None
@@ -143,6 +155,20 @@ def check_numbers(ui):
         _check_study(ui, fresh, result)
     elif not ui.store.frame.stopped:
         CHECKS[state.view](ui.view, fresh, result)
+
+
+def _check_masks(ui, fresh):
+    band, state, trace = ui.window.views.masks, fresh.state, fresh.trace
+    rows = [row for row in band.rows if not row.isHidden()]
+    assert [row.switch.isChecked() for row in rows] == [entry.on for entry in state.masks]
+    if trace.ids:
+        assert ui.grid.data.masked.links.keys() == trace.masks.links_of(state.head).keys()
+    if trace.ids and (shift := ui.store.frame.focus.shift):
+        before, after = (
+            torch.from_numpy(x.logits()).softmax(0) for x in (fresh.again(trace, {}), trace)
+        )
+        close(shift.moved, (before - after).abs().sum() / 2)
+        assert percent(shift.tokens[0][2]) in band.effect.text()
 
 
 def _check_predictions(ui, fresh):
@@ -244,8 +270,24 @@ def _check_layers(view, fresh, _):
     assert view.table.count == len(models.logit_lens(fresh.trace, fresh.at))
 
 
-def _check_effects(view, fresh, _):
-    method = fresh.state.of(EffectsChoices).method
+def _check_knockouts(view, fresh, result):
+    (at, target, rival), found = result.asked[:3], result.knockouts
+    window, group = cell = view.knockout.map.marked
+
+    def lead(trace):
+        chances = torch.from_numpy(trace.logits(at)).softmax(0)
+        return 100 * (chances[target] - (0 if rival is None else chances[rival]))
+
+    sites = product(found.windows[window], [None], [at], found.groups[group])
+    cut = {x: 0 for x in sites if x[3] in fresh.model.config.scoring(x[0]).seen(at)}
+    expected = lead(fresh.again(fresh.a, cut | fresh.a.masks.written())) - lead(fresh.a)
+    assert view.knockout.map.content.values[cell] == pytest.approx(float(expected), abs=0.02)
+
+
+def _check_effects(view, fresh, result):
+    if (method := fresh.state.of(EffectsChoices).method) is Method.KNOCKOUT:
+        _check_knockouts(view, fresh, result)
+        return
     sweep = {
         Method.DIRECT: models.direct_effects,
         Method.PATCH: partial(models.patching_effects, donor=fresh.b),
@@ -298,7 +340,8 @@ def _check_write(view, fresh, written):
     if model.tokenizer.chat and choices.question.strip():
         prompt = model.run(model.chat_text([{"role": "user", "content": choices.question}])).ids
     assert len(written.texts) == 1 + bool(fresh.masks)
-    for pane, text, masks in zip(view.panes, written.texts, ({}, fresh.masks), strict=False):
+    usable = fresh.trace.masks.at_every_token().written() if written.is_chat else fresh.masks
+    for pane, text, masks in zip(view.panes, written.texts, ({}, usable), strict=False):
         ids, new = list(text.tokens.ids), len(text.tokens) - len(prompt)
         assert ids[: len(prompt)] == prompt and len(pane.prose.data.words) == len(ids)
         assert (

@@ -9,9 +9,11 @@ from PySide6.QtWidgets import QAbstractButton, QAbstractScrollArea, QApplication
 
 from headscope.explorer.compute import frame_builder
 from headscope.explorer.compute.results import StudyResult
+from headscope.explorer.panels.mask_menus import LinkMenu
 from headscope.explorer.registry import View
 from headscope.explorer.shell.examples import EXAMPLES
 from headscope.explorer.views.steps.workings import Workings
+from headscope.models.masks import LinkSite, MlpSite
 from headscope.widgets.base import sizes
 from headscope.widgets.controls.buttons import Choice, MenuButton
 from headscope.widgets.controls.editor import Editor
@@ -39,6 +41,7 @@ FILES = [
 SITUATIONS = {
     *View,
     *("two texts", "all pairs", "written tokens", "a trained step", "a checkpoint"),
+    *("a masked link", "a masked MLP", "a table", "a mask set aside"),
     *("scaled", "one panel", "two windows", "early frames"),
 }
 
@@ -56,6 +59,7 @@ class Monkey:
             self.resize: 1, self.theme: 0.3, self.switch: 1.5, self.tour: 0.15, self.file: 2,
             self.compare: 4, self.pairs: 1, self.restart: 0.2, self.wait: 12, self.check: 7,
             self.view: 4, self.scale: 1.5, self.windows: 1, self.write: 0.7, self.hurry: 1,
+            self.pull: 5, self.finer: 3, self.table: 1,
             self.drag: 1.5, self.train: 0.05, self.notes: 0.3,
         }  # fmt: skip
 
@@ -73,13 +77,62 @@ class Monkey:
         QApplication.processEvents()
         while menu := QApplication.activePopupWidget():  # a key opened it, and it would take all
             self.seen["an open menu"] += 1
+            if isinstance(menu, LinkMenu):
+                self.choose_in(menu)
             menu.close()
-            self.ui.activate()
+            if not self.ui.form:
+                self.ui.activate()
+        if form := self.ui.form:
+            self.fill_in(form)
         if isinstance(dialog := QApplication.activeWindow(), Workings):  # it stays open, or not
             dialog.setVisible(self.rng.random() < 0.5)
             self.ui.activate()
         QApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
         assert QApplication.activeWindow() is self.ui.window, f"after {action.__name__}"
+
+    def choose_in(self, menu):
+        if self.rng.random() < 0.3:
+            menu.weight.setText(self.rng.choice(["0.3", "1", "90%", "2", "nan"]))
+            menu.weight.returnPressed.emit()
+        else:
+            self.rng.choice(menu.actions()[2:]).trigger()
+
+    def fill_in(self, form):
+        for segments in (form.parts, form.sites, form.outputs, form.links):
+            self.rng.choice(list(segments.buttons.values())).click()
+        for spinner in (form.head, form.first, form.last):
+            spinner.setValue(self.rng.randint(0, spinner.maximum()))
+        form.number.setText(self.rng.choice(["0.4", "1", "-1", "2,5", "inf"]))
+        for picker in (form.tokens, form.keys):
+            for _ in range(self.rng.randrange(4) if picker.count() else 0):
+                picker.item(self.rng.randrange(picker.count())).setSelected(True)
+        form.keep.click()
+        form.close()
+        self.ui.activate()
+
+    def pull(self):
+        """Drags a cell of the grid, an arc or the dial."""
+        ui, moves = self.ui, [(self.rng.randint(-60, 60), self.rng.randint(-60, 60)) for _ in "abc"]
+        dial, count = ui.card.strength.slider, len(ui.grid.data.labels) if ui.grid.data else 0
+        spots = [(dial, dial.rect().center())]
+        if count:
+            query = self.rng.randrange(count)
+            spots.append((ui.grid, ui.cell_point(query, self.rng.randint(0, query))))
+        if count and (arcs := ui.ribbon.data.arcs):
+            arc = ui.ribbon.figure.arc(len(ui.ribbon.weights) - 1, self.rng.choice(arcs))
+            spots.append((ui.ribbon, arc.pointAtPercent(0.5) - ui.ribbon.offset))
+        widget, point = self.rng.choice(spots)
+        if widget.isVisible():
+            ui.drag(widget, point, *moves, between=self.wait)
+
+    def finer(self):
+        self.ui.choose(self.rng.choice(["A new mask", "Knock out links", "Mask the layer's MLP"]))
+
+    def table(self):
+        count = len(self.ui.ribbon.labels) - self.rng.randrange(2)
+        rows = ([self.rng.choice("0012") for _ in range(n + 1)] for n in range(count))
+        QApplication.clipboard().setText("\n".join(map("\t".join, rows)))
+        self.ui.choose("Paste a table")
 
     def pick(self, kind):
         widgets = [w for w in self.ui.children(kind) if w.isVisible() and w.isEnabled()]
@@ -279,5 +332,11 @@ class Monkey:
             "scaled": sizes.scale() > 1,
             "one panel": window.presenter.filling,
             "two windows": self.other,
+            "a masked link": any(isinstance(site, LinkSite) for site, _ in frame.masks),
+            "a masked MLP": any(isinstance(site, MlpSite) for site, _ in frame.masks),
+            "a table": any(
+                x.table and x.on and x not in frame.placed[0].misfits for x in state.masks
+            ),
+            "a mask set aside": frame.placed[0].misfits,
         }
         self.seen.update(name for name, holds in now.items() if holds)

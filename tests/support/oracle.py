@@ -1,9 +1,11 @@
 """`transformers` as the independent source of right answers."""
 
 from contextlib import ExitStack
-from functools import cache
+from functools import cache, partial
+from itertools import product
 
 import torch
+from torch.overrides import TorchFunctionMode
 from transformers import AutoModelForCausalLM
 
 from headscope.models.loading.catalog import CATALOG
@@ -62,3 +64,71 @@ def gaps(trace, expected):
     positions = {*range(0, count, max(1, count // 8)), count - 1}
     logits = max(abs(trace.logits(n) - expected.logits[0, n].numpy()).max() for n in positions)
     return attention, logits
+
+
+class _Relinking(TorchFunctionMode):
+    """Steps into eager attention: its softmax, and the product with the values that follows."""
+
+    def __init__(self, weights, mixed):
+        super().__init__()
+        self.weights, self.mixed, self.layer, self.is_open = weights, mixed, -1, False
+
+    def __torch_function__(self, function, types, args=(), kwargs=None):
+        result, name = function(*args, **(kwargs or {})), getattr(function, "__name__", "")
+        if name == "softmax":
+            self.layer, self.is_open = self.layer + 1, True
+            self.weights(self.layer, result[0])
+        elif name == "matmul" and self.is_open:
+            self.is_open = False
+            self.mixed(self.layer, result[0], args[0][0], args[1][0])
+        return result
+
+
+def run_masked(theirs, ids, masks, means=None, by_rule=None):
+    """Applies masks at every kind of site, in plain loops. `by_rule` gives a rule's weights."""
+    tokens, heads = range(len(ids)), range(theirs.config.num_attention_heads)
+
+    def narrowest(*sites):
+        return next((masks[site] for site in sites if site in masks), 1.0)
+
+    def of_head(layer, h, at):
+        return narrowest((layer, h, at), (layer, None, at), (layer, h), (layer, None))
+
+    def of_links(layer, h, at):
+        sites = {key: [(layer, h, at, key), (layer, None, at, key)] for key in tokens}
+        return {key: narrowest(*each) for key, each in sites.items() if masks.keys() & each}
+
+    def changed(own, value, mean):
+        return mean() if value == "mean" else own * {"zero": 0, "rule": 1}.get(value, value)
+
+    def weights(layer, grid):
+        for h, at in product(heads, tokens):
+            seen = grid[h, at] > 0
+            if of_head(layer, h, at) == "rule":
+                grid[h, at] = torch.as_tensor(by_rule((layer, h))[at])
+            if held := {key: x for key, x in of_links(layer, h, at).items() if x != "mean"}:
+                row = grid[h, at]
+                row[list(held)], seen[list(held)] = 0, False
+                row *= max(1 - sum(held.values()), 0) / (row.sum() if seen.any() else 1)
+                row[list(held)] = row.new_tensor(list(held.values()))
+                row /= row.sum() or 1
+
+    def mixed(layer, context, grid, values):
+        for h, at in product(heads, tokens):
+            for key in (key for key, x in of_links(layer, h, at).items() if x == "mean"):
+                context[h, at] += grid[h, at, key] * (means.values[layer, h] - values[h, key])
+            mean = partial(lambda h: means.heads[layer, h], h)
+            context[h, at] = changed(context[h, at], of_head(layer, h, at), mean)
+
+    def mlp(layer, module, inputs, written):
+        for at in tokens:
+            value = narrowest((f"mlp {layer}", at), f"mlp {layer}")
+            written[0, at] = changed(written[0, at], value, lambda: means.mlps[layer])
+
+    named = dict(theirs.named_modules())
+    ends = [x for name, x in named.items() if name.endswith(".post_feedforward_layernorm")]
+    ends = ends or [x for name, x in named.items() if name.endswith(".mlp")]
+    with ExitStack() as hooks, _Relinking(weights, mixed):
+        for layer, module in enumerate(ends):
+            hooks.enter_context(module.register_forward_hook(partial(mlp, layer)))
+        return theirs(torch.tensor([ids]), output_attentions=True)

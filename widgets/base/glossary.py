@@ -39,7 +39,7 @@ GLOSSARY = (
     Definition(
         "Mask",
         r"\b[Mm]ask(s|ed)?\b",
-        "To switch a head off, or put something simple in its place. It is not the causal mask.",
+        "A change that you make to a head, a link or an MLP. It is not the causal mask.",
     ),
     Definition(
         "Logit",

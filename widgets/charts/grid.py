@@ -1,7 +1,7 @@
-"""The attention grid on screen: zoom, pan and clicks."""
+"""The attention grid on screen: zoom, pan, clicks, and dragging a weight."""
 
-from PySide6.QtCore import QPointF, QSize, QSizeF, Qt, Signal
-from PySide6.QtGui import QKeyEvent, QMouseEvent, QPainter, QResizeEvent, QWheelEvent
+from PySide6.QtCore import QEvent, QPointF, QSize, QSizeF, Qt, Signal
+from PySide6.QtGui import QKeyEvent, QKeySequence, QMouseEvent, QPainter, QResizeEvent, QWheelEvent
 
 from headscope.widgets.base.scales import precise
 from headscope.widgets.base.selection import Selection, stepped
@@ -9,8 +9,16 @@ from headscope.widgets.base.sight import UNPAIRED
 from headscope.widgets.base.sizes import scale, unscaled
 from headscope.widgets.charts.grid_figure import GridData, GridFigure
 from headscope.widgets.controls.canvas import Canvas
+from headscope.widgets.controls.link_drag import SLACK, LinkDrag
 
 ZOOM_STEP = 1.6
+GRIP = 6  # pixels; a smaller cell cannot be dragged
+TIP = (
+    "Click a row. Drag a cell up or down to hold its weight, or right-click it. Arrows choose a "
+    "cell, Shift with ↑ ↓ changes it, and Enter opens its menu. The wheel, + and − zoom, 0 fits, "
+    "and Shift with a drag pans."
+)
+PASTE = QKeySequence.StandardKey.Paste
 FEW = 12  # tokens; a grid of so few keeps its numbers at any scale of the window
 EDIT = 5  # tokens; a text whose length jumps by more is another text, and is shown whole
 
@@ -20,14 +28,16 @@ class Grid(Canvas):
 
     clicked = Signal(int)
     moved = Signal(int)
+    key_moved = Signal(int)
+    pasted = Signal()
     zoomed = Signal(bool)  # whether some of the grid is out of sight
 
-    def __init__(self, few: int = FEW) -> None:
+    def __init__(self, few: int = FEW, tip: str = TIP) -> None:
         self._few = few
-        tip = "Click a row, or use the arrow keys. The wheel, + and − zoom, 0 fits, a drag pans."
         self._figure: GridFigure | None = None
         self._keeps_numbers = False  # in a scaled window, it zooms in as far as they need
         super().__init__("Attention grid", tip)
+        self.links = LinkDrag(self)
         self.data: GridData | None = None
         self.marks = Selection()
         self.zoom = 1.0
@@ -110,7 +120,8 @@ class Grid(Canvas):
         )
         if unseen is UNPAIRED:
             number = f"unknown ({unseen.why})"
-        return f"{query}\nkey {column}: {data.labels[column]}\n{data.meaning} {number}"
+        masked = f"\n{data.masked.describe(cell)}" if cell in data.masked.links else ""
+        return f"{query}\nkey {column}: {data.labels[column]}\n{data.meaning} {number}{masked}"
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         self._lay_out()
@@ -121,35 +132,83 @@ class Grid(Canvas):
         self.zoom_by(ZOOM_STEP ** (event.angleDelta().y() / 240), unscaled(event.position()))
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
+        point = unscaled(event.position())
+        cell = self.figure.cell_at(point) if self.data else None
         if event.button() == Qt.MouseButton.LeftButton:
-            self._pressed = unscaled(event.position())
-            self._grip = self._pressed + self.offset
+            self._pressed, self._grip = point, point + self.offset
+            if self.data and cell and self._can_drag(cell) and not event.modifiers():
+                self.links.press(cell, float(self.data.values[cell]), point)
+        elif event.button() == Qt.MouseButton.RightButton and cell and cell[1] >= 0:
+            self.links.menu_wanted.emit(*cell, event.globalPosition().toPoint())
 
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
-        if event.buttons() & Qt.MouseButton.LeftButton and self.zoom > 1:
-            point = unscaled(event.position())
-            if self._pressed is None or (point - self._pressed).manhattanLength() > 5:
+        point, is_down = unscaled(event.position()), event.buttons() & Qt.MouseButton.LeftButton
+        if is_down and self.links.link:
+            self.links.move(point)
+            self._pressed = None if self.links.has_moved else self._pressed
+        elif is_down and self.zoom > 1:
+            if self._pressed is None or (point - self._pressed).manhattanLength() > SLACK:
                 self._pressed = None
                 self._scroll_to(self._grip - point)
         else:
+            cell = self.figure.cell_at(point) if self.data else None
+            self.offer_drag(bool(cell and self._can_drag(cell)))
             super().mouseMoveEvent(event)
 
     def mouseReleaseEvent(self, event: QMouseEvent) -> None:
         pressed, self._pressed = self._pressed, None
+        self.links.release()
         if pressed is not None and (row := self.item_at(pressed)) is not None:
             self.clicked.emit(row)
 
+    def event(self, event: QEvent) -> bool:
+        is_shortcut = isinstance(event, QKeyEvent) and event.type() == QEvent.Type.ShortcutOverride
+        if is_shortcut and isinstance(event, QKeyEvent) and event.matches(PASTE):
+            event.accept()  # or the Edit menu would paste into the text
+            return True
+        return super().event(event)
+
     def keyPressEvent(self, event: QKeyEvent) -> None:
         zooms = {"+": ZOOM_STEP, "=": ZOOM_STEP, "-": 1 / ZOOM_STEP, "0": 0}
-        count = len(self.data.labels) if self.data else 0
-        sideways = event.key() in (Qt.Key.Key_Left, Qt.Key.Key_Right) and self.zoom > 1
-        row = stepped(event.key(), self.marks.chosen or 0, count)
         if event.text() in zooms:
             self.zoom_by(zooms[event.text()])
-        elif row is None or sideways:
-            super().keyPressEvent(event)
+        elif event.matches(PASTE):
+            self.pasted.emit()
+        elif not (self.data and self._act_on_link(event, self.data)):
+            count = len(self.data.labels) if self.data else 0
+            if (row := stepped(event.key(), self.marks.chosen or 0, count)) is None:
+                super().keyPressEvent(event)
+            else:
+                self.moved.emit(row)
+
+    def _act_on_link(self, event: QKeyEvent, data: GridData) -> bool:
+        """Acts on the cell of the chosen token and the second, or else on the row's strongest."""
+        row, second = min(self.marks.chosen or 0, len(data.labels) - 1), self.marks.second
+        is_seen = second is not None and second <= row
+        key = (
+            second if second is not None and is_seen else int(data.values[row, : row + 1].argmax())
+        )
+        across = {Qt.Key.Key_Left: -1, Qt.Key.Key_Right: 1}.get(Qt.Key(event.key()))
+        up = {Qt.Key.Key_Down: -1, Qt.Key.Key_Up: 1}.get(Qt.Key(event.key()))
+        if across:
+            key = min(max(key + across * is_seen, 0), row)
+            self.key_moved.emit(key)
+            self.reveal(self.figure.cell_rect(row, key), self.figure.plot)
+        elif up and event.modifiers() & Qt.KeyboardModifier.ShiftModifier:
+            if data.can_drag:
+                self.key_moved.emit(key)
+                self.links.step((row, key), float(data.values[row, key]), up)
+        elif event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter, Qt.Key.Key_Menu):
+            corner = self.figure.cell_rect(row, key).bottomLeft() * scale()
+            self.links.menu_wanted.emit(row, key, self.viewport().mapToGlobal(corner.toPoint()))
         else:
-            self.moved.emit(row)
+            return False
+        return True
+
+    def _can_drag(self, cell: tuple[int, int]) -> bool:
+        data, size = self.data, self.figure.cell
+        is_link = data and data.can_drag and cell[1] >= 0 and not data.why_unseen(*cell)
+        return bool(is_link) and min(size.width(), size.height()) >= GRIP
 
     def _lay_out(self) -> None:
         self._figure = None

@@ -2,12 +2,13 @@
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from PySide6.QtCore import QPointF, QRectF, QSizeF, Qt
-from PySide6.QtGui import QColor, QPainter
+from PySide6.QtGui import QColor, QPainter, QPen
 
 from headscope.widgets.base import paint
 from headscope.widgets.base.paint import CENTRE, RIGHT, draw_text, outline, text_width
@@ -22,6 +23,16 @@ TITLE, LEGEND = 15, 22
 BATCH = 200  # shapes in a call; many more hold up the window, and wake the garbage collector
 
 
+class MaskedLinks(NamedTuple):
+    """The cells that the user holds, cuts or mutes."""
+
+    links: Mapping[tuple[int, int], bool] = {}  # whether each is muted
+    describe: Callable[[tuple[int, int]], str] = str
+
+
+NO_LINKS = MaskedLinks()
+
+
 @dataclass(frozen=True, eq=False)
 class GridData:
     """All that an attention grid shows: its tokens, values, colour scale and unseen cells."""
@@ -32,7 +43,10 @@ class GridData:
     meaning: str  # what a number is, for the hover text
     sight: SightCodes | None  # none while every cell has its number
     unseen: str = ""  # what stands in the cells of keys that are not seen
-    badge: str = ""  # the mask on this head, if any
+    badge: str = ""  # the masks on this head, if any
+    is_dimmed: bool = False  # the head does not use these weights as its own
+    masked: MaskedLinks = NO_LINKS
+    can_drag: bool = False  # the values are the weights in use
 
     def why_unseen(self, row: int, column: int) -> Unseen | None:
         return None if self.sight is None else UNSEEN.get(self.sight.item(row, column))
@@ -103,7 +117,7 @@ class GridFigure:
         columns = self._visible(self.offset.x(), self.plot.width(), self.cell.width())
         painter.save()
         painter.setClipRect(self.plot.adjusted(-1, -1, 1, 1))
-        painter.setOpacity(0.55 if self.data.badge else 1)
+        painter.setOpacity(0.55 if self.data.is_dimmed else 1)
         if self.cell.width() >= 14 and self.cell.height() >= 11:
             self._paint_cells(painter, rows, columns)
         elif vector:
@@ -112,6 +126,7 @@ class GridFigure:
             self._paint_image(painter, rows, columns)
         painter.setOpacity(1)
         self._paint_numbers(painter, rows, columns)
+        self._paint_masked(painter, rows, columns)
         self._paint_marks(painter, marks)
         painter.restore()
         self._paint_row_labels(painter, rows, marks)
@@ -182,7 +197,7 @@ class GridFigure:
                     text, ink = self.data.unseen, "muted"
                 else:
                     text = _trimmed(short(value, places)) if bare else short(value, places)
-                    ink = "text" if self.data.badge else fill_and_ink(pixel)[1]
+                    ink = "text" if self.data.is_dimmed else fill_and_ink(pixel)[1]
                 if text:
                     draw_text(painter, self.cell_rect(row, column), text, ink, face, CENTRE)
 
@@ -202,6 +217,20 @@ class GridFigure:
                 ):
                     return face, places, bare
         return None
+
+    def _paint_masked(self, painter: QPainter, rows: range, columns: range) -> None:
+        """Gives a held cell a red corner, and strikes a muted one through."""
+        side = min(max(self.cell.height() / 3, 3), 8)
+        painter.setBrush(colour("danger"))
+        for (row, column), is_muted in self.data.masked.links.items():
+            if row in rows and column in columns:
+                cell = self.cell_rect(row, column).adjusted(0.5, 0.5, -0.5, -0.5)
+                corner = cell.topRight()
+                painter.setPen(QPen(colour("card"), 0.6) if side > 3 else Qt.PenStyle.NoPen)
+                painter.drawPolygon([corner, corner - QPointF(side, 0), corner + QPointF(0, side)])
+                if is_muted:
+                    painter.setPen(QPen(colour("danger"), 1.5))
+                    painter.drawLine(cell.bottomLeft(), corner)
 
     def _paint_marks(self, painter: QPainter, marks: Selection) -> None:
         def band(first: QRectF, last: QRectF) -> QRectF:

@@ -11,6 +11,7 @@ from headscope.widgets.base.sight import UNSEEN
 from headscope.widgets.base.sizes import px, unscaled
 from headscope.widgets.charts.ribbon_figure import NO_WEIGHTS, RibbonData, RibbonFigure
 from headscope.widgets.controls.canvas import Canvas
+from headscope.widgets.controls.link_drag import LinkDrag
 
 
 class Ribbon(Canvas):
@@ -21,8 +22,12 @@ class Ribbon(Canvas):
     moved = Signal(int)
 
     def __init__(self) -> None:
-        tip = "Click a token, or use the arrow keys. Right-click marks a second token."
+        tip = (
+            "Click a token, or use the arrow keys. Right-click marks a second token. Drag an arc "
+            "up or down to hold its weight, or right-click it."
+        )
         super().__init__("Tokens", tip)
+        self.links = LinkDrag(self)
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.labels: Sequence[str] = ()
         self.data = NO_WEIGHTS
@@ -82,11 +87,15 @@ class Ribbon(Canvas):
 
     def describe(self, point: QPointF) -> str:
         token = self.item_at(point)
+        if token is None and (link := self._link_at(point)):
+            token = link[1]
         if token is None:
             return ""
         unseen = UNSEEN.get(self.data.sight.item(token))
         weight = f"weight 0 ({unseen.why})" if unseen else f"weight {precise(self.weights[token])}"
         which = f"\nIt is {self.first_is}" if token == 0 and self.first_is else ""
+        if (link := (len(self.weights) - 1, token)) in self.data.masked.links:
+            weight += f"\n{self.data.masked.describe(link)}"
         return f"Token {token}: {self.labels[token]}\n{weight}{which}"
 
     def resizeEvent(self, event: QResizeEvent) -> None:
@@ -95,9 +104,24 @@ class Ribbon(Canvas):
         self._reveal_chosen()
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
-        if (token := self.item_at(unscaled(event.position()))) is not None:
-            left = event.button() == Qt.MouseButton.LeftButton
+        point, left = unscaled(event.position()), event.button() == Qt.MouseButton.LeftButton
+        if (token := self.item_at(point)) is not None:
             (self.clicked if left else self.second_clicked).emit(token)
+        elif (link := self._link_at(point)) and left:
+            self.links.press(link, float(self.weights[link[1]]), point)
+        elif link:
+            self.links.menu_wanted.emit(*link, event.globalPosition().toPoint())
+
+    def mouseMoveEvent(self, event: QMouseEvent) -> None:
+        point = unscaled(event.position())
+        if self.links.link and event.buttons() & Qt.MouseButton.LeftButton:
+            self.links.move(point)
+        else:
+            self.offer_drag(self.item_at(point) is None and bool(self._link_at(point)))
+            super().mouseMoveEvent(event)
+
+    def mouseReleaseEvent(self, event: QMouseEvent) -> None:
+        self.links.release()
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         token = stepped(event.key(), self.marks.chosen or 0, len(self.labels))
@@ -105,6 +129,10 @@ class Ribbon(Canvas):
             super().keyPressEvent(event)
         else:
             self.moved.emit(token)
+
+    def _link_at(self, point: QPointF) -> tuple[int, int] | None:
+        key = self.figure.arc_at(point + self.offset, self.data) if self.labels else None
+        return None if key is None else (len(self.weights) - 1, key)
 
     def _reveal_chosen(self) -> None:
         if len(self.weights):

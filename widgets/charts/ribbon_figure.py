@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from PySide6.QtCore import QPointF, QRectF, Qt
+from PySide6.QtCore import QLineF, QPointF, QRectF, QSizeF, Qt
 from PySide6.QtGui import QColor, QPainter, QPainterPath, QPen
 
 from headscope.widgets.base.paint import CENTRE, draw_text, fill_rounded, outline, text_width
@@ -13,9 +13,12 @@ from headscope.widgets.base.scales import Array, Scale, fill_and_ink, whole_perc
 from headscope.widgets.base.selection import Selection
 from headscope.widgets.base.sight import UNSEEN, SightCodes
 from headscope.widgets.base.theme import Face, colour
+from headscope.widgets.charts.grid_figure import NO_LINKS, MaskedLinks
 
 ARCS = 8
+CUT_ARCS = 4
 FAINTEST_ARC = 0.004
+REACH = 6  # pixels, from within which an arc can be taken hold of
 WIDEST = 170
 CHIP = 28
 LANE = 11  # the least room above a line, for its arcs
@@ -28,6 +31,17 @@ class RibbonData(NamedTuple):
     scale: Scale
     sight: SightCodes  # of every token
     is_off: bool = False  # the weights have no effect, so they are drawn grey and dashed
+    masked: MaskedLinks = NO_LINKS
+
+    @property
+    def arcs(self) -> list[int]:
+        """The keys that get an arc, weakest first. A few masked links keep theirs, even if cut."""
+        chosen, order = len(self.weights) - 1, np.argsort(self.weights[:-1]).tolist()
+        strong = {key for key in order[-ARCS:] if self.weights[key] >= FAINTEST_ARC}
+        masked = {key for key in order if (chosen, key) in self.masked.links}
+        return [
+            key for key in order if key in strong or (key in masked and len(masked) <= CUT_ARCS)
+        ]
 
 
 NO_WEIGHTS = RibbonData(np.zeros(0, np.float32), Scale(), np.zeros(0, np.uint8))
@@ -103,9 +117,24 @@ class RibbonFigure:
             (n for n in near if self.chip(n).adjusted(0, 0, 0, below).contains(point)), None
         )
 
+    def arc_at(self, point: QPointF, data: RibbonData) -> int | None:
+        """Returns the key of the arc that passes nearest to a point, if one is near."""
+
+        def distance(key: int) -> float:
+            path = self.arc(len(data.weights) - 1, key)
+            count = int(path.length() / 3) + 1
+            spots = (path.pointAtPercent(n / count) for n in range(count + 1))
+            return min(QLineF(point, spot).length() for spot in spots)
+
+        box = QRectF(point, point).adjusted(-REACH, -REACH, REACH, REACH)
+        chosen = len(data.weights) - 1
+        near = [key for key in data.arcs if self.arc(chosen, key).intersects(box)]
+        nearest = min(near, key=distance, default=None)
+        return nearest if nearest is not None and distance(nearest) <= REACH else None
+
     def paint(self, painter: QPainter, seen: QRectF, data: RibbonData, marks: Selection) -> None:
-        weights, scale, sight, is_off = data
-        self._paint_arcs(painter, weights, is_off)
+        weights, scale, sight, is_off, _ = data
+        self._paint_arcs(painter, data)
         pixels = scale.pixels(weights).tolist()
         for token in self._between(seen.top(), seen.bottom() - 1):
             chip = self.chip(token)
@@ -152,20 +181,26 @@ class RibbonFigure:
         first, last = top // self.pitch, bottom // self.pitch
         return range(bisect_left(self._lines, first), bisect_right(self._lines, last))
 
-    def _paint_arcs(self, painter: QPainter, weights: Array, is_off: bool) -> None:
+    def _paint_arcs(self, painter: QPainter, data: RibbonData) -> None:
         painter.setBrush(Qt.BrushStyle.NoBrush)
-        chosen, thickest = len(weights) - 1, min(7, self._lane / 3)
-        for key in np.argsort(weights[:-1])[-ARCS:].tolist():
-            weight = float(weights[key])
-            if weight >= FAINTEST_ARC:
-                ink = QColor(colour("muted" if is_off else "attention"))
-                ink.setAlphaF(0.45 if is_off else min(1.0, 0.22 + 1.6 * weight))
-                style = Qt.PenStyle.DashLine if is_off else Qt.PenStyle.SolidLine
-                width = 1.0 if is_off else 0.8 + thickest * weight
-                painter.setPen(QPen(ink, width, style, Qt.PenCapStyle.FlatCap))
-                painter.drawPath(self._arc(self.chip(chosen), self.chip(key)))
+        chosen, thickest = len(data.weights) - 1, min(7, self._lane / 3)
+        for key in data.arcs:
+            weight, is_muted = float(data.weights[key]), data.masked.links.get((chosen, key))
+            carries = not (data.is_off or is_muted) and weight > 0
+            ink = QColor(colour("attention" if carries else "muted"))
+            ink.setAlphaF(min(1.0, 0.22 + 1.6 * weight) if carries else 0.45)
+            style = Qt.PenStyle.SolidLine if carries else Qt.PenStyle.DashLine
+            width = 0.8 + thickest * weight if carries else 1.0
+            painter.setPen(QPen(ink, width, style, Qt.PenCapStyle.FlatCap))
+            painter.drawPath(path := self.arc(chosen, key))
+            if is_muted is not None:  # a red bead marks a masked link
+                bead = QRectF(path.pointAtPercent(0.5) - QPointF(4, 4), QSizeF(8, 8))
+                fill_rounded(painter, bead, "danger", 4)
+                painter.setBrush(Qt.BrushStyle.NoBrush)
 
-    def _arc(self, query: QRectF, key: QRectF) -> QPainterPath:
+    def arc(self, first: int, second: int) -> QPainterPath:
+        """Returns the path from a query to an earlier key."""
+        query, key = self.chip(first), self.chip(second)
         start = QPointF(query.center().x(), query.top())
         path = QPainterPath(start)
         if key.top() == query.top():

@@ -107,6 +107,10 @@ class Segments(QWidget):
         buttons = self.buttons.values()
         self.setLayout(column(*buttons, None) if upright else row(*buttons, spacing=4))
 
+    @property
+    def value(self) -> object:
+        return next(value for value, made in self.buttons.items() if made.isChecked())
+
     def show_value(self, value: object) -> None:
         self.buttons[value].setChecked(True)
         for each, made in self.buttons.items():  # Tab lands on the one that is on

@@ -113,6 +113,11 @@ class Canvas(QAbstractScrollArea):
         above, below = rect.top() - room.top(), rect.bottom() - room.bottom()
         _nudge(self.verticalScrollBar(), above / unit, below / unit)
 
+    def offer_drag(self, is_offered: bool) -> None:
+        """Shows by the mouse pointer whether what is under it can be dragged up and down."""
+        shape = Qt.CursorShape.SizeVerCursor if is_offered else Qt.CursorShape.ArrowCursor
+        self.viewport().setCursor(shape)
+
     def minimumSizeHint(self) -> QSize:
         return QSize(px(self.least_size().width()), px(self.least_size().height()))
 

@@ -9,9 +9,10 @@ import numpy as np
 
 from headscope.explorer.compute.scheduler import Task
 from headscope.explorer.panels.finding import Statement, duration
+from headscope.explorer.panels.mask_words import badges
 from headscope.explorer.panels.question import chance_sentence, lead_sentence
 from headscope.explorer.panels.study import progress_sentence
-from headscope.explorer.panels.words import adding_up, badges, bare, looks_at, quoted
+from headscope.explorer.panels.words import adding_up, bare, looks_at, quoted
 from headscope.explorer.views.circuit.choices import MOST, CircuitChoices
 from headscope.models.analysis.circuits.faithfulness import faithfulness
 from headscope.models.heads import CircuitLink, Node, Port, head_name
@@ -161,7 +162,7 @@ def _box(frame: Frame, member: Member) -> Box:
         tip=f"Head {node_name(frame, member.node)}\nestimated effect {precise(member.effect)}\n"
         f"{look_sentence(frame, member)}\n{outlet_sentence(member)}",
         through_mlps=_through_mlps(member),
-        badge=badges(frame.masks).get((layer, head), ""),
+        badge=badges(frame.masks, frame.opened.config.heads).get((layer, head), ""),
     )
 
 

@@ -38,7 +38,7 @@ class FeedsPanel(Panel):
             "Steps", "Follow this head step by step", lambda: store.update(view=View.STEPS)
         )
         self.switch_off = button(
-            "Mask", "Mask or unmask this head", lambda: store.toggle_mask(store.shown.head)
+            "Mask", "Mask or unmask this head", lambda: store.masks.toggle(store.shown.head)
         )
         for each in (self.follow, self.switch_off):
             each.setProperty("small", True)
@@ -61,7 +61,7 @@ class FeedsPanel(Panel):
 
     def _mask(self, row: int) -> None:
         for link in self.links[row : row + 1]:
-            self.store.toggle_mask(link.sender[:2])
+            self.store.masks.toggle(link.sender[:2])
 
     def show_member(self, frame: Frame, outline: Outline, member: Member) -> None:
         self.links = [link for link in outline.links if link.receiver == member.node]

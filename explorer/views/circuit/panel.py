@@ -69,7 +69,7 @@ class CircuitView(FindingView["CircuitResult | StudyResult"]):
         self.setLayout(layout)
         self.canvas.chosen.connect(self._inspect)
         self.canvas.opened.connect(lambda box: self._inspect(box, view=View.STEPS))
-        self.canvas.alternate.connect(lambda box: store.toggle_mask(self.nodes[box][:2]))
+        self.canvas.alternate.connect(lambda box: store.masks.toggle(self.nodes[box][:2]))
         self.canvas.hovered.connect(self._hover)
 
     @property

@@ -1,10 +1,13 @@
 """What the user can choose in “Which heads matter”, and its example."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
+from typing import Self
 
-from headscope.explorer.document.example import DRINK, MARY_GIVES, MARY_OR_JOHN, Example
-from headscope.explorer.document.state import State
+from headscope.explorer.document.example import DRINK, MARY_GIVES, MARY_OR_JOHN, Example, word
+from headscope.explorer.document.fields import Count, Mark
+from headscope.explorer.document.splice import Splice
+from headscope.explorer.document.state import Question, State
 from headscope.explorer.registry import View
 from headscope.models.masks import Mode
 
@@ -17,6 +20,7 @@ class Method(StrEnum):
     MEAN = "mean"
     PATCH = "patch"
     TOKENS = "tokens"
+    KNOCKOUT = "knockout"
 
 
 @dataclass(frozen=True)
@@ -24,6 +28,11 @@ class EffectsChoices:
     """The method that “Which heads matter” uses."""
 
     method: Method = Method.DIRECT
+    together: tuple[Mark, ...] = ()  # the tokens that the knockout also hides as one
+    layers: Count = 3  # how many layers it hides them in at a time
+
+    def carried_in_a(self, splice: Splice) -> Self:
+        return replace(self, together=tuple(filter(None, map(splice.carry, self.together))))
 
     @property
     def mask(self) -> Mode:
@@ -38,4 +47,14 @@ NAMES = Example(
     "Which heads pick the name",
     "Head 9.9 pushes hardest for “Mary”. Choose “Mask: zero” to see that it is not missed.",
     State(text=DRINK, other=MARY_GIVES, head=(9, 9), view=View.EFFECTS, question=MARY_OR_JOHN),
+)
+
+
+EIFFEL = "The Eiffel Tower is located in the city of"
+FACT = Example(
+    "Where a fact moves",
+    "The tower is hidden from the last word, a few layers at a time. Try other tokens together.",
+    State(text=EIFFEL, head=(9, 8), view=View.EFFECTS, question=Question(" Paris")).choosing(
+        EffectsChoices(Method.KNOCKOUT, tuple(word(EIFFEL, x) for x in ("E", "iff", "el", "Tower")))
+    ),
 )

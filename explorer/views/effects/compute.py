@@ -9,6 +9,11 @@ from headscope.explorer.compute.study import studied
 from headscope.explorer.views.effects.choices import EffectsChoices, Method
 from headscope.models.analysis.attribution import sweeps
 from headscope.models.analysis.attribution.direct import direct_shares
+from headscope.models.analysis.attribution.knockouts import (
+    Knockouts,
+    knockout_seconds,
+    knockout_sweep,
+)
 from headscope.models.errors import HeadscopeError
 from headscope.models.masks import Mode
 from headscope.models.runs.trace import Array
@@ -21,6 +26,7 @@ class EffectsResult(NamedTuple):
     values: Array | None  # [L, H + 1] or [L, T]; NaN where the sweep has not been yet
     seconds: float = 0.0  # how long the whole sweep will take
     unpaired: str = ""  # a sentence on the tokens that patching skips
+    knockouts: Knockouts | None = None  # that method's result, in place of `values`
 
     @property
     def remarks(self) -> tuple[str]:
@@ -40,6 +46,8 @@ def _effects(inputs: Inputs, asked: ResolvedQuestion, method: Method) -> Effects
     trace, metric = inputs.a.trace, inputs.metric(asked)
     if method is Method.DIRECT:
         return EffectsResult(asked, inputs.a.cached(direct_shares, trace, metric))
+    if method is Method.KNOCKOUT:
+        return _knockouts(inputs, asked)
     seconds = sweeps.sweep_seconds(trace, metric, trace.model.config.heads + 1)
     if method in (Method.ZERO, Method.MEAN):
         mode, needs = Mode(method), [inputs.measures.means] if method is Method.MEAN else []
@@ -66,6 +74,21 @@ def _effects(inputs: Inputs, asked: ResolvedQuestion, method: Method) -> Effects
         job = inputs.job(sweeps.token_sweep, trace, donor, metric, seconds=seconds)
     unpaired = sweeps.unpaired_sentence(trace, donor, metric.position)
     return EffectsResult(asked, job.so_far, seconds, unpaired)
+
+
+def _knockouts(inputs: Inputs, asked: ResolvedQuestion) -> EffectsResult | NoResult:
+    """Hides each earlier token but the start, where heads rest, and then the chosen ones as one."""
+    trace, choices = inputs.a.trace, inputs.state.of(EffectsChoices)
+    earlier = range(trace.tokens.has_start, asked.position)
+    if not earlier:
+        return NoResult("Type a longer text.", "There is no earlier word to hide.")
+    marked = set(map(trace.tokens.find, choices.together))
+    together = tuple(n for n in earlier if n in marked)
+    groups = (*((n,) for n in earlier), *[together] * (len(together) > 1))
+    seconds, metric = knockout_seconds(trace, len(groups)), inputs.metric(asked)
+    job = inputs.job(knockout_sweep, trace, metric, groups, choices.layers, seconds=seconds)
+    blank = Knockouts.unknown(len(trace.layers), groups, choices.layers)
+    return EffectsResult(asked, None, seconds, knockouts=job.so_far or blank)
 
 
 COMPUTATION: Computation[EffectsResult | StudyResult] = Computation.at_once(compute)

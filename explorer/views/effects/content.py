@@ -12,6 +12,7 @@ from headscope.explorer.panels.head_map import head_heat, layer_names
 from headscope.explorer.panels.question import chance_sentence, favours, lead_sentence
 from headscope.explorer.panels.study import progress_sentence
 from headscope.explorer.panels.words import adding_up, head_words, quoted
+from headscope.explorer.views.effects import knockout
 from headscope.explorer.views.effects.choices import EffectsChoices, Method
 from headscope.widgets.base.scales import Array, Scale, precise, signed
 from headscope.widgets.charts.heatmap_figure import Cell, HeatData
@@ -65,6 +66,8 @@ def said(frame: Frame, effects: EffectsResult) -> Statement:
     if Task.VIEW in frame.stopped:
         detail += f" Trying them all takes about {duration(effects.seconds)}."
         return Statement("Press Start to try each in turn.", detail, lead)
+    if effects.knockouts and not np.isnan(effects.knockouts.after).any():
+        return Statement(knockout.headline(frame, effects.asked, effects.knockouts), detail, lead)
     if effects.values is None or np.isnan(effects.values).any():
         return Statement("Trying each in turn…", detail, lead)
     if effects.unpaired:

@@ -14,7 +14,7 @@ from headscope.explorer.panels.study import StudyBoard
 from headscope.explorer.panels.view import ViewContext
 from headscope.explorer.panels.words import UNTRAINED
 from headscope.explorer.registry import View
-from headscope.explorer.views.effects import content
+from headscope.explorer.views.effects import content, knockout
 from headscope.explorer.views.effects.choices import NAMES, EffectsChoices, Method
 from headscope.models.heads import Head, head_name
 from headscope.widgets.base.layout import boxed, column, row
@@ -39,6 +39,7 @@ METHODS = (
     (Method.MEAN, "Mask: mean", "The exact change when each is given its mean"),
     (Method.PATCH, "Heads from B", "Patching: the exact change when each is taken from text B"),
     (Method.TOKENS, "Tokens from B", "Patching: the exact change when one token is taken from B"),
+    (Method.KNOCKOUT, "Knockout", "Hide each token from the last one, a few layers at a time"),
 )
 SIGNS = "pink is for the answer, and olive against it"
 BACKUP = "A head with a large direct effect may not be missed: later heads can make up for it."
@@ -62,7 +63,8 @@ class EffectsView(FindingView["EffectsResult | StudyResult"]):
         self.ranked: list[Head] = []
         self.note, self.study = Label(BACKUP, "note"), StudyBoard(store, "direct share")
 
-        results = row(self.map, self.tokens, self.ranking)
+        self.knockout = knockout.KnockoutBoard(store)
+        results = row(self.map, self.tokens, self.knockout, self.ranking)
         single = column(self.methods, results, self.legend, spacing=4)
         single.setStretchFactor(results, 1)
         self._single = boxed(single)
@@ -74,7 +76,7 @@ class EffectsView(FindingView["EffectsResult | StudyResult"]):
         self.methods.chosen.connect(lambda method: store.choose(EffectsChoices, method=method))
         self.tokens.chosen.connect(self._inspect)
         self.ranking.activated.connect(lambda n: store.choose_head(self.ranked[n]))
-        self.ranking.alternate.connect(lambda n: store.toggle_mask(self.ranked[n]))
+        self.ranking.alternate.connect(lambda n: store.masks.toggle(self.ranked[n]))
         self.ranking.hovered.connect(
             lambda n: store.hover_head(None if n is None else self.ranked[n])
         )
@@ -86,7 +88,8 @@ class EffectsView(FindingView["EffectsResult | StudyResult"]):
         self.study.setVisible(state.shows_pairs)
         self.tokens.setVisible(method is Method.TOKENS)
         for widget in (self.map, self.ranking):
-            widget.setVisible(method is not Method.TOKENS)
+            widget.setVisible(method not in (Method.TOKENS, Method.KNOCKOUT))
+        self.knockout.setVisible(method is Method.KNOCKOUT)
         asks_anew = frame and state.differences(frame.state) & {*WORK, EffectsChoices}
         if (
             frame
@@ -123,6 +126,12 @@ class EffectsView(FindingView["EffectsResult | StudyResult"]):
             return
         self.study.clear()
         self.finding.say(frame, content.said(frame, result))
+        if result.knockouts:
+            self._clear("")
+            heat = self.knockout.show_trials(frame, result.asked, result.knockouts)
+            self.legend.show_scale(heat.scale, knockout.meaning(result.asked))
+            self.note.setText(knockout.NOTE)
+            return
         self._show_values(frame, result.values)
         note = STREAM if content.method_of(frame) is Method.TOKENS else BACKUP
         if content.method_of(frame) is Method.DIRECT:
@@ -135,13 +144,16 @@ class EffectsView(FindingView["EffectsResult | StudyResult"]):
         for each in (self.map, self.tokens):
             each.hint = hint
             each.show_content(None)
+        self.knockout.clear(hint)
         self.ranked = []
         self.ranking.show_columns([])
         self.legend.show_scale(None)
 
     def _show_values(self, frame: Frame, values: Array | None) -> None:
         self._clear("")
-        heat, method = content.heat(frame, values), content.method_of(frame)
+        if (method := content.method_of(frame)) is Method.KNOCKOUT:
+            return
+        heat = content.heat(frame, values)
         meaning = content.MEANINGS[method]
         self.legend.show_scale(None if values is None else heat.scale, f"{meaning}: {SIGNS}")
         if method is Method.TOKENS:

@@ -6,6 +6,7 @@ from typing import Self
 
 from headscope.explorer.document.example import Example
 from headscope.explorer.document.fields import Mark
+from headscope.explorer.document.masks import of_heads
 from headscope.explorer.document.splice import Splice
 from headscope.explorer.document.state import State
 from headscope.explorer.registry import View
@@ -51,7 +52,10 @@ FORGETTING = Example(
     "A model that forgets a name",
     "With five induction heads given their means, the second “Point” is a surprise. Zero harms "
     "other words instead.",
-    State(text=KEEPER, head=(5, 5), view=View.READ)
-    .with_mask([(5, 1), (5, 5), (6, 9), (7, 2), (7, 10)], Mode.MEAN)
-    .choosing(ReadChoices(Tint.HARM)),
+    State(
+        text=KEEPER,
+        head=(5, 5),
+        view=View.READ,
+        masks=of_heads([(5, 1), (5, 5), (6, 9), (7, 2), (7, 10)], Mode.MEAN),
+    ).choosing(ReadChoices(Tint.HARM)),
 )

@@ -9,6 +9,7 @@ import numpy as np
 from headscope.explorer.panels.finding import Statement
 from headscope.explorer.panels.words import head_words, looks_at, quoted
 from headscope.models.heads import Head, StreamWriter, head_name, mlp_name
+from headscope.models.masks import OFF, Mode
 from headscope.widgets.base.scales import Scale, signed
 from headscope.widgets.base.theme import Role
 from headscope.widgets.charts.columns import Bars, Column, Numbers, Texts
@@ -99,8 +100,10 @@ def said(frame: Frame, why: SourcesResult) -> Statement:
     shares = why.sources.query, why.sources.key
     asker, teller = (_named(frame, max(each, key=each.__getitem__)) for each in shares)
     headline = f"For {key}, {asker} helps the query most, and {teller} helps the key most."
-    if frame.masks.follows_rule(frame.state.head):
+    if frame.masks.value_at(frame.state.head, why.query) is Mode.RULE:
         headline = "This head follows its rule, so these scores do not set its weights."
+    elif frame.masks.holds_row(frame.state.head, why.query):
+        headline = f"You hold a link of {query}, so these scores alone do not set its weights."
     elif lead <= 0:
         headline = f"{query} does not favour {key}."
     elif max(abs(share) for each in shares for share in each.values()) > CANCELLING * lead:
@@ -122,6 +125,6 @@ def _ranked(shares: dict[StreamWriter, float]) -> dict[StreamWriter, float]:
 def _look(frame: Frame, side: WriterList, writer: StreamWriter) -> str:
     if not isinstance(writer, tuple):
         return ""
-    if frame.masks.is_off(writer):
+    if frame.masks.heads.get(writer) in OFF:
         return "masked"
     return looks_at(frame.tokens, side.looks[writer])

@@ -90,7 +90,7 @@ class SourcesView(FindingView["SourcesResult"]):
 
     def _mask(self, side: int, line: int) -> None:
         if head := self._head_at(side, line):
-            self.store.toggle_mask(head)
+            self.store.masks.toggle(head)
 
     def _follow(self, side: int, line: int) -> None:
         store, state = self.store, self.store.state

@@ -12,8 +12,11 @@ from headscope.explorer.views.space.choices import SpaceChoices
 from headscope.models.analysis.one_head.space import LowRank, LowRankGrid, plane
 from headscope.models.analysis.one_head.walk import head_arrays
 from headscope.models.heads import Head
+from headscope.models.masks import Mode
 from headscope.models.runs.trace import Array, Trace
 from headscope.models.work import Work
+
+OWN_SCORES = "Q·K space shows the head's own queries and keys, without the weights that you hold."
 
 
 class SpaceResult(NamedTuple):
@@ -25,6 +28,7 @@ class SpaceResult(NamedTuple):
     axes: tuple[str, str] | None  # their names, if they are the model's own
     scores: Array  # of each point, scaled and centred
     poorer: LowRankGrid | None  # None while it is folded, or if there are fewer than two tokens
+    remarks: tuple[str, ...]
 
 
 def compute(inputs: Inputs) -> Work[SpaceResult]:
@@ -54,7 +58,8 @@ def _space(
     if fewer and len(arrays.query) > 1:
         low = text_run.cached(_low_rank, text_run.trace, head)
         poorer = low.poorer(choices.rank, (yield from text_run.cached_work(LowRank.curve, low)))
-    return SpaceResult(first, points, arrow, axes, scores, poorer)
+    is_held = any(x is not Mode.MEAN for x in text_run.trace.masks.links_of(head).values())
+    return SpaceResult(first, points, arrow, axes, scores, poorer, (OWN_SCORES,) * is_held)
 
 
 def _low_rank(trace: Trace, head: Head) -> LowRank:

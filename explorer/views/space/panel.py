@@ -44,7 +44,8 @@ class SpaceView(ViewOf["SpaceResult"]):
         self.heading, self.note = Label(look="title"), Label(look="note")
         self.how = Label(HOW, "note")
         self.axes = MenuButton("Axes", "Look along the query, or along two named dimensions")
-        self.plane, self.curve, self.grid = Plane(), RankCurve(), Grid(few=0)
+        self.plane, self.curve = Plane(), RankCurve()
+        self.grid = Grid(few=0, tip="The wheel, + and − zoom, 0 fits, and a drag pans.")
         Landmark.PLANE.mark(self.plane)
         self.grid.setAccessibleName("Attention grid with fewer directions")
         self.slider = slider(

@@ -14,8 +14,9 @@ from headscope.explorer.views.steps.choices import StepsChoices
 from headscope.explorer.views.steps.content import INKS, effect_sentence
 from headscope.explorer.views.steps.keys import key_columns, key_order
 from headscope.models.heads import head_name
-from headscope.models.masks import MaskValue, Mode
+from headscope.models.masks import OFF, MaskValue, Mode
 from headscope.widgets.base.layout import column, row
+from headscope.widgets.base.scales import precise
 from headscope.widgets.base.sizes import sized
 from headscope.widgets.charts.table import Table
 from headscope.widgets.charts.vectors import Vector, Vectors
@@ -34,6 +35,16 @@ CONTEXT: dict[MaskValue | None, tuple[str, str]] = {
     Mode.MEAN: ("masked: mean", "The mask puts this head's mean in its place."),
     Mode.RULE: ("Σ weight × value", "The values, mixed by the rule's weights."),
 }
+
+
+def _context_words(frame: Frame, position: int) -> tuple[str, str]:
+    value, links = frame.head_value, frame.masks.links_of(frame.state.head)
+    label, note = CONTEXT.get(value, CONTEXT[None])
+    if isinstance(value, float):
+        label, note = f"{precise(value)} × {label}", f"{note} Your strength multiplies the mix."
+    if value not in OFF and any(at == position and x is Mode.MEAN for (at, _), x in links.items()):
+        note += " A muted link gives the head's mean value in place of its own."
+    return label, note
 
 
 class Arithmetic(QWidget):
@@ -105,8 +116,10 @@ class Arithmetic(QWidget):
         self.every_key.setChecked(choices.every_key)
         self.by_weight.setChecked(choices.by_weight)
         note = "Only the gaps between scores matter: the highest gets the most weight."
-        if frame.masks.follows_rule(frame.state.head):
+        if frame.head_value is Mode.RULE:
             note = "The weights come from the rule, not from these scores."
+        if frame.row_is_held:
+            note += " You hold some of the weights, and the other keys share the rest."
         if len(self.rows) < count:
             share = focus.head.attention[focus.position, self.rows].sum()
             note += f" These are the strongest {LISTED} keys, with {share:.0%}."
@@ -116,7 +129,7 @@ class Arithmetic(QWidget):
 
     def _show_context(self, frame: Frame, focus: Focus, result: StepsResult) -> None:
         about, effect = frame.opened.about, result.head_writes
-        label, note = CONTEXT[frame.masks.heads.get(frame.state.head)]
+        label, note = _context_words(frame, focus.position)
         context = focus.head.context[focus.position]
         self.context.show_vectors(Vector(label, context, "value", about.dimensions.value))
         self.notes[1].setText(note)

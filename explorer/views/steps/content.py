@@ -10,6 +10,7 @@ from headscope.explorer.panels.kinds import Trial, favourites
 from headscope.explorer.panels.words import quoted
 from headscope.models.analysis.one_head.taste import LOW, Taste, Verdict
 from headscope.models.analysis.one_head.values import resting_places
+from headscope.models.masks import OFF, Mode
 from headscope.models.word_kinds import WORDS
 from headscope.widgets.base.scales import whole_percent
 from headscope.widgets.base.theme import Role
@@ -53,8 +54,10 @@ def _of_query(frame: Frame, link: Link, taste: Taste | None) -> Saying:
     assert frame.focus
     head, place = frame.focus.head, _token(frame, link.key)
     how = f"We put other words in place of {place}."
-    if frame.masks.follows_rule(frame.state.head):
+    if frame.head_value is Mode.RULE:
         how = f"By its rule, not its query. Tried in the place of {place}."
+    if _is_held(frame, link.query, link.key):
+        return Saying(f"You hold its weight on {place}", "Its query does not decide that now.")
     if taste is None:
         return Saying(waiting(frame), how)
     resting = resting_places(head.value, has_start=frame.tokens.has_start)
@@ -72,6 +75,9 @@ def _of_query(frame: Frame, link: Link, taste: Taste | None) -> Saying:
 def _of_key(frame: Frame, link: Link, taste: Taste | None) -> Saying:
     if link.looker is None:
         return Saying("No word can follow it", "The model takes no longer text.")
+    if _is_held(frame, link.looker, link.query):
+        whose = _token(frame, link.looker)
+        return Saying(f"You hold the weight from {whose}", "Its key does not decide that now.")
     how = "We put words right after it."
     if link.looker < len(frame.tokens):
         how = f"We put other words in place of {_token(frame, link.looker)}."
@@ -82,7 +88,7 @@ def _of_key(frame: Frame, link: Link, taste: Taste | None) -> Saying:
 
 def _of_value(frame: Frame, link: Link, like: list[int] | None, is_empty: bool) -> Saying:
     how = f"We put other words in place of {_token(frame, link.query)}."
-    if frame.head_is_off:
+    if frame.masks.heads.get(frame.state.head) in OFF:
         how = "The head is off, so it passes none of this on."
     if like is None:
         return Saying(waiting(frame), how)
@@ -140,6 +146,8 @@ def evidence_titles(frame: Frame, result: StepsResult) -> tuple[str, str, str]:
     heading = f"Why does {key} get {share}{' from itself' * is_self}? We tried {words}."
     if weight < LOW:
         heading = f"{key[0].upper()}{key[1:]} gets only {share}. We tried {words}."
+    if _is_held(frame, *result.link[:2]):
+        heading = f"{key[0].upper()}{key[1:]} gets {share} by your mask, whatever the words."
     if is_self:
         return heading, f"In place of {query}, these look at themselves", ""
     return (
@@ -175,6 +183,10 @@ def effect_sentence(what: str, effect: DirectEffect | None) -> str:
         for label, without, now in effect.changes
     )
     return f"What {what} writes changes the next token's chance: {'; '.join(each)}."
+
+
+def _is_held(frame: Frame, query: int, key: int) -> bool:
+    return isinstance(frame.masks.links_of(frame.state.head).get((query, key)), float)
 
 
 def _token(frame: Frame, position: int) -> str:

@@ -23,7 +23,6 @@ from headscope.explorer.views.training.choices import LEARNING, training
 from headscope.explorer.views.training.form import RecipeForm
 from headscope.models.errors import HeadscopeError
 from headscope.models.loading.steps import checkpoints_in
-from headscope.models.masks import NO_MASKS
 from headscope.models.training.recipe import Recipe
 from headscope.models.training.tasks import TASKS
 from headscope.widgets.base.layout import column, row
@@ -103,7 +102,7 @@ class TrainingView(FindingView["TrainingResult"]):
         self._awaited = recipe
         again = state.model == store.state.model
         if same_task:
-            state = replace(store.state, model=state.model, step=None, masks=NO_MASKS, rule_heads=0)
+            state = replace(store.state, model=state.model, step=None, masks=(), rule_heads=0)
             store.set(state, UndoLabel.TRAINING)
         else:
             store.document.begin(state, UndoLabel.TRAINING, supplied=state)

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 from headscope.explorer.document.example import DAYS, Example
 from headscope.explorer.document.fields import Count, Whole
+from headscope.explorer.document.masks import of_heads
 from headscope.explorer.document.state import State
 from headscope.explorer.registry import View
-from headscope.models.masks import Mode
 
 TEMPERATURE = 1.0  # used when the tokens are sampled
 
@@ -35,7 +35,7 @@ CHOICES = WriteChoices
 STUTTER = Example(
     "A model that stutters",
     "With head 0.10 zeroed, it never gets past Thursday. The head's mean does no such harm.",
-    State(text=DAYS, head=(0, 10), view=View.WRITE)
-    .with_mask([(0, 10)], Mode.ZERO)
-    .choosing(WriteChoices(count=8)),
+    State(text=DAYS, head=(0, 10), view=View.WRITE, masks=of_heads([(0, 10)])).choosing(
+        WriteChoices(count=8)
+    ),
 )

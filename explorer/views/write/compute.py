@@ -16,6 +16,7 @@ from headscope.models.runs.writing import Sampler, Writer
 from headscope.models.tokenizers.base import Tokens, dropped_sentence
 from headscope.models.work import Progress, Work, quietly
 
+NOT_IN_CHAT = "Masks at tokens belong to your text, so they are not used for the question."
 SPARE = 3  # tokens past the count, to finish a character
 
 
@@ -68,7 +69,8 @@ def _write(
         dropped = (
             dropped_sentence(prompts[0].tokens.dropped, "the chat") if choices.question else ""
         )
-        return WriteResult(len(prompts[0].tokens), texts, bool(choices.question), (dropped,))
+        unused = NOT_IN_CHAT * (prompts[-1].masks != text_run.trace.masks)
+        return WriteResult(len(prompts[0].tokens), texts, bool(choices.question), (dropped, unused))
 
     def goes_on(writer: Writer) -> bool:
         most = choices.count + SPARE * writer.is_in_a_character
@@ -83,7 +85,7 @@ def _write(
 
 
 def _asked(traces: list[Trace], question: str) -> Work[list[Trace]]:
-    """Returns a run of the question in the chat template, under each trace's masks."""
+    """Returns a run of the question in the chat template, under those masks that fit any text."""
     model = traces[0].model
     text = yield from model.chat([{"role": "user", "content": question}])
     model.check_fits(tokens := model.tokenize(text, None))
@@ -92,7 +94,7 @@ def _asked(traces: list[Trace], question: str) -> Work[list[Trace]]:
     asked: list[Trace] = []
     for each in traces:
         earlier = [trace.layers for trace in (each, *asked)]
-        asked.append((yield from run_work(model, tokens, each.masks, earlier)))
+        asked.append((yield from run_work(model, tokens, each.masks.at_every_token(), earlier)))
     return asked
 
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from headscope.explorer.compute.scheduler import Task
 from headscope.explorer.panels.finding import Statement
 from headscope.explorer.panels.prose import words_of
-from headscope.explorer.panels.words import PENDING, UNTRAINED, head_words, quoted
+from headscope.explorer.panels.words import PENDING, UNTRAINED, quoted
 from headscope.explorer.views.write.choices import WriteChoices
 from headscope.models.runs.endings import Ending
 from headscope.models.tokenizers.base import shared_length
@@ -34,10 +34,7 @@ def first_difference(written: WriteResult) -> int | None:
 
 
 def titles(frame: Frame) -> tuple[str, str]:
-    if len(frame.masks) == 1:
-        ((head, mode),) = frame.masks.heads.items()
-        return "Untouched", f"With {head_words(head)} masked ({mode})"
-    return "Untouched", f"With {len(frame.masks)} heads masked" if frame.masks else "Masked"
+    return "Untouched", "With the masks"
 
 
 def prose(written: WriteResult, text: Continuation) -> ProseData:

@@ -11,7 +11,7 @@ from PySide6.QtGui import QPainter
 from headscope.explorer.compute.frame import Frame
 from headscope.explorer.exports import figures
 from headscope.explorer.exports.numbers import Rows, token_names
-from headscope.explorer.exports.script import start_option
+from headscope.explorer.exports.script import masks_name, start_option
 from headscope.explorer.views.write import content
 from headscope.explorer.views.write.choices import TEMPERATURE, WriteChoices
 from headscope.widgets.base.paint import draw_text
@@ -26,8 +26,10 @@ NAMES = ("untouched", "masked")
 
 def script(frame: Frame, written: WriteResult) -> list[str]:
     state, choices = frame.state, frame.state.of(WriteChoices)
-    prompt = "text_b" if state.shows_b else "text"
+    prompt, masks = "text_b" if state.shows_b else "text", masks_name(frame, in_b=state.shows_b)
     if written.is_chat:
+        if frame.masks != (usable := frame.masks.at_every_token()):
+            masks = repr(usable.written())
         prompt = f'model.chat_text([{{"role": "user", "content": {choices.question!r}}}])'
     options = "" if written.is_chat else start_option(state)
     # The window writes on past the length that was chosen, to finish a character.
@@ -37,7 +39,7 @@ def script(frame: Frame, written: WriteResult) -> list[str]:
     return [
         f"prompt = {prompt}",
         f"untouched = model.generate(prompt, {untouched}{options})",
-        f"masked = model.generate(prompt, {masked}, masks=masks{options})",
+        f"masked = model.generate(prompt, {masked}, masks={masks}{options})",
         'print("Untouched:", untouched.text)',
         *(['print("Masked:", masked.text)'] if frame.masks else []),
     ]

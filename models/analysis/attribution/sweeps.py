@@ -4,7 +4,7 @@ A layer's trials run as one batch, resumed at that layer, and only the metric is
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from torch import Tensor
@@ -35,7 +35,7 @@ def ablation_effects(
 ) -> Array:
     """Returns [L, H]: the change in the metric when each head too is masked. Masked heads give 0.
 
-    With `mlps`, one more column has each layer's MLP.
+    A head that only has a strength is tried too. With `mlps`, one more column has each layer's MLP.
     """
     metric = Metric.of(trace, target, against, position)
     if mlps and parse_mode(mode) is Mode.RULE:
@@ -99,14 +99,14 @@ def unpaired_sentence(trace: Trace, donor: Trace, position: int) -> str:
 
 def ablation_sweep(trace: Trace, metric: Metric, mode: Mode, mlps: bool) -> Work[Array]:
     model, heads = trace.model, trace.model.config.every_head
-    everything = yield from model.masking(
-        trace.tokens, NO_MASKS.with_heads(heads, mode) | trace.masks
-    )
-    means = (yield from model.means.work()) if mode is Mode.MEAN else None
+    tried = yield from model.masking(trace.tokens, NO_MASKS.with_heads(heads, mode))
+    own = trace.masking
+    means, rules = tried.means or own.means, tried.rules or own.rules
+    described = own.described if tried.described is None else tried.described
 
     def change_heads(layer: int) -> Edit:
         in_layer = NO_MASKS.with_heads([head for head in heads if head[0] == layer], mode)
-        return replace(everything, masks=in_layer | trace.masks)
+        return Masking(model.config, trace.masks | in_layer, means, rules, described)
 
     def change_mlp(layer: int, written: Tensor) -> Tensor:
         masking = Masking(model.config, Masks.of({mlp_name(layer): mode}), means)
@@ -221,7 +221,9 @@ def _part_sweep(
         return trace.stream(layer, 0, count)[None], edit
 
     def is_masked(layer: int, part: int) -> bool:
-        return trace.masks.covers(HeadSite(layer, part) if part < config.heads else MlpSite(layer))
+        return trace.masks.replaces(
+            HeadSite(layer, part) if part < config.heads else MlpSite(layer)
+        )
 
     trials = [[n for n in parts if not is_masked(layer, n)] for layer in range(config.layers)]
     return _sweep(trace, metric, "Trying each head", columns, trials, start)

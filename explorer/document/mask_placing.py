@@ -1,0 +1,116 @@
+"""Places the user's list of masks on one model and one text, and says which entries do not fit."""
+
+from collections.abc import Mapping, Sequence
+from enum import StrEnum
+from functools import lru_cache
+from itertools import product
+from typing import NamedTuple
+
+from headscope.explorer.document.masks import ALL, MLP, UNCHANGED, MaskEntry, MaskList
+from headscope.models.analysis.pairing import Pairing
+from headscope.models.core.config import Config
+from headscope.models.masks import HeadSite, LinkSite, Masks, MaskValue, MlpSite, Site
+from headscope.models.tokenizers.base import Anchor, Tokens
+
+
+class Misfit(StrEnum):
+    """Why an entry is set aside."""
+
+    NO_PART = "this model has no such part"
+    DELETED = "its token was deleted"
+    UNREAD = "the model does not read its token"
+    UNPAIRED = "B has no such token"
+    UNSEEN = "its key comes later than its query, or is too far back for the layer"
+
+
+class Placed(NamedTuple):
+    """The masks of a run, and the entries that are switched on but could not be used."""
+
+    masks: Masks
+    misfits: Mapping[MaskEntry, Misfit]
+
+
+@lru_cache(maxsize=8)  # the worker and the panels ask the same
+def place(entries: MaskList, config: Config, a: Tokens, b: Tokens | None = None) -> Placed:
+    """Places the entries on text A or, if `b` is given, on the tokens of B that pair with A's."""
+    partners = None if b is None else Pairing(a.ids, b.ids).partners
+    sites: dict[Site, MaskValue] = {}
+    misfits = {}
+    for entry in sorted((x for x in entries if x.on), key=lambda x: (bool(x.table), x.narrowness)):
+        tokens, keys = (_positions(each, a, partners) for each in (entry.tokens, entry.keys))
+        if not _has_part(config, entry):
+            misfits[entry] = Misfit.NO_PART
+        elif isinstance(tokens, Misfit):
+            misfits[entry] = tokens
+        elif isinstance(keys, Misfit):
+            misfits[entry] = keys
+        elif entry.table:
+            sites |= _table_links(entry, config, tokens, keys, sites, (b or a).has_start)
+        elif own := _sites(entry, config, tokens, keys):
+            sites |= dict.fromkeys(own, entry.value)
+        else:
+            misfits[entry] = Misfit.UNSEEN
+    changing = (
+        (site, x) for site, x in sites.items() if x != UNCHANGED or site.position is not None
+    )
+    return Placed(Masks(frozenset(changing)), misfits)
+
+
+def _positions(
+    anchors: Sequence[Anchor | None], a: Tokens, partners: Mapping[int, int] | None
+) -> list[int] | Misfit:
+    found = [n for n in map(a.find, anchors) if n is not None]
+    if len(found) < len(anchors):
+        return Misfit.DELETED if None in anchors else Misfit.UNREAD
+    if partners is None:
+        return found
+    return [partners[n] for n in found] if partners.keys() >= set(found) else Misfit.UNPAIRED
+
+
+def _has_part(config: Config, entry: MaskEntry) -> bool:
+    if entry.layers[1] >= config.layers:
+        return False
+    if isinstance(entry.part, int):
+        return entry.part < config.heads
+    return entry.part == ALL or config.mlp_width > 0
+
+
+def _sites(entry: MaskEntry, config: Config, tokens: list[int], keys: list[int]) -> list[Site]:
+    layers, head = entry.layer_range, entry.part if isinstance(entry.part, int) else None
+    if entry.part == MLP:
+        places: Sequence[int | None] = [*tokens] or [None]
+        return [MlpSite(*each) for each in product(layers, places)]
+    if not tokens:  # each head is named, so that this wins over the slider's masks on heads
+        heads = range(config.heads) if head is None else [head]
+        return [HeadSite(*each) for each in product(layers, heads)]
+    if not keys:
+        return [HeadSite(layer, head, at) for layer, at in product(layers, tokens)]
+    seen = ((layer, at, config.scoring(layer).seen(at)) for layer, at in product(layers, tokens))
+    return [LinkSite(layer, head, at, key) for layer, at, its in seen for key in keys if key in its]
+
+
+def _table_links(
+    entry: MaskEntry,
+    config: Config,
+    only: list[int],
+    tokens: list[int],
+    narrower: Mapping[Site, MaskValue],
+    has_start: bool,
+) -> dict[Site, MaskValue]:
+    """Holds every link of the table's rows. A row gives way to links that have their own mask.
+
+    A row of zeros rests on the start token. With no start token, it passes nothing on.
+    """
+    assert isinstance(entry.part, int)
+    layer, links = entry.layers[0], dict[Site, MaskValue]()
+    for query, row in zip(tokens, entry.table, strict=True):
+        if only and query not in only:
+            continue
+        numbers = dict(zip(tokens, row, strict=False)) if any(row) else {0: float(has_start)}
+        seen = config.scoring(layer).seen(query)
+        own = {LinkSite(layer, entry.part, query, key): numbers.get(key, 0.0) for key in seen}
+        held = {site: x for site in own if isinstance(x := narrower.get(site), float)}
+        left = max(1 - sum(held.values()), 0.0)
+        total = sum(x for site, x in own.items() if site not in held) or 1
+        links |= {site: x / total * left for site, x in own.items() if site not in narrower}
+    return links

@@ -1,0 +1,149 @@
+"""The user's list of masks. Its tokens are anchors in text A, so they follow it as it is edited.
+
+`mask_placing.py` turns the list into the `Masks` of one run.
+"""
+
+import math
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from typing import Final, Literal, Self, TypeAlias
+
+from headscope.explorer.document.fields import Mark, Whole
+from headscope.models.errors import HeadscopeError
+from headscope.models.heads import Head
+from headscope.models.limits import MAX_LINKS, MAX_STRENGTH, MAX_TABLE_ROWS
+from headscope.models.masks import MaskValue, Mode
+from headscope.models.tokenizers.base import Anchor
+
+ALL: Final = "all"
+MLP: Final = "mlp"
+CUT, MUTE, UNCHANGED = 0.0, Mode.MEAN, 1.0
+Part: TypeAlias = Whole | Literal["all", "mlp"]
+"""A head of a layer, all of its heads, or its MLP."""
+
+
+@dataclass(frozen=True)
+class MaskEntry:
+    """One line of the list: a part of some layers, perhaps only at some tokens, and its value.
+
+    With `keys`, it masks the links from the tokens to those. With a `table`, the keys name its
+    rows and its columns. A token that was deleted is None.
+    """
+
+    layers: tuple[Whole, Whole]  # the first and the last
+    part: Part
+    value: Mode | float = Mode.ZERO
+    tokens: tuple[Mark | None, ...] = ()  # with none, every token
+    keys: tuple[Mark | None, ...] = ()
+    table: tuple[tuple[float, ...], ...] = ()  # each row ends at its own token, and is not scaled
+    on: bool = True
+
+    def __post_init__(self) -> None:
+        if problem := self._problem():
+            raise HeadscopeError(problem)
+
+    @classmethod
+    def of_head(cls, head: Head, value: MaskValue = Mode.ZERO) -> Self:
+        return cls((head[0], head[0]), head[1], value)
+
+    @property
+    def names_tokens(self) -> bool:
+        return bool(self.tokens or self.keys)
+
+    @property
+    def is_of_links(self) -> bool:
+        return bool(self.keys) and not self.table
+
+    @property
+    def layer_range(self) -> range:
+        return range(self.layers[0], self.layers[1] + 1)
+
+    @property
+    def name(self) -> str:
+        """Returns its part's short name, as the command line writes it: 3.2, 3.mlp or 8-10.all."""
+        return f"{'-'.join(map(str, dict.fromkeys(self.layers)))}.{self.part}"
+
+    @property
+    def narrowness(self) -> tuple[bool, int, int]:
+        """Orders the entries so that, of two at one site, the narrower comes later and wins."""
+        return self.part != ALL, -len(self.layer_range), -len(self.tokens) * max(len(self.keys), 1)
+
+    def takes_the_place_of(self, other: "MaskEntry") -> bool:
+        if (self.layers, self.part, bool(self.table)) != (
+            other.layers,
+            other.part,
+            bool(other.table),
+        ):
+            return False
+        return bool(self.table) or (self.tokens, self.keys) == (other.tokens, other.keys)
+
+    def _problem(self) -> str:
+        number = None if isinstance(self.value, Mode) else self.value
+        if self.layers[0] > self.layers[1]:
+            return "A range of layers goes from the lower to the higher."
+        if self.part == MLP and (self.keys or self.value is Mode.RULE):
+            return "An MLP has no links and no rule. Give it zero, its mean or a strength."
+        if self.table:
+            return self._problem_of_table()
+        if not self.keys:
+            is_usable = number is None or abs(number) <= MAX_STRENGTH
+            return "" if is_usable else "A strength must be a number within a million of 0."
+        if not (self.value is MUTE or (number is not None and 0 <= number <= 1)):
+            return "A link can be cut, muted, or held at a weight from 0 to 1."
+        if not self.tokens:
+            return "Choose the tokens whose links are to be masked."
+        count = len(self.layer_range) * len(self.tokens) * len(self.keys)
+        return (count > MAX_LINKS) * f"One mask takes up to {MAX_LINKS:,} links, not {count:,}."
+
+    def _problem_of_table(self) -> str:
+        if len(self.layer_range) > 1 or self.part == ALL:
+            return "A table of weights is for one head."
+        if len(self.table) > MAX_TABLE_ROWS:
+            return f"A table of weights takes up to {MAX_TABLE_ROWS} rows. Shorten the text."
+        if list(map(len, self.table)) != list(range(1, len(self.keys) + 1)):
+            return "A table needs a row for each of its tokens, which ends at that token."
+        for n, row in enumerate(self.table, 1):
+            if min(row) < 0 or not math.isfinite(sum(row)):
+                return f"Row {n} has a number that is no weight. Give finite numbers, from 0 up."
+        return ""
+
+
+MaskList: TypeAlias = tuple[MaskEntry, ...]
+
+
+def of_heads(heads: Iterable[Head], value: MaskValue = Mode.ZERO) -> MaskList:
+    return tuple(MaskEntry.of_head(head, value) for head in heads)
+
+
+def with_entry(entries: MaskList, new: MaskEntry) -> MaskList:
+    """Returns the list with one more entry, which replaces any that is on the same site."""
+    if any(map(new.takes_the_place_of, entries)):
+        return tuple(dict.fromkeys(new if new.takes_the_place_of(x) else x for x in entries))
+    return (*entries, new)
+
+
+def carried(entries: MaskList, carry: Callable[[Anchor | None], Anchor | None]) -> MaskList:
+    """Returns the list with its tokens moved, as by an edit of the text."""
+
+    def moved(entry: MaskEntry) -> MaskEntry:
+        tokens, keys = tuple(map(carry, entry.tokens)), tuple(map(carry, entry.keys))
+        is_still = (tokens, keys) == (entry.tokens, entry.keys)
+        return entry if is_still else replace(entry, tokens=tokens, keys=keys)
+
+    return tuple(map(moved, entries))
+
+
+def value_of(entries: MaskList, layer: int, part: Part) -> MaskValue | None:
+    """Returns what a part of a layer is set to at every token, or None if it is left as it is."""
+    parts = (MLP,) if part == MLP else (part, ALL)
+    own = [x for x in entries if x.on and not x.names_tokens and x.part in parts]
+    own = sorted((x for x in own if layer in x.layer_range), key=lambda x: x.narrowness)
+    return own[-1].value if own and own[-1].value != UNCHANGED else None
+
+
+def with_value(entries: MaskList, layer: int, part: Part, value: MaskValue | None) -> MaskList:
+    """Sets a part of a layer at every token. None frees it, from any wider entry too."""
+    entry = MaskEntry((layer, layer), part, UNCHANGED if value is None else value)
+    others = tuple(x for x in entries if not entry.takes_the_place_of(x))
+    is_needless = entry.value == UNCHANGED and value_of(others, layer, part) is None
+    return others if is_needless else with_entry(entries, entry)

@@ -1,0 +1,192 @@
+"""The form that makes or changes any mask: on heads or MLPs, at some tokens, or on links."""
+
+from dataclasses import replace
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QDialog, QLineEdit, QSpinBox, QWidget
+
+from headscope.explorer.compute.frame import Frame
+from headscope.explorer.document.masks import ALL, CUT, MLP, MUTE, MaskEntry, Part
+from headscope.explorer.document.typed_numbers import read_number
+from headscope.explorer.panels.mask_words import entry_words
+from headscope.explorer.panels.words import as_words
+from headscope.explorer.session.store import Store
+from headscope.models.errors import HeadscopeError
+from headscope.models.masks import MaskValue, Mode
+from headscope.widgets.base.layout import boxed, column, row
+from headscope.widgets.base.sizes import sized
+from headscope.widgets.controls.buttons import Segments, button, described, restyle
+from headscope.widgets.controls.labels import Label, Plain
+from headscope.widgets.controls.token_picker import TokenPicker
+
+ONE, NUMBER = "one", "number"
+PARTS = (
+    (ONE, "One head", "The head with this number"),
+    (ALL, "Every head", "All the heads of these layers"),
+    (MLP, "The MLP", "The part of a layer that works on each token alone"),
+)
+SITES = (
+    (False, "Its output", "Change what it adds to the tokens"),
+    (True, "Its links", "Change which tokens may see which. Cutting many is called a knockout."),
+)
+OUTPUTS = (
+    (Mode.ZERO, "Off", "It adds nothing"),
+    (Mode.MEAN, "Mean", "It adds its mean over many sentences, whatever the text"),
+    (Mode.RULE, "Rule", "A head takes its weights from its rule, and keeps its values"),
+    (NUMBER, "Strength", "What it adds is multiplied by this number"),
+)
+LINKS = (
+    (CUT, "Cut", "The link gets no weight, and the other keys share it"),
+    (MUTE, "Mute", "The link keeps its weight, but passes on only the head's mean value"),
+    (
+        NUMBER,
+        "Hold at",
+        "The link gets this weight, from 0 to 1, and the other keys share the rest",
+    ),
+)
+
+
+def edit_mask(
+    store: Store, parent: QWidget, entry: MaskEntry | None = None, *, is_listed: bool = False
+) -> None:
+    """Opens the form on an entry, by default one for the chosen head."""
+    if frame := store.latest:
+        entry = entry or MaskEntry.of_head(store.shown.head)
+        MaskForm(store, frame, entry, entry if is_listed else None, parent).open()
+
+
+def new_knockout(store: Store, parent: QWidget) -> None:
+    """Opens the form on the links from the chosen token, in every head of the chosen layer."""
+    if (frame := store.latest) and (chosen := store.selection.chosen) is not None:
+        layer = store.shown.head[0]
+        form = MaskForm(store, frame, MaskEntry((layer, layer), ALL), None, parent)
+        form.tokens.show_tokens(as_words(frame.a), [] if frame.state.shows_b else [chosen])
+        form.sites.buttons[True].click()
+        form.open()
+
+
+class MaskForm(QDialog):
+    """Asks for a mask's part, layers, value and tokens, and says it back in words."""
+
+    def __init__(
+        self, store: Store, frame: Frame, entry: MaskEntry, old: MaskEntry | None, parent: QWidget
+    ) -> None:
+        """Builds the form, filled in from `entry`. What it makes replaces `old` in the list."""
+        super().__init__(parent)
+        self._editor, self._frame, self._entry, self._old = store.masks, frame, entry, old
+        self.setWindowTitle("Change the mask" if old else "A new mask")
+        self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        config = frame.opened.config
+        self.parts, self.sites = Segments(PARTS), Segments(SITES)
+        self.head = _spinner("Head", config.heads)
+        self.first, self.last = (_spinner(x, config.layers) for x in ("First layer", "Last layer"))
+        self.outputs, self.links = Segments(OUTPUTS), Segments(LINKS)
+        self.number = described(QLineEdit("0.5"), "Number", "The strength, or the weight")
+        sized(self.number.setFixedWidth, 70)
+        self.tokens, self.keys = TokenPicker("Tokens", 3), TokenPicker("Keys", 3)
+        self._over_tokens, self._over_keys, self.words = Label(), Label(), Label(lines=2)
+        self.keep = button("Change" if old else "Add", "Put this in the list of masks", self._keep)
+        self.keep.setDefault(True)
+        what = column(
+            row(self.parts, self.head, None),
+            row(Plain("In layers"), self.first, Plain("to"), self.last, None),
+            row(self.sites, None),
+            row(self.outputs, self.links, self.number, None),
+        )
+        self._what, cancel = boxed(what), button("Cancel", "Change nothing", self.reject)
+        pickers = self._over_tokens, self.tokens, self._over_keys, self.keys
+        layout = column(self._what, *pickers, self.words, None, row(None, cancel, self.keep))
+        sized(layout.setContentsMargins, 14, 14, 14, 14)
+        sized(self.setMinimumWidth, 520)
+        self.setLayout(layout)
+        self._fill_in(store.masks.as_drawn((entry,))[0])
+        for segments in (self.parts, self.sites, self.outputs, self.links):
+            segments.chosen.connect(segments.show_value)
+            segments.chosen.connect(self._refresh)
+        self.first.valueChanged.connect(lambda n: self.last.setValue(max(n, self.last.value())))
+        self.last.valueChanged.connect(lambda n: self.first.setValue(min(n, self.first.value())))
+        for spinner in (self.head, self.first, self.last):
+            spinner.valueChanged.connect(self._refresh)
+        self.number.textEdited.connect(self._choose_number)
+        self.tokens.picked.connect(self._refresh)
+        self.keys.picked.connect(self._refresh)
+        self._refresh()
+
+    def _fill_in(self, entry: MaskEntry) -> None:
+        self.parts.show_value(ONE if isinstance(entry.part, int) else entry.part)
+        self.head.setValue(entry.part if isinstance(entry.part, int) else self._frame.state.head[1])
+        self.first.setValue(entry.layers[0])
+        self.last.setValue(entry.layers[1])
+        self.sites.show_value(entry.is_of_links)
+        self.outputs.show_value(Mode.ZERO)
+        self.links.show_value(CUT)
+        values = self.links if entry.is_of_links else self.outputs
+        values.show_value(entry.value if entry.value in values.buttons else NUMBER)
+        if entry.value not in values.buttons:
+            self.number.setText(f"{entry.value:.10g}")
+        tokens = self._frame.a
+        for picker, anchors in ((self.tokens, entry.tokens), (self.keys, entry.keys)):
+            picker.show_tokens(as_words(tokens), [*map(tokens.find, anchors)])
+        self._what.setVisible(not entry.table)
+
+    @property
+    def _is_of_links(self) -> bool:
+        return bool(self.sites.value) and self.parts.value != MLP
+
+    def _read(self) -> MaskEntry:
+        """Returns the entry that the form describes, or raises to say what it still needs."""
+        tokens = self._editor.anchors(self.tokens.chosen, in_a=True)
+        if self._entry.table:
+            return replace(self._entry, tokens=tokens)
+        keys = self._editor.anchors(self.keys.chosen, in_a=True) if self._is_of_links else ()
+        if self._is_of_links and not keys:
+            raise HeadscopeError("Choose at least one token in each box.")
+        chosen = (self.links if keys else self.outputs).value
+        value: MaskValue = (
+            chosen if isinstance(chosen, Mode | float) else read_number(self.number.text())
+        )
+        part: Part = (
+            self.head.value()
+            if self.parts.value == ONE
+            else MLP
+            if self.parts.value == MLP
+            else ALL
+        )
+        return MaskEntry((self.first.value(), self.last.value()), part, value, tokens, keys)
+
+    def _choose_number(self) -> None:
+        (self.links if self._is_of_links else self.outputs).show_value(NUMBER)
+        self._refresh()
+
+    def _refresh(self) -> None:
+        is_of_links, of_a = self._is_of_links, " of A" * (self._frame.b is not None)
+        self.head.setVisible(self.parts.value == ONE)
+        self.sites.setVisible(self.parts.value != MLP)
+        self.outputs.setVisible(not is_of_links)
+        for widget in (self.links, self._over_keys, self.keys):
+            widget.setVisible(is_of_links)
+        only = f"Only at these tokens{of_a}. With none chosen, it acts at every token."
+        self._over_tokens.setText(f"The tokens{of_a} that look:" if is_of_links else only)
+        is_cut = self.links.value == CUT
+        self._over_keys.setText(f"The tokens that they {'may not see' if is_cut else 'look at'}:")
+        try:
+            words = entry_words(self._editor.as_drawn((self._read(),))[0], self._frame.a)
+            self._say(f"{words[0].upper()}{words[1:]}.", "action")
+        except HeadscopeError as error:
+            self._say(str(error), "muted")
+
+    def _keep(self) -> None:
+        try:
+            self._editor.add(self._read(), replacing=self._old)
+        except HeadscopeError as error:
+            self._say(str(error), "warning")
+        else:
+            self.accept()
+
+    def _say(self, text: str, look: str) -> None:
+        self.words.setText(text)
+        restyle(self.words, "look", look)
+
+
+def _spinner(name: str, count: int) -> QSpinBox:
+    return described(QSpinBox(maximum=count - 1), name, f"From 0 to {count - 1}")

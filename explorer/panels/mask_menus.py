@@ -1,0 +1,97 @@
+"""The menu of one link, and the actions that make finer masks."""
+
+from functools import partial
+
+from PySide6.QtCore import QPoint, Qt
+from PySide6.QtWidgets import QApplication, QLineEdit, QMenu, QWidget, QWidgetAction
+
+from headscope.explorer.document.masks import CUT, MLP, MUTE
+from headscope.explorer.document.typed_numbers import read_number
+from headscope.explorer.panels.mask_form import LINKS, edit_mask, new_knockout
+from headscope.explorer.panels.words import quoted
+from headscope.explorer.session.store import Store
+from headscope.widgets.base.layout import boxed, row
+from headscope.widgets.base.sizes import sized
+from headscope.widgets.controls.buttons import add_action, described, plain_caption
+from headscope.widgets.controls.labels import Plain
+from headscope.widgets.controls.link_drag import LinkDrag
+
+
+def connect_links(links: LinkDrag, store: Store, parent: QWidget) -> None:
+    """Lets a drag on the grid or on an arc hold a link, and a right-click open its menu."""
+    links.grabbed.connect(store.masks.grab)
+    links.dragged.connect(store.masks.set_link)
+    links.released.connect(store.masks.release)
+    links.stepped.connect(partial(store.masks.set_link, by_steps=True))
+    links.menu_wanted.connect(partial(_open_link_menu, store, parent))
+
+
+def paste_table(store: Store) -> None:
+    store.masks.paste_table(QApplication.clipboard().text())
+
+
+def add_finer_masks(menu: QMenu, store: Store, parent: QWidget) -> None:
+    def toggle_mlp() -> None:
+        store.masks.toggle((store.shown.head[0], MLP))
+
+    tip = "Switch the MLP of the chosen layer off, or on again"
+    add_action(menu, "Mask the layer's ML&P", tip, toggle_mlp)
+    tip = "Mask a head or an MLP, at every token or only at some"
+    add_action(menu, "A &new mask…", tip, partial(edit_mask, store, parent))
+    tip = "Choose some tokens, those that they may not see, and a range of layers"
+    add_action(menu, "&Knock out links…", tip, partial(new_knockout, store, parent))
+    tip = "Give the chosen head a grid of numbers, copied from a spreadsheet or as torch prints it"
+    add_action(menu, "Paste a &table of weights", tip, partial(paste_table, store))
+
+
+class LinkMenu(QMenu):
+    """Holds a link of the chosen head at a typed weight, cuts it, mutes it or lets it go."""
+
+    def __init__(
+        self, store: Store, parent: QWidget, link: tuple[int, int], title: str, weight: float
+    ) -> None:
+        super().__init__(parent)
+        self._editor, self._link = store.masks, link
+        self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        self.addAction(plain_caption(title)).setEnabled(False)
+        tips = {value: tip for value, _, tip in LINKS}
+        self.weight = described(QLineEdit(f"{weight:.2f}"), "Weight", LINKS[-1][2])
+        self.weight.selectAll()
+        self.weight.returnPressed.connect(self._hold)
+        line = row(Plain("Hold its weight at"), self.weight)
+        sized(line.setContentsMargins, 10, 3, 10, 3)
+        sized(self.weight.setFixedWidth, 60)
+        self.typed = QWidgetAction(self)
+        self.typed.setDefaultWidget(holder := boxed(line))
+        holder.setFocusProxy(self.weight)
+        holder.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
+        self.addAction(self.typed)
+        for caption, value in (("Cut the link", CUT), ("Mute the link", MUTE)):
+            add_action(self, caption, tips[value], partial(store.masks.set_link, *link, value))
+        own = store.masks.link_entries(*link)
+        free = partial(store.masks.remove, *own)
+        add_action(self, "Let it go", "Remove this link's own mask", free).setEnabled(bool(own))
+        self.addSeparator()
+        add_finer_masks(self, store, parent)
+
+    def _hold(self) -> None:
+        with self._editor.reporting():
+            self._editor.set_link(*self._link, read_number(self.weight.text()))
+        self.close()
+
+
+def _open_link_menu(store: Store, parent: QWidget, query: int, key: int, where: QPoint) -> None:
+    if not ((frame := store.latest) and frame.focus):
+        return
+    first, second = (quoted(frame.tokens.labels[n]) for n in (query, key))
+    if key not in frame.scoring.seen(query):
+        why = "comes later" if key > query else "is too far back for this layer"
+        store.complained.emit(
+            f"{first} cannot see {second}, which {why}. There is no link to mask."
+        )
+        return
+    weight = float(frame.focus.head.attention[query, key])
+    menu = LinkMenu(store, parent, (query, key), f"{first} looks at {second}", weight)
+    menu.popup(where)
+    menu.setActiveAction(menu.typed)
+    menu.weight.setFocus()

@@ -1,0 +1,110 @@
+"""How the window names masks, and says what they do to the next token."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import lru_cache
+from itertools import groupby
+from typing import TYPE_CHECKING
+
+from headscope.explorer.compute.frame import LITTLE
+from headscope.explorer.document.masks import ALL, CUT, MLP, MUTE, UNCHANGED, MaskEntry
+from headscope.explorer.panels.words import excerpt, head_words, listed, percent, quoted
+from headscope.models.heads import Head
+from headscope.models.masks import LinkSite, Masks, MaskValue, MlpSite, Mode
+from headscope.models.tokenizers.base import Anchor, Tokens
+from headscope.widgets.base.scales import precise
+
+if TYPE_CHECKING:
+    from headscope.models.analysis.attribution.telling_head import TellingHead
+    from headscope.models.analysis.predictions import Shift
+
+NAMED = 3  # runs of tokens
+VALUES: dict[MaskValue, str] = {
+    Mode.ZERO: "off",
+    Mode.MEAN: "replaced by its mean",
+    Mode.RULE: "replaced by its rule",
+    UNCHANGED: "left as it is",
+}
+
+
+@lru_cache(maxsize=4)
+def badges(masks: Masks, heads: int) -> dict[Head, str]:
+    """Returns the letter on each masked head. An MLP's is in the column after the last head's."""
+    found: dict[Head, str] = {}
+    for site, value in masks:
+        letter = value[0].upper() if isinstance(value, Mode) else "×"
+        letter = "L" if isinstance(site, LinkSite) else letter if site.position is None else "T"
+        if isinstance(site, MlpSite):
+            found.setdefault((site.layer, heads), letter)
+        else:
+            for head in range(heads) if site.head is None else [site.head]:
+                found.setdefault((site.layer, head), letter)
+    return found
+
+
+def entry_words(entry: MaskEntry, tokens: Tokens) -> str:
+    """Returns an entry in words, as in “layer 0, head 7: “Jordan” may not see “Michael””."""
+    first, last = entry.layers
+    layers = f"layer {first}" if first == last else f"layers {first} to {last}"
+    part = {ALL: "every head", MLP: "the MLP"}.get(str(entry.part), f"head {entry.part}")
+    at, keys = (_named(each, tokens) for each in (entry.tokens, entry.keys))
+    if not entry.is_of_links:
+        value = entry.value
+        does = VALUES.get(value) or f"strength {precise(float(value))}"
+        does = f"weights from a table of {len(entry.table)} rows" if entry.table else does
+        return f"{layers}, {part}: {does}" + f", only at {at}" * bool(at)
+    if entry.value is MUTE:
+        return f"{layers}, {part}: the link from {at} to {keys} is muted"
+    if entry.value == CUT:
+        return f"{layers}, {part}: {at} may not see {keys}"
+    return f"{layers}, {part}: {at} gives {keys} {100 * float(entry.value):.4g}%"
+
+
+def token_words(positions: Sequence[int], tokens: Tokens) -> str:
+    """Names some tokens, with neighbours quoted together."""
+    numbered = enumerate(sorted(set(positions)))
+    runs = [[n for _, n in run] for _, run in groupby(numbered, lambda each: each[1] - each[0])]
+    names = [_run_words(run, tokens) for run in runs[:NAMED]]
+    rest = sum(map(len, runs[NAMED:]))
+    return listed(names + [f"{rest} more"] * bool(rest))
+
+
+def shift_sentence(shift: Shift, after: str) -> str:
+    """Says what the masks do to the prediction that follows the token labelled `after`."""
+    if shift.moved < LITTLE:
+        label, was, now = shift.tokens[0]
+        return (
+            f"These masks change almost nothing after {quoted(after)}: "
+            f"{quoted(label)} had {percent(was)}, and has {percent(now)}."
+        )
+    each = (f"{quoted(x)} from {percent(was)} to {percent(now)}" for x, was, now in shift.tokens)
+    return f"After {quoted(after)}, these masks take {', and '.join(each)}."
+
+
+def is_worth_offering(offer: TellingHead) -> bool:
+    return offer.shift.moved >= 2 * LITTLE
+
+
+def offer_sentence(offer: TellingHead) -> str:
+    if not is_worth_offering(offer):
+        return "No head that we tried changes much more on its own."
+    label, was, now = max(offer.shift.tokens, key=lambda each: abs(each[1] - each[2]))
+    return (
+        f"With {head_words(offer.head)} off, {quoted(label)} would go from {percent(was)} to "
+        f"{percent(now)}."
+    )
+
+
+def _named(anchors: Sequence[Anchor | None], tokens: Tokens) -> str:
+    found = [n for n in map(tokens.find, anchors) if n is not None]
+    parts = [token_words(found, tokens)] * bool(found)
+    return listed(parts + ["a missing token"] * (len(found) < len(anchors)))
+
+
+def _run_words(run: list[int], tokens: Tokens) -> str:
+    if len(run) == 1:
+        return quoted(tokens.labels[run[0]])
+    start, stop = tokens.spans[run[0]][0], tokens.spans[run[-1]][1]
+    words = f"“{excerpt(tokens.text[max(start, 0) : stop].strip(), 40)}”"
+    return words if start >= 0 else f"{tokens.labels[0]} and {words}"

@@ -1,0 +1,50 @@
+"""The examples in which the model is changed by hand."""
+
+import re
+from dataclasses import replace
+
+from headscope.explorer.document.example import CAT, JORDAN, Example, word
+from headscope.explorer.document.masks import CUT, MaskEntry, of_heads
+from headscope.explorer.document.state import State
+from headscope.models.tokenizers.base import Anchor
+
+# The scores that Giles Thomas imagines for the sentence, in part 13 of “Writing an LLM from
+# scratch” (CC BY 4.0). Rows are queries.
+CLEVER = (
+    (1,),
+    (0.2, 1),
+    (0.6, 0.8, 1),
+    (0.1, 0, 0.85, 1),
+    (0, 0.1, 0.4, 0.6, 1),
+    (0, 0, 0, 0, 0.1, 1),
+    (0, 0, 0.2, 0.8, 0.7, 0.6, 1),
+)
+DUMB = ((0,), (0, 0), (0.8, 0, 1), (0,) * 4, (0,) * 5, (0,) * 6, (0.1, 0, 0, 0, 0, 0.8, 1))
+CREDIT = "Giles Thomas imagined it in “Writing an LLM from scratch”, part 13 (CC BY 4.0)."
+
+
+def _with_table(rows: tuple[tuple[float, ...], ...]) -> State:
+    words = tuple(Anchor(each.start()) for each in re.finditer(r"\w+", CAT))
+    table = tuple(tuple(map(float, row)) for row in rows)
+    return State(masks=(replace(MaskEntry.of_head(State.head), keys=words, table=table),))
+
+
+_JORDAN, _MICHAEL = (word(JORDAN, name) for name in ("Jordan", "Michael"))
+HANDS_ON = (
+    Example(
+        "Turn two heads backwards",
+        "With heads 10.9 and 9.7 at strength −1, “he” comes before “she”. Drag the Strength dial.",
+        State(text="The nurse said that", head=(10, 9), masks=of_heads([(10, 9), (9, 7)], -1.0)),
+    ),
+    Example(
+        "Cut one link",
+        "In head 0.7, “Jordan” may not see “Michael”. Drag that cell of the grid up again.",
+        State(
+            text=JORDAN, head=(0, 7), masks=(MaskEntry((0, 0), 7, CUT, (_JORDAN,), (_MICHAEL,)),)
+        ),
+    ),
+    Example(
+        "The blog's clever table", f"{CREDIT} Rows are scaled to sum to 1.", _with_table(CLEVER)
+    ),
+    Example("The blog's dumb table", f"{CREDIT} A row of zeros rests.", _with_table(DUMB)),
+)

@@ -1,0 +1,138 @@
+"""The knockout sweep: what it says, its picture and its controls."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+from PySide6.QtCore import QSignalBlocker
+from PySide6.QtWidgets import QSpinBox, QWidget
+
+from headscope.explorer.document.masks import ALL, CUT, MaskEntry
+from headscope.explorer.panels.mask_words import token_words
+from headscope.explorer.panels.words import as_words, percent, quoted
+from headscope.explorer.session.store import Store
+from headscope.explorer.views.effects.choices import EffectsChoices
+from headscope.widgets.base.layout import column, row
+from headscope.widgets.base.scales import Scale
+from headscope.widgets.charts.heatmap import Heatmap
+from headscope.widgets.charts.heatmap_figure import Cell, HeatData
+from headscope.widgets.controls.buttons import button, described
+from headscope.widgets.controls.labels import Plain
+from headscope.widgets.controls.token_picker import TokenPicker
+
+if TYPE_CHECKING:
+    from headscope.explorer.compute.frame import Frame
+    from headscope.explorer.compute.results import ResolvedQuestion
+    from headscope.models.analysis.attribution.knockouts import Knockouts
+
+SLIGHT = 0.1  # of the answer's own chance; a smaller change is not called a finding
+NOTE = (
+    "Each cell is a real run, in which every head of those layers has that link cut. Its other "
+    "keys share the weight. The start token is never hidden, since heads rest on it."
+)
+
+
+def meaning(asked: ResolvedQuestion) -> str:
+    rival = "" if asked.rival is None else f" less that of {quoted(asked.rival_label)}"
+    return f"change in the chance of {quoted(asked.target_label)}{rival}, in points of percent"
+
+
+def strongest(found: Knockouts) -> Cell:
+    """Returns the cell with the largest change, among the chosen tokens' if there are any."""
+    sizes = np.abs(np.nan_to_num(found.changes))
+    if len(found.groups[-1]) > 1:
+        return int(sizes[:, -1].argmax()), len(found.groups) - 1
+    return divmod(int(sizes.argmax()), len(found.groups))
+
+
+def headline(frame: Frame, asked: ResolvedQuestion, found: Knockouts) -> str:
+    cell = strongest(found)
+    group, looker = found.groups[cell[1]], quoted(frame.a.labels[asked.position])
+    hidden = token_words(group, frame.a)
+    if abs(found.changes[cell]) < SLIGHT * found.before.max():
+        return f"Hiding {hidden if len(group) > 1 else 'one token'} from {looker} changes little."
+    return (
+        f"Hiding {hidden} from {looker} matters most in {_layers(found.windows[cell[0]])}: "
+        f"{_outcome(asked, found, cell)}."
+    )
+
+
+def heat(frame: Frame, asked: ResolvedQuestion, found: Knockouts) -> HeatData:
+    values, words = 100 * found.changes, as_words(frame.a)
+
+    def describe(cell: Cell) -> str:
+        hidden, where = token_words(found.groups[cell[1]], frame.a), _layers(found.windows[cell[0]])
+        outcome = "not known yet" if np.isnan(values[cell]) else _outcome(asked, found, cell)
+        return f"With {hidden} hidden in {where}\n{outcome}"
+
+    return HeatData(
+        values,
+        Scale(max(float(np.abs(np.nan_to_num(values)).max()), 0.1), signed=True),
+        rows=[f"L{'–'.join(map(str, dict.fromkeys([x[0], x[-1]])))}" for x in found.windows],
+        columns=[words[group[0]] if len(group) == 1 else "together" for group in found.groups],
+        describe=describe,
+        last_apart=len(found.groups[-1]) > 1,
+    )
+
+
+def _layers(window: range) -> str:
+    return f"layers {window[0]} to {window[-1]}" if len(window) > 1 else f"layer {window[0]}"
+
+
+def _outcome(asked: ResolvedQuestion, found: Knockouts, cell: Cell) -> str:
+    labels = [asked.target_label, *[asked.rival_label] * (asked.rival is not None)]
+    each = zip(labels, found.before, found.after[cell], strict=False)
+    return ", and ".join(f"{quoted(x)} goes from {percent(a)} to {percent(b)}" for x, a, b in each)
+
+
+class KnockoutBoard(QWidget):
+    """The tokens to hide together, the size of the window, and the heatmap of the trials."""
+
+    def __init__(self, store: Store) -> None:
+        super().__init__()
+        self._store = store
+        self._shown: tuple[ResolvedQuestion, Knockouts] | None = None
+        self.together = TokenPicker("Tokens to hide together", 1)
+        self.layers = described(QSpinBox(minimum=1), "Layers at a time", "The size of each window")
+        self.layers.setKeyboardTracking(False)
+        self.map = Heatmap(
+            "Effect of hiding each token", "Right-click or M makes a cell your mask."
+        )
+        self.keep = button("Make it a mask", "Add the outlined cell to your masks", self._keep)
+        choices = Plain("Together:"), self.together, Plain("Layers:"), self.layers, self.keep
+        self.setLayout(column(row(*choices), self.map, spacing=4))
+        self.together.picked.connect(self._pick)
+        self.layers.valueChanged.connect(lambda n: store.choose(EffectsChoices, layers=n))
+        self.map.chosen.connect(self.map.show_marks)
+        self.map.alternate.connect(self._keep)
+
+    def clear(self, hint: str) -> None:
+        self._shown, self.map.hint = None, hint
+        self.map.show_content(None)
+        self.keep.setEnabled(False)
+
+    def show_trials(self, frame: Frame, asked: ResolvedQuestion, found: Knockouts) -> HeatData:
+        choices = frame.state.of(EffectsChoices)
+        self.together.show_tokens(as_words(frame.a), [*map(frame.a.find, choices.together)])
+        with QSignalBlocker(self.layers):
+            self.layers.setMaximum(frame.opened.config.layers)
+            self.layers.setValue(choices.layers)
+        self._shown = asked, found
+        self.map.show_content(data := heat(frame, asked, found))
+        self.map.show_marks(strongest(found))
+        self.keep.setEnabled(True)
+        return data
+
+    def _pick(self) -> None:
+        with self._store.masks.reporting():
+            anchors = self._store.masks.anchors(self.together.chosen, in_a=True)
+            self._store.choose(EffectsChoices, together=tuple(filter(None, anchors)))
+
+    def _keep(self, cell: Cell | None = None) -> None:
+        if self._shown and (cell := cell or self.map.marked):
+            (asked, found), editor = self._shown, self._store.masks
+            window, group = found.windows[cell[0]], found.groups[cell[1]]
+            with editor.reporting():
+                tokens, keys = (editor.anchors(x, in_a=True) for x in ([asked.position], group))
+                editor.add(MaskEntry((window[0], window[-1]), ALL, CUT, tokens, keys))
