@@ -6,6 +6,7 @@ The window shows them under the text, captions repeat them, and the command prin
 from typing import Protocol, runtime_checkable
 
 from headscope.explorer.compute.frame import Frame
+from headscope.explorer.document.mask_placing import Misfit
 from headscope.models.tokenizers.base import dropped_sentence
 
 
@@ -42,8 +43,10 @@ def _on_masks(frame: Frame) -> list[str]:
     for misfits, where in ((in_a, ""), (only_b, " in B")):
         for why in dict.fromkeys(misfits.values()):
             names = [entry.name for entry, its in misfits.items() if its is why]
-            more = f", like {len(names) - 1} more" * (len(names) > 1)
-            found.append(f"The mask on {names[0]} is set aside{where}{more}: {why}.")
+            which = f"The mask on {names[0]} is" if len(names) == 1 else f"{len(names)} masks are"
+            each = ", each" * (len(names) > 1)
+            undo = " Undo brings it back." * (why is Misfit.DELETED)
+            found.append(f"{which} set aside{where}{each} because {why}.{undo}")
     if any(entry.on and entry not in frame.state.a.masks for entry in frame.state.masks):
         found.append("Masks at tokens fit only one text, so they are not used over all the pairs.")
     return found

@@ -1,6 +1,7 @@
 """Places the user's list of masks on one model and one text, and says which entries do not fit."""
 
 from collections.abc import Mapping, Sequence
+from difflib import SequenceMatcher
 from enum import StrEnum
 from functools import lru_cache
 from itertools import product
@@ -19,7 +20,7 @@ class Misfit(StrEnum):
     NO_PART = "this model has no such part"
     DELETED = "its token was deleted"
     UNREAD = "the model does not read its token"
-    UNPAIRED = "B has no such token"
+    UNPAIRED = "no token of B is paired with its token"
     UNSEEN = "its key comes later than its query, or is too far back for the layer"
 
 
@@ -33,7 +34,8 @@ class Placed(NamedTuple):
 @lru_cache(maxsize=8)  # the worker and the panels ask the same
 def place(entries: MaskList, config: Config, a: Tokens, b: Tokens | None = None) -> Placed:
     """Places the entries on text A or, if `b` is given, on the tokens of B that pair with A's."""
-    partners = None if b is None else Pairing(a.ids, b.ids).partners
+    is_needed = b is not None and any(entry.names_tokens for entry in entries)
+    partners = mask_partners(a.ids, b.ids) if b is not None and is_needed else None
     sites: dict[Site, MaskValue] = {}
     misfits = {}
     for entry in sorted((x for x in entries if x.on), key=lambda x: (bool(x.table), x.narrowness)):
@@ -54,6 +56,18 @@ def place(entries: MaskList, config: Config, a: Tokens, b: Tokens | None = None)
         (site, x) for site, x in sites.items() if x != UNCHANGED or site.position is not None
     )
     return Placed(Masks(frozenset(changing)), misfits)
+
+
+@lru_cache(maxsize=2)
+def mask_partners(a: tuple[int, ...], b: tuple[int, ...]) -> dict[int, int]:
+    """Maps A's positions to B's: the paired tokens, and any runs between that the texts share."""
+    partners = Pairing(a, b).partners
+    own, theirs = (
+        sorted(set(range(len(a))) - partners.keys()),
+        sorted(set(range(len(b))) - {*partners.values()}),
+    )
+    runs = SequenceMatcher(None, [a[n] for n in own], [b[n] for n in theirs]).get_matching_blocks()
+    return partners | {own[x + n]: theirs[y + n] for x, y, size in runs for n in range(size)}
 
 
 def _positions(

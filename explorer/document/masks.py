@@ -60,8 +60,11 @@ class MaskEntry:
 
     @property
     def name(self) -> str:
-        """Returns its part's short name, as the command line writes it: 3.2, 3.mlp or 8-10.all."""
-        return f"{'-'.join(map(str, dict.fromkeys(self.layers)))}.{self.part}"
+        """Returns its part in words, as in “layer 3, head 2” or “layers 8 to 10, every head”."""
+        first, last = self.layers
+        layers = f"layer {first}" if first == last else f"layers {first} to {last}"
+        part = {ALL: "every head", MLP: "the MLP"}.get(str(self.part), f"head {self.part}")
+        return f"{layers}, {part}"
 
     @property
     def narrowness(self) -> tuple[bool, int, int]:

@@ -16,6 +16,7 @@ from headscope.explorer.panels.strength import StrengthDial
 from headscope.explorer.panels.wall import WallView
 from headscope.explorer.panels.words import head_words
 from headscope.explorer.session.store import Store
+from headscope.models.heads import Head
 from headscope.models.masks import Mode
 from headscope.widgets.base.glossary import explained
 from headscope.widgets.base.layout import Scroller, column, row, rule
@@ -61,7 +62,8 @@ class HeadCard(Follower):
         self.heading = Line(look="title")
         self.rule, self.verdict = Label(lines=2), Label(look="note")
         self.figures = Label(look="note")
-        self.switch = toggle("On", SWITCH_TIP, lambda on: self._choose(None if on else Mode.ZERO))
+        self.switch = toggle("On", SWITCH_TIP, self._switch)
+        self._strengths: dict[Head, float] = {}  # that heads had when they were switched off
         self.switch.setAccessibleName("On or off")
         self.switch.setProperty("switch", True)
         self.modes = Segments(MODES)
@@ -93,6 +95,16 @@ class HeadCard(Follower):
         )
         self.numbers = [self.rule, self.verdict, self.figures]
         self.modes.chosen.connect(self._choose)
+
+    def _switch(self, is_on: bool) -> None:
+        head = self.store.shown.head
+        strength = self._strengths.pop(head, None)
+        if is_on and strength:
+            self.store.masks.set(*head, strength)
+            return
+        if not is_on and isinstance(now := value_of(self.store.state.masks, *head), float):
+            self._strengths[head] = now
+        self._choose(None if is_on else Mode.ZERO)
 
     def _choose(self, mode: Mode | None) -> None:
         store = self.store

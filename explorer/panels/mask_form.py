@@ -87,9 +87,10 @@ class MaskForm(QDialog):
         self._over_tokens, self._over_keys, self.words = Label(), Label(), Label(lines=2)
         self.keep = button("Change" if old else "Add", "Put this in the list of masks", self._keep)
         self.keep.setDefault(True)
+        self._which = boxed(row(Plain("Head"), self.head))
         what = column(
-            row(self.parts, self.head, None),
-            row(Plain("In layers"), self.first, Plain("to"), self.last, None),
+            row(self.parts, None),
+            row(self._which, Plain("In layers"), self.first, Plain("to"), self.last, None),
             row(self.sites, None),
             row(self.outputs, self.links, self.number, None),
         )
@@ -160,7 +161,7 @@ class MaskForm(QDialog):
 
     def _refresh(self) -> None:
         is_of_links, of_a = self._is_of_links, " of A" * (self._frame.b is not None)
-        self.head.setVisible(self.parts.value == ONE)
+        self._which.setVisible(self.parts.value == ONE)
         self.sites.setVisible(self.parts.value != MLP)
         self.outputs.setVisible(not is_of_links)
         for widget in (self.links, self._over_keys, self.keys):

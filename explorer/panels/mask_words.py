@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from functools import lru_cache
 from itertools import groupby
 from typing import TYPE_CHECKING
 
 from headscope.explorer.compute.frame import LITTLE
-from headscope.explorer.document.masks import ALL, CUT, MLP, MUTE, UNCHANGED, MaskEntry
+from headscope.explorer.document.masks import CUT, MUTE, UNCHANGED, MaskEntry
 from headscope.explorer.panels.words import excerpt, head_words, listed, percent, quoted
 from headscope.models.heads import Head
 from headscope.models.masks import LinkSite, Masks, MaskValue, MlpSite, Mode
@@ -16,6 +17,7 @@ from headscope.models.tokenizers.base import Anchor, Tokens
 from headscope.widgets.base.scales import precise
 
 if TYPE_CHECKING:
+    from headscope.explorer.compute.frame import Frame
     from headscope.models.analysis.attribution.telling_head import TellingHead
     from headscope.models.analysis.predictions import Shift
 
@@ -45,20 +47,31 @@ def badges(masks: Masks, heads: int) -> dict[Head, str]:
 
 def entry_words(entry: MaskEntry, tokens: Tokens) -> str:
     """Returns an entry in words, as in “layer 0, head 7: “Jordan” may not see “Michael””."""
-    first, last = entry.layers
-    layers = f"layer {first}" if first == last else f"layers {first} to {last}"
-    part = {ALL: "every head", MLP: "the MLP"}.get(str(entry.part), f"head {entry.part}")
     at, keys = (_named(each, tokens) for each in (entry.tokens, entry.keys))
     if not entry.is_of_links:
         value = entry.value
         does = VALUES.get(value) or f"strength {precise(float(value))}"
         does = f"weights from a table of {len(entry.table)} rows" if entry.table else does
-        return f"{layers}, {part}: {does}" + f", only at {at}" * bool(at)
+        return f"{entry.name}: {does}" + f", only at {at}" * bool(at)
     if entry.value is MUTE:
-        return f"{layers}, {part}: the link from {at} to {keys} is muted"
+        return f"{entry.name}: the link from {at} to {keys} is muted"
     if entry.value == CUT:
-        return f"{layers}, {part}: {at} may not see {keys}"
-    return f"{layers}, {part}: {at} gives {keys} {100 * float(entry.value):.4g}%"
+        return f"{entry.name}: {at} may not see {keys}"
+    return f"{entry.name}: {at} gives {keys} {100 * float(entry.value):.4g}%"
+
+
+def scaled_words(entry: MaskEntry, frame: Frame, masks: Masks) -> str:
+    """Returns a remark if a held link does not get its number, because its row is scaled."""
+    query = frame.a.find(entry.tokens[0]) if entry.is_of_links else None
+    if query is None or entry.value in (CUT, MUTE) or frame.state.shows_b or not entry.on:
+        return ""
+    head = entry.layers[0], entry.part if isinstance(entry.part, int) else 0
+    links = masks.links_of(head).items()
+    held = [x for (at, _), x in links if at == query and isinstance(x, float)]
+    is_full = len(held) == len(frame.opened.config.scoring(head[0]).seen(query))
+    if not (sum(held) > 1 or is_full) or math.isclose(sum(held), 1, abs_tol=1e-3):
+        return ""
+    return f", scaled to {float(entry.value) / (sum(held) or 1):.0%} to fit its row"
 
 
 def token_words(positions: Sequence[int], tokens: Tokens) -> str:

@@ -46,10 +46,10 @@ class MaskRow(QWidget):
         self.setLayout(row(self.switch, self.words, self.edit, self.remove, spacing=4))
         sized(self.setFixedHeight, ROW_HEIGHT)
 
-    def show_mask(self, words: str, *, is_on: bool, why_aside: str = "") -> None:
-        words = f"Set aside, since {why_aside}: {words}" if why_aside else words
+    def show_mask(self, words: str, *, is_on: bool, is_aside: bool = False) -> None:
+        words = f"Set aside: {words}" if is_aside else words
         self.words.setText(words[0].upper() + words[1:])
-        restyle(self.words, "look", "warning" if why_aside else "plain" if is_on else "muted")
+        restyle(self.words, "look", "warning" if is_aside else "plain" if is_on else "muted")
         self.switch.setChecked(is_on)
         self.switch.setAccessibleDescription(words)
 
@@ -90,6 +90,7 @@ class MaskBand(Follower):
         words = f"{state.rule_heads} heads: replaced by their rules, by the slider in Whole text"
         self.slider.show_mask(words, is_on=True)
         self._show_rows(state)
+        self.clear.setText("Clear" + f" all {len(state.masks)}" * (len(state.masks) > 1))
         sized(
             self._scroller.setFixedHeight,
             ROW_HEIGHT * min(len(state.masks) + with_slider, IN_SIGHT),
@@ -120,16 +121,15 @@ class MaskBand(Follower):
         entries = editor.as_drawn(state.masks) if frame else ()
         while len(self.rows) < len(entries):
             self._add_row()
-        misfits = editor.placed().misfits if entries else {}
+        masks, misfits = editor.placed()
         for n, made in enumerate(self.rows):
             is_new = n < len(entries) and made.isHidden()
             made.setVisible(n < len(entries))
             if frame and n < len(entries):
-                words, why = (
-                    mask_words.entry_words(entries[n], frame.a),
-                    misfits.get(entries[n], ""),
-                )
-                made.show_mask(words, is_on=entries[n].on, why_aside=why)
+                entry = entries[n]
+                words = mask_words.entry_words(entry, frame.a)
+                words += "" if entry in misfits else mask_words.scaled_words(entry, frame, masks)
+                made.show_mask(words, is_on=entry.on, is_aside=entry in misfits)
             if is_new:
                 QTimer.singleShot(50, made, partial(self._scroller.ensureWidgetVisible, made, 0, 0))
 

@@ -30,7 +30,8 @@ FIELDS = {
 def chance_sentence(frame: Frame, asked: ResolvedQuestion) -> str:
     after, target = quoted(frame.a.labels[asked.position]), quoted(asked.target_label)
     in_b = "" if asked.other_lead is None else read_in_b(frame, asked.position)
-    return f"After {after}, {target} has a chance of {percent(asked.chance)}.{in_b}"
+    masked = ", with your masks" * bool(frame.masks)
+    return f"After {after}, {target} has a chance of {percent(asked.chance)}{masked}.{in_b}"
 
 
 def favours(asked: ResolvedQuestion, effect: float) -> str:

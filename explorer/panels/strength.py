@@ -44,7 +44,7 @@ class StrengthDial(Follower):
         self.field.setAlignment(Qt.AlignmentFlag.AlignRight)
         self.field.setProperty("small", True)
         self.field.editingFinished.connect(self._typed)
-        sized(self.field.setFixedWidth, 48)
+        sized(self.field.setFixedWidth, 54)
         ends = Plain("−1", "note"), Plain("2", "note")
         line = Plain("Strength", "muted"), ends[0], self.slider, ends[1], Plain("×"), self.field
         self.setLayout(row(*line, spacing=5))

@@ -38,6 +38,7 @@ if TYPE_CHECKING:
     from headscope.explorer.document.state import State
 
 FEW = 24  # tokens
+TIE = 1e-4  # weights this close have no winner
 FAINT = 0.01  # the colour scale never ends at a smaller weight than this
 
 
@@ -58,6 +59,8 @@ def where_it_looks(frame: Frame, focus: Focus) -> tuple[str, str]:
     looks, where = "looks at" if is_mostly else "looks most at", head_words(frame.state.head)
     where += _how_masked(frame, frame.masks.links_of(frame.state.head).get((focus.position, key)))
     where += in_text(frame)
+    if (ties := int((weights > weights[key] - TIE).sum())) > 1:
+        return f"{who} looks at {ties} tokens alike", f"It gives each about {share}, in {where}."
     if key == focus.position:
         return f"{who} {looks} itself", f"It keeps {share} of its attention, in {where}."
     gives = f"It gives that token {share} of its attention, in {where}."

@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Protocol, runtime_checkable
 
 from headscope.explorer.document.history import UndoLabel
-from headscope.explorer.document.mask_placing import Misfit, Placed, place
+from headscope.explorer.document.mask_placing import Misfit, Placed, mask_partners, place
 from headscope.explorer.document.mask_tables import table_entry
 from headscope.explorer.document.masks import (
     ALL,
@@ -181,17 +181,30 @@ class MaskEditor:
     def anchors(self, positions: Sequence[int], *, in_a: bool = False) -> tuple[Anchor | None, ...]:
         """Returns the anchors in the State's text A for tokens that are drawn, in A or on show."""
         frame = self._frame()
-        if frame.state.shows_b and frame.pairing and not in_a:
-            partners = frame.pairing.turned.partners
+        if frame.state.shows_b and frame.b and not in_a:
+            partners = {m: n for n, m in mask_partners(frame.a.ids, frame.b.ids).items()}
             if not partners.keys() >= set(positions):
                 raise HeadscopeError(
-                    "Masks follow A's tokens, and A has no such token. Press Swap."
+                    "Masks follow A's tokens, and none is paired with that. Press Swap."
                 )
             positions = [partners[n] for n in positions]
         if max(positions, default=-1) >= len(frame.a):
             raise HeadscopeError(f"That mask cannot be used: {Misfit.DELETED}.")
         carry = Splice.between(frame.a.text, self._store.state.text).carry
         return tuple(carry(frame.a.anchor(n)) for n in positions)
+
+    def moved_to_b(self) -> MaskList:
+        """Returns the list on B's tokens, for when the two texts change places."""
+        frame, state = self._store.latest, self._store.state
+        if not (frame and frame.b and (frame.a.text, frame.b.text) == (state.text, state.other)):
+            return carried(self.entries, Splice.between(state.text, state.other or "").carry)
+        a, b = frame.a, frame.b
+
+        def across(anchor: Anchor | None) -> Anchor | None:
+            partners, own = mask_partners(a.ids, b.ids), a.find(anchor)
+            return b.anchor(partners[own]) if own in partners else None
+
+        return carried(self.entries, across)
 
     def _link(self, query: int, key: int, value: MaskValue) -> MaskEntry:
         own = MaskEntry.of_head(self._frame().state.head)

@@ -10,7 +10,6 @@ from PySide6.QtCore import QObject, Signal
 from headscope.explorer.document.document import Document
 from headscope.explorer.document.example import Example
 from headscope.explorer.document.history import UndoLabel
-from headscope.explorer.document.masks import carried
 from headscope.explorer.document.splice import Splice
 from headscope.explorer.document.state import PAIR_PARTS, Pair, Side, State
 from headscope.explorer.session.mask_editor import MaskEditor
@@ -123,7 +122,8 @@ class Store(QObject):
         """Returns the last example's hint, or "" once the user has moved on from it."""
         if example := self.example:
             moved = example.state.differences(self.document.state)
-            if not moved & {"text", "head", "view", "over_pairs"}:
+            about = {"text", "head", "view", "over_pairs", *["masks"] * bool(example.state.masks)}
+            if not moved & about:
                 same = frame.state.model == example.state.model
                 return example.hint if same else f"In GPT-2: {example.hint}"
             self.example = None
@@ -150,9 +150,7 @@ class Store(QObject):
             )
             swapped = replace(marks, text=other, other=marks.text, question=question)
             swapped = replace(swapped, kept=marks.other_kept, other_kept=marks.kept)
-            carry = Splice.between(marks.text, other).carry  # for texts not yet paired
-            masks = carried(marks.masks, lambda x: self._across(x, Side.B) or carry(x))
-            swapped = replace(swapped, masks=masks)
+            swapped = replace(swapped, masks=self.masks.moved_to_b())
             self.set(replace(swapped, side=self.state.side), UndoLabel.SWAP)
             if marks.question.position and not question.position:
                 self.complained.emit(

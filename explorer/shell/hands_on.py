@@ -20,7 +20,7 @@ CLEVER = (
     (0, 0, 0.2, 0.8, 0.7, 0.6, 1),
 )
 DUMB = ((0,), (0, 0), (0.8, 0, 1), (0,) * 4, (0,) * 5, (0,) * 6, (0.1, 0, 0, 0, 0, 0.8, 1))
-CREDIT = "Giles Thomas imagined it in “Writing an LLM from scratch”, part 13 (CC BY 4.0)."
+CREDIT = "These weights are from Giles Thomas's “Writing an LLM from scratch”, 13 (CC BY 4.0)."
 
 
 def _with_table(rows: tuple[tuple[float, ...], ...]) -> State:
@@ -38,13 +38,18 @@ HANDS_ON = (
     ),
     Example(
         "Cut one link",
-        "In head 0.7, “Jordan” may not see “Michael”. Drag that cell of the grid up again.",
+        "In head 0.7, “Jordan” may not see “Michael”. Drag the dashed arc up, to let it.",
         State(
-            text=JORDAN, head=(0, 7), masks=(MaskEntry((0, 0), 7, CUT, (_JORDAN,), (_MICHAEL,)),)
+            text=JORDAN,
+            head=(0, 7),
+            pinned=_JORDAN,
+            masks=(MaskEntry((0, 0), 7, CUT, (_JORDAN,), (_MICHAEL,)),),
         ),
     ),
     Example(
         "The blog's clever table", f"{CREDIT} Rows are scaled to sum to 1.", _with_table(CLEVER)
     ),
-    Example("The blog's dumb table", f"{CREDIT} A row of zeros rests.", _with_table(DUMB)),
+    Example(
+        "The blog's dumb table", f"{CREDIT} A row of zeros goes to the start.", _with_table(DUMB)
+    ),
 )

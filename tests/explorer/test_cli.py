@@ -88,7 +88,7 @@ def test_each_view_opens_from_the_command_line(qapp, tmp_path):
         (["--head", "three"], "layer.head"),
         (["--head", "1.0"], "0.0 to 0.1"),
         (["--mask", "0.0:off"], "zero, mean, rule"),
-        (["--mask", "9" * 5000 + ".1"], "not a head"),
+        (["--mask", "9" * 5000 + ".1"], "not a mask"),
         (["--token", "99"], "0 to 7"),
         (["--n-heads", "0"], "1 or more"),
         (["--view", "all"], "invalid choice"),

@@ -101,8 +101,6 @@ def test_patching_shows_the_unpaired_tokens_as_such(ui):
 def test_patching_by_token_shows_the_name_moving_to_the_end_and_mlps_have_a_column(ui):
     view = ui.choose("Which heads pick the name").settle().view
     assert "MLP 9" in ui.tooltip(view.map, view.map.cell_rect((9, 12)).center())
-    ui.click(view.map, view.map.cell_rect((9, 12)).center(), RIGHT)
-    assert not ui.store.state.masks
     ui.click(view.methods.buttons[Method.TOKENS]).check()
     assert view.tokens.content.values[0, 10] == pytest.approx(-2.479 - 3.362, abs=0.01)
     assert "“John” matters the most. From layer 9 on, “to” does" in view.finding.headline.text()

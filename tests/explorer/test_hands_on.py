@@ -278,8 +278,8 @@ def test_a_mask_follows_its_tokens_and_is_set_aside_until_undo(small):
     ui = small("--mask", "1.2@3/2:0.5", text=" the of a")
     assert written(ui.press("Home", ui.editor).type(" the")) == {(1, 2, 4, 3): 0.5}
     assert written(ui.press("End").press("Backspace")) == {}
-    assert ui.listed[0].startswith("Set aside, since its token was deleted")
-    assert "1.2 is set aside" in ui.window.text.remarks.text()
+    assert ui.listed[0].startswith("Set aside: layer 1, head 2: a missing token")
+    assert "set aside because its token was deleted" in ui.window.text.remarks.text()
     assert written(ui.press("Ctrl+Z")) == {(1, 2, 4, 3): 0.5} and not ui.window.text.remarks.text()
 
 
@@ -294,15 +294,33 @@ def test_a_mask_passes_to_a_word_that_is_tried_in_its_place(launch):
 def test_masks_hold_in_b_or_say_that_they_cannot(small):
     masks = "--mask", "0.all@last/2:cut", "--mask", "0.mlp@3"
     ui = small("--compare", " the of to the the in", *masks, text=" the of a in")
-    assert "0.mlp is set aside in B: B has no such token" in ui.window.text.remarks.text()
+    assert "layer 0, the MLP is set aside in B" in ui.window.text.remarks.text()
     names = copied(ui)
     assert names["masks"] == {(0, None, 4, 2): 0, ("mlp 0", 3): "zero"}
     ui.store.show_side(Side.B)
     assert written(ui) == names["masks_b"] == {(0, None, 6, 2): 0}
     assert written(choose_for_link(ui, 6, 1, "Cut"))[1, 2, 6, 1] == 0
-    assert len(written(choose_for_link(ui, 4, 1, "Cut"))) == 2 and "A has no such" in ui.error
+    assert len(written(choose_for_link(ui, 4, 1, "Cut"))) == 2 and "none is paired" in ui.error
     ui.store.swap()
     assert written(ui) == {(0, None, 4, 2): 0, (1, 2, 4, 1): 0}
+
+
+def test_a_mask_holds_on_words_that_b_shares_only_in_its_middle(small):
+    ui = small("--compare", " to of in to", "--mask", "0.1@4/3", text=" the a of in a")
+    ui.store.show_side(Side.B)
+    assert written(ui) == {(0, 1, 3, 2): 0} and not ui.window.text.remarks.text()
+
+
+def test_the_list_says_when_a_held_weight_is_scaled_and_equal_weights_have_no_winner(small):
+    ui = small("--mask", "1.2@last/1:0.9", "--mask", "1.2@last/2:0.9").check()
+    assert all(words.endswith("90%, scaled to 50% to fit its row") for words in ui.listed)
+    assert ui.grid.data.values[-1, 1] == 0.5 and "2 tokens alike" in ui.window.text.heading.text()
+
+
+def test_the_switch_gives_a_head_its_strength_back(small):
+    ui = small("--mask", "1.2:0.5")
+    assert written(ui.click(ui.card.switch)) == {(1, 2): "zero"}
+    assert written(ui.click(ui.card.switch)) == {(1, 2): 0.5}
 
 
 def test_over_pairs_only_the_masks_that_fit_any_text_are_used(small):

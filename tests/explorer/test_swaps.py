@@ -52,7 +52,7 @@ def test_saving_keeps_a_mask_that_the_model_lacks(run, tmp_path):
     state = State(ModelChoice("toy"), head=(9, 9), masks=of_heads([(9, 9)]))
     saved.save(state, file := tmp_path / "f.headscope")
     code, said = run("--open", file, "--save", file)
-    assert code == 0 and "kept but not used: 9.9" in said and "no head 9.9. Using 0.0" in said
+    assert code == 0 and "layer 9, head 9 is set aside" in said and "no head 9.9. Using 0.0" in said
     assert saved.read_file(file).state == state
 
 

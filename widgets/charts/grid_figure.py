@@ -296,7 +296,9 @@ class GridFigure:
         rest = paint.draw_legend(painter, line.adjusted(4, 0, 0, 0), self.data.scale)
         for unseen in self.data.kinds_unseen():
             rest = paint.draw_swatch(painter, rest, unseen.fill, unseen.legend)
-        draw_text(painter, rest, self.data.badge, "danger", bold, RIGHT)
+        badges = self.data.badge, self.data.badge.partition(":")[0], ""
+        fitting = next(x for x in badges if not x or text_width(x, bold) <= rest.width() - 3)
+        draw_text(painter, rest.adjusted(0, 0, -3, 0), fitting, "danger", bold, RIGHT)
 
 
 def _label_face(room: float) -> Face:
