@@ -5,6 +5,7 @@ import os
 import statistics
 import subprocess
 import sys
+import time
 from collections.abc import Callable
 from functools import partial
 from tempfile import TemporaryDirectory
@@ -19,7 +20,6 @@ from timing import against, header, medians, ms, row, seconds, text_of_length
 from headscope.explorer.document.masks import of_heads
 from headscope.explorer.document.state import Show, State, WallChoices
 from headscope.explorer.shell.window import Window
-from headscope.models.heads import head_name
 from headscope.models.runs.model import Model
 
 ROUNDS = 41
@@ -113,30 +113,32 @@ def _choosing(window: Window, floor: Callable[[], None]) -> None:
 
 
 def _dragging(window: Window, model: Model, floor: Callable[[], None]) -> None:
-    """A step of a drag on a cell of the grid and on the dial. Layer 0 is the most work."""
+    """A step of a drag in head 3.2. An early row is the most work, and the last the least."""
     store, grid, dial = window.store, window.grid.grid, window.heads.card.strength.slider
-    for what, head in itertools.product(("a cell", "the dial"), (State.head, (0, 7))):
-        show(window, State(store.state.model, text=text_of_length(model, 16), head=head))
-        ways = itertools.cycle(range(8, 48, 4))
-        if what == "a cell":
-            target, start = grid.viewport(), grid.figure.cell_rect(2, 1).center().toPoint()
-        else:
+    for what, query in (("a cell of row 2", 2), ("a cell of the last row", 15), ("the dial", 0)):
+        show(window, State(store.state.model, text=text_of_length(model, 16)))
+        target, start = grid.viewport(), grid.figure.cell_rect(query, 1).center().toPoint()
+        if not query:
             target, start = dial, QPoint(dial.width() * 2 // 3 - 2, dial.height() // 2)
         QTest.mousePress(target, Qt.MouseButton.LeftButton, pos=start)
-
-        def step(target=target, start=start, ways=ways) -> None:
-            before = store.state
-            QTest.mouseMove(target, start - QPoint(next(ways), 0))
-            assert store.state != before
+        times: dict[str, list[float]] = {"the cell": [], "everything": [], "floor": []}
+        for way in itertools.islice(itertools.cycle(range(8, 48, 4)), ROUNDS):
+            before, began = grid.data, time.perf_counter()
+            QTest.mouseMove(target, start + QPoint(way if query > 2 else -way, 0))
+            until(lambda before=before: grid.data is not before)
+            times["the cell"].append(time.perf_counter() - began)
             painted(window)
-
-        times = medians({"window": step, "floor": floor}, ROUNDS)
+            times["everything"].append(time.perf_counter() - began)
+            times["floor"].append(seconds(floor))
         QTest.mouseRelease(target, Qt.MouseButton.LeftButton, pos=start)
         window.document.undo()
         assert not store.state.masks, "a drag must be one step to undo"
-        ratio = against(times["window"] / times["floor"], 2.5, at_most=True)
-        name = f"Dragging {what}, head {head_name(head)}, 16 tokens"
-        row(name, ms(times["window"]), f"floor {ms(times['floor'])}", ratio)
+        least = statistics.median(times["floor"])
+        for until_what in ("the cell", "everything")[not query :]:
+            taken = statistics.median(times[until_what])
+            ratio = against(taken / least, 2.5, at_most=True)
+            name = f"Dragging {what}, 16 tokens, until {until_what} is painted"
+            row(name, ms(taken), f"floor {ms(least)}", ratio)
 
 
 def _pasting(window: Window, model: Model) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from itertools import count
 from pathlib import Path
 
-from headscope.explorer.compute.frame import Frame, Pause, Request
+from headscope.explorer.compute.frame import Frame, Pause, Preview, Request
 from headscope.explorer.compute.frame_builder import FrameBuilder
 from headscope.explorer.compute.scheduler import JobOrders, Task
 from headscope.explorer.compute.timeline_cursor import TimelineCursor
@@ -41,7 +41,7 @@ class Engine:
         """Returns the model that computed the latest Frame."""
         return self._builder.model
 
-    def answer(self, request: Request) -> Iterator[Frame | Progress | Pause]:
+    def answer(self, request: Request) -> Iterator[Frame | Preview | Progress | Pause]:
         """Yields Frames until no work is left. The caller may drop it after any reply."""
         rested, unseen_until = False, 0.0
         while True:

@@ -39,6 +39,7 @@ class Request:
 
     state: State
     orders: JobOrders = field(default_factory=JobOrders)
+    is_dragged: bool = False  # a link is being dragged, so the chosen head is wanted first
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,13 @@ class Pause:
     """Asks the worker to wait before it starts long work, in case another request comes."""
 
     seconds: float
+
+
+@dataclass(frozen=True, eq=False)
+class Preview:
+    """An early Frame for the grid and the arcs alone. The other panels keep what they show."""
+
+    frame: Frame
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,7 +7,16 @@ from functools import lru_cache
 from typing import Any
 
 from headscope.explorer.compute.computation import Computation
-from headscope.explorer.compute.frame import LITTLE, NOT_YET, SLOW, Focus, Frame, ModelInfo, Request
+from headscope.explorer.compute.frame import (
+    LITTLE,
+    NOT_YET,
+    SLOW,
+    Focus,
+    Frame,
+    ModelInfo,
+    Preview,
+    Request,
+)
 from headscope.explorer.compute.grid import grid_arrays, grid_differences
 from headscope.explorer.compute.inputs import Inputs
 from headscope.explorer.compute.measures import ReferenceJobs
@@ -78,7 +87,7 @@ class FrameBuilder:
 
     def frames(
         self, request: Request, cursor: TimelineCursor | None
-    ) -> Generator[Progress | Frame, None, Frame]:
+    ) -> Generator[Progress | Frame | Preview, None, Frame]:
         """Returns the whole Frame. If the pass is slow, it first yields ones of the layers so far.
 
         Jobs are wanted in order of need: by the timeline, the masks, the view and the card.
@@ -101,6 +110,8 @@ class FrameBuilder:
         for depth in range(inputs.depth + 1, layers + 1):
             yield from self._a.deepen(depth, self._b)
             yield from self._b.deepen(depth, self._a)
+            if request.is_dragged and depth == state.head[0] + 1 < layers:
+                yield Preview((yield from self._frame(inputs, with_view=False, with_wall=False)))
             now, is_news = time.monotonic(), depth > state.head[0] and not head_sent
             if depth < layers and now - self._begun > SLOW and (is_news or now - sent_at > SLOW):
                 # The view is left for the next Frame, so the tokens and grid need not wait for it.
@@ -132,10 +143,10 @@ class FrameBuilder:
         self._begun = time.monotonic()
         return (yield from runner.begin(tokens, masks)), waiting
 
-    def _frame(self, inputs: Inputs, *, with_view: bool) -> Work[Frame]:
+    def _frame(self, inputs: Inputs, *, with_view: bool, with_wall: bool = True) -> Work[Frame]:
         """Builds a Frame from the layers that are done so far."""
         state, measures, trace = inputs.state, self._measures, inputs.text_run.trace
-        has_wall = trace.tokens and Pane.HEADS in state.view.panes
+        has_wall = with_wall and trace.tokens and Pane.HEADS in state.view.panes
         wall = (yield from self._wall.arrays(inputs)) if has_wall else None
         has_head = len(trace.layers) > state.head[0] and inputs.depth > state.head[0]
         return Frame(

@@ -155,6 +155,7 @@ class GridPanel(Panel):
         self.grid.hovered.connect(store.hover_token)
         self.grid.pasted.connect(partial(paste_table, store))
         connect_links(self.grid.links, store, self)
+        store.previewed.connect(self.show_frame)
 
     def show_state(self, state: State) -> None:
         self.head.setVisible(Pane.HEADS not in state.view.panes)

@@ -7,7 +7,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QTimer
-from PySide6.QtWidgets import QCheckBox, QSizePolicy, QWidget
+from PySide6.QtWidgets import QSizePolicy, QWidget
 
 from headscope.explorer.document.masks import with_value
 from headscope.explorer.panels import mask_words
@@ -18,7 +18,7 @@ from headscope.explorer.session.store import Store
 from headscope.models.masks import Mode
 from headscope.widgets.base.layout import Scroller, chain_focus, column, row
 from headscope.widgets.base.sizes import sized
-from headscope.widgets.controls.buttons import button, described, restyle
+from headscope.widgets.controls.buttons import button, restyle, toggle
 from headscope.widgets.controls.labels import Label, Line
 
 if TYPE_CHECKING:
@@ -36,12 +36,12 @@ class MaskRow(QWidget):
         self, switch: Callable[[bool], None], edit: Callable[[], None], remove: Callable[[], None]
     ) -> None:
         super().__init__()
-        self.switch = described(QCheckBox(), "Use this mask", "Switch this mask on or off")
-        self.switch.clicked.connect(lambda: switch(self.switch.isChecked()))
+        self.switch = toggle("In use", "Use this mask, or pause it and keep it in the list", switch)
+        sized(self.switch.setFixedWidth, 58)
         self.words = Line()
         self.edit = button("Edit…", "Change this mask, or limit it to some tokens", edit)
         self.remove = button("×", "Remove this mask", remove, "Remove")
-        for each in (self.edit, self.remove):
+        for each in (self.switch, self.edit, self.remove):
             each.setProperty("small", True)
         self.setLayout(row(self.switch, self.words, self.edit, self.remove, spacing=4))
         sized(self.setFixedHeight, ROW_HEIGHT)
@@ -51,6 +51,7 @@ class MaskRow(QWidget):
         self.words.setText(words[0].upper() + words[1:])
         restyle(self.words, "look", "warning" if is_aside else "plain" if is_on else "muted")
         self.switch.setChecked(is_on)
+        self.switch.setText("In use" if is_on else "Paused")
         self.switch.setAccessibleDescription(words)
 
 

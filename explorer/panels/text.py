@@ -144,6 +144,7 @@ class TextPanel(Panel):
         self.ribbon.moved.connect(store.pin)
         self.ribbon.hovered.connect(store.hover_token)
         connect_links(self.ribbon.links, store, self)
+        store.previewed.connect(self.show_frame)
         self.ribbon.verticalScrollBar().rangeChanged.connect(self._offer_room)
 
     def show_state(self, state: State) -> None:

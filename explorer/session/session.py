@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QObject, QTimer, Signal
 
-from headscope.explorer.compute.frame import SLOW, Frame, Request
+from headscope.explorer.compute.frame import SLOW, Frame, Preview, Request
 from headscope.explorer.compute.scheduler import JobOrders, Task
-from headscope.explorer.document.state import ModelChoice, StatePart
+from headscope.explorer.document.state import ModelChoice
 from headscope.explorer.session import status
 from headscope.explorer.session.exporter import Exporter
 from headscope.explorer.session.loader import Loader
@@ -166,13 +166,13 @@ class Session(QObject):
     def _follow(self) -> None:
         self._happen(status.Chosen(self.store.state.model))
         state, asked = self.store.shown, self._request.state
-        if state != asked and not self._lets_drag_show(state.differences(asked)):
-            self._submit(replace(self._request, state=state))
-
-    def _lets_drag_show(self, changed: set[StatePart]) -> bool:
-        """Whether to wait for the Frame under way. If not, a steady drag would never show one."""
-        is_under_way = self._number not in (self._shown, self._answered)
-        return is_under_way and changed == {"masks"} and self.store.document.history.is_dragging
+        if state == asked:
+            return
+        is_drag = self.store.document.history.is_dragging and state.differences(asked) == {"masks"}
+        if is_drag and self._number not in (self._shown, self._answered):
+            return  # until the Frame under way is in, or a steady drag would never show one
+        is_link = is_drag and any(x.keys for x in set(state.masks) - set(asked.masks))
+        self._submit(replace(self._request, state=state, is_dragged=is_link))
 
     def _take_up_steps(self) -> None:
         if self.is_settled:  # otherwise the next request picks up the new steps
@@ -203,6 +203,8 @@ class Session(QObject):
                 if reply.content.is_whole and reply.number == self._number:
                     self._shown = reply.number
                     self._follow()
+            case Preview():
+                self.store.previewed.emit(reply.content.frame)
             case Progress():
                 self.progressed.emit(reply.content)
             case Exception():

@@ -26,6 +26,7 @@ class Store(QObject):
 
     changed = Signal()  # the State or the open model has changed
     framed = Signal()
+    previewed = Signal(object)  # an early Frame of a drag, for the chosen head's grid and arcs
     lagged = Signal()
     marked = Signal()  # what is chosen or hovered; also follows `changed` and `framed`
     complained = Signal(str)

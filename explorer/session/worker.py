@@ -13,7 +13,7 @@ from headscope.models.work import Progress
 
 if TYPE_CHECKING:
     from headscope.explorer.compute.engine import Engine
-    from headscope.explorer.compute.frame import Frame, Request
+    from headscope.explorer.compute.frame import Frame, Preview, Request
 
 QUIET = 0.15  # seconds between reports of progress; quicker work reports none
 
@@ -22,7 +22,7 @@ class Reply(NamedTuple):
     """One message from the worker, with the number of the request that it answers."""
 
     number: int
-    content: Frame | Progress | Exception | None  # None ends the replies to a request
+    content: Frame | Preview | Progress | Exception | None  # None ends the replies to a request
 
 
 class Worker(QObject):

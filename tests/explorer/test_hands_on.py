@@ -102,6 +102,14 @@ def test_a_drag_is_followed_on_screen_and_is_one_step_to_undo(small, what, monke
     assert written(ui.press("Ctrl+Z")) == {}
 
 
+def test_a_dragged_cell_is_painted_before_the_later_layers(small):
+    ui, seen = small(), []
+    old = ui.store.latest
+    ui.store.previewed.connect(lambda _: seen.append((ui.grid.data.values[-1, 1], ui.store.frame)))
+    ui.drag(ui.grid, ui.cell_point(len(old.a) - 1, 1), (0, -200)).check()
+    assert seen == [(1, old)]
+
+
 def test_a_drag_that_never_pauses_still_shows_frames(small):
     ui, shown = small(), set()
     ui.store.framed.connect(lambda: shown.add(ui.store.latest.state.masks))
