@@ -16,6 +16,7 @@ from transformers import AutoModelForCausalLM
 from headscope.models import (
     ablation_effects,
     find_circuit,
+    find_links,
     score_sources,
     study_pairs,
     what_and_where,
@@ -183,6 +184,14 @@ def report_writing(model: Model, peer: Peer) -> None:
 def report_circuits(model: Model) -> None:
     header("Analyses, of 15 tokens", "Ours", "Beside", "Ratio")
     trace = model.run(DRINK)
+    finish(model.means.work())
+    works = {
+        "ours": lambda: find_links(trace).probability(20),
+        "sweep": partial(ablation_effects, trace, " Mary", " John"),
+    }
+    times = medians(works, rounds=5)
+    ratio = against(times["ours"] / times["sweep"], 0.6, at_most=True)
+    row("20 links, and one check", ms(times["ours"]), f"sweep {ms(times['sweep'])}", ratio)
     for what, old, new in (("the 11th", ", John", ", Mary"), ("the 2nd", "When", "After")):
         changed = model.run(DRINK.replace(old, new))
 

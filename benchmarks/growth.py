@@ -50,6 +50,7 @@ def report(name: str, model: Model) -> None:
     cases: list[tuple[str, int, Callable[[int], State]]] = [
         ("What and where, tokens", 8, partial(on, View.PROBE)),
         ("Evidence, characters", 4000, searching),
+        ("Why this word?, tokens", 15, partial(on, View.ANSWER)),
         ("Direct effects, tokens", 15, partial(on, View.EFFECTS)),
         ("A sweep, tokens", 15, sweep),
         ("A circuit, tokens", 15, partial(two, View.CIRCUIT)),

@@ -18,6 +18,7 @@ from headscope.explorer.registry import View
 from headscope.explorer.shell.examples import EXAMPLES
 from headscope.explorer.shell.hands_on import HANDS_ON
 from headscope.explorer.shell.window import Window
+from headscope.explorer.views.answer.choices import ONE_LINK
 from headscope.explorer.views.circuit.choices import CIRCUIT, CircuitChoices
 from headscope.explorer.views.effects.choices import NAMES
 
@@ -38,6 +39,7 @@ def stills(window: Window) -> None:
     for name, state, part in (
         ("window", FIRST_SCREEN, window),
         ("masks", HANDS_ON[0].state, window),
+        ("answer", ONE_LINK.state, window),
         ("effects", NAMES.state, window),
         ("circuit", CIRCUIT.state, window),
         ("sources", examples[View.SOURCES], window.views),

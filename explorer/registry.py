@@ -47,7 +47,7 @@ _ALL = _TOKENS | Pane.HEADS
 _ASKS = Pane.QUESTION | Pane.PAIRS | Pane.GRID
 _WATCHES = Pane.HEADS | Pane.GRID
 _READS = Pane.HEADS | Pane.RULES
-_FOLLOWS = _TOKENS | Pane.QUESTION
+_FOLLOWS = Pane.QUESTION | Pane.GRID
 
 
 class View(StrEnum):
@@ -57,10 +57,11 @@ class View(StrEnum):
     PROBE = "probe", Room.ONE, _ALL, "What and where", "Try other words in each place"
     SPACE = "space", Room.ONE, _ALL, "Q·K space", "The query (Q) and the keys (K), as a map"
     EVIDENCE = "evidence", Room.ONE, _ALL, "Evidence", "What it does in many sentences"
+    ANSWER = "answer", Room.MANY, Pane.QUESTION, "Why this word?", "The links behind a prediction"
     EFFECTS = "effects", Room.MANY, _ASKS, "Which heads matter", "The heads behind an answer"
     CIRCUIT = "circuit", Room.MANY, _ASKS, "Circuit", "Which heads feed which, to the answer"
     SOURCES = "sources", Room.MANY, _TOKENS, "Why there?", "Who made this head look where it does"
-    LAYERS = "layers", Room.MANY, _FOLLOWS, "Layers", "What each layer makes of a token"
+    LAYERS = "layers", Room.MANY, _FOLLOWS, "Layers", "How the answer grows, layer by layer"
     READ = "read", Room.TEXT, _READS, "Read", "The text, tinted by surprise or attention"
     WRITE = "write", Room.TEXT, _READS, "Write", "The model goes on, untouched and masked"
     TRAINING = "training", Room.TRAINING, _WATCHES, "Training", "Watch a head being learnt"

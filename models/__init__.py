@@ -11,6 +11,7 @@ from headscope.models.errors import HeadscopeError, HeadscopeWarning
 if TYPE_CHECKING:
     from headscope.models.analysis.attribution.direct import direct_effects
     from headscope.models.analysis.attribution.lens import logit_lens
+    from headscope.models.analysis.attribution.links import find_links
     from headscope.models.analysis.attribution.score_sources import score_sources
     from headscope.models.analysis.attribution.sweeps import ablation_effects, patching_effects
     from headscope.models.analysis.circuits.circuit import find_circuit
@@ -29,6 +30,7 @@ __all__ = [
     "describe_link",
     "direct_effects",
     "find_circuit",
+    "find_links",
     "head_evidence",
     "head_examples",
     "head_rules",
@@ -46,6 +48,7 @@ _HOMES = {
     "describe_link": "analysis.one_head.link_words",
     "direct_effects": "analysis.attribution.direct",
     "find_circuit": "analysis.circuits.circuit",
+    "find_links": "analysis.attribution.links",
     "head_evidence": "analysis.one_head.evidence",
     "head_examples": "analysis.one_head.evidence",
     "head_rules": "runs.model",

@@ -12,6 +12,9 @@ Head: TypeAlias = tuple[int, int]
 Node: TypeAlias = tuple[int, int, int]
 """A head at one token: (layer, head, position)."""
 
+Link: TypeAlias = tuple[int, int, int, int]
+"""One token's attention to another: (layer, head, query, key)."""
+
 StreamWriter: TypeAlias = Head | str
 """What writes into the residual stream: a head, "token", "position", "mlp 3" or "bias"."""
 

@@ -7,6 +7,7 @@ from headscope.models.errors import HeadscopeError
 MAX_TOKENS = 2048
 MAX_BYTES = 1_000_000
 MAX_CIRCUIT_TOKENS = 256
+MAX_EXPLAINED_TOKENS = 256  # up to the one whose prediction is explained
 MAX_PAIRS = 500
 MAX_EXAMPLES = 200
 MAX_PAGE_TOKENS = 128

@@ -69,7 +69,7 @@ class Engine:
         for reply in self.answer(Request(state, JobOrders(patient=True))):
             if not (isinstance(reply, Frame) and reply.is_whole):
                 continue
-            if reply.waiting or reply.running is Task.TRAINING:
+            if reply.waiting or reply.running is Task.TRAINING or Task.MATTERS in reply.plan.left:
                 continue
             if not reply.view_is_busy if view else reply.rules or not ruled:
                 return reply

@@ -18,6 +18,7 @@ from headscope.models.tokenizers.base import Tokenizer, Tokens
 
 if TYPE_CHECKING:
     from headscope.explorer.compute.grid import GridArrays
+    from headscope.explorer.compute.matters import Matters
     from headscope.explorer.compute.results import NoResult, ResolvedQuestion
     from headscope.explorer.compute.timeline_cursor import TimelineInfo
     from headscope.explorer.compute.wall import WallArrays
@@ -96,6 +97,7 @@ class Frame:
     wall: WallArrays | None  # none unless the view has the heads beside it
     focus: Focus | None
     masks: Masks  # those in force, the slider's included
+    matters: Matters | None = None  # if the grid or the wall shows that
     waiting: frozenset[Task] = frozenset()  # the tasks that the masks not yet applied wait for
     rules: dict[Head, Rule] = field(default_factory=dict)
     safest: list[Head] = field(default_factory=list)

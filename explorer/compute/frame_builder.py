@@ -17,8 +17,9 @@ from headscope.explorer.compute.frame import (
     Preview,
     Request,
 )
-from headscope.explorer.compute.grid import grid_arrays, grid_differences
+from headscope.explorer.compute.grid import grid_arrays, grid_differences, grid_of_effects
 from headscope.explorer.compute.inputs import Inputs
+from headscope.explorer.compute.matters import Matters, matters
 from headscope.explorer.compute.measures import ReferenceJobs
 from headscope.explorer.compute.memo import Memo
 from headscope.explorer.compute.scheduler import LONG, Job, Scheduler, Task
@@ -26,8 +27,8 @@ from headscope.explorer.compute.text_run import Runner, TextRun
 from headscope.explorer.compute.timeline_cursor import TimelineCursor
 from headscope.explorer.compute.wall import WallMaker
 from headscope.explorer.document.mask_placing import place
-from headscope.explorer.document.state import ModelChoice, RunChoice
-from headscope.explorer.registry import Pane
+from headscope.explorer.document.state import GridChoices, ModelChoice, Pattern, RunChoice
+from headscope.explorer.registry import Pane, Room
 from headscope.models.analysis.attribution.telling_head import (
     TellingHead,
     telling_head,
@@ -147,7 +148,8 @@ class FrameBuilder:
         """Builds a Frame from the layers that are done so far."""
         state, measures, trace = inputs.state, self._measures, inputs.text_run.trace
         has_wall = with_wall and trace.tokens and Pane.HEADS in state.view.panes
-        wall = (yield from self._wall.arrays(inputs)) if has_wall else None
+        effects = matters(inputs)
+        wall = (yield from self._wall.arrays(inputs, effects)) if has_wall else None
         has_head = len(trace.layers) > state.head[0] and inputs.depth > state.head[0]
         return Frame(
             state=state,
@@ -156,7 +158,8 @@ class FrameBuilder:
             b=inputs.b.trace.tokens if inputs.b else None,
             depth=inputs.depth,
             wall=wall,
-            focus=(yield from self._focus(inputs, with_view)) if has_head else None,
+            focus=(yield from self._focus(inputs, effects, with_view)) if has_head else None,
+            matters=effects,
             masks=trace.masks,
             waiting=frozenset(job.task for job in inputs.waiting),
             rules=measures.rules.result or {},
@@ -165,18 +168,19 @@ class FrameBuilder:
             timeline=inputs.cursor.seen() if inputs.cursor else None,
         )
 
-    def _focus(self, inputs: Inputs, with_view: bool) -> Work[Focus]:
+    def _focus(self, inputs: Inputs, effects: Matters | None, with_view: bool) -> Work[Focus]:
         state, text_run, less, at = inputs.state, inputs.text_run, inputs.less, inputs.position
         trace, cached = text_run.trace, text_run.cached
         rule = (self._measures.rules.result or {}).get(state.head)
         look = state.head, state.grid, state.hide_start, rule
 
         head = cached(head_arrays, trace, state.head)
-        grid = (
-            cached(grid_differences, text_run, less, *look)
-            if less
-            else cached(grid_arrays, text_run, *look)
-        )
+        if effects and state.grid == GridChoices(pattern=Pattern.MATTERS):
+            grid = cached(grid_of_effects, trace, state.head, effects)
+        elif less:
+            grid = cached(grid_differences, text_run, less, *look)
+        else:
+            grid = cached(grid_arrays, text_run, *look)
         computation: Computation[object] = state.view.part("compute").COMPUTATION
         guesses, shift, view = None, None, None
         if Pane.GRID in state.view.panes and (logits := inputs.logits):
@@ -184,8 +188,9 @@ class FrameBuilder:
                 guesses = cached(compared_predictions, logits, less.trace, there)
             else:
                 guesses = cached(predictions, self.model.tokenizer, logits)
-            if logits.at_end and self.model.about.trained:
-                shift = cached(shift_at_end, self.model.tokenizer, logits)
+        has_shift = trace.masks and self.model.about.trained and state.view.room is not Room.TEXT
+        if has_shift and (logits := inputs.logits):
+            shift = cached(shift_at_end, self.model.tokenizer, logits)
         if with_view and (inputs.is_whole or computation.is_early):
             view = yield from computation.work(inputs)
         carded = Pane.HEADS in state.view.panes

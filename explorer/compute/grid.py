@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from headscope.explorer.compute.matters import Matters
 from headscope.explorer.compute.text_run import TextRun
 from headscope.explorer.document.state import GridChoices, Pattern
 from headscope.models.analysis.differences import grid_difference, pairing_of
@@ -14,7 +15,7 @@ from headscope.models.analysis.pairing import UNPAIRED, Pairing
 from headscope.models.core.scoring import Sight, Stage
 from headscope.models.heads import Head
 from headscope.models.rules.rule import Rule
-from headscope.models.runs.trace import Array
+from headscope.models.runs.trace import Array, Trace
 
 FAINT = 0.01  # nothing smaller gets the full colour, or rounding would look like a finding
 
@@ -35,7 +36,11 @@ def grid_arrays(
 ) -> GridArrays:
     trace, stage, pattern = text_run.trace, choices.stage, choices.pattern
     sight = trace.model.config.scoring(head[0]).sight(len(trace.tokens)) if stage.hides else None
-    if stage is not Stage.SOFTMAX or (pattern is Pattern.RULE and rule is None):
+    if (
+        stage is not Stage.SOFTMAX
+        or pattern is Pattern.MATTERS
+        or (pattern is Pattern.RULE and rule is None)
+    ):
         pattern = Pattern.USED
     if stage is not Stage.SOFTMAX:
         values = trace.scores(head, stage)
@@ -50,8 +55,20 @@ def grid_arrays(
     hidden = text_run.hidden(hide_start)
     are_shares = stage is Stage.SOFTMAX and pattern is not Pattern.CHANGE
     limit = 1.0 if are_shares and not hidden else _peak(values[hidden:, hidden:])
-    own = trace.scores(head, Stage.SOFTMAX) if trace.masks.links_of(head) else None
-    return GridArrays(values, limit, stage, pattern, sight, own)
+    return GridArrays(values, limit, stage, pattern, sight, _own(trace, head))
+
+
+def grid_of_effects(trace: Trace, head: Head, effects: Matters) -> GridArrays:
+    count = len(trace.tokens)
+    values = effects.of(head, range(count)) if effects.found else np.zeros((count, count), "f4")
+    sight = trace.model.config.scoring(head[0]).sight(count)
+    return GridArrays(
+        values, effects.limit, Stage.SOFTMAX, Pattern.MATTERS, sight, _own(trace, head)
+    )
+
+
+def _own(trace: Trace, head: Head) -> Array | None:
+    return trace.scores(head, Stage.SOFTMAX) if trace.masks.links_of(head) else None
 
 
 def grid_differences(

@@ -14,6 +14,7 @@ from headscope.explorer.compute.text_run import TextRun
 from headscope.explorer.compute.timeline_cursor import TimelineCursor
 from headscope.explorer.document.state import State
 from headscope.explorer.registry import Pane
+from headscope.models.analysis.differences import pairing_of
 from headscope.models.analysis.metric import Metric
 from headscope.models.analysis.predictions import Logits, read_logits
 from headscope.models.work import Work
@@ -84,13 +85,21 @@ class Inputs:
 
     @property
     def question(self) -> ResolvedQuestion | NoResult | None:
-        """Returns the resolved question, if the view has one and every layer is done."""
-        asks = self.is_whole and Pane.QUESTION in self.state.view.panes
+        """Returns the resolved question, if anything on show has one and every layer is done."""
+        asks = self.is_whole and (
+            Pane.QUESTION in self.state.view.panes or self.state.shows_matters
+        )
         return self.a.cached(ask, self.a, self.other, self.state.question) if asks else None
 
     @property
     def hidden(self) -> int:
         return self.text_run.hidden(self.state.hide_start)
+
+    def place_on_show(self, asked: ResolvedQuestion) -> int | None:
+        """Returns where the answer is read in the text on show, or None if B has no such token."""
+        if self.text_run is self.a:
+            return asked.position
+        return pairing_of(self.a.trace, self.text_run.trace).counterpart(asked.position)
 
     def metric(self, asked: ResolvedQuestion) -> Metric:
         return Metric(asked.target, asked.rival, asked.position, self.a.trace.model)
@@ -101,6 +110,7 @@ class Inputs:
         *arguments: *Arguments,
         needs: Sequence[Job[Any]] = (),
         seconds: float = 0.0,
+        task: Task = Task.VIEW,
     ) -> Job[T]:
         needs = [*self.waiting, *needs]
-        return self.scheduler.ask(Task.VIEW, function, *arguments, needs=needs, seconds=seconds)
+        return self.scheduler.ask(task, function, *arguments, needs=needs, seconds=seconds)

@@ -35,6 +35,8 @@ class Task(Enum):
     DOWNLOAD = auto()
     MEANS = auto()
     VIEW = auto()
+    MATTERS = auto()  # every link's estimated effect, for the grid or the wall
+    LINK_WORDS = auto()
     PERPLEXITY = auto()
     OFFER = auto()  # of a head that matters, where the user's masks change almost nothing
     RULES = auto()

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from headscope.explorer.compute.grid import with_unpaired
 from headscope.explorer.compute.inputs import Inputs
+from headscope.explorer.compute.matters import Matters
 from headscope.explorer.compute.text_run import TextRun
 from headscope.explorer.document.state import Show
 from headscope.models.analysis.differences import pairing_of
@@ -43,16 +44,18 @@ class WallMaker:
     def __init__(self) -> None:
         self._thumbnails, self._changes = ThumbnailCache(), Changes()
 
-    def arrays(self, inputs: Inputs) -> Work[WallArrays]:
+    def arrays(self, inputs: Inputs, effects: Matters | None) -> Work[WallArrays]:
         """Returns the wall for the layers so far, as A − B if the difference is on show."""
         text_run, at, second, depth = inputs.text_run, inputs.position, inputs.second, inputs.depth
         trace, other = text_run.trace, inputs.less.trace if inputs.less else None
-        if (show := inputs.state.wall.show) in (Show.PATTERN, Show.WHOLE):
-            hidden, count = text_run.hidden(show is Show.PATTERN), len(trace.tokens)
+        if (show := inputs.state.wall.show) in (Show.PATTERN, Show.WHOLE, Show.MATTERS):
+            hidden, count = text_run.hidden(show is not Show.WHOLE), len(trace.tokens)
             # Moving in strides lets neighbouring tokens, and keystrokes, share their thumbnails.
             last = min(at + STRIDE, count - 1) // STRIDE * STRIDE + STRIDE
             first = max(hidden, last - THUMBNAIL)
             keys = ThumbnailKeys.up_to(range(first, min(count, first + THUMBNAIL)), hidden)
+            if effects and show is Show.MATTERS:
+                return text_run.cached(_effects, trace, effects, keys)
             return text_run.cached(
                 _patterns,
                 self._thumbnails,
@@ -95,6 +98,14 @@ def _patterns(
     values = thumbnails.of(trace, keys, depth)
     peaks = np.maximum(values.max(axis=(2, 3)), 1e-6) if own_scales else None
     return WallArrays(Show.PATTERN, values, sight, keys, peaks)
+
+
+def _effects(trace: Trace, effects: Matters, keys: ThumbnailKeys) -> WallArrays:
+    if not effects.found:
+        return WallArrays(Show.MATTERS, None)
+    scorings, span = map(trace.model.config.scoring, range(len(trace.layers))), keys.span
+    sight = np.stack([keys.sight(each.sight(len(span), span.stop)) for each in scorings])
+    return WallArrays(Show.MATTERS, keys.pooled(effects.of((), span)), sight, keys)
 
 
 def _links(trace: Trace, other: Trace | None, depth: int, query: int, key: int) -> WallArrays:

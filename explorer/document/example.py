@@ -12,6 +12,7 @@ MARY_GIVES = DRINK.replace(", John", ", Mary")
 MARY_OR_JOHN = Question(" Mary", " John")
 LIST = "Say: river candle tiger piano apple river candle"
 JORDAN = "Michael Jordan plays the sport of"
+EIFFEL = "The Eiffel Tower is located in the city of"
 DAYS = "Monday, Tuesday, Wednesday, Thursday,"
 
 

@@ -25,6 +25,7 @@ class UndoLabel(StrEnum):
     SWAP = "swap"
     PREDICTION = "prediction"
     KEEPING = "keeping"
+    WHY = "asking why"
     TRAINING = "training"
     NOTES = "notes"
     WORD = "new word"

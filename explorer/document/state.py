@@ -32,6 +32,7 @@ class Pattern(StrEnum):
     USED = "used"
     RULE = "rule"
     CHANGE = "change"
+    MATTERS = "matters"  # no weights, but each link's estimated effect on the answer
 
 
 class Show(StrEnum):
@@ -41,6 +42,7 @@ class Show(StrEnum):
     WHOLE = "whole pattern"
     LINK = "link"
     CHANGE = "change"
+    MATTERS = "matters"
     KIND = "kind"
     PREVIOUS = Trait.PREVIOUS
     SAME = Trait.SAME
@@ -241,6 +243,12 @@ class State:
     @property
     def shows_pairs(self) -> bool:
         return self.over_pairs and bool(self.pairs) and Pane.PAIRS in self.view.panes
+
+    @property
+    def shows_matters(self) -> bool:
+        """Whether the grid or the wall is on show with the links' effects in place of weights."""
+        in_grid = self.grid == GridChoices(pattern=Pattern.MATTERS) and Pane.GRID in self.view.panes
+        return in_grid or (self.wall.show is Show.MATTERS and Pane.HEADS in self.view.panes)
 
     @property
     def on_screen(self) -> Self:

@@ -8,6 +8,7 @@ from headscope.explorer.compute.results import NoResult, StudyResult
 from headscope.explorer.document.disk import Content
 from headscope.explorer.exports import figures, numbers
 from headscope.explorer.exports.render import render
+from headscope.explorer.panels.grid import why_no_grid
 from headscope.models.errors import HeadscopeError
 from headscope.widgets.base import theme
 
@@ -30,6 +31,8 @@ def export(
 ) -> Content:
     """Exports the grid or ribbon as .svg, .pdf or .png, the grid as .csv or the head as .npz."""
     frame, focus = focus_of(shown)
+    if (why := why_no_grid(frame, focus)) and not ribbon and suffix != ".npz":
+        raise HeadscopeError(f"The grid shows no numbers. {why}")
     if suffix in NUMBERS:
         return NUMBERS[suffix](frame, focus)
     with theme.using(look):

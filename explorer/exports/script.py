@@ -135,6 +135,8 @@ def _run(text: str, state: State, masks: str) -> str:
 
 
 def _grids(frame: Frame) -> list[str]:
+    if frame.focus and frame.focus.grid.pattern is Pattern.MATTERS:
+        return _estimates(frame)
     in_a, in_b = _grid(frame.state, "trace", "text"), _grid(frame.state, "other", "text_b")
     if not (frame.subtracts and frame.pairing):
         return [f"grid = {in_b if frame.state.shows_b else in_a}"]
@@ -146,11 +148,18 @@ def _grids(frame: Frame) -> list[str]:
     return [*lines, paired, "grid = grid_a[a][:, a] - grid_b[b][:, b]"]
 
 
+def _estimates(frame: Frame) -> list[str]:
+    if not (frame.matters and frame.matters.asked):
+        return []
+    target, rival = frame.matters.asked.spelled
+    found = f"find_links({subject(frame)}, {target!r}, {rival!r}, {frame.matters.position})"
+    return [f"grid = {found}.effects[head]  # estimates"]
+
+
 def _grid(state: State, trace: str, text: str) -> str:
     if state.grid.stage is not Stage.SOFTMAX:
         return f"{trace}.scores(head, {state.grid.stage.value!r})"
     return {
-        Pattern.USED: f"{trace}.attention(head)",
         Pattern.RULE: _run(text, state, '{head: "rule"}') + ".attention(head)",
         Pattern.CHANGE: f"{trace}.attention(head) - {_run(text, state, 'None')}.attention(head)",
-    }[state.grid.pattern]
+    }.get(state.grid.pattern, f"{trace}.attention(head)")

@@ -12,7 +12,7 @@ from headscope.explorer.document.masks import CUT, MUTE
 from headscope.explorer.document.state import Fold, GridChoices, Pattern
 from headscope.explorer.panels.base import Landmark, Panel
 from headscope.explorer.panels.mask_menus import connect_links, paste_table
-from headscope.explorer.panels.words import as_words, divisor_text
+from headscope.explorer.panels.words import as_words, divisor_text, estimate_words
 from headscope.explorer.registry import Pane, View
 from headscope.explorer.session.store import Store
 from headscope.models.core.scoring import Stage
@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from headscope.explorer.document.state import State
 
 FEW = 10  # tokens; so small a grid needs no buttons to zoom
+RIGHT_CLICK = "Right-click a cell to change its link."
 STAGES = (
     (Stage.RAW, "q·k", "The dot product of every query with every key"),
     (
@@ -50,6 +51,7 @@ PATTERNS = (
     (Pattern.USED, "In use", "The weights that the head used: its own, or its rule's if so masked"),
     (Pattern.RULE, "Rule", "The weights that the head's rule gives"),
     (Pattern.CHANGE, "Change", "The weights with the masks, minus those without"),
+    (Pattern.MATTERS, "Matters", "An estimate of how much each link helps the answer, or harms it"),
 )
 MEANINGS = {
     (Stage.RAW, Pattern.USED): "q·k",
@@ -59,6 +61,10 @@ MEANINGS = {
     (Stage.SOFTMAX, Pattern.RULE): "rule's weight",
     (Stage.SOFTMAX, Pattern.CHANGE): "change in weight",
 }
+
+
+def why_no_grid(frame: Frame, focus: Focus) -> str:
+    return frame.matters.why_none if frame.matters and focus.grid.pattern is Pattern.MATTERS else ""
 
 
 def masked_links(frame: Frame, focus: Focus) -> MaskedLinks:
@@ -78,15 +84,20 @@ def grid_data(frame: Frame, focus: Focus) -> GridData:
     values, limit, stage, pattern, sight, _ = focus.grid
     can_drag = (stage, pattern) == (Stage.SOFTMAX, Pattern.USED) and not frame.subtracts
     summary = frame.masks.summary(frame.state.head)
-    is_signed = stage is not Stage.SOFTMAX or pattern is Pattern.CHANGE or frame.subtracts
+    is_signed = (
+        stage is not Stage.SOFTMAX
+        or pattern in (Pattern.CHANGE, Pattern.MATTERS)
+        or frame.subtracts
+    )
     mode = frame.masks.heads.get(frame.state.head)
     if (stage, pattern, mode) == (Stage.SOFTMAX, Pattern.USED, Mode.RULE):
         pattern = Pattern.RULE
+    meaning = MEANINGS.get((stage, pattern))
     return GridData(
         labels=frame.tokens.labels,
         values=values,
         scale=Scale(limit, signed=is_signed),
-        meaning=MEANINGS[stage, pattern] + ", A less B" * frame.subtracts,
+        meaning=meaning + ", A less B" * frame.subtracts if meaning else estimate_words(frame),
         sight=sight,
         unseen="−∞" if stage is Stage.CAUSAL and not frame.subtracts else "",
         badge=summary and f"masked: {summary}",
@@ -170,7 +181,9 @@ class GridPanel(Panel):
     def _say_whose(self, state: State) -> None:
         self.pattern.show_value(state.grid.pattern)
         frame = self.store.latest
-        if state.grid.pattern is Pattern.USED:
+        if state.grid.pattern is Pattern.MATTERS:
+            self.pattern.show_caption("Matters")
+        elif state.grid.pattern is Pattern.USED:
             ruled = frame and frame.masks.heads.get(state.head) is Mode.RULE
             whose = "Weights: rule's" if ruled else "Weights"
             self.pattern.show_caption(whose if state.grid.stage is Stage.SOFTMAX else "Scores")
@@ -179,19 +192,20 @@ class GridPanel(Panel):
         return frame.focus is not None
 
     def show_focus(self, frame: Frame, focus: Focus) -> None:
-        if self.is_new(focus.grid, frame.tokens):
+        is_estimate = focus.grid.pattern is Pattern.MATTERS
+        if why := why_no_grid(frame, focus):
+            self.blank(why)
+        elif self.is_new(focus.grid, frame.tokens):
             data = grid_data(frame, focus)
             self.grid.show_grid(replace(data, labels=as_words(frame.tokens)))
-            self.hint.setText(
-                "Drag or right-click a cell to change it."
-                if data.can_drag
-                else "Right-click a cell to change its link."
-            )
+            hint = "Drag or right-click a cell to change it." if data.can_drag else RIGHT_CLICK
+            self.hint.setText(f"The {data.meaning}" if is_estimate else hint)
             for each in (self.zoom_out, self.zoom_in):
                 each.setVisible(len(frame.tokens) > FEW)
         self._say_whose(self.store.shown)
         unfitted = frame.state.grid.pattern is Pattern.RULE and not frame.rules
-        side = "A − B" if frame.subtracts else "in B" if frame.state.shows_b else "in A"
+        subtracts = frame.subtracts and not is_estimate
+        side = "A − B" if subtracts else "in B" if frame.state.shows_b else "in A"
         if Pane.HEADS in frame.state.view.panes:
             heading = "Attention" if frame.b is None else f"Attention, {side}"
         else:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from headscope.explorer.document.history import UndoLabel
 from headscope.explorer.panels.base import Panel
+from headscope.explorer.panels.why import WHY, ask_why
 from headscope.explorer.panels.words import UNTRAINED, as_word, in_text, percent, quoted, read_in_b
 from headscope.explorer.session.store import Store
 from headscope.models.tokenizers.keeping import continued
@@ -21,7 +22,8 @@ if TYPE_CHECKING:
     from headscope.explorer.compute.frame import Focus, Frame
     from headscope.models.analysis.predictions import Predictions
 
-UNMASKED = "masked", "unmasked", "chance without the masks"
+UNMASKED = "now", "before", "chance without the masks"
+TIP = "Click a prediction to put it after the chosen token. “Why?”, or the key ?, explains it."
 IN_B = "A", "B", "chance in B"
 
 
@@ -40,7 +42,9 @@ class PredictionsPanel(Panel):
     def __init__(self, store: Store) -> None:
         super().__init__(store)
         self.heading, self.note = Line("Next token", "title"), Label(look="note")
-        self.table = Table("Next token", "Click a prediction to put it after the chosen token.", 2)
+        self.table = Table("Next token", TIP, 2)
+        self.table.offer = WHY
+        self.table.offered.connect(self._ask_why)
         layout = column(self.heading, self.table, self.note, spacing=3)
         layout.setStretch(1, 1)
         self.fill(layout)
@@ -62,17 +66,14 @@ class PredictionsPanel(Panel):
         scale = Scale(max(float(guesses.shown.max()), float(guesses.beside.max())))
         two = guesses.other_text or (bool(frame.masks) and not frame.subtracts)
         columns: list[Column] = [
-            Texts(_as_words(frame, focus, guesses), tips=guesses.labels, width=56, share=1),
+            Texts(_as_words(frame, focus, guesses), tips=guesses.labels, width=66, share=1),
             Bars(guesses.shown, "chance", scale, guesses.beside if two else None, share=5),
-            Numbers(guesses.shown, "chance", percent, width=48),
+            Numbers(guesses.shown, "chance", percent, width=44),
         ]
         first, second, meaning = IN_B if guesses.other_text else UNMASKED
         if two:
             columns[2] = replace(columns[2], title=first)
-            width = 48 if guesses.other_text else 76
-            columns.append(
-                Numbers(guesses.beside, meaning, percent, title=f"| {second}", width=width)
-            )
+            columns.append(Numbers(guesses.beside, meaning, percent, title=f"| {second}", width=46))
         self.table.show_columns(columns)
         self.note.setText(self._note(frame, focus, guesses))
         self.note.setToolTip(
@@ -108,6 +109,12 @@ class PredictionsPanel(Panel):
             moved = f"The masks moved {percent(guesses.moved)} of all the probability."
             return moved if at_end else f"{moved} {click}"
         return click
+
+    def _ask_why(self, row: int) -> None:
+        if (frame := self.store.frame) and frame.focus and (guesses := frame.focus.predictions):
+            unmasked = guesses.shown if guesses.other_text else guesses.beside
+            is_top = row == unmasked.argmax() and not (guesses.other_text and frame.masks)
+            ask_why(self.store, frame, frame.focus.position, guesses.ids[row], is_top=is_top)
 
     def _append(self, row: int) -> None:
         store, frame = self.store, self.store.frame

@@ -9,7 +9,7 @@ import numpy as np
 from headscope.explorer.document.state import Show, WallChoices
 from headscope.explorer.panels.base import Follower
 from headscope.explorer.panels.mask_words import badges
-from headscope.explorer.panels.words import quoted
+from headscope.explorer.panels.words import estimate_words, quoted
 from headscope.explorer.registry import Pane
 from headscope.explorer.session.store import Store
 from headscope.models.heads import Head, head_name
@@ -31,6 +31,7 @@ SHOWS = (
     (Show.WHOLE, "With the start", "The same grids, with the start token"),
     (Show.LINK, "Link", "How strongly each head links the chosen token and a second one"),
     (Show.CHANGE, "Change", "How much of each head's attention the masks moved"),
+    (Show.MATTERS, "Matters", "An estimate of how much each link helps the answer, or harms it"),
     (Show.KIND, "Kinds", "The kind of each head, by its strongest habit that passed a control"),
     (Show.PREVIOUS, "Previous token", "Rank heads by their weight on the token before, in prose"),
     (Show.SAME, "Same token", "Rank heads by their weight on a random token's earlier copy"),
@@ -124,8 +125,8 @@ class WallView(Follower):
             content = self._ranks(frame.traits.get(trait, unknown), trait)
         elif arrays.values is None:
             content = Tiles(unknown, Scale(), str, lambda head: f"Head {head_name(head)}")
-            self.legend.show_scale(None, _why_blank(arrays))
-        elif arrays.show is Show.PATTERN:
+            self.legend.show_scale(None, _why_blank(frame, arrays))
+        elif arrays.show in (Show.PATTERN, Show.MATTERS):
             content = self._thumbnails(frame, arrays, arrays.values)
         elif arrays.link:
             query, key = (quoted(labels[n]) for n in arrays.link)
@@ -144,6 +145,7 @@ class WallView(Follower):
     def _thumbnails(self, frame: Frame, arrays: WallArrays, values: Array) -> Thumbnails:
         labels, sight, keys = frame.tokens.labels, arrays.sight, arrays.keys
         meaning = "weight, A less B" if frame.subtracts else "weight"
+        meaning = estimate_words(frame) if arrays.show is Show.MATTERS else meaning
         assert sight is not None and keys
         span = keys.span
 
@@ -155,6 +157,9 @@ class WallView(Follower):
 
         is_part = len(span) + frame.tokens.has_start < len(labels)
         note = f"queries {span[0]}–{span[-1]}" if is_part else meaning
+        if frame.matters and arrays.show is Show.MATTERS:
+            self.legend.show_scale(scale := Scale(frame.matters.limit, signed=True), "estimates")
+            return Thumbnails(values, sight, describe, frame.depth, scale)
         if frame.subtracts:
             self.legend.show_scale(scale := Scale.fitting(values), note)
             return Thumbnails(values, sight, describe, frame.depth, scale)
@@ -208,7 +213,9 @@ class WallView(Follower):
         return Tiles(values, None, lambda number: KIND_LETTERS[kinds[int(number)]], describe)
 
 
-def _why_blank(arrays: WallArrays) -> str:
+def _why_blank(frame: Frame, arrays: WallArrays) -> str:
+    if frame.matters and arrays.show is Show.MATTERS:
+        return frame.matters.why_none
     if arrays.show is Show.CHANGE:
         return "A and B have no tokens to compare."
     return "B has no such token." if arrays.link else "Right-click a token to mark the other end."

@@ -193,18 +193,18 @@ class MaskEditor:
         carry = Splice.between(frame.a.text, self._store.state.text).carry
         return tuple(carry(frame.a.anchor(n)) for n in positions)
 
-    def moved_to_b(self) -> MaskList:
+    def moved_to_b(self, entries: MaskList) -> MaskList:
         """Returns the list on B's tokens, for when the two texts change places."""
         frame, state = self._store.latest, self._store.state
         if not (frame and frame.b and (frame.a.text, frame.b.text) == (state.text, state.other)):
-            return carried(self.entries, Splice.between(state.text, state.other or "").carry)
+            return carried(entries, Splice.between(state.text, state.other or "").carry)
         a, b = frame.a, frame.b
 
         def across(anchor: Anchor | None) -> Anchor | None:
             partners, own = mask_partners(a.ids, b.ids), a.find(anchor)
             return b.anchor(partners[own]) if own in partners else None
 
-        return carried(self.entries, across)
+        return carried(entries, across)
 
     def _link(self, query: int, key: int, value: MaskValue) -> MaskEntry:
         own = MaskEntry.of_head(self._frame().state.head)

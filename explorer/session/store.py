@@ -144,19 +144,29 @@ class Store(QObject):
         self.set(replace(self._on(Side.A), other=None, other_kept=()), UndoLabel.COMPARING)
 
     def swap(self) -> None:
-        if (other := self.state.other) is not None:
-            marks = self._on(Side.A if self.state.shows_b else Side.B)
-            question = replace(
-                marks.question, position=self._across(marks.question.position, Side.B)
-            )
-            swapped = replace(marks, text=other, other=marks.text, question=question)
-            swapped = replace(swapped, kept=marks.other_kept, other_kept=marks.kept)
-            swapped = replace(swapped, masks=self.masks.moved_to_b())
-            self.set(replace(swapped, side=self.state.side), UndoLabel.SWAP)
-            if marks.question.position and not question.position:
-                self.complained.emit(
-                    "That token has no partner, so the answer is now read at the end."
-                )
+        swapped = self.swapped(before := self.state)
+        self.set(swapped, UndoLabel.SWAP)
+        if before.question.position and not swapped.question.position:
+            self.complained.emit("That token has no partner, so the answer is now read at the end.")
+
+    def swapped(self, state: State) -> State:
+        """Returns a State with the texts swapped, and its marks and masks on the paired tokens."""
+        if state.other is None:
+            return state
+        marks = self._on(Side.A if state.shows_b else Side.B)
+        return replace(
+            state,
+            text=state.other,
+            other=state.text,
+            kept=state.other_kept,
+            other_kept=state.kept,
+            pinned=marks.pinned,
+            second=marks.second,
+            question=replace(
+                state.question, position=self._across(state.question.position, Side.B)
+            ),
+            masks=self.masks.moved_to_b(state.masks),
+        )
 
     def show_side(self, side: Side) -> None:
         self.set(self._on(side))

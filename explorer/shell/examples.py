@@ -6,6 +6,7 @@ from headscope.explorer.document.state import State
 from headscope.explorer.registry import View
 from headscope.explorer.shell.hands_on import HANDS_ON
 from headscope.explorer.shell.keys import named, shortcuts
+from headscope.explorer.views.answer.choices import MANY_LINKS, MISTAKE, ONE_LINK
 from headscope.explorer.views.circuit.choices import CIRCUIT, CircuitChoices
 from headscope.explorer.views.effects.choices import FACT, NAMES
 from headscope.explorer.views.evidence.choices import REPEATS
@@ -56,6 +57,9 @@ EXAMPLES = (
     *HANDS_ON,
     SAME_WORD,
     REPEATS,
+    ONE_LINK,
+    MANY_LINKS,
+    MISTAKE,
     NAMES,
     FACT,
     CIRCUIT,

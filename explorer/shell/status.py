@@ -19,6 +19,8 @@ RUNNING = {
     Task.DOWNLOAD: "Downloading that step…",
     Task.MEANS: "Measuring the means…",
     Task.VIEW: "Working on this view…",
+    Task.MATTERS: "Estimating what each link does…",
+    Task.LINK_WORDS: "Trying words…",
     Task.PERPLEXITY: "Scoring the text…",
     Task.OFFER: "Looking for a head that matters…",
     Task.RULES: "Fitting a rule to every head…",
@@ -29,6 +31,8 @@ RUNNING = {
 STOPPED = {
     Task.TRAINING: "Stopped training.",
     Task.MEANS: "Stopped measuring the means.",
+    Task.MATTERS: "The links' effects are not estimated.",
+    Task.LINK_WORDS: "No words are tried for this link.",
     Task.PERPLEXITY: "Stopped scoring the text.",
     Task.RULES: "The rules are not fitted.",
     Task.ORDER: "The safest heads are not found.",

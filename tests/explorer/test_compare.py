@@ -31,7 +31,7 @@ def test_each_room_shows_its_own_views_and_panels_and_returns_to_where_it_was(ui
     assert tabs() == [View.STEPS, View.PROBE, View.SPACE, View.EVIDENCE]
     tall = window.views.height()
     ui.click(window.rail.buttons[Room.MANY]).check()
-    assert tabs() == [View.EFFECTS, View.CIRCUIT, View.SOURCES, View.LAYERS]
+    assert tabs() == [View.ANSWER, View.EFFECTS, View.CIRCUIT, View.SOURCES, View.LAYERS]
     assert not window.heads.isVisible() and not ui.ribbon.isVisible()
     ui.wait(lambda: window.views.height() > tall + 80)
     ui.open_view(View.SOURCES)
@@ -84,8 +84,8 @@ def test_texts_of_unequal_length_are_paired_by_their_start_and_end(ui, side, tmp
     assert (row[2] == "") == (side is Side.DIFFERENCE)
     ui.open_view(View.LAYERS)
     ui.check()
-    ui.click_token(2).check()
-    assert ("no such token" in ui.view.finding.headline.text()) == (side is Side.DIFFERENCE)
+    ui.store.ask(position=ui.store.frame.a.anchor(2))
+    assert ("no such token" in ui.check().view.finding.headline.text()) == (side is not Side.A)
 
 
 def test_patching_shows_the_unpaired_tokens_as_such(ui):
@@ -168,9 +168,9 @@ def test_it_says_where_b_is_read_if_that_is_after_another_token(ui):
 
 
 def test_a_question_that_loses_its_token_or_cannot_be_asked_still_says_where_it_is(ui):
-    view = compare(ui.click_token(2), "The very thin cat sat on the mat").open_view(View.LAYERS)
+    view = compare(ui.click_token(2), "The very thin cat sat on the mat").open_view(View.EFFECTS)
     ui.choose("After the chosen token").press("Esc").settle()
-    assert "is the answer after “fat”" in view.finding.summary.text()
+    assert "After “fat”" in view.finding.summary.text()
     assert (
         "read at the end" in ui.type("headscope", ui.fields["target"]).click(ui.editors.swap).error
     )

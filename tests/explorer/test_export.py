@@ -20,6 +20,7 @@ from headscope.explorer.document.masks import of_heads
 from headscope.explorer.document.state import GridChoices, Pair, Pattern, Question, Side
 from headscope.explorer.exports import export, numbers
 from headscope.explorer.registry import View
+from headscope.explorer.views.answer.choices import AnswerChoices
 from headscope.explorer.views.effects.choices import EffectsChoices, Method
 from headscope.explorer.views.evidence.choices import EvidenceChoices, Listing
 from headscope.explorer.views.read.choices import ReadChoices, Tint
@@ -286,6 +287,9 @@ def test_the_copied_script_cuts_a_text_as_the_window_does(launch):
             (View.EVIDENCE, {"choices": (EvidenceChoices(each, "=a", f"=1 {DRINK}"),)})
             for each in Listing
         ),
+        (View.ANSWER, {}),
+        (View.ANSWER, {"choices": (AnswerChoices(3, against=True),)}),
+        (View.EFFECTS, {"choices": (EffectsChoices(Method.KNOCKOUT),)}),
         (View.EFFECTS, {}),
         (View.EFFECTS, {"choices": (EffectsChoices(Method.TOKENS),)}),
         (View.EFFECTS, {"over_pairs": True}),

@@ -15,6 +15,7 @@ from headscope.explorer.document.disk import read_text
 from headscope.explorer.document.masks import MaskEntry, of_heads
 from headscope.explorer.document.state import ModelChoice, State
 from headscope.explorer.registry import View
+from headscope.explorer.views.answer.choices import AnswerChoices
 from headscope.explorer.views.circuit.choices import CircuitChoices
 from headscope.explorer.views.effects.choices import EffectsChoices, Method
 from headscope.explorer.views.evidence.choices import EvidenceChoices, Listing
@@ -95,6 +96,7 @@ def random_state(rng):
         SpaceChoices(rng.randint(1, 64), pick([None, (0, 2)])),
         EffectsChoices(pick(Method), pick([(), (Anchor(3),)]), rng.randint(1, 9)),
         CircuitChoices(rng.randint(1, 60)),
+        AnswerChoices(pick([None, 3]), pick([True, False])),
         ProbeChoices(awkward(rng), rng.randrange(7)),
         ReadChoices(pick(Tint), anchor(), anchor()),
         WriteChoices(rng.randint(1, 256), pick([True, False]), rng.randrange(99), awkward(rng)),
@@ -153,6 +155,7 @@ def test_a_file_with_every_field_opens_whole(version, tmp_path):
     file = saved.read_file(path)
     saved.save(file.state, again := tmp_path / "a.headscope", file.fingerprint)
     expected = json.loads(path.read_bytes())
+    expected["answer"] = {"count": None, "against": False}
     if version <= 3:
         expected |= {"version": 4, "unfolded": []}
         expected["steps"]["every_key"], expected["probe"]["back"] = False, 0

@@ -10,13 +10,12 @@ from PySide6.QtWidgets import QApplication
 
 from headscope.explorer import cli
 from headscope.explorer.document import history, saved
-from headscope.explorer.document.example import JORDAN
+from headscope.explorer.document.example import EIFFEL, JORDAN
 from headscope.explorer.document.state import Pair, Side
 from headscope.explorer.exports import figures
 from headscope.explorer.exports.script import script
 from headscope.explorer.registry import View
 from headscope.explorer.shell.hands_on import CLEVER
-from headscope.explorer.views.effects.choices import EIFFEL
 from support.driver import RIGHT, SHIFT
 from support.oracle import oracle, run, run_masked
 from support.texts import CAT

@@ -58,9 +58,6 @@ def test_the_whole_tour(ui):
         assert ui.check() and before in tour.words.text()
         assert tour.action.shown() == f"Try it: {stop.asks}"
         assert tour.heading.shown() == tour.heading.text()
-        if stop.state.view == "layers":
-            table = ui.view.table
-            assert table.area.contains(table.row_rect(table.count - 1))
         for _ in range(2):
             ui.wait(lambda: tour.halo.isVisible() and is_whole(tour.halo.target))
             assert ui.window.height() == 690

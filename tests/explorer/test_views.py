@@ -77,14 +77,17 @@ def test_a_bad_target_or_second_sentence_shows_how_it_splits(ui):
 
 def test_the_layers_view_ends_where_the_prediction_panel_is(ui):
     view = ui.choose("An answer takes shape").settle().view
-    *_, guesses, ranks = view.table.columns
-    assert ranks.texts.index("1") == 1 + 9
-    labels, _, shares = ui.window.predictions.table.columns
-    assert guesses.texts[-1].startswith(f"\u2068{labels.tips[0]}\u2069 {shares.values[0]:.0%}")
-    assert "9 × 768 = 6,912" in ui.said
-    ui.type(" Friday").check()
-    assert "10 × 768" in ui.said
-    assert ui.click_row(view.table, 3).wall.head[0] == 2
+    assert "“Friday” is the top guess from layer 9 on" in ui.said
+    assert "rises most in layer 9" in ui.said and "most from “Thursday”" in ui.said
+    data, figure = view.chart.data, view.chart.figure
+    assert data.chances[-1] == pytest.approx(
+        ui.window.predictions.table.columns[2].values[0], abs=1e-4
+    )
+    assert np.allclose(data.intake.sum(1), 1) and "9 × 768 = 6,912" in data.handed_words
+    tips = [ui.tooltip(view.chart, figure.row(n).center() + QPointF(400, 0)) for n in (2, 11)]
+    assert "An estimate" in tips[0] and "The model's own" in tips[1]
+    assert ui.type(" Friday").check().view.chart.data.handed == 10
+    assert ui.click(view.chart, figure.row(2).center()).wall.head[0] == 2
 
 
 def test_the_plane_and_the_rank_slider(ui):

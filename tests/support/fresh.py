@@ -22,6 +22,7 @@ from headscope.explorer.views.read.choices import ReadChoices, Tint
 from headscope.explorer.views.steps.arithmetic import LISTED
 from headscope.explorer.views.steps.choices import StepsChoices
 from headscope.explorer.views.write.choices import WriteChoices
+from headscope.models.analysis.metric import token_id
 from headscope.models.analysis.pairing import Pairing
 from headscope.models.core.scoring import Stage
 from headscope.models.masks import Masks
@@ -145,7 +146,12 @@ def check_numbers(ui):
         return
     assert ui.ribbon.marks.chosen == ui.grid.marks.chosen == at
     close(ui.ribbon.weights, trace.attention(state.head)[at, : at + 1])
-    close(ui.grid.data.values, fresh.shown(fresh.grid))
+    if ui.store.frame.focus.grid.pattern is not Pattern.MATTERS:
+        close(ui.grid.data.values, fresh.shown(fresh.grid))
+    elif (effects := _estimates(ui, fresh)) is None:
+        assert ui.grid.data is None
+    else:
+        close(ui.grid.data.values, effects[state.head])
     _check_wall(ui, fresh)
     _check_predictions(ui, fresh)
     result = ui.store.frame.focus.view
@@ -161,7 +167,7 @@ def _check_masks(ui, fresh):
     band, state, trace = ui.window.views.masks, fresh.state, fresh.trace
     rows = [row for row in band.rows if not row.isHidden()]
     assert [row.switch.isChecked() for row in rows] == [entry.on for entry in state.masks]
-    if trace.ids:
+    if ui.grid.data:
         assert ui.grid.data.masked.links.keys() == trace.masks.links_of(state.head).keys()
     if trace.ids and (shift := ui.store.frame.focus.shift):
         before, after = (
@@ -196,6 +202,9 @@ def _check_wall(ui, fresh):
         strongest = [abs(weights[keys.span][:, each]).max(1) for each in keys.columns]
         close(abs(content.weights[head]), np.transpose(strongest))
         close(content.weights[head][:, len(keys.earlier) :], weights[keys.span][:, keys.span])
+    elif state.wall.show is Show.MATTERS and (effects := _estimates(ui, fresh)) is not None:
+        keys = ui.store.frame.wall.keys
+        close(content.weights[..., len(keys.earlier) :], effects[:, :, keys.span][..., keys.span])
     elif state.wall.trait:
         close(content.values, finish(fresh.model.traits.work())[state.wall.trait])
     elif state.wall.show is Show.LINK and second is not None:
@@ -260,14 +269,45 @@ def _check_space(view, fresh, _):
     assert_allclose(view.plane.data.scores, (scores - scores.mean()) / root, atol=5e-3)
 
 
-def _check_layers(view, fresh, _):
-    layers = fresh.model.config.layers
-    vector = fresh.trace.residual(layers)[fresh.at]
+def _chance(trace, at, token):
+    return float(torch.from_numpy(trace.logits(at)).softmax(0)[token])
+
+
+def _check_layers(view, fresh, result):
+    at, target = result.asked[:2]
+    there = fresh.pairing.counterpart(at) if fresh.has_b else None
+    lens = models.logit_lens(fresh.trace, there if fresh.state.shows_b else at)
+    close(view.chart.data.chances, torch.from_numpy(lens).softmax(1)[1:, target])
     if fresh.subtracts:
-        vector = vector - fresh.b.residual(layers)[fresh.pairing.counterpart(fresh.at)]
-    if Fold.NUMBERS in fresh.state.unfolded:
-        close(view.table.columns[1].vectors[-1], vector)
-    assert view.table.count == len(models.logit_lens(fresh.trace, fresh.at))
+        close(view.chart.data.beside[-1], _chance(fresh.b, there, target))
+
+
+def _check_answer(view, fresh, result):
+    """Rounding may turn a near tie between links, so the links' own numbers are checked."""
+    (at, target), masks = result.asked[:2], fresh.a.masks.written()
+    question = fresh.question()
+    assert (at, target) == (question["position"], token_id(fresh.model, question["target"]))
+
+    def chance(links):
+        return _chance(fresh.again(fresh.a, masks | dict.fromkeys(links, "mean")), at, target)
+
+    assert [(x.layer, x.query, x.key) for x in view.arrows.data.arrows] == [
+        (x[0], *x[2:]) for x in view.links
+    ]
+    if view.links:
+        expected = chance([]), chance(view.links), chance(view.links[-1:])
+        count, (alone, together, _) = len(view.links), result.checks
+        assert_allclose([*together[[0, count]], alone[count - 1]], expected, rtol=5e-3, atol=1e-7)
+        assert percent(together[count]) in view.finding.summary.text()
+        assert view.table.columns[1].texts[-1].endswith(percent(alone[count - 1]))
+
+
+def _estimates(ui, fresh):
+    """[L, H, T, T] for the text on show, or None where the window says why it has none."""
+    if (matters := ui.store.frame.matters).found is None:
+        assert "to come" not in matters.why_none
+        return None
+    return models.find_links(fresh.trace, *matters.asked[1:3], matters.position).effects
 
 
 def _check_knockouts(view, fresh, result):
@@ -386,6 +426,7 @@ CHECKS = {
     View.EVIDENCE: _check_evidence,
     View.SPACE: _check_space,
     View.LAYERS: _check_layers,
+    View.ANSWER: _check_answer,
     View.EFFECTS: _check_effects,
     View.CIRCUIT: _check_circuit,
     View.SOURCES: _check_sources,

@@ -22,7 +22,7 @@ from support.texts import awkward
 
 KEYS = [
     *("Left", "Right", "Up", "Down", "Home", "End", "PgUp", "Backspace", "Del", "Esc"),
-    *("M", "L", "O", "+", "-", "0", "Shift+Left", "Return", "Tab", "Alt+Left", "Alt+Right"),
+    *("M", "L", "O", "?", "+", "-", "0", "Shift+Left", "Return", "Tab", "Alt+Left", "Alt+Right"),
     *(f"Ctrl+{key}" for key in (*"AXZZYMLDB123456789", "Shift+M", "Shift+C", "Shift+W", "Shift+T")),
 ]
 FILES = [
@@ -156,7 +156,9 @@ class Monkey:
         self.ui.press("Ctrl+B", editors.a).press("Ctrl+A", editors.b)
         other = text.replace(" the", " a", 1) if self.rng.random() < 0.7 else text + " of"
         QApplication.clipboard().setText(other)
-        self.ui.press("Ctrl+V").press(self.rng.choice(["Ctrl+5", "Ctrl+6", "Ctrl+6", "Ctrl+8"]))
+        self.ui.press("Ctrl+V").press(
+            self.rng.choice(["Ctrl+5", "Ctrl+6", "Ctrl+7", "Ctrl+7", "Ctrl+9"])
+        )
 
     def pairs(self):
         rows = [f"{self.rng.choice(['the', 'a', 'x y'])} of\tto of\tthe\ta" for _ in range(3)]

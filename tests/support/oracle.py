@@ -66,7 +66,7 @@ def gaps(trace, expected):
     return attention, logits
 
 
-class _Relinking(TorchFunctionMode):
+class Relinking(TorchFunctionMode):
     """Steps into eager attention: its softmax, and the product with the values that follows."""
 
     def __init__(self, weights, mixed):
@@ -128,7 +128,7 @@ def run_masked(theirs, ids, masks, means=None, by_rule=None):
     named = dict(theirs.named_modules())
     ends = [x for name, x in named.items() if name.endswith(".post_feedforward_layernorm")]
     ends = ends or [x for name, x in named.items() if name.endswith(".mlp")]
-    with ExitStack() as hooks, _Relinking(weights, mixed):
+    with ExitStack() as hooks, Relinking(weights, mixed):
         for layer, module in enumerate(ends):
             hooks.enter_context(module.register_forward_hook(partial(mlp, layer)))
         return theirs(torch.tensor([ids]), output_attentions=True)

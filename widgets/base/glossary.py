@@ -79,6 +79,12 @@ GLOSSARY = (
     Definition("Helper verb", r"[Hh]elper verb", "A verb such as “is”, “has” or “will”."),
     Definition("Conjunction", r"[Cc]onjunction", "A word such as “and”, “but” or “because”."),
     Definition("Bias", r"\bbias(es)?\b", "Fixed numbers that a layer adds, whatever the text."),
+    Definition(
+        "Muted link",
+        r"\b[Mm]ut(e|ed|ing)\b",
+        "It keeps its weight, but passes on its head's mean value, so it tells nothing of this text.",
+    ),
+    Definition("Brightest links", r"\bbrightest\b", "Those with the highest attention weights."),
     Definition("Link", r"\blinks?\b", "One token's attention to another, in one head."),
     Definition("Clause", r"\bclauses?\b", "A part of a sentence, up to a comma or a full stop."),
     Definition(

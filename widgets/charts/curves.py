@@ -14,8 +14,8 @@ class Curves(Canvas):
 
     chosen = Signal(int)
 
-    def __init__(self) -> None:
-        super().__init__("Curves", "Drag, or use the arrow keys, to choose a step.")
+    def __init__(self, name: str = "Curves", step: str = "a step") -> None:
+        super().__init__(name, f"Drag, or use the arrow keys, to choose {step}.")
         self.data: CurvesData | None = None
 
     @property

@@ -12,7 +12,7 @@ from headscope.widgets.base.paint import CENTRE, LEFT, RIGHT, draw_text, text_wi
 from headscope.widgets.base.scales import Array
 from headscope.widgets.base.theme import Face, Role, colour
 
-GUTTER, TITLE, FOOT, EDGE = 38, 22, 18, 8
+GUTTER, TITLE, FOOT, EDGE = 48, 22, 18, 8
 
 
 class Curve(NamedTuple):

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from PySide6.QtCore import QPointF, QRectF, QSize, QSizeF, Qt, Signal
 from PySide6.QtGui import QFocusEvent, QKeyEvent, QMouseEvent, QPainter, QResizeEvent
 
-from headscope.widgets.base.paint import draw_text, fill_rounded, outline, text_width
+from headscope.widgets.base.paint import CENTRE, draw_text, fill_rounded, outline, text_width
 from headscope.widgets.base.selection import stepped
 from headscope.widgets.base.sizes import unscaled
 from headscope.widgets.base.theme import ROW, Face
@@ -14,6 +14,7 @@ from headscope.widgets.charts.columns import Column
 from headscope.widgets.controls.canvas import Canvas
 
 SPACING, MARGIN, HEADER = 8, 4, 18
+OFFER = 40  # pixels, for the button at a row's end
 
 
 class Table(Canvas):
@@ -21,11 +22,13 @@ class Table(Canvas):
 
     activated = Signal(int)
     alternate = Signal(int)  # a right click, or M
+    offered = Signal(int)  # a click on the row's `offer`, or the key ?
 
     def __init__(self, name: str, tip: str, fewest_rows: int = 3, row_height: int = ROW) -> None:
         super().__init__(name, tip)
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.columns: Sequence[Column] = ()
+        self.offer = ""  # a button at the end of the row under the mouse, or else of the cursor's
         self.marked: int | None = None
         self.lit: int | None = None
         self.row_height = row_height
@@ -69,7 +72,11 @@ class Table(Canvas):
 
     def spans(self) -> list[tuple[int, int]]:
         """Each column's left edge and width."""
-        return _spans(self.columns, self.area.width())
+        return _spans(self.columns, self.area.width() - OFFER * bool(self.offer))
+
+    def offer_rect(self, row: int) -> QRectF:
+        whole = self.row_rect(row)
+        return whole.adjusted(whole.width() - OFFER, 2, -2, -2)
 
     def least_size(self) -> QSize:
         return QSize(200, HEADER + self._fewest_rows * self.row_height)
@@ -94,7 +101,12 @@ class Table(Canvas):
         for row in (self.lit, self._cursor if self.hasFocus() else None):
             if row is not None and row in rows:
                 outline(painter, self.row_rect(row).adjusted(0.5, 0.5, -0.5, -0.5), "muted")
-        paint_columns(painter, self.columns, self.row_rect(rows[0]), rows)
+        first = self.row_rect(rows[0]).adjusted(0, 0, -OFFER * bool(self.offer), 0)
+        paint_columns(painter, self.columns, first, rows)
+        if self.offer and (offered := self._cursor if self.lit is None else self.lit) in rows:
+            place = self.offer_rect(offered)
+            fill_rounded(painter, place, "soft", 5)
+            draw_text(painter, place, self.offer, "attention", Face.SMALL, CENTRE)
 
     def item_at(self, point: QPointF) -> int | None:
         row = int((point.y() - self.header() + self.offset.y()) // self.row_height)
@@ -118,7 +130,10 @@ class Table(Canvas):
         if (row := self.item_at(unscaled(event.position()))) is not None:
             self._cursor = row
             left = event.button() == Qt.MouseButton.LeftButton
-            (self.activated if left else self.alternate).emit(row)
+            if self.offer and unscaled(event.position()).x() >= self.offer_rect(row).left():
+                self.offered.emit(row)
+            else:
+                (self.activated if left else self.alternate).emit(row)
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         if (row := stepped(event.key(), self._cursor, self.count)) is not None:
@@ -127,6 +142,8 @@ class Table(Canvas):
             self.viewport().update()
         elif self.count and event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter, Qt.Key.Key_Space):
             self.activated.emit(self._cursor)
+        elif self.count and self.offer and event.text() == "?":
+            self.offered.emit(self._cursor)
         elif self.count and event.key() == Qt.Key.Key_M:
             self.alternate.emit(self._cursor)
         else:

@@ -4,7 +4,14 @@ from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import Self
 
-from headscope.explorer.document.example import DRINK, MARY_GIVES, MARY_OR_JOHN, Example, word
+from headscope.explorer.document.example import (
+    DRINK,
+    EIFFEL,
+    MARY_GIVES,
+    MARY_OR_JOHN,
+    Example,
+    word,
+)
 from headscope.explorer.document.fields import Count, Mark
 from headscope.explorer.document.splice import Splice
 from headscope.explorer.document.state import Question, State
@@ -50,7 +57,6 @@ NAMES = Example(
 )
 
 
-EIFFEL = "The Eiffel Tower is located in the city of"
 FACT = Example(
     "Where a fact moves",
     "The tower is hidden from the last word, a few layers at a time. Try other tokens together.",

@@ -1,4 +1,4 @@
-"""Layers: what each one makes of the chosen token."""
+"""Layers: what each one takes in, and how the answer grows."""
 
 from typing import TYPE_CHECKING
 

@@ -9,6 +9,6 @@ CHOICES = None
 
 DAYS_IN_TURN = Example(
     "An answer takes shape",
-    "Scroll up through the layers: “Friday” takes the lead only after layer 9.",
+    "Read from the bottom up: “Friday” is the top guess only from layer 9 on.",
     State(text=DAYS, head=(9, 1), view=View.LAYERS),
 )

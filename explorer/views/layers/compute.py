@@ -1,44 +1,40 @@
-"""Computes what each layer makes of the chosen token."""
+"""Computes what each layer takes in at the token that gives the answer, and the answer's chance."""
 
 from typing import NamedTuple
 
 from headscope.explorer.compute.computation import Computation
 from headscope.explorer.compute.inputs import Inputs
-from headscope.explorer.compute.results import NoResult
-from headscope.models.analysis.attribution.layers import (
-    LayerDifferences,
-    Layers,
-    layer_differences,
-    layers,
-)
+from headscope.explorer.compute.results import NoResult, ResolvedQuestion
+from headscope.models.analysis.attribution.layers import Layers, layers
 from headscope.models.analysis.differences import pairing_of
 from headscope.models.work import Work
 
+NOT_IN_B = NoResult("Read the answer after another token, or show A alone.", "B has no such token.")
+
 
 class LayersResult(NamedTuple):
-    """One token through the layers: in one text, or as the difference between two."""
+    """The layers of the text on show and, where the difference is on show, those of B."""
 
-    position: int
-    own: Layers | None = None
-    difference: LayerDifferences | None = None
-    in_b: int = 0
+    asked: ResolvedQuestion
+    own: Layers
+    in_b: Layers | None = None
 
 
 def compute(inputs: Inputs) -> Work[LayersResult | NoResult]:
-    text_run, at, asked = inputs.text_run, inputs.position, inputs.question
+    text_run, less, asked = inputs.text_run, inputs.less, inputs.question
     assert asked
     if isinstance(asked, NoResult):
         return asked
-    if not (inputs.other and inputs.state.shows_difference):
-        arguments = text_run.trace, at, inputs.hidden, asked.target
-        return LayersResult(at, (yield from text_run.cached_work(layers, *arguments)))
-    in_b = pairing_of(text_run.trace, inputs.other.trace).counterpart(at)
-    if in_b is None:
-        return NoResult("Choose another token, or show A or B alone.", "B has no such token.")
-    difference = text_run.cached(
-        layer_differences, text_run.trace, inputs.other.trace, at, in_b, asked.target
+    if (at := inputs.place_on_show(asked)) is None:
+        return NOT_IN_B
+    own = yield from text_run.cached_work(layers, text_run.trace, at, asked.target)
+    if less is None:
+        return LayersResult(asked, own)
+    if (there := pairing_of(text_run.trace, less.trace).counterpart(at)) is None:
+        return NOT_IN_B
+    return LayersResult(
+        asked, own, (yield from less.cached_work(layers, less.trace, there, asked.target))
     )
-    return LayersResult(at, None, difference, in_b)
 
 
 COMPUTATION: Computation[LayersResult] = Computation(compute)

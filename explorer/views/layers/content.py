@@ -4,117 +4,106 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from headscope.explorer.compute.results import ResolvedQuestion
+import numpy as np
+
 from headscope.explorer.panels.finding import Statement
-from headscope.explorer.panels.words import percent, quoted, read_in_b
-from headscope.widgets.base.paint import RIGHT
-from headscope.widgets.base.scales import precise, short
-from headscope.widgets.charts.columns import Column, Texts
-from headscope.widgets.charts.strips import Strips, limit_of
+from headscope.explorer.panels.mask_words import token_words
+from headscope.explorer.panels.words import as_words, in_text, percent, quoted, read_in_b
+from headscope.widgets.base.scales import Array, Scale
+from headscope.widgets.charts.layers_figure import LayersData
 
 if TYPE_CHECKING:
     from headscope.explorer.compute.frame import Frame
     from headscope.explorer.views.layers.compute import LayersResult
-    from headscope.models.analysis.attribution.layers import LayerDifferences, Layers, Listed
+    from headscope.models.analysis.attribution.layers import Layers
 
-ROW = 36
-ONE_TEXT = (
-    "“Moved” is the distance and the angle from the input. “Would predict” is the logit lens: the "
-    "vector read as if it left the last layer. Each vector has its own scale."
+METHOD = (
+    "A word's share is the length of what the layer's heads write from it, over the sum for all "
+    "words. Below the top layer, a chance is by the logit lens: the vector is read as if the model "
+    "stopped there. That is only an estimate, and says little in early layers."
 )
-TWO_TEXTS = (
-    "“Apart” is the distance and the angle between the two vectors. “Likelier” is by the logit "
-    "lens, in points of probability. The answer's rank in A stands over that in B."
-)
+RISE = 0.02  # a smaller rise in chance is not pointed out
 
 
-def rows_of(reading: LayersResult) -> Layers | LayerDifferences:
-    rows = reading.own or reading.difference
-    assert rows
-    return rows
+def position_of(layers: Layers) -> int:
+    return len(layers.intake[0]) - 1
 
 
-def row_names(reading: LayersResult) -> list[str]:
-    return ["input", *(f"L{n}" for n in range(len(rows_of(reading).vectors) - 1))]
-
-
-def said(frame: Frame, reading: LayersResult) -> Statement:
-    count, width = len(frame.tokens), frame.opened.config.width
-    token, target = quoted(frame.tokens.labels[reading.position]), quoted(rows_of(reading).target)
-    detail = f"Each row shows what the model would predict after {token}, if it stopped there."
-    handed = f"Each layer passes on {count:,} × {width:,} = {count * width:,} numbers."
-    asked = frame.focus.question if frame.focus else None
-    if (
-        isinstance(asked, ResolvedQuestion)
-        and not frame.state.shows_b
-        and asked.position != reading.position
-    ):
-        detail += f" {target} is the answer after {quoted(frame.a.labels[asked.position])}."
-    elif isinstance(asked, ResolvedQuestion) and not frame.state.shows_b:
-        detail += f" The chance of {target} is {percent(asked.chance)}."
-    if reading.difference:
-        detail += read_in_b(frame, reading.position)
-        in_a, in_b = (ranks[-1] for ranks in reading.difference.ranks)
-        headline = f"After {token}, {target} ends at rank {in_a:,} in A, and {in_b:,} in B."
-        return Statement(headline, detail, handed)
-    assert reading.own
-    ranks = reading.own.ranks
-    since = max((row for row, rank in enumerate(ranks) if rank > 1), default=None)
-    ends = f"is the top guess from {'the input' if since is None else f'layer {since}'} on"
-    ends = f"ends at rank {ranks[-1]:,}" if ranks[-1] > 1 else ends
-    return Statement(f"After {token}, {target} {ends}.", detail, handed)
-
-
-def columns(frame: Frame, reading: LayersResult, *, numbers: bool = True) -> list[Column]:
-    """Returns the table. Without `numbers` it leaves out the vectors and their distances."""
-    rows, names = rows_of(reading), [frame.opened.about.dimensions.residual]
-    limits = list(map(limit_of, rows.vectors))
-    pairs = list(zip(rows.distances.tolist(), rows.angles.tolist(), strict=True))
-    moved = [f"{short(distance, 1)}\n{angle:.0f}°" for distance, angle in pairs]
-    tips = [
-        f"distance {precise(distance)} and angle {precise(angle)}°" for distance, angle in pairs
-    ]
-    first: list[Column] = [
-        Texts(row_names(reading), width=34),
-        Strips(rows.vectors, limits, names, title="vector" if reading.own else "A − B", share=4),
-        Texts(moved, tips=tips, title="moved" if reading.own else "apart", width=48),
-    ]
-    first = first if numbers else first[:1]
-    if own := reading.own:
-        return [
-            *first,
-            _ranking(own.sources, "read from", "share of what the heads wrote"),
-            _ranking(own.guesses, "would predict", "probability, by the logit lens"),
-            _ranks(own.target, own.ranks),
-        ]
-    both = reading.difference
-    assert both
-    return [
-        *first,
-        _ranking(both.likelier[0], "likelier in A", "probability in A less that in B"),
-        _ranking(both.likelier[1], "likelier in B", "probability in B less that in A"),
-        _ranks(both.target, *both.ranks),
-    ]
-
-
-def _ranks(target: str, *each_text: list[int]) -> Texts:
-    rows = [[f"{rank:,}" for rank in ranks] for ranks in zip(*each_text, strict=True)]
-    return Texts(
-        ["\n".join(ranks) for ranks in rows],
-        ["text" if rank == 1 else "muted" for rank in each_text[0]],
-        [f"rank of {target}: {', '.join(ranks)}" for ranks in rows],
-        title="the answer's rank",
-        runs_on=90,
-        width=44,
-        align=RIGHT,
+def said(frame: Frame, result: LayersResult) -> Statement:
+    own, target = result.own, quoted(result.asked.target_label)
+    after, chance = quoted(frame.tokens.labels[position_of(own)]), percent(own.chances[-1])
+    if result.in_b:
+        in_b = percent(result.in_b.chances[-1])
+        headline = f"After {after}, {target} ends with {chance} in A, and {in_b} in B."
+        detail = (
+            "Pink is taken in more in A, and olive more in B. A bar is A's chance, and a tick B's."
+        )
+        return Statement(headline, detail + read_in_b(frame, position_of(own)), METHOD)
+    since = max((layer + 1 for layer, rank in enumerate(own.ranks) if rank > 1), default=0)
+    ends = f"is the top guess from layer {since} on, and ends with {chance}"
+    if own.ranks[-1] > 1:
+        ends = f"ends with {chance}, in place {own.ranks[-1]:,}"
+    return Statement(
+        f"After {after}{in_text(frame)}, {target} {ends}.", _largest_rise(frame, own), METHOD
     )
 
 
-def _ranking(rows: Listed, title: str, meaning: str) -> Texts:
-    """Returns a column with each row's leader above the next two. Its tooltip lists all."""
-    texts, tips = [], []
-    for pairs in rows:
-        said = [f"\u2068{label}\u2069 {share:.0%}" for label, share in pairs[:3]]
-        texts.append(f"{said[0]}\n{'  '.join(said[1:])}" if said else "–")
-        tips.append("\n".join([meaning, *(f"{label}  {precise(x)}" for label, x in pairs)]))
-    return Texts(texts, tips=tips, title=title, share=6)
+def _largest_rise(frame: Frame, own: Layers) -> str:
+    rises, words = np.diff(own.chances), range(frame.tokens.has_start, position_of(own))
+    if not len(rises) or rises.max() < RISE:
+        return "No layer raises its chance by much."
+    layer = int(rises.argmax()) + 1
+    sentence = f"Its chance rises most in layer {layer}."
+    if words and own.intake[layer, words].any():
+        source = quoted(frame.tokens.labels[words[int(own.intake[layer, words].argmax())]])
+        sentence += f" Of the earlier words, that layer takes in most from {source}."
+    return sentence
+
+
+def intake(frame: Frame, result: LayersResult) -> Array:
+    """Returns the shares on show. Under A − B, a token that B lacks has its share in A."""
+    shares = result.own.intake.copy()
+    if result.in_b and frame.pairing:
+        at, there = position_of(result.own), position_of(result.in_b)
+        partners = {n: m for n, m in frame.pairing.partners.items() if n < at and m < there} | {
+            at: there
+        }
+        shares[:, list(partners)] -= result.in_b.intake[:, list(partners.values())]
+    return shares
+
+
+def picture(frame: Frame, result: LayersResult) -> LayersData:
+    own, other, shares = result.own, result.in_b, intake(frame, result)
+    count, width, target = (
+        len(frame.tokens),
+        frame.opened.config.width,
+        quoted(result.asked.target_label),
+    )
+
+    def describe_intake(layer: int, tokens: range) -> str:
+        share = f"{shares[layer, tokens].sum():z.1%}" + ", A less B" * bool(other)
+        words = token_words(tokens, frame.tokens)
+        return f"Layer {layer}, from {words}\nshare of what it takes in: {share}"
+
+    def describe_chance(layer: int) -> str:
+        how = "The model's own" if layer == len(own.ranks) - 1 else "An estimate, by the logit lens"
+        texts = {"": own} if other is None else {" in A": own, " in B": other}
+        each = (
+            f"{percent(x.chances[layer])}{where}, in place {x.ranks[layer]:,}"
+            for where, x in texts.items()
+        )
+        return f"{target} after layer {layer}: {'; '.join(each)}\n{how}"
+
+    size = f"{count:,} × {width:,} = {count * width:,}"
+    return LayersData(
+        labels=as_words(frame.tokens)[: position_of(own) + 1],
+        intake=shares,
+        scale=Scale(max(float(np.abs(shares).max()), 0.01), signed=other is not None),
+        chances=own.chances,
+        beside=other.chances if other else None,
+        titles=("What each layer takes in from each word", f"{target}, if it stopped there"),
+        handed=count,
+        handed_words=f"Each layer hands on a block for every token: {size} numbers.",
+        describe_intake=describe_intake,
+        describe_chance=describe_chance,
+    )

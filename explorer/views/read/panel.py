@@ -7,13 +7,15 @@ from typing import TYPE_CHECKING
 
 from headscope.explorer.panels.finding import Finding, FindingView
 from headscope.explorer.panels.view import ViewContext
+from headscope.explorer.panels.why import WHY, WHY_TIP, ask_why
+from headscope.explorer.panels.words import quoted
 from headscope.explorer.registry import View
 from headscope.explorer.views.read import content
 from headscope.explorer.views.read.choices import FORGETTING, ReadChoices, Tint
-from headscope.widgets.base.layout import column
+from headscope.widgets.base.layout import column, row
 from headscope.widgets.charts.legend import Legend
 from headscope.widgets.charts.prose import Prose
-from headscope.widgets.controls.buttons import Choice
+from headscope.widgets.controls.buttons import Choice, button, plain_caption
 from headscope.widgets.controls.labels import Plain
 
 if TYPE_CHECKING:
@@ -45,7 +47,9 @@ class ReadView(FindingView["ReadResult"]):
         self.finding = Finding(context, self.view, FORGETTING, self.tint)
         self.prose, self.legend = Prose("The text", TIP), Legend()
         self._followed: object = None
-        hint = Plain("Drag to choose several tokens.", "note")
+        self.why = button(WHY, WHY_TIP, self._ask_why)
+        self.why.setProperty("small", True)
+        hint = row(Plain("Drag to choose several tokens.", "note"), None, self.why)
         layout = column(self.finding, self.prose, hint, self.finding.folded(self.legend))
         layout.setStretchFactor(self.prose, 1)
         self.setLayout(layout)
@@ -61,6 +65,10 @@ class ReadView(FindingView["ReadResult"]):
 
     def show_marks(self) -> None:
         self.prose.show_marks(self.store.selection)
+        frame, chosen = self.store.latest, self.store.selection.chosen
+        self.why.setVisible(bool(chosen))
+        if frame and chosen:
+            self.why.setText(plain_caption(f"Why {quoted(frame.tokens.labels[chosen])}?"))
 
     def show_nothing(self, hint: str) -> None:
         self.prose.hint = hint
@@ -80,6 +88,10 @@ class ReadView(FindingView["ReadResult"]):
             if self._followed != (followed := (focus.position, frame.tokens.ids)):
                 self._followed = followed
                 self.prose.reveal_token(focus.position)
+
+    def _ask_why(self) -> None:
+        if (frame := self.store.latest) and (chosen := self.store.selection.chosen):
+            ask_why(self.store, frame, chosen - 1, frame.tokens.ids[chosen], is_top=False)
 
     def _choose(self, token: int) -> None:
         self._mark(token, ReadChoices(self.store.state.of(ReadChoices).tint))

@@ -8,10 +8,11 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QWidget
 
 from headscope.explorer.panels.base import Landmark
+from headscope.explorer.panels.link_words import effect_sentence
 from headscope.explorer.panels.words import percent
 from headscope.explorer.session.store import Store
 from headscope.explorer.views.steps.choices import StepsChoices
-from headscope.explorer.views.steps.content import INKS, effect_sentence
+from headscope.explorer.views.steps.content import INKS
 from headscope.explorer.views.steps.keys import key_columns, key_order
 from headscope.models.heads import head_name
 from headscope.models.masks import OFF, MaskValue, Mode

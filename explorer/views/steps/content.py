@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from headscope.explorer.compute.scheduler import Task
 from headscope.explorer.panels.kinds import Trial, favourites
+from headscope.explorer.panels.link_words import examples, in_words
 from headscope.explorer.panels.words import quoted
 from headscope.models.analysis.one_head.taste import LOW, Taste, Verdict
 from headscope.models.analysis.one_head.values import resting_places
@@ -18,11 +19,8 @@ from headscope.widgets.base.theme import Role
 if TYPE_CHECKING:
     from headscope.explorer.compute.frame import Frame
     from headscope.explorer.views.steps.compute import Link, StepsResult
-    from headscope.models.analysis.one_head.walk import DirectEffect
 
 INKS: tuple[Role, Role] = "query", "key"
-EXAMPLES = 3
-STRONG = 0.3  # a weight, from which the text's own word is named as one that is looked at
 ENGLISH = frozenset(" ".join(WORDS.values()).lower().split()) | {"to", "that", "not", "as", "be"}
 
 
@@ -96,31 +94,7 @@ def _of_value(frame: Frame, link: Link, like: list[int] | None, is_empty: bool) 
         return Saying("Almost nothing: the value is nearly empty", how)
     if not like:
         return Saying("Not like the value of any word that we tried", how)
-    return Saying(f"Most like {_examples(frame, like)}", how)
-
-
-def in_words(frame: Frame, taste: Taste, place: int, word: str = "word") -> str:
-    """Returns which words have a link's weight when they are put in `place`."""
-    if taste.verdict is Verdict.ANY:
-        return "Any word, in that place"
-    if taste.verdict is Verdict.KINDS:
-        if taste.is_broad:
-            return f"Many words, most of all {favourites(taste)}"
-        best = taste.best_words(*taste.favourites)
-        by_kind = [[x for x in taste.words[kind] if x in best] for kind in taste.favourites]
-        mixed = [each[n] for n in range(EXAMPLES) for each in by_kind if n < len(each)]
-        kinds = favourites(taste)
-        kinds += " and similar" * (kinds == "articles" and len(taste.words["article"]) > 3)
-        return f"{kinds[0].upper()}{kinds[1:]}: {_examples(frame, mixed)}"
-    own = [frame.tokens.ids[place]] if taste.real >= STRONG else []
-    if taste.verdict is Verdict.HARDLY_ANY:
-        best = list(dict.fromkeys([*own, *taste.words_from(max(STRONG, taste.enough))]))
-        if len(best) > EXAMPLES:
-            return f"Only a few words, such as {_examples(frame, best[:2])}"
-        return f"Hardly any {word}" + f" but {_examples(frame, best)}" * bool(best)
-    if taste.is_broad:
-        return "Most words, in that place"
-    return f"Some words, of no one kind: {_examples(frame, taste.best_words()[:2])}"
+    return Saying(f"Most like {examples(frame, like)}", how)
 
 
 def trials(result: StepsResult) -> list[Trial | None]:
@@ -174,25 +148,9 @@ def caveat(frame: Frame, result: StepsResult) -> str:
     return "The list of words is English, so it may say little about a text in another language."
 
 
-def effect_sentence(what: str, effect: DirectEffect | None) -> str:
-    """Returns what a link or a head does straight to the next token, or "" if that is little."""
-    if not (effect and effect.changes):
-        return ""
-    each = (
-        f"{quoted(label)} from {whole_percent(without)} to {whole_percent(now)}"
-        for label, without, now in effect.changes
-    )
-    return f"What {what} writes changes the next token's chance: {'; '.join(each)}."
-
-
 def _is_held(frame: Frame, query: int, key: int) -> bool:
     return isinstance(frame.masks.links_of(frame.state.head).get((query, key)), float)
 
 
 def _token(frame: Frame, position: int) -> str:
     return quoted(frame.tokens.labels[position])
-
-
-def _examples(frame: Frame, ids: list[int]) -> str:
-    words = [quoted(frame.opened.tokenizer.label(token)) for token in ids[:EXAMPLES]]
-    return (", " if all(word[1].isalnum() for word in words) else "  ").join(words)

@@ -12,6 +12,7 @@ from headscope.explorer.document.state import Fold
 from headscope.explorer.panels.finding import duration
 from headscope.explorer.panels.fold import FoldOut
 from headscope.explorer.panels.kinds import KindChart
+from headscope.explorer.panels.link_words import effect_sentence
 from headscope.explorer.panels.view import ViewContext, ViewOf
 from headscope.explorer.registry import View
 from headscope.explorer.views.steps import content
@@ -115,7 +116,7 @@ class StepsView(ViewOf["StepsResult"]):
             chart.title.setText(title)
             chart.show_trial(frame, trial, hint)
         self.start.setVisible(Task.VIEW in frame.stopped)
-        self.writes.setText(content.effect_sentence("this link", result.writes))
+        self.writes.setText(effect_sentence("this link", result.writes))
         self.writes.setVisible(bool(self.writes.text()))
         self.note.setText(content.caveat(frame, result) or HINT)
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
@@ -12,20 +12,30 @@ from PySide6.QtWidgets import QLineEdit, QWidget
 from headscope.explorer.document.history import UndoLabel
 from headscope.explorer.panels.finding import Finding, FindingView
 from headscope.explorer.panels.view import ViewContext
+from headscope.explorer.panels.why import WHY, WHY_TIP, ask_why
+from headscope.explorer.panels.words import quoted
 from headscope.explorer.registry import View
 from headscope.explorer.views.read.choices import ReadChoices, Tint
 from headscope.explorer.views.write import content
 from headscope.explorer.views.write.choices import STUTTER, WriteChoices
+from headscope.models.tokenizers.keeping import continued
 from headscope.widgets.base.layout import column, row
 from headscope.widgets.base.selection import Selection
 from headscope.widgets.charts.prose import Prose
-from headscope.widgets.controls.buttons import Choice, MenuButton, add_action, button, described
+from headscope.widgets.controls.buttons import (
+    Choice,
+    MenuButton,
+    add_action,
+    button,
+    described,
+    plain_caption,
+)
 from headscope.widgets.controls.labels import Line, Plain
 
 if TYPE_CHECKING:
     from headscope.explorer.compute.frame import Focus, Frame
     from headscope.explorer.document.state import State
-    from headscope.explorer.views.write.compute import WriteResult
+    from headscope.explorer.views.write.compute import Continuation, WriteResult
 
 COUNTS = (8, 16, 32, 64, 128, 256)
 WAYS = (
@@ -35,21 +45,57 @@ WAYS = (
 
 
 class ContinuationPane(QWidget):
-    """Shows one continuation, with a button to keep it as the text."""
+    """Shows one continuation, with buttons to keep it as the text and to explain a token of it."""
 
-    def __init__(self, name: str, keep: Callable[[], None]) -> None:
+    def __init__(self, name: str, keep: Callable[[], None], why: Callable[[], None]) -> None:
         super().__init__()
         self.title, self.note = Plain(name, "title"), Line(look="muted", right=True)
         tip = "Make this the text, token for token. Undo takes it back."
         self.keep = button("Keep", tip, keep, f"Keep the {name.lower()} text")
-        self.prose = Prose(name, "Your text is grey, and the model wrote the rest")
-        self.setLayout(column(row(self.title, self.note, self.keep), self.prose, spacing=2))
+        self.why = button(WHY, f"{WHY_TIP}. The text up to it becomes your text.", why)
+        self.prose = Prose(
+            name, "Your text is grey. Click a token that the model wrote, to ask why."
+        )
+        self.chosen: int | None = None  # the token that “Why?” is about
+        self._picked: int | None = None
+        self._labels: Sequence[str] = ()
+        self._new, self._marks = range(0), Selection()
+        heading = row(self.title, self.note, self.why, self.keep)
+        self.setLayout(column(heading, self.prose, spacing=2))
+        for signal in (self.prose.clicked, self.prose.moved):
+            signal.connect(self._choose)
+
+    def show_text(self, written: WriteResult, text: Continuation) -> None:
+        first = content.first_difference(written)
+        is_grown = text.tokens.labels[: len(self._labels)] == self._labels
+        self._labels, self._new = text.tokens.labels, range(written.prompt, len(text.tokens))
+        self._marks = Selection(outlined=first)
+        self.prose.show_prose(content.prose(written, text))
+        self.prose.reveal_token(len(text.tokens) - 1)
+        self.note.setText(content.ENDINGS[text.ending])
+        self.keep.setEnabled(bool(self._new))
+        self._picked = self._picked if is_grown else None
+        self._show_choice()
+
+    def _choose(self, token: int) -> None:
+        self._picked = token if token in self._new else self._picked
+        self._show_choice()
+
+    def _show_choice(self) -> None:
+        """Marks the token that the user picked, or else the first difference or the first new."""
+        options = self._picked, self._marks.outlined, self._new.start
+        self.chosen = next((n for n in options if n is not None and n in self._new and n), None)
+        self.prose.show_marks(self._marks._replace(chosen=self.chosen))
+        self.why.setVisible(self.chosen is not None)
+        if self.chosen is not None:
+            self.why.setText(plain_caption(f"Why {quoted(self._labels[self.chosen])}?"))
 
     def clear(self, hint: str = "") -> None:
         self.prose.hint = hint
         self.prose.show_prose(None)
         self.note.setText("")
         self.keep.setEnabled(False)
+        self.why.hide()
 
 
 class WriteView(FindingView["WriteResult"]):
@@ -72,7 +118,7 @@ class WriteView(FindingView["WriteResult"]):
         self.question = described(QLineEdit(), "Question", tip)
         self.question.setPlaceholderText("Ask this chat model a question")
         self.panes = [
-            ContinuationPane(x, partial(self._keep, n))
+            ContinuationPane(x, partial(self._keep, n), partial(self._ask_why, n))
             for n, x in enumerate(["Untouched", "Masked"])
         ]
         self._written: WriteResult | None = None
@@ -104,18 +150,13 @@ class WriteView(FindingView["WriteResult"]):
         self.finding.say(frame, content.said(frame, written), example=unmasked)
         if not self.is_new(written, unmasked):
             return
-        self._written, marks = written, Selection(outlined=content.first_difference(written))
+        self._written = written
         for n, (pane, title) in enumerate(zip(self.panes, content.titles(frame), strict=True)):
             pane.title.setText(title)
             if n >= len(written.texts):
                 pane.clear("Right-click a head to mask it." if n and unmasked else "")
-                continue
-            text = written.texts[n]
-            pane.prose.show_prose(content.prose(written, text))
-            pane.prose.show_marks(marks)
-            pane.prose.reveal_token(len(text.tokens) - 1)
-            pane.note.setText(content.ENDINGS[text.ending])
-            pane.keep.setEnabled(len(text.tokens) > written.prompt)
+            else:
+                pane.show_text(written, written.texts[n])
 
     def _ask(self, question: str) -> None:
         """Sets the chat question, and makes it the text too if that is empty or the same.
@@ -130,6 +171,24 @@ class WriteView(FindingView["WriteResult"]):
 
     def _draw_again(self) -> None:
         self.store.choose(WriteChoices, seed=(self.store.state.of(WriteChoices).seed + 1) % 2**31)
+
+    def _ask_why(self, which: int) -> None:
+        """Makes the text before a token the user's, with just the masks that wrote it."""
+        store, written, at = self.store, self._written, self.panes[which].chosen
+        if not (written and at and (frame := store.frame) and frame.state == store.shown):
+            return
+        whole = written.texts[which].tokens
+        tokens = continued(frame.opened.tokenizer, whole, at, [])
+        state, is_masked = store.state.with_tokens(tokens), which > 0
+        masks = tuple(
+            replace(x, on=x.on and is_masked and not (written.is_chat and x.names_tokens))
+            for x in state.masks
+        )
+        state = replace(state, masks=masks, rule_heads=state.rule_heads * is_masked)
+        if written.is_chat and not tokens.has_start:
+            state = replace(state, start_token=False)
+        is_top = not (is_masked or state.of(WriteChoices).sampled)
+        ask_why(store, frame, at - 1, whole.ids[at], is_top=is_top, state=state, tokens=tokens)
 
     def _keep(self, which: int) -> None:
         """Makes a continuation the text. A chat's answer opens in Read, as a span."""

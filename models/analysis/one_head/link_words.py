@@ -4,12 +4,14 @@ from typing import NamedTuple
 
 from headscope.models.analysis.one_head.swaps import Swap, swap_work
 from headscope.models.analysis.one_head.taste import Taste
+from headscope.models.analysis.one_head.values import nearly_empty, values_like
+from headscope.models.analysis.one_head.walk import DirectEffect, link_effect
 from headscope.models.analysis.one_head.word_list import word_list
 from headscope.models.core.torch_defaults import default_torch_settings
 from headscope.models.errors import HeadscopeError, check_type
-from headscope.models.heads import Head
+from headscope.models.heads import Head, Link
 from headscope.models.runs.trace import Trace
-from headscope.models.work import finish
+from headscope.models.work import Work, finish
 
 
 class LinkWords(NamedTuple):
@@ -18,6 +20,29 @@ class LinkWords(NamedTuple):
     words: dict[str, list[int]]
     looks_for: dict[str, float]
     found_by: dict[str, float]
+
+
+class LinkMeaning(NamedTuple):
+    """What a link looks for in its key's place, and what it writes."""
+
+    looks_for: Taste
+    value_is_like: list[int]  # other words
+    value_is_empty: bool
+    writes: DirectEffect  # on the token after its query
+
+
+def link_meaning(trace: Trace, link: Link) -> Work[LinkMeaning]:
+    (layer, number, query, key), words = link, word_list(trace.model)
+    head = layer, number
+    swapped = yield from swap_work(Swap(trace, head, key, query), words.ids)
+    weight, value = float(trace.attention(head)[query, key]), trace.value(head)[key]
+    like = [words.ids[n] for n in values_like(value, swapped.values)]
+    return LinkMeaning(
+        Taste.of(words.kinds, words.ids, swapped.weights[:, key], weight),
+        [token for token in like if token != trace.tokens.ids[key]],
+        bool(nearly_empty(value, swapped.values)),
+        (yield from link_effect(trace, head, query, key)),
+    )
 
 
 @default_torch_settings()

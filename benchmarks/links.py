@@ -1,0 +1,39 @@
+"""How much of an answer's chance is left when its links are muted, beside the brightest links.
+
+.venv/bin/python benchmarks/links.py --model gpt2 --model smollm2-135m
+"""
+
+import argparse
+import statistics
+
+from timing import TEXTS, header, row
+
+from headscope.models import load
+from headscope.models.analysis.attribution.explanation import check, explain
+from headscope.models.analysis.metric import Metric
+from headscope.models.work import finish
+
+LINKS = 20
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--model", action="append", help="default: gpt2")
+    for name in parser.parse_args().model or ["gpt2"]:
+        model, left = load(name), []
+        header(name, "Answer", f"Left by {LINKS} links", "Left by the brightest")
+        for prompt in (TEXTS / "prompts.txt").read_text(encoding="utf-8").splitlines():
+            trace = model.run(prompt)
+            metric = Metric.of(trace, int(trace.logits().argmax()), None, -1)
+            links = finish(explain(trace, metric, LINKS, False)).links
+            _, together, brightest = finish(check(trace, metric, links))
+            left.append((together[-1] / together[0], brightest[-1] / brightest[0]))
+            answer = f"{model.tokenizer.label(metric.target)} {together[0]:.0%}"
+            row(prompt, answer, *(f"{share:.1%}" for share in left[-1]))
+        ours, control = map(statistics.median, zip(*left, strict=True))
+        verdict = "under 10%" if ours < 0.1 else "**missed**: 10%"
+        row("The median", "", f"{ours:.1%} ({verdict})", f"{control:.1%}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,44 @@
+"""“Why?”, which opens Why this word? on a prediction from anywhere in the window."""
+
+from dataclasses import replace
+
+from headscope.explorer.compute.frame import Frame
+from headscope.explorer.document.history import UndoLabel
+from headscope.explorer.document.state import Question, Side, State
+from headscope.explorer.registry import View
+from headscope.explorer.session.store import Store
+from headscope.models.tokenizers.base import Tokens
+from headscope.models.tokenizers.spacing import as_typed
+
+WHY = "Why?"
+WHY_TIP = "See which links between the words this prediction needs"
+
+
+def ask_why(
+    store: Store,
+    frame: Frame,
+    position: int,
+    token: int,
+    *,
+    is_top: bool,
+    state: State | None = None,
+    tokens: Tokens | None = None,
+) -> None:
+    """Asks why a token comes after a position of the text on show, or of `tokens` in `state`.
+
+    The unmasked model's top prediction is left unnamed, so that the question follows typing.
+    """
+    text, tokens = frame.opened.tokenizer.text_of(token), tokens or frame.tokens
+    if not store.is_current(frame):
+        return
+    if not (is_top or text):
+        store.complained.emit("That token is only a part of a character, so it cannot be named.")
+        return
+    state = state or store.state
+    if state.shows_b:  # the question is always about A
+        state = store.swapped(state)
+    place = None if position == len(tokens) - 1 else tokens.anchor(position)
+    target = "" if is_top or not text else as_typed(text)
+    question = Question(target, average=state.other is not None, position=place)
+    state = replace(state, question=question, view=View.ANSWER, side=Side.A, over_pairs=False)
+    store.set(state, UndoLabel.WHY)

@@ -1,0 +1,39 @@
+"""What the user can choose in “Why this word?”, and its examples."""
+
+from dataclasses import dataclass
+
+from headscope.explorer.document.example import DAYS, EIFFEL, JORDAN, Example
+from headscope.explorer.document.fields import Count
+from headscope.explorer.document.state import Question, State
+from headscope.explorer.registry import View
+
+MOST = 20  # links; more could not be read
+
+
+@dataclass(frozen=True)
+class AnswerChoices:
+    """How many links are drawn, and whether they are those for the answer or against it."""
+
+    count: Count | None = None  # by default, as many as do most of the work
+    against: bool = False
+
+
+CHOICES = AnswerChoices
+
+ONE_LINK = Example(
+    "Why basketball?",
+    "A head in layer 0 joins the two halves of the name. Later heads carry that to the end.",
+    State(text=JORDAN, head=(0, 7), view=View.ANSWER),
+)
+MANY_LINKS = Example(
+    "Why Friday?",
+    "Here no one link decides. The curve shows the answer fading as more of them are muted.",
+    State(text=DAYS, view=View.ANSWER),
+)
+MISTAKE = Example(
+    "Why not Paris?",
+    "GPT-2 puts the Eiffel Tower in London, but only just. These links hold “Paris” back.",
+    State(text=EIFFEL, view=View.ANSWER, question=Question(" Paris")).choosing(
+        AnswerChoices(against=True)
+    ),
+)

@@ -1,0 +1,77 @@
+"""Exports “Why this word?” as a script, a figure and a table."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from PySide6.QtCore import QSizeF
+
+from headscope.explorer.compute.frame import Frame
+from headscope.explorer.exports import figures
+from headscope.explorer.exports.numbers import Rows, token_names
+from headscope.explorer.exports.script import question_lines
+from headscope.explorer.views.answer import content
+from headscope.widgets.charts.arrows_figure import ArrowsFigure
+from headscope.widgets.charts.curves_figure import CurvesFigure
+
+if TYPE_CHECKING:
+    from headscope.explorer.views.answer.compute import AnswerResult
+
+
+def script(frame: Frame, result: AnswerResult) -> list[str]:
+    links, asked = content.drawn(frame, result), result.asked
+    if not content.is_against(frame):
+        count = len(links) or content.USUAL
+        return [
+            *question_lines(asked),
+            "found = find_links(trace, target, against, at)",
+            f"links, chance = found.links({count}), found.probability({count})",
+            *_PRINT_LINKS,
+            'print(f"Muted, they leave {chance:.1%} in place of {found.probability(0):.1%}.")',
+        ]
+    return [
+        "import numpy as np",
+        "",
+        f"answer, at = {asked.target}, {asked.position}  # the answer's id, and where it is read",
+        f"links = {list(links)}  # those that the window found to work against it",
+        'muted = model.run(trace.ids, masks=masks | dict.fromkeys(links, "mean")).logits(at)',
+        "chance = np.exp(muted[answer] - np.logaddexp.reduce(muted))",
+        *_PRINT_LINKS,
+        'print(f"With those muted, the chance is {chance:.1%}.")',
+    ]
+
+
+def figure(frame: Frame, result: AnswerResult) -> figures.Figure:
+    data, count = content.arrows(frame, result), len(content.drawn(frame, result))
+    size = QSizeF(760, max(380, 70 + 18 * count + 8 * data.layers))
+    parts = [figures.FigurePart(size, ArrowsFigure(data, size).paint)]
+    if count:
+        parts.append(figures.table_part(content.columns(frame, result), 320, content.ROW))
+    if curves := content.curves(frame, result):
+        parts.append(figures.FigurePart(plot := QSizeF(300, 200), CurvesFigure(curves, plot).paint))
+    caveat = content.CAVEAT_AGAINST if content.is_against(frame) else content.CAVEAT
+    words = f"{content.said(frame, result)} The list has each link muted alone. {caveat}"
+    return figures.beside(figures.caption(frame, words), *parts)
+
+
+def table(frame: Frame, result: AnswerResult) -> Rows:
+    """Returns a row for no link muted, and then one for every link that was found."""
+    assert result.found and result.checks
+    (alone, together, brightest), names = result.checks, token_names(frame.a)
+    chances = [
+        "chance, muted alone",
+        "chance, muted with those above",
+        "chance, as many of the brightest muted",
+    ]
+    rows: Rows = [["link", "layer", "head", "query", "key", "weight", *chances]]
+    rows.append([0, *[""] * 6, together[0], brightest[0]])
+    for n, (layer, head, query, key) in enumerate(result.found.links):
+        measured = result.found.weights[n], alone[n], together[n + 1], brightest[n + 1]
+        rows.append([n + 1, layer, head, names[query], names[key], *measured])
+    return rows
+
+
+_PRINT_LINKS = [
+    "for layer, number, query, key in links:",
+    '    print(f"head {layer}.{number}:", trace.labels[query], "looks at", trace.labels[key])',
+]

@@ -1,0 +1,212 @@
+"""Why this word?, “Why?” everywhere, Matters, and the one picture of Layers."""
+
+import csv
+from itertools import combinations
+
+import numpy as np
+import pytest
+import torch
+from numpy.testing import assert_allclose
+
+from headscope.explorer.document.example import DAYS, EIFFEL, JORDAN
+from headscope.explorer.document.state import Fold, GridChoices, Pattern, Show, Side, WallChoices
+from headscope.explorer.exports.script import script
+from headscope.explorer.registry import Room, View
+from headscope.explorer.views.answer.choices import AnswerChoices
+from headscope.explorer.views.write.choices import WriteChoices
+from headscope.models.work import finish
+from support.driver import RIGHT
+from support.legible import faults
+from support.oracle import oracle, run_masked
+
+STORY = (
+    "Maria Kowalski grew up in a small village near the coast, where her father mended nets and "
+    "her mother taught at the school. Years later, when she had become a famous doctor in the "
+    "capital, the newspapers liked to print the story of how, one winter, young Maria Kow"
+)
+
+
+def copied(ui):
+    names = {}
+    exec(script(ui.settle().store.frame), names)
+    return names
+
+
+def click_arrow(ui, number, *button):
+    return ui.click(ui.view.arrows, ui.view.arrows.figure.pill(number).center(), *button)
+
+
+@pytest.fixture
+def small(launch, tiny):
+    def start(*arguments):
+        return launch(" the cat of the dog", "--model", tiny("llama"), *arguments).settle()
+
+    return start
+
+
+def test_the_room_opens_on_the_one_link_behind_basketball(ui, gpt2):
+    ui.replace_text(JORDAN).click(ui.window.rail.buttons[Room.MANY]).check()
+    assert ui.said.startswith("“basketball” depends on one link: “Jordan” looks at “Michael”.")
+    ids, means, answer = (
+        ui.store.frame.a.ids,
+        finish(gpt2.means.work()),
+        ui.store.frame.focus.question.target,
+    )
+
+    def chance(links):
+        logits = run_masked(oracle("gpt2"), ids, dict.fromkeys(links, "mean"), means).logits
+        return f"{logits[0, -1].softmax(0)[answer]:.1%}"
+
+    links = ui.view.links
+    assert f"from 50.0% to {chance(links[:1])}." in ui.said
+    assert f"out of 2,160, and it is {chance(links)}." in ui.said
+    assert ui.view.table.columns[1].texts == [f"50.0% → {chance([link])}" for link in links]
+    assert ui.view.curves.data.plots[0].curves[1].values[len(links)] > 0.4
+
+
+def test_the_headline_is_true_when_links_share_the_work_or_none_matter(ui):
+    view = ui.choose("Why Friday").check().view
+    alone, together, _ = ui.store.frame.focus.view.checks
+    assert "links share the work for “Friday”. No one of them decides it." in ui.said
+    assert alone.min() > 0.8 and together[len(view.links)] < 0.2
+    ui.press("Home", view.slider).settle()
+    halved = int(np.argmax(together <= together[0] / 2))
+    assert ui.said.startswith(f"It takes {halved} of the links to halve") and len(view.links) == 1
+    assert ui.replace_text("Thank you very").check().said.startswith("No few links decide “much”")
+    assert ui.store.frame.focus.view.checks.together.min() > 0.8
+
+
+def test_a_mistake_is_explained_by_the_links_against_the_answer(ui, gpt2):
+    assert gpt2.tokenizer.label(gpt2.run(EIFFEL).logits().argmax()) == "·London"
+    view = ui.choose("Why not Paris").check().view
+    assert "links work against “Paris”" in ui.said
+    muted = gpt2.run(EIFFEL, masks=dict.fromkeys(view.links, "mean"))
+    assert gpt2.tokenizer.label(muted.logits().argmax()) == "·Paris"
+    assert f"to {copied(ui)['chance']:.1%}." in ui.said
+    assert "against" not in ui.click(view.sides.buttons[False]).check().view.finding.headline.text()
+
+
+def test_an_arrow_is_put_in_words_and_leads_on(ui, every_word):
+    view = ui.choose("Why basketball").settle().view
+    words = click_arrow(ui, 0).check().view.words.text()
+    assert "“Jordan” looks at “Michael”" in words and "value most like that of “David”" in words
+    number = view.links.index((9, 8, 6, 2))
+    assert (
+        "“basketball” from 29% to 50%"
+        in ui.click_row(view.table, number).settle().view.words.text()
+    )
+    assert ui.click(view.offers[1]).check().store.frame.focus.view.key == 2
+    ui.open_view(View.ANSWER)
+    state = ui.click(view.offers[0]).settle().store.state
+    assert (state.view, state.head, state.unfolded) == (View.STEPS, (9, 8), (Fold.ARITHMETIC,))
+    assert ui.store.frame.focus.view.link[:2] == (6, 2)
+
+
+def test_links_become_the_users_masks_in_one_step(small):
+    view = (ui := small("--view", "answer")).view
+    links, chance = view.links, ui.store.frame.focus.view.checks.together[len(view.links)]
+    ui.click(view.mute_all).check()
+    assert ui.store.frame.masks.written() == dict.fromkeys(links, "mean")
+    assert ui.store.frame.focus.question.chance == pytest.approx(chance, rel=1e-3)
+    assert not set(view.links) & set(links) and "Your own masks are in place" in ui.said
+    assert not ui.press("Ctrl+Z", ui.editor).settle().store.state.masks
+    assert click_arrow(ui, 1, RIGHT).check().store.frame.masks.written() == {links[1]: "mean"}
+    third = view.links[2]
+    ui.press("Down", view.arrows).settle().press("Down").settle().press("Down").settle().press("M")
+    assert third in ui.settle().store.frame.masks.written()
+
+
+def test_the_first_arrows_come_after_one_round_and_none_outlives_its_text(small):
+    ui, seen = small("--view", "answer"), []
+    ui.store.framed.connect(lambda: seen.append([x.strength for x in ui.view.arrows.data.arrows]))
+    assert ui.press("End", ui.editor).type(" a").view.arrows.data is None
+    ui.check()
+    assert seen[:3] == [[], [None] * 2, [None] * 5] and None not in seen[-1]
+
+
+def test_a_text_too_short_or_too_long_is_told_so(ui):
+    ui.replace_text("The").open_view(View.ANSWER)
+    assert "no link between two words" in ui.said
+    assert "up to 256 tokens" in ui.replace_text(" a" * 256).said
+
+
+@pytest.mark.parametrize("model", ["gpt2", "smollm2-135m"])
+def test_twenty_links_in_sixty_tokens_are_readable_and_layers_fit(launch, model, monkeypatch):
+    ui = launch(STORY, "--model", model, "--view", "layers")
+    ui.window.resize(1280, 690)
+    ui.settle().let_layout_rest()
+    assert (
+        len(ui.store.frame.a) >= 55 and not ui.window.centralWidget().verticalScrollBar().maximum()
+    )
+    assert ui.view.chart.figure.row(ui.store.opened.config.layers - 1).top() >= 0
+    assert faults(ui.view, monkeypatch, lambda _: False) == []
+    ui.store.set(ui.store.state.choosing(AnswerChoices(20)))
+    ui.open_view(View.ANSWER)
+    ui.window.session.start_all()
+    ui.settle().let_layout_rest()
+    figure = ui.view.arrows.figure
+    boxes = [figure.extent(n) for n in range(20)]
+    assert not any(a.intersects(b) for a, b in combinations(boxes, 2))
+    assert all(ui.view.arrows.area.contains(box) for box in boxes)
+    assert faults(ui.view.arrows, monkeypatch, lambda _: False) == []
+
+
+def test_every_next_token_offers_why(ui):
+    table = ui.replace_text(JORDAN).window.predictions.table
+    ui.click(table, table.offer_rect(0).center())
+    assert ui.store.state.view is View.ANSWER and ui.store.state.question.target == ""
+    ui.press("Ctrl+Z", ui.editor).click_token(2).settle()
+    wanted = ui.store.frame.focus.predictions.ids[1]
+    asked = ui.press("Down", table).type("?", table).check().store.frame.focus.question
+    assert (asked.position, asked.target) == (2, wanted) and ui.editor.text() == JORDAN
+
+
+def test_why_in_read_explains_the_texts_own_token_also_in_b(small):
+    ui = small("--view", "read", "--compare", " the cat in a dog")
+    ui.store.show_side(Side.B)
+    tokens = ui.settle().store.frame.b
+    ui.store.pin(len(tokens) - 2)
+    asked = ui.settle().click(ui.view.why).check().store.frame.focus.question
+    assert ui.store.frame.a == tokens and asked[:3] == (len(tokens) - 3, tokens.ids[-2], None)
+
+
+@pytest.mark.parametrize(("pane", "word"), [(0, "·Friday"), (1, "·Thursday")])
+def test_why_in_write_explains_a_token_under_the_masks_that_wrote_it(ui, pane, word):
+    view = ui.choose("A model that stutters").settle().view
+    asked = ui.click(view.panes[pane].why).settle().store.frame.focus.question
+    assert (asked.target_label, bool(ui.store.frame.masks)) == (word, bool(pane))
+    assert ui.editor.text() == DAYS and len(ui.store.state.masks) == 1
+
+
+def test_why_in_write_takes_the_text_up_to_a_clicked_token(small):
+    ui = small("--view", "write")
+    ui.store.set(ui.store.state.choosing(WriteChoices(8)))
+    pane, written = ui.settle().view.panes[0], ui.store.frame.focus.view
+    at, ids = written.prompt + 3, written.texts[0].tokens.ids
+    pane.prose.clicked.emit(at)
+    frame = ui.click(pane.why).check().store.frame
+    assert frame.a.ids[:at] == ids[:at] and frame.focus.question[:2] == (at - 1, ids[at])
+    assert ui.press("Ctrl+Z", ui.editor).store.state.view is View.WRITE
+
+
+def test_matters_shows_estimates_in_the_grid_and_the_wall(ui, tmp_path, answer):
+    ui.click_head((0, 7)).replace_text(JORDAN)
+    ui.store.update(grid=GridChoices(pattern=Pattern.MATTERS), wall=WallChoices(Show.MATTERS))
+    values = ui.check().grid.data.values
+    assert np.unravel_index(values.argmax(), values.shape) == (2, 1) and not ui.grid.data.can_drag
+    assert "estimated effect on “basketball”" in ui.tooltip(ui.grid, ui.cell_point(2, 1))
+    assert "estimated effect" in ui.tooltip(ui.wall, ui.wall.tile((0, 7)).center())
+    assert_allclose(copied(ui)["grid"], values, atol=1e-4)
+    assert "up to 256 tokens" in ui.replace_text(" a" * 256).check().grid.hint
+    answer(tmp_path / "a.csv")
+    assert "no numbers" in ui.choose("Grid as CSV").error
+
+
+def test_the_numbers_export_and_the_script_gives_them(small, tmp_path, answer):
+    ui, path = small("--view", "answer", "--mask", "0.1:2"), answer(tmp_path / "a.csv")
+    _, _, *rows = csv.reader(ui.choose("View as CSV") and path.read_text("utf-8-sig").splitlines())
+    names, count = copied(ui), len(ui.view.links)
+    assert names["links"] == list(ui.view.links) and len(rows) == 20
+    assert float(rows[count - 1][7]) == pytest.approx(names["chance"], rel=1e-3)
+    first = torch.from_numpy(names["trace"].attention(names["links"][0][:2]))[names["links"][0][2:]]
+    assert float(rows[0][5]) == pytest.approx(float(first), rel=1e-3)

@@ -1,0 +1,75 @@
+"""The picture of the links behind an answer, on screen."""
+
+from PySide6.QtCore import QPointF, QSize, Qt, Signal
+from PySide6.QtGui import QKeyEvent, QMouseEvent, QPainter, QResizeEvent
+
+from headscope.widgets.base.selection import stepped
+from headscope.widgets.base.sizes import unscaled
+from headscope.widgets.charts.arrows_figure import ArrowsData, ArrowsFigure
+from headscope.widgets.controls.canvas import Canvas
+
+
+class Arrows(Canvas):
+    """The widget that shows the arrows, and lets the user choose one."""
+
+    chosen = Signal(int)
+    alternate = Signal(int)  # a right click, or M
+
+    def __init__(self) -> None:
+        tip = "Click an arrow, or use the arrow keys. Right-click or M mutes it."
+        super().__init__("The links behind the answer", tip)
+        self.data: ArrowsData | None = None
+        self.marked: int | None = None
+        self.lit: int | None = None
+        self._figure: ArrowsFigure | None = None
+
+    @property
+    def figure(self) -> ArrowsFigure:
+        assert self.data
+        self._figure = self._figure or ArrowsFigure(self.data, self.area.size())
+        return self._figure
+
+    def show_arrows(self, data: ArrowsData | None) -> None:
+        self.data, self._figure = data, None
+        self.refresh()
+
+    def show_marks(self, marked: int | None, lit: int | None) -> None:
+        if (marked, lit) != (self.marked, self.lit):
+            self.marked, self.lit = marked, lit
+            self.viewport().update()
+
+    def least_size(self) -> QSize:
+        return QSize(360, 200)
+
+    def is_empty(self) -> bool:
+        return self.data is None
+
+    def paint(self, painter: QPainter) -> None:
+        self.figure.paint(painter, self.marked, self.lit)
+
+    def item_at(self, point: QPointF) -> int | None:
+        return self.figure.arrow_at(point) if self.data else None
+
+    def describe(self, point: QPointF) -> str:
+        if (arrow := self.item_at(point)) is not None:
+            return self.figure.data.describe(arrow)
+        return self.figure.axis.describe(point.x()) if point.y() >= self.figure.floor else ""
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self.show_arrows(self.data)
+
+    def mousePressEvent(self, event: QMouseEvent) -> None:
+        if (arrow := self.item_at(unscaled(event.position()))) is not None:
+            left = event.button() == Qt.MouseButton.LeftButton
+            (self.chosen if left else self.alternate).emit(arrow)
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        count = len(self.data.arrows) if self.data else 0
+        if (
+            arrow := stepped(event.key(), -1 if self.marked is None else self.marked, count)
+        ) is not None:
+            self.chosen.emit(arrow)
+        elif event.key() == Qt.Key.Key_M and self.marked is not None:
+            self.alternate.emit(self.marked)
+        else:
+            super().keyPressEvent(event)
