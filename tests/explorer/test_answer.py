@@ -82,7 +82,8 @@ def test_a_mistake_is_explained_by_the_links_against_the_answer(ui, gpt2):
     assert "links work against “Paris”" in ui.said
     muted = gpt2.run(EIFFEL, masks=dict.fromkeys(view.links, "mean"))
     assert gpt2.tokenizer.label(muted.logits().argmax()) == "·Paris"
-    assert f"to {copied(ui)['chance']:.1%}." in ui.said
+    measured = ui.store.frame.focus.view.checks.together[len(view.links)]
+    assert copied(ui)["chance"] == pytest.approx(measured, abs=1e-4)
     assert "against" not in ui.click(view.sides.buttons[False]).check().view.finding.headline.text()
 
 

@@ -242,9 +242,14 @@ def test_the_copied_script_gives_the_numbers_on_screen_for_any_text(
         assert ui.ribbon.labels[-1] in printed if state.view is View.STEPS else printed
         close(names["weights"], ui.ribbon.weights)
         shown = names.get("a", slice(None))
-        close(np.nan_to_num(names["grid"], neginf=0), ui.grid.data.values[shown][:, shown])
+        if ui.grid.data:  # Matters has none if the question cannot be asked
+            close(np.nan_to_num(names["grid"], neginf=0), ui.grid.data.values[shown][:, shown])
         if isinstance(result, StudyResult):
             close(names["effects"], ui.view.study.map.content.values)
+        elif getattr(result, "knockouts", None):
+            close(names["chances"], result.knockouts.after[..., 0])
+        elif state.view is View.ANSWER and not isinstance(result, NoResult):
+            close(names["chance"], result.checks.together[len(ui.view.links)])
         elif state.view is View.EFFECTS and not isinstance(result, NoResult):
             close(names["effects"], (ui.view.map.content or ui.view.tokens.content).values)
         elif state.view is View.PROBE and not isinstance(result, NoResult):
@@ -266,7 +271,12 @@ def test_the_copied_script_gives_the_numbers_on_screen_for_any_text(
         if "faithfulness" in names and "almost no" not in ui.view.finding.headline.text():
             said = re.search(r"(−?\d+)%", ui.view.finding.headline.text())[1].replace("−", "-")
             assert int(said) == pytest.approx(100 * names["faithfulness"], abs=0.6)
-        assert {name for name in names if callable(names[name])} <= set(models.__all__)
+        ours = {
+            name
+            for name, x in names.items()
+            if "headscope" in str(getattr(x, "__module__", "")) and callable(x)
+        }
+        assert ours <= set(models.__all__)
 
 
 def test_the_copied_script_cuts_a_text_as_the_window_does(launch):

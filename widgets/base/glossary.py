@@ -82,7 +82,7 @@ GLOSSARY = (
     Definition(
         "Muted link",
         r"\b[Mm]ut(e|ed|ing)\b",
-        "It keeps its weight, but passes on its head's mean value, so it tells nothing of this text.",
+        "It keeps its weight, but passes on its head's mean value, which says nothing of the text.",
     ),
     Definition("Brightest links", r"\bbrightest\b", "Those with the highest attention weights."),
     Definition("Link", r"\blinks?\b", "One token's attention to another, in one head."),
