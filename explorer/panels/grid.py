@@ -199,7 +199,7 @@ class GridPanel(Panel):
             data = grid_data(frame, focus)
             self.grid.show_grid(replace(data, labels=as_words(frame.tokens)))
             hint = "Drag or right-click a cell to change it." if data.can_drag else RIGHT_CLICK
-            self.hint.setText(f"The {data.meaning}" if is_estimate else hint)
+            self.hint.setText(f"Pink helps: {data.meaning}." if is_estimate else hint)
             for each in (self.zoom_out, self.zoom_in):
                 each.setVisible(len(frame.tokens) > FEW)
         self._say_whose(self.store.shown)

@@ -54,7 +54,7 @@ def entry_words(entry: MaskEntry, tokens: Tokens) -> str:
         does = f"weights from a table of {len(entry.table)} rows" if entry.table else does
         return f"{entry.name}: {does}" + f", only at {at}" * bool(at)
     if entry.value is MUTE:
-        return f"{entry.name}: the link from {at} to {keys} is muted"
+        return f"{entry.name}: muted where {at} looks at {keys}"
     if entry.value == CUT:
         return f"{entry.name}: {at} may not see {keys}"
     return f"{entry.name}: {at} gives {keys} {100 * float(entry.value):.4g}%"

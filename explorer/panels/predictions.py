@@ -66,14 +66,14 @@ class PredictionsPanel(Panel):
         scale = Scale(max(float(guesses.shown.max()), float(guesses.beside.max())))
         two = guesses.other_text or (bool(frame.masks) and not frame.subtracts)
         columns: list[Column] = [
-            Texts(_as_words(frame, focus, guesses), tips=guesses.labels, width=66, share=1),
+            Texts(_as_words(frame, focus, guesses), tips=guesses.labels, width=62, share=1),
             Bars(guesses.shown, "chance", scale, guesses.beside if two else None, share=5),
-            Numbers(guesses.shown, "chance", percent, width=44),
+            Numbers(guesses.shown, "chance", percent, width=48),
         ]
         first, second, meaning = IN_B if guesses.other_text else UNMASKED
         if two:
             columns[2] = replace(columns[2], title=first)
-            columns.append(Numbers(guesses.beside, meaning, percent, title=f"| {second}", width=46))
+            columns.append(Numbers(guesses.beside, meaning, percent, title=f"| {second}", width=48))
         self.table.show_columns(columns)
         self.note.setText(self._note(frame, focus, guesses))
         self.note.setToolTip(

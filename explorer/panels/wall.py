@@ -158,7 +158,9 @@ class WallView(Follower):
         is_part = len(span) + frame.tokens.has_start < len(labels)
         note = f"queries {span[0]}–{span[-1]}" if is_part else meaning
         if frame.matters and arrays.show is Show.MATTERS:
-            self.legend.show_scale(scale := Scale(frame.matters.limit, signed=True), "estimates")
+            self.legend.show_scale(
+                scale := Scale(frame.matters.limit, signed=True), "estimates; pink helps"
+            )
             return Thumbnails(values, sight, describe, frame.depth, scale)
         if frame.subtracts:
             self.legend.show_scale(scale := Scale.fitting(values), note)

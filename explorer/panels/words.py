@@ -91,6 +91,13 @@ def percent(share: float) -> str:
     return "<0.1%" if 0 < share < 0.0005 else f"{share:.1%}"
 
 
+def fine_percent(share: float) -> str:
+    """Like `percent`, but a small share keeps two digits, so that two of them can be compared."""
+    if not 0 < share < 0.001:
+        return percent(share)
+    return f"{share:.{-1 - math.floor(math.log10(share))}%}" if share >= 1e-6 else "<0.0001%"
+
+
 def looks_at(tokens: Tokens, key: int) -> str:
     return "rests" if key == 0 and tokens.has_start else f"→{bare(tokens.labels[key])}"
 

@@ -11,6 +11,7 @@ from numpy.testing import assert_allclose
 from headscope.explorer.document.example import DAYS, EIFFEL, JORDAN
 from headscope.explorer.document.state import Fold, GridChoices, Pattern, Show, Side, WallChoices
 from headscope.explorer.exports.script import script
+from headscope.explorer.panels.words import fine_percent
 from headscope.explorer.registry import Room, View
 from headscope.explorer.views.answer.choices import AnswerChoices
 from headscope.explorer.views.write.choices import WriteChoices
@@ -67,7 +68,7 @@ def test_the_room_opens_on_the_one_link_behind_basketball(ui, gpt2):
 def test_the_headline_is_true_when_links_share_the_work_or_none_matter(ui):
     view = ui.choose("Why Friday").check().view
     alone, together, _ = ui.store.frame.focus.view.checks
-    assert "links share the work for “Friday”. No one of them decides it." in ui.said
+    assert "links share the work for “Friday”. None decides it alone." in ui.said
     assert alone.min() > 0.8 and together[len(view.links)] < 0.2
     ui.press("Home", view.slider).settle()
     halved = int(np.argmax(together <= together[0] / 2))
@@ -85,6 +86,24 @@ def test_a_mistake_is_explained_by_the_links_against_the_answer(ui, gpt2):
     measured = ui.store.frame.focus.view.checks.together[len(view.links)]
     assert copied(ui)["chance"] == pytest.approx(measured, abs=1e-4)
     assert "against" not in ui.click(view.sides.buttons[False]).check().view.finding.headline.text()
+
+
+def test_with_a_rival_the_verdict_is_on_the_two_words(ui):
+    ui.choose("Why not Paris").store.ask(rival=" London")
+    assert "links work against “Paris”" in ui.check().said and "from 49.9% to" in ui.said
+    assert "only two words: “Paris” and “London”" in ui.said
+
+
+def test_small_chances_keep_two_digits():
+    shares = 0.5, 0.00123, 0.000456, 0.0000078, 1e-9, 0
+    assert [*map(fine_percent, shares)] == [
+        "50.0%",
+        "0.1%",
+        "0.046%",
+        "0.00078%",
+        "<0.0001%",
+        "0.0%",
+    ]
 
 
 def test_an_arrow_is_put_in_words_and_leads_on(ui, every_word):

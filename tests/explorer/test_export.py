@@ -124,6 +124,7 @@ def test_a_dark_window_gives_the_light_windows_picture_and_stays_as_it_was(launc
         ui.press("Ctrl++", ui.editor)
     for view in View:
         ui.choose("Light").choose(view.caption, ui.action("View", exact=True).menu())
+        ui.settle().let_layout_rest()
         ui.wall.setFocus()  # no cursor blinks there
         light = [*map(picture, panels)]
         dark = ui.choose("Dark").settle().window.grab().toImage()

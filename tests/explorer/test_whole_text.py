@@ -90,7 +90,7 @@ def test_the_example_stutters_and_keep_is_one_undo_step(ui):
     plain, masked = ui.view.panes
     assert new_text(plain) == " Friday, Saturday, Sunday, Monday,"
     assert new_text(masked) == " Thursday," * 4
-    assert plain.prose.marks == masked.prose.marks == Selection(outlined=9)
+    assert plain.prose.marks == masked.prose.marks == Selection(chosen=9, outlined=9)
     before = ui.store.state
     assert ui.click(masked.keep).check().editor.text() == before.text + " Thursday," * 4
     assert ui.press("Ctrl+Z", ui.editor).store.state == before

@@ -13,7 +13,7 @@ from headscope import models
 from headscope.explorer.compute.results import NoResult, StudyResult
 from headscope.explorer.document.mask_placing import place
 from headscope.explorer.document.state import Fold, ModelChoice, Pattern, Show
-from headscope.explorer.panels.words import percent
+from headscope.explorer.panels.words import fine_percent, percent
 from headscope.explorer.registry import Pane, View
 from headscope.explorer.views.circuit.choices import CircuitChoices
 from headscope.explorer.views.effects.choices import EffectsChoices, Method
@@ -289,7 +289,11 @@ def _check_answer(view, fresh, result):
     assert (at, target) == (question["position"], token_id(fresh.model, question["target"]))
 
     def chance(links):
-        return _chance(fresh.again(fresh.a, masks | dict.fromkeys(links, "mean")), at, target)
+        trace = fresh.again(fresh.a, masks | dict.fromkeys(links, "mean"))
+        both = [target, result.asked.rival]
+        if None in both:
+            return _chance(trace, at, target)
+        return float(torch.from_numpy(trace.logits(at))[both].softmax(0)[0])
 
     assert [(x.layer, x.query, x.key) for x in view.arrows.data.arrows] == [
         (x[0], *x[2:]) for x in view.links
@@ -298,8 +302,8 @@ def _check_answer(view, fresh, result):
         expected = chance([]), chance(view.links), chance(view.links[-1:])
         count, (alone, together, _) = len(view.links), result.checks
         assert_allclose([*together[[0, count]], alone[count - 1]], expected, rtol=5e-3, atol=1e-7)
-        assert percent(together[count]) in view.finding.summary.text()
-        assert view.table.columns[1].texts[-1].endswith(percent(alone[count - 1]))
+        assert fine_percent(together[count]) in view.finding.summary.text()
+        assert view.table.columns[1].texts[-1].endswith(fine_percent(alone[count - 1]))
 
 
 def _estimates(ui, fresh):

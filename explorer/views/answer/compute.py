@@ -40,8 +40,10 @@ def compute(inputs: Inputs) -> AnswerResult | NoResult:
     except HeadscopeError as error:
         return NoResult(str(error), "This text is too long to explain.")
     if asked.position < 2:
-        why = "Links to the first token are left out, since heads rest on it. Type more words."
-        return NoResult(why, "There is no link between two words yet.")
+        why = (
+            "Links to the first token do not count, since heads rest on it. Ask after a later word."
+        )
+        return NoResult(why, "This early in a text, there is no link between two words.")
     metric, against = inputs.metric(asked), inputs.state.of(AnswerChoices).against
     search = inputs.job(
         explanation.explain, trace, metric, MOST, against,

@@ -10,10 +10,17 @@ from headscope.explorer.compute.scheduler import Task
 from headscope.explorer.panels.finding import Statement, duration
 from headscope.explorer.panels.link_words import effect_sentence, examples, in_words
 from headscope.explorer.panels.question import chance_sentence
-from headscope.explorer.panels.words import as_words, bare, head_words, percent, quoted
+from headscope.explorer.panels.words import (
+    as_words,
+    bare,
+    fine_percent,
+    head_words,
+    percent,
+    quoted,
+)
 from headscope.explorer.views.answer.choices import AnswerChoices
 from headscope.models.heads import Link, head_name
-from headscope.widgets.base.paint import RIGHT
+from headscope.widgets.base.paint import RIGHT, text_width
 from headscope.widgets.base.scales import whole_percent
 from headscope.widgets.base.theme import Face
 from headscope.widgets.charts.arrows_figure import Arrow, ArrowsData
@@ -30,7 +37,7 @@ MOST_OF_IT = 0.9  # of the largest change that any number of the links makes
 DECIDES, MATTERS = 0.25, 0.5  # shares of the answer's chance that are left
 HOLDS_BACK = 1.25  # times the answer's chance
 ROW = 34
-CAVEAT = "The answer needs these links, but they are not enough: MLPs do much of the work."
+CAVEAT = "Links alone are not enough for an answer: MLPs do much of the work."
 CAVEAT_AGAINST = "Only links are shown. MLPs may work against the answer too."
 
 
@@ -99,12 +106,12 @@ def _headline(frame: Frame, result: AnswerResult, checks: Checks, count: int) ->
     if checks.together[count] <= MATTERS * start:
         if count == 1:
             return f"{target} loses at least half its chance without one link: {best}."
-        return f"{count} links share the work for {target}. No one of them decides it."
+        return f"{count} links share the work for {target}. None decides it alone."
     if not result.is_checked:
         return ""
     if len(enough := np.flatnonzero(checks.together[count:] <= MATTERS * start)):
         return f"It takes {count + enough[0]} of the links to halve the chance of {target}."
-    left = percent(checks.together[-1])
+    left = fine_percent(checks.together[-1])
     return (
         f"No few links decide {target}: with all {len(links)} that we found muted, it has {left}."
     )
@@ -112,17 +119,20 @@ def _headline(frame: Frame, result: AnswerResult, checks: Checks, count: int) ->
 
 def _detail(frame: Frame, result: AnswerResult, checks: Checks, count: int) -> str:
     assert result.found
-    start, now, asked = percent(checks.together[0]), percent(checks.together[count]), result.asked
+    (start, now), asked = map(fine_percent, checks.together[[0, count]]), result.asked
     least, among = float(checks.alone[:count].min()), f"out of {result.found.choices:,}"
     all_of = f"all {count} drawn here" if count > 1 else "the one drawn here"
     sentence = f"Mute {all_of}, {among}, and its chance goes from {start} to {now}."
     if count > 1 and least <= DECIDES * checks.together[0] and not is_against(frame):
-        sentence = f"Mute that link, and its chance goes from {start} to {percent(least)}. "
+        sentence = f"Mute that link, and its chance goes from {start} to {fine_percent(least)}. "
         sentence += f"Mute {all_of}, {among}, and it is {now}."
-    brightest = f"the {count} brightest links" if count > 1 else "the brightest link"
-    sentence += f" Mute {brightest} instead, and it is {percent(checks.brightest[count])}."
+    brightest = f"the {count} brightest" if count > 1 else "the brightest"
+    control = fine_percent(checks.brightest[count])
+    sentence += f" Mute {brightest} (by weight) instead, and it is {control}."
     if asked.rival is not None:
-        sentence += f" The links were chosen for how it stands against {quoted(asked.rival_label)}."
+        both = f"{quoted(asked.target_label)} and {quoted(asked.rival_label)}"
+        sentence += f" These chances count only two words: {both}."
+    sentence += " This is text A." * (frame.b is not None)
     return sentence + " Your own masks are in place." * bool(frame.masks)
 
 
@@ -130,7 +140,7 @@ def _alone(result: AnswerResult, number: int) -> str:
     """Returns the answer's chance without one link, as in “50.0% → 4.0%”, or "" until known."""
     if not result.checks or np.isnan(after := result.checks.alone[number]):
         return ""
-    return f"{percent(result.checks.together[0])} → {percent(after)}"
+    return f"{fine_percent(result.checks.together[0])} → {fine_percent(after)}"
 
 
 def _where(result: AnswerResult, number: int) -> str:
@@ -153,11 +163,14 @@ def arrows(frame: Frame, result: AnswerResult) -> ArrowsData:
         alone = _alone(result, number) or "not measured yet"
         return f"{link_words(frame, links[number])}\n{_where(result, number)}\nmuted alone: {alone}"
 
+    flag = f"{bare(asked.target_label)}  {fine_percent(asked.chance)}"
+    if asked.rival is not None:
+        flag = f"{bare(asked.target_label)}, not {bare(asked.rival_label)}"
     return ArrowsData(
         labels=as_words(frame.a)[: asked.position + 1],
         layers=frame.opened.config.layers,
         arrows=[Arrow(x[0], *x[2:], head_name(x[:2]), strength(n)) for n, x in enumerate(links)],
-        answer=f"{bare(asked.target_label)}  {percent(asked.chance)}",
+        answer=flag,
         ink="negative" if is_against(frame) else "attention",
         describe=describe,
     )
@@ -167,7 +180,8 @@ def columns(frame: Frame, result: AnswerResult) -> list[Column]:
     links = drawn(frame, result)
     names = [f"{link_words(frame, link)}\n{_where(result, n)}" for n, link in enumerate(links)]
     effects = [_alone(result, n) or "…" for n in range(len(links))]
-    return [Texts(names, share=1), Texts(effects, face=Face.SMALL, width=90, align=RIGHT)]
+    width = max((text_width(each, Face.SMALL) for each in effects), default=0) + 2
+    return [Texts(names, share=1), Texts(effects, face=Face.SMALL, width=width, align=RIGHT)]
 
 
 def curves(frame: Frame, result: AnswerResult) -> CurvesData | None:
@@ -175,17 +189,17 @@ def curves(frame: Frame, result: AnswerResult) -> CurvesData | None:
     if not (checks := result.checks) or len(checks.together) < 2:
         return None
     own = Curve("these links", checks.together, "negative" if is_against(frame) else "attention")
-    control = Curve("the brightest", checks.brightest, "muted", dashed=True)
+    control = Curve("the brightest links", checks.brightest, "muted", dashed=True)
     top = max(float(np.nanmax([checks.together, checks.brightest])), 1e-6)
     count, steps = len(drawn(frame, result)), [str(n) for n in range(len(checks.together))]
 
     def describe(n: int) -> str:
         if np.isnan(checks.together[n]):
             return f"{n} muted: not measured yet"
-        ours, theirs = percent(checks.together[n]), percent(checks.brightest[n])
+        ours, theirs = fine_percent(checks.together[n]), fine_percent(checks.brightest[n])
         return f"{n} of these muted: {ours}\nthe {n} brightest muted: {theirs}"
 
-    plot = Plot(f"{count} of these muted", [own, control], top, percent)
+    plot = Plot(f"{count} from the list", [own, control], top, percent)
     return CurvesData(steps, [plot], count, count, frozenset(), describe)
 
 
@@ -195,10 +209,9 @@ def meaning_words(frame: Frame, result: AnswerResult) -> str:
     (*head, query, key), meaning = result.chosen, result.meaning
     start = f"In {head_words((head[0], head[1]))}, {link_words(frame, result.chosen)}."
     if not meaning:
-        is_held = Task.LINK_WORDS in frame.stopped
-        return (
-            f"{start} {'Press Resume, below, to try words on it.' if is_held else 'Trying words…'}"
-        )
+        if (seconds := frame.plan.seconds.get(Task.LINK_WORDS)) is None:
+            return f"{start} Trying words…"
+        return f"{start} Trying words on it takes about {duration(seconds)}: press Resume, below."
     looks = in_words(frame, meaning.looks_for, key)
     passes = f"a value most like that of {examples(frame, meaning.value_is_like)}"
     if meaning.value_is_empty or not meaning.value_is_like:
@@ -209,4 +222,4 @@ def meaning_words(frame: Frame, result: AnswerResult) -> str:
     later = ", for later layers to read" * (head[0] < frame.opened.config.layers - 1)
     into = quoted(as_words(frame.a)[query])
     writes = direct or f"Into {into} it writes {passes}{later}."
-    return f"{start} What it looks for there: {looks[0].lower()}{looks[1:]}. {writes}"
+    return f"{start} It looks for: {looks[0].lower()}{looks[1:]}. {writes}"

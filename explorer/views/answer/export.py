@@ -20,23 +20,23 @@ if TYPE_CHECKING:
 
 def script(frame: Frame, result: AnswerResult) -> list[str]:
     links, asked = content.drawn(frame, result), result.asked
-    if not content.is_against(frame):
-        count = len(links) or content.USUAL
-        return [
-            *question_lines(asked),
-            "found = find_links(trace, target, against, at)",
-            f"links, chance = found.links({count}), found.probability({count})",
-            *_PRINT_LINKS,
-            'print(f"Muted, they leave {chance:.1%} in place of {found.probability(0):.1%}.")',
+    found = [
+        *question_lines(asked),
+        f"links = find_links(trace, target, against, at).links({len(links)})",
+    ]
+    if content.is_against(frame):
+        found = [
+            f"links, at = {list(links)}, {asked.position}  # the window found these against it"
         ]
+    among = "logits" if asked.rival is None else f"logits[[{asked.target}, {asked.rival}]]"
     return [
         "import numpy as np",
         "",
-        f"answer, at = {asked.target}, {asked.position}  # the answer's id, and where it is read",
-        f"links = {list(links)}  # those that the window found to work against it",
-        'muted = model.run(trace.ids, masks=masks | dict.fromkeys(links, "mean")).logits(at)',
-        "chance = np.exp(muted[answer] - np.logaddexp.reduce(muted))",
-        *_PRINT_LINKS,
+        *found,
+        "for layer, number, query, key in links:",
+        '    print(f"head {layer}.{number}:", trace.labels[query], "looks at", trace.labels[key])',
+        'logits = model.run(trace.ids, masks=masks | dict.fromkeys(links, "mean")).logits(at)',
+        f"chance = np.exp(logits[{asked.target}] - np.logaddexp.reduce({among}, dtype=float))",
         'print(f"With those muted, the chance is {chance:.1%}.")',
     ]
 
@@ -69,9 +69,3 @@ def table(frame: Frame, result: AnswerResult) -> Rows:
         measured = result.found.weights[n], alone[n], together[n + 1], brightest[n + 1]
         rows.append([n + 1, layer, head, names[query], names[key], *measured])
     return rows
-
-
-_PRINT_LINKS = [
-    "for layer, number, query, key in links:",
-    '    print(f"head {layer}.{number}:", trace.labels[query], "looks at", trace.labels[key])',
-]

@@ -90,11 +90,11 @@ class AnswerView(FindingView["AnswerResult"]):
             Plain("Each link, muted alone", "title"),
             self.table,
             rule(),
-            Plain("The control: muting the brightest links", "title"),
+            Plain("The chance, as more links are muted", "title"),
             self.curves,
         )
         beside.setStretchFactor(self.table, 1)
-        sized((aside := boxed(beside)).setFixedWidth, 310)
+        sized((aside := boxed(beside)).setFixedWidth, 330)
         self.setLayout(row(picture, aside, spacing=16))
 
     def show_state(self, state: State) -> None:
@@ -120,7 +120,9 @@ class AnswerView(FindingView["AnswerResult"]):
         self.arrows.show_arrows(content.arrows(frame, result))
         self.table.show_columns(content.columns(frame, result))
         self.curves.show_curves(content.curves(frame, result))
-        self.words.setText(content.meaning_words(frame, result) if self._chosen else HINT)
+        self.words.setText(
+            content.meaning_words(frame, result) if self._chosen else HINT * bool(self.links)
+        )
         caveat = content.CAVEAT_AGAINST if content.is_against(frame) else content.CAVEAT
         self.caveat.setText(caveat if frame.opened.about.trained else UNTRAINED)
         self._show_controls()

@@ -38,6 +38,7 @@ if TYPE_CHECKING:
     from headscope.explorer.views.write.compute import Continuation, WriteResult
 
 COUNTS = (8, 16, 32, 64, 128, 256)
+BECOMES = "The text up to it becomes yours, and masks that did not write it are paused."
 WAYS = (
     (False, "Likeliest", "Always take the likeliest token"),
     (True, "Sampled", "Draw each token by its probability. Both use the same draws."),
@@ -52,7 +53,7 @@ class ContinuationPane(QWidget):
         self.title, self.note = Plain(name, "title"), Line(look="muted", right=True)
         tip = "Make this the text, token for token. Undo takes it back."
         self.keep = button("Keep", tip, keep, f"Keep the {name.lower()} text")
-        self.why = button(WHY, f"{WHY_TIP}. The text up to it becomes your text.", why)
+        self.why = button(WHY, f"{WHY_TIP}. {BECOMES}", why)
         self.prose = Prose(
             name, "Your text is grey. Click a token that the model wrote, to ask why."
         )
@@ -71,7 +72,7 @@ class ContinuationPane(QWidget):
         self._labels, self._new = text.tokens.labels, range(written.prompt, len(text.tokens))
         self._marks = Selection(outlined=first)
         self.prose.show_prose(content.prose(written, text))
-        self.prose.reveal_token(len(text.tokens) - 1)
+        self.prose.reveal_token(first if text.ending and first else len(text.tokens) - 1)
         self.note.setText(content.ENDINGS[text.ending])
         self.keep.setEnabled(bool(self._new))
         self._picked = self._picked if is_grown else None

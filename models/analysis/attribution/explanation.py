@@ -25,7 +25,7 @@ class Explanation(NamedTuple):
 
 
 class Checks(NamedTuple):
-    """The answer's chance in real runs. Entry n of each is NaN until it is measured."""
+    """The answer's `standing` in real runs. Entry n of each is NaN until it is measured."""
 
     alone: Array  # [links] with only link n muted
     together: Array  # [links + 1] with the first n muted
@@ -38,6 +38,13 @@ class Estimates:
 
     effects: Array  # [L, H, n, n], up to the token that gives the answer
     largest: float  # in size, among the links between two words
+
+
+def standing(trace: Trace, metric: Metric) -> float:
+    """Returns the answer's chance. With a rival, it is its chance if only those two could come."""
+    if metric.against is None:
+        return chance_of(trace, metric.position, metric.target)
+    return float(torch.tensor(metric.value(trace)).sigmoid())
 
 
 def explain(trace: Trace, metric: Metric, most: int, against: bool) -> Work[Explanation]:
@@ -63,7 +70,7 @@ def check(trace: Trace, metric: Metric, links: tuple[Link, ...]) -> Work[Checks]
     brightest = list(search.strongest(weights, search.open_links(trace, count - 1), len(links)))
     del weights
     chances = np.full((3, len(links) + 1), np.nan, np.float32)
-    chances[:, 0], latest = chance_of(trace, metric.position, metric.target), [trace] * 3
+    chances[:, 0], latest = standing(trace, metric), [trace] * 3
 
     def so_far() -> Checks:
         alone, together, control = chances.copy()
@@ -75,7 +82,7 @@ def check(trace: Trace, metric: Metric, links: tuple[Link, ...]) -> Work[Checks]
             latest[row] = yield from quietly(
                 search.muted(trace, metric, some, latest[row]), progress
             )
-            chances[row, n] = chance_of(latest[row], metric.position, metric.target)
+            chances[row, n] = standing(latest[row], metric)
         if n % REPORT_EVERY == 0:
             yield progress._replace(so_far=so_far())
     return so_far()
