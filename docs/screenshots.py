@@ -21,6 +21,7 @@ from headscope.explorer.shell.window import Window
 from headscope.explorer.views.answer.choices import ONE_LINK
 from headscope.explorer.views.circuit.choices import CIRCUIT, CircuitChoices
 from headscope.explorer.views.effects.choices import NAMES
+from headscope.explorer.views.hand.choices import TASKS
 
 IMAGES = Path(__file__).with_name("images")
 KEPT = 20  # heads, at the end of the animation
@@ -47,6 +48,7 @@ def stills(window: Window) -> None:
         ("read", examples[View.READ], window.views),
         ("probe", replace(EXAMPLES[0].state, view=View.PROBE), window.views),
         ("space", State(view=View.SPACE).unfolding(Fold.DIRECTIONS), window.views),
+        ("hand", TASKS[1].applied_to(State(view=View.HAND)), window),
         ("training", examples[View.TRAINING], window),
     ):
         window.store.reset(state)

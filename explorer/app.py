@@ -114,7 +114,7 @@ def write_files(options: Options, content: saved.Saved | TextFile | None) -> int
         _tell(f"using the name {path} as the text. --open reads the file.")
     from headscope.explorer.compute.engine import Engine
 
-    engine = finish(Engine.opening(state.model, options.device))
+    engine = finish(Engine.opening(state.model, options.device, state.design))
     chosen = options.checked_against(engine.model, state)
     state = chosen.fitted(chosen.model, engine.model.config)
     alone = replace(chosen, over_pairs=False).fitted(chosen.model, engine.model.config)

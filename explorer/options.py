@@ -18,6 +18,7 @@ from headscope.explorer.document.splice import Splice
 from headscope.explorer.document.state import Answer, ModelChoice, Side, State
 from headscope.explorer.registry import View
 from headscope.models.assumptions import Activation, Windows, parse_windows
+from headscope.models.designs.design import BY_HAND
 from headscope.models.errors import HeadscopeError
 from headscope.models.heads import Head, parse_head
 from headscope.models.limits import check_text, plain_newlines
@@ -62,7 +63,7 @@ def _parser() -> _Parser:
         epilog="--save, --export, --export-view and --screenshot write a file, with no display.",
         allow_abbrev=False,
     )
-    add, names = parser.add_argument, ", ".join([*CATALOG, TOY])
+    add, names = parser.add_argument, ", ".join([*CATALOG, TOY, BY_HAND])
     add("text", nargs="?", metavar="TEXT", help="the text to look at, or a .headscope file")
     add("--compare", metavar="TEXT", help="a second text, B")
     add("--target", metavar="T", help="the answer to explain: one token, with its leading space")

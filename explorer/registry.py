@@ -21,7 +21,7 @@ class Room(Enum):
     ONE = "One head", "What does one head do?"
     MANY = "Many heads", "How do heads work together?"
     TEXT = "Whole text", "What do the heads do for a whole text?"
-    TRAINING = "Training", "How is a head learnt?"
+    MAKE = "Make a head", "Wire a head yourself, or watch one being learnt"
 
     def __init__(self, caption: str, tip: str) -> None:
         self.caption, self.tip = caption, tip
@@ -39,15 +39,17 @@ class Pane(Flag):
     QUESTION = auto()
     PAIRS = auto()
     RULES = auto()  # the slider that replaces heads by their rules
-    GRID = auto()  # the attention grid, with the next token under it
+    GRID = auto()  # the attention grid
+    NEXT = auto()  # the next token, under the grid
 
 
-_TOKENS = Pane.TOKENS | Pane.GRID
+_GRID = Pane.GRID | Pane.NEXT
+_TOKENS = Pane.TOKENS | _GRID
 _ALL = _TOKENS | Pane.HEADS
-_ASKS = Pane.QUESTION | Pane.PAIRS | Pane.GRID
-_WATCHES = Pane.HEADS | Pane.GRID
+_ASKS = Pane.QUESTION | Pane.PAIRS | _GRID
+_WATCHES = Pane.HEADS | _GRID
 _READS = Pane.HEADS | Pane.RULES
-_FOLLOWS = Pane.QUESTION | Pane.GRID
+_FOLLOWS = Pane.QUESTION | _GRID
 
 
 class View(StrEnum):
@@ -64,7 +66,8 @@ class View(StrEnum):
     LAYERS = "layers", Room.MANY, _FOLLOWS, "Layers", "How the answer grows, layer by layer"
     READ = "read", Room.TEXT, _READS, "Read", "The text, tinted by surprise or attention"
     WRITE = "write", Room.TEXT, _READS, "Write", "The model goes on, untouched and masked"
-    TRAINING = "training", Room.TRAINING, _WATCHES, "Training", "Watch a head being learnt"
+    HAND = "hand", Room.MAKE, Pane.GRID, "By hand", "Set every number of a head yourself"
+    TRAINING = "training", Room.MAKE, _WATCHES, "By training", "Watch a head being learnt"
 
     room: Room
     panes: Pane

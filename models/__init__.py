@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from headscope.models.analysis.one_head.evidence import head_evidence, head_examples
     from headscope.models.analysis.one_head.link_words import describe_link
     from headscope.models.analysis.one_head.what_and_where import what_and_where
+    from headscope.models.hand import by_hand
     from headscope.models.loading.load import load
     from headscope.models.runs.model import head_rules
     from headscope.models.training.run import train_tiny
@@ -27,6 +28,7 @@ __all__ = [
     "HeadscopeError",
     "HeadscopeWarning",
     "ablation_effects",
+    "by_hand",
     "describe_link",
     "direct_effects",
     "find_circuit",
@@ -45,6 +47,7 @@ __all__ = [
 
 _HOMES = {
     "ablation_effects": "analysis.attribution.sweeps",
+    "by_hand": "hand",
     "describe_link": "analysis.one_head.link_words",
     "direct_effects": "analysis.attribution.direct",
     "find_circuit": "analysis.circuits.circuit",

@@ -285,6 +285,6 @@ def _checked(site: Site, config: Config, tokens: int | None) -> Site:
         site = replace(site, position=counted_from_0(site.position))
     if isinstance(site, LinkSite):
         site = replace(site, key=counted_from_0(site.key))
-        if site.key not in config.scoring(site.layer).seen(site.position):
+        if config.causal and site.key not in config.scoring(site.layer).seen(site.position):
             raise HeadscopeError(f"Token {site.position} does not see token {site.key}.")
     return site

@@ -1,4 +1,4 @@
-"""A hand-wired model. Nothing in it is trained, and every dimension has a name.
+"""The toy: two designs, side by side in one layer. Nothing in it is trained.
 
 Head 0.0 links a noun to the nearest article before it. Head 0.1 looks at the previous token.
 """
@@ -7,27 +7,20 @@ import math
 from collections.abc import Mapping
 
 import torch
-from torch import Tensor
 
-from headscope.models.core.config import Config
-from headscope.models.core.parameters import Block, Linear, Parameters
-from headscope.models.core.transformer import Transformer
+from headscope.models.designs.design import SPECIAL, Design, identity, matrix
+from headscope.models.hand import build_model
 from headscope.models.rules.kinds import Kind
-from headscope.models.runs.loaded import About, Dimensions, Wiring
+from headscope.models.runs.loaded import About, Wiring
 from headscope.models.runs.model import Model
-from headscope.models.tokenizers.words import START, WordTokenizer
 from headscope.models.toy_words import features_of, source_with
 
 CONTEXT = 32
 
 KINDS = ("start", "unknown", "article", "noun", "adjective", "verb", "preposition", "other word")
 WORD_FEATURES = (*KINDS, "definite", "indefinite", "alive")
-FEATURES = (
-    *WORD_FEATURES,
-    *("position", "cos", "sin"),  # the last two are of the position
-    *(f"its article: {feature}" for feature in WORD_FEATURES),  # written by head 0.0
-    *(f"the token before: {feature}" for feature in WORD_FEATURES),  # written by head 0.1
-)
+FEATURES = (*WORD_FEATURES, "position", "cos", "sin")  # the last two are of the position
+WRITES = "its article", "the token before"  # each head gets dimensions of its own to write in
 
 # A noun's scores. Each position later adds NEARER, so the nearest article wins. Resting on the
 # start token beats the most that position alone can give, and any article beats that.
@@ -83,48 +76,26 @@ WIRING = {
 
 
 def build_toy(title: str, device: torch.device, added: Mapping[str, str]) -> Model:
-    def matrix(rows: list[Mix]) -> Tensor:
-        table = [[row.get(feature, 0) for feature in FEATURES] for row in rows]
-        return torch.tensor(table, dtype=torch.float32, device=device)  # [rows, width]
+    designs = tuple(_design(space, added) for space in SPACES)
+    about = About(title, designs=designs, wiring=WIRING, built_as=source_with(added))
+    return build_model(about, device, WRITES)
 
-    features = features_of(added)
-    tokenizer = WordTokenizer(list(features))
-    tokens = matrix([dict.fromkeys(x, 1.0) for x in [("start",), ("unknown",), *features.values()]])
-    positions = matrix([_position(n) for n in range(CONTEXT)])
 
-    heads, key_width = len(SPACES), len(SPACES[0])
-    config = Config(
-        layers=1,
-        heads=heads,
-        kv_heads=heads,
-        width=len(FEATURES),
-        key_width=key_width,
-        value_width=len(WORD_FEATURES),
-        mlp_width=0,
-        vocabulary=tokenizer.size,
-        context=CONTEXT,
-        start_id=START,
-        tied=False,
-        norm="none",
-    )
-
-    pairs = [pair for space in SPACES for pair in space.values()]
+def _design(space: Mapping[str, tuple[Mix, Mix]], added: Mapping[str, str]) -> Design:
+    features = dict(zip(SPECIAL, [("start",), ("unknown",)], strict=True)) | features_of(added)
     # The pass divides the scores. The queries undo that, so the scores are the ones above.
-    queries = matrix([query for query, _ in pairs]) * config.scoring(0).divisor
-    keys = matrix([key for _, key in pairs])
-    values = matrix([{feature: 1} for _ in SPACES for feature in WORD_FEATURES])
-    output = matrix([{feature: 1} for feature in FEATURES[-len(values) :]]).T
-    block = Block(None, Linear(torch.cat([queries, keys, values])), Linear(output), mlp=None)
-
-    key_names = {(0, head): tuple(space) for head, space in enumerate(SPACES)}
-    dimensions = Dimensions(FEATURES, key_names, WORD_FEATURES)
-    about = About(
-        title, trained=False, dimensions=dimensions, wiring=WIRING, built_as=source_with(added)
+    divisor = math.sqrt(len(space))
+    return Design(
+        words=tuple(features),
+        dimensions=FEATURES,
+        key_names=tuple(space),
+        value_names=WORD_FEATURES,
+        embeddings=matrix([x in its for x in FEATURES] for its in features.values()),
+        query=matrix([query.get(x, 0) * divisor for query, _ in space.values()] for x in FEATURES),
+        key=matrix([key.get(x, 0) for _, key in space.values()] for x in FEATURES),
+        value=identity(len(FEATURES), len(WORD_FEATURES)),
+        positions=matrix([_position(n).get(x, 0) for x in FEATURES] for n in range(CONTEXT)),
     )
-    # Its predictions mean nothing. Words of one kind would tie, so earlier ones get a slight lead.
-    unembedding = tokens * torch.linspace(1, 0.9, len(tokens), device=device)[:, None]
-    parameters = Parameters(tokens, positions, (block,), None, Linear(unembedding))
-    return Model(Transformer(config, parameters), tokenizer, about)
 
 
 def _position(n: int) -> Mix:

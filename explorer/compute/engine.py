@@ -10,7 +10,9 @@ from headscope.explorer.compute.frame_builder import FrameBuilder
 from headscope.explorer.compute.scheduler import JobOrders, Task
 from headscope.explorer.compute.timeline_cursor import TimelineCursor
 from headscope.explorer.document.state import ModelChoice, Pattern, State
+from headscope.models.designs.design import BY_HAND, Design
 from headscope.models.formats.native import write_new
+from headscope.models.hand import model_of
 from headscope.models.loading.timelines import open_work
 from headscope.models.runs.model import Model
 from headscope.models.training.timeline import Timeline
@@ -32,8 +34,13 @@ class Engine:
         self.opened = self._builder.opened
 
     @classmethod
-    def opening(cls, choice: ModelChoice, device: str) -> Work["Engine"]:
+    def opening(
+        cls, choice: ModelChoice, device: str, design: Design | None = None
+    ) -> Work["Engine"]:
+        """Opens a model. `design` is the user's own head, in case that is the choice."""
         model, timeline = yield from open_work(choice.source, choice.given, device)
+        if design and choice.source == BY_HAND:
+            model = model_of(design, device)
         return cls(model, choice, timeline)
 
     @property
@@ -44,6 +51,9 @@ class Engine:
     def answer(self, request: Request) -> Iterator[Frame | Preview | Progress | Pause]:
         """Yields Frames until no work is left. The caller may drop it after any reply."""
         rested, unseen_until = False, 0.0
+        if (design := request.state.design_in_use) and (design,) != self.model.about.designs:
+            model = model_of(design, self.model.transformer.device)
+            self._builder = FrameBuilder(model, self.opened.choice)
         while True:
             if cursor := self._cursor:
                 yield from cursor.go_to(request.state.step)

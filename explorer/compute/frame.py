@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from headscope.explorer.compute.scheduler import JobOrders, Plan, Task
 from headscope.explorer.document.mask_placing import Placed, place
 from headscope.explorer.document.state import ModelChoice, State
+from headscope.explorer.registry import View
 from headscope.models.analysis.pairing import Pairing
 from headscope.models.core.config import Config
 from headscope.models.core.scoring import Scoring
@@ -31,6 +32,7 @@ if TYPE_CHECKING:
 
 SLOW = 0.25  # seconds, after which old numbers are dimmed and new ones come a part at a time
 LITTLE = 0.05  # of the probability; masks that move less change almost nothing
+SEES_FUTURE = "This head sees the future. Hide that, in Make a head → By hand, to use this view."
 NOT_YET = "The results are still being computed. Try again in a moment."
 
 
@@ -111,6 +113,11 @@ class Frame:
     @property
     def is_whole(self) -> bool:
         return self.depth == self.opened.config.layers
+
+    @property
+    def needs_hidden_future(self) -> bool:
+        """Whether the view has no numbers because the model sees the future."""
+        return not self.opened.config.causal and self.state.view is not View.HAND
 
     @property
     def tokens(self) -> Tokens:

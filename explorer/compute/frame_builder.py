@@ -28,7 +28,7 @@ from headscope.explorer.compute.timeline_cursor import TimelineCursor
 from headscope.explorer.compute.wall import WallMaker
 from headscope.explorer.document.mask_placing import place
 from headscope.explorer.document.state import GridChoices, ModelChoice, Pattern, RunChoice
-from headscope.explorer.registry import Pane, Room
+from headscope.explorer.registry import Pane, Room, View
 from headscope.models.analysis.attribution.telling_head import (
     TellingHead,
     telling_head,
@@ -124,7 +124,9 @@ class FrameBuilder:
         whole = (yield from inputs.text_run.cached_work(completed, trace)) if open_ended else None
         score = None if waiting else self._perplexity(inputs.text_run, frame)
         offer = None if waiting or (cursor and cursor.is_passing) else self._offer(trace, frame)
-        measures.want_the_rest(state, request.orders.reloaded or bool(cursor and cursor.is_passing))
+        if self.model.config.causal:
+            is_passing = request.orders.reloaded or bool(cursor and cursor.is_passing)
+            measures.want_the_rest(state, is_passing)
         plan = scheduler.plan(request.orders)
         return replace(frame, perplexity=score, offer=offer, completed=whole, plan=plan)
 
@@ -147,10 +149,12 @@ class FrameBuilder:
     def _frame(self, inputs: Inputs, *, with_view: bool, with_wall: bool = True) -> Work[Frame]:
         """Builds a Frame from the layers that are done so far."""
         state, measures, trace = inputs.state, self._measures, inputs.text_run.trace
-        has_wall = with_wall and trace.tokens and Pane.HEADS in state.view.panes
+        is_causal = self.model.config.causal  # if not, only By hand holds
+        has_wall = with_wall and trace.tokens and Pane.HEADS in state.view.panes and is_causal
         effects = matters(inputs)
         wall = (yield from self._wall.arrays(inputs, effects)) if has_wall else None
         has_head = len(trace.layers) > state.head[0] and inputs.depth > state.head[0]
+        has_head = has_head and (is_causal or state.view is View.HAND)
         return Frame(
             state=state,
             opened=self.opened,
@@ -183,7 +187,7 @@ class FrameBuilder:
             grid = cached(grid_arrays, text_run, *look)
         computation: Computation[object] = state.view.part("compute").COMPUTATION
         guesses, shift, view = None, None, None
-        if Pane.GRID in state.view.panes and (logits := inputs.logits):
+        if Pane.NEXT in state.view.panes and (logits := inputs.logits):
             if less and (there := pairing_of(trace, less.trace).counterpart(at)) is not None:
                 guesses = cached(compared_predictions, logits, less.trace, there)
             else:
@@ -206,7 +210,7 @@ class FrameBuilder:
 
     def _perplexity(self, text_run: TextRun, frame: Frame) -> Perplexity | None:
         state = frame.state
-        is_shown = state.rule_heads and Pane.RULES in state.view.panes
+        is_shown = state.rule_heads and Pane.RULES in state.view.panes and frame.focus
         if not is_shown or len(text_run.trace.tokens) < 2:
             return None
         arguments = (

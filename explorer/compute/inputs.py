@@ -89,6 +89,7 @@ class Inputs:
         asks = self.is_whole and (
             Pane.QUESTION in self.state.view.panes or self.state.shows_matters
         )
+        asks = asks and self.a.trace.model.config.causal
         return self.a.cached(ask, self.a, self.other, self.state.question) if asks else None
 
     @property

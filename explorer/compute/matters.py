@@ -44,6 +44,8 @@ def matters(inputs: Inputs) -> Matters | None:
     if not (inputs.state.shows_matters and inputs.text_run.trace.tokens):
         return None
     cached, trace = inputs.text_run.cached, inputs.text_run.trace
+    if not trace.model.config.causal:
+        return cached(Matters, "Estimates need the future hidden.")
     if not isinstance(asked := inputs.question, ResolvedQuestion):
         return cached(Matters, asked.problem if isinstance(asked, NoResult) else COMING)
     if (at := inputs.place_on_show(asked)) is None:

@@ -15,7 +15,8 @@ class ReferenceJobs:
     """Holds one model's jobs for its heads' means, rules, traits and order of replacement."""
 
     def __init__(self, model: Model, scheduler: Scheduler) -> None:
-        self._scheduler, self._wired = scheduler, bool(model.about.wiring)
+        self._scheduler, self._wired = scheduler, bool(model.about.designs)
+        self._is_causal = model.config.causal
         self.means, self.traits = Job(Task.MEANS, model.means), Job(Task.TRAITS, model.traits)
         self.rules = Job(Task.RULES, model.rules)
         self.order = Job(Task.ORDER, model.safest, patience=math.inf, needs=[self.rules])
@@ -26,6 +27,8 @@ class ReferenceJobs:
 
     def masks(self, run: RunChoice, own: Masks) -> tuple[Masks, list[Job[Any]]]:
         """Returns the masks that can be applied now, and the jobs that the rest wait for."""
+        if not self._is_causal:  # it has no means or rules, and `own` asks for none
+            return own, []
         masks = self.with_slider(run, own, Mode.RULE)
         needs: dict[Mode, Job[Any]] = {Mode.MEAN: self.means, Mode.RULE: self.rules}
         missing = {m: job for m, job in needs.items() if masks.uses(m) and job.result is None}

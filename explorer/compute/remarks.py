@@ -5,7 +5,7 @@ The window shows them under the text, captions repeat them, and the command prin
 
 from typing import Protocol, runtime_checkable
 
-from headscope.explorer.compute.frame import Frame
+from headscope.explorer.compute.frame import SEES_FUTURE, Frame
 from headscope.explorer.document.mask_placing import Misfit
 from headscope.models.tokenizers.base import dropped_sentence
 
@@ -21,7 +21,7 @@ class HasRemarks(Protocol):
 def remarks_on(frame: Frame) -> list[str]:
     """Returns a sentence for each thing in the Frame that was not used as the user gave it."""
     texts = {"the text": frame.a} if frame.b is None else {"text A": frame.a, "text B": frame.b}
-    found = []
+    found = [SEES_FUTURE * frame.needs_hidden_future]
     for name, tokens in texts.items():
         if tokens.left_out:
             found.append(

@@ -19,6 +19,9 @@ from headscope.explorer.document.state import ModelChoice, State
 from headscope.explorer.document.writing import pushed_out, writing_in
 from headscope.models.errors import HeadscopeError
 
+# These change the user's writing a little at a time, so each leaves no draft behind.
+LIKE_TYPING = None, UndoLabel.QUESTION, UndoLabel.DESIGN, UndoLabel.DESCENT
+
 
 class ChangedOnDiskError(HeadscopeError):
     """Raised when saving would replace what something else has written to the file."""
@@ -66,7 +69,7 @@ class Document:
             return
         if label or state.work != self.state.work:
             self.history.record(Change(self.state, state, label, drag))
-        self._keep_what_leaves(state, by_typing=label in (None, UndoLabel.QUESTION))
+        self._keep_what_leaves(state, by_typing=label in LIKE_TYPING)
         if supplied:
             self._identity.supplied |= writing_in(state) - writing_in(self.state)
         self._show(state)

@@ -26,7 +26,9 @@ class Example(NamedTuple):
 
     def applied_to(self, state: State) -> State:
         own = replace(self.state, unfolded=state.unfolded)
-        return own if self.own_model else replace(own, model=state.model, step=state.step)
+        if self.own_model:
+            return own
+        return replace(own, model=state.model, step=state.step, design=state.design_in_use)
 
 
 def word(text: str, which: str) -> Anchor:

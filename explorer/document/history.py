@@ -28,7 +28,9 @@ class UndoLabel(StrEnum):
     WHY = "asking why"
     TRAINING = "training"
     NOTES = "notes"
-    WORD = "new word"
+    DESIGN = "change of the head"
+    DESCENT = "gradient descent"
+    START = "new head"
     OTHER_WORD = "other word"
     EXAMPLE = "example"
     NEW = "new document"
@@ -45,6 +47,7 @@ UNDO_LABELS = {
     "question": UndoLabel.QUESTION,
     "pairs": UndoLabel.PAIRS,
     "notes": UndoLabel.NOTES,
+    "design": UndoLabel.DESIGN,
     "kept": UndoLabel.KEEPING,
     "other_kept": UndoLabel.KEEPING,
 }

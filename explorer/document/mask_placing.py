@@ -10,7 +10,7 @@ from typing import NamedTuple
 from headscope.explorer.document.masks import ALL, MLP, UNCHANGED, MaskEntry, MaskList
 from headscope.models.analysis.pairing import Pairing
 from headscope.models.core.config import Config
-from headscope.models.masks import HeadSite, LinkSite, Masks, MaskValue, MlpSite, Site
+from headscope.models.masks import HeadSite, LinkSite, Masks, MaskValue, MlpSite, Mode, Site
 from headscope.models.tokenizers.base import Anchor, Tokens
 
 
@@ -21,6 +21,7 @@ class Misfit(StrEnum):
     DELETED = "its token was deleted"
     UNREAD = "the model does not read its token"
     UNPAIRED = "no token of B is paired with its token"
+    FUTURE = "it needs the future hidden"
     UNSEEN = "its key comes later than its query, or is too far back for the layer"
 
 
@@ -42,6 +43,8 @@ def place(entries: MaskList, config: Config, a: Tokens, b: Tokens | None = None)
         tokens, keys = (_positions(each, a, partners) for each in (entry.tokens, entry.keys))
         if not _has_part(config, entry):
             misfits[entry] = Misfit.NO_PART
+        elif not config.causal and (entry.keys or entry.value in (Mode.MEAN, Mode.RULE)):
+            misfits[entry] = Misfit.FUTURE
         elif isinstance(tokens, Misfit):
             misfits[entry] = tokens
         elif isinstance(keys, Misfit):

@@ -14,6 +14,8 @@ def table_entry(
     rows: Sequence[Sequence[float]], head: Head, tokens: Tokens, config: Config
 ) -> MaskEntry:
     """Returns the entry for a table with a row for each token, the start token's being optional."""
+    if not config.causal:
+        raise HeadscopeError("A table of weights can be used only while the future is hidden.")
     skipped, words = len(tokens) - len(rows), len(tokens) - tokens.has_start
     if skipped not in (0, tokens.has_start):
         with_start = f", or {len(tokens):,} with the start token" * tokens.has_start

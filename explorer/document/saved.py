@@ -109,7 +109,7 @@ def decode(text: str, name: str) -> Saved:
     except ValidationError as error:
         raise _refusal(name, error) from error
     except HeadscopeError as error:
-        raise HeadscopeError(f"{name} is damaged, in its masks. {error}") from error
+        raise HeadscopeError(f"{name} is damaged. {error}") from error
     fingerprint = parts.pop("fingerprint", "")
     choices = [parts.pop(view) for view in View if view in parts]
     state = State(**parts).choosing(*choices)

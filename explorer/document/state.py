@@ -14,6 +14,8 @@ from headscope.explorer.registry import Pane, View
 from headscope.models.assumptions import Activation, LoadOptions
 from headscope.models.core.config import Config
 from headscope.models.core.scoring import Stage
+from headscope.models.designs.design import BY_HAND, Design
+from headscope.models.designs.starts import NEAREST_ARTICLE
 from headscope.models.limits import MAX_PAIRS
 from headscope.models.loading.catalog import cached_folder, hub_repo, needs_download
 from headscope.models.loading.steps import lacks_tokenizer
@@ -183,6 +185,7 @@ WORK = (
     "kept",
     "other_kept",
     "notes",
+    "design",
 )
 
 
@@ -226,11 +229,17 @@ class State:
     over_pairs: bool = False  # the views that can, show all the pairs in place of A and B
     step: Whole | None = None  # on the model's timeline; by default the latest
     notes: str | None = None  # the user's own, for whoever opens the file
+    design: Design | None = None  # the user's own head, which is run if the model is BY_HAND
     choices: tuple[object, ...] = ()  # the views' own, where they are not the defaults; see `of`
 
     @property
     def work(self) -> tuple[object, ...]:
         return tuple(getattr(self, name) for name in WORK)
+
+    @property
+    def design_in_use(self) -> Design | None:
+        """Returns the user's own head if it is the model, and otherwise None."""
+        return (self.design or NEAREST_ARTICLE) if self.model.source == BY_HAND else None
 
     @property
     def shows_b(self) -> bool:
@@ -311,7 +320,8 @@ class State:
     def emptied(self, text: str = "") -> "State":
         """Returns a new document's State, with only this one's model and ways of looking."""
         looks = ("model", "step", "start_token", "head", "hide_start", "view", "grid", "wall")
-        return State(text=text).with_parts({x: self.part(x) for x in (*looks, "unfolded")})
+        empty = State(text=text, design=self.design_in_use)
+        return empty.with_parts({x: self.part(x) for x in (*looks, "unfolded")})
 
     def unfolding(self, fold: Fold, *, is_open: bool = True) -> Self:
         wanted = {*self.unfolded, fold} if is_open else set(self.unfolded) - {fold}
@@ -326,6 +336,12 @@ class State:
             return replace(self, model=model)
         start_token = False if self.start_token is False else None
         return replace(self, model=model, step=None, start_token=start_token)
+
+    def with_design(self, design: Design) -> Self:
+        """Returns this State with the user's own head as its model."""
+        if self.design_in_use:
+            return replace(self, design=design)
+        return replace(self.with_model(ModelChoice(BY_HAND)), design=design)
 
     def with_text(self, text: str, cursor: int | None = None) -> Self:
         """Returns this State with a new text A, and its marks on the same tokens as before.

@@ -14,7 +14,7 @@ PRINTED_ROW = re.compile(r"\[([^\[\]]*)\]")
 
 def read_number(typed: str) -> float:
     """Reads a finite number such as -1, 0,5 or 25%."""
-    if (number := _number(typed)) is None or not math.isfinite(number):
+    if (number := _number(typed.lstrip("×x* "))) is None or not math.isfinite(number):
         raise HeadscopeError(
             f"{brief(typed.strip())} is not a finite number. Type one such as 0.5."
         )
@@ -37,7 +37,7 @@ def read_table(text: str) -> list[list[float]]:
 
 
 def _number(typed: str) -> float | None:
-    text = typed.strip().replace("−", "-").replace(",", ".").lstrip("×x* ").replace("∞", "inf")
+    text = typed.strip().replace("−", "-").replace(",", ".").replace("∞", "inf")
     digits = text.removesuffix("%").strip()
     return float(digits) / (100 if text.endswith("%") else 1) if NUMBER.fullmatch(digits) else None
 

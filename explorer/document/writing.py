@@ -6,10 +6,11 @@ from typing import Protocol, TypeAlias, runtime_checkable
 from headscope.explorer.document.splice import Splice
 from headscope.explorer.document.state import State
 from headscope.explorer.registry import Pane
+from headscope.models.designs.starts import STARTS
 from headscope.models.toy_words import TOY, is_toy
 
 Writing: TypeAlias = frozenset[Hashable]
-"""Each text in a State, and its set of pairs as one more."""
+"""Each text in a State, its set of pairs, and its hand-made head."""
 
 # Removing half of a text at one stroke may have been a slip. These bound that, in characters.
 SMALL_EDIT, LARGE_EDIT = 4, 200
@@ -32,7 +33,8 @@ def writing_in(state: State) -> Writing:
     toy_words = state.model.source if is_toy(state.model.source) else ""
     own = state.text, state.other, state.notes, state.question.target, state.question.rival
     in_views = (each.typed for each in state.choices if isinstance(each, HoldsText))
-    return frozenset([*own, *in_views, state.pairs, toy_words]) - {"", (), None, TOY, State.text}
+    given = {"", (), None, TOY, State.text, *STARTS}
+    return frozenset([*own, *in_views, state.pairs, state.design, toy_words]) - given
 
 
 def pushed_out(before: State, after: State, *, by_typing: bool) -> Writing:
@@ -43,7 +45,10 @@ def pushed_out(before: State, after: State, *, by_typing: bool) -> Writing:
             (before.other, after.other),
             (before.notes, after.notes),
         )
-        return writing_in(before) & {old for old, new in texts if old and _is_wiped(old, new or "")}
+        wiped: set[Hashable] = {old for old, new in texts if old and _is_wiped(old, new or "")}
+        if before.design != after.design and not before.design_in_use:
+            wiped.add(before.design)  # a change to another model's head has taken its place
+        return writing_in(before) & wiped
     left = writing_in(after)
     texts_left = [each for each in left if isinstance(each, str)]
     return frozenset(
@@ -77,6 +82,8 @@ def unseen_sentence(state: State, model_path: str) -> str:
         unseen.append("the answer that you typed in Many heads")
     if is_toy(state.model.source) and state.model.source != TOY:
         unseen.append("the words that you added to the toy")
+    if state.design and not state.design_in_use:
+        unseen.append("the head that you made by hand")
     if model_path:
         unseen.append(f"the model's path, {model_path}")
     return f"Beyond what is on screen, it holds {'; '.join(unseen)}." if unseen else ""

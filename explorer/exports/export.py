@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from headscope.explorer.compute.frame import SEES_FUTURE
 from headscope.explorer.compute.results import NoResult, StudyResult
 from headscope.explorer.document.disk import Content
 from headscope.explorer.exports import figures, numbers
@@ -19,6 +20,8 @@ NUMBERS = {".csv": numbers.grid_csv, ".npz": numbers.head_npz}
 
 
 def focus_of(frame: Frame | None) -> tuple[Frame, Focus]:
+    if frame and frame.needs_hidden_future:
+        raise HeadscopeError(SEES_FUTURE)
     if frame is None or frame.focus is None:
         raise HeadscopeError("There is nothing to export yet. It needs a model and some text.")
     if frame.waiting:
@@ -33,6 +36,8 @@ def export(
     frame, focus = focus_of(shown)
     if (why := why_no_grid(frame, focus)) and not ribbon and suffix != ".npz":
         raise HeadscopeError(f"The grid shows no numbers. {why}")
+    if ribbon and not frame.scoring.causal:
+        raise HeadscopeError("Arcs go only to earlier tokens. Hide the future, or export the grid.")
     if suffix in NUMBERS:
         return NUMBERS[suffix](frame, focus)
     with theme.using(look):

@@ -4,6 +4,7 @@ Whatever came from the user goes in through `repr`, so it stays data.
 """
 
 import json
+from collections.abc import Iterable
 from dataclasses import asdict, replace
 
 from headscope import models
@@ -12,6 +13,7 @@ from headscope.explorer.compute.results import NoResult, ResolvedQuestion, Study
 from headscope.explorer.document.paths import portable
 from headscope.explorer.document.state import ModelChoice, Pattern, State
 from headscope.models.core.scoring import Stage
+from headscope.models.designs.design import Design
 from headscope.models.errors import HeadscopeError
 from headscope.models.tokenizers.base import Tokens
 from headscope.models.training.recipe import RANGES, Recipe
@@ -56,7 +58,9 @@ def start_option(state: State) -> str:
 
 def traces(frame: Frame) -> list[str]:
     state = frame.state
-    lines = [f"model = {_model(frame)}", *_text("text", frame.a)]
+    design = state.design_in_use
+    lines = _by_hand(design) if design else [f"model = {_model(frame)}"]
+    lines += _text("text", frame.a)
     lines += [] if frame.b is None else _text("text_b", frame.b)
     placed = {masks_name(frame, in_b=bool(n)): x.masks for n, x in enumerate(frame.placed)}
     for name, masks in placed.items():
@@ -94,6 +98,24 @@ def unmasked(frame: Frame) -> str:
 def question_lines(asked: ResolvedQuestion) -> list[str]:
     target, rival = asked.spelled
     return [f"target, against, at = {target!r}, {rival!r}, {asked.position}"]
+
+
+def table_code(rows: Iterable[Iterable[float]]) -> str:
+    return repr([[int(x) if x.is_integer() else x for x in row] for row in rows])
+
+
+def _by_hand(design: Design) -> list[str]:
+    pairs = zip(design.words, design.embeddings, strict=True)
+    positions = design.positions and table_code(design.positions)
+    options = f"positions=positions, causal={design.causal}, scaled={design.scaled}"
+    return [
+        "words = {",
+        *(f"    {word!r}: {table_code([row])[1:-1]}," for word, row in pairs),
+        "}",
+        f"positions = {positions}",
+        *(f"W_{name} = {table_code(getattr(design, name))}" for name in ("query", "key", "value")),
+        f"model = by_hand(words, W_query, W_key, W_value, {options})",
+    ]
 
 
 def _model(frame: Frame) -> str:

@@ -1,10 +1,15 @@
 """Writes a script that computes the chosen head in plain torch, as a textbook would."""
 
 from headscope.explorer.compute.frame import Frame
-from headscope.explorer.exports.script import subject, traces, with_imports
+from headscope.explorer.exports.script import subject, table_code, traces, with_imports
+from headscope.models.designs.design import Design, input_rows, words_of
+
+UNMASKED = "# This is the head without its own mask."
 
 
 def textbook(frame: Frame) -> str:
+    if designs := frame.opened.about.designs:
+        return _of_design(frame, designs[frame.state.head[1]])
     config, parts, head = frame.opened.config, frame.opened.parts, frame.state.head
     scoring = frame.scoring
 
@@ -41,8 +46,34 @@ def textbook(frame: Frame) -> str:
         "print(grid)",
     ]
     if frame.masks.on(head):
-        lines.append("# This is the head without its own mask.")
+        lines.append(UNMASKED)
     return "import torch\n" + with_imports(lines)
+
+
+def _of_design(frame: Frame, design: Design) -> str:
+    """Returns a script that holds a hand-made head's numbers, and so needs nothing but torch."""
+    words = words_of(frame.tokens)
+    inputs = table_code(input_rows(design, words))
+    lines = [
+        "import torch",
+        "",
+        f"tokens = {words!r}",
+        f"x = torch.tensor({inputs}).float()  # their input embeddings",
+        *(
+            f"W_{name} = torch.tensor({table_code(getattr(design, name))}).float()"
+            for name in ("query", "key", "value")
+        ),
+        "",
+        "queries, keys, values = x @ W_query, x @ W_key, x @ W_value",
+        "scores = queries @ keys.T" + " / keys.shape[1] ** 0.5" * design.scaled,
+        *["future = torch.ones_like(scores).triu(diagonal=1).bool()"] * design.causal,
+        *["scores = scores.masked_fill(future, -torch.inf)"] * design.causal,
+        "grid = scores.softmax(dim=-1)",
+        "context = grid @ values",
+        "print(grid)",
+        *[UNMASKED] * bool(frame.masks.on(frame.state.head)),
+    ]
+    return "\n".join([*lines, ""])
 
 
 _TURN = [

@@ -98,6 +98,8 @@ class Follower(QFrame):
     def show_frame(self, frame: Frame | None) -> None:
         if frame and frame.focus:
             self.show_focus(frame, frame.focus)
+        elif frame and frame.needs_hidden_future:
+            self.blank("This needs the future hidden.")
         else:
             self.blank("Type some text to begin." if frame else "Waiting for the model…")
 

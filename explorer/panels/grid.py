@@ -83,6 +83,7 @@ def masked_links(frame: Frame, focus: Focus) -> MaskedLinks:
 def grid_data(frame: Frame, focus: Focus) -> GridData:
     values, limit, stage, pattern, sight, _ = focus.grid
     can_drag = (stage, pattern) == (Stage.SOFTMAX, Pattern.USED) and not frame.subtracts
+    can_drag = can_drag and frame.scoring.causal
     summary = frame.masks.summary(frame.state.head)
     is_signed = (
         stage is not Stage.SOFTMAX
@@ -199,6 +200,7 @@ class GridPanel(Panel):
             data = grid_data(frame, focus)
             self.grid.show_grid(replace(data, labels=as_words(frame.tokens)))
             hint = "Drag or right-click a cell to change it." if data.can_drag else RIGHT_CLICK
+            hint = hint if frame.scoring.causal else "Every token sees all the others."
             self.hint.setText(f"Pink helps: {data.meaning}." if is_estimate else hint)
             for each in (self.zoom_out, self.zoom_in):
                 each.setVisible(len(frame.tokens) > FEW)

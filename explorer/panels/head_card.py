@@ -142,6 +142,8 @@ class HeadCard(Follower):
             self._say(*card_words.describe(frame, focus, rule), " ".join(figures))
             tip = [f"In many other sentences: {rule}", "", TERMS_TIP, *rule.explained()]
             self.figures.setToolTip(plain_tip("\n".join([explained("Overlap"), "", *tip])))
+        elif frame.opened.about.designs:
+            self.show_nothing("This head is made by hand. Make a head → By hand has its numbers.")
         elif stopped is not None:
             about = f", which takes about {duration(stopped)}" if stopped else ""
             self.show_nothing(f"No rule yet. Resume, in the status bar, starts the fit{about}.")

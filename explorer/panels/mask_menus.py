@@ -84,6 +84,9 @@ def _open_link_menu(store: Store, parent: QWidget, query: int, key: int, where: 
     if not ((frame := store.latest) and frame.focus):
         return
     first, second = (quoted(frame.tokens.labels[n]) for n in (query, key))
+    if not frame.scoring.causal:
+        store.complained.emit("Links can be masked only while the future is hidden.")
+        return
     if key not in frame.scoring.seen(query):
         why = "comes later" if key > query else "is too far back for this layer"
         store.complained.emit(

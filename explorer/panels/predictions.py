@@ -9,6 +9,7 @@ from headscope.explorer.document.history import UndoLabel
 from headscope.explorer.panels.base import Panel
 from headscope.explorer.panels.why import WHY, ask_why
 from headscope.explorer.panels.words import UNTRAINED, as_word, in_text, percent, quoted, read_in_b
+from headscope.explorer.registry import Pane
 from headscope.explorer.session.store import Store
 from headscope.models.tokenizers.keeping import continued
 from headscope.widgets.base.layout import column
@@ -20,6 +21,7 @@ from headscope.widgets.controls.labels import Label, Line
 
 if TYPE_CHECKING:
     from headscope.explorer.compute.frame import Focus, Frame
+    from headscope.explorer.document.state import State
     from headscope.models.analysis.predictions import Predictions
 
 UNMASKED = "now", "before", "chance without the masks"
@@ -51,6 +53,9 @@ class PredictionsPanel(Panel):
         self.numbers = [self]
         self.table.activated.connect(self._append)
         self.table.hovered.connect(lambda row: self.table.show_marks(None, row))
+
+    def show_state(self, state: State) -> None:
+        self.setVisible(Pane.NEXT in state.view.panes)
 
     def show_focus(self, frame: Frame, focus: Focus) -> None:
         guesses = focus.predictions

@@ -163,6 +163,9 @@ class TextPanel(Panel):
         return frame.focus is not None
 
     def show_focus(self, frame: Frame, focus: Focus) -> None:
+        if not frame.scoring.causal:  # arcs go only to earlier tokens
+            self.blank("")
+            return
         state, tokens = frame.state, frame.tokens
         data = ribbon_data(frame, focus)
         if self.is_new(focus.head, focus.position, state.hide_start):

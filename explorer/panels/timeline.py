@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from headscope.explorer.compute.scheduler import Task
 from headscope.explorer.panels.base import Follower
-from headscope.explorer.registry import Room
+from headscope.explorer.registry import View
 from headscope.explorer.session.session import Session
 from headscope.explorer.session.store import Store
 from headscope.models.loading.steps import step_name
@@ -64,7 +64,7 @@ class TimelineBar(Follower):
         if not (frame and (timeline := frame.timeline)):
             self.hide()
             return
-        wanted = state.step is not None or state.view.room is Room.TRAINING
+        wanted = state.step is not None or state.view is View.TRAINING
         self.setVisible(wanted or not timeline.is_aside)
         self.slider.setMaximum(max(0, len(timeline.steps) - 1))
         if not self.slider.isSliderDown():

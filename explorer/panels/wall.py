@@ -94,7 +94,7 @@ class WallView(Follower):
         config = self.store.opened.config if self.store.opened else None
         is_brief = config and state.wall.show is Show.PATTERN
         count = f" {config.layers * config.heads}" if config and is_brief else ""
-        self.heading.setText(f"All{count} heads")
+        self.heading.setText("The one head" if count == " 1" else f"All{count} heads")
 
     def show_marks(self) -> None:
         mark_wall(self.wall, self.store)

@@ -10,6 +10,7 @@ from PySide6.QtCore import QObject, Signal
 
 from headscope.explorer.document.state import ModelChoice
 from headscope.explorer.session.status import STAND_IN
+from headscope.models.designs.design import Design
 from headscope.models.loading.catalog import needs_download
 from headscope.models.work import Progress
 
@@ -36,16 +37,17 @@ class Loader(QObject):
         super().__init__(parent)
         self._device = device
         self._cancelled = threading.Event()
+        self._design: Design | None = None
         self._threads: list[threading.Thread] = []
         self._heard.connect(self._pass_on)
 
-    def start(self, choice: ModelChoice, *, stand_in: bool) -> None:
+    def start(self, choice: ModelChoice, design: Design | None, *, stand_in: bool) -> None:
         """Starts to load a model, and cancels any earlier load.
 
         With `stand_in`, the hand-wired model is delivered first if there is a download.
         """
         self.cancel()
-        self._cancelled = threading.Event()
+        self._cancelled, self._design = threading.Event(), design
         thread = threading.Thread(target=self._load, args=(choice, stand_in, self._cancelled))
         self._threads = [*(other for other in self._threads if other.is_alive()), thread]
         thread.start()
@@ -72,7 +74,7 @@ class Loader(QObject):
 
         # The toy is also what opens when the device is at fault.
         device = "cpu" if choice == STAND_IN else self._device
-        with closing(Engine.opening(choice, device)) as work:
+        with closing(Engine.opening(choice, device, self._design)) as work:
             try:
                 while not cancelled.is_set():
                     self._heard.emit(_News(cancelled, next(work)))

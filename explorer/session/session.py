@@ -158,7 +158,9 @@ class Session(QObject):
         if now.loading != before.loading:
             self.loader.cancel()
             if now.loading:
-                self.loader.start(now.loading.choice, stand_in=now.open is None)
+                self.loader.start(
+                    now.loading.choice, self.store.state.design, stand_in=now.open is None
+                )
         if now.wanted and now.wanted != self.store.state.model:
             self.store.document.fall_back(now.wanted)
         self.status_changed.emit(before)
@@ -168,7 +170,8 @@ class Session(QObject):
         state, asked = self.store.shown, self._request.state
         if state == asked:
             return
-        is_drag = self.store.document.history.is_dragging and state.differences(asked) == {"masks"}
+        is_dragged = state.differences(asked) in ({"masks"}, {"design"})
+        is_drag = is_dragged and self.store.document.history.is_dragging
         if is_drag and self._number not in (self._shown, self._answered):
             return  # until the Frame under way is in, or a steady drag would never show one
         is_link = is_drag and any(x.keys for x in set(state.masks) - set(asked.masks))

@@ -57,6 +57,9 @@ class Store(QObject):
         self.latest, self.is_late = frame, False
         if frame is None or frame.is_whole:
             self.frame = frame
+        if frame and frame.state.design_in_use and frame.opened is not self.opened:
+            self.opened = frame.opened  # each change of the design makes a new model
+            self.changed.emit()
         self.framed.emit()
         self._mark()
         if frame and frame.completed and self.is_current(frame):

@@ -10,6 +10,7 @@ from headscope.explorer.views.answer.choices import MANY_LINKS, MISTAKE, ONE_LIN
 from headscope.explorer.views.circuit.choices import CIRCUIT, CircuitChoices
 from headscope.explorer.views.effects.choices import FACT, NAMES
 from headscope.explorer.views.evidence.choices import REPEATS
+from headscope.explorer.views.hand.choices import ARTICLE_HEAD
 from headscope.explorer.views.layers.choices import DAYS_IN_TURN
 from headscope.explorer.views.probe.choices import SAME_WORD
 from headscope.explorer.views.read.choices import FORGETTING
@@ -68,5 +69,6 @@ EXAMPLES = (
     DAYS_IN_TURN,
     FORGETTING,
     STUTTER,
+    ARTICLE_HEAD,
     LEARNING,
 )

@@ -31,6 +31,7 @@ Tokens: arrows choose a token.
 The grid: ↑ and ↓ choose a row, and ← and → a cell. Shift with ↑ or ↓ changes its weight, and \
 Enter opens its menu. Paste takes a table of weights. + and − zoom, and 0 shows it all.
 All heads: arrows choose a head. M masks it, L its layer, and O the rest of its layer.
+By hand: arrows choose a cell. Type over it, or use Shift with ↑ or ↓. Paste takes a table.
 Lists: arrows move, and Enter acts on a row."""
 
 ABOUT = """\
@@ -98,7 +99,7 @@ def _add_start_token(menu: QMenu, store: Store) -> None:
 
 def fill_view_menu(menu: QMenu, store: Store) -> None:
     for n, view in enumerate(View, 1):
-        keys = f"Ctrl+{n}" if n < 10 else f"Ctrl+Shift+{view.caption[0]}"
+        keys = f"Ctrl+{n}" if n < 10 else f"Ctrl+Shift+{view.name[0]}"
         add_action(menu, view.caption, view.tip, partial(store.update, view=view), keys)
     menu.addSeparator()
     add_action(

@@ -2,20 +2,25 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from PySide6.QtWidgets import QFileDialog, QInputDialog, QMenu
 
+from headscope.explorer.document.history import UndoLabel
 from headscope.explorer.document.preferences import Preferences
 from headscope.explorer.document.state import ModelChoice
+from headscope.explorer.registry import View
 from headscope.explorer.session.session import Session
 from headscope.explorer.shell.model_settings import ACTIONS, ask
 from headscope.models.assumptions import NeedsError, Setting
+from headscope.models.designs.design import BY_HAND
 from headscope.models.errors import HeadscopeError, size_text
 from headscope.models.loading import catalog
-from headscope.models.toy_words import TOY, is_toy
+from headscope.models.tokenizers.words import UNKNOWN
+from headscope.models.toy_words import TOY
 from headscope.models.training.recipe import PREFIX
 from headscope.widgets.controls.buttons import MenuButton, add_action, plain_caption
 
@@ -53,6 +58,7 @@ class ModelMenu(MenuButton):
         menu.aboutToShow.connect(self._list_models)
         session.status_changed.connect(lambda _: self._show_model())
         session.model_opened.connect(self._remember)
+        session.model_opened.connect(self._give_it_words)
 
     def open(self, source: str) -> None:
         """Opens a model, with the settings that it had the last time if it is a recent one."""
@@ -98,9 +104,17 @@ class ModelMenu(MenuButton):
 
     def _remember(self, engine: Engine) -> None:
         choice = engine.opened.choice
-        built_in = choice.source in catalog.CATALOG or is_toy(choice.source)
+        built_in = choice.source in catalog.CATALOG or catalog.is_wired(choice.source)
         if not (built_in or choice.source.startswith(PREFIX)):
             self._preferences.add_model(choice)
+
+    def _give_it_words(self, engine: Engine) -> None:
+        """Shows a head from a file by hand, on its own words if it knows none of the text's."""
+        state, opened = self._store.state, engine.opened
+        is_from_file = opened.about.designs and not catalog.is_wired(opened.choice.source)
+        if is_from_file and set(opened.tokenizer.following(state.text)) <= {UNKNOWN}:
+            state = state.with_text(" ".join(opened.about.designs[0].plain_words[:8]))
+            self._store.set(replace(state, view=View.HAND), UndoLabel.START, supplied=True)
 
     def _list_models(self) -> None:
         menu = self.menu()
@@ -113,6 +127,8 @@ class ModelMenu(MenuButton):
                 menu, f"{entry.title}\t{size_text(entry.download)}, {here}", ModelChoice(name)
             )
         self._list(menu, f"{catalog.title_of(TOY)}\tbuilt in", ModelChoice(TOY))
+        if self._store.state.design or self._store.state.design_in_use:
+            self._list(menu, f"{catalog.title_of(BY_HAND)}\tmade by hand", ModelChoice(BY_HAND))
         for choice in self._preferences.recent_models:
             self._list(menu, f"{plain_caption(catalog.title_of(choice.source))}\trecent", choice)
 

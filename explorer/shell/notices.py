@@ -15,6 +15,7 @@ from headscope.explorer.session.status import ModelStatus
 from headscope.explorer.shell.faults import explain
 from headscope.explorer.shell.model_settings import ACTIONS
 from headscope.models.assumptions import NeedsError, Setting
+from headscope.models.designs.design import BY_HAND
 from headscope.models.errors import HeadscopeError, size_text
 from headscope.models.loading.catalog import CATALOG, title_of
 from headscope.models.work import Progress
@@ -110,7 +111,9 @@ class Notices(QObject):
 
     def _show_status(self, before: ModelStatus) -> None:
         now = self._session.status
-        if now.awaited and now.loading != before.loading:
+        if now.awaited and now.open and now.awaited.source == BY_HAND:
+            self.model.hide()  # it opens at once, perhaps in the middle of a drag
+        elif now.awaited and now.loading != before.loading:
             self.model.show_message("", [self._cancel])
             self._show_progress(Progress("Starting"))
         elif (
@@ -143,6 +146,7 @@ class Notices(QObject):
     def _show_assumption(self, engine: Engine) -> None:
         about, choice = engine.opened.about, engine.opened.choice
         told = [each.sentence for each in about.assumptions]
+        told += filter(None, [about.remark])
         told += engine.timeline.remarks if engine.timeline else []
         if not about.wants_start and not self._session.store.state.start_token:
             told.append(NO_START.format(title=about.title))

@@ -9,7 +9,7 @@ class Rail(Segments):
     """The column of buttons that switch rooms. Each room reopens at its last view."""
 
     def __init__(self, store: Store) -> None:
-        rooms = [(room, room.caption.replace(" ", "\n"), room.tip) for room in Room]
+        rooms = [(room, room.caption.replace(" ", "\n", 1), room.tip) for room in Room]
         super().__init__(rooms, tight=False, upright=True)
         self._store = store
         self._left_at = {room: room.views[0] for room in Room}

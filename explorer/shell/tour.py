@@ -12,7 +12,6 @@ from headscope.explorer.document.state import ModelChoice
 from headscope.explorer.session.session import Session
 from headscope.explorer.shell.tour_script import CHAPTERS, HAND_WIRED, STOPS
 from headscope.models.loading.catalog import needs_download
-from headscope.models.toy_words import is_toy
 from headscope.widgets.base.layout import boxed, column, row
 from headscope.widgets.base.sizes import sized
 from headscope.widgets.controls.buttons import MenuButton, add_action, button
@@ -97,9 +96,7 @@ class Tour(QFrame):
             return
         stop, frame = STOPS[self.number], self._store.frame
         opened, state = self._store.opened, self._store.state
-        # The toy, perhaps with added words.
-        own_toy = stop.state.model == HAND_WIRED and is_toy(state.model.source)
-        wanted = state.model if own_toy or stop.changes_model else stop.state.model
+        wanted = state.model if stop.changes_model else stop.state.model
         ready = opened is not None and opened.choice == wanted
         missing = not ready and wanted == ModelChoice() and self._session.status.awaited != wanted
         self.fetch.setVisible(missing)

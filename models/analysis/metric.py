@@ -9,9 +9,9 @@ from typing import TypeAlias
 
 from torch import Tensor
 
-from headscope.models.errors import HeadscopeError, brief, check_type, warn
+from headscope.models.errors import HeadscopeError, brief, warn
 from headscope.models.runs.loaded import LoadedModel
-from headscope.models.runs.trace import Trace
+from headscope.models.runs.trace import Trace, check_trace
 
 Token: TypeAlias = int | str
 
@@ -71,7 +71,7 @@ class Metric:
 
     @classmethod
     def of(cls, trace: Trace, target: Token, against: Token | None, position: int) -> Metric:
-        check_type("trace", trace, Trace, "model.run()")
+        check_trace(trace)
         model = trace.model
         rival = None if against is None else token_id(model, against)
         metric = cls(token_id(model, target), rival, trace.tokens.position(position), model)

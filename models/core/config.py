@@ -1,7 +1,7 @@
 """All that differs between the families of models, as data."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import cycle, islice
 from operator import index
 from typing import Literal, Self
@@ -48,10 +48,12 @@ class Config:
     windows: tuple[int | None, ...] = ()  # each layer's window, if any layer has one
     local_rotary: Rotary | None = None  # in the layers with a window, if they turn at other speeds
     token_scale: float = 1.0  # the token embedding is multiplied by it
+    # Only a head by hand may see the future. The cache of measurements is named by the repr.
+    causal: bool = field(default=True, repr=False)
 
     def scoring(self, layer: int) -> Scoring:
         window = self.windows[layer] if self.windows else None
-        return Scoring(self.divisor or math.sqrt(self.key_width), window)
+        return Scoring(self.divisor or math.sqrt(self.key_width), window, self.causal)
 
     def rotary_of(self, layer: int) -> Rotary | None:
         return (

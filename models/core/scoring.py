@@ -52,6 +52,7 @@ class Scoring:
 
     divisor: float
     window: int | None = None  # how many keys a query sees at most, its own included
+    causal: bool = True  # if not, every query sees every key
 
     def weights(self, query: Tensor, keys: Tensor) -> Tensor:
         """How each query spreads its attention: [batch, heads, new, all]."""
@@ -75,7 +76,7 @@ class Scoring:
         """Returns the scores with minus infinity for the keys that a query cannot see."""
         new, total = scaled.shape[-2:]
         make = _kept_penalty if new <= FEW_QUERIES else _penalty
-        if (penalty := make(self.window, new, total, scaled.device)) is not None:
+        if self.causal and (penalty := make(self.window, new, total, scaled.device)) is not None:
             scaled[..., -penalty.shape[1] :].add_(penalty)
         return scaled
 
@@ -85,10 +86,11 @@ class Scoring:
 
     def sight(self, new: int, total: int | None = None) -> NDArray[np.uint8]:
         """Returns [new, total] read-only `Sight` codes. By default every token is a query."""
-        return _sight(self.window, new, new if total is None else total)
+        total = new if total is None else total
+        return _sight(self.window, new, total) if self.causal else np.zeros((new, total), np.uint8)
 
     def seen(self, position: int) -> range:
-        """The keys that the query at a position sees."""
+        """The keys that the query at a position sees, up to its own."""
         return range(int(self.sight(1, position + 1).argmin()), position + 1)
 
     def first_shown(self, position: int, hidden: int) -> int:

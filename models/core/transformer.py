@@ -123,7 +123,8 @@ class Transformer:
         """Each query's context vector: the values that it sees, mixed by its weights."""
         start = end = keys.shape[-2] - queries.shape[-2]
         contexts = []
-        for query in queries.split(QUERIES_AT_ONCE, dim=-2):
+        at_once = QUERIES_AT_ONCE if self.config.causal else keys.shape[-2]
+        for query in queries.split(at_once, dim=-2):
             first, end = end, end + query.shape[-2]
             weights, seen = (
                 self.weights(layer, query, keys[..., :end, :], edit),

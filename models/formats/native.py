@@ -15,6 +15,7 @@ from headscope.models.assumptions import Assumption, Setting
 from headscope.models.core.config import Config, Rotary
 from headscope.models.core.parameters import Block, Linear, Mlp, Norm
 from headscope.models.errors import HeadscopeError, first_line
+from headscope.models.formats.designs import write_designs
 from headscope.models.formats.settings import NATIVE_ACTIVATIONS, Settings
 from headscope.models.formats.tensors import Layout, Tensors
 from headscope.models.runs.loaded import LoadedModel
@@ -25,6 +26,9 @@ SIZES = ("layers", "heads", "kv_heads", "width", "key_width", "value_width")
 
 def write(model: LoadedModel, folder: Path) -> None:
     config, parameters, about = model.config, model.transformer.parameters, model.about
+    if about.designs:
+        write_designs(about.designs, folder)
+        return
     values = {"model_type": "headscope", "bos_token_id": config.start_id} | asdict(config)
     values["assumed"] = {x.setting.name: x.sentence for x in about.assumptions if not x.given}
     values |= {"eos_token_id": about.end_ids, "wants_start": about.wants_start}

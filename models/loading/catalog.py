@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import unquote
 
+from headscope.models.designs.design import BY_HAND, TITLE
 from headscope.models.errors import HeadscopeError, brief
 from headscope.models.toy_words import is_toy
 from headscope.models.training.recipe import PREFIX
@@ -57,9 +58,14 @@ CATALOG = {
 }
 
 
+def is_wired(source: str) -> bool:
+    """Whether a source names the toy or the user's own head, which need no files."""
+    return is_toy(source) or source == BY_HAND
+
+
 def local_path(source: str) -> Path | None:
     """The file or folder that a source names. A short name wins over a folder of that name."""
-    if not source or is_toy(source) or source in CATALOG:
+    if not source or is_wired(source) or source in CATALOG:
         return None
     path = os.path.expanduser(source)  # noqa: PTH111 (unlike pathlib's, these never raise)
     return Path(path).absolute() if os.path.exists(path) else None  # noqa: PTH110
@@ -72,7 +78,7 @@ def is_model_path(path: Path) -> bool:
 
 def hub_repo(source: str) -> Repo | None:
     """The hub's model that a source names: an id, `id@revision` or a link."""
-    if is_toy(source) or local_path(source):
+    if is_wired(source) or local_path(source):
         return None
     if link := re.fullmatch(LINK, source, re.ASCII):
         return Repo(link["id"], unquote(link["revision"] or "main"))
@@ -116,8 +122,8 @@ def full_name(source: str) -> str:
 
 
 def title_of(source: str) -> str:
-    if is_toy(source):
-        return "Toy (hand-wired)"
+    if is_wired(source):
+        return "Toy (hand-wired)" if is_toy(source) else TITLE
     if source.startswith(PREFIX):
         return "A tiny model"
     if source in CATALOG:

@@ -12,12 +12,16 @@ from torch import nn
 
 from headscope.models.assumptions import Activation, LoadOptions, Windows, parse_windows
 from headscope.models.core.torch_defaults import default_torch_settings
+from headscope.models.designs.starts import NEAREST_ARTICLE
 from headscope.models.errors import HeadscopeError, brief, first_line, warn
+from headscope.models.formats import designs
 from headscope.models.formats.checkpoint import Shapes
-from headscope.models.formats.files import Readers, open_tensors
+from headscope.models.formats.files import Readers, open_tensors, unwrapped
 from headscope.models.formats.settings import NATIVE_ACTIVATIONS, Settings, read_json
-from headscope.models.loading import catalog, hub, modules
+from headscope.models.hand import build_model, model_of
+from headscope.models.loading import catalog, chapter3, hub, modules
 from headscope.models.loading.assembly import Assembly
+from headscope.models.runs.loaded import About
 from headscope.models.runs.model import Model
 from headscope.models.toy import build_toy
 from headscope.models.toy_words import TOY, added_words, is_toy
@@ -71,18 +75,33 @@ def load(
 def load_work(source: Source, given: LoadOptions | None, device: str | torch.device) -> Work[Model]:
     given, device = given or LoadOptions(), _check_device(device)
     if isinstance(source, nn.Module):
-        return modules.from_module(Assembly(type(source).__name__, given, device), source)
+        return _module(Assembly(type(source).__name__, given, device), source)
     if isinstance(source, Mapping):
-        return modules.from_state(Assembly("The state dict", given, device), source)
+        return _state(Assembly("The state dict", given, device), source)
     if not isinstance(source, str | os.PathLike):
         raise HeadscopeError(f"{brief(source)} is not a model. Give a name, a path or a module.")
     name = source if isinstance(source, str) else str(Path(source).absolute())
     return _named(Assembly(catalog.title_of(name), given, device), name)
 
 
+def _module(assembly: Assembly, module: nn.Module) -> Work[Model]:
+    if chapter3.is_chapter_3(tensors := unwrapped(module.state_dict(), assembly.title)):
+        return chapter3.from_module(assembly, module, tensors)
+    return (yield from modules.from_module(assembly, module))
+
+
+def _state(assembly: Assembly, saved: Mapping[Any, Any]) -> Work[Model]:
+    if chapter3.is_chapter_3(tensors := unwrapped(saved, "The dict")):
+        return chapter3.from_tensors(assembly, tensors)
+    return (yield from modules.from_state(assembly, saved))
+
+
 def _named(assembly: Assembly, source: str) -> Work[Model]:
-    if is_toy(source):
-        model = build_toy(assembly.title, assembly.device, added_words(source))
+    if catalog.is_wired(source):
+        if is_toy(source):
+            model = build_toy(assembly.title, assembly.device, added_words(source))
+        else:
+            model = model_of(NEAREST_ARTICLE, assembly.device)
         assembly.check(model.config)
         return model
     if recipe := Recipe.named(source):
@@ -133,7 +152,10 @@ def _download(assembly: Assembly, repo: catalog.Repo) -> Work[Path]:
 
 
 def _folder(assembly: Assembly, folder: Path, named: Path | None = None) -> Work[Model]:
-    if not os.path.isfile(folder / "config.json"):  # noqa: PTH113 (pathlib's can raise)
+    if os.path.isfile(folder / designs.FILE):  # noqa: PTH113 (pathlib's can raise)
+        about = About(assembly.title, designs=designs.read_designs(folder))
+        return build_model(about, assembly.device)
+    if not os.path.isfile(folder / "config.json"):  # noqa: PTH113
         if os.path.isfile(folder / "adapter_config.json"):  # noqa: PTH113
             raise HeadscopeError(MERGE.format(folder))
         raise HeadscopeError(
@@ -160,6 +182,9 @@ def _file(assembly: Assembly, path: Path) -> Work[Model]:
         return (yield from _folder(assembly, path.parent, path))
     readers, beside = open_tensors(path, shapes_only=True)
     shapes = Shapes.of(readers)
+    if chapter3.is_chapter_3(shapes):
+        readers = yield from _read([path])
+        return chapter3.from_tensors(assembly, {name: read() for name, read in readers.items()})
     if has_config and not (shapes.is_book or shapes.is_nanogpt):
         return (yield from _folder(assembly, path.parent, path))
     config, layout = assembly.read_checkpoint(path.name, shapes, beside)

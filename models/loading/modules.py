@@ -146,7 +146,7 @@ def _their_logits(module: nn.Module, ids: Tensor, vocabulary: int) -> Tensor:
     ids, failure = ids.to(next(module.parameters()).device), None
     for given in (ids, ids[0]):  # most take a batch
         try:
-            with _evaluating(module), torch.no_grad():
+            with evaluating(module), torch.no_grad():
                 output = functional_call(module, widened, (given,)) if widened else module(given)
             output = getattr(output, "logits", output)
             logits: Tensor = output if isinstance(output, Tensor) else output[0]
@@ -163,7 +163,7 @@ def _their_logits(module: nn.Module, ids: Tensor, vocabulary: int) -> Tensor:
 
 
 @contextmanager
-def _evaluating(module: nn.Module) -> Iterator[None]:
+def evaluating(module: nn.Module) -> Iterator[None]:
     before = {each: each.training for each in module.modules()}
     module.eval()
     try:

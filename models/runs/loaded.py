@@ -10,6 +10,7 @@ from typing import NamedTuple, NoReturn, Self, SupportsIndex
 from headscope.models.assumptions import Assumption, Setting
 from headscope.models.core.config import Config
 from headscope.models.core.transformer import Transformer
+from headscope.models.designs.design import Design
 from headscope.models.errors import HeadscopeError, brief
 from headscope.models.heads import Head
 from headscope.models.limits import MAX_TOKENS
@@ -56,14 +57,17 @@ class About:
     wants_start: bool = True  # if not, its makers say that it takes no start token
     end_ids: tuple[int, ...] = ()  # writing stops at these
     fingerprint: str = ""  # of its weights, unless it is hand-wired
-    built_as: str = ""  # the source that gives it, if it is hand-wired
+    built_as: str = ""  # the source that gives it, if it is the toy
+    designs: tuple[Design, ...] = ()  # of each head, if it is hand-wired
+    remark: str = ""  # on what was assumed, where no setting can say otherwise
     dimensions: Dimensions = Dimensions()
-    wiring: Mapping[Head, Wiring] = field(default_factory=dict)  # of a hand-wired model
+    wiring: Mapping[Head, Wiring] = field(default_factory=dict)  # of the toy
 
     @property
     def assumed(self) -> list[str]:
         """A sentence for each thing that neither the files nor the user said."""
-        return [each.sentence for each in self.assumptions if not each.given]
+        sentences = [each.sentence for each in self.assumptions if not each.given]
+        return [*sentences, *filter(None, [self.remark])]
 
     def leaves_open(self, setting: Setting) -> bool:
         return any(each.setting is setting for each in self.assumptions)
@@ -168,9 +172,19 @@ class LoadedModel(Unpicklable):
                 f"takes {self.max_tokens:,}. Shorten it by {tokens.left_out:,}."
             )
 
+    def check_causal(self) -> None:
+        """Refuses work that takes a token's numbers to depend on earlier tokens alone."""
+        if not self.config.causal:
+            raise HeadscopeError(
+                f"{self.about.title} sees the future, and this holds only where later tokens are "
+                "hidden. Make the head with causal=True."
+            )
+
     def masking(self, tokens: Tokens, masks: Masks) -> Work[Masking]:
         """Builds the edit that applies the masks, first measuring any means or rules they need."""
         means, rules, described = None, {}, None
+        if masks.uses(Mode.MEAN) or masks.uses(Mode.RULE):
+            self.check_causal()
         if masks.uses(Mode.MEAN):
             means = yield from self.means.work()
         if masks.uses(Mode.RULE):

@@ -55,6 +55,7 @@ class Model(LoadedModel):
         seed: int | None = None,
     ) -> Trace:
         """Adds up to `count` tokens to a text, stopping at an end token, and returns the trace."""
+        self.check_causal()
         tokens, sampler = self._read(text, start_token), Sampler(temperature, seed)
         checked = Masks.of(masks).checked(self.config, len(tokens))
         if not isinstance(count, Integral) or count < 0:
@@ -85,9 +86,15 @@ class Model(LoadedModel):
         return tokens
 
 
+def check_model(model: Model) -> None:
+    """Raises unless an analysis can take this as its model."""
+    check_type("model", model, Model, "load()")
+    model.check_causal()
+
+
 @default_torch_settings()
 def head_rules(model: Model) -> dict[Head, Rule]:
     """Every head's rule, the safest to replace first. Fitted on first use, and then cached."""
-    check_type("model", model, Model, "load()")
+    check_model(model)
     rules = finish(model.rules.work())
     return {head: rules[head] for head in finish(model.safest.work())}

@@ -50,6 +50,7 @@ class Pass:
         """Computes the next layer, reusing what tokens it can from earlier runs, even partial."""
         number, ids, new = len(self.layers), self.tokens.ids, None
         key = RunKey(self.model, ids, self.masking.masks)
+        earlier = earlier if self.model.config.causal else ()  # or any token may change all others
         past, seen = PagedKVCache(reusable_pages(number, key, earlier)), LastWeights()
         edit = self.masking.then(seen)
         if past.count < len(ids):

@@ -15,7 +15,7 @@ from headscope.models.core.measures import LOGITS_AT_ONCE, token_losses
 from headscope.models.core.scoring import Stage
 from headscope.models.core.torch_defaults import default_torch_settings
 from headscope.models.core.transformer import Activations
-from headscope.models.errors import HeadscopeError, brief
+from headscope.models.errors import HeadscopeError, brief, check_type
 from headscope.models.heads import Head
 from headscope.models.limits import check_page
 from headscope.models.masks import Masks
@@ -121,6 +121,7 @@ class Trace(Unpicklable):
     @default_torch_settings()
     def losses(self) -> Array:
         """Returns [T - 1]: how surprised the model was by each next token, in nats."""
+        self.model.check_causal()
         return finish(self.loss_work())
 
     # The rest serves the analyses and the window, and is not part of the public interface.
@@ -203,6 +204,8 @@ class Trace(Unpicklable):
 
     def weights(self, layer: int, start: int, stop: int) -> Tensor:
         """Returns [heads, stop - start, stop]: a layer's weights for a range of queries."""
+        if stop < len(self.tokens):
+            self.model.check_causal()
         query = self.layers[layer].read(lambda page: page.query, start, stop)
         keys = self.layers[layer].read(lambda page: page.key, 0, stop)
         return self.model.transformer.weights(layer, query, keys, self.masking)[0]
@@ -214,3 +217,9 @@ class Trace(Unpicklable):
         stored = part(self.layers[layer].pages[0]).shape[1]  # fewer where heads share them
         own = number * stored // self.model.config.heads
         return as_array(self.layers[layer].read(lambda page: part(page)[0, own]))
+
+
+def check_trace(trace: Trace) -> None:
+    """Raises unless an analysis can take this as its trace."""
+    check_type("trace", trace, Trace, "model.run()")
+    trace.model.check_causal()

@@ -39,7 +39,7 @@ def page(
     head: Head,
     token: int,
 ) -> HtmlPage:
-    """Builds the page from each layer's [heads, T, T] weights, storing no future keys."""
+    """Builds the page from each layer's [heads, T, T] weights, storing no hidden future keys."""
     stored = []
     for layer, each in enumerate(weights):
         sight = config.scoring(layer).sight(len(labels))
@@ -54,6 +54,7 @@ def page(
         "head": head,
         "token": token,
         "full": FULL,
+        "causal": config.causal,
         "weights": base64.b64encode(b"".join(stored)).decode(),
     }
     template = files(__package__).joinpath("web.html").read_text(encoding="utf-8")

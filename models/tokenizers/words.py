@@ -11,6 +11,8 @@ from headscope.models.tokenizers.labels import START_LABEL, visible
 
 FILE = "words.json"
 START, UNKNOWN = 0, 1
+UNKNOWN_LABEL = "⟨unknown⟩"
+WORD = r"\w+(?:['’]\w+)*|\S"
 LONGEST = 100  # characters of a label
 
 
@@ -19,8 +21,9 @@ class WordTokenizer(Tokenizer):
 
     def __init__(self, words: Sequence[str], texts: Sequence[str] = ()) -> None:
         self.texts = tuple(texts)
-        self._words = [START_LABEL, "⟨unknown⟩", *words]
+        self._words = [START_LABEL, UNKNOWN_LABEL, *words]
         self._ids = {word: token for token, word in enumerate(self._words)}
+        self._in_any_case = {word.lower(): token for word, token in reversed(self._ids.items())}
         self.size = self.learnt = len(self._words)
 
     @classmethod
@@ -34,10 +37,10 @@ class WordTokenizer(Tokenizer):
         (folder / FILE).write_text(json.dumps({"words": self._words[2:], "texts": self.texts}))
 
     def id_of(self, word: str) -> int:
-        return self._ids.get(word.lower(), UNKNOWN)
+        return self._ids.get(word) or self._in_any_case.get(word.lower(), UNKNOWN)
 
     def split(self, text: str, limit: int) -> tuple[list[int], list[Span]]:
-        words = list(re.finditer(r"\w+(?:['’]\w+)*|\S", text))
+        words = list(re.finditer(WORD, text))
         ids = [self.id_of(word[0]) for word in words]
         return ids, [word.span() for word in words[:limit]]
 

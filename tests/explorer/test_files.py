@@ -19,6 +19,7 @@ from headscope.explorer.views.answer.choices import AnswerChoices
 from headscope.explorer.views.circuit.choices import CircuitChoices
 from headscope.explorer.views.effects.choices import EffectsChoices, Method
 from headscope.explorer.views.evidence.choices import EvidenceChoices, Listing
+from headscope.explorer.views.hand.choices import HandChoices
 from headscope.explorer.views.probe.choices import ProbeChoices
 from headscope.explorer.views.read.choices import ReadChoices, Tint
 from headscope.explorer.views.sources.choices import SourcesChoices, Visit
@@ -27,6 +28,9 @@ from headscope.explorer.views.steps.choices import StepsChoices
 from headscope.explorer.views.write.choices import WriteChoices
 from headscope.models import HeadscopeError, patching_effects
 from headscope.models.core.scoring import Stage
+from headscope.models.designs.edits import Table, with_number
+from headscope.models.designs.starts import BOOK, STARTS
+from headscope.models.designs.tasks import HandTask
 from headscope.models.masks import Mode
 from headscope.models.tokenizers.base import Anchor, KeptToken
 from support.driver import RIGHT
@@ -90,12 +94,14 @@ def random_state(rng):
         "over_pairs": pick([True, False]),
         "step": pick([None, 0, 2**31 - 1]),
         "notes": pick([None, "", awkward(rng)]),
+        "design": pick([None, *STARTS, with_number(BOOK, Table.KEY, 0, 1, rng.uniform(-9, 9))]),
     }
     own = [
         StepsChoices(*(pick([True, False]) for _ in range(3))),
         SpaceChoices(rng.randint(1, 64), pick([None, (0, 2)])),
         EffectsChoices(pick(Method), pick([(), (Anchor(3),)]), rng.randint(1, 9)),
         CircuitChoices(rng.randint(1, 60)),
+        HandChoices(pick([None, *HandTask]), pick([True, False])),
         AnswerChoices(pick([None, 3]), pick([True, False])),
         ProbeChoices(awkward(rng), rng.randrange(7)),
         ReadChoices(pick(Tint), anchor(), anchor()),
@@ -156,6 +162,7 @@ def test_a_file_with_every_field_opens_whole(version, tmp_path):
     saved.save(file.state, again := tmp_path / "a.headscope", file.fingerprint)
     expected = json.loads(path.read_bytes())
     expected["answer"] = {"count": None, "against": False}
+    expected |= {"design": None, "hand": {"task": None, "all_words": False}}
     if version <= 3:
         expected |= {"version": 4, "unfolded": []}
         expected["steps"]["every_key"], expected["probe"]["back"] = False, 0

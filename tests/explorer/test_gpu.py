@@ -10,7 +10,7 @@ from headscope.explorer.compute.engine import Engine
 from headscope.explorer.document.masks import MaskEntry
 from headscope.explorer.document.state import ModelChoice, Pair, Show, Side, State, WallChoices
 from headscope.explorer.exports.export import export_view
-from headscope.explorer.registry import View
+from headscope.explorer.registry import Room, View
 from headscope.explorer.views.effects.choices import EffectsChoices, Method
 from headscope.models.masks import Mode
 from headscope.models.tokenizers.base import Anchor
@@ -26,8 +26,8 @@ BASE = State(text="the man and the", other="the old and the", head=(1, 1), secon
 PAIRS = (Pair(BASE.text, BASE.other, " the", " and"),)
 STATES = [
     replace(BASE, view=View.STEPS, rule_heads=2),
-    *(replace(BASE, view=view) for view in View if view is not View.TRAINING),
-    *(replace(BASE, view=view, masks=MASKS) for view in View if view is not View.TRAINING),
+    *(replace(BASE, view=view) for view in View if view.room is not Room.MAKE),
+    *(replace(BASE, view=view, masks=MASKS) for view in View if view.room is not Room.MAKE),
     *(replace(BASE, side=Side.DIFFERENCE, wall=WallChoices(x), view=View.LAYERS) for x in Show),
     *(replace(BASE, view=View.EFFECTS).choosing(EffectsChoices(method)) for method in Method),
     *(replace(BASE, view=view).with_pairs(PAIRS) for view in (View.EFFECTS, View.CIRCUIT)),

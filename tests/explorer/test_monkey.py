@@ -37,8 +37,8 @@ def test_rough_use(launch, tiny, answer, tmp_path, monkeypatch):
     monkey.check()
     print({str(name): count for name, count in monkey.seen.items()})
     if ACTIONS >= LONG:
-        timelines = {"a trained step", "a checkpoint"} if REAL else set()
-        assert set(+monkey.seen) >= SITUATIONS - timelines
+        other_models = {"a trained step", "a checkpoint", "a head by hand", "a visible future"}
+        assert set(+monkey.seen) >= SITUATIONS - (other_models if REAL else set())
         assert max(memory[READINGS // 2 :]) < 1.15 * max(memory[: READINGS // 2])
 
 

@@ -3,7 +3,6 @@
 import re
 from pathlib import Path
 
-import numpy as np
 import pytest
 from PySide6.QtCore import QEvent, QPoint, QPointF, QUrl
 from PySide6.QtGui import QHelpEvent
@@ -13,7 +12,6 @@ from headscope.explorer.registry import View
 from headscope.explorer.shell.manual import Manual, TextWindow
 from headscope.models import HeadscopeError, load
 from headscope.widgets.charts import plots
-from support.fresh import close
 
 DOCS = Path(__file__).parents[2] / "docs"
 
@@ -98,28 +96,8 @@ def test_the_strongest_key_keeps_its_label_in_a_small_plane(ui, monkeypatch):
         assert any(text.startswith(f"{label}  ") for text in drawn), head
 
 
-def test_the_toys_matrices_give_its_vectors_and_a_new_noun_finds_a_new_article(launch, tmp_path):
-    ui = launch("this zebra", "--model", "toy", "--head", "0.0").settle()
-    workings = ui.click(ui.view.open_workings).view.workings
-    assert workings.isVisible() and ui.grid.data.values[2].argmax() == 0
-    for word, kind in ("Zebra", "noun"), ("this", "article"):
-        workings.word.setText(word)
-        workings.kind.options[kind].trigger()
-        ui.click(workings.add).check()
-    assert ui.grid.data.values[2, 1] > 0.99 and "zebra" in workings.words.text()
-
-    named, x = ui.store.opened.about.dimensions.residual, ui.store.frame.focus.view.walk.read
-    for which, card in zip(workings.which.buttons, ui.view.picture.cards, strict=True):
-        rows, *columns = ui.click(workings.which.buttons[which]).view.workings.table.columns
-        used = x[[named.index(name) for name in rows.texts]]
-        close(used @ np.transpose([each.values for each in columns]), card.strip.vectors[0].values)
-
-    for word, says in ("cat", "already"), ("a,b", "not one word"):
-        workings.word.setText(word)
-        assert says in ui.click(workings.add).view.workings.problem.text()
-    ui.window.document.save_as(tmp_path / "a.headscope")
-    ui.window.document.undo()
-    assert ui.check().store.opened.choice.source == "toy:noun=zebra"
-    assert launch("--open", tmp_path / "a.headscope").settle().grid.data.values[2, 1] > 0.99
+def test_a_toy_with_added_words_still_opens(launch):
+    ui = launch("this zebra", "--model", "toy:noun=zebra,article=this", "--head", "0.0").check()
+    assert ui.grid.data.values[2, 1] > 0.99
     with pytest.raises(HeadscopeError, match="no kind of word"):
         load("toy:verb=go")

@@ -1,5 +1,4 @@
-from PySide6.QtCore import QPoint, QPointF, QRect, Qt
-from PySide6.QtTest import QTest
+from PySide6.QtCore import QPoint, QPointF, QRect
 from PySide6.QtWidgets import QApplication, QScrollArea
 
 from headscope.explorer.compute.scheduler import Task
@@ -107,13 +106,7 @@ def test_a_student_who_strays_is_told_the_truth_and_loses_nothing(launch):
     assert "rest on the start token" in ui.click_token(4).settle().window.tour.words.text()
     ui.press("Ctrl+F", ui.editor).click(tour.next).settle()
     assert ui.editor.isVisible()
-    workings = ui.click(ui.view.open_workings).view.workings
-    QTest.keyClicks(workings.word, "zebra")
-    QTest.keyClick(workings.word, Qt.Key.Key_Return)
-    assert ui.settle().store.opened.choice.source == "toy:noun=zebra"
     assert "36 numbers" in tour.words.text()
-    QTest.keyClick(workings, Qt.Key.Key_Escape)
-    assert not workings.isVisible()
     ui.choose("Write notes").type("mine", ui.window.notes.editor)
     assert ui.window.document.own.notes == "mine" and not tour.isVisible()
 

@@ -164,7 +164,7 @@ def test_mistakes_say_what_to_do(gpt2, mistake, message):
 
 def test_the_public_names_are_the_promised_ones():
     promised = (
-        "HeadscopeError HeadscopeWarning ablation_effects describe_link direct_effects "
+        "HeadscopeError HeadscopeWarning ablation_effects by_hand describe_link direct_effects "
         "find_circuit find_links head_evidence head_examples head_rules load logit_lens "
         "patching_effects score_sources study_pairs train_tiny what_and_where"
     )

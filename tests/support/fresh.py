@@ -44,6 +44,10 @@ def fresh_run(recipe):
 
 def model_at(state, timeline):
     """Which of a folder's steps are damaged is taken from the window."""
+    if design := state.design_in_use:
+        words = dict(zip(design.words, design.embeddings, strict=True))
+        switches = {x: getattr(design, x) for x in ("positions", "causal", "scaled")}
+        return models.by_hand(words, design.query, design.key, design.value, **switches)
     if timeline is None:
         return fresh_model(state.model)
     before = [n for n in timeline.usable if state.step is None or n <= state.step]
@@ -70,7 +74,8 @@ class Fresh:
     def __init__(self, state, timeline=None):
         self.state = state
         self.model = model = model_at(state, timeline)
-        safest = list(models.head_rules(model))[: state.rule_heads] if state.rule_heads else []
+        is_ruled = state.rule_heads and model.config.causal
+        safest = list(models.head_rules(model))[: state.rule_heads] if is_ruled else []
         a = model.tokenize(state.text, state.start_token, state.kept)
 
         def masks_on(b):
@@ -114,7 +119,7 @@ class Fresh:
             return {Stage.RAW: trace.scores(head), Stage.SCALED: scaled}.get(
                 stage, np.nan_to_num(trace.scores(head, "causal"), neginf=0)
             )
-        if state.grid.pattern is Pattern.RULE:
+        if state.grid.pattern is Pattern.RULE and self.model.config.causal:
             return self.again(trace, {head: "rule"}).attention(head)
         change = state.grid.pattern is Pattern.CHANGE
         return trace.attention(head) - change * self.again(trace, {}).attention(head)
@@ -136,7 +141,12 @@ class Fresh:
 def check_numbers(ui):
     fresh = Fresh(state := ui.store.shown, ui.store.frame.timeline)
     trace, at = fresh.trace, fresh.at
-    for shown, label in zip(ui.ribbon.labels, trace.labels, strict=True):
+    if not (fresh.model.config.causal or state.view is View.HAND):
+        assert ui.grid.data is None and not ui.ribbon.labels and ui.store.frame.wall is None
+        assert "sees the future" in ui.window.text.remarks.text()
+        return
+    has_arcs = fresh.model.config.causal
+    for shown, label in zip(ui.ribbon.labels, trace.labels * has_arcs, strict=True):
         assert shown in (label, label.removeprefix("·"), f"…{label}")
     assert set(ui.wall.badges) == set(filter(trace.masks.on, fresh.model.config.every_head))
     _check_masks(ui, fresh)
@@ -145,7 +155,8 @@ def check_numbers(ui):
         assert ui.grid.data is None
         return
     assert ui.ribbon.marks.chosen == ui.grid.marks.chosen == at
-    close(ui.ribbon.weights, trace.attention(state.head)[at, : at + 1])
+    if has_arcs:
+        close(ui.ribbon.weights, trace.attention(state.head)[at, : at + 1])
     if ui.store.frame.focus.grid.pattern is not Pattern.MATTERS:
         close(ui.grid.data.values, fresh.shown(fresh.grid))
     elif (effects := _estimates(ui, fresh)) is None:
@@ -178,7 +189,7 @@ def _check_masks(ui, fresh):
 
 
 def _check_predictions(ui, fresh):
-    if Pane.GRID not in fresh.state.view.panes:
+    if Pane.NEXT not in fresh.state.view.panes:
         assert ui.store.frame.focus.predictions is None and not ui.window.predictions.isVisible()
         return
     guesses = ui.window.predictions.table.columns
@@ -307,6 +318,8 @@ def _check_answer(view, fresh, result):
 
 
 def _estimates(ui, fresh):
+    if not fresh.model.config.causal:
+        return None
     """[L, H, T, T] for the text on show, or None where the window says why it has none."""
     if (matters := ui.store.frame.matters).found is None:
         assert "to come" not in matters.why_none
@@ -405,6 +418,23 @@ def _check_training(view, fresh, followed):
     close(loss, trace.losses().mean() if len(trace.ids) > 1 else np.nan)
 
 
+def _check_hand(view, fresh, result):
+    shown = {table.name: table.values for table in view.sheet.figure.data.tables}
+    trace, head = fresh.trace, fresh.state.head
+    width = len(result.design.dimensions)
+    if "embeddings" in shown:
+        for word, row in zip(result.design.words, shown["embeddings"], strict=True):
+            if not word.startswith("⟨") and "positions" not in shown:
+                close(row, fresh.model.run(word).residual(0)[-1, :width])
+        return
+    close(shown["inputs"], trace.residual(0)[:, :width])
+    for name, made in ("query", "queries"), ("key", "keys"), ("value", "values"):
+        close(shown[name], fresh.model.head_parameters(head)[f"W_{name}"][:width])
+        close(shown[made], getattr(trace, name)(head))
+    close(shown["context"], trace.context(head))
+    close(shown["looks"][1].max(), trace.attention(head)[fresh.at].max())
+
+
 def _check_study(ui, fresh, study):
     state = fresh.state
     assert ui.view.study.pairs.count == len(state.pairs)
@@ -436,5 +466,6 @@ CHECKS = {
     View.SOURCES: _check_sources,
     View.READ: _check_read,
     View.WRITE: _check_write,
+    View.HAND: _check_hand,
     View.TRAINING: _check_training,
 }

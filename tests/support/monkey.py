@@ -12,9 +12,10 @@ from headscope.explorer.compute.results import StudyResult
 from headscope.explorer.panels.mask_menus import LinkMenu
 from headscope.explorer.registry import View
 from headscope.explorer.shell.examples import EXAMPLES
-from headscope.explorer.views.steps.workings import Workings
+from headscope.explorer.views.hand.choices import STARTS, TASKS
 from headscope.models.masks import LinkSite, MlpSite
 from headscope.widgets.base import sizes
+from headscope.widgets.charts.sheet_figure import Cell
 from headscope.widgets.controls.buttons import Choice, MenuButton
 from headscope.widgets.controls.editor import Editor
 from support.driver import LEFT, PLAIN, RIGHT, SHIFT
@@ -42,6 +43,7 @@ SITUATIONS = {
     *View,
     *("two texts", "all pairs", "written tokens", "a trained step", "a checkpoint"),
     *("a masked link", "a masked MLP", "a table", "a mask set aside"),
+    *("a head by hand", "a visible future"),
     *("scaled", "one panel", "two windows", "early frames"),
 }
 
@@ -59,7 +61,7 @@ class Monkey:
             self.resize: 1, self.theme: 0.3, self.switch: 1.5, self.tour: 0.15, self.file: 2,
             self.compare: 4, self.pairs: 1, self.restart: 0.2, self.wait: 12, self.check: 7,
             self.view: 4, self.scale: 1.5, self.windows: 1, self.write: 0.7, self.hurry: 1,
-            self.pull: 5, self.finer: 3, self.table: 1,
+            self.pull: 5, self.finer: 3, self.table: 1, self.wire: 2,
             self.drag: 1.5, self.train: 0.05, self.notes: 0.3,
         }  # fmt: skip
 
@@ -84,9 +86,6 @@ class Monkey:
                 self.ui.activate()
         if form := self.ui.form:
             self.fill_in(form)
-        if isinstance(dialog := QApplication.activeWindow(), Workings):  # it stays open, or not
-            dialog.setVisible(self.rng.random() < 0.5)
-            self.ui.activate()
         QApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
         assert QApplication.activeWindow() is self.ui.window, f"after {action.__name__}"
 
@@ -133,6 +132,37 @@ class Monkey:
         rows = ([self.rng.choice("0012") for _ in range(n + 1)] for n in range(count))
         QApplication.clipboard().setText("\n".join(map("\t".join, rows)))
         self.ui.choose("Paste a table")
+
+    def wire(self):
+        """Changes a few cells of a hand-made head, and may let gradient descent go on."""
+        if len(self.sources) == 1:
+            return
+        view = self.ui.press("Ctrl+Shift+H", self.ui.editor).settle().view
+        if not view.sheet.figure or self.rng.random() < 0.3:
+            self.ui.choose(self.rng.choice(STARTS + TASKS).caption).settle()
+        for _ in range(4 * bool(view.sheet.figure and view.sheet.isVisible())):
+            table = self.rng.choice(view.sheet.figure.data.tables)
+            row, column = (self.rng.randrange(-1, len(x)) for x in (table.rows, table.columns))
+            point = view.sheet.cell_rect(Cell(table.name, row, column)).center()
+            self.ui.drag(
+                view.sheet, point, *[(0, self.rng.randint(-60, 60))] * self.rng.randrange(3)
+            )
+            QApplication.clipboard().setText(self.rng.choice(["1 2\n3 4\n5 6\n7 8", "7", "x"]))
+            if self.rng.random() < 0.5:
+                self.ui.press(self.rng.choice(["Ctrl+V", "Del", "Shift+Up", "Right"]), view.sheet)
+            else:
+                view.sheet.edit(
+                    view.sheet.current or Cell("", 0, 0),
+                    self.rng.choice(["-2", "1e9", "nan", "fox"]),
+                )
+                self.ui.press(
+                    "Return", view.sheet.editor if view.sheet.editor.isVisible() else view.sheet
+                )
+            self.wait()
+            if not view.sheet.figure:
+                break
+        if self.rng.random() < 0.2:
+            view.checks.descend.click()
 
     def pick(self, kind):
         widgets = [w for w in self.ui.children(kind) if w.isVisible() and w.isEnabled()]
@@ -309,6 +339,8 @@ class Monkey:
 
     def lighten(self, ui):
         """Or a real model's sweeps would take all the time."""
+        if (hand := ui.window.views.views.get(View.HAND)) and hand.checks.is_descending:
+            hand.checks.descend.click()
         store, state = ui.store, ui.store.state
         if len(self.sources) == 1:
             if state.model.source != self.sources[0]:
@@ -334,6 +366,8 @@ class Monkey:
             "scaled": sizes.scale() > 1,
             "one panel": window.presenter.filling,
             "two windows": self.other,
+            "a head by hand": state.design_in_use,
+            "a visible future": not frame.opened.config.causal,
             "a masked link": any(isinstance(site, LinkSite) for site, _ in frame.masks),
             "a masked MLP": any(isinstance(site, MlpSite) for site, _ in frame.masks),
             "a table": any(

@@ -28,7 +28,7 @@ def compute(inputs: Inputs) -> EvidenceResult:
     corpus = Corpus(texts, model.about.wants_start if start is None else start)
     remarks = inputs.lasting.cached(_dropped, model, own)
     unfitted = inputs.cursor and inputs.cursor.is_passing and not inputs.measures.rules.result
-    ruled = not (model.about.wiring or unfitted)
+    ruled = not (model.about.designs or unfitted)
     needs = [inputs.measures.rules] if ruled else []
     job = inputs.scheduler.ask(Task.VIEW, search, model, corpus, ruled, needs=needs)
     if job.so_far is None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from functools import cached_property, partial
+from functools import partial
 from typing import TYPE_CHECKING
 
 from PySide6.QtGui import QResizeEvent
@@ -19,7 +19,6 @@ from headscope.explorer.views.steps import content
 from headscope.explorer.views.steps.arithmetic import Arithmetic
 from headscope.explorer.views.steps.choices import StepsChoices
 from headscope.explorer.views.steps.picture import Picture
-from headscope.explorer.views.steps.workings import Workings
 from headscope.widgets.base.layout import Scroller, boxed, column, row, rule
 from headscope.widgets.base.sizes import scale
 from headscope.widgets.controls.buttons import button
@@ -41,12 +40,12 @@ class StepsView(ViewOf["StepsResult"]):
 
     def __init__(self, context: ViewContext) -> None:
         super().__init__(store := context.store)
-        tip = "The three matrices of this head, and the words that the toy knows"
-        self.open_workings = button("Workings", tip, lambda: self.workings.show())
+        tip = "See this head's three matrices, and change them"
+        self.by_hand = button("By hand", tip, partial(store.update, view=View.HAND))
         self.start = button("Start", "Try the words", partial(context.start, Task.VIEW))
-        for each in (self.open_workings, self.start):
+        for each in (self.by_hand, self.start):
             each.setProperty("small", True)
-        self.picture, self.arithmetic = Picture(self.open_workings), Arithmetic(store)
+        self.picture, self.arithmetic = Picture(self.by_hand), Arithmetic(store)
         self.heading, self.writes, self.note = Label(look="title"), Label(), Label(look="note")
         self.charts = (
             KindChart(store, "Other words in the key's place", "query"),
@@ -69,16 +68,8 @@ class StepsView(ViewOf["StepsResult"]):
         for chart in self.charts:
             chart.spread(int(self.height() / scale() - SNUG) // 25)
 
-    @cached_property
-    def workings(self) -> Workings:
-        """Returns the dialog of the toy's workings, which is built on first use."""
-        return Workings(self.store, self)
-
     def show_state(self, state: State) -> None:
-        wired = bool(self.store.opened and self.store.opened.about.wiring)
-        self.open_workings.setVisible(wired)
-        if not wired and (built := self.findChild(Workings)):
-            built.hide()
+        self.by_hand.setVisible(bool(self.store.opened and self.store.opened.about.designs))
 
     def show_marks(self) -> None:
         self.arithmetic.show_marks()
@@ -103,8 +94,6 @@ class StepsView(ViewOf["StepsResult"]):
             self.arithmetic.show_result(frame, focus, result)
         else:
             self.arithmetic.clear()
-        if walk.matrices:
-            self.workings.show_walk(frame, walk)
 
     def _show_evidence(self, frame: Frame, result: StepsResult) -> None:
         heading, *titles = content.evidence_titles(frame, result)

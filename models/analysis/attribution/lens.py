@@ -5,14 +5,13 @@ from torch import Tensor
 
 from headscope.models.core import frozen
 from headscope.models.core.torch_defaults import default_torch_settings
-from headscope.models.errors import check_type
-from headscope.models.runs.trace import Array, Trace, as_array
+from headscope.models.runs.trace import Array, Trace, as_array, check_trace
 
 
 @default_torch_settings()
 def logit_lens(trace: Trace, position: int = -1) -> Array:
     """Returns [L + 1, V]: the logits if the model stopped early. Row n reads `residual(n)`."""
-    check_type("trace", trace, Trace, "model.run()")
+    check_trace(trace)
     transformer = trace.model.transformer
     return as_array(transformer.unembed(transformer.final(streams(trace, position))))
 

@@ -17,13 +17,13 @@ from headscope.models.analysis.answers import chance_of
 from headscope.models.analysis.attribution.slopes import context_slopes, log_odds
 from headscope.models.analysis.metric import Metric, Token
 from headscope.models.core.torch_defaults import default_torch_settings
-from headscope.models.errors import HeadscopeError, brief, check_type
+from headscope.models.errors import HeadscopeError, brief
 from headscope.models.heads import Link
 from headscope.models.limits import MAX_EXPLAINED_TOKENS
 from headscope.models.masks import LinkSite, Masks, Mode
 from headscope.models.runs.masking import MUTED
 from headscope.models.runs.running import run_work
-from headscope.models.runs.trace import Array, Trace, as_array
+from headscope.models.runs.trace import Array, Trace, as_array, check_trace
 from headscope.models.work import Work, finish
 
 FIRST_ROUNDS = 2, 3, 5  # links; each later round doubles how many there are
@@ -93,7 +93,7 @@ def find_links(
 
     With `against`, they are the links that the target's lead over that token needs.
     """
-    check_type("trace", trace, Trace, "model.run()")
+    check_trace(trace)
     target = int(trace.logits(position).argmax()) if target is None else target
     metric = Metric.of(trace, target, against, position)
     if metric.target == metric.against:

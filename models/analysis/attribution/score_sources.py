@@ -14,9 +14,9 @@ from headscope.models.analysis.attribution.direct import writes_along
 from headscope.models.analysis.ports import Ports
 from headscope.models.core import frozen
 from headscope.models.core.torch_defaults import default_torch_settings
-from headscope.models.errors import HeadscopeError, check_type
+from headscope.models.errors import HeadscopeError
 from headscope.models.heads import Head, Port, StreamWriter, mlp_name
-from headscope.models.runs.trace import Trace
+from headscope.models.runs.trace import Trace, check_trace
 from headscope.models.work import Progress, Work, finish
 
 Shares: TypeAlias = dict[StreamWriter, float]
@@ -39,7 +39,7 @@ def score_sources(
 
     That mean leaves out position 0, unless it is the only other key.
     """
-    check_type("trace", trace, Trace, "model.run()")
+    check_trace(trace)
     head, position = trace.model.config.check_head(head), trace.tokens.position
     rival = None if versus is None else position(versus)
     return finish(sources_work(trace, head, position(query), position(key), rival))

@@ -14,12 +14,12 @@ from headscope.models.analysis.circuits.contrast import Contrast, check_comparab
 from headscope.models.analysis.circuits.faithfulness import faithfulness
 from headscope.models.analysis.metric import Metric, Token, token_id
 from headscope.models.core.torch_defaults import default_torch_settings
-from headscope.models.errors import HeadscopeError, brief, check_type, warn
+from headscope.models.errors import HeadscopeError, brief, warn
 from headscope.models.heads import Head
 from headscope.models.limits import MAX_PAIRS
 from headscope.models.masks import Masks, WrittenMasks
 from headscope.models.runs.loaded import LoadedModel
-from headscope.models.runs.model import Model
+from headscope.models.runs.model import Model, check_model
 from headscope.models.runs.running import run_work
 from headscope.models.runs.trace import Array
 from headscope.models.tokenizers.base import Tokens, dropped_sentence
@@ -107,7 +107,7 @@ def study_pairs(
 
     Each pair is (text, other, target, against), and its two texts are of one length.
     """
-    check_type("model", model, Model, "load()")
+    check_model(model)
     rows = list(islice(pairs, MAX_PAIRS + 1)) if isinstance(pairs, Iterable) else []
     if not 0 < len(rows) <= MAX_PAIRS:
         raise HeadscopeError(f"Give a list of 1 to {MAX_PAIRS} pairs.")

@@ -12,11 +12,11 @@ from headscope.models.analysis.one_head.pieces import Corpus, Piece
 from headscope.models.analysis.one_head.search import SearchResult, search
 from headscope.models.analysis.one_head.tallies import KEPT
 from headscope.models.core.torch_defaults import default_torch_settings
-from headscope.models.errors import HeadscopeError, brief, check_type, warn
+from headscope.models.errors import HeadscopeError, brief, warn
 from headscope.models.heads import Head
 from headscope.models.limits import MAX_BYTES, MAX_EXAMPLES, check_text, too_long
 from headscope.models.runs.loaded import LoadedModel
-from headscope.models.runs.model import Model
+from headscope.models.runs.model import Model, check_model
 from headscope.models.runs.trace import Array
 from headscope.models.tokenizers.base import Tokens, dropped_sentence
 from headscope.models.work import finish
@@ -90,11 +90,11 @@ def head_evidence(
 ) -> Evidence:
     """Returns all that the Evidence view lists. It fits the rules first, to find where they err."""
     corpus, head = _corpus(model, texts, start_token), model.config.check_head(head)
-    return evidence_of(model, corpus, finish(search(model, corpus, not model.about.wiring)), head)
+    return evidence_of(model, corpus, finish(search(model, corpus, not model.about.designs)), head)
 
 
 def _corpus(model: Model, texts: Iterable[str] | None, start_token: bool | None) -> Corpus:
-    check_type("model", model, Model, "load()")
+    check_model(model)
     start_token = model.about.wants_start if start_token is None else start_token
     if texts is None:
         return Corpus(tuple(model.cache.reference.texts), start_token)

@@ -8,9 +8,9 @@ from headscope.models.analysis.one_head.values import nearly_empty, values_like
 from headscope.models.analysis.one_head.walk import DirectEffect, link_effect
 from headscope.models.analysis.one_head.word_list import word_list
 from headscope.models.core.torch_defaults import default_torch_settings
-from headscope.models.errors import HeadscopeError, check_type
+from headscope.models.errors import HeadscopeError
 from headscope.models.heads import Head, Link
-from headscope.models.runs.trace import Trace
+from headscope.models.runs.trace import Trace, check_trace
 from headscope.models.work import Work, finish
 
 
@@ -48,7 +48,7 @@ def link_meaning(trace: Trace, link: Link) -> Work[LinkMeaning]:
 @default_torch_settings()
 def describe_link(trace: Trace, head: Head, query: int, key: int) -> LinkWords:
     """Tries common words, by kind, in the key's place and in the query's. Each is a real run."""
-    check_type("trace", trace, Trace, "model.run()")
+    check_trace(trace)
     head = trace.model.config.check_head(head)
     query, key = trace.tokens.position(query), trace.tokens.position(key)
     if key not in (seen := trace.model.config.scoring(head[0]).seen(query)):

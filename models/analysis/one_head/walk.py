@@ -9,7 +9,6 @@ from torch import Tensor
 from headscope.models.analysis.predictions import Logits, head_output, top_tokens
 from headscope.models.core.measures import total_variation
 from headscope.models.heads import Head
-from headscope.models.runs.parts import parts_of
 from headscope.models.runs.trace import Array, Trace, as_array
 from headscope.models.work import Progress, Work
 
@@ -48,7 +47,6 @@ class Walk(NamedTuple):
     input: Array
     read: Array  # as the chosen layer's heads read it, after its norm
     unrotated: tuple[Array, Array] | None  # the query and the key
-    matrices: dict[str, Array]  # a hand-wired head's, each [width, d]
 
 
 def walk(trace: Trace, which: Head, head: HeadArrays, position: int) -> Walk:
@@ -63,14 +61,12 @@ def walk(trace: Trace, which: Head, head: HeadArrays, position: int) -> Walk:
         before = as_array(transformer.rotate(layer, pair[:, None], position, direction=-1))
         unrotated = before[0, 0], before[1, 0]
 
-    wired = parts_of(transformer, which) if trace.model.about.wiring else {}
     return Walk(
         token=as_array(transformer.token_vectors(torch.tensor(trace.tokens.ids[position]))),
         position=None if places is None else as_array(places[position].clone()),
         input=as_array(trace.stream(0, position, position + 1)[0]),
         read=as_array(transformer.normalize(entering, parameters.blocks[layer].norm)),
         unrotated=unrotated,
-        matrices={name: as_array(each) for name, each in wired.items()},
     )
 
 

@@ -11,9 +11,9 @@ from torch import Tensor
 from headscope.models.analysis.metric import Token, token_id
 from headscope.models.analysis.one_head.swaps import Swap, swap_work
 from headscope.models.core.torch_defaults import default_torch_settings
-from headscope.models.errors import HeadscopeError, check_type
+from headscope.models.errors import HeadscopeError
 from headscope.models.heads import Head
-from headscope.models.runs.trace import Array, Trace, as_array
+from headscope.models.runs.trace import Array, Trace, as_array, check_trace
 from headscope.models.work import Progress, Work, finish, quietly
 
 WORDS, PLACES = 24, 6
@@ -69,7 +69,7 @@ def what_and_where(
 
     By default the words are the text's own, and then common ones.
     """
-    check_type("trace", trace, Trace, "model.run()")
+    check_trace(trace)
     head, at = trace.model.config.check_head(head), trace.tokens.position(position)
     if words is None:
         return finish(probe_work(trace, head, at, usual_words(trace, at)))

@@ -39,9 +39,9 @@ def word_list(model: LoadedModel) -> WordList:
 
 def _own_words(model: LoadedModel) -> WordsByKind:
     known = {word: kind for kind, words in WORDS.items() for word in words.split()}
-    if model.about.built_as:
+    if model.about.designs:
         features = toy_words.features_of(toy_words.added_words(model.about.built_as))
-        known = {word: its[0] for word, its in features.items()}
+        known |= {word: its[0] for word, its in features.items()}
     elif model.tokenizer.texts:
         known = KINDS
     found = defaultdict(list)

@@ -1,0 +1,85 @@
+"""What the user chooses in “By hand”, and the heads to start from."""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from headscope.explorer.document.example import Example, word
+from headscope.explorer.document.state import Side, State
+from headscope.explorer.registry import View
+from headscope.models.designs import starts
+from headscope.models.designs.design import Design
+from headscope.models.designs.tasks import HandTask
+
+
+@dataclass(frozen=True)
+class HandChoices:
+    """The task that the head is checked on, and which tables are shown."""
+
+    task: HandTask | None = None
+    all_words: bool = False  # every word and position, in place of the text's way through the head
+
+
+CHOICES = HandChoices
+
+
+class Start(NamedTuple):
+    """A head to start from, with its text and its task."""
+
+    caption: str
+    tip: str
+    design: Design
+    task: HandTask | None = None
+
+    def applied_to(self, state: State) -> State:
+        text = self.task.example if self.task else " ".join(self.design.words)
+        state = state.with_design(self.design).with_text(text).choosing(HandChoices(self.task))
+        pinned = None if self.task else word(text, "journey")
+        return replace(state, pinned=pinned, second=None, side=Side.A, masks=(), rule_heads=0)
+
+
+STARTS = (
+    Start(
+        "The post's article head",
+        "A noun's query means “an article, a little before me”, as in Giles Thomas's post",
+        starts.NEAREST_ARTICLE,
+        HandTask.NEAREST_ARTICLE,
+    ),
+    Start(
+        "A blank head",
+        "The same words, with W query and W key all 0",
+        starts.BLANK,
+        HandTask.ANY_ARTICLE,
+    ),
+    Start(
+        "The book's example, with no matrices",
+        "Raschka's chapter 3 begins with the embeddings themselves as queries, keys and values",
+        starts.BOOK_PLAIN,
+    ),
+    Start(
+        "The book's example, with its matrices", "Raschka's chapter 3, with seed 123", starts.BOOK
+    ),
+)
+GOALS = {
+    HandTask.ANY_ARTICLE: "Make each noun look at an article: “the” or “a”.",
+    HandTask.NEAREST_ARTICLE: "Make each noun look at the nearest article before it.",
+    HandTask.PREVIOUS_WORD: "Make each word look at the word before it.",
+}
+TASKS = tuple(
+    Start(caption, GOALS[task], task.start, task)
+    for task, caption in zip(
+        HandTask,
+        (
+            "1. Look at any article",
+            "2. Look at the nearest article",
+            "3. Look at the previous word",
+        ),
+        strict=True,
+    )
+)
+
+ARTICLE_HEAD = Example(
+    "An article head, wired by hand",
+    "In W query, drag the 1 of “noun” down to 0. Then “mat” cannot tell which “the” is nearer.",
+    STARTS[0].applied_to(State(head=(0, 0), view=View.HAND)),
+    own_model=True,
+)

@@ -1,0 +1,130 @@
+"""Turns what the user does to a cell of the sheet into a new State, or into an error."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from headscope.explorer.document.state import State
+from headscope.explorer.document.typed_numbers import read_number, read_table
+from headscope.explorer.views.hand.choices import HandChoices
+from headscope.explorer.views.hand.tables import Made
+from headscope.models.designs import edits
+from headscope.models.designs.design import MAX_POSITIONS, Design, input_rows, shape_words, words_of
+from headscope.models.designs.edits import AXES, Axis, Table
+from headscope.models.errors import HeadscopeError
+from headscope.models.tokenizers.base import Tokens
+from headscope.widgets.charts.sheet_figure import LABEL, Cell
+
+IS_MADE = "That table is computed. Change the framed numbers that it is made from."
+
+
+@dataclass(frozen=True)
+class Editing:
+    """The State, the design and the tokens that a change applies to."""
+
+    state: State
+    design: Design
+    tokens: Tokens
+
+    def typed(self, cell: Cell, text: str) -> State:
+        if LABEL not in cell[1:]:
+            return self.with_number(cell, read_number(text))
+        axis, number, design = self._named(cell)
+        state = self.state.with_design(edits.renamed(design, axis, number, text))
+        return self._respelled(state, number, text.strip()) if axis is Axis.WORDS else state
+
+    def with_number(self, cell: Cell, number: float) -> State:
+        table, row, column = cell
+        if table == Made.INPUTS:
+            word = words_of(self.tokens)[row]
+            return self.state.with_design(edits.with_input(self.design, word, row, column, number))
+        return self.state.with_design(
+            edits.with_number(self.design, _own(table), row, column, number)
+        )
+
+    def deleted(self, cell: Cell) -> State:
+        """Sets a number to 0, or removes the word or the dimension that a label names."""
+        if LABEL not in cell[1:]:
+            return self.with_number(cell, 0)
+        axis, number, design = self._named(cell)
+        return self.state.with_design(edits.without(design, axis, number))
+
+    def pasted(self, cell: Cell, text: str) -> State:
+        """Puts a whole table in the place of the cell's, or one number in the cell."""
+        is_inputs, words = cell.table == Made.INPUTS, words_of(self.tokens)
+        old = (
+            input_rows(self.design, words) if is_inputs else getattr(self.design, _own(cell.table))
+        )
+        rows = read_table(text)
+        if [*map(len, rows)] == [1] and LABEL not in cell[1:]:
+            return self.with_number(cell, rows[0][0])
+        if [*map(len, rows)] != [*map(len, old)]:
+            is_turned = [*map(len, rows)] == [len(old)] * len(old[0])
+            turn = " nn.Linear keeps its matrix turned over: print its .weight.T." * is_turned
+            raise HeadscopeError(
+                f"That has {shape_words(rows)}, and this table has {shape_words(old)}.{turn}"
+            )
+        if is_inputs:
+            return self.state.with_design(self._with_inputs(words, rows))
+        return self.state.with_design(edits.with_table(self.design, _own(cell.table), rows))
+
+    def with_word(self, word: str) -> State:
+        """Adds a word, and puts it at the end of the text so that its row shows."""
+        state = self.state.with_design(edits.with_word(self.design, word := word.strip()))
+        is_full = len(self.tokens) >= len(self.design.positions or range(MAX_POSITIONS))
+        if word.lower() in map(str.lower, words_of(self.tokens)):
+            return state
+        if is_full:
+            return state.choosing(replace(state.of(HandChoices), all_words=True))
+        return _with_text(state, f"{state.on_show.text.rstrip()} {word}".lstrip())
+
+    def _with_inputs(self, words: Sequence[str], rows: Sequence[Sequence[float]]) -> Design:
+        design = self.design
+        for position, (word, row) in enumerate(zip(words, rows, strict=True)):
+            for column, number in enumerate(row):
+                if (
+                    design.row_of(word) is None
+                    or input_rows(design, words[: position + 1])[-1][column] != number
+                ):
+                    design = edits.with_input(design, word, position, column, number)
+        for word, row, kept in zip(words, rows, input_rows(design, words), strict=True):
+            if not np.allclose(row, kept):
+                raise HeadscopeError(
+                    f"“{word}” is in the text twice, and can have only one embedding."
+                )
+        return design
+
+    def _named(self, cell: Cell) -> tuple[Axis, int, Design]:
+        """Returns the list that a label is in, its place there, and a design that lists it."""
+        design = self.design
+        if cell.table == Made.INPUTS and cell.column == LABEL:
+            if (row := design.row_of(word := words_of(self.tokens)[cell.row])) is None:
+                return Axis.WORDS, len(design.words), edits.with_word(design, word)
+            return Axis.WORDS, row, design
+        down, across = AXES[Table.EMBEDDINGS if cell.table == Made.INPUTS else _own(cell.table)]
+        if cell.row == LABEL:
+            return across, cell.column, design
+        if down is None:
+            raise HeadscopeError("Positions are counted, and have no names.")
+        return down, cell.row, design
+
+    def _respelled(self, state: State, row: int, word: str) -> State:
+        """Returns the State with a renamed word changed in the text too."""
+        text = self.tokens.text
+        for old, (start, stop) in reversed(
+            [*zip(words_of(self.tokens), self.tokens.spans, strict=True)]
+        ):
+            if self.design.row_of(old) == row:
+                text = text[:start] + word + text[stop:]
+        return _with_text(state, text)
+
+
+def _own(table: str) -> Table:
+    if table not in tuple(Table):
+        raise HeadscopeError(IS_MADE)
+    return Table(table)
+
+
+def _with_text(state: State, text: str) -> State:
+    return state.with_other(text) if state.shows_b else state.with_text(text)

@@ -1,0 +1,232 @@
+"""The tables of a hand-made head, and how each of their numbers is made. For screen and figure.
+
+A matrix stands above its product, and the inputs to its left, so that a number's row and column
+meet at it.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from enum import StrEnum
+from functools import partial
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from headscope.explorer.panels.words import divisor_text, quoted
+from headscope.explorer.views.hand.choices import HandChoices
+from headscope.models.core.scoring import Sight
+from headscope.models.designs.design import Design, input_rows
+from headscope.models.designs.edits import Table
+from headscope.models.masks import Mode
+from headscope.widgets.base.theme import Role
+from headscope.widgets.charts.sheet_figure import LABEL, Cell, NumberTable, SheetData
+
+if TYPE_CHECKING:
+    from headscope.explorer.compute.frame import Focus, Frame
+    from headscope.explorer.views.hand.compute import HandResult
+
+MOST_KEYS = 12  # of the chosen token, the strongest, and terms of a sum that is spelled out
+FEW = 8  # dimensions
+SCORE, WEIGHT = 0, 1  # the rows of the chosen token's table
+
+
+class Made(StrEnum):
+    """A table that is made from the design and the text."""
+
+    INPUTS = "inputs"
+    QUERIES = "queries"
+    KEYS = "keys"
+    VALUES = "values"
+    CONTEXT = "context"
+    LOOKS = "looks"
+
+
+PRODUCTS: dict[str, tuple[Table, Role]] = {
+    Made.QUERIES: (Table.QUERY, "query"),
+    Made.KEYS: (Table.KEY, "key"),
+    Made.VALUES: (Table.VALUE, "value"),
+}
+
+
+def sheet(frame: Frame, focus: Focus, result: HandResult) -> SheetData:
+    if frame.state.of(HandChoices).all_words:
+        return _all_words(result.design)
+    return _Products(frame, focus, result).sheet
+
+
+def number(value: float) -> str:
+    """Formats a number with up to four decimals, and no zeros at its end."""
+    return f"{value:z.4f}".rstrip("0").rstrip(".").replace("-", "−")
+
+
+def _all_words(design: Design) -> SheetData:
+    def table(name: Table, title: str, rows: Sequence[str], slot: int) -> NumberTable:
+        values = np.array(getattr(design, name))
+        return NumberTable(
+            name,
+            title,
+            rows,
+            design.dimensions,
+            values,
+            "muted",
+            0,
+            slot,
+            is_editable=True,
+            shows_rows=True,
+        )
+
+    tables = [table(Table.EMBEDDINGS, "Each word's embedding", design.words, 0)]
+    if design.positions:
+        places = [f"token {n}" for n in range(len(design.positions))]
+        tables.append(table(Table.POSITIONS, "What each position adds", places, 1))
+    return SheetData(tables, partial(_named, SheetData(tables)))
+
+
+def _named(data: SheetData, cell: Cell) -> str:
+    """Returns a cell's place and number, or for a label what can be done with it."""
+    table = data.table(cell.table)
+    assert table
+    if LABEL in cell[1:]:
+        name = table.rows[cell.row] if cell.column == LABEL else table.columns[cell.column]
+        can_change = table.is_editable and (cell.table, cell.column) != (Table.POSITIONS, LABEL)
+        return (
+            f"{quoted(name)}. Type over it to rename it, or press Delete." if can_change else name
+        )
+    where = f"row {quoted(table.rows[cell.row])}, column {quoted(table.columns[cell.column])}"
+    return f"{table.title}, {where}: {number(table.values[cell[1:]])}"
+
+
+class _Products:
+    """The text's way through the head."""
+
+    def __init__(self, frame: Frame, focus: Focus, result: HandResult) -> None:
+        self._frame, self._head, self._at = frame, focus.head, focus.position
+        self._design, self._words = result.design, result.words
+        seen = np.flatnonzero(frame.scoring.sight(len(self._words))[self._at] == Sight.SEEN)
+        strongest = np.argsort(-focus.head.attention[self._at, seen], kind="stable")[:MOST_KEYS]
+        self._keys: list[int] = sorted(seen[strongest].tolist())
+        self.sheet = SheetData(
+            [*self._tables(), self._looks(len(seen))], self._describe, self._made_from
+        )
+
+    def _tables(self) -> Iterator[NumberTable]:
+        """Yields the matrices, and under them the inputs and the products."""
+        design, head = self._design, self._head
+        first = int(len(design.dimensions) <= FEW)  # or the inputs go last, and hide nothing
+        of_tokens = partial(
+            NumberTable, rows=self._frame.tokens.labels, band=1, chosen_row=self._at
+        )
+        for slot, (made, (own, ink)) in enumerate(PRODUCTS.items(), first):
+            names = design.value_names if own is Table.VALUE else design.key_names
+            yield NumberTable(
+                own, f"× W {own}", design.dimensions, names, np.array(getattr(design, own)), ink,
+                band=0, slot=slot, is_editable=True, shows_rows=slot == first,
+            )  # fmt: skip
+            yield of_tokens(
+                made, f"= {made.capitalize()}", columns=names, values=getattr(head, own), ink=ink,
+                slot=slot, shows_rows=not slot,
+            )  # fmt: skip
+        yield of_tokens(
+            Made.CONTEXT, "Context", columns=design.value_names, values=head.context, ink="value",
+            slot=first + 3,
+        )  # fmt: skip
+        yield of_tokens(
+            Made.INPUTS, "Input embeddings", columns=design.dimensions, ink="muted",
+            values=np.array(input_rows(design, self._words)), slot=0 if first else 4,
+            is_editable=True, shows_rows=True,
+        )  # fmt: skip
+
+    def _looks(self, seen: int) -> NumberTable:
+        labels, at, keys, head = self._frame.tokens.labels, self._at, self._keys, self._head
+        title = f"Where {quoted(labels[at])} looks{' most' * (seen > len(keys))}"
+        values = np.stack(
+            [head.scores[at, keys] / self._frame.scoring.divisor, head.attention[at, keys]]
+        )
+        names = [labels[n] for n in keys]
+        return NumberTable(
+            Made.LOOKS, title, ("score", "weight"), names, values, "attention", 2, 0,
+            shows_rows=True, is_wide=True,
+        )  # fmt: skip
+
+    def _pairs(self, cell: Cell) -> list[tuple[Cell, Cell]]:
+        """Returns the cells that are multiplied and summed to give one."""
+        table, row, column = cell
+        if LABEL in (row, column):
+            return []
+        if table in PRODUCTS:
+            inner, own = range(len(self._design.dimensions)), PRODUCTS[table][0]
+            return [(Cell(Made.INPUTS, row, n), Cell(own, n, column)) for n in inner]
+        if (table, row) == (Made.LOOKS, SCORE):
+            inner, key = range(len(self._design.key_names)), self._keys[column]
+            return [(Cell(Made.QUERIES, self._at, n), Cell(Made.KEYS, key, n)) for n in inner]
+        return []
+
+    def _made_from(self, cell: Cell) -> list[Cell]:
+        table, row, column = cell
+        keys = range(len(self._keys))
+        if (table, row) == (Made.LOOKS, WEIGHT) and column != LABEL:
+            return [Cell(table, SCORE, n) for n in keys]
+        if table == Made.CONTEXT and row != LABEL:
+            values = [
+                Cell(Made.VALUES, n, column)
+                for n in np.flatnonzero(self._head.attention[row]).tolist()
+            ]
+            return values + [Cell(Made.LOOKS, WEIGHT, n) for n in keys if row == self._at]
+        return [each for pair in self._pairs(cell) for each in pair]
+
+    def _value(self, cell: Cell) -> float:
+        table = self.sheet.table(cell.table)
+        assert table
+        return float(table.values[cell[1:]])
+
+    def _describe(self, cell: Cell) -> str:
+        table, row, column = cell
+        if LABEL in (row, column):
+            return _named(self.sheet, cell)
+        result, labels = number(self._value(cell)), self._frame.tokens.labels
+        terms = _sum([(self._value(a), self._value(b)) for a, b in self._pairs(cell)])
+        if table in PRODUCTS:
+            own = PRODUCTS[table][0]
+            return (
+                f"The input of {quoted(labels[row])} times a column of W {own}: {terms} = {result}"
+            )
+        if table == Made.LOOKS and row == SCORE:
+            query, key = (quoted(labels[n]) for n in (self._at, self._keys[column]))
+            whose = f"The query of {query} times the key of {key}"
+            scaled = f"({terms}) ÷ {divisor_text(self._frame.scoring)}"
+            return f"{whose}: {scaled if self._design.scaled else terms} = {result}"
+        if table == Made.LOOKS:
+            return self._softmax(column, result)
+        if table == Made.CONTEXT:
+            weights, values = self._head.attention[row], self._head.value[:, column]
+            terms = _sum([(a, b) for a, b in zip(weights, values, strict=True) if a])
+            start = f"The weights of {quoted(labels[row])} times a column of the values: {terms}"
+            if self._frame.masks.on(self._frame.state.head):
+                return f"{start} = {number(weights @ values)}. With your masks it is {result}."
+            return f"{start} = {result}"
+        return _named(self.sheet, cell) + self._whose_input(cell)
+
+    def _softmax(self, column: int, result: str) -> str:
+        if self._frame.row_is_held or self._frame.head_value is Mode.RULE:
+            return f"This weight is {result} by your mask, not by the scores."
+        score = number(self._value(Cell(Made.LOOKS, SCORE, column)))
+        return f"Softmax: exp({score}) ÷ the sum of exp(score) for every key it sees = {result}"
+
+    def _whose_input(self, cell: Cell) -> str:
+        if cell.table != Made.INPUTS:
+            return ""
+        if self._design.is_positional(cell.column):
+            return ". It belongs to the position, whichever word is there."
+        return ". It belongs to the word, wherever that is."
+
+
+def _sum(terms: Sequence[tuple[float, float]]) -> str:
+    """Spells out a sum of products. Of a long one it leaves out the zeros, and then the end."""
+
+    def factor(value: float) -> str:
+        return f"({number(value)})" if round(value, 4) < 0 else number(value)
+
+    kept = terms if len(terms) <= MOST_KEYS // 2 else [x for x in terms if all(x)]
+    written = [f"{factor(a)} × {factor(b)}" for a, b in kept[:MOST_KEYS]]
+    return " + ".join(written + ["…"] * (len(kept) > MOST_KEYS)) or "0"

@@ -1,0 +1,146 @@
+"""A design: all the numbers and names of one hand-made head, as one frozen value."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TypeAlias
+
+from headscope.models.errors import HeadscopeError, brief
+from headscope.models.tokenizers.base import Tokens
+from headscope.models.tokenizers.labels import START_LABEL
+from headscope.models.tokenizers.words import UNKNOWN_LABEL, WORD
+from headscope.models.toy_words import features_of
+
+BY_HAND = "by-hand"  # the source of the user's own head
+TITLE = "My head"
+MAX_WORDS, MAX_DIMENSIONS, MAX_POSITIONS = 64, 16, 1024
+LARGEST = 1e6  # a score multiplies four numbers, and must fit in float32
+LONGEST_NAME = 30
+SPECIAL = START_LABEL, UNKNOWN_LABEL  # the embeddings of these are given like any word's
+
+Matrix: TypeAlias = tuple[tuple[float, ...], ...]
+
+
+@dataclass(frozen=True)
+class Design:
+    """One head, with the words that it reads. One that could not run is refused as it is made."""
+
+    words: tuple[str, ...]
+    dimensions: tuple[str, ...]  # the names of an embedding's numbers
+    key_names: tuple[str, ...]  # the same for a query and a key
+    value_names: tuple[str, ...]
+    embeddings: Matrix  # [words, dimensions]
+    query: Matrix  # [dimensions, key_names]
+    key: Matrix  # [dimensions, key_names]
+    value: Matrix  # [dimensions, value_names]
+    positions: Matrix | None = None  # [context, dimensions], added to the embeddings
+    causal: bool = True  # a token cannot see later ones
+    scaled: bool = True  # scores are divided by the square root of the keys' width
+
+    def __post_init__(self) -> None:
+        _check_words(self.words)
+        for names in (self.dimensions, self.key_names, self.value_names):
+            _check_names(names)
+        width = len(self.dimensions)
+        _check_table("The table of embeddings", self.embeddings, len(self.words), width)
+        _check_table("W_query", self.query, width, len(self.key_names))
+        _check_table("W_key", self.key, width, len(self.key_names))
+        _check_table("W_value", self.value, width, len(self.value_names))
+        if self.positions is not None:
+            if not 1 <= len(self.positions) <= MAX_POSITIONS:
+                raise HeadscopeError(f"Give from 1 to {MAX_POSITIONS:,} positions.")
+            _check_table("The table of positions", self.positions, len(self.positions), width)
+
+    @cached_property
+    def plain_words(self) -> list[str]:
+        """The words that can be typed."""
+        return [word for word in self.words if word not in SPECIAL]
+
+    def row_of(self, word: str) -> int | None:
+        """Returns where a typed word is listed. Letter case counts only if it tells two apart."""
+        if word in self.words:
+            return self.words.index(word)
+        return next((n for n, own in enumerate(self.words) if own.lower() == word.lower()), None)
+
+    def embedding_of(self, word: str) -> tuple[float, ...]:
+        """Returns a word's embedding. That of an unknown word is 0, unless the design has one."""
+        row = self.row_of(word)
+        row = self.row_of(UNKNOWN_LABEL) if row is None else row
+        return (0.0,) * len(self.dimensions) if row is None else self.embeddings[row]
+
+    def is_positional(self, column: int) -> bool:
+        """Whether a dimension is filled by the positions, and by no word."""
+        return any(row[column] for row in self.positions or ()) and not any(
+            row[column] for row in self.embeddings
+        )
+
+
+def words_of(tokens: Tokens) -> list[str]:
+    """Returns each token as it was typed."""
+    return [START_LABEL if a < 0 else tokens.text[a:b].strip() for a, b in tokens.spans]
+
+
+def input_rows(design: Design, words: Sequence[str]) -> Matrix:
+    """Returns each token's embedding plus its position's, without the noise of float32."""
+    places = design.positions or zeros(len(words), len(design.dimensions))
+    pairs = zip(map(design.embedding_of, words), places, strict=False)
+    return matrix((round(a + b, 10) for a, b in zip(*pair, strict=True)) for pair in pairs)
+
+
+def matrix(rows: Iterable[Iterable[float]]) -> Matrix:
+    return tuple(tuple(map(float, row)) for row in rows)
+
+
+def identity(rows: int, columns: int) -> Matrix:
+    return matrix([row == column for column in range(columns)] for row in range(rows))
+
+
+def zeros(rows: int, columns: int) -> Matrix:
+    return ((0.0,) * columns,) * rows
+
+
+def numbered(letter: str, count: int) -> tuple[str, ...]:
+    """Returns names for dimensions that have no meaning of their own, such as x1, x2 and x3."""
+    return tuple(f"{letter}{n + 1}" for n in range(count))
+
+
+def shape_words(rows: Sequence[Sequence[float]]) -> str:
+    lengths = " or ".join(map(str, sorted({len(row) for row in rows}))) or "0"
+    return f"{len(rows)} {'row' if len(rows) == 1 else 'rows'} of {lengths}"
+
+
+def _check_words(words: Sequence[str]) -> None:
+    for word in words:
+        if word not in SPECIAL and not (len(word) <= LONGEST_NAME and re.fullmatch(WORD, word)):
+            raise HeadscopeError(
+                f"{brief(word)} is not one word of up to {LONGEST_NAME} letters, or one sign."
+            )
+    if twice := [word for n, word in enumerate(words) if word in words[:n]]:
+        raise HeadscopeError(f"The head has the word “{twice[0]}” already.")
+    own = set(words) - set(SPECIAL)
+    counted = own - features_of({}).keys() if START_LABEL in words else own  # the toy's are free
+    if not own or len(counted) > MAX_WORDS:
+        raise HeadscopeError(f"A head by hand has from 1 to {MAX_WORDS} words.")
+
+
+def _check_names(names: Sequence[str]) -> None:
+    if not 1 <= len(names) <= MAX_DIMENSIONS:
+        raise HeadscopeError(
+            f"A head by hand has from 1 to {MAX_DIMENSIONS} dimensions, not {len(names)}."
+        )
+    for n, name in enumerate(names):
+        if not (name.strip() and name.isprintable() and len(name) <= LONGEST_NAME):
+            raise HeadscopeError(f"A name has from 1 to {LONGEST_NAME} visible characters.")
+        if name in names[:n]:
+            raise HeadscopeError(f"Another dimension is called “{name}” already.")
+
+
+def _check_table(name: str, table: Matrix, rows: int, columns: int) -> None:
+    if len(table) != rows or any(len(row) != columns for row in table):
+        needed = shape_words(zeros(rows, columns))
+        raise HeadscopeError(f"{name} has {shape_words(table)}, and needs {needed}.")
+    if strays := [x for row in table for x in row if not abs(x) <= LARGEST]:
+        raise HeadscopeError(
+            f"{name} takes finite numbers, up to a million either side of 0, not {strays[0]:g}."
+        )

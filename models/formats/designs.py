@@ -1,0 +1,26 @@
+"""The file in which a hand-made model is kept, or handed to another process."""
+
+import json
+from dataclasses import asdict
+from pathlib import Path
+
+from pydantic import TypeAdapter, ValidationError
+
+from headscope.models.designs.design import Design
+from headscope.models.errors import HeadscopeError, first_line
+
+FILE = "designs.json"
+
+
+def write_designs(designs: tuple[Design, ...], folder: Path) -> None:
+    (folder / FILE).write_text(json.dumps([asdict(each) for each in designs]))
+
+
+def read_designs(folder: Path) -> tuple[Design, ...]:
+    try:
+        designs = TypeAdapter(tuple[Design, ...]).validate_json((folder / FILE).read_bytes())
+    except (OSError, ValidationError) as error:
+        raise HeadscopeError(f"{folder / FILE} cannot be read: {first_line(error)}.") from error
+    if len({(x.dimensions, len(x.key_names), x.value_names) for x in designs}) != 1:
+        raise HeadscopeError(f"{folder / FILE} is damaged: its heads must be of one size.")
+    return designs

@@ -1,0 +1,135 @@
+"""Turns designs into a real model, which the one forward pass runs like any other."""
+
+import random
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+import torch
+from numpy.typing import ArrayLike
+from torch import Tensor
+
+from headscope.models.core.config import Config
+from headscope.models.core.parameters import Block, Linear, Parameters
+from headscope.models.core.torch_defaults import default_torch_settings
+from headscope.models.core.transformer import Transformer
+from headscope.models.designs.design import (
+    MAX_POSITIONS,
+    SPECIAL,
+    TITLE,
+    Design,
+    Matrix,
+    matrix,
+    numbered,
+)
+from headscope.models.errors import HeadscopeError, brief
+from headscope.models.runs.loaded import About, Dimensions
+from headscope.models.runs.model import Model
+from headscope.models.tokenizers.labels import START_LABEL
+from headscope.models.tokenizers.words import START, WordTokenizer
+
+TEXTS, TEXT_LENGTH = 100, 8  # random rows of its own words, to stand in for the reference text
+
+
+def by_hand(
+    words: Mapping[str, ArrayLike],
+    W_query: ArrayLike,  # noqa: N803 (as the books write them)
+    W_key: ArrayLike,  # noqa: N803
+    W_value: ArrayLike,  # noqa: N803
+    *,
+    positions: ArrayLike | None = None,
+    causal: bool = True,
+    scaled: bool = True,
+) -> Model:
+    """Returns a model of one head, made of exactly these numbers.
+
+    `words` maps each word to its embedding, of D numbers. `positions`, [context, D], is added to
+    those. The matrices are [D, d], and values may have another d than queries and keys.
+    """
+    if not (isinstance(words, Mapping) and words and all(isinstance(x, str) for x in words)):
+        raise HeadscopeError(f"words must map each word to its embedding, not {brief(words)}.")
+    embeddings = tuple(_numbers(f"The embedding of {x!r}", words[x], 1)[0] for x in words)
+    query, value = _numbers("W_query", W_query), _numbers("W_value", W_value)
+    design = Design(
+        words=tuple(words),
+        dimensions=numbered("x", len(embeddings[0])),
+        key_names=numbered("d", len(query[0])),
+        value_names=numbered("v", len(value[0])),
+        embeddings=embeddings,
+        query=query,
+        key=_numbers("W_key", W_key),
+        value=value,
+        positions=None if positions is None else _numbers("positions", positions),
+        causal=bool(causal),
+        scaled=bool(scaled),
+    )
+    return model_of(design)
+
+
+def model_of(design: Design, device: torch.device | str = "cpu") -> Model:
+    return build_model(About(TITLE, designs=(design,)), device)
+
+
+@torch.inference_mode(False)  # or no gradient could pass through its tensors
+@default_torch_settings()
+def build_model(about: About, device: torch.device | str, writes: Sequence[str] = ()) -> Model:
+    """Builds one layer from `about.designs`, a head from each. The first gives the words.
+
+    The heads' context vectors, side by side, are added to the embedding from its first dimension
+    on. With `writes`, a name for each head, they go to new dimensions instead.
+    """
+    designs, first = about.designs, about.designs[0]
+    own = tuple(f"{head}: {name}" for head in writes for name in first.value_names)
+    words, inputs = first.plain_words, len(first.dimensions)
+
+    def widened(rows: Sequence[Sequence[float]]) -> Tensor:
+        return torch.tensor([(*row, *[0.0] * len(own)) for row in rows], device=device)
+
+    config = Config(
+        layers=1,
+        heads=len(designs),
+        kv_heads=len(designs),
+        width=inputs + len(own),
+        key_width=len(first.key_names),
+        value_width=len(first.value_names),
+        mlp_width=0,
+        vocabulary=len(SPECIAL) + len(words),
+        context=len(first.positions or range(MAX_POSITIONS)),
+        start_id=START if START_LABEL in first.words else None,
+        tied=False,
+        norm="none",
+        divisor=None if first.scaled else 1.0,
+        causal=first.causal,
+    )
+    matrices = [x.query for x in designs] + [x.key for x in designs] + [x.value for x in designs]
+    qkv = widened([column for each in matrices for column in zip(*each, strict=True)])
+    output = torch.eye(config.width, config.heads * config.value_width, device=device)
+    block = Block(None, Linear(qkv), Linear(output.roll(inputs if own else 0, 0)), mlp=None)
+    tokens = widened([first.embedding_of(word) for word in (*SPECIAL, *words)])
+    positions = widened(first.positions) if first.positions else None
+    # Its predictions mean nothing. Words of one kind would tie, so earlier ones get a slight lead.
+    unembedding = tokens * torch.linspace(1, 0.9, len(tokens), device=device)[:, None]
+    parameters = Parameters(tokens, positions, (block,), None, Linear(unembedding))
+
+    key_names = {(0, head): each.key_names for head, each in enumerate(designs)}
+    named = Dimensions(first.dimensions + own, key_names, first.value_names)
+    tokenizer = WordTokenizer(words, () if about.built_as else _random_texts(words))
+    about = replace(about, trained=False, dimensions=named)
+    return Model(Transformer(config, parameters), tokenizer, about)
+
+
+def _random_texts(words: Sequence[str]) -> list[str]:
+    draw = random.Random(0)
+    return [" ".join(draw.choices(words, k=TEXT_LENGTH)) for _ in range(TEXTS)]
+
+
+def _numbers(name: str, given: ArrayLike, axes: int = 2) -> Matrix:
+    """Reads a list, an array or a tensor as a matrix. A vector becomes its one row."""
+    try:
+        array = np.array(given.tolist() if isinstance(given, Tensor) else given, float)
+    except (TypeError, ValueError, RuntimeError, OverflowError):
+        array = np.zeros(())
+    if array.ndim != axes or not array.size:
+        kind = "a table of numbers, with rows of one length" if axes == 2 else "a list of numbers"
+        raise HeadscopeError(f"{name} must be {kind}, not {brief(given)}.")
+    return matrix(np.atleast_2d(array).tolist())
