@@ -50,6 +50,11 @@ def by_hand(
         raise HeadscopeError(f"words must map each word to its embedding, not {brief(words)}.")
     embeddings = tuple(_numbers(f"The embedding of {x!r}", words[x], 1)[0] for x in words)
     query, value = _numbers("W_query", W_query), _numbers("W_value", W_value)
+    if len(query) != len(embeddings[0]) == len(query[0]):
+        raise HeadscopeError(
+            f"W_query needs a row for each of the {len(query[0])} dimensions. nn.Linear keeps its "
+            "matrix turned over: give its .weight.T."
+        )
     design = Design(
         words=tuple(words),
         dimensions=numbered("x", len(embeddings[0])),

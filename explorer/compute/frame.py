@@ -32,7 +32,10 @@ if TYPE_CHECKING:
 
 SLOW = 0.25  # seconds, after which old numbers are dimmed and new ones come a part at a time
 LITTLE = 0.05  # of the probability; masks that move less change almost nothing
-SEES_FUTURE = "This head sees the future. Hide that, in Make a head → By hand, to use this view."
+SEES_FUTURE = (
+    "This head sees the future, so this view cannot be used. In Make a head → By hand, switch on "
+    "“Hide the future”."
+)
 NOT_YET = "The results are still being computed. Try again in a moment."
 
 

@@ -14,6 +14,12 @@ PRINTED_ROW = re.compile(r"\[([^\[\]]*)\]")
 
 def read_number(typed: str) -> float:
     """Reads a finite number such as -1, 0,5 or 25%."""
+    if re.fullmatch(r"\s*[-+−]?[1-9]\d{0,2},\d{3}\s*", typed):
+        raise HeadscopeError(f"{typed.strip()} can be read in two ways. Use a point, or no comma.")
+    return _finite(typed)
+
+
+def _finite(typed: str) -> float:
     if (number := _number(typed.lstrip("×x* "))) is None or not math.isfinite(number):
         raise HeadscopeError(
             f"{brief(typed.strip())} is not a finite number. Type one such as 0.5."
@@ -27,6 +33,8 @@ def read_table(text: str) -> list[list[float]]:
     Rows may differ in length, since a table of weights often stops at its diagonal.
     """
     check_text(text)
+    if vector := re.fullmatch(r"\s*(?:tensor\(|array\()?(\[[^\[\]]*\])[^\[\]\n]*\s*", text):
+        text = f"[{vector[1]}]"
     rows = _printed_rows(text) if re.search(r"\[\s*\[", text) else _sheet_rows(text)
     if not rows:
         raise HeadscopeError("There is no table of numbers in that. Copy the cells, and try again.")
@@ -44,7 +52,7 @@ def _number(typed: str) -> float | None:
 
 def _cell(cell: str, row: int, column: int) -> float:
     try:
-        return read_number(cell or "0")
+        return _finite(cell or "0")
     except HeadscopeError:
         raise HeadscopeError(
             f"Row {row}, column {column} of the table is {brief(cell)}, not a finite number."

@@ -99,7 +99,7 @@ class Follower(QFrame):
         if frame and frame.focus:
             self.show_focus(frame, frame.focus)
         elif frame and frame.needs_hidden_future:
-            self.blank("This needs the future hidden.")
+            self.blank("")  # the line under the text says why
         else:
             self.blank("Type some text to begin." if frame else "Waiting for the model…")
 

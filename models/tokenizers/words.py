@@ -12,7 +12,8 @@ from headscope.models.tokenizers.labels import START_LABEL, visible
 FILE = "words.json"
 START, UNKNOWN = 0, 1
 UNKNOWN_LABEL = "⟨unknown⟩"
-WORD = r"\w+(?:['’]\w+)*|\S"
+LETTER = r"[\w\u0300-\u036f\u0900-\u0963\u0966-\u0eff]"  # \w lacks accents and Indic vowel signs
+WORD = rf"{LETTER}+(?:['’]{LETTER}+)*|\S"
 LONGEST = 100  # characters of a label
 
 

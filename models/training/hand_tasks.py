@@ -22,7 +22,7 @@ from headscope.models.tokenizers.labels import START_LABEL
 RATE = 0.01  # slow enough to watch; large numbers take larger steps
 MOST_STEPS = 600
 AIM = 0.9  # a little over ENOUGH, so that it holds on the sentences that are checked too
-NUDGE = 0.05  # with both matrices at 0 the gradient is 0 too, so the numbers start a little off
+NUDGE = 0.05  # a column that is 0 in both matrices gets no gradient, so all start a little off
 PLACES = 2  # decimals that a trained number keeps
 ALIKE = 0.9  # the cosine from which two designs' matrices count as much the same
 
@@ -54,7 +54,7 @@ def check_fits(design: Design, task: HandTask) -> None:
     """Raises if the design cannot read the task's sentences."""
     if missing := [word for word in task.start.words if design.row_of(word) is None]:
         raise HeadscopeError(
-            f"The task's sentences have words that it lacks, such as “{missing[0]}”."
+            f"The task needs the word “{missing[0]}”. Add it, or choose the task again."
         )
     room = len(design.positions or range(task.longest + 1)) - (START_LABEL in design.words)
     if room < max(map(len, task.checked + task.trained)):
@@ -89,7 +89,7 @@ def descend(design: Design, task: HandTask) -> Iterator[Design]:
     batches, qkv = _batches(model, task, task.trained), transformer.parameters.blocks[0].qkv.stored
     learnt = qkv.detach()[: 2 * model.config.key_width]  # the queries' rows, then the keys'
     moments, steps = ([torch.zeros_like(learnt)], [torch.zeros_like(learnt)]), [torch.zeros(())]
-    if not all(each.any() for each in learnt.chunk(2)):
+    if not learnt.any(-1).view(2, -1).any(0).all():
         learnt += NUDGE * torch.randn(learnt.shape, generator=torch.Generator().manual_seed(0))
     rate = RATE * max(1, float(learnt.abs().max()) / 4)
     for _ in range(MOST_STEPS):

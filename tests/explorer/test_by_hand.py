@@ -67,7 +67,7 @@ def design(ui):
     ("start", "numbers"),
     [
         (2, "0.1385 0.2379 0.2333 0.1240 0.1082 0.1581 0.4419 0.6515 0.5683"),
-        (3, "0.2961 0.4306 1.4551 0.1500 0.2264 0.2199 0.1311 0.0906 0.1820 0.3061 0.8210"),
+        (3, "0.4306 1.4551 1.8524 0.1500 0.2264 0.2199 0.1311 0.0906 0.1820 0.3061 0.8210"),
     ],
 )
 def test_the_books_numbers_are_on_screen_to_four_decimals(hand, monkeypatch, start, numbers):
@@ -89,7 +89,7 @@ def test_another_model_is_invited_to_begin_and_comes_back_with_undo(launch, tiny
 
 
 def test_a_drag_moves_everything_and_is_one_step_to_undo(hand):
-    ui, seen = hand("The post's article head"), []
+    ui, seen = hand("A head that finds articles"), []
     assert "It works, on all 40" in ui.said and ui.grid.data.values[6, 5] > 0.99
 
     def note():
@@ -102,7 +102,7 @@ def test_a_drag_moves_everything_and_is_one_step_to_undo(hand):
 
 
 def test_a_product_marks_its_row_and_column_and_spells_its_sum(hand):
-    ui = hand("The post's article head")
+    ui = hand("A head that finds articles")
     sheet = ui.view.sheet
     ui.hover(sheet, point(ui, "keys", 5, PLACE))
     assert ui.view.line.text().endswith("1 × 0 + 0 × 0 + 0 × 0 + 6 × 2 = 12")
@@ -111,7 +111,8 @@ def test_a_product_marks_its_row_and_column_and_spells_its_sum(hand):
         *(Cell("key", n, PLACE) for n in range(4)),
     }
     assert set(sheet.figure.data.made_from(sheet.marked)) == made_from
-    assert ui.tooltip(sheet, point(ui, "looks", 0, 5)).endswith("(4 × 3 + 1 × 12) ÷ √2 = 16.9706")
+    assert ui.tooltip(sheet, point(ui, "looks", 0, 5)).endswith("4 × 3 + 1 × 12 = 24")
+    assert ui.tooltip(sheet, point(ui, "looks", 1, 5)).endswith("24 ÷ √2 = 16.9706")
     for table in sheet.figure.data.tables:  # every sum that is spelled out adds up
         for row, column in np.ndindex(table.values.shape):
             told = sheet.figure.data.describe(Cell(table.name, row, column))
@@ -176,7 +177,9 @@ def test_gradient_descent_is_watched_stopped_and_undone(hand, monkeypatch):
         not aside.is_descending and stopped != starts.BLANK and "not there yet" in aside.note.text()
     )
     ui.click(aside.descend).wait(lambda: not aside.is_descending)
-    assert "It works" in ui.check().said and "unlike ours that work as well" in aside.note.text()
+    assert (
+        "It works" in ui.check().said and "unlike our hint's, and work as well" in aside.note.text()
+    )
     assert design(ui.press("Ctrl+Z", ui.editor).check()) == stopped and not aside.note.text()
     ui.click(aside.descend).wait(lambda: design(ui) != stopped)
     assert design(ui.press("Ctrl+Z", ui.editor).check()) == stopped and not aside.is_descending
@@ -194,6 +197,7 @@ def test_what_is_no_number_or_of_the_wrong_shape_is_refused_in_place(hand):
     for table, text, why in (
         ("query", "1 2 3\n4 5 6", "2 rows of 3, and this table has 3 rows of 2. nn.Linear"),
         ("query", "1,2\n3,inf\n5,6", "Row 2, column 2"),
+        ("query", "tensor([0.4306, 1.4551])", "1 row of 2"),
         ("queries", "1", "is computed"),
     ):
         assert why in paste(ui, table, text).view.line.text()
@@ -227,7 +231,7 @@ def test_inputs_belong_to_their_word_or_their_position(hand):
 
 
 def test_words_and_dimensions_are_added_renamed_and_removed(hand):
-    ui = hand("The post's article head").replace_text("a zebra")
+    ui = hand("A head that finds articles").replace_text("a zebra")
     assert "does not know “zebra”" in ui.said
     assert put(ui, "inputs", 1, NOUN, text=1).check().grid.data.values[1, 0] > 0.99
     assert put(ui, "inputs", 1, LABEL, text="Okapi").check().editor.text() == "a Okapi"
@@ -249,7 +253,20 @@ def test_words_and_dimensions_are_added_renamed_and_removed(hand):
         design(ui.activate().check()).embedding_of("cat")[NOUN] == 7
         and "dog" not in design(ui).words
     )
-    assert "such as “dog”" in ui.said
+    assert "needs the word “dog”" in ui.said
+    ui.view.word.clear()
+    assert "किताब" in design(ui.type("किताब\n", ui.view.word).check()).words
+
+
+def test_the_next_task_keeps_the_users_head_and_another_start_says_that_it_does_not(hand):
+    ui = put(hand(TASKS[0].caption), "value", 0, 0, text=7)
+    assert design(ui.choose(TASKS[1].caption).check()).value[0][0] == 7
+    assert "Undo brings it back" in ui.choose(STARTS[2].caption).check().view.line.text()
+    square = str(torch.nn.Linear(3, 3).weight)
+    assert ".weight.T" in paste(ui, "query", square).check().view.line.text()
+    assert "two ways" in put(ui, "query", 0, 0, text="1,000").view.line.text()
+    ui.press("Ctrl+A", ui.view.sheet.editor).type("2", ui.view.sheet.editor).press("Tab").check()
+    assert design(ui).query[0][0] == 2 and ui.view.sheet.current == Cell("query", 0, 1)
 
 
 def test_the_keyboard_alone_reaches_and_changes_a_number(hand):
@@ -316,7 +333,7 @@ def test_the_head_is_saved_exported_and_never_lost(hand, launch, tmp_path):
     ui = put(put(hand("A blank head"), "key", 0, 0, text=1.5), "key", LABEL, 0, text="=1+<i>")
     mine, document = design(ui), ui.window.document
     assert not list(document.autosave.drafts())[1:]
-    ui.choose("The post's article head").settle()
+    ui.choose("A head that finds articles").settle()
     assert mine in [each.state.design for each in document.autosave.drafts()]
     ui.press("Ctrl+Z", ui.editor).window.models.open("toy")
     document.save_as(path := tmp_path / "a.headscope")

@@ -122,6 +122,7 @@ def test_a_link_to_a_visible_future_can_be_held():
         ({"W_key": np.ones((3, 2))}, "W_key has 3 rows of 2, and needs 3 rows of 3"),
         ({"W_value": np.ones((2, 3))}, "W_value has 2 rows"),
         ({"W_query": [[1, 2], [3]]}, "rows of one length"),
+        ({"W_query": np.ones((2, 3))}, "turned over"),
         ({"W_query": EYE * np.nan}, "finite"),
         ({"W_query": EYE * 1e30}, "up to a million"),
         ({"positions": np.ones((4, 2))}, "positions has 4 rows of 2"),

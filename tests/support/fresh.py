@@ -432,7 +432,7 @@ def _check_hand(view, fresh, result):
         close(shown[name], fresh.model.head_parameters(head)[f"W_{name}"][:width])
         close(shown[made], getattr(trace, name)(head))
     close(shown["context"], trace.context(head))
-    close(shown["looks"][1].max(), trace.attention(head)[fresh.at].max())
+    close(shown["looks"][-1].max(), trace.attention(head)[fresh.at].max())
 
 
 def _check_study(ui, fresh, study):

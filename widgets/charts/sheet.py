@@ -185,7 +185,7 @@ class Sheet(Canvas):
             super().keyPressEvent(event)
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
-        """Ends the typing in the field: Enter or a click elsewhere keeps it, and Esc drops it."""
+        """Ends the typing in the field: Enter, Tab or a click elsewhere keeps it, and Esc not."""
         if watched is not getattr(self, "editor", None) or not self._edited:
             return super().eventFilter(watched, event)
         key = event.key() if isinstance(event, QKeyEvent) else None
@@ -193,9 +193,15 @@ class Sheet(Canvas):
             event.accept()
         elif event.type() == QEvent.Type.KeyPress and key == Key.Key_Escape:
             self._close_editor()
-        elif event.type() == QEvent.Type.KeyPress and key in (Key.Key_Return, Key.Key_Enter):
-            if self._keep(self._edited):
+        elif event.type() == QEvent.Type.KeyPress and key in (
+            Key.Key_Return,
+            Key.Key_Enter,
+            Key.Key_Tab,
+        ):
+            if self._keep(cell := self._edited):
                 self._close_editor()
+                if key == Key.Key_Tab:
+                    self._arrow(cell, 1, 0, changes=False)
         else:
             if event.type() == QEvent.Type.FocusOut:
                 self._keep(self._edited)

@@ -93,6 +93,8 @@ def said(frame: Frame, searched: EvidenceResult) -> Statement:
     usual = (
         "the task's own texts" if frame.opened.tokenizer.texts else "our model-written sample texts"
     )
+    if frame.opened.tokenizer.texts and frame.opened.about.designs:
+        usual = "random rows of this head's words"
     where = excerpt(choices.name, 40) if choices.text else usual
     scope = f"In {where}, with no masks. Links to the first token are left out."
     if not searched.whole or not (evidence := searched.evidence):

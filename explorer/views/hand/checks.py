@@ -32,7 +32,7 @@ if TYPE_CHECKING:
 TICK = 40  # milliseconds for a step of gradient descent, which itself takes under 10
 LISTED = 4  # of the sentences; the rest stay unseen
 DESCEND = "Let gradient descent finish it"
-NO_TASK = "Choose a task, and your head is tried on sentences that you have not seen."
+NO_TASK = "Choose a task. What you wire is then tried on sentences that you have not seen."
 
 
 class ChecksPanel(Panel):
@@ -114,10 +114,11 @@ class ChecksPanel(Panel):
         if not (result and result.tried and result.design == self._reached and self._count):
             return ""
         if result.tried.misses:
-            return f"It is not there yet, after {steps}."
+            why = "" if result.design.causal else " Try it with the future hidden."
+            return f"It is not there yet, after {steps}.{why}"
         if is_like_ours(result.design, result.tried.task):
-            return f"In {steps} it found numbers much like ours."
-        return f"In {steps} it found numbers unlike ours that work as well. Nobody chose them."
+            return f"In {steps} it found numbers much like those of our hint."
+        return f"In {steps} it found numbers that are unlike our hint's, and work as well."
 
     def _start_or_stop(self) -> None:
         from headscope.models.training.hand_tasks import descend

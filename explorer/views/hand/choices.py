@@ -39,8 +39,8 @@ class Start(NamedTuple):
 
 STARTS = (
     Start(
-        "The post's article head",
-        "A noun's query means “an article, a little before me”, as in Giles Thomas's post",
+        "A head that finds articles",
+        "A noun's query means “an article, a little before me”, as in a blog post by Giles Thomas",
         starts.NEAREST_ARTICLE,
         HandTask.NEAREST_ARTICLE,
     ),
@@ -60,7 +60,7 @@ STARTS = (
     ),
 )
 GOALS = {
-    HandTask.ANY_ARTICLE: "Make each noun look at an article: “the” or “a”.",
+    HandTask.ANY_ARTICLE: "Make each noun look at an article (“the” or “a”).",
     HandTask.NEAREST_ARTICLE: "Make each noun look at the nearest article before it.",
     HandTask.PREVIOUS_WORD: "Make each word look at the word before it.",
 }

@@ -18,14 +18,15 @@ if TYPE_CHECKING:
     from headscope.explorer.views.hand.compute import HandResult, TaskResult
     from headscope.models.training.hand_tasks import Attempt
 
+NOT_WRITTEN = "When a model writes, those are not there yet."
 HINTS = {
     HandTask.ANY_ARTICLE: (
         "A score is large where a query and a key are large in the same column. In W query, give "
         "“noun” a 4 under “kind”. Which row of W key must answer that?"
     ),
     HandTask.NEAREST_ARTICLE: (
-        "The nearer article has the larger position. In W key, put “position” into the column "
-        "“place”, and let a noun's query ask for it. Too much, and the noun looks at itself."
+        "The nearer article has the larger position. In W key, give the row “position” a 2 under "
+        "“place”. Then raise “place” in a noun's query. Too much, and the noun looks at itself."
     ),
     HandTask.PREVIOUS_WORD: (
         "Each key says which place it is in. In W query, the row “2nd” must ask for the column "
@@ -38,10 +39,14 @@ def said(frame: Frame, focus: Focus, result: HandResult) -> Statement:
     notes = [*_on_switches(frame, focus, result), _on_unknown_words(result)]
     if (tried := result.tried) is None or tried.problem:
         headline, weight = where_it_looks(frame, focus)
-        notes = [weight, *notes, tried.problem if tried else ""]
+        smaller = "Start from has smaller heads." * bool(frame.opened.about.built_as)
+        notes = [weight, *notes, tried.problem if tried else smaller]
         return Statement(f"{headline}.", " ".join(filter(None, notes)))
     unmasked = "The task is checked without your masks." * bool(frame.masks)
-    goal = f"Task: {GOALS[tried.task]} It must give {ENOUGH:.0%} or more."
+    goal = f"Task: {GOALS[tried.task].rstrip('.')}, with at least {ENOUGH:.0%} of its attention."
+    added = (x for x in result.words if x.lower() not in (*tried.task.start.words, START_LABEL))
+    if tried.task is not HandTask.PREVIOUS_WORD and (word := next(added, None)):
+        notes.append(f"The task checks only its own nouns, and not {quoted(word)}.")
     return Statement(_verdict(tried), " ".join(filter(None, [goal, *notes, unmasked])))
 
 
@@ -82,11 +87,9 @@ def _on_switches(frame: Frame, focus: Focus, result: HandResult) -> list[str]:
     who = quoted(frame.tokens.labels[at])
     if not result.design.causal and at + 1 < len(weights):
         later = whole_percent(weights[at + 1 :].sum())
-        found.append(
-            f"{who} gives {later} to later words, which a model that writes cannot see yet."
-        )
+        found.append(f"{who} gives {later} to later words. {NOT_WRITTEN}")
     elif not result.design.causal:
-        found.append("Earlier words can see later ones, which a model that writes cannot.")
+        found.append(f"Each word can see later words. {NOT_WRITTEN}")
     is_own = not (frame.row_is_held or frame.head_value is Mode.RULE)
     now, divided = whole_percent(weights.max()), whole_percent(result.divided)
     if not result.design.scaled and is_own and now != divided:
@@ -100,4 +103,4 @@ def _on_switches(frame: Frame, focus: Focus, result: HandResult) -> list[str]:
 def _on_unknown_words(result: HandResult) -> str:
     unknown = [*dict.fromkeys(x for x in result.words if result.design.row_of(x) is None)]
     names = listed([*map(quoted, unknown[:3]), *["others"] * (len(unknown) > 3)])
-    return names and f"It does not know {names}. Type a number in a word's row to add it."
+    return names and f"The head does not know {names}. Type a number in a word's row to add it."

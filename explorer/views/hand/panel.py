@@ -14,6 +14,7 @@ from headscope.explorer.compute.frame import NOT_YET
 from headscope.explorer.compute.results import NoResult
 from headscope.explorer.document.history import UndoLabel
 from headscope.explorer.document.state import State
+from headscope.explorer.document.typed_numbers import read_table
 from headscope.explorer.panels.finding import Finding, FindingView, Statement
 from headscope.explorer.panels.view import ViewContext
 from headscope.explorer.registry import View
@@ -21,6 +22,7 @@ from headscope.explorer.views.hand import content, tables
 from headscope.explorer.views.hand.checks import ChecksPanel
 from headscope.explorer.views.hand.choices import ARTICLE_HEAD, STARTS, TASKS, HandChoices, Start
 from headscope.explorer.views.hand.editing import Editing
+from headscope.models.designs import starts
 from headscope.models.designs.design import Design
 from headscope.models.designs.edits import Axis, with_dimension
 from headscope.models.errors import HeadscopeError
@@ -36,6 +38,8 @@ if TYPE_CHECKING:
     from headscope.explorer.views.hand.compute import HandResult
 
 HOW = "Drag a framed number, or click it and type. Point at any other to see how it is made."
+REPLACED = "Your own head was replaced. Edit → Undo brings it back."
+SQUARE = "It is taken as printed. If it is from an nn.Linear, paste its .weight.T instead."
 DIMENSIONS = (
     (
         Axis.DIMENSIONS,
@@ -59,8 +63,8 @@ class HandView(FindingView["HandResult"]):
     def __init__(self, context: ViewContext) -> None:
         super().__init__(store := context.store)
         self._shown: tuple[Frame, HandResult] | None = None
-        self.hint = toggle("Hint", "A hint for this task", lambda _: self._explain_cell())
-        self.finding = Finding(context, self.view, ARTICLE_HEAD, self.hint)
+        self.hint = toggle("Hint", "A hint for this task", lambda _: self._move_on())
+        self._notice = ""  # on the last change, until the user turns to another cell
         self.sheet, self.line = Sheet("The head's numbers"), Label(look="note", lines=2)
         self.aside = self.checks = ChecksPanel(store)
         self.menu = QMenu(self)
@@ -72,18 +76,13 @@ class HandView(FindingView["HandResult"]):
             "Keep the head",
             partial(store.choose, HandChoices, task=None),
         )
+        self.finding = Finding(context, self.view, ARTICLE_HEAD, self.hint, self.starts, self.tasks)
         self._build_editing()
-        layout = column(
-            self.finding,
-            self.sheet,
-            self.line,
-            row(self.starts, self.tasks, self.editing),
-            spacing=4,
-        )
+        layout = column(self.finding, self.sheet, self.line, self.editing, spacing=4)
         layout.setStretchFactor(self.sheet, 1)
         self.setLayout(layout)
-        self.sheet.hovered.connect(self._explain_cell)
-        self.sheet.chosen.connect(self._explain_cell)
+        self.sheet.hovered.connect(self._move_on)
+        self.sheet.chosen.connect(self._move_on)
         self.sheet.clicked.connect(self._choose_token)
         self.sheet.dragged.connect(
             lambda cell, x, drag: self._change(lambda it: it.with_number(cell, x), drag)
@@ -94,9 +93,9 @@ class HandView(FindingView["HandResult"]):
         self.sheet.copied.connect(self._copy)
         self.sheet.menu_wanted.connect(self._open_menu)
 
-    def _menu_of(self, starts: tuple[Start, ...], caption: str, tip: str) -> MenuButton:
+    def _menu_of(self, heads: tuple[Start, ...], caption: str, tip: str) -> MenuButton:
         made = MenuButton(caption, tip)
-        for start in starts:
+        for start in heads:
             add_action(made.menu(), start.caption, start.tip, partial(self._start, start))
         return made
 
@@ -165,20 +164,23 @@ class HandView(FindingView["HandResult"]):
             self.sheet.show_sheet(tables.sheet(frame, focus, result))
             self._explain_cell()
 
+    def _move_on(self) -> None:
+        self._notice = ""
+        self._explain_cell()
+
     def _explain_cell(self) -> None:
         """Fills the line under the sheet: with a sum, a hint, or how to begin."""
         sheet, tried = self.sheet, self._shown[1].tried if self._shown else None
         if sheet.figure is None or (sheet.editor.isVisible() and sheet.editor.property("refused")):
             return
-        has_hint = tried and tried.misses and self.hint.isChecked()
-        if (
-            tried
-            and has_hint
-            and not (sheet.pointed and sheet.figure.data.made_from(sheet.pointed))
-        ):
+        cell = sheet.marked
+        has_sum = cell and cell == sheet.pointed and sheet.figure.data.made_from(cell)
+        if self._notice:
+            self._say(self._notice, "action")
+        elif tried and tried.misses and self.hint.isChecked() and not has_sum:
             self._say(content.HINTS[tried.task], "action")
         else:
-            self._say(sheet.figure.data.describe(sheet.marked) if sheet.marked else HOW, "note")
+            self._say(sheet.figure.data.describe(cell) if cell else HOW, "note")
 
     def _say(self, text: str, look: str) -> None:
         self.line.setText(text)
@@ -205,8 +207,15 @@ class HandView(FindingView["HandResult"]):
         return True
 
     def _start(self, start: Start) -> None:
+        """Opens another head. The next task goes on with the user's own, if that is of its kind."""
+        state, own = self.store.state, self.store.state.design_in_use
+        is_next = start in TASKS and state.of(HandChoices).task not in (start.task, None)
+        is_own = own is not None and own not in starts.STARTS
+        if own and is_own and is_next and own.dimensions == start.design.dimensions:
+            start = start._replace(design=own)
+        self._notice = REPLACED * (is_own and start.design != own)
         self.store.example = None  # its hint was for another head
-        self.store.set(start.applied_to(self.store.state), UndoLabel.START, supplied=True)
+        self.store.set(start.applied_to(state), UndoLabel.START, supplied=True)
 
     def _switch(self, **changes: Any) -> None:
         self._change(lambda it: it.state.with_design(replace(it.design, **changes)))
@@ -222,7 +231,10 @@ class HandView(FindingView["HandResult"]):
         self._change(lambda it: it.deleted(cell))
 
     def _paste(self, cell: Cell) -> None:
-        self._change(lambda it: it.pasted(cell, QApplication.clipboard().text()))
+        text = QApplication.clipboard().text()
+        if self._change(lambda it: it.pasted(cell, text)) and "requires_grad" in text:
+            rows = read_table(text)
+            self._notice = SQUARE * (len(rows) == len(rows[0]) > 1)
 
     def _copy(self, cell: Cell) -> None:
         if self.sheet.figure and (table := self.sheet.figure.data.table(cell.table)):

@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 
 MOST_KEYS = 12  # of the chosen token, the strongest, and terms of a sum that is spelled out
 FEW = 8  # dimensions
-SCORE, WEIGHT = 0, 1  # the rows of the chosen token's table
+PRODUCT, SCORE, WEIGHT = range(3)  # the rows of the chosen token's table
 
 
 class Made(StrEnum):
@@ -78,7 +78,7 @@ def _all_words(design: Design) -> SheetData:
 
     tables = [table(Table.EMBEDDINGS, "Each word's embedding", design.words, 0)]
     if design.positions:
-        places = [f"token {n}" for n in range(len(design.positions))]
+        places = [f"place {n + 1}" for n in range(len(design.positions))]
         tables.append(table(Table.POSITIONS, "What each position adds", places, 1))
     return SheetData(tables, partial(_named, SheetData(tables)))
 
@@ -140,12 +140,11 @@ class _Products:
     def _looks(self, seen: int) -> NumberTable:
         labels, at, keys, head = self._frame.tokens.labels, self._at, self._keys, self._head
         title = f"Where {quoted(labels[at])} looks{' most' * (seen > len(keys))}"
-        values = np.stack(
-            [head.scores[at, keys] / self._frame.scoring.divisor, head.attention[at, keys]]
-        )
-        names = [labels[n] for n in keys]
+        scores, scoring = head.scores[at, keys], self._frame.scoring
+        values = np.stack([scores, scores / scoring.divisor, head.attention[at, keys]])
+        rows, names = ("q·k", f"÷ {divisor_text(scoring)}", "weight"), [labels[n] for n in keys]
         return NumberTable(
-            Made.LOOKS, title, ("score", "weight"), names, values, "attention", 2, 0,
+            Made.LOOKS, title, rows, names, values, "attention", 2, 0,
             shows_rows=True, is_wide=True,
         )  # fmt: skip
 
@@ -157,7 +156,7 @@ class _Products:
         if table in PRODUCTS:
             inner, own = range(len(self._design.dimensions)), PRODUCTS[table][0]
             return [(Cell(Made.INPUTS, row, n), Cell(own, n, column)) for n in inner]
-        if (table, row) == (Made.LOOKS, SCORE):
+        if (table, row) == (Made.LOOKS, PRODUCT):
             inner, key = range(len(self._design.key_names)), self._keys[column]
             return [(Cell(Made.QUERIES, self._at, n), Cell(Made.KEYS, key, n)) for n in inner]
         return []
@@ -165,8 +164,8 @@ class _Products:
     def _made_from(self, cell: Cell) -> list[Cell]:
         table, row, column = cell
         keys = range(len(self._keys))
-        if (table, row) == (Made.LOOKS, WEIGHT) and column != LABEL:
-            return [Cell(table, SCORE, n) for n in keys]
+        if table == Made.LOOKS and row > PRODUCT and column != LABEL:
+            return [Cell(table, row - 1, n) for n in keys if row == WEIGHT or n == column]
         if table == Made.CONTEXT and row != LABEL:
             values = [
                 Cell(Made.VALUES, n, column)
@@ -191,11 +190,12 @@ class _Products:
             return (
                 f"The input of {quoted(labels[row])} times a column of W {own}: {terms} = {result}"
             )
-        if table == Made.LOOKS and row == SCORE:
+        if (table, row) == (Made.LOOKS, PRODUCT):
             query, key = (quoted(labels[n]) for n in (self._at, self._keys[column]))
-            whose = f"The query of {query} times the key of {key}"
-            scaled = f"({terms}) ÷ {divisor_text(self._frame.scoring)}"
-            return f"{whose}: {scaled if self._design.scaled else terms} = {result}"
+            return f"The query of {query} times the key of {key}: {terms} = {result}"
+        if (table, row) == (Made.LOOKS, SCORE):
+            product = number(self._value(Cell(table, PRODUCT, column)))
+            return f"The score: {product} ÷ {divisor_text(self._frame.scoring)} = {result}"
         if table == Made.LOOKS:
             return self._softmax(column, result)
         if table == Made.CONTEXT:
