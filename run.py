@@ -25,6 +25,7 @@ STAMP = VENV / "headscope-installed"
 # On Linux, plain `torch` is a CUDA build of several gigabytes.
 CPU_TORCH = "torch==2.13.0+cpu"
 TORCH_INDEX = "https://download.pytorch.org/whl/cpu"
+COMPILED = ("torch", "PySide6-Essentials")  # they come late for a new Python
 
 TEST_PROGRAMS = {
     "Xvfb": "xvfb",
@@ -73,6 +74,39 @@ def provide_system_packages(arguments: "list[str]", testing: bool) -> None:
     sys.exit(f"run.py: {system['how_to_install'](missing)}")
 
 
+def provide_torch() -> None:
+    """Installs the CPU build that is tested, or else the newest, or else what the index has."""
+    from_makers = ("--retries", "1", "--index-url", TORCH_INDEX)
+    if pip(CPU_TORCH, quiet=True) or any(pip(x, *from_makers) for x in (CPU_TORCH, "torch")):
+        return
+    if not is_offered("torch"):
+        give_up("torch")
+    say("PyTorch's own index has not served it, so the usual build follows. It takes several GB.")
+    if not pip("torch"):
+        give_up("torch")
+
+
+def is_offered(package: str) -> bool:
+    """Whether pip's index answers, and has a build of a package for this Python."""
+    return succeeds(PYTHON, "-m", "pip", "index", "versions", package, quiet=True)
+
+
+def give_up(package: str) -> None:
+    """Exits with the cause of a failed installation: the connection, or this Python's version."""
+    if not is_offered("pip"):
+        sys.exit(
+            f"run.py: could not install {package}, since pip's index does not answer. Check the "
+            "connection, or set PIP_INDEX_URL to a mirror, and run this again."
+        )
+    if lacking := [name for name in COMPILED if not is_offered(name)]:
+        version = ".".join(map(str, sys.version_info[:2]))
+        sys.exit(
+            f"run.py: {' and '.join(lacking)} cannot be had for Python {version} on this system. "
+            "Delete .venv, and run this with an earlier Python, from 3.11 up."
+        )
+    sys.exit(f"run.py: could not install {package}. pip says why above.")
+
+
 def provide_environment(testing: bool) -> None:
     """Install again only if pyproject.toml has changed, or the clone has moved."""
     version = hashlib.sha256((ROOT / "pyproject.toml").read_bytes() + bytes(ROOT)).hexdigest()
@@ -90,10 +124,9 @@ def provide_environment(testing: bool) -> None:
     pip("--upgrade", "pip", quiet=True)
     if sys.platform == "linux" and not succeeds(PYTHON, "-c", "import torch", quiet=True):
         say("installing the CPU build of torch")
-        if not (pip(CPU_TORCH, quiet=True) or pip(CPU_TORCH, "--index-url", TORCH_INDEX)):
-            sys.exit("run.py: could not install torch. Check the connection, and run this again.")
+        provide_torch()
     if not pip("--quiet", "--editable", f"{ROOT}[test]" if testing else ROOT):
-        sys.exit("run.py: could not install headscope. pip says why above.")
+        give_up("headscope")
     STAMP.write_text(f"{version} test" if testing else version)
 
 

@@ -73,6 +73,9 @@ def open_window(
         try:
             if engine.opened.choice == state.model:
                 window.store.reset(options.checked_against(engine.model, window.store.state))
+            if options.pair_table and options.pairs_wait:
+                window.pairs.take(*options.pair_table)
+                window.store.update(view=View(options.view or window.store.state.view))
         except HeadscopeError as error:
             window.notices.report(error)
 
@@ -93,7 +96,7 @@ def open_window(
             f"{path.name} is also the name of a file. Open that file?",
             Offer("Open", "Read it in place of this text", partial(window.open, path)),
         )
-    if remarks := options.remarks(content):
+    if remarks := options.remarks(content, options.pair_set):
         window.notices.report(HeadscopeError(" ".join(remarks)))
     if trouble:
         window.notices.report(trouble)
@@ -115,6 +118,11 @@ def write_files(options: Options, content: saved.Saved | TextFile | None) -> int
     from headscope.explorer.compute.engine import Engine
 
     engine = finish(Engine.opening(state.model, options.device, state.design))
+    read = options.pair_set
+    if options.pairs_wait:
+        read = options.read_pairs(engine.model.tokenizer)
+        state = state.with_pairs(read.pairs)
+        state = replace(state, view=View(options.view or state.view))
     chosen = options.checked_against(engine.model, state)
     state = chosen.fitted(chosen.model, engine.model.config)
     alone = replace(chosen, over_pairs=False).fitted(chosen.model, engine.model.config)
@@ -123,7 +131,10 @@ def write_files(options: Options, content: saved.Saved | TextFile | None) -> int
     )
     for tokens in filter(None, (plain.a, plain.b)):
         engine.model.check_fits(tokens)
-    told = [*options.remarks(content), *_check_model(plain, _to_compare(options, content, state))]
+    told = [
+        *options.remarks(content, read),
+        *_check_model(plain, _to_compare(options, content, state)),
+    ]
     told += remarks_on(replace(plain, state=alone))
     if chosen.head not in (state.head, State.head):
         told.append(f"There is no head {head_name(chosen.head)}. Using {head_name(state.head)}.")

@@ -9,20 +9,35 @@ from importlib.metadata import version
 from pathlib import Path, PureWindowsPath
 from typing import TYPE_CHECKING, Any, NoReturn
 
-from headscope.explorer.document import saved
-from headscope.explorer.document.disk import TextFile, read_text
+from headscope.explorer.document import pairs, saved
+from headscope.explorer.document.disk import TextFile
 from headscope.explorer.document.mask_spelling import SpelledMask, parse_mask
 from headscope.explorer.document.masks import with_entry
-from headscope.explorer.document.pairs import PairSet, read_pairs
+from headscope.explorer.document.pair_columns import (
+    HOW,
+    Columns,
+    UnclearError,
+    find_columns,
+    given_columns,
+)
+from headscope.explorer.document.pairs import PairSet
 from headscope.explorer.document.splice import Splice
 from headscope.explorer.document.state import Answer, ModelChoice, Side, State
+from headscope.explorer.document.tables import Table
 from headscope.explorer.registry import View
-from headscope.models.assumptions import Activation, Windows, parse_windows
+from headscope.models.assumptions import (
+    Activation,
+    Windows,
+    parse_divisor,
+    parse_rotary,
+    parse_windows,
+)
 from headscope.models.designs.design import BY_HAND
 from headscope.models.errors import HeadscopeError
 from headscope.models.heads import Head, parse_head
 from headscope.models.limits import check_text, plain_newlines
 from headscope.models.loading.catalog import CATALOG, at_revision, full_name, local_path, title_of
+from headscope.models.tokenizers.base import Tokenizer
 from headscope.models.tokenizers.spacing import as_typed
 from headscope.models.toy_words import TOY
 
@@ -68,10 +83,16 @@ def _parser() -> _Parser:
     add("--compare", metavar="TEXT", help="a second text, B")
     add("--target", metavar="T", help="the answer to explain: one token, with its leading space")
     add("--against", metavar="T", help="the token that the answer is set against")
-    add("--pairs", type=_path, metavar="FILE", help="pairs of texts, in CSV, TSV or JSON Lines")
+    add("--pairs", type=_path, metavar="FILE", help="pairs of texts, in CSV, JSON or .xlsx")
+    add(
+        "--columns",
+        metavar="PARTS",
+        help="which columns of --pairs to read, by name or number, as in "
+        "text=sentence,other=2,target=gold:ids,against=",
+    )
     add("--model", metavar="SOURCE", help=f"{names}, a hub id, a folder or a checkpoint file")
     add("--n-heads", type=int, metavar="N", help="the head count, for a file that lacks it")
-    add("--tokenizer", metavar="SOURCE", help="a hub id, a folder, a tokenizer.json or a meta.pkl")
+    add("--tokenizer", metavar="SOURCE", help="a hub id, a folder, or a tokenizer's file")
     add("--revision", metavar="R", help="a branch, a tag or a commit of a hub model")
     add("--activation", type=Activation, choices=Activation, help="for a file that does not tell")
     add("--start-id", type=int, metavar="N", help="the id of the start token")
@@ -81,6 +102,13 @@ def _parser() -> _Parser:
         metavar="N",
         help="a checkpoint's sliding window, or 0 for none; list the layers' if they differ",
     )
+    add(
+        "--rotary",
+        type=parse_rotary,
+        metavar="BASE",
+        help="a checkpoint's rope_theta; for Llama 3's scaling add its factor, as in 500000,32",
+    )
+    add("--divisor", type=parse_divisor, metavar="X", help="of the scores, in the lecture's model")
     add("--no-memory-check", action="store_true", help="open a model though memory seems short")
     add("--device", default="cpu", metavar="D", help="a torch device (default: cpu)")
     add("--head", type=parse_head, metavar="L.H", help="the head to inspect, such as 3.2")
@@ -123,6 +151,7 @@ class Options:
     target: str | None
     against: str | None
     pairs: Path | None
+    columns: str | None
     model: str | None
     n_heads: int | None
     tokenizer: str | None
@@ -130,6 +159,8 @@ class Options:
     activation: Activation | None
     start_id: int | None
     window: Windows | None
+    rotary: tuple[float, ...] | None
+    divisor: float | None
     no_memory_check: bool
     device: str
     head: Head | None
@@ -146,6 +177,8 @@ class Options:
     def __post_init__(self) -> None:
         for text in (self.text, self.compare, self.target, self.against):
             check_text(text or "")
+        if self.columns is not None and not self.pairs:
+            raise HeadscopeError("--columns needs a file of pairs. Name one with --pairs.")
         if self.n_heads is not None and self.n_heads < 1:
             raise HeadscopeError(f"--n-heads must be 1 or more, not {self.n_heads}.")
         if self.start_id is not None and not 0 <= self.start_id < 2**31:
@@ -197,8 +230,30 @@ class Options:
         return bool(self.save or self.export or self.export_view or self.screenshot)
 
     @cached_property
+    def pair_table(self) -> tuple[Table, Columns] | None:
+        if not self.pairs:
+            return None
+        table = pairs.read_file(self.pairs)
+        return table, given_columns(table, self.columns) if self.columns else find_columns(table)
+
+    @cached_property
     def pair_set(self) -> PairSet:
-        return read_pairs(*read_text(self.pairs)) if self.pairs else PairSet((), [])
+        """The pairs, or none while they wait for the model to spell their ids, or for the user."""
+        if self.pair_table is None or self.pairs_wait:
+            return PairSet((), [])
+        return self.read_pairs(None)
+
+    @property
+    def pairs_wait(self) -> bool:
+        columns = self.pair_table[1] if self.pair_table else None
+        return bool(columns and (columns.are_ids or not (columns.is_enough or self.writes)))
+
+    def read_pairs(self, tokenizer: Tokenizer | None) -> PairSet:
+        assert self.pair_table
+        try:
+            return pairs.pairs_of(*self.pair_table, tokenizer)
+        except UnclearError as error:
+            raise HeadscopeError(f"{error} {HOW}") from None
 
     @property
     def begins_a_document(self) -> bool:
@@ -221,8 +276,8 @@ class Options:
             state = replace(state, text=plain_newlines(self.text), side=Side.A)
         if self.compare is not None:
             state = replace(state.with_other(plain_newlines(self.compare)), side=Side.DIFFERENCE)
-        if pairs := self.pair_set.pairs:
-            state = state.with_pairs(pairs)
+        if self.pair_set.pairs:
+            state = state.with_pairs(self.pair_set.pairs)
         answers = {Answer.TARGET: self.target, Answer.RIVAL: self.against}
         given: dict[str, Any] = {
             x: as_typed(text) for x, text in answers.items() if text is not None
@@ -243,13 +298,9 @@ class Options:
             view=View(self.view or state.view),
         )
 
-    def remarks(self, content: saved.Saved | TextFile | None) -> list[str]:
+    def remarks(self, content: saved.Saved | TextFile | None, read: PairSet) -> list[str]:
         """Returns sentences on whatever in the named files is not used as it was given."""
-        found = (
-            [*self.pair_set.remarks, *self.pair_set.skipped]
-            if self.writes
-            else [self.pair_set.warning]
-        )
+        found = [*read.remarks, *read.skipped] if self.writes else [read.warning]
         if isinstance(content, TextFile):
             found.append(content.remark)
         if self.pairs and (self.target or self.against or self.token is not None):
@@ -288,6 +339,8 @@ class Options:
             model.start_id if self.start_id is None else self.start_id,
             model.check_memory and not self.no_memory_check,
             self.window or model.window,
+            self.rotary or model.rotary,
+            self.divisor or model.divisor,
         )
 
     def checked_against(self, model: "Model", state: State) -> State:

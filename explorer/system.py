@@ -7,6 +7,7 @@ import ctypes
 import os
 import platform
 import sys
+import sysconfig
 from pathlib import Path
 
 # Each library, and the Debian package that holds it.
@@ -43,9 +44,17 @@ def unsupported() -> "str | None":
     """Returns why pip would find no build of torch or Qt for this system, or None."""
     if sys.platform == "darwin" and platform.machine() == "x86_64":
         return "torch has no build for Intel Macs. Use Apple silicon, and a Python made for it."
+    if sysconfig.get_platform() == "win-arm64":
+        return (
+            "PyPI has no torch for Windows on ARM. Install the x64 build of Python, and use that."
+        )
+    if sys.maxsize < 2**32:
+        return "torch has no 32-bit build. Install a 64-bit Python, and use that."
     library, version = platform.libc_ver()
-    if library == "glibc" and tuple(map(int, version.split(".")[:2])) < (2, 34):
-        return f"Qt needs glibc 2.34 or newer, as in Ubuntu 22.04. This system has {version}."
+    is_arm = platform.machine() == "aarch64"
+    least, system = ((2, 39), "Ubuntu 24.04") if is_arm else ((2, 34), "Ubuntu 22.04")
+    if library == "glibc" and tuple(map(int, version.split(".")[:2])) < least:
+        return f"Qt needs glibc 2.{least[1]} or newer, as in {system}. This system has {version}."
     return None
 
 

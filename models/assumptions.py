@@ -25,6 +25,8 @@ class Setting(Enum):
     ACTIVATION = auto()
     START = auto()
     WINDOW = auto()
+    ROTARY = auto()
+    DIVISOR = auto()
     MEMORY = auto()
 
 
@@ -50,6 +52,31 @@ def parse_windows(text: str) -> Windows:
     return tuple(map(int, text.split(",")))
 
 
+def parse_rotary(text: str) -> tuple[float, ...]:
+    """Parses a rotary base, and after it any factor of Llama 3's scaling, as in `500000,32`."""
+    numbers = [_positive(each) for each in text.split(",")]
+    if len(numbers) > 2 or not all(numbers) or numbers[0] < 2 or numbers[-1] < 1:
+        raise HeadscopeError(
+            f"{brief(text)} is not a rotary base. Give a number such as 10000 or 1e6, with no "
+            "separators. For Llama 3's scaling, add its factor, as in 500000,32."
+        )
+    return tuple(numbers)
+
+
+def parse_divisor(text: str) -> float:
+    if not (number := _positive(text)):
+        raise HeadscopeError(f"{brief(text)} is not a divisor. Give a positive number, such as 8.")
+    return number
+
+
+def _positive(text: str) -> float:
+    """Returns a positive number of a sensible size, or else 0."""
+    try:
+        return number if 1e-6 <= (number := float(text)) <= 1e12 else 0
+    except ValueError:
+        return 0
+
+
 class NeedsError(HeadscopeError):
     """Raised when a model would open if the user gave the right value of a setting."""
 
@@ -68,3 +95,5 @@ class LoadOptions:
     start_id: int | None = None
     check_memory: bool = True
     window: Windows | None = None
+    rotary: tuple[float, ...] | None = None  # as `parse_rotary` gives it
+    divisor: float | None = None  # of the scores

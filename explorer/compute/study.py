@@ -38,7 +38,9 @@ def studied(inputs: Inputs, kept: int | None = None) -> StudyResult:
     study, is_done = None, False
     if rows:
         seconds = sum(2 * model.pace.of_pass(len(case.a) + 16) for case in cases.cases)
-        seconds += sum(circuit_seconds(model, c.a.ids, c.b.ids) for c in cases.cases if circuits)
+        seconds += sum(
+            circuit_seconds(model, c.a.ids, c.b.ids) for c in cases.cases if circuits and c.b
+        )
         job = inputs.job(study_work, cases, circuits, seconds=seconds)
         study, is_done = job.so_far, job.result is not None
 

@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple, TypeAlias
 
-from headscope.models.errors import HeadscopeError, first_line
+from headscope.models.errors import HeadscopeError, first_line, size_text
 from headscope.models.limits import MAX_BYTES, plain_newlines
 
 Content: TypeAlias = bytes | Iterable[bytes]
@@ -22,17 +22,18 @@ class TextFile(NamedTuple):
     remark: str = ""  # names its encoding, if that is an old one, which can only be guessed
 
 
-def read_text(path: Path) -> TextFile:
+def read_text(path: Path, limit: int = MAX_BYTES) -> TextFile:
     try:
         with path.open("rb") as file:
-            data = file.read(MAX_BYTES + 1)
+            data = file.read(limit + 1)
     except (OSError, ValueError) as error:
         raise HeadscopeError(f"{path} cannot be opened: {first_line(error)}.") from error
-    if len(data) > MAX_BYTES:
-        raise HeadscopeError(f"{path.name} is larger than the limit of 1 MB. Open a part of it.")
+    if len(data) > limit:
+        most = size_text(limit)
+        raise HeadscopeError(f"{path.name} is larger than the limit of {most}. Open a part of it.")
     import chardet  # slow to import, and most starts read no file
 
-    encoding = chardet.detect(data, max_bytes=MAX_BYTES, exclude_encodings=LIKE_ASCII)["encoding"]
+    encoding = chardet.detect(data, max_bytes=limit, exclude_encodings=LIKE_ASCII)["encoding"]
     try:
         text = data.decode(encoding or "")
     except (LookupError, UnicodeDecodeError) as error:

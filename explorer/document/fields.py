@@ -21,6 +21,7 @@ EXACTLY = ConfigDict(strict=True, extra="forbid")
 LARGEST = 2**31 - 1  # what Qt's controls take
 
 Whole: TypeAlias = Annotated[int, Field(ge=0, le=LARGEST)]
+Positive: TypeAlias = Annotated[float, Field(ge=1e-6, le=1e12)]
 Count: TypeAlias = Annotated[int, Field(ge=1, le=LARGEST)]
 
 

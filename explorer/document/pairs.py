@@ -1,40 +1,34 @@
-"""Sets of pairs, read as spreadsheets and scripts really write them.
+"""Turns the rows of a table into a set of pairs. The two sets under sets/ are model-written."""
 
-The two sets under sets/ are model-written.
-"""
-
-import csv
-import json
 import re
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Iterator, Mapping
+from dataclasses import astuple, replace
 from importlib.resources import files
 from pathlib import Path
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
-from headscope.explorer.document.disk import TextFile, read_text
+from headscope.explorer.document import pair_columns, tables
+from headscope.explorer.document.pair_columns import (
+    PARTS,
+    Columns,
+    UnclearError,
+    find_columns,
+    is_header,
+    names_in,
+    plain,
+)
+from headscope.explorer.document.saved import is_saved_file
 from headscope.explorer.document.state import Pair
+from headscope.explorer.document.tables import Cell, Record, Table
 from headscope.models.errors import HeadscopeError, brief
-from headscope.models.limits import MAX_PAIRS, check_text, plain_newlines
+from headscope.models.limits import MAX_BYTES, MAX_PAIRS
+from headscope.models.tokenizers.base import Tokenizer
+from headscope.models.tokenizers.spacing import as_typed, spellings
 
-COLUMNS = ("text", "other", "target", "against")
-WINDOW_NAMES = {"text a": "text", "text b": "other", "answer": "target", "rival": "against"}
-SUFFIXES = (".csv", ".tsv", ".jsonl")
-QUOTE = '"'
-DELIMITERS = "\t,;|"
-ABOVE_HEADER = 20  # lines; a title or notes may come first
-
-NamedRows: TypeAlias = Iterator[tuple[int, dict[str, object] | str]]
-"""Each row's line, and its fields by name or else why it has none."""
-
-
-class CsvCell(NamedTuple):
-    """One cell of a table, with how it was quoted and spaced."""
-
-    text: str  # whole if it was quoted, and otherwise trimmed
-    padded: bool = False  # whether a space stood in front of it, outside any quotation marks
-    quoted: bool = False
-    shortened: bool = False  # whether trimming took any other blank from it
+TEXTS, ANSWERS = PARTS[:2], PARTS[2:]
+ID = re.compile(r"\s*(\d{1,3}([,.\s]\d{3})+|\d{1,9})([.,]00?)?\s*")  # a spreadsheet may format it
+GPT2_SIZE = 50257  # the ids in public sets are nearly always GPT-2's
+CHOICES = 10  # an "index" that is always lower picks one of some choices, and is no token
 
 
 class PairSet(NamedTuple):
@@ -47,7 +41,7 @@ class PairSet(NamedTuple):
     @property
     def warning(self) -> str:
         more = len(self.skipped) - 3
-        rest = [f"{more} more rows were skipped."] if more > 1 else self.skipped[3:]
+        rest = [f"{more:,} more rows were skipped."] if more > 1 else self.skipped[3:]
         return " ".join([*self.remarks, *self.skipped[:3], *rest])
 
 
@@ -57,213 +51,158 @@ def bundled(name: str) -> tuple[Pair, ...]:
     return tuple(replace(x, target=f" {x.target}", against=f" {x.against}") for x in read.pairs)
 
 
-def read_pairs(text: str, remark: str = "") -> PairSet:
-    """Reads pairs from a table or JSON Lines. `remark` is a note on the text's file."""
-    check_text(text)
-    lines = plain_newlines(text.lstrip("\ufeff")).split("\n")
-    is_json = any(re.match(r'[\s\[]*\{\s*("|$)', line) for line in lines[:ABOVE_HEADER])
-    pairs, skipped, unread, trimmed = [], [], dict[str, None](), list[int]()
-    for line, fields in _json_rows(lines) if is_json else _table_rows(lines, trimmed):
-        pair = fields if isinstance(fields, str) else _pair(fields)
-        if isinstance(fields, dict):
-            unread |= {x: None for x, value in fields.items() if x not in COLUMNS and value != ""}
-        if isinstance(pair, str):
-            skipped.append(f"Line {line} was skipped: {pair}.")
-        else:
-            pairs.append(pair)
+def read_pairs(text: str) -> PairSet:
+    table = tables.table_in(text, is_header)
+    return pairs_of(table, find_columns(table))
+
+
+def read_file(path: Path) -> Table:
+    return tables.read_table_file(path, is_header)
+
+
+def dropped_table(path: Path) -> Table | None:
+    """Returns the table in a dropped file, or None if it is rather a text or a saved file."""
+    if path.suffix.lower() in (*tables.WORKBOOKS, *tables.UNREADABLE):
+        return read_file(path)
+    if path.suffix.lower() not in tables.SUFFIXES or is_saved_file(path):
+        return None
+    table = read_file(path)
+    return table if len(names_in(table, find_columns(table).header)) > 1 else None
+
+
+def pairs_of(table: Table, columns: Columns, tokenizer: Tokenizer | None = None) -> PairSet:
+    """Returns a table's pairs. Answers that are ids are spelled by the tokenizer."""
+    if not columns.is_enough:
+        raise pair_columns.unclear(table, columns)
+    reader = _Reader(table, columns, tokenizer)
+    pairs, remarks = list(reader.pairs()), [table.remark]
     if not pairs:
-        raise HeadscopeError(
-            " ".join(["There are no pairs in that.", *skipped[:1]])
-            + " Give one in each row, under the columns text, other, target and against."
-        )
+        raise HeadscopeError(" ".join(["There are no pairs in that.", *reader.skipped[:1]]))
+    if columns.are_ids:
+        reader.check_ids(len(pairs))
+        remarks.append(reader.on_ids(pairs[0]))
     if len(pairs) > MAX_PAIRS:
-        raise HeadscopeError(f"That is {len(pairs):,} pairs, and the limit is {MAX_PAIRS}.")
-    remarks = [remark] if remark else []
-    if unread:
-        names = ", ".join(brief(name, 30) for name in list(unread)[:12]) + " …" * (len(unread) > 12)
-        remarks.append(f"These columns are not read: {names}.")
-    if trimmed:
-        more = f" and {len(trimmed) - 1:,} more" * (len(trimmed) > 1)
-        remarks.append(
-            f"On line {trimmed[0]}{more}, a space around a text is left out. To keep it, put the "
-            "text in quotation marks."
+        step = len(pairs) // MAX_PAIRS
+        which = f"one in every {step:,}, from the first" if step > 1 else "the first ones"
+        remarks.append(f"{MAX_PAIRS} of the {len(pairs):,} pairs are used: {which}.")
+        pairs = pairs[::step][:MAX_PAIRS]
+    if sum(len(text.encode()) for pair in pairs for text in astuple(pair)) > MAX_BYTES * 0.9:
+        raise HeadscopeError("Those pairs have too much text to be saved: about 1 MB. Use fewer.")
+    remarks += reader.on_what_is_left_out()
+    return PairSet(tuple(pairs), reader.skipped, tuple(filter(None, remarks)))
+
+
+class _Reader:
+    """Goes through a table's rows, and notes what it cannot take as it stands."""
+
+    def __init__(self, table: Table, columns: Columns, tokenizer: Tokenizer | None) -> None:
+        self._table, self._columns, self._tokenizer = table, columns, tokenizer
+        self._names, self._places = names_in(table, columns.header), dict(columns.places)
+        if columns.header is None and not columns.is_given:
+            self._names = list(PARTS)
+        self._used = {x: plain(self._names[n]) for x, n in self._places.items()}
+        if not columns.is_given:
+            own = [*map(plain, self._names)]
+            if twice := [name for name in self._used.values() if own.count(name) > 1]:
+                raise UnclearError(f"Two columns are called {brief(twice[0])}.")
+        self.skipped: list[str] = []
+        self._trimmed: list[int] = []  # the rows that lost a space which may be meant
+        self._unread = dict[str, None]()
+        self._in_row = self._largest = 0  # ids that spell a part of their own row; the largest id
+
+    def pairs(self) -> Iterator[Pair]:
+        header = -1 if (own := self._columns.header) is None else own
+        for index, record in enumerate(self._table.records):
+            found: Pair | str = ""
+            if index < header and sum(map(bool, record.texts)) >= 3:
+                found = "it is above the header"
+            elif index > header and not (header >= 0 and self._takes_as_header(record)):
+                found = self._pair(record)
+            if isinstance(found, Pair):
+                yield found
+            elif found:
+                self.skipped.append(f"{self._table.unit} {record.number} was skipped: {found}.")
+
+    def check_ids(self, count: int) -> None:
+        """Raises unless the ids are clearly this tokenizer's, or the user has said so."""
+        assert self._tokenizer
+        is_gpt2 = self._tokenizer.size == GPT2_SIZE and self._largest >= CHOICES
+        if not (self._columns.is_given or is_gpt2 or 2 * self._in_row > count):
+            name = brief(self._names[self._places["target"]])
+            raise UnclearError(f"{name} may hold another model's token ids, or no ids at all.")
+
+    def on_ids(self, first: Pair) -> str:
+        answer = brief(spellings(first.target)[0])
+        return f"The answers are read as this model's token ids, so the first is {answer}."
+
+    def on_what_is_left_out(self) -> Iterator[str]:
+        if self._unread:
+            yield f"These columns are not read: {pair_columns.listed([*self._unread])}."
+        if self._trimmed:
+            more = f" and {len(self._trimmed) - 1:,} more" * (len(self._trimmed) > 1)
+            yield (
+                f"On line {self._trimmed[0]}{more}, a space around a text is left out. To keep it, "
+                "put the text in quotation marks."
+            )
+
+    def _takes_as_header(self, record: Record) -> bool:
+        """Whether a row is the header again. If so, its order of columns holds from here on."""
+        if not any(plain(x.text) == self._used["text"] for x in record.cells if len(x.text) < 40):
+            return False
+        names = [*map(plain, record.texts)]
+        if is_again := {*self._used.values()} <= {*names}:
+            self._names = [x or f"column {n}" for n, x in enumerate(record.texts, 1)]
+            self._places = {part: names.index(name) for part, name in self._used.items()}
+        return is_again
+
+    def _pair(self, record: Record) -> Pair | str:
+        """Returns a row's pair, or why it has none."""
+        if record.fault:
+            return record.fault
+        if len(record.texts) > len(self._names):
+            return f"it has more cells than the {len(self._names)} columns"
+        cells = {x: record.cells[n] for x, n in self._places.items() if n < len(record.cells)}
+        for n, (name, cell) in enumerate(zip(self._names, record.cells, strict=False)):
+            if (cell.text or cell.fault) and n not in self._places.values():
+                self._unread[name] = None
+        for part in PARTS:
+            if part in cells and cells[part].fault:
+                return f"its {part} is {cells[part].fault}, which is not one text"
+            if part in self._places and part != "against" and not cells.get(part, Cell("")).text:
+                return f"it has no {part}"
+        texts = {part: cell.text for part, cell in cells.items()}
+        texts |= (
+            self._spelled(record, texts) if self._columns.are_ids else self._spaced(record, cells)
         )
-    return PairSet(tuple(pairs), skipped, tuple(remarks))
+        if strays := [x for x in ANSWERS if x in cells and cells[x].text and not texts[x]]:
+            stray = brief(cells[strays[0]].text, 20)
+            return f"its {strays[0]}, {stray}, is not the id of a whole token"
+        return Pair(*(texts.get(part, "") for part in PARTS))
+
+    def _spelled(self, record: Record, texts: Mapping[str, str]) -> dict[str, str]:
+        """Returns the answers that a row's ids spell, with "" for any that spells none."""
+        assert self._tokenizer
+        ids = {part: _id(texts.get(part, "")) for part in ANSWERS}
+        spelled = {x: (n is not None and self._tokenizer.text_of(n)) or "" for x, n in ids.items()}
+        self._largest = max(self._largest, ids["target"] or 0)
+        word = spelled["target"].strip()
+        self._in_row += len(word) > 1 and any(word in x for x in record.texts if not x.isdigit())
+        return {part: text and as_typed(text) for part, text in spelled.items()}
+
+    def _spaced(self, record: Record, cells: Mapping[str, Cell]) -> dict[str, str]:
+        """Returns the answers that keep the space before them, since it seems to be meant.
+
+        A space after every delimiter is a habit. One before only some cells may be meant.
+        """
+        first, *rest = (cell for cell in record.cells if cell.text)
+        is_habit = all(cell.padded for cell in rest) and not first.padded
+        loose = {x for x, cell in cells.items() if cell.padded and not (cell.quoted or is_habit)}
+        if any(cells[x].shortened or x in loose for x in TEXTS if x in cells):
+            self._trimmed.append(record.number)
+            return {}
+        return {x: f" {cells[x].text}" for x in ANSWERS if x in loose}
 
 
-def pairs_in(path: Path) -> TextFile | None:
-    """Returns a file's text if it names the columns of a set of pairs, and otherwise None."""
-    try:
-        file = read_text(path) if path.suffix.lower() in SUFFIXES else TextFile("")
-    except HeadscopeError:
-        return None  # opening it as a text will say why
-    lines = file.text.split("\n", ABOVE_HEADER)[:ABOVE_HEADER]
-    named = any(isinstance(row, dict) and "other" in row for _, row in _json_rows(lines))
-    return file if named or _header(lines) else None
-
-
-def _pair(fields: dict[str, object]) -> Pair | str:
-    texts = []
-    for name in COLUMNS:
-        value = "" if fields.get(name) is None else fields[name]
-        if not isinstance(value, str) or any("\ud800" <= each <= "\udfff" for each in value):
-            return f"its {name} is {brief(value, 20)}, which is not text"
-        if not value and name != "against":
-            return f"it has no {name}"
-        texts.append(plain_newlines(value))
-    return Pair(*texts)
-
-
-def _json_rows(lines: list[str]) -> NamedRows:
-    for number, line in enumerate(lines, 1):
-        try:
-            row = json.loads(line.rstrip(", ")) if line.strip() else None
-        except (ValueError, RecursionError):
-            row = line
-        if isinstance(row, dict):
-            yield number, dict(zip(_names(list(row)), row.values(), strict=True))
-        elif line.strip():
-            yield number, "it is not one JSON object on a line of its own"
-
-
-def _table_rows(lines: list[str], trimmed: list[int]) -> NamedRows:
-    """Yields a table's rows. Adds to `trimmed` each line that lost a space which may be meant."""
-    start, delimiter, names = _header(lines) or _without_header(lines)
-    if missing := [name for name in COLUMNS[:3] if name not in names]:
-        raise HeadscopeError(f"Line {start} names no column {missing[0]}. Add it, or rename one.")
-    if twice := [name for name in COLUMNS if names.count(name) > 1]:
-        raise HeadscopeError(f"Two columns are called {twice[0]}. Rename or remove one.")
-    whole = list(_records(lines, start, delimiter))
-    records = [(number, _texts(row)) for number, row in whole]
-    for number, above in _records(lines[: max(start - 1, 0)], 0, delimiter):
-        if sum(map(bool, _texts(above) or [])) >= 3:
-            yield number, "it is above the header"
-    for (number, row), (_, cells) in zip(whole, records, strict=True):
-        if not start and number == 1 and _are_titles(cells, records[1:]):
-            yield number, "it looks like a header, so the columns are taken in their usual order"
-        elif row is None or cells is None:
-            yield number, "its quotation marks do not match"
-        elif set(COLUMNS[:3]) <= set(_names(cells)):  # a header again, perhaps in another order
-            names = _trimmed(_names(cells))
-        elif any(cells[len(names) :]):
-            yield number, f"it has more cells than the {len(names)} columns"
-        elif any(map(str.strip, cells)):
-            columns = [name or f"column {n}" for n, name in enumerate(names, 1)]
-            yield number, _fields(dict(zip(columns, row, strict=False)), number, trimmed)
-
-
-def _fields(cells: dict[str, CsvCell], line: int, trimmed: list[int]) -> dict[str, object]:
-    """Returns a row's fields, keeping the space before an answer if it seems to be meant.
-
-    A space after every delimiter is a habit. One before only some cells may be meant.
-    """
-    fields: dict[str, object] = {name: cell.text for name, cell in cells.items()}
-    first, *rest = (cell for cell in cells.values() if cell.text)
-    if any(cells[name].shortened for name in COLUMNS[:2] if name in cells):
-        trimmed.append(line)
-        return fields
-    if all(cell.padded for cell in rest) and not first.padded:
-        return fields
-    loose = {name for name, cell in cells.items() if cell.padded and not cell.quoted}
-    if loose & set(COLUMNS[:2]):
-        trimmed.append(line)
-        return fields
-    return fields | {x: f" {cells[x].text}" for x in COLUMNS[2:] if x in loose}
-
-
-def _header(lines: list[str]) -> tuple[int, str, list[str]] | None:
-    """Returns the header's line number, the delimiter and the columns' names, if it finds one."""
-    for number, line in enumerate(lines[:ABOVE_HEADER], 1):
-        for delimiter in DELIMITERS:
-            for _, cells in _records([line], 0, delimiter):
-                if len(set(COLUMNS) & set(names := _names(_texts(cells) or []))) >= 2:
-                    return number, delimiter, _trimmed(names)
-    return None
-
-
-def _without_header(lines: list[str]) -> tuple[int, str, list[str]]:
-    """Returns what `_header` would for a table with no header, using the usual columns.
-
-    A text may hold commas and semicolons too, so the delimiter is the one that fits best.
-    """
-
-    def fitting(delimiter: str) -> int:
-        rows = _records(lines[:ABOVE_HEADER], 0, delimiter)
-        return sum(len(_trimmed(_texts(cells) or [])) in (3, 4) for _, cells in rows)
-
-    return 0, max(DELIMITERS, key=fitting), list(COLUMNS)
-
-
-def _records(
-    lines: list[str], start: int, delimiter: str
-) -> Iterator[tuple[int, list[CsvCell] | None]]:
-    """Yields each record's line number and cells, or None for cells that cannot be read.
-
-    A bad record costs one line, so a stray quote does not swallow the rest.
-    """
-    while start < len(lines):
-        rest = (_closed(lines[n]) for n in range(start, len(lines)))
-        reader = csv.reader(rest, delimiter=delimiter, skipinitialspace=True, strict=True)
-        try:
-            read, used = next(reader), reader.line_num
-            cells = list(_cells(read, "".join(map(_closed, lines[start : start + used]))))
-        except csv.Error:
-            cells, used = None, 1
-        alone = list(map(_unquoted, lines[start].split(delimiter)))
-        _, *quoted = lines[start].split('"')
-        if used > 1 and len(quoted) == 1 and quoted[0].count(delimiter) >= 2:
-            cells, used = None, 1  # a whole row with a stray quote, and not a text of several lines
-        elif cells is None and delimiter == "\t" and len(quoted) % 2 == 0:
-            cells = alone  # with tabs, most programs quote nothing
-        yield start + 1, cells
-        start += used
-
-
-def _closed(line: str) -> str:
-    """Ends a line with a newline, and drops spaces after a last quote, which csv refuses."""
-    return f"{line.rstrip(' ') if line.rstrip(' ').endswith(QUOTE) else line}\n"
-
-
-def _cells(read: list[str], record: str) -> Iterator[CsvCell]:
-    """Yields a record's cells with their quoting, which the csv module does not report."""
-    at = 0
-    for text in read:
-        start = at
-        while record[at : at + 1] == " ":
-            at += 1
-        if record[at : at + 1] == '"':
-            yield CsvCell(text, padded=at > start, quoted=True)
-            at += len(text) + text.count('"') + 3
-        else:
-            at += len(text) + 1
-            yield _unquoted(record[start : at - 1])
-
-
-def _unquoted(raw: str) -> CsvCell:
-    text = raw.strip()
-    return CsvCell(text, padded=bool(text) and raw[0] == " ", shortened=text != raw.lstrip(" "))
-
-
-def _texts(cells: list[CsvCell] | None) -> list[str] | None:
-    return None if cells is None else [cell.text for cell in cells]
-
-
-def _are_titles(first: list[str] | None, rest: list[tuple[int, list[str] | None]]) -> bool:
-    """Whether the first row looks like a header: single words above rows of sentences."""
-    texts = [cells[0] for _, cells in rest if cells and any(cells)]
-    words = first is not None and all(cell.isidentifier() for cell in first if cell)
-    return words and any(first or ()) and bool(texts) and all(" " in text for text in texts)
-
-
-def _names(cells: list[str]) -> list[str]:
-    """Returns the columns' usual names, also for those named as in the window ("answer").
-
-    The window's name counts only if no other column has the usual one.
-    """
-    names = [cell.strip().lower() for cell in cells]
-    usual = {name: own for name, own in WINDOW_NAMES.items() if own not in names}
-    return [usual.get(name, name) for name in names]
-
-
-def _trimmed(cells: list[str]) -> list[str]:
-    return cells[: max((n + 1 for n, cell in enumerate(cells) if cell), default=0)]
+def _id(text: str) -> int | None:
+    found = ID.fullmatch(text[:30])
+    return int(re.sub(r"\D", "", found[1])) if found else None

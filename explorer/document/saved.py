@@ -138,15 +138,19 @@ def check_replaceable(path: Path) -> None:
 
     It guards a save where nobody can be asked.
     """
-    if os.path.isfile(path) and path.stat().st_size:  # noqa: PTH113 (pathlib's can raise)
-        try:
-            ours = _is_marked(read_text(path).text)
-        except HeadscopeError:
-            ours = False
-        if not ours:
-            raise HeadscopeError(
-                f"{path} is not a headscope file, and is left as it is. Save under another name."
-            )
+    is_filled = os.path.isfile(path) and path.stat().st_size  # noqa: PTH113 (pathlib's can raise)
+    if is_filled and not is_saved_file(path):
+        raise HeadscopeError(
+            f"{path} is not a headscope file, and is left as it is. Save under another name."
+        )
+
+
+def is_saved_file(path: Path) -> bool:
+    """Whether a file says that it is a headscope file, whatever its name."""
+    try:
+        return _is_marked(read_text(path).text)
+    except HeadscopeError:
+        return False
 
 
 def read_file(path: Path) -> Saved | TextFile:

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Protocol, Self, TypeAlias, TypeVar, runtime_c
 
 from pydantic import Field
 
-from headscope.explorer.document.fields import Count, KeptTokens, Mark, NamedHead, Whole
+from headscope.explorer.document.fields import Count, KeptTokens, Mark, NamedHead, Positive, Whole
 from headscope.explorer.document.masks import MaskList, carried
 from headscope.explorer.document.splice import Splice
 from headscope.explorer.registry import Pane, View
@@ -73,6 +73,8 @@ class ModelChoice:
     start_id: Whole | None = None
     check_memory: bool = True
     window: tuple[Whole, ...] | None = None
+    rotary: Annotated[tuple[Positive, ...], Field(min_length=1, max_length=2)] | None = None
+    divisor: Positive | None = None
 
     @property
     def given(self) -> LoadOptions:
@@ -83,6 +85,8 @@ class ModelChoice:
             self.start_id,
             self.check_memory,
             self.window,
+            self.rotary,
+            self.divisor,
         )
 
     @property
@@ -151,7 +155,7 @@ class Pair:
     """Two texts and their answers: one row of a study."""
 
     text: str
-    other: str
+    other: str  # empty if it has no text B
     target: str
     against: str = ""  # the two answers are as typed, like a Question's
 
@@ -265,7 +269,7 @@ class State:
 
         Then A and B must be a pair, so the first stands in for texts that are not one.
         """
-        is_open = (x.text == self.text and x.other == self.other for x in self.pairs)
+        is_open = (x.text == self.text and x.other == (self.other or "") for x in self.pairs)
         if not self.shows_pairs or any(is_open):
             return self
         first = self.with_pair(self.pairs[0])
@@ -373,7 +377,7 @@ class State:
         question = Question(pair.target, pair.against, average=not pair.against)
         unmarked = replace(self, pinned=None, second=None, kept=(), other_kept=())
         unmarked = unmarked.with_masks_carried(Splice.between(self.text, pair.text))
-        return replace(unmarked, text=pair.text, other=pair.other, question=question)
+        return replace(unmarked, text=pair.text, other=pair.other or None, question=question)
 
     def with_masks_carried(self, splice: Splice) -> Self:
         """Returns this State with all that masks tokens of A moved by an edit of that text."""

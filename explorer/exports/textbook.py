@@ -2,6 +2,7 @@
 
 from headscope.explorer.compute.frame import Frame
 from headscope.explorer.exports.script import subject, table_code, traces, with_imports
+from headscope.models.core.config import Rotary
 from headscope.models.designs.design import Design, input_rows, words_of
 
 UNMASKED = "# This is the head without its own mask."
@@ -35,7 +36,7 @@ def textbook(frame: Frame) -> str:
         *projected("keys", "key"),
         *projected("values", "value"),
         "positions = torch.arange(len(x))",
-        *(_TURN if "speeds" in parts else []),
+        *(_turning(rotary) if (rotary := config.rotary_of(head[0])) else []),
         f"scores = queries @ keys.T / {scoring.divisor}",
         "distance = positions[:, None] - positions",
         "unseen = distance < 0"
@@ -76,10 +77,12 @@ def _of_design(frame: Frame, design: Design) -> str:
     return "\n".join([*lines, ""])
 
 
-_TURN = [
-    'angles = positions[:, None] * w["speeds"]  # pairs of dimensions turn, by position',
-    "cos, sin, n = angles.cos(), angles.sin(), angles.shape[1]",
-    "for v in (queries, keys):",
-    "    a, b = v[:, :n], v[:, n : 2 * n]",
-    "    v[:, : 2 * n] = torch.cat([a * cos - b * sin, b * cos + a * sin], dim=1)",
-]
+def _turning(rotary: Rotary) -> list[str]:
+    first, second = ("0::2", "1::2") if rotary.interleaved else (":n", "n : 2 * n")
+    return [
+        'angles = positions[:, None] * w["speeds"]  # pairs of dimensions turn, by position',
+        "cos, sin, n = angles.cos(), angles.sin(), angles.shape[1]",
+        "for v in (queries, keys):",
+        f"    a, b = v[:, {first}], v[:, {second}]",
+        f"    v[:, {first}], v[:, {second}] = a * cos - b * sin, b * cos + a * sin",
+    ]

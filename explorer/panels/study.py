@@ -84,7 +84,7 @@ class StudyBoard(Follower):
         self.ranking.show_columns(ranking_columns(study, self._meaning))
         pairs, head, skipped = frame.state.pairs, frame.state.head, study.skipped
         tips = [
-            f"A: {excerpt(pair.text)}\nB: {excerpt(pair.other)}\n"
+            f"A: {excerpt(pair.text)}\nB: {excerpt(pair.other) or 'none'}\n"
             f"{skipped.get(n) or _answers(study, n)}"
             for n, pair in enumerate(pairs)
         ]
@@ -99,8 +99,8 @@ class StudyBoard(Follower):
                     title="pair",
                     share=1,
                 ),
-                Numbers(study.metrics[:, 0], "lead in A", _known, title="A", width=38),
-                Numbers(study.metrics[:, 1], "lead in B", _known, title="B", width=38),
+                Numbers(study.metrics[:, 0], "lead in A", _known, title="A", width=46),
+                Numbers(study.metrics[:, 1], "lead in B", _known, title="B", width=46),
                 Numbers(study.effects[:, *head], own, _known, title=head_name(head), width=38),
             ]
         )

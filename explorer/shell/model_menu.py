@@ -40,7 +40,7 @@ class ModelMenu(MenuButton):
         self._listed = menu.addSeparator()  # the models go in front of this as the menu opens
         add_action(menu, "Open from the hub…", "A model on huggingface.co", self._ask_hub)
         add_action(
-            menu, "Open file…", "A checkpoint from nanoGPT or Raschka's book", self._ask_file
+            menu, "Open file…", "A checkpoint, as from nanoGPT or Raschka's book", self._ask_file
         )
         add_action(
             menu,

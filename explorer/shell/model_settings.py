@@ -5,7 +5,13 @@ from dataclasses import replace
 from PySide6.QtWidgets import QInputDialog, QWidget
 
 from headscope.explorer.document.state import ModelChoice
-from headscope.models.assumptions import Activation, Setting, parse_windows
+from headscope.models.assumptions import (
+    Activation,
+    Setting,
+    parse_divisor,
+    parse_rotary,
+    parse_windows,
+)
 from headscope.models.core.config import Config
 from headscope.models.loading.catalog import full_name
 
@@ -13,11 +19,13 @@ ACTIONS = {
     Setting.HEADS: ("Set the head count…", "For a checkpoint that does not record it"),
     Setting.TOKENIZER: (
         "Choose a tokenizer…",
-        "A hub id, a folder, a tokenizer.json or a meta.pkl",
+        "A hub id, a folder, or a file such as tokenizer.json",
     ),
     Setting.ACTIVATION: ("Set the activation…", "For a checkpoint that does not tell"),
     Setting.START: ("Set the start token…", "By its id"),
     Setting.WINDOW: ("Set the window…", "For a checkpoint that was trained with a sliding window"),
+    Setting.ROTARY: ("Set the rotary base…", "For a checkpoint that does not record rope_theta"),
+    Setting.DIVISOR: ("Set the scores' divisor…", "For a checkpoint of the lecture's model"),
     Setting.MEMORY: ("Open anyway", "Skip the check of free memory. The app may be killed."),
 }
 
@@ -34,7 +42,10 @@ def ask(
             )
             return replace(choice, n_heads=count) if accepted else None
         case Setting.TOKENIZER:
-            prompt = "A hub id, or the path of a folder, a tokenizer.json or a meta.pkl:"
+            prompt = (
+                "A hub id, or the path of a folder or of a tokenizer's file.\n"
+                "For a model of characters, it may be the .txt file that it was trained on."
+            )
             name, accepted = QInputDialog.getText(
                 parent, "Tokenizer", prompt, text=choice.tokenizer or ""
             )
@@ -64,5 +75,17 @@ def ask(
                 parent, "Sliding window", prompt, text=",".join(map(str, choice.window or ()))
             )
             return replace(choice, window=parse_windows(typed)) if accepted else None
+        case Setting.ROTARY:
+            prompt = (
+                "The rotary base, which code calls rope_theta or rope_base, such as 10000.\n"
+                "For Llama 3's scaling, add its factor, as in 500000,32."
+            )
+            own = ",".join(f"{x:.10g}" for x in choice.rotary or ())
+            typed, accepted = QInputDialog.getText(parent, "Rotary base", prompt, text=own)
+            return replace(choice, rotary=parse_rotary(typed)) if accepted else None
+        case Setting.DIVISOR:
+            prompt, own = "What is q·k divided by?", f"{now.scoring(0).divisor:.7g}" if now else ""
+            typed, accepted = QInputDialog.getText(parent, "Divisor", prompt, text=own)
+            return replace(choice, divisor=parse_divisor(typed)) if accepted else None
         case Setting.MEMORY:
             return replace(choice, check_memory=False)

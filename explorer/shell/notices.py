@@ -18,6 +18,7 @@ from headscope.models.assumptions import NeedsError, Setting
 from headscope.models.designs.design import BY_HAND
 from headscope.models.errors import HeadscopeError, size_text
 from headscope.models.loading.catalog import CATALOG, title_of
+from headscope.models.tokenizers.scripts import script_in_bytes
 from headscope.models.work import Progress
 from headscope.widgets.controls.banner import Banner, Offer
 
@@ -33,6 +34,8 @@ CHANGES = {
     Setting.ACTIVATION: "Activation…",
     Setting.START: "Start token…",
     Setting.WINDOW: "Window…",
+    Setting.ROTARY: "Rotary base…",
+    Setting.DIVISOR: "Divisor…",
 }
 
 
@@ -52,6 +55,8 @@ class Notices(QObject):
         session.failed.connect(self.report)
         session.store.complained.connect(self.complain)
         session.store.changed.connect(self._move_on)
+        self._scripts_told: set[tuple[str, str]] = set()  # with the model that reads each poorly
+        session.store.framed.connect(self._tell_of_script)
         for signal in (session.store.changed, session.store.framed):
             signal.connect(self._compare_model)
 
@@ -104,6 +109,31 @@ class Notices(QObject):
             self.report(HeadscopeError(remark))
         if file.gone and file.is_other_model(fingerprint):
             store.document.let_go_of_file()
+
+    def _tell_of_script(self) -> None:
+        """Says once for each model that it cuts a script into bytes, unless a banner is up."""
+        frame, status = self._session.store.frame, self._session.status
+        if not (frame and self.model.isHidden() and frame.opened.about.trained) or status.loading:
+            return
+        if (
+            script := script_in_bytes(frame.tokens)
+        ) and frame.opened.choice.source != script.reader:
+            if (told := (frame.opened.choice.source, script.name)) in self._scripts_told:
+                return
+            self._scripts_told.add(told)
+            tip = f"Open {script.reader}, and download it if need be"
+            self.model.show_message(
+                f"{frame.opened.about.title} cuts {script.name} characters into bytes, so it is "
+                f"likely to read them poorly. {script.reader} has tokens for them.",
+                [
+                    Offer(
+                        "Open that model",
+                        tip,
+                        partial(self._session.open, ModelChoice(script.reader)),
+                    ),
+                    _dismiss(self.model),
+                ],
+            )
 
     def _move_on(self) -> None:
         if self._passing:

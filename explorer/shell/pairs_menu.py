@@ -1,5 +1,6 @@
 """Bringing in a set of pairs."""
 
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
@@ -7,14 +8,17 @@ from PySide6.QtGui import QGuiApplication
 from PySide6.QtWidgets import QFileDialog
 
 from headscope.explorer.document import pairs
-from headscope.explorer.document.disk import read_text
+from headscope.explorer.document.pair_columns import Columns, UnclearError, find_columns, is_header
+from headscope.explorer.document.tables import SUFFIXES, Table, table_in
 from headscope.explorer.registry import Pane
-from headscope.explorer.session.store import Store
+from headscope.explorer.session.session import Session
 from headscope.explorer.shell.notices import Notices
+from headscope.explorer.shell.pairs_preview import PairsPreview
 from headscope.models.errors import HeadscopeError
+from headscope.models.tokenizers.base import Tokenizer
 from headscope.widgets.controls.buttons import MenuButton, add_action
 
-COLUMNS = "Rows of text, other, target and against"
+COLUMNS = "Rows of a text, another text, an answer and its rival"
 SETS = {
     "indirect-objects": ("Indirect objects", "Model-written. B has three other names."),
     "agreement": ("Subject-verb agreement", "Model-written. B's subject has the other number."),
@@ -24,12 +28,17 @@ SETS = {
 class PairsMenu(MenuButton):
     """The menu that pastes, opens or removes a set of pairs."""
 
-    def __init__(self, store: Store, notices: Notices) -> None:
+    def __init__(self, session: Session, notices: Notices) -> None:
         super().__init__("Pairs", "Ask the question of many pairs of texts")
-        self._store, self._notices = store, notices
+        self._session, self._notices = session, notices
+        self._store = store = session.store
+        self._last: tuple[Table, Columns] | None = None  # the table that was read last
         menu = self.menu()
         add_action(menu, "Paste pairs", f"{COLUMNS}, as a spreadsheet copies them", self._paste)
-        add_action(menu, "Open pairs…", f"{COLUMNS}, in CSV, TSV or JSON Lines", self._ask_file)
+        add_action(menu, "Open pairs…", f"{COLUMNS}, in CSV, JSON or Excel", self._ask_file)
+        tip = "Say again which column of the last table holds what"
+        self.again = add_action(menu, "Choose the columns…", tip, self._preview)
+        self.again.setEnabled(False)
         menu.addSeparator()
         for name, (caption, tip) in SETS.items():
             add_action(menu, caption, tip, partial(self._bundled, name))
@@ -39,15 +48,46 @@ class PairsMenu(MenuButton):
         )
         store.changed.connect(self._follow)
 
-    def take(self, text: str, remark: str = "") -> None:
+    def take(self, table: Table, columns: Columns | None = None) -> None:
+        """Makes a table's pairs the set, or first asks what its columns hold."""
+        columns = columns or find_columns(table)
+        self._last = table, columns
+        self.again.setEnabled(bool(table.records))
         try:
-            found = pairs.read_pairs(text, remark)
+            if columns.are_ids and not self._tokenizer:
+                raise HeadscopeError(
+                    "Its answers are token ids. Open it again once the model is open."
+                )
+            found = pairs.pairs_of(table, columns, self._tokenizer)
+        except UnclearError as error:
+            self._preview(str(error))
         except HeadscopeError as error:
             self._notices.complain(str(error))
-            return
-        self._store.take_pairs(found.pairs)
-        if found.warning:
-            self._notices.report(HeadscopeError(found.warning))
+        else:
+            self._store.take_pairs(found.pairs)
+            if found.warning:
+                self._notices.report(HeadscopeError(found.warning))
+
+    @property
+    def _tokenizer(self) -> Tokenizer | None:
+        """Returns the tokenizer of the chosen model, once that is the open one."""
+        opened, status = self._store.opened, self._session.status
+        return opened.tokenizer if opened and not (status.awaited or status.standing_in) else None
+
+    def _preview(self, why: str = "") -> None:
+        if self._last:
+            table, columns = self._last
+            dialog = PairsPreview(
+                self.window(), table, columns, self._tokenizer, partial(self.take, table)
+            )
+            dialog.why.setText(f"{why} {dialog.why.text()}".strip())
+            dialog.open()
+
+    def _read(self, read: Callable[[], Table]) -> None:
+        try:
+            self.take(read())
+        except HeadscopeError as error:
+            self._notices.complain(str(error))
 
     def _follow(self) -> None:
         state = self._store.state
@@ -59,14 +99,9 @@ class PairsMenu(MenuButton):
         self._store.take_pairs(pairs.bundled(name), built_in=True)
 
     def _paste(self) -> None:
-        self.take(QGuiApplication.clipboard().text())
+        self._read(partial(table_in, QGuiApplication.clipboard().text(), is_header))
 
     def _ask_file(self) -> None:
-        kinds = (
-            f"Tables ({' '.join(f'*{each}' for each in (*pairs.SUFFIXES, '.txt'))});;All files (*)"
-        )
+        kinds = f"Tables ({' '.join(f'*{each}' for each in (*SUFFIXES, '.txt'))});;All files (*)"
         if name := QFileDialog.getOpenFileName(self, "Open pairs", "", kinds)[0]:
-            try:
-                self.take(*read_text(Path(name)))
-            except HeadscopeError as error:
-                self._notices.complain(str(error))
+            self._read(partial(pairs.read_file, Path(name)))

@@ -18,7 +18,7 @@ from PySide6.QtGui import (
 from PySide6.QtWidgets import QMainWindow, QWidget
 
 from headscope.explorer.document.document import Document
-from headscope.explorer.document.pairs import pairs_in
+from headscope.explorer.document.pairs import dropped_table
 from headscope.explorer.document.preferences import Preferences
 from headscope.explorer.document.state import State
 from headscope.explorer.panels.grid import GridPanel
@@ -87,8 +87,14 @@ class Window(QMainWindow):
     def open(self, path: Path) -> None:
         if is_model_path(path):
             self.models.open(str(path.absolute()))
-        elif file := pairs_in(path):
-            self.pairs.take(*file)
+            return
+        try:
+            table = dropped_table(path)
+        except HeadscopeError as error:
+            self.notices.complain(str(error))
+            return
+        if table:
+            self.pairs.take(table)
         else:
             self.files.open(path)
 
@@ -153,7 +159,7 @@ class Window(QMainWindow):
         self._invite_to_tour()
         self.tour.moved.connect(partial(self.preferences.set, "toured", "yes"))
         self.tour.moved.connect(self._invite_to_tour)
-        self.rail, self.pairs = Rail(store), PairsMenu(store, self.notices)
+        self.rail, self.pairs = Rail(store), PairsMenu(session, self.notices)
         self.text = TextPanel(store, EXAMPLES, self.models, self.pairs, self.tour_button)
         self.heads, self.notes = HeadsPanel(store), NotesPanel(store)
         self.grid = GridPanel(store)

@@ -86,7 +86,12 @@ class Metric:
 
     def read(self, stream: Tensor) -> Tensor:
         """Returns the metric, [...], from vectors of [..., width] that leave the last layer."""
-        return self.model.transformer.final(stream) @ self.direction
+        read = self.model.transformer.final(stream) @ self.direction
+        if (bias := self.model.transformer.parameters.unembedding.bias) is None:
+            return read
+        return (
+            read + bias[self.target] - (bias.mean() if self.against is None else bias[self.against])
+        )
 
     def value(self, trace: Trace) -> float:
         return float(self.read(trace.last_stream(self.position)))

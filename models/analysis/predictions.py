@@ -71,6 +71,7 @@ def read_logits(trace: Trace, plain: Trace, head: Head, position: int) -> Logits
     *read, own = transformer.unembed(torch.stack([*rows, head_output(trace, *head, position)]))
     logits = dict(zip(wanted, read, strict=True))
     at_end = None if trace is plain else (logits[plain, end], logits[trace, end])
+    own = own - transformer.output_bias
     return Logits(logits[trace, position], logits[plain, position], own, at_end)
 
 

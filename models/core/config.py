@@ -11,6 +11,8 @@ from headscope.models.core.scoring import Scoring
 from headscope.models.errors import HeadscopeError, brief
 from headscope.models.heads import Head, head_name
 
+LLAMA_3_RAMP = 2048.0, 8192.0  # wavelengths
+
 
 @dataclass(frozen=True)
 class Rotary:
@@ -20,6 +22,7 @@ class Rotary:
     base: float
     slowdown: float = 1.0  # every pair turns this many times slower...
     ramp: tuple[float, float] | None = None  # ...or, in Llama 3, by degrees between two wavelengths
+    interleaved: bool = field(default=False, repr=False)  # a pair is two neighbours, not two halves
 
 
 @dataclass(frozen=True)
@@ -61,9 +64,24 @@ class Config:
         )
 
     def with_heads(self, count: int) -> Self:
-        """Returns the config with the same width shared among another number of heads."""
-        width = self.width // count
-        return replace(self, heads=count, kv_heads=count, key_width=width, value_width=width)
+        """Returns the config with its queries and keys shared among another number of heads."""
+        width = self.heads * self.key_width // count
+        rotary = self.rotary and replace(self.rotary, width=width)
+        return replace(
+            self,
+            heads=count,
+            kv_heads=count // self.group,
+            key_width=width,
+            value_width=width,
+            rotary=rotary,
+        )
+
+    def with_rotary(self, numbers: tuple[float, ...]) -> Self:
+        """Returns the config with this rotary base, and Llama 3's scaling by any second number."""
+        assert self.rotary
+        base, *factor = numbers
+        slowdown, ramp = (factor[0], LLAMA_3_RAMP) if factor else (1.0, None)
+        return replace(self, rotary=replace(self.rotary, base=base, slowdown=slowdown, ramp=ramp))
 
     def with_windows(self, windows: Windows) -> Self:
         """Returns the config with these windows. One that covers the whole context is dropped."""
@@ -77,8 +95,9 @@ class Config:
 
     @property
     def head_counts(self) -> list[int]:
-        """Every number of heads that divides the model's width."""
-        return [count for count in range(1, self.width + 1) if self.width % count == 0]
+        """Every number of heads that its keys can be shared among. Rotary ones turn in pairs."""
+        keys, step = self.kv_heads * self.key_width, 2 if self.rotary else 1
+        return [n * self.group for n in range(1, keys + 1) if keys % (n * step) == 0]
 
     @property
     def group(self) -> int:

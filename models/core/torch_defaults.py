@@ -1,18 +1,28 @@
 """Shields the public functions from what a notebook may have set for the whole of torch."""
 
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 
 import torch
+
+_PRODUCTS = torch.backends.cuda.matmul, torch.backends.mkldnn.matmul  # type: ignore[attr-defined]
 
 
 @contextmanager
 def default_torch_settings() -> Iterator[None]:
-    """Sets torch to float32 with no autocast, for the length of a `with` block."""
+    """Sets torch to float32 with no autocast or TF32, for the length of a `with` block."""
     with ExitStack() as undo:
         if (before := torch.get_default_dtype()) != torch.float32:
             undo.callback(torch.set_default_dtype, before)
             torch.set_default_dtype(torch.float32)
+        if any(each.fp32_precision not in ("none", "ieee") for each in _PRODUCTS):
+            for each in _PRODUCTS:
+                undo.callback(setattr, each, "fp32_precision", each.fp32_precision)
+            with suppress(RuntimeError):  # it has no answer if only the newer settings were used
+                undo.callback(
+                    torch.set_float32_matmul_precision, torch.get_float32_matmul_precision()
+                )
+            torch.set_float32_matmul_precision("highest")
         for device in filter(torch.is_autocast_enabled, ("cpu", "cuda", "mps")):
             undo.enter_context(torch.autocast(device, enabled=False))
         yield

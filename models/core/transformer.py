@@ -162,6 +162,12 @@ class Transformer:
         """Returns a logit for every token of the vocabulary."""
         return self.parameters.unembedding(x)  # [..., vocabulary]
 
+    @property
+    def output_bias(self) -> Tensor | float:
+        """What `unembed` adds whatever it is given, and so is no part of what a head writes."""
+        bias = self.parameters.unembedding.bias
+        return 0.0 if bias is None else bias
+
     def outputs(self, layer: int) -> Tensor:
         """Returns [heads, width, value_width]: each head's part of a layer's output projection."""
         matrix = self.parameters.blocks[layer].output.matrix

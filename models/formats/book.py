@@ -1,11 +1,9 @@
-"""The layout of Raschka's book, as its own checkpoints have it and Giles Thomas's hub models."""
+"""Giles Thomas's hub models, which are those of Raschka's book with a config.json."""
 
 from headscope.models.core.config import Config
-from headscope.models.core.parameters import Block, Mlp, Norm
+from headscope.models.formats import namings
 from headscope.models.formats.settings import Settings
-from headscope.models.formats.tensors import Layout, Tensors
-
-QKV = ("W_query", "W_key", "W_value")
+from headscope.models.formats.tensors import Layout
 
 
 def read(settings: Settings) -> tuple[Config, Layout]:
@@ -24,36 +22,4 @@ def read(settings: Settings) -> tuple[Config, Layout]:
         start_id=None,
         tied=sizes.flag("tie_weights", False),
     )
-    return config, layout(config)
-
-
-def layout(config: Config) -> Layout:
-    width, hidden = config.width, config.mlp_width
-
-    def norm(tensors: Tensors, name: str) -> Norm:
-        if f"{name}.weight" in tensors:
-            return tensors.norm(name, width)
-        return Norm(tensors.take(f"{name}.scale", width), tensors.take(f"{name}.shift", width))
-
-    def block(tensors: Tensors, layer: int) -> Block:
-        at = f"trf_blocks.{layer}"
-        fused = f"{at}.att.qkv.weight" in tensors  # the book's faster variant
-        qkv = {f"{at}.att.qkv": 3 * width} if fused else {f"{at}.att.{x}": width for x in QKV}
-        return Block(
-            norm=norm(tensors, f"{at}.norm1"),
-            qkv=tensors.stacked(qkv, width, any(f"{name}.bias" in tensors for name in qkv)),
-            output=tensors.linear(f"{at}.att.{'proj' if fused else 'out_proj'}", width, width),
-            mlp=Mlp(
-                norm=norm(tensors, f"{at}.norm2"),
-                up=tensors.linear(f"{at}.ff.layers.0", hidden, width),
-                down=tensors.linear(f"{at}.ff.layers.2", width, hidden),
-            ),
-        )
-
-    return Layout(
-        tokens="tok_emb.weight",
-        positions="pos_emb.weight",
-        unembedding="out_head.weight",
-        block=block,
-        final_norm=lambda tensors: norm(tensors, "final_norm"),
-    )
+    return config, namings.layout(namings.BOOK, config)

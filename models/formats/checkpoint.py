@@ -1,4 +1,4 @@
-"""Reads checkpoints from nanoGPT and Raschka's book. With no config, shapes give the sizes."""
+"""Reads a checkpoint that has no config of transformers. Its tensors' shapes give the sizes."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -12,16 +12,24 @@ from headscope.models.assumptions import (
     Setting,
     Windows,
 )
-from headscope.models.core.config import Config
+from headscope.models.core.config import Config, Rotary
 from headscope.models.errors import HeadscopeError, brief
-from headscope.models.formats import book, gpt2
+from headscope.models.formats import namings
 from headscope.models.formats.files import Readers
+from headscope.models.formats.namings import HEAD, Naming
 from headscope.models.formats.pickles import Inert, attributes
 from headscope.models.formats.settings import Settings
 from headscope.models.formats.tensors import Layout, missing_tensor, other_model, plain_names
+from headscope.models.limits import MAX_TOKENS
 
 HEAD_COUNTS = ("n_head", "n_heads", "num_heads", "num_attention_heads")
 WINDOW_SIZES = ("sliding_window_size", "sliding_window", "window_size")
+WIDTHS = ("n_embd", "emb_dim", "dim", "hidden_size", "d_model")
+CONTEXTS = ("max_seq_len", "context_length", "max_position_embeddings")
+EPSILONS = ("rms_norm_eps", "norm_eps", "eps", "variance_epsilon")
+BASES, SCALINGS = ("rope_theta", "rope_base"), ("rope_freq", "rope_scaling")
+RECORDED = (*HEAD_COUNTS, *CONTEXTS, *EPSILONS, *BASES, *SCALINGS)
+MINIMIND_WORDS, LLAMA_2_WORDS, LLAMA_3_WORDS, QWEN_WORDS = 6400, 32000, 128256, 151936
 
 
 class Checkpoint(NamedTuple):
@@ -31,6 +39,7 @@ class Checkpoint(NamedTuple):
     layout: Layout
     unsaid: set[Setting]  # what neither the file nor the user has said
     reminders: list[Assumption]  # a sentence for each setting that only the user has given
+    is_usual: bool  # an unsaid rotation's placeholder is that of the published model of this kind
 
 
 class Shapes(dict[str, tuple[int, ...]]):
@@ -46,14 +55,15 @@ class Shapes(dict[str, tuple[int, ...]]):
         return shapes
 
     @property
-    def is_book(self) -> bool:
-        return self.layers("trf_blocks") > 0
+    def naming(self) -> Naming | None:
+        """Whose names these are. transformers has nanoGPT's for GPT-2, but transposed."""
+        naming, shape = namings.naming_of(self), self.get("h.0.attn.c_attn.weight", ())
+        return namings.GPT2 if naming and len(shape) == 2 and shape[1] == 3 * shape[0] else naming
 
     @property
-    def is_nanogpt(self) -> bool:
-        """Whether the weights are nanoGPT's. transformers has the same names, but transposed."""
-        shape = self.get("h.0.attn.c_attn.weight", ())
-        return len(shape) == 2 and shape[1] != 3 * shape[0]
+    def is_from_transformers(self) -> bool:
+        """Whether a config.json of transformers may describe these weights."""
+        return self.naming in (None, namings.GPT2, namings.LLAMA)
 
     def matrix(self, name: str) -> tuple[int, ...]:
         if name not in self:
@@ -62,37 +72,38 @@ class Shapes(dict[str, tuple[int, ...]]):
             raise HeadscopeError(f"The tensor {name} is not a matrix. Save the model again.")
         return self[name]
 
-    def layers(self, prefix: str) -> int:
-        return len({name.split(".")[1] for name in self if name.startswith(prefix + ".")})
+    def count(self, prefix: str) -> int:
+        """Returns how many numbered modules lie under a prefix."""
+        return len({x.removeprefix(prefix).split(".")[0] for x in self if x.startswith(prefix)})
 
 
 def read_checkpoint(
     title: str, shapes: Shapes, beside: Mapping[Any, Any], given: LoadOptions
 ) -> Checkpoint:
     """Works out a checkpoint's config and layout. `beside` is what was saved with the weights."""
-    recorded = _recorded(beside, HEAD_COUNTS)
-    heads = Settings({"n_head": recorded}).count("n_head") if recorded else given.n_heads or 1
-    unrecorded = set() if recorded else {Setting.HEADS}
-    windows = _recorded_windows(beside) if shapes.is_book else None
-    if shapes.is_book:
-        config = _book(shapes, heads)
-        layout = book.layout(config)
-        unrecorded |= set() if windows else {Setting.WINDOW}
-    elif shapes.is_nanogpt:
-        known = _nanogpt_activation(beside)
-        config = _config(shapes, "wte.weight", "wpe.weight", "h", "mlp.c_fc", heads)
-        config = replace(config, activation=known or given.activation or Activation.GELU, tied=True)
-        layout = gpt2.layout(
-            config, transposed=False, bias=any(x.endswith(".bias") for x in shapes)
-        )
-        unrecorded |= set() if known else {Setting.ACTIVATION}
-    else:
+    if (naming := shapes.naming) is None:
         raise HeadscopeError(
-            f"{title} is not from nanoGPT or Raschka's book (it starts with "
-            f"{brief(next(iter(shapes), ''))}). For weights from transformers, put their "
-            "config.json beside the file, or give load() the model itself."
+            f"{title} is not from {namings.KNOWN}: it starts with {brief(next(iter(shapes), ''))}. "
+            "Weights of another family of transformers need their own config.json beside them."
         )
+    config, unrecorded = _with_heads(_config(shapes, naming, beside), shapes, naming, beside, given)
+    windows = _recorded_windows(beside) if naming in (namings.BOOK, namings.BOOK_FAST) else (0,)
+    unrecorded |= set() if windows else {Setting.WINDOW}
+    activation = naming.activation or _nanogpt_activation(naming, beside)
+    unrecorded |= set() if activation else {Setting.ACTIVATION}
+    config = replace(config, activation=activation or given.activation or Activation.GELU)
+    if naming is namings.LECTURE and config.heads > 1:
+        config, unrecorded = replace(config, divisor=given.divisor), unrecorded | {Setting.DIVISOR}
+    usual = _usual_rotary(config, naming, beside)
+    if config.rotary and (rotary := _recorded_rotary(config.rotary, beside)):
+        config = replace(config, rotary=rotary)
+    elif config.rotary:
+        config = config.with_rotary(given.rotary or usual or (config.rotary.base,))
+        unrecorded.add(Setting.ROTARY)
     said = {
+        Setting.ROTARY: given.rotary and f"its rotary base, and is read with {rotary_text(config)}",
+        Setting.DIVISOR: given.divisor
+        and f"what its scores are divided by, and is read with {given.divisor:g}",
         Setting.HEADS: given.n_heads and f"its head count, and is read with {heads_text(config)}",
         Setting.ACTIVATION: given.activation
         and f"its activation, and is read with {given.activation}",
@@ -104,8 +115,21 @@ def read_checkpoint(
         for setting, words in said.items()
         if words and setting in unrecorded
     ]
-    config = config.with_windows(windows or given.window or (0,))
-    return Checkpoint(config, layout, {x for x in unrecorded if not said[x]}, reminders)
+    own = given.window if Setting.WINDOW in unrecorded or windows == (0,) else windows
+    config, unsaid = config.with_windows(own or (0,)), {x for x in unrecorded if not said[x]}
+    return Checkpoint(config, namings.layout(naming, config), unsaid, reminders, bool(usual))
+
+
+def is_about(beside: Mapping[Any, Any], shapes: Shapes) -> bool:
+    """Whether some settings that lie beside a checkpoint may be its own, by their width."""
+    tokens = shapes.get(f"{shapes.naming.tokens}.weight", ()) if shapes.naming else ()
+    return _recorded(beside, WIDTHS) in (None, *tokens[1:])
+
+
+def rotary_text(config: Config) -> str:
+    assert config.rotary
+    scaling = f", Llama 3's scaling by {config.rotary.slowdown:g}" * bool(config.rotary.ramp)
+    return f"a base of {config.rotary.base:,.0f}{scaling} and a norm epsilon of {config.epsilon:g}"
 
 
 def heads_text(config: Config) -> str:
@@ -137,8 +161,36 @@ def _recorded_windows(beside: Mapping[Any, Any]) -> Windows | None:
     return (size,) * min(stride, 1000) + (0,) if type(stride) is int and stride >= 0 else (size,)
 
 
-def _nanogpt_activation(beside: Mapping[Any, Any]) -> Activation | None:
+def _recorded_rotary(rotary: Rotary, beside: Mapping[Any, Any]) -> Rotary | None:
+    if (base := _recorded(beside, BASES)) is None or _recorded(beside, ["use_scaled_rope"]):
+        return None
+    rotary = replace(rotary, base=Settings({"rope_theta": base}).number("rope_theta"))
+    scaling = attributes(_recorded(beside, SCALINGS))
+    if not scaling or scaling.get("rope_type") == "default":
+        return rotary
+    if "low_freq_factor" not in scaling:
+        raise other_model("a rotary scaling", brief(scaling))
+    length = scaling.get("original_context_length", scaling.get("original_max_position_embeddings"))
+    rope = {"rope_type": "llama3", "original_max_position_embeddings": length}
+    read = Settings({"rope_scaling": {**scaling, **rope}}).rotary(rotary.width, rotary.base)
+    return replace(read, interleaved=rotary.interleaved)
+
+
+def _usual_rotary(config: Config, naming: Naming, beside: Mapping[Any, Any]) -> tuple[float, ...]:
+    """Returns the rotation of the published model that this seems to be, or else ()."""
+    if config.vocabulary == MINIMIND_WORDS or (config.qk_norm and naming is namings.BOOK_LLAMA):
+        return (1e6,)
+    if naming is namings.LLAMA:  # too many models have its names
+        return ()
+    if config.vocabulary == LLAMA_2_WORDS or "model_args" in beside:
+        return (1e4,)
+    return (5e5, 32) if config.vocabulary == LLAMA_3_WORDS and config.width < 4096 else ()
+
+
+def _nanogpt_activation(naming: Naming, beside: Mapping[Any, Any]) -> Activation | None:
     """Infers the activation from what else the training script saved, or returns None."""
+    if naming is namings.GPT2:
+        return Activation.GELU_TANH
     if "model_args" in beside:
         return Activation.GELU
     if isinstance(beside.get("config"), Inert) and {"step", "val_loss"} <= beside.keys():
@@ -146,33 +198,64 @@ def _nanogpt_activation(beside: Mapping[Any, Any]) -> Activation | None:
     return None
 
 
-def _book(shapes: Shapes, heads: int) -> Config:
-    rows, _ = shapes.matrix("out_head.weight")
-    if "out_head.bias" in shapes or rows != shapes.matrix("tok_emb.weight")[0]:
-        raise other_model("a classifier head", f"out_head has {rows} outputs")
-    fused = "trf_blocks.0.att.qkv.weight" in shapes
-    if not fused and len({shapes.matrix(f"trf_blocks.0.att.{x}.weight") for x in book.QKV}) > 1:
-        raise other_model("grouped-query attention (GQA)", "W_key is smaller than W_query")
-    return _config(shapes, "tok_emb.weight", "pos_emb.weight", "trf_blocks", "ff.layers.0", heads)
-
-
-def _config(
-    shapes: Shapes, tokens: str, positions: str, blocks: str, up: str, heads: int
-) -> Config:
-    vocabulary, width = shapes.matrix(tokens)
-    if width % heads:
-        message = f"{heads} heads cannot share a width of {width}. Choose a divisor."
-        raise NeedsError(Setting.HEADS, message)
-    return Config(
-        layers=shapes.layers(blocks),
-        heads=heads,
-        kv_heads=heads,
-        width=width,
-        key_width=width // heads,
-        value_width=width // heads,
-        mlp_width=shapes.matrix(f"{blocks}.0.{up}.weight")[0],
-        vocabulary=vocabulary,
-        context=shapes.matrix(positions)[0],
-        start_id=None,
-        tied=False,
+def _config(shapes: Shapes, naming: Naming, beside: Mapping[Any, Any]) -> Config:
+    """Returns the config that the shapes give, with as few heads as they allow."""
+    vocabulary, width = shapes.matrix(f"{naming.tokens}.weight")
+    if (outputs := shapes.get(f"{naming.output}.weight", (vocabulary,))[:1]) != (vocabulary,):
+        raise other_model("a classifier head", f"{naming.output} has {sum(outputs)} outputs")
+    queries, keys = (
+        shapes.matrix(naming.first(x))[naming.transposed] for x in (naming.qkv * 2)[:2]
     )
+    if len(naming.qkv) == 1:
+        queries = keys = max(queries // 3, 1)
+    if queries % keys:
+        raise other_model("keys of another width than its queries", f"{keys} and {queries}")
+    is_rotary = naming.positions is None
+    told = Settings({"context": _recorded(beside, CONTEXTS), "eps": _recorded(beside, EPSILONS)})
+    qk_norm = _head_width(shapes, naming) is not None
+    return Config(
+        layers=shapes.count(f"{naming.blocks}."),
+        heads=queries // keys,
+        kv_heads=1,
+        width=width,
+        key_width=keys,
+        value_width=keys,
+        mlp_width=shapes.matrix(naming.first(naming.up[0]))[naming.transposed],
+        vocabulary=vocabulary,
+        context=told.count("context", MAX_TOKENS)
+        if is_rotary
+        else shapes.matrix(f"{naming.positions}.weight")[0],
+        start_id=None,
+        tied=naming.tied,
+        norm="rms" if is_rotary else "layer",
+        epsilon=told.number("eps", 1e-6 if qk_norm else 1e-5),
+        gated=len(naming.up) > 1,
+        qk_norm=qk_norm,
+        rotary=Rotary(keys, 1e4, interleaved=naming.interleaved) if is_rotary else None,
+    )
+
+
+def _with_heads(
+    config: Config, shapes: Shapes, naming: Naming, beside: Mapping[Any, Any], given: LoadOptions
+) -> tuple[Config, set[Setting]]:
+    """Returns the config with its head count, and that setting if the file does not tell it."""
+    if HEAD in naming.qkv[0]:
+        count = shapes.count(naming.first(naming.qkv[0].partition(HEAD)[0]).removesuffix(".weight"))
+        return replace(config, heads=count, kv_heads=count), set()
+    total, width = config.heads * config.key_width, _head_width(shapes, naming)
+    recorded = total // width if width else _recorded(beside, HEAD_COUNTS)
+    counts = config.head_counts
+    heads = Settings({"n_head": recorded}).count("n_head") if recorded else given.n_heads
+    if not counts or (heads and heads not in counts):
+        fitting = f"Choose a divisor that fits: {brief(counts, 80)}."
+        raise NeedsError(
+            Setting.HEADS, f"{heads or 'Its'} heads cannot share a width of {total}. {fitting}"
+        )
+    return config.with_heads(heads or counts[0]), set() if recorded else {Setting.HEADS}
+
+
+def _head_width(shapes: Shapes, naming: Naming) -> int | None:
+    """Returns a head's width if it has a norm on its queries, whose size tells."""
+    name = naming.first(naming.qk_norms[0]) if naming.qk_norms else ""
+    shape = shapes.get(name) or shapes.get(name.replace(".weight", ".scale"))
+    return shape[-1] or None if shape else None

@@ -1,5 +1,7 @@
 """Chooses the reader for a config.json by its model family."""
 
+from collections.abc import Mapping
+
 from headscope.models.core.config import Config
 from headscope.models.formats import book, gemma, gpt2, llama, native, neo, neox
 from headscope.models.formats.settings import Settings
@@ -17,6 +19,11 @@ FAMILIES = {
     "headscope": native.read,
 }
 WITHOUT_START = ("qwen2", "qwen3")  # their makers say that they take no start token
+
+
+def is_of_transformers(config: Mapping[str, object]) -> bool:
+    """Whether a config names a family. If not, it has a learner's own names for the settings."""
+    return config.get("model_type") not in (None, "", "minimind")
 
 
 def describe(settings: Settings) -> tuple[Config, Layout]:

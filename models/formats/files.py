@@ -1,6 +1,7 @@
 """Reading weight files. Nothing stays mapped, and no code in a file is ever run."""
 
 import pickle
+import zipfile
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
@@ -18,6 +19,7 @@ Readers: TypeAlias = dict[str, Callable[[], Tensor]]
 """For each tensor's name, a function that reads it. Each is called once at most."""
 
 WRAPPERS = ("model_state_dict", "state_dict", "model")
+NEWEST_PROTOCOL = 3  # that torch's safe reader knows
 HALF_DTYPES = {"F16": torch.float16, "BF16": torch.bfloat16}
 
 
@@ -65,6 +67,12 @@ def _open_pickle(path: Path, shapes_only: bool) -> tuple[Readers, Mapping[str, A
     try:
         saved = load_checkpoint(path, "meta" if shapes_only else "cpu")
     except pickle.UnpicklingError as error:
+        if (protocol := _protocol(path)) > NEWEST_PROTOCOL:
+            raise HeadscopeError(
+                f"{path} was written with pickle protocol {protocol}, which torch cannot read "
+                "without risk of running code. Save it with torch.save(model.state_dict(), path), "
+                "and no pickle_protocol, or as .safetensors."
+            ) from error
         raise HeadscopeError(
             f"{path} holds Python objects, and opening those would run code. Save only the "
             "weights, with torch.save(model.state_dict(), path)."
@@ -73,6 +81,15 @@ def _open_pickle(path: Path, shapes_only: bool) -> tuple[Readers, Mapping[str, A
     tensors = unwrapped(saved, str(path))
     # Popping lets each tensor go as soon as it has been converted.
     return {name: partial(tensors.pop, name) for name in tensors}, saved if shapes_only else {}
+
+
+def _protocol(path: Path) -> int:
+    """Returns a pickle's protocol, which is its second byte. torch puts the pickle in a zip."""
+    with path.open("rb") as file:
+        if (start := file.read(2)) == b"PK":
+            packed = zipfile.ZipFile(file)
+            start = packed.open(next(x for x in packed.namelist() if x.endswith(".pkl"))).read(2)
+    return start[1] if start[1:] in (b"\x04", b"\x05") else NEWEST_PROTOCOL
 
 
 def unwrapped(saved: Mapping[Any, Any], name: str) -> dict[str, Tensor]:

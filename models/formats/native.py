@@ -113,7 +113,12 @@ def read(settings: Settings) -> tuple[Config, Layout]:
 
     positions = None if config.rotary else "positions"
     return config, Layout(
-        "tokens", positions, "unembedding.weight", block, lambda t: norm(t, "final_norm")
+        "tokens",
+        positions,
+        "unembedding.weight",
+        block,
+        lambda t: norm(t, "final_norm"),
+        takes_output_bias=True,
     )
 
 
@@ -148,7 +153,13 @@ def _rotary(settings: Settings, name: str, key_width: int) -> Rotary | None:
     ramp = None
     if ends := own.items("ramp"):
         ramp = ends.number("0"), ends.number("1")
-    return Rotary(own.count("width"), own.number("base"), own.number("slowdown"), ramp)
+    return Rotary(
+        own.count("width"),
+        own.number("base"),
+        own.number("slowdown"),
+        ramp,
+        own.flag("interleaved", False),
+    )
 
 
 def _windows(settings: Settings, layers: int) -> tuple[int | None, ...]:

@@ -12,6 +12,7 @@ from headscope.models.errors import HeadscopeError, brief, first_line
 T = TypeVar("T")
 
 LARGEST = 2**31
+MOST_LAYERS = 10_000  # lists are made with an entry for each, before any weights are checked
 
 NATIVE_ACTIVATIONS = {each.value: each for each in Activation}
 ACTIVATIONS = {
@@ -55,7 +56,7 @@ class Settings:
 
     def count(self, name: str, default: int | None = None) -> int:
         value = self.get(name, default)
-        if type(value) is not int or not 0 < value < LARGEST:
+        if type(value) is not int or not 0 < value < (MOST_LAYERS if "layer" in name else LARGEST):
             raise self.wrong(name, "a positive whole number of a sensible size")
         return value
 

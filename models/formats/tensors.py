@@ -17,8 +17,13 @@ from headscope.models.errors import HeadscopeError, brief
 from headscope.models.formats.files import Readers
 from headscope.models.work import Progress, Work
 
-EMBEDDING = re.compile(r"(.*\.)?(wte|tok_emb|embed_in|embed_tokens)\.weight")
-BUFFERS = re.compile(r"\.(attn\.bias|attention\.bias|masked_bias|att\.mask|inv_freq)$")
+EMBEDDING = re.compile(
+    r"(.*\.)?(wte|tok_emb(eddings)?|embed_in|embed_tokens|token_embedding_table)\.weight"
+)
+BUFFERS = re.compile(  # causal masks, rotary tables and cached keys, which are no weights
+    r"(^|\.)(attn\.bias|attention\.bias|masked_bias|mask|tril|inv_freq|(freqs_)?(cos|sin)"
+    r"|(freqs|pos)_cis|rope\.freqs|cache_[kv])$"
+)
 FLOATS = (torch.float16, torch.bfloat16, torch.float32, torch.float64)
 
 OTHER_MODELS = {
@@ -135,6 +140,7 @@ class Layout:
     unembedding: str
     block: Callable[[Tensors, int], Block]
     final_norm: Callable[[Tensors], Norm | None]
+    takes_output_bias: bool = False
 
     def convert(self, config: Config, tensors: Tensors) -> Work[Parameters]:
         blocks = []
@@ -143,14 +149,22 @@ class Layout:
             blocks.append(quick_block(self.block(tensors, layer)))
         tokens = unembedding = tensors.take(self.tokens, config.vocabulary, config.width)
         name = "lm_head.weight" if "lm_head.weight" in tensors else self.unembedding  # in memory
-        if name in tensors or not config.tied:
+        if name not in tensors and not config.tied:
+            raise HeadscopeError(
+                f"The weights lack the output layer, {name}, as a model that gives no predictions "
+                "does. Open the whole language model, such as AutoModelForCausalLM gives."
+            )
+        if name in tensors:
             own = tensors.take(name, config.vocabulary, config.width)
             unembedding = tokens if own.dtype == tokens.dtype and torch.equal(own, tokens) else own
         positions = None
         if self.positions:
             positions = tensors.take(self.positions, config.context, config.width).float()
         final_norm = self.final_norm(tensors)
+        if self.takes_output_bias and (bias := name.replace(".weight", ".bias")) in tensors:
+            output = Linear(unembedding.float(), tensors.take(bias, config.vocabulary))
+        else:
+            output = quick_unembedding(unembedding, tied=unembedding is tokens)
         tensors.check_all_taken()
-        output = quick_unembedding(unembedding, tied=unembedding is tokens)
         release_freed_memory()
         return Parameters(tokens, positions, tuple(blocks), final_norm, output)

@@ -13,7 +13,7 @@ from headscope.models.core.half_precision import keeps_16_bits, size_in_16_bits
 from headscope.models.core.transformer import Transformer
 from headscope.models.errors import HeadscopeError, size_text
 from headscope.models.formats import native
-from headscope.models.formats.checkpoint import Shapes, read_checkpoint
+from headscope.models.formats.checkpoint import QWEN_WORDS, Shapes, read_checkpoint
 from headscope.models.formats.families import WITHOUT_START, describe
 from headscope.models.formats.files import Readers
 from headscope.models.formats.settings import Settings
@@ -21,7 +21,12 @@ from headscope.models.formats.tensors import Layout, Tensors
 from headscope.models.loading import catalog
 from headscope.models.loading.memory import free_memory
 from headscope.models.loading.trials import Trials
-from headscope.models.loading.vocabulary import HOW, named_tokenizer, read_tokenizer
+from headscope.models.loading.vocabulary import (
+    HOW,
+    lecture_characters,
+    named_tokenizer,
+    read_tokenizer,
+)
 from headscope.models.runs.loaded import About
 from headscope.models.runs.model import Model
 from headscope.models.tokenizers.base import Tokenizer
@@ -41,7 +46,7 @@ class Assembly:
         self.unsaid: set[Setting] = set()  # what has to be measured
         self.ends: object = None  # what its files give as eos_token_id
         self.narrow: bool | None = None  # whether its matrices are in 16 bits, once that is known
-        self._settings = Settings({})
+        self._settings, self._is_usual = Settings({}), False
 
     def describe(self, settings: Settings) -> tuple[Config, Layout]:
         if self.narrow is None:
@@ -56,7 +61,7 @@ class Assembly:
         self, title: str, shapes: Shapes, beside: Mapping[Any, Any]
     ) -> tuple[Config, Layout]:
         """Works out the config and the layout of weights that have no config.json."""
-        config, layout, self.unsaid, self.assumptions = read_checkpoint(
+        config, layout, self.unsaid, self.assumptions, self._is_usual = read_checkpoint(
             title, shapes, beside, self.given
         )
         self.narrow = shapes.is_narrow
@@ -84,6 +89,12 @@ class Assembly:
                 f"{self.title} records how far back its layers see. Give a window only for a "
                 "checkpoint that does not."
             )
+        has_rotary = config.rotary and config.with_rotary(given.rotary or (1,)) == config
+        if (given.rotary and not has_rotary) or given.divisor not in (None, config.divisor):
+            raise HeadscopeError(
+                f"{self.title} leaves no doubt about its rotary base or its scores' divisor. Give "
+                "those only for a checkpoint that does."
+            )
         pickled = sum(
             p.stat().st_size for p in read_whole if p.suffix != ".safetensors" and p.is_file()
         )
@@ -108,16 +119,22 @@ class Assembly:
             told = f"{self.title} comes with no tokenizer, and is assumed to use GPT-2's."
             self.assumptions.append(Assumption(Setting.TOKENIZER, told))
             tokenizer = yield from named_tokenizer("gpt2")
+        elif found := lecture_characters(config.vocabulary, folder):
+            tokenizer, whose = found
+            told = f"{self.title} comes with no tokenizer, and is assumed to read {whose}."
+            self.assumptions.append(Assumption(Setting.TOKENIZER, told))
         else:
             raise NeedsError(
                 Setting.TOKENIZER,
                 f"{self.title} has a vocabulary of {config.vocabulary:,} tokens, and no "
-                f"tokenizer.json or meta.pkl to say what they are. {HOW}",
+                f"tokenizer.json or meta.pkl to say what they are. {HOW} For a model of "
+                "characters, name the .txt file that it was trained on.",
             )
-        if tokenizer.learnt > config.vocabulary:
+        is_short = tokenizer.is_from_text and tokenizer.size < config.vocabulary
+        if tokenizer.learnt > config.vocabulary or is_short:
             raise NeedsError(
                 Setting.TOKENIZER,
-                f"The tokenizer has {tokenizer.size:,} tokens, and the model only "
+                f"The tokenizer has {tokenizer.size:,} tokens, and the model "
                 f"{config.vocabulary:,}. Use the one that the model was trained with. {HOW}",
             )
         return tokenizer
@@ -130,13 +147,14 @@ class Assembly:
         tensors = Tensors(readers, self.device)
         parameters = yield from layout.convert(config, tensors)
         trials = Trials(self.title, Transformer(config, parameters), tokenizer)
-        yield from trials.settle(self.unsaid)
-        usually_starts = self._settings.get("model_type") not in WITHOUT_START
+        yield from trials.settle(self.unsaid, is_usual=self._is_usual)
+        family = self._settings.get("model_type", "qwen3" * (config.vocabulary == QWEN_WORDS))
+        usually_starts = family not in WITHOUT_START
         about = About(
             self.title,
             assumptions=(*trials.findings, *self.assumptions),
             wants_start=self._settings.flag("wants_start", usually_starts),
-            end_ids=self._end_ids(tokenizer),
+            end_ids=self._end_ids(tokenizer, config.vocabulary),
             fingerprint=tensors.fingerprint,
         )
         return Model(Transformer(trials.config, parameters), tokenizer, about)
@@ -158,12 +176,16 @@ class Assembly:
         )
         self.assumptions.append(Assumption(Setting.START, told))
 
-    def _end_ids(self, tokenizer: Tokenizer) -> tuple[int, ...]:
-        if self.ends is None and not self._settings.has("eos_token_id"):
-            ids = tokenizer.split(END_OF_TEXT, 0)[0]
-            return tuple(ids) if len(ids) == 1 else ()
+    def _end_ids(self, tokenizer: Tokenizer, vocabulary: int) -> tuple[int, ...]:
+        """Returns the config's end tokens. It may have none, or keep an id that the model lacks."""
         ends = self.ends if isinstance(self.ends, list) else [self.ends]
-        return tuple(each for each in ends if type(each) is int)
+        own = tuple(each for each in ends if type(each) is int and each < vocabulary)
+        if own or (
+            self.ends is None and self._settings.has("eos_token_id") and not tokenizer.end_id
+        ):
+            return own
+        usual = tokenizer.split(END_OF_TEXT, 0)[0]
+        return tuple(x for x in {*usual * (len(usual) == 1), tokenizer.end_id} if x is not None)
 
     def _start_id(self, config: Config, tokenizer: Tokenizer) -> int | None:
         """Picks the start token: the user's, the tokenizer's, the config's, or a likely one."""

@@ -24,10 +24,11 @@ TENSOR_SUFFIXES = (".bin", ".ckpt", ".pt", ".pth", ".safetensors")
 
 ID, REVISION = r"(\w[\w.-]{0,95}/)?\w[\w.-]{0,95}", r"(?!.*\.\.)\w[\w./-]{0,127}"
 LINK = (
-    rf"(https?://)?(www\.)?(huggingface\.co|hf\.co)/(?P<id>{ID})"
+    rf"(https?://)?(www\.)?(huggingface\.co|hf\.co|hf-mirror\.com)/(?P<id>{ID})"
     r"(/(tree|blob|resolve)/(?P<revision>\w[\w.%-]*)(/[^?#]*)?)?/?([?#].*)?"
 )
 PAIR = ("vocab.json", "merges.txt")
+LONE_TOKENIZERS = ("vocab.txt", "tokenizer.model")  # BERT's, and SentencePiece's
 TEMPLATE, GENERATION = "chat_template.jinja", "generation_config.json"
 SPECIAL_TOKENS = "special_tokens_map.json"
 
@@ -179,7 +180,8 @@ def _cached_model(repo: Repo) -> Path | None:
 
 def has_tokenizer(folder: Path) -> bool:
     pair = all((folder / name).is_file() for name in PAIR)
-    return pair or any((folder / x).is_file() for x in ("tokenizer.json", "meta.pkl", "words.json"))
+    names = ("tokenizer.json", "meta.pkl", "words.json", *LONE_TOKENIZERS)
+    return pair or any((folder / name).is_file() for name in names)
 
 
 def tokenizer_files(names: list[str]) -> list[str]:
@@ -189,6 +191,7 @@ def tokenizer_files(names: list[str]) -> list[str]:
         if "tokenizer.json" in names
         else ["added_tokens.json", *PAIR] * (set(PAIR) <= set(names))
     )
+    wanted = wanted or [name for name in LONE_TOKENIZERS if name in names][:1]
     beside = ["tokenizer_config.json", SPECIAL_TOKENS, TEMPLATE]
     return [name for name in [*beside, *wanted] if name in names and wanted]
 
@@ -203,13 +206,33 @@ def index_beside(shard: Path) -> Path | None:
     return next(filter(Path.is_file, indexes), None)
 
 
+def holds_tensors(path: Path) -> bool:
+    """Whether a file's name is that of a whole model's weights."""
+    is_other = path.name.startswith(("optim", "scheduler", "rng", "training_args"))
+    return path.suffix in TENSOR_SUFFIXES and not is_other and "-of-" not in path.name
+
+
+def own_checkpoint(folder: Path) -> Path | None:
+    """Returns the one weights file of a folder that has none under the names of transformers."""
+    if any(os.path.isfile(folder / name) for name in TENSOR_FILES):  # noqa: PTH113
+        return None
+    try:
+        files = sorted(x for x in folder.iterdir() if holds_tensors(x) and x.is_file())
+    except OSError:
+        return None
+    if len(files) > 1:
+        names = ", ".join(each.name for each in files[:3]) + " and more" * (len(files) > 3)
+        raise HeadscopeError(f"{folder} has several weights files: {names}. Open one of them.")
+    return files[0] if files else None
+
+
 def tensor_files(folder: Path, named: Path | None = None) -> list[Path]:
     path = named or next(
         (folder / name for name in TENSOR_FILES if (folder / name).is_file()), None
     )
     if path is None:
         raise HeadscopeError(
-            f"{folder} has no weights. It needs model.safetensors or pytorch_model.bin."
+            f"{folder} has no weights. It needs a file such as model.safetensors or model.pth."
         )
     return [folder / name for name in shard_names(path)] if path.suffix == ".json" else [path]
 

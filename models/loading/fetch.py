@@ -8,9 +8,12 @@ It ends when its input is closed.
 
 import errno
 import json
+import logging
 import os
 import re
+import shutil
 import sys
+import sysconfig
 import threading
 from contextlib import suppress
 from functools import partial
@@ -22,7 +25,7 @@ from huggingface_hub.utils.tqdm import tqdm
 
 from headscope.models.errors import first_line
 from headscope.models.loading import leftovers
-from headscope.models.loading.hub import OPTIONAL
+from headscope.models.loading.hub import MIRROR, OPTIONAL
 
 
 def say(**message: object) -> None:
@@ -57,6 +60,25 @@ class Counter(tqdm):
         say(done=min(done, self._total or done), total=self._total)
 
 
+class Retries(logging.Handler):
+    """Reports why the hub's library is waiting to try again, which it only logs."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if re.match("HTTP Error 429|Rate limited", record.getMessage()):
+            say(trouble=limited())
+
+
+def limited() -> str:
+    return f"The hub is limiting requests from your address. Wait a few minutes, or {log_in()}."
+
+
+def log_in() -> str:
+    """Returns how to log in. The command is often only in headscope's own environment."""
+    own = shutil.which("hf", path=sysconfig.get_path("scripts"))
+    command = "hf" if shutil.which("hf") or not own else f'"{own}"' if " " in own else own
+    return f"log in with `{command} auth login`"
+
+
 def explain(repo: str, error: BaseException) -> str:
     causes = [error]
     while (cause := causes[-1].__cause__ or causes[-1].__context__) and cause not in causes:
@@ -66,13 +88,23 @@ def explain(repo: str, error: BaseException) -> str:
         return any(isinstance(cause, kinds) for cause in causes)
 
     codes = {cause.errno for cause in causes if isinstance(cause, OSError)}
+    statuses = {x.response.status_code for x in causes if isinstance(x, errors.HfHubHTTPError)}
     cache = constants.HF_HUB_CACHE
     if among(errors.GatedRepoError):  # it is a kind of RepositoryNotFoundError
-        return f"{repo} is gated. Accept its terms on huggingface.co, then run `hf auth login`."
+        return f"{repo} is gated. Accept its terms on huggingface.co, then {log_in()}."
+    if 429 in statuses:
+        return limited()
+    if 401 in statuses and any(
+        re.search("Invalid (cred|user token)|expired", str(x)) for x in causes
+    ):
+        return f"The hub refuses your token. Unset HF_TOKEN, or {log_in()} again."
     if among(errors.RevisionNotFoundError):
         return f"{repo} has no such revision. Its page on huggingface.co lists those that it has."
-    if among(errors.RepositoryNotFoundError, errors.HFValidationError):
-        return f"No file, folder or hub model is called {repo}. Check the spelling."
+    if 401 in statuses or among(errors.RepositoryNotFoundError, errors.HFValidationError):
+        return (
+            f"No file, folder or public hub model is called {repo}. Check the spelling. If it is "
+            f"private, {log_in()}."
+        )
     if among(errors.RemoteEntryNotFoundError):
         return f"A file of {repo} is missing from the hub. Choose another model."
     if among(errors.OfflineModeIsEnabled):
@@ -86,11 +118,15 @@ def explain(repo: str, error: BaseException) -> str:
     if codes & {errno.EACCES, errno.EROFS, errno.ENOTDIR}:
         return f"{cache} cannot be written to. Set HF_HOME to a folder that can, and retry."
     if any("Timeout" in type(cause).__name__ for cause in causes):
-        return f"The download of {repo} stalled. Check the connection and retry."
-    return f"{repo} could not be downloaded ({first_line(error)}). Check the connection and retry."
+        return f"The download of {repo} stalled. Check the connection and retry. {MIRROR}"
+    why = first_line(error)
+    return f"{repo} could not be downloaded ({why}). Check the connection and retry. {MIRROR}"
 
 
-def _note_partial_files(event: str, details: tuple[Any, ...]) -> None:
+def _watch(event: str, details: tuple[Any, ...]) -> None:
+    """Notes the partial files that the library makes, and whether it turns to Xet."""
+    if event == "import" and details[0] == "hf_xet":
+        say(xet=True)
     if event == "open" and str(details[0]).endswith(leftovers.PARTIAL):
         leftovers.note(str(details[0]))
 
@@ -102,7 +138,10 @@ def _end_with_parent() -> None:
 
 
 def main(repo: str, revision: str, *names: str) -> None:
-    sys.addaudithook(_note_partial_files)
+    sys.addaudithook(_watch)
+    logger = logging.getLogger("huggingface_hub")
+    logger.setLevel(logging.WARNING)
+    logger.addHandler(Retries())
     threading.Thread(target=_end_with_parent, daemon=True).start()
     try:
         if not names:

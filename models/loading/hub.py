@@ -1,6 +1,7 @@
 """Downloads from the hub. They run in a child process, so they can be stopped at any moment."""
 
 import json
+import os
 import queue
 import subprocess
 import sys
@@ -15,6 +16,12 @@ from headscope.models.work import Progress, Work
 
 OPTIONAL = "?"  # in front of the name of a file that may not be there
 HEARTBEAT = 0.05  # seconds between chances to cancel
+QUIET, SILENT = 5.0, 45.0  # seconds with no news: until that is said, and until it gives up
+MIRROR = "If huggingface.co is blocked where you are, set HF_ENDPOINT to a mirror."
+
+
+class _XetError(HeadscopeError):
+    """Raised when a download over Xet fails, whose servers a mirror or a firewall may not reach."""
 
 
 def list_files(repo: Repo) -> Work[list[str]]:
@@ -24,30 +31,48 @@ def list_files(repo: Repo) -> Work[list[str]]:
 
 def download(repo: Repo, names: list[str]) -> Work[Path]:
     """Bring files into the hub's cache, and give the folder that they are in."""
-    return Path((yield from _fetch(repo, names)))
+    try:
+        return Path((yield from _fetch(repo, names)))
+    except _XetError:
+        return Path((yield from _fetch(repo, names, HF_HUB_DISABLE_XET="1")))
 
 
-def _fetch(repo: Repo, names: list[str]) -> Work[Any]:
+def _fetch(repo: Repo, names: list[str], **settings: str) -> Work[Any]:
     # -P keeps the working folder, with whatever the user named their files, off the import path.
     command = [sys.executable, "-P", "-m", "headscope.models.loading.fetch", *repo, *names]
     child = subprocess.Popen(
-        command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
+        command,
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.DEVNULL,
+        env=_environment() | settings,
     )
     messages: queue.SimpleQueue[dict[str, Any]] = queue.SimpleQueue()
     threading.Thread(target=_listen, args=(child.stdout, messages), daemon=True).start()
-    progress, name = Progress("Contacting the hub"), ""
+    progress, name, failure = Progress("Contacting the hub"), "", HeadscopeError
+    silence, trouble = 0.0, ""
     try:
         while True:
-            yield progress
+            is_waiting = trouble or silence > QUIET
+            yield progress._replace(doing="Waiting for the hub") if is_waiting else progress
             try:
                 message = messages.get(timeout=HEARTBEAT)
             except queue.Empty:
+                if (silence := silence + HEARTBEAT) > SILENT:
+                    quiet = f"The hub has not answered for {SILENT:.0f} seconds. {MIRROR}"
+                    raise failure(f"{repo.id} was not downloaded. {trouble or quiet}") from None
                 continue
+            if "trouble" not in message:
+                silence, trouble = 0.0, ""
             match message:
                 case {"result": result}:
                     return result
                 case {"error": error}:
-                    raise HeadscopeError(error)
+                    raise failure(error)
+                case {"xet": True}:
+                    failure = _XetError
+                case {"trouble": said}:
+                    trouble = said
                 case {"file": name}:
                     progress = Progress(f"Downloading {name}")
                 case {"done": done, "total": total} if total:
@@ -62,6 +87,14 @@ def _fetch(repo: Repo, names: list[str]) -> Work[Any]:
             child.kill()
             child.wait()
         leftovers.clear()
+
+
+def _environment() -> dict[str, str]:
+    """Returns the environment. Desktops write a proxy as socks://, which httpx calls socks5://."""
+    return {
+        name: value.replace("socks://", "socks5://") if name.lower().endswith("_proxy") else value
+        for name, value in os.environ.items()
+    }
 
 
 def _listen(lines: IO[bytes], messages: queue.SimpleQueue[dict[str, Any]]) -> None:

@@ -10,12 +10,19 @@ from typing import Any, TypeAlias
 import torch
 from torch import nn
 
-from headscope.models.assumptions import Activation, LoadOptions, Windows, parse_windows
+from headscope.models.assumptions import (
+    Activation,
+    LoadOptions,
+    parse_divisor,
+    parse_rotary,
+    parse_windows,
+)
 from headscope.models.core.torch_defaults import default_torch_settings
 from headscope.models.designs.starts import NEAREST_ARTICLE
 from headscope.models.errors import HeadscopeError, brief, first_line, warn
 from headscope.models.formats import designs
-from headscope.models.formats.checkpoint import Shapes
+from headscope.models.formats.checkpoint import Shapes, is_about
+from headscope.models.formats.families import is_of_transformers
 from headscope.models.formats.files import Readers, open_tensors, unwrapped
 from headscope.models.formats.settings import NATIVE_ACTIVATIONS, Settings, read_json
 from headscope.models.hand import build_model, model_of
@@ -48,6 +55,8 @@ def load(
     start_id: int | None = None,
     check_memory: bool = True,
     window: int | Sequence[int] | None = None,
+    rotary: float | Sequence[float] | None = None,
+    divisor: float | None = None,
 ) -> Model:
     """Loads a model from a short name, hub id, folder, checkpoint, module or state dict.
 
@@ -62,7 +71,9 @@ def load(
         activation=NATIVE_ACTIVATIONS[activation] if activation else None,
         start_id=_whole("The start token's id", start_id, 0),
         check_memory=check_memory,
-        window=None if window is None else _windows(window),
+        window=None if window is None else parse_windows(_listed(window)),
+        rotary=None if rotary is None else parse_rotary(_listed(rotary)),
+        divisor=None if divisor is None else parse_divisor(str(divisor)),
     )
     source = source if revision is None else catalog.at_revision(source, revision)
     # No gradient could pass through tensors that were made in inference mode.
@@ -155,13 +166,20 @@ def _folder(assembly: Assembly, folder: Path, named: Path | None = None) -> Work
     if os.path.isfile(folder / designs.FILE):  # noqa: PTH113 (pathlib's can raise)
         about = About(assembly.title, designs=designs.read_designs(folder))
         return build_model(about, assembly.device)
-    if not os.path.isfile(folder / "config.json"):  # noqa: PTH113
-        if os.path.isfile(folder / "adapter_config.json"):  # noqa: PTH113
-            raise HeadscopeError(MERGE.format(folder))
+    has_config = os.path.isfile(folder / "config.json")  # noqa: PTH113
+    if not has_config and os.path.isfile(folder / "adapter_config.json"):  # noqa: PTH113
+        raise HeadscopeError(MERGE.format(folder))
+    if not named and (own := catalog.own_checkpoint(folder)):
+        return (yield from _file(assembly, own))
+    if not has_config:
         raise HeadscopeError(
-            f"{folder} has no config.json. Open a folder that transformers saved, or the "
-            "checkpoint file itself."
+            f"{folder} has no config.json, and no checkpoint under a name of its own. Put the "
+            "model's config.json there, or open its weights file by name."
         )
+    if not is_of_transformers(read_json(folder / "config.json")):
+        files = catalog.tensor_files(folder, named)
+        if len(files) == 1:
+            return (yield from _checkpoint(assembly, files[0]))
     with suppress(HeadscopeError):  # a fault in the config is the one to report first
         if (first := catalog.tensor_files(folder, named)[0]).suffix == ".safetensors":
             assembly.narrow = Shapes.of(open_tensors(first, shapes_only=True)[0]).is_narrow
@@ -180,13 +198,27 @@ def _file(assembly: Assembly, path: Path) -> Work[Model]:
         return (yield from _folder(assembly, path.parent, catalog.index_beside(path)))
     if has_config and path.name in catalog.TENSOR_FILES:
         return (yield from _folder(assembly, path.parent, path))
+    return (yield from _checkpoint(assembly, path))
+
+
+def _checkpoint(assembly: Assembly, path: Path) -> Work[Model]:
+    """Opens one weights file. Settings in a JSON file beside it count as if saved with it."""
     readers, beside = open_tensors(path, shapes_only=True)
     shapes = Shapes.of(readers)
     if chapter3.is_chapter_3(shapes):
         readers = yield from _read([path])
         return chapter3.from_tensors(assembly, {name: read() for name, read in readers.items()})
-    if has_config and not (shapes.is_book or shapes.is_nanogpt):
-        return (yield from _folder(assembly, path.parent, path))
+    for file in filter(os.path.isfile, map(path.with_name, ("config.json", "params.json"))):
+        try:
+            told = read_json(file)
+        except HeadscopeError:
+            if shapes.is_from_transformers:
+                raise
+            continue
+        if is_of_transformers(told) and shapes.is_from_transformers:
+            return (yield from _folder(assembly, path.parent, path))
+        if not is_of_transformers(told) and is_about(told, shapes):
+            beside = {**beside, file.name: told}
     config, layout = assembly.read_checkpoint(path.name, shapes, beside)
     assembly.check(config, [path])
     tokenizer = yield from assembly.tokenizer(config, path.parent)
@@ -209,9 +241,8 @@ def _whole(what: str, value: object, least: int) -> int | None:
     return int(value)
 
 
-def _windows(window: object) -> Windows:
-    sizes = window if isinstance(window, list | tuple) else [window]
-    return parse_windows(",".join(map(str, sizes)))
+def _listed(numbers: object) -> str:
+    return ",".join(map(str, numbers if isinstance(numbers, list | tuple) else [numbers]))
 
 
 def _check_device(name: str | torch.device) -> torch.device:

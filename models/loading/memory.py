@@ -16,7 +16,8 @@ COUNTERS = (
 
 def free_memory(device: torch.device) -> int:
     if device.type == "cuda":
-        return torch.cuda.mem_get_info(device)[0]
+        spare = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
+        return torch.cuda.mem_get_info(device)[0] + spare  # torch reuses the blocks that it holds
     return min([psutil.virtual_memory().available, *_left_in_containers()])
 
 

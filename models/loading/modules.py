@@ -1,9 +1,11 @@
 """A model in memory: a torch module, or a state dict. It is copied, and left as it was."""
 
-from collections.abc import Iterator, Mapping, Sequence
+import math
+from collections.abc import Iterator, Mapping, Sequence, Set
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
+from itertools import product
 from typing import Any
 
 import torch
@@ -14,7 +16,8 @@ from headscope.models.assumptions import Activation, NeedsError, Setting
 from headscope.models.core.config import Config
 from headscope.models.core.transformer import Transformer
 from headscope.models.errors import HeadscopeError, first_line
-from headscope.models.formats.checkpoint import HEAD_COUNTS, WINDOW_SIZES, Shapes
+from headscope.models.formats.checkpoint import HEAD_COUNTS, RECORDED, WINDOW_SIZES, Shapes
+from headscope.models.formats.families import is_of_transformers
 from headscope.models.formats.files import Readers, unwrapped
 from headscope.models.formats.settings import Settings
 from headscope.models.formats.tensors import Layout
@@ -26,6 +29,7 @@ from headscope.models.runs.model import Model
 from headscope.models.work import Work
 
 PROBE = 128  # how many tokens the logits are compared on
+CONFIGS = ("config", "cfg", "params", "args")  # where modules keep their settings
 CLOSE, CLOSE_IN_16_BITS = 1e-3, 3e-2  # as a share of the logits' spread
 
 
@@ -39,27 +43,68 @@ def from_module(assembly: Assembly, module: nn.Module) -> Work[Model]:
     tensors = unwrapped(module.state_dict(), assembly.title)
     configs: list[Any] = [getattr(each, "config", None) for each in module.modules()]
     config = next(
-        (each for each in configs if hasattr(each, "model_type") and hasattr(each, "to_dict")), None
+        (
+            x
+            for x in configs
+            if hasattr(x, "to_dict")
+            and is_of_transformers({"model_type": getattr(x, "model_type", None)})
+        ),
+        None,
     )
     if config is not None:
         writing = (getattr(each, "generation_config", None) for each in module.modules())
         ends = getattr(next(filter(None, writing), None), "eos_token_id", None)
         model = yield from _from_transformers(assembly, config, tensors, ends)
         return _checked(module, model, [model.config])
-    owners = [*module.modules(), *configs]
-    counts = (getattr(owner, name, None) for name in (*HEAD_COUNTS, "heads") for owner in owners)
-    heads = next((count for count in counts if type(count) is int), None)
-    own, layout = assembly.read_checkpoint(assembly.title, _shapes(tensors), {"n_head": heads})
-    for name, size in ((x, getattr(owner, x, None)) for x in WINDOW_SIZES for owner in owners):
+    own, layout = assembly.read_checkpoint(assembly.title, _shapes(tensors), _recorded(module))
+    for name, size in _settings(module, WINDOW_SIZES):
         if type(size) is int and 0 < size < own.context and not assembly.given.window:
             told = f"{assembly.title} has a sliding window ({name} = {size})."
             raise NeedsError(Setting.WINDOW, f"{told} {HOW_TO_GIVE_A_WINDOW}")
     # The module's own logits tell more surely than any trial.
-    choices = own.head_counts if Setting.HEADS in assembly.unsaid else [own.heads]
-    assembly.unsaid = set()
+    unsaid, assembly.unsaid = assembly.unsaid, set()
     model = yield from _from_tensors(assembly, own, layout, tensors)
-    by_heads = (model.config.with_heads(count) for count in choices)
-    return _checked(module, model, [replace(x, activation=a) for x in by_heads for a in Activation])
+    return _checked(module, model, [*_possible(model.config, unsaid, module)])
+
+
+def _settings(module: nn.Module, names: Sequence[str]) -> Iterator[tuple[str, Any]]:
+    """Yields what a module, its parts or their configs hold under some names."""
+    parts = list(module.modules())
+    configs = (getattr(part, name, None) for part in parts for name in CONFIGS)
+    owners = [*parts, *(each for each in configs if each is not None)]
+    for name, owner in product(names, owners):
+        value = owner.get(name) if isinstance(owner, dict) else getattr(owner, name, None)
+        if type(value) in (int, float, dict):
+            yield name, value
+
+
+def _recorded(module: nn.Module) -> dict[str, Any]:
+    """Returns a module's settings, as a checkpoint might have recorded them."""
+    found = dict(reversed([*_settings(module, (*RECORDED, "heads"))]))
+    return {"n_head": found.get("heads")} | found if not found.keys() & HEAD_COUNTS else found
+
+
+def _possible(config: Config, unsaid: Set[Setting], module: nn.Module) -> Iterator[Config]:
+    """Yields the configs that a module may have, given what it does not say."""
+    counts = config.head_counts if Setting.HEADS in unsaid else [config.heads]
+    activations = [config.activation] if config.gated else list(Activation)
+    divisors = [None, math.sqrt(config.width)] if Setting.DIVISOR in unsaid else [config.divisor]
+    for count, activation, divisor in product(counts, activations, divisors):
+        each = replace(config.with_heads(count), activation=activation, divisor=divisor)
+        yield each
+        if Setting.ROTARY in unsaid:
+            for base in _bases(module, each.key_width):
+                yield from (each.with_rotary(x) for x in ((base,), (base, 8), (base, 32)))
+
+
+def _bases(module: nn.Module, width: int) -> list[float]:
+    """Returns the rotary base that a module's own table of sines shows, or else the usual ones."""
+    for name, table in module.named_buffers():
+        is_sines = name.endswith("sin") and table.dtype == torch.float32 and table.ndim == 2
+        if is_sines and min(table.shape) > 1 and 0 < (sine := float(table[1, 1])) < 0.84:
+            exponent = -math.log(math.asin(sine)) * width / 2  # from the second pair's speed
+            return [float(f"{math.exp(min(exponent, 27)):.4g}")]
+    return [1e4, 1e5, 5e5, 1e6]
 
 
 def _from_tensors(
@@ -105,7 +150,7 @@ def _checked(module: nn.Module, model: Model, configs: Sequence[Config]) -> Mode
     config, parameters = model.config, model.transformer.parameters
     shape, generator = (1, min(PROBE, config.context)), torch.Generator().manual_seed(0)
     ids = torch.randint(config.vocabulary, shape, generator=generator)
-    theirs = _their_logits(module, ids, config.vocabulary)
+    theirs = _their_logits(module, ids, model.transformer)
 
     def logits(transformer: Transformer, nudge: float = 0) -> Tensor:
         x = transformer.embed(ids.to(transformer.device))
@@ -127,7 +172,7 @@ def _checked(module: nn.Module, model: Model, configs: Sequence[Config]) -> Mode
             f"differ by {gap:.1%} of their spread. Its architecture has been changed, or its head "
             "count is not the one read. Open an unmodified model, or give n_heads."
         )
-    proven = Setting.HEADS, Setting.ACTIVATION
+    proven = Setting.HEADS, Setting.ACTIVATION, Setting.ROTARY, Setting.DIVISOR
     left = tuple(each for each in model.about.assumptions if each.setting not in proven)
     return Model(best, model.tokenizer, replace(model.about, assumptions=left))
 
@@ -137,17 +182,21 @@ def _gap(ours: Tensor, theirs: Tensor) -> float:
     return float((ours - theirs).norm() / theirs.norm().clamp(min=1e-12))
 
 
-def _their_logits(module: nn.Module, ids: Tensor, vocabulary: int) -> Tensor:
+def _their_logits(module: nn.Module, ids: Tensor, ours: Transformer) -> Tensor:
     """Returns the module's float32 logits, [tokens, vocabulary], for all tokens or the last."""
     tensors = {**dict(module.named_parameters()), **dict(module.named_buffers())}
     widened = {
         name: x.float() for name, x in tensors.items() if x.is_floating_point() and x.itemsize < 4
     }
     ids, failure = ids.to(next(module.parameters()).device), None
-    for given in (ids, ids[0]):  # most take a batch
+    vocabulary = ours.config.vocabulary
+    # Most take a batch. Some cast to their own 16 bits, and so cannot be run in float32.
+    for others, given in product([widened, {}] if widened else [{}], (ids, ids[0])):
         try:
             with evaluating(module), torch.no_grad():
-                output = functional_call(module, widened, (given,)) if widened else module(given)
+                output = functional_call(module, others, (given,)) if others else module(given)
+            if not hasattr(output, "logits") and hasattr(output, "last_hidden_state"):
+                output = ours.unembed(output.last_hidden_state.float().to(ours.device))  # tied
             output = getattr(output, "logits", output)
             logits: Tensor = output if isinstance(output, Tensor) else output[0]
             if logits.shape[-1] != vocabulary or logits.numel() > ids.numel() * vocabulary:

@@ -12,6 +12,7 @@ from headscope.models.loading.catalog import (
     TENSOR_SUFFIXES,
     cached_model,
     has_tokenizer,
+    holds_tensors,
     hub_repo,
     local_path,
 )
@@ -59,7 +60,7 @@ def checkpoints_in(folder: Path) -> FolderSteps:
     try:
         entries = [x for x in sorted(folder.iterdir()) if not x.name.startswith((".", "tmp"))]
         has_own = any(x.name in TENSOR_FILES for x in entries) and (folder / "config.json").exists()
-        files = [] if has_own else list(filter(_holds_tensors, entries))
+        files = [] if has_own else list(filter(holds_tensors, entries))
         names = {x: x.stem for x in files} | {x: x.name for x in entries if x.is_dir()}
     except OSError:
         return FolderSteps({})
@@ -111,16 +112,9 @@ def usual_first(places: dict[int, Place]) -> list[int]:
     return sorted(places, key=lambda n: (2 * counts[sizes[n]] > len(places), n), reverse=True)
 
 
-def _holds_tensors(path: Path) -> bool:
-    others = (
-        path.name.startswith(("optim", "scheduler", "rng", "training_args")) or "-of-" in path.name
-    )
-    return path.suffix in TENSOR_SUFFIXES and not others
-
-
 def _is_model(path: Path) -> bool:
     with suppress(OSError):
-        return not path.is_dir() or any(map(_holds_tensors, path.iterdir()))
+        return not path.is_dir() or any(map(holds_tensors, path.iterdir()))
     return False
 
 
@@ -135,7 +129,7 @@ def _step_of(name: str, patterns: tuple[str, ...]) -> int | None:
 def _place(path: Path) -> Place:
     """Returns a checkpoint's `Place`. A folder with no config.json stands for the file in it."""
     if path.is_dir() and not (path / "config.json").exists():
-        held = filter(_holds_tensors, sorted(path.iterdir()))
+        held = filter(holds_tensors, sorted(path.iterdir()))
         path = min(held, key=lambda each: not LATEST.fullmatch(each.stem), default=path)
     files = sorted(filter(Path.is_file, path.iterdir())) if path.is_dir() else [path]
     stats = (each.stat() for each in files if each.suffix in (*TENSOR_SUFFIXES, ".json"))

@@ -30,7 +30,7 @@ from headscope.models.training.timeline import Timeline
 from headscope.models.work import Work
 
 HELD = 2  # how many models stay in memory, beside the one on screen
-MEASURED = Setting.HEADS, Setting.ACTIVATION, Setting.WINDOW
+MEASURED = Setting.HEADS, Setting.ACTIVATION, Setting.WINDOW, Setting.ROTARY, Setting.DIVISOR
 
 
 class Stored(Timeline):
@@ -72,7 +72,9 @@ class Stored(Timeline):
             self._held.popitem()  # first, to make room
         try:
             model = yield from load_work(place.source, self.given_for(place), self._device)
-            if model.config != (self._config or model.config):
+            if model.config != replace(
+                self._config or model.config, start_id=model.config.start_id
+            ):
                 raise HeadscopeError("It is not the same kind of model as the other steps.")
         except HeadscopeError as error:
             if self.places.get(step) == place:
@@ -95,6 +97,9 @@ class Stored(Timeline):
             given = replace(given, n_heads=config.heads)
         if is_open(Setting.ACTIVATION):
             given = replace(given, activation=config.activation)
+        if is_open(Setting.DIVISOR):
+            given = replace(given, divisor=config.scoring(0).divisor)
+            self._config = replace(config, divisor=given.divisor)
         if Path(self.places[step].source).is_file():
             given = replace(given, window=config.window_sizes)
         self._given = given

@@ -15,7 +15,7 @@ from headscope.models.assumptions import Activation, Assumption, NeedsError, Set
 from headscope.models.core.config import Config
 from headscope.models.core.transformer import Transformer
 from headscope.models.errors import HeadscopeError
-from headscope.models.formats.checkpoint import heads_text
+from headscope.models.formats.checkpoint import heads_text, rotary_text
 from headscope.models.rules.passages import SHORT, cut_passages, passage_losses, reference_text
 from headscope.models.tokenizers.base import Tokenizer
 from headscope.models.work import Progress, Work, quietly
@@ -30,6 +30,8 @@ LARGE = 100_000_000  # bytes of weights; a larger model gets the shorter trials
 TOKENS, FEWER_TOKENS = 256, 64  # for the head count and the activation
 WINDOWS, FEWER_WINDOWS = (2, 4, 8, 16, 32, 64, 128, 256), (4, 16, 64)
 WINDOW_TOKENS, FEWER_WINDOW_TOKENS = 1024, 256
+DIVISOR_TOKENS = 4096  # the lecture's tokens are characters, and its models small
+BASES = (1e4, 1e5, 1e6)
 DOING = "Measuring what the checkpoint does not record"
 
 
@@ -43,13 +45,18 @@ class Trials:
         self._is_large = self.config.size > LARGE
         self._tokens = FEWER_TOKENS if self._is_large else TOKENS
 
-    def settle(self, unsaid: Set[Setting]) -> Work[None]:
+    def settle(self, unsaid: Set[Setting], *, is_usual: bool) -> Work[None]:
+        """`is_usual` says that the config's rotation is that of a published model like this one."""
         if Setting.HEADS in unsaid:
             yield from self._find_heads()
         if Setting.ACTIVATION in unsaid:
             yield from self._find_activation()
         if Setting.WINDOW in unsaid:
             yield from self._rule_out_a_window()
+        if Setting.ROTARY in unsaid:
+            yield from self._confirm_rotary(is_usual)
+        if Setting.DIVISOR in unsaid:
+            yield from self._find_divisor()
 
     def _find_heads(self) -> Work[None]:
         options = {count: self.config.with_heads(count) for count in self.config.head_counts}
@@ -114,6 +121,47 @@ class Trials:
                 f"{self._title} predicts better when it sees only the latest tokens, so it may "
                 f"have been trained with a sliding window. {HOW_TO_GIVE_A_WINDOW}",
             )
+
+    def _confirm_rotary(self, is_usual: bool) -> Work[None]:
+        """Keeps the usual rotation unless another does better. Near bases are hard to tell."""
+        if is_usual:
+            options = {0.0: self.config} | {x: self.config.with_rotary((x,)) for x in BASES}
+            losses = yield from self._losses(options, self._tokens, self._tokens)
+            best = self._best_if_trained(losses)
+            is_usual = best is None or not _is_surely_lower(losses[best], losses[0])
+        if not is_usual:
+            raise NeedsError(
+                Setting.ROTARY,
+                f"{self._title} does not record its rotary base, which its code calls rope_theta "
+                "or rope_base. Llama 2 has 10000, Llama 3.2 has 500000,32 and Qwen3 1000000. Give "
+                "it with --rotary, rotary= or “Set the rotary base”.",
+            )
+        told = f"its rotary base. It is read with {rotary_text(self.config)}, as is usual for it"
+        self._found(Setting.ROTARY, told)
+
+    def _find_divisor(self) -> Work[None]:
+        """Chooses between the lecture's two forms: its script's, and its notebook's."""
+        wide = replace(self.config, divisor=math.sqrt(self.config.width))
+        options = {self.config.key_width: self.config, self.config.width: wide}
+        tokens = WINDOW_TOKENS if self._is_large else DIVISOR_TOKENS
+        losses = yield from self._losses(options, SHORT, tokens)
+        best, notebook = self._best_if_trained(losses), f"{wide.divisor:.7g}"
+        if best and not any(_is_surely_lower(losses[best], each) for each in losses.values()):
+            raise NeedsError(
+                Setting.DIVISOR,
+                f"{self._title} does not record what its scores are divided by, and its weights do "
+                f"not tell. The lecture's script has {self.config.scoring(0).divisor:.7g}, and its "
+                f"notebook {notebook}. Give it with --divisor, divisor= or “Set the scores' "
+                "divisor”.",
+            )
+        why = f"as in the lecture's script. Its notebook divides by {notebook}"
+        root, why = (
+            (best, "which predicts English better") if best else (self.config.key_width, why)
+        )
+        self.config = options[root]
+        self._found(
+            Setting.DIVISOR, f"what its scores are divided by. It is read with √{root}, {why}"
+        )
 
     def _losses(self, options: Mapping[T, Config], length: int, most: int) -> Work[dict[T, Tensor]]:
         """Returns each option's [passages, tokens] losses, or {} if the text cannot be read."""

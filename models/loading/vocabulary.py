@@ -1,6 +1,8 @@
 """Finding a model's tokenizer: beside it, or where the user says."""
 
+import io
 import os
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -14,13 +16,16 @@ from headscope.models.loading import catalog, hub
 from headscope.models.tokenizers import characters, words
 from headscope.models.tokenizers.base import Chat, Tokenizer
 from headscope.models.tokenizers.bpe import END_OF_TEXT, from_description
+from headscope.models.tokenizers.characters import CharacterTokenizer
 from headscope.models.work import Work
 
 HOW = "Name one with --tokenizer, tokenizer= or “Choose a tokenizer”: a hub id, a folder or a file."
-LARGEST_PICKLE = 20_000_000
+LARGEST_PICKLE, LARGEST_FILE = 20_000_000, 200_000_000
 
 
 def named_tokenizer(source: object) -> Work[Tokenizer]:
+    if isinstance(source, dict | list | tuple):
+        return _of_characters(source)
     if not isinstance(source, str | os.PathLike):
         return _from_transformers(source)
     name = source if isinstance(source, str) else str(Path(source).absolute())
@@ -37,9 +42,15 @@ def named_tokenizer(source: object) -> Work[Tokenizer]:
 
 
 def read_tokenizer(path: Path) -> Tokenizer:
-    """Reads a tokenizer from a folder, a tokenizer.json, a vocab.json or nanoGPT's meta.pkl."""
+    """Reads a tokenizer from its folder or its file, or the characters of a text that it learnt."""
     if path.is_dir():
-        names = ("tokenizer.json", "vocab.json", characters.FILE, words.FILE)
+        names = (
+            "tokenizer.json",
+            "vocab.json",
+            characters.FILE,
+            words.FILE,
+            *catalog.LONE_TOKENIZERS,
+        )
         path = next((path / name for name in names if (path / name).is_file()), path / names[0])
     try:
         if path.suffix == ".pkl":
@@ -48,11 +59,20 @@ def read_tokenizer(path: Path) -> Tokenizer:
             return characters.CharacterTokenizer(load_plain(path))
         if path.name == words.FILE:
             return words.WordTokenizer.from_description(read_json(path))
+        if path.suffix == ".model":
+            from headscope.models.tokenizers.pieces import PieceTokenizer  # seldom needed
+
+            return PieceTokenizer(_read(path))
+        is_bert = "vocab" in path.name and path.suffix == ".txt"
+        if path.suffix == ".txt" and path.name != "merges.txt" and not is_bert:
+            return characters.CharacterTokenizer.of_text(_text(path))
         options = _optional(path.with_name("tokenizer_config.json"))
         if "added_tokens_decoder" not in options:  # transformers reads it only then
             options |= _optional(path.with_name(catalog.SPECIAL_TOKENS))
-        is_pair = path.name in ("vocab.json", "merges.txt")
-        text = _from_pair(path.parent, options) if is_pair else path.read_text(encoding="utf-8-sig")
+        if path.name in catalog.PAIR:
+            text = _from_pair(path.parent, options)
+        else:
+            text = _from_bert(path, options) if is_bert else path.read_text(encoding="utf-8-sig")
         tokenizer = from_description(
             text, _content(options.get("bos_token")) if options.get("add_bos_token") else None
         )
@@ -65,6 +85,48 @@ def read_tokenizer(path: Path) -> Tokenizer:
             f"The tokenizer {path} cannot be read ({first_line(error)}). Save or download it "
             f"again, or use another. {HOW}",
         ) from error
+
+
+def lecture_characters(count: int, folder: Path | None) -> tuple[Tokenizer, str] | None:
+    """Returns the `count` characters of the lecture's input.txt, and a phrase that names them."""
+    with suppress(OSError, ValueError):
+        if (
+            folder
+            and (own := CharacterTokenizer.of_text(_text(folder / "input.txt"))).size == count
+        ):
+            return own, "the characters of input.txt"
+    usual = CharacterTokenizer.of_text(characters.SHAKESPEARE)
+    return (usual, "the characters of Tiny Shakespeare") if usual.size == count else None
+
+
+def _read(path: Path) -> bytes:
+    if path.stat().st_size > LARGEST_FILE:
+        raise ValueError("it is far too large")
+    return path.read_bytes()
+
+
+def _text(path: Path) -> str:
+    """Returns a file's text as the lecture's `open` gives it, with any kind of newline as one."""
+    return io.TextIOWrapper(io.BytesIO(_read(path)), "utf-8").read()
+
+
+def _of_characters(source: Any) -> Tokenizer:
+    try:
+        ids = source if isinstance(source, dict) else {x: n for n, x in enumerate(source)}
+        return CharacterTokenizer({"stoi": ids})
+    except (ValueError, TypeError):
+        message = f"{brief(source)} is no list of characters, and no dict from them to their ids."
+        raise NeedsError(Setting.TOKENIZER, message) from None
+
+
+def _from_bert(path: Path, options: dict[str, Any]) -> str:
+    made = tokenizers.BertWordPieceTokenizer(
+        str(path),
+        lowercase=bool(options.get("do_lower_case", True)),
+        handle_chinese_chars=bool(options.get("tokenize_chinese_chars", True)),
+        strip_accents=options.get("strip_accents"),
+    )
+    return str(made.to_str())
 
 
 def _from_transformers(source: Any) -> Tokenizer:
@@ -88,6 +150,8 @@ def _with_options(tokenizer: Tokenizer, options: dict[str, Any]) -> Tokenizer:
     template = template.get("default") if isinstance(template, dict) else template
     named = ((name, _content(each)) for name, each in options.items() if name.endswith("_token"))
     tokenizer.special = {name: token for name, token in named if token is not None}
+    if len(ends := tokenizer.following(tokenizer.special.get("eos_token", ""))) == 1:
+        tokenizer.end_id = ends[0]
     if isinstance(template, str) and template:
         tokenizer.chat = Chat(template, tokenizer.special)
     return tokenizer

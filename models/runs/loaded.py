@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from itertools import islice
 from operator import index
-from typing import NamedTuple, NoReturn, Self, SupportsIndex
+from typing import NamedTuple, NoReturn, Self, SupportsIndex, cast
 
 from headscope.models.assumptions import Assumption, Setting
 from headscope.models.core.config import Config
@@ -134,6 +134,8 @@ class LoadedModel(Unpicklable):
 
     def tokens_of(self, ids: Iterable[SupportsIndex]) -> Tokens:
         try:
+            if getattr(ids, "ndim", 0) == 2 and len(rows := list(ids)) == 1:
+                ids = cast("Iterable[SupportsIndex]", rows[0])  # a batch of one text
             if isinstance(ids, bytes | bytearray | Set | Mapping):
                 raise TypeError
             checked = [index(token) for token in islice(ids, self.max_tokens + 1)]
@@ -150,13 +152,13 @@ class LoadedModel(Unpicklable):
             raise HeadscopeError(f"There is no token {brief(strays[0])}. Use ids from 0 to {last}.")
         return of_ids(self.tokenizer, checked, self.config.start_id)
 
-    def chat(self, messages: Sequence[Mapping[str, str]]) -> Work[str]:
+    def chat(self, messages: Sequence[Mapping[str, str]], **options: object) -> Work[str]:
         if self.tokenizer.chat is None:
             raise HeadscopeError(
                 f"{self.about.title} has no chat template. Open an instruction-tuned model, such "
                 "as smollm2-135m-instruct."
             )
-        return chat_text(self.tokenizer.chat, messages)
+        return chat_text(self.tokenizer.chat, messages, options)
 
     def check_known(self, ids: Sequence[int]) -> None:
         if ids and max(ids) >= self.config.vocabulary:

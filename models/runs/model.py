@@ -65,12 +65,13 @@ class Model(LoadedModel):
             finish(writer.step())
         return writer.trace
 
-    def chat_text(self, messages: Sequence[Mapping[str, str]]) -> str:
+    def chat_text(self, messages: Sequence[Mapping[str, str]], **options: object) -> str:
         """The model's own template applied to {"role", "content"} dicts, ready for its answer.
 
         If the last message is the assistant's, the text is ready for that answer to go on.
+        `options`, such as `enable_thinking=False`, are handed to the template.
         """
-        return finish(self.chat(messages))
+        return finish(self.chat(messages, **options))
 
     @default_torch_settings()
     def head_parameters(self, head: Head) -> dict[str, Tensor]:

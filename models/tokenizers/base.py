@@ -113,6 +113,8 @@ class Tokenizer(ABC):
     size: int  # one more than the largest id
     learnt: int  # the size without tokens that were added afterwards
     start_id: int | None = None  # of the token that its own files say to put in front
+    end_id: int | None = None  # of the token that they say ends a text
+    is_from_text = False  # its characters are those of a text, so a missing one shifts the rest
     special: Mapping[str, str] = {}  # the tokens that its files name, such as bos_token
     chat: Chat | None = None
     texts: tuple[str, ...] = ()  # texts in its own few words, to replace the reference text

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import re
+import unicodedata
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -81,6 +82,10 @@ class FileTokenizer(_Described):
         self._added = set(self._tokenizer.get_added_tokens_decoder())
         self._byte_level = "ByteLevel" in json.dumps(description.get("decoder"))
         self._spells_spaces = "\\u2581" in json.dumps(description.get("decoder"))  # as ▁
+        model = description["model"]
+        is_word_piece = model.get("type") == "WordPiece"
+        self._goes_on = model.get("continuing_subword_prefix", "##") if is_word_piece else None
+        self.end_id = self._tokenizer.token_to_id("[SEP]") if is_word_piece else None
         self.size = max(self._tokenizer.get_vocab().values()) + 1
         self.learnt = max(self._tokenizer.get_vocab(with_added_tokens=False).values()) + 1
 
@@ -115,11 +120,24 @@ class FileTokenizer(_Described):
             return None
         if token in self._added:
             return (spelled.replace("▁", " ") if self._spells_spaces else spelled).encode()
+        if self._goes_on:
+            return _word_piece(spelled, self._goes_on).encode()
         if self._byte_level:
             return _unspell(spelled)
         if byte := re.fullmatch("<0x([0-9A-F]{2})>", spelled):
             return bytes.fromhex(byte[1])
         return spelled.replace("▁", " ").encode()
+
+
+def _word_piece(spelled: str, goes_on: str) -> str:
+    """Returns what a piece of a BERT-style vocabulary adds to a text.
+
+    Such a vocabulary has no spaces. A word gets one, but no sign or Chinese character does.
+    """
+    if spelled.startswith(goes_on) and spelled != goes_on:
+        return spelled.removeprefix(goes_on)
+    is_spaced = spelled[:1].isalnum() and unicodedata.east_asian_width(spelled[0]) not in "WF"
+    return " " * is_spaced + spelled
 
 
 def from_description(text: str, start: str | None) -> Tokenizer:

@@ -1,11 +1,14 @@
 """One token for each character, as in nanoGPT's character-level models."""
 
 import pickle
+import string
 from pathlib import Path
+from typing import Self
 
 from headscope.models.tokenizers.base import Span, Tokenizer
 
 FILE = "meta.pkl"
+SHAKESPEARE = f"\n !$&',-.3:;?{string.ascii_letters}"  # the 65 of the lecture's text
 
 
 class CharacterTokenizer(Tokenizer):
@@ -18,6 +21,13 @@ class CharacterTokenizer(Tokenizer):
         self._ids: dict[str, int] = ids
         self._characters = {token: character for character, token in ids.items()}
         self.size = self.learnt = max(self._characters) + 1
+
+    @classmethod
+    def of_text(cls, text: str) -> Self:
+        """Numbers a text's characters in order, as the “Let's build GPT” lecture does."""
+        made = cls({"stoi": {character: n for n, character in enumerate(sorted(set(text)))}})
+        made.is_from_text = True
+        return made
 
     def split(self, text: str, limit: int) -> tuple[list[int], list[Span]]:
         known = [n for n, character in enumerate(text) if character in self._ids]

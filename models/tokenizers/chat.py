@@ -24,8 +24,15 @@ class ChatText(str):
         return ChatText(super().__add__(more))
 
 
-def chat_text(chat: Chat, messages: Sequence[Mapping[str, str]]) -> Work[str]:
-    given = json.dumps([chat.template, chat.special, _checked(messages)]).encode()
+def chat_text(
+    chat: Chat, messages: Sequence[Mapping[str, str]], options: Mapping[str, object]
+) -> Work[str]:
+    try:
+        given = json.dumps(
+            [chat.template, {**chat.special, **options}, _checked(messages)]
+        ).encode()
+    except (TypeError, ValueError):
+        raise HeadscopeError(f"A template takes plain values, not {brief(options)}.") from None
     command = [sys.executable, "-P", "-m", "headscope.models.tokenizers.render"]
     pipe, deadline, answer = subprocess.PIPE, time.monotonic() + PATIENCE, None
     with subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL) as child:

@@ -32,13 +32,13 @@ class Generation(Extension):
         return parser.parse_statements(("name:endgeneration",), drop_needle=True)
 
 
-def render(template: str, special: dict[str, str], messages: list[Any]) -> str:
+def render(template: str, given: dict[str, Any], messages: list[Any]) -> str:
     """Renders a chat, ready for a new answer or for more of the assistant's last message."""
     *earlier, last = messages
     if last["role"] != "assistant":
-        return _render(template, special, messages, new_turn=True)
+        return _render(template, given, messages, new_turn=True)
     marked = last | {"content": f"{last['content']}{END_MARK} "}
-    text, mark, rest = _render(template, special, [*earlier, marked], new_turn=False).rpartition(
+    text, mark, rest = _render(template, given, [*earlier, marked], new_turn=False).rpartition(
         END_MARK
     )
     if not mark:
@@ -46,7 +46,7 @@ def render(template: str, special: dict[str, str], messages: list[Any]) -> str:
     return text if rest.startswith(" ") else text.rstrip()  # as the template trims a message
 
 
-def _render(template: str, special: dict[str, str], messages: list[Any], *, new_turn: bool) -> str:
+def _render(template: str, given: dict[str, Any], messages: list[Any], *, new_turn: bool) -> str:
     jinja = ImmutableSandboxedEnvironment(
         trim_blocks=True, lstrip_blocks=True, extensions=[Generation, loopcontrols]
     )
@@ -57,14 +57,9 @@ def _render(template: str, special: dict[str, str], messages: list[Any], *, new_
         "raise_exception": _refuse,
         "strftime_now": lambda x: datetime.now().strftime(x),
     }
-    names = {
-        "messages": messages,
-        "add_generation_prompt": new_turn,
-        "tools": None,
-        "documents": None,
-    }
+    usual = {"add_generation_prompt": new_turn, "tools": None, "documents": None}
     parts, size = [], 0
-    for part in jinja.from_string(template).generate(special | names):
+    for part in jinja.from_string(template).generate(usual | given | {"messages": messages}):
         if (size := size + len(part)) > MAX_BYTES:
             _refuse("it writes more than 1 MB")
         parts.append(part)

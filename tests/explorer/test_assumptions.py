@@ -2,21 +2,28 @@
 
 import pickle
 import platform
+import runpy
 import shutil
+from contextlib import nullcontext
+from pathlib import Path
 from types import SimpleNamespace
 
 import psutil
 import pytest
 import torch
-from PySide6.QtWidgets import QApplication, QInputDialog
+from PySide6.QtWidgets import QApplication, QInputDialog, QPushButton
 
 from headscope.explorer import cli, system
 from headscope.explorer.document import saved
 from headscope.explorer.document.preferences import Preferences
 from headscope.explorer.document.state import ModelChoice, State
+from headscope.explorer.exports.script import script
+from headscope.explorer.exports.textbook import textbook
 from headscope.explorer.registry import View
 from headscope.explorer.shell import keys, menus
 from support.checkpoints import Book, Nano
+from support.fresh import close
+from support.learners import Lecture, Rotating
 from support.texts import DRINK
 from support.tiny import change_config
 
@@ -134,3 +141,79 @@ def test_the_keys_for_macos_are_free_and_work(launch, monkeypatch):
     ui = launch("--model", "toy").settle().press("Ctrl+M").press("Alt+Left")
     assert not ui.store.state.masks and ui.ribbon.marks.chosen == 7
     assert ui.press("Ctrl+K").store.state.masks and ui.press("Ctrl+[").ribbon.marks.chosen == 6
+
+
+@pytest.mark.parametrize(
+    ("machine", "build", "glibc", "why"),
+    [
+        ("aarch64", "linux-aarch64", "2.36", "glibc 2.39"),
+        ("aarch64", "linux-aarch64", "2.39", None),
+        ("ARM64", "win-arm64", "", "x64 build of Python"),
+        ("ARM64", "win-amd64", "", None),
+    ],
+)
+def test_an_arm_system_is_told_its_own_obstacle(monkeypatch, machine, build, glibc, why):
+    monkeypatch.setattr(system.platform, "machine", lambda: machine)
+    monkeypatch.setattr(system.platform, "libc_ver", lambda: ("glibc" * bool(glibc), glibc))
+    monkeypatch.setattr(system.sysconfig, "get_platform", lambda: build)
+    assert why in system.unsupported() if why else system.unsupported() is None
+
+
+@pytest.mark.parametrize(
+    ("works", "outcome"),
+    [
+        ({"torch from its makers"}, None),
+        ({"index torch", "torch"}, None),
+        ({"index pip", "index PySide6-Essentials"}, "torch cannot be had for Python 3"),
+        (set(), "PIP_INDEX_URL"),
+    ],
+)
+def test_run_py_finds_a_torch_that_exists_or_names_the_cause(works, outcome):
+    def succeeds(*command, quiet=False):
+        verb, *rest = command[3:]
+        name = f"index {rest[1]}" if verb == "index" else rest[0]
+        return name + " from its makers" * ("--index-url" in rest) in works
+
+    provide = runpy.run_path(str(Path(__file__).parents[2] / "run.py"))["provide_torch"]
+    provide.__globals__["succeeds"] = succeeds
+    with pytest.raises(SystemExit, match=outcome) if outcome else nullcontext():
+        provide()
+
+
+def test_a_script_in_bytes_is_told_once_with_a_model_that_reads_it(ui):
+    banner = ui.notices.model
+    for fine in ("The café 猫 sat", "Привет, как дела сегодня"):
+        assert not ui.replace_text(fine).notices.model.isVisible()
+    ui.replace_text("猫坐在垫子上")
+    assert (
+        "cuts Chinese characters into bytes" in banner.label.text()
+        and "uer/gpt2-chinese" in banner.label.text()
+    )
+    banner.hide()
+    assert not ui.type("睡觉").settle().notices.model.isVisible()
+    assert "Korean" in ui.replace_text("고양이가 앉았다").notices.model.label.text()
+
+
+def test_the_window_asks_for_a_rotary_base_and_its_scripts_give_the_numbers(
+    launch, tiny, tmp_path, monkeypatch
+):
+    torch.save(Rotating("llama2.c", 300).state_dict(), path := tmp_path / "model.pth")
+    ui = launch("--model", path, "--n-heads=4", "--tokenizer", tiny("gpt2"), "--head=1.3").settle()
+    assert "does not record its rotary base" in ui.notices.model.label.text()
+    monkeypatch.setattr(QInputDialog, "getText", lambda *_, **__: ("300", True))
+    ui.click(
+        next(x for x in ui.notices.model.findChildren(QPushButton) if "rotary" in x.text())
+    ).check()
+    assert ui.store.state.model.rotary == (300,)
+    for write in (script, textbook):
+        exec(write(ui.store.frame), names := {})
+        close(names["grid"], ui.grid.data.values)
+
+
+def test_every_view_is_true_for_the_lectures_model(launch, tmp_path):
+    torch.save(Lecture().state_dict(), path := tmp_path / "model.pt")
+    ui = launch("the cat sat", "--compare", "the dog sat", "--model", path, "--mask=0.1")
+    for view in View:
+        ui.settle().open_view(view)
+        ui.check()
+    assert ui.store.opened.choice.source == str(path)

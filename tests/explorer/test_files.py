@@ -70,7 +70,7 @@ def random_state(rng):
         )
 
     values = {
-        "model": ModelChoice(awkward(rng), pick([None, 12])),
+        "model": ModelChoice(awkward(rng), pick([None, 12]), rotary=pick([None, (5e5, 32.0)])),
         "text": awkward(rng, 30) + pick(["", "\r\n", "\0", "\u2028"]),
         "other": pick([None, "", awkward(rng)]),
         "kept": tuple(KeptToken(n, n + 1, (7, 8)) for n in range(pick([0, 2]))),
@@ -163,6 +163,7 @@ def test_a_file_with_every_field_opens_whole(version, tmp_path):
     expected = json.loads(path.read_bytes())
     expected["answer"] = {"count": None, "against": False}
     expected |= {"design": None, "hand": {"task": None, "all_words": False}}
+    expected["model"] |= {"rotary": None, "divisor": None}
     if version <= 3:
         expected |= {"version": 4, "unfolded": []}
         expected["steps"]["every_key"], expected["probe"]["back"] = False, 0

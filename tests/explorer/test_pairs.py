@@ -9,7 +9,8 @@ import pytest
 from PySide6.QtWidgets import QApplication
 
 from headscope.explorer import cli
-from headscope.explorer.document.pairs import COLUMNS, bundled, read_pairs
+from headscope.explorer.document.pair_columns import PARTS as COLUMNS
+from headscope.explorer.document.pairs import bundled, read_pairs
 from headscope.explorer.document.state import Pair
 from headscope.explorer.registry import View
 from headscope.models import HeadscopeError, study_pairs
@@ -76,7 +77,7 @@ def test_a_bad_row_is_named_and_the_rest_are_read(bad, why):
     assert found.warning.startswith("Line 2 was skipped") and why in found.warning
 
 
-@pytest.mark.parametrize("bad", ["[1]", "{", '{"text": "a", "other": "b", "target": 7}'])
+@pytest.mark.parametrize("bad", ["[1]", "{", '{"text": "a", "other": "b", "target": true}'])
 def test_a_bad_json_line_is_named(bad):
     found = read_pairs(f'{{"text": "a", "other": "b", "target": "c"}}\n{bad}')
     assert len(found.pairs) == 1 and found.warning.startswith("Line 2")
@@ -86,11 +87,13 @@ def test_a_stray_quote_or_an_unknown_header_is_never_read_as_a_pair():
     found = read_pairs('text,other,target,against\n"A cat,Cats,is,are\nThe 5",The 6,is,are')
     assert [pair.text for pair in found.pairs] == ['The 5"'] and "Line 2" in found.warning
     found = read_pairs('prompt\tcorrupt\tanswer\n"Hi" said he\t"Ho" said he\tand')
-    assert [pair.text for pair in found.pairs] == ['"Hi" said he'] and "header" in found.warning
+    assert [pair.text for pair in found.pairs] == ['"Hi" said he'] and not found.warning
+    with pytest.raises(HeadscopeError, match="among 'first', 'second', 'word'"):
+        read_pairs("first,second,word\nthe cat,a cat,sat")
 
 
 def test_a_header_that_lacks_a_column_is_not_taken_for_a_pair():
-    with pytest.raises(HeadscopeError, match="no column text"):
+    with pytest.raises(HeadscopeError, match="which column has the text"):
         read_pairs("other,target,against\na,b,c")
 
 
@@ -100,14 +103,11 @@ def test_only_our_error_comes_out_of_any_text():
         pieces = [",", ",", "\n", '"', "\t", "{", "text,other,target\n", "a", "b", awkward(rng, 2)]
         try:
             assert all(
-                p.text and p.other and p.target
-                for p in read_pairs("".join(rng.choices(pieces, k=20))).pairs
+                p.text and p.target for p in read_pairs("".join(rng.choices(pieces, k=20))).pairs
             )
         except HeadscopeError:
             refused += 1
     assert 100 < refused < 990
-    with pytest.raises(HeadscopeError, match="limit is 500"):
-        read_pairs("a,b,c,d\n" * 501)
 
 
 def test_the_indirect_object_set_finds_the_published_circuit(gpt2):

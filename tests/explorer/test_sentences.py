@@ -94,7 +94,7 @@ def test_python_takes_an_answer_as_written_and_says_when_a_space_seems_to_be_mis
         ('text,other,target\n"Q: \nA:",b,"c" ', ("Q: \nA:", "b", "c", ""), ""),
         ("x,y,z\ntext,other,target\na,b,c", ("a", "b", "c", ""), "above the header"),
         ("text,other,target\ntarget,other,text\nc,b,a", ("a", "b", "c", ""), ""),
-        ("id,text,other,target,foil\n1,a,b,c,d", ("a", "b", "c", ""), "not read: 'id', 'foil'"),
+        ("id,text,other,target,note\n1,a,b,c,d", ("a", "b", "c", ""), "not read: 'id', 'note'"),
         (
             '{"text": " a", "other": "b", "target": "c", "Rival": "d", "n": 1}',
             (" a", "b", "c", "d"),

@@ -1,8 +1,11 @@
 import json
+import os
+import re
 import resource
 import shutil
 import sys
 import time
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
@@ -12,8 +15,10 @@ from huggingface_hub.utils._xet_progress_reporting import XetDownloadProgressRep
 
 from headscope.models import HeadscopeError, load
 from headscope.models.loading import fetch, leftovers
+from headscope.models.loading import hub as downloads
 from headscope.models.loading.catalog import needs_download
 from headscope.models.loading.load import load_work
+from support.hub import SocksProxy
 from support.texts import CAT
 from support.tiny import change_config
 
@@ -31,7 +36,7 @@ def test_a_model_is_downloaded_with_progress_and_then_needs_no_network(hub, tiny
 
 @pytest.mark.parametrize(
     ("fault", "message"),
-    [("stall", "stalled"), ("cut", "could not be downloaded"), ("gated", "gated.*hf auth login")],
+    [("stall", "stalled"), ("cut", "could not be downloaded"), ("gated", "gated.*hf.? auth login")],
 )
 def test_a_failed_download_says_why_and_can_be_retried(hub, tiny, monkeypatch, fault, message):
     hub.repos["test/tiny"], hub.fault = tiny("llama"), fault
@@ -47,6 +52,49 @@ def test_a_failed_download_says_why_and_can_be_retried(hub, tiny, monkeypatch, f
 def test_an_unknown_model_is_a_spelling_mistake(hub):
     with pytest.raises(HeadscopeError, match="called test/nothing"):
         load("test/nothing")
+
+
+@pytest.mark.parametrize(
+    ("fault", "message"),
+    [
+        ("silent", "has not answered.*HF_ENDPOINT"),
+        ("busy", "limiting requests"),
+        ("private", "If it is private, log in with"),
+        ("token", "refuses your token"),
+    ],
+)
+def test_a_hub_that_is_silent_busy_or_closed_is_named(hub, tiny, monkeypatch, fault, message):
+    hub.repos["test/tiny"], hub.fault, doing = tiny("llama"), fault, set()
+    monkeypatch.setenv("PATH", "/nowhere")
+    monkeypatch.setattr(downloads, "QUIET", 1)
+    with pytest.raises(HeadscopeError, match=message) as raised:
+        for step in load_work("test/tiny", None, "cpu"):
+            doing.add(step.doing)
+            if step.doing == "Waiting for the hub" and len(hub.requests) > (fault == "busy"):
+                monkeypatch.setattr(downloads, "SILENT", 4)
+    assert "Waiting for the hub" in doing or fault in ("private", "token")
+    for command in re.findall("`(.*) auth login`", str(raised.value)):
+        assert Path(command.strip('"')).is_file()
+
+
+def test_a_download_is_tried_again_without_xet(hub, tiny, monkeypatch):
+    hub.repos["test/tiny"], hub.fault = tiny("llama"), "xet"
+    monkeypatch.delenv("HF_HUB_DISABLE_XET", raising=False)
+    monkeypatch.setenv("HF_XET_CACHE", str(hub.cache / "xet"))
+    monkeypatch.setenv("HF_XET_TELEMETRY_ENABLED", "0")
+    assert load("test/tiny").config.layers == 3
+    assert any("xet-read-token" in path for _, path in hub.requests)
+
+
+@pytest.mark.parametrize("scheme", ["socks5", "socks"])
+def test_a_download_goes_through_a_socks_proxy(hub, tiny, monkeypatch, scheme):
+    hub.repos["test/tiny"] = tiny("llama")
+    for name in [x for x in os.environ if x.lower().endswith("_proxy")]:
+        monkeypatch.delenv(name)
+    with SocksProxy(hub) as proxy:
+        monkeypatch.setenv("all_proxy", f"{scheme}://127.0.0.1:{proxy.server_address[1]}")
+        assert load("test/tiny").config.layers == 3 and proxy.count
+        proxy.shutdown()
 
 
 def test_a_full_disk_is_named(hub, tiny):
@@ -72,7 +120,7 @@ def test_cancelling_a_stalled_download_leaves_nothing_running(hub, tiny):
 
 @pytest.mark.parametrize(
     ("changes", "message"),
-    [({"num_hidden_layers": 10**9}, "of memory is free"), ({"model_type": "bert"}, "bert")],
+    [({"intermediate_size": 10**9}, "of memory is free"), ({"model_type": "bert"}, "bert")],
 )
 def test_a_model_that_cannot_open_is_refused_before_its_weights(
     hub, tiny, tmp_path, changes, message

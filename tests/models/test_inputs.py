@@ -317,7 +317,7 @@ def test_a_folder_with_no_tokenizer_opens_once_one_is_named(copy_of, tiny):
     for bad, message in [
         ("/no/such", "no tokenizer at"),
         (3, "not a tokenizer"),
-        ("gpt2", "only 904"),
+        ("gpt2", "the model 904"),
     ]:
         with pytest.raises(HeadscopeError, match=message):
             load(folder, tokenizer=bad)

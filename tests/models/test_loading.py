@@ -104,11 +104,11 @@ def test_a_head_count_can_be_given_only_where_the_file_lacks_one(saved, tiny):
     [
         ({"out_head.weight": (2, 64)}, "classifier head"),
         ({"trf_blocks.0.att.W_query.lora.A": (64, 4)}, "LoRA"),
-        ({"trf_blocks.0.att.W_key.weight": (32, 64)}, "GQA"),
+        ({"trf_blocks.0.att.W_key.weight": (32, 64)}, "W_value.weight has the shape"),
         ({"trf_blocks.0.att.W_DKV.weight": (8, 64)}, "MLA"),
         ({"trf_blocks.0.ff.gate.weight": (8, 64)}, "MoE"),
         ({"trf_blocks.0.att.extra": (1,)}, "att.extra"),
-        ({"tok_emb.weight": (65, 64), "out_head.weight": (65, 64)}, "vocabulary of 65"),
+        ({"tok_emb.weight": (66, 64), "out_head.weight": (66, 64)}, "vocabulary of 66"),
     ],
 )
 def test_other_models_in_a_checkpoint_are_refused_by_name(saved, changes, message):

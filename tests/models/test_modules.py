@@ -71,9 +71,9 @@ def test_a_changed_architecture_is_refused_and_never_misread(gpt2, tiny):
         (other_activation, "architecture has been changed"),
         (rescaled, "architecture has been changed"),
         (windowed, "sliding window"),
-        (rescaled.model, "lack the tensor lm_head"),
-        (rescaled.state_dict(), "the model itself"),
-        (nn.Linear(2, 2), "not from nanoGPT"),
+        (rescaled.model, "lack the output layer, lm_head"),
+        (rescaled.state_dict(), "no tokenizer.json"),
+        (nn.Linear(2, 2), "is not from nanoGPT"),
         ({}, "no named weights"),
     ]:
         with pytest.raises(HeadscopeError, match=message):

@@ -438,7 +438,7 @@ def _check_hand(view, fresh, result):
 def _check_study(ui, fresh, study):
     state = fresh.state
     assert ui.view.study.pairs.count == len(state.pairs)
-    assert (state.text, state.other) in [(pair.text, pair.other) for pair in state.pairs]
+    assert (state.text, state.other or "") in [(pair.text, pair.other) for pair in state.pairs]
     if not study.usable or ui.store.frame.stopped:
         return
     rows = []

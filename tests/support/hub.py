@@ -2,18 +2,27 @@
 
 import hashlib
 import json
+import select
+import socket
 import threading
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from socketserver import ThreadingTCPServer
 
 from huggingface_hub import constants
+
+REFUSALS = {
+    "busy": (429, b"", {"RateLimit": '"resolvers";r=0;t=200'}),
+    "private": (401, b"", {"X-Error-Message": "Invalid username or password."}),
+    "token": (401, b"", {"X-Error-Message": "Invalid credentials in Authorization header"}),
+}
 
 
 class MockHub(ThreadingHTTPServer):
     def __init__(self, cache, monkeypatch):
         super().__init__(("127.0.0.1", 0), Handler)
         self.cache, self.repos, self.requests = cache, {}, []
-        self.fault = None  # "stall", "cut" or "gated"
+        self.fault = None  # "stall", "cut", "gated", "silent", "busy", "private", "token" or "xet"
         self.released = threading.Event()  # ends a stall
         monkeypatch.setenv("HF_ENDPOINT", f"http://127.0.0.1:{self.server_port}")
         monkeypatch.setenv("HF_HUB_CACHE", str(cache))
@@ -46,7 +55,11 @@ class Handler(BaseHTTPRequestHandler):
         repo, revision = "/".join(parts[:2]), parts[3] if len(parts) > 3 else "main"
         folder = hub.repos.get(repo if revision == "main" else f"{repo}@{revision}")
         commit = hashlib.sha1(revision.encode()).hexdigest()
-        if folder is None and repo in hub.repos:
+        if hub.fault == "silent":
+            hub.released.wait(60)
+        elif hub.fault in REFUSALS and (hub.fault != "busy" or parts[2] != "tree"):
+            self.answer(*REFUSALS[hub.fault])
+        elif folder is None and repo in hub.repos:
             self.answer(404, b"", {"X-Error-Code": "RevisionNotFound"})
         elif folder is None:
             self.answer(404, b"", {"X-Error-Code": "RepoNotFound"})
@@ -62,6 +75,9 @@ class Handler(BaseHTTPRequestHandler):
         else:
             body = (folder / parts[-1]).read_bytes()
             headers = {"ETag": f'"{hashlib.sha256(body).hexdigest()}"', "X-Repo-Commit": commit}
+            if hub.fault == "xet":  # whose own server, named here too, then refuses
+                route = f"http://127.0.0.1:{hub.server_port}/api/models/no/xet/xet-read-token/main"
+                headers |= {"X-Xet-Hash": "0" * 64, "X-Xet-Refresh-Route": route}
             self.answer(
                 200, body, headers, hub.fault if parts[-1].endswith("safetensors") else None
             )
@@ -79,3 +95,23 @@ class Handler(BaseHTTPRequestHandler):
                 self.server.released.wait(60)
             if fault != "cut":
                 self.wfile.write(body[len(body) // 2 :])
+
+
+class SocksProxy(ThreadingTCPServer):
+    """A SOCKS5 proxy on loopback, which leads only to one mock hub, whatever is asked for."""
+
+    daemon_threads = True
+
+    def __init__(self, hub):
+        super().__init__(("127.0.0.1", 0), None)
+        self.hub, self.count = hub, 0
+        threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
+
+    def finish_request(self, client, address):
+        self.count += 1
+        for reply in (b"\x05\x00", b"\x05\x00\x00\x01" + bytes(6)):  # to the greeting, and CONNECT
+            client.recv(512)
+            client.sendall(reply)
+        with socket.create_connection(self.hub.server_address) as hub, suppress(ConnectionError):
+            while data := (source := select.select([client, hub], [], [])[0][0]).recv(65536):
+                (hub if source is client else client).sendall(data)

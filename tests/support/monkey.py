@@ -12,6 +12,7 @@ from headscope.explorer.compute.results import StudyResult
 from headscope.explorer.panels.mask_menus import LinkMenu
 from headscope.explorer.registry import View
 from headscope.explorer.shell.examples import EXAMPLES
+from headscope.explorer.shell.pairs_preview import PairsPreview
 from headscope.explorer.views.hand.choices import STARTS, TASKS
 from headscope.models.masks import LinkSite, MlpSite
 from headscope.widgets.base import sizes
@@ -84,6 +85,13 @@ class Monkey:
             menu.close()
             if not self.ui.form:
                 self.ui.activate()
+        if isinstance(dialog := QApplication.activeModalWidget(), PairsPreview):
+            for box in dialog.boxes.values():
+                box.setCurrentIndex(self.rng.randrange(box.count()))
+            dialog.are_ids.click()
+            dialog.use.click()
+            dialog.close()
+            self.ui.activate()
         if form := self.ui.form:
             self.fill_in(form)
         QApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)

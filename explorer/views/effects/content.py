@@ -108,13 +108,14 @@ def study_said(frame: Frame, study: StudyResult) -> Statement:
     head, done = study.ranked[0], ~np.isnan(study.metrics[:, 0])
     agreeing = int((study.effects[done, *head] * study.mean[head] > 0).sum())
     lead, other = study.metrics[done].mean(0).tolist()
+    in_b = "" if np.isnan(other) else f", and {signed(other)} in B"
     heads, rest = adding_up(lead, float(study.mean.sum()))
     return Statement(
         f"Over the pairs, {head_words(head)} has the largest direct effect: it works "
         f"{'for' if study.mean[head] > 0 else 'against'} the answer.",
         f"It does so in {agreeing} of {study.done} pairs. {detail}",
         f"Its mean effect is {signed(study.mean[head])}. The mean lead is {signed(lead)} logits "
-        f"in A, {heads} from the heads and {rest} from the rest, and {signed(other)} in B.",
+        f"in A, {heads} from the heads and {rest} from the rest{in_b}.",
     )
 
 

@@ -33,7 +33,7 @@ class Case(NamedTuple):
     """A pair of texts and its metric, tokenized and checked for one model."""
 
     a: Tokens
-    b: Tokens
+    b: Tokens | None
     metric: Metric
 
     @classmethod
@@ -42,18 +42,25 @@ class Case(NamedTuple):
     ) -> "Case":
         text, other, target, against = row
         a, b = model.tokenize(text, start_token), model.tokenize(other, start_token)
+        if circuits and not other:
+            raise HeadscopeError("A circuit needs a second text, and this pair has none.")
         if circuits:
             check_comparable(a, b, quote=False)
         model.check_fits(a)
         model.check_fits(b)
-        b.position(-1)  # raises if the text is empty
+        if other:
+            b.position(-1)  # raises if it has no tokens
         rival = None if against is None else token_id(model, against)
-        return cls(a, b, Metric(token_id(model, target), rival, a.position(-1), model))
+        return cls(
+            a, b if other else None, Metric(token_id(model, target), rival, a.position(-1), model)
+        )
 
 
 def dropped_from(cases: Iterable[Case]) -> str:
     """Returns a sentence naming the pairs' characters that the vocabulary lacks, or ""."""
-    return dropped_sentence("".join(x.a.dropped + x.b.dropped for x in cases), "the pairs")
+    return dropped_sentence(
+        "".join(x.dropped for case in cases for x in case[:2] if x), "the pairs"
+    )
 
 
 @dataclass(frozen=True)
@@ -66,7 +73,7 @@ class Cases:
 
     def contrast(self, case: Case) -> Work[Contrast]:
         a = yield from run_work(self.model, case.a, self.masks)
-        b = yield from run_work(self.model, case.b, self.masks, [a.layers])
+        b = yield from run_work(self.model, case.b or case.a, self.masks, [a.layers])
         return Contrast(a, b, case.metric)
 
     def progress(self, number: int, doing: str) -> Progress:
@@ -136,7 +143,7 @@ def study_work(cases: Cases, circuits: bool) -> Work[Study]:
             circuit[n] = (yield from quietly(circuit_work(contrast), progress)).effects.sum(-1)
         metrics[n] = (
             case.metric.value(contrast.a),
-            replace(case.metric, position=-1).value(contrast.b),
+            replace(case.metric, position=-1).value(contrast.b) if case.b else np.nan,
         )
         direct[n] = direct_shares(contrast.a, case.metric)[:, :-1]
         chances[n] = chance_of(contrast.a, case.metric.position, case.metric.target)

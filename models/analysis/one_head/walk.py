@@ -82,7 +82,8 @@ def link_effect(trace: Trace, which: Head, query: int, key: int) -> Work[DirectE
     value = torch.from_numpy(trace.value(which)[key]).to(transformer.device)
     written = head_output(trace, layer, number, query, share[number, 0, key] * value)
     whole = transformer.final(trace.last_stream(query))[0]
-    return _effect(trace, *transformer.unembed(torch.stack([whole, written])))
+    logits, part = transformer.unembed(torch.stack([whole, written]))
+    return _effect(trace, logits, part - transformer.output_bias)
 
 
 def _effect(trace: Trace, logits: Tensor, part: Tensor) -> DirectEffect:
