@@ -12,23 +12,24 @@ PARTS = ("text", "other", "target", "against")
 NAMES = {
     "text": (
         "text text_a clean clean_prefix clean_prompt clean_text clean_input one_prefix_prefix "
-        "two_prefix_prefix_good prompt base prefix input context"
+        "two_prefix_prefix_good prompt base prefix input context 句子 文本"
     ),
     "other": (
         "other text_b corrupted corrupt patch_prefix corrupted_prompt corrupt_prompt "
         "corrupted_prefix corrupted_text corrupt_text corrupted_input two_prefix_prefix_bad "
-        "counterfactual src"
+        "counterfactual src 对照"
     ),
     "target": (
         "target answer answers clean_answer correct correct_answer one_prefix_word_good "
-        "two_prefix_word target_true base_label label"
+        "two_prefix_word target_true base_label completion label 答案"
     ),
     "against": (
         "against rival wrong_answer wrong_answers wrong incorrect incorrect_answer patch_answer "
         "corrupted_answer corrupt_answer one_prefix_word_bad target_false src_label foil "
-        "distractor corrupted_label"
+        "distractor corrupted_label 错误 错误答案"
     ),
 }
+IN_NAMES = {"sentence", "prompt", "id", "good", "bad"}  # three cells with these make a header
 IDS = re.compile(r"_(token_)?(idx|ids?)$")
 HOW = "Say which is which with --columns, as in text=sentence,target=3, or target=gold:ids."
 
@@ -93,7 +94,11 @@ def given_columns(table: Table, written: str) -> Columns:
     rows = ({*map(plain, each.texts)} for each in table.records[:ABOVE_HEADER])
     header = next((n for n, row in enumerate(rows) if named and named <= row), found.header)
     names = names_in(table, header)
-    taken = {part: _place(name, names) for part, name in chosen.items() if name}
+    numbers = [str(n + 1) for n in range(len(names))]
+    if {*chosen.values()} <= {*numbers, ""}:  # even where the header is 0, 1, 2
+        taken = {part: numbers.index(name) for part, name in chosen.items() if name}
+    else:
+        taken = {part: _place(name, names) for part, name in chosen.items() if name}
     known = {} if found.header is None else found.places  # guesses by order do not mix with these
     places = {x: n for x, n in known.items() if x not in chosen and n not in taken.values()} | taken
     is_named_ids = "target" in places and IDS.search(plain(names[places["target"]]))
@@ -153,6 +158,10 @@ def _are_names(rows: list[list[str]]) -> bool:
     """Whether the first row is unlike those below it, as a header is."""
     first, *rest = ([len(text.split()) for text in row] for row in rows)
     if any(plain(text) in names.split() for text in rows[0] for names in NAMES.values()):
+        return True
+    if sum(bool(IN_NAMES & {*plain(text).split("_")}) for text in rows[0]) > 2:
+        return True
+    if rows[0] == [str(n) for n in range(len(rows[0]))]:  # as pandas writes it
         return True
     below = [[row[n] for row in rest if len(row) > n and row[n]] for n in range(len(first))]
     columns = [(n, own, its) for n, (own, its) in enumerate(zip(first, below, strict=True)) if its]

@@ -28,7 +28,7 @@ from headscope.models.tokenizers.spacing import as_typed, spellings
 TEXTS, ANSWERS = PARTS[:2], PARTS[2:]
 ID = re.compile(r"\s*(\d{1,3}([,.\s]\d{3})+|\d{1,9})([.,]00?)?\s*")  # a spreadsheet may format it
 GPT2_SIZE = 50257  # the ids in public sets are nearly always GPT-2's
-CHOICES = 10  # an "index" that is always lower picks one of some choices, and is no token
+CHOICES = 100  # an "index" that is always lower is a choice or a year, and no token
 
 
 class PairSet(NamedTuple):
@@ -81,6 +81,10 @@ def pairs_of(table: Table, columns: Columns, tokenizer: Tokenizer | None = None)
     if columns.are_ids:
         reader.check_ids(len(pairs))
         remarks.append(reader.on_ids(pairs[0]))
+    elif all(x.target.strip().isdigit() for x in pairs) and reader.has_labels:
+        remarks.append(f"The labels are read as text, such as {brief(pairs[0].target)}, not ids.")
+    if columns.header is None and columns.is_given:
+        remarks.append(f"No header was found, so the first text is {brief(pairs[0].text)}.")
     if len(pairs) > MAX_PAIRS:
         step = len(pairs) // MAX_PAIRS
         which = f"one in every {step:,}, from the first" if step > 1 else "the first ones"
@@ -110,10 +114,17 @@ class _Reader:
         self._unread = dict[str, None]()
         self._in_row = self._largest = 0  # ids that spell a part of their own row; the largest id
 
+    @property
+    def has_labels(self) -> bool:
+        """Whether the answers were taken from “label”, where some sets have ids or classes."""
+        return self._used["target"] == "label" and not self._columns.is_given
+
     def pairs(self) -> Iterator[Pair]:
         header = -1 if (own := self._columns.header) is None else own
         for index, record in enumerate(self._table.records):
             found: Pair | str = ""
+            if all(re.fullmatch(r"(:?-{3,}:?)?", text) for text in record.texts) and record.texts:
+                continue  # the rule under a header in Markdown
             if index < header and sum(map(bool, record.texts)) >= 3:
                 found = "it is above the header"
             elif index > header and not (header >= 0 and self._takes_as_header(record)):
@@ -170,6 +181,8 @@ class _Reader:
                 return f"its {part} is {cells[part].fault}, which is not one text"
             if part in self._places and part != "against" and not cells.get(part, Cell("")).text:
                 return f"it has no {part}"
+        if "against" in cells and cells["against"][:3] == ("NA", False, False):
+            del cells["against"]  # R writes that for an empty cell
         texts = {part: cell.text for part, cell in cells.items()}
         texts |= (
             self._spelled(record, texts) if self._columns.are_ids else self._spaced(record, cells)

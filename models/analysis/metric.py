@@ -16,12 +16,15 @@ from headscope.models.runs.trace import Trace, check_trace
 Token: TypeAlias = int | str
 
 FAR_LIKELIER = math.log(100)  # logits
+UNKNOWN = {"[UNK]", "<unk>"}  # what a vocabulary puts for any word that it lacks
 
 
 def token_id(model: LoadedModel, token: Token) -> int:
     if isinstance(token, str):
         ids = model.tokenizer.following(token)
         model.check_known(ids)
+        if len(ids) == 1 and model.tokenizer.label(ids[0]).strip("·") in UNKNOWN - {token.strip()}:
+            raise HeadscopeError(f"{brief(token)} is not in the vocabulary of {model.about.title}.")
         if len(ids) == 1 and not model.tokenizer.dropped(token):
             return ids[0]
         labels = tuple(map(model.tokenizer.label, ids[:25]))

@@ -46,12 +46,15 @@ class Shapes(dict[str, tuple[int, ...]]):
     """The shape of each tensor in a checkpoint, by name."""
 
     is_narrow = False  # every matrix is in 16 bits
+    mask_width: int | None = None  # of a saved causal mask, which is as wide as the context
 
     @classmethod
     def of(cls, readers: Readers) -> "Shapes":
         tensors = {name: read() for name, read in plain_names(readers).items()}
         shapes = cls({name: tuple(tensor.shape) for name, tensor in tensors.items()})
         shapes.is_narrow = {x.itemsize for x in tensors.values() if x.ndim == 2} == {2}
+        masks = (read().shape for name, read in readers.items() if name.endswith(".mask"))
+        shapes.mask_width = next((shape[-1] for shape in masks if shape), None)
         return shapes
 
     @property
@@ -211,7 +214,8 @@ def _config(shapes: Shapes, naming: Naming, beside: Mapping[Any, Any]) -> Config
     if queries % keys:
         raise other_model("keys of another width than its queries", f"{keys} and {queries}")
     is_rotary = naming.positions is None
-    told = Settings({"context": _recorded(beside, CONTEXTS), "eps": _recorded(beside, EPSILONS)})
+    context = _recorded(beside, CONTEXTS) or shapes.mask_width
+    told = Settings({"context": context, "eps": _recorded(beside, EPSILONS)})
     qk_norm = _head_width(shapes, naming) is not None
     return Config(
         layers=shapes.count(f"{naming.blocks}."),

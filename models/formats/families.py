@@ -23,7 +23,8 @@ WITHOUT_START = ("qwen2", "qwen3")  # their makers say that they take no start t
 
 def is_of_transformers(config: Mapping[str, object]) -> bool:
     """Whether a config names a family. If not, it has a learner's own names for the settings."""
-    return config.get("model_type") not in (None, "", "minimind")
+    is_mingpts = str(config.get("model_type")).startswith(("gpt-", "gpt2-", "gopher-"))  # a size
+    return config.get("model_type") not in (None, "", "minimind") and not is_mingpts
 
 
 def describe(settings: Settings) -> tuple[Config, Layout]:

@@ -2,9 +2,12 @@
 
 import pickle
 import warnings
+from argparse import Namespace
 from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import is_dataclass
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 import torch
@@ -54,6 +57,8 @@ def load_plain(path: Path) -> object:
 
 def attributes(value: object) -> Mapping[Any, Any]:
     """Returns the items of a saved dict or the attributes of a saved object, or else nothing."""
-    return (
-        value.attributes if isinstance(value, Inert) else value if isinstance(value, dict) else {}
-    )
+    if isinstance(value, Inert):
+        return value.attributes
+    if isinstance(value, Namespace | SimpleNamespace) or is_dataclass(value):
+        return getattr(value, "__dict__", {})
+    return value if isinstance(value, dict) else {}

@@ -113,7 +113,8 @@ def _text(path: Path) -> str:
 def _of_characters(source: Any) -> Tokenizer:
     try:
         ids = source if isinstance(source, dict) else {x: n for n, x in enumerate(source)}
-        return CharacterTokenizer({"stoi": ids})
+        is_by_id = all(isinstance(key, int) for key in ids)
+        return CharacterTokenizer({"stoi": {x: n for n, x in ids.items()} if is_by_id else ids})
     except (ValueError, TypeError):
         message = f"{brief(source)} is no list of characters, and no dict from them to their ids."
         raise NeedsError(Setting.TOKENIZER, message) from None

@@ -15,7 +15,7 @@ from PySide6.QtWidgets import QApplication
 
 from headscope.explorer import cli
 from headscope.explorer.document import pairs, saved, tables
-from headscope.explorer.document.pair_columns import find_columns
+from headscope.explorer.document.pair_columns import find_columns, given_columns, is_header
 from headscope.explorer.document.state import Pair
 from headscope.explorer.registry import View
 from headscope.explorer.shell.pairs_preview import PairsPreview
@@ -304,3 +304,30 @@ def test_the_command_names_the_columns_and_takes_them_by_name_or_number(tmp_path
     assert rows[2][:3] == ["[2] a dog", "[2] ", "[2]  ran"]
     for bad, why in (("text=nope,target=3", "no column 'nope'"), ("txt=1", "names 'txt'")):
         assert cli.main([*arguments, f"--columns={bad}"]) == 2 and why in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("text", "columns"),
+    [
+        ("0,1,2,3\nThe keys,The key,are,is", "text=1,other=2,target=3,against=4"),
+        ("句子,对照,答案,错误\nThe keys,The key,are,is", ""),
+        (
+            "Sentence one,Sentence two,Good,Bad\nThe keys,The key,are,is",
+            "text=1,other=2,target=3,against=4",
+        ),
+        (
+            "|text|other|target|against|\n|---|:---|---|---|\n|The keys|The key|are|is|",
+            "",
+        ),
+        ("text,other,completion,label,against\nThe keys,The key,are,plural,is", ""),
+    ],
+)
+def test_a_header_is_never_taken_for_a_pair(text, columns):
+    table = tables.table_in(text, is_header)
+    found = pairs.pairs_of(table, given_columns(table, columns) if columns else find_columns(table))
+    assert found.pairs == (Pair("The keys", "The key", "are", "is"),)
+
+
+def test_what_may_be_meant_otherwise_is_said_or_left_out():
+    assert "read as text, such as '389'" in pairs.read_pairs("text,label\nThe keys,389").warning
+    assert pairs.read_pairs('text,target,against\n"The keys","are",NA').pairs[0].against == ""

@@ -1,5 +1,7 @@
 """The models that learners bring, each against a forward pass of its own."""
 
+import argparse
+import argparse
 import json
 import pickle
 import random
@@ -325,6 +327,8 @@ def test_a_chinese_gpt2_with_berts_vocabulary_reads_spells_and_stops(tiny, tmp_p
     assert trace.ids == theirs(text).input_ids[:-1]
     assert trace.labels == ["⟨start⟩", "猫", "坐", "·play", "ing", "·2020", "[UNK]", "。"]
     assert model.tokenizer.spelled([5, 8, 9, 10, 7]) == "猫猫 playing。"
+    with pytest.raises(HeadscopeError, match="'狗' is not in the vocabulary"):
+        models.direct_effects(trace, "狗")
     model.transformer.unembed = lambda x: torch.eye(model.config.vocabulary)[[3]]
     assert model.generate("猫", 5).ids == [2, 5, 3]
 
@@ -365,3 +369,11 @@ def test_blocks_that_torch_only_holds_count_as_free(monkeypatch):
     ):
         monkeypatch.setattr(torch.cuda, name, lambda _, value=value: value)
     assert memory.free_memory(torch.device("cuda")) == 60
+
+
+def test_a_saved_mask_gives_the_context_and_arguments_in_memory_the_heads(tiny):
+    module, words = Rotating("book", 1e4), {"tokenizer": tiny("gpt2"), "rotary": 1e4}
+    state = module.state_dict() | {"trf_blocks.0.att.mask": torch.ones(64, 64)}
+    model = load({"model_state_dict": state, "args": argparse.Namespace(n_heads=4)}, **words)
+    assert (model.config.context, model.config.heads) == (64, 4)
+    same(model, module)
