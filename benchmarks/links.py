@@ -5,8 +5,9 @@
 
 import argparse
 import statistics
+from pathlib import Path
 
-from timing import TEXTS, header, row
+from timing import header, row
 
 from headscope.models import load
 from headscope.models.analysis.attribution.explanation import check, explain
@@ -14,6 +15,7 @@ from headscope.models.analysis.metric import Metric
 from headscope.models.work import finish
 
 LINKS = 20
+PROMPTS = Path(__file__).with_name("prompts.txt")  # model-written, and fixed before the first run
 
 
 def main() -> None:
@@ -22,13 +24,13 @@ def main() -> None:
     for name in parser.parse_args().model or ["gpt2"]:
         model, left = load(name), []
         header(name, "Answer", f"Left by {LINKS} links", "Left by the brightest")
-        for prompt in (TEXTS / "prompts.txt").read_text(encoding="utf-8").splitlines():
+        for prompt in PROMPTS.read_text(encoding="utf-8").splitlines():
             trace = model.run(prompt)
             metric = Metric.of(trace, int(trace.logits().argmax()), None, -1)
             links = finish(explain(trace, metric, LINKS, False)).links
             _, together, brightest = finish(check(trace, metric, links))
             left.append((together[-1] / together[0], brightest[-1] / brightest[0]))
-            answer = f"{model.tokenizer.label(metric.target)} {together[0]:.0%}"
+            answer = f"{model.tokenizer.label(metric.target[0])} {together[0]:.0%}"
             row(prompt, answer, *(f"{share:.1%}" for share in left[-1]))
         ours, control = map(statistics.median, zip(*left, strict=True))
         verdict = "under 10%" if ours < 0.1 else "**missed**: 10%"

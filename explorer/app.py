@@ -21,7 +21,7 @@ from headscope.explorer.document.disk import TextFile, write_whole
 from headscope.explorer.document.example import FIRST_SCREEN
 from headscope.explorer.document.history import UndoLabel
 from headscope.explorer.document.preferences import Preferences, preferences_folder
-from headscope.explorer.document.state import GridChoices, State
+from headscope.explorer.document.state import GridChoices, Side, State
 from headscope.explorer.exports.export import export, export_view, focus_of
 from headscope.explorer.exports.render import png
 from headscope.explorer.interrupts import Interrupts
@@ -35,6 +35,7 @@ from headscope.models.loading.catalog import local_path
 from headscope.models.loading.steps import step_name
 from headscope.models.places import is_shown_copy
 from headscope.models.work import finish
+from headscope.explorer.exports.export import Style
 from headscope.widgets.controls.banner import Offer
 
 if TYPE_CHECKING:
@@ -80,6 +81,8 @@ def open_window(
             window.notices.report(error)
 
     window.session.model_opened.connect(check_arguments)
+    if options.compare_model is not None:
+        window.session.allow(state.other_model)
     window.show()
     window.store.show(None)
     document, shown = window.document, replace(state, model=STAND_IN) if missing else state
@@ -113,6 +116,11 @@ def write_files(options: Options, content: saved.Saved | TextFile | None) -> int
             f"{options.open} needs {missing.download}, which is not on this machine. "
             f"To download it, add --model {missing.source}."
         )
+    if state.other_model and options.compare_model is None and (name := state.other_model.download):
+        raise HeadscopeError(
+            f"{options.open} needs {name} as B, which is not on this machine. "
+            f"To download it, add --compare-model {name}."
+        )
     if path := options.file_named_as_text:
         _tell(f"using the name {path} as the text. --open reads the file.")
     from headscope.explorer.compute.engine import Engine
@@ -126,9 +134,12 @@ def write_files(options: Options, content: saved.Saved | TextFile | None) -> int
     chosen = options.checked_against(engine.model, state)
     state = chosen.fitted(chosen.model, engine.model.config)
     alone = replace(chosen, over_pairs=False).fitted(chosen.model, engine.model.config)
+    side = Side.A if alone.other_model else alone.side  # model A is the one to check
     plain = engine.complete(
-        replace(alone, masks=(), rule_heads=0, view=View.STEPS, grid=GridChoices())
+        replace(alone, masks=(), rule_heads=0, view=View.STEPS, grid=GridChoices(), side=side)
     )
+    if plain.other and plain.other.refusal:
+        raise HeadscopeError(plain.other.refusal)
     for tokens in filter(None, (plain.a, plain.b)):
         engine.model.check_fits(tokens)
     told = [
@@ -140,16 +151,18 @@ def write_files(options: Options, content: saved.Saved | TextFile | None) -> int
         told.append(f"There is no head {head_name(chosen.head)}. Using {head_name(state.head)}.")
     _tell(*told)
     _application()
+    style = Style(has_caption=not options.no_caption)
     if path := options.export:
         has_own_text = options.text is not None or options.open
         frame, suffix = (
             focus_of(engine.complete(alone if has_own_text else state))[0],
             path.suffix.lower(),
         )
-        write_whole(path, engine.page(frame)() if suffix == ".html" else export(frame, suffix))
+        is_page = suffix == ".html"
+        write_whole(path, engine.page(frame)() if is_page else export(frame, suffix, style=style))
     if path := options.export_view:
         frame = engine.complete(state, view=True)
-        write_whole(path, export_view(frame, path.suffix.lower()))
+        write_whole(path, export_view(frame, path.suffix.lower(), style=style))
         _tell(*(each for each in _of_view(frame) if each not in told))
     if options.screenshot:
         is_first_start = chosen == State() and not options.begins_a_document
@@ -161,7 +174,7 @@ def write_files(options: Options, content: saved.Saved | TextFile | None) -> int
             folder = engine.keep_model_beside(path)
             chosen = replace(chosen, model=replace(chosen.model, source=str(folder)))
             _tell(f"The model is kept beside the file, as {folder.name}.")
-        saved.save(chosen, path, plain.opened.about.fingerprint)
+        saved.save(chosen, path, plain.weights)
         if unseen := saved.unseen_in(chosen, path):
             _tell(f"Saved {path.name}. {unseen}")
     return 0

@@ -13,6 +13,7 @@ from headscope.explorer.document import pairs, saved
 from headscope.explorer.document.disk import TextFile
 from headscope.explorer.document.mask_spelling import SpelledMask, parse_mask
 from headscope.explorer.document.masks import with_entry
+from headscope.explorer.document.other_model import other_model_named
 from headscope.explorer.document.pair_columns import (
     HOW,
     Columns,
@@ -38,7 +39,7 @@ from headscope.models.heads import Head, parse_head
 from headscope.models.limits import check_text, plain_newlines
 from headscope.models.loading.catalog import CATALOG, at_revision, full_name, local_path, title_of
 from headscope.models.tokenizers.base import Tokenizer
-from headscope.models.tokenizers.spacing import as_typed
+from headscope.models.tokenizers.spacing import as_typed, members
 from headscope.models.toy_words import TOY
 
 if TYPE_CHECKING:
@@ -81,8 +82,13 @@ def _parser() -> _Parser:
     add, names = parser.add_argument, ", ".join([*CATALOG, TOY, BY_HAND])
     add("text", nargs="?", metavar="TEXT", help="the text to look at, or a .headscope file")
     add("--compare", metavar="TEXT", help="a second text, B")
-    add("--target", metavar="T", help="the answer to explain: one token, with its leading space")
-    add("--against", metavar="T", help="the token that the answer is set against")
+    add(
+        "--compare-model",
+        metavar="SOURCE",
+        help="a second model as B: a source as for --model, “untrained”, or a step as in step:100",
+    )
+    add("--target", metavar="T", help="the answer: a token with its space, a list or a range")
+    add("--against", metavar="T", help="the token, list or range that the answer is set against")
     add("--pairs", type=_path, metavar="FILE", help="pairs of texts, in CSV, JSON or .xlsx")
     add(
         "--columns",
@@ -137,6 +143,7 @@ def _parser() -> _Parser:
         metavar="FILE",
         help=f"write the view: {', '.join(VIEW_EXPORTS)}",
     )
+    add("--no-caption", action="store_true", help="write figures without their captions")
     add("--screenshot", type=_path, metavar="FILE.png", help="write a picture of the window")
     add("--version", action="version", version=f"headscope {version('headscope')}")
     return parser
@@ -148,6 +155,7 @@ class Options:
 
     text: str | None
     compare: str | None
+    compare_model: str | None
     target: str | None
     against: str | None
     pairs: Path | None
@@ -172,11 +180,14 @@ class Options:
     save: Path | None
     export: Path | None
     export_view: Path | None
+    no_caption: bool
     screenshot: Path | None
 
     def __post_init__(self) -> None:
         for text in (self.text, self.compare, self.target, self.against):
             check_text(text or "")
+        if self.compare is not None and self.compare_model is not None:
+            raise HeadscopeError("B is a text or a model. Give --compare or --compare-model.")
         if self.columns is not None and not self.pairs:
             raise HeadscopeError("--columns needs a file of pairs. Name one with --pairs.")
         if self.n_heads is not None and self.n_heads < 1:
@@ -205,6 +216,7 @@ class Options:
             "--open": self.open,
             "--pairs": self.pairs,
             "--model": local_path(self.model or ""),
+            "--compare-model": local_path(self.compare_model or ""),
             "--tokenizer": local_path(self.tokenizer or ""),
             **{f"--mask {each.typed}": each.table for each in self.mask},
         }
@@ -276,11 +288,14 @@ class Options:
             state = replace(state, text=plain_newlines(self.text), side=Side.A)
         if self.compare is not None:
             state = replace(state.with_other(plain_newlines(self.compare)), side=Side.DIFFERENCE)
+            state = replace(state, other_model=None)
         if self.pair_set.pairs:
             state = state.with_pairs(self.pair_set.pairs)
         answers = {Answer.TARGET: self.target, Answer.RIVAL: self.against}
         given: dict[str, Any] = {
-            x: as_typed(text) for x, text in answers.items() if text is not None
+            x: text if members(text) != (text,) else as_typed(text)
+            for x, text in answers.items()
+            if text is not None
         }
         if self._names_the_model_of(content):
             assert self.model
@@ -288,6 +303,8 @@ class Options:
         elif self.model is not None:
             state = state.with_model(ModelChoice(full_name(self.model)))
         state = state.with_model(self._with_settings(state.model))
+        if self.compare_model is not None:
+            state = state.with_other_model(other_model_named(self.compare_model, state.model))
         at_every_token = (each.entry for each in self.mask if not each.needs_tokens)
         return replace(
             state,
@@ -345,6 +362,7 @@ class Options:
 
     def checked_against(self, model: "Model", state: State) -> State:
         """Checks the arguments against the model, and adds those that name tokens to `state`."""
+        from headscope.models.analysis.answers import typed_members
         from headscope.models.analysis.metric import token_id
 
         if self.head:
@@ -355,7 +373,8 @@ class Options:
             if mask.needs_tokens:
                 state = replace(state, masks=with_entry(state.masks, entry))
         for token in filter(None, [self.target, self.against]):
-            token_id(model, token)
+            if typed_members(model, token) == (token,):  # a set is checked once it is spelled
+                token_id(model, token)
         if self.token is None:
             return state
         tokens = model.tokenize(state.on_show.text, state.start_token, state.on_show.kept)

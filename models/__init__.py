@@ -15,10 +15,11 @@ if TYPE_CHECKING:
     from headscope.models.analysis.attribution.score_sources import score_sources
     from headscope.models.analysis.attribution.sweeps import ablation_effects, patching_effects
     from headscope.models.analysis.circuits.circuit import find_circuit
-    from headscope.models.analysis.circuits.studies import study_pairs
     from headscope.models.analysis.one_head.evidence import head_evidence, head_examples
     from headscope.models.analysis.one_head.link_words import describe_link
     from headscope.models.analysis.one_head.what_and_where import what_and_where
+    from headscope.models.analysis.studies.study import study_pairs
+    from headscope.models.analysis.studies.two_models import compare_models
     from headscope.models.hand import by_hand
     from headscope.models.loading.load import load
     from headscope.models.runs.model import head_rules
@@ -29,6 +30,7 @@ __all__ = [
     "HeadscopeWarning",
     "ablation_effects",
     "by_hand",
+    "compare_models",
     "describe_link",
     "direct_effects",
     "find_circuit",
@@ -48,6 +50,7 @@ __all__ = [
 _HOMES = {
     "ablation_effects": "analysis.attribution.sweeps",
     "by_hand": "hand",
+    "compare_models": "analysis.studies.two_models",
     "describe_link": "analysis.one_head.link_words",
     "direct_effects": "analysis.attribution.direct",
     "find_circuit": "analysis.circuits.circuit",
@@ -58,7 +61,7 @@ _HOMES = {
     "logit_lens": "analysis.attribution.lens",
     "patching_effects": "analysis.attribution.sweeps",
     "score_sources": "analysis.attribution.score_sources",
-    "study_pairs": "analysis.circuits.studies",
+    "study_pairs": "analysis.studies.study",
     "what_and_where": "analysis.one_head.what_and_where",
     "train_tiny": "training.run",
     "load": "loading.load",

@@ -10,7 +10,7 @@ Head: TypeAlias = tuple[int, int]
 """A layer and a head in it, both counted from zero."""
 
 Node: TypeAlias = tuple[int, int, int]
-"""A head at one token: (layer, head, position)."""
+"""A head at one token: (layer, head, position). A layer's MLP counts as one more head."""
 
 Link: TypeAlias = tuple[int, int, int, int]
 """One token's attention to another: (layer, head, query, key)."""
@@ -20,11 +20,12 @@ StreamWriter: TypeAlias = Head | str
 
 
 class Port(StrEnum):
-    """Where a circuit's link ends: at a head's query, key or value, or at the answer."""
+    """Where a circuit's link ends: at a head's query, key or value, an MLP or the answer."""
 
     QUERY = "query"
     KEY = "key"
     VALUE = "value"
+    MLP = "mlp"
     ANSWER = "answer"
 
 
@@ -39,6 +40,11 @@ class CircuitLink(NamedTuple):
 
 def head_name(head: Head) -> str:
     return f"{head[0]}.{head[1]}"
+
+
+def part_name(part: Head, heads: int) -> str:
+    """Names a cell of a table of heads, in which one more column has the MLPs."""
+    return head_name(part) if part[1] < heads else f"MLP {part[0]}"
 
 
 def mlp_name(layer: int) -> str:

@@ -9,6 +9,7 @@ MAX_BYTES = 1_000_000
 MAX_CIRCUIT_TOKENS = 256
 MAX_EXPLAINED_TOKENS = 256  # up to the one whose prediction is explained
 MAX_PAIRS = 500
+MAX_ANSWERS = 1000  # in a set that is typed, or read from a file
 MAX_EXAMPLES = 200
 MAX_PAGE_TOKENS = 128
 MAX_TABLE_ROWS = 128  # of a pasted table of weights

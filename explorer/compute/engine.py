@@ -6,8 +6,9 @@ from itertools import count
 from pathlib import Path
 
 from headscope.explorer.compute.frame import Frame, Pause, Preview, Request
-from headscope.explorer.compute.frame_builder import FrameBuilder
+from headscope.explorer.compute.frame_builder import Cast, FrameBuilder
 from headscope.explorer.compute.scheduler import JobOrders, Task
+from headscope.explorer.compute.second_model import SecondModel
 from headscope.explorer.compute.timeline_cursor import TimelineCursor
 from headscope.explorer.document.state import ModelChoice, Pattern, State
 from headscope.models.designs.design import BY_HAND, Design
@@ -30,7 +31,10 @@ class Engine:
             timeline,
             TimelineCursor(timeline, model) if timeline else None,
         )
-        self._builder = FrameBuilder(model, choice, timeline.title if timeline else None)
+        self.model = model  # A's, at the step of the latest Frame
+        self._title = timeline.title if timeline else None
+        self._builder = FrameBuilder(Cast(model, self._title, None, model), choice)
+        self._second: SecondModel | None = None
         self.opened = self._builder.opened
 
     @classmethod
@@ -43,24 +47,21 @@ class Engine:
             model = model_of(design, device)
         return cls(model, choice, timeline)
 
-    @property
-    def model(self) -> Model:
-        """Returns the model that computed the latest Frame."""
-        return self._builder.model
-
     def answer(self, request: Request) -> Iterator[Frame | Preview | Progress | Pause]:
         """Yields Frames until no work is left. The caller may drop it after any reply."""
         rested, unseen_until = False, 0.0
         if (design := request.state.design_in_use) and (design,) != self.model.about.designs:
-            model = model_of(design, self.model.transformer.device)
-            self._builder = FrameBuilder(model, self.opened.choice)
+            self.model, self._second = model_of(design, self.model.transformer.device), None
         while True:
             if cursor := self._cursor:
                 yield from cursor.go_to(request.state.step)
-                if (cursor.model, cursor.title) != (self.model, self._builder.opened.about.title):
-                    self._builder = FrameBuilder(cursor.model, self.opened.choice, cursor.title)
+                if (cursor.model, cursor.title) != (self.model, self._title):
+                    self.model, self._title = cursor.model, cursor.title
                     unseen_until = time.monotonic() + GLIMPSE
-            frame = yield from self._builder.frames(request, cursor)
+            is_b_alone = self._choose_models(request)
+            frame = yield from self._builder.frames(
+                request, None if is_b_alone else cursor, self._second
+            )
             if not (frame.running in (Task.MEANS, Task.VIEW) and time.monotonic() < unseen_until):
                 yield frame
                 if frame.running is None:
@@ -79,7 +80,8 @@ class Engine:
         for reply in self.answer(Request(state, JobOrders(patient=True))):
             if not (isinstance(reply, Frame) and reply.is_whole):
                 continue
-            if reply.waiting or reply.running is Task.TRAINING or Task.MATTERS in reply.plan.left:
+            is_due = reply.plan.left & {Task.MATTERS, Task.OTHER_MODEL}
+            if reply.waiting or reply.running is Task.TRAINING or is_due:
                 continue
             if not reply.view_is_busy if view else reply.rules or not ruled:
                 return reply
@@ -94,3 +96,19 @@ class Engine:
 
     def page(self, frame: Frame) -> Callable[[], bytes]:
         return self._builder.page(frame)
+
+    def _choose_models(self, request: Request) -> bool:
+        """Makes the builder for the models on show, and returns whether that is model B alone."""
+        chosen, second, choice = request.state.other_model, self._second, self.opened.choice
+        if chosen != (second and second.chosen):
+            second = SecondModel(chosen, self.model, choice, self.timeline) if chosen else None
+            self._second = second
+        if second:
+            second.follow(self.model, may_download=request.allowed == chosen)
+        other = second.model if second else None
+        cast = Cast(self.model, self._title, other, self.model)
+        if second and other and request.state.shows_other_model:
+            cast = Cast(other, second.seen().title, None, self.model)
+        if cast != self._builder.cast:  # a new builder lets go of the models that are not on show
+            self._builder = FrameBuilder(cast, choice)
+        return bool(other and request.state.shows_other_model)

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING
 
 from headscope.explorer.compute.scheduler import JobOrders, Plan, Task
 from headscope.explorer.document.mask_placing import Placed, place
-from headscope.explorer.document.state import ModelChoice, State
+from headscope.explorer.document.state import Weights
+from headscope.explorer.document.state import ModelChoice, OtherModel, State
 from headscope.explorer.registry import View
 from headscope.models.analysis.pairing import Pairing
 from headscope.models.core.config import Config
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
     from headscope.explorer.compute.grid import GridArrays
     from headscope.explorer.compute.matters import Matters
     from headscope.explorer.compute.results import NoResult, ResolvedQuestion
+    from headscope.explorer.compute.second_model import OtherInfo
     from headscope.explorer.compute.timeline_cursor import TimelineInfo
     from headscope.explorer.compute.wall import WallArrays
     from headscope.models.analysis.attribution.telling_head import TellingHead
@@ -46,6 +48,7 @@ class Request:
     state: State
     orders: JobOrders = field(default_factory=JobOrders)
     is_dragged: bool = False  # a link is being dragged, so the chosen head is wanted first
+    allowed: OtherModel | None = None  # a model B that the user has just named, so may download
 
 
 @dataclass(frozen=True)
@@ -111,7 +114,19 @@ class Frame:
     offer: TellingHead | None = None  # if the masks change almost nothing
     completed: Tokens | None = None  # the text on show, if it ends within a kept character
     timeline: TimelineInfo | None = None
+    other: OtherInfo | None = None  # if B is a model
     plan: Plan = field(default_factory=Plan)
+
+    @property
+    def shows_other_model(self) -> bool:
+        """Whether every number is model B's, and `opened` describes that model."""
+        return self.state.shows_other_model and bool(self.other and self.other.about)
+
+    @property
+    def weights(self) -> Weights:
+        about = self.other.first if self.other else self.opened.about
+        b = self.other.about if self.other else None
+        return Weights(about.fingerprint, about.revision, b.revision if b else "")
 
     @property
     def is_whole(self) -> bool:

@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Generator
 from dataclasses import replace
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 from headscope.explorer.compute.computation import Computation
 from headscope.explorer.compute.frame import (
@@ -23,6 +23,7 @@ from headscope.explorer.compute.matters import Matters, matters
 from headscope.explorer.compute.measures import ReferenceJobs
 from headscope.explorer.compute.memo import Memo
 from headscope.explorer.compute.scheduler import LONG, Job, Scheduler, Task
+from headscope.explorer.compute.second_model import OtherInfo, SecondModel
 from headscope.explorer.compute.text_run import Runner, TextRun
 from headscope.explorer.compute.timeline_cursor import TimelineCursor
 from headscope.explorer.compute.wall import WallMaker
@@ -46,7 +47,7 @@ from headscope.models.analysis.predictions import (
 )
 from headscope.models.errors import HeadscopeError
 from headscope.models.limits import check_page
-from headscope.models.masks import Mode
+from headscope.models.masks import Masks, Mode
 from headscope.models.runs.model import Model
 from headscope.models.runs.trace import Trace
 from headscope.models.runs.writing import completed
@@ -54,22 +55,34 @@ from headscope.models.tokenizers.base import Tokens
 from headscope.models.work import Progress, Work
 
 
+class Cast(NamedTuple):
+    """The models that a Frame is about."""
+
+    model: Model
+    title: str | None  # in place of the model's own
+    other: Model | None  # model B, where it is compared with that
+    reader: Model  # the one that turns text into ids, which is always A
+
+
 class FrameBuilder:
     """Makes Frames for one model, and keeps what it has computed so far for reuse."""
 
-    def __init__(self, model: Model, choice: ModelChoice, title: str | None = None) -> None:
+    def __init__(self, cast: Cast, choice: ModelChoice) -> None:
+        self.cast, (model, title, other, reader) = cast, cast
         self.model = model
-        start = model.config.start_id
+        start = reader.config.start_id
         which = "" if start is None else f"{model.tokenizer.label(start)}, id {start}"
         parts = frozenset(model.head_parameters((0, 0)))
         about = replace(model.about, title=title or model.about.title)
         self.opened = ModelInfo(
             choice, model.config, about, model.tokenizer, model.max_tokens, which, parts
         )
-        self._tokenize = lru_cache(maxsize=3)(model.tokenize)
-        self._a, self._b = Runner(model), Runner(model)
+        self._tokenize = lru_cache(maxsize=3)(reader.tokenize)
+        self._a, self._b = Runner(model), Runner(other or model)
         self.scheduler, self._lasting = Scheduler(), Memo()
         self._measures = ReferenceJobs(model, self.scheduler)
+        self._measures_of_b = ReferenceJobs(other, self.scheduler) if other else None
+        self._other: OtherInfo | None = None
         self._wall, self._begun = WallMaker(), 0.0
 
     def page(self, frame: Frame) -> Callable[[], bytes]:
@@ -87,7 +100,7 @@ class FrameBuilder:
         return lambda: trace.page(frame.state.head, focus.position, title).encode()
 
     def frames(
-        self, request: Request, cursor: TimelineCursor | None
+        self, request: Request, cursor: TimelineCursor | None, second: SecondModel | None
     ) -> Generator[Progress | Frame | Preview, None, Frame]:
         """Returns the whole Frame. If the pass is slow, it first yields ones of the layers so far.
 
@@ -97,9 +110,15 @@ class FrameBuilder:
         scheduler.begin()
         for job in cursor.jobs(state) if cursor else ():
             scheduler.want(job)
+        self._other = second.seen() if second else None
+        if second:
+            scheduler.want(second.job)
         a, waiting = yield from self._text_run(self._a, state.a, None)
         b = None
-        if state.b is None:
+        if self._measures_of_b:
+            masks, more = self._measures_of_b.masks(replace(state.a, rule_heads=0), a.trace.masks)
+            b, waiting = (yield from self._run(self._b, a.trace.tokens, masks)), waiting + more
+        elif state.b is None:
             scheduler.forget(self._b.text_run)
             self._b = Runner(self.model)
         else:
@@ -140,11 +159,14 @@ class FrameBuilder:
         tokens, config = self._tokenize(run.text, run.start_token, run.kept), self.model.config
         texts = (tokens, None) if a is None else (a, tokens)
         masks, waiting = self._measures.masks(run, place(run.masks, config, *texts).masks)
+        return (yield from self._run(runner, tokens, masks)), waiting
+
+    def _run(self, runner: Runner, tokens: Tokens, masks: Masks) -> Work[TextRun]:
         if runner.text_run and runner.text_run.shows(tokens, masks):
-            return runner.text_run, waiting
+            return runner.text_run
         self.scheduler.forget(runner.text_run)
         self._begun = time.monotonic()
-        return (yield from runner.begin(tokens, masks)), waiting
+        return (yield from runner.begin(tokens, masks))
 
     def _frame(self, inputs: Inputs, *, with_view: bool, with_wall: bool = True) -> Work[Frame]:
         """Builds a Frame from the layers that are done so far."""
@@ -169,6 +191,7 @@ class FrameBuilder:
             rules=measures.rules.result or {},
             safest=measures.order.result or [],
             traits=measures.traits.result or {},
+            other=self._other,
             timeline=inputs.cursor.seen() if inputs.cursor else None,
         )
 

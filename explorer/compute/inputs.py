@@ -17,6 +17,7 @@ from headscope.explorer.registry import Pane
 from headscope.models.analysis.differences import pairing_of
 from headscope.models.analysis.metric import Metric
 from headscope.models.analysis.predictions import Logits, read_logits
+from headscope.models.runs.loaded import LoadedModel
 from headscope.models.work import Work
 
 T = TypeVar("T")
@@ -48,6 +49,11 @@ class Inputs:
     def other(self) -> TextRun | None:
         """Returns the run of text B, or None if B is absent or has no tokens."""
         return self.b if self.b and self.b.trace.tokens else None
+
+    @property
+    def other_model(self) -> LoadedModel | None:
+        """Returns model B, if A is compared with one."""
+        return self.b.trace.model if self.b and self.state.other_model else None
 
     @property
     def less(self) -> TextRun | None:

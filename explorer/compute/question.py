@@ -1,14 +1,22 @@
-"""Resolves the user's question for the open model: which token, against which, and where."""
+"""Resolves the user's question for the open model: which tokens, against which, and where."""
 
 from headscope.explorer.compute.results import NoResult, ResolvedQuestion
 from headscope.explorer.compute.text_run import TextRun
 from headscope.explorer.document.state import Answer, Question
-from headscope.models.analysis.answers import chance_of, likeliest_spelling
+from headscope.models.analysis.answers import chance_of, spelled_answer
 from headscope.models.analysis.differences import pairing_of
-from headscope.models.analysis.metric import Metric, Token, missing_space_sentence, token_id
+from headscope.models.analysis.metric import (
+    Ids,
+    Metric,
+    Token,
+    TokenSet,
+    missing_space_sentence,
+    token_ids,
+)
 from headscope.models.errors import HeadscopeError
 from headscope.models.runs.loaded import LoadedModel
 from headscope.models.runs.trace import Trace
+from headscope.models.tokenizers.labels import set_label
 from headscope.models.tokenizers.spacing import as_typed
 from headscope.models.work import finish
 
@@ -20,25 +28,28 @@ def ask(a: TextRun, b: TextRun | None, question: Question) -> ResolvedQuestion |
     at = tokens.find_or_last(question.position)
     in_b = pairing_of(a.trace, b.trace).counterpart(at) if b else None
 
-    typed: dict[Answer, int] = {}
+    typed: dict[Answer, Ids] = {}
     remarks = []
     for answer, written in ((Answer.TARGET, question.target), (Answer.RIVAL, question.rival)):
         if not written:
             continue
-        text = finish(likeliest_spelling(a.plain, at, written))
+        spelled: TokenSet = ()
         try:
-            typed[answer] = token_id(model, text)
-            remarks.append(missing_space_sentence(a.plain, at, text))
+            spelled = finish(spelled_answer(a.plain, at, written))
+            typed[answer] = token_ids(model, spelled)
+            remarks.append(missing_space_sentence(a.plain, at, spelled))
         except HeadscopeError as error:
-            return NoResult(str(error), mend=_first_token(model, answer, text))
-    target, rival = typed.get(Answer.TARGET), typed.get(Answer.RIVAL)
-    if target is None:
-        target = a.cached(_favourite, a.plain, at)
-    if rival == target:
-        return NoResult("The answer and its rival are the same token. Change one of them.")
-    if rival is None and b and in_b is not None and not question.average:
-        rival = b.cached(_favourite, b.plain, in_b)
-        rival = None if rival == target else rival
+            mend = _first_token(model, answer, spelled) if isinstance(spelled, str) else None
+            return NoResult(str(error), mend=mend)
+    target = typed.get(Answer.TARGET) or a.cached(_favourite, a.plain, at)
+    rival = typed.get(Answer.RIVAL, ())
+    if shared := tuple(token for token in target if token in rival):
+        if len(target + rival) == 2:
+            return NoResult("The answer and its rival are the same token. Change one of them.")
+        both = _label(model, shared)
+        return NoResult(f"The answer and its rival both have “{both}”. Take it out of one.")
+    if not rival and b and in_b is not None and not question.average:
+        rival = tuple(x for x in b.cached(_favourite, b.plain, in_b) if x not in target)
     other_lead = None
     if b and in_b is not None:
         other_lead = Metric(target, rival, in_b, model).value(b.trace)
@@ -46,18 +57,28 @@ def ask(a: TextRun, b: TextRun | None, question: Question) -> ResolvedQuestion |
         position=at,
         target=target,
         rival=rival,
-        target_label=model.tokenizer.label(target),
-        rival_label="" if rival is None else model.tokenizer.label(rival),
-        spelled=(_spelled(model, target), None if rival is None else _spelled(model, rival)),
+        target_label=_label(model, target),
+        rival_label=_label(model, rival),
+        spelled=(_for_script(model, target), _for_script(model, rival) if rival else None),
         lead=Metric(target, rival, at, model).value(a.trace),
         other_lead=other_lead,
         chance=chance_of(a.trace, at, target),
+        rival_chance=chance_of(a.trace, at, rival),
         remarks=tuple(remarks),
     )
 
 
-def _favourite(trace: Trace, position: int) -> int:
-    return int(trace.logits(position).argmax())
+def _favourite(trace: Trace, position: int) -> Ids:
+    return (int(trace.logits(position).argmax()),)
+
+
+def _label(model: LoadedModel, ids: Ids) -> str:
+    return set_label([*map(model.tokenizer.label, ids)])
+
+
+def _for_script(model: LoadedModel, ids: Ids) -> TokenSet:
+    spelled = tuple(_spelled(model, token) for token in ids)
+    return spelled if spelled[1:] else spelled[0]
 
 
 def _spelled(model: LoadedModel, token: int) -> Token:

@@ -20,8 +20,12 @@ class HasRemarks(Protocol):
 
 def remarks_on(frame: Frame) -> list[str]:
     """Returns a sentence for each thing in the Frame that was not used as the user gave it."""
-    texts = {"the text": frame.a} if frame.b is None else {"text A": frame.a, "text B": frame.b}
+    texts = {"the text": frame.a}
+    if frame.b is not None and not frame.other:
+        texts = {"text A": frame.a, "text B": frame.b}
     found = [SEES_FUTURE * frame.needs_hidden_future]
+    if other := frame.other:
+        found += [other.refusal, *(other.about.assumed if other.about and frame.b else ())]
     for name, tokens in texts.items():
         if tokens.left_out:
             found.append(

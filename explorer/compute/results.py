@@ -4,12 +4,15 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, NamedTuple
 
+import numpy as np
+
 from headscope.explorer.document.state import Answer
 from headscope.models.heads import Head
 
 if TYPE_CHECKING:
-    from headscope.models.analysis.circuits.studies import Row
-    from headscope.models.analysis.metric import Token
+    from headscope.models.analysis.circuits.suggestions import Suggestion
+    from headscope.models.analysis.metric import Ids, TokenSet
+    from headscope.models.analysis.studies.cases import Row
     from headscope.models.runs.trace import Array
 
 
@@ -17,15 +20,20 @@ class ResolvedQuestion(NamedTuple):
     """The Question, as the open model reads it."""
 
     position: int  # the token of A after which the answer is read
-    target: int
-    rival: int | None
+    target: Ids
+    rival: Ids  # empty for the average token
     target_label: str
     rival_label: str
-    spelled: tuple[Token, Token | None]  # the target and the rival, as a script writes them
+    spelled: tuple[TokenSet, TokenSet | None]  # the target and the rival, as a script writes them
     lead: float
     other_lead: float | None  # the target's lead in B
     chance: float  # the target's probability in A
+    rival_chance: float
     remarks: tuple[str, ...]
+
+    @property
+    def has_set(self) -> bool:
+        return len(self.target) > 1 or len(self.rival) > 1
 
 
 class NoResult(NamedTuple):
@@ -35,6 +43,23 @@ class NoResult(NamedTuple):
     headline: str = "That question cannot be asked."
     wants_b: bool = False
     mend: tuple[Answer, str, str] | None = None  # a field, and the text and label of a token for it
+    suggestions: list[Suggestion] | None = None  # of a text B, once they have been looked for
+
+
+class Summary(NamedTuple):
+    """Statistics over the first axis of some numbers, leaving out NaN. Too few give NaN."""
+
+    mean: Array
+    spread: Array  # the standard deviation
+    error: Array  # the standard error of the mean
+
+    @classmethod
+    def of(cls, values: Array) -> Summary:
+        count = (~np.isnan(values)).sum(0).astype(np.float32)
+        with np.errstate(invalid="ignore", divide="ignore"):
+            mean = np.nansum(values, 0) / count
+            spread = np.sqrt(np.nansum((values - mean) ** 2, 0) / count)
+            return cls(mean, spread, spread / np.sqrt(count - 1))
 
 
 class StudyResult(NamedTuple):
@@ -42,12 +67,13 @@ class StudyResult(NamedTuple):
 
     rows: dict[int, Row]  # the pairs that can be used, with their answers' spellings settled
     remarks: tuple[str, ...]
-    chances: Array  # [pairs] the answer's probability in A
+    chances: Array  # [pairs, 2] the answer's probability in A, and the rival's
     metrics: Array  # [pairs, 2]
-    effects: Array  # [pairs, L, H]
-    mean: Array  # [L, H] over the pairs that are done
-    spread: Array  # [L, H] their standard deviation
-    ranked: list[Head]  # the heads, by the size of their mean effect
+    effects: Array  # [pairs, L, H], with any MLPs as one more head; or by `places`
+    places: tuple[list[range], tuple[str, ...]] | None  # the rows' layers and the columns' tokens
+    shared: tuple[int, int]  # how many tokens all the texts begin with, and end with
+    effect: Summary  # of the pairs that are done
+    ranked: list[Head]  # the cells, by the size of their mean effect
     done: int
     skipped: dict[int, str]  # the pairs that this model cannot take, and why
     seconds: float

@@ -33,9 +33,12 @@ class Task(Enum):
 
     TRAINING = auto()
     DOWNLOAD = auto()
+    OTHER_MODEL = auto()  # opening model B
     MEANS = auto()
+    CHANGES = auto()  # between two models, over a set of texts
     VIEW = auto()
     MATTERS = auto()  # every link's estimated effect, for the grid or the wall
+    SUGGESTIONS = auto()  # of a text B
     LINK_WORDS = auto()
     PERPLEXITY = auto()
     OFFER = auto()  # of a head that matters, where the user's masks change almost nothing

@@ -1,118 +1,158 @@
 """Runs a study, which asks a view's question of every pair of texts in the set."""
 
-from contextlib import suppress
-
 import numpy as np
 
 from headscope.explorer.compute.inputs import Inputs
-from headscope.explorer.compute.results import StudyResult
+from headscope.explorer.compute.results import StudyResult, Summary
 from headscope.explorer.document.state import Pair
-from headscope.models.analysis.answers import likeliest_spelling
-from headscope.models.analysis.circuits.circuit import circuit_seconds
-from headscope.models.analysis.circuits.studies import (
-    Case,
-    Cases,
-    Row,
-    dropped_from,
-    kept_metrics,
-    study_work,
+from headscope.models.analysis.answers import spelled_answer
+from headscope.models.analysis.metric import TokenSet
+from headscope.models.analysis.studies.cases import Case, Cases, Row, dropped_from
+from headscope.models.analysis.studies.measures import (
+    Ablation,
+    Knockout,
+    Measure,
+    Patching,
+    TokenPatching,
+    measure_each,
 )
+from headscope.models.analysis.studies.study import kept_metrics
 from headscope.models.errors import HeadscopeError
-from headscope.models.masks import NO_MASKS
+from headscope.models.masks import NO_MASKS, Mode
 from headscope.models.runs.loaded import LoadedModel
 from headscope.models.runs.running import run_work
 from headscope.models.tokenizers.spacing import spellings
 from headscope.models.work import Progress, Work, finish, quietly
 
+OWN_PART = "own part"
 
-def studied(inputs: Inputs, kept: int | None = None) -> StudyResult:
-    """Returns every pair's direct effects or, if `kept` is given, its circuit effects.
 
-    The best `kept` heads of the circuit are then checked by real runs.
-    """
-    state, trace = inputs.state, inputs.a.trace
-    model, circuits = trace.model, kept is not None
-    rows, seconds = _spelled_rows(inputs)
-    usable, skipped = inputs.lasting.cached(_checked, model, rows, state.start_token, circuits)
-    cases = Cases(model, tuple(usable.values()), trace.masks)
-    study, is_done = None, False
-    if rows:
-        seconds = sum(2 * model.pace.of_pass(len(case.a) + 16) for case in cases.cases)
-        seconds += sum(
-            circuit_seconds(model, c.a.ids, c.b.ids) for c in cases.cases if circuits and c.b
+def studied(inputs: Inputs, measure: Measure, kept: int | None = None) -> StudyResult:
+    """Returns what a measure gives for every pair. Real runs check the best `kept` parts."""
+    state, model = inputs.state, inputs.a.trace.model
+    spelled, seconds = _spelled_rows(inputs)
+    usable, skipped = inputs.lasting.cached(
+        _checked, model, spelled, state.start_token, measure, state.other_model is not None,
+        inputs.other_model is not None,
+    )  # fmt: skip
+    cases = Cases(model, tuple(usable.values()), inputs.a.trace.masks, inputs.other_model)
+    chances, metrics = np.full((2, len(state.pairs), 2), np.nan, np.float32)
+    effects = np.full((len(metrics), *measure.shape(cases)), np.nan, np.float32)
+    is_done = False
+    if usable:
+        seconds = sum(
+            2 * model.pace.of_pass(len(case.a) + 16) + measure.seconds(cases, case)
+            for case in cases.cases
         )
-        job = inputs.job(study_work, cases, circuits, seconds=seconds)
-        study, is_done = job.so_far, job.result is not None
+        needs = [inputs.measures.means] * (
+            isinstance(measure, Ablation) and measure.mode is Mode.MEAN
+        )
+        job = inputs.job(measure_each, cases, measure, needs=needs, seconds=seconds)
+        if found := job.so_far:
+            at, is_done = list(usable), job.result is not None
+            metrics[at], chances[at], effects[at] = found.metrics, found.chances, found.effects[0]
 
-    chances = np.full(len(state.pairs), np.nan, np.float32)
-    metrics = np.full((len(state.pairs), 2), np.nan, np.float32)
-    effects = np.full((len(metrics), model.config.layers, model.config.heads), np.nan, np.float32)
-    if study:
-        metrics[list(usable)], chances[list(usable)] = study.metrics, study.chances
-        effects[list(usable)] = study.circuit if circuits else study.direct
-    done = effects[~np.isnan(metrics[:, 0])]
-    mean, spread = (done.mean(0), done.std(0)) if len(done) else (effects[0], effects[0])
-    order = np.argsort(-np.abs(mean), axis=None, kind="stable").tolist() if len(done) else []
-    ranked = [divmod(n, model.config.heads) for n in order]
+    effect = Summary.of(effects)
+    order = np.argsort(-np.abs(effect.mean), axis=None, kind="stable")
+    ranked = [divmod(n, effects.shape[2]) for n in order[: np.isfinite(effect.mean).sum()].tolist()]
     check = None
-    if circuits and is_done and usable:
-        check = inputs.job(kept_metrics, cases, frozenset(ranked[:kept])).result
-    used, remarks = {n: rows[n] for n in usable}, (dropped_from(cases.cases),)
-    found = chances, metrics, effects, mean, spread, ranked
-    return StudyResult(used, remarks, *found, len(done), skipped, seconds, check)
+    if kept is not None and is_done:
+        check = inputs.job(kept_metrics, cases, frozenset(ranked[:kept]), measure.mlps).result
+    return StudyResult(
+        rows={n: row for n, row in enumerate(spelled) if n in usable and not isinstance(row, str)},
+        remarks=(dropped_from(cases.cases), _on_lengths(cases) * isinstance(measure, Patching)),
+        chances=chances,
+        metrics=metrics,
+        effects=effects,
+        places=_places(cases, measure),
+        shared=cases.shared if usable else (0, 0),
+        effect=effect,
+        ranked=ranked,
+        done=int(np.isfinite(metrics[:, 0]).sum()),
+        skipped=skipped,
+        seconds=seconds,
+        kept=check,
+    )
 
 
-def _spelled_rows(inputs: Inputs) -> tuple[tuple[Row, ...], float]:
+def _places(cases: Cases, measure: Measure) -> tuple[list[range], tuple[str, ...]] | None:
+    if isinstance(measure, Knockout):
+        return measure.windows(cases), (*cases.places[:-1], OWN_PART)
+    layers = [range(n, n + 1) for n in range(cases.model.config.layers)]
+    return (layers, cases.places) if isinstance(measure, TokenPatching) else None
+
+
+def _on_lengths(cases: Cases) -> str:
+    uneven = sum(len(case.a) != len(case.b or case.a) for case in cases.cases)
+    return bool(uneven) * (
+        f"In {uneven} of the pairs, A and B differ in length, so some of their tokens are unpaired "
+        "and are not patched."
+    )
+
+
+def _spelled_rows(inputs: Inputs) -> tuple[tuple[Row | str, ...], float]:
     """Returns the pairs with their answers' spellings chosen, and the seconds that takes.
 
-    There are no rows until the model has chosen every spelling.
+    There are no rows until the model has chosen every spelling. A bad row is given as its fault.
     """
-    model, pairs = inputs.a.trace.model, inputs.state.pairs
-    undecided = [x for x in pairs if len(spellings(x.target) + spellings(x.against)) > 2]
+    model, pairs, start_token = inputs.a.trace.model, inputs.state.pairs, inputs.state.start_token
+    undecided = [x for x in pairs if not all(map(_is_spelled, (x.target, x.against)))]
     if not undecided:
-        return finish(_spell(model, pairs, inputs.state.start_token)), 0.0
+        return finish(_spell(model, pairs, start_token)), 0.0
     seconds = sum(model.pace.of_pass(len(each.text) // 4 + 16) for each in undecided)
-    return inputs.job(
-        _spell, model, pairs, inputs.state.start_token, seconds=seconds
-    ).result or (), seconds
+    return inputs.job(_spell, model, pairs, start_token, seconds=seconds).result or (), seconds
+
+
+def _is_spelled(typed: str) -> bool:
+    """Whether an answer is plainly one word in one spelling, so that no run has to choose."""
+    first, *others = spellings(typed)
+    return not others and (not first or first.strip().isalnum())
 
 
 def _spell(
     model: LoadedModel, pairs: tuple[Pair, ...], start_token: bool | None
-) -> Work[tuple[Row, ...]]:
-    rows = []
+) -> Work[tuple[Row | str, ...]]:
+    rows: list[Row | str] = []
     for done, pair in enumerate(pairs):
         progress = Progress("Choosing the answers' spellings", done / len(pairs))
-        target, against = yield from quietly(_answers(model, pair, start_token), progress)
-        rows.append((pair.text, pair.other, target, against or None))
+        try:
+            target, against = yield from quietly(_answers(model, pair, start_token), progress)
+            rows.append((pair.text, pair.other or None, target, against or None))
+        except HeadscopeError as error:
+            rows.append(str(error))
     return tuple(rows)
 
 
-def _answers(model: LoadedModel, pair: Pair, start_token: bool | None) -> Work[list[str]]:
-    """Returns a pair's two answers, each in the spelling that the model finds likelier.
-
-    A pair that cannot be run is left for `_checked` to report.
-    """
-    answers, trace = [], None
+def _answers(model: LoadedModel, pair: Pair, start_token: bool | None) -> Work[list[TokenSet]]:
+    """Returns a pair's two answers, each in the spelling that the model finds likelier."""
+    answers, trace = list[TokenSet](), None
     for typed in (pair.target, pair.against):
-        answer, *others = spellings(typed)
-        with suppress(HeadscopeError):
-            if others:
-                trace = trace or (
-                    yield from run_work(model, model.tokenize(pair.text, start_token), NO_MASKS)
-                )
-                answer = yield from likeliest_spelling(trace, trace.tokens.position(-1), typed)
-        answers.append(answer)
+        if _is_spelled(typed):
+            answers.append(spellings(typed)[0])
+            continue
+        tokens = model.tokenize(pair.text, start_token)
+        trace = trace or (yield from run_work(model, tokens, NO_MASKS))
+        answers.append((yield from spelled_answer(trace, tokens.position(-1), typed)))
     return answers
 
 
 def _checked(
-    model: LoadedModel, rows: tuple[Row, ...], start_token: bool | None, circuits: bool
+    model: LoadedModel,
+    rows: tuple[Row | str, ...],
+    start_token: bool | None,
+    measure: Measure,
+    ignores_b: bool,
+    b_reads_a: bool,
 ) -> tuple[dict[int, Case], dict[int, str]]:
+    """Returns the pairs that can be measured, and why the others cannot."""
     usable, skipped = {}, {}
     for number, row in enumerate(rows):
         try:
-            usable[number] = Case.of(model, row, start_token, circuits)
+            if isinstance(row, str):
+                raise HeadscopeError(row)
+            case = Case.of(model, (row[0], None, *row[2:]) if ignores_b else row, start_token)
+            measure.check(case := case._replace(b=case.a) if b_reads_a else case)
+            usable[number] = case
         except HeadscopeError as error:
             skipped[number] = str(error)
     return usable, skipped

@@ -9,8 +9,9 @@ from numpy.typing import NDArray
 from headscope.explorer.compute.grid import with_unpaired
 from headscope.explorer.compute.inputs import Inputs
 from headscope.explorer.compute.matters import Matters
+from headscope.explorer.compute.scheduler import Task
 from headscope.explorer.compute.text_run import TextRun
-from headscope.explorer.document.state import Show
+from headscope.explorer.document.state import Pair, Show
 from headscope.models.analysis.differences import pairing_of
 from headscope.models.analysis.one_head.changes import Changes
 from headscope.models.analysis.one_head.patterns import (
@@ -19,8 +20,11 @@ from headscope.models.analysis.one_head.patterns import (
     pattern_differences,
 )
 from headscope.models.analysis.one_head.thumbnail_keys import ThumbnailKeys
+from headscope.models.analysis.studies.two_models import attention_changes
 from headscope.models.core.scoring import Scoring
+from headscope.models.runs.loaded import LoadedModel
 from headscope.models.runs.trace import Array, Trace
+from headscope.models.tokenizers.base import Tokens
 from headscope.models.work import Work
 
 THUMBNAIL = 32  # tokens
@@ -71,6 +75,8 @@ class WallMaker:
             return (
                 yield from text_run.cached_work(_changes, self._changes, text_run, other, depth)
             )
+        if show is Show.CHANGE_IN_SET and (model_b := inputs.other_model) and inputs.state.pairs:
+            return WallArrays(show, _changes_in_set(inputs, model_b))
         return text_run.cached(WallArrays, show, None)
 
 
@@ -117,6 +123,19 @@ def _links(trace: Trace, other: Trace | None, depth: int, query: int, key: int) 
         return WallArrays(Show.LINK, None, link=link)
     theirs = link_weights(other, partners[query], partners[key], depth)
     return WallArrays(Show.LINK, weights - theirs, link=link)
+
+
+def _changes_in_set(inputs: Inputs, other: LoadedModel) -> Array | None:
+    model, state = inputs.a.trace.model, inputs.state
+    texts = inputs.lasting.cached(_texts_of, model, state.pairs, state.start_token)
+    masks = inputs.a.trace.masks.at_every_token()
+    return inputs.job(attention_changes, model, other, texts, masks, task=Task.CHANGES).so_far
+
+
+def _texts_of(
+    model: LoadedModel, pairs: tuple[Pair, ...], start_token: bool | None
+) -> tuple[Tokens, ...]:
+    return tuple(model.tokenize(pair.text, start_token) for pair in pairs)
 
 
 def _can_differ(trace: Trace, other: Trace) -> bool:

@@ -15,7 +15,7 @@ from headscope.explorer.document.disk import TextFile
 from headscope.explorer.document.history import Change, History, Switch, UndoLabel
 from headscope.explorer.document.identity import File, Identity
 from headscope.explorer.document.preferences import Preferences
-from headscope.explorer.document.state import ModelChoice, State
+from headscope.explorer.document.state import ModelChoice, State, Weights
 from headscope.explorer.document.writing import pushed_out, writing_in
 from headscope.models.errors import HeadscopeError
 
@@ -212,21 +212,21 @@ class Document:
         self._identity.let_go_of_file()
         self.changed()
 
-    def save(self, fingerprint: str = "") -> None:
+    def save(self, weights: Weights = saved.UNKNOWN_WEIGHTS) -> None:
         file = self._identity.file
         assert file
         if file.has_changed:
             raise ChangedOnDiskError(
                 f"{file.path.name} has changed on disk since you opened or saved it."
             )
-        self.save_as(file.path, fingerprint)
+        self.save_as(file.path, weights)
 
-    def save_as(self, path: Path, fingerprint: str = "") -> None:
-        """Saves to `path`, which becomes the document's file, with the weights' fingerprint."""
+    def save_as(self, path: Path, weights: Weights = saved.UNKNOWN_WEIGHTS) -> None:
+        """Saves to `path`, which becomes the document's file."""
         identity, old = self._identity, self._identity.file
         if old and old.path == path.absolute() and identity.pushed_out - writing_in(self.state):
             self.autosave.leave(old.state)
-        saved.save(self.state, path, fingerprint)
+        saved.save(self.state, path, weights)
         self._preferences.add_file(path)
         identity.file, identity.pushed_out = File.holding(path, self.state), frozenset()
         identity.supplied -= identity.saved  # it is the user's own from now on

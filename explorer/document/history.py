@@ -41,6 +41,7 @@ class UndoLabel(StrEnum):
 UNDO_LABELS = {
     "text": UndoLabel.TYPING,
     "other": UndoLabel.TYPING,
+    "other_model": UndoLabel.COMPARING,
     "start_token": UndoLabel.START_TOKEN,
     "masks": UndoLabel.MASKING,
     "rule_heads": UndoLabel.SLIDER,

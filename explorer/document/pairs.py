@@ -1,4 +1,4 @@
-"""Turns the rows of a table into a set of pairs. The two sets under sets/ are model-written."""
+"""Turns the rows of a table into a set of pairs. The sets under sets/ are model-written."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -23,7 +23,7 @@ from headscope.explorer.document.tables import Cell, Record, Table
 from headscope.models.errors import HeadscopeError, brief
 from headscope.models.limits import MAX_BYTES, MAX_PAIRS
 from headscope.models.tokenizers.base import Tokenizer
-from headscope.models.tokenizers.spacing import as_typed, spellings
+from headscope.models.tokenizers.spacing import as_list, as_typed, spellings
 
 TEXTS, ANSWERS = PARTS[:2], PARTS[2:]
 ID = re.compile(r"\s*(\d{1,3}([,.\s]\d{3})+|\d{1,9})([.,]00?)?\s*")  # a spreadsheet may format it
@@ -46,9 +46,12 @@ class PairSet(NamedTuple):
 
 
 def bundled(name: str) -> tuple[Pair, ...]:
-    """Returns a built-in set of pairs. Its answers are whole words, so each gets a space."""
+    """Returns a built-in set of pairs. An answer that is a word gets a space."""
     read = read_pairs(files(__package__).joinpath(f"sets/{name}.csv").read_text("utf-8"))
-    return tuple(replace(x, target=f" {x.target}", against=f" {x.against}") for x in read.pairs)
+    return tuple(
+        replace(x, target=f" {x.target}", against=f" {x.against}") if x.target.isalpha() else x
+        for x in read.pairs
+    )
 
 
 def read_pairs(text: str) -> PairSet:
@@ -179,6 +182,8 @@ class _Reader:
         for part in PARTS:
             if part in cells and cells[part].fault:
                 return f"its {part} is {cells[part].fault}, which is not one text"
+            if part in TEXTS and part in cells and cells[part].is_list:
+                return f"its {part} is a list, which is not one text"
             if part in self._places and part != "against" and not cells.get(part, Cell("")).text:
                 return f"it has no {part}"
         if "against" in cells and cells["against"][:3] == ("NA", False, False):
@@ -195,12 +200,12 @@ class _Reader:
     def _spelled(self, record: Record, texts: Mapping[str, str]) -> dict[str, str]:
         """Returns the answers that a row's ids spell, with "" for any that spells none."""
         assert self._tokenizer
-        ids = {part: _id(texts.get(part, "")) for part in ANSWERS}
-        spelled = {x: (n is not None and self._tokenizer.text_of(n)) or "" for x, n in ids.items()}
-        self._largest = max(self._largest, ids["target"] or 0)
-        word = spelled["target"].strip()
+        text_of, ids = self._tokenizer.text_of, {x: _ids(texts.get(x, "")) for x in ANSWERS}
+        spelled = {part: [text_of(n) or "" for n in each] for part, each in ids.items()}
+        self._largest = max([self._largest, *ids["target"]])
+        word = "".join(spelled["target"][:1]).strip()
         self._in_row += len(word) > 1 and any(word in x for x in record.texts if not x.isdigit())
-        return {part: text and as_typed(text) for part, text in spelled.items()}
+        return {part: _typed(each) if each and all(each) else "" for part, each in spelled.items()}
 
     def _spaced(self, record: Record, cells: Mapping[str, Cell]) -> dict[str, str]:
         """Returns the answers that keep the space before them, since it seems to be meant.
@@ -216,6 +221,14 @@ class _Reader:
         return {x: f" {cells[x].text}" for x in ANSWERS if x in loose}
 
 
-def _id(text: str) -> int | None:
-    found = ID.fullmatch(text[:30])
-    return int(re.sub(r"\D", "", found[1])) if found else None
+def _ids(text: str) -> list[int]:
+    """Returns the id in a cell, or those of a list in brackets. It has none if any is no id."""
+    is_list = text.startswith("[") and text.endswith("]")
+    parts = text[1:-1].replace("'", "").split(",") if is_list else [text]
+    found = [ID.fullmatch(part[:30]) for part in parts]
+    return [int(re.sub(r"\D", "", each[1])) for each in found if each] if all(found) else []
+
+
+def _typed(tokens: list[str]) -> str:
+    """Returns what to type for exactly these tokens."""
+    return as_list(map(as_typed, tokens)) if tokens[1:] else as_typed(tokens[0])

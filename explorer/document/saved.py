@@ -19,7 +19,7 @@ from typing_extensions import TypedDict
 from headscope.explorer.document import paths
 from headscope.explorer.document.disk import TextFile, read_text, write_whole
 from headscope.explorer.document.fields import EXACTLY
-from headscope.explorer.document.state import ModelChoice, State
+from headscope.explorer.document.state import ModelChoice, State, Weights
 from headscope.explorer.document.writing import unseen_sentence
 from headscope.explorer.registry import View
 from headscope.models.errors import HeadscopeError, brief, first_line
@@ -32,17 +32,21 @@ VERSION = 4
 MARK = re.compile(r'"format"\s*:\s*"headscope"')  # a saved file may have been given any name
 
 
+UNKNOWN_WEIGHTS = Weights()
+
+
 class Saved(NamedTuple):
     """What a .headscope file holds."""
 
     state: State
     version: int = VERSION
-    fingerprint: str = ""  # of the weights that it was saved with, if it says
+    weights: Weights = UNKNOWN_WEIGHTS
     gone: str = ""  # the model's old path, if one found beside the file is used instead
     gone_tokenizer: str = ""  # the same for its tokenizer
 
     def is_other_model(self, fingerprint: str) -> bool:
-        return bool(self.fingerprint and fingerprint) and fingerprint != self.fingerprint
+        own = self.weights.fingerprint
+        return bool(own and fingerprint) and fingerprint != own
 
     def model_remark(self, fingerprint: str) -> str:
         """Returns a warning if the model that opened may not be the file's own, or else ""."""
@@ -56,14 +60,17 @@ class Saved(NamedTuple):
         source, differs = self.state.model.source, self.is_other_model(fingerprint)
         if self.gone and differs:
             return f"This file's model, {self.gone}, is gone. {source} is a different model."
-        if self.gone and not self.fingerprint:
+        if self.gone and not self.weights.fingerprint:
             return (
                 f"This file's model, {self.gone}, is gone, so {source} is opened in its place. "
                 "The file cannot tell whether that is the same model."
             )
+        revision = self.weights.revision
         return differs * (
             "This file was saved with a different model: the weights that are open now are not "
             "the same, so its numbers may differ."
+            + f" It was saved at revision {brief(revision, 60)}: see --revision."
+            * bool(revision)
         )
 
 
@@ -71,14 +78,15 @@ class Saved(NamedTuple):
 def _layout() -> TypeAdapter[dict[str, Any]]:
     """Returns the file's schema: the State's fields, then each view's choices under its name."""
     own = get_type_hints(State, include_extras=True)
-    fields = {"fingerprint": str} | {name: kind for name, kind in own.items() if name != "choices"}
+    fields: dict[str, Any] = dict.fromkeys(Weights._fields, str)
+    fields |= {name: kind for name, kind in own.items() if name != "choices"}
     fields |= {view.value: view.choices for view in View if view.choices}
     layout = TypedDict("File", fields, total=False)  # type: ignore[misc]
     return TypeAdapter(with_config(EXACTLY)(cast("Any", layout)))
 
 
-def encode(state: State, fingerprint: str = "") -> bytes:
-    parts = {"fingerprint": fingerprint} | {x: y for x, y in vars(state).items() if x != "choices"}
+def encode(state: State, weights: Weights = UNKNOWN_WEIGHTS) -> bytes:
+    parts = weights._asdict() | {x: y for x, y in vars(state).items() if x != "choices"}
     parts |= {view.value: state.of(view.choices) for view in View if view.choices}
     values = {"format": "headscope", "version": VERSION} | _layout().dump_python(parts)
     return (json.dumps(values, ensure_ascii=False, indent=2) + "\n").encode(errors="replace")
@@ -110,15 +118,14 @@ def decode(text: str, name: str) -> Saved:
         raise _refusal(name, error) from error
     except HeadscopeError as error:
         raise HeadscopeError(f"{name} is damaged. {error}") from error
-    fingerprint = parts.pop("fingerprint", "")
+    weights = Weights(*(parts.pop(name, "") for name in Weights._fields))
     choices = [parts.pop(view) for view in View if view in parts]
     state = State(**parts).choosing(*choices)
-    return Saved(_from_version_2(state) if version <= 2 else state, version, fingerprint)
+    return Saved(_from_version_2(state) if version <= 2 else state, version, weights)
 
 
-def save(state: State, path: Path, fingerprint: str = "") -> None:
-    model = _with_paths(state.model, partial(paths.portable, folder=path.parent))
-    data = encode(replace(state, model=model), fingerprint)
+def save(state: State, path: Path, weights: Weights = UNKNOWN_WEIGHTS) -> None:
+    data = encode(_with_paths(state, partial(paths.portable, folder=path.parent)), weights)
     if len(data) > MAX_BYTES:
         raise HeadscopeError(
             "That file would be over 1 MB, too large to open. Shorten the text, or the one that "
@@ -129,8 +136,10 @@ def save(state: State, path: Path, fingerprint: str = "") -> None:
 
 def unseen_in(state: State, path: Path) -> str:
     """Returns a sentence on what the file holds beyond what is on screen, or ""."""
-    source = paths.portable(state.model.source, path.parent)
-    return unseen_sentence(state, source if source.startswith("~") or Path(source).anchor else "")
+    saved = _with_paths(state, partial(paths.portable, folder=path.parent))
+    models = filter(None, [saved.model, saved.other_model.model if saved.other_model else None])
+    whole = (x.source for x in models if x.source.startswith("~") or Path(x.source).anchor)
+    return unseen_sentence(state, " and ".join(whole))
 
 
 def check_replaceable(path: Path) -> None:
@@ -160,10 +169,11 @@ def read_file(path: Path) -> Saved | TextFile:
         check_text(text)
         return read
     file, folder = decode(text, path.name), path.absolute().parent
-    named = _with_paths(file.state.model, partial(paths.absolute, folder=folder))
-    found = _with_paths(named, partial(paths.found_beside, folder=folder))
+    state = _with_paths(file.state, partial(paths.absolute, folder=folder))
+    named = state.model
+    found = _model_with_paths(named, partial(paths.found_beside, folder=folder))
     return file._replace(
-        state=replace(file.state, model=found),
+        state=replace(state, model=found),
         gone="" if found.source == named.source else named.source,
         gone_tokenizer="" if found.tokenizer == named.tokenizer else named.tokenizer or "",
     )
@@ -190,7 +200,13 @@ def _refusal(name: str, error: ValidationError) -> HeadscopeError:
     return HeadscopeError(f"{name} is damaged: {where}, {fault['msg'].rstrip('.').lower()}.")
 
 
-def _with_paths(model: ModelChoice, change: Callable[[str], str]) -> ModelChoice:
+def _with_paths(state: State, change: Callable[[str], str]) -> State:
+    if (other := state.other_model) and other.model:
+        other = replace(other, model=_model_with_paths(other.model, change))
+    return replace(state, model=_model_with_paths(state.model, change), other_model=other)
+
+
+def _model_with_paths(model: ModelChoice, change: Callable[[str], str]) -> ModelChoice:
     tokenizer = model.tokenizer and change(model.tokenizer)
     return replace(model, source=change(model.source), tokenizer=tokenizer)
 

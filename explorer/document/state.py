@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, replace
 from enum import StrEnum
-from typing import Annotated, Any, Protocol, Self, TypeAlias, TypeVar, runtime_checkable
+from typing import Annotated, Any, NamedTuple, Protocol, Self, TypeAlias, TypeVar, runtime_checkable
 
 from pydantic import Field
 
@@ -44,6 +44,7 @@ class Show(StrEnum):
     WHOLE = "whole pattern"
     LINK = "link"
     CHANGE = "change"
+    CHANGE_IN_SET = "change in set"  # between two models, over the texts of all the pairs
     MATTERS = "matters"
     KIND = "kind"
     PREVIOUS = Trait.PREVIOUS
@@ -103,6 +104,27 @@ class ModelChoice:
         )
 
 
+class Weights(NamedTuple):
+    """Which weights the chosen models turned out to have. Each is empty if that is not known."""
+
+    fingerprint: str = ""
+    revision: str = ""  # the commit of a model from the hub
+    other_revision: str = ""  # the same for model B
+
+
+@dataclass(frozen=True)
+class OtherModel:
+    """A second model as B. It reads A's own tokens."""
+
+    model: ModelChoice | None = None  # by default, A's
+    step: Whole | None = None  # on that model's timeline; by default the latest
+    untrained: bool = False  # A's shape, with random weights
+
+    @property
+    def download(self) -> str | None:
+        return self.model.download if self.model else None
+
+
 @dataclass(frozen=True)
 class GridChoices:
     """The stage and the weights that the attention grid shows."""
@@ -123,7 +145,7 @@ class WallChoices:
 
 
 class Side(StrEnum):
-    """Which text the window shows, when there are two."""
+    """Which text or model the window shows, when there are two."""
 
     A = "a"
     B = "b"
@@ -139,7 +161,7 @@ class Answer(StrEnum):
 
 @dataclass(frozen=True)
 class Question:
-    """How far one token leads another, as the next token at one place in text A.
+    """How far one token, or set of them, leads another as the next token at one place in text A.
 
     The two are as typed, so the model may choose their spelling: see tokenizers/spacing.py.
     """
@@ -162,7 +184,7 @@ class Pair:
 
 @dataclass(frozen=True)
 class RunChoice:
-    """All that decides one run: a model, a text and masks. A and B are each one of these."""
+    """All that decides one run: a model, a text and masks. Texts A and B each have one."""
 
     model: ModelChoice
     step: int | None  # on the model's timeline
@@ -181,6 +203,7 @@ PAIR_PARTS = ("text", "other", "kept", "other_kept", "question")
 WORK = (
     "text",
     "other",
+    "other_model",
     "start_token",
     "masks",
     "rule_heads",
@@ -214,6 +237,7 @@ class State:
     model: ModelChoice = field(default_factory=ModelChoice)
     text: str = "The fat cat sat on the mat"
     other: str | None = None  # text B
+    other_model: OtherModel | None = None  # if there is one, it is B, in place of that text
     kept: KeptTokens = ()  # the tokens of the text that the model wrote
     other_kept: KeptTokens = ()
     side: Side = Side.A
@@ -246,12 +270,22 @@ class State:
         return (self.design or NEAREST_ARTICLE) if self.model.source == BY_HAND else None
 
     @property
+    def has_b(self) -> bool:
+        return self.other is not None or self.other_model is not None
+
+    @property
     def shows_b(self) -> bool:
-        return self.other is not None and self.side is Side.B
+        """Whether text B is on show."""
+        return self.other is not None and self.side is Side.B and not self.other_model
+
+    @property
+    def shows_other_model(self) -> bool:
+        """Whether model B is on show. It is then shown alone, as if it were the only model."""
+        return self.other_model is not None and self.side is Side.B
 
     @property
     def shows_difference(self) -> bool:
-        return self.other is not None and self.side is Side.DIFFERENCE
+        return self.has_b and self.side is Side.DIFFERENCE
 
     @property
     def shows_pairs(self) -> bool:
@@ -291,8 +325,8 @@ class State:
 
     @property
     def b(self) -> RunChoice | None:
-        """Returns the run that A is compared with, if any. It differs from A in its text."""
-        if self.other is None:
+        """Returns the run of text B, if A is compared with one."""
+        if self.other is None or self.other_model:
             return None
         return replace(self.a, text=self.other, kept=self.other_kept)
 
@@ -341,6 +375,14 @@ class State:
         start_token = False if self.start_token is False else None
         return replace(self, model=model, step=None, start_token=start_token)
 
+    def with_other_model(self, other: OtherModel) -> Self:
+        """Returns this State with a model as B, and the heads that differ most on the wall."""
+        alone = replace(self, pinned=None, second=None) if self.shows_b else self
+        wall = self.wall if self.wall.show is Show.CHANGE_IN_SET else WallChoices(Show.CHANGE)
+        return replace(
+            alone, other_model=other, other=None, other_kept=(), side=Side.DIFFERENCE, wall=wall
+        )
+
     def with_design(self, design: Design) -> Self:
         """Returns this State with the user's own head as its model."""
         if self.design_in_use:
@@ -370,6 +412,8 @@ class State:
 
     def with_pairs(self, pairs: tuple[Pair, ...]) -> Self:
         """Returns this State with a set of pairs, in a view that can show them."""
+        if pairs and self.other_model and Pane.HEADS in self.view.panes:
+            return replace(self, pairs=pairs, wall=WallChoices(Show.CHANGE_IN_SET))
         view = self.view if Pane.PAIRS in self.view.panes else View.EFFECTS
         return replace(self, pairs=pairs, over_pairs=bool(pairs), view=view)
 

@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 from headscope.explorer.document.disk import read_text
 from headscope.models.errors import HeadscopeError, brief, first_line
 from headscope.models.limits import plain_newlines
+from headscope.models.tokenizers.spacing import as_list
 
 WORKBOOKS = (".xlsx", ".xlsm")
 SUFFIXES = (".csv", ".tsv", ".jsonl", ".ndjson", ".json", *WORKBOOKS)
@@ -35,6 +36,7 @@ class Cell(NamedTuple):
     quoted: bool = False
     shortened: bool = False  # whether trimming took any other blank from it
     fault: str = ""  # what it is, if it is no text
+    is_list: bool = False  # it was a list of texts, and is now written as Python would
 
 
 class Record(NamedTuple):
@@ -230,6 +232,8 @@ def _cell(value: object) -> Cell:
         return Cell("", quoted=True)
     if isinstance(value, str) and not SURROGATE.search(value):
         return Cell(plain_newlines(value), quoted=True)
+    if isinstance(value, list) and all(isinstance(x, str) and x for x in value):
+        return Cell(as_list(value), quoted=True, is_list=True)
     what = f"a list of {len(value)}" if isinstance(value, list) else brief(str(value), 24)
     return Cell("", fault=what)
 

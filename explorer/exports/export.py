@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from headscope.explorer.compute.frame import SEES_FUTURE
 from headscope.explorer.compute.results import NoResult, StudyResult
@@ -16,6 +16,15 @@ from headscope.widgets.base import theme
 if TYPE_CHECKING:
     from headscope.explorer.compute.frame import Focus, Frame
 
+
+class Style(NamedTuple):
+    """How a figure is drawn."""
+
+    look: theme.Theme = theme.LIGHT
+    has_caption: bool = True
+
+
+USUAL = Style()
 NUMBERS = {".csv": numbers.grid_csv, ".npz": numbers.head_npz}
 
 
@@ -26,11 +35,13 @@ def focus_of(frame: Frame | None) -> tuple[Frame, Focus]:
         raise HeadscopeError("There is nothing to export yet. It needs a model and some text.")
     if frame.waiting:
         raise HeadscopeError("Some masks are not applied yet. Export once the status bar is clear.")
+    if frame.other and not (frame.other.about or frame.other.refusal):
+        raise HeadscopeError("Model B is not open yet. Export once it is, or close B.")
     return frame, frame.focus
 
 
 def export(
-    shown: Frame | None, suffix: str, *, ribbon: bool = False, look: theme.Theme = theme.LIGHT
+    shown: Frame | None, suffix: str, *, ribbon: bool = False, style: Style = USUAL
 ) -> Content:
     """Exports the grid or ribbon as .svg, .pdf or .png, the grid as .csv or the head as .npz."""
     frame, focus = focus_of(shown)
@@ -40,9 +51,9 @@ def export(
         raise HeadscopeError("Arcs go only to earlier tokens. Hide the future, or export the grid.")
     if suffix in NUMBERS:
         return NUMBERS[suffix](frame, focus)
-    with theme.using(look):
+    with theme.using(style.look):
         figure = (figures.ribbon_figure if ribbon else figures.grid_figure)(frame, focus)
-        return render(figure, suffix)
+        return render(figure if style.has_caption else figure._replace(caption=""), suffix)
 
 
 def result_of(shown: Frame | None) -> tuple[Frame, object]:
@@ -57,11 +68,12 @@ def result_of(shown: Frame | None) -> tuple[Frame, object]:
     return frame, focus.view
 
 
-def export_view(shown: Frame | None, suffix: str, *, look: theme.Theme = theme.LIGHT) -> Content:
+def export_view(shown: Frame | None, suffix: str, *, style: Style = USUAL) -> Content:
     """Exports the view as .svg, .pdf, .png or .csv."""
     frame, result = result_of(shown)
     exports = frame.state.view.part("export")
     if suffix == ".csv":
         return numbers.table_csv(exports.table(frame, result))
-    with theme.using(look):
-        return render(exports.figure(frame, result), suffix)
+    with theme.using(style.look):
+        figure = figures.with_task(exports.figure(frame, result), frame, result)
+        return render(figure if style.has_caption else figure._replace(caption=""), suffix)

@@ -11,25 +11,38 @@ from PySide6.QtGui import (
 )
 
 from headscope.explorer.compute.remarks import remarks_on
+from headscope.explorer.compute.results import ResolvedQuestion, StudyResult
 from headscope.explorer.panels.grid import grid_data
 from headscope.explorer.panels.mask_words import entry_words
+from headscope.explorer.panels.study import SPREAD, answer_label
 from headscope.explorer.panels.text import ribbon_data
 from headscope.explorer.panels.words import excerpt, quoted
+from headscope.explorer.registry import Pane
 from headscope.models.heads import head_name
-from headscope.widgets.base.paint import draw_legend, draw_word
+from headscope.widgets.base.paint import (
+    CENTRE,
+    LEFT,
+    RIGHT,
+    draw_legend,
+    draw_text,
+    draw_word,
+    text_width,
+)
+from headscope.widgets.base.scales import short
 from headscope.widgets.base.selection import Selection
-from headscope.widgets.base.theme import ROW
-from headscope.widgets.charts.columns import Column
+from headscope.widgets.base.theme import ROW, Face, colour
+from headscope.widgets.charts.columns import Column, Dots
 from headscope.widgets.charts.grid_figure import GridFigure
 from headscope.widgets.charts.heatmap_figure import HeatData, HeatFigure
 from headscope.widgets.charts.prose_figure import ProseData, ProseFigure
 from headscope.widgets.charts.ribbon_figure import RibbonFigure
-from headscope.widgets.charts.table import HEADER, paint_columns
+from headscope.widgets.charts.table import HEADER, column_spans, paint_columns
 
 if TYPE_CHECKING:
     from headscope.explorer.compute.frame import Focus, Frame
 
 BETWEEN = 24
+AXIS, TITLE = 16, 40  # the room for an axis's name or numbers, and for a figure's two-line title
 LARGEST_GRID = 2400
 
 
@@ -53,9 +66,11 @@ def grid_figure(frame: Frame, focus: Focus) -> Figure:
     side = min(count * (54 if count <= 12 else 40 if count <= 30 else 16), LARGEST_GRID)
     figure = GridFigure.with_side(data, side)
     marks = _marks(frame, focus)
+    cells = FigurePart(
+        figure.area.size(), lambda painter: figure.paint(painter, marks, vector=True)
+    )
     return Figure(
-        figure.area.size(),
-        lambda painter: figure.paint(painter, marks, vector=True),
+        *with_axes(cells, "key", "query"),
         _head_caption(frame, f"{data.meaning} of each key (column) for each query (row)"),
     )
 
@@ -81,7 +96,24 @@ def _marks(frame: Frame, focus: Focus) -> Selection:
     return Selection(focus.position, second=focus.second)
 
 
-def heat_part(data: HeatData, meaning: str) -> FigurePart:
+def with_axes(part: FigurePart, across: str, down: str) -> FigurePart:
+    """Returns a picture with the name of its columns above it, and that of its rows beside it."""
+
+    def paint(painter: QPainter) -> None:
+        top = QRectF(AXIS, 0, part.size.width(), AXIS - 2)
+        draw_text(painter, top, across, "text", Face.SMALL, CENTRE)
+        painter.save()
+        painter.rotate(-90)
+        side = QRectF(-AXIS - part.size.height(), 0, part.size.height(), AXIS - 2)
+        draw_text(painter, side, down, "text", Face.SMALL, CENTRE)
+        painter.restore()
+        painter.translate(AXIS, AXIS)
+        part.paint(painter)
+
+    return FigurePart(part.size + QSizeF(AXIS, AXIS), paint)
+
+
+def heat_part(data: HeatData, meaning: str, across: str, down: str = "layer") -> FigurePart:
     figure = HeatFigure(data, QSizeF(40 * len(data.columns) + 90, 26 * len(data.rows) + 70))
     size = QSizeF(max(figure.size.width(), 380), figure.size.height() + 22)
 
@@ -90,7 +122,7 @@ def heat_part(data: HeatData, meaning: str) -> FigurePart:
         line = QRectF(0, size.height() - 16, size.width(), 16)
         draw_word(painter, draw_legend(painter, line, data.scale), meaning)
 
-    return FigurePart(size, paint)
+    return with_axes(FigurePart(size, paint), across, down)
 
 
 def prose_part(data: ProseData, marks: Selection, width: int = 760) -> FigurePart:
@@ -104,8 +136,19 @@ def table_part(
 ) -> FigurePart:
     rows = range(len(columns[0]))[:most]
     first = QRectF(0, HEADER, width, row)
-    size = QSizeF(width, HEADER + row * len(rows))
-    return FigurePart(size, lambda painter: paint_columns(painter, columns, first, rows))
+    bottom = HEADER + row * len(rows)
+    spans = zip(columns, column_spans(columns, width), strict=True)
+    dots = [(column, span) for column, span in spans if isinstance(column, Dots)]
+
+    def paint(painter: QPainter) -> None:
+        paint_columns(painter, columns, first, rows)
+        for column, (left, across) in dots:
+            axis, limit = QRectF(left, bottom, across, AXIS), column.scale.limit
+            painter.fillRect(QRectF(left, bottom, across, 1), colour("muted"))
+            for value, align in ((-limit, LEFT), (0, CENTRE), (limit, RIGHT)):
+                draw_text(painter, axis, short(value), "muted", Face.SMALL, align)
+
+    return FigurePart(QSizeF(width, bottom + AXIS * bool(dots)), paint)
 
 
 def beside(words: str, *parts: FigurePart) -> Figure:
@@ -120,6 +163,35 @@ def beside(words: str, *parts: FigurePart) -> Figure:
     return Figure(QSizeF(width, max(part.size.height() for part in parts)), paint, words)
 
 
+def with_task(figure: Figure, frame: Frame, result: object) -> Figure:
+    """Returns a figure under a title that names its task, if its view asks a question."""
+    asked, title = frame.focus and frame.focus.question, frame.opened.about.title
+    if isinstance(result, StudyResult):
+        text, _, target, against = next(iter(result.rows.values()))
+        task = f"{result.done} texts such as “{excerpt(text, 70)}”"
+        answers = f"“{answer_label(target)}” against " + (
+            "the average token" if against is None else f"“{answer_label(against)}”"
+        )
+        answers = f"In that one, {answers}. {SPREAD}"
+    elif isinstance(asked, ResolvedQuestion) and Pane.QUESTION in frame.state.view.panes:
+        task = f"“{excerpt(frame.a.text[: max(frame.a.spans[asked.position][1], 0)], 70)}”"
+        rival = quoted(asked.rival_label) if asked.rival else "the average token"
+        answers = f"{quoted(asked.target_label)} against {rival}"
+    else:
+        return figure
+    title += f" (A) and {frame.other.title} (B)" if frame.other and frame.b else ""
+    lines = (f"{title}: {task}", Face.SMALL_BOLD), (answers, Face.SMALL)
+    width = max(figure.size.width(), *(text_width(*line) + 2 for line in lines))
+
+    def paint(painter: QPainter) -> None:
+        for n, (line, face) in enumerate(lines):
+            draw_text(painter, QRectF(0, n * AXIS, width, AXIS), line, "text", face)
+        painter.translate(0, TITLE)
+        figure.paint(painter)
+
+    return Figure(QSizeF(width, figure.size.height() + TITLE), paint, figure.caption)
+
+
 def caption(frame: Frame, words: str, *, texts: bool = True) -> str:
     """Returns a caption: the finding in `words`, with the model, the texts and the masks."""
     quotes = _texts(frame) or f" Text: “{excerpt(frame.a.text)}”."
@@ -132,7 +204,7 @@ def _head_caption(frame: Frame, what: str) -> str:
 
 
 def _texts(frame: Frame) -> str:
-    if frame.b is None:
+    if frame.b is None or frame.other:
         return ""
     shown = " The chosen head and token are B's." if frame.state.shows_b else ""
     return f" A: “{excerpt(frame.a.text)}”. B: “{excerpt(frame.b.text)}”.{shown}"
@@ -147,4 +219,5 @@ def _conditions(frame: Frame) -> str:
     if state.rule_heads:
         masks.append(f"the {state.rule_heads} safest heads (rule)")
     masked = f"Masked: {'; '.join(masks)}." if masks else "No heads masked."
-    return " ".join([masked, *remarks_on(frame), *frame.opened.about.assumed])
+    b = [f"B is {frame.other.title}, on the same tokens."] if frame.other and frame.b else []
+    return " ".join([*b, masked, *remarks_on(frame), *frame.opened.about.assumed])

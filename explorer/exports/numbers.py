@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 
+from headscope.explorer.compute.results import ResolvedQuestion
 from headscope.explorer.document.disk import Content
 from headscope.models.analysis.pairing import UNPAIRED
 from headscope.models.core.scoring import Sight, Stage
@@ -32,15 +33,27 @@ def token_names(tokens: Tokens) -> list[str]:
     return [guarded(n, label) for n, label in enumerate(tokens.labels)]
 
 
+def question_numbers(asked: ResolvedQuestion) -> dict[str, float]:
+    """Returns the numbers that a view states about its question, by name."""
+    numbers = {
+        "chance in A": asked.chance,
+        "rival's chance in A": asked.rival_chance if asked.rival else None,
+        "lead in A": asked.lead,
+        "lead in B": asked.other_lead,
+    }
+    return {name: value for name, value in numbers.items() if value is not None}
+
+
 def table_csv(rows: Rows) -> Content:
-    """Returns the rows as CSV, with an empty cell for each NaN."""
+    """Returns the rows as CSV of one width, with an empty cell for each NaN."""
 
     def cell(value: object) -> object:
         if not isinstance(value, float | np.floating):
             return value
         return "" if np.isnan(value) else str(np.float32(value))
 
-    return _csv(map(cell, row) for row in rows)
+    width = max(map(len, rows), default=0)
+    return _csv([*map(cell, row), *[""] * (width - len(row))] for row in rows)
 
 
 def grid_csv(frame: Frame, focus: Focus) -> Content:

@@ -31,6 +31,8 @@ def render(figure: Figure, suffix: str) -> bytes:
     wrap = Qt.TextFlag.TextWordWrap
     room.setHeight(
         QFontMetricsF(font(Face.SMALL)).boundingRect(room, wrap, figure.caption).height() + 2
+        if figure.caption
+        else -6
     )
     size = QSizeF(room.width() + 2 * MARGIN, room.bottom() + 2 * MARGIN).toSize()
     buffer = QBuffer()

@@ -10,8 +10,10 @@ from dataclasses import asdict, replace
 from headscope import models
 from headscope.explorer.compute.frame import Frame
 from headscope.explorer.compute.results import NoResult, ResolvedQuestion, StudyResult
+from headscope.explorer.compute.second_model import OtherInfo
+from headscope.explorer.compute.timeline_cursor import TimelineInfo
 from headscope.explorer.document.paths import portable
-from headscope.explorer.document.state import ModelChoice, Pattern, State
+from headscope.explorer.document.state import ModelChoice, Pattern, Show, State
 from headscope.models.core.scoring import Stage
 from headscope.models.designs.design import Design
 from headscope.models.errors import HeadscopeError
@@ -59,9 +61,18 @@ def start_option(state: State) -> str:
 def traces(frame: Frame) -> list[str]:
     state = frame.state
     design = state.design_in_use
-    lines = _by_hand(design) if design else [f"model = {_model(frame)}"]
-    lines += _text("text", frame.a)
-    lines += [] if frame.b is None else _text("text_b", frame.b)
+    if frame.other and frame.shows_other_model:
+        lines = [f"model = {_other_model(frame.other, state)}"]
+        lines.append(f"text = {list(frame.a.ids)}  # the ids, as model A splits the text")
+    else:
+        first = _model(state.model, frame.timeline, frame.opened.about.revision)
+        lines = _by_hand(design) if design else [f"model = {first}"]
+        lines += _text("text", frame.a)
+    if frame.other and frame.b is not None:
+        untrained = state.other_model and state.other_model.untrained
+        second = "model.untrained()" if untrained else _other_model(frame.other, state)
+        lines.append(f"other_model = {second}")
+    lines += [] if frame.b is None or frame.other else _text("text_b", frame.b)
     placed = {masks_name(frame, in_b=bool(n)): x.masks for n, x in enumerate(frame.placed)}
     for name, masks in placed.items():
         lines.append(f"{name} = {masks.written()!r}")
@@ -69,7 +80,10 @@ def traces(frame: Frame) -> list[str]:
             safest = f"list(head_rules(model))[:{state.rule_heads}]"
             lines.append(f'{name} = dict.fromkeys({safest}, "rule") | {name}')
     lines.append(f"trace = {_run('text', state, 'masks')}")
-    if frame.b is not None:
+    if frame.b is not None and frame.other:
+        lines.append("other = other_model.run(trace.ids, masks=masks)")
+        lines += _changes(frame)
+    elif frame.b is not None:
         lines.append(f"other = {_run('text_b', state, masks_name(frame, in_b=True))}")
     return lines
 
@@ -118,8 +132,28 @@ def _by_hand(design: Design) -> list[str]:
     ]
 
 
-def _model(frame: Frame) -> str:
-    choice, timeline = frame.state.model, frame.timeline
+def _changes(frame: Frame) -> list[str]:
+    """Returns the line that compares two models as the wall does, if it does."""
+    state, masks = frame.state, "masks"
+    if not (frame.wall and frame.wall.values is not None):
+        return []
+    if frame.wall.show is Show.CHANGE_IN_SET:
+        texts = repr([pair.text for pair in state.pairs]) + start_option(state)
+        masks = repr(frame.masks.at_every_token().written())
+    elif frame.wall.show is Show.CHANGE and frame.subtracts:
+        texts = "[trace.ids]"
+    else:
+        return []
+    return [f"changes = compare_models(model, other_model, {texts}, masks={masks})"]
+
+
+def _other_model(other: OtherInfo, state: State) -> str:
+    if state.other_model and state.other_model.untrained:
+        return f"{_model(other.choice, other.timeline, other.first.revision)}.untrained()"
+    return _model(other.choice, other.timeline, other.about.revision if other.about else "")
+
+
+def _model(choice: ModelChoice, timeline: TimelineInfo | None, revision: str) -> str:
     if timeline and timeline.recipe:
         return f"{training(timeline.recipe)}.model({timeline.step})"
     if timeline and timeline.source:
@@ -128,6 +162,7 @@ def _model(frame: Frame) -> str:
     choice = replace(choice, source=portable(choice.source), tokenizer=tokenizer)
     usual, given = asdict(ModelChoice()), json.loads(json.dumps(asdict(choice)))  # plain values
     options = "".join(f", {k}={v!r}" for k, v in given.items() if k != "source" and v != usual[k])
+    options += f", revision={revision!r}" * bool(revision)
     return f"load({choice.source!r}{options})"
 
 
@@ -152,14 +187,17 @@ def _text(name: str, tokens: Tokens) -> list[str]:
     return [*note, f"{name} = {tokens.fitting!r}"]
 
 
-def _run(text: str, state: State, masks: str) -> str:
-    return f"model.run({text}{start_option(state)}, masks={masks})"
+def _run(text: str, state: State, masks: str, model: str = "model") -> str:
+    return f"{model}.run({text}{start_option(state)}, masks={masks})"
 
 
 def _grids(frame: Frame) -> list[str]:
     if frame.focus and frame.focus.grid.pattern is Pattern.MATTERS:
         return _estimates(frame)
     in_a, in_b = _grid(frame.state, "trace", "text"), _grid(frame.state, "other", "text_b")
+    if frame.other:  # a rule is A's in both, as on screen
+        model = "other_model" if frame.state.grid.pattern is Pattern.CHANGE else "model"
+        in_b = _grid(frame.state, "other", "trace.ids", model)
     if not (frame.subtracts and frame.pairing):
         return [f"grid = {in_b if frame.state.shows_b else in_a}"]
     lines = [f"grid_a = {in_a}", f"grid_b = {in_b}"]
@@ -178,10 +216,11 @@ def _estimates(frame: Frame) -> list[str]:
     return [f"grid = {found}.effects[head]  # estimates"]
 
 
-def _grid(state: State, trace: str, text: str) -> str:
+def _grid(state: State, trace: str, text: str, model: str = "model") -> str:
     if state.grid.stage is not Stage.SOFTMAX:
         return f"{trace}.scores(head, {state.grid.stage.value!r})"
+    plain = _run(text, state, "None", model)
     return {
         Pattern.RULE: _run(text, state, '{head: "rule"}') + ".attention(head)",
-        Pattern.CHANGE: f"{trace}.attention(head) - {_run(text, state, 'None')}.attention(head)",
+        Pattern.CHANGE: f"{trace}.attention(head) - {plain}.attention(head)",
     }.get(state.grid.pattern, f"{trace}.attention(head)")

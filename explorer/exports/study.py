@@ -3,61 +3,65 @@
 import numpy as np
 
 from headscope.explorer.compute.frame import Frame
-from headscope.explorer.compute.results import StudyResult
+from headscope.explorer.compute.results import StudyResult, Summary
 from headscope.explorer.exports import figures
 from headscope.explorer.exports.numbers import Rows, guarded
 from headscope.explorer.panels.finding import Statement
-from headscope.explorer.panels.study import ranking_columns, study_heat
-from headscope.models.heads import head_name
+from headscope.explorer.panels.study import SPREAD, cell_name, ranking_columns, study_heat
+from headscope.models.analysis.metric import TokenSet
+from headscope.models.runs.trace import Array
+from headscope.models.tokenizers.spacing import as_list
 
 LISTED = 16
 
 
-def script(frame: Frame, study: StudyResult) -> list[str]:
-    rows = study.rows.values()
-    return [
-        "pairs = [",
-        *(f"    {row!r}," for row in rows),
-        "]",
-    ]
+def script(frame: Frame, study: StudyResult, *, by_id: bool = False) -> list[str]:
+    """Returns lines that list the pairs. With `by_id`, each answer is a list of ids."""
+
+    def ids(answer: TokenSet | None) -> list[int]:
+        texts = answer if isinstance(answer, tuple) else [answer] * (answer is not None)
+        return [frame.opened.tokenizer.following(str(text))[0] for text in texts]
+
+    rows = [(*x[:2], ids(x[2]), ids(x[3])) if by_id else x for x in study.rows.values()]
+    return ["pairs = [", *(f"    {row!r}," for row in rows), "]"]
 
 
-def figure(frame: Frame, study: StudyResult, meaning: str, said: Statement) -> figures.Figure:
-    heat = figures.heat_part(study_heat(frame, study, meaning), f"mean {meaning}, in logits")
-    ranking = figures.table_part(ranking_columns(study, meaning), 380, most=LISTED)
-    return figures.beside(figures.caption(frame, str(said), texts=False), heat, ranking)
+def figure(
+    frame: Frame, study: StudyResult, meaning: str, unit: str, said: Statement
+) -> figures.Figure:
+    across = "token, with the texts lined up at their ends" if study.places else "head"
+    heat = figures.heat_part(study_heat(frame, study, meaning), f"mean, in {unit}", across)
+    columns = ranking_columns(frame, study, meaning)
+    ranking = [figures.table_part(columns, 400, most=LISTED)] if columns else []
+    words = f"{said} Cells: the mean {meaning}, over {study.done} pairs."
+    words += f" {SPREAD}" * (SPREAD not in words)
+    return figures.beside(figures.caption(frame, words, texts=False), heat, *ranking)
 
 
 def table(frame: Frame, study: StudyResult) -> Rows:
-    """Returns a row for each pair and a column for each head, then the mean and the spread."""
-    heads = [f"head {head_name(head)}" for head in frame.opened.config.every_head]
-    rows: Rows = [
-        [
-            "text",
-            "other",
-            "target",
-            "against",
-            "skipped",
-            "lead in A",
-            "lead in B",
-            *heads,
-            "chance in A",
-        ]
-    ]
+    """Returns a row for each pair and a column for each head, and then their statistics.
+
+    The columns of any MLPs come last.
+    """
+    heads, cells = frame.opened.config.heads, list(np.ndindex(*study.effect.mean.shape))
+    mlps = [] if study.places else [cell for cell in cells if cell[1] == heads]
+    cells = [cell for cell in cells if cell not in mlps]
+
+    def named(some: list[tuple[int, ...]]) -> list[str]:
+        names = [cell_name(frame, study, (layer, column)) for layer, column in some]
+        return [f"head {name}" if name[0].isdigit() else name for name in names]
+
+    def columns(some: list[tuple[int, ...]]) -> Array:
+        return study.effects[:, [cell[0] for cell in some], [cell[1] for cell in some]]
+
+    numbers = np.hstack([study.metrics, columns(cells), study.chances, columns(mlps)])
+    titles = ["lead in A", "lead in B", *named(cells), "chance in A", "rival's chance in A"]
+    rows: Rows = [["text", "other", "target", "against", "skipped", *titles, *named(mlps)]]
     for n, pair in enumerate(frame.state.pairs):
         row = study.rows.get(n) or (pair.text, pair.other, pair.target, pair.against)
-        words = [guarded(n + 1, str(text or "")) for text in row]
+        words = [as_list(x) if isinstance(x, tuple) else str(x or "") for x in row]
         why = guarded(n + 1, study.skipped[n]) if n in study.skipped else ""
-        rows.append([*words, why, *study.metrics[n], *study.effects[n].flat, study.chances[n]])
-    done = study.metrics[~np.isnan(study.metrics[:, 0])]
-    rows.append(["mean", *[""] * 4, *done.mean(0), *study.mean.flat, np.nanmean(study.chances)])
-    rows.append(
-        [
-            "standard deviation",
-            *[""] * 4,
-            *done.std(0),
-            *study.spread.flat,
-            np.nanstd(study.chances),
-        ]
-    )
-    return rows
+        rows.append([*(guarded(n + 1, word) for word in words), why, *numbers[n]])
+    statistics = "mean", "standard deviation", "standard error"
+    each = zip(statistics, Summary.of(numbers), strict=True)
+    return [*rows, *([name, *[""] * 4, *values] for name, values in each)]

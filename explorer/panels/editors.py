@@ -1,4 +1,4 @@
-"""The editors of text A and text B."""
+"""The editors of text A and text B, or in B's place the name of a second model."""
 
 from __future__ import annotations
 
@@ -7,27 +7,29 @@ from typing import TYPE_CHECKING
 
 from PySide6.QtWidgets import QGridLayout, QWidget
 
+from headscope.explorer.compute.scheduler import Task
+from headscope.explorer.compute.second_model import OtherInfo
 from headscope.explorer.document.splice import Splice
 from headscope.explorer.document.state import Side, State
 from headscope.explorer.panels.base import Follower
 from headscope.explorer.panels.checked_editor import checked_editor
+from headscope.explorer.panels.view import ViewContext
 from headscope.explorer.panels.words import COMPARE
 from headscope.explorer.registry import Room
-from headscope.explorer.session.store import Store
 from headscope.models.tokenizers.base import Anchor, Tokens
 from headscope.widgets.base.layout import boxed, chain_focus, row
 from headscope.widgets.base.sizes import sized
 from headscope.widgets.controls.buttons import Segments, button
 from headscope.widgets.controls.editor import Editor, Highlight
-from headscope.widgets.controls.labels import Plain
+from headscope.widgets.controls.labels import Line, Plain
 
 if TYPE_CHECKING:
     from headscope.explorer.compute.frame import Frame
     from headscope.models.analysis.pairing import Pairing
 
 SIDES = (
-    (Side.A, "A", "Show text A"),
-    (Side.B, "B", "Show text B"),
+    (Side.A, "A", "Show A alone"),
+    (Side.B, "B", "Show B alone"),
     (
         Side.DIFFERENCE,
         "A − B",
@@ -39,16 +41,18 @@ SIDES = (
 class Editors(Follower):
     """The editors of texts A and B, with the buttons that compare, swap and close them."""
 
-    def __init__(self, store: Store, before: QWidget, *after: QWidget) -> None:
-        super().__init__(store)
+    def __init__(self, context: ViewContext, before: QWidget, *after: QWidget) -> None:
+        super().__init__(store := context.store)
         self.a, self.b = self._editor("Text", Side.A), self._editor("Text B", Side.B)
         self.compare = button("Compare", COMPARE, store.compare)
         self.sides = Segments(SIDES)
         self.swap = button("Swap", "Exchange A and B", store.swap)
-        self.close_b = button("Close B", "Go back to one text", store.close_b)
+        self.close_b = button("Close B", "Go back to one text and one model", store.close_b)
+        self.model_b = Line()
+        self.fetch = button("Open", "Open model B", partial(context.start, Task.OTHER_MODEL))
         letters = [Plain(letter, "title") for letter in "AB"]
-        b_buttons = boxed(row(self.swap, self.close_b, None))
-        self._with_b = [*letters, self.b, self.sides, b_buttons]
+        b_buttons = boxed(row(self.fetch, self.swap, self.close_b, None))
+        self._with_b = [*letters, self.sides, b_buttons]
         layout = QGridLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)
         sized(layout.setSpacing, 5)
@@ -60,7 +64,8 @@ class Editors(Follower):
         for line, widgets in enumerate(lines):
             for place, widget in enumerate(widgets):
                 layout.addWidget(widget, line, place)
-        for widget in self._with_b:
+        layout.addWidget(self.model_b, 1, 2)
+        for widget in (*self._with_b, self.b, self.model_b, self.fetch):
             widget.hide()
         chain_focus(before, self)
         self.sides.chosen.connect(store.show_side)
@@ -72,11 +77,21 @@ class Editors(Follower):
                 start, old_end, new_end = Splice.between(editor.content, text)
                 editor.show_text(text, new_end if start in (old_end, new_end) else None)
         self.sides.show_value(state.side)
-        self.compare.setVisible(state.other is None and state.view.room is not Room.ONE)
-        if self.b.isHidden() != (state.other is None):
-            for widget in self._with_b:
-                widget.setVisible(state.other is not None)
-            (self.b if state.other == state.text else self.a).setFocus()
+        self.compare.setVisible(not state.has_b and state.view.room is not Room.ONE)
+        for widget in self._with_b:
+            widget.setVisible(state.has_b)
+        self.model_b.setVisible(state.other_model is not None)
+        self.swap.setEnabled(not (state.other_model and state.other_model.untrained))
+        if self.b.isHidden() != (state.b is None):
+            self.b.setVisible(state.b is not None)
+            (self.b if state.b and state.other == state.text else self.a).setFocus()
+
+    def show_frame(self, frame: Frame | None) -> None:
+        super().show_frame(frame)
+        other = frame.other if frame else None
+        self.model_b.setText(_model_sentence(frame, other) if frame and other else "")
+        self.fetch.setVisible(bool(frame and Task.OTHER_MODEL in frame.stopped))
+        self.fetch.setText("Download" if other and other.download else "Open")
 
     def has_part(self, frame: Frame) -> bool:
         return True
@@ -91,7 +106,7 @@ class Editors(Follower):
         for editor, tokens, pairing in zip(
             (self.a, self.b), (frame.a, frame.b), pairings, strict=True
         ):
-            if tokens is not None and tokens.text == editor.content:
+            if tokens is not None and tokens.text == editor.content and not editor.isHidden():
                 tints = _differences(tokens, pairing)
                 if (
                     marks.pinned
@@ -128,6 +143,16 @@ class Editors(Follower):
             self.store.update(pinned=None)  # the user means to type on at the end
         else:
             self.store.pin(token)
+
+
+def _model_sentence(frame: Frame, other: OtherInfo) -> str:
+    if other.about:
+        return f"{other.title}. It reads the same tokens as A."
+    if other.refusal:
+        return f"{other.title} is not in use."
+    if Task.OTHER_MODEL not in frame.stopped:
+        return f"Opening {other.title}…"
+    return f"{other.title} is {'not on this machine' if other.download else 'not open'}."
 
 
 def _differences(tokens: Tokens, pairing: Pairing | None) -> list[Highlight]:

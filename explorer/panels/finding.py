@@ -56,7 +56,7 @@ class Finding(Follower):
         self.example = button("Show an example", example.title, partial(store.try_example, example))
         self.scope = Segments(
             [
-                (False, "A and B", "Show the two texts above"),
+                (False, "A and B", "Show what is typed above"),
                 (True, "All pairs", "Show the whole set"),
             ]
         )
@@ -92,7 +92,7 @@ class Finding(Follower):
         if why.mend:
             self.mend.setText(plain_caption(f"Use “{why.mend[2]}”"))
         offers = [self.mend] if why.mend else [self.example]
-        offers += [self.compare] if why.wants_b and self.store.state.other is None else []
+        offers += [self.compare] if why.wants_b and self.store.state.b is None else []
         self._show(Statement(why.headline, why.problem), *offers, warning=not why.wants_b)
 
     def _show(self, said: Statement, *offers: QPushButton, warning: bool = False) -> None:

@@ -23,6 +23,10 @@ def layer_names(frame: Frame) -> list[str]:
     return [f"L{n}" for n in range(frame.opened.config.layers)]
 
 
+def window_name(layers: range) -> str:
+    return f"L{'–'.join(map(str, dict.fromkeys([layers[0], layers[-1]])))}"
+
+
 def head_heat(
     frame: Frame, values: Array, meaning: str, more: Callable[[Cell], str] = lambda _: ""
 ) -> HeatData:
@@ -52,11 +56,14 @@ class HeadMap(Heatmap):
     def __init__(self, store: Store, name: str) -> None:
         super().__init__(name, "Click a head, or use the arrow keys. Right-click or M masks it.")
         self._store = store
-        self.chosen.connect(self._choose)
-        self.alternate.connect(lambda x: store.masks.toggle(x if self._is_head(x) else (x[0], MLP)))
+        self.chosen.connect(self.choose)
+        self.alternate.connect(self.switch)
         self.hovered.connect(lambda cell: store.hover_head(cell if self._is_head(cell) else None))
 
-    def _choose(self, cell: Cell) -> None:
+    def switch(self, cell: Cell) -> None:
+        self._store.masks.toggle(cell if self._is_head(cell) else (cell[0], MLP))
+
+    def choose(self, cell: Cell) -> None:
         if self._is_head(cell):
             self._store.choose_head(cell)
 

@@ -20,10 +20,11 @@ if TYPE_CHECKING:
     from headscope.explorer.compute.frame import Focus, Frame
     from headscope.explorer.document.state import State
 
+WHAT = "One token, a list such as cat, dog, or a range such as 33-99."
 SPACES = "It gets a space if the model finds that likelier. To choose, begin with a space or |."
 FIELDS = {
-    Answer.TARGET: ("Answer", f"One token. By default, the top prediction in A. {SPACES}"),
-    Answer.RIVAL: ("Rival", f"One token. By default, the top prediction in B. {SPACES}"),
+    Answer.TARGET: ("Answer", f"{WHAT} By default, the top prediction in A. {SPACES}"),
+    Answer.RIVAL: ("Rival", f"{WHAT} By default, the top prediction in B. {SPACES}"),
 }
 
 
@@ -31,13 +32,16 @@ def chance_sentence(frame: Frame, asked: ResolvedQuestion) -> str:
     after, target = quoted(frame.a.labels[asked.position]), quoted(asked.target_label)
     in_b = "" if asked.other_lead is None else read_in_b(frame, asked.position)
     masked = ", with your masks" * bool(frame.masks)
-    return f"After {after}, {target} has a chance of {percent(asked.chance)}{masked}.{in_b}"
+    chances = f"{target} has a chance of {percent(asked.chance)}"
+    if asked.rival:
+        chances += f", and {quoted(asked.rival_label)} {percent(asked.rival_chance)}"
+    return f"After {after}, {chances}{masked}.{in_b}"
 
 
 def favours(asked: ResolvedQuestion, effect: float) -> str:
     """Returns what a part with this effect on the lead does, as in “favours X over Y”."""
     target, rival = quoted(asked.target_label), quoted(asked.rival_label)
-    if asked.rival is None:
+    if not asked.rival:
         return f"{'raises' if effect > 0 else 'lowers'} the score of {target}"
     if target == rival:  # they differ only in a space
         target, rival = f"“{asked.target_label}”", f"“{asked.rival_label}”"
@@ -45,7 +49,7 @@ def favours(asked: ResolvedQuestion, effect: float) -> str:
 
 
 def lead_sentence(asked: ResolvedQuestion) -> str:
-    rival = "the average token" if asked.rival is None else f"“{asked.rival_label}”"
+    rival = "the average token" if not asked.rival else f"“{asked.rival_label}”"
     text = f"“{asked.target_label}” leads {rival} by {signed(asked.lead)} logits."
     if asked.other_lead is not None:
         text += f" In B, by {signed(asked.other_lead)}."

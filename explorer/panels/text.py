@@ -18,9 +18,9 @@ from headscope.explorer.panels.base import Landmark, Panel
 from headscope.explorer.panels.editors import Editors
 from headscope.explorer.panels.grid import masked_links
 from headscope.explorer.panels.mask_menus import connect_links
+from headscope.explorer.panels.view import ViewContext
 from headscope.explorer.panels.words import as_words, head_words, in_text, quoted
 from headscope.explorer.registry import Pane, View
-from headscope.explorer.session.store import Store
 from headscope.models.analysis.one_head.values import resting_places
 from headscope.models.masks import MaskValue, Mode
 from headscope.models.tokenizers.base import Tokens
@@ -100,13 +100,13 @@ class TextPanel(Panel):
 
     def __init__(
         self,
-        store: Store,
+        context: ViewContext,
         examples: Sequence[Example],
         models: QWidget,
         pairs: QWidget,
         tour: QWidget,
     ) -> None:
-        super().__init__(store)
+        super().__init__(store := context.store)
         self.examples = MenuButton("Examples", "Texts worth a look")
         for example in examples:
             add_action(
@@ -128,7 +128,7 @@ class TextPanel(Panel):
         caption = boxed(column(self.heading, self.share, None, bottom, spacing=2))
         sized(caption.setFixedWidth, 385)
         caption.setSizePolicy(QSizePolicy.Policy.Fixed, QSizePolicy.Policy.Ignored)
-        self.editors = Editors(store, models, pairs, self.examples, tour)
+        self.editors = Editors(context, models, pairs, self.examples, tour)
         self.editor = self.editors.a
         self.tokens = boxed(row(caption, self.ribbon))
         self.editors.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Fixed)

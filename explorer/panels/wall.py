@@ -30,7 +30,12 @@ SHOWS = (
     (Show.PATTERN, "Patterns", "Each head's attention grid, without the start token"),
     (Show.WHOLE, "With the start", "The same grids, with the start token"),
     (Show.LINK, "Link", "How strongly each head links the chosen token and a second one"),
-    (Show.CHANGE, "Change", "How much of each head's attention the masks moved"),
+    (Show.CHANGE, "Change", "How much of each head's attention the masks move, or B differs in"),
+    (
+        Show.CHANGE_IN_SET,
+        "Change, all pairs",
+        "How far models A and B differ, over all their texts",
+    ),
     (Show.MATTERS, "Matters", "An estimate of how much each link helps the answer, or harms it"),
     (Show.KIND, "Kinds", "The kind of each head, by its strongest habit that passed a control"),
     (Show.PREVIOUS, "Previous token", "Rank heads by their weight on the token before, in prose"),
@@ -49,6 +54,7 @@ MEANINGS = {
 HINT = "A row is a layer. Click a head."
 RANKED = 9  # heads that show their rank
 NOTABLE = 0.1  # a lower score earns no rank
+CHANGED = 1e-4  # a smaller change between two models is only rounding
 KIND_LETTERS = dict(zip(Kind, "·DPSTIWC", strict=True))
 
 
@@ -89,6 +95,7 @@ class WallView(Follower):
 
     def show_state(self, state: State) -> None:
         self.choice.show_value(state.wall.show)
+        self.choice.options[Show.CHANGE_IN_SET].setVisible(state.other_model is not None)
         if state.wall.show is Show.PATTERN:
             self.choice.show_caption("Show")
         config = self.store.opened.config if self.store.opened else None
@@ -122,7 +129,9 @@ class WallView(Follower):
         if arrays.show is Show.KIND:
             content = self._kinds(frame, unknown)
         elif trait := frame.state.wall.trait:
-            content = self._ranks(frame.traits.get(trait, unknown), trait)
+            scores = frame.traits.get(trait, unknown)
+            scale = Scale.fitting(np.nan_to_num(scores)) if trait is Trait.COPYING else Scale()
+            content = self._ranks(scores, scale, MEANINGS[trait], NOTABLE)
         elif arrays.values is None:
             content = Tiles(unknown, Scale(), str, lambda head: f"Head {head_name(head)}")
             self.legend.show_scale(None, _why_blank(frame, arrays))
@@ -134,6 +143,10 @@ class WallView(Follower):
             content = self._tiles(
                 arrays.values, scale, f"{query} → {key}" + ", A less B" * frame.subtracts
             )
+        elif frame.other and (frame.subtracts or arrays.show is Show.CHANGE_IN_SET):
+            scale = Scale.fitting(np.nan_to_num(arrays.values), signed=False)
+            meaning = "attention that differs between the models"
+            content = self._ranks(arrays.values, scale, meaning, CHANGED)
         else:
             scale = Scale.fitting(np.nan_to_num(arrays.values), signed=False)
             meaning = "attention moved" if frame.masks else "no masks yet"
@@ -180,17 +193,14 @@ class WallView(Follower):
             describe=lambda head: f"Head {head_name(head)}\n{meaning}: {precise(values[head])}",
         )
 
-    def _ranks(self, values: Array, trait: Trait) -> Tiles:
-        scale = Scale.fitting(np.nan_to_num(values)) if trait is Trait.COPYING else Scale()
+    def _ranks(self, values: Array, scale: Scale, meaning: str, least: float) -> Tiles:
         order = np.argsort(-values, axis=None, kind="stable").tolist()
         ranks = {divmod(number, values.shape[1]): n for n, number in enumerate(order, 1)}
-        best = [head for head in list(ranks)[:RANKED] if values[head] >= NOTABLE]
+        best = [head for head in list(ranks)[:RANKED] if values[head] >= least]
         captions = {float(values[head]): str(ranks[head]) for head in reversed(best)}
 
         def describe(head: Head) -> str:
-            score = (
-                f"{MEANINGS[trait]}: {precise(values[head])}\nrank {ranks[head]} of {len(ranks)}"
-            )
+            score = f"{meaning}: {precise(values[head])}\nrank {ranks[head]} of {len(ranks)}"
             return (
                 f"Head {head_name(head)}\n{'Not scored yet' if np.isnan(values[head]) else score}"
             )
@@ -218,6 +228,10 @@ class WallView(Follower):
 def _why_blank(frame: Frame, arrays: WallArrays) -> str:
     if frame.matters and arrays.show is Show.MATTERS:
         return frame.matters.why_none
+    if arrays.show is Show.CHANGE_IN_SET:
+        if not (frame.other and frame.b):
+            return "This needs a second model, and A − B."
+        return "Comparing…" if frame.state.pairs else "Bring some texts with Pairs."
     if arrays.show is Show.CHANGE:
         return "A and B have no tokens to compare."
     return "B has no such token." if arrays.link else "Right-click a token to mark the other end."

@@ -39,6 +39,7 @@ def ask_why(
         state = store.swapped(state)
     place = None if position == len(tokens) - 1 else tokens.anchor(position)
     target = "" if is_top or not text else as_typed(text)
-    question = Question(target, average=state.other is not None, position=place)
-    state = replace(state, question=question, view=View.ANSWER, side=Side.A, over_pairs=False)
+    question = Question(target, average=state.has_b, position=place)
+    side = Side.B if state.shows_other_model else Side.A
+    state = replace(state, question=question, view=View.ANSWER, side=side, over_pairs=False)
     store.set(state, UndoLabel.WHY)

@@ -106,10 +106,12 @@ def estimate_words(frame: Frame) -> str:
     """Returns what a number of “Matters” is, as in “estimated effect on “Paris””."""
     if not (asked := frame.matters and frame.matters.asked):
         return "estimated effect"
-    rival = "" if asked.rival is None else f" over {quoted(asked.rival_label)}"
+    rival = "" if not asked.rival else f" over {quoted(asked.rival_label)}"
     return f"estimated effect on {quoted(asked.target_label)}{rival}"
 
 
 def in_text(frame: Frame) -> str:
-    """Returns ", in A" or ", in B" for the text on show, or "" if there is only one."""
+    """Returns ", in A" or ", in B" for the text or model on show, or "" if there is only one."""
+    if frame.shows_other_model:
+        return ", in B"
     return "" if frame.b is None else ", in B" if frame.state.shows_b else ", in A"

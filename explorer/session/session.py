@@ -11,7 +11,9 @@ from PySide6.QtCore import QObject, QTimer, Signal
 
 from headscope.explorer.compute.frame import SLOW, Frame, Preview, Request
 from headscope.explorer.compute.scheduler import JobOrders, Task
-from headscope.explorer.document.state import ModelChoice
+from headscope.explorer.document.history import UndoLabel
+from headscope.explorer.document.state import Weights
+from headscope.explorer.document.state import ModelChoice, OtherModel
 from headscope.explorer.session import status
 from headscope.explorer.session.exporter import Exporter
 from headscope.explorer.session.loader import Loader
@@ -79,13 +81,22 @@ class Session(QObject):
         if not self.status.awaited:
             self.reload()
 
+    def compare_with(self, other: OtherModel) -> None:
+        """Makes a model B. The user has named it, so it may be downloaded."""
+        self.allow(other)
+        self.store.set(self.store.state.with_other_model(other), UndoLabel.COMPARING)
+
+    def allow(self, other: OtherModel | None) -> None:
+        self._request = replace(self._request, allowed=other)
+
     def stop_loading(self, error: Exception | None = None) -> None:
         self._happen(status.Stopped(error))
 
     def adopt(self, engine: Engine) -> None:
         opened, self._engine, self._watcher.timeline = engine.opened, engine, engine.timeline
         orders = JobOrders(reloaded=self.status.open == opened.choice)
-        self._submit(Request(self.store.state.fitted(opened.choice, opened.config), orders))
+        state = self.store.state.fitted(opened.choice, opened.config)
+        self._submit(Request(state, orders, allowed=self._request.allowed))
         before, self.status = self.status, status.after(self.status, status.Loaded(opened.choice))
         self.store.open(opened)
         self.status_changed.emit(before)
@@ -100,11 +111,11 @@ class Session(QObject):
         write_new(self._engine.model, folder)
 
     @property
-    def fingerprint(self) -> str:
-        """Returns the fingerprint of the State's model, or "" if that is not on screen."""
+    def weights(self) -> Weights:
+        """Says which weights the State's model has, if it is on screen."""
         frame, state = self.store.frame, self.store.state
         is_shown = frame and (frame.state.model, frame.state.step) == (state.model, state.step)
-        return frame.opened.about.fingerprint if frame and is_shown else ""
+        return frame.weights if frame and is_shown else Weights()
 
     def keep_model_beside(self, file: Path) -> Path | None:
         """Copies a model that came from `show` beside a saved file, and returns its folder.

@@ -11,7 +11,15 @@ from headscope.explorer.document.document import Document
 from headscope.explorer.document.example import Example
 from headscope.explorer.document.history import UndoLabel
 from headscope.explorer.document.splice import Splice
-from headscope.explorer.document.state import PAIR_PARTS, Pair, Side, State
+from headscope.explorer.document.state import (
+    PAIR_PARTS,
+    OtherModel,
+    Pair,
+    Show,
+    Side,
+    State,
+    WallChoices,
+)
 from headscope.explorer.session.mask_editor import MaskEditor
 from headscope.models.heads import Head
 from headscope.models.tokenizers.base import Anchor
@@ -139,14 +147,26 @@ class Store(QObject):
 
     def compare(self) -> None:
         """Copies the text into B, for the user to change."""
-        if self.state.other is None:
+        if self.state.b is None:
             copied = replace(self.state, other=self.state.text, other_kept=self.state.kept)
-            self.set(replace(copied, side=Side.DIFFERENCE), UndoLabel.COMPARING)
+            self.set(replace(copied, other_model=None, side=Side.DIFFERENCE), UndoLabel.COMPARING)
 
     def close_b(self) -> None:
-        self.set(replace(self._on(Side.A), other=None, other_kept=()), UndoLabel.COMPARING)
+        alone = replace(self._on(Side.A), other=None, other_kept=(), other_model=None)
+        if self.state.other_model and alone.wall.show in (Show.CHANGE, Show.CHANGE_IN_SET):
+            alone = replace(alone, wall=WallChoices())
+        self.set(alone, UndoLabel.COMPARING)
 
     def swap(self) -> None:
+        if other := self.state.other_model:
+            if not other.untrained:
+                own = OtherModel(other.model and self.state.model, self.state.step)
+                model = other.model or self.state.model
+                self.set(
+                    replace(self.state, model=model, step=other.step, other_model=own),
+                    UndoLabel.SWAP,
+                )
+            return
         swapped = self.swapped(before := self.state)
         self.set(swapped, UndoLabel.SWAP)
         if before.question.position and not swapped.question.position:

@@ -7,7 +7,7 @@ from headscope.explorer.registry import View
 from headscope.explorer.shell.hands_on import HANDS_ON
 from headscope.explorer.shell.keys import named, shortcuts
 from headscope.explorer.views.answer.choices import MANY_LINKS, MISTAKE, ONE_LINK
-from headscope.explorer.views.circuit.choices import CIRCUIT, CircuitChoices
+from headscope.explorer.views.circuit.choices import CIRCUIT, GREATER_THAN, CircuitChoices
 from headscope.explorer.views.effects.choices import FACT, NAMES
 from headscope.explorer.views.evidence.choices import REPEATS
 from headscope.explorer.views.hand.choices import ARTICLE_HEAD
@@ -65,6 +65,7 @@ EXAMPLES = (
     FACT,
     CIRCUIT,
     MANY,
+    GREATER_THAN,
     INDUCTION,
     DAYS_IN_TURN,
     FORGETTING,

@@ -18,10 +18,10 @@ from headscope.explorer.document.autosave import Draft
 from headscope.explorer.document.disk import TextFile
 from headscope.explorer.document.document import ChangedOnDiskError
 from headscope.explorer.document.preferences import Preferences
-from headscope.explorer.document.state import ModelChoice
+from headscope.explorer.document.state import ModelChoice, Weights
 from headscope.explorer.document.writing import writing_in
 from headscope.explorer.exports import render
-from headscope.explorer.exports.export import export, export_view, focus_of, result_of
+from headscope.explorer.exports.export import Style, export, export_view, focus_of, result_of
 from headscope.explorer.exports.script import script
 from headscope.explorer.exports.textbook import textbook
 from headscope.explorer.session.session import Session
@@ -90,8 +90,10 @@ class FileMenu(QMenu):
         self.light = add_action(
             exports, "On a light background", "Whatever the theme", lambda: None
         )
-        self.light.setCheckable(True)
-        self.light.setChecked(True)
+        self.captioned = add_action(exports, "With a caption", "Off for a paper", lambda: None)
+        for each in (self.light, self.captioned):
+            each.setCheckable(True)
+            each.setChecked(True)
         as_png, to_clipboard = (
             self.addMenu("Save a &picture of"),
             self.addMenu("&Copy a picture of"),
@@ -188,14 +190,16 @@ class FileMenu(QMenu):
         with self._reporting():
             frame, _ = focus_of(self._current_frame())
             if path := self._ask_path(suffixes):
-                make = partial(export, frame, path.suffix.lower(), ribbon=ribbon, look=self._look())
+                make = partial(
+                    export, frame, path.suffix.lower(), ribbon=ribbon, style=self._style()
+                )
                 self._session.exporter.save(path, make)
 
     def _export_view(self, suffixes: tuple[str, ...]) -> None:
         with self._reporting():
             frame, _ = result_of(self._current_frame())
             if path := self._ask_path(suffixes, frame.state.view):
-                make = partial(export_view, frame, path.suffix.lower(), look=self._look())
+                make = partial(export_view, frame, path.suffix.lower(), style=self._style())
                 self._session.exporter.save(path, make)
 
     def _export_page(self) -> None:
@@ -235,6 +239,9 @@ class FileMenu(QMenu):
     def _look(self) -> theme.Theme:
         return theme.LIGHT if self.light.isChecked() else theme.current()
 
+    def _style(self) -> Style:
+        return Style(self._look(), self.captioned.isChecked())
+
     def _folder(self) -> str:
         return next((str(path.parent) for path in self._preferences.recent_files), "")
 
@@ -255,15 +262,15 @@ class FileMenu(QMenu):
         with self._reporting():
             self._write_with(path, partial(self._document.save_as, path))
 
-    def _write_with(self, path: Path, save: Callable[[str], None]) -> None:
-        """Saves by calling `save` with the model's fingerprint.
+    def _write_with(self, path: Path, save: Callable[[Weights], None]) -> None:
+        """Saves by calling `save` with the model's fingerprint and revision.
 
         It then tells the user, once, what the file holds beyond what is on screen.
         """
-        fingerprint = self._session.fingerprint
+        weights = self._session.weights
         self._hold_step()
         folder = self._session.keep_model_beside(path)
-        save(fingerprint)
+        save(weights)
         self._tell_saved(path)
         unseen = saved.unseen_in(self._document.state, path)
         told = [f"The model is kept beside it, as {folder.name}."] if folder else []

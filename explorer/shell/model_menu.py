@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -10,8 +11,9 @@ from typing import TYPE_CHECKING
 from PySide6.QtWidgets import QFileDialog, QInputDialog, QMenu
 
 from headscope.explorer.document.history import UndoLabel
+from headscope.explorer.document.other_model import other_model_named
 from headscope.explorer.document.preferences import Preferences
-from headscope.explorer.document.state import ModelChoice
+from headscope.explorer.document.state import ModelChoice, OtherModel
 from headscope.explorer.registry import View
 from headscope.explorer.session.session import Session
 from headscope.explorer.shell.model_settings import ACTIONS, ask
@@ -38,17 +40,10 @@ class ModelMenu(MenuButton):
         self._session, self._store, self._preferences = session, session.store, preferences
         menu = self.menu()
         self._listed = menu.addSeparator()  # the models go in front of this as the menu opens
-        add_action(menu, "Open from the hub…", "A model on huggingface.co", self._ask_hub)
-        add_action(
-            menu, "Open file…", "A checkpoint, as from nanoGPT or Raschka's book", self._ask_file
-        )
-        add_action(
-            menu,
-            "Open folder…",
-            "A model that transformers saved, or a run's checkpoints",
-            self._ask_folder,
-        )
+        self._offer_sources(menu, "Open", self.open)
         menu.addSeparator()
+        self.comparisons = menu.addMenu("Compare with")
+        self.comparisons.aboutToShow.connect(self._list_comparisons)
         self.reload = add_action(menu, "Reload", "Read the weights again", session.reload, "Ctrl+R")
         self.settings = {
             setting: add_action(menu, *ACTIONS[setting], partial(self.ask_for, setting))
@@ -65,6 +60,9 @@ class ModelMenu(MenuButton):
         choice = ModelChoice(catalog.full_name(source))
         known = (old for old in self._preferences.recent_models if old.source == choice.source)
         self._session.open(next(known, choice))
+
+    def compare_with(self, source: str) -> None:
+        self._session.compare_with(other_model_named(source, self._store.state.model))
 
     def ask_for(self, setting: Setting, choice: ModelChoice | None = None) -> None:
         opened, choice = self._store.opened, choice or self._subject(setting)
@@ -138,16 +136,44 @@ class ModelMenu(MenuButton):
         action.setChecked(self._store.opened is not None and self._store.opened.choice == choice)
         menu.insertAction(self._listed, action)
 
-    def _ask_hub(self) -> None:
+    def _list_comparisons(self) -> None:
+        menu, compare, frame = self.comparisons, self._session.compare_with, self._store.frame
+        menu.clear()
+        tip = "The same shape with random weights, as a control"
+        add_action(menu, "This model, untrained", tip, partial(compare, OtherModel(untrained=True)))
+        if frame and frame.timeline:
+            tip, held = "Then drag the timeline to move A", OtherModel(step=frame.timeline.step)
+            add_action(menu, "This step of the timeline", tip, partial(compare, held))
+        menu.addSeparator()
+        own = self._store.state.model.source
+        for name in (
+            x for x in catalog.CATALOG if x != own and x.split("-")[0] == own.split("-")[0]
+        ):
+            add_action(menu, catalog.title_of(name), name, partial(self.compare_with, name))
+        for choice in (x for x in self._preferences.recent_models if x.source != own):
+            caption = f"{plain_caption(catalog.title_of(choice.source))}\trecent"
+            add_action(menu, caption, choice.source, partial(compare, OtherModel(choice)))
+        self._offer_sources(menu, "Another", self.compare_with)
+
+    def _offer_sources(self, menu: QMenu, verb: str, take: Callable[[str], None]) -> None:
+        def choose(ask: Callable[[], str]) -> None:
+            if source := ask():
+                take(source)
+
+        for where, tip, ask_source in (
+            ("from the hub", "A model on huggingface.co", self._ask_hub),
+            ("file", "A checkpoint, as from nanoGPT or Raschka's book", self._ask_file),
+            ("folder", "A model that transformers saved, or a run's checkpoints", self._ask_folder),
+        ):
+            add_action(menu, f"{verb} {where}…", tip, partial(choose, ask_source))
+
+    def _ask_hub(self) -> str:
         prompt = "The model's id, such as EleutherAI/pythia-160m or id@revision, or its link:"
         repo, accepted = QInputDialog.getText(self, "Open from the hub", prompt)
-        if accepted and repo.strip():
-            self.open(repo.strip())
+        return repo.strip() * accepted
 
-    def _ask_file(self) -> None:
-        if path := QFileDialog.getOpenFileName(self, "Open a model", "", TENSOR_FILTER)[0]:
-            self.open(path)
+    def _ask_file(self) -> str:
+        return QFileDialog.getOpenFileName(self, "Open a model", "", TENSOR_FILTER)[0]
 
-    def _ask_folder(self) -> None:
-        if path := QFileDialog.getExistingDirectory(self, "Open a model's folder"):
-            self.open(path)
+    def _ask_folder(self) -> str:
+        return QFileDialog.getExistingDirectory(self, "Open a model's folder")

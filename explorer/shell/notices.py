@@ -99,12 +99,12 @@ class Notices(QObject):
         """Warns if the model on screen is not the one that the opened file was saved with."""
         store = self._session.store
         file, frame = store.document.unchecked, store.frame
-        if not (file and frame and self._session.fingerprint):
+        if not (file and frame and self._session.weights.fingerprint):
             return
         is_at_its_step = frame.state.step == file.state.step and frame.running is not Task.TRAINING
         if frame.state.model != file.state.model or not is_at_its_step:
             return
-        store.document.unchecked, fingerprint = None, self._session.fingerprint
+        store.document.unchecked, fingerprint = None, self._session.weights.fingerprint
         if remark := file.model_remark(fingerprint):
             self.report(HeadscopeError(remark))
         if file.gone and file.is_other_model(fingerprint):

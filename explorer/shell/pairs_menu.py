@@ -18,10 +18,11 @@ from headscope.models.errors import HeadscopeError
 from headscope.models.tokenizers.base import Tokenizer
 from headscope.widgets.controls.buttons import MenuButton, add_action
 
-COLUMNS = "Rows of a text, another text, an answer and its rival"
+COLUMNS = "Rows of a text and its answer, and perhaps a text B and a rival"
 SETS = {
     "indirect-objects": ("Indirect objects", "Model-written. B has three other names."),
     "agreement": ("Subject-verb agreement", "Model-written. B's subject has the other number."),
+    "greater-than": ("Greater than", "Model-written. Later years against earlier ones."),
 }
 
 
@@ -91,7 +92,8 @@ class PairsMenu(MenuButton):
 
     def _follow(self) -> None:
         state = self._store.state
-        self.setVisible(Pane.PAIRS in state.view.panes)
+        on_wall = state.other_model is not None and Pane.HEADS in state.view.panes
+        self.setVisible(Pane.PAIRS in state.view.panes or on_wall)
         self.show_caption(f"Pairs: {len(state.pairs)}" if state.pairs else "Pairs")
         self.remove.setEnabled(bool(state.pairs))
 

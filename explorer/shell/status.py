@@ -17,7 +17,10 @@ from headscope.widgets.controls.labels import Line
 RUNNING = {
     Task.TRAINING: "Training…",
     Task.DOWNLOAD: "Downloading that step…",
+    Task.OTHER_MODEL: "Opening model B…",
     Task.MEANS: "Measuring the means…",
+    Task.CHANGES: "Comparing the models over the pairs…",
+    Task.SUGGESTIONS: "Looking for a text B…",
     Task.VIEW: "Working on this view…",
     Task.MATTERS: "Estimating what each link does…",
     Task.LINK_WORDS: "Trying words…",
@@ -31,6 +34,8 @@ RUNNING = {
 STOPPED = {
     Task.TRAINING: "Stopped training.",
     Task.MEANS: "Stopped measuring the means.",
+    Task.CHANGES: "The models are not compared over all the pairs.",
+    Task.SUGGESTIONS: "Stopped looking for a text B.",
     Task.MATTERS: "The links' effects are not estimated.",
     Task.LINK_WORDS: "No words are tried for this link.",
     Task.PERPLEXITY: "Stopped scoring the text.",

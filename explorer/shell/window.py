@@ -160,7 +160,7 @@ class Window(QMainWindow):
         self.tour.moved.connect(partial(self.preferences.set, "toured", "yes"))
         self.tour.moved.connect(self._invite_to_tour)
         self.rail, self.pairs = Rail(store), PairsMenu(session, self.notices)
-        self.text = TextPanel(store, EXAMPLES, self.models, self.pairs, self.tour_button)
+        self.text = TextPanel(session, EXAMPLES, self.models, self.pairs, self.tour_button)
         self.heads, self.notes = HeadsPanel(store), NotesPanel(store)
         self.grid = GridPanel(store)
         self.predictions = PredictionsPanel(store)

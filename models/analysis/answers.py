@@ -4,15 +4,42 @@ import math
 
 import torch
 
+from headscope.models.analysis.metric import Ids
+from headscope.models.runs.loaded import LoadedModel
 from headscope.models.runs.running import run_work
 from headscope.models.runs.trace import Trace
-from headscope.models.tokenizers.spacing import spellings
+from headscope.models.tokenizers.spacing import members, spellings
 from headscope.models.work import Work
 
 LONGEST = 8  # tokens of a spelling that are scored
 
 
-def likeliest_spelling(trace: Trace, position: int, typed: str) -> Work[str]:
+def typed_members(model: LoadedModel, typed: str) -> tuple[str, ...]:
+    """Returns the answers in a typed set. What is one token is no set, whatever it looks like."""
+    return (typed,) if any(_only_id(model, x) for x in spellings(typed)) else members(typed)
+
+
+def spelled_answer(trace: Trace, position: int, typed: str) -> Work[str | tuple[str, ...]]:
+    """Returns a typed answer, or the members of a typed set, in the likelier spelling.
+
+    A set is spelled as a whole, so that its members do not differ in their spaces by chance.
+    """
+    first, *others = each = typed_members(trace.model, typed)
+    if not others:
+        return (yield from _likeliest_spelling(trace, position, first))
+
+    def chance(texts: tuple[str, ...]) -> float:
+        return chance_of(trace, position, sum((_only_id(trace.model, x) for x in texts), ()))
+
+    return max((tuple(spellings(x)[n] for x in each) for n in (0, -1)), key=chance)
+
+
+def chance_of(trace: Trace, position: int, tokens: Ids) -> float:
+    """The probability that one of some tokens comes after a position."""
+    return float(_log_chances(trace, position)[list(tokens)].exp().sum()) if tokens else 0.0
+
+
+def _likeliest_spelling(trace: Trace, position: int, typed: str) -> Work[str]:
     """Returns the spelling of `typed` that is likelier after a position, even if several tokens."""
     model, options = trace.model, spellings(typed)
     split = {text: model.tokenizer.following(text)[:LONGEST] for text in options}
@@ -38,9 +65,12 @@ def likeliest_spelling(trace: Trace, position: int, typed: str) -> Work[str]:
     return best
 
 
-def chance_of(trace: Trace, position: int, token: int) -> float:
-    """The probability that a token comes after a position."""
-    return float(_log_chances(trace, position)[token].exp())
+def _only_id(model: LoadedModel, text: str) -> Ids:
+    """Returns the id of the one token that spells a text, or () if there is none."""
+    ids = model.tokenizer.following(text)
+    is_one = len(ids) == 1 and ids[0] < model.config.vocabulary
+    spelled = (model.tokenizer.text_of(ids[0]) or "") if is_one else None
+    return tuple(ids) * (spelled is not None and spelled.strip().lower() == text.strip().lower())
 
 
 def _log_chances(trace: Trace, position: int) -> torch.Tensor:

@@ -1,11 +1,16 @@
-"""The number that effects are measured in: the target's logit, minus the rival's or the mean."""
+"""The number that effects are measured in: the target's logit, minus the rival's or the mean.
+
+Either side may be a set of tokens, whose logit is the log of the sum of their exponentials.
+"""
 
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from itertools import islice
 from numbers import Integral
-from typing import TypeAlias
+from typing import TypeAlias, cast
 
 from torch import Tensor
 
@@ -14,6 +19,8 @@ from headscope.models.runs.loaded import LoadedModel
 from headscope.models.runs.trace import Trace, check_trace
 
 Token: TypeAlias = int | str
+TokenSet: TypeAlias = Token | Iterable[Token]
+Ids: TypeAlias = tuple[int, ...]
 
 FAR_LIKELIER = math.log(100)  # logits
 UNKNOWN = {"[UNK]", "<unk>"}  # what a vocabulary puts for any word that it lacks
@@ -40,7 +47,18 @@ def token_id(model: LoadedModel, token: Token) -> int:
     return int(token)
 
 
-def missing_space_sentence(trace: Trace, position: int, token: Token | None) -> str:
+def token_ids(model: LoadedModel, tokens: TokenSet) -> Ids:
+    """Returns the id of a token, or those of a set's members, each once."""
+    is_one = isinstance(tokens, str | bytes | Mapping) or getattr(tokens, "ndim", None) == 0
+    if is_one or not isinstance(tokens, Iterable):
+        return (token_id(model, cast("Token", tokens)),)
+    each = islice(getattr(tokens, "tolist", lambda: tokens)(), 2 * model.config.vocabulary)
+    if not (ids := tuple(dict.fromkeys(token_id(model, token) for token in each))):
+        raise HeadscopeError("That set of answers is empty. Give at least one token.")
+    return ids
+
+
+def missing_space_sentence(trace: Trace, position: int, token: TokenSet | None) -> str:
     """Returns a warning if a token would be far likelier with a space in front, or else ""."""
     if not isinstance(token, str) or token[:1].isspace():
         return ""
@@ -48,7 +66,7 @@ def missing_space_sentence(trace: Trace, position: int, token: Token | None) -> 
     spaced, own = model.tokenizer.following(f" {token}"), token_id(model, token)
     if len(spaced) != 1 or spaced[0] >= model.config.vocabulary:
         return ""
-    if Metric(spaced[0], own, position, model).value(trace) < FAR_LIKELIER:
+    if Metric((spaced[0],), (own,), position, model).value(trace) < FAR_LIKELIER:
         return ""
     return (
         f"{brief(token)} is taken as written, with no space. {brief(' ' + token)} is over 100 "
@@ -62,39 +80,49 @@ def split_of(labels: tuple[str, ...], most: int = 24) -> str:
 
 @dataclass(frozen=True)
 class Metric:
-    """The target's logit at one position, minus the logit of `against` or else the mean logit.
+    """The target's logit at one position, minus the logit of `against` or else the mean logit."""
 
-    Logits are linear in the normalised stream, so the metric is one direction in it.
-    """
-
-    target: int
-    against: int | None
+    target: Ids
+    against: Ids  # empty for the mean logit
     position: int
     model: LoadedModel
 
     @classmethod
-    def of(cls, trace: Trace, target: Token, against: Token | None, position: int) -> Metric:
+    def of(cls, trace: Trace, target: TokenSet, against: TokenSet | None, position: int) -> Metric:
         check_trace(trace)
         model = trace.model
-        rival = None if against is None else token_id(model, against)
-        metric = cls(token_id(model, target), rival, trace.tokens.position(position), model)
+        rival = () if against is None else token_ids(model, against)
+        metric = cls(token_ids(model, target), rival, trace.tokens.position(position), model)
         warn(*(missing_space_sentence(trace, metric.position, x) for x in (target, against)))
         return metric
 
-    @property
-    def direction(self) -> Tensor:
-        """The [width] direction in the normalised stream along which the metric is read."""
-        row = self.model.transformer.output_row
-        return row(self.target) - row(self.against)
+    def direction(self, stream: Tensor) -> Tensor:
+        """Returns [..., width]: the direction in the normalised stream in which the metric grows.
+
+        For single tokens it is the same everywhere. For a set it holds only near this `stream`.
+        """
+        final, rows = self.model.transformer.final(stream), self.model.transformer.output_rows
+        target, against = (
+            self._logits(final, ids).softmax(-1) @ rows(ids) for ids in (self.target, self.against)
+        )
+        return target - against
 
     def read(self, stream: Tensor) -> Tensor:
         """Returns the metric, [...], from vectors of [..., width] that leave the last layer."""
-        read = self.model.transformer.final(stream) @ self.direction
-        if (bias := self.model.transformer.parameters.unembedding.bias) is None:
-            return read
-        return (
-            read + bias[self.target] - (bias.mean() if self.against is None else bias[self.against])
-        )
+        transformer = self.model.transformer
+        final = transformer.final(stream)
+        # Logits may share a large offset. Taking one row from all keeps its rounding out.
+        origin = transformer.output_rows(self.against)[0]
+        target, against = (self._logits(final, x, origin) for x in (self.target, self.against))
+        return target.logsumexp(-1) - against.logsumexp(-1)
 
     def value(self, trace: Trace) -> float:
-        return float(self.read(trace.last_stream(self.position)))
+        """Returns the metric in a run, which may be another model's."""
+        return float(replace(self, model=trace.model).read(trace.last_stream(self.position)))
+
+    def _logits(self, final: Tensor, ids: Ids, origin: Tensor | float = 0.0) -> Tensor:
+        transformer = self.model.transformer
+        logits = final @ (transformer.output_rows(ids) - origin).T
+        if (bias := transformer.parameters.unembedding.bias) is None:
+            return logits
+        return logits + (bias[list(ids)] if ids else bias.mean())

@@ -18,7 +18,7 @@ from headscope.models.core.rotation import turns_of
 from headscope.models.core.scoring import shared_product
 
 QUERIES_AT_ONCE = 128  # bounds the memory for scores, and skips most of the future half
-KEPT_ROWS = 64  # how many rows of the output matrix are cached, since it may be slow to unpack
+KEPT_ROWS = 8  # how many choices of the output matrix's rows are cached; it may be slow to unpack
 
 ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
     "gelu": functional.gelu,
@@ -47,7 +47,7 @@ class Transformer:
         self.device = parameters.tokens.device
         rotaries = filter(None, (config.rotary, config.local_rotary))
         self._turns = {rotary: turns_of(rotary, config, self.device) for rotary in rotaries}
-        self.output_row = lru_cache(KEPT_ROWS)(partial(_output_row, parameters.unembedding))
+        self.output_rows = lru_cache(KEPT_ROWS)(partial(_output_rows, parameters.unembedding))
 
     def forward(self, ids: Tensor) -> Tensor:
         """Runs the whole model, from ids [batch, tokens] to logits [batch, tokens, vocabulary]."""
@@ -174,7 +174,7 @@ class Transformer:
         return matrix.view(len(matrix), self.config.heads, -1).transpose(0, 1)
 
 
-def _output_row(output: Linear, token: int | None) -> Tensor:
-    """Returns [width]: the direction that gives a token's logit, or with None the mean logit."""
+def _output_rows(output: Linear, tokens: tuple[int, ...]) -> Tensor:
+    """Returns [tokens, width]: the directions that give their logits, or for () the mean logit."""
     with torch.inference_mode(False):  # a gradient may pass through it later
-        return output.mean_row() if token is None else output.rows(torch.tensor([token]))[0]
+        return output.rows(torch.tensor(tokens)) if tokens else output.mean_row()[None]

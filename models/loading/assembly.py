@@ -44,6 +44,7 @@ class Assembly:
         self.title, self.given, self.device = title, given, device
         self.assumptions: list[Assumption] = []
         self.unsaid: set[Setting] = set()  # what has to be measured
+        self.revision = ""
         self.ends: object = None  # what its files give as eos_token_id
         self.narrow: bool | None = None  # whether its matrices are in 16 bits, once that is known
         self._settings, self._is_usual = Settings({}), False
@@ -156,6 +157,7 @@ class Assembly:
             wants_start=self._settings.flag("wants_start", usually_starts),
             end_ids=self._end_ids(tokenizer, config.vocabulary),
             fingerprint=tensors.fingerprint,
+            revision=self.revision,
         )
         return Model(Transformer(trials.config, parameters), tokenizer, about)
 

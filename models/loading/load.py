@@ -121,6 +121,7 @@ def _named(assembly: Assembly, source: str) -> Work[Model]:
         return run.model()
     if repo := catalog.hub_repo(source):
         folder = catalog.cached_model(repo) or (yield from _download(assembly, repo))
+        assembly.revision = folder.name  # the hub's cache names a folder by its commit
         return (yield from _folder(assembly, folder))
     path = catalog.local_path(source)
     if path is None and (here := catalog.folder_meant(source)):

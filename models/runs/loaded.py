@@ -57,6 +57,7 @@ class About:
     wants_start: bool = True  # if not, its makers say that it takes no start token
     end_ids: tuple[int, ...] = ()  # writing stops at these
     fingerprint: str = ""  # of its weights, unless it is hand-wired
+    revision: str = ""  # the commit of its files, if they are from the hub
     built_as: str = ""  # the source that gives it, if it is the toy
     designs: tuple[Design, ...] = ()  # of each head, if it is hand-wired
     remark: str = ""  # on what was assumed, where no setting can say otherwise

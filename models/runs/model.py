@@ -3,20 +3,23 @@
 from collections.abc import Mapping, Sequence
 from numbers import Integral
 
+import torch
 from torch import Tensor
 
 from headscope.models.core.torch_defaults import default_torch_settings
+from headscope.models.core.transformer import Transformer
+from headscope.models.core.untrained import untrained_parameters
 from headscope.models.errors import HeadscopeError, brief, check_type, warn
 from headscope.models.heads import Head
 from headscope.models.masks import Masks, WrittenMasks
 from headscope.models.rules.rule import Rule
-from headscope.models.runs.loaded import LoadedModel
+from headscope.models.runs.loaded import About, LoadedModel
 from headscope.models.runs.parts import parts_of
 from headscope.models.runs.running import run_work
 from headscope.models.runs.trace import Trace
 from headscope.models.runs.writing import Sampler, Writer
 from headscope.models.tokenizers.base import Tokens, dropped_sentence
-from headscope.models.work import finish
+from headscope.models.work import Work, finish
 
 
 class Model(LoadedModel):
@@ -37,7 +40,7 @@ class Model(LoadedModel):
         `masks` maps a site, such as a head, to what it is set to. `reuse` is any earlier trace.
         It changes the time taken, and the result only by rounding.
         """
-        tokens = self._read(text, start_token)
+        tokens = self.read(text, start_token)
         checked = Masks.of(masks).checked(self.config, len(tokens))
         if reuse is not None:
             check_type("reuse", reuse, Trace, "model.run()")
@@ -56,7 +59,7 @@ class Model(LoadedModel):
     ) -> Trace:
         """Adds up to `count` tokens to a text, stopping at an end token, and returns the trace."""
         self.check_causal()
-        tokens, sampler = self._read(text, start_token), Sampler(temperature, seed)
+        tokens, sampler = self.read(text, start_token), Sampler(temperature, seed)
         checked = Masks.of(masks).checked(self.config, len(tokens))
         if not isinstance(count, Integral) or count < 0:
             raise HeadscopeError(f"count must be 0 or more, not {brief(count)}.")
@@ -78,7 +81,26 @@ class Model(LoadedModel):
         """Returns a head's matrices, such as "W_query" of [width, d], and its norms' parameters."""
         return parts_of(self.transformer, self.config.check_head(head))
 
-    def _read(self, text: str | Sequence[int], start_token: bool | None) -> Tokens:
+    @default_torch_settings()
+    def untrained(self, seed: int = 0) -> "Model":
+        """Returns a model of the same shape and vocabulary with random weights, as a control."""
+        if not isinstance(seed, Integral) or not 0 <= seed < 2**63:
+            raise HeadscopeError(f"The seed must be a whole number from 0 up, not {brief(seed)}.")
+        with torch.inference_mode(False):  # a gradient may pass through it later
+            return finish(self.untrained_work(int(seed)))
+
+    # The rest serves the analyses and the window, and is not part of the public interface.
+
+    def untrained_work(self, seed: int) -> Work["Model"]:
+        parameters = yield from untrained_parameters(self.config, self.transformer.parameters, seed)
+        about = About(
+            f"{self.about.title}, untrained",
+            wants_start=self.about.wants_start,
+            end_ids=self.about.end_ids,
+        )
+        return Model(Transformer(self.config, parameters), self.tokenizer, about)
+
+    def read(self, text: str | Sequence[int], start_token: bool | None) -> Tokens:
         if not isinstance(text, str):
             return self.tokens_of(text)
         tokens = self.tokenize(text, start_token)

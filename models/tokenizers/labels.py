@@ -2,6 +2,7 @@
 
 import unicodedata
 from bisect import bisect_right
+from collections.abc import Sequence
 from functools import lru_cache
 from itertools import accumulate, groupby
 
@@ -81,3 +82,14 @@ def _label_run(pieces: tuple[bytes, ...], last_character: str) -> list[str]:
             total = "…" if final == len(pieces) else final - first + 1
             parts[owner].append(f"{visible(character)} {owner - first + 1}/{total} ")
     return [_seated("".join(part).rstrip()) for part in parts]
+
+
+def set_label(labels: Sequence[str]) -> str:
+    """Names some tokens as one: “33–99” for numbers in a row, or else “cat, dog and 3 more”."""
+    if len(labels) < 2:
+        return "".join(labels)
+    words = [label.removeprefix("·") or label for label in labels]
+    numbers = [int(word) for word in words if word.isascii() and word.isdigit() and len(word) < 10]
+    if len(numbers) == len(words) > 2 and numbers == [*range(numbers[0], numbers[-1] + 1)[:2000]]:
+        return f"{words[0]}–{words[-1]}"
+    return ", ".join(words) if len(words) < 4 else f"{words[0]} and {len(words) - 1} more"

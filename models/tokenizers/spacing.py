@@ -1,6 +1,17 @@
-"""The ways to spell an answer: with the space that starts a word, or without. Imports no torch."""
+"""How answers are typed: with a word's space or without, and one or a set. Imports no torch."""
+
+import re
+import warnings
+from ast import literal_eval
+from collections.abc import Iterable
+from contextlib import suppress
+
+from headscope.models.errors import HeadscopeError, brief
+from headscope.models.limits import MAX_ANSWERS
 
 EXACTLY = "|"  # typed in front of an answer that is to get no space
+BETWEEN = re.compile(r"\s*[;，、]\s*|\s*,(?!(?<=\d,)\d{3})\s*")  # but not the comma of 1,000
+RANGE = re.compile(r"([0-9]{1,9}) ?(?:-|–|\.\.| to ) ?([0-9]{1,9})")
 
 
 def spellings(typed: str) -> tuple[str, ...]:
@@ -13,3 +24,46 @@ def spellings(typed: str) -> tuple[str, ...]:
 def as_typed(token: str) -> str:
     """What to type for exactly this spelling."""
     return token if spellings(token) == (token,) else EXACTLY + token
+
+
+def members(typed: str) -> tuple[str, ...]:
+    """Returns the answers that a list or a range names, each as if it were typed alone.
+
+    A space or a bar in front holds for all. In ["a", " b"], each is kept as it is written.
+    """
+    mark = typed[:1] * (typed[:1] in (EXACTLY, " "))
+    if quoted := _quoted_list(body := typed.removeprefix(mark)):
+        found = quoted
+    else:
+        inner = body[1:-1] if body.startswith("[") and body.endswith("]") else body
+        parts = [part for part in BETWEEN.split(inner.strip()) if part]
+        if len(parts) < 2 and not RANGE.fullmatch("".join(parts)):
+            return (typed,)
+        found = [mark + each for part in parts[: MAX_ANSWERS + 1] for each in _counted(part)]
+    if len(found) > MAX_ANSWERS:
+        raise HeadscopeError(f"A set takes up to {MAX_ANSWERS:,} answers. Give fewer.")
+    return tuple(dict.fromkeys(found))
+
+
+def as_list(answers: Iterable[str]) -> str:
+    """What to type for a set of answers, each of which keeps its own spaces."""
+    return repr(list(answers))
+
+
+def _quoted_list(text: str) -> list[str]:
+    if re.match(r"""\[\s*['"]""", text):
+        faults = SyntaxError, ValueError, TypeError, MemoryError, RecursionError
+        with suppress(*faults), warnings.catch_warnings(action="ignore"):
+            items = literal_eval(text)
+            if isinstance(items, list) and all(isinstance(x, str) and x for x in items):
+                return items
+    return []
+
+
+def _counted(part: str) -> list[str]:
+    """Returns a range's numbers, with as many digits as its first: 00-02 gives 00, 01 and 02."""
+    if not (ends := RANGE.fullmatch(part)):
+        return [part]
+    if not (numbers := range(int(ends[1]), int(ends[2]) + 1)):
+        raise HeadscopeError(f"The range {brief(part)} runs backwards. Put the lower number first.")
+    return [str(n).zfill(len(ends[1])) for n in numbers[: MAX_ANSWERS + 1]]

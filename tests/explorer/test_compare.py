@@ -90,7 +90,7 @@ def test_texts_of_unequal_length_are_paired_by_their_start_and_end(ui, side, tmp
 
 def test_patching_shows_the_unpaired_tokens_as_such(ui):
     view = compare(ui, "The very thin cat sat on the mat").open_view(View.EFFECTS)
-    ui.click(view.methods.buttons[Method.TOKENS]).check()
+    ui.click(view.bar.methods.buttons[Method.TOKENS]).check()
     assert "B has no such token" in ui.tooltip(view.tokens, view.tokens.cell_rect((0, 2)).center())
     assert view.tokens.content.values[:, 3:].any()
     assert "unpaired" in view.finding.headline.text()
@@ -101,7 +101,7 @@ def test_patching_shows_the_unpaired_tokens_as_such(ui):
 def test_patching_by_token_shows_the_name_moving_to_the_end_and_mlps_have_a_column(ui):
     view = ui.choose("Which heads pick the name").settle().view
     assert "MLP 9" in ui.tooltip(view.map, view.map.cell_rect((9, 12)).center())
-    ui.click(view.methods.buttons[Method.TOKENS]).check()
+    ui.click(view.bar.methods.buttons[Method.TOKENS]).check()
     assert view.tokens.content.values[0, 10] == pytest.approx(-2.479 - 3.362, abs=0.01)
     assert "“John” matters the most. From layer 9 on, “to” does" in view.finding.headline.text()
 
@@ -109,14 +109,14 @@ def test_patching_by_token_shows_the_name_moving_to_the_end_and_mlps_have_a_colu
 def test_the_question_is_as_top_against_bs_and_outlasts_looking_around(ui):
     view = compare(ui.replace_text(DRINK), CORRUPTED).open_view(View.EFFECTS)
     assert [field.placeholderText() for field in ui.fields.values()] == ["·Mary", "·John"]
-    values = ui.click(view.methods.buttons[Method.ZERO]).settle().view.map.content.values
+    values = ui.click(view.bar.methods.buttons[Method.ZERO]).settle().view.map.content.values
     counts = []
     ui.store.framed.connect(lambda: counts.append(len(view.ranked)))
     ui.click(ui.grid, ui.grid.figure.cell_rect(4, 1).center())
     assert len(view.ranked) == 144
     ui.settle().click(view.map, view.map.cell_rect((2, 2)).center()).settle()
     assert counts == [144, 144] and np.array_equal(view.map.content.values, values)
-    ui.click(view.methods.buttons[Method.DIRECT]).settle().choose("After the chosen token").check()
+    ui.click(view.bar.methods.buttons[Method.DIRECT]).settle().choose("After the chosen token").check()
     assert view.finding.summary.text().startswith("After “John”")
     ui.press("Home", ui.editor).type("So: ").check()
     assert view.finding.summary.text().startswith("After “John”")

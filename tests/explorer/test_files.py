@@ -159,11 +159,13 @@ def test_a_file_with_every_field_opens_whole(version, tmp_path):
     """Never change these files. Saved again, each has every value that it had."""
     path = VERSION_2.with_name(f"version-{version}-every-field.headscope")
     file = saved.read_file(path)
-    saved.save(file.state, again := tmp_path / "a.headscope", file.fingerprint)
+    saved.save(file.state, again := tmp_path / "a.headscope", file.weights)
     expected = json.loads(path.read_bytes())
     expected["answer"] = {"count": None, "against": False}
     expected |= {"design": None, "hand": {"task": None, "all_words": False}}
     expected["model"] |= {"rotary": None, "divisor": None}
+    expected |= {"revision": "", "other_revision": "", "other_model": None}
+    expected["circuit"]["mlps"] = False
     if version <= 3:
         expected |= {"version": 4, "unfolded": []}
         expected["steps"]["every_key"], expected["probe"]["back"] = False, 0

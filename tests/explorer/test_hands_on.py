@@ -246,7 +246,7 @@ def test_the_knockout_sweep_is_copied_as_python(launch, tiny):
     ui = launch(
         " the cat of the dog", "--model", tiny("gemma"), "--mask", "0.1@2:2", "--view", "effects"
     )
-    ui.click(ui.settle().view.methods.buttons["knockout"]).check()
+    ui.click(ui.settle().view.bar.methods.buttons["knockout"]).check()
     found = ui.store.frame.focus.view.knockouts
     assert_allclose(copied(ui)["chances"], found.after[..., 0], rtol=2e-3)
 

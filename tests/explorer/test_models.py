@@ -167,7 +167,7 @@ def test_a_sweep_that_failed_can_be_started_again(launch, monkeypatch):
     ui = launch("--model", "toy", "--view", "effects").settle()
     with monkeypatch.context() as patch:
         patch.setattr(sweeps, "_OneAtATime", lambda *_: 1 / 0)
-        ui.click(ui.view.methods.buttons[Method.ZERO]).settle()
+        ui.click(ui.view.bar.methods.buttons[Method.ZERO]).settle()
     ui.expected_faults = 1
     ui.click(ui.notices.error.buttons["Dismiss"]).click(ui.view.finding.start).check()
     assert len(ui.view.ranked) == 2

@@ -28,7 +28,7 @@ def test_the_indirect_object_walk_through(ui):
     assert view.ranked[:3] == [(10, 7), (9, 9), (9, 6)]
     known = []
     ui.store.framed.connect(lambda: known.append(len(view.ranked)))
-    ui.click(view.methods.buttons[Method.ZERO])
+    ui.click(view.bar.methods.buttons[Method.ZERO])
     assert not view.ranked  # the direct effects are gone at once
     ui.settle()
     assert known == list(range(0, 145, 12))
@@ -37,13 +37,13 @@ def test_the_indirect_object_walk_through(ui):
     ui.click_row(view.ranking, 0, RIGHT)
     assert not view.ranked
     assert ui.settle().view.map.content.values[0, 10] == 0
-    ui.press("Ctrl+Shift+M").click(view.methods.buttons[Method.PATCH]).check()
+    ui.press("Ctrl+Shift+M").click(view.bar.replacements.buttons[Method.PATCH]).check()
     assert "−2.48" in ui.said
 
 
 def test_typing_goes_on_during_a_sweep_and_a_cancelled_one_resumes(ui):
     view = ui.open_view(View.EFFECTS)
-    ui.click(view.methods.buttons[Method.ZERO]).wait(lambda: view.ranked)
+    ui.click(view.bar.methods.buttons[Method.ZERO]).wait(lambda: view.ranked)
     ui.type(" today")
     assert not view.ranked
     ui.wait(lambda: view.ranked)
@@ -57,7 +57,7 @@ def test_typing_goes_on_during_a_sweep_and_a_cancelled_one_resumes(ui):
 def test_a_long_sweep_shows_an_estimate_and_waits(ui, monkeypatch):
     monkeypatch.setattr(scheduler, "LONG", 0)
     view = ui.open_view(View.EFFECTS)
-    ui.click(view.methods.buttons[Method.MEAN]).settle()
+    ui.click(view.bar.replacements.buttons[Method.MEAN]).settle()
     assert "takes about" in view.finding.summary.text()
     assert not view.ranked
     ui.click(view.finding.start).check()
@@ -70,7 +70,7 @@ def test_a_bad_target_or_second_sentence_shows_how_it_splits(ui):
     ui.type(" headscope", ui.fields["target"]).check()
     assert "·head | scope" in view.finding.summary.text()
     assert not view.ranked
-    ui.press("Ctrl+A").press("Del").click(view.methods.buttons[Method.PATCH])
+    ui.press("Ctrl+A").press("Del").click(view.bar.replacements.buttons[Method.PATCH])
     ui.settle().click(view.finding.compare).press("Ctrl+A").type("A dog", ui.editors.b).check()
     assert "(⟨start⟩ | A | ·dog)" in view.finding.summary.text()
 
@@ -189,7 +189,7 @@ def test_a_mask_that_needs_measuring_says_so_and_the_work_can_be_cancelled(
 
 def test_going_back_to_a_question_shows_its_answer_at_once(launch, tiny):
     ui = launch("--model", tiny("llama"), "--view", "effects").settle()
-    before = ui.click(ui.view.methods.buttons[Method.ZERO]).settle().view.map.content.values
+    before = ui.click(ui.view.bar.methods.buttons[Method.ZERO]).settle().view.map.content.values
     ui.type("!").settle().click_head((0, 0), RIGHT).settle()
     frames = []
     ui.store.framed.connect(lambda: frames.append(ui.store.frame))

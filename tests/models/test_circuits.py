@@ -7,7 +7,7 @@ import torch
 from numpy.testing import assert_allclose
 
 from headscope.models import HeadscopeError, direct_effects, find_circuit, load, study_pairs
-from headscope.models.analysis.circuits import studies
+from headscope.models.analysis.studies import measures
 from headscope.models.runs.trace import Trace
 from support.oracle import every_head, oracle, run
 from support.texts import CORRUPTED, DRINK
@@ -155,12 +155,12 @@ def test_a_study_is_its_pairs_one_by_one(tiny, name):
 
 
 def test_a_study_holds_the_traces_of_one_pair_at_a_time(tiny, monkeypatch):
-    model, alive, shares = load(tiny("gpt2")), [], studies.direct_shares
+    model, alive, shares = load(tiny("gpt2")), [], measures.direct_shares
 
     def count(*arguments):
         alive.append(sum(type(x) is Trace and x.model is model for x in gc.get_objects()))
         return shares(*arguments)
 
-    monkeypatch.setattr(studies, "direct_shares", count)
+    monkeypatch.setattr(measures, "direct_shares", count)
     study_pairs(model, [(A, B, 7, None)] * 4)
     assert alive == [2] * 4

@@ -17,7 +17,7 @@ from support.tiny import FAMILIES
 
 IDS = [0, 11, 52, 7, 300, 41, 9]
 JORDAN = "Michael Jordan plays the sport of"
-PROMPTS = Path(__file__).parents[2] / "benchmarks" / "texts" / "prompts.txt"
+PROMPTS = Path(__file__).parents[2] / "benchmarks" / "prompts.txt"
 
 
 def gate_gradients(theirs, means, score):

@@ -1,6 +1,6 @@
 """What the widgets must hold, worked out afresh from the State through the public interface."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import cache, partial
 from itertools import product
 
@@ -22,7 +22,8 @@ from headscope.explorer.views.read.choices import ReadChoices, Tint
 from headscope.explorer.views.steps.arithmetic import LISTED
 from headscope.explorer.views.steps.choices import StepsChoices
 from headscope.explorer.views.write.choices import WriteChoices
-from headscope.models.analysis.metric import token_id
+from headscope.models.analysis.answers import typed_members
+from headscope.models.analysis.metric import token_ids
 from headscope.models.analysis.pairing import Pairing
 from headscope.models.core.scoring import Stage
 from headscope.models.masks import Masks
@@ -64,26 +65,42 @@ def close(shown, expected):
 
 def spelled(trace, at, typed):
     """Of the spellings that are one token, the likelier."""
-    if typed[:1] in ("", " ", "|"):
+    if len(each := typed_members(trace.model, typed)) > 1:
+        sets = [
+            [x.removeprefix("|") if x[0] in " |" else space + x for x in each]
+            for space in (" ", "")
+        ]
+        fitting = [x for x in sets if {len(trace.model.tokenizer.following(y)) for y in x} == {1}]
+        return max(fitting, key=lambda x: _chance(trace, at, token_ids(trace.model, x)))
+    if (typed := each[0])[:1] in ("", " ", "|"):
         return typed.removeprefix("|") or typed
     ids = {text: trace.model.tokenizer.following(text) for text in (f" {typed}", typed)}
     return max((x for x in ids if len(ids[x]) == 1), key=lambda x: trace.logits(at)[ids[x][0]])
 
 
 class Fresh:
-    def __init__(self, state, timeline=None):
-        self.state = state
-        self.model = model = model_at(state, timeline)
+    def __init__(self, state, timeline=None, other=None):
+        """Whether model B has opened, and at which step, is taken from the window."""
+        self.state, self.model_b = state, None
+        self.reader = self.model = model = model_at(state, timeline)
+        if other and other.about:
+            chosen = state.other_model
+            own = replace(state, model=chosen.model or state.model, step=chosen.step)
+            self.model_b = model.untrained() if chosen.untrained else model_at(own, other.timeline)
+            if state.shows_other_model:
+                self.model, model, self.model_b = self.model_b, self.model_b, None
         is_ruled = state.rule_heads and model.config.causal
         safest = list(models.head_rules(model))[: state.rule_heads] if is_ruled else []
-        a = model.tokenize(state.text, state.start_token, state.kept)
+        a = self.reader.tokenize(state.text, state.start_token, state.kept)
 
         def masks_on(b):
             own = place.__wrapped__(state.a.masks, model.config, a, b).masks
             return dict.fromkeys(safest, "rule") | own.written()
 
         self.a, self.b = self.run(state.text, masks_on(None), state.kept), None
-        if state.other is not None:
+        if self.model_b:
+            self.b = finish(run_work(self.model_b, self.a.tokens, self.a.masks))
+        elif state.b is not None:
             b = model.tokenize(state.other, state.start_token, state.other_kept)
             self.b = self.run(state.other, masks_on(b), state.other_kept)
         self.trace = self.b if state.shows_b else self.a
@@ -95,12 +112,12 @@ class Fresh:
         self.subtracts = state.shows_difference and self.has_b
 
     def run(self, text, masks=None, kept=()):
-        tokens = self.model.tokenize(text, self.state.start_token, kept)
+        tokens = self.reader.tokenize(text, self.state.start_token, kept)
         masks = Masks.of(self.masks if masks is None else masks)
         return finish(run_work(self.model, tokens, masks))
 
     def again(self, trace, masks):
-        return self.run(trace.tokens.text, masks, trace.tokens.kept)
+        return finish(run_work(trace.model, trace.tokens, Masks.of(masks)))
 
     def shown(self, grid_of):
         """A [T, T] array of the text on show, or the difference where tokens are paired."""
@@ -120,7 +137,7 @@ class Fresh:
                 stage, np.nan_to_num(trace.scores(head, "causal"), neginf=0)
             )
         if state.grid.pattern is Pattern.RULE and self.model.config.causal:
-            return self.again(trace, {head: "rule"}).attention(head)
+            return self.run(trace.text, {head: "rule"}, trace.tokens.kept).attention(head)
         change = state.grid.pattern is Pattern.CHANGE
         return trace.attention(head) - change * self.again(trace, {}).attention(head)
 
@@ -133,13 +150,15 @@ class Fresh:
         rival = spelled(plain, at, question.rival) or None
         if rival is None and in_b is not None and not question.average:
             rival = int(self.again(self.b, {}).logits(in_b).argmax())
-            same = self.model.tokenize(target, False).ids if question.target else (target,)
-            rival = None if (rival,) == same else rival
+            rival = None if rival in token_ids(self.model, target) else rival
         return {"target": target, "against": rival, "position": at}
 
 
 def check_numbers(ui):
-    fresh = Fresh(state := ui.store.shown, ui.store.frame.timeline)
+    frame = ui.store.frame
+    timeline = ui.window.session._engine._cursor if frame.shows_other_model else None
+    timeline = timeline.seen() if timeline else frame.timeline
+    fresh = Fresh(state := ui.store.shown, timeline, frame.other)
     trace, at = fresh.trace, fresh.at
     if not (fresh.model.config.causal or state.view is View.HAND):
         assert ui.grid.data is None and not ui.ribbon.labels and ui.store.frame.wall is None
@@ -216,6 +235,10 @@ def _check_wall(ui, fresh):
     elif state.wall.show is Show.MATTERS and (effects := _estimates(ui, fresh)) is not None:
         keys = ui.store.frame.wall.keys
         close(content.weights[..., len(keys.earlier) :], effects[:, :, keys.span][..., keys.span])
+    elif state.wall.show is Show.CHANGE_IN_SET and fresh.model_b and state.pairs:
+        texts = [fresh.run(pair.text, {}).ids for pair in state.pairs]
+        masks = trace.masks.at_every_token().written()
+        close(content.values, models.compare_models(fresh.model, fresh.model_b, texts, masks=masks))
     elif state.wall.trait:
         close(content.values, finish(fresh.model.traits.work())[state.wall.trait])
     elif state.wall.show is Show.LINK and second is not None:
@@ -280,15 +303,15 @@ def _check_space(view, fresh, _):
     assert_allclose(view.plane.data.scores, (scores - scores.mean()) / root, atol=5e-3)
 
 
-def _chance(trace, at, token):
-    return float(torch.from_numpy(trace.logits(at)).softmax(0)[token])
+def _chance(trace, at, tokens):
+    return float(torch.from_numpy(trace.logits(at)).double().softmax(0)[list(tokens)].sum())
 
 
 def _check_layers(view, fresh, result):
     at, target = result.asked[:2]
     there = fresh.pairing.counterpart(at) if fresh.has_b else None
     lens = models.logit_lens(fresh.trace, there if fresh.state.shows_b else at)
-    close(view.chart.data.chances, torch.from_numpy(lens).softmax(1)[1:, target])
+    close(view.chart.data.chances, torch.from_numpy(lens).softmax(1)[1:, list(target)].sum(1))
     if fresh.subtracts:
         close(view.chart.data.beside[-1], _chance(fresh.b, there, target))
 
@@ -297,14 +320,12 @@ def _check_answer(view, fresh, result):
     """Rounding may turn a near tie between links, so the links' own numbers are checked."""
     (at, target), masks = result.asked[:2], fresh.a.masks.written()
     question = fresh.question()
-    assert (at, target) == (question["position"], token_id(fresh.model, question["target"]))
+    assert (at, target) == (question["position"], token_ids(fresh.model, question["target"]))
 
     def chance(links):
         trace = fresh.again(fresh.a, masks | dict.fromkeys(links, "mean"))
-        both = [target, result.asked.rival]
-        if None in both:
-            return _chance(trace, at, target)
-        return float(torch.from_numpy(trace.logits(at))[both].softmax(0)[0])
+        among = _chance(trace, at, target + result.asked.rival) if result.asked.rival else 1
+        return _chance(trace, at, target) / among
 
     assert [(x.layer, x.query, x.key) for x in view.arrows.data.arrows] == [
         (x[0], *x[2:]) for x in view.links
@@ -324,7 +345,7 @@ def _estimates(ui, fresh):
     if (matters := ui.store.frame.matters).found is None:
         assert "to come" not in matters.why_none
         return None
-    return models.find_links(fresh.trace, *matters.asked[1:3], matters.position).effects
+    return models.find_links(fresh.trace, *matters.asked.spelled, matters.position).effects
 
 
 def _check_knockouts(view, fresh, result):
@@ -332,8 +353,7 @@ def _check_knockouts(view, fresh, result):
     window, group = cell = view.knockout.map.marked
 
     def lead(trace):
-        chances = torch.from_numpy(trace.logits(at)).softmax(0)
-        return 100 * (chances[target] - (0 if rival is None else chances[rival]))
+        return 100 * (_chance(trace, at, target) - _chance(trace, at, rival))
 
     sites = product(found.windows[window], [None], [at], found.groups[group])
     cut = {x: 0 for x in sites if x[3] in fresh.model.config.scoring(x[0]).seen(at)}
@@ -345,17 +365,22 @@ def _check_effects(view, fresh, result):
     if (method := fresh.state.of(EffectsChoices).method) is Method.KNOCKOUT:
         _check_knockouts(view, fresh, result)
         return
-    sweep = {
-        Method.DIRECT: models.direct_effects,
-        Method.PATCH: partial(models.patching_effects, donor=fresh.b),
-        Method.TOKENS: partial(models.patching_effects, donor=fresh.b, by="token"),
-    }.get(method, partial(models.ablation_effects, mode=method.value))
     shown = (view.tokens if method is Method.TOKENS else view.map).content.values
-    close(shown, sweep(fresh.a, **fresh.question(), mlps=True)[:, : shown.shape[1]])
+    expected = _sweep(method, fresh.b)(fresh.a, **fresh.question(), mlps=True)
+    close(shown, expected[:, : shown.shape[1]])
+
+
+def _sweep(method, donor):
+    return {
+        Method.DIRECT: models.direct_effects,
+        Method.PATCH: partial(models.patching_effects, donor=donor),
+        Method.TOKENS: partial(models.patching_effects, donor=donor, by="token"),
+    }.get(method, partial(models.ablation_effects, mode=method.value))
 
 
 def _check_circuit(view, fresh, found):
-    circuit = models.find_circuit(fresh.a, fresh.b, **fresh.question())
+    mlps = fresh.state.of(CircuitChoices).mlps and bool(fresh.model.config.mlp_width)
+    circuit = models.find_circuit(fresh.a, fresh.b, **fresh.question(), mlps=mlps)
     shown = [box.effect for box in view.canvas.data.boxes] if view.nodes else []
     close(shown, [circuit.effects[node] for node in view.nodes])
     strongest = np.sort(abs(circuit.effects), axis=None)[::-1]
@@ -448,10 +473,23 @@ def _check_study(ui, fresh, study):
         rows.append((pair.text, pair.other, *answers))
     if state.view is View.CIRCUIT:
         options = {"start_token": state.start_token, "masks": fresh.masks}
-        effects = models.study_pairs(fresh.model, rows, **options).circuit
+        mlps = state.of(CircuitChoices).mlps
+        effects = models.study_pairs(fresh.model, rows, **options, mlps=mlps).circuit
+    elif (method := state.of(EffectsChoices).method) is Method.KNOCKOUT:
+        return  # test_sets.py checks it against real masks
     else:
-        effects = [models.direct_effects(fresh.run(text), *answers) for text, _, *answers in rows]
-    close(ui.view.study.map.content.values, np.mean(effects, 0))
+        effects = []
+        for text, other, *answers in rows:
+            a = fresh.run(text)
+            b = fresh.model_b.run(a.ids, masks=fresh.masks) if fresh.model_b else fresh.run(other)
+            effects.append(_sweep(method, b)(a, target=answers[0], against=answers[1], mlps=True))
+        if method is Method.TOKENS:
+            close(
+                ui.view.study.tokens.content.values[:, -1], np.mean([x[:, -1] for x in effects], 0)
+            )
+            return
+    shown = ui.view.study.map.content.values
+    close(shown, np.mean(effects, 0)[:, : shown.shape[1]])
 
 
 CHECKS = {

@@ -44,7 +44,7 @@ SITUATIONS = {
     *View,
     *("two texts", "all pairs", "written tokens", "a trained step", "a checkpoint"),
     *("a masked link", "a masked MLP", "a table", "a mask set aside"),
-    *("a head by hand", "a visible future"),
+    *("a head by hand", "a visible future", "two models"),
     *("scaled", "one panel", "two windows", "early frames"),
 }
 
@@ -57,6 +57,7 @@ class Monkey:
         self.seen = Counter()  # the situations in which the window was checked
         self.ui, self.other = self.open("--model", sources[0]), None
         self.weights = {
+            self.second_model: 2,
             self.type: 20, self.paste: 5, self.key: 30, self.click: 25, self.button: 14,
             self.hover: 6, self.wheel: 3, self.slide: 3, self.field: 3, self.menu: 6,
             self.resize: 1, self.theme: 0.3, self.switch: 1.5, self.tour: 0.15, self.file: 2,
@@ -198,6 +199,13 @@ class Monkey:
             self.rng.choice(["Ctrl+5", "Ctrl+6", "Ctrl+7", "Ctrl+7", "Ctrl+9"])
         )
 
+    def second_model(self):
+        if self.ui.store.state.other_model:
+            self.ui.click(self.ui.editors.close_b)
+        else:
+            self.ui.window.models.compare_with(self.rng.choice(["untrained"] * 6 + [*self.sources]))
+            self.check()
+
     def pairs(self):
         rows = [f"{self.rng.choice(['the', 'a', 'x y'])} of\tto of\tthe\ta" for _ in range(3)]
         QApplication.clipboard().setText("\n".join([*rows, awkward(self.rng, 3)]))
@@ -245,7 +253,9 @@ class Monkey:
 
     def field(self):
         if field := self.pick(QLineEdit):
-            text = self.rng.choice(["", " the", "a", self.ui.editor.text(), awkward(self.rng, 2)])
+            text = self.rng.choice(
+                ["", " the", "a", "the, a", self.ui.editor.text(), awkward(self.rng, 2)]
+            )
             self.ui.press("Ctrl+A", field).press("Del")
             field.insert(text)
 
@@ -366,7 +376,8 @@ class Monkey:
         earlier = timeline and timeline.step != timeline.steps[-1]
         now = {
             state.view: frame.focus,
-            "two texts": frame.b,
+            "two texts": frame.b and not frame.other,
+            "two models": frame.b and frame.other,
             "all pairs": frame.focus and isinstance(frame.focus.view, StudyResult),
             "written tokens": state.kept,
             "a trained step": earlier and timeline.recipe,

@@ -6,7 +6,7 @@ from PySide6.QtGui import QKeyEvent, QMouseEvent, QPainter, QPainterPathStroker,
 from headscope.widgets.base.scales import precise
 from headscope.widgets.base.selection import stepped
 from headscope.widgets.base.sizes import unscaled
-from headscope.widgets.charts.circuit_figure import LEGEND, CircuitFigure, paint_legend
+from headscope.widgets.charts.circuit_figure import LEGEND, PORTS, CircuitFigure, paint_legend
 from headscope.widgets.charts.circuit_layout import CircuitData
 from headscope.widgets.controls.canvas import Canvas
 
@@ -64,7 +64,7 @@ class CircuitCanvas(Canvas):
         return QSizeF(0, self.figure.size.height() - self.room.height())
 
     def paint(self, painter: QPainter) -> None:
-        paint_legend(painter, QRectF(0, 0, self.area.width(), LEGEND - 3), self.figure.data.scale)
+        paint_legend(painter, QRectF(0, 0, self.area.width(), LEGEND - 3), self.figure.data)
         painter.setClipRect(self.room)
         painter.translate(self._corner)
         self.figure.paint(painter, self.marked, self.lit)
@@ -80,11 +80,8 @@ class CircuitCanvas(Canvas):
         stroker.setWidth(7)
         for wire in figure.data.wires:
             if stroker.createStroke(figure.path(wire)).contains(point - self._corner):
-                end = (
-                    "the answer"
-                    if wire.receiver is None
-                    else f"the {wire.port} of {boxes[wire.receiver].name}"
-                )
+                end = "the answer" if wire.receiver is None else boxes[wire.receiver].name
+                end = f"the {wire.port} of {end}" if wire.port in PORTS else end
                 return f"{boxes[wire.sender].name} → {end}\nestimated effect {precise(wire.effect)}"
         return ""
 

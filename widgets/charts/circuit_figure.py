@@ -8,7 +8,7 @@ from PySide6.QtGui import QColor, QPainter, QPainterPath, QPen
 
 from headscope.widgets.base import paint
 from headscope.widgets.base.paint import CENTRE, draw_text, fill_rounded, outline, text_width
-from headscope.widgets.base.scales import Scale, fill_and_ink
+from headscope.widgets.base.scales import fill_and_ink
 from headscope.widgets.base.theme import Face, Role, colour
 from headscope.widgets.charts.circuit_layout import AXIS, LEFT, CircuitData, CircuitLayout, Wire
 from headscope.widgets.charts.circuit_wires import wire_path
@@ -86,7 +86,7 @@ class CircuitFigure:
         box, rect = self.data.boxes[number], self.layout.rects[number]
         fill_rounded(painter, rect, fill, 4)
         outline(painter, rect, "border")
-        if self.layout.two_lines:
+        if self.layout.two_lines and box.looks:
             draw_text(painter, rect.translated(0, -6), box.name, ink, Face.SMALL_BOLD, CENTRE)
             draw_text(painter, rect.adjusted(1, 6, -1, 6), box.looks, ink, Face.TINY, CENTRE)
         else:
@@ -105,15 +105,17 @@ class CircuitFigure:
             draw_text(painter, place, line, "text", Face.SMALL_BOLD, CENTRE)
 
 
-def paint_legend(painter: QPainter, rect: QRectF, scale: Scale) -> None:
-    y = rect.center().y()
+def paint_legend(painter: QPainter, rect: QRectF, data: CircuitData) -> None:
+    y, scale = rect.center().y(), data.scale
     lines = [(role, text, False) for role, text in PORTS.items()]
+    lines += [("text", "an MLP", False)] if data.has_mlps else []
     for role, text, against in [*lines, ("muted", "against the answer", True)]:
         painter.setPen(_pen(colour(role), 2, against=against))
         painter.drawLine(QPointF(rect.x(), y), QPointF(rect.x() + 16, y))
         rect = paint.draw_word(painter, rect.adjusted(20, 0, 0, 0), text).adjusted(6, 0, 0, 0)
-    _diamond(painter, QPointF(rect.x() + 4, y))
-    rect = paint.draw_word(painter, rect.adjusted(12, 0, 0, 0), "mainly through MLPs")
+    if not data.has_mlps:
+        _diamond(painter, QPointF(rect.x() + 4, y))
+        rect = paint.draw_word(painter, rect.adjusted(12, 0, 0, 0), "mainly through MLPs")
     if rect.width() > 150 + text_width("effect", Face.SMALL):
         paint.draw_word(
             painter, paint.draw_legend(painter, rect.adjusted(8, 0, 0, 0), scale), "effect"

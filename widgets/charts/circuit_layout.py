@@ -21,12 +21,12 @@ BAND_GAP, SKIPPED = 3, 15
 
 
 class Box(NamedTuple):
-    """A box of the circuit picture, which stands for one head at one token."""
+    """A box of the circuit picture, which stands for one head or MLP at one token."""
 
     layer: int
     token: int
     name: str
-    looks: str
+    looks: str  # empty for an MLP
     effect: float
     tip: str
     through_mlps: bool
@@ -52,6 +52,7 @@ class CircuitData:
     wires: Sequence[Wire]  # the strongest first
     scale: Scale
     answer: Sequence[str]  # the lines of text in the answer's box
+    has_mlps: bool = False  # they can be boxes, so none is marked as feeding hidden ones
 
 
 class Band(NamedTuple):

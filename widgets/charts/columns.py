@@ -139,7 +139,7 @@ class Dots(Bars):
         painter.setPen(QPen(colour("text"), 3, c=Qt.PenCapStyle.RoundCap))
         for row, cell in zip(rows, cells, strict=True):
             middle = cell.center().y()
-            samples = enumerate(self.samples[row].tolist())
+            samples = enumerate(self.samples[row][np.isfinite(self.samples[row])].tolist())
             painter.drawPoints(
                 [QPointF(self._x(cell, x), middle + n % 5 * 1.5 - 3) for n, x in samples]
             )

@@ -1,8 +1,7 @@
 """The pyqtgraph plots: the Q·K plane, and the curve of overlap by directions kept."""
 
 import math
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping
 from functools import cache
 
 import numpy as np
@@ -15,21 +14,25 @@ from PySide6.QtGui import (
     QMouseEvent,
     QPainter,
     QPaintEvent,
-    QPen,
 )
 from PySide6.QtWidgets import QToolTip
 
 # isort: split
 import pyqtgraph as pg  # after PySide6, so that it binds to the same Qt
 
-from headscope.widgets.base.paint import CENTRE, RIGHT, draw_text, text_width
-from headscope.widgets.base.scales import Array, Scale, precise, short
+from headscope.widgets.base.scales import Array, Scale, precise
 from headscope.widgets.base.selection import Selection
 from headscope.widgets.base.sizes import px, scale, sized, unscaled
-from headscope.widgets.base.theme import Face, Role, colour, scaled_font
+from headscope.widgets.base.theme import Face, colour, scaled_font
+from headscope.widgets.charts.plane_figure import (
+    MOST_LABELS,
+    PADDING,
+    Placed,
+    PlaneData,
+    paint_words,
+)
 from headscope.widgets.controls.buttons import described, plain_tip
 
-MOST_LABELS = 40
 REACH = 12  # pixels from a point within which the mouse is on it
 
 
@@ -91,20 +94,6 @@ class RankCurve(GraphPlot):
         self.setXRange(0, max(1, math.log2(max(curve, default=1))), padding=0.06)
 
 
-@dataclass(frozen=True, eq=False)
-class PlaneData:
-    """All that the Q·K plane shows: the keys as points, their scores and weights, and the query."""
-
-    first: int  # the token of the first point
-    labels: Sequence[str]
-    points: Array  # [keys, 2]
-    scores: Array
-    weights: Array
-    query: tuple[float, float]
-    axes: tuple[str, str]
-    true_angles: bool  # needed unless the query lies along x
-
-
 class Plane(GraphPlot):
     """A plot of the Q·K plane, with the query as an arrow and each key as a dot."""
 
@@ -129,7 +118,7 @@ class Plane(GraphPlot):
             weights, few = self.data.weights, len(self.data.weights) <= MOST_LABELS
             self.dots.setData(
                 pos=self.data.points,
-                size=np.round(((7 if few else 4) + 12 * np.sqrt(weights)) * scale()),
+                size=np.round(self.data.dot_sizes * scale()),
                 brush=[_brush(pixel) for pixel in Scale().pixels(weights).tolist()],
                 pen=pg.mkPen(colour("key"), width=1.5 if few else 0.6),
             )
@@ -178,9 +167,8 @@ class Plane(GraphPlot):
                 box = self.getViewBox().sceneBoundingRect()
                 room = QRectF(unscaled(box.topLeft()), unscaled(box.bottomRight()))
                 painter.setClipRect(room)
-                self._paint_labels(
-                    painter, self.data, room, self._paint_query(painter, self.data, room)
-                )
+                origin, tip = self._on_screen(QPointF()), self._on_screen(self._tip)
+                paint_words(painter, self.data, Placed(room, origin, tip, self.spots()), self.marks)
 
     def viewportEvent(self, event: QEvent) -> bool:
         if isinstance(event, QHelpEvent) and event.type() == QEvent.Type.ToolTip:
@@ -220,73 +208,10 @@ class Plane(GraphPlot):
     def _fit(self) -> None:
         """Fits the view to the keys. The query's arrow is scaled to them, whatever its length."""
         if self.data:
-            query, reach = np.array(self.data.query), np.abs(self.data.points).max(axis=0)
-            reach = np.where(reach > 1e-6, reach.max() if self.data.true_angles else reach, 1)
-            tip = query / (float(np.abs(query / reach).max()) or 1.0)
+            tip, low, high = self.data.extent()
             self._tip = QPointF(*tip)
-            corners = np.vstack([self.data.points, tip, (0, 0)])
-            x, y = zip(corners.min(0) - reach / 50, corners.max(0) + reach / 50, strict=True)
-            self.setRange(xRange=x, yRange=y, padding=0.17)
-
-    def _paint_query(self, painter: QPainter, data: PlaneData, room: QRectF) -> list[QRectF]:
-        """Paints the query's arrow and the axes' names. Returns the rectangles of their labels."""
-        start, tip = self._on_screen(QPointF()), self._on_screen(self._tip)
-        painter.setPen(QPen(colour("query"), 2, c=Qt.PenCapStyle.RoundCap))
-        painter.drawLine(start, tip)
-        angle = math.atan2(tip.y() - start.y(), tip.x() - start.x())
-        for turn in (-0.45, 0.45):
-            painter.drawLine(
-                tip, tip - QPointF(math.cos(angle + turn), math.sin(angle + turn)) * 10
-            )
-        name = f"query (length {short(math.hypot(*data.query), 1)})"
-        left, spots = min(tip.x() - 60, room.right() - 130), self.spots()[:MOST_LABELS].tolist()
-        sides = [QRectF(left, tip.y() + dy, 130, 14) for dy in (-20, 7)]
-        places = [
-            min(
-                sides,
-                key=lambda x: (
-                    sum(x.adjusted(0, -6, 0, 6).contains(*p) for p in spots)
-                    + 9 * (not room.contains(x))
-                ),
-            ),
-            QRectF(room.right() - 160, room.bottom() - 16, 156, 14),
-            QRectF(room.left() + 5, room.top(), 130, 14),
-        ]
-        draw_text(painter, places[0], name, "query", Face.SMALL_BOLD, CENTRE)
-        draw_text(painter, places[1], f"x: {data.axes[0]}", "muted", Face.SMALL, RIGHT)
-        draw_text(painter, places[2], f"y: {data.axes[1]}", "muted", Face.SMALL)
-        return places
-
-    def _paint_labels(
-        self, painter: QPainter, data: PlaneData, room: QRectF, taken: list[QRectF]
-    ) -> None:
-        """Labels the keys wherever there is still room, the marked and the strongest first."""
-        spots = self.spots().tolist()
-        marked = [n - data.first for n in (self.marks.hovered, self.marks.second) if n is not None]
-        marked = [n for n in marked if 0 <= n < len(spots)]
-        seen = [n for n in np.argsort(-data.weights).tolist() if room.contains(*spots[n])]
-        if len(seen) <= MOST_LABELS:
-            taken += [QRectF(spots[n][0] - 4, spots[n][1] - 4, 8, 8) for n in seen]
-        for n in dict.fromkeys(marked + seen[: MOST_LABELS if len(seen) <= MOST_LABELS else 6]):
-            (x, y), weight = spots[n], float(data.weights[n])
-            text = data.labels[n] + (f"  {weight:.0%}" if weight >= 0.05 else "")
-            width, gap = text_width(text, Face.SMALL_BOLD) + 2, 6 + 6 * math.sqrt(weight)
-            corners = [(gap, -7), (-gap - width, -7), (-width / 2, -gap - 13), (-width / 2, gap)]
-            places = [QRectF(x + dx, y + dy, width, 13) for dx, dy in corners]
-            inside = list(filter(room.contains, places))
-            free = [p for p in inside if not any(map(p.intersects, taken))]
-            if n in seen[:1] and not free:  # the strongest is labelled, if need be over a dot
-                free = sorted(inside or places, key=lambda p: sum(map(p.intersects, taken)))
-            if place := next(iter(free), None):
-                taken.append(place)
-                painter.setOpacity(0.8)
-                painter.fillRect(place, colour("card"))
-                painter.setOpacity(1)
-                ink: Role = "key" if n in marked else "text"
-                draw_text(painter, place, text, ink, Face.SMALL_BOLD if n in marked else Face.SMALL)
-            if n in marked:
-                painter.setPen(QPen(colour("key"), 1.5, Qt.PenStyle.DashLine))
-                painter.drawEllipse(QPointF(x, y), gap, gap)
+            x, y = zip(low, high, strict=True)
+            self.setRange(xRange=x, yRange=y, padding=PADDING)
 
 
 @cache

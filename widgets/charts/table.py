@@ -72,7 +72,7 @@ class Table(Canvas):
 
     def spans(self) -> list[tuple[int, int]]:
         """Each column's left edge and width."""
-        return _spans(self.columns, self.area.width() - OFFER * bool(self.offer))
+        return column_spans(self.columns, self.area.width() - OFFER * bool(self.offer))
 
     def offer_rect(self, row: int) -> QRectF:
         whole = self.row_rect(row)
@@ -158,7 +158,7 @@ class Table(Canvas):
 
 def paint_columns(painter: QPainter, columns: Sequence[Column], first: QRectF, rows: range) -> None:
     """Paints some rows, the first of them in the rectangle `first`, and the titles above it."""
-    spans, edge = _spans(columns, first.width()), -SPACING * 1.0
+    spans, edge = column_spans(columns, first.width()), -SPACING * 1.0
     for n, (column, (left, width)) in enumerate(zip(columns, spans, strict=True)):
         cell = QRectF(first.x() + left, first.y(), width, first.height())
         if column.title:  # it runs on only as far as the titles beside it leave room
@@ -180,7 +180,7 @@ def paint_columns(painter: QPainter, columns: Sequence[Column], first: QRectF, r
         )
 
 
-def _spans(columns: Sequence[Column], room: float) -> list[tuple[int, int]]:
+def column_spans(columns: Sequence[Column], room: float) -> list[tuple[int, int]]:
     fixed = sum(column.width + SPACING for column in columns) - SPACING + 2 * MARGIN
     unit = max(0.0, room - fixed) / (sum(column.share for column in columns) or 1)
     spans, left = [], MARGIN

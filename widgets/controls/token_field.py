@@ -19,7 +19,7 @@ class TokenField(QLineEdit):
         font = self.font()
         font.setWordSpacing(SPACE)
         self.setFont(font)
-        self.setMaxLength(200)
+        self.setMaxLength(2000)
 
     def show_text(self, text: str) -> None:
         if text != self.text():

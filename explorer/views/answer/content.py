@@ -129,9 +129,11 @@ def _detail(frame: Frame, result: AnswerResult, checks: Checks, count: int) -> s
     brightest = f"the {count} brightest" if count > 1 else "the brightest"
     control = fine_percent(checks.brightest[count])
     sentence += f" Mute {brightest} (by weight) instead, and it is {control}."
-    if asked.rival is not None:
+    if asked.rival:
         both = f"{quoted(asked.target_label)} and {quoted(asked.rival_label)}"
-        sentence += f" These chances count only two words: {both}."
+        sentence += (
+            f" These chances count only {'these' if asked.has_set else 'two words'}: {both}."
+        )
     sentence += " This is text A." * (frame.b is not None)
     return sentence + " Your own masks are in place." * bool(frame.masks)
 
@@ -164,7 +166,7 @@ def arrows(frame: Frame, result: AnswerResult) -> ArrowsData:
         return f"{link_words(frame, links[number])}\n{_where(result, number)}\nmuted alone: {alone}"
 
     flag = f"{bare(asked.target_label)}  {fine_percent(asked.chance)}"
-    if asked.rival is not None:
+    if asked.rival:
         flag = f"{bare(asked.target_label)}, not {bare(asked.rival_label)}"
     return ArrowsData(
         labels=as_words(frame.a)[: asked.position + 1],

@@ -28,7 +28,7 @@ def script(frame: Frame, result: AnswerResult) -> list[str]:
         found = [
             f"links, at = {list(links)}, {asked.position}  # the window found these against it"
         ]
-    among = "logits" if asked.rival is None else f"logits[[{asked.target}, {asked.rival}]]"
+    among = f"odds[{list(asked.target + asked.rival)}]" if asked.rival else "odds"
     return [
         "import numpy as np",
         "",
@@ -36,7 +36,8 @@ def script(frame: Frame, result: AnswerResult) -> list[str]:
         "for layer, number, query, key in links:",
         '    print(f"head {layer}.{number}:", trace.labels[query], "looks at", trace.labels[key])',
         'logits = model.run(trace.ids, masks=masks | dict.fromkeys(links, "mean")).logits(at)',
-        f"chance = np.exp(logits[{asked.target}] - np.logaddexp.reduce({among}, dtype=float))",
+        "odds = np.exp(logits - logits.max(), dtype=float)",
+        f"chance = odds[{list(asked.target)}].sum() / {among}.sum()",
         'print(f"With those muted, the chance is {chance:.1%}.")',
     ]
 

@@ -1,10 +1,10 @@
-"""What the user can choose in the Circuit view, and its example."""
+"""What the user can choose in the Circuit view, and its examples."""
 
 from dataclasses import dataclass
 
 from headscope.explorer.document.example import DRINK, MARY_GIVES, Example
 from headscope.explorer.document.fields import Count
-from headscope.explorer.document.state import Side, State
+from headscope.explorer.document.state import Question, Side, State
 from headscope.explorer.registry import View
 
 MOST = 60  # heads; more could not be read
@@ -12,9 +12,10 @@ MOST = 60  # heads; more could not be read
 
 @dataclass(frozen=True)
 class CircuitChoices:
-    """How many heads the Circuit view keeps."""
+    """How many nodes the Circuit view keeps, and whether MLPs are among them."""
 
     kept: Count = 20
+    mlps: bool = False
 
 
 CHOICES = CircuitChoices
@@ -24,4 +25,17 @@ CIRCUIT = Example(
     "A circuit finds the name",
     "Head 5.5 at “John” feeds 8.6, which feeds 9.9. Click a head to see what feeds it.",
     State(text=DRINK, other=MARY_GIVES, side=Side.DIFFERENCE, head=(9, 9), view=View.CIRCUIT),
+)
+WAR = "The war lasted from the year 1732 to the year 17"
+GREATER_THAN = Example(
+    "A later year, with MLPs",
+    "Head 9.1 brings “32” to the end, and MLPs 8 to 11 turn it into later years.",
+    State(
+        text=WAR,
+        other=WAR.replace("1732", "1701"),
+        side=Side.DIFFERENCE,
+        head=(9, 1),
+        view=View.CIRCUIT,
+        question=Question("33-99", "00-32"),
+    ).choosing(CircuitChoices(14, mlps=True)),
 )

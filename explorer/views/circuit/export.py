@@ -4,15 +4,17 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+import numpy as np
 from PySide6.QtCore import QRectF, QSizeF
 from PySide6.QtGui import QPainter
 
 from headscope.explorer.compute.frame import Frame
 from headscope.explorer.compute.results import StudyResult
 from headscope.explorer.exports import figures, study
-from headscope.explorer.exports.numbers import Rows, token_names
+from headscope.explorer.exports.numbers import Rows, question_numbers, token_names
 from headscope.explorer.exports.script import print_strongest, question_lines, start_option
 from headscope.explorer.views.circuit import content
+from headscope.models.analysis.circuits.faithfulness import faithfulness
 from headscope.models.heads import Node, head_name
 from headscope.widgets.charts.circuit_figure import LEGEND, CircuitFigure, paint_legend
 
@@ -24,10 +26,11 @@ ROOM = QSizeF(1000, 2000)
 
 def script(frame: Frame, result: CircuitResult | StudyResult) -> list[str]:
     kept, start = content.kept_count(frame), start_option(frame.state)
+    mlps = ", mlps=True" * content.has_mlps(frame)
     if isinstance(result, StudyResult):
         lines = [
             *study.script(frame, result),
-            f"study = study_pairs(model, pairs{start}, masks=masks)",
+            f"study = study_pairs(model, pairs{start}, masks=masks{mlps})",
             "effects = study.circuit.mean(0)",
             f'best = (-abs(effects)).argsort(axis=None, kind="stable")[:{kept}]',
             *print_strongest("effects", "head"),
@@ -36,7 +39,7 @@ def script(frame: Frame, result: CircuitResult | StudyResult) -> list[str]:
     else:
         lines = [
             *question_lines(result.asked),
-            "circuit = find_circuit(trace, other, target, against, at)",
+            f"circuit = find_circuit(trace, other, target, against, at{mlps})",
             f"effects, links = circuit.effects, circuit.links({kept})",
             "for sender, receiver, port, effect in links[:10]:",
             '    print(sender, "feeds", receiver or "the", port, f"{effect:+.2f}")',
@@ -54,34 +57,48 @@ def script(frame: Frame, result: CircuitResult | StudyResult) -> list[str]:
 
 def figure(frame: Frame, result: CircuitResult | StudyResult) -> figures.Figure:
     if isinstance(result, StudyResult):
-        return study.figure(frame, result, "circuit effect", content.study_said(frame, result))
+        said = content.study_said(frame, result)
+        return study.figure(frame, result, content.MEANING, "logits", said)
     outline = content.kept_outline(frame, result)
     assert outline
     drawn = CircuitFigure(content.circuit_data(frame, result, outline), ROOM)
 
     def paint(painter: QPainter) -> None:
-        paint_legend(painter, QRectF(0, 0, drawn.size.width(), LEGEND - 3), drawn.data.scale)
+        paint_legend(painter, QRectF(0, 0, drawn.size.width(), LEGEND - 3), drawn.data)
         painter.translate(0, LEGEND)
         drawn.paint(painter, None)
 
-    words = (
-        f"{content.said(frame, result)} Lines are estimates. MLPs always run, and are not drawn."
-    )
+    words = f"{content.said(frame, result)} {content.caveat(frame)}"
     part = figures.FigurePart(drawn.size + QSizeF(0, LEGEND), paint)
-    return figures.beside(figures.caption(frame, words), part)
+    return figures.beside(figures.caption(frame, words), figures.with_axes(part, "layer", "token"))
 
 
 def table(frame: Frame, result: CircuitResult | StudyResult) -> Rows:
-    """Returns a row for each head that is kept, and then for every link among them."""
+    """Returns a row for each node that is kept, for every link among them, and for each check."""
     if isinstance(result, StudyResult):
-        return study.table(frame, result)
+        assert result.kept
+        checks = _checks(*result.kept, float(np.nanmean(result.metrics[:, 0])))
+        return [*study.table(frame, result), *([x, *[""] * 4, y] for x, y in checks.items())]
     outline, tokens = content.kept_outline(frame, result), token_names(frame.a)
     assert outline
 
     def named(node: Node | None) -> list[str]:
-        return [f"head {head_name(node[:2])}", tokens[node[2]]] if node else ["", ""]
+        if node is None:
+            return ["", ""]
+        is_head = node[1] < frame.opened.config.heads
+        return [f"head {head_name(node[:2])}" if is_head else f"MLP {node[0]}", tokens[node[2]]]
 
     rows: Rows = [["kind", "from", "at", "to", "at", "port", "estimated effect"]]
     rows += [["node", *named(each.node), "", "", "", each.effect] for each in outline.members]
     rows += [["link", *named(a), *named(b), port, effect] for a, b, port, effect in outline.links]
-    return rows
+    metrics, kept = result.metrics, [each.node for each in outline.members]
+    checks = _checks(metrics[0], metrics[len(kept)], result.asked.lead)
+    measured = [[name, "", x] for name, x in (question_numbers(result.asked) | checks).items()]
+    measured += [[*named(x), result.patched[x]] for x in kept if x in result.patched]
+    rows[0] = [*rows[0], "measured"]
+    return [*rows, *(["real run", *each[:2], *[""] * 4, each[2]] for each in measured)]
+
+
+def _checks(none: float, kept: float, whole: float) -> dict[str, float]:
+    share = faithfulness(kept, none, whole) if abs(whole - none) >= content.SLIGHT else np.nan
+    return {"lead, none kept": none, "lead, these kept": kept, "share of the difference": share}

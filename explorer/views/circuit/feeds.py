@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
+from PySide6.QtCore import Signal, SignalInstance
 
 from headscope.explorer.panels.base import Panel
 from headscope.explorer.registry import View
 from headscope.explorer.session.store import Store
 from headscope.explorer.views.circuit import content
-from headscope.models.heads import CircuitLink
+from headscope.models.heads import CircuitLink, Node
 from headscope.widgets.base.layout import column, row
 from headscope.widgets.base.scales import Scale, signed
 from headscope.widgets.base.sizes import sized
@@ -25,7 +28,10 @@ if TYPE_CHECKING:
 
 
 class FeedsPanel(Panel):
-    """The panel that lists the links into the chosen head of the circuit."""
+    """The panel that lists the links into the chosen head or MLP of the circuit."""
+
+    chosen = Signal(object)  # a Node
+    masked = Signal(object)
 
     def __init__(self, store: Store) -> None:
         super().__init__(store)
@@ -37,12 +43,11 @@ class FeedsPanel(Panel):
         self.follow = button(
             "Steps", "Follow this head step by step", lambda: store.update(view=View.STEPS)
         )
-        self.switch_off = button(
-            "Mask", "Mask or unmask this head", lambda: store.masks.toggle(store.shown.head)
-        )
+        self.switch_off = button("Mask", "Mask or unmask it", lambda: self.masked.emit(self._node))
         for each in (self.follow, self.switch_off):
             each.setProperty("small", True)
         self.links: list[CircuitLink] = []
+        self._node: Node | None = None
         self.numbers = [self]
         layout = column(
             row(self.heading, self.follow, self.switch_off, spacing=4),
@@ -52,18 +57,17 @@ class FeedsPanel(Panel):
         )
         layout.setStretchFactor(self.table, 1)
         self.fill(layout)
-        self.table.activated.connect(self._inspect)
-        self.table.alternate.connect(self._mask)
+        self.table.activated.connect(partial(self._tell_of, self.chosen))
+        self.table.alternate.connect(partial(self._tell_of, self.masked))
 
-    def _inspect(self, row: int) -> None:
-        for layer, head, token in (link.sender for link in self.links[row : row + 1]):
-            self.store.inspect((layer, head), token)
-
-    def _mask(self, row: int) -> None:
+    def _tell_of(self, signal: SignalInstance, row: int) -> None:
         for link in self.links[row : row + 1]:
-            self.store.masks.toggle(link.sender[:2])
+            signal.emit(link.sender)
 
-    def show_member(self, frame: Frame, outline: Outline, member: Member) -> None:
+    def show_member(
+        self, frame: Frame, outline: Outline, member: Member, patched: Mapping[Node, float]
+    ) -> None:
+        self._node = member.node
         self.links = [link for link in outline.links if link.receiver == member.node]
         listed = [link.effect for link in self.links]
         effects = np.array([*listed, member.effect - sum(listed)], np.float32)
@@ -71,7 +75,8 @@ class FeedsPanel(Panel):
         self.heading.setText(f"What feeds {content.node_name(frame, member.node)}")
         self.note.setText(
             f"Of its {signed(member.effect)}, {signed(effects[-1])} is from the rest: the input, "
-            f"MLPs and heads that are not kept. {content.look_sentence(frame, member)}"
+            f"MLPs and heads that are not kept. "
+            f"{content.look_sentence(frame, member, patched)}"
         )
         self.table.show_columns(
             [
@@ -86,6 +91,7 @@ class FeedsPanel(Panel):
             ]
         )
         self._enable(True)
+        self.follow.setEnabled(member.look is not None)
 
     def clear(self, hint: str = "") -> None:
         self.links, self.table.hint = [], hint

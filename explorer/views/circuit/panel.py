@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
-from headscope.explorer.compute.results import StudyResult
+from headscope.explorer.compute.results import NoResult, StudyResult
 from headscope.explorer.document.history import UndoLabel
+from headscope.explorer.document.masks import MLP
 from headscope.explorer.document.state import WORK
 from headscope.explorer.panels.base import Landmark
 from headscope.explorer.panels.finding import Finding, FindingView
@@ -16,12 +18,13 @@ from headscope.explorer.registry import View
 from headscope.explorer.views.circuit import content
 from headscope.explorer.views.circuit.choices import CIRCUIT, MOST, CircuitChoices
 from headscope.explorer.views.circuit.feeds import FeedsPanel
-from headscope.models.heads import Node
+from headscope.explorer.views.circuit.suggestions import Suggestions
+from headscope.models.heads import Head, Node
 from headscope.widgets.base.layout import column, row
 from headscope.widgets.base.sizes import sized
 from headscope.widgets.charts.circuit import CircuitCanvas
 from headscope.widgets.charts.sparkline import Sparkline
-from headscope.widgets.controls.buttons import slider
+from headscope.widgets.controls.buttons import slider, toggle
 from headscope.widgets.controls.labels import Label, Line, Plain
 
 if TYPE_CHECKING:
@@ -29,8 +32,6 @@ if TYPE_CHECKING:
     from headscope.explorer.document.state import State
     from headscope.explorer.views.circuit.compute import CircuitResult
     from headscope.models.analysis.circuits.outline import Outline
-
-CAVEAT = "MLPs always run, and are not drawn. Effects are estimates; the percentage is measured."
 
 
 class CircuitView(FindingView["CircuitResult | StudyResult"]):
@@ -41,7 +42,12 @@ class CircuitView(FindingView["CircuitResult | StudyResult"]):
     def __init__(self, context: ViewContext) -> None:
         super().__init__(store := context.store)
         self.finding, self.canvas = Finding(context, self.view, CIRCUIT), CircuitCanvas()
-        self.study = StudyBoard(store, "circuit effect")
+        self.study, self.suggestions = StudyBoard(store), Suggestions(store)
+        self.mlps = toggle(
+            "With MLPs",
+            "Make each MLP a node too, at each token",
+            lambda on: store.choose(CircuitChoices, mlps=on),
+        )
         self.aside = self.feeds = FeedsPanel(store)
         self.slider = slider(
             "Heads kept",
@@ -50,26 +56,34 @@ class CircuitView(FindingView["CircuitResult | StudyResult"]):
         )
         self.slider.setRange(1, MOST)
         self.slider.setPageStep(5)
-        self.count, self.note = Line(), Label(CAVEAT, "note")
+        self.count, self.note = Line(), Label(look="note")
         sized(self.count.setFixedWidth, 20)
         self.curve = Sparkline(
             "Share by heads kept", "The share of the difference, as more are kept"
         )
         self._outline: Outline | None = None
         self._hovered: int | None = None
+        self._patched: Mapping[Node, float] = {}
+        # A chosen MLP is the view's own, and holds while the head that it took over from does.
+        self._mlp: tuple[Head, Node] | None = None
 
-        controls = row(Plain("Heads kept"), self.slider, self.count, self.curve, self.note)
+        controls = row(Plain("Kept"), self.slider, self.count, self.curve, self.mlps, self.note)
         controls.setStretchFactor(self.slider, 2)
         controls.setStretchFactor(self.note, 3)
-        layout = column(self.finding, self.canvas, self.study, controls, spacing=2)
+        layout = column(
+            self.finding, self.suggestions, self.canvas, self.study, controls, spacing=2
+        )
         layout.addWidget(self.finding.folded())
         layout.setStretchFactor(self.canvas, 1)
         layout.setStretchFactor(self.study, 1)
+        layout.setStretchFactor(self.suggestions, 100)
         Landmark.CIRCUIT.mark(self.canvas)
         self.setLayout(layout)
-        self.canvas.chosen.connect(self._inspect)
-        self.canvas.opened.connect(lambda box: self._inspect(box, view=View.STEPS))
-        self.canvas.alternate.connect(lambda box: store.masks.toggle(self.nodes[box][:2]))
+        self.canvas.chosen.connect(lambda box: self._inspect(self.nodes[box]))
+        self.canvas.opened.connect(lambda box: self._inspect(self.nodes[box], view=View.STEPS))
+        self.canvas.alternate.connect(lambda box: self._mask(self.nodes[box]))
+        self.feeds.chosen.connect(self._inspect)
+        self.feeds.masked.connect(self._mask)
         self.canvas.hovered.connect(self._hover)
 
     @property
@@ -80,7 +94,9 @@ class CircuitView(FindingView["CircuitResult | StudyResult"]):
         kept, frame = min(state.of(CircuitChoices).kept, MOST), self.store.frame
         self.slider.setValue(kept)
         self.count.setText(str(kept))
-        self.canvas.setVisible(not state.shows_pairs)
+        self.mlps.setChecked(state.of(CircuitChoices).mlps)
+        self.mlps.setVisible(bool(self.store.opened and self.store.opened.config.mlp_width))
+        self.canvas.setVisible(not state.shows_pairs and self.suggestions.isHidden())
         self.curve.setVisible(not state.shows_pairs)
         self.study.setVisible(state.shows_pairs)
         if frame and state.differences(frame.state) & set(WORK):
@@ -89,10 +105,12 @@ class CircuitView(FindingView["CircuitResult | StudyResult"]):
     def show_marks(self) -> None:
         nodes, frame = self.nodes, self.store.frame
         chosen = (*self.store.shown.head, self.store.selection.chosen)
+        if self._mlp and (*self._mlp[0], self._mlp[1][2]) == chosen and self._mlp[1] in nodes:
+            chosen = self._mlp[1]
         box = next((n for n, node in enumerate(nodes) if node == chosen), None)
         self.canvas.show_marks(box, self._hovered)
         if frame and self._outline and box is not None:
-            self.feeds.show_member(frame, self._outline, self._outline.members[box])
+            self.feeds.show_member(frame, self._outline, self._outline.members[box], self._patched)
         else:
             self.feeds.clear("Click a head in the circuit." if nodes else "")
 
@@ -100,17 +118,25 @@ class CircuitView(FindingView["CircuitResult | StudyResult"]):
         self.study.clear(hint)
         self.note.setText("")
         self._clear(hint)
+        self._stop_suggesting()
+
+    def explain(self, frame: Frame, why: NoResult) -> None:
+        super().explain(frame, why)
+        self.suggestions.show_offers(frame, why.suggestions)
+        self.canvas.setVisible(not frame.state.shows_pairs and self.suggestions.isHidden())
 
     def show_result(self, frame: Frame, focus: Focus, result: CircuitResult | StudyResult) -> None:
-        self.note.setText(CAVEAT if frame.opened.about.trained else UNTRAINED)
+        self._stop_suggesting()
+        self.note.setText(content.caveat(frame) if frame.opened.about.trained else UNTRAINED)
         if isinstance(result, StudyResult):
             self._clear("")
             self.finding.say(frame, content.study_said(frame, result))
-            self.study.show_study(frame, result)
+            self.study.show_study(frame, result, content.MEANING, "logits")
             return
         self.study.clear()
         self.finding.say(frame, content.said(frame, result))
-        if self.is_new(result.outline, content.kept_count(frame)):
+        self._patched = result.patched
+        if self.is_new(result.outline, content.kept_count(frame), len(result.patched)):
             self._outline, self._hovered = content.kept_outline(frame, result), None
             drawn = self._outline and self._outline.members
             self.canvas.show_circuit(
@@ -130,9 +156,24 @@ class CircuitView(FindingView["CircuitResult | StudyResult"]):
         self._hovered = box
         self.canvas.show_marks(self.canvas.marked, box)
 
-    def _inspect(self, box: int, **changes: View) -> None:
-        layer, head, token = self.nodes[box]
-        self.store.inspect((layer, head), token, **changes)
+    def _stop_suggesting(self) -> None:
+        self.suggestions.hide()
+        self.canvas.setVisible(not self.store.state.shows_pairs)
+
+    def _inspect(self, node: Node, **changes: View) -> None:
+        layer, head, token = node
+        is_mlp = self.store.opened and head == self.store.opened.config.heads
+        self._mlp = (self.store.shown.head, node) if is_mlp else None
+        if is_mlp:
+            self.store.pin(token)
+        else:
+            self.store.inspect((layer, head), token, **changes)
+        self.show_marks()
+
+    def _mask(self, node: Node) -> None:
+        if frame := self.store.frame:
+            is_head = node[1] < frame.opened.config.heads
+            self.store.masks.toggle(node[:2] if is_head else (node[0], MLP))
 
 
 PANEL = CircuitView

@@ -30,6 +30,13 @@ class Method(StrEnum):
     KNOCKOUT = "knockout"
 
 
+REPLACING = (
+    Method.ZERO,
+    Method.MEAN,
+    Method.PATCH,
+)  # these replace each head, and differ in with what
+
+
 @dataclass(frozen=True)
 class EffectsChoices:
     """The method that “Which heads matter” uses."""
@@ -52,7 +59,7 @@ CHOICES = EffectsChoices
 
 NAMES = Example(
     "Which heads pick the name",
-    "Head 9.9 pushes hardest for “Mary”. Choose “Mask: zero” to see that it is not missed.",
+    "Head 9.9 pushes hardest for “Mary”. Choose “Replace heads” to see that it is not missed.",
     State(text=DRINK, other=MARY_GIVES, head=(9, 9), view=View.EFFECTS, question=MARY_OR_JOHN),
 )
 

@@ -14,6 +14,7 @@ from headscope.models.analysis.attribution.knockouts import (
     knockout_seconds,
     knockout_sweep,
 )
+from headscope.models.analysis.studies import measures
 from headscope.models.errors import HeadscopeError
 from headscope.models.masks import Mode
 from headscope.models.runs.trace import Array
@@ -34,12 +35,28 @@ class EffectsResult(NamedTuple):
 
 
 def compute(inputs: Inputs) -> EffectsResult | StudyResult | NoResult:
+    choices = inputs.state.of(EffectsChoices)
+    needs_b = choices.method in (Method.PATCH, Method.TOKENS)
+    if needs_b and inputs.state.other_model and not inputs.other_model:
+        advice = "Show A or A − B." if inputs.state.shows_other_model else "Model B is not open."
+        return NoResult(advice, "Patching takes parts of B into A.")
     if inputs.state.shows_pairs:
-        return studied(inputs)
+        return studied(inputs, _measure(choices, bool(inputs.a.trace.model.config.mlp_width)))
     assert inputs.question
     if isinstance(inputs.question, NoResult):
         return inputs.question
-    return _effects(inputs, inputs.question, inputs.state.of(EffectsChoices).method)
+    return _effects(inputs, inputs.question, choices.method)
+
+
+def _measure(choices: EffectsChoices, mlps: bool) -> measures.Measure:
+    return {
+        Method.DIRECT: measures.Direct(mlps),
+        Method.ZERO: measures.Ablation(mlps, Mode.ZERO),
+        Method.MEAN: measures.Ablation(mlps, Mode.MEAN),
+        Method.PATCH: measures.Patching(mlps),
+        Method.TOKENS: measures.TokenPatching(),
+        Method.KNOCKOUT: measures.Knockout(layers=choices.layers),
+    }[choices.method]
 
 
 def _effects(inputs: Inputs, asked: ResolvedQuestion, method: Method) -> EffectsResult | NoResult:
@@ -48,7 +65,7 @@ def _effects(inputs: Inputs, asked: ResolvedQuestion, method: Method) -> Effects
         return EffectsResult(asked, inputs.a.cached(direct_shares, trace, metric))
     if method is Method.KNOCKOUT:
         return _knockouts(inputs, asked)
-    seconds = sweeps.sweep_seconds(trace, metric, trace.model.config.heads + 1)
+    seconds = sweeps.sweep_seconds(metric, trace.model.config.heads + 1)
     if method in (Method.ZERO, Method.MEAN):
         mode, needs = Mode(method), [inputs.measures.means] if method is Method.MEAN else []
         job = inputs.job(
@@ -62,15 +79,13 @@ def _effects(inputs: Inputs, asked: ResolvedQuestion, method: Method) -> Effects
         return NoResult(advice, "Patching needs a second text.", wants_b=True)
     donor = inputs.other.trace
     try:
-        sweeps.check_patchable(trace, donor)
+        sweeps.check_patchable(trace.tokens, donor.tokens)
     except HeadscopeError as error:
         return NoResult(str(error), "A and B cannot be paired.")
     if method is Method.PATCH:
         job = inputs.job(sweeps.patching_sweep, trace, donor, metric, True, seconds=seconds)
     else:
-        seconds = sweeps.sweep_seconds(
-            trace, metric, len(sweeps.worth_patching(trace, donor, metric))
-        )
+        seconds = sweeps.sweep_seconds(metric, len(sweeps.worth_patching(trace, donor, metric)))
         job = inputs.job(sweeps.token_sweep, trace, donor, metric, seconds=seconds)
     unpaired = sweeps.unpaired_sentence(trace, donor, metric.position)
     return EffectsResult(asked, job.so_far, seconds, unpaired)
@@ -85,7 +100,7 @@ def _knockouts(inputs: Inputs, asked: ResolvedQuestion) -> EffectsResult | NoRes
     marked = set(map(trace.tokens.find, choices.together))
     together = tuple(n for n in earlier if n in marked)
     groups = (*((n,) for n in earlier), *[together] * (len(together) > 1))
-    seconds, metric = knockout_seconds(trace, len(groups)), inputs.metric(asked)
+    seconds, metric = knockout_seconds(trace.model, len(groups)), inputs.metric(asked)
     job = inputs.job(knockout_sweep, trace, metric, groups, choices.layers, seconds=seconds)
     blank = Knockouts.unknown(len(trace.layers), groups, choices.layers)
     return EffectsResult(asked, None, seconds, knockouts=job.so_far or blank)

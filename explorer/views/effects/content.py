@@ -10,7 +10,6 @@ from headscope.explorer.compute.scheduler import Task
 from headscope.explorer.panels.finding import Statement, duration
 from headscope.explorer.panels.head_map import head_heat, layer_names
 from headscope.explorer.panels.question import chance_sentence, favours, lead_sentence
-from headscope.explorer.panels.study import progress_sentence
 from headscope.explorer.panels.words import adding_up, head_words, quoted
 from headscope.explorer.views.effects import knockout
 from headscope.explorer.views.effects.choices import EffectsChoices, Method
@@ -19,7 +18,6 @@ from headscope.widgets.charts.heatmap_figure import Cell, HeatData
 
 if TYPE_CHECKING:
     from headscope.explorer.compute.frame import Frame
-    from headscope.explorer.compute.results import StudyResult
     from headscope.explorer.views.effects.compute import EffectsResult
 
 NOTHING = 0.005  # logits; it would print as 0.00
@@ -29,7 +27,9 @@ MEANINGS = {
     Method.MEAN: "change with its mean",
     Method.PATCH: "change if taken from B",
     Method.TOKENS: "change if taken from B",
+    Method.KNOCKOUT: "change in the answer's chance, less the rival's",
 }
+LOCAL = "With a set of answers this is a local linear split: it holds only for small changes."
 HEADLINES = {
     Method.DIRECT: "Of the heads, {head} has the largest direct effect: it {does}.",
     Method.ZERO: "Of the heads, switching off {head} matters most: that {does}.",
@@ -79,6 +79,8 @@ def said(frame: Frame, effects: EffectsResult) -> Statement:
     head, mlp = _strongest(heads), int(np.abs(mlps).argmax())
     if abs(mlps[mlp]) > max(abs(heads[head]), NOTHING):
         detail += f" MLP {mlp} matters more than any head."
+    if effects.asked.has_set and method_of(frame) is Method.DIRECT:
+        detail += f" {LOCAL}"
     if abs(heads[head]) < NOTHING:
         return Statement("No head makes a difference here.", detail, lead)
     does = favours(effects.asked, heads[head])
@@ -91,31 +93,12 @@ def sum_sentence(effects: EffectsResult) -> str:
     assert effects.values is not None
     lead, cells = effects.asked.lead, effects.values
     heads, mlps, rest = adding_up(lead, float(cells[:, :-1].sum()), float(cells[:, -1].sum()))
+    others = "the input embedding and the biases"
+    if effects.asked.has_set:
+        others = "the input embedding, the biases and what a linear split leaves out"
     return (
-        f"The heads write {heads}, the MLPs {mlps}, and the input embedding and the biases {rest}. "
+        f"The heads write {heads}, the MLPs {mlps}, and {others} {rest}. "
         f"Together that is the lead, {signed(lead)}."
-    )
-
-
-def study_said(frame: Frame, study: StudyResult) -> Statement:
-    detail = progress_sentence(study)
-    if Task.VIEW in frame.stopped:
-        return Statement(
-            "The study waits to be started.", f"It takes about {duration(study.seconds)}. {detail}"
-        )
-    if not study.done:
-        return Statement("Studying the pairs…" if study.usable else "No pair can be used.", detail)
-    head, done = study.ranked[0], ~np.isnan(study.metrics[:, 0])
-    agreeing = int((study.effects[done, *head] * study.mean[head] > 0).sum())
-    lead, other = study.metrics[done].mean(0).tolist()
-    in_b = "" if np.isnan(other) else f", and {signed(other)} in B"
-    heads, rest = adding_up(lead, float(study.mean.sum()))
-    return Statement(
-        f"Over the pairs, {head_words(head)} has the largest direct effect: it works "
-        f"{'for' if study.mean[head] > 0 else 'against'} the answer.",
-        f"It does so in {agreeing} of {study.done} pairs. {detail}",
-        f"Its mean effect is {signed(study.mean[head])}. The mean lead is {signed(lead)} logits "
-        f"in A, {heads} from the heads and {rest} from the rest{in_b}.",
     )
 
 

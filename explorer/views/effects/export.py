@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 from headscope.explorer.compute.frame import Frame
 from headscope.explorer.compute.results import ResolvedQuestion, StudyResult
 from headscope.explorer.exports import figures, study
-from headscope.explorer.exports.numbers import Rows, token_names
+from headscope.explorer.exports.numbers import Rows, question_numbers, token_names
 from headscope.explorer.exports.script import print_strongest, question_lines, start_option
-from headscope.explorer.views.effects import content, knockout
+from headscope.explorer.views.effects import content, knockout, over_pairs
 from headscope.explorer.views.effects.choices import Method
 
 if TYPE_CHECKING:
@@ -23,17 +23,21 @@ CALLS = {
     Method.PATCH: "patching_effects(trace, other, target, against, at, mlps=True)",
     Method.TOKENS: 'patching_effects(trace, other, target, against, at, by="token")',
 }
+CHANCES = [
+    "",
+    "def chances_of(trace, at, sides, layers, hidden):",
+    '    sees = lambda layer, key: trace.scores((layer, 0), "causal")[at, key] > -np.inf',
+    "    cut = {(n, None, at, key): 0 for n in layers for key in hidden if sees(n, key)}",
+    "    logits = model.run(trace.ids, masks=cut | masks, reuse=trace).logits(at)",
+    "    odds = np.exp(logits - logits.max())",
+    "    return [float(odds[ids].sum() / odds.sum()) for ids in sides]",
+]
 
 
 def script(frame: Frame, result: EffectsResult | StudyResult) -> list[str]:
     if isinstance(result, StudyResult):
-        run = f"model.run(a{start_option(frame.state)}, masks=masks)"
-        return [
-            *study.script(frame, result),
-            f"each = [direct_effects({run}, *answers) for a, _, *answers in pairs]",
-            "effects = sum(each) / len(each)",
-            *print_strongest("effects", "head"),
-        ]
+        by_id = content.method_of(frame) is Method.KNOCKOUT
+        return [*study.script(frame, result, by_id=by_id), *_study_lines(frame, result)]
     if result.knockouts:
         return _knockout_lines(result.asked, result.knockouts)
     method = content.method_of(frame)
@@ -47,41 +51,80 @@ def script(frame: Frame, result: EffectsResult | StudyResult) -> list[str]:
     ]
 
 
+def _study_lines(frame: Frame, result: StudyResult) -> list[str]:
+    method, start = content.method_of(frame), start_option(frame.state)
+    body = [f"trace = model.run(a{start}, masks=masks)", "at = len(trace.ids) - 1"]
+    if method in (Method.PATCH, Method.TOKENS):
+        run = "other_model.run(trace.ids" if frame.other else f"model.run(b{start}"
+        body.append(f"other = {run}, masks=masks)")
+    if result.places is None:
+        body.append(f"return {CALLS[method]}")
+    else:
+        body += _by_place(frame, *result.places, result.shared)
+    return [
+        "import numpy as np",
+        *CHANCES * (method is Method.KNOCKOUT),
+        "",
+        "def effects_of(a, b, target, against):",
+        *(f"    {line}" for line in body),
+        "",
+        "each = np.ma.masked_invalid([effects_of(*pair) for pair in pairs])",
+        "effects = each.mean(0).filled(np.nan)",
+        "errors = (each.std(0, ddof=1) / np.sqrt(each.count(0))).filled(np.nan)  # standard errors",
+        *print_strongest("effects", "row.column" if result.places else "head"),
+    ]
+
+
+def _by_place(
+    frame: Frame, windows: list[range], places: tuple[str, ...], shared: tuple[int, int]
+) -> list[str]:
+    """Returns lines that give one pair's table, with its columns counted from the text's end."""
+    first, width = int(frame.a.has_start), len(places)
+    lines = [f"table = {CALLS[Method.TOKENS]}[:, {first}:]"]
+    if content.method_of(frame) is Method.KNOCKOUT:
+        own = f"range({max(shared[0], first)}, at + 1 - {max(shared[1], 1)})"
+        lines = [
+            "sides = [target, against]",
+            "lead = lambda *cut: 100 * np.subtract(*chances_of(trace, at, sides, *cut))",
+            f"groups = [*([n] for n in range({first}, at)[{1 - width}:]), {own}]",
+            f"windows, before = {windows}, lead([], [])",
+            "change = lambda layers, keys: lead(layers, keys) - before if keys else np.nan",
+            "table = [[change(layers, keys) for keys in groups] for layers in windows]",
+        ]
+    return [
+        *lines,
+        f"return np.pad(table, [(0, 0), ({width}, 0)], constant_values=np.nan)[:, -{width}:]",
+    ]
+
+
 def _knockout_lines(asked: ResolvedQuestion, found: Knockouts) -> list[str]:
     return [
         "import numpy as np",
+        *CHANCES,
         "",
-        f"answer, at = {asked.target}, {asked.position}  # the answer's id, and where it is read",
+        f"answer, at = {list(asked.target)}, {asked.position}  # its ids, and where it is read",
         f"windows = {found.windows}",
         f"groups = {list(found.groups)}",
-        "",
-        "def sees(layer, key):  # a sliding window may hide a key already",
-        '    return trace.scores((layer, 0), "causal")[at, key] > -np.inf',
-        "",
-        "def chance(layers, hidden):",
-        "    cut = {(layer, None, at, key): 0 for layer in layers for key in hidden}",
-        "    seen = {site: x for site, x in cut.items() if sees(site[0], site[3])}",
-        "    logits = model.run(trace.ids, masks=seen | masks, reuse=trace).logits(at)",
-        "    odds = np.exp(logits - logits.max())",
-        "    return float(odds[answer] / odds.sum())",
-        "",
-        "chances = np.array([[chance(layers, hidden) for hidden in groups] for layers in windows])",
+        "each = [[chances_of(trace, at, [answer], x, y)[0] for y in groups] for x in windows]",
+        "chances = np.array(each)",
         "print(chances.round(4))",
     ]
 
 
 def figure(frame: Frame, result: EffectsResult | StudyResult) -> figures.Figure:
+    method = content.method_of(frame)
     if isinstance(result, StudyResult):
-        return study.figure(frame, result, "direct share", content.study_said(frame, result))
+        said = over_pairs.said(frame, result)
+        return study.figure(frame, result, content.MEANINGS[method], over_pairs.unit(frame), said)
     if result.knockouts:
         heat = knockout.heat(frame, result.asked, result.knockouts)
-        part = figures.heat_part(heat, "points of percent")
+        part = figures.heat_part(heat, "points of percent", "token that is hidden", "layers")
         words = f"{content.said(frame, result)} Cells: {knockout.meaning(result.asked)}."
         return figures.beside(figures.caption(frame, words), part)
-    meaning = f"{content.MEANINGS[content.method_of(frame)]}, in logits"
-    part = figures.heat_part(content.heat(frame, result.values), meaning)
+    meaning, across = f"{content.MEANINGS[method]}, in logits", "token" * (method is Method.TOKENS)
+    part = figures.heat_part(content.heat(frame, result.values), meaning, across or "head")
     words = str(content.said(frame, result))
-    if content.method_of(frame) is Method.DIRECT:
+    if method is Method.DIRECT:
         words += f" {content.sum_sentence(result)}"
     return figures.beside(figures.caption(frame, words), part)
 
@@ -96,7 +139,7 @@ def table(frame: Frame, result: EffectsResult | StudyResult) -> Rows:
     rows: Rows = [["layer", *(token_names(frame.a) if method is Method.TOKENS else names)]]
     for layer, values in enumerate(heat.values):
         rows.append([layer, *("" if n in heat.absent else x for n, x in enumerate(values))])
-    return rows
+    return [*rows, *question_numbers(result.asked).items()]
 
 
 def _knockout_table(frame: Frame, found: Knockouts) -> Rows:

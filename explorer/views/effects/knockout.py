@@ -5,10 +5,10 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 import numpy as np
-from PySide6.QtCore import QSignalBlocker
-from PySide6.QtWidgets import QSpinBox, QWidget
+from PySide6.QtWidgets import QWidget
 
 from headscope.explorer.document.masks import ALL, CUT, MaskEntry
+from headscope.explorer.panels.head_map import window_name
 from headscope.explorer.panels.mask_words import token_words
 from headscope.explorer.panels.words import as_words, percent, quoted
 from headscope.explorer.session.store import Store
@@ -17,7 +17,7 @@ from headscope.widgets.base.layout import column, row
 from headscope.widgets.base.scales import Scale
 from headscope.widgets.charts.heatmap import Heatmap
 from headscope.widgets.charts.heatmap_figure import Cell, HeatData
-from headscope.widgets.controls.buttons import button, described
+from headscope.widgets.controls.buttons import button
 from headscope.widgets.controls.labels import Plain
 from headscope.widgets.controls.token_picker import TokenPicker
 
@@ -34,7 +34,7 @@ NOTE = (
 
 
 def meaning(asked: ResolvedQuestion) -> str:
-    rival = "" if asked.rival is None else f" less that of {quoted(asked.rival_label)}"
+    rival = "" if not asked.rival else f" less that of {quoted(asked.rival_label)}"
     return f"change in the chance of {quoted(asked.target_label)}{rival}, in points of percent"
 
 
@@ -53,7 +53,7 @@ def headline(frame: Frame, asked: ResolvedQuestion, found: Knockouts) -> str:
     if abs(found.changes[cell]) < SLIGHT * found.before.max():
         return f"Hiding {hidden if len(group) > 1 else 'one token'} from {looker} changes little."
     return (
-        f"Hiding {hidden} from {looker} matters most in {_layers(found.windows[cell[0]])}: "
+        f"Hiding {hidden} from {looker} matters most in {layers_words(found.windows[cell[0]])}: "
         f"{_outcome(asked, found, cell)}."
     )
 
@@ -62,48 +62,48 @@ def heat(frame: Frame, asked: ResolvedQuestion, found: Knockouts) -> HeatData:
     values, words = 100 * found.changes, as_words(frame.a)
 
     def describe(cell: Cell) -> str:
-        hidden, where = token_words(found.groups[cell[1]], frame.a), _layers(found.windows[cell[0]])
+        hidden, where = (
+            token_words(found.groups[cell[1]], frame.a),
+            layers_words(found.windows[cell[0]]),
+        )
         outcome = "not known yet" if np.isnan(values[cell]) else _outcome(asked, found, cell)
         return f"With {hidden} hidden in {where}\n{outcome}"
 
     return HeatData(
         values,
         Scale(max(float(np.abs(np.nan_to_num(values)).max()), 0.1), signed=True),
-        rows=[f"L{'–'.join(map(str, dict.fromkeys([x[0], x[-1]])))}" for x in found.windows],
+        rows=[*map(window_name, found.windows)],
         columns=[words[group[0]] if len(group) == 1 else "together" for group in found.groups],
         describe=describe,
         last_apart=len(found.groups[-1]) > 1,
     )
 
 
-def _layers(window: range) -> str:
+def layers_words(window: range) -> str:
     return f"layers {window[0]} to {window[-1]}" if len(window) > 1 else f"layer {window[0]}"
 
 
 def _outcome(asked: ResolvedQuestion, found: Knockouts, cell: Cell) -> str:
-    labels = [asked.target_label, *[asked.rival_label] * (asked.rival is not None)]
+    labels = [asked.target_label, *[asked.rival_label] * bool(asked.rival)]
     each = zip(labels, found.before, found.after[cell], strict=False)
     return ", and ".join(f"{quoted(x)} goes from {percent(a)} to {percent(b)}" for x, a, b in each)
 
 
 class KnockoutBoard(QWidget):
-    """The tokens to hide together, the size of the window, and the heatmap of the trials."""
+    """The tokens to hide together, and the heatmap of the trials."""
 
     def __init__(self, store: Store) -> None:
         super().__init__()
         self._store = store
         self._shown: tuple[ResolvedQuestion, Knockouts] | None = None
         self.together = TokenPicker("Tokens to hide together", 1)
-        self.layers = described(QSpinBox(minimum=1), "Layers at a time", "The size of each window")
-        self.layers.setKeyboardTracking(False)
         self.map = Heatmap(
             "Effect of hiding each token", "Right-click or M makes a cell your mask."
         )
         self.keep = button("Make it a mask", "Add the outlined cell to your masks", self._keep)
-        choices = Plain("Together:"), self.together, Plain("Layers:"), self.layers, self.keep
+        choices = Plain("Together:"), self.together, self.keep
         self.setLayout(column(row(*choices), self.map, spacing=4))
         self.together.picked.connect(self._pick)
-        self.layers.valueChanged.connect(lambda n: store.choose(EffectsChoices, layers=n))
         self.map.chosen.connect(self.map.show_marks)
         self.map.alternate.connect(self._keep)
 
@@ -115,9 +115,6 @@ class KnockoutBoard(QWidget):
     def show_trials(self, frame: Frame, asked: ResolvedQuestion, found: Knockouts) -> HeatData:
         choices = frame.state.of(EffectsChoices)
         self.together.show_tokens(as_words(frame.a), [*map(frame.a.find, choices.together)])
-        with QSignalBlocker(self.layers):
-            self.layers.setMaximum(frame.opened.config.layers)
-            self.layers.setValue(choices.layers)
         self._shown = asked, found
         self.map.show_content(data := heat(frame, asked, found))
         self.map.show_marks(strongest(found))

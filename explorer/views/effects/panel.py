@@ -14,8 +14,9 @@ from headscope.explorer.panels.study import StudyBoard
 from headscope.explorer.panels.view import ViewContext
 from headscope.explorer.panels.words import UNTRAINED
 from headscope.explorer.registry import View
-from headscope.explorer.views.effects import content, knockout
+from headscope.explorer.views.effects import content, knockout, over_pairs
 from headscope.explorer.views.effects.choices import NAMES, EffectsChoices, Method
+from headscope.explorer.views.effects.method_bar import MethodBar
 from headscope.models.heads import Head, head_name
 from headscope.widgets.base.layout import boxed, column, row
 from headscope.widgets.base.scales import Array, Scale, signed
@@ -25,7 +26,6 @@ from headscope.widgets.charts.heatmap import Heatmap
 from headscope.widgets.charts.heatmap_figure import Cell
 from headscope.widgets.charts.legend import Legend
 from headscope.widgets.charts.table import Table
-from headscope.widgets.controls.buttons import Segments
 from headscope.widgets.controls.labels import Label
 
 if TYPE_CHECKING:
@@ -33,14 +33,6 @@ if TYPE_CHECKING:
     from headscope.explorer.document.state import State
     from headscope.explorer.views.effects.compute import EffectsResult
 
-METHODS = (
-    (Method.DIRECT, "Direct effect", "What each head and MLP itself adds to the answer's score"),
-    (Method.ZERO, "Mask: zero", "The exact change in that score when each is switched off"),
-    (Method.MEAN, "Mask: mean", "The exact change when each is given its mean"),
-    (Method.PATCH, "Heads from B", "Patching: the exact change when each is taken from text B"),
-    (Method.TOKENS, "Tokens from B", "Patching: the exact change when one token is taken from B"),
-    (Method.KNOCKOUT, "Knockout", "Hide each token from the last one, a few layers at a time"),
-)
 SIGNS = "pink is for the answer, and olive against it"
 BACKUP = "A head with a large direct effect may not be missed: later heads can make up for it."
 STREAM = "Each cell takes one token's whole vector from B, as it enters that layer."
@@ -53,7 +45,7 @@ class EffectsView(FindingView["EffectsResult | StudyResult"]):
 
     def __init__(self, context: ViewContext) -> None:
         super().__init__(store := context.store)
-        self.finding, self.methods = Finding(context, self.view, NAMES), Segments(METHODS)
+        self.finding, self.bar = Finding(context, self.view, NAMES), MethodBar(store)
         self.map, self.legend = HeadMap(store, "Effect of each head"), Legend()
         self.tokens = Heatmap("Effect of each token", "Click a cell to choose its token and layer.")
         self.ranking = Table(
@@ -61,19 +53,18 @@ class EffectsView(FindingView["EffectsResult | StudyResult"]):
         )
         sized(self.ranking.setFixedWidth, 200)
         self.ranked: list[Head] = []
-        self.note, self.study = Label(BACKUP, "note"), StudyBoard(store, "direct share")
+        self.note, self.study = Label(BACKUP, "note"), StudyBoard(store)
 
         self.knockout = knockout.KnockoutBoard(store)
         results = row(self.map, self.tokens, self.knockout, self.ranking)
-        single = column(self.methods, results, self.legend, spacing=4)
+        single = column(results, self.legend, spacing=4)
         single.setStretchFactor(results, 1)
         self._single = boxed(single)
-        layout = column(self.finding, spacing=4)
+        layout = column(self.finding, self.bar, spacing=4)
         layout.addWidget(self._single, 1)
         layout.addWidget(self.study, 1)
         layout.addWidget(self.finding.folded(self.note))
         self.setLayout(layout)
-        self.methods.chosen.connect(lambda method: store.choose(EffectsChoices, method=method))
         self.tokens.chosen.connect(self._inspect)
         self.ranking.activated.connect(lambda n: store.choose_head(self.ranked[n]))
         self.ranking.alternate.connect(lambda n: store.masks.toggle(self.ranked[n]))
@@ -83,7 +74,6 @@ class EffectsView(FindingView["EffectsResult | StudyResult"]):
 
     def show_state(self, state: State) -> None:
         method, frame = state.of(EffectsChoices).method, self.store.frame
-        self.methods.show_value(method)
         self._single.setVisible(not state.shows_pairs)
         self.study.setVisible(state.shows_pairs)
         self.tokens.setVisible(method is Method.TOKENS)
@@ -98,6 +88,7 @@ class EffectsView(FindingView["EffectsResult | StudyResult"]):
             and state.view is frame.state.view is self.view
         ):
             self._show_values(frame, None)  # a sweep's numbers must not outlive its question
+            self.study.clear()
 
     def show_marks(self) -> None:
         head, hovered, token = (
@@ -121,8 +112,9 @@ class EffectsView(FindingView["EffectsResult | StudyResult"]):
         if isinstance(result, StudyResult):
             self._clear("")
             self.note.setText("")
-            self.finding.say(frame, content.study_said(frame, result))
-            self.study.show_study(frame, result)
+            self.finding.say(frame, over_pairs.said(frame, result))
+            meaning = content.MEANINGS[content.method_of(frame)]
+            self.study.show_study(frame, result, meaning, over_pairs.unit(frame))
             return
         self.study.clear()
         self.finding.say(frame, content.said(frame, result))

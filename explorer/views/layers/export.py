@@ -21,7 +21,8 @@ def script(frame: Frame, result: LayersResult) -> list[str]:
     lenses = {"lens": f"{subject(frame)}, {content.position_of(result.own)}"}
     lenses |= {"lens_b": f"other, {content.position_of(result.in_b)}"} if result.in_b else {}
     lines = [f"{name} = logit_lens({where})" for name, where in lenses.items()]
-    ranks = (f"({x} > {x}[:, [{result.asked.target}]]).sum(1)[1:] + 1" for x in lenses)
+    ids = list(result.asked.target)
+    ranks = (f"({x} > {x}[:, {ids}].max(1, keepdims=True)).sum(1)[1:] + 1" for x in lenses)
     label = result.asked.target_label
     return [*lines, *(f'print("Rank of", {label!r}, "after each layer:", {x})' for x in ranks)]
 

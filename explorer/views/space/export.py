@@ -1,29 +1,60 @@
-"""Exports the Q·K space view as a table. It has no figure or script lines of its own."""
+"""Exports the Q·K space view as a script, a figure and a table."""
 
 from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from PySide6.QtCore import QSizeF
+
 from headscope.explorer.compute.frame import Frame
 from headscope.explorer.exports import figures
 from headscope.explorer.exports.numbers import Rows, token_names
-from headscope.models.errors import HeadscopeError
+from headscope.explorer.exports.script import subject
+from headscope.explorer.views.space import content
+from headscope.explorer.views.space.choices import SpaceChoices
+from headscope.models.heads import head_name
+from headscope.widgets.base.selection import Selection
+from headscope.widgets.charts.plane_figure import paint_plane
 
 if TYPE_CHECKING:
     from headscope.explorer.views.space.compute import SpaceResult
 
 
 def script(frame: Frame, space: SpaceResult) -> list[str]:
-    return []  # it draws only from the head's own numbers, which every script has
+    trace, axes = subject(frame), frame.state.of(SpaceChoices).axes
+    points = [f"points = keys[:, {list(axes or ())}]"]
+    if not space.axes:
+        points = [
+            "centred, along = keys - keys.mean(0), query / (np.linalg.norm(query) or 1)",
+            "x = centred @ along",
+            "rest = centred - np.outer(x, along)",
+            "across = np.linalg.eigh(rest.T @ rest)[1][:, -1]  # where they differ most",
+            "points = np.stack([x, rest @ across * np.sign(across[abs(across).argmax()])], axis=1)",
+        ]
+    last = space.first + len(space.points)
+    return [
+        "import numpy as np",
+        "",
+        f"query = {trace}.query(head)[position].astype(float)",
+        f"keys = {trace}.key(head)[{space.first}:{last}].astype(float)",
+        *points,
+        f"for label, (x, y) in zip({trace}.labels[{space.first}:], points):",
+        '    print(f"{x:+.2f} {y:+.2f}", label)',
+    ]
 
 
 def figure(frame: Frame, space: SpaceResult) -> figures.Figure:
-    raise HeadscopeError(
-        "The Q·K plane has no figure of its own. Export it as CSV, or save a picture."
+    assert frame.focus
+    data, size = content.plane(frame, frame.focus, space), QSizeF(640, 420)
+    marks = Selection(frame.focus.position, second=frame.focus.second)
+    words = f"Head {head_name(frame.state.head)}. {content.said(frame, frame.focus, space)}"
+    words += " A dot is larger and darker the more weight it gets."
+    return figures.Figure(
+        size, lambda painter: paint_plane(painter, data, size, marks), figures.caption(frame, words)
     )
 
 
 def table(frame: Frame, space: SpaceResult) -> Rows:
     names = token_names(frame.tokens)[space.first :]
     rows = zip(names, *space.points.T, space.scores, strict=False)
-    return [["key", *(space.axes or ("along the query", "no effect")), "centred score"], *rows]
+    return [["key", *(space.axes or content.AXES), "centred score"], *rows]

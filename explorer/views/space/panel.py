@@ -9,15 +9,16 @@ from headscope.explorer.document.state import Fold
 from headscope.explorer.panels.base import Landmark
 from headscope.explorer.panels.fold import FoldOut
 from headscope.explorer.panels.view import ViewContext, ViewOf
-from headscope.explorer.panels.words import as_words, divisor_text, quoted
+from headscope.explorer.panels.words import as_words
 from headscope.explorer.registry import View
+from headscope.explorer.views.space import content
 from headscope.explorer.views.space.choices import SpaceChoices
 from headscope.widgets.base.layout import Scroller, boxed, column, row
 from headscope.widgets.base.scales import Scale
 from headscope.widgets.base.sizes import sized
 from headscope.widgets.charts.grid import Grid
 from headscope.widgets.charts.grid_figure import GridData
-from headscope.widgets.charts.plots import Plane, PlaneData, RankCurve
+from headscope.widgets.charts.plots import Plane, RankCurve
 from headscope.widgets.controls.buttons import MenuButton, add_action, slider
 from headscope.widgets.controls.labels import Label
 
@@ -25,13 +26,6 @@ if TYPE_CHECKING:
     from headscope.explorer.compute.frame import Focus, Frame
     from headscope.explorer.document.state import State
     from headscope.explorer.views.space.compute import SpaceResult
-
-ALONG = (
-    "Keys are centred on their mean. Only x, along the query, counts: x × |q| ÷ {divisor} is a "
-    "key's score, less the mean score. y, where the keys differ most otherwise, has no effect."
-)
-HOW = "Each dot is a key. The farther it lies along the query's arrow, the higher its score."
-NAMED = "Each dot is a key, in two of this head's dimensions. Its score counts all of them."
 
 
 class SpaceView(ViewOf["SpaceResult"]):
@@ -42,7 +36,7 @@ class SpaceView(ViewOf["SpaceResult"]):
     def __init__(self, context: ViewContext) -> None:
         super().__init__(store := context.store)
         self.heading, self.note = Label(look="title"), Label(look="note")
-        self.how = Label(HOW, "note")
+        self.how = Label(content.HOW, "note")
         self.axes = MenuButton("Axes", "Look along the query, or along two named dimensions")
         self.plane, self.curve = Plane(), RankCurve()
         self.grid = Grid(few=0, tip="The wheel, + and − zoom, 0 fits, and a drag pans.")
@@ -97,24 +91,10 @@ class SpaceView(ViewOf["SpaceResult"]):
     def show_result(self, frame: Frame, focus: Focus, space: SpaceResult) -> None:
         if not self.is_new(space):
             return
-        labels, keys = as_words(frame.tokens), slice(space.first, focus.position + 1)
-        best = quoted(labels[space.first + int(space.scores.argmax())])
-        query = quoted(labels[focus.position])
-        self.heading.setText(f"Of these, the key of {best} best matches the query of {query}.")
-        self.how.setText(NAMED if space.axes else HOW)
-        self.note.setText("" if space.axes else ALONG.format(divisor=divisor_text(frame.scoring)))
-        self.plane.show_plane(
-            PlaneData(
-                first=space.first,
-                labels=labels[keys],
-                points=space.points,
-                scores=space.scores,
-                weights=focus.head.attention[focus.position, keys],
-                query=space.query,
-                axes=space.axes or ("along the query", "no effect"),
-                true_angles=space.axes is not None,
-            )
-        )
+        labels, said = as_words(frame.tokens), content.said(frame, focus, space)
+        for label, text in zip((self.heading, self.how, self.note), said, strict=True):
+            label.setText(text)
+        self.plane.show_plane(content.plane(frame, focus, space))
         if (poorer := space.poorer) is None:
             self._show_no_rank("This needs at least two tokens." * (len(labels) < 2))
             return

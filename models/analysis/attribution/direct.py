@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from headscope.models.analysis.metric import Metric, Token
+from headscope.models.analysis.metric import Metric, TokenSet
 from headscope.models.core import frozen
 from headscope.models.core.torch_defaults import default_torch_settings
 from headscope.models.runs.trace import Array, Trace, as_array
@@ -12,15 +12,16 @@ from headscope.models.runs.trace import Array, Trace, as_array
 @default_torch_settings()
 def direct_effects(
     trace: Trace,
-    target: Token,
-    against: Token | None = None,
+    target: TokenSet,
+    against: TokenSet | None = None,
     position: int = -1,
     *,
     mlps: bool = False,
 ) -> Array:
     """Returns [L, H]: each head's direct share of the metric, with the final norm's scale frozen.
 
-    With `mlps`, one more column has each layer's MLP.
+    With `mlps`, one more column has each layer's MLP. For a set, this is a local linear split:
+    each member counts by its share of the set's chance.
     """
     effects = direct_shares(trace, Metric.of(trace, target, against, position))
     return effects if mlps else effects[:, :-1].copy()
@@ -29,9 +30,8 @@ def direct_effects(
 def direct_shares(trace: Trace, metric: Metric) -> Array:
     """Returns [L, H + 1]: the direct share of the metric of each layer's heads, then its MLP."""
     at, norm = metric.position, trace.model.transformer.parameters.final_norm
-    direction = frozen.back_through(
-        trace.model.config, norm, metric.direction[None], trace.last_stream(at)
-    )
+    last = trace.last_stream(at)
+    direction = frozen.back_through(trace.model.config, norm, metric.direction(last), last)
     layers = range(len(trace.layers))
     return as_array(torch.stack([writes_along(trace, n, direction, at)[:-1] for n in layers]))
 

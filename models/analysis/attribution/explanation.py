@@ -42,7 +42,7 @@ class Estimates:
 
 def standing(trace: Trace, metric: Metric) -> float:
     """Returns the answer's chance. With a rival, it is its chance if only those two could come."""
-    if metric.against is None:
+    if not metric.against:
         return chance_of(trace, metric.position, metric.target)
     return float(torch.tensor(metric.value(trace)).sigmoid())
 

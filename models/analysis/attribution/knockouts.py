@@ -13,6 +13,7 @@ from torch import Tensor
 
 from headscope.models.analysis.metric import Metric
 from headscope.models.analysis.prefix import SharedPrefix
+from headscope.models.runs.loaded import LoadedModel
 from headscope.models.runs.masking import FREE, LinkValues, Masking
 from headscope.models.runs.trace import Array, Trace, as_array
 from headscope.models.work import Progress, Work
@@ -55,8 +56,8 @@ def knockout_sweep(
 
     def chances(stream: Tensor) -> Array:
         every = transformer.unembed(transformer.final(stream)).softmax(-1)
-        rival = every[:, 0] * 0 if metric.against is None else every[:, metric.against]
-        return as_array(torch.stack([every[:, metric.target], rival], dim=-1))
+        sides = [every[:, list(ids)].sum(-1) for ids in (metric.target, metric.against)]
+        return as_array(torch.stack(sides, dim=-1))
 
     found = Knockouts.unknown(layers, groups, width)
     found.before[:] = chances(trace.last_stream(at))[0]
@@ -76,8 +77,8 @@ def knockout_sweep(
     return found
 
 
-def knockout_seconds(trace: Trace, groups: int) -> float:
-    return trace.model.pace.of_pass(1) * (groups + 16) * len(trace.layers)
+def knockout_seconds(model: LoadedModel, groups: int) -> float:
+    return model.pace.of_pass(1) * (groups + 16) * model.config.layers
 
 
 @dataclass(frozen=True, eq=False)

@@ -15,7 +15,7 @@ from torch import Tensor
 
 from headscope.models.analysis.answers import chance_of
 from headscope.models.analysis.attribution.slopes import context_slopes, log_odds
-from headscope.models.analysis.metric import Metric, Token
+from headscope.models.analysis.metric import Metric, TokenSet
 from headscope.models.core.torch_defaults import default_torch_settings
 from headscope.models.errors import HeadscopeError, brief
 from headscope.models.heads import Link
@@ -65,7 +65,7 @@ class NeededLinks:
 
     def __repr__(self) -> str:
         metric = self._search.metric
-        return f"<The links behind {metric.model.tokenizer.label(metric.target)}>"
+        return f"<The links behind {', '.join(map(metric.model.tokenizer.label, metric.target))}>"
 
     @default_torch_settings()
     def links(self, n: int) -> list[Link]:
@@ -87,7 +87,10 @@ class NeededLinks:
 
 @default_torch_settings()
 def find_links(
-    trace: Trace, target: Token | None = None, against: Token | None = None, position: int = -1
+    trace: Trace,
+    target: TokenSet | None = None,
+    against: TokenSet | None = None,
+    position: int = -1,
 ) -> NeededLinks:
     """Finds the links that the prediction after a position needs. By default that is the top one.
 
@@ -96,7 +99,7 @@ def find_links(
     check_trace(trace)
     target = int(trace.logits(position).argmax()) if target is None else target
     metric = Metric.of(trace, target, against, position)
-    if metric.target == metric.against:
+    if set(metric.target) == set(metric.against):
         raise HeadscopeError("The target and its rival are the same token. Change one of them.")
     check_explainable(metric.position)
     return NeededLinks(trace, metric)
@@ -157,9 +160,9 @@ def muted(trace: Trace, metric: Metric, links: Sequence[Link], *similar: Trace) 
 
 
 def _score(metric: Metric, logits: Tensor) -> Tensor:
-    if metric.against is None:
+    if not metric.against:
         return log_odds(logits, metric.target)
-    return logits[metric.target] - logits[metric.against]
+    return logits[list(metric.target)].logsumexp(0) - logits[list(metric.against)].logsumexp(0)
 
 
 def _muted_already(trace: Trace, count: int) -> Tensor:

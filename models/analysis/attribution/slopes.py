@@ -14,10 +14,10 @@ from headscope.models.runs.trace import Trace
 from headscope.models.work import Progress, Work
 
 
-def log_odds(logits: Tensor, token: int) -> Tensor:
-    """Returns a token's logit against all the others together. Unlike a chance, it never levels."""
-    others = logits.index_fill(-1, torch.tensor(token, device=logits.device), -torch.inf)
-    return logits[..., token] - others.logsumexp(-1)
+def log_odds(logits: Tensor, tokens: tuple[int, ...]) -> Tensor:
+    """Returns some tokens' logit against all the others. Unlike a chance, it never levels."""
+    others = logits.index_fill(-1, torch.tensor(tokens, device=logits.device), -torch.inf)
+    return logits[..., list(tokens)].logsumexp(-1) - others.logsumexp(-1)
 
 
 def context_slopes(

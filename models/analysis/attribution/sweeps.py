@@ -9,25 +9,27 @@ from dataclasses import dataclass
 import numpy as np
 from torch import Tensor
 
-from headscope.models.analysis.metric import Metric, Token, split_of
+from headscope.models.analysis.metric import Metric, TokenSet, split_of
 from headscope.models.analysis.pairing import Pairing
 from headscope.models.core.hooks import Edit
 from headscope.models.core.torch_defaults import default_torch_settings
-from headscope.models.errors import HeadscopeError, brief, warn
+from headscope.models.errors import HeadscopeError, brief, check_type, warn
 from headscope.models.heads import mlp_name
 from headscope.models.limits import BATCH_TOKENS
 from headscope.models.masks import NO_MASKS, HeadSite, Masks, MlpSite, Mode, parse_mode
+from headscope.models.runs.alike import check_alike
 from headscope.models.runs.masking import Masking
 from headscope.models.runs.reuse import reusable_tokens
 from headscope.models.runs.trace import Array, Trace, as_array
+from headscope.models.tokenizers.base import Tokens
 from headscope.models.work import Progress, Work, finish
 
 
 @default_torch_settings()
 def ablation_effects(
     trace: Trace,
-    target: Token,
-    against: Token | None = None,
+    target: TokenSet,
+    against: TokenSet | None = None,
     mode: str = "zero",
     position: int = -1,
     *,
@@ -38,17 +40,15 @@ def ablation_effects(
     A head that only has a strength is tried too. With `mlps`, one more column has each layer's MLP.
     """
     metric = Metric.of(trace, target, against, position)
-    if mlps and parse_mode(mode) is Mode.RULE:
-        raise HeadscopeError('An MLP has no rule. With mlps, use the mode "zero" or "mean".')
-    return finish(ablation_sweep(trace, metric, parse_mode(mode), mlps))
+    return finish(ablation_sweep(trace, metric, ablation_mode(mode, mlps), mlps))
 
 
 @default_torch_settings()
 def patching_effects(
     trace: Trace,
     donor: Trace,
-    target: Token,
-    against: Token | None = None,
+    target: TokenSet,
+    against: TokenSet | None = None,
     position: int = -1,
     *,
     mlps: bool = False,
@@ -58,23 +58,31 @@ def patching_effects(
 
     A head that is masked in `trace` stays masked, and gives 0. With `mlps`, one more column has
     each layer's MLP. `by="token"` gives [L, T], for one token's stream as it enters a layer.
-    Only tokens that are paired with one of the donor's are patched.
+    Only tokens that are paired with one of the donor's are patched. The donor may be a run of
+    another model that has the same shape and vocabulary.
     """
     metric = Metric.of(trace, target, against, position)
-    if not isinstance(donor, Trace) or donor.model is not trace.model:
-        raise HeadscopeError("The donor must be a trace of the same model.")
+    check_type("donor", donor, Trace, "model.run()")
+    check_alike(trace.model, donor.model)
+    if donor.model.transformer.device != trace.model.transformer.device:
+        raise HeadscopeError("The donor's model is on another device. Load both on one.")
     if by not in ("head", "token"):
         raise HeadscopeError(f'Patching is by "head" or by "token", not {brief(by)}.')
-    check_patchable(trace, donor)
+    check_patchable(trace.tokens, donor.tokens)
     warn(unpaired_sentence(trace, donor, metric.position))
     if by == "token":
         return finish(token_sweep(trace, donor, metric))
     return finish(patching_sweep(trace, donor, metric, mlps))
 
 
-def check_patchable(trace: Trace, donor: Trace) -> None:
+def ablation_mode(mode: str, mlps: bool) -> Mode:
+    if mlps and parse_mode(mode) is Mode.RULE:
+        raise HeadscopeError('An MLP has no rule. With mlps, use the mode "zero" or "mean".')
+    return parse_mode(mode)
+
+
+def check_patchable(a: Tokens, b: Tokens) -> None:
     """Refuses texts of different lengths that share only their start: nothing can be patched."""
-    a, b = trace.tokens, donor.tokens
     if len(a) != len(b) and all(n == m for n, m in Pairing(a.ids, b.ids).partners.items()):
         raise HeadscopeError(
             f"Patching needs two texts of the same length, or that end alike. This one has "
@@ -146,10 +154,10 @@ def token_sweep(trace: Trace, donor: Trace, metric: Metric) -> Work[Array]:
     return _sweep(trace, metric, "Trying each token", len(trace.tokens), trials, start)
 
 
-def sweep_seconds(trace: Trace, metric: Metric, trials: int) -> float:
+def sweep_seconds(metric: Metric, trials: int) -> float:
     """Estimates the seconds that a sweep takes with this many trials in each layer."""
-    layers = trace.model.config.layers
-    return trace.model.pace.of_pass(metric.position + 1) * trials * (layers + 1) / 2
+    layers = metric.model.config.layers
+    return metric.model.pace.of_pass(metric.position + 1) * trials * (layers + 1) / 2
 
 
 def _paired(trace: Trace, donor: Trace, metric: Metric) -> tuple[list[int], list[int]]:

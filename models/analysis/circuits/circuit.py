@@ -4,7 +4,7 @@ This is edge attribution with integrated gradients (Hanna, Pezzelle and Belinkov
 token positions. Effects and links are estimates. Faithfulness is measured.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cache
 from itertools import groupby
 from numbers import Integral
@@ -17,7 +17,7 @@ from torch import Tensor
 from headscope.models.analysis.circuits.contrast import Contrast, check_comparable
 from headscope.models.analysis.circuits.faithfulness import faithfulness
 from headscope.models.analysis.circuits.gradients import POINTS, Gradients, gradients
-from headscope.models.analysis.metric import Metric, Token
+from headscope.models.analysis.metric import Metric, TokenSet
 from headscope.models.analysis.ports import INPUTS, Ports
 from headscope.models.core import frozen
 from headscope.models.core.torch_defaults import default_torch_settings, differentiating
@@ -39,15 +39,22 @@ class Outlets(NamedTuple):
 
 
 class Circuit:
-    """The estimated effect of every node (a head at a token) on how two texts' answers differ."""
+    """The estimated effect of every node (a head at a token) on how two texts' answers differ.
 
-    def __init__(self, contrast: Contrast, found: Gradients) -> None:
-        self._contrast, self._gradients = contrast, found
+    With `mlps`, each layer's MLP is one more head, after the others.
+    """
+
+    def __init__(self, contrast: Contrast, found: Gradients, mlps: bool) -> None:
         config, (first, stop) = contrast.a.model.config, contrast.span
-        self.effects: Array = np.zeros((config.layers, config.heads, len(contrast.a.tokens)), "f4")
+        self._contrast, self._gradients, self._mlps, self._mlp = contrast, found, mlps, config.heads
+        shape = config.layers, config.heads + mlps, len(contrast.a.tokens)
+        self.effects: Array = np.zeros(shape, "f4")
         for layer, each in enumerate(found.layers):
             effects = (self._change(layer) * each.context.mean(0)).sum(-1)
-            self.effects[layer, :, first:stop] = as_array(effects)
+            self.effects[layer, : config.heads, first:stop] = as_array(effects)
+            if mlps and config.mlp_width:
+                effects = (self._mlp_change(layer) * each.output.mean(0)).sum(-1)
+                self.effects[layer, -1, first:stop] = as_array(effects)
         self._order = np.argsort(-np.abs(self.effects), axis=None, kind="stable")
         self._live = int(np.count_nonzero(self.effects))
 
@@ -66,7 +73,8 @@ class Circuit:
     def faithfulness(self, n: int) -> float:
         """Returns the share of the difference that the n strongest nodes make, in a real run."""
         contrast, nodes = self._contrast, self.nodes(n)
-        none, kept = finish(contrast.metrics(contrast.keeping(nodes, [0, len(nodes)]))).tolist()
+        keeping = contrast.keeping(nodes, [0, len(nodes)], self._mlps)
+        none, kept = finish(contrast.metrics(keeping)).tolist()
         return faithfulness(kept, none, contrast.metric.value(contrast.a))
 
     # The rest serves the window, and is not part of the public interface.
@@ -86,7 +94,9 @@ class Circuit:
             for node, change in zip(nodes, written, strict=True)
             if node[2] == self._contrast.metric.position
         ]
-        for layer, receivers in groupby(nodes, lambda node: node[0]):
+        links += self._into_mlps(nodes, written)
+        heads = (node for node in nodes if node[1] != self._mlp)
+        for layer, receivers in groupby(heads, lambda node: node[0]):
             senders = [node for node in nodes if node[0] < layer]
             with differentiating():
                 ports = Ports(trace.model.transformer, layer)
@@ -104,15 +114,33 @@ class Circuit:
         contrast, outlets = self._contrast, []
         mlps = torch.stack([each.mlp for each in self._gradients.layers])  # [L, points, new, width]
         for node, change in zip(nodes, self._written(nodes), strict=True):
-            layer, _, position = node
+            position = node[2]
             into = _along(change, mlps[:, :, position - contrast.count])
-            into[: layer + contrast.a.model.config.parallel] = 0  # those MLPs read before it writes
+            into[: self._first_mlp_after(node)] = 0
             answer = float(_along(change, self._gradients.answer)) * (
                 position == contrast.metric.position
             )
             rest = float(self.effects[node]) - answer - float(into.sum())
             outlets.append(Outlets(answer, rest, tuple(into.tolist())))
         return outlets
+
+    def _first_mlp_after(self, node: Node) -> int:
+        """Returns the first layer whose MLP reads what a node writes."""
+        return node[0] + (self._contrast.a.model.config.parallel or node[1] == self._mlp)
+
+    def _into_mlps(self, nodes: Sequence[Node], written: Tensor) -> Iterator[CircuitLink]:
+        """Yields the links into the MLPs among some nodes. An MLP reads only its own token."""
+        for layer, part, at in (node for node in nodes if node[1] == self._mlp):
+            gradient = self._gradients.layers[layer].mlp[:, at - self._contrast.count]
+            for sender, change in zip(nodes, written, strict=True):
+                reaches = sender[2] == at and self._first_mlp_after(sender) <= layer
+                if reaches and (effect := float(_along(change, gradient))):
+                    yield CircuitLink(sender, (layer, part, at), Port.MLP, effect)
+
+    def _mlp_change(self, layer: int) -> Tensor:
+        """Returns [new, width]: what a layer's MLP writes in A, minus what it writes in B."""
+        contrast = self._contrast
+        return contrast.mlp_output(contrast.a, layer) - contrast.mlp_output(contrast.b, layer)
 
     def _change(self, layer: int) -> Tensor:
         """Returns [heads, new, value_width]: a layer's context vectors in A, minus those in B."""
@@ -123,7 +151,11 @@ class Circuit:
         """Returns [nodes, points, width]: the change in what each node writes into the stream."""
         transformer, first = self._contrast.a.model.transformer, self._contrast.count
         outputs, change, rows = cache(transformer.outputs), cache(self._change), []
+        mlp_change = cache(self._mlp_change)
         for layer, head, at in nodes:
+            if head == self._mlp:
+                rows.append(mlp_change(layer)[at - first].expand(len(POINTS), -1))
+                continue
             row = (outputs(layer)[head] @ change(layer)[head, at - first]).expand(len(POINTS), -1)
             if (joined := self._gradients.layers[layer].joined) is not None:
                 norm = transformer.parameters.blocks[layer].output_norm
@@ -156,22 +188,29 @@ def _along(change: Tensor, gradient: Tensor) -> Tensor:
 
 @default_torch_settings()
 def find_circuit(
-    trace: Trace, other: Trace, target: Token, against: Token | None = None, position: int = -1
+    trace: Trace,
+    other: Trace,
+    target: TokenSet,
+    against: TokenSet | None = None,
+    position: int = -1,
+    *,
+    mlps: bool = False,
 ) -> Circuit:
     """Finds the heads, and the links between them, that make two texts' answers differ.
 
     `other` is the trace of a text of the same length. It is taken under the masks of `trace`.
+    With `mlps`, they are nodes too: (layer, H, position), where H is the number of heads.
     """
     metric = Metric.of(trace, target, against, position)
     if not isinstance(other, Trace) or other.model is not trace.model:
         raise HeadscopeError("The other text must be a trace of the same model.")
     check_comparable(trace.tokens, other.tokens)
     other = finish(run_work(trace.model, other.tokens, trace.masks, [other.layers]))
-    return finish(circuit_work(Contrast(trace, other, metric)))
+    return finish(circuit_work(Contrast(trace, other, metric), mlps))
 
 
-def circuit_work(contrast: Contrast) -> Work[Circuit]:
-    return Circuit(contrast, (yield from gradients(contrast)))
+def circuit_work(contrast: Contrast, mlps: bool) -> Work[Circuit]:
+    return Circuit(contrast, (yield from gradients(contrast)), mlps)
 
 
 def circuit_seconds(model: LoadedModel, a: tuple[int, ...], b: tuple[int, ...]) -> float:

@@ -47,10 +47,16 @@ class Contrast(SharedPrefix):
         """Returns [1, heads, new, value_width]: the context vectors after the shared start."""
         return trace.layers[layer].read(lambda page: page.context, *self.span)
 
-    def keeping(self, nodes: Sequence[Node], counts: Sequence[int]) -> NDArray[np.bool_]:
+    def mlp_output(self, trace: Trace, layer: int) -> Tensor:
+        """Returns [new, width]: what a layer's MLP writes, after the shared start."""
+        return trace.mlp_output(layer)[slice(*self.span)]
+
+    def keeping(
+        self, nodes: Sequence[Node], counts: Sequence[int], mlps: bool
+    ) -> NDArray[np.bool_]:
         """Returns [counts, L, H, T] of bool: for each count, True at that many leading nodes."""
         config = self.a.model.config
-        rank = np.full((config.layers, config.heads, len(self.a.tokens)), np.inf)
+        rank = np.full((config.layers, config.heads + mlps, len(self.a.tokens)), np.inf)
         for n, node in enumerate(nodes):
             rank[node] = n
         return rank < np.reshape(counts, (-1, 1, 1, 1))
@@ -58,7 +64,8 @@ class Contrast(SharedPrefix):
     def metrics(self, kept: NDArray[np.bool_]) -> Work[Array]:
         """Returns [runs]: the metric of A, where heads not kept take their context vectors from B.
 
-        `kept` is [runs, L, H, T], or [runs, L, H, 1] for whole heads.
+        `kept` is [runs, L, H, T], or [runs, L, H, 1] for whole heads. If it has one more head, that
+        is the MLP. If not, the MLPs all run.
         """
         transformer, layers = self.a.model.transformer, kept.shape[1]
         kept = kept if kept.shape[-1] == 1 else kept[..., slice(*self.span)]
@@ -83,4 +90,10 @@ class _Keep(Edit):
 
     def context(self, layer: int, context: Tensor, first: int) -> Tensor:
         others = self.contrast.context(self.contrast.b, layer)
-        return torch.where(self.kept[:, layer, ..., None], context, others)
+        return torch.where(self.kept[:, layer, : others.shape[1], :, None], context, others)
+
+    def mlp_output(self, layer: int, written: Tensor, first: int) -> Tensor:
+        if self.kept.shape[2] == self.contrast.a.model.config.heads:
+            return written
+        others = self.contrast.mlp_output(self.contrast.b, layer)
+        return torch.where(self.kept[:, layer, -1, :, None], written, others)

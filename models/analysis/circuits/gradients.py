@@ -24,6 +24,7 @@ class LayerGradients(NamedTuple):
     stream: Tensor  # [points, new, width] entering the layer
     context: Tensor  # [points, heads, new, value_width] the gradient at the context vectors
     mlp: Tensor  # [points, new, width] the gradient at the MLP's input
+    output: Tensor  # [points, new, width] the gradient at the block's output, and so the MLP's
     joined: Tensor | None  # [points, new, width] what the heads write, where a norm follows
 
 
@@ -67,7 +68,7 @@ def _back(
     transformer, joined = contrast.a.model.transformer, None
     if transformer.parameters.blocks[layer].output_norm:
         joined = transformer.joined(layer, activations.context.detach())
-    return before, LayerGradients(stream, context, mlp[0] if mlp else stream * 0, joined)
+    return before, LayerGradients(stream, context, mlp[0] if mlp else stream * 0, after, joined)
 
 
 class _WatchMlp(Edit):

@@ -26,7 +26,7 @@ class Member(NamedTuple):
 
     node: Node
     effect: float
-    look: FavouredKey
+    look: FavouredKey | None  # none for an MLP
     outlets: Outlets
 
 
@@ -42,8 +42,8 @@ class Outline(NamedTuple):
         return Outline(self.members[:count], links)
 
 
-def outline(a: Trace, b: Trace, metric: Metric, most: int) -> Work[Outline]:
-    circuit = yield from circuit_work(Contrast(a, b, metric))
+def outline(a: Trace, b: Trace, metric: Metric, most: int, mlps: bool) -> Work[Outline]:
+    circuit = yield from circuit_work(Contrast(a, b, metric), mlps)
     nodes = circuit.nodes(min(most, int(np.count_nonzero(circuit.effects))))
     members = [
         Member(node, float(circuit.effects[node]), _look(a, b, node), outlets)
@@ -53,16 +53,30 @@ def outline(a: Trace, b: Trace, metric: Metric, most: int) -> Work[Outline]:
 
 
 def metrics_keeping(
-    a: Trace, b: Trace, metric: Metric, nodes: tuple[Node, ...], counts: tuple[int, ...]
+    a: Trace, b: Trace, metric: Metric, nodes: tuple[Node, ...], counts: tuple[int, ...], mlps: bool
 ) -> Work[dict[int, float]]:
     """Returns, for each count, the metric of a real run that keeps that many of the nodes."""
     contrast = Contrast(a, b, metric)
-    metrics = yield from contrast.metrics(contrast.keeping(nodes, counts))
+    metrics = yield from contrast.metrics(contrast.keeping(nodes, counts, mlps))
     return dict(zip(counts, metrics.tolist(), strict=True))
 
 
-def _look(a: Trace, b: Trace, node: Node) -> FavouredKey:
+def patched_alone(
+    a: Trace, b: Trace, metric: Metric, nodes: tuple[Node, ...]
+) -> Work[dict[Node, float]]:
+    """Returns, for each node, what the metric loses in a real run that takes it alone from B."""
+    config = a.model.config
+    kept = np.ones((len(nodes), config.layers, config.heads + 1, len(a.tokens)), bool)
+    for n, node in enumerate(nodes):
+        kept[n, *node] = False
+    losses = metric.value(a) - (yield from Contrast(a, b, metric).metrics(kept))
+    return dict(zip(nodes, losses.tolist(), strict=True))
+
+
+def _look(a: Trace, b: Trace, node: Node) -> FavouredKey | None:
     layer, head, at = node
+    if head == a.model.config.heads:
+        return None
     in_a, in_b = (trace.weights(layer, at, at + 1)[head, 0] for trace in (a, b))
     key = int(favoured(in_a))
     return FavouredKey(key, float(in_a[key]), float(in_b[key]))

@@ -1,0 +1,109 @@
+"""Opens the model that is B, as a long job beside the work on A."""
+
+import math
+from dataclasses import dataclass, replace
+
+from headscope.explorer.compute.scheduler import Job, Task
+from headscope.explorer.compute.timeline_cursor import TimelineCursor, TimelineInfo
+from headscope.explorer.document.state import ModelChoice, OtherModel
+from headscope.models.assumptions import NeedsError, Setting
+from headscope.models.errors import HeadscopeError, size_text
+from headscope.models.loading.catalog import title_of
+from headscope.models.loading.memory import free_memory
+from headscope.models.loading.steps import step_name
+from headscope.models.loading.timelines import open_work
+from headscope.models.runs.alike import check_alike
+from headscope.models.runs.loaded import About
+from headscope.models.runs.model import Model
+from headscope.models.training.run import TrainingRun
+from headscope.models.training.timeline import Timeline
+from headscope.models.work import Progress, ResumableWork, Work, quietly
+
+
+@dataclass(frozen=True)
+class OtherInfo:
+    """What the window may know of model B."""
+
+    title: str
+    first: About  # model A's, since a Frame of B alone has no other word of it
+    choice: ModelChoice  # with the timeline, this is how a script opens it
+    timeline: TimelineInfo | None = None
+    about: About | None = None  # once it is open
+    refusal: str = ""
+    download: str | None = None  # what has to be downloaded first
+
+
+class SecondModel:
+    """Holds model B, or the job that opens it, or why it cannot be compared with A."""
+
+    def __init__(
+        self, chosen: OtherModel, first: Model, choice: ModelChoice, timeline: Timeline | None
+    ) -> None:
+        """`first`, `choice` and `timeline` are those of model A."""
+        self.chosen, self._first, self._timeline = chosen, first, timeline
+        self._is_own = chosen.model in (None, choice)
+        self.model: Model | None = None
+        source = chosen.model or choice
+        self._info = OtherInfo(title_of(source.source), first.about, source)
+        self._info = replace(self._info, download=None if self._is_own else chosen.download)
+        self.job = Job(Task.OTHER_MODEL, ResumableWork(self._try))
+
+    def follow(self, first: Model, *, may_download: bool) -> None:
+        """Takes up A's model at its present step. A download waits for the user's word."""
+        self._first = first
+        self.job.estimate = math.inf if self._info.download and not may_download else 0.0
+
+    def seen(self) -> OtherInfo:
+        return replace(self._info, first=self._first.about)
+
+    def _try(self) -> Work[bool]:
+        try:
+            model, cursor = yield from self._open()
+            check_alike(self._first, model)
+        except HeadscopeError as error:
+            self._info = replace(self._info, refusal=str(error), download=None)
+            return False
+        title = cursor.title if cursor and not self.chosen.untrained else model.about.title
+        timeline = cursor.seen() if cursor else None
+        self.model = model
+        self._info = replace(
+            self._info, title=title, timeline=timeline, about=model.about, download=None
+        )
+        return True
+
+    def _open(self) -> Work[tuple[Model, TimelineCursor | None]]:
+        step, untrained = self.chosen.step, self.chosen.untrained
+        is_loaded = self._is_own or untrained
+        model, timeline = (self._first, self._timeline) if is_loaded else (yield from self._load())
+        if isinstance(timeline, TrainingRun) and not untrained:
+            yield from quietly(timeline.training.work(), Progress("Training model B"))
+        cursor = TimelineCursor(timeline, model) if timeline else None
+        if cursor:
+            yield from cursor.go_to(step)
+        if untrained:
+            self._check_room()
+            return (yield from model.untrained_work(0)), cursor
+        if step is not None and not (cursor and cursor.step == step):
+            why = cursor.seen().why_not(step) if cursor else "It has no steps."
+            raise HeadscopeError(f"{model.about.title} cannot be had at {step_name(step)}. {why}")
+        return cursor.model if cursor else model, cursor
+
+    def _load(self) -> Work[tuple[Model, Timeline | None]]:
+        """Loads B while A is in memory, so the check of what is free counts both."""
+        choice, device = self._info.choice, self._first.transformer.device
+        try:
+            return (yield from open_work(choice.source, choice.given, device))
+        except NeedsError as error:
+            if error.setting is Setting.MEMORY:
+                beside = f"B has to fit in memory beside {self._first.about.title}."
+                raise HeadscopeError(f"{beside} {error}") from error
+            raise
+
+    def _check_room(self) -> None:
+        first = self._first
+        need, free = first.config.size, free_memory(first.transformer.device)
+        if self._info.choice.check_memory and need > free:
+            raise HeadscopeError(
+                f"An untrained copy needs {size_text(need)} beside {first.about.title}, and "
+                f"{size_text(free)} of memory is free. Close other programs."
+            )

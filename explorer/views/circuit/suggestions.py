@@ -1,0 +1,75 @@
+"""The texts that the view offers for B, each with what a real run of it gave."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from PySide6.QtWidgets import QWidget
+
+from headscope.explorer.compute.results import ResolvedQuestion
+from headscope.explorer.compute.scheduler import Task
+from headscope.explorer.document.history import UndoLabel
+from headscope.explorer.document.state import Side
+from headscope.explorer.panels.words import excerpt, percent, quoted
+from headscope.explorer.session.store import Store
+from headscope.models.tokenizers.labels import set_label
+from headscope.models.tokenizers.spacing import as_typed
+from headscope.widgets.base.layout import column
+from headscope.widgets.charts.columns import Texts
+from headscope.widgets.charts.table import Table
+from headscope.widgets.controls.labels import Label
+
+if TYPE_CHECKING:
+    from headscope.explorer.compute.frame import Frame
+    from headscope.models.analysis.circuits.suggestions import Suggestion
+
+ROW = 40
+FOUND = "Or take one of these. Each changes one word, and was checked by a real run."
+NONE = "None of the one-word changes that we tried makes another answer lead."
+
+
+class Suggestions(QWidget):
+    """A list of texts for B. A click takes one."""
+
+    def __init__(self, store: Store) -> None:
+        super().__init__()
+        self._store = store
+        self._frame: Frame | None = None
+        self.offered: list[Suggestion] = []
+        self.heading = Label()
+        self.table = Table(
+            "Texts for B", "Click a text, or press Enter, to make it B.", row_height=ROW
+        )
+        self.setLayout(column(self.heading, self.table))
+        self.table.activated.connect(self._take)
+        self.table.hovered.connect(lambda n: self.table.show_marks(None, n))
+        self.hide()
+
+    def show_offers(self, frame: Frame, found: list[Suggestion] | None) -> None:
+        asked, label = frame.focus and frame.focus.question, frame.opened.tokenizer.label
+        self._frame, self.offered = frame, found or []
+        is_looking = Task.SUGGESTIONS in frame.plan.left - frame.stopped
+        self.setVisible(found is not None or is_looking)
+        self.heading.setText(
+            FOUND if found else "Looking for texts to try…" if is_looking else NONE
+        )
+        target = quoted(asked.target_label) if isinstance(asked, ResolvedQuestion) else ""
+        rows = [
+            f"{excerpt(each.text)}\n{quoted(label(each.new))} for {quoted(label(each.old))}: "
+            f"{quoted(set_label([*map(label, each.rival)]))} gets {percent(each.rival_chance)}, "
+            f"and {target} {percent(each.target_chance)}"
+            for each in self.offered
+        ]
+        self.table.show_columns([Texts(rows, share=1)] if rows else [])
+
+    def _take(self, row: int) -> None:
+        frame, state = self._frame, self._store.state
+        if not (frame and frame.state == self._store.shown and row < len(self.offered)):
+            return
+        taken, question = self.offered[row], state.question
+        if not question.rival:  # it need not be B's top prediction
+            rival = frame.opened.tokenizer.text_of(taken.rival[0]) or ""
+            question = replace(question, rival=as_typed(rival))
+        state = replace(state.with_other(taken.text), question=question, side=Side.DIFFERENCE)
+        self._store.set(state, UndoLabel.COMPARING, supplied=True)

@@ -1,0 +1,1 @@
+"""Does a finding hold beyond one text, and beyond one model?"""

@@ -1,0 +1,41 @@
+"""The parameters that a model might have started from, as a control for what training did."""
+
+import torch
+from torch import Tensor
+
+from headscope.models.core.config import Config
+from headscope.models.core.parameters import Block, Linear, Mlp, Norm, Parameters
+from headscope.models.core.products import quick_block, quick_unembedding
+from headscope.models.work import Progress, Work
+
+SPREAD = 0.02  # of each random weight, as in GPT-2
+
+
+def untrained_parameters(config: Config, like: Parameters, seed: int) -> Work[Parameters]:
+    """Returns parameters of the same shapes: random matrices, no biases, and plain norms."""
+    generator = torch.Generator().manual_seed(seed)
+
+    def drawn(*shape: int) -> Tensor:
+        return torch.randn(shape, generator=generator).mul_(SPREAD).to(like.tokens.device)
+
+    def linear(old: Linear) -> Linear:
+        matrix = drawn(*old.stored.shape)
+        return Linear(matrix, None if old.bias is None else torch.zeros_like(old.bias))
+
+    def norm(old: Norm | None) -> Norm | None:
+        shift = None if old is None or old.shift is None else torch.zeros_like(old.shift)
+        return old and Norm(torch.ones_like(old.scale), shift)
+
+    blocks = []
+    for n, old in enumerate(like.blocks):
+        yield Progress("Drawing random weights", n / len(like.blocks))
+        mlp = old.mlp and Mlp(
+            norm(old.mlp.norm), linear(old.mlp.up), linear(old.mlp.down), norm(old.mlp.output_norm)
+        )
+        norms = map(norm, (old.query_norm, old.key_norm, old.output_norm))
+        block = Block(norm(old.norm), linear(old.qkv), linear(old.output), mlp, *norms)
+        blocks.append(quick_block(block))
+    tokens = drawn(*like.tokens.shape)
+    positions = None if like.positions is None else drawn(*like.positions.shape)
+    output = quick_unembedding(tokens if config.tied else drawn(*tokens.shape), tied=config.tied)
+    return Parameters(tokens, positions, tuple(blocks), norm(like.final_norm), output)

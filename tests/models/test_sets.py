@@ -1,0 +1,249 @@
+"""Sets of answers and of prompts, MLPs in a circuit, and two models, against `transformers`."""
+
+import json
+import shutil
+import weakref
+from contextlib import ExitStack
+
+import numpy as np
+import pytest
+import torch
+from numpy.testing import assert_allclose
+
+from headscope import models
+from headscope.explorer.document.pairs import bundled
+from headscope.models import HeadscopeError, compare_models, find_circuit, load, study_pairs
+from headscope.models.analysis.answers import chance_of, spelled_answer
+from headscope.models.analysis.circuits.outline import patched_alone
+from headscope.models.analysis.circuits.suggestions import suggest
+from headscope.models.analysis.metric import Metric, token_ids
+from headscope.models.analysis.studies import measures
+from headscope.models.tokenizers.spacing import members
+from headscope.models.work import finish
+from support import oracle as theirs
+from support.checkpoints import at_step
+from support.oracle import oracle
+from support.tiny import FAMILIES
+
+WAR = "The war lasted from the year 1732 to the year 17"
+A, B, YES, NO = [3, 9, 4, 7, 12, 5], [3, 9, 8, 7, 12, 5], [4, 11, 30], [2, 17]
+
+
+def lead(result, target, against):
+    logits = result.logits[0, -1]
+    return float(logits[list(target)].logsumexp(0) - logits[list(against)].logsumexp(0))
+
+
+def with_mlps(model, ids, taken=None, heads=None):
+    """Runs with some MLPs' outputs replaced, by (layer, position). It notes them all as `mlps`."""
+    named, written = dict(model.named_modules()), []
+    ends = [x for name, x in named.items() if name.endswith(".post_feedforward_layernorm")]
+
+    def hook(module, inputs, output):
+        for (layer, at), value in (taken or {}).items():
+            if layer == len(written):
+                output[0, at] = value
+        written.append(output[0].clone())
+
+    with ExitStack() as hooks:
+        for module in ends or [x for name, x in named.items() if name.endswith(".mlp")]:
+            hooks.enter_context(module.register_forward_hook(hook))
+        result = theirs.run(model, ids, heads)
+    result.mlps = written
+    return result
+
+
+@pytest.mark.parametrize(
+    ("typed", "expected"),
+    [
+        ("08-11", ("08", "09", "10", "11")),
+        ("8 to 10", ("8", "9", "10")),
+        ("|1–2; 7", ("|1", "|2", "|7")),
+        (" cat,dog, cat", (" cat", " dog")),
+        ("[' a', 'b, c']", (" a", "b, c")),
+        ("[3, 4]", ("3", "4")),
+        *((same, (same,)) for same in ("1,000", ",", " -", "e-mail", "['", "")),
+    ],
+)
+def test_a_typed_list_or_range_names_its_members(typed, expected):
+    assert members(typed) == expected
+
+
+@pytest.mark.parametrize(("typed", "why"), [("9-3", "backwards"), ("0-999999999", "up to 1,000")])
+def test_a_bad_range_is_refused(typed, why):
+    with pytest.raises(HeadscopeError, match=why):
+        members(typed)
+
+
+def test_later_years_have_nearly_all_the_chance(gpt2):
+    trace = gpt2.run(WAR)
+    sides = [token_ids(gpt2, finish(spelled_answer(trace, 12, x))) for x in ("33-99", "00-32")]
+    assert [chance_of(trace, 12, x) for x in sides] == pytest.approx([0.978, 0.0214], abs=3e-4)
+    assert models.find_links(trace, sides[0]).probability(0) == pytest.approx(0.978, abs=3e-4)
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_every_sweep_takes_sets(tiny, family):
+    model, module = load(tiny(family)), oracle(tiny(family))
+    a, b, donor = model.run(A), model.run(B), theirs.run(module, B).contexts
+    before = lead(theirs.run(module, A), YES, NO)
+    zeroed = models.ablation_effects(a, np.array(YES), set(NO))
+    patched = models.patching_effects(a, b, YES * 2, tuple(NO))
+    for layer, head in theirs.every_head(model):
+        for ours, value in (zeroed, 0.0), (patched, donor[layer][:, :, head]):
+            after = lead(theirs.run(module, A, {(layer, head): value}), YES, NO)
+            assert ours[layer, head] == pytest.approx(after - before, abs=2e-4)
+
+
+def test_a_sets_direct_effect_weighs_each_member_by_its_chance(tiny):
+    trace = load(tiny("llama")).run(A)
+    expected = 0
+    for sign, side in (1, YES), (-1, NO):
+        shares = torch.from_numpy(trace.logits())[side].softmax(0).tolist()
+        each = [models.direct_effects(trace, token, mlps=True) for token in side]
+        expected += sign * np.tensordot(shares, each, 1)
+    assert_allclose(models.direct_effects(trace, YES, NO, mlps=True), expected, atol=1e-4)
+    for bad in ([], [[1]], [1, None], {1: 2}):
+        with pytest.raises(HeadscopeError, match=r"empty|not a token"):
+            models.direct_effects(trace, bad)
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_a_circuit_with_mlps_is_measured_as_transformers_does(tiny, family):
+    model, module = load(tiny(family)), oracle(tiny(family))
+    a, b, heads = model.run(A), model.run(B), model.config.heads
+    circuit, donor = find_circuit(a, b, YES, NO, mlps=True), with_mlps(module, B)
+    assert_allclose(circuit.effects[:, :-1], find_circuit(a, b, YES, NO).effects, atol=1e-6)
+
+    def keeping(nodes):
+        def mix(layer, head):
+            own = torch.tensor([(layer, head, at) in nodes for at in range(len(A))])[:, None]
+            return lambda x: torch.where(own, x, donor.contexts[layer][:, :, head])
+
+        places = np.ndindex(model.config.layers, len(A))
+        taken = {(n, at): donor.mlps[n][at] for n, at in places if (n, heads, at) not in nodes}
+        mixed = {head: mix(*head) for head in theirs.every_head(model)}
+        return lead(with_mlps(module, A, taken, mixed), YES, NO)
+
+    nodes, whole, none = circuit.nodes(12), lead(with_mlps(module, A), YES, NO), keeping([])
+    assert none == pytest.approx(lead(donor, YES, NO), abs=1e-4)
+    assert circuit.faithfulness(12) == pytest.approx(
+        (keeping(nodes) - none) / (whole - none), abs=5e-3
+    )
+    # With every node kept, what leaves an MLP is all of its effect.
+    links, mlp = circuit.links(circuit.effects.size), (0, heads, 2)
+    leaving = sum(link.effect for link in links if link.sender == mlp)
+    assert leaving == pytest.approx(circuit.effects[mlp], rel=2e-3, abs=2e-4)
+    assert {x.receiver[1] == heads for x in links if x.port == "mlp"} == {True}
+
+
+def test_the_mlps_estimates_are_near_real_patches(gpt2):
+    a, b, module = gpt2.run(WAR), gpt2.run(WAR.replace("32", "01")), oracle("gpt2")
+    later, earlier = (token_ids(gpt2, members(x)) for x in ("33-99", "00-32"))
+    circuit, donor = find_circuit(a, b, later, earlier, mlps=True), with_mlps(module, b.ids)
+    nodes = tuple(node for node in circuit.nodes(14) if node[1] == 12)
+    whole, real = lead(with_mlps(module, a.ids), later, earlier), []
+    for layer, _, at in nodes:
+        patched = with_mlps(module, a.ids, {(layer, at): donor.mlps[layer][at]})
+        real.append(whole - lead(patched, later, earlier))
+    ours = finish(patched_alone(a, b, Metric.of(a, later, earlier, -1), nodes))
+    assert_allclose(list(ours.values()), real, atol=5e-3)
+    assert_allclose([circuit.effects[node] for node in nodes], real, atol=0.25)
+    at_the_end = [node[:2] for node in circuit.nodes(14) if node[2] == 12]
+    assert set(at_the_end[:5]) == {(9, 1), (8, 12), (9, 12), (10, 12), (11, 12)}
+
+
+def test_head_9_1_and_the_late_mlps_lead_greater_than(gpt2):
+    pairs = bundled("greater-than")[:5]
+    rows = [(x.text, x.other, members(x.target), members(x.against)) for x in pairs]
+    study, module = study_pairs(gpt2, rows, mlps=True), oracle("gpt2")
+    patched = study.patching()
+    for effects in (-patched.mean(0), study.circuit.mean(0)):
+        assert divmod(effects[:, :-1].argmax(), 12) == (9, 1)
+        assert set(np.argsort(-effects[1:, -1])[:4] + 1) == {8, 9, 10, 11}  # MLP 0 reads the year
+    a, b = (gpt2.run(text).ids for text in rows[0][:2])
+    sides, donor = [token_ids(gpt2, x) for x in rows[0][2:]], with_mlps(module, b)
+    head = with_mlps(module, a, heads={(9, 1): donor.contexts[9][:, :, 1]})
+    mlp = with_mlps(module, a, {(10, at): x for at, x in enumerate(donor.mlps[10])})
+    expected = [lead(x, *sides) - lead(with_mlps(module, a), *sides) for x in (head, mlp)]
+    assert_allclose(patched[0, [9, 10], [1, 12]], expected, atol=5e-3)
+
+
+def test_a_set_of_prompts_needs_no_b_and_holds_one_trace_at_a_time(tiny, monkeypatch):
+    model, texts = load(tiny("gpt2")), ["the cat of a", "a dog", "to be or not to"]
+    study = study_pairs(model, [(text, None, YES, NO) for text in texts])
+    assert np.isnan(study.circuit).all() and np.isnan(study.metrics[:, 1]).all()
+    alive, counts, chance = weakref.WeakSet(), [], measures.chance_of
+
+    def counting(trace, *rest):
+        alive.add(trace)
+        counts.append(len(alive))
+        return chance(trace, *rest)
+
+    monkeypatch.setattr(measures, "chance_of", counting)
+    for mode in ("zero", "mean"):
+        expected = [models.ablation_effects(model.run(x), YES, NO, mode) for x in texts]
+        assert_allclose(study.ablation(mode), expected, atol=1e-5)
+    assert set(counts) == {1}
+    for needs_b in (study.patching, lambda: study.faithfulness([(0, 0)])):
+        with pytest.raises(HeadscopeError, match=r"pairs\[0\].*needs a second text"):
+            needs_b()
+
+
+@pytest.mark.parametrize(
+    ("text", "target", "against", "expected"),
+    [
+        (WAR, members("33-99"), members("00-32"), WAR.replace("32", "01")),
+        ("Monday, Tuesday, Wednesday,", " Thursday", None, None),
+    ],
+)
+def test_each_suggested_b_changes_one_word_and_the_answer(gpt2, text, target, against, expected):
+    trace = gpt2.run(text)
+    metric = Metric.of(trace, target, against, -1)
+    found = finish(suggest(trace, trace, metric))
+    assert found and expected in (None, found[0].text)
+    for each in found:
+        ids = gpt2.run(each.text).ids
+        assert [(x, y) for x, y in zip(trace.ids, ids, strict=True) if x != y] == [each[1:3]]
+        chances = theirs.run(oracle("gpt2"), ids).logits[0, -1].softmax(0)
+        real = [float(chances[list(x)].sum()) for x in (each.rival, metric.target)]
+        assert real == pytest.approx([each.rival_chance, each.target_chance], abs=1e-3)
+        assert real[0] > real[1]
+
+
+@pytest.mark.parametrize("family", ["gpt2", "llama"])
+def test_two_models_are_compared_and_patched_on_the_first_ones_ids(tiny, tmp_path, family):
+    tuned = at_step(tiny(family), tmp_path / "tuned", 1000)
+    model, other, texts = load(tiny(family)), load(tuned, start_id=7), ["the cat of a dog", "a b"]
+    modules, moved = (oracle(tiny(family)), oracle(tuned)), []
+    for text in texts:
+        ours, its = (torch.cat(theirs.run(x, model.run(text).ids).attentions) for x in modules)
+        moved.append((ours - its).abs().sum(-1)[..., 1:] / 2)
+    assert_allclose(compare_models(model, other, texts), torch.cat(moved, -1).mean(-1), atol=1e-4)
+    assert not compare_models(model, load(tiny(family)), texts).any()
+    patched = models.patching_effects(model.run(A), other.run(A), YES, NO)
+    donor = theirs.run(modules[1], A).contexts[1][:, :, 0]
+    runs = (theirs.run(modules[0], A, change) for change in ({(1, 0): donor}, None))
+    assert patched[1, 0] == pytest.approx(np.subtract(*(lead(x, YES, NO) for x in runs)), abs=2e-4)
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_an_untrained_model_is_seeded_and_looks_about_evenly(tiny, family):
+    model = load(tiny(family))
+    first, again, other = (model.untrained(seed).run(A) for seed in (0, 0, 1))
+    assert (first.logits() == again.logits()).all() and (first.logits() != other.logits()).any()
+    assert first.losses().mean() == pytest.approx(np.log(model.config.vocabulary), abs=0.3)
+    assert compare_models(model, first.model, [A]).min() > 0
+
+
+def test_models_that_cannot_be_compared_are_refused_with_the_reason(tiny, tmp_path):
+    model, folder = load(tiny("gpt2")), shutil.copytree(tiny("gpt2"), tmp_path / "m")
+    words = json.loads((folder / "tokenizer.json").read_text())
+    ids = words["model"]["vocab"]
+    ids["a"], ids["b"] = ids["b"], ids["a"]
+    (folder / "tokenizer.json").write_text(json.dumps(words))
+    for other, why in (load(folder), "is “a” in one, and “b”"), (load("toy"), "the first has"):
+        with pytest.raises(HeadscopeError, match=f"cannot be compared.*{why}"):
+            compare_models(model, other, ["a b"])
+        with pytest.raises(HeadscopeError, match="cannot be compared"):
+            models.patching_effects(model.run([1, 2]), other.run([1, 2]), 3)
