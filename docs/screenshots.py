@@ -19,7 +19,7 @@ from headscope.explorer.shell.examples import EXAMPLES
 from headscope.explorer.shell.hands_on import HANDS_ON
 from headscope.explorer.shell.window import Window
 from headscope.explorer.views.answer.choices import ONE_LINK
-from headscope.explorer.views.circuit.choices import CIRCUIT, CircuitChoices
+from headscope.explorer.views.circuit.choices import CIRCUIT, GREATER_THAN, CircuitChoices
 from headscope.explorer.views.effects.choices import NAMES
 from headscope.explorer.views.hand.choices import TASKS
 
@@ -43,6 +43,7 @@ def stills(window: Window) -> None:
         ("answer", ONE_LINK.state, window),
         ("effects", NAMES.state, window),
         ("circuit", CIRCUIT.state, window),
+        ("greater-than", GREATER_THAN.state, window.views),
         ("sources", examples[View.SOURCES], window.views),
         ("layers", examples[View.LAYERS], window.views),
         ("read", examples[View.READ], window.views),

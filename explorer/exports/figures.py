@@ -66,11 +66,9 @@ def grid_figure(frame: Frame, focus: Focus) -> Figure:
     side = min(count * (54 if count <= 12 else 40 if count <= 30 else 16), LARGEST_GRID)
     figure = GridFigure.with_side(data, side)
     marks = _marks(frame, focus)
-    cells = FigurePart(
-        figure.area.size(), lambda painter: figure.paint(painter, marks, vector=True)
-    )
     return Figure(
-        *with_axes(cells, "key", "query"),
+        figure.area.size(),
+        lambda painter: figure.paint(painter, marks, vector=True),
         _head_caption(frame, f"{data.meaning} of each key (column) for each query (row)"),
     )
 

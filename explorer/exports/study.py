@@ -30,7 +30,9 @@ def figure(
     frame: Frame, study: StudyResult, meaning: str, unit: str, said: Statement
 ) -> figures.Figure:
     across = "token, with the texts lined up at their ends" if study.places else "head"
-    heat = figures.heat_part(study_heat(frame, study, meaning), f"mean, in {unit}", across)
+    heat = figures.heat_part(
+        study_heat(frame, study, meaning), f"mean {meaning}, in {unit}", across
+    )
     columns = ranking_columns(frame, study, meaning)
     ranking = [figures.table_part(columns, 400, most=LISTED)] if columns else []
     words = f"{said} Cells: the mean {meaning}, over {study.done} pairs."

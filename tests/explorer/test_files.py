@@ -13,7 +13,7 @@ from headscope.explorer.document import saved
 from headscope.explorer.document import state as choices
 from headscope.explorer.document.disk import read_text
 from headscope.explorer.document.masks import MaskEntry, of_heads
-from headscope.explorer.document.state import ModelChoice, State
+from headscope.explorer.document.state import ModelChoice, OtherModel, State
 from headscope.explorer.registry import View
 from headscope.explorer.views.answer.choices import AnswerChoices
 from headscope.explorer.views.circuit.choices import CircuitChoices
@@ -73,6 +73,7 @@ def random_state(rng):
         "model": ModelChoice(awkward(rng), pick([None, 12]), rotary=pick([None, (5e5, 32.0)])),
         "text": awkward(rng, 30) + pick(["", "\r\n", "\0", "\u2028"]),
         "other": pick([None, "", awkward(rng)]),
+        "other_model": pick([None, OtherModel(untrained=True), OtherModel(ModelChoice("a/b"), 3)]),
         "kept": tuple(KeptToken(n, n + 1, (7, 8)) for n in range(pick([0, 2]))),
         "other_kept": pick([(), (KeptToken(2, 5, (9,)),)]),
         "side": pick(choices.Side),
@@ -100,7 +101,7 @@ def random_state(rng):
         StepsChoices(*(pick([True, False]) for _ in range(3))),
         SpaceChoices(rng.randint(1, 64), pick([None, (0, 2)])),
         EffectsChoices(pick(Method), pick([(), (Anchor(3),)]), rng.randint(1, 9)),
-        CircuitChoices(rng.randint(1, 60)),
+        CircuitChoices(rng.randint(1, 60), pick([True, False])),
         HandChoices(pick([None, *HandTask]), pick([True, False])),
         AnswerChoices(pick([None, 3]), pick([True, False])),
         ProbeChoices(awkward(rng), rng.randrange(7)),

@@ -142,7 +142,7 @@ def test_bad_targets_and_donors_show_how_they_split(gpt2):
     for target in ("", -1, 50257, None, 1.5):
         with pytest.raises(HeadscopeError, match="token"):
             ablation_effects(trace, target)
-    with pytest.raises(HeadscopeError, match="same model"):
+    with pytest.raises(HeadscopeError, match="cannot be compared"):
         patching_effects(trace, load("toy").run(CAT), " cat")
 
 

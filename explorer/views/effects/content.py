@@ -27,7 +27,7 @@ MEANINGS = {
     Method.MEAN: "change with its mean",
     Method.PATCH: "change if taken from B",
     Method.TOKENS: "change if taken from B",
-    Method.KNOCKOUT: "change in the answer's chance, less the rival's",
+    Method.KNOCKOUT: "change in chance",
 }
 LOCAL = "With a set of answers this is a local linear split: it holds only for small changes."
 HEADLINES = {

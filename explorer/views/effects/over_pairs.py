@@ -31,7 +31,10 @@ HEADLINES = {
 LINED_UP = (
     "The texts are lined up at their ends, and a place is named for a token that all have there."
 )
-OWN = "A text's own part is all between the start and the end that the texts share."
+OWN = (
+    "A text's own part is all between the start and the end that the texts share. A cell is the "
+    "change in the answer's chance, less any in the rival's."
+)
 
 
 def unit(frame: Frame) -> str:
