@@ -22,7 +22,7 @@ from headscope.explorer.document.example import FIRST_SCREEN
 from headscope.explorer.document.history import UndoLabel
 from headscope.explorer.document.preferences import Preferences, preferences_folder
 from headscope.explorer.document.state import GridChoices, Side, State
-from headscope.explorer.exports.export import export, export_view, focus_of
+from headscope.explorer.exports.export import Style, export, export_view, focus_of
 from headscope.explorer.exports.render import png
 from headscope.explorer.interrupts import Interrupts
 from headscope.explorer.options import Options
@@ -35,7 +35,6 @@ from headscope.models.loading.catalog import local_path
 from headscope.models.loading.steps import step_name
 from headscope.models.places import is_shown_copy
 from headscope.models.work import finish
-from headscope.explorer.exports.export import Style
 from headscope.widgets.controls.banner import Offer
 
 if TYPE_CHECKING:
@@ -211,8 +210,9 @@ def _check_model(frame: Frame, file: saved.Saved | None) -> list[str]:
             f"The file was saved at {step_name(step)}. {why or 'This model has no steps.'} "
             "To use another, name it with --model."
         )
+    of_b = file.other_remark(frame.state, frame.weights) if file else ""
     skipped = [f"{why} Using {step_name(timeline.step)}."] if timeline and why else []
-    return [*about.assumed, *skipped, *(timeline.remarks if timeline else ()), remark]
+    return [*about.assumed, *skipped, *(timeline.remarks if timeline else ()), remark, of_b]
 
 
 def _of_view(frame: Frame) -> list[str]:

@@ -8,8 +8,7 @@ from typing import TYPE_CHECKING
 
 from headscope.explorer.compute.scheduler import JobOrders, Plan, Task
 from headscope.explorer.document.mask_placing import Placed, place
-from headscope.explorer.document.state import Weights
-from headscope.explorer.document.state import ModelChoice, OtherModel, State
+from headscope.explorer.document.state import ModelChoice, OtherModel, State, Weights
 from headscope.explorer.registry import View
 from headscope.models.analysis.pairing import Pairing
 from headscope.models.core.config import Config
@@ -126,7 +125,9 @@ class Frame:
     def weights(self) -> Weights:
         about = self.other.first if self.other else self.opened.about
         b = self.other.about if self.other else None
-        return Weights(about.fingerprint, about.revision, b.revision if b else "")
+        return Weights(
+            about.fingerprint, about.revision, *((b.fingerprint, b.revision) if b else ())
+        )
 
     @property
     def is_whole(self) -> bool:

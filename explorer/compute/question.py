@@ -43,12 +43,10 @@ def ask(a: TextRun, b: TextRun | None, question: Question) -> ResolvedQuestion |
             return NoResult(str(error), mend=mend)
     target = typed.get(Answer.TARGET) or a.cached(_favourite, a.plain, at)
     rival = typed.get(Answer.RIVAL, ())
-    if shared := tuple(token for token in target if token in rival):
-        if len(target + rival) == 2:
-            return NoResult("The answer and its rival are the same token. Change one of them.")
-        both = _label(model, shared)
-        return NoResult(f"The answer and its rival both have “{both}”. Take it out of one.")
-    if not rival and b and in_b is not None and not question.average:
+    if overlap := Metric(target, rival, at, model).overlap:
+        return NoResult(overlap)
+    # A second model is often a control, which must not change the question.
+    if not rival and b and b.trace.model is model and in_b is not None and not question.average:
         rival = tuple(x for x in b.cached(_favourite, b.plain, in_b) if x not in target)
     other_lead = None
     if b and in_b is not None:

@@ -151,6 +151,8 @@ def _checked(
             if isinstance(row, str):
                 raise HeadscopeError(row)
             case = Case.of(model, (row[0], None, *row[2:]) if ignores_b else row, start_token)
+            if case.metric.overlap:
+                raise HeadscopeError(case.metric.overlap)
             measure.check(case := case._replace(b=case.a) if b_reads_a else case)
             usable[number] = case
         except HeadscopeError as error:

@@ -56,6 +56,14 @@ class Saved(NamedTuple):
         )
         return f"{self._weights_remark(fingerprint)} {tokenizer}".strip()
 
+    def other_remark(self, state: State, weights: Weights) -> str:
+        """Returns a warning if the file's own model B has other weights now, or else ""."""
+        then, now = self.weights.other_fingerprint, weights.other_fingerprint
+        has_changed = then and now and then != now and state.other_model == self.state.other_model
+        return bool(has_changed) * (
+            "Model B's weights are not those that this file was saved with. Its numbers may differ."
+        )
+
     def _weights_remark(self, fingerprint: str) -> str:
         source, differs = self.state.model.source, self.is_other_model(fingerprint)
         if self.gone and differs:

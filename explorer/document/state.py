@@ -109,7 +109,8 @@ class Weights(NamedTuple):
 
     fingerprint: str = ""
     revision: str = ""  # the commit of a model from the hub
-    other_revision: str = ""  # the same for model B
+    other_fingerprint: str = ""  # the same for model B
+    other_revision: str = ""
 
 
 @dataclass(frozen=True)

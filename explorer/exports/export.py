@@ -9,7 +9,7 @@ from headscope.explorer.compute.results import NoResult, StudyResult
 from headscope.explorer.document.disk import Content
 from headscope.explorer.exports import figures, numbers
 from headscope.explorer.exports.render import render
-from headscope.explorer.panels.grid import why_no_grid
+from headscope.explorer.panels.grid import grid_data, why_no_grid
 from headscope.models.errors import HeadscopeError
 from headscope.widgets.base import theme
 
@@ -53,7 +53,8 @@ def export(
         return NUMBERS[suffix](frame, focus)
     with theme.using(style.look):
         figure = (figures.ribbon_figure if ribbon else figures.grid_figure)(frame, focus)
-        return render(figure if style.has_caption else figure._replace(caption=""), suffix)
+        what = "weight" if ribbon else grid_data(frame, focus).meaning
+        return render(figure if style.has_caption else _bare(figure, frame, what), suffix)
 
 
 def result_of(shown: Frame | None) -> tuple[Frame, object]:
@@ -75,5 +76,16 @@ def export_view(shown: Frame | None, suffix: str, *, style: Style = USUAL) -> Co
     if suffix == ".csv":
         return numbers.table_csv(exports.table(frame, result))
     with theme.using(style.look):
-        figure = figures.with_task(exports.figure(frame, result), frame, result)
-        return render(figure if style.has_caption else figure._replace(caption=""), suffix)
+        figure = exports.figure(frame, result)
+        if task := figures.task_lines(frame, result):
+            figure = figures.titled(
+                figure._replace(caption=figure.caption * style.has_caption), task
+            )
+        elif not style.has_caption:
+            figure = _bare(figure, frame, frame.state.view.caption)
+        return render(figure, suffix)
+
+
+def _bare(figure: figures.Figure, frame: Frame, what: str) -> figures.Figure:
+    """Returns a figure with a short title in place of its caption."""
+    return figures.titled(figure._replace(caption=""), figures.head_lines(frame, what))

@@ -17,7 +17,7 @@ from headscope.explorer.panels.mask_words import entry_words
 from headscope.explorer.panels.study import SPREAD, answer_label
 from headscope.explorer.panels.text import ribbon_data
 from headscope.explorer.panels.words import excerpt, quoted
-from headscope.explorer.registry import Pane
+from headscope.explorer.registry import Pane, View
 from headscope.models.heads import head_name
 from headscope.widgets.base.paint import (
     CENTRE,
@@ -94,11 +94,13 @@ def _marks(frame: Frame, focus: Focus) -> Selection:
     return Selection(focus.position, second=focus.second)
 
 
-def with_axes(part: FigurePart, across: str, down: str) -> FigurePart:
+def with_axes(part: FigurePart, across: str, down: str, width: float = 0) -> FigurePart:
     """Returns a picture with the name of its columns above it, and that of its rows beside it."""
 
     def paint(painter: QPainter) -> None:
-        top = QRectF(AXIS, 0, part.size.width(), AXIS - 2)
+        top = QRectF(
+            AXIS, 0, max(width or part.size.width(), text_width(across, Face.SMALL) + 2), AXIS - 2
+        )
         draw_text(painter, top, across, "text", Face.SMALL, CENTRE)
         painter.save()
         painter.rotate(-90)
@@ -113,14 +115,17 @@ def with_axes(part: FigurePart, across: str, down: str) -> FigurePart:
 
 def heat_part(data: HeatData, meaning: str, across: str, down: str = "layer") -> FigurePart:
     figure = HeatFigure(data, QSizeF(40 * len(data.columns) + 90, 26 * len(data.rows) + 70))
-    size = QSizeF(max(figure.size.width(), 380), figure.size.height() + 22)
+    size = QSizeF(
+        max(figure.size.width(), 380, 180 + text_width(meaning, Face.SMALL)),
+        figure.size.height() + 22,
+    )
 
     def paint(painter: QPainter) -> None:
         figure.paint(painter, QRectF(QPointF(), figure.size))
         line = QRectF(0, size.height() - 16, size.width(), 16)
         draw_word(painter, draw_legend(painter, line, data.scale), meaning)
 
-    return with_axes(FigurePart(size, paint), across, down)
+    return with_axes(FigurePart(size, paint), across, down, figure.size.width())
 
 
 def prose_part(data: ProseData, marks: Selection, width: int = 760) -> FigurePart:
@@ -161,8 +166,8 @@ def beside(words: str, *parts: FigurePart) -> Figure:
     return Figure(QSizeF(width, max(part.size.height() for part in parts)), paint, words)
 
 
-def with_task(figure: Figure, frame: Frame, result: object) -> Figure:
-    """Returns a figure under a title that names its task, if its view asks a question."""
+def task_lines(frame: Frame, result: object) -> tuple[str, str] | None:
+    """Returns a title that names the view's task, if it asks a question."""
     asked, title = frame.focus and frame.focus.question, frame.opened.about.title
     if isinstance(result, StudyResult):
         text, _, target, against = next(iter(result.rows.values()))
@@ -175,10 +180,22 @@ def with_task(figure: Figure, frame: Frame, result: object) -> Figure:
         task = f"“{excerpt(frame.a.text[: max(frame.a.spans[asked.position][1], 0)], 70)}”"
         rival = quoted(asked.rival_label) if asked.rival else "the average token"
         answers = f"{quoted(asked.target_label)} against {rival}"
+        answers += f". B: “{excerpt(frame.b.text, 70)}”" if frame.b and not frame.other else ""
     else:
-        return figure
+        return None
     title += f" (A) and {frame.other.title} (B)" if frame.other and frame.b else ""
-    lines = (f"{title}: {task}", Face.SMALL_BOLD), (answers, Face.SMALL)
+    return f"{title}: {task}", answers
+
+
+def head_lines(frame: Frame, what: str) -> tuple[str, str]:
+    """Returns a title for a figure that has no task, and goes without its caption."""
+    b = f" (A) and {frame.other.title} (B)" if frame.other and frame.b else ""
+    head = f", head {head_name(frame.state.head)}" * (frame.state.view is not View.WRITE)
+    return f"{frame.opened.about.title}{b}{head}", what
+
+
+def titled(figure: Figure, title: tuple[str, str]) -> Figure:
+    lines = [*zip(title, (Face.SMALL_BOLD, Face.SMALL), strict=True)]
     width = max(figure.size.width(), *(text_width(*line) + 2 for line in lines))
 
     def paint(painter: QPainter) -> None:

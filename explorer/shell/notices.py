@@ -104,8 +104,11 @@ class Notices(QObject):
         is_at_its_step = frame.state.step == file.state.step and frame.running is not Task.TRAINING
         if frame.state.model != file.state.model or not is_at_its_step:
             return
-        store.document.unchecked, fingerprint = None, self._session.weights.fingerprint
-        if remark := file.model_remark(fingerprint):
+        if Task.OTHER_MODEL in frame.plan.left - frame.stopped:
+            return
+        store.document.unchecked, fingerprint = None, frame.weights.fingerprint
+        remarks = file.model_remark(fingerprint), file.other_remark(frame.state, frame.weights)
+        if remark := " ".join(filter(None, remarks)):
             self.report(HeadscopeError(remark))
         if file.gone and file.is_other_model(fingerprint):
             store.document.let_go_of_file()

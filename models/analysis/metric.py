@@ -17,6 +17,7 @@ from torch import Tensor
 from headscope.models.errors import HeadscopeError, brief, warn
 from headscope.models.runs.loaded import LoadedModel
 from headscope.models.runs.trace import Trace, check_trace
+from headscope.models.tokenizers.labels import set_label
 
 Token: TypeAlias = int | str
 TokenSet: TypeAlias = Token | Iterable[Token]
@@ -38,6 +39,8 @@ def token_id(model: LoadedModel, token: Token) -> int:
         raise HeadscopeError(
             f"{brief(token)} is {len(ids)} tokens, not one{': ' if ids else ''}{split_of(labels)}. "
             "Give one token; a word usually starts with a space."
+            + " In a typed list, put a space after each comma."
+            * ("," in token)
         )
     if not isinstance(token, Integral) or not 0 <= token < model.config.vocabulary:
         raise HeadscopeError(
@@ -94,7 +97,17 @@ class Metric:
         rival = () if against is None else token_ids(model, against)
         metric = cls(token_ids(model, target), rival, trace.tokens.position(position), model)
         warn(*(missing_space_sentence(trace, metric.position, x) for x in (target, against)))
+        warn(metric.overlap * (len(metric.target + metric.against) > 2))
         return metric
+
+    @property
+    def overlap(self) -> str:
+        """A sentence on the tokens that are on both sides, or "" if there are none."""
+        shared = sorted(set(self.target) & set(self.against))
+        if shared and len(self.target + self.against) == 2:
+            return "The answer and its rival are the same token. Change one of them."
+        both = set_label([*map(self.model.tokenizer.label, shared)])
+        return both and f"The answer and its rival both have “{both}”. Take it out of one."
 
     def direction(self, stream: Tensor) -> Tensor:
         """Returns [..., width]: the direction in the normalised stream in which the metric grows.

@@ -10,7 +10,8 @@ from headscope.models.errors import HeadscopeError, brief
 from headscope.models.limits import MAX_ANSWERS
 
 EXACTLY = "|"  # typed in front of an answer that is to get no space
-BETWEEN = re.compile(r"\s*[;，、]\s*|\s*,(?!(?<=\d,)\d{3})\s*")  # but not the comma of 1,000
+BETWEEN = re.compile(r"[;，、]|,\s")
+THOUSANDS = re.compile(r"[1-9][0-9]{0,2}(,[0-9]{3})+")  # whose commas make no list
 RANGE = re.compile(r"([0-9]{1,9}) ?(?:-|–|\.\.| to ) ?([0-9]{1,9})")
 
 
@@ -36,7 +37,9 @@ def members(typed: str) -> tuple[str, ...]:
         found = quoted
     else:
         inner = body[1:-1] if body.startswith("[") and body.endswith("]") else body
-        parts = [part for part in BETWEEN.split(inner.strip()) if part]
+        pieces = map(str.strip, BETWEEN.split(inner))
+        split = ([x] if THOUSANDS.fullmatch(x) else x.split(",") for x in pieces)
+        parts = [part.strip() for each in split for part in each if part.strip()]
         if len(parts) < 2 and not RANGE.fullmatch("".join(parts)):
             return (typed,)
         found = [mark + each for part in parts[: MAX_ANSWERS + 1] for each in _counted(part)]

@@ -178,7 +178,7 @@ def test_every_next_token_offers_why(ui):
     ui.press("Ctrl+Z", ui.editor).click_token(2).settle()
     wanted = ui.store.frame.focus.predictions.ids[1]
     asked = ui.press("Down", table).type("?", table).check().store.frame.focus.question
-    assert (asked.position, asked.target) == (2, wanted) and ui.editor.text() == JORDAN
+    assert (asked.position, asked.target) == (2, (wanted,)) and ui.editor.text() == JORDAN
 
 
 def test_why_in_read_explains_the_texts_own_token_also_in_b(small):

@@ -165,7 +165,7 @@ def test_a_file_with_every_field_opens_whole(version, tmp_path):
     expected["answer"] = {"count": None, "against": False}
     expected |= {"design": None, "hand": {"task": None, "all_words": False}}
     expected["model"] |= {"rotary": None, "divisor": None}
-    expected |= {"revision": "", "other_revision": "", "other_model": None}
+    expected |= {"revision": "", "other_revision": "", "other_fingerprint": "", "other_model": None}
     expected["circuit"]["mlps"] = False
     if version <= 3:
         expected |= {"version": 4, "unfolded": []}

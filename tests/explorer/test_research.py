@@ -2,6 +2,7 @@
 
 import csv
 import json
+import shutil
 from dataclasses import replace
 
 import pytest
@@ -205,3 +206,21 @@ def test_a_file_and_a_script_name_the_revision_and_the_plane_exports(ui, answer,
     ui.choose("Save as")
     file = saved.read_file(path)
     assert file.weights.revision == revision and revision in file.model_remark("other weights")
+
+
+def test_a_pair_whose_sides_share_a_token_is_skipped(launch, tiny):
+    ui = launch("--model", tiny("gpt2")).settle()
+    ui.store.take_pairs((*PAIRS, Pair("a", "", " the, a", " a"), Pair("a", "", " a", " a")))
+    assert ui.check().store.frame.focus.view.skipped.keys() == {3, 4} and "both have" in ui.said
+
+
+def test_a_file_notices_that_model_b_has_changed(launch, tiny, tmp_path, capsys):
+    tuned, path = at_step(tiny("gpt2"), tmp_path / "tuned", 9), tmp_path / "a.headscope"
+    assert cli.main([f"--model={tiny('gpt2')}", f"--compare-model={tuned}", f"--save={path}"]) == 0
+    assert not launch(path).settle().error
+    shutil.rmtree(tuned)
+    at_step(tiny("gpt2"), tuned, 900)
+    assert "Model B's weights are not those" in launch(path).settle().error
+    assert cli.main([str(path), f"--export={tmp_path / 'a.svg'}", "--no-caption"]) == 0
+    assert "Model B's weights" in capsys.readouterr().err
+    assert "A less B" in (tmp_path / "a.svg").read_text()

@@ -63,7 +63,7 @@ def test_an_answer_gets_the_spelling_that_the_model_finds_likelier(ui, gpt2, tex
     ui.type(typed, ui.fields[Answer.TARGET]).settle()
     (token,), expected = gpt2.tokenizer.following(meant), logits(gpt2, text)
     asked = ui.store.frame.focus.question
-    assert asked.target == token and "has a chance of" in view.finding.summary.text()
+    assert asked.target == (token,) and "has a chance of" in view.finding.summary.text()
     assert asked.chance == pytest.approx(float(expected.softmax(0)[token]), rel=1e-2)
     assert ("taken as written" in ui.window.text.remarks.text()) == (typed == "|are")
     show(ui, State().with_pairs((Pair(text, text, typed),)))
@@ -252,7 +252,7 @@ def test_copy_as_python_prints_the_finding_on_screen(ui, gpt2, capsys, monkeypat
     headline = show(ui, state).finding.headline.text().replace("almost no", "no")
     headline = re.sub(r"layer (\d+), head (\d+)", r"\1.\2", headline)
     ui.choose("Copy as Python")
-    monkeypatch.setattr(models, "load", lambda _: gpt2, raising=False)
+    monkeypatch.setattr(models, "load", lambda _, revision: gpt2, raising=False)
     exec(QApplication.clipboard().text(), {})
     printed, found = capsys.readouterr().out, re.findall(finding, headline)
     assert found and all(each in printed for each in found), headline

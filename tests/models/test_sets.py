@@ -62,6 +62,7 @@ def with_mlps(model, ids, taken=None, heads=None):
         (" cat,dog, cat", (" cat", " dog")),
         ("[' a', 'b, c']", (" a", "b, c")),
         ("[3, 4]", ("3", "4")),
+        ("10,20,100", ("10", "20", "100")),
         *((same, (same,)) for same in ("1,000", ",", " -", "e-mail", "['", "")),
     ],
 )

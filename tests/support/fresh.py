@@ -148,7 +148,7 @@ class Fresh:
         plain = self.again(self.a, {})
         target = spelled(plain, at, question.target) or int(plain.logits(at).argmax())
         rival = spelled(plain, at, question.rival) or None
-        if rival is None and in_b is not None and not question.average:
+        if rival is None and in_b is not None and not (question.average or self.model_b):
             rival = int(self.again(self.b, {}).logits(in_b).argmax())
             rival = None if rival in token_ids(self.model, target) else rival
         return {"target": target, "against": rival, "position": at}

@@ -134,7 +134,7 @@ def _detail(frame: Frame, result: AnswerResult, checks: Checks, count: int) -> s
         sentence += (
             f" These chances count only {'these' if asked.has_set else 'two words'}: {both}."
         )
-    sentence += " This is text A." * (frame.b is not None)
+    sentence += f" This is {'model' if frame.other else 'text'} A." * (frame.b is not None)
     return sentence + " Your own masks are in place." * bool(frame.masks)
 
 

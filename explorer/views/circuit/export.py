@@ -70,7 +70,7 @@ def figure(frame: Frame, result: CircuitResult | StudyResult) -> figures.Figure:
 
     words = f"{content.said(frame, result)} {content.caveat(frame)}"
     part = figures.FigurePart(drawn.size + QSizeF(0, LEGEND), paint)
-    return figures.beside(figures.caption(frame, words), figures.with_axes(part, "layer", "token"))
+    return figures.beside(figures.caption(frame, words), figures.with_axes(part, "", "token"))
 
 
 def table(frame: Frame, result: CircuitResult | StudyResult) -> Rows:

@@ -105,7 +105,8 @@ def study_pairs(
             each.append(Case.of(model, row, start_token))
             if row[1] is not None:
                 circuits.check(each[-1])
-    warn(dropped_from(each))
+    overlaps = (f"pairs[{n}]: {x.metric.overlap}" for n, x in enumerate(each) if x.metric.overlap)
+    warn(dropped_from(each), next(overlaps, ""))
     cases = Cases(model, tuple(each), Masks.of(masks).checked(model.config))
     metrics, chances, (direct, circuit) = finish(measure_each(cases, Direct(mlps), circuits))
     return Study(metrics, chances[:, 0].copy(), direct, circuit, cases, mlps)
