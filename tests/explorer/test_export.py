@@ -246,7 +246,9 @@ def test_the_copied_script_gives_the_numbers_on_screen_for_any_text(
         if ui.grid.data:  # Matters has none if the question cannot be asked
             close(np.nan_to_num(names["grid"], neginf=0), ui.grid.data.values[shown][:, shown])
         if isinstance(result, StudyResult):
-            close(names["effects"], ui.view.study.map.content.values)
+            close(
+                names["effects"], (ui.view.study.map.content or ui.view.study.tokens.content).values
+            )
         elif getattr(result, "knockouts", None):
             close(names["chances"], result.knockouts.after[..., 0])
         elif state.view is View.ANSWER and not isinstance(result, NoResult):

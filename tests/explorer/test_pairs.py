@@ -124,12 +124,13 @@ def test_the_agreement_set_shows_the_mean_and_the_spread_and_a_click_opens_a_pai
     ui.choose("Subject-verb agreement").settle()
     pairs, study = bundled("agreement"), ui.store.frame.focus.view
     assert not study.skipped and (study.metrics[:, 0] > study.metrics[:, 1]).all()
-    _, dots, means, spreads = view.study.ranking.columns
-    close([means.values[0], spreads.values[0]], [dots.samples[0].mean(), dots.samples[0].std()])
-    assert dots.samples.shape == (144, len(pairs))
+    _, dots, means, errors = view.study.ranking.columns
+    error = dots.samples[0].std(ddof=1) / len(pairs) ** 0.5
+    close([means.values[0], errors.values[0]], [dots.samples[0].mean(), error])
+    assert dots.samples.shape == (12 * 13, len(pairs))
     ui.click_row(view.study.pairs, 3).check()
     assert (ui.editor.text(), ui.editors.b.text()) == (pairs[3].text, pairs[3].other)
-    close(view.map.content.values[:, :12], study.effects[3])
+    close(view.map.content.values, study.effects[3])
     assert next(ui.window.document.autosave.drafts()).state.text.endswith("!")
     frames = []
     ui.store.framed.connect(lambda: frames.append(ui.store.frame))
@@ -161,6 +162,6 @@ def test_a_file_of_pairs_opens_from_the_menu_a_drop_and_the_flag(launch, tmp_pat
     out = tmp_path / "out.csv"
     assert cli.main(["--model=toy", f"--pairs={path}", f"--export-view={out}"]) == 0
     assert "Line 3 was skipped" in capsys.readouterr().err
-    _, first, second, mean, _ = csv.reader(out.read_text("utf-8-sig").splitlines())
+    _, first, second, mean, _, _ = csv.reader(out.read_text("utf-8-sig").splitlines())
     assert second[:3] == ["[2] =the", "[2] =a", "[2]  dog"]
     close(np.float32(mean[5:]), np.float32([first[5:], second[5:]]).mean(0))
