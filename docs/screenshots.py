@@ -25,7 +25,7 @@ from headscope.explorer.views.hand.choices import TASKS
 
 IMAGES = Path(__file__).with_name("images")
 KEPT = 20  # heads, at the end of the animation
-CROPPED = {"read": 160, "probe": 330}  # pixels from the top
+CROPPED = {"greater-than": 420, "read": 160, "probe": 330}  # pixels from the top
 
 
 def picture(window: Window, part: QWidget) -> Image.Image:

@@ -187,7 +187,7 @@ def test_why_in_read_explains_the_texts_own_token_also_in_b(small):
     tokens = ui.settle().store.frame.b
     ui.store.pin(len(tokens) - 2)
     asked = ui.settle().click(ui.view.why).check().store.frame.focus.question
-    assert ui.store.frame.a == tokens and asked[:3] == (len(tokens) - 3, tokens.ids[-2], None)
+    assert ui.store.frame.a == tokens and asked[:3] == (len(tokens) - 3, tokens.ids[-2:-1], ())
 
 
 @pytest.mark.parametrize(("pane", "word"), [(0, "·Friday"), (1, "·Thursday")])
@@ -205,7 +205,7 @@ def test_why_in_write_takes_the_text_up_to_a_clicked_token(small):
     at, ids = written.prompt + 3, written.texts[0].tokens.ids
     pane.prose.clicked.emit(at)
     frame = ui.click(pane.why).check().store.frame
-    assert frame.a.ids[:at] == ids[:at] and frame.focus.question[:2] == (at - 1, ids[at])
+    assert frame.a.ids[:at] == ids[:at] and frame.focus.question[:2] == (at - 1, (ids[at],))
     assert ui.press("Ctrl+Z", ui.editor).store.state.view is View.WRITE
 
 
