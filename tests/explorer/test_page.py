@@ -149,6 +149,8 @@ def test_show_opens_a_module_beside_a_kernel_that_stays_free_and_survives(tmp_pa
             while "Gemma3ForCausalLM" not in "".join(p.read_text() for p in home.glob("*.ini")):
                 assert window.is_running()  # a model is listed as recent once it is open
                 time.sleep(0.2)
+            while window.is_running() and not (home / "last.headscope").exists():
+                time.sleep(0.2)  # it is written once a second
             state = saved.read_file(home / "last.headscope").state
         finally:
             window.kill()

@@ -11,7 +11,7 @@ from PySide6.QtWidgets import QApplication, QToolTip
 from headscope.explorer.registry import View
 from headscope.explorer.shell.manual import Manual, TextWindow
 from headscope.models import HeadscopeError, load
-from headscope.widgets.charts import plots
+from headscope.widgets.charts import plane_figure
 
 DOCS = Path(__file__).parents[2] / "docs"
 
@@ -83,8 +83,8 @@ def test_any_panel_fills_the_window_and_returns(launch):
 
 
 def test_the_strongest_key_keeps_its_label_in_a_small_plane(ui, monkeypatch):
-    drawn, draw = [], plots.draw_text
-    monkeypatch.setattr(plots, "draw_text", lambda *x: drawn.append(x[2]) or draw(*x))
+    drawn, draw = [], plane_figure.draw_text
+    monkeypatch.setattr(plane_figure, "draw_text", lambda *x: drawn.append(x[2]) or draw(*x))
     ui.window.resize(1000, 560)
     plane = ui.open_view(View.SPACE).plane
     for head in [(layer, 2) for layer in range(12)]:
