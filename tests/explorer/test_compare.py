@@ -116,7 +116,9 @@ def test_the_question_is_as_top_against_bs_and_outlasts_looking_around(ui):
     assert len(view.ranked) == 144
     ui.settle().click(view.map, view.map.cell_rect((2, 2)).center()).settle()
     assert counts == [144, 144] and np.array_equal(view.map.content.values, values)
-    ui.click(view.bar.methods.buttons[Method.DIRECT]).settle().choose("After the chosen token").check()
+    ui.click(view.bar.methods.buttons[Method.DIRECT]).settle().choose(
+        "After the chosen token"
+    ).check()
     assert view.finding.summary.text().startswith("After “John”")
     ui.press("Home", ui.editor).type("So: ").check()
     assert view.finding.summary.text().startswith("After “John”")
