@@ -21,7 +21,8 @@ from headscope.explorer.document.disk import TextFile, write_whole
 from headscope.explorer.document.example import FIRST_SCREEN
 from headscope.explorer.document.history import UndoLabel
 from headscope.explorer.document.preferences import Preferences, preferences_folder
-from headscope.explorer.document.state import GridChoices, Side, State
+from headscope.explorer.document.state import GridChoices, Pattern, Side, State
+from headscope.explorer.exports import lesson
 from headscope.explorer.exports.export import Style, export, export_view, focus_of
 from headscope.explorer.exports.render import png
 from headscope.explorer.interrupts import Interrupts
@@ -151,7 +152,12 @@ def write_files(options: Options, content: saved.Saved | TextFile | None) -> int
     _tell(*told)
     _application()
     style = Style(has_caption=not options.no_caption)
-    if path := options.export:
+    if (path := options.export) and options.lesson:
+        ruled = GridChoices(pattern=Pattern.RULE) if engine.model.about.trained else alone.grid
+        lesson.check_lesson(frame := focus_of(engine.complete(replace(alone, grid=ruled)))[0])
+        write_whole(path, lesson.lesson(frame, engine.traces(frame)))
+        _tell(lesson.contents(frame))
+    elif path := options.export:
         has_own_text = options.text is not None or options.open
         frame, suffix = (
             focus_of(engine.complete(alone if has_own_text else state))[0],

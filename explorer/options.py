@@ -143,6 +143,7 @@ def _parser() -> _Parser:
         metavar="FILE",
         help=f"write the view: {', '.join(VIEW_EXPORTS)}",
     )
+    add("--lesson", action="store_true", help="with --export of .html: put a lesson in the page")
     add("--no-caption", action="store_true", help="write figures without their captions")
     add("--screenshot", type=_path, metavar="FILE.png", help="write a picture of the window")
     add("--version", action="version", version=f"headscope {version('headscope')}")
@@ -180,6 +181,7 @@ class Options:
     save: Path | None
     export: Path | None
     export_view: Path | None
+    lesson: bool
     no_caption: bool
     screenshot: Path | None
 
@@ -196,6 +198,8 @@ class Options:
             raise HeadscopeError(f"--start-id must be a token's id, not {self.start_id}.")
         if self.export and self.export.suffix.lower() not in EXPORTS:
             raise HeadscopeError(f"--export needs a file that ends in {', '.join(EXPORTS)}.")
+        if self.lesson and not (self.export and self.export.suffix.lower() == ".html"):
+            raise HeadscopeError("--lesson needs --export with a file that ends in .html.")
         if self.export_view and self.export_view.suffix.lower() not in VIEW_EXPORTS:
             raise HeadscopeError(
                 f"--export-view needs a file that ends in {', '.join(VIEW_EXPORTS)}."

@@ -16,6 +16,7 @@ from headscope.models.formats.native import write_new
 from headscope.models.hand import model_of
 from headscope.models.loading.timelines import open_work
 from headscope.models.runs.model import Model
+from headscope.models.runs.trace import Trace
 from headscope.models.training.timeline import Timeline
 from headscope.models.work import Progress, Work
 
@@ -96,6 +97,9 @@ class Engine:
 
     def page(self, frame: Frame) -> Callable[[], bytes]:
         return self._builder.page(frame)
+
+    def traces(self, frame: Frame) -> list[Trace]:
+        return self._builder.traces(frame)
 
     def _choose_models(self, request: Request) -> bool:
         """Makes the builder for the models on show, and returns whether that is model B alone."""

@@ -99,6 +99,17 @@ class FrameBuilder:
         title = self.opened.about.title
         return lambda: trace.page(frame.state.head, focus.position, title).encode()
 
+    def traces(self, frame: Frame) -> list[Trace]:
+        """Returns the latest Frame's whole trace of A, and that of any B that has tokens."""
+        runs = [(self._a.text_run, frame.a), *[(self._b.text_run, frame.b)] * bool(frame.b)]
+        traces = [run.trace for run, tokens in runs if run and run.trace.tokens == tokens]
+        is_whole = all(len(each.layers) == frame.opened.config.layers for each in traces)
+        if not (frame.opened is self.opened and len(traces) == len(runs) and is_whole):
+            raise HeadscopeError(NOT_YET)
+        if traces[frame.state.shows_b].masks != frame.masks:
+            raise HeadscopeError(NOT_YET)
+        return traces
+
     def frames(
         self, request: Request, cursor: TimelineCursor | None, second: SecondModel | None
     ) -> Generator[Progress | Frame | Preview, None, Frame]:

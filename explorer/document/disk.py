@@ -48,7 +48,7 @@ def read_text(path: Path, limit: int = MAX_BYTES) -> TextFile:
 def in_chunks(content: Content) -> Iterator[bytes]:
     """Yields the content in chunks so small that copying one never holds up another thread."""
     for part in [content] if isinstance(content, bytes) else content:
-        for start in range(0, len(part), CHUNK):
+        for start in range(0, len(part) or 1, CHUNK):  # an empty part is a chance to stop
             yield part[start : start + CHUNK]
 
 

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, NamedTuple, Protocol, runtime_checkable
 
 from headscope.explorer.panels.kinds import favourites
 from headscope.models.analysis.one_head.taste import Taste, Verdict
-from headscope.models.masks import Mode
+from headscope.models.masks import MaskValue, Mode
 from headscope.models.rules.kinds import CLEAR_COPYING, MOSTLY, Trait
-from headscope.widgets.base.scales import signed
+from headscope.widgets.base.scales import Array, signed
 
 if TYPE_CHECKING:
     from headscope.explorer.compute.frame import Focus, Frame
@@ -35,21 +36,40 @@ class Description(NamedTuple):
 
 def describe(frame: Frame, focus: Focus, rule: Rule) -> Description:
     """Says what the head does. A rule that does not hold in the text on show is not stated."""
-    on_first, own = focus.head.attention[:, 0], focus.fit
-    first = "the start token" if frame.tokens.has_start else "the first token"
+    on_first = focus.head.attention[:, 0]
+    may_rest = focus.position == 0 or on_first[focus.position] >= 0.5
+    links = frame.masks.links_of(frame.state.head)
+    said = by_rule(rule, focus.fit, on_first, links, frame.tokens.has_start, may_rest=may_rest)
+    return said if said.verdict else _without_rule(frame, focus, said.sentence)
+
+
+def by_rule(
+    rule: Rule,
+    own: Overlap | None,
+    on_first: Array,
+    links: Mapping[tuple[int, int], MaskValue],
+    has_start: bool,
+    *,
+    may_rest: bool = True,
+) -> Description:
+    """Describes a head from its rule, that rule's fit on a text, and the first token's weights.
+
+    If the rule is of no use there, the sentence says so, and there is no verdict.
+    """
+    first = "the start token" if has_start else "the first token"
     resting = float(on_first[1:].mean()) if len(on_first) > 1 else 0.0
     if rule.finding:
         return Description(rule.finding, "The training's own test showed this.")
-    if any(x is not Mode.MEAN for x in frame.masks.links_of(frame.state.head).values()):
+    if any(x is not Mode.MEAN for x in links.values()):
         usual = "No simple rule describes it." if rule.says_nothing else str(rule)
         return Description(usual, "That is without the weights that you hold.")
-    if resting >= MOSTLY and (focus.position == 0 or on_first[focus.position] >= 0.5):
+    if resting >= MOSTLY and may_rest:
         sentence = f"It is resting here: it gives {first} {resting:.0%} of its attention."
         return Description(sentence, ON_YOUR_TEXT)
     if rule.says_nothing:
-        return _without_rule(frame, focus, "No simple rule describes it in every text.")
+        return Description("No simple rule describes it in every text.", "")
     if own and own.is_poor and not rule.fit.is_poor:
-        return _without_rule(frame, focus, "Its usual rule does not describe it in this text.")
+        return Description("Its usual rule does not describe it in this text.", "")
     sentence = str(rule)
     if resting >= MOSTLY:
         sentence = f"Mostly rests on {first}. Otherwise it {rule.does}."

@@ -25,6 +25,7 @@ from headscope.models.work import Progress
 
 if TYPE_CHECKING:
     from headscope.explorer.compute.engine import Engine
+    from headscope.models.runs.trace import Trace
 
 
 class Session(QObject):
@@ -135,6 +136,11 @@ class Session(QObject):
     def page(self, frame: Frame) -> Callable[[], bytes]:
         assert self._engine
         return self._engine.page(frame)
+
+    def traces(self, frame: Frame) -> list[Trace]:
+        """Returns a Frame's traces. They never change, so any thread may read them."""
+        assert self._engine
+        return self._engine.traces(frame)
 
     # Long jobs.
 

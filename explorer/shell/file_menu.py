@@ -20,7 +20,7 @@ from headscope.explorer.document.document import ChangedOnDiskError
 from headscope.explorer.document.preferences import Preferences
 from headscope.explorer.document.state import ModelChoice, Weights
 from headscope.explorer.document.writing import writing_in
-from headscope.explorer.exports import render
+from headscope.explorer.exports import lesson, render
 from headscope.explorer.exports.export import Style, export, export_view, focus_of, result_of
 from headscope.explorer.exports.script import script
 from headscope.explorer.exports.textbook import textbook
@@ -86,6 +86,8 @@ class FileMenu(QMenu):
             add_action(exports, caption, tip, partial(self._export, suffixes, ribbon))
         tip = "One file with the tokens, all heads and the grid, for any browser"
         add_action(exports, "A page to hand on…", tip, self._export_page)
+        tip = "That page with your notes, A and B, and the next word without each head"
+        add_action(exports, "A page with a lesson…", tip, self._export_lesson)
         exports.addSeparator()
         self.light = add_action(
             exports, "On a light background", "Whatever the theme", lambda: None
@@ -207,6 +209,14 @@ class FileMenu(QMenu):
             make = self._session.page(focus_of(self._current_frame())[0])
             if path := self._ask_path((".html",), "attention"):
                 self._session.exporter.save(path, make)
+
+    def _export_lesson(self) -> None:
+        with self._reporting():
+            lesson.check_lesson(frame := focus_of(self._current_frame())[0])
+            make = partial(lesson.lesson, frame, self._session.traces(frame))
+            if path := self._ask_path((".html",), "lesson"):
+                self._session.exporter.save(path, make)
+                self._notices.ask(lesson.contents(frame), passing=True)
 
     def _picture(self, panel: QWidget) -> QImage:
         if not panel.isVisible() or panel.size().isEmpty():

@@ -25,7 +25,7 @@ from headscope.models.runs.loaded import LoadedModel, Unpicklable
 from headscope.models.runs.masking import Masking
 from headscope.models.runs.pages import Layer
 from headscope.models.runs.reuse import RunKey
-from headscope.models.runs.web import HtmlPage, page
+from headscope.models.runs.web import HtmlPage, page, page_text
 from headscope.models.tokenizers.base import Tokens
 from headscope.models.work import Progress, Work, finish
 
@@ -185,16 +185,20 @@ class Trace(Unpicklable):
     @default_torch_settings()
     def page(self, head: Head = (0, 0), token: int = -1, title: str = "") -> HtmlPage:
         """The tokens, all heads and the grid, as HTML."""
-        count, config, about = len(self.tokens), self.model.config, self.model.about
-        check_page(count)
-        token, masks = self.tokens.position(token), self.masking.masks
-        weights = [as_array(self.weights(layer, 0, count)) for layer in range(config.layers)]
+        about, masks = self.model.about, self.masks
         caption = [
             f"{title or about.title}.",
             f"Masked: {masks}." if masks else "No heads masked.",
             *about.assumed,
         ]
-        return page(config, self.tokens.labels, weights, masks, " ".join(caption), head, token)
+        return page(self.model.config, [self.for_page(token)], " ".join(caption), head)
+
+    def for_page(self, token: int) -> dict[str, object]:
+        config, count = self.model.config, len(self.tokens)
+        check_page(count)
+        chosen = {"token": self.tokens.position(token)}
+        weights = (as_array(self.weights(layer, 0, count)) for layer in range(config.layers))
+        return page_text(config, self.tokens.labels, weights, self.masks) | chosen
 
     def _repr_html_(self) -> str:
         try:

@@ -3,7 +3,7 @@
 import base64
 import html
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from importlib.resources import files
 
 import numpy as np
@@ -30,32 +30,35 @@ class HtmlPage(str):
         return f"<An HTML page of {len(self) // 1000:,} kB. Write it to a file to open it.>"
 
 
-def page(
-    config: Config,
-    labels: Sequence[str],
-    weights: Sequence[NDArray[np.float32]],
-    masks: Masks,
-    caption: str,
-    head: Head,
-    token: int,
-) -> HtmlPage:
-    """Builds the page from each layer's [heads, T, T] weights, storing no hidden future keys."""
+def page_text(
+    config: Config, labels: Sequence[str], weights: Iterable[NDArray[np.float32]], masks: Masks
+) -> dict[str, object]:
+    """Packs one text for the page, from each layer's [heads, T, T] weights. No future is stored."""
     stored = []
     for layer, each in enumerate(weights):
         sight = config.scoring(layer).sight(len(labels))
         codes = np.where(sight == Sight.SEEN, np.rint(np.nan_to_num(each) * FULL), UNSEEN)
         stored.append(codes[:, sight != Sight.FUTURE].astype("<u2").tobytes())
-    data = {
+    return {
         "labels": list(labels),
+        "masks": {head_name(x): said for x in config.every_head if (said := masks.summary(x))},
+        "weights": base64.b64encode(b"".join(stored)).decode(),
+    }
+
+
+def page(
+    config: Config, texts: Sequence[dict[str, object]], caption: str, head: Head, notes: str = ""
+) -> HtmlPage:
+    """Builds the page. Each text is a `page_text` with its chosen `token`, and any lesson."""
+    data = {
+        "texts": texts,
         "layers": config.layers,
         "heads": config.heads,
-        "masks": {head_name(x): said for x in config.every_head if (said := masks.summary(x))},
         "caption": caption,
+        "notes": notes,
         "head": head,
-        "token": token,
         "full": FULL,
         "causal": config.causal,
-        "weights": base64.b64encode(b"".join(stored)).decode(),
     }
     template = files(__package__).joinpath("web.html").read_text(encoding="utf-8")
     # With no < in it, no text can end the script or begin a comment.

@@ -17,7 +17,11 @@ from PIL import Image
 
 from headscope.explorer import cli
 from headscope.explorer.document import saved
+from headscope.explorer.document.state import Side
+from headscope.explorer.panels.card_words import describe
+from headscope.explorer.panels.words import percent
 from headscope.models import load
+from support import oracle
 from support.driver import RIGHT
 from support.screen import virtual_screen
 from support.texts import CAT
@@ -161,3 +165,67 @@ def test_show_opens_a_module_beside_a_kernel_that_stays_free_and_survives(tmp_pa
         for source in (Path(state.model.source), tiny("gemma"))
     )
     assert next(logits) == next(logits)
+
+
+STUDY = """<script>
+const words = parts => [...parts].map(part => part.textContent);
+const rows = () => [...$("guesses").rows].slice(1).map(row => words(row.cells));
+const seen = { notes: $("notes").textContent, images: document.images.length, before: rows() };
+choices[1].click();
+tiles[1 * 4 + 2].click();
+$("switch").click();
+Object.assign(seen, { labels: words(chips), off: rows(), arcs: $("arcs").children.length });
+Object.assign(seen, { sentence: $("sentence").textContent, room: innerWidth });
+seen.width = document.documentElement.scrollWidth;
+seen.fetched = performance.getEntriesByType("resource").length;
+parent.postMessage(JSON.stringify(seen), "*");
+</script>"""
+# A headless window cannot be as narrow as a phone, but a frame in it can.
+PHONE = """<meta charset=utf-8><body>
+<script>onmessage = e => document.body.dataset.seen = e.data</script>
+<iframe style="width: 360px; height: 700px; border: 0" srcdoc="{}"></iframe>"""
+
+
+def test_a_lesson_on_a_phone_shows_what_switching_a_head_off_does(launch, tiny, tmp_path, answer):
+    notes, other = f"Which head matters?\n<b>{TEXT}</b> {'x' * 200}", "the cat of a " * 6
+    ui = launch("a dog of", "--compare", other, "--model", tiny("llama"), "--mask", "0.1").settle()
+    ui.store.update(notes=notes)
+    plain = answer(tmp_path / "plain.html")
+    ui.settle().choose("A page to hand on")
+    path = answer(tmp_path / "a.html")
+    ui.choose("A page with a lesson")
+    assert "your notes, both your texts" in ui.error
+    assert "Which head matters" not in plain.read_text("utf-8")
+    page = path.read_text("utf-8")
+    assert not re.search("https?:", page)
+    path.write_text(PHONE.format(html.escape(page + STUDY)), "utf-8")
+    dom = chromium(path, "--dump-dom", "--virtual-time-budget=3000")
+    seen = json.loads(html.unescape(re.search('<body data-seen="(.*?)"', dom)[1]))
+    assert seen["notes"] == notes and seen["images"] == seen["fetched"] == 0
+    assert seen["width"] <= seen["room"] == 360
+
+    model = load(tiny("llama"))
+    trace = model.run(other, masks={(0, 1): "zero"})
+    assert seen["labels"] == trace.labels
+    assert seen["arcs"] == (trace.attention((1, 2))[-1, :-1] >= 0.01).sum() > 0
+    before, after = (
+        oracle.run(oracle.oracle(tiny("llama")), trace.ids, off).logits[0, -1].softmax(0)
+        for off in ({(0, 1): 0.0}, {(0, 1): 0.0, (1, 2): 0.0})
+    )
+    tokens = dict.fromkeys([*before.topk(5).indices.tolist(), int(after.argmax())])
+    assert seen["off"] == [
+        [model.tokenizer.label(n), "", percent(before[n]), percent(after[n])] for n in tokens
+    ]
+    assert len(seen["before"]) == 5 and seen["before"][0] != seen["off"][0][:3]
+    ui.store.update(head=(1, 2), side=Side.B)
+    frame = ui.settle().store.frame
+    assert describe(frame, frame.focus, frame.rules[1, 2]).sentence in seen["sentence"]
+
+
+def test_the_command_writes_a_lesson_and_says_what_is_in_it(qapp, tiny, tmp_path, capsys):
+    path = tmp_path / "a.html"
+    for model, has_next in (tiny("gpt2"), True), ("toy", False):
+        assert cli.main(["a cat", f"--model={model}", f"--export={path}", "--lesson"]) == 0
+        assert ("each head switched off" in capsys.readouterr().err) == has_next
+        assert ('"without": [' in path.read_text("utf-8")) == has_next
+    assert cli.main([f"--export={tmp_path / 'a.svg'}", "--lesson"]) == 2
