@@ -21,16 +21,17 @@ class Landmark(Enum):
     """A widget that the tour can point at."""
 
     TOKENS = auto()
-    GRID = auto()
     SWITCH = auto()
-    MASK = auto()
-    EMBEDDING = auto()
+    VECTORS = auto()
     CONTEXT = auto()
-    PLANE = auto()
+    SHEET = auto()
+    RULES = auto()
+    LINKS = auto()
+    WALL = auto()
     WRITERS = auto()
     CIRCUIT = auto()
-    LAYERS = auto()
     CURVES = auto()
+    RECIPE = auto()
 
     def mark(self, widget: QWidget) -> None:
         widget.setObjectName(self.name)

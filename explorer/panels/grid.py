@@ -10,7 +10,7 @@ from PySide6.QtWidgets import QMenu
 
 from headscope.explorer.document.masks import CUT, MUTE
 from headscope.explorer.document.state import Fold, GridChoices, Pattern
-from headscope.explorer.panels.base import Landmark, Panel
+from headscope.explorer.panels.base import Panel
 from headscope.explorer.panels.mask_menus import connect_links, paste_table
 from headscope.explorer.panels.words import as_words, divisor_text, estimate_words
 from headscope.explorer.registry import Pane, View
@@ -135,7 +135,6 @@ class GridPanel(Panel):
     def __init__(self, store: Store) -> None:
         super().__init__(store)
         self.heading, self.grid = Line("Attention", "title"), Grid()
-        Landmark.GRID.mark(self.grid)
         self.stages = Segments(STAGES)
         self.pattern = Choice("Weights", "Show other weights, or the scores before them", PATTERNS)
         self.pattern.menu().addSeparator()

@@ -69,7 +69,6 @@ class HeadCard(Follower):
         self.modes = Segments(MODES)
         self.modes.setAccessibleName("Mask")
         Landmark.SWITCH.mark(self.switch)
-        Landmark.MASK.mark(self.modes)
         self.whole_layer = button(
             "Mask layer",
             "Mask or unmask every head of this layer",

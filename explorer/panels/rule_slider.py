@@ -9,7 +9,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QSizePolicy
 
 from headscope.explorer.compute.scheduler import Task
-from headscope.explorer.panels.base import Follower
+from headscope.explorer.panels.base import Follower, Landmark
 from headscope.explorer.panels.words import UNTRAINED
 from headscope.explorer.registry import Pane
 from headscope.explorer.session.store import Store
@@ -65,6 +65,7 @@ class RuleSlider(Follower):
         sized(self.count.setFixedWidth, 112)
         sized(self.scores.setFixedHeight, 3 * ROW)
         self.numbers = [self.headline, self.scores]
+        Landmark.RULES.mark(self.slider)
         # The slider is lowest, so that it stays under the mouse as the bars appear.
         layout = column(self.headline, self.scores, self.note, row(self.slider, self.count))
         sized(layout.setContentsMargins, 10, 8, 10, 8)

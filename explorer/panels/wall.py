@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from headscope.explorer.document.state import Show, WallChoices
-from headscope.explorer.panels.base import Follower
+from headscope.explorer.panels.base import Follower, Landmark
 from headscope.explorer.panels.mask_words import badges
 from headscope.explorer.panels.words import estimate_words, quoted
 from headscope.explorer.registry import Pane
@@ -90,6 +90,7 @@ class WallView(Follower):
         heading = row(self.heading, self.choice)
         self.setLayout(column(heading, self.wall, self.legend, spacing=3))
         self.numbers = [self.wall]
+        Landmark.WALL.mark(self.wall)
         self.choice.chosen.connect(lambda show: store.update(wall=WallChoices(show)))
         connect_wall(self.wall, store)
 

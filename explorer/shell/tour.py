@@ -4,13 +4,23 @@ from __future__ import annotations
 
 from dataclasses import replace
 from functools import partial
+from itertools import zip_longest
 
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QAbstractScrollArea, QFrame, QMenu, QWidget
 
+from headscope.explorer.compute.frame import Frame
 from headscope.explorer.document.state import ModelChoice
 from headscope.explorer.session.session import Session
-from headscope.explorer.shell.tour_script import CHAPTERS, HAND_WIRED, STOPS
+from headscope.explorer.shell.tour_script import (
+    CHAPTERS,
+    HAND_WIRED,
+    LAST_NEEDED,
+    MOST_OPTIONS,
+    STOPS,
+    Part,
+    Stop,
+)
 from headscope.models.loading.catalog import needs_download
 from headscope.widgets.base.layout import boxed, column, row
 from headscope.widgets.base.sizes import sized
@@ -37,6 +47,15 @@ class Tour(QFrame):
             Label(lines=2),
             Line(look="action"),
         )
+        self.guessed: int | None = None  # which of the stop's options
+        self.options = [
+            button(
+                "", "Your guess. Nothing depends on it.", partial(self._guess, n), f"Guess {n + 1}"
+            )
+            for n in range(MOST_OPTIONS)
+        ]
+        for each in self.options:
+            each.setProperty("small", True)
         self.fetch = button("Download GPT-2", "Download it from huggingface.co", self._fetch)
         self.back = button("Back", "The step before", lambda: self.go(self.number - 1))
         self.next = button("Finish", "The next step", lambda: self.go(self.number + 1), "Next")
@@ -44,9 +63,12 @@ class Tour(QFrame):
         self.leave = button(
             "Leave", "End the tour, and get your own work back", self._document.take_back
         )
+        sized(self.leave.setMinimumWidth, 96)
         place = boxed(column(self.chapters, self.heading, None, spacing=3))
         sized(place.setFixedWidth, 212)
-        text = column(self.words, self.action, spacing=1)
+        below = row(self.action, *self.options)
+        below.setStretchFactor(self.action, 1)
+        text = column(self.words, below, spacing=1)
         buttons = column(row(self.fetch, self.back, self.next, self.leave), None)
         line = row(place, text, buttons, spacing=10)
         line.setStretchFactor(text, 1)
@@ -57,6 +79,13 @@ class Tour(QFrame):
         self._store.lagged.connect(self._narrate)
         self._store.changed.connect(self._end_if_over)
         session.status_changed.connect(lambda _: self._narrate())
+
+    @property
+    def shown(self) -> Part:
+        """Returns the panels to show. All are, unless the user is where a stop has put them."""
+        stop = STOPS[self.number]
+        is_there = self._document.is_aside and self._store.state.view is stop.state.view
+        return stop.shows if is_there else ~Part(0)
 
     def begin(self) -> None:
         self.go(0)
@@ -70,7 +99,7 @@ class Tour(QFrame):
         if number == len(STOPS):
             self._document.take_back()
             return
-        self.number, stop = number, STOPS[number]
+        self.number, self.guessed, stop = number, None, STOPS[number]
         missing = needs_download(stop.state.model.source)  # only the user starts a download
         self._document.borrow(replace(stop.state, model=HAND_WIRED) if missing else stop.state)
         for n, (title, stops) in enumerate(CHAPTERS.items(), 1):
@@ -82,6 +111,7 @@ class Tour(QFrame):
             area.verticalScrollBar().setValue(0)
         self.back.setEnabled(number > 0)
         self.next.setText("Finish" if number == len(STOPS) - 1 else "Next")
+        self.leave.setText("Finish here" if stop is LAST_NEEDED else "Leave")
         self.show()
         self.halo.surround(stop.look_at.find(self.window()))
         self._narrate()
@@ -109,13 +139,30 @@ class Tour(QFrame):
             self.words.setText("Computing…")
         else:
             self.words.setText(stop.says(frame, frame.focus) if frame.focus else "Type some text.")
-        is_ours = frame and frame.state == self._store.shown
-        tick = (
-            "✓ "
-            if is_ours and frame and frame.focus and stop.is_done(frame, frame.focus)
-            else "Try it: "
-        )
-        self.action.setText(tick + stop.asks if ready else "")
+        is_ours = ready and frame and frame.state == self._store.shown
+        self._ask(stop, frame if is_ours else None, ready)
+
+    def _ask(self, stop: Stop, frame: Frame | None, ready: bool) -> None:
+        """Asks for a guess and then for the stop's action, or says how those came out."""
+        focus, guess = frame and frame.focus, stop.guess
+        is_done = bool(frame and focus and stop.is_done(frame, focus))
+        options = guess.options if guess and ready and self.guessed is None and not is_done else ()
+        for each, caption in zip_longest(self.options, options):
+            each.setVisible(caption is not None)
+            each.setText(caption or "")
+        text = f"✓ {stop.asks}" if is_done else f"Try it: {stop.asks}"
+        if guess and options:
+            text = f"Guess: {guess.question}"
+        elif guess and is_done and frame and focus and self.guessed is not None:
+            right, own = guess.options[guess.outcome(frame, focus)], guess.options[self.guessed]
+            text = f"✓ You guessed “{own}”, " + (
+                "and so it is." if own == right else f"but it is “{right}”."
+            )
+        self.action.setText(text * ready)
+
+    def _guess(self, number: int) -> None:
+        self.guessed = number
+        self._narrate()
 
     def _fetch(self) -> None:
         self._session.open(STOPS[self.number].state.model)

@@ -4,178 +4,197 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import replace
+from enum import Flag, auto
 from typing import TYPE_CHECKING, NamedTuple
 
-from headscope.explorer.document.example import CAT, DAYS, JORDAN, LIST, word
+from headscope.explorer.document.example import CAT, JORDAN, word
 from headscope.explorer.document.state import Fold, ModelChoice, State
 from headscope.explorer.panels.base import Landmark
-from headscope.explorer.panels.words import bare
 from headscope.explorer.registry import View
+from headscope.explorer.shell import tour_checks as checks
 from headscope.explorer.shell import tour_words as words
+from headscope.explorer.views.answer.choices import ONE_LINK
 from headscope.explorer.views.circuit.choices import CIRCUIT
+from headscope.explorer.views.hand.choices import TASKS
 from headscope.explorer.views.sources.choices import INDUCTION
-from headscope.explorer.views.space.choices import SpaceChoices
-from headscope.explorer.views.training.choices import LEARNING
-from headscope.models.masks import Mode
+from headscope.explorer.views.training.choices import LEARNING, training
+from headscope.models.designs.starts import ANY_ARTICLE, BLANK
 from headscope.models.toy_words import TOY
+from headscope.models.training.recipe import Recipe
 
 if TYPE_CHECKING:
     from headscope.explorer.compute.frame import Focus, Frame
 
 HAND_WIRED = ModelChoice(TOY)
-WIRED = State(HAND_WIRED, CAT, head=(0, 0))
+MOST_OPTIONS = 3
+WINDOW = f"{CAT} and looked out of the window at the birds in the garden"
+KEYS_ONLY = TASKS[0]._replace(design=replace(BLANK, key=ANY_ARTICLE.key))
+
+
+class Part(Flag):
+    """The panels that a stop can show, beside the text."""
+
+    HEADS = auto()
+    VIEW = auto()
+    GRID = auto()
+    BELOW = auto()  # under the grid: the next token, and any panel of the view's own
+
+
+class Guess(NamedTuple):
+    """A question to answer before trying. The run decides which option is right."""
+
+    question: str
+    options: tuple[str, ...]
+    outcome: Callable[[Frame, Focus], int]
 
 
 class Stop(NamedTuple):
-    """One stop of the tour: its State, what it points at, what it says and what it asks."""
+    """One stop of the tour: its State, what it shows and points at, what it says and asks."""
 
     title: str
     state: State
+    shows: Part
     look_at: Landmark
     says: Callable[[Frame, Focus], str]
     asks: str
     is_done: Callable[[Frame, Focus], bool]  # whether the user has done what it asks
+    guess: Guess | None = None
     changes_model: bool = False
 
 
-def _words(frame: Frame) -> list[str]:
-    return frame.state.text.lower().split()
-
-
-def _chosen(frame: Frame, focus: Focus) -> str:
-    return bare(frame.tokens.labels[focus.position])
-
-
-def _has_another_animal(frame: Frame, _: Focus) -> bool:
-    now, before = _words(frame), LIST.lower().split()
-    return len(now) == len(before) and [x for x in before if x not in now] == ["tiger"]
-
-
-def _is_at_another_box(frame: Frame, focus: Focus) -> bool:
-    from headscope.explorer.views.circuit.compute import CircuitResult  # it needs torch
-
-    outline = focus.view.outline if isinstance(focus.view, CircuitResult) else None
-    nodes = [member.node for member in outline.members] if outline else []
-    has_clicked = frame.state.pinned is not None
-    return has_clicked and (*frame.state.head, focus.position) in nodes
-
-
-def _has_one_layer(frame: Frame, _: Focus) -> bool:
-    return bool(frame.timeline and frame.timeline.recipe and frame.timeline.recipe.layers == 1)
-
-
+LAST_NEEDED = Stop(
+    "Is one layer enough?",
+    LEARNING.state,
+    Part.VIEW,
+    Landmark.RECIPE,
+    words.one_layer,
+    "Set Layers to 1, and press Train.",
+    checks.has_trained_one_layer,
+    Guess("Can one layer learn to copy?", ("Yes", "No"), checks.whether_it_copies),
+    changes_model=True,
+)
 CHAPTERS = {
-    "What and where": (
+    "What a head does": (
         Stop(
-            "The idea in one picture",
-            replace(WIRED, view=View.SPACE).choosing(SpaceChoices(axes=(0, 1))),
-            Landmark.PLANE,
-            words.picture,
-            "Click “cat” in the row of tokens. It cannot see the later “the”.",
-            lambda frame, focus: _chosen(frame, focus) == "cat",
+            "A word looks back",
+            State(text=CAT),
+            Part.GRID,
+            Landmark.TOKENS,
+            words.looking,
+            "Click “cat” in the row of words.",
+            checks.is_at_cat,
         ),
         Stop(
-            "A word and its place",
-            replace(WIRED, pinned=word(CAT, "cat")),
-            Landmark.EMBEDDING,
-            words.embedding,
-            "Type a word and a space at the front. Only the position changes.",
-            lambda frame, _: frame.state.text.endswith(f" {CAT}"),
+            "Query and key",
+            State(text=CAT, pinned=word(CAT, "cat")),
+            Part.VIEW,
+            Landmark.VECTORS,
+            words.query_and_key,
+            "In the text, change the first “The” to “Big”.",
+            checks.has_big_cat,
+            Guess(
+                "With “Big” in place of “The”, does “cat” still look there?",
+                ("Yes", "No"),
+                checks.whether_it_looks_first,
+            ),
         ),
         Stop(
             "Values carry content",
-            WIRED.unfolding(Fold.ARITHMETIC),
+            State(HAND_WIRED, CAT, head=(0, 0)).unfolding(Fold.ARITHMETIC),
+            Part.VIEW,
             Landmark.CONTEXT,
             words.values,
             "Change the last “the” to “a”. The weights stay, and the context vector changes.",
-            lambda frame, _: _words(frame)[-2:] == ["a", "mat"],
+            checks.has_a_mat,
         ),
     ),
     "One head is dumb": (
         Stop(
-            "One step back",
-            State(text=CAT, head=(4, 11)),
-            Landmark.GRID,
-            words.previous,
-            "Type anything, and see that the pattern stays.",
-            lambda frame, _: frame.state.text != CAT,
+            "Wire it by hand",
+            KEYS_ONLY.applied_to(State(head=(0, 0), view=View.HAND)),
+            Part.VIEW | Part.GRID,
+            Landmark.SHEET,
+            words.wiring,
+            "In W query, click where “noun” meets “kind”, type 4 and press Enter.",
+            checks.has_solved_task,
         ),
         Stop(
-            "Test a story",
-            State(text=CAT, head=(3, 2), pinned=word(CAT, "cat")),
-            Landmark.TOKENS,
-            words.control,
-            "Change the first “The” to “Big”.",
-            lambda frame, _: _words(frame)[:3] == ["big", "fat", "cat"],
+            "Training finds it",
+            training(Recipe.of("article")),
+            Part.HEADS | Part.VIEW,
+            Landmark.CURVES,
+            words.learning,
+            "Drag along the curves back to step 0, and watch the heads on the left.",
+            checks.is_at_first_step,
         ),
         Stop(
-            "A rule in its place",
-            State(text=CAT, head=(4, 11)).unfolding(Fold.CARD),
-            Landmark.MASK,
-            words.rule,
-            "Press “Rule”.",
-            lambda frame, _: frame.head_value is Mode.RULE,
+            "A rule for every head",
+            State(text=WINDOW, view=View.READ),
+            Part.VIEW,
+            Landmark.RULES,
+            words.rules,
+            "Drag the slider at the bottom all the way to the right.",
+            checks.has_replaced_all,
+            Guess(
+                "With only rules, how well does it read?",
+                ("As before", "In between", "As with heads off"),
+                checks.how_rules_do,
+            ),
         ),
     ),
     "Many heads are clever": (
         Stop(
-            "Looking for a repeat",
-            State(text=LIST, head=(5, 5)),
-            Landmark.TOKENS,
-            words.induction,
-            "Change “tiger” to another animal.",
-            _has_another_animal,
+            "One head of 144",
+            State(text=JORDAN, head=(0, 7)),
+            Part.HEADS | Part.BELOW,
+            Landmark.SWITCH,
+            words.masking,
+            "Press “On”, to switch this head off, and watch the next token.",
+            checks.has_switched_off,
+            Guess(
+                "Without this head, “basketball” keeps…",
+                ("Nearly all", "Over half", "Under half"),
+                checks.how_much_is_kept,
+            ),
         ),
+        Stop(
+            "One link joins a name",
+            ONE_LINK.state,
+            Part.VIEW,
+            Landmark.LINKS,
+            words.link,
+            "Click the first link in the list, and press “Mute it”.",
+            checks.has_muted_name,
+        ),
+        Stop(
+            "Two layers can copy",
+            LEARNING.state,
+            Part.HEADS | Part.VIEW | Part.GRID,
+            Landmark.WALL,
+            words.two_layers,
+            "On the left, click each head of the top row. One looks just one word back.",
+            checks.is_at_previous_head,
+        ),
+        LAST_NEEDED,
+    ),
+    "If you want more": (
         Stop(
             "One head feeds another",
             INDUCTION.state,
+            Part.VIEW,
             Landmark.WRITERS,
             words.writers,
-            "Click 4.11, the head that looks one step back.",
-            lambda frame, _: frame.state.head == (4, 11),
+            "Click 4.11, the head that looks one word back.",
+            checks.is_at_4_11,
         ),
         Stop(
             "A circuit",
             CIRCUIT.state,
+            Part.VIEW | Part.BELOW,
             Landmark.CIRCUIT,
             words.circuit,
-            "Click a head, to see what feeds it.",
-            _is_at_another_box,
-        ),
-        Stop(
-            "Break it",
-            State(text=JORDAN, head=(0, 7)),
-            Landmark.SWITCH,
-            words.masking,
-            "Switch this head off, and watch the next token.",
-            lambda frame, _: frame.masks.heads.get((0, 7)) in (Mode.ZERO, Mode.MEAN),
-        ),
-        Stop(
-            "Layer upon layer",
-            State(text=DAYS, head=(9, 1), view=View.LAYERS),
-            Landmark.LAYERS,
-            words.layers,
-            "Type “ Friday,” at the end.",
-            lambda frame, _: _words(frame)[-2:] == ["thursday,", "friday,"],
-        ),
-    ),
-    "Nobody designs a head": (
-        Stop(
-            "Training finds it",
-            LEARNING.state,
-            Landmark.CURVES,
-            words.learning,
-            "Drag along the curves back to step 0, and watch the heads on the left.",
-            lambda frame, _: frame.state.step == 0,
-        ),
-        Stop(
-            "Is one layer enough?",
-            LEARNING.state,
-            Landmark.CURVES,
-            words.learning,
-            "Set Layers to 1, and press Train.",
-            _has_one_layer,
-            changes_model=True,
+            "Click a box, to see what feeds that head.",
+            checks.is_at_a_box,
         ),
     ),
 }

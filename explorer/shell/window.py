@@ -42,6 +42,7 @@ from headscope.explorer.shell.presenter import Presenter
 from headscope.explorer.shell.rail import Rail
 from headscope.explorer.shell.status import Status
 from headscope.explorer.shell.tour import Tour
+from headscope.explorer.shell.tour_script import Part
 from headscope.models.errors import HeadscopeError
 from headscope.models.loading.catalog import is_model_path
 from headscope.widgets.base import theme
@@ -248,6 +249,7 @@ class Window(QMainWindow):
         beside = self.store.state.view.panes
         parts = {self.heads: Pane.HEADS, self.splitters["right"]: Pane.GRID}
         unwanted: list[QWidget] = [part for part, flag in parts.items() if flag not in beside]
+        unwanted += self._not_in_tour()
         if scale() > 1 and not (self.presenter.filling or self.document.is_aside):
             room = self.size() / scale()  # the tour points at these panels, so it scrolls instead
             unwanted += [self.heads] if room.width() < ROOMY.width() else []
@@ -256,6 +258,18 @@ class Window(QMainWindow):
         self.presenter.arrange(unwanted)
         if not self.presenter.filling:
             self.splitters["rows"].fold(Pane.TOKENS not in beside)
+
+    def _not_in_tour(self) -> list[QWidget]:
+        """Returns the panels that the tour's present stop does not speak of."""
+        shown = self.tour.shown
+        parts = {
+            Part.HEADS: self.heads,
+            Part.VIEW: self.views,
+            Part.GRID: self.grid,
+            Part.BELOW: self._under_grid,
+            Part.GRID | Part.BELOW: self.splitters["right"],
+        }
+        return [widget for part, widget in parts.items() if not part & shown]
 
     def _show_title(self) -> None:
         """Shows the file's name in the title. Qt turns [*] into its sign of unsaved changes."""

@@ -1,13 +1,16 @@
 """What the examples and the tour say of GPT-2, each with a student's first control."""
 
+import random
+
 import numpy as np
 import pytest
 import torch
 
 from headscope.explorer.document.example import CAT, DAYS, DRINK, JORDAN, LIST
+from headscope.explorer.shell.tour_script import WINDOW
 from headscope.explorer.views.read.choices import FORGETTING
 from headscope.explorer.views.sources.choices import INDUCTION
-from headscope.models import ablation_effects, direct_effects, logit_lens, score_sources
+from headscope.models import ablation_effects, direct_effects, logit_lens, score_sources, train_tiny
 from support.oracle import every_head
 
 
@@ -87,3 +90,38 @@ def test_head_9_9_pushes_hardest_and_is_not_missed(gpt2):
     assert direct_effects(trace, " Mary", " John").argmax() == 9 * 12 + 9
     assert abs(ablation_effects(trace, " Mary", " John")[9, 9]) < 0.5
     assert favourite(gpt2, DRINK, (9, 9)) == "·Mary"
+
+
+def test_rules_for_all_heads_lie_between_the_real_heads_and_either_way_of_switching_off(gpt2):
+    real, rules, *off = (
+        gpt2.run(WINDOW, masks=dict.fromkeys(every_head(gpt2) * bool(x), x)).losses().mean()
+        for x in ("", "rule", "mean", "zero")
+    )
+    assert real + 0.2 < rules < min(off) - 0.5
+
+
+@pytest.mark.parametrize("mode", ["mean", 0])
+def test_the_link_that_joins_the_name_matters_and_its_neighbour_does_not(gpt2, mode):
+    def chance(*site):
+        logits = torch.from_numpy(gpt2.run(JORDAN, masks={site: mode}).logits())
+        return float(logits.softmax(0)[gpt2.run(JORDAN).logits().argmax()])
+
+    assert chance(0, 7, 2, 1) < 0.25 < 0.4 < chance(0, 7, 4, 3)
+
+
+@pytest.mark.parametrize("mode", ["zero", "mean"])
+def test_copying_needs_the_head_that_looks_one_back_and_not_its_neighbour(copying, mode):
+    model, previous = copying.model(), copying.training.result.previous.head
+    rng, right = random.Random(0), {previous: [], (0, 1 - previous[1]): []}
+    for _ in range(30):
+        phrase = rng.sample(copying.words, rng.randint(5, 9))
+        for head, tally in right.items():
+            logits = model.run(" ".join(phrase + phrase[:3]), masks={head: mode}).logits()
+            tally.append(model.tokenizer.label(int(logits.argmax())).strip("·") == phrase[3])
+    without, control = map(np.mean, right.values())
+    assert without < 0.3 and control > 0.6
+
+
+@pytest.fixture(scope="module")
+def copying():
+    return train_tiny("copy")

@@ -1,9 +1,10 @@
-from PySide6.QtCore import QPoint, QPointF, QRect
+from PySide6.QtCore import QPoint, QRect
 from PySide6.QtWidgets import QApplication, QScrollArea
 
 from headscope.explorer.compute.scheduler import Task
-from headscope.explorer.shell.tour_script import CHAPTERS, STOPS
-from headscope.models.masks import Mode
+from headscope.explorer.registry import Room
+from headscope.explorer.shell.tour_script import CHAPTERS, STOPS, Part
+from headscope.widgets.charts.sheet_figure import Cell
 from support.driver import RIGHT
 from support.texts import CAT
 
@@ -23,38 +24,44 @@ def test_the_whole_tour(ui):
     def change(old, new):
         return lambda: ui.press("Ctrl+A", ui.editor).paste(ui.editor.text().replace(old, new, 1))
 
-    def type_at_the_front():
-        ui.click(ui.editor, QPointF(8, 12)).press("Home").type("Then ")
+    def wire():
+        sheet = ui.view.sheet
+        ui.click(sheet, sheet.cell_rect(Cell("query", 1, 0)).center()).settle()
+        ui.type("4", sheet).press("Return", sheet.editor)
 
-    def press(mode):
-        return lambda: ui.click(ui.card.modes.buttons[mode])
+    def mute():
+        ui.click_row(ui.view.table, 0).settle().click(ui.view.offers[2])
 
     def train_one_layer():
         ui.view.form.numbers["layers"].setValue(1)
         ui.click(ui.view.train)
 
     actions = [
-        ("“mat” gives 88%", lambda: ui.click_token(3), "“cat” gives 100%"),
-        ("36 numbers", type_at_the_front, "“cat” is, and some that it is at position 4"),
+        ("“mat” gives 42%", lambda: ui.click_token(3), "“cat” gives 75% to “The”"),
+        ("75% to “The”", change("The", "Big"), "77% to “Big”. So this head"),
         ("only 3 numbers", change("the", "a"), "have 11"),
-        ("100% to the token before", lambda: ui.type(" again"), "100% to the token before"),
-        ("75% to “The”. Is this", change("The", "Big"), "77% to “Big”. This head"),
-        ("one sentence", press(Mode.RULE), "That moves 0."),
-        ("to “tiger”", change("tiger", "horse"), "to “horse”"),
-        ("Who told", lambda: ui.click_row(ui.view.lists[1], 0), "Who told"),
-        ("one name", lambda: ui.press("Left", ui.view.canvas), "one name"),
-        ("“basketball” 50.0%.", press(Mode.ZERO), "with your masks 16.2%"),
-        ("“Friday”", lambda: ui.type(" Friday,"), "11 × 768"),
-        ("At step 400 it gets 9", lambda: ui.press("Home", ui.view.curves), "At step 0"),
+        ("do not ask", wire, "That is all there is"),
+        ("At step 300 it gets 100%", lambda: ui.press("Home", ui.view.curves), "At step 0"),
+        ("one line", lambda: ui.press("End", ui.window.views.rules.slider), "rules for 144 heads"),
+        ("“basketball” 50.0%.", lambda: ui.click(ui.card.switch), "with your masks 16.2%"),
+        ("“basketball” has 50.0%", mute, "“basketball” has 4."),
+        ("At step 400 it gets 9", lambda: ui.click_head((0, 1)), "which word came before"),
         ("At step 400 it gets 9", train_one_layer, "At step 400 it gets 2"),
+        ("in the same way", lambda: ui.click_row(ui.view.lists[1], 0), "in the same way"),
+        ("one name", lambda: ui.press("Left", ui.view.canvas), "one name"),
     ]
     ui.window.resize(1280, 690)
     ui.click(ui.window.tour_button)
-    places = set()
+    places, outcomes = set(), []
+    panels = ui.window.heads, ui.window.views, ui.window.grid, ui.window.predictions
     for stop, (before, act, after) in zip(STOPS, actions, strict=True):
         if Task.VIEW in ui.settle().store.frame.stopped:  # on a slow machine
             ui.click(ui.view.finding.start)
         assert ui.check() and before in tour.words.text()
+        assert [x.isVisible() for x in panels] == [part in stop.shows for part in Part], stop.title
+        if stop.guess:
+            assert tour.action.shown() == f"Guess: {stop.guess.question}"
+            ui.click(tour.options[0]).let_layout_rest()
         assert tour.action.shown() == f"Try it: {stop.asks}"
         assert tour.heading.shown() == tour.heading.text()
         for _ in range(2):
@@ -67,7 +74,13 @@ def test_the_whole_tour(ui):
                 act()
                 assert ui.check() and after in tour.words.text()
         assert tour.action.text().startswith("✓"), stop.title
+        outcomes += [tour.action.text().split(", ")[1]] if stop.guess else []
         ui.click(tour.next)
+    assert outcomes == [
+        "and so it is.",
+        *(f"but it is “{x}”." for x in ("In between", "Under half", "No")),
+    ]
+    assert all(x.isVisible() for x in panels)
     assert len(places) == 1
     assert not ui.check().window.tour.isVisible()
     assert ui.store.state == work
@@ -83,16 +96,15 @@ def test_a_chapter_is_entered_on_its_own_and_no_scrolling_leaks_into_it(launch):
     assert bar.value()
     ui.press("F1", ui.editor)
     assert not bar.value()
-    ui.choose("4. Nobody designs").settle()
-    assert STOPS[ui.window.tour.number] is CHAPTERS["Nobody designs a head"][0]
+    ui.choose("2. One head is dumb").settle()
+    assert STOPS[ui.window.tour.number] is CHAPTERS["One head is dumb"][0]
     assert ui.click(ui.window.tour.leave).settle().store.opened.choice.source == "toy"
 
 
 def test_the_tour_says_when_gpt2_is_missing_and_downloads_nothing(launch, hub):
     ui = launch("my own work", "--model", "toy").settle()
     tour = ui.press("F1").window.tour
-    for _ in range(3):
-        ui.click(tour.next).settle()
+    ui.settle()
     assert "needs GPT-2" in tour.words.text()
     assert tour.fetch.isVisible()
     assert not hub.requests
@@ -100,13 +112,13 @@ def test_the_tour_says_when_gpt2_is_missing_and_downloads_nothing(launch, hub):
     assert launch().editor.text() == "my own work"
 
 
-def test_a_student_who_strays_is_told_the_truth_and_loses_nothing(launch):
-    ui = launch("--model", "toy").settle()
+def test_a_student_who_strays_is_told_the_truth_and_loses_nothing(ui):
     tour = ui.press("F1", ui.editor).settle().window.tour
-    assert "rest on the start token" in ui.click_token(4).settle().window.tour.words.text()
+    assert "“sat” gives 53% to “The”" in ui.click_token(4).settle().window.tour.words.text()
+    ui.click(ui.window.rail.buttons[Room.TEXT]).settle()
+    assert ui.window.views.isVisible() and ui.window.heads.isVisible()
     ui.press("Ctrl+F", ui.editor).click(tour.next).settle()
     assert ui.editor.isVisible()
-    assert "36 numbers" in tour.words.text()
     ui.choose("Write notes").type("mine", ui.window.notes.editor)
     assert ui.window.document.own.notes == "mine" and not tour.isVisible()
 
@@ -114,6 +126,6 @@ def test_a_student_who_strays_is_told_the_truth_and_loses_nothing(launch):
 def test_only_what_a_stop_asks_for_ticks_it(ui):
     tour = ui.press("F1", ui.editor).settle().window.tour
     assert ui.click_token(2).settle() and tour.action.text().startswith("Try it")
-    tour.go(next(n for n, stop in enumerate(STOPS) if stop.title == "A rule in its place"))
-    ui.settle().click(ui.card.modes.buttons[Mode.ZERO]).settle()
-    assert tour.action.text().startswith("Try it") and "not all rules" in tour.words.text()
+    tour.go(next(n for n, stop in enumerate(STOPS) if stop.title == "One head of 144"))
+    ui.settle().click(tour.options[0]).click_head((5, 5), RIGHT).settle()
+    assert tour.action.text().startswith("Try it") and "joins" not in tour.words.text()

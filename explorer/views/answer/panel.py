@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from headscope.explorer.document.masks import MUTE, MaskEntry
 from headscope.explorer.document.state import WORK, Fold, Side
+from headscope.explorer.panels.base import Landmark
 from headscope.explorer.panels.finding import Finding, FindingView
 from headscope.explorer.panels.view import ViewContext
 from headscope.explorer.panels.words import UNTRAINED
@@ -60,6 +61,7 @@ class AnswerView(FindingView["AnswerResult"]):
             ),
             button("Mute it", MUTING, lambda: self._mute(*filter(None, [self._chosen]))),
         )
+        Landmark.LINKS.mark(self.table)
         self._lay_out()
         for widget, chosen in (
             (self.arrows, self.arrows.chosen),

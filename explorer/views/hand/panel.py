@@ -15,6 +15,7 @@ from headscope.explorer.compute.results import NoResult
 from headscope.explorer.document.history import UndoLabel
 from headscope.explorer.document.state import State
 from headscope.explorer.document.typed_numbers import read_table
+from headscope.explorer.panels.base import Landmark
 from headscope.explorer.panels.finding import Finding, FindingView, Statement
 from headscope.explorer.panels.view import ViewContext
 from headscope.explorer.registry import View
@@ -77,6 +78,7 @@ class HandView(FindingView["HandResult"]):
             partial(store.choose, HandChoices, task=None),
         )
         self.finding = Finding(context, self.view, ARTICLE_HEAD, self.hint, self.starts, self.tasks)
+        Landmark.SHEET.mark(self.sheet)
         self._build_editing()
         layout = column(self.finding, self.sheet, self.line, self.editing, spacing=4)
         layout.setStretchFactor(self.sheet, 1)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from headscope.explorer.panels.base import Landmark
 from headscope.explorer.panels.finding import Finding, FindingView
 from headscope.explorer.panels.view import ViewContext
 from headscope.explorer.panels.words import UNTRAINED
@@ -27,7 +26,6 @@ class LayersView(FindingView["LayersResult"]):
     def __init__(self, context: ViewContext) -> None:
         super().__init__(store := context.store)
         self.finding, self.chart = Finding(context, self.view, DAYS_IN_TURN), LayersChart()
-        Landmark.LAYERS.mark(self.chart)
         layout = column(self.finding, self.chart, self.finding.folded(), spacing=4)
         layout.setStretchFactor(self.chart, 1)
         self.setLayout(layout)

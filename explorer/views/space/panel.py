@@ -6,7 +6,6 @@ from itertools import combinations
 from typing import TYPE_CHECKING
 
 from headscope.explorer.document.state import Fold
-from headscope.explorer.panels.base import Landmark
 from headscope.explorer.panels.fold import FoldOut
 from headscope.explorer.panels.view import ViewContext, ViewOf
 from headscope.explorer.panels.words import as_words
@@ -40,7 +39,6 @@ class SpaceView(ViewOf["SpaceResult"]):
         self.axes = MenuButton("Axes", "Look along the query, or along two named dimensions")
         self.plane, self.curve = Plane(), RankCurve()
         self.grid = Grid(few=0, tip="The wheel, + and − zoom, 0 fits, and a drag pans.")
-        Landmark.PLANE.mark(self.plane)
         self.grid.setAccessibleName("Attention grid with fewer directions")
         self.slider = slider(
             "Directions kept",

@@ -64,7 +64,7 @@ class Picture(QWidget):
         parts = [each for pair in zip(self.labels, self.strips, strict=True) for each in pair]
         inputs = boxed(column(None, Label("Input", "title"), *parts, None, extra, spacing=4))
         sized(inputs.setFixedWidth, 116)
-        Landmark.EMBEDDING.mark(inputs)
+        Landmark.VECTORS.mark(self)
         sized(self.setMaximumHeight, TALLEST)
         self.fork = Fork("The three matrices", self.strips[-1], [x.branch for x in self.cards])
         self.setLayout(row(inputs, self.fork, column(*self.cards, spacing=5), spacing=0))

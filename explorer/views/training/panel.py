@@ -53,6 +53,7 @@ class TrainingView(FindingView["TrainingResult"]):
         self.save = add_action(self.more.menu(), "Save this model…", tip, self._ask_where)
         self.curves, self.words = Curves(), Label(look="note")
         Landmark.CURVES.mark(self.curves)
+        Landmark.RECIPE.mark(self.train)
         self._awaited: Recipe | None = None  # the run whose head is to be chosen at its end
         self.runs: list[TimelineInfo] = []  # the tiny run before this one, and this one
         buttons = row(self.form.task, self.train, None, self.more)
