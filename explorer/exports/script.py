@@ -3,15 +3,16 @@
 Whatever came from the user goes in through `repr`, so it stays data.
 """
 
+from __future__ import annotations
+
 import json
 from collections.abc import Iterable
 from dataclasses import asdict, replace
+from typing import TYPE_CHECKING
 
 from headscope import models
 from headscope.explorer.compute.frame import Frame
 from headscope.explorer.compute.results import NoResult, ResolvedQuestion, StudyResult
-from headscope.explorer.compute.second_model import OtherInfo
-from headscope.explorer.compute.timeline_cursor import TimelineInfo
 from headscope.explorer.document.paths import portable
 from headscope.explorer.document.state import ModelChoice, Pattern, Show, State
 from headscope.models.core.scoring import Stage
@@ -19,6 +20,10 @@ from headscope.models.designs.design import Design
 from headscope.models.errors import HeadscopeError
 from headscope.models.tokenizers.base import Tokens
 from headscope.models.training.recipe import RANGES, Recipe
+
+if TYPE_CHECKING:
+    from headscope.explorer.compute.second_model import OtherInfo
+    from headscope.explorer.compute.timeline_cursor import TimelineInfo
 
 
 def script(frame: Frame) -> str:
@@ -43,13 +48,19 @@ def print_weights(trace: str) -> list[str]:
     ]
 
 
-def print_strongest(table: str, name: str) -> list[str]:
-    """Returns script lines that print the five cells of a table that are furthest from 0."""
+def print_strongest(table: str, name: str, mlps: int | None = None) -> list[str]:
+    """Returns script lines that print the five cells of a table that are furthest from 0.
+
+    `mlps` is the column that has the MLPs, if any.
+    """
+    named = f'f"{name} {{layer}}.{{column}}"'
+    named += "" if mlps is None else f' if column < {mlps} else f"MLP {{layer}}"'
     return [
         f"table = {table}",
         'for cell in (-abs(table)).argsort(axis=None, kind="stable")[:5]:',
         "    layer, column = divmod(cell, table.shape[1])",
-        f'    print(f"{name} {{layer}}.{{column}}: {{table[layer, column]:+.2f}}")',
+        f"    name = {named}",
+        '    print(f"{name}: {table[layer, column]:+.2f}")',
     ]
 
 

@@ -1,5 +1,9 @@
 """Exports a study of many pairs as a script, a figure and a table."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 import numpy as np
 
 from headscope.explorer.compute.frame import Frame
@@ -8,9 +12,11 @@ from headscope.explorer.exports import figures
 from headscope.explorer.exports.numbers import Rows, guarded
 from headscope.explorer.panels.finding import Statement
 from headscope.explorer.panels.study import SPREAD, cell_name, ranking_columns, study_heat
-from headscope.models.analysis.metric import TokenSet
-from headscope.models.runs.trace import Array
 from headscope.models.tokenizers.spacing import as_list
+from headscope.widgets.base.scales import Array
+
+if TYPE_CHECKING:
+    from headscope.models.analysis.metric import TokenSet
 
 LISTED = 16
 

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING
 from PySide6.QtWidgets import QGridLayout, QWidget
 
 from headscope.explorer.compute.scheduler import Task
-from headscope.explorer.compute.second_model import OtherInfo
 from headscope.explorer.document.splice import Splice
 from headscope.explorer.document.state import Side, State
 from headscope.explorer.panels.base import Follower
@@ -25,6 +24,7 @@ from headscope.widgets.controls.labels import Line, Plain
 
 if TYPE_CHECKING:
     from headscope.explorer.compute.frame import Frame
+    from headscope.explorer.compute.second_model import OtherInfo
     from headscope.models.analysis.pairing import Pairing
 
 SIDES = (

@@ -8,10 +8,11 @@ from headscope.explorer.compute.frame import Frame
 from headscope.explorer.panels.kinds import favourites
 from headscope.explorer.panels.words import quoted
 from headscope.models.analysis.one_head.taste import Taste, Verdict
-from headscope.models.analysis.one_head.walk import DirectEffect
 from headscope.widgets.base.scales import whole_percent
 
 if TYPE_CHECKING:
+    from headscope.models.analysis.one_head.walk import DirectEffect
+
     pass
 
 EXAMPLES = 3

@@ -45,7 +45,7 @@ class Tour(QFrame):
         self.heading, self.words, self.action = (
             Line(look="title"),
             Label(lines=2),
-            Line(look="action"),
+            Label(look="action"),
         )
         self.guessed: int | None = None  # which of the stop's options
         self.options = [

@@ -190,7 +190,7 @@ CHAPTERS = {
         Stop(
             "A circuit",
             CIRCUIT.state,
-            Part.VIEW | Part.BELOW,
+            Part.VIEW | Part.GRID | Part.BELOW,
             Landmark.CIRCUIT,
             words.circuit,
             "Click a box, to see what feeds that head.",

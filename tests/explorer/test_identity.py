@@ -57,7 +57,8 @@ class User:
         )
 
     def add_word(self):
-        field = self.ui.open_view(View.PROBE).words
+        menu = self.ui.action("View", exact=True).menu()  # the tour may hide the tabs
+        field = self.ui.choose(View.PROBE.caption, menu).settle().view.words
         self.ui.press("End", field).type(f" {self.word()}", field)
 
     def pairs(self):

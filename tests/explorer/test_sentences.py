@@ -238,7 +238,7 @@ SEARCH = State(view=View.EVIDENCE, start_token=False)
         (State(text=DRINK, other=MARY_GIVES, side=Side.B, view=View.EFFECTS), r"\d+\.\d+"),
         (State(view=View.CIRCUIT).with_pairs(PAIRS), r"\d+%"),
         (State(view=View.CIRCUIT).with_pairs((Pair("a b", "a b", " c"),)), "no difference"),
-        (State().with_pairs(PAIRS), r"\d+\.\d+"),
+        (State().with_pairs(PAIRS), r"MLP \d+|\d+\.\d+"),
         (SEARCH.choosing(EvidenceChoices(Listing.STRONGEST, "a", DRINK)), r"(?<=“)\w+"),
         (SEARCH.choosing(EvidenceChoices(Listing.WRONGEST, "a", DRINK)), r"(?<=“)\w+"),
         (SEARCH.choosing(EvidenceChoices(Listing.FAVOURED, "a", DRINK)), r"\d back"),

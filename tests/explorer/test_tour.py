@@ -60,9 +60,9 @@ def test_the_whole_tour(ui):
         assert ui.check() and before in tour.words.text()
         assert [x.isVisible() for x in panels] == [part in stop.shows for part in Part], stop.title
         if stop.guess:
-            assert tour.action.shown() == f"Guess: {stop.guess.question}"
+            assert tour.action.text() == f"Guess: {stop.guess.question}"
             ui.click(tour.options[0]).let_layout_rest()
-        assert tour.action.shown() == f"Try it: {stop.asks}"
+        assert tour.action.text() == f"Try it: {stop.asks}"
         assert tour.heading.shown() == tour.heading.text()
         for _ in range(2):
             ui.wait(lambda: tour.halo.isVisible() and is_whole(tour.halo.target))

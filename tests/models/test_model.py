@@ -164,7 +164,8 @@ def test_mistakes_say_what_to_do(gpt2, mistake, message):
 
 def test_the_public_names_are_the_promised_ones():
     promised = (
-        "HeadscopeError HeadscopeWarning ablation_effects by_hand describe_link direct_effects "
+        "HeadscopeError HeadscopeWarning ablation_effects by_hand compare_models "
+        "describe_link direct_effects "
         "find_circuit find_links head_evidence head_examples head_rules load logit_lens "
         "patching_effects score_sources study_pairs train_tiny what_and_where"
     )
@@ -177,4 +178,10 @@ def test_the_public_names_are_the_promised_ones():
 )
 def test_the_window_can_come_up_before_torch_is_imported(module, absent):
     code = f"import sys, headscope.explorer.{module}; sys.exit({absent!r} in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+def test_no_views_panel_needs_torch_to_be_built():
+    code = "import sys; from headscope.explorer.registry import View\n"
+    code += "[view.part('panel') for view in View]; sys.exit('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0

@@ -33,7 +33,7 @@ def script(frame: Frame, result: CircuitResult | StudyResult) -> list[str]:
             f"study = study_pairs(model, pairs{start}, masks=masks{mlps})",
             "effects = study.circuit.mean(0)",
             f'best = (-abs(effects)).argsort(axis=None, kind="stable")[:{kept}]',
-            *print_strongest("effects", "head"),
+            *print_strongest("effects", "head", frame.opened.config.heads if mlps else None),
         ]
         check = "study.faithfulness([divmod(n, effects.shape[1]) for n in best])"
     else:

@@ -53,6 +53,7 @@ def script(frame: Frame, result: EffectsResult | StudyResult) -> list[str]:
 
 def _study_lines(frame: Frame, result: StudyResult) -> list[str]:
     method, start = content.method_of(frame), start_option(frame.state)
+    heads = frame.opened.config.heads
     body = [f"trace = model.run(a{start}, masks=masks)", "at = len(trace.ids) - 1"]
     if method in (Method.PATCH, Method.TOKENS):
         run = "other_model.run(trace.ids" if frame.other else f"model.run(b{start}"
@@ -71,7 +72,7 @@ def _study_lines(frame: Frame, result: StudyResult) -> list[str]:
         "each = np.ma.masked_invalid([effects_of(*pair) for pair in pairs])",
         "effects = each.mean(0).filled(np.nan)",
         "errors = (each.std(0, ddof=1) / np.sqrt(each.count(0))).filled(np.nan)  # standard errors",
-        *print_strongest("effects", "row.column" if result.places else "head"),
+        *print_strongest("effects", *(("row.column", None) if result.places else ("head", heads))),
     ]
 
 
