@@ -120,7 +120,7 @@ CHAPTERS = {
         ),
         Stop(
             "Training finds it",
-            training(Recipe.of("article")),
+            replace(training(Recipe.of("article")), head=(0, 1)),
             Part.HEADS | Part.VIEW,
             Landmark.CURVES,
             words.learning,
