@@ -68,8 +68,8 @@ class FrameBuilder:
     """Makes Frames for one model, and keeps what it has computed so far for reuse."""
 
     def __init__(self, cast: Cast, choice: ModelChoice) -> None:
-        self.cast, (model, title, other, reader) = cast, cast
-        self.model = model
+        model, title, other, reader = cast
+        self.cast, self.model = cast, model
         start = reader.config.start_id
         which = "" if start is None else f"{model.tokenizer.label(start)}, id {start}"
         parts = frozenset(model.head_parameters((0, 0)))

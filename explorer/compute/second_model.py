@@ -44,8 +44,8 @@ class SecondModel:
         self._is_own = chosen.model in (None, choice)
         self.model: Model | None = None
         source = chosen.model or choice
-        self._info = OtherInfo(title_of(source.source), first.about, source)
-        self._info = replace(self._info, download=None if self._is_own else chosen.download)
+        download = None if self._is_own else chosen.download
+        self._info = OtherInfo(title_of(source.source), first.about, source, download=download)
         self.job = Job(Task.OTHER_MODEL, ResumableWork(self._try))
 
     def follow(self, first: Model, *, may_download: bool) -> None:

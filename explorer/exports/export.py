@@ -53,8 +53,9 @@ def export(
         return NUMBERS[suffix](frame, focus)
     with theme.using(style.look):
         figure = (figures.ribbon_figure if ribbon else figures.grid_figure)(frame, focus)
-        what = "weight" if ribbon else grid_data(frame, focus).meaning
-        return render(figure if style.has_caption else _bare(figure, frame, what), suffix)
+        if not style.has_caption:
+            figure = _bare(figure, frame, "weight" if ribbon else grid_data(frame, focus).meaning)
+        return render(figure, suffix)
 
 
 def result_of(shown: Frame | None) -> tuple[Frame, object]:

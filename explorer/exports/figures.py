@@ -168,7 +168,7 @@ def beside(words: str, *parts: FigurePart) -> Figure:
 
 def task_lines(frame: Frame, result: object) -> tuple[str, str] | None:
     """Returns a title that names the view's task, if it asks a question."""
-    asked, title = frame.focus and frame.focus.question, frame.opened.about.title
+    asked = frame.focus and frame.focus.question
     if isinstance(result, StudyResult):
         text, _, target, against = next(iter(result.rows.values()))
         task = f"{result.done} texts such as “{excerpt(text, 70)}”"
@@ -183,15 +183,18 @@ def task_lines(frame: Frame, result: object) -> tuple[str, str] | None:
         answers += f". B: “{excerpt(frame.b.text, 70)}”" if frame.b and not frame.other else ""
     else:
         return None
-    title += f" (A) and {frame.other.title} (B)" if frame.other and frame.b else ""
-    return f"{title}: {task}", answers
+    return f"{_models(frame)}: {task}", answers
 
 
 def head_lines(frame: Frame, what: str) -> tuple[str, str]:
     """Returns a title for a figure that has no task, and goes without its caption."""
-    b = f" (A) and {frame.other.title} (B)" if frame.other and frame.b else ""
     head = f", head {head_name(frame.state.head)}" * (frame.state.view is not View.WRITE)
-    return f"{frame.opened.about.title}{b}{head}", what
+    return _models(frame) + head, what
+
+
+def _models(frame: Frame) -> str:
+    b = f" (A) and {frame.other.title} (B)" if frame.other and frame.b else ""
+    return frame.opened.about.title + b
 
 
 def titled(figure: Figure, title: tuple[str, str]) -> Figure:

@@ -6,6 +6,7 @@ from headscope.explorer.document.example import DRINK, MARY_GIVES, Example
 from headscope.explorer.document.fields import Count
 from headscope.explorer.document.state import Question, Side, State
 from headscope.explorer.registry import View
+from headscope.models.core.config import Config
 
 MOST = 60  # heads; more could not be read
 
@@ -16,6 +17,9 @@ class CircuitChoices:
 
     kept: Count = 20
     mlps: bool = False
+
+    def has_mlps(self, config: Config) -> bool:
+        return self.mlps and bool(config.mlp_width)
 
 
 CHOICES = CircuitChoices

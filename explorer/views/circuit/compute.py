@@ -40,11 +40,12 @@ class CircuitResult(NamedTuple):
 
 def compute(inputs: Inputs) -> CircuitResult | StudyResult | NoResult:
     kept, asked = min(inputs.state.of(CircuitChoices).kept, MOST), inputs.question
+    mlps = inputs.state.of(CircuitChoices).has_mlps(inputs.a.trace.model.config)
     if inputs.state.other_model:
         advice = "Press Compare for a text B. Between two models, use Which heads matter."
         return NoResult(advice, "A circuit compares two texts in one model.", wants_b=True)
     if inputs.state.shows_pairs:
-        return studied(inputs, CircuitEffects(_has_mlps(inputs)), kept)
+        return studied(inputs, CircuitEffects(mlps), kept)
     assert asked
     if isinstance(asked, NoResult):
         return asked
@@ -62,11 +63,7 @@ def compute(inputs: Inputs) -> CircuitResult | StudyResult | NoResult:
     if shared_length(a.tokens.ids, b.tokens.ids) > asked.position:
         advice = "Change a word in B, before the answer, so that the answer changes."
         return _wanting_b(inputs, asked, advice, "A and B do not differ yet.")
-    return _found(inputs, a, b, asked, kept)
-
-
-def _has_mlps(inputs: Inputs) -> bool:
-    return inputs.state.of(CircuitChoices).mlps and bool(inputs.a.trace.model.config.mlp_width)
+    return _found(inputs, a, b, asked, kept, mlps)
 
 
 def _wanting_b(inputs: Inputs, asked: ResolvedQuestion, advice: str, headline: str) -> NoResult:
@@ -78,10 +75,11 @@ def _wanting_b(inputs: Inputs, asked: ResolvedQuestion, advice: str, headline: s
     return NoResult(advice, headline, wants_b=True, suggestions=found)
 
 
-def _found(inputs: Inputs, a: Trace, b: Trace, asked: ResolvedQuestion, kept: int) -> CircuitResult:
+def _found(
+    inputs: Inputs, a: Trace, b: Trace, asked: ResolvedQuestion, kept: int, mlps: bool
+) -> CircuitResult:
     metric, ids = inputs.metric(asked), a.tokens.ids[: asked.position + 1]
     seconds = circuit_seconds(a.model, ids, b.tokens.ids)
-    mlps = _has_mlps(inputs)
     found = inputs.job(outline, a, b, metric, MOST, mlps, seconds=seconds).result
     if found is None:
         return CircuitResult(asked, None, {}, seconds)

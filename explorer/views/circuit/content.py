@@ -53,7 +53,7 @@ def node_name(frame: Frame, node: Node) -> str:
 
 
 def has_mlps(frame: Frame) -> bool:
-    return frame.state.of(CircuitChoices).mlps and bool(frame.opened.config.mlp_width)
+    return frame.state.of(CircuitChoices).has_mlps(frame.opened.config)
 
 
 def caveat(frame: Frame) -> str:
