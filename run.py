@@ -63,6 +63,8 @@ def provide_system_packages(arguments: "list[str]", testing: bool) -> None:
         missing["a font"] = "fonts-dejavu-core"
     if all_tests and system["is_debian"]():
         missing.update({name: p for name, p in TEST_PROGRAMS.items() if not shutil.which(name)})
+        if not any(Path("/usr/share/fonts").rglob("NotoSansCJK*")):
+            missing["a Chinese font"] = "fonts-noto-cjk"
     if not missing:
         return
     if os.geteuid() == 0 and system["is_debian"]():

@@ -29,7 +29,9 @@ from headscope.explorer.interrupts import Interrupts
 from headscope.explorer.options import Options
 from headscope.explorer.registry import View
 from headscope.explorer.session.status import STAND_IN
+from headscope.explorer.shell.speech import speak
 from headscope.explorer.shell.window import Window
+from headscope.language import Message, in_english, language, sentences
 from headscope.models.errors import HeadscopeError
 from headscope.models.heads import head_name
 from headscope.models.loading.catalog import local_path
@@ -67,7 +69,8 @@ def open_window(
     if is_first_start := not (remembered or options.begins_a_document) and state == State():
         state = FIRST_SCREEN
     missing = options.model_to_ask_about(content)
-    window = Window(state if is_first_start else remembered or State(), preferences, options.device)
+    first = state if is_first_start else remembered or State()
+    window = Window(first, preferences, options.device, options.language or "")
 
     def check_arguments(engine: Engine) -> None:
         window.session.model_opened.disconnect(check_arguments)
@@ -96,11 +99,15 @@ def open_window(
     document.changed()  # this loads the model, even if the State is the remembered one
     if path := options.file_named_as_text:
         window.notices.ask(
-            f"{path.name} is also the name of a file. Open that file?",
-            Offer("Open", "Read it in place of this text", partial(window.open, path)),
+            Message("{name} is also the name of a file. Open that file?", name=path.name),
+            Offer(
+                Message("Open"),
+                Message("Read it in place of this text"),
+                partial(window.open, path),
+            ),
         )
     if remarks := options.remarks(content, options.pair_set):
-        window.notices.report(HeadscopeError(" ".join(remarks)))
+        window.notices.report(HeadscopeError(sentences(*remarks)))
     if trouble:
         window.notices.report(trouble)
     if missing:
@@ -113,16 +120,25 @@ def write_files(options: Options, content: saved.Saved | TextFile | None) -> int
     state = options.applied_to(State(), content)
     if missing := options.model_to_ask_about(content):
         raise HeadscopeError(
-            f"{options.open} needs {missing.download}, which is not on this machine. "
-            f"To download it, add --model {missing.source}."
+            Message(
+                "{file} needs {model}, which is not on this machine. To download it, add "
+                "--model {source}.",
+                file=options.open,
+                model=missing.download,
+                source=missing.source,
+            )
         )
     if state.other_model and options.compare_model is None and (name := state.other_model.download):
         raise HeadscopeError(
-            f"{options.open} needs {name} as B, which is not on this machine. "
-            f"To download it, add --compare-model {name}."
+            Message(
+                "{file} needs {name} as B, which is not on this machine. To download it, add "
+                "--compare-model {name}.",
+                file=options.open,
+                name=name,
+            )
         )
     if path := options.file_named_as_text:
-        _tell(f"using the name {path} as the text. --open reads the file.")
+        _tell(Message("Using the name {path} as the text. --open reads the file.", path=path))
     from headscope.explorer.compute.engine import Engine
 
     engine = finish(Engine.opening(state.model, options.device, state.design))
@@ -148,40 +164,49 @@ def write_files(options: Options, content: saved.Saved | TextFile | None) -> int
     ]
     told += remarks_on(replace(plain, state=alone))
     if chosen.head not in (state.head, State.head):
-        told.append(f"There is no head {head_name(chosen.head)}. Using {head_name(state.head)}.")
+        told.append(
+            Message(
+                "There is no head {head}. Using {used}.",
+                head=head_name(chosen.head),
+                used=head_name(state.head),
+            )
+        )
     _tell(*told)
     _application()
+    written = options.export, options.export_view, options.screenshot
+    _tell(speak(options.language or "", needs_font=any(map(_is_picture, written))))
     style = Style(has_caption=not options.no_caption)
     if (path := options.export) and options.lesson:
         ruled = GridChoices(pattern=Pattern.RULE) if engine.model.about.trained else alone.grid
         lesson.check_lesson(frame := focus_of(engine.complete(replace(alone, grid=ruled)))[0])
         write_whole(path, lesson.lesson(frame, engine.traces(frame)))
-        _tell(lesson.contents(frame))
+        with in_english():
+            _tell(lesson.contents(frame))
     elif path := options.export:
         has_own_text = options.text is not None or options.open
         frame, suffix = (
             focus_of(engine.complete(alone if has_own_text else state))[0],
             path.suffix.lower(),
         )
-        is_page = suffix == ".html"
-        write_whole(path, engine.page(frame)() if is_page else export(frame, suffix, style=style))
+        write_whole(
+            path, engine.page(frame)() if suffix == ".html" else export(frame, suffix, style=style)
+        )
     if path := options.export_view:
         frame = engine.complete(state, view=True)
         write_whole(path, export_view(frame, path.suffix.lower(), style=style))
         _tell(*(each for each in _of_view(frame) if each not in told))
     if options.screenshot:
         is_first_start = chosen == State() and not options.begins_a_document
-        write_whole(
-            options.screenshot, _screenshot(engine, FIRST_SCREEN if is_first_start else chosen)
-        )
+        shown = FIRST_SCREEN if is_first_start else chosen
+        write_whole(options.screenshot, _screenshot(engine, shown))
     if path := options.save:
         if is_shown_copy(chosen.model.source):
             folder = engine.keep_model_beside(path)
             chosen = replace(chosen, model=replace(chosen.model, source=str(folder)))
-            _tell(f"The model is kept beside the file, as {folder.name}.")
+            _tell(Message("The model is kept beside the file, as {name}.", name=folder.name))
         saved.save(chosen, path, plain.weights)
         if unseen := saved.unseen_in(chosen, path):
-            _tell(f"Saved {path.name}. {unseen}")
+            _tell(Message("Saved {name}. {unseen}", name=path.name, unseen=unseen))
     return 0
 
 
@@ -209,15 +234,25 @@ def _check_model(frame: Frame, file: saved.Saved | None) -> list[str]:
     about, timeline, step = frame.opened.about, frame.timeline, frame.state.step
     remark = file.model_remark(about.fingerprint) if file else ""
     if file and file.gone and file.is_other_model(about.fingerprint):
-        raise HeadscopeError(f"{remark} Say which model to use with --model.")
+        raise HeadscopeError(
+            Message("{remark} Say which model to use with --model.", remark=remark)
+        )
     why = timeline.why_not(step) if timeline else ""
     if step is not None and (why or not timeline):
+        no_steps = Message("This model has no steps.")
         raise HeadscopeError(
-            f"The file was saved at {step_name(step)}. {why or 'This model has no steps.'} "
-            "To use another, name it with --model."
+            Message(
+                "The file was saved at {step}. {reason} To use another, name it with --model.",
+                step=step_name(step),
+                reason=why or no_steps,
+            )
         )
     of_b = file.other_remark(frame.state, frame.weights) if file else ""
-    skipped = [f"{why} Using {step_name(timeline.step)}."] if timeline and why else []
+    skipped = (
+        [Message("{reason} Using {step}.", reason=why, step=step_name(timeline.step))]
+        if timeline and why
+        else []
+    )
     return [*about.assumed, *skipped, *(timeline.remarks if timeline else ()), remark, of_b]
 
 
@@ -225,17 +260,29 @@ def _of_view(frame: Frame) -> list[str]:
     result = frame.focus.view if frame.focus else None
     skipped = result.skipped.items() if isinstance(result, StudyResult) else ()
     steps = frame.timeline.remarks if frame.timeline else []
-    return [*remarks_on(frame), *steps, *(f"Pair {n + 1} is skipped. {why}" for n, why in skipped)]
+    return [
+        *remarks_on(frame),
+        *steps,
+        *(
+            Message("Pair {number} is skipped. {reason}", number=n + 1, reason=why)
+            for n, why in skipped
+        ),
+    ]
 
 
-def _tell(*sentences: str) -> None:
-    for sentence in filter(None, sentences):
+def _is_picture(path: Path | None) -> bool:
+    return path is not None and path.suffix.lower() in (".svg", ".pdf", ".png")
+
+
+def _tell(*remarks: str) -> None:
+    """Prints on the terminal, which is always in English."""
+    for sentence in filter(None, remarks):
         print("headscope:", " ".join(sentence.splitlines()), file=sys.stderr)
 
 
 def _screenshot(engine: Engine, state: State) -> bytes:
     with TemporaryDirectory() as folder:
-        window = Window(state, Preferences(Path(folder)))
+        window = Window(state, Preferences(Path(folder)), language=language())
         try:
             window.setAttribute(Qt.WidgetAttribute.WA_DontShowOnScreen)
             window.resize(1440, 900)

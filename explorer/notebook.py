@@ -14,6 +14,7 @@ from pathlib import Path
 
 from headscope.explorer import system
 from headscope.explorer.document.state import State
+from headscope.language import Message
 from headscope.models.errors import HeadscopeError, first_line
 from headscope.models.formats import native
 from headscope.models.limits import check_text
@@ -76,7 +77,11 @@ def _handed_over(model: Model) -> str:
         native.write(model, folder)
     except Exception as error:  # safetensors raises its own error type for a full disk
         raise HeadscopeError(
-            f"The model could not be written to {root} ({first_line(error)}). Make room there, or "
-            "set HEADSCOPE_CACHE."
+            Message(
+                "The model could not be written to {root} ({reason}). Make room there, or set "
+                "HEADSCOPE_CACHE.",
+                root=root,
+                reason=first_line(error),
+            )
         ) from error
     return str(folder)

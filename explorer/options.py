@@ -26,6 +26,7 @@ from headscope.explorer.document.splice import Splice
 from headscope.explorer.document.state import Answer, ModelChoice, Side, State
 from headscope.explorer.document.tables import Table
 from headscope.explorer.registry import View
+from headscope.language import LANGUAGES, Message, sentences
 from headscope.models.assumptions import (
     Activation,
     Windows,
@@ -134,6 +135,7 @@ def _parser() -> _Parser:
         help="put the start token in front, or not (default: as the model's makers advise)",
     )
     add("--view", choices=[view.value for view in View], help="the view in the centre")
+    add("--language", choices=LANGUAGES, help="of the window and figures (default: the system's)")
     add("--open", type=_path, metavar="FILE", help="a .headscope file or a text file")
     add("--save", type=_path, metavar="FILE", help="write a .headscope file")
     add("--export", type=_path, metavar="FILE", help=f"write the grid: {', '.join(EXPORTS)}")
@@ -177,6 +179,7 @@ class Options:
     mask: list[SpelledMask]
     start_token: bool | None
     view: str | None
+    language: str | None
     open: Path | None
     save: Path | None
     export: Path | None
@@ -189,23 +192,34 @@ class Options:
         for text in (self.text, self.compare, self.target, self.against):
             check_text(text or "")
         if self.compare is not None and self.compare_model is not None:
-            raise HeadscopeError("B is a text or a model. Give --compare or --compare-model.")
+            raise HeadscopeError(
+                Message("B is a text or a model. Give --compare or --compare-model.")
+            )
         if self.columns is not None and not self.pairs:
-            raise HeadscopeError("--columns needs a file of pairs. Name one with --pairs.")
+            raise HeadscopeError(Message("--columns needs a file of pairs. Name one with --pairs."))
         if self.n_heads is not None and self.n_heads < 1:
-            raise HeadscopeError(f"--n-heads must be 1 or more, not {self.n_heads}.")
+            raise HeadscopeError(
+                Message("--n-heads must be 1 or more, not {n_heads}.", n_heads=self.n_heads)
+            )
         if self.start_id is not None and not 0 <= self.start_id < 2**31:
-            raise HeadscopeError(f"--start-id must be a token's id, not {self.start_id}.")
+            raise HeadscopeError(
+                Message("--start-id must be a token's id, not {start_id}.", start_id=self.start_id)
+            )
         if self.export and self.export.suffix.lower() not in EXPORTS:
-            raise HeadscopeError(f"--export needs a file that ends in {', '.join(EXPORTS)}.")
+            raise HeadscopeError(
+                Message("--export needs a file that ends in {names}.", names=", ".join(EXPORTS))
+            )
         if self.lesson and not (self.export and self.export.suffix.lower() == ".html"):
-            raise HeadscopeError("--lesson needs --export with a file that ends in .html.")
+            raise HeadscopeError(Message("--lesson needs --export with a file that ends in .html."))
         if self.export_view and self.export_view.suffix.lower() not in VIEW_EXPORTS:
             raise HeadscopeError(
-                f"--export-view needs a file that ends in {', '.join(VIEW_EXPORTS)}."
+                Message(
+                    "--export-view needs a file that ends in {names}.",
+                    names=", ".join(VIEW_EXPORTS),
+                )
             )
         if self.screenshot and self.screenshot.suffix.lower() != ".png":
-            raise HeadscopeError("--screenshot needs a file that ends in .png.")
+            raise HeadscopeError(Message("--screenshot needs a file that ends in .png."))
         if self.save:
             saved.check_replaceable(self.save)
         self._check_outputs()
@@ -231,7 +245,13 @@ class Options:
                 is_opened = other == "--open" or (other == "TEXT" and _is_saved_file(its))
                 if its and _is_same_file(path, its) and not (flag == "--save" and is_opened):
                     raise HeadscopeError(
-                        f"{flag} would replace {path}, which {other} names too. Give another name."
+                        Message(
+                            "{flag} would replace {path}, which {other} names too. Give another "
+                            "name.",
+                            flag=flag,
+                            path=path,
+                            other=other,
+                        )
                     )
             named[flag] = path
 
@@ -269,7 +289,7 @@ class Options:
         try:
             return pairs.pairs_of(*self.pair_table, tokenizer)
         except UnclearError as error:
-            raise HeadscopeError(f"{error} {HOW}") from None
+            raise HeadscopeError(sentences(str(error), HOW)) from None
 
     @property
     def begins_a_document(self) -> bool:
@@ -326,8 +346,10 @@ class Options:
             found.append(content.remark)
         if self.pairs and (self.target or self.against or self.token is not None):
             found.append(
-                "Each pair has its own answers, read at its end. --target, --against and --token "
-                "hold only for texts A and B."
+                Message(
+                    "Each pair has its own answers, read at its end. --target, --against and "
+                    "--token hold only for texts A and B."
+                )
             )
         if (
             isinstance(content, saved.Saved)
@@ -337,8 +359,11 @@ class Options:
             own = content.state.model
             if own != ModelChoice(own.source):
                 found.append(
-                    f"The file's settings, such as its tokenizer, are for {title_of(own.source)}. "
-                    "They are not used with another model."
+                    Message(
+                        "The file's settings, such as its tokenizer, are for {source}. They are "
+                        "not used with another model.",
+                        source=title_of(own.source),
+                    )
                 )
         return [each for each in found if each]
 

@@ -14,14 +14,16 @@ from importlib import import_module
 from types import ModuleType
 from typing import Any, Literal, Self
 
+from headscope.language import Message
+
 
 class Room(Enum):
     """A group of views, with its caption and tooltip."""
 
-    ONE = "One head", "What does one head do?"
-    MANY = "Many heads", "How do heads work together?"
-    TEXT = "Whole text", "What do the heads do for a whole text?"
-    MAKE = "Make a head", "Wire a head yourself, or watch one being learnt"
+    ONE = Message("One head"), Message("What does one head do?")
+    MANY = Message("Many heads"), Message("How do heads work together?")
+    TEXT = Message("Whole text"), Message("What do the heads do for a whole text?")
+    MAKE = Message("Make a head"), Message("Wire a head yourself, or watch one being learnt")
 
     def __init__(self, caption: str, tip: str) -> None:
         self.caption, self.tip = caption, tip
@@ -55,19 +57,97 @@ _FOLLOWS = Pane.QUESTION | _GRID
 class View(StrEnum):
     """A view of the centre panel, with its room, its panes, its caption and its tooltip."""
 
-    STEPS = "steps", Room.ONE, _ALL, "Step by step", "Follow a token through the head"
-    PROBE = "probe", Room.ONE, _ALL, "What and where", "Try other words in each place"
-    SPACE = "space", Room.ONE, _ALL, "Q·K space", "The query (Q) and the keys (K), as a map"
-    EVIDENCE = "evidence", Room.ONE, _ALL, "Evidence", "What it does in many sentences"
-    ANSWER = "answer", Room.MANY, Pane.QUESTION, "Why this word?", "The links behind a prediction"
-    EFFECTS = "effects", Room.MANY, _ASKS, "Which heads matter", "The heads behind an answer"
-    CIRCUIT = "circuit", Room.MANY, _ASKS, "Circuit", "Which heads feed which, to the answer"
-    SOURCES = "sources", Room.MANY, _TOKENS, "Why there?", "Who made this head look where it does"
-    LAYERS = "layers", Room.MANY, _FOLLOWS, "Layers", "How the answer grows, layer by layer"
-    READ = "read", Room.TEXT, _READS, "Read", "The text, tinted by surprise or attention"
-    WRITE = "write", Room.TEXT, _READS, "Write", "The model goes on, untouched and masked"
-    HAND = "hand", Room.MAKE, Pane.GRID, "By hand", "Set every number of a head yourself"
-    TRAINING = "training", Room.MAKE, _WATCHES, "By training", "Watch a head being learnt"
+    STEPS = (
+        "steps",
+        Room.ONE,
+        _ALL,
+        Message("Step by step"),
+        Message("Follow a token through the head"),
+    )
+    PROBE = (
+        "probe",
+        Room.ONE,
+        _ALL,
+        Message("What and where"),
+        Message("Try other words in each place"),
+    )
+    SPACE = (
+        "space",
+        Room.ONE,
+        _ALL,
+        Message("Q·K space"),
+        Message("The query (Q) and the keys (K), as a map"),
+    )
+    EVIDENCE = (
+        "evidence",
+        Room.ONE,
+        _ALL,
+        Message("Evidence"),
+        Message("What it does in many sentences"),
+    )
+    ANSWER = (
+        "answer",
+        Room.MANY,
+        Pane.QUESTION,
+        Message("Why this word?"),
+        Message("The links behind a prediction"),
+    )
+    EFFECTS = (
+        "effects",
+        Room.MANY,
+        _ASKS,
+        Message("Which heads matter"),
+        Message("The heads behind an answer"),
+    )
+    CIRCUIT = (
+        "circuit",
+        Room.MANY,
+        _ASKS,
+        Message("Circuit"),
+        Message("Which heads feed which, to the answer"),
+    )
+    SOURCES = (
+        "sources",
+        Room.MANY,
+        _TOKENS,
+        Message("Why there?"),
+        Message("Who made this head look where it does"),
+    )
+    LAYERS = (
+        "layers",
+        Room.MANY,
+        _FOLLOWS,
+        Message("Layers"),
+        Message("How the answer grows, layer by layer"),
+    )
+    READ = (
+        "read",
+        Room.TEXT,
+        _READS,
+        Message("Read"),
+        Message("The text, tinted by surprise or attention"),
+    )
+    WRITE = (
+        "write",
+        Room.TEXT,
+        _READS,
+        Message("Write"),
+        Message("The model goes on, untouched and masked"),
+    )
+    HAND = (
+        "hand",
+        Room.MAKE,
+        Pane.GRID,
+        Message("By hand"),
+        Message("Set every number of a head yourself"),
+    )
+    TRAINING = (
+        "training",
+        Room.MAKE,
+        _WATCHES,
+        Message("By training"),
+        Message("Watch a head being learnt"),
+    )
 
     room: Room
     panes: Pane

@@ -3,6 +3,8 @@
 import inspect
 import warnings
 
+from headscope.language import Message
+
 
 class HeadscopeError(Exception):
     """The base of every error a user can cause. Its message says what to do."""
@@ -30,7 +32,13 @@ def brief(value: object, limit: int = 60) -> str:
 def check_type(name: str, value: object, kind: type, source: str) -> None:
     if not isinstance(value, kind):
         raise HeadscopeError(
-            f"{name} must be a {kind.__name__.lower()} from {source}, not {brief(value)}."
+            Message(
+                "{name} must be a {kind} from {source}, not {value}.",
+                name=name,
+                kind=kind.__name__.lower(),
+                source=source,
+                value=brief(value),
+            )
         )
 
 

@@ -9,6 +9,7 @@ import torch
 from numpy.typing import ArrayLike
 from torch import Tensor
 
+from headscope.language import Message
 from headscope.models.core.config import Config
 from headscope.models.core.parameters import Block, Linear, Parameters
 from headscope.models.core.torch_defaults import default_torch_settings
@@ -47,13 +48,20 @@ def by_hand(
     those. The matrices are [D, d], and values may have another d than queries and keys.
     """
     if not (isinstance(words, Mapping) and words and all(isinstance(x, str) for x in words)):
-        raise HeadscopeError(f"words must map each word to its embedding, not {brief(words)}.")
-    embeddings = tuple(_numbers(f"The embedding of {x!r}", words[x], 1)[0] for x in words)
+        raise HeadscopeError(
+            Message("words must map each word to its embedding, not {words}.", words=brief(words))
+        )
+    embeddings = tuple(
+        _numbers(Message("The embedding of {word}", word=repr(x)), words[x], 1)[0] for x in words
+    )
     query, value = _numbers("W_query", W_query), _numbers("W_value", W_value)
     if len(query) != len(embeddings[0]) == len(query[0]):
         raise HeadscopeError(
-            f"W_query needs a row for each of the {len(query[0])} dimensions. nn.Linear keeps its "
-            "matrix turned over: give its .weight.T."
+            Message(
+                "W_query needs a row for each of the {count} dimensions. nn.Linear keeps its "
+                "matrix turned over: give its .weight.T.",
+                count=len(query[0]),
+            )
         )
     design = Design(
         words=tuple(words),
@@ -135,6 +143,12 @@ def _numbers(name: str, given: ArrayLike, axes: int = 2) -> Matrix:
     except (TypeError, ValueError, RuntimeError, OverflowError):
         array = np.zeros(())
     if array.ndim != axes or not array.size:
-        kind = "a table of numbers, with rows of one length" if axes == 2 else "a list of numbers"
-        raise HeadscopeError(f"{name} must be {kind}, not {brief(given)}.")
+        kind = (
+            Message("a table of numbers, with rows of one length")
+            if axes == 2
+            else Message("a list of numbers")
+        )
+        raise HeadscopeError(
+            Message("{name} must be {kind}, not {given}.", name=name, kind=kind, given=brief(given))
+        )
     return matrix(np.atleast_2d(array).tolist())

@@ -4,6 +4,7 @@ import re
 from enum import StrEnum
 from typing import NamedTuple, TypeAlias
 
+from headscope.language import Message
 from headscope.models.errors import HeadscopeError, brief
 
 Head: TypeAlias = tuple[int, int]
@@ -54,5 +55,7 @@ def mlp_name(layer: int) -> str:
 def parse_head(name: str) -> Head:
     match = re.fullmatch(r"([0-9]{1,6})\.([0-9]{1,6})", name.strip())
     if not match:
-        raise HeadscopeError(f"{brief(name)} is not a head. Write layer.head, such as 3.2.")
+        raise HeadscopeError(
+            Message("{name} is not a head. Write layer.head, such as 3.2.", name=brief(name))
+        )
     return int(match[1]), int(match[2])

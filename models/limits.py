@@ -2,6 +2,7 @@
 
 import re
 
+from headscope.language import Message
 from headscope.models.errors import HeadscopeError
 
 MAX_TOKENS = 2048
@@ -20,12 +21,17 @@ BATCH_TOKENS = 256  # bounds a batch's memory, and how long a keystroke waits be
 
 def check_text(text: str) -> None:
     if not isinstance(text, str):
-        raise HeadscopeError(f"The text must be a str, not {type(text).__name__}.")
+        raise HeadscopeError(
+            Message("The text must be a str, not {kind}.", kind=type(text).__name__)
+        )
     try:
         size = len(text.encode())
     except UnicodeEncodeError as error:
         raise HeadscopeError(
-            f"Character {error.start + 1} of the text is not valid Unicode. Remove it."
+            Message(
+                "Character {number} of the text is not valid Unicode. Remove it.",
+                number=error.start + 1,
+            )
         ) from None
     if size > MAX_BYTES:
         raise too_long(size)
@@ -37,11 +43,18 @@ def plain_newlines(text: str) -> str:
 
 
 def too_long(size: int) -> HeadscopeError:
-    return HeadscopeError(f"That makes {size:,} bytes of text, and the limit is 1 MB. Use a part.")
+    return HeadscopeError(
+        Message("That makes {size:,} bytes of text, and the limit is 1 MB. Use a part.", size=size)
+    )
 
 
 def check_page(count: int) -> None:
     if count > MAX_PAGE_TOKENS:
         raise HeadscopeError(
-            f"A page takes up to {MAX_PAGE_TOKENS} tokens, and this text has {count:,}. Shorten it."
+            Message(
+                "A page takes up to {max_page_tokens} tokens, and this text has {count:,}. "
+                "Shorten it.",
+                max_page_tokens=MAX_PAGE_TOKENS,
+                count=count,
+            )
         )

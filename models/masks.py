@@ -12,6 +12,7 @@ from functools import cached_property
 from numbers import Integral, Real
 from typing import Any, TypeAlias
 
+from headscope.language import Message, with_commas, with_semicolons
 from headscope.models.core.config import Config
 from headscope.models.errors import HeadscopeError, brief
 from headscope.models.heads import Head, head_name, mlp_name
@@ -75,7 +76,7 @@ class Masks:
     @classmethod
     def of(cls, written: WrittenMasks | None) -> "Masks":
         if not isinstance(written, Mapping | None):
-            raise HeadscopeError('masks must be a dict, such as {(3, 2): "zero"}.')
+            raise HeadscopeError(Message('masks must be a dict, such as {(3, 2): "zero"}.'))
         sites = {_read_site(site): value for site, value in (written or {}).items()}
         return cls(frozenset((site, _read_value(site, x)) for site, x in sites.items()))
 
@@ -106,8 +107,14 @@ class Masks:
         for site, value in self:
             if links <= NAMED_LINKS or not isinstance(site, LinkSite):
                 by_value.setdefault(value, []).append(_name(site))
-        named = [f"{', '.join(names)} ({x})" for x, names in by_value.items() if names]
-        return "; ".join(named + [f"{links:,} links"] * (links > NAMED_LINKS))
+        named = [
+            Message("{what} ({detail})", what=with_commas(names), detail=MODE_NAMES.get(x, x))
+            for x, names in by_value.items()
+            if names
+        ]
+        return with_semicolons(
+            named + [Message("{links:,} links", links=links)] * (links > NAMED_LINKS)
+        )
 
     # What the window shows of one head.
 
@@ -133,15 +140,19 @@ class Masks:
 
     def summary(self, head: Head) -> str:
         """Returns a few words on a head's masks, as in “zero” or “× 2, links”, or else ""."""
-        parts = {}
+        parts: dict[int, str] = {}
         for site, value in self.on(head):
             if isinstance(site, LinkSite):
-                parts[2] = "links"
+                parts[2] = Message("links")
             elif site.position is None:
-                parts[0] = value if isinstance(value, Mode) else f"× {value:g}".replace("-", "−")
+                parts[0] = (
+                    MODE_NAMES[value]
+                    if isinstance(value, Mode)
+                    else f"× {value:g}".replace("-", "−")
+                )
             else:
-                parts[1] = "at tokens"
-        return ", ".join(parts[n] for n in sorted(parts))
+                parts[1] = Message("at tokens")
+        return with_commas(parts[n] for n in sorted(parts))
 
     def value_at(self, head: Head, position: int | None) -> MaskValue | None:
         """Returns what a head is set to at a token or, with None, wherever it is not narrowed."""
@@ -214,10 +225,23 @@ class Masks:
 NO_MASKS = Masks()
 
 
+MODE_NAMES: dict[MaskValue, str] = {
+    Mode.ZERO: Message("zero"),
+    Mode.MEAN: Message("mean"),
+    Mode.RULE: Message("rule"),
+}
+
+
 def parse_mode(name: object) -> Mode:
     if isinstance(name, str) and name in tuple(Mode):
         return Mode(name)
-    raise HeadscopeError(f"{brief(name)} is not a kind of mask. Use one of: {', '.join(Mode)}.")
+    raise HeadscopeError(
+        Message(
+            "{name} is not a kind of mask. Use one of: {names}.",
+            name=brief(name),
+            names=", ".join(Mode),
+        )
+    )
 
 
 def _read_site(written: Any) -> Site:
@@ -231,8 +255,11 @@ def _read_site(written: Any) -> Site:
         case [int(), int() | None, int(), int()]:
             return LinkSite(*parts)
     raise HeadscopeError(
-        f"{brief(written)} is not a head. Give a (layer, head) pair, such as (3, 2), with a "
-        'position or a query and a key after them if you wish, or an MLP, such as "mlp 3".'
+        Message(
+            "{written} is not a head. Give a (layer, head) pair, such as (3, 2), with a position "
+            'or a query and a key after them if you wish, or an MLP, such as "mlp 3".',
+            written=brief(written),
+        )
     )
 
 
@@ -250,23 +277,37 @@ def _name(site: Site) -> str:
     if isinstance(site, MlpSite):
         name = f"MLP {site.layer}"
     else:
-        name = f"layer {site.layer}" if site.head is None else head_name((site.layer, site.head))
+        name = (
+            Message("layer {layer}", layer=site.layer)
+            if site.head is None
+            else head_name((site.layer, site.head))
+        )
     if isinstance(site, LinkSite):
-        return f"{name} from token {site.position} to {site.key}"
-    return name if site.position is None else f"{name} at token {site.position}"
+        return Message(
+            "{name} from token {position} to {key}", name=name, position=site.position, key=site.key
+        )
+    return (
+        name
+        if site.position is None
+        else Message("{name} at token {position}", name=name, position=site.position)
+    )
 
 
 def _read_value(site: Site, value: object) -> MaskValue:
     is_number = not isinstance(value, bool)
     if isinstance(value, Real) and not math.isfinite(value):
-        raise HeadscopeError(f"A mask takes a finite number, not {value}.")
+        raise HeadscopeError(Message("A mask takes a finite number, not {value}.", value=value))
     read = float(value) if isinstance(value, Real) and is_number else parse_mode(value)
     if isinstance(site, LinkSite) and not (
         read is Mode.MEAN or (isinstance(read, float) and 0 <= read <= 1)
     ):
-        raise HeadscopeError(f'A link takes a weight from 0 to 1, or "mean", not {brief(value)}.')
+        raise HeadscopeError(
+            Message(
+                'A link takes a weight from 0 to 1, or "mean", not {value}.', value=brief(value)
+            )
+        )
     if isinstance(site, MlpSite) and read is Mode.RULE:
-        raise HeadscopeError('An MLP has no rule. Give it "zero", "mean" or a strength.')
+        raise HeadscopeError(Message('An MLP has no rule. Give it "zero", "mean" or a strength.'))
     return read
 
 
@@ -274,11 +315,16 @@ def _checked(site: Site, config: Config, tokens: int | None) -> Site:
     if not isinstance(site, MlpSite):
         config.check_head((site.layer, site.head or 0))
     elif not (config.mlp_width and site.layer < config.layers):
-        raise HeadscopeError(f"This model has no MLP {site.layer}.")
+        raise HeadscopeError(Message("This model has no MLP {layer}.", layer=site.layer))
 
     def counted_from_0(position: int) -> int:
         if not -(tokens or 0) <= position < (config.context if tokens is None else tokens):
-            raise HeadscopeError(f"A mask names token {position}, which the text does not have.")
+            raise HeadscopeError(
+                Message(
+                    "A mask names token {position}, which the text does not have.",
+                    position=position,
+                )
+            )
         return position if position >= 0 else position + (tokens or 0)
 
     if site.position is not None:
@@ -286,5 +332,11 @@ def _checked(site: Site, config: Config, tokens: int | None) -> Site:
     if isinstance(site, LinkSite):
         site = replace(site, key=counted_from_0(site.key))
         if config.causal and site.key not in config.scoring(site.layer).seen(site.position):
-            raise HeadscopeError(f"Token {site.position} does not see token {site.key}.")
+            raise HeadscopeError(
+                Message(
+                    "Token {position} does not see token {key}.",
+                    position=site.position,
+                    key=site.key,
+                )
+            )
     return site

@@ -8,6 +8,7 @@ from collections.abc import Mapping
 
 import torch
 
+from headscope.language import Message
 from headscope.models.designs.design import SPECIAL, Design, identity, matrix
 from headscope.models.hand import build_model
 from headscope.models.rules.kinds import Kind
@@ -64,13 +65,22 @@ SPACES: tuple[dict[str, tuple[Mix, Mix]], ...] = (
 WIRING = {
     (0, 0): Wiring(
         Kind.WORDS,
-        "From a noun, looks at the nearest article before it. Otherwise rests on the start token.",
-        f"Scores: an article {ARTICLE:g}, the start token {RESTING:g}, each place later {NEARER:g}",
+        Message(
+            "From a noun, looks at the nearest article before it. Otherwise rests on the start "
+            "token."
+        ),
+        Message(
+            "Scores: an article {article:g}, the start token {resting:g}, each place later "
+            "{nearer:g}",
+            article=ARTICLE,
+            resting=RESTING,
+            nearer=NEARER,
+        ),
     ),
     (0, 1): Wiring(
         Kind.PREVIOUS,
-        "Looks at the previous token.",
-        "Its key is a position on a circle, and its query is that turned back one place",
+        Message("Looks at the previous token."),
+        Message("Its key is a position on a circle, and its query is that turned back one place"),
     ),
 }
 

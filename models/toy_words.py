@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 
+from headscope.language import Message
 from headscope.models.errors import HeadscopeError, brief
 
 TOY = "toy"
@@ -38,13 +39,21 @@ def added_words(source: str) -> dict[str, str]:
 def with_word(added: Mapping[str, str], word: str, kind: str) -> dict[str, str]:
     word = word.strip().lower()
     if kind not in KINDS:
-        raise HeadscopeError(f"{brief(kind)} is no kind of word. Use one of: {', '.join(KINDS)}.")
+        raise HeadscopeError(
+            Message(
+                "{kind} is no kind of word. Use one of: {names}.",
+                kind=brief(kind),
+                names=", ".join(KINDS),
+            )
+        )
     if not re.fullmatch(WORD, word):
-        raise HeadscopeError(f"{brief(word)} is not one word of up to 30 letters.")
+        raise HeadscopeError(
+            Message("{word} is not one word of up to 30 letters.", word=brief(word))
+        )
     if any(word in words.split() for words in WORDS.values()):
-        raise HeadscopeError(f"The toy knows “{word}” already.")
+        raise HeadscopeError(Message("The toy knows “{word}” already.", word=word))
     if len(more := {**added, word: kind}) > MOST:
-        raise HeadscopeError(f"The toy takes up to {MOST} more words.")
+        raise HeadscopeError(Message("The toy takes up to {most} more words.", most=MOST))
     return more
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import TypeAlias
 
+from headscope.language import Message
 from headscope.models.tokenizers.base import Tokenizer
 
 WordsByKind: TypeAlias = Mapping[str, tuple[int, ...]]
@@ -44,7 +45,31 @@ def listed_words(tokenizer: Tokenizer) -> dict[str, tuple[int, ...]]:
     return {kind: ids for kind, ids in found.items() if ids}
 
 
+PLURALS = {
+    "article": Message("articles"),
+    "preposition": Message("prepositions"),
+    "noun": Message("nouns"),
+    "plural": Message("plural nouns"),
+    "verb": Message("verbs"),
+    r"past verb": Message("past verbs"),
+    "adjective": Message("adjectives"),
+    "adverb": Message("adverbs"),
+    "name": Message("names"),
+    "number": Message("numbers"),
+    "pronoun": Message("pronouns"),
+    "conjunction": Message("conjunctions"),
+    r"helper verb": Message("helper verbs"),
+    r"question word": Message("question words"),
+    "punctuation": Message("punctuation"),
+    r"other word": Message("other words"),
+    r"word piece": Message("word pieces"),
+    r"capital letter": Message("capital letters"),
+    "letter": Message("letters"),
+    OWN: Message("your words"),
+    SAME: Message("the same word"),
+}
+
+
 def plural(kind: str) -> str:
     """Returns a kind's name as a sentence uses it, as in “looks for nouns”."""
-    names = {"plural": "plural nouns", "punctuation": "punctuation", SAME: SAME}
-    return names.get(kind, kind if kind.endswith("”") else f"{kind}s")  # or it is one quoted word
+    return PLURALS.get(kind, kind)  # or it is one quoted word

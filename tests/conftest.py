@@ -7,6 +7,7 @@ os.environ["QT_QPA_PLATFORM"] = "offscreen"
 # Qt says that a script has no font while it holds the fonts' lock. pytest-qt's handler would then
 # wait for the GIL, which the other thread that draws may hold as it waits for that lock.
 os.environ["QT_LOGGING_RULES"] = "qt.text.font.db.info=false"
+os.environ["LANGUAGE"] = "en"  # the window follows the system's language
 WORKERS = int(os.environ.get("PYTEST_XDIST_WORKER_COUNT", "0"))
 if WORKERS:  # torch's threads spin while they wait, so there must be no more than cores
     os.environ.setdefault("OMP_NUM_THREADS", str(max(1, (os.cpu_count() or 1) // WORKERS)))
@@ -15,7 +16,7 @@ if WORKERS:  # torch's threads spin while they wait, so there must be no more th
 QUICK = {
     *("test_16_bits", "test_gradients", "test_masks", "test_scoring", "test_toy"),
     *("test_transformer", "test_document", "test_scheduler", "test_status", "test_paint"),
-    "test_teaching",
+    *("test_teaching", "test_catalog"),
 }
 
 

@@ -6,6 +6,7 @@ from typing import Generic, TypeVar
 
 from headscope.explorer.compute.inputs import Inputs
 from headscope.explorer.compute.results import NoResult
+from headscope.language import Message
 from headscope.models.work import Progress, Work
 
 R = TypeVar("R")
@@ -25,7 +26,7 @@ class Computation(Generic[R]):
         """Wraps a plain function, which is so quick that a keystroke need not interrupt it."""
 
         def work(inputs: Inputs) -> Work[R | NoResult]:
-            yield Progress("Computing")
+            yield Progress(Message("Computing"))
             return compute(inputs)
 
         return cls(work, is_early)

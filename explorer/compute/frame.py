@@ -10,6 +10,7 @@ from headscope.explorer.compute.scheduler import JobOrders, Plan, Task
 from headscope.explorer.document.mask_placing import Placed, place
 from headscope.explorer.document.state import ModelChoice, OtherModel, State, Weights
 from headscope.explorer.registry import View
+from headscope.language import Message
 from headscope.models.analysis.pairing import Pairing
 from headscope.models.core.config import Config
 from headscope.models.core.scoring import Scoring
@@ -33,11 +34,11 @@ if TYPE_CHECKING:
 
 SLOW = 0.25  # seconds, after which old numbers are dimmed and new ones come a part at a time
 LITTLE = 0.05  # of the probability; masks that move less change almost nothing
-SEES_FUTURE = (
+SEES_FUTURE = Message(
     "This head sees the future, so this view cannot be used. In Make a head → By hand, switch on "
     "“Hide the future”."
 )
-NOT_YET = "The results are still being computed. Try again in a moment."
+NOT_YET = Message("The results are still being computed. Try again in a moment.")
 
 
 @dataclass(frozen=True)

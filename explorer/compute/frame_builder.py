@@ -30,6 +30,7 @@ from headscope.explorer.compute.wall import WallMaker
 from headscope.explorer.document.mask_placing import place
 from headscope.explorer.document.state import GridChoices, ModelChoice, Pattern, RunChoice
 from headscope.explorer.registry import Pane, Room, View
+from headscope.language import Message
 from headscope.models.analysis.attribution.telling_head import (
     TellingHead,
     telling_head,
@@ -71,7 +72,11 @@ class FrameBuilder:
         model, title, other, reader = cast
         self.cast, self.model = cast, model
         start = reader.config.start_id
-        which = "" if start is None else f"{model.tokenizer.label(start)}, id {start}"
+        which = (
+            ""
+            if start is None
+            else Message("{token}, id {id}", token=model.tokenizer.label(start), id=start)
+        )
         parts = frozenset(model.head_parameters((0, 0)))
         about = replace(model.about, title=title or model.about.title)
         self.opened = ModelInfo(

@@ -7,6 +7,7 @@ import numpy as np
 from headscope.explorer.compute.inputs import Inputs
 from headscope.explorer.compute.results import NoResult, ResolvedQuestion
 from headscope.explorer.compute.scheduler import Task
+from headscope.language import Message
 from headscope.models.analysis.attribution.explanation import Estimates, estimates, round_seconds
 from headscope.models.analysis.attribution.links import check_explainable
 from headscope.models.analysis.metric import Metric
@@ -15,7 +16,7 @@ from headscope.models.heads import Head
 from headscope.models.runs.trace import Array
 
 FAINT = 0.01  # log-odds; nothing smaller gets the full colour
-COMING = "The estimates are still to come."
+COMING = Message("The estimates are still to come.")
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,11 +46,11 @@ def matters(inputs: Inputs) -> Matters | None:
         return None
     cached, trace = inputs.text_run.cached, inputs.text_run.trace
     if not trace.model.config.causal:
-        return cached(Matters, "Estimates need the future hidden.")
+        return cached(Matters, Message("Estimates need the future hidden."))
     if not isinstance(asked := inputs.question, ResolvedQuestion):
         return cached(Matters, asked.problem if isinstance(asked, NoResult) else COMING)
     if (at := inputs.place_on_show(asked)) is None:
-        return cached(Matters, "B has no token at which to read the answer.")
+        return cached(Matters, Message("B has no token at which to read the answer."))
     try:
         check_explainable(at)
     except HeadscopeError as error:

@@ -3,6 +3,7 @@
 from headscope.explorer.compute.results import NoResult, ResolvedQuestion
 from headscope.explorer.compute.text_run import TextRun
 from headscope.explorer.document.state import Answer, Question
+from headscope.language import Message
 from headscope.models.analysis.answers import chance_of, spelled_answer
 from headscope.models.analysis.differences import pairing_of
 from headscope.models.analysis.metric import (
@@ -24,7 +25,7 @@ from headscope.models.work import finish
 def ask(a: TextRun, b: TextRun | None, question: Question) -> ResolvedQuestion | NoResult:
     model, tokens = a.trace.model, a.trace.tokens
     if not tokens:
-        return NoResult("Type some text in A.")
+        return NoResult(Message("Type some text in A."))
     at = tokens.find_or_last(question.position)
     in_b = pairing_of(a.trace, b.trace).counterpart(at) if b else None
 

@@ -7,6 +7,7 @@ from typing import Protocol, runtime_checkable
 
 from headscope.explorer.compute.frame import SEES_FUTURE, Frame
 from headscope.explorer.document.mask_placing import Misfit
+from headscope.language import Message, sentences
 from headscope.models.tokenizers.base import dropped_sentence
 
 
@@ -20,17 +21,22 @@ class HasRemarks(Protocol):
 
 def remarks_on(frame: Frame) -> list[str]:
     """Returns a sentence for each thing in the Frame that was not used as the user gave it."""
-    texts = {"the text": frame.a}
+    texts = {Message("the text"): frame.a}
     if frame.b is not None and not frame.other:
-        texts = {"text A": frame.a, "text B": frame.b}
-    found = [SEES_FUTURE * frame.needs_hidden_future]
+        texts = {Message("text A"): frame.a, Message("text B"): frame.b}
+    found: list[str] = [SEES_FUTURE] if frame.needs_hidden_future else []
     if other := frame.other:
         found += [other.refusal, *(other.about.assumed if other.about and frame.b else ())]
     for name, tokens in texts.items():
         if tokens.left_out:
             found.append(
-                f"The model takes {len(tokens):,} tokens, so the last {tokens.left_out:,} of "
-                f"{name} are left out."
+                Message(
+                    "The model takes {count:,} tokens, so the last {left_out:,} of {name} are "
+                    "left out.",
+                    count=len(tokens),
+                    left_out=tokens.left_out,
+                    name=name,
+                )
             )
         found.append(dropped_sentence(tokens.dropped, name))
     found += _on_masks(frame)
@@ -44,13 +50,28 @@ def _on_masks(frame: Frame) -> list[str]:
     in_a, *in_b = (each.misfits for each in frame.placed)
     only_b = {x: why for each in in_b for x, why in each.items() if x not in in_a}
     found = []
-    for misfits, where in ((in_a, ""), (only_b, " in B")):
+    for misfits, is_in_b in ((in_a, False), (only_b, True)):
         for why in dict.fromkeys(misfits.values()):
             names = [entry.name for entry, its in misfits.items() if its is why]
-            which = f"The mask on {names[0]} is" if len(names) == 1 else f"{len(names)} masks are"
-            each = ", each" * (len(names) > 1)
-            undo = " Undo brings it back." * (why is Misfit.DELETED)
-            found.append(f"{which} set aside{where}{each} because {why}.{undo}")
+            undo = Message("Undo brings it back.") if why is Misfit.DELETED else ""
+            found.append(sentences(_set_aside(names, why, is_in_b), undo))
     if any(entry.on and entry not in frame.state.a.masks for entry in frame.state.masks):
-        found.append("Masks at tokens fit only one text, so they are not used over all the pairs.")
+        found.append(
+            Message("Masks at tokens fit only one text, so they are not used over all the pairs.")
+        )
     return found
+
+
+def _set_aside(names: list[str], why: Misfit, is_in_b: bool) -> str:
+    mask, count = names[0], len(names)
+    if count == 1 and is_in_b:
+        return Message(
+            "The mask on {mask} is set aside in B because {reason}.", mask=mask, reason=why
+        )
+    if count == 1:
+        return Message("The mask on {mask} is set aside because {reason}.", mask=mask, reason=why)
+    if is_in_b:
+        return Message(
+            "{count} masks are set aside in B, each because {reason}.", count=count, reason=why
+        )
+    return Message("{count} masks are set aside, each because {reason}.", count=count, reason=why)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from headscope.explorer.document.state import Answer
+from headscope.language import Message
 from headscope.models.heads import Head
 
 if TYPE_CHECKING:
@@ -40,7 +41,7 @@ class NoResult(NamedTuple):
     """Why a view has nothing to show, and what to do."""
 
     problem: str
-    headline: str = "That question cannot be asked."
+    headline: str = Message("That question cannot be asked.")
     wants_b: bool = False
     mend: tuple[Answer, str, str] | None = None  # a field, and the text and label of a token for it
     suggestions: list[Suggestion] | None = None  # of a text B, once they have been looked for

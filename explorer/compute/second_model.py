@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from headscope.explorer.compute.scheduler import Job, Task
 from headscope.explorer.compute.timeline_cursor import TimelineCursor, TimelineInfo
 from headscope.explorer.document.state import ModelChoice, OtherModel
+from headscope.language import Message, sentences
 from headscope.models.assumptions import NeedsError, Setting
 from headscope.models.errors import HeadscopeError, size_text
 from headscope.models.loading.catalog import title_of
@@ -76,7 +77,7 @@ class SecondModel:
         is_loaded = self._is_own or untrained
         model, timeline = (self._first, self._timeline) if is_loaded else (yield from self._load())
         if isinstance(timeline, TrainingRun) and not untrained:
-            yield from quietly(timeline.training.work(), Progress("Training model B"))
+            yield from quietly(timeline.training.work(), Progress(Message("Training model B")))
         cursor = TimelineCursor(timeline, model) if timeline else None
         if cursor:
             yield from cursor.go_to(step)
@@ -84,8 +85,15 @@ class SecondModel:
             self._check_room()
             return (yield from model.untrained_work(0)), cursor
         if step is not None and not (cursor and cursor.step == step):
-            why = cursor.seen().why_not(step) if cursor else "It has no steps."
-            raise HeadscopeError(f"{model.about.title} cannot be had at {step_name(step)}. {why}")
+            why = cursor.seen().why_not(step) if cursor else Message("It has no steps.")
+            raise HeadscopeError(
+                Message(
+                    "{model} cannot be had at {step}. {reason}",
+                    model=model.about.title,
+                    step=step_name(step),
+                    reason=why,
+                )
+            )
         return cursor.model if cursor else model, cursor
 
     def _load(self) -> Work[tuple[Model, Timeline | None]]:
@@ -95,8 +103,10 @@ class SecondModel:
             return (yield from open_work(choice.source, choice.given, device))
         except NeedsError as error:
             if error.setting is Setting.MEMORY:
-                beside = f"B has to fit in memory beside {self._first.about.title}."
-                raise HeadscopeError(f"{beside} {error}") from error
+                beside = Message(
+                    "B has to fit in memory beside {model}.", model=self._first.about.title
+                )
+                raise HeadscopeError(sentences(beside, str(error))) from error
             raise
 
     def _check_room(self) -> None:
@@ -104,6 +114,11 @@ class SecondModel:
         need, free = first.config.size, free_memory(first.transformer.device)
         if self._info.choice.check_memory and need > free:
             raise HeadscopeError(
-                f"An untrained copy needs {size_text(need)} beside {first.about.title}, and "
-                f"{size_text(free)} of memory is free. Close other programs."
+                Message(
+                    "An untrained copy needs {need} beside {model}, and {free} of memory is "
+                    "free. Close other programs.",
+                    need=size_text(need),
+                    model=first.about.title,
+                    free=size_text(free),
+                )
             )

@@ -5,6 +5,7 @@ import numpy as np
 from headscope.explorer.compute.inputs import Inputs
 from headscope.explorer.compute.results import StudyResult, Summary
 from headscope.explorer.document.state import Pair
+from headscope.language import Message
 from headscope.models.analysis.answers import spelled_answer
 from headscope.models.analysis.metric import TokenSet
 from headscope.models.analysis.studies.cases import Case, Cases, Row, dropped_from
@@ -24,7 +25,7 @@ from headscope.models.runs.running import run_work
 from headscope.models.tokenizers.spacing import spellings
 from headscope.models.work import Progress, Work, finish, quietly
 
-OWN_PART = "own part"
+OWN_PART = Message("own part")
 
 
 def studied(inputs: Inputs, measure: Measure, kept: int | None = None) -> StudyResult:
@@ -60,7 +61,10 @@ def studied(inputs: Inputs, measure: Measure, kept: int | None = None) -> StudyR
         check = inputs.job(kept_metrics, cases, frozenset(ranked[:kept]), measure.mlps).result
     return StudyResult(
         rows={n: row for n, row in enumerate(spelled) if n in usable and not isinstance(row, str)},
-        remarks=(dropped_from(cases.cases), _on_lengths(cases) * isinstance(measure, Patching)),
+        remarks=(
+            dropped_from(cases.cases),
+            _on_lengths(cases) if isinstance(measure, Patching) else "",
+        ),
         chances=chances,
         metrics=metrics,
         effects=effects,
@@ -84,9 +88,14 @@ def _places(cases: Cases, measure: Measure) -> tuple[list[range], tuple[str, ...
 
 def _on_lengths(cases: Cases) -> str:
     uneven = sum(len(case.a) != len(case.b or case.a) for case in cases.cases)
-    return bool(uneven) * (
-        f"In {uneven} of the pairs, A and B differ in length, so some of their tokens are unpaired "
-        "and are not patched."
+    return (
+        Message(
+            "In {uneven} of the pairs, A and B differ in length, so some of their tokens are "
+            "unpaired and are not patched.",
+            uneven=uneven,
+        )
+        if uneven
+        else ""
     )
 
 
@@ -114,7 +123,7 @@ def _spell(
 ) -> Work[tuple[Row | str, ...]]:
     rows: list[Row | str] = []
     for done, pair in enumerate(pairs):
-        progress = Progress("Choosing the answers' spellings", done / len(pairs))
+        progress = Progress(Message("Choosing the answers' spellings"), done / len(pairs))
         try:
             target, against = yield from quietly(_answers(model, pair, start_token), progress)
             rows.append((pair.text, pair.other or None, target, against or None))

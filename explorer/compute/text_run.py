@@ -4,6 +4,7 @@ import time
 from collections.abc import Hashable
 
 from headscope.explorer.compute.memo import Memo, known_as
+from headscope.language import Message
 from headscope.models.core.heap import release_freed_memory
 from headscope.models.masks import NO_MASKS, Masks
 from headscope.models.runs.loaded import LoadedModel
@@ -78,7 +79,7 @@ class Runner:
                 if time.monotonic() - self._tidied > HEAVY:
                     release_freed_memory()
                     self._tidied = time.monotonic()
-                yield Progress("Computing", depth / self._model.config.layers)
+                yield Progress(Message("Computing"), depth / self._model.config.layers)
 
     def _traces(self) -> tuple[Trace, Trace]:
         traces = [run.trace for run in self._passes]

@@ -7,6 +7,7 @@ from typing import Any
 
 from headscope.explorer.compute.scheduler import Job, Task
 from headscope.explorer.document.state import State
+from headscope.language import Message, capitalised
 from headscope.models.analysis.whole_text.training_curves import TrainingCurves
 from headscope.models.assumptions import LoadOptions
 from headscope.models.loading.steps import FINAL, step_name
@@ -42,9 +43,13 @@ class TimelineInfo:
         step = self.steps[-1] if wanted is None and self.steps else wanted
         if step is None or step == self.step or (wanted is None and self.recipe):
             return ""
-        name = step_name(step).capitalize()
+        name = capitalised(step_name(step))
         why = self.damaged.get(step)
-        return f"{name} is skipped: {why}" if why else f"{name} is not here."
+        return (
+            Message("{name} is skipped: {reason}", name=name, reason=why)
+            if why
+            else Message("{name} is not here.", name=name)
+        )
 
 
 class TimelineCursor:
@@ -63,7 +68,10 @@ class TimelineCursor:
     @property
     def title(self) -> str:
         usual = isinstance(self.timeline, Revisions) and not self.is_passing
-        return self.timeline.title + ("" if usual else f", {step_name(self.step)}")
+        title = self.timeline.title
+        return (
+            title if usual else Message("{model}, {step}", model=title, step=step_name(self.step))
+        )
 
     @property
     def is_passing(self) -> bool:

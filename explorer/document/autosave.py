@@ -16,6 +16,7 @@ from headscope.explorer.document import saved
 from headscope.explorer.document.disk import write_whole
 from headscope.explorer.document.state import State
 from headscope.explorer.document.writing import writing_in
+from headscope.language import Message
 from headscope.models.errors import HeadscopeError
 
 NAMED_BY_WRITING = 3  # the format version from which drafts have had today's names
@@ -43,14 +44,16 @@ class Autosave:
         A file that cannot be decoded is moved aside, so that the next write cannot destroy it.
         """
         try:
-            return _read(self._last, "Your last session").state
+            return _read(self._last, Message("Your last session")).state
         except OSError:
             return None
         except HeadscopeError as error:
             aside = self._last.with_stem("unreadable")
             with suppress(OSError):
                 self._last.replace(aside)
-            raise HeadscopeError(f"{error} It is kept as {aside}.") from error
+            raise HeadscopeError(
+                Message("{reason} It is kept as {path}.", reason=error, path=aside)
+            ) from error
 
     def needs_draft(self, state: State) -> bool:
         """Whether a State may hold unsaved writing.

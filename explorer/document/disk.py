@@ -6,6 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple, TypeAlias
 
+from headscope.language import Message
 from headscope.models.errors import HeadscopeError, first_line, size_text
 from headscope.models.limits import MAX_BYTES, plain_newlines
 
@@ -27,10 +28,18 @@ def read_text(path: Path, limit: int = MAX_BYTES) -> TextFile:
         with path.open("rb") as file:
             data = file.read(limit + 1)
     except (OSError, ValueError) as error:
-        raise HeadscopeError(f"{path} cannot be opened: {first_line(error)}.") from error
+        raise HeadscopeError(
+            Message("{path} cannot be opened: {reason}.", path=path, reason=first_line(error))
+        ) from error
     if len(data) > limit:
         most = size_text(limit)
-        raise HeadscopeError(f"{path.name} is larger than the limit of {most}. Open a part of it.")
+        raise HeadscopeError(
+            Message(
+                "{name} is larger than the limit of {most}. Open a part of it.",
+                name=path.name,
+                most=most,
+            )
+        )
     import chardet  # slow to import, and most starts read no file
 
     encoding = chardet.detect(data, max_bytes=limit, exclude_encodings=LIKE_ASCII)["encoding"]
@@ -38,9 +47,13 @@ def read_text(path: Path, limit: int = MAX_BYTES) -> TextFile:
         text = data.decode(encoding or "")
     except (LookupError, UnicodeDecodeError) as error:
         raise HeadscopeError(
-            f"{path.name} is not a text file. Open plain text, saved as UTF-8."
+            Message("{name} is not a text file. Open plain text, saved as UTF-8.", name=path.name)
         ) from error
-    remark = f"{path.name} is read as {encoding}. If any letters look wrong, save it as UTF-8."
+    remark = Message(
+        "{name} is read as {encoding}. If any letters look wrong, save it as UTF-8.",
+        name=path.name,
+        encoding=encoding,
+    )
     is_unicode = str(encoding).lower().startswith(("utf", "ascii"))
     return TextFile(plain_newlines(text.lstrip("\ufeff")), "" if is_unicode else remark)
 
@@ -75,5 +88,9 @@ def write_whole(path: Path, content: Content) -> None:
         raise
     if not (well and file.commit()):
         raise HeadscopeError(
-            f"{path} was not written: {file.errorString()}. Choose another place, or make room."
+            Message(
+                "{path} was not written: {reason}. Choose another place, or make room.",
+                path=path,
+                reason=file.errorString(),
+            )
         )

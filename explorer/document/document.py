@@ -17,6 +17,7 @@ from headscope.explorer.document.identity import File, Identity
 from headscope.explorer.document.preferences import Preferences
 from headscope.explorer.document.state import ModelChoice, State, Weights
 from headscope.explorer.document.writing import pushed_out, writing_in
+from headscope.language import Message
 from headscope.models.errors import HeadscopeError
 
 # These change the user's writing a little at a time, so each leaves no draft behind.
@@ -217,7 +218,9 @@ class Document:
         assert file
         if file.has_changed:
             raise ChangedOnDiskError(
-                f"{file.path.name} has changed on disk since you opened or saved it."
+                Message(
+                    "{name} has changed on disk since you opened or saved it.", name=file.path.name
+                )
             )
         self.save_as(file.path, weights)
 

@@ -13,6 +13,7 @@ from pydantic import (
 from pydantic_core import core_schema
 from typing_extensions import TypedDict
 
+from headscope.language import Message
 from headscope.models.errors import HeadscopeError
 from headscope.models.heads import Head, head_name, parse_head
 from headscope.models.tokenizers.base import Anchor, KeptToken
@@ -41,7 +42,7 @@ def _read_head(name: str) -> Head:
 
 def _check_kept(kept: KeptToken) -> KeptToken:
     if not all(0 <= number <= LARGEST for number in (kept.start, kept.stop, *kept.ids)):
-        raise ValueError("its numbers must be from 0 up")
+        raise ValueError(Message("its numbers must be from 0 up"))
     return kept
 
 

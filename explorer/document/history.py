@@ -7,6 +7,7 @@ from enum import Enum, StrEnum, auto
 from headscope.explorer.document.identity import Identity
 from headscope.explorer.document.splice import Splice
 from headscope.explorer.document.state import State
+from headscope.language import Message
 
 PAUSE = 1.5  # seconds; after a longer one, the next keystroke is a change of its own
 KEPT = 500  # changes
@@ -15,27 +16,27 @@ KEPT = 500  # changes
 class UndoLabel(StrEnum):
     """What a change did, as the Edit menu names it."""
 
-    TYPING = "typing"
-    START_TOKEN = "start token"
-    MASKING = "masking"
-    SLIDER = "slider"
-    QUESTION = "question"
-    PAIRS = "pairs"
-    COMPARING = "comparing"
-    SWAP = "swap"
-    PREDICTION = "prediction"
-    KEEPING = "keeping"
-    WHY = "asking why"
-    TRAINING = "training"
-    NOTES = "notes"
-    DESIGN = "change of the head"
-    DESCENT = "gradient descent"
-    START = "new head"
-    OTHER_WORD = "other word"
-    EXAMPLE = "example"
-    NEW = "new document"
-    OPEN = "open"
-    COMMAND_LINE = "command line"
+    TYPING = Message("typing")
+    START_TOKEN = Message("start token")
+    MASKING = Message("masking")
+    SLIDER = Message("slider")
+    QUESTION = Message("question")
+    PAIRS = Message("pairs")
+    COMPARING = Message("comparing")
+    SWAP = Message("swap")
+    PREDICTION = Message("prediction")
+    KEEPING = Message("keeping")
+    WHY = Message("asking why")
+    TRAINING = Message("training")
+    NOTES = Message("notes")
+    DESIGN = Message("change of the head")
+    DESCENT = Message("gradient descent")
+    START = Message("new head")
+    OTHER_WORD = Message("other word")
+    EXAMPLE = Message("example")
+    NEW = Message("new document")
+    OPEN = Message("open")
+    COMMAND_LINE = Message("command line")
 
 
 UNDO_LABELS = {

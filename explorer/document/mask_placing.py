@@ -8,6 +8,7 @@ from itertools import product
 from typing import NamedTuple
 
 from headscope.explorer.document.masks import ALL, MLP, UNCHANGED, MaskEntry, MaskList
+from headscope.language import Message
 from headscope.models.analysis.pairing import Pairing
 from headscope.models.core.config import Config
 from headscope.models.masks import HeadSite, LinkSite, Masks, MaskValue, MlpSite, Mode, Site
@@ -17,12 +18,12 @@ from headscope.models.tokenizers.base import Anchor, Tokens
 class Misfit(StrEnum):
     """Why an entry is set aside."""
 
-    NO_PART = "this model has no such part"
-    DELETED = "its token was deleted"
-    UNREAD = "the model does not read its token"
-    UNPAIRED = "no token of B is paired with its token"
-    FUTURE = "it needs the future hidden"
-    UNSEEN = "its key comes later than its query, or is too far back for the layer"
+    NO_PART = Message("this model has no such part")
+    DELETED = Message("its token was deleted")
+    UNREAD = Message("the model does not read its token")
+    UNPAIRED = Message("no token of B is paired with its token")
+    FUTURE = Message("it needs the future hidden")
+    UNSEEN = Message("its key comes later than its query, or is too far back for the layer")
 
 
 class Placed(NamedTuple):

@@ -10,6 +10,7 @@ from headscope.explorer.document.mask_placing import place
 from headscope.explorer.document.mask_tables import table_entry
 from headscope.explorer.document.masks import ALL, CUT, MLP, MUTE, MaskEntry, Part
 from headscope.explorer.document.typed_numbers import read_number, read_table
+from headscope.language import Message, capitalised
 from headscope.models.core.config import Config
 from headscope.models.errors import HeadscopeError, brief
 from headscope.models.masks import MaskValue, Mode
@@ -49,17 +50,24 @@ class SpelledMask(NamedTuple):
             keys = entry.keys or _anchors(self.keys, tokens)
             entry = replace(entry, tokens=_anchors(self.tokens, tokens), keys=keys)
             if misfit := place((entry,), config, tokens).misfits.get(entry):
-                raise HeadscopeError(f"{misfit[0].upper()}{misfit[1:]}.")
+                raise HeadscopeError(capitalised(Message("{sentence}.", sentence=misfit)))
         except HeadscopeError as error:
-            raise HeadscopeError(f"--mask {brief(self.typed)} cannot be used. {error}") from None
+            raise HeadscopeError(
+                Message(
+                    "--mask {typed} cannot be used. {reason}", typed=brief(self.typed), reason=error
+                )
+            ) from None
         return entry
 
 
 def parse_mask(typed: str) -> SpelledMask:
     if not (match := SPELLING.fullmatch(typed.strip())):
         raise HeadscopeError(
-            f"{brief(typed)} is not a mask. Write layer.head, such as 3.2, 10.9:-1, 3.mlp:mean, "
-            "0.7@2 (at a token), 0.7@2/1:mute (a link) or 8-10.all@last/2-5 (a knockout)."
+            Message(
+                "{typed} is not a mask. Write layer.head, such as 3.2, 10.9:-1, 3.mlp:mean, 0.7@2 "
+                "(at a token), 0.7@2/1:mute (a link) or 8-10.all@last/2-5 (a knockout).",
+                typed=brief(typed),
+            )
         )
     first, last, name, tokens, keys, written = match.groups("")
     part: Part = int(name) if name.isdigit() else MLP if name.lower() == MLP else ALL
@@ -68,7 +76,9 @@ def parse_mask(typed: str) -> SpelledMask:
         value = _value("zero" if match[6] is None else written, is_of_links=bool(keys))
         return SpelledMask(typed, replace(entry, value=value), tokens, keys, None)
     if keys or last or not isinstance(part, int):
-        raise HeadscopeError("A table of weights is for one head, as in 3.2:table=weights.csv.")
+        raise HeadscopeError(
+            Message("A table of weights is for one head, as in 3.2:table=weights.csv.")
+        )
     return SpelledMask(typed, entry, tokens, "", Path(written.partition("=")[2]))
 
 
@@ -79,8 +89,11 @@ def _value(written: str, *, is_of_links: bool) -> MaskValue:
         return named[word]
     if word[:1].isalpha() or not word:
         raise HeadscopeError(
-            f"{brief(written)} is not a kind of mask. Give a finite number, or one of: "
-            f"{', '.join(named)}."
+            Message(
+                "{written} is not a kind of mask. Give a finite number, or one of: {names}.",
+                written=brief(written),
+                names=", ".join(named),
+            )
         )
     return read_number(word)
 

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from typing import Final, Literal, Self, TypeAlias
 
 from headscope.explorer.document.fields import Mark, Whole
+from headscope.language import Message
 from headscope.models.errors import HeadscopeError
 from headscope.models.heads import Head
 from headscope.models.limits import MAX_LINKS, MAX_STRENGTH, MAX_TABLE_ROWS
@@ -62,9 +63,15 @@ class MaskEntry:
     def name(self) -> str:
         """Returns its part in words, as in “layer 3, head 2” or “layers 8 to 10, every head”."""
         first, last = self.layers
-        layers = f"layer {first}" if first == last else f"layers {first} to {last}"
-        part = {ALL: "every head", MLP: "the MLP"}.get(str(self.part), f"head {self.part}")
-        return f"{layers}, {part}"
+        layers = (
+            Message("layer {layer}", layer=first)
+            if first == last
+            else Message("layers {first} to {last}", first=first, last=last)
+        )
+        part = {ALL: Message("every head"), MLP: Message("the MLP")}.get(
+            str(self.part), Message("head {number}", number=self.part)
+        )
+        return Message("{layers}, {part}", layers=layers, part=part)
 
     @property
     def narrowness(self) -> tuple[bool, int, int]:
@@ -83,31 +90,47 @@ class MaskEntry:
     def _problem(self) -> str:
         number = None if isinstance(self.value, Mode) else self.value
         if self.layers[0] > self.layers[1]:
-            return "A range of layers goes from the lower to the higher."
+            return Message("A range of layers goes from the lower to the higher.")
         if self.part == MLP and (self.keys or self.value is Mode.RULE):
-            return "An MLP has no links and no rule. Give it zero, its mean or a strength."
+            return Message("An MLP has no links and no rule. Give it zero, its mean or a strength.")
         if self.table:
             return self._problem_of_table()
         if not self.keys:
             is_usable = number is None or abs(number) <= MAX_STRENGTH
-            return "" if is_usable else "A strength must be a number within a million of 0."
+            return (
+                "" if is_usable else Message("A strength must be a number within a million of 0.")
+            )
         if not (self.value is MUTE or (number is not None and 0 <= number <= 1)):
-            return "A link can be cut, muted, or held at a weight from 0 to 1."
+            return Message("A link can be cut, muted, or held at a weight from 0 to 1.")
         if not self.tokens:
-            return "Choose the tokens whose links are to be masked."
+            return Message("Choose the tokens whose links are to be masked.")
         count = len(self.layer_range) * len(self.tokens) * len(self.keys)
-        return (count > MAX_LINKS) * f"One mask takes up to {MAX_LINKS:,} links, not {count:,}."
+        return (
+            Message(
+                "One mask takes up to {max_links:,} links, not {count:,}.",
+                max_links=MAX_LINKS,
+                count=count,
+            )
+            if count > MAX_LINKS
+            else ""
+        )
 
     def _problem_of_table(self) -> str:
         if len(self.layer_range) > 1 or self.part == ALL:
-            return "A table of weights is for one head."
+            return Message("A table of weights is for one head.")
         if len(self.table) > MAX_TABLE_ROWS:
-            return f"A table of weights takes up to {MAX_TABLE_ROWS} rows. Shorten the text."
+            return Message(
+                "A table of weights takes up to {max_table_rows} rows. Shorten the text.",
+                max_table_rows=MAX_TABLE_ROWS,
+            )
         if list(map(len, self.table)) != list(range(1, len(self.keys) + 1)):
-            return "A table needs a row for each of its tokens, which ends at that token."
+            return Message("A table needs a row for each of its tokens, which ends at that token.")
         for n, row in enumerate(self.table, 1):
             if min(row) < 0 or not math.isfinite(sum(row)):
-                return f"Row {n} has a number that is no weight. Give finite numbers, from 0 up."
+                return Message(
+                    "Row {number} has a number that is no weight. Give finite numbers, from 0 up.",
+                    number=n,
+                )
         return ""
 
 

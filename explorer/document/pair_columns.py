@@ -5,7 +5,9 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from headscope.explorer.document.tables import ABOVE_HEADER, Table
+from headscope.language import Message
 from headscope.models.errors import HeadscopeError, brief
+from headscope.widgets.charts.prose_figure import LINE
 
 PARTS = ("text", "other", "target", "against")
 # Ours come first, then the window's, and then those of public sets. An earlier name wins.
@@ -31,7 +33,9 @@ NAMES = {
 }
 IN_NAMES = {"sentence", "prompt", "id", "good", "bad"}  # three cells with these make a header
 IDS = re.compile(r"_(token_)?(idx|ids?)$")
-HOW = "Say which is which with --columns, as in text=sentence,target=3, or target=gold:ids."
+HOW = Message(
+    "Say which is which with --columns, as in text=sentence,target=3, or target=gold:ids."
+)
 
 
 class UnclearError(HeadscopeError):
@@ -67,8 +71,11 @@ def names_in(table: Table, header: int | None) -> list[str]:
         (len(each.texts) for each in table.records[header or 0 :][:ABOVE_HEADER]), default=0
     )
     # In delimited text, a cell beyond the header's comes from a stray delimiter.
-    width = min(len(own), below) if own and table.unit == "Line" else below
-    return [name or f"column {n}" for n, name in enumerate([*own, *[""] * width][:width], 1)]
+    width = min(len(own), below) if own and table.unit is LINE else below
+    return [
+        name or Message("column {number}", number=n)
+        for n, name in enumerate([*own, *[""] * width][:width], 1)
+    ]
 
 
 def find_columns(table: Table) -> Columns:
@@ -88,7 +95,14 @@ def given_columns(table: Table, written: str) -> Columns:
     """Reads `text=sentence,other=,target=3:ids`: a part's column by name or number, or none."""
     wanted = [[x.strip() for x in each.partition("=")[::2]] for each in written.split(",")]
     if strays := [part for part, _ in wanted if part.lower() not in PARTS]:
-        raise HeadscopeError(f"--columns names {brief(strays[0])}. Use {', '.join(PARTS)}. {HOW}")
+        raise HeadscopeError(
+            Message(
+                "--columns names {stray}. Use {names}. {how}",
+                stray=brief(strays[0]),
+                names=", ".join(PARTS),
+                how=HOW,
+            )
+        )
     chosen = {part.lower(): re.sub(":(ids|text)$", "", name) for part, name in wanted}
     found, named = find_columns(table), {plain(x) for x in chosen.values() if x and not x.isdigit()}
     rows = ({*map(plain, each.texts)} for each in table.records[:ABOVE_HEADER])
@@ -109,9 +123,18 @@ def given_columns(table: Table, written: str) -> Columns:
 def unclear(table: Table, columns: Columns) -> HeadscopeError:
     names = names_in(table, columns.header)
     if len(names) < 2:
-        return HeadscopeError("There are no pairs in that. Give a text and its answer in each row.")
-    what = "text" if "text" not in columns.places else "answer"
-    return UnclearError(f"It is not clear which column has the {what}, among {listed(names)}.")
+        return HeadscopeError(
+            Message("There are no pairs in that. Give a text and its answer in each row.")
+        )
+    if "text" not in columns.places:
+        return UnclearError(
+            Message(
+                "It is not clear which column has the text, among {names}.", names=listed(names)
+            )
+        )
+    return UnclearError(
+        Message("It is not clear which column has the answer, among {names}.", names=listed(names))
+    )
 
 
 def listed(names: Sequence[str]) -> str:
@@ -123,7 +146,9 @@ def _place(name: str, names: list[str]) -> int:
         return own.index(plain(name))
     if name in [str(n + 1) for n in range(len(names))]:
         return int(name) - 1
-    raise HeadscopeError(f"There is no column {brief(name)}, only {listed(names)}.")
+    raise HeadscopeError(
+        Message("There is no column {name}, only {names}.", name=brief(name), names=listed(names))
+    )
 
 
 def _by_name(texts: list[str]) -> tuple[dict[str, int], bool]:

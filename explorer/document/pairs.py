@@ -20,6 +20,7 @@ from headscope.explorer.document.pair_columns import (
 from headscope.explorer.document.saved import is_saved_file
 from headscope.explorer.document.state import Pair
 from headscope.explorer.document.tables import Cell, Record, Table
+from headscope.language import Message, sentences
 from headscope.models.errors import HeadscopeError, brief
 from headscope.models.limits import MAX_BYTES, MAX_PAIRS
 from headscope.models.tokenizers.base import Tokenizer
@@ -29,6 +30,12 @@ TEXTS, ANSWERS = PARTS[:2], PARTS[2:]
 ID = re.compile(r"\s*(\d{1,3}([,.\s]\d{3})+|\d{1,9})([.,]00?)?\s*")  # a spreadsheet may format it
 GPT2_SIZE = 50257  # the ids in public sets are nearly always GPT-2's
 CHOICES = 100  # an "index" that is always lower is a choice or a year, and no token
+PART_NAMES = {
+    "text": Message("text"),
+    "other": Message("other"),
+    "target": Message("target"),
+    "against": Message("against"),
+}
 
 
 class PairSet(NamedTuple):
@@ -41,8 +48,12 @@ class PairSet(NamedTuple):
     @property
     def warning(self) -> str:
         more = len(self.skipped) - 3
-        rest = [f"{more:,} more rows were skipped."] if more > 1 else self.skipped[3:]
-        return " ".join([*self.remarks, *self.skipped[:3], *rest])
+        rest = (
+            [Message("{more:,} more rows were skipped.", more=more)]
+            if more > 1
+            else self.skipped[3:]
+        )
+        return sentences(*self.remarks, *self.skipped[:3], *rest)
 
 
 def bundled(name: str) -> tuple[Pair, ...]:
@@ -80,21 +91,43 @@ def pairs_of(table: Table, columns: Columns, tokenizer: Tokenizer | None = None)
     reader = _Reader(table, columns, tokenizer)
     pairs, remarks = list(reader.pairs()), [table.remark]
     if not pairs:
-        raise HeadscopeError(" ".join(["There are no pairs in that.", *reader.skipped[:1]]))
+        raise HeadscopeError(sentences(Message("There are no pairs in that."), *reader.skipped[:1]))
     if columns.are_ids:
         reader.check_ids(len(pairs))
         remarks.append(reader.on_ids(pairs[0]))
     elif all(x.target.strip().isdigit() for x in pairs) and reader.has_labels:
-        remarks.append(f"The labels are read as text, such as {brief(pairs[0].target)}, not ids.")
+        remarks.append(
+            Message(
+                "The labels are read as text, such as {answer}, not ids.",
+                answer=brief(pairs[0].target),
+            )
+        )
     if columns.header is None and columns.is_given:
-        remarks.append(f"No header was found, so the first text is {brief(pairs[0].text)}.")
+        remarks.append(
+            Message("No header was found, so the first text is {text}.", text=brief(pairs[0].text))
+        )
     if len(pairs) > MAX_PAIRS:
         step = len(pairs) // MAX_PAIRS
-        which = f"one in every {step:,}, from the first" if step > 1 else "the first ones"
-        remarks.append(f"{MAX_PAIRS} of the {len(pairs):,} pairs are used: {which}.")
+        remarks.append(
+            Message(
+                "{max_pairs} of the {count:,} pairs are used: one in every {step:,}, from the "
+                "first.",
+                max_pairs=MAX_PAIRS,
+                count=len(pairs),
+                step=step,
+            )
+            if step > 1
+            else Message(
+                "{max_pairs} of the {count:,} pairs are used: the first ones.",
+                max_pairs=MAX_PAIRS,
+                count=len(pairs),
+            )
+        )
         pairs = pairs[::step][:MAX_PAIRS]
     if sum(len(text.encode()) for pair in pairs for text in astuple(pair)) > MAX_BYTES * 0.9:
-        raise HeadscopeError("Those pairs have too much text to be saved: about 1 MB. Use fewer.")
+        raise HeadscopeError(
+            Message("Those pairs have too much text to be saved: about 1 MB. Use fewer.")
+        )
     remarks += reader.on_what_is_left_out()
     return PairSet(tuple(pairs), reader.skipped, tuple(filter(None, remarks)))
 
@@ -111,7 +144,7 @@ class _Reader:
         if not columns.is_given:
             own = [*map(plain, self._names)]
             if twice := [name for name in self._used.values() if own.count(name) > 1]:
-                raise UnclearError(f"Two columns are called {brief(twice[0])}.")
+                raise UnclearError(Message("Two columns are called {name}.", name=brief(twice[0])))
         self.skipped: list[str] = []
         self._trimmed: list[int] = []  # the rows that lost a space which may be meant
         self._unread = dict[str, None]()
@@ -129,13 +162,16 @@ class _Reader:
             if all(re.fullmatch(r"(:?-{3,}:?)?", text) for text in record.texts) and record.texts:
                 continue  # the rule under a header in Markdown
             if index < header and sum(map(bool, record.texts)) >= 3:
-                found = "it is above the header"
+                found = Message("it is above the header")
             elif index > header and not (header >= 0 and self._takes_as_header(record)):
                 found = self._pair(record)
             if isinstance(found, Pair):
                 yield found
             elif found:
-                self.skipped.append(f"{self._table.unit} {record.number} was skipped: {found}.")
+                place = self._table.unit.filled(number=record.number)
+                self.skipped.append(
+                    Message("{place} was skipped: {reason}.", place=place, reason=found)
+                )
 
     def check_ids(self, count: int) -> None:
         """Raises unless the ids are clearly this tokenizer's, or the user has said so."""
@@ -143,20 +179,33 @@ class _Reader:
         is_gpt2 = self._tokenizer.size == GPT2_SIZE and self._largest >= CHOICES
         if not (self._columns.is_given or is_gpt2 or 2 * self._in_row > count):
             name = brief(self._names[self._places["target"]])
-            raise UnclearError(f"{name} may hold another model's token ids, or no ids at all.")
+            raise UnclearError(
+                Message("{name} may hold another model's token ids, or no ids at all.", name=name)
+            )
 
     def on_ids(self, first: Pair) -> str:
         answer = brief(spellings(first.target)[0])
-        return f"The answers are read as this model's token ids, so the first is {answer}."
+        return Message(
+            "The answers are read as this model's token ids, so the first is {answer}.",
+            answer=answer,
+        )
 
     def on_what_is_left_out(self) -> Iterator[str]:
         if self._unread:
-            yield f"These columns are not read: {pair_columns.listed([*self._unread])}."
+            yield Message(
+                "These columns are not read: {names}.", names=pair_columns.listed([*self._unread])
+            )
         if self._trimmed:
-            more = f" and {len(self._trimmed) - 1:,} more" * (len(self._trimmed) > 1)
-            yield (
-                f"On line {self._trimmed[0]}{more}, a space around a text is left out. To keep it, "
-                "put the text in quotation marks."
+            line, more = self._trimmed[0], len(self._trimmed) - 1
+            yield sentences(
+                Message(
+                    "On line {line} and {more:,} more, a space around a text is left out.",
+                    line=line,
+                    more=more,
+                )
+                if more
+                else Message("On line {line}, a space around a text is left out.", line=line),
+                Message("To keep it, put the text in quotation marks."),
             )
 
     def _takes_as_header(self, record: Record) -> bool:
@@ -165,7 +214,9 @@ class _Reader:
             return False
         names = [*map(plain, record.texts)]
         if is_again := {*self._used.values()} <= {*names}:
-            self._names = [x or f"column {n}" for n, x in enumerate(record.texts, 1)]
+            self._names = [
+                x or Message("column {number}", number=n) for n, x in enumerate(record.texts, 1)
+            ]
             self._places = {part: names.index(name) for part, name in self._used.items()}
         return is_again
 
@@ -174,18 +225,22 @@ class _Reader:
         if record.fault:
             return record.fault
         if len(record.texts) > len(self._names):
-            return f"it has more cells than the {len(self._names)} columns"
+            return Message("it has more cells than the {count} columns", count=len(self._names))
         cells = {x: record.cells[n] for x, n in self._places.items() if n < len(record.cells)}
         for n, (name, cell) in enumerate(zip(self._names, record.cells, strict=False)):
             if (cell.text or cell.fault) and n not in self._places.values():
                 self._unread[name] = None
         for part in PARTS:
             if part in cells and cells[part].fault:
-                return f"its {part} is {cells[part].fault}, which is not one text"
+                return Message(
+                    "its {part} is {fault}, which is not one text",
+                    part=PART_NAMES[part],
+                    fault=cells[part].fault,
+                )
             if part in TEXTS and part in cells and cells[part].is_list:
-                return f"its {part} is a list, which is not one text"
+                return Message("its {part} is a list, which is not one text", part=PART_NAMES[part])
             if part in self._places and part != "against" and not cells.get(part, Cell("")).text:
-                return f"it has no {part}"
+                return Message("it has no {part}", part=PART_NAMES[part])
         if "against" in cells and cells["against"][:3] == ("NA", False, False):
             del cells["against"]  # R writes that for an empty cell
         texts = {part: cell.text for part, cell in cells.items()}
@@ -194,7 +249,11 @@ class _Reader:
         )
         if strays := [x for x in ANSWERS if x in cells and cells[x].text and not texts[x]]:
             stray = brief(cells[strays[0]].text, 20)
-            return f"its {strays[0]}, {stray}, is not the id of a whole token"
+            return Message(
+                "its {part}, {stray}, is not the id of a whole token",
+                part=PART_NAMES[strays[0]],
+                stray=stray,
+            )
         return Pair(*(texts.get(part, "") for part in PARTS))
 
     def _spelled(self, record: Record, texts: Mapping[str, str]) -> dict[str, str]:

@@ -22,6 +22,7 @@ from headscope.explorer.document.fields import EXACTLY
 from headscope.explorer.document.state import ModelChoice, State, Weights
 from headscope.explorer.document.writing import unseen_sentence
 from headscope.explorer.registry import View
+from headscope.language import Message, listed, sentences
 from headscope.models.errors import HeadscopeError, brief, first_line
 from headscope.models.heads import parse_head
 from headscope.models.limits import MAX_BYTES, check_text
@@ -51,34 +52,56 @@ class Saved(NamedTuple):
     def model_remark(self, fingerprint: str) -> str:
         """Returns a warning if the model that opened may not be the file's own, or else ""."""
         tokenizer = self.gone_tokenizer and (
-            f"This file's tokenizer, {self.gone_tokenizer}, is gone, so "
-            f"{self.state.model.tokenizer} is used. If that is another, the numbers are wrong."
+            Message(
+                "This file's tokenizer, {gone}, is gone, so {tokenizer} is used. If "
+                "that is another, the numbers are wrong.",
+                gone=self.gone_tokenizer,
+                tokenizer=self.state.model.tokenizer,
+            )
         )
-        return f"{self._weights_remark(fingerprint)} {tokenizer}".strip()
+        return sentences(self._weights_remark(fingerprint), tokenizer)
 
     def other_remark(self, state: State, weights: Weights) -> str:
         """Returns a warning if the file's own model B has other weights now, or else ""."""
         then, now = self.weights.other_fingerprint, weights.other_fingerprint
         has_changed = then and now and then != now and state.other_model == self.state.other_model
-        return bool(has_changed) * (
-            "Model B's weights are not those that this file was saved with. Its numbers may differ."
+        return (
+            Message(
+                "Model B's weights are not those that this file was saved with. Its numbers may "
+                "differ."
+            )
+            if has_changed
+            else ""
         )
 
     def _weights_remark(self, fingerprint: str) -> str:
         source, differs = self.state.model.source, self.is_other_model(fingerprint)
         if self.gone and differs:
-            return f"This file's model, {self.gone}, is gone. {source} is a different model."
+            return Message(
+                "This file's model, {gone}, is gone. {source} is a different model.",
+                gone=self.gone,
+                source=source,
+            )
         if self.gone and not self.weights.fingerprint:
-            return (
-                f"This file's model, {self.gone}, is gone, so {source} is opened in its place. "
-                "The file cannot tell whether that is the same model."
+            return Message(
+                "This file's model, {gone}, is gone, so {source} is opened in its place. The file "
+                "cannot tell whether that is the same model.",
+                gone=self.gone,
+                source=source,
             )
         revision = self.weights.revision
-        return differs * (
-            "This file was saved with a different model: the weights that are open now are not "
-            "the same, so its numbers may differ."
-            + f" It was saved at revision {brief(revision, 60)}: see --revision."
-            * bool(revision)
+        if not differs:
+            return ""
+        return sentences(
+            Message(
+                "This file was saved with a different model: the weights that are open now are "
+                "not the same, so its numbers may differ."
+            ),
+            Message(
+                "It was saved at revision {revision}: see --revision.", revision=brief(revision, 60)
+            )
+            if revision
+            else "",
         )
 
 
@@ -105,18 +128,30 @@ def decode(text: str, name: str) -> Saved:
         values = json.loads(text)
     except (ValueError, RecursionError) as error:
         raise HeadscopeError(
-            f"{name} is damaged, or not a headscope file: {first_line(error)}."
+            Message(
+                "{name} is damaged, or not a headscope file: {reason}.",
+                name=name,
+                reason=first_line(error),
+            )
         ) from error
     if not isinstance(values, dict) or values.pop("format", None) != "headscope":
-        raise HeadscopeError(f"{name} is not a headscope file. Open one that headscope saved.")
+        raise HeadscopeError(
+            Message("{name} is not a headscope file. Open one that headscope saved.", name=name)
+        )
     version = values.pop("version", None)
     if type(version) is int and version > VERSION:
         raise HeadscopeError(
-            f"{name} is from a newer headscope (format {brief(version)}). Update to open it."
+            Message(
+                "{name} is from a newer headscope (format {version}). Update to open it.",
+                name=name,
+                version=brief(version),
+            )
         )
     if type(version) is not int or version < 1 or "text" not in values:
         raise HeadscopeError(
-            f"{name} is damaged: it needs a text, and a whole number as its version."
+            Message(
+                "{name} is damaged: it needs a text, and a whole number as its version.", name=name
+            )
         )
     try:
         values = _from_version_1(values) if version == 1 else values
@@ -125,7 +160,9 @@ def decode(text: str, name: str) -> Saved:
     except ValidationError as error:
         raise _refusal(name, error) from error
     except HeadscopeError as error:
-        raise HeadscopeError(f"{name} is damaged. {error}") from error
+        raise HeadscopeError(
+            Message("{name} is damaged. {reason}", name=name, reason=error)
+        ) from error
     weights = Weights(*(parts.pop(name, "") for name in Weights._fields))
     choices = [parts.pop(view) for view in View if view in parts]
     state = State(**parts).choosing(*choices)
@@ -136,8 +173,10 @@ def save(state: State, path: Path, weights: Weights = UNKNOWN_WEIGHTS) -> None:
     data = encode(_with_paths(state, partial(paths.portable, folder=path.parent)), weights)
     if len(data) > MAX_BYTES:
         raise HeadscopeError(
-            "That file would be over 1 MB, too large to open. Shorten the text, or the one that "
-            "Evidence searches."
+            Message(
+                "That file would be over 1 MB, too large to open. Shorten the text, or the one "
+                "that Evidence searches."
+            )
         )
     write_whole(path, data)
 
@@ -147,7 +186,7 @@ def unseen_in(state: State, path: Path) -> str:
     saved = _with_paths(state, partial(paths.portable, folder=path.parent))
     models = filter(None, [saved.model, saved.other_model.model if saved.other_model else None])
     whole = (x.source for x in models if x.source.startswith("~") or Path(x.source).anchor)
-    return unseen_sentence(state, " and ".join(whole))
+    return unseen_sentence(state, listed(whole))
 
 
 def check_replaceable(path: Path) -> None:
@@ -158,7 +197,10 @@ def check_replaceable(path: Path) -> None:
     is_filled = os.path.isfile(path) and path.stat().st_size  # noqa: PTH113 (pathlib's can raise)
     if is_filled and not is_saved_file(path):
         raise HeadscopeError(
-            f"{path} is not a headscope file, and is left as it is. Save under another name."
+            Message(
+                "{path} is not a headscope file, and is left as it is. Save under another name.",
+                path=path,
+            )
         )
 
 
@@ -197,15 +239,23 @@ def state_of(content: Saved | TextFile, before: State) -> State:
 
 def _refusal(name: str, error: ValidationError) -> HeadscopeError:
     fault = error.errors()[0]
-    where = f"in {'.'.join(map(str, fault['loc']))[:80] or 'the file'}"
+    where = ".".join(map(str, fault["loc"]))[:80] or Message("the file")
     is_choice = fault["type"] == "enum" and isinstance(fault["input"], str)
     if is_choice or fault["type"] in ("extra_forbidden", "unexpected_keyword_argument"):
-        what = brief(fault["input"]) if is_choice else "that field"
+        what = brief(fault["input"]) if is_choice else Message("that field")
         return HeadscopeError(
-            f"{name} cannot be opened: {where}, {what} is not known. A newer headscope may have "
-            "written it: update to open it."
+            Message(
+                "{name} cannot be opened: in {where}, {what} is not known. A newer headscope may "
+                "have written it: update to open it.",
+                name=name,
+                where=where,
+                what=what,
+            )
         )
-    return HeadscopeError(f"{name} is damaged: {where}, {fault['msg'].rstrip('.').lower()}.")
+    reason = fault["msg"].rstrip(".").lower()
+    return HeadscopeError(
+        Message("{name} is damaged: in {where}, {reason}.", name=name, where=where, reason=reason)
+    )
 
 
 def _with_paths(state: State, change: Callable[[str], str]) -> State:

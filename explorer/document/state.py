@@ -11,6 +11,7 @@ from headscope.explorer.document.fields import Count, KeptTokens, Mark, NamedHea
 from headscope.explorer.document.masks import MaskList, carried
 from headscope.explorer.document.splice import Splice
 from headscope.explorer.registry import Pane, View
+from headscope.language import Message
 from headscope.models.assumptions import Activation, LoadOptions
 from headscope.models.core.config import Config
 from headscope.models.core.scoring import Stage
@@ -98,7 +99,7 @@ class ModelChoice:
         name = self.tokenizer or ("gpt2" if lacks_tokenizer(self.source) else "")
         repo = hub_repo(name)
         return (
-            f"the tokenizer of {name}"
+            Message("the tokenizer of {name}", name=name)
             if repo and not cached_folder(repo, "tokenizer.json")
             else None
         )

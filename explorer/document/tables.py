@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from headscope.explorer.document.disk import read_text
+from headscope.language import Message
 from headscope.models.errors import HeadscopeError, brief, first_line
 from headscope.models.limits import plain_newlines
 from headscope.models.tokenizers.spacing import as_list
@@ -20,6 +21,7 @@ from headscope.models.tokenizers.spacing import as_list
 WORKBOOKS = (".xlsx", ".xlsm")
 SUFFIXES = (".csv", ".tsv", ".jsonl", ".ndjson", ".json", *WORKBOOKS)
 UNREADABLE = (".xls", ".ods", ".numbers", ".parquet")
+LINE = Message("Line {number}")
 LARGEST, LARGEST_UNPACKED = 20_000_000, 100_000_000  # bytes
 MOST_ROWS, MOST_COLUMNS = 50_000, 100
 ABOVE_HEADER = 20  # rows; a title or notes may come first
@@ -57,7 +59,7 @@ class Table(NamedTuple):
     """The rows of a file."""
 
     records: list[Record]
-    unit: str = "Line"  # what the rows' numbers count
+    unit: Message = LINE  # what the rows' numbers count
     is_named: bool = False  # the first row is known to hold the columns' names
     remark: str = ""  # on how the file was read
 
@@ -65,7 +67,9 @@ class Table(NamedTuple):
 def read_table_file(path: Path, is_header: Callable[[list[str]], bool]) -> Table:
     if path.suffix.lower() in UNREADABLE:
         raise HeadscopeError(
-            f"{path.name} is of a kind that cannot be read. Save it as .xlsx or .csv."
+            Message(
+                "{name} is of a kind that cannot be read. Save it as .xlsx or .csv.", name=path.name
+            )
         )
     if path.suffix.lower() in WORKBOOKS:
         return _workbook(path)
@@ -76,7 +80,7 @@ def read_table_file(path: Path, is_header: Callable[[list[str]], bool]) -> Table
 def table_in(text: str, is_header: Callable[[list[str]], bool]) -> Table:
     """Reads JSON, JSON Lines or delimited text. A row that `is_header` tells the delimiter."""
     if len(text) > LARGEST:
-        raise HeadscopeError("That is over the limit of 20 MB. Use a part of it.")
+        raise HeadscopeError(Message("That is over the limit of 20 MB. Use a part of it."))
     text = re.sub(r"\A```\w*$|^```\n?\Z", "", plain_newlines(text.lstrip("\ufeff")), flags=re.M)
     lines = text.split("\n")
     starts = (re.match(r'[\s\[]*\{\s*("|$)', line) for line in lines[:ABOVE_HEADER])
@@ -98,7 +102,12 @@ def _limited(records: Iterable[Record]) -> list[Record]:
     )
     kept = list(islice(filled, MOST_ROWS + ABOVE_HEADER + 1))
     if len(kept) > MOST_ROWS + ABOVE_HEADER:
-        raise HeadscopeError(f"That is over the limit of {MOST_ROWS:,} rows. Use a part of it.")
+        raise HeadscopeError(
+            Message(
+                "That is over the limit of {most_rows:,} rows. Use a part of it.",
+                most_rows=MOST_ROWS,
+            )
+        )
     return kept
 
 
@@ -111,13 +120,13 @@ def _delimited(lines: list[str], delimiter: str) -> Iterator[Record]:
             continue
         rest = (_closed(lines[n]) for n in range(start, len(lines) if patience > 0 else start + 1))
         reader = csv.reader(rest, delimiter=delimiter, skipinitialspace=True, strict=True)
-        cells, used, fault = None, 1, "its quotation marks do not match"
+        cells, used, fault = None, 1, Message("its quotation marks do not match")
         try:
             read, used = next(reader)[:MOST_COLUMNS], reader.line_num
             cells = list(_cells(read, "".join(map(_closed, lines[start : start + used]))))
         except csv.Error as error:
             fault = (
-                "a cell of it is far too long"
+                Message("a cell of it is far too long")
                 if "limit" in str(error) and reader.line_num == 1
                 else fault
             )
@@ -158,13 +167,15 @@ def _unquoted(raw: str) -> Cell:
 def _json(text: str, lines: list[str]) -> Table:
     """Reads one JSON value that holds rows, or else a JSON object on each line."""
     try:
-        rows, unit = [*enumerate(_rows_in(_parsed(text)), 1)], "Entry"
+        rows, unit = [*enumerate(_rows_in(_parsed(text)), 1)], Message("Entry {number}")
     except (ValueError, RecursionError) as error:
         filled = ((n, line) for n, line in enumerate(lines, 1) if line.strip(" \t[],"))
         rows = [(n, _object_on(line)) for n, line in islice(filled, MOST_ROWS + ABOVE_HEADER + 1)]
         if not any(isinstance(row, dict) for _, row in rows):
-            raise HeadscopeError(f"That JSON is damaged: {first_line(error)}.") from None
-        unit = "Line"
+            raise HeadscopeError(
+                Message("That JSON is damaged: {reason}.", reason=first_line(error))
+            ) from None
+        unit = LINE
     if all(isinstance(row, list) for _, row in rows):
         return Table(
             _limited(Record(n, [*map(_cell, row[:MOST_COLUMNS])]) for n, row in rows), unit
@@ -174,7 +185,7 @@ def _json(text: str, lines: list[str]) -> Table:
     ]
     names = [*dict.fromkeys(name for _, row in rows for name in row or ())][:MOST_COLUMNS]
     records = (
-        Record(n, (), "it is not one JSON object")
+        Record(n, (), Message("it is not one JSON object"))
         if row is None
         else Record(n, [_cell(row.get(x)) for x in names])
         for n, row in rows
@@ -234,7 +245,11 @@ def _cell(value: object) -> Cell:
         return Cell(plain_newlines(value), quoted=True)
     if isinstance(value, list) and all(isinstance(x, str) and x for x in value):
         return Cell(as_list(value), quoted=True, is_list=True)
-    what = f"a list of {len(value)}" if isinstance(value, list) else brief(str(value), 24)
+    what = (
+        Message("a list of {count}", count=len(value))
+        if isinstance(value, list)
+        else brief(str(value), 24)
+    )
     return Cell("", fault=what)
 
 
@@ -245,7 +260,9 @@ def _workbook(path: Path) -> Table:
         with zipfile.ZipFile(path) as packed:
             unpacked = sum(each.file_size for each in packed.infolist())
         if path.stat().st_size > LARGEST or unpacked > LARGEST_UNPACKED:
-            raise HeadscopeError(f"{path.name} is over the limit of 20 MB. Use a part of it.")
+            raise HeadscopeError(
+                Message("{name} is over the limit of 20 MB. Use a part of it.", name=path.name)
+            )
         with path.open("rb") as file, warnings.catch_warnings(action="ignore"):
             sheets = openpyxl.load_workbook(file, read_only=True, data_only=True).worksheets
             found = ((sheet.title, _limited(_sheet_records(sheet))) for sheet in sheets)
@@ -255,10 +272,18 @@ def _workbook(path: Path) -> Table:
         raise
     except Exception as error:  # a damaged file can make its parser raise anything
         raise HeadscopeError(
-            f"{path} cannot be read as a spreadsheet: {first_line(error)}."
+            Message(
+                "{path} cannot be read as a spreadsheet: {reason}.",
+                path=path,
+                reason=first_line(error),
+            )
         ) from error
     return Table(
-        records, "Row", remark=f"Only the sheet {brief(title)} is read." * (len(sheets) > 1)
+        records,
+        Message("Row {number}"),
+        remark=Message("Only the sheet {sheet} is read.", sheet=brief(title))
+        if len(sheets) > 1
+        else "",
     )
 
 

@@ -4,6 +4,7 @@ import csv
 import math
 import re
 
+from headscope.language import Message
 from headscope.models.errors import HeadscopeError, brief
 from headscope.models.limits import check_text
 
@@ -15,14 +16,20 @@ PRINTED_ROW = re.compile(r"\[([^\[\]]*)\]")
 def read_number(typed: str) -> float:
     """Reads a finite number such as -1, 0,5 or 25%."""
     if re.fullmatch(r"\s*[-+−]?[1-9]\d{0,2},\d{3}\s*", typed):
-        raise HeadscopeError(f"{typed.strip()} can be read in two ways. Use a point, or no comma.")
+        raise HeadscopeError(
+            Message(
+                "{typed} can be read in two ways. Use a point, or no comma.", typed=typed.strip()
+            )
+        )
     return _finite(typed)
 
 
 def _finite(typed: str) -> float:
     if (number := _number(typed.lstrip("×x* "))) is None or not math.isfinite(number):
         raise HeadscopeError(
-            f"{brief(typed.strip())} is not a finite number. Type one such as 0.5."
+            Message(
+                "{typed} is not a finite number. Type one such as 0.5.", typed=brief(typed.strip())
+            )
         )
     return number
 
@@ -37,7 +44,9 @@ def read_table(text: str) -> list[list[float]]:
         text = f"[{vector[1]}]"
     rows = _printed_rows(text) if re.search(r"\[\s*\[", text) else _sheet_rows(text)
     if not rows:
-        raise HeadscopeError("There is no table of numbers in that. Copy the cells, and try again.")
+        raise HeadscopeError(
+            Message("There is no table of numbers in that. Copy the cells, and try again.")
+        )
     return [
         [_cell(cell, n, column) for column, cell in enumerate(row, 1)]
         for n, row in enumerate(rows, 1)
@@ -55,7 +64,12 @@ def _cell(cell: str, row: int, column: int) -> float:
         return _finite(cell or "0")
     except HeadscopeError:
         raise HeadscopeError(
-            f"Row {row}, column {column} of the table is {brief(cell)}, not a finite number."
+            Message(
+                "Row {row}, column {column} of the table is {cell}, not a finite number.",
+                row=row,
+                column=column,
+                cell=brief(cell),
+            )
         ) from None
 
 
@@ -63,10 +77,12 @@ def _printed_rows(text: str) -> list[list[str]]:
     """Reads a tensor, an array or a list of lists, as Python prints one."""
     if "..." in text:
         raise HeadscopeError(
-            "Some numbers were left out as “...” when that was printed. Print its .tolist()."
+            Message(
+                "Some numbers were left out as “...” when that was printed. Print its .tolist()."
+            )
         )
     if len(re.findall(r"\[\s*\[[^\[]", text)) > 1:
-        raise HeadscopeError("That holds several tables. Print one of them, as with x[0].")
+        raise HeadscopeError(Message("That holds several tables. Print one of them, as with x[0]."))
     start = re.search(r"\[\s*\[", text)
     assert start
     return [row.replace(",", " ").split() for row in PRINTED_ROW.findall(text, start.start())]
@@ -97,7 +113,9 @@ def _split(lines: list[str]) -> list[list[str]]:
     try:
         rows = list(csv.reader(lines, delimiter=separator)) if separator else map(str.split, lines)
     except csv.Error as error:
-        raise HeadscopeError(f"That table cannot be read: {error}.") from None
+        raise HeadscopeError(
+            Message("That table cannot be read: {reason}.", reason=error)
+        ) from None
     return [[cell.strip() for cell in row] for row in rows]
 
 

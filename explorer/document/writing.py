@@ -6,6 +6,7 @@ from typing import Protocol, TypeAlias, runtime_checkable
 from headscope.explorer.document.splice import Splice
 from headscope.explorer.document.state import State
 from headscope.explorer.registry import Pane
+from headscope.language import Message, with_semicolons
 from headscope.models.designs.starts import STARTS
 from headscope.models.toy_words import TOY, is_toy
 
@@ -74,16 +75,20 @@ def unseen_sentence(state: State, model_path: str) -> str:
         if type(each) is not state.view.choices or not each.typed
     ]
     if state.pairs and not state.shows_pairs:
-        unseen.append(f"{len(state.pairs):,} pairs of texts")
+        unseen.append(Message("{count:,} pairs of texts", count=len(state.pairs)))
     if state.on_screen is not state and (state.text != State.text or state.other):
-        unseen.append("your own text, which is behind the pairs")
+        unseen.append(Message("your own text, which is behind the pairs"))
     asks = Pane.QUESTION in state.view.panes and not state.shows_pairs
     if (state.question.target or state.question.rival) and not asks:
-        unseen.append("the answer that you typed in Many heads")
+        unseen.append(Message("the answer that you typed in Many heads"))
     if is_toy(state.model.source) and state.model.source != TOY:
-        unseen.append("the words that you added to the toy")
+        unseen.append(Message("the words that you added to the toy"))
     if state.design and not state.design_in_use:
-        unseen.append("the head that you made by hand")
+        unseen.append(Message("the head that you made by hand"))
     if model_path:
-        unseen.append(f"the model's path, {model_path}")
-    return f"Beyond what is on screen, it holds {'; '.join(unseen)}." if unseen else ""
+        unseen.append(Message("the model's path, {model_path}", model_path=model_path))
+    return (
+        Message("Beyond what is on screen, it holds {names}.", names=with_semicolons(unseen))
+        if unseen
+        else ""
+    )

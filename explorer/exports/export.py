@@ -10,6 +10,7 @@ from headscope.explorer.document.disk import Content
 from headscope.explorer.exports import figures, numbers
 from headscope.explorer.exports.render import render
 from headscope.explorer.panels.grid import grid_data, why_no_grid
+from headscope.language import Message, in_english, sentences, tr
 from headscope.models.errors import HeadscopeError
 from headscope.widgets.base import theme
 
@@ -32,11 +33,15 @@ def focus_of(frame: Frame | None) -> tuple[Frame, Focus]:
     if frame and frame.needs_hidden_future:
         raise HeadscopeError(SEES_FUTURE)
     if frame is None or frame.focus is None:
-        raise HeadscopeError("There is nothing to export yet. It needs a model and some text.")
+        raise HeadscopeError(
+            Message("There is nothing to export yet. It needs a model and some text.")
+        )
     if frame.waiting:
-        raise HeadscopeError("Some masks are not applied yet. Export once the status bar is clear.")
+        raise HeadscopeError(
+            Message("Some masks are not applied yet. Export once the status bar is clear.")
+        )
     if frame.other and not (frame.other.about or frame.other.refusal):
-        raise HeadscopeError("Model B is not open yet. Export once it is, or close B.")
+        raise HeadscopeError(Message("Model B is not open yet. Export once it is, or close B."))
     return frame, frame.focus
 
 
@@ -46,15 +51,19 @@ def export(
     """Exports the grid or ribbon as .svg, .pdf or .png, the grid as .csv or the head as .npz."""
     frame, focus = focus_of(shown)
     if (why := why_no_grid(frame, focus)) and not ribbon and suffix != ".npz":
-        raise HeadscopeError(f"The grid shows no numbers. {why}")
+        raise HeadscopeError(Message("The grid shows no numbers. {reason}", reason=why))
     if ribbon and not frame.scoring.causal:
-        raise HeadscopeError("Arcs go only to earlier tokens. Hide the future, or export the grid.")
+        raise HeadscopeError(
+            Message("Arcs go only to earlier tokens. Hide the future, or export the grid.")
+        )
     if suffix in NUMBERS:
         return NUMBERS[suffix](frame, focus)
     with theme.using(style.look):
         figure = (figures.ribbon_figure if ribbon else figures.grid_figure)(frame, focus)
         if not style.has_caption:
-            figure = _bare(figure, frame, "weight" if ribbon else grid_data(frame, focus).meaning)
+            figure = _bare(
+                figure, frame, tr("weight") if ribbon else grid_data(frame, focus).meaning
+            )
         return render(figure, suffix)
 
 
@@ -62,11 +71,13 @@ def result_of(shown: Frame | None) -> tuple[Frame, object]:
     """Returns the Frame and the view's result, or raises if that is missing or unfinished."""
     frame, focus = focus_of(shown)
     if isinstance(focus.view, NoResult):
-        raise HeadscopeError(f"{focus.view.headline} {focus.view.problem}")
+        raise HeadscopeError(sentences(focus.view.headline, focus.view.problem))
     if frame.view_is_busy:
-        raise HeadscopeError("This view is not finished. Export it once it is.")
+        raise HeadscopeError(Message("This view is not finished. Export it once it is."))
     if isinstance(focus.view, StudyResult) and not focus.view.done:
-        raise HeadscopeError(f"No pair can be used. Pair 1: {focus.view.skipped[0]}")
+        raise HeadscopeError(
+            Message("No pair can be used. Pair 1: {reason}", reason=focus.view.skipped[0])
+        )
     return frame, focus.view
 
 
@@ -75,12 +86,13 @@ def export_view(shown: Frame | None, suffix: str, *, style: Style = USUAL) -> Co
     frame, result = result_of(shown)
     exports = frame.state.view.part("export")
     if suffix == ".csv":
-        return numbers.table_csv(exports.table(frame, result))
+        with in_english():
+            return numbers.table_csv(exports.table(frame, result))
     with theme.using(style.look):
         figure = exports.figure(frame, result)
         if task := figures.task_lines(frame, result):
             figure = figures.titled(
-                figure._replace(caption=figure.caption * style.has_caption), task
+                figure._replace(caption=figure.caption if style.has_caption else ""), task
             )
         elif not style.has_caption:
             figure = _bare(figure, frame, frame.state.view.caption)

@@ -18,6 +18,7 @@ from headscope.explorer.panels.study import SPREAD, answer_label
 from headscope.explorer.panels.text import ribbon_data
 from headscope.explorer.panels.words import excerpt, quoted
 from headscope.explorer.registry import Pane, View
+from headscope.language import Message, labelled, sentences, tr, with_semicolons
 from headscope.models.heads import head_name
 from headscope.widgets.base.paint import (
     CENTRE,
@@ -69,7 +70,9 @@ def grid_figure(frame: Frame, focus: Focus) -> Figure:
     return Figure(
         figure.area.size(),
         lambda painter: figure.paint(painter, marks, vector=True),
-        _head_caption(frame, f"{data.meaning} of each key (column) for each query (row)"),
+        _head_caption(
+            frame, tr("{meaning} of each key (column) for each query (row)", meaning=data.meaning)
+        ),
     )
 
 
@@ -83,10 +86,10 @@ def ribbon_figure(frame: Frame, focus: Focus) -> Figure:
         draw_word(
             painter,
             draw_legend(painter, QRectF(0, figure.height + 8, 320, 16), data.scale),
-            "weight",
+            tr("weight"),
         )
 
-    what = f"what {quoted(frame.tokens.labels[focus.position])} attends to"
+    what = tr("what {word} attends to", word=quoted(frame.tokens.labels[focus.position]))
     return Figure(QSizeF(figure.width, figure.height + 24), paint, _head_caption(frame, what))
 
 
@@ -113,7 +116,9 @@ def with_axes(part: FigurePart, across: str, down: str, width: float = 0) -> Fig
     return FigurePart(part.size + QSizeF(AXIS, AXIS), paint)
 
 
-def heat_part(data: HeatData, meaning: str, across: str, down: str = "layer") -> FigurePart:
+def heat_part(
+    data: HeatData, meaning: str, across: str, down: str = Message("layer")
+) -> FigurePart:
     figure = HeatFigure(data, QSizeF(40 * len(data.columns) + 90, 26 * len(data.rows) + 70))
     size = QSizeF(
         max(figure.size.width(), 380, 180 + text_width(meaning, Face.SMALL)),
@@ -171,30 +176,35 @@ def task_lines(frame: Frame, result: object) -> tuple[str, str] | None:
     asked = frame.focus and frame.focus.question
     if isinstance(result, StudyResult):
         text, _, target, against = next(iter(result.rows.values()))
-        task = f"{result.done} texts such as “{excerpt(text, 70)}”"
-        answers = f"“{answer_label(target)}” against " + (
-            "the average token" if against is None else f"“{answer_label(against)}”"
+        task = tr("{done} texts such as “{text}”", done=result.done, text=excerpt(text, 70))
+        answer = f"“{answer_label(target)}”"
+        rival = tr("the average token") if against is None else f"“{answer_label(against)}”"
+        answers = sentences(
+            tr("In that one, {answer} against {rival}.", answer=answer, rival=rival), SPREAD
         )
-        answers = f"In that one, {answers}. {SPREAD}"
     elif isinstance(asked, ResolvedQuestion) and Pane.QUESTION in frame.state.view.panes:
         task = f"“{excerpt(frame.a.text[: max(frame.a.spans[asked.position][1], 0)], 70)}”"
-        rival = quoted(asked.rival_label) if asked.rival else "the average token"
-        answers = f"{quoted(asked.target_label)} against {rival}"
-        answers += f". B: “{excerpt(frame.b.text, 70)}”" if frame.b and not frame.other else ""
+        rival = quoted(asked.rival_label) if asked.rival else tr("the average token")
+        answers = tr("{answer} against {rival}", answer=quoted(asked.target_label), rival=rival)
+        if frame.b and not frame.other:
+            answers = tr("{answers}. B: “{text}”", answers=answers, text=excerpt(frame.b.text, 70))
     else:
         return None
-    return f"{_models(frame)}: {task}", answers
+    return labelled(_models(frame), task), answers
 
 
 def head_lines(frame: Frame, what: str) -> tuple[str, str]:
     """Returns a title for a figure that has no task, and goes without its caption."""
-    head = f", head {head_name(frame.state.head)}" * (frame.state.view is not View.WRITE)
-    return _models(frame) + head, what
+    if frame.state.view is View.WRITE:
+        return _models(frame), what
+    models = _models(frame)
+    return tr("{models}, head {head}", models=models, head=head_name(frame.state.head)), what
 
 
 def _models(frame: Frame) -> str:
-    b = f" (A) and {frame.other.title} (B)" if frame.other and frame.b else ""
-    return frame.opened.about.title + b
+    first = frame.opened.about.title
+    second = frame.other.title if frame.other and frame.b else ""
+    return tr("{first} (A) and {second} (B)", first=first, second=second) if second else first
 
 
 def titled(figure: Figure, title: tuple[str, str]) -> Figure:
@@ -212,20 +222,26 @@ def titled(figure: Figure, title: tuple[str, str]) -> Figure:
 
 def caption(frame: Frame, words: str, *, texts: bool = True) -> str:
     """Returns a caption: the finding in `words`, with the model, the texts and the masks."""
-    quotes = _texts(frame) or f" Text: “{excerpt(frame.a.text)}”."
-    return f"{frame.opened.about.title}. {words}{quotes * texts} {_conditions(frame)}"
+    quotes = _texts(frame) or tr("Text: “{text}”.", text=excerpt(frame.a.text))
+    title = tr("{sentence}.", sentence=frame.opened.about.title)
+    return sentences(title, words, quotes if texts else "", _conditions(frame))
 
 
 def _head_caption(frame: Frame, what: str) -> str:
     title, head = frame.opened.about.title, head_name(frame.state.head)
-    return f"{title}, head {head}: {what}.{_texts(frame)} {_conditions(frame)}"
+    return sentences(
+        tr("{model}, head {head}: {what}.", model=title, head=head, what=what),
+        _texts(frame),
+        _conditions(frame),
+    )
 
 
 def _texts(frame: Frame) -> str:
     if frame.b is None or frame.other:
         return ""
-    shown = " The chosen head and token are B's." if frame.state.shows_b else ""
-    return f" A: “{excerpt(frame.a.text)}”. B: “{excerpt(frame.b.text)}”.{shown}"
+    shown = tr("The chosen head and token are B's.") if frame.state.shows_b else ""
+    a, b = excerpt(frame.a.text), excerpt(frame.b.text)
+    return sentences(tr("A: “{a}”. B: “{b}”.", a=a, b=b), shown)
 
 
 def _conditions(frame: Frame) -> str:
@@ -235,7 +251,13 @@ def _conditions(frame: Frame) -> str:
     masks = [*filter(None, [str(own.masks.at_every_token())])]
     masks += [entry_words(entry, frame.a) for entry in at_tokens]
     if state.rule_heads:
-        masks.append(f"the {state.rule_heads} safest heads (rule)")
-    masked = f"Masked: {'; '.join(masks)}." if masks else "No heads masked."
-    b = [f"B is {frame.other.title}, on the same tokens."] if frame.other and frame.b else []
-    return " ".join([*b, masked, *remarks_on(frame), *frame.opened.about.assumed])
+        masks.append(tr("the {count} safest heads (rule)", count=state.rule_heads))
+    masked = (
+        tr("Masked: {masks}.", masks=with_semicolons(masks)) if masks else tr("No heads masked.")
+    )
+    b = (
+        [tr("B is {model}, on the same tokens.", model=frame.other.title)]
+        if frame.other and frame.b
+        else []
+    )
+    return sentences(*b, masked, *remarks_on(frame), *frame.opened.about.assumed)

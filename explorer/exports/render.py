@@ -18,6 +18,7 @@ from PySide6.QtSvg import QSvgGenerator
 from PySide6.QtWidgets import QWidget
 
 from headscope.explorer.exports.figures import Figure
+from headscope.language import translated
 from headscope.widgets.base.bidi import isolated
 from headscope.widgets.base.theme import Face, colour, font
 
@@ -28,10 +29,10 @@ SHARPNESS = 3  # pixels of an image for each pixel of the window
 def render(figure: Figure, suffix: str) -> bytes:
     """Renders a figure and its caption as ".svg", ".pdf" or ".png", in the current theme."""
     room = QRectF(0, figure.size.height() + 6, figure.size.width(), 0)
-    wrap = Qt.TextFlag.TextWordWrap
+    wrap, caption = Qt.TextFlag.TextWordWrap, translated(figure.caption)
     room.setHeight(
-        QFontMetricsF(font(Face.SMALL)).boundingRect(room, wrap, figure.caption).height() + 2
-        if figure.caption
+        QFontMetricsF(font(Face.SMALL)).boundingRect(room, wrap, caption).height() + 2
+        if caption
         else -6
     )
     size = QSizeF(room.width() + 2 * MARGIN, room.bottom() + 2 * MARGIN).toSize()
@@ -47,7 +48,7 @@ def render(figure: Figure, suffix: str) -> bytes:
         painter.restore()
         painter.setFont(font(Face.SMALL))
         painter.setPen(colour("text"))
-        painter.drawText(room, wrap | Qt.TextFlag.TextDontClip, isolated(figure.caption))
+        painter.drawText(room, wrap | Qt.TextFlag.TextDontClip, isolated(caption))
     return png(device) if isinstance(device, QImage) else bytes(buffer.data().data())
 
 

@@ -15,6 +15,7 @@ from headscope.explorer.compute.frame import Frame
 from headscope.explorer.compute.results import NoResult, ResolvedQuestion, StudyResult
 from headscope.explorer.document.paths import portable
 from headscope.explorer.document.state import ModelChoice, Pattern, Show, State
+from headscope.language import Message
 from headscope.models.core.scoring import Stage
 from headscope.models.designs.design import Design
 from headscope.models.errors import HeadscopeError
@@ -186,7 +187,9 @@ def _view(frame: Frame, result: object) -> list[str]:
     if isinstance(result, NoResult) or (isinstance(result, StudyResult) and not result.usable):
         return []
     if isinstance(result, StudyResult) and not result.rows:
-        raise HeadscopeError("The answers' spellings are not chosen yet. Start the study first.")
+        raise HeadscopeError(
+            Message("The answers' spellings are not chosen yet. Start the study first.")
+        )
     lines: list[str] = frame.state.view.part("export").script(frame, result)
     return lines
 

@@ -12,6 +12,7 @@ from headscope.explorer.exports import figures
 from headscope.explorer.exports.numbers import Rows, guarded
 from headscope.explorer.panels.finding import Statement
 from headscope.explorer.panels.study import SPREAD, cell_name, ranking_columns, study_heat
+from headscope.language import sentences, tr
 from headscope.models.tokenizers.spacing import as_list
 from headscope.widgets.base.scales import Array
 
@@ -35,14 +36,21 @@ def script(frame: Frame, study: StudyResult, *, by_id: bool = False) -> list[str
 def figure(
     frame: Frame, study: StudyResult, meaning: str, unit: str, said: Statement
 ) -> figures.Figure:
-    across = "token, with the texts lined up at their ends" if study.places else "head"
+    across = tr("token, with the texts lined up at their ends") if study.places else tr("head")
     heat = figures.heat_part(
-        study_heat(frame, study, meaning), f"mean {meaning}, in {unit}", across
+        study_heat(frame, study, meaning),
+        tr("mean {meaning}, in {unit}", meaning=meaning, unit=unit),
+        across,
     )
     columns = ranking_columns(frame, study, meaning)
     ranking = [figures.table_part(columns, 400, most=LISTED)] if columns else []
-    words = f"{said} Cells: the mean {meaning}, over {study.done} pairs."
-    words += f" {SPREAD}" * (SPREAD not in words)
+    words = tr(
+        "{said} Cells: the mean {meaning}, over {done} pairs.",
+        said=said,
+        meaning=meaning,
+        done=study.done,
+    )
+    words = sentences(words, SPREAD if SPREAD not in words else "")
     return figures.beside(figures.caption(frame, words, texts=False), heat, *ranking)
 
 

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from PySide6.QtWidgets import QFrame, QLayout, QWidget
 
 from headscope.explorer.session.store import Store
+from headscope.language import tr
 from headscope.widgets.base.sizes import sized
 from headscope.widgets.base.theme import PADDING
 from headscope.widgets.controls.veil import Veil
@@ -93,7 +94,7 @@ class Follower(QFrame):
         if not self.is_behind:
             self.show_frame(frame)
         elif self.store.frame is None:
-            self.blank("Computing…")
+            self.blank(tr("Computing…"))
         self._dim()
 
     def show_frame(self, frame: Frame | None) -> None:
@@ -102,7 +103,7 @@ class Follower(QFrame):
         elif frame and frame.needs_hidden_future:
             self.blank("")  # the line under the text says why
         else:
-            self.blank("Type some text to begin." if frame else "Waiting for the model…")
+            self.blank(tr("Type some text to begin.") if frame else tr("Waiting for the model…"))
 
     def blank(self, hint: str) -> None:
         self._drawn = ()

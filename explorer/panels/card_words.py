@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, NamedTuple, Protocol, runtime_checkable
 
 from headscope.explorer.panels.kinds import favourites
+from headscope.language import Message, sentences, tr
 from headscope.models.analysis.one_head.taste import Taste, Verdict
 from headscope.models.masks import MaskValue, Mode
 from headscope.models.rules.kinds import CLEAR_COPYING, MOSTLY, Trait
@@ -16,7 +17,7 @@ if TYPE_CHECKING:
     from headscope.models.rules.rule import Overlap, Rule
 
 GOOD = 0.8  # overlap
-ON_YOUR_TEXT = "Measured on your text."
+ON_YOUR_TEXT = Message("Measured on your text.")
 
 
 @runtime_checkable
@@ -56,53 +57,73 @@ def by_rule(
 
     If the rule is of no use there, the sentence says so, and there is no verdict.
     """
-    first = "the start token" if has_start else "the first token"
+    first = tr("the start token") if has_start else tr("the first token")
     resting = float(on_first[1:].mean()) if len(on_first) > 1 else 0.0
     if rule.finding:
-        return Description(rule.finding, "The training's own test showed this.")
+        return Description(rule.finding, tr("The training's own test showed this."))
     if any(x is not Mode.MEAN for x in links.values()):
-        usual = "No simple rule describes it." if rule.says_nothing else str(rule)
-        return Description(usual, "That is without the weights that you hold.")
+        usual = tr("No simple rule describes it.") if rule.says_nothing else str(rule)
+        return Description(usual, tr("That is without the weights that you hold."))
     if resting >= MOSTLY and may_rest:
-        sentence = f"It is resting here: it gives {first} {resting:.0%} of its attention."
+        sentence = tr(
+            "It is resting here: it gives {first} {resting:.0%} of its attention.",
+            first=first,
+            resting=resting,
+        )
         return Description(sentence, ON_YOUR_TEXT)
     if rule.says_nothing:
-        return Description("No simple rule describes it in every text.", "")
+        return Description(tr("No simple rule describes it in every text."), "")
     if own and own.is_poor and not rule.fit.is_poor:
-        return Description("Its usual rule does not describe it in this text.", "")
+        return Description(tr("Its usual rule does not describe it in this text."), "")
     sentence = str(rule)
     if resting >= MOSTLY:
-        sentence = f"Mostly rests on {first}. Otherwise it {rule.does}."
+        sentence = tr("Mostly rests on {first}. Otherwise it {does}.", first=first, does=rule.does)
     elif own and rule.fit.resting >= MOSTLY:
-        sentence = f"When it is not resting, it {rule.does}."
+        sentence = tr("When it is not resting, it {does}.", does=rule.does)
     if rule.fit.is_poor:
-        return Description(sentence, "Only a rough description: it does more than this.")
+        return Description(sentence, tr("Only a rough description: it does more than this."))
     is_good = min(rule.overlap, own.whole if own else 1) >= GOOD
-    return Description(sentence, f"This describes the head {'well' if is_good else 'in part'}.")
+    verdict = (
+        tr("This describes the head well.") if is_good else tr("This describes the head in part.")
+    )
+    return Description(sentence, verdict)
 
 
 def _without_rule(frame: Frame, focus: Focus, why: str) -> Description:
     """Says which kind of word the head takes here and what it writes, if either is measured."""
-    taste, parts = focus.view.looks_for if isinstance(focus.view, TriesWords) else None, []
+    taste, found = focus.view.looks_for if isinstance(focus.view, TriesWords) else None, []
     if taste and taste.verdict is Verdict.KINDS and not taste.is_broad:
-        parts.append(f"looks for {favourites(taste)} here")
+        found.append(tr("It looks for {kinds} here.", kinds=favourites(taste)))
     if (logits := _copying(frame)) is not None and round(abs(logits), 1) >= CLEAR_COPYING:
-        change = "more" if logits > 0 else "less"
-        parts.append(f"makes the token that it looks at {change} likely to come next")
-    if not parts:
-        return Description(why, "Click a word to see what it looks for there.")
-    return Description(f"It {', and '.join(parts)}.", why)
+        found.append(
+            tr("It makes the token that it looks at more likely to come next.")
+            if logits > 0
+            else tr("It makes the token that it looks at less likely to come next.")
+        )
+    if not found:
+        return Description(why, tr("Click a word to see what it looks for there."))
+    return Description(sentences(*found), why)
 
 
 def figures(frame: Frame, own: Overlap | None, rule: Rule) -> list[str]:
     """Returns a line each on the rule's fit, its fit on the text on show, and copying."""
     lines = [
-        f"Overlap with its rule: {rule.overlap:.0%}, and {rule.fit.awake:.0%} when not resting "
-        f"({rule.baseline.awake:.0%} with no rule).",
-        f"On your text: {own.whole:.0%}, and {own.awake:.0%}." if own else "",
+        tr(
+            "Overlap with its rule: {overlap:.0%}, and {awake:.0%} when not resting "
+            "({baseline:.0%} "
+            "with no rule).",
+            overlap=rule.overlap,
+            awake=rule.fit.awake,
+            baseline=rule.baseline.awake,
+        ),
+        tr("On your text: {whole:.0%}, and {awake:.0%}.", whole=own.whole, awake=own.awake)
+        if own
+        else "",
     ]
     if (logits := _copying(frame)) is not None:
-        lines.append(f"It adds {signed(logits, 1)} logits to the token that it looks at.")
+        lines.append(
+            tr("It adds {logits} logits to the token that it looks at.", logits=signed(logits, 1))
+        )
     return list(filter(None, lines))
 
 

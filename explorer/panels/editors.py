@@ -15,6 +15,7 @@ from headscope.explorer.panels.checked_editor import checked_editor
 from headscope.explorer.panels.view import ViewContext
 from headscope.explorer.panels.words import COMPARE
 from headscope.explorer.registry import Room
+from headscope.language import Message, tr
 from headscope.models.tokenizers.base import Anchor, Tokens
 from headscope.widgets.base.layout import boxed, chain_focus, row
 from headscope.widgets.base.sizes import sized
@@ -28,12 +29,12 @@ if TYPE_CHECKING:
     from headscope.models.analysis.pairing import Pairing
 
 SIDES = (
-    (Side.A, "A", "Show A alone"),
-    (Side.B, "B", "Show B alone"),
+    (Side.A, "A", Message("Show A alone")),
+    (Side.B, "B", Message("Show B alone")),
     (
         Side.DIFFERENCE,
         "A − B",
-        "Show the difference, in the grid, all heads, next token and Layers",
+        Message("Show the difference, in the grid, all heads, next token and Layers"),
     ),
 )
 
@@ -43,13 +44,15 @@ class Editors(Follower):
 
     def __init__(self, context: ViewContext, before: QWidget, *after: QWidget) -> None:
         super().__init__(store := context.store)
-        self.a, self.b = self._editor("Text", Side.A), self._editor("Text B", Side.B)
-        self.compare = button("Compare", COMPARE, store.compare)
+        self.a, self.b = self._editor(tr("Text"), Side.A), self._editor(tr("Text B"), Side.B)
+        self.compare = button(tr("Compare"), COMPARE, store.compare)
         self.sides = Segments(SIDES)
-        self.swap = button("Swap", "Exchange A and B", store.swap)
-        self.close_b = button("Close B", "Go back to one text and one model", store.close_b)
+        self.swap = button(tr("Swap"), tr("Exchange A and B"), store.swap)
+        self.close_b = button(tr("Close B"), tr("Go back to one text and one model"), store.close_b)
         self.model_b = Line()
-        self.fetch = button("Open", "Open model B", partial(context.start, Task.OTHER_MODEL))
+        self.fetch = button(
+            tr("Open"), tr("Open model B"), partial(context.start, Task.OTHER_MODEL)
+        )
         letters = [Plain(letter, "title") for letter in "AB"]
         b_buttons = boxed(row(self.fetch, self.swap, self.close_b, None))
         self._with_b = [*letters, self.sides, b_buttons]
@@ -91,7 +94,7 @@ class Editors(Follower):
         other = frame.other if frame else None
         self.model_b.setText(_model_sentence(frame, other) if frame and other else "")
         self.fetch.setVisible(bool(frame and Task.OTHER_MODEL in frame.stopped))
-        self.fetch.setText("Download" if other and other.download else "Open")
+        self.fetch.setText(tr("Download") if other and other.download else tr("Open"))
 
     def has_part(self, frame: Frame) -> bool:
         return True
@@ -147,12 +150,14 @@ class Editors(Follower):
 
 def _model_sentence(frame: Frame, other: OtherInfo) -> str:
     if other.about:
-        return f"{other.title}. It reads the same tokens as A."
+        return tr("{model}. It reads the same tokens as A.", model=other.title)
     if other.refusal:
-        return f"{other.title} is not in use."
+        return tr("{model} is not in use.", model=other.title)
     if Task.OTHER_MODEL not in frame.stopped:
-        return f"Opening {other.title}…"
-    return f"{other.title} is {'not on this machine' if other.download else 'not open'}."
+        return tr("Opening {model}…", model=other.title)
+    if other.download:
+        return tr("{model} is not on this machine.", model=other.title)
+    return tr("{model} is not open.", model=other.title)
 
 
 def _differences(tokens: Tokens, pairing: Pairing | None) -> list[Highlight]:

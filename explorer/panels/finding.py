@@ -15,6 +15,7 @@ from headscope.explorer.panels.fold import FoldOut
 from headscope.explorer.panels.view import R, ViewContext, ViewOf
 from headscope.explorer.panels.words import COMPARE
 from headscope.explorer.registry import Pane, View
+from headscope.language import sentences, tr
 from headscope.widgets.base.layout import Item, column, row
 from headscope.widgets.controls.buttons import Segments, button, plain_caption, restyle
 from headscope.widgets.controls.labels import Label
@@ -28,11 +29,16 @@ class Statement(NamedTuple):
     statistics: str = ""
 
     def __str__(self) -> str:
-        return " ".join(filter(None, self))
+        return sentences(*self)
 
 
 def duration(seconds: float) -> str:
-    return f"{max(seconds, 1):.0f} s" if seconds < 100 else f"{seconds / 60:.0f} minutes"
+    minutes = seconds / 60
+    return (
+        tr("{seconds:.0f} s", seconds=max(seconds, 1))
+        if seconds < 100
+        else tr("{minutes:.0f} minutes", minutes=minutes)
+    )
 
 
 class Finding(Follower):
@@ -47,17 +53,19 @@ class Finding(Follower):
         self.statistics = Label(look="note")
         self.statistics.setParent(self)
         self.statistics.hide()
-        self.start = button("Start", "Start this work", partial(context.start, Task.VIEW))
-        self.cancel = button("Cancel", "Stop this work", context.cancel)
+        self.start = button(tr("Start"), tr("Start this work"), partial(context.start, Task.VIEW))
+        self.cancel = button(tr("Cancel"), tr("Stop this work"), context.cancel)
         self.mend = button(
-            "", "Ask for the first token of what you typed", self._mend, "First token"
+            "", tr("Ask for the first token of what you typed"), self._mend, tr("First token")
         )
-        self.compare = button("Compare", COMPARE, store.compare)
-        self.example = button("Show an example", example.title, partial(store.try_example, example))
+        self.compare = button(tr("Compare"), COMPARE, store.compare)
+        self.example = button(
+            tr("Show an example"), example.title, partial(store.try_example, example)
+        )
         self.scope = Segments(
             [
-                (False, "A and B", "Show what is typed above"),
-                (True, "All pairs", "Show the whole set"),
+                (False, tr("A and B"), tr("Show what is typed above")),
+                (True, tr("All pairs"), tr("Show the whole set")),
             ]
         )
         self._offers = self.start, self.cancel, self.mend, self.compare, self.example
@@ -70,7 +78,7 @@ class Finding(Follower):
 
     def folded(self, *more: Item) -> FoldOut:
         """Returns the fold with the statistics and `more`, to go under the view's picture."""
-        fold = FoldOut(self.store, Fold.NUMBERS, "The numbers", self.statistics, *more)
+        fold = FoldOut(self.store, Fold.NUMBERS, tr("The numbers"), self.statistics, *more)
         self.statistics.show()
         return fold
 
@@ -90,7 +98,7 @@ class Finding(Follower):
         """Says why there is nothing to show, and offers what to do about it."""
         self._no_result = why
         if why.mend:
-            self.mend.setText(plain_caption(f"Use “{why.mend[2]}”"))
+            self.mend.setText(plain_caption(tr("Use “{token}”", token=why.mend[2])))
         offers = [self.mend] if why.mend else [self.example]
         offers += [self.compare] if why.wants_b and self.store.state.b is None else []
         self._show(Statement(why.headline, why.problem), *offers, warning=not why.wants_b)

@@ -6,6 +6,7 @@ from PySide6.QtWidgets import QScrollArea, QWidget
 from headscope.explorer.document.state import Fold, State
 from headscope.explorer.panels.base import Follower
 from headscope.explorer.session.store import Store
+from headscope.language import sentences, tr
 from headscope.widgets.base.layout import Item, boxed, column, row
 from headscope.widgets.controls.buttons import toggle
 
@@ -16,7 +17,7 @@ class FoldOut(Follower):
     def __init__(self, store: Store, fold: Fold, caption: str, *content: Item) -> None:
         super().__init__(store)
         self._fold, self._caption = fold, caption
-        self.button = toggle(caption, "Show this part, or hide it again", self._switch)
+        self.button = toggle(caption, tr("Show this part, or hide it again"), self._switch)
         self.button.setProperty("fold", True)
         self.content = boxed(column(*content, spacing=3))
         self.setLayout(column(row(self.button, None), self.content, spacing=2))
@@ -25,7 +26,7 @@ class FoldOut(Follower):
     def show_state(self, state: State) -> None:
         if self.is_new(is_open := self._fold in state.unfolded):
             self.button.setChecked(is_open)
-            self.button.setText(f"{'▾' if is_open else '▸'} {self._caption}")
+            self.button.setText(sentences("▾" if is_open else "▸", self._caption))
             self.content.setVisible(is_open)
 
     def _switch(self, is_open: bool) -> None:

@@ -15,6 +15,7 @@ from headscope.explorer.panels.mask_menus import connect_links, paste_table
 from headscope.explorer.panels.words import as_words, divisor_text, estimate_words
 from headscope.explorer.registry import Pane, View
 from headscope.explorer.session.store import Store
+from headscope.language import Message, tr
 from headscope.models.core.scoring import Stage
 from headscope.models.heads import head_name
 from headscope.models.masks import OFF, Mode
@@ -31,35 +32,45 @@ if TYPE_CHECKING:
     from headscope.explorer.document.state import State
 
 FEW = 10  # tokens; so small a grid needs no buttons to zoom
-RIGHT_CLICK = "Right-click a cell to change its link."
+RIGHT_CLICK = Message("Right-click a cell to change its link.")
 STAGES = (
-    (Stage.RAW, "q·k", "The dot product of every query with every key"),
+    (Stage.RAW, "q·k", Message("The dot product of every query with every key")),
     (
         Stage.SCALED,
         "÷ √d",
-        "The scores, scaled down: in most models by the square root of the keys' width",
+        Message("The scores, scaled down: in most models by the square root of the keys' width"),
     ),
     (
         Stage.CAUSAL,
-        "hide future",
-        "A token sees only itself and earlier tokens: the rest become −∞. Books call this the "
-        "causal mask.",
+        Message("hide future"),
+        Message(
+            "A token sees only itself and earlier tokens: the rest become −∞. Books call this the "
+            "causal mask."
+        ),
     ),
-    (Stage.SOFTMAX, "softmax", "Each row becomes weights that sum to 1"),
+    (Stage.SOFTMAX, Message("softmax"), Message("Each row becomes weights that sum to 1")),
 )
 PATTERNS = (
-    (Pattern.USED, "In use", "The weights that the head used: its own, or its rule's if so masked"),
-    (Pattern.RULE, "Rule", "The weights that the head's rule gives"),
-    (Pattern.CHANGE, "Change", "The weights with the masks, minus those without"),
-    (Pattern.MATTERS, "Matters", "An estimate of how much each link helps the answer, or harms it"),
+    (
+        Pattern.USED,
+        Message("In use"),
+        Message("The weights that the head used: its own, or its rule's if so masked"),
+    ),
+    (Pattern.RULE, Message("Rule"), Message("The weights that the head's rule gives")),
+    (Pattern.CHANGE, Message("Change"), Message("The weights with the masks, minus those without")),
+    (
+        Pattern.MATTERS,
+        Message("Matters"),
+        Message("An estimate of how much each link helps the answer, or harms it"),
+    ),
 )
 MEANINGS = {
     (Stage.RAW, Pattern.USED): "q·k",
-    (Stage.SCALED, Pattern.USED): "scaled score",
-    (Stage.CAUSAL, Pattern.USED): "score, with the future hidden",
-    (Stage.SOFTMAX, Pattern.USED): "weight",
-    (Stage.SOFTMAX, Pattern.RULE): "rule's weight",
-    (Stage.SOFTMAX, Pattern.CHANGE): "change in weight",
+    (Stage.SCALED, Pattern.USED): Message("scaled score"),
+    (Stage.CAUSAL, Pattern.USED): Message("score, with the future hidden"),
+    (Stage.SOFTMAX, Pattern.USED): Message("weight"),
+    (Stage.SOFTMAX, Pattern.RULE): Message("rule's weight"),
+    (Stage.SOFTMAX, Pattern.CHANGE): Message("change in weight"),
 }
 
 
@@ -73,9 +84,11 @@ def masked_links(frame: Frame, focus: Focus) -> MaskedLinks:
     def describe(link: tuple[int, int]) -> str:
         assert own is not None
         if links[link] is MUTE:
-            return "You muted it: it passes on the head's mean value."
-        does = "cut" if links[link] == CUT else "hold"
-        return f"You {does} it. The head's own weight is {precise(own[link])}."
+            return tr("You muted it: it passes on the head's mean value.")
+        weight = precise(own[link])
+        if links[link] == CUT:
+            return tr("You cut it. The head's own weight is {weight}.", weight=weight)
+        return tr("You hold it. The head's own weight is {weight}.", weight=weight)
 
     return MaskedLinks({link: value is MUTE for link, value in links.items()}, describe)
 
@@ -94,14 +107,16 @@ def grid_data(frame: Frame, focus: Focus) -> GridData:
     if (stage, pattern, mode) == (Stage.SOFTMAX, Pattern.USED, Mode.RULE):
         pattern = Pattern.RULE
     meaning = MEANINGS.get((stage, pattern))
+    if meaning and frame.subtracts:
+        meaning = tr("{meaning}, A less B", meaning=meaning)
     return GridData(
         labels=frame.tokens.labels,
         values=values,
         scale=Scale(limit, signed=is_signed),
-        meaning=meaning + ", A less B" * frame.subtracts if meaning else estimate_words(frame),
+        meaning=meaning or estimate_words(frame),
         sight=sight,
         unseen="−∞" if stage is Stage.CAUSAL and not frame.subtracts else "",
-        badge=summary and f"masked: {summary}",
+        badge=summary and tr("masked: {summary}", summary=summary),
         is_dimmed=mode in (*OFF, Mode.RULE),
         masked=masked_links(frame, focus),
         can_drag=can_drag,
@@ -112,11 +127,13 @@ class HeadMenu(MenuButton):
     """A menu button that chooses a head, by layer."""
 
     def __init__(self, store: Store) -> None:
-        super().__init__("Head", "Choose the head to show")
+        super().__init__(tr("Head"), tr("Choose the head to show"))
         self._store = store
         self.setProperty("tight", True)
         self.menu().aboutToShow.connect(self._list_heads)
-        store.changed.connect(lambda: self.show_caption(f"Head {head_name(store.shown.head)}"))
+        store.changed.connect(
+            lambda: self.show_caption(tr("Head {head}", head=head_name(store.shown.head)))
+        )
 
     def _list_heads(self) -> None:
         menu, opened = self.menu(), self._store.opened
@@ -124,7 +141,7 @@ class HeadMenu(MenuButton):
         for old in menu.findChildren(QMenu):
             old.deleteLater()
         for layer in range(opened.config.layers if opened else 0):
-            heads = menu.addMenu(f"Layer {layer}")
+            heads = menu.addMenu(tr("Layer {layer}", layer=layer))
             for head in ((layer, n) for n in range(opened.config.heads if opened else 0)):
                 add_action(heads, head_name(head), "", partial(self._store.choose_head, head))
 
@@ -134,18 +151,20 @@ class GridPanel(Panel):
 
     def __init__(self, store: Store) -> None:
         super().__init__(store)
-        self.heading, self.grid = Line("Attention", "title"), Grid()
+        self.heading, self.grid = Line(tr("Attention"), "title"), Grid()
         self.stages = Segments(STAGES)
-        self.pattern = Choice("Weights", "Show other weights, or the scores before them", PATTERNS)
+        self.pattern = Choice(
+            tr("Weights"), tr("Show other weights, or the scores before them"), PATTERNS
+        )
         self.pattern.menu().addSeparator()
         for stage, caption, tip in STAGES[:-1]:
             choose = partial(store.update, grid=GridChoices(stage=stage))
-            add_action(self.pattern.menu(), f"Scores: {caption}", tip, choose)
+            add_action(self.pattern.menu(), tr("Scores: {caption}", caption=caption), tip, choose)
         sized(self.heading.setMinimumWidth, 70)
         zoom = self.grid.zoom_by
-        self.zoom_out = button("−", "Zoom out", partial(zoom, 1 / ZOOM_STEP), "Zoom out")
-        self.zoom_in = button("+", "Zoom in", partial(zoom, ZOOM_STEP), "Zoom in")
-        self.fit = button("Fit", "Show the whole grid", partial(zoom, 0))
+        self.zoom_out = button("−", tr("Zoom out"), partial(zoom, 1 / ZOOM_STEP), tr("Zoom out"))
+        self.zoom_in = button("+", tr("Zoom in"), partial(zoom, ZOOM_STEP), tr("Zoom in"))
+        self.fit = button(tr("Fit"), tr("Show the whole grid"), partial(zoom, 0))
         for each in (self.fit, self.zoom_out, self.zoom_in):
             each.hide()
         self.grid.zoomed.connect(self.fit.setVisible)
@@ -182,11 +201,11 @@ class GridPanel(Panel):
         self.pattern.show_value(state.grid.pattern)
         frame = self.store.latest
         if state.grid.pattern is Pattern.MATTERS:
-            self.pattern.show_caption("Matters")
+            self.pattern.show_caption(tr("Matters"))
         elif state.grid.pattern is Pattern.USED:
             ruled = frame and frame.masks.heads.get(state.head) is Mode.RULE
-            whose = "Weights: rule's" if ruled else "Weights"
-            self.pattern.show_caption(whose if state.grid.stage is Stage.SOFTMAX else "Scores")
+            whose = tr("Weights: rule's") if ruled else tr("Weights")
+            self.pattern.show_caption(whose if state.grid.stage is Stage.SOFTMAX else tr("Scores"))
 
     def has_part(self, frame: Frame) -> bool:
         return frame.focus is not None
@@ -198,25 +217,27 @@ class GridPanel(Panel):
         elif self.is_new(focus.grid, frame.tokens):
             data = grid_data(frame, focus)
             self.grid.show_grid(replace(data, labels=as_words(frame.tokens)))
-            hint = "Drag or right-click a cell to change it." if data.can_drag else RIGHT_CLICK
-            hint = hint if frame.scoring.causal else "Every token sees all the others."
-            self.hint.setText(f"Pink helps: {data.meaning}." if is_estimate else hint)
+            hint = tr("Drag or right-click a cell to change it.") if data.can_drag else RIGHT_CLICK
+            hint = hint if frame.scoring.causal else tr("Every token sees all the others.")
+            self.hint.setText(
+                tr("Pink helps: {meaning}.", meaning=data.meaning) if is_estimate else hint
+            )
             for each in (self.zoom_out, self.zoom_in):
                 each.setVisible(len(frame.tokens) > FEW)
         self._say_whose(self.store.shown)
         unfitted = frame.state.grid.pattern is Pattern.RULE and not frame.rules
         subtracts = frame.subtracts and not is_estimate
-        side = "A − B" if subtracts else "in B" if frame.state.shows_b else "in A"
+        side = "A − B" if subtracts else tr("in B") if frame.state.shows_b else tr("in A")
         if Pane.HEADS in frame.state.view.panes:
-            heading = "Attention" if frame.b is None else f"Attention, {side}"
+            heading = tr("Attention") if frame.b is None else tr("Attention, {side}", side=side)
         else:
             heading = "" if frame.b is None else side
-        self.heading.setText("Own: no rule yet" if unfitted else heading)
+        self.heading.setText(tr("Own: no rule yet") if unfitted else heading)
 
     def show_nothing(self, hint: str) -> None:
         self.grid.hint = hint
         self.hint.setText("")
-        self.heading.setText("Attention" if self.head.isHidden() else "")
+        self.heading.setText(tr("Attention") if self.head.isHidden() else "")
         self.grid.show_grid(None)
 
     def show_marks(self) -> None:

@@ -16,6 +16,7 @@ from headscope.explorer.panels.strength import StrengthDial
 from headscope.explorer.panels.wall import WallView
 from headscope.explorer.panels.words import head_words
 from headscope.explorer.session.store import Store
+from headscope.language import Message, capitalised, sentences, tr, translated
 from headscope.models.heads import Head
 from headscope.models.masks import Mode
 from headscope.widgets.base.glossary import explained
@@ -34,13 +35,23 @@ if TYPE_CHECKING:
     from headscope.explorer.document.state import State
 
 MODES = (
-    (None, "On", "Leave this head as it is"),
-    (Mode.ZERO, "Zero", "Clear this head's context vectors"),
-    (Mode.MEAN, "Mean", "Give it one fixed context vector: its mean over many sentences"),
-    (Mode.RULE, "Rule", "Take its weights from its rule in place of q·k. It keeps its values."),
+    (None, Message("On"), Message("Leave this head as it is")),
+    (Mode.ZERO, Message("Zero"), Message("Clear this head's context vectors")),
+    (
+        Mode.MEAN,
+        Message("Mean"),
+        Message("Give it one fixed context vector: its mean over many sentences"),
+    ),
+    (
+        Mode.RULE,
+        Message("Rule"),
+        Message("Take its weights from its rule in place of q·k. It keeps its values."),
+    ),
 )
-TERMS_TIP = "What each part of the rule adds to a key's score:"
-SWITCH_TIP = "Switch this head off, and see what the next token does. Off clears what it writes."
+TERMS_TIP = Message("What each part of the rule adds to a key's score:")
+SWITCH_TIP = Message(
+    "Switch this head off, and see what the next token does. Off clears what it writes."
+)
 
 
 class HeadsPanel(Panel):
@@ -62,24 +73,26 @@ class HeadCard(Follower):
         self.heading = Line(look="title")
         self.rule, self.verdict = Label(lines=2), Label(look="note")
         self.figures = Label(look="note")
-        self.switch = toggle("On", SWITCH_TIP, self._switch)
+        self.switch = toggle(tr("On"), SWITCH_TIP, self._switch)
         self._strengths: dict[Head, float] = {}  # that heads had when they were switched off
-        self.switch.setAccessibleName("On or off")
+        self.switch.setAccessibleName(tr("On or off"))
         self.switch.setProperty("switch", True)
         self.modes = Segments(MODES)
-        self.modes.setAccessibleName("Mask")
+        self.modes.setAccessibleName(tr("Mask"))
         Landmark.SWITCH.mark(self.switch)
         self.whole_layer = button(
-            "Mask layer",
-            "Mask or unmask every head of this layer",
+            tr("Mask layer"),
+            tr("Mask or unmask every head of this layer"),
             lambda: store.masks.toggle_layer(store.shown.head[0]),
         )
         self.only = button(
-            "Only this",
-            "Mask or unmask the other heads of this layer",
+            tr("Only this"),
+            tr("Mask or unmask the other heads of this layer"),
             lambda: store.masks.isolate(store.shown.head),
         )
-        self.finer = MenuButton("Finer", "Mask an MLP, some tokens or links, or paste a table")
+        self.finer = MenuButton(
+            tr("Finer"), tr("Mask an MLP, some tokens or links, or paste a table")
+        )
         add_finer_masks(self.finer.menu(), store, self)
         for made in (self.whole_layer, self.only, self.finer):
             made.setProperty("tight", True)
@@ -87,7 +100,7 @@ class HeadCard(Follower):
             row(self.whole_layer, self.only, self.finer, spacing=4),
             StrengthDial(store),
         )
-        self.more = FoldOut(store, Fold.CARD, "More", self.modes, others, self.figures)
+        self.more = FoldOut(store, Fold.CARD, tr("More"), self.modes, others, self.figures)
         heading = row(self.heading, self.switch)
         self.setLayout(
             column(heading, self.rule, self.verdict, self.strength, self.more, spacing=3)
@@ -108,7 +121,9 @@ class HeadCard(Follower):
     def _choose(self, mode: Mode | None) -> None:
         store = self.store
         if mode is None and self._by_slider():
-            store.complained.emit("The slider in Whole text has replaced this head. Slide it back.")
+            store.complained.emit(
+                tr("The slider in Whole text has replaced this head. Slide it back.")
+            )
             self.show_state(store.shown)
         else:
             store.masks.set(*store.shown.head, mode)
@@ -121,11 +136,11 @@ class HeadCard(Follower):
     def show_state(self, state: State) -> None:
         value = Mode.RULE if self._by_slider() else value_of(state.masks, *state.head)
         mode = value if isinstance(value, Mode) else Mode.ZERO if value == 0 else None
-        self.heading.setText(head_words(state.head).capitalize())
+        self.heading.setText(capitalised(head_words(state.head)))
         self.modes.show_value(mode)
         self.switch.setChecked(mode is None)
-        name = "Off" if mode is Mode.ZERO else str(mode).capitalize()
-        self.switch.setText("On  ●" if mode is None else f"○  {name}")
+        name = tr("Off") if mode is Mode.ZERO else tr("Mean") if mode is Mode.MEAN else tr("Rule")
+        self.switch.setText(tr("On  ●") if mode is None else f"○  {name}")
 
     def has_part(self, frame: Frame) -> bool:
         return frame.focus is not None
@@ -135,21 +150,43 @@ class HeadCard(Follower):
         plan = (self.store.frame or frame).plan  # an early Frame has none
         head, stopped = frame.state.head, plan.seconds.get(Task.RULES)
         if wiring := frame.opened.about.wiring.get(head):
-            self._say(wiring.does, "It is wired by hand to do this.", f"{wiring.how}.")
+            self._say(
+                wiring.does,
+                tr("It is wired by hand to do this."),
+                tr("{sentence}.", sentence=wiring.how),
+            )
         elif rule := frame.rules.get(head):
             figures = card_words.figures(frame, focus.fit, rule)
-            self._say(*card_words.describe(frame, focus, rule), " ".join(figures))
-            tip = [f"In many other sentences: {rule}", "", TERMS_TIP, *rule.explained()]
-            self.figures.setToolTip(plain_tip("\n".join([explained("Overlap"), "", *tip])))
+            self._say(*card_words.describe(frame, focus, rule), sentences(*figures))
+            tip = [
+                tr("In many other sentences: {rule}", rule=rule),
+                "",
+                TERMS_TIP,
+                *rule.explained(),
+            ]
+            self.figures.setToolTip(
+                plain_tip("\n".join(map(translated, [explained(tr("Overlap")), "", *tip])))
+            )
         elif frame.opened.about.designs:
-            self.show_nothing("This head is made by hand. Make a head → By hand has its numbers.")
+            self.show_nothing(
+                tr("This head is made by hand. Make a head → By hand has its numbers.")
+            )
         elif stopped is not None:
-            about = f", which takes about {duration(stopped)}" if stopped else ""
-            self.show_nothing(f"No rule yet. Resume, in the status bar, starts the fit{about}.")
+            self.show_nothing(
+                tr(
+                    "No rule yet. Resume, in the status bar, starts the fit, which takes about "
+                    "{duration}.",
+                    duration=duration(stopped),
+                )
+                if stopped
+                else tr("No rule yet. Resume, in the status bar, starts the fit.")
+            )
         elif frame.timeline:
-            self.show_nothing("No rule yet, for this step.")
+            self.show_nothing(tr("No rule yet, for this step."))
         else:
-            self.show_nothing("Finding out what each head does. This is done once for each model.")
+            self.show_nothing(
+                tr("Finding out what each head does. This is done once for each model.")
+            )
 
     def show_nothing(self, hint: str) -> None:
         self._say("", hint, "")

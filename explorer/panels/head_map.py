@@ -10,6 +10,7 @@ import numpy as np
 from headscope.explorer.document.masks import MLP
 from headscope.explorer.panels.mask_words import badges
 from headscope.explorer.session.store import Store
+from headscope.language import labelled, tr, translated
 from headscope.models.heads import head_name
 from headscope.widgets.base.scales import Array, Scale, precise
 from headscope.widgets.charts.heatmap import Heatmap
@@ -34,9 +35,9 @@ def head_heat(
     heads = frame.opened.config.heads
 
     def describe(cell: Cell) -> str:
-        name = f"Head {head_name(cell)}" if cell[1] < heads else f"MLP {cell[0]}"
-        number = "not known yet" if np.isnan(values[cell]) else precise(values[cell])
-        return f"{name}\n{meaning}: {number}{more(cell)}"
+        name = tr("Head {head}", head=head_name(cell)) if cell[1] < heads else f"MLP {cell[0]}"
+        number = tr("not known yet") if np.isnan(values[cell]) else precise(values[cell])
+        return f"{name}\n{translated(labelled(meaning, number))}{more(cell)}"
 
     has_mlps = values.shape[1] > heads
     return HeatData(
@@ -54,7 +55,9 @@ class HeadMap(Heatmap):
     """A heatmap of the heads, in which a click chooses a head and a right-click masks a part."""
 
     def __init__(self, store: Store, name: str) -> None:
-        super().__init__(name, "Click a head, or use the arrow keys. Right-click or M masks it.")
+        super().__init__(
+            name, tr("Click a head, or use the arrow keys. Right-click or M masks it.")
+        )
         self._store = store
         self.chosen.connect(self.choose)
         self.alternate.connect(self.switch)

@@ -12,8 +12,9 @@ from PySide6.QtWidgets import QMenu, QWidget
 
 from headscope.explorer.document.history import UndoLabel
 from headscope.explorer.document.masks import carried
-from headscope.explorer.panels.words import listed, quoted
+from headscope.explorer.panels.words import quoted
 from headscope.explorer.session.store import Store
+from headscope.language import Message, listed, tr, translated
 from headscope.models.analysis.one_head.taste import Taste, Verdict
 from headscope.models.tokenizers.base import Anchor
 from headscope.models.tokenizers.keeping import with_token
@@ -33,9 +34,12 @@ if TYPE_CHECKING:
 
 FIRST = 4  # kinds that are listed before the rest are folded
 ROW = 19
-MEANING = "the median weight of its words:"
-ALIKE = {"plural": "noun", "past verb": "verb"}  # one name does for both, if both are favourites
-TIP = "Click a kind to see its words, and a word to put it in your text."
+MEANING = Message("the median weight of its words:")
+ALIKE = {
+    "plural": "noun",
+    "past verb": "verb",
+}  # one name does for both, if both are favourites
+TIP = Message("Click a kind to see its words, and a word to put it in your text.")
 
 
 class Trial(NamedTuple):
@@ -73,10 +77,7 @@ def weight_columns(
     """Returns a chart of named weights. A row with NaN has only its name."""
     values = np.array(weights, np.float32)
     inks: list[Role] = ["muted" if np.isnan(each) else "text" for each in weights]
-    tips = [
-        name if np.isnan(x) else f"{explained(name) or name}\n{MEANING} {precise(x)}"
-        for name, x in zip(names, weights, strict=True)
-    ]
+    tips = [name if np.isnan(x) else _tip(name, x) for name, x in zip(names, weights, strict=True)]
     return [
         Texts(names, inks, tips, width=100, title=title, ink=ink, runs_on=300),
         Bars(values, MEANING, Scale(), ink=ink, share=1, stressed=stressed),
@@ -84,8 +85,13 @@ def weight_columns(
     ]
 
 
+def _tip(name: str, weight: float) -> str:
+    name = translated(name)
+    return f"{explained(name) or name}\n{translated(MEANING)} {precise(weight)}"
+
+
 def kind_columns(taste: Taste, rows: list[str | None], ink: Role, title: str = "") -> list[Column]:
-    rest = f"{len(taste.ranked) - len(rows) + 1} more…"
+    rest = tr("{count} more…", count=len(taste.ranked) - len(rows) + 1)
     named = taste.favourites if taste.verdict is Verdict.KINDS else taste.ranked
     return weight_columns(
         [plural(kind) if kind else rest for kind in rows],
@@ -151,7 +157,7 @@ class KindChart(Chart):
             self.show_trial(frame, trial)
             return
         self.words.clear()
-        self.words.addAction("Click a word to put it in your text").setEnabled(False)
+        self.words.addAction(tr("Click a word to put it in your text")).setEnabled(False)
         weights = zip(trial.taste.weights[kind].tolist(), trial.taste.words[kind], strict=True)
         for weight, token in sorted(weights, reverse=True):
             word = plain_caption(quoted(frame.opened.tokenizer.label(token)))
@@ -167,7 +173,9 @@ def put_in_text(store: Store, frame: Frame, trial: Trial, token: int) -> None:
         return
     tokens = with_token(frame.opened.tokenizer, frame.tokens, trial.place, token)
     if tokens is None:
-        store.complained.emit("That place holds only a part of a character, so no word fits in.")
+        store.complained.emit(
+            tr("That place holds only a part of a character, so no word fits in.")
+        )
         return
     pinned = store.state.pinned and tokens.anchor(trial.query)
     state = replace(store.state.with_tokens(tokens), pinned=pinned, second=tokens.anchor(trial.key))

@@ -11,6 +11,7 @@ from headscope.explorer.document.typed_numbers import read_number
 from headscope.explorer.panels.mask_words import entry_words
 from headscope.explorer.panels.words import as_words
 from headscope.explorer.session.store import Store
+from headscope.language import Message, capitalised, tr
 from headscope.models.errors import HeadscopeError
 from headscope.models.masks import MaskValue, Mode
 from headscope.widgets.base.layout import boxed, column, row
@@ -21,27 +22,43 @@ from headscope.widgets.controls.token_picker import TokenPicker
 
 ONE, NUMBER = "one", "number"
 PARTS = (
-    (ONE, "One head", "The head with this number"),
-    (ALL, "Every head", "All the heads of these layers"),
-    (MLP, "The MLP", "The part of a layer that works on each token alone"),
+    (ONE, Message("One head"), Message("The head with this number")),
+    (ALL, Message("Every head"), Message("All the heads of these layers")),
+    (MLP, Message("The MLP"), Message("The part of a layer that works on each token alone")),
 )
 SITES = (
-    (False, "Its output", "Change what it adds to the tokens"),
-    (True, "Its links", "Change which tokens may see which. Cutting many is called a knockout."),
+    (False, Message("Its output"), Message("Change what it adds to the tokens")),
+    (
+        True,
+        Message("Its links"),
+        Message("Change which tokens may see which. Cutting many is called a knockout."),
+    ),
 )
 OUTPUTS = (
-    (Mode.ZERO, "Off", "It adds nothing"),
-    (Mode.MEAN, "Mean", "It adds its mean over many sentences, whatever the text"),
-    (Mode.RULE, "Rule", "A head takes its weights from its rule, and keeps its values"),
-    (NUMBER, "Strength", "What it adds is multiplied by this number"),
+    (Mode.ZERO, Message("Off"), Message("It adds nothing")),
+    (
+        Mode.MEAN,
+        Message("Mean"),
+        Message("It adds its mean over many sentences, whatever the text"),
+    ),
+    (
+        Mode.RULE,
+        Message("Rule"),
+        Message("A head takes its weights from its rule, and keeps its values"),
+    ),
+    (NUMBER, Message("Strength"), Message("What it adds is multiplied by this number")),
 )
 LINKS = (
-    (CUT, "Cut", "The link gets no weight, and the other keys share it"),
-    (MUTE, "Mute", "The link keeps its weight, but passes on only the head's mean value"),
+    (CUT, Message("Cut"), Message("The link gets no weight, and the other keys share it")),
+    (
+        MUTE,
+        Message("Mute"),
+        Message("The link keeps its weight, but passes on only the head's mean value"),
+    ),
     (
         NUMBER,
-        "Hold at",
-        "The link gets this weight, from 0 to 1, and the other keys share the rest",
+        Message("Hold at"),
+        Message("The link gets this weight, from 0 to 1, and the other keys share the rest"),
     ),
 )
 
@@ -74,27 +91,31 @@ class MaskForm(QDialog):
         """Builds the form, filled in from `entry`. What it makes replaces `old` in the list."""
         super().__init__(parent)
         self._editor, self._frame, self._entry, self._old = store.masks, frame, entry, old
-        self.setWindowTitle("Change the mask" if old else "A new mask")
+        self.setWindowTitle(tr("Change the mask") if old else tr("A new mask"))
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         config = frame.opened.config
         self.parts, self.sites = Segments(PARTS), Segments(SITES)
-        self.head = _spinner("Head", config.heads)
-        self.first, self.last = (_spinner(x, config.layers) for x in ("First layer", "Last layer"))
+        self.head = _spinner(tr("Head"), config.heads)
+        self.first, self.last = (
+            _spinner(x, config.layers) for x in (tr("First layer"), tr("Last layer"))
+        )
         self.outputs, self.links = Segments(OUTPUTS), Segments(LINKS)
-        self.number = described(QLineEdit("0.5"), "Number", "The strength, or the weight")
+        self.number = described(QLineEdit("0.5"), tr("Number"), tr("The strength, or the weight"))
         sized(self.number.setFixedWidth, 70)
-        self.tokens, self.keys = TokenPicker("Tokens", 3), TokenPicker("Keys", 3)
+        self.tokens, self.keys = TokenPicker(tr("Tokens"), 3), TokenPicker(tr("Keys"), 3)
         self._over_tokens, self._over_keys, self.words = Label(), Label(), Label(lines=2)
-        self.keep = button("Change" if old else "Add", "Put this in the list of masks", self._keep)
+        self.keep = button(
+            tr("Change it") if old else tr("Add"), tr("Put this in the list of masks"), self._keep
+        )
         self.keep.setDefault(True)
-        self._which = boxed(row(Plain("Head"), self.head))
+        self._which = boxed(row(Plain(tr("Head")), self.head))
         what = column(
             row(self.parts, None),
-            row(self._which, Plain("In layers"), self.first, Plain("to"), self.last, None),
+            row(self._which, Plain(tr("In layers")), self.first, Plain(tr("to")), self.last, None),
             row(self.sites, None),
             row(self.outputs, self.links, self.number, None),
         )
-        self._what, cancel = boxed(what), button("Cancel", "Change nothing", self.reject)
+        self._what, cancel = boxed(what), button(tr("Cancel"), tr("Change nothing"), self.reject)
         pickers = self._over_tokens, self.tokens, self._over_keys, self.keys
         layout = column(self._what, *pickers, self.words, None, row(None, cancel, self.keep))
         sized(layout.setContentsMargins, 14, 14, 14, 14)
@@ -141,7 +162,7 @@ class MaskForm(QDialog):
             return replace(self._entry, tokens=tokens)
         keys = self._editor.anchors(self.keys.chosen, in_a=True) if self._is_of_links else ()
         if self._is_of_links and not keys:
-            raise HeadscopeError("Choose at least one token in each box.")
+            raise HeadscopeError(Message("Choose at least one token in each box."))
         chosen = (self.links if keys else self.outputs).value
         value: MaskValue = (
             chosen if isinstance(chosen, Mode | float) else read_number(self.number.text())
@@ -160,19 +181,28 @@ class MaskForm(QDialog):
         self._refresh()
 
     def _refresh(self) -> None:
-        is_of_links, of_a = self._is_of_links, " of A" * (self._frame.b is not None)
+        is_of_links, has_b = self._is_of_links, self._frame.b is not None
         self._which.setVisible(self.parts.value == ONE)
         self.sites.setVisible(self.parts.value != MLP)
         self.outputs.setVisible(not is_of_links)
         for widget in (self.links, self._over_keys, self.keys):
             widget.setVisible(is_of_links)
-        only = f"Only at these tokens{of_a}. With none chosen, it acts at every token."
-        self._over_tokens.setText(f"The tokens{of_a} that look:" if is_of_links else only)
+        if is_of_links:
+            over = tr("The tokens of A that look:") if has_b else tr("The tokens that look:")
+        elif has_b:
+            over = tr("Only at these tokens of A. With none chosen, it acts at every token.")
+        else:
+            over = tr("Only at these tokens. With none chosen, it acts at every token.")
+        self._over_tokens.setText(over)
         is_cut = self.links.value == CUT
-        self._over_keys.setText(f"The tokens that they {'may not see' if is_cut else 'look at'}:")
+        self._over_keys.setText(
+            tr("The tokens that they may not see:")
+            if is_cut
+            else tr("The tokens that they look at:")
+        )
         try:
             words = entry_words(self._editor.as_drawn((self._read(),))[0], self._frame.a)
-            self._say(f"{words[0].upper()}{words[1:]}.", "action")
+            self._say(capitalised(tr("{sentence}.", sentence=words)), "action")
         except HeadscopeError as error:
             self._say(str(error), "muted")
 
@@ -190,4 +220,4 @@ class MaskForm(QDialog):
 
 
 def _spinner(name: str, count: int) -> QSpinBox:
-    return described(QSpinBox(maximum=count - 1), name, f"From 0 to {count - 1}")
+    return described(QSpinBox(maximum=count - 1), name, tr("From 0 to {last}", last=count - 1))

@@ -8,8 +8,9 @@ from PySide6.QtWidgets import QApplication, QLineEdit, QMenu, QWidget, QWidgetAc
 from headscope.explorer.document.masks import CUT, MLP, MUTE
 from headscope.explorer.document.typed_numbers import read_number
 from headscope.explorer.panels.mask_form import LINKS, edit_mask, new_knockout
-from headscope.explorer.panels.words import quoted
+from headscope.explorer.panels.words import cannot_see, quoted
 from headscope.explorer.session.store import Store
+from headscope.language import sentences, tr
 from headscope.widgets.base.layout import boxed, row
 from headscope.widgets.base.sizes import sized
 from headscope.widgets.controls.buttons import add_action, described, plain_caption
@@ -34,14 +35,16 @@ def add_finer_masks(menu: QMenu, store: Store, parent: QWidget) -> None:
     def toggle_mlp() -> None:
         store.masks.toggle((store.shown.head[0], MLP))
 
-    tip = "Switch the MLP of the chosen layer off, or on again"
-    add_action(menu, "Mask the layer's ML&P", tip, toggle_mlp)
-    tip = "Mask a head or an MLP, at every token or only at some"
-    add_action(menu, "A &new mask…", tip, partial(edit_mask, store, parent))
-    tip = "Choose some tokens, those that they may not see, and a range of layers"
-    add_action(menu, "&Knock out links…", tip, partial(new_knockout, store, parent))
-    tip = "Give the chosen head a grid of numbers, copied from a spreadsheet or as torch prints it"
-    add_action(menu, "Paste a &table of weights", tip, partial(paste_table, store))
+    tip = tr("Switch the MLP of the chosen layer off, or on again")
+    add_action(menu, tr("Mask the layer's ML&P"), tip, toggle_mlp)
+    tip = tr("Mask a head or an MLP, at every token or only at some")
+    add_action(menu, tr("A &new mask…"), tip, partial(edit_mask, store, parent))
+    tip = tr("Choose some tokens, those that they may not see, and a range of layers")
+    add_action(menu, tr("&Knock out links…"), tip, partial(new_knockout, store, parent))
+    tip = tr(
+        "Give the chosen head a grid of numbers, copied from a spreadsheet or as torch prints it"
+    )
+    add_action(menu, tr("Paste a &table of weights"), tip, partial(paste_table, store))
 
 
 class LinkMenu(QMenu):
@@ -55,10 +58,10 @@ class LinkMenu(QMenu):
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         self.addAction(plain_caption(title)).setEnabled(False)
         tips = {value: tip for value, _, tip in LINKS}
-        self.weight = described(QLineEdit(f"{weight:.2f}"), "Weight", LINKS[-1][2])
+        self.weight = described(QLineEdit(f"{weight:.2f}"), tr("Weight"), LINKS[-1][2])
         self.weight.selectAll()
         self.weight.returnPressed.connect(self._hold)
-        line = row(Plain("Hold its weight at"), self.weight)
+        line = row(Plain(tr("Hold its weight at")), self.weight)
         sized(line.setContentsMargins, 10, 3, 10, 3)
         sized(self.weight.setFixedWidth, 60)
         self.typed = QWidgetAction(self)
@@ -66,11 +69,13 @@ class LinkMenu(QMenu):
         holder.setFocusProxy(self.weight)
         holder.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
         self.addAction(self.typed)
-        for caption, value in (("Cut the link", CUT), ("Mute the link", MUTE)):
+        for caption, value in ((tr("Cut the link"), CUT), (tr("Mute the link"), MUTE)):
             add_action(self, caption, tips[value], partial(store.masks.set_link, *link, value))
         own = store.masks.link_entries(*link)
         free = partial(store.masks.remove, *own)
-        add_action(self, "Let it go", "Remove this link's own mask", free).setEnabled(bool(own))
+        add_action(self, tr("Let it go"), tr("Remove this link's own mask"), free).setEnabled(
+            bool(own)
+        )
         self.addSeparator()
         add_finer_masks(self, store, parent)
 
@@ -85,16 +90,20 @@ def _open_link_menu(store: Store, parent: QWidget, query: int, key: int, where: 
         return
     first, second = (quoted(frame.tokens.labels[n]) for n in (query, key))
     if not frame.scoring.causal:
-        store.complained.emit("Links can be masked only while the future is hidden.")
+        store.complained.emit(tr("Links can be masked only while the future is hidden."))
         return
     if key not in frame.scoring.seen(query):
-        why = "comes later" if key > query else "is too far back for this layer"
-        store.complained.emit(
-            f"{first} cannot see {second}, which {why}. There is no link to mask."
-        )
+        why = cannot_see(first, second, is_later=key > query)
+        store.complained.emit(sentences(why, tr("There is no link to mask.")))
         return
     weight = float(frame.focus.head.attention[query, key])
-    menu = LinkMenu(store, parent, (query, key), f"{first} looks at {second}", weight)
+    menu = LinkMenu(
+        store,
+        parent,
+        (query, key),
+        tr("{query} looks at {key}", query=first, key=second),
+        weight,
+    )
     menu.popup(where)
     menu.setActiveAction(menu.typed)
     menu.weight.setFocus()

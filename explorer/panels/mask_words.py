@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING
 
 from headscope.explorer.compute.frame import LITTLE
 from headscope.explorer.document.masks import CUT, MUTE, UNCHANGED, MaskEntry
-from headscope.explorer.panels.words import excerpt, head_words, listed, percent, quoted
+from headscope.explorer.panels.words import excerpt, head_words, joined_changes, percent, quoted
+from headscope.language import Message, labelled, listed, tr
 from headscope.models.heads import Head
 from headscope.models.masks import LinkSite, Masks, MaskValue, MlpSite, Mode
 from headscope.models.tokenizers.base import Anchor, Tokens
@@ -23,10 +24,10 @@ if TYPE_CHECKING:
 
 NAMED = 3  # runs of tokens
 VALUES: dict[MaskValue, str] = {
-    Mode.ZERO: "off",
-    Mode.MEAN: "replaced by its mean",
-    Mode.RULE: "replaced by its rule",
-    UNCHANGED: "left as it is",
+    Mode.ZERO: Message("off"),
+    Mode.MEAN: Message("replaced by its mean"),
+    Mode.RULE: Message("replaced by its rule"),
+    UNCHANGED: Message("left as it is"),
 }
 
 
@@ -50,28 +51,39 @@ def entry_words(entry: MaskEntry, tokens: Tokens) -> str:
     at, keys = (_named(each, tokens) for each in (entry.tokens, entry.keys))
     if not entry.is_of_links:
         value = entry.value
-        does = VALUES.get(value) or f"strength {precise(float(value))}"
-        does = f"weights from a table of {len(entry.table)} rows" if entry.table else does
-        return f"{entry.name}: {does}" + f", only at {at}" * bool(at)
+        does = VALUES.get(value) or tr("strength {strength}", strength=precise(float(value)))
+        does = (
+            tr("weights from a table of {count} rows", count=len(entry.table))
+            if entry.table
+            else does
+        )
+        return (
+            tr("{name}: {does}, only at {at}", name=entry.name, does=does, at=at)
+            if at
+            else labelled(entry.name, does)
+        )
     if entry.value is MUTE:
-        return f"{entry.name}: muted where {at} looks at {keys}"
+        return tr("{name}: muted where {at} looks at {keys}", name=entry.name, at=at, keys=keys)
     if entry.value == CUT:
-        return f"{entry.name}: {at} may not see {keys}"
-    return f"{entry.name}: {at} gives {keys} {100 * float(entry.value):.4g}%"
+        return tr("{name}: {at} may not see {keys}", name=entry.name, at=at, keys=keys)
+    share = 100 * float(entry.value)
+    return tr(
+        "{name}: {at} gives {keys} {share:.4g}%", name=entry.name, at=at, keys=keys, share=share
+    )
 
 
-def scaled_words(entry: MaskEntry, frame: Frame, masks: Masks) -> str:
-    """Returns a remark if a held link does not get its number, because its row is scaled."""
+def scaled_share(entry: MaskEntry, frame: Frame, masks: Masks) -> float | None:
+    """Returns the weight that a held link really has, if its row had to be scaled to sum to 1."""
     query = frame.a.find(entry.tokens[0]) if entry.is_of_links else None
     if query is None or entry.value in (CUT, MUTE) or frame.state.shows_b or not entry.on:
-        return ""
+        return None
     head = entry.layers[0], entry.part if isinstance(entry.part, int) else 0
     links = masks.links_of(head).items()
     held = [x for (at, _), x in links if at == query and isinstance(x, float)]
     is_full = len(held) == len(frame.opened.config.scoring(head[0]).seen(query))
     if not (sum(held) > 1 or is_full) or math.isclose(sum(held), 1, abs_tol=1e-3):
-        return ""
-    return f", scaled to {float(entry.value) / (sum(held) or 1):.0%} to fit its row"
+        return None
+    return float(entry.value) / (sum(held) or 1)
 
 
 def token_words(positions: Sequence[int], tokens: Tokens) -> str:
@@ -80,19 +92,31 @@ def token_words(positions: Sequence[int], tokens: Tokens) -> str:
     runs = [[n for _, n in run] for _, run in groupby(numbered, lambda each: each[1] - each[0])]
     names = [_run_words(run, tokens) for run in runs[:NAMED]]
     rest = sum(map(len, runs[NAMED:]))
-    return listed(names + [f"{rest} more"] * bool(rest))
+    return listed(names + [tr("{rest} more", rest=rest)] * bool(rest))
 
 
 def shift_sentence(shift: Shift, after: str) -> str:
     """Says what the masks do to the prediction that follows the token labelled `after`."""
     if shift.moved < LITTLE:
         label, was, now = shift.tokens[0]
-        return (
-            f"These masks change almost nothing after {quoted(after)}: "
-            f"{quoted(label)} had {percent(was)}, and has {percent(now)}."
+        return tr(
+            "These masks change almost nothing after {after}: {word} had {was}, and has {now}.",
+            after=quoted(after),
+            word=quoted(label),
+            was=percent(was),
+            now=percent(now),
         )
-    each = (f"{quoted(x)} from {percent(was)} to {percent(now)}" for x, was, now in shift.tokens)
-    return f"After {quoted(after)}, these masks take {', and '.join(each)}."
+    each = (
+        tr(
+            "{word} from {before} to {after}",
+            word=quoted(x),
+            before=percent(was),
+            after=percent(now),
+        )
+        for x, was, now in shift.tokens
+    )
+    changes = joined_changes(each)
+    return tr("After {after}, these masks take {changes}.", after=quoted(after), changes=changes)
 
 
 def is_worth_offering(offer: TellingHead) -> bool:
@@ -101,18 +125,21 @@ def is_worth_offering(offer: TellingHead) -> bool:
 
 def offer_sentence(offer: TellingHead) -> str:
     if not is_worth_offering(offer):
-        return "No head that we tried changes much more on its own."
+        return tr("No head that we tried changes much more on its own.")
     label, was, now = max(offer.shift.tokens, key=lambda each: abs(each[1] - each[2]))
-    return (
-        f"With {head_words(offer.head)} off, {quoted(label)} would go from {percent(was)} to "
-        f"{percent(now)}."
+    return tr(
+        "With {head} off, {word} would go from {was} to {now}.",
+        head=head_words(offer.head),
+        word=quoted(label),
+        was=percent(was),
+        now=percent(now),
     )
 
 
 def _named(anchors: Sequence[Anchor | None], tokens: Tokens) -> str:
     found = [n for n in map(tokens.find, anchors) if n is not None]
     parts = [token_words(found, tokens)] * bool(found)
-    return listed(parts + ["a missing token"] * (len(found) < len(anchors)))
+    return listed(parts + [tr("a missing token")] * (len(found) < len(anchors)))
 
 
 def _run_words(run: list[int], tokens: Tokens) -> str:
@@ -120,4 +147,4 @@ def _run_words(run: list[int], tokens: Tokens) -> str:
         return quoted(tokens.labels[run[0]])
     start, stop = tokens.spans[run[0]][0], tokens.spans[run[-1]][1]
     words = f"“{excerpt(tokens.text[max(start, 0) : stop].strip(), 40)}”"
-    return words if start >= 0 else f"{tokens.labels[0]} and {words}"
+    return words if start >= 0 else listed([tokens.labels[0], words])

@@ -15,6 +15,7 @@ from headscope.explorer.panels.base import Follower
 from headscope.explorer.panels.mask_form import edit_mask
 from headscope.explorer.registry import Pane
 from headscope.explorer.session.store import Store
+from headscope.language import Message, capitalised, sentences, tr, translated
 from headscope.models.masks import Mode
 from headscope.widgets.base.layout import Scroller, chain_focus, column, row
 from headscope.widgets.base.sizes import sized
@@ -25,7 +26,7 @@ if TYPE_CHECKING:
     from headscope.explorer.compute.frame import Focus, Frame
     from headscope.explorer.document.state import State
 
-HEADING = "Your masks"
+HEADING = Message("Your masks")
 IN_SIGHT, ROW_HEIGHT = 3, 22
 
 
@@ -36,23 +37,25 @@ class MaskRow(QWidget):
         self, switch: Callable[[bool], None], edit: Callable[[], None], remove: Callable[[], None]
     ) -> None:
         super().__init__()
-        self.switch = toggle("In use", "Use this mask, or pause it and keep it in the list", switch)
+        self.switch = toggle(
+            tr("In use"), tr("Use this mask, or pause it and keep it in the list"), switch
+        )
         sized(self.switch.setFixedWidth, 58)
         self.words = Line()
-        self.edit = button("Edit…", "Change this mask, or limit it to some tokens", edit)
-        self.remove = button("×", "Remove this mask", remove, "Remove")
+        self.edit = button(tr("Edit…"), tr("Change this mask, or limit it to some tokens"), edit)
+        self.remove = button("×", tr("Remove this mask"), remove, tr("Remove"))
         for each in (self.switch, self.edit, self.remove):
             each.setProperty("small", True)
         self.setLayout(row(self.switch, self.words, self.edit, self.remove, spacing=4))
         sized(self.setFixedHeight, ROW_HEIGHT)
 
     def show_mask(self, words: str, *, is_on: bool, is_aside: bool = False) -> None:
-        words = f"Set aside: {words}" if is_aside else words
-        self.words.setText(words[0].upper() + words[1:])
+        words = tr("Set aside: {words}", words=words) if is_aside else words
+        self.words.setText(capitalised(words))
         restyle(self.words, "look", "warning" if is_aside else "plain" if is_on else "muted")
         self.switch.setChecked(is_on)
-        self.switch.setText("In use" if is_on else "Paused")
-        self.switch.setAccessibleDescription(words)
+        self.switch.setText(tr("In use") if is_on else tr("Paused"))
+        self.switch.setAccessibleDescription(translated(words))
 
 
 class MaskBand(Follower):
@@ -64,11 +67,18 @@ class MaskBand(Follower):
         self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Fixed)
         self.rows: list[MaskRow] = []
         self.effect = Label(HEADING)
-        self.offer = button("Try that", "Switch that head off, and look at it", self._take_offer)
-        self.new = button(
-            "+", "Mask an MLP, some tokens or links", partial(edit_mask, store, self), "A new mask"
+        self.offer = button(
+            tr("Try that"), tr("Switch that head off, and look at it"), self._take_offer
         )
-        self.clear = button("Clear", "Remove every mask, and reset the slider", store.masks.clear)
+        self.new = button(
+            "+",
+            tr("Mask an MLP, some tokens or links"),
+            partial(edit_mask, store, self),
+            tr("A new mask"),
+        )
+        self.clear = button(
+            tr("Clear"), tr("Remove every mask, and reset the slider"), store.masks.clear
+        )
         for each in (self.offer, self.new, self.clear):
             each.setProperty("small", True)
         self.slider = MaskRow(*[lambda *_: store.update(rule_heads=0)] * 3)
@@ -88,10 +98,15 @@ class MaskBand(Follower):
         with_slider = bool(state.rule_heads) and Pane.RULES not in state.view.panes
         self.setVisible(bool(state.masks) or with_slider)
         self.slider.setVisible(with_slider)
-        words = f"{state.rule_heads} heads: replaced by their rules, by the slider in Whole text"
+        words = tr(
+            "{count} heads: replaced by their rules, by the slider in Whole text",
+            count=state.rule_heads,
+        )
         self.slider.show_mask(words, is_on=True)
         self._show_rows(state)
-        self.clear.setText("Clear" + f" all {len(state.masks)}" * (len(state.masks) > 1))
+        self.clear.setText(
+            tr("Clear all {count}", count=len(state.masks)) if len(state.masks) > 1 else tr("Clear")
+        )
         sized(
             self._scroller.setFixedHeight,
             ROW_HEIGHT * min(len(state.masks) + with_slider, IN_SIGHT),
@@ -110,7 +125,7 @@ class MaskBand(Follower):
             return
         said = [mask_words.shift_sentence(focus.shift, frame.tokens.labels[-1])]
         said += [mask_words.offer_sentence(frame.offer)] if frame.offer else []
-        self.effect.setText(" ".join(said))
+        self.effect.setText(sentences(*said))
         self.offer.setVisible(bool(frame.offer and mask_words.is_worth_offering(frame.offer)))
 
     def show_nothing(self, hint: str) -> None:
@@ -129,7 +144,11 @@ class MaskBand(Follower):
             if frame and n < len(entries):
                 entry = entries[n]
                 words = mask_words.entry_words(entry, frame.a)
-                words += "" if entry in misfits else mask_words.scaled_words(entry, frame, masks)
+                share = None if entry in misfits else mask_words.scaled_share(entry, frame, masks)
+                if share is not None:
+                    words = tr(
+                        "{mask}, scaled to {share:.0%} to fit its row", mask=words, share=share
+                    )
                 made.show_mask(words, is_on=entry.on, is_aside=entry in misfits)
             if is_new:
                 QTimer.singleShot(50, made, partial(self._scroller.ensureWidgetVisible, made, 0, 0))

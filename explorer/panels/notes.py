@@ -7,6 +7,7 @@ from headscope.explorer.document.state import State
 from headscope.explorer.panels.base import Panel
 from headscope.explorer.panels.checked_editor import checked_editor
 from headscope.explorer.session.store import Store
+from headscope.language import tr
 from headscope.widgets.base.layout import row
 from headscope.widgets.controls.buttons import button, described
 from headscope.widgets.controls.labels import Plain
@@ -18,13 +19,13 @@ class NotesPanel(Panel):
     def __init__(self, store: Store) -> None:
         super().__init__(store)
         self.editor = checked_editor(
-            "Notes", store, lambda: store.state.notes, lambda text, _: store.update(notes=text)
+            tr("Notes"), store, lambda: store.state.notes, lambda text, _: store.update(notes=text)
         )
-        described(self.editor, "Notes", "They are saved in the file")
-        self.editor.setPlaceholderText("What should a reader look for?")
-        tip = "Take the notes away. Undo brings them back."
-        self.remove = button("Remove", tip, self._remove, "Remove the notes")
-        self.fill(row(Plain("Notes", "title"), self.editor, self.remove))
+        described(self.editor, tr("Notes"), tr("They are saved in the file"))
+        self.editor.setPlaceholderText(tr("What should a reader look for?"))
+        tip = tr("Take the notes away. Undo brings them back.")
+        self.remove = button(tr("Remove"), tip, self._remove, tr("Remove the notes"))
+        self.fill(row(Plain(tr("Notes"), "title"), self.editor, self.remove))
         self.hide()
 
     def write(self) -> None:

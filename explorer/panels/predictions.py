@@ -8,9 +8,17 @@ from typing import TYPE_CHECKING
 from headscope.explorer.document.history import UndoLabel
 from headscope.explorer.panels.base import Panel
 from headscope.explorer.panels.why import WHY, ask_why
-from headscope.explorer.panels.words import UNTRAINED, as_word, in_text, percent, quoted, read_in_b
+from headscope.explorer.panels.words import (
+    UNTRAINED,
+    as_word,
+    percent,
+    quoted,
+    read_in_b,
+    side_on_show,
+)
 from headscope.explorer.registry import Pane
 from headscope.explorer.session.store import Store
+from headscope.language import Message, sentences, tr, translated
 from headscope.models.tokenizers.keeping import continued
 from headscope.widgets.base.layout import column
 from headscope.widgets.base.scales import Scale, precise
@@ -24,9 +32,11 @@ if TYPE_CHECKING:
     from headscope.explorer.document.state import State
     from headscope.models.analysis.predictions import Predictions
 
-UNMASKED = "now", "before", "chance without the masks"
-TIP = "Click a prediction to put it after the chosen token. “Why?”, or the key ?, explains it."
-IN_B = "A", "B", "chance in B"
+UNMASKED = Message("now"), Message("before"), Message("chance without the masks")
+TIP = Message(
+    "Click a prediction to put it after the chosen token. “Why?”, or the key ?, explains it."
+)
+IN_B = "A", "B", Message("chance in B")
 
 
 def _as_words(frame: Frame, focus: Focus, guesses: Predictions) -> list[str]:
@@ -43,8 +53,8 @@ class PredictionsPanel(Panel):
 
     def __init__(self, store: Store) -> None:
         super().__init__(store)
-        self.heading, self.note = Line("Next token", "title"), Label(look="note")
-        self.table = Table("Next token", TIP, 2)
+        self.heading, self.note = Line(tr("Next token"), "title"), Label(look="note")
+        self.table = Table(tr("Next token"), TIP, 2)
         self.table.offer = WHY
         self.table.offered.connect(self._ask_why)
         layout = column(self.heading, self.table, self.note, spacing=3)
@@ -64,34 +74,44 @@ class PredictionsPanel(Panel):
             return
         if not self.is_new(guesses, frame.state.side, frame.b is None):
             return
-        side = "" if guesses.other_text else in_text(frame)
+        after = quoted(frame.tokens.labels[focus.position])
+        side = "" if guesses.other_text else side_on_show(frame)
         self.heading.setText(
-            f"Next token after {quoted(frame.tokens.labels[focus.position])}{side}"
+            tr("Next token after {after}, in {side}", after=after, side=side)
+            if side
+            else tr("Next token after {after}", after=after)
         )
         scale = Scale(max(float(guesses.shown.max()), float(guesses.beside.max())))
         two = guesses.other_text or (bool(frame.masks) and not frame.subtracts)
         columns: list[Column] = [
             Texts(_as_words(frame, focus, guesses), tips=guesses.labels, width=62, share=1),
-            Bars(guesses.shown, "chance", scale, guesses.beside if two else None, share=5),
-            Numbers(guesses.shown, "chance", percent, width=48),
+            Bars(guesses.shown, tr("chance"), scale, guesses.beside if two else None, share=5),
+            Numbers(guesses.shown, tr("chance"), percent, width=48),
         ]
         first, second, meaning = IN_B if guesses.other_text else UNMASKED
         if two:
             columns[2] = replace(columns[2], title=first)
-            columns.append(Numbers(guesses.beside, meaning, percent, title=f"| {second}", width=48))
+            columns.append(
+                Numbers(guesses.beside, meaning, percent, title=f"| {translated(second)}", width=48)
+            )
         self.table.show_columns(columns)
         self.note.setText(self._note(frame, focus, guesses))
         self.note.setToolTip(
             plain_tip(
-                f"Total variation: {precise(guesses.moved)}\n"
-                f"KL({second} ‖ {first}): {precise(guesses.divergence)} nats"
+                tr(
+                    "Total variation: {moved}\nKL({second} ‖ {first}): {divergence} nats",
+                    moved=precise(guesses.moved),
+                    second=second,
+                    first=first,
+                    divergence=precise(guesses.divergence),
+                )
             )
         )
 
     def show_nothing(self, hint: str) -> None:
         self.table.hint = hint
         self.table.show_columns([])
-        self.heading.setText("Next token")
+        self.heading.setText(tr("Next token"))
         self.note.setText("")
 
     def _note(self, frame: Frame, focus: Focus, guesses: Predictions) -> str:
@@ -99,20 +119,24 @@ class PredictionsPanel(Panel):
             return UNTRAINED
         if guesses.other_text:
             moved, there = percent(guesses.moved), read_in_b(frame, focus.position)
-            return f"A and B differ by {moved} of all the probability.{there}"
+            return sentences(
+                tr("A and B differ by {moved} of all the probability.", moved=moved), there
+            )
         if frame.subtracts:
-            return "B has no such token, so this is A alone."
+            return tr("B has no such token, so this is A alone.")
         at_end = focus.position == len(frame.tokens) - 1 and not frame.tokens.left_out
         click = (
-            "Click one to add it to your text."
+            tr("Click one to add it to your text.")
             if at_end
-            else "Click one to continue from this word."
+            else tr("Click one to continue from this word.")
         )
         if focus.position + 1 == frame.opened.max_tokens:
-            click = "The model's context is full."
+            click = tr("The model's context is full.")
         if frame.masks:
-            moved = f"The masks moved {percent(guesses.moved)} of all the probability."
-            return moved if at_end else f"{moved} {click}"
+            moved = tr(
+                "The masks moved {moved} of all the probability.", moved=percent(guesses.moved)
+            )
+            return moved if at_end else sentences(moved, click)
         return click
 
     def _ask_why(self, row: int) -> None:
@@ -126,7 +150,7 @@ class PredictionsPanel(Panel):
         if not (frame and frame.focus and frame.focus.predictions and store.is_current(frame)):
             return  # these predictions are for a text that has changed since
         if (count := frame.focus.position + 1) == frame.opened.max_tokens:
-            store.complained.emit("The model's context is full. Shorten the text first.")
+            store.complained.emit(tr("The model's context is full. Shorten the text first."))
             return
         new = [frame.focus.predictions.ids[row]]
         tokens = continued(frame.opened.tokenizer, frame.tokens, count, new)

@@ -9,6 +9,7 @@ from headscope.explorer.document.state import Answer
 from headscope.explorer.panels.base import Follower
 from headscope.explorer.panels.words import percent, quoted, read_in_b
 from headscope.explorer.session.store import Store
+from headscope.language import Message, sentences, tr
 from headscope.widgets.base.layout import row
 from headscope.widgets.base.scales import signed
 from headscope.widgets.base.sizes import sized
@@ -20,39 +21,91 @@ if TYPE_CHECKING:
     from headscope.explorer.compute.frame import Focus, Frame
     from headscope.explorer.document.state import State
 
-WHAT = "One token, a list such as cat, dog, or a range such as 33-99."
-SPACES = "It gets a space if the model finds that likelier. To choose, begin with a space or |."
+WHAT = Message("One token, a list such as cat, dog, or a range such as 33-99.")
+SPACES = Message(
+    "It gets a space if the model finds that likelier. To choose, begin with a space or |."
+)
 FIELDS = {
-    Answer.TARGET: ("Answer", f"{WHAT} By default, the top prediction in A. {SPACES}"),
-    Answer.RIVAL: ("Rival", f"{WHAT} By default, the top prediction in B. {SPACES}"),
+    Answer.TARGET: (
+        Message("Answer"),
+        Message("{what} By default, the top prediction in A. {spaces}", what=WHAT, spaces=SPACES),
+    ),
+    Answer.RIVAL: (
+        Message("Rival"),
+        Message("{what} By default, the top prediction in B. {spaces}", what=WHAT, spaces=SPACES),
+    ),
 }
 
 
 def chance_sentence(frame: Frame, asked: ResolvedQuestion) -> str:
     after, target = quoted(frame.a.labels[asked.position]), quoted(asked.target_label)
     in_b = "" if asked.other_lead is None else read_in_b(frame, asked.position)
-    masked = ", with your masks" * bool(frame.masks)
-    chances = f"{target} has a chance of {percent(asked.chance)}"
-    if asked.rival:
-        chances += f", and {quoted(asked.rival_label)} {percent(asked.rival_chance)}"
-    return f"After {after}, {chances}{masked}.{in_b}"
+    chance, rival, rival_chance = (
+        percent(asked.chance),
+        quoted(asked.rival_label),
+        percent(asked.rival_chance),
+    )
+    if asked.rival and frame.masks:
+        said = tr(
+            "After {after}, {answer} has a chance of {chance}, and {rival} {rival_chance}, with "
+            "your masks.",
+            after=after,
+            answer=target,
+            chance=chance,
+            rival=rival,
+            rival_chance=rival_chance,
+        )
+    elif asked.rival:
+        said = tr(
+            "After {after}, {answer} has a chance of {chance}, and {rival} {rival_chance}.",
+            after=after,
+            answer=target,
+            chance=chance,
+            rival=rival,
+            rival_chance=rival_chance,
+        )
+    elif frame.masks:
+        said = tr(
+            "After {after}, {answer} has a chance of {chance}, with your masks.",
+            after=after,
+            answer=target,
+            chance=chance,
+        )
+    else:
+        said = tr(
+            "After {after}, {answer} has a chance of {chance}.",
+            after=after,
+            answer=target,
+            chance=chance,
+        )
+    return sentences(said, in_b)
 
 
 def favours(asked: ResolvedQuestion, effect: float) -> str:
     """Returns what a part with this effect on the lead does, as in “favours X over Y”."""
     target, rival = quoted(asked.target_label), quoted(asked.rival_label)
     if not asked.rival:
-        return f"{'raises' if effect > 0 else 'lowers'} the score of {target}"
+        return (
+            tr("raises the score of {answer}", answer=target)
+            if effect > 0
+            else tr("lowers the score of {answer}", answer=target)
+        )
     if target == rival:  # they differ only in a space
         target, rival = f"“{asked.target_label}”", f"“{asked.rival_label}”"
-    return f"favours {target} over {rival}" if effect > 0 else f"favours {rival} over {target}"
+    winner, loser = (target, rival) if effect > 0 else (rival, target)
+    return tr("favours {winner} over {loser}", winner=winner, loser=loser)
 
 
 def lead_sentence(asked: ResolvedQuestion) -> str:
-    rival = "the average token" if not asked.rival else f"“{asked.rival_label}”"
-    text = f"“{asked.target_label}” leads {rival} by {signed(asked.lead)} logits."
+    rival = tr("the average token") if not asked.rival else f"“{asked.rival_label}”"
+    text = tr(
+        "“{answer}” leads {rival} by {lead} logits.",
+        answer=asked.target_label,
+        rival=rival,
+        lead=signed(asked.lead),
+    )
     if asked.other_lead is not None:
-        text += f" In B, by {signed(asked.other_lead)}."
+        text = sentences(text, tr("In B, by {lead}.", lead=signed(asked.other_lead)))
     return text
 
 
@@ -63,24 +116,26 @@ class QuestionBar(Follower):
         super().__init__(store)
         self.fields = {answer: self._field(answer) for answer in Answer}
         self.place = MenuButton(
-            "Read after", "Where the answer is read. It stays as you click around."
+            tr("Read after"), tr("Where the answer is read. It stays as you click around.")
         )
         self.place.setProperty("tight", True)
         menu = self.place.menu()
-        tip = "Follow the end of the text"
-        add_action(menu, "After the last token", tip, lambda: store.ask(position=None))
-        add_action(menu, "After the chosen token", "And stay there", store.ask_at_chosen)
+        tip = tr("Follow the end of the text")
+        add_action(menu, tr("After the last token"), tip, lambda: store.ask(position=None))
+        add_action(menu, tr("After the chosen token"), tr("And stay there"), store.ask_at_chosen)
         menu.addSeparator()
         self.average = add_action(
             menu,
-            "Against the average token",
-            "In place of B's top prediction, when no rival is typed",
+            tr("Against the average token"),
+            tr("In place of B's top prediction, when no rival is typed"),
             lambda: store.ask(average=not store.state.question.average),
         )
         self.average.setCheckable(True)
         target, rival = self.fields.values()
         self.numbers = [self]
-        self.setLayout(row(Plain("Answer"), target, Plain("not"), rival, self.place, spacing=5))
+        self.setLayout(
+            row(Plain(tr("Answer")), target, Plain(tr("not")), rival, self.place, spacing=5)
+        )
 
     def show_state(self, state: State) -> None:
         for answer, field in self.fields.items():
@@ -95,12 +150,12 @@ class QuestionBar(Follower):
         super().show_frame(frame)
         if frame and frame.a:
             token = quoted(frame.a.labels[frame.a.find_or_last(frame.state.question.position)])
-            self.place.show_caption(f"after {token}", widest=96)
+            self.place.show_caption(tr("after {token}", token=token), widest=96)
 
     def show_focus(self, frame: Frame, focus: Focus) -> None:
         if isinstance(asked := focus.question, ResolvedQuestion):
             self.fields[Answer.TARGET].setPlaceholderText(asked.target_label)
-            self.fields[Answer.RIVAL].setPlaceholderText(asked.rival_label or "the average")
+            self.fields[Answer.RIVAL].setPlaceholderText(asked.rival_label or tr("the average"))
         else:
             self.show_nothing("")
 

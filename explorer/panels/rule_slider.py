@@ -13,6 +13,7 @@ from headscope.explorer.panels.base import Follower, Landmark
 from headscope.explorer.panels.words import UNTRAINED
 from headscope.explorer.registry import Pane
 from headscope.explorer.session.store import Store
+from headscope.language import Message, tr
 from headscope.widgets.base.layout import column, row
 from headscope.widgets.base.scales import Scale, short
 from headscope.widgets.base.sizes import sized
@@ -27,8 +28,8 @@ if TYPE_CHECKING:
     from headscope.explorer.document.state import State
     from headscope.models.analysis.predictions import Perplexity
 
-INVITATION = "How many heads can a one-line rule replace? Drag the slider to find out."
-NOTE = (
+INVITATION = Message("How many heads can a one-line rule replace? Drag the slider to find out.")
+NOTE = Message(
     "The heads that are safest to replace go first. A bar is the perplexity: how unsure the model "
     "is of each next token. Shorter is better."
 )
@@ -36,13 +37,33 @@ NOTE = (
 
 def headline(frame: Frame, score: Perplexity) -> str:
     config, ratio = frame.opened.config, score.masked / score.untouched
-    what = f"{frame.state.rule_heads} of {config.layers * config.heads} heads replaced by rules"
-    what += ", and your own masks" * bool(frame.state.masks)
+    count, total, change = frame.state.rule_heads, config.layers * config.heads, abs(ratio - 1)
+    setting = tr("{count} of {total} heads replaced by rules", count=count, total=total)
+    if frame.state.masks:
+        setting = tr(
+            "{count} of {total} heads replaced by rules, and your own masks",
+            count=count,
+            total=total,
+        )
     if round(100 * ratio) == 100:
-        return f"With {what}, the model is as sure of this text as before."
-    change = f"{abs(ratio - 1):.0%} {'more' if ratio > 1 else 'less'}"
-    change = change if ratio < 2 else f"{short(ratio, 1)} times as"
-    return f"With {what}, the model is {change} unsure of this text."
+        return tr("With {setting}, the model is as sure of this text as before.", setting=setting)
+    if ratio >= 2:
+        return tr(
+            "With {setting}, the model is {ratio} times as unsure of this text.",
+            setting=setting,
+            ratio=short(ratio, 1),
+        )
+    if ratio > 1:
+        return tr(
+            "With {setting}, the model is {change:.0%} more unsure of this text.",
+            setting=setting,
+            change=change,
+        )
+    return tr(
+        "With {setting}, the model is {change:.0%} less unsure of this text.",
+        setting=setting,
+        change=change,
+    )
 
 
 class RuleSlider(Follower):
@@ -53,12 +74,12 @@ class RuleSlider(Follower):
         self.setProperty("band", True)
         self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Maximum)
         self.slider = slider(
-            "Heads replaced by their rules",
-            "Replace the heads that are safest to replace. Your own masks override this.",
+            tr("Heads replaced by their rules"),
+            tr("Replace the heads that are safest to replace. Your own masks override this."),
             lambda count: store.update(rule_heads=count),
         )
         self.headline, self.count = Label(INVITATION, "title"), Line(look="muted", right=True)
-        self.scores = Table("Perplexity", "How unsure the model is of this text", 0)
+        self.scores = Table(tr("Perplexity"), tr("How unsure the model is of this text"), 0)
         self.scores.background = "band"
         self.scores.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.note = Label(NOTE, "note")
@@ -79,7 +100,9 @@ class RuleSlider(Follower):
         self.slider.setMaximum(total)
         self.slider.setPageStep(opened.config.heads if opened else 1)
         self.slider.setValue(state.rule_heads)
-        self.count.setText(f"{state.rule_heads} of {total} heads" if total else "")
+        self.count.setText(
+            tr("{count} of {total} heads", count=state.rule_heads, total=total) if total else ""
+        )
         for each in (self.scores, self.note):
             each.setVisible(bool(state.rule_heads))
 
@@ -94,17 +117,20 @@ class RuleSlider(Follower):
             values = np.array(score, np.float32)
             self.scores.show_columns(
                 [
-                    Texts(["the real heads", "their rules", "switched off (mean)"], width=130),
-                    Bars(values, "perplexity", Scale.fitting(values, signed=False), share=1),
-                    Numbers(values, "perplexity", lambda x: short(x, 1), width=60),
+                    Texts(
+                        [tr("the real heads"), tr("their rules"), tr("switched off (mean)")],
+                        width=130,
+                    ),
+                    Bars(values, tr("perplexity"), Scale.fitting(values, signed=False), share=1),
+                    Numbers(values, tr("perplexity"), lambda x: short(x, 1), width=60),
                 ]
             )
         elif len(frame.tokens) < 2:
-            self.headline.setText("Type a longer text, to see what the rules cost.")
+            self.headline.setText(tr("Type a longer text, to see what the rules cost."))
         elif frame.stopped & {Task.PERPLEXITY, *frame.waiting}:
-            self.headline.setText("Stopped. Resume, in the status bar, goes on.")
+            self.headline.setText(tr("Stopped. Resume, in the status bar, goes on."))
         else:
-            self.headline.setText("Measuring what the rules cost…")
+            self.headline.setText(tr("Measuring what the rules cost…"))
 
     def show_nothing(self, hint: str) -> None:
         self.headline.setText(INVITATION)

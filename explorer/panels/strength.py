@@ -11,6 +11,7 @@ from headscope.explorer.document.masks import value_of
 from headscope.explorer.document.typed_numbers import read_number
 from headscope.explorer.panels.base import Follower
 from headscope.explorer.session.store import Store
+from headscope.language import Message, tr
 from headscope.models.masks import Mode
 from headscope.widgets.base.layout import row
 from headscope.widgets.base.sizes import sized
@@ -21,9 +22,9 @@ if TYPE_CHECKING:
     from headscope.explorer.document.state import State
 
 LOWEST, HIGHEST, NOTCHES = -1, 2, 20  # the notches are for each unit
-TIP = (
-    "Multiplies what this head adds. 1 leaves it as it is, 0 switches it off, −1 makes it push the "
-    "other way, and 2 doubles it."
+TIP = Message(
+    "Multiplies what this head adds. 1 leaves it as it is, 0 switches it off, −1 makes it push "
+    "the other way, and 2 doubles it."
 )
 
 
@@ -33,20 +34,22 @@ class StrengthDial(Follower):
     def __init__(self, store: Store) -> None:
         super().__init__(store)
         self.slider = slider(
-            "Strength", TIP, lambda n: store.masks.turn(store.shown.head, n / NOTCHES)
+            tr("Strength"), TIP, lambda n: store.masks.turn(store.shown.head, n / NOTCHES)
         )
         self.slider.setRange(LOWEST * NOTCHES, HIGHEST * NOTCHES)
         self.slider.setPageStep(NOTCHES // 2)
         self.slider.setProperty("dial", True)
         self.slider.sliderPressed.connect(store.masks.grab)
         self.slider.sliderReleased.connect(lambda: store.masks.end_turn(store.shown.head))
-        self.field = described(QLineEdit(), "Strength, as a number", f"Type any number. {TIP}")
+        self.field = described(
+            QLineEdit(), tr("Strength, as a number"), tr("Type any number. {tip}", tip=TIP)
+        )
         self.field.setAlignment(Qt.AlignmentFlag.AlignRight)
         self.field.setProperty("small", True)
         self.field.editingFinished.connect(self._typed)
         sized(self.field.setFixedWidth, 54)
         ends = Plain("−1", "note"), Plain("2", "note")
-        line = Plain("Strength", "muted"), ends[0], self.slider, ends[1], Plain("×"), self.field
+        line = Plain(tr("Strength"), "muted"), ends[0], self.slider, ends[1], Plain("×"), self.field
         self.setLayout(row(*line, spacing=5))
 
     def show_state(self, state: State) -> None:

@@ -13,6 +13,7 @@ from headscope.explorer.panels.base import Follower
 from headscope.explorer.panels.head_map import HeadMap, head_heat, window_name
 from headscope.explorer.panels.words import bare, excerpt, percent
 from headscope.explorer.session.store import Store
+from headscope.language import Message, sentences, tr, translated
 from headscope.models.heads import Head, part_name
 from headscope.models.tokenizers.labels import set_label, visible
 from headscope.widgets.base.layout import column, row
@@ -28,13 +29,13 @@ if TYPE_CHECKING:
     from headscope.explorer.compute.results import StudyResult
     from headscope.models.analysis.metric import TokenSet
 
-SPREAD = "± is the standard error of the mean."
+SPREAD = Message("± is the standard error of the mean.")
 
 
 def cell_name(frame: Frame, study: StudyResult, cell: Cell) -> str:
     if study.places is None:
         return part_name(cell, frame.opened.config.heads)
-    return f"{window_name(study.places[0][cell[0]])}, {bare(study.places[1][cell[1]])}"
+    return f"{window_name(study.places[0][cell[0]])}, {bare(translated(study.places[1][cell[1]]))}"
 
 
 def with_error(summary: Summary, cell: tuple[int, ...] = ()) -> str:
@@ -45,22 +46,27 @@ def with_error(summary: Summary, cell: tuple[int, ...] = ()) -> str:
 
 def answer_label(answer: TokenSet | None) -> str:
     each = answer if isinstance(answer, tuple) else () if answer is None else (answer,)
-    return set_label([visible(str(x)) for x in each]) or "the average token"
+    return set_label([visible(str(x)) for x in each]) or tr("the average token")
 
 
 def study_heat(frame: Frame, study: StudyResult, meaning: str) -> HeatData:
     mean, _, error = study.effect
 
     def more(cell: Cell) -> str:
-        return "" if np.isnan(error[cell]) else f"\nstandard error: {precise(error[cell])}"
+        spread = tr("standard error: {error}", error=precise(error[cell]))
+        return "" if np.isnan(error[cell]) else f"\n{spread}"
 
     def describe(cell: Cell) -> str:
-        number = "not known" if np.isnan(mean[cell]) else precise(mean[cell])
-        return f"{cell_name(frame, study, cell)}\nmean {meaning}: {number}{more(cell)}"
+        number = tr("not known") if np.isnan(mean[cell]) else precise(mean[cell])
+        effect = tr("mean {meaning}: {number}", meaning=meaning, number=number)
+        return f"{cell_name(frame, study, cell)}\n{effect}{more(cell)}"
 
     if study.places is None:
-        return head_heat(frame, mean, f"mean {meaning}", more)
-    rows, columns = [*map(window_name, study.places[0])], [*map(bare, study.places[1])]
+        return head_heat(frame, mean, tr("mean {meaning}", meaning=meaning), more)
+    rows, columns = (
+        [*map(window_name, study.places[0])],
+        [bare(translated(x)) for x in study.places[1]],
+    )
     return HeatData(mean, Scale.fitting(np.nan_to_num(mean)), rows, columns, describe)
 
 
@@ -72,23 +78,56 @@ def ranking_columns(frame: Frame, study: StudyResult, meaning: str) -> list[Colu
     means, scale = study.effect.mean[at], Scale.fitting(np.nan_to_num(samples))
     names = [cell_name(frame, study, cell) for cell in study.ranked]
     return [
-        Texts(names, title="where" if study.places else "part", width=108 if study.places else 46),
-        Dots(means, f"mean {meaning}", scale, samples=samples, title="a dot a pair", share=1),
-        Numbers(means, f"mean {meaning}", signed, title="mean", width=44),
-        Numbers(study.effect.error[at], "standard error", _error, True, title="± s.e.", width=42),
+        Texts(
+            names,
+            title=tr("where") if study.places else tr("part"),
+            width=108 if study.places else 46,
+        ),
+        Dots(
+            means,
+            tr("mean {meaning}", meaning=meaning),
+            scale,
+            samples=samples,
+            title=tr("a dot a pair"),
+            share=1,
+        ),
+        Numbers(means, tr("mean {meaning}", meaning=meaning), signed, title=tr("mean"), width=44),
+        Numbers(
+            study.effect.error[at], tr("standard error"), _error, True, title=tr("± s.e."), width=42
+        ),
     ]
 
 
 def progress_sentence(study: StudyResult) -> str:
-    text = f"{study.done} of {study.usable} pairs are done. " if study.done < study.usable else ""
+    found = (
+        [tr("{done} of {usable} pairs are done.", done=study.done, usable=study.usable)]
+        if study.done < study.usable
+        else []
+    )
     if study.done:
         own, rivals = Summary.of(study.chances).mean.tolist()
-        text += f"The answer's mean chance in A is {percent(own)}"
-        text += f", and the rival's {percent(rivals)}. " if rivals else ". "
+        found.append(
+            tr(
+                "The answer's mean chance in A is {own}, and the rival's {rivals}.",
+                own=percent(own),
+                rivals=percent(rivals),
+            )
+            if rivals
+            else tr("The answer's mean chance in A is {own}.", own=percent(own))
+        )
     if study.skipped:
         number, why = next(iter(study.skipped.items()))
-        text += f"Skipped: {len(study.skipped)} of {len(study.metrics)}. Pair {number + 1}: {why}"
-    return text.strip()
+        skipped, total = len(study.skipped), len(study.metrics)
+        found.append(
+            tr(
+                "Skipped: {skipped} of {total}. Pair {number}: {reason}",
+                skipped=skipped,
+                total=total,
+                number=number + 1,
+                reason=why,
+            )
+        )
+    return sentences(*found)
 
 
 class StudyBoard(Follower):
@@ -97,13 +136,15 @@ class StudyBoard(Follower):
     def __init__(self, store: Store) -> None:
         super().__init__(store)
         self._ranked = list[Head]()  # empty unless the cells are heads and MLPs
-        self.map, self.legend = HeadMap(store, "Mean effect of each head"), Legend()
-        self.tokens = Heatmap("Mean effect of each token", "The texts are lined up at their ends.")
+        self.map, self.legend = HeadMap(store, tr("Mean effect of each head")), Legend()
+        self.tokens = Heatmap(
+            tr("Mean effect of each token"), tr("The texts are lined up at their ends.")
+        )
         self.tokens.hide()
         self.ranking = Table(
-            "Heads by mean effect", "Click to inspect a head. Right-click or M masks it."
+            tr("Heads by mean effect"), tr("Click to inspect a head. Right-click or M masks it.")
         )
-        self.pairs = Table("Pairs", "Click a pair to open it in A and B.")
+        self.pairs = Table(tr("Pairs"), tr("Click a pair to open it in A and B."))
         layout = row(column(self.map, self.tokens, self.legend), column(self.ranking, self.pairs))
         layout.setStretch(0, 1)
         layout.setStretch(1, 1)
@@ -118,30 +159,31 @@ class StudyBoard(Follower):
         for picture, is_wanted in ((self.map, not study.places), (self.tokens, bool(study.places))):
             picture.setVisible(is_wanted)
             picture.show_content(heat if is_wanted else None)
-        self.legend.show_scale(heat.scale if study.done else None, f"mean, in {unit}")
+        self.legend.show_scale(heat.scale if study.done else None, tr("mean, in {unit}", unit=unit))
         self.ranking.show_columns(ranking_columns(frame, study, meaning))
         pairs, skipped = frame.state.pairs, study.skipped
         cell = next(iter(study.ranked), (0, 0)) if study.places else frame.state.head
-        name = "top" if study.places else cell_name(frame, study, cell)
+        name = tr("top") if study.places else cell_name(frame, study, cell)
+        model_b = translated(frame.other.title) if frame.other else ""
         tips = [
             f"A: {excerpt(pair.text)}\n"
-            f"B: {frame.other.title if frame.other else excerpt(pair.other) or 'none'}\n"
-            f"{skipped.get(n) or _answers(study, n)}"
+            f"B: {model_b or excerpt(pair.other) or tr('none')}\n"
+            f"{translated(skipped.get(n) or _answers(study, n))}"
             for n, pair in enumerate(pairs)
         ]
         texts = [f"{n + 1}  {excerpt(pair.text)}" for n, pair in enumerate(pairs)]
-        own = f"{meaning} of {cell_name(frame, study, cell)}"
+        own = tr("{meaning} of {part}", meaning=meaning, part=cell_name(frame, study, cell))
         self.pairs.show_columns(
             [
                 Texts(
                     texts,
                     ["danger" if n in skipped else "text" for n in range(len(pairs))],
                     tips,
-                    title="pair",
+                    title=tr("pair"),
                     share=1,
                 ),
-                Numbers(study.metrics[:, 0], "lead in A", _known, title="A", width=52),
-                Numbers(study.metrics[:, 1], "lead in B", _known, title="B", width=52),
+                Numbers(study.metrics[:, 0], tr("lead in A"), _known, title="A", width=52),
+                Numbers(study.metrics[:, 1], tr("lead in B"), _known, title="B", width=52),
                 Numbers(study.effects[:, *cell], own, _known, title=name, width=44),
             ]
         )
@@ -171,10 +213,11 @@ class StudyBoard(Follower):
 
 def _answers(study: StudyResult, number: int) -> str:
     if number not in study.rows:
-        return "Its answer's spelling is not chosen yet."
+        return tr("Its answer's spelling is not chosen yet.")
     (*_, target, against), chance = study.rows[number], float(study.chances[number, 0])
-    known = "" if np.isnan(chance) else f" ({percent(chance)})"
-    return f"{answer_label(target)}{known}, not {answer_label(against)}"
+    answer = answer_label(target) + ("" if np.isnan(chance) else f" ({percent(chance)})")
+    rival = answer_label(against)
+    return tr("{answer}, not {rival}", answer=answer, rival=rival)
 
 
 def _known(value: float) -> str:

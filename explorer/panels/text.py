@@ -19,8 +19,9 @@ from headscope.explorer.panels.editors import Editors
 from headscope.explorer.panels.grid import masked_links
 from headscope.explorer.panels.mask_menus import connect_links
 from headscope.explorer.panels.view import ViewContext
-from headscope.explorer.panels.words import as_words, head_words, in_text, quoted
+from headscope.explorer.panels.words import as_words, head_words, quoted, side_on_show
 from headscope.explorer.registry import Pane, View
+from headscope.language import sentences, tr, with_commas
 from headscope.models.analysis.one_head.values import resting_places
 from headscope.models.masks import MaskValue, Mode
 from headscope.models.tokenizers.base import Tokens
@@ -56,33 +57,53 @@ def where_it_looks(frame: Frame, focus: Focus) -> tuple[str, str]:
     key, who = int(weights.argmax()), quoted(tokens.labels[focus.position])
     whom, share = quoted(tokens.labels[key]), whole_percent(weights[key])
     is_mostly = weights[key] >= 0.5
-    looks, where = "looks at" if is_mostly else "looks most at", head_words(frame.state.head)
-    where += _how_masked(frame, frame.masks.links_of(frame.state.head).get((focus.position, key)))
-    where += in_text(frame)
+    where = head_words(frame.state.head)
+    if how := _how_masked(frame, frame.masks.links_of(frame.state.head).get((focus.position, key))):
+        where = tr("{what} ({detail})", what=where, detail=how)
+    if side := side_on_show(frame):
+        where = tr("{where}, in {side}", where=where, side=side)
     if (ties := int((weights > weights[key] - TIE).sum())) > 1:
-        return f"{who} looks at {ties} tokens alike", f"It gives each about {share}, in {where}."
+        return tr("{who} looks at {count} tokens alike", who=who, count=ties), tr(
+            "It gives each about {share}, in {where}.", share=share, where=where
+        )
     if key == focus.position:
-        return f"{who} {looks} itself", f"It keeps {share} of its attention, in {where}."
-    gives = f"It gives that token {share} of its attention, in {where}."
+        itself = (
+            tr("{who} looks at itself", who=who)
+            if is_mostly
+            else tr("{who} looks most at itself", who=who)
+        )
+        return itself, tr(
+            "It keeps {share} of its attention, in {where}.", share=share, where=where
+        )
+    gives = tr(
+        "It gives that token {share} of its attention, in {where}.", share=share, where=where
+    )
     if key == 0 and tokens.has_start:
-        resting = " We call that resting." if is_mostly else ""
-        return f"{who} {looks} the start token", gives + resting
+        if is_mostly:
+            return tr("{who} looks at the start token", who=who), sentences(
+                gives, tr("We call that resting.")
+            )
+        return tr("{who} looks most at the start token", who=who), gives
     if is_mostly and resting_places(focus.head.value, has_start=tokens.has_start)[key]:
-        return f"{who} rests on {whom}", f"{gives} The value there is nearly empty."
-    return f"{who} {looks} {whom}", gives
+        return tr("{who} rests on {whom}", who=who, whom=whom), sentences(
+            gives, tr("The value there is nearly empty.")
+        )
+    return tr("{query} looks at {key}", query=who, key=whom) if is_mostly else tr(
+        "{who} looks most at {whom}", who=who, whom=whom
+    ), gives
 
 
 def _how_masked(frame: Frame, link: MaskValue | None) -> str:
     """Returns a word in brackets on the mask that most affects the strongest link, or ""."""
     if frame.head_is_off:
-        return " (off)"
+        return tr("off")
     if link is MUTE:
-        return " (muted)"
+        return tr("muted")
     if frame.row_is_held:
-        return " (by your mask)"
+        return tr("by your mask")
     if isinstance(strength := frame.head_value, float):
-        return f" (strength {precise(strength)})"
-    return " (by rule)" * (strength is Mode.RULE)
+        return tr("strength {strength}", strength=precise(strength))
+    return tr("by rule") if strength is Mode.RULE else ""
 
 
 def _in_pieces(tokens: Tokens, token: int) -> str:
@@ -107,7 +128,7 @@ class TextPanel(Panel):
         tour: QWidget,
     ) -> None:
         super().__init__(store := context.store)
-        self.examples = MenuButton("Examples", "Texts worth a look")
+        self.examples = MenuButton(tr("Examples"), tr("Texts worth a look"))
         for example in examples:
             add_action(
                 self.examples.menu(),
@@ -120,7 +141,7 @@ class TextPanel(Panel):
         Landmark.TOKENS.mark(self.ribbon)
         self.ribbon.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Expanding)
 
-        self.open_out = toggle("Open out", "Give the tokens more room", self._open_out)
+        self.open_out = toggle(tr("Open out"), tr("Give the tokens more room"), self._open_out)
         self.open_out.setProperty("small", True)
         self.open_out.hide()
         bottom = row(self.note, self.open_out)
@@ -156,7 +177,7 @@ class TextPanel(Panel):
             remarks = remarks_on(frame) if frame else []
             if frame and frame.timeline and frame.state.view is View.TRAINING:
                 remarks += frame.timeline.remarks
-            self.remarks.setText(" ".join(remarks))
+            self.remarks.setText(sentences(*remarks))
             self.remarks.setVisible(bool(remarks))
 
     def has_part(self, frame: Frame) -> bool:
@@ -196,16 +217,19 @@ class TextPanel(Panel):
     def _note(self, frame: Frame) -> str:
         tokens = frame.tokens
         if not tokens.text:
-            return "Type some text to begin."
+            return tr("Type some text to begin.")
         if hint := self.store.example_hint(frame):
             return hint
         if frame.head_is_off:
-            return "It still looks, but passes on nothing from these tokens."
+            return tr("It still looks, but passes on nothing from these tokens.")
         if frame.focus and (character := _in_pieces(tokens, frame.focus.position)):
-            return f"This model has no token for “{character}”, so it reads its bytes, in pieces."
+            return tr(
+                "This model has no token for “{character}”, so it reads its bytes, in pieces.",
+                character=character,
+            )
         if frame.focus and len(tokens) > FEW:  # the strongest keys may have scrolled out of sight
             weights = ribbon_data(frame, frame.focus).weights
             best = np.argsort(-weights)[:3].tolist()
-            each = (f"{quoted(tokens.labels[n])} {whole_percent(weights[n])}" for n in best)
-            return f"Strongest: {', '.join(each)}"
-        return "Click a word, or type your own sentence."
+            each = (sentences(quoted(tokens.labels[n]), whole_percent(weights[n])) for n in best)
+            return tr("Strongest: {names}", names=with_commas(each))
+        return tr("Click a word, or type your own sentence.")

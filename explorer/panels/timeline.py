@@ -11,6 +11,7 @@ from headscope.explorer.panels.base import Follower
 from headscope.explorer.registry import View
 from headscope.explorer.session.session import Session
 from headscope.explorer.session.store import Store
+from headscope.language import sentences, tr
 from headscope.models.loading.steps import step_name
 from headscope.widgets.base.layout import row
 from headscope.widgets.base.sizes import sized
@@ -42,15 +43,17 @@ class TimelineBar(Follower):
 
     def __init__(self, session: Session) -> None:
         super().__init__(store := session.store)
-        tip = "Drag it, and every view shows the model as it was at that step"
+        tip = tr("Drag it, and every view shows the model as it was at that step")
         self.slider, self.note = (
-            slider("Step", tip, partial(choose_step, store)),
+            slider(tr("Step"), tip, partial(choose_step, store)),
             Line(look="muted"),
         )
-        tip = "Get this step from huggingface.co. It is at least as large as the model."
-        self.download = button("Download", tip, partial(session.start, Task.DOWNLOAD))
+        tip = tr("Get this step from huggingface.co. It is at least as large as the model.")
+        self.download = button(tr("Download"), tip, partial(session.start, Task.DOWNLOAD))
         self.download.setProperty("small", True)
-        layout = row(Plain("Timeline", "title"), self.slider, self.note, self.download, spacing=10)
+        layout = row(
+            Plain(tr("Timeline"), "title"), self.slider, self.note, self.download, spacing=10
+        )
         layout.setStretchFactor(self.slider, 1)
         layout.setStretchFactor(self.note, 1)
         sized(layout.setContentsMargins, GAP, 0, 0, 0)
@@ -74,7 +77,7 @@ class TimelineBar(Follower):
 
 
 def _note(timeline: TimelineInfo, wanted: int | None) -> str:
-    shown = f"Showing {step_name(timeline.step)}."
+    shown = tr("Showing {step}.", step=step_name(timeline.step))
     if timeline.step == 0 and (timeline.recipe or timeline.is_aside):
-        shown = "Showing step 0, before any training."
-    return f"{shown} {timeline.why_not(wanted)}".strip()
+        shown = tr("Showing step 0, before any training.")
+    return sentences(shown, timeline.why_not(wanted))

@@ -10,6 +10,7 @@ from PySide6.QtWidgets import QWidget
 from headscope.explorer.compute.results import NoResult
 from headscope.explorer.panels.base import Follower
 from headscope.explorer.session.store import Store
+from headscope.language import sentences
 
 if TYPE_CHECKING:
     from headscope.explorer.compute.frame import Focus, Frame
@@ -56,7 +57,7 @@ class ViewOf(Follower, Generic[R]):
 
     def explain(self, frame: Frame, why: NoResult) -> None:
         """Says why there is no result. The view has been emptied already."""
-        self.show_nothing(f"{why.headline} {why.problem}")
+        self.show_nothing(sentences(why.headline, why.problem))
 
     def has_part(self, frame: Frame) -> bool:
         return frame.state.view is not self.view or bool(frame.focus and frame.focus.view)

@@ -12,6 +12,7 @@ from headscope.explorer.panels.mask_words import badges
 from headscope.explorer.panels.words import estimate_words, quoted
 from headscope.explorer.registry import Pane
 from headscope.explorer.session.store import Store
+from headscope.language import Message, sentences, tr, translated
 from headscope.models.heads import Head, head_name
 from headscope.models.rules.kinds import Kind, Trait
 from headscope.widgets.base.layout import column, row
@@ -27,31 +28,71 @@ if TYPE_CHECKING:
     from headscope.explorer.document.state import State
 
 SHOWS = (
-    (Show.PATTERN, "Patterns", "Each head's attention grid, without the start token"),
-    (Show.WHOLE, "With the start", "The same grids, with the start token"),
-    (Show.LINK, "Link", "How strongly each head links the chosen token and a second one"),
-    (Show.CHANGE, "Change", "How much of each head's attention the masks move, or B differs in"),
+    (
+        Show.PATTERN,
+        Message("Patterns"),
+        Message("Each head's attention grid, without the start token"),
+    ),
+    (Show.WHOLE, Message("With the start"), Message("The same grids, with the start token")),
+    (
+        Show.LINK,
+        Message("Link"),
+        Message("How strongly each head links the chosen token and a second one"),
+    ),
+    (
+        Show.CHANGE,
+        Message("Change"),
+        Message("How much of each head's attention the masks move, or B differs in"),
+    ),
     (
         Show.CHANGE_IN_SET,
-        "Change, all pairs",
-        "How far models A and B differ, over all their texts",
+        Message("Change, all pairs"),
+        Message("How far models A and B differ, over all their texts"),
     ),
-    (Show.MATTERS, "Matters", "An estimate of how much each link helps the answer, or harms it"),
-    (Show.KIND, "Kinds", "The kind of each head, by its strongest habit that passed a control"),
-    (Show.PREVIOUS, "Previous token", "Rank heads by their weight on the token before, in prose"),
-    (Show.SAME, "Same token", "Rank heads by their weight on a random token's earlier copy"),
-    (Show.INDUCTION, "Induction", "Rank heads by their weight on the token after that copy"),
-    (Show.COPYING, "Copying", "Rank heads by the logits that they add to the token they look at"),
-    (Show.RESTING, "Resting", "Rank heads by their weight on the start token, in prose"),
+    (
+        Show.MATTERS,
+        Message("Matters"),
+        Message("An estimate of how much each link helps the answer, or harms it"),
+    ),
+    (
+        Show.KIND,
+        Message("Kinds"),
+        Message("The kind of each head, by its strongest habit that passed a control"),
+    ),
+    (
+        Show.PREVIOUS,
+        Message("Previous token"),
+        Message("Rank heads by their weight on the token before, in prose"),
+    ),
+    (
+        Show.SAME,
+        Message("Same token"),
+        Message("Rank heads by their weight on a random token's earlier copy"),
+    ),
+    (
+        Show.INDUCTION,
+        Message("Induction"),
+        Message("Rank heads by their weight on the token after that copy"),
+    ),
+    (
+        Show.COPYING,
+        Message("Copying"),
+        Message("Rank heads by the logits that they add to the token they look at"),
+    ),
+    (
+        Show.RESTING,
+        Message("Resting"),
+        Message("Rank heads by their weight on the start token, in prose"),
+    ),
 )
 MEANINGS = {
-    Trait.PREVIOUS: "weight on the previous token",
-    Trait.SAME: "weight on the earlier copy",
-    Trait.INDUCTION: "weight on the token after the copy",
-    Trait.COPYING: "logits for the token looked at",
-    Trait.RESTING: "weight on the start token",
+    Trait.PREVIOUS: Message("weight on the previous token"),
+    Trait.SAME: Message("weight on the earlier copy"),
+    Trait.INDUCTION: Message("weight on the token after the copy"),
+    Trait.COPYING: Message("logits for the token looked at"),
+    Trait.RESTING: Message("weight on the start token"),
 }
-HINT = "A row is a layer. Click a head."
+HINT = Message("A row is a layer. Click a head.")
 RANKED = 9  # heads that show their rank
 NOTABLE = 0.1  # a lower score earns no rank
 CHANGED = 1e-4  # a smaller change between two models is only rounding
@@ -84,9 +125,9 @@ class WallView(Follower):
 
     def __init__(self, store: Store) -> None:
         super().__init__(store)
-        self.choice = Choice("Show", "What to show of each head", SHOWS)
-        self.wall, self.legend = Wall("All heads"), Legend()
-        self.heading = Line("All heads", "title")
+        self.choice = Choice(tr("Show"), tr("What to show of each head"), SHOWS)
+        self.wall, self.legend = Wall(tr("All heads")), Legend()
+        self.heading = Line(tr("All heads"), "title")
         heading = row(self.heading, self.choice)
         self.setLayout(column(heading, self.wall, self.legend, spacing=3))
         self.numbers = [self.wall]
@@ -98,11 +139,17 @@ class WallView(Follower):
         self.choice.show_value(state.wall.show)
         self.choice.options[Show.CHANGE_IN_SET].setVisible(state.other_model is not None)
         if state.wall.show is Show.PATTERN:
-            self.choice.show_caption("Show")
+            self.choice.show_caption(tr("Show"))
         config = self.store.opened.config if self.store.opened else None
         is_brief = config and state.wall.show is Show.PATTERN
-        count = f" {config.layers * config.heads}" if config and is_brief else ""
-        self.heading.setText("The one head" if count == " 1" else f"All{count} heads")
+        count = config.layers * config.heads if config and is_brief else 0
+        self.heading.setText(
+            tr("The one head")
+            if count == 1
+            else tr("All {count} heads", count=count)
+            if count
+            else tr("All heads")
+        )
 
     def show_marks(self) -> None:
         mark_wall(self.wall, self.store)
@@ -134,46 +181,61 @@ class WallView(Follower):
             scale = Scale.fitting(np.nan_to_num(scores)) if trait is Trait.COPYING else Scale()
             content = self._ranks(scores, scale, MEANINGS[trait], NOTABLE)
         elif arrays.values is None:
-            content = Tiles(unknown, Scale(), str, lambda head: f"Head {head_name(head)}")
+            content = Tiles(
+                unknown, Scale(), str, lambda head: tr("Head {head}", head=head_name(head))
+            )
             self.legend.show_scale(None, _why_blank(frame, arrays))
         elif arrays.show in (Show.PATTERN, Show.MATTERS):
             content = self._thumbnails(frame, arrays, arrays.values)
         elif arrays.link:
             query, key = (quoted(labels[n]) for n in arrays.link)
             scale = Scale.fitting(np.nan_to_num(arrays.values)) if frame.subtracts else Scale()
+            meaning = f"{query} → {key}"
             content = self._tiles(
-                arrays.values, scale, f"{query} → {key}" + ", A less B" * frame.subtracts
+                arrays.values,
+                scale,
+                tr("{meaning}, A less B", meaning=meaning) if frame.subtracts else meaning,
             )
         elif frame.other and (frame.subtracts or arrays.show is Show.CHANGE_IN_SET):
             scale = Scale.fitting(np.nan_to_num(arrays.values), signed=False)
-            meaning = "attention that differs between the models"
+            meaning = tr("attention that differs between the models")
             content = self._ranks(arrays.values, scale, meaning, CHANGED)
         else:
             scale = Scale.fitting(np.nan_to_num(arrays.values), signed=False)
-            meaning = "attention moved" if frame.masks else "no masks yet"
+            meaning = tr("attention moved") if frame.masks else tr("no masks yet")
             content = self._tiles(
-                arrays.values, scale, "A and B differ" if frame.subtracts else meaning
+                arrays.values, scale, tr("A and B differ") if frame.subtracts else meaning
             )
         self.wall.show_content(content, config.group)
 
     def _thumbnails(self, frame: Frame, arrays: WallArrays, values: Array) -> Thumbnails:
         labels, sight, keys = frame.tokens.labels, arrays.sight, arrays.keys
-        meaning = "weight, A less B" if frame.subtracts else "weight"
+        meaning = tr("weight, A less B") if frame.subtracts else tr("weight")
         meaning = estimate_words(frame) if arrays.show is Show.MATTERS else meaning
         assert sight is not None and keys
         span = keys.span
 
         def describe(head: Head, query: int, column: int) -> str:
             own = keys.columns[column]
-            key = labels[own[0]] if len(own) == 1 else f"the strongest of tokens {own[0]}–{own[-1]}"
-            number = f"{meaning} {precise(values[*head, query, column])}"
-            return f"Head {head_name(head)}\n{labels[span[query]]} → {key}: {number}"
+            key = (
+                labels[own[0]]
+                if len(own) == 1
+                else tr("the strongest of tokens {first}–{last}", first=own[0], last=own[-1])
+            )
+            number = sentences(meaning, precise(values[*head, query, column]))
+            return tr(
+                "Head {head}\n{query} → {key}: {number}",
+                head=head_name(head),
+                query=labels[span[query]],
+                key=key,
+                number=number,
+            )
 
         is_part = len(span) + frame.tokens.has_start < len(labels)
-        note = f"queries {span[0]}–{span[-1]}" if is_part else meaning
+        note = tr("queries {first}–{last}", first=span[0], last=span[-1]) if is_part else meaning
         if frame.matters and arrays.show is Show.MATTERS:
             self.legend.show_scale(
-                scale := Scale(frame.matters.limit, signed=True), "estimates; pink helps"
+                scale := Scale(frame.matters.limit, signed=True), tr("estimates; pink helps")
             )
             return Thumbnails(values, sight, describe, frame.depth, scale)
         if frame.subtracts:
@@ -182,7 +244,7 @@ class WallView(Follower):
         if arrays.peaks is None:
             self.legend.show_scale(*((Scale(), note) if is_part else (None, HINT)))
             return Thumbnails(values, sight, describe, frame.depth)
-        self.legend.show_scale(Scale(), note, ends=("0", "own peak"))
+        self.legend.show_scale(Scale(), note, ends=("0", tr("own peak")))
         return Thumbnails(values / arrays.peaks[..., None, None], sight, describe, frame.depth)
 
     def _tiles(self, values: Array, scale: Scale, meaning: str) -> Tiles:
@@ -191,7 +253,12 @@ class WallView(Follower):
             values,
             scale,
             caption=lambda x: short(x).replace("0.", ".").removesuffix(".00") * (abs(x) >= 0.01),
-            describe=lambda head: f"Head {head_name(head)}\n{meaning}: {precise(values[head])}",
+            describe=lambda head: tr(
+                "Head {head}\n{meaning}: {value}",
+                head=head_name(head),
+                meaning=meaning,
+                value=precise(values[head]),
+            ),
         )
 
     def _ranks(self, values: Array, scale: Scale, meaning: str, least: float) -> Tiles:
@@ -201,12 +268,17 @@ class WallView(Follower):
         captions = {float(values[head]): str(ranks[head]) for head in reversed(best)}
 
         def describe(head: Head) -> str:
-            score = f"{meaning}: {precise(values[head])}\nrank {ranks[head]} of {len(ranks)}"
-            return (
-                f"Head {head_name(head)}\n{'Not scored yet' if np.isnan(values[head]) else score}"
+            score = tr(
+                "{meaning}: {value}\nrank {rank} of {count}",
+                meaning=meaning,
+                value=precise(values[head]),
+                rank=ranks[head],
+                count=len(ranks),
             )
+            score = tr("Not scored yet") if np.isnan(values[head]) else score
+            return tr("Head {head}\n{detail}", head=head_name(head), detail=score)
 
-        none = "not scored yet" if np.isnan(values).any() else "none stands out"
+        none = tr("not scored yet") if np.isnan(values).any() else tr("none stands out")
         self.legend.show_scale(scale, ", ".join(map(head_name, best[:3])) or none)
         return Tiles(values, scale, lambda value: captions.get(float(value), ""), describe)
 
@@ -218,11 +290,10 @@ class WallView(Follower):
             values[head] = kinds.index(kind)
 
         def describe(head: Head) -> str:
-            return (
-                f"Head {head_name(head)}\n{known[head][1] if head in known else 'Not fitted yet'}"
-            )
+            rule = known[head][1] if head in known else tr("Not fitted yet")
+            return tr("Head {head}\n{detail}", head=head_name(head), detail=rule)
 
-        self.legend.show_kinds([f"{KIND_LETTERS[kind]} {kind}" for kind in kinds])
+        self.legend.show_kinds([sentences(KIND_LETTERS[kind], translated(kind)) for kind in kinds])
         return Tiles(values, None, lambda number: KIND_LETTERS[kinds[int(number)]], describe)
 
 
@@ -231,8 +302,12 @@ def _why_blank(frame: Frame, arrays: WallArrays) -> str:
         return frame.matters.why_none
     if arrays.show is Show.CHANGE_IN_SET:
         if not (frame.other and frame.b):
-            return "This needs a second model, and A − B."
-        return "Comparing…" if frame.state.pairs else "Bring some texts with Pairs."
+            return tr("This needs a second model, and A − B.")
+        return tr("Comparing…") if frame.state.pairs else tr("Bring some texts with Pairs.")
     if arrays.show is Show.CHANGE:
-        return "A and B have no tokens to compare."
-    return "B has no such token." if arrays.link else "Right-click a token to mark the other end."
+        return tr("A and B have no tokens to compare.")
+    return (
+        tr("B has no such token.")
+        if arrays.link
+        else tr("Right-click a token to mark the other end.")
+    )

@@ -7,11 +7,12 @@ from headscope.explorer.document.history import UndoLabel
 from headscope.explorer.document.state import Question, Side, State
 from headscope.explorer.registry import View
 from headscope.explorer.session.store import Store
+from headscope.language import Message, tr
 from headscope.models.tokenizers.base import Tokens
 from headscope.models.tokenizers.spacing import as_typed
 
-WHY = "Why?"
-WHY_TIP = "See which links between the words this prediction needs"
+WHY = Message("Why?")
+WHY_TIP = Message("See which links between the words this prediction needs")
 
 
 def ask_why(
@@ -32,7 +33,9 @@ def ask_why(
     if not store.is_current(frame):
         return
     if not (is_top or text):
-        store.complained.emit("That token is only a part of a character, so it cannot be named.")
+        store.complained.emit(
+            tr("That token is only a part of a character, so it cannot be named.")
+        )
         return
     state = state or store.state
     if state.shows_b:  # the question is always about A

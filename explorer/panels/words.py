@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
-from functools import lru_cache
+from collections.abc import Iterable
+from functools import lru_cache, reduce
 from typing import TYPE_CHECKING
 
+from headscope.language import Message, tr
 from headscope.models.core.scoring import Scoring
 from headscope.models.heads import Head
 from headscope.models.tokenizers.base import Tokens
@@ -16,9 +17,9 @@ from headscope.widgets.base.scales import signed
 if TYPE_CHECKING:
     from headscope.explorer.compute.frame import Frame
 
-PENDING = "The masks are not applied yet."
-UNTRAINED = "This model is hand-wired, not trained: it makes no predictions worth reading."
-COMPARE = "Copy the text into B, to change it there"
+PENDING = Message("The masks are not applied yet.")
+UNTRAINED = Message("This model is hand-wired, not trained: it makes no predictions worth reading.")
+COMPARE = Message("Copy the text into B, to change it there")
 
 
 def bare(label: str) -> str:
@@ -27,7 +28,8 @@ def bare(label: str) -> str:
 
 
 def head_words(head: Head) -> str:
-    return f"layer {head[0]}, head {head[1]}"
+    layer, number = head
+    return tr("layer {layer}, head {number}", layer=layer, number=number)
 
 
 def as_word(label: str, *, continues: bool) -> str:
@@ -45,10 +47,6 @@ def as_words(tokens: Tokens) -> tuple[str, ...]:
         as_word(label, continues=start > 0 and tokens.text[start - 1 : start + 1].isalnum())
         for label, (start, _) in zip(tokens.labels, tokens.spans, strict=True)
     )
-
-
-def listed(parts: Sequence[str]) -> str:
-    return " and ".join(filter(None, [", ".join(parts[:-1]), *parts[-1:]]))
 
 
 def excerpt(text: str, most: int = 160) -> str:
@@ -71,7 +69,7 @@ def read_in_b(frame: Frame, position: int) -> str:
         and frame.pairing.partners.get(position) == there
     ):
         return ""
-    return f" B is read after {quoted(frame.b.labels[there])}."
+    return tr("B is read after {word}.", word=quoted(frame.b.labels[there]))
 
 
 def divisor_text(scoring: Scoring) -> str:
@@ -99,19 +97,39 @@ def fine_percent(share: float) -> str:
 
 
 def looks_at(tokens: Tokens, key: int) -> str:
-    return "rests" if key == 0 and tokens.has_start else f"→{bare(tokens.labels[key])}"
+    return tr("rests") if key == 0 and tokens.has_start else f"→{bare(tokens.labels[key])}"
 
 
 def estimate_words(frame: Frame) -> str:
     """Returns what a number of “Matters” is, as in “estimated effect on “Paris””."""
     if not (asked := frame.matters and frame.matters.asked):
-        return "estimated effect"
-    rival = "" if not asked.rival else f" over {quoted(asked.rival_label)}"
-    return f"estimated effect on {quoted(asked.target_label)}{rival}"
+        return tr("estimated effect")
+    if asked.rival:
+        return tr(
+            "estimated effect on {answer} over {rival}",
+            answer=quoted(asked.target_label),
+            rival=quoted(asked.rival_label),
+        )
+    return tr("estimated effect on {answer}", answer=quoted(asked.target_label))
 
 
-def in_text(frame: Frame) -> str:
-    """Returns ", in A" or ", in B" for the text or model on show, or "" if there is only one."""
+def side_on_show(frame: Frame) -> str:
+    """Returns "A" or "B" for the text or model on show, or "" if there is only one."""
     if frame.shows_other_model:
-        return ", in B"
-    return "" if frame.b is None else ", in B" if frame.state.shows_b else ", in A"
+        return "B"
+    return "" if frame.b is None else "B" if frame.state.shows_b else "A"
+
+
+def cannot_see(query: str, key: str, *, is_later: bool) -> str:
+    if is_later:
+        return tr("{query} cannot see {key}, which comes later.", query=query, key=key)
+    return tr(
+        "{query} cannot see {key}, which is too far back for this layer.", query=query, key=key
+    )
+
+
+def joined_changes(changes: Iterable[str]) -> str:
+    """Joins clauses such as “A goes from 1% to 2%”, with “and” between each two."""
+    return reduce(
+        lambda first, second: tr("{first}, and {second}", first=first, second=second), changes
+    )

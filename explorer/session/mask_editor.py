@@ -24,6 +24,7 @@ from headscope.explorer.document.masks import (
 from headscope.explorer.document.splice import Splice
 from headscope.explorer.document.state import State
 from headscope.explorer.document.typed_numbers import read_table
+from headscope.language import Message
 from headscope.models.errors import HeadscopeError
 from headscope.models.heads import Head
 from headscope.models.masks import NO_MASKS, MaskValue, Mode
@@ -161,9 +162,11 @@ class MaskEditor:
         """Adds entries as one change, or raises if one cannot be used on this model and text."""
         frame, entries = self._frame(), self.entries
         if self._store.state.shows_pairs and any(entry.names_tokens for entry in new):
-            raise HeadscopeError("A mask at tokens fits only one text. Choose “A and B” first.")
+            raise HeadscopeError(
+                Message("A mask at tokens fits only one text. Choose “A and B” first.")
+            )
         for misfit in place(self.as_drawn(new), frame.opened.config, frame.a).misfits.values():
-            raise HeadscopeError(f"That mask cannot be used: {misfit}.")
+            raise HeadscopeError(Message("That mask cannot be used: {reason}.", reason=misfit))
         for entry in new:
             entries = with_entry(tuple(entry if x == replacing else x for x in entries), entry)
         self._apply(entries, label)
@@ -185,11 +188,13 @@ class MaskEditor:
             partners = {m: n for n, m in mask_partners(frame.a.ids, frame.b.ids).items()}
             if not partners.keys() >= set(positions):
                 raise HeadscopeError(
-                    "Masks follow A's tokens, and none is paired with that. Press Swap."
+                    Message("Masks follow A's tokens, and none is paired with that. Press Swap.")
                 )
             positions = [partners[n] for n in positions]
         if max(positions, default=-1) >= len(frame.a):
-            raise HeadscopeError(f"That mask cannot be used: {Misfit.DELETED}.")
+            raise HeadscopeError(
+                Message("That mask cannot be used: {reason}.", reason=Misfit.DELETED)
+            )
         carry = Splice.between(frame.a.text, self._store.state.text).carry
         return tuple(carry(frame.a.anchor(n)) for n in positions)
 
@@ -212,7 +217,7 @@ class MaskEditor:
 
     def _frame(self) -> Frame:
         if not (frame := self._store.latest):
-            raise HeadscopeError("The model is not open yet. Try again in a moment.")
+            raise HeadscopeError(Message("The model is not open yet. Try again in a moment."))
         return frame
 
     def _apply(self, entries: MaskList, label: UndoLabel | None = None) -> None:

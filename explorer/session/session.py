@@ -19,6 +19,7 @@ from headscope.explorer.session.loader import Loader
 from headscope.explorer.session.store import Store
 from headscope.explorer.session.watcher import Watcher
 from headscope.explorer.session.worker import Reply, Worker
+from headscope.language import Message
 from headscope.models.errors import HeadscopeError
 from headscope.models.places import is_shown_copy
 from headscope.models.work import Progress
@@ -126,7 +127,7 @@ class Session(QObject):
         if not is_shown_copy(choice.source):
             return None
         if self.status.awaited:
-            raise HeadscopeError("The model is still opening. Save again in a moment.")
+            raise HeadscopeError(Message("The model is still opening. Save again in a moment."))
         if not self._engine or self.status.open != choice:
             return None  # it did not open, so there is nothing to keep
         folder = self._engine.keep_model_beside(file)
@@ -156,6 +157,11 @@ class Session(QObject):
 
     def start_all(self) -> None:
         self._order(JobOrders(patient=True))
+
+    @property
+    def open_engine(self) -> Engine | None:
+        """The Engine of the model that the State names, if that is open."""
+        return self._engine if self.status.open == self.store.state.model else None
 
     def close(self) -> None:
         self._number = self._answered = -1  # whatever is still on its way is stale

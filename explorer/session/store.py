@@ -21,6 +21,7 @@ from headscope.explorer.document.state import (
     WallChoices,
 )
 from headscope.explorer.session.mask_editor import MaskEditor
+from headscope.language import Message
 from headscope.models.heads import Head
 from headscope.models.tokenizers.base import Anchor
 from headscope.widgets.base.selection import Selection
@@ -37,7 +38,7 @@ class Store(QObject):
     previewed = Signal(object)  # an early Frame of a drag, for the chosen head's grid and arcs
     lagged = Signal()
     marked = Signal()  # what is chosen or hovered; also follows `changed` and `framed`
-    complained = Signal(str)
+    complained = Signal(object)  # a sentence
 
     def __init__(self, document: Document, parent: QObject) -> None:
         super().__init__(parent)
@@ -137,7 +138,7 @@ class Store(QObject):
             about = {"text", "head", "view", "over_pairs", *["masks"] * bool(example.state.masks)}
             if not moved & about:
                 same = frame.state.model == example.state.model
-                return example.hint if same else f"In GPT-2: {example.hint}"
+                return example.hint if same else Message("In GPT-2: {hint}", hint=example.hint)
             self.example = None
         return ""
 
@@ -170,7 +171,9 @@ class Store(QObject):
         swapped = self.swapped(before := self.state)
         self.set(swapped, UndoLabel.SWAP)
         if before.question.position and not swapped.question.position:
-            self.complained.emit("That token has no partner, so the answer is now read at the end.")
+            self.complained.emit(
+                Message("That token has no partner, so the answer is now read at the end.")
+            )
 
     def swapped(self, state: State) -> State:
         """Returns a State with the texts swapped, and its marks and masks on the paired tokens."""
@@ -203,7 +206,7 @@ class Store(QObject):
             if position := self._across(anchor, Side.A) if self.state.shows_b else anchor:
                 self.ask(position=position)
             else:
-                self.complained.emit("The answer is read in A, which has no such token.")
+                self.complained.emit(Message("The answer is read in A, which has no such token."))
 
     def take_pairs(self, pairs: tuple[Pair, ...], *, built_in: bool = False) -> None:
         self.set(self.state.with_pairs(pairs), UndoLabel.PAIRS, supplied=built_in)

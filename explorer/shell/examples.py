@@ -17,10 +17,11 @@ from headscope.explorer.views.read.choices import FORGETTING
 from headscope.explorer.views.sources.choices import INDUCTION
 from headscope.explorer.views.training.choices import LEARNING
 from headscope.explorer.views.write.choices import STUTTER
+from headscope.language import Message
 
 MANY = Example(
-    "The same circuit in 20 sentences",
-    "Each dot is one pair of sentences. Click a pair to see its own circuit.",
+    Message("The same circuit in 20 sentences"),
+    Message("Each dot is one pair of sentences. Click a pair to see its own circuit."),
     State(
         text=DRINK,
         head=(9, 9),
@@ -31,28 +32,36 @@ MANY = Example(
 )
 EXAMPLES = (
     Example(
-        "Is it an article head?",
-        "In head 3.2, “cat” looks at “The”. Change that to “Big”, and it looks just as hard.",
+        Message("Is it an article head?"),
+        Message(
+            "In head 3.2, “cat” looks at “The”. Change that to “Big”, and it looks just as hard."
+        ),
         State(text=CAT, head=(3, 2), pinned=word(CAT, "cat")),
     ),
     Example(
-        "One head holds up the answer",
-        f"Mask head 0.7 ({named(shortcuts().mask)}), and “basketball” falls from 50% to under 20%.",
+        Message("One head holds up the answer"),
+        Message(
+            "Mask head 0.7 ({keys}), and “basketball” falls from 50% to under 20%.",
+            keys=named(shortcuts().mask),
+        ),
         State(text=JORDAN, head=(0, 7)),
     ),
     Example(
-        "The previous token",
-        "Head 4.11 looks one token back, whatever you type.",
+        Message("The previous token"),
+        Message("Head 4.11 looks one token back, whatever you type."),
         State(text="Every token here looks at the one before it", head=(4, 11)),
     ),
     Example(
-        "Looking back for a repeat",
-        "Head 5.5 looks at what followed this word the last time. Change “tiger”, and it follows.",
+        Message("Looking back for a repeat"),
+        Message(
+            "Head 5.5 looks at what followed this word the last time. Change “tiger”, and it "
+            "follows."
+        ),
         State(text=LIST, head=(5, 5)),
     ),
     Example(
-        "Characters in pieces",
-        "GPT-2 reads bytes, so one character can take three tokens.",
+        Message("Characters in pieces"),
+        Message("GPT-2 reads bytes, so one character can take three tokens."),
         State(text="猫坐在垫子上", head=(4, 11)),
     ),
     *HANDS_ON,

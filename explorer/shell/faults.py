@@ -5,6 +5,7 @@ from contextlib import suppress
 from logging.handlers import RotatingFileHandler
 from pathlib import Path
 
+from headscope.language import sentences, tr
 from headscope.models.errors import HeadscopeError, first_line
 
 log = logging.getLogger("headscope")
@@ -28,8 +29,12 @@ def explain(error: BaseException) -> str:
     with suppress(OSError):
         log.error("Unexpected error", exc_info=error)
     files = [each.baseFilename for each in log.handlers if isinstance(each, RotatingFileHandler)]
-    where = f" The details are in {files[0]}." if files else ""
-    return (
-        f"Something unexpected went wrong ({type(error).__name__}: {first_line(error)}). "
-        f"Your text is kept.{where}"
+    kind = type(error).__name__
+    return sentences(
+        tr(
+            "Something unexpected went wrong ({kind}: {reason}). Your text is kept.",
+            kind=kind,
+            reason=first_line(error),
+        ),
+        tr("The details are in {file}.", file=files[0]) if files else "",
     )

@@ -26,6 +26,7 @@ from headscope.explorer.exports.script import script
 from headscope.explorer.exports.textbook import textbook
 from headscope.explorer.session.session import Session
 from headscope.explorer.shell.notices import Notices
+from headscope.language import Message, in_english, sentences, tr, translated, with_commas
 from headscope.models.errors import HeadscopeError
 from headscope.widgets.base import theme
 from headscope.widgets.controls.banner import Offer
@@ -33,13 +34,13 @@ from headscope.widgets.controls.buttons import add_action, plain_caption
 
 Keys = QKeySequence.StandardKey
 KINDS = {
-    saved.SUFFIX: "headscope file",
-    ".svg": "SVG figure",
-    ".pdf": "PDF figure",
-    ".png": "PNG image",
-    ".csv": "CSV table",
-    ".npz": "numpy arrays",
-    ".html": "Web page",
+    saved.SUFFIX: Message("headscope file"),
+    ".svg": Message("SVG figure"),
+    ".pdf": Message("PDF figure"),
+    ".png": Message("PNG image"),
+    ".csv": Message("CSV table"),
+    ".npz": Message("numpy arrays"),
+    ".html": Message("Web page"),
 }
 DRAFTS_LISTED = 20  # in one menu
 FIGURES = (".svg", ".pdf", ".png")
@@ -58,55 +59,83 @@ class FileMenu(QMenu):
         panels: Mapping[str, QWidget],
         window: QWidget,
     ) -> None:
-        super().__init__("&File", window)
+        super().__init__(tr("&File"), window)
         self._session, store = session, session.store
         self._store, self._preferences, self._window = store, preferences, window
         self._document, self._notices = store.document, notices
         session.exporter.saved.connect(self._tell_saved)
         self._last_unseen: tuple[Path, str] | None = None
-        add_action(self, "&New", "An empty document, on the same model", store.begin_anew, Keys.New)
-        add_action(self, "&Open…", "A .headscope file, or any text file", self._ask_open, Keys.Open)
-        self.recent = self.addMenu("Open &recent")
+        add_action(
+            self, tr("&New"), tr("An empty document, on the same model"), store.begin_anew, Keys.New
+        )
+        add_action(
+            self, tr("&Open…"), tr("A .headscope file, or any text file"), self._ask_open, Keys.Open
+        )
+        self.recent = self.addMenu(tr("Open &recent"))
         self.recent.aboutToShow.connect(self._list_recent)
-        add_action(self, "&Save", "Save everything you chose", self._save, Keys.Save)
-        add_action(self, "Save &as…", "Save to a new file", self.save_as, "Ctrl+Shift+S")
+        add_action(self, tr("&Save"), tr("Save everything you chose"), self._save, Keys.Save)
+        add_action(self, tr("Save &as…"), tr("Save to a new file"), self.save_as, "Ctrl+Shift+S")
         self.addSeparator()
-        exports = self.addMenu("&Export")
-        tip = "The centre view as SVG, PDF or PNG, with a caption"
-        add_action(exports, "View as a figure…", tip, partial(self._export_view, FIGURES))
-        tip = "The centre view's numbers, for a spreadsheet"
-        add_action(exports, "View as CSV…", tip, partial(self._export_view, (".csv",)))
+        exports = self.addMenu(tr("&Export"))
+        tip = tr("The centre view as SVG, PDF or PNG, with a caption")
+        add_action(exports, tr("View as a figure…"), tip, partial(self._export_view, FIGURES))
+        tip = tr("The centre view's numbers, for a spreadsheet")
+        add_action(exports, tr("View as CSV…"), tip, partial(self._export_view, (".csv",)))
         exports.addSeparator()
         for caption, tip, suffixes, ribbon in (
-            ("Grid as a figure…", "SVG, PDF or PNG, with a legend and a caption", FIGURES, False),
-            ("Tokens as a figure…", "The row of tokens with its arcs", FIGURES, True),
-            ("Grid as CSV…", "The numbers in the grid, for a spreadsheet", (".csv",), False),
-            ("Head as .npz…", "This head's ids, vectors, scores and weights", (".npz",), False),
+            (
+                tr("Grid as a figure…"),
+                tr("SVG, PDF or PNG, with a legend and a caption"),
+                FIGURES,
+                False,
+            ),
+            (tr("Tokens as a figure…"), tr("The row of tokens with its arcs"), FIGURES, True),
+            (
+                tr("Grid as CSV…"),
+                tr("The numbers in the grid, for a spreadsheet"),
+                (".csv",),
+                False,
+            ),
+            (
+                tr("Head as .npz…"),
+                tr("This head's ids, vectors, scores and weights"),
+                (".npz",),
+                False,
+            ),
         ):
             add_action(exports, caption, tip, partial(self._export, suffixes, ribbon))
-        tip = "One file with the tokens, all heads and the grid, for any browser"
-        add_action(exports, "A page to hand on…", tip, self._export_page)
-        tip = "That page with your notes, A and B, and the next word without each head"
-        add_action(exports, "A page with a lesson…", tip, self._export_lesson)
+        tip = tr("One file with the tokens, all heads and the grid, for any browser")
+        add_action(exports, tr("A page to hand on…"), tip, self._export_page)
+        tip = tr("That page with your notes, A and B, and the next word without each head")
+        add_action(exports, tr("A page with a lesson…"), tip, self._export_lesson)
         exports.addSeparator()
         self.light = add_action(
-            exports, "On a light background", "Whatever the theme", lambda: None
+            exports, tr("On a light background"), tr("Whatever the theme"), lambda: None
         )
-        self.captioned = add_action(exports, "With a caption", "Off for a paper", lambda: None)
+        self.captioned = add_action(
+            exports, tr("With a caption"), tr("Off for a paper"), lambda: None
+        )
         for each in (self.light, self.captioned):
             each.setCheckable(True)
             each.setChecked(True)
         as_png, to_clipboard = (
-            self.addMenu("Save a &picture of"),
-            self.addMenu("&Copy a picture of"),
+            self.addMenu(tr("Save a &picture of")),
+            self.addMenu(tr("&Copy a picture of")),
         )
         for name, panel in panels.items():
-            add_action(as_png, f"{name}…", "As a sharp PNG", partial(self._save_picture, panel))
-            add_action(to_clipboard, name, "To the clipboard", partial(self._copy_picture, panel))
-        tip = "A script that gives the numbers on screen"
-        add_action(self, "Copy as P&ython", tip, partial(self._copy, script), "Ctrl+Shift+C")
-        tip = "The chosen head in a few lines of torch, as a textbook writes it"
-        add_action(self, "Copy the &head as plain torch", tip, partial(self._copy, textbook))
+            add_action(
+                as_png,
+                f"{translated(name)}…",
+                tr("As a sharp PNG"),
+                partial(self._save_picture, panel),
+            )
+            add_action(
+                to_clipboard, name, tr("To the clipboard"), partial(self._copy_picture, panel)
+            )
+        tip = tr("A script that gives the numbers on screen")
+        add_action(self, tr("Copy as P&ython"), tip, partial(self._copy, script), "Ctrl+Shift+C")
+        tip = tr("The chosen head in a few lines of torch, as a textbook writes it")
+        add_action(self, tr("Copy the &head as plain torch"), tip, partial(self._copy, textbook))
 
     def open(self, path: Path) -> None:
         with self._reporting():
@@ -124,8 +153,8 @@ class FileMenu(QMenu):
             self._notices.offer_download(missing)
 
     def _ask_open(self) -> None:
-        kinds = f"headscope and text files (*{saved.SUFFIX} *.txt *.md);;All files (*)"
-        if name := QFileDialog.getOpenFileName(self._window, "Open", self._folder(), kinds)[0]:
+        kinds = tr("headscope and text files (*.headscope *.txt *.md);;All files (*)")
+        if name := QFileDialog.getOpenFileName(self._window, tr("Open"), self._folder(), kinds)[0]:
             self.open(Path(name))
 
     def _list_recent(self) -> None:
@@ -138,12 +167,14 @@ class FileMenu(QMenu):
         drafts = (x for x in self._document.autosave.drafts() if writing_in(x.state) != on_screen)
         if first := next(drafts, None):
             self.recent.addSeparator()
-            self.recent.addAction("Never saved").setEnabled(False)
+            self.recent.addAction(tr("Never saved")).setEnabled(False)
             self._list_drafts(self.recent, chain([first], drafts))
             self.recent.addSeparator()
-            add_action(self.recent, "Delete the drafts…", "It asks first", self._ask_to_delete)
+            add_action(
+                self.recent, tr("Delete the drafts…"), tr("It asks first"), self._ask_to_delete
+            )
         if self.recent.isEmpty():
-            self.recent.addAction("Nothing yet").setEnabled(False)
+            self.recent.addAction(tr("Nothing yet")).setEnabled(False)
 
     def _list_drafts(self, menu: QMenu, drafts: Iterator[Draft]) -> None:
         """Lists the first drafts in a menu, and the rest in a submenu filled when it opens."""
@@ -151,14 +182,14 @@ class FileMenu(QMenu):
             tip = "\n".join(filter(None, (draft.state.text[:300], (draft.state.notes or "")[:300])))
             add_action(menu, _caption(draft), tip, partial(self._restore, draft))
         if following := next(drafts, None):
-            older = menu.addMenu("Older")
+            older = menu.addMenu(tr("Older"))
             fill = partial(self._list_drafts, older, chain([following], drafts))
             older.aboutToShow.connect(fill, Qt.ConnectionType.SingleShotConnection)
 
     def _ask_to_delete(self) -> None:
         self._notices.ask(
-            "Delete all the drafts of work that was never saved? This cannot be undone.",
-            Offer("Delete", "Saved files stay", self._document.autosave.delete_drafts),
+            tr("Delete all the drafts of work that was never saved? This cannot be undone."),
+            Offer(tr("Delete"), tr("Saved files stay"), self._document.autosave.delete_drafts),
             passing=True,
         )
 
@@ -172,9 +203,9 @@ class FileMenu(QMenu):
             except ChangedOnDiskError as error:
                 overwrite = partial(self._write, path)
                 self._notices.ask(
-                    f"{error} Replace it?",
-                    Offer("Replace", "Lose what was written there since", overwrite),
-                    Offer("Save as…", "Keep both", self.save_as),
+                    tr("{reason} Replace it?", reason=error),
+                    Offer(tr("Replace"), tr("Lose what was written there since"), overwrite),
+                    Offer(tr("Save as…"), tr("Keep both"), self.save_as),
                     passing=True,
                 )
 
@@ -220,7 +251,9 @@ class FileMenu(QMenu):
 
     def _picture(self, panel: QWidget) -> QImage:
         if not panel.isVisible() or panel.size().isEmpty():
-            raise HeadscopeError("That panel is not on screen. Go to a room that shows it.")
+            raise HeadscopeError(
+                Message("That panel is not on screen. Go to a room that shows it.")
+            )
         with theme.styled(panel, self._look()):
             return render.picture(panel)
 
@@ -233,12 +266,13 @@ class FileMenu(QMenu):
     def _copy_picture(self, panel: QWidget) -> None:
         with self._reporting():
             QGuiApplication.clipboard().setImage(self._picture(panel))
-            self.told.emit("Copied the picture.")
+            self.told.emit(tr("Copied the picture."))
 
     def _copy(self, write: Callable[[Frame], str]) -> None:
         with self._reporting():
-            QGuiApplication.clipboard().setText(write(focus_of(self._current_frame())[0]))
-            self.told.emit("Copied the script.")
+            with in_english():
+                QGuiApplication.clipboard().setText(write(focus_of(self._current_frame())[0]))
+            self.told.emit(tr("Copied the script."))
 
     def _current_frame(self) -> Frame:
         frame = self._store.frame
@@ -256,15 +290,17 @@ class FileMenu(QMenu):
         return next((str(path.parent) for path in self._preferences.recent_files), "")
 
     def _ask_path(self, suffixes: tuple[str, ...], stem: str = "") -> Path | None:
-        kinds = {f"{KINDS[suffix]} (*{suffix})": suffix for suffix in suffixes}
+        kinds = {f"{translated(KINDS[suffix])} (*{suffix})": suffix for suffix in suffixes}
         stem = stem or f"head-{'-'.join(map(str, self._store.shown.head))}"
         start = str(Path(self._folder(), stem))
-        name, kind = QFileDialog.getSaveFileName(self._window, "Save", start, ";;".join(kinds))
+        name, kind = QFileDialog.getSaveFileName(self._window, tr("Save"), start, ";;".join(kinds))
         if not name or Path(name).suffix.lower() in suffixes:
             return Path(name) if name else None
         path = Path(name + kinds.get(kind, suffixes[0]))
         if path.exists():  # the dialog asked about the name as it was typed, not about this one
-            self._store.complained.emit(f"{path.name} exists. To replace it, choose it by name.")
+            self._store.complained.emit(
+                tr("{name} exists. To replace it, choose it by name.", name=path.name)
+            )
             return None
         return path
 
@@ -283,14 +319,14 @@ class FileMenu(QMenu):
         save(weights)
         self._tell_saved(path)
         unseen = saved.unseen_in(self._document.state, path)
-        told = [f"The model is kept beside it, as {folder.name}."] if folder else []
+        told = [tr("The model is kept beside it, as {name}.", name=folder.name)] if folder else []
         told += [unseen] if unseen and (path, unseen) != self._last_unseen else []
         self._last_unseen = path, unseen
         if told:
-            self._notices.ask(" ".join([f"Saved {path.name}.", *told]), passing=True)
+            self._notices.ask(sentences(tr("Saved {name}.", name=path.name), *told), passing=True)
 
     def _tell_saved(self, path: Path) -> None:
-        self.told.emit(f"Saved {path.name}.")
+        self.told.emit(tr("Saved {name}.", name=path.name))
 
     @contextmanager
     def _reporting(self) -> Iterator[None]:
@@ -303,5 +339,10 @@ class FileMenu(QMenu):
 def _caption(draft: Draft) -> str:
     words = " ".join((draft.state.text or draft.state.notes or "")[:200].split())
     words = words if len(words) <= 44 else f"{words[:43]}…"
-    more = ", with notes" * bool(draft.state.notes) + ", with pairs" * bool(draft.state.pairs)
-    return f"“{plain_caption(words)}”{more}\t{draft.time:%d %b, %H:%M}"
+    notes, pairs = (
+        [tr("with notes")] * bool(draft.state.notes),
+        [tr("with pairs")] * bool(draft.state.pairs),
+    )
+    caption = translated(with_commas([f"“{plain_caption(words)}”", *notes, *pairs]))
+    when = draft.time.strftime(tr("%d %b, %H:%M"))
+    return f"{caption}\t{when}"

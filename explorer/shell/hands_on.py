@@ -6,6 +6,7 @@ from dataclasses import replace
 from headscope.explorer.document.example import CAT, JORDAN, Example, word
 from headscope.explorer.document.masks import CUT, MaskEntry, of_heads
 from headscope.explorer.document.state import State
+from headscope.language import Message
 from headscope.models.tokenizers.base import Anchor
 
 # The scores that Giles Thomas imagines for the sentence, in part 13 of “Writing an LLM from
@@ -20,7 +21,9 @@ CLEVER = (
     (0, 0, 0.2, 0.8, 0.7, 0.6, 1),
 )
 DUMB = ((0,), (0, 0), (0.8, 0, 1), (0,) * 4, (0,) * 5, (0,) * 6, (0.1, 0, 0, 0, 0, 0.8, 1))
-CREDIT = "These weights are from Giles Thomas's “Writing an LLM from scratch”, 13 (CC BY 4.0)."
+CREDIT = Message(
+    "These weights are from Giles Thomas's “Writing an LLM from scratch”, 13 (CC BY 4.0)."
+)
 
 
 def _with_table(rows: tuple[tuple[float, ...], ...]) -> State:
@@ -32,13 +35,16 @@ def _with_table(rows: tuple[tuple[float, ...], ...]) -> State:
 _JORDAN, _MICHAEL = (word(JORDAN, name) for name in ("Jordan", "Michael"))
 HANDS_ON = (
     Example(
-        "Turn two heads backwards",
-        "With heads 10.9 and 9.7 at strength −1, “he” comes before “she”. Drag the Strength dial.",
+        Message("Turn two heads backwards"),
+        Message(
+            "With heads 10.9 and 9.7 at strength −1, “he” comes before “she”. Drag the Strength "
+            "dial."
+        ),
         State(text="The nurse said that", head=(10, 9), masks=of_heads([(10, 9), (9, 7)], -1.0)),
     ),
     Example(
-        "Cut one link",
-        "In head 0.7, “Jordan” may not see “Michael”. Drag the dashed arc up, to let it.",
+        Message("Cut one link"),
+        Message("In head 0.7, “Jordan” may not see “Michael”. Drag the dashed arc up, to let it."),
         State(
             text=JORDAN,
             head=(0, 7),
@@ -47,9 +53,13 @@ HANDS_ON = (
         ),
     ),
     Example(
-        "The blog's clever table", f"{CREDIT} Rows are scaled to sum to 1.", _with_table(CLEVER)
+        Message("The blog's clever table"),
+        Message("{credit} Rows are scaled to sum to 1.", credit=CREDIT),
+        _with_table(CLEVER),
     ),
     Example(
-        "The blog's dumb table", f"{CREDIT} A row of zeros goes to the start.", _with_table(DUMB)
+        Message("The blog's dumb table"),
+        Message("{credit} A row of zeros goes to the start.", credit=CREDIT),
+        _with_table(DUMB),
     ),
 )

@@ -7,6 +7,7 @@ from PySide6.QtCore import QByteArray, Qt, QUrl
 from PySide6.QtGui import QDesktopServices, QImage, QTextDocument
 from PySide6.QtWidgets import QTextBrowser, QWidget
 
+from headscope.language import language, tr, translated
 from headscope.widgets.base.glossary import GLOSSARY
 
 WIDTH = 860
@@ -28,10 +29,11 @@ class Manual(TextWindow):
     """The window that shows the manual's Markdown pages."""
 
     def __init__(self, parent: QWidget) -> None:
-        super().__init__(parent, "Manual")
+        super().__init__(parent, tr("Manual"))
         self.setOpenLinks(False)
         self.anchorClicked.connect(self._follow)
-        self.setSource(QUrl.fromLocalFile(str(files("headscope.manual") / "window.md")))
+        first = "zh.md" if language() == "zh" else "window.md"
+        self.setSource(QUrl.fromLocalFile(str(files("headscope.manual") / first)))
 
     def loadResource(self, kind: int, name: QUrl | str) -> object:
         """Loads a resource, and scales a picture down if it is too wide for the window."""
@@ -59,7 +61,9 @@ class Manual(TextWindow):
 
 
 def glossary(parent: QWidget) -> TextWindow:
-    reader = TextWindow(parent, "Glossary")
-    reader.setMarkdown("\n\n".join(f"**{each.term}**: {each.meaning}" for each in GLOSSARY))
+    reader = TextWindow(parent, tr("Glossary"))
+    reader.setMarkdown(
+        "\n\n".join(f"**{translated(each.term)}**: {translated(each.meaning)}" for each in GLOSSARY)
+    )
     reader.setStyleSheet("QTextBrowser { font-size: 16px; }")
     return reader

@@ -18,39 +18,41 @@ from headscope.explorer.shell.keys import shortcuts
 from headscope.explorer.shell.manual import Manual, glossary
 from headscope.explorer.shell.tour import Tour
 from headscope.explorer.views.steps.choices import StepsChoices
+from headscope.language import LANGUAGES, MODEL_WRITTEN, Message, tr, translated
 from headscope.models.masks import Mode
 from headscope.widgets.controls.buttons import add_action
 
 Keys = QKeySequence.StandardKey
 KEYS = shortcuts()
 
-KEYBOARD = """\
-Tab moves between the controls, and each menu shows its shortcuts.
+KEYBOARD = Message(
+    "Tab moves between the controls, and each menu shows its shortcuts.\n\nTokens: arrows choose "
+    "a token.\nThe grid: ↑ and ↓ choose a row, and ← and → a cell. Shift with ↑ or ↓ changes its "
+    "weight, and Enter opens its menu. Paste takes a table of weights. + and − zoom, and 0 shows "
+    "it all.\nAll heads: arrows choose a head. M masks it, L its layer, and O the rest of its "
+    "layer.\nBy hand: arrows choose a cell. Type over it, or use Shift with ↑ or ↓. Paste takes a "
+    "table.\nLists: arrows move, and Enter acts on a row."
+)
 
-Tokens: arrows choose a token.
-The grid: ↑ and ↓ choose a row, and ← and → a cell. Shift with ↑ or ↓ changes its weight, and \
-Enter opens its menu. Paste takes a table of weights. + and − zoom, and 0 shows it all.
-All heads: arrows choose a head. M masks it, L its layer, and O the rest of its layer.
-By hand: arrows choose a cell. Type over it, or use Shift with ↑ or ↓. Paste takes a table.
-Lists: arrows move, and Enter acts on a row."""
-
-ABOUT = """\
-headscope {version}
-
-One attention head is dumb. Many of them, in layers, are clever.
-
-The idea comes from Giles Thomas's “Writing an LLM from scratch”, part 13."""
+ABOUT = Message(
+    "headscope {version}\n\nOne attention head is dumb. Many of them, in layers, are clever.\n\n"
+    "The idea comes from Giles Thomas's “Writing an LLM from scratch”, part 13."
+)
 
 
 def fill_edit_menu(menu: QMenu, store: Store, editor: QPlainTextEdit) -> None:
     document = store.document
-    undo = add_action(menu, "&Undo", "Undo typing, masking or the slider", document.undo, Keys.Undo)
-    redo = add_action(menu, "&Redo", "Redo it", document.redo, Keys.Redo, "Ctrl+Y", "Ctrl+Shift+Z")
+    undo = add_action(
+        menu, tr("&Undo"), tr("Undo typing, masking or the slider"), document.undo, Keys.Undo
+    )
+    redo = add_action(
+        menu, tr("&Redo"), tr("Redo it"), document.redo, Keys.Redo, "Ctrl+Y", "Ctrl+Shift+Z"
+    )
 
     def refresh() -> None:
         undoes, redoes = document.history.undoes, document.history.redoes
-        undo.setText(f"&Undo {undoes}" if undoes else "&Undo")
-        redo.setText(f"&Redo {redoes}" if redoes else "&Redo")
+        undo.setText(tr("&Undo {change}", change=undoes) if undoes else tr("&Undo"))
+        redo.setText(tr("&Redo {change}", change=redoes) if redoes else tr("&Redo"))
         undo.setEnabled(bool(undoes))
         redo.setEnabled(bool(redoes))
 
@@ -65,14 +67,18 @@ def fill_edit_menu(menu: QMenu, store: Store, editor: QPlainTextEdit) -> None:
     refresh()
     store.changed.connect(refresh)
     menu.addSeparator()
-    add_action(menu, "Cu&t", "Cut the selected text", partial(forward, "cut"), Keys.Cut)
-    add_action(menu, "&Copy", "Copy the selected text", partial(forward, "copy"), Keys.Copy)
-    add_action(menu, "&Paste", "Paste text", partial(forward, "paste"), Keys.Paste)
-    add_action(menu, "Select &all", "Select all the text", partial(forward, "selectAll"), "Ctrl+A")
+    add_action(menu, tr("Cu&t"), tr("Cut the selected text"), partial(forward, "cut"), Keys.Cut)
+    add_action(menu, tr("&Copy"), tr("Copy the selected text"), partial(forward, "copy"), Keys.Copy)
+    add_action(menu, tr("&Paste"), tr("Paste text"), partial(forward, "paste"), Keys.Paste)
+    add_action(
+        menu, tr("Select &all"), tr("Select all the text"), partial(forward, "selectAll"), "Ctrl+A"
+    )
     menu.addSeparator()
-    add_action(menu, "C&ompare with a second text", COMPARE, store.compare, "Ctrl+B")
+    add_action(menu, tr("C&ompare with a second text"), COMPARE, store.compare, "Ctrl+B")
     _add_start_token(menu, store)
-    add_action(menu, "&Go to the text", "Move the focus to the editor", editor.setFocus, "F2")
+    add_action(
+        menu, tr("&Go to the text"), tr("Move the focus to the editor"), editor.setFocus, "F2"
+    )
 
 
 def _add_start_token(menu: QMenu, store: Store) -> None:
@@ -88,11 +94,11 @@ def _add_start_token(menu: QMenu, store: Store) -> None:
         action.setEnabled(has_one)
         action.setChecked(has_one and (usual() if chosen is None else chosen))
 
-    tip = (
+    tip = tr(
         "Put the start token in front. Heads put spare attention on the first position, so "
         "without it they all seem to look at your first word."
     )
-    action = _checkable(add_action(menu, "&Start token", tip, switch))
+    action = _checkable(add_action(menu, tr("&Start token"), tip, switch))
     refresh()
     store.changed.connect(refresh)
 
@@ -104,33 +110,41 @@ def fill_view_menu(menu: QMenu, store: Store) -> None:
     menu.addSeparator()
     add_action(
         menu,
-        "&Previous token",
-        "Choose the token before",
+        tr("&Previous token"),
+        tr("Choose the token before"),
         partial(_step, store, -1),
         KEYS.previous_token,
     )
     add_action(
-        menu, "&Next token", "Choose the token after", partial(_step, store, 1), KEYS.next_token
+        menu,
+        tr("&Next token"),
+        tr("Choose the token after"),
+        partial(_step, store, 1),
+        KEYS.next_token,
     )
-    tip = "Make the chosen token the key of interest, then choose another"
-    add_action(menu, "Mark as the &second token", tip, partial(_mark_second, store), "Ctrl+D")
+    tip = tr("Make the chosen token the key of interest, then choose another")
+    add_action(menu, tr("Mark as the &second token"), tip, partial(_mark_second, store), "Ctrl+D")
     add_action(
-        menu, "&Release the token", "Follow the end of the text", partial(_release, store), "Esc"
+        menu,
+        tr("&Release the token"),
+        tr("Follow the end of the text"),
+        partial(_release, store),
+        "Esc",
     )
     menu.addSeparator()
     centre = _checkable(
         add_action(
             menu,
-            "Subtract the mean &key",
-            "Keys share a large offset that makes them look alike. The weights do not change.",
+            tr("Subtract the mean &key"),
+            tr("Keys share a large offset that makes them look alike. The weights do not change."),
             partial(_centre_keys, store),
         )
     )
     hide = _checkable(
         add_action(
             menu,
-            "&Hide the start token",
-            "Fit the colours and the Q·K plane to the other tokens. No weight changes.",
+            tr("&Hide the start token"),
+            tr("Fit the colours and the Q·K plane to the other tokens. No weight changes."),
             lambda: store.update(hide_start=not store.state.hide_start),
         )
     )
@@ -143,9 +157,22 @@ def fill_view_menu(menu: QMenu, store: Store) -> None:
 
 
 def fill_theme_menu(menu: QMenu, chosen: str, choose: Callable[[str], None]) -> None:
-    themes, group = menu.addMenu("&Theme"), QActionGroup(menu)
-    for name, caption in (("", "As the system"), ("light", "Light"), ("dark", "Dark")):
-        action = add_action(themes, caption, caption, partial(choose, name))
+    themes = {"light": tr("Light"), "dark": tr("Dark")}
+    _offer_one_of(menu.addMenu(tr("&Theme")), themes, chosen, choose)
+
+
+def fill_language_menu(menu: QMenu, chosen: str, choose: Callable[[str], None]) -> None:
+    _offer_one_of(languages := menu.addMenu(tr("Lan&guage")), LANGUAGES, chosen, choose)
+    languages.addSeparator()
+    languages.addAction(translated(MODEL_WRITTEN)).setEnabled(False)
+
+
+def _offer_one_of(
+    menu: QMenu, captions: dict[str, str], chosen: str, choose: Callable[[str], None]
+) -> None:
+    group = QActionGroup(menu)
+    for name, caption in ({"": tr("As the system")} | captions).items():
+        action = add_action(menu, caption, caption, partial(choose, name))
         group.addAction(_checkable(action)).setChecked(name == chosen)
 
 
@@ -153,43 +180,59 @@ def fill_heads_menu(menu: QMenu, store: Store, window: QWidget) -> None:
     def mask(mode: Mode | None) -> None:
         store.masks.set(*store.shown.head, mode)
 
-    tip = "Zero the chosen head, or take its mask off"
+    tip = tr("Zero the chosen head, or take its mask off")
     add_action(
-        menu, "&Mask or unmask", tip, lambda: store.masks.toggle(store.shown.head), KEYS.mask
+        menu, tr("&Mask or unmask"), tip, lambda: store.masks.toggle(store.shown.head), KEYS.mask
     )
-    modes = menu.addMenu("Mask &as")
+    modes = menu.addMenu(tr("Mask &as"))
     for mode, caption, tip in MODES[1:]:
         add_action(modes, caption, tip, partial(mask, mode))
-    tip = "Mask or unmask every head of the chosen layer"
+    tip = tr("Mask or unmask every head of the chosen layer")
     add_action(
         menu,
-        "Mask the &layer",
+        tr("Mask the &layer"),
         tip,
         lambda: store.masks.toggle_layer(store.shown.head[0]),
         "Ctrl+L",
     )
-    tip = "Mask or unmask the other heads of the chosen layer"
+    tip = tr("Mask or unmask the other heads of the chosen layer")
     add_action(
-        menu, "&Only this head", tip, lambda: store.masks.isolate(store.shown.head), "Ctrl+Shift+L"
+        menu,
+        tr("&Only this head"),
+        tip,
+        lambda: store.masks.isolate(store.shown.head),
+        "Ctrl+Shift+L",
     )
     menu.addSeparator()
     add_finer_masks(menu, store, window)
     menu.addSeparator()
     add_action(
-        menu, "&Clear the masks", "And reset the slider", store.masks.clear, KEYS.clear_masks
+        menu,
+        tr("&Clear the masks"),
+        tr("And reset the slider"),
+        store.masks.clear,
+        KEYS.clear_masks,
     )
 
 
 def fill_help_menu(menu: QMenu, window: QWidget, tour: Tour) -> None:
-    about = ABOUT.format(version=version("headscope"))
-    add_action(menu, "&Tour", "A few steps through the idea", tour.begin, "F1")
-    tour.list_chapters(menu.addMenu("Tour &chapters"))
-    add_action(menu, "&Manual", "What each part does", lambda: Manual(window).show())
-    add_action(menu, "&Glossary", "What the words mean", lambda: glossary(window).show())
+    about = ABOUT.filled(version=version("headscope"))
+    add_action(menu, tr("&Tour"), tr("A few steps through the idea"), tour.begin, "F1")
+    tour.list_chapters(menu.addMenu(tr("Tour &chapters")))
+    add_action(menu, tr("&Manual"), tr("What each part does"), lambda: Manual(window).show())
+    add_action(menu, tr("&Glossary"), tr("What the words mean"), lambda: glossary(window).show())
     add_action(
-        menu, "&Keyboard", "The keys", lambda: QMessageBox.about(window, "Keyboard", KEYBOARD)
+        menu,
+        tr("&Keyboard"),
+        tr("The keys"),
+        lambda: QMessageBox.about(window, tr("Keyboard"), translated(KEYBOARD)),
     )
-    add_action(menu, "&About", "The version", lambda: QMessageBox.about(window, "About", about))
+    add_action(
+        menu,
+        tr("&About"),
+        tr("The version"),
+        lambda: QMessageBox.about(window, tr("About"), translated(about)),
+    )
 
 
 def _checkable(action: QAction) -> QAction:

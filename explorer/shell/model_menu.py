@@ -17,6 +17,7 @@ from headscope.explorer.document.state import ModelChoice, OtherModel
 from headscope.explorer.registry import View
 from headscope.explorer.session.session import Session
 from headscope.explorer.shell.model_settings import ACTIONS, ask
+from headscope.language import Message, tr, translated, with_commas
 from headscope.models.assumptions import NeedsError, Setting
 from headscope.models.designs.design import BY_HAND
 from headscope.models.errors import HeadscopeError, size_text
@@ -29,22 +30,25 @@ from headscope.widgets.controls.buttons import MenuButton, add_action, plain_cap
 if TYPE_CHECKING:
     from headscope.explorer.compute.engine import Engine
 
-TENSOR_FILTER = "Models (*.pt *.pth *.bin *.ckpt *.safetensors config.json);;All files (*)"
+TENSOR_FILTER = Message("Models (*.pt *.pth *.bin *.ckpt *.safetensors config.json);;All files (*)")
 
 
 class ModelMenu(MenuButton):
     """The menu that opens a model, reloads it or changes its settings."""
 
     def __init__(self, session: Session, preferences: Preferences) -> None:
-        super().__init__("Model", "Choose a model, or open your own")
+        super().__init__(tr("Model"), tr("Choose a model, or open your own"))
         self._session, self._store, self._preferences = session, session.store, preferences
         menu = self.menu()
         self._listed = menu.addSeparator()  # the models go in front of this as the menu opens
-        self._offer_sources(menu, "Open", self.open)
+        captions = tr("Open from the hub…"), tr("Open file…"), tr("Open folder…")
+        self._offer_sources(menu, captions, self.open)
         menu.addSeparator()
-        self.comparisons = menu.addMenu("Compare with")
+        self.comparisons = menu.addMenu(tr("Compare with"))
         self.comparisons.aboutToShow.connect(self._list_comparisons)
-        self.reload = add_action(menu, "Reload", "Read the weights again", session.reload, "Ctrl+R")
+        self.reload = add_action(
+            menu, tr("Reload"), tr("Read the weights again"), session.reload, "Ctrl+R"
+        )
         self.settings = {
             setting: add_action(menu, *ACTIONS[setting], partial(self.ask_for, setting))
             for setting in Setting
@@ -96,7 +100,7 @@ class ModelMenu(MenuButton):
 
     def _show_model(self) -> None:
         opened = self._store.opened
-        self.show_caption(opened.about.title if opened else "Loading…")
+        self.show_caption(opened.about.title if opened else tr("Loading…"))
         for setting, action in self.settings.items():
             action.setEnabled(self._subject(setting) is not None)
 
@@ -120,15 +124,25 @@ class ModelMenu(MenuButton):
             menu.removeAction(action)
             action.deleteLater()
         for name, entry in catalog.CATALOG.items():
-            here = "to download" if catalog.needs_download(name) else "downloaded"
+            here = tr("to download") if catalog.needs_download(name) else tr("downloaded")
             self._list(
-                menu, f"{entry.title}\t{size_text(entry.download)}, {here}", ModelChoice(name)
+                menu,
+                f"{entry.title}\t{translated(with_commas([size_text(entry.download), here]))}",
+                ModelChoice(name),
             )
-        self._list(menu, f"{catalog.title_of(TOY)}\tbuilt in", ModelChoice(TOY))
+        self._list(menu, tr("{model}\tbuilt in", model=catalog.title_of(TOY)), ModelChoice(TOY))
         if self._store.state.design or self._store.state.design_in_use:
-            self._list(menu, f"{catalog.title_of(BY_HAND)}\tmade by hand", ModelChoice(BY_HAND))
+            self._list(
+                menu,
+                tr("{model}\tmade by hand", model=catalog.title_of(BY_HAND)),
+                ModelChoice(BY_HAND),
+            )
         for choice in self._preferences.recent_models:
-            self._list(menu, f"{plain_caption(catalog.title_of(choice.source))}\trecent", choice)
+            self._list(
+                menu,
+                tr("{model}\trecent", model=plain_caption(catalog.title_of(choice.source))),
+                choice,
+            )
 
     def _list(self, menu: QMenu, caption: str, choice: ModelChoice) -> None:
         action = add_action(menu, caption, choice.source, partial(self._session.open, choice))
@@ -139,11 +153,13 @@ class ModelMenu(MenuButton):
     def _list_comparisons(self) -> None:
         menu, compare, frame = self.comparisons, self._session.compare_with, self._store.frame
         menu.clear()
-        tip = "The same shape with random weights, as a control"
-        add_action(menu, "This model, untrained", tip, partial(compare, OtherModel(untrained=True)))
+        tip = tr("The same shape with random weights, as a control")
+        add_action(
+            menu, tr("This model, untrained"), tip, partial(compare, OtherModel(untrained=True))
+        )
         if frame and frame.timeline:
-            tip, held = "Then drag the timeline to move A", OtherModel(step=frame.timeline.step)
-            add_action(menu, "This step of the timeline", tip, partial(compare, held))
+            tip, held = tr("Then drag the timeline to move A"), OtherModel(step=frame.timeline.step)
+            add_action(menu, tr("This step of the timeline"), tip, partial(compare, held))
         menu.addSeparator()
         own = self._store.state.model.source
         for name in (
@@ -151,29 +167,35 @@ class ModelMenu(MenuButton):
         ):
             add_action(menu, catalog.title_of(name), name, partial(self.compare_with, name))
         for choice in (x for x in self._preferences.recent_models if x.source != own):
-            caption = f"{plain_caption(catalog.title_of(choice.source))}\trecent"
+            caption = tr("{model}\trecent", model=plain_caption(catalog.title_of(choice.source)))
             add_action(menu, caption, choice.source, partial(compare, OtherModel(choice)))
-        self._offer_sources(menu, "Another", self.compare_with)
+        captions = tr("Another from the hub…"), tr("Another file…"), tr("Another folder…")
+        self._offer_sources(menu, captions, self.compare_with)
 
-    def _offer_sources(self, menu: QMenu, verb: str, take: Callable[[str], None]) -> None:
+    def _offer_sources(
+        self, menu: QMenu, captions: tuple[str, str, str], take: Callable[[str], None]
+    ) -> None:
         def choose(ask: Callable[[], str]) -> None:
             if source := ask():
                 take(source)
 
-        for where, tip, ask_source in (
-            ("from the hub", "A model on huggingface.co", self._ask_hub),
-            ("file", "A checkpoint, as from nanoGPT or Raschka's book", self._ask_file),
-            ("folder", "A model that transformers saved, or a run's checkpoints", self._ask_folder),
-        ):
-            add_action(menu, f"{verb} {where}…", tip, partial(choose, ask_source))
+        sources = (
+            (tr("A model on huggingface.co"), self._ask_hub),
+            (tr("A checkpoint, as from nanoGPT or Raschka's book"), self._ask_file),
+            (tr("A model that transformers saved, or a run's checkpoints"), self._ask_folder),
+        )
+        for caption, (tip, ask_source) in zip(captions, sources, strict=True):
+            add_action(menu, caption, tip, partial(choose, ask_source))
 
     def _ask_hub(self) -> str:
-        prompt = "The model's id, such as EleutherAI/pythia-160m or id@revision, or its link:"
-        repo, accepted = QInputDialog.getText(self, "Open from the hub", prompt)
+        prompt = tr("The model's id, such as EleutherAI/pythia-160m or id@revision, or its link:")
+        repo, accepted = QInputDialog.getText(self, tr("Open from the hub"), prompt)
         return repo.strip() * accepted
 
     def _ask_file(self) -> str:
-        return QFileDialog.getOpenFileName(self, "Open a model", "", TENSOR_FILTER)[0]
+        return QFileDialog.getOpenFileName(self, tr("Open a model"), "", translated(TENSOR_FILTER))[
+            0
+        ]
 
     def _ask_folder(self) -> str:
-        return QFileDialog.getExistingDirectory(self, "Open a model's folder")
+        return QFileDialog.getExistingDirectory(self, tr("Open a model's folder"))

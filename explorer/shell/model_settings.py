@@ -5,6 +5,7 @@ from dataclasses import replace
 from PySide6.QtWidgets import QInputDialog, QWidget
 
 from headscope.explorer.document.state import ModelChoice
+from headscope.language import Message, tr
 from headscope.models.assumptions import (
     Activation,
     Setting,
@@ -16,17 +17,35 @@ from headscope.models.core.config import Config
 from headscope.models.loading.catalog import full_name
 
 ACTIONS = {
-    Setting.HEADS: ("Set the head count…", "For a checkpoint that does not record it"),
-    Setting.TOKENIZER: (
-        "Choose a tokenizer…",
-        "A hub id, a folder, or a file such as tokenizer.json",
+    Setting.HEADS: (
+        Message("Set the head count…"),
+        Message("For a checkpoint that does not record it"),
     ),
-    Setting.ACTIVATION: ("Set the activation…", "For a checkpoint that does not tell"),
-    Setting.START: ("Set the start token…", "By its id"),
-    Setting.WINDOW: ("Set the window…", "For a checkpoint that was trained with a sliding window"),
-    Setting.ROTARY: ("Set the rotary base…", "For a checkpoint that does not record rope_theta"),
-    Setting.DIVISOR: ("Set the scores' divisor…", "For a checkpoint of the lecture's model"),
-    Setting.MEMORY: ("Open anyway", "Skip the check of free memory. The app may be killed."),
+    Setting.TOKENIZER: (
+        Message("Choose a tokenizer…"),
+        Message("A hub id, a folder, or a file such as tokenizer.json"),
+    ),
+    Setting.ACTIVATION: (
+        Message("Set the activation…"),
+        Message("For a checkpoint that does not tell"),
+    ),
+    Setting.START: (Message("Set the start token…"), Message("By its id")),
+    Setting.WINDOW: (
+        Message("Set the window…"),
+        Message("For a checkpoint that was trained with a sliding window"),
+    ),
+    Setting.ROTARY: (
+        Message("Set the rotary base…"),
+        Message("For a checkpoint that does not record rope_theta"),
+    ),
+    Setting.DIVISOR: (
+        Message("Set the scores' divisor…"),
+        Message("For a checkpoint of the lecture's model"),
+    ),
+    Setting.MEMORY: (
+        Message("Open anyway"),
+        Message("Skip the check of free memory. The app may be killed."),
+    ),
 }
 
 
@@ -36,56 +55,59 @@ def ask(
     """Asks for a setting, and returns the choice with it changed, or None if cancelled."""
     match setting:
         case Setting.HEADS:
-            prompt = "How many heads does each layer have? A wrong count gives wrong numbers."
+            prompt = tr("How many heads does each layer have? A wrong count gives wrong numbers.")
             count, accepted = QInputDialog.getInt(
-                parent, "Head count", prompt, now.heads if now else 12, 1, 1024
+                parent, tr("Head count"), prompt, now.heads if now else 12, 1, 1024
             )
             return replace(choice, n_heads=count) if accepted else None
         case Setting.TOKENIZER:
-            prompt = (
-                "A hub id, or the path of a folder or of a tokenizer's file.\n"
-                "For a model of characters, it may be the .txt file that it was trained on."
+            prompt = tr(
+                "A hub id, or the path of a folder or of a tokenizer's file.\nFor a model of "
+                "characters, it may be the .txt file that it was trained on."
             )
             name, accepted = QInputDialog.getText(
-                parent, "Tokenizer", prompt, text=choice.tokenizer or ""
+                parent, tr("Tokenizer"), prompt, text=choice.tokenizer or ""
             )
             return replace(choice, tokenizer=full_name(name.strip()) or None) if accepted else None
         case Setting.ACTIVATION:
             names = [each.value for each in Activation]
             current = names.index(now.activation) if now else 0
             name, accepted = QInputDialog.getItem(
-                parent, "Activation", "The MLPs' activation:", names, current, False
+                parent, tr("Activation"), tr("The MLPs' activation:"), names, current, False
             )
             return replace(choice, activation=Activation(name)) if accepted else None
         case Setting.START:
             prompt, last = (
-                "The id of the token to put in front:",
+                tr("The id of the token to put in front:"),
                 now.vocabulary - 1 if now else 2**31 - 1,
             )
             token, accepted = QInputDialog.getInt(
-                parent, "Start token", prompt, (now and now.start_id) or 0, 0, last
+                parent, tr("Start token"), prompt, (now and now.start_id) or 0, 0, last
             )
             return replace(choice, start_id=token) if accepted else None
         case Setting.WINDOW:
-            prompt = (
-                "How many tokens does a query see? Give 0 for all of them.\n"
-                "If the layers differ, list them, as in 256,256,0."
+            prompt = tr(
+                "How many tokens does a query see? Give 0 for all of them.\nIf the layers differ, "
+                "list them, as in 256,256,0."
             )
             typed, accepted = QInputDialog.getText(
-                parent, "Sliding window", prompt, text=",".join(map(str, choice.window or ()))
+                parent, tr("Sliding window"), prompt, text=",".join(map(str, choice.window or ()))
             )
             return replace(choice, window=parse_windows(typed)) if accepted else None
         case Setting.ROTARY:
-            prompt = (
-                "The rotary base, which code calls rope_theta or rope_base, such as 10000.\n"
-                "For Llama 3's scaling, add its factor, as in 500000,32."
+            prompt = tr(
+                "The rotary base, which code calls rope_theta or rope_base, such as 10000.\nFor "
+                "Llama 3's scaling, add its factor, as in 500000,32."
             )
             own = ",".join(f"{x:.10g}" for x in choice.rotary or ())
-            typed, accepted = QInputDialog.getText(parent, "Rotary base", prompt, text=own)
+            typed, accepted = QInputDialog.getText(parent, tr("Rotary base"), prompt, text=own)
             return replace(choice, rotary=parse_rotary(typed)) if accepted else None
         case Setting.DIVISOR:
-            prompt, own = "What is q·k divided by?", f"{now.scoring(0).divisor:.7g}" if now else ""
-            typed, accepted = QInputDialog.getText(parent, "Divisor", prompt, text=own)
+            prompt, own = (
+                tr("What is q·k divided by?"),
+                f"{now.scoring(0).divisor:.7g}" if now else "",
+            )
+            typed, accepted = QInputDialog.getText(parent, tr("Divisor"), prompt, text=own)
             return replace(choice, divisor=parse_divisor(typed)) if accepted else None
         case Setting.MEMORY:
             return replace(choice, check_memory=False)

@@ -14,6 +14,7 @@ from headscope.explorer.session.session import Session
 from headscope.explorer.session.status import ModelStatus
 from headscope.explorer.shell.faults import explain
 from headscope.explorer.shell.model_settings import ACTIONS
+from headscope.language import Message, sentences, tr
 from headscope.models.assumptions import NeedsError, Setting
 from headscope.models.designs.design import BY_HAND
 from headscope.models.errors import HeadscopeError, size_text
@@ -25,17 +26,19 @@ from headscope.widgets.controls.banner import Banner, Offer
 if TYPE_CHECKING:
     from headscope.explorer.compute.engine import Engine
 
-MEANWHILE = "Meanwhile, try the hand-wired toy model."
-STAND_IN = "The hand-wired toy model is open in its place."
-NO_START = "The makers of {title} say that it takes no start token, so that is switched off."
+MEANWHILE = Message("Meanwhile, try the hand-wired toy model.")
+STAND_IN = Message("The hand-wired toy model is open in its place.")
+NO_START = Message(
+    "The makers of {title} say that it takes no start token, so that is switched off."
+)
 CHANGES = {
-    Setting.HEADS: "Change…",
-    Setting.TOKENIZER: "Tokenizer…",
-    Setting.ACTIVATION: "Activation…",
-    Setting.START: "Start token…",
-    Setting.WINDOW: "Window…",
-    Setting.ROTARY: "Rotary base…",
-    Setting.DIVISOR: "Divisor…",
+    Setting.HEADS: Message("Change…"),
+    Setting.TOKENIZER: Message("Tokenizer…"),
+    Setting.ACTIVATION: Message("Activation…"),
+    Setting.START: Message("Start token…"),
+    Setting.WINDOW: Message("Window…"),
+    Setting.ROTARY: Message("Rotary base…"),
+    Setting.DIVISOR: Message("Divisor…"),
 }
 
 
@@ -46,7 +49,7 @@ class Notices(QObject):
         super().__init__(session)
         self._session, self._ask_for = session, ask_for
         self.model, self.error = Banner(), Banner()
-        self._cancel = Offer("Cancel", "Stop loading this model", session.stop_loading)
+        self._cancel = Offer(tr("Cancel"), tr("Stop loading this model"), session.stop_loading)
         self.faults = 0  # errors so far that were not the user's doing
         self._passing = False
         session.status_changed.connect(self._show_status)
@@ -85,9 +88,14 @@ class Notices(QObject):
         entry = CATALOG.get(choice.download or choice.source)
         name = f"{entry.title} ({size_text(entry.download)})" if entry else choice.download
         self.ask(
-            f"This file was made with {name}, which is not on this machine. Download it?",
+            tr(
+                "This file was made with {name}, which is not on this machine. Download it?",
+                name=name,
+            ),
             Offer(
-                "Download", "Download it from huggingface.co", partial(self._session.open, choice)
+                tr("Download"),
+                tr("Download it from huggingface.co"),
+                partial(self._session.open, choice),
             ),
         )
 
@@ -108,7 +116,7 @@ class Notices(QObject):
             return
         store.document.unchecked, fingerprint = None, frame.weights.fingerprint
         remarks = file.model_remark(fingerprint), file.other_remark(frame.state, frame.weights)
-        if remark := " ".join(filter(None, remarks)):
+        if remark := sentences(*remarks):
             self.report(HeadscopeError(remark))
         if file.gone and file.is_other_model(fingerprint):
             store.document.let_go_of_file()
@@ -124,13 +132,18 @@ class Notices(QObject):
             if (told := (frame.opened.choice.source, script.name)) in self._scripts_told:
                 return
             self._scripts_told.add(told)
-            tip = f"Open {script.reader}, and download it if need be"
+            tip = tr("Open {reader}, and download it if need be", reader=script.reader)
             self.model.show_message(
-                f"{frame.opened.about.title} cuts {script.name} characters into bytes, so it is "
-                f"likely to read them poorly. {script.reader} has tokens for them.",
+                tr(
+                    "{model} cuts {script} characters into bytes, so it is likely to read them "
+                    "poorly. {reader} has tokens for them.",
+                    model=frame.opened.about.title,
+                    script=script.name,
+                    reader=script.reader,
+                ),
                 [
                     Offer(
-                        "Open that model",
+                        tr("Open that model"),
                         tip,
                         partial(self._session.open, ModelChoice(script.reader)),
                     ),
@@ -148,7 +161,7 @@ class Notices(QObject):
             self.model.hide()  # it opens at once, perhaps in the middle of a drag
         elif now.awaited and now.loading != before.loading:
             self.model.show_message("", [self._cancel])
-            self._show_progress(Progress("Starting"))
+            self._show_progress(Progress(tr("Starting")))
         elif (
             now.refusal and now.refusal != before.refusal and (now.refusal.error or now.standing_in)
         ):
@@ -159,16 +172,24 @@ class Notices(QObject):
     def _show_progress(self, progress: Progress) -> None:
         status = self._session.status
         if status.awaited:
-            meanwhile = f" {MEANWHILE}" if status.standing_in else ""
-            title = title_of(status.awaited.source)
-            self.model.label.setText(f"Opening {title}. {progress.doing}…{meanwhile}")
+            title, doing = title_of(status.awaited.source), progress.doing
+            meanwhile = MEANWHILE if status.standing_in else ""
+            self.model.label.setText(
+                sentences(tr("Opening {model}. {doing}…", model=title, doing=doing), meanwhile)
+            )
             self.model.bar.show_fraction(progress.fraction)
 
     def _offer_retry(self, choice: ModelChoice, error: Exception | None) -> None:
-        message = self._explain(error) if error else f"{title_of(choice.source)} was not opened."
-        message += f" {STAND_IN}" if self._session.status.standing_in else ""
+        message = (
+            self._explain(error)
+            if error
+            else tr("{source} was not opened.", source=title_of(choice.source))
+        )
+        message = sentences(message, STAND_IN if self._session.status.standing_in else "")
         offers = [
-            Offer("Retry", "Try to open the model again", partial(self._session.retry, choice))
+            Offer(
+                tr("Retry"), tr("Try to open the model again"), partial(self._session.retry, choice)
+            )
         ]
         if isinstance(error, NeedsError):
             offers.insert(
@@ -182,14 +203,14 @@ class Notices(QObject):
         told += filter(None, [about.remark])
         told += engine.timeline.remarks if engine.timeline else []
         if not about.wants_start and not self._session.store.state.start_token:
-            told.append(NO_START.format(title=about.title))
+            told.append(NO_START.filled(title=about.title))
         offers = [
             Offer(CHANGES[setting], ACTIONS[setting][1], partial(self._ask_for, setting, choice))
             for setting, *_ in about.assumptions
         ]
         if told:
-            self.model.show_message(" ".join(told), [*offers, _dismiss(self.model)])
+            self.model.show_message(sentences(*told), [*offers, _dismiss(self.model)])
 
 
 def _dismiss(banner: Banner) -> Offer:
-    return Offer("Dismiss", "Hide this message", banner.hide)
+    return Offer(tr("Dismiss"), tr("Hide this message"), banner.hide)

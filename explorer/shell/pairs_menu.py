@@ -14,15 +14,25 @@ from headscope.explorer.registry import Pane
 from headscope.explorer.session.session import Session
 from headscope.explorer.shell.notices import Notices
 from headscope.explorer.shell.pairs_preview import PairsPreview
+from headscope.language import Message, sentences, tr
 from headscope.models.errors import HeadscopeError
 from headscope.models.tokenizers.base import Tokenizer
 from headscope.widgets.controls.buttons import MenuButton, add_action
 
-COLUMNS = "Rows of a text and its answer, and perhaps a text B and a rival"
+COLUMNS = Message("Rows of a text and its answer, and perhaps a text B and a rival")
 SETS = {
-    "indirect-objects": ("Indirect objects", "Model-written. B has three other names."),
-    "agreement": ("Subject-verb agreement", "Model-written. B's subject has the other number."),
-    "greater-than": ("Greater than", "Model-written. Later years against earlier ones."),
+    "indirect-objects": (
+        Message("Indirect objects"),
+        Message("Model-written. B has three other names."),
+    ),
+    "agreement": (
+        Message("Subject-verb agreement"),
+        Message("Model-written. B's subject has the other number."),
+    ),
+    "greater-than": (
+        Message("Greater than"),
+        Message("Model-written. Later years against earlier ones."),
+    ),
 }
 
 
@@ -30,22 +40,32 @@ class PairsMenu(MenuButton):
     """The menu that pastes, opens or removes a set of pairs."""
 
     def __init__(self, session: Session, notices: Notices) -> None:
-        super().__init__("Pairs", "Ask the question of many pairs of texts")
+        super().__init__(tr("Pairs"), tr("Ask the question of many pairs of texts"))
         self._session, self._notices = session, notices
         self._store = store = session.store
         self._last: tuple[Table, Columns] | None = None  # the table that was read last
         menu = self.menu()
-        add_action(menu, "Paste pairs", f"{COLUMNS}, as a spreadsheet copies them", self._paste)
-        add_action(menu, "Open pairs…", f"{COLUMNS}, in CSV, JSON or Excel", self._ask_file)
-        tip = "Say again which column of the last table holds what"
-        self.again = add_action(menu, "Choose the columns…", tip, self._preview)
+        add_action(
+            menu,
+            tr("Paste pairs"),
+            tr("{columns}, as a spreadsheet copies them", columns=COLUMNS),
+            self._paste,
+        )
+        add_action(
+            menu,
+            tr("Open pairs…"),
+            tr("{columns}, in CSV, JSON or Excel", columns=COLUMNS),
+            self._ask_file,
+        )
+        tip = tr("Say again which column of the last table holds what")
+        self.again = add_action(menu, tr("Choose the columns…"), tip, self._preview)
         self.again.setEnabled(False)
         menu.addSeparator()
         for name, (caption, tip) in SETS.items():
             add_action(menu, caption, tip, partial(self._bundled, name))
         menu.addSeparator()
         self.remove = add_action(
-            menu, "Remove the pairs", "Undo brings them back", partial(store.take_pairs, ())
+            menu, tr("Remove the pairs"), tr("Undo brings them back"), partial(store.take_pairs, ())
         )
         store.changed.connect(self._follow)
 
@@ -57,7 +77,7 @@ class PairsMenu(MenuButton):
         try:
             if columns.are_ids and not self._tokenizer:
                 raise HeadscopeError(
-                    "Its answers are token ids. Open it again once the model is open."
+                    Message("Its answers are token ids. Open it again once the model is open.")
                 )
             found = pairs.pairs_of(table, columns, self._tokenizer)
         except UnclearError as error:
@@ -81,7 +101,7 @@ class PairsMenu(MenuButton):
             dialog = PairsPreview(
                 self.window(), table, columns, self._tokenizer, partial(self.take, table)
             )
-            dialog.why.setText(f"{why} {dialog.why.text()}".strip())
+            dialog.why.setText(sentences(why, dialog.why.text()))
             dialog.open()
 
     def _read(self, read: Callable[[], Table]) -> None:
@@ -94,7 +114,9 @@ class PairsMenu(MenuButton):
         state = self._store.state
         on_wall = state.other_model is not None and Pane.HEADS in state.view.panes
         self.setVisible(Pane.PAIRS in state.view.panes or on_wall)
-        self.show_caption(f"Pairs: {len(state.pairs)}" if state.pairs else "Pairs")
+        self.show_caption(
+            tr("Pairs: {count}", count=len(state.pairs)) if state.pairs else tr("Pairs")
+        )
         self.remove.setEnabled(bool(state.pairs))
 
     def _bundled(self, name: str) -> None:
@@ -104,6 +126,9 @@ class PairsMenu(MenuButton):
         self._read(partial(table_in, QGuiApplication.clipboard().text(), is_header))
 
     def _ask_file(self) -> None:
-        kinds = f"Tables ({' '.join(f'*{each}' for each in (*SUFFIXES, '.txt'))});;All files (*)"
-        if name := QFileDialog.getOpenFileName(self, "Open pairs", "", kinds)[0]:
+        kinds = tr(
+            "Tables ({names});;All files (*)",
+            names=" ".join(f"*{each}" for each in (*SUFFIXES, ".txt")),
+        )
+        if name := QFileDialog.getOpenFileName(self, tr("Open pairs"), "", kinds)[0]:
             self._read(partial(pairs.read_file, Path(name)))

@@ -8,6 +8,7 @@ from PySide6.QtWidgets import QCheckBox, QComboBox, QDialog, QWidget
 from headscope.explorer.document import pairs, tables
 from headscope.explorer.document.pair_columns import PARTS, Columns, names_in
 from headscope.explorer.panels.words import excerpt
+from headscope.language import Message, labelled, sentences, tr, translated
 from headscope.models.errors import HeadscopeError
 from headscope.models.tokenizers.base import Tokenizer
 from headscope.models.tokenizers.labels import visible
@@ -19,9 +20,15 @@ from headscope.widgets.charts.table import Table
 from headscope.widgets.controls.buttons import button, described
 from headscope.widgets.controls.labels import Label, Plain
 
-CAPTIONS = dict(zip(PARTS, ("Text A", "Text B", "Answer", "Rival"), strict=True))
+CAPTIONS = dict(
+    zip(
+        PARTS,
+        (Message("Text A"), Message("Text B"), Message("Answer"), Message("Rival")),
+        strict=True,
+    )
+)
 SHOWN = 8  # rows
-ASK = "Choose the column of each part. Text B and the rival may be left out."
+ASK = Message("Choose the column of each part. Text B and the rival may be left out.")
 
 
 class PairsPreview(QDialog):
@@ -40,23 +47,26 @@ class PairsPreview(QDialog):
         self._table = table._replace(records=table.records[: self._header + 1 + SHOWN])
         self.why, self.problem = Label(ASK), Label(look="warning")
         self.rows, self.pairs = (
-            Table("The file", "Its first rows", 4),
-            Table("The pairs", "As they will be read", 4),
+            Table(tr("The file"), tr("Its first rows"), 4),
+            Table(tr("The pairs"), tr("As they will be read"), 4),
         )
         self.boxes = {
-            x: described(QComboBox(), name, f"The column of {name}") for x, name in CAPTIONS.items()
+            x: described(QComboBox(), name, tr("The column of {name}", name=name))
+            for x, name in CAPTIONS.items()
         }
         self.has_header = described(
-            QCheckBox("The first row names the columns"), "Header", "If not, it is a pair"
+            QCheckBox(tr("The first row names the columns")),
+            tr("Header"),
+            tr("If not, it is a pair"),
         )
         self.are_ids = described(
-            QCheckBox("The answers are token ids"), "Ids", "The open model spells them"
+            QCheckBox(tr("The answers are token ids")), tr("Ids"), tr("The open model spells them")
         )
         self.has_header.setChecked(columns.header is not None)
         self.has_header.setEnabled(not table.is_named)
         self.are_ids.setChecked(columns.are_ids and tokenizer is not None)
         self.are_ids.setEnabled(tokenizer is not None)
-        self.use = button("Use these pairs", "Undo takes them away again", self._use)
+        self.use = button(tr("Use these pairs"), tr("Undo takes them away again"), self._use)
         self.use.setDefault(True)
         choosers = (
             column(Plain(CAPTIONS[x], "muted"), box, spacing=2) for x, box in self.boxes.items()
@@ -65,21 +75,21 @@ class PairsPreview(QDialog):
             self.has_header,
             self.are_ids,
             None,
-            button("Cancel", "Change nothing", self.reject),
+            button(tr("Cancel"), tr("Change nothing"), self.reject),
             self.use,
         )
         layout = column(
             self.why,
             self.rows,
             row(*choosers),
-            Plain("The pairs", "title"),
+            Plain(tr("The pairs"), "title"),
             self.pairs,
             self.problem,
             buttons,
         )
         sized(layout.setContentsMargins, 12, 10, 12, 10)
         self.setLayout(layout)
-        self.setWindowTitle("Which column is which?")
+        self.setWindowTitle(tr("Which column is which?"))
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         self.resize(px(860), px(560))
         self._list_columns(columns.places)
@@ -101,10 +111,10 @@ class PairsPreview(QDialog):
 
     def _list_columns(self, places: Mapping[str, int]) -> None:
         header = self.columns.header
-        names = [excerpt(name, 30) for name in names_in(self._table, header)]
+        names = [excerpt(translated(name), 30) for name in names_in(self._table, header)]
         for part, box in self.boxes.items():
             box.clear()
-            box.addItems(["(none)", *names])
+            box.addItems([tr("(none)"), *names])
             box.setCurrentIndex(
                 places[part] + 1 if places.get(part, len(names)) < len(names) else 0
             )
@@ -123,9 +133,9 @@ class PairsPreview(QDialog):
             (x.text, x.other, *(visible(spellings(y)[-1]) for y in (x.target, x.against)))
             for x in found.pairs
         ]
-        self.pairs.hint = "Choose at least text A and the answer."
+        self.pairs.hint = tr("Choose at least text A and the answer.")
         self.pairs.show_columns(_columns([*CAPTIONS.values()], rows))
-        self.problem.setText(problem or "".join(found.skipped[:1]))
+        self.problem.setText(problem or sentences(*found.skipped[:1]))
         self.use.setEnabled(self.columns.is_enough)
 
     def _use(self) -> None:
@@ -142,7 +152,7 @@ def _columns(names: Sequence[str], rows: Sequence[Sequence[str]]) -> list[Column
         made.append(
             Texts(
                 texts,
-                tips=[f"{name}: {x}" for x in texts],
+                tips=[labelled(name, x) for x in texts],
                 title=name,
                 width=12,
                 share=share,

@@ -7,6 +7,7 @@ from PySide6.QtCore import QByteArray, Qt
 from PySide6.QtWidgets import QMainWindow, QMenu, QSplitter, QWidget
 
 from headscope.explorer.shell.keys import named
+from headscope.language import tr
 from headscope.widgets.base import sizes, theme
 from headscope.widgets.controls.buttons import add_action
 
@@ -37,23 +38,25 @@ class Presenter:
         self.filling: QWidget | None = None
 
     def fill_menu(self, menu: QMenu) -> None:
-        tip = "What no longer fits folds away or scrolls"
-        add_action(menu, "L&arger", tip, partial(self._step, 1), "Ctrl++", "Ctrl+=")
-        add_action(menu, "S&maller", "Down to the usual size", partial(self._step, -1), "Ctrl+-")
-        add_action(menu, "Usual si&ze", "100%", partial(self.set_scale, 1), "Ctrl+0")
-        tip = "The panel that has the focus, or else the centre view. Again, to return."
-        add_action(menu, "&Fill the window, or return", tip, self.toggle, "Ctrl+F")
-        each = menu.addMenu("Fill the window &with")
+        tip = tr("What no longer fits folds away or scrolls")
+        add_action(menu, tr("L&arger"), tip, partial(self._step, 1), "Ctrl++", "Ctrl+=")
+        add_action(
+            menu, tr("S&maller"), tr("Down to the usual size"), partial(self._step, -1), "Ctrl+-"
+        )
+        add_action(menu, tr("Usual si&ze"), "100%", partial(self.set_scale, 1), "Ctrl+0")
+        tip = tr("The panel that has the focus, or else the centre view. Again, to return.")
+        add_action(menu, tr("&Fill the window, or return"), tip, self.toggle, "Ctrl+F")
+        each = menu.addMenu(tr("Fill the window &with"))
         for name, panel in self._panels.items():
-            add_action(each, name, "Ctrl+F returns", partial(self.fill, panel))
-        add_action(menu, "F&ull screen", "Again, to return", self._toggle_screen, "F11")
+            add_action(each, name, tr("Ctrl+F returns"), partial(self.fill, panel))
+        add_action(menu, tr("F&ull screen"), tr("Again, to return"), self._toggle_screen, "F11")
 
     def fill(self, panel: QWidget | None) -> None:
         if panel and not self.filling:
             self._sizes = [each.saveState() for each in self._splitters]
         self.filling = panel
         self._changed()
-        self._tell(f"{named('Ctrl+F')} returns." if self.filling else "")
+        self._tell(tr("{keys} returns.", keys=named("Ctrl+F")) if self.filling else "")
 
     def toggle(self) -> None:
         """Fills the window with the focused panel or else the usual one, or undoes that.
@@ -78,7 +81,11 @@ class Presenter:
     def set_scale(self, scale: float) -> None:
         theme.rescale(scale)
         self._changed()
-        self._tell(f"{scale:.0%}. {named('Ctrl+0')} returns." if scale > 1 else "")
+        self._tell(
+            tr("{scale:.0%}. {keys} returns.", scale=scale, keys=named("Ctrl+0"))
+            if scale > 1
+            else ""
+        )
 
     def _step(self, by: int) -> None:
         place = SCALES.index(sizes.scale()) + by

@@ -2,6 +2,7 @@
 
 from headscope.explorer.registry import Room
 from headscope.explorer.session.store import Store
+from headscope.language.message import translated
 from headscope.widgets.controls.buttons import Segments
 
 
@@ -9,7 +10,7 @@ class Rail(Segments):
     """The column of buttons that switch rooms. Each room reopens at its last view."""
 
     def __init__(self, store: Store) -> None:
-        rooms = [(room, room.caption.replace(" ", "\n", 1), room.tip) for room in Room]
+        rooms = [(room, translated(room.caption).replace(" ", "\n", 1), room.tip) for room in Room]
         super().__init__(rooms, tight=False, upright=True)
         self._store = store
         self._left_at = {room: room.views[0] for room in Room}

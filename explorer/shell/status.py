@@ -7,6 +7,7 @@ from PySide6.QtWidgets import QStatusBar
 from headscope.explorer.compute.scheduler import Task
 from headscope.explorer.panels.words import excerpt
 from headscope.explorer.session.session import Session
+from headscope.language import Message, sentences, tr, translated
 from headscope.models.work import Progress
 from headscope.widgets.base.layout import boxed, row
 from headscope.widgets.base.sizes import sized
@@ -15,33 +16,33 @@ from headscope.widgets.controls.buttons import button, plain_caption
 from headscope.widgets.controls.labels import Line
 
 RUNNING = {
-    Task.TRAINING: "Training…",
-    Task.DOWNLOAD: "Downloading that step…",
-    Task.OTHER_MODEL: "Opening model B…",
-    Task.MEANS: "Measuring the means…",
-    Task.CHANGES: "Comparing the models over the pairs…",
-    Task.SUGGESTIONS: "Looking for a text B…",
-    Task.VIEW: "Working on this view…",
-    Task.MATTERS: "Estimating what each link does…",
-    Task.LINK_WORDS: "Trying words…",
-    Task.PERPLEXITY: "Scoring the text…",
-    Task.OFFER: "Looking for a head that matters…",
-    Task.RULES: "Fitting a rule to every head…",
-    Task.ORDER: "Finding the heads that are safest to replace…",
-    Task.TRAITS: "Scoring every head…",
+    Task.TRAINING: Message("Training…"),
+    Task.DOWNLOAD: Message("Downloading that step…"),
+    Task.OTHER_MODEL: Message("Opening model B…"),
+    Task.MEANS: Message("Measuring the means…"),
+    Task.CHANGES: Message("Comparing the models over the pairs…"),
+    Task.SUGGESTIONS: Message("Looking for a text B…"),
+    Task.VIEW: Message("Working on this view…"),
+    Task.MATTERS: Message("Estimating what each link does…"),
+    Task.LINK_WORDS: Message("Trying words…"),
+    Task.PERPLEXITY: Message("Scoring the text…"),
+    Task.OFFER: Message("Looking for a head that matters…"),
+    Task.RULES: Message("Fitting a rule to every head…"),
+    Task.ORDER: Message("Finding the heads that are safest to replace…"),
+    Task.TRAITS: Message("Scoring every head…"),
 }
 # A view has its own Start button, beside its estimate, and the timeline one to download.
 STOPPED = {
-    Task.TRAINING: "Stopped training.",
-    Task.MEANS: "Stopped measuring the means.",
-    Task.CHANGES: "The models are not compared over all the pairs.",
-    Task.SUGGESTIONS: "Stopped looking for a text B.",
-    Task.MATTERS: "The links' effects are not estimated.",
-    Task.LINK_WORDS: "No words are tried for this link.",
-    Task.PERPLEXITY: "Stopped scoring the text.",
-    Task.RULES: "The rules are not fitted.",
-    Task.ORDER: "The safest heads are not found.",
-    Task.TRAITS: "The heads are not scored.",
+    Task.TRAINING: Message("Stopped training."),
+    Task.MEANS: Message("Stopped measuring the means."),
+    Task.CHANGES: Message("The models are not compared over all the pairs."),
+    Task.SUGGESTIONS: Message("Stopped looking for a text B."),
+    Task.MATTERS: Message("The links' effects are not estimated."),
+    Task.LINK_WORDS: Message("No words are tried for this link."),
+    Task.PERPLEXITY: Message("Stopped scoring the text."),
+    Task.RULES: Message("The rules are not fitted."),
+    Task.ORDER: Message("The safest heads are not found."),
+    Task.TRAITS: Message("The heads are not scored."),
 }
 
 
@@ -53,9 +54,11 @@ class Status(QStatusBar):
         self._session, self._store = session, session.store
         self.summary, self.doing = Line(look="muted"), Line(look="muted", right=True)
         self.bar = ProgressBar(120)
-        self.cancel = button("Cancel", "Stop this work. It can be resumed.", session.cancel)
-        self.resume = button("Resume", "Go on with this work", self._resume)
-        self.saving = button("", "Leave the file as it was", session.exporter.cancel, "Stop saving")
+        self.cancel = button(tr("Cancel"), tr("Stop this work. It can be resumed."), session.cancel)
+        self.resume = button(tr("Resume"), tr("Go on with this work"), self._resume)
+        self.saving = button(
+            "", tr("Leave the file as it was"), session.exporter.cancel, tr("Stop saving")
+        )
         line = row(self.summary, self.doing, self.bar, self.cancel, self.resume, self.saving)
         sized(line.setContentsMargins, 10, 0, 8, 0)
         for each in (self.cancel, self.resume, self.saving):
@@ -72,7 +75,9 @@ class Status(QStatusBar):
     def _show_saving(self) -> None:
         path = self._session.exporter.saving
         self.saving.setVisible(path is not None)
-        self.saving.setText(plain_caption(f"Stop saving {excerpt(path.name, 30)}") if path else "")
+        self.saving.setText(
+            plain_caption(tr("Stop saving {name}", name=excerpt(path.name, 30))) if path else ""
+        )
 
     def _stopped(self) -> list[Task]:
         frame = self._store.latest
@@ -82,8 +87,17 @@ class Status(QStatusBar):
         frame = self._store.latest
         if frame:
             count, opened = len(frame.tokens), frame.opened
-            left_out = f", {frame.tokens.left_out:,} left out" if frame.tokens.left_out else ""
-            self.summary.setText(f"{count:,} of {opened.max_tokens:,} tokens{left_out}")
+            room, left_out = opened.max_tokens, frame.tokens.left_out
+            self.summary.setText(
+                tr(
+                    "{count:,} of {room:,} tokens, {left_out:,} left out",
+                    count=count,
+                    room=room,
+                    left_out=left_out,
+                )
+                if left_out
+                else tr("{count:,} of {room:,} tokens", count=count, room=room)
+            )
         else:
             self.summary.setText("")
         self.cancel.setVisible(bool(frame and frame.running))
@@ -91,23 +105,22 @@ class Status(QStatusBar):
         if frame and frame.running:
             self._say(RUNNING[frame.running])
         elif frame and not frame.is_whole:
-            self._show_progress(Progress("Computing", frame.depth / frame.opened.config.layers))
+            self._show_progress(Progress(tr("Computing"), frame.depth / frame.opened.config.layers))
         else:
             self._show_progress(None)
 
     def _show_progress(self, progress: Progress | None) -> None:
         if progress:
-            self._say(f"{progress.doing}…")
+            self._say(f"{translated(progress.doing)}…")
             self.bar.show_fraction(progress.fraction)
         else:
-            self._say(" ".join(STOPPED[task] for task in self._stopped()))
+            self._say(sentences(*(STOPPED[task] for task in self._stopped())))
             self.bar.hide()
 
     def _say(self, text: str) -> None:
         frame = self._store.latest
-        self.doing.setText(
-            ("Some masks are not applied yet. " if frame and frame.waiting else "") + text
-        )
+        waiting = tr("Some masks are not applied yet.") if frame and frame.waiting else ""
+        self.doing.setText(sentences(waiting, text))
         self.doing.setVisible(bool(self.doing.text()))
 
     def tell(self, text: str) -> None:

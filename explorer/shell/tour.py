@@ -21,6 +21,7 @@ from headscope.explorer.shell.tour_script import (
     Part,
     Stop,
 )
+from headscope.language import tr, translated, with_commas
 from headscope.models.loading.catalog import needs_download
 from headscope.widgets.base.layout import boxed, column, row
 from headscope.widgets.base.sizes import sized
@@ -40,7 +41,7 @@ class Tour(QFrame):
         self._document = session.store.document
         self.number = 0
         self.halo = Halo(window)
-        self.chapters = MenuButton("Chapter", "Go to a chapter of the tour")
+        self.chapters = MenuButton(tr("Chapter"), tr("Go to a chapter of the tour"))
         self.list_chapters(self.chapters.menu())
         self.heading, self.words, self.action = (
             Line(look="title"),
@@ -50,18 +51,25 @@ class Tour(QFrame):
         self.guessed: int | None = None  # which of the stop's options
         self.options = [
             button(
-                "", "Your guess. Nothing depends on it.", partial(self._guess, n), f"Guess {n + 1}"
+                "",
+                tr("Your guess. Nothing depends on it."),
+                partial(self._guess, n),
+                tr("Guess {number}", number=n + 1),
             )
             for n in range(MOST_OPTIONS)
         ]
         for each in self.options:
             each.setProperty("small", True)
-        self.fetch = button("Download GPT-2", "Download it from huggingface.co", self._fetch)
-        self.back = button("Back", "The step before", lambda: self.go(self.number - 1))
-        self.next = button("Finish", "The next step", lambda: self.go(self.number + 1), "Next")
+        self.fetch = button(
+            tr("Download GPT-2"), tr("Download it from huggingface.co"), self._fetch
+        )
+        self.back = button(tr("Back"), tr("The step before"), lambda: self.go(self.number - 1))
+        self.next = button(
+            tr("Finish"), tr("The next step"), lambda: self.go(self.number + 1), tr("Next")
+        )
         sized(self.next.setMinimumWidth, 72)  # so that Back stays put when it says Finish
         self.leave = button(
-            "Leave", "End the tour, and get your own work back", self._document.take_back
+            tr("Leave"), tr("End the tour, and get your own work back"), self._document.take_back
         )
         sized(self.leave.setMinimumWidth, 96)
         place = boxed(column(self.chapters, self.heading, None, spacing=3))
@@ -92,8 +100,10 @@ class Tour(QFrame):
 
     def list_chapters(self, menu: QMenu) -> None:
         for n, (title, stops) in enumerate(CHAPTERS.items(), 1):
-            tip = ", ".join(stop.title for stop in stops)
-            add_action(menu, f"{n}. {title}", tip, partial(self.go, STOPS.index(stops[0])))
+            tip = with_commas(stop.title for stop in stops)
+            add_action(
+                menu, f"{n}. {translated(title)}", tip, partial(self.go, STOPS.index(stops[0]))
+            )
 
     def go(self, number: int) -> None:
         if number == len(STOPS):
@@ -104,14 +114,16 @@ class Tour(QFrame):
         self._document.borrow(replace(stop.state, model=HAND_WIRED) if missing else stop.state)
         for n, (title, stops) in enumerate(CHAPTERS.items(), 1):
             if stop in stops:
-                self.chapters.show_caption(f"{n}. {title}", widest=180)
-                self.heading.setText(f"{stops.index(stop) + 1}/{len(stops)}  {stop.title}")
+                self.chapters.show_caption(f"{n}. {translated(title)}", widest=180)
+                self.heading.setText(
+                    f"{stops.index(stop) + 1}/{len(stops)}  {translated(stop.title)}"
+                )
         self.moved.emit()
         for area in self.window().findChildren(QAbstractScrollArea):
             area.verticalScrollBar().setValue(0)
         self.back.setEnabled(number > 0)
-        self.next.setText("Finish" if number == len(STOPS) - 1 else "Next")
-        self.leave.setText("Finish here" if stop is LAST_NEEDED else "Leave")
+        self.next.setText(tr("Finish") if number == len(STOPS) - 1 else tr("Next"))
+        self.leave.setText(tr("Finish here") if stop is LAST_NEEDED else tr("Leave"))
         self.show()
         self.halo.surround(stop.look_at.find(self.window()))
         self._narrate()
@@ -131,14 +143,18 @@ class Tour(QFrame):
         missing = not ready and wanted == ModelChoice() and self._session.status.awaited != wanted
         self.fetch.setVisible(missing)
         if missing:
-            self.fetch.setText("Download GPT-2" if needs_download(wanted.source) else "Open GPT-2")
-            self.words.setText("This step needs GPT-2, which is not open.")
+            self.fetch.setText(
+                tr("Download GPT-2") if needs_download(wanted.source) else tr("Open GPT-2")
+            )
+            self.words.setText(tr("This step needs GPT-2, which is not open."))
         elif not ready or frame is None:
-            self.words.setText("Waiting for the model…")
+            self.words.setText(tr("Waiting for the model…"))
         elif self._store.is_late or frame is not self._store.latest:
-            self.words.setText("Computing…")
+            self.words.setText(tr("Computing…"))
         else:
-            self.words.setText(stop.says(frame, frame.focus) if frame.focus else "Type some text.")
+            self.words.setText(
+                stop.says(frame, frame.focus) if frame.focus else tr("Type some text.")
+            )
         is_ours = ready and frame and frame.state == self._store.shown
         self._ask(stop, frame if is_ours else None, ready)
 
@@ -149,14 +165,16 @@ class Tour(QFrame):
         options = guess.options if guess and ready and self.guessed is None and not is_done else ()
         for each, caption in zip_longest(self.options, options):
             each.setVisible(caption is not None)
-            each.setText(caption or "")
-        text = f"✓ {stop.asks}" if is_done else f"Try it: {stop.asks}"
+            each.setText(translated(caption or ""))
+        text = f"✓ {translated(stop.asks)}" if is_done else tr("Try it: {asks}", asks=stop.asks)
         if guess and options:
-            text = f"Guess: {guess.question}"
+            text = tr("Guess: {question}", question=guess.question)
         elif guess and is_done and frame and focus and self.guessed is not None:
             right, own = guess.options[guess.outcome(frame, focus)], guess.options[self.guessed]
-            text = f"✓ You guessed “{own}”, " + (
-                "and so it is." if own == right else f"but it is “{right}”."
+            text = (
+                tr("✓ You guessed “{own}”, and so it is.", own=own)
+                if own == right
+                else tr("✓ You guessed “{own}”, but it is “{right}”.", own=own, right=right)
             )
         self.action.setText(text * ready)
 

@@ -18,6 +18,7 @@ from headscope.explorer.views.circuit.choices import CIRCUIT
 from headscope.explorer.views.hand.choices import TASKS
 from headscope.explorer.views.sources.choices import INDUCTION
 from headscope.explorer.views.training.choices import LEARNING, training
+from headscope.language import Message
 from headscope.models.designs.starts import ANY_ARTICLE, BLANK
 from headscope.models.toy_words import TOY
 from headscope.models.training.recipe import Recipe
@@ -63,137 +64,143 @@ class Stop(NamedTuple):
 
 
 LAST_NEEDED = Stop(
-    "Is one layer enough?",
+    Message("Is one layer enough?"),
     LEARNING.state,
     Part.VIEW,
     Landmark.RECIPE,
     words.one_layer,
-    "Set Layers to 1, and press Train.",
+    Message("Set Layers to 1, and press Train."),
     checks.has_trained_one_layer,
-    Guess("Can one layer learn to copy?", ("Yes", "No"), checks.whether_it_copies),
+    Guess(
+        Message("Can one layer learn to copy?"),
+        (Message("Yes"), Message("No")),
+        checks.whether_it_copies,
+    ),
     changes_model=True,
 )
 CHAPTERS = {
-    "What a head does": (
+    Message("What a head does"): (
         Stop(
-            "A word looks back",
+            Message("A word looks back"),
             State(text=CAT),
             Part.GRID,
             Landmark.TOKENS,
             words.looking,
-            "Click “cat” in the row of words.",
+            Message("Click “cat” in the row of words."),
             checks.is_at_cat,
         ),
         Stop(
-            "Query and key",
+            Message("Query and key"),
             State(text=CAT, pinned=word(CAT, "cat")),
             Part.VIEW,
             Landmark.VECTORS,
             words.query_and_key,
-            "In the text, change the first “The” to “Big”.",
+            Message("In the text, change the first “The” to “Big”."),
             checks.has_big_cat,
             Guess(
-                "With “Big” in place of “The”, does “cat” still look there?",
-                ("Yes", "No"),
+                Message("With “Big” in place of “The”, does “cat” still look there?"),
+                (Message("Yes"), Message("No")),
                 checks.whether_it_looks_first,
             ),
         ),
         Stop(
-            "Values carry content",
+            Message("Values carry content"),
             State(HAND_WIRED, CAT, head=(0, 0)).unfolding(Fold.ARITHMETIC),
             Part.VIEW,
             Landmark.CONTEXT,
             words.values,
-            "Change the last “the” to “a”. The weights stay, and the context vector changes.",
+            Message(
+                "Change the last “the” to “a”. The weights stay, and the context vector changes."
+            ),
             checks.has_a_mat,
         ),
     ),
-    "One head is dumb": (
+    Message("One head is dumb"): (
         Stop(
-            "Wire it by hand",
+            Message("Wire it by hand"),
             KEYS_ONLY.applied_to(State(head=(0, 0), view=View.HAND)),
             Part.VIEW | Part.GRID,
             Landmark.SHEET,
             words.wiring,
-            "In W query, click where “noun” meets “kind”, type 4 and press Enter.",
+            Message("In W query, click where “noun” meets “kind”, type 4 and press Enter."),
             checks.has_solved_task,
         ),
         Stop(
-            "Training finds it",
+            Message("Training finds it"),
             replace(training(Recipe.of("article")), head=(0, 1)),
             Part.HEADS | Part.VIEW,
             Landmark.CURVES,
             words.learning,
-            "Drag along the curves back to step 0, and watch the heads on the left.",
+            Message("Drag along the curves back to step 0, and watch the heads on the left."),
             checks.is_at_first_step,
         ),
         Stop(
-            "A rule for every head",
+            Message("A rule for every head"),
             State(text=WINDOW, view=View.READ),
             Part.VIEW,
             Landmark.RULES,
             words.rules,
-            "Drag the slider at the bottom all the way to the right.",
+            Message("Drag the slider at the bottom all the way to the right."),
             checks.has_replaced_all,
             Guess(
-                "With only rules, how well does it read?",
-                ("As before", "In between", "As with heads off"),
+                Message("With only rules, how well does it read?"),
+                (Message("As before"), Message("In between"), Message("As with heads off")),
                 checks.how_rules_do,
             ),
         ),
     ),
-    "Many heads are clever": (
+    Message("Many heads are clever"): (
         Stop(
-            "One head of 144",
+            Message("One head of 144"),
             State(text=JORDAN, head=(0, 7)),
             Part.HEADS | Part.BELOW,
             Landmark.SWITCH,
             words.masking,
-            "Press “On”, to switch this head off, and watch the next token.",
+            Message("Press “On”, to switch this head off, and watch the next token."),
             checks.has_switched_off,
             Guess(
-                "Without this head, “basketball” keeps…",
-                ("Nearly all", "Over half", "Under half"),
+                Message("Without this head, “basketball” keeps…"),
+                (Message("Nearly all"), Message("Over half"), Message("Under half")),
                 checks.how_much_is_kept,
             ),
         ),
         Stop(
-            "One link joins a name",
+            Message("One link joins a name"),
             ONE_LINK.state,
             Part.VIEW,
             Landmark.LINKS,
             words.link,
-            "Click the first link in the list, and press “Mute it”.",
+            Message("Click the first link in the list, and press “Mute it”."),
             checks.has_muted_name,
         ),
         Stop(
-            "Two layers can copy",
+            Message("Two layers can copy"),
             LEARNING.state,
             Part.HEADS | Part.VIEW | Part.GRID,
             Landmark.WALL,
             words.two_layers,
-            "On the left, click each head of the top row. One looks just one word back.",
+            Message("On the left, click each head of the top row. One looks just one word back."),
             checks.is_at_previous_head,
         ),
         LAST_NEEDED,
     ),
-    "If you want more": (
+    Message("If you want more"): (
         Stop(
-            "One head feeds another",
+            Message("One head feeds another"),
             INDUCTION.state,
             Part.VIEW,
             Landmark.WRITERS,
             words.writers,
-            "Click 4.11, the head that looks one word back.",
+            Message("Click 4.11, the head that looks one word back."),
             checks.is_at_4_11,
         ),
         Stop(
-            "A circuit",
+            Message("A circuit"),
             CIRCUIT.state,
             Part.VIEW | Part.GRID | Part.BELOW,
             Landmark.CIRCUIT,
             words.circuit,
-            "Click a box, to see what feeds that head.",
+            Message("Click a box, to see what feeds that head."),
             checks.is_at_a_box,
         ),
     ),

@@ -8,20 +8,24 @@ from headscope.explorer.compute.results import ResolvedQuestion
 from headscope.explorer.document.example import JORDAN
 from headscope.explorer.panels.words import head_words, percent, quoted
 from headscope.explorer.shell import tour_checks as checks
+from headscope.language import Message, sentences, tr
 
 if TYPE_CHECKING:
     from headscope.explorer.compute.frame import Focus, Frame
 
-ELSEWHERE = "This stop is about another view. Press Back, and then Next, to return to it."
-TRAINING = "It is training now, which takes a few seconds."
+ELSEWHERE = Message("This stop is about another view. Press Back, and then Next, to return to it.")
+TRAINING = Message("It is training now, which takes a few seconds.")
 
 
 def _strongest(frame: Frame, focus: Focus) -> str:
     weights, labels = focus.head.attention[focus.position], frame.tokens.labels
     key = int(weights.argmax())
-    return (
-        f"In {head_words(frame.state.head)}, {quoted(labels[focus.position])} gives "
-        f"{weights[key]:.0%} to {quoted(labels[key])}."
+    return tr(
+        "In {head}, {query} gives {weight:.0%} to {key}.",
+        head=head_words(frame.state.head),
+        query=quoted(labels[focus.position]),
+        weight=weights[key],
+        key=quoted(labels[key]),
     )
 
 
@@ -29,130 +33,180 @@ def _accuracy(frame: Frame) -> str:
     if not (timeline := frame.timeline) or not timeline.verdict:
         return TRAINING
     right = timeline.accuracy[timeline.steps.index(timeline.step)]
-    return f"At step {timeline.step} it gets {right:.0%} right."
+    return tr("At step {step} it gets {right:.0%} right.", step=timeline.step, right=right)
 
 
 def looking(frame: Frame, focus: Focus) -> str:
-    return (
+    return tr(
         "This is GPT-2, a real language model. In each of its heads, a word shares its attention "
-        f"among itself and earlier words. {_strongest(frame, focus)}"
+        "among itself and earlier words. {strongest}",
+        strongest=_strongest(frame, focus),
     )
 
 
 def query_and_key(frame: Frame, focus: Focus) -> str:
     is_still = checks.has_big_cat(frame, focus) and not checks.whether_it_looks_first(frame, focus)
     if is_still and frame.state.head == (3, 2):
-        return (
-            f"{_strongest(frame, focus)} So this head likes a place too, near the start of a "
-            "phrase, and not only a kind of word."
+        return tr(
+            "{strongest} So this head likes a place too, near the start of a phrase, and not only "
+            "a kind of word.",
+            strongest=_strongest(frame, focus),
         )
-    return (
+    return tr(
         "A word's query says what it looks for, and its key says what it is. Where a query "
-        f"matches a key, the word looks there. {_strongest(frame, focus)}"
+        "matches a key, the word looks there. {strongest}",
+        strongest=_strongest(frame, focus),
     )
 
 
 def values(frame: Frame, focus: Focus) -> str:
     config = frame.opened.config
-    return (
-        f"In this toy model a key has only {config.key_width} numbers, because it is only for "
-        f"matching. The content travels in the values, which have {config.value_width}. The "
-        "weights mix them."
+    return tr(
+        "In this toy model a key has only {key_width} numbers, because it is only for matching. "
+        "The content travels in the values, which have {value_width}. The weights mix them.",
+        key_width=config.key_width,
+        value_width=config.value_width,
     )
 
 
 def wiring(frame: Frame, focus: Focus) -> str:
     if checks.has_solved_task(frame, focus):
-        return (
+        return tr(
             "Now a noun's query asks for what an article's key offers, in other sentences too. "
-            f"That is all there is to a head. {_strongest(frame, focus)}"
+            "That is all there is to a head. {strongest}",
+            strongest=_strongest(frame, focus),
         )
-    return (
+    return tr(
         "Now make such a head yourself. W key makes the keys, and W query the queries. The nouns "
-        f"do not ask for an article yet. {_strongest(frame, focus)}"
+        "do not ask for an article yet. {strongest}",
+        strongest=_strongest(frame, focus),
     )
 
 
 def learning(frame: Frame, focus: Focus) -> str:
-    return (
+    return tr(
         "Nobody wires a real head. This tiny model starts from random numbers, and learns to say "
-        f"“is” after “this” and “are” after “these”. {_accuracy(frame)}"
+        "“is” after “this” and “are” after “these”. {accuracy}",
+        accuracy=_accuracy(frame),
     )
 
 
 def rules(frame: Frame, focus: Focus) -> str:
     if not (score := frame.perplexity):
-        return (
+        return tr(
             "If a head is dumb, a rule of one line, such as “look at the word before”, should do "
             "much of its work. We have fitted one to every head of GPT-2."
         )
-    own = ", and your masks" * bool(frame.state.masks)
-    return (
-        f"The model is about as unsure as if it chose among {score.untouched:.0f} words. With "
-        f"rules for {frame.state.rule_heads} heads{own}, that is {score.masked:.0f}. With those "
-        f"heads switched off (their means), it is {score.means:.0f}."
+    untouched = tr(
+        "The model is about as unsure as if it chose among {untouched:.0f} words.",
+        untouched=score.untouched,
     )
+    count = frame.state.rule_heads
+    ruled = tr(
+        "With rules for {count} heads, that is {masked:.0f}.", count=count, masked=score.masked
+    )
+    if frame.state.masks:
+        ruled = tr(
+            "With rules for {count} heads, and your masks, that is {masked:.0f}.",
+            count=count,
+            masked=score.masked,
+        )
+    off = tr("With those heads switched off (their means), it is {means:.0f}.", means=score.means)
+    return sentences(untouched, ruled, off)
 
 
 def masking(frame: Frame, focus: Focus) -> str:
     if not (guesses := focus.predictions):
         return ELSEWHERE
     best = int(guesses.beside.argmax())
-    text = f"The model gives {quoted(guesses.labels[best])} {percent(guesses.beside[best])}"
-    text += f", and with your masks {percent(guesses.shown[best])}." if frame.masks else "."
+    word, before, now = (
+        quoted(guesses.labels[best]),
+        percent(guesses.beside[best]),
+        percent(guesses.shown[best]),
+    )
+    text = (
+        tr(
+            "The model gives {word} {before}, and with your masks {now}.",
+            word=word,
+            before=before,
+            now=now,
+        )
+        if frame.masks
+        else tr("The model gives {word} {before}.", word=word, before=before)
+    )
     if checks.has_switched_off(frame, focus):
-        return f"{text} Most heads hardly matter to that. This one joins “Jordan” to “Michael”."
-    return f"{text} Many heads share that work. The chosen one is {head_words(frame.state.head)}."
+        return sentences(
+            text, tr("Most heads hardly matter to that. This one joins “Jordan” to “Michael”.")
+        )
+    return sentences(
+        text,
+        tr(
+            "Many heads share that work. The chosen one is {head}.",
+            head=head_words(frame.state.head),
+        ),
+    )
 
 
 def link(frame: Frame, focus: Focus) -> str:
     if not isinstance(asked := focus.question, ResolvedQuestion):
         return ELSEWHERE
-    chance = f"{quoted(asked.target_label)} has {percent(asked.chance)}"
+    target, chance = quoted(asked.target_label), percent(asked.chance)
     if checks.has_muted_name(frame, focus) and frame.state.text == JORDAN:
-        return (
-            f"With your masks, {chance}. One dumb head joins the name, and later heads read what "
-            "it wrote. That is how layers make heads clever."
+        return tr(
+            "With your masks, {answer} has {chance}. One dumb head joins the name, and later "
+            "heads read what it wrote. That is how layers make heads clever.",
+            answer=target,
+            chance=chance,
         )
-    return (
+    return tr(
         "Each arrow is one word looking at another, in one head. These are the few that the "
-        f"answer needs, with the first layer at the bottom. Now {chance}."
+        "answer needs, with the first layer at the bottom. Now {answer} has {chance}.",
+        answer=target,
+        chance=chance,
     )
 
 
 def two_layers(frame: Frame, focus: Focus) -> str:
     verdict = frame.timeline.verdict if frame.timeline else None
     if verdict and verdict.previous and checks.is_at_previous_head(frame, focus):
-        return (
+        return tr(
             "This head writes into each word which word came before it. The next layer can then "
             "ask “what came after me last time?”. Without it, the trained model gets "
-            f"{verdict.previous.without:.0%} right."
+            "{without:.0%} right.",
+            without=verdict.previous.without,
         )
-    return (
+    return tr(
         "This tiny model has two layers, and learns to go on with a phrase that it has seen "
-        f"before. {_accuracy(frame)}"
+        "before. {accuracy}",
+        accuracy=_accuracy(frame),
     )
 
 
 def one_layer(frame: Frame, focus: Focus) -> str:
     if checks.has_trained_one_layer(frame, focus) and checks.whether_it_copies(frame, focus):
-        return (
-            f"{_accuracy(frame)} In a first layer, a key knows only its own word and place, and "
-            "not the word before. You have now seen the whole idea."
+        return tr(
+            "{accuracy} In a first layer, a key knows only its own word and place, and not the "
+            "word before. You have now seen the whole idea.",
+            accuracy=_accuracy(frame),
         )
     count = frame.opened.config.layers
-    return f"This model has {count} layer{'s' * (count > 1)}. {_accuracy(frame)}"
+    size = (
+        tr("This model has {count} layers.", count=count)
+        if count > 1
+        else tr("This model has 1 layer.")
+    )
+    return sentences(size, _accuracy(frame))
 
 
 def writers(frame: Frame, focus: Focus) -> str:
-    return (
+    return tr(
         "GPT-2 copies in the same way. The right list shows which earlier heads wrote the key "
         "that this head found, the largest first. Others help, so masking one may do little."
     )
 
 
 def circuit(frame: Frame, focus: Focus) -> str:
-    return (
+    return tr(
         "Texts A and B differ in one name, and get different answers. Each box is a head that "
         "passes that difference on, from left to right. The headline comes from a real run."
     )

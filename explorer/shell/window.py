@@ -15,7 +15,7 @@ from PySide6.QtGui import (
     QKeySequence,
     QResizeEvent,
 )
-from PySide6.QtWidgets import QMainWindow, QWidget
+from PySide6.QtWidgets import QMainWindow, QMenuBar, QWidget
 
 from headscope.explorer.document.document import Document
 from headscope.explorer.document.pairs import dropped_table
@@ -40,9 +40,11 @@ from headscope.explorer.shell.notices import Notices
 from headscope.explorer.shell.pairs_menu import PairsMenu
 from headscope.explorer.shell.presenter import Presenter
 from headscope.explorer.shell.rail import Rail
+from headscope.explorer.shell.speech import speak
 from headscope.explorer.shell.status import Status
 from headscope.explorer.shell.tour import Tour
 from headscope.explorer.shell.tour_script import Part
+from headscope.language import tr
 from headscope.models.errors import HeadscopeError
 from headscope.models.loading.catalog import is_model_path
 from headscope.widgets.base import theme
@@ -63,20 +65,20 @@ SIZES = {"rows": (172, 660), "columns": (360, 660, 350), "right": (428, 224)}
 class Window(QMainWindow):
     """The main window. It owns the Document, the Store and the Session."""
 
-    def __init__(self, state: State, preferences: Preferences, device: str = "cpu") -> None:
+    def __init__(
+        self, state: State, preferences: Preferences, device: str = "cpu", language: str = ""
+    ) -> None:
+        """`language` overrules the one in the preferences, for as long as this window is open."""
         super().__init__()
-        self.preferences = preferences
+        self.preferences, self._device = preferences, device
         log_to(preferences.log)
         self._apply_theme()
         self.document = Document(state, preferences)
-        self.store = Store(self.document, self)
-        self.session = Session(self.store, device, self)
-        self._build_panels()
-        self._build_menus()
-        self._show_title()
-        self.store.changed.connect(self._show_title)
+        self._build(language or preferences.text("language"))
         self.setMinimumSize(1000, 560)
         self.setAcceptDrops(True)
+        if not self.restoreGeometry(preferences.layout("layout/window")):
+            self.resize(USUAL.boundedTo(self.screen().availableSize() - FRAME))
         self._restore_layout()
         self._forgetful = self._may_lose_work = self._was_interrupted = False
         self._clock = QTimer(self, interval=REMEMBER_EVERY)
@@ -103,6 +105,31 @@ class Window(QMainWindow):
         self.preferences.set("theme", name)
         self._apply_theme()
 
+    def choose_language(self, code: str) -> None:
+        """Builds the panels and menus anew. The document, its history and the open model stay."""
+        self.preferences.set("language", code)
+        if not self.session.exporter.finish():  # the banner will say why
+            return
+        self._remember()
+        engine, stop, was_in_tour = (
+            self.session.open_engine,
+            self.tour.number,
+            self.tour.isVisible(),
+        )
+        self.session.close()
+        for old in (self.takeCentralWidget(), self.menuBar(), self.files, self.session, self.store):
+            old.deleteLater()
+        self.setMenuBar(QMenuBar())
+        self._build(code)
+        self._restore_layout()
+        if engine:
+            self.session.adopt(engine)
+        self.store.show(None)
+        self.document.changed()
+        if was_in_tour:
+            self.tour.go(stop)
+        self.text.editor.setFocus()
+
     def reset_layout(self) -> None:
         for name, splitter in self.splitters.items():
             splitter.setSizes(SIZES[name])
@@ -121,10 +148,13 @@ class Window(QMainWindow):
         self._remember(again=True)
         if self.document.has_unkept_writing and not self._may_lose_work:
             self.notices.ask(
-                "What you wrote could not be kept as a draft, and would be lost. Make room on the "
-                "disk, or save it somewhere else. Earlier work is under File → Open recent.",
-                Offer("Save as…", "Save the work on screen to a file", self.files.save_as),
-                Offer("Close anyway", "Lose what was not kept", self.close_anyway),
+                tr(
+                    "What you wrote could not be kept as a draft, and would be lost. Make room on "
+                    "the disk, or save it somewhere else. Earlier work is under File → Open "
+                    "recent."
+                ),
+                Offer(tr("Save as…"), tr("Save the work on screen to a file"), self.files.save_as),
+                Offer(tr("Close anyway"), tr("Lose what was not kept"), self.close_anyway),
             )
             event.ignore()
             return
@@ -150,13 +180,24 @@ class Window(QMainWindow):
                 self.open(Path(url.toLocalFile()))
                 event.acceptProposedAction()
 
+    def _build(self, language: str) -> None:
+        obstacle = speak(language)
+        self.store = Store(self.document, self)
+        self.session = Session(self.store, self._device, self)
+        self._build_panels()
+        self._build_menus(language)
+        self._show_title()
+        self.store.changed.connect(self._show_title)
+        if obstacle:
+            self.notices.report(HeadscopeError(obstacle))
+
     def _build_panels(self) -> None:
         store, session = self.store, self.session
         self.models = ModelMenu(session, self.preferences)
         self.notices = Notices(session, self.models.ask_for)
         self.body = QWidget()
         self.tour = Tour(session, self.body)
-        self.tour_button = button("Tour", "A few steps through the idea", self.tour.begin)
+        self.tour_button = button(tr("Tour"), tr("A few steps through the idea"), self.tour.begin)
         self._invite_to_tour()
         self.tour.moved.connect(partial(self.preferences.set, "toured", "yes"))
         self.tour.moved.connect(self._invite_to_tour)
@@ -206,44 +247,51 @@ class Window(QMainWindow):
 
     def _invite_to_tour(self) -> None:
         is_new = not self.preferences.text("toured")
-        self.tour_button.setText("Take the tour" if is_new else "Tour")
+        self.tour_button.setText(tr("Take the tour") if is_new else tr("Tour"))
         restyle(self.tour_button, "inviting", is_new)
 
     def _panels(self) -> dict[str, QWidget]:
         return {
-            "The text and tokens": self.text,
-            "All heads": self.heads,
-            "The centre view": self.views,
-            "The attention grid": self.grid,
-            "The next token": self.predictions,
+            tr("The text and tokens"): self.text,
+            tr("All heads"): self.heads,
+            tr("The centre view"): self.views,
+            tr("The attention grid"): self.grid,
+            tr("The next token"): self.predictions,
         }
 
-    def _build_menus(self) -> None:
-        pictured = self._panels() | {"The whole window": self.body}
+    def _build_menus(self, language: str) -> None:
+        pictured = self._panels() | {tr("The whole window"): self.body}
         self.files = FileMenu(self.session, self.preferences, self.notices, pictured, self)
         self.files.told.connect(self.status.tell)
         self.files.addSeparator()
-        self.files.addMenu(self.models.menu()).setText("&Model")
+        self.files.addMenu(self.models.menu()).setText(tr("&Model"))
         self.files.addSeparator()
         quit_keys = QKeySequence.StandardKey.Quit, QKeySequence.StandardKey.Close, "Ctrl+Q"
-        add_action(self.files, "&Quit", "Your work is remembered", self.close, *quit_keys)
+        add_action(self.files, tr("&Quit"), tr("Your work is remembered"), self.close, *quit_keys)
         bar = self.menuBar()
         bar.addMenu(self.files)
-        menus.fill_edit_menu(edit := bar.addMenu("&Edit"), self.store, self.text.editor)
+        menus.fill_edit_menu(edit := bar.addMenu(tr("&Edit")), self.store, self.text.editor)
         add_action(
-            edit, "Write &notes", "A few lines that are saved with the file", self.notes.write
+            edit,
+            tr("Write &notes"),
+            tr("A few lines that are saved with the file"),
+            self.notes.write,
         )
-        view = bar.addMenu("&View")
+        view = bar.addMenu(tr("&View"))
         menus.fill_view_menu(view, self.store)
         view.addSeparator()
         self.presenter.fill_menu(view)
         view.addSeparator()
         menus.fill_theme_menu(view, self.preferences.text("theme"), self.choose_theme)
+        menus.fill_language_menu(view, language, self.choose_language)
         add_action(
-            view, "Reset the &layout", "Give the panels their usual sizes", self.reset_layout
+            view,
+            tr("Reset the &layout"),
+            tr("Give the panels their usual sizes"),
+            self.reset_layout,
         )
-        menus.fill_heads_menu(bar.addMenu("He&ads"), self.store, self)
-        menus.fill_help_menu(bar.addMenu("&Help"), self, self.tour)
+        menus.fill_heads_menu(bar.addMenu(tr("He&ads")), self.store, self)
+        menus.fill_help_menu(bar.addMenu(tr("&Help")), self, self.tour)
 
     def _enter_room(self) -> None:
         beside = self.store.state.view.panes
@@ -286,8 +334,6 @@ class Window(QMainWindow):
         theme.apply(theme.DARK if dark else theme.LIGHT)
 
     def _restore_layout(self) -> None:
-        if not self.restoreGeometry(self.preferences.layout("layout/window")):
-            self.resize(USUAL.boundedTo(self.screen().availableSize() - FRAME))
         self.reset_layout()
         for name, splitter in self.splitters.items():
             splitter.restoreState(self.preferences.layout(f"layout/{name}"))
@@ -301,7 +347,9 @@ class Window(QMainWindow):
             self.document.remember(again=again)
         except HeadscopeError as error:
             if not self._forgetful:  # once is enough
-                self.notices.report(HeadscopeError(f"Your work cannot be remembered. {error}"))
+                self.notices.report(
+                    HeadscopeError(tr("Your work cannot be remembered. {reason}", reason=error))
+                )
             self._forgetful = True
         else:
             self._forgetful = False

@@ -14,6 +14,7 @@ from typing import TypeAlias, cast
 
 from torch import Tensor
 
+from headscope.language import Message, sentences
 from headscope.models.errors import HeadscopeError, brief, warn
 from headscope.models.runs.loaded import LoadedModel
 from headscope.models.runs.trace import Trace, check_trace
@@ -32,20 +33,38 @@ def token_id(model: LoadedModel, token: Token) -> int:
         ids = model.tokenizer.following(token)
         model.check_known(ids)
         if len(ids) == 1 and model.tokenizer.label(ids[0]).strip("·") in UNKNOWN - {token.strip()}:
-            raise HeadscopeError(f"{brief(token)} is not in the vocabulary of {model.about.title}.")
+            raise HeadscopeError(
+                Message(
+                    "{token} is not in the vocabulary of {model}.",
+                    token=brief(token),
+                    model=model.about.title,
+                )
+            )
         if len(ids) == 1 and not model.tokenizer.dropped(token):
             return ids[0]
         labels = tuple(map(model.tokenizer.label, ids[:25]))
+        text, count, parts = brief(token), len(ids), split_of(labels)
         raise HeadscopeError(
-            f"{brief(token)} is {len(ids)} tokens, not one{': ' if ids else ''}{split_of(labels)}. "
-            "Give one token; a word usually starts with a space."
-            + " In a typed list, put a space after each comma."
-            * ("," in token)
+            sentences(
+                Message(
+                    "{text} is {count} tokens, not one: {parts}.",
+                    text=text,
+                    count=count,
+                    parts=parts,
+                )
+                if ids
+                else Message("{text} is 0 tokens, not one.", text=text),
+                Message("Give one token; a word usually starts with a space."),
+                Message("In a typed list, put a space after each comma.") if "," in token else "",
+            )
         )
     if not isinstance(token, Integral) or not 0 <= token < model.config.vocabulary:
         raise HeadscopeError(
-            f"{brief(token)} is not a token. Give a string, or an id from 0 to "
-            f"{model.config.vocabulary - 1}."
+            Message(
+                "{token} is not a token. Give a string, or an id from 0 to {last}.",
+                token=brief(token),
+                last=model.config.vocabulary - 1,
+            )
         )
     return int(token)
 
@@ -57,7 +76,7 @@ def token_ids(model: LoadedModel, tokens: TokenSet) -> Ids:
         return (token_id(model, cast("Token", tokens)),)
     each = islice(getattr(tokens, "tolist", lambda: tokens)(), 2 * model.config.vocabulary)
     if not (ids := tuple(dict.fromkeys(token_id(model, token) for token in each))):
-        raise HeadscopeError("That set of answers is empty. Give at least one token.")
+        raise HeadscopeError(Message("That set of answers is empty. Give at least one token."))
     return ids
 
 
@@ -71,9 +90,10 @@ def missing_space_sentence(trace: Trace, position: int, token: TokenSet | None) 
         return ""
     if Metric((spaced[0],), (own,), position, model).value(trace) < FAR_LIKELIER:
         return ""
-    return (
-        f"{brief(token)} is taken as written, with no space. {brief(' ' + token)} is over 100 "
-        "times as likely there."
+    return Message(
+        "{token} is taken as written, with no space. {spaced} is over 100 times as likely there.",
+        token=brief(token),
+        spaced=brief(" " + token),
     )
 
 
@@ -105,9 +125,11 @@ class Metric:
         """A sentence on the tokens that are on both sides, or "" if there are none."""
         shared = sorted(set(self.target) & set(self.against))
         if shared and len(self.target + self.against) == 2:
-            return "The answer and its rival are the same token. Change one of them."
+            return Message("The answer and its rival are the same token. Change one of them.")
         both = set_label([*map(self.model.tokenizer.label, shared)])
-        return both and f"The answer and its rival both have “{both}”. Take it out of one."
+        return both and Message(
+            "The answer and its rival both have “{both}”. Take it out of one.", both=both
+        )
 
     def direction(self, stream: Tensor) -> Tensor:
         """Returns [..., width]: the direction in the normalised stream in which the metric grows.

@@ -6,6 +6,7 @@ from itertools import cycle, islice
 from operator import index
 from typing import Literal, Self
 
+from headscope.language import Message
 from headscope.models.assumptions import Activation, Windows
 from headscope.models.core.scoring import Scoring
 from headscope.models.errors import HeadscopeError, brief
@@ -129,11 +130,18 @@ class Config:
             layer, number = map(index, head)
         except (TypeError, ValueError):
             raise HeadscopeError(
-                f"{brief(head)} is not a head. Give a (layer, head) pair, such as (3, 2)."
+                Message(
+                    "{head} is not a head. Give a (layer, head) pair, such as (3, 2).",
+                    head=brief(head),
+                )
             ) from None
         if not (0 <= layer < self.layers and 0 <= number < self.heads):
             last = head_name((self.layers - 1, self.heads - 1))
             raise HeadscopeError(
-                f"This model has no head {head_name(head)}. Choose one from 0.0 to {last}."
+                Message(
+                    "This model has no head {head}. Choose one from 0.0 to {last}.",
+                    head=head_name(head),
+                    last=last,
+                )
             )
         return layer, number

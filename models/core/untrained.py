@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor
 
+from headscope.language import Message
 from headscope.models.core.config import Config
 from headscope.models.core.parameters import Block, Linear, Mlp, Norm, Parameters
 from headscope.models.core.products import quick_block, quick_unembedding
@@ -28,7 +29,7 @@ def untrained_parameters(config: Config, like: Parameters, seed: int) -> Work[Pa
 
     blocks = []
     for n, old in enumerate(like.blocks):
-        yield Progress("Drawing random weights", n / len(like.blocks))
+        yield Progress(Message("Drawing random weights"), n / len(like.blocks))
         mlp = old.mlp and Mlp(
             norm(old.mlp.norm), linear(old.mlp.up), linear(old.mlp.down), norm(old.mlp.output_norm)
         )

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TypeAlias
 
+from headscope.language import Message
+from headscope.language.joining import with_commas
 from headscope.models.errors import HeadscopeError, brief
 from headscope.models.tokenizers.base import Tokens
 from headscope.models.tokenizers.labels import START_LABEL
@@ -13,7 +15,7 @@ from headscope.models.tokenizers.words import UNKNOWN_LABEL, WORD
 from headscope.models.toy_words import features_of
 
 BY_HAND = "by-hand"  # the source of the user's own head
-TITLE = "My head"
+TITLE = Message("My head")
 MAX_WORDS, MAX_DIMENSIONS, MAX_POSITIONS = 64, 16, 1024
 LARGEST = 1e6  # a score multiplies four numbers, and must fit in float32
 LONGEST_NAME = 30
@@ -43,14 +45,20 @@ class Design:
         for names in (self.dimensions, self.key_names, self.value_names):
             _check_names(names)
         width = len(self.dimensions)
-        _check_table("The table of embeddings", self.embeddings, len(self.words), width)
+        _check_table(Message("The table of embeddings"), self.embeddings, len(self.words), width)
         _check_table("W_query", self.query, width, len(self.key_names))
         _check_table("W_key", self.key, width, len(self.key_names))
         _check_table("W_value", self.value, width, len(self.value_names))
         if self.positions is not None:
             if not 1 <= len(self.positions) <= MAX_POSITIONS:
-                raise HeadscopeError(f"Give from 1 to {MAX_POSITIONS:,} positions.")
-            _check_table("The table of positions", self.positions, len(self.positions), width)
+                raise HeadscopeError(
+                    Message(
+                        "Give from 1 to {max_positions:,} positions.", max_positions=MAX_POSITIONS
+                    )
+                )
+            _check_table(
+                Message("The table of positions"), self.positions, len(self.positions), width
+            )
 
     @cached_property
     def plain_words(self) -> list[str]:
@@ -106,41 +114,76 @@ def numbered(letter: str, count: int) -> tuple[str, ...]:
 
 
 def shape_words(rows: Sequence[Sequence[float]]) -> str:
-    lengths = " or ".join(map(str, sorted({len(row) for row in rows}))) or "0"
-    return f"{len(rows)} {'row' if len(rows) == 1 else 'rows'} of {lengths}"
+    *others, last = map(str, sorted({len(row) for row in rows}) or [0])
+    lengths = (
+        Message("{others} or {last}", others=with_commas(others), last=last) if others else last
+    )
+    return (
+        Message("1 row of {lengths}", lengths=lengths)
+        if len(rows) == 1
+        else Message("{count} rows of {lengths}", count=len(rows), lengths=lengths)
+    )
 
 
 def _check_words(words: Sequence[str]) -> None:
     for word in words:
         if word not in SPECIAL and not (len(word) <= LONGEST_NAME and re.fullmatch(WORD, word)):
             raise HeadscopeError(
-                f"{brief(word)} is not one word of up to {LONGEST_NAME} letters, or one sign."
+                Message(
+                    "{word} is not one word of up to {longest_name} letters, or one sign.",
+                    word=brief(word),
+                    longest_name=LONGEST_NAME,
+                )
             )
     if twice := [word for n, word in enumerate(words) if word in words[:n]]:
-        raise HeadscopeError(f"The head has the word “{twice[0]}” already.")
+        raise HeadscopeError(Message("The head has the word “{word}” already.", word=twice[0]))
     own = set(words) - set(SPECIAL)
     counted = own - features_of({}).keys() if START_LABEL in words else own  # the toy's are free
     if not own or len(counted) > MAX_WORDS:
-        raise HeadscopeError(f"A head by hand has from 1 to {MAX_WORDS} words.")
+        raise HeadscopeError(
+            Message("A head by hand has from 1 to {max_words} words.", max_words=MAX_WORDS)
+        )
 
 
 def _check_names(names: Sequence[str]) -> None:
     if not 1 <= len(names) <= MAX_DIMENSIONS:
         raise HeadscopeError(
-            f"A head by hand has from 1 to {MAX_DIMENSIONS} dimensions, not {len(names)}."
+            Message(
+                "A head by hand has from 1 to {max_dimensions} dimensions, not {count}.",
+                max_dimensions=MAX_DIMENSIONS,
+                count=len(names),
+            )
         )
     for n, name in enumerate(names):
         if not (name.strip() and name.isprintable() and len(name) <= LONGEST_NAME):
-            raise HeadscopeError(f"A name has from 1 to {LONGEST_NAME} visible characters.")
+            raise HeadscopeError(
+                Message(
+                    "A name has from 1 to {longest_name} visible characters.",
+                    longest_name=LONGEST_NAME,
+                )
+            )
         if name in names[:n]:
-            raise HeadscopeError(f"Another dimension is called “{name}” already.")
+            raise HeadscopeError(
+                Message("Another dimension is called “{name}” already.", name=name)
+            )
 
 
 def _check_table(name: str, table: Matrix, rows: int, columns: int) -> None:
     if len(table) != rows or any(len(row) != columns for row in table):
         needed = shape_words(zeros(rows, columns))
-        raise HeadscopeError(f"{name} has {shape_words(table)}, and needs {needed}.")
+        raise HeadscopeError(
+            Message(
+                "{name} has {shape}, and needs {needed}.",
+                name=name,
+                shape=shape_words(table),
+                needed=needed,
+            )
+        )
     if strays := [x for row in table for x in row if not abs(x) <= LARGEST]:
         raise HeadscopeError(
-            f"{name} takes finite numbers, up to a million either side of 0, not {strays[0]:g}."
+            Message(
+                "{name} takes finite numbers, up to a million either side of 0, not {stray:g}.",
+                name=name,
+                stray=strays[0],
+            )
         )

@@ -6,6 +6,7 @@ from enum import StrEnum
 from itertools import count
 from typing import Any, TypeVar
 
+from headscope.language import Message
 from headscope.models.designs.design import SPECIAL, Design, Matrix, matrix
 from headscope.models.errors import HeadscopeError
 
@@ -68,7 +69,7 @@ def with_input(design: Design, word: str, position: int, column: int, number: fl
 def with_word(design: Design, word: str) -> Design:
     """Adds a word, with the embedding that it had while it was unknown."""
     if design.row_of(word) is not None:
-        raise HeadscopeError(f"The head has the word “{word}” already.")
+        raise HeadscopeError(Message("The head has the word “{word}” already.", word=word))
     embeddings = (*design.embeddings, design.embedding_of(word))
     return replace(design, words=(*design.words, word), embeddings=embeddings)
 
@@ -104,7 +105,9 @@ def without(design: Design, axis: Axis, number: int) -> Design:
 
 def _check_is_own(design: Design, axis: Axis, number: int) -> None:
     if axis is Axis.WORDS and design.words[number] in SPECIAL:
-        raise HeadscopeError(f"{design.words[number]} is no word, so it keeps its name and place.")
+        raise HeadscopeError(
+            Message("{name} is no word, so it keeps its name and place.", name=design.words[number])
+        )
 
 
 def _with(items: Sequence[T], number: int, item: T) -> tuple[T, ...]:

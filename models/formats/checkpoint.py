@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+from headscope.language import Message, listed, sentences
 from headscope.models.assumptions import (
     Activation,
     Assumption,
@@ -72,7 +73,9 @@ class Shapes(dict[str, tuple[int, ...]]):
         if name not in self:
             raise missing_tensor(name)
         if len(self[name]) != 2 or 0 in self[name]:
-            raise HeadscopeError(f"The tensor {name} is not a matrix. Save the model again.")
+            raise HeadscopeError(
+                Message("The tensor {name} is not a matrix. Save the model again.", name=name)
+            )
         return self[name]
 
     def count(self, prefix: str) -> int:
@@ -86,8 +89,13 @@ def read_checkpoint(
     """Works out a checkpoint's config and layout. `beside` is what was saved with the weights."""
     if (naming := shapes.naming) is None:
         raise HeadscopeError(
-            f"{title} is not from {namings.KNOWN}: it starts with {brief(next(iter(shapes), ''))}. "
-            "Weights of another family of transformers need their own config.json beside them."
+            Message(
+                "{model} is not from {known}: it starts with {tensor}. Weights of another family "
+                "of transformers need their own config.json beside them.",
+                model=title,
+                known=namings.KNOWN,
+                tensor=brief(next(iter(shapes), "")),
+            )
         )
     config, unrecorded = _with_heads(_config(shapes, naming, beside), shapes, naming, beside, given)
     windows = _recorded_windows(beside) if naming in (namings.BOOK, namings.BOOK_FAST) else (0,)
@@ -103,23 +111,12 @@ def read_checkpoint(
     elif config.rotary:
         config = config.with_rotary(given.rotary or usual or (config.rotary.base,))
         unrecorded.add(Setting.ROTARY)
-    said = {
-        Setting.ROTARY: given.rotary and f"its rotary base, and is read with {rotary_text(config)}",
-        Setting.DIVISOR: given.divisor
-        and f"what its scores are divided by, and is read with {given.divisor:g}",
-        Setting.HEADS: given.n_heads and f"its head count, and is read with {heads_text(config)}",
-        Setting.ACTIVATION: given.activation
-        and f"its activation, and is read with {given.activation}",
-        Setting.WINDOW: given.window
-        and f"whether it has a sliding window, and is read with {_windows_text(given.window)}",
-    }
+    said = _given_sentences(title, config, given)
     reminders = [
-        Assumption(setting, f"{title} does not record {words}.", given=True)
-        for setting, words in said.items()
-        if words and setting in unrecorded
+        Assumption(setting, x, given=True) for setting, x in said.items() if setting in unrecorded
     ]
     own = given.window if Setting.WINDOW in unrecorded or windows == (0,) else windows
-    config, unsaid = config.with_windows(own or (0,)), {x for x in unrecorded if not said[x]}
+    config, unsaid = config.with_windows(own or (0,)), {x for x in unrecorded if x not in said}
     return Checkpoint(config, namings.layout(naming, config), unsaid, reminders, bool(usual))
 
 
@@ -129,18 +126,74 @@ def is_about(beside: Mapping[Any, Any], shapes: Shapes) -> bool:
     return _recorded(beside, WIDTHS) in (None, *tokens[1:])
 
 
+def _given_sentences(title: str, config: Config, given: LoadOptions) -> dict[Setting, str]:
+    """Returns a reminder of each setting that the user gave."""
+    said: dict[Setting, str] = {}
+    if given.rotary and config.rotary:
+        said[Setting.ROTARY] = Message(
+            "{model} does not record its rotary base, and is read with {rotary}.",
+            model=title,
+            rotary=rotary_text(config),
+        )
+    if given.divisor:
+        said[Setting.DIVISOR] = Message(
+            "{model} does not record what its scores are divided by, and is read with {divisor:g}.",
+            model=title,
+            divisor=given.divisor,
+        )
+    if given.n_heads:
+        said[Setting.HEADS] = Message(
+            "{model} does not record its head count, and is read with {heads}.",
+            model=title,
+            heads=heads_text(config),
+        )
+    if given.activation:
+        said[Setting.ACTIVATION] = Message(
+            "{model} does not record its activation, and is read with {activation}.",
+            model=title,
+            activation=given.activation,
+        )
+    if given.window:
+        sizes = ",".join(map(str, given.window))
+        said[Setting.WINDOW] = (
+            Message(
+                "{model} does not record whether it has a sliding window, and is read with one of "
+                "{sizes} tokens.",
+                model=title,
+                sizes=sizes,
+            )
+            if any(given.window)
+            else Message(
+                "{model} does not record whether it has a sliding window, and is read with none.",
+                model=title,
+            )
+        )
+    return said
+
+
 def rotary_text(config: Config) -> str:
     assert config.rotary
-    scaling = f", Llama 3's scaling by {config.rotary.slowdown:g}" * bool(config.rotary.ramp)
-    return f"a base of {config.rotary.base:,.0f}{scaling} and a norm epsilon of {config.epsilon:g}"
+    base, factor = config.rotary.base, config.rotary.slowdown
+    if config.rotary.ramp:
+        return Message(
+            "a base of {base:,.0f}, Llama 3's scaling by {factor:g} and a norm epsilon of "
+            "{epsilon:g}",
+            base=base,
+            factor=factor,
+            epsilon=config.epsilon,
+        )
+    return Message(
+        "a base of {base:,.0f} and a norm epsilon of {epsilon:g}", base=base, epsilon=config.epsilon
+    )
 
 
 def heads_text(config: Config) -> str:
-    return f"{config.heads} {'head' if config.heads == 1 else 'heads'} of width {config.key_width}"
-
-
-def _windows_text(windows: Windows) -> str:
-    return f"one of {','.join(map(str, windows))} tokens" if any(windows) else "none"
+    count, width = config.heads, config.key_width
+    return (
+        Message("1 head of width {width}", width=width)
+        if count == 1
+        else Message("{count} heads of width {width}", count=count, width=width)
+    )
 
 
 def _recorded(beside: Mapping[Any, Any], names: Sequence[str], depth: int = 3) -> object:
@@ -172,7 +225,7 @@ def _recorded_rotary(rotary: Rotary, beside: Mapping[Any, Any]) -> Rotary | None
     if not scaling or scaling.get("rope_type") == "default":
         return rotary
     if "low_freq_factor" not in scaling:
-        raise other_model("a rotary scaling", brief(scaling))
+        raise other_model(Message("a rotary scaling"), brief(scaling))
     length = scaling.get("original_context_length", scaling.get("original_max_position_embeddings"))
     rope = {"rope_type": "llama3", "original_max_position_embeddings": length}
     read = Settings({"rope_scaling": {**scaling, **rope}}).rotary(rotary.width, rotary.base)
@@ -205,14 +258,19 @@ def _config(shapes: Shapes, naming: Naming, beside: Mapping[Any, Any]) -> Config
     """Returns the config that the shapes give, with as few heads as they allow."""
     vocabulary, width = shapes.matrix(f"{naming.tokens}.weight")
     if (outputs := shapes.get(f"{naming.output}.weight", (vocabulary,))[:1]) != (vocabulary,):
-        raise other_model("a classifier head", f"{naming.output} has {sum(outputs)} outputs")
+        raise other_model(
+            Message("a classifier head"),
+            Message("{output} has {outputs} outputs", output=naming.output, outputs=sum(outputs)),
+        )
     queries, keys = (
         shapes.matrix(naming.first(x))[naming.transposed] for x in (naming.qkv * 2)[:2]
     )
     if len(naming.qkv) == 1:
         queries = keys = max(queries // 3, 1)
     if queries % keys:
-        raise other_model("keys of another width than its queries", f"{keys} and {queries}")
+        raise other_model(
+            Message("keys of another width than its queries"), listed([str(keys), str(queries)])
+        )
     is_rotary = naming.positions is None
     context = _recorded(beside, CONTEXTS) or shapes.mask_width
     told = Settings({"context": context, "eps": _recorded(beside, EPSILONS)})
@@ -251,10 +309,13 @@ def _with_heads(
     counts = config.head_counts
     heads = Settings({"n_head": recorded}).count("n_head") if recorded else given.n_heads
     if not counts or (heads and heads not in counts):
-        fitting = f"Choose a divisor that fits: {brief(counts, 80)}."
-        raise NeedsError(
-            Setting.HEADS, f"{heads or 'Its'} heads cannot share a width of {total}. {fitting}"
+        fitting = Message("Choose a divisor that fits: {counts}.", counts=brief(counts, 80))
+        fault = (
+            Message("{heads} heads cannot share a width of {total}.", heads=heads, total=total)
+            if heads
+            else Message("Its heads cannot share a width of {total}.", total=total)
         )
+        raise NeedsError(Setting.HEADS, sentences(fault, fitting))
     return config.with_heads(heads or counts[0]), set() if recorded else {Setting.HEADS}
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from pydantic import TypeAdapter, ValidationError
 
+from headscope.language import Message
 from headscope.models.designs.design import Design
 from headscope.models.errors import HeadscopeError, first_line
 
@@ -20,7 +21,13 @@ def read_designs(folder: Path) -> tuple[Design, ...]:
     try:
         designs = TypeAdapter(tuple[Design, ...]).validate_json((folder / FILE).read_bytes())
     except (OSError, ValidationError) as error:
-        raise HeadscopeError(f"{folder / FILE} cannot be read: {first_line(error)}.") from error
+        raise HeadscopeError(
+            Message(
+                "{path} cannot be read: {reason}.", path=folder / FILE, reason=first_line(error)
+            )
+        ) from error
     if len({(x.dimensions, len(x.key_names), x.value_names) for x in designs}) != 1:
-        raise HeadscopeError(f"{folder / FILE} is damaged: its heads must be of one size.")
+        raise HeadscopeError(
+            Message("{path} is damaged: its heads must be of one size.", path=folder / FILE)
+        )
     return designs

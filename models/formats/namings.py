@@ -8,6 +8,7 @@ import re
 from collections.abc import Container
 from dataclasses import dataclass, replace
 
+from headscope.language import Message
 from headscope.models.assumptions import Activation
 from headscope.models.core.config import Config
 from headscope.models.core.parameters import Block, Linear, Mlp, Norm
@@ -83,7 +84,9 @@ LLAMA = Naming(  # as transformers has it, and MiniMind
 )  # fmt: skip
 
 NAMINGS = NANOGPT, BOOK, BOOK_FAST, BOOK_LLAMA, LECTURE, LLAMA2_C, LLAMA
-KNOWN = "nanoGPT, Raschka's book, the “Let's build GPT” lecture, llama2.c, MiniMind, GPT-2 or Llama"
+KNOWN = Message(
+    "nanoGPT, Raschka's book, the “Let's build GPT” lecture, llama2.c, MiniMind, GPT-2 or Llama"
+)
 
 
 def naming_of(names: Container[str]) -> Naming | None:

@@ -11,6 +11,7 @@ from safetensors import SafetensorError
 from safetensors.torch import save_file
 from torch import Tensor
 
+from headscope.language import Message
 from headscope.models.assumptions import Assumption, Setting
 from headscope.models.core.config import Config, Rotary
 from headscope.models.core.parameters import Block, Linear, Mlp, Norm
@@ -46,7 +47,9 @@ def write_new(model: LoadedModel, folder: Path) -> None:
     """Saves a model to a new folder, whole or not at all, and never over existing files."""
     try:
         if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
-            raise HeadscopeError(f"{folder} is there already. Choose a new name.")
+            raise HeadscopeError(
+                Message("{folder} is there already. Choose a new name.", folder=folder)
+            )
         with TemporaryDirectory(dir=folder.absolute().parent) as scratch:
             (partial := Path(scratch, "model")).mkdir()
             write(model, partial)
@@ -55,7 +58,11 @@ def write_new(model: LoadedModel, folder: Path) -> None:
             partial.rename(folder)
     except (OSError, SafetensorError) as error:
         raise HeadscopeError(
-            f"{folder} was not written: {first_line(error)}. Choose another place, or make room."
+            Message(
+                "{path} was not written: {reason}. Choose another place, or make room.",
+                path=folder,
+                reason=first_line(error),
+            )
         ) from error
 
 
@@ -149,7 +156,7 @@ def _rotary(settings: Settings, name: str, key_width: int) -> Rotary | None:
         return None
     own = settings.section(name)
     if own.count("width") % 2 or own.count("width") > key_width:
-        raise own.wrong("width", "an even number, no more than key_width")
+        raise own.wrong("width", Message("an even number, no more than key_width"))
     ramp = None
     if ends := own.items("ramp"):
         ramp = ends.number("0"), ends.number("1")
@@ -166,5 +173,5 @@ def _windows(settings: Settings, layers: int) -> tuple[int | None, ...]:
     if (each := settings.items("windows")) is None:
         return ()
     if len(settings.get("windows")) != layers:
-        raise settings.wrong("windows", "a list with one entry for each layer")
+        raise settings.wrong("windows", Message("a list with one entry for each layer"))
     return tuple(each.count(str(n)) if each.get(str(n)) else None for n in range(layers))

@@ -13,6 +13,8 @@ from typing import Any
 import torch
 from torch import serialization
 
+from headscope.language import Message
+
 
 class Inert:
     """A stand-in for a pickled object, which keeps its attributes and runs none of its code."""
@@ -35,7 +37,11 @@ class _InertDict:
 
 class _PlainData(pickle.Unpickler):
     def find_class(self, module: str, name: str) -> Any:
-        raise pickle.UnpicklingError(f"it names {module}.{name}, and may hold only plain data")
+        raise pickle.UnpicklingError(
+            Message(
+                "it names {module}.{name}, and may hold only plain data", module=module, name=name
+            )
+        )
 
 
 def load_checkpoint(path: Path, location: str) -> object:

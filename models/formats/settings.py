@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
+from headscope.language import Message
 from headscope.models.assumptions import Activation
 from headscope.models.core.config import Rotary
 from headscope.models.errors import HeadscopeError, brief, first_line
@@ -29,13 +30,17 @@ ACTIVATIONS = {
 def read_json(path: Path) -> dict[str, Any]:
     try:
         if path.stat().st_size > 20_000_000:
-            raise ValueError("it is far too large")
+            raise ValueError(Message("it is far too large"))
         values = json.loads(path.read_bytes())
         if not isinstance(values, dict):
-            raise ValueError("it is not a JSON object")
+            raise ValueError(Message("it is not a JSON object"))
     except (OSError, ValueError, RecursionError) as error:
         raise HeadscopeError(
-            f"{path} cannot be read: {first_line(error)}. Save or download it again."
+            Message(
+                "{path} cannot be read: {reason}. Save or download it again.",
+                path=path,
+                reason=first_line(error),
+            )
         ) from error
     return values
 
@@ -57,39 +62,44 @@ class Settings:
     def count(self, name: str, default: int | None = None) -> int:
         value = self.get(name, default)
         if type(value) is not int or not 0 < value < (MOST_LAYERS if "layer" in name else LARGEST):
-            raise self.wrong(name, "a positive whole number of a sensible size")
+            raise self.wrong(name, Message("a positive whole number of a sensible size"))
         return value
 
     def number(self, name: str, default: float | None = None) -> float:
         value = self.get(name, default)
         if type(value) not in (int, float) or not 1e-30 < value < 1e30:
-            raise self.wrong(name, "a positive number")
+            raise self.wrong(name, Message("a positive number"))
         return float(value)
 
     def flag(self, name: str, default: bool) -> bool:
         value = self.get(name, default)
         if not isinstance(value, bool):
-            raise self.wrong(name, "true or false")
+            raise self.wrong(name, Message("true or false"))
         return value
 
     def choice(self, name: str, choices: Mapping[str, T], default: str | None = None) -> T:
         value = self.get(name, default)
         if not isinstance(value, str) or value not in choices:
             raise HeadscopeError(
-                f"The model has {name} = {brief(value)}, which headscope does not implement. "
-                f"Choose a model with one of: {', '.join(choices)}."
+                Message(
+                    "The model has {name} = {value}, which headscope does not implement. Choose a "
+                    "model with one of: {names}.",
+                    name=name,
+                    value=brief(value),
+                    names=", ".join(choices),
+                )
             )
         return choices[value]
 
     def section(self, name: str) -> "Settings":
         if not isinstance(values := self.get(name, {}), dict):
-            raise self.wrong(name, "a JSON object")
+            raise self.wrong(name, Message("a JSON object"))
         return Settings(values)
 
     def items(self, name: str) -> "Settings | None":
         """Returns a list's entries as settings named "0", "1" and so on, or None if it is empty."""
         if not isinstance(values := self.get(name, []), list):
-            raise self.wrong(name, "a list")
+            raise self.wrong(name, Message("a list"))
         return Settings({str(n): value for n, value in enumerate(values)}) if values else None
 
     def each_layer(
@@ -97,7 +107,7 @@ class Settings:
     ) -> tuple[T, ...]:
         kinds = self.get(name, default)
         if not isinstance(kinds, list) or len(kinds) != layers:
-            raise self.wrong(name, "a list with one entry for each layer")
+            raise self.wrong(name, Message("a list with one entry for each layer"))
         return tuple(Settings({name: kind}).choice(name, choices) for kind in kinds)
 
     def require(self, **only: object) -> None:
@@ -105,13 +115,19 @@ class Settings:
         for name, value in only.items():
             if self.get(name, value) != value:
                 raise HeadscopeError(
-                    f"The model has {name} = {brief(self.get(name))}, which headscope does not "
-                    "implement. Choose a model without it."
+                    Message(
+                        "The model has {name} = {value}, which headscope does not implement. "
+                        "Choose a model without it.",
+                        name=name,
+                        value=brief(self.get(name)),
+                    )
                 )
 
     def divide(self, total: str, parts: str) -> int:
         if self.count(total) % self.count(parts):
-            raise self.wrong(parts, f"a divisor of {total} ({self.get(total)})")
+            raise self.wrong(
+                parts, Message("a divisor of {total} ({value})", total=total, value=self.get(total))
+            )
         return self.count(total) // self.count(parts)
 
     def start_id(self, default: int | None) -> int | None:
@@ -120,7 +136,7 @@ class Settings:
         value = self.get("bos_token_id", self.get("eos_token_id", unsaid))
         value = value[0] if isinstance(value, list) and value else value
         if value is not None and type(value) is not int:
-            raise self.wrong("bos_token_id", "the id of a token to start a text with")
+            raise self.wrong("bos_token_id", Message("the id of a token to start a text with"))
         return (
             value
             if value is not None and 0 <= value < self.count("vocab_size", LARGEST - 1)
@@ -134,7 +150,7 @@ class Settings:
         """
         name = "rope_scaling" if self.get("rope_scaling") else "rope_parameters"
         if not isinstance(nested := self.get(name, {}), dict):
-            raise self.wrong(name, "a JSON object")
+            raise self.wrong(name, Message("a JSON object"))
         rope = Settings(self._values | {"rope_type": nested.get("type")} | nested)
         rope.require(rope_interleaved=False)
         if share is None:
@@ -142,8 +158,12 @@ class Settings:
         width = int(key_width * rope.number("partial_rotary_factor", share or 1))
         if width % 2 or not 0 < width <= key_width:
             raise HeadscopeError(
-                f"The config would rotate {width} of a head's {key_width} dimensions, but they "
-                "turn in pairs. Correct its head size, partial_rotary_factor or rotary_pct."
+                Message(
+                    "The config would rotate {width} of a head's {key_width} dimensions, but they "
+                    "turn in pairs. Correct its head size, partial_rotary_factor or rotary_pct.",
+                    width=width,
+                    key_width=key_width,
+                )
             )
         base = rope.number("rope_theta", base)
         kind = rope.choice("rope_type", {k: k for k in ("default", "linear", "llama3")}, "default")
@@ -154,9 +174,23 @@ class Settings:
         trained = rope.count("original_max_position_embeddings")
         high, low = rope.number("high_freq_factor"), rope.number("low_freq_factor")
         if high <= low:
-            raise rope.wrong("high_freq_factor", "more than low_freq_factor")
+            raise rope.wrong("high_freq_factor", Message("more than low_freq_factor"))
         return Rotary(width, base, rope.number("factor"), (trained / high, trained / low))
 
     def wrong(self, name: str, wanted: str) -> HeadscopeError:
-        found = f"{name} = {brief(self.get(name))}" if name in self._values else f"no {name}"
-        return HeadscopeError(f"The model's config has {found}. It must be {wanted}.")
+        if name not in self._values:
+            return HeadscopeError(
+                Message(
+                    "The model's config has no {name}. It must be {wanted}.",
+                    name=name,
+                    wanted=wanted,
+                )
+            )
+        return HeadscopeError(
+            Message(
+                "The model's config has {name} = {value}. It must be {wanted}.",
+                name=name,
+                value=brief(self.get(name)),
+                wanted=wanted,
+            )
+        )

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from headscope.language import Message
 from headscope.models.core.config import Config
 from headscope.models.core.fingerprint import checksum_of, fingerprint_of
 from headscope.models.core.half_precision import HALF_DTYPES, keeps_16_bits
@@ -27,11 +28,11 @@ BUFFERS = re.compile(  # causal masks, rotary tables and cached keys, which are 
 FLOATS = (torch.float16, torch.bfloat16, torch.float32, torch.float64)
 
 OTHER_MODELS = {
-    "LoRA adapters": r"lora",
-    "a classifier head": r"^(score|classifier|qa_outputs|multiple_choice_head)\.",
-    "a mixture of experts (MoE)": r"\.experts\.|\.ff\.gate\.",
-    "multi-head latent attention (MLA)": r"\.W_(DKV|UK|UV)\.",
-    "cross-attention": r"\.crossattention\.",
+    Message("LoRA adapters"): r"lora",
+    Message("a classifier head"): r"^(score|classifier|qa_outputs|multiple_choice_head)\.",
+    Message("a mixture of experts (MoE)"): r"\.experts\.|\.ff\.gate\.",
+    Message("multi-head latent attention (MLA)"): r"\.W_(DKV|UK|UV)\.",
+    Message("cross-attention"): r"\.crossattention\.",
 }
 
 
@@ -54,13 +55,19 @@ def plain_names(readers: Readers) -> Readers:
 
 def other_model(what: str, evidence: str) -> HeadscopeError:
     return HeadscopeError(
-        f"This model has {what} ({evidence}), which headscope does not implement. "
-        "Open the plain language model instead."
+        Message(
+            "This model has {what} ({evidence}), which headscope does not implement. Open the "
+            "plain language model instead.",
+            what=what,
+            evidence=evidence,
+        )
     )
 
 
 def missing_tensor(name: str) -> HeadscopeError:
-    return HeadscopeError(f"The weights lack the tensor {name}. Save or download them again.")
+    return HeadscopeError(
+        Message("The weights lack the tensor {name}. Save or download them again.", name=name)
+    )
 
 
 class Tensors:
@@ -86,21 +93,33 @@ class Tensors:
         tensor = self._readers.pop(name)().detach()
         if tensor.shape != shape:
             raise HeadscopeError(
-                f"The tensor {name} has the shape {list(tensor.shape)}, and the model needs "
-                f"{list(shape)}. Check that the weights and the config belong together."
+                Message(
+                    "The tensor {name} has the shape {shape}, and the model needs {needed}. Check "
+                    "that the weights and the config belong together.",
+                    name=name,
+                    shape=list(tensor.shape),
+                    needed=list(shape),
+                )
             )
         if tensor.dtype not in FLOATS or tensor.layout != torch.strided or tensor.is_meta:
             raise HeadscopeError(
-                f"The tensor {name} is not plain floating point ({tensor.dtype}). "
-                "Open the model in float32, float16 or bfloat16, not quantized."
+                Message(
+                    "The tensor {name} is not plain floating point ({dtype}). Open the model in "
+                    "float32, float16 or bfloat16, not quantized.",
+                    name=name,
+                    dtype=tensor.dtype,
+                )
             )
         self._checksums.append(checksum_of(tensor))
         narrow = tensor.ndim == 2 and tensor.dtype in HALF_DTYPES and keeps_16_bits(self._device)
         tensor = tensor.to(self._device, tensor.dtype if narrow else torch.float32).contiguous()
         if not all(end.isfinite() for end in tensor.aminmax()):
             raise HeadscopeError(
-                f"The tensor {name} holds NaN or infinity, so training has probably diverged. "
-                "Open an earlier checkpoint."
+                Message(
+                    "The tensor {name} holds NaN or infinity, so training has probably diverged. "
+                    "Open an earlier checkpoint.",
+                    name=name,
+                )
             )
         return tensor
 
@@ -126,8 +145,11 @@ class Tensors:
     def check_all_taken(self) -> None:
         if self._readers:
             raise HeadscopeError(
-                f"The weights hold {brief(next(iter(self._readers)))}, which has no place in this "
-                "kind of model. Ignoring it could give wrong numbers; open an unmodified model."
+                Message(
+                    "The weights hold {name}, which has no place in this kind of model. "
+                    "Ignoring it could give wrong numbers; open an unmodified model.",
+                    name=brief(next(iter(self._readers))),
+                )
             )
 
 
@@ -145,14 +167,18 @@ class Layout:
     def convert(self, config: Config, tensors: Tensors) -> Work[Parameters]:
         blocks = []
         for layer in range(config.layers):
-            yield Progress("Reading the weights", layer / config.layers)
+            yield Progress(Message("Reading the weights"), layer / config.layers)
             blocks.append(quick_block(self.block(tensors, layer)))
         tokens = unembedding = tensors.take(self.tokens, config.vocabulary, config.width)
         name = "lm_head.weight" if "lm_head.weight" in tensors else self.unembedding  # in memory
         if name not in tensors and not config.tied:
             raise HeadscopeError(
-                f"The weights lack the output layer, {name}, as a model that gives no predictions "
-                "does. Open the whole language model, such as AutoModelForCausalLM gives."
+                Message(
+                    "The weights lack the output layer, {name}, as a model that gives no "
+                    "predictions does. Open the whole language model, such as "
+                    "AutoModelForCausalLM gives.",
+                    name=name,
+                )
             )
         if name in tensors:
             own = tensors.take(name, config.vocabulary, config.width)

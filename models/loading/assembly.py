@@ -7,6 +7,7 @@ from typing import Any
 
 import torch
 
+from headscope.language import Message
 from headscope.models.assumptions import Assumption, LoadOptions, NeedsError, Setting
 from headscope.models.core.config import Config
 from headscope.models.core.half_precision import keeps_16_bits, size_in_16_bits
@@ -76,25 +77,41 @@ class Assembly:
         given = self.given
         if given.n_heads not in (None, config.heads):
             raise HeadscopeError(
-                f"{self.title} records {config.heads} heads, not {given.n_heads}. "
-                "Give a head count only for a file that lacks one."
+                Message(
+                    "{model} records {heads} heads, not {n_heads}. Give a head count only for a "
+                    "file that lacks one.",
+                    model=self.title,
+                    heads=config.heads,
+                    n_heads=given.n_heads,
+                )
             )
         if given.activation not in (None, config.activation):
             raise HeadscopeError(
-                f"{self.title} uses {config.activation}, not {given.activation}. "
-                "Give an activation only for a file that does not tell."
+                Message(
+                    "{model} uses {activation}, not {given}. Give an activation only for a "
+                    "file that does not tell.",
+                    model=self.title,
+                    activation=config.activation,
+                    given=given.activation,
+                )
             )
         own = config.window_sizes
         if config.with_windows(given.window or own) != config.with_windows(own):
             raise HeadscopeError(
-                f"{self.title} records how far back its layers see. Give a window only for a "
-                "checkpoint that does not."
+                Message(
+                    "{model} records how far back its layers see. Give a window only for a "
+                    "checkpoint that does not.",
+                    model=self.title,
+                )
             )
         has_rotary = config.rotary and config.with_rotary(given.rotary or (1,)) == config
         if (given.rotary and not has_rotary) or given.divisor not in (None, config.divisor):
             raise HeadscopeError(
-                f"{self.title} leaves no doubt about its rotary base or its scores' divisor. Give "
-                "those only for a checkpoint that does."
+                Message(
+                    "{model} leaves no doubt about its rotary base or its scores' divisor. Give "
+                    "those only for a checkpoint that does.",
+                    model=self.title,
+                )
             )
         pickled = sum(
             p.stat().st_size for p in read_whole if p.suffix != ".safetensors" and p.is_file()
@@ -102,13 +119,23 @@ class Assembly:
         narrow, free = self.narrow and keeps_16_bits(self.device), free_memory(self.device)
         size = size_in_16_bits(config) if narrow else config.size
         if given.check_memory and max(size, pickled) > free:
-            how = "to read" if pickled > size else "in 16 bits" if narrow else "in float32"
-            need = f"{size_text(max(size, pickled))} {how}"
+            amount = size_text(max(size, pickled))
+            need = (
+                Message("{amount} in 16 bits", amount=amount)
+                if narrow
+                else Message("{amount} in float32", amount=amount)
+            )
+            need = Message("{amount} to read", amount=amount) if pickled > size else need
             raise NeedsError(
                 Setting.MEMORY,
-                f"{self.title} needs {need}, and {size_text(free)} of memory is free. Choose a "
-                "smaller model, or close other programs. To try anyway, use --no-memory-check, "
-                "check_memory=False or “Open anyway”.",
+                Message(
+                    "{model} needs {need}, and {free} of memory is free. Choose a smaller model, "
+                    "or close other programs. To try anyway, use --no-memory-check, "
+                    "check_memory=False or “Open anyway”.",
+                    model=self.title,
+                    need=need,
+                    free=size_text(free),
+                ),
             )
 
     def tokenizer(self, config: Config, folder: Path | None) -> Work[Tokenizer]:
@@ -117,26 +144,42 @@ class Assembly:
         elif folder and catalog.has_tokenizer(folder):
             tokenizer = read_tokenizer(folder)
         elif config.vocabulary in GPT2_SIZES and not config.rotary:
-            told = f"{self.title} comes with no tokenizer, and is assumed to use GPT-2's."
+            told = Message(
+                "{model} comes with no tokenizer, and is assumed to use GPT-2's.", model=self.title
+            )
             self.assumptions.append(Assumption(Setting.TOKENIZER, told))
             tokenizer = yield from named_tokenizer("gpt2")
         elif found := lecture_characters(config.vocabulary, folder):
             tokenizer, whose = found
-            told = f"{self.title} comes with no tokenizer, and is assumed to read {whose}."
+            told = Message(
+                "{model} comes with no tokenizer, and is assumed to read {characters}.",
+                model=self.title,
+                characters=whose,
+            )
             self.assumptions.append(Assumption(Setting.TOKENIZER, told))
         else:
             raise NeedsError(
                 Setting.TOKENIZER,
-                f"{self.title} has a vocabulary of {config.vocabulary:,} tokens, and no "
-                f"tokenizer.json or meta.pkl to say what they are. {HOW} For a model of "
-                "characters, name the .txt file that it was trained on.",
+                Message(
+                    "{model} has a vocabulary of {vocabulary:,} tokens, and no tokenizer.json or "
+                    "meta.pkl to say what they are. {how} For a model of characters, name the "
+                    ".txt file that it was trained on.",
+                    model=self.title,
+                    vocabulary=config.vocabulary,
+                    how=HOW,
+                ),
             )
         is_short = tokenizer.is_from_text and tokenizer.size < config.vocabulary
         if tokenizer.learnt > config.vocabulary or is_short:
             raise NeedsError(
                 Setting.TOKENIZER,
-                f"The tokenizer has {tokenizer.size:,} tokens, and the model "
-                f"{config.vocabulary:,}. Use the one that the model was trained with. {HOW}",
+                Message(
+                    "The tokenizer has {size:,} tokens, and the model {vocabulary:,}. Use the one "
+                    "that the model was trained with. {how}",
+                    size=tokenizer.size,
+                    vocabulary=config.vocabulary,
+                    how=HOW,
+                ),
             )
         return tokenizer
 
@@ -171,10 +214,14 @@ class Assembly:
         if is_settled or start is None or len(named) != 1 or named[0] == start:
             return
         self.assumptions = [each for each in self.assumptions if each.setting is not Setting.START]
-        told = (
-            f"The files of {self.title} disagree about the start token. It is read with "
-            f"{tokenizer.label(start)} (id {start}), and its tokenizer names "
-            f"{tokenizer.label(named[0])} (id {named[0]})."
+        told = Message(
+            "The files of {model} disagree about the start token. It is read with {start} (id "
+            "{start_id}), and its tokenizer names {named} (id {named_id}).",
+            model=self.title,
+            start=tokenizer.label(start),
+            start_id=start,
+            named=tokenizer.label(named[0]),
+            named_id=named[0],
         )
         self.assumptions.append(Assumption(Setting.START, told))
 
@@ -193,7 +240,10 @@ class Assembly:
         """Picks the start token: the user's, the tokenizer's, the config's, or a likely one."""
         if (given := self.given.start_id) is not None:
             if given >= config.vocabulary:
-                message = f"The start token must be an id from 0 to {config.vocabulary - 1}."
+                message = Message(
+                    "The start token must be an id from 0 to {last}.",
+                    last=config.vocabulary - 1,
+                )
                 raise NeedsError(Setting.START, message)
             return given
         if tokenizer.start_id is not None and tokenizer.start_id < config.vocabulary:
@@ -208,6 +258,10 @@ class Assembly:
             isinstance(tokenizer, Gpt2Tokenizer) and start == GPT2_SIZE - 1
         ):
             label = tokenizer.label(start)
-            told = f"{self.title} names no start token, and is assumed to use {label}."
+            told = Message(
+                "{model} names no start token, and is assumed to use {word}.",
+                model=self.title,
+                word=label,
+            )
             self.assumptions.append(Assumption(Setting.START, told))
         return start

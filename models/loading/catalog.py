@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import unquote
 
+from headscope.language import Message
 from headscope.models.designs.design import BY_HAND, TITLE
 from headscope.models.errors import HeadscopeError, brief
 from headscope.models.toy_words import is_toy
@@ -107,11 +108,14 @@ def at_revision(source: object, revision: object) -> str:
     repo = hub_repo(source) if isinstance(source, str) else None
     if repo is None:
         raise HeadscopeError(
-            "Only a model from the hub has revisions. Give its id, or no revision."
+            Message("Only a model from the hub has revisions. Give its id, or no revision.")
         )
     if not isinstance(revision, str) or not re.fullmatch(REVISION, revision, re.ASCII):
         raise HeadscopeError(
-            f"{brief(revision)} is not a revision. Give a branch, a tag or a commit."
+            Message(
+                "{revision} is not a revision. Give a branch, a tag or a commit.",
+                revision=brief(revision),
+            )
         )
     return f"{repo.id}@{revision}"
 
@@ -124,9 +128,9 @@ def full_name(source: str) -> str:
 
 def title_of(source: str) -> str:
     if is_wired(source):
-        return "Toy (hand-wired)" if is_toy(source) else TITLE
+        return Message("Toy (hand-wired)") if is_toy(source) else TITLE
     if source.startswith(PREFIX):
-        return "A tiny model"
+        return Message("A tiny model")
     if source in CATALOG:
         return CATALOG[source].title
     if (repo := hub_repo(source)) and repo.revision != "main":
@@ -221,8 +225,15 @@ def own_checkpoint(folder: Path) -> Path | None:
     except OSError:
         return None
     if len(files) > 1:
-        names = ", ".join(each.name for each in files[:3]) + " and more" * (len(files) > 3)
-        raise HeadscopeError(f"{folder} has several weights files: {names}. Open one of them.")
+        names = ", ".join(each.name for each in files[:3])
+        names = Message("{names} and more", names=names) if len(files) > 3 else names
+        raise HeadscopeError(
+            Message(
+                "{folder} has several weights files: {names}. Open one of them.",
+                folder=folder,
+                names=names,
+            )
+        )
     return files[0] if files else None
 
 
@@ -232,7 +243,10 @@ def tensor_files(folder: Path, named: Path | None = None) -> list[Path]:
     )
     if path is None:
         raise HeadscopeError(
-            f"{folder} has no weights. It needs a file such as model.safetensors or model.pth."
+            Message(
+                "{folder} has no weights. It needs a file such as model.safetensors or model.pth.",
+                folder=folder,
+            )
         )
     return [folder / name for name in shard_names(path)] if path.suffix == ".json" else [path]
 
@@ -241,7 +255,15 @@ def shard_names(index: Path) -> list[str]:
     try:
         names = sorted(set(json.loads(index.read_bytes())["weight_map"].values()))
         if strays := [name for name in names if Path(name).name != name]:
-            raise HeadscopeError(f"{index} points outside its folder, at {brief(strays[0])}.")
+            raise HeadscopeError(
+                Message(
+                    "{index} points outside its folder, at {stray}.",
+                    index=index,
+                    stray=brief(strays[0]),
+                )
+            )
     except (OSError, ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
-        raise HeadscopeError(f"{index} is damaged. Save or download it again.") from error
+        raise HeadscopeError(
+            Message("{index} is damaged. Save or download it again.", index=index)
+        ) from error
     return names

@@ -12,6 +12,7 @@ from itertools import product
 import torch
 from torch import Tensor, nn
 
+from headscope.language import Message
 from headscope.models.assumptions import NeedsError, Setting
 from headscope.models.designs.design import MAX_DIMENSIONS, Design, matrix, numbered
 from headscope.models.designs.starts import BOOK
@@ -48,7 +49,9 @@ def from_tensors(
         owners[found["owner"]][name] = tensor.t() if is_linear and tensor.ndim == 2 else tensor
     designs = [x for own in owners.values() for x in _designs(assembly, own, heads)]
     if len({(x.dimensions, x.key_names, x.value_names, x.causal) for x in designs}) > 1:
-        raise HeadscopeError(f"The heads of {assembly.title} are not alike. Open one at a time.")
+        raise HeadscopeError(
+            Message("The heads of {model} are not alike. Open one at a time.", model=assembly.title)
+        )
     return _model(assembly, designs)
 
 
@@ -71,16 +74,27 @@ def from_module(assembly: Assembly, module: nn.Module, tensors: Mapping[str, Ten
         if any(gap <= close * ours.abs().max() for gap in gaps):
             return model
     raise HeadscopeError(
-        f"{assembly.title} does not compute attention as the book's classes do: it gives other "
-        "context vectors. Check its forward(), or give its state_dict() to skip the comparison."
+        Message(
+            "{model} does not compute attention as the book's classes do: it gives other context "
+            "vectors. Check its forward(), or give its state_dict() to skip the comparison.",
+            model=assembly.title,
+        )
     )
 
 
 def _model(assembly: Assembly, designs: Iterable[Design]) -> Model:
     designs = tuple(designs)
     width = len([name for name in designs[0].dimensions if name != "bias"])
-    fitted = f", with their 3 numbers cut or padded with 0 to make {width}" * (width != 3)
-    remark = f"{assembly.title} has no words of its own, so it reads the book's six{fitted}."
+    remark = Message(
+        "{model} has no words of its own, so it reads the book's six.", model=assembly.title
+    )
+    if width != 3:
+        remark = Message(
+            "{model} has no words of its own, so it reads the book's six, with their 3 numbers "
+            "cut or padded with 0 to make {width}.",
+            model=assembly.title,
+            width=width,
+        )
     model = build_model(About(assembly.title, designs=designs, remark=remark), assembly.device)
     assembly.check(model.config)
     return model
@@ -89,27 +103,45 @@ def _model(assembly: Assembly, designs: Iterable[Design]) -> Model:
 def _designs(assembly: Assembly, own: Mapping[str, Tensor], heads: int | None) -> list[Design]:
     """Returns the heads of one class. Biases become a last dimension, which is 1 in every word."""
     if any(name not in own or own[name].ndim != 2 for name in MATRICES):
-        raise HeadscopeError(f"{assembly.title} needs three matrices: W_query, W_key and W_value.")
+        raise HeadscopeError(
+            Message(
+                "{model} needs three matrices: W_query, W_key and W_value.", model=assembly.title
+            )
+        )
     width, outputs = own["w_query"].shape
     has_bias = any(f"{name}.bias" in own for name in MATRICES)
     if width + has_bias > MAX_DIMENSIONS:
         raise HeadscopeError(
-            f"{assembly.title} is attention alone, and reads {width} dimensions. By hand takes up "
-            f"to {MAX_DIMENSIONS}, a bias included. Make a smaller one, or open the whole GPTModel."
+            Message(
+                "{model} is attention alone, and reads {width} dimensions. By hand takes up to "
+                "{max_dimensions}, a bias included. Make a smaller one, or open the whole "
+                "GPTModel.",
+                model=assembly.title,
+                width=width,
+                max_dimensions=MAX_DIMENSIONS,
+            )
         )
     if "out_proj" in own and outputs > 1 and not (heads := heads or assembly.given.n_heads):
         raise NeedsError(
             Setting.HEADS,
-            f"{assembly.title} is the book's MultiHeadAttention, which does not record its head "
-            "count. Give it with n_heads= or --n-heads.",
+            Message(
+                "{model} is the book's MultiHeadAttention, which does not record its head count. "
+                "Give it with n_heads= or --n-heads.",
+                model=assembly.title,
+            ),
         )
     if any(own[name].shape[1] % (heads := heads or 1) for name in MATRICES):
-        raise NeedsError(Setting.HEADS, f"{heads} heads cannot share a width of {outputs}.")
+        raise NeedsError(
+            Setting.HEADS,
+            Message("{heads} heads cannot share a width of {total}.", heads=heads, total=outputs),
+        )
 
     def split(name: str) -> tuple[Tensor, ...]:
         bias = own.get(f"{name}.bias", own[name].new_zeros(own[name].shape[1]))
         if bias.shape != own[name].shape[1:]:
-            raise HeadscopeError(f"In {assembly.title}, a bias does not fit its matrix.")
+            raise HeadscopeError(
+                Message("In {model}, a bias does not fit its matrix.", model=assembly.title)
+            )
         return torch.cat([own[name], bias[None][:has_bias]]).chunk(heads or 1, dim=1)
 
     embeddings = matrix((*(*row, *[0] * width)[:width], *[1] * has_bias) for row in BOOK.embeddings)
@@ -144,6 +176,9 @@ def _their_outputs(module: nn.Module, design: Design) -> tuple[Tensor, list[Tens
     if outputs or not failure:
         return inputs, outputs
     raise HeadscopeError(
-        f"The module could not be run on the book's words ({first_line(failure)}). Give its "
-        "state_dict() to skip the comparison."
+        Message(
+            "The module could not be run on the book's words ({reason}). Give its state_dict() to "
+            "skip the comparison.",
+            reason=first_line(failure),
+        )
     ) from failure

@@ -23,13 +23,18 @@ from typing import Any
 from huggingface_hub import HfApi, constants, errors, hf_hub_download
 from huggingface_hub.utils.tqdm import tqdm
 
+from headscope.language import Message
 from headscope.models.errors import first_line
 from headscope.models.loading import leftovers
-from headscope.models.loading.hub import MIRROR, OPTIONAL
+from headscope.models.loading.hub import OPTIONAL
 
 
 def say(**message: object) -> None:
-    print(json.dumps(message), flush=True)
+    """Sends a line to the parent. A sentence goes as its template and values, to be translated."""
+    sent = {
+        name: [x.template, x.values] if isinstance(x, Message) else x for name, x in message.items()
+    }
+    print(json.dumps(sent), flush=True)
 
 
 class Counter(tqdm):
@@ -69,14 +74,18 @@ class Retries(logging.Handler):
 
 
 def limited() -> str:
-    return f"The hub is limiting requests from your address. Wait a few minutes, or {log_in()}."
+    return Message(
+        "The hub is limiting requests from your address. Wait a few minutes, or log in with "
+        "`{command}`.",
+        command=log_in(),
+    )
 
 
 def log_in() -> str:
     """Returns how to log in. The command is often only in headscope's own environment."""
     own = shutil.which("hf", path=sysconfig.get_path("scripts"))
     command = "hf" if shutil.which("hf") or not own else f'"{own}"' if " " in own else own
-    return f"log in with `{command} auth login`"
+    return f"{command} auth login"
 
 
 def explain(repo: str, error: BaseException) -> str:
@@ -91,36 +100,66 @@ def explain(repo: str, error: BaseException) -> str:
     statuses = {x.response.status_code for x in causes if isinstance(x, errors.HfHubHTTPError)}
     cache = constants.HF_HUB_CACHE
     if among(errors.GatedRepoError):  # it is a kind of RepositoryNotFoundError
-        return f"{repo} is gated. Accept its terms on huggingface.co, then {log_in()}."
+        return Message(
+            "{repo} is gated. Accept its terms on huggingface.co, then log in with `{command}`.",
+            repo=repo,
+            command=log_in(),
+        )
     if 429 in statuses:
         return limited()
     if 401 in statuses and any(
         re.search("Invalid (cred|user token)|expired", str(x)) for x in causes
     ):
-        return f"The hub refuses your token. Unset HF_TOKEN, or {log_in()} again."
+        return Message(
+            "The hub refuses your token. Unset HF_TOKEN, or log in with `{command}` again.",
+            command=log_in(),
+        )
     if among(errors.RevisionNotFoundError):
-        return f"{repo} has no such revision. Its page on huggingface.co lists those that it has."
+        return Message(
+            "{repo} has no such revision. Its page on huggingface.co lists those that it has.",
+            repo=repo,
+        )
     if 401 in statuses or among(errors.RepositoryNotFoundError, errors.HFValidationError):
-        return (
-            f"No file, folder or public hub model is called {repo}. Check the spelling. If it is "
-            f"private, {log_in()}."
+        return Message(
+            "No file, folder or public hub model is called {repo}. Check the spelling. If it is "
+            "private, log in with `{command}`.",
+            repo=repo,
+            command=log_in(),
         )
     if among(errors.RemoteEntryNotFoundError):
-        return f"A file of {repo} is missing from the hub. Choose another model."
+        return Message("A file of {repo} is missing from the hub. Choose another model.", repo=repo)
     if among(errors.OfflineModeIsEnabled):
-        return f"{repo} is not downloaded, and HF_HUB_OFFLINE is set. Unset it and retry."
+        return Message(
+            "{repo} is not downloaded, and HF_HUB_OFFLINE is set. Unset it and retry.", repo=repo
+        )
     # Xet's errors come from Rust, with the cause only in their words.
     is_full = any(
         re.search("No space left|not enough space|quota exceeded", str(x)) for x in causes
     )
     if is_full or codes & {errno.ENOSPC, errno.EDQUOT, errno.EFBIG}:
-        return f"The disk is full, so {repo} cannot be saved. Make room in {cache} and retry."
+        return Message(
+            "The disk is full, so {repo} cannot be saved. Make room in {cache} and retry.",
+            repo=repo,
+            cache=cache,
+        )
     if codes & {errno.EACCES, errno.EROFS, errno.ENOTDIR}:
-        return f"{cache} cannot be written to. Set HF_HOME to a folder that can, and retry."
+        return Message(
+            "{cache} cannot be written to. Set HF_HOME to a folder that can, and retry.",
+            cache=cache,
+        )
     if any("Timeout" in type(cause).__name__ for cause in causes):
-        return f"The download of {repo} stalled. Check the connection and retry. {MIRROR}"
+        return Message(
+            "The download of {repo} stalled. Check the connection and retry. If huggingface.co is "
+            "blocked where you are, set HF_ENDPOINT to a mirror.",
+            repo=repo,
+        )
     why = first_line(error)
-    return f"{repo} could not be downloaded ({why}). Check the connection and retry. {MIRROR}"
+    return Message(
+        "{repo} could not be downloaded ({reason}). Check the connection and retry. If "
+        "huggingface.co is blocked where you are, set HF_ENDPOINT to a mirror.",
+        repo=repo,
+        reason=why,
+    )
 
 
 def _watch(event: str, details: tuple[Any, ...]) -> None:

@@ -9,6 +9,7 @@ import threading
 from pathlib import Path
 from typing import IO, Any
 
+from headscope.language import Message
 from headscope.models.errors import HeadscopeError, size_text
 from headscope.models.loading import leftovers
 from headscope.models.loading.catalog import Repo
@@ -17,7 +18,7 @@ from headscope.models.work import Progress, Work
 OPTIONAL = "?"  # in front of the name of a file that may not be there
 HEARTBEAT = 0.05  # seconds between chances to cancel
 QUIET, SILENT = 5.0, 45.0  # seconds with no news: until that is said, and until it gives up
-MIRROR = "If huggingface.co is blocked where you are, set HF_ENDPOINT to a mirror."
+MIRROR = Message("If huggingface.co is blocked where you are, set HF_ENDPOINT to a mirror.")
 
 
 class _XetError(HeadscopeError):
@@ -49,35 +50,55 @@ def _fetch(repo: Repo, names: list[str], **settings: str) -> Work[Any]:
     )
     messages: queue.SimpleQueue[dict[str, Any]] = queue.SimpleQueue()
     threading.Thread(target=_listen, args=(child.stdout, messages), daemon=True).start()
-    progress, name, failure = Progress("Contacting the hub"), "", HeadscopeError
+    progress, name, failure = Progress(Message("Contacting the hub")), "", HeadscopeError
     silence, trouble = 0.0, ""
     try:
         while True:
             is_waiting = trouble or silence > QUIET
-            yield progress._replace(doing="Waiting for the hub") if is_waiting else progress
+            yield (
+                progress._replace(doing=Message("Waiting for the hub")) if is_waiting else progress
+            )
             try:
                 message = messages.get(timeout=HEARTBEAT)
             except queue.Empty:
                 if (silence := silence + HEARTBEAT) > SILENT:
-                    quiet = f"The hub has not answered for {SILENT:.0f} seconds. {MIRROR}"
-                    raise failure(f"{repo.id} was not downloaded. {trouble or quiet}") from None
+                    quiet = Message(
+                        "The hub has not answered for {seconds:.0f} seconds. {mirror}",
+                        seconds=SILENT,
+                        mirror=MIRROR,
+                    )
+                    raise failure(
+                        Message(
+                            "{repo} was not downloaded. {trouble}",
+                            repo=repo.id,
+                            trouble=trouble or quiet,
+                        )
+                    ) from None
                 continue
             if "trouble" not in message:
                 silence, trouble = 0.0, ""
             match message:
                 case {"result": result}:
                     return result
-                case {"error": error}:
-                    raise failure(error)
+                case {"error": [template, values]}:
+                    raise failure(Message(template, **values))
                 case {"xet": True}:
                     failure = _XetError
-                case {"trouble": said}:
-                    trouble = said
+                case {"trouble": [template, values]}:
+                    trouble = Message(template, **values)
                 case {"file": name}:
-                    progress = Progress(f"Downloading {name}")
+                    progress = Progress(Message("Downloading {name}", name=name))
                 case {"done": done, "total": total} if total:
-                    amount = f"{size_text(done)} of {size_text(total)}"
-                    progress = Progress(f"Downloading {name}, {amount}", done / total)
+                    part, whole = size_text(done), size_text(total)
+                    progress = Progress(
+                        Message(
+                            "Downloading {name}, {part} of {whole}",
+                            name=name,
+                            part=part,
+                            whole=whole,
+                        ),
+                        done / total,
+                    )
     finally:
         assert child.stdin
         child.stdin.close()  # this ends the child, as the death of this process would
@@ -102,4 +123,5 @@ def _listen(lines: IO[bytes], messages: queue.SimpleQueue[dict[str, Any]]) -> No
         for line in lines:
             if line.startswith(b"{") and line.endswith(b"\n"):
                 messages.put(json.loads(line))
-    messages.put({"error": "The download stopped unexpectedly. Retry it."})
+    stopped = Message("The download stopped unexpectedly. Retry it.")
+    messages.put({"error": [stopped.template, {}]})

@@ -10,6 +10,7 @@ from typing import Any, TypeAlias
 import torch
 from torch import nn
 
+from headscope.language import Message
 from headscope.models.assumptions import (
     Activation,
     LoadOptions,
@@ -38,8 +39,8 @@ from headscope.models.work import Progress, Work, finish
 
 Source: TypeAlias = str | os.PathLike[str] | nn.Module | Mapping[Any, Any]
 
-MERGE = (
-    "{} is a LoRA adapter, not a whole model. Merge it with peft first: "
+MERGE = Message(
+    "{name} is a LoRA adapter, not a whole model. Merge it with peft first: "
     "AutoPeftModelForCausalLM.from_pretrained(adapter).merge_and_unload().save_pretrained(folder)."
 )
 
@@ -64,12 +65,14 @@ def load(
     The options say it instead.
     """
     if activation is not None and activation not in tuple(Activation):
-        raise HeadscopeError(f"The activation must be one of: {', '.join(Activation)}.")
+        raise HeadscopeError(
+            Message("The activation must be one of: {names}.", names=", ".join(Activation))
+        )
     given = LoadOptions(
-        n_heads=_whole("The head count", n_heads, 1),
+        n_heads=_whole(Message("The head count"), n_heads, 1),
         tokenizer=tokenizer,
         activation=NATIVE_ACTIVATIONS[activation] if activation else None,
-        start_id=_whole("The start token's id", start_id, 0),
+        start_id=_whole(Message("The start token's id"), start_id, 0),
         check_memory=check_memory,
         window=None if window is None else parse_windows(_listed(window)),
         rotary=None if rotary is None else parse_rotary(_listed(rotary)),
@@ -88,9 +91,13 @@ def load_work(source: Source, given: LoadOptions | None, device: str | torch.dev
     if isinstance(source, nn.Module):
         return _module(Assembly(type(source).__name__, given, device), source)
     if isinstance(source, Mapping):
-        return _state(Assembly("The state dict", given, device), source)
+        return _state(Assembly(Message("The state dict"), given, device), source)
     if not isinstance(source, str | os.PathLike):
-        raise HeadscopeError(f"{brief(source)} is not a model. Give a name, a path or a module.")
+        raise HeadscopeError(
+            Message(
+                "{source} is not a model. Give a name, a path or a module.", source=brief(source)
+            )
+        )
     name = source if isinstance(source, str) else str(Path(source).absolute())
     return _named(Assembly(catalog.title_of(name), given, device), name)
 
@@ -102,7 +109,7 @@ def _module(assembly: Assembly, module: nn.Module) -> Work[Model]:
 
 
 def _state(assembly: Assembly, saved: Mapping[Any, Any]) -> Work[Model]:
-    if chapter3.is_chapter_3(tensors := unwrapped(saved, "The dict")):
+    if chapter3.is_chapter_3(tensors := unwrapped(saved, Message("The dict"))):
         return chapter3.from_tensors(assembly, tensors)
     return (yield from modules.from_state(assembly, saved))
 
@@ -126,18 +133,26 @@ def _named(assembly: Assembly, source: str) -> Work[Model]:
     path = catalog.local_path(source)
     if path is None and (here := catalog.folder_meant(source)):
         raise HeadscopeError(
-            f"No such folder or file: {brief(source, 200)}. It is taken as a path, because "
-            f"{here}/ is a folder here. For a model on the hub, give its link."
+            Message(
+                "No such folder or file: {source}. It is taken as a path, because {here}/ is a "
+                "folder here. For a model on the hub, give its link.",
+                source=brief(source, 200),
+                here=here,
+            )
         )
     if path is None:
         raise HeadscopeError(
-            f"There is no model at {brief(source, 200)}. Give a file, a folder, a hub id or one "
-            f"of: {', '.join([*catalog.CATALOG, TOY])}."
+            Message(
+                "There is no model at {source}. Give a file, a folder, a hub id or one of: "
+                "{names}.",
+                source=brief(source, 200),
+                names=", ".join([*catalog.CATALOG, TOY]),
+            )
         )
     if path.is_dir():
         return (yield from _folder(assembly, path))
     if path.name.startswith("adapter_"):
-        raise HeadscopeError(MERGE.format(path))
+        raise HeadscopeError(MERGE.filled(name=path))
     return (yield from _file(assembly, path))
 
 
@@ -146,11 +161,14 @@ def _download(assembly: Assembly, repo: catalog.Repo) -> Work[Path]:
     names = yield from hub.list_files(repo)
     main = next((name for name in catalog.TENSOR_FILES if name in names), None)
     if main is None and "adapter_config.json" in names:
-        raise HeadscopeError(MERGE.format(repo.id))
+        raise HeadscopeError(MERGE.filled(name=repo.id))
     if main is None or "config.json" not in names:
         raise HeadscopeError(
-            f"{repo.id} is not a model that headscope can open. It needs config.json, and "
-            "model.safetensors or pytorch_model.bin."
+            Message(
+                "{repo} is not a model that headscope can open. It needs config.json, and "
+                "model.safetensors or pytorch_model.bin.",
+                repo=repo.id,
+            )
         )
     # Asking for a tokenizer.json that is not there lets the cache remember that.
     small = catalog.tokenizer_files(names) or [f"{hub.OPTIONAL}tokenizer.json"]
@@ -169,13 +187,16 @@ def _folder(assembly: Assembly, folder: Path, named: Path | None = None) -> Work
         return build_model(about, assembly.device)
     has_config = os.path.isfile(folder / "config.json")  # noqa: PTH113
     if not has_config and os.path.isfile(folder / "adapter_config.json"):  # noqa: PTH113
-        raise HeadscopeError(MERGE.format(folder))
+        raise HeadscopeError(MERGE.filled(name=folder))
     if not named and (own := catalog.own_checkpoint(folder)):
         return (yield from _file(assembly, own))
     if not has_config:
         raise HeadscopeError(
-            f"{folder} has no config.json, and no checkpoint under a name of its own. Put the "
-            "model's config.json there, or open its weights file by name."
+            Message(
+                "{folder} has no config.json, and no checkpoint under a name of its own. Put the "
+                "model's config.json there, or open its weights file by name.",
+                folder=folder,
+            )
         )
     if not is_of_transformers(read_json(folder / "config.json")):
         files = catalog.tensor_files(folder, named)
@@ -229,7 +250,7 @@ def _checkpoint(assembly: Assembly, path: Path) -> Work[Model]:
 def _read(paths: list[Path]) -> Work[Readers]:
     readers: Readers = {}
     for path in paths:
-        yield Progress("Reading the weights")
+        yield Progress(Message("Reading the weights"))
         readers |= open_tensors(path)[0]
     return readers
 
@@ -238,7 +259,14 @@ def _whole(what: str, value: object, least: int) -> int | None:
     if value is None:
         return None
     if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < least:
-        raise HeadscopeError(f"{what} must be {least} or more, not {brief(value)}.")
+        raise HeadscopeError(
+            Message(
+                "{what} must be {least} or more, not {value}.",
+                what=what,
+                least=least,
+                value=brief(value),
+            )
+        )
     return int(value)
 
 
@@ -250,12 +278,17 @@ def _check_device(name: str | torch.device) -> torch.device:
     try:
         torch.ones(1, device=name).item()
     except Exception as error:  # each backend fails in its own way
-        advice = "Try cpu."
+        advice = Message("Try cpu.")
         if str(name).startswith("cuda") and not torch.backends.cuda.is_built():
-            advice = (
+            advice = Message(
                 "This is the CPU build of torch. Get a CUDA build from pytorch.org, or use cpu."
             )
         raise HeadscopeError(
-            f"The device {brief(str(name))} cannot be used ({first_line(error)}). {advice}"
+            Message(
+                "The device {name} cannot be used ({reason}). {advice}",
+                name=brief(str(name)),
+                reason=first_line(error),
+                advice=advice,
+            )
         ) from error
     return torch.device(name)

@@ -12,6 +12,7 @@ import torch
 from torch import Tensor, nn
 from torch.func import functional_call
 
+from headscope.language import Message, sentences
 from headscope.models.assumptions import Activation, NeedsError, Setting
 from headscope.models.core.config import Config
 from headscope.models.core.transformer import Transformer
@@ -34,7 +35,7 @@ CLOSE, CLOSE_IN_16_BITS = 1e-3, 3e-2  # as a share of the logits' spread
 
 
 def from_state(assembly: Assembly, saved: Mapping[Any, Any]) -> Work[Model]:
-    tensors = unwrapped(saved, "The dict")
+    tensors = unwrapped(saved, Message("The dict"))
     config, layout = assembly.read_checkpoint(assembly.title, _shapes(tensors), saved)
     return _from_tensors(assembly, config, layout, tensors)
 
@@ -59,8 +60,13 @@ def from_module(assembly: Assembly, module: nn.Module) -> Work[Model]:
     own, layout = assembly.read_checkpoint(assembly.title, _shapes(tensors), _recorded(module))
     for name, size in _settings(module, WINDOW_SIZES):
         if type(size) is int and 0 < size < own.context and not assembly.given.window:
-            told = f"{assembly.title} has a sliding window ({name} = {size})."
-            raise NeedsError(Setting.WINDOW, f"{told} {HOW_TO_GIVE_A_WINDOW}")
+            told = Message(
+                "{model} has a sliding window ({name} = {size}).",
+                model=assembly.title,
+                name=name,
+                size=size,
+            )
+            raise NeedsError(Setting.WINDOW, sentences(told, HOW_TO_GIVE_A_WINDOW))
     # The module's own logits tell more surely than any trial.
     unsaid, assembly.unsaid = assembly.unsaid, set()
     model = yield from _from_tensors(assembly, own, layout, tensors)
@@ -168,9 +174,13 @@ def _checked(module: nn.Module, model: Model, configs: Sequence[Config]) -> Mode
     close = gap <= (CLOSE if exact else CLOSE_IN_16_BITS)
     if not (close or gap <= 10 * _gap(logits(best, 1e-7), logits(best))):
         raise HeadscopeError(
-            f"{model.about.title} does not compute what its weights' layout says: its logits "
-            f"differ by {gap:.1%} of their spread. Its architecture has been changed, or its head "
-            "count is not the one read. Open an unmodified model, or give n_heads."
+            Message(
+                "{model} does not compute what its weights' layout says: its logits differ by "
+                "{gap:.1%} of their spread. Its architecture has been changed, or its head count "
+                "is not the one read. Open an unmodified model, or give n_heads.",
+                model=model.about.title,
+                gap=gap,
+            )
         )
     proven = Setting.HEADS, Setting.ACTIVATION, Setting.ROTARY, Setting.DIVISOR
     left = tuple(each for each in model.about.assumptions if each.setting not in proven)
@@ -200,14 +210,17 @@ def _their_logits(module: nn.Module, ids: Tensor, ours: Transformer) -> Tensor:
             output = getattr(output, "logits", output)
             logits: Tensor = output if isinstance(output, Tensor) else output[0]
             if logits.shape[-1] != vocabulary or logits.numel() > ids.numel() * vocabulary:
-                raise ValueError(f"it gave the shape {list(logits.shape)}")
+                raise ValueError(Message("it gave the shape {shape}", shape=list(logits.shape)))
             return logits.reshape(-1, vocabulary).float().cpu()
         except Exception as error:  # the user's own code may raise anything
             failure = failure or error
     assert failure
     raise HeadscopeError(
-        f"The module could not be run on token ids, to compare its logits ({first_line(failure)}). "
-        "Give the whole language model, or its state_dict() to skip the comparison."
+        Message(
+            "The module could not be run on token ids, to compare its logits ({reason}). Give the "
+            "whole language model, or its state_dict() to skip the comparison.",
+            reason=first_line(failure),
+        )
     ) from failure
 
 

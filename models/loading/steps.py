@@ -7,6 +7,7 @@ from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
 
+from headscope.language import Message
 from headscope.models.loading.catalog import (
     TENSOR_FILES,
     TENSOR_SUFFIXES,
@@ -42,7 +43,7 @@ class Place(NamedTuple):
 
 
 def step_name(step: int) -> str:
-    return "the final model" if step == FINAL else f"step {step:,}"
+    return Message("the final model") if step == FINAL else Message("step {step:,}", step=step)
 
 
 class FolderSteps(NamedTuple):
@@ -83,13 +84,20 @@ def checkpoints_in(folder: Path) -> FolderSteps:
     if places and (
         left_out := [x.name for x in names if x not in used and (x in named or _is_model(x))]
     ):
-        listed = ", ".join(left_out[:3]) + f" and {len(left_out) - 3:,} more" * (len(left_out) > 3)
+        shown, more = ", ".join(left_out[:3]), len(left_out) - 3
+        shown = Message("{shown} and {more:,} more", shown=shown, more=more) if more > 0 else shown
         remarks.append(
-            f"Not on the timeline: {listed}. It takes the last {MOST:,} checkpoints that have a "
-            "step of their own in their names."
+            Message(
+                "Not on the timeline: {shown}. It takes the last {most:,} checkpoints that have a "
+                "step of their own in their names.",
+                shown=shown,
+                most=MOST,
+            )
         )
     if steps != named:
-        remarks.append("The steps start again in each epoch, so they are counted on from the last.")
+        remarks.append(
+            Message("The steps start again in each epoch, so they are counted on from the last.")
+        )
     return FolderSteps(places, tuple(remarks))
 
 

@@ -9,6 +9,7 @@ from pathlib import Path
 import torch
 from cachetools import LRUCache
 
+from headscope.language import Message, with_commas
 from headscope.models.assumptions import LoadOptions, NeedsError, Setting
 from headscope.models.core.config import Config
 from headscope.models.errors import HeadscopeError
@@ -55,8 +56,14 @@ class Stored(Timeline):
         copies = next((steps for steps in alike.values() if len(steps) > 1), None)
         if copies is None:
             return []
-        names = ", ".join(map(step_name, copies[:4])) + " and more" * (len(copies) > 4)
-        return [f"These have the very same weights, so nothing changes between them: {names}."]
+        names = with_commas(map(step_name, copies[:4]))
+        names = Message("{names} and more", names=names) if len(copies) > 4 else names
+        return [
+            Message(
+                "These have the very same weights, so nothing changes between them: {names}.",
+                names=names,
+            )
+        ]
 
     def stamp(self, step: int) -> Hashable:
         return self.places[step]
@@ -75,7 +82,9 @@ class Stored(Timeline):
             if model.config != replace(
                 self._config or model.config, start_id=model.config.start_id
             ):
-                raise HeadscopeError("It is not the same kind of model as the other steps.")
+                raise HeadscopeError(
+                    Message("It is not the same kind of model as the other steps.")
+                )
         except HeadscopeError as error:
             if self.places.get(step) == place:
                 self.damaged[step] = str(error)

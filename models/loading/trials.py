@@ -11,6 +11,7 @@ from typing import TypeVar
 
 from torch import Tensor
 
+from headscope.language import Message
 from headscope.models.assumptions import Activation, Assumption, NeedsError, Setting
 from headscope.models.core.config import Config
 from headscope.models.core.transformer import Transformer
@@ -32,7 +33,7 @@ WINDOWS, FEWER_WINDOWS = (2, 4, 8, 16, 32, 64, 128, 256), (4, 16, 64)
 WINDOW_TOKENS, FEWER_WINDOW_TOKENS = 1024, 256
 DIVISOR_TOKENS = 4096  # the lecture's tokens are characters, and its models small
 BASES = (1e4, 1e5, 1e6)
-DOING = "Measuring what the checkpoint does not record"
+DOING = Message("Measuring what the checkpoint does not record")
 
 
 class Trials:
@@ -65,15 +66,23 @@ class Trials:
         if best is None or not _wins_widely(best, losses):
             raise NeedsError(
                 Setting.HEADS,
-                f"{self._title} does not record how many heads share its width of "
-                f"{self.config.width}, and no count clearly fits its weights best. Give the count "
-                "with --n-heads, n_heads or “Set the head count”.",
+                Message(
+                    "{model} does not record how many heads share its width of {width}, and no "
+                    "count clearly fits its weights best. Give the count with --n-heads, n_heads "
+                    "or “Set the head count”.",
+                    model=self._title,
+                    width=self.config.width,
+                ),
             )
         self.config = options[best]
         self._found(
             Setting.HEADS,
-            f"its head count. It is read with {heads_text(self.config)}, which predict English far "
-            "better than any other count",
+            Message(
+                "{model} does not record its head count. It is read with {heads}, which predict "
+                "English far better than any other count.",
+                model=self._title,
+                heads=heads_text(self.config),
+            ),
         )
 
     def _find_activation(self) -> Work[None]:
@@ -84,18 +93,38 @@ class Trials:
         best = self._best_if_trained(losses)
         if best not in (None, Activation.GELU) and _wins_widely(best, losses):
             self.config = options[best]
-            self._found(Setting.ACTIVATION, f"its activation. It is read with {best}, the best fit")
+            self._found(
+                Setting.ACTIVATION,
+                Message(
+                    "{model} does not record its activation. It is read with {best}, the best fit.",
+                    model=self._title,
+                    best=best,
+                ),
+            )
             return
         if usual is None or tanh is None or (best and _is_in_doubt(usual, tanh, losses[best])):
             raise NeedsError(
                 Setting.ACTIVATION,
-                f"{self._title} does not record its activation, and its weights do not tell. "
-                "nanoGPT uses gelu, and minGPT and build-nanogpt gelu_tanh. Give it with "
-                "--activation, activation= or “Set the activation”.",
+                Message(
+                    "{model} does not record its activation, and its weights do not tell. nanoGPT "
+                    "uses gelu, and minGPT and build-nanogpt gelu_tanh. Give it with "
+                    "--activation, activation= or “Set the activation”.",
+                    model=self._title,
+                ),
             )
-        why = "no other fits it clearly better" if best else "it predicts no English with any"
+        why = (
+            Message("no other fits it clearly better")
+            if best
+            else Message("it predicts no English with any")
+        )
         self._found(
-            Setting.ACTIVATION, f"its activation. It is read with nanoGPT's gelu, since {why}"
+            Setting.ACTIVATION,
+            Message(
+                "{model} does not record its activation. It is read with nanoGPT's gelu, since "
+                "{reason}.",
+                model=self._title,
+                reason=why,
+            ),
         )
 
     def _rule_out_a_window(self) -> Work[None]:
@@ -109,8 +138,10 @@ class Trials:
         options = {x: self.config.with_windows((x,)) for x in (0, *sizes) if x < length}
         losses = yield from self._losses(options, length, tokens)
         if not losses:
-            told = (
-                "whether it has a sliding window. It reads no English, so none could be looked for"
+            told = Message(
+                "{model} does not record whether it has a sliding window. It reads no English, so "
+                "none could be looked for.",
+                model=self._title,
             )
             self._found(Setting.WINDOW, told)
         if self._best_if_trained(losses) is not None and any(
@@ -118,8 +149,12 @@ class Trials:
         ):
             raise NeedsError(
                 Setting.WINDOW,
-                f"{self._title} predicts better when it sees only the latest tokens, so it may "
-                f"have been trained with a sliding window. {HOW_TO_GIVE_A_WINDOW}",
+                Message(
+                    "{model} predicts better when it sees only the latest tokens, so it may have "
+                    "been trained with a sliding window. {how}",
+                    model=self._title,
+                    how=HOW_TO_GIVE_A_WINDOW,
+                ),
             )
 
     def _confirm_rotary(self, is_usual: bool) -> Work[None]:
@@ -132,11 +167,19 @@ class Trials:
         if not is_usual:
             raise NeedsError(
                 Setting.ROTARY,
-                f"{self._title} does not record its rotary base, which its code calls rope_theta "
-                "or rope_base. Llama 2 has 10000, Llama 3.2 has 500000,32 and Qwen3 1000000. Give "
-                "it with --rotary, rotary= or “Set the rotary base”.",
+                Message(
+                    "{model} does not record its rotary base, which its code calls rope_theta or "
+                    "rope_base. Llama 2 has 10000, Llama 3.2 has 500000,32 and Qwen3 1000000. "
+                    "Give it with --rotary, rotary= or “Set the rotary base”.",
+                    model=self._title,
+                ),
             )
-        told = f"its rotary base. It is read with {rotary_text(self.config)}, as is usual for it"
+        told = Message(
+            "{model} does not record its rotary base. It is read with {rotary}, as is usual for "
+            "it.",
+            model=self._title,
+            rotary=rotary_text(self.config),
+        )
         self._found(Setting.ROTARY, told)
 
     def _find_divisor(self) -> Work[None]:
@@ -149,18 +192,33 @@ class Trials:
         if best and not any(_is_surely_lower(losses[best], each) for each in losses.values()):
             raise NeedsError(
                 Setting.DIVISOR,
-                f"{self._title} does not record what its scores are divided by, and its weights do "
-                f"not tell. The lecture's script has {self.config.scoring(0).divisor:.7g}, and its "
-                f"notebook {notebook}. Give it with --divisor, divisor= or “Set the scores' "
-                "divisor”.",
+                Message(
+                    "{model} does not record what its scores are divided by, and its weights do "
+                    "not tell. The lecture's script has {divisor:.7g}, and its notebook "
+                    "{notebook}. Give it with --divisor, divisor= or “Set the scores' divisor”.",
+                    model=self._title,
+                    divisor=self.config.scoring(0).divisor,
+                    notebook=notebook,
+                ),
             )
-        why = f"as in the lecture's script. Its notebook divides by {notebook}"
-        root, why = (
-            (best, "which predicts English better") if best else (self.config.key_width, why)
-        )
+        root = best or self.config.key_width
         self.config = options[root]
         self._found(
-            Setting.DIVISOR, f"what its scores are divided by. It is read with √{root}, {why}"
+            Setting.DIVISOR,
+            Message(
+                "{model} does not record what its scores are divided by. It is read with √{root}, "
+                "which predicts English better.",
+                model=self._title,
+                root=root,
+            )
+            if best
+            else Message(
+                "{model} does not record what its scores are divided by. It is read with √{root}, "
+                "as in the lecture's script. Its notebook divides by {notebook}.",
+                model=self._title,
+                root=root,
+                notebook=notebook,
+            ),
         )
 
     def _losses(self, options: Mapping[T, Config], length: int, most: int) -> Work[dict[T, Tensor]]:
@@ -181,11 +239,13 @@ class Trials:
         means = {option: float(each.mean()) for option, each in losses.items()}
         return min((x for x in means if means[x] < bar), key=means.__getitem__, default=None)
 
-    def _found(self, setting: Setting, words: str) -> None:
-        self.findings.append(Assumption(setting, f"{self._title} does not record {words}."))
+    def _found(self, setting: Setting, sentence: str) -> None:
+        self.findings.append(Assumption(setting, sentence))
 
 
-HOW_TO_GIVE_A_WINDOW = "Give its size, or 0 for none, with --window, window= or “Set the window”."
+HOW_TO_GIVE_A_WINDOW = Message(
+    "Give its size, or 0 for none, with --window, window= or “Set the window”."
+)
 
 
 def _wins_widely(best: T, losses: Mapping[T, Tensor]) -> bool:

@@ -8,6 +8,7 @@ from typing import Any
 
 import tokenizers
 
+from headscope.language import Message
 from headscope.models.assumptions import NeedsError, Setting
 from headscope.models.errors import brief, first_line
 from headscope.models.formats.pickles import load_plain
@@ -19,7 +20,9 @@ from headscope.models.tokenizers.bpe import END_OF_TEXT, from_description
 from headscope.models.tokenizers.characters import CharacterTokenizer
 from headscope.models.work import Work
 
-HOW = "Name one with --tokenizer, tokenizer= or “Choose a tokenizer”: a hub id, a folder or a file."
+HOW = Message(
+    "Name one with --tokenizer, tokenizer= or “Choose a tokenizer”: a hub id, a folder or a file."
+)
 LARGEST_PICKLE, LARGEST_FILE = 20_000_000, 200_000_000
 
 
@@ -37,7 +40,10 @@ def named_tokenizer(source: object) -> Work[Tokenizer]:
     else:
         folder = catalog.local_path(name)
     if folder is None or not (folder.is_file() or catalog.has_tokenizer(folder)):
-        raise NeedsError(Setting.TOKENIZER, f"There is no tokenizer at {brief(name, 200)}. {HOW}")
+        raise NeedsError(
+            Setting.TOKENIZER,
+            Message("There is no tokenizer at {name}. {how}", name=brief(name, 200), how=HOW),
+        )
     return read_tokenizer(folder)
 
 
@@ -55,7 +61,7 @@ def read_tokenizer(path: Path) -> Tokenizer:
     try:
         if path.suffix == ".pkl":
             if path.stat().st_size > LARGEST_PICKLE:
-                raise ValueError("it is far too large")
+                raise ValueError(Message("it is far too large"))
             return characters.CharacterTokenizer(load_plain(path))
         if path.name == words.FILE:
             return words.WordTokenizer.from_description(read_json(path))
@@ -82,8 +88,13 @@ def read_tokenizer(path: Path) -> Tokenizer:
     except Exception as error:  # `tokenizers` raises nothing narrower
         raise NeedsError(
             Setting.TOKENIZER,
-            f"The tokenizer {path} cannot be read ({first_line(error)}). Save or download it "
-            f"again, or use another. {HOW}",
+            Message(
+                "The tokenizer {path} cannot be read ({reason}). Save or download it again, or "
+                "use another. {how}",
+                path=path,
+                reason=first_line(error),
+                how=HOW,
+            ),
         ) from error
 
 
@@ -94,14 +105,14 @@ def lecture_characters(count: int, folder: Path | None) -> tuple[Tokenizer, str]
             folder
             and (own := CharacterTokenizer.of_text(_text(folder / "input.txt"))).size == count
         ):
-            return own, "the characters of input.txt"
+            return own, Message("the characters of input.txt")
     usual = CharacterTokenizer.of_text(characters.SHAKESPEARE)
-    return (usual, "the characters of Tiny Shakespeare") if usual.size == count else None
+    return (usual, Message("the characters of Tiny Shakespeare")) if usual.size == count else None
 
 
 def _read(path: Path) -> bytes:
     if path.stat().st_size > LARGEST_FILE:
-        raise ValueError("it is far too large")
+        raise ValueError(Message("it is far too large"))
     return path.read_bytes()
 
 
@@ -116,7 +127,10 @@ def _of_characters(source: Any) -> Tokenizer:
         is_by_id = all(isinstance(key, int) for key in ids)
         return CharacterTokenizer({"stoi": {x: n for n, x in ids.items()} if is_by_id else ids})
     except (ValueError, TypeError):
-        message = f"{brief(source)} is no list of characters, and no dict from them to their ids."
+        message = Message(
+            "{source} is no list of characters, and no dict from them to their ids.",
+            source=brief(source),
+        )
         raise NeedsError(Setting.TOKENIZER, message) from None
 
 
@@ -135,8 +149,11 @@ def _from_transformers(source: Any) -> Tokenizer:
     if not isinstance(backend, tokenizers.Tokenizer):
         raise NeedsError(
             Setting.TOKENIZER,
-            f"{brief(source)} is not a tokenizer that can be read. Give a name, a path, or a fast "
-            "tokenizer from transformers.",
+            Message(
+                "{source} is not a tokenizer that can be read. Give a name, a path, or a fast "
+                "tokenizer from transformers.",
+                source=brief(source),
+            ),
         )
     template = getattr(source, "chat_template", None)
     options = {**getattr(source, "special_tokens_map", {}), "chat_template": template}
@@ -173,7 +190,13 @@ def _from_pair(folder: Path, options: dict[str, Any]) -> str:
     for token, name in sorted(added.items()):
         pair.add_special_tokens([name])
         if pair.token_to_id(name) != token:
-            raise ValueError(f"the added token {brief(name)} cannot have the id {token}")
+            raise ValueError(
+                Message(
+                    "the added token {name} cannot have the id {token}",
+                    name=brief(name),
+                    token=token,
+                )
+            )
     return str(pair.to_str())
 
 

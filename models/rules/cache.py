@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 from uuid import uuid4
 
+from headscope.language import Message
 from headscope.models.core.parameters import tensors_in
 from headscope.models.core.transformer import Transformer
 from headscope.models.places import cache_folder
@@ -19,7 +20,7 @@ from headscope.models.work import Progress, ResumableWork, Work
 HASHED_AT_ONCE = 4_000_000  # numbers
 BOUND = 100_000_000  # bytes, past which the files that were used longest ago go
 OURS = "[0-9a-f]" * 32 + "-*.json"
-LOOKING = "Looking for earlier measurements"
+LOOKING = Message("Looking for earlier measurements")
 
 
 class MeasurementCache:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
+from headscope.language import Message
 from headscope.models.core.config import Config
 from headscope.models.core.scoring import Scoring
 from headscope.models.core.transformer import Transformer
@@ -25,7 +26,7 @@ from headscope.models.rules.terms import TERMS, measure_passages
 from headscope.models.work import Progress, Work
 
 FITTED_ON, JUDGED_ON = (0, 1), (3,)  # folds
-DOING = "Fitting a rule to every head"
+DOING = Message("Fitting a rule to every head")
 OBSERVED, FITTED = 0.45, 0.75  # how much of the work is done after the first two stages
 SECONDS_PER_HEAD = 0.04  # of the regression, which does not depend on the model's width
 
@@ -80,7 +81,9 @@ def _fit(transformer: Transformer, lexicon: Lexicon, passages: Passages) -> Work
     controls = Controls(transformer.config, lexicon, passages.short.shape[1])
     real = yield from _observe(transformer, samples, controls)
     if not real.isfinite().all():
-        raise HeadscopeError("This model's numbers overflow on the reference text. Open another.")
+        raise HeadscopeError(
+            Message("This model's numbers overflow on the reference text. Open another.")
+        )
     start_only, fit = yield from _regress(transformer.config, samples, real)
     held_back = passages.folds(*JUDGED_ON)
     overlaps = yield from _judge(transformer, lexicon, held_back, controls, fit, start_only)

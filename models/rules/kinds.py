@@ -2,18 +2,20 @@
 
 from enum import StrEnum
 
+from headscope.language import Message
+
 
 class Kind(StrEnum):
     """The kind of head that a term makes, when it is the one that matters most."""
 
-    NONE = "no kind"
-    NEARBY = "distance"
-    PREVIOUS = "previous"
-    SELF = "self"
-    SAME = "same token"
-    INDUCTION = "induction"
-    WORDS = "word class"
-    SENTENCE = "sentence"
+    NONE = Message("no kind")
+    NEARBY = Message("distance")
+    PREVIOUS = Message("previous")
+    SELF = Message("self")
+    SAME = Message("same token")
+    INDUCTION = Message("induction")
+    WORDS = Message("word class")
+    SENTENCE = Message("sentence")
 
 
 class Trait(StrEnum):

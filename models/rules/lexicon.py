@@ -7,6 +7,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from headscope.language import Message
 from headscope.models.core.transformer import Transformer
 from headscope.models.rules.meanings import Meanings
 from headscope.models.tokenizers.base import Tokenizer
@@ -58,21 +59,31 @@ class WordClass(NamedTuple):
 CLASSES = {
     name: WordClass(one, many, _FUNCTION_WORDS[name])
     for name, one, many in (
-        ("determiner", "an article", "articles"),
-        ("preposition", "a preposition", "prepositions"),
-        ("pronoun", "a pronoun", "pronouns"),
-        ("conjunction", "a conjunction", "conjunctions"),
-        ("auxiliary", "a helper verb", "helper verbs"),
+        ("determiner", Message("an article"), Message("articles")),
+        ("preposition", Message("a preposition"), Message("prepositions")),
+        ("pronoun", Message("a pronoun"), Message("pronouns")),
+        ("conjunction", Message("a conjunction"), Message("conjunctions")),
+        ("auxiliary", Message("a helper verb"), Message("helper verbs")),
     )
 } | {
-    "content word": WordClass("a content word", "content words", _is_content_word),
-    "word piece": WordClass("the rest of a word", "later pieces of words", _continues_word),
-    "capitalised": WordClass("capitalised", "capitalised words", lambda t: t.strip()[:1].isupper()),
-    "punctuation": WordClass(
-        "punctuation", "punctuation", lambda t: bool(t) and not any(map(str.isalnum, t))
+    r"content word": WordClass(
+        Message("a content word"), Message("content words"), _is_content_word
     ),
-    "sentence end": WordClass(
-        "a sentence's end", "the ends of sentences", lambda t: any(c in t for c in ".!?\n")
+    r"word piece": WordClass(
+        Message("the rest of a word"), Message("later pieces of words"), _continues_word
+    ),
+    "capitalised": WordClass(
+        Message("capitalised"), Message("capitalised words"), lambda t: t.strip()[:1].isupper()
+    ),
+    "punctuation": WordClass(
+        Message("punctuation"),
+        Message("punctuation"),
+        lambda t: bool(t) and not any(map(str.isalnum, t)),
+    ),
+    r"sentence end": WordClass(
+        Message("a sentence's end"),
+        Message("the ends of sentences"),
+        lambda t: any(c in t for c in ".!?\n"),
     ),
 }
 # Spelling cannot tell these classes, so a content word gets them from its embedding's kind.

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from headscope.language import Message
 from headscope.models.core.config import Config
 from headscope.models.core.hooks import Edit
 from headscope.models.core.transformer import Transformer
@@ -48,7 +49,7 @@ def measure_means(transformer: Transformer, cache: MeasurementCache) -> Work[Mea
         for _, layer, block, done in visit(transformer, passages, sums):
             values = block.value[:, :, 1:].mean(2).sum(0).cpu()
             sums.values[layer] += values.repeat_interleave(transformer.config.group, dim=0)
-            yield Progress("Measuring each head's mean", done)
+            yield Progress(Message("Measuring each head's mean"), done)
         return [(each / len(passages)).tolist() for each in (sums.heads, sums.values, sums.mlps)]
 
     kept = yield from cache.cached("means-3", measure)

@@ -13,6 +13,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from headscope.language import Message
 from headscope.models.core.config import Config
 from headscope.models.core.hooks import NO_EDIT, Edit
 from headscope.models.core.measures import LOGITS_AT_ONCE, token_losses
@@ -98,7 +99,7 @@ def cut_passages(
     ids = torch.tensor(tokenizer.split(text, limit=0)[0], dtype=torch.long)
     if config.context < 4 or len(ids) < fewest * step:
         raise HeadscopeError(
-            "This model reads too little of the reference text for means or rules."
+            Message("This model reads too little of the reference text for means or rules.")
         )
     rows = ids[: len(ids) // step * step].view(-1, step)
     if config.start_id is None:
@@ -125,7 +126,7 @@ def passage_losses(
     transformer: Transformer, passages: Tensor, edit: Edit = NO_EDIT
 ) -> Work[Tensor]:
     """Returns [passages, length - 1]: the loss on each token after the first, in nats."""
-    outputs, losses, progress = [], [], Progress("Scoring the reference text")
+    outputs, losses, progress = [], [], Progress(Message("Scoring the reference text"))
     for each in visit(transformer, passages, edit):
         if each.layer == transformer.config.layers - 1:
             outputs.append(each.activations.output[:, :-1].flatten(0, 1))

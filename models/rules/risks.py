@@ -5,6 +5,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from headscope.language import Message
 from headscope.models.core import frozen
 from headscope.models.core.measures import token_losses
 from headscope.models.core.scoring import shared_product
@@ -14,7 +15,7 @@ from headscope.models.rules.patterns import Patterns
 from headscope.models.rules.rule import overlap
 from headscope.models.work import Progress, Work
 
-DOING = "Finding the heads that are safest to replace"
+DOING = Message("Finding the heads that are safest to replace")
 USUAL = 0.95  # the other tokens' gradients are cut down to size, or a few would decide the order
 ROWS_AT_ONCE = 64  # a row of logits is as long as the vocabulary
 

@@ -8,6 +8,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from headscope.language import Message, capitalised, listed, with_commas
+from headscope.language.joining import labelled
 from headscope.models.core.measures import total_variation
 from headscope.models.core.scoring import Scoring
 from headscope.models.rules.kinds import MOSTLY, POOR_FIT, Kind
@@ -89,10 +91,10 @@ class Rule:
         """What the head does when it is not resting, as in “looks at itself”."""
         if said := self._stated():
             does = _listed([self._phrase(term, size) for term, size in said])
-            return f"often {does}" if self.fit.is_poor else does
+            return Message("often {does}", does=does) if self.fit.is_poor else does
         if self.baseline.awake >= EVEN:
-            return "looks about evenly at the words that it sees"
-        return "follows no simple rule"
+            return Message("looks about evenly at the words that it sees")
+        return Message("follows no simple rule")
 
     @property
     def says_nothing(self) -> bool:
@@ -103,20 +105,24 @@ class Rule:
         if self.finding:
             return self.finding
         if self.fit.resting >= MOSTLY:
-            return f"Mostly rests on the start token. Otherwise it {self.does}."
-        return f"{self.does[0].upper()}{self.does[1:]}."
+            return Message("Mostly rests on the start token. Otherwise it {does}.", does=self.does)
+        return capitalised(Message("{sentence}.", sentence=self.does))
 
     def explained(self) -> list[str]:
-        """Lists each term's coefficient and name, marking those that failed their control."""
-        return [
-            f"{size:+z.1f}: {name}{'' if name in self.confirmed or not n else ' (not confirmed)'}"
-            for n, (name, size) in enumerate(self.coefficients)
-        ]
+        """Lists each term's coefficient and meaning, marking those that failed their control."""
+        lines = []
+        for n, (name, size) in enumerate(self.coefficients):
+            verb, rest = TERMS[_NUMBERS[name]].more
+            line = labelled(f"{size:+z.1f}", verb.filled(rest=rest))
+            is_unconfirmed = n and name not in self.confirmed
+            lines.append(Message("{term} (not confirmed)", term=line) if is_unconfirmed else line)
+        return lines
 
     def _phrase(self, term: Term, size: float) -> Phrase:
         verb, rest = term.more if size > 0 else term.less
         if term.about and term.about[1] is Claim.RECEIVED:
-            rest += f" ({', '.join(f'“{word}”' for word in self.confirmed[term.name])})"
+            words = with_commas(f"“{word}”" for word in self.confirmed[term.name])
+            rest = Message("{what} ({detail})", what=rest, detail=words)
         return Phrase(verb, rest)
 
     def _stated(self) -> list[tuple[Term, float]]:
@@ -144,12 +150,18 @@ def _listed(parts: list[Phrase]) -> str:
     clauses = []
     for verb, alike in groupby(parts, lambda part: part.verb):
         *others, final = (part.rest for part in alike)
-        joint = ", and" if any(" and " in each for each in others) else " and"
-        clauses.append(
-            f"{verb} {', '.join(others)}{joint} {final}" if others else f"{verb} {final}"
-        )
-    *first, last = clauses
-    return f"{', '.join(first)}, and {last}" if first else last
+        rest = listed([*others, final])
+        if any(" and " in each for each in others):
+            rest = _and_last([*others, final])
+        clauses.append(verb.filled(rest=rest))
+    return _and_last(clauses)
+
+
+def _and_last(parts: list[str]) -> str:
+    *first, second = parts
+    return (
+        Message("{first}, and {last}", first=with_commas(first), last=second) if first else second
+    )
 
 
 def rule_weights(rules: Sequence[Rule], pairs: QueryKeyPairs, scoring: Scoring) -> Tensor:

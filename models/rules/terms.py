@@ -9,8 +9,9 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from headscope.language import Message
 from headscope.models.rules.kinds import Kind
-from headscope.models.rules.lexicon import CLASSES, MEANT, Lexicon, directions, flag
+from headscope.models.rules.lexicon import CLASSES, Lexicon, directions, flag
 from headscope.models.rules.meanings import GRAIN
 
 FARTHER = 0.7  # what a clause's other nouns count for, beside the nearest
@@ -79,10 +80,19 @@ class QueryKeyPairs:
         return each_token[len(each_token) - self.new :, None]
 
 
+LOOKS, AVOIDS, PREFERS = (
+    Message("looks {rest}"),
+    Message("avoids {rest}"),
+    Message("prefers {rest}"),
+)
+KEEPS, RESTS = Message("keeps {rest}"), Message("rests {rest}")
+RESTS_MORE, RESTS_LESS = Message("rests more {rest}"), Message("rests less {rest}")
+
+
 class Phrase(NamedTuple):
     """A verb and the rest of its clause, kept apart so that neighbours can share one verb."""
 
-    verb: str
+    verb: Message  # with a placeholder for the rest
     rest: str
 
 
@@ -117,27 +127,32 @@ def _looks(
     name: str, kind: Kind, what: str, test: Callable[[QueryKeyPairs], Tensor], within: str = ""
 ) -> Term:
     return Term(
-        name, kind, Phrase("looks", f"at {what}"), Phrase("avoids", what), test, within=within
+        name,
+        kind,
+        Phrase(LOOKS, Message("at {what}", what=what)),
+        Phrase(AVOIDS, what),
+        test,
+        within=within,
     )
 
 
 def _class_terms(name: str) -> list[Term]:
     one, many, _ = CLASSES[name]
-    when = f"when the token is {one}"
+    when = Message("when the token is {kind}", kind=one)
     return [
         Term(
             name,
             Kind.WORDS,
-            Phrase("prefers", many),
-            Phrase("avoids", many),
+            Phrase(PREFERS, many),
+            Phrase(AVOIDS, many),
             lambda p: p.key_is(name),
             about=(name, Claim.RECEIVED),
         ),
         Term(
             f"start, from {name}",
             Kind.WORDS,
-            Phrase("rests more", when),
-            Phrase("rests less", when),
+            Phrase(RESTS_MORE, when),
+            Phrase(RESTS_LESS, when),
             lambda p: p.query_is(name),
             on_start=True,
             about=(name, Claim.RESTING),
@@ -145,8 +160,8 @@ def _class_terms(name: str) -> list[Term]:
         Term(
             f"1 back, from {name}",
             Kind.PREVIOUS,
-            Phrase("looks", f"at the previous token {when}"),
-            Phrase("avoids", f"the previous token {when}"),
+            Phrase(LOOKS, Message("at the previous token {when}", when=when)),
+            Phrase(AVOIDS, Message("the previous token {when}", when=when)),
             lambda p: (p.distance == 1) & p.query_is(name),
             within="1 back",
             about=(name, Claim.PREVIOUS),
@@ -154,13 +169,12 @@ def _class_terms(name: str) -> list[Term]:
     ]
 
 
-def _nearest_term(name: str) -> Term:
-    what = f"the nearest {'article or similar word' if name == 'determiner' else name}"
+def _nearest_term(name: str, what: str) -> Term:
     return Term(
         f"nearest {name}",
         Kind.WORDS,
-        Phrase("looks", f"at {what}"),
-        Phrase("avoids", what),
+        Phrase(LOOKS, Message("at {what}", what=what)),
+        Phrase(AVOIDS, what),
         lambda p: p.nearest(name),
         about=(name, Claim.RECEIVED),
     )
@@ -171,79 +185,87 @@ TERMS = (
     Term(
         "start token",
         Kind.NONE,
-        Phrase("rests", "on the start token"),
-        Phrase("avoids", "the start token"),
+        Phrase(RESTS, Message("on the start token")),
+        Phrase(AVOIDS, Message("the start token")),
         lambda p: p.key == 0,
         on_start=True,
     ),
     Term(
         DISTANCE,
         Kind.NEARBY,
-        Phrase("looks", "far back"),
-        Phrase("looks", "at nearby tokens"),
+        Phrase(LOOKS, Message("far back")),
+        Phrase(LOOKS, Message("at nearby tokens")),
         lambda p: p.distance.log1p(),
         span=3,
     ),
-    _looks("self", Kind.SELF, "itself", lambda p: p.distance == 0),
-    _looks("1 back", Kind.PREVIOUS, "the previous token", lambda p: p.distance == 1),
-    _looks("2 back", Kind.PREVIOUS, "the token two back", lambda p: p.distance == 2),
-    _looks("3 back", Kind.PREVIOUS, "the token three back", lambda p: p.distance == 3),
+    _looks("self", Kind.SELF, Message("itself"), lambda p: p.distance == 0),
+    _looks(r"1 back", Kind.PREVIOUS, Message("the previous token"), lambda p: p.distance == 1),
+    _looks(r"2 back", Kind.PREVIOUS, Message("the token two back"), lambda p: p.distance == 2),
+    _looks(r"3 back", Kind.PREVIOUS, Message("the token three back"), lambda p: p.distance == 3),
     _looks(
         "same token",
         Kind.SAME,
-        "earlier copies of the same token",
+        Message("earlier copies of the same token"),
         lambda p: p.same_word & (p.distance > 0),
         within="same token or self",
     ),
     _looks(
         "same token or self",
         Kind.SAME,
-        "itself and copies of the same token",
+        Message("itself and copies of the same token"),
         lambda p: p.same_word,
     ),
     _looks(
         "after a copy",
         Kind.INDUCTION,
-        "the token after an earlier copy of this one",
+        Message("the token after an earlier copy of this one"),
         lambda p: p.after_same_word,
     ),
     _looks(
         "after a copied pair",
         Kind.INDUCTION,
-        "what followed this pair before",
+        Message("what followed this pair before"),
         lambda p: p.after_same_pair,
         within="after a copy",
     ),
     Term(
         LATER,
         Kind.NEARBY,
-        Phrase("rests more", "as the text goes on"),
-        Phrase("rests less", "as the text goes on"),
+        Phrase(RESTS_MORE, Message("as the text goes on")),
+        Phrase(RESTS_LESS, Message("as the text goes on")),
         lambda p: p.distance.log1p(),
         on_start=True,
     ),
     Term(
         "same sentence",
         Kind.SENTENCE,
-        Phrase("keeps", "to its own sentence"),
-        Phrase("prefers", "earlier sentences"),
+        Phrase(KEEPS, Message("to its own sentence")),
+        Phrase(PREFERS, Message("earlier sentences")),
         lambda p: p.in_same_part("sentence end"),
         within="same clause",
     ),
     Term(
         "same clause",
         Kind.SENTENCE,
-        Phrase("keeps", "to its own clause"),
-        Phrase("prefers", "earlier clauses"),
+        Phrase(KEEPS, Message("to its own clause")),
+        Phrase(PREFERS, Message("earlier clauses")),
         lambda p: p.in_same_part("clause end"),
     ),
-    _looks("similar word", Kind.SAME, "words that are like this one", lambda p: p.similar_word),
-    *map(_nearest_term, ("determiner", *MEANT)),
+    _looks(
+        r"similar word",
+        Kind.SAME,
+        Message("words that are like this one"),
+        lambda p: p.similar_word,
+    ),
+    _nearest_term("determiner", Message("the nearest article or similar word")),
+    _nearest_term("noun", Message("the nearest noun")),
+    _nearest_term("verb", Message("the nearest verb")),
+    _nearest_term("name", Message("the nearest name")),
     Term(
         "noun in clause",
         Kind.WORDS,
-        Phrase("looks", "at the nearest nouns in its clause"),
-        Phrase("avoids", "the nouns in its clause"),
+        Phrase(LOOKS, Message("at the nearest nouns in its clause")),
+        Phrase(AVOIDS, Message("the nouns in its clause")),
         lambda p: p.noun_in_clause,
         about=("noun", Claim.RECEIVED),
     ),

@@ -8,6 +8,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from headscope.language import Message
 from headscope.models.core import frozen
 from headscope.models.core.transformer import Activations, Transformer
 from headscope.models.rules.cache import MeasurementCache
@@ -18,7 +19,7 @@ from headscope.models.work import Progress, Work
 
 Traits: TypeAlias = dict[Trait, NDArray[np.float32]]  # each is [layers, heads]
 
-DOING = "Scoring every head"
+DOING = Message("Scoring every head")
 PASSAGES = 12
 PHRASES = (0.48, 0.42, 0.36, 0.3)  # of a passage; they differ, so no fixed distance finds the copy
 

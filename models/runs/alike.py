@@ -1,17 +1,18 @@
 """Whether two models can be compared head by head, and token by token."""
 
+from headscope.language import Message
 from headscope.models.errors import HeadscopeError
 from headscope.models.runs.loaded import LoadedModel
 
 SIZES = {
-    "layers": "layers",
-    "heads": "heads in a layer",
-    "kv_heads": "key heads in a layer",
-    "width": "dimensions",
-    "key_width": "dimensions in a key",
-    "value_width": "dimensions in a value",
-    "mlp_width": "neurons in an MLP",
-    "vocabulary": "tokens in its vocabulary",
+    "layers": Message("layers"),
+    "heads": Message("heads in a layer"),
+    "kv_heads": Message("key heads in a layer"),
+    "width": Message("dimensions"),
+    "key_width": Message("dimensions in a key"),
+    "value_width": Message("dimensions in a value"),
+    "mlp_width": Message("neurons in an MLP"),
+    "vocabulary": Message("tokens in its vocabulary"),
 }
 
 
@@ -19,23 +20,40 @@ def check_alike(model: LoadedModel, other: LoadedModel) -> None:
     """Raises, with the reason, unless two models have the same shape and vocabulary."""
     if why := _difference(model, other):
         raise HeadscopeError(
-            f"{model.about.title} and {other.about.title} cannot be compared: {why}. Choose a "
-            "model of the same shape and vocabulary, such as a fine-tune."
+            Message(
+                "{model} and {other} cannot be compared: {reason}. Choose a model of the same "
+                "shape and vocabulary, such as a fine-tune.",
+                model=model.about.title,
+                other=other.about.title,
+                reason=why,
+            )
         )
 
 
 def _difference(model: LoadedModel, other: LoadedModel) -> str:
     for size, what in SIZES.items():
         if (ours := getattr(model.config, size)) != (theirs := getattr(other.config, size)):
-            return f"the first has {ours:,} {what}, and the second {theirs:,}"
+            return Message(
+                "the first has {ours:,} {what}, and the second {theirs:,}",
+                ours=ours,
+                what=what,
+                theirs=theirs,
+            )
     if model.max_tokens > other.max_tokens:
-        return f"the first takes {model.max_tokens:,} tokens, and the second {other.max_tokens:,}"
+        return Message(
+            "the first takes {ours:,} tokens, and the second {theirs:,}",
+            ours=model.max_tokens,
+            theirs=other.max_tokens,
+        )
     if model.config.causal != other.config.causal:
-        return "only one of them sees the future"
+        return Message("only one of them sees the future")
     a, b = model.tokenizer, other.tokenizer
     for token in range(0 if a is b else min(a.learnt, b.learnt)):  # added tokens may be renamed
         if a.piece(token) != b.piece(token):
-            return (
-                f"token {token} is “{a.label(token)}” in one, and “{b.label(token)}” in the other"
+            return Message(
+                "token {token} is “{ours}” in one, and “{theirs}” in the other",
+                token=token,
+                ours=a.label(token),
+                theirs=b.label(token),
             )
     return ""

@@ -6,6 +6,7 @@ from numbers import Integral
 import torch
 from torch import Tensor
 
+from headscope.language import Message
 from headscope.models.core.torch_defaults import default_torch_settings
 from headscope.models.core.transformer import Transformer
 from headscope.models.core.untrained import untrained_parameters
@@ -62,7 +63,9 @@ class Model(LoadedModel):
         tokens, sampler = self.read(text, start_token), Sampler(temperature, seed)
         checked = Masks.of(masks).checked(self.config, len(tokens))
         if not isinstance(count, Integral) or count < 0:
-            raise HeadscopeError(f"count must be 0 or more, not {brief(count)}.")
+            raise HeadscopeError(
+                Message("count must be 0 or more, not {count}.", count=brief(count))
+            )
         writer = Writer(finish(run_work(self, tokens, checked)), sampler)
         while len(writer.new) < count and not writer.ending:
             finish(writer.step())
@@ -85,7 +88,9 @@ class Model(LoadedModel):
     def untrained(self, seed: int = 0) -> "Model":
         """Returns a model of the same shape and vocabulary with random weights, as a control."""
         if not isinstance(seed, Integral) or not 0 <= seed < 2**63:
-            raise HeadscopeError(f"The seed must be a whole number from 0 up, not {brief(seed)}.")
+            raise HeadscopeError(
+                Message("The seed must be a whole number from 0 up, not {seed}.", seed=brief(seed))
+            )
         with torch.inference_mode(False):  # a gradient may pass through it later
             return finish(self.untrained_work(int(seed)))
 
@@ -94,7 +99,7 @@ class Model(LoadedModel):
     def untrained_work(self, seed: int) -> Work["Model"]:
         parameters = yield from untrained_parameters(self.config, self.transformer.parameters, seed)
         about = About(
-            f"{self.about.title}, untrained",
+            Message("{model}, untrained", model=self.about.title),
             wants_start=self.about.wants_start,
             end_ids=self.about.end_ids,
         )

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
+from headscope.language import Message
 from headscope.models.core.hooks import LastWeights
 from headscope.models.masks import Masks
 from headscope.models.runs.loaded import LoadedModel
@@ -24,7 +25,7 @@ def run_work(
     run = Pass(model, tokens, (yield from model.masking(tokens, masks)))
     while not run.is_done:
         run.advance(earlier)
-        yield Progress("Computing", len(run.layers) / model.config.layers)
+        yield Progress(Message("Computing"), len(run.layers) / model.config.layers)
     return run.trace
 
 

@@ -11,6 +11,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from headscope.language import Message, sentences
 from headscope.models.core.measures import LOGITS_AT_ONCE, token_losses
 from headscope.models.core.scoring import Stage
 from headscope.models.core.torch_defaults import default_torch_settings
@@ -67,7 +68,13 @@ class Trace(Unpicklable):
         """Returns [T, D]: the stream entering a layer. 0 is the embedding, L the last output."""
         config = self.model.config
         if not isinstance(layer, Integral) or not 0 <= layer <= config.layers:
-            raise HeadscopeError(f"No layer {brief(layer)}. Choose from 0 to {config.layers}.")
+            raise HeadscopeError(
+                Message(
+                    "No layer {layer}. Choose from 0 to {layers}.",
+                    layer=brief(layer),
+                    layers=config.layers,
+                )
+            )
         if not self.layers:
             return np.zeros((0, config.width), np.float32)
         return as_array(self.stream(layer))
@@ -96,7 +103,13 @@ class Trace(Unpicklable):
         """
         layer, _ = self.model.config.check_head(head)
         if not isinstance(stage, str) or stage not in tuple(Stage):
-            raise HeadscopeError(f"{brief(stage)} is not a stage. Use one of: {', '.join(Stage)}.")
+            raise HeadscopeError(
+                Message(
+                    "{stage} is not a stage. Use one of: {names}.",
+                    stage=brief(stage),
+                    names=", ".join(Stage),
+                )
+            )
         raw = torch.from_numpy(self.query(head)) @ torch.from_numpy(self.key(head)).T
         return as_array(self.model.config.scoring(layer).staged(raw, Stage(stage)))
 
@@ -143,7 +156,7 @@ class Trace(Unpicklable):
         losses = np.zeros(max(len(self.tokens) - 1, 0), np.float32)
         for start, logits, next_ids in self.predictions_from(0):
             losses[start : start + len(logits)] = as_array(token_losses(logits, next_ids))
-            yield Progress("Scoring the text", (start + len(logits)) / len(losses))
+            yield Progress(Message("Scoring the text"), (start + len(logits)) / len(losses))
         return losses
 
     def predictions_from(self, first: int) -> Iterator[tuple[int, Tensor, Tensor]]:
@@ -187,11 +200,11 @@ class Trace(Unpicklable):
         """The tokens, all heads and the grid, as HTML."""
         about, masks = self.model.about, self.masks
         caption = [
-            f"{title or about.title}.",
-            f"Masked: {masks}." if masks else "No heads masked.",
+            Message("{sentence}.", sentence=title or about.title),
+            Message("Masked: {masks}.", masks=masks) if masks else Message("No heads masked."),
             *about.assumed,
         ]
-        return page(self.model.config, [self.for_page(token)], " ".join(caption), head)
+        return page(self.model.config, [self.for_page(token)], sentences(*caption), head)
 
     def for_page(self, token: int) -> dict[str, object]:
         config, count = self.model.config, len(self.tokens)

@@ -9,12 +9,35 @@ from importlib.resources import files
 import numpy as np
 from numpy.typing import NDArray
 
+from headscope.language import MODEL_WRITTEN, Message, language, sentences, translated
 from headscope.models.core.config import Config
 from headscope.models.core.scoring import Sight
 from headscope.models.heads import Head, head_name
 from headscope.models.masks import Masks
 
 FULL, UNSEEN = 60_000, 65_535  # a weight of 1, and a key before the window, in 16 bits
+WORDS = {  # the page's script fills the placeholders
+    "attention": Message("Attention"),
+    "theme": Message("Light or dark"),
+    "axes": Message("Rows are queries, and columns keys. Weight:"),
+    "future": Message("future"),
+    "distant": Message("too far back"),
+    "inFuture": Message("in the future"),
+    "weight": Message("weight {weight}"),
+    "next": Message("The next word, after “{word}”"),
+    "chance": Message("chance"),
+    "without": Message("without {head}"),
+    "switchOn": Message("Switch head {head} on"),
+    "switchOff": Message("Switch head {head} off"),
+    "effect": Message(
+        "Without head {head}, {share} of all the chance goes to other words. The patterns on this "
+        "page stay those with it on."
+    ),
+    "title": Message("What “{word}” attends to in head {head}"),
+    "maskedTitle": Message("What “{word}” attends to in head {head} (masked: {masks})"),
+    "hint": Message("Click a token or a head. Hover for the numbers."),
+    "head": Message("Head {head}"),
+}
 
 
 class HtmlPage(str):
@@ -41,7 +64,9 @@ def page_text(
         stored.append(codes[:, sight != Sight.FUTURE].astype("<u2").tobytes())
     return {
         "labels": list(labels),
-        "masks": {head_name(x): said for x in config.every_head if (said := masks.summary(x))},
+        "masks": {
+            head_name(x): translated(said) for x in config.every_head if (said := masks.summary(x))
+        },
         "weights": base64.b64encode(b"".join(stored)).decode(),
     }
 
@@ -50,11 +75,14 @@ def page(
     config: Config, texts: Sequence[dict[str, object]], caption: str, head: Head, notes: str = ""
 ) -> HtmlPage:
     """Builds the page. Each text is a `page_text` with its chosen `token`, and any lesson."""
+    credit = "" if language() == "en" else MODEL_WRITTEN
     data = {
+        "language": language(),
+        "words": {name: translated(words) for name, words in WORDS.items()},
         "texts": texts,
         "layers": config.layers,
         "heads": config.heads,
-        "caption": caption,
+        "caption": translated(sentences(caption, credit)),
         "notes": notes,
         "head": head,
         "full": FULL,

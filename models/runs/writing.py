@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from headscope.language import Message
 from headscope.models.errors import HeadscopeError, brief
 from headscope.models.runs.endings import Ending
 from headscope.models.runs.running import run_work
@@ -20,9 +21,16 @@ class Sampler:
 
     def __init__(self, temperature: float = 0.0, seed: int | None = None) -> None:
         if not isinstance(temperature, int | float | np.number) or not 0 <= temperature < math.inf:
-            raise HeadscopeError(f"The temperature must be 0 or more, not {brief(temperature)}.")
+            raise HeadscopeError(
+                Message(
+                    "The temperature must be 0 or more, not {temperature}.",
+                    temperature=brief(temperature),
+                )
+            )
         if seed is not None and not (isinstance(seed, int | np.integer) and 0 <= seed < 2**63):
-            raise HeadscopeError(f"The seed must be a whole number from 0, not {brief(seed)}.")
+            raise HeadscopeError(
+                Message("The seed must be a whole number from 0, not {seed}.", seed=brief(seed))
+            )
         self._temperature, self._random = float(temperature), torch.Generator()
         self._random.manual_seed(self._random.seed() if seed is None else int(seed))
 

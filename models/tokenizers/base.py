@@ -8,6 +8,7 @@ from numbers import Integral
 from pathlib import Path
 from typing import NamedTuple, TypeAlias
 
+from headscope.language import Message
 from headscope.models.errors import HeadscopeError, brief
 from headscope.models.limits import check_text, plain_newlines
 from headscope.models.tokenizers.labels import START_LABEL, label_alone, label_pieces, visible
@@ -66,10 +67,16 @@ class Tokens:
         """Checks a position, and returns it counted from the start if it is negative."""
         count = len(self)
         if not count:
-            raise HeadscopeError("There are no tokens. Give some text, or use the start token.")
+            raise HeadscopeError(
+                Message("There are no tokens. Give some text, or use the start token.")
+            )
         if not isinstance(position, Integral) or not -count <= position < count:
             raise HeadscopeError(
-                f"The text has no token {brief(position)}. Choose one from 0 to {count - 1}."
+                Message(
+                    "The text has no token {position}. Choose one from 0 to {last}.",
+                    position=brief(position),
+                    last=count - 1,
+                )
             )
         return int(position) % count
 
@@ -95,9 +102,16 @@ class Tokens:
 def dropped_sentence(characters: str, where: str = "") -> str:
     """Names the characters that a tokenizer passed over. It is empty if there are none."""
     unique = sorted(set(characters))
-    listed = " ".join(map(visible, unique[:8])) + " …" * (len(unique) > 8)
-    whose = f" of {where}" if where else ""
-    return listed and f"The vocabulary lacks these characters{whose}, which are left out: {listed}"
+    lacking = " ".join(map(visible, unique[:8])) + " …" * (len(unique) > 8)
+    if lacking and where:
+        return Message(
+            "The vocabulary lacks these characters of {where}, which are left out: {lacking}",
+            where=where,
+            lacking=lacking,
+        )
+    return lacking and Message(
+        "The vocabulary lacks these characters, which are left out: {lacking}", lacking=lacking
+    )
 
 
 @lru_cache(maxsize=16)  # every layer of a run asks the same

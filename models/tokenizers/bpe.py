@@ -11,6 +11,7 @@ from typing import Any
 import tiktoken
 import tokenizers
 
+from headscope.language import Message
 from headscope.models.errors import HeadscopeError, first_line
 from headscope.models.tokenizers.base import Span, Tokenizer
 
@@ -58,7 +59,9 @@ class Gpt2Tokenizer(_Described):
         try:
             ids = self._encoding.encode(text, allowed_special="all")
         except ValueError as error:  # its regular expression gives up on very long blank runs
-            raise HeadscopeError(f"The text cannot be split: {first_line(error)}.") from error
+            raise HeadscopeError(
+                Message("The text cannot be split: {reason}.", reason=first_line(error))
+            ) from error
         spans, begun = [], 0
         for token in ids[:limit]:
             piece = self._pieces[token]

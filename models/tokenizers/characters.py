@@ -5,6 +5,7 @@ import string
 from pathlib import Path
 from typing import Self
 
+from headscope.language import Message
 from headscope.models.tokenizers.base import Span, Tokenizer
 
 FILE = "meta.pkl"
@@ -17,7 +18,7 @@ class CharacterTokenizer(Tokenizer):
     def __init__(self, meta: object) -> None:
         ids = meta.get("stoi") if isinstance(meta, dict) else None
         if not (isinstance(ids, dict) and ids and all(map(_is_entry, ids.items()))):
-            raise ValueError("it has no stoi, from characters to ids")
+            raise ValueError(Message("it has no stoi, from characters to ids"))
         self._ids: dict[str, int] = ids
         self._characters = {token: character for character, token in ids.items()}
         self.size = self.learnt = max(self._characters) + 1

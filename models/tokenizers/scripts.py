@@ -5,6 +5,7 @@ from collections import Counter
 from itertools import pairwise
 from typing import NamedTuple
 
+from headscope.language import Message
 from headscope.models.tokenizers.base import Tokens
 
 FEWEST = 3  # characters in pieces; a stray one says little about a script
@@ -18,22 +19,22 @@ class Script(NamedTuple):
 
 
 SCRIPTS = {  # by the first word of a character's name in Unicode
-    "CJK": Script("Chinese", "uer/gpt2-chinese-cluecorpussmall"),
-    "HIRAGANA": Script("Japanese", "Qwen/Qwen3-0.6B-Base"),
-    "KATAKANA": Script("Japanese", "Qwen/Qwen3-0.6B-Base"),
-    "HANGUL": Script("Korean", "Qwen/Qwen3-0.6B-Base"),
+    "CJK": Script(Message("Chinese"), "uer/gpt2-chinese-cluecorpussmall"),
+    "HIRAGANA": Script(Message("Japanese"), "Qwen/Qwen3-0.6B-Base"),
+    "KATAKANA": Script(Message("Japanese"), "Qwen/Qwen3-0.6B-Base"),
+    "HANGUL": Script(Message("Korean"), "Qwen/Qwen3-0.6B-Base"),
 } | {
     name.upper(): Script(name, "google/gemma-3-270m")
     for name in (
-        "Arabic",
-        "Bengali",
-        "Cyrillic",
-        "Devanagari",
-        "Greek",
-        "Hebrew",
-        "Tamil",
-        "Telugu",
-        "Thai",
+        Message("Arabic"),
+        Message("Bengali"),
+        Message("Cyrillic"),
+        Message("Devanagari"),
+        Message("Greek"),
+        Message("Hebrew"),
+        Message("Tamil"),
+        Message("Telugu"),
+        Message("Thai"),
     )
 }
 

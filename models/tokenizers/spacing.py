@@ -6,6 +6,7 @@ from ast import literal_eval
 from collections.abc import Iterable
 from contextlib import suppress
 
+from headscope.language import Message
 from headscope.models.errors import HeadscopeError, brief
 from headscope.models.limits import MAX_ANSWERS
 
@@ -44,7 +45,11 @@ def members(typed: str) -> tuple[str, ...]:
             return (typed,)
         found = [mark + each for part in parts[: MAX_ANSWERS + 1] for each in _counted(part)]
     if len(found) > MAX_ANSWERS:
-        raise HeadscopeError(f"A set takes up to {MAX_ANSWERS:,} answers. Give fewer.")
+        raise HeadscopeError(
+            Message(
+                "A set takes up to {max_answers:,} answers. Give fewer.", max_answers=MAX_ANSWERS
+            )
+        )
     return tuple(dict.fromkeys(found))
 
 
@@ -68,5 +73,9 @@ def _counted(part: str) -> list[str]:
     if not (ends := RANGE.fullmatch(part)):
         return [part]
     if not (numbers := range(int(ends[1]), int(ends[2]) + 1)):
-        raise HeadscopeError(f"The range {brief(part)} runs backwards. Put the lower number first.")
+        raise HeadscopeError(
+            Message(
+                "The range {part} runs backwards. Put the lower number first.", part=brief(part)
+            )
+        )
     return [str(n).zfill(len(ends[1])) for n in numbers[: MAX_ANSWERS + 1]]

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Self
 
+from headscope.language import Message
 from headscope.models.tokenizers.base import Span, Tokenizer
 from headscope.models.tokenizers.labels import START_LABEL, visible
 
@@ -31,7 +32,7 @@ class WordTokenizer(Tokenizer):
     def from_description(cls, values: dict[str, Any]) -> Self:
         lists = values.get("words"), values.get("texts", [])
         if not all(isinstance(x, list) and all(isinstance(y, str) for y in x) for x in lists):
-            raise ValueError("its words and texts must be lists of text")
+            raise ValueError(Message("its words and texts must be lists of text"))
         return cls(values["words"], lists[1])
 
     def save(self, folder: Path) -> None:

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 from torch.optim.adamw import adamw
 
+from headscope.language import Message
 from headscope.models.core.parameters import trainable
 from headscope.models.core.scoring import Stage
 from headscope.models.core.transformer import Transformer
@@ -54,11 +55,16 @@ def check_fits(design: Design, task: HandTask) -> None:
     """Raises if the design cannot read the task's sentences."""
     if missing := [word for word in task.start.words if design.row_of(word) is None]:
         raise HeadscopeError(
-            f"The task needs the word “{missing[0]}”. Add it, or choose the task again."
+            Message(
+                "The task needs the word “{word}”. Add it, or choose the task again.",
+                word=missing[0],
+            )
         )
     room = len(design.positions or range(task.longest + 1)) - (START_LABEL in design.words)
     if room < max(map(len, task.checked + task.trained)):
-        raise HeadscopeError(f"The task's sentences are longer than its {room} positions.")
+        raise HeadscopeError(
+            Message("The task's sentences are longer than its {room} positions.", room=room)
+        )
 
 
 def attempts(

@@ -6,6 +6,7 @@ from enum import StrEnum
 from numbers import Integral
 from typing import Self
 
+from headscope.language import Message
 from headscope.models.errors import HeadscopeError, brief
 
 PREFIX = "tiny:"
@@ -39,7 +40,13 @@ class Recipe:
         seed: int = 0,
     ) -> Self:
         if not isinstance(task, str) or task not in tuple(TinyTask):
-            raise HeadscopeError(f"{brief(task)} is not a task. Use one of: {', '.join(TinyTask)}.")
+            raise HeadscopeError(
+                Message(
+                    "{task} is not a task. Use one of: {names}.",
+                    task=brief(task),
+                    names=", ".join(TinyTask),
+                )
+            )
         usual_layers, usual_width = (2, 16) if task == TinyTask.COPY else (1, 4)
         numbers = (
             usual_layers if layers is None else layers,
@@ -50,7 +57,13 @@ class Recipe:
         for (name, allowed), value in zip(RANGES.items(), numbers, strict=True):
             if not isinstance(value, Integral) or int(value) not in allowed:
                 raise HeadscopeError(
-                    f"{name} must be from {allowed[0]} to {allowed[-1]:,}, not {brief(value)}."
+                    Message(
+                        "{name} must be from {first} to {last:,}, not {value}.",
+                        name=name,
+                        first=allowed[0],
+                        last=allowed[-1],
+                        value=brief(value),
+                    )
                 )
         return cls(TinyTask(task), *map(int, numbers))
 
@@ -62,7 +75,13 @@ class Recipe:
         task, *rest = source.removeprefix(PREFIX).split(",")
         options = [re.fullmatch(rf"({'|'.join(RANGES)})=([0-9]{{1,10}})", each) for each in rest]
         if not all(options):
-            raise HeadscopeError(f"{brief(source)} is no recipe. Write {cls.of('copy').source}.")
+            raise HeadscopeError(
+                Message(
+                    "{source} is no recipe. Write {example}.",
+                    source=brief(source),
+                    example=cls.of("copy").source,
+                )
+            )
         return cls.of(task, **{each[1]: int(each[2]) for each in options if each})
 
     @property
@@ -71,4 +90,8 @@ class Recipe:
 
     @property
     def title(self) -> str:
-        return f"Tiny {self.task} model"
+        return (
+            Message("Tiny copy model")
+            if self.task is TinyTask.COPY
+            else Message("Tiny article model")
+        )

@@ -6,6 +6,7 @@ from os import PathLike
 from pathlib import Path
 from random import Random
 
+from headscope.language import Message
 from headscope.models.core.fingerprint import checksum_of, fingerprint_of
 from headscope.models.core.parameters import snapshot, tensors_in
 from headscope.models.core.torch_defaults import default_torch_settings, differentiating
@@ -51,7 +52,12 @@ class TrainingRun(Timeline):
         step = self.steps[-1] if step is None else step
         if not isinstance(step, Integral) or step not in self._kept:
             raise HeadscopeError(
-                f"Step {brief(step)} was not kept. Choose from 0 to {self.steps[-1]}, in {EVERY}s."
+                Message(
+                    "Step {step} was not kept. Choose from 0 to {last}, in {every}s.",
+                    step=brief(step),
+                    last=self.steps[-1],
+                    every=EVERY,
+                )
             )
         transformer = self._kept[step]
         fingerprint = fingerprint_of(map(checksum_of, tensors_in(transformer.parameters)))
@@ -73,7 +79,9 @@ class TrainingRun(Timeline):
             self._descent.step()
             if kept := step % EVERY == 0:
                 self._keep(step)
-            yield Progress("Training", step / self.length, Verdict(None, None) if kept else None)
+            yield Progress(
+                Message("Training"), step / self.length, Verdict(None, None) if kept else None
+            )
         with default_torch_settings():
             return judge(self._kept[self.length], self._held)
 

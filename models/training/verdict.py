@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import torch
 
+from headscope.language import Message
 from headscope.models.core.transformer import Transformer
 from headscope.models.heads import Head
 from headscope.models.masks import Masks, Mode
@@ -15,10 +16,10 @@ CLEAR = 0.7  # a head's mean weight on a link, for it to count as making that li
 
 
 LINKS = {
-    TinyTask.ARTICLE: ("From a noun, looks at its article", ""),
+    TinyTask.ARTICLE: (Message("From a noun, looks at its article"), ""),
     TinyTask.COPY: (
-        "In a repeat, looks at the token after an earlier copy of this one",
-        "Looks at the previous token",
+        Message("In a repeat, looks at the token after an earlier copy of this one"),
+        Message("Looks at the previous token"),
     ),
 }
 
@@ -63,7 +64,9 @@ def judge(transformer: Transformer, held: Batch) -> Verdict:
 def findings_of(task: TinyTask, transformer: Transformer, held: Batch) -> dict[Head, str]:
     """A sentence for each head that the verdict names."""
     return {
-        finder.head: f"{link}: {finder.weight:.0%} on average, in the task's texts."
+        finder.head: Message(
+            "{link}: {weight:.0%} on average, in the task's texts.", link=link, weight=finder.weight
+        )
         for finder, link in zip(judge(transformer, held), LINKS[task], strict=True)
         if finder and link
     }

@@ -9,12 +9,20 @@ from headscope.explorer.document.preferences import Preferences
 from headscope.explorer.document.state import ModelChoice, State
 from headscope.explorer.options import parse
 from headscope.explorer.shell.window import Window
+from headscope.language import use_language
 from headscope.models.analysis.one_head import word_list
 from headscope.models.rules.pace import SpeedEstimate
 from headscope.models.work import finish
 from support.driver import Driver
 
 EACH = word_list.EACH
+
+
+@pytest.fixture(autouse=True)
+def back_to_english():
+    """The language is the process's, so a test that changes it must not pass it on."""
+    yield
+    use_language("en")
 
 
 @pytest.fixture

@@ -50,7 +50,7 @@ def test_the_four_links_give_their_verdicts(ui):
     ui.press("Esc", ui.editor).click_head((9, 9)).replace_text(DRINK)
     assert meanings(ui)[0].startswith("Names: ")
     assert np.nanmax(ui.view.charts[1].table.columns[1].values) < 0.3
-    assert ui.card.rule.text().startswith("It looks for names here, and makes the token")
+    assert ui.card.rule.text().startswith("It looks for names here. It makes the token")
 
 
 def test_a_head_that_wants_one_word_or_none_says_so(ui):

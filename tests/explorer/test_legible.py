@@ -11,6 +11,7 @@ from headscope.explorer.registry import View
 from headscope.explorer.shell.examples import EXAMPLES
 from headscope.explorer.shell.presenter import SCALES
 from headscope.explorer.shell.tour_script import STOPS
+from headscope.language import LANGUAGES
 from headscope.widgets.base import sizes
 from headscope.widgets.base.layout import Scroller
 from headscope.widgets.controls.labels import Line
@@ -34,14 +35,18 @@ def walk(ui, monkeypatch, *folds):
     return found
 
 
+@pytest.mark.parametrize("code", LANGUAGES)
 @pytest.mark.parametrize("view", View)
-def test_no_text_of_a_view_is_cut_or_overprinted(ui, view, monkeypatch):
+def test_no_text_of_a_view_is_cut_or_overprinted(ui, view, code, monkeypatch):
+    ui.speak(code)
     states = (each.state for each in EXAMPLES if each.state.view is view)
     ui.store.reset(next(states, State(view=view)))
     assert walk(ui, monkeypatch, *Fold) == []
 
 
-def test_nor_any_of_the_tour(ui, monkeypatch):
+@pytest.mark.parametrize("code", LANGUAGES)
+def test_nor_any_of_the_tour(ui, code, monkeypatch):
+    ui.speak(code)
     for number, stop in enumerate(STOPS):
         ui.window.tour.go(number)
         assert walk(ui, monkeypatch) == [], stop.title

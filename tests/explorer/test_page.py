@@ -22,6 +22,7 @@ from headscope.explorer.panels.card_words import describe
 from headscope.explorer.panels.words import percent
 from headscope.models import load
 from support import oracle
+from support.browser import chromium
 from support.driver import RIGHT
 from support.screen import virtual_screen
 from support.texts import CAT
@@ -49,13 +50,6 @@ Object.assign(seen, { caption: $("caption").textContent, images: document.images
 seen.fetched = performance.getEntriesByType("resource").length;
 document.body.dataset.seen = JSON.stringify(seen);
 </script>"""
-
-
-def chromium(path, *flags):
-    command = ["chromium", "--headless", "--no-sandbox", "--disable-gpu", "--no-first-run"]
-    command += ["--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND"]
-    command += [f"--user-data-dir={path.parent / 'profile'}", *flags, path.as_uri()]
-    return subprocess.run(command, capture_output=True, text=True, check=True, timeout=120).stdout
 
 
 def test_the_page_answers_hovers_and_clicks_and_keeps_text_as_text(launch, tiny, tmp_path, answer):

@@ -21,8 +21,10 @@ from headscope.explorer.compute.scheduler import Task
 from headscope.explorer.document.state import Fold
 from headscope.explorer.panels.mask_form import MaskForm
 from headscope.explorer.registry import Pane
+from headscope.language import LANGUAGES, language
 from headscope.widgets.base.sizes import scale
 from headscope.widgets.controls.veil import Veil
+from support.english import english_of
 from support.fresh import check_numbers
 
 LEFT, RIGHT = Qt.MouseButton.LeftButton, Qt.MouseButton.RightButton
@@ -32,11 +34,24 @@ PATIENCE = int(os.environ.get("TEST_PATIENCE", "180"))  # seconds for the window
 
 class Driver:
     def __init__(self, window, qtbot):
-        self.window, self.qtbot, self.store = window, qtbot, window.store
+        self.window, self.qtbot, self.expected_faults = window, qtbot, 0
+        self._find_parts()
+
+    def _find_parts(self):
+        window = self.window
+        self.store = window.store
         self.editor, self.ribbon = window.text.editor, window.text.ribbon
         self.grid, self.wall = window.grid.grid, window.heads.all.wall
         self.card, self.notices = window.heads.card, window.notices
-        self.editors, self.expected_faults = window.text.editors, 0
+        self.editors = window.text.editors
+
+    def speak(self, code):
+        """Chooses a language in the menu, which builds every panel anew."""
+        menu = self.action("Language").menu()
+        menu.actions()[["", *LANGUAGES].index(code)].trigger()
+        QApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
+        self._find_parts()
+        return self
 
     @property
     def view(self):
@@ -188,7 +203,12 @@ class Driver:
     def action(self, caption, parent=None, exact=False):
         actions = parent.findChildren(QAction) if parent else self.children(QAction)
         matches = str.__eq__ if exact else str.startswith
-        return next(a for a in actions if matches(a.text().replace("&", ""), caption))
+        names = (lambda text: [text]) if language() == "en" else english_of
+        return next(
+            action
+            for action in actions
+            if any(matches(x.replace("&", ""), caption) for x in names(action.text()))
+        )
 
     def choose(self, caption, menu=None):
         if menu:

@@ -1,13 +1,17 @@
 """Finds text that is cut short, cut off or printed over other text."""
 
+import re
 import sys
-from itertools import combinations
+from itertools import combinations, product
 
-from PySide6.QtCore import QPoint, QRect, QRectF
+from PySide6.QtCore import QPoint, QPointF, QRect, QRectF
+from PySide6.QtGui import QAction
 from PySide6.QtWidgets import QAbstractButton, QAbstractScrollArea, QLabel, QScrollArea, QWidget
 
+from headscope.language import translated
 from headscope.widgets.base import paint
 from headscope.widgets.base.theme import Face
+from headscope.widgets.controls.canvas import Canvas
 from headscope.widgets.controls.labels import Line
 
 
@@ -16,6 +20,7 @@ def painted_texts(canvas, monkeypatch):
     texts, draw = [], paint.draw_text
 
     def spy(painter, rect, text, ink="text", face=Face.BODY, align=paint.LEFT):
+        text = translated(text)
         width, height = paint.text_width(text, face), 0.75 * face.value[0]
         used = min(width, rect.width())
         box = QRectF(
@@ -83,3 +88,17 @@ def faults(window, monkeypatch, is_users):
         if a.parentWidget() is b.parentWidget() and a.geometry().intersects(b.geometry()):
             found.append(f"overlaps: {name(a)} / {name(b)}")
     return found
+
+
+def texts_of(window, monkeypatch):
+    """All that the window shows or would on hover: labels, menus, tips and what is painted."""
+    texts = [x for each in window.findChildren(QAction) for x in (each.text(), each.toolTip())]
+    for widget in (each for each in window.findChildren(QWidget) if each.isVisible()):
+        texts += [widget.toolTip(), widget.accessibleName(), widget.accessibleDescription()]
+        if isinstance(widget, QLabel | QAbstractButton):
+            texts.append(widget.text())
+        if isinstance(widget, Canvas):
+            texts += [text for text, *_ in painted_texts(widget, monkeypatch)]
+            places = product(range(3, widget.width(), 37), range(3, widget.height(), 23))
+            texts += [] if widget.is_empty() else [widget.describe(QPointF(*x)) for x in places]
+    return {re.sub("</?p[^>]*>", "", translated(text)) for text in texts if text}

@@ -16,6 +16,7 @@ from PySide6.QtGui import (
     QTextOption,
 )
 
+from headscope.language import translated
 from headscope.widgets.base.bidi import isolated
 from headscope.widgets.base.per_thread import cache_per_thread
 from headscope.widgets.base.scales import Scale
@@ -33,8 +34,12 @@ def _metrics(face: Face) -> QFontMetricsF:
     return QFontMetricsF(font(face))
 
 
-@lru_cache(maxsize=16384)
 def text_width(text: str, face: Face) -> float:
+    return _width(translated(text), face)
+
+
+@lru_cache(maxsize=16384)
+def _width(text: str, face: Face) -> float:
     return _metrics(face).horizontalAdvance(text)
 
 
@@ -64,7 +69,7 @@ def draw_text(
     align: float = LEFT,
 ) -> None:
     width = rect.width()
-    shaped, its_font, used, rise = _shaped(text, face, int(width))
+    shaped, its_font, used, rise = _shaped(translated(text), face, int(width))
     painter.setFont(its_font)
     painter.setPen(colour(ink) if isinstance(ink, str) else ink)
     corner = QPointF(rect.x() + (width - used) * align, int(rect.y() + rect.height() / 2) - rise)

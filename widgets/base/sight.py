@@ -5,6 +5,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from headscope.language import Message
 from headscope.widgets.base.scales import Pixels, bin_starts
 from headscope.widgets.base.theme import Role, colour
 
@@ -20,10 +21,10 @@ class Unseen(NamedTuple):
     why: str
 
 
-UNPAIRED = Unseen("differs", "unpaired", "B has no such token")
+UNPAIRED = Unseen("differs", Message("unpaired"), Message("B has no such token"))
 UNSEEN = {
-    1: Unseen("future", "future", "in the future"),
-    2: Unseen("distant", "too far back", "before this layer's window"),
+    1: Unseen("future", Message("future"), Message("in the future")),
+    2: Unseen("distant", Message("too far back"), Message("before this layer's window")),
     3: UNPAIRED,
 }
 

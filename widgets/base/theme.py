@@ -15,7 +15,7 @@ from importlib.resources import files
 from string import Template
 from typing import Literal, TypeAlias
 
-from PySide6.QtGui import QColor, QFont, QFontDatabase, QPalette
+from PySide6.QtGui import QColor, QFont, QFontDatabase, QFontInfo, QPalette
 from PySide6.QtWidgets import QApplication, QWidget
 
 from headscope.widgets.base import sizes
@@ -24,6 +24,7 @@ from headscope.widgets.base.per_thread import cache_per_thread
 GAP = 8
 PADDING = 11
 ROW = 21
+CHINESE_FONTS = ("PingFang SC", "Microsoft YaHei UI", "Noto Sans CJK SC", "Source Han Sans SC")
 
 Role: TypeAlias = Literal[
     "window", "card", "border", "text", "muted", "future", "distant", "differs", "band", "soft",
@@ -135,10 +136,21 @@ class Face(Enum):
     __hash__ = object.__hash__  # every text drawn looks one up, and Enum's own hash is slow
 
 
+@cache
+def chinese_fonts() -> list[str]:
+    """Returns the families that have Simplified Chinese, the best first.
+
+    Left to itself, Qt takes a Japanese font outside China, where some characters look different.
+    """
+    families = QFontDatabase.families(QFontDatabase.WritingSystem.SimplifiedChinese)
+    return [*(x for x in CHINESE_FONTS if x in families), *families]
+
+
 @cache_per_thread(len(Face))
 def font(face: Face) -> QFont:
     size, bold = face.value
     chosen = QFont("Inter") if QFontDatabase.hasFamily("Inter") else QApplication.font()
+    chosen.setFamilies([QFontInfo(chosen).family(), *chinese_fonts()[:1]])
     chosen.setPixelSize(size)
     chosen.setWeight(QFont.Weight.DemiBold if bold else QFont.Weight.Normal)
     chosen.setHintingPreference(QFont.HintingPreference.PreferVerticalHinting)

@@ -3,6 +3,7 @@
 from PySide6.QtCore import QPointF, QSize, Qt, Signal
 from PySide6.QtGui import QKeyEvent, QMouseEvent, QPainter, QResizeEvent
 
+from headscope.language import tr
 from headscope.widgets.base.selection import stepped
 from headscope.widgets.base.sizes import unscaled
 from headscope.widgets.charts.arrows_figure import ArrowsData, ArrowsFigure
@@ -16,8 +17,8 @@ class Arrows(Canvas):
     alternate = Signal(int)  # a right click, or M
 
     def __init__(self) -> None:
-        tip = "Click an arrow, or use the arrow keys. Right-click or M mutes it."
-        super().__init__("The links behind the answer", tip)
+        tip = tr("Click an arrow, or use the arrow keys. Right-click or M mutes it.")
+        super().__init__(tr("The links behind the answer"), tip)
         self.data: ArrowsData | None = None
         self.marked: int | None = None
         self.lit: int | None = None

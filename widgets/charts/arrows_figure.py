@@ -7,6 +7,7 @@ from typing import NamedTuple
 from PySide6.QtCore import QPointF, QRectF, QSizeF, Qt
 from PySide6.QtGui import QPainter, QPen
 
+from headscope.language import tr
 from headscope.widgets.base.paint import CENTRE, RIGHT, draw_text, fill_rounded, outline, text_width
 from headscope.widgets.base.theme import Face, Role, colour
 from headscope.widgets.charts.token_axis import TokenAxis
@@ -110,7 +111,7 @@ class ArrowsFigure:
             if layer in used or row.height() >= 12:
                 ink: Role = "text" if layer in used else "muted"
                 name = (
-                    f"layer {layer}"
+                    tr("layer {layer}", layer=layer)
                     if layer in (0, data.layers - 1, min(used, default=0))
                     else str(layer)
                 )

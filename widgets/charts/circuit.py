@@ -3,10 +3,11 @@
 from PySide6.QtCore import QPointF, QRectF, QSize, QSizeF, Qt, Signal
 from PySide6.QtGui import QKeyEvent, QMouseEvent, QPainter, QPainterPathStroker, QResizeEvent
 
+from headscope.language import tr
 from headscope.widgets.base.scales import precise
 from headscope.widgets.base.selection import stepped
 from headscope.widgets.base.sizes import unscaled
-from headscope.widgets.charts.circuit_figure import LEGEND, PORTS, CircuitFigure, paint_legend
+from headscope.widgets.charts.circuit_figure import ENDS, LEGEND, CircuitFigure, paint_legend
 from headscope.widgets.charts.circuit_layout import CircuitData
 from headscope.widgets.controls.canvas import Canvas
 
@@ -20,9 +21,11 @@ class CircuitCanvas(Canvas):
 
     def __init__(self) -> None:
         super().__init__(
-            "Circuit",
-            "Click a head, or use the arrow keys. A double click or Enter follows it step by step. "
-            "Right-click or M masks it.",
+            tr("Circuit"),
+            tr(
+                "Click a head, or use the arrow keys. A double click or Enter follows it step by "
+                "step. Right-click or M masks it."
+            ),
         )
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.data: CircuitData | None = None
@@ -80,9 +83,14 @@ class CircuitCanvas(Canvas):
         stroker.setWidth(7)
         for wire in figure.data.wires:
             if stroker.createStroke(figure.path(wire)).contains(point - self._corner):
-                end = "the answer" if wire.receiver is None else boxes[wire.receiver].name
-                end = f"the {wire.port} of {end}" if wire.port in PORTS else end
-                return f"{boxes[wire.sender].name} → {end}\nestimated effect {precise(wire.effect)}"
+                end = tr("the answer") if wire.receiver is None else boxes[wire.receiver].name
+                end = ENDS[wire.port].filled(head=end) if wire.port in ENDS else end
+                return tr(
+                    "{name} → {end}\nestimated effect {effect}",
+                    name=boxes[wire.sender].name,
+                    end=end,
+                    effect=precise(wire.effect),
+                )
         return ""
 
     def resizeEvent(self, event: QResizeEvent) -> None:

@@ -6,6 +6,7 @@ import numpy as np
 from PySide6.QtCore import QPointF, QRectF, QSizeF, Qt
 from PySide6.QtGui import QColor, QPainter, QPainterPath, QPen
 
+from headscope.language import Message, tr
 from headscope.widgets.base import paint
 from headscope.widgets.base.paint import CENTRE, draw_text, fill_rounded, outline, text_width
 from headscope.widgets.base.scales import fill_and_ink
@@ -16,7 +17,16 @@ from headscope.widgets.charts.circuit_wires import wire_path
 LEGEND = 19
 # A wire's port shows in where it enters a box, as well as in its colour.
 ENTRIES: dict[Role, float] = {"query": 0.2, "key": 0.5, "value": 0.8}
-PORTS: dict[Role, str] = {"query": "into a query", "key": "a key", "value": "a value"}
+PORTS: dict[Role, str] = {
+    "query": Message("into a query"),
+    "key": Message("a key"),
+    "value": Message("a value"),
+}
+ENDS = {
+    "query": Message("the query of {head}"),
+    "key": Message("the key of {head}"),
+    "value": Message("the value of {head}"),
+}
 
 
 class CircuitFigure:
@@ -108,17 +118,17 @@ class CircuitFigure:
 def paint_legend(painter: QPainter, rect: QRectF, data: CircuitData) -> None:
     y, scale = rect.center().y(), data.scale
     lines = [(role, text, False) for role, text in PORTS.items()]
-    lines += [("text", "an MLP", False)] if data.has_mlps else []
-    for role, text, against in [*lines, ("muted", "against the answer", True)]:
+    lines += [("text", tr("an MLP"), False)] if data.has_mlps else []
+    for role, text, against in [*lines, ("muted", tr("against the answer"), True)]:
         painter.setPen(_pen(colour(role), 2, against=against))
         painter.drawLine(QPointF(rect.x(), y), QPointF(rect.x() + 16, y))
         rect = paint.draw_word(painter, rect.adjusted(20, 0, 0, 0), text).adjusted(6, 0, 0, 0)
     if not data.has_mlps:
         _diamond(painter, QPointF(rect.x() + 4, y))
-        rect = paint.draw_word(painter, rect.adjusted(12, 0, 0, 0), "mainly through MLPs")
+        rect = paint.draw_word(painter, rect.adjusted(12, 0, 0, 0), tr("mainly through MLPs"))
     if rect.width() > 150 + text_width("effect", Face.SMALL):
         paint.draw_word(
-            painter, paint.draw_legend(painter, rect.adjusted(8, 0, 0, 0), scale), "effect"
+            painter, paint.draw_legend(painter, rect.adjusted(8, 0, 0, 0), scale), tr("effect")
         )
 
 

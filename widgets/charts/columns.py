@@ -8,6 +8,8 @@ import numpy as np
 from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QPainter, QPen
 
+from headscope.language import sentences
+from headscope.language.message import translated
 from headscope.widgets.base.paint import (
     LEFT,
     RIGHT,
@@ -56,7 +58,7 @@ class Texts(Column):
     def paint(self, painter: QPainter, rows: range, cells: list[QRectF]) -> None:
         for row, cell in zip(rows, cells, strict=True):
             ink = self.inks[row] if self.inks else "text"
-            first, _, second = self.texts[row].partition("\n")
+            first, _, second = translated(self.texts[row]).partition("\n")
             if second:
                 lower = cell.translated(0, 8)
                 draw_text(painter, lower, second, "muted", Face.SMALL, self.align)
@@ -86,7 +88,7 @@ class Numbers(Column):
             draw_text(painter, cell, self.spell(value), ink, align=self.align)
 
     def describe(self, row: int, x: float, width: float) -> str:
-        return f"{self.meaning} {precise(self.values[row])}"
+        return sentences(self.meaning, precise(self.values[row]))
 
 
 @dataclass(frozen=True, eq=False)
@@ -120,7 +122,9 @@ class Bars(Column):
                 painter.fillRect(QRectF(x - 1, cell.y() + 1, 2, cell.height() - 2), colour("text"))
 
     def describe(self, row: int, x: float, width: float) -> str:
-        return "" if np.isnan(self.values[row]) else f"{self.meaning} {precise(self.values[row])}"
+        return (
+            "" if np.isnan(self.values[row]) else sentences(self.meaning, precise(self.values[row]))
+        )
 
     def _x(self, cell: QRectF, value: float) -> float:
         share = max(-1.0, min(1.0, (value - self.origin) / self.scale.limit))

@@ -3,10 +3,13 @@
 from PySide6.QtCore import QPointF, QSize, Qt, Signal
 from PySide6.QtGui import QKeyEvent, QMouseEvent, QPainter
 
+from headscope.language import Message
 from headscope.widgets.base.selection import stepped
 from headscope.widgets.base.sizes import unscaled
 from headscope.widgets.charts.curves_figure import CurvesData, CurvesFigure
 from headscope.widgets.controls.canvas import Canvas
+
+TIP = Message("Drag, or use the arrow keys, to choose a step.")
 
 
 class Curves(Canvas):
@@ -14,8 +17,8 @@ class Curves(Canvas):
 
     chosen = Signal(int)
 
-    def __init__(self, name: str = "Curves", step: str = "a step") -> None:
-        super().__init__(name, f"Drag, or use the arrow keys, to choose {step}.")
+    def __init__(self, name: str = Message("Curves"), tip: str = TIP) -> None:
+        super().__init__(name, tip)
         self.data: CurvesData | None = None
 
     @property

@@ -8,6 +8,7 @@ import numpy as np
 from PySide6.QtCore import QPointF, QRectF, QSizeF, Qt
 from PySide6.QtGui import QPainter, QPen
 
+from headscope.language import labelled, tr
 from headscope.widgets.base.paint import CENTRE, LEFT, RIGHT, draw_text, text_width
 from headscope.widgets.base.scales import Array
 from headscope.widgets.base.theme import Face, Role, colour
@@ -74,11 +75,13 @@ class CurvesFigure:
     def _paint_frame(self, painter: QPainter, plot: Plot, area: QRectF) -> None:
         line = QRectF(0, area.top() - TITLE, area.right(), TITLE - 6)
         now = float(plot.curves[0].values[self.data.chosen])
-        title = plot.title if np.isnan(now) else f"{plot.title}: {plot.spell(now)}"
+        title = plot.title if np.isnan(now) else labelled(plot.title, plot.spell(now))
         draw_text(painter, line, title, plot.curves[0].ink, Face.SMALL_BOLD)
         line.setLeft(text_width(title, Face.SMALL_BOLD) + 12)
         for curve in plot.curves[1:]:
-            draw_text(painter, line, f"dashed: {curve.name}", curve.ink, Face.SMALL, RIGHT)
+            draw_text(
+                painter, line, tr("dashed: {name}", name=curve.name), curve.ink, Face.SMALL, RIGHT
+            )
         for y, value in ((area.top(), plot.top), (area.bottom(), 0.0)):
             painter.fillRect(QRectF(area.x(), y, area.width(), 1), colour("border"))
             draw_text(

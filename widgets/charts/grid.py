@@ -3,6 +3,7 @@
 from PySide6.QtCore import QEvent, QPointF, QSize, QSizeF, Qt, Signal
 from PySide6.QtGui import QKeyEvent, QKeySequence, QMouseEvent, QPainter, QResizeEvent, QWheelEvent
 
+from headscope.language import Message, tr, translated
 from headscope.widgets.base.scales import precise
 from headscope.widgets.base.selection import Selection, stepped
 from headscope.widgets.base.sight import UNPAIRED
@@ -13,7 +14,7 @@ from headscope.widgets.controls.link_drag import SLACK, LinkDrag
 
 ZOOM_STEP = 1.6
 GRIP = 6  # pixels; a smaller cell cannot be dragged
-TIP = (
+TIP = Message(
     "Click a row. Drag a cell up or down to hold its weight, or right-click it. Arrows choose a "
     "cell, Shift with ↑ ↓ changes it, and Enter opens its menu. The wheel, + and − zoom, 0 fits, "
     "and Shift with a drag pans."
@@ -36,7 +37,7 @@ class Grid(Canvas):
         self._few = few
         self._figure: GridFigure | None = None
         self._keeps_numbers = False  # in a scaled window, it zooms in as far as they need
-        super().__init__("Attention grid", tip)
+        super().__init__(tr("Attention grid"), tip)
         self.links = LinkDrag(self)
         self.data: GridData | None = None
         self.marks = Selection()
@@ -111,17 +112,20 @@ class Grid(Canvas):
         if cell is None or self.data is None:
             return ""
         (row, column), data = cell, self.data
-        query = f"query {row}: {data.labels[row]}"
+        query = tr("query {row}: {word}", row=row, word=data.labels[row])
         if column < 0:
             return query
         unseen = data.why_unseen(row, column)
         number = (
-            f"{data.unseen or 0} ({unseen.why})" if unseen else precise(data.values[row, column])
+            f"{data.unseen or 0} ({translated(unseen.why)})"
+            if unseen
+            else precise(data.values[row, column])
         )
         if unseen is UNPAIRED:
-            number = f"unknown ({unseen.why})"
+            number = tr("unknown ({reason})", reason=unseen.why)
         masked = f"\n{data.masked.describe(cell)}" if cell in data.masked.links else ""
-        return f"{query}\nkey {column}: {data.labels[column]}\n{data.meaning} {number}{masked}"
+        key = tr("key {column}: {word}", column=column, word=data.labels[column])
+        return f"{query}\n{key}\n{translated(data.meaning)} {number}{masked}"
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         self._lay_out()

@@ -10,6 +10,7 @@ import numpy as np
 from PySide6.QtCore import QPointF, QRectF, QSizeF, Qt
 from PySide6.QtGui import QColor, QPainter, QPen
 
+from headscope.language import tr
 from headscope.widgets.base import paint
 from headscope.widgets.base.paint import CENTRE, RIGHT, draw_text, outline, text_width
 from headscope.widgets.base.scales import Array, Scale, as_image, fill_and_ink, short, squeeze
@@ -290,13 +291,15 @@ class GridFigure:
         area, plot, bold = self.area, self.plot, Face.SMALL_BOLD
         title = QRectF(plot.center().x() - 70, area.top(), 140, TITLE - 2)
         title.moveLeft(max(title.left(), area.left()))
-        draw_text(painter, title, "keys: attended to", "key", bold, CENTRE)
-        draw_text(painter, QRectF(area.left(), plot.top() - 17, 52, 15), "queries", "query", bold)
+        draw_text(painter, title, tr("keys: attended to"), "key", bold, CENTRE)
+        draw_text(
+            painter, QRectF(area.left(), plot.top() - 17, 52, 15), tr("queries"), "query", bold
+        )
         line = QRectF(area.left(), plot.bottom() + 5, area.width(), LEGEND - 5)
         rest = paint.draw_legend(painter, line.adjusted(4, 0, 0, 0), self.data.scale)
         for unseen in self.data.kinds_unseen():
             rest = paint.draw_swatch(painter, rest, unseen.fill, unseen.legend)
-        badges = self.data.badge, self.data.badge.partition(":")[0], ""
+        badges = self.data.badge, tr("masked") if self.data.badge else "", ""
         fitting = next(x for x in badges if not x or text_width(x, bold) <= rest.width() - 3)
         draw_text(painter, rest.adjusted(0, 0, -3, 0), fitting, "danger", bold, RIGHT)
 

@@ -3,6 +3,7 @@
 from PySide6.QtCore import QPointF, QSize, Qt, Signal
 from PySide6.QtGui import QKeyEvent, QMouseEvent, QPainter
 
+from headscope.language import tr
 from headscope.widgets.base.sizes import unscaled
 from headscope.widgets.charts.layers_figure import LayersData, LayersFigure
 from headscope.widgets.controls.canvas import Canvas
@@ -14,7 +15,9 @@ class LayersChart(Canvas):
     chosen = Signal(int)
 
     def __init__(self) -> None:
-        super().__init__("Layers", "Click a layer, or use the arrow keys, to see one of its heads.")
+        super().__init__(
+            tr("Layers"), tr("Click a layer, or use the arrow keys, to see one of its heads.")
+        )
         self.data: LayersData | None = None
         self.marked = 0
 

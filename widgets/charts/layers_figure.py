@@ -7,6 +7,7 @@ import numpy as np
 from PySide6.QtCore import QPointF, QRectF, QSizeF
 from PySide6.QtGui import QColor, QPainter
 
+from headscope.language import tr
 from headscope.widgets.base.paint import CENTRE, RIGHT, draw_text, fill_rounded, outline
 from headscope.widgets.base.scales import Array, Scale, fill_and_ink, whole_percent
 from headscope.widgets.base.theme import Face, colour
@@ -73,7 +74,11 @@ class LayersFigure:
         for layer in range(len(data.chances)):
             row, has_words = self.row(layer), (len(data.chances) - 1 - layer) % every == 0
             if has_words:
-                name = f"layer {layer}" if layer in (0, len(data.chances) - 1) else str(layer)
+                name = (
+                    tr("layer {layer}", layer=layer)
+                    if layer in (0, len(data.chances) - 1)
+                    else str(layer)
+                )
                 draw_text(
                     painter,
                     QRectF(0, row.y(), LEFT - 6, row.height()),

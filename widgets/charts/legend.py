@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from PySide6.QtCore import QRectF, Qt
 from PySide6.QtGui import QColor, QPainter
 
+from headscope.language import tr
 from headscope.widgets.base import theme
 from headscope.widgets.base.paint import draw_legend, draw_swatch, draw_word
 from headscope.widgets.base.scales import Scale
@@ -19,7 +20,7 @@ class Legend(Canvas):
     """A widget that shows a colour scale with a note, or a swatch for each kind."""
 
     def __init__(self) -> None:
-        super().__init__("Legend", "What the colours mean")
+        super().__init__(tr("Legend"), tr("What the colours mean"))
         self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         sized(self.setMinimumWidth, 100)
         sized(self.setFixedHeight, LINE)

@@ -9,6 +9,7 @@ import numpy as np
 from PySide6.QtCore import QPointF, QRectF, QSizeF, Qt
 from PySide6.QtGui import QColor, QPainter, QPen
 
+from headscope.language import tr, translated
 from headscope.widgets.base.paint import CENTRE, RIGHT, draw_text, outline, text_width
 from headscope.widgets.base.scales import Array, Scale, short
 from headscope.widgets.base.selection import Selection
@@ -105,7 +106,7 @@ def _paint_query(painter: QPainter, data: PlaneData, placed: Placed) -> list[QRe
     angle = math.atan2(tip.y() - start.y(), tip.x() - start.x())
     for turn in (-0.45, 0.45):
         painter.drawLine(tip, tip - QPointF(math.cos(angle + turn), math.sin(angle + turn)) * 10)
-    name = f"query (length {short(math.hypot(*data.query), 1)})"
+    name = tr("query (length {length})", length=short(math.hypot(*data.query), 1))
     left, spots = min(tip.x() - 60, room.right() - 130), placed.spots[:MOST_LABELS].tolist()
     sides = [QRectF(left, tip.y() + dy, 130, 14) for dy in (-20, 7)]
     places = [
@@ -120,8 +121,8 @@ def _paint_query(painter: QPainter, data: PlaneData, placed: Placed) -> list[QRe
         QRectF(room.left() + 5, room.top(), 130, 14),
     ]
     draw_text(painter, places[0], name, "query", Face.SMALL_BOLD, CENTRE)
-    draw_text(painter, places[1], f"x: {data.axes[0]}", "muted", Face.SMALL, RIGHT)
-    draw_text(painter, places[2], f"y: {data.axes[1]}", "muted", Face.SMALL)
+    draw_text(painter, places[1], f"x: {translated(data.axes[0])}", "muted", Face.SMALL, RIGHT)
+    draw_text(painter, places[2], f"y: {translated(data.axes[1])}", "muted", Face.SMALL)
     return places
 
 

@@ -20,6 +20,7 @@ from PySide6.QtWidgets import QToolTip
 # isort: split
 import pyqtgraph as pg  # after PySide6, so that it binds to the same Qt
 
+from headscope.language import labelled, tr, translated
 from headscope.widgets.base.scales import Array, Scale, precise
 from headscope.widgets.base.selection import Selection
 from headscope.widgets.base.sizes import px, scale, sized, unscaled
@@ -72,7 +73,7 @@ class RankCurve(GraphPlot):
         self._line = pg.PlotCurveItem(antialias=True)
         self._dot = pg.ScatterPlotItem(size=9, pen=None)
         super().__init__(
-            "Overlap by directions", "The overlap with the real grid, by directions kept"
+            tr("Overlap by directions"), tr("The overlap with the real grid, by directions kept")
         )
         self.addItem(self._line)
         self.addItem(self._dot)
@@ -103,8 +104,8 @@ class Plane(GraphPlot):
     def __init__(self) -> None:
         self.data: PlaneData | None = None
         self.dots = pg.ScatterPlotItem()
-        tip = "Click a key to mark it. The wheel zooms, a drag pans, and 0 shows everything."
-        super().__init__("Q·K plane", tip)
+        tip = tr("Click a key to mark it. The wheel zooms, a drag pans, and 0 shows everything.")
+        super().__init__(tr("Q·K plane"), tip)
         self.marks = Selection()
         self._tip = QPointF()
         self._pressed = QPointF()
@@ -152,10 +153,18 @@ class Plane(GraphPlot):
         if self.data is None or (token := self.token_at(point)) is None:
             return ""
         data, n = self.data, token - self.data.first
-        x, y = (f"{axis}: {precise(v)}" for axis, v in zip(data.axes, data.points[n], strict=True))
-        return (
-            f"key {token}: {data.labels[n]}\n{x}\n{y}\n"
-            f"centred score {precise(data.scores[n])}\nweight {precise(data.weights[n])}"
+        x, y = (
+            translated(labelled(axis, precise(v)))
+            for axis, v in zip(data.axes, data.points[n], strict=True)
+        )
+        return tr(
+            "key {token}: {word}\n{x}\n{y}\ncentred score {score}\nweight {weight}",
+            token=token,
+            word=data.labels[n],
+            x=x,
+            y=y,
+            score=precise(data.scores[n]),
+            weight=precise(data.weights[n]),
         )
 
     def paintEvent(self, event: QPaintEvent) -> None:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from PySide6.QtCore import QRectF
 from PySide6.QtGui import QPainter
 
+from headscope.language import tr
 from headscope.widgets.base.paint import draw_text, outline, text_width
 from headscope.widgets.base.theme import Face, Role, colour
 from headscope.widgets.charts.columns import Column
@@ -80,5 +81,10 @@ class Quotes(Column):
     def describe(self, row: int, x: float, width: float) -> str:
         labels, key, query = quote = self.quotes[row]
         near = range(max(0, key - AROUND), min(len(labels), query + AROUND))
-        link = f"{labels[query]} → {labels[key]}, {query - key} back"
+        link = tr(
+            "{query} → {key}, {count} back",
+            query=labels[query],
+            key=labels[key],
+            count=query - key,
+        )
         return f"{link}\n{''.join(map(quote.word, near)).strip()}"

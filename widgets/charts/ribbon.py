@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from PySide6.QtCore import QPointF, QSize, QSizeF, Qt, Signal
 from PySide6.QtGui import QKeyEvent, QMouseEvent, QPainter, QResizeEvent
 
+from headscope.language import tr
 from headscope.widgets.base.scales import Array, precise
 from headscope.widgets.base.selection import Selection, stepped
 from headscope.widgets.base.sight import UNSEEN
@@ -22,11 +23,11 @@ class Ribbon(Canvas):
     moved = Signal(int)
 
     def __init__(self) -> None:
-        tip = (
+        tip = tr(
             "Click a token, or use the arrow keys. Right-click marks a second token. Drag an arc "
             "up or down to hold its weight, or right-click it."
         )
-        super().__init__("Tokens", tip)
+        super().__init__(tr("Tokens"), tip)
         self.links = LinkDrag(self)
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.labels: Sequence[str] = ()
@@ -92,11 +93,23 @@ class Ribbon(Canvas):
         if token is None:
             return ""
         unseen = UNSEEN.get(self.data.sight.item(token))
-        weight = f"weight 0 ({unseen.why})" if unseen else f"weight {precise(self.weights[token])}"
-        which = f"\nIt is {self.first_is}" if token == 0 and self.first_is else ""
+        weight = (
+            tr("weight 0 ({reason})", reason=unseen.why)
+            if unseen
+            else tr("weight {weight}", weight=precise(self.weights[token]))
+        )
+        which = (
+            "\n" + tr("It is {token}", token=self.first_is) if token == 0 and self.first_is else ""
+        )
         if (link := (len(self.weights) - 1, token)) in self.data.masked.links:
             weight += f"\n{self.data.masked.describe(link)}"
-        return f"Token {token}: {self.labels[token]}\n{weight}{which}"
+        return tr(
+            "Token {token}: {word}\n{weight}{which}",
+            token=token,
+            word=self.labels[token],
+            weight=weight,
+            which=which,
+        )
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         self._figure = None

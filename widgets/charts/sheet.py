@@ -4,6 +4,7 @@ from PySide6.QtCore import QEvent, QObject, QPoint, QPointF, QRectF, QSize, QSiz
 from PySide6.QtGui import QKeyEvent, QKeySequence, QMouseEvent, QPainter, QResizeEvent
 from PySide6.QtWidgets import QLineEdit
 
+from headscope.language import Message, tr
 from headscope.widgets.base.sizes import px, scale, unscaled
 from headscope.widgets.charts.sheet_figure import LABEL, Cell, NumberTable, SheetData, SheetFigure
 from headscope.widgets.controls.buttons import described, restyle
@@ -19,9 +20,10 @@ DIRECTIONS = {
     Key.Key_Up: (0, -1),
     Key.Key_Down: (0, 1),
 }
-TIP = (
+TIP = Message(
     "Drag a framed number up or down, or click it and type. Type over a name to change it. Arrows "
-    "choose a cell, Shift with ↑ ↓ changes it, and Paste takes a whole table. Right-click for more."
+    "choose a cell, Shift with ↑ ↓ changes it, and Paste takes a whole table. Right-click for "
+    "more."
 )
 
 
@@ -46,7 +48,7 @@ class Sheet(Canvas):
         self._drag: object = None
         self._edited: Cell | None = None
         self.editor = described(
-            QLineEdit(self.viewport()), "Cell", "Enter keeps it, and Esc does not"
+            QLineEdit(self.viewport()), tr("Cell"), tr("Enter keeps it, and Esc does not")
         )
         self.editor.setProperty("small", True)
         self.editor.setAlignment(Qt.AlignmentFlag.AlignCenter)

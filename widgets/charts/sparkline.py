@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QPainter, QPen
 
+from headscope.language import tr
 from headscope.widgets.base.paint import draw_text
 from headscope.widgets.base.sizes import sized
 from headscope.widgets.base.theme import Face, colour
@@ -44,7 +45,7 @@ class Sparkline(Canvas):
 
     def describe(self, point: QPointF) -> str:
         count = min(self.shares, key=lambda n: abs(self._point(n, 0).x() - point.x()))
-        return f"{count} kept: {self.shares[count]:.1%}"
+        return tr("{count} kept: {share:.1%}", count=count, share=self.shares[count])
 
     def _point(self, count: int, share: float) -> QPointF:
         low, high = min(0, *self.shares.values()), max(1, *self.shares.values())

@@ -7,6 +7,7 @@ import numpy as np
 from PySide6.QtCore import QRectF
 from PySide6.QtGui import QImage, QPainter
 
+from headscope.language import tr
 from headscope.widgets.base.paint import CENTRE, draw_text, is_vector, text_width
 from headscope.widgets.base.scales import Array, Scale, precise, short, squeeze
 from headscope.widgets.base.theme import Face, Role, colour
@@ -53,9 +54,14 @@ class Strips(Column):
         dimension = first + int(np.abs(covered).argmax())
         names = self.names[row % len(self.names)] if self.names else ()
         name = f" ({names[dimension]})" if names else ""
-        return (
-            f"dimension {dimension}{name}: {precise(vector[dimension])}\n"
-            f"{len(vector):,} numbers in all; the tallest bars are ±{short(self._limit(row))}"
+        return tr(
+            "dimension {dimension}{name}: {value}\n{count:,} numbers in all; the tallest bars "
+            "are ±{limit}",
+            dimension=dimension,
+            name=name,
+            value=precise(vector[dimension]),
+            count=len(vector),
+            limit=short(self._limit(row)),
         )
 
     def _paint_names(self, painter: QPainter, row: int, cell: QRectF) -> None:

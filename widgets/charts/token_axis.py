@@ -6,6 +6,7 @@ from itertools import accumulate, groupby
 from PySide6.QtCore import QRectF
 from PySide6.QtGui import QPainter
 
+from headscope.language import tr
 from headscope.widgets.base.paint import CENTRE, draw_text, fill_rounded, text_width
 from headscope.widgets.base.theme import Face, Role
 
@@ -59,9 +60,9 @@ class TokenAxis:
         run = self.tokens_at(x)
         words = " ".join(self.labels[n] for n in run[:30]) + " …" * (len(run) > 30)
         return (
-            f"Tokens {run[0]} to {run[-1]}: {words}"
+            tr("Tokens {first} to {last}: {words}", first=run[0], last=run[-1], words=words)
             if run[1:]
-            else words and f"Token {run[0]}: {words}"
+            else words and tr("Token {number}: {word}", number=run[0], word=words)
         )
 
     def paint(self, painter: QPainter, top: float, stressed: int) -> None:

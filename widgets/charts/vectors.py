@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from PySide6.QtCore import QSize, Qt
 
+from headscope.language import tr
 from headscope.widgets.base.glossary import explained
 from headscope.widgets.base.scales import Array
 from headscope.widgets.base.sizes import sized
@@ -27,7 +28,7 @@ class Vectors(Table):
     """A table that shows each of a few vectors as a strip of bars, after any label."""
 
     def __init__(self, name: str, background: Role = "card") -> None:
-        super().__init__(name, "Each bar is a number. Up is positive, and down negative.")
+        super().__init__(name, tr("Each bar is a number. Up is positive, and down negative."))
         self.background = background
         self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.setVerticalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)

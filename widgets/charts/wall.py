@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from PySide6.QtCore import QPointF, QRectF, QSize, QSizeF, Qt, Signal
 from PySide6.QtGui import QColor, QImage, QKeyEvent, QMouseEvent, QPainter
 
+from headscope.language import tr
 from headscope.widgets.base import theme
 from headscope.widgets.base.paint import CENTRE, RIGHT, draw_badge, draw_text, outline, text_width
 from headscope.widgets.base.scales import (
@@ -65,8 +66,11 @@ class Wall(Canvas):
     def __init__(self, name: str) -> None:
         super().__init__(
             name,
-            "Click a head, or use the arrow keys. Right-click or M masks it. A click on a layer's "
-            "name, or L, masks the layer. Shift+right-click or O leaves only this head of it on.",
+            tr(
+                "Click a head, or use the arrow keys. Right-click or M masks it. A click on a "
+                "layer's name, or L, masks the layer. Shift+right-click or O leaves only this "
+                "head of it on."
+            ),
         )
         self.content: Thumbnails | Tiles | None = None
         self.head: Head = (0, 0)
@@ -152,7 +156,7 @@ class Wall(Canvas):
         if isinstance(self.content, Tiles):
             return self.content.describe(head)
         if head[0] >= self.content.depth:
-            return "Still to come"
+            return tr("Still to come")
         tile, (rows, columns) = self.tile(head), self.content.weights.shape[-2:]
         row = min(int((point.y() - tile.y()) / tile.height() * rows), rows - 1)
         column = min(int((point.x() - tile.x()) / tile.width() * columns), columns - 1)

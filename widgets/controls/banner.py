@@ -6,6 +6,7 @@ from typing import NamedTuple
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QFrame, QProgressBar, QPushButton
 
+from headscope.language import tr, translated
 from headscope.widgets.base.layout import row
 from headscope.widgets.base.sizes import sized
 from headscope.widgets.controls.buttons import button, described, restyle
@@ -25,7 +26,7 @@ class ProgressBar(QProgressBar):
 
     def __init__(self, width: int) -> None:
         super().__init__()
-        described(self, "Progress", "How much is done")
+        described(self, tr("Progress"), tr("How much is done"))
         self.setTextVisible(False)
         sized(self.setFixedWidth, width)
 
@@ -52,7 +53,7 @@ class Banner(QFrame):
 
     def show_message(self, text: str, offers: Sequence[Offer] = (), *, error: bool = False) -> None:
         self.label.setText(text)
-        self.setAccessibleName(text)
+        self.setAccessibleName(translated(text))
         self.bar.hide()
         restyle(self, "error", error)
         for old in self.buttons.values():

@@ -14,6 +14,7 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
+from headscope.language import labelled, translated
 from headscope.widgets.base.bidi import isolated
 from headscope.widgets.base.layout import column, row
 from headscope.widgets.base.sizes import px
@@ -26,18 +27,19 @@ Option: TypeAlias = tuple[object, str, str]
 
 def plain_tip(text: str) -> str:
     """Returns markup that shows the text literally, since tooltips guess whether text is markup."""
+    text = translated(text)
     wrap = "pre" if len(text) < 70 else "pre-wrap"
     return f'<p style="white-space:{wrap}">{html.escape(isolated(text))}</p>' if text else ""
 
 
 def plain_caption(text: str) -> str:
     """Escapes a caption for a button or a menu, where an ampersand would mark a shortcut."""
-    return isolated(text).replace("&", "&&")
+    return isolated(translated(text)).replace("&", "&&")
 
 
 def described(widget: W, name: str, tip: str) -> W:
-    widget.setAccessibleName(name)
-    widget.setAccessibleDescription(tip)
+    widget.setAccessibleName(translated(name))
+    widget.setAccessibleDescription(translated(tip))
     widget.setToolTip(plain_tip(tip))
     return widget
 
@@ -57,7 +59,7 @@ def button(caption: str, tip: str, pressed: Callable[[], object], name: str = ""
 
 
 def toggle(caption: str, tip: str, switched: Callable[[bool], object]) -> QPushButton:
-    made = described(QPushButton(caption), caption, tip)
+    made = described(QPushButton(translated(caption)), caption, tip)
     made.setCheckable(True)
     made.clicked.connect(lambda: switched(made.isChecked()))
     return made
@@ -73,7 +75,7 @@ def slider(name: str, tip: str, moved: Callable[[int], object]) -> QSlider:
 def add_action(
     menu: QMenu, caption: str, tip: str, triggered: Callable[[], object], *keys: Keys
 ) -> QAction:
-    action = menu.addAction(caption)
+    action = menu.addAction(translated(caption))
     action.setToolTip(plain_tip(tip))
     shortcuts: list[QKeySequence] = []
     for key in keys:
@@ -97,7 +99,7 @@ class Segments(QWidget):
         group = QButtonGroup(self)
         self.buttons: dict[object, QPushButton] = {}
         for value, caption, tip in options:
-            made = described(QPushButton(caption), caption, tip)
+            made = described(QPushButton(translated(caption)), caption, tip)
             made.setCheckable(True)
             made.setAutoExclusive(True)  # so that the arrow keys move among them
             made.setProperty("tight", tight)
@@ -138,6 +140,7 @@ class MenuButton(QPushButton):
         self.update()
 
     def show_caption(self, caption: str, widest: int = 170) -> None:
+        caption = translated(caption)
         caption = self.fontMetrics().elidedText(caption, Qt.TextElideMode.ElideMiddle, px(widest))
         self.setText(f"{plain_caption(caption)}  ▾")
 
@@ -156,7 +159,7 @@ class Choice(MenuButton):
     def show_value(self, value: object) -> None:
         for each, action in self.options.items():
             action.setChecked(each == value)
-        self.show_caption(f"{self.accessibleName()}: {self.options[value].text().lower()}")
+        self.show_caption(labelled(self.accessibleName(), self.options[value].text().lower()))
 
     def _add(self, value: object, caption: str, tip: str) -> None:
         def choose() -> None:

@@ -13,6 +13,7 @@ from PySide6.QtGui import (
 )
 from PySide6.QtWidgets import QAbstractScrollArea, QApplication, QFrame, QScrollBar, QToolTip
 
+from headscope.language import translated
 from headscope.widgets.base.paint import outline
 from headscope.widgets.base.sizes import px, scale, sized, unscaled
 from headscope.widgets.base.theme import ROW, Face, Role, colour, font
@@ -130,7 +131,7 @@ class Canvas(QAbstractScrollArea):
                 painter.setPen(colour("muted"))
                 painter.setFont(font(Face.BODY))
                 flags = Qt.AlignmentFlag.AlignCenter | Qt.TextFlag.TextWordWrap
-                painter.drawText(self.area, flags, self.hint)
+                painter.drawText(self.area, flags, translated(self.hint))
             else:
                 painter.save()
                 self.paint(painter)

@@ -16,6 +16,7 @@ from PySide6.QtGui import (
 )
 from PySide6.QtWidgets import QPlainTextEdit, QTextEdit
 
+from headscope.language import tr
 from headscope.widgets.base.sizes import px, sized
 from headscope.widgets.base.theme import Role, colour
 from headscope.widgets.controls.buttons import described
@@ -41,8 +42,8 @@ class Editor(QPlainTextEdit):
 
     def __init__(self, name: str, most_bytes: int) -> None:
         super().__init__()
-        described(self, name, "Type or paste any text. Every view follows each keystroke.")
-        self.setPlaceholderText("Type a sentence")
+        described(self, name, tr("Type or paste any text. Every view follows each keystroke."))
+        self.setPlaceholderText(tr("Type a sentence"))
         self.setTabChangesFocus(True)
         self.setUndoRedoEnabled(False)  # the window has one history for text and masks
         sized(self.document().setDocumentMargin, 4)

@@ -10,6 +10,7 @@ from PySide6.QtWidgets import (
     QToolTip,
 )
 
+from headscope.language import translated
 from headscope.widgets.base.bidi import isolated
 from headscope.widgets.base.glossary import explained
 from headscope.widgets.controls.buttons import plain_tip
@@ -24,10 +25,13 @@ class Plain(QLabel):
     """A label that shows its text as text, at its natural size."""
 
     def __init__(self, text: str = "", look: Look = "plain") -> None:
-        super().__init__(text)
+        super().__init__(translated(text))
         self.setTextFormat(Qt.TextFormat.PlainText)
         self.setProperty("look", look)
         self.setSizePolicy(QSizePolicy.Policy.Fixed, QSizePolicy.Policy.Fixed)
+
+    def setText(self, text: str) -> None:
+        super().setText(translated(text))
 
     def event(self, event: QEvent) -> bool:
         if (
@@ -60,7 +64,7 @@ class Label(Plain):
         return False
 
     def setText(self, text: str) -> None:
-        if (text := isolated(text)) != self.text():
+        if (text := isolated(translated(text))) != self.text():
             super().setText(text)
             self._fit()
 
@@ -87,7 +91,7 @@ class Line(Plain):
 
     def __init__(self, text: str = "", look: Look = "plain", *, right: bool = False) -> None:
         super().__init__("Ag", look)  # which gives the line its height
-        self._text = text
+        self._text = translated(text)
         self.setContentsMargins(0, 1, 0, 1)  # a fallback font may reach a little lower
         self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Fixed)
         side = Qt.AlignmentFlag.AlignRight if right else Qt.AlignmentFlag.AlignLeft
@@ -97,7 +101,7 @@ class Line(Plain):
         return self._text
 
     def setText(self, text: str) -> None:
-        if text != self._text:
+        if (text := translated(text)) != self._text:
             self._text = text
             self.setAccessibleName(text)
             self.update()

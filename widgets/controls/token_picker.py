@@ -5,6 +5,7 @@ from collections.abc import Collection, Sequence
 from PySide6.QtCore import QSignalBlocker, Signal
 from PySide6.QtWidgets import QAbstractItemView, QListView, QListWidget
 
+from headscope.language import tr
 from headscope.widgets.base.bidi import isolated
 from headscope.widgets.base.sizes import sized
 from headscope.widgets.controls.buttons import described
@@ -19,7 +20,9 @@ class TokenPicker(QListWidget):
 
     def __init__(self, name: str, lines: int) -> None:
         super().__init__()
-        described(self, name, "Click tokens, or drag over them. Arrows move, and Space chooses.")
+        described(
+            self, name, tr("Click tokens, or drag over them. Arrows move, and Space chooses.")
+        )
         self.setFlow(QListView.Flow.LeftToRight)
         self.setWrapping(True)
         self.setResizeMode(QListView.ResizeMode.Adjust)

@@ -6,6 +6,7 @@ from headscope.explorer.document.example import DAYS, EIFFEL, JORDAN, Example
 from headscope.explorer.document.fields import Count
 from headscope.explorer.document.state import Question, State
 from headscope.explorer.registry import View
+from headscope.language import Message
 
 MOST = 20  # links; more could not be read
 
@@ -21,18 +22,22 @@ class AnswerChoices:
 CHOICES = AnswerChoices
 
 ONE_LINK = Example(
-    "Why basketball?",
-    "A head in layer 0 joins the two halves of the name. Later heads carry that to the end.",
+    Message("Why basketball?"),
+    Message(
+        "A head in layer 0 joins the two halves of the name. Later heads carry that to the end."
+    ),
     State(text=JORDAN, head=(0, 7), view=View.ANSWER),
 )
 MANY_LINKS = Example(
-    "Why Friday?",
-    "Here no one link decides. The curve shows the answer fading as more of them are muted.",
+    Message("Why Friday?"),
+    Message(
+        "Here no one link decides. The curve shows the answer fading as more of them are muted."
+    ),
     State(text=DAYS, view=View.ANSWER),
 )
 MISTAKE = Example(
-    "Why not Paris?",
-    "GPT-2 puts the Eiffel Tower in London, but only just. These links hold “Paris” back.",
+    Message("Why not Paris?"),
+    Message("GPT-2 puts the Eiffel Tower in London, but only just. These links hold “Paris” back."),
     State(text=EIFFEL, view=View.ANSWER, question=Question(" Paris")).choosing(
         AnswerChoices(against=True)
     ),

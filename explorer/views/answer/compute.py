@@ -7,6 +7,7 @@ from headscope.explorer.compute.inputs import Inputs
 from headscope.explorer.compute.results import NoResult, ResolvedQuestion
 from headscope.explorer.compute.scheduler import Task
 from headscope.explorer.views.answer.choices import MOST, AnswerChoices
+from headscope.language import Message
 from headscope.models.analysis.attribution import explanation
 from headscope.models.analysis.attribution.explanation import Checks, Explanation
 from headscope.models.analysis.attribution.links import check_explainable
@@ -38,12 +39,12 @@ def compute(inputs: Inputs) -> AnswerResult | NoResult:
     try:
         check_explainable(asked.position)
     except HeadscopeError as error:
-        return NoResult(str(error), "This text is too long to explain.")
+        return NoResult(str(error), Message("This text is too long to explain."))
     if asked.position < 2:
-        why = (
+        why = Message(
             "Links to the first token do not count, since heads rest on it. Ask after a later word."
         )
-        return NoResult(why, "This early in a text, there is no link between two words.")
+        return NoResult(why, Message("This early in a text, there is no link between two words."))
     metric, against = inputs.metric(asked), inputs.state.of(AnswerChoices).against
     search = inputs.job(
         explanation.explain, trace, metric, MOST, against,

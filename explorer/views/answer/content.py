@@ -19,6 +19,7 @@ from headscope.explorer.panels.words import (
     quoted,
 )
 from headscope.explorer.views.answer.choices import AnswerChoices
+from headscope.language import Message, listed, sentences, tr, translated
 from headscope.models.heads import Link, head_name
 from headscope.widgets.base.paint import RIGHT, text_width
 from headscope.widgets.base.scales import whole_percent
@@ -37,8 +38,8 @@ MOST_OF_IT = 0.9  # of the largest change that any number of the links makes
 DECIDES, MATTERS = 0.25, 0.5  # shares of the answer's chance that are left
 HOLDS_BACK = 1.25  # times the answer's chance
 ROW = 34
-CAVEAT = "Links alone are not enough for an answer: MLPs do much of the work."
-CAVEAT_AGAINST = "Only links are shown. MLPs may work against the answer too."
+CAVEAT = Message("Links alone are not enough for an answer: MLPs do much of the work.")
+CAVEAT_AGAINST = Message("Only links are shown. MLPs may work against the answer too.")
 
 
 def is_against(frame: Frame) -> bool:
@@ -56,7 +57,11 @@ def drawn(frame: Frame, result: AnswerResult) -> tuple[Link, ...]:
 
 def link_words(frame: Frame, link: Link) -> str:
     query, key = (quoted(as_words(frame.a)[n]) for n in link[2:])
-    return f"{query} looks at {'the earlier ' * (query == key)}{key}"
+    return (
+        tr("{query} looks at the earlier {key}", query=query, key=key)
+        if query == key
+        else tr("{query} looks at {key}", query=query, key=key)
+    )
 
 
 def said(frame: Frame, result: AnswerResult) -> Statement:
@@ -66,10 +71,10 @@ def said(frame: Frame, result: AnswerResult) -> Statement:
         chance_sentence(frame, result.asked),
     )
     if result.found and result.is_checked and not count:
-        side = "against" if is_against(frame) else "for"
-        return Statement(
-            f"No link seems to work {side} {quoted(result.asked.target_label)}.", chance
-        )
+        target = quoted(result.asked.target_label)
+        if is_against(frame):
+            return Statement(tr("No link seems to work against {answer}.", answer=target), chance)
+        return Statement(tr("No link seems to work for {answer}.", answer=target), chance)
     if (
         checks
         and not np.isnan(checks.together[count])
@@ -77,65 +82,135 @@ def said(frame: Frame, result: AnswerResult) -> Statement:
     ):
         return Statement(headline, _detail(frame, result, checks, count))
     if Task.VIEW in frame.stopped:
-        what = "check the links" if result.found else "find the links"
-        seconds = duration(frame.plan.seconds[Task.VIEW])
-        return Statement(f"Press Start to {what}.", f"{chance} That takes about {seconds}.")
+        press = (
+            tr("Press Start to check the links.")
+            if result.found
+            else tr("Press Start to find the links.")
+        )
+        takes = tr("That takes about {duration}.", duration=duration(frame.plan.seconds[Task.VIEW]))
+        return Statement(press, sentences(chance, takes))
     if Task.MEANS in frame.plan.left:
-        return Statement("Measuring each head's mean first. That is done once for a model.", chance)
-    return Statement("Muting the links, to check them…" if checks else "Finding the links…", chance)
+        return Statement(
+            tr("Measuring each head's mean first. That is done once for a model."), chance
+        )
+    return Statement(
+        tr("Muting the links, to check them…") if checks else tr("Finding the links…"), chance
+    )
 
 
 def _headline(frame: Frame, result: AnswerResult, checks: Checks, count: int) -> str:
     """Returns what the runs show, or "" if more of them are needed to tell."""
     assert result.found
     target, start, links = quoted(result.asked.target_label), checks.together[0], result.found.links
-    these = f"These {count} links" if count > 1 else "This link"
     if is_against(frame):
-        if checks.together[count] >= min(HOLDS_BACK * start, (1 + start) / 2):
-            return f"{these} {'work' if count > 1 else 'works'} against {target}."
-        return f"{these} {'do' if count > 1 else 'does'} little against {target}."
+        does_much = checks.together[count] >= min(HOLDS_BACK * start, (1 + start) / 2)
+        if count == 1:
+            return (
+                tr("This link works against {answer}.", answer=target)
+                if does_much
+                else tr("This link does little against {answer}.", answer=target)
+            )
+        return (
+            tr("These {count} links work against {answer}.", count=count, answer=target)
+            if does_much
+            else tr("These {count} links do little against {answer}.", count=count, answer=target)
+        )
     alone = checks.alone[:count]
     best, deciding = (
         link_words(frame, links[int(alone.argmin())]),
         int((alone <= DECIDES * start).sum()),
     )
     if deciding == 1:
-        return f"{target} depends on one link: {best}."
+        return tr("{answer} depends on one link: {link}.", answer=target, link=best)
     if deciding:
-        return f"{target} needs each of {deciding} links, most of all this one: {best}."
+        return tr(
+            "{answer} needs each of {count} links, most of all this one: {link}.",
+            answer=target,
+            count=deciding,
+            link=best,
+        )
     if checks.together[count] <= MATTERS * start:
         if count == 1:
-            return f"{target} loses at least half its chance without one link: {best}."
-        return f"{count} links share the work for {target}. None decides it alone."
+            return tr(
+                "{answer} loses at least half its chance without one link: {link}.",
+                answer=target,
+                link=best,
+            )
+        return tr(
+            "{count} links share the work for {answer}. None decides it alone.",
+            count=count,
+            answer=target,
+        )
     if not result.is_checked:
         return ""
     if len(enough := np.flatnonzero(checks.together[count:] <= MATTERS * start)):
-        return f"It takes {count + enough[0]} of the links to halve the chance of {target}."
+        return tr(
+            "It takes {count} of the links to halve the chance of {answer}.",
+            count=count + enough[0],
+            answer=target,
+        )
     left = fine_percent(checks.together[-1])
-    return (
-        f"No few links decide {target}: with all {len(links)} that we found muted, it has {left}."
+    return tr(
+        "No few links decide {answer}: with all {count} that we found muted, it has {left}.",
+        answer=target,
+        count=len(links),
+        left=left,
     )
 
 
 def _detail(frame: Frame, result: AnswerResult, checks: Checks, count: int) -> str:
     assert result.found
     (start, now), asked = map(fine_percent, checks.together[[0, count]]), result.asked
-    least, among = float(checks.alone[:count].min()), f"out of {result.found.choices:,}"
-    all_of = f"all {count} drawn here" if count > 1 else "the one drawn here"
-    sentence = f"Mute {all_of}, {among}, and its chance goes from {start} to {now}."
-    if count > 1 and least <= DECIDES * checks.together[0] and not is_against(frame):
-        sentence = f"Mute that link, and its chance goes from {start} to {fine_percent(least)}. "
-        sentence += f"Mute {all_of}, {among}, and it is {now}."
-    brightest = f"the {count} brightest" if count > 1 else "the brightest"
+    least, total = float(checks.alone[:count].min()), result.found.choices
     control = fine_percent(checks.brightest[count])
-    sentence += f" Mute {brightest} (by weight) instead, and it is {control}."
-    if asked.rival:
-        both = f"{quoted(asked.target_label)} and {quoted(asked.rival_label)}"
-        sentence += (
-            f" These chances count only {'these' if asked.has_set else 'two words'}: {both}."
+    if count == 1:
+        found = [
+            tr(
+                "Mute the one drawn here, out of {total:,}, and its chance goes from {start} to "
+                "{now}.",
+                total=total,
+                start=start,
+                now=now,
+            ),
+            tr("Mute the brightest (by weight) instead, and it is {control}.", control=control),
+        ]
+    else:
+        muted = tr(
+            "Mute all {count} drawn here, out of {total:,}, and its chance goes from {start} to "
+            "{now}.",
+            count=count,
+            total=total,
+            start=start,
+            now=now,
         )
-    sentence += f" This is {'model' if frame.other else 'text'} A." * (frame.b is not None)
-    return sentence + " Your own masks are in place." * bool(frame.masks)
+        if least <= DECIDES * checks.together[0] and not is_against(frame):
+            muted = tr(
+                "Mute that link, and its chance goes from {start} to {least}. Mute all {count} "
+                "drawn here, out of {total:,}, and it is {now}.",
+                start=start,
+                least=fine_percent(least),
+                count=count,
+                total=total,
+                now=now,
+            )
+        found = [
+            muted,
+            tr(
+                "Mute the {count} brightest (by weight) instead, and it is {control}.",
+                count=count,
+                control=control,
+            ),
+        ]
+    if asked.rival:
+        both = listed([quoted(asked.target_label), quoted(asked.rival_label)])
+        found.append(
+            tr("These chances count only these: {both}.", both=both)
+            if asked.has_set
+            else tr("These chances count only two words: {both}.", both=both)
+        )
+    if frame.b is not None:
+        found.append(tr("This is model A.") if frame.other else tr("This is text A."))
+    return sentences(*found, tr("Your own masks are in place.") if frame.masks else "")
 
 
 def _alone(result: AnswerResult, number: int) -> str:
@@ -148,7 +223,9 @@ def _alone(result: AnswerResult, number: int) -> str:
 def _where(result: AnswerResult, number: int) -> str:
     assert result.found
     weight = whole_percent(result.found.weights[number])
-    return f"{head_words(result.found.links[number][:2])}; weight {weight}"
+    return tr(
+        "{head}; weight {weight}", head=head_words(result.found.links[number][:2]), weight=weight
+    )
 
 
 def arrows(frame: Frame, result: AnswerResult) -> ArrowsData:
@@ -162,12 +239,19 @@ def arrows(frame: Frame, result: AnswerResult) -> ArrowsData:
         return max(0.0, float(1 - low / (high or 1)))
 
     def describe(number: int) -> str:
-        alone = _alone(result, number) or "not measured yet"
-        return f"{link_words(frame, links[number])}\n{_where(result, number)}\nmuted alone: {alone}"
+        alone = _alone(result, number) or tr("not measured yet")
+        return tr(
+            "{link}\n{where}\nmuted alone: {alone}",
+            link=link_words(frame, links[number]),
+            where=_where(result, number),
+            alone=alone,
+        )
 
     flag = f"{bare(asked.target_label)}  {fine_percent(asked.chance)}"
     if asked.rival:
-        flag = f"{bare(asked.target_label)}, not {bare(asked.rival_label)}"
+        flag = tr(
+            "{answer}, not {rival}", answer=bare(asked.target_label), rival=bare(asked.rival_label)
+        )
     return ArrowsData(
         labels=as_words(frame.a)[: asked.position + 1],
         layers=frame.opened.config.layers,
@@ -190,18 +274,25 @@ def curves(frame: Frame, result: AnswerResult) -> CurvesData | None:
     """Returns the answer's chance as more links are muted, beside that with the brightest."""
     if not (checks := result.checks) or len(checks.together) < 2:
         return None
-    own = Curve("these links", checks.together, "negative" if is_against(frame) else "attention")
-    control = Curve("the brightest links", checks.brightest, "muted", dashed=True)
+    own = Curve(
+        tr("these links"), checks.together, "negative" if is_against(frame) else "attention"
+    )
+    control = Curve(tr("the brightest links"), checks.brightest, "muted", dashed=True)
     top = max(float(np.nanmax([checks.together, checks.brightest])), 1e-6)
     count, steps = len(drawn(frame, result)), [str(n) for n in range(len(checks.together))]
 
     def describe(n: int) -> str:
         if np.isnan(checks.together[n]):
-            return f"{n} muted: not measured yet"
+            return tr("{number} muted: not measured yet", number=n)
         ours, theirs = fine_percent(checks.together[n]), fine_percent(checks.brightest[n])
-        return f"{n} of these muted: {ours}\nthe {n} brightest muted: {theirs}"
+        return tr(
+            "{number} of these muted: {ours}\nthe {number} brightest muted: {theirs}",
+            number=n,
+            ours=ours,
+            theirs=theirs,
+        )
 
-    plot = Plot(f"{count} from the list", [own, control], top, percent)
+    plot = Plot(tr("{count} from the list", count=count), [own, control], top, percent)
     return CurvesData(steps, [plot], count, count, frozenset(), describe)
 
 
@@ -209,19 +300,38 @@ def meaning_words(frame: Frame, result: AnswerResult) -> str:
     """Returns what the chosen link looks for and what it writes."""
     assert result.chosen
     (*head, query, key), meaning = result.chosen, result.meaning
-    start = f"In {head_words((head[0], head[1]))}, {link_words(frame, result.chosen)}."
+    start = tr(
+        "In {head}, {link}.",
+        head=head_words((head[0], head[1])),
+        link=link_words(frame, result.chosen),
+    )
     if not meaning:
         if (seconds := frame.plan.seconds.get(Task.LINK_WORDS)) is None:
-            return f"{start} Trying words…"
-        return f"{start} Trying words on it takes about {duration(seconds)}: press Resume, below."
-    looks = in_words(frame, meaning.looks_for, key)
-    passes = f"a value most like that of {examples(frame, meaning.value_is_like)}"
-    if meaning.value_is_empty or not meaning.value_is_like:
-        passes = (
-            "a nearly empty value" if meaning.value_is_empty else "a value unlike any that we tried"
+            return tr("{start} Trying words…", start=start)
+        return tr(
+            "{start} Trying words on it takes about {duration}: press Resume, below.",
+            start=start,
+            duration=duration(seconds),
         )
-    direct = effect_sentence("it", meaning.writes) if query == result.asked.position else ""
-    later = ", for later layers to read" * (head[0] < frame.opened.config.layers - 1)
+    looks = in_words(frame, meaning.looks_for, key)
+    value = tr(
+        "a value most like that of {examples}", examples=examples(frame, meaning.value_is_like)
+    )
+    if meaning.value_is_empty or not meaning.value_is_like:
+        value = (
+            tr("a nearly empty value")
+            if meaning.value_is_empty
+            else tr("a value unlike any that we tried")
+        )
     into = quoted(as_words(frame.a)[query])
-    writes = direct or f"Into {into} it writes {passes}{later}."
-    return f"{start} It looks for: {looks[0].lower()}{looks[1:]}. {writes}"
+    writes = tr("Into {word} it writes {value}.", word=into, value=value)
+    if head[0] < frame.opened.config.layers - 1:
+        writes = tr(
+            "Into {word} it writes {value}, for later layers to read.", word=into, value=value
+        )
+    if query == result.asked.position:
+        changes = Message("What it writes changes the next token's chance: {changes}.")
+        writes = effect_sentence(changes, meaning.writes) or writes
+    looks = translated(looks)
+    kinds = looks[0].lower() + looks[1:]
+    return sentences(start, tr("It looks for: {kinds}.", kinds=kinds), writes)

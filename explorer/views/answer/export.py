@@ -11,6 +11,7 @@ from headscope.explorer.exports import figures
 from headscope.explorer.exports.numbers import Rows, token_names
 from headscope.explorer.exports.script import question_lines
 from headscope.explorer.views.answer import content
+from headscope.language import tr
 from headscope.widgets.charts.arrows_figure import ArrowsFigure
 from headscope.widgets.charts.curves_figure import CurvesFigure
 
@@ -51,7 +52,11 @@ def figure(frame: Frame, result: AnswerResult) -> figures.Figure:
     if curves := content.curves(frame, result):
         parts.append(figures.FigurePart(plot := QSizeF(300, 200), CurvesFigure(curves, plot).paint))
     caveat = content.CAVEAT_AGAINST if content.is_against(frame) else content.CAVEAT
-    words = f"{content.said(frame, result)} The list has each link muted alone. {caveat}"
+    words = tr(
+        "{said} The list has each link muted alone. {caveat}",
+        said=content.said(frame, result),
+        caveat=caveat,
+    )
     return figures.beside(figures.caption(frame, words), *parts)
 
 

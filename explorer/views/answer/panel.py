@@ -15,6 +15,7 @@ from headscope.explorer.panels.words import UNTRAINED
 from headscope.explorer.registry import View
 from headscope.explorer.views.answer import content
 from headscope.explorer.views.answer.choices import MOST, ONE_LINK, AnswerChoices
+from headscope.language import Message, tr
 from headscope.models.heads import Link
 from headscope.widgets.base.layout import boxed, column, row, rule
 from headscope.widgets.base.sizes import sized
@@ -30,11 +31,11 @@ if TYPE_CHECKING:
     from headscope.explorer.views.answer.compute import AnswerResult
 
 SIDES = (
-    (False, "For it", "The links that the answer needs"),
-    (True, "Against it", "The links that hold the answer back"),
+    (False, Message("For it"), Message("The links that the answer needs")),
+    (True, Message("Against it"), Message("The links that hold the answer back")),
 )
-HINT = "An arrow carries a word's value to the word that looks at it. Click one."
-MUTING = "A muted link keeps its weight, but passes on only its head's mean value."
+HINT = Message("An arrow carries a word's value to the word that looks at it. Click one.")
+MUTING = Message("A muted link keeps its weight, but passes on only its head's mean value.")
 
 
 class AnswerView(FindingView["AnswerResult"]):
@@ -47,19 +48,29 @@ class AnswerView(FindingView["AnswerResult"]):
         self.links: tuple[Link, ...] = ()
         self._chosen: Link | None = None
         self.finding, self.arrows = Finding(context, self.view, ONE_LINK), Arrows()
-        self.table = Table("The links", "Click a link. Right-click or M mutes it.", 2, content.ROW)
-        self.curves, self.words = Curves("The control", "how many links"), Label(lines=2)
+        self.table = Table(
+            tr("The links"), tr("Click a link. Right-click or M mutes it."), 2, content.ROW
+        )
+        self.curves, self.words = (
+            Curves(tr("The control"), tr("Drag, or use the arrow keys, to choose how many links.")),
+            Label(lines=2),
+        )
         self.sides, self.count, self.caveat = Segments(SIDES), Line(), Label(look="note")
-        self.slider = slider("Links", "How many links to draw", self._draw)
+        self.slider = slider(tr("Links"), tr("How many links to draw"), self._draw)
         self.slider.setRange(1, MOST)
-        tip = f"Add these to your masks, to see in Write what the model does then. {MUTING}"
-        self.mute_all = button("Mute these", tip, lambda: self._mute(*self.links))
+        tip = tr(
+            "Add these to your masks, to see in Write what the model does then. {muting}",
+            muting=MUTING,
+        )
+        self.mute_all = button(tr("Mute these"), tip, lambda: self._mute(*self.links))
         self.offers = (
-            button("Its numbers", "Follow this link step by step", self._open_numbers),
+            button(tr("Its numbers"), tr("Follow this link step by step"), self._open_numbers),
             button(
-                "Why there?", "Ask who made it look there", partial(store.update, view=View.SOURCES)
+                tr("Why there?"),
+                tr("Ask who made it look there"),
+                partial(store.update, view=View.SOURCES),
             ),
-            button("Mute it", MUTING, lambda: self._mute(*filter(None, [self._chosen]))),
+            button(tr("Mute it"), MUTING, lambda: self._mute(*filter(None, [self._chosen]))),
         )
         Landmark.LINKS.mark(self.table)
         self._lay_out()
@@ -81,7 +92,7 @@ class AnswerView(FindingView["AnswerResult"]):
         sized(self.slider.setFixedWidth, 130)
         sized(self.curves.setFixedHeight, 150)
         controls = row(
-            self.sides, Plain("Links"), self.slider, self.count, self.mute_all, self.caveat
+            self.sides, Plain(tr("Links")), self.slider, self.count, self.mute_all, self.caveat
         )
         controls.setStretchFactor(self.caveat, 1)
         about = row(self.words, *self.offers)
@@ -89,10 +100,10 @@ class AnswerView(FindingView["AnswerResult"]):
         picture = column(self.finding, self.arrows, about, controls, spacing=4)
         picture.setStretchFactor(self.arrows, 1)
         beside = column(
-            Plain("Each link, muted alone", "title"),
+            Plain(tr("Each link, muted alone"), "title"),
             self.table,
             rule(),
-            Plain("The chance, as more links are muted", "title"),
+            Plain(tr("The chance, as more links are muted"), "title"),
             self.curves,
         )
         beside.setStretchFactor(self.table, 1)
@@ -123,7 +134,7 @@ class AnswerView(FindingView["AnswerResult"]):
         self.table.show_columns(content.columns(frame, result))
         self.curves.show_curves(content.curves(frame, result))
         self.words.setText(
-            content.meaning_words(frame, result) if self._chosen else HINT * bool(self.links)
+            content.meaning_words(frame, result) if self._chosen else HINT if self.links else ""
         )
         caveat = content.CAVEAT_AGAINST if content.is_against(frame) else content.CAVEAT
         self.caveat.setText(caveat if frame.opened.about.trained else UNTRAINED)

@@ -6,6 +6,7 @@ from headscope.explorer.document.example import DRINK, MARY_GIVES, Example
 from headscope.explorer.document.fields import Count
 from headscope.explorer.document.state import Question, Side, State
 from headscope.explorer.registry import View
+from headscope.language import Message
 from headscope.models.core.config import Config
 
 MOST = 60  # heads; more could not be read
@@ -26,14 +27,14 @@ CHOICES = CircuitChoices
 
 
 CIRCUIT = Example(
-    "A circuit finds the name",
-    "Head 5.5 at “John” feeds 8.6, which feeds 9.9. Click a head to see what feeds it.",
+    Message("A circuit finds the name"),
+    Message("Head 5.5 at “John” feeds 8.6, which feeds 9.9. Click a head to see what feeds it."),
     State(text=DRINK, other=MARY_GIVES, side=Side.DIFFERENCE, head=(9, 9), view=View.CIRCUIT),
 )
 WAR = "The war lasted from the year 1732 to the year 17"
 GREATER_THAN = Example(
-    "A later year, with MLPs",
-    "Head 9.1 brings “32” to the end, and MLPs 8 to 11 turn it into later years.",
+    Message("A later year, with MLPs"),
+    Message("Head 9.1 brings “32” to the end, and MLPs 8 to 11 turn it into later years."),
     State(
         text=WAR,
         other=WAR.replace("1732", "1701"),

@@ -9,6 +9,7 @@ from headscope.explorer.compute.results import NoResult, ResolvedQuestion, Study
 from headscope.explorer.compute.scheduler import Task
 from headscope.explorer.compute.study import studied
 from headscope.explorer.views.circuit.choices import MOST, CircuitChoices
+from headscope.language import Message
 from headscope.models.analysis.circuits.circuit import circuit_seconds
 from headscope.models.analysis.circuits.contrast import check_comparable
 from headscope.models.analysis.circuits.outline import (
@@ -42,27 +43,27 @@ def compute(inputs: Inputs) -> CircuitResult | StudyResult | NoResult:
     kept, asked = min(inputs.state.of(CircuitChoices).kept, MOST), inputs.question
     mlps = inputs.state.of(CircuitChoices).has_mlps(inputs.a.trace.model.config)
     if inputs.state.other_model:
-        advice = "Press Compare for a text B. Between two models, use Which heads matter."
-        return NoResult(advice, "A circuit compares two texts in one model.", wants_b=True)
+        advice = Message("Press Compare for a text B. Between two models, use Which heads matter.")
+        return NoResult(advice, Message("A circuit compares two texts in one model."), wants_b=True)
     if inputs.state.shows_pairs:
         return studied(inputs, CircuitEffects(mlps), kept)
     assert asked
     if isinstance(asked, NoResult):
         return asked
     if inputs.other is None:
-        advice = "Press Compare, and change a word in B so that the answer changes."
-        advice = advice if inputs.state.other is None else "Type a text in B."
+        advice = Message("Press Compare, and change a word in B so that the answer changes.")
+        advice = advice if inputs.state.other is None else Message("Type a text in B.")
         return _wanting_b(
-            inputs, asked, advice, "A circuit explains the difference between two texts."
+            inputs, asked, advice, Message("A circuit explains the difference between two texts.")
         )
     a, b = inputs.a.trace, inputs.other.trace
     try:
         check_comparable(a.tokens, b.tokens)
     except HeadscopeError as error:
-        return NoResult(str(error), "There is no circuit for these two texts.")
+        return NoResult(str(error), Message("There is no circuit for these two texts."))
     if shared_length(a.tokens.ids, b.tokens.ids) > asked.position:
-        advice = "Change a word in B, before the answer, so that the answer changes."
-        return _wanting_b(inputs, asked, advice, "A and B do not differ yet.")
+        advice = Message("Change a word in B, before the answer, so that the answer changes.")
+        return _wanting_b(inputs, asked, advice, Message("A and B do not differ yet."))
     return _found(inputs, a, b, asked, kept, mlps)
 
 

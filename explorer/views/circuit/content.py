@@ -15,6 +15,7 @@ from headscope.explorer.panels.question import chance_sentence, lead_sentence
 from headscope.explorer.panels.study import SPREAD, progress_sentence
 from headscope.explorer.panels.words import adding_up, bare, looks_at, quoted
 from headscope.explorer.views.circuit.choices import MOST, CircuitChoices
+from headscope.language import Message, capitalised, sentences, tr
 from headscope.models.analysis.circuits.faithfulness import faithfulness
 from headscope.models.heads import CircuitLink, Node, Port, part_name
 from headscope.widgets.base.scales import Scale, precise, signed
@@ -30,7 +31,13 @@ if TYPE_CHECKING:
 SLIGHT = 0.05  # logits; a share of a difference this small would be noise
 POOR = 0.4  # further than this from 100%, the heads kept are a poor account
 WIRES_PER_HEAD = 1.5
-MEANING = "circuit effect"
+MEANING = Message("circuit effect")
+PORT_NAMES = {
+    Port.QUERY: Message("query"),
+    Port.KEY: Message("key"),
+    Port.VALUE: Message("value"),
+    Port.MLP: "MLP",
+}
 INKS: dict[Port, Role] = {
     Port.QUERY: "query",
     Port.KEY: "key",
@@ -49,7 +56,11 @@ def kept_outline(frame: Frame, found: CircuitResult) -> Outline | None:
 
 
 def node_name(frame: Frame, node: Node) -> str:
-    return f"{part_name(node[:2], frame.opened.config.heads)} at {quoted(frame.a.labels[node[2]])}"
+    return tr(
+        "{part} at {word}",
+        part=part_name(node[:2], frame.opened.config.heads),
+        word=quoted(frame.a.labels[node[2]]),
+    )
 
 
 def has_mlps(frame: Frame) -> bool:
@@ -57,8 +68,8 @@ def has_mlps(frame: Frame) -> bool:
 
 
 def caveat(frame: Frame) -> str:
-    undrawn = "MLPs always run, and are not drawn. " * (not has_mlps(frame))
-    return f"{undrawn}Effects are estimates; the percentage is measured."
+    undrawn = "" if has_mlps(frame) else tr("MLPs always run, and are not drawn.")
+    return sentences(undrawn, tr("Effects are estimates; the percentage is measured."))
 
 
 def shares(found: CircuitResult) -> dict[int, float]:
@@ -75,10 +86,22 @@ def said(frame: Frame, found: CircuitResult) -> Statement:
         return _unfinished(frame, found.seconds, detail, checking=outline is not None)
     none, kept = found.metrics[0], found.metrics[count]
     leads = lead_sentence(found.asked)
-    one, all_ = ("part", "parts") if has_mlps(frame) else ("head", "heads")
-    leads += f" In a real run of A with every other {one} taken from B, by {signed(kept)}."
-    if abs(none - (found.asked.other_lead or 0)) >= SLIGHT:
-        leads += f" The share counts from {signed(none)}, the lead with all {all_} from B."
+    if has_mlps(frame):
+        real = tr(
+            "In a real run of A with every other part taken from B, by {kept}.", kept=signed(kept)
+        )
+        counted = tr(
+            "The share counts from {none}, the lead with all parts from B.", none=signed(none)
+        )
+    else:
+        real = tr(
+            "In a real run of A with every other head taken from B, by {kept}.", kept=signed(kept)
+        )
+        counted = tr(
+            "The share counts from {none}, the lead with all heads from B.", none=signed(none)
+        )
+    is_other = abs(none - (found.asked.other_lead or 0)) >= SLIGHT
+    leads = sentences(leads, real, counted if is_other else "")
     who = _who(frame, [member.node for member in outline.members] if outline else [])
     return Statement(_verdict(who, none, kept, found.asked.lead), detail, leads)
 
@@ -86,46 +109,76 @@ def said(frame: Frame, found: CircuitResult) -> Statement:
 def study_said(frame: Frame, study: StudyResult) -> Statement:
     detail = progress_sentence(study)
     if not study.usable:
-        return Statement("No pair can be used.", detail)
+        return Statement(tr("No pair can be used."), detail)
     if study.kept is None:
         return _unfinished(frame, study.seconds, detail, checking=study.done == study.usable)
     (none, kept), count = study.kept, min(kept_count(frame), len(study.ranked))
     lead = float(np.nanmean(study.metrics[:, 0]))
-    return Statement(
-        _verdict(_who(frame, study.ranked[:count]), none, kept, lead),
-        detail,
-        f"In real runs of {study.done} pairs, the mean lead is {signed(lead)} logits. It is "
-        f"{signed(kept)} with every other {'part' if has_mlps(frame) else 'head'} taken from B, "
-        f"and {signed(none)} with all from B. {SPREAD}",
+    mean = tr(
+        "In real runs of {done} pairs, the mean lead is {lead} logits.",
+        done=study.done,
+        lead=signed(lead),
     )
+    taken = (
+        tr(
+            "It is {kept} with every other part taken from B, and {none} with all from B.",
+            kept=signed(kept),
+            none=signed(none),
+        )
+        if has_mlps(frame)
+        else tr(
+            "It is {kept} with every other head taken from B, and {none} with all from B.",
+            kept=signed(kept),
+            none=signed(none),
+        )
+    )
+    verdict = _verdict(_who(frame, study.ranked[:count]), none, kept, lead)
+    return Statement(verdict, detail, sentences(mean, taken, SPREAD))
 
 
 def look_sentence(frame: Frame, member: Member, patched: Mapping[Node, float]) -> str:
     """Says where a head looks, or for an MLP what a real patch gives beside the estimate."""
     if member.look is None:
         real = patched.get(member.node)
-        return "" if real is None else f"Measured by taking it alone from B, it is {signed(real)}."
+        return (
+            ""
+            if real is None
+            else tr("Measured by taking it alone from B, it is {real}.", real=signed(real))
+        )
     key, in_a, in_b = member.look
     token = quoted(frame.a.labels[key])
-    return f"It gives {token} {in_a:.0%} in A, and that place {in_b:.0%} in B."
+    return tr(
+        "It gives {token} {in_a:.0%} in A, and that place {in_b:.0%} in B.",
+        token=token,
+        in_a=in_a,
+        in_b=in_b,
+    )
 
 
 def outlet_sentence(member: Member) -> str:
     answer, _, mlps = member.outlets
     directly, by_mlps, by_heads = adding_up(member.effect, answer, sum(mlps))
-    text = (
-        f"Of its {signed(member.effect)}, the answer takes {directly} directly, later heads "
-        f"{by_heads} and MLPs {by_mlps}."
+    text = tr(
+        "Of its {effect}, the answer takes {directly} directly, later heads {by_heads} and MLPs "
+        "{by_mlps}.",
+        effect=signed(member.effect),
+        directly=directly,
+        by_heads=by_heads,
+        by_mlps=by_mlps,
     )
     layer = int(np.abs(mlps).argmax())
-    return f"{text} MLP {layer} takes the most." if _through_mlps(member) else text
+    return (
+        tr("{text} MLP {layer} takes the most.", text=text, layer=layer)
+        if _through_mlps(member)
+        else text
+    )
 
 
 def circuit_data(frame: Frame, found: CircuitResult, outline: Outline) -> CircuitData:
     asked, number = found.asked, {member.node: n for n, member in enumerate(outline.members)}
     answer = [
         bare(asked.target_label),
-        *(["not", bare(asked.rival_label)] * bool(asked.rival)),
+        *([tr("not"), bare(asked.rival_label)] * bool(asked.rival)),
     ]
     return CircuitData(
         labels=frame.a.labels[: asked.position + 1],
@@ -143,32 +196,45 @@ def circuit_data(frame: Frame, found: CircuitResult, outline: Outline) -> Circui
 
 def _unfinished(frame: Frame, seconds: float, detail: str, *, checking: bool) -> Statement:
     if Task.VIEW not in frame.stopped:
-        return Statement("Checking by a real run…" if checking else "Finding the circuit…", detail)
+        return Statement(
+            tr("Checking by a real run…") if checking else tr("Finding the circuit…"), detail
+        )
     if checking:
-        return Statement("These heads are not checked yet.", detail)
+        return Statement(tr("These heads are not checked yet."), detail)
     return Statement(
-        "The circuit waits to be started.", f"{detail} It takes about {duration(seconds)}.".strip()
+        tr("The circuit waits to be started."),
+        sentences(detail, tr("It takes about {duration}.", duration=duration(seconds))),
     )
 
 
-def _who(frame: Frame, kept: Sequence[tuple[int, ...]]) -> str:
-    """Returns the subject and the verb of the headline, for the kept heads or nodes."""
-    mlps = sum(each[1] == frame.opened.config.heads for each in kept)
-    what = "heads and MLPs" if 0 < mlps < len(kept) else "MLPs" if mlps else "heads"
-    if len(kept) == 1:
-        return f"This {what[:-1]} makes"
-    if len({each[:2] for each in kept}) < len(kept):
-        return f"{what[0].upper()}{what[1:]} in these {len(kept)} places make"
-    return f"These {len(kept)} {what} make"
+def _who(frame: Frame, kept: Sequence[tuple[int, ...]]) -> Message:
+    """Returns the sentence that says how much of the difference the kept parts make."""
+    mlps, count = sum(each[1] == frame.opened.config.heads for each in kept), len(kept)
+    if count == 1 and mlps:
+        return Message("This MLP makes {share} of the difference between A and B.")
+    if count == 1:
+        return Message("This head makes {share} of the difference between A and B.")
+    parts = tr("heads and MLPs") if 0 < mlps < count else tr("MLPs") if mlps else tr("heads")
+    if len({each[:2] for each in kept}) < count:
+        return Message(
+            "{parts} in these {count} places make {share} of the difference between A and B.",
+            parts=capitalised(parts),
+            count=count,
+        )
+    return Message(
+        "These {count} {parts} make {share} of the difference between A and B.",
+        parts=parts,
+        count=count,
+    )
 
 
-def _verdict(who: str, none: float, kept: float, whole: float) -> str:
+def _verdict(who: Message, none: float, kept: float, whole: float) -> str:
     if abs(whole - none) < SLIGHT:
-        return "The heads make almost no difference to this answer. Change B, or the answer."
+        return tr("The heads make almost no difference to this answer. Change B, or the answer.")
     share = faithfulness(kept, none, whole)
     made = f"{share:z.0%}".replace("-", "−")
-    text = f"{who} {made} of the difference between A and B."
-    return f"{text} So they explain it poorly." if abs(share - 1) > POOR else text
+    text = who.filled(share=made)
+    return tr("{text} So they explain it poorly.", text=text) if abs(share - 1) > POOR else text
 
 
 def _through_mlps(member: Member) -> bool:
@@ -178,15 +244,21 @@ def _through_mlps(member: Member) -> bool:
 
 def _box(frame: Frame, member: Member, patched: Mapping[Node, float]) -> Box:
     (layer, head, token), look = member.node, member.look
-    name = "Head " * bool(look) + node_name(frame, member.node)
+    name = node_name(frame, member.node)
+    name = tr("Head {name}", name=name) if look else name
     return Box(
         layer=layer,
         token=token,
         name=part_name((layer, head), frame.opened.config.heads),
         looks=looks_at(frame.a, look.key) if look else "",
         effect=member.effect,
-        tip=f"{name}\nestimated effect {precise(member.effect)}\n"
-        f"{look_sentence(frame, member, patched)}\n{outlet_sentence(member)}",
+        tip=tr(
+            "{name}\nestimated effect {effect}\n{looks}\n{feeds}",
+            name=name,
+            effect=precise(member.effect),
+            looks=look_sentence(frame, member, patched),
+            feeds=outlet_sentence(member),
+        ),
         through_mlps=_through_mlps(member) and not has_mlps(frame),
         badge=badges(frame.masks, frame.opened.config.heads).get((layer, head), ""),
     )

@@ -14,6 +14,7 @@ from headscope.explorer.exports import figures, study
 from headscope.explorer.exports.numbers import Rows, question_numbers, token_names
 from headscope.explorer.exports.script import print_strongest, question_lines, start_option
 from headscope.explorer.views.circuit import content
+from headscope.language import sentences, tr
 from headscope.models.analysis.circuits.faithfulness import faithfulness
 from headscope.models.heads import Node, head_name
 from headscope.widgets.charts.circuit_figure import LEGEND, CircuitFigure, paint_legend
@@ -58,7 +59,7 @@ def script(frame: Frame, result: CircuitResult | StudyResult) -> list[str]:
 def figure(frame: Frame, result: CircuitResult | StudyResult) -> figures.Figure:
     if isinstance(result, StudyResult):
         said = content.study_said(frame, result)
-        return study.figure(frame, result, content.MEANING, "logits", said)
+        return study.figure(frame, result, content.MEANING, tr("logits"), said)
     outline = content.kept_outline(frame, result)
     assert outline
     drawn = CircuitFigure(content.circuit_data(frame, result, outline), ROOM)
@@ -68,9 +69,9 @@ def figure(frame: Frame, result: CircuitResult | StudyResult) -> figures.Figure:
         painter.translate(0, LEGEND)
         drawn.paint(painter, None)
 
-    words = f"{content.said(frame, result)} {content.caveat(frame)}"
+    words = sentences(str(content.said(frame, result)), content.caveat(frame))
     part = figures.FigurePart(drawn.size + QSizeF(0, LEGEND), paint)
-    return figures.beside(figures.caption(frame, words), figures.with_axes(part, "", "token"))
+    return figures.beside(figures.caption(frame, words), figures.with_axes(part, "", tr("token")))
 
 
 def table(frame: Frame, result: CircuitResult | StudyResult) -> Rows:

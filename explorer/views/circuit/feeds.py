@@ -13,6 +13,7 @@ from headscope.explorer.panels.base import Panel
 from headscope.explorer.registry import View
 from headscope.explorer.session.store import Store
 from headscope.explorer.views.circuit import content
+from headscope.language import tr
 from headscope.models.heads import CircuitLink, Node
 from headscope.widgets.base.layout import column, row
 from headscope.widgets.base.scales import Scale, signed
@@ -37,13 +38,15 @@ class FeedsPanel(Panel):
         super().__init__(store)
         self.heading, self.note = Line(look="title"), Label(look="note", lines=3)
         self.table = Table(
-            "What feeds it", "Click a head to choose it. Right-click or M masks it.", 1
+            tr("What feeds it"), tr("Click a head to choose it. Right-click or M masks it."), 1
         )
         sized(self.table.setMinimumHeight, 3 * self.table.row_height)
         self.follow = button(
-            "Steps", "Follow this head step by step", lambda: store.update(view=View.STEPS)
+            tr("Steps"), tr("Follow this head step by step"), lambda: store.update(view=View.STEPS)
         )
-        self.switch_off = button("Mask", "Mask or unmask it", lambda: self.masked.emit(self._node))
+        self.switch_off = button(
+            tr("Mask"), tr("Mask or unmask it"), lambda: self.masked.emit(self._node)
+        )
         for each in (self.follow, self.switch_off):
             each.setProperty("small", True)
         self.links: list[CircuitLink] = []
@@ -72,22 +75,26 @@ class FeedsPanel(Panel):
         listed = [link.effect for link in self.links]
         effects = np.array([*listed, member.effect - sum(listed)], np.float32)
         names = [content.node_name(frame, link.sender) for link in self.links]
-        self.heading.setText(f"What feeds {content.node_name(frame, member.node)}")
+        self.heading.setText(tr("What feeds {part}", part=content.node_name(frame, member.node)))
         self.note.setText(
-            f"Of its {signed(member.effect)}, {signed(effects[-1])} is from the rest: the input, "
-            f"MLPs and heads that are not kept. "
-            f"{content.look_sentence(frame, member, patched)}"
+            tr(
+                "Of its {effect}, {rest} is from the rest: the input, MLPs and heads that are "
+                "not kept. {looks}",
+                effect=signed(member.effect),
+                rest=signed(effects[-1]),
+                looks=content.look_sentence(frame, member, patched),
+            )
         )
         self.table.show_columns(
             [
-                Texts([*names, "the rest"], width=60, share=2),
+                Texts([*names, tr("the rest")], width=60, share=2),
                 Texts(
-                    [*(link.port for link in self.links), ""],
+                    [*(content.PORT_NAMES[link.port] for link in self.links), ""],
                     [*(content.INKS[link.port] for link in self.links), "muted"],
                     width=38,
                 ),
-                Bars(effects, "estimated effect", Scale.fitting(effects), share=3),
-                Numbers(effects, "estimated effect", signed, width=42),
+                Bars(effects, tr("estimated effect"), Scale.fitting(effects), share=3),
+                Numbers(effects, tr("estimated effect"), signed, width=42),
             ]
         )
         self._enable(True)
@@ -95,7 +102,7 @@ class FeedsPanel(Panel):
 
     def clear(self, hint: str = "") -> None:
         self.links, self.table.hint = [], hint
-        self.heading.setText("What feeds it")
+        self.heading.setText(tr("What feeds it"))
         self.note.setText("")
         self.table.show_columns([])
         self._enable(False)

@@ -19,6 +19,7 @@ from headscope.explorer.views.circuit import content
 from headscope.explorer.views.circuit.choices import CIRCUIT, MOST, CircuitChoices
 from headscope.explorer.views.circuit.feeds import FeedsPanel
 from headscope.explorer.views.circuit.suggestions import Suggestions
+from headscope.language import tr
 from headscope.models.heads import Head, Node
 from headscope.widgets.base.layout import column, row
 from headscope.widgets.base.sizes import sized
@@ -44,14 +45,14 @@ class CircuitView(FindingView["CircuitResult | StudyResult"]):
         self.finding, self.canvas = Finding(context, self.view, CIRCUIT), CircuitCanvas()
         self.study, self.suggestions = StudyBoard(store), Suggestions(store)
         self.mlps = toggle(
-            "With MLPs",
-            "Make each MLP a node too, at each token",
+            tr("With MLPs"),
+            tr("Make each MLP a node too, at each token"),
             lambda on: store.choose(CircuitChoices, mlps=on),
         )
         self.aside = self.feeds = FeedsPanel(store)
         self.slider = slider(
-            "Heads kept",
-            "Keep the heads with the largest effects. All the others are taken from B.",
+            tr("Heads kept"),
+            tr("Keep the heads with the largest effects. All the others are taken from B."),
             lambda kept: store.choose(CircuitChoices, UndoLabel.SLIDER, kept=kept),
         )
         self.slider.setRange(1, MOST)
@@ -59,7 +60,7 @@ class CircuitView(FindingView["CircuitResult | StudyResult"]):
         self.count, self.note = Line(), Label(look="note")
         sized(self.count.setFixedWidth, 20)
         self.curve = Sparkline(
-            "Share by heads kept", "The share of the difference, as more are kept"
+            tr("Share by heads kept"), tr("The share of the difference, as more are kept")
         )
         self._outline: Outline | None = None
         self._hovered: int | None = None
@@ -67,7 +68,7 @@ class CircuitView(FindingView["CircuitResult | StudyResult"]):
         # A chosen MLP is the view's own, and holds while the head that it took over from does.
         self._mlp: tuple[Head, Node] | None = None
 
-        controls = row(Plain("Kept"), self.slider, self.count, self.curve, self.mlps, self.note)
+        controls = row(Plain(tr("Kept")), self.slider, self.count, self.curve, self.mlps, self.note)
         controls.setStretchFactor(self.slider, 2)
         controls.setStretchFactor(self.note, 3)
         layout = column(
@@ -112,7 +113,7 @@ class CircuitView(FindingView["CircuitResult | StudyResult"]):
         if frame and self._outline and box is not None:
             self.feeds.show_member(frame, self._outline, self._outline.members[box], self._patched)
         else:
-            self.feeds.clear("Click a head in the circuit." if nodes else "")
+            self.feeds.clear(tr("Click a head in the circuit.") if nodes else "")
 
     def show_nothing(self, hint: str) -> None:
         self.study.clear(hint)
@@ -131,7 +132,7 @@ class CircuitView(FindingView["CircuitResult | StudyResult"]):
         if isinstance(result, StudyResult):
             self._clear("")
             self.finding.say(frame, content.study_said(frame, result))
-            self.study.show_study(frame, result, content.MEANING, "logits")
+            self.study.show_study(frame, result, content.MEANING, tr("logits"))
             return
         self.study.clear()
         self.finding.say(frame, content.said(frame, result))

@@ -11,9 +11,10 @@ from headscope.explorer.compute.results import ResolvedQuestion
 from headscope.explorer.compute.scheduler import Task
 from headscope.explorer.document.history import UndoLabel
 from headscope.explorer.document.state import Side
-from headscope.explorer.panels.words import excerpt, percent, quoted
+from headscope.explorer.panels.words import excerpt, quoted
 from headscope.explorer.session.store import Store
-from headscope.models.tokenizers.labels import set_label
+from headscope.explorer.views.effects.knockout import _outcome
+from headscope.language import Message, tr
 from headscope.models.tokenizers.spacing import as_typed
 from headscope.widgets.base.layout import column
 from headscope.widgets.charts.columns import Texts
@@ -25,8 +26,8 @@ if TYPE_CHECKING:
     from headscope.models.analysis.circuits.suggestions import Suggestion
 
 ROW = 40
-FOUND = "Or take one of these. Each changes one word, and was checked by a real run."
-NONE = "None of the one-word changes that we tried makes another answer lead."
+FOUND = Message("Or take one of these. Each changes one word, and was checked by a real run.")
+NONE = Message("None of the one-word changes that we tried makes another answer lead.")
 
 
 class Suggestions(QWidget):
@@ -39,7 +40,7 @@ class Suggestions(QWidget):
         self.offered: list[Suggestion] = []
         self.heading = Label()
         self.table = Table(
-            "Texts for B", "Click a text, or press Enter, to make it B.", row_height=ROW
+            tr("Texts for B"), tr("Click a text, or press Enter, to make it B."), row_height=ROW
         )
         self.setLayout(column(self.heading, self.table))
         self.table.activated.connect(self._take)
@@ -52,15 +53,10 @@ class Suggestions(QWidget):
         is_looking = Task.SUGGESTIONS in frame.plan.left - frame.stopped
         self.setVisible(found is not None or is_looking)
         self.heading.setText(
-            FOUND if found else "Looking for texts to try…" if is_looking else NONE
+            FOUND if found else tr("Looking for texts to try…") if is_looking else NONE
         )
         target = quoted(asked.target_label) if isinstance(asked, ResolvedQuestion) else ""
-        rows = [
-            f"{excerpt(each.text)}\n{quoted(label(each.new))} for {quoted(label(each.old))}: "
-            f"{quoted(set_label([*map(label, each.rival)]))} gets {percent(each.rival_chance)}, "
-            f"and {target} {percent(each.target_chance)}"
-            for each in self.offered
-        ]
+        rows = [f"{excerpt(each.text)}\n" + _outcome(each, label, target) for each in self.offered]
         self.table.show_columns([Texts(rows, share=1)] if rows else [])
 
     def _take(self, row: int) -> None:

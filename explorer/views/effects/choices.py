@@ -16,6 +16,7 @@ from headscope.explorer.document.fields import Count, Mark
 from headscope.explorer.document.splice import Splice
 from headscope.explorer.document.state import Question, State
 from headscope.explorer.registry import View
+from headscope.language import Message
 from headscope.models.masks import Mode
 
 
@@ -58,15 +59,19 @@ CHOICES = EffectsChoices
 
 
 NAMES = Example(
-    "Which heads pick the name",
-    "Head 9.9 pushes hardest for “Mary”. Choose “Replace heads” to see that it is not missed.",
+    Message("Which heads pick the name"),
+    Message(
+        "Head 9.9 pushes hardest for “Mary”. Choose “Replace heads” to see that it is not missed."
+    ),
     State(text=DRINK, other=MARY_GIVES, head=(9, 9), view=View.EFFECTS, question=MARY_OR_JOHN),
 )
 
 
 FACT = Example(
-    "Where a fact moves",
-    "The tower is hidden from the last word, a few layers at a time. Try other tokens together.",
+    Message("Where a fact moves"),
+    Message(
+        "The tower is hidden from the last word, a few layers at a time. Try other tokens together."
+    ),
     State(text=EIFFEL, head=(9, 8), view=View.EFFECTS, question=Question(" Paris")).choosing(
         EffectsChoices(Method.KNOCKOUT, tuple(word(EIFFEL, x) for x in ("E", "iff", "el", "Tower")))
     ),

@@ -7,6 +7,7 @@ from headscope.explorer.compute.inputs import Inputs
 from headscope.explorer.compute.results import NoResult, ResolvedQuestion, StudyResult
 from headscope.explorer.compute.study import studied
 from headscope.explorer.views.effects.choices import EffectsChoices, Method
+from headscope.language import Message
 from headscope.models.analysis.attribution import sweeps
 from headscope.models.analysis.attribution.direct import direct_shares
 from headscope.models.analysis.attribution.knockouts import (
@@ -38,8 +39,12 @@ def compute(inputs: Inputs) -> EffectsResult | StudyResult | NoResult:
     choices = inputs.state.of(EffectsChoices)
     needs_b = choices.method in (Method.PATCH, Method.TOKENS)
     if needs_b and inputs.state.other_model and not inputs.other_model:
-        advice = "Show A or A − B." if inputs.state.shows_other_model else "Model B is not open."
-        return NoResult(advice, "Patching takes parts of B into A.")
+        advice = (
+            Message("Show A or A − B.")
+            if inputs.state.shows_other_model
+            else Message("Model B is not open.")
+        )
+        return NoResult(advice, Message("Patching takes parts of B into A."))
     if inputs.state.shows_pairs:
         return studied(inputs, _measure(choices, bool(inputs.a.trace.model.config.mlp_width)))
     assert inputs.question
@@ -74,14 +79,16 @@ def _effects(inputs: Inputs, asked: ResolvedQuestion, method: Method) -> Effects
         return EffectsResult(asked, job.so_far, seconds)
 
     if inputs.other is None:
-        advice = "Press Compare, and change a word in B. Each head is then taken from B in turn."
-        advice = advice if inputs.state.other is None else "Type a text in B."
-        return NoResult(advice, "Patching needs a second text.", wants_b=True)
+        advice = Message(
+            "Press Compare, and change a word in B. Each head is then taken from B in turn."
+        )
+        advice = advice if inputs.state.other is None else Message("Type a text in B.")
+        return NoResult(advice, Message("Patching needs a second text."), wants_b=True)
     donor = inputs.other.trace
     try:
         sweeps.check_patchable(trace.tokens, donor.tokens)
     except HeadscopeError as error:
-        return NoResult(str(error), "A and B cannot be paired.")
+        return NoResult(str(error), Message("A and B cannot be paired."))
     if method is Method.PATCH:
         job = inputs.job(sweeps.patching_sweep, trace, donor, metric, True, seconds=seconds)
     else:
@@ -96,7 +103,9 @@ def _knockouts(inputs: Inputs, asked: ResolvedQuestion) -> EffectsResult | NoRes
     trace, choices = inputs.a.trace, inputs.state.of(EffectsChoices)
     earlier = range(trace.tokens.has_start, asked.position)
     if not earlier:
-        return NoResult("Type a longer text.", "There is no earlier word to hide.")
+        return NoResult(
+            Message("Type a longer text."), Message("There is no earlier word to hide.")
+        )
     marked = set(map(trace.tokens.find, choices.together))
     together = tuple(n for n in earlier if n in marked)
     groups = (*((n,) for n in earlier), *[together] * (len(together) > 1))

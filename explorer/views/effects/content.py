@@ -13,6 +13,7 @@ from headscope.explorer.panels.question import chance_sentence, favours, lead_se
 from headscope.explorer.panels.words import adding_up, head_words, quoted
 from headscope.explorer.views.effects import knockout
 from headscope.explorer.views.effects.choices import EffectsChoices, Method
+from headscope.language import Message, labelled, sentences, tr
 from headscope.widgets.base.scales import Array, Scale, precise, signed
 from headscope.widgets.charts.heatmap_figure import Cell, HeatData
 
@@ -22,19 +23,21 @@ if TYPE_CHECKING:
 
 NOTHING = 0.005  # logits; it would print as 0.00
 MEANINGS = {
-    Method.DIRECT: "direct effect",
-    Method.ZERO: "change if zeroed",
-    Method.MEAN: "change with its mean",
-    Method.PATCH: "change if taken from B",
-    Method.TOKENS: "change if taken from B",
-    Method.KNOCKOUT: "change in chance",
+    Method.DIRECT: Message("direct effect"),
+    Method.ZERO: Message("change if zeroed"),
+    Method.MEAN: Message("change with its mean"),
+    Method.PATCH: Message("change if taken from B"),
+    Method.TOKENS: Message("change if taken from B"),
+    Method.KNOCKOUT: Message("change in chance"),
 }
-LOCAL = "With a set of answers this is a local linear split: it holds only for small changes."
+LOCAL = Message(
+    "With a set of answers this is a local linear split: it holds only for small changes."
+)
 HEADLINES = {
-    Method.DIRECT: "Of the heads, {head} has the largest direct effect: it {does}.",
-    Method.ZERO: "Of the heads, switching off {head} matters most: that {does}.",
-    Method.MEAN: "Of the heads, giving {head} its mean matters most: that {does}.",
-    Method.PATCH: "Of the heads, taking {head} from B matters most: that {does}.",
+    Method.DIRECT: Message("Of the heads, {head} has the largest direct effect: it {does}."),
+    Method.ZERO: Message("Of the heads, switching off {head} matters most: that {does}."),
+    Method.MEAN: Message("Of the heads, giving {head} its mean matters most: that {does}."),
+    Method.PATCH: Message("Of the heads, taking {head} from B matters most: that {does}."),
 }
 
 
@@ -52,9 +55,17 @@ def heat(frame: Frame, values: Array | None) -> HeatData:
     paired = frame.pairing.partners if frame.pairing else {}
 
     def describe(cell: Cell) -> str:
-        number = "not known yet" if np.isnan(cells[cell]) else precise(cells[cell])
-        effect = f"{MEANINGS[method]}: {number}" if cell[1] in paired else "B has no such token"
-        return f"Token {cell[1]}: {frame.a.labels[cell[1]]}, entering layer {cell[0]}\n{effect}"
+        number = tr("not known yet") if np.isnan(cells[cell]) else precise(cells[cell])
+        effect = (
+            labelled(MEANINGS[method], number) if cell[1] in paired else tr("B has no such token")
+        )
+        return tr(
+            "Token {number}: {word}, entering layer {layer}\n{effect}",
+            number=cell[1],
+            word=frame.a.labels[cell[1]],
+            layer=cell[0],
+            effect=effect,
+        )
 
     unpaired = frozenset(range(len(frame.a))).difference(paired)
     scale = Scale.fitting(np.nan_to_num(cells))
@@ -64,28 +75,35 @@ def heat(frame: Frame, values: Array | None) -> HeatData:
 def said(frame: Frame, effects: EffectsResult) -> Statement:
     detail, lead = chance_sentence(frame, effects.asked), lead_sentence(effects.asked)
     if Task.VIEW in frame.stopped:
-        detail += f" Trying them all takes about {duration(effects.seconds)}."
-        return Statement("Press Start to try each in turn.", detail, lead)
+        detail = sentences(
+            detail,
+            tr("Trying them all takes about {duration}.", duration=duration(effects.seconds)),
+        )
+        return Statement(tr("Press Start to try each in turn."), detail, lead)
     if effects.knockouts and not np.isnan(effects.knockouts.after).any():
         return Statement(knockout.headline(frame, effects.asked, effects.knockouts), detail, lead)
     if effects.values is None or np.isnan(effects.values).any():
-        return Statement("Trying each in turn…", detail, lead)
+        return Statement(tr("Trying each in turn…"), detail, lead)
     if effects.unpaired:
-        headline = "Some tokens are unpaired, so this misses what happens at them."
+        headline = tr("Some tokens are unpaired, so this misses what happens at them.")
         return Statement(headline, detail, lead)
     if method_of(frame) is Method.TOKENS:
         return Statement(_handover(frame, effects.values), detail, lead)
     heads, mlps = effects.values[:, :-1], effects.values[:, -1]
     head, mlp = _strongest(heads), int(np.abs(mlps).argmax())
     if abs(mlps[mlp]) > max(abs(heads[head]), NOTHING):
-        detail += f" MLP {mlp} matters more than any head."
+        detail = sentences(detail, tr("MLP {mlp} matters more than any head.", mlp=mlp))
     if effects.asked.has_set and method_of(frame) is Method.DIRECT:
-        detail += f" {LOCAL}"
+        detail = sentences(detail, LOCAL)
     if abs(heads[head]) < NOTHING:
-        return Statement("No head makes a difference here.", detail, lead)
+        return Statement(tr("No head makes a difference here."), detail, lead)
     does = favours(effects.asked, heads[head])
-    headline = HEADLINES[method_of(frame)].format(head=head_words(head), does=does)
-    return Statement(headline, detail, f"{lead} That head's effect is {signed(heads[head])}.")
+    headline = HEADLINES[method_of(frame)].filled(head=head_words(head), does=does)
+    return Statement(
+        headline,
+        detail,
+        tr("{lead} That head's effect is {effect}.", lead=lead, effect=signed(heads[head])),
+    )
 
 
 def sum_sentence(effects: EffectsResult) -> str:
@@ -93,12 +111,17 @@ def sum_sentence(effects: EffectsResult) -> str:
     assert effects.values is not None
     lead, cells = effects.asked.lead, effects.values
     heads, mlps, rest = adding_up(lead, float(cells[:, :-1].sum()), float(cells[:, -1].sum()))
-    others = "the input embedding and the biases"
+    others = tr("the input embedding and the biases")
     if effects.asked.has_set:
-        others = "the input embedding, the biases and what a linear split leaves out"
-    return (
-        f"The heads write {heads}, the MLPs {mlps}, and {others} {rest}. "
-        f"Together that is the lead, {signed(lead)}."
+        others = tr("the input embedding, the biases and what a linear split leaves out")
+    return tr(
+        "The heads write {heads}, the MLPs {mlps}, and {others} {rest}. Together that is the "
+        "lead, {lead}.",
+        heads=heads,
+        mlps=mlps,
+        others=others,
+        rest=rest,
+        lead=signed(lead),
     )
 
 
@@ -109,10 +132,15 @@ def _strongest(values: Array) -> Cell:
 def _handover(frame: Frame, values: Array) -> str:
     """Returns a sentence on which token holds the difference, from layer to layer."""
     if np.abs(values).max() < NOTHING:
-        return "No token makes a difference here."
+        return tr("No token makes a difference here.")
     holders = np.abs(values).argmax(1).tolist()
     first, last = (quoted(frame.a.labels[holders[n]]) for n in (0, -1))
     if len(set(holders)) == 1:
-        return f"In every layer, taking {first} from B matters the most."
+        return tr("In every layer, taking {first} from B matters the most.", first=first)
     since = max(n for n, token in enumerate(holders) if token != holders[-1]) + 1
-    return f"At the input, {first} matters the most. From layer {since} on, {last} does."
+    return tr(
+        "At the input, {first} matters the most. From layer {since} on, {last} does.",
+        first=first,
+        since=since,
+        last=last,
+    )

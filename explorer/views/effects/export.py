@@ -11,6 +11,7 @@ from headscope.explorer.exports.numbers import Rows, question_numbers, token_nam
 from headscope.explorer.exports.script import print_strongest, question_lines, start_option
 from headscope.explorer.views.effects import content, knockout, over_pairs
 from headscope.explorer.views.effects.choices import Method
+from headscope.language import sentences, tr
 
 if TYPE_CHECKING:
     from headscope.explorer.views.effects.compute import EffectsResult
@@ -119,14 +120,21 @@ def figure(frame: Frame, result: EffectsResult | StudyResult) -> figures.Figure:
         return study.figure(frame, result, content.MEANINGS[method], over_pairs.unit(frame), said)
     if result.knockouts:
         heat = knockout.heat(frame, result.asked, result.knockouts)
-        part = figures.heat_part(heat, "points of percent", "token that is hidden", "layers")
-        words = f"{content.said(frame, result)} Cells: {knockout.meaning(result.asked)}."
+        part = figures.heat_part(
+            heat, tr("points of percent"), tr("token that is hidden"), tr("layers")
+        )
+        words = tr(
+            "{said} Cells: {meaning}.",
+            said=content.said(frame, result),
+            meaning=knockout.meaning(result.asked),
+        )
         return figures.beside(figures.caption(frame, words), part)
-    meaning, across = f"{content.MEANINGS[method]}, in logits", "token" * (method is Method.TOKENS)
-    part = figures.heat_part(content.heat(frame, result.values), meaning, across or "head")
+    meaning = tr("{meaning}, in logits", meaning=content.MEANINGS[method])
+    across = tr("token") if method is Method.TOKENS else tr("head")
+    part = figures.heat_part(content.heat(frame, result.values), meaning, across)
     words = str(content.said(frame, result))
     if method is Method.DIRECT:
-        words += f" {content.sum_sentence(result)}"
+        words = sentences(words, content.sum_sentence(result))
     return figures.beside(figures.caption(frame, words), part)
 
 

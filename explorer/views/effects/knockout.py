@@ -10,9 +10,10 @@ from PySide6.QtWidgets import QWidget
 from headscope.explorer.document.masks import ALL, CUT, MaskEntry
 from headscope.explorer.panels.head_map import window_name
 from headscope.explorer.panels.mask_words import token_words
-from headscope.explorer.panels.words import as_words, percent, quoted
+from headscope.explorer.panels.words import as_words, joined_changes, percent, quoted
 from headscope.explorer.session.store import Store
 from headscope.explorer.views.effects.choices import EffectsChoices
+from headscope.language import Message, tr
 from headscope.widgets.base.layout import column, row
 from headscope.widgets.base.scales import Scale
 from headscope.widgets.charts.heatmap import Heatmap
@@ -27,15 +28,21 @@ if TYPE_CHECKING:
     from headscope.models.analysis.attribution.knockouts import Knockouts
 
 SLIGHT = 0.1  # of the answer's own chance; a smaller change is not called a finding
-NOTE = (
+NOTE = Message(
     "Each cell is a real run, in which every head of those layers has that link cut. Its other "
     "keys share the weight. The start token is never hidden, since heads rest on it."
 )
 
 
 def meaning(asked: ResolvedQuestion) -> str:
-    rival = "" if not asked.rival else f" less that of {quoted(asked.rival_label)}"
-    return f"change in the chance of {quoted(asked.target_label)}{rival}, in points of percent"
+    target, rival = quoted(asked.target_label), quoted(asked.rival_label)
+    if asked.rival:
+        return tr(
+            "change in the chance of {answer} less that of {rival}, in points of percent",
+            answer=target,
+            rival=rival,
+        )
+    return tr("change in the chance of {answer}, in points of percent", answer=target)
 
 
 def strongest(found: Knockouts) -> Cell:
@@ -51,10 +58,14 @@ def headline(frame: Frame, asked: ResolvedQuestion, found: Knockouts) -> str:
     group, looker = found.groups[cell[1]], quoted(frame.a.labels[asked.position])
     hidden = token_words(group, frame.a)
     if abs(found.changes[cell]) < SLIGHT * found.before.max():
-        return f"Hiding {hidden if len(group) > 1 else 'one token'} from {looker} changes little."
-    return (
-        f"Hiding {hidden} from {looker} matters most in {layers_words(found.windows[cell[0]])}: "
-        f"{_outcome(asked, found, cell)}."
+        hidden = hidden if len(group) > 1 else tr("one token")
+        return tr("Hiding {hidden} from {looker} changes little.", hidden=hidden, looker=looker)
+    return tr(
+        "Hiding {hidden} from {looker} matters most in {layers}: {outcome}.",
+        hidden=hidden,
+        looker=looker,
+        layers=layers_words(found.windows[cell[0]]),
+        outcome=_outcome(asked, found, cell),
     )
 
 
@@ -66,27 +77,44 @@ def heat(frame: Frame, asked: ResolvedQuestion, found: Knockouts) -> HeatData:
             token_words(found.groups[cell[1]], frame.a),
             layers_words(found.windows[cell[0]]),
         )
-        outcome = "not known yet" if np.isnan(values[cell]) else _outcome(asked, found, cell)
-        return f"With {hidden} hidden in {where}\n{outcome}"
+        outcome = tr("not known yet") if np.isnan(values[cell]) else _outcome(asked, found, cell)
+        return tr(
+            "With {hidden} hidden in {where}\n{outcome}",
+            hidden=hidden,
+            where=where,
+            outcome=outcome,
+        )
 
     return HeatData(
         values,
         Scale(max(float(np.abs(np.nan_to_num(values)).max()), 0.1), signed=True),
         rows=[*map(window_name, found.windows)],
-        columns=[words[group[0]] if len(group) == 1 else "together" for group in found.groups],
+        columns=[words[group[0]] if len(group) == 1 else tr("together") for group in found.groups],
         describe=describe,
         last_apart=len(found.groups[-1]) > 1,
     )
 
 
 def layers_words(window: range) -> str:
-    return f"layers {window[0]} to {window[-1]}" if len(window) > 1 else f"layer {window[0]}"
+    return (
+        tr("layers {first} to {last}", first=window[0], last=window[-1])
+        if len(window) > 1
+        else tr("layer {layer}", layer=window[0])
+    )
 
 
 def _outcome(asked: ResolvedQuestion, found: Knockouts, cell: Cell) -> str:
     labels = [asked.target_label, *[asked.rival_label] * bool(asked.rival)]
     each = zip(labels, found.before, found.after[cell], strict=False)
-    return ", and ".join(f"{quoted(x)} goes from {percent(a)} to {percent(b)}" for x, a, b in each)
+    return joined_changes(
+        tr(
+            "{word} goes from {before} to {after}",
+            word=quoted(word),
+            before=percent(before),
+            after=percent(after),
+        )
+        for word, before, after in each
+    )
 
 
 class KnockoutBoard(QWidget):
@@ -96,12 +124,14 @@ class KnockoutBoard(QWidget):
         super().__init__()
         self._store = store
         self._shown: tuple[ResolvedQuestion, Knockouts] | None = None
-        self.together = TokenPicker("Tokens to hide together", 1)
+        self.together = TokenPicker(tr("Tokens to hide together"), 1)
         self.map = Heatmap(
-            "Effect of hiding each token", "Right-click or M makes a cell your mask."
+            tr("Effect of hiding each token"), tr("Right-click or M makes a cell your mask.")
         )
-        self.keep = button("Make it a mask", "Add the outlined cell to your masks", self._keep)
-        choices = Plain("Together:"), self.together, self.keep
+        self.keep = button(
+            tr("Make it a mask"), tr("Add the outlined cell to your masks"), self._keep
+        )
+        choices = Plain(tr("Together:")), self.together, self.keep
         self.setLayout(column(row(*choices), self.map, spacing=4))
         self.together.picked.connect(self._pick)
         self.map.chosen.connect(self.map.show_marks)

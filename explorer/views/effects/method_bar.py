@@ -7,20 +7,37 @@ from headscope.explorer.document.state import State
 from headscope.explorer.panels.base import Follower
 from headscope.explorer.session.store import Store
 from headscope.explorer.views.effects.choices import REPLACING, EffectsChoices, Method
+from headscope.language import Message, tr
 from headscope.widgets.base.layout import boxed, row
 from headscope.widgets.controls.buttons import Segments, described
 from headscope.widgets.controls.labels import Plain
 
 METHODS = (
-    (Method.DIRECT, "Direct effect", "What each head and MLP itself adds to the answer's score"),
-    (Method.ZERO, "Replace heads", "The exact change in that score when each is replaced"),
-    (Method.TOKENS, "Tokens from B", "Patching: the exact change when one token is taken from B"),
-    (Method.KNOCKOUT, "Knockout", "Hide each token from the last one, a few layers at a time"),
+    (
+        Method.DIRECT,
+        Message("Direct effect"),
+        Message("What each head and MLP itself adds to the answer's score"),
+    ),
+    (
+        Method.ZERO,
+        Message("Replace heads"),
+        Message("The exact change in that score when each is replaced"),
+    ),
+    (
+        Method.TOKENS,
+        Message("Tokens from B"),
+        Message("Patching: the exact change when one token is taken from B"),
+    ),
+    (
+        Method.KNOCKOUT,
+        Message("Knockout"),
+        Message("Hide each token from the last one, a few layers at a time"),
+    ),
 )
 REPLACEMENTS = (
-    (Method.ZERO, "zero", "Switch each off"),
-    (Method.MEAN, "its mean", "Give each its mean output on ordinary text"),
-    (Method.PATCH, "B", "Patching: take each from B"),
+    (Method.ZERO, Message("zero"), Message("Switch each off")),
+    (Method.MEAN, Message("its mean"), Message("Give each its mean output on ordinary text")),
+    (Method.PATCH, "B", Message("Patching: take each from B")),
 )
 
 
@@ -31,10 +48,12 @@ class MethodBar(Follower):
         super().__init__(store)
         self.methods, self.replacements = Segments(METHODS), Segments(REPLACEMENTS)
         self.replacements.show_value(Method.ZERO)
-        self.layers = described(QSpinBox(minimum=1), "Layers at a time", "The size of each window")
+        self.layers = described(
+            QSpinBox(minimum=1), tr("Layers at a time"), tr("The size of each window")
+        )
         self.layers.setKeyboardTracking(False)
-        self._with = boxed(row(Plain("Replace with"), self.replacements))
-        self._window = boxed(row(Plain("Layers at a time"), self.layers))
+        self._with = boxed(row(Plain(tr("Replace with")), self.replacements))
+        self._window = boxed(row(Plain(tr("Layers at a time")), self.layers))
         self.setLayout(row(self.methods, None, self._with, self._window))
         self.methods.chosen.connect(
             lambda x: self._choose(self.replacements.value if x is Method.ZERO else x)

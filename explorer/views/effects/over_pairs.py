@@ -14,6 +14,7 @@ from headscope.explorer.panels.words import adding_up, head_words, quoted
 from headscope.explorer.views.effects.choices import Method
 from headscope.explorer.views.effects.content import LOCAL, NOTHING, method_of
 from headscope.explorer.views.effects.knockout import layers_words
+from headscope.language import Message, sentences, tr
 from headscope.widgets.base.scales import signed
 
 if TYPE_CHECKING:
@@ -21,51 +22,70 @@ if TYPE_CHECKING:
     from headscope.explorer.compute.results import StudyResult
 
 HEADLINES = {
-    Method.DIRECT: "{what} has the largest direct effect: it works",
-    Method.ZERO: "switching off {what} matters most: that works",
-    Method.MEAN: "giving {what} its mean matters most: that works",
-    Method.PATCH: "taking {what} from B matters most: that works",
-    Method.TOKENS: "taking {what} from B matters most: that works",
-    Method.KNOCKOUT: "hiding {what} matters most: that works",
+    Method.DIRECT: Message("Over the pairs, {what} has the largest direct effect: it works {way}."),
+    Method.ZERO: Message("Over the pairs, switching off {what} matters most: that works {way}."),
+    Method.MEAN: Message("Over the pairs, giving {what} its mean matters most: that works {way}."),
+    Method.PATCH: Message("Over the pairs, taking {what} from B matters most: that works {way}."),
+    Method.TOKENS: Message("Over the pairs, taking {what} from B matters most: that works {way}."),
+    Method.KNOCKOUT: Message("Over the pairs, hiding {what} matters most: that works {way}."),
 }
-LINED_UP = (
+LINED_UP = Message(
     "The texts are lined up at their ends, and a place is named for a token that all have there."
 )
-OWN = (
+OWN = Message(
     "A text's own part is all between the start and the end that the texts share. A cell is the "
     "change in the answer's chance, less any in the rival's."
 )
 
 
 def unit(frame: Frame) -> str:
-    return "points of percent" if method_of(frame) is Method.KNOCKOUT else "logits"
+    return tr("points of percent") if method_of(frame) is Method.KNOCKOUT else tr("logits")
 
 
 def said(frame: Frame, study: StudyResult) -> Statement:
     detail, method = progress_sentence(study), method_of(frame)
     if Task.VIEW in frame.stopped:
         return Statement(
-            "The study waits to be started.", f"It takes about {duration(study.seconds)}. {detail}"
+            tr("The study waits to be started."),
+            tr(
+                "It takes about {duration}. {detail}",
+                duration=duration(study.seconds),
+                detail=detail,
+            ),
         )
     if not study.done:
-        return Statement("Studying the pairs…" if study.usable else "No pair can be used.", detail)
+        return Statement(
+            tr("Studying the pairs…") if study.usable else tr("No pair can be used."), detail
+        )
     mean, heads = study.effect.mean, frame.opened.config.heads
     cell = next(iter(study.ranked), None)
     if cell is None or abs(mean[cell]) < NOTHING:
-        return Statement(f"No {'token' if study.places else 'head'} makes a difference.", detail)
+        none = (
+            tr("No token makes a difference.")
+            if study.places
+            else tr("No head makes a difference.")
+        )
+        return Statement(none, detail)
     effects = study.effects[:, *cell]
-    agreeing = f"{(effects * mean[cell] > 0).sum()} of {np.isfinite(effects).sum()} pairs"
-    detail = f"It does so in {agreeing}. {detail}"
+    agreeing, total = (effects * mean[cell] > 0).sum(), np.isfinite(effects).sum()
+    detail = sentences(
+        tr("It does so in {agreeing} of {total} pairs.", agreeing=agreeing, total=total), detail
+    )
     if is_mlp := not study.places and cell[1] == heads:
         head = next(each for each in study.ranked if each[1] < heads)
-        detail += f" Of the heads, {head_words(head)} comes first."
+        detail = sentences(detail, tr("Of the heads, {head} comes first.", head=head_words(head)))
     has_sets = any(isinstance(x, tuple) for row in study.rows.values() for x in row[2:])
-    detail += f" {LOCAL}" * (has_sets and method is Method.DIRECT)
+    detail = sentences(detail, LOCAL if has_sets and method is Method.DIRECT else "")
     what = f"MLP {cell[0]}" if is_mlp else _what(study, cell, method)
-    way = "for" if mean[cell] > 0 else "against"
-    statistics = f"Its mean effect is {with_error(study.effect, cell)} {unit(frame)}. {SPREAD}"
-    headline = f"Over the pairs, {HEADLINES[method].format(what=what)} {way} the answer."
-    return Statement(headline, detail, f"{statistics} {_more(frame, study)}")
+    way = tr("for the answer") if mean[cell] > 0 else tr("against the answer")
+    statistics = tr(
+        "Its mean effect is {effect} {unit}. {spread}",
+        effect=with_error(study.effect, cell),
+        unit=unit(frame),
+        spread=SPREAD,
+    )
+    headline = HEADLINES[method].filled(what=what, way=way)
+    return Statement(headline, detail, sentences(statistics, _more(frame, study)))
 
 
 def _what(study: StudyResult, cell: tuple[int, int], method: Method) -> str:
@@ -73,20 +93,30 @@ def _what(study: StudyResult, cell: tuple[int, int], method: Method) -> str:
         return head_words(cell)
     layers, label = layers_words(study.places[0][cell[0]]), study.places[1][cell[1]]
     if method is Method.KNOCKOUT and cell[1] == len(study.places[1]) - 1:
-        return f"each text's own part in {layers}"
+        return tr("each text's own part in {layers}", layers=layers)
     if label == "last":
-        return f"the last token in {layers}"
-    return f"{f'the token {label}' if label.endswith(' back') else quoted(label)} in {layers}"
+        return tr("the last token in {layers}", layers=layers)
+    if isinstance(label, Message):  # it names a distance, where the texts share no token
+        return tr("the token {distance} in {layers}", distance=label, layers=layers)
+    return tr("{word} in {layers}", word=quoted(label), layers=layers)
 
 
 def _more(frame: Frame, study: StudyResult) -> str:
     lead, other = Summary.of(study.metrics).mean.tolist()
-    text = f"The mean lead is {signed(lead)} logits in A"
+    text = tr("The mean lead is {lead} logits in A.", lead=signed(lead))
+    if not np.isnan(other):
+        text = tr(
+            "The mean lead is {lead} logits in A, and {other} in B.",
+            lead=signed(lead),
+            other=signed(other),
+        )
     if method_of(frame) is Method.DIRECT:
         heads, rest = adding_up(
             lead, float(study.effect.mean[:, : frame.opened.config.heads].sum())
         )
-        text += f", {heads} from the heads and {rest} from the rest"
-    text += "." if np.isnan(other) else f", and {signed(other)} in B."
-    text += f" {LINED_UP}" * bool(study.places)
-    return text + f" {OWN}" * (method_of(frame) is Method.KNOCKOUT)
+        text = sentences(
+            text,
+            tr("In A, {heads} is from the heads and {rest} from the rest.", heads=heads, rest=rest),
+        )
+    is_knockout = method_of(frame) is Method.KNOCKOUT
+    return sentences(text, LINED_UP if study.places else "", OWN if is_knockout else "")

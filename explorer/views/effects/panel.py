@@ -17,6 +17,7 @@ from headscope.explorer.registry import View
 from headscope.explorer.views.effects import content, knockout, over_pairs
 from headscope.explorer.views.effects.choices import NAMES, EffectsChoices, Method
 from headscope.explorer.views.effects.method_bar import MethodBar
+from headscope.language import Message, labelled, sentences, tr
 from headscope.models.heads import Head, head_name
 from headscope.widgets.base.layout import boxed, column, row
 from headscope.widgets.base.scales import Array, Scale, signed
@@ -33,9 +34,11 @@ if TYPE_CHECKING:
     from headscope.explorer.document.state import State
     from headscope.explorer.views.effects.compute import EffectsResult
 
-SIGNS = "pink is for the answer, and olive against it"
-BACKUP = "A head with a large direct effect may not be missed: later heads can make up for it."
-STREAM = "Each cell takes one token's whole vector from B, as it enters that layer."
+SIGNS = Message("pink is for the answer, and olive against it")
+BACKUP = Message(
+    "A head with a large direct effect may not be missed: later heads can make up for it."
+)
+STREAM = Message("Each cell takes one token's whole vector from B, as it enters that layer.")
 
 
 class EffectsView(FindingView["EffectsResult | StudyResult"]):
@@ -46,10 +49,12 @@ class EffectsView(FindingView["EffectsResult | StudyResult"]):
     def __init__(self, context: ViewContext) -> None:
         super().__init__(store := context.store)
         self.finding, self.bar = Finding(context, self.view, NAMES), MethodBar(store)
-        self.map, self.legend = HeadMap(store, "Effect of each head"), Legend()
-        self.tokens = Heatmap("Effect of each token", "Click a cell to choose its token and layer.")
+        self.map, self.legend = HeadMap(store, tr("Effect of each head")), Legend()
+        self.tokens = Heatmap(
+            tr("Effect of each token"), tr("Click a cell to choose its token and layer.")
+        )
         self.ranking = Table(
-            "Heads by effect", "Click to inspect a head. Right-click or M masks it."
+            tr("Heads by effect"), tr("Click to inspect a head. Right-click or M masks it.")
         )
         sized(self.ranking.setFixedWidth, 200)
         self.ranked: list[Head] = []
@@ -125,9 +130,9 @@ class EffectsView(FindingView["EffectsResult | StudyResult"]):
             self.note.setText(knockout.NOTE)
             return
         self._show_values(frame, result.values)
-        note = STREAM if content.method_of(frame) is Method.TOKENS else BACKUP
+        note: str = STREAM if content.method_of(frame) is Method.TOKENS else BACKUP
         if content.method_of(frame) is Method.DIRECT:
-            note = f"{content.sum_sentence(result)} {note}"
+            note = sentences(content.sum_sentence(result), note)
         self.note.setText(note)
         if not frame.opened.about.trained:
             self.finding.summary.setText(UNTRAINED)
@@ -147,7 +152,7 @@ class EffectsView(FindingView["EffectsResult | StudyResult"]):
             return
         heat = content.heat(frame, values)
         meaning = content.MEANINGS[method]
-        self.legend.show_scale(None if values is None else heat.scale, f"{meaning}: {SIGNS}")
+        self.legend.show_scale(None if values is None else heat.scale, labelled(meaning, SIGNS))
         if method is Method.TOKENS:
             self.tokens.show_content(heat)
             return
@@ -158,9 +163,9 @@ class EffectsView(FindingView["EffectsResult | StudyResult"]):
         ranked = heads.ravel()[order]
         self.ranking.show_columns(
             [
-                Texts([head_name(head) for head in self.ranked], title="head", width=36),
+                Texts([head_name(head) for head in self.ranked], title=tr("head"), width=36),
                 Bars(ranked, meaning, Scale.fitting(ranked), share=1),
-                Numbers(ranked, meaning, signed, title="effect", width=42),
+                Numbers(ranked, meaning, signed, title=tr("effect"), width=42),
             ]
         )
 

@@ -6,6 +6,7 @@ from enum import StrEnum
 from headscope.explorer.document.example import LIST, Example
 from headscope.explorer.document.state import State
 from headscope.explorer.registry import View
+from headscope.language import Message
 
 
 class Listing(StrEnum):
@@ -30,14 +31,16 @@ class EvidenceChoices:
 
     @property
     def contents(self) -> str:
-        return self.text and f"the whole text of {self.name}, which Evidence searches"
+        return self.text and Message(
+            "the whole text of {name}, which Evidence searches", name=self.name
+        )
 
 
 CHOICES = EvidenceChoices
 
 
 REPEATS = Example(
-    "A head's best examples",
-    "In head 5.5's strongest links, the key follows an earlier copy of the query.",
+    Message("A head's best examples"),
+    Message("In head 5.5's strongest links, the key follows an earlier copy of the query."),
     State(text=LIST, head=(5, 5), view=View.EVIDENCE),
 )

@@ -6,6 +6,7 @@ from headscope.explorer.compute.computation import Computation
 from headscope.explorer.compute.inputs import Inputs
 from headscope.explorer.compute.scheduler import Task
 from headscope.explorer.views.evidence.choices import EvidenceChoices
+from headscope.language import Message
 from headscope.models.analysis.one_head.evidence import Evidence, evidence_of
 from headscope.models.analysis.one_head.pieces import Corpus
 from headscope.models.analysis.one_head.search import search
@@ -39,7 +40,7 @@ def compute(inputs: Inputs) -> EvidenceResult:
 
 def _dropped(model: LoadedModel, text: str) -> tuple[str, ...]:
     characters = model.tokenizer.dropped(text)
-    return (dropped_sentence(characters, "the searched text"),) if characters else ()
+    return (dropped_sentence(characters, Message("the searched text")),) if characters else ()
 
 
 COMPUTATION: Computation[EvidenceResult] = Computation.at_once(compute)

@@ -11,6 +11,7 @@ from headscope.explorer.compute.scheduler import Task
 from headscope.explorer.panels.finding import Statement, duration
 from headscope.explorer.panels.words import excerpt, head_words, percent, quoted
 from headscope.explorer.views.evidence.choices import EvidenceChoices, Listing
+from headscope.language import Message, capitalised, sentences, tr
 from headscope.models.analysis.one_head.tallies import DISTANCES, STRONG
 from headscope.widgets.base.paint import RIGHT
 from headscope.widgets.base.scales import Scale, whole_percent
@@ -25,9 +26,14 @@ if TYPE_CHECKING:
 RESTS = 0.03  # a head rests if less than this share of its attention is off the first token
 EARLY = 3
 GROUPS = [
-    "itself",
-    *(f"{a} back" if b == a + 1 else f"{a}–{b - 1} back" for a, b in pairwise(DISTANCES[1:])),
-    f"{DISTANCES[-1]}+ back",
+    Message("itself"),
+    *(
+        Message("{count} back", count=a)
+        if b == a + 1
+        else Message("{first}–{last} back", first=a, last=b - 1)
+        for a, b in pairwise(DISTANCES[1:])
+    ),
+    Message("{count}+ back", count=DISTANCES[-1]),
 ]
 
 
@@ -44,13 +50,21 @@ def tables(frame: Frame, evidence: Evidence) -> list[list[Column]]:
     listed = links(frame, evidence)
     weights, by_rule = np.array([(x.weight, x.by_rule) for x in listed], "f").reshape(-1, 2).T
     columns: list[Column] = [
-        Quotes(list(map(quote, listed)), title="The key is orange, and the query blue", share=1),
+        Quotes(
+            list(map(quote, listed)), title=tr("The key is orange, and the query blue"), share=1
+        ),
         Numbers(
-            weights, "weight", whole_percent, title="weight", ink="attention", width=46, runs_on=0
+            weights,
+            tr("weight"),
+            whole_percent,
+            title=tr("weight"),
+            ink="attention",
+            width=46,
+            runs_on=0,
         ),
     ]
     rule = Numbers(
-        by_rule, "the rule's weight", whole_percent, True, title="rule", width=34, runs_on=0
+        by_rule, tr("the rule's weight"), whole_percent, True, title=tr("rule"), width=34, runs_on=0
     )
     return [[*columns, rule] if listing is Listing.WRONGEST else columns]
 
@@ -64,24 +78,24 @@ def _pairs(evidence: Evidence) -> list[Column]:
     pairs = evidence.pairs
     times = np.array([pair.times for pair in pairs], np.float32)
     return [
-        Texts([pair.query for pair in pairs], title="query", ink="query", share=1, runs_on=0),
-        Texts([pair.key for pair in pairs], title="key", ink="key", share=1, runs_on=0),
-        Numbers(times, "times", "{:,.0f}".format, title="times", width=34, runs_on=0),
+        Texts([pair.query for pair in pairs], title=tr("query"), ink="query", share=1, runs_on=0),
+        Texts([pair.key for pair in pairs], title=tr("key"), ink="key", share=1, runs_on=0),
+        Numbers(times, tr("times"), "{:,.0f}".format, title=tr("times"), width=34, runs_on=0),
     ]
 
 
 def _distances(evidence: Evidence) -> list[Column]:
-    each, meaning = evidence.per_token, "mean weight on one token"
+    each, meaning = evidence.per_token, tr("mean weight on one token")
     return [
-        Texts(GROUPS, title="distance", width=70, align=RIGHT, runs_on=0),
+        Texts(GROUPS, title=tr("distance"), width=70, align=RIGHT, runs_on=0),
         Bars(each, meaning, Scale.fitting(each, signed=False), ink="attention", share=1),
-        Numbers(each, meaning, percent, title="each", width=42, runs_on=0),
+        Numbers(each, meaning, percent, title=tr("each"), width=42, runs_on=0),
         Numbers(
             evidence.distances,
-            "share of its attention",
+            tr("share of its attention"),
             whole_percent,
             True,
-            title="in all",
+            title=tr("in all"),
             width=36,
             runs_on=0,
         ),
@@ -89,52 +103,95 @@ def _distances(evidence: Evidence) -> list[Column]:
 
 
 def said(frame: Frame, searched: EvidenceResult) -> Statement:
-    choices, head = frame.state.of(EvidenceChoices), head_words(frame.state.head).capitalize()
+    choices, head = frame.state.of(EvidenceChoices), head_words(frame.state.head)
     usual = (
-        "the task's own texts" if frame.opened.tokenizer.texts else "our model-written sample texts"
+        tr("the task's own texts")
+        if frame.opened.tokenizer.texts
+        else tr("our model-written sample texts")
     )
     if frame.opened.tokenizer.texts and frame.opened.about.designs:
-        usual = "random rows of this head's words"
+        usual = tr("random rows of this head's words")
     where = excerpt(choices.name, 40) if choices.text else usual
-    scope = f"In {where}, with no masks. Links to the first token are left out."
+    scope = tr("In {where}, with no masks. Links to the first token are left out.", where=where)
     if not searched.whole or not (evidence := searched.evidence):
         if (seconds := frame.plan.seconds.get(Task.VIEW)) is None:
-            return Statement("Searching for this head's links…", scope)
+            return Statement(tr("Searching for this head's links…"), scope)
         if searched.evidence:
             return Statement(
-                "Stopped part-way, so these are from the start of the text only.", scope
+                tr("Stopped part-way, so these are from the start of the text only."), scope
             )
-        takes = f"It takes about {duration(seconds)}, once" if seconds else "It is done once"
-        return Statement("The search waits to be started.", f"{takes} for all heads.")
+        takes = (
+            tr("It takes about {duration}, once for all heads.", duration=duration(seconds))
+            if seconds
+            else tr("It is done once for all heads.")
+        )
+        return Statement(tr("The search waits to be started."), takes)
     if not evidence.strongest:
-        return Statement(f"{head} links nothing here.", scope)
+        return Statement(tr("{head} links nothing here.", head=capitalised(head)), scope)
     if choices.listing is Listing.FAVOURED:
         shares = evidence.distances
         if shares.sum() < RESTS:
-            return Statement(f"{head} nearly always rests on the first token here.", scope)
+            return Statement(
+                tr("{head} nearly always rests on the first token here.", head=capitalised(head)),
+                scope,
+            )
         group = int(evidence.per_token.argmax())
-        to = f"a token {GROUPS[group]}" if group else "the token itself"
+        to = tr("a token {distance}", distance=GROUPS[group]) if group else tr("the token itself")
         first = 100 - sum(round(100 * float(share)) for share in shares)
         return Statement(
-            f"{head} gives the most to {to}: {percent(evidence.per_token[group])}.",
-            f"In {where}, with no masks. The first token gets the other {max(first, 0)}%. A pair "
-            f"counts where the key is the query's favourite, with {STRONG:.0%} or more.",
+            tr(
+                "{head} gives the most to {to}: {share}.",
+                head=capitalised(head),
+                to=to,
+                share=percent(evidence.per_token[group]),
+            ),
+            tr(
+                "In {where}, with no masks. The first token gets the other {first}%. A pair "
+                "counts where the key is the query's favourite, with {strong:.0%} or more.",
+                where=where,
+                first=max(first, 0),
+                strong=STRONG,
+            ),
         )
     if choices.listing is Listing.STRONGEST:
         link = evidence.strongest[0]
         if 2 * sum(each.query <= EARLY for each in evidence.strongest) >= len(evidence.strongest):
-            scope += " Many of these are a text's first words, which have few keys to choose from."
+            scope = sentences(
+                scope,
+                tr("Many of these are a text's first words, which have few keys to choose from."),
+            )
         return Statement(
-            f"The strongest link of {head.lower()} is {_named(link)}: {link.weight:.0%}.", scope
+            tr(
+                "The strongest link of {head} is {link}: {weight:.0%}.",
+                head=head,
+                link=_named(link),
+                weight=link.weight,
+            ),
+            scope,
         )
     if not evidence.wrongest:
         if frame.timeline:
-            return Statement("This step has no rules yet.", "Resume, in the status bar, fits them.")
-        return Statement(f"{head} is wired by hand, so it has no rule to be wrong.", scope)
+            return Statement(
+                tr("This step has no rules yet."), tr("Resume, in the status bar, fits them.")
+            )
+        return Statement(
+            tr("{head} is wired by hand, so it has no rule to be wrong.", head=capitalised(head)),
+            scope,
+        )
     link = evidence.wrongest[0]
-    weights = f"{link.weight:.0%}, where its rule gives {link.by_rule:.0%}"
-    return Statement(f"{head} gives the link {_named(link)} {weights}.", scope)
+    own, by_rule = link.weight, link.by_rule
+    return Statement(
+        tr(
+            "{head} gives the link {link} {own:.0%}, where its rule gives {by_rule:.0%}.",
+            head=capitalised(head),
+            link=_named(link),
+            own=own,
+            by_rule=by_rule,
+        ),
+        scope,
+    )
 
 
 def _named(link: ExampleLink) -> str:
-    return "from {} to {}".format(*(quoted(link.tokens.labels[n]) for n in (link.query, link.key)))
+    query, key = (quoted(link.tokens.labels[n]) for n in (link.query, link.key))
+    return tr("from {query} to {key}", query=query, key=key)

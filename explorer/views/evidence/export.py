@@ -11,6 +11,7 @@ from headscope.explorer.exports.numbers import Rows, guarded, token_names
 from headscope.explorer.exports.script import start_option
 from headscope.explorer.views.evidence import content
 from headscope.explorer.views.evidence.choices import EvidenceChoices, Listing
+from headscope.language import sentences, tr
 from headscope.models.analysis.one_head.tallies import KEPT
 
 if TYPE_CHECKING:
@@ -42,14 +43,11 @@ def figure(frame: Frame, searched: EvidenceResult) -> figures.Figure:
     assert searched.evidence
     tables = content.tables(frame, searched.evidence)
     parts = [figures.table_part(columns, 760 // len(tables)) for columns in tables]
-    about = frame.opened.about
-    words = [
-        f"{about.title}.",
-        str(content.said(frame, searched)),
-        *searched.remarks,
-        *about.assumed,
-    ]
-    return figures.beside(" ".join(words), *parts)
+    about, said = frame.opened.about, str(content.said(frame, searched))
+    words = sentences(
+        tr("{sentence}.", sentence=about.title), said, *searched.remarks, *about.assumed
+    )
+    return figures.beside(words, *parts)
 
 
 def table(frame: Frame, searched: EvidenceResult) -> Rows:

@@ -19,6 +19,7 @@ from headscope.explorer.panels.words import excerpt
 from headscope.explorer.registry import View
 from headscope.explorer.views.evidence import content
 from headscope.explorer.views.evidence.choices import REPEATS, EvidenceChoices, Listing
+from headscope.language import Message, tr
 from headscope.models.errors import HeadscopeError
 from headscope.models.limits import MAX_BYTES, check_text
 from headscope.widgets.base.layout import column, row
@@ -32,9 +33,17 @@ if TYPE_CHECKING:
     from headscope.models.analysis.one_head.evidence import ExampleLink
 
 LISTINGS = (
-    (Listing.STRONGEST, "Strongest", "Its strongest links, in their sentences"),
-    (Listing.FAVOURED, "What it prefers", "The pairs of tokens and the distances that it favours"),
-    (Listing.WRONGEST, "Where its rule fails", "The links where its rule is most wrong"),
+    (Listing.STRONGEST, Message("Strongest"), Message("Its strongest links, in their sentences")),
+    (
+        Listing.FAVOURED,
+        Message("What it prefers"),
+        Message("The pairs of tokens and the distances that it favours"),
+    ),
+    (
+        Listing.WRONGEST,
+        Message("Where its rule fails"),
+        Message("The links where its rule is most wrong"),
+    ),
 )
 
 
@@ -46,20 +55,20 @@ class EvidenceView(FindingView["EvidenceResult"]):
     def __init__(self, context: ViewContext) -> None:
         super().__init__(store := context.store)
         self.finding, self.listing = Finding(context, self.view, REPEATS), Segments(LISTINGS)
-        self.source = MenuButton("Text", "The text that is searched")
+        self.source = MenuButton(tr("Text"), tr("The text that is searched"))
         self.tables = (
-            Table("Evidence", "Click a link to open its text. Undo brings yours back."),
-            Table("Distances", "How far back the head looks"),
+            Table(tr("Evidence"), tr("Click a link to open its text. Undo brings yours back.")),
+            Table(tr("Distances"), tr("How far back the head looks")),
         )
         self._links: list[ExampleLink] = []
         menu, choose = self.source.menu(), partial(store.choose, EvidenceChoices, UndoLabel.OPEN)
         add_action(
             menu,
-            "The sample texts",
-            "The model-written reference text",
+            tr("The sample texts"),
+            tr("The model-written reference text"),
             partial(choose, name="", text=""),
         )
-        add_action(menu, "Search a text file…", "Your own, of up to 1 MB", self._ask_file)
+        add_action(menu, tr("Search a text file…"), tr("Your own, of up to 1 MB"), self._ask_file)
         lists = row(*self.tables, spacing=16)
         layout = column(self.finding, lists, row(self.listing, None, self.source), spacing=4)
         layout.setStretchFactor(lists, 1)
@@ -71,7 +80,8 @@ class EvidenceView(FindingView["EvidenceResult"]):
     def show_state(self, state: State) -> None:
         choices = state.of(EvidenceChoices)
         self.listing.show_value(choices.listing)
-        self.source.show_caption(f"In: {excerpt(choices.name) if choices.text else 'samples'}")
+        source = excerpt(choices.name) if choices.text else tr("samples")
+        self.source.show_caption(tr("In: {source}", source=source))
 
     def show_nothing(self, hint: str) -> None:
         self._links, self.tables[0].hint = [], hint
@@ -100,14 +110,16 @@ class EvidenceView(FindingView["EvidenceResult"]):
         )
 
     def _ask_file(self) -> None:
-        kinds = "Text (*.txt *.md);;All files (*)"
-        if not (name := QFileDialog.getOpenFileName(self, "Search a text file", "", kinds)[0]):
+        kinds = tr("Text (*.txt *.md);;All files (*)")
+        if not (name := QFileDialog.getOpenFileName(self, tr("Search a text file"), "", kinds)[0]):
             return
         try:
             text, remark = read_text(path := Path(name))
             check_text(text)
             if not text.strip():
-                raise HeadscopeError(f"{path.name} has no text in it. Choose another file.")
+                raise HeadscopeError(
+                    Message("{name} has no text in it. Choose another file.", name=path.name)
+                )
         except HeadscopeError as error:
             self.store.complained.emit(str(error))
         else:
@@ -116,7 +128,10 @@ class EvidenceView(FindingView["EvidenceResult"]):
                 self.store.complained.emit(remark)
             if len(saved.encode(self.store.state)) > MAX_BYTES:
                 self.store.complained.emit(
-                    f"{path.name} can be searched, but is too large to be saved with your work."
+                    tr(
+                        "{name} can be searched, but is too large to be saved with your work.",
+                        name=path.name,
+                    )
                 )
 
 

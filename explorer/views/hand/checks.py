@@ -14,6 +14,7 @@ from headscope.explorer.panels.base import Panel
 from headscope.explorer.registry import View
 from headscope.explorer.session.store import Store
 from headscope.explorer.views.hand.choices import HandChoices
+from headscope.language import Message, sentences, tr, translated
 from headscope.models.designs.design import Design
 from headscope.models.tokenizers.base import Anchor
 from headscope.widgets.base.layout import column
@@ -31,8 +32,8 @@ if TYPE_CHECKING:
 
 TICK = 40  # milliseconds for a step of gradient descent, which itself takes under 10
 LISTED = 4  # of the sentences; the rest stay unseen
-DESCEND = "Let gradient descent finish it"
-NO_TASK = "Choose a task. What you wire is then tried on sentences that you have not seen."
+DESCEND = Message("Let gradient descent finish it")
+NO_TASK = Message("Choose a task. What you wire is then tried on sentences that you have not seen.")
 
 
 class ChecksPanel(Panel):
@@ -41,8 +42,8 @@ class ChecksPanel(Panel):
     def __init__(self, store: Store) -> None:
         super().__init__(store)
         self.heading, self.note = Line(look="title"), Label(look="note")
-        self.table = Table("Other sentences", "Click one to make it your text", 2)
-        tip = "Train W query and W key from your numbers. Undo takes it all back."
+        self.table = Table(tr("Other sentences"), tr("Click one to make it your text"), 2)
+        tip = tr("Train W query and W key from your numbers. Undo takes it all back.")
         self.descend = button(DESCEND, tip, self._start_or_stop)
         layout = column(self.heading, self.table, self.note, self.descend, spacing=3)
         layout.setStretchFactor(self.table, 1)
@@ -79,7 +80,9 @@ class ChecksPanel(Panel):
         self.listed = sorted(others, key=lambda each: each.passes)[:LISTED]
         right = sum(each.passes for each in others)
         self.heading.setText(
-            f"Other sentences: {right} of {len(others)} right" if others else "Other sentences"
+            tr("Other sentences: {right} of {count} right", right=right, count=len(others))
+            if others
+            else tr("Other sentences")
         )
         self.table.hint = tried.problem if tried else NO_TASK
         self.table.show_columns(self._columns() if others else [])
@@ -90,7 +93,12 @@ class ChecksPanel(Panel):
         inks: list[Role] = ["text" if each.passes else "danger" for each in self.listed]
         texts = [" ".join(each.words) for each in self.listed]
         tips = [
-            f"{text}\n“{each.words[each.query]}” gives {whole_percent(each.share)} where it should."
+            tr(
+                "{text}\n“{word}” gives {share} where it should.",
+                text=text,
+                word=each.words[each.query],
+                share=whole_percent(each.share),
+            )
             for text, each in zip(texts, self.listed, strict=True)
         ]
         return [
@@ -100,7 +108,7 @@ class ChecksPanel(Panel):
 
     def _show_descent(self) -> None:
         tried = self._result.tried if self._result else None
-        self.descend.setText("Stop" if self.is_descending else DESCEND)
+        self.descend.setText(tr("Stop") if self.is_descending else translated(DESCEND))
         self.descend.setEnabled(self.is_descending or bool(tried and (tried.misses)))
         self.note.setText(self._on_descent())
         self.note.setVisible(bool(self.note.text()))
@@ -108,17 +116,22 @@ class ChecksPanel(Panel):
     def _on_descent(self) -> str:
         from headscope.models.training.hand_tasks import is_like_ours  # it needs torch
 
-        result, steps = self._result, f"{self._count} {'step' if self._count == 1 else 'steps'}"
+        result, steps = (
+            self._result,
+            tr("1 step") if self._count == 1 else tr("{count} steps", count=self._count),
+        )
         if self.is_descending:
-            return f"Step {self._count}. Watch W query and W key."
+            return tr("Step {count}. Watch W query and W key.", count=self._count)
         if not (result and result.tried and result.design == self._reached and self._count):
             return ""
         if result.tried.misses:
-            why = "" if result.design.causal else " Try it with the future hidden."
-            return f"It is not there yet, after {steps}.{why}"
+            advice = "" if result.design.causal else tr("Try it with the future hidden.")
+            return sentences(tr("It is not there yet, after {steps}.", steps=steps), advice)
         if is_like_ours(result.design, result.tried.task):
-            return f"In {steps} it found numbers much like those of our hint."
-        return f"In {steps} it found numbers that are unlike our hint's, and work as well."
+            return tr("In {steps} it found numbers much like those of our hint.", steps=steps)
+        return tr(
+            "In {steps} it found numbers that are unlike our hint's, and work as well.", steps=steps
+        )
 
     def _start_or_stop(self) -> None:
         from headscope.models.training.hand_tasks import descend

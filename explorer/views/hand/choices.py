@@ -6,6 +6,7 @@ from typing import NamedTuple
 from headscope.explorer.document.example import Example, word
 from headscope.explorer.document.state import Side, State
 from headscope.explorer.registry import View
+from headscope.language import Message
 from headscope.models.designs import starts
 from headscope.models.designs.design import Design
 from headscope.models.designs.tasks import HandTask
@@ -39,47 +40,56 @@ class Start(NamedTuple):
 
 STARTS = (
     Start(
-        "A head that finds articles",
-        "A noun's query means “an article, a little before me”, as in a blog post by Giles Thomas",
+        Message("A head that finds articles"),
+        Message(
+            "A noun's query means “an article, a little before me”, as in a blog post by Giles "
+            "Thomas"
+        ),
         starts.NEAREST_ARTICLE,
         HandTask.NEAREST_ARTICLE,
     ),
     Start(
-        "A blank head",
-        "The same words, with W query and W key all 0",
+        Message("A blank head"),
+        Message("The same words, with W query and W key all 0"),
         starts.BLANK,
         HandTask.ANY_ARTICLE,
     ),
     Start(
-        "The book's example, with no matrices",
-        "Raschka's chapter 3 begins with the embeddings themselves as queries, keys and values",
+        Message("The book's example, with no matrices"),
+        Message(
+            "Raschka's chapter 3 begins with the embeddings themselves as queries, keys and values"
+        ),
         starts.BOOK_PLAIN,
     ),
     Start(
-        "The book's example, with its matrices", "Raschka's chapter 3, with seed 123", starts.BOOK
+        Message("The book's example, with its matrices"),
+        Message("Raschka's chapter 3, with seed 123"),
+        starts.BOOK,
     ),
 )
 GOALS = {
-    HandTask.ANY_ARTICLE: "Make each noun look at an article (“the” or “a”).",
-    HandTask.NEAREST_ARTICLE: "Make each noun look at the nearest article before it.",
-    HandTask.PREVIOUS_WORD: "Make each word look at the word before it.",
+    HandTask.ANY_ARTICLE: Message("Make each noun look at an article (“the” or “a”)."),
+    HandTask.NEAREST_ARTICLE: Message("Make each noun look at the nearest article before it."),
+    HandTask.PREVIOUS_WORD: Message("Make each word look at the word before it."),
 }
 TASKS = tuple(
     Start(caption, GOALS[task], task.start, task)
     for task, caption in zip(
         HandTask,
         (
-            "1. Look at any article",
-            "2. Look at the nearest article",
-            "3. Look at the previous word",
+            Message("1. Look at any article"),
+            Message("2. Look at the nearest article"),
+            Message("3. Look at the previous word"),
         ),
         strict=True,
     )
 )
 
 ARTICLE_HEAD = Example(
-    "An article head, wired by hand",
-    "In W query, drag the 1 of “noun” down to 0. Then “mat” cannot tell which “the” is nearer.",
+    Message("An article head, wired by hand"),
+    Message(
+        "In W query, drag the 1 of “noun” down to 0. Then “mat” cannot tell which “the” is nearer."
+    ),
     STARTS[0].applied_to(State(head=(0, 0), view=View.HAND)),
     own_model=True,
 )

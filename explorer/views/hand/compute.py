@@ -9,6 +9,7 @@ from headscope.explorer.compute.computation import Computation
 from headscope.explorer.compute.inputs import Inputs
 from headscope.explorer.compute.results import NoResult
 from headscope.explorer.views.hand.choices import HandChoices
+from headscope.language import Message
 from headscope.models.core.scoring import Stage
 from headscope.models.designs.design import Design, words_of
 from headscope.models.designs.tasks import HandTask
@@ -43,8 +44,8 @@ def compute(inputs: Inputs) -> HandResult | NoResult:
     trace, state = inputs.text_run.trace, inputs.state
     if not trace.model.about.designs:
         return NoResult(
-            "Choose a head under Start from, or take a task. Undo brings this model back.",
-            "One head is simple enough to wire by hand.",
+            Message("Choose a head under Start from, or take a task. Undo brings this model back."),
+            Message("One head is simple enough to wire by hand."),
         )
     task = state.of(HandChoices).task
     return inputs.text_run.cached(_result, trace, state.head[1], inputs.position, task)

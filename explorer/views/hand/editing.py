@@ -9,6 +9,7 @@ from headscope.explorer.document.state import State
 from headscope.explorer.document.typed_numbers import read_number, read_table
 from headscope.explorer.views.hand.choices import HandChoices
 from headscope.explorer.views.hand.tables import Made
+from headscope.language import Message, sentences, tr
 from headscope.models.designs import edits
 from headscope.models.designs.design import MAX_POSITIONS, Design, input_rows, shape_words, words_of
 from headscope.models.designs.edits import AXES, Axis, Table
@@ -16,7 +17,7 @@ from headscope.models.errors import HeadscopeError
 from headscope.models.tokenizers.base import Tokens
 from headscope.widgets.charts.sheet_figure import LABEL, Cell
 
-IS_MADE = "That table is computed. Change the framed numbers that it is made from."
+IS_MADE = Message("That table is computed. Change the framed numbers that it is made from.")
 
 
 @dataclass(frozen=True)
@@ -61,9 +62,19 @@ class Editing:
             return self.with_number(cell, rows[0][0])
         if [*map(len, rows)] != [*map(len, old)]:
             is_turned = [*map(len, rows)] == [len(old)] * len(old[0])
-            turn = " nn.Linear keeps its matrix turned over: print its .weight.T." * is_turned
+            theirs, ours = shape_words(rows), shape_words(old)
+            turn = (
+                tr("nn.Linear keeps its matrix turned over: print its .weight.T.")
+                if is_turned
+                else ""
+            )
             raise HeadscopeError(
-                f"That has {shape_words(rows)}, and this table has {shape_words(old)}.{turn}"
+                sentences(
+                    Message(
+                        "That has {theirs}, and this table has {ours}.", theirs=theirs, ours=ours
+                    ),
+                    turn,
+                )
             )
         if is_inputs:
             return self.state.with_design(self._with_inputs(words, rows))
@@ -77,7 +88,7 @@ class Editing:
             return state
         if is_full:
             return state.choosing(replace(state.of(HandChoices), all_words=True))
-        return _with_text(state, f"{state.on_show.text.rstrip()} {word}".lstrip())
+        return _with_text(state, sentences(state.on_show.text.rstrip(), word).lstrip())
 
     def _with_inputs(self, words: Sequence[str], rows: Sequence[Sequence[float]]) -> Design:
         design = self.design
@@ -91,7 +102,9 @@ class Editing:
         for word, row, kept in zip(words, rows, input_rows(design, words), strict=True):
             if not np.allclose(row, kept):
                 raise HeadscopeError(
-                    f"“{word}” is in the text twice, and can have only one embedding."
+                    Message(
+                        "“{word}” is in the text twice, and can have only one embedding.", word=word
+                    )
                 )
         return design
 
@@ -106,7 +119,7 @@ class Editing:
         if cell.row == LABEL:
             return across, cell.column, design
         if down is None:
-            raise HeadscopeError("Positions are counted, and have no names.")
+            raise HeadscopeError(Message("Positions are counted, and have no names."))
         return down, cell.row, design
 
     def _respelled(self, state: State, row: int, word: str) -> State:

@@ -13,6 +13,7 @@ from headscope.explorer.exports.numbers import Rows, guarded
 from headscope.explorer.exports.script import print_weights, subject
 from headscope.explorer.panels.grid import why_no_grid
 from headscope.explorer.views.hand import content, tables
+from headscope.language import Message, sentences, tr
 from headscope.models.errors import HeadscopeError
 from headscope.widgets.charts.sheet_figure import SheetFigure
 
@@ -30,15 +31,24 @@ def script(frame: Frame, result: HandResult) -> list[str]:
 def figure(frame: Frame, result: HandResult) -> figures.Figure:
     assert frame.focus
     if len(frame.tokens) > MOST_TOKENS:
-        raise HeadscopeError(f"This figure takes up to {MOST_TOKENS} tokens. Shorten the text.")
+        raise HeadscopeError(
+            Message(
+                "This figure takes up to {most_tokens} tokens. Shorten the text.",
+                most_tokens=MOST_TOKENS,
+            )
+        )
     drawn = SheetFigure(tables.sheet(frame, frame.focus, result))
     sheet = figures.FigurePart(
         drawn.size, lambda painter: drawn.paint(painter, QRectF(QPointF(), drawn.size))
     )
     design = result.design
-    future = "The future is hidden" if design.causal else "The future is visible"
-    scores = f"divided by √{len(design.key_names)}" if design.scaled else "not divided"
-    words = f"{content.said(frame, frame.focus, result)} {future}, and scores are {scores}."
+    future = tr("The future is hidden.") if design.causal else tr("The future is visible.")
+    scores = (
+        tr("Scores are divided by √{width}.", width=len(design.key_names))
+        if design.scaled
+        else tr("Scores are not divided.")
+    )
+    words = sentences(str(content.said(frame, frame.focus, result)), future, scores)
     if why_no_grid(frame, frame.focus):
         return figures.beside(figures.caption(frame, words), sheet)
     grid = figures.grid_figure(frame, frame.focus)

@@ -23,6 +23,7 @@ from headscope.explorer.views.hand import content, tables
 from headscope.explorer.views.hand.checks import ChecksPanel
 from headscope.explorer.views.hand.choices import ARTICLE_HEAD, STARTS, TASKS, HandChoices, Start
 from headscope.explorer.views.hand.editing import Editing
+from headscope.language import Message, sentences, tr
 from headscope.models.designs import starts
 from headscope.models.designs.design import Design
 from headscope.models.designs.edits import Axis, with_dimension
@@ -38,22 +39,34 @@ if TYPE_CHECKING:
     from headscope.explorer.compute.frame import Focus, Frame
     from headscope.explorer.views.hand.compute import HandResult
 
-HOW = "Drag a framed number, or click it and type. Point at any other to see how it is made."
-REPLACED = "Your own head was replaced. Edit → Undo brings it back."
-SQUARE = "It is taken as printed. If it is from an nn.Linear, paste its .weight.T instead."
+HOW: str = Message(
+    "Drag a framed number, or click it and type. Point at any other to see how it is made."
+)
+REPLACED = Message("Your own head was replaced. Edit → Undo brings it back.")
+SQUARE = Message("It is taken as printed. If it is from an nn.Linear, paste its .weight.T instead.")
 DIMENSIONS = (
     (
         Axis.DIMENSIONS,
-        "To the embeddings",
-        "One more number for each word, and a row in each matrix",
+        Message("To the embeddings"),
+        Message("One more number for each word, and a row in each matrix"),
     ),
-    (Axis.KEYS, "To queries and keys", "One more column in W query and W key, which must match"),
-    (Axis.VALUES, "To values", "One more column in W value, which may be of any width"),
+    (
+        Axis.KEYS,
+        Message("To queries and keys"),
+        Message("One more column in W query and W key, which must match"),
+    ),
+    (
+        Axis.VALUES,
+        Message("To values"),
+        Message("One more column in W value, which may be of any width"),
+    ),
 )
-CAUSAL_TIP = (
+CAUSAL_TIP = Message(
     "The causal mask: a word sees only itself and earlier words, as it must to write a text"
 )
-SCALED_TIP = "Scores grow with the keys' width. Dividing keeps softmax from giving all to one word."
+SCALED_TIP = Message(
+    "Scores grow with the keys' width. Dividing keeps softmax from giving all to one word."
+)
 
 
 class HandView(FindingView["HandResult"]):
@@ -64,17 +77,19 @@ class HandView(FindingView["HandResult"]):
     def __init__(self, context: ViewContext) -> None:
         super().__init__(store := context.store)
         self._shown: tuple[Frame, HandResult] | None = None
-        self.hint = toggle("Hint", "A hint for this task", lambda _: self._move_on())
+        self.hint = toggle(tr("Hint"), tr("A hint for this task"), lambda _: self._move_on())
         self._notice = ""  # on the last change, until the user turns to another cell
-        self.sheet, self.line = Sheet("The head's numbers"), Label(look="note", lines=2)
+        self.sheet, self.line = Sheet(tr("The head's numbers")), Label(look="note", lines=2)
         self.aside = self.checks = ChecksPanel(store)
         self.menu = QMenu(self)
-        self.starts = self._menu_of(STARTS, "Start from", "Another head. Undo brings yours back.")
-        self.tasks = self._menu_of(TASKS, "Task", "Three jobs to wire a head for")
+        self.starts = self._menu_of(
+            STARTS, tr("Start from"), tr("Another head. Undo brings yours back.")
+        )
+        self.tasks = self._menu_of(TASKS, tr("Task"), tr("Three jobs to wire a head for"))
         add_action(
             self.tasks.menu(),
-            "No task",
-            "Keep the head",
+            tr("No task"),
+            tr("Keep the head"),
             partial(store.choose, HandChoices, task=None),
         )
         self.finding = Finding(context, self.view, ARTICLE_HEAD, self.hint, self.starts, self.tasks)
@@ -102,19 +117,23 @@ class HandView(FindingView["HandResult"]):
         return made
 
     def _build_editing(self) -> None:
-        self.word = described(QLineEdit(), "New word", "Type a word and press Enter, to add it")
-        self.word.setPlaceholderText("Add a word")
+        self.word = described(
+            QLineEdit(), tr("New word"), tr("Type a word and press Enter, to add it")
+        )
+        self.word.setPlaceholderText(tr("Add a word"))
         self.word.returnPressed.connect(self._add_word)
         sized(self.word.setMaximumWidth, 96)
-        self.dimension = MenuButton("Add a dimension", "A column of zeros, to fill and to name")
+        self.dimension = MenuButton(
+            tr("Add a dimension"), tr("A column of zeros, to fill and to name")
+        )
         for axis, caption, tip in DIMENSIONS:
             add_action(self.dimension.menu(), caption, tip, partial(self._add_dimension, axis))
-        tip = "Show every word and position, in place of the text"
+        tip = tr("Show every word and position, in place of the text")
         self.all_words = toggle(
-            "All words", tip, lambda on: self.store.choose(HandChoices, all_words=on)
+            tr("All words"), tip, lambda on: self.store.choose(HandChoices, all_words=on)
         )
-        self.causal = toggle("Hide the future", CAUSAL_TIP, lambda on: self._switch(causal=on))
-        self.scaled = toggle("Divide by √d", SCALED_TIP, lambda on: self._switch(scaled=on))
+        self.causal = toggle(tr("Hide the future"), CAUSAL_TIP, lambda on: self._switch(causal=on))
+        self.scaled = toggle(tr("Divide by √d"), SCALED_TIP, lambda on: self._switch(scaled=on))
         for each in (
             self.starts,
             self.tasks,
@@ -157,11 +176,11 @@ class HandView(FindingView["HandResult"]):
         self.hint.setVisible(bool(result.tried and result.tried.misses))
         self.editing.setEnabled(True)
         for switch, is_on, caption in (
-            (self.causal, design.causal, "Hide the future"),
-            (self.scaled, design.scaled, f"Divide by √{len(design.key_names)}"),
+            (self.causal, design.causal, tr("Hide the future")),
+            (self.scaled, design.scaled, tr("Divide by √{width}", width=len(design.key_names))),
         ):
             switch.setChecked(is_on)
-            switch.setText(f"{'☑' if is_on else '☐'} {caption}")
+            switch.setText(sentences("☑" if is_on else "☐", caption))
         if self.is_new(result, frame.state.of(HandChoices).all_words):
             self.sheet.show_sheet(tables.sheet(frame, focus, result))
             self._explain_cell()
@@ -253,13 +272,17 @@ class HandView(FindingView["HandResult"]):
         self.menu.clear()
         if table and table.is_editable:
             edit, delete = (
-                ("Rename", "Remove") if LABEL in cell[1:] else ("Type a number", "Set to 0")
+                (tr("Rename"), tr("Remove"))
+                if LABEL in cell[1:]
+                else (tr("Type a number"), tr("Set to 0"))
             )
-            add_action(self.menu, edit, "Or just begin to type", partial(self.sheet.edit, cell))
-            add_action(self.menu, delete, "Undo brings it back", partial(self._delete, cell))
-            tip = "From a spreadsheet, or as torch prints it"
-            add_action(self.menu, "Paste over this table", tip, partial(self._paste, cell))
-        add_action(self.menu, "Copy this table", "For a spreadsheet", partial(self._copy, cell))
+            add_action(self.menu, edit, tr("Or just begin to type"), partial(self.sheet.edit, cell))
+            add_action(self.menu, delete, tr("Undo brings it back"), partial(self._delete, cell))
+            tip = tr("From a spreadsheet, or as torch prints it")
+            add_action(self.menu, tr("Paste over this table"), tip, partial(self._paste, cell))
+        add_action(
+            self.menu, tr("Copy this table"), tr("For a spreadsheet"), partial(self._copy, cell)
+        )
         self.menu.popup(where)
 
 

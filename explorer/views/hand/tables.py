@@ -15,6 +15,7 @@ import numpy as np
 
 from headscope.explorer.panels.words import divisor_text, quoted
 from headscope.explorer.views.hand.choices import HandChoices
+from headscope.language import Message, sentences, tr, translated
 from headscope.models.core.scoring import Sight
 from headscope.models.designs.design import Design, input_rows
 from headscope.models.designs.edits import Table
@@ -55,6 +56,13 @@ def sheet(frame: Frame, focus: Focus, result: HandResult) -> SheetData:
     return _Products(frame, focus, result).sheet
 
 
+TITLES: dict[str, str] = {
+    Made.QUERIES: Message("Queries"),
+    Made.KEYS: Message("Keys"),
+    Made.VALUES: Message("Values"),
+}
+
+
 def number(value: float) -> str:
     """Formats a number with up to four decimals, and no zeros at its end."""
     return f"{value:z.4f}".rstrip("0").rstrip(".").replace("-", "−")
@@ -76,10 +84,10 @@ def _all_words(design: Design) -> SheetData:
             shows_rows=True,
         )
 
-    tables = [table(Table.EMBEDDINGS, "Each word's embedding", design.words, 0)]
+    tables = [table(Table.EMBEDDINGS, tr("Each word's embedding"), design.words, 0)]
     if design.positions:
-        places = [f"place {n + 1}" for n in range(len(design.positions))]
-        tables.append(table(Table.POSITIONS, "What each position adds", places, 1))
+        places = [tr("place {number}", number=n + 1) for n in range(len(design.positions))]
+        tables.append(table(Table.POSITIONS, tr("What each position adds"), places, 1))
     return SheetData(tables, partial(_named, SheetData(tables)))
 
 
@@ -91,10 +99,19 @@ def _named(data: SheetData, cell: Cell) -> str:
         name = table.rows[cell.row] if cell.column == LABEL else table.columns[cell.column]
         can_change = table.is_editable and (cell.table, cell.column) != (Table.POSITIONS, LABEL)
         return (
-            f"{quoted(name)}. Type over it to rename it, or press Delete." if can_change else name
+            tr("{name}. Type over it to rename it, or press Delete.", name=quoted(name))
+            if can_change
+            else name
         )
-    where = f"row {quoted(table.rows[cell.row])}, column {quoted(table.columns[cell.column])}"
-    return f"{table.title}, {where}: {number(table.values[cell[1:]])}"
+    row, column = quoted(table.rows[cell.row]), quoted(table.columns[cell.column])
+    name = table.title
+    return tr(
+        "{name}, row {row}, column {column}: {value}",
+        name=name,
+        row=row,
+        column=column,
+        value=number(table.values[cell[1:]]),
+    )
 
 
 class _Products:
@@ -124,25 +141,30 @@ class _Products:
                 band=0, slot=slot, is_editable=True, shows_rows=slot == first,
             )  # fmt: skip
             yield of_tokens(
-                made, f"= {made.capitalize()}", columns=names, values=getattr(head, own), ink=ink,
-                slot=slot, shows_rows=not slot,
+                made, f"= {translated(TITLES[made])}", columns=names, values=getattr(head, own),
+                ink=ink, slot=slot, shows_rows=not slot,
             )  # fmt: skip
         yield of_tokens(
-            Made.CONTEXT, "Context", columns=design.value_names, values=head.context, ink="value",
-            slot=first + 3,
+            Made.CONTEXT, tr("Context"), columns=design.value_names, values=head.context,
+            ink="value", slot=first + 3,
         )  # fmt: skip
         yield of_tokens(
-            Made.INPUTS, "Input embeddings", columns=design.dimensions, ink="muted",
+            Made.INPUTS, tr("Input embeddings"), columns=design.dimensions, ink="muted",
             values=np.array(input_rows(design, self._words)), slot=0 if first else 4,
             is_editable=True, shows_rows=True,
         )  # fmt: skip
 
     def _looks(self, seen: int) -> NumberTable:
         labels, at, keys, head = self._frame.tokens.labels, self._at, self._keys, self._head
-        title = f"Where {quoted(labels[at])} looks{' most' * (seen > len(keys))}"
+        who = quoted(labels[at])
+        title = (
+            tr("Where {who} looks most", who=who)
+            if seen > len(keys)
+            else tr("Where {who} looks", who=who)
+        )
         scores, scoring = head.scores[at, keys], self._frame.scoring
         values = np.stack([scores, scores / scoring.divisor, head.attention[at, keys]])
-        rows, names = ("q·k", f"÷ {divisor_text(scoring)}", "weight"), [labels[n] for n in keys]
+        rows, names = ("q·k", f"÷ {divisor_text(scoring)}", tr("weight")), [labels[n] for n in keys]
         return NumberTable(
             Made.LOOKS, title, rows, names, values, "attention", 2, 0,
             shows_rows=True, is_wide=True,
@@ -187,38 +209,71 @@ class _Products:
         terms = _sum([(self._value(a), self._value(b)) for a, b in self._pairs(cell)])
         if table in PRODUCTS:
             own = PRODUCTS[table][0]
-            return (
-                f"The input of {quoted(labels[row])} times a column of W {own}: {terms} = {result}"
+            return tr(
+                "The input of {word} times a column of W {matrix}: {terms} = {result}",
+                word=quoted(labels[row]),
+                matrix=own,
+                terms=terms,
+                result=result,
             )
         if (table, row) == (Made.LOOKS, PRODUCT):
             query, key = (quoted(labels[n]) for n in (self._at, self._keys[column]))
-            return f"The query of {query} times the key of {key}: {terms} = {result}"
+            return tr(
+                "The query of {query} times the key of {key}: {terms} = {result}",
+                query=query,
+                key=key,
+                terms=terms,
+                result=result,
+            )
         if (table, row) == (Made.LOOKS, SCORE):
             product = number(self._value(Cell(table, PRODUCT, column)))
-            return f"The score: {product} ÷ {divisor_text(self._frame.scoring)} = {result}"
+            return tr(
+                "The score: {product} ÷ {divisor} = {result}",
+                product=product,
+                divisor=divisor_text(self._frame.scoring),
+                result=result,
+            )
         if table == Made.LOOKS:
             return self._softmax(column, result)
         if table == Made.CONTEXT:
             weights, values = self._head.attention[row], self._head.value[:, column]
             terms = _sum([(a, b) for a, b in zip(weights, values, strict=True) if a])
-            start = f"The weights of {quoted(labels[row])} times a column of the values: {terms}"
+            who = quoted(labels[row])
+            result_if_unmasked = number(weights @ values)
             if self._frame.masks.on(self._frame.state.head):
-                return f"{start} = {number(weights @ values)}. With your masks it is {result}."
-            return f"{start} = {result}"
-        return _named(self.sheet, cell) + self._whose_input(cell)
+                return tr(
+                    "The weights of {who} times a column of the values: {terms} = "
+                    "{unmasked}. With your masks it is {result}.",
+                    who=who,
+                    terms=terms,
+                    unmasked=result_if_unmasked,
+                    result=result,
+                )
+            return tr(
+                "The weights of {who} times a column of the values: {terms} = {result}",
+                who=who,
+                terms=terms,
+                result=result,
+            )
+        named, whose = _named(self.sheet, cell), self._whose_input(cell)
+        return sentences(tr("{sentence}.", sentence=named), whose) if whose else named
 
     def _softmax(self, column: int, result: str) -> str:
         if self._frame.row_is_held or self._frame.head_value is Mode.RULE:
-            return f"This weight is {result} by your mask, not by the scores."
+            return tr("This weight is {result} by your mask, not by the scores.", result=result)
         score = number(self._value(Cell(Made.LOOKS, SCORE, column)))
-        return f"Softmax: exp({score}) ÷ the sum of exp(score) for every key it sees = {result}"
+        return tr(
+            "Softmax: exp({score}) ÷ the sum of exp(score) for every key it sees = {result}",
+            score=score,
+            result=result,
+        )
 
     def _whose_input(self, cell: Cell) -> str:
         if cell.table != Made.INPUTS:
             return ""
         if self._design.is_positional(cell.column):
-            return ". It belongs to the position, whichever word is there."
-        return ". It belongs to the word, wherever that is."
+            return tr("It belongs to the position, whichever word is there.")
+        return tr("It belongs to the word, wherever that is.")
 
 
 def _sum(terms: Sequence[tuple[float, float]]) -> str:

@@ -5,11 +5,15 @@ from typing import NamedTuple
 from headscope.explorer.compute.computation import Computation
 from headscope.explorer.compute.inputs import Inputs
 from headscope.explorer.compute.results import NoResult, ResolvedQuestion
+from headscope.language import Message
 from headscope.models.analysis.attribution.layers import Layers, layers
 from headscope.models.analysis.differences import pairing_of
 from headscope.models.work import Work
 
-NOT_IN_B = NoResult("Read the answer after another token, or show A alone.", "B has no such token.")
+NOT_IN_B = NoResult(
+    Message("Read the answer after another token, or show A alone."),
+    Message("B has no such token."),
+)
 
 
 class LayersResult(NamedTuple):

@@ -6,6 +6,7 @@ from headscope.explorer.document.example import Example
 from headscope.explorer.document.fields import Whole
 from headscope.explorer.document.state import State
 from headscope.explorer.registry import View
+from headscope.language import Message
 
 
 @dataclass(frozen=True)
@@ -21,14 +22,16 @@ class ProbeChoices:
 
     @property
     def contents(self) -> str:
-        return self.words and "the words that you added to What and where"
+        return self.words and Message("the words that you added to What and where")
 
 
 CHOICES = ProbeChoices
 
 
 SAME_WORD = Example(
-    "A head that looks for the same word",
-    "Head 3.0 wants another “cat”, anywhere. Head 4.11 wants one place, whatever is in it.",
+    Message("A head that looks for the same word"),
+    Message(
+        "Head 3.0 wants another “cat”, anywhere. Head 4.11 wants one place, whatever is in it."
+    ),
     State(text="The fat cat sat on the cat", head=(3, 0), view=View.PROBE),
 )

@@ -7,6 +7,7 @@ from headscope.explorer.compute.computation import Computation
 from headscope.explorer.compute.inputs import Inputs
 from headscope.explorer.compute.results import NoResult
 from headscope.explorer.views.probe.choices import ProbeChoices
+from headscope.language import Message
 from headscope.models.analysis.metric import token_id
 from headscope.models.analysis.one_head import what_and_where
 from headscope.models.analysis.one_head.word_list import WordList, word_list
@@ -33,7 +34,7 @@ def compute(inputs: Inputs) -> ProbeResult | NoResult:
     try:
         places = what_and_where.places_before(trace, head, at)
     except HeadscopeError as error:
-        return NoResult(str(error), "There is no place to try a word in.")
+        return NoResult(str(error), Message("There is no place to try a word in."))
     added, refused = _added(trace.model, inputs.state.of(ProbeChoices).words)
     usual = inputs.lasting.cached(word_list, trace.model)
     kinds = {**usual.kinds, SAME: (trace.tokens.ids[at],)} | ({OWN: tuple(added)} if added else {})

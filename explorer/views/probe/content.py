@@ -11,6 +11,7 @@ from headscope.explorer.panels.finding import Statement, duration
 from headscope.explorer.panels.kinds import Trial, favourites, weight_columns
 from headscope.explorer.panels.words import bare, excerpt, head_words, quoted
 from headscope.explorer.views.probe.choices import ProbeChoices
+from headscope.language import sentences, tr
 from headscope.models.analysis.one_head.taste import Taste, Verdict
 from headscope.models.word_kinds import plural
 from headscope.widgets.base.scales import Scale, precise, whole_percent
@@ -48,10 +49,10 @@ class Places:
 
     @property
     def titles(self) -> tuple[str, str]:
-        which = favourites(self.tastes[self.best]) if self.kinds else "all words"
+        which = favourites(self.tastes[self.best]) if self.kinds else tr("all words")
         return (
-            f"What: kinds of word in place of {self.name(self.shown)}",
-            f"Where: {which}, in each place",
+            tr("What: kinds of word in place of {word}", word=self.name(self.shown)),
+            tr("Where: {which}, in each place", which=which),
         )
 
     def name(self, place: int) -> str:
@@ -66,7 +67,14 @@ class Places:
         )
 
     def columns(self, title: str = "") -> list[Column]:
-        names = [f"{self.query - n} back: {bare(self._frame.tokens.labels[n])}" for n in self.all]
+        names = [
+            tr(
+                "{count} back: {word}",
+                count=self.query - n,
+                word=bare(self._frame.tokens.labels[n]),
+            )
+            for n in self.all
+        ]
         weights = list(map(self.weight, self.all))
         return weight_columns(
             names, weights, [n == self.shown for n in self.all], "attention", title
@@ -82,28 +90,47 @@ class Places:
             values[:, self.all.index(place)] = [taste.medians[kind] for kind in kinds]
 
         def describe(cell: Cell) -> str:
-            weight = "not known yet" if np.isnan(values[cell]) else precise(values[cell])
-            where = f"in the place of {self.name(self.all[cell[1]])}"
-            return f"{plural(kinds[cell[0]])} {where}\nmedian weight {weight}"
+            weight = tr("not known yet") if np.isnan(values[cell]) else precise(values[cell])
+            kinds_of_word, word = plural(kinds[cell[0]]), self.name(self.all[cell[1]])
+            return tr(
+                "{kind} in the place of {word}\nmedian weight {weight}",
+                kind=kinds_of_word,
+                word=word,
+                weight=weight,
+            )
 
         labels = [bare(self._frame.tokens.labels[n]) for n in self.all]
         return HeatData(values, Scale(), list(map(plural, kinds)), labels, describe)
 
 
 def said(frame: Frame, probed: ProbeResult, places: Places) -> Statement:
-    probe, words = probed.probe, "English words" if probed.is_english else "the model's own words"
-    detail = f"We tried {words} in each place before it, in {head_words(frame.state.head)}."
+    probe, words = (
+        probed.probe,
+        tr("English words") if probed.is_english else tr("the model's own words"),
+    )
+    detail = tr(
+        "We tried {words} in each place before it, in {head}.",
+        words=words,
+        head=head_words(frame.state.head),
+    )
     if probed.refused:
-        detail += f" Not one token, so left out: {excerpt(', '.join(probed.refused), 60)}."
+        detail = sentences(
+            detail,
+            tr(
+                "Not one token, so left out: {names}.", names=excerpt(", ".join(probed.refused), 60)
+            ),
+        )
     if Task.VIEW in frame.stopped and not probe.is_whole:
-        takes = f"It takes about {duration(probed.seconds)}."
-        return Statement("Press Start to try other words in each place.", takes)
+        takes = tr("It takes about {duration}.", duration=duration(probed.seconds))
+        return Statement(tr("Press Start to try other words in each place."), takes)
     if not probe.is_whole:
-        return Statement("Trying each word in each place…", detail)
-    statistics = (
-        f"Of the differences in the weights' log-odds, the word explains {probe.what:.0%} and the "
-        f"place {probe.where:.0%}. A place includes its neighbours, so a head that wants what "
-        "follows some word counts as “where”."
+        return Statement(tr("Trying each word in each place…"), detail)
+    statistics = tr(
+        "Of the differences in the weights' log-odds, the word explains {what:.0%} and the place "
+        "{where:.0%}. A place includes its neighbours, so a head that wants what follows some "
+        "word counts as “where”.",
+        what=probe.what,
+        where=probe.where,
     )
     return Statement(_headline(places), detail, statistics)
 
@@ -112,18 +139,27 @@ def _headline(places: Places) -> str:
     who, taste = places.name(places.query), places.tastes[places.best]
     if taste.verdict is Verdict.HARDLY_ANY:
         most = whole_percent(max(*taste.medians.values(), 0.01))
-        return f"{who} gives no kind of word more than {most}, in any place that we tried."
+        return tr(
+            "{who} gives no kind of word more than {most}, in any place that we tried.",
+            who=who,
+            most=most,
+        )
     weights = {place: places.weight(place) for place in places.all}
     best = max(weights, key=weights.__getitem__)
-    where = f"most in the place of {places.name(best)}"
+    where = tr("most in the place of {word}", word=places.name(best))
     if len(weights) == 1:
-        where = f"in the place of {places.name(best)}"
+        where = tr("in the place of {word}", word=places.name(best))
     elif min(weights.values()) >= weights[best] / 2:
-        where = f"in any of the {len(weights)} places before it"
+        where = tr("in any of the {count} places before it", count=len(weights))
     if taste.verdict is Verdict.ANY:
-        return f"{who} looks at any word, {where}."
+        return tr("{who} looks at any word, {where}.", who=who, where=where)
     if taste.verdict is Verdict.NO_KIND:
-        return f"{who} looks for no one kind of word, and looks {where}."
+        return tr("{who} looks for no one kind of word, and looks {where}.", who=who, where=where)
     if taste.is_broad:
-        return f"{who} looks at many words, above all {favourites(taste)}, and {where}."
-    return f"{who} looks for {favourites(taste)}, {where}."
+        return tr(
+            "{who} looks at many words, above all {kinds}, and {where}.",
+            who=who,
+            kinds=favourites(taste),
+            where=where,
+        )
+    return tr("{who} looks for {kinds}, {where}.", who=who, kinds=favourites(taste), where=where)

@@ -14,6 +14,7 @@ from headscope.explorer.panels.view import ViewContext
 from headscope.explorer.registry import View
 from headscope.explorer.views.probe import content
 from headscope.explorer.views.probe.choices import SAME_WORD, ProbeChoices
+from headscope.language import Message, tr
 from headscope.widgets.base.layout import Scroller, column, row
 from headscope.widgets.base.sizes import sized
 from headscope.widgets.charts.heatmap import Heatmap
@@ -25,7 +26,7 @@ if TYPE_CHECKING:
     from headscope.explorer.document.state import State
     from headscope.explorer.views.probe.compute import ProbeResult
 
-HINT = "Click a place to see the kinds there, and a kind to see its words."
+HINT = Message("Click a place to see the kinds there, and a kind to see its words.")
 
 
 class ProbeView(FindingView["ProbeResult"]):
@@ -36,11 +37,15 @@ class ProbeView(FindingView["ProbeResult"]):
     def __init__(self, context: ViewContext) -> None:
         super().__init__(store := context.store)
         self.finding = Finding(context, self.view, SAME_WORD)
-        self.what = KindChart(store, "Kinds of word", "query")
-        self.where = Chart("Places", "Click a place to see the kinds there.", "action")
-        self.table = Heatmap("Kinds by places", "Click a cell to see the kinds in its place.")
-        self.words = described(QLineEdit(), "More words", "Words to try too, with spaces between")
-        self.words.setPlaceholderText("Add your own words")
+        self.what = KindChart(store, tr("Kinds of word"), "query")
+        self.where = Chart(tr("Places"), tr("Click a place to see the kinds there."), "action")
+        self.table = Heatmap(
+            tr("Kinds by places"), tr("Click a cell to see the kinds in its place.")
+        )
+        self.words = described(
+            QLineEdit(), tr("More words"), tr("Words to try too, with spaces between")
+        )
+        self.words.setPlaceholderText(tr("Add your own words"))
         self.words.setMaxLength(1000)
         self._places: content.Places | None = None
         charts = row(self.what, self.where, spacing=12)

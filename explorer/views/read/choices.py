@@ -10,6 +10,7 @@ from headscope.explorer.document.masks import of_heads
 from headscope.explorer.document.splice import Splice
 from headscope.explorer.document.state import State
 from headscope.explorer.registry import View
+from headscope.language import Message
 from headscope.models.masks import Mode
 from headscope.models.tokenizers.base import Anchor
 
@@ -49,9 +50,11 @@ KEEPER = (
     "ledger home."
 )
 FORGETTING = Example(
-    "A model that forgets a name",
-    "With five induction heads given their means, the second “Point” is a surprise. Zero harms "
-    "other words instead.",
+    Message("A model that forgets a name"),
+    Message(
+        "With five induction heads given their means, the second “Point” is a surprise. Zero "
+        "harms other words instead."
+    ),
     State(
         text=KEEPER,
         head=(5, 5),

@@ -7,6 +7,7 @@ from headscope.explorer.compute.inputs import Inputs
 from headscope.explorer.compute.results import NoResult
 from headscope.explorer.compute.text_run import TextRun
 from headscope.explorer.views.read.choices import ReadChoices
+from headscope.language import Message
 from headscope.models.analysis.whole_text.reading import Reader, Reading
 from headscope.models.work import Work
 
@@ -22,7 +23,7 @@ class ReadResult(NamedTuple):
 def compute(inputs: Inputs) -> Work[ReadResult | NoResult]:
     text_run, at = inputs.text_run, inputs.position
     if len(text_run.trace.tokens) < 2:
-        return NoResult("Type or paste a text.", "There is nothing to read yet.")
+        return NoResult(Message("Type or paste a text."), Message("There is nothing to read yet."))
     masked, plain = yield from text_run.cached_work(
         _read, text_run, *inputs.lasting.cached(_readers)
     )

@@ -11,6 +11,7 @@ from headscope.explorer.panels.finding import Statement
 from headscope.explorer.panels.prose import words_of
 from headscope.explorer.panels.words import PENDING, UNTRAINED, head_words, percent, quoted
 from headscope.explorer.views.read.choices import ReadChoices, Tint
+from headscope.language import Message, labelled, sentences, tr, translated
 from headscope.widgets.base.scales import Array, Scale, precise, short
 from headscope.widgets.charts.prose_figure import ProseData
 
@@ -20,16 +21,16 @@ if TYPE_CHECKING:
     from headscope.models.analysis.whole_text.reading import Reading
 
 MEANINGS = {
-    Tint.ATTENTION: "weight",
-    Tint.SURPRISE: "surprise, in nats",
-    Tint.HARM: "surprise that the masks add, in nats",
-    Tint.AWAKE: "weight that is not on the first token",
+    Tint.ATTENTION: Message("weight"),
+    Tint.SURPRISE: Message("surprise, in nats"),
+    Tint.HARM: Message("surprise that the masks add, in nats"),
+    Tint.AWAKE: Message("weight that is not on the first token"),
 }
-HOW = {
-    Tint.ATTENTION: "The stronger a token's colour, the more attention it gets.",
-    Tint.SURPRISE: "The stronger a token's colour, the less the model expected it.",
-    Tint.HARM: "Pink tokens are less expected with the masks, and olive ones more.",
-    Tint.AWAKE: "The stronger a token's colour, the less it rests on the first token.",
+HOW: dict[Tint, str] = {
+    Tint.ATTENTION: Message("The stronger a token's colour, the more attention it gets."),
+    Tint.SURPRISE: Message("The stronger a token's colour, the less the model expected it."),
+    Tint.HARM: Message("Pink tokens are less expected with the masks, and olive ones more."),
+    Tint.AWAKE: Message("The stronger a token's colour, the less it rests on the first token."),
 }
 SLIGHT = 0.1  # nats of harm, or weight; no token is named for less
 
@@ -64,31 +65,42 @@ def prose(frame: Frame, read: ReadResult) -> ProseData:
     def expected(reading: Reading, token: int) -> str:
         label = frame.opened.tokenizer.label(int(reading.expected[token - 1]))
         surprise, sure = reading.surprise[token - 1], percent(reading.confidence[token - 1])
-        own = f"{percent(math.exp(-surprise))}, surprise {precise(surprise)}"
-        return f"{own}; expected {label} ({sure})"
+        own = tr(
+            "{chance}, surprise {surprise}",
+            chance=percent(math.exp(-surprise)),
+            surprise=precise(surprise),
+        )
+        return tr("{own}; expected {word} ({sure})", own=own, word=label, sure=sure)
 
     def describe(token: int) -> str:
-        lines = [f"Token {token}: {tokens.labels[token]}"]
+        lines = [tr("Token {number}: {word}", number=token, word=tokens.labels[token])]
         if tint is not Tint.SURPRISE and not np.isnan(numbers[token]):
-            lines.append(f"{MEANINGS[tint]}: {precise(numbers[token])}")
+            lines.append(labelled(MEANINGS[tint], precise(numbers[token])))
         if token and read.masked is not read.plain:
-            lines += [f"masked: {expected(read.masked, token)}"]
-            lines += [f"untouched: {expected(read.plain, token)}"]
+            lines += [tr("masked: {expected}", expected=expected(read.masked, token))]
+            lines += [tr("untouched: {expected}", expected=expected(read.plain, token))]
         elif token:
             lines += [expected(read.plain, token)]
-        return "\n".join(lines)
+        return "\n".join(map(translated, lines))
 
     return ProseData(words_of(tokens), describe, shown, scale, (), read.span if spans else range(0))
 
 
 def said(frame: Frame, read: ReadResult) -> Statement:
     tint = frame.state.of(ReadChoices).tint
-    detail, numbers = HOW[tint], f"Perplexity {short(read.plain.perplexity, 1)}."
+    detail, numbers = (
+        HOW[tint],
+        tr("Perplexity {perplexity}.", perplexity=short(read.plain.perplexity, 1)),
+    )
     if frame.masks:
-        both = (short(each.perplexity, 1) for each in (read.masked, read.plain))
-        numbers = "Perplexity {} with the masks, and {} without.".format(*both)
+        masked, plain = (short(each.perplexity, 1) for each in (read.masked, read.plain))
+        numbers = tr(
+            "Perplexity {masked} with the masks, and {plain} without.", masked=masked, plain=plain
+        )
     if frame.tokens.left_out:
-        detail += f" The last {frame.tokens.left_out:,} tokens are left out."
+        detail = sentences(
+            detail, tr("The last {left_out:,} tokens are left out.", left_out=frame.tokens.left_out)
+        )
     headline = _headline(frame, read, tint, values(frame, read, tint))
     return Statement(headline, detail if frame.opened.about.trained else UNTRAINED, numbers)
 
@@ -100,25 +112,54 @@ def _headline(frame: Frame, read: ReadResult, tint: Tint, numbers: Array) -> str
     best = int(rest.argmax()) + 1 if len(rest) else 0
     token, most = quoted(labels[best]), float(numbers[best])
     if tint is Tint.SURPRISE:
-        return f"The model least expected {token}: its chance was {_chance(most)}."
+        return tr(
+            "The model least expected {token}: its chance was {chance}.",
+            token=token,
+            chance=_chance(most),
+        )
     if tint is Tint.AWAKE:
         mean = float(rest.mean())
-        return f"In {head}, {token} is the most active ({most:.0%}). The average is {mean:.0%}."
+        return tr(
+            "In {head}, {token} is the most active ({most:.0%}). The average is {mean:.0%}.",
+            head=head,
+            token=token,
+            most=most,
+            mean=mean,
+        )
     if tint is Tint.HARM:
         if frame.waiting:
             return PENDING
         if not frame.masks:
-            return "Mask a head, to see which tokens need it."
+            return tr("Mask a head, to see which tokens need it.")
         if most < SLIGHT:
-            return "The masks take less than a tenth off any token's chance."
+            return tr("The masks take less than a tenth off any token's chance.")
         before, after = (_chance(float(x.surprise[best - 1])) for x in (read.plain, read.masked))
-        return f"The masks harm {token} most: its chance falls from {before} to {after}."
-    who = f"these {len(span):,} tokens give" if spans else f"{quoted(labels[span.start])} gives"
-    first = f"{numbers[0]:.0%} to the first token"
-    if not best or np.isnan(most):
-        return f"In {head}, {who} {first}."
-    rest_of = "the rest before them" if spans else "the rest"
-    return f"In {head}, {who} {first}. Of {rest_of}, {token} gets most: {most:.0%}."
+        return tr(
+            "The masks harm {token} most: its chance falls from {before} to {after}.",
+            token=token,
+            before=before,
+            after=after,
+        )
+    first, count = float(numbers[0]), len(span)
+    if spans:
+        rests = tr(
+            "In {head}, these {count:,} tokens give {first:.0%} to the first token.",
+            head=head,
+            count=count,
+            first=first,
+        )
+        others = tr(
+            "Of the rest before them, {token} gets most: {most:.0%}.", token=token, most=most
+        )
+    else:
+        rests = tr(
+            "In {head}, {word} gives {first:.0%} to the first token.",
+            head=head,
+            word=quoted(labels[span.start]),
+            first=first,
+        )
+        others = tr("Of the rest, {token} gets most: {most:.0%}.", token=token, most=most)
+    return rests if not best or np.isnan(most) else sentences(rests, others)
 
 
 def _chance(surprise: float) -> str:
@@ -126,4 +167,5 @@ def _chance(surprise: float) -> str:
     odds = math.exp(min(surprise, 700))
     if odds <= 1000:
         return percent(1 / odds)
-    return f"1 in {float(f'{odds:.2g}'):,.0f}" if odds < 1e12 else "less than 1 in a trillion"
+    odds = float(f"{odds:.2g}")
+    return tr("1 in {odds:,.0f}", odds=odds) if odds < 1e12 else tr("less than 1 in a trillion")

@@ -12,6 +12,7 @@ from headscope.explorer.panels.words import quoted
 from headscope.explorer.registry import View
 from headscope.explorer.views.read import content
 from headscope.explorer.views.read.choices import FORGETTING, ReadChoices, Tint
+from headscope.language import Message, tr
 from headscope.widgets.base.layout import column, row
 from headscope.widgets.charts.legend import Legend
 from headscope.widgets.charts.prose import Prose
@@ -26,14 +27,18 @@ if TYPE_CHECKING:
 TINTS = (
     (
         Tint.ATTENTION,
-        "Attention",
-        "What the chosen token, or a span, attends to in the chosen head",
+        Message("Attention"),
+        Message("What the chosen token, or a span, attends to in the chosen head"),
     ),
-    (Tint.SURPRISE, "Surprise", "How little the model expected each token"),
-    (Tint.HARM, "Harm", "How much more surprising the masks make each token"),
-    (Tint.AWAKE, "Activity", "How much of the chosen head's attention is off the first token"),
+    (Tint.SURPRISE, Message("Surprise"), Message("How little the model expected each token")),
+    (Tint.HARM, Message("Harm"), Message("How much more surprising the masks make each token")),
+    (
+        Tint.AWAKE,
+        Message("Activity"),
+        Message("How much of the chosen head's attention is off the first token"),
+    ),
 )
-TIP = "Click a token, or use the arrow keys. Drag, or hold Shift, for a span."
+TIP = Message("Click a token, or use the arrow keys. Drag, or hold Shift, for a span.")
 
 
 class ReadView(FindingView["ReadResult"]):
@@ -43,13 +48,13 @@ class ReadView(FindingView["ReadResult"]):
 
     def __init__(self, context: ViewContext) -> None:
         super().__init__(store := context.store)
-        self.tint = Choice("Colour", "What the colours show", TINTS)
+        self.tint = Choice(tr("Colour"), tr("What the colours show"), TINTS)
         self.finding = Finding(context, self.view, FORGETTING, self.tint)
-        self.prose, self.legend = Prose("The text", TIP), Legend()
+        self.prose, self.legend = Prose(tr("The text"), TIP), Legend()
         self._followed: object = None
         self.why = button(WHY, WHY_TIP, self._ask_why)
         self.why.setProperty("small", True)
-        hint = row(Plain("Drag to choose several tokens.", "note"), None, self.why)
+        hint = row(Plain(tr("Drag to choose several tokens."), "note"), None, self.why)
         layout = column(self.finding, self.prose, hint, self.finding.folded(self.legend))
         layout.setStretchFactor(self.prose, 1)
         self.setLayout(layout)
@@ -68,7 +73,9 @@ class ReadView(FindingView["ReadResult"]):
         frame, chosen = self.store.latest, self.store.selection.chosen
         self.why.setVisible(bool(chosen))
         if frame and chosen:
-            self.why.setText(plain_caption(f"Why {quoted(frame.tokens.labels[chosen])}?"))
+            self.why.setText(
+                plain_caption(tr("Why {word}?", word=quoted(frame.tokens.labels[chosen])))
+            )
 
     def show_nothing(self, hint: str) -> None:
         self.prose.hint = hint

@@ -8,6 +8,7 @@ from headscope.explorer.document.fields import Mark, NamedHead
 from headscope.explorer.document.splice import Splice
 from headscope.explorer.document.state import State
 from headscope.explorer.registry import View
+from headscope.language import Message
 
 LONGEST_TRAIL = 50
 
@@ -41,7 +42,7 @@ CHOICES = SourcesChoices
 
 
 INDUCTION = Example(
-    "One head feeds another",
-    "Click 4.11: it told “ley” which token came before it.",
+    Message("One head feeds another"),
+    Message("Click 4.11: it told “ley” which token came before it."),
     State(text="Mr Dursley was the director of a firm. Mr Durs", head=(5, 5), view=View.SOURCES),
 )

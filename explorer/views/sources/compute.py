@@ -9,6 +9,7 @@ from headscope.explorer.compute.inputs import Inputs
 from headscope.explorer.compute.results import NoResult
 from headscope.explorer.compute.text_run import TextRun
 from headscope.explorer.views.sources.choices import SourcesChoices
+from headscope.language import Message
 from headscope.models.analysis.attribution.score_sources import Sources, sources_work
 from headscope.models.analysis.one_head.patterns import favoured, favoured_keys
 from headscope.models.analysis.one_head.walk import head_arrays
@@ -48,7 +49,7 @@ def _why(
     try:
         sources = yield from sources_work(trace, head, query, key, versus)
     except HeadscopeError as error:
-        return NoResult(str(error), "There is nothing to explain here.")
+        return NoResult(str(error), Message("There is nothing to explain here."))
     looks = favoured_keys(trace, head[0], query), favoured_keys(trace, head[0], key)
     return SourcesResult(
         query,

@@ -8,6 +8,7 @@ import numpy as np
 
 from headscope.explorer.panels.finding import Statement
 from headscope.explorer.panels.words import head_words, looks_at, quoted
+from headscope.language import Message, tr
 from headscope.models.heads import Head, StreamWriter, head_name, mlp_name
 from headscope.models.masks import OFF, Mode
 from headscope.widgets.base.scales import Scale, signed
@@ -21,9 +22,9 @@ if TYPE_CHECKING:
 LISTED = 12
 CANCELLING = 2  # one part this many times the lead means that others undo most of it
 NAMES: dict[StreamWriter, str] = {
-    "token": "the token",
-    "position": "its position",
-    "bias": "biases",
+    "token": Message("the token"),
+    "position": Message("its position"),
+    "bias": Message("biases"),
 }
 
 
@@ -45,14 +46,18 @@ def sides(frame: Frame, why: SourcesResult) -> tuple[WriterList, WriterList]:
     query, key = (quoted(frame.tokens.labels[n]) for n in (why.query, why.key))
     return (
         WriterList(
-            f"Who wrote the query, at {query}",
+            tr("Who wrote the query, at {query}", query=query),
             "query",
             why.query,
             _ranked(why.sources.query),
             why.looks[0],
         ),
         WriterList(
-            f"Who wrote the key, at {key}", "key", why.key, _ranked(why.sources.key), why.looks[1]
+            tr("Who wrote the key, at {key}", key=key),
+            "key",
+            why.key,
+            _ranked(why.sources.key),
+            why.looks[1],
         ),
     )
 
@@ -73,13 +78,17 @@ def columns(frame: Frame, side: WriterList, scale: Scale) -> list[Column]:
     ]
     if rest := len(side.shares) - len(names):
         values.append(sum(side.shares.values()) - sum(values))
-        names, looks, inks = [*names, f"{rest} others"], [*looks, ""], [*inks, "muted"]
+        names, looks, inks = (
+            [*names, tr("{rest} others", rest=rest)],
+            [*looks, ""],
+            [*inks, "muted"],
+        )
     shares = np.array(values, np.float32)
     return [
         Texts(names, inks, title=side.title, ink=side.ink, width=72, runs_on=200),
         Texts(looks, ["muted"] * len(looks), width=40, share=1),
-        Bars(shares, "share of the lead", scale, share=2),
-        Numbers(shares, "share of the lead", signed, width=46),
+        Bars(shares, tr("share of the lead"), scale, share=2),
+        Numbers(shares, tr("share of the lead"), signed, width=46),
     ]
 
 
@@ -93,29 +102,54 @@ def said(frame: Frame, why: SourcesResult) -> Statement:
     head, lead = head_words(frame.state.head), why.sources.lead
     query, key = (quoted(frame.tokens.labels[n]) for n in (why.query, why.key))
     rival = (
-        "the other keys' mean" if why.versus is None else quoted(frame.tokens.labels[why.versus])
+        tr("the other keys' mean")
+        if why.versus is None
+        else quoted(frame.tokens.labels[why.versus])
     )
-    detail = f"In {head}, {query} gives {key} {why.weight:.0%} of its attention."
-    numbers = f"That key's score leads {rival} by {signed(lead)}. Each list sums to that."
+    detail = tr(
+        "In {head}, {query} gives {key} {weight:.0%} of its attention.",
+        head=head,
+        query=query,
+        key=key,
+        weight=why.weight,
+    )
+    numbers = tr(
+        "That key's score leads {rival} by {lead}. Each list sums to that.",
+        rival=rival,
+        lead=signed(lead),
+    )
     shares = why.sources.query, why.sources.key
     asker, teller = (_named(frame, max(each, key=each.__getitem__)) for each in shares)
-    headline = f"For {key}, {asker} helps the query most, and {teller} helps the key most."
+    headline = tr(
+        "For {key}, {asker} helps the query most, and {teller} helps the key most.",
+        key=key,
+        asker=asker,
+        teller=teller,
+    )
     if frame.masks.value_at(frame.state.head, why.query) is Mode.RULE:
-        headline = "This head follows its rule, so these scores do not set its weights."
+        headline = tr("This head follows its rule, so these scores do not set its weights.")
     elif frame.masks.holds_row(frame.state.head, why.query):
-        headline = f"You hold a link of {query}, so these scores alone do not set its weights."
+        headline = tr(
+            "You hold a link of {query}, so these scores alone do not set its weights.", query=query
+        )
     elif lead <= 0:
-        headline = f"{query} does not favour {key}."
+        headline = tr("{query} does not favour {key}.", query=query, key=key)
     elif max(abs(share) for each in shares for share in each.values()) > CANCELLING * lead:
-        headline = "The parts are large and cancel each other, so no one of them explains it."
+        headline = tr("The parts are large and cancel each other, so no one of them explains it.")
     elif why.favoured:
-        headline = f"{query} looks at {key}: {asker} helps the query most, and {teller} the key."
+        headline = tr(
+            "{query} looks at {key}: {asker} helps the query most, and {teller} the key.",
+            query=query,
+            key=key,
+            asker=asker,
+            teller=teller,
+        )
     return Statement(headline, detail, numbers)
 
 
 def _named(frame: Frame, writer: StreamWriter) -> str:
-    name = "the bias" if writer == "bias" else writer_name(frame, writer)
-    return f"head {name}" if isinstance(writer, tuple) else name
+    name = tr("the bias") if writer == "bias" else writer_name(frame, writer)
+    return tr("head {head}", head=name) if isinstance(writer, tuple) else name
 
 
 def _ranked(shares: dict[StreamWriter, float]) -> dict[StreamWriter, float]:
@@ -126,5 +160,5 @@ def _look(frame: Frame, side: WriterList, writer: StreamWriter) -> str:
     if not isinstance(writer, tuple):
         return ""
     if frame.masks.heads.get(writer) in OFF:
-        return "masked"
+        return tr("masked")
     return looks_at(frame.tokens, side.looks[writer])

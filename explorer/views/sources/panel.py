@@ -16,6 +16,7 @@ from headscope.explorer.panels.words import quoted
 from headscope.explorer.registry import View
 from headscope.explorer.views.sources import content
 from headscope.explorer.views.sources.choices import INDUCTION, LONGEST_TRAIL, SourcesChoices, Visit
+from headscope.language import Message, tr
 from headscope.models.heads import Head, head_name
 from headscope.models.tokenizers.base import Anchor
 from headscope.widgets.base.layout import column, row
@@ -29,8 +30,8 @@ if TYPE_CHECKING:
     from headscope.explorer.document.state import State
     from headscope.explorer.views.sources.compute import SourcesResult
 
-TIP = "Click a head to ask the same of it. Right-click or M masks it."
-NOTE = "Click a head to ask the same of it. → is where it looked from that token."
+TIP = Message("Click a head to ask the same of it. Right-click or M masks it.")
+NOTE = Message("Click a head to ask the same of it. → is where it looked from that token.")
 OFFERED = 12  # keys in a menu
 
 
@@ -42,10 +43,12 @@ class SourcesView(FindingView["SourcesResult"]):
     def __init__(self, context: ViewContext) -> None:
         super().__init__(context.store)
         self.finding = Finding(context, self.view, INDUCTION)
-        self.back = button("Back", "Return to the head that you came from", self._go_back)
-        self.key = MenuButton("Key", "The key to explain. Right-click a token to choose any.")
-        self.versus = MenuButton("Compared with", "What the key's score is compared with")
-        self.lists = Table("Who wrote the query", TIP), Table("Who wrote the key", TIP)
+        self.back = button(tr("Back"), tr("Return to the head that you came from"), self._go_back)
+        self.key = MenuButton(
+            tr("Key"), tr("The key to explain. Right-click a token to choose any.")
+        )
+        self.versus = MenuButton(tr("Compared with"), tr("What the key's score is compared with"))
+        self.lists = Table(tr("Who wrote the query"), TIP), Table(tr("Who wrote the key"), TIP)
         Landmark.WRITERS.mark(self.lists[1])
         self.note = Label(NOTE, "note")
         self._sides: tuple[content.WriterList, ...] = ()
@@ -65,7 +68,9 @@ class SourcesView(FindingView["SourcesResult"]):
     def show_state(self, state: State) -> None:
         trail = state.of(SourcesChoices).trail
         self.back.setEnabled(bool(trail))
-        self.back.setText(f"Back to {head_name(trail[-1].head)}" if trail else "Back")
+        self.back.setText(
+            tr("Back to {head}", head=head_name(trail[-1].head)) if trail else tr("Back")
+        )
 
     def show_nothing(self, hint: str) -> None:
         self._sides, self.lists[0].hint = (), hint
@@ -80,9 +85,9 @@ class SourcesView(FindingView["SourcesResult"]):
         for table, side in zip(self.lists, both, strict=True):
             table.show_columns(content.columns(frame, side, content.common_scale(both)))
         labels = frame.tokens.labels
-        self.key.show_caption(f"Key: {quoted(labels[why.key])}", widest=130)
-        rival = "the others" if why.versus is None else quoted(labels[why.versus])
-        self.versus.show_caption(f"Against: {rival}", widest=150)
+        self.key.show_caption(tr("Key: {key}", key=quoted(labels[why.key])), widest=130)
+        rival = tr("the others") if why.versus is None else quoted(labels[why.versus])
+        self.versus.show_caption(tr("Against: {rival}", rival=rival), widest=150)
 
     def _head_at(self, side: int, line: int) -> Head | None:
         writer = next(iter(self._sides[side].listed[line:]), None)
@@ -113,11 +118,13 @@ class SourcesView(FindingView["SourcesResult"]):
         self.store.set(there.choosing(SourcesChoices(visit.versus, tuple(trail))))
 
     def _list_keys(self) -> None:
-        self._list(self.key, "The one that it favours", lambda mark: self.store.update(second=mark))
+        self._list(
+            self.key, tr("The one that it favours"), lambda mark: self.store.update(second=mark)
+        )
 
     def _list_rivals(self) -> None:
         choose = partial(self.store.choose, SourcesChoices)
-        self._list(self.versus, "The mean of the other keys", lambda mark: choose(versus=mark))
+        self._list(self.versus, tr("The mean of the other keys"), lambda mark: choose(versus=mark))
 
     def _list(
         self, owner: MenuButton, default: str, choose: Callable[[Anchor | None], None]
@@ -132,7 +139,12 @@ class SourcesView(FindingView["SourcesResult"]):
                 caption = (
                     f"{plain_caption(quoted(frame.tokens.labels[key]))}\t{short(weights[key])}"
                 )
-                add_action(menu, caption, f"Token {key}", partial(choose, self.store.anchor(key)))
+                add_action(
+                    menu,
+                    caption,
+                    tr("Token {number}", number=key),
+                    partial(choose, self.store.anchor(key)),
+                )
 
 
 PANEL = SourcesView

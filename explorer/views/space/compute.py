@@ -9,6 +9,7 @@ from headscope.explorer.compute.inputs import Inputs
 from headscope.explorer.compute.text_run import TextRun
 from headscope.explorer.document.state import Fold
 from headscope.explorer.views.space.choices import SpaceChoices
+from headscope.language import Message
 from headscope.models.analysis.one_head.space import LowRank, LowRankGrid, plane
 from headscope.models.analysis.one_head.walk import head_arrays
 from headscope.models.heads import Head
@@ -16,7 +17,9 @@ from headscope.models.masks import Mode
 from headscope.models.runs.trace import Array, Trace
 from headscope.models.work import Work
 
-OWN_SCORES = "Q·K space shows the head's own queries and keys, without the weights that you hold."
+OWN_SCORES = Message(
+    "Q·K space shows the head's own queries and keys, without the weights that you hold."
+)
 
 
 class SpaceResult(NamedTuple):

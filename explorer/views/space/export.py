@@ -12,6 +12,7 @@ from headscope.explorer.exports.numbers import Rows, token_names
 from headscope.explorer.exports.script import subject
 from headscope.explorer.views.space import content
 from headscope.explorer.views.space.choices import SpaceChoices
+from headscope.language import sentences, tr
 from headscope.models.heads import head_name
 from headscope.widgets.base.selection import Selection
 from headscope.widgets.charts.plane_figure import paint_plane
@@ -47,8 +48,12 @@ def figure(frame: Frame, space: SpaceResult) -> figures.Figure:
     assert frame.focus
     data, size = content.plane(frame, frame.focus, space), QSizeF(640, 420)
     marks = Selection(frame.focus.position, second=frame.focus.second)
-    words = f"Head {head_name(frame.state.head)}. {content.said(frame, frame.focus, space)}"
-    words += " A dot is larger and darker the more weight it gets."
+    words = tr(
+        "Head {head}. {said}",
+        head=head_name(frame.state.head),
+        said=content.said(frame, frame.focus, space),
+    )
+    words = sentences(words, tr("A dot is larger and darker the more weight it gets."))
     return figures.Figure(
         size, lambda painter: paint_plane(painter, data, size, marks), figures.caption(frame, words)
     )

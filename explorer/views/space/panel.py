@@ -12,6 +12,7 @@ from headscope.explorer.panels.words import as_words
 from headscope.explorer.registry import View
 from headscope.explorer.views.space import content
 from headscope.explorer.views.space.choices import SpaceChoices
+from headscope.language import capitalised, listed, tr
 from headscope.widgets.base.layout import Scroller, boxed, column, row
 from headscope.widgets.base.scales import Scale
 from headscope.widgets.base.sizes import sized
@@ -36,18 +37,20 @@ class SpaceView(ViewOf["SpaceResult"]):
         super().__init__(store := context.store)
         self.heading, self.note = Label(look="title"), Label(look="note")
         self.how = Label(content.HOW, "note")
-        self.axes = MenuButton("Axes", "Look along the query, or along two named dimensions")
+        self.axes = MenuButton(
+            tr("Axes"), tr("Look along the query, or along two named dimensions")
+        )
         self.plane, self.curve = Plane(), RankCurve()
-        self.grid = Grid(few=0, tip="The wheel, + and − zoom, 0 fits, and a drag pans.")
-        self.grid.setAccessibleName("Attention grid with fewer directions")
+        self.grid = Grid(few=0, tip=tr("The wheel, + and − zoom, 0 fits, and a drag pans."))
+        self.grid.setAccessibleName(tr("Attention grid with fewer directions"))
         self.slider = slider(
-            "Directions kept",
-            "Keep only the strongest directions of the space, then mask and take the softmax",
+            tr("Directions kept"),
+            tr("Keep only the strongest directions of the space, then mask and take the softmax"),
             lambda rank: store.choose(SpaceChoices, rank=rank),
         )
         self.slider.setMinimum(1)
         self.verdict, self.caveat = Label(lines=2), Label(look="note", lines=2)
-        question = Label("Keep fewer directions", "title")
+        question = Label(tr("Keep fewer directions"), "title")
         poorer = row(
             column(question, self.slider, self.verdict, self.curve, self.caveat, spacing=3),
             self.grid,
@@ -56,7 +59,7 @@ class SpaceView(ViewOf["SpaceResult"]):
         poorer.setStretch(1, 1)
         self._poorer = boxed(poorer)
         sized(self._poorer.setMinimumHeight, 190)
-        caption = "The numbers"
+        caption = tr("The numbers")
         self.fold = FoldOut(store, Fold.DIRECTIONS, caption, self.note, self._poorer)
         heading = row(self.heading, self.axes)
         heading.setStretchFactor(self.heading, 1)
@@ -94,17 +97,25 @@ class SpaceView(ViewOf["SpaceResult"]):
             label.setText(text)
         self.plane.show_plane(content.plane(frame, focus, space))
         if (poorer := space.poorer) is None:
-            self._show_no_rank("This needs at least two tokens." * (len(labels) < 2))
+            self._show_no_rank(tr("This needs at least two tokens.") if len(labels) < 2 else "")
             return
         width, rank = frame.opened.config.key_width, frame.state.of(SpaceChoices).rank
         self.verdict.setText(
-            f"With {min(rank, width)} of {width} directions, the grid overlaps the real one by "
-            f"{poorer.overlap:.0%}."
+            tr(
+                "With {rank} of {width} directions, the grid overlaps the real one by "
+                "{overlap:.0%}.",
+                rank=min(rank, width),
+                width=width,
+                overlap=poorer.overlap,
+            )
         )
         self.caveat.setText(
-            f"Any head needs at most {poorer.most} for so short a text. Try a longer one."
+            tr(
+                "Any head needs at most {most} for so short a text. Try a longer one.",
+                most=poorer.most,
+            )
             if poorer.most < width
-            else "A longer text may need more."
+            else tr("A longer text may need more.")
         )
         self.curve.show_curve(poorer.curve, (poorer.rank, poorer.overlap))
         sight = frame.scoring.sight(len(labels))
@@ -123,9 +134,9 @@ class SpaceView(ViewOf["SpaceResult"]):
     def _list_axes(self) -> None:
         self.axes.menu().clear()
         names = self._names()
-        self._offer("Along the query", None)
+        self._offer(tr("Along the query"), None)
         for x, y in combinations(range(len(names)), 2):
-            self._offer(f"{names[x]} and {names[y]}".capitalize(), (x, y))
+            self._offer(capitalised(listed([names[x], names[y]])), (x, y))
 
     def _offer(self, caption: str, axes: tuple[int, int] | None) -> None:
         action = add_action(

@@ -14,6 +14,8 @@ from headscope.explorer.session.store import Store
 from headscope.explorer.views.steps.choices import StepsChoices
 from headscope.explorer.views.steps.content import INKS
 from headscope.explorer.views.steps.keys import key_columns, key_order
+from headscope.explorer.views.steps.picture import VECTOR_NAMES
+from headscope.language import Message, sentences, tr, translated
 from headscope.models.heads import head_name
 from headscope.models.masks import OFF, MaskValue, Mode
 from headscope.widgets.base.layout import column, row
@@ -31,10 +33,10 @@ if TYPE_CHECKING:
 
 LISTED = 12  # keys, unless the user asks for all
 CONTEXT: dict[MaskValue | None, tuple[str, str]] = {
-    None: ("Σ weight × value", "The values, mixed by those weights."),
-    Mode.ZERO: ("masked: zero", "The mask clears it, whatever the weights."),
-    Mode.MEAN: ("masked: mean", "The mask puts this head's mean in its place."),
-    Mode.RULE: ("Σ weight × value", "The values, mixed by the rule's weights."),
+    None: (Message("Σ weight × value"), Message("The values, mixed by those weights.")),
+    Mode.ZERO: (Message("masked: zero"), Message("The mask clears it, whatever the weights.")),
+    Mode.MEAN: (Message("masked: mean"), Message("The mask puts this head's mean in its place.")),
+    Mode.RULE: (Message("Σ weight × value"), Message("The values, mixed by the rule's weights.")),
 }
 
 
@@ -42,9 +44,10 @@ def _context_words(frame: Frame, position: int) -> tuple[str, str]:
     value, links = frame.head_value, frame.masks.links_of(frame.state.head)
     label, note = CONTEXT.get(value, CONTEXT[None])
     if isinstance(value, float):
-        label, note = f"{precise(value)} × {label}", f"{note} Your strength multiplies the mix."
+        label = f"{precise(value)} × {translated(label)}"
+        note = sentences(note, tr("Your strength multiplies the mix."))
     if value not in OFF and any(at == position and x is Mode.MEAN for (at, _), x in links.items()):
-        note += " A muted link gives the head's mean value in place of its own."
+        note = sentences(note, tr("A muted link gives the head's mean value in place of its own."))
     return label, note
 
 
@@ -55,17 +58,19 @@ class Arithmetic(QWidget):
         super().__init__()
         self._store = store
         self.notes = [Label(look="note") for _ in range(3)]
-        self.inputs, self.context = Vectors("Input embedding"), Vectors("Context vector")
-        self.keys = Table("Keys", "One row for each key. Click one to ask why it is looked at.", 0)
+        self.inputs, self.context = Vectors(tr("Input embedding")), Vectors(tr("Context vector"))
+        self.keys = Table(
+            tr("Keys"), tr("One row for each key. Click one to ask why it is looked at."), 0
+        )
         self.keys.setVerticalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.by_weight = toggle(
-            "By weight",
-            "List the strongest keys first",
+            tr("By weight"),
+            tr("List the strongest keys first"),
             lambda on: store.choose(StepsChoices, by_weight=on),
         )
         self.every_key = toggle(
-            "All keys",
-            "List every key, not only the strongest",
+            tr("All keys"),
+            tr("List every key, not only the strongest"),
             lambda on: store.choose(StepsChoices, every_key=on),
         )
         for each in (self.by_weight, self.every_key):
@@ -75,14 +80,14 @@ class Arithmetic(QWidget):
         Landmark.CONTEXT.mark(self.context)
         self.setLayout(
             column(
-                row(Line("1. Scores and softmax", "title"), self.every_key, self.by_weight),
+                row(Line(tr("1. Scores and softmax"), "title"), self.every_key, self.by_weight),
                 self.notes[0],
                 self.keys,
-                Label("2. The context vector", "title"),
+                Label(tr("2. The context vector"), "title"),
                 self.notes[1],
                 self.context,
                 self.writes,
-                Label("Before all that: the input", "title"),
+                Label(tr("Before all that: the input"), "title"),
                 self.notes[2],
                 self.inputs,
                 spacing=3,
@@ -116,16 +121,27 @@ class Arithmetic(QWidget):
         self.every_key.setVisible(count > LISTED)
         self.every_key.setChecked(choices.every_key)
         self.by_weight.setChecked(choices.by_weight)
-        note = "Only the gaps between scores matter: the highest gets the most weight."
+        note = tr("Only the gaps between scores matter: the highest gets the most weight.")
         if frame.head_value is Mode.RULE:
-            note = "The weights come from the rule, not from these scores."
+            note = tr("The weights come from the rule, not from these scores.")
         if frame.row_is_held:
-            note += " You hold some of the weights, and the other keys share the rest."
+            note = sentences(
+                note, tr("You hold some of the weights, and the other keys share the rest.")
+            )
         if len(self.rows) < count:
             share = focus.head.attention[focus.position, self.rows].sum()
-            note += f" These are the strongest {LISTED} keys, with {share:.0%}."
+            note = sentences(
+                note,
+                tr(
+                    "These are the strongest {count} keys, with {share:.0%}.",
+                    count=LISTED,
+                    share=share,
+                ),
+            )
         if (seen := frame.scoring.seen(focus.position)).start:
-            note += f" This layer sees only the last {len(seen):,} keys."
+            note = sentences(
+                note, tr("This layer sees only the last {count:,} keys.", count=len(seen))
+            )
         self.notes[0].setText(note)
 
     def _show_context(self, frame: Frame, focus: Focus, result: StepsResult) -> None:
@@ -134,37 +150,62 @@ class Arithmetic(QWidget):
         context = focus.head.context[focus.position]
         self.context.show_vectors(Vector(label, context, "value", about.dimensions.value))
         self.notes[1].setText(note)
-        writes = "What it does to the next token is still to come."
+        writes = tr("What it does to the next token is still to come.")
         if not about.trained:
-            writes = "This model is wired by hand, so it predicts nothing."
+            writes = tr("This model is wired by hand, so it predicts nothing.")
         elif effect:
-            writes = effect_sentence("this head", effect) or (
-                "What this head writes changes no token's chance much: "
-                f"{percent(effect.moved)} in all. It may still matter to later layers."
+            changes = Message("What this head writes changes the next token's chance: {changes}.")
+            writes = effect_sentence(changes, effect) or (
+                tr(
+                    "What this head writes changes no token's chance much: {moved} in all. It may "
+                    "still matter to later layers.",
+                    moved=percent(effect.moved),
+                )
             )
         self.writes.setText(writes)
 
     def _show_inputs(self, frame: Frame, focus: Focus, walk: Walk) -> None:
         config, named, head = frame.opened.config, frame.opened.about.dimensions, frame.state.head
         at, key_names = focus.position, named.key.get(head, ())
-        rows = [(f"token {frame.tokens.labels[at]}", walk.token)]
+        rows = [(tr("token {word}", word=frame.tokens.labels[at]), walk.token)]
         if walk.position is not None:
-            rows += [(f"+ position {at}", walk.position), ("= input", walk.input)]
-        rows.append((f"as layer {head[0]} reads it", walk.read))
+            rows += [
+                (tr("+ position {position}", position=at), walk.position),
+                (tr("= input"), walk.input),
+            ]
+        rows.append((tr("as layer {layer} reads it", layer=head[0]), walk.read))
         vectors = [Vector(label, values, names=named.residual) for label, values in rows]
         ends = (focus.head.query[at], focus.head.key[at])
         for ink, before, after in zip(INKS, walk.unrotated or ends, ends, strict=True):
-            vectors.append(Vector(ink, before, ink, key_names))
-            vectors += [Vector("   after the rotation", after, ink)] * bool(walk.unrotated)
-        vectors.append(Vector("value", focus.head.value[at], "value", named.value))
+            vectors.append(Vector(VECTOR_NAMES[ink], before, ink, key_names))
+            vectors += [Vector("   " + tr("after the rotation"), after, ink)] * bool(walk.unrotated)
+        vectors.append(Vector(VECTOR_NAMES["value"], focus.head.value[at], "value", named.value))
         self.inputs.show_vectors(*vectors)
 
-        note = f"The input has {config.width:,} numbers, a query or a key {config.key_width}, "
-        note += f"and a value {config.value_width}."
+        note = tr(
+            "The input has {width:,} numbers, a query or a key {key_width}, and a value "
+            "{value_width}.",
+            width=config.width,
+            key_width=config.key_width,
+            value_width=config.value_width,
+        )
         if config.rotary:
-            note += f" The position rotates {config.rotary.width} of each query's and key's."
+            note = sentences(
+                note,
+                tr(
+                    "The position rotates {width} of each query's and key's.",
+                    width=config.rotary.width,
+                ),
+            )
         if config.group > 1:
             first = head[1] - head[1] % config.group
-            names = (head_name((head[0], n)) for n in (first, first + config.group - 1))
-            note += f" Heads {' to '.join(names)} share their keys and values."
+            lowest, highest = (head_name((head[0], n)) for n in (first, first + config.group - 1))
+            note = sentences(
+                note,
+                tr(
+                    "Heads {lowest} to {highest} share their keys and values.",
+                    lowest=lowest,
+                    highest=highest,
+                ),
+            )
         self.notes[2].setText(note)

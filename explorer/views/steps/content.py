@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, NamedTuple
 from headscope.explorer.compute.scheduler import Task
 from headscope.explorer.panels.kinds import Trial, favourites
 from headscope.explorer.panels.link_words import examples, in_words
-from headscope.explorer.panels.words import quoted
+from headscope.explorer.panels.words import cannot_see, quoted
+from headscope.language import capitalised, tr
 from headscope.models.analysis.one_head.taste import LOW, Taste, Verdict
 from headscope.models.analysis.one_head.values import resting_places
 from headscope.models.masks import OFF, Mode
@@ -32,14 +33,14 @@ class Saying(NamedTuple):
 
 
 def waiting(frame: Frame) -> str:
-    return "Not tried yet" if Task.VIEW in frame.stopped else "Trying words…"
+    return tr("Not tried yet") if Task.VIEW in frame.stopped else tr("Trying words…")
 
 
 def sayings(frame: Frame, result: StepsResult) -> tuple[Saying, Saying, Saying]:
     """Returns the words for the chosen token's query, key and value."""
     link, meaning = result.link, result.meaning
     if not (link and meaning):
-        first = Saying("The start token sees only itself", "Click a word of the sentence.")
+        first = Saying(tr("The start token sees only itself"), tr("Click a word of the sentence."))
         return first, Saying(""), Saying("")
     return (
         _of_query(frame, link, meaning.looks_for),
@@ -51,11 +52,14 @@ def sayings(frame: Frame, result: StepsResult) -> tuple[Saying, Saying, Saying]:
 def _of_query(frame: Frame, link: Link, taste: Taste | None) -> Saying:
     assert frame.focus
     head, place = frame.focus.head, _token(frame, link.key)
-    how = f"We put other words in place of {place}."
+    how = tr("We put other words in place of {word}.", word=place)
     if frame.head_value is Mode.RULE:
-        how = f"By its rule, not its query. Tried in the place of {place}."
+        how = tr("By its rule, not its query. Tried in the place of {word}.", word=place)
     if _is_held(frame, link.query, link.key):
-        return Saying(f"You hold its weight on {place}", "Its query does not decide that now.")
+        return Saying(
+            tr("You hold its weight on {word}", word=place),
+            tr("Its query does not decide that now."),
+        )
     if taste is None:
         return Saying(waiting(frame), how)
     resting = resting_places(head.value, has_start=frame.tokens.has_start)
@@ -63,38 +67,45 @@ def _of_query(frame: Frame, link: Link, taste: Taste | None) -> Saying:
     if rests:
         would = link.key != link.query and taste.verdict is Verdict.KINDS
         if would and not resting[link.key]:
-            return Saying(f"It is resting, but would look at {favourites(taste)}", how)
-        return Saying("Nothing here: the head is resting", how)
+            return Saying(
+                tr("It is resting, but would look at {kinds}", kinds=favourites(taste)), how
+            )
+        return Saying(tr("Nothing here: the head is resting"), how)
     if link.key == link.query:  # the other words bring their own queries, so show no taste
-        return Saying("Itself" + ", whatever the word" * (taste.verdict is Verdict.ANY), how)
+        return Saying(
+            tr("Itself, whatever the word") if taste.verdict is Verdict.ANY else tr("Itself"), how
+        )
     return Saying(in_words(frame, taste, link.key), how)
 
 
 def _of_key(frame: Frame, link: Link, taste: Taste | None) -> Saying:
     if link.looker is None:
-        return Saying("No word can follow it", "The model takes no longer text.")
+        return Saying(tr("No word can follow it"), tr("The model takes no longer text."))
     if _is_held(frame, link.looker, link.query):
         whose = _token(frame, link.looker)
-        return Saying(f"You hold the weight from {whose}", "Its key does not decide that now.")
-    how = "We put words right after it."
+        return Saying(
+            tr("You hold the weight from {word}", word=whose),
+            tr("Its key does not decide that now."),
+        )
+    how = tr("We put words right after it.")
     if link.looker < len(frame.tokens):
-        how = f"We put other words in place of {_token(frame, link.looker)}."
+        how = tr("We put other words in place of {word}.", word=_token(frame, link.looker))
     return Saying(
-        in_words(frame, taste, link.looker, "later word") if taste else waiting(frame), how
+        in_words(frame, taste, link.looker, is_later=True) if taste else waiting(frame), how
     )
 
 
 def _of_value(frame: Frame, link: Link, like: list[int] | None, is_empty: bool) -> Saying:
-    how = f"We put other words in place of {_token(frame, link.query)}."
+    how = tr("We put other words in place of {word}.", word=_token(frame, link.query))
     if frame.masks.heads.get(frame.state.head) in OFF:
-        how = "The head is off, so it passes none of this on."
+        how = tr("The head is off, so it passes none of this on.")
     if like is None:
         return Saying(waiting(frame), how)
     if is_empty:
-        return Saying("Almost nothing: the value is nearly empty", how)
+        return Saying(tr("Almost nothing: the value is nearly empty"), how)
     if not like:
-        return Saying("Not like the value of any word that we tried", how)
-    return Saying(f"Most like {examples(frame, like)}", how)
+        return Saying(tr("Not like the value of any word that we tried"), how)
+    return Saying(tr("Most like {examples}", examples=examples(frame, like)), how)
 
 
 def trials(result: StepsResult) -> list[Trial | None]:
@@ -112,22 +123,35 @@ def evidence_titles(frame: Frame, result: StepsResult) -> tuple[str, str, str]:
     """Returns the heading of the evidence, and the titles of its two charts."""
     assert result.link and frame.focus
     query, key = (_token(frame, n) for n in result.link[:2])
-    words = "other English words" if result.words.is_english else "the model's own words"
+    words = tr("other English words") if result.words.is_english else tr("the model's own words")
     weights = frame.focus.head.attention[result.link.query]
     is_self = result.link.key == result.link.query
-    key = f"the earlier {key}" if key == query and not is_self else key
+    key = tr("the earlier {key}", key=key) if key == query and not is_self else key
     share = whole_percent(weight := weights[result.link.key])
-    heading = f"Why does {key} get {share}{' from itself' * is_self}? We tried {words}."
+    heading = (
+        tr(
+            "Why does {key} get {share} from itself? We tried {words}.",
+            key=key,
+            share=share,
+            words=words,
+        )
+        if is_self
+        else tr("Why does {key} get {share}? We tried {words}.", key=key, share=share, words=words)
+    )
     if weight < LOW:
-        heading = f"{key[0].upper()}{key[1:]} gets only {share}. We tried {words}."
+        heading = capitalised(
+            tr("{key} gets only {share}. We tried {words}.", key=key, share=share, words=words)
+        )
     if _is_held(frame, *result.link[:2]):
-        heading = f"{key[0].upper()}{key[1:]} gets {share} by your mask, whatever the words."
+        heading = capitalised(
+            tr("{key} gets {share} by your mask, whatever the words.", key=key, share=share)
+        )
     if is_self:
-        return heading, f"In place of {query}, these look at themselves", ""
+        return heading, tr("In place of {query}, these look at themselves", query=query), ""
     return (
         heading,
-        f"In place of {key}, {query} looks at",
-        f"In place of {query}, these look at {key}",
+        tr("In place of {key}, {query} looks at", key=key, query=query),
+        tr("In place of {query}, these look at {key}", query=query, key=key),
     )
 
 
@@ -137,15 +161,16 @@ def caveat(frame: Frame, result: StepsResult) -> str:
     if (marked := frame.focus.second) is not None and marked != result.link.key:
         query, other = _token(frame, result.link.query), _token(frame, marked)
         if marked in frame.scoring.seen(result.link.query):
-            return "No word can take the start token's place, so this is about another link."
-        why = "comes later" if marked > result.link.query else "is too far back for this layer"
-        return f"{query} cannot see {other}, which {why}."
+            return tr("No word can take the start token's place, so this is about another link.")
+        return cannot_see(query, other, is_later=marked > result.link.query)
     words = re.findall(r"[^\W\d_]+", frame.tokens.text[:1000].lower())
     common = sum(word in ENGLISH for word in words)
     is_english = all(map(str.isascii, words)) if len(words) < 3 else 4 * common > len(words)
     if is_english or not result.words.is_english:
         return ""
-    return "The list of words is English, so it may say little about a text in another language."
+    return tr(
+        "The list of words is English, so it may say little about a text in another language."
+    )
 
 
 def _is_held(frame: Frame, query: int, key: int) -> bool:

@@ -12,6 +12,7 @@ from headscope.explorer.panels.kinds import kind_columns
 from headscope.explorer.panels.words import head_words, quoted
 from headscope.explorer.views.steps import content
 from headscope.explorer.views.steps.keys import key_columns, key_order, keys_and_scores
+from headscope.language import sentences, tr
 
 if TYPE_CHECKING:
     from headscope.explorer.views.steps.compute import StepsResult
@@ -30,11 +31,16 @@ def figure(frame: Frame, result: StepsResult) -> figures.Figure:
     focus = frame.focus
     assert focus
     token, head = quoted(frame.tokens.labels[focus.position]), head_words(frame.state.head)
-    words = f"In {head}, the query of {token} against each key."
-    words += f" The strongest {LISTED} are shown." if focus.position >= LISTED else ""
+    words = tr("In {head}, the query of {token} against each key.", head=head, token=token)
+    words = sentences(
+        words,
+        tr("The strongest {count} are shown.", count=LISTED) if focus.position >= LISTED else "",
+    )
     parts = [figures.table_part(key_columns(frame, focus, key_order(frame, focus, LISTED)), 620)]
     if result.link:
-        words += " Each kind's bar is the median weight of its words, in real runs."
+        words = sentences(
+            words, tr("Each kind's bar is the median weight of its words, in real runs.")
+        )
         titles = content.evidence_titles(frame, result)[1:]
         parts += [
             figures.table_part(kind_columns(trial.taste, [*trial.taste.ranked], ink, title), 300)

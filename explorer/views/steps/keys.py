@@ -8,6 +8,7 @@ import numpy as np
 
 from headscope.explorer.panels.words import divisor_text
 from headscope.explorer.views.steps.choices import StepsChoices
+from headscope.language import tr
 from headscope.widgets.base.scales import Array, Scale, whole_percent
 from headscope.widgets.base.theme import Role
 from headscope.widgets.charts.columns import Bars, Column, Numbers, Texts
@@ -49,7 +50,7 @@ def key_columns(frame: Frame, focus: Focus, rows: list[int]) -> list[Column]:
     scoring, seen = frame.scoring, frame.scoring.seen(focus.position)
     divisor = f"{scoring.divisor:.0f}" if scoring.divisor.is_integer() else divisor_text(scoring)
     inks: list[Role] = ["text" if n in seen else "muted" for n in rows if seen.start]
-    key = "key − mean" if state.of(StepsChoices).centre_keys else "key"
+    key = tr("key − mean") if state.of(StepsChoices).centre_keys else tr("key")
 
     def limit(vectors: Array) -> list[float]:
         return [limit_of(vectors[first_counted(frame, focus) :])]
@@ -61,12 +62,24 @@ def key_columns(frame: Frame, focus: Focus, rows: list[int]) -> list[Column]:
     origin, span = float(scores[rows].min()) - spread / 10, Scale(1.1 * spread)
     values, labels = focus.head.value[:count], frame.tokens.labels
     return [
-        Texts([labels[n] for n in rows], inks, [f"Token {n}: {labels[n]}" for n in rows], width=58),
+        Texts(
+            [labels[n] for n in rows],
+            inks,
+            [tr("Token {number}: {word}", number=n, word=labels[n]) for n in rows],
+            width=58,
+        ),
         Strips(keys[rows], limit(keys), [names], title=key, ink="key", share=1),
         Strips(products[rows], limit(products), [names], title="q × k", share=1),
-        Bars(scores[rows], "score", span, origin=origin, title=f"score: q·k ÷ {divisor}", width=50),
-        Numbers(scores[rows], "score", width=42),
-        Bars(weights, "weight", Scale(), title="weight", ink="attention", width=30),
-        Numbers(weights, "weight", whole_percent, width=34),
-        Strips(values[rows], limit(values), [named.value], title="value", ink="value", share=1),
+        Bars(
+            scores[rows],
+            tr("score"),
+            span,
+            origin=origin,
+            title=tr("score: q·k ÷ {divisor}", divisor=divisor),
+            width=50,
+        ),
+        Numbers(scores[rows], tr("score"), width=42),
+        Bars(weights, tr("weight"), Scale(), title=tr("weight"), ink="attention", width=30),
+        Numbers(weights, tr("weight"), whole_percent, width=34),
+        Strips(values[rows], limit(values), [named.value], title=tr("value"), ink="value", share=1),
     ]

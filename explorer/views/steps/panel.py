@@ -19,6 +19,7 @@ from headscope.explorer.views.steps import content
 from headscope.explorer.views.steps.arithmetic import Arithmetic
 from headscope.explorer.views.steps.choices import StepsChoices
 from headscope.explorer.views.steps.picture import Picture
+from headscope.language import Message, tr
 from headscope.widgets.base.layout import Scroller, boxed, column, row, rule
 from headscope.widgets.base.sizes import scale
 from headscope.widgets.controls.buttons import button
@@ -30,7 +31,7 @@ if TYPE_CHECKING:
     from headscope.explorer.views.steps.compute import StepsResult
 
 SNUG = 450  # pixels; a taller view spreads its bars out
-HINT = "Click a bar to see its words. Right-click a word of the sentence to ask about it."
+HINT = Message("Click a bar to see its words. Right-click a word of the sentence to ask about it.")
 
 
 class StepsView(ViewOf["StepsResult"]):
@@ -40,16 +41,16 @@ class StepsView(ViewOf["StepsResult"]):
 
     def __init__(self, context: ViewContext) -> None:
         super().__init__(store := context.store)
-        tip = "See this head's three matrices, and change them"
-        self.by_hand = button("By hand", tip, partial(store.update, view=View.HAND))
-        self.start = button("Start", "Try the words", partial(context.start, Task.VIEW))
+        tip = tr("See this head's three matrices, and change them")
+        self.by_hand = button(tr("By hand"), tip, partial(store.update, view=View.HAND))
+        self.start = button(tr("Start"), tr("Try the words"), partial(context.start, Task.VIEW))
         for each in (self.by_hand, self.start):
             each.setProperty("small", True)
         self.picture, self.arithmetic = Picture(self.by_hand), Arithmetic(store)
         self.heading, self.writes, self.note = Label(look="title"), Label(), Label(look="note")
         self.charts = (
-            KindChart(store, "Other words in the key's place", "query"),
-            KindChart(store, "Other words in the query's place", "key"),
+            KindChart(store, tr("Other words in the key's place"), "query"),
+            KindChart(store, tr("Other words in the query's place"), "key"),
         )
         charts = row(*self.charts, spacing=12)
         for chart in self.charts:
@@ -57,7 +58,7 @@ class StepsView(ViewOf["StepsResult"]):
         heading = row(self.heading, self.start)
         heading.setStretchFactor(self.heading, 1)
         self.evidence = boxed(column(heading, charts, self.writes, self.note, spacing=3))
-        caption = "The arithmetic: query · key → softmax → mix of values"
+        caption = tr("The arithmetic: query · key → softmax → mix of values")
         self.fold = FoldOut(store, Fold.ARITHMETIC, caption, self.arithmetic)
         layout = column(self.picture, rule(), self.evidence, None, self.fold, spacing=8)
         layout.setStretchFactor(self.picture, 2)
@@ -99,13 +100,16 @@ class StepsView(ViewOf["StepsResult"]):
         heading, *titles = content.evidence_titles(frame, result)
         self.heading.setText(heading)
         seconds = frame.plan.seconds.get(Task.VIEW, 0)
-        hint = content.waiting(frame) + f". It takes about {duration(seconds)}." * (seconds > 1)
+        hint = content.waiting(frame)
+        if seconds > 1:
+            hint = tr("{hint}. It takes about {duration}.", hint=hint, duration=duration(seconds))
         for chart, title, trial in zip(self.charts, titles, content.trials(result), strict=True):
             chart.setVisible(bool(title))
             chart.title.setText(title)
             chart.show_trial(frame, trial, hint)
         self.start.setVisible(Task.VIEW in frame.stopped)
-        self.writes.setText(effect_sentence("this link", result.writes))
+        changes = Message("What this link writes changes the next token's chance: {changes}.")
+        self.writes.setText(effect_sentence(changes, result.writes))
         self.writes.setVisible(bool(self.writes.text()))
         self.note.setText(content.caveat(frame, result) or HINT)
 

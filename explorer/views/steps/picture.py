@@ -9,6 +9,7 @@ from PySide6.QtWidgets import QFrame, QWidget
 from headscope.explorer.panels.base import Landmark
 from headscope.explorer.panels.words import quoted
 from headscope.explorer.views.steps.content import Saying
+from headscope.language import Message, tr
 from headscope.widgets.base.layout import boxed, column, row
 from headscope.widgets.base.sizes import sized
 from headscope.widgets.charts.fork import Branch, Fork
@@ -22,6 +23,10 @@ if TYPE_CHECKING:
 STRIP, TALLEST = 184, 330  # pixels
 
 
+CARD_NAMES = {"query": Message("Query"), "key": Message("Key"), "value": Message("Value")}
+VECTOR_NAMES = {"query": Message("query"), "key": Message("key"), "value": Message("value")}
+
+
 class VectorCard(QFrame):
     """A query, a key or a value: its numbers, and what they mean."""
 
@@ -29,10 +34,10 @@ class VectorCard(QFrame):
         super().__init__()
         self.ink = ink
         self.setProperty("band", True)
-        self.strip = Vectors(ink.capitalize(), "band")
+        self.strip = Vectors(CARD_NAMES[ink], "band")
         sized(self.strip.setMaximumWidth, STRIP)
         self.meaning, self.how = Label(look="large"), Label(look="note")
-        heading = row(Plain(ink.capitalize(), ink), Plain(role, "note"), None, self.strip)
+        heading = row(Plain(CARD_NAMES[ink], ink), Plain(role, "note"), None, self.strip)
         heading.setStretchFactor(self.strip, 9)
         layout = column(None, heading, None, self.meaning, self.how, None, spacing=0)
         sized(layout.setContentsMargins, 9, 2, 5, 3)
@@ -40,7 +45,10 @@ class VectorCard(QFrame):
 
     @property
     def branch(self) -> Branch:
-        tip = f"The head multiplies the input by its {self.ink} matrix, to get the {self.ink}."
+        name = VECTOR_NAMES[self.ink]
+        tip = tr(
+            "The head multiplies the input by its {name} matrix, to get the {name}.", name=name
+        )
         return Branch(f"× W{self.ink[0]}", self.ink, tip, self)
 
     def say(self, saying: Saying) -> None:
@@ -55,18 +63,20 @@ class Picture(QWidget):
         """Builds the picture, with `extra` under the input."""
         super().__init__()
         self.labels = [Label(look="note") for _ in range(3)]
-        self.strips = [Vectors(name) for name in ("Token", "Position", "Input of this layer")]
+        self.strips = [
+            Vectors(name) for name in (tr("Token"), tr("Position"), tr("Input of this layer"))
+        ]
         self.cards = (
-            VectorCard("query", "what it looks for"),
-            VectorCard("key", "who looks for it"),
-            VectorCard("value", "what it passes on"),
+            VectorCard("query", tr("what it looks for")),
+            VectorCard("key", tr("who looks for it")),
+            VectorCard("value", tr("what it passes on")),
         )
         parts = [each for pair in zip(self.labels, self.strips, strict=True) for each in pair]
-        inputs = boxed(column(None, Label("Input", "title"), *parts, None, extra, spacing=4))
+        inputs = boxed(column(None, Label(tr("Input"), "title"), *parts, None, extra, spacing=4))
         sized(inputs.setFixedWidth, 116)
         Landmark.VECTORS.mark(self)
         sized(self.setMaximumHeight, TALLEST)
-        self.fork = Fork("The three matrices", self.strips[-1], [x.branch for x in self.cards])
+        self.fork = Fork(tr("The three matrices"), self.strips[-1], [x.branch for x in self.cards])
         self.setLayout(row(inputs, self.fork, column(*self.cards, spacing=5), spacing=0))
 
     def clear(self, hint: str) -> None:
@@ -79,11 +89,16 @@ class Picture(QWidget):
 
     def show_walk(self, frame: Frame, focus: Focus, walk: Walk) -> None:
         named, at, (layer, _) = frame.opened.about.dimensions, focus.position, frame.state.head
-        read = ("= what the head reads", "after layer 0", "after layers 0 and 1")
+        read = (tr("= what the head reads"), tr("after layer 0"), tr("after layers 0 and 1"))
         inputs = (
-            (f"the token {quoted(frame.tokens.labels[at])}", walk.token),
-            (f"+ position {at}", walk.position),
-            (read[layer] if layer < len(read) else f"after layers 0 to {layer - 1}", walk.read),
+            (tr("the token {word}", word=quoted(frame.tokens.labels[at])), walk.token),
+            (tr("+ position {position}", position=at), walk.position),
+            (
+                read[layer]
+                if layer < len(read)
+                else tr("after layers 0 to {layer}", layer=layer - 1),
+                walk.read,
+            ),
         )
         for label, strip, (text, values) in zip(self.labels, self.strips, inputs, strict=True):
             label.setText(text)

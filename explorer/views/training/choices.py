@@ -3,6 +3,7 @@
 from headscope.explorer.document.example import Example
 from headscope.explorer.document.state import ModelChoice, State
 from headscope.explorer.registry import View
+from headscope.language import Message
 from headscope.models.training.recipe import Recipe
 from headscope.models.training.tasks import TASKS
 
@@ -17,8 +18,8 @@ def training(recipe: Recipe) -> State:
 
 
 LEARNING = Example(
-    "Two heads are learnt",
-    "Drag the timeline back to step 0, and the heads are gone.",
+    Message("Two heads are learnt"),
+    Message("Drag the timeline back to step 0, and the heads are gone."),
     training(Recipe.of("copy")),
     own_model=True,
 )

@@ -8,6 +8,7 @@ import torch
 from headscope.explorer.compute.computation import Computation
 from headscope.explorer.compute.inputs import Inputs
 from headscope.explorer.compute.results import NoResult
+from headscope.language import Message
 from headscope.models.analysis.one_head.patterns import favoured
 from headscope.models.runs.trace import Array
 from headscope.models.work import Work
@@ -25,8 +26,10 @@ class TrainingResult(NamedTuple):
 def compute(inputs: Inputs) -> Work[TrainingResult | NoResult]:
     if (cursor := inputs.cursor) is None:
         return NoResult(
-            "Choose a task and press Train, or open a folder of your own run's checkpoints.",
-            "Nobody designs a head. Watch gradient descent find one.",
+            Message(
+                "Choose a task and press Train, or open a folder of your own run's checkpoints."
+            ),
+            Message("Nobody designs a head. Watch gradient descent find one."),
         )
     tokens, at, second = inputs.text_run.trace.tokens, inputs.position, inputs.second
     query = at if second is None else max(at, second)

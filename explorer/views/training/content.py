@@ -10,6 +10,16 @@ from headscope.explorer.compute.scheduler import Task
 from headscope.explorer.panels.finding import Statement, duration
 from headscope.explorer.panels.timeline import place_of, wanted_place
 from headscope.explorer.panels.words import head_words, quoted
+from headscope.explorer.views.training.form import NUMBERS
+from headscope.language import (
+    Message,
+    capitalised,
+    labelled,
+    sentences,
+    tr,
+    translated,
+    with_commas,
+)
 from headscope.models.heads import head_name
 from headscope.models.loading.steps import FINAL, step_name
 from headscope.models.training.recipe import RANGES, Recipe, TinyTask
@@ -23,7 +33,7 @@ if TYPE_CHECKING:
 
 LEARNT = 0.9  # accuracy
 RISING = 0.05  # a run is still rising if its last fifth gains this much accuracy
-SKILLS = {TinyTask.ARTICLE: "to choose “is” or “are”", TinyTask.COPY: "to copy"}
+SKILLS = {TinyTask.ARTICLE: Message("to choose “is” or “are”"), TinyTask.COPY: Message("to copy")}
 
 
 def accuracy(timeline: TimelineInfo) -> Array:
@@ -44,36 +54,35 @@ def curves(
     losses = followed.loss[np.isfinite(followed.loss)]
     plots = [
         Plot(
-            f"Attention of head {head}, {link(frame, followed)}",
-            [Curve("weight", followed.weight, "attention")],
+            tr("Attention of head {head}, {link}", head=head, link=link(frame, followed)),
+            [Curve(tr("weight"), followed.weight, "attention")],
             1,
             whole_percent,
         ),
         Plot(
-            "Loss on your text (lower is better)",
-            [Curve("loss", followed.loss, "muted")],
+            tr("Loss on your text (lower is better)"),
+            [Curve(tr("loss"), followed.loss, "muted")],
             float(np.ceil(losses.max(initial=1))),
             lambda x: short(x, 1),
         ),
     ]
     if recipe := timeline.recipe:
-        both = [Curve("accuracy", accuracy(timeline), "text")]
+        both = [Curve(tr("accuracy"), accuracy(timeline), "text")]
         if earlier and earlier.recipe and earlier.recipe.task is recipe.task:
             both.append(
                 Curve(_unlike(earlier.recipe, recipe), accuracy(earlier), "muted", dashed=True)
             )
-        plots.insert(0, Plot("Right, on unseen texts", both, 1, whole_percent))
+        plots.insert(0, Plot(tr("Right, on unseen texts"), both, 1, whole_percent))
 
     def describe(place: int) -> str:
         step = timeline.steps[place]
         values = ((x.name, x.values[place]) for plot in plots for x in plot.curves)
-        lines = [f"{name}: {precise(value)}" for name, value in values if not np.isnan(value)]
-        absent = "not measured" if step in timeline.usable else "not here"
-        return "\n".join(
-            [step_name(step).capitalize(), *(lines or [timeline.damaged.get(step, absent)])]
-        )
+        lines = [labelled(name, precise(value)) for name, value in values if not np.isnan(value)]
+        absent = tr("not measured") if step in timeline.usable else tr("not here")
+        said = capitalised(step_name(step)), *(lines or [timeline.damaged.get(step, absent)])
+        return "\n".join(map(translated, said))
 
-    names = ["final" if step == FINAL else f"{step:,}" for step in timeline.steps]
+    names = [tr("final") if step == FINAL else f"{step:,}" for step in timeline.steps]
     crossed = frozenset(place_of(timeline, step) for step in timeline.damaged)
     shown, wanted = place_of(timeline, timeline.step), wanted_place(timeline, frame.state)
     return CurvesData(names, plots, shown, wanted, crossed, describe)
@@ -81,7 +90,10 @@ def curves(
 
 def _unlike(earlier: Recipe, now: Recipe) -> str:
     changed = (name for name in RANGES if getattr(earlier, name) != getattr(now, name))
-    return "earlier run, " + ", ".join(f"{name} {getattr(earlier, name)}" for name in changed)
+    changes = (
+        sentences(translated(NUMBERS[name][0]).lower(), getattr(earlier, name)) for name in changed
+    )
+    return tr("earlier run, {changes}", changes=with_commas(changes))
 
 
 def said(frame: Frame, followed: TrainingResult) -> Statement:
@@ -89,55 +101,113 @@ def said(frame: Frame, followed: TrainingResult) -> Statement:
     if frame.timeline.recipe:
         return _of_run(frame, frame.timeline, frame.timeline.recipe)
     timeline, known = frame.timeline, np.flatnonzero(~np.isnan(followed.weight))
-    detail = "With no masks, and the steps spaced evenly. Mark a second token for another link."
+    detail = tr("With no masks, and the steps spaced evenly. Mark a second token for another link.")
     if count := len(timeline.damaged):
-        detail += f" {count:,} skipped, and marked ×."
+        detail = sentences(detail, tr("{count:,} skipped, and marked ×.", count=count))
     if (seconds := frame.plan.seconds.get(Task.VIEW)) is not None:
-        return Statement("The curves wait to be started.", f"They take about {duration(seconds)}.")
+        return Statement(
+            tr("The curves wait to be started."),
+            tr("They take about {duration}.", duration=duration(seconds)),
+        )
     if frame.view_is_busy:
-        return Statement("Measuring each step…", detail)
+        return Statement(tr("Measuring each step…"), detail)
     if len(known) < 2:
         more = (
-            "Drag to another, and press Download."
+            tr("Drag to another, and press Download.")
             if timeline.is_aside
-            else "Later ones appear as they are written."
+            else tr("Later ones appear as they are written.")
         )
-        return Statement("A curve needs two steps, and there are fewer here.", more)
-    ends = (f"{followed.weight[n]:.0%} at {step_name(timeline.steps[n])}" for n in known[[0, -1]])
+        return Statement(tr("A curve needs two steps, and there are fewer here."), more)
+    first, last = (
+        tr("{weight:.0%} at {step}", weight=followed.weight[n], step=step_name(timeline.steps[n]))
+        for n in known[[0, -1]]
+    )
     head = head_name(frame.state.head)
     return Statement(
-        "Head {} gives {} {}, and {}.".format(head, link(frame, followed), *ends), detail
+        tr(
+            "Head {head} gives {link} {first}, and {last}.",
+            head=head,
+            link=link(frame, followed),
+            first=first,
+            last=last,
+        ),
+        detail,
     )
 
 
 def _of_run(frame: Frame, timeline: TimelineInfo, recipe: Recipe) -> Statement:
     last, verdict, skill = timeline.accuracy[-1], timeline.verdict, SKILLS[recipe.task]
     if verdict is None:
-        doing = "Stopped" if Task.TRAINING in frame.stopped else "Training"
-        return Statement(f"{doing} at step {max(timeline.usable)}: {last:.0%} right.")
+        step = max(timeline.usable)
+        if Task.TRAINING in frame.stopped:
+            return Statement(
+                tr("Stopped at step {step}: {right:.0%} right.", step=step, right=last)
+            )
+        return Statement(tr("Training at step {step}: {right:.0%} right.", step=step, right=last))
     if last < LEARNT:
         rising = last - timeline.accuracy[-len(timeline.accuracy) // 5] >= RISING
-        where = f"ended at {last:.0%}, still rising" if rising else f"is stuck at {last:.0%}"
+        ended = (
+            tr(
+                "This run ended at {right:.0%}, still rising: it has not learnt {skill}.",
+                right=last,
+                skill=skill,
+            )
+            if rising
+            else tr(
+                "This run is stuck at {right:.0%}: it has not learnt {skill}.",
+                right=last,
+                skill=skill,
+            )
+        )
         shallow = recipe.task is TinyTask.COPY and recipe.layers == 1
-        advice = "Try two layers." if shallow else "Try another seed, more heads or a wider Q/K."
-        return Statement(f"This run {where}: it has not learnt {skill}.", advice)
+        advice = (
+            tr("Try two layers.") if shallow else tr("Try another seed, more heads or a wider Q/K.")
+        )
+        return Statement(ended, advice)
     step = next(timeline.steps[n] for n, x in enumerate(timeline.accuracy) if x >= LEARNT)
-    learnt, (telling, previous) = f"It learnt {skill} by step {step}", verdict
+    telling, previous = verdict
     if recipe.task is TinyTask.ARTICLE and telling:
         return Statement(
-            f"{learnt}. In {head_words(telling.head)}, a noun finds its article.",
-            f"By the end it gives the article {telling.weight:.0%} on average. "
-            f"Zero it, and {last:.0%} right becomes {telling.without:.0%}.",
+            tr(
+                "It learnt {skill} by step {step}. In {head}, a noun finds its article.",
+                skill=skill,
+                step=step,
+                head=head_words(telling.head),
+            ),
+            tr(
+                "By the end it gives the article {weight:.0%} on average. Zero it, and {right:.0%} "
+                "right becomes {without:.0%}.",
+                weight=telling.weight,
+                right=last,
+                without=telling.without,
+            ),
         )
     if recipe.task is TinyTask.COPY and telling and previous:
         lower, upper = head_name(previous.head), head_name(telling.head)
         return Statement(
-            f"{learnt}, with heads {lower} and {upper}.",
-            f"By the end, {lower} looks at the previous word, and {upper} at the word after the "
-            f"earlier copy. Zero {lower}, and {last:.0%} right becomes {previous.without:.0%}; "
-            f"zero {upper}, and {telling.without:.0%}.",
+            tr(
+                "It learnt {skill} by step {step}, with heads {lower} and {upper}.",
+                skill=skill,
+                step=step,
+                lower=lower,
+                upper=upper,
+            ),
+            tr(
+                "By the end, {lower} looks at the previous word, and {upper} at the word after "
+                "the earlier copy. Zero {lower}, and {right:.0%} right becomes "
+                "{without_lower:.0%}; zero "
+                "{upper}, and {without_upper:.0%}.",
+                lower=lower,
+                upper=upper,
+                right=last,
+                without_lower=previous.without,
+                without_upper=telling.without,
+            ),
         )
-    usual = "No one head links a noun to its article."
+    usual = tr("No one head links a noun to its article.")
     if recipe.task is TinyTask.COPY:
-        usual = "It has no clear previous-token head under an induction head."
-    return Statement(f"{learnt}, by another route.", f"{usual} It gets {last:.0%} right.")
+        usual = tr("It has no clear previous-token head under an induction head.")
+    return Statement(
+        tr("It learnt {skill} by step {step}, by another route.", skill=skill, step=step),
+        tr("{usual} It gets {right:.0%} right.", usual=usual, right=last),
+    )

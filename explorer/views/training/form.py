@@ -2,6 +2,7 @@
 
 from PySide6.QtWidgets import QSpinBox, QWidget
 
+from headscope.language import Message, tr
 from headscope.models.training.recipe import RANGES, Recipe, TinyTask
 from headscope.widgets.base.layout import row
 from headscope.widgets.base.sizes import sized
@@ -9,14 +10,18 @@ from headscope.widgets.controls.buttons import Choice, described
 from headscope.widgets.controls.labels import Plain
 
 LESSONS = (
-    (TinyTask.COPY, "Copy", "Repeat a phrase that it has just seen"),
-    (TinyTask.ARTICLE, "Article", "Choose “is” or “are” after “this old sheep” or “these fish”"),
+    (TinyTask.COPY, Message("Copy"), Message("Repeat a phrase that it has just seen")),
+    (
+        TinyTask.ARTICLE,
+        Message("Article"),
+        Message("Choose “is” or “are” after “this old sheep” or “these fish”"),
+    ),
 )
 NUMBERS = {
-    "layers": ("Layers", "How many layers of attention it has"),
-    "heads": ("Heads", "How many heads each layer has"),
-    "width": ("Q/K", "How many numbers a query and a key have"),
-    "seed": ("Seed", "It decides the first weights, and the texts"),
+    "layers": (Message("Layers"), Message("How many layers of attention it has")),
+    "heads": (Message("Heads"), Message("How many heads each layer has")),
+    "width": ("Q/K", Message("How many numbers a query and a key have")),
+    "seed": (Message("Seed"), Message("It decides the first weights, and the texts")),
 }
 
 
@@ -25,7 +30,7 @@ class RecipeForm(QWidget):
 
     def __init__(self) -> None:
         super().__init__()
-        self.task = Choice("Task", "What the model is to learn", LESSONS)
+        self.task = Choice(tr("Task"), tr("What the model is to learn"), LESSONS)
         self.numbers = {name: described(QSpinBox(), *words) for name, words in NUMBERS.items()}
         parts: list[QWidget] = []
         for name, box in self.numbers.items():

@@ -21,6 +21,7 @@ from headscope.explorer.registry import View
 from headscope.explorer.views.training import content
 from headscope.explorer.views.training.choices import LEARNING, training
 from headscope.explorer.views.training.form import RecipeForm
+from headscope.language import tr
 from headscope.models.errors import HeadscopeError
 from headscope.models.loading.steps import checkpoints_in
 from headscope.models.training.recipe import Recipe
@@ -45,12 +46,14 @@ class TrainingView(FindingView["TrainingResult"]):
         super().__init__(store := context.store)
         self._context = context
         self.form, self.finding = RecipeForm(), Finding(context, self.view, LEARNING)
-        self.train = button("Train", "Train a tiny model from scratch, and open it", self._train)
-        self.more = MenuButton("Run", "Open a run of your own, or save this one")
-        tip = "A folder of files or folders with step numbers in their names"
-        add_action(self.more.menu(), "Open a folder of checkpoints…", tip, self._ask_run)
-        tip = "Save the step on screen as a folder, which headscope opens as a model"
-        self.save = add_action(self.more.menu(), "Save this model…", tip, self._ask_where)
+        self.train = button(
+            tr("Train"), tr("Train a tiny model from scratch, and open it"), self._train
+        )
+        self.more = MenuButton(tr("Run"), tr("Open a run of your own, or save this one"))
+        tip = tr("A folder of files or folders with step numbers in their names")
+        add_action(self.more.menu(), tr("Open a folder of checkpoints…"), tip, self._ask_run)
+        tip = tr("Save the step on screen as a folder, which headscope opens as a model")
+        self.save = add_action(self.more.menu(), tr("Save this model…"), tip, self._ask_where)
         self.curves, self.words = Curves(), Label(look="note")
         Landmark.CURVES.mark(self.curves)
         Landmark.RECIPE.mark(self.train)
@@ -79,7 +82,9 @@ class TrainingView(FindingView["TrainingResult"]):
         recipe, earlier = frame.timeline and frame.timeline.recipe, self.runs[:-1]
         self.finding.say(frame, content.said(frame, followed))
         self.curves.show_curves(content.curves(frame, followed, earlier[0] if earlier else None))
-        self.words.setText(f"Its words: {', '.join(TASKS[recipe.task].words)}." if recipe else "")
+        self.words.setText(
+            tr("Its words: {words}.", words=", ".join(TASKS[recipe.task].words)) if recipe else ""
+        )
         self.save.setEnabled(bool(recipe))
 
     def _note_run(self) -> None:
@@ -111,20 +116,23 @@ class TrainingView(FindingView["TrainingResult"]):
             self._context.reload()
 
     def _ask_run(self) -> None:
-        if not (name := QFileDialog.getExistingDirectory(self, "Open a folder of checkpoints")):
+        if not (name := QFileDialog.getExistingDirectory(self, tr("Open a folder of checkpoints"))):
             return
         if checkpoints_in(folder := Path(name).absolute()).places:
             self._context.open(ModelChoice(str(folder)))
         else:
             self.store.complained.emit(
-                f"{folder.name} has no checkpoints. Their names need the step, as in "
-                "checkpoint-500 or ckpt_500.pt."
+                tr(
+                    "{name} has no checkpoints. Their names need the step, as in checkpoint-500 "
+                    "or ckpt_500.pt.",
+                    name=folder.name,
+                )
             )
 
     def _ask_where(self) -> None:
-        if name := QFileDialog.getSaveFileName(self, "Save this model as a folder", "tiny-model")[
-            0
-        ]:
+        if name := QFileDialog.getSaveFileName(
+            self, tr("Save this model as a folder"), "tiny-model"
+        )[0]:
             try:
                 self._context.save_model(Path(name))
             except HeadscopeError as error:

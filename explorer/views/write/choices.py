@@ -7,6 +7,7 @@ from headscope.explorer.document.fields import Count, Whole
 from headscope.explorer.document.masks import of_heads
 from headscope.explorer.document.state import State
 from headscope.explorer.registry import View
+from headscope.language import Message
 
 TEMPERATURE = 1.0  # used when the tokens are sampled
 
@@ -26,15 +27,17 @@ class WriteChoices:
 
     @property
     def contents(self) -> str:
-        return self.question and "the question that you asked in Write"
+        return self.question and Message("the question that you asked in Write")
 
 
 CHOICES = WriteChoices
 
 
 STUTTER = Example(
-    "A model that stutters",
-    "With head 0.10 zeroed, it never gets past Thursday. The head's mean does no such harm.",
+    Message("A model that stutters"),
+    Message(
+        "With head 0.10 zeroed, it never gets past Thursday. The head's mean does no such harm."
+    ),
     State(text=DAYS, head=(0, 10), view=View.WRITE, masks=of_heads([(0, 10)])).choosing(
         WriteChoices(count=8)
     ),

@@ -8,6 +8,7 @@ from headscope.explorer.compute.inputs import Inputs
 from headscope.explorer.compute.results import NoResult
 from headscope.explorer.compute.text_run import TextRun
 from headscope.explorer.views.write.choices import TEMPERATURE, WriteChoices
+from headscope.language import Message
 from headscope.models.errors import HeadscopeError
 from headscope.models.runs.endings import Ending
 from headscope.models.runs.running import run_work
@@ -16,7 +17,7 @@ from headscope.models.runs.writing import Sampler, Writer
 from headscope.models.tokenizers.base import Tokens, dropped_sentence
 from headscope.models.work import Progress, Work, quietly
 
-NOT_IN_CHAT = "Masks at tokens belong to your text, so they are not used for the question."
+NOT_IN_CHAT = Message("Masks at tokens belong to your text, so they are not used for the question.")
 SPARE = 3  # tokens past the count, to finish a character
 
 
@@ -58,7 +59,7 @@ def _write(
         try:
             prompts = yield from _asked(prompts, choices.question)
         except HeadscopeError as error:
-            return NoResult(str(error), "The question cannot be asked.")
+            return NoResult(str(error), Message("The question cannot be asked."))
     writers = [
         Writer(each, Sampler(TEMPERATURE * choices.sampled, choices.seed)) for each in prompts
     ]
@@ -67,9 +68,11 @@ def _write(
         endings = (None if goes_on(each) else each.ending or Ending.LENGTH for each in writers)
         texts = tuple(map(Continuation, (each.trace.tokens for each in writers), endings))
         dropped = (
-            dropped_sentence(prompts[0].tokens.dropped, "the chat") if choices.question else ""
+            dropped_sentence(prompts[0].tokens.dropped, Message("the chat"))
+            if choices.question
+            else ""
         )
-        unused = NOT_IN_CHAT * (prompts[-1].masks != text_run.trace.masks)
+        unused = NOT_IN_CHAT if prompts[-1].masks != text_run.trace.masks else ""
         return WriteResult(len(prompts[0].tokens), texts, bool(choices.question), (dropped, unused))
 
     def goes_on(writer: Writer) -> bool:
@@ -77,7 +80,7 @@ def _write(
         return len(writer.new) < most and not writer.ending
 
     while busy := list(filter(goes_on, writers)):
-        progress = Progress("Writing", min(len(busy[0].new) / choices.count, 1))
+        progress = Progress(Message("Writing"), min(len(busy[0].new) / choices.count, 1))
         for writer in busy:
             yield from quietly(writer.step(), progress)
         yield progress._replace(so_far=written())
@@ -90,7 +93,9 @@ def _asked(traces: list[Trace], question: str) -> Work[list[Trace]]:
     text = yield from model.chat([{"role": "user", "content": question}])
     model.check_fits(tokens := model.tokenize(text, None))
     if not text:
-        raise HeadscopeError("This model's chat template gives no text. Type into the editor.")
+        raise HeadscopeError(
+            Message("This model's chat template gives no text. Type into the editor.")
+        )
     asked: list[Trace] = []
     for each in traces:
         earlier = [trace.layers for trace in (each, *asked)]

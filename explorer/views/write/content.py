@@ -9,6 +9,7 @@ from headscope.explorer.panels.finding import Statement
 from headscope.explorer.panels.prose import words_of
 from headscope.explorer.panels.words import PENDING, UNTRAINED, quoted
 from headscope.explorer.views.write.choices import WriteChoices
+from headscope.language import Message, sentences, tr
 from headscope.models.runs.endings import Ending
 from headscope.models.tokenizers.base import shared_length
 from headscope.widgets.base.theme import Role
@@ -20,9 +21,9 @@ if TYPE_CHECKING:
 
 ENDINGS = {
     None: "",
-    Ending.END_TOKEN: "It wrote an end token.",
-    Ending.LENGTH: "It was cut off at the length that you chose.",
-    Ending.CONTEXT: "The context is full.",
+    Ending.END_TOKEN: Message("It wrote an end token."),
+    Ending.LENGTH: Message("It was cut off at the length that you chose."),
+    Ending.CONTEXT: Message("The context is full."),
 }
 
 
@@ -34,36 +35,54 @@ def first_difference(written: WriteResult) -> int | None:
 
 
 def titles(frame: Frame) -> tuple[str, str]:
-    return "Untouched", "With the masks"
+    return tr("Untouched"), tr("With the masks")
 
 
 def prose(written: WriteResult, text: Continuation) -> ProseData:
     tokens = text.tokens
     inks: list[Role] = ["muted" if n < written.prompt else "text" for n in range(len(tokens))]
-    return ProseData(words_of(tokens), lambda n: f"Token {n}: {tokens.labels[n]}", inks=inks)
+    return ProseData(
+        words_of(tokens),
+        lambda n: tr("Token {number}: {word}", number=n, word=tokens.labels[n]),
+        inks=inks,
+    )
 
 
 def said(frame: Frame, written: WriteResult) -> Statement:
     choices, at = frame.state.of(WriteChoices), first_difference(written)
-    how = "Each token is the likeliest one."
+    how = tr("Each token is the likeliest one.")
     if choices.sampled:
-        how = f"Each token is drawn from its probabilities, with seed {choices.seed}."
-    how += " The first difference is outlined." * (at is not None)
+        how = tr("Each token is drawn from its probabilities, with seed {seed}.", seed=choices.seed)
+    how = sentences(how, tr("The first difference is outlined.") if at is not None else "")
     detail = how if frame.opened.about.trained else UNTRAINED
     count = min((len(each.tokens) - written.prompt for each in written.texts), default=0)
     if at is not None:
         own, masked = (quoted(each.tokens.labels[at]) for each in written.texts)
         number = at - written.prompt + 1
-        return Statement(f"With the masks, new token {number} is {masked}, not {own}.", detail)
+        return Statement(
+            tr(
+                "With the masks, new token {number} is {masked}, not {own}.",
+                number=number,
+                masked=masked,
+                own=own,
+            ),
+            detail,
+        )
     if frame.waiting:
-        return Statement(PENDING, "It writes once they are.")
+        return Statement(PENDING, tr("It writes once they are."))
     if frame.view_is_busy:
-        return Statement("Stopped." if Task.VIEW in frame.stopped else "Writing…", detail)
+        return Statement(tr("Stopped.") if Task.VIEW in frame.stopped else tr("Writing…"), detail)
     if not count:
         return Statement(
-            "The model's context is full.", "Shorten the text, to leave room to write."
+            tr("The model's context is full."), tr("Shorten the text, to leave room to write.")
         )
-    tokens = f"{count:,} tokens" if count > 1 else "one token"
+    if count == 1:
+        return Statement(
+            tr("The masks change nothing in one token.")
+            if frame.masks
+            else tr("The model writes one token."),
+            detail,
+        )
     if frame.masks:
-        return Statement(f"The masks change nothing in {tokens}.", detail)
-    return Statement(f"The model writes {tokens}.", detail)
+        return Statement(tr("The masks change nothing in {count:,} tokens.", count=count), detail)
+    return Statement(tr("The model writes {count:,} tokens.", count=count), detail)

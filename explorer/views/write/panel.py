@@ -18,6 +18,7 @@ from headscope.explorer.registry import View
 from headscope.explorer.views.read.choices import ReadChoices, Tint
 from headscope.explorer.views.write import content
 from headscope.explorer.views.write.choices import STUTTER, WriteChoices
+from headscope.language import Message, sentences, tr
 from headscope.models.tokenizers.keeping import continued
 from headscope.widgets.base.layout import column, row
 from headscope.widgets.base.selection import Selection
@@ -38,10 +39,14 @@ if TYPE_CHECKING:
     from headscope.explorer.views.write.compute import Continuation, WriteResult
 
 COUNTS = (8, 16, 32, 64, 128, 256)
-BECOMES = "The text up to it becomes yours, and masks that did not write it are paused."
+BECOMES = Message("The text up to it becomes yours, and masks that did not write it are paused.")
 WAYS = (
-    (False, "Likeliest", "Always take the likeliest token"),
-    (True, "Sampled", "Draw each token by its probability. Both use the same draws."),
+    (False, Message("Likeliest"), Message("Always take the likeliest token")),
+    (
+        True,
+        Message("Sampled"),
+        Message("Draw each token by its probability. Both use the same draws."),
+    ),
 )
 
 
@@ -51,11 +56,11 @@ class ContinuationPane(QWidget):
     def __init__(self, name: str, keep: Callable[[], None], why: Callable[[], None]) -> None:
         super().__init__()
         self.title, self.note = Plain(name, "title"), Line(look="muted", right=True)
-        tip = "Make this the text, token for token. Undo takes it back."
-        self.keep = button("Keep", tip, keep, f"Keep the {name.lower()} text")
-        self.why = button(WHY, f"{WHY_TIP}. {BECOMES}", why)
+        tip = tr("Make this the text, token for token. Undo takes it back.")
+        self.keep = button(tr("Keep"), tip, keep, tr("Keep the {name} text", name=name.lower()))
+        self.why = button(WHY, sentences(tr("{sentence}.", sentence=WHY_TIP), BECOMES), why)
         self.prose = Prose(
-            name, "Your text is grey. Click a token that the model wrote, to ask why."
+            name, tr("Your text is grey. Click a token that the model wrote, to ask why.")
         )
         self.chosen: int | None = None  # the token that “Why?” is about
         self._picked: int | None = None
@@ -89,7 +94,9 @@ class ContinuationPane(QWidget):
         self.prose.show_marks(self._marks._replace(chosen=self.chosen))
         self.why.setVisible(self.chosen is not None)
         if self.chosen is not None:
-            self.why.setText(plain_caption(f"Why {quoted(self._labels[self.chosen])}?"))
+            self.why.setText(
+                plain_caption(tr("Why {word}?", word=quoted(self._labels[self.chosen])))
+            )
 
     def clear(self, hint: str = "") -> None:
         self.prose.hint = hint
@@ -108,19 +115,24 @@ class WriteView(FindingView["WriteResult"]):
         super().__init__(store := context.store)
         choose = partial(store.choose, WriteChoices)
         self.finding = Finding(context, self.view, STUTTER)
-        self.finding.cancel.setText("Stop")
-        self.finding.start.setText("Go on")
-        self.count = MenuButton("Length", "How many tokens to write at most")
+        self.finding.cancel.setText(tr("Stop"))
+        self.finding.start.setText(tr("Go on"))
+        self.count = MenuButton(tr("Length"), tr("How many tokens to write at most"))
         for n in COUNTS:
-            add_action(self.count.menu(), f"{n} tokens", "At most", partial(choose, count=n))
-        self.way = Choice("Tokens", "How each token is chosen", WAYS)
-        self.again = button("New seed", "Draw again", self._draw_again)
-        tip = "It goes into the model's chat template, and is answered in place of the text"
-        self.question = described(QLineEdit(), "Question", tip)
-        self.question.setPlaceholderText("Ask this chat model a question")
+            add_action(
+                self.count.menu(),
+                tr("{count} tokens", count=n),
+                tr("At most"),
+                partial(choose, count=n),
+            )
+        self.way = Choice(tr("Tokens"), tr("How each token is chosen"), WAYS)
+        self.again = button(tr("New seed"), tr("Draw again"), self._draw_again)
+        tip = tr("It goes into the model's chat template, and is answered in place of the text")
+        self.question = described(QLineEdit(), tr("Question"), tip)
+        self.question.setPlaceholderText(tr("Ask this chat model a question"))
         self.panes = [
             ContinuationPane(x, partial(self._keep, n), partial(self._ask_why, n))
-            for n, x in enumerate(["Untouched", "Masked"])
+            for n, x in enumerate([tr("Untouched"), tr("Masked")])
         ]
         self._written: WriteResult | None = None
         controls = row(self.count, self.way, self.again, self.question, None)
@@ -134,7 +146,7 @@ class WriteView(FindingView["WriteResult"]):
 
     def show_state(self, state: State) -> None:
         choices, opened = state.of(WriteChoices), self.store.opened
-        self.count.show_caption(f"{choices.count} tokens")
+        self.count.show_caption(tr("{count} tokens", count=choices.count))
         self.way.show_value(choices.sampled)
         self.again.setVisible(choices.sampled)
         self.question.setVisible(bool(opened and opened.tokenizer.chat))
@@ -155,7 +167,7 @@ class WriteView(FindingView["WriteResult"]):
         for n, (pane, title) in enumerate(zip(self.panes, content.titles(frame), strict=True)):
             pane.title.setText(title)
             if n >= len(written.texts):
-                pane.clear("Right-click a head to mask it." if n and unmasked else "")
+                pane.clear(tr("Right-click a head to mask it.") if n and unmasked else "")
             else:
                 pane.show_text(written, written.texts[n])
 

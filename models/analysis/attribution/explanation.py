@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
+from headscope.language import Message
 from headscope.models.analysis.answers import chance_of
 from headscope.models.analysis.attribution import links as search
 from headscope.models.analysis.metric import Metric
@@ -77,7 +78,7 @@ def check(trace: Trace, metric: Metric, links: tuple[Link, ...]) -> Work[Checks]
         return Checks(alone[1:], together, control)
 
     for n in range(1, len(links) + 1):
-        progress = Progress("Muting the links, to check them", n / len(links))
+        progress = Progress(Message("Muting the links, to check them"), n / len(links))
         for row, some in enumerate((links[n - 1 : n], links[:n], brightest[:n])):
             latest[row] = yield from quietly(
                 search.muted(trace, metric, some, latest[row]), progress

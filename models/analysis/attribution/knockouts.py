@@ -11,6 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from headscope.language import Message
 from headscope.models.analysis.metric import Metric
 from headscope.models.analysis.prefix import SharedPrefix
 from headscope.models.runs.loaded import LoadedModel
@@ -63,7 +64,7 @@ def knockout_sweep(
     found.before[:] = chances(trace.last_stream(at))[0]
     windows, after, at_once = found.windows, found.after, max(1, KEYS_AT_ONCE // (at + 1))
     for n, window in reversed(list(enumerate(windows))):
-        progress = Progress("Hiding each token", 1 - (n + 1) / len(windows))
+        progress = Progress(Message("Hiding each token"), 1 - (n + 1) / len(windows))
         for first in range(0, len(groups), at_once):
             some = hidden[first : first + at_once]
             edit = _Hiding(**vars(trace.masking), window=window, hidden=some)

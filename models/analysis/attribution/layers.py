@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
+from headscope.language import Message
 from headscope.models.analysis.attribution.lens import intake, logit_lens
 from headscope.models.analysis.metric import Ids
 from headscope.models.runs.trace import Array, Trace, as_array
@@ -24,7 +25,7 @@ def layers(trace: Trace, position: int, target: Ids) -> Work[Layers]:
     for layer in range(count):
         lengths = intake(trace, layer, position)
         shares.append(lengths / (lengths.sum() or 1))
-        yield Progress("Reading the layers", layer / count)
+        yield Progress(Message("Reading the layers"), layer / count)
     logits = torch.from_numpy(logit_lens(trace, position))[1:]
     ranks = (logits > logits[:, list(target)].amax(1, keepdim=True)).sum(1) + 1
     chances = logits.softmax(1)[:, list(target)].sum(1)

@@ -13,6 +13,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from headscope.language import Message
 from headscope.models.analysis.answers import chance_of
 from headscope.models.analysis.attribution.slopes import context_slopes, log_odds
 from headscope.models.analysis.metric import Metric, TokenSet
@@ -27,7 +28,7 @@ from headscope.models.runs.trace import Array, Trace, as_array, check_trace
 from headscope.models.work import Work, finish
 
 FIRST_ROUNDS = 2, 3, 5  # links; each later round doubles how many there are
-DOING = "Following the answer back"
+DOING = Message("Following the answer back")
 
 
 class LinkSearch:
@@ -71,7 +72,9 @@ class NeededLinks:
     def links(self, n: int) -> list[Link]:
         """Returns n links as (layer, head, query, key), the most needed first."""
         if not isinstance(n, Integral) or n < 0:
-            raise HeadscopeError(f"{brief(n)} is not a number of links. Give 0 or more.")
+            raise HeadscopeError(
+                Message("{number} is not a number of links. Give 0 or more.", number=brief(n))
+            )
         while len(self._search.found) < n and not self._search.is_spent:
             finish(self._search.round())
         return list(self._search.found)[:n]
@@ -100,7 +103,9 @@ def find_links(
     target = int(trace.logits(position).argmax()) if target is None else target
     metric = Metric.of(trace, target, against, position)
     if set(metric.target) == set(metric.against):
-        raise HeadscopeError("The target and its rival are the same token. Change one of them.")
+        raise HeadscopeError(
+            Message("The target and its rival are the same token. Change one of them.")
+        )
     check_explainable(metric.position)
     return NeededLinks(trace, metric)
 
@@ -108,8 +113,12 @@ def find_links(
 def check_explainable(position: int) -> None:
     if position >= MAX_EXPLAINED_TOKENS:
         raise HeadscopeError(
-            f"An answer can be explained from up to {MAX_EXPLAINED_TOKENS} tokens, and this one "
-            f"follows {position + 1:,}. Shorten the text."
+            Message(
+                "An answer can be explained from up to {max_explained_tokens} tokens, and this "
+                "one follows {count:,}. Shorten the text.",
+                max_explained_tokens=MAX_EXPLAINED_TOKENS,
+                count=position + 1,
+            )
         )
 
 

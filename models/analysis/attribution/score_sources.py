@@ -10,6 +10,7 @@ from typing import TypeAlias
 import torch
 from torch import Tensor
 
+from headscope.language import Message
 from headscope.models.analysis.attribution.direct import writes_along
 from headscope.models.analysis.ports import Ports
 from headscope.models.core import frozen
@@ -67,13 +68,19 @@ def _signs(seen: range, key: int, versus: int | None) -> dict[int, float]:
     for each in (key, versus):
         if each is not None and each not in seen:
             raise HeadscopeError(
-                f"Token {seen[-1]} does not see token {each}. Choose a key from {seen[0]} to "
-                f"{seen[-1]}."
+                Message(
+                    "Token {last} does not see token {key}. Choose a key from {first} to {last}.",
+                    last=seen[-1],
+                    key=each,
+                    first=seen[0],
+                )
             )
     if versus == key:
-        raise HeadscopeError("A key has no lead over itself. Compare it with another.")
+        raise HeadscopeError(Message("A key has no lead over itself. Compare it with another."))
     if len(seen) == 1:
-        raise HeadscopeError("This token sees only itself, so it has no choice. Pick a later one.")
+        raise HeadscopeError(
+            Message("This token sees only itself, so it has no choice. Pick a later one.")
+        )
     others = [n for n in seen if n not in (key, 0)] or [0]
     others = others if versus is None else [versus]
     return {key: 1.0} | dict.fromkeys(others, -1 / len(others))
@@ -110,7 +117,7 @@ def _shares(
         if config.mlp_width:
             shares[mlp_name(earlier)] = mlp
         bias += constant
-        yield Progress("Tracing the sources")
+        yield Progress(Message("Tracing the sources"))
     return shares | {"bias": bias}
 
 

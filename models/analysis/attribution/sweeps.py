@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from torch import Tensor
 
+from headscope.language import Message
 from headscope.models.analysis.metric import Metric, TokenSet, split_of
 from headscope.models.analysis.pairing import Pairing
 from headscope.models.core.hooks import Edit
@@ -65,9 +66,11 @@ def patching_effects(
     check_type("donor", donor, Trace, "model.run()")
     check_alike(trace.model, donor.model)
     if donor.model.transformer.device != trace.model.transformer.device:
-        raise HeadscopeError("The donor's model is on another device. Load both on one.")
+        raise HeadscopeError(Message("The donor's model is on another device. Load both on one."))
     if by not in ("head", "token"):
-        raise HeadscopeError(f'Patching is by "head" or by "token", not {brief(by)}.')
+        raise HeadscopeError(
+            Message('Patching is by "head" or by "token", not {by}.', by=brief(by))
+        )
     check_patchable(trace.tokens, donor.tokens)
     warn(unpaired_sentence(trace, donor, metric.position))
     if by == "token":
@@ -77,7 +80,9 @@ def patching_effects(
 
 def ablation_mode(mode: str, mlps: bool) -> Mode:
     if mlps and parse_mode(mode) is Mode.RULE:
-        raise HeadscopeError('An MLP has no rule. With mlps, use the mode "zero" or "mean".')
+        raise HeadscopeError(
+            Message('An MLP has no rule. With mlps, use the mode "zero" or "mean".')
+        )
     return parse_mode(mode)
 
 
@@ -85,9 +90,14 @@ def check_patchable(a: Tokens, b: Tokens) -> None:
     """Refuses texts of different lengths that share only their start: nothing can be patched."""
     if len(a) != len(b) and all(n == m for n, m in Pairing(a.ids, b.ids).partners.items()):
         raise HeadscopeError(
-            f"Patching needs two texts of the same length, or that end alike. This one has "
-            f"{len(a)} tokens ({split_of(a.labels)}) and the other has {len(b)} "
-            f"({split_of(b.labels)})."
+            Message(
+                "Patching needs two texts of the same length, or that end alike. This one has "
+                "{count} tokens ({tokens}) and the other has {other_count} ({other_tokens}).",
+                count=len(a),
+                tokens=split_of(a.labels),
+                other_count=len(b),
+                other_tokens=split_of(b.labels),
+            )
         )
 
 
@@ -99,9 +109,12 @@ def unpaired_sentence(trace: Trace, donor: Trace, position: int) -> str:
         return ""
     alone = tuple(a.labels[n] for n in range(position + 1) if n not in partners)
     alone = alone or tuple(x for n, x in enumerate(b.labels) if n not in set(partners.values()))
-    return (
-        f"The texts have {len(a):,} and {len(b):,} tokens, so these are unpaired and are not "
-        f"patched: {split_of(alone, 6)}. To patch them too, give both texts the same length."
+    return Message(
+        "The texts have {count:,} and {other_count:,} tokens, so these are unpaired and are not "
+        "patched: {alone}. To patch them too, give both texts the same length.",
+        count=len(a),
+        other_count=len(b),
+        alone=split_of(alone, 6),
     )
 
 
@@ -151,7 +164,7 @@ def token_sweep(trace: Trace, donor: Trace, metric: Metric) -> Work[Array]:
         return x, trace.masking
 
     trials = [list(partners)] * len(trace.layers)
-    return _sweep(trace, metric, "Trying each token", len(trace.tokens), trials, start)
+    return _sweep(trace, metric, Message("Trying each token"), len(trace.tokens), trials, start)
 
 
 def sweep_seconds(metric: Metric, trials: int) -> float:
@@ -234,7 +247,7 @@ def _part_sweep(
         )
 
     trials = [[n for n in parts if not is_masked(layer, n)] for layer in range(config.layers)]
-    return _sweep(trace, metric, "Trying each head", columns, trials, start)
+    return _sweep(trace, metric, Message("Trying each head"), columns, trials, start)
 
 
 def _sweep(

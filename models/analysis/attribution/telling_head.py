@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import torch
 
+from headscope.language import Message
 from headscope.models.analysis.attribution.slopes import context_slopes, log_odds
 from headscope.models.analysis.predictions import Shift, shift_between, top_tokens
 from headscope.models.heads import Head
@@ -14,7 +15,7 @@ from headscope.models.runs.trace import Trace
 from headscope.models.work import Progress, Work, quietly
 
 TRIED = 6  # heads, by real runs
-DOING = "Looking for a head that matters"
+DOING = Message("Looking for a head that matters")
 
 
 class TellingHead(NamedTuple):

@@ -14,6 +14,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from headscope.language import Message
 from headscope.models.analysis.circuits.contrast import Contrast, check_comparable
 from headscope.models.analysis.circuits.faithfulness import faithfulness
 from headscope.models.analysis.circuits.gradients import POINTS, Gradients, gradients
@@ -82,7 +83,9 @@ class Circuit:
     def nodes(self, n: int) -> list[Node]:
         """Returns the n strongest nodes, by the size of their effects."""
         if not isinstance(n, Integral) or n < 0:
-            raise HeadscopeError(f"{brief(n)} is not a number of nodes. Give 0 or more.")
+            raise HeadscopeError(
+                Message("{number} is not a number of nodes. Give 0 or more.", number=brief(n))
+            )
         places = np.column_stack(np.unravel_index(self._order[:n], self.effects.shape))
         return [(layer, head, position) for layer, head, position in places.tolist()]
 
@@ -107,7 +110,7 @@ class Circuit:
                     effects = _along(written[: len(senders)], gradient[at]).tolist()
                     each = zip(senders, effects, strict=True)
                     links += [CircuitLink(sender, receiver, port, x) for sender, x in each if x]
-            yield Progress("Linking the heads", layer / len(trace.layers))
+            yield Progress(Message("Linking the heads"), layer / len(trace.layers))
         return sorted(links, key=lambda link: -abs(link.effect))
 
     def outlets(self, nodes: Sequence[Node]) -> list[Outlets]:
@@ -203,7 +206,7 @@ def find_circuit(
     """
     metric = Metric.of(trace, target, against, position)
     if not isinstance(other, Trace) or other.model is not trace.model:
-        raise HeadscopeError("The other text must be a trace of the same model.")
+        raise HeadscopeError(Message("The other text must be a trace of the same model."))
     check_comparable(trace.tokens, other.tokens)
     other = finish(run_work(trace.model, other.tokens, trace.masks, [other.layers]))
     return finish(circuit_work(Contrast(trace, other, metric), mlps))

@@ -8,6 +8,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from headscope.language import Message, sentences
 from headscope.models.analysis.metric import Metric, split_of
 from headscope.models.analysis.prefix import SharedPrefix
 from headscope.models.core.hooks import Edit
@@ -23,15 +24,28 @@ from headscope.models.work import Progress, Work
 def check_comparable(a: Tokens, b: Tokens, *, quote: bool = True) -> None:
     ours, theirs = (len(each) + each.left_out for each in (a, b))
     if ours != theirs:
-        splits = f" A: {split_of(a.labels)}. B: {split_of(b.labels)}." if quote else ""
+        a_split, b_split = split_of(a.labels), split_of(b.labels)
         raise HeadscopeError(
-            f"A circuit needs two texts of the same length, and A has {ours:,} tokens while B has "
-            f"{theirs:,}. Change words one for one.{splits}"
+            sentences(
+                Message(
+                    "A circuit needs two texts of the same length, and A has {ours:,} tokens "
+                    "while B has {theirs:,}. Change words one for one.",
+                    ours=ours,
+                    theirs=theirs,
+                ),
+                Message("A: {a_split}. B: {b_split}.", a_split=a_split, b_split=b_split)
+                if quote
+                else "",
+            )
         )
     if ours > MAX_CIRCUIT_TOKENS:
         raise HeadscopeError(
-            f"A circuit takes up to {MAX_CIRCUIT_TOKENS} tokens, and these texts have {ours:,}. "
-            "Shorten them."
+            Message(
+                "A circuit takes up to {max_circuit_tokens} tokens, and these texts have "
+                "{ours:,}. Shorten them.",
+                max_circuit_tokens=MAX_CIRCUIT_TOKENS,
+                ours=ours,
+            )
         )
 
 
@@ -77,7 +91,7 @@ class Contrast(SharedPrefix):
             for layer, activations in enumerate(transformer.blocks(start, None, edit, self), 1):
                 x = activations.output
                 yield Progress(
-                    "Checking by a real run", (first + len(x) * layer / layers) / len(kept)
+                    Message("Checking by a real run"), (first + len(x) * layer / layers) / len(kept)
                 )
             metrics.append(self.metric.read(x[:, -1]))
         return as_array(torch.cat(metrics))

@@ -9,13 +9,14 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from headscope.language import Message
 from headscope.models.analysis.circuits.contrast import Contrast
 from headscope.models.core.hooks import Edit
 from headscope.models.core.torch_defaults import differentiating
 from headscope.models.work import Progress, Work
 
 POINTS = (0.1, 0.3, 0.5, 0.7, 0.9)  # how far along the way from B's input embedding to A's
-DOING = "Following the difference back"
+DOING = Message("Following the difference back")
 
 
 class LayerGradients(NamedTuple):

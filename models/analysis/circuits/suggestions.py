@@ -12,6 +12,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from headscope.language import Message
 from headscope.models.analysis.answers import chance_of
 from headscope.models.analysis.metric import Ids, Metric
 from headscope.models.analysis.prefix import SharedPrefix
@@ -20,7 +21,7 @@ from headscope.models.runs.running import run_work
 from headscope.models.runs.trace import Trace
 from headscope.models.work import Progress, Work, quietly
 
-DOING = Progress("Looking for a text B")
+DOING = Progress(Message("Looking for a text B"))
 OFFERED, CHECKED = 4, 8  # texts
 TRIED_TOKENS = 1000  # about how many tokens the batches may take between them
 MOST_PLACES = 32  # before the answer

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from torch import Tensor
 
+from headscope.language import Message
 from headscope.models.analysis.differences import paired_weights, pairing_of
 from headscope.models.core.measures import total_variation
 from headscope.models.core.transformer import QUERIES_AT_ONCE
@@ -55,7 +56,7 @@ class Changes:
             for start in range(first, rows.shape[1], QUERIES_AT_ONCE):
                 some = slice(start, start + QUERIES_AT_ONCE)
                 rows[:, some] = as_array(_moved(a, b, layer, paired, some))
-                yield Progress("Comparing the patterns", layer / config.layers)
+                yield Progress(Message("Comparing the patterns"), layer / config.layers)
             self._known[layer] = sides, rows
             shares[layer] = rows.sum(1) / max(rows.shape[1] - idle, 1)
         return shares

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from headscope.language import Message
 from headscope.models.analysis.one_head.pieces import Corpus, Piece
 from headscope.models.analysis.one_head.search import SearchResult, search
 from headscope.models.analysis.one_head.tallies import KEPT
@@ -78,7 +79,13 @@ def head_examples(
     """Returns a head's strongest links in the texts (by default the reference text), in order."""
     corpus, head = _corpus(model, texts, start_token), model.config.check_head(head)
     if not isinstance(count, Integral) or not 0 <= count <= MAX_EXAMPLES:
-        raise HeadscopeError(f"count is {brief(count)}. Ask for 0 to {MAX_EXAMPLES} examples.")
+        raise HeadscopeError(
+            Message(
+                "count is {count}. Ask for 0 to {max_examples} examples.",
+                count=brief(count),
+                max_examples=MAX_EXAMPLES,
+            )
+        )
     found = finish(search(model, corpus, False, max(int(count), KEPT)))
     rows = found["strongest"][head[0] * model.config.heads + head[1]]
     return [_link(model, corpus, *row) for row in rows[:count]]
@@ -99,7 +106,7 @@ def _corpus(model: Model, texts: Iterable[str] | None, start_token: bool | None)
     if texts is None:
         return Corpus(tuple(model.cache.reference.texts), start_token)
     checked = tuple(_checked(texts))
-    warn(dropped_sentence(model.tokenizer.dropped("".join(checked)), "the searched text"))
+    warn(dropped_sentence(model.tokenizer.dropped("".join(checked)), Message("the searched text")))
     return Corpus(checked, start_token)
 
 
@@ -127,7 +134,9 @@ def _link(model: LoadedModel, corpus: Corpus, *row: Any) -> ExampleLink:
 
 def _checked(texts: Iterable[str]) -> list[str]:
     if not isinstance(texts, Iterable):
-        raise HeadscopeError(f"texts must be a list of str, not {type(texts).__name__}.")
+        raise HeadscopeError(
+            Message("texts must be a list of str, not {kind}.", kind=type(texts).__name__)
+        )
     checked, size = [], 0
     for text in [texts] if isinstance(texts, str) else texts:
         check_text(text)

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from headscope.language import Message
 from headscope.models.analysis.one_head.swaps import Swap, swap_work
 from headscope.models.analysis.one_head.taste import Taste
 from headscope.models.analysis.one_head.values import nearly_empty, values_like
@@ -53,7 +54,13 @@ def describe_link(trace: Trace, head: Head, query: int, key: int) -> LinkWords:
     query, key = trace.tokens.position(query), trace.tokens.position(key)
     if key not in (seen := trace.model.config.scoring(head[0]).seen(query)):
         raise HeadscopeError(
-            f"Token {query} cannot see token {key}. Choose a key from {seen[0]} to {seen[-1]}."
+            Message(
+                "Token {query} cannot see token {key}. Choose a key from {first} to {last}.",
+                query=query,
+                key=key,
+                first=seen[0],
+                last=seen[-1],
+            )
         )
     words = word_list(trace.model)
 

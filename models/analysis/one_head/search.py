@@ -7,6 +7,7 @@ from typing import Any, TypeAlias
 import torch
 from torch import Tensor
 
+from headscope.language import Message
 from headscope.models.analysis.one_head.pieces import Corpus, Piece, pieces
 from headscope.models.analysis.one_head.tallies import DISTANCES, KEPT, STRONG
 from headscope.models.core.scoring import Scoring, Sight
@@ -22,7 +23,7 @@ from headscope.models.work import Progress, Work
 SearchResult: TypeAlias = dict[str, list[Any]]
 """A search's findings as plain lists, with an item for each head. `evidence.py` reads them."""
 
-DOING = "Searching the text"
+DOING = Message("Searching the text")
 FIRST_REPORT = 2.0  # seconds; each later one waits as long as all before, since it counts anew
 SAMPLED = 4000  # characters, to estimate the tokens from
 

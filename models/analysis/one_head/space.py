@@ -5,6 +5,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from headscope.language import Message
 from headscope.models.core.scoring import Scoring
 from headscope.models.rules.rule import overlap
 from headscope.models.runs.trace import Array, as_array
@@ -80,5 +81,5 @@ class LowRank:
         curve = {}
         for rank in [*(rank for rank in CURVE if rank < self.most), self.most]:
             curve[rank] = self.overlap(rank)
-            yield Progress("Thinning the space")
+            yield Progress(Message("Thinning the space"))
         return curve

@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from headscope.language import Message
 from headscope.models.analysis.prefix import SharedPrefix
 from headscope.models.core.heap import release_freed_memory
 from headscope.models.heads import Head
@@ -56,7 +57,10 @@ def swap_work(swap: Swap, words: Sequence[int]) -> Work[Swapped]:
     weights = np.empty((len(words), query + 1), np.float32)
     values = np.empty((len(words), transformer.config.value_width), np.float32)
     for first in range(0, len(words), size):
-        rows, progress = slice(first, first + size), Progress("Trying words", first / len(words))
+        rows, progress = (
+            slice(first, first + size),
+            Progress(Message("Trying words"), first / len(words)),
+        )
         some = words[rows]
         ids = torch.tensor([swap.ids] * len(some), device=transformer.device)
         ids[:, place] = ids.new_tensor(some)

@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from headscope.language import Message
 from headscope.models.analysis.predictions import Logits, head_output, top_tokens
 from headscope.models.core.measures import total_variation
 from headscope.models.heads import Head
@@ -76,7 +77,7 @@ def head_effect(trace: Trace, logits: Logits) -> DirectEffect:
 
 def link_effect(trace: Trace, which: Head, query: int, key: int) -> Work[DirectEffect]:
     """Follows a link's weight times its value through the output matrix, with the norms frozen."""
-    yield Progress("Trying words")
+    yield Progress(Message("Trying words"))
     transformer, (layer, number) = trace.model.transformer, which
     share = trace.masking.passed_on(layer, trace.weights(layer, query, query + 1), query)
     value = torch.from_numpy(trace.value(which)[key]).to(transformer.device)

@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from headscope.language import Message
 from headscope.models.analysis.metric import Token, token_id
 from headscope.models.analysis.one_head.swaps import Swap, swap_work
 from headscope.models.core.torch_defaults import default_torch_settings
@@ -75,14 +76,14 @@ def what_and_where(
         return finish(probe_work(trace, head, at, usual_words(trace, at)))
     listed = () if isinstance(words, str) or not isinstance(words, Iterable) else words
     if not (ids := tuple(token_id(trace.model, word) for word in listed)):
-        raise HeadscopeError('words must be a list of tokens, such as [" the", " a"].')
+        raise HeadscopeError(Message('words must be a list of tokens, such as [" the", " a"].'))
     return finish(probe_work(trace, head, at, ids))
 
 
 def places_before(trace: Trace, head: Head, position: int) -> range:
     first = trace.model.config.scoring(head[0]).seen(position).start
     if not (places := range(max(first, trace.tokens.has_start, position - PLACES), position)):
-        raise HeadscopeError("This token sees no word before it. Choose a later one.")
+        raise HeadscopeError(Message("This token sees no word before it. Choose a later one."))
     return places
 
 
@@ -105,7 +106,7 @@ def probe_work(trace: Trace, head: Head, position: int, words: tuple[int, ...]) 
     """Fills a probe from the nearest place, the quickest."""
     probe = Probe.empty(words, places_before(trace, head, position))
     for done, place in enumerate(reversed(probe.places)):
-        progress = Progress("Trying words", done / len(probe.places))
+        progress = Progress(Message("Trying words"), done / len(probe.places))
         swapped = yield from quietly(swap_work(Swap(trace, head, place, position), words), progress)
         probe.odds[:, -1 - done] = _log_odds(swapped.weights, place)
         if place != probe.places[0]:

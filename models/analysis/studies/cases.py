@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple, TypeAlias
 
+from headscope.language import Message
 from headscope.models.analysis.metric import Metric, TokenSet, token_ids
 from headscope.models.masks import Masks
 from headscope.models.runs.loaded import LoadedModel
@@ -41,7 +42,7 @@ class Case(NamedTuple):
 def dropped_from(cases: Iterable[Case]) -> str:
     """Returns a sentence naming the pairs' characters that the vocabulary lacks, or ""."""
     return dropped_sentence(
-        "".join(x.dropped for case in cases for x in case[:2] if x), "the pairs"
+        "".join(x.dropped for case in cases for x in case[:2] if x), Message("the pairs")
     )
 
 
@@ -61,8 +62,10 @@ class Cases:
         b = yield from run_work(self.other_model or self.model, case.b, self.masks, [a.layers])
         return a, b
 
-    def progress(self, number: int, doing: str) -> Progress:
-        return Progress(f"{doing} {number + 1} of {len(self.cases)}", number / len(self.cases))
+    def progress(self, number: int, doing: Message) -> Progress:
+        return Progress(
+            doing.filled(number=number + 1, count=len(self.cases)), number / len(self.cases)
+        )
 
     @cached_property
     def places(self) -> tuple[str, ...]:
@@ -74,7 +77,13 @@ class Cases:
         longest = max((len(each) - each.has_start for each in texts), default=1)
         for back in reversed(range(min(max(longest, 1), MOST_PLACES))):
             labels = {each.labels[-1 - back] if back < len(each) else "" for each in texts}
-            names.append(labels.pop() if len(labels) == 1 else f"{back} back" if back else "last")
+            names.append(
+                labels.pop()
+                if len(labels) == 1
+                else Message("{count} back", count=back)
+                if back
+                else Message("last")
+            )
         return tuple(names)
 
     def own_part(self, tokens: Tokens) -> range:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from headscope.language import Message
 from headscope.models.analysis.answers import chance_of
 from headscope.models.analysis.attribution import sweeps
 from headscope.models.analysis.attribution.direct import direct_shares
@@ -74,7 +75,7 @@ class Patching(Measure):
 
     def check(self, case: Case) -> None:
         if case.b is None:
-            raise HeadscopeError("Patching needs a second text, and this pair has none.")
+            raise HeadscopeError(Message("Patching needs a second text, and this pair has none."))
         sweeps.check_patchable(case.a, case.b)
 
     def work(self, cases: Cases, a: Trace, b: Trace | None, metric: Metric) -> Work[Array]:
@@ -111,7 +112,7 @@ class Knockout(Measure):
 
     def check(self, case: Case) -> None:
         if len(case.a) - case.a.has_start < 2:
-            raise HeadscopeError("There is no earlier word to hide.")
+            raise HeadscopeError(Message("There is no earlier word to hide."))
 
     def shape(self, cases: Cases) -> tuple[int, int]:
         return len(self.windows(cases)), len(cases.places)
@@ -133,7 +134,7 @@ class CircuitEffects(Measure):
 
     def check(self, case: Case) -> None:
         if case.b is None:
-            raise HeadscopeError("A circuit needs a second text, and this pair has none.")
+            raise HeadscopeError(Message("A circuit needs a second text, and this pair has none."))
         check_comparable(case.a, case.b, quote=False)
 
     def seconds(self, cases: Cases, case: Case) -> float:
@@ -164,7 +165,10 @@ def measure_each(cases: Cases, *measures: Measure) -> Work[Measured]:
         return Measured(metrics.copy(), chances.copy(), tuple(each.copy() for each in effects))
 
     for n, case in enumerate(cases.cases):
-        progress, metric = cases.progress(n, "Studying pair"), case.metric
+        progress, metric = (
+            cases.progress(n, Message("Studying pair {number} of {count}")),
+            case.metric,
+        )
         a, b = yield from quietly(cases.traces(case), progress)
         for measure, table in zip(measures, effects, strict=True):
             table[n] = yield from quietly(measure.work(cases, a, b, metric), progress)

@@ -7,6 +7,7 @@ from itertools import islice
 
 import numpy as np
 
+from headscope.language import Message
 from headscope.models.analysis.attribution.sweeps import ablation_mode
 from headscope.models.analysis.circuits.contrast import Contrast
 from headscope.models.analysis.circuits.faithfulness import faithfulness
@@ -57,7 +58,9 @@ class Study:
         """
         if not isinstance(heads, Iterable):
             raise HeadscopeError(
-                f"{brief(heads)} is not a list of heads, such as [(9, 9), (8, 6)]."
+                Message(
+                    "{heads} is not a list of heads, such as [(9, 9), (8, 6)].", heads=brief(heads)
+                )
             )
         self._check(CircuitEffects())
         config = self._cases.model.config
@@ -96,12 +99,12 @@ def study_pairs(
     check_model(model)
     rows = list(islice(pairs, MAX_PAIRS + 1)) if isinstance(pairs, Iterable) else []
     if not 0 < len(rows) <= MAX_PAIRS:
-        raise HeadscopeError(f"Give a list of 1 to {MAX_PAIRS} pairs.")
+        raise HeadscopeError(Message("Give a list of 1 to {max_pairs} pairs.", max_pairs=MAX_PAIRS))
     each, circuits = [], CircuitEffects(mlps)
     for number, row in enumerate(rows):
         with _naming(number):
             if isinstance(row, str) or not isinstance(row, Sequence) or len(row) != 4:
-                raise HeadscopeError("Give it as (text, other, target, against).")
+                raise HeadscopeError(Message("Give it as (text, other, target, against)."))
             each.append(Case.of(model, row, start_token))
             if row[1] is not None:
                 circuits.check(each[-1])
@@ -119,7 +122,7 @@ def kept_metrics(cases: Cases, parts: frozenset[Head], mlps: bool) -> Work[tuple
     for part in parts:
         kept[1, *part] = True
     for n, case in enumerate(cases.cases):
-        progress = cases.progress(n, "Checking pair")
+        progress = cases.progress(n, Message("Checking pair {number} of {count}"))
         a, b = yield from quietly(cases.traces(case), progress)
         assert b
         sums += yield from quietly(Contrast(a, b, case.metric).metrics(kept), progress)
@@ -131,4 +134,6 @@ def _naming(number: int) -> Iterator[None]:
     try:
         yield
     except HeadscopeError as error:
-        raise HeadscopeError(f"pairs[{number}] cannot be used. {error}") from None
+        raise HeadscopeError(
+            Message("pairs[{number}] cannot be used. {reason}", number=number, reason=error)
+        ) from None

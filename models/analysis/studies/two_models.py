@@ -5,6 +5,7 @@ from itertools import islice
 
 import numpy as np
 
+from headscope.language import Message
 from headscope.models.analysis.one_head.changes import Changes
 from headscope.models.core.torch_defaults import default_torch_settings
 from headscope.models.errors import HeadscopeError, brief
@@ -36,13 +37,13 @@ def compare_models(
     check_model(other)
     check_alike(model, other)
     if not isinstance(texts, Iterable):
-        raise HeadscopeError(f"{brief(texts)} is not a list of texts.")
+        raise HeadscopeError(Message("{texts} is not a list of texts.", texts=brief(texts)))
     listed = [texts] if isinstance(texts, str) else list(islice(texts, MAX_PAIRS + 1))
     if not 0 < len(listed) <= MAX_PAIRS:
-        raise HeadscopeError(f"Give a list of 1 to {MAX_PAIRS} texts.")
+        raise HeadscopeError(Message("Give a list of 1 to {max_pairs} texts.", max_pairs=MAX_PAIRS))
     read = tuple(model.read(text, start_token) for text in listed)
     if all(len(tokens) < 2 for tokens in read):
-        raise HeadscopeError("A first token can only look at itself. Give a longer text.")
+        raise HeadscopeError(Message("A first token can only look at itself. Give a longer text."))
     return finish(attention_changes(model, other, read, Masks.of(masks).checked(model.config)))
 
 
@@ -52,7 +53,10 @@ def attention_changes(
     layers, queries = model.config.layers, 0
     total = np.zeros((layers, model.config.heads), np.float32)
     for n, tokens in enumerate(texts):
-        progress = Progress(f"Comparing text {n + 1} of {len(texts)}", n / len(texts))
+        progress = Progress(
+            Message("Comparing text {number} of {count}", number=n + 1, count=len(texts)),
+            n / len(texts),
+        )
         if (count := len(tokens) - 1) > 0:
             a = yield from quietly(run_work(model, tokens, masks), progress)
             b = yield from quietly(run_work(other, tokens, masks), progress)

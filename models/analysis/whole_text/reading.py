@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
+from headscope.language import Message
 from headscope.models.analysis.predictions import perplexity_of
 from headscope.models.core.measures import token_losses
 from headscope.models.runs.reuse import RunKey, reusable_tokens
@@ -40,6 +41,6 @@ class Reader:
             columns = token_losses(logits, next_ids), expected, most
             rows = torch.stack([each.cpu().double() for each in columns], dim=1)
             self._rows = np.concatenate([self._rows, rows.numpy()])
-            yield Progress("Scoring the text", len(self._rows) / len(trace.tokens))
+            yield Progress(Message("Scoring the text"), len(self._rows) / len(trace.tokens))
         surprises, tokens, confidences = self._rows.T
         return Reading(surprises.astype("f"), tokens.astype(np.int64), confidences.astype("f"))

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
+from headscope.language import Message
 from headscope.models.masks import NO_MASKS
 from headscope.models.runs.running import run_work
 from headscope.models.runs.trace import Array, as_array
@@ -44,7 +45,7 @@ class TrainingCurves:
     def measure(self) -> Work[bool]:
         total = len(self.missing)
         while missing := self.missing:
-            progress = Progress("Measuring each step", max(0, 1 - len(missing) / total))
+            progress = Progress(Message("Measuring each step"), max(0, 1 - len(missing) / total))
             yield from quietly(self._measure(missing[0]), progress)
             yield progress._replace(so_far=False)
         return True

@@ -1,0 +1,83 @@
+"""A sentence that can be put into the window's language, at once or when it is shown."""
+
+import re
+from collections.abc import Callable, Mapping
+from enum import Enum
+from functools import partial
+from numbers import Real
+from typing import Any, Self
+
+from headscope.language.catalog import language, translation_of
+
+PLACEHOLDER = re.compile(r"(\{\w+(?::[^{}]*)?\})")
+HAN_BY_LATIN = re.compile(r"[一-鿿][A-Za-z0-9]|[A-Za-z0-9%][一-鿿]")
+
+
+class Message(str):
+    """English text that remembers its template and values, so that it can be translated later.
+
+    To a program it is the English `str`. Constants, errors and whatever the worker computes are
+    Messages, and the widgets translate them as they show them. Slicing one, adding to it or
+    putting it in an f-string gives plain English, so use the functions of `joining.py` for that.
+    """
+
+    template: str
+    values: Mapping[str, object]
+
+    def __new__(cls, template: str, /, **values: object) -> Self:
+        # Anything but a number is kept as its text: an exception would hold on to whole models.
+        values = {name: x if isinstance(x, str | Real) else str(x) for name, x in values.items()}
+        message = super().__new__(cls, _filled(template, values))
+        message.template, message.values = template, values
+        return message
+
+    def __str__(self) -> str:
+        return self  # so that `str(error)` can still be translated
+
+    def __reduce__(self) -> tuple[Callable[..., str], tuple[Any, ...]]:
+        return partial(Message, self.template, **self.values), ()
+
+    def filled(self, **values: object) -> "Message":
+        """Gives values to the placeholders that were left open."""
+        return Message(self.template, **self.values, **values)
+
+    def translate_now(self) -> str:
+        template = translation_of(self.template)
+        values = {
+            name: translated(x) if isinstance(x, str) else x for name, x in self.values.items()
+        }
+        return _filled(template, values) if language() == "en" else _in_chinese(template, values)
+
+
+def _in_chinese(template: str, values: Mapping[str, object]) -> str:
+    """Fills a template, with a space wherever a value makes Han meet a Latin letter or a digit."""
+    text = ""
+    for part in PLACEHOLDER.split(template):
+        part = _filled(part, values)
+        text += " " * bool(HAN_BY_LATIN.fullmatch(text[-1:] + part[:1])) + part
+    return text
+
+
+class _Values(dict[str, object]):
+    def __missing__(self, name: str) -> str:
+        return f"{{{name}}}"  # the placeholder stays open
+
+
+def _filled(template: str, values: Mapping[str, object]) -> str:
+    return template.format_map(_Values(values)) if values else template
+
+
+MODEL_WRITTEN = Message("The Chinese is model-written, and no person has checked it.")
+
+
+def tr(template: str, /, **values: object) -> str:
+    """Returns a whole sentence in the window's language, with its named placeholders filled."""
+    return Message(template, **values).translate_now()
+
+
+def translated(text: str) -> str:
+    """Returns a Message in the window's language. Any other text, such as the user's, is kept."""
+    if type(text) is str:
+        return text
+    own = text.value if isinstance(text, Enum) else text
+    return own.translate_now() if isinstance(own, Message) else text

@@ -1,0 +1,51 @@
+"""Finds the English that is left among texts that should be Chinese."""
+
+import re
+from functools import cache
+
+from headscope.explorer.registry import View
+from headscope.language.upkeep import catalog_paths, read_catalog
+
+
+@cache
+def translations():
+    return {x.id: x.string for x in read_catalog(catalog_paths()[0]) if x.id}
+
+
+def _pairs_of_words(text):
+    words = re.findall(r"(?=\b([A-Za-z']+ [a-z']+)\b)", text)
+    return {each.lower() for each in words}
+
+
+@cache
+def _english_pairs():
+    english, chinese = (map(_pairs_of_words, x) for x in zip(*translations().items(), strict=True))
+    return set().union(*english) - set().union(*chinese)
+
+
+def english_in(texts, frame=None):
+    """The texts that are an English caption, or have two words in a row of an English sentence.
+
+    What the model reads and writes is English too, so a small word alone is let through.
+    """
+    state = frame and frame.state
+    own = [state.text, state.other or "", *(x.text for x in state.pairs)] if state else []
+    if frame and frame.state.view is View.EVIDENCE:  # it quotes the reference text
+        own += [x.tokens.text for x in frame.focus.view.evidence.strongest]
+    if frame and frame.opened.about.designs:  # the dimensions' names are the model's own data
+        own.append(str(frame.opened.about.dimensions))
+    known = _english_pairs() - _pairs_of_words(" ".join(own))
+    return sorted(
+        text
+        for text in texts
+        if _pairs_of_words(re.sub("“.*?”", "", text)) & known
+        or (text[:1].isupper() and text not in translations().get(text, text) + str(own))
+    )
+
+
+@cache
+def english_of(caption):
+    """Each English caption that has this as its translation, and the caption itself."""
+    stem, dots = caption.removesuffix("…"), "…" * caption.endswith("…")
+    found = [x for x, other in translations().items() if other == caption]
+    return [caption, *found, *(x + dots for x, other in translations().items() if other == stem)]
