@@ -4,10 +4,9 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from headscope.explorer.document.tables import ABOVE_HEADER, Table
+from headscope.explorer.document.tables import ABOVE_HEADER, LINE, Table
 from headscope.language import Message
 from headscope.models.errors import HeadscopeError, brief
-from headscope.widgets.charts.prose_figure import LINE
 
 PARTS = ("text", "other", "target", "against")
 # Ours come first, then the window's, and then those of public sets. An earlier name wins.

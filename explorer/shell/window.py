@@ -117,7 +117,8 @@ class Window(QMainWindow):
             self.tour.isVisible(),
         )
         self.session.close()
-        for old in (self.takeCentralWidget(), self.menuBar(), self.files, self.session, self.store):
+        parts = self.takeCentralWidget(), self.menuBar(), self.files, self.session, self.store
+        for old in filter(None, parts):
             old.deleteLater()
         self.setMenuBar(QMenuBar())
         self._build(code)

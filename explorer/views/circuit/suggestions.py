@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -11,10 +12,10 @@ from headscope.explorer.compute.results import ResolvedQuestion
 from headscope.explorer.compute.scheduler import Task
 from headscope.explorer.document.history import UndoLabel
 from headscope.explorer.document.state import Side
-from headscope.explorer.panels.words import excerpt, quoted
+from headscope.explorer.panels.words import excerpt, percent, quoted
 from headscope.explorer.session.store import Store
-from headscope.explorer.views.effects.knockout import _outcome
 from headscope.language import Message, tr
+from headscope.models.tokenizers.labels import set_label
 from headscope.models.tokenizers.spacing import as_typed
 from headscope.widgets.base.layout import column
 from headscope.widgets.charts.columns import Texts
@@ -69,3 +70,15 @@ class Suggestions(QWidget):
             question = replace(question, rival=as_typed(rival))
         state = replace(state.with_other(taken.text), question=question, side=Side.DIFFERENCE)
         self._store.set(state, UndoLabel.COMPARING, supplied=True)
+
+
+def _outcome(offer: Suggestion, label: Callable[[int], str], answer: str) -> str:
+    return tr(
+        "{new} for {old}: {rival} gets {rival_chance}, and {answer} {chance}",
+        new=quoted(label(offer.new)),
+        old=quoted(label(offer.old)),
+        rival=quoted(set_label([*map(label, offer.rival)])),
+        rival_chance=percent(offer.rival_chance),
+        answer=answer,
+        chance=percent(offer.target_chance),
+    )

@@ -39,7 +39,7 @@ if TYPE_CHECKING:
     from headscope.explorer.compute.frame import Focus, Frame
     from headscope.explorer.views.hand.compute import HandResult
 
-HOW: str = Message(
+HOW = Message(
     "Drag a framed number, or click it and type. Point at any other to see how it is made."
 )
 REPLACED = Message("Your own head was replaced. Edit → Undo brings it back.")
@@ -128,9 +128,9 @@ class HandView(FindingView["HandResult"]):
         )
         for axis, caption, tip in DIMENSIONS:
             add_action(self.dimension.menu(), caption, tip, partial(self._add_dimension, axis))
-        tip = tr("Show every word and position, in place of the text")
+        all_tip = tr("Show every word and position, in place of the text")
         self.all_words = toggle(
-            tr("All words"), tip, lambda on: self.store.choose(HandChoices, all_words=on)
+            tr("All words"), all_tip, lambda on: self.store.choose(HandChoices, all_words=on)
         )
         self.causal = toggle(tr("Hide the future"), CAUSAL_TIP, lambda on: self._switch(causal=on))
         self.scaled = toggle(tr("Divide by √d"), SCALED_TIP, lambda on: self._switch(scaled=on))
