@@ -8,6 +8,7 @@ from headscope.explorer.compute.frame import Frame
 from headscope.explorer.panels.kinds import favourites
 from headscope.explorer.panels.words import quoted
 from headscope.language import Message, capitalised, labelled, tr, with_semicolons
+from headscope.language.joining import with_commas
 from headscope.models.analysis.one_head.taste import Taste, Verdict
 from headscope.widgets.base.scales import whole_percent
 
@@ -69,4 +70,4 @@ def effect_sentence(template: Message, effect: DirectEffect | None) -> str:
 
 def examples(frame: Frame, ids: list[int]) -> str:
     words = [quoted(frame.opened.tokenizer.label(token)) for token in ids[:EXAMPLES]]
-    return (", " if all(word[1].isalnum() for word in words) else "  ").join(words)
+    return with_commas(words) if all(word[1].isalnum() for word in words) else "  ".join(words)

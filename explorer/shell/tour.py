@@ -174,12 +174,13 @@ class Tour(QFrame):
             text = (
                 tr("✓ You guessed “{own}”, and so it is.", own=own)
                 if own == right
-                else tr("✓ You guessed “{own}”, but it is “{right}”.", own=own, right=right)
+                else tr("You guessed “{own}”, but it is “{right}”.", own=own, right=right)
             )
         self.action.setText(text * ready)
 
     def _guess(self, number: int) -> None:
         self.guessed = number
+        self.next.setFocus()  # or it would pass to Back, as the options go
         self._narrate()
 
     def _fetch(self) -> None:

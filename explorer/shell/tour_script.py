@@ -179,7 +179,10 @@ CHAPTERS = {
             Part.HEADS | Part.VIEW | Part.GRID,
             Landmark.WALL,
             words.two_layers,
-            Message("On the left, click each head of the top row. One looks just one word back."),
+            Message(
+                "Once it is trained, click each head of the top row. Find the one that it cannot "
+                "do without."
+            ),
             checks.is_at_previous_head,
         ),
         LAST_NEEDED,
@@ -191,7 +194,10 @@ CHAPTERS = {
             Part.VIEW,
             Landmark.WRITERS,
             words.writers,
-            Message("Click 4.11, the head that looks one word back."),
+            Message(
+                "In the right list, click 4.11. That is layer 4, head 11, which looks one word "
+                "back."
+            ),
             checks.is_at_4_11,
         ),
         Stop(

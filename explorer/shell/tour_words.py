@@ -53,8 +53,8 @@ def query_and_key(frame: Frame, focus: Focus) -> str:
             strongest=_strongest(frame, focus),
         )
     return tr(
-        "A word's query says what it looks for, and its key says what it is. Where a query "
-        "matches a key, the word looks there. {strongest}",
+        "A word's query says what it looks for. Its key says what it is, and so who looks for it. "
+        "Where a query matches a key, the word looks there. {strongest}",
         strongest=_strongest(frame, focus),
     )
 
@@ -73,13 +73,11 @@ def wiring(frame: Frame, focus: Focus) -> str:
     if checks.has_solved_task(frame, focus):
         return tr(
             "Now a noun's query asks for what an article's key offers, in other sentences too. "
-            "That is all there is to a head. {strongest}",
-            strongest=_strongest(frame, focus),
+            "That is all there is to a head."
         )
     return tr(
         "Now make such a head yourself. W key makes the keys, and W query the queries. The nouns "
-        "do not ask for an article yet. {strongest}",
-        strongest=_strongest(frame, focus),
+        "do not ask for an article yet."
     )
 
 
@@ -126,7 +124,7 @@ def masking(frame: Frame, focus: Focus) -> str:
     )
     text = (
         tr(
-            "The model gives {word} {before}, and with your masks {now}.",
+            "The model gives {word} {before}, and with your change {now}.",
             word=word,
             before=before,
             now=now,
@@ -136,7 +134,7 @@ def masking(frame: Frame, focus: Focus) -> str:
     )
     if checks.has_switched_off(frame, focus):
         return sentences(
-            text, tr("Most heads hardly matter to that. This one joins “Jordan” to “Michael”.")
+            text, tr("Most heads hardly matter to that. The next step shows what this one does.")
         )
     return sentences(
         text,
@@ -153,14 +151,14 @@ def link(frame: Frame, focus: Focus) -> str:
     target, chance = quoted(asked.target_label), percent(asked.chance)
     if checks.has_muted_name(frame, focus) and frame.state.text == JORDAN:
         return tr(
-            "With your masks, {answer} has {chance}. One dumb head joins the name, and later "
+            "With your change, {answer} has {chance}. One dumb head joins the name, and later "
             "heads read what it wrote. That is how layers make heads clever.",
             answer=target,
             chance=chance,
         )
     return tr(
-        "Each arrow is one word looking at another, in one head. These are the few that the "
-        "answer needs, with the first layer at the bottom. Now {answer} has {chance}.",
+        "Each arrow carries a word to a later one that looks at it, in one head. These are the "
+        "few that the answer needs, with layer 0 at the bottom. Now {answer} has {chance}.",
         answer=target,
         chance=chance,
     )
@@ -200,8 +198,8 @@ def one_layer(frame: Frame, focus: Focus) -> str:
 
 def writers(frame: Frame, focus: Focus) -> str:
     return tr(
-        "GPT-2 copies in the same way. The right list shows which earlier heads wrote the key "
-        "that this head found, the largest first. Others help, so masking one may do little."
+        "GPT-2 copies in the same way. The right list shows who wrote the key that the chosen "
+        "head found, the largest part first. Others help, so switching one off may do little."
     )
 
 

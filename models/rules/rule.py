@@ -152,15 +152,11 @@ def _listed(parts: list[Phrase]) -> str:
         *others, final = (part.rest for part in alike)
         rest = listed([*others, final])
         if any(" and " in each for each in others):
-            rest = _and_last([*others, final])
+            rest = Message("{others}, and {last}", others=with_commas(others), last=final)
         clauses.append(verb.filled(rest=rest))
-    return _and_last(clauses)
-
-
-def _and_last(parts: list[str]) -> str:
-    *first, second = parts
+    *first, last = clauses
     return (
-        Message("{first}, and {last}", first=with_commas(first), last=second) if first else second
+        Message("{first}, and {second}", first=with_commas(first), second=last) if first else last
     )
 
 

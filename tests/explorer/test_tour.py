@@ -43,7 +43,7 @@ def test_the_whole_tour(ui):
         ("do not ask", wire, "That is all there is"),
         ("At step 300 it gets 100%", lambda: ui.press("Home", ui.view.curves), "At step 0"),
         ("one line", lambda: ui.press("End", ui.window.views.rules.slider), "rules for 144 heads"),
-        ("“basketball” 50.0%.", lambda: ui.click(ui.card.switch), "with your masks 16.2%"),
+        ("“basketball” 50.0%.", lambda: ui.click(ui.card.switch), "with your change 16.2%"),
         ("“basketball” has 50.0%", mute, "“basketball” has 4."),
         ("At step 400 it gets 9", lambda: ui.click_head((0, 1)), "which word came before"),
         ("At step 400 it gets 9", train_one_layer, "At step 400 it gets 2"),
@@ -62,6 +62,7 @@ def test_the_whole_tour(ui):
         if stop.guess:
             assert tour.action.text() == f"Guess: {stop.guess.question}"
             ui.click(tour.options[0]).let_layout_rest()
+            assert tour.next.hasFocus()
         assert tour.action.text() == f"Try it: {stop.asks}"
         assert tour.heading.shown() == tour.heading.text()
         for _ in range(2):
@@ -73,7 +74,7 @@ def test_the_whole_tour(ui):
             if tour.action.text().startswith("Try"):
                 act()
                 assert ui.check() and after in tour.words.text()
-        assert tour.action.text().startswith("✓"), stop.title
+        assert tour.action.text().startswith(("✓", "You guessed")), stop.title
         outcomes += [tour.action.text().split(", ")[1]] if stop.guess else []
         ui.click(tour.next)
     assert outcomes == [
@@ -128,4 +129,4 @@ def test_only_what_a_stop_asks_for_ticks_it(ui):
     assert ui.click_token(2).settle() and tour.action.text().startswith("Try it")
     tour.go(next(n for n, stop in enumerate(STOPS) if stop.title == "One head of 144"))
     ui.settle().click(tour.options[0]).click_head((5, 5), RIGHT).settle()
-    assert tour.action.text().startswith("Try it") and "joins" not in tour.words.text()
+    assert tour.action.text().startswith("Try it") and "this one does" not in tour.words.text()

@@ -88,7 +88,7 @@ class Editing:
             return state
         if is_full:
             return state.choosing(replace(state.of(HandChoices), all_words=True))
-        return _with_text(state, sentences(state.on_show.text.rstrip(), word).lstrip())
+        return _with_text(state, f"{state.on_show.text.rstrip()} {word}".lstrip())
 
     def _with_inputs(self, words: Sequence[str], rows: Sequence[Sequence[float]]) -> Design:
         design = self.design

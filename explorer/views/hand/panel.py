@@ -234,7 +234,7 @@ class HandView(FindingView["HandResult"]):
         is_own = own is not None and own not in starts.STARTS
         if own and is_own and is_next and own.dimensions == start.design.dimensions:
             start = start._replace(design=own)
-        self._notice = REPLACED * (is_own and start.design != own)
+        self._notice = REPLACED if is_own and start.design != own else ""
         self.store.example = None  # its hint was for another head
         self.store.set(start.applied_to(state), UndoLabel.START, supplied=True)
 
@@ -255,7 +255,7 @@ class HandView(FindingView["HandResult"]):
         text = QApplication.clipboard().text()
         if self._change(lambda it: it.pasted(cell, text)) and "requires_grad" in text:
             rows = read_table(text)
-            self._notice = SQUARE * (len(rows) == len(rows[0]) > 1)
+            self._notice = SQUARE if len(rows) == len(rows[0]) > 1 else ""
 
     def _copy(self, cell: Cell) -> None:
         if self.sheet.figure and (table := self.sheet.figure.data.table(cell.table)):

@@ -91,7 +91,7 @@ def curves(
 def _unlike(earlier: Recipe, now: Recipe) -> str:
     changed = (name for name in RANGES if getattr(earlier, name) != getattr(now, name))
     changes = (
-        sentences(translated(NUMBERS[name][0]).lower(), getattr(earlier, name)) for name in changed
+        f"{translated(NUMBERS[name][0]).lower()} {getattr(earlier, name)}" for name in changed
     )
     return tr("earlier run, {changes}", changes=with_commas(changes))
 
