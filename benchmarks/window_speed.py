@@ -23,6 +23,7 @@ from headscope.explorer.shell.window import Window
 from headscope.models.runs.model import Model
 
 ROUNDS = 41
+KEYS = Qt.Key.Key_S, Qt.Key.Key_Backspace
 
 # The command itself, stopped as its window is first painted, or once it has all its results.
 UNTIL_PAINTED = """
@@ -57,33 +58,35 @@ cli.main(sys.argv[1:])
 def report(name: str, model: Model, floor: Callable[[], None]) -> None:
     with window_on(name, model) as window:
         header(f"In the window ({QApplication.platformName()})", "Ours", "Beside", "Ratio")
-        for count in (8, 128):
-            _typing(window, model, count)
+        _typing(window, model, floor)
         _choosing(window, floor)
         _dragging(window, model, floor)
         _pasting(window, model)
-        _changes(window, model)
+        _changes(window, model, floor)
     with TemporaryDirectory() as folder:
         _process(name, model, os.environ | {"HEADSCOPE_HOME": folder})
 
 
-def _typing(window: Window, model: Model, count: int) -> None:
-    text = text_of_length(model, count - 1)
-    window.store.update(text=text + " cat")
+def _typing(window: Window, model: Model, floor: Callable[[], None]) -> None:
+    store, grid, ribbon = window.store, window.grid.grid, window.text.ribbon
+    show(window, State(store.state.model, text=text_of_length(model, 127) + " cat"))
     window.text.editor.moveCursor(QTextCursor.MoveOperation.End)
-    settle(window)
-    keys = itertools.cycle([Qt.Key.Key_S, Qt.Key.Key_Backspace])
-    base = model.run(text + " cat")
+    times: dict[str, list[float]] = {"the arcs and the grid": [], "everything": [], "floor": []}
+    for key in itertools.islice(itertools.cycle(KEYS), 2 * ROUNDS):
+        before, began = (grid.data, ribbon.data), time.perf_counter()
+        QTest.keyClick(window.text.editor, key)
+        until(lambda old=before: grid.data is not old[0] and ribbon.data is not old[1])
+        times["the arcs and the grid"].append(time.perf_counter() - began)
+        painted(window)
+        times["everything"].append(time.perf_counter() - began)
+        times["floor"].append(seconds(floor))
+    for what, target in (("the arcs and the grid", 1.5), ("everything", 2.2)):
+        _over_floor(f"A key on 128 tokens, to paint {what}", times[what], times["floor"], target)
 
-    works = {
-        "window": lambda: _press(window, next(keys)),
-        "engine": lambda: model.run(text + " cats", reuse=base).logits(),
-    }
-    times = medians(works, ROUNDS)
-    ratio = against(times["window"] / times["engine"], 1.5, at_most=True)
-    row(
-        f"Key to paint, {count} tokens", ms(times["window"]), f"engine {ms(times['engine'])}", ratio
-    )
+
+def _over_floor(name: str, times: list[float], floors: list[float], target: float) -> None:
+    taken, floor = statistics.median(times), statistics.median(floors)
+    row(name, ms(taken), f"floor {ms(floor)}", against(taken / floor, target, at_most=True))
 
 
 def _choosing(window: Window, floor: Callable[[], None]) -> None:
@@ -133,12 +136,9 @@ def _dragging(window: Window, model: Model, floor: Callable[[], None]) -> None:
         QTest.mouseRelease(target, Qt.MouseButton.LeftButton, pos=start)
         window.document.undo()
         assert not store.state.masks, "a drag must be one step to undo"
-        least = statistics.median(times["floor"])
         for until_what in ("the cell", "everything")[not query :]:
-            taken = statistics.median(times[until_what])
-            ratio = against(taken / least, 2.5, at_most=True)
             name = f"Dragging {what}, 16 tokens, until {until_what} is painted"
-            row(name, ms(taken), f"floor {ms(least)}", ratio)
+            _over_floor(name, times[until_what], times["floor"], 2.5)
 
 
 def _pasting(window: Window, model: Model) -> None:
@@ -160,16 +160,19 @@ def _pasting(window: Window, model: Model) -> None:
     row("Pasting 1,000 tokens, to head 3.2's grid", ms(early), f"whole pass {ms(whole)}", ratio)
 
 
-def _changes(window: Window, model: Model) -> None:
+def _changes(window: Window, model: Model, floor: Callable[[], None]) -> None:
     text = text_of_length(model, 999) + " cat"
     show(window, State(window.store.state.model, text=text, masks=of_heads([(0, 0)])))
-    keys = itertools.cycle([Qt.Key.Key_S, Qt.Key.Key_Backspace])
+    keys = itertools.cycle(KEYS)
     window.text.editor.moveCursor(QTextCursor.MoveOperation.End)
     times: dict[Show, list[float]] = {Show.CHANGE: [], Show.PATTERN: []}
+    floors = []
     for each in [*times] * 5:
         window.store.update(wall=WallChoices(each))
         settle(window)
         times[each] += [seconds(partial(_press, window, next(keys))) for _ in range(4)]
+        floors.append(seconds(floor))
+    _over_floor("A key on 1,000 masked tokens, until painted", times[Show.PATTERN], floors, 4)
     change, pattern = map(statistics.median, times.values())
     ratio = against(change / pattern, 1.5, at_most=True)
     row("A key on 1,000 masked, Show: Change", ms(change), f"patterns {ms(pattern)}", ratio)
@@ -192,7 +195,7 @@ def _process(name: str, model: Model, environment: dict[str, str]) -> None:
         text = text_of_length(model, 1024)
         peak = 1024 * int(python(UNTIL_SETTLED, text, "--model", name, "--mask", "0.0"))
         size = model.config.size
-        ratio = against(peak / size, 3, at_most=True)
+        ratio = against(peak / size, 2.5, at_most=True)
         row(
             "Peak memory, 1,024 tokens, 0.0 masked",
             f"{peak / 1e6:,.0f} MB",

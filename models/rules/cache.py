@@ -1,8 +1,13 @@
-"""Measurements kept on disk by the parameters' fingerprint. Any fault in it costs only time."""
+"""Measurements kept on disk by the parameters' fingerprint. Any fault in it costs only time.
 
+Those of the models in the menu come with headscope: `ship_measurements.py` makes them.
+"""
+
+import gzip
 import hashlib
 import json
 import os
+import zlib
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -19,7 +24,9 @@ from headscope.models.work import Progress, ResumableWork, Work
 
 HASHED_AT_ONCE = 4_000_000  # numbers
 BOUND = 100_000_000  # bytes, past which the files that were used longest ago go
+UNREADABLE = OSError, ValueError, LookupError, TypeError, RecursionError, EOFError, zlib.error
 OURS = "[0-9a-f]" * 32 + "-*.json"
+SHIPPED = Path(__file__).with_name("shipped")
 LOOKING = Message("Looking for earlier measurements")
 
 
@@ -41,12 +48,13 @@ class MeasurementCache:
         If it has to measure, it first says how many `seconds` that will take.
         """
         path = cache_folder() / f"{(yield from self._fingerprint.work())}-{name}.json"
-        with suppress(OSError, ValueError, LookupError, TypeError, RecursionError):
-            saved = json.loads(path.read_bytes())
-            if saved["checksum"] == checksum(saved["content"]):
-                with suppress(OSError):
-                    os.utime(path)
-                return saved["content"]
+        with suppress(*UNREADABLE):
+            return _content(gzip.decompress((SHIPPED / f"{path.name}.gz").read_bytes()))
+        with suppress(*UNREADABLE):
+            content = _content(path.read_bytes())
+            with suppress(OSError):
+                os.utime(path)
+            return content
         if seconds:
             yield Progress(LOOKING, seconds=seconds())
         content = yield from measure()
@@ -54,6 +62,13 @@ class MeasurementCache:
             _write(path, json.dumps({"checksum": checksum(content), "content": content}))
             _prune(path.parent)
         return content
+
+
+def _content(data: bytes) -> Any:
+    saved = json.loads(data)
+    if saved["checksum"] != checksum(saved["content"]):
+        raise ValueError("damaged")
+    return saved["content"]
 
 
 def checksum(content: object) -> str:
