@@ -1,16 +1,19 @@
 """The engine beside `transformers`, the floor and, if it is installed, TransformerLens."""
 
+import os
 import subprocess
 import sys
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
 from functools import partial
 from importlib.util import find_spec
+from statistics import median
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import psutil
 import torch
-from timing import against, header, medians, ms, row, text_of_length
+from timing import against, header, medians, ms, row, seconds, text_of_length
 from transformers import AutoModelForCausalLM
 
 from headscope.models import (
@@ -25,12 +28,23 @@ from headscope.models.analysis.one_head.swaps import Swap, swap_work
 from headscope.models.analysis.one_head.walk import link_effect
 from headscope.models.analysis.one_head.word_list import word_list
 from headscope.models.loading.catalog import CATALOG
+from headscope.models.loading.load import load
 from headscope.models.runs.model import Model
 from headscope.models.runs.trace import Trace
 from headscope.models.work import finish
 
 PROJECTIONS = ("attn.c_proj", "attention.dense", "self_attn.o_proj")
 DRINK = "When Mary and John went to the store, John gave a drink to"
+START = """
+import sys
+from headscope.models import head_evidence, head_rules, load
+
+model = load(sys.argv[1])
+model.run("The fat cat").logits()
+"""
+MEASUREMENTS = """
+head_rules(model), head_evidence(model, (0, 0)), model.run("The", masks={(0, 0): "mean"})
+"""
 HELD = """
 import gc, psutil, sys
 from headscope.models import load
@@ -125,10 +139,11 @@ def report(name: str, model: Model, peer: Peer) -> None:
             ms(times["lens"]) if lens else "–",
             ms(times["floor"]),
             against(times["peer"] / times["ours"], target),
-            against(over, floors, at_most=True) if floors else f"{over:.1f}×",
+            against(over, floors, at_most=True) if floors and is_gpt2 else f"{over:.1f}×",
         )
 
-    for count, target, floors in ((128, 8, 2 if "gpt2" in name else 1.8), (1000, 30, None)):
+    is_gpt2 = name == "gpt2"  # the targets in floors are for it alone
+    for count, target, floors in ((128, 8, 2), (1000, 30, 1.5)):
         base, shorter = model.run(text_of_length(model, count)), text_of_length(model, count - 1)
         longer = text_of_length(model, count + 1)
         compare(f"One more token on {count:,}", longer, target, base, floors=floors)
@@ -163,6 +178,40 @@ def report_memory(name: str) -> None:
     held, size = map(int, subprocess.check_output([sys.executable, "-c", HELD, name]).split())
     ratio = f"{held / size:.2f}×" if "gpt2" in name else against(held / size, 0.7, at_most=True)
     row("The weights", f"{held / 1e6:,.0f} MB", f"{size / 1e6:,.0f} MB", ratio)
+
+
+def report_gradients(name: str) -> None:
+    """A model that is stored in 16 bits, beside its own copy in float32."""
+    header("A backward pass, 15 tokens", "In 16 bits", "In float32", "Ratio")
+    narrow, wide = load(name), load(Peer(name).model, tokenizer=CATALOG[name].repo)
+
+    def backward(model: Model) -> float:
+        transformer, ids = model.transformer, torch.tensor([model.run(DRINK).ids])
+        x = start = transformer.embed(ids).requires_grad_()
+        for activations in transformer.blocks(start):
+            x = activations.output
+        logit = transformer.unembed(transformer.final(x[0, -1]))[0]
+        return seconds(lambda: torch.autograd.grad(logit, start))
+
+    first, *later = [(backward(narrow), backward(wide)) for _ in range(8)]
+    for what, (own, plain) in (
+        ("The first", first),
+        ("Later ones", map(median, zip(*later, strict=True))),
+    ):
+        row(what, ms(own), ms(plain), against(own / plain, 2, at_most=True))
+
+
+def report_empty_cache(name: str) -> None:
+    header("With an empty cache", "Ours", "Without them", "Ratio")
+
+    def start(more: str) -> None:
+        with TemporaryDirectory() as folder:
+            own = os.environ | {"HEADSCOPE_CACHE": folder}
+            subprocess.check_call([sys.executable, "-c", START + more, name], env=own)
+
+    times = medians({"with": partial(start, MEASUREMENTS), "without": partial(start, "")}, 3)
+    ratio = against(times["with"] / times["without"], 1.5, at_most=True)
+    row("Rules, their order, means and Evidence", ms(times["with"]), ms(times["without"]), ratio)
 
 
 def report_writing(model: Model, peer: Peer) -> None:

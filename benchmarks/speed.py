@@ -20,7 +20,17 @@ from headscope.explorer import system
 from headscope.models import load
 from headscope.models.loading.catalog import CATALOG
 
-PARTS = "engine", "memory", "writing", "circuits", "window", "stalls", "growth"
+PARTS = (
+    "engine",
+    "start",
+    "gradients",
+    "memory",
+    "writing",
+    "circuits",
+    "window",
+    "stalls",
+    "growth",
+)
 
 
 def main() -> None:
@@ -36,6 +46,8 @@ def main() -> None:
         model, peer = load(name), engine_speed.Peer(name)
         reports = {
             "engine": partial(engine_speed.report, name, model, peer),
+            "start": partial(engine_speed.report_empty_cache, name),
+            "gradients": partial(engine_speed.report_gradients, name),
             "memory": partial(engine_speed.report_memory, name),
             "writing": partial(engine_speed.report_writing, model, peer),
             "circuits": partial(engine_speed.report_circuits, model),
@@ -44,7 +56,8 @@ def main() -> None:
             "growth": partial(growth.report, name, model),
         }
         for part in options.only or PARTS:
-            reports[part]()
+            if part != "gradients" or "gpt2" not in name:  # those two are stored in float32
+                reports[part]()
 
 
 if __name__ == "__main__":

@@ -47,7 +47,9 @@ class Request:
 
     state: State
     orders: JobOrders = field(default_factory=JobOrders)
-    is_dragged: bool = False  # a link is being dragged, so the chosen head is wanted first
+    head_first: bool = (
+        False  # after a key, or while a link is dragged, it is wanted before the rest
+    )
     allowed: OtherModel | None = None  # a model B that the user has just named, so may download
 
 

@@ -146,8 +146,8 @@ class FrameBuilder:
         for depth in range(inputs.depth + 1, layers + 1):
             yield from self._a.deepen(depth, self._b)
             yield from self._b.deepen(depth, self._a)
-            if request.is_dragged and depth == state.head[0] + 1 < layers:
-                yield Preview((yield from self._frame(inputs, with_view=False, with_wall=False)))
+            if request.head_first and depth == state.head[0] + 1 < layers:
+                yield Preview((yield from self._frame(inputs, with_view=False, head_only=True)))
             now, is_news = time.monotonic(), depth > state.head[0] and not head_sent
             if depth < layers and now - self._begun > SLOW and (is_news or now - sent_at > SLOW):
                 # The view is left for the next Frame, so the tokens and grid need not wait for it.
@@ -184,11 +184,12 @@ class FrameBuilder:
         self._begun = time.monotonic()
         return (yield from runner.begin(tokens, masks))
 
-    def _frame(self, inputs: Inputs, *, with_view: bool, with_wall: bool = True) -> Work[Frame]:
+    def _frame(self, inputs: Inputs, *, with_view: bool, head_only: bool = False) -> Work[Frame]:
         """Builds a Frame from the layers that are done so far."""
         state, measures, trace = inputs.state, self._measures, inputs.text_run.trace
         is_causal = self.model.config.causal  # if not, only By hand holds
-        has_wall = with_wall and trace.tokens and Pane.HEADS in state.view.panes and is_causal
+        has_heads = not head_only and Pane.HEADS in state.view.panes
+        has_wall = has_heads and trace.tokens and is_causal
         effects = matters(inputs)
         wall = (yield from self._wall.arrays(inputs, effects)) if has_wall else None
         has_head = len(trace.layers) > state.head[0] and inputs.depth > state.head[0]
@@ -200,7 +201,9 @@ class FrameBuilder:
             b=inputs.b.trace.tokens if inputs.b else None,
             depth=inputs.depth,
             wall=wall,
-            focus=(yield from self._focus(inputs, effects, with_view)) if has_head else None,
+            focus=(yield from self._focus(inputs, effects, with_view, has_heads))
+            if has_head
+            else None,
             matters=effects,
             masks=trace.masks,
             waiting=frozenset(job.task for job in inputs.waiting),
@@ -211,7 +214,9 @@ class FrameBuilder:
             timeline=inputs.cursor.seen() if inputs.cursor else None,
         )
 
-    def _focus(self, inputs: Inputs, effects: Matters | None, with_view: bool) -> Work[Focus]:
+    def _focus(
+        self, inputs: Inputs, effects: Matters | None, with_view: bool, has_card: bool
+    ) -> Work[Focus]:
         state, text_run, less, at = inputs.state, inputs.text_run, inputs.less, inputs.position
         trace, cached = text_run.trace, text_run.cached
         rule = (self._measures.rules.result or {}).get(state.head)
@@ -236,8 +241,7 @@ class FrameBuilder:
             shift = cached(shift_at_end, self.model.tokenizer, logits)
         if with_view and (inputs.is_whole or computation.is_early):
             view = yield from computation.work(inputs)
-        carded = Pane.HEADS in state.view.panes
-        fit = cached(rule_overlap, trace, state.head, rule) if rule and carded else None
+        fit = cached(rule_overlap, trace, state.head, rule) if rule and has_card else None
         return Focus(at, inputs.second, head, grid, fit, guesses, shift, inputs.question, view)
 
     def _offer(self, trace: Trace, frame: Frame) -> TellingHead | None:

@@ -82,11 +82,9 @@ class Inputs:
     @property
     def logits(self) -> Logits | None:
         """Returns the logits after the chosen token, or None until every layer is done."""
-        text_run, chosen = self.text_run, (self.state.head, self.position)
+        run = self.text_run
         return (
-            text_run.cached(read_logits, text_run.trace, text_run.plain, *chosen)
-            if self.is_whole
-            else None
+            run.cached(read_logits, run.trace, run.plain, self.position) if self.is_whole else None
         )
 
     @property

@@ -8,9 +8,9 @@ from headscope.explorer.compute.timeline_cursor import TimelineCursor, TimelineI
 from headscope.explorer.document.state import ModelChoice, OtherModel
 from headscope.language import Message, sentences
 from headscope.models.assumptions import NeedsError, Setting
+from headscope.models.core.memory import free_memory
 from headscope.models.errors import HeadscopeError, size_text
 from headscope.models.loading.catalog import title_of
-from headscope.models.loading.memory import free_memory
 from headscope.models.loading.steps import step_name
 from headscope.models.loading.timelines import open_work
 from headscope.models.runs.alike import check_alike

@@ -49,7 +49,9 @@ class Follower(QFrame):
         self.store = store
         self._drawn: tuple[Any, ...] = ()
         self.is_behind = False  # the latest Frame is an early one that it cannot draw
+        self._is_ahead = False  # it shows a preview, of other tokens than the Store's
         self.numbers: list[QWidget] = []  # what is dimmed while it is out of date
+        self.selection = store.selection  # on the tokens that it shows
         self._veils: dict[QWidget, Veil] = {}
         store.changed.connect(self._changed)
         store.framed.connect(self.redraw)
@@ -88,8 +90,17 @@ class Follower(QFrame):
             each.redraw()
             each._marked()
 
+    def show_preview(self, frame: Frame) -> None:
+        """Draws the chosen head before the Store has its Frame."""
+        if frame.focus and self.isVisible() and (latest := self.store.latest):
+            self.show_focus(frame, frame.focus)
+            self._is_ahead = frame.tokens != latest.tokens
+            self.selection = self.store.selection_in(frame)
+            self.show_marks()
+            self._dim()
+
     def redraw(self) -> None:
-        frame = self.store.latest
+        frame, self._is_ahead = self.store.latest, False
         self.is_behind = bool(frame and not frame.is_whole and not self.has_part(frame))
         if not self.is_behind:
             self.show_frame(frame)
@@ -113,21 +124,23 @@ class Follower(QFrame):
         self.show_state(self.store.shown)
 
     def _marked(self) -> None:
-        if not self.is_behind:  # the marks are on tokens that it does not show
+        if not (self.is_behind or self._is_ahead):  # the marks are on tokens that it does not show
+            self.selection = self.store.selection
             self.show_marks()
 
     def _dim(self) -> None:
         """Dims the numbers while they are out of date.
 
-        Behind an early Frame they also take no clicks or keys, as their tokens are not the Store's.
+        While their tokens are not the Store's, they take no clicks or keys.
         """
-        if not (self.is_behind or self.store.is_late):
+        blocks, dims = self.is_behind or self._is_ahead, self.is_behind or self.store.is_late
+        if not (blocks or dims):
             while self._veils:
                 self._veils.popitem()[1].lift()
             return
         for widget in self.numbers:
             self._veils[widget] = self._veils.get(widget) or Veil(widget)
-            self._veils[widget].block(self.is_behind)
+            self._veils[widget].set(blocks=blocks, dims=dims and not self._is_ahead)
 
 
 class Panel(Follower):

@@ -185,7 +185,7 @@ class GridPanel(Panel):
         self.grid.hovered.connect(store.hover_token)
         self.grid.pasted.connect(partial(paste_table, store))
         connect_links(self.grid.links, store, self)
-        store.previewed.connect(self.show_frame)
+        store.previewed.connect(self.show_preview)
 
     def show_state(self, state: State) -> None:
         self.head.setVisible(Pane.HEADS not in state.view.panes)
@@ -241,4 +241,4 @@ class GridPanel(Panel):
         self.grid.show_grid(None)
 
     def show_marks(self) -> None:
-        self.grid.show_marks(self.store.selection)
+        self.grid.show_marks(self.selection)

@@ -94,7 +94,7 @@ def where_it_looks(frame: Frame, focus: Focus) -> tuple[str, str]:
 
 
 def _how_masked(frame: Frame, link: MaskValue | None) -> str:
-    """Returns a word in brackets on the mask that most affects the strongest link, or ""."""
+    """Returns a word on the mask that most affects the strongest link, or ""."""
     if frame.head_is_off:
         return tr("off")
     if link is MUTE:
@@ -165,7 +165,7 @@ class TextPanel(Panel):
         self.ribbon.moved.connect(store.pin)
         self.ribbon.hovered.connect(store.hover_token)
         connect_links(self.ribbon.links, store, self)
-        store.previewed.connect(self.show_frame)
+        store.previewed.connect(self.show_preview)
         self.ribbon.verticalScrollBar().rangeChanged.connect(self._offer_room)
 
     def show_state(self, state: State) -> None:
@@ -204,7 +204,7 @@ class TextPanel(Panel):
             label.setText("")
 
     def show_marks(self) -> None:
-        self.ribbon.show_marks(self.store.selection)
+        self.ribbon.show_marks(self.selection)
 
     def _offer_room(self) -> None:
         overflows = self.ribbon.verticalScrollBar().maximum() > 0

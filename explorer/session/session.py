@@ -197,7 +197,13 @@ class Session(QObject):
         if is_drag and self._number not in (self._shown, self._answered):
             return  # until the Frame under way is in, or a steady drag would never show one
         is_link = is_drag and any(x.keys for x in set(state.masks) - set(asked.masks))
-        self._submit(replace(self._request, state=state, is_dragged=is_link))
+        self._submit(
+            replace(
+                self._request,
+                state=state,
+                head_first=is_link or state.on_show.text != asked.on_show.text,
+            )
+        )
 
     def _take_up_steps(self) -> None:
         if self.is_settled:  # otherwise the next request picks up the new steps

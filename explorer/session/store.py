@@ -35,7 +35,7 @@ class Store(QObject):
 
     changed = Signal()  # the State or the open model has changed
     framed = Signal()
-    previewed = Signal(object)  # an early Frame of a drag, for the chosen head's grid and arcs
+    previewed = Signal(object)  # a Frame's first layers, for the chosen head's grid and arcs
     lagged = Signal()
     marked = Signal()  # what is chosen or hovered; also follows `changed` and `framed`
     complained = Signal(object)  # a sentence
@@ -279,14 +279,15 @@ class Store(QObject):
         token = own.find(anchor)
         return theirs.anchor(partners[token]) if token in partners else None
 
-    def _mark(self) -> None:
-        """Updates the selection from the State, so a click shows without waiting for the worker."""
-        frame, hovered = self.latest, self.selection.hovered
+    def selection_in(self, frame: Frame | None) -> Selection:
+        """Reads the marks from the State, so that a click shows without waiting for the worker."""
         if frame is None or not frame.tokens:
-            self.selection = Selection()
-        else:
-            state = self.state if self.state.on_show.text == frame.tokens.text else frame.state
-            pinned, second = frame.tokens.find(state.pinned), frame.tokens.find(state.second)
-            chosen = frame.tokens.find_or_last(state.pinned)
-            self.selection = Selection(chosen, pinned is not None, second, hovered)
+            return Selection()
+        state = self.state if self.state.on_show.text == frame.tokens.text else frame.state
+        pinned, second = frame.tokens.find(state.pinned), frame.tokens.find(state.second)
+        chosen = frame.tokens.find_or_last(state.pinned)
+        return Selection(chosen, pinned is not None, second, self.selection.hovered)
+
+    def _mark(self) -> None:
+        self.selection = self.selection_in(self.latest)
         self.marked.emit()

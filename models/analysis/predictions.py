@@ -10,7 +10,6 @@ from torch import Tensor
 
 from headscope.models.core import frozen
 from headscope.models.core.measures import total_variation
-from headscope.models.heads import Head
 from headscope.models.masks import Masks
 from headscope.models.runs.running import run_work
 from headscope.models.runs.trace import Array, Trace, as_array
@@ -22,11 +21,10 @@ SHOWN = 10
 
 @dataclass(frozen=True, eq=False)
 class Logits:
-    """The next-token logits at one position: with the masks, without them, and from one head."""
+    """The next-token logits at one position: with the masks and without them."""
 
     masked: Tensor  # [V] with the masks
     plain: Tensor  # without the masks; the same tensor if there are none
-    head: Tensor  # what the chosen head adds
     at_end: tuple[Tensor, Tensor] | None  # after the last token: without the masks, and with any
 
     @cached_property
@@ -62,17 +60,15 @@ class Predictions(NamedTuple):
     other_text: bool
 
 
-def read_logits(trace: Trace, plain: Trace, head: Head, position: int) -> Logits:
+def read_logits(trace: Trace, plain: Trace, position: int) -> Logits:
     """Computes every set of logits in one product, since reading the output matrix is slow."""
     transformer, end = trace.model.transformer, len(trace.tokens) - 1
     places = [position] if trace is plain else [position, end]
     wanted = dict.fromkeys((each, at) for each in (trace, plain) for at in places)
     rows = [transformer.final(each.last_stream(at))[0] for each, at in wanted]
-    *read, own = transformer.unembed(torch.stack([*rows, head_output(trace, *head, position)]))
-    logits = dict(zip(wanted, read, strict=True))
+    logits = dict(zip(wanted, transformer.unembed(torch.stack(rows)), strict=True))
     at_end = None if trace is plain else (logits[plain, end], logits[trace, end])
-    own = own - transformer.output_bias
-    return Logits(logits[trace, position], logits[plain, position], own, at_end)
+    return Logits(logits[trace, position], logits[plain, position], at_end)
 
 
 def shift_at_end(tokenizer: Tokenizer, logits: Logits) -> Shift:

@@ -4,18 +4,20 @@ FBGEMM widens each number as it multiplies. It is private to torch, so it is tes
 """
 
 import math
-from functools import cache
+from functools import cache, reduce
 
 import torch
 from torch import Tensor
 
 from headscope.models.core.config import Config
 from headscope.models.core.heap import release_freed_memory
+from headscope.models.core.memory import free_memory
 from headscope.models.core.packed import FastLinear, packed
 from headscope.models.core.parameters import Linear
 
 HALF_DTYPES = (torch.float16, torch.bfloat16)
 BLOCK = 512  # columns in one of FBGEMM's blocks
+SPARE = 2_000_000_000  # bytes that must be free, before a matrix is kept a second time
 SLAB = 4096  # rows in each part of an output matrix
 
 
@@ -74,6 +76,7 @@ class _HalfProduct(FastLinear):
         bias = None if plain.bias is None else plain.bias / unit
         self._packed = torch.ops.quantized.linear_prepack_fp16(most.float() / unit, bias)
         self._rest = rest.T.clone(memory_format=torch.contiguous_format)  # [apart, out]
+        self._unpacked: Tensor | None = None
 
     @property
     def stored(self) -> Tensor:
@@ -83,6 +86,15 @@ class _HalfProduct(FastLinear):
     def matrix(self) -> Tensor:
         most = torch.ops.quantized.linear_unpack_fp16(self._packed)[0].mul_(self._unit)
         return torch.cat([most, self._rest.T], dim=1)
+
+    def gradient(self, at_output: Tensor) -> Tensor:
+        """FBGEMM is slow to unpack, so the first gradient keeps a plain copy, if there is room."""
+        if self._unpacked is not None:
+            return at_output @ self._unpacked.float()
+        matrix = self.matrix
+        if free_memory(matrix.device) > SPARE:
+            self._unpacked = matrix.to(self._dtype)
+        return at_output @ matrix
 
     def product(self, x: Tensor) -> Tensor:
         most, rest = x.reshape(-1, x.shape[-1]).split_with_sizes(self._widths, 1)
@@ -113,11 +125,27 @@ class _Slabs(FastLinear):
             rows[its] = self._slabs[slab].matrix[numbers[its] % SLAB]
         return rows
 
+    def gradient(self, at_output: Tensor) -> Tensor:
+        parts = at_output.split(SLAB, dim=-1)
+        if self._table is not None:
+            each = (
+                x @ rows.float() for x, rows in zip(parts, self._table.split(SLAB), strict=True)
+            )
+        else:
+            each = (_gradient(slab, x) for x, slab in zip(parts, self._slabs, strict=True))
+        return reduce(torch.add, each)
+
     def mean_row(self) -> Tensor:
         return self._mean
 
     def product(self, x: Tensor) -> Tensor:
         return torch.cat([slab(x) for slab in self._slabs], dim=-1)
+
+
+def _gradient(linear: Linear, at_output: Tensor) -> Tensor:
+    return (
+        linear.gradient(at_output) if isinstance(linear, FastLinear) else at_output @ linear.matrix
+    )
 
 
 @cache

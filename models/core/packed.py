@@ -32,6 +32,10 @@ class FastLinear(Linear, ABC):
     @abstractmethod
     def product(self, x: Tensor) -> Tensor: ...
 
+    def gradient(self, at_output: Tensor) -> Tensor:
+        """Returns the gradient at the input. It unpacks the matrix, to keep no second copy."""
+        return at_output @ self.matrix
+
     def __call__(self, x: Tensor) -> Tensor:
         if not x.requires_grad:
             return self.product(x)
@@ -40,7 +44,7 @@ class FastLinear(Linear, ABC):
 
 
 class _Differentiable(torch.autograd.Function):
-    """The gradient of a `FastLinear`. It unpacks the matrix when needed, to keep no second copy."""
+    """Lets torch pass a gradient back through a `FastLinear`."""
 
     @staticmethod
     def forward(ctx: Any, x: Tensor, linear: FastLinear) -> Tensor:
@@ -49,7 +53,7 @@ class _Differentiable(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None]:
-        return gradient @ ctx.linear.matrix, None
+        return ctx.linear.gradient(gradient), None
 
 
 class _Packed(FastLinear):

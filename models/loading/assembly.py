@@ -11,6 +11,7 @@ from headscope.language import Message
 from headscope.models.assumptions import Assumption, LoadOptions, NeedsError, Setting
 from headscope.models.core.config import Config
 from headscope.models.core.half_precision import keeps_16_bits, size_in_16_bits
+from headscope.models.core.memory import free_memory
 from headscope.models.core.transformer import Transformer
 from headscope.models.errors import HeadscopeError, size_text
 from headscope.models.formats import native
@@ -20,7 +21,6 @@ from headscope.models.formats.files import Readers
 from headscope.models.formats.settings import Settings
 from headscope.models.formats.tensors import Layout, Tensors
 from headscope.models.loading import catalog
-from headscope.models.loading.memory import free_memory
 from headscope.models.loading.trials import Trials
 from headscope.models.loading.vocabulary import (
     HOW,

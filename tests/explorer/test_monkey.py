@@ -9,6 +9,7 @@ import os
 import psutil
 import pytest
 
+from headscope.explorer.document.saved import encode
 from headscope.models.core.heap import release_freed_memory
 from support.checkpoints import at_step
 from support.monkey import SITUATIONS, Monkey
@@ -30,7 +31,12 @@ def test_rough_use(launch, tiny, answer, tmp_path, monkeypatch):
     sources = [REAL] if REAL else list(map(str, sources))
     monkey, memory = Monkey(launch, sources, answer, tmp_path, monkeypatch, SEED), []
     for done in range(1, ACTIONS + 1):
-        monkey.act()
+        try:
+            monkey.act()
+        except BaseException:
+            (kept := tmp_path / "failed.headscope").write_bytes(encode(monkey.ui.store.state))
+            print(f"Seed {SEED} failed at action {done}, after {monkey.log[-20:]}. See {kept}.")
+            raise
         if ACTIONS >= LONG and done % (ACTIONS // READINGS) == 0:
             memory.append(at_rest(monkey))
             print(f"{done} actions: {memory[-1]} MB", flush=True)

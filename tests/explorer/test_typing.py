@@ -4,6 +4,7 @@ from PySide6.QtCore import QPoint
 from PySide6.QtGui import QInputMethodEvent, QTextCursor
 from PySide6.QtWidgets import QApplication
 
+from headscope.widgets.controls.veil import Veil
 from support.driver import RIGHT
 from support.texts import CAT, DRINK, MARKUP
 
@@ -162,3 +163,22 @@ def test_a_second_token_is_marked_in_every_view(ui):
     ui.click_row(ui.arithmetic().keys, 6)
     assert ui.ribbon.marks.second == ui.grid.marks.second == ui.arithmetic().keys.marked == 6
     assert ui.click_token(6, RIGHT).grid.marks.second is None
+
+
+def test_a_key_paints_the_chosen_head_first_and_nothing_flickers(ui):
+    seen = []
+
+    def look(_):
+        is_old = len(ui.store.latest.tokens) == 8
+        dimmed = [veil for veil in ui.children(Veil) if veil.isVisible()]
+        seen.append(
+            (is_old, ui.ribbon.labels[-1], ui.grid.marks.chosen, ui.grid.data.values, dimmed)
+        )
+        ui.click_token(8)  # the Store does not know that token yet
+
+    ui.store.previewed.connect(look)
+    ui.store.lagged.disconnect()  # on a busy machine, the other panels would be dimmed as late
+    ui.paste(" today").check()
+    ((is_old, word, chosen, values, dimmed),) = seen
+    assert (is_old, word, chosen, dimmed) == (True, "today", 8, [])
+    assert values is ui.grid.data.values and ui.store.state.pinned is None

@@ -123,3 +123,27 @@ def test_the_memory_check_goes_by_the_weights_and_not_by_what_the_config_says(
     monkeypatch.setattr(half_precision, "_has_fbgemm", lambda: False)
     with pytest.raises(HeadscopeError, match="in float32"):
         load(small)
+
+
+@pytest.mark.parametrize("name", ["neox", "gemma"])
+def test_later_gradients_unpack_nothing_unless_memory_is_short(narrowed, monkeypatch, name):
+    unpacked, unpack = [], torch.ops.quantized.linear_unpack_fp16
+
+    def spy(packed):
+        unpacked.append(packed)
+        return unpack(packed)
+
+    monkeypatch.setattr(torch.ops.quantized, "linear_unpack_fp16", spy)
+    transformer = load(narrowed(name)).transformer
+
+    def gradient(free):
+        monkeypatch.setattr(half_precision, "free_memory", lambda device: free)
+        unpacked.clear()
+        x = transformer.embed(torch.tensor([[1, 2, 3]])).requires_grad_()
+        logits = transformer.unembed(transformer.block(0, x).output)
+        return torch.autograd.grad(logits[..., 5].sum(), x)[0]
+
+    first, again = gradient(0), gradient(0)
+    assert bool(unpacked) == half_precision.keeps_16_bits(CPU)
+    gradient(10**10)
+    assert torch.equal(gradient(10**10), first) and torch.equal(again, first) and not unpacked

@@ -17,10 +17,10 @@ from safetensors.torch import load_file
 from headscope import models
 from headscope.models import HeadscopeError, HeadscopeWarning, load
 from headscope.models.analysis.metric import Metric
-from headscope.models.analysis.predictions import read_logits
+from headscope.models.analysis.predictions import head_output
 from headscope.models.assumptions import LoadOptions
+from headscope.models.core import memory
 from headscope.models.formats.native import write_new
-from headscope.models.loading import memory
 from headscope.models.loading.timelines import open_work
 from headscope.models.rules.passages import reference_text
 from headscope.models.tokenizers.base import Chat
@@ -107,7 +107,7 @@ def test_an_output_bias_is_in_every_lead_and_in_no_heads_share():
     assert Metric((3,), (), 19, model).value(trace) == pytest.approx(
         logits[3] - logits.mean(), abs=1e-4
     )
-    own = read_logits(trace, trace, (1, 2), 19).head
+    own = model.transformer.unembed(head_output(trace, 1, 2, 19)) - model.transformer.output_bias
     assert float(own[3] - own[4]) == pytest.approx(
         models.direct_effects(trace, 3, 4)[1, 2], abs=1e-4
     )

@@ -10,6 +10,7 @@ import torch
 from numpy.testing import assert_allclose
 
 from headscope import models
+from headscope.explorer.compute.frame import SEES_FUTURE
 from headscope.explorer.compute.results import NoResult, StudyResult
 from headscope.explorer.document.mask_placing import place
 from headscope.explorer.document.state import Fold, ModelChoice, Pattern, Show
@@ -22,6 +23,7 @@ from headscope.explorer.views.read.choices import ReadChoices, Tint
 from headscope.explorer.views.steps.arithmetic import LISTED
 from headscope.explorer.views.steps.choices import StepsChoices
 from headscope.explorer.views.write.choices import WriteChoices
+from headscope.language import translated
 from headscope.models.analysis.answers import typed_members
 from headscope.models.analysis.metric import token_ids
 from headscope.models.analysis.pairing import Pairing
@@ -162,7 +164,7 @@ def check_numbers(ui):
     trace, at = fresh.trace, fresh.at
     if not (fresh.model.config.causal or state.view is View.HAND):
         assert ui.grid.data is None and not ui.ribbon.labels and ui.store.frame.wall is None
-        assert "sees the future" in ui.window.text.remarks.text()
+        assert translated(SEES_FUTURE) in ui.window.text.remarks.text()
         return
     has_arcs = fresh.model.config.causal
     for shown, label in zip(ui.ribbon.labels, trace.labels * has_arcs, strict=True):
@@ -186,7 +188,7 @@ def check_numbers(ui):
     _check_predictions(ui, fresh)
     result = ui.store.frame.focus.view
     if isinstance(result, NoResult):
-        assert ui.view.finding.summary.text() == isolated(result.problem) != ""
+        assert ui.view.finding.summary.text() == isolated(translated(result.problem)) != ""
     elif isinstance(result, StudyResult):
         _check_study(ui, fresh, result)
     elif not ui.store.frame.stopped:

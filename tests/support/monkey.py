@@ -14,7 +14,8 @@ from headscope.explorer.registry import View
 from headscope.explorer.shell.examples import EXAMPLES
 from headscope.explorer.shell.pairs_preview import PairsPreview
 from headscope.explorer.views.hand.choices import STARTS, TASKS
-from headscope.models.masks import LinkSite, MlpSite
+from headscope.language import language
+from headscope.models.masks import HeadSite, LinkSite, MlpSite
 from headscope.widgets.base import sizes
 from headscope.widgets.charts.sheet_figure import Cell
 from headscope.widgets.controls.buttons import Choice, MenuButton
@@ -45,6 +46,7 @@ SITUATIONS = {
     *("two texts", "all pairs", "written tokens", "a trained step", "a checkpoint"),
     *("a masked link", "a masked MLP", "a table", "a mask set aside"),
     *("a head by hand", "a visible future", "two models"),
+    *("a strength", "a head at a token", "a muted link", "a knockout", "Chinese", "English"),
     *("scaled", "one panel", "two windows", "early frames"),
 }
 
@@ -55,9 +57,10 @@ class Monkey:
         self.sources, self.answer, self.folder = sources, answer, folder
         self.launch, self.monkeypatch, self.rng = launch, monkeypatch, random.Random(seed)
         self.seen = Counter()  # the situations in which the window was checked
+        self.log = []
         self.ui, self.other = self.open("--model", sources[0]), None
         self.weights = {
-            self.second_model: 2,
+            self.second_model: 2, self.language: 0.3,
             self.type: 20, self.paste: 5, self.key: 30, self.click: 25, self.button: 14,
             self.hover: 6, self.wheel: 3, self.slide: 3, self.field: 3, self.menu: 6,
             self.resize: 1, self.theme: 0.3, self.switch: 1.5, self.tour: 0.15, self.file: 2,
@@ -68,8 +71,9 @@ class Monkey:
         }  # fmt: skip
 
     def open(self, *arguments):
-        ui = self.launch(*arguments)
+        return self.watch(self.launch(*arguments))
 
+    def watch(self, ui):
         def note():
             self.seen["early frames"] += ui.store.latest is not ui.store.frame
 
@@ -77,7 +81,9 @@ class Monkey:
         return ui
 
     def act(self):
-        (action := self.rng.choices(list(self.weights), list(self.weights.values()))[0])()
+        action = self.rng.choices(list(self.weights), list(self.weights.values()))[0]
+        self.log.append(action.__name__)
+        action()
         QApplication.processEvents()
         while menu := QApplication.activePopupWidget():  # a key opened it, and it would take all
             self.seen["an open menu"] += 1
@@ -273,6 +279,11 @@ class Monkey:
     def theme(self):
         self.ui.choose(self.rng.choice(["Light", "Dark"]))
 
+    def language(self):
+        """The language is the process's, and a user's second window is a process of its own."""
+        if not self.other:
+            self.watch(self.ui.speak(self.rng.choice(["en", "zh"])).activate())
+
     def switch(self):
         self.ui.window.models.open(self.rng.choice(self.sources))
         if self.rng.random() < 0.3:
@@ -389,6 +400,18 @@ class Monkey:
             "a visible future": not frame.opened.config.causal,
             "a masked link": any(isinstance(site, LinkSite) for site, _ in frame.masks),
             "a masked MLP": any(isinstance(site, MlpSite) for site, _ in frame.masks),
+            "a strength": any(isinstance(x, float) for x in frame.masks.heads.values()),
+            "a head at a token": any(
+                isinstance(site, HeadSite) and site.position is not None for site, _ in frame.masks
+            ),
+            "a muted link": any(
+                isinstance(site, LinkSite) and x == "mean" for site, x in frame.masks
+            ),
+            "a knockout": any(
+                isinstance(site, LinkSite) and site.head is None for site, _ in frame.masks
+            ),
+            "Chinese": language() == "zh",
+            "English": language() == "en",
             "a table": any(
                 x.table and x.on and x not in frame.placed[0].misfits for x in state.masks
             ),

@@ -1,9 +1,10 @@
 """The words that a newcomer may not know. A label that uses one explains it on hover."""
 
 import re
+from functools import lru_cache
 from typing import NamedTuple
 
-from headscope.language import Message, labelled, translated
+from headscope.language import Message, labelled, language, translated
 
 
 class Definition(NamedTuple):
@@ -172,5 +173,10 @@ GLOSSARY = (
 
 def explained(text: str) -> str:
     """Returns a line of explanation for each glossary term that the text uses."""
-    used = (x for x in GLOSSARY if re.search(translated(x.pattern), translated(text)))
+    return _explained(translated(text), language())
+
+
+@lru_cache(maxsize=256)
+def _explained(text: str, _language: str) -> str:
+    used = (x for x in GLOSSARY if re.search(translated(x.pattern), text))
     return "\n".join(translated(labelled(x.term, x.meaning)) for x in used)

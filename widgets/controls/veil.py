@@ -8,6 +8,7 @@ from headscope.widgets.base.theme import colour
 from headscope.widgets.controls.canvas import Canvas
 
 OPACITY = 0.72
+CLICKS = QEvent.Type.MouseButtonPress, QEvent.Type.MouseButtonDblClick, QEvent.Type.ContextMenu
 TABS = Qt.Key.Key_Tab, Qt.Key.Key_Backtab
 
 
@@ -17,16 +18,17 @@ class Veil(QWidget):
     def __init__(self, over: QWidget) -> None:
         super().__init__(over)
         self._over, self._blocks = over, False
-        self._watched = [over, *over.findChildren(Canvas)]
+        canvases = [over] if isinstance(over, Canvas) else over.findChildren(Canvas)
+        self._watched = [over, *canvases, *(each.viewport() for each in canvases)]
         self.setAttribute(Qt.WidgetAttribute.WA_NoMousePropagation)
         self.setGeometry(over.rect())
         for each in self._watched:
             each.installEventFilter(self)
-        self.show()
 
-    def block(self, blocks: bool) -> None:
-        """Sets whether the veil stops clicks, and keys on their way to the canvases below."""
+    def set(self, *, blocks: bool, dims: bool) -> None:
+        """Sets whether the veil stops clicks and keys, and whether it can be seen."""
         self._blocks = blocks
+        self.setVisible(dims)
         self.setAttribute(Qt.WidgetAttribute.WA_TransparentForMouseEvents, not blocks)
 
     def lift(self) -> None:
@@ -36,11 +38,11 @@ class Veil(QWidget):
         self.deleteLater()
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
-        if event.type() == QEvent.Type.Resize:
+        if event.type() == QEvent.Type.Resize and watched is self._over:
             self.setGeometry(self._over.rect())
         if isinstance(event, QKeyEvent) and event.type() == QEvent.Type.KeyPress:
             return self._blocks and isinstance(watched, Canvas) and event.key() not in TABS
-        return False
+        return self._blocks and event.type() in CLICKS
 
     def paintEvent(self, event: QPaintEvent) -> None:
         haze = QColor(colour("card"))

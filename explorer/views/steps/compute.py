@@ -81,8 +81,8 @@ def compute(inputs: Inputs) -> StepsResult:
     if link and inputs.is_whole and trace.model.about.trained:
         job = partial(inputs.job, link_effect, trace, head, at, link.key)
         writes = _kept(inputs, at, ("effect", link.key), job)
-    if Fold.ARITHMETIC in inputs.state.unfolded and (logits := inputs.logits):
-        head_writes = cached(head_effect, trace, logits)
+    if Fold.ARITHMETIC in inputs.state.unfolded and inputs.is_whole:
+        head_writes = cached(head_effect, trace, head, at)
     return StepsResult(cached(_walk, text_run, head, at), words, link, meaning, writes, head_writes)
 
 

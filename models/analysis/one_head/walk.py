@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from headscope.language import Message
-from headscope.models.analysis.predictions import Logits, head_output, top_tokens
+from headscope.models.analysis.predictions import head_output, top_tokens
 from headscope.models.core.measures import total_variation
 from headscope.models.heads import Head
 from headscope.models.runs.trace import Array, Trace, as_array
@@ -71,8 +71,8 @@ def walk(trace: Trace, which: Head, head: HeadArrays, position: int) -> Walk:
     )
 
 
-def head_effect(trace: Trace, logits: Logits) -> DirectEffect:
-    return _effect(trace, logits.masked, logits.head)
+def head_effect(trace: Trace, which: Head, position: int) -> DirectEffect:
+    return _effect(trace, position, head_output(trace, *which, position))
 
 
 def link_effect(trace: Trace, which: Head, query: int, key: int) -> Work[DirectEffect]:
@@ -82,12 +82,14 @@ def link_effect(trace: Trace, which: Head, query: int, key: int) -> Work[DirectE
     share = trace.masking.passed_on(layer, trace.weights(layer, query, query + 1), query)
     value = torch.from_numpy(trace.value(which)[key]).to(transformer.device)
     written = head_output(trace, layer, number, query, share[number, 0, key] * value)
-    whole = transformer.final(trace.last_stream(query))[0]
+    return _effect(trace, query, written)
+
+
+def _effect(trace: Trace, position: int, written: Tensor) -> DirectEffect:
+    transformer = trace.model.transformer
+    whole = transformer.final(trace.last_stream(position))[0]
     logits, part = transformer.unembed(torch.stack([whole, written]))
-    return _effect(trace, logits, part - transformer.output_bias)
-
-
-def _effect(trace: Trace, logits: Tensor, part: Tensor) -> DirectEffect:
+    part = part - transformer.output_bias
     now, without, label = logits.softmax(0), (logits - part).softmax(0), trace.model.tokenizer.label
     moved, change = float(total_variation(now, without)), (now - without).abs()
     most = top_tokens(change, LISTED) if moved >= MOVES else []

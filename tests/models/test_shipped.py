@@ -1,0 +1,78 @@
+"""The measurements that come with headscope. If these fail, run ship_measurements.py."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+from headscope.models import head_evidence, head_rules, load
+from headscope.models.analysis.one_head import search
+from headscope.models.loading.catalog import CATALOG
+from headscope.models.rules import cache, fitting, means, order, traits
+from headscope.models.runs.model import Model
+from headscope.models.work import finish
+
+
+def afresh(model):
+    """The same weights, with nothing measured yet."""
+    return Model(model.transformer, model.tokenizer, model.about)
+
+
+def test_they_take_under_5_mb():
+    files = list(cache.SHIPPED.iterdir())
+    assert len(files) == 5 * len(CATALOG) and sum(x.stat().st_size for x in files) < 5e6
+
+
+@pytest.mark.parametrize("name", CATALOG)
+def test_a_model_in_the_menu_is_not_measured_and_its_scores_are_current(
+    real, name, tmp_path, monkeypatch
+):
+    monkeypatch.setenv("HEADSCOPE_CACHE", str(tmp_path))
+    with monkeypatch.context() as patch:
+        measuring = (fitting, "_fit"), (order, "_order"), (search, "_search")
+        for module, function in (*measuring, (means, "visit"), (traits, "visit")):
+            patch.setattr(module, function, None)
+        model = afresh(real(name))
+        assert len(head_rules(model)) == len(model.config.every_head)
+        assert head_evidence(model, (1, 1)).strongest and finish(model.means.work())
+        shipped = finish(model.traits.work())
+    assert not list(tmp_path.iterdir())
+    short = model.cache.reference.passages.short
+    for trait, values in finish(traits._on_repeats(model.transformer, short)).items():
+        assert_allclose(shipped[trait], values, atol=0.01)
+
+
+def test_measuring_one_model_anew_gives_what_is_shipped(real, tmp_path, monkeypatch):
+    shipped = real("distilgpt2")
+    rules, scores = head_rules(shipped), finish(shipped.traits.work())
+    averages, evidence = finish(shipped.means.work()), head_evidence(shipped, (3, 2))
+    monkeypatch.setenv("HEADSCOPE_CACHE", str(tmp_path))
+    monkeypatch.setattr(cache, "SHIPPED", tmp_path / "none")
+    model = afresh(shipped)
+
+    for ours, theirs in zip(finish(model.means.work()), averages, strict=True):
+        assert_allclose(ours, theirs, rtol=1e-3, atol=1e-3)
+    for trait, values in finish(model.traits.work()).items():
+        assert_allclose(values, scores[trait], atol=1e-3)
+    own = head_rules(model)
+    for head, rule in rules.items():
+        assert own[head].terms == pytest.approx(rule.terms, abs=0.02)
+        assert own[head].fit == pytest.approx(rule.fit, abs=2e-3) and str(own[head]) == str(rule)
+    # Another processor's rounding can swap heads that are about equally safe.
+    assert np.corrcoef([list(rules).index(head) for head in own], range(len(own)))[0, 1] > 0.99
+    found = head_evidence(model, (3, 2))
+    assert found.pairs == evidence.pairs
+    assert_allclose(found.distances, evidence.distances, atol=1e-4)
+    for ours, theirs in (
+        (found.strongest, evidence.strongest),
+        (found.wrongest, evidence.wrongest),
+    ):
+        assert [x.weight for x in ours] == pytest.approx([x.weight for x in theirs], abs=1e-3)
+    assert len(list(tmp_path.glob(cache.OURS))) == 5
+
+
+def test_weights_that_differ_in_one_number_get_none_of_them(tmp_path, monkeypatch):
+    monkeypatch.setenv("HEADSCOPE_CACHE", str(tmp_path))
+    model = load("distilgpt2")
+    model.transformer.parameters.final_norm.scale[0] += 1e-3
+    finish(model.traits.work())
+    assert len(list(tmp_path.glob(cache.OURS))) == 1
