@@ -7,24 +7,23 @@ from tempfile import TemporaryDirectory
 
 from PIL import Image, ImageQt
 from PySide6.QtCore import QEventLoop, Qt
-from PySide6.QtGui import QTextCursor
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication, QWidget
 
-from headscope.explorer.document.example import DRINK, FIRST_SCREEN
+from headscope.explorer.document.example import FIRST_SCREEN
 from headscope.explorer.document.preferences import Preferences
 from headscope.explorer.document.state import Fold, State
 from headscope.explorer.registry import View
 from headscope.explorer.shell.examples import EXAMPLES
 from headscope.explorer.shell.hands_on import HANDS_ON
 from headscope.explorer.shell.window import Window
-from headscope.explorer.views.answer.choices import ONE_LINK
-from headscope.explorer.views.circuit.choices import CIRCUIT, GREATER_THAN, CircuitChoices
+from headscope.explorer.views.answer.choices import ONE_LINK, AnswerChoices
+from headscope.explorer.views.circuit.choices import CIRCUIT, GREATER_THAN
 from headscope.explorer.views.effects.choices import NAMES
 from headscope.explorer.views.hand.choices import TASKS
 
 IMAGES = Path(__file__).with_name("images")
-KEPT = 20  # heads, at the end of the animation
+DRAWN = 6  # links, in the animation
 CROPPED = {"greater-than": 420, "read": 160, "probe": 330}  # pixels from the top
 
 
@@ -59,26 +58,25 @@ def stills(window: Window) -> None:
 
 
 def animation(window: Window) -> None:
-    """Change one name in B, then keep more and more heads."""
+    """Draw more and more of the links behind an answer, then choose the first and mute it."""
     window.resize(1280, 720)
-    window.store.reset(replace(CIRCUIT.state, other=DRINK).choosing(CircuitChoices(1)))
-    editor, name = window.text.editors.b, DRINK.rindex("John")
-    cursor = editor.textCursor()
-    cursor.setPosition(name)
-    cursor.setPosition(name + len("John"), QTextCursor.MoveMode.KeepAnchor)
-    editor.setFocus()
-    editor.setTextCursor(cursor)
-    frames = [picture(window, window)]
-    QTest.keyClicks(editor, "Mary")
-    frames.append(picture(window, window))
-    for _ in range(KEPT - 1):
-        QTest.keyClick(window.views.views[View.CIRCUIT].slider, Qt.Key.Key_Right)
+    frames = []
+    for count in range(1, DRAWN + 1):
+        window.store.reset(ONE_LINK.state.choosing(AnswerChoices(count)))
         frames.append(picture(window, window))
+    view = window.views.views[View.ANSWER]
+    first_link = view.table.row_rect(0).center().toPoint()
+    QTest.mouseClick(view.table.viewport(), Qt.MouseButton.LeftButton, pos=first_link)
+    frames.append(picture(window, window))
+    view.offers[-1].click()
+    frames.append(picture(window, window))
     # One palette for all frames lets the file store only what changes.
     palette = frames[-1].quantize(255, Image.Quantize.MAXCOVERAGE, kmeans=2)
-    *rest, first = (frame.quantize(palette=palette, dither=Image.Dither.NONE) for frame in frames)
-    times = [3500, 1200, 1000, *[300] * (KEPT - 2)]  # the end comes first, for still previews
-    first.save(IMAGES / "circuit.gif", save_all=True, append_images=rest, duration=times, loop=0)
+    shown = [frame.quantize(palette=palette, dither=Image.Dither.NONE) for frame in frames]
+    times = [*[600] * (DRAWN - 1), 2500, 3000, 3500]
+    first, *rest = shown[DRAWN - 1 :] + shown[: DRAWN - 1]  # all links first, for still previews
+    times = times[DRAWN - 1 :] + times[: DRAWN - 1]
+    first.save(IMAGES / "why.gif", save_all=True, append_images=rest, duration=times, loop=0)
 
 
 def main() -> None:
