@@ -9,8 +9,9 @@ from PySide6.QtCore import QEventLoop
 from PySide6.QtWidgets import QApplication
 
 from headscope.explorer.compute.engine import Engine
+from headscope.explorer.document.model_choice import ModelChoice
 from headscope.explorer.document.preferences import Preferences
-from headscope.explorer.document.state import ModelChoice, State
+from headscope.explorer.document.state import State
 from headscope.explorer.shell.window import Window
 from headscope.models.runs.model import Model
 from headscope.models.work import finish

@@ -13,7 +13,8 @@ from desk import settle, show, window_on
 from timing import TEXTS, header, ms, row, seconds, text_of_length
 
 from headscope.explorer.compute.engine import Engine
-from headscope.explorer.document.state import ModelChoice, State
+from headscope.explorer.document.model_choice import ModelChoice
+from headscope.explorer.document.state import State
 from headscope.explorer.registry import View
 from headscope.explorer.shell.examples import MANY
 from headscope.explorer.shell.window import Window

@@ -9,7 +9,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
-from PySide6.QtCore import QEventLoop, Qt, QTimer
+from PySide6.QtCore import QEvent, QEventLoop, Qt, QTimer
 from PySide6.QtWidgets import QApplication
 
 from headscope.explorer.compute.frame import Frame
@@ -299,6 +299,8 @@ def _screenshot(engine: Engine, state: State) -> bytes:
             return png(window.grab().toImage())
         finally:
             window.close_anyway()
+            window.deleteLater()  # or every later change of style would still have to reach it
+            QApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
 
 
 def _application() -> QApplication:

@@ -1,19 +1,17 @@
-"""The command line's arguments. Imports neither torch nor Qt."""
+"""What the command line's arguments ask for. Imports neither torch nor Qt."""
 
-import argparse
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
-from importlib.metadata import version
 from pathlib import Path, PureWindowsPath
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import TYPE_CHECKING, Any
 
 from headscope.explorer.document import pairs, saved
 from headscope.explorer.document.disk import TextFile
-from headscope.explorer.document.mask_spelling import SpelledMask, parse_mask
+from headscope.explorer.document.mask_spelling import SpelledMask
 from headscope.explorer.document.masks import with_entry
-from headscope.explorer.document.other_model import other_model_named
+from headscope.explorer.document.model_choice import ModelChoice, other_model_named
 from headscope.explorer.document.pair_columns import (
     HOW,
     Columns,
@@ -23,43 +21,24 @@ from headscope.explorer.document.pair_columns import (
 )
 from headscope.explorer.document.pairs import PairSet
 from headscope.explorer.document.splice import Splice
-from headscope.explorer.document.state import Answer, ModelChoice, Side, State
+from headscope.explorer.document.state import Answer, Side, State
 from headscope.explorer.document.tables import Table
+from headscope.explorer.flags import EXPORTS, VIEW_EXPORTS, _path, make_parser
 from headscope.explorer.registry import View
-from headscope.language import LANGUAGES, Message, sentences
+from headscope.language import Message, sentences
 from headscope.models.assumptions import (
     Activation,
     Windows,
-    parse_divisor,
-    parse_rotary,
-    parse_windows,
 )
-from headscope.models.designs.design import BY_HAND
 from headscope.models.errors import HeadscopeError
-from headscope.models.heads import Head, parse_head
+from headscope.models.heads import Head
 from headscope.models.limits import check_text, plain_newlines
-from headscope.models.loading.catalog import CATALOG, at_revision, full_name, local_path, title_of
+from headscope.models.loading.catalog import at_revision, full_name, local_path, title_of
 from headscope.models.tokenizers.base import Tokenizer
 from headscope.models.tokenizers.spacing import as_typed, members
-from headscope.models.toy_words import TOY
 
 if TYPE_CHECKING:
     from headscope.models.runs.model import Model
-
-VIEW_EXPORTS = (".svg", ".pdf", ".png", ".csv")
-EXPORTS = (*VIEW_EXPORTS, ".npz", ".html")
-
-
-class _Parser(argparse.ArgumentParser):
-    """An argument parser that raises HeadscopeError instead of exiting."""
-
-    def error(self, message: str) -> NoReturn:
-        raise HeadscopeError(f"{message}. See headscope --help.")
-
-
-def _path(name: str) -> Path:
-    """Returns a path with `~` expanded, which a shell does not do in `--open=~/a.txt`."""
-    return Path(os.path.expanduser(name))  # noqa: PTH111 (pathlib's can raise)
 
 
 def _is_saved_file(path: Path | None) -> bool:
@@ -71,85 +50,6 @@ def _is_same_file(a: Path, b: Path) -> bool:
         return a.samefile(b)
     except (OSError, ValueError):  # one is not there yet
         return a.absolute() == b.absolute()
-
-
-def _parser() -> _Parser:
-    parser = _Parser(
-        prog="headscope",
-        description="Explore the attention heads of a small transformer, live as you type.",
-        epilog="--save, --export, --export-view and --screenshot write a file, with no display.",
-        allow_abbrev=False,
-    )
-    add, names = parser.add_argument, ", ".join([*CATALOG, TOY, BY_HAND])
-    add("text", nargs="?", metavar="TEXT", help="the text to look at, or a .headscope file")
-    add("--compare", metavar="TEXT", help="a second text, B")
-    add(
-        "--compare-model",
-        metavar="SOURCE",
-        help="a second model as B: a source as for --model, “untrained”, or a step as in step:100",
-    )
-    add("--target", metavar="T", help="the answer: a token with its space, a list or a range")
-    add("--against", metavar="T", help="the token, list or range that the answer is set against")
-    add("--pairs", type=_path, metavar="FILE", help="pairs of texts, in CSV, JSON or .xlsx")
-    add(
-        "--columns",
-        metavar="PARTS",
-        help="which columns of --pairs to read, by name or number, as in "
-        "text=sentence,other=2,target=gold:ids,against=",
-    )
-    add("--model", metavar="SOURCE", help=f"{names}, a hub id, a folder or a checkpoint file")
-    add("--n-heads", type=int, metavar="N", help="the head count, for a file that lacks it")
-    add("--tokenizer", metavar="SOURCE", help="a hub id, a folder, or a tokenizer's file")
-    add("--revision", metavar="R", help="a branch, a tag or a commit of a hub model")
-    add("--activation", type=Activation, choices=Activation, help="for a file that does not tell")
-    add("--start-id", type=int, metavar="N", help="the id of the start token")
-    add(
-        "--window",
-        type=parse_windows,
-        metavar="N",
-        help="a checkpoint's sliding window, or 0 for none; list the layers' if they differ",
-    )
-    add(
-        "--rotary",
-        type=parse_rotary,
-        metavar="BASE",
-        help="a checkpoint's rope_theta; for Llama 3's scaling add its factor, as in 500000,32",
-    )
-    add("--divisor", type=parse_divisor, metavar="X", help="of the scores, in the lecture's model")
-    add("--no-memory-check", action="store_true", help="open a model though memory seems short")
-    add("--device", default="cpu", metavar="D", help="a torch device (default: cpu)")
-    add("--head", type=parse_head, metavar="L.H", help="the head to inspect, such as 3.2")
-    add("--token", type=int, metavar="N", help="pin this token, from 0; the start token counts")
-    add(
-        "--mask",
-        type=parse_mask,
-        action="append",
-        default=[],
-        metavar="MASK",
-        help="such as 3.2, 3.2:mean, 10.9:-1 (a strength), 3.mlp, 0.7@2 (at token 2), 0.7@2/1:mute "
-        "(a link), 8-10.all@last/2-5 (a knockout) or 3.2:table=FILE; may be repeated",
-    )
-    add(
-        "--start-token",
-        action=argparse.BooleanOptionalAction,
-        help="put the start token in front, or not (default: as the model's makers advise)",
-    )
-    add("--view", choices=[view.value for view in View], help="the view in the centre")
-    add("--language", choices=LANGUAGES, help="of the window and figures (default: the system's)")
-    add("--open", type=_path, metavar="FILE", help="a .headscope file or a text file")
-    add("--save", type=_path, metavar="FILE", help="write a .headscope file")
-    add("--export", type=_path, metavar="FILE", help=f"write the grid: {', '.join(EXPORTS)}")
-    add(
-        "--export-view",
-        type=_path,
-        metavar="FILE",
-        help=f"write the view: {', '.join(VIEW_EXPORTS)}",
-    )
-    add("--lesson", action="store_true", help="with --export of .html: put a lesson in the page")
-    add("--no-caption", action="store_true", help="write figures without their captions")
-    add("--screenshot", type=_path, metavar="FILE.png", help="write a picture of the window")
-    add("--version", action="version", version=f"headscope {version('headscope')}")
-    return parser
 
 
 @dataclass(frozen=True)
@@ -420,7 +320,7 @@ class Options:
 
 
 def parse(arguments: Sequence[str] | None) -> Options:
-    options = Options(**vars(_parser().parse_args(arguments)))
+    options = Options(**vars(make_parser().parse_args(arguments)))
     path = options.file_named_as_text
     if _is_saved_file(path):
         return replace(options, text=None, open=path)

@@ -20,7 +20,7 @@ from headscope.language.upkeep import (
 SENTENCE = re.compile(r"[A-Z][a-z']+ [a-z].* [a-z]+[.?…]")
 ENGLISH_ONLY = {  # the terminal, generated code, and texts for the model to read
     "explorer/system.py",
-    "explorer/options.py",
+    "explorer/flags.py",
     "explorer/shell/speech.py",
     "explorer/exports/script.py",
     "explorer/views/read/choices.py",

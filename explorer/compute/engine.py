@@ -10,7 +10,8 @@ from headscope.explorer.compute.frame_builder import Cast, FrameBuilder
 from headscope.explorer.compute.scheduler import JobOrders, Task
 from headscope.explorer.compute.second_model import SecondModel
 from headscope.explorer.compute.timeline_cursor import TimelineCursor
-from headscope.explorer.document.state import ModelChoice, Pattern, State
+from headscope.explorer.document.model_choice import ModelChoice
+from headscope.explorer.document.state import Pattern, State
 from headscope.models.designs.design import BY_HAND, Design
 from headscope.models.formats.native import write_new
 from headscope.models.hand import model_of

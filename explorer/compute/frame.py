@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING
 
 from headscope.explorer.compute.scheduler import JobOrders, Plan, Task
 from headscope.explorer.document.mask_placing import Placed, place
-from headscope.explorer.document.state import ModelChoice, OtherModel, State, Weights
+from headscope.explorer.document.model_choice import ModelChoice, OtherModel, Weights
+from headscope.explorer.document.state import State
 from headscope.explorer.registry import View
 from headscope.language import Message
 from headscope.models.analysis.pairing import Pairing

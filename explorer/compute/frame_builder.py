@@ -28,7 +28,8 @@ from headscope.explorer.compute.text_run import Runner, TextRun
 from headscope.explorer.compute.timeline_cursor import TimelineCursor
 from headscope.explorer.compute.wall import WallMaker
 from headscope.explorer.document.mask_placing import place
-from headscope.explorer.document.state import GridChoices, ModelChoice, Pattern, RunChoice
+from headscope.explorer.document.model_choice import ModelChoice
+from headscope.explorer.document.state import GridChoices, Pattern, RunChoice
 from headscope.explorer.registry import Pane, Room, View
 from headscope.language import Message
 from headscope.models.analysis.attribution.telling_head import (

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from headscope.explorer.compute.scheduler import Job, Task
 from headscope.explorer.compute.timeline_cursor import TimelineCursor, TimelineInfo
-from headscope.explorer.document.state import ModelChoice, OtherModel
+from headscope.explorer.document.model_choice import ModelChoice, OtherModel
 from headscope.language import Message, sentences
 from headscope.models.assumptions import NeedsError, Setting
 from headscope.models.core.memory import free_memory

@@ -14,8 +14,9 @@ from headscope.explorer.document.autosave import Autosave
 from headscope.explorer.document.disk import TextFile
 from headscope.explorer.document.history import Change, History, Switch, UndoLabel
 from headscope.explorer.document.identity import File, Identity
+from headscope.explorer.document.model_choice import ModelChoice, Weights
 from headscope.explorer.document.preferences import Preferences
-from headscope.explorer.document.state import ModelChoice, State, Weights
+from headscope.explorer.document.state import State
 from headscope.explorer.document.writing import pushed_out, writing_in
 from headscope.language import Message
 from headscope.models.errors import HeadscopeError

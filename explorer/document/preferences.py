@@ -11,7 +11,7 @@ from typing import Any
 from pydantic import TypeAdapter, ValidationError
 from PySide6.QtCore import QByteArray, QSettings, QStandardPaths
 
-from headscope.explorer.document.state import ModelChoice
+from headscope.explorer.document.model_choice import ModelChoice
 
 RECENT = 8
 

@@ -19,7 +19,8 @@ from typing_extensions import TypedDict
 from headscope.explorer.document import paths
 from headscope.explorer.document.disk import TextFile, read_text, write_whole
 from headscope.explorer.document.fields import EXACTLY
-from headscope.explorer.document.state import ModelChoice, State, Weights
+from headscope.explorer.document.model_choice import ModelChoice, Weights
+from headscope.explorer.document.state import State
 from headscope.explorer.document.writing import unseen_sentence
 from headscope.explorer.registry import View
 from headscope.language import Message, listed, sentences

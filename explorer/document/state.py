@@ -3,23 +3,20 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, replace
 from enum import StrEnum
-from typing import Annotated, Any, NamedTuple, Protocol, Self, TypeAlias, TypeVar, runtime_checkable
+from typing import Annotated, Any, Protocol, Self, TypeAlias, TypeVar, runtime_checkable
 
 from pydantic import Field
 
-from headscope.explorer.document.fields import Count, KeptTokens, Mark, NamedHead, Positive, Whole
+from headscope.explorer.document.fields import KeptTokens, Mark, NamedHead, Whole
 from headscope.explorer.document.masks import MaskList, carried
+from headscope.explorer.document.model_choice import ModelChoice, OtherModel
 from headscope.explorer.document.splice import Splice
 from headscope.explorer.registry import Pane, View
-from headscope.language import Message
-from headscope.models.assumptions import Activation, LoadOptions
 from headscope.models.core.config import Config
 from headscope.models.core.scoring import Stage
 from headscope.models.designs.design import BY_HAND, Design
 from headscope.models.designs.starts import NEAREST_ARTICLE
 from headscope.models.limits import MAX_PAIRS
-from headscope.models.loading.catalog import cached_folder, hub_repo, needs_download
-from headscope.models.loading.steps import lacks_tokenizer
 from headscope.models.rules.kinds import Trait
 from headscope.models.tokenizers.base import KeptToken, Tokens
 
@@ -62,69 +59,6 @@ class Fold(StrEnum):
     ARITHMETIC = "arithmetic"
     DIRECTIONS = "directions"
     NUMBERS = "numbers"
-
-
-@dataclass(frozen=True)
-class ModelChoice:
-    """A model's source, with the settings that the user gave for opening it."""
-
-    source: str = "gpt2"
-    n_heads: Count | None = None
-    tokenizer: str | None = None
-    activation: Activation | None = None
-    start_id: Whole | None = None
-    check_memory: bool = True
-    window: tuple[Whole, ...] | None = None
-    rotary: Annotated[tuple[Positive, ...], Field(min_length=1, max_length=2)] | None = None
-    divisor: Positive | None = None
-
-    @property
-    def given(self) -> LoadOptions:
-        return LoadOptions(
-            self.n_heads,
-            self.tokenizer,
-            self.activation,
-            self.start_id,
-            self.check_memory,
-            self.window,
-            self.rotary,
-            self.divisor,
-        )
-
-    @property
-    def download(self) -> str | None:
-        """Returns what would have to be downloaded to open this model, or None."""
-        if needs_download(self.source):
-            return self.source
-        name = self.tokenizer or ("gpt2" if lacks_tokenizer(self.source) else "")
-        repo = hub_repo(name)
-        return (
-            Message("the tokenizer of {name}", name=name)
-            if repo and not cached_folder(repo, "tokenizer.json")
-            else None
-        )
-
-
-class Weights(NamedTuple):
-    """Which weights the chosen models turned out to have. Each is empty if that is not known."""
-
-    fingerprint: str = ""
-    revision: str = ""  # the commit of a model from the hub
-    other_fingerprint: str = ""  # the same for model B
-    other_revision: str = ""
-
-
-@dataclass(frozen=True)
-class OtherModel:
-    """A second model as B. It reads A's own tokens."""
-
-    model: ModelChoice | None = None  # by default, A's
-    step: Whole | None = None  # on that model's timeline; by default the latest
-    untrained: bool = False  # A's shape, with random weights
-
-    @property
-    def download(self) -> str | None:
-        return self.model.download if self.model else None
 
 
 @dataclass(frozen=True)

@@ -13,8 +13,9 @@ from typing import TYPE_CHECKING
 from headscope import models
 from headscope.explorer.compute.frame import Frame
 from headscope.explorer.compute.results import NoResult, ResolvedQuestion, StudyResult
+from headscope.explorer.document.model_choice import ModelChoice
 from headscope.explorer.document.paths import portable
-from headscope.explorer.document.state import ModelChoice, Pattern, Show, State
+from headscope.explorer.document.state import Pattern, Show, State
 from headscope.language import Message
 from headscope.models.core.scoring import Stage
 from headscope.models.designs.design import Design

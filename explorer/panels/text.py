@@ -63,8 +63,9 @@ def where_it_looks(frame: Frame, focus: Focus) -> tuple[str, str]:
     if side := side_on_show(frame):
         where = tr("{where}, in {side}", where=where, side=side)
     if (ties := int((weights > weights[key] - TIE).sum())) > 1:
-        return tr("{who} looks at {count} tokens alike", who=who, count=ties), tr(
-            "It gives each about {share}, in {where}.", share=share, where=where
+        return (
+            tr("{who} looks at {count} tokens alike", who=who, count=ties),
+            tr("It gives each about {share}, in {where}.", share=share, where=where),
         )
     if key == focus.position:
         itself = (
@@ -72,25 +73,31 @@ def where_it_looks(frame: Frame, focus: Focus) -> tuple[str, str]:
             if is_mostly
             else tr("{who} looks most at itself", who=who)
         )
-        return itself, tr(
-            "It keeps {share} of its attention, in {where}.", share=share, where=where
+        return (
+            itself,
+            tr("It keeps {share} of its attention, in {where}.", share=share, where=where),
         )
     gives = tr(
         "It gives that token {share} of its attention, in {where}.", share=share, where=where
     )
     if key == 0 and tokens.has_start:
         if is_mostly:
-            return tr("{who} looks at the start token", who=who), sentences(
-                gives, tr("We call that resting.")
+            return (
+                tr("{who} looks at the start token", who=who),
+                sentences(gives, tr("We call that resting.")),
             )
         return tr("{who} looks most at the start token", who=who), gives
     if is_mostly and resting_places(focus.head.value, has_start=tokens.has_start)[key]:
-        return tr("{who} rests on {whom}", who=who, whom=whom), sentences(
-            gives, tr("The value there is nearly empty.")
+        return (
+            tr("{who} rests on {whom}", who=who, whom=whom),
+            sentences(gives, tr("The value there is nearly empty.")),
         )
-    return tr("{query} looks at {key}", query=who, key=whom) if is_mostly else tr(
-        "{who} looks most at {whom}", who=who, whom=whom
-    ), gives
+    return (
+        tr("{query} looks at {key}", query=who, key=whom)
+        if is_mostly
+        else tr("{who} looks most at {whom}", who=who, whom=whom),
+        gives,
+    )
 
 
 def _how_masked(frame: Frame, link: MaskValue | None) -> str:

@@ -15,7 +15,7 @@ from headscope.language import sentences
 if TYPE_CHECKING:
     from headscope.explorer.compute.frame import Focus, Frame
     from headscope.explorer.compute.scheduler import Task
-    from headscope.explorer.document.state import ModelChoice
+    from headscope.explorer.document.model_choice import ModelChoice
     from headscope.explorer.registry import View
 
 R = TypeVar("R")

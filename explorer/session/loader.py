@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from PySide6.QtCore import QObject, Signal
 
-from headscope.explorer.document.state import ModelChoice
+from headscope.explorer.document.model_choice import ModelChoice
 from headscope.explorer.session.status import STAND_IN
 from headscope.models.designs.design import Design
 from headscope.models.loading.catalog import needs_download

@@ -12,7 +12,7 @@ from PySide6.QtCore import QObject, QTimer, Signal
 from headscope.explorer.compute.frame import SLOW, Frame, Preview, Request
 from headscope.explorer.compute.scheduler import JobOrders, Task
 from headscope.explorer.document.history import UndoLabel
-from headscope.explorer.document.state import ModelChoice, OtherModel, Weights
+from headscope.explorer.document.model_choice import ModelChoice, OtherModel, Weights
 from headscope.explorer.session import status
 from headscope.explorer.session.exporter import Exporter
 from headscope.explorer.session.loader import Loader

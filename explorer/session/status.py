@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import NamedTuple, TypeAlias
 
-from headscope.explorer.document.state import ModelChoice
+from headscope.explorer.document.model_choice import ModelChoice
 from headscope.models.toy_words import TOY
 
 STAND_IN = ModelChoice(TOY)

@@ -10,16 +10,9 @@ from PySide6.QtCore import QObject, Signal
 from headscope.explorer.document.document import Document
 from headscope.explorer.document.example import Example
 from headscope.explorer.document.history import UndoLabel
+from headscope.explorer.document.model_choice import OtherModel
 from headscope.explorer.document.splice import Splice
-from headscope.explorer.document.state import (
-    PAIR_PARTS,
-    OtherModel,
-    Pair,
-    Show,
-    Side,
-    State,
-    WallChoices,
-)
+from headscope.explorer.document.state import PAIR_PARTS, Pair, Show, Side, State, WallChoices
 from headscope.explorer.session.mask_editor import MaskEditor
 from headscope.language import Message
 from headscope.models.heads import Head

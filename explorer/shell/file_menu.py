@@ -17,8 +17,8 @@ from headscope.explorer.document import saved
 from headscope.explorer.document.autosave import Draft
 from headscope.explorer.document.disk import TextFile
 from headscope.explorer.document.document import ChangedOnDiskError
+from headscope.explorer.document.model_choice import ModelChoice, Weights
 from headscope.explorer.document.preferences import Preferences
-from headscope.explorer.document.state import ModelChoice, Weights
 from headscope.explorer.document.writing import writing_in
 from headscope.explorer.exports import lesson, render
 from headscope.explorer.exports.export import Style, export, export_view, focus_of, result_of

@@ -11,9 +11,8 @@ from typing import TYPE_CHECKING
 from PySide6.QtWidgets import QFileDialog, QInputDialog, QMenu
 
 from headscope.explorer.document.history import UndoLabel
-from headscope.explorer.document.other_model import other_model_named
+from headscope.explorer.document.model_choice import ModelChoice, OtherModel, other_model_named
 from headscope.explorer.document.preferences import Preferences
-from headscope.explorer.document.state import ModelChoice, OtherModel
 from headscope.explorer.registry import View
 from headscope.explorer.session.session import Session
 from headscope.explorer.shell.model_settings import ACTIONS, ask

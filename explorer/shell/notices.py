@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from PySide6.QtCore import QObject
 
 from headscope.explorer.compute.scheduler import Task
-from headscope.explorer.document.state import ModelChoice
+from headscope.explorer.document.model_choice import ModelChoice
 from headscope.explorer.session.session import Session
 from headscope.explorer.session.status import ModelStatus
 from headscope.explorer.shell.faults import explain

@@ -10,7 +10,7 @@ from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QAbstractScrollArea, QFrame, QMenu, QWidget
 
 from headscope.explorer.compute.frame import Frame
-from headscope.explorer.document.state import ModelChoice
+from headscope.explorer.document.model_choice import ModelChoice
 from headscope.explorer.session.session import Session
 from headscope.explorer.shell.tour_script import (
     CHAPTERS,

@@ -8,7 +8,8 @@ from enum import Flag, auto
 from typing import TYPE_CHECKING, NamedTuple
 
 from headscope.explorer.document.example import CAT, JORDAN, word
-from headscope.explorer.document.state import Fold, ModelChoice, State
+from headscope.explorer.document.model_choice import ModelChoice
+from headscope.explorer.document.state import Fold, State
 from headscope.explorer.panels.base import Landmark
 from headscope.explorer.registry import View
 from headscope.explorer.shell import tour_checks as checks

@@ -4,7 +4,7 @@ FBGEMM widens each number as it multiplies. It is private to torch, so it is tes
 """
 
 import math
-from functools import cache, reduce
+from functools import cache
 
 import torch
 from torch import Tensor
@@ -133,7 +133,7 @@ class _Slabs(FastLinear):
             )
         else:
             each = (_gradient(slab, x) for x, slab in zip(parts, self._slabs, strict=True))
-        return reduce(torch.add, each)
+        return torch.stack([*each]).sum(0)
 
     def mean_row(self) -> Tensor:
         return self._mean

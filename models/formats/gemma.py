@@ -67,12 +67,15 @@ def read(settings: Settings) -> tuple[Config, Layout]:
             output_norm=norm(tensors, f"{at}.post_attention_layernorm"),
         )
 
-    return config, Layout(
-        tokens="embed_tokens.weight",
-        positions=None,
-        unembedding="lm_head.weight",
-        block=block,
-        final_norm=lambda tensors: norm(tensors, "norm"),
+    return (
+        config,
+        Layout(
+            tokens="embed_tokens.weight",
+            positions=None,
+            unembedding="lm_head.weight",
+            block=block,
+            final_norm=lambda tensors: norm(tensors, "norm"),
+        ),
     )
 
 

@@ -60,10 +60,13 @@ def read(settings: Settings) -> tuple[Config, Layout]:
             key_norm=key_norm,
         )
 
-    return config, Layout(
-        tokens="embed_tokens.weight",
-        positions=None,
-        unembedding="lm_head.weight",
-        block=block,
-        final_norm=lambda tensors: tensors.norm("norm", width, shift=False),
+    return (
+        config,
+        Layout(
+            tokens="embed_tokens.weight",
+            positions=None,
+            unembedding="lm_head.weight",
+            block=block,
+            final_norm=lambda tensors: tensors.norm("norm", width, shift=False),
+        ),
     )

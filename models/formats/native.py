@@ -119,13 +119,16 @@ def read(settings: Settings) -> tuple[Config, Layout]:
         )
 
     positions = None if config.rotary else "positions"
-    return config, Layout(
-        "tokens",
-        positions,
-        "unembedding.weight",
-        block,
-        lambda t: norm(t, "final_norm"),
-        takes_output_bias=True,
+    return (
+        config,
+        Layout(
+            "tokens",
+            positions,
+            "unembedding.weight",
+            block,
+            lambda t: norm(t, "final_norm"),
+            takes_output_bias=True,
+        ),
     )
 
 

@@ -42,12 +42,15 @@ def read(settings: Settings) -> tuple[Config, Layout]:
             ),
         )
 
-    return config, Layout(
-        tokens="wte.weight",
-        positions="wpe.weight",
-        unembedding="lm_head.weight",
-        block=block,
-        final_norm=lambda tensors: tensors.norm("ln_f", width),
+    return (
+        config,
+        Layout(
+            tokens="wte.weight",
+            positions="wpe.weight",
+            unembedding="lm_head.weight",
+            block=block,
+            final_norm=lambda tensors: tensors.norm("ln_f", width),
+        ),
     )
 
 

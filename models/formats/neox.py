@@ -50,10 +50,13 @@ def read(settings: Settings) -> tuple[Config, Layout]:
             ),
         )
 
-    return config, Layout(
-        tokens="embed_in.weight",
-        positions=None,
-        unembedding="embed_out.weight",
-        block=block,
-        final_norm=lambda tensors: tensors.norm("final_layer_norm", width),
+    return (
+        config,
+        Layout(
+            tokens="embed_in.weight",
+            positions=None,
+            unembedding="embed_out.weight",
+            block=block,
+            final_norm=lambda tensors: tensors.norm("final_layer_norm", width),
+        ),
     )

@@ -22,9 +22,10 @@ class PieceTokenizer(Tokenizer):
     def split(self, text: str, limit: int) -> tuple[list[int], list[Span]]:
         found = self._model.encode_as_offset_mapping(text)
         # All but the last piece of a character, and the space put in front, are given no width.
-        return found["ids"], [
-            (start, max(stop, start + 1)) for start, stop in found["offsets"][:limit]
-        ]
+        return (
+            found["ids"],
+            [(start, max(stop, start + 1)) for start, stop in found["offsets"][:limit]],
+        )
 
     def split_following(self, text: str, limit: int) -> tuple[list[int], list[Span]]:
         """Splits the text after a newline, which takes the space that is put in front."""

@@ -5,8 +5,9 @@ from shiboken6 import isValid
 
 from headscope.explorer import app
 from headscope.explorer.compute import engine
+from headscope.explorer.document.model_choice import ModelChoice
 from headscope.explorer.document.preferences import Preferences
-from headscope.explorer.document.state import ModelChoice, State
+from headscope.explorer.document.state import State
 from headscope.explorer.options import parse
 from headscope.explorer.shell.window import Window
 from headscope.language import use_language

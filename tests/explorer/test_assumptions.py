@@ -15,8 +15,9 @@ from PySide6.QtWidgets import QApplication, QInputDialog, QPushButton
 
 from headscope.explorer import cli, system
 from headscope.explorer.document import saved
+from headscope.explorer.document.model_choice import ModelChoice
 from headscope.explorer.document.preferences import Preferences
-from headscope.explorer.document.state import ModelChoice, State
+from headscope.explorer.document.state import State
 from headscope.explorer.exports.script import script
 from headscope.explorer.exports.textbook import textbook
 from headscope.explorer.registry import View

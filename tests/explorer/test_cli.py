@@ -12,7 +12,8 @@ from PIL import Image
 from headscope.explorer import cli, system
 from headscope.explorer.document import saved
 from headscope.explorer.document.masks import of_heads
-from headscope.explorer.document.state import ModelChoice, State
+from headscope.explorer.document.model_choice import ModelChoice
+from headscope.explorer.document.state import State
 from headscope.explorer.registry import View
 from support.screen import virtual_screen
 from support.texts import CAT

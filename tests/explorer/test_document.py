@@ -11,8 +11,9 @@ import pytest
 from headscope.explorer.document import autosave, saved
 from headscope.explorer.document.document import ChangedOnDiskError, Document
 from headscope.explorer.document.history import UndoLabel
+from headscope.explorer.document.model_choice import ModelChoice
 from headscope.explorer.document.preferences import Preferences
-from headscope.explorer.document.state import ModelChoice, State
+from headscope.explorer.document.state import State
 from headscope.explorer.views.space.choices import SpaceChoices
 from headscope.explorer.views.steps.choices import StepsChoices
 from headscope.models import HeadscopeError

@@ -13,7 +13,8 @@ from headscope.explorer.document import saved
 from headscope.explorer.document import state as choices
 from headscope.explorer.document.disk import read_text
 from headscope.explorer.document.masks import MaskEntry, of_heads
-from headscope.explorer.document.state import ModelChoice, OtherModel, State
+from headscope.explorer.document.model_choice import ModelChoice, OtherModel
+from headscope.explorer.document.state import State
 from headscope.explorer.registry import View
 from headscope.explorer.views.answer.choices import AnswerChoices
 from headscope.explorer.views.circuit.choices import CircuitChoices

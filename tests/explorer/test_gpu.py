@@ -8,7 +8,8 @@ import torch
 
 from headscope.explorer.compute.engine import Engine
 from headscope.explorer.document.masks import MaskEntry
-from headscope.explorer.document.state import ModelChoice, Pair, Show, Side, State, WallChoices
+from headscope.explorer.document.model_choice import ModelChoice
+from headscope.explorer.document.state import Pair, Show, Side, State, WallChoices
 from headscope.explorer.exports.export import export_view
 from headscope.explorer.registry import Room, View
 from headscope.explorer.views.effects.choices import EffectsChoices, Method

@@ -11,7 +11,8 @@ from headscope.explorer import cli
 from headscope.explorer.compute import scheduler
 from headscope.explorer.compute.scheduler import Task
 from headscope.explorer.document import saved
-from headscope.explorer.document.state import ModelChoice, State
+from headscope.explorer.document.model_choice import ModelChoice
+from headscope.explorer.document.state import State
 from headscope.explorer.registry import View
 from support.checkpoints import Book
 from support.driver import RIGHT

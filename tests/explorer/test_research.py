@@ -12,7 +12,8 @@ from headscope.explorer import cli
 from headscope.explorer.compute import second_model
 from headscope.explorer.compute.scheduler import Task
 from headscope.explorer.document import pairs, saved
-from headscope.explorer.document.state import Answer, ModelChoice, OtherModel, Pair, Side, State
+from headscope.explorer.document.model_choice import ModelChoice, OtherModel
+from headscope.explorer.document.state import Answer, Pair, Side, State
 from headscope.explorer.exports.export import Style, export_view
 from headscope.explorer.exports.script import script
 from headscope.explorer.registry import View

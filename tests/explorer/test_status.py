@@ -5,7 +5,7 @@ from functools import reduce
 
 import pytest
 
-from headscope.explorer.document.state import ModelChoice
+from headscope.explorer.document.model_choice import ModelChoice
 from headscope.explorer.session.status import (
     STAND_IN,
     Chosen,

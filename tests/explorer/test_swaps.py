@@ -11,7 +11,8 @@ import torch
 from headscope.explorer import cli, notebook
 from headscope.explorer.document import saved
 from headscope.explorer.document.masks import of_heads
-from headscope.explorer.document.state import ModelChoice, State
+from headscope.explorer.document.model_choice import ModelChoice
+from headscope.explorer.document.state import State
 from headscope.models import HeadscopeError, load
 from headscope.models.loading.steps import checkpoints_in
 from support.checkpoints import Book, at_step

@@ -13,7 +13,8 @@ from headscope import models
 from headscope.explorer.compute.frame import SEES_FUTURE
 from headscope.explorer.compute.results import NoResult, StudyResult
 from headscope.explorer.document.mask_placing import place
-from headscope.explorer.document.state import Fold, ModelChoice, Pattern, Show
+from headscope.explorer.document.model_choice import ModelChoice
+from headscope.explorer.document.state import Fold, Pattern, Show
 from headscope.explorer.panels.words import fine_percent, percent
 from headscope.explorer.registry import Pane, View
 from headscope.explorer.views.circuit.choices import CircuitChoices

@@ -1,7 +1,8 @@
 """The example of the Training view, which has no choices of its own."""
 
 from headscope.explorer.document.example import Example
-from headscope.explorer.document.state import ModelChoice, State
+from headscope.explorer.document.model_choice import ModelChoice
+from headscope.explorer.document.state import State
 from headscope.explorer.registry import View
 from headscope.language import Message
 from headscope.models.training.recipe import Recipe

@@ -12,7 +12,7 @@ from PySide6.QtWidgets import QFileDialog
 
 from headscope.explorer.compute.results import NoResult
 from headscope.explorer.document.history import UndoLabel
-from headscope.explorer.document.state import ModelChoice
+from headscope.explorer.document.model_choice import ModelChoice
 from headscope.explorer.panels.base import Landmark
 from headscope.explorer.panels.finding import Finding, FindingView, Statement
 from headscope.explorer.panels.timeline import choose_step
