@@ -4,7 +4,6 @@ import re
 from collections.abc import Callable, Mapping
 from enum import Enum
 from functools import partial
-from numbers import Real
 from typing import Any, Self
 
 from headscope.language.catalog import language, translation_of
@@ -26,7 +25,10 @@ class Message(str):
 
     def __new__(cls, template: str, /, **values: object) -> Self:
         # Anything but a number is kept as its text: an exception would hold on to whole models.
-        values = {name: x if isinstance(x, str | Real) else str(x) for name, x in values.items()}
+        values = {
+            name: x if isinstance(x, str) or hasattr(x, "__float__") else str(x)
+            for name, x in values.items()
+        }
         message = super().__new__(cls, _filled(template, values))
         message.template, message.values = template, values
         return message
