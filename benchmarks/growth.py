@@ -13,13 +13,15 @@ from desk import settle, show, window_on
 from timing import TEXTS, header, ms, row, seconds, text_of_length
 
 from headscope.explorer.compute.engine import Engine
-from headscope.explorer.document.model_choice import ModelChoice
+from headscope.explorer.document.masks import CUT, MaskEntry
+from headscope.explorer.document.model_choice import ModelChoice, OtherModel
 from headscope.explorer.document.state import State
-from headscope.explorer.registry import View
+from headscope.explorer.registry import Room, View
 from headscope.explorer.shell.examples import MANY
 from headscope.explorer.shell.window import Window
 from headscope.explorer.views.effects.choices import EffectsChoices, Method
 from headscope.explorer.views.evidence.choices import EvidenceChoices
+from headscope.explorer.views.hand.choices import STARTS
 from headscope.explorer.views.training.choices import LEARNING
 from headscope.explorer.views.write.choices import WriteChoices
 from headscope.models.core.heap import release_freed_memory
@@ -48,7 +50,27 @@ def report(name: str, model: Model) -> None:
     def training(words: int) -> State:
         return replace(LEARNING.state, text=" ".join((LEARNING.state.text.split() * 9)[:words]))
 
+    def masked(count: int) -> State:
+        state, token = on(View.STEPS, 128), model.run(text_of_length(model, 128)).tokens.anchor
+        links = (MaskEntry((3, 3), 2, CUT, (token(n + 2),), (token(n + 1),)) for n in range(count))
+        return replace(state, masks=tuple(links))
+
+    def knockout(tokens: int) -> State:
+        return on(View.EFFECTS, tokens).choosing(EffectsChoices(Method.KNOCKOUT))
+
+    def two_models(tokens: int) -> State:
+        return on(View.STEPS, tokens).with_other_model(OtherModel(untrained=True))
+
+    def by_hand(words: int) -> State:
+        state = STARTS[0].applied_to(State(view=View.HAND))
+        return replace(state, text=" ".join((state.text.split() * 9)[:words]))
+
     cases: list[tuple[str, int, Callable[[int], State]]] = [
+        ("Step by step, tokens", 8, partial(on, View.STEPS)),
+        ("Masks on links, masks", 8, masked),
+        ("A knockout, tokens", 12, knockout),
+        ("Two models, tokens", 15, two_models),
+        ("By hand, words", 6, by_hand),
         ("What and where, tokens", 8, partial(on, View.PROBE)),
         ("Evidence, characters", 4000, searching),
         ("Why this word?, tokens", 15, partial(on, View.ANSWER)),
@@ -80,7 +102,7 @@ def report(name: str, model: Model) -> None:
 def _cost(window: Window, model: Model, state: State) -> tuple[float, int]:
     """With nothing remembered. The memory is the peak, less what was held before."""
     show(window, State(state.model, text="", start_token=False, view=state.view))
-    if state.view is not View.TRAINING:
+    if state.view.room is not Room.MAKE:
         window.session.adopt(Engine(model, state.model))
         settle(window)
     release_freed_memory()

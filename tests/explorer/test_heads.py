@@ -194,7 +194,7 @@ def test_the_wall_and_the_grid_show_what_the_masks_changed(ui):
 
 def test_the_card_the_grid_and_the_wall_show_rules(ui):
     assert "the nearest article" in ui.card.rule.text()
-    assert ": nearest determiner" in ui.card.figures.toolTip()
+    assert ": looks at the nearest article" in ui.card.figures.toolTip()
     ui.window.heads.all.choice.options[Show.KIND].trigger()
     ui.window.grid.pattern.options[Pattern.RULE].trigger()
     ui.check()
