@@ -2,7 +2,7 @@
 
     .venv/bin/python benchmarks/speed.py [--model NAME]... [--only PART]...
 
-Most targets were set for GPT-2. With no display, the window is painted offscreen.
+The window's targets are for GPT-2 alone. With no display, the window is painted offscreen.
 """
 
 import argparse
@@ -55,8 +55,10 @@ def main() -> None:
             "stalls": partial(stalls.report, name, model, peer.floor),
             "growth": partial(growth.report, name, model),
         }
+        left_out = ["gradients"] if "gpt2" in name else []  # those two are stored in float32
+        left_out += [] if name == "gpt2" else ["window", "stalls"]
         for part in options.only or PARTS:
-            if part != "gradients" or "gpt2" not in name:  # those two are stored in float32
+            if part not in left_out:
                 reports[part]()
 
 

@@ -17,7 +17,6 @@ from headscope.explorer.exports.export import export, export_view
 from headscope.explorer.registry import View
 from headscope.explorer.shell import speech
 from headscope.explorer.shell.examples import EXAMPLES
-from headscope.explorer.shell.tour_script import STOPS
 from headscope.language import language
 from headscope.models import HeadscopeError, head_rules, load
 from headscope.widgets.base.glossary import explained
@@ -104,14 +103,6 @@ def test_a_view_and_its_figure_have_no_english_and_its_files_no_chinese(ui, view
     figure = export_view(ui.store.frame, ".svg").decode()
     written = map(html.unescape, re.findall(r">([^<]+)</text>", figure))
     assert english_in(written, ui.store.frame) == [] and re.search("[一-鿿]", figure)
-
-
-def test_nor_has_the_tour(ui, monkeypatch):
-    ui.speak("zh")
-    for number, stop in enumerate(STOPS):
-        ui.window.tour.go(number)
-        texts = texts_of(ui.settle().window, monkeypatch)
-        assert english_in(texts, ui.store.frame) == [], stop.title
 
 
 def test_rules_and_errors_are_chinese_in_the_window_and_english_in_python(ui, gpt2, tmp_path):

@@ -16,7 +16,8 @@ from headscope.widgets.base import sizes
 from headscope.widgets.base.layout import Scroller
 from headscope.widgets.controls.labels import Line
 from support.driver import LEFT
-from support.legible import faults, painted_texts
+from support.english import english_in
+from support.legible import faults, painted_texts, texts_of
 from support.texts import CAT
 
 
@@ -50,6 +51,8 @@ def test_nor_any_of_the_tour(ui, code, monkeypatch):
     for number, stop in enumerate(STOPS):
         ui.window.tour.go(number)
         assert walk(ui, monkeypatch) == [], stop.title
+        if code == "zh":  # a walk of its own would train the tour's models once more
+            assert english_in(texts_of(ui.window, monkeypatch), ui.store.frame) == [], stop.title
 
 
 def test_the_walk_can_fail(launch, monkeypatch):
