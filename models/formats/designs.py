@@ -4,6 +4,7 @@ import json
 from dataclasses import asdict
 from pathlib import Path
 
+import pydantic.errors  # noqa: F401 (it must come first: see explorer/document)
 from pydantic import TypeAdapter, ValidationError
 
 from headscope.language import Message

@@ -225,3 +225,9 @@ def test_ctrl_c_while_a_writing_flag_starts_writes_nothing(environment, tmp_path
     result = subprocess.run(command, env=environment, capture_output=True, text=True)
     assert (result.returncode, result.stderr) == (130, "")
     assert not (tmp_path / "a").exists()
+
+
+@pytest.mark.parametrize("module", ["explorer.document.state", "models.formats.designs"])
+def test_a_program_that_imported_pydantic_and_then_qt_can_import_us(module):
+    code = f"import pydantic, PySide6.QtCore, headscope.{module}"
+    subprocess.run([sys.executable, "-c", code], check=True)
