@@ -125,12 +125,15 @@ def _dragging(window: Window, model: Model, floor: Callable[[], None]) -> None:
             target, start = dial, QPoint(dial.width() * 2 // 3 - 2, dial.height() // 2)
         QTest.mousePress(target, Qt.MouseButton.LeftButton, pos=start)
         times: dict[str, list[float]] = {"the cell": [], "everything": [], "floor": []}
-        for way in itertools.islice(itertools.cycle(range(8, 48, 4)), ROUNDS):
-            before, began = grid.data, time.perf_counter()
+        ways = range(8, 48, 4) if query else range(4, 24, 4)  # the dial is short
+        for way in itertools.islice(itertools.cycle(ways), ROUNDS):
+            before, masks, began = grid.data, store.shown.masks, time.perf_counter()
             QTest.mouseMove(target, start + QPoint(way if query > 2 else -way, 0))
-            until(lambda before=before: grid.data is not before)
-            times["the cell"].append(time.perf_counter() - began)
+            if query:  # a head's strength leaves its own grid as it is
+                until(lambda before=before: grid.data is not before)
+                times["the cell"].append(time.perf_counter() - began)
             painted(window)
+            assert store.shown.masks != masks, "each step must change the run"
             times["everything"].append(time.perf_counter() - began)
             times["floor"].append(seconds(floor))
         QTest.mouseRelease(target, Qt.MouseButton.LeftButton, pos=start)
