@@ -4,6 +4,7 @@ import torch
 from torch import Tensor
 
 from headscope.models.core.hooks import KVCache
+from headscope.models.core.pieces import Pieces
 from headscope.models.runs.trace import Trace
 
 
@@ -13,9 +14,9 @@ class SharedPrefix(KVCache):
     def __init__(self, trace: Trace, count: int) -> None:
         self._layers, self.count = trace.layers, count
 
-    def join(self, layer: int, key: Tensor, value: Tensor) -> tuple[Tensor, Tensor]:
-        def after_the_past(past: Tensor, new: Tensor) -> Tensor:
-            return torch.cat([past.expand(len(new), -1, -1, -1), new], dim=-2)
+    def join(self, layer: int, key: Tensor, value: Tensor) -> tuple[Pieces, Pieces]:
+        def after_the_past(past: Tensor, new: Tensor) -> Pieces:
+            return [torch.cat([past.expand(len(new), -1, -1, -1), new], dim=-2)]
 
         read = self._layers[layer].read
         keys = after_the_past(read(lambda page: page.key, 0, self.count), key)

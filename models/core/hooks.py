@@ -5,6 +5,8 @@ from functools import partial
 
 from torch import Tensor
 
+from headscope.models.core.pieces import Pieces
+
 
 class Edit:
     """Changes what a layer computes, for masks, patches and sweeps. The hooks run in this order.
@@ -20,7 +22,7 @@ class Edit:
         return weights  # [batch, heads, new, all]
 
     def mixed(
-        self, layer: int, mixed: Tensor, first: int, weights: Tensor, values: Tensor
+        self, layer: int, mixed: Tensor, first: int, weights: Tensor, values: Pieces
     ) -> Tensor:
         return mixed  # [batch, heads, new, value_width] the values, mixed by the weights
 
@@ -69,9 +71,9 @@ class KVCache:
 
     count = 0
 
-    def join(self, layer: int, key: Tensor, value: Tensor) -> tuple[Tensor, Tensor]:
-        """Returns the keys and the values of all tokens, given those of the new ones."""
-        return key, value
+    def join(self, layer: int, key: Tensor, value: Tensor) -> tuple[Pieces, Pieces]:
+        """Returns the keys and the values of all tokens. The new ones are in the last piece."""
+        return [key], [value]
 
 
 NO_EDIT, EMPTY_KV_CACHE = Edit(), KVCache()

@@ -14,8 +14,8 @@ from torch.nn import functional
 from headscope.models.core.config import Config
 from headscope.models.core.hooks import EMPTY_KV_CACHE, NO_EDIT, Edit, KVCache
 from headscope.models.core.parameters import Block, Linear, Mlp, Norm, Parameters
+from headscope.models.core.pieces import Pieces, dot_products, mix, token_counts, without_last
 from headscope.models.core.rotation import turns_of
-from headscope.models.core.scoring import shared_product
 
 QUERIES_AT_ONCE = 128  # bounds the memory for scores, and skips most of the future half
 KEPT_ROWS = 8  # how many choices of the output matrix's rows are cached; it may be slow to unpack
@@ -118,25 +118,23 @@ class Transformer:
         )
 
     def attend(
-        self, layer: int, queries: Tensor, keys: Tensor, values: Tensor, edit: Edit
+        self, layer: int, queries: Tensor, keys: Pieces, values: Pieces, edit: Edit
     ) -> Tensor:
         """Each query's context vector: the values that it sees, mixed by its weights."""
-        start = end = keys.shape[-2] - queries.shape[-2]
-        contexts = []
-        at_once = QUERIES_AT_ONCE if self.config.causal else keys.shape[-2]
-        for query in queries.split(at_once, dim=-2):
+        total, contexts = sum(token_counts(keys)), []
+        start = end = total - queries.shape[-2]
+        for query in queries.split(QUERIES_AT_ONCE if self.config.causal else total, dim=-2):
             first, end = end, end + query.shape[-2]
-            weights, seen = (
-                self.weights(layer, query, keys[..., :end, :], edit),
-                values[..., :end, :],
-            )
-            contexts.append(edit.mixed(layer, shared_product(weights, seen), first, weights, seen))
+            weights = self.weights(layer, query, without_last(keys, total - end), edit)
+            seen = without_last(values, total - end)
+            contexts.append(edit.mixed(layer, mix(weights, seen), first, weights, seen))
         return edit.context(layer, torch.cat(contexts, dim=-2), start)  # [batch, heads, new, d]
 
-    def weights(self, layer: int, query: Tensor, keys: Tensor, edit: Edit = NO_EDIT) -> Tensor:
+    def weights(self, layer: int, query: Tensor, keys: Pieces, edit: Edit = NO_EDIT) -> Tensor:
         """How the last tokens' queries spread their attention: [batch, heads, new, all]."""
-        scoring, first = self.config.scoring(layer), keys.shape[-2] - query.shape[-2]
-        scores = scoring.masked(scoring.scaled(shared_product(query, keys.mT)))
+        scoring = self.config.scoring(layer)
+        scores = scoring.masked(scoring.scaled(dot_products(query, keys)))
+        first = scores.shape[-1] - scores.shape[-2]
         return edit.weights(layer, edit.scores(layer, scores, first).softmax(dim=-1), first)
 
     def mlp(self, mlp: Mlp, x: Tensor) -> Tensor:

@@ -13,7 +13,8 @@ from torch import Tensor
 
 from headscope.models.core.config import Config
 from headscope.models.core.hooks import Edit
-from headscope.models.core.scoring import Sight, shared_product
+from headscope.models.core.pieces import Pieces, mix
+from headscope.models.core.scoring import Sight
 from headscope.models.heads import Head
 from headscope.models.masks import HeadSite, LinkSite, Masks, MaskValue, MlpSite, Mode
 from headscope.models.rules.means import Means
@@ -78,13 +79,13 @@ class Masking(Edit):
         return weights
 
     def mixed(
-        self, layer: int, mixed: Tensor, first: int, weights: Tensor, values: Tensor
+        self, layer: int, mixed: Tensor, first: int, weights: Tensor, values: Pieces
     ) -> Tensor:
         """Applies "mean" masks on links: each keeps its weight, but passes on the mean value."""
         if self.means is not None and (links := self.links(layer, first, weights)):
             muted = weights[:, :, links.rows] * (links.values == MUTED)
             means = self.means.values[layer, self._heads(None), None]
-            change = muted.sum(-1, keepdim=True) * means - shared_product(muted, values)
+            change = muted.sum(-1, keepdim=True) * means - mix(muted, values)
             mixed[:, :, links.rows] += change
         return mixed
 

@@ -122,8 +122,8 @@ class Trace(Unpicklable):
         shared = number // self.model.config.group
         query = self.layers[layer].read(lambda page: page.query[:, number : number + 1])
         keys = self.layers[layer].read(lambda page: page.key[:, shared : shared + 1])
-        weights = self.model.transformer.weights(layer, query, keys, self.masking.for_head(number))
-        return as_array(weights[0, 0])
+        masking = self.masking.for_head(number)
+        return as_array(self.model.transformer.weights(layer, query, [keys], masking)[0, 0])
 
     @default_torch_settings()
     def logits(self, position: int = -1) -> Array:
@@ -224,7 +224,7 @@ class Trace(Unpicklable):
         if stop < len(self.tokens):
             self.model.check_causal()
         query = self.layers[layer].read(lambda page: page.query, start, stop)
-        keys = self.layers[layer].read(lambda page: page.key, 0, stop)
+        keys = self.layers[layer].pieces(lambda page: page.key, 0, stop)
         return self.model.transformer.weights(layer, query, keys, self.masking)[0]
 
     def _vectors(self, head: Head, part: Callable[[Activations], Tensor], width: int) -> Array:

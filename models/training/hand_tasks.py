@@ -140,7 +140,7 @@ def _batches(model: LoadedModel, task: HandTask, sentences: Sequence[Sentence]) 
 
 def _weights(transformer: Transformer, ids: Tensor) -> Tensor:
     block = transformer.block(0, transformer.embed(ids))
-    return transformer.weights(0, block.query, block.key)  # [sentences, heads, tokens, tokens]
+    return transformer.weights(0, block.query, [block.key])  # [sentences, heads, tokens, tokens]
 
 
 def _log_shares(transformer: Transformer, batch: _Batch) -> Tensor:

@@ -238,7 +238,7 @@ def test_a_mask_at_a_token_leaves_the_earlier_ones_to_be_reused(tiny):
         a.output is b.output
         for a, b in zip(masked.layers[2].pages, plain.layers[2].pages, strict=True)
     ]
-    assert shared == [True, True, False, False]
+    assert shared == [True, False, False]  # pages of 64, 32 and 4 tokens
 
 
 def test_a_circuit_follows_a_cut_link(tiny):

@@ -176,7 +176,7 @@ class Circuit:
         query = ports.vectors(head, Port.QUERY, inputs[Port.QUERY][..., at : at + 1, :], at)
         keys, values = (ports.vectors(head, p, inputs[p][..., : at + 1, :], 0) for p in INPUTS[1:])
         masking, after = trace.masking.for_head(head), found.context[:, head, at - first]
-        context = trace.model.transformer.attend(layer, query, keys, values, masking)[:, 0, 0]
+        context = trace.model.transformer.attend(layer, query, [keys], [values], masking)[:, 0, 0]
         each = torch.autograd.grad(context, list(inputs.values()), after)
         return {
             port: gradient[:, 0].transpose(0, 1)
