@@ -1,9 +1,11 @@
 """Matrix products in float32 through oneDNN. It is private to torch, so it is tested before use.
 
 On a CPU, a pass over a few tokens is bound by reading the matrices. oneDNN, given them packed in
-its own order, comes close to that bound; `F.linear` takes twice as long.
+its own order, comes close to that bound; `F.linear` takes twice as long. On many tokens the two are
+close on Intel's processors, and oneDNN is over twice as fast on AMD's.
 """
 
+import math
 from abc import ABC, abstractmethod
 from functools import cache
 from typing import Any
@@ -13,10 +15,9 @@ from torch import Tensor
 
 from headscope.models.core.parameters import Linear
 
-PLAIN_FROM = 512  # rows; with this many, torch's own product is the faster
 
-
-def packed(plain: Linear, plain_from: int = PLAIN_FROM) -> Linear:
+def packed(plain: Linear, plain_from: float = math.inf) -> Linear:
+    """Packs a layer. From `plain_from` rows on, it uses torch's own product all the same."""
     if plain.stored.is_cpu and _has_onednn():
         return _Packed(plain, plain_from)
     return Linear(plain.matrix, plain.bias)
@@ -24,6 +25,11 @@ def packed(plain: Linear, plain_from: int = PLAIN_FROM) -> Linear:
 
 def tall(matrix: Tensor) -> Linear:
     return _Tall(matrix) if matrix.is_cpu else Linear(matrix)
+
+
+def product(x: Tensor, matrix: Tensor) -> Tensor:
+    """Returns `x @ matrix` for a matrix that is not packed, with no gradient."""
+    return _onednn(x.contiguous(), matrix.T) if _has_onednn() else x @ matrix
 
 
 class FastLinear(Linear, ABC):
@@ -34,13 +40,13 @@ class FastLinear(Linear, ABC):
 
     def gradient(self, at_output: Tensor) -> Tensor:
         """Returns the gradient at the input. It unpacks the matrix, to keep no second copy."""
-        return at_output @ self.matrix
+        return product(at_output, self.matrix)
 
     def __call__(self, x: Tensor) -> Tensor:
         if not x.requires_grad:
             return self.product(x)
-        product: Tensor = _Differentiable.apply(x, self)  # type: ignore[no-untyped-call]
-        return product
+        y: Tensor = _Differentiable.apply(x, self)  # type: ignore[no-untyped-call]
+        return y
 
 
 class _Differentiable(torch.autograd.Function):
@@ -57,7 +63,7 @@ class _Differentiable(torch.autograd.Function):
 
 
 class _Packed(FastLinear):
-    def __init__(self, plain: Linear, plain_from: int) -> None:
+    def __init__(self, plain: Linear, plain_from: float) -> None:
         packed = torch.ops.mkldnn._reorder_linear_weight(plain.matrix.contiguous(), 32)
         super().__init__(packed, plain.bias)
         self._plain_from = plain_from
@@ -72,20 +78,17 @@ class _Packed(FastLinear):
         return _onednn(x, self._matrix, self.bias)
 
 
-class _Tall(Linear):
+class _Tall(FastLinear):
     """An output matrix, unpacked since its rows are looked up. It is fastest as the left factor."""
 
-    def __call__(self, x: Tensor) -> Tensor:
-        if x.requires_grad or x.shape[:-1].numel() >= PLAIN_FROM:
-            return super().__call__(x)
-        rows = x.reshape(-1, x.shape[-1])
-        y = _onednn(self.matrix, rows) if _has_onednn() else self.matrix @ rows.T
+    def product(self, x: Tensor) -> Tensor:
+        y = product(self.matrix, x.reshape(-1, x.shape[-1]).T)
         return y.T.reshape(*x.shape[:-1], -1).contiguous()
 
 
 def _onednn(x: Tensor, matrix: Tensor, bias: Tensor | None = None) -> Tensor:
-    product: Tensor = torch.ops.mkldnn._linear_pointwise(x, matrix, bias, "none", [], "")
-    return product
+    y: Tensor = torch.ops.mkldnn._linear_pointwise(x, matrix, bias, "none", [], "")
+    return y
 
 
 @cache
@@ -93,7 +96,11 @@ def _has_onednn() -> bool:
     try:
         matrix = torch.arange(6.0).view(2, 3)
         packed = torch.ops.mkldnn._reorder_linear_weight(matrix, 32)
-        product = _onednn(torch.eye(3), packed)
-        return torch.equal(product, matrix.T) and torch.equal(packed.to_dense(), matrix)
+        results = (
+            _onednn(torch.eye(3), packed).T,
+            _onednn(torch.eye(2), matrix.T),
+            packed.to_dense(),
+        )
+        return all(torch.equal(result, matrix) for result in results)
     except (AttributeError, RuntimeError):
         return False

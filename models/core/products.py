@@ -1,11 +1,12 @@
 """Quicker matrix products, for parameters that no longer change."""
 
+import math
 from dataclasses import replace
 
 from torch import Tensor
 
 from headscope.models.core.half_precision import in_slabs, narrowed
-from headscope.models.core.packed import PLAIN_FROM, packed, tall
+from headscope.models.core.packed import packed, tall
 from headscope.models.core.parameters import Block, Linear
 
 # Torch's own product rounds a little less, and on long, repetitive texts the scores magnify
@@ -27,5 +28,5 @@ def quick_unembedding(matrix: Tensor, *, tied: bool) -> Linear:
     return in_slabs(matrix, tied=tied) or tall(matrix.float())
 
 
-def _quick(plain: Linear, plain_from: int = PLAIN_FROM) -> Linear:
+def _quick(plain: Linear, plain_from: float = math.inf) -> Linear:
     return narrowed(plain) or packed(plain, plain_from)

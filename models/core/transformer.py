@@ -12,6 +12,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from headscope.models.core.config import Config
+from headscope.models.core.heap import reuse_large_blocks
 from headscope.models.core.hooks import EMPTY_KV_CACHE, NO_EDIT, Edit, KVCache
 from headscope.models.core.parameters import Block, Linear, Mlp, Norm, Parameters
 from headscope.models.core.pieces import Pieces, dot_products, mix, token_counts, without_last
@@ -48,6 +49,7 @@ class Transformer:
         rotaries = filter(None, (config.rotary, config.local_rotary))
         self._turns = {rotary: turns_of(rotary, config, self.device) for rotary in rotaries}
         self.output_rows = lru_cache(KEPT_ROWS)(partial(_output_rows, parameters.unembedding))
+        reuse_large_blocks()
 
     def forward(self, ids: Tensor) -> Tensor:
         """Runs the whole model, from ids [batch, tokens] to logits [batch, tokens, vocabulary]."""
