@@ -135,8 +135,8 @@ class Follower(QFrame):
         """
         blocks, dims = self.is_behind or self._is_ahead, self.is_behind or self.store.is_late
         if not (blocks or dims):
-            while self._veils:
-                self._veils.popitem()[1].lift()
+            for veil in self._veils.values():
+                veil.lift()
             return
         for widget in self.numbers:
             self._veils[widget] = self._veils.get(widget) or Veil(widget)

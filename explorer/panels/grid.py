@@ -198,14 +198,14 @@ class GridPanel(Panel):
             self.stages.buttons[Stage.SCALED].setText(f"÷ {divisor}")
 
     def _say_whose(self, state: State) -> None:
-        self.pattern.show_value(state.grid.pattern)
-        frame = self.store.latest
+        frame, caption = self.store.latest, ""
         if state.grid.pattern is Pattern.MATTERS:
-            self.pattern.show_caption(tr("Matters"))
+            caption = tr("Matters")
         elif state.grid.pattern is Pattern.USED:
             ruled = frame and frame.masks.heads.get(state.head) is Mode.RULE
             whose = tr("Weights: rule's") if ruled else tr("Weights")
-            self.pattern.show_caption(whose if state.grid.stage is Stage.SOFTMAX else tr("Scores"))
+            caption = whose if state.grid.stage is Stage.SOFTMAX else tr("Scores")
+        self.pattern.show_value(state.grid.pattern, caption)
 
     def has_part(self, frame: Frame) -> bool:
         return frame.focus is not None

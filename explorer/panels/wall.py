@@ -136,10 +136,9 @@ class WallView(Follower):
         connect_wall(self.wall, store)
 
     def show_state(self, state: State) -> None:
-        self.choice.show_value(state.wall.show)
+        show = state.wall.show
+        self.choice.show_value(show, tr("Show") if show is Show.PATTERN else "")
         self.choice.options[Show.CHANGE_IN_SET].setVisible(state.other_model is not None)
-        if state.wall.show is Show.PATTERN:
-            self.choice.show_caption(tr("Show"))
         config = self.store.opened.config if self.store.opened else None
         is_brief = config and state.wall.show is Show.PATTERN
         count = config.layers * config.heads if config and is_brief else 0

@@ -156,10 +156,12 @@ class Choice(MenuButton):
         for option in options:
             self._add(*option)
 
-    def show_value(self, value: object) -> None:
+    def show_value(self, value: object, caption: str = "") -> None:
+        """Ticks an option. The button names it, unless it is given another caption."""
         for each, action in self.options.items():
             action.setChecked(each == value)
-        self.show_caption(labelled(self.accessibleName(), self.options[value].text().lower()))
+        named = labelled(self.accessibleName(), self.options[value].text().lower())
+        self.show_caption(caption or named)
 
     def _add(self, value: object, caption: str, tip: str) -> None:
         def choose() -> None:

@@ -18,24 +18,28 @@ class Veil(QWidget):
     def __init__(self, over: QWidget) -> None:
         super().__init__(over)
         self._over, self._blocks = over, False
-        canvases = [over] if isinstance(over, Canvas) else over.findChildren(Canvas)
-        self._watched = [over, *canvases, *(each.viewport() for each in canvases)]
+        self._watched: list[QWidget] = []
         self.setAttribute(Qt.WidgetAttribute.WA_NoMousePropagation)
-        self.setGeometry(over.rect())
-        for each in self._watched:
-            each.installEventFilter(self)
 
     def set(self, *, blocks: bool, dims: bool) -> None:
         """Sets whether the veil stops clicks and keys, and whether it can be seen."""
+        if not self._watched:
+            over = self._over
+            canvases = [over] if isinstance(over, Canvas) else over.findChildren(Canvas)
+            self._watched = [over, *canvases, *(each.viewport() for each in canvases)]
+            for each in self._watched:
+                each.installEventFilter(self)
+            self.setGeometry(over.rect())
+            self.raise_()
         self._blocks = blocks
         self.setVisible(dims)
         self.setAttribute(Qt.WidgetAttribute.WA_TransparentForMouseEvents, not blocks)
 
     def lift(self) -> None:
-        for each in self._watched:
-            each.removeEventFilter(self)
+        """Puts the veil away until it is set again. Deleting it would repaint all under it."""
+        while self._watched:
+            self._watched.pop().removeEventFilter(self)
         self.hide()
-        self.deleteLater()
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
         if event.type() == QEvent.Type.Resize and watched is self._over:
