@@ -21,6 +21,7 @@ VENV = ROOT / ".venv"
 SCRIPTS = VENV / ("Scripts" if os.name == "nt" else "bin")
 PYTHON = SCRIPTS / ("python.exe" if os.name == "nt" else "python")
 STAMP = VENV / "headscope-installed"
+PACKAGES = ("explorer", "language", "models", "widgets")
 
 # On Linux, plain `torch` is a CUDA build of several gigabytes.
 CPU_TORCH = "torch==2.13.0+cpu"
@@ -129,6 +130,8 @@ def provide_environment(testing: bool) -> None:
         provide_torch()
     if not pip("--quiet", "--editable", f"{ROOT}[test]" if testing else ROOT):
         give_up("headscope")
+    # pip compiles all that it installs except an editable project, and Python may be set not to.
+    succeeds(PYTHON, "-m", "compileall", "-q", *(ROOT / name for name in PACKAGES), quiet=True)
     STAMP.write_text(f"{version} test" if testing else version)
 
 

@@ -1,5 +1,6 @@
 """The real window: from a key or a click to the painted result, start-up and memory."""
 
+import compileall
 import itertools
 import os
 import statistics
@@ -17,6 +18,7 @@ from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 from timing import against, header, medians, ms, row, seconds, text_of_length
 
+from headscope import explorer, language, models, widgets
 from headscope.explorer.document.masks import of_heads
 from headscope.explorer.document.state import Show, State, WallChoices
 from headscope.explorer.shell.window import Window
@@ -190,6 +192,8 @@ def _process(name: str, model: Model, environment: dict[str, str]) -> None:
     def python(code: str, *arguments: str) -> bytes:
         return subprocess.check_output([sys.executable, "-c", code, *arguments], env=environment)
 
+    for package in (explorer, language, models, widgets):  # as pip compiled the other side
+        compileall.compile_dir(package.__path__[0], quiet=1)
     imports = "import os, torch, transformers; os._exit(0)"
     times = medians({"ours": lambda: python(UNTIL_PAINTED), "imports": lambda: python(imports)}, 5)
     ratio = against(times["ours"] / times["imports"], 0.5, at_most=True)

@@ -114,9 +114,8 @@ def test_the_checks_and_their_control_equal_hooks(tiny):
     checks = finish(check(trace, metric, links))
     weights = torch.cat(run_masked(theirs, IDS, {}).attentions).tril(-1)
     weights[..., 0] = 0
-    brightest = [
-        tuple(map(int, np.unravel_index(n, weights.shape))) for n in weights.flatten().topk(5)[1]
-    ]
+    top = weights.flatten().topk(5).indices.tolist()
+    brightest = [tuple(map(int, np.unravel_index(n, weights.shape))) for n in top]
 
     def chance(some):
         return (
