@@ -58,3 +58,13 @@ def test_a_file_that_cannot_be_searched_is_refused(launch, answer, tmp_path, dat
     answer(tmp_path / "a.txt").write_bytes(data)
     assert says in ui.choose("Search a text file").error
     assert ui.store.state.of(EvidenceChoices) == EvidenceChoices()
+
+
+@pytest.mark.parametrize("model", ["toy", "gpt2"])
+def test_a_quote_has_the_spaces_of_its_text(launch, answer, tmp_path, model):
+    """The toy's tokens hold no spaces, and GPT-2's do."""
+    ui = launch("--model", model, "--view", "evidence").settle()
+    answer(tmp_path / "a.txt").write_text(text := "the fat cat, the mat")
+    ui.choose("Search a text file")
+    quotes = searched(ui).tables[0].columns[0].quotes
+    assert {"".join(map(x.word, range(len(x.labels)))) for x in quotes} == {text}

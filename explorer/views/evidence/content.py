@@ -71,7 +71,11 @@ def tables(frame: Frame, evidence: Evidence) -> list[list[Column]]:
 
 def quote(link: ExampleLink) -> Quote:
     first = int(link.tokens.has_start)
-    return Quote(link.tokens.labels[first:], link.key - first, link.query - first)
+    labels, spans = list(link.tokens.labels[first:]), link.tokens.spans[first:]
+    for token, ((_, end), (start, _)) in enumerate(pairwise(spans), 1):
+        if start > end and not labels[token].startswith("·"):  # a space that is in no token
+            labels[token] = f"·{labels[token]}"
+    return Quote(labels, link.key - first, link.query - first)
 
 
 def _pairs(evidence: Evidence) -> list[Column]:
