@@ -16,6 +16,7 @@ from headscope.explorer.compute.engine import Engine
 from headscope.explorer.document.masks import CUT, MaskEntry
 from headscope.explorer.document.model_choice import ModelChoice, OtherModel
 from headscope.explorer.document.state import State
+from headscope.explorer.exports.lesson import lesson
 from headscope.explorer.registry import Room, View
 from headscope.explorer.shell.examples import MANY
 from headscope.explorer.shell.window import Window
@@ -26,6 +27,8 @@ from headscope.explorer.views.training.choices import LEARNING
 from headscope.explorer.views.write.choices import WriteChoices
 from headscope.models.core.heap import release_freed_memory
 from headscope.models.runs.model import Model
+
+LESSON = "A lesson's page, tokens"
 
 
 def report(name: str, model: Model) -> None:
@@ -83,12 +86,14 @@ def report(name: str, model: Model) -> None:
         ("Read, tokens", 100, partial(on, View.READ)),
         ("Write, new tokens", 32, lambda n: on(View.WRITE, 8).choosing(WriteChoices(n))),
         ("Training's curves, words", 2, training),
+        (LESSON, 12, partial(on, View.STEPS)),
     ]
     header("At ten times the size", "Sizes", "Time", "Growth", "Memory added", "Growth")
     with window_on(name, model) as window:
         for what, usual, state_of in cases:
             sizes = usual, usual, 10 * usual  # the first builds the view
-            _, (t, m), (ten_t, ten_m) = (_cost(window, model, state_of(n)) for n in sizes)
+            work = _write_lesson if what == LESSON else show
+            _, (t, m), (ten_t, ten_m) = (_cost(window, model, state_of(n), work) for n in sizes)
             memory = f"{m / 1e6:,.0f}, {ten_m / 1e6:,.0f} MB", f"{ten_m / max(m, 1e6):.1f}×"
             row(
                 what,
@@ -99,7 +104,15 @@ def report(name: str, model: Model) -> None:
             )
 
 
-def _cost(window: Window, model: Model, state: State) -> tuple[float, int]:
+def _write_lesson(window: Window, state: State) -> None:
+    show(window, state)
+    frame = window.store.frame
+    b"".join(lesson(frame, window.session.traces(frame)))
+
+
+def _cost(
+    window: Window, model: Model, state: State, work: Callable[[Window, State], None]
+) -> tuple[float, int]:
     """With nothing remembered. The memory is the peak, less what was held before."""
     show(window, State(state.model, text="", start_token=False, view=state.view))
     if state.view.room is not Room.MAKE:
@@ -116,7 +129,7 @@ def _cost(window: Window, model: Model, state: State) -> tuple[float, int]:
     (watcher := threading.Thread(target=watch)).start()
     try:
         with TemporaryDirectory() as empty, patch.dict(os.environ, HEADSCOPE_CACHE=empty):
-            return seconds(partial(show, window, state)), max(held) - held[0]
+            return seconds(partial(work, window, state)), max(held) - held[0]
     finally:
         done.set()
         watcher.join()
