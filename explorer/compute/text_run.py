@@ -14,7 +14,9 @@ from headscope.models.runs.trace import Trace
 from headscope.models.tokenizers.base import Tokens
 from headscope.models.work import Progress, Work
 
-HEAVY = 0.2  # seconds of computing, after which there is scratch memory worth giving back
+# Seconds of computing, after which there is scratch memory worth giving back. Doing so slows the
+# next layer, which has to ask for it again.
+HEAVY = 0.7
 
 
 class TextRun(Memo):

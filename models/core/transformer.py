@@ -19,6 +19,7 @@ from headscope.models.core.pieces import Pieces, dot_products, mix, token_counts
 from headscope.models.core.rotation import turns_of
 
 QUERIES_AT_ONCE = 128  # bounds the memory for scores, and skips most of the future half
+MLP_AT_ONCE = 256  # tokens; bounds the memory for the MLP's wide middle
 KEPT_ROWS = 8  # how many choices of the output matrix's rows are cached; it may be slow to unpack
 
 ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
@@ -90,7 +91,8 @@ class Transformer:
         output = x + self.normalize(written, block.output_norm)
         if block.mlp:
             read = edit.mlp_input(layer, x if self.config.parallel else output, past.count)
-            output = output + edit.mlp_output(layer, self.mlp(block.mlp, read), past.count)
+            each = [self.mlp(block.mlp, some) for some in read.split(MLP_AT_ONCE, dim=-2)]
+            output = output + edit.mlp_output(layer, torch.cat(each, dim=-2), past.count)
         return Activations(query, key, value, context, output)
 
     def token_vectors(self, ids: Tensor) -> Tensor:
