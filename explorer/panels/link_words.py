@@ -15,8 +15,6 @@ from headscope.widgets.base.scales import whole_percent
 if TYPE_CHECKING:
     from headscope.models.analysis.one_head.walk import DirectEffect
 
-    pass
-
 EXAMPLES = 3
 STRONG = 0.3  # a weight, from which the text's own word is named as one that is looked at
 

@@ -12,7 +12,7 @@ from torch import Tensor
 from headscope.models.core.config import Config
 from headscope.models.core.heap import release_freed_memory
 from headscope.models.core.memory import free_memory
-from headscope.models.core.packed import FastLinear, packed, product
+from headscope.models.core.packed import FastLinear, multiply, packed
 from headscope.models.core.parameters import Linear
 
 HALF_DTYPES = (torch.float16, torch.bfloat16)
@@ -90,11 +90,11 @@ class _HalfProduct(FastLinear):
     def gradient(self, at_output: Tensor) -> Tensor:
         """FBGEMM is slow to unpack, so the first gradient keeps a plain copy, if there is room."""
         if self._unpacked is not None:
-            return product(at_output, self._unpacked.float())
+            return multiply(at_output, self._unpacked.float())
         matrix = self.matrix
         if free_memory(matrix.device) > SPARE:
             self._unpacked = matrix.to(self._dtype)
-        return product(at_output, matrix)
+        return multiply(at_output, matrix)
 
     def product(self, x: Tensor) -> Tensor:
         most, rest = x.reshape(-1, x.shape[-1]).split_with_sizes(self._widths, 1)
@@ -128,7 +128,7 @@ class _Slabs(FastLinear):
     def gradient(self, at_output: Tensor) -> Tensor:
         parts = at_output.split(SLAB, dim=-1)
         if self._table is not None:
-            each = map(product, parts, map(Tensor.float, self._table.split(SLAB)))
+            each = map(multiply, parts, map(Tensor.float, self._table.split(SLAB)))
         else:
             each = map(_gradient, self._slabs, parts)
         return torch.stack([*each]).sum(0)

@@ -1,8 +1,8 @@
 """Matrix products in float32 through oneDNN. It is private to torch, so it is tested before use.
 
 On a CPU, a pass over a few tokens is bound by reading the matrices. oneDNN, given them packed in
-its own order, comes close to that bound; `F.linear` takes twice as long. On many tokens the two are
-close on Intel's processors, and oneDNN is over twice as fast on AMD's.
+its own order, comes close to that bound; `F.linear` takes twice as long. On many tokens the winner
+depends on the processor, but `F.linear` would also need each matrix unpacked.
 """
 
 import math
@@ -27,7 +27,7 @@ def tall(matrix: Tensor) -> Linear:
     return _Tall(matrix) if matrix.is_cpu else Linear(matrix)
 
 
-def product(x: Tensor, matrix: Tensor) -> Tensor:
+def multiply(x: Tensor, matrix: Tensor) -> Tensor:
     """Returns `x @ matrix` for a matrix that is not packed, with no gradient."""
     return _onednn(x.contiguous(), matrix.T) if _has_onednn() else x @ matrix
 
@@ -40,7 +40,7 @@ class FastLinear(Linear, ABC):
 
     def gradient(self, at_output: Tensor) -> Tensor:
         """Returns the gradient at the input. It unpacks the matrix, to keep no second copy."""
-        return product(at_output, self.matrix)
+        return multiply(at_output, self.matrix)
 
     def __call__(self, x: Tensor) -> Tensor:
         if not x.requires_grad:
@@ -82,7 +82,7 @@ class _Tall(FastLinear):
     """An output matrix, unpacked since its rows are looked up. It is fastest as the left factor."""
 
     def product(self, x: Tensor) -> Tensor:
-        y = product(self.matrix, x.reshape(-1, x.shape[-1]).T)
+        y = multiply(self.matrix, x.reshape(-1, x.shape[-1]).T)
         return y.T.reshape(*x.shape[:-1], -1).contiguous()
 
 

@@ -182,3 +182,13 @@ def test_a_key_paints_the_chosen_head_first_and_nothing_flickers(ui):
     ((is_old, word, chosen, values, dimmed),) = seen
     assert (is_old, word, chosen, dimmed) == (True, "today", 8, [])
     assert values is ui.grid.data.values and ui.store.state.pinned is None
+
+
+def test_the_rest_of_a_keys_frame_does_not_paint_the_grid_again(ui, monkeypatch):
+    painted, paint = [], ui.grid.paint
+    monkeypatch.setattr(ui.grid, "paint", lambda x: (painted.append(ui.grid.data), paint(x)))
+    ui.store.previewed.connect(lambda _: QApplication.sendPostedEvents())
+    ui.store.lagged.disconnect()  # a busy machine must bring no dimming and no early Frames
+    monkeypatch.setattr("headscope.explorer.compute.frame_builder.SLOW", np.inf)
+    ui.paste(" today").settle().let_layout_rest()
+    assert sum(data is ui.grid.data for data in painted) == 1

@@ -7,11 +7,13 @@ import weakref
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from transformers import LlamaConfig, LlamaForCausalLM
 
 from headscope import models
 from headscope.models import HeadscopeError, load
-from support.oracle import every_head
+from support.oracle import every_head, run
 from support.texts import CAT, DRINK, awkward
+from support.tiny import MLP, SIZES, VOCABULARY, scrambled
 
 ARRAYS = ("query", "key", "value", "context", "scores", "attention")
 
@@ -78,6 +80,23 @@ def test_mask_edit_unmask_and_undo_gives_the_first_logits(gpt2):
     for text, masks in [(CAT, mask), ("A" + CAT, mask), ("A" + CAT, None), (CAT, None)]:
         trace = gpt2.run(text, masks=masks, reuse=trace)
     assert_allclose(trace.logits(), first.logits(), atol=2e-3, rtol=0)
+
+
+def test_edits_on_both_sides_of_every_pages_end_match_transformers(tiny):
+    config = LlamaConfig(**SIZES | MLP | {"max_position_embeddings": 1100}, num_key_value_heads=2)
+    config._attn_implementation = "eager"
+    theirs, rng = scrambled(LlamaForCausalLM(config)), random.Random(0)
+    model, ids, trace = load(theirs, tokenizer=tiny("llama")), [], None
+    for kept, count in [
+        *((0, 511), (511, 512), (512, 513), (511, 512), (512, 1023), (1023, 1025), (800, 993)),
+        *((992, 992), (767, 769), (256, 256), (256, 289), (31, 33), (33, 1100)),
+    ]:
+        ids = ids[:kept] + rng.choices(range(VOCABULARY), k=count - kept)
+        trace, expected = model.run(ids, reuse=trace), run(theirs, ids)
+        assert_allclose(trace.logits(), expected.logits[0, -1], atol=1e-4)
+        assert_allclose(trace.residual(2), expected.hidden_states[2][0], atol=1e-4)
+        assert_allclose(trace.weights(2, 30, count), expected.attentions[2][0, :, 30:], atol=1e-5)
+        assert len(trace.layers[0].pages) <= 7
 
 
 def test_a_trace_from_another_model_is_not_reused(tiny):
