@@ -13,8 +13,9 @@ from headscope.models.analysis.attribution import sweeps
 from headscope.models.loading.catalog import CATALOG
 from support.checkpoints import Book
 from support.driver import RIGHT
-from support.fresh import check_numbers, close
+from support.fresh import close
 from support.oracle import oracle
+from support.panel_checks import check_numbers
 from support.texts import CAT
 
 

@@ -25,7 +25,7 @@ from headscope.language import LANGUAGES, language
 from headscope.widgets.base.sizes import scale
 from headscope.widgets.controls.veil import Veil
 from support.english import english_of
-from support.fresh import check_numbers
+from support.panel_checks import check_numbers
 
 LEFT, RIGHT = Qt.MouseButton.LeftButton, Qt.MouseButton.RightButton
 PLAIN, SHIFT = Qt.KeyboardModifier.NoModifier, Qt.KeyboardModifier.ShiftModifier
