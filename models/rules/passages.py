@@ -8,6 +8,7 @@ them are invented.
 from collections.abc import Iterator
 from functools import cached_property
 from importlib.resources import files
+from itertools import accumulate
 from typing import NamedTuple
 
 import torch
@@ -72,12 +73,16 @@ class Reference:
         short = cut_passages(" ".join(tokenizer.texts) or reference_text(), tokenizer, config)
         if config.context <= SHORT or tokenizer.texts:
             return Passages(short, short[:0])
-        # Where a tokenizer makes too few tokens of a text, the next ones follow it.
         texts = long_texts()
-        rounds = ("\n\n".join(texts[n:] + texts[:n]) for n in range(len(texts)))
-        return Passages(
-            short, torch.stack([cut_passages(x, tokenizer, config, LONG, 1)[0] for x in rounds])
-        )
+        long = [self._long_passage(texts[n:] + texts[:n]) for n in range(len(texts))]
+        return Passages(short, torch.stack(long))
+
+    def _long_passage(self, texts: list[str]) -> Tensor:
+        """Returns the first text's ids. Where it has too few, the next texts follow it."""
+        for text in accumulate(texts, "{}\n\n{}".format):
+            if len(self._tokenizer.split(text, limit=0)[0]) > LONG:
+                break
+        return cut_passages(text, self._tokenizer, self._config, LONG, 1)[0]
 
 
 def reference_text() -> str:

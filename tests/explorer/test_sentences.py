@@ -163,7 +163,7 @@ def test_what_feeds_a_head_adds_up_and_no_wire_passes_behind_a_box(ui):
         assert view.feeds.table.columns[-1].values.sum() == pytest.approx(effect, abs=1e-4)
         figure = view.canvas.figure
         insides = [rect.adjusted(0.5, 0, -0.5, 0) for rect in figure.layout.rects]
-        for path in map(figure.path, figure.data.wires):
+        for path in figure.paths.values():
             points = map(path.pointAtPercent, np.linspace(0, 1, 200))
             assert not any(rect.contains(point) for point in points for rect in insides)
 

@@ -81,8 +81,8 @@ class CircuitCanvas(Canvas):
         if (box := self.item_at(point)) is not None:
             return boxes[box].tip
         stroker.setWidth(7)
-        for wire in figure.data.wires:
-            if stroker.createStroke(figure.path(wire)).contains(point - self._corner):
+        for wire, path in figure.paths.items():
+            if stroker.createStroke(path).contains(point - self._corner):
                 end = tr("the answer") if wire.receiver is None else boxes[wire.receiver].name
                 end = ENDS[wire.port].filled(head=end) if wire.port in ENDS else end
                 return tr(

@@ -37,12 +37,12 @@ class CircuitFigure:
         self.layout = CircuitLayout(data, room)
         self.size = QSizeF(self.layout.width, self.layout.height)
         self._strongest = max((abs(wire.effect) for wire in data.wires), default=1.0)
-        self._paths = {wire: self.path(wire) for wire in data.wires}
+        self.paths = {wire: self._route(wire) for wire in data.wires}
 
     def box_at(self, point: QPointF) -> int | None:
         return next((n for n, rect in enumerate(self.layout.rects) if rect.contains(point)), None)
 
-    def path(self, wire: Wire) -> QPainterPath:
+    def _route(self, wire: Wire) -> QPainterPath:
         layout = self.layout
         sender = layout.rects[wire.sender]
         receiver = layout.answer if wire.receiver is None else layout.rects[wire.receiver]
@@ -86,7 +86,7 @@ class CircuitFigure:
         width = 0.6 + 4 * math.sqrt(abs(wire.effect) / self._strongest)
         painter.setPen(_pen(ink, width, against=wire.effect < 0))
         painter.setBrush(Qt.BrushStyle.NoBrush)
-        painter.drawPath(path := self._paths[wire])
+        painter.drawPath(path := self.paths[wire])
         painter.setPen(Qt.PenStyle.NoPen)
         painter.setBrush(ink)
         tip, half = path.currentPosition(), 2 + width / 2
