@@ -1,5 +1,6 @@
 """The window in Chinese: how it is chosen, that it is whole, and what stays in English."""
 
+import gc
 import html
 import os
 import re
@@ -7,6 +8,7 @@ import subprocess
 import sys
 
 import pytest
+from PySide6.QtCore import QEvent, QObject
 from PySide6.QtGui import QInputMethodEvent
 from PySide6.QtWidgets import QApplication, QDialogButtonBox
 
@@ -44,6 +46,35 @@ def test_the_menu_changes_the_language_and_keeps_the_work_and_its_history(launch
     ui = launch().settle()
     assert language() == "zh", "the flag holds for one run, and the menu's choice stays"
     assert ui.speak("").window.tour_button.text() == "Take the tour"
+
+
+class CollectsInARestyle(QObject):
+    """Runs the garbage collector at the worst moment, while Qt walks its list of widgets."""
+
+    freed = None
+
+    def eventFilter(self, watched, event):
+        if event.type() == QEvent.Type.StyleChange and self.freed is None:
+            before = len(QApplication.allWidgets())
+            gc.collect()
+            self.freed = before - len(QApplication.allWidgets())
+        return False
+
+
+def test_the_old_panels_leave_no_widget_to_be_freed_in_a_change_of_theme(launch, qapp):
+    ui, collector = launch("--model", "toy").settle(), CollectsInARestyle()
+    for view in View:
+        ui.open_view(view)
+    gc.collect()
+    gc.disable()
+    try:
+        ui.speak("zh").settle()
+        qapp.installEventFilter(collector)
+        ui.choose("Dark")
+    finally:
+        qapp.removeEventFilter(collector)
+        gc.enable()
+    assert collector.freed == 0
 
 
 def test_the_language_can_change_in_the_tour_and_while_a_model_opens(launch, tiny):

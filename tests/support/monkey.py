@@ -6,6 +6,7 @@ from collections import Counter
 from PySide6.QtCore import QEvent, QPoint, QPointF, Qt
 from PySide6.QtGui import QWheelEvent
 from PySide6.QtWidgets import QAbstractButton, QAbstractScrollArea, QApplication, QLineEdit, QSlider
+from shiboken6 import ownedByPython
 
 from headscope.explorer.compute import frame_builder
 from headscope.explorer.compute.results import StudyResult
@@ -13,6 +14,7 @@ from headscope.explorer.panels.mask_menus import LinkMenu
 from headscope.explorer.registry import View
 from headscope.explorer.shell.examples import EXAMPLES
 from headscope.explorer.shell.pairs_preview import PairsPreview
+from headscope.explorer.shell.window import Window
 from headscope.explorer.views.hand.choices import STARTS, TASKS
 from headscope.language import language
 from headscope.models.masks import HeadSite, LinkSite, MlpSite
@@ -51,13 +53,19 @@ SITUATIONS = {
 }
 
 
+def orphans():
+    """Widgets that the garbage collector may free at any moment, such as while Qt restyles them."""
+    tops = QApplication.topLevelWidgets()
+    return {x for x in tops if ownedByPython(x) and not (x.parent() or isinstance(x, Window))}
+
+
 class Monkey:
     def __init__(self, launch, sources, answer, folder, monkeypatch, seed):
         """With one source, it stays on that model."""
         self.sources, self.answer, self.folder = sources, answer, folder
         self.launch, self.monkeypatch, self.rng = launch, monkeypatch, random.Random(seed)
         self.seen = Counter()  # the situations in which the window was checked
-        self.log = []
+        self.log, self.earlier_orphans = [], orphans()  # of other tests
         self.ui, self.other = self.open("--model", sources[0]), None
         self.weights = {
             self.second_model: 2, self.language: 0.3,
@@ -365,6 +373,7 @@ class Monkey:
             self.lighten(ui)
             if ui.store.opened or ui.settle().store.opened:
                 self.note(ui.check())
+        assert orphans() <= self.earlier_orphans
 
     def lighten(self, ui):
         """Or a real model's sweeps would take all the time."""

@@ -42,6 +42,8 @@ class GraphPlot(pg.PlotWidget):  # type: ignore[misc]
 
     def __init__(self, name: str, tip: str) -> None:
         super().__init__(enableMenu=False)
+        # With no parent, this menu could be garbage collected during a restyle, and crash Qt.
+        self.plotItem.ctrlMenu.setParent(self, Qt.WindowType.Popup)
         described(self, name, tip)
         self.hideButtons()
         self.viewport().setFocusPolicy(Qt.FocusPolicy.NoFocus)
