@@ -12,6 +12,7 @@ import pytest
 from headscope.explorer.document.saved import encode
 from headscope.models.core.heap import release_freed_memory
 from support.checkpoints import at_step
+from support.fresh import fresh_model, fresh_run
 from support.monkey import SITUATIONS, Monkey
 
 ACTIONS = int(os.environ.get("MONKEY_ACTIONS", "500"))
@@ -55,6 +56,8 @@ def at_rest(monkey):
     monkey.ui.window.document.take_back()
     monkey.ui.window.models.open(monkey.sources[0])
     monkey.check()
+    fresh_model.cache_clear()  # the checks' own models are no part of the app's memory
+    fresh_run.cache_clear()
     gc.collect()
     release_freed_memory()
     return psutil.Process().memory_info().rss // 10**6
