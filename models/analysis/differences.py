@@ -24,11 +24,11 @@ def grid_difference(a: Array, b: Array, pairing: Pairing) -> Array:
     return difference
 
 
-def paired_weights(trace: Trace, layer: int, queries: list[int], keys: list[int]) -> Tensor:
-    """Returns [heads, queries, keys]: a layer's weights at these positions, in rising order."""
+def query_rows(trace: Trace, layer: int, queries: list[int]) -> Tensor:
+    """Returns [heads, queries, T]: a layer's weights for these queries, in rising order."""
     rows = []
     for _, run in groupby(enumerate(queries), lambda pair: pair[1] - pair[0]):
         neighbours = [query for _, query in run]
         weights = trace.weights(layer, neighbours[0], neighbours[-1] + 1)
         rows.append(torch.nn.functional.pad(weights, (0, len(trace.tokens) - weights.shape[-1])))
-    return torch.cat(rows, dim=1)[..., keys]
+    return torch.cat(rows, dim=1)

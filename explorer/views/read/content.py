@@ -44,7 +44,7 @@ def values(frame: Frame, read: ReadResult, tint: Tint) -> Array:
             0
         )
     elif tint is Tint.AWAKE:
-        found[1:] = 1 - weights[1:, 0]
+        found[1:] = weights[1:, 1:].sum(1)
     else:
         found[1:] = read.masked.surprise - (read.plain.surprise if tint is Tint.HARM else 0)
     return found

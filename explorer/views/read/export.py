@@ -26,7 +26,7 @@ def script(frame: Frame, read: ReadResult) -> list[str]:
     return [
         f"surprise = {trace}.losses()",
         f"harm = surprise - {unmasked(frame)}.losses()",
-        f"awake = 1 - {trace}.attention(head)[1:, 0]",
+        f"awake = {trace}.attention(head)[1:, 1:].sum(1)",
         f"attended = {trace}.attention(head)[{span.start}:{span.stop}].mean(0)",
         f"for label, value in zip({trace}.labels{'' if name == 'attended' else '[1:]'}, {name}):",
         '    print(f"{value:.3f}", label)',

@@ -7,7 +7,7 @@ import numpy as np
 from torch import Tensor
 
 from headscope.language import Message
-from headscope.models.analysis.differences import paired_weights, pairing_of
+from headscope.models.analysis.differences import pairing_of, query_rows
 from headscope.models.core.measures import total_variation
 from headscope.models.core.transformer import QUERIES_AT_ONCE
 from headscope.models.runs.reuse import RunKey, reusable_tokens
@@ -68,9 +68,8 @@ def _moved(a: Trace, b: Trace, layer: int, paired: list[tuple[int, ...]], some: 
     if len(a.tokens) == len(b.tokens):  # so that a head that has not changed gives exactly 0
         rows = layer, own[some][0], own[some][-1] + 1
         return total_variation(a.weights(*rows), b.weights(*rows))
-    both = (
-        paired_weights(a, layer, list(own[some]), list(own)),
-        paired_weights(b, layer, list(theirs[some]), list(theirs)),
-    )
-    unpaired = sum(1 - each.sum(-1) for each in both)  # all weight on those keys differs
+    wholes = query_rows(a, layer, list(own[some])), query_rows(b, layer, list(theirs[some]))
+    both = [whole[..., list(keys)] for whole, keys in zip(wholes, paired, strict=True)]
+    # All weight on the unpaired keys differs. A masked row may sum to 0, not to 1.
+    unpaired = sum(x.sum(-1) - y.sum(-1) for x, y in zip(wholes, both, strict=True))
     return total_variation(*both) + unpaired / 2

@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from headscope.models.analysis.differences import paired_weights, pairing_of
+from headscope.models.analysis.differences import pairing_of, query_rows
 from headscope.models.analysis.one_head.thumbnail_keys import ThumbnailKeys
 from headscope.models.heads import Head
 from headscope.models.rules.rule import Overlap, Rule, agreement, rule_weights
@@ -100,9 +100,7 @@ def pattern_differences(a: Trace, b: Trace, keys: ThumbnailKeys, depth: int) -> 
     values = np.zeros((config.layers, config.heads, len(span), len(keys.columns)), np.float32)
     whole = np.zeros((config.heads, len(own), span.stop), np.float32)
     for layer in range(depth if own else 0):
-        difference = paired_weights(a, layer, own, own_keys) - paired_weights(
-            b, layer, theirs, their_keys
-        )
-        whole[..., own_keys] = as_array(difference)
+        in_a, in_b = query_rows(a, layer, own), query_rows(b, layer, theirs)
+        whole[..., own_keys] = as_array(in_a[..., own_keys] - in_b[..., their_keys])
         values[layer][:, np.array(own) - span.start] = keys.pooled(whole)
     return values
