@@ -1,7 +1,7 @@
 """What a view's `compute` is given."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, TypeVar, TypeVarTuple
 
@@ -94,7 +94,10 @@ class Inputs:
             Pane.QUESTION in self.state.view.panes or self.state.shows_matters
         )
         asks = asks and self.a.trace.model.config.causal
-        return self.a.cached(ask, self.a, self.other, self.state.question) if asks else None
+        question = self.state.question
+        if self.state.other_model:  # it is often a control, so its favourite must not be the rival
+            question = replace(question, average=True)
+        return self.a.cached(ask, self.a, self.other, question) if asks else None
 
     @property
     def hidden(self) -> int:

@@ -46,8 +46,7 @@ def ask(a: TextRun, b: TextRun | None, question: Question) -> ResolvedQuestion |
     rival = typed.get(Answer.RIVAL, ())
     if overlap := Metric(target, rival, at, model).overlap:
         return NoResult(overlap)
-    # A second model is often a control, which must not change the question.
-    if not rival and b and b.trace.model is model and in_b is not None and not question.average:
+    if not rival and b and in_b is not None and not question.average:
         rival = tuple(x for x in b.cached(_favourite, b.plain, in_b) if x not in target)
     other_lead = None
     if b and in_b is not None:

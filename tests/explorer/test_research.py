@@ -170,6 +170,14 @@ def test_b_is_another_step_or_the_model_untrained(launch, tiny, tmp_path):
     assert "cannot be had at step 7" in ui.check().window.text.remarks.text()
 
 
+def test_the_same_model_as_b_leaves_the_question_as_it_is(launch):
+    ui = launch("the cat sat", "--model", "toy", "--view", "effects", "--target", " dog").check()
+    alone = ui.store.frame.focus.question
+    ui.window.models.compare_with("toy")
+    asked = ui.check().store.frame.focus.question
+    assert asked == alone._replace(other_lead=alone.lead) and not asked.rival
+
+
 def test_a_model_that_cannot_be_b_is_refused_and_a_goes_on(
     launch, tiny, tmp_path, monkeypatch, capsys
 ):
