@@ -15,7 +15,7 @@ from PySide6.QtWidgets import QApplication
 from headscope.explorer.compute.frame import Frame
 from headscope.explorer.compute.remarks import remarks_on
 from headscope.explorer.compute.results import StudyResult
-from headscope.explorer.document import saved
+from headscope.explorer.document import overwriting, saved
 from headscope.explorer.document.autosave import Autosave
 from headscope.explorer.document.disk import TextFile, write_whole
 from headscope.explorer.document.example import FIRST_SCREEN
@@ -36,7 +36,6 @@ from headscope.models.errors import HeadscopeError
 from headscope.models.heads import head_name
 from headscope.models.loading.catalog import local_path
 from headscope.models.loading.steps import step_name
-from headscope.models.places import is_shown_copy
 from headscope.models.work import finish
 from headscope.widgets.controls.banner import Offer
 
@@ -61,10 +60,12 @@ def run_window(
 def open_window(
     options: Options, content: saved.Saved | TextFile | None, preferences: Preferences
 ) -> Window:
+    trouble = None
     try:
-        remembered, trouble = Autosave(preferences.folder).recall(), None
+        remembered = Autosave(preferences.folder).recall()
     except HeadscopeError as error:
-        remembered, trouble = None, error
+        remembered = None
+        trouble = error
     state = options.applied_to(remembered or State(), content)
     if is_first_start := not (remembered or options.begins_a_document) and state == State():
         state = FIRST_SCREEN
@@ -91,9 +92,10 @@ def open_window(
     document, shown = window.document, replace(state, model=STAND_IN) if missing else state
     if options.open and content is not None:
         document.begin_from(options.open, content, shown, UndoLabel.COMMAND_LINE, whole=not missing)
-        document.unchecked = _to_compare(options, content, state)
+        document.saved_with = _to_compare(options, content, state)
+        window.files.offer_unsaved_changes()
     elif options.begins_a_document:
-        document.begin(shown, UndoLabel.COMMAND_LINE)
+        document.begin(shown, UndoLabel.COMMAND_LINE, supplied=first.emptied(State.text))
     else:
         document.set(shown, UndoLabel.COMMAND_LINE)
     document.changed()  # this loads the model, even if the State is the remembered one
@@ -116,7 +118,7 @@ def open_window(
 
 
 def write_files(options: Options, content: saved.Saved | TextFile | None) -> int:
-    """Writes the files that the options ask for. Never reads or changes the remembered work."""
+    """Writes the files that the options ask for. Never reads or changes the remembered State."""
     state = options.applied_to(State(), content)
     if missing := options.model_to_ask_about(content):
         raise HeadscopeError(
@@ -148,6 +150,8 @@ def write_files(options: Options, content: saved.Saved | TextFile | None) -> int
         state = state.with_pairs(read.pairs)
         state = replace(state, view=View(options.view or state.view))
     chosen = options.checked_against(engine.model, state)
+    if options.save:
+        overwriting.check_nothing_is_lost(options.save, chosen)
     state = chosen.fitted(chosen.model, engine.model.config)
     alone = replace(chosen, over_pairs=False).fitted(chosen.model, engine.model.config)
     side = Side.A if alone.other_model else alone.side  # model A is the one to check
@@ -200,10 +204,10 @@ def write_files(options: Options, content: saved.Saved | TextFile | None) -> int
         shown = FIRST_SCREEN if is_first_start else chosen
         write_whole(options.screenshot, _screenshot(engine, shown))
     if path := options.save:
-        if is_shown_copy(chosen.model.source):
-            folder = engine.keep_model_beside(path)
-            chosen = replace(chosen, model=replace(chosen.model, source=str(folder)))
+        chosen, folders = engine.keep_models_beside(chosen, path)
+        for folder in folders:
             _tell(Message("The model is kept beside the file, as {name}.", name=folder.name))
+        _tell(overwriting.keep_what_goes(path, chosen, Autosave(preferences_folder())))
         saved.save(chosen, path, plain.weights)
         if unseen := saved.unseen_in(chosen, path):
             _tell(Message("Saved {name}. {unseen}", name=path.name, unseen=unseen))

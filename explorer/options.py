@@ -7,7 +7,7 @@ from functools import cached_property, reduce
 from pathlib import Path, PureWindowsPath
 from typing import TYPE_CHECKING, Any
 
-from headscope.explorer.document import pairs, saved
+from headscope.explorer.document import overwriting, pairs, saved
 from headscope.explorer.document.disk import TextFile
 from headscope.explorer.document.mask_spelling import SpelledMask
 from headscope.explorer.document.masks import with_entry
@@ -121,7 +121,7 @@ class Options:
         if self.screenshot and self.screenshot.suffix.lower() != ".png":
             raise HeadscopeError(Message("--screenshot needs a file that ends in .png."))
         if self.save:
-            saved.check_replaceable(self.save)
+            overwriting.check_replaceable(self.save)
         self._check_outputs()
 
     def _check_outputs(self) -> None:

@@ -7,6 +7,7 @@ from headscope.models.errors import HeadscopeError
 
 MAX_TOKENS = 2048
 MAX_BYTES = 1_000_000
+MAX_SAVED_BYTES = 50_000_000  # of a .headscope file, where one table of weights can take 0.3 MB
 MAX_CIRCUIT_TOKENS = 256
 MAX_EXPLAINED_TOKENS = 256  # up to the one whose prediction is explained
 MAX_PAIRS = 500

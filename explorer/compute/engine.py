@@ -2,10 +2,11 @@
 
 import time
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from itertools import count
 from pathlib import Path
 
-from headscope.explorer.compute.frame import Frame, Pause, Preview, Request
+from headscope.explorer.compute.frame import STILL_OPENING, Frame, Pause, Preview, Request
 from headscope.explorer.compute.frame_builder import Cast, FrameBuilder
 from headscope.explorer.compute.scheduler import JobOrders, Task
 from headscope.explorer.compute.second_model import SecondModel
@@ -13,9 +14,11 @@ from headscope.explorer.compute.timeline_cursor import TimelineCursor
 from headscope.explorer.document.model_choice import ModelChoice
 from headscope.explorer.document.state import Pattern, State
 from headscope.models.designs.design import BY_HAND, Design
+from headscope.models.errors import HeadscopeError
 from headscope.models.formats.native import write_new
 from headscope.models.hand import model_of
 from headscope.models.loading.timelines import open_work
+from headscope.models.places import is_shown_copy
 from headscope.models.runs.model import Model
 from headscope.models.runs.trace import Trace
 from headscope.models.training.timeline import Timeline
@@ -89,12 +92,25 @@ class Engine:
                 return reply
         raise AssertionError("the last Frame has everything")
 
-    def keep_model_beside(self, file: Path) -> Path:
-        """Writes the model to a new folder named after a saved file, and returns the folder."""
-        names = (f"{file.stem}-model{f'-{n}' if n > 1 else ''}" for n in count(1))
-        folder = next(x for x in map(file.absolute().with_name, names) if not x.exists())
-        write_new(self.model, folder)
-        return folder
+    def keep_models_beside(self, state: State, file: Path) -> tuple[State, list[Path]]:
+        """Writes each model that came from `show` to a new folder beside a saved file.
+
+        Such a model is otherwise only in the cache. Returns the State that names those folders.
+        """
+        folders = []
+        if is_shown_copy(state.model.source) and state.model == self.opened.choice:
+            folders.append(_write_beside(self.model, file))
+            state = replace(state, model=replace(state.model, source=str(folders[-1])))
+        other = state.other_model
+        if other and other.model and is_shown_copy(other.model.source):
+            second = self._second if self._second and self._second.chosen == other else None
+            if not (second and (second.model or second.seen().refusal)):
+                raise HeadscopeError(STILL_OPENING)
+            if second.model:
+                folders.append(_write_beside(second.model, file))
+                kept = replace(other.model, source=str(folders[-1]))
+                state = replace(state, other_model=replace(other, model=kept))
+        return state, folders
 
     def page(self, frame: Frame) -> Callable[[], bytes]:
         return self._builder.page(frame)
@@ -117,3 +133,10 @@ class Engine:
         if cast != self._builder.cast:  # a new builder lets go of the models that are not on show
             self._builder = FrameBuilder(cast, choice)
         return bool(other and request.state.shows_other_model)
+
+
+def _write_beside(model: Model, file: Path) -> Path:
+    names = (f"{file.stem}-model{f'-{n}' if n > 1 else ''}" for n in count(1))
+    folder = next(x for x in map(file.absolute().with_name, names) if not x.exists())
+    write_new(model, folder)
+    return folder

@@ -39,6 +39,7 @@ SEES_FUTURE = Message(
     "This head sees the future, so this view cannot be used. In Make a head → By hand, switch on "
     "“Hide the future”."
 )
+STILL_OPENING = Message("The model is still opening. Save again in a moment.")
 NOT_YET = Message("The results are still being computed. Try again in a moment.")
 
 

@@ -7,7 +7,7 @@ from typing import Protocol, runtime_checkable
 
 from headscope.explorer.compute.frame import SEES_FUTURE, Frame
 from headscope.explorer.document.mask_placing import Misfit
-from headscope.language import Message, sentences
+from headscope.language import Message, sentences, with_commas
 from headscope.models.tokenizers.base import dropped_sentence
 
 
@@ -44,6 +44,27 @@ def remarks_on(frame: Frame) -> list[str]:
         for result in (frame.focus.question, frame.focus.view):
             found += result.remarks if isinstance(result, HasRemarks) else ()
     return [each for each in dict.fromkeys(found) if each]
+
+
+def on_start_token(frame: Frame) -> str:
+    """Returns a sentence if the user has the start token otherwise than the model usually does."""
+    chosen = frame.state.start_token
+    if frame.opened.config.start_id is None or chosen in (None, frame.opened.about.wants_start):
+        return ""
+    if chosen:
+        return Message("The start token is on, though this model is made for none.")
+    return Message("The start token is off, which changes the numbers.")
+
+
+def on_settings(frame: Frame) -> list[str]:
+    """Returns sentences on the start token, and on the settings that the user gave each model."""
+    found = [on_start_token(frame)]
+    if given := frame.state.model.settings:
+        found.append(Message("Opened with {settings}.", settings=with_commas(given)))
+    other = frame.state.other_model
+    if other and other.model and (given := other.model.settings):
+        found.append(Message("B is opened with {settings}.", settings=with_commas(given)))
+    return [each for each in found if each]
 
 
 def _on_masks(frame: Frame) -> list[str]:

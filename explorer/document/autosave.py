@@ -1,50 +1,70 @@
-"""Keeps the user's work without being asked: the last State, and drafts of what was never saved.
+"""Keeps the user's work without being asked: the last State, drafts, and what was replaced.
 
-Every window writes the one last State. A draft is named by its writing, so looking around never
-makes a second one. Only its own document replaces a draft, and only the user deletes one.
+Every window writes the one last State. A draft has a random name, and only the window that holds
+its lock writes it. An earlier version is named by what it holds, and never changes.
 """
 
 import hashlib
 import os
+import secrets
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
 from typing import NamedTuple
 
+from PySide6.QtCore import QLockFile
+
 from headscope.explorer.document import saved
 from headscope.explorer.document.disk import write_whole
+from headscope.explorer.document.saved import Saved
 from headscope.explorer.document.state import State
-from headscope.explorer.document.writing import writing_in
+from headscope.explorer.document.work import work_in
 from headscope.language import Message
 from headscope.models.errors import HeadscopeError
 
-NAMED_BY_WRITING = 3  # the format version from which drafts have had today's names
+EARLIER = "earlier-"  # begins the name of an earlier version
 
 
 class Draft(NamedTuple):
-    """A State that was never saved, and the time at which it was kept."""
+    """Work that was never saved, with its name in the folder and the time when it was kept."""
 
-    state: State
+    name: str
+    content: Saved
     time: datetime
+
+    @property
+    def state(self) -> State:
+        return self.content.state
+
+    @property
+    def is_earlier_version(self) -> bool:
+        return self.name.startswith(EARLIER)
 
 
 class Autosave:
-    """Reads and writes the last State and the drafts, in one folder."""
+    """Reads and writes the last State, the drafts and the earlier versions, in one folder."""
 
     def __init__(self, folder: Path) -> None:
-        self._last, self._drafts = folder / f"last{saved.SUFFIX}", folder / "unsaved"
-        self._last_kept: State | None = None
-        self._last_draft: tuple[State, Path] | None = None
-        self.unwritten: dict[Path, Draft] = {}  # drafts that the disk has refused so far
+        self._last = folder / f"last{saved.SUFFIX}"
+        self._drafts = folder / "unsaved"
+        self._locks = folder / "locks"
+        self._lock: QLockFile | None = None  # of the draft of the document on screen
+        self._written: dict[Path, Saved] = {}  # the last State and that draft, as they are on disk
+        self.unwritten: dict[str, Draft] = {}  # what the disk has refused so far
+
+    # The last State.
 
     def recall(self) -> State | None:
-        """Returns the last State, or None if there is none.
+        return last.state if (last := self.last()) else None
+
+    def last(self) -> Saved | None:
+        """Returns the last State with its origin, or None if there is none.
 
         A file that cannot be decoded is moved aside, so that the next write cannot destroy it.
         """
         try:
-            return _read(self._last, Message("Your last session")).state
+            return _read(self._last, Message("Your last session"))
         except OSError:
             return None
         except HeadscopeError as error:
@@ -55,85 +75,119 @@ class Autosave:
                 Message("{reason} It is kept as {path}.", reason=error, path=aside)
             ) from error
 
-    def needs_draft(self, state: State) -> bool:
-        """Whether a State may hold unsaved writing.
+    def keep_last(self, content: Saved, *, again: bool = False) -> None:
+        """Writes the last State. `again` does so even if this window has not changed it."""
+        if again or content != self._written.get(self._last):
+            write_whole(self._last, saved.encode(content.state, content.weights, content.origin))
+            self._written[self._last] = content
 
-        It does not if it is the remembered State and was left without a draft.
-        """
-        with suppress(OSError, HeadscopeError):
-            last = _read(self._last, "")
-            if last.state == state and last.version >= NAMED_BY_WRITING:
-                return self.has(state)
-        return True
+    # The draft of the document on screen.
 
-    def has(self, state: State) -> bool:
-        return os.path.isfile(self._path(state))  # noqa: PTH113 (pathlib's can raise)
+    def new_draft(self, file: Path | None) -> str:
+        """Returns a name that no other draft has, and takes its lock."""
+        name = f"{_digest(str(file))}-{secrets.token_hex(8)}"
+        self._take_lock(name)
+        return name
 
-    def keep_last(self, state: State, *, again: bool = False) -> None:
-        for path, draft in list(self.unwritten.items()):
-            self._write(path, draft.state)
-        if again or state is not self._last_kept:
-            write_whole(self._last, saved.encode(state))
-            self._last_kept = state
+    def claim(self, name: str, state: State) -> bool:
+        """Takes over a draft, if it still holds this work and no other window is writing it."""
+        if name.startswith(EARLIER) or not self._take_lock(name):
+            return False
+        draft = self.unwritten.get(name) or self._draft(self._path(name))
+        if draft and work_in(draft.state) == work_in(state):
+            return True
+        self.release()
+        return False
 
-    def keep_draft(self, state: State, own: Path | None) -> Path | None:
-        """Writes a draft in place of the document's `own`, and returns the one it now owns."""
-        # Another window may have replaced a draft that this one shares.
-        if self._last_draft and self._last_draft[0] is state and self._last_draft[1].exists():
-            return own
-        path, is_new = self._path(state), not self.has(state)
-        self._write(path, state)
-        if path == own:
-            return own
-        self.drop(own)
-        return path if is_new else None
+    def release(self) -> None:
+        if self._lock:
+            self._lock.unlock()
+        self._lock = None
+        self._written.clear()
 
-    def leave(self, state: State, own: Path | None = None) -> None:
-        """Writes a draft that stays. If that fails, `keep_last` retries and reports it."""
-        try:
-            self.keep_draft(state, own)
-        except HeadscopeError:
-            self.unwritten[self._path(state)] = Draft(state, datetime.now())
+    def keep(self, name: str, content: Saved) -> None:
+        """Writes a draft. If the disk refuses it, `flush` tries again and says why."""
+        if content != self._written.get(self._path(name)) or not self.has(name):
+            self.unwritten[name] = Draft(name, content, datetime.now())
+            with suppress(HeadscopeError):
+                self._write(name)
+                self._written[self._path(name)] = content
 
-    def drop(self, draft: Path | None) -> None:
-        if draft:
-            with suppress(OSError):
-                draft.unlink()
+    def drop(self, name: str) -> None:
+        self.unwritten.pop(name, None)
+        with suppress(OSError):
+            self._path(name).unlink()
 
-    def note_saved(self, state: State) -> None:
-        self.unwritten.pop(path := self._path(state), None)
-        self.drop(path)
+    # All drafts.
+
+    def keep_earlier_version(self, state: State) -> None:
+        name = EARLIER + _digest(repr((state.model, work_in(state))))
+        if not self.has(name):
+            self.unwritten[name] = Draft(name, Saved(state), datetime.now())
+            with suppress(HeadscopeError):
+                self._write(name)
+
+    def flush(self) -> None:
+        """Writes what the disk has refused so far, or raises."""
+        for name in list(self.unwritten):
+            self._write(name)
+
+    def has(self, name: str) -> bool:
+        return os.path.isfile(self._path(name))  # noqa: PTH113 (pathlib's can raise)
+
+    def drafts(self, of_file: Path | None = None) -> Iterator[Draft]:
+        """Yields the drafts, or those of one file, newest first. Each is read as it is reached."""
+        prefix = _digest(str(of_file)) if of_file else ""
+        unwritten = [x for x in self.unwritten.values() if x.name.startswith(prefix)]
+        yield from reversed(unwritten)
+        paths = self._drafts.glob(f"{prefix}*{saved.SUFFIX}")
+        for path in sorted(paths, key=_modified, reverse=True):
+            if path.stem not in self.unwritten and (draft := self._draft(path)):
+                yield draft
 
     def delete_drafts(self) -> None:
         self.unwritten.clear()
-        for _, path in self._listed():
-            self.drop(path)
-
-    def drafts(self) -> Iterator[Draft]:
-        """Yields the drafts, newest first. Each is read only when it is reached."""
-        yield from reversed(list(self.unwritten.values()))
-        for time, path in self._listed():
-            with suppress(OSError, HeadscopeError):
-                yield Draft(_read(path, path.name).state, datetime.fromtimestamp(time))
-
-    def _path(self, state: State) -> Path:
-        name = hashlib.sha256(repr(sorted(map(repr, writing_in(state)))).encode()).hexdigest()
-        return self._drafts / f"{name[:16]}{saved.SUFFIX}"
-
-    def _write(self, path: Path, state: State) -> None:
-        with suppress(OSError):  # the write below reports the failure
-            self._drafts.mkdir(exist_ok=True)
-        write_whole(path, saved.encode(state))
-        self.unwritten.pop(path, None)
-        self._last_draft = state, path
-
-    def _listed(self) -> list[tuple[float, Path]]:
-        listed = []
         for path in self._drafts.glob(f"*{saved.SUFFIX}"):
-            with suppress(OSError):
-                listed.append((path.stat().st_mtime, path))
-        return sorted(listed, reverse=True)
+            self.drop(path.stem)
+
+    def _path(self, name: str) -> Path:
+        return self._drafts / f"{name}{saved.SUFFIX}"
+
+    def _draft(self, path: Path) -> Draft | None:
+        try:
+            return Draft(path.stem, _read(path, path.name), datetime.fromtimestamp(_modified(path)))
+        except (OSError, HeadscopeError):
+            return None
+
+    def _take_lock(self, name: str) -> bool:
+        """Returns False only if another window has the lock. On a full disk, nobody gets it."""
+        self.release()
+        with suppress(OSError):
+            self._locks.mkdir(exist_ok=True)
+        lock = QLockFile(str(self._locks / name))
+        lock.setStaleLockTime(0)  # it holds for as long as its process lives
+        if lock.tryLock(0):
+            self._lock = lock
+        return lock.error() != QLockFile.LockError.LockFailedError
+
+    def _write(self, name: str) -> None:
+        with suppress(OSError):  # the write below reports the failure
+            self._drafts.mkdir(parents=True, exist_ok=True)
+        content = self.unwritten[name].content
+        write_whole(self._path(name), saved.encode(content.state, content.weights, content.origin))
+        del self.unwritten[name]
 
 
-def _read(path: Path, name: str) -> saved.Saved:
+def _read(path: Path, name: str) -> Saved:
     return saved.decode(path.read_text("utf-8", "replace"), name)
+
+
+def _modified(path: Path) -> float:
+    try:
+        return path.stat().st_mtime
+    except OSError:  # another window has just deleted it
+        return 0.0
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:16]

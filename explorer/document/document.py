@@ -1,28 +1,27 @@
-"""The one owner of the user's work: its State, its history, its file and its drafts.
+"""The one owner of the user's work: its State, its history, its file and its draft.
 
-An example, an opened file and a new start each begin a new document. Whenever writing that is
-saved nowhere is about to leave the screen, a draft of it stays behind.
+An example, an opened file and a new start each begin a new document. One that the user has changed
+has a draft until it is saved. What an action replaces wholesale is kept as an earlier version.
 """
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
 from headscope.explorer.document import saved
-from headscope.explorer.document.autosave import Autosave
+from headscope.explorer.document.autosave import Autosave, Draft
 from headscope.explorer.document.disk import TextFile
 from headscope.explorer.document.history import Change, History, Switch, UndoLabel
-from headscope.explorer.document.identity import File, Identity
+from headscope.explorer.document.identity import File, Identity, digest_of
 from headscope.explorer.document.model_choice import ModelChoice, Weights
 from headscope.explorer.document.preferences import Preferences
+from headscope.explorer.document.saved import Origin, Saved
 from headscope.explorer.document.state import State
-from headscope.explorer.document.writing import pushed_out, writing_in
+from headscope.explorer.document.work import Work, changed_parts, replaced_parts, work_in
 from headscope.language import Message
 from headscope.models.errors import HeadscopeError
-
-# These change the user's writing a little at a time, so each leaves no draft behind.
-LIKE_TYPING = None, UndoLabel.QUESTION, UndoLabel.DESIGN, UndoLabel.DESCENT
 
 
 class ChangedOnDiskError(HeadscopeError):
@@ -37,21 +36,32 @@ class _Aside(NamedTuple):
     identity: Identity
 
 
+class _Gesture(NamedTuple):
+    """Changes that count as one action, as a drag or a run of undos does."""
+
+    token: object  # the same for all of them
+    start: State
+
+
 class Document:
-    """Owns the State, with its undo history, its file and its drafts."""
+    """Owns the State, with its undo history, its file and its draft."""
 
     def __init__(self, state: State, preferences: Preferences) -> None:
+        """Goes on with the last document if `state` is the remembered one."""
         self.state = state
         self.history = History()
         self.autosave = Autosave(preferences.folder)
         # Called when the State or the file changes.
         self.changed: Callable[[], object] = lambda: None
-        self.unchecked: saved.Saved | None = None  # a file whose model is yet to be compared
         self._preferences = preferences
-        self._identity = Identity(
-            frozenset() if self.autosave.needs_draft(state) else writing_in(state)
-        )
         self._aside: _Aside | None = None
+        self._gesture: _Gesture | None = None
+        self._identity = _supplied_with(State())
+        with suppress(HeadscopeError):
+            last = self.autosave.last()
+            if last and last.state == state and last.origin:
+                self._identity = self._resumed(last, last.origin.draft)
+        self._claim_draft()
 
     # Changes within the document.
 
@@ -65,59 +75,55 @@ class Document:
     ) -> None:
         """Changes the State, and records that for undo if it changes work or has an UndoLabel.
 
-        With `supplied`, the texts that it brings are not the user's own.
+        With `supplied`, what it brings is the app's and not the user's, such as a built-in pair.
         """
         if state == self.state:
             return
         if label or state.work != self.state.work:
             self.history.record(Change(self.state, state, label, drag))
-        self._keep_what_leaves(state, by_typing=label in LIKE_TYPING)
         if supplied:
-            self._identity.supplied |= writing_in(state) - writing_in(self.state)
-        self._show(state)
+            before = work_in(self.state)
+            after = work_in(state)
+            self._keep_earlier_version(self.state, changed_parts(before, after))
+            self._identity.supply(changed_parts(after, before))
+        self._change(state, drag)
 
     def reset(self, state: State) -> None:
         """Changes the State without recording that in the undo history."""
-        self._keep_what_leaves(state, by_typing=False)
-        self._show(state)
+        self._change(state)
 
     def undo(self) -> None:
         if isinstance(change := self.history.last, Switch):
-            self._become(change.earlier)
-        self._show(self.history.undo(self.state))
+            self._switch(change.earlier, self.history.undo(self.state))
+        else:
+            self._change(self.history.undo(self.state), gesture=self.history)
 
     def redo(self) -> None:
         if isinstance(change := self.history.next, Switch):
-            self._become(change.later)
-        self._show(self.history.redo(self.state))
+            self._switch(change.later, self.history.redo(self.state))
+        else:
+            self._change(self.history.redo(self.state))
 
     def fall_back(self, model: ModelChoice) -> None:
         """Switches to `model` because the State's own did not open.
 
         If the failed model was the file's, Save asks for a new name, so the file keeps its model.
+        If it was the draft's, an earlier version keeps it.
         """
-        file = self._identity.file
-        if file and file.state.model == self.state.model:
-            self._identity.let_go_of_file()
+        identity = self._identity
+        if identity.file and identity.file.state.model == self.state.model:
+            identity.let_go_of_file()
+        if identity.draft and identity.resumed_on == self.state.model:
+            self.autosave.keep_earlier_version(self.state)
         self.reset(replace(self.state, model=model))
 
     # New documents.
 
-    def begin(
-        self,
-        state: State,
-        label: UndoLabel,
-        supplied: State | None = None,
-        file: File | None = None,
-    ) -> None:
-        """Starts a new document. Undo returns to the current one, and to its file."""
-        identity = Identity(writing_in(supplied) if supplied else frozenset(), file)
-        identity.pushed_out = identity.saved - writing_in(state)
-        self.history.record(Switch(self.state, state, label, self._identity, identity))
-        self._become(identity)
-        self._show(state)
+    def begin(self, state: State, label: UndoLabel, supplied: State | None = None) -> None:
+        """Starts a new document. What it has beyond `supplied`, if that is given, is the user's."""
+        self._begin(_supplied_with(supplied or state), state, label)
 
-    def open(self, path: Path, content: saved.Saved | TextFile) -> ModelChoice | None:
+    def open(self, path: Path, content: Saved | TextFile) -> ModelChoice | None:
         """Opens a file's content as a new document.
 
         Returns the file's model if that needs a download, which only the user may start.
@@ -130,34 +136,31 @@ class Document:
         return missing
 
     def begin_from(
-        self,
-        path: Path,
-        content: saved.Saved | TextFile,
-        state: State,
-        label: UndoLabel,
-        *,
-        whole: bool,
+        self, path: Path, content: Saved | TextFile, state: State, label: UndoLabel, *, whole: bool
     ) -> None:
         """Starts a new document from a file's content.
 
         Save writes back to the file only if the State came from it `whole`, so nothing is lost.
         """
         self._preferences.add_file(path)
-        own = saved.state_of(content, self.state)
-        self.unchecked = None if isinstance(content, TextFile) else content
-        if whole and self.unchecked:
-            self.begin(state, label, file=File.holding(path, own))
+        identity = Identity()
+        if isinstance(content, TextFile):
+            identity.supply(work_in(saved.state_of(content, self.state)))
         else:
-            self.begin(state, label, supplied=own)
+            identity.take_file(path, content)
+            identity.save_would_lose = work_in(content.state) != work_in(state)
+        if not whole:
+            identity.let_go_of_file()
+        self._begin(identity, state, label)
 
-    def restore(self, draft: State) -> ModelChoice | None:
-        """Opens a draft as a new document. Returns its model if that needs a download."""
+    def restore(self, draft: Draft) -> ModelChoice | None:
+        """Goes on with a draft. Returns its model if that needs a download."""
         self.take_back()
-        missing = self._missing(draft)
+        missing = self._missing(draft.state)
         if missing:  # the draft stays as it is, with its own model
-            self.begin(replace(draft, model=self.state.model), UndoLabel.OPEN, supplied=draft)
+            self.begin(replace(draft.state, model=self.state.model), UndoLabel.OPEN)
         else:
-            self.begin(draft, UndoLabel.OPEN)
+            self._begin(self._resumed(draft.content, draft.name), draft.state, UndoLabel.OPEN)
         return missing
 
     # Putting the document aside, as the tour does.
@@ -174,15 +177,14 @@ class Document:
     def borrow(self, state: State) -> None:
         """Puts the user's document aside and shows another, with a history of its own."""
         self._aside = self._aside or _Aside(self.state, self.history, self._identity)
-        self._become(Identity(writing_in(state)))
         self.history = History()
-        self._show(state)
+        self._switch(_supplied_with(state), state)
 
     def take_back(self) -> None:
         if aside := self._aside:
-            self._become(aside.identity)
-            self._aside, self.history = None, aside.history
-            self._show(aside.state)
+            self._aside = None
+            self.history = aside.history
+            self._switch(aside.identity, aside.state)
 
     # The file and the drafts.
 
@@ -195,20 +197,33 @@ class Document:
         return bool(self._identity.file and self._identity.file.state != self.state)
 
     @property
-    def has_unkept_writing(self) -> bool:
-        """Whether closing now would lose writing, because its draft could not be written."""
-        is_unsaved = self._identity.unsaved(writing_in(self.state), leaving=True)
-        return bool(self.autosave.unwritten or (is_unsaved and not self.autosave.has(self.state)))
+    def saved_with(self) -> Saved | None:
+        """The model and the weights that this work was last saved with, if it was."""
+        return self._identity.saved_with
 
-    def remember(self, *, again: bool = False) -> None:
-        """Writes the drafts, and the State that the next start resumes."""
-        identity = self._identity
-        if identity.unsaved(writing_in(self.state), leaving=again):
-            identity.draft = self.autosave.keep_draft(self.state, identity.draft)
-        else:
-            self.autosave.drop(identity.draft)
-            identity.draft = None
-        self.autosave.keep_last(self.own, again=again)
+    @saved_with.setter
+    def saved_with(self, content: Saved | None) -> None:
+        self._identity.saved_with = content
+
+    def unsaved_changes(self) -> Draft | None:
+        """Returns the newest draft of this document's file that differs from what is on screen."""
+        drafts = self.autosave.drafts(self.path) if self.path else ()
+        return next((each for each in drafts if not self.shows(each)), None)
+
+    def shows(self, draft: Draft) -> bool:
+        """Whether restoring a draft would give just the work and the model that are on screen."""
+        is_same = (draft.state.model, work_in(draft.state)) == (
+            self.state.model,
+            work_in(self.state),
+        )
+        return is_same or draft.name == self._identity.draft
+
+    def remember(self, *, is_leaving: bool = False) -> None:
+        """Writes the draft, and the State that the next start resumes. Raises if it cannot."""
+        self._update_draft(is_leaving=is_leaving)
+        self.autosave.flush()
+        identity = self._aside.identity if self._aside else self._identity
+        self.autosave.keep_last(_record(self.own, identity), again=is_leaving)
 
     def let_go_of_file(self) -> None:
         self._identity.let_go_of_file()
@@ -227,36 +242,109 @@ class Document:
 
     def save_as(self, path: Path, weights: Weights = saved.UNKNOWN_WEIGHTS) -> None:
         """Saves to `path`, which becomes the document's file."""
-        identity, old = self._identity, self._identity.file
-        if old and old.path == path.absolute() and identity.pushed_out - writing_in(self.state):
-            self.autosave.leave(old.state)
+        identity = self._identity
+        old = identity.file
+        if old and old.path == path.absolute() and identity.save_would_lose:
+            self.autosave.keep_earlier_version(old.state)
         saved.save(self.state, path, weights)
         self._preferences.add_file(path)
-        identity.file, identity.pushed_out = File.holding(path, self.state), frozenset()
-        identity.supplied -= identity.saved  # it is the user's own from now on
-        self.autosave.note_saved(self.state)
+        identity.take_file(path, Saved(self.state, weights=weights))
+        self._update_draft(is_leaving=False)
         self.changed()
 
-    def _show(self, state: State) -> None:
+    def _change(self, state: State, gesture: object = None) -> None:
+        """Shows a State of the same document, and keeps what that replaces wholesale."""
+        if work_in(state) != work_in(self.state):
+            if not (gesture and self._gesture and self._gesture.token is gesture):
+                self._gesture = _Gesture(gesture, self.state)
+            start = self._gesture.start
+            self._keep_earlier_version(start, replaced_parts(work_in(start), work_in(state)))
         self.state = state
         self.changed()
 
-    def _keep_what_leaves(self, after: State, *, by_typing: bool) -> None:
-        """Writes a draft if a change takes writing off the screen that is saved nowhere."""
-        identity, leaving = self._identity, pushed_out(self.state, after, by_typing=by_typing)
-        if not by_typing:
-            identity.pushed_out |= leaving & identity.saved
-        if identity.unsaved(leaving):
-            self.autosave.leave(self.state, identity.draft)
+    def _keep_earlier_version(self, state: State, replaced: Work) -> None:
+        """Keeps a State if the parts of it that are being replaced are the user's, and unsaved."""
+        identity = self._identity
+        if identity.own(replaced):
+            self.autosave.keep_earlier_version(state)
+        elif identity.file and replaced.items() & work_in(identity.file.state).items():
+            identity.save_would_lose = True
+
+    def _begin(self, identity: Identity, state: State, label: UndoLabel) -> None:
+        self.history.record(Switch(self.state, state, label, self._identity, identity))
+        self._switch(identity, state)
+
+    def _switch(self, identity: Identity, state: State) -> None:
+        """Leaves the document on screen, with its draft written, and shows another."""
+        self._update_draft(is_leaving=True)
+        self.autosave.release()
+        self._identity = identity
+        self._gesture = None
+        self.state = state
+        self._claim_draft()
+        self.changed()
+
+    def _update_draft(self, *, is_leaving: bool) -> None:
+        identity = self._identity
+        if identity.needs_draft(self.state, is_leaving=is_leaving):
+            identity.draft = identity.draft or self.autosave.new_draft(self.path)
+            self.autosave.keep(identity.draft, _record(self.state, identity))
+        elif identity.draft:
+            self.autosave.drop(identity.draft)
+            self.autosave.release()
             identity.draft = None
 
-    def _become(self, identity: Identity) -> None:
-        old = self._identity
-        if old.unsaved(writing_in(self.state), leaving=True):
-            self.autosave.leave(self.state, old.draft)
-        else:
-            self.autosave.drop(old.draft)
-        old.draft, self._identity = None, identity
+    def _claim_draft(self) -> None:
+        """Takes up the document's draft. If another has done so, this one becomes a copy."""
+        identity = self._identity
+        if identity.draft and not self.autosave.claim(identity.draft, self.state):
+            if self.autosave.has(identity.draft):
+                identity.supply(work_in(self.state))
+            identity.draft = None
+
+    def _resumed(self, content: Saved, draft: str | None) -> Identity:
+        """Returns the identity of a document that was remembered, or kept as the given draft."""
+        origin = content.origin or Origin()
+        identity = Identity(draft=draft, resumed_on=content.state.model)
+        if content.weights != saved.UNKNOWN_WEIGHTS or origin.gone or origin.gone_tokenizer:
+            identity.saved_with = content._replace(
+                gone=origin.gone, gone_tokenizer=origin.gone_tokenizer
+            )
+        if origin.file and digest_of(path := Path(origin.file)) == origin.digest:
+            with suppress(HeadscopeError):
+                in_file = saved.state_of(saved.read_file(path), content.state)
+                identity.file = File(path, in_file, origin.digest)
+                identity.save_would_lose = origin.save_would_lose
+        has_lost_its_file = origin.file and not identity.file
+        if not (draft or has_lost_its_file):
+            identity.supply(work_in(content.state))
+        return identity
 
     def _missing(self, state: State) -> ModelChoice | None:
         return state.model if state.model != self.state.model and state.model.download else None
+
+
+def _supplied_with(state: State) -> Identity:
+    identity = Identity()
+    identity.supply(work_in(state))
+    return identity
+
+
+def _record(state: State, identity: Identity) -> Saved:
+    """Returns a State with all that `Document._resumed` needs to go on with its document."""
+    file = identity.file
+    then = identity.saved_with
+    if then is None or (then.state.model, then.state.step) != (state.model, state.step):
+        then = Saved(state)
+    origin = Origin(
+        draft=identity.draft,
+        file=str(file.path) if file else None,
+        digest=file.digest if file else None,
+        save_would_lose=identity.save_would_lose,
+        gone=then.gone,
+        gone_tokenizer=then.gone_tokenizer,
+    )
+    weights = then.weights
+    if then.state.other_model != state.other_model:
+        weights = Weights(weights.fingerprint, weights.revision)
+    return Saved(state, weights=weights, origin=origin)

@@ -109,8 +109,8 @@ class Change:
             return _Run.ADJUSTING
         if named:
             return None
-        start, old_end, new_end = self._splice
-        return {(0, 1): _Run.TYPING, (1, 0): _Run.DELETING}.get((old_end - start, new_end - start))
+        sizes = self._splice.removed, self._splice.inserted
+        return {(0, 1): _Run.TYPING, (1, 0): _Run.DELETING}.get(sizes)
 
     def _continues(self, earlier: "Change") -> bool:
         """Whether this change continues `earlier`, so that the two are undone together.

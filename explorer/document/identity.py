@@ -1,60 +1,85 @@
 """What makes a document itself, however its State changes: its file, its draft, and its origin."""
 
 import hashlib
-from dataclasses import dataclass
+from collections.abc import Hashable
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple, Self
 
+from headscope.explorer.document.model_choice import ModelChoice
+from headscope.explorer.document.saved import Saved
 from headscope.explorer.document.state import State
-from headscope.explorer.document.writing import Writing, writing_in
+from headscope.explorer.document.work import Work, work_in
 
 
 class File(NamedTuple):
     """A saved file: its path, the State in it and a digest of its bytes."""
 
     path: Path
-    state: State  # the State that the file holds
-    digest: bytes | None
+    state: State
+    digest: str | None
 
     @classmethod
     def holding(cls, path: Path, state: State) -> Self:
-        return cls(path.absolute(), state, _digest(path))
+        return cls(path.absolute(), state, digest_of(path))
+
+    @property
+    def is_intact(self) -> bool:
+        return digest_of(self.path) == self.digest
 
     @property
     def has_changed(self) -> bool:
         """Whether something else has written to the file since it was opened or saved."""
-        return _digest(self.path) not in (self.digest, None)
+        return digest_of(self.path) not in (self.digest, None)
 
 
 @dataclass(eq=False)
 class Identity:
-    """A document's file and draft, and which of its writing needs no draft."""
+    """A document's file and draft, and which of its work can be had again without them."""
 
-    supplied: Writing = frozenset()  # writing from an example or a file, which can be had again
     file: File | None = None  # where Save writes
-    draft: Path | None = None  # one that this document wrote, and so may replace
-    pushed_out: Writing = frozenset()  # the file's writing that was removed other than by typing
+    draft: str | None = None  # the name of its draft, while it has one
+    saved_with: Saved | None = None  # records the weights that the work was saved with
+    resumed_on: ModelChoice | None = None  # the model of the draft that it went on from
+    save_would_lose: bool = False  # an action has replaced a part that only the file still holds
+    _supplied: set[tuple[str, Hashable]] = field(default_factory=set)
 
-    @property
-    def saved(self) -> Writing:
-        return writing_in(self.file.state) if self.file else frozenset()
+    def supply(self, parts: Work) -> None:
+        """Notes parts that came from an example or a text file, and so are not the user's own."""
+        self._supplied.update(parts.items())
+
+    def take_file(self, path: Path, content: Saved) -> None:
+        self.file = File.holding(path, content.state)
+        self.saved_with = content
+        self.save_would_lose = False
+        self._supplied.clear()
 
     def let_go_of_file(self) -> None:
         """Forgets the file, so that Save asks for a new name and the file stays as it is."""
-        self.supplied, self.file = self.supplied | self.saved, None
+        if self.file:
+            self.supply(work_in(self.file.state))
+        self.file = None
 
-    def unsaved(self, writing: Writing, *, leaving: bool = False) -> Writing:
-        """Returns the part of `writing` that would be lost without a draft.
+    def own(self, parts: Work) -> Work:
+        """Returns those of the parts that are neither supplied nor in the file."""
+        unsupplied = {name: x for name, x in parts.items() if (name, x) not in self._supplied}
+        if not self.file:
+            return unsupplied
+        in_file = work_in(self.file.state)
+        return {name: x for name, x in unsupplied.items() if x != in_file[name]}
 
-        With `leaving`, the file counts only if it is still unchanged on disk.
-        """
-        is_lost = leaving and self.file and _digest(self.file.path) != self.file.digest
-        return writing - self.supplied - (frozenset() if is_lost else self.saved)
+    def needs_draft(self, state: State, *, is_leaving: bool) -> bool:
+        """Whether the user has changed the document. If `is_leaving`, a lost file counts too."""
+        if self.own(work_in(state)):
+            return True
+        if not self.file:
+            return False
+        return state.model != self.file.state.model or (is_leaving and not self.file.is_intact)
 
 
-def _digest(path: Path) -> bytes | None:
+def digest_of(path: Path) -> str | None:
     try:
         with path.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").digest()
+            return hashlib.file_digest(file, "sha256").hexdigest()
     except OSError:
         return None

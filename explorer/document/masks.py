@@ -5,10 +5,13 @@
 
 import math
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
-from typing import Final, Literal, Self, TypeAlias
+from dataclasses import dataclass, field, replace
+from typing import Annotated, Final, Literal, NamedTuple, Self, TypeAlias
+
+from pydantic import Field
 
 from headscope.explorer.document.fields import Mark, Whole
+from headscope.explorer.document.splice import Splice
 from headscope.language import Message
 from headscope.models.errors import HeadscopeError
 from headscope.models.heads import Head
@@ -21,6 +24,14 @@ MLP: Final = "mlp"
 CUT, MUTE, UNCHANGED = 0.0, Mode.MEAN, 1.0
 Part: TypeAlias = Whole | Literal["all", "mlp"]
 """A head of a layer, all of its heads, or its MLP."""
+
+
+class Whereabouts(NamedTuple):
+    """Where a mask's tokens were in an earlier text."""
+
+    text: str
+    tokens: tuple[Mark | None, ...]
+    keys: tuple[Mark | None, ...]
 
 
 @dataclass(frozen=True)
@@ -38,6 +49,10 @@ class MaskEntry:
     keys: tuple[Mark | None, ...] = ()
     table: tuple[tuple[float, ...], ...] = ()  # each row ends at its own token, and is not scaled
     on: bool = True
+    # It finds its tokens again by this. It is never saved, since it holds text that was deleted.
+    last_seen: Annotated[Whereabouts | None, Field(exclude=True)] = field(
+        default=None, compare=False, repr=False
+    )
 
     def __post_init__(self) -> None:
         if problem := self._problem():
@@ -50,6 +65,10 @@ class MaskEntry:
     @property
     def names_tokens(self) -> bool:
         return bool(self.tokens or self.keys)
+
+    @property
+    def has_lost_a_token(self) -> bool:
+        return None in self.tokens or None in self.keys
 
     @property
     def is_of_links(self) -> bool:
@@ -157,6 +176,51 @@ def carried(entries: MaskList, carry: Callable[[Anchor | None], Anchor | None]) 
         return entry if is_still else replace(entry, tokens=tokens, keys=keys)
 
     return tuple(map(moved, entries))
+
+
+def edited(entries: MaskList, splice: Splice) -> MaskList:
+    """Returns the list after an edit. A mask whose tokens are pasted back is on them again."""
+
+    def follow(entry: MaskEntry) -> MaskEntry:
+        (moved,) = carried((entry,), splice.carry)
+        if not moved.has_lost_a_token:
+            return moved
+        if not entry.has_lost_a_token:
+            return replace(moved, last_seen=Whereabouts(splice.old, entry.tokens, entry.keys))
+        return _found_again(moved, splice) or moved
+
+    return tuple(map(follow, entries))
+
+
+def exchanged(
+    entries: MaskList, a: str, b: str, across: Callable[[Anchor | None], Anchor | None]
+) -> MaskList:
+    """Returns the list on text B, as that takes A's place. A second exchange undoes it exactly."""
+
+    def follow(entry: MaskEntry) -> MaskEntry:
+        seen = entry.last_seen
+        if seen and seen.text == b != a:
+            moved = replace(entry, tokens=seen.tokens, keys=seen.keys)
+        else:
+            (moved,) = carried((entry,), across)
+        if entry.has_lost_a_token:
+            return moved
+        return replace(moved, last_seen=Whereabouts(a, entry.tokens, entry.keys))
+
+    return tuple(map(follow, entries))
+
+
+def _found_again(entry: MaskEntry, splice: Splice) -> MaskEntry | None:
+    """Returns a mask on the tokens that it lost, if an edit has just put them all back."""
+    seen = entry.last_seen
+    if seen is None or splice.inserted < 2:
+        return None
+    then = replace(entry, tokens=seen.tokens, keys=seen.keys)
+    (found,) = carried((then,), Splice.between(seen.text, splice.new).carry)
+    for now, again in zip(entry.tokens + entry.keys, found.tokens + found.keys, strict=True):
+        if again is None or not (now or splice.start <= again.character < splice.new_end):
+            return None
+    return found
 
 
 def value_of(entries: MaskList, layer: int, part: Part) -> MaskValue | None:

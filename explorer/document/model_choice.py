@@ -43,6 +43,22 @@ class ModelChoice:
         )
 
     @property
+    def settings(self) -> list[str]:
+        """Returns a phrase for each setting that the user gave, and that can change a number."""
+        phrases = {
+            Message("{value} heads a layer"): self.n_heads,
+            Message("the tokenizer of {value}"): self.tokenizer
+            and catalog.title_of(self.tokenizer),
+            Message("the activation {value}"): self.activation,
+            Message("token {value} as the start token"): self.start_id,
+            Message("a window of {value}"): self.window and ",".join(map(str, self.window)),
+            Message("the rotary base {value}"): self.rotary
+            and ",".join(f"{x:g}" for x in self.rotary),
+            Message("scores divided by {value}"): self.divisor and f"{self.divisor:g}",
+        }
+        return [phrase.filled(value=x) for phrase, x in phrases.items() if x is not None]
+
+    @property
     def download(self) -> str | None:
         """Returns what would have to be downloaded to open this model, or None."""
         if needs_download(self.source):

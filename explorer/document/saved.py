@@ -5,15 +5,14 @@ so fields can be added freely; any other change needs a new VERSION and a migrat
 """
 
 import json
-import os
 import re
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cache, partial
 from pathlib import Path
-from typing import Any, NamedTuple, cast, get_type_hints
+from typing import Annotated, Any, NamedTuple, cast, get_type_hints
 
-from pydantic import TypeAdapter, ValidationError, with_config
+from pydantic import Field, TypeAdapter, ValidationError, with_config
 from typing_extensions import TypedDict
 
 from headscope.explorer.document import paths
@@ -21,12 +20,12 @@ from headscope.explorer.document.disk import TextFile, read_text, write_whole
 from headscope.explorer.document.fields import EXACTLY
 from headscope.explorer.document.model_choice import ModelChoice, Weights
 from headscope.explorer.document.state import State
-from headscope.explorer.document.writing import unseen_sentence
+from headscope.explorer.document.unseen import unseen_sentence
 from headscope.explorer.registry import View
 from headscope.language import Message, listed, sentences
-from headscope.models.errors import HeadscopeError, brief, first_line
+from headscope.models.errors import HeadscopeError, brief, first_line, size_text
 from headscope.models.heads import parse_head
-from headscope.models.limits import MAX_BYTES, check_text
+from headscope.models.limits import MAX_BYTES, MAX_SAVED_BYTES, check_text
 from headscope.models.tokenizers.spacing import as_typed
 
 SUFFIX = ".headscope"
@@ -37,6 +36,18 @@ MARK = re.compile(r'"format"\s*:\s*"headscope"')  # a saved file may have been g
 UNKNOWN_WEIGHTS = Weights()
 
 
+@dataclass(frozen=True)
+class Origin:
+    """Which document a draft or the remembered State belongs to. A saved file has none."""
+
+    draft: Annotated[str, Field(pattern=r"^[\w-]+$")] | None = None  # the name of its draft
+    file: str | None = None  # the path that Save writes to
+    digest: str | None = None  # of that file, as the document last saw it
+    save_would_lose: bool = False
+    gone: str = ""  # as in Saved
+    gone_tokenizer: str = ""
+
+
 class Saved(NamedTuple):
     """What a .headscope file holds."""
 
@@ -45,6 +56,7 @@ class Saved(NamedTuple):
     weights: Weights = UNKNOWN_WEIGHTS
     gone: str = ""  # the model's old path, if one found beside the file is used instead
     gone_tokenizer: str = ""  # the same for its tokenizer
+    origin: Origin | None = None
 
     def is_other_model(self, fingerprint: str) -> bool:
         own = self.weights.fingerprint
@@ -111,15 +123,18 @@ def _layout() -> TypeAdapter[dict[str, Any]]:
     """Returns the file's schema: the State's fields, then each view's choices under its name."""
     own = get_type_hints(State, include_extras=True)
     fields: dict[str, Any] = dict.fromkeys(Weights._fields, str)
+    fields["origin"] = Origin
     fields |= {name: kind for name, kind in own.items() if name != "choices"}
     fields |= {view.value: view.choices for view in View if view.choices}
     layout = TypedDict("File", fields, total=False)  # type: ignore[misc]
     return TypeAdapter(with_config(EXACTLY)(cast("Any", layout)))
 
 
-def encode(state: State, weights: Weights = UNKNOWN_WEIGHTS) -> bytes:
+def encode(state: State, weights: Weights = UNKNOWN_WEIGHTS, origin: Origin | None = None) -> bytes:
     parts = weights._asdict() | {x: y for x, y in vars(state).items() if x != "choices"}
     parts |= {view.value: state.of(view.choices) for view in View if view.choices}
+    if origin:
+        parts["origin"] = origin
     values = {"format": "headscope", "version": VERSION} | _layout().dump_python(parts)
     return (json.dumps(values, ensure_ascii=False, indent=2) + "\n").encode(errors="replace")
 
@@ -166,17 +181,20 @@ def decode(text: str, name: str) -> Saved:
         ) from error
     weights = Weights(*(parts.pop(name, "") for name in Weights._fields))
     choices = [parts.pop(view) for view in View if view in parts]
+    origin = parts.pop("origin", None)
     state = State(**parts).choosing(*choices)
-    return Saved(_from_version_2(state) if version <= 2 else state, version, weights)
+    if version <= 2:
+        state = _from_version_2(state)
+    return Saved(state, version, weights, origin=origin)
 
 
 def save(state: State, path: Path, weights: Weights = UNKNOWN_WEIGHTS) -> None:
     data = encode(_with_paths(state, partial(paths.portable, folder=path.parent)), weights)
-    if len(data) > MAX_BYTES:
+    if len(data) > MAX_SAVED_BYTES:
         raise HeadscopeError(
             Message(
-                "That file would be over 1 MB, too large to open. Shorten the text, or the one "
-                "that Evidence searches."
+                "That file would be over {most}, too large to open. Remove some tables of weights.",
+                most=size_text(MAX_SAVED_BYTES),
             )
         )
     write_whole(path, data)
@@ -184,41 +202,25 @@ def save(state: State, path: Path, weights: Weights = UNKNOWN_WEIGHTS) -> None:
 
 def unseen_in(state: State, path: Path) -> str:
     """Returns a sentence on what the file holds beyond what is on screen, or ""."""
-    saved = _with_paths(state, partial(paths.portable, folder=path.parent))
-    models = filter(None, [saved.model, saved.other_model.model if saved.other_model else None])
-    whole = (x.source for x in models if x.source.startswith("~") or Path(x.source).anchor)
-    return unseen_sentence(state, listed(whole))
-
-
-def check_replaceable(path: Path) -> None:
-    """Raises if `path` is a file that is neither empty nor a headscope file.
-
-    It guards a save where nobody can be asked.
-    """
-    is_filled = os.path.isfile(path) and path.stat().st_size  # noqa: PTH113 (pathlib's can raise)
-    if is_filled and not is_saved_file(path):
-        raise HeadscopeError(
-            Message(
-                "{path} is not a headscope file, and is left as it is. Save under another name.",
-                path=path,
-            )
-        )
+    written = (paths.portable(each, path.parent) for each in state.sources)
+    return unseen_sentence(state, listed(x for x in written if x.startswith("~") or Path(x).anchor))
 
 
 def is_saved_file(path: Path) -> bool:
     """Whether a file says that it is a headscope file, whatever its name."""
     try:
-        return _is_marked(read_text(path).text)
+        return _is_marked(_read(path).text)
     except HeadscopeError:
         return False
 
 
 def read_file(path: Path) -> Saved | TextFile:
     """Returns what a saved file holds, or the text of any other file."""
-    text = (read := read_text(path)).text
+    text = (read := _read(path)).text
     if not (path.suffix.lower() in (SUFFIX, ".json") or _is_marked(text)):
         check_text(text)
-        return read
+        # An editor ends the last line, and the answer would be read after that.
+        return read._replace(text=text.removesuffix("\n"))
     file, folder = decode(text, path.name), path.absolute().parent
     state = _with_paths(file.state, partial(paths.absolute, folder=folder))
     named = state.model
@@ -236,6 +238,16 @@ def state_of(content: Saved | TextFile, before: State) -> State:
     A text file takes only the model and the ways of looking from `before`.
     """
     return before.emptied(content.text) if isinstance(content, TextFile) else content.state
+
+
+def _read(path: Path) -> TextFile:
+    """Reads a file's text. One that begins as a saved file does may be larger than a text."""
+    try:
+        with path.open("rb") as file:
+            beginning = file.read(200).decode("ascii", "ignore").replace("\0", "")
+    except (OSError, ValueError):
+        beginning = ""  # `read_text` says why
+    return read_text(path, MAX_SAVED_BYTES if _is_marked(beginning) else MAX_BYTES)
 
 
 def _refusal(name: str, error: ValidationError) -> HeadscopeError:

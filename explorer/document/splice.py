@@ -1,19 +1,31 @@
-"""What one edit did to a text."""
+"""What one edit did to a text, and where that leaves the marks on its tokens."""
 
-from typing import NamedTuple
+import re
+from dataclasses import dataclass
+from difflib import SequenceMatcher
+from functools import cached_property
+from itertools import islice
+from typing import Self
 
 from headscope.models.tokenizers.base import Anchor, KeptToken
 
+# A word, or one character of punctuation or of a script that has no spaces.
+WORD = re.compile(r"[^\W\u2e80-\U0003ffff]+|\S")
+ALIGNED_WORDS = 4096  # more than any model's context shows
 
-class Splice(NamedTuple):
-    """An edit: the characters from `start` to `old_end` became those up to `new_end`."""
 
+@dataclass(frozen=True)
+class Splice:
+    """An edit: the characters of `old` from `start` to `old_end` became those up to `new_end`."""
+
+    old: str
+    new: str
     start: int
     old_end: int
     new_end: int
 
     @classmethod
-    def between(cls, old: str, new: str, cursor: int | None = None) -> "Splice":
+    def between(cls, old: str, new: str, cursor: int | None = None) -> Self:
         """Returns the edit that turns `old` into `new`.
 
         In a text that repeats itself, only the cursor can say which copy is the new one.
@@ -21,15 +33,24 @@ class Splice(NamedTuple):
         tail = 0 if cursor is None else _common(old[::-1], new[cursor:][::-1])
         start = _common(old[: len(old) - tail], new[: len(new) - tail])
         tail = _common(old[start:][::-1], new[start:][::-1])
-        return cls(start, len(old) - tail, len(new) - tail)
+        return cls(old, new, start, len(old) - tail, len(new) - tail)
+
+    @property
+    def removed(self) -> int:
+        return self.old_end - self.start
+
+    @property
+    def inserted(self) -> int:
+        return self.new_end - self.start
 
     def carry(self, anchor: Anchor | None) -> Anchor | None:
         """Returns the anchor of the same character after the edit, or None if it was removed."""
         if anchor is None or anchor.character < self.start:
             return anchor
-        if anchor.character < self.old_end:
-            return None
-        return anchor._replace(character=anchor.character + self.new_end - self.old_end)
+        if anchor.character >= self.old_end:
+            return anchor._replace(character=anchor.character + self.new_end - self.old_end)
+        character = self._survivors.get(anchor.character)
+        return None if character is None else anchor._replace(character=character)
 
     def spare(self, kept: tuple[KeptToken, ...]) -> tuple[KeptToken, ...]:
         """Returns the kept tokens that the edit did not touch, in their new places."""
@@ -37,6 +58,24 @@ class Splice(NamedTuple):
         after = (each for each in kept if each.start >= self.old_end)
         moved = (KeptToken(each.start + shift, each.stop + shift, each.ids) for each in after)
         return (*(each for each in kept if each.stop <= self.start), *moved)
+
+    @cached_property
+    def _survivors(self) -> dict[int, int]:
+        """Maps characters of the replaced span to their new places, if it is still the same text.
+
+        It is if at least half of its words are still there, as after pasting an edited copy.
+        """
+        old = list(islice(WORD.finditer(self.old, self.start, self.old_end), ALIGNED_WORDS))
+        new = list(islice(WORD.finditer(self.new, self.start, self.new_end), ALIGNED_WORDS))
+        runs = SequenceMatcher(None, [x[0] for x in old], [x[0] for x in new]).get_matching_blocks()
+        pairs = [(old[a + n], new[b + n]) for a, b, size in runs for n in range(size)]
+        if 2 * len(pairs) < min(len(old), len(new)):
+            return {}
+        return {
+            character: character + now.start() - then.start()
+            for then, now in pairs
+            for character in range(*then.span())
+        }
 
 
 def _common(a: str, b: str) -> int:

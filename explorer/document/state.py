@@ -8,7 +8,7 @@ from typing import Annotated, Any, Protocol, Self, TypeAlias, TypeVar, runtime_c
 from pydantic import Field
 
 from headscope.explorer.document.fields import KeptTokens, Mark, NamedHead, Whole
-from headscope.explorer.document.masks import MaskList, carried
+from headscope.explorer.document.masks import MaskList, edited
 from headscope.explorer.document.model_choice import ModelChoice, OtherModel
 from headscope.explorer.document.splice import Splice
 from headscope.explorer.registry import Pane, View
@@ -201,6 +201,16 @@ class State:
         return tuple(getattr(self, name) for name in WORK)
 
     @property
+    def sources(self) -> list[str]:
+        """Returns the name or path of each model and tokenizer that it names."""
+        models = [self.model]
+        if self.other_model and self.other_model.model:
+            models.append(self.other_model.model)
+        return list(
+            dict.fromkeys(x for model in models for x in (model.source, model.tokenizer) if x)
+        )
+
+    @property
     def design_in_use(self) -> Design | None:
         """Returns the user's own head if it is the model, and otherwise None."""
         return (self.design or NEAREST_ARTICLE) if self.model.source == BY_HAND else None
@@ -362,7 +372,7 @@ class State:
     def with_masks_carried(self, splice: Splice) -> Self:
         """Returns this State with all that masks tokens of A moved by an edit of that text."""
         moved = [x.carried_in_a(splice) for x in self.choices if isinstance(x, HoldsMarksOfA)]
-        return replace(self, masks=carried(self.masks, splice.carry)).choosing(*moved)
+        return replace(self, masks=edited(self.masks, splice)).choosing(*moved)
 
     def _carried(self, splice: Splice) -> Self:
         moved = [each.carried(splice) for each in self.choices if isinstance(each, HoldsMarks)]

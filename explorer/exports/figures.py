@@ -10,7 +10,7 @@ from PySide6.QtGui import (
     QPainter,
 )
 
-from headscope.explorer.compute.remarks import remarks_on
+from headscope.explorer.compute.remarks import on_settings, remarks_on
 from headscope.explorer.compute.results import ResolvedQuestion, StudyResult
 from headscope.explorer.panels.grid import grid_data
 from headscope.explorer.panels.mask_words import entry_words
@@ -260,4 +260,8 @@ def _conditions(frame: Frame) -> str:
         if frame.other and frame.b
         else []
     )
-    return sentences(*b, masked, *remarks_on(frame), *frame.opened.about.assumed)
+    hidden = ""
+    if state.hide_start and frame.tokens.has_start:
+        hidden = tr("The start token is hidden.")
+    assumed = frame.opened.about.assumed
+    return sentences(*b, masked, *on_settings(frame), hidden, *remarks_on(frame), *assumed)

@@ -77,8 +77,9 @@ class Editors(Follower):
         for editor, text in ((self.a, state.text), (self.b, state.other or "")):
             if editor.content != text:
                 # After undoing an insertion or a deletion, typing goes on where that happened.
-                start, old_end, new_end = Splice.between(editor.content, text)
-                editor.show_text(text, new_end if start in (old_end, new_end) else None)
+                splice = Splice.between(editor.content, text)
+                is_replacement = splice.removed and splice.inserted
+                editor.show_text(text, None if is_replacement else splice.new_end)
         self.sides.show_value(state.side)
         self.compare.setVisible(not state.has_b and state.view.room is not Room.ONE)
         for widget in self._with_b:

@@ -159,7 +159,7 @@ class MaskForm(QDialog):
         """Returns the entry that the form describes, or raises to say what it still needs."""
         tokens = self._editor.anchors(self.tokens.chosen, in_a=True)
         if self._entry.table:
-            return replace(self._entry, tokens=tokens)
+            return replace(self._entry, tokens=tokens, last_seen=None)
         keys = self._editor.anchors(self.keys.chosen, in_a=True) if self._is_of_links else ()
         if self._is_of_links and not keys:
             raise HeadscopeError(Message("Choose at least one token in each box."))

@@ -11,7 +11,7 @@ import numpy as np
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QSizePolicy, QWidget
 
-from headscope.explorer.compute.remarks import remarks_on
+from headscope.explorer.compute.remarks import on_start_token, remarks_on
 from headscope.explorer.document.example import Example
 from headscope.explorer.document.masks import MUTE
 from headscope.explorer.panels.base import Landmark, Panel
@@ -182,6 +182,8 @@ class TextPanel(Panel):
         frame = self.store.frame
         if frame is None or frame.state == self.store.shown:
             remarks = remarks_on(frame) if frame else []
+            if frame and (start := on_start_token(frame)):
+                remarks.append(start)
             if frame and frame.timeline and frame.state.view is View.TRAINING:
                 remarks += frame.timeline.remarks
             self.remarks.setText(sentences(*remarks))

@@ -45,4 +45,4 @@ def ask_why(
     question = Question(target, average=state.has_b, position=place)
     side = Side.B if state.shows_other_model else Side.A
     state = replace(state, question=question, view=View.ANSWER, side=side, over_pairs=False)
-    store.set(state, UndoLabel.WHY)
+    store.set(state, UndoLabel.WHY, supplied=True)

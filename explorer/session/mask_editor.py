@@ -17,6 +17,7 @@ from headscope.explorer.document.masks import (
     MaskList,
     Part,
     carried,
+    exchanged,
     value_of,
     with_entry,
     with_value,
@@ -201,15 +202,16 @@ class MaskEditor:
     def moved_to_b(self, entries: MaskList) -> MaskList:
         """Returns the list on B's tokens, for when the two texts change places."""
         frame, state = self._store.latest, self._store.state
-        if not (frame and frame.b and (frame.a.text, frame.b.text) == (state.text, state.other)):
-            return carried(entries, Splice.between(state.text, state.other or "").carry)
+        texts = state.text, state.other or ""
+        if not (frame and frame.b and (frame.a.text, frame.b.text) == texts):
+            return exchanged(entries, *texts, Splice.between(*texts).carry)
         a, b = frame.a, frame.b
 
         def across(anchor: Anchor | None) -> Anchor | None:
             partners, own = mask_partners(a.ids, b.ids), a.find(anchor)
             return b.anchor(partners[own]) if own in partners else None
 
-        return carried(entries, across)
+        return exchanged(entries, *texts, across)
 
     def _link(self, query: int, key: int, value: MaskValue) -> MaskEntry:
         own = MaskEntry.of_head(self._frame().state.head)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QObject, QTimer, Signal
 
-from headscope.explorer.compute.frame import SLOW, Frame, Preview, Request
+from headscope.explorer.compute.frame import SLOW, STILL_OPENING, Frame, Preview, Request
 from headscope.explorer.compute.scheduler import JobOrders, Task
 from headscope.explorer.document.history import UndoLabel
 from headscope.explorer.document.model_choice import ModelChoice, OtherModel, Weights
@@ -19,7 +19,6 @@ from headscope.explorer.session.loader import Loader
 from headscope.explorer.session.store import Store
 from headscope.explorer.session.watcher import Watcher
 from headscope.explorer.session.worker import Reply, Worker
-from headscope.language import Message
 from headscope.models.errors import HeadscopeError
 from headscope.models.places import is_shown_copy
 from headscope.models.work import Progress
@@ -118,21 +117,15 @@ class Session(QObject):
         is_shown = frame and (frame.state.model, frame.state.step) == (state.model, state.step)
         return frame.weights if frame and is_shown else Weights()
 
-    def keep_model_beside(self, file: Path) -> Path | None:
-        """Copies a model that came from `show` beside a saved file, and returns its folder.
-
-        Such a model is otherwise only in the cache. For any other model this returns None.
-        """
-        choice = self.store.state.model
-        if not is_shown_copy(choice.source):
-            return None
-        if self.status.awaited:
-            raise HeadscopeError(Message("The model is still opening. Save again in a moment."))
-        if not self._engine or self.status.open != choice:
-            return None  # it did not open, so there is nothing to keep
-        folder = self._engine.keep_model_beside(file)
-        self.store.reset(replace(self.store.state, model=replace(choice, source=str(folder))))
-        return folder
+    def keep_models_beside(self, file: Path) -> list[Path]:
+        """Copies the models from `show` beside a saved file, and returns their folders."""
+        if self.status.awaited and is_shown_copy(self.store.state.model.source):
+            raise HeadscopeError(STILL_OPENING)
+        if not self._engine:
+            return []
+        state, folders = self._engine.keep_models_beside(self.store.state, file)
+        self.store.reset(state)
+        return folders
 
     def page(self, frame: Frame) -> Callable[[], bytes]:
         assert self._engine

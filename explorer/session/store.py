@@ -119,7 +119,7 @@ class Store(QObject):
     def try_example(self, example: Example) -> None:
         self.document.take_back()
         self.example, state = example, example.applied_to(self.state)
-        self.document.begin(state, UndoLabel.EXAMPLE, supplied=example.state)
+        self.document.begin(state, UndoLabel.EXAMPLE)
         # The example was on screen, except its hint.
         if self.frame and self.frame.state == self.shown:
             self.framed.emit()

@@ -19,14 +19,13 @@ from headscope.explorer.document.disk import TextFile
 from headscope.explorer.document.document import ChangedOnDiskError
 from headscope.explorer.document.model_choice import ModelChoice, Weights
 from headscope.explorer.document.preferences import Preferences
-from headscope.explorer.document.writing import writing_in
 from headscope.explorer.exports import lesson, render
 from headscope.explorer.exports.export import Style, export, export_view, focus_of, result_of
 from headscope.explorer.exports.script import script
 from headscope.explorer.exports.textbook import textbook
 from headscope.explorer.session.session import Session
 from headscope.explorer.shell.notices import Notices
-from headscope.language import Message, in_english, sentences, tr, translated, with_commas
+from headscope.language import Message, in_english, listed, sentences, tr, translated, with_commas
 from headscope.models.errors import HeadscopeError
 from headscope.widgets.base import theme
 from headscope.widgets.controls.banner import Offer
@@ -141,11 +140,28 @@ class FileMenu(QMenu):
         with self._reporting():
             content = saved.read_file(path)
             self._opened(self._document.open(path, content))
+            self.offer_unsaved_changes()
             if isinstance(content, TextFile) and content.remark:
                 self._notices.ask(content.remark, passing=True)
 
+    def offer_unsaved_changes(self) -> None:
+        """Says so if the file that was just opened has a draft."""
+        draft = self._document.unsaved_changes()
+        if draft and self._document.path:
+            self._notices.ask(
+                tr(
+                    "You made changes to {name} that were never saved.",
+                    name=self._document.path.name,
+                ),
+                Offer(
+                    tr("Bring them back"),
+                    tr("They also stay under File → Open recent"),
+                    partial(self._restore, draft),
+                ),
+            )
+
     def _restore(self, draft: Draft) -> None:
-        self._opened(self._document.restore(draft.state))
+        self._opened(self._document.restore(draft))
 
     def _opened(self, missing: ModelChoice | None) -> None:
         self._notices.error.hide()
@@ -163,8 +179,7 @@ class FileMenu(QMenu):
             older.deleteLater()
         for path in self._preferences.recent_files:
             add_action(self.recent, plain_caption(path.name), str(path), partial(self.open, path))
-        on_screen = writing_in(self._document.state)
-        drafts = (x for x in self._document.autosave.drafts() if writing_in(x.state) != on_screen)
+        drafts = (x for x in self._document.autosave.drafts() if not self._document.shows(x))
         if first := next(drafts, None):
             self.recent.addSeparator()
             self.recent.addAction(tr("Never saved")).setEnabled(False)
@@ -271,8 +286,16 @@ class FileMenu(QMenu):
     def _copy(self, write: Callable[[Frame], str]) -> None:
         with self._reporting():
             with in_english():
-                QGuiApplication.clipboard().setText(write(focus_of(self._current_frame())[0]))
+                code = write(focus_of(self._current_frame())[0])
+            QGuiApplication.clipboard().setText(code)
             self.told.emit(tr("Copied the script."))
+            sources = self._store.state.sources
+            if shown := [x for x in sources if Path(x).anchor and repr(x)[1:-1] in code]:
+                said = tr(
+                    "The script holds the full path {path}. Change that before you hand it on.",
+                    path=listed(shown),
+                )
+                self._notices.ask(said, passing=True)
 
     def _current_frame(self) -> Frame:
         frame = self._store.frame
@@ -315,11 +338,11 @@ class FileMenu(QMenu):
         """
         weights = self._session.weights
         self._hold_step()
-        folder = self._session.keep_model_beside(path)
+        kept = self._session.keep_models_beside(path)
         save(weights)
         self._tell_saved(path)
         unseen = saved.unseen_in(self._document.state, path)
-        told = [tr("The model is kept beside it, as {name}.", name=folder.name)] if folder else []
+        told = [tr("The model is kept beside it, as {name}.", name=folder.name) for folder in kept]
         told += [unseen] if unseen and (path, unseen) != self._last_unseen else []
         self._last_unseen = path, unseen
         if told:
@@ -337,12 +360,18 @@ class FileMenu(QMenu):
 
 
 def _caption(draft: Draft) -> str:
-    words = " ".join((draft.state.text or draft.state.notes or "")[:200].split())
-    words = words if len(words) <= 44 else f"{words[:43]}…"
-    notes, pairs = (
-        [tr("with notes")] * bool(draft.state.notes),
-        [tr("with pairs")] * bool(draft.state.pairs),
-    )
-    caption = translated(with_commas([f"“{plain_caption(words)}”", *notes, *pairs]))
+    state = draft.state
+    words = " ".join((state.text or state.notes or "")[:200].split())
+    if len(words) > 44:
+        words = f"{words[:43]}…"
+    extras = {
+        tr("with notes"): state.notes,
+        tr("with pairs"): state.pairs,
+        tr("with masks"): state.masks,
+        tr("with a head of your own"): state.design,
+        tr("an earlier version"): draft.is_earlier_version,
+    }
+    held = [phrase for phrase, is_there in extras.items() if is_there]
+    caption = translated(with_commas([f"“{plain_caption(words)}”", *held]))
     when = draft.time.strftime(tr("%d %b, %H:%M"))
     return f"{caption}\t{when}"

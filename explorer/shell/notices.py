@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING
 from PySide6.QtCore import QObject
 
 from headscope.explorer.compute.scheduler import Task
-from headscope.explorer.document.model_choice import ModelChoice
+from headscope.explorer.document.model_choice import ModelChoice, Weights
+from headscope.explorer.document.saved import Saved
 from headscope.explorer.session.session import Session
 from headscope.explorer.session.status import ModelStatus
 from headscope.explorer.shell.faults import explain
@@ -52,6 +53,7 @@ class Notices(QObject):
         self._cancel = Offer(tr("Cancel"), tr("Stop loading this model"), session.stop_loading)
         self.faults = 0  # errors so far that were not the user's doing
         self._passing = False
+        self._compared: tuple[Saved, Weights] | None = None  # so that each pair is warned of once
         session.status_changed.connect(self._show_status)
         session.loader.progressed.connect(self._show_progress)
         session.model_opened.connect(self._show_assumption)
@@ -106,15 +108,19 @@ class Notices(QObject):
     def _compare_model(self) -> None:
         """Warns if the model on screen is not the one that the opened file was saved with."""
         store = self._session.store
-        file, frame = store.document.unchecked, store.frame
+        file = store.document.saved_with
+        frame = store.frame
         if not (file and frame and self._session.weights.fingerprint):
+            return
+        if self._compared == (file, frame.weights):
             return
         is_at_its_step = frame.state.step == file.state.step and frame.running is not Task.TRAINING
         if frame.state.model != file.state.model or not is_at_its_step:
             return
         if Task.OTHER_MODEL in frame.plan.left - frame.stopped:
             return
-        store.document.unchecked, fingerprint = None, frame.weights.fingerprint
+        self._compared = file, frame.weights
+        fingerprint = frame.weights.fingerprint
         remarks = file.model_remark(fingerprint), file.other_remark(frame.state, frame.weights)
         if remark := sentences(*remarks):
             self.report(HeadscopeError(remark))

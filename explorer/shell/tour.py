@@ -109,9 +109,16 @@ class Tour(QFrame):
         if number == len(STOPS):
             self._document.take_back()
             return
-        self.number, self.guessed, stop = number, None, STOPS[number]
+        stop = STOPS[number]
         missing = needs_download(stop.state.model.source)  # only the user starts a download
         self._document.borrow(replace(stop.state, model=HAND_WIRED) if missing else stop.state)
+        self.narrate_stop(number)
+
+    def narrate_stop(self, number: int, guess: int | None = None) -> None:
+        """Shows the banner for a stop whose document is on screen, however the user changed it."""
+        self.number = number
+        self.guessed = guess
+        stop = STOPS[number]
         for n, (title, stops) in enumerate(CHAPTERS.items(), 1):
             if stop in stops:
                 self.chapters.show_caption(f"{n}. {translated(title)}", widest=180)

@@ -111,11 +111,9 @@ class Window(QMainWindow):
         if not self.session.exporter.finish():  # the banner will say why
             return
         self._remember()
-        engine, stop, was_in_tour = (
-            self.session.open_engine,
-            self.tour.number,
-            self.tour.isVisible(),
-        )
+        engine = self.session.open_engine
+        stop = self.tour.number
+        guess = self.tour.guessed
         self.session.close()
         parts = self.takeCentralWidget(), self.menuBar(), self.files, self.session, self.store
         for old in filter(None, parts):
@@ -127,8 +125,8 @@ class Window(QMainWindow):
             self.session.adopt(engine)
         self.store.show(None)
         self.document.changed()
-        if was_in_tour:
-            self.tour.go(stop)
+        if self.document.is_aside:
+            self.tour.narrate_stop(stop, guess)
         self.text.editor.setFocus()
 
     def reset_layout(self) -> None:
@@ -146,13 +144,12 @@ class Window(QMainWindow):
             print("headscope: your work cannot be kept. See the window.", file=sys.stderr)
 
     def closeEvent(self, event: QCloseEvent) -> None:
-        self._remember(again=True)
-        if self.document.has_unkept_writing and not self._may_lose_work:
+        self._remember(is_leaving=True)
+        if self.document.autosave.unwritten and not self._may_lose_work:
             self.notices.ask(
                 tr(
-                    "What you wrote could not be kept as a draft, and would be lost. Make room on "
-                    "the disk, or save it somewhere else. Earlier work is under File → Open "
-                    "recent."
+                    "Your work could not be kept as a draft, and would be lost. Make room on the "
+                    "disk, or save it somewhere else. Earlier work is under File → Open recent."
                 ),
                 Offer(tr("Save as…"), tr("Save the work on screen to a file"), self.files.save_as),
                 Offer(tr("Close anyway"), tr("Lose what was not kept"), self.close_anyway),
@@ -165,6 +162,7 @@ class Window(QMainWindow):
             event.ignore()
             return
         self._clock.stop()
+        self.document.autosave.release()
         theme.rescale(1)  # the scale is the application's, and another window may follow
         self.session.close()
 
@@ -339,13 +337,13 @@ class Window(QMainWindow):
         for name, splitter in self.splitters.items():
             splitter.restoreState(self.preferences.layout(f"layout/{name}"))
 
-    def _remember(self, *, again: bool = False) -> None:
+    def _remember(self, *, is_leaving: bool = False) -> None:
         if self.isVisible() and not self.presenter.filling:
             self.preferences.set("layout/window", self.saveGeometry())
             for name, splitter in self.splitters.items():
                 self.preferences.set(f"layout/{name}", splitter.chosen_sizes)
         try:
-            self.document.remember(again=again)
+            self.document.remember(is_leaving=is_leaving)
         except HeadscopeError as error:
             if not self._forgetful:  # once is enough
                 self.notices.report(

@@ -34,6 +34,7 @@ class KeptToken:
     start: int
     stop: int
     ids: tuple[int, ...]
+    opens_chat: bool = False  # it is a chat template's first token, so none is put in front
 
 
 class Chat(NamedTuple):
@@ -204,6 +205,9 @@ class Tokenizer(ABC):
         ids, spans, kept = self.split_around(text, kept, limit + 1)
         if ids[:1] == [start_id] and not (kept and kept[0].start == 0):
             start_id = None  # a chat's text begins with its own start token
+        is_chat = bool(kept) and kept[0].opens_chat and kept[0].start == 0
+        if is_chat:
+            start_id = None
         room = limit - (start_id is not None)
         left_out = max(0, len(ids) - room)
         fitting = text[: spans[room][0]] if left_out else text
@@ -218,7 +222,7 @@ class Tokenizer(ABC):
             tuple(labels),
             tuple(spans),
             left_out,
-            fitting if exact else None,
+            fitting if exact and not is_chat else None,
             self.dropped(text),
             kept,
         )

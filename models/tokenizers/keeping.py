@@ -34,6 +34,18 @@ def continued(tokenizer: Tokenizer, tokens: Tokens, count: int, new: Sequence[in
     return _with_tail(tokenizer, tokens, cut, head, kept, [*tokens.ids[cut:count], *new])
 
 
+def as_chat(tokens: Tokens, start_id: int | None) -> Tokens:
+    """Returns a chat's tokens so kept that, as a text, they get no start token in front."""
+    if tokens.has_start or tokens.ids[0] == start_id:
+        return tokens
+    stop = tokens.spans[0][1]
+    first = tuple(
+        token for token, span in zip(tokens.ids, tokens.spans, strict=True) if span[0] < stop
+    )
+    rest = (each for each in tokens.kept if each.start >= stop)
+    return replace(tokens, kept=(KeptToken(0, stop, first, opens_chat=True), *rest))
+
+
 def of_ids(tokenizer: Tokenizer, ids: Sequence[int], start_id: int | None) -> Tokens:
     first = int(list(ids[:1]) == [start_id])
     start = Tokens("", tuple(ids[:first]), (START_LABEL,) * first, ((-1, 0),) * first, 0, "")

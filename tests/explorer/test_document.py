@@ -83,8 +83,8 @@ def test_typing_keeps_one_draft_and_other_work_leaves_it_behind(begin, file):
     document.open(file, saved.read_file(file))
     document.remember()
     assert drafts(document) == ["my work!"]
-    write(document, "changed")
-    assert drafts(document) == ["changed", "my work!"]
+    write(document, "in the file, changed")
+    assert drafts(document) == ["in the file, changed", "my work!"]
     document.save()
     document.remember()
     assert drafts(document) == ["my work!"]
@@ -95,9 +95,9 @@ def test_windows_never_take_away_each_others_drafts(begin):
     second = begin()
     write(first, "first, and more")
     second.remember()
-    assert drafts(first) == ["first", "first, and more"]
-    write(second, "second")
-    assert {"first, and more", "second"} <= set(drafts(first))
+    assert drafts(first) == ["first, and more"]
+    write(second, "first, or second")
+    assert drafts(first) == ["first, and more", "first, or second"]
 
 
 def test_no_draft_is_ever_pushed_out_and_a_damaged_one_is_passed_over(begin, tmp_path):
@@ -144,10 +144,21 @@ def test_work_whose_file_is_gone_gets_a_draft(begin, file):
 
 
 def test_a_draft_keeps_its_model_until_that_is_downloaded(begin):
-    (document := begin()).autosave.leave(draft := State(ModelChoice("nobody/nothing"), "mine"))
-    assert document.restore(draft) == draft.model
+    document = begin()
+    document.set(mine := State(ModelChoice("nobody/nothing"), "mine"))
+    document.begin(TOY, UndoLabel.NEW)
+    assert document.restore(next(document.autosave.drafts())) == mine.model
     document.remember()
-    assert [each.state for each in document.autosave.drafts()] == [draft]
+    assert [each.state for each in document.autosave.drafts()] == [mine]
+
+
+def test_a_draft_keeps_its_model_when_that_does_not_open(begin):
+    (first := begin()).set(mine := State(ModelChoice("/unplugged/model"), "mine"))
+    first.remember()
+    first.autosave.release()
+    (second := begin()).fall_back(TOY.model)
+    second.remember()
+    assert mine in [each.state for each in second.autosave.drafts()]
 
 
 def test_a_file_saved_through_a_link_finds_its_model_by_either_path(tmp_path):

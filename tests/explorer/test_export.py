@@ -18,7 +18,7 @@ from headscope.explorer.compute.results import NoResult, StudyResult
 from headscope.explorer.compute.scheduler import Task
 from headscope.explorer.document.masks import of_heads
 from headscope.explorer.document.state import GridChoices, Pair, Pattern, Question, Side
-from headscope.explorer.exports import export, numbers
+from headscope.explorer.exports import export, figures, numbers
 from headscope.explorer.registry import View
 from headscope.explorer.views.answer.choices import AnswerChoices
 from headscope.explorer.views.effects.choices import EffectsChoices, Method
@@ -374,3 +374,20 @@ def test_the_head_in_plain_torch_gives_the_grid(launch, tiny, name):
     close(names["grid"], ui.grid.data.values)
     close(names["context"], ui.store.frame.focus.head.context)
     assert len(code.split("\n\n")[-1].splitlines()) <= 18 and ".attention(" not in code
+
+
+def test_a_caption_names_each_setting_that_changes_its_numbers(launch, tiny):
+    ui = launch("the cat", "--model", tiny("llama")).settle()
+    assert "start token" not in figures.caption(ui.store.frame, "")
+    ui = launch("the cat", "--model", tiny("llama"), "--start-id=5", "--no-start-token").settle()
+    caption = figures.caption(ui.store.frame, "")
+    assert "token 5 as the start token" in caption
+    assert all("start token is off" in x for x in (caption, ui.window.text.remarks.text()))
+
+
+def test_copying_a_script_says_when_it_holds_a_full_path(launch, tiny, monkeypatch):
+    ui = launch("the cat", "--model", folder := tiny("llama")).settle()
+    assert f"full path {folder}" in ui.choose("Copy as Python").error
+    monkeypatch.setenv("HOME", str(folder.parent))
+    assert not ui.type("s").settle().choose("Copy as Python").error
+    assert str(folder.parent) not in QApplication.clipboard().text()

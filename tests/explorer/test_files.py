@@ -288,10 +288,10 @@ def test_save_and_open_through_the_menu_and_the_recent_files(ui, tmp_path, answe
 
 def test_save_never_overwrites_a_text_file_that_was_opened(ui, tmp_path, answer):
     answer(tmp_path / "a.txt").write_text(TEXT, "utf-16")
-    assert ui.press("Ctrl+O").editor.text() == TEXT
+    assert ui.press("Ctrl+O").editor.text() + "\n" == TEXT
     ui.press("Ctrl+S")
     assert (tmp_path / "a.txt").read_text("utf-16") == TEXT
-    assert saved.read_file(tmp_path / "a.txt.headscope").state.text == TEXT
+    assert saved.read_file(tmp_path / "a.txt.headscope").state.text + "\n" == TEXT
 
 
 def test_a_failed_write_leaves_the_old_file_whole_and_says_why(tmp_path):
@@ -304,8 +304,8 @@ def test_a_failed_write_leaves_the_old_file_whole_and_says_why(tmp_path):
                 saved.save(State(text="a" * size), path)
         finally:
             resource.setrlimit(resource.RLIMIT_FSIZE, before)
-    with pytest.raises(HeadscopeError, match="over 1 MB"):
-        saved.save(State(text="\n" * 600_000), path)
+    with pytest.raises(HeadscopeError, match="over 50 MB"):
+        saved.save(State(text="\n" * 26_000_000), path)
     with pytest.raises(HeadscopeError, match="No such file"):
         saved.save(State(), tmp_path / "missing" / "a.headscope")
     assert saved.read_file(path).state == State()

@@ -1,7 +1,9 @@
 """A document has an identity: no written text is lost, and no file gains another's content."""
 
+import os
 import re
-from itertools import count
+from dataclasses import replace
+from itertools import chain, count
 from random import Random
 
 import pytest
@@ -11,11 +13,11 @@ from headscope.explorer import cli, notebook
 from headscope.explorer.document import autosave, saved
 from headscope.explorer.document.model_choice import ModelChoice
 from headscope.explorer.document.pairs import bundled
-from headscope.explorer.document.state import State
+from headscope.explorer.document.state import Side, State
 from headscope.explorer.registry import View
 from headscope.explorer.views.evidence.choices import EvidenceChoices
 from headscope.models import HeadscopeError, load
-from support.driver import RIGHT
+from headscope.models.designs.starts import BLANK
 
 TOY = ModelChoice("toy")
 LESSON = State(TOY, "a dog", notes="my notes", pairs=bundled("agreement"))
@@ -32,38 +34,77 @@ def paste_pairs(ui, text):
 
 
 class User:
-    """Writes numbered words, and knows which document each went into."""
+    """Makes numbered pieces of work, and knows which document each went into.
+
+    A piece is a word, or a number that is a mask's strength or a cell of a hand-made head.
+    """
 
     def __init__(self, launch, answer, folder, seed):
-        self.launch, self.answer, self.folder, self.random = launch, answer, folder, Random(seed)
-        self.numbers, self.written, self.files = count(), set(), {}
-        self.words, self.aside = set(), None  # all that this document may hold, and the tour's host
+        self.launch = launch
+        self.answer = answer
+        self.folder = folder
+        self.random = Random(seed)
+        self.numbers = count(100)
+        self.written = set()
+        self.files = {}  # the pieces that each saved file held
+        self.words = set()  # all that the document on screen may hold
+        self.aside = None  # the same for the tour's host
         self.ui = launch("--model", "toy")
+        self.other = None  # a second window, with its `words` and `aside`
+
+    def piece(self, spelling):
+        self.words.add(piece := spelling.format(next(self.numbers)))
+        self.written.add(piece)
+        return piece
 
     def word(self):
-        self.words.add(word := f"w{next(self.numbers)}x")
-        self.written.add(word)
-        return word
+        return self.piece("w{}x")
 
     def begin(self, words=()):
-        self.words, self.aside = set(words), None
+        self.words = set(words)
+        self.aside = None
 
     def type(self):
         self.ui.press("Ctrl+End", self.ui.editor).type(f" {self.word()}")
 
+    def type_over_all(self):
+        self.ui.press("Ctrl+A", self.ui.editor).type(self.word())
+
     def note(self):
         self.leave_tour()
-        self.ui.choose("Write notes").press("Ctrl+End").type(
-            f" {self.word()}", self.ui.window.notes.editor
-        )
+        self.ui.choose("Write notes").press("Ctrl+End")
+        self.ui.type(f" {self.word()}", self.ui.window.notes.editor)
+
+    def undo_notes_and_type(self):
+        self.leave_tour()
+        if not self.ui.store.state.notes:
+            self.ui.choose("Write notes").type(self.word(), self.ui.window.notes.editor)
+            while self.ui.store.state.notes:
+                self.ui.choose("Undo")
+            self.type()
 
     def add_word(self):
         menu = self.ui.action("View", exact=True).menu()  # the tour may hide the tabs
         field = self.ui.choose(View.PROBE.caption, menu).settle().view.words
         self.ui.press("End", field).type(f" {self.word()}", field)
 
+    def mask(self):
+        strength = self.piece("0.{}77")
+        self.ui.store.masks.set(0, int(strength[2:5]), float(strength))
+
+    def clear_masks(self):
+        self.mask()
+        self.mask()
+        self.ui.store.masks.clear()
+
+    def design(self):
+        number = float(self.piece("0.{}77"))
+        design = self.ui.store.state.design or BLANK
+        query = tuple((number,) * len(row) for row in design.query)
+        self.ui.store.update(design=replace(design, query=query))
+
     def pairs(self):
-        paste_pairs(self.ui, f"the {self.word()},a cat,dog,cat\nthe dog,a dog,cat,dog")
+        paste_pairs(self.ui, f"prompt,target\nthe {self.word()},dog\nthe dog,cat")
 
     def built_in_pairs(self):
         self.ui.choose("Subject-verb")
@@ -82,7 +123,9 @@ class User:
 
     def tour(self):
         self.ui.press("F1", self.ui.editor)
-        self.words, self.aside = set(), self.words if self.aside is None else self.aside
+        if self.aside is None:
+            self.aside = self.words
+        self.words = set()
 
     def leave_tour(self):
         if self.aside is not None:
@@ -99,12 +142,42 @@ class User:
         self.ui.drop(path)
         self.begin()
 
+    def restore(self):
+        document = self.ui.window.document
+        if found := list(document.autosave.drafts()):
+            document.restore(draft := self.random.choice(found))
+            self.begin(pieces_in(saved.encode(draft.state).decode()))
+
     def save(self):
         self.answer(self.folder / f"{next(self.numbers)}.headscope")
         self.ui.press("Ctrl+S", self.ui.editor)
-        path = self.ui.window.document.path
-        self.files[path] = words_in(path)
-        assert self.files[path] <= self.words
+        if "has changed on disk" not in self.ui.error:
+            path = self.ui.window.document.path
+            self.files[path] = pieces_in(path.read_text())
+            assert self.files[path] <= self.words
+
+    def save_by_flag(self):
+        """A script writes over one of the files. It may be refused, but may lose nothing."""
+        if self.files:
+            path = self.random.choice(sorted(self.files))
+            flags = self.random.choice(
+                [["other text"], ["other text", f"--open={path}"], [f"--open={path}", "--mask=0.0"]]
+            )
+            cli.main([*flags, "--model=toy", f"--save={path}"])
+            assert pieces_in(path.read_text()) <= self.files[path]
+            self.files[path] = pieces_in(path.read_text())
+
+    def other_window(self):
+        """Goes to the other window, and opens that if need be."""
+        self.wait()
+        here = self.ui, self.words, self.aside
+        if self.other:
+            self.ui, self.words, self.aside = self.other
+            self.ui.activate()
+        else:
+            self.ui = self.launch()
+            self.begin(self.words if self.aside is None else self.aside)
+        self.other = here
 
     def quit(self):
         self.ui.close()
@@ -116,25 +189,32 @@ class User:
             self.ui = self.launch(self.word())
 
     def wait(self):
-        self.ui.window.document.remember()
+        self.ui.window.document.remember(is_leaving=True)
 
 
-def words_in(path):
-    return set(re.findall(r"w\d+x", path.read_text()))
+def pieces_in(text):
+    return set(re.findall(r"w\d{3}x|0\.\d{3}77\b", text))
 
 
-@pytest.mark.parametrize("seed", range(6))
-def test_every_written_word_can_be_had_back_and_no_file_gains_anothers(
-    launch, answer, tmp_path, seed
+ACTS = """type type type_over_all note undo_notes_and_type add_word mask mask clear_masks design
+pairs built_in_pairs open_pair example new tour leave_tour open open_text restore save save
+save_by_flag other_window other_window quit wait"""
+
+
+@pytest.mark.parametrize("seed", range(int(os.environ.get("WORK_SEEDS", "6"))))
+def test_all_work_can_be_had_back_and_no_file_gains_anothers(
+    launch, answer, tmp_path, monkeypatch, seed
 ):
+    monkeypatch.setenv("HEADSCOPE_HOME", str(tmp_path / "home"))
     user = User(launch, answer, tmp_path, seed)
-    acts = "type type type note add_word pairs built_in_pairs open_pair example new tour leave_tour"
-    for act in user.random.choices(f"{acts} open open_text save save quit wait".split(), k=70):
+    for act in user.random.choices(ACTS.split(), k=70):
         getattr(user, act)()
     user.ui.close()
+    if user.other:
+        user.other[0].close()
     kept = [*tmp_path.glob("*.headscope"), *(tmp_path / "home" / "unsaved").iterdir()]
-    assert user.written <= set().union(*map(words_in, kept))
-    assert user.files and all(words_in(path) == words for path, words in user.files.items())
+    assert user.written <= pieces_in("".join(path.read_text() for path in kept))
+    assert all(pieces_in(path.read_text()) == words for path, words in user.files.items())
 
 
 def test_an_example_is_a_new_unnamed_document(launch, tmp_path, answer):
@@ -152,7 +232,9 @@ def test_looking_around_makes_no_drafts(launch):
         ui.store.open_pair(number)
         ui.store.masks.toggle((0, number % 2))
         assert [draft.notes for draft in drafts(ui)] == ["mine"]
-    ui.choose("The previous token").settle().click_head((0, 1), RIGHT).window.close()
+    ui.choose("The previous token").settle().click_head((0, 1)).click_token(2)
+    ui.open_view(View.WRITE)
+    ui.click(ui.view.panes[0].why).settle().window.close()
     assert len(drafts(launch().choose("Looking back"))) == 1
 
 
@@ -207,9 +289,13 @@ def test_saving_says_what_the_file_holds_beyond_the_screen(launch, tmp_path, cap
         assert "whole text of diary.txt" in said and "20 pairs" in said
 
 
-def test_saving_from_show_keeps_the_model(launch, tiny, answer, tmp_path):
+@pytest.mark.parametrize("flag", ["--model", "--compare-model"])
+def test_saving_from_show_keeps_the_model(launch, tiny, answer, tmp_path, flag):
     model = load(tiny("llama-bfloat16-sharded"))
-    ui = launch("the cat", "--model", notebook._handed_over(model)).settle()
+    flags = {"--model": tiny("llama-bfloat16-sharded"), flag: notebook._handed_over(model)}
+    ui = launch("the cat", *chain(*flags.items())).settle()
+    ui.store.show_side(Side.B)
+    ui.settle()
     file = answer(tmp_path / "a.headscope")
     assert "a-model" in ui.press("Ctrl+S", ui.editor).error
     assert not ui.settle().window.isWindowModified()

@@ -10,7 +10,7 @@ from headscope.explorer.compute.scheduler import Task
 from headscope.explorer.exports.script import script
 from headscope.explorer.registry import View
 from headscope.explorer.views.read.choices import FORGETTING, KEEPER, ReadChoices, Tint
-from headscope.explorer.views.write.choices import STUTTER
+from headscope.explorer.views.write.choices import STUTTER, WriteChoices
 from headscope.models import load
 from headscope.widgets.base.selection import Selection
 from support.driver import LEFT, PLAIN, RIGHT
@@ -173,6 +173,36 @@ def test_a_question_is_answered_and_the_kept_answer_is_a_span(launch, chatty):
     assert ui.store.state.of(ReadChoices).tint is Tint.ATTENTION
     assert ui.press("Ctrl+Z", ui.editor).check().editor.text() == CAT
     assert ui.view.question.text() == "Why?"
+
+
+@pytest.mark.parametrize("button", ["why", "keep"])
+def test_a_chat_has_no_start_token_and_leaves_that_setting_alone(launch, chatty, button):
+    (chatty / "chat_template.jinja").write_text("user: {{ messages[0].content }}\nbot:")
+    ui = launch("--model", chatty, "--view", "write").settle()
+    pane = ui.type("Why?", ui.view.question).check().view.panes[0]
+    prompt = load(chatty).run("user: Why?\nbot:", start_token=False).ids
+    frame = ui.click(getattr(pane, button)).check().store.frame
+    assert list(frame.tokens.ids[: len(prompt)]) == prompt
+    exec(script(frame), names := {})
+    assert names["trace"].ids == list(frame.tokens.ids)
+    assert ui.choose("New", ui.window.files).type("a").check().store.frame.tokens.has_start
+
+
+def test_links_that_are_muted_in_a_chat_are_used_when_it_writes_again(launch):
+    ui = launch("--model", "smollm2-135m-instruct", "--view", "write").settle()
+    ui.store.choose(WriteChoices, count=16, question="What is the largest city in Brazil?")
+    pane = ui.settle().view.panes[0]
+    pane.prose.clicked.emit(ui.store.frame.focus.view.texts[0].tokens.labels.index("·Rio"))
+    ui.click(pane.why).settle().click(ui.view.mute_all).settle()
+    written = ui.open_view(View.WRITE) and ui.store.frame.focus.view
+    untouched, masked = (each.tokens.labels[written.prompt] for each in written.texts)
+    assert untouched == "·Rio" != masked and "change nothing" not in ui.said
+
+
+def test_masks_that_a_chat_cannot_use_are_not_said_to_change_nothing(launch, chatty):
+    ui = launch("--model", chatty, "--view", "write", "--mask", "0.0@2/1").settle()
+    assert "change nothing" not in ui.type("Why?", ui.view.question).settle().said
+    assert "not used for the question" in ui.window.text.remarks.text()
 
 
 def test_a_question_needs_no_text_and_a_cut_answer_says_so(launch, chatty):

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from enum import StrEnum
+from typing import ClassVar
 
 from headscope.explorer.document.example import LIST, Example
 from headscope.explorer.document.state import State
@@ -25,9 +26,7 @@ class EvidenceChoices:
     name: str = ""  # the name of the user's file
     text: str = ""  # the file's text; if it is empty, the reference text is searched
 
-    @property
-    def typed(self) -> str:
-        return ""  # the text is a copy of a file
+    shows_its_text: ClassVar[bool] = False
 
     @property
     def contents(self) -> str:

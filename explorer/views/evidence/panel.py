@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING
 
 from PySide6.QtWidgets import QFileDialog
 
-from headscope.explorer.document import saved
 from headscope.explorer.document.disk import read_text
 from headscope.explorer.document.history import UndoLabel
 from headscope.explorer.document.state import Side
@@ -21,7 +20,7 @@ from headscope.explorer.views.evidence import content
 from headscope.explorer.views.evidence.choices import REPEATS, EvidenceChoices, Listing
 from headscope.language import Message, tr
 from headscope.models.errors import HeadscopeError
-from headscope.models.limits import MAX_BYTES, check_text
+from headscope.models.limits import check_text
 from headscope.widgets.base.layout import column, row
 from headscope.widgets.charts.table import Table
 from headscope.widgets.controls.buttons import MenuButton, Segments, add_action
@@ -126,13 +125,6 @@ class EvidenceView(FindingView["EvidenceResult"]):
             self.store.choose(EvidenceChoices, UndoLabel.OPEN, name=path.name, text=text)
             if remark:
                 self.store.complained.emit(remark)
-            if len(saved.encode(self.store.state)) > MAX_BYTES:
-                self.store.complained.emit(
-                    tr(
-                        "{name} can be searched, but is too large to be saved with your work.",
-                        name=path.name,
-                    )
-                )
 
 
 PANEL = EvidenceView

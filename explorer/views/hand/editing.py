@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from headscope.explorer.document.masks import carried
 from headscope.explorer.document.state import State
 from headscope.explorer.document.typed_numbers import read_number, read_table
 from headscope.explorer.views.hand.choices import HandChoices
@@ -14,7 +15,7 @@ from headscope.models.designs import edits
 from headscope.models.designs.design import MAX_POSITIONS, Design, input_rows, shape_words, words_of
 from headscope.models.designs.edits import AXES, Axis, Table
 from headscope.models.errors import HeadscopeError
-from headscope.models.tokenizers.base import Tokens
+from headscope.models.tokenizers.base import Anchor, Tokens
 from headscope.widgets.charts.sheet_figure import LABEL, Cell
 
 IS_MADE = Message("That table is computed. Change the framed numbers that it is made from.")
@@ -124,13 +125,28 @@ class Editing:
 
     def _respelled(self, state: State, row: int, word: str) -> State:
         """Returns the State with a renamed word changed in the text too."""
-        text = self.tokens.text
-        for old, (start, stop) in reversed(
-            [*zip(words_of(self.tokens), self.tokens.spans, strict=True)]
-        ):
+        spans = zip(words_of(self.tokens), self.tokens.spans, strict=True)
+        for old, (start, stop) in reversed(list(spans)):
             if self.design.row_of(old) == row:
-                text = text[:start] + word + text[stop:]
-        return _with_text(state, text)
+                state = _with_word_at(state, start, stop, word)
+        return state
+
+
+def _with_word_at(state: State, start: int, stop: int, word: str) -> State:
+    """Returns the State with a word of its text respelled. Its masks stay on it."""
+    text = state.on_show.text
+
+    def same_token(anchor: Anchor | None) -> Anchor | None:
+        if anchor is None or anchor.character < start:
+            return anchor
+        if anchor.character < stop:
+            return Anchor(start)
+        return anchor._replace(character=anchor.character + len(word) - (stop - start))
+
+    changed = _with_text(state, text[:start] + word + text[stop:])
+    if state.shows_b:
+        return changed
+    return replace(changed, masks=carried(state.masks, same_token))
 
 
 def _own(table: str) -> Table:

@@ -1,6 +1,7 @@
 """What the user can choose in “What and where”, and its example."""
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 from headscope.explorer.document.example import Example
 from headscope.explorer.document.fields import Whole
@@ -16,9 +17,7 @@ class ProbeChoices:
     words: str = ""  # more to try, with spaces between them
     back: Whole = 0  # tokens before the chosen one; by default, where a kind gets the most
 
-    @property
-    def typed(self) -> str:
-        return self.words
+    shows_its_text: ClassVar[bool] = True
 
     @property
     def contents(self) -> str:

@@ -109,9 +109,9 @@ class TrainingView(FindingView["TrainingResult"]):
         again = state.model == store.state.model
         if same_task:
             state = replace(store.state, model=state.model, step=None, masks=(), rule_heads=0)
-            store.set(state, UndoLabel.TRAINING)
+            store.set(state, UndoLabel.TRAINING, supplied=True)
         else:
-            store.document.begin(state, UndoLabel.TRAINING, supplied=state)
+            store.document.begin(state, UndoLabel.TRAINING)
         if again:
             self._context.reload()
 

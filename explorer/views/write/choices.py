@@ -1,6 +1,7 @@
 """What the user can choose in the Write view, and its example."""
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 from headscope.explorer.document.example import DAYS, Example
 from headscope.explorer.document.fields import Count, Whole
@@ -21,9 +22,7 @@ class WriteChoices:
     seed: Whole = 0
     question: str = ""  # for a model with a chat template, which then answers it
 
-    @property
-    def typed(self) -> str:
-        return self.question
+    shows_its_text: ClassVar[bool] = True
 
     @property
     def contents(self) -> str:

@@ -35,6 +35,7 @@ class WriteResult(NamedTuple):
     texts: tuple[Continuation, ...]  # untouched, and then masked if there are masks
     is_chat: bool = False
     remarks: tuple[str, ...] = ()
+    is_masked: bool = False  # whether any mask was used
 
 
 def compute(inputs: Inputs) -> WriteResult | NoResult:
@@ -60,6 +61,8 @@ def _write(
             prompts = yield from _asked(prompts, choices.question)
         except HeadscopeError as error:
             return NoResult(str(error), Message("The question cannot be asked."))
+        if not prompts[-1].masks:
+            prompts = prompts[:1]
     writers = [
         Writer(each, Sampler(TEMPERATURE * choices.sampled, choices.seed)) for each in prompts
     ]
@@ -73,7 +76,13 @@ def _write(
             else ""
         )
         unused = NOT_IN_CHAT if prompts[-1].masks != text_run.trace.masks else ""
-        return WriteResult(len(prompts[0].tokens), texts, bool(choices.question), (dropped, unused))
+        return WriteResult(
+            prompt=len(prompts[0].tokens),
+            texts=texts,
+            is_chat=bool(choices.question),
+            remarks=(dropped, unused),
+            is_masked=bool(prompts[-1].masks),
+        )
 
     def goes_on(writer: Writer) -> bool:
         most = choices.count + SPARE * writer.is_in_a_character

@@ -79,10 +79,10 @@ def said(frame: Frame, written: WriteResult) -> Statement:
     if count == 1:
         return Statement(
             tr("The masks change nothing in one token.")
-            if frame.masks
+            if written.is_masked
             else tr("The model writes one token."),
             detail,
         )
-    if frame.masks:
+    if written.is_masked:
         return Statement(tr("The masks change nothing in {count:,} tokens.", count=count), detail)
     return Statement(tr("The model writes {count:,} tokens.", count=count), detail)

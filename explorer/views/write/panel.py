@@ -19,7 +19,7 @@ from headscope.explorer.views.read.choices import ReadChoices, Tint
 from headscope.explorer.views.write import content
 from headscope.explorer.views.write.choices import STUTTER, WriteChoices
 from headscope.language import Message, sentences, tr
-from headscope.models.tokenizers.keeping import continued
+from headscope.models.tokenizers.keeping import as_chat, continued
 from headscope.widgets.base.layout import column, row
 from headscope.widgets.base.selection import Selection
 from headscope.widgets.charts.prose import Prose
@@ -37,6 +37,7 @@ if TYPE_CHECKING:
     from headscope.explorer.compute.frame import Focus, Frame
     from headscope.explorer.document.state import State
     from headscope.explorer.views.write.compute import Continuation, WriteResult
+    from headscope.models.tokenizers.base import Tokens
 
 COUNTS = (8, 16, 32, 64, 128, 256)
 BECOMES = Message("The text up to it becomes yours, and masks that did not write it are paused.")
@@ -192,14 +193,13 @@ class WriteView(FindingView["WriteResult"]):
             return
         whole = written.texts[which].tokens
         tokens = continued(frame.opened.tokenizer, whole, at, [])
-        state, is_masked = store.state.with_tokens(tokens), which > 0
+        state = _with_written(store.state, frame, tokens, written)
+        is_masked = which > 0
         masks = tuple(
             replace(x, on=x.on and is_masked and not (written.is_chat and x.names_tokens))
             for x in state.masks
         )
-        state = replace(state, masks=masks, rule_heads=state.rule_heads * is_masked)
-        if written.is_chat and not tokens.has_start:
-            state = replace(state, start_token=False)
+        state = replace(state, masks=masks, rule_heads=state.rule_heads if is_masked else 0)
         is_top = not (is_masked or state.of(WriteChoices).sampled)
         ask_why(store, frame, at - 1, whole.ids[at], is_top=is_top, state=state, tokens=tokens)
 
@@ -209,16 +209,21 @@ class WriteView(FindingView["WriteResult"]):
         if not (written and store.frame and store.frame.state == store.shown):
             return
         tokens = written.texts[which].tokens
-        state = store.state.with_tokens(tokens)
-        if not written.is_chat:
-            store.set(state, UndoLabel.KEEPING)
-            return
-        asked = replace(state.of(WriteChoices), question="")
-        answer = ReadChoices(Tint.ATTENTION, *map(tokens.anchor, (written.prompt, len(tokens) - 1)))
-        state = replace(state, view=View.READ, pinned=answer.span_to).choosing(asked, answer)
-        if tokens.ids[0] != store.frame.opened.config.start_id:  # the template has none
-            state = replace(state, start_token=False)
+        state = _with_written(store.state, store.frame, tokens, written)
+        if written.is_chat:
+            first = tokens.anchor(written.prompt)
+            last = tokens.anchor(len(tokens) - 1)
+            answer = ReadChoices(Tint.ATTENTION, first, last)
+            state = replace(state, view=View.READ, pinned=last).choosing(answer)
         store.set(state, UndoLabel.KEEPING)
+
+
+def _with_written(state: State, frame: Frame, tokens: Tokens, written: WriteResult) -> State:
+    """Returns the State with written tokens as its text. A chat's question is then part of that."""
+    if not written.is_chat:
+        return state.with_tokens(tokens)
+    state = state.with_tokens(as_chat(tokens, frame.opened.config.start_id))
+    return state.choosing(replace(state.of(WriteChoices), question=""))
 
 
 PANEL = WriteView

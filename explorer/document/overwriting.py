@@ -1,0 +1,65 @@
+"""Guards a save over an existing file where nobody can be asked, as with `--save`."""
+
+import os
+from pathlib import Path
+
+from headscope.explorer.document import saved
+from headscope.explorer.document.autosave import Autosave
+from headscope.explorer.document.state import WORK, State
+from headscope.explorer.document.work import changed_parts, lacks_any, replaced_parts, work_in
+from headscope.language import Message, listed
+from headscope.models.errors import HeadscopeError
+
+
+def check_replaceable(path: Path) -> None:
+    """Raises if `path` is a file that is neither empty nor a headscope file."""
+    if _is_filled(path) and not saved.is_saved_file(path):
+        raise HeadscopeError(
+            Message(
+                "{path} is not a headscope file, and is left as it is. Save under another name.",
+                path=path,
+            )
+        )
+
+
+def check_nothing_is_lost(path: Path, new: State) -> None:
+    """Raises if the file holds work other than texts and answers that the new State lacks."""
+    if (old := _state_in(path)) is None:
+        return
+    changed = changed_parts(work_in(old), work_in(new))
+    gone = {name for name, value in changed.items() if value}
+    is_lost = {
+        Message("its masks"): lacks_any(new.masks, old.masks),
+        Message("its notes"): "notes" in gone,
+        Message("its pairs"): "pairs" in gone,
+        Message("its hand-made head"): "design" in gone,
+        Message("what was typed into its views"): bool(gone - set(WORK)),
+    }
+    if any(is_lost.values()):
+        raise HeadscopeError(
+            Message(
+                "{path} is left as it is, since it would lose {names}. Save under another name, or "
+                "delete it first.",
+                path=path,
+                names=listed(name for name in is_lost if is_lost[name]),
+            )
+        )
+
+
+def keep_what_goes(path: Path, new: State, autosave: Autosave) -> str:
+    """Keeps the file's State if saving replaces a part of it, and returns a sentence on that."""
+    old = _state_in(path)
+    if old is None or not replaced_parts(work_in(old), work_in(new)):
+        return ""
+    autosave.keep_earlier_version(old)
+    autosave.flush()
+    return Message("What {name} held before is kept under File → Open recent.", name=path.name)
+
+
+def _is_filled(path: Path) -> bool:
+    return os.path.isfile(path) and path.stat().st_size > 0  # noqa: PTH113 (pathlib's can raise)
+
+
+def _state_in(path: Path) -> State | None:
+    """Returns the State in a file, if there is one. A damaged or newer file raises."""
+    return saved.state_of(saved.read_file(path), State()) if _is_filled(path) else None

@@ -1,0 +1,47 @@
+"""Says what a saved file holds that the window does not show, so nothing is handed on unawares."""
+
+from typing import ClassVar, Protocol, runtime_checkable
+
+from headscope.explorer.document.state import State
+from headscope.explorer.registry import Pane
+from headscope.language import Message, with_semicolons
+from headscope.models.toy_words import TOY, is_toy
+
+
+@runtime_checkable
+class HoldsText(Protocol):
+    """A view's choices that have text of the user's in them."""
+
+    shows_its_text: ClassVar[bool]  # whether the view has all of it on screen
+
+    @property
+    def contents(self) -> str:
+        """Returns a phrase that names what these choices hold, or "" if they hold nothing."""
+
+
+def unseen_sentence(state: State, model_path: str) -> str:
+    """Returns a sentence on what a saved file holds that the window does not show, or ""."""
+    unseen = [
+        each.contents
+        for each in state.choices
+        if isinstance(each, HoldsText) and each.contents
+        if type(each) is not state.view.choices or not each.shows_its_text
+    ]
+    if state.pairs and not state.shows_pairs:
+        unseen.append(Message("{count:,} pairs of texts", count=len(state.pairs)))
+    if state.on_screen is not state and (state.text != State.text or state.other):
+        unseen.append(Message("your own text, which is behind the pairs"))
+    asks = Pane.QUESTION in state.view.panes and not state.shows_pairs
+    if (state.question.target or state.question.rival) and not asks:
+        unseen.append(Message("the answer that you typed in Many heads"))
+    if is_toy(state.model.source) and state.model.source != TOY:
+        unseen.append(Message("the words that you added to the toy"))
+    if state.design and not state.design_in_use:
+        unseen.append(Message("the head that you made by hand"))
+    if model_path:
+        unseen.append(Message("the model's path, {model_path}", model_path=model_path))
+    return (
+        Message("Beyond what is on screen, it holds {names}.", names=with_semicolons(unseen))
+        if unseen
+        else ""
+    )
