@@ -15,18 +15,31 @@ import shutil
 import sys
 import sysconfig
 import threading
+import time
+from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
+from urllib.parse import urlsplit
 
-from huggingface_hub import HfApi, constants, errors, hf_hub_download
+from huggingface_hub import HfApi, constants, errors, get_token, hf_hub_download
 from huggingface_hub.utils.tqdm import tqdm
 
 from headscope.language import Message
 from headscope.models.errors import first_line
-from headscope.models.loading import leftovers
+from headscope.models.loading import leftovers, resuming
 from headscope.models.loading.hub import OPTIONAL
+
+T = TypeVar("T")
+
+CHUNK = 16_384  # bytes; progress comes once a chunk, and a download with none is given up
+REPORT_EVERY = 0.05  # seconds
+TRUSTED = "HEADSCOPE_TRUSTED_MIRROR"  # names the one mirror that may be sent the user's token
+
+
+class TokenWithheldError(Exception):
+    """Raised when a mirror refuses a model, and the user has not allowed it to have their token."""
 
 
 def say(**message: object) -> None:
@@ -48,6 +61,7 @@ class Counter(tqdm):
         super().__init__(*args, **options | {"disable": True})  # type: ignore[no-untyped-call]
         self._done, self._total = options.get("initial") or 0, options.get("total")
         self._arrived: float = 0
+        self._reported = -REPORT_EVERY
 
     def update(self, n: float | None = 1) -> None:
         self._done += n or 0
@@ -62,7 +76,9 @@ class Counter(tqdm):
 
     def _report(self) -> None:
         done = max(self._done, self._arrived)
-        say(done=min(done, self._total or done), total=self._total)
+        if done >= (self._total or 0) > 0 or time.monotonic() - self._reported >= REPORT_EVERY:
+            self._reported = time.monotonic()
+            say(done=min(done, self._total or done), total=self._total)
 
 
 class Retries(logging.Handler):
@@ -99,6 +115,14 @@ def explain(repo: str, error: BaseException) -> str:
     codes = {cause.errno for cause in causes if isinstance(cause, OSError)}
     statuses = {x.response.status_code for x in causes if isinstance(x, errors.HfHubHTTPError)}
     cache = constants.HF_HUB_CACHE
+    if among(TokenWithheldError):
+        return Message(
+            "The mirror does not give {repo} without a login, or has no such model. Your token was "
+            "not sent to it. To allow that, set {setting}={mirror} and start again.",
+            repo=repo,
+            setting=TRUSTED,
+            mirror=constants.ENDPOINT,
+        )
     if among(errors.GatedRepoError):  # it is a kind of RepositoryNotFoundError
         return Message(
             "{repo} is gated. Accept its terms on huggingface.co, then log in with `{command}`.",
@@ -176,21 +200,41 @@ def _end_with_parent() -> None:
     os._exit(1)  # the download may be deep in a library that no exception reaches
 
 
+def _with_token_if_due(request: Callable[..., T]) -> T:
+    """Makes a request. A mirror gets the token only if it asks for one, and the user trusts it."""
+    if urlsplit(constants.ENDPOINT).hostname == "huggingface.co":
+        return request()
+    try:
+        return request(token=False)
+    except errors.RepositoryNotFoundError as error:  # a gated or private model gives this
+        if not get_token():
+            raise
+        if os.environ.get(TRUSTED, "").rstrip("/") != constants.ENDPOINT:
+            raise TokenWithheldError from error
+    return request(token=True)
+
+
 def main(repo: str, revision: str, *names: str) -> None:
     sys.addaudithook(_watch)
+    constants.DOWNLOAD_CHUNK_SIZE = CHUNK
+    resuming.install()
     logger = logging.getLogger("huggingface_hub")
     logger.setLevel(logging.WARNING)
     logger.addHandler(Retries())
     threading.Thread(target=_end_with_parent, daemon=True).start()
     try:
         if not names:
-            say(result=HfApi().list_repo_files(repo, revision=revision))
+            say(
+                result=_with_token_if_due(partial(HfApi().list_repo_files, repo, revision=revision))
+            )
             return
         download = partial(hf_hub_download, repo, revision=revision, tqdm_class=Counter)
         for name in names:
             say(file=name.removeprefix(OPTIONAL))
             with suppress(*[errors.RemoteEntryNotFoundError] * name.startswith(OPTIONAL)):
-                folder = Path(download(name.removeprefix(OPTIONAL))).parent
+                folder = Path(
+                    _with_token_if_due(partial(download, name.removeprefix(OPTIONAL)))
+                ).parent
         say(result=str(folder))
     except Exception as error:
         say(error=explain(repo, error))

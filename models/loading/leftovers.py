@@ -1,4 +1,4 @@
-"""The partial files of our own downloads, so that those of a killed one can be cleared.
+"""The library's partial files in our own downloads, so that a killed one's can be cleared.
 
 Other programs use the hub's cache too, and their partial files are left alone.
 """

@@ -49,6 +49,45 @@ def test_a_failed_download_says_why_and_can_be_retried(hub, tiny, monkeypatch, f
     assert load("test/tiny").config.layers == 3
 
 
+def test_a_slow_download_reports_its_progress_all_the_way(hub, tiny):
+    hub.repos["test/tiny"], hub.is_slow = tiny("llama"), lambda: True
+    steps = load_work("test/tiny", None, "cpu")
+    fractions = {step.fraction for step in steps if "model.safetensors," in step.doing}
+    assert len(fractions) > 4
+
+
+@pytest.mark.parametrize("is_damaged", [False, True])
+def test_a_broken_download_goes_on_where_it_was(hub, tiny, is_damaged):
+    hub.repos["test/tiny"], hub.fault = tiny("llama"), "stall"
+    steps = load_work("test/tiny", None, "cpu")
+    while not [x for x in hub.cache.rglob("*.headscope-part") if hub.starts and x.stat().st_size]:
+        next(steps)
+    steps.close()
+    (part,) = hub.cache.rglob("*.headscope-part")
+    size = part.stat().st_size
+    if is_damaged:
+        part.write_bytes(bytes(size))
+    hub.fault = None
+    assert np.array_equal(
+        load("test/tiny").run(CAT).logits(), load(tiny("llama")).run(CAT).logits()
+    )
+    assert hub.starts == ([0, size, 0] if is_damaged else [0, size]) and not part.exists()
+
+
+def test_a_mirror_gets_the_token_only_if_it_needs_it_and_the_user_agrees(hub, tiny, monkeypatch):
+    hub.repos |= {"test/open": tiny("llama"), "test/gated": tiny("llama")}
+    monkeypatch.delenv("HF_HUB_DISABLE_IMPLICIT_TOKEN")
+    monkeypatch.setenv("HF_TOKEN", "hf_made_up")
+    hub.fault = "gated"
+    with pytest.raises(HeadscopeError, match=r"HEADSCOPE_TRUSTED_MIRROR=http://127.0.0.1"):
+        load("test/gated")
+    monkeypatch.setenv("HEADSCOPE_TRUSTED_MIRROR", os.environ["HF_ENDPOINT"])
+    hub.fault = None
+    assert load("test/open") and not hub.tokens
+    hub.fault = "gated"
+    assert load("test/gated") and hub.tokens == {"Bearer hf_made_up"}
+
+
 def test_an_unknown_model_is_a_spelling_mistake(hub):
     with pytest.raises(HeadscopeError, match="called test/nothing"):
         load("test/nothing")
@@ -163,7 +202,8 @@ def test_gpt2_that_is_cached_under_its_old_name_is_not_downloaded_again(hub, tin
     assert not hub.requests
 
 
-def test_progress_over_xet_never_goes_back_and_a_full_disk_is_named(capsys):
+def test_progress_over_xet_never_goes_back_and_a_full_disk_is_named(capsys, monkeypatch):
+    monkeypatch.setattr(fetch, "REPORT_EVERY", 0)
     with XetDownloadProgressReporter(
         reconstruction_desc="", total=100, log_level=0, tqdm_class=fetch.Counter
     ) as reporter:

@@ -5,6 +5,7 @@ import json
 import select
 import socket
 import threading
+import time
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from socketserver import ThreadingTCPServer
@@ -24,10 +25,17 @@ class MockHub(ThreadingHTTPServer):
         self.cache, self.repos, self.requests = cache, {}, []
         self.fault = None  # "stall", "cut", "gated", "silent", "busy", "private", "token" or "xet"
         self.released = threading.Event()  # ends a stall
+        self.is_slow = lambda: False  # while true, it sends 150 kB a second
+        self.tokens, self.starts = (
+            set(),
+            [],
+        )  # that were sent to it; where each sending of weights began
         monkeypatch.setenv("HF_ENDPOINT", f"http://127.0.0.1:{self.server_port}")
         monkeypatch.setenv("HF_HUB_CACHE", str(cache))
         monkeypatch.setenv("HF_HUB_DISABLE_IMPLICIT_TOKEN", "1")
         monkeypatch.setenv("HF_HUB_DISABLE_TELEMETRY", "1")
+        monkeypatch.delenv("HF_TOKEN", raising=False)
+        monkeypatch.setenv("HF_TOKEN_PATH", str(cache / "no-token"))
         monkeypatch.setenv("NO_PROXY", "127.0.0.1")
         monkeypatch.setattr(constants, "HF_HUB_CACHE", str(cache))
 
@@ -51,6 +59,7 @@ class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         hub = self.server
         hub.requests.append((self.command, self.path))
+        hub.tokens |= set(self.headers.get_all("Authorization", []))
         parts = self.path.split("?")[0].removeprefix("/api/models").strip("/").split("/")
         repo, revision = "/".join(parts[:2]), parts[3] if len(parts) > 3 else "main"
         folder = hub.repos.get(repo if revision == "main" else f"{repo}@{revision}")
@@ -68,7 +77,7 @@ class Handler(BaseHTTPRequestHandler):
                 {"type": "file", "path": f.name, "size": 1, "oid": "0"} for f in folder.iterdir()
             ]
             self.answer(200, json.dumps(files).encode(), {})
-        elif hub.fault == "gated":
+        elif hub.fault == "gated" and not self.headers["Authorization"]:
             self.answer(403, b"", {"X-Error-Code": "GatedRepo"})
         elif not (folder / parts[-1]).exists():
             self.answer(404, b"", {"X-Error-Code": "EntryNotFound", "X-Repo-Commit": commit})
@@ -78,9 +87,14 @@ class Handler(BaseHTTPRequestHandler):
             if hub.fault == "xet":  # whose own server, named here too, then refuses
                 route = f"http://127.0.0.1:{hub.server_port}/api/models/no/xet/xet-read-token/main"
                 headers |= {"X-Xet-Hash": "0" * 64, "X-Xet-Refresh-Route": route}
-            self.answer(
-                200, body, headers, hub.fault if parts[-1].endswith("safetensors") else None
-            )
+            if not parts[-1].endswith("safetensors") or self.command == "HEAD":
+                self.answer(200, body, headers)
+                return
+            start = int((self.headers["Range"] or "=0-").split("=")[1].split("-")[0])
+            hub.starts.append(start)
+            if start:
+                headers["Content-Range"] = f"bytes {start}-{len(body) - 1}/{len(body)}"
+            self.answer(206 if start else 200, body[start:], headers, hub.fault)
 
     def answer(self, status, body, headers, fault=None):
         self.send_response(status)
@@ -90,11 +104,19 @@ class Handler(BaseHTTPRequestHandler):
         if self.command == "HEAD":
             return
         with suppress(ConnectionError):
-            self.wfile.write(body[: len(body) // 2])
+            self.send(body[: len(body) // 2])
             if fault == "stall":
                 self.server.released.wait(60)
             if fault != "cut":
-                self.wfile.write(body[len(body) // 2 :])
+                self.send(body[len(body) // 2 :])
+
+    def send(self, data):
+        start = 0
+        while start < len(data) and self.server.is_slow():
+            self.wfile.write(data[start : start + 15_000])
+            start += 15_000
+            time.sleep(0.1)
+        self.wfile.write(data[start:])
 
 
 class SocksProxy(ThreadingTCPServer):
