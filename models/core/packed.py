@@ -6,6 +6,7 @@ depends on the processor, but `F.linear` would also need each matrix unpacked.
 """
 
 import math
+import os
 from abc import ABC, abstractmethod
 from functools import cache
 from typing import Any
@@ -14,6 +15,12 @@ import torch
 from torch import Tensor
 
 from headscope.models.core.parameters import Linear
+
+# oneDNN and torch's wrapper of it each keep a plan for every length of text, up to 1,024, which
+# comes to hundreds of megabytes. They read these limits when they are first used.
+CACHED_PLANS = 32
+os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", str(CACHED_PLANS))
+os.environ.setdefault("LRU_CACHE_CAPACITY", str(CACHED_PLANS))
 
 
 def packed(plain: Linear, plain_from: float = math.inf) -> Linear:
