@@ -28,6 +28,7 @@ class Setting(Enum):
     WINDOW = auto()
     ROTARY = auto()
     DIVISOR = auto()
+    IGNORE = auto()
     MEMORY = auto()
 
 
@@ -70,6 +71,10 @@ def parse_rotary(text: str) -> tuple[float, ...]:
     return tuple(numbers)
 
 
+def parse_names(text: str) -> tuple[str, ...]:
+    return tuple(name.strip() for name in text.split(",") if name.strip())
+
+
 def parse_divisor(text: str) -> float:
     if not (number := _positive(text)):
         raise HeadscopeError(
@@ -94,6 +99,14 @@ class NeedsError(HeadscopeError):
         self.setting = setting
 
 
+class UnknownSettingsError(NeedsError):
+    """Raised when a checkpoint records settings that may change its maths."""
+
+    def __init__(self, names: tuple[str, ...], message: str) -> None:
+        super().__init__(Setting.IGNORE, message)
+        self.names = names
+
+
 @dataclass(frozen=True)
 class LoadOptions:
     """The settings that the user gives when loading a model, beside what its files say."""
@@ -106,3 +119,4 @@ class LoadOptions:
     window: Windows | None = None
     rotary: tuple[float, ...] | None = None  # as `parse_rotary` gives it
     divisor: float | None = None  # of the scores
+    ignore: tuple[str, ...] = ()  # recorded settings that the user says change nothing

@@ -28,6 +28,7 @@ class ModelChoice:
     window: tuple[Whole, ...] | None = None
     rotary: Annotated[tuple[Positive, ...], Field(min_length=1, max_length=2)] | None = None
     divisor: Positive | None = None
+    ignore: tuple[str, ...] = ()
 
     @property
     def given(self) -> LoadOptions:
@@ -40,6 +41,7 @@ class ModelChoice:
             self.window,
             self.rotary,
             self.divisor,
+            self.ignore,
         )
 
     @property

@@ -51,7 +51,7 @@ class ModelMenu(MenuButton):
         self.settings = {
             setting: add_action(menu, *ACTIONS[setting], partial(self.ask_for, setting))
             for setting in Setting
-            if setting is not Setting.MEMORY
+            if setting not in (Setting.MEMORY, Setting.IGNORE)
         }
         menu.aboutToShow.connect(self._list_models)
         session.status_changed.connect(lambda _: self._show_model())
@@ -70,8 +70,10 @@ class ModelMenu(MenuButton):
     def ask_for(self, setting: Setting, choice: ModelChoice | None = None) -> None:
         opened, choice = self._store.opened, choice or self._subject(setting)
         now = opened.config if opened and opened.choice == choice else None
+        refusal = self._session.status.refusal
+        error = refusal.error if refusal else None
         try:
-            if choice and (changed := ask(self, setting, choice, now)):
+            if choice and (changed := ask(self, setting, choice, now, error)):
                 self._session.open(changed)
         except HeadscopeError as error:
             self._store.complained.emit(str(error))

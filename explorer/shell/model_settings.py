@@ -9,6 +9,7 @@ from headscope.language import Message, tr
 from headscope.models.assumptions import (
     Activation,
     Setting,
+    UnknownSettingsError,
     parse_divisor,
     parse_rotary,
     parse_windows,
@@ -42,6 +43,10 @@ ACTIONS = {
         Message("Set the scores' divisor…"),
         Message("For a checkpoint of the lecture's model"),
     ),
+    Setting.IGNORE: (
+        Message("Ignore and open"),
+        Message("Only if those settings do not change what the model computes"),
+    ),
     Setting.MEMORY: (
         Message("Open anyway"),
         Message("Skip the check of free memory. The app may be killed."),
@@ -50,9 +55,16 @@ ACTIONS = {
 
 
 def ask(
-    parent: QWidget, setting: Setting, choice: ModelChoice, now: Config | None
+    parent: QWidget,
+    setting: Setting,
+    choice: ModelChoice,
+    now: Config | None,
+    error: Exception | None,
 ) -> ModelChoice | None:
-    """Asks for a setting, and returns the choice with it changed, or None if cancelled."""
+    """Asks for a setting, and returns the choice with it changed, or None if cancelled.
+
+    `now` is the model's config if it is open, and `error` why it is not.
+    """
     match setting:
         case Setting.HEADS:
             prompt = tr("How many heads does each layer have? A wrong count gives wrong numbers.")
@@ -109,5 +121,11 @@ def ask(
             )
             typed, accepted = QInputDialog.getText(parent, tr("Divisor"), prompt, text=own)
             return replace(choice, divisor=parse_divisor(typed)) if accepted else None
+        case Setting.IGNORE:
+            return (
+                replace(choice, ignore=error.names)
+                if isinstance(error, UnknownSettingsError)
+                else None
+            )
         case Setting.MEMORY:
             return replace(choice, check_memory=False)

@@ -1,6 +1,6 @@
 """Reads a checkpoint that has no config of transformers. Its tensors' shapes give the sizes."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -11,6 +11,7 @@ from headscope.models.assumptions import (
     LoadOptions,
     NeedsError,
     Setting,
+    UnknownSettingsError,
     Windows,
 )
 from headscope.models.core.config import Config, Rotary
@@ -19,17 +20,25 @@ from headscope.models.formats import namings
 from headscope.models.formats.files import Readers
 from headscope.models.formats.namings import HEAD, Naming
 from headscope.models.formats.pickles import Inert, attributes
-from headscope.models.formats.settings import Settings
+from headscope.models.formats.recorded import (
+    ACTIVATION_NAMES,
+    BASES,
+    CONTEXTS,
+    EPSILONS,
+    HEAD_COUNTS,
+    SCALINGS,
+    TIES,
+    WIDTHS,
+    WINDOW_SIZES,
+    WINDOW_STRIDES,
+    not_understood,
+    recorded,
+)
+from headscope.models.formats.settings import ACTIVATIONS, NATIVE_ACTIVATIONS, Settings
 from headscope.models.formats.tensors import Layout, missing_tensor, other_model, plain_names
 from headscope.models.limits import MAX_TOKENS
 
-HEAD_COUNTS = ("n_head", "n_heads", "num_heads", "num_attention_heads")
-WINDOW_SIZES = ("sliding_window_size", "sliding_window", "window_size")
-WIDTHS = ("n_embd", "emb_dim", "dim", "hidden_size", "d_model")
-CONTEXTS = ("max_seq_len", "context_length", "max_position_embeddings")
-EPSILONS = ("rms_norm_eps", "norm_eps", "eps", "variance_epsilon")
-BASES, SCALINGS = ("rope_theta", "rope_base"), ("rope_freq", "rope_scaling")
-RECORDED = (*HEAD_COUNTS, *CONTEXTS, *EPSILONS, *BASES, *SCALINGS)
+MINGPT_HEADS = {"gpt-nano": 3, "gpt-micro": 4, "gpt-mini": 6, "gopher-44m": 16}  # by model_type
 MINIMIND_WORDS, LLAMA_2_WORDS, LLAMA_3_WORDS, QWEN_WORDS = 6400, 32000, 128256, 151936
 
 
@@ -41,6 +50,8 @@ class Checkpoint(NamedTuple):
     unsaid: set[Setting]  # what neither the file nor the user has said
     reminders: list[Assumption]  # a sentence for each setting that only the user has given
     is_usual: bool  # an unsaid rotation's placeholder is that of the published model of this kind
+    may_have_window: bool  # its tensors are those of the book's variants, one of which has a window
+    remark: str  # on whose maths it is taken to have
 
 
 class Shapes(dict[str, tuple[int, ...]]):
@@ -97,10 +108,14 @@ def read_checkpoint(
                 tensor=brief(next(iter(shapes), "")),
             )
         )
+    _check_parts(title, shapes, naming)
     config, unrecorded = _with_heads(_config(shapes, naming, beside), shapes, naming, beside, given)
-    windows = _recorded_windows(beside) if naming in (namings.BOOK, namings.BOOK_FAST) else (0,)
+    is_books = naming in (namings.BOOK, namings.BOOK_FAST)
+    windows = recorded_windows(beside) or (None if is_books else (0,))
     unrecorded |= set() if windows else {Setting.WINDOW}
-    activation = naming.activation or _nanogpt_activation(naming, beside)
+    activation = (
+        _recorded_activation(beside) or naming.activation or _usual_activation(naming, beside)
+    )
     unrecorded |= set() if activation else {Setting.ACTIVATION}
     config = replace(config, activation=activation or given.activation or Activation.GELU)
     if naming is namings.LECTURE and config.heads > 1:
@@ -117,13 +132,78 @@ def read_checkpoint(
     ]
     own = given.window if Setting.WINDOW in unrecorded or windows == (0,) else windows
     config, unsaid = config.with_windows(own or (0,)), {x for x in unrecorded if x not in said}
-    return Checkpoint(config, namings.layout(naming, config), unsaid, reminders, bool(usual))
+    remark = Message(
+        "{model} is taken to have the maths of {author}, whose names it has. A file cannot show a "
+        "changed forward pass. To check yours, give your module to load(), which compares the "
+        "logits.",
+        model=title,
+        author=naming.author,
+    )
+    return Checkpoint(
+        config=config,
+        layout=namings.layout(naming, config),
+        unsaid=unsaid,
+        reminders=reminders,
+        is_usual=bool(usual),
+        may_have_window=naming is namings.BOOK and shapes.mask_width is None,
+        remark=remark,
+    )
+
+
+def check_understood(
+    title: str, beside: Mapping[Any, Any], config: Config, ignored: Collection[str]
+) -> list[Assumption]:
+    """Asks about each recorded setting that is not understood, unless the user has ignored it."""
+    unknown = not_understood(beside, is_rotary=config.rotary is not None)
+    shown = listed(f"{name} = {brief(value, 30)}" for name, value in unknown.items())
+    if unknown.keys() - set(ignored):
+        raise UnknownSettingsError(
+            tuple(unknown),
+            Message(
+                "{model} records {settings}, which headscope does not understand. If that changes "
+                "what the model computes, every number would be wrong. If it does not, use "
+                "--ignore {names}, ignore= or “Ignore and open”.",
+                model=title,
+                settings=shown,
+                names=",".join(unknown),
+            ),
+        )
+    told = Message("{model} records {settings}, which is ignored.", model=title, settings=shown)
+    return [Assumption(Setting.IGNORE, told)] if unknown else []
+
+
+def _check_parts(title: str, shapes: Shapes, naming: Naming) -> None:
+    """Raises if a part is missing altogether, as in another architecture with the same names."""
+    parts = {
+        Message("table of positions"): [naming.positions] if naming.positions else [],
+        Message("layer for queries, keys and values"): [naming.first(naming.qkv[0])],
+        Message("MLP"): [naming.first(naming.up[0])],
+        Message("norm's weights"): [naming.first(naming.norms[0]), naming.final_norm],
+    }
+    modules = {name.rpartition(".")[0] for name in shapes}
+    lacking = []
+    for part, names in parts.items():
+        missing = [
+            x.removesuffix(".weight") for x in names if x.removesuffix(".weight") not in modules
+        ]
+        if missing and len(missing) == len(names):
+            lacking.append(Message("no {part} ({name})", part=part, name=missing[0]))
+    if lacking:
+        raise HeadscopeError(
+            Message(
+                "{model} has names like those of {author}, but {lacking}. So it is another "
+                "architecture, which headscope does not implement.",
+                model=title,
+                author=naming.author,
+                lacking=listed(lacking),
+            )
+        )
 
 
 def is_about(beside: Mapping[Any, Any], shapes: Shapes) -> bool:
     """Whether some settings that lie beside a checkpoint may be its own, by their width."""
     tokens = shapes.get(f"{shapes.naming.tokens}.weight", ()) if shapes.naming else ()
-    return _recorded(beside, WIDTHS) in (None, *tokens[1:])
+    return recorded(beside, WIDTHS) in (None, *tokens[1:])
 
 
 def _given_sentences(title: str, config: Config, given: LoadOptions) -> dict[Setting, str]:
@@ -196,32 +276,35 @@ def heads_text(config: Config) -> str:
     )
 
 
-def _recorded(beside: Mapping[Any, Any], names: Sequence[str], depth: int = 3) -> object:
-    """Finds a value by any of its names in the saved arguments or config, or returns None."""
-    for name in names:
-        if beside.get(name) is not None and not isinstance(beside[name], Inert):
-            return beside[name]
-    inner = (attributes(value) for value in beside.values()) if depth else ()
-    found = (_recorded(each, names, depth - 1) for each in inner)
-    return next((value for value in found if value is not None), None)
-
-
-def _recorded_windows(beside: Mapping[Any, Any]) -> Windows | None:
+def recorded_windows(beside: Mapping[Any, Any]) -> Windows | None:
     """Returns the window sizes that a checkpoint records, or None.
 
     In the book's variant, a stride of K means K layers with a window and then one without.
     """
-    size, stride = _recorded(beside, WINDOW_SIZES), _recorded(beside, ["sliding_window_stride"])
+    size, stride = recorded(beside, WINDOW_SIZES), recorded(beside, WINDOW_STRIDES)
+    if recorded(beside, ["use_sliding_window"]) is False:
+        return (0,)
     if type(size) is not int or size < 0:
         return None
     return (size,) * min(stride, 1000) + (0,) if type(stride) is int and stride >= 0 else (size,)
 
 
+def _recorded_activation(beside: Mapping[Any, Any]) -> Activation | None:
+    if (name := recorded(beside, ACTIVATION_NAMES)) is None:
+        return None
+    known = ACTIVATIONS | NATIVE_ACTIVATIONS
+    return Settings({"activation": str(name).lower()}).choice("activation", known)
+
+
+def _recorded_heads(beside: Mapping[Any, Any]) -> object:
+    return recorded(beside, HEAD_COUNTS) or MINGPT_HEADS.get(str(recorded(beside, ["model_type"])))
+
+
 def _recorded_rotary(rotary: Rotary, beside: Mapping[Any, Any]) -> Rotary | None:
-    if (base := _recorded(beside, BASES)) is None or _recorded(beside, ["use_scaled_rope"]):
+    if (base := recorded(beside, BASES)) is None or recorded(beside, ["use_scaled_rope"]):
         return None
     rotary = replace(rotary, base=Settings({"rope_theta": base}).number("rope_theta"))
-    scaling = attributes(_recorded(beside, SCALINGS))
+    scaling = attributes(recorded(beside, SCALINGS))
     if not scaling or scaling.get("rope_type") == "default":
         return rotary
     if "low_freq_factor" not in scaling:
@@ -243,9 +326,10 @@ def _usual_rotary(config: Config, naming: Naming, beside: Mapping[Any, Any]) -> 
     return (5e5, 32) if config.vocabulary == LLAMA_3_WORDS and config.width < 4096 else ()
 
 
-def _nanogpt_activation(naming: Naming, beside: Mapping[Any, Any]) -> Activation | None:
+def _usual_activation(naming: Naming, beside: Mapping[Any, Any]) -> Activation | None:
     """Infers the activation from what else the training script saved, or returns None."""
-    if naming is namings.GPT2:
+    is_mingpts = recorded(beside, ["embd_pdrop"]) is not None
+    if naming is namings.GPT2 or is_mingpts:
         return Activation.GELU_TANH
     if "model_args" in beside:
         return Activation.GELU
@@ -272,9 +356,11 @@ def _config(shapes: Shapes, naming: Naming, beside: Mapping[Any, Any]) -> Config
             Message("keys of another width than its queries"), listed([str(keys), str(queries)])
         )
     is_rotary = naming.positions is None
-    context = _recorded(beside, CONTEXTS) or shapes.mask_width
-    told = Settings({"context": context, "eps": _recorded(beside, EPSILONS)})
+    context = recorded(beside, CONTEXTS) or shapes.mask_width
+    told = Settings({"context": context, "eps": recorded(beside, EPSILONS)})
     qk_norm = _head_width(shapes, naming) is not None
+    is_minimind = vocabulary == MINIMIND_WORDS or recorded(beside, ["model_type"]) == "minimind"
+    is_tied = is_minimind or recorded(beside, TIES) is True
     return Config(
         layers=shapes.count(f"{naming.blocks}."),
         heads=queries // keys,
@@ -288,7 +374,7 @@ def _config(shapes: Shapes, naming: Naming, beside: Mapping[Any, Any]) -> Config
         if is_rotary
         else shapes.matrix(f"{naming.positions}.weight")[0],
         start_id=None,
-        tied=naming.tied,
+        tied=naming.tied or is_tied,
         norm="rms" if is_rotary else "layer",
         epsilon=told.number("eps", 1e-6 if qk_norm else 1e-5),
         gated=len(naming.up) > 1,
@@ -305,9 +391,9 @@ def _with_heads(
         count = shapes.count(naming.first(naming.qkv[0].partition(HEAD)[0]).removesuffix(".weight"))
         return replace(config, heads=count, kv_heads=count), set()
     total, width = config.heads * config.key_width, _head_width(shapes, naming)
-    recorded = total // width if width else _recorded(beside, HEAD_COUNTS)
+    told = total // width if width else _recorded_heads(beside)
     counts = config.head_counts
-    heads = Settings({"n_head": recorded}).count("n_head") if recorded else given.n_heads
+    heads = Settings({"n_head": told}).count("n_head") if told else given.n_heads
     if not counts or (heads and heads not in counts):
         fitting = Message("Choose a divisor that fits: {counts}.", counts=brief(counts, 80))
         fault = (
@@ -316,7 +402,7 @@ def _with_heads(
             else Message("Its heads cannot share a width of {total}.", total=total)
         )
         raise NeedsError(Setting.HEADS, sentences(fault, fitting))
-    return config.with_heads(heads or counts[0]), set() if recorded else {Setting.HEADS}
+    return config.with_heads(heads or counts[0]), set() if told else {Setting.HEADS}
 
 
 def _head_width(shapes: Shapes, naming: Naming) -> int | None:

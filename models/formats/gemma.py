@@ -81,8 +81,10 @@ def read(settings: Settings) -> tuple[Config, Layout]:
 
 def _rotary(settings: Settings, kind: str, head_width: int) -> Rotary:
     """Reads the rotary settings of one kind of layer. Newer configs have a set for each kind."""
-    if own := settings.section("rope_parameters").get(kind):
-        return Settings({"rope_parameters": own}).rotary(head_width, 1e6 if kind == GLOBAL else 1e4)
+    own = settings.section("rope_parameters").section(kind).values
     if kind == LOCAL:
-        return Settings({}).rotary(head_width, settings.number("rope_local_base_freq", 1e4))
-    return settings.rotary(head_width, base=1e6)
+        base = settings.number("rope_local_base_freq", 1e4)
+    else:
+        base = settings.number("rope_theta", 1e6)
+        own |= settings.section("rope_scaling").values
+    return Settings({"rope_parameters": own}).rotary(head_width, base)

@@ -21,6 +21,7 @@ HEAD = "{head}"  # in a name, where each head has a module of its own
 class Naming:
     """The names of a model's modules. Those inside a block come after `blocks` and its number."""
 
+    author: str  # whose code has these names
     tokens: str
     positions: str | None
     blocks: str
@@ -51,12 +52,12 @@ class Naming:
 
 
 NANOGPT = Naming(
-    "wte", "wpe", "h", ("ln_1", "ln_2"), ("attn.c_attn",), "attn.c_proj",
+    "nanoGPT", "wte", "wpe", "h", ("ln_1", "ln_2"), ("attn.c_attn",), "attn.c_proj",
     ("mlp.c_fc",), "mlp.c_proj", "ln_f", "lm_head", activation=None, tied=True,
 )  # fmt: skip
-GPT2 = replace(NANOGPT, transposed=True)  # as transformers has it
+GPT2 = replace(NANOGPT, author="GPT-2", transposed=True)  # as transformers has it
 BOOK = Naming(
-    "tok_emb", "pos_emb", "trf_blocks", ("norm1", "norm2"),
+    Message("Raschka's book"), "tok_emb", "pos_emb", "trf_blocks", ("norm1", "norm2"),
     ("att.W_query", "att.W_key", "att.W_value"), "att.out_proj",
     ("ff.layers.0",), "ff.layers.2", "final_norm", "out_head", Activation.GELU_TANH,
 )  # fmt: skip
@@ -66,18 +67,19 @@ BOOK_LLAMA = replace(
     qk_norms=("att.q_norm", "att.k_norm"),
 )  # fmt: skip
 LECTURE = Naming(
+    Message("the “Let's build GPT” lecture"),
     "token_embedding_table", "position_embedding_table", "blocks", ("ln1", "ln2"),
     tuple(f"sa.heads.{HEAD}.{part}" for part in ("query", "key", "value")), "sa.proj",
     ("ffwd.net.0",), "ffwd.net.2", "ln_f", "lm_head", Activation.RELU,
 )  # fmt: skip
 LLAMA2_C = Naming(
-    "tok_embeddings", None, "layers", ("attention_norm", "ffn_norm"),
+    "llama2.c", "tok_embeddings", None, "layers", ("attention_norm", "ffn_norm"),
     ("attention.wq", "attention.wk", "attention.wv"), "attention.wo",
     ("feed_forward.w1", "feed_forward.w3"), "feed_forward.w2", "norm", "output", Activation.SILU,
     interleaved=True,
 )  # fmt: skip
 LLAMA = Naming(  # as transformers has it, and MiniMind
-    "embed_tokens", None, "layers", ("input_layernorm", "post_attention_layernorm"),
+    "Llama", "embed_tokens", None, "layers", ("input_layernorm", "post_attention_layernorm"),
     ("self_attn.q_proj", "self_attn.k_proj", "self_attn.v_proj"), "self_attn.o_proj",
     ("mlp.gate_proj", "mlp.up_proj"), "mlp.down_proj", "norm", "lm_head", Activation.SILU,
     qk_norms=("self_attn.q_norm", "self_attn.k_norm"),

@@ -33,6 +33,7 @@ def write(model: LoadedModel, folder: Path) -> None:
     values = {"model_type": "headscope", "bos_token_id": config.start_id} | asdict(config)
     values["assumed"] = {x.setting.name: x.sentence for x in about.assumptions if not x.given}
     values |= {"eos_token_id": about.end_ids, "wants_start": about.wants_start}
+    values["remark"] = about.remark
     (folder / "config.json").write_text(json.dumps(values | {"vocab_size": config.vocabulary}))
     tensors = dict(_named("", parameters))
     if tensors["unembedding.weight"] is parameters.tokens:

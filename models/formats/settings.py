@@ -52,6 +52,11 @@ class Settings:
         self._values = {name: value for name, value in values.items() if value is not None}
         self._names = set(values)
 
+    @property
+    def values(self) -> dict[str, Any]:
+        """Returns a copy of the values that are not null."""
+        return dict(self._values)
+
     def has(self, name: str) -> bool:
         """Whether the config has this name at all, even if its value is null."""
         return name in self._names

@@ -25,6 +25,7 @@ BUFFERS = re.compile(  # causal masks, rotary tables and cached keys, which are 
     r"(^|\.)(attn\.bias|attention\.bias|masked_bias|mask|tril|inv_freq|(freqs_)?(cos|sin)"
     r"|(freqs|pos)_cis|rope\.freqs|cache_[kv])$"
 )
+TIED_NAMES = {"lm_head.weight": "model.embed_tokens.weight"}
 FLOATS = (torch.float16, torch.bfloat16, torch.float32, torch.float64)
 
 OTHER_MODELS = {
@@ -42,6 +43,9 @@ def plain_names(readers: Readers) -> Readers:
         if name := next((n for n in readers if re.search(pattern, n, re.IGNORECASE)), None):
             raise other_model(what, brief(name))
     readers = {name.replace("_orig_mod.", ""): read for name, read in readers.items()}
+    if "model.norm.weight" in readers and not any(map(EMBEDDING.fullmatch, readers)):
+        # Of two tied matrices, save_pretrained may have kept only the output's.
+        readers = {TIED_NAMES.get(name, name): read for name, read in readers.items()}
     # Wrappers' prefixes stand before the token embedding's name. Other names may have only some.
     found = next(filter(None, map(EMBEDDING.fullmatch, readers)), None)
     parts = (found[1] or "").split(".")[:-1] if found else []

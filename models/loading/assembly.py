@@ -15,15 +15,23 @@ from headscope.models.core.memory import free_memory
 from headscope.models.core.transformer import Transformer
 from headscope.models.errors import HeadscopeError, size_text
 from headscope.models.formats import native
-from headscope.models.formats.checkpoint import QWEN_WORDS, Shapes, read_checkpoint
+from headscope.models.formats.checkpoint import (
+    QWEN_WORDS,
+    Checkpoint,
+    Shapes,
+    check_understood,
+    read_checkpoint,
+)
 from headscope.models.formats.families import WITHOUT_START, describe
 from headscope.models.formats.files import Readers
+from headscope.models.formats.recorded import TOKEN_IDS, recorded
 from headscope.models.formats.settings import Settings
 from headscope.models.formats.tensors import Layout, Tensors
 from headscope.models.loading import catalog
 from headscope.models.loading.trials import Trials
 from headscope.models.loading.vocabulary import (
     HOW,
+    dataset_characters,
     lecture_characters,
     named_tokenizer,
     read_tokenizer,
@@ -48,7 +56,10 @@ class Assembly:
         self.revision = ""
         self.ends: object = None  # what its files give as eos_token_id
         self.narrow: bool | None = None  # whether its matrices are in 16 bits, once that is known
-        self._settings, self._is_usual = Settings({}), False
+        self.remark = ""  # on whose maths a checkpoint is taken to have
+        self._settings = Settings({})
+        self._checkpoint: Checkpoint | None = None
+        self._dataset: object = None  # the name of the one that nanoGPT trained it on
 
     def describe(self, settings: Settings) -> tuple[Config, Layout]:
         if self.narrow is None:
@@ -56,18 +67,31 @@ class Assembly:
         config, layout = describe(settings)
         self._settings, self.assumptions = settings, native.assumed(settings)
         self.ends = settings.get("eos_token_id")
+        if settings.get("model_type") == "headscope":
+            self.remark = str(settings.get("remark", ""))
         self.check(config)
         return config, layout
 
     def read_checkpoint(
-        self, title: str, shapes: Shapes, beside: Mapping[Any, Any]
+        self, title: str, shapes: Shapes, beside: Mapping[Any, Any], *, is_checked: bool = False
     ) -> tuple[Config, Layout]:
-        """Works out the config and the layout of weights that have no config.json."""
-        config, layout, self.unsaid, self.assumptions, self._is_usual = read_checkpoint(
-            title, shapes, beside, self.given
-        )
+        """Works out the config and the layout of weights that have no config.json.
+
+        If they are from a module whose logits will be compared, it `is_checked`.
+        """
+        found = self._checkpoint = read_checkpoint(title, shapes, beside, self.given)
+        self.unsaid = found.unsaid
+        self.assumptions = found.reminders
+        if not is_checked:
+            self.assumptions += check_understood(title, beside, found.config, self.given.ignore)
+            self.remark = found.remark
         self.narrow = shapes.is_narrow
-        return config, layout
+        self._dataset = recorded(beside, ["dataset"])
+        ids = {name: x for name in TOKEN_IDS if (x := recorded(beside, [name])) is not None}
+        self._settings = Settings(ids | {"vocab_size": found.config.vocabulary})
+        self.ends = ids.get("eos_token_id")
+        start_id = self._settings.start_id(None) if "bos_token_id" in ids else None
+        return replace(found.config, start_id=start_id), found.layout
 
     def check(self, config: Config, read_whole: Sequence[Path] = ()) -> None:
         """Refuses a model that contradicts the user's options, or that would not fit in memory.
@@ -143,6 +167,8 @@ class Assembly:
             tokenizer = yield from named_tokenizer(self.given.tokenizer)
         elif folder and catalog.has_tokenizer(folder):
             tokenizer = read_tokenizer(folder)
+        elif meta := dataset_characters(folder, self._dataset):
+            tokenizer = read_tokenizer(meta)
         elif config.vocabulary in GPT2_SIZES and not config.rotary:
             told = Message(
                 "{model} comes with no tokenizer, and is assumed to use GPT-2's.", model=self.title
@@ -191,7 +217,8 @@ class Assembly:
         tensors = Tensors(readers, self.device)
         parameters = yield from layout.convert(config, tensors)
         trials = Trials(self.title, Transformer(config, parameters), tokenizer)
-        yield from trials.settle(self.unsaid, is_usual=self._is_usual)
+        if self._checkpoint:
+            yield from trials.settle(self.unsaid, self._checkpoint)
         family = self._settings.get("model_type", "qwen3" * (config.vocabulary == QWEN_WORDS))
         usually_starts = family not in WITHOUT_START
         about = About(
@@ -201,6 +228,7 @@ class Assembly:
             end_ids=self._end_ids(tokenizer, config.vocabulary),
             fingerprint=tensors.fingerprint,
             revision=self.revision,
+            remark=self.remark,
         )
         return Model(Transformer(trials.config, parameters), tokenizer, about)
 
@@ -252,6 +280,9 @@ class Assembly:
             return config.start_id
         start = config.start_id
         if start is None and not self._settings.has("bos_token_id"):
+            named = tokenizer.following(tokenizer.special.get("bos_token", ""))
+            if self._checkpoint and len(named) == 1 and named[0] < config.vocabulary:
+                return named[0]
             ids = tokenizer.split(END_OF_TEXT, 0)[0]
             start = ids[0] if len(ids) == 1 and ids[0] < config.vocabulary else None
         if start is not None and not (

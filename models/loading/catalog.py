@@ -211,9 +211,21 @@ def index_beside(shard: Path) -> Path | None:
 
 
 def holds_tensors(path: Path) -> bool:
-    """Whether a file's name is that of a whole model's weights."""
-    is_other = path.name.startswith(("optim", "scheduler", "rng", "training_args"))
-    return path.suffix in TENSOR_SUFFIXES and not is_other and "-of-" not in path.name
+    """Whether a file seems to be a whole model's weights. macOS leaves `._` files beside those."""
+    is_other = path.name.startswith((".", "optim", "scheduler", "rng", "training_args"))
+    if path.suffix not in TENSOR_SUFFIXES or is_other or "-of-" in path.name:
+        return False
+    return path.suffix != ".bin" or path.name in TENSOR_FILES or not _is_raw(path)
+
+
+def _is_raw(path: Path) -> bool:
+    """Whether a .bin is bare numbers and no file of torch's, as llama2.c's export is."""
+    try:
+        with path.open("rb") as file:
+            start = file.read(4)
+    except OSError:
+        return False
+    return len(start) == 4 and not start.startswith((b"PK", b"\x80\x02\x8a\x0a", b"vers"))
 
 
 def own_checkpoint(folder: Path) -> Path | None:

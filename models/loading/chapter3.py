@@ -17,7 +17,7 @@ from headscope.models.assumptions import NeedsError, Setting
 from headscope.models.designs.design import MAX_DIMENSIONS, Design, matrix, numbered
 from headscope.models.designs.starts import BOOK
 from headscope.models.errors import HeadscopeError, first_line
-from headscope.models.formats.checkpoint import HEAD_COUNTS
+from headscope.models.formats.recorded import HEAD_COUNTS
 from headscope.models.hand import build_model
 from headscope.models.loading.assembly import Assembly
 from headscope.models.loading.modules import evaluating
@@ -47,7 +47,9 @@ def from_tensors(
         is_linear = found["kind"] == "weight"  # nn.Linear stores its matrix turned over
         tensor = tensors[found.string].detach().cpu().double()
         owners[found["owner"]][name] = tensor.t() if is_linear and tensor.ndim == 2 else tensor
-    designs = [x for own in owners.values() for x in _designs(assembly, own, heads)]
+    # A wrapper's own out_proj comes after its heads, and is left out like any other.
+    classes = [own for own in owners.values() if own.keys() - {"out_proj", "out_proj.bias"}]
+    designs = [x for own in classes or owners.values() for x in _designs(assembly, own, heads)]
     if len({(x.dimensions, x.key_names, x.value_names, x.causal) for x in designs}) > 1:
         raise HeadscopeError(
             Message("The heads of {model} are not alike. Open one at a time.", model=assembly.title)

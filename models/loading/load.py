@@ -15,6 +15,7 @@ from headscope.models.assumptions import (
     Activation,
     LoadOptions,
     parse_divisor,
+    parse_names,
     parse_rotary,
     parse_windows,
 )
@@ -58,6 +59,7 @@ def load(
     window: int | Sequence[int] | None = None,
     rotary: float | Sequence[float] | None = None,
     divisor: float | None = None,
+    ignore: str | Sequence[str] = (),
 ) -> Model:
     """Loads a model from a short name, hub id, folder, checkpoint, module or state dict.
 
@@ -77,6 +79,7 @@ def load(
         window=None if window is None else parse_windows(_listed(window)),
         rotary=None if rotary is None else parse_rotary(_listed(rotary)),
         divisor=None if divisor is None else parse_divisor(str(divisor)),
+        ignore=parse_names(_listed(ignore)),
     )
     source = source if revision is None else catalog.at_revision(source, revision)
     # No gradient could pass through tensors that were made in inference mode.

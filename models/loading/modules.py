@@ -1,6 +1,7 @@
 """A model in memory: a torch module, or a state dict. It is copied, and left as it was."""
 
 import math
+import re
 from collections.abc import Iterator, Mapping, Sequence, Set
 from contextlib import contextmanager
 from dataclasses import replace
@@ -11,25 +12,38 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 from torch.func import functional_call
+from torch.overrides import TorchFunctionMode
 
-from headscope.language import Message, sentences
-from headscope.models.assumptions import Activation, NeedsError, Setting
+from headscope.language import Message
+from headscope.models.assumptions import Activation, NeedsError, Setting, Windows
 from headscope.models.core.config import Config
+from headscope.models.core.half_precision import HALF_DTYPES
 from headscope.models.core.transformer import Transformer
 from headscope.models.errors import HeadscopeError, first_line
-from headscope.models.formats.checkpoint import HEAD_COUNTS, RECORDED, WINDOW_SIZES, Shapes
+from headscope.models.formats.checkpoint import Shapes, recorded_windows
 from headscope.models.formats.families import is_of_transformers
 from headscope.models.formats.files import Readers, unwrapped
+from headscope.models.formats.recorded import (
+    BASES,
+    CONTEXTS,
+    EPSILONS,
+    HEAD_COUNTS,
+    SCALINGS,
+    TOKEN_IDS,
+    WINDOW_SIZES,
+    WINDOW_STRIDES,
+)
 from headscope.models.formats.settings import Settings
 from headscope.models.formats.tensors import Layout
+from headscope.models.limits import MAX_TOKENS
 from headscope.models.loading import catalog
 from headscope.models.loading.assembly import Assembly
-from headscope.models.loading.trials import HOW_TO_GIVE_A_WINDOW
 from headscope.models.loading.vocabulary import named_tokenizer
 from headscope.models.runs.model import Model
 from headscope.models.work import Work
 
 PROBE = 128  # how many tokens the logits are compared on
+RECORDED = (*HEAD_COUNTS, *CONTEXTS, *EPSILONS, *TOKEN_IDS)
 CONFIGS = ("config", "cfg", "params", "args")  # where modules keep their settings
 CLOSE, CLOSE_IN_16_BITS = 1e-3, 3e-2  # as a share of the logits' spread
 
@@ -57,20 +71,28 @@ def from_module(assembly: Assembly, module: nn.Module) -> Work[Model]:
         ends = getattr(next(filter(None, writing), None), "eos_token_id", None)
         model = yield from _from_transformers(assembly, config, tensors, ends)
         return _checked(module, model, [model.config])
-    own, layout = assembly.read_checkpoint(assembly.title, _shapes(tensors), _recorded(module))
-    for name, size in _settings(module, WINDOW_SIZES):
-        if type(size) is int and 0 < size < own.context and not assembly.given.window:
-            told = Message(
-                "{model} has a sliding window ({name} = {size}).",
-                model=assembly.title,
-                name=name,
-                size=size,
-            )
-            raise NeedsError(Setting.WINDOW, sentences(told, HOW_TO_GIVE_A_WINDOW))
+    told = _recorded(module)
+    own, layout = assembly.read_checkpoint(assembly.title, _shapes(tensors), told, is_checked=True)
     # The module's own logits tell more surely than any trial.
-    unsaid, assembly.unsaid = assembly.unsaid, set()
+    unsaid = assembly.unsaid
+    assembly.unsaid = set()
     model = yield from _from_tensors(assembly, own, layout, tensors)
-    return _checked(module, model, [*_possible(model.config, unsaid, module)])
+    windows = [assembly.given.window] if assembly.given.window else _windows(module, own.layers)
+    possible = product(_possible(model.config, unsaid, module), windows)
+    return _checked(module, model, list(dict.fromkeys(x.with_windows(y) for x, y in possible)))
+
+
+def _windows(module: nn.Module, layers: int) -> list[Windows]:
+    """Returns the sliding windows that a module may have. A size may also be only its cache's."""
+    by_layer = {
+        int(number[1]): size
+        for name, part in module.named_modules()
+        if (number := re.fullmatch(r"\D*\.(\d+)", name))
+        for _, size in _settings(part, WINDOW_SIZES)
+        if type(size) is int
+    }
+    of_whole = recorded_windows(dict(_settings(module, (*WINDOW_SIZES, *WINDOW_STRIDES))))
+    return [(0,), tuple(max(by_layer.get(n, 0), 0) for n in range(layers)), of_whole or (0,)]
 
 
 def _settings(module: nn.Module, names: Sequence[str]) -> Iterator[tuple[str, Any]]:
@@ -86,7 +108,7 @@ def _settings(module: nn.Module, names: Sequence[str]) -> Iterator[tuple[str, An
 
 def _recorded(module: nn.Module) -> dict[str, Any]:
     """Returns a module's settings, as a checkpoint might have recorded them."""
-    found = dict(reversed([*_settings(module, (*RECORDED, "heads"))]))
+    found = dict(reversed([*_settings(module, (*RECORDED, *BASES, *SCALINGS, "heads"))]))
     return {"n_head": found.get("heads")} | found if not found.keys() & HEAD_COUNTS else found
 
 
@@ -154,8 +176,12 @@ def _copies(tensors: Mapping[str, Tensor]) -> Readers:
 def _checked(module: nn.Module, model: Model, configs: Sequence[Config]) -> Model:
     """Returns the model with the config that gives the module's logits. Raises if none does."""
     config, parameters = model.config, model.transformer.parameters
-    shape, generator = (1, min(PROBE, config.context)), torch.Generator().manual_seed(0)
-    ids = torch.randint(config.vocabulary, shape, generator=generator)
+    limit = min(config.context, MAX_TOKENS)
+    sizes = (size for each in configs for size in each.window_sizes if size < limit)
+    is_in_doubt = len({each.window_sizes for each in configs}) > 1
+    length = min(PROBE + (max(sizes, default=0) if is_in_doubt else 0), limit)  # past any window
+    generator = torch.Generator().manual_seed(0)
+    ids = torch.randint(config.vocabulary, (1, length), generator=generator)
     theirs = _their_logits(module, ids, model.transformer)
 
     def logits(transformer: Transformer, nudge: float = 0) -> Tensor:
@@ -192,6 +218,19 @@ def _gap(ours: Tensor, theirs: Tensor) -> float:
     return float((ours - theirs).norm() / theirs.norm().clamp(min=1e-12))
 
 
+class _InFloat32(TorchFunctionMode):
+    """Turns each cast to 16 bits into one to float32, so that no rounding hides a difference."""
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        def widened(value: object) -> object:
+            is_half = isinstance(value, torch.dtype) and value in HALF_DTYPES
+            return torch.float32 if is_half else value
+
+        if func in (Tensor.half, Tensor.bfloat16):
+            func = Tensor.float
+        return func(*map(widened, args), **{x: widened(y) for x, y in (kwargs or {}).items()})
+
+
 def _their_logits(module: nn.Module, ids: Tensor, ours: Transformer) -> Tensor:
     """Returns the module's float32 logits, [tokens, vocabulary], for all tokens or the last."""
     tensors = {**dict(module.named_parameters()), **dict(module.named_buffers())}
@@ -200,11 +239,10 @@ def _their_logits(module: nn.Module, ids: Tensor, ours: Transformer) -> Tensor:
     }
     ids, failure = ids.to(next(module.parameters()).device), None
     vocabulary = ours.config.vocabulary
-    # Most take a batch. Some cast to their own 16 bits, and so cannot be run in float32.
-    for others, given in product([widened, {}] if widened else [{}], (ids, ids[0])):
+    for given in (ids, ids[0]):  # most take a batch
         try:
-            with evaluating(module), torch.no_grad():
-                output = functional_call(module, others, (given,)) if others else module(given)
+            with evaluating(module), torch.no_grad(), _InFloat32():
+                output = functional_call(module, widened, (given,)) if widened else module(given)
             if not hasattr(output, "logits") and hasattr(output, "last_hidden_state"):
                 output = ours.unembed(output.last_hidden_state.float().to(ours.device))  # tied
             output = getattr(output, "logits", output)

@@ -16,7 +16,7 @@ from headscope.models.assumptions import Activation, Assumption, NeedsError, Set
 from headscope.models.core.config import Config
 from headscope.models.core.transformer import Transformer
 from headscope.models.errors import HeadscopeError
-from headscope.models.formats.checkpoint import heads_text, rotary_text
+from headscope.models.formats.checkpoint import Checkpoint, heads_text, rotary_text
 from headscope.models.rules.passages import SHORT, cut_passages, passage_losses, reference_text
 from headscope.models.tokenizers.base import Tokenizer
 from headscope.models.work import Progress, Work, quietly
@@ -46,16 +46,15 @@ class Trials:
         self._is_large = self.config.size > LARGE
         self._tokens = FEWER_TOKENS if self._is_large else TOKENS
 
-    def settle(self, unsaid: Set[Setting], *, is_usual: bool) -> Work[None]:
-        """`is_usual` says that the config's rotation is that of a published model like this one."""
+    def settle(self, unsaid: Set[Setting], checkpoint: Checkpoint) -> Work[None]:
         if Setting.HEADS in unsaid:
             yield from self._find_heads()
         if Setting.ACTIVATION in unsaid:
             yield from self._find_activation()
         if Setting.WINDOW in unsaid:
-            yield from self._rule_out_a_window()
+            yield from self._rule_out_a_window(checkpoint.may_have_window)
         if Setting.ROTARY in unsaid:
-            yield from self._confirm_rotary(is_usual)
+            yield from self._confirm_rotary(checkpoint.is_usual)
         if Setting.DIVISOR in unsaid:
             yield from self._find_divisor()
 
@@ -127,16 +126,27 @@ class Trials:
             ),
         )
 
-    def _rule_out_a_window(self) -> Work[None]:
+    def _rule_out_a_window(self, is_likely: bool) -> Work[None]:
         """Asks the user for a window size if the model predicts better with a sliding window.
 
         The window that does best is often not the true one, so it is never chosen here.
+        If one `is_likely` and no trial can tell, the user is asked too.
         """
         sizes = FEWER_WINDOWS if self._is_large else WINDOWS
         tokens = FEWER_WINDOW_TOKENS if self._is_large else WINDOW_TOKENS
         length = min(self.config.context, tokens)
         options = {x: self.config.with_windows((x,)) for x in (0, *sizes) if x < length}
         losses = yield from self._losses(options, length, tokens)
+        if is_likely and self._best_if_trained(losses) is None:
+            raise NeedsError(
+                Setting.WINDOW,
+                Message(
+                    "{model} has no att.mask, like the book's model with a sliding window. It "
+                    "predicts no English, so no trial can tell whether it has one. {how}",
+                    model=self._title,
+                    how=HOW_TO_GIVE_A_WINDOW,
+                ),
+            )
         if not losses:
             told = Message(
                 "{model} does not record whether it has a sliding window. It reads no English, so "

@@ -2,6 +2,7 @@
 
 import io
 import os
+import re
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -14,7 +15,7 @@ from headscope.models.errors import brief, first_line
 from headscope.models.formats.pickles import load_plain
 from headscope.models.formats.settings import read_json
 from headscope.models.loading import catalog, hub
-from headscope.models.tokenizers import characters, words
+from headscope.models.tokenizers import characters, ranks, words
 from headscope.models.tokenizers.base import Chat, Tokenizer
 from headscope.models.tokenizers.bpe import END_OF_TEXT, from_description
 from headscope.models.tokenizers.characters import CharacterTokenizer
@@ -66,9 +67,11 @@ def read_tokenizer(path: Path) -> Tokenizer:
         if path.name == words.FILE:
             return words.WordTokenizer.from_description(read_json(path))
         if path.suffix == ".model":
+            if ranks.has_ranks(data := _read(path)):
+                return ranks.RankTokenizer(data)
             from headscope.models.tokenizers.pieces import PieceTokenizer  # seldom needed
 
-            return PieceTokenizer(_read(path))
+            return PieceTokenizer(data)
         is_bert = "vocab" in path.name and path.suffix == ".txt"
         if path.suffix == ".txt" and path.name != "merges.txt" and not is_bert:
             return characters.CharacterTokenizer.of_text(_text(path))
@@ -96,6 +99,15 @@ def read_tokenizer(path: Path) -> Tokenizer:
                 how=HOW,
             ),
         ) from error
+
+
+def dataset_characters(folder: Path | None, dataset: object) -> Path | None:
+    """Finds the meta.pkl that nanoGPT keeps in data/<dataset>/, beside its checkpoints' folder."""
+    if folder is None or not (isinstance(dataset, str) and re.fullmatch(r"\w[\w.-]*", dataset)):
+        return None
+    own = folder.absolute()
+    places = (each / "data" / dataset / characters.FILE for each in (own, *own.parents[:2]))
+    return next(filter(os.path.isfile, places), None)
 
 
 def lecture_characters(count: int, folder: Path | None) -> tuple[Tokenizer, str] | None:

@@ -41,18 +41,17 @@ class _Described(Tokenizer):
             (folder / "tokenizer_config.json").write_text(json.dumps(options))
 
 
-class Gpt2Tokenizer(_Described):
-    """GPT-2's byte-level BPE tokenizer, run by tiktoken."""
+class TiktokenTokenizer(_Described):
+    """A byte-level BPE tokenizer, run by tiktoken. The special tokens' ids follow the others'."""
 
-    size = learnt = GPT2_SIZE
-
-    def __init__(self, vocabulary: dict[str, int]) -> None:
-        self._pieces = [_unspell(token) for token in sorted(vocabulary, key=vocabulary.__getitem__)]
+    def __init__(self, pieces: list[bytes], special: list[str], pattern: str) -> None:
+        self._pieces = [*pieces, *(name.encode() for name in special)]
+        self.size = self.learnt = len(self._pieces)
         self._encoding = tiktoken.Encoding(
-            "gpt2",
-            pat_str=GPT2_PATTERN,
-            mergeable_ranks={piece: rank for rank, piece in enumerate(self._pieces[:-1])},
-            special_tokens={END_OF_TEXT: GPT2_SIZE - 1},
+            type(self).__name__,
+            pat_str=pattern,
+            mergeable_ranks={piece: rank for rank, piece in enumerate(pieces)},
+            special_tokens={name: n for n, name in enumerate(special, len(pieces))},
         )
 
     def split(self, text: str, limit: int) -> tuple[list[int], list[Span]]:
@@ -72,6 +71,14 @@ class Gpt2Tokenizer(_Described):
 
     def piece(self, token: int) -> bytes | None:
         return self._pieces[token] if token < self.size else None
+
+
+class Gpt2Tokenizer(TiktokenTokenizer):
+    """GPT-2's tokenizer, from the vocabulary in its tokenizer.json."""
+
+    def __init__(self, vocabulary: dict[str, int]) -> None:
+        spelled = sorted(vocabulary, key=vocabulary.__getitem__)[:-1]
+        super().__init__([_unspell(token) for token in spelled], [END_OF_TEXT], GPT2_PATTERN)
 
 
 class FileTokenizer(_Described):

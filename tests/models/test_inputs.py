@@ -115,7 +115,8 @@ def test_a_model_with_no_start_token_opens(copy_of, changes, start, assumed):
 
 def test_a_checkpoint_takes_the_tokenizer_beside_it_and_says_what_it_assumes(saved, tmp_path):
     path = saved({"model": Nano().state_dict(), "model_args": {"n_head": 2}})
-    assert loaded(path)[1] == "model.pt comes with no tokenizer, and is assumed to use GPT-2's."
+    said = loaded(path)[1]
+    assert said.startswith("model.pt comes with no tokenizer, and is assumed to use GPT-2's.")
     tokenizer().save(str(tmp_path / "tokenizer.json"))
     model, said = loaded(path)
     assert model.run(CAT).ids == [0, *tokenizer().encode(CAT).ids]
@@ -125,7 +126,7 @@ def test_a_checkpoint_takes_the_tokenizer_beside_it_and_says_what_it_assumes(sav
 def test_a_head_count_that_is_given_needs_no_warning(saved):
     path = saved((module := Book(heads=4)).state_dict())
     model, said = loaded(path, n_heads=np.int64(4), tokenizer="gpt2")
-    assert not said
+    assert said.startswith("model.pt is taken to have the maths") and "head" not in said
     assert_same_logits(model, module)
 
 

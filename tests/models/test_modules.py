@@ -62,15 +62,13 @@ def test_a_state_dict_is_copied(gpt2):
 
 
 def test_a_changed_architecture_is_refused_and_never_misread(gpt2, tiny):
-    other_activation, windowed = Book(), Book()
+    other_activation = Book()
     other_activation.trf_blocks[1].ff.layers[1] = nn.Tanh()
-    windowed.trf_blocks[0].att.sliding_window_size = 8
     rescaled = AutoModelForCausalLM.from_pretrained(tiny("llama"))
     rescaled.model.layers[2].self_attn.scaling *= 1.2
     for source, message in [
         (other_activation, "architecture has been changed"),
         (rescaled, "architecture has been changed"),
-        (windowed, "sliding window"),
         (rescaled.model, "lack the output layer, lm_head"),
         (rescaled.state_dict(), "no tokenizer.json"),
         (nn.Linear(2, 2), "is not from nanoGPT"),

@@ -11,7 +11,7 @@ import torch
 from numpy.testing import assert_allclose
 
 from headscope import models
-from headscope.explorer.document.pairs import bundled
+from headscope.explorer.tables.pairs import bundled
 from headscope.models import HeadscopeError, compare_models, find_circuit, load, study_pairs
 from headscope.models.analysis.answers import chance_of, spelled_answer
 from headscope.models.analysis.circuits.outline import patched_alone
