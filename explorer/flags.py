@@ -6,12 +6,13 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import NoReturn
 
-from headscope.explorer.document.mask_spelling import parse_mask
 from headscope.explorer.registry import View
+from headscope.explorer.tables.mask_spelling import parse_mask
 from headscope.language import LANGUAGES
 from headscope.models.assumptions import (
     Activation,
     parse_divisor,
+    parse_names,
     parse_rotary,
     parse_windows,
 )
@@ -59,7 +60,7 @@ def make_parser() -> _Parser:
         "--columns",
         metavar="PARTS",
         help="which columns of --pairs to read, by name or number, as in "
-        "text=sentence,other=2,target=gold:ids,against=",
+        "text=prompt{subject},other=2,target=answers[0],against=",
     )
     add("--model", metavar="SOURCE", help=f"{names}, a hub id, a folder or a checkpoint file")
     add("--n-heads", type=int, metavar="N", help="the head count, for a file that lacks it")
@@ -80,6 +81,7 @@ def make_parser() -> _Parser:
         help="a checkpoint's rope_theta; for Llama 3's scaling add its factor, as in 500000,32",
     )
     add("--divisor", type=parse_divisor, metavar="X", help="of the scores, in the lecture's model")
+    add("--ignore", type=parse_names, metavar="NAMES", help="recorded settings that change nothing")
     add("--no-memory-check", action="store_true", help="open a model though memory seems short")
     add("--device", default="cpu", metavar="D", help="a torch device (default: cpu)")
     add("--head", type=parse_head, metavar="L.H", help="the head to inspect, such as 3.2")

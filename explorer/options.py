@@ -7,24 +7,19 @@ from functools import cached_property, reduce
 from pathlib import Path, PureWindowsPath
 from typing import TYPE_CHECKING, Any
 
-from headscope.explorer.document import overwriting, pairs, saved
+from headscope.explorer.document import overwriting, saved
 from headscope.explorer.document.disk import TextFile
-from headscope.explorer.document.mask_spelling import SpelledMask
 from headscope.explorer.document.masks import with_entry
 from headscope.explorer.document.model_choice import ModelChoice, other_model_named
-from headscope.explorer.document.pair_columns import (
-    HOW,
-    Columns,
-    UnclearError,
-    find_columns,
-    given_columns,
-)
-from headscope.explorer.document.pairs import PairSet
 from headscope.explorer.document.splice import Splice
 from headscope.explorer.document.state import Answer, Side, State
-from headscope.explorer.document.tables import Table
 from headscope.explorer.flags import EXPORTS, VIEW_EXPORTS, _path, make_parser
 from headscope.explorer.registry import View
+from headscope.explorer.tables.columns import Columns, find_columns, given_columns
+from headscope.explorer.tables.files import read_tables
+from headscope.explorer.tables.mask_spelling import SpelledMask
+from headscope.explorer.tables.pairs import PairSet, UnclearError, pairs_of
+from headscope.explorer.tables.table import Table
 from headscope.language import Message, sentences
 from headscope.models.assumptions import (
     Activation,
@@ -72,6 +67,7 @@ class Options:
     window: Windows | None
     rotary: tuple[float, ...] | None
     divisor: float | None
+    ignore: tuple[str, ...] | None
     no_memory_check: bool
     device: str
     head: Head | None
@@ -166,30 +162,44 @@ class Options:
         return bool(self.save or self.export or self.export_view or self.screenshot)
 
     @cached_property
-    def pair_table(self) -> tuple[Table, Columns] | None:
+    def pair_table(self) -> tuple[list[Table], Columns] | None:
         if not self.pairs:
             return None
-        table = pairs.read_file(self.pairs)
-        return table, given_columns(table, self.columns) if self.columns else find_columns(table)
+        tables = read_tables(self.pairs)
+        return tables, given_columns(tables, self.columns) if self.columns else find_columns(tables)
 
     @cached_property
     def pair_set(self) -> PairSet:
         """The pairs, or none while they wait for the model to spell their ids, or for the user."""
-        if self.pair_table is None or self.pairs_wait:
+        if self.pair_table is None or self.pair_table[1].are_ids:
             return PairSet((), [])
-        return self.read_pairs(None)
+        try:
+            return self.read_pairs(None)
+        except UnclearError:
+            if self.writes:
+                raise
+            return PairSet((), [])
 
     @property
     def pairs_wait(self) -> bool:
-        columns = self.pair_table[1] if self.pair_table else None
-        return bool(columns and (columns.are_ids or not (columns.is_enough or self.writes)))
+        return self.pair_table is not None and not self.pair_set.pairs
 
     def read_pairs(self, tokenizer: Tokenizer | None) -> PairSet:
+        """Returns the pairs, or raises with the `--columns` that would settle a doubt."""
         assert self.pair_table
+        _, columns = self.pair_table
         try:
-            return pairs.pairs_of(*self.pair_table, tokenizer)
+            return pairs_of(columns, tokenizer)
         except UnclearError as error:
-            raise HeadscopeError(sentences(str(error), HOW)) from None
+            if columns.is_enough:
+                how = Message(
+                    'To read it so, add --columns "{columns}", or change that.',
+                    columns=columns.written(),
+                )
+            else:
+                example = "text=The capital of {1} is,target=2"
+                how = Message('Name them, as in --columns "{columns}".', columns=example)
+            raise UnclearError(sentences(str(error), how)) from None
 
     @property
     def begins_a_document(self) -> bool:
@@ -287,6 +297,7 @@ class Options:
             self.window or model.window,
             self.rotary or model.rotary,
             self.divisor or model.divisor,
+            self.ignore or model.ignore,
         )
 
     def checked_against(self, model: "Model", state: State) -> State:

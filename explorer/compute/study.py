@@ -4,7 +4,7 @@ import numpy as np
 
 from headscope.explorer.compute.inputs import Inputs
 from headscope.explorer.compute.results import StudyResult, Summary
-from headscope.explorer.document.state import Pair
+from headscope.explorer.document.state import Pair, on_mixed_rivals
 from headscope.language import Message
 from headscope.models.analysis.answers import spelled_answer
 from headscope.models.analysis.metric import TokenSet
@@ -63,6 +63,7 @@ def studied(inputs: Inputs, measure: Measure, kept: int | None = None) -> StudyR
         rows={n: row for n, row in enumerate(spelled) if n in usable and not isinstance(row, str)},
         remarks=(
             dropped_from(cases.cases),
+            on_mixed_rivals([state.pairs[n] for n in usable]),
             _on_lengths(cases) if isinstance(measure, Patching) else "",
         ),
         chances=chances,

@@ -23,6 +23,8 @@ class Misfit(StrEnum):
     UNREAD = Message("the model does not read its token")
     UNPAIRED = Message("no token of B is paired with its token")
     FUTURE = Message("it needs the future hidden")
+    JOINED = Message("two of its table's tokens have become one")
+    EMPTY_ROW = Message("a row of its table gives no weight to any token that it can see")
     UNSEEN = Message("its key comes later than its query, or is too far back for the layer")
 
 
@@ -51,7 +53,11 @@ def place(entries: MaskList, config: Config, a: Tokens, b: Tokens | None = None)
         elif isinstance(keys, Misfit):
             misfits[entry] = keys
         elif entry.table:
-            sites |= _table_links(entry, config, tokens, keys, sites, (b or a).has_start)
+            links = _table_links(entry, config, tokens, keys, sites, (b or a).has_start)
+            if isinstance(links, Misfit):
+                misfits[entry] = links
+            else:
+                sites |= links
         elif own := _sites(entry, config, tokens, keys):
             sites |= dict.fromkeys(own, entry.value)
         else:
@@ -114,21 +120,27 @@ def _table_links(
     tokens: list[int],
     narrower: Mapping[Site, MaskValue],
     has_start: bool,
-) -> dict[Site, MaskValue]:
-    """Holds every link of the table's rows. A row gives way to links that have their own mask.
+) -> dict[Site, MaskValue] | Misfit:
+    """Holds every link of the table's rows, so that each row sums to 1.
 
-    A row of zeros rests on the start token. With no start token, it passes nothing on.
+    A row gives way to links that have their own mask. A row of zeros rests on the start token.
     """
     assert isinstance(entry.part, int)
-    layer, links = entry.layers[0], dict[Site, MaskValue]()
+    if len(set(tokens)) < len(tokens):
+        return Misfit.JOINED
+    layer = entry.layers[0]
+    links: dict[Site, MaskValue] = {}
     for query, row in zip(tokens, entry.table, strict=True):
         if only and query not in only:
             continue
         numbers = dict(zip(tokens, row, strict=False)) if any(row) else {0: float(has_start)}
         seen = config.scoring(layer).seen(query)
         own = {LinkSite(layer, entry.part, query, key): numbers.get(key, 0.0) for key in seen}
+        if not any(own.values()):
+            return Misfit.EMPTY_ROW
         held = {site: x for site in own if isinstance(x := narrower.get(site), float)}
         left = max(1 - sum(held.values()), 0.0)
-        total = sum(x for site, x in own.items() if site not in held) or 1
-        links |= {site: x / total * left for site, x in own.items() if site not in narrower}
+        # If the held links had all of the row's weight, the head's own softmax shares out the rest.
+        if total := sum(x for site, x in own.items() if site not in held):
+            links |= {site: x / total * left for site, x in own.items() if site not in narrower}
     return links

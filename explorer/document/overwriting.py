@@ -23,7 +23,7 @@ def check_replaceable(path: Path) -> None:
 
 
 def check_nothing_is_lost(path: Path, new: State) -> None:
-    """Raises if the file holds work other than texts and answers that the new State lacks."""
+    """Raises if the file holds work that the new State lacks, other than texts and answers."""
     if (old := _state_in(path)) is None:
         return
     changed = changed_parts(work_in(old), work_in(new))
@@ -31,7 +31,7 @@ def check_nothing_is_lost(path: Path, new: State) -> None:
     is_lost = {
         Message("its masks"): lacks_any(new.masks, old.masks),
         Message("its notes"): "notes" in gone,
-        Message("its pairs"): "pairs" in gone,
+        Message("its pairs"): "pairs" in gone and not new.pairs,
         Message("its hand-made head"): "design" in gone,
         Message("what was typed into its views"): bool(gone - set(WORK)),
     }

@@ -1,6 +1,6 @@
 """All that the user chose, as one frozen value. Imports neither torch nor Qt."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from enum import StrEnum
 from typing import Annotated, Any, Protocol, Self, TypeAlias, TypeVar, runtime_checkable
@@ -12,6 +12,7 @@ from headscope.explorer.document.masks import MaskList, edited
 from headscope.explorer.document.model_choice import ModelChoice, OtherModel
 from headscope.explorer.document.splice import Splice
 from headscope.explorer.registry import Pane, View
+from headscope.language import Message
 from headscope.models.core.config import Config
 from headscope.models.core.scoring import Stage
 from headscope.models.designs.design import BY_HAND, Design
@@ -116,6 +117,19 @@ class Pair:
     other: str  # empty if it has no text B
     target: str
     against: str = ""  # the two answers are as typed, like a Question's
+
+
+def on_mixed_rivals(pairs: Sequence[Pair]) -> str:
+    """Returns a sentence if only some pairs have a rival, since their leads then differ in kind."""
+    without = sum(not pair.against for pair in pairs)
+    if without in (0, len(pairs)):
+        return ""
+    return Message(
+        "A rival is missing in {without:,} of the {count:,} pairs. Their leads are over the "
+        "average token, and so are far larger.",
+        without=without,
+        count=len(pairs),
+    )
 
 
 @dataclass(frozen=True)

@@ -173,7 +173,7 @@ def _model(choice: ModelChoice, timeline: TimelineInfo | None, revision: str) ->
         choice = ModelChoice(timeline.source, **asdict(timeline.given))
     tokenizer = choice.tokenizer and portable(choice.tokenizer)
     choice = replace(choice, source=portable(choice.source), tokenizer=tokenizer)
-    usual, given = asdict(ModelChoice()), json.loads(json.dumps(asdict(choice)))  # plain values
+    usual, given = (json.loads(json.dumps(asdict(x))) for x in (ModelChoice(), choice))  # as lists
     options = "".join(f", {k}={v!r}" for k, v in given.items() if k != "source" and v != usual[k])
     options += f", revision={revision!r}" * bool(revision)
     return f"load({choice.source!r}{options})"

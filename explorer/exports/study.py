@@ -54,10 +54,10 @@ def figure(
     return figures.beside(figures.caption(frame, words, texts=False), heat, *ranking)
 
 
-def table(frame: Frame, study: StudyResult) -> Rows:
+def table(frame: Frame, study: StudyResult, *, with_rest: bool = False) -> Rows:
     """Returns a row for each pair and a column for each head, and then their statistics.
 
-    The columns of any MLPs come last.
+    The columns of any MLPs come last, and then `with_rest` what the cells leave of the lead.
     """
     heads, cells = frame.opened.config.heads, list(np.ndindex(*study.effect.mean.shape))
     mlps = [] if study.places else [cell for cell in cells if cell[1] == heads]
@@ -72,7 +72,11 @@ def table(frame: Frame, study: StudyResult) -> Rows:
 
     numbers = np.hstack([study.metrics, columns(cells), study.chances, columns(mlps)])
     titles = ["lead in A", "lead in B", *named(cells), "chance in A", "rival's chance in A"]
-    rows: Rows = [["text", "other", "target", "against", "skipped", *titles, *named(mlps)]]
+    titles += named(mlps)
+    if with_rest:
+        numbers = np.column_stack([numbers, study.metrics[:, 0] - study.effects.sum((1, 2))])
+        titles.append("rest")
+    rows: Rows = [["text", "other", "target", "against", "skipped", *titles]]
     for n, pair in enumerate(frame.state.pairs):
         row = study.rows.get(n) or (pair.text, pair.other, pair.target, pair.against)
         words = [as_list(x) if isinstance(x, tuple) else str(x or "") for x in row]

@@ -7,10 +7,10 @@ from PySide6.QtWidgets import QDialog, QLineEdit, QSpinBox, QWidget
 
 from headscope.explorer.compute.frame import Frame
 from headscope.explorer.document.masks import ALL, CUT, MLP, MUTE, MaskEntry, Part
-from headscope.explorer.document.typed_numbers import read_number
 from headscope.explorer.panels.mask_words import entry_words
 from headscope.explorer.panels.words import as_words
 from headscope.explorer.session.store import Store
+from headscope.explorer.tables.typed_numbers import read_number
 from headscope.language import Message, capitalised, tr
 from headscope.models.errors import HeadscopeError
 from headscope.models.masks import MaskValue, Mode

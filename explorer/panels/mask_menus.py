@@ -6,10 +6,10 @@ from PySide6.QtCore import QPoint, Qt
 from PySide6.QtWidgets import QApplication, QLineEdit, QMenu, QWidget, QWidgetAction
 
 from headscope.explorer.document.masks import CUT, MLP, MUTE
-from headscope.explorer.document.typed_numbers import read_number
 from headscope.explorer.panels.mask_form import LINKS, edit_mask, new_knockout
-from headscope.explorer.panels.words import cannot_see, quoted
+from headscope.explorer.panels.words import cannot_see, quoted_at
 from headscope.explorer.session.store import Store
+from headscope.explorer.tables.typed_numbers import read_number
 from headscope.language import sentences, tr
 from headscope.widgets.base.layout import boxed, row
 from headscope.widgets.base.sizes import sized
@@ -88,7 +88,7 @@ class LinkMenu(QMenu):
 def _open_link_menu(store: Store, parent: QWidget, query: int, key: int, where: QPoint) -> None:
     if not ((frame := store.latest) and frame.focus):
         return
-    first, second = (quoted(frame.tokens.labels[n]) for n in (query, key))
+    first, second = (quoted_at(frame.tokens, n) for n in (query, key))
     if not frame.scoring.causal:
         store.complained.emit(tr("Links can be masked only while the future is hidden."))
         return

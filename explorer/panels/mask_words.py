@@ -10,7 +10,14 @@ from typing import TYPE_CHECKING
 
 from headscope.explorer.compute.frame import LITTLE
 from headscope.explorer.document.masks import CUT, MUTE, UNCHANGED, MaskEntry
-from headscope.explorer.panels.words import excerpt, head_words, joined_changes, percent, quoted
+from headscope.explorer.panels.words import (
+    excerpt,
+    head_words,
+    joined_changes,
+    percent,
+    quoted,
+    quoted_at,
+)
 from headscope.language import Message, labelled, listed, tr
 from headscope.models.heads import Head
 from headscope.models.masks import LinkSite, Masks, MaskValue, MlpSite, Mode
@@ -144,7 +151,7 @@ def _named(anchors: Sequence[Anchor | None], tokens: Tokens) -> str:
 
 def _run_words(run: list[int], tokens: Tokens) -> str:
     if len(run) == 1:
-        return quoted(tokens.labels[run[0]])
+        return quoted_at(tokens, run[0])
     start, stop = tokens.spans[run[0]][0], tokens.spans[run[-1]][1]
     words = f"“{excerpt(tokens.text[max(start, 0) : stop].strip(), 40)}”"
     return words if start >= 0 else listed([tokens.labels[0], words])

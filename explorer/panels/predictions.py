@@ -15,6 +15,7 @@ from headscope.explorer.panels.words import (
     quoted,
     read_in_b,
     side_on_show,
+    told_apart,
 )
 from headscope.explorer.registry import Pane
 from headscope.explorer.session.store import Store
@@ -42,10 +43,11 @@ IN_B = "A", "B", Message("chance in B")
 def _as_words(frame: Frame, focus: Focus, guesses: Predictions) -> list[str]:
     in_word = frame.tokens.labels[focus.position][-1:].isalnum()
     texts = (frame.opened.tokenizer.text_of(token) or "" for token in guesses.ids)
-    return [
+    words = [
         as_word(label, continues=in_word and text[:1].isalnum())
         for label, text in zip(guesses.labels, texts, strict=True)
     ]
+    return told_apart(words, guesses.labels)
 
 
 class PredictionsPanel(Panel):

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from headscope.explorer.compute.results import ResolvedQuestion
 from headscope.explorer.document.state import Answer
 from headscope.explorer.panels.base import Follower
-from headscope.explorer.panels.words import percent, quoted, read_in_b
+from headscope.explorer.panels.words import percent, quoted, quoted_apart, read_in_b
 from headscope.explorer.session.store import Store
 from headscope.language import Message, sentences, tr
 from headscope.widgets.base.layout import row
@@ -38,13 +38,11 @@ FIELDS = {
 
 
 def chance_sentence(frame: Frame, asked: ResolvedQuestion) -> str:
-    after, target = quoted(frame.a.labels[asked.position]), quoted(asked.target_label)
+    after = quoted(frame.a.labels[asked.position])
+    target, rival = quoted_apart(asked.target_label, asked.rival_label)
     in_b = "" if asked.other_lead is None else read_in_b(frame, asked.position)
-    chance, rival, rival_chance = (
-        percent(asked.chance),
-        quoted(asked.rival_label),
-        percent(asked.rival_chance),
-    )
+    chance = percent(asked.chance)
+    rival_chance = percent(asked.rival_chance)
     if asked.rival and frame.masks:
         said = tr(
             "After {after}, {answer} has a chance of {chance}, and {rival} {rival_chance}, with "
@@ -83,15 +81,13 @@ def chance_sentence(frame: Frame, asked: ResolvedQuestion) -> str:
 
 def favours(asked: ResolvedQuestion, effect: float) -> str:
     """Returns what a part with this effect on the lead does, as in “favours X over Y”."""
-    target, rival = quoted(asked.target_label), quoted(asked.rival_label)
+    target, rival = quoted_apart(asked.target_label, asked.rival_label)
     if not asked.rival:
         return (
             tr("raises the score of {answer}", answer=target)
             if effect > 0
             else tr("lowers the score of {answer}", answer=target)
         )
-    if target == rival:  # they differ only in a space
-        target, rival = f"“{asked.target_label}”", f"“{asked.rival_label}”"
     winner, loser = (target, rival) if effect > 0 else (rival, target)
     return tr("favours {winner} over {loser}", winner=winner, loser=loser)
 

@@ -8,9 +8,9 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QLineEdit
 
 from headscope.explorer.document.masks import value_of
-from headscope.explorer.document.typed_numbers import read_number
 from headscope.explorer.panels.base import Follower
 from headscope.explorer.session.store import Store
+from headscope.explorer.tables.typed_numbers import read_number
 from headscope.language import Message, tr
 from headscope.models.masks import Mode
 from headscope.widgets.base.layout import row

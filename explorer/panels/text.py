@@ -19,7 +19,13 @@ from headscope.explorer.panels.editors import Editors
 from headscope.explorer.panels.grid import masked_links
 from headscope.explorer.panels.mask_menus import connect_links
 from headscope.explorer.panels.view import ViewContext
-from headscope.explorer.panels.words import as_words, head_words, quoted, side_on_show
+from headscope.explorer.panels.words import (
+    as_words,
+    head_words,
+    quoted,
+    quoted_at,
+    side_on_show,
+)
 from headscope.explorer.registry import Pane, View
 from headscope.language import sentences, tr, with_commas
 from headscope.models.analysis.one_head.values import resting_places
@@ -55,7 +61,7 @@ def where_it_looks(frame: Frame, focus: Focus) -> tuple[str, str]:
     """Returns a headline on the chosen token's strongest link, and a sentence with its weight."""
     tokens, weights = frame.tokens, focus.head.attention[focus.position]
     key, who = int(weights.argmax()), quoted(tokens.labels[focus.position])
-    whom, share = quoted(tokens.labels[key]), whole_percent(weights[key])
+    whom, share = quoted_at(tokens, key), whole_percent(weights[key])
     is_mostly = weights[key] >= 0.5
     where = head_words(frame.state.head)
     if how := _how_masked(frame, frame.masks.links_of(frame.state.head).get((focus.position, key))):
@@ -239,6 +245,6 @@ class TextPanel(Panel):
         if frame.focus and len(tokens) > FEW:  # the strongest keys may have scrolled out of sight
             weights = ribbon_data(frame, frame.focus).weights
             best = np.argsort(-weights)[:3].tolist()
-            each = (sentences(quoted(tokens.labels[n]), whole_percent(weights[n])) for n in best)
+            each = (sentences(quoted_at(tokens, n), whole_percent(weights[n])) for n in best)
             return tr("Strongest: {names}", names=with_commas(each))
         return tr("Click a word, or type your own sentence.")

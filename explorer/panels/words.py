@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from functools import lru_cache, reduce
 from typing import TYPE_CHECKING
 
@@ -57,6 +58,39 @@ def excerpt(text: str, most: int = 160) -> str:
 def quoted(label: str) -> str:
     word = bare(label)
     return word if word.startswith("⟨") else f"“{word if len(word) < 22 else word[:20] + '…'}”"
+
+
+def told_apart(words: Sequence[str], labels: Sequence[str]) -> list[str]:
+    """Returns the words of some tokens. Two that differ by a space keep their whole labels."""
+    spellings = defaultdict(set)
+    for word, label in zip(words, labels, strict=True):
+        spellings[word].add(label)
+    return [x if len(spellings[x]) == 1 else label for x, label in zip(words, labels, strict=True)]
+
+
+def quoted_apart(*labels: str) -> list[str]:
+    """Returns tokens in quotation marks, as in “·Thursday” and “Thursday” if both are named."""
+    words = told_apart([bare(label) for label in labels], labels)
+    return [
+        quoted(x) if word == bare(x) else f"“{x}”" for word, x in zip(words, labels, strict=True)
+    ]
+
+
+def quoted_at(tokens: Tokens, position: int) -> str:
+    """Names a token of a text for a sentence: “cat”, or “the” (2nd) where the word is repeated."""
+    label = as_words(tokens)[position]
+    alike = [n for n, each in enumerate(as_words(tokens)) if each == label]
+    if len(alike) == 1:
+        return quoted(label)
+    number = alike.index(position % len(tokens)) + 1
+    ordinals = {
+        1: Message("{word} (1st)"),
+        2: Message("{word} (2nd)"),
+        3: Message("{word} (3rd)"),
+    }
+    if number in ordinals:
+        return ordinals[number].filled(word=quoted(label))
+    return Message("{word} (no. {number})", word=quoted(label), number=number)
 
 
 def read_in_b(frame: Frame, position: int) -> str:

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Protocol, runtime_checkable
 
 from headscope.explorer.document.history import UndoLabel
 from headscope.explorer.document.mask_placing import Misfit, Placed, mask_partners, place
-from headscope.explorer.document.mask_tables import table_entry
 from headscope.explorer.document.masks import (
     ALL,
     UNCHANGED,
@@ -24,7 +23,8 @@ from headscope.explorer.document.masks import (
 )
 from headscope.explorer.document.splice import Splice
 from headscope.explorer.document.state import State
-from headscope.explorer.document.typed_numbers import read_table
+from headscope.explorer.tables.mask_tables import table_entry
+from headscope.explorer.tables.typed_numbers import read_table
 from headscope.language import Message
 from headscope.models.errors import HeadscopeError
 from headscope.models.heads import Head

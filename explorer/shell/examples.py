@@ -1,11 +1,11 @@
 """Texts worth a look, each with what to look for. The hints describe GPT-2 small."""
 
 from headscope.explorer.document.example import CAT, DRINK, JORDAN, LIST, Example, word
-from headscope.explorer.document.pairs import bundled
 from headscope.explorer.document.state import State
 from headscope.explorer.registry import View
 from headscope.explorer.shell.hands_on import HANDS_ON
 from headscope.explorer.shell.keys import named, shortcuts
+from headscope.explorer.tables.pairs import bundled
 from headscope.explorer.views.answer.choices import MANY_LINKS, MISTAKE, ONE_LINK
 from headscope.explorer.views.circuit.choices import CIRCUIT, GREATER_THAN, CircuitChoices
 from headscope.explorer.views.effects.choices import FACT, NAMES

@@ -61,6 +61,7 @@ class Notices(QObject):
         session.store.complained.connect(self.complain)
         session.store.changed.connect(self._move_on)
         self._scripts_told: set[tuple[str, str]] = set()  # with the model that reads each poorly
+        self._on_script: str | None = None  # what the banner last said of one
         session.store.framed.connect(self._tell_of_script)
         for signal in (session.store.changed, session.store.framed):
             signal.connect(self._compare_model)
@@ -128,8 +129,11 @@ class Notices(QObject):
             store.document.let_go_of_file()
 
     def _tell_of_script(self) -> None:
-        """Says once for each model that it cuts a script into bytes, unless a banner is up."""
+        """Says once for each model that it cuts a script into bytes, while the text has that."""
         frame, status = self._session.store.frame, self._session.status
+        is_said = self.model.isVisible() and self.model.label.text() == self._on_script
+        if frame and is_said and not script_in_bytes(frame.tokens):
+            self.model.hide()
         if not (frame and self.model.isHidden() and frame.opened.about.trained) or status.loading:
             return
         if (
@@ -156,6 +160,7 @@ class Notices(QObject):
                     _dismiss(self.model),
                 ],
             )
+            self._on_script = self.model.label.text()
 
     def _move_on(self) -> None:
         if self._passing:
@@ -213,6 +218,7 @@ class Notices(QObject):
         offers = [
             Offer(CHANGES[setting], ACTIONS[setting][1], partial(self._ask_for, setting, choice))
             for setting, *_ in about.assumptions
+            if setting in CHANGES
         ]
         if told:
             self.model.show_message(sentences(*told), [*offers, _dismiss(self.model)])

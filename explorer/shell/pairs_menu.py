@@ -7,13 +7,14 @@ from pathlib import Path
 from PySide6.QtGui import QGuiApplication
 from PySide6.QtWidgets import QFileDialog
 
-from headscope.explorer.document import pairs
-from headscope.explorer.document.pair_columns import Columns, UnclearError, find_columns, is_header
-from headscope.explorer.document.tables import SUFFIXES, Table, table_in
 from headscope.explorer.registry import Pane
 from headscope.explorer.session.session import Session
 from headscope.explorer.shell.notices import Notices
 from headscope.explorer.shell.pairs_preview import PairsPreview
+from headscope.explorer.tables import pairs
+from headscope.explorer.tables.columns import Columns, find_columns
+from headscope.explorer.tables.files import SUFFIXES, read_tables, tables_in
+from headscope.explorer.tables.table import Table
 from headscope.language import Message, sentences, tr
 from headscope.models.errors import HeadscopeError
 from headscope.models.tokenizers.base import Tokenizer
@@ -43,7 +44,7 @@ class PairsMenu(MenuButton):
         super().__init__(tr("Pairs"), tr("Ask the question of many pairs of texts"))
         self._session, self._notices = session, notices
         self._store = store = session.store
-        self._last: tuple[Table, Columns] | None = None  # the table that was read last
+        self._last: tuple[list[Table], Columns] | None = None  # the file that was read last
         menu = self.menu()
         add_action(
             menu,
@@ -69,18 +70,18 @@ class PairsMenu(MenuButton):
         )
         store.changed.connect(self._follow)
 
-    def take(self, table: Table, columns: Columns | None = None) -> None:
-        """Makes a table's pairs the set, or first asks what its columns hold."""
-        columns = columns or find_columns(table)
-        self._last = table, columns
-        self.again.setEnabled(bool(table.records))
+    def take(self, tables: list[Table], columns: Columns | None = None) -> None:
+        """Makes a file's pairs the set, or first asks what its columns hold."""
+        columns = columns or find_columns(tables)
+        self._last = tables, columns
+        self.again.setEnabled(bool(columns.table.records))
         try:
             if columns.are_ids and not self._tokenizer:
                 raise HeadscopeError(
                     Message("Its answers are token ids. Open it again once the model is open.")
                 )
-            found = pairs.pairs_of(table, columns, self._tokenizer)
-        except UnclearError as error:
+            found = pairs.pairs_of(columns, self._tokenizer)
+        except pairs.UnclearError as error:
             self._preview(str(error))
         except HeadscopeError as error:
             self._notices.complain(str(error))
@@ -97,14 +98,14 @@ class PairsMenu(MenuButton):
 
     def _preview(self, why: str = "") -> None:
         if self._last:
-            table, columns = self._last
+            tables, columns = self._last
             dialog = PairsPreview(
-                self.window(), table, columns, self._tokenizer, partial(self.take, table)
+                self.window(), tables, columns, self._tokenizer, partial(self.take, tables)
             )
             dialog.why.setText(sentences(why, dialog.why.text()))
             dialog.open()
 
-    def _read(self, read: Callable[[], Table]) -> None:
+    def _read(self, read: Callable[[], list[Table]]) -> None:
         try:
             self.take(read())
         except HeadscopeError as error:
@@ -123,7 +124,7 @@ class PairsMenu(MenuButton):
         self._store.take_pairs(pairs.bundled(name), built_in=True)
 
     def _paste(self) -> None:
-        self._read(partial(table_in, QGuiApplication.clipboard().text(), is_header))
+        self._read(partial(tables_in, QGuiApplication.clipboard().text()))
 
     def _ask_file(self) -> None:
         kinds = tr(
@@ -131,4 +132,4 @@ class PairsMenu(MenuButton):
             names=" ".join(f"*{each}" for each in (*SUFFIXES, ".txt")),
         )
         if name := QFileDialog.getOpenFileName(self, tr("Open pairs"), "", kinds)[0]:
-            self._read(partial(pairs.read_file, Path(name)))
+            self._read(partial(read_tables, Path(name)))

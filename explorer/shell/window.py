@@ -18,7 +18,6 @@ from PySide6.QtGui import (
 from PySide6.QtWidgets import QMainWindow, QMenuBar, QWidget
 
 from headscope.explorer.document.document import Document
-from headscope.explorer.document.pairs import dropped_table
 from headscope.explorer.document.preferences import Preferences
 from headscope.explorer.document.state import State
 from headscope.explorer.panels.grid import GridPanel
@@ -44,6 +43,7 @@ from headscope.explorer.shell.speech import speak
 from headscope.explorer.shell.status import Status
 from headscope.explorer.shell.tour import Tour
 from headscope.explorer.shell.tour_script import Part
+from headscope.explorer.tables.files import dropped_tables
 from headscope.language import tr
 from headscope.models.errors import HeadscopeError
 from headscope.models.loading.catalog import is_model_path
@@ -92,12 +92,12 @@ class Window(QMainWindow):
             self.models.open(str(path.absolute()))
             return
         try:
-            table = dropped_table(path)
+            tables = dropped_tables(path)
         except HeadscopeError as error:
             self.notices.complain(str(error))
             return
-        if table:
-            self.pairs.take(table)
+        if tables:
+            self.pairs.take(tables)
         else:
             self.files.open(path)
 

@@ -34,7 +34,8 @@ def members(typed: str) -> tuple[str, ...]:
     A space or a bar in front holds for all. In ["a", " b"], each is kept as it is written.
     """
     mark = typed[:1] * (typed[:1] in (EXACTLY, " "))
-    if quoted := _quoted_list(body := typed.removeprefix(mark)):
+    body = typed.removeprefix(mark)
+    if (quoted := quoted_list(body)) and all(quoted):
         found = quoted
     else:
         inner = body[1:-1] if body.startswith("[") and body.endswith("]") else body
@@ -58,12 +59,13 @@ def as_list(answers: Iterable[str]) -> str:
     return repr(list(answers))
 
 
-def _quoted_list(text: str) -> list[str]:
+def quoted_list(text: str) -> list[str]:
+    """Returns the texts in a list as Python or JSON writes one, or none for any other text."""
     if re.match(r"""\[\s*['"]""", text):
         faults = SyntaxError, ValueError, TypeError, MemoryError, RecursionError
         with suppress(*faults), warnings.catch_warnings(action="ignore"):
             items = literal_eval(text)
-            if isinstance(items, list) and all(isinstance(x, str) and x for x in items):
+            if isinstance(items, list) and all(isinstance(x, str) for x in items):
                 return items
     return []
 

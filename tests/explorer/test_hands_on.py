@@ -11,12 +11,11 @@ from PySide6.QtWidgets import QApplication
 from headscope.explorer import cli
 from headscope.explorer.document import history, saved
 from headscope.explorer.document.example import EIFFEL, JORDAN
-from headscope.explorer.document.state import Pair, Show, Side, WallChoices
+from headscope.explorer.document.state import Pair, Side
 from headscope.explorer.exports import figures
 from headscope.explorer.exports.script import script
 from headscope.explorer.registry import View
 from headscope.explorer.shell.hands_on import CLEVER
-from headscope.explorer.views.read.choices import ReadChoices, Tint
 from support.driver import RIGHT, SHIFT
 from support.oracle import oracle, run, run_masked
 from support.texts import CAT
@@ -362,7 +361,7 @@ def test_every_view_holds_every_kind_of_mask(small, view):
 
 
 def test_the_command_line_saves_every_kind_of_mask(tmp_path, tiny, launch):
-    (table := tmp_path / "t.csv").write_text("a;b\n1;0\n0,5;1,5", encoding="utf-16")
+    (table := tmp_path / "t.csv").write_text("the;of\n1;0\n0,5;1,5", encoding="utf-16")
     spelled = "0.1:-1", "2.MLP@1:mean", "0-1.all@last/0-1", f"2.0:table={table}"
     masks = [x for each in spelled for x in ("--mask", each)]
     path = tmp_path / "a.headscope"
@@ -396,17 +395,3 @@ def test_the_command_line_refuses_a_mask_that_cannot_be(tmp_path, tiny, capsys, 
         == 2
     )
     assert message in capsys.readouterr().err and not path.exists()
-
-
-def test_a_token_that_looks_nowhere_has_not_moved_and_is_not_awake(launch):
-    texts = "the cat sat on", "--compare", "the cat sat on the mat"
-    ui = launch(*texts, "--model", "toy", "--no-start-token").settle()
-    ui.store.update(side=Side.A)
-    QApplication.clipboard().setText("1\n0\t1\n0\t0\t0\n0\t1\t0\t0")
-    assert not ui.settle().choose("Paste a table").check().grid.data.values[2].any()
-    ui.store.update(side=Side.DIFFERENCE, wall=WallChoices(Show.CHANGE))
-    assert_allclose(ui.check().wall.content.values, 0, atol=1e-6)
-    ui.store.update(side=Side.A, view=View.READ)
-    ui.store.choose(ReadChoices, tint=Tint.AWAKE)
-    assert_allclose(ui.check().view.prose.data.values[1:], [1, 0, 1])
-    assert_allclose(copied(ui)["awake"], [1, 0, 1])

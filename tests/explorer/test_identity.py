@@ -12,9 +12,9 @@ from PySide6.QtWidgets import QApplication
 from headscope.explorer import cli, notebook
 from headscope.explorer.document import autosave, saved
 from headscope.explorer.document.model_choice import ModelChoice
-from headscope.explorer.document.pairs import bundled
 from headscope.explorer.document.state import Side, State
 from headscope.explorer.registry import View
+from headscope.explorer.tables.pairs import bundled
 from headscope.explorer.views.evidence.choices import EvidenceChoices
 from headscope.models import HeadscopeError, load
 from headscope.models.designs.starts import BLANK

@@ -4,6 +4,7 @@ import csv
 import datetime
 import json
 import random
+import re
 import subprocess
 import sys
 import zipfile
@@ -14,11 +15,13 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QApplication
 
 from headscope.explorer import cli
-from headscope.explorer.document import pairs, saved, tables
-from headscope.explorer.document.pair_columns import find_columns, given_columns, is_header
+from headscope.explorer.document import saved
 from headscope.explorer.document.state import Pair
 from headscope.explorer.registry import View
 from headscope.explorer.shell.pairs_preview import PairsPreview
+from headscope.explorer.tables import delimited, pairs
+from headscope.explorer.tables.columns import find_columns, given_columns
+from headscope.explorer.tables.files import read_tables, tables_in
 from headscope.models import HeadscopeError, direct_effects
 from support.fresh import close
 
@@ -29,8 +32,7 @@ EXPECTED = Pair(*ROW.values())
 
 
 def read(path, tokenizer=None):
-    table = pairs.read_file(path)
-    return pairs.pairs_of(table, find_columns(table), tokenizer)
+    return pairs.pairs_of(find_columns(read_tables(path)), tokenizer)
 
 
 def workbook(path, *sheets):
@@ -117,8 +119,60 @@ def workbook(path, *sheets):
         ("a.json", json.dumps({"columns": [*ROW], "data": [[*ROW.values()]]}), EXPECTED),
         (
             "a.json",
-            json.dumps([{"prompt": {"clean": A}, "text": A, "target": 52}]),
+            json.dumps([{"meta": {"id": 1}, "text": A, "target": 52}]),
             Pair(A, "", "52"),
+        ),
+        (
+            "counterfact.json",
+            json.dumps(
+                [
+                    {
+                        "case_id": 0,
+                        "requested_rewrite": {
+                            "prompt": "{} waved at",
+                            "subject": "Bob",
+                            "target_new": {"str": "Tom", "id": "Q2"},
+                            "target_true": {"str": "Ann", "id": "Q1"},
+                        },
+                        "paraphrase_prompts": ["a b", "c d"],
+                    }
+                ]
+            ),
+            Pair("Bob waved at", "", "Ann", "Tom"),
+        ),
+        (
+            "known.json",
+            json.dumps([{"subject": "Bob", "attribute": "Ann", "prediction": "x", "prompt": A}]),
+            Pair(A, "", "Ann"),
+        ),
+        (
+            "edits.json",
+            json.dumps([{"prompt": A, "target_new": "Tom", "ground_truth": ["Ann"], "cond": "x"}]),
+            Pair(A, "", "Ann", "Tom"),
+        ),
+        (
+            "spans.jsonl",
+            json.dumps(
+                {
+                    "base": ["<|endoftext|>", "Ann", "", " waved as"],
+                    "src": ["<|endoftext|>", "Bob", "", " waved as"],
+                    "base_label": " she",
+                    "src_label": " he",
+                }
+            ),
+            Pair("Ann waved as", "Bob waved as", " she", " he"),
+        ),
+        (
+            "mib.jsonl",
+            json.dumps(
+                {
+                    "prompt": A,
+                    "choices": ["Ann", "Bob"],
+                    "metadata": {"indirect_object": "Ann", "subject": "Bob"},
+                    "s2_io_flip_counterfactual": {"prompt": B},
+                }
+            ),
+            Pair(A, B, "Ann", "Bob"),
         ),
     ],
 )
@@ -127,29 +181,158 @@ def test_the_shapes_of_public_sets_open(gpt2, tmp_path, name, content, expected)
     assert read(tmp_path / name, gpt2.tokenizer)[:2] == ((expected,), [])
 
 
-def test_a_spreadsheet_opens_past_its_title_and_names_what_it_leaves(tmp_path):
+def test_a_spreadsheet_opens_past_its_title_and_its_notes(tmp_path):
     rows = [["My pairs"], [], [None, "Text A", "Text B", "Answer"], [None, " 猫 a", "b", 52.0]]
-    rows.append([None, "c", "d", datetime.date(2020, 1, 2)])
-    found = read(workbook(tmp_path / "a.xlsx", [["Notes"]], rows))
-    assert found.pairs == (Pair(" 猫 a", "b", "52"),)
-    assert (
-        "Only the sheet" in found.warning
-        and "Row 5 was skipped: its target is '2020" in found.warning
+    assert read(workbook(tmp_path / "a.xlsx", [["Notes"]], rows)).pairs == (
+        Pair(" 猫 a", "b", "52"),
     )
 
 
+def test_a_workbook_is_read_as_it_shows(tmp_path):
+    book = openpyxl.Workbook()
+    book.active.append(["text", "target"])
+    book.active.append(["an old", "sheet"])
+    book.active.sheet_state = "hidden"
+    sheet = book.create_sheet()
+    for row in (
+        ["text", "target", "target", "against"],
+        ["one_x000D_\ntwo", "hidden", 5, "is"],
+        ["filtered out", "hidden", 1],
+        ["rounded", "hidden", 0.125],
+    ):
+        sheet.append(row)
+    sheet["C2"].number_format = "00"
+    sheet["C4"].number_format = "0%"
+    sheet.merge_cells("D2:D4")
+    sheet.row_dimensions[3].hidden = sheet.column_dimensions["B"].hidden = True
+    book.active = 1
+    book.save(path := tmp_path / "a.xlsx")
+    assert read(path).pairs == (Pair("one\ntwo", "", "05", "is"), Pair("rounded", "", "13%", "is"))
+
+
 @pytest.mark.parametrize(
-    ("count", "which", "second"), [(501, "the first ones", 1), (12000, "one in every 24", 24)]
+    ("rival", "cause"),
+    [("#N/A", "is #N/A"), ("=C2", "never calculated"), (datetime.date(2020, 1, 2), "a date")],
 )
-def test_500_rows_of_a_large_file_are_used_and_it_says_which(count, which, second):
-    found = pairs.read_pairs("text,target\n" + "".join(f"row {n},x\n" for n in range(count)))
-    assert len(found.pairs) == 500 and found.pairs[1].text == f"row {second}"
-    assert f"500 of the {count:,} pairs are used: {which}" in found.warning
+def test_a_cell_that_shows_no_answer_is_named_with_its_cause(tmp_path, rival, cause):
+    rows = [[*ROW], [*ROW.values()], [A, B, "x", rival]]
+    with pytest.raises(pairs.UnclearError, match=f"Row 3 would be skipped: .*{cause}"):
+        read(workbook(tmp_path / "a.xlsx", rows))
+
+
+def test_a_large_file_gives_the_same_fair_sample_each_time():
+    text = "text,target\n" + "".join(f"row {n},{['is', 'are'][n % 2]}\n" for n in range(1000))
+    found = pairs.read_pairs(text)
+    numbers = [int(pair.text[4:]) for pair in found.pairs]
+    assert found == pairs.read_pairs(text) and numbers == sorted(set(numbers))
+    assert 220 < sum(n % 2 for n in numbers) < 280 and 220 < sum(n < 500 for n in numbers) < 280
+    assert "500 of the 1,000 pairs are used: a random sample" in found.warning
+
+
+def test_columns_are_matched_by_their_index_and_read_however_far_to_the_right():
+    text = '{"text": {"0": "the keys", "1": "the key"}, "target": {"1": "is", "0": "are"}}'
+    assert [x.target for x in pairs.read_pairs(text).pairs] == ["are", "is"]
+    header = ",".join(["text", "other", "target", *map(str, range(150)), "against"])
+    assert pairs.read_pairs(f"{header}\na,b,c{',' * 151}d").pairs == (Pair(*"abcd"),)
+
+
+UNCLEAR = {
+    "two answers": (
+        json.dumps({"items": [{"clean": A, "corrupted": B, "answers": [" Ann", " Bob"]}]}),
+        "a right and a wrong",
+        [EXPECTED],
+    ),
+    "two lists": (
+        json.dumps({"train": [ROW], "test": [ROW, ROW]}),
+        "several tables: 'train', 'test'",
+        [EXPECTED],
+    ),
+    "ragged": (
+        json.dumps({"text": ["a", "b"], "target": ["x", "y"], "against": ["p"]}),
+        "differ in length",
+        [Pair("a", "", "x", "p"), Pair("b", "", "y")],
+    ),
+    "short row": (
+        "text,other,target,against\nthe keys,the key,are,is\nthe dogs,are,is",
+        "Line 3 would be skipped: it has fewer cells",
+        [Pair("the keys", "the key", "are", "is")],
+    ),
+    "some rivals": (
+        "text,target,against\nthe keys,are,is\nthe dogs,are,",
+        "rival is missing in 1 of the 2",
+        [Pair("the keys", "", "are", "is"), Pair("the dogs", "", "are")],
+    ),
+    "unknown column": (
+        "prompt,answer,worse\nthe keys,are,is",
+        "whether to read 'worse'",
+        [Pair("the keys", "", "are")],
+    ),
+    "two names": (
+        "prompt,answer,label\nthe keys,are,plural",
+        "'label'",
+        [Pair("the keys", "", "are")],
+    ),
+    "no header": (
+        "the keys,are,is\nthe key,is,are",
+        "no header",
+        [Pair("the keys", "", "are", "is"), Pair("the key", "", "is", "are")],
+    ),
+    "template": (
+        "prompt,answer,id\nThe capital of {} is,Oslo,Norway",
+        "look like templates",
+        [Pair("The capital of Norway is", "", "Oslo")],
+    ),
+    "odd names": (
+        'Sentence, as shown to "them";Gold $\nthe cat here;sat\na dog there;ran',
+        "which column has the text",
+        [Pair("the cat here", "", "sat"), Pair("a dog there", "", "ran")],
+    ),
+}
+
+
+@pytest.mark.parametrize("case", UNCLEAR)
+def test_a_file_with_two_readings_is_asked_about_and_the_offered_one_works(
+    launch, tmp_path, capsys, case
+):
+    content, why, expected = UNCLEAR[case]
+    (path := tmp_path / "a.csv").write_text(content)
+    arguments = ["--model=toy", f"--pairs={path}", f"--save={(out := tmp_path / 'a.headscope')}"]
+    assert cli.main(arguments) == 2 and why in (said := capsys.readouterr().err)
+    assert cli.main([*arguments, "--columns", re.search('--columns "(.*)"', said)[1]]) == 0
+    assert list(saved.read_file(out).state.pairs) == expected
+    ui = launch("--model", "toy").settle().drop(path)
+    assert why in preview(ui).why.text() and not ui.store.state.pairs
+    assert list(ui.click(preview(ui).use).store.state.pairs) == expected
+
+
+def test_another_table_of_a_file_is_chosen_by_name(launch, tmp_path):
+    (path := tmp_path / "a.json").write_text(UNCLEAR["two lists"][0])
+    assert len(pairs.pairs_of(given_columns(read_tables(path), "table=Test")).pairs) == 2
+    with pytest.raises(pairs.UnclearError, match="several tables"):
+        pairs.pairs_of(given_columns(read_tables(path), "text=text"))
+    dialog = preview(ui := launch("--model", "toy").settle().drop(path))
+    ui.qtbot.keyClick(dialog.table, Qt.Key.Key_Down)
+    assert len(ui.click(dialog.use).store.state.pairs) == 2
+
+
+@pytest.mark.parametrize(
+    "text", ["form{who}", "In {who}, they speak", "3{1}"], ids=["column", "own", "numbers"]
+)
+def test_the_flag_fills_in_a_template(text):
+    tables = tables_in('who,what,form\nPeru,Spanish,"In {}, they speak"')
+    found = pairs.pairs_of(given_columns(tables, f"text={text},target=what"))
+    assert found.pairs == (Pair("In Peru, they speak", "", "Spanish"),)
+
+
+def test_a_mean_over_pairs_with_and_without_a_rival_says_so(launch):
+    ui = launch("--model", "toy").settle()
+    ui.store.take_pairs((Pair("the cat", "", "sat", "ran"), Pair("a dog", "", "ran")))
+    assert "rival is missing in 1 of the 2" in ui.settle().window.text.remarks.text()
 
 
 def test_stray_quotes_make_it_read_each_line_only_a_few_times(monkeypatch):
-    closed, calls = tables._closed, []
-    monkeypatch.setattr(tables, "_closed", lambda line: calls.append(1) or closed(line))
+    closed, calls = delimited._closed, []
+    monkeypatch.setattr(delimited, "_closed", lambda line: calls.append(1) or closed(line))
     with pytest.raises(HeadscopeError):
         pairs.read_pairs("text,other,target\n" + 'a","b\n' * 10_000)
     assert len(calls) < 12 * 10_000
@@ -158,7 +341,7 @@ def test_stray_quotes_make_it_read_each_line_only_a_few_times(monkeypatch):
 def test_files_at_and_over_the_limits_end_within_a_cap_on_memory_and_time(tmp_path):
     files = {
         "full.csv": "text,other,target\n" + f"{'word ' * 35},{'word ' * 35},x\n" * 50_000,
-        "rows.csv": "a b,c d,e\n" * 60_000,
+        "rows.csv": "a b,c d,e\n" * 50_001,
         "large.csv": "a" * 20_000_001,
         "wide.csv": "text,target" + ",x" * 5_000_000,
         "blank.csv": "\n" * 5_000_000,
@@ -171,13 +354,12 @@ def test_files_at_and_over_the_limits_end_within_a_cap_on_memory_and_time(tmp_pa
         packed.writestr("xl/sharedStrings.xml", b" " * 101_000_000)
     program = f"""
 import pathlib, resource
-from headscope.explorer.document import pairs
+from headscope.explorer.tables import columns, files, pairs
 resource.setrlimit(resource.RLIMIT_DATA, (10**9, 10**9))
 resource.setrlimit(resource.RLIMIT_CPU, (120, 120))
 for path in sorted(pathlib.Path({str(tmp_path)!r}).iterdir()):
     try:
-        table = pairs.read_file(path)
-        print(path.name, len(pairs.pairs_of(table, pairs.find_columns(table)).pairs))
+        print(path.name, len(pairs.pairs_of(columns.find_columns(files.read_tables(path))).pairs))
     except pairs.HeadscopeError as error:
         print(path.name, error)
 """
@@ -205,7 +387,9 @@ def test_only_our_error_comes_out_of_any_json_or_damaged_spreadsheet(tmp_path, g
     with zipfile.ZipFile(whole) as packed:
         parts = {name: packed.read(name) for name in packed.namelist()}
     for n in range(1500):
-        if n % 10:
+        if n % 10 == 1:
+            (path := tmp_path / "a.json").write_text(json.dumps([ROW | {"target": value(1)}]))
+        elif n % 10:
             (path := tmp_path / "a.json").write_text(
                 json.dumps([value(3), value(3)] if n % 2 else value(4))
             )
@@ -239,14 +423,10 @@ def test_the_user_assigns_columns_that_are_not_known(launch, tmp_path):
     )
     ui = launch("--model", "toy").settle().drop(path)
     dialog = preview(ui)
-    assert (
-        "among 'Good word'" in dialog.why.text()
-        and not dialog.use.isEnabled()
-        and not ui.store.state.pairs
-    )
-    for part, steps in (("text", 2), ("target", 1)):
-        for _ in range(steps):
-            ui.qtbot.keyClick(dialog.boxes[part], Qt.Key.Key_Down)
+    assert "among 'Good word'" in dialog.why.text() and not ui.store.state.pairs
+    ui.qtbot.keyClick(dialog.boxes["target"], Qt.Key.Key_Up)
+    assert not dialog.use.isEnabled()
+    ui.qtbot.keyClick(dialog.boxes["target"], Qt.Key.Key_Down)
     assert [x.texts[1] for x in dialog.pairs.columns] == ["a dog", "", "ran", ""]
     ui.click(dialog.use).activate().check()
     assert ui.store.state.pairs == (Pair("the cat", "", "sat"), Pair("a dog", "", "ran"))
@@ -295,10 +475,9 @@ def test_the_command_names_the_columns_and_takes_them_by_name_or_number(tmp_path
     )
     arguments = ["--model=toy", f"--pairs={path}", f"--export-view={tmp_path / 'out.csv'}"]
     assert cli.main(arguments) == 2
-    assert (
-        "among 'n', 'Sentence', 'Gold'. Say which is which with --columns"
-        in capsys.readouterr().err
-    )
+    said = capsys.readouterr().err
+    assert "among 'n', 'Sentence', 'Gold'" in said
+    assert '--columns "text=Sentence,other=,target=Gold,against="' in said
     assert cli.main([*arguments, "--columns=text=sentence, target=3"]) == 0
     rows = list(csv.reader((tmp_path / "out.csv").read_text("utf-8-sig").splitlines()))
     assert rows[2][:3] == ["[2] a dog", "[2] ", "[2]  ran"]
@@ -319,12 +498,12 @@ def test_the_command_names_the_columns_and_takes_them_by_name_or_number(tmp_path
             "|text|other|target|against|\n|---|:---|---|---|\n|The keys|The key|are|is|",
             "",
         ),
-        ("text,other,completion,label,against\nThe keys,The key,are,plural,is", ""),
+        ("text,other,target,label,against\nThe keys,The key,are,plural,is", ""),
     ],
 )
 def test_a_header_is_never_taken_for_a_pair(text, columns):
-    table = tables.table_in(text, is_header)
-    found = pairs.pairs_of(table, given_columns(table, columns) if columns else find_columns(table))
+    tables = tables_in(text)
+    found = pairs.pairs_of(given_columns(tables, columns) if columns else find_columns(tables))
     assert found.pairs == (Pair("The keys", "The key", "are", "is"),)
 
 

@@ -9,23 +9,33 @@ import pytest
 from PySide6.QtWidgets import QApplication
 
 from headscope.explorer import cli
-from headscope.explorer.document.pair_columns import PARTS as COLUMNS
-from headscope.explorer.document.pairs import bundled, read_pairs
 from headscope.explorer.document.state import Pair
 from headscope.explorer.registry import View
+from headscope.explorer.shell.pairs_preview import PairsPreview
+from headscope.explorer.tables.columns import given_columns
+from headscope.explorer.tables.files import tables_in
+from headscope.explorer.tables.layouts import PARTS as COLUMNS
+from headscope.explorer.tables.pairs import UnclearError, bundled, pairs_of, read_pairs
 from headscope.models import HeadscopeError, study_pairs
 from support.fresh import close
 from support.texts import awkward
 
 ROWS = [
     ['Well, the "keys"; all', "Well, the key; one", "are", "is"],
-    ["Café 猫\nand", "b", "x", ""],
+    ["Café 猫\nand", "b c", "x", "y"],
 ]
 PAIRS = tuple(Pair(*row) for row in ROWS)
 PUBLISHED = (  # Wang et al. 2022
     "0.1 0.10 2.2 3.0 4.11 5.5 5.8 5.9 6.9 7.3 7.9 8.6 8.10 9.0 9.6 9.7 9.9 10.0 10.1 10.2 10.6 "
     "10.7 10.10 11.2 11.9 11.10"
 )
+
+
+def read_when_asked(text):
+    """The pairs of a file that is not a full rectangle, once the user has confirmed its columns."""
+    with pytest.raises(UnclearError):
+        read_pairs(text)
+    return pairs_of(given_columns(tables_in(text), "text=text"))
 
 
 def table(rows, **dialect):
@@ -48,7 +58,7 @@ def table(rows, **dialect):
             ROWS[1],
         ],
         [["n", *COLUMNS[::-1], "notes", ""], *([7, *row[::-1], "a, b", ""] for row in ROWS)],
-        [COLUMNS, ROWS[0], COLUMNS, ROWS[1][:3]],
+        [COLUMNS, ROWS[0], COLUMNS, ROWS[1]],
     ],
     ids=["plain", "no header", "title and blanks", "other columns", "header again"],
 )
@@ -59,7 +69,8 @@ def test_tables_read_the_same_however_they_were_saved(rows, delimiter):
 def test_json_lines_and_answers_that_continue_a_word():
     lines = [json.dumps(dict(zip(COLUMNS, row, strict=True))) for row in ROWS]
     lines.append('{"text": "Mr Durs", "other": "Mr Bl", "target": "|ley", "against": null}')
-    assert read_pairs(",\n\n".join(lines)) == ((*PAIRS, Pair("Mr Durs", "Mr Bl", "|ley")), [], ())
+    found = read_when_asked(",\n\n".join(lines))
+    assert found[:2] == ((*PAIRS, Pair("Mr Durs", "Mr Bl", "|ley")), [])
 
 
 @pytest.mark.parametrize(
@@ -68,23 +79,23 @@ def test_json_lines_and_answers_that_continue_a_word():
         ("When a, b,When c, d,x,y", "more cells"),
         ('"never closed,b,x,y', "quotation marks"),
         ("a,,x,y", "no other"),
-        ("a note", "no other"),
+        ("a note", "fewer cells"),
     ],
 )
 def test_a_bad_row_is_named_and_the_rest_are_read(bad, why):
-    found = read_pairs(f'text,other,target,against\n{bad}\n"a, b",c,x,y')
+    found = read_when_asked(f'text,other,target,against\n{bad}\n"a, b",c,x,y')
     assert found.pairs == (Pair("a, b", "c", "x", "y"),)
     assert found.warning.startswith("Line 2 was skipped") and why in found.warning
 
 
 @pytest.mark.parametrize("bad", ["[1]", "{", '{"text": "a", "other": "b", "target": true}'])
 def test_a_bad_json_line_is_named(bad):
-    found = read_pairs(f'{{"text": "a", "other": "b", "target": "c"}}\n{bad}')
+    found = read_when_asked(f'{{"text": "a", "other": "b", "target": "c"}}\n{bad}')
     assert len(found.pairs) == 1 and found.warning.startswith("Line 2")
 
 
 def test_a_stray_quote_or_an_unknown_header_is_never_read_as_a_pair():
-    found = read_pairs('text,other,target,against\n"A cat,Cats,is,are\nThe 5",The 6,is,are')
+    found = read_when_asked('text,other,target,against\n"A cat,Cats,is,are\nThe 5",The 6,is,are')
     assert [pair.text for pair in found.pairs] == ['The 5"'] and "Line 2" in found.warning
     found = read_pairs('prompt\tcorrupt\tanswer\n"Hi" said he\t"Ho" said he\tand')
     assert [pair.text for pair in found.pairs] == ['"Hi" said he'] and not found.warning
@@ -102,9 +113,9 @@ def test_only_our_error_comes_out_of_any_text():
     for _ in range(1000):
         pieces = [",", ",", "\n", '"', "\t", "{", "text,other,target\n", "a", "b", awkward(rng, 2)]
         try:
-            assert all(
-                p.text and p.target for p in read_pairs("".join(rng.choices(pieces, k=20))).pairs
-            )
+            tables = tables_in("".join(rng.choices(pieces, k=20)))
+            found = pairs_of(given_columns(tables, "text=1,target=3"))
+            assert all(pair.text and pair.target for pair in found.pairs)
         except HeadscopeError:
             refused += 1
     assert 100 < refused < 990
@@ -140,8 +151,9 @@ def test_the_agreement_set_shows_the_mean_and_the_spread_and_a_click_opens_a_pai
 
 def test_pasted_pairs_name_their_bad_rows_and_can_be_undone(launch, tiny):
     ui = launch("--model", tiny("llama"), "--view", "circuit").settle()
-    QApplication.clipboard().setText("of the\tof a\tthe\ta\nlonely\nof the the\tof\tthe\ta\n")
-    ui.choose("Paste pairs").check()
+    QApplication.clipboard().setText("of the\tof a\tthe\ta\nlonely\nof the the\tof a\tthe\ta\n")
+    (dialog,) = ui.choose("Paste pairs").children(PairsPreview)
+    ui.click(dialog.use).activate().check()
     assert "Line 2 was skipped" in ui.error
     assert "Pair 2: A circuit needs two texts of the same length" in ui.view.finding.summary.text()
     assert "These 12 heads make 100%" in ui.view.finding.headline.text()
@@ -152,16 +164,15 @@ def test_pasted_pairs_name_their_bad_rows_and_can_be_undone(launch, tiny):
     assert "no pairs" in ui.choose("Paste pairs").error
 
 
-def test_a_file_of_pairs_opens_from_the_menu_a_drop_and_the_flag(launch, tmp_path, answer, capsys):
+def test_a_file_of_pairs_opens_from_the_menu_a_drop_and_the_flag(launch, tmp_path, answer):
     path = answer(tmp_path / "a.csv")
-    path.write_text("text;other;target\r\nthe cat;a cat;cat\r\nbad\r\n=the;=a;dog\r\n", "utf-16")
+    path.write_text("text;other;target\r\nthe cat;a cat;cat\r\n\r\n=the;=a;dog\r\n", "utf-16")
     expected = (Pair("the cat", "a cat", "cat"), Pair("=the", "=a", "dog"))
     ui = launch("--model", "toy").settle()
     assert ui.drop(path).settle().store.state.pairs == expected
     assert ui.choose("Remove the pairs").choose("Open pairs").store.state.pairs == expected
     out = tmp_path / "out.csv"
     assert cli.main(["--model=toy", f"--pairs={path}", f"--export-view={out}"]) == 0
-    assert "Line 3 was skipped" in capsys.readouterr().err
     _, first, second, mean, _, _ = csv.reader(out.read_text("utf-8-sig").splitlines())
     assert second[:3] == ["[2] =the", "[2] =a", "[2]  dog"]
     close(np.float32(mean[5:]), np.float32([first[5:], second[5:]]).mean(0))

@@ -11,12 +11,13 @@ from numpy.testing import assert_allclose
 from headscope.explorer import cli
 from headscope.explorer.compute import second_model
 from headscope.explorer.compute.scheduler import Task
-from headscope.explorer.document import pairs, saved
+from headscope.explorer.document import saved
 from headscope.explorer.document.model_choice import ModelChoice, OtherModel
 from headscope.explorer.document.state import Answer, Pair, Side, State
 from headscope.explorer.exports.export import Style, export_view
 from headscope.explorer.exports.script import script
 from headscope.explorer.registry import View
+from headscope.explorer.tables import pairs
 from headscope.explorer.views.circuit.choices import GREATER_THAN, WAR, CircuitChoices
 from headscope.explorer.views.effects.choices import EffectsChoices, Method
 from headscope.models import compare_models, load

@@ -1,5 +1,6 @@
 """Numbers and sentences in the window that a student's first control once refuted."""
 
+import csv
 import pickle
 import re
 from dataclasses import astuple, replace
@@ -14,11 +15,13 @@ from headscope.explorer.compute.scheduler import Task
 from headscope.explorer.document.example import DRINK, MARY_GIVES
 from headscope.explorer.document.history import UndoLabel
 from headscope.explorer.document.masks import of_heads
-from headscope.explorer.document.pairs import read_pairs
-from headscope.explorer.document.state import Answer, Pair, Question, Side, State
+from headscope.explorer.document.state import Answer, Fold, Pair, Question, Side, State
+from headscope.explorer.panels.words import quoted_at
 from headscope.explorer.registry import View
+from headscope.explorer.tables.pairs import read_pairs
 from headscope.explorer.views.effects.choices import EffectsChoices, Method
 from headscope.explorer.views.evidence.choices import EvidenceChoices, Listing
+from headscope.explorer.views.steps.content import caveat
 from headscope.explorer.views.write.choices import WriteChoices
 from headscope.models import HeadscopeWarning, direct_effects, load, patching_effects, study_pairs
 from headscope.models.masks import Mode
@@ -92,7 +95,6 @@ def test_python_takes_an_answer_as_written_and_says_when_a_space_seems_to_be_mis
         ("text\tother\ttarget\n a\t b\tc", ("a", "b", "c", ""), "space around a text"),
         ("text,other,target\n3 + 4 = ,3 + 5 = ,7", ("3 + 4 =", "3 + 5 =", "7", ""), "space around"),
         ('text,other,target\n"Q: \nA:",b,"c" ', ("Q: \nA:", "b", "c", ""), ""),
-        ("x,y,z\ntext,other,target\na,b,c", ("a", "b", "c", ""), "above the header"),
         ("text,other,target\ntarget,other,text\nc,b,a", ("a", "b", "c", ""), ""),
         ("id,text,other,target,note\n1,a,b,c,d", ("a", "b", "c", ""), "not read: 'id', 'note'"),
         (
@@ -115,7 +117,7 @@ def test_characters_that_the_pairs_lose_are_named(launch, tmp_path):
     torch.save(Book(vocabulary=4).state_dict(), book := tmp_path / "book.pth")
     with pytest.warns(HeadscopeWarning, match="of the pairs, which are left out: é"):
         study_pairs(load(book, n_heads=2), [("ab", "cb", "a", None), ("aé", "cé", "a", None)])
-    (path := tmp_path / "pairs.csv").write_text("ab,cb,|a\naé,cé,|a\n")
+    (path := tmp_path / "pairs.csv").write_text("text,other,target\nab,cb,|a\naé,cé,|a\n")
     ui = launch("--model", book, "--n-heads", 2, "--pairs", path).settle()
     assert "of the pairs, which are left out: é" in ui.window.text.remarks.text()
 
@@ -256,3 +258,49 @@ def test_copy_as_python_prints_the_finding_on_screen(ui, gpt2, capsys, monkeypat
     exec(QApplication.clipboard().text(), {})
     printed, found = capsys.readouterr().out, re.findall(finding, headline)
     assert found and all(each in printed for each in found), headline
+
+
+def test_only_a_text_in_another_language_is_said_to_be_one(ui):
+    for text, is_foreign in (("Monday, Tuesday, Wednesday,", False), ("Le chat est sur", True)):
+        frame = ui.replace_text(text).store.frame
+        assert ("another language" in caveat(frame, frame.focus.view)) == is_foreign
+
+
+def test_the_banner_on_a_script_goes_with_the_text(ui):
+    assert ui.replace_text("猫坐在垫子上").notices.model.isVisible()
+    assert not ui.replace_text("The cat").notices.model.isVisible()
+
+
+def test_two_tokens_never_share_a_label_and_repeated_words_are_told_apart(ui):
+    ui.replace_text("Monday, Tuesday, Wednesday,")
+    words = ui.window.predictions.table.columns[0].texts
+    assert {"·Thursday", "Thursday"} <= set(words) and len(set(words)) == len(words)
+    tokens = ui.store.frame.tokens
+    assert [quoted_at(tokens, n) for n in (1, 2, 4)] == ["“Monday”", "“,” (1st)", "“,” (2nd)"]
+
+
+def test_the_direct_effects_of_a_csv_add_up_and_each_is_named(launch, tmp_path, answer):
+    def exported():
+        ui.choose("View as CSV")
+        return list(csv.reader(path.read_text("utf-8-sig").splitlines()))
+
+    path = answer(tmp_path / "a.csv")
+    ui = launch("The Digital Trade Group (DT", "--view=effects", "--target=G").settle()
+    rows = {name: [float(x) for x in cells if x] for name, *cells in exported()[1:]}
+    parts = [x for name in (*map(str, range(12)), "rest") for x in rows[name]]
+    assert sum(parts) == pytest.approx(rows["lead in A"][0], abs=1e-4)
+    ui.store.take_pairs((Pair("The Digital Trade Group (DT", "", "|G", "|N"),))
+    study = ui.unfold(Fold.NUMBERS).store.frame.focus.view
+    own = dict(zip(*exported()[:2], strict=True))
+    parts = [float(x) for name, x in own.items() if name.startswith(("head", "MLP", "rest"))]
+    assert sum(parts) == pytest.approx(float(own["lead in A"]), abs=1e-4)
+    head = next(cell for cell in study.ranked if cell[1] < 12)
+    assert f"of layer {head[0]}, head {head[1]} is {study.effect.mean[head]:+.2f}" in ui.said
+
+
+def test_a_setting_that_is_not_understood_can_be_ignored_in_the_banner(launch, tmp_path):
+    torch.save({"model": Book().state_dict(), "cfg": {"n_heads": 2, "odd": 1}}, tmp_path / "a.pt")
+    ui = launch("--model", tmp_path / "a.pt").settle()
+    ui.click(ui.notices.model.buttons["Ignore and open"]).check()
+    assert ui.store.opened.choice.ignore == ("odd",)
+    assert "odd = 1, which is ignored" in ui.notices.model.label.text()

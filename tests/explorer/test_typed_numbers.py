@@ -5,7 +5,7 @@ import pytest
 import torch
 from numpy.testing import assert_allclose
 
-from headscope.explorer.document.typed_numbers import read_number, read_table
+from headscope.explorer.tables.typed_numbers import read_number, read_table
 from headscope.models import HeadscopeError
 
 TABLE = [[1, 0, 0], [0.25, 0.75, 0], [0.5, 0, 0.5]]
@@ -31,6 +31,8 @@ TENSOR = torch.tensor(TABLE)
         "\t1\t0\t0\t\n\t0.25\t0.75\t0\t\n\t0.5\t0\t0.5\t",
         'query \\ key,[0] a,"[1] ,",[2] 5\n[0] a,1,0,0\n"[1] ,",0.25,0.75,0\n[2] 5,0.5,0,0.5',
         "| | a | b | c |\n|-|:-:|-|-|\n| a | 1 | | |\n| b | .25 | .75 | |\n| c | .5 | 0 | .5 |",
+        "```csv\n1,0,0\n0.25,0.75,0\n0.5,0,0.5\n```\n",
+        "1,000;0;0\n0,250;0,750;0\n0,5;0;0,5",
         str(TENSOR),
         str(TENSOR[None, None].double().requires_grad_() * 1),
         f"torch.Size([3, 3])\n{torch.nn.Parameter(TENSOR)}",
@@ -41,7 +43,7 @@ TENSOR = torch.tensor(TABLE)
     ],
 )
 def test_a_table_reads_the_same_however_it_was_copied(text):
-    assert_allclose([row + [0] * (3 - len(row)) for row in read_table(text)], TABLE)
+    assert_allclose([row + [0] * (3 - len(row)) for row in read_table(text).rows], TABLE)
 
 
 @pytest.mark.parametrize(
@@ -52,6 +54,10 @@ def test_a_table_reads_the_same_however_it_was_copied(text):
         ("1\t0\n0.5\tnan", "Row 2, column 2 .* not a finite number"),
         ("1\t0\n0.5\t#DIV/0!\n1\t1", "Row 2, column 2"),
         (str(torch.tensor([[0, -torch.inf]])), "'-inf', not a finite number"),
+        ("1,0,0\n#DIV/0!,1,0\n0,0,1", "Row 2, column 1"),
+        ("1,#N/A,0\n0,1,0\n0,0,1", "Row 1, column 2"),
+        ("1,0,0\nO.5,1,0\n0,0,1", "Row 2, column 1"),
+        ("1\t2,500\n3\t4", "Row 1, column 2 .* two ways"),
         (str(torch.rand(99, 99)), "left out"),
         (str(torch.rand(2, 3, 3)), "several tables"),
     ],

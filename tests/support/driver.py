@@ -67,7 +67,7 @@ class Driver:
 
     def activate(self):
         self.window.activateWindow()
-        self.wait(self.window.isActiveWindow)
+        self.wait(lambda: self.window.isActiveWindow() or QApplication.activeModalWidget())
         return self
 
     def close(self):

@@ -224,6 +224,9 @@ class Monkey:
         rows = [f"{self.rng.choice(['the', 'a', 'x y'])} of\tto of\tthe\ta" for _ in range(3)]
         QApplication.clipboard().setText("\n".join([*rows, awkward(self.rng, 3)]))
         self.ui.choose(self.rng.choice(["Paste pairs"] * 3 + ["Remove the pairs"]))
+        for dialog in filter(PairsPreview.isVisible, self.ui.children(PairsPreview)):
+            self.ui.click(dialog.use) if dialog.use.isEnabled() else dialog.reject()
+        self.ui.activate()
 
     def paste(self):
         if len(self.ui.editor.text()) > 300:

@@ -17,6 +17,8 @@ from headscope.explorer.panels.words import (
     head_words,
     percent,
     quoted,
+    quoted_apart,
+    quoted_at,
 )
 from headscope.explorer.views.answer.choices import AnswerChoices
 from headscope.language import Message, listed, sentences, tr, translated
@@ -56,7 +58,7 @@ def drawn(frame: Frame, result: AnswerResult) -> tuple[Link, ...]:
 
 
 def link_words(frame: Frame, link: Link) -> str:
-    query, key = (quoted(as_words(frame.a)[n]) for n in link[2:])
+    query, key = (quoted_at(frame.a, n) for n in link[2:])
     return (
         tr("{query} looks at the earlier {key}", query=query, key=key)
         if query == key
@@ -202,7 +204,7 @@ def _detail(frame: Frame, result: AnswerResult, checks: Checks, count: int) -> s
             ),
         ]
     if asked.rival:
-        both = listed([quoted(asked.target_label), quoted(asked.rival_label)])
+        both = listed(quoted_apart(asked.target_label, asked.rival_label))
         found.append(
             tr("These chances count only these: {both}.", both=both)
             if asked.has_set
@@ -323,7 +325,7 @@ def meaning_words(frame: Frame, result: AnswerResult) -> str:
             if meaning.value_is_empty
             else tr("a value unlike any that we tried")
         )
-    into = quoted(as_words(frame.a)[query])
+    into = quoted_at(frame.a, query)
     writes = tr("Into {word} it writes {value}.", word=into, value=value)
     if head[0] < frame.opened.config.layers - 1:
         writes = tr(

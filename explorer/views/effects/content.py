@@ -10,7 +10,7 @@ from headscope.explorer.compute.scheduler import Task
 from headscope.explorer.panels.finding import Statement, duration
 from headscope.explorer.panels.head_map import head_heat, layer_names
 from headscope.explorer.panels.question import chance_sentence, favours, lead_sentence
-from headscope.explorer.panels.words import adding_up, head_words, quoted
+from headscope.explorer.panels.words import adding_up, head_words, quoted_at
 from headscope.explorer.views.effects import knockout
 from headscope.explorer.views.effects.choices import EffectsChoices, Method
 from headscope.language import Message, labelled, sentences, tr
@@ -102,7 +102,14 @@ def said(frame: Frame, effects: EffectsResult) -> Statement:
     return Statement(
         headline,
         detail,
-        tr("{lead} That head's effect is {effect}.", lead=lead, effect=signed(heads[head])),
+        sentences(
+            lead,
+            tr(
+                "The effect of {head} is {effect}.",
+                head=head_words(head),
+                effect=signed(heads[head]),
+            ),
+        ),
     )
 
 
@@ -134,7 +141,7 @@ def _handover(frame: Frame, values: Array) -> str:
     if np.abs(values).max() < NOTHING:
         return tr("No token makes a difference here.")
     holders = np.abs(values).argmax(1).tolist()
-    first, last = (quoted(frame.a.labels[holders[n]]) for n in (0, -1))
+    first, last = (quoted_at(frame.a, holders[n]) for n in (0, -1))
     if len(set(holders)) == 1:
         return tr("In every layer, taking {first} from B matters the most.", first=first)
     since = max(n for n, token in enumerate(holders) if token != holders[-1]) + 1

@@ -140,7 +140,7 @@ def figure(frame: Frame, result: EffectsResult | StudyResult) -> figures.Figure:
 
 def table(frame: Frame, result: EffectsResult | StudyResult) -> Rows:
     if isinstance(result, StudyResult):
-        return study.table(frame, result)
+        return study.table(frame, result, with_rest=content.method_of(frame) is Method.DIRECT)
     if result.knockouts:
         return _knockout_table(frame, result.knockouts)
     heat, method = content.heat(frame, result.values), content.method_of(frame)
@@ -148,6 +148,8 @@ def table(frame: Frame, result: EffectsResult | StudyResult) -> Rows:
     rows: Rows = [["layer", *(token_names(frame.a) if method is Method.TOKENS else names)]]
     for layer, values in enumerate(heat.values):
         rows.append([layer, *("" if n in heat.absent else x for n, x in enumerate(values))])
+    if method is Method.DIRECT:
+        rows.append(["rest", result.asked.lead - heat.values.sum()])
     return [*rows, *question_numbers(result.asked).items()]
 
 

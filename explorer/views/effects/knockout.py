@@ -10,7 +10,13 @@ from PySide6.QtWidgets import QWidget
 from headscope.explorer.document.masks import ALL, CUT, MaskEntry
 from headscope.explorer.panels.head_map import window_name
 from headscope.explorer.panels.mask_words import token_words
-from headscope.explorer.panels.words import as_words, joined_changes, percent, quoted
+from headscope.explorer.panels.words import (
+    as_words,
+    joined_changes,
+    percent,
+    quoted,
+    quoted_apart,
+)
 from headscope.explorer.session.store import Store
 from headscope.explorer.views.effects.choices import EffectsChoices
 from headscope.language import Message, tr
@@ -35,7 +41,7 @@ NOTE = Message(
 
 
 def meaning(asked: ResolvedQuestion) -> str:
-    target, rival = quoted(asked.target_label), quoted(asked.rival_label)
+    target, rival = quoted_apart(asked.target_label, asked.rival_label)
     if asked.rival:
         return tr(
             "change in the chance of {answer} less that of {rival}, in points of percent",

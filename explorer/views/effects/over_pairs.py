@@ -71,21 +71,27 @@ def said(frame: Frame, study: StudyResult) -> Statement:
     detail = sentences(
         tr("It does so in {agreeing} of {total} pairs.", agreeing=agreeing, total=total), detail
     )
+    of_head = ""
     if is_mlp := not study.places and cell[1] == heads:
         head = next(each for each in study.ranked if each[1] < heads)
+        of_head = _mean_effect(frame, study, head, head_words(head))
         detail = sentences(detail, tr("Of the heads, {head} comes first.", head=head_words(head)))
     has_sets = any(isinstance(x, tuple) for row in study.rows.values() for x in row[2:])
     detail = sentences(detail, LOCAL if has_sets and method is Method.DIRECT else "")
     what = f"MLP {cell[0]}" if is_mlp else _what(study, cell, method)
     way = tr("for the answer") if mean[cell] > 0 else tr("against the answer")
-    statistics = tr(
-        "Its mean effect is {effect} {unit}. {spread}",
-        effect=with_error(study.effect, cell),
-        unit=unit(frame),
-        spread=SPREAD,
-    )
+    statistics = sentences(_mean_effect(frame, study, cell, what), of_head, SPREAD)
     headline = HEADLINES[method].filled(what=what, way=way)
     return Statement(headline, detail, sentences(statistics, _more(frame, study)))
+
+
+def _mean_effect(frame: Frame, study: StudyResult, cell: tuple[int, int], what: str) -> str:
+    return tr(
+        "The mean effect of {what} is {effect} {unit}.",
+        what=what,
+        effect=with_error(study.effect, cell),
+        unit=unit(frame),
+    )
 
 
 def _what(study: StudyResult, cell: tuple[int, int], method: Method) -> str:

@@ -7,7 +7,13 @@ import numpy as np
 
 from headscope.explorer.document.masks import carried
 from headscope.explorer.document.state import State
-from headscope.explorer.document.typed_numbers import read_number, read_table
+from headscope.explorer.tables.typed_numbers import (
+    NumberTable,
+    check_labels,
+    names_any,
+    read_number,
+    read_table,
+)
 from headscope.explorer.views.hand.choices import HandChoices
 from headscope.explorer.views.hand.tables import Made
 from headscope.language import Message, sentences, tr
@@ -58,7 +64,8 @@ class Editing:
         old = (
             input_rows(self.design, words) if is_inputs else getattr(self.design, _own(cell.table))
         )
-        rows = read_table(text)
+        table = read_table(text)
+        rows = table.rows
         if [*map(len, rows)] == [1] and LABEL not in cell[1:]:
             return self.with_number(cell, rows[0][0])
         if [*map(len, rows)] != [*map(len, old)]:
@@ -77,6 +84,7 @@ class Editing:
                     turn,
                 )
             )
+        self._check_labels(cell, table)
         if is_inputs:
             return self.state.with_design(self._with_inputs(words, rows))
         return self.state.with_design(edits.with_table(self.design, _own(cell.table), rows))
@@ -90,6 +98,23 @@ class Editing:
         if is_full:
             return state.choosing(replace(state.of(HandChoices), all_words=True))
         return _with_text(state, f"{state.on_show.text.rstrip()} {word}".lstrip())
+
+    def _check_labels(self, cell: Cell, table: NumberTable) -> None:
+        """Raises if a table's labels do not fit. Dimensions may all go by other names."""
+        is_inputs = cell.table == Made.INPUTS
+        down, across = AXES[Table.EMBEDDINGS if is_inputs else _own(cell.table)]
+        columns = getattr(self.design, across)
+        if is_inputs:
+            rows: Sequence[str] = self.tokens.labels
+        elif down:
+            rows = getattr(self.design, down)
+        else:
+            rows = [str(n) for n in range(len(table.rows))]
+        if down is not Axis.WORDS and not names_any(table.row_labels, rows):
+            table = table._replace(row_labels=())
+        if not names_any(table.column_labels, columns):
+            table = table._replace(column_labels=())
+        check_labels(table, rows, columns)
 
     def _with_inputs(self, words: Sequence[str], rows: Sequence[Sequence[float]]) -> Design:
         design = self.design

@@ -14,11 +14,11 @@ from headscope.explorer.compute.frame import NOT_YET
 from headscope.explorer.compute.results import NoResult
 from headscope.explorer.document.history import UndoLabel
 from headscope.explorer.document.state import State
-from headscope.explorer.document.typed_numbers import read_table
 from headscope.explorer.panels.base import Landmark
 from headscope.explorer.panels.finding import Finding, FindingView, Statement
 from headscope.explorer.panels.view import ViewContext
 from headscope.explorer.registry import View
+from headscope.explorer.tables.typed_numbers import read_table
 from headscope.explorer.views.hand import content, tables
 from headscope.explorer.views.hand.checks import ChecksPanel
 from headscope.explorer.views.hand.choices import ARTICLE_HEAD, STARTS, TASKS, HandChoices, Start
@@ -254,7 +254,7 @@ class HandView(FindingView["HandResult"]):
     def _paste(self, cell: Cell) -> None:
         text = QApplication.clipboard().text()
         if self._change(lambda it: it.pasted(cell, text)) and "requires_grad" in text:
-            rows = read_table(text)
+            rows = read_table(text).rows
             self._notice = SQUARE if len(rows) == len(rows[0]) > 1 else ""
 
     def _copy(self, cell: Cell) -> None:

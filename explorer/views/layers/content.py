@@ -8,7 +8,14 @@ import numpy as np
 
 from headscope.explorer.panels.finding import Statement
 from headscope.explorer.panels.mask_words import token_words
-from headscope.explorer.panels.words import as_words, percent, quoted, read_in_b, side_on_show
+from headscope.explorer.panels.words import (
+    as_words,
+    percent,
+    quoted,
+    quoted_at,
+    read_in_b,
+    side_on_show,
+)
 from headscope.language import Message, sentences, tr, with_semicolons
 from headscope.widgets.base.scales import Array, Scale
 from headscope.widgets.charts.layers_figure import LayersData
@@ -74,7 +81,7 @@ def _largest_rise(frame: Frame, own: Layers) -> str:
     layer = int(rises.argmax()) + 1
     sentence = tr("Its chance rises most in layer {layer}.", layer=layer)
     if words and own.intake[layer, words].any():
-        source = quoted(frame.tokens.labels[words[int(own.intake[layer, words].argmax())]])
+        source = quoted_at(frame.tokens, words[int(own.intake[layer, words].argmax())])
         sentence = sentences(
             sentence,
             tr("Of the earlier words, that layer takes in most from {source}.", source=source),

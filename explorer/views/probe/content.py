@@ -9,7 +9,12 @@ import numpy as np
 from headscope.explorer.compute.scheduler import Task
 from headscope.explorer.panels.finding import Statement, duration
 from headscope.explorer.panels.kinds import Trial, favourites, weight_columns
-from headscope.explorer.panels.words import bare, excerpt, head_words, quoted
+from headscope.explorer.panels.words import (
+    bare,
+    excerpt,
+    head_words,
+    quoted_at,
+)
 from headscope.explorer.views.probe.choices import ProbeChoices
 from headscope.language import sentences, tr
 from headscope.models.analysis.one_head.taste import Taste, Verdict
@@ -56,7 +61,7 @@ class Places:
         )
 
     def name(self, place: int) -> str:
-        return quoted(self._frame.tokens.labels[place])
+        return quoted_at(self._frame.tokens, place)
 
     def weight(self, place: int) -> float:
         """Returns a place's median weight: of the kinds that stand out, or else of all words."""

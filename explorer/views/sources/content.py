@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from headscope.explorer.panels.finding import Statement
-from headscope.explorer.panels.words import head_words, looks_at, quoted
+from headscope.explorer.panels.words import head_words, looks_at, quoted_at
 from headscope.language import Message, tr
 from headscope.models.heads import Head, StreamWriter, head_name, mlp_name
 from headscope.models.masks import OFF, Mode
@@ -43,7 +43,7 @@ class WriterList(NamedTuple):
 
 
 def sides(frame: Frame, why: SourcesResult) -> tuple[WriterList, WriterList]:
-    query, key = (quoted(frame.tokens.labels[n]) for n in (why.query, why.key))
+    query, key = (quoted_at(frame.tokens, n) for n in (why.query, why.key))
     return (
         WriterList(
             tr("Who wrote the query, at {query}", query=query),
@@ -100,11 +100,9 @@ def common_scale(both: tuple[WriterList, WriterList]) -> Scale:
 
 def said(frame: Frame, why: SourcesResult) -> Statement:
     head, lead = head_words(frame.state.head), why.sources.lead
-    query, key = (quoted(frame.tokens.labels[n]) for n in (why.query, why.key))
+    query, key = (quoted_at(frame.tokens, n) for n in (why.query, why.key))
     rival = (
-        tr("the other keys' mean")
-        if why.versus is None
-        else quoted(frame.tokens.labels[why.versus])
+        tr("the other keys' mean") if why.versus is None else quoted_at(frame.tokens, why.versus)
     )
     detail = tr(
         "In {head}, {query} gives {key} {weight:.0%} of its attention.",

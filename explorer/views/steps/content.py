@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from headscope.explorer.compute.scheduler import Task
 from headscope.explorer.panels.kinds import Trial, favourites
 from headscope.explorer.panels.link_words import examples, in_words
-from headscope.explorer.panels.words import cannot_see, quoted
+from headscope.explorer.panels.words import cannot_see, quoted_at
 from headscope.language import capitalised, tr
 from headscope.models.analysis.one_head.taste import LOW, Taste, Verdict
 from headscope.models.analysis.one_head.values import resting_places
@@ -22,6 +22,80 @@ if TYPE_CHECKING:
     from headscope.explorer.views.steps.compute import Link, StepsResult
 
 INKS: tuple[Role, Role] = "query", "key"
+FOREIGN = frozenset(  # the commonest words of languages in Latin letters, where English lacks them
+    [
+        "le",
+        "la",
+        "les",
+        "un",
+        "une",
+        "des",
+        "du",
+        "est",
+        "et",
+        "sur",
+        "dans",
+        "avec",
+        "il",
+        "elle",
+        "je",
+        "ne",
+        "pas",
+        "qui",
+        "que",
+        "der",
+        "das",
+        "ein",
+        "eine",
+        "einen",
+        "ist",
+        "und",
+        "auf",
+        "nicht",
+        "mit",
+        "ich",
+        "dem",
+        "zu",
+        "el",
+        "los",
+        "las",
+        "una",
+        "es",
+        "en",
+        "y",
+        "se",
+        "por",
+        "para",
+        "con",
+        "de",
+        "del",
+        "di",
+        "che",
+        "gli",
+        "sono",
+        "não",
+        "um",
+        "uma",
+        "em",
+        "het",
+        "een",
+        "niet",
+        "zijn",
+        "och",
+        "att",
+        "det",
+        "är",
+        "nie",
+        "jest",
+        "się",
+        "dan",
+        "yang",
+        "itu",
+        "ve",
+        "bir",
+        "bu",
+    ]
+)
 ENGLISH = frozenset(" ".join(WORDS.values()).lower().split()) | {"to", "that", "not", "as", "be"}
 
 
@@ -163,14 +237,19 @@ def caveat(frame: Frame, result: StepsResult) -> str:
         if marked in frame.scoring.seen(result.link.query):
             return tr("No word can take the start token's place, so this is about another link.")
         return cannot_see(query, other, is_later=marked > result.link.query)
-    words = re.findall(r"[^\W\d_]+", frame.tokens.text[:1000].lower())
-    common = sum(word in ENGLISH for word in words)
-    is_english = all(map(str.isascii, words)) if len(words) < 3 else 4 * common > len(words)
-    if is_english or not result.words.is_english:
+    if not (result.words.is_english and _seems_foreign(frame.tokens.text)):
         return ""
     return tr(
         "The list of words is English, so it may say little about a text in another language."
     )
+
+
+def _seems_foreign(text: str) -> bool:
+    """Whether a text has more signs of another language than of English. A list has neither."""
+    words = re.findall(r"[^\W\d_]+", text[:1000].lower())
+    foreign = sum(word in FOREIGN or not word.isascii() for word in words)
+    english = sum(word in ENGLISH for word in words)
+    return foreign > english and 4 * foreign >= len(words)
 
 
 def _is_held(frame: Frame, query: int, key: int) -> bool:
@@ -178,4 +257,4 @@ def _is_held(frame: Frame, query: int, key: int) -> bool:
 
 
 def _token(frame: Frame, position: int) -> str:
-    return quoted(frame.tokens.labels[position])
+    return quoted_at(frame.tokens, position)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from headscope.explorer.compute.scheduler import Task
 from headscope.explorer.panels.finding import Statement
 from headscope.explorer.panels.prose import words_of
-from headscope.explorer.panels.words import PENDING, UNTRAINED, quoted
+from headscope.explorer.panels.words import PENDING, UNTRAINED, quoted_apart
 from headscope.explorer.views.write.choices import WriteChoices
 from headscope.language import Message, sentences, tr
 from headscope.models.runs.endings import Ending
@@ -57,7 +57,7 @@ def said(frame: Frame, written: WriteResult) -> Statement:
     detail = how if frame.opened.about.trained else UNTRAINED
     count = min((len(each.tokens) - written.prompt for each in written.texts), default=0)
     if at is not None:
-        own, masked = (quoted(each.tokens.labels[at]) for each in written.texts)
+        own, masked = quoted_apart(*(each.tokens.labels[at] for each in written.texts))
         number = at - written.prompt + 1
         return Statement(
             tr(

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from headscope.explorer.document.masks import MaskEntry
+from headscope.explorer.tables.typed_numbers import NumberTable, check_labels, is_start_label
 from headscope.language import Message, sentences
 from headscope.models.core.config import Config
 from headscope.models.errors import HeadscopeError
@@ -11,15 +12,17 @@ from headscope.models.heads import Head
 from headscope.models.tokenizers.base import Tokens
 
 
-def table_entry(
-    rows: Sequence[Sequence[float]], head: Head, tokens: Tokens, config: Config
-) -> MaskEntry:
+def table_entry(table: NumberTable, head: Head, tokens: Tokens, config: Config) -> MaskEntry:
     """Returns the entry for a table with a row for each token, the start token's being optional."""
     if not config.causal:
         raise HeadscopeError(
             Message("A table of weights can be used only while the future is hidden.")
         )
-    skipped, words = len(tokens) - len(rows), len(tokens) - tokens.has_start
+    rows = table.rows
+    labels = _labels_meant(table, tokens)
+    check_labels(table, labels, labels)
+    skipped = len(tokens) - len(rows)
+    words = len(tokens) - tokens.has_start
     if skipped not in (0, tokens.has_start):
         if tokens.has_start:
             raise HeadscopeError(
@@ -53,6 +56,21 @@ def table_entry(
             )
             advice = Message("A row is a query, and needs 0 for every key that it cannot see.")
             raise HeadscopeError(sentences(fault.filled(**place), advice))
-    table = tuple((*map(float, row), *[0.0] * n, 0.0)[: n + 1] for n, row in enumerate(rows))
+        if not (any(row) or (tokens.has_start and 0 in seen)):
+            raise HeadscopeError(
+                Message(
+                    "Row {row} is all zeros, and has no start token to rest on. Give it a weight.",
+                    row=n + 1,
+                )
+            )
+    weights = tuple((*map(float, row), *[0.0] * n, 0.0)[: n + 1] for n, row in enumerate(rows))
     keys = tuple(map(tokens.anchor, range(skipped, len(tokens))))
-    return replace(MaskEntry.of_head(head), keys=keys, table=table)
+    return replace(MaskEntry.of_head(head), keys=keys, table=weights)
+
+
+def _labels_meant(table: NumberTable, tokens: Tokens) -> Sequence[str]:
+    """Returns the labels of the tokens that a table is for: with the start token, or without."""
+    first = (table.row_labels or table.column_labels)[:1]
+    if tokens.has_start and not any(map(is_start_label, first)):
+        return tokens.labels[1:]
+    return tokens.labels

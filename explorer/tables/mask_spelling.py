@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from headscope.explorer.document.disk import read_text
 from headscope.explorer.document.mask_placing import place
-from headscope.explorer.document.mask_tables import table_entry
 from headscope.explorer.document.masks import ALL, CUT, MLP, MUTE, MaskEntry, Part
-from headscope.explorer.document.typed_numbers import read_number, read_table
+from headscope.explorer.tables.mask_tables import table_entry
+from headscope.explorer.tables.typed_numbers import read_number, read_table
 from headscope.language import Message, capitalised
 from headscope.models.core.config import Config
 from headscope.models.errors import HeadscopeError, brief

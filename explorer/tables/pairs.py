@@ -1,31 +1,26 @@
 """Turns the rows of a table into a set of pairs. The sets under sets/ are model-written."""
 
+import random
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import astuple, replace
 from importlib.resources import files
-from pathlib import Path
 from typing import NamedTuple
 
-from headscope.explorer.document import pair_columns, tables
-from headscope.explorer.document.pair_columns import (
-    PARTS,
-    Columns,
-    UnclearError,
-    find_columns,
-    is_header,
-    names_in,
-    plain,
-)
-from headscope.explorer.document.saved import is_saved_file
-from headscope.explorer.document.state import Pair
-from headscope.explorer.document.tables import Cell, Record, Table
+from headscope.explorer.document.state import Pair, on_mixed_rivals
+from headscope.explorer.tables.columns import Columns, find_columns
+from headscope.explorer.tables.files import tables_in
+from headscope.explorer.tables.layouts import PARTS, plain
+from headscope.explorer.tables.sources import Source, listed_names
+from headscope.explorer.tables.table import SHEET_ERRORS, Cell, Record, check_rows
 from headscope.language import Message, sentences
 from headscope.models.errors import HeadscopeError, brief
 from headscope.models.limits import MAX_BYTES, MAX_PAIRS
 from headscope.models.tokenizers.base import Tokenizer
-from headscope.models.tokenizers.spacing import as_list, as_typed, spellings
+from headscope.models.tokenizers.spacing import as_list, as_typed, quoted_list, spellings
 
+SEED = 0  # of the sample that is taken from a large file
+END_OF_TEXT = "<|endoftext|>"  # some sets begin each text with it, as their start token
 TEXTS, ANSWERS = PARTS[:2], PARTS[2:]
 ID = re.compile(r"\s*(\d{1,3}([,.\s]\d{3})+|\d{1,9})([.,]00?)?\s*")  # a spreadsheet may format it
 GPT2_SIZE = 50257  # the ids in public sets are nearly always GPT-2's
@@ -36,6 +31,10 @@ PART_NAMES = {
     "target": Message("target"),
     "against": Message("against"),
 }
+
+
+class UnclearError(HeadscopeError):
+    """Raised when a file has more than one reading, so that only the user can choose."""
 
 
 class PairSet(NamedTuple):
@@ -66,32 +65,31 @@ def bundled(name: str) -> tuple[Pair, ...]:
 
 
 def read_pairs(text: str) -> PairSet:
-    table = tables.table_in(text, is_header)
-    return pairs_of(table, find_columns(table))
+    return pairs_of(find_columns(tables_in(text)))
 
 
-def read_file(path: Path) -> Table:
-    return tables.read_table_file(path, is_header)
+def pairs_of(columns: Columns, tokenizer: Tokenizer | None = None) -> PairSet:
+    """Returns a table's pairs. Answers that are ids are spelled by the tokenizer.
 
-
-def dropped_table(path: Path) -> Table | None:
-    """Returns the table in a dropped file, or None if it is rather a text or a saved file."""
-    if path.suffix.lower() in (*tables.WORKBOOKS, *tables.UNREADABLE):
-        return read_file(path)
-    if path.suffix.lower() not in tables.SUFFIXES or is_saved_file(path):
-        return None
-    table = read_file(path)
-    return table if len(names_in(table, find_columns(table).header)) > 1 else None
-
-
-def pairs_of(table: Table, columns: Columns, tokenizer: Tokenizer | None = None) -> PairSet:
-    """Returns a table's pairs. Answers that are ids are spelled by the tokenizer."""
+    Unless the user has chosen the columns, every row must give a pair of the same parts.
+    """
+    if columns.doubt:
+        raise UnclearError(columns.doubt)
     if not columns.is_enough:
-        raise pair_columns.unclear(table, columns)
-    reader = _Reader(table, columns, tokenizer)
-    pairs, remarks = list(reader.pairs()), [table.remark]
+        raise HeadscopeError(
+            Message("There are no pairs in that. Give a text and its answer in each row.")
+        )
+    check_rows(len(columns.rows))
+    reader = _Reader(columns, tokenizer)
+    pairs = list(reader.pairs())
     if not pairs:
         raise HeadscopeError(sentences(Message("There are no pairs in that."), *reader.skipped[:1]))
+    mixed = on_mixed_rivals(pairs)
+    if not columns.is_given and (doubt := next(filter(None, [*reader.doubts, mixed]), "")):
+        raise UnclearError(doubt)
+    remarks = [columns.table.remark, columns.table.doubt, mixed]
+    if columns.is_one_of_several:
+        remarks.append(Message("Only the table {name} is read.", name=brief(columns.table.name)))
     if columns.are_ids:
         reader.check_ids(len(pairs))
         remarks.append(reader.on_ids(pairs[0]))
@@ -107,78 +105,80 @@ def pairs_of(table: Table, columns: Columns, tokenizer: Tokenizer | None = None)
             Message("No header was found, so the first text is {text}.", text=brief(pairs[0].text))
         )
     if len(pairs) > MAX_PAIRS:
-        step = len(pairs) // MAX_PAIRS
         remarks.append(
             Message(
-                "{max_pairs} of the {count:,} pairs are used: one in every {step:,}, from the "
-                "first.",
-                max_pairs=MAX_PAIRS,
-                count=len(pairs),
-                step=step,
-            )
-            if step > 1
-            else Message(
-                "{max_pairs} of the {count:,} pairs are used: the first ones.",
+                "{max_pairs} of the {count:,} pairs are used: a random sample, the same each time.",
                 max_pairs=MAX_PAIRS,
                 count=len(pairs),
             )
         )
-        pairs = pairs[::step][:MAX_PAIRS]
-    if sum(len(text.encode()) for pair in pairs for text in astuple(pair)) > MAX_BYTES * 0.9:
-        raise HeadscopeError(
-            Message("Those pairs have too much text to be saved: about 1 MB. Use fewer.")
-        )
+        pairs = _sample(pairs)
+    if sum(len(text.encode()) for pair in pairs for text in astuple(pair)) > MAX_BYTES:
+        raise HeadscopeError(Message("Those pairs have over 1 MB of text. Use fewer."))
     remarks += reader.on_what_is_left_out()
     return PairSet(tuple(pairs), reader.skipped, tuple(filter(None, remarks)))
+
+
+def _sample(pairs: list[Pair]) -> list[Pair]:
+    """Returns MAX_PAIRS of them, in their order. Only `random()` is the same in every Python."""
+    generator = random.Random(SEED)
+    lots = sorted((generator.random(), n) for n in range(len(pairs)))
+    return [pairs[n] for n in sorted(n for _, n in lots[:MAX_PAIRS])]
 
 
 class _Reader:
     """Goes through a table's rows, and notes what it cannot take as it stands."""
 
-    def __init__(self, table: Table, columns: Columns, tokenizer: Tokenizer | None) -> None:
-        self._table, self._columns, self._tokenizer = table, columns, tokenizer
-        self._names, self._places = names_in(table, columns.header), dict(columns.places)
-        if columns.header is None and not columns.is_given:
-            self._names = list(PARTS)
-        self._used = {x: plain(self._names[n]) for x, n in self._places.items()}
-        if not columns.is_given:
-            own = [*map(plain, self._names)]
-            if twice := [name for name in self._used.values() if own.count(name) > 1]:
-                raise UnclearError(Message("Two columns are called {name}.", name=brief(twice[0])))
-        self.skipped: list[str] = []
+    def __init__(self, columns: Columns, tokenizer: Tokenizer | None) -> None:
+        self._columns = columns
+        self._tokenizer = tokenizer
+        self._names = columns.names
+        self._used = {n for source in columns.sources.values() for n in source.columns}
+        self._header = (
+            [] if columns.header is None else _plain_names(columns.table.records[columns.header])
+        )
+        self._order: list[int] | None = None  # where each column is, under a second header
+        self.skipped: list[str] = []  # a sentence for each row that gives no pair
+        self.doubts: list[str] = []  # one for each row that does not fill the rectangle
         self._trimmed: list[int] = []  # the rows that lost a space which may be meant
         self._unread = dict[str, None]()
-        self._in_row = self._largest = 0  # ids that spell a part of their own row; the largest id
+        self._ids_in_own_row = 0  # ids that spell a part of their own row
+        self._largest_id = 0
 
     @property
     def has_labels(self) -> bool:
         """Whether the answers were taken from “label”, where some sets have ids or classes."""
-        return self._used["target"] == "label" and not self._columns.is_given
+        name = self._names[self._columns.sources["target"].column]
+        return plain(name) == "label" and not self._columns.is_given
 
     def pairs(self) -> Iterator[Pair]:
-        header = -1 if (own := self._columns.header) is None else own
-        for index, record in enumerate(self._table.records):
-            found: Pair | str = ""
-            if all(re.fullmatch(r"(:?-{3,}:?)?", text) for text in record.texts) and record.texts:
-                continue  # the rule under a header in Markdown
-            if index < header and sum(map(bool, record.texts)) >= 3:
-                found = Message("it is above the header")
-            elif index > header and not (header >= 0 and self._takes_as_header(record)):
-                found = self._pair(record)
+        columns = self._columns
+        for record in columns.table.records[: columns.header or 0]:
+            if sum(map(bool, record.texts)) >= 3:
+                self._skip(record, Message("it is above the header"))
+        for record in columns.rows:
+            is_rule = record.texts and all(re.fullmatch("(:?-{3,}:?)?", x) for x in record.texts)
+            if (is_rule and any(record.texts)) or self._takes_as_header(record):
+                continue
+            found = self._pair(record)
             if isinstance(found, Pair):
                 yield found
-            elif found:
-                place = self._table.unit.filled(number=record.number)
-                self.skipped.append(
-                    Message("{place} was skipped: {reason}.", place=place, reason=found)
-                )
+            else:
+                self._skip(record, found)
+
+    def _skip(self, record: Record, reason: str) -> None:
+        place = self._columns.table.unit.filled(number=record.number)
+        self.skipped.append(Message("{place} was skipped: {reason}.", place=place, reason=reason))
+        self.doubts.append(
+            Message("{place} would be skipped: {reason}.", place=place, reason=reason)
+        )
 
     def check_ids(self, count: int) -> None:
         """Raises unless the ids are clearly this tokenizer's, or the user has said so."""
         assert self._tokenizer
-        is_gpt2 = self._tokenizer.size == GPT2_SIZE and self._largest >= CHOICES
-        if not (self._columns.is_given or is_gpt2 or 2 * self._in_row > count):
-            name = brief(self._names[self._places["target"]])
+        is_gpt2 = self._tokenizer.size == GPT2_SIZE and self._largest_id >= CHOICES
+        if not (self._columns.is_given or is_gpt2 or 2 * self._ids_in_own_row > count):
+            name = brief(self._names[self._columns.sources["target"].column])
             raise UnclearError(
                 Message("{name} may hold another model's token ids, or no ids at all.", name=name)
             )
@@ -193,7 +193,7 @@ class _Reader:
     def on_what_is_left_out(self) -> Iterator[str]:
         if self._unread:
             yield Message(
-                "These columns are not read: {names}.", names=pair_columns.listed([*self._unread])
+                "These columns are not read: {names}.", names=listed_names([*self._unread])
             )
         if self._trimmed:
             line, more = self._trimmed[0], len(self._trimmed) - 1
@@ -210,60 +210,66 @@ class _Reader:
 
     def _takes_as_header(self, record: Record) -> bool:
         """Whether a row is the header again. If so, its order of columns holds from here on."""
-        if not any(plain(x.text) == self._used["text"] for x in record.cells if len(x.text) < 40):
+        is_alike = (
+            len(record.texts) == len(self._header) > 0 and plain(record.texts[-1]) in self._header
+        )
+        if not is_alike or sorted(names := _plain_names(record)) != sorted(self._header):
             return False
-        names = [*map(plain, record.texts)]
-        if is_again := {*self._used.values()} <= {*names}:
-            self._names = [
-                x or Message("column {number}", number=n) for n, x in enumerate(record.texts, 1)
-            ]
-            self._places = {part: names.index(name) for part, name in self._used.items()}
-        return is_again
+        self._order = None if names == self._header else [names.index(x) for x in self._header]
+        return True
 
     def _pair(self, record: Record) -> Pair | str:
         """Returns a row's pair, or why it has none."""
-        if record.fault:
-            return record.fault
-        if len(record.texts) > len(self._names):
-            return Message("it has more cells than the {count} columns", count=len(self._names))
-        cells = {x: record.cells[n] for x, n in self._places.items() if n < len(record.cells)}
-        for n, (name, cell) in enumerate(zip(self._names, record.cells, strict=False)):
-            if (cell.text or cell.fault) and n not in self._places.values():
+        if fault := record.fault or self._misfit(record):
+            return fault
+        row = record.cells
+        if self._order:
+            row = [Source(n).cell_in(row) for n in self._order]
+        for n, (name, cell) in enumerate(zip(self._names, row, strict=False)):
+            if cell.is_filled and n not in self._used:
                 self._unread[name] = None
-        for part in PARTS:
-            if part in cells and cells[part].fault:
-                return Message(
-                    "its {part} is {fault}, which is not one text",
-                    part=PART_NAMES[part],
-                    fault=cells[part].fault,
-                )
-            if part in TEXTS and part in cells and cells[part].is_list:
-                return Message("its {part} is a list, which is not one text", part=PART_NAMES[part])
-            if part in self._places and part != "against" and not cells.get(part, Cell("")).text:
+        cells = {part: source.cell_in(row) for part, source in self._columns.sources.items()}
+        cells |= {part: _joined(cells[part]) for part in TEXTS if part in cells}
+        for part, cell in cells.items():
+            if fault := cell.fault or (cell.text if cell.text in SHEET_ERRORS else ""):
+                return Message("its {part} is {fault}", part=PART_NAMES[part], fault=fault)
+            if part != "against" and not cell.text:
                 return Message("it has no {part}", part=PART_NAMES[part])
-        if "against" in cells and cells["against"][:3] == ("NA", False, False):
+        if cells.get("against") == Cell("NA"):
             del cells["against"]  # R writes that for an empty cell
         texts = {part: cell.text for part, cell in cells.items()}
-        texts |= (
-            self._spelled(record, texts) if self._columns.are_ids else self._spaced(record, cells)
-        )
+        if self._columns.are_ids:
+            texts |= self._spelled(record, texts)
+        else:
+            texts |= self._spaced(record, cells)
         if strays := [x for x in ANSWERS if x in cells and cells[x].text and not texts[x]]:
-            stray = brief(cells[strays[0]].text, 20)
             return Message(
                 "its {part}, {stray}, is not the id of a whole token",
                 part=PART_NAMES[strays[0]],
-                stray=stray,
+                stray=brief(cells[strays[0]].text, 20),
             )
         return Pair(*(texts.get(part, "") for part in PARTS))
+
+    def _misfit(self, record: Record) -> str:
+        """Says if a row has more cells than there are columns, or so few that they may shift."""
+        if len(record.texts) > len(self._names):
+            return Message("it has more cells than the {count} columns", count=len(self._names))
+        needed = max(self._used) + 1
+        if not self._columns.is_given:
+            needed = max(needed, len(self._header))
+        if self._columns.table.is_delimited and len(record.cells) < needed:
+            return Message("it has fewer cells than the {count} columns", count=len(self._names))
+        return ""
 
     def _spelled(self, record: Record, texts: Mapping[str, str]) -> dict[str, str]:
         """Returns the answers that a row's ids spell, with "" for any that spells none."""
         assert self._tokenizer
         text_of, ids = self._tokenizer.text_of, {x: _ids(texts.get(x, "")) for x in ANSWERS}
         spelled = {part: [text_of(n) or "" for n in each] for part, each in ids.items()}
-        self._largest = max([self._largest, *ids["target"]])
+        self._largest_id = max([self._largest_id, *ids["target"]])
         word = "".join(spelled["target"][:1]).strip()
-        self._in_row += len(word) > 1 and any(word in x for x in record.texts if not x.isdigit())
+        if len(word) > 1 and any(word in x for x in record.texts if not x.isdigit()):
+            self._ids_in_own_row += 1
         return {part: _typed(each) if each and all(each) else "" for part, each in spelled.items()}
 
     def _spaced(self, record: Record, cells: Mapping[str, Cell]) -> dict[str, str]:
@@ -278,6 +284,19 @@ class _Reader:
             self._trimmed.append(record.number)
             return {}
         return {x: f" {cells[x].text}" for x in ANSWERS if x in loose}
+
+
+def _plain_names(record: Record) -> list[str]:
+    return [plain(text) for text in record.texts]
+
+
+def _joined(cell: Cell) -> Cell:
+    """Returns a text that is kept as a list of spans, each with its own space, as one text."""
+    if not (spans := quoted_list(cell.text)):
+        return cell
+    if not any(span.startswith(" ") for span in spans[1:]):
+        return Cell("", fault=Message("a list of {count}", count=len(spans)))
+    return Cell("".join(spans).removeprefix(END_OF_TEXT), quoted=True)
 
 
 def _ids(text: str) -> list[int]:
