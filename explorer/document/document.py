@@ -4,7 +4,7 @@ An example, an opened file and a new start each begin a new document. One that t
 has a draft until it is saved. What an action replaces wholesale is kept as an earlier version.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -212,11 +212,15 @@ class Document:
 
     def shows(self, draft: Draft) -> bool:
         """Whether restoring a draft would give just the work and the model that are on screen."""
-        is_same = (draft.state.model, work_in(draft.state)) == (
-            self.state.model,
-            work_in(self.state),
-        )
-        return is_same or draft.name == self._identity.draft
+        return draft.name == self._identity.draft or _essence(draft.state) == _essence(self.state)
+
+    def other_drafts(self) -> Iterator[Draft]:
+        """Yields the drafts that are not on screen, newest first. Of equal ones, it yields one."""
+        seen = set()
+        for draft in self.autosave.drafts():
+            if not (self.shows(draft) or _essence(draft.state) in seen):
+                seen.add(_essence(draft.state))
+                yield draft
 
     def remember(self, *, is_leaving: bool = False) -> None:
         """Writes the draft, and the State that the next start resumes. Raises if it cannot."""
@@ -316,12 +320,17 @@ class Document:
                 identity.file = File(path, in_file, origin.digest)
                 identity.save_would_lose = origin.save_would_lose
         has_lost_its_file = origin.file and not identity.file
-        if not (draft or has_lost_its_file):
-            identity.supply(work_in(content.state))
+        if not has_lost_its_file:
+            work = work_in(content.state)
+            identity.supply({name: work[name] for name in origin.supplied if name in work})
         return identity
 
     def _missing(self, state: State) -> ModelChoice | None:
         return state.model if state.model != self.state.model and state.model.download else None
+
+
+def _essence(state: State) -> Hashable:
+    return state.model, *work_in(state).values()
 
 
 def _supplied_with(state: State) -> Identity:
@@ -336,10 +345,13 @@ def _record(state: State, identity: Identity) -> Saved:
     then = identity.saved_with
     if then is None or (then.state.model, then.state.step) != (state.model, state.step):
         then = Saved(state)
+    work = work_in(state)
+    own = identity.own(work)
     origin = Origin(
         draft=identity.draft,
         file=str(file.path) if file else None,
         digest=file.digest if file else None,
+        supplied=tuple(name for name in work if name not in own),
         save_would_lose=identity.save_would_lose,
         gone=then.gone,
         gone_tokenizer=then.gone_tokenizer,

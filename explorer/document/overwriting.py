@@ -6,7 +6,7 @@ from pathlib import Path
 from headscope.explorer.document import saved
 from headscope.explorer.document.autosave import Autosave
 from headscope.explorer.document.state import WORK, State
-from headscope.explorer.document.work import changed_parts, lacks_any, replaced_parts, work_in
+from headscope.explorer.document.work import changed_parts, lacks_any, work_in
 from headscope.language import Message, listed
 from headscope.models.errors import HeadscopeError
 
@@ -49,7 +49,9 @@ def check_nothing_is_lost(path: Path, new: State) -> None:
 def keep_what_goes(path: Path, new: State, autosave: Autosave) -> str:
     """Keeps the file's State if saving replaces a part of it, and returns a sentence on that."""
     old = _state_in(path)
-    if old is None or not replaced_parts(work_in(old), work_in(new)):
+    if old is None:
+        return ""
+    if old.model == new.model and not any(changed_parts(work_in(old), work_in(new)).values()):
         return ""
     autosave.keep_earlier_version(old)
     autosave.flush()

@@ -43,6 +43,7 @@ class Origin:
     draft: Annotated[str, Field(pattern=r"^[\w-]+$")] | None = None  # the name of its draft
     file: str | None = None  # the path that Save writes to
     digest: str | None = None  # of that file, as the document last saw it
+    supplied: tuple[str, ...] = ()  # the names of the parts of the work that are not the user's
     save_would_lose: bool = False
     gone: str = ""  # as in Saved
     gone_tokenizer: str = ""

@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Hashable, Iterator
 from dataclasses import astuple, fields
 from functools import cache
-from typing import TypeAlias
+from typing import TypeAlias, cast
 
-from headscope.explorer.document.masks import MaskEntry
+from headscope.explorer.document.masks import MaskEntry, MaskList
 from headscope.explorer.document.splice import Splice
 from headscope.explorer.document.state import WORK, Pair, Question, State
 from headscope.explorer.registry import View
@@ -37,16 +37,27 @@ def replaced_parts(before: Work, after: Work) -> Work:
     An edit takes one number, one mask of a head or a link, or a small part of a text.
     """
     changed = changed_parts(before, after)
-    return {
+    replaced = {
         name: old
         for name, old in changed.items()
         if _is_replaced(old, after[name]) and old not in after.values()  # as after a swap
     }
+    if "text" in replaced and _lost_tokens(after["masks"]) > _lost_tokens(before["masks"]):
+        replaced["masks"] = before["masks"]
+    return replaced
 
 
-def lacks_any(masks: tuple[MaskEntry, ...], earlier: tuple[MaskEntry, ...]) -> bool:
+def lacks_any(masks: MaskList, earlier: MaskList) -> bool:
     """Whether one of the `earlier` masks is missing from `masks`, wherever its tokens now are."""
-    return bool(Counter(_items(earlier)) - Counter(_items(masks)))
+
+    def unplaced(entry: MaskEntry) -> Hashable:
+        return entry.name, entry.value, entry.table, len(entry.tokens), len(entry.keys)
+
+    return bool(Counter(map(unplaced, earlier)) - Counter(map(unplaced, masks)))
+
+
+def _lost_tokens(masks: Hashable) -> int:
+    return sum(entry.has_lost_a_token for entry in cast("MaskList", masks))
 
 
 def _is_replaced(old: object, new: object) -> bool:

@@ -179,7 +179,7 @@ class FileMenu(QMenu):
             older.deleteLater()
         for path in self._preferences.recent_files:
             add_action(self.recent, plain_caption(path.name), str(path), partial(self.open, path))
-        drafts = (x for x in self._document.autosave.drafts() if not self._document.shows(x))
+        drafts = self._document.other_drafts()
         if first := next(drafts, None):
             self.recent.addSeparator()
             self.recent.addAction(tr("Never saved")).setEnabled(False)

@@ -73,7 +73,7 @@ class Columns:
             found.append(Source(column))
             longest = max((len(quoted_list(text)) for text in texts), default=0)
             found += [Source(column, member=n) for n in range(min(longest, 8))]
-            if self._is_template(column):
+            if self.is_template(column):
                 others = (n for n in range(min(len(self.names), 40)) if n != column)
                 found += [Source(column, subject=n) for n in others]
         return list(dict.fromkeys([*found, *self.sources.values()]))
@@ -92,24 +92,25 @@ class Columns:
         return self if self.is_given or self.doubt else replace(self, doubt=doubt)
 
     def with_templates_filled(self) -> "Columns":
-        """Fills a text that has {} in every row with the column of its subject."""
+        """Fills texts that have a blank, such as {}, from the column of their subject."""
         columns = self
         for part in ("text", "other"):
             source = self.sources.get(part)
-            if source and source == Source(source.column) and self._is_template(source.column):
+            if source and source == Source(source.column) and self.is_template(source.column):
                 columns = columns._filling(part, source.column)
         return columns
 
-    def _is_template(self, column: int) -> bool:
-        texts = self.sample(column)
-        return bool(texts) and all(BLANK in text for text in texts)
+    def is_template(self, column: int) -> bool:
+        return any(map(BLANK.search, self.sample(column)))
 
     def _filling(self, part: str, column: int) -> "Columns":
         name = self.names[column]
         prefix = name[: name.rfind(".") + 1]
         names = [plain(each) for each in self.names]
-        if part == "text" and (sibling := plain(f"{prefix}subject")) in names:
-            filled = Source(column, subject=names.index(sibling))
+        blank = next(filter(None, map(BLANK.search, self.sample(column))))[0]
+        meant = [plain(blank), plain(f"{prefix}subject") if part == "text" else ""]
+        if found := [names.index(each) for each in meant if each and each in names]:
+            filled = Source(column, subject=found[0])
             return replace(self, sources={**self.sources, part: filled})
         used = {source.column for source in self.sources.values()}
         subject = next((n for n in range(len(names)) if n not in used), None)
@@ -223,12 +224,14 @@ def _header_with(sources: Mapping[str, str], found: Columns) -> int | None:
 
 def _are_names(first: list[str], rest: list[list[str]]) -> bool:
     """Guesses whether a row is a header: by its words, or as its cells are unlike those below."""
-    words = {word for text in first for word in plain(text).split("_")}
-    if any(map(is_known, first)) or len(words & IN_HEADERS) > 1:
+    named = [text for text in first if IN_HEADERS & set(plain(text).split("_"))]
+    if any(map(is_known, first)) or len(named) > 1:
         return True
     for n, text in enumerate(first):
-        below = {len(row[n].split()) > 1 for row in rest if len(row) > n and row[n]}
-        if below == {len(text.split()) < 2}:  # one word over sentences, or the reverse
+        below = [row[n] for row in rest if len(row) > n and row[n]]
+        is_unlike_in_length = {len(x.split()) > 1 for x in below} == {len(text.split()) < 2}
+        is_unlike_in_case = text.istitle() and len(below) > 1 and all(map(str.islower, below))
+        if is_unlike_in_length or is_unlike_in_case:
             return True
     return False
 
@@ -279,7 +282,7 @@ def _free_columns(columns: Columns) -> dict[int, float]:
         texts = columns.sample(n)
         counts_rows = any(texts == [str(k + at) for k in range(len(texts))] for at in (0, 1))
         describes_row = not isinstance(name, Message) and BESIDE.fullmatch(plain(name))
-        if not (n in used or counts_rows or describes_row):
+        if n not in used and (columns.is_template(n) or not (counts_rows or describes_row)):
             free[n] = fmean(map(len, texts))
     return free
 
@@ -287,7 +290,7 @@ def _free_columns(columns: Columns) -> dict[int, float]:
 def _with_lists_split(columns: Columns) -> Columns:
     """Doubts answers that come in twos with no rival, since those may be a right and a wrong."""
     target = columns.sources["target"]
-    if "against" in columns.sources or plain(columns.names[target.column]) == "target":
+    if "against" in columns.sources:
         return columns
     if {len(quoted_list(text)) for text in columns.sample(target.column)} != {2}:
         return columns

@@ -7,6 +7,7 @@ from contextlib import suppress
 from itertools import islice
 from typing import Any, NamedTuple
 
+from headscope.explorer.tables.layouts import is_header, is_known
 from headscope.explorer.tables.table import (
     ABOVE_HEADER,
     EMPTY,
@@ -50,7 +51,7 @@ def json_tables(text: str) -> list[Table]:
         value = _parsed(text)
     except (ValueError, RecursionError) as error:
         return [_of_lines(text, error)]
-    found = list(_rows_in(value)) or [_Rows([value])]
+    found = list(_rows_in(value)) or [_Rows(_rows_of_object(value))]
     return [
         _table(list(enumerate(each.rows, 1)), ENTRY)._replace(name=each.name, doubt=each.doubt)
         for each in found
@@ -107,11 +108,29 @@ def _rows_in(value: Any, path: tuple[str, ...] = ()) -> Iterator[_Rows]:
         yield _Rows([value["columns"], *value["data"]], name)
     elif _is_numbered(value):
         yield _Rows(list(value.values()), name)
-    elif all(map(_is_column, value.values())):
-        yield _of_columns(value, name)
+    elif columns := _columns_in(value):
+        yield _of_columns(columns, name)
     elif len(path) <= DEEPEST:
         for key, inner in value.items():
             yield from _rows_in(inner, (*path, key))
+
+
+def _rows_of_object(value: dict[str, Any]) -> list[Any]:
+    """Returns the rows of an object with no list of them: its alike members, or else itself."""
+    shapes = {frozenset(x) if isinstance(x, dict) else None for x in value.values()}
+    return (
+        list(value.values())
+        if len(value) > 1 and len(shapes) == 1 and None not in shapes
+        else [value]
+    )
+
+
+def _columns_in(value: dict[str, Any]) -> dict[str, Any]:
+    """Returns an object's columns, unless it is one row that has lists in it, or holds tables."""
+    columns = {name: each for name, each in value.items() if _is_column(each)}
+    others = value.keys() - columns.keys()
+    is_one_row = any(map(is_known, others)) or (others and not is_header(list(columns)))
+    return {} if is_one_row else columns
 
 
 def _is_numbered(value: object) -> bool:

@@ -16,7 +16,7 @@ NAMES = {
     ),
     "target": (
         "target answer answers clean_answer correct correct_answer target_true ground_truth "
-        "attribute base_label completion output label 答案"
+        "attribute base_label completion output target_new label 答案"
     ),
     "against": (
         "against rival wrong_answer wrong_answers wrong incorrect incorrect_answer patch_answer "
@@ -38,8 +38,6 @@ PUBLIC = (
     ("prompt", "", "target_true", "target_new"),
     ("prompt", "", "target_true", "target_false"),  # CounterFact, for tracing
     ("prompt", "", "ground_truth", "target_new"),  # KnowEdit
-    ("prompt", "", "attribute", ""),  # ROME's known facts
-    ("prompt", "", "target_new", ""),
     (  # MIB's indirect objects
         "prompt",
         "s2_io_flip_counterfactual_prompt",
@@ -47,10 +45,10 @@ PUBLIC = (
         "metadata_subject",
     ),
 )
-# Columns that describe a row, and so hold no part of its pair.
+# Columns that describe a row, and so hold no part of its pair. So does a first one with no name.
 BESIDE = re.compile(
-    r"(\w+_)?(id|index|idx|n|no|number|notes?|comments?|source|split|category|type|case|group|"
-    r"condition|subject|template|relation)|unnamed_\d+|备注|编号"
+    r"(?!wrong|incorrect|bad|corrupt)(\w+_)?(id|index|idx|n|no|number|notes?|comments?|remarks?|source|split|category|type|case|group|"
+    r"condition|subject|template|relation|prediction)|unnamed_\d+|备注|编号"
 )
 IDS = re.compile(r"_(token_)?(idx|ids?)$")
 
@@ -106,7 +104,7 @@ def _by_usual_names(names: list[str]) -> Layout:
         # Our own name for a part wins over the usual ones.
         undecided += [n for n in others if names[first] != part or names[n] == part]
     if len(places) < len(PARTS):
-        unused = (n for n, name in enumerate(names) if name and n not in places.values())
+        unused = (n for n, name in enumerate(names) if (name or n) and n not in places.values())
         undecided += [n for n in unused if not BESIDE.fullmatch(names[n])]
     return Layout(places, are_ids, tuple(dict.fromkeys(undecided)))
 

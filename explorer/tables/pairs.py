@@ -278,7 +278,7 @@ class _Reader:
         A space after every delimiter is a habit. One before only some cells may be meant.
         """
         first, *rest = (cell for cell in record.cells if cell.text)
-        is_habit = all(cell.padded for cell in rest) and not first.padded
+        is_habit = all(cell.padded or cell.quoted for cell in rest) and not first.padded
         loose = {x for x, cell in cells.items() if cell.padded and not (cell.quoted or is_habit)}
         if any(cells[x].shortened or x in loose for x in TEXTS if x in cells):
             self._trimmed.append(record.number)

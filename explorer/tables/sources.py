@@ -10,7 +10,7 @@ from headscope.language import Message
 from headscope.models.errors import HeadscopeError, brief
 from headscope.models.tokenizers.spacing import quoted_list
 
-BLANK = "{}"  # in a template, where its subject goes
+BLANK = re.compile(r"\{\w*\}|\[X\]")  # in a template, where its subject goes
 NEEDS_NO_ESCAPE = re.compile(r"[\w .-]+")  # in any shell's double quotes, and in our own spelling
 
 
@@ -34,13 +34,13 @@ class Source:
         if self.member is not None:
             members = quoted_list(cell.text) or [cell.text]
             return Cell(members[self.member], quoted=True) if self.member < len(members) else EMPTY
-        if self.subject is not None and BLANK in cell.text:
+        if self.subject is not None and (blanks := set(BLANK.findall(cell.text))):
             subject = Source(self.subject).cell_in(cells)
-            return (
-                cell._replace(text=cell.text.replace(BLANK, subject.text))
-                if subject.text
-                else subject
-            )
+            if len(blanks) > 1:
+                return Cell("", fault=Message("a template with several blanks"))
+            if not subject.text:
+                return subject
+            return cell._replace(text=cell.text.replace(blanks.pop(), subject.text))
         before, after = self.around
         return cell._replace(text=before + cell.text + after)
 

@@ -14,7 +14,7 @@ from headscope.models.limits import check_text
 from headscope.models.tokenizers.labels import START_LABEL
 
 NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?|[-+]?(inf|infinity|nan)", re.IGNORECASE)
-NO_ROW = re.compile(r"[-|:\s]*|sep=.")  # empty, a Markdown rule, or a hint from Excel
+NO_ROW = re.compile(r" *|[|:\s]*-[-|:\s]*|sep=.")  # empty, a Markdown rule, or a hint from Excel
 PRINTED_ROW = re.compile(r"\[([^\[\]]*)\]")
 TWO_WAYS = re.compile(r"\s*[-+−]?[1-9]\d{0,2},\d{3}\s*")  # the comma may be either kind
 START_NAMES = ("<|endoftext|>", "<|begin_of_text|>", "<s>", "<bos>", "<start>", "[bos]", "[cls]")
@@ -116,12 +116,18 @@ def _printed_rows(text: str) -> list[list[str]]:
 def _sheet_cells(text: str) -> _Cells:
     """Splits the cells of a sheet into its numbers and its labels."""
     lines = [x for x in text.splitlines() if not NO_ROW.fullmatch(x)]
-    rows = [row for row in _split(lines) if any(row)]
+    rows = _split(lines)
+    is_square = all(len(row) == len(rows) for row in rows)
+    if rows and is_square and _are_numbers(rows):
+        return _Cells(rows)  # so an empty row is a row of zeros
+    rows = [row for row in rows if any(row)]
     while rows and not any(row[0] for row in rows):
         rows = [row[1:] for row in rows]
     if not rows or not any(_number(cell) is not None for cell in rows[-1]):
         return _Cells([])
     header: list[str] = []
+    if _counts(rows[0]) and _counts([row[0] for row in rows[1:]]) and len(rows[1]) > len(rows[0]):
+        rows[0].insert(0, "")  # as pandas prints it, with nothing over the labels
     while len(rows) > 1 and _is_heading(rows[0]):
         heading = rows.pop(0)
         header = heading if sum(map(bool, heading)) > 1 else []
@@ -146,7 +152,7 @@ def _sheet_cells(text: str) -> _Cells:
 
 def _split(lines: list[str]) -> list[list[str]]:
     """Splits at tabs, bars, semicolons, commas or spaces: the first that the last line has."""
-    last = lines[-1].strip(" ") if lines else ""
+    last = next((x.strip(" ") for x in reversed(lines) if x.strip(" \t|;,")), "")
     has_decimal_commas = re.search(r"\d \s*\d", last) and ", " not in last
     separator = next((x for x in "\t|;" + "," * (not has_decimal_commas) if x in last), None)
     try:
@@ -166,6 +172,11 @@ def _is_heading(row: list[str]) -> bool:
     if not row[0]:
         return _counts(rest) or any(map(_is_word, rest))
     return 2 * sum(map(_is_word, rest)) > len(rest)
+
+
+def _are_numbers(rows: list[list[str]]) -> bool:
+    """Whether rows hold no label. A first cell that is empty is the corner between two."""
+    return bool(rows[0][0]) and not any(_is_word(cell) for row in rows for cell in row)
 
 
 def _is_word(cell: str) -> bool:

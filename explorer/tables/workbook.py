@@ -114,8 +114,10 @@ def _shown(cell: Any, is_formula: bool) -> Cell:
         return Cell("", fault=Message("a date, which each system shows in its own way"))
     if cell.number_format in ("General", "@"):
         return Cell(f"{value:.15g}", quoted=True)
-    if PLAIN_FORMAT.fullmatch(cell.number_format):
-        return Cell(_formatted(value, cell.number_format), quoted=True)
+    first, *others = re.sub("_.", "", cell.number_format).split(";")  # _x leaves room for an x
+    has_own_section = (value < 0 and others) or (value == 0 and len(others) > 1)
+    if PLAIN_FORMAT.fullmatch(first) and not has_own_section:
+        return Cell(_formatted(value, first), quoted=True)
     return Cell("", fault=Message("a number in the format {form}", form=brief(cell.number_format)))
 
 

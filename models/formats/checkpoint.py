@@ -26,6 +26,7 @@ from headscope.models.formats.recorded import (
     CONTEXTS,
     EPSILONS,
     HEAD_COUNTS,
+    KNOWN_ACTIVATIONS,
     SCALINGS,
     TIES,
     WIDTHS,
@@ -34,7 +35,7 @@ from headscope.models.formats.recorded import (
     not_understood,
     recorded,
 )
-from headscope.models.formats.settings import ACTIVATIONS, NATIVE_ACTIVATIONS, Settings
+from headscope.models.formats.settings import Settings
 from headscope.models.formats.tensors import Layout, missing_tensor, other_model, plain_names
 from headscope.models.limits import MAX_TOKENS
 
@@ -290,10 +291,7 @@ def recorded_windows(beside: Mapping[Any, Any]) -> Windows | None:
 
 
 def _recorded_activation(beside: Mapping[Any, Any]) -> Activation | None:
-    if (name := recorded(beside, ACTIVATION_NAMES)) is None:
-        return None
-    known = ACTIVATIONS | NATIVE_ACTIVATIONS
-    return Settings({"activation": str(name).lower()}).choice("activation", known)
+    return KNOWN_ACTIVATIONS.get(str(recorded(beside, ACTIVATION_NAMES)).lower())
 
 
 def _recorded_heads(beside: Mapping[Any, Any]) -> object:

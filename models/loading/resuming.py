@@ -5,14 +5,12 @@ a file over HTTP is wrapped, to write to a name of ours. The library's lock cove
 """
 
 import hashlib
-import re
 from pathlib import Path
 from typing import Any, BinaryIO
 
 from huggingface_hub import file_download
 
 SUFFIX = ".headscope-part"
-SHA256 = re.compile("[0-9a-f]{64}")
 
 _http_get = file_download.http_get
 
@@ -22,10 +20,10 @@ def install() -> None:
 
 
 def _resuming_get(url: str, temp_file: BinaryIO, **options: Any) -> None:
-    theirs = Path(temp_file.name)
-    if theirs.suffix == SUFFIX:  # the library calls itself to retry
+    if "resume_size" in options:  # the library is calling itself, to retry
         _http_get(url, temp_file, **options)
         return
+    theirs = Path(temp_file.name)
     etag = theirs.name.partition(".")[0]
     ours = theirs.with_name(etag + SUFFIX)
     with ours.open("ab") as file:
@@ -42,6 +40,8 @@ def _resuming_get(url: str, temp_file: BinaryIO, **options: Any) -> None:
 
 
 def _has_digest(path: Path, etag: str) -> bool:
-    """Checks a file against its ETag, which for weights is their SHA-256."""
+    """Checks a file against its ETag: the SHA-256 of weights, or git's hash of a small file."""
+    as_in_git = hashlib.sha1(b"blob %d\0" % path.stat().st_size)
     with path.open("rb") as file:
-        return not SHA256.fullmatch(etag) or hashlib.file_digest(file, "sha256").hexdigest() == etag
+        digest = hashlib.file_digest(file, "sha256" if len(etag) == 64 else lambda: as_in_git)
+    return digest.hexdigest() == etag

@@ -94,6 +94,24 @@ def test_answers_that_one_key_replaces_can_be_had_back(launch, kept):
     assert {state.question.target for state in kept()} == {"cat, dog, fox", "c"}
 
 
+def test_masks_whose_whole_text_is_typed_over_can_be_had_back(launch, kept):
+    ui = launch("--model", "toy").settle()
+    ui.store.masks.set_link(3, 1, 0.5)
+    masks = ui.store.state.masks
+    ui.press("Ctrl+A", ui.editor).type("x").close()
+    assert masks in [state.masks for state in kept()]
+
+
+def test_looking_at_pairs_after_a_restart_makes_no_earlier_versions(launch, kept):
+    ui = launch("--model", "toy").settle().choose("Subject-verb")
+    ui.store.update(notes="mine")
+    for number in range(3):
+        ui.store.open_pair(number)
+        ui.close()
+        ui = launch()
+    assert len(kept()) == 1
+
+
 def test_edits_make_no_earlier_versions(launch, kept):
     ui = launch("the fat cat sat on the mat", "--model", "toy").settle()
     ui.press("End", ui.editor).press("Ctrl+Backspace").press("Backspace").type(" rug").settle()
@@ -105,7 +123,11 @@ def test_edits_make_no_earlier_versions(launch, kept):
 
 @pytest.mark.parametrize(
     ("flags", "lost"),
-    [(["--open={}", "--mask=0.0"], "its masks"), (["other text", "--mask=0.1"], "its notes")],
+    [
+        (["--open={}", "--mask=0.0"], "its masks"),
+        (["--open={}", "--mask=0.1:2"], "its masks"),
+        (["other text", "--mask=0.1"], "its notes"),
+    ],
 )
 def test_the_save_flag_refuses_to_lose_a_files_work(file, capsys, flags, lost):
     assert cli.main([*(x.format(file) for x in flags), "--model=toy", f"--save={file}"]) == 2

@@ -282,6 +282,16 @@ UNCLEAR = {
         "look like templates",
         [Pair("The capital of Norway is", "", "Oslo")],
     ),
+    "header like a pair": (
+        "Sentence A,Sentence B,Expected,Unexpected\nthe keys,the key,are,is",
+        "which column has the text",
+        [Pair("the keys", "the key", "are", "is")],
+    ),
+    "an old answer": (
+        "prompt,target_new,target_old\nthe keys,is,are",
+        "whether to read 'target_old'",
+        [Pair("the keys", "", "is")],
+    ),
     "odd names": (
         'Sentence, as shown to "them";Gold $\nthe cat here;sat\na dog there;ran',
         "which column has the text",
@@ -322,6 +332,22 @@ def test_the_flag_fills_in_a_template(text):
     tables = tables_in('who,what,form\nPeru,Spanish,"In {}, they speak"')
     found = pairs.pairs_of(given_columns(tables, f"text={text},target=what"))
     assert found.pairs == (Pair("In Peru, they speak", "", "Spanish"),)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "prompt,subject,target\n{subject} is in,Lima,Peru\nOslo is in,Oslo,Norway",
+        "prompt,subject,target\n[X] is in,Lima,Peru\n[X] is in,Oslo,Norway",
+        'prompt, target\n"Lima is in", Peru\nOslo is in, Norway',
+        '{"version": 1, "text": ["Lima is in", "Oslo is in"], "target": ["Peru", "Norway"]}',
+        '{"a": {"text": "Lima is in", "target": "Peru"}, "b": {"text": "Oslo is in", "target": '
+        '"Norway"}}',
+    ],
+)
+def test_other_ways_to_keep_the_same_pairs_need_no_question(text):
+    expected = Pair("Lima is in", "", "Peru"), Pair("Oslo is in", "", "Norway")
+    assert pairs.read_pairs(text).pairs == expected
 
 
 def test_a_mean_over_pairs_with_and_without_a_rival_says_so(launch):

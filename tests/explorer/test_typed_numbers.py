@@ -33,6 +33,7 @@ TENSOR = torch.tensor(TABLE)
         "| | a | b | c |\n|-|:-:|-|-|\n| a | 1 | | |\n| b | .25 | .75 | |\n| c | .5 | 0 | .5 |",
         "```csv\n1,0,0\n0.25,0.75,0\n0.5,0,0.5\n```\n",
         "1,000;0;0\n0,250;0,750;0\n0,5;0;0,5",
+        "     0     1    2\n0  1.00  0.00  0.0\n1  0.25  0.75  0.0\n2  0.50  0.00  0.5",
         str(TENSOR),
         str(TENSOR[None, None].double().requires_grad_() * 1),
         f"torch.Size([3, 3])\n{torch.nn.Parameter(TENSOR)}",
@@ -65,6 +66,10 @@ def test_a_table_reads_the_same_however_it_was_copied(text):
 def test_what_is_no_table_is_refused_with_the_cause(text, message):
     with pytest.raises(HeadscopeError, match=message):
         read_table(text)
+
+
+def test_an_empty_row_of_a_square_table_is_a_row_of_zeros():
+    assert read_table("1\t\t\n\t\t\n\t1\t\n").rows == [[1, 0, 0], [0, 0, 0], [0, 1, 0]]
 
 
 def test_a_number_may_be_typed_in_any_usual_way():

@@ -55,7 +55,11 @@ def agrees(model, logits):
 
 @pytest.mark.parametrize(
     "setting",
-    [{"use_rope": True}, {"pos_emb": "alibi"}, {"post_ln": True}, {"scale_attn": False}, {"k": 3}],
+    [
+        *({"use_rope": True}, {"pos_emb": "alibi"}, {"post_ln": True}, {"scale_attn": False}),
+        *({"position_embedding": "rope"}, {"embedding_multiplier": 12.0}, {"clip_qkv": 8.0}),
+        *({"activation": "relu2"}, {"window_size": [4, 0]}, {"n_loops": 3}),
+    ],
 )
 def test_a_setting_that_is_not_understood_is_asked_about(setting):
     saved = nanogpts(module := Nano(vocabulary=70), **setting)
@@ -68,6 +72,9 @@ def test_a_setting_that_is_not_understood_is_asked_about(setting):
 
 def test_training_settings_and_additions_that_are_off_need_no_question():
     saved = nanogpts(module := Nano(vocabulary=70), use_rope=False, qk_norm=False)
+    saved["scheduler"] = {"patience": 10, "eps": 1e-8}
+    saved["data_config"] = {"window_size": 8, "shuffle": True, "lowercase": True}
+    saved["config"] = NANOGPTS_CONFIG | {"eps": 1e-8}
     model = load(saved, tokenizer=CHARACTERS)
     assert agrees(model, module(IDS)) and model.config.epsilon == 1e-5
     (said,) = model.about.assumed
