@@ -2,13 +2,16 @@
 
 import os
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from headscope.explorer.document import saved
-from headscope.explorer.document.autosave import Autosave
 from headscope.explorer.document.state import WORK, State
 from headscope.explorer.document.work import changed_parts, lacks_any, work_in
 from headscope.language import Message, listed
 from headscope.models.errors import HeadscopeError
+
+if TYPE_CHECKING:  # it needs Qt, and the flags are checked before that is imported
+    from headscope.explorer.document.autosave import Autosave
 
 
 def check_replaceable(path: Path) -> None:
@@ -46,7 +49,7 @@ def check_nothing_is_lost(path: Path, new: State) -> None:
         )
 
 
-def keep_what_goes(path: Path, new: State, autosave: Autosave) -> str:
+def keep_what_goes(path: Path, new: State, autosave: "Autosave") -> str:
     """Keeps the file's State if saving replaces a part of it, and returns a sentence on that."""
     old = _state_in(path)
     if old is None:

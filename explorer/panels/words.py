@@ -77,20 +77,12 @@ def quoted_apart(*labels: str) -> list[str]:
 
 
 def quoted_at(tokens: Tokens, position: int) -> str:
-    """Names a token of a text for a sentence: “cat”, or “the” (2nd) where the word is repeated."""
+    """Names a token of a text for a sentence: “cat”, or “the” #2 where the word is repeated."""
     label = as_words(tokens)[position]
     alike = [n for n, each in enumerate(as_words(tokens)) if each == label]
     if len(alike) == 1:
         return quoted(label)
-    number = alike.index(position % len(tokens)) + 1
-    ordinals = {
-        1: Message("{word} (1st)"),
-        2: Message("{word} (2nd)"),
-        3: Message("{word} (3rd)"),
-    }
-    if number in ordinals:
-        return ordinals[number].filled(word=quoted(label))
-    return Message("{word} (no. {number})", word=quoted(label), number=number)
+    return f"{quoted(label)}\N{NO-BREAK SPACE}#{alike.index(position % len(tokens)) + 1}"
 
 
 def read_in_b(frame: Frame, position: int) -> str:

@@ -103,7 +103,10 @@ def test_patching_by_token_shows_the_name_moving_to_the_end_and_mlps_have_a_colu
     assert "MLP 9" in ui.tooltip(view.map, view.map.cell_rect((9, 12)).center())
     ui.click(view.bar.methods.buttons[Method.TOKENS]).check()
     assert view.tokens.content.values[0, 10] == pytest.approx(-2.479 - 3.362, abs=0.01)
-    assert "“John” matters the most. From layer 9 on, “to” does" in view.finding.headline.text()
+    assert (
+        "“John”\xa0#2 matters the most. From layer 9 on, “to”\xa0#2 does"
+        in view.finding.headline.text()
+    )
 
 
 def test_the_question_is_as_top_against_bs_and_outlasts_looking_around(ui):

@@ -165,7 +165,9 @@ def test_a_file_with_every_field_opens_whole(version, tmp_path):
     expected = json.loads(path.read_bytes())
     expected["answer"] = {"count": None, "against": False}
     expected |= {"design": None, "hand": {"task": None, "all_words": False}}
-    expected["model"] |= {"rotary": None, "divisor": None}
+    expected["model"] |= {"rotary": None, "divisor": None, "ignore": []}
+    for token in (*expected["kept"], *expected["other_kept"]):
+        token["opens_chat"] = False
     expected |= {"revision": "", "other_revision": "", "other_fingerprint": "", "other_model": None}
     expected["circuit"]["mlps"] = False
     if version <= 3:

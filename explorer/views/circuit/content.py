@@ -13,12 +13,7 @@ from headscope.explorer.panels.finding import Statement, duration
 from headscope.explorer.panels.mask_words import badges
 from headscope.explorer.panels.question import chance_sentence, lead_sentence
 from headscope.explorer.panels.study import SPREAD, progress_sentence
-from headscope.explorer.panels.words import (
-    adding_up,
-    bare,
-    looks_at,
-    quoted_at,
-)
+from headscope.explorer.panels.words import adding_up, bare, looks_at, quoted
 from headscope.explorer.views.circuit.choices import MOST, CircuitChoices
 from headscope.language import Message, capitalised, sentences, tr
 from headscope.models.analysis.circuits.faithfulness import faithfulness
@@ -64,7 +59,7 @@ def node_name(frame: Frame, node: Node) -> str:
     return tr(
         "{part} at {word}",
         part=part_name(node[:2], frame.opened.config.heads),
-        word=quoted_at(frame.a, node[2]),
+        word=quoted(frame.a.labels[node[2]]),
     )
 
 
@@ -151,7 +146,7 @@ def look_sentence(frame: Frame, member: Member, patched: Mapping[Node, float]) -
             else tr("Measured by taking it alone from B, it is {real}.", real=signed(real))
         )
     key, in_a, in_b = member.look
-    token = quoted_at(frame.a, key)
+    token = quoted(frame.a.labels[key])
     return tr(
         "It gives {token} {in_a:.0%} in A, and that place {in_b:.0%} in B.",
         token=token,
