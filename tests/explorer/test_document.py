@@ -182,6 +182,17 @@ def test_a_state_that_an_older_release_remembered_gets_a_draft(begin, tmp_path):
     assert [draft.state for draft in document.autosave.drafts()] == [before]
 
 
+def test_a_draft_of_an_older_release_opens_whole_and_stays_one_draft(begin, tmp_path):
+    (folder := tmp_path / "home" / "unsaved").mkdir(parents=True)
+    frozen = Path(__file__).with_name("version-4-every-field.headscope")
+    shutil.copy(frozen, folder / "0123456789abcdef.headscope")
+    document = begin()
+    document.restore(next(document.other_drafts()))
+    assert document.state == saved.decode(frozen.read_text("utf-8"), "").state
+    write(document, f"{document.state.text}!")
+    assert drafts(document) == [document.state.text]
+
+
 @pytest.mark.parametrize(
     ("model", "written"),
     [

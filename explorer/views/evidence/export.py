@@ -6,6 +6,7 @@ from itertools import zip_longest
 from typing import TYPE_CHECKING
 
 from headscope.explorer.compute.frame import Frame
+from headscope.explorer.compute.remarks import on_settings
 from headscope.explorer.exports import figures
 from headscope.explorer.exports.numbers import Rows, guarded, token_names
 from headscope.explorer.exports.script import start_option
@@ -45,7 +46,11 @@ def figure(frame: Frame, searched: EvidenceResult) -> figures.Figure:
     parts = [figures.table_part(columns, 760 // len(tables)) for columns in tables]
     about, said = frame.opened.about, str(content.said(frame, searched))
     words = sentences(
-        tr("{sentence}.", sentence=about.title), said, *searched.remarks, *about.assumed
+        tr("{sentence}.", sentence=about.title),
+        said,
+        *on_settings(frame),
+        *searched.remarks,
+        *about.assumed,
     )
     return figures.beside(words, *parts)
 
