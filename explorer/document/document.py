@@ -14,10 +14,10 @@ from headscope.explorer.document import saved
 from headscope.explorer.document.autosave import Autosave, Draft
 from headscope.explorer.document.disk import TextFile
 from headscope.explorer.document.history import Change, History, Switch, UndoLabel
-from headscope.explorer.document.identity import File, Identity, digest_of
+from headscope.explorer.document.identity import Identity
 from headscope.explorer.document.model_choice import ModelChoice, Weights
 from headscope.explorer.document.preferences import Preferences
-from headscope.explorer.document.saved import Origin, Saved
+from headscope.explorer.document.saved import Saved
 from headscope.explorer.document.state import State
 from headscope.explorer.document.work import Work, changed_parts, replaced_parts, work_in
 from headscope.language import Message
@@ -56,11 +56,11 @@ class Document:
         self._preferences = preferences
         self._aside: _Aside | None = None
         self._gesture: _Gesture | None = None
-        self._identity = _supplied_with(State())
+        self._identity = Identity.supplied_with(State())
         with suppress(HeadscopeError):
             last = self.autosave.last()
             if last and last.state == state and last.origin:
-                self._identity = self._resumed(last, last.origin.draft)
+                self._identity = Identity.resumed(last, last.origin.draft)
         self._claim_draft()
 
     # Changes within the document.
@@ -121,7 +121,7 @@ class Document:
 
     def begin(self, state: State, label: UndoLabel, supplied: State | None = None) -> None:
         """Starts a new document. What it has beyond `supplied`, if that is given, is the user's."""
-        self._begin(_supplied_with(supplied or state), state, label)
+        self._begin(Identity.supplied_with(supplied or state), state, label)
 
     def open(self, path: Path, content: Saved | TextFile) -> ModelChoice | None:
         """Opens a file's content as a new document.
@@ -160,7 +160,7 @@ class Document:
         if missing:  # the draft stays as it is, with its own model
             self.begin(replace(draft.state, model=self.state.model), UndoLabel.OPEN)
         else:
-            self._begin(self._resumed(draft.content, draft.name), draft.state, UndoLabel.OPEN)
+            self._begin(Identity.resumed(draft.content, draft.name), draft.state, UndoLabel.OPEN)
         return missing
 
     # Putting the document aside, as the tour does.
@@ -178,7 +178,7 @@ class Document:
         """Puts the user's document aside and shows another, with a history of its own."""
         self._aside = self._aside or _Aside(self.state, self.history, self._identity)
         self.history = History()
-        self._switch(_supplied_with(state), state)
+        self._switch(Identity.supplied_with(state), state)
 
     def take_back(self) -> None:
         if aside := self._aside:
@@ -227,7 +227,7 @@ class Document:
         self._update_draft(is_leaving=is_leaving)
         self.autosave.flush()
         identity = self._aside.identity if self._aside else self._identity
-        self.autosave.keep_last(_record(self.own, identity), again=is_leaving)
+        self.autosave.keep_last(identity.record(self.own), again=is_leaving)
 
     def let_go_of_file(self) -> None:
         self._identity.let_go_of_file()
@@ -292,7 +292,7 @@ class Document:
         identity = self._identity
         if identity.needs_draft(self.state, is_leaving=is_leaving):
             identity.draft = identity.draft or self.autosave.new_draft(self.path)
-            self.autosave.keep(identity.draft, _record(self.state, identity))
+            self.autosave.keep(identity.draft, identity.record(self.state))
         elif identity.draft:
             self.autosave.drop(identity.draft)
             self.autosave.release()
@@ -306,57 +306,9 @@ class Document:
                 identity.supply(work_in(self.state))
             identity.draft = None
 
-    def _resumed(self, content: Saved, draft: str | None) -> Identity:
-        """Returns the identity of a document that was remembered, or kept as the given draft."""
-        origin = content.origin or Origin()
-        identity = Identity(draft=draft, resumed_on=content.state.model)
-        if content.weights != saved.UNKNOWN_WEIGHTS or origin.gone or origin.gone_tokenizer:
-            identity.saved_with = content._replace(
-                gone=origin.gone, gone_tokenizer=origin.gone_tokenizer
-            )
-        if origin.file and digest_of(path := Path(origin.file)) == origin.digest:
-            with suppress(HeadscopeError):
-                in_file = saved.state_of(saved.read_file(path), content.state)
-                identity.file = File(path, in_file, origin.digest)
-                identity.save_would_lose = origin.save_would_lose
-        has_lost_its_file = origin.file and not identity.file
-        if not has_lost_its_file:
-            work = work_in(content.state)
-            identity.supply({name: work[name] for name in origin.supplied if name in work})
-        return identity
-
     def _missing(self, state: State) -> ModelChoice | None:
         return state.model if state.model != self.state.model and state.model.download else None
 
 
 def _essence(state: State) -> Hashable:
     return state.model, *work_in(state).values()
-
-
-def _supplied_with(state: State) -> Identity:
-    identity = Identity()
-    identity.supply(work_in(state))
-    return identity
-
-
-def _record(state: State, identity: Identity) -> Saved:
-    """Returns a State with all that `Document._resumed` needs to go on with its document."""
-    file = identity.file
-    then = identity.saved_with
-    if then is None or (then.state.model, then.state.step) != (state.model, state.step):
-        then = Saved(state)
-    work = work_in(state)
-    own = identity.own(work)
-    origin = Origin(
-        draft=identity.draft,
-        file=str(file.path) if file else None,
-        digest=file.digest if file else None,
-        supplied=tuple(name for name in work if name not in own),
-        save_would_lose=identity.save_would_lose,
-        gone=then.gone,
-        gone_tokenizer=then.gone_tokenizer,
-    )
-    weights = then.weights
-    if then.state.other_model != state.other_model:
-        weights = Weights(weights.fingerprint, weights.revision)
-    return Saved(state, weights=weights, origin=origin)

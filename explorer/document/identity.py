@@ -2,14 +2,17 @@
 
 import hashlib
 from collections.abc import Hashable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple, Self
 
-from headscope.explorer.document.model_choice import ModelChoice
-from headscope.explorer.document.saved import Saved
+from headscope.explorer.document import saved
+from headscope.explorer.document.model_choice import ModelChoice, Weights
+from headscope.explorer.document.saved import Origin, Saved
 from headscope.explorer.document.state import State
 from headscope.explorer.document.work import Work, work_in
+from headscope.models.errors import HeadscopeError
 
 
 class File(NamedTuple):
@@ -43,6 +46,54 @@ class Identity:
     resumed_on: ModelChoice | None = None  # the model of the draft that it went on from
     save_would_lose: bool = False  # an action has replaced a part that only the file still holds
     _supplied: set[tuple[str, Hashable]] = field(default_factory=set)
+
+    @classmethod
+    def supplied_with(cls, state: State) -> Self:
+        identity = cls()
+        identity.supply(work_in(state))
+        return identity
+
+    @classmethod
+    def resumed(cls, content: Saved, draft: str | None) -> Self:
+        """Returns the identity of a document that was remembered, or kept as the given draft."""
+        origin = content.origin or Origin()
+        identity = cls(draft=draft, resumed_on=content.state.model)
+        if content.weights != saved.UNKNOWN_WEIGHTS or origin.gone or origin.gone_tokenizer:
+            identity.saved_with = content._replace(
+                gone=origin.gone, gone_tokenizer=origin.gone_tokenizer
+            )
+        if origin.file and digest_of(path := Path(origin.file)) == origin.digest:
+            with suppress(HeadscopeError):
+                in_file = saved.state_of(saved.read_file(path), content.state)
+                identity.file = File(path, in_file, origin.digest)
+                identity.save_would_lose = origin.save_would_lose
+        has_lost_its_file = origin.file and not identity.file
+        if not has_lost_its_file:
+            work = work_in(content.state)
+            identity.supply({name: work[name] for name in origin.supplied if name in work})
+        return identity
+
+    def record(self, state: State) -> Saved:
+        """Returns a State with all that `resumed` needs to go on with its document."""
+        file = self.file
+        then = self.saved_with
+        if then is None or (then.state.model, then.state.step) != (state.model, state.step):
+            then = Saved(state)
+        work = work_in(state)
+        own = self.own(work)
+        origin = Origin(
+            draft=self.draft,
+            file=str(file.path) if file else None,
+            digest=file.digest if file else None,
+            supplied=tuple(name for name in work if name not in own),
+            save_would_lose=self.save_would_lose,
+            gone=then.gone,
+            gone_tokenizer=then.gone_tokenizer,
+        )
+        weights = then.weights
+        if then.state.other_model != state.other_model:
+            weights = Weights(weights.fingerprint, weights.revision)
+        return Saved(state, weights=weights, origin=origin)
 
     def supply(self, parts: Work) -> None:
         """Notes parts that came from an example or a text file, and so are not the user's own."""

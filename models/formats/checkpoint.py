@@ -1,6 +1,6 @@
 """Reads a checkpoint that has no config of transformers. Its tensors' shapes give the sizes."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -11,7 +11,6 @@ from headscope.models.assumptions import (
     LoadOptions,
     NeedsError,
     Setting,
-    UnknownSettingsError,
     Windows,
 )
 from headscope.models.core.config import Config, Rotary
@@ -32,7 +31,6 @@ from headscope.models.formats.recorded import (
     WIDTHS,
     WINDOW_SIZES,
     WINDOW_STRIDES,
-    not_understood,
     recorded,
 )
 from headscope.models.formats.settings import Settings
@@ -149,28 +147,6 @@ def read_checkpoint(
         may_have_window=naming is namings.BOOK and shapes.mask_width is None,
         remark=remark,
     )
-
-
-def check_understood(
-    title: str, beside: Mapping[Any, Any], config: Config, ignored: Collection[str]
-) -> list[Assumption]:
-    """Asks about each recorded setting that is not understood, unless the user has ignored it."""
-    unknown = not_understood(beside, is_rotary=config.rotary is not None)
-    shown = listed(f"{name} = {brief(value, 30)}" for name, value in unknown.items())
-    if unknown.keys() - set(ignored):
-        raise UnknownSettingsError(
-            tuple(unknown),
-            Message(
-                "{model} records {settings}, which headscope does not understand. If that changes "
-                "what the model computes, every number would be wrong. If it does not, use "
-                "--ignore {names}, ignore= or “Ignore and open”.",
-                model=title,
-                settings=shown,
-                names=",".join(unknown),
-            ),
-        )
-    told = Message("{model} records {settings}, which is ignored.", model=title, settings=shown)
-    return [Assumption(Setting.IGNORE, told)] if unknown else []
 
 
 def _check_parts(title: str, shapes: Shapes, naming: Naming) -> None:

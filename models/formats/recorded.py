@@ -4,11 +4,14 @@ A learner's script names its settings as it likes, so they are told apart by the
 """
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
 
 from torch import Tensor
 
+from headscope.language import Message, listed
+from headscope.models.assumptions import Assumption, Setting, UnknownSettingsError
+from headscope.models.errors import brief
 from headscope.models.formats.pickles import Inert, attributes
 from headscope.models.formats.settings import ACTIVATIONS, NATIVE_ACTIVATIONS
 
@@ -113,7 +116,29 @@ def recorded(beside: Mapping[Any, Any], names: Sequence[str], depth: int = DEEPE
     return next((value for value in found if value is not None), None)
 
 
-def not_understood(beside: Mapping[Any, Any], *, is_rotary: bool) -> dict[str, object]:
+def check_understood(
+    title: str, beside: Mapping[Any, Any], ignored: Collection[str], *, is_rotary: bool
+) -> list[Assumption]:
+    """Asks about each recorded setting that is not understood, unless the user has ignored it."""
+    unknown = _not_understood(beside, is_rotary)
+    shown = listed(f"{name} = {brief(value, 30)}" for name, value in unknown.items())
+    if unknown.keys() - set(ignored):
+        raise UnknownSettingsError(
+            tuple(unknown),
+            Message(
+                "{model} records {settings}, which headscope does not understand. If that changes "
+                "what the model computes, every number would be wrong. If it does not, use "
+                "--ignore {names}, ignore= or “Ignore and open”.",
+                model=title,
+                settings=shown,
+                names=",".join(unknown),
+            ),
+        )
+    told = Message("{model} records {settings}, which is ignored.", model=title, settings=shown)
+    return [Assumption(Setting.IGNORE, told)] if unknown else []
+
+
+def _not_understood(beside: Mapping[Any, Any], is_rotary: bool) -> dict[str, object]:
     """Returns the recorded settings that may change the maths in a way that is not implemented."""
     found = _candidates(beside, is_settings=False, depth=DEEPEST)
     return {name: value for name, value in found if not _is_understood(name, value, is_rotary)}

@@ -19,12 +19,11 @@ from headscope.models.formats.checkpoint import (
     QWEN_WORDS,
     Checkpoint,
     Shapes,
-    check_understood,
     read_checkpoint,
 )
 from headscope.models.formats.families import WITHOUT_START, describe
 from headscope.models.formats.files import Readers
-from headscope.models.formats.recorded import TOKEN_IDS, recorded
+from headscope.models.formats.recorded import TOKEN_IDS, check_understood, recorded
 from headscope.models.formats.settings import Settings
 from headscope.models.formats.tensors import Layout, Tensors
 from headscope.models.loading import catalog
@@ -83,7 +82,9 @@ class Assembly:
         self.unsaid = found.unsaid
         self.assumptions = found.reminders
         if not is_checked:
-            self.assumptions += check_understood(title, beside, found.config, self.given.ignore)
+            self.assumptions += check_understood(
+                title, beside, self.given.ignore, is_rotary=found.config.rotary is not None
+            )
             self.remark = found.remark
         self.narrow = shapes.is_narrow
         self._dataset = recorded(beside, ["dataset"])
