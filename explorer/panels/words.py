@@ -82,7 +82,7 @@ def quoted_at(tokens: Tokens, position: int) -> str:
     alike = [n for n, each in enumerate(as_words(tokens)) if each == label]
     if len(alike) == 1:
         return quoted(label)
-    return f"{quoted(label)}\N{NO-BREAK SPACE}#{alike.index(position % len(tokens)) + 1}"
+    return f"{quoted(label)} #{alike.index(position % len(tokens)) + 1}"
 
 
 def read_in_b(frame: Frame, position: int) -> str:

@@ -142,19 +142,19 @@ def test_why_there_follows_a_head_to_its_sources_and_back(ui):
     before = ui.store.state
     assert ui.click_row(view.lists[0], 0).store.state == before  # an MLP has no query
     ui.click_row(view.lists[1], 0).click_row(view.lists[1], 0).check()
-    assert "In layer 4, head 11, “…ley” gives “…urs”\xa0#1" in view.finding.summary.text()
+    assert "In layer 4, head 11, “…ley” gives “…urs” #1" in view.finding.summary.text()
     assert view.back.text() == "Back to 5.5"
     assert ui.click(view.back).store.state == before
     ui.settle().click_row(view.lists[1], 0, RIGHT).check()
     assert "4.11" not in view.lists[1].columns[0].texts
     ui.type("ley").check()
-    assert "In layer 5, head 5, “…ley”\xa0#2 gives" in view.finding.summary.text()
+    assert "In layer 5, head 5, “…ley” #2 gives" in view.finding.summary.text()
 
 
 def test_why_there_compares_two_chosen_keys(ui):
     view = ui.replace_text(DRINK).click_head((9, 9)).open_view(View.SOURCES)
     ui.choose("“John”", view.versus.menu()).check()
-    assert "leads “John”\xa0#1 by +2.25" in ui.said
+    assert "leads “John” #1 by +2.25" in ui.said
     ui.press("Home", ui.editor).type("So: ").check()
     assert "leads “John”" in ui.said
     ui.choose("The mean of", view.versus.menu()).click_token(9, RIGHT).check()

@@ -104,8 +104,7 @@ def test_patching_by_token_shows_the_name_moving_to_the_end_and_mlps_have_a_colu
     ui.click(view.bar.methods.buttons[Method.TOKENS]).check()
     assert view.tokens.content.values[0, 10] == pytest.approx(-2.479 - 3.362, abs=0.01)
     assert (
-        "“John”\xa0#2 matters the most. From layer 9 on, “to”\xa0#2 does"
-        in view.finding.headline.text()
+        "“John” #2 matters the most. From layer 9 on, “to” #2 does" in view.finding.headline.text()
     )
 
 

@@ -262,7 +262,7 @@ def test_any_mask_can_be_limited_to_tokens_and_an_mlp_masked(small, tiny):
     form.number.selectAll()
     ui.type("-2", form.number).pick(form.tokens, 1).click(form.keep).activate()
     assert written(ui) == {("mlp 1", 1): -2}
-    assert ui.listed == ["Layer 1, the MLP: strength −2, only at “the”\xa0#1"]
+    assert ui.listed == ["Layer 1, the MLP: strength −2, only at “the” #1"]
     expected = run_masked(oracle(tiny("llama")), ui.store.frame.a.ids, written(ui)).logits[0, -1]
     assert ui.store.frame.focus.predictions.shown[0] == pytest.approx(
         float(expected.softmax(0).max()), rel=1e-3

@@ -49,9 +49,7 @@ def test_the_example_and_its_control(ui):
     assert "looks for the same word" in view.finding.headline.text()
     assert view.what.rows[0] == SAME
     ui.click_head((4, 11)).check()
-    assert (
-        view.finding.headline.text() == "“cat”\xa0#2 looks at any word, most in the place of “the”."
-    )
+    assert view.finding.headline.text() == "“cat” #2 looks at any word, most in the place of “the”."
     ui.click_head((7, 2)).replace_text(CAT)
     assert "gives no kind of word more than" in view.finding.headline.text()
     assert "no word before" in ui.click_token(1).settle().view.finding.summary.text()

@@ -276,7 +276,7 @@ def test_two_tokens_never_share_a_label_and_repeated_words_are_told_apart(ui):
     words = ui.window.predictions.table.columns[0].texts
     assert {"·Thursday", "Thursday"} <= set(words) and len(set(words)) == len(words)
     tokens = ui.store.frame.tokens
-    assert [quoted_at(tokens, n) for n in (1, 2, 4)] == ["“Monday”", "“,”\xa0#1", "“,”\xa0#2"]
+    assert [quoted_at(tokens, n) for n in (1, 2, 4)] == ["“Monday”", "“,” #1", "“,” #2"]
 
 
 def test_the_direct_effects_of_a_csv_add_up_and_each_is_named(launch, tmp_path, answer):
