@@ -218,8 +218,9 @@ class Document:
         """Yields the drafts that are not on screen, newest first. Of equal ones, it yields one."""
         seen = set()
         for draft in self.autosave.drafts():
-            if not (self.shows(draft) or _essence(draft.state) in seen):
-                seen.add(_essence(draft.state))
+            essence = _essence(draft.state)
+            if not (self.shows(draft) or essence in seen):
+                seen.add(essence)
                 yield draft
 
     def remember(self, *, is_leaving: bool = False) -> None:
@@ -258,11 +259,12 @@ class Document:
 
     def _change(self, state: State, gesture: object = None) -> None:
         """Shows a State of the same document, and keeps what that replaces wholesale."""
-        if work_in(state) != work_in(self.state):
+        after = work_in(state)
+        if after != work_in(self.state):
             if not (gesture and self._gesture and self._gesture.token is gesture):
                 self._gesture = _Gesture(gesture, self.state)
             start = self._gesture.start
-            self._keep_earlier_version(start, replaced_parts(work_in(start), work_in(state)))
+            self._keep_earlier_version(start, replaced_parts(work_in(start), after))
         self.state = state
         self.changed()
 

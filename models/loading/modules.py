@@ -43,7 +43,7 @@ from headscope.models.runs.model import Model
 from headscope.models.work import Work
 
 PROBE = 128  # how many tokens the logits are compared on
-RECORDED = (*HEAD_COUNTS, *CONTEXTS, *EPSILONS, *TOKEN_IDS)
+RECORDED = (*HEAD_COUNTS, *CONTEXTS, *EPSILONS, *TOKEN_IDS, *BASES, *SCALINGS)
 CONFIGS = ("config", "cfg", "params", "args")  # where modules keep their settings
 CLOSE, CLOSE_IN_16_BITS = 1e-3, 3e-2  # as a share of the logits' spread
 
@@ -108,7 +108,7 @@ def _settings(module: nn.Module, names: Sequence[str]) -> Iterator[tuple[str, An
 
 def _recorded(module: nn.Module) -> dict[str, Any]:
     """Returns a module's settings, as a checkpoint might have recorded them."""
-    found = dict(reversed([*_settings(module, (*RECORDED, *BASES, *SCALINGS, "heads"))]))
+    found = dict(reversed([*_settings(module, (*RECORDED, "heads"))]))
     return {"n_head": found.get("heads")} | found if not found.keys() & HEAD_COUNTS else found
 
 
