@@ -144,16 +144,19 @@ def report(name: str, model: Model, peer: Peer) -> None:
 
     is_gpt2 = name == "gpt2"  # the targets in floors are for it alone
     for count, target, floors in ((128, 8, 2), (1000, 30, 1.5)):
-        base, shorter = model.run(text_of_length(model, count)), text_of_length(model, count - 1)
+        base = model.run(text_of_length(model, count))
+        shorter = text_of_length(model, count - 1)
         longer = text_of_length(model, count + 1)
         compare(f"One more token on {count:,}", longer, target, base, floors=floors)
         compare(f"Last of {count:,} changed", shorter + " house", target, base, floors=floors)
     for count, target in ((8, 2), (32, 1.7), (1000, 1.1)):
         compare(f"Fresh text of {count:,}", text_of_length(model, count), target)
-    text, middle = text_of_length(model, 32), model.config.layers // 2
+    text = text_of_length(model, 32)
+    middle = model.config.layers // 2
     compare(f"Mask in layer {middle}, 32 tokens", text, 2.5, model.run(text), (middle, 0))
 
-    trace, config = model.run(DRINK), model.config
+    trace = model.run(DRINK)
+    config = model.config
     heads = [(layer, h) for layer in range(config.layers) for h in range(config.heads)]
     works = {
         "ours": partial(ablation_effects, trace, " Mary", " John"),
@@ -183,10 +186,12 @@ def report_memory(name: str) -> None:
 def report_gradients(name: str) -> None:
     """A model that is stored in 16 bits, beside its own copy in float32."""
     header("A backward pass, 15 tokens", "In 16 bits", "In float32", "Ratio")
-    narrow, wide = load(name), load(Peer(name).model, tokenizer=CATALOG[name].repo)
+    narrow = load(name)
+    wide = load(Peer(name).model, tokenizer=CATALOG[name].repo)
 
     def backward(model: Model) -> float:
-        transformer, ids = model.transformer, torch.tensor([model.run(DRINK).ids])
+        transformer = model.transformer
+        ids = torch.tensor([model.run(DRINK).ids])
         x = start = transformer.embed(ids).requires_grad_()
         for activations in transformer.blocks(start):
             x = activations.output
@@ -268,8 +273,10 @@ def report_circuits(model: Model) -> None:
     ratio = against(times["ours"] / times["key"], 2, at_most=True)
     row("Why there?, in the last layer", ms(times["ours"]), f"keystroke {ms(times['key'])}", ratio)
 
-    cat, head = model.run("The fat cat sat on the mat"), (3, 2)
-    table, spans = what_and_where(cat, head), cat.tokens.spans
+    cat = model.run("The fat cat sat on the mat")
+    head = (3, 2)
+    table = what_and_where(cat, head)
+    spans = cat.tokens.spans
     texts = [
         cat.tokens.text[: spans[place][0]]
         + (model.tokenizer.text_of(word) or "")
@@ -285,7 +292,8 @@ def report_circuits(model: Model) -> None:
     ratio = against(times["ours"] / times["each"], 0.5, at_most=True)
     row("What and where, 8 tokens", ms(times["ours"]), f"one by one {ms(times['each'])}", ratio)
 
-    words, fresh = word_list(model).ids, text_of_length(model, 256)
+    words = word_list(model).ids
+    fresh = text_of_length(model, 256)
     swaps = [Swap(cat, head, place, query) for place, query in ((1, 3), (3, 3), (4, 4))]
     works = {
         "ours": lambda: [
@@ -309,7 +317,8 @@ def report_circuits(model: Model) -> None:
 
 
 def _peak_memory(work: Callable[[], object]) -> int:
-    process, peak = psutil.Process(), 0
+    process = psutil.Process()
+    peak = 0
     with ThreadPoolExecutor(1) as pool:
         running = pool.submit(work)
         while wait([running], timeout=0.005).not_done:

@@ -32,7 +32,8 @@ LESSON = "A lesson's page, tokens"
 
 
 def report(name: str, model: Model) -> None:
-    plain, prose = State(ModelChoice(name)), (TEXTS / "fiction.txt").read_text(encoding="utf-8")
+    plain = State(ModelChoice(name))
+    prose = (TEXTS / "fiction.txt").read_text(encoding="utf-8")
 
     def on(view: View, tokens: int) -> State:
         return replace(plain, view=view, text=text_of_length(model, tokens))
@@ -54,7 +55,8 @@ def report(name: str, model: Model) -> None:
         return replace(LEARNING.state, text=" ".join((LEARNING.state.text.split() * 9)[:words]))
 
     def masked(count: int) -> State:
-        state, token = on(View.STEPS, 128), model.run(text_of_length(model, 128)).tokens.anchor
+        state = on(View.STEPS, 128)
+        token = model.run(text_of_length(model, 128)).tokens.anchor
         links = (MaskEntry((3, 3), 2, CUT, (token(n + 2),), (token(n + 1),)) for n in range(count))
         return replace(state, masks=tuple(links))
 
@@ -119,7 +121,8 @@ def _cost(
         window.session.adopt(Engine(model, state.model))
         settle(window)
     release_freed_memory()
-    process, done = psutil.Process(), threading.Event()
+    process = psutil.Process()
+    done = threading.Event()
     held = [process.memory_info().rss]
 
     def watch() -> None:

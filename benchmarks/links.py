@@ -22,7 +22,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--model", action="append", help="default: gpt2")
     for name in parser.parse_args().model or ["gpt2"]:
-        model, left = load(name), []
+        model = load(name)
+        left = []
         header(name, "Answer", f"Left by {LINKS} links", "Left by the brightest")
         for prompt in PROMPTS.read_text(encoding="utf-8").splitlines():
             trace = model.run(prompt)

@@ -52,7 +52,9 @@ class ByPosition(Edit):
     """Gives heads their average pattern over the reference text, whatever the words."""
 
     def __init__(self, model: Model, length: int) -> None:
-        self.model, self.heads, config = model, list[Head](), model.config
+        self.model = model
+        self.heads = list[Head]()
+        config = model.config
         text = "\n\n".join(model.cache.reference.texts)
         passages = cut_passages(text, model.tokenizer, config, length + SPARE)
         self.patterns = torch.zeros(config.layers, config.heads, *[passages.shape[1]] * 2)
@@ -61,7 +63,8 @@ class ByPosition(Edit):
             self.patterns[layer] += weights.sum(0) / len(passages)
 
     def weights(self, layer: int, weights: torch.Tensor, first: int) -> torch.Tensor:
-        heads, (new, total) = [h for at, h in self.heads if at == layer], weights.shape[-2:]
+        heads = [h for at, h in self.heads if at == layer]
+        (new, total) = weights.shape[-2:]
         weights[:, heads] = self.patterns[layer, heads, total - new : total, :total]
         return weights
 
@@ -71,7 +74,9 @@ class ByPosition(Edit):
         return float(overlap(real, self.patterns[..., :count, :count]).mean())
 
     def perplexity(self, traces: list[Trace], heads: list[Head]) -> float:
-        self.heads, transformer, losses = heads, self.model.transformer, []
+        self.heads = heads
+        transformer = self.model.transformer
+        losses = []
         for ids in (torch.tensor([trace.ids]) for trace in traces):
             *_, last = visit(transformer, ids, self)
             logits = transformer.unembed(transformer.final(last.activations.output[0, :-1]))
@@ -80,15 +85,18 @@ class ByPosition(Edit):
 
 
 def report(model: Model, name: str, pieces: list[str], average: ByPosition) -> None:
-    rules, plain = head_rules(model), [model.run(piece) for piece in pieces]
+    rules = head_rules(model)
+    plain = [model.run(piece) for piece in pieces]
     start_only = {
         h: replace(r, coefficients=(("start token", r.start_only_coefficient),))
         for h, r in rules.items()
     }
-    untouched, counts = perplexity(plain), [len(rules) * quarters // 4 for quarters in (1, 2, 3)]
+    untouched = perplexity(plain)
+    counts = [len(rules) * quarters // 4 for quarters in (1, 2, 3)]
 
     def rise(count: int, mode: str, using: dict[Head, Rule]) -> str:
-        fitted, model.rules.result = model.rules.result, using
+        fitted = model.rules.result
+        model.rules.result = using
         masks = dict.fromkeys(list(rules)[:count], mode)
         value = perplexity([model.run(piece, masks=masks) for piece in pieces])
         model.rules.result = fitted

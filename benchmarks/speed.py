@@ -43,7 +43,8 @@ def main() -> None:
     logging.disable_progress_bar()
     for name in options.model or ["gpt2"]:
         print(f"\n### {name} (torch {torch.__version__}, {torch.get_num_threads()} threads)")
-        model, peer = load(name), engine_speed.Peer(name)
+        model = load(name)
+        peer = engine_speed.Peer(name)
         reports = {
             "engine": partial(engine_speed.report, name, model, peer),
             "start": partial(engine_speed.report_empty_cache, name),

@@ -62,7 +62,9 @@ def report(name: str, model: Model, floor: Callable[[], None]) -> None:
         def measure(
             what: str, start: Callable[[], object], before: Callable[[], object], target: int = 3
         ) -> None:
-            stalls, floors, whole = [], [], []
+            stalls = []
+            floors = []
+            whole = []
             for _ in range(ROUNDS):
                 before()
                 began = time.perf_counter()
@@ -118,7 +120,8 @@ def _jobs(window: Window, model: Model, plain: State, measure: Callable[..., Non
 
 def _exports(window: Window, model: Model, measure: Callable[..., None], folder: Path) -> None:
     def export(caption: str, suffix: str) -> None:
-        path, actions = folder / f"export{suffix}", window.files.findChildren(QAction)
+        path = folder / f"export{suffix}"
+        actions = window.files.findChildren(QAction)
         path.unlink(missing_ok=True)
         with patch.object(QFileDialog, "getSaveFileName", return_value=(str(path), "")):
             next(each for each in actions if each.text().startswith(caption)).trigger()

@@ -70,12 +70,15 @@ def report(name: str, model: Model, floor: Callable[[], None]) -> None:
 
 
 def _typing(window: Window, model: Model, floor: Callable[[], None]) -> None:
-    store, grid, ribbon = window.store, window.grid.grid, window.text.ribbon
+    store = window.store
+    grid = window.grid.grid
+    ribbon = window.text.ribbon
     show(window, State(store.state.model, text=text_of_length(model, 127) + " cat"))
     window.text.editor.moveCursor(QTextCursor.MoveOperation.End)
     times: dict[str, list[float]] = {"the arcs and the grid": [], "everything": [], "floor": []}
     for key in itertools.islice(itertools.cycle(KEYS), 2 * ROUNDS):
-        before, began = (grid.data, ribbon.data), time.perf_counter()
+        before = (grid.data, ribbon.data)
+        began = time.perf_counter()
         QTest.keyClick(window.text.editor, key)
         until(lambda old=before: grid.data is not old[0] and ribbon.data is not old[1])
         times["the arcs and the grid"].append(time.perf_counter() - began)
@@ -87,12 +90,14 @@ def _typing(window: Window, model: Model, floor: Callable[[], None]) -> None:
 
 
 def _over_floor(name: str, times: list[float], floors: list[float], target: float) -> None:
-    taken, floor = statistics.median(times), statistics.median(floors)
+    taken = statistics.median(times)
+    floor = statistics.median(floors)
     row(name, ms(taken), f"floor {ms(floor)}", against(taken / floor, target, at_most=True))
 
 
 def _choosing(window: Window, floor: Callable[[], None]) -> None:
-    ribbon, wall = window.text.ribbon, window.heads.all.wall
+    ribbon = window.text.ribbon
+    wall = window.heads.all.wall
     for what, widget, spots in (
         (
             "token",
@@ -119,17 +124,23 @@ def _choosing(window: Window, floor: Callable[[], None]) -> None:
 
 def _dragging(window: Window, model: Model, floor: Callable[[], None]) -> None:
     """A step of a drag in head 3.2. An early row is the most work, and the last the least."""
-    store, grid, dial = window.store, window.grid.grid, window.heads.card.strength.slider
+    store = window.store
+    grid = window.grid.grid
+    dial = window.heads.card.strength.slider
     for what, query in (("a cell of row 2", 2), ("a cell of the last row", 15), ("the dial", 0)):
         show(window, State(store.state.model, text=text_of_length(model, 16)))
-        target, start = grid.viewport(), grid.figure.cell_rect(query, 1).center().toPoint()
+        target = grid.viewport()
+        start = grid.figure.cell_rect(query, 1).center().toPoint()
         if not query:
-            target, start = dial, QPoint(dial.width() * 2 // 3 - 2, dial.height() // 2)
+            target = dial
+            start = QPoint(dial.width() * 2 // 3 - 2, dial.height() // 2)
         QTest.mousePress(target, Qt.MouseButton.LeftButton, pos=start)
         times: dict[str, list[float]] = {"the cell": [], "everything": [], "floor": []}
         ways = range(8, 48, 4) if query else range(4, 24, 4)  # the dial is short
         for way in itertools.islice(itertools.cycle(ways), ROUNDS):
-            before, masks, began = grid.data, store.shown.masks, time.perf_counter()
+            before = grid.data
+            masks = store.shown.masks
+            began = time.perf_counter()
             QTest.mouseMove(target, start + QPoint(way if query > 2 else -way, 0))
             if query:  # a head's strength leaves its own grid as it is
                 until(lambda before=before: grid.data is not before)
@@ -147,8 +158,11 @@ def _dragging(window: Window, model: Model, floor: Callable[[], None]) -> None:
 
 
 def _pasting(window: Window, model: Model) -> None:
-    store, grid, ribbon = window.store, window.grid.grid, window.text.ribbon
-    text, times = text_of_length(model, 1000), []
+    store = window.store
+    grid = window.grid.grid
+    ribbon = window.text.ribbon
+    text = text_of_length(model, 1000)
+    times = []
     QApplication.clipboard().setText(text)
 
     def paste() -> None:

@@ -89,7 +89,8 @@ def open_window(
         window.session.allow(state.other_model)
     window.show()
     window.store.show(None)
-    document, shown = window.document, replace(state, model=STAND_IN) if missing else state
+    document = window.document
+    shown = replace(state, model=STAND_IN) if missing else state
     if options.open and content is not None:
         document.begin_from(options.open, content, shown, UndoLabel.COMMAND_LINE, whole=not missing)
         document.saved_with = _to_compare(options, content, state)
@@ -122,22 +123,18 @@ def write_files(options: Options, content: saved.Saved | TextFile | None) -> int
     state = options.applied_to(State(), content)
     if missing := options.model_to_ask_about(content):
         raise HeadscopeError(
-            Message(
-                "{file} needs {model}, which is not on this machine. To download it, add "
-                "--model {source}.",
-                file=options.open,
-                model=missing.download,
-                source=missing.source,
-            )
+            "{file} needs {model}, which is not on this machine. To download it, add "
+            "--model {source}.",
+            file=options.open,
+            model=missing.download,
+            source=missing.source,
         )
     if state.other_model and options.compare_model is None and (name := state.other_model.download):
         raise HeadscopeError(
-            Message(
-                "{file} needs {name} as B, which is not on this machine. To download it, add "
-                "--compare-model {name}.",
-                file=options.open,
-                name=name,
-            )
+            "{file} needs {name} as B, which is not on this machine. To download it, add "
+            "--compare-model {name}.",
+            file=options.open,
+            name=name,
         )
     if path := options.file_named_as_text:
         _tell(Message("Using the name {path} as the text. --open reads the file.", path=path))
@@ -188,10 +185,8 @@ def write_files(options: Options, content: saved.Saved | TextFile | None) -> int
             _tell(lesson.contents(frame))
     elif path := options.export:
         has_own_text = options.text is not None or options.open
-        frame, suffix = (
-            focus_of(engine.complete(alone if has_own_text else state))[0],
-            path.suffix.lower(),
-        )
+        frame = focus_of(engine.complete(alone if has_own_text else state))[0]
+        suffix = path.suffix.lower()
         write_whole(
             path, engine.page(frame)() if suffix == ".html" else export(frame, suffix, style=style)
         )
@@ -235,21 +230,19 @@ def _check_model(frame: Frame, file: saved.Saved | None) -> list[str]:
 
     Nobody watches a run without a window, so another step or model must not go unnoticed.
     """
-    about, timeline, step = frame.opened.about, frame.timeline, frame.state.step
+    about = frame.opened.about
+    timeline = frame.timeline
+    step = frame.state.step
     remark = file.model_remark(about.fingerprint) if file else ""
     if file and file.gone and file.is_other_model(about.fingerprint):
-        raise HeadscopeError(
-            Message("{remark} Say which model to use with --model.", remark=remark)
-        )
+        raise HeadscopeError("{remark} Say which model to use with --model.", remark=remark)
     why = timeline.why_not(step) if timeline else ""
     if step is not None and (why or not timeline):
         no_steps = Message("This model has no steps.")
         raise HeadscopeError(
-            Message(
-                "The file was saved at {step}. {reason} To use another, name it with --model.",
-                step=step_name(step),
-                reason=why or no_steps,
-            )
+            "The file was saved at {step}. {reason} To use another, name it with --model.",
+            step=step_name(step),
+            reason=why or no_steps,
         )
     of_b = file.other_remark(frame.state, frame.weights) if file else ""
     skipped = (

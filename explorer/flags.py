@@ -45,7 +45,8 @@ def make_parser() -> _Parser:
         epilog="--save, --export, --export-view and --screenshot write a file, with no display.",
         allow_abbrev=False,
     )
-    add, names = parser.add_argument, ", ".join([*CATALOG, TOY, BY_HAND])
+    add = parser.add_argument
+    names = ", ".join([*CATALOG, TOY, BY_HAND])
     add("text", nargs="?", metavar="TEXT", help="the text to look at, or a .headscope file")
     add("--compare", metavar="TEXT", help="a second text, B")
     add(

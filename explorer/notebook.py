@@ -14,7 +14,6 @@ from pathlib import Path
 
 from headscope.explorer import system
 from headscope.explorer.document.state import State
-from headscope.language import Message
 from headscope.models.errors import HeadscopeError, first_line
 from headscope.models.formats import native
 from headscope.models.limits import check_text
@@ -77,11 +76,9 @@ def _handed_over(model: Model) -> str:
         native.write(model, folder)
     except Exception as error:  # safetensors raises its own error type for a full disk
         raise HeadscopeError(
-            Message(
-                "The model could not be written to {root} ({reason}). Make room there, or set "
-                "HEADSCOPE_CACHE.",
-                root=root,
-                reason=first_line(error),
-            )
+            "The model could not be written to {root} ({reason}). Make room there, or set "
+            "HEADSCOPE_CACHE.",
+            root=root,
+            reason=first_line(error),
         ) from error
     return str(folder)

@@ -88,34 +88,29 @@ class Options:
         for text in (self.text, self.compare, self.target, self.against):
             check_text(text or "")
         if self.compare is not None and self.compare_model is not None:
-            raise HeadscopeError(
-                Message("B is a text or a model. Give --compare or --compare-model.")
-            )
+            raise HeadscopeError("B is a text or a model. Give --compare or --compare-model.")
         if self.columns is not None and not self.pairs:
-            raise HeadscopeError(Message("--columns needs a file of pairs. Name one with --pairs."))
+            raise HeadscopeError("--columns needs a file of pairs. Name one with --pairs.")
         if self.n_heads is not None and self.n_heads < 1:
             raise HeadscopeError(
-                Message("--n-heads must be 1 or more, not {n_heads}.", n_heads=self.n_heads)
+                "--n-heads must be 1 or more, not {n_heads}.", n_heads=self.n_heads
             )
         if self.start_id is not None and not 0 <= self.start_id < 2**31:
             raise HeadscopeError(
-                Message("--start-id must be a token's id, not {start_id}.", start_id=self.start_id)
+                "--start-id must be a token's id, not {start_id}.", start_id=self.start_id
             )
         if self.export and self.export.suffix.lower() not in EXPORTS:
             raise HeadscopeError(
-                Message("--export needs a file that ends in {names}.", names=", ".join(EXPORTS))
+                "--export needs a file that ends in {names}.", names=", ".join(EXPORTS)
             )
         if self.lesson and not (self.export and self.export.suffix.lower() == ".html"):
-            raise HeadscopeError(Message("--lesson needs --export with a file that ends in .html."))
+            raise HeadscopeError("--lesson needs --export with a file that ends in .html.")
         if self.export_view and self.export_view.suffix.lower() not in VIEW_EXPORTS:
             raise HeadscopeError(
-                Message(
-                    "--export-view needs a file that ends in {names}.",
-                    names=", ".join(VIEW_EXPORTS),
-                )
+                "--export-view needs a file that ends in {names}.", names=", ".join(VIEW_EXPORTS)
             )
         if self.screenshot and self.screenshot.suffix.lower() != ".png":
-            raise HeadscopeError(Message("--screenshot needs a file that ends in .png."))
+            raise HeadscopeError("--screenshot needs a file that ends in .png.")
         if self.save:
             overwriting.check_replaceable(self.save)
         self._check_outputs()
@@ -141,13 +136,10 @@ class Options:
                 is_opened = other == "--open" or (other == "TEXT" and _is_saved_file(its))
                 if its and _is_same_file(path, its) and not (flag == "--save" and is_opened):
                     raise HeadscopeError(
-                        Message(
-                            "{flag} would replace {path}, which {other} names too. Give another "
-                            "name.",
-                            flag=flag,
-                            path=path,
-                            other=other,
-                        )
+                        "{flag} would replace {path}, which {other} names too. Give another name.",
+                        flag=flag,
+                        path=path,
+                        other=other,
                     )
             named[flag] = path
 
@@ -281,7 +273,8 @@ class Options:
         """Whether --model is the opened file's own model, perhaps in a new place."""
         if not (isinstance(content, saved.Saved) and self.model):
             return False
-        own, path = content.gone or content.state.model.source, local_path(self.model)
+        own = content.gone or content.state.model.source
+        path = local_path(self.model)
         if path is None or not PureWindowsPath(own).root:
             return full_name(self.model) == full_name(own)
         return local_path(own) is None or PureWindowsPath(own).name == path.name

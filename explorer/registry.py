@@ -26,7 +26,8 @@ class Room(Enum):
     MAKE = Message("Make a head"), Message("Wire a head yourself, or watch one being learnt")
 
     def __init__(self, caption: str, tip: str) -> None:
-        self.caption, self.tip = caption, tip
+        self.caption = caption
+        self.tip = tip
 
     @property
     def views(self) -> list["View"]:

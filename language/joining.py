@@ -16,7 +16,8 @@ class _Made(Message):
 
     def __new__(cls, make: Callable[..., str], *parts: str) -> Self:
         made = str.__new__(cls, make(*parts))
-        made._make, made._parts = make, parts
+        made._make = make
+        made._parts = parts
         return made
 
     def __reduce__(self) -> tuple[Callable[..., str], tuple[Any, ...]]:

@@ -30,7 +30,8 @@ class Message(str):
             for name, x in values.items()
         }
         message = super().__new__(cls, _filled(template, values))
-        message.template, message.values = template, values
+        message.template = template
+        message.values = values
         return message
 
     def __str__(self) -> str:

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from enum import Enum, StrEnum, auto
 from typing import NamedTuple, TypeAlias
 
-from headscope.language import Message
 from headscope.models.errors import HeadscopeError, brief
 
 
@@ -48,11 +47,9 @@ def parse_windows(text: str) -> Windows:
     """Parses window sizes written as `256` or `256,256,0`."""
     if not re.fullmatch(r"[0-9]{1,9}(,[0-9]{1,9}){0,999}", text := text.replace(" ", "")):
         raise HeadscopeError(
-            Message(
-                "{text} is not a window. Give a number of tokens, or 0 for no window. If the "
-                "layers differ, list them, as in 256,256,0.",
-                text=brief(text),
-            )
+            "{text} is not a window. Give a number of tokens, or 0 for no window. If the "
+            "layers differ, list them, as in 256,256,0.",
+            text=brief(text),
         )
     return tuple(map(int, text.split(",")))
 
@@ -62,11 +59,9 @@ def parse_rotary(text: str) -> tuple[float, ...]:
     numbers = [_positive(each) for each in text.split(",")]
     if len(numbers) > 2 or not all(numbers) or numbers[0] < 2 or numbers[-1] < 1:
         raise HeadscopeError(
-            Message(
-                "{text} is not a rotary base. Give a number such as 10000 or 1e6, with no "
-                "separators. For Llama 3's scaling, add its factor, as in 500000,32.",
-                text=brief(text),
-            )
+            "{text} is not a rotary base. Give a number such as 10000 or 1e6, with no "
+            "separators. For Llama 3's scaling, add its factor, as in 500000,32.",
+            text=brief(text),
         )
     return tuple(numbers)
 
@@ -78,7 +73,7 @@ def parse_names(text: str) -> tuple[str, ...]:
 def parse_divisor(text: str) -> float:
     if not (number := _positive(text)):
         raise HeadscopeError(
-            Message("{text} is not a divisor. Give a positive number, such as 8.", text=brief(text))
+            "{text} is not a divisor. Give a positive number, such as 8.", text=brief(text)
         )
     return number
 

@@ -7,7 +7,13 @@ from headscope.language import Message
 
 
 class HeadscopeError(Exception):
-    """The base of every error a user can cause. Its message says what to do."""
+    """The base of every error a user can cause. Its message says what to do.
+
+    It takes a template and its values, as a Message does, or a sentence that is already made.
+    """
+
+    def __init__(self, template: str = "", /, **values: object) -> None:
+        super().__init__(Message(template, **values) if type(template) is str else template)
 
 
 class HeadscopeWarning(UserWarning):
@@ -16,9 +22,11 @@ class HeadscopeWarning(UserWarning):
 
 def warn(*sentences: str) -> None:
     """Issue each sentence that is not empty as a warning, from the line of the user's program."""
-    level, frame = 1, inspect.currentframe()
+    level = 1
+    frame = inspect.currentframe()
     while frame and frame.f_globals.get("__name__", "").startswith(("headscope.", "contextlib")):
-        level, frame = level + 1, frame.f_back
+        level = level + 1
+        frame = frame.f_back
     for sentence in filter(None, sentences):
         warnings.warn(sentence, HeadscopeWarning, stacklevel=level)
 
@@ -32,13 +40,11 @@ def brief(value: object, limit: int = 60) -> str:
 def check_type(name: str, value: object, kind: type, source: str) -> None:
     if not isinstance(value, kind):
         raise HeadscopeError(
-            Message(
-                "{name} must be a {kind} from {source}, not {value}.",
-                name=name,
-                kind=kind.__name__.lower(),
-                source=source,
-                value=brief(value),
-            )
+            "{name} must be a {kind} from {source}, not {value}.",
+            name=name,
+            kind=kind.__name__.lower(),
+            source=source,
+            value=brief(value),
         )
 
 

@@ -29,7 +29,8 @@ from headscope.models.runs.model import Model
 from headscope.models.tokenizers.labels import START_LABEL
 from headscope.models.tokenizers.words import START, WordTokenizer
 
-TEXTS, TEXT_LENGTH = 100, 8  # random rows of its own words, to stand in for the reference text
+TEXTS = 100  # random rows of its own words, to stand in for the reference text
+TEXT_LENGTH = 8
 
 
 def by_hand(
@@ -49,19 +50,18 @@ def by_hand(
     """
     if not (isinstance(words, Mapping) and words and all(isinstance(x, str) for x in words)):
         raise HeadscopeError(
-            Message("words must map each word to its embedding, not {words}.", words=brief(words))
+            "words must map each word to its embedding, not {words}.", words=brief(words)
         )
     embeddings = tuple(
         _numbers(Message("The embedding of {word}", word=repr(x)), words[x], 1)[0] for x in words
     )
-    query, value = _numbers("W_query", W_query), _numbers("W_value", W_value)
+    query = _numbers("W_query", W_query)
+    value = _numbers("W_value", W_value)
     if len(query) != len(embeddings[0]) == len(query[0]):
         raise HeadscopeError(
-            Message(
-                "W_query needs a row for each of the {count} dimensions. nn.Linear keeps its "
-                "matrix turned over: give its .weight.T.",
-                count=len(query[0]),
-            )
+            "W_query needs a row for each of the {count} dimensions. nn.Linear keeps its "
+            "matrix turned over: give its .weight.T.",
+            count=len(query[0]),
         )
     design = Design(
         words=tuple(words),
@@ -91,9 +91,11 @@ def build_model(about: About, device: torch.device | str, writes: Sequence[str] 
     The heads' context vectors, side by side, are added to the embedding from its first dimension
     on. With `writes`, a name for each head, they go to new dimensions instead.
     """
-    designs, first = about.designs, about.designs[0]
+    designs = about.designs
+    first = about.designs[0]
     own = tuple(f"{head}: {name}" for head in writes for name in first.value_names)
-    words, inputs = first.plain_words, len(first.dimensions)
+    words = first.plain_words
+    inputs = len(first.dimensions)
 
     def widened(rows: Sequence[Sequence[float]]) -> Tensor:
         return torch.tensor([(*row, *[0.0] * len(own)) for row in rows], device=device)
@@ -149,6 +151,6 @@ def _numbers(name: str, given: ArrayLike, axes: int = 2) -> Matrix:
             else Message("a list of numbers")
         )
         raise HeadscopeError(
-            Message("{name} must be {kind}, not {given}.", name=name, kind=kind, given=brief(given))
+            "{name} must be {kind}, not {given}.", name=name, kind=kind, given=brief(given)
         )
     return matrix(np.atleast_2d(array).tolist())

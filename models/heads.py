@@ -4,7 +4,6 @@ import re
 from enum import StrEnum
 from typing import NamedTuple, TypeAlias
 
-from headscope.language import Message
 from headscope.models.errors import HeadscopeError, brief
 
 Head: TypeAlias = tuple[int, int]
@@ -56,6 +55,6 @@ def parse_head(name: str) -> Head:
     match = re.fullmatch(r"([0-9]{1,6})\.([0-9]{1,6})", name.strip())
     if not match:
         raise HeadscopeError(
-            Message("{name} is not a head. Write layer.head, such as 3.2.", name=brief(name))
+            "{name} is not a head. Write layer.head, such as 3.2.", name=brief(name)
         )
     return int(match[1]), int(match[2])

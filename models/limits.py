@@ -2,7 +2,6 @@
 
 import re
 
-from headscope.language import Message
 from headscope.models.errors import HeadscopeError
 
 MAX_TOKENS = 2048
@@ -22,17 +21,13 @@ BATCH_TOKENS = 256  # bounds a batch's memory, and how long a keystroke waits be
 
 def check_text(text: str) -> None:
     if not isinstance(text, str):
-        raise HeadscopeError(
-            Message("The text must be a str, not {kind}.", kind=type(text).__name__)
-        )
+        raise HeadscopeError("The text must be a str, not {kind}.", kind=type(text).__name__)
     try:
         size = len(text.encode())
     except UnicodeEncodeError as error:
         raise HeadscopeError(
-            Message(
-                "Character {number} of the text is not valid Unicode. Remove it.",
-                number=error.start + 1,
-            )
+            "Character {number} of the text is not valid Unicode. Remove it.",
+            number=error.start + 1,
         ) from None
     if size > MAX_BYTES:
         raise too_long(size)
@@ -45,17 +40,14 @@ def plain_newlines(text: str) -> str:
 
 def too_long(size: int) -> HeadscopeError:
     return HeadscopeError(
-        Message("That makes {size:,} bytes of text, and the limit is 1 MB. Use a part.", size=size)
+        "That makes {size:,} bytes of text, and the limit is 1 MB. Use a part.", size=size
     )
 
 
 def check_page(count: int) -> None:
     if count > MAX_PAGE_TOKENS:
         raise HeadscopeError(
-            Message(
-                "A page takes up to {max_page_tokens} tokens, and this text has {count:,}. "
-                "Shorten it.",
-                max_page_tokens=MAX_PAGE_TOKENS,
-                count=count,
-            )
+            "A page takes up to {max_page_tokens} tokens, and this text has {count:,}. Shorten it.",
+            max_page_tokens=MAX_PAGE_TOKENS,
+            count=count,
         )

@@ -76,7 +76,7 @@ class Masks:
     @classmethod
     def of(cls, written: WrittenMasks | None) -> "Masks":
         if not isinstance(written, Mapping | None):
-            raise HeadscopeError(Message('masks must be a dict, such as {(3, 2): "zero"}.'))
+            raise HeadscopeError('masks must be a dict, such as {(3, 2): "zero"}.')
         sites = {_read_site(site): value for site, value in (written or {}).items()}
         return cls(frozenset((site, _read_value(site, x)) for site, x in sites.items()))
 
@@ -236,11 +236,9 @@ def parse_mode(name: object) -> Mode:
     if isinstance(name, str) and name in tuple(Mode):
         return Mode(name)
     raise HeadscopeError(
-        Message(
-            "{name} is not a kind of mask. Use one of: {names}.",
-            name=brief(name),
-            names=", ".join(Mode),
-        )
+        "{name} is not a kind of mask. Use one of: {names}.",
+        name=brief(name),
+        names=", ".join(Mode),
     )
 
 
@@ -255,11 +253,9 @@ def _read_site(written: Any) -> Site:
         case [int(), int() | None, int(), int()]:
             return LinkSite(*parts)
     raise HeadscopeError(
-        Message(
-            "{written} is not a head. Give a (layer, head) pair, such as (3, 2), with a position "
-            'or a query and a key after them if you wish, or an MLP, such as "mlp 3".',
-            written=brief(written),
-        )
+        "{written} is not a head. Give a (layer, head) pair, such as (3, 2), with a position "
+        'or a query and a key after them if you wish, or an MLP, such as "mlp 3".',
+        written=brief(written),
     )
 
 
@@ -296,18 +292,16 @@ def _name(site: Site) -> str:
 def _read_value(site: Site, value: object) -> MaskValue:
     is_number = not isinstance(value, bool)
     if isinstance(value, Real) and not math.isfinite(value):
-        raise HeadscopeError(Message("A mask takes a finite number, not {value}.", value=value))
+        raise HeadscopeError("A mask takes a finite number, not {value}.", value=value)
     read = float(value) if isinstance(value, Real) and is_number else parse_mode(value)
     if isinstance(site, LinkSite) and not (
         read is Mode.MEAN or (isinstance(read, float) and 0 <= read <= 1)
     ):
         raise HeadscopeError(
-            Message(
-                'A link takes a weight from 0 to 1, or "mean", not {value}.', value=brief(value)
-            )
+            'A link takes a weight from 0 to 1, or "mean", not {value}.', value=brief(value)
         )
     if isinstance(site, MlpSite) and read is Mode.RULE:
-        raise HeadscopeError(Message('An MLP has no rule. Give it "zero", "mean" or a strength.'))
+        raise HeadscopeError('An MLP has no rule. Give it "zero", "mean" or a strength.')
     return read
 
 
@@ -315,15 +309,12 @@ def _checked(site: Site, config: Config, tokens: int | None) -> Site:
     if not isinstance(site, MlpSite):
         config.check_head((site.layer, site.head or 0))
     elif not (config.mlp_width and site.layer < config.layers):
-        raise HeadscopeError(Message("This model has no MLP {layer}.", layer=site.layer))
+        raise HeadscopeError("This model has no MLP {layer}.", layer=site.layer)
 
     def counted_from_0(position: int) -> int:
         if not -(tokens or 0) <= position < (config.context if tokens is None else tokens):
             raise HeadscopeError(
-                Message(
-                    "A mask names token {position}, which the text does not have.",
-                    position=position,
-                )
+                "A mask names token {position}, which the text does not have.", position=position
             )
         return position if position >= 0 else position + (tokens or 0)
 
@@ -333,10 +324,6 @@ def _checked(site: Site, config: Config, tokens: int | None) -> Site:
         site = replace(site, key=counted_from_0(site.key))
         if config.causal and site.key not in config.scoring(site.layer).seen(site.position):
             raise HeadscopeError(
-                Message(
-                    "Token {position} does not see token {key}.",
-                    position=site.position,
-                    key=site.key,
-                )
+                "Token {position} does not see token {key}.", position=site.position, key=site.key
             )
     return site

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Mapping
 
-from headscope.language import Message
 from headscope.models.errors import HeadscopeError, brief
 
 TOY = "toy"
@@ -40,20 +39,16 @@ def with_word(added: Mapping[str, str], word: str, kind: str) -> dict[str, str]:
     word = word.strip().lower()
     if kind not in KINDS:
         raise HeadscopeError(
-            Message(
-                "{kind} is no kind of word. Use one of: {names}.",
-                kind=brief(kind),
-                names=", ".join(KINDS),
-            )
+            "{kind} is no kind of word. Use one of: {names}.",
+            kind=brief(kind),
+            names=", ".join(KINDS),
         )
     if not re.fullmatch(WORD, word):
-        raise HeadscopeError(
-            Message("{word} is not one word of up to 30 letters.", word=brief(word))
-        )
+        raise HeadscopeError("{word} is not one word of up to 30 letters.", word=brief(word))
     if any(word in words.split() for words in WORDS.values()):
-        raise HeadscopeError(Message("The toy knows “{word}” already.", word=word))
+        raise HeadscopeError("The toy knows “{word}” already.", word=word)
     if len(more := {**added, word: kind}) > MOST:
-        raise HeadscopeError(Message("The toy takes up to {most} more words.", most=MOST))
+        raise HeadscopeError("The toy takes up to {most} more words.", most=MOST)
     return more
 
 

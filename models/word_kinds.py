@@ -27,7 +27,8 @@ WORDS = {
     "question word": "who what which where why how when whose whom whether",
     "punctuation": ', . ; : ! ? ) - ( "',
 }
-OWN, SAME = "your word", "the same word"  # kinds that What and where adds
+OWN = "your word"  # What and where adds this kind and the next
+SAME = "the same word"
 
 
 def listed_words(tokenizer: Tokenizer) -> dict[str, tuple[int, ...]]:

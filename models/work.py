@@ -53,7 +53,8 @@ class ResumableWork(Generic[T]):
         while self.result is None:
             assert self._start
             # A generator that raises is spent, so it is put back only after a good turn.
-            running, self._running = self._running or self._start(), None
+            running = self._running or self._start()
+            self._running = None
             try:
                 progress = next(running)
             except StopIteration as end:

@@ -8,9 +8,9 @@ from collections import Counter
 import pytest
 
 from headscope.language import Message, listed, sentences, tr, translated, use_language
-from headscope.language.upkeep import (
-    FOLDER,
+from update_catalogs import (
     MARKERS,
+    ROOT,
     catalog_paths,
     placeholders,
     read_catalog,
@@ -57,7 +57,9 @@ def test_that_check_can_fail():
 
 def unmarked(source):
     """The sentences of a module that no marker holds, and the markers that hold no whole one."""
-    tree, found, exempt = ast.parse(source), [], set()
+    tree = ast.parse(source)
+    found = []
+    exempt = set()
     for node in ast.walk(tree):
         match node:
             case ast.Expr(ast.Constant() as docstring):
@@ -76,10 +78,8 @@ def unmarked(source):
 
 
 def test_no_sentence_of_the_source_is_left_unmarked():
-    paths = (
-        x for top in ("explorer", "models", "widgets") for x in (FOLDER.parent / top).rglob("*.py")
-    )
-    sources = {x.relative_to(FOLDER.parent).as_posix(): x.read_bytes() for x in paths}
+    paths = (x for top in ("explorer", "models", "widgets") for x in (ROOT / top).rglob("*.py"))
+    sources = {x.relative_to(ROOT).as_posix(): x.read_bytes() for x in paths}
     found = {name: unmarked(x) for name, x in sources.items() if name not in ENGLISH_ONLY}
     assert len(found) > 300 and {name: each for name, each in found.items() if each} == {}
 

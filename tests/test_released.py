@@ -104,7 +104,8 @@ def test_a_program_that_writes_chats_and_reads_parameters(gpt2, tiny, tmp_path):
     assert first.ids == again.ids
     assert gpt2.run(written.ids).ids == written.ids
 
-    trace, parts = gpt2.run(DRINK), gpt2.head_parameters(head=(9, 9))
+    trace = gpt2.run(DRINK)
+    parts = gpt2.head_parameters(head=(9, 9))
     assert all(type(parts[name]) is torch.Tensor for name in ("W_query", "W_key", "W_value"))
     assert (parts["W_key"].shape, parts["b_query"].shape) == ((768, 64), (64,))
     assert np.allclose(trace.scores((9, 9), "scaled"), trace.scores((9, 9), stage="raw") / 8)
@@ -122,7 +123,8 @@ def test_a_program_that_writes_chats_and_reads_parameters(gpt2, tiny, tmp_path):
 
 def test_a_program_on_circuits_and_evidence(gpt2):
     other = DRINK.replace(", John", ", Mary")
-    trace, donor = gpt2.run(DRINK), gpt2.run(other)
+    trace = gpt2.run(DRINK)
+    donor = gpt2.run(other)
     assert shape(direct_effects(trace, " Mary", " John", mlps=True)) == (12, 13)
     assert shape(ablation_effects(trace, " Mary", position=1, mlps=True)) == (12, 13)
     assert shape(patching_effects(trace, donor, " Mary", mlps=True, by="head")) == (12, 13)
@@ -158,7 +160,9 @@ def test_a_program_that_trains_and_loads_from_memory(tiny, tmp_path, monkeypatch
     assert len(run.steps) == len(run.accuracy) and run.accuracy[-1] > run.accuracy[0]
     text = " ".join(run.words[-3:])
     run.save(tmp_path / "first", step=run.steps[0])
-    saved, first, last = load(tmp_path / "first"), run.model(run.steps[0]), run.model(step=None)
+    saved = load(tmp_path / "first")
+    first = run.model(run.steps[0])
+    last = run.model(step=None)
     assert np.allclose(saved.run(text).logits(), first.run(text).logits(), atol=1e-6)
     assert not np.allclose(last.run(text).logits(), first.run(text).logits(), atol=0.1)
 

@@ -32,10 +32,8 @@ class Engine:
     """Answers requests for one open model, and moves along its timeline if it has one."""
 
     def __init__(self, model: Model, choice: ModelChoice, timeline: Timeline | None = None) -> None:
-        self.timeline, self._cursor = (
-            timeline,
-            TimelineCursor(timeline, model) if timeline else None,
-        )
+        self.timeline = timeline
+        self._cursor = TimelineCursor(timeline, model) if timeline else None
         self.model = model  # A's, at the step of the latest Frame
         self._title = timeline.title if timeline else None
         self._builder = FrameBuilder(Cast(model, self._title, None, model), choice)
@@ -54,14 +52,17 @@ class Engine:
 
     def answer(self, request: Request) -> Iterator[Frame | Preview | Progress | Pause]:
         """Yields Frames until no work is left. The caller may drop it after any reply."""
-        rested, unseen_until = False, 0.0
+        rested = False
+        unseen_until = 0.0
         if (design := request.state.design_in_use) and (design,) != self.model.about.designs:
-            self.model, self._second = model_of(design, self.model.transformer.device), None
+            self.model = model_of(design, self.model.transformer.device)
+            self._second = None
         while True:
             if cursor := self._cursor:
                 yield from cursor.go_to(request.state.step)
                 if (cursor.model, cursor.title) != (self.model, self._title):
-                    self.model, self._title = cursor.model, cursor.title
+                    self.model = cursor.model
+                    self._title = cursor.title
                     unseen_until = time.monotonic() + GLIMPSE
             is_b_alone = self._choose_models(request)
             frame = yield from self._builder.frames(
@@ -120,7 +121,9 @@ class Engine:
 
     def _choose_models(self, request: Request) -> bool:
         """Makes the builder for the models on show, and returns whether that is model B alone."""
-        chosen, second, choice = request.state.other_model, self._second, self.opened.choice
+        chosen = request.state.other_model
+        second = self._second
+        choice = self.opened.choice
         if chosen != (second and second.chosen):
             second = SecondModel(chosen, self.model, choice, self.timeline) if chosen else None
             self._second = second

@@ -71,7 +71,8 @@ class FrameBuilder:
 
     def __init__(self, cast: Cast, choice: ModelChoice) -> None:
         model, title, other, reader = cast
-        self.cast, self.model = cast, model
+        self.cast = cast
+        self.model = model
         start = reader.config.start_id
         which = (
             ""
@@ -84,19 +85,23 @@ class FrameBuilder:
             choice, model.config, about, model.tokenizer, model.max_tokens, which, parts
         )
         self._tokenize = lru_cache(maxsize=3)(reader.tokenize)
-        self._a, self._b = Runner(model), Runner(other or model)
-        self.scheduler, self._lasting = Scheduler(), Memo()
+        self._a = Runner(model)
+        self._b = Runner(other or model)
+        self.scheduler = Scheduler()
+        self._lasting = Memo()
         self._measures = ReferenceJobs(model, self.scheduler)
         self._measures_of_b = ReferenceJobs(other, self.scheduler) if other else None
         self._other: OtherInfo | None = None
-        self._wall, self._begun = WallMaker(), 0.0
+        self._wall = WallMaker()
+        self._begun = 0.0
 
     def page(self, frame: Frame) -> Callable[[], bytes]:
         """Returns a function that makes the latest Frame's HTML page.
 
         A trace never changes, so any thread may call the function.
         """
-        text_run, focus = (self._b if frame.state.shows_b else self._a).text_run, frame.focus
+        text_run = (self._b if frame.state.shows_b else self._a).text_run
+        focus = frame.focus
         trace = text_run.trace if text_run and text_run.shows(frame.tokens, frame.masks) else None
         is_ours = frame.opened is self.opened  # a growing timeline may have moved on
         if not (is_ours and trace and focus and len(trace.layers) == frame.depth):
@@ -123,7 +128,9 @@ class FrameBuilder:
 
         Jobs are wanted in order of need: by the timeline, the masks, the view and the card.
         """
-        state, scheduler, measures = request.state, self.scheduler, self._measures
+        state = request.state
+        scheduler = self.scheduler
+        measures = self._measures
         scheduler.begin()
         for job in cursor.jobs(state) if cursor else ():
             scheduler.want(job)
@@ -134,7 +141,8 @@ class FrameBuilder:
         b = None
         if self._measures_of_b:
             masks, more = self._measures_of_b.masks(replace(state.a, rule_heads=0), a.trace.masks)
-            b, waiting = (yield from self._run(self._b, a.trace.tokens, masks)), waiting + more
+            b = yield from self._run(self._b, a.trace.tokens, masks)
+            waiting = waiting + more
         elif state.b is None:
             scheduler.forget(self._b.text_run)
             self._b = Runner(self.model)
@@ -143,19 +151,24 @@ class FrameBuilder:
             waiting += [job for job in b_waiting if job not in waiting]
         inputs = Inputs(state, a, b, self._lasting, measures, waiting, cursor, scheduler)
 
-        layers, sent_at, head_sent = self.model.config.layers, 0.0, False
+        layers = self.model.config.layers
+        sent_at = 0.0
+        head_sent = False
         for depth in range(inputs.depth + 1, layers + 1):
             yield from self._a.deepen(depth, self._b)
             yield from self._b.deepen(depth, self._a)
             if request.head_first and depth == state.head[0] + 1 < layers:
                 yield Preview((yield from self._frame(inputs, with_view=False, head_only=True)))
-            now, is_news = time.monotonic(), depth > state.head[0] and not head_sent
+            now = time.monotonic()
+            is_news = depth > state.head[0] and not head_sent
             if depth < layers and now - self._begun > SLOW and (is_news or now - sent_at > SLOW):
                 # The view is left for the next Frame, so the tokens and grid need not wait for it.
                 yield (yield from self._frame(inputs, with_view=head_sent))
-                sent_at, head_sent = time.monotonic(), depth > state.head[0]
+                sent_at = time.monotonic()
+                head_sent = depth > state.head[0]
 
-        frame, trace = (yield from self._frame(inputs, with_view=True)), inputs.text_run.trace
+        frame = yield from self._frame(inputs, with_view=True)
+        trace = inputs.text_run.trace
         open_ended = trace.tokens.kept and not trace.tokens.left_out and not waiting
         whole = (yield from inputs.text_run.cached_work(completed, trace)) if open_ended else None
         score = None if waiting else self._perplexity(inputs.text_run, frame)
@@ -173,7 +186,8 @@ class FrameBuilder:
 
         For text B, `a` has the tokens that the masks are on.
         """
-        tokens, config = self._tokenize(run.text, run.start_token, run.kept), self.model.config
+        tokens = self._tokenize(run.text, run.start_token, run.kept)
+        config = self.model.config
         texts = (tokens, None) if a is None else (a, tokens)
         masks, waiting = self._measures.masks(run, place(run.masks, config, *texts).masks)
         return (yield from self._run(runner, tokens, masks)), waiting
@@ -187,7 +201,9 @@ class FrameBuilder:
 
     def _frame(self, inputs: Inputs, *, with_view: bool, head_only: bool = False) -> Work[Frame]:
         """Builds a Frame from the layers that are done so far."""
-        state, measures, trace = inputs.state, self._measures, inputs.text_run.trace
+        state = inputs.state
+        measures = self._measures
+        trace = inputs.text_run.trace
         is_causal = self.model.config.causal  # if not, only By hand holds
         has_heads = not head_only and Pane.HEADS in state.view.panes
         has_wall = has_heads and trace.tokens and is_causal
@@ -218,8 +234,12 @@ class FrameBuilder:
     def _focus(
         self, inputs: Inputs, effects: Matters | None, with_view: bool, has_card: bool
     ) -> Work[Focus]:
-        state, text_run, less, at = inputs.state, inputs.text_run, inputs.less, inputs.position
-        trace, cached = text_run.trace, text_run.cached
+        state = inputs.state
+        text_run = inputs.text_run
+        less = inputs.less
+        at = inputs.position
+        trace = text_run.trace
+        cached = text_run.cached
         rule = (self._measures.rules.result or {}).get(state.head)
         look = state.head, state.grid, state.hide_start, rule
 
@@ -231,7 +251,9 @@ class FrameBuilder:
         else:
             grid = cached(grid_arrays, text_run, *look)
         computation: Computation[object] = state.view.part("compute").COMPUTATION
-        guesses, shift, view = None, None, None
+        guesses = None
+        shift = None
+        view = None
         if Pane.NEXT in state.view.panes and (logits := inputs.logits):
             if less and (there := pairing_of(trace, less.trace).counterpart(at)) is not None:
                 guesses = cached(compared_predictions, logits, less.trace, there)

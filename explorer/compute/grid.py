@@ -34,7 +34,9 @@ class GridArrays(NamedTuple):
 def grid_arrays(
     text_run: TextRun, head: Head, choices: GridChoices, hide_start: bool, rule: Rule | None
 ) -> GridArrays:
-    trace, stage, pattern = text_run.trace, choices.stage, choices.pattern
+    trace = text_run.trace
+    stage = choices.stage
+    pattern = choices.pattern
     sight = trace.model.config.scoring(head[0]).sight(len(trace.tokens)) if stage.hides else None
     if (
         stage is not Stage.SOFTMAX
@@ -77,7 +79,8 @@ def grid_differences(
     own, theirs = (
         each.cached(grid_arrays, each, head, choices, hide_start, rule) for each in (a, b)
     )
-    pairing, hidden = pairing_of(a.trace, b.trace), a.hidden(hide_start)
+    pairing = pairing_of(a.trace, b.trace)
+    hidden = a.hidden(hide_start)
     values = grid_difference(own.values, theirs.values, pairing)
     sight = with_unpaired(own.sight, pairing, range(len(values)))
     return own._replace(values=values, limit=_peak(values[hidden:, hidden:]), sight=sight)

@@ -44,7 +44,8 @@ class Matters:
 def matters(inputs: Inputs) -> Matters | None:
     if not (inputs.state.shows_matters and inputs.text_run.trace.tokens):
         return None
-    cached, trace = inputs.text_run.cached, inputs.text_run.trace
+    cached = inputs.text_run.cached
+    trace = inputs.text_run.trace
     if not trace.model.config.causal:
         return cached(Matters, Message("Estimates need the future hidden."))
     if not isinstance(asked := inputs.question, ResolvedQuestion):
@@ -55,7 +56,8 @@ def matters(inputs: Inputs) -> Matters | None:
         check_explainable(at)
     except HeadscopeError as error:
         return cached(Matters, str(error))
-    metric, needs = Metric(asked.target, asked.rival, at, trace.model), [inputs.measures.means]
+    metric = Metric(asked.target, asked.rival, at, trace.model)
+    needs = [inputs.measures.means]
     seconds = round_seconds(trace, metric)
     job = inputs.job(estimates, trace, metric, needs=needs, seconds=seconds, task=Task.MATTERS)
     return cached(Matters, "" if job.result else COMING, asked, at, job.result)

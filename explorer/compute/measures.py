@@ -15,9 +15,11 @@ class ReferenceJobs:
     """Holds one model's jobs for its heads' means, rules, traits and order of replacement."""
 
     def __init__(self, model: Model, scheduler: Scheduler) -> None:
-        self._scheduler, self._wired = scheduler, bool(model.about.designs)
+        self._scheduler = scheduler
+        self._wired = bool(model.about.designs)
         self._is_causal = model.config.causal
-        self.means, self.traits = Job(Task.MEANS, model.means), Job(Task.TRAITS, model.traits)
+        self.means = Job(Task.MEANS, model.means)
+        self.traits = Job(Task.TRAITS, model.traits)
         self.rules = Job(Task.RULES, model.rules)
         self.order = Job(Task.ORDER, model.safest, patience=math.inf, needs=[self.rules])
 

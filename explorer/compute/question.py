@@ -23,7 +23,8 @@ from headscope.models.work import finish
 
 
 def ask(a: TextRun, b: TextRun | None, question: Question) -> ResolvedQuestion | NoResult:
-    model, tokens = a.trace.model, a.trace.tokens
+    model = a.trace.model
+    tokens = a.trace.tokens
     if not tokens:
         return NoResult(Message("Type some text in A."))
     at = tokens.find_or_last(question.position)

@@ -84,7 +84,8 @@ def _on_masks(frame: Frame) -> list[str]:
 
 
 def _set_aside(names: list[str], why: Misfit, is_in_b: bool) -> str:
-    mask, count = names[0], len(names)
+    mask = names[0]
+    count = len(names)
     if count == 1 and is_in_b:
         return Message(
             "The mask on {mask} is set aside in B because {reason}.", mask=mask, reason=why

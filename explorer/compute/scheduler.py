@@ -126,7 +126,8 @@ class Scheduler:
         self._finished: LRUCache[Hashable, tuple[Job[Any], int]] = LRUCache(memory, lambda x: x[1])
 
     def begin(self) -> None:
-        self._wanted, self._next = [], None
+        self._wanted = []
+        self._next = None
 
     def want(self, job: Job[T]) -> Job[T]:
         self._wanted.append(job)
@@ -174,7 +175,9 @@ class Scheduler:
 
     def advance(self) -> Iterator[Progress]:
         """Runs the planned job until it has a result, a partial result or a time estimate."""
-        job, self._wanted, self._next = self._next, [], None
+        job = self._next
+        self._wanted = []
+        self._next = None
         assert job
         for progress in job.once.work():
             yield progress._replace(so_far=None)

@@ -41,7 +41,9 @@ class SecondModel:
         self, chosen: OtherModel, first: Model, choice: ModelChoice, timeline: Timeline | None
     ) -> None:
         """`first`, `choice` and `timeline` are those of model A."""
-        self.chosen, self._first, self._timeline = chosen, first, timeline
+        self.chosen = chosen
+        self._first = first
+        self._timeline = timeline
         self._is_own = chosen.model in (None, choice)
         self.model: Model | None = None
         source = chosen.model or choice
@@ -73,7 +75,8 @@ class SecondModel:
         return True
 
     def _open(self) -> Work[tuple[Model, TimelineCursor | None]]:
-        step, untrained = self.chosen.step, self.chosen.untrained
+        step = self.chosen.step
+        untrained = self.chosen.untrained
         is_loaded = self._is_own or untrained
         model, timeline = (self._first, self._timeline) if is_loaded else (yield from self._load())
         if isinstance(timeline, TrainingRun) and not untrained:
@@ -87,18 +90,17 @@ class SecondModel:
         if step is not None and not (cursor and cursor.step == step):
             why = cursor.seen().why_not(step) if cursor else Message("It has no steps.")
             raise HeadscopeError(
-                Message(
-                    "{model} cannot be had at {step}. {reason}",
-                    model=model.about.title,
-                    step=step_name(step),
-                    reason=why,
-                )
+                "{model} cannot be had at {step}. {reason}",
+                model=model.about.title,
+                step=step_name(step),
+                reason=why,
             )
         return cursor.model if cursor else model, cursor
 
     def _load(self) -> Work[tuple[Model, Timeline | None]]:
         """Loads B while A is in memory, so the check of what is free counts both."""
-        choice, device = self._info.choice, self._first.transformer.device
+        choice = self._info.choice
+        device = self._first.transformer.device
         try:
             return (yield from open_work(choice.source, choice.given, device))
         except NeedsError as error:
@@ -111,14 +113,13 @@ class SecondModel:
 
     def _check_room(self) -> None:
         first = self._first
-        need, free = first.config.size, free_memory(first.transformer.device)
+        need = first.config.size
+        free = free_memory(first.transformer.device)
         if self._info.choice.check_memory and need > free:
             raise HeadscopeError(
-                Message(
-                    "An untrained copy needs {need} beside {model}, and {free} of memory is "
-                    "free. Close other programs.",
-                    need=size_text(need),
-                    model=first.about.title,
-                    free=size_text(free),
-                )
+                "An untrained copy needs {need} beside {model}, and {free} of memory is "
+                "free. Close other programs.",
+                need=size_text(need),
+                model=first.about.title,
+                free=size_text(free),
             )

@@ -30,7 +30,8 @@ OWN_PART = Message("own part")
 
 def studied(inputs: Inputs, measure: Measure, kept: int | None = None) -> StudyResult:
     """Returns what a measure gives for every pair. Real runs check the best `kept` parts."""
-    state, model = inputs.state, inputs.a.trace.model
+    state = inputs.state
+    model = inputs.a.trace.model
     spelled, seconds = _spelled_rows(inputs)
     usable, skipped = inputs.lasting.cached(
         _checked, model, spelled, state.start_token, measure, state.other_model is not None,
@@ -50,8 +51,11 @@ def studied(inputs: Inputs, measure: Measure, kept: int | None = None) -> StudyR
         )
         job = inputs.job(measure_each, cases, measure, needs=needs, seconds=seconds)
         if found := job.so_far:
-            at, is_done = list(usable), job.result is not None
-            metrics[at], chances[at], effects[at] = found.metrics, found.chances, found.effects[0]
+            at = list(usable)
+            is_done = job.result is not None
+            metrics[at] = found.metrics
+            chances[at] = found.chances
+            effects[at] = found.effects[0]
 
     effect = Summary.of(effects)
     order = np.argsort(-np.abs(effect.mean), axis=None, kind="stable")
@@ -105,7 +109,9 @@ def _spelled_rows(inputs: Inputs) -> tuple[tuple[Row | str, ...], float]:
 
     There are no rows until the model has chosen every spelling. A bad row is given as its fault.
     """
-    model, pairs, start_token = inputs.a.trace.model, inputs.state.pairs, inputs.state.start_token
+    model = inputs.a.trace.model
+    pairs = inputs.state.pairs
+    start_token = inputs.state.start_token
     undecided = [x for x in pairs if not all(map(_is_spelled, (x.target, x.against)))]
     if not undecided:
         return finish(_spell(model, pairs, start_token)), 0.0
@@ -135,7 +141,8 @@ def _spell(
 
 def _answers(model: LoadedModel, pair: Pair, start_token: bool | None) -> Work[list[TokenSet]]:
     """Returns a pair's two answers, each in the spelling that the model finds likelier."""
-    answers, trace = list[TokenSet](), None
+    answers = list[TokenSet]()
+    trace = None
     for typed in (pair.target, pair.against):
         if _is_spelled(typed):
             answers.append(spellings(typed)[0])
@@ -155,7 +162,8 @@ def _checked(
     b_reads_a: bool,
 ) -> tuple[dict[int, Case], dict[int, str]]:
     """Returns the pairs that can be measured, and why the others cannot."""
-    usable, skipped = {}, {}
+    usable = {}
+    skipped = {}
     for number, row in enumerate(rows):
         try:
             if isinstance(row, str):

@@ -61,11 +61,13 @@ class Runner:
         self._tidied = 0.0
 
     def begin(self, tokens: Tokens, masks: Masks) -> Work[TextRun]:
-        self.text_run, passes = None, []  # so each old layer is freed as its successor is made
+        self.text_run = None
+        passes = []  # so each old layer is freed as its successor is made
         for each in (NO_MASKS, masks) if masks else (NO_MASKS,):
             masking = yield from self._model.masking(tokens, each)
             passes.append(Pass(self._model, tokens, masking))
-        self._passes, self._tidied = passes, time.monotonic()
+        self._passes = passes
+        self._tidied = time.monotonic()
         self.text_run = TextRun(*self._traces())
         return self.text_run
 

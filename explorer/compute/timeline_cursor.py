@@ -57,7 +57,9 @@ class TimelineCursor:
 
     def __init__(self, timeline: Timeline, model: Model) -> None:
         """Starts from the model of any step. Call `go_to` before anything else."""
-        self.timeline, self.model, self.step = timeline, model, 0
+        self.timeline = timeline
+        self.model = model
+        self.step = 0
         self._stamp: Hashable = None
         self._run = timeline if isinstance(timeline, TrainingRun) else None
         self._training = self._run and Job(Task.TRAINING, self._run.training)
@@ -91,10 +93,13 @@ class TimelineCursor:
             if (stamp := self.timeline.stamp(step)) == self._stamp:
                 return
             if model := (yield from self.timeline.open(step)):
-                self.model, self.step, self._stamp = model, step, stamp
+                self.model = model
+                self.step = step
+                self._stamp = stamp
 
     def jobs(self, state: State) -> list[Job[Any]]:
-        timeline, step = self.timeline, state.step
+        timeline = self.timeline
+        step = state.step
         if (
             step is None
             or step not in timeline.steps
@@ -120,7 +125,8 @@ class TimelineCursor:
         return self._measuring[1]
 
     def seen(self) -> TimelineInfo:
-        timeline, run = self.timeline, self._run
+        timeline = self.timeline
+        run = self._run
         place = timeline.places.get(self.step) if isinstance(timeline, Stored) else None
         given = (
             timeline.given_for(place) if isinstance(timeline, Stored) and place else LoadOptions()

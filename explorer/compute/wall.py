@@ -46,14 +46,20 @@ class WallMaker:
     """Computes the wall's arrays, and reuses the rows that a keystroke leaves unchanged."""
 
     def __init__(self) -> None:
-        self._thumbnails, self._changes = ThumbnailCache(), Changes()
+        self._thumbnails = ThumbnailCache()
+        self._changes = Changes()
 
     def arrays(self, inputs: Inputs, effects: Matters | None) -> Work[WallArrays]:
         """Returns the wall for the layers so far, as A − B if the difference is on show."""
-        text_run, at, second, depth = inputs.text_run, inputs.position, inputs.second, inputs.depth
-        trace, other = text_run.trace, inputs.less.trace if inputs.less else None
+        text_run = inputs.text_run
+        at = inputs.position
+        second = inputs.second
+        depth = inputs.depth
+        trace = text_run.trace
+        other = inputs.less.trace if inputs.less else None
         if (show := inputs.state.wall.show) in (Show.PATTERN, Show.WHOLE, Show.MATTERS):
-            hidden, count = text_run.hidden(show is not Show.WHOLE), len(trace.tokens)
+            hidden = text_run.hidden(show is not Show.WHOLE)
+            count = len(trace.tokens)
             # Moving in strides lets neighbouring tokens, and keystrokes, share their thumbnails.
             last = min(at + STRIDE, count - 1) // STRIDE * STRIDE + STRIDE
             first = max(hidden, last - THUMBNAIL)
@@ -88,7 +94,8 @@ def _patterns(
     keys: ThumbnailKeys,
     own_scales: bool,
 ) -> WallArrays:
-    config, span = trace.model.config, keys.span
+    config = trace.model.config
+    span = keys.span
     unpaired = pairing_of(trace, other) if other else None
 
     @cache
@@ -109,13 +116,15 @@ def _patterns(
 def _effects(trace: Trace, effects: Matters, keys: ThumbnailKeys) -> WallArrays:
     if not effects.found:
         return WallArrays(Show.MATTERS, None)
-    scorings, span = map(trace.model.config.scoring, range(len(trace.layers))), keys.span
+    scorings = map(trace.model.config.scoring, range(len(trace.layers)))
+    span = keys.span
     sight = np.stack([keys.sight(each.sight(len(span), span.stop)) for each in scorings])
     return WallArrays(Show.MATTERS, keys.pooled(effects.of((), span)), sight, keys)
 
 
 def _links(trace: Trace, other: Trace | None, depth: int, query: int, key: int) -> WallArrays:
-    weights, link = link_weights(trace, query, key, depth), (query, key)
+    weights = link_weights(trace, query, key, depth)
+    link = (query, key)
     if other is None:
         return WallArrays(Show.LINK, weights, link=link)
     partners = pairing_of(trace, other).partners
@@ -126,7 +135,8 @@ def _links(trace: Trace, other: Trace | None, depth: int, query: int, key: int) 
 
 
 def _changes_in_set(inputs: Inputs, other: LoadedModel) -> Array | None:
-    model, state = inputs.a.trace.model, inputs.state
+    model = inputs.a.trace.model
+    state = inputs.state
     texts = inputs.lasting.cached(_texts_of, model, state.pairs, state.start_token)
     masks = inputs.a.trace.masks.at_every_token()
     return inputs.job(attention_changes, model, other, texts, masks, task=Task.CHANGES).so_far

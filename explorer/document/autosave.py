@@ -72,7 +72,7 @@ class Autosave:
             with suppress(OSError):
                 self._last.replace(aside)
             raise HeadscopeError(
-                Message("{reason} It is kept as {path}.", reason=error, path=aside)
+                "{reason} It is kept as {path}.", reason=error, path=aside
             ) from error
 
     def keep_last(self, content: Saved, *, again: bool = False) -> None:

@@ -29,16 +29,14 @@ def read_text(path: Path, limit: int = MAX_BYTES) -> TextFile:
             data = file.read(limit + 1)
     except (OSError, ValueError) as error:
         raise HeadscopeError(
-            Message("{path} cannot be opened: {reason}.", path=path, reason=first_line(error))
+            "{path} cannot be opened: {reason}.", path=path, reason=first_line(error)
         ) from error
     if len(data) > limit:
         most = size_text(limit)
         raise HeadscopeError(
-            Message(
-                "{name} is larger than the limit of {most}. Open a part of it.",
-                name=path.name,
-                most=most,
-            )
+            "{name} is larger than the limit of {most}. Open a part of it.",
+            name=path.name,
+            most=most,
         )
     import chardet  # slow to import, and most starts read no file
 
@@ -47,7 +45,7 @@ def read_text(path: Path, limit: int = MAX_BYTES) -> TextFile:
         text = data.decode(encoding or "")
     except (LookupError, UnicodeDecodeError) as error:
         raise HeadscopeError(
-            Message("{name} is not a text file. Open plain text, saved as UTF-8.", name=path.name)
+            "{name} is not a text file. Open plain text, saved as UTF-8.", name=path.name
         ) from error
     remark = Message(
         "{name} is read as {encoding}. If any letters look wrong, save it as UTF-8.",
@@ -88,9 +86,7 @@ def write_whole(path: Path, content: Content) -> None:
         raise
     if not (well and file.commit()):
         raise HeadscopeError(
-            Message(
-                "{path} was not written: {reason}. Choose another place, or make room.",
-                path=path,
-                reason=file.errorString(),
-            )
+            "{path} was not written: {reason}. Choose another place, or make room.",
+            path=path,
+            reason=file.errorString(),
         )

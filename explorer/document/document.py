@@ -20,7 +20,6 @@ from headscope.explorer.document.preferences import Preferences
 from headscope.explorer.document.saved import Saved
 from headscope.explorer.document.state import State
 from headscope.explorer.document.work import Work, changed_parts, replaced_parts, work_in
-from headscope.language import Message
 from headscope.models.errors import HeadscopeError
 
 
@@ -239,9 +238,7 @@ class Document:
         assert file
         if file.has_changed:
             raise ChangedOnDiskError(
-                Message(
-                    "{name} has changed on disk since you opened or saved it.", name=file.path.name
-                )
+                "{name} has changed on disk since you opened or saved it.", name=file.path.name
             )
         self.save_as(file.path, weights)
 

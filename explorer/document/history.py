@@ -77,7 +77,8 @@ class Change:
         if {"text", "other"} & self._parts:
             self._parts |= {"pinned", "second"}  # they point into the text
             self._parts |= {"other_kept" if self._in_b else "kept"}
-        self._before, self._after = before, after
+        self._before = before
+        self._after = after
         self._splice = Splice.between(self._text(before), self._text(after))
         self._run = self._kind_of_run(label)
         self._time = time.monotonic()
@@ -97,7 +98,9 @@ class Change:
         elif not alike or undoes_it or not later._continues(self):
             return False
         self._parts |= later._parts
-        self._after, self._time, self._splice = later._after, later._time, later._splice
+        self._after = later._after
+        self._time = later._time
+        self._splice = later._splice
         return True
 
     def _text(self, state: State) -> str:
@@ -119,7 +122,8 @@ class Change:
         """
         if self._run is _Run.ADJUSTING:
             return self._parts == earlier._parts
-        start, last = self._splice.start, earlier._splice.start
+        start = self._splice.start
+        last = earlier._splice.start
         if abs(start - last) > 1 or self._in_b != earlier._in_b:
             return False
         text = self._text(self._after)
@@ -133,7 +137,8 @@ class Switch(Change):
         self, before: State, after: State, label: UndoLabel, earlier: Identity, later: Identity
     ) -> None:
         super().__init__(before, after, label)
-        self.earlier, self.later = earlier, later
+        self.earlier = earlier
+        self.later = later
 
     def redone(self, state: State) -> State:
         self._before = state

@@ -72,10 +72,8 @@ def place(entries: MaskList, config: Config, a: Tokens, b: Tokens | None = None)
 def mask_partners(a: tuple[int, ...], b: tuple[int, ...]) -> dict[int, int]:
     """Maps A's positions to B's: the paired tokens, and any runs between that the texts share."""
     partners = Pairing(a, b).partners
-    own, theirs = (
-        sorted(set(range(len(a))) - partners.keys()),
-        sorted(set(range(len(b))) - {*partners.values()}),
-    )
+    own = sorted(set(range(len(a))) - partners.keys())
+    theirs = sorted(set(range(len(b))) - {*partners.values()})
     runs = SequenceMatcher(None, [a[n] for n in own], [b[n] for n in theirs]).get_matching_blocks()
     return partners | {own[x + n]: theirs[y + n] for x, y, size in runs for n in range(size)}
 
@@ -100,7 +98,8 @@ def _has_part(config: Config, entry: MaskEntry) -> bool:
 
 
 def _sites(entry: MaskEntry, config: Config, tokens: list[int], keys: list[int]) -> list[Site]:
-    layers, head = entry.layer_range, entry.part if isinstance(entry.part, int) else None
+    layers = entry.layer_range
+    head = entry.part if isinstance(entry.part, int) else None
     if entry.part == MLP:
         places: Sequence[int | None] = [*tokens] or [None]
         return [MlpSite(*each) for each in product(layers, places)]

@@ -21,7 +21,9 @@ from headscope.models.tokenizers.base import Anchor
 
 ALL: Final = "all"
 MLP: Final = "mlp"
-CUT, MUTE, UNCHANGED = 0.0, Mode.MEAN, 1.0
+CUT = 0.0
+MUTE = Mode.MEAN
+UNCHANGED = 1.0
 Part: TypeAlias = Whole | Literal["all", "mlp"]
 """A head of a layer, all of its heads, or its MLP."""
 
@@ -171,7 +173,8 @@ def carried(entries: MaskList, carry: Callable[[Anchor | None], Anchor | None]) 
     """Returns the list with its tokens moved, as by an edit of the text."""
 
     def moved(entry: MaskEntry) -> MaskEntry:
-        tokens, keys = tuple(map(carry, entry.tokens)), tuple(map(carry, entry.keys))
+        tokens = tuple(map(carry, entry.tokens))
+        keys = tuple(map(carry, entry.keys))
         is_still = (tokens, keys) == (entry.tokens, entry.keys)
         return entry if is_still else replace(entry, tokens=tokens, keys=keys)
 

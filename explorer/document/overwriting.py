@@ -18,10 +18,8 @@ def check_replaceable(path: Path) -> None:
     """Raises if `path` is a file that is neither empty nor a headscope file."""
     if _is_filled(path) and not saved.is_saved_file(path):
         raise HeadscopeError(
-            Message(
-                "{path} is not a headscope file, and is left as it is. Save under another name.",
-                path=path,
-            )
+            "{path} is not a headscope file, and is left as it is. Save under another name.",
+            path=path,
         )
 
 
@@ -40,12 +38,10 @@ def check_nothing_is_lost(path: Path, new: State) -> None:
     }
     if any(is_lost.values()):
         raise HeadscopeError(
-            Message(
-                "{path} is left as it is, since it would lose {names}. Save under another name, or "
-                "delete it first.",
-                path=path,
-                names=listed(name for name in is_lost if is_lost[name]),
-            )
+            "{path} is left as it is, since it would lose {names}. Save under another name, or "
+            "delete it first.",
+            path=path,
+            names=listed(name for name in is_lost if is_lost[name]),
         )
 
 

@@ -11,7 +11,8 @@ def portable(source: str, folder: Path | None = None) -> str:
 
     A source that is near neither, or is no absolute path, is returned unchanged.
     """
-    path, home = PurePath(source), Path(os.path.expanduser("~"))  # noqa: PTH111 (pathlib's raises)
+    path = PurePath(source)
+    home = Path(os.path.expanduser("~"))  # noqa: PTH111 (pathlib's raises)
     if not path.is_absolute():
         return source
     real = PurePath(os.path.realpath(path.parent), path.name)  # the model itself may be a link

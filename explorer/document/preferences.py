@@ -59,7 +59,8 @@ class Preferences:
 
         Each is stored as a list of its fields in order, of which the last may be missing.
         """
-        models, names = [], [each.name for each in fields(ModelChoice)]
+        models = []
+        names = [each.name for each in fields(ModelChoice)]
         for entry in self._recent("models"):
             with suppress(ValidationError, TypeError):
                 models.append(

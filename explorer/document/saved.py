@@ -77,7 +77,8 @@ class Saved(NamedTuple):
 
     def other_remark(self, state: State, weights: Weights) -> str:
         """Returns a warning if the file's own model B has other weights now, or else ""."""
-        then, now = self.weights.other_fingerprint, weights.other_fingerprint
+        then = self.weights.other_fingerprint
+        now = weights.other_fingerprint
         has_changed = then and now and then != now and state.other_model == self.state.other_model
         return (
             Message(
@@ -89,7 +90,8 @@ class Saved(NamedTuple):
         )
 
     def _weights_remark(self, fingerprint: str) -> str:
-        source, differs = self.state.model.source, self.is_other_model(fingerprint)
+        source = self.state.model.source
+        differs = self.is_other_model(fingerprint)
         if self.gone and differs:
             return Message(
                 "This file's model, {gone}, is gone. {source} is a different model.",
@@ -145,30 +147,24 @@ def decode(text: str, name: str) -> Saved:
         values = json.loads(text)
     except (ValueError, RecursionError) as error:
         raise HeadscopeError(
-            Message(
-                "{name} is damaged, or not a headscope file: {reason}.",
-                name=name,
-                reason=first_line(error),
-            )
+            "{name} is damaged, or not a headscope file: {reason}.",
+            name=name,
+            reason=first_line(error),
         ) from error
     if not isinstance(values, dict) or values.pop("format", None) != "headscope":
         raise HeadscopeError(
-            Message("{name} is not a headscope file. Open one that headscope saved.", name=name)
+            "{name} is not a headscope file. Open one that headscope saved.", name=name
         )
     version = values.pop("version", None)
     if type(version) is int and version > VERSION:
         raise HeadscopeError(
-            Message(
-                "{name} is from a newer headscope (format {version}). Update to open it.",
-                name=name,
-                version=brief(version),
-            )
+            "{name} is from a newer headscope (format {version}). Update to open it.",
+            name=name,
+            version=brief(version),
         )
     if type(version) is not int or version < 1 or "text" not in values:
         raise HeadscopeError(
-            Message(
-                "{name} is damaged: it needs a text, and a whole number as its version.", name=name
-            )
+            "{name} is damaged: it needs a text, and a whole number as its version.", name=name
         )
     try:
         values = _from_version_1(values) if version == 1 else values
@@ -177,9 +173,7 @@ def decode(text: str, name: str) -> Saved:
     except ValidationError as error:
         raise _refusal(name, error) from error
     except HeadscopeError as error:
-        raise HeadscopeError(
-            Message("{name} is damaged. {reason}", name=name, reason=error)
-        ) from error
+        raise HeadscopeError("{name} is damaged. {reason}", name=name, reason=error) from error
     weights = Weights(*(parts.pop(name, "") for name in Weights._fields))
     choices = [parts.pop(view) for view in View if view in parts]
     origin = parts.pop("origin", None)
@@ -193,10 +187,8 @@ def save(state: State, path: Path, weights: Weights = UNKNOWN_WEIGHTS) -> None:
     data = encode(_with_paths(state, partial(paths.portable, folder=path.parent)), weights)
     if len(data) > MAX_SAVED_BYTES:
         raise HeadscopeError(
-            Message(
-                "That file would be over {most}, too large to open. Remove some tables of weights.",
-                most=size_text(MAX_SAVED_BYTES),
-            )
+            "That file would be over {most}, too large to open. Remove some tables of weights.",
+            most=size_text(MAX_SAVED_BYTES),
         )
     write_whole(path, data)
 
@@ -222,7 +214,8 @@ def read_file(path: Path) -> Saved | TextFile:
         check_text(text)
         # An editor ends the last line, and the answer would be read after that.
         return read._replace(text=text.removesuffix("\n"))
-    file, folder = decode(text, path.name), path.absolute().parent
+    file = decode(text, path.name)
+    folder = path.absolute().parent
     state = _with_paths(file.state, partial(paths.absolute, folder=folder))
     named = state.model
     found = _model_with_paths(named, partial(paths.found_beside, folder=folder))
@@ -258,17 +251,15 @@ def _refusal(name: str, error: ValidationError) -> HeadscopeError:
     if is_choice or fault["type"] in ("extra_forbidden", "unexpected_keyword_argument"):
         what = brief(fault["input"]) if is_choice else Message("that field")
         return HeadscopeError(
-            Message(
-                "{name} cannot be opened: in {where}, {what} is not known. A newer headscope may "
-                "have written it: update to open it.",
-                name=name,
-                where=where,
-                what=what,
-            )
+            "{name} cannot be opened: in {where}, {what} is not known. A newer headscope may "
+            "have written it: update to open it.",
+            name=name,
+            where=where,
+            what=what,
         )
     reason = fault["msg"].rstrip(".").lower()
     return HeadscopeError(
-        Message("{name} is damaged: in {where}, {reason}.", name=name, where=where, reason=reason)
+        "{name} is damaged: in {where}, {reason}.", name=name, where=where, reason=reason
     )
 
 

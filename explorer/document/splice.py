@@ -80,7 +80,8 @@ class Splice:
 
 def _common(a: str, b: str) -> int:
     """Returns the length of the shared prefix. It bisects, since a text may be very long."""
-    low, high = 0, min(len(a), len(b))
+    low = 0
+    high = min(len(a), len(b))
     while low < high:
         middle = (low + high + 1) // 2
         low, high = (middle, high) if a[low:middle] == b[low:middle] else (low, middle - 1)

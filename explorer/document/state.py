@@ -390,12 +390,14 @@ class State:
 
     def _carried(self, splice: Splice) -> Self:
         moved = [each.carried(splice) for each in self.choices if isinstance(each, HoldsMarks)]
-        pinned, second = splice.carry(self.pinned), splice.carry(self.second)
+        pinned = splice.carry(self.pinned)
+        second = splice.carry(self.second)
         return replace(self, pinned=pinned, second=second).choosing(*moved)
 
     def fitted(self, model: ModelChoice, config: Config) -> Self:
         """Returns a copy that one model can show, with a head that it has."""
-        layers, heads = config.layers, config.heads
+        layers = config.layers
+        heads = config.heads
         layer, head = self.head
         return replace(
             self.on_screen,

@@ -10,7 +10,7 @@ from headscope.explorer.document.disk import Content
 from headscope.explorer.exports import figures, numbers
 from headscope.explorer.exports.render import render
 from headscope.explorer.panels.grid import grid_data, why_no_grid
-from headscope.language import Message, in_english, sentences, tr
+from headscope.language import in_english, sentences, tr
 from headscope.models.errors import HeadscopeError
 from headscope.widgets.base import theme
 
@@ -33,15 +33,11 @@ def focus_of(frame: Frame | None) -> tuple[Frame, Focus]:
     if frame and frame.needs_hidden_future:
         raise HeadscopeError(SEES_FUTURE)
     if frame is None or frame.focus is None:
-        raise HeadscopeError(
-            Message("There is nothing to export yet. It needs a model and some text.")
-        )
+        raise HeadscopeError("There is nothing to export yet. It needs a model and some text.")
     if frame.waiting:
-        raise HeadscopeError(
-            Message("Some masks are not applied yet. Export once the status bar is clear.")
-        )
+        raise HeadscopeError("Some masks are not applied yet. Export once the status bar is clear.")
     if frame.other and not (frame.other.about or frame.other.refusal):
-        raise HeadscopeError(Message("Model B is not open yet. Export once it is, or close B."))
+        raise HeadscopeError("Model B is not open yet. Export once it is, or close B.")
     return frame, frame.focus
 
 
@@ -51,11 +47,9 @@ def export(
     """Exports the grid or ribbon as .svg, .pdf or .png, the grid as .csv or the head as .npz."""
     frame, focus = focus_of(shown)
     if (why := why_no_grid(frame, focus)) and not ribbon and suffix != ".npz":
-        raise HeadscopeError(Message("The grid shows no numbers. {reason}", reason=why))
+        raise HeadscopeError("The grid shows no numbers. {reason}", reason=why)
     if ribbon and not frame.scoring.causal:
-        raise HeadscopeError(
-            Message("Arcs go only to earlier tokens. Hide the future, or export the grid.")
-        )
+        raise HeadscopeError("Arcs go only to earlier tokens. Hide the future, or export the grid.")
     if suffix in NUMBERS:
         return NUMBERS[suffix](frame, focus)
     with theme.using(style.look):
@@ -73,11 +67,9 @@ def result_of(shown: Frame | None) -> tuple[Frame, object]:
     if isinstance(focus.view, NoResult):
         raise HeadscopeError(sentences(focus.view.headline, focus.view.problem))
     if frame.view_is_busy:
-        raise HeadscopeError(Message("This view is not finished. Export it once it is."))
+        raise HeadscopeError("This view is not finished. Export it once it is.")
     if isinstance(focus.view, StudyResult) and not focus.view.done:
-        raise HeadscopeError(
-            Message("No pair can be used. Pair 1: {reason}", reason=focus.view.skipped[0])
-        )
+        raise HeadscopeError("No pair can be used. Pair 1: {reason}", reason=focus.view.skipped[0])
     return frame, focus.view
 
 

@@ -43,7 +43,8 @@ if TYPE_CHECKING:
     from headscope.explorer.compute.frame import Focus, Frame
 
 BETWEEN = 24
-AXIS, TITLE = 16, 40  # the room for an axis's name or numbers, and for a figure's two-line title
+AXIS = 16  # the room for an axis's name or numbers
+TITLE = 40  # the room for a figure's two-line title
 LARGEST_GRID = 2400
 
 
@@ -63,7 +64,8 @@ class Figure(NamedTuple):
 
 
 def grid_figure(frame: Frame, focus: Focus) -> Figure:
-    data, count = grid_data(frame, focus), len(frame.tokens)
+    data = grid_data(frame, focus)
+    count = len(frame.tokens)
     side = min(count * (54 if count <= 12 else 40 if count <= 30 else 16), LARGEST_GRID)
     figure = GridFigure.with_side(data, side)
     marks = _marks(frame, focus)
@@ -151,7 +153,8 @@ def table_part(
     def paint(painter: QPainter) -> None:
         paint_columns(painter, columns, first, rows)
         for column, (left, across) in dots:
-            axis, limit = QRectF(left, bottom, across, AXIS), column.scale.limit
+            axis = QRectF(left, bottom, across, AXIS)
+            limit = column.scale.limit
             painter.fillRect(QRectF(left, bottom, across, 1), colour("muted"))
             for value, align in ((-limit, LEFT), (0, CENTRE), (limit, RIGHT)):
                 draw_text(painter, axis, short(value), "muted", Face.SMALL, align)
@@ -228,7 +231,8 @@ def caption(frame: Frame, words: str, *, texts: bool = True) -> str:
 
 
 def _head_caption(frame: Frame, what: str) -> str:
-    title, head = frame.opened.about.title, head_name(frame.state.head)
+    title = frame.opened.about.title
+    head = head_name(frame.state.head)
     return sentences(
         tr("{model}, head {head}: {what}.", model=title, head=head, what=what),
         _texts(frame),
@@ -240,7 +244,8 @@ def _texts(frame: Frame) -> str:
     if frame.b is None or frame.other:
         return ""
     shown = tr("The chosen head and token are B's.") if frame.state.shows_b else ""
-    a, b = excerpt(frame.a.text), excerpt(frame.b.text)
+    a = excerpt(frame.a.text)
+    b = excerpt(frame.b.text)
     return sentences(tr("A: “{a}”. B: “{b}”.", a=a, b=b), shown)
 
 

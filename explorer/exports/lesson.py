@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from headscope.explorer.exports.figures import caption
 from headscope.explorer.panels.card_words import ON_YOUR_TEXT, by_rule
 from headscope.explorer.panels.words import head_words
-from headscope.language import Message, capitalised, labelled, listed, sentences, tr, translated
+from headscope.language import capitalised, labelled, listed, sentences, tr, translated
 from headscope.models.errors import HeadscopeError
 from headscope.models.heads import Head
 from headscope.models.limits import check_page
@@ -22,15 +22,11 @@ def check_lesson(frame: Frame) -> None:
     for tokens in filter(None, (frame.a, frame.b)):
         check_page(len(tokens))
     if not (frame.a and frame.opened.config.causal):
-        raise HeadscopeError(
-            Message("A lesson needs a text in A, and a model that hides the future.")
-        )
+        raise HeadscopeError("A lesson needs a text in A, and a model that hides the future.")
     if frame.opened.about.trained and not frame.rules:
         raise HeadscopeError(
-            Message(
-                "A lesson needs each head's sentence, and the rules are not fitted yet. Wait for "
-                "them, or press Resume in the status bar."
-            )
+            "A lesson needs each head's sentence, and the rules are not fitted yet. Wait for "
+            "them, or press Resume in the status bar."
         )
 
 
@@ -60,7 +56,8 @@ def lesson(frame: Frame, traces: Sequence[Trace]) -> Iterator[bytes]:
     from headscope.models.analysis.attribution.without_heads import likeliest, without_each_head
     from headscope.models.runs.web import page  # these need torch
 
-    texts, chosen = [], frame.focus.position if frame.focus else -1
+    texts = []
+    chosen = frame.focus.position if frame.focus else -1
     for number, trace in enumerate(traces):
         is_shown = number == frame.state.shows_b or frame.other
         text = trace.for_page(chosen if is_shown else -1)
@@ -91,7 +88,8 @@ def _sentence(frame: Frame, trace: Trace, head: Head) -> str:
         return translated(labelled(name, wired.does))
     if not (rule := frame.rules.get(head)):
         return ""
-    fit, on_first = rule_overlap(trace, head, rule), trace.attention(head)[:, 0]
+    fit = rule_overlap(trace, head, rule)
+    on_first = trace.attention(head)[:, 0]
     said = by_rule(rule, fit, on_first, trace.masks.links_of(head), trace.tokens.has_start)
     verdict = "" if said.verdict == ON_YOUR_TEXT else said.verdict
     return translated(labelled(name, sentences(said.sentence, verdict)))

@@ -57,10 +57,12 @@ def table_csv(rows: Rows) -> Content:
 
 
 def grid_csv(frame: Frame, focus: Focus) -> Content:
-    labels, (values, _, stage, _, sight, _) = token_names(frame.tokens), focus.grid
+    labels = token_names(frame.tokens)
+    (values, _, stage, _, sight, _) = focus.grid
 
     def row(query: int) -> list[str]:
-        cells, numbers = np.full(len(labels), "0.0", object), values[query] != 0
+        cells = np.full(len(labels), "0.0", object)
+        numbers = values[query] != 0
         cells[numbers] = values[query, numbers].astype(str)  # half are 0, and formatting is slow
         if sight is not None:  # spreadsheets have no minus infinity
             cells[

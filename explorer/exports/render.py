@@ -29,7 +29,8 @@ SHARPNESS = 3  # pixels of an image for each pixel of the window
 def render(figure: Figure, suffix: str) -> bytes:
     """Renders a figure and its caption as ".svg", ".pdf" or ".png", in the current theme."""
     room = QRectF(0, figure.size.height() + 6, figure.size.width(), 0)
-    wrap, caption = Qt.TextFlag.TextWordWrap, translated(figure.caption)
+    wrap = Qt.TextFlag.TextWordWrap
+    caption = translated(figure.caption)
     room.setHeight(
         QFontMetricsF(font(Face.SMALL)).boundingRect(room, wrap, caption).height() + 2
         if caption

@@ -16,7 +16,6 @@ from headscope.explorer.compute.results import NoResult, ResolvedQuestion, Study
 from headscope.explorer.document.model_choice import ModelChoice
 from headscope.explorer.document.paths import portable
 from headscope.explorer.document.state import Pattern, Show, State
-from headscope.language import Message
 from headscope.models.core.scoring import Stage
 from headscope.models.designs.design import Design
 from headscope.models.errors import HeadscopeError
@@ -31,7 +30,8 @@ if TYPE_CHECKING:
 def script(frame: Frame) -> str:
     lines = traces(frame)
     if frame.focus:
-        pinned, shown = frame.tokens.find(frame.state.pinned), subject(frame)
+        pinned = frame.tokens.find(frame.state.pinned)
+        shown = subject(frame)
         lines += [
             "",
             f"head, position = {frame.state.head}, {-1 if pinned is None else pinned}",
@@ -147,7 +147,8 @@ def _by_hand(design: Design) -> list[str]:
 
 def _changes(frame: Frame) -> list[str]:
     """Returns the line that compares two models as the wall does, if it does."""
-    state, masks = frame.state, "masks"
+    state = frame.state
+    masks = "masks"
     if not (frame.wall and frame.wall.values is not None):
         return []
     if frame.wall.show is Show.CHANGE_IN_SET:
@@ -188,9 +189,7 @@ def _view(frame: Frame, result: object) -> list[str]:
     if isinstance(result, NoResult) or (isinstance(result, StudyResult) and not result.usable):
         return []
     if isinstance(result, StudyResult) and not result.rows:
-        raise HeadscopeError(
-            Message("The answers' spellings are not chosen yet. Start the study first.")
-        )
+        raise HeadscopeError("The answers' spellings are not chosen yet. Start the study first.")
     lines: list[str] = frame.state.view.part("export").script(frame, result)
     return lines
 
@@ -209,7 +208,8 @@ def _run(text: str, state: State, masks: str, model: str = "model") -> str:
 def _grids(frame: Frame) -> list[str]:
     if frame.focus and frame.focus.grid.pattern is Pattern.MATTERS:
         return _estimates(frame)
-    in_a, in_b = _grid(frame.state, "trace", "text"), _grid(frame.state, "other", "text_b")
+    in_a = _grid(frame.state, "trace", "text")
+    in_b = _grid(frame.state, "other", "text_b")
     if frame.other:  # a rule is A's in both, as on screen
         model = "other_model" if frame.state.grid.pattern is Pattern.CHANGE else "model"
         in_b = _grid(frame.state, "other", "trace.ids", model)

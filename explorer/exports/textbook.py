@@ -11,7 +11,9 @@ UNMASKED = "# This is the head without its own mask."
 def textbook(frame: Frame) -> str:
     if designs := frame.opened.about.designs:
         return _of_design(frame, designs[frame.state.head[1]])
-    config, parts, head = frame.opened.config, frame.opened.parts, frame.state.head
+    config = frame.opened.config
+    parts = frame.opened.parts
+    head = frame.state.head
     scoring = frame.scoring
 
     def normed(name: str, part: str) -> list[str]:

@@ -100,7 +100,8 @@ class Follower(QFrame):
             self._dim()
 
     def redraw(self) -> None:
-        frame, self._is_ahead = self.store.latest, False
+        frame = self.store.latest
+        self._is_ahead = False
         self.is_behind = bool(frame and not frame.is_whole and not self.has_part(frame))
         if not self.is_behind:
             self.show_frame(frame)
@@ -133,7 +134,8 @@ class Follower(QFrame):
 
         While their tokens are not the Store's, they take no clicks or keys.
         """
-        blocks, dims = self.is_behind or self._is_ahead, self.is_behind or self.store.is_late
+        blocks = self.is_behind or self._is_ahead
+        dims = self.is_behind or self.store.is_late
         if not (blocks or dims):
             for veil in self._veils.values():
                 veil.lift()

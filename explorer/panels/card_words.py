@@ -91,7 +91,8 @@ def by_rule(
 
 def _without_rule(frame: Frame, focus: Focus, why: str) -> Description:
     """Says which kind of word the head takes here and what it writes, if either is measured."""
-    taste, found = focus.view.looks_for if isinstance(focus.view, TriesWords) else None, []
+    taste = focus.view.looks_for if isinstance(focus.view, TriesWords) else None
+    found = []
     if taste and taste.verdict is Verdict.KINDS and not taste.is_broad:
         found.append(tr("It looks for {kinds} here.", kinds=favourites(taste)))
     if (logits := _copying(frame)) is not None and round(abs(logits), 1) >= CLEAR_COPYING:

@@ -44,7 +44,8 @@ class Editors(Follower):
 
     def __init__(self, context: ViewContext, before: QWidget, *after: QWidget) -> None:
         super().__init__(store := context.store)
-        self.a, self.b = self._editor(tr("Text"), Side.A), self._editor(tr("Text B"), Side.B)
+        self.a = self._editor(tr("Text"), Side.A)
+        self.b = self._editor(tr("Text B"), Side.B)
         self.compare = button(tr("Compare"), COMPARE, store.compare)
         self.sides = Segments(SIDES)
         self.swap = button(tr("Swap"), tr("Exchange A and B"), store.swap)
@@ -101,7 +102,8 @@ class Editors(Follower):
         return True
 
     def show_marks(self) -> None:
-        frame, marks = self.store.latest, self.store.selection
+        frame = self.store.latest
+        marks = self.store.selection
         if frame is None:
             self.a.show_tints([])
             self.b.show_tints([])
@@ -121,7 +123,8 @@ class Editors(Follower):
                 editor.show_tints(tints)
 
     def _editor(self, name: str, side: Side) -> Editor:
-        store, is_a = self.store, side is Side.A
+        store = self.store
+        is_a = side is Side.A
         changed = State.with_text if is_a else State.with_other
         editor = checked_editor(
             name,
@@ -133,7 +136,8 @@ class Editors(Follower):
         return editor
 
     def _clicked(self, side: Side, character: int) -> None:
-        frame, state = self.store.latest, self.store.state
+        frame = self.store.latest
+        state = self.store.state
         if self.store.document.is_aside:  # a step of the tour is about the token that it pinned
             return
         if (

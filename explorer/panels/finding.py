@@ -48,8 +48,10 @@ class Finding(Follower):
         self, context: ViewContext, view: View, example: Example, *extras: QPushButton
     ) -> None:
         super().__init__(store := context.store)
-        self._takes_pairs, self._no_result = Pane.PAIRS in view.panes, NoResult("")
-        self.headline, self.summary = Label(look="title"), Label(look="note")
+        self._takes_pairs = Pane.PAIRS in view.panes
+        self._no_result = NoResult("")
+        self.headline = Label(look="title")
+        self.summary = Label(look="note")
         self.statistics = Label(look="note")
         self.statistics.setParent(self)
         self.statistics.hide()

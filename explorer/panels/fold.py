@@ -16,7 +16,8 @@ class FoldOut(Follower):
 
     def __init__(self, store: Store, fold: Fold, caption: str, *content: Item) -> None:
         super().__init__(store)
-        self._fold, self._caption = fold, caption
+        self._fold = fold
+        self._caption = caption
         self.button = toggle(caption, tr("Show this part, or hide it again"), self._switch)
         self.button.setProperty("fold", True)
         self.content = boxed(column(*content, spacing=3))

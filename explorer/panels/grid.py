@@ -79,7 +79,8 @@ def why_no_grid(frame: Frame, focus: Focus) -> str:
 
 
 def masked_links(frame: Frame, focus: Focus) -> MaskedLinks:
-    links, own = frame.masks.links_of(frame.state.head), focus.grid.own
+    links = frame.masks.links_of(frame.state.head)
+    own = focus.grid.own
 
     def describe(link: tuple[int, int]) -> str:
         assert own is not None
@@ -136,7 +137,8 @@ class HeadMenu(MenuButton):
         )
 
     def _list_heads(self) -> None:
-        menu, opened = self.menu(), self._store.opened
+        menu = self.menu()
+        opened = self._store.opened
         menu.clear()
         for old in menu.findChildren(QMenu):
             old.deleteLater()
@@ -151,7 +153,8 @@ class GridPanel(Panel):
 
     def __init__(self, store: Store) -> None:
         super().__init__(store)
-        self.heading, self.grid = Line(tr("Attention"), "title"), Grid()
+        self.heading = Line(tr("Attention"), "title")
+        self.grid = Grid()
         self.stages = Segments(STAGES)
         self.pattern = Choice(
             tr("Weights"), tr("Show other weights, or the scores before them"), PATTERNS
@@ -198,7 +201,8 @@ class GridPanel(Panel):
             self.stages.buttons[Stage.SCALED].setText(f"÷ {divisor}")
 
     def _say_whose(self, state: State) -> None:
-        frame, caption = self.store.latest, ""
+        frame = self.store.latest
+        caption = ""
         if state.grid.pattern is Pattern.MATTERS:
             caption = tr("Matters")
         elif state.grid.pattern is Pattern.USED:

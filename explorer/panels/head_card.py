@@ -59,7 +59,8 @@ class HeadsPanel(Panel):
 
     def __init__(self, store: Store) -> None:
         super().__init__(store)
-        self.all, self.card = WallView(store), HeadCard(store)
+        self.all = WallView(store)
+        self.card = HeadCard(store)
         layout = column(self.all, rule(), self.card)
         layout.setStretch(0, 1)
         self.fill(column(Scroller(layout)))
@@ -71,7 +72,8 @@ class HeadCard(Follower):
     def __init__(self, store: Store) -> None:
         super().__init__(store)
         self.heading = Line(look="title")
-        self.rule, self.verdict = Label(lines=2), Label(look="note")
+        self.rule = Label(lines=2)
+        self.verdict = Label(look="note")
         self.figures = Label(look="note")
         self.switch = toggle(tr("On"), SWITCH_TIP, self._switch)
         self._strengths: dict[Head, float] = {}  # that heads had when they were switched off
@@ -96,10 +98,8 @@ class HeadCard(Follower):
         add_finer_masks(self.finer.menu(), store, self)
         for made in (self.whole_layer, self.only, self.finer):
             made.setProperty("tight", True)
-        others, self.strength = (
-            row(self.whole_layer, self.only, self.finer, spacing=4),
-            StrengthDial(store),
-        )
+        others = row(self.whole_layer, self.only, self.finer, spacing=4)
+        self.strength = StrengthDial(store)
         self.more = FoldOut(store, Fold.CARD, tr("More"), self.modes, others, self.figures)
         heading = row(self.heading, self.switch)
         self.setLayout(
@@ -129,7 +129,8 @@ class HeadCard(Follower):
             store.masks.set(*store.shown.head, mode)
 
     def _by_slider(self) -> bool:
-        state, frame = self.store.shown, self.store.frame
+        state = self.store.shown
+        frame = self.store.frame
         replaced = frame.safest[: state.rule_heads] if frame else []
         return value_of(state.masks, *state.head) is None and state.head in replaced
 
@@ -148,7 +149,8 @@ class HeadCard(Follower):
     def show_focus(self, frame: Frame, focus: Focus) -> None:
         self.show_state(self.store.shown)
         plan = (self.store.frame or frame).plan  # an early Frame has none
-        head, stopped = frame.state.head, plan.seconds.get(Task.RULES)
+        head = frame.state.head
+        stopped = plan.seconds.get(Task.RULES)
         if wiring := frame.opened.about.wiring.get(head):
             self._say(
                 wiring.does,

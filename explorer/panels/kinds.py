@@ -59,7 +59,8 @@ def favourites(taste: Taste) -> str:
 
 def word_by_word(frame: Frame, taste: Taste) -> Taste:
     """Makes each word a kind of its own, for a model whose words are all of one kind."""
-    (ids,), label = taste.words.values(), frame.opened.tokenizer.label
+    (ids,) = taste.words.values()
+    label = frame.opened.tokenizer.label
     kinds = {f"“{label(token)}”": (token,) for token in ids}
     return Taste.of(kinds, ids, taste.every_weight, taste.real)
 
@@ -107,7 +108,8 @@ class Chart(QWidget):
 
     def __init__(self, name: str, tip: str, look: Look) -> None:
         super().__init__()
-        self.title, self.table = Label(look=look), Table(name, tip, 0, ROW)
+        self.title = Label(look=look)
+        self.table = Table(name, tip, 0, ROW)
         self.table.setVerticalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.table.hovered.connect(lambda row: self.table.show_marks(self.table.marked, row))
         self.setLayout(column(self.title, self.table, None, spacing=1))
@@ -129,7 +131,9 @@ class KindChart(Chart):
 
     def __init__(self, store: Store, name: str, ink: Literal["query", "key"]) -> None:
         super().__init__(name, TIP, ink)
-        self._store, self._ink, self._is_whole = store, ink, False
+        self._store = store
+        self._ink = ink
+        self._is_whole = False
         self.trial: Trial | None = None
         self.rows: list[str | None] = []
         self.words = QMenu(self)
@@ -141,7 +145,8 @@ class KindChart(Chart):
             self._is_whole = False
         if frame and trial and len(trial.taste.words) == 1:
             trial = trial._replace(taste=word_by_word(frame, trial.taste))
-        self._frame, self.trial = frame, trial
+        self._frame = frame
+        self.trial = trial
         if trial is None:
             self.rows = []
             self.show_columns([], hint)
@@ -150,7 +155,8 @@ class KindChart(Chart):
             self.show_columns(kind_columns(trial.taste, self.rows, self._ink))
 
     def _open(self, row: int) -> None:
-        frame, trial = self._frame, self.trial
+        frame = self._frame
+        trial = self.trial
         assert frame and trial
         if (kind := self.rows[row]) is None:
             self._is_whole = True

@@ -20,7 +20,8 @@ from headscope.widgets.controls.buttons import Segments, button, described, rest
 from headscope.widgets.controls.labels import Label, Plain
 from headscope.widgets.controls.token_picker import TokenPicker
 
-ONE, NUMBER = "one", "number"
+ONE = "one"
+NUMBER = "number"
 PARTS = (
     (ONE, Message("One head"), Message("The head with this number")),
     (ALL, Message("Every head"), Message("All the heads of these layers")),
@@ -90,20 +91,28 @@ class MaskForm(QDialog):
     ) -> None:
         """Builds the form, filled in from `entry`. What it makes replaces `old` in the list."""
         super().__init__(parent)
-        self._editor, self._frame, self._entry, self._old = store.masks, frame, entry, old
+        self._editor = store.masks
+        self._frame = frame
+        self._entry = entry
+        self._old = old
         self.setWindowTitle(tr("Change the mask") if old else tr("A new mask"))
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         config = frame.opened.config
-        self.parts, self.sites = Segments(PARTS), Segments(SITES)
+        self.parts = Segments(PARTS)
+        self.sites = Segments(SITES)
         self.head = _spinner(tr("Head"), config.heads)
         self.first, self.last = (
             _spinner(x, config.layers) for x in (tr("First layer"), tr("Last layer"))
         )
-        self.outputs, self.links = Segments(OUTPUTS), Segments(LINKS)
+        self.outputs = Segments(OUTPUTS)
+        self.links = Segments(LINKS)
         self.number = described(QLineEdit("0.5"), tr("Number"), tr("The strength, or the weight"))
         sized(self.number.setFixedWidth, 70)
-        self.tokens, self.keys = TokenPicker(tr("Tokens"), 3), TokenPicker(tr("Keys"), 3)
-        self._over_tokens, self._over_keys, self.words = Label(), Label(), Label(lines=2)
+        self.tokens = TokenPicker(tr("Tokens"), 3)
+        self.keys = TokenPicker(tr("Keys"), 3)
+        self._over_tokens = Label()
+        self._over_keys = Label()
+        self.words = Label(lines=2)
         self.keep = button(
             tr("Change it") if old else tr("Add"), tr("Put this in the list of masks"), self._keep
         )
@@ -115,7 +124,8 @@ class MaskForm(QDialog):
             row(self.sites, None),
             row(self.outputs, self.links, self.number, None),
         )
-        self._what, cancel = boxed(what), button(tr("Cancel"), tr("Change nothing"), self.reject)
+        self._what = boxed(what)
+        cancel = button(tr("Cancel"), tr("Change nothing"), self.reject)
         pickers = self._over_tokens, self.tokens, self._over_keys, self.keys
         layout = column(self._what, *pickers, self.words, None, row(None, cancel, self.keep))
         sized(layout.setContentsMargins, 14, 14, 14, 14)
@@ -162,7 +172,7 @@ class MaskForm(QDialog):
             return replace(self._entry, tokens=tokens, last_seen=None)
         keys = self._editor.anchors(self.keys.chosen, in_a=True) if self._is_of_links else ()
         if self._is_of_links and not keys:
-            raise HeadscopeError(Message("Choose at least one token in each box."))
+            raise HeadscopeError("Choose at least one token in each box.")
         chosen = (self.links if keys else self.outputs).value
         value: MaskValue = (
             chosen if isinstance(chosen, Mode | float) else read_number(self.number.text())
@@ -181,7 +191,8 @@ class MaskForm(QDialog):
         self._refresh()
 
     def _refresh(self) -> None:
-        is_of_links, has_b = self._is_of_links, self._frame.b is not None
+        is_of_links = self._is_of_links
+        has_b = self._frame.b is not None
         self._which.setVisible(self.parts.value == ONE)
         self.sites.setVisible(self.parts.value != MLP)
         self.outputs.setVisible(not is_of_links)

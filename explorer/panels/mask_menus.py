@@ -54,7 +54,8 @@ class LinkMenu(QMenu):
         self, store: Store, parent: QWidget, link: tuple[int, int], title: str, weight: float
     ) -> None:
         super().__init__(parent)
-        self._editor, self._link = store.masks, link
+        self._editor = store.masks
+        self._link = link
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         self.addAction(plain_caption(title)).setEnabled(False)
         tips = {value: tip for value, _, tip in LINKS}

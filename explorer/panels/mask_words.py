@@ -152,6 +152,7 @@ def _named(anchors: Sequence[Anchor | None], tokens: Tokens) -> str:
 def _run_words(run: list[int], tokens: Tokens) -> str:
     if len(run) == 1:
         return quoted_at(tokens, run[0])
-    start, stop = tokens.spans[run[0]][0], tokens.spans[run[-1]][1]
+    start = tokens.spans[run[0]][0]
+    stop = tokens.spans[run[-1]][1]
     words = f"“{excerpt(tokens.text[max(start, 0) : stop].strip(), 40)}”"
     return words if start >= 0 else listed([tokens.labels[0], words])

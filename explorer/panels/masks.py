@@ -27,7 +27,8 @@ if TYPE_CHECKING:
     from headscope.explorer.document.state import State
 
 HEADING = Message("Your masks")
-IN_SIGHT, ROW_HEIGHT = 3, 22
+IN_SIGHT = 3
+ROW_HEIGHT = 22
 
 
 class MaskRow(QWidget):
@@ -133,7 +134,8 @@ class MaskBand(Follower):
         self.offer.hide()
 
     def _show_rows(self, state: State) -> None:
-        editor, frame = self.store.masks, self.store.latest
+        editor = self.store.masks
+        frame = self.store.latest
         entries = editor.as_drawn(state.masks) if frame else ()
         while len(self.rows) < len(entries):
             self._add_row()
@@ -154,7 +156,8 @@ class MaskBand(Follower):
                 QTimer.singleShot(50, made, partial(self._scroller.ensureWidgetVisible, made, 0, 0))
 
     def _add_row(self) -> None:
-        number, editor = len(self.rows), self.store.masks
+        number = len(self.rows)
+        editor = self.store.masks
         made = MaskRow(
             partial(editor.switch, number),
             lambda: edit_mask(self.store, self, editor.entries[number], is_listed=True),

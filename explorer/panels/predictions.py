@@ -55,7 +55,8 @@ class PredictionsPanel(Panel):
 
     def __init__(self, store: Store) -> None:
         super().__init__(store)
-        self.heading, self.note = Line(tr("Next token"), "title"), Label(look="note")
+        self.heading = Line(tr("Next token"), "title")
+        self.note = Label(look="note")
         self.table = Table(tr("Next token"), TIP, 2)
         self.table.offer = WHY
         self.table.offered.connect(self._ask_why)
@@ -120,7 +121,8 @@ class PredictionsPanel(Panel):
         if not frame.opened.about.trained:
             return UNTRAINED
         if guesses.other_text:
-            moved, there = percent(guesses.moved), read_in_b(frame, focus.position)
+            moved = percent(guesses.moved)
+            there = read_in_b(frame, focus.position)
             return sentences(
                 tr("A and B differ by {moved} of all the probability.", moved=moved), there
             )
@@ -148,7 +150,8 @@ class PredictionsPanel(Panel):
             ask_why(self.store, frame, frame.focus.position, guesses.ids[row], is_top=is_top)
 
     def _append(self, row: int) -> None:
-        store, frame = self.store, self.store.frame
+        store = self.store
+        frame = self.store.frame
         if not (frame and frame.focus and frame.focus.predictions and store.is_current(frame)):
             return  # these predictions are for a text that has changed since
         if (count := frame.focus.position + 1) == frame.opened.max_tokens:

@@ -8,7 +8,8 @@ LONGEST = 200  # characters of one token, with any that the tokenizer passed ove
 
 def words_of(tokens: Tokens) -> list[str]:
     """Returns each token's piece of the text. A split character goes to its first token."""
-    words, done = [], 0
+    words = []
+    done = 0
     for label, (start, stop) in zip(tokens.labels, tokens.spans, strict=True):
         own = tokens.text[done:stop][:LONGEST]
         words.append(f"{label} " if start < 0 else "".join(map(_shown, own)))

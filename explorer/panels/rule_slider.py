@@ -36,8 +36,11 @@ NOTE = Message(
 
 
 def headline(frame: Frame, score: Perplexity) -> str:
-    config, ratio = frame.opened.config, score.masked / score.untouched
-    count, total, change = frame.state.rule_heads, config.layers * config.heads, abs(ratio - 1)
+    config = frame.opened.config
+    ratio = score.masked / score.untouched
+    count = frame.state.rule_heads
+    total = config.layers * config.heads
+    change = abs(ratio - 1)
     setting = tr("{count} of {total} heads replaced by rules", count=count, total=total)
     if frame.state.masks:
         setting = tr(
@@ -78,7 +81,8 @@ class RuleSlider(Follower):
             tr("Replace the heads that are safest to replace. Your own masks override this."),
             lambda count: store.update(rule_heads=count),
         )
-        self.headline, self.count = Label(INVITATION, "title"), Line(look="muted", right=True)
+        self.headline = Label(INVITATION, "title")
+        self.count = Line(look="muted", right=True)
         self.scores = Table(tr("Perplexity"), tr("How unsure the model is of this text"), 0)
         self.scores.background = "band"
         self.scores.setFocusPolicy(Qt.FocusPolicy.NoFocus)

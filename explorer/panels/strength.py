@@ -21,7 +21,9 @@ from headscope.widgets.controls.labels import Plain
 if TYPE_CHECKING:
     from headscope.explorer.document.state import State
 
-LOWEST, HIGHEST, NOTCHES = -1, 2, 20  # the notches are for each unit
+LOWEST = -1
+HIGHEST = 2
+NOTCHES = 20  # the notches are for each unit
 TIP = Message(
     "Multiplies what this head adds. 1 leaves it as it is, 0 switches it off, −1 makes it push "
     "the other way, and 2 doubles it."

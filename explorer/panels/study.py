@@ -63,10 +63,8 @@ def study_heat(frame: Frame, study: StudyResult, meaning: str) -> HeatData:
 
     if study.places is None:
         return head_heat(frame, mean, tr("mean {meaning}", meaning=meaning), more)
-    rows, columns = (
-        [*map(window_name, study.places[0])],
-        [bare(translated(x)) for x in study.places[1]],
-    )
+    rows = [*map(window_name, study.places[0])]
+    columns = [bare(translated(x)) for x in study.places[1]]
     return HeatData(mean, Scale.fitting(np.nan_to_num(mean)), rows, columns, describe)
 
 
@@ -75,7 +73,8 @@ def ranking_columns(frame: Frame, study: StudyResult, meaning: str) -> list[Colu
         return []
     at = tuple(np.transpose(study.ranked))
     samples = study.effects[~np.isnan(study.metrics[:, 0])][:, *at].T  # [cells, pairs]
-    means, scale = study.effect.mean[at], Scale.fitting(np.nan_to_num(samples))
+    means = study.effect.mean[at]
+    scale = Scale.fitting(np.nan_to_num(samples))
     names = [cell_name(frame, study, cell) for cell in study.ranked]
     return [
         Texts(
@@ -117,7 +116,8 @@ def progress_sentence(study: StudyResult) -> str:
         )
     if study.skipped:
         number, why = next(iter(study.skipped.items()))
-        skipped, total = len(study.skipped), len(study.metrics)
+        skipped = len(study.skipped)
+        total = len(study.metrics)
         found.append(
             tr(
                 "Skipped: {skipped} of {total}. Pair {number}: {reason}",
@@ -136,7 +136,8 @@ class StudyBoard(Follower):
     def __init__(self, store: Store) -> None:
         super().__init__(store)
         self._ranked = list[Head]()  # empty unless the cells are heads and MLPs
-        self.map, self.legend = HeadMap(store, tr("Mean effect of each head")), Legend()
+        self.map = HeadMap(store, tr("Mean effect of each head"))
+        self.legend = Legend()
         self.tokens = Heatmap(
             tr("Mean effect of each token"), tr("The texts are lined up at their ends.")
         )
@@ -155,13 +156,15 @@ class StudyBoard(Follower):
         self.pairs.hovered.connect(lambda n: self.pairs.show_marks(None, n))
 
     def show_study(self, frame: Frame, study: StudyResult, meaning: str, unit: str) -> None:
-        self._ranked, heat = [] if study.places else study.ranked, study_heat(frame, study, meaning)
+        self._ranked = [] if study.places else study.ranked
+        heat = study_heat(frame, study, meaning)
         for picture, is_wanted in ((self.map, not study.places), (self.tokens, bool(study.places))):
             picture.setVisible(is_wanted)
             picture.show_content(heat if is_wanted else None)
         self.legend.show_scale(heat.scale if study.done else None, tr("mean, in {unit}", unit=unit))
         self.ranking.show_columns(ranking_columns(frame, study, meaning))
-        pairs, skipped = frame.state.pairs, study.skipped
+        pairs = frame.state.pairs
+        skipped = study.skipped
         cell = next(iter(study.ranked), (0, 0)) if study.places else frame.state.head
         name = tr("top") if study.places else cell_name(frame, study, cell)
         model_b = translated(frame.other.title) if frame.other else ""
@@ -190,7 +193,8 @@ class StudyBoard(Follower):
         self.show_marks()
 
     def clear(self, hint: str = "") -> None:
-        self._ranked, self.map.hint = [], hint
+        self._ranked = []
+        self.map.hint = hint
         for picture in (self.map, self.tokens):
             picture.show_content(None)
         self.legend.show_scale(None)
@@ -214,7 +218,8 @@ class StudyBoard(Follower):
 def _answers(study: StudyResult, number: int) -> str:
     if number not in study.rows:
         return tr("Its answer's spelling is not chosen yet.")
-    (*_, target, against), chance = study.rows[number], float(study.chances[number, 0])
+    (*_, target, against) = study.rows[number]
+    chance = float(study.chances[number, 0])
     answer = answer_label(target) + ("" if np.isnan(chance) else f" ({percent(chance)})")
     rival = answer_label(against)
     return tr("{answer}, not {rival}", answer=answer, rival=rival)

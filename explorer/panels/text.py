@@ -59,9 +59,12 @@ def ribbon_data(frame: Frame, focus: Focus) -> RibbonData:
 
 def where_it_looks(frame: Frame, focus: Focus) -> tuple[str, str]:
     """Returns a headline on the chosen token's strongest link, and a sentence with its weight."""
-    tokens, weights = frame.tokens, focus.head.attention[focus.position]
-    key, who = int(weights.argmax()), quoted(tokens.labels[focus.position])
-    whom, share = quoted_at(tokens, key), whole_percent(weights[key])
+    tokens = frame.tokens
+    weights = focus.head.attention[focus.position]
+    key = int(weights.argmax())
+    who = quoted(tokens.labels[focus.position])
+    whom = quoted_at(tokens, key)
+    share = whole_percent(weights[key])
     is_mostly = weights[key] >= 0.5
     where = head_words(frame.state.head)
     if how := _how_masked(frame, frame.masks.links_of(frame.state.head).get((focus.position, key))):
@@ -149,7 +152,9 @@ class TextPanel(Panel):
                 example.hint,
                 partial(store.try_example, example),
             )
-        self.heading, self.share, self.note = Label(look="headline"), Label(), Label(look="note")
+        self.heading = Label(look="headline")
+        self.share = Label()
+        self.note = Label(look="note")
         self.ribbon = Ribbon()
         Landmark.TOKENS.mark(self.ribbon)
         self.ribbon.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Expanding)
@@ -202,7 +207,8 @@ class TextPanel(Panel):
         if not frame.scoring.causal:  # arcs go only to earlier tokens
             self.blank("")
             return
-        state, tokens = frame.state, frame.tokens
+        state = frame.state
+        tokens = frame.tokens
         data = ribbon_data(frame, focus)
         if self.is_new(focus.head, focus.position, state.hide_start):
             self.ribbon.show_tokens(as_words(tokens), data)

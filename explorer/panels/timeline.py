@@ -44,10 +44,8 @@ class TimelineBar(Follower):
     def __init__(self, session: Session) -> None:
         super().__init__(store := session.store)
         tip = tr("Drag it, and every view shows the model as it was at that step")
-        self.slider, self.note = (
-            slider(tr("Step"), tip, partial(choose_step, store)),
-            Line(look="muted"),
-        )
+        self.slider = slider(tr("Step"), tip, partial(choose_step, store))
+        self.note = Line(look="muted")
         tip = tr("Get this step from huggingface.co. It is at least as large as the model.")
         self.download = button(tr("Download"), tip, partial(session.start, Task.DOWNLOAD))
         self.download.setProperty("small", True)

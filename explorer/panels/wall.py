@@ -114,7 +114,8 @@ def mark_wall(wall: Wall, store: Store) -> None:
     """
     letters = {}
     if frame := store.latest:
-        heads, replaced = frame.opened.config.heads, frame.safest[: frame.state.rule_heads]
+        heads = frame.opened.config.heads
+        replaced = frame.safest[: frame.state.rule_heads]
         own = badges(store.masks.placed().masks, heads)
         letters = dict.fromkeys(replaced, "R") | {x: y for x, y in own.items() if x[1] < heads}
     wall.show_marks(store.shown.head, letters, store.hovered_head)
@@ -126,7 +127,8 @@ class WallView(Follower):
     def __init__(self, store: Store) -> None:
         super().__init__(store)
         self.choice = Choice(tr("Show"), tr("What to show of each head"), SHOWS)
-        self.wall, self.legend = Wall(tr("All heads")), Legend()
+        self.wall = Wall(tr("All heads"))
+        self.legend = Legend()
         self.heading = Line(tr("All heads"), "title")
         heading = row(self.heading, self.choice)
         self.setLayout(column(heading, self.wall, self.legend, spacing=3))
@@ -170,7 +172,8 @@ class WallView(Follower):
             self._show_arrays(frame, frame.wall)
 
     def _show_arrays(self, frame: Frame, arrays: WallArrays) -> None:
-        labels, config = frame.tokens.labels, frame.opened.config
+        labels = frame.tokens.labels
+        config = frame.opened.config
         unknown = np.full((config.layers, config.heads), np.nan, np.float32)
         content: Thumbnails | Tiles
         if arrays.show is Show.KIND:
@@ -208,7 +211,9 @@ class WallView(Follower):
         self.wall.show_content(content, config.group)
 
     def _thumbnails(self, frame: Frame, arrays: WallArrays, values: Array) -> Thumbnails:
-        labels, sight, keys = frame.tokens.labels, arrays.sight, arrays.keys
+        labels = frame.tokens.labels
+        sight = arrays.sight
+        keys = arrays.keys
         meaning = tr("weight, A less B") if frame.subtracts else tr("weight")
         meaning = estimate_words(frame) if arrays.show is Show.MATTERS else meaning
         assert sight is not None and keys
@@ -282,7 +287,8 @@ class WallView(Follower):
         return Tiles(values, scale, lambda value: captions.get(float(value), ""), describe)
 
     def _kinds(self, frame: Frame, values: Array) -> Tiles:
-        kinds, wiring = list(Kind), frame.opened.about.wiring
+        kinds = list(Kind)
+        wiring = frame.opened.about.wiring
         known = {head: (rule.kind, str(rule)) for head, rule in frame.rules.items()}
         known |= {head: (wired.kind, wired.does) for head, wired in wiring.items()}
         for head, (kind, _) in known.items():

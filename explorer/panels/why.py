@@ -29,7 +29,8 @@ def ask_why(
 
     The unmasked model's top prediction is left unnamed, so that the question follows typing.
     """
-    text, tokens = frame.opened.tokenizer.text_of(token), tokens or frame.tokens
+    text = frame.opened.tokenizer.text_of(token)
+    tokens = tokens or frame.tokens
     if not store.is_current(frame):
         return
     if not (is_top or text):

@@ -65,7 +65,8 @@ class Exporter(QObject):
 
     def finish(self) -> bool:
         """Waits for every export. Returns False if one fails, which `failed` then reports."""
-        outcomes, self._outcomes = self._outcomes, []
+        outcomes = self._outcomes
+        self._outcomes = []
         return False not in [outcome.result() for outcome in outcomes]
 
     def stop(self) -> None:

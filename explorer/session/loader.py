@@ -47,7 +47,8 @@ class Loader(QObject):
         With `stand_in`, the hand-wired model is delivered first if there is a download.
         """
         self.cancel()
-        self._cancelled, self._design = threading.Event(), design
+        self._cancelled = threading.Event()
+        self._design = design
         thread = threading.Thread(target=self._load, args=(choice, stand_in, self._cancelled))
         self._threads = [*(other for other in self._threads if other.is_alive()), thread]
         thread.start()

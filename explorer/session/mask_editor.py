@@ -25,7 +25,6 @@ from headscope.explorer.document.splice import Splice
 from headscope.explorer.document.state import State
 from headscope.explorer.tables.mask_tables import table_entry
 from headscope.explorer.tables.typed_numbers import read_table
-from headscope.language import Message
 from headscope.models.errors import HeadscopeError
 from headscope.models.heads import Head
 from headscope.models.masks import NO_MASKS, MaskValue, Mode
@@ -56,7 +55,8 @@ class MaskEditor:
     """Changes the masks in the Store's State. What cannot be done is said, and changes nothing."""
 
     def __init__(self, store: Holder, complain: Callable[[str], None]) -> None:
-        self._store, self._complain = store, complain
+        self._store = store
+        self._complain = complain
         self._drag: object = None
 
     @property
@@ -65,7 +65,8 @@ class MaskEditor:
 
     def as_drawn(self, entries: MaskList) -> MaskList:
         """Returns entries on the text that is drawn, which may be a keystroke behind the State."""
-        frame, text = self._store.latest, self._store.state.text
+        frame = self._store.latest
+        text = self._store.state.text
         is_behind = frame is not None and frame.a.text != text
         return (
             carried(entries, Splice.between(text, frame.a.text).carry)
@@ -136,7 +137,8 @@ class MaskEditor:
     def link_entries(self, query: int, key: int) -> MaskList:
         """Returns the entries that mask just this link of the chosen head."""
         try:
-            frame, own = self._frame(), self._link(query, key, UNCHANGED)
+            frame = self._frame()
+            own = self._link(query, key, UNCHANGED)
         except HeadscopeError:
             return ()
 
@@ -161,13 +163,12 @@ class MaskEditor:
         self, *new: MaskEntry, replacing: MaskEntry | None = None, label: UndoLabel | None = None
     ) -> None:
         """Adds entries as one change, or raises if one cannot be used on this model and text."""
-        frame, entries = self._frame(), self.entries
+        frame = self._frame()
+        entries = self.entries
         if self._store.state.shows_pairs and any(entry.names_tokens for entry in new):
-            raise HeadscopeError(
-                Message("A mask at tokens fits only one text. Choose “A and B” first.")
-            )
+            raise HeadscopeError("A mask at tokens fits only one text. Choose “A and B” first.")
         for misfit in place(self.as_drawn(new), frame.opened.config, frame.a).misfits.values():
-            raise HeadscopeError(Message("That mask cannot be used: {reason}.", reason=misfit))
+            raise HeadscopeError("That mask cannot be used: {reason}.", reason=misfit)
         for entry in new:
             entries = with_entry(tuple(entry if x == replacing else x for x in entries), entry)
         self._apply(entries, label)
@@ -189,26 +190,27 @@ class MaskEditor:
             partners = {m: n for n, m in mask_partners(frame.a.ids, frame.b.ids).items()}
             if not partners.keys() >= set(positions):
                 raise HeadscopeError(
-                    Message("Masks follow A's tokens, and none is paired with that. Press Swap.")
+                    "Masks follow A's tokens, and none is paired with that. Press Swap."
                 )
             positions = [partners[n] for n in positions]
         if max(positions, default=-1) >= len(frame.a):
-            raise HeadscopeError(
-                Message("That mask cannot be used: {reason}.", reason=Misfit.DELETED)
-            )
+            raise HeadscopeError("That mask cannot be used: {reason}.", reason=Misfit.DELETED)
         carry = Splice.between(frame.a.text, self._store.state.text).carry
         return tuple(carry(frame.a.anchor(n)) for n in positions)
 
     def moved_to_b(self, entries: MaskList) -> MaskList:
         """Returns the list on B's tokens, for when the two texts change places."""
-        frame, state = self._store.latest, self._store.state
+        frame = self._store.latest
+        state = self._store.state
         texts = state.text, state.other or ""
         if not (frame and frame.b and (frame.a.text, frame.b.text) == texts):
             return exchanged(entries, *texts, Splice.between(*texts).carry)
-        a, b = frame.a, frame.b
+        a = frame.a
+        b = frame.b
 
         def across(anchor: Anchor | None) -> Anchor | None:
-            partners, own = mask_partners(a.ids, b.ids), a.find(anchor)
+            partners = mask_partners(a.ids, b.ids)
+            own = a.find(anchor)
             return b.anchor(partners[own]) if own in partners else None
 
         return exchanged(entries, *texts, across)
@@ -219,7 +221,7 @@ class MaskEditor:
 
     def _frame(self) -> Frame:
         if not (frame := self._store.latest):
-            raise HeadscopeError(Message("The model is not open yet. Try again in a moment."))
+            raise HeadscopeError("The model is not open yet. Try again in a moment.")
         return frame
 
     def _apply(self, entries: MaskList, label: UndoLabel | None = None) -> None:

@@ -93,11 +93,14 @@ class Session(QObject):
         self._happen(status.Stopped(error))
 
     def adopt(self, engine: Engine) -> None:
-        opened, self._engine, self._watcher.timeline = engine.opened, engine, engine.timeline
+        opened = engine.opened
+        self._engine = engine
+        self._watcher.timeline = engine.timeline
         orders = JobOrders(reloaded=self.status.open == opened.choice)
         state = self.store.state.fitted(opened.choice, opened.config)
         self._submit(Request(state, orders, allowed=self._request.allowed))
-        before, self.status = self.status, status.after(self.status, status.Loaded(opened.choice))
+        before = self.status
+        self.status = status.after(self.status, status.Loaded(opened.choice))
         self.store.open(opened)
         self.status_changed.emit(before)
         if not self.status.standing_in:
@@ -113,7 +116,8 @@ class Session(QObject):
     @property
     def weights(self) -> Weights:
         """Says which weights the State's model has, if it is on screen."""
-        frame, state = self.store.frame, self.store.state
+        frame = self.store.frame
+        state = self.store.state
         is_shown = frame and (frame.state.model, frame.state.step) == (state.model, state.step)
         return frame.weights if frame and is_shown else Weights()
 
@@ -166,7 +170,8 @@ class Session(QObject):
         self._engine = None
 
     def _happen(self, event: status.Event) -> None:
-        before, self.status = self.status, status.after(self.status, event)
+        before = self.status
+        self.status = status.after(self.status, event)
         now = self.status
         if now == before:
             return
@@ -182,7 +187,8 @@ class Session(QObject):
 
     def _follow(self) -> None:
         self._happen(status.Chosen(self.store.state.model))
-        state, asked = self.store.shown, self._request.state
+        state = self.store.shown
+        asked = self._request.state
         if state == asked:
             return
         is_dragged = state.differences(asked) in ({"masks"}, {"design"})

@@ -51,12 +51,15 @@ class Store(QObject):
     # From the worker's side.
 
     def open(self, opened: ModelInfo) -> None:
-        self.opened, self.frame, self.latest = opened, None, None
+        self.opened = opened
+        self.frame = None
+        self.latest = None
         self.framed.emit()
         self._follow()
 
     def show(self, frame: Frame | None) -> None:
-        self.latest, self.is_late = frame, False
+        self.latest = frame
+        self.is_late = False
         if frame is None or frame.is_whole:
             self.frame = frame
         if frame and frame.state.design_in_use and frame.opened is not self.opened:
@@ -74,7 +77,8 @@ class Store(QObject):
 
     def is_current(self, frame: Frame) -> bool:
         """Whether the text on show is still that of the Frame."""
-        now, then = self.state, frame.state
+        now = self.state
+        then = frame.state
         return (now.on_show.text, now.on_show.kept) == (then.on_show.text, then.on_show.kept)
 
     # From the user's side.
@@ -118,7 +122,8 @@ class Store(QObject):
 
     def try_example(self, example: Example) -> None:
         self.document.take_back()
-        self.example, state = example, example.applied_to(self.state)
+        self.example = example
+        state = example.applied_to(self.state)
         self.document.begin(state, UndoLabel.EXAMPLE)
         # The example was on screen, except its hint.
         if self.frame and self.frame.state == self.shown:
@@ -245,14 +250,16 @@ class Store(QObject):
 
     def _follow(self) -> None:
         self.state = self.document.state.on_screen
-        state, opened = self.state, self.opened
+        state = self.state
+        opened = self.opened
         self.shown = state.fitted(opened.choice, opened.config) if opened else state
         self.changed.emit()
         self._mark()
 
     def _on(self, side: Side) -> State:
         """Returns the State showing `side`, with its marks moved to the paired tokens."""
-        before, after = self.state, replace(self.state, side=side)
+        before = self.state
+        after = replace(self.state, side=side)
         if before.shows_b == after.shows_b:
             return after
         return replace(
@@ -262,7 +269,8 @@ class Store(QObject):
         )
 
     def _across(self, anchor: Anchor | None, to: Side) -> Anchor | None:
-        frame, state = self.latest, self.state
+        frame = self.latest
+        state = self.state
         if not (frame and frame.b and frame.pairing):
             return None
         if (frame.a.text, frame.b.text) != (state.text, state.other):
@@ -277,7 +285,8 @@ class Store(QObject):
         if frame is None or not frame.tokens:
             return Selection()
         state = self.state if self.state.on_show.text == frame.tokens.text else frame.state
-        pinned, second = frame.tokens.find(state.pinned), frame.tokens.find(state.second)
+        pinned = frame.tokens.find(state.pinned)
+        second = frame.tokens.find(state.second)
         chosen = frame.tokens.find_or_last(state.pinned)
         return Selection(chosen, pinned is not None, second, self.selection.hovered)
 

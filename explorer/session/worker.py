@@ -59,7 +59,8 @@ class Worker(QObject):
         while True:
             with self._wake:
                 self._wake.wait_for(self._wanted_elsewhere)
-                task, self._next = self._next, None
+                task = self._next
+                self._next = None
             if self._stopping or task is None:
                 return
             self._answer(*task)

@@ -28,13 +28,16 @@ class ViewsPanel(Panel):
     def __init__(self, session: Session, asides: QVBoxLayout) -> None:
         """Builds the panel. A view's own side panel goes at the top of `asides`."""
         super().__init__(session.store)
-        self._session, self._asides = session, asides
+        self._session = session
+        self._asides = asides
         self.tabs = Segments([(view, view.caption, view.tip) for view in View], tight=False)
-        self.question, self.hint = QuestionBar(self.store), Label(look="action")
+        self.question = QuestionBar(self.store)
+        self.hint = Label(look="action")
         self.hint.hide()
         self.views: dict[View, ViewOf[object]] = {}
         self._stack = QStackedWidget()
-        self.masks, self.rules = MaskBand(self.store), RuleSlider(self.store)
+        self.masks = MaskBand(self.store)
+        self.rules = RuleSlider(self.store)
         top = row(self.tabs, None, self.question)
         self.fill(column(top, self._stack, self.hint, self.masks, self.rules))
         self.tabs.chosen.connect(lambda view: self.store.update(view=view))

@@ -59,9 +59,13 @@ class FileMenu(QMenu):
         window: QWidget,
     ) -> None:
         super().__init__(tr("&File"), window)
-        self._session, store = session, session.store
-        self._store, self._preferences, self._window = store, preferences, window
-        self._document, self._notices = store.document, notices
+        self._session = session
+        store = session.store
+        self._store = store
+        self._preferences = preferences
+        self._window = window
+        self._document = store.document
+        self._notices = notices
         session.exporter.saved.connect(self._tell_saved)
         self._last_unseen: tuple[Path, str] | None = None
         add_action(
@@ -117,10 +121,8 @@ class FileMenu(QMenu):
         for each in (self.light, self.captioned):
             each.setCheckable(True)
             each.setChecked(True)
-        as_png, to_clipboard = (
-            self.addMenu(tr("Save a &picture of")),
-            self.addMenu(tr("&Copy a picture of")),
-        )
+        as_png = self.addMenu(tr("Save a &picture of"))
+        to_clipboard = self.addMenu(tr("&Copy a picture of"))
         for name, panel in panels.items():
             add_action(
                 as_png,
@@ -266,9 +268,7 @@ class FileMenu(QMenu):
 
     def _picture(self, panel: QWidget) -> QImage:
         if not panel.isVisible() or panel.size().isEmpty():
-            raise HeadscopeError(
-                Message("That panel is not on screen. Go to a room that shows it.")
-            )
+            raise HeadscopeError("That panel is not on screen. Go to a room that shows it.")
         with theme.styled(panel, self._look()):
             return render.picture(panel)
 

@@ -16,7 +16,7 @@ from headscope.explorer.registry import View
 from headscope.explorer.session.store import Store
 from headscope.explorer.shell.keys import shortcuts
 from headscope.explorer.shell.manual import Manual, glossary
-from headscope.explorer.shell.tour import Tour
+from headscope.explorer.shell.tour.guide import Tour
 from headscope.explorer.views.steps.choices import StepsChoices
 from headscope.language import LANGUAGES, MODEL_WRITTEN, Message, tr, translated
 from headscope.models.masks import Mode
@@ -50,7 +50,8 @@ def fill_edit_menu(menu: QMenu, store: Store, editor: QPlainTextEdit) -> None:
     )
 
     def refresh() -> None:
-        undoes, redoes = document.history.undoes, document.history.redoes
+        undoes = document.history.undoes
+        redoes = document.history.redoes
         undo.setText(tr("&Undo {change}", change=undoes) if undoes else tr("&Undo"))
         redo.setText(tr("&Redo {change}", change=redoes) if redoes else tr("&Redo"))
         undo.setEnabled(bool(undoes))

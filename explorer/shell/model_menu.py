@@ -37,7 +37,9 @@ class ModelMenu(MenuButton):
 
     def __init__(self, session: Session, preferences: Preferences) -> None:
         super().__init__(tr("Model"), tr("Choose a model, or open your own"))
-        self._session, self._store, self._preferences = session, session.store, preferences
+        self._session = session
+        self._store = session.store
+        self._preferences = preferences
         menu = self.menu()
         self._listed = menu.addSeparator()  # the models go in front of this as the menu opens
         captions = tr("Open from the hub…"), tr("Open file…"), tr("Open folder…")
@@ -68,7 +70,8 @@ class ModelMenu(MenuButton):
         self._session.compare_with(other_model_named(source, self._store.state.model))
 
     def ask_for(self, setting: Setting, choice: ModelChoice | None = None) -> None:
-        opened, choice = self._store.opened, choice or self._subject(setting)
+        opened = self._store.opened
+        choice = choice or self._subject(setting)
         now = opened.config if opened and opened.choice == choice else None
         refusal = self._session.status.refusal
         error = refusal.error if refusal else None
@@ -83,7 +86,8 @@ class ModelMenu(MenuButton):
 
         That is the open model, or else one that was refused for lack of that setting.
         """
-        opened, refusal = self._store.opened, self._session.status.refusal
+        opened = self._store.opened
+        refusal = self._session.status.refusal
         free = setting in (Setting.TOKENIZER, Setting.START)  # the rest follow the model's files
         if setting is Setting.WINDOW and opened:  # a sliding window can go undetected
             free = Path(opened.choice.source).suffix in catalog.TENSOR_SUFFIXES
@@ -113,7 +117,8 @@ class ModelMenu(MenuButton):
 
     def _give_it_words(self, engine: Engine) -> None:
         """Shows a head from a file by hand, on its own words if it knows none of the text's."""
-        state, opened = self._store.state, engine.opened
+        state = self._store.state
+        opened = engine.opened
         is_from_file = opened.about.designs and not catalog.is_wired(opened.choice.source)
         if is_from_file and set(opened.tokenizer.following(state.text)) <= {UNKNOWN}:
             state = state.with_text(" ".join(opened.about.designs[0].plain_words[:8]))
@@ -152,14 +157,17 @@ class ModelMenu(MenuButton):
         menu.insertAction(self._listed, action)
 
     def _list_comparisons(self) -> None:
-        menu, compare, frame = self.comparisons, self._session.compare_with, self._store.frame
+        menu = self.comparisons
+        compare = self._session.compare_with
+        frame = self._store.frame
         menu.clear()
         tip = tr("The same shape with random weights, as a control")
         add_action(
             menu, tr("This model, untrained"), tip, partial(compare, OtherModel(untrained=True))
         )
         if frame and frame.timeline:
-            tip, held = tr("Then drag the timeline to move A"), OtherModel(step=frame.timeline.step)
+            tip = tr("Then drag the timeline to move A")
+            held = OtherModel(step=frame.timeline.step)
             add_action(menu, tr("This step of the timeline"), tip, partial(compare, held))
         menu.addSeparator()
         own = self._store.state.model.source

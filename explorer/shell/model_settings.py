@@ -89,10 +89,8 @@ def ask(
             )
             return replace(choice, activation=Activation(name)) if accepted else None
         case Setting.START:
-            prompt, last = (
-                tr("The id of the token to put in front:"),
-                now.vocabulary - 1 if now else 2**31 - 1,
-            )
+            prompt = tr("The id of the token to put in front:")
+            last = now.vocabulary - 1 if now else 2**31 - 1
             token, accepted = QInputDialog.getInt(
                 parent, tr("Start token"), prompt, (now and now.start_id) or 0, 0, last
             )
@@ -115,10 +113,8 @@ def ask(
             typed, accepted = QInputDialog.getText(parent, tr("Rotary base"), prompt, text=own)
             return replace(choice, rotary=parse_rotary(typed)) if accepted else None
         case Setting.DIVISOR:
-            prompt, own = (
-                tr("What is q·k divided by?"),
-                f"{now.scoring(0).divisor:.7g}" if now else "",
-            )
+            prompt = tr("What is q·k divided by?")
+            own = f"{now.scoring(0).divisor:.7g}" if now else ""
             typed, accepted = QInputDialog.getText(parent, tr("Divisor"), prompt, text=own)
             return replace(choice, divisor=parse_divisor(typed)) if accepted else None
         case Setting.IGNORE:

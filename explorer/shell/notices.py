@@ -48,8 +48,10 @@ class Notices(QObject):
 
     def __init__(self, session: Session, ask_for: Callable[[Setting, ModelChoice], None]) -> None:
         super().__init__(session)
-        self._session, self._ask_for = session, ask_for
-        self.model, self.error = Banner(), Banner()
+        self._session = session
+        self._ask_for = ask_for
+        self.model = Banner()
+        self.error = Banner()
         self._cancel = Offer(tr("Cancel"), tr("Stop loading this model"), session.stop_loading)
         self.faults = 0  # errors so far that were not the user's doing
         self._passing = False
@@ -130,7 +132,8 @@ class Notices(QObject):
 
     def _tell_of_script(self) -> None:
         """Says once for each model that it cuts a script into bytes, while the text has that."""
-        frame, status = self._session.store.frame, self._session.status
+        frame = self._session.store.frame
+        status = self._session.status
         is_said = self.model.isVisible() and self.model.label.text() == self._on_script
         if frame and is_said and not script_in_bytes(frame.tokens):
             self.model.hide()
@@ -183,7 +186,8 @@ class Notices(QObject):
     def _show_progress(self, progress: Progress) -> None:
         status = self._session.status
         if status.awaited:
-            title, doing = title_of(status.awaited.source), progress.doing
+            title = title_of(status.awaited.source)
+            doing = progress.doing
             meanwhile = MEANWHILE if status.standing_in else ""
             self.model.label.setText(
                 sentences(tr("Opening {model}. {doing}…", model=title, doing=doing), meanwhile)
@@ -209,7 +213,8 @@ class Notices(QObject):
         self.model.show_message(message, [*offers, _dismiss(self.model)], error=bool(error))
 
     def _show_assumption(self, engine: Engine) -> None:
-        about, choice = engine.opened.about, engine.opened.choice
+        about = engine.opened.about
+        choice = engine.opened.choice
         told = [each.sentence for each in about.assumptions]
         told += filter(None, [about.remark])
         told += engine.timeline.remarks if engine.timeline else []

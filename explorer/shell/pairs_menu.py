@@ -42,7 +42,8 @@ class PairsMenu(MenuButton):
 
     def __init__(self, session: Session, notices: Notices) -> None:
         super().__init__(tr("Pairs"), tr("Ask the question of many pairs of texts"))
-        self._session, self._notices = session, notices
+        self._session = session
+        self._notices = notices
         self._store = store = session.store
         self._last: tuple[list[Table], Columns] | None = None  # the file that was read last
         menu = self.menu()
@@ -78,7 +79,7 @@ class PairsMenu(MenuButton):
         try:
             if columns.are_ids and not self._tokenizer:
                 raise HeadscopeError(
-                    Message("Its answers are token ids. Open it again once the model is open.")
+                    "Its answers are token ids. Open it again once the model is open."
                 )
             found = pairs.pairs_of(columns, self._tokenizer)
         except pairs.UnclearError as error:
@@ -93,7 +94,8 @@ class PairsMenu(MenuButton):
     @property
     def _tokenizer(self) -> Tokenizer | None:
         """Returns the tokenizer of the chosen model, once that is the open one."""
-        opened, status = self._store.opened, self._session.status
+        opened = self._store.opened
+        status = self._session.status
         return opened.tokenizer if opened and not (status.awaited or status.standing_in) else None
 
     def _preview(self, why: str = "") -> None:

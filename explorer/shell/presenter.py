@@ -27,8 +27,11 @@ class Presenter:
         changed: Callable[[], None],
     ) -> None:
         """`changed` is called whenever the layout must be redone, and must call `arrange`."""
-        self._window, self._panels, self._changed = window, panels, changed
-        self._usual, self._tell = usual, tell
+        self._window = window
+        self._panels = panels
+        self._changed = changed
+        self._usual = usual
+        self._tell = tell
         self._splitters = splitters = [root, *root.findChildren(QSplitter)]
         self._parts = [
             part for each in splitters for n in range(each.count()) if (part := each.widget(n))

@@ -51,8 +51,10 @@ class Status(QStatusBar):
 
     def __init__(self, session: Session) -> None:
         super().__init__()
-        self._session, self._store = session, session.store
-        self.summary, self.doing = Line(look="muted"), Line(look="muted", right=True)
+        self._session = session
+        self._store = session.store
+        self.summary = Line(look="muted")
+        self.doing = Line(look="muted", right=True)
         self.bar = ProgressBar(120)
         self.cancel = button(tr("Cancel"), tr("Stop this work. It can be resumed."), session.cancel)
         self.resume = button(tr("Resume"), tr("Go on with this work"), self._resume)
@@ -86,8 +88,10 @@ class Status(QStatusBar):
     def _show_frame(self) -> None:
         frame = self._store.latest
         if frame:
-            count, opened = len(frame.tokens), frame.opened
-            room, left_out = opened.max_tokens, frame.tokens.left_out
+            count = len(frame.tokens)
+            opened = frame.opened
+            room = opened.max_tokens
+            left_out = frame.tokens.left_out
             self.summary.setText(
                 tr(
                     "{count:,} of {room:,} tokens, {left_out:,} left out",

@@ -41,8 +41,8 @@ from headscope.explorer.shell.presenter import Presenter
 from headscope.explorer.shell.rail import Rail
 from headscope.explorer.shell.speech import speak
 from headscope.explorer.shell.status import Status
-from headscope.explorer.shell.tour import Tour
-from headscope.explorer.shell.tour_script import Part
+from headscope.explorer.shell.tour.guide import Tour
+from headscope.explorer.shell.tour.stops import Part
 from headscope.explorer.tables.files import dropped_tables
 from headscope.language import tr
 from headscope.models.errors import HeadscopeError
@@ -70,7 +70,8 @@ class Window(QMainWindow):
     ) -> None:
         """`language` overrules the one in the preferences, for as long as this window is open."""
         super().__init__()
-        self.preferences, self._device = preferences, device
+        self.preferences = preferences
+        self._device = device
         log_to(preferences.log)
         self._apply_theme()
         self.document = Document(state, preferences)
@@ -139,7 +140,8 @@ class Window(QMainWindow):
 
     def interrupt(self) -> None:
         """Closes the window on a signal. Work that cannot be kept stops only the first try."""
-        self._may_lose_work, self._was_interrupted = self._was_interrupted, True
+        self._may_lose_work = self._was_interrupted
+        self._was_interrupted = True
         if not (self.close() or self.close()):  # an export that fails refuses the first
             print("headscope: your work cannot be kept. See the window.", file=sys.stderr)
 
@@ -191,7 +193,8 @@ class Window(QMainWindow):
             self.notices.report(HeadscopeError(obstacle))
 
     def _build_panels(self) -> None:
-        store, session = self.store, self.session
+        store = self.store
+        session = self.session
         self.models = ModelMenu(session, self.preferences)
         self.notices = Notices(session, self.models.ask_for)
         self.body = QWidget()
@@ -200,14 +203,17 @@ class Window(QMainWindow):
         self._invite_to_tour()
         self.tour.moved.connect(partial(self.preferences.set, "toured", "yes"))
         self.tour.moved.connect(self._invite_to_tour)
-        self.rail, self.pairs = Rail(store), PairsMenu(session, self.notices)
+        self.rail = Rail(store)
+        self.pairs = PairsMenu(session, self.notices)
         self.text = TextPanel(session, EXAMPLES, self.models, self.pairs, self.tour_button)
-        self.heads, self.notes = HeadsPanel(store), NotesPanel(store)
+        self.heads = HeadsPanel(store)
+        self.notes = NotesPanel(store)
         self.grid = GridPanel(store)
         self.predictions = PredictionsPanel(store)
         lower = column(self.predictions, spacing=theme.GAP)
         self.views = ViewsPanel(session, lower)
-        self.status, self.timeline = Status(session), TimelineBar(session)
+        self.status = Status(session)
+        self.timeline = TimelineBar(session)
 
         self._under_grid = boxed(lower)
         right = Splitter(Qt.Orientation.Vertical, self.grid, self._under_grid)
@@ -347,7 +353,7 @@ class Window(QMainWindow):
         except HeadscopeError as error:
             if not self._forgetful:  # once is enough
                 self.notices.report(
-                    HeadscopeError(tr("Your work cannot be remembered. {reason}", reason=error))
+                    HeadscopeError("Your work cannot be remembered. {reason}", reason=error)
                 )
             self._forgetful = True
         else:

@@ -181,11 +181,9 @@ def _parts_in(written: str) -> dict[str, str]:
         part, _, name = each.partition("=")
         if (part := part.strip().lower()) not in (*PARTS, TABLE):
             raise HeadscopeError(
-                Message(
-                    "--columns names {stray}. Use {names}, as in text=sentence,target=3.",
-                    stray=brief(part),
-                    names=", ".join((*PARTS, TABLE)),
-                )
+                "--columns names {stray}. Use {names}, as in text=sentence,target=3.",
+                stray=brief(part),
+                names=", ".join((*PARTS, TABLE)),
             )
         parts[part] = name.strip()
     return parts
@@ -196,9 +194,7 @@ def _table_named(name: str, tables: Sequence[Table]) -> Table:
         if table.name.strip().lower() == name.lower():
             return table
     names = listed_names([table.name for table in tables])
-    raise HeadscopeError(
-        Message("There is no table {name}, only {names}.", name=brief(name), names=names)
-    )
+    raise HeadscopeError("There is no table {name}, only {names}.", name=brief(name), names=names)
 
 
 def _header_of(table: Table) -> int | None:

@@ -35,14 +35,17 @@ def delimited_table(text: str, is_header: Callable[[list[str]], bool]) -> Table:
 
 def _delimited(lines: list[str], delimiter: str) -> Iterator[Record]:
     """Yields each record. A bad one costs one line, so a stray quote does not swallow the rest."""
-    start, patience = 0, 5 * len(lines) + 1000  # lines that may be read in vain, in all
+    start = 0
+    patience = 5 * len(lines) + 1000  # lines that may be read in vain, in all
     while start < len(lines):
         if not lines[start].strip(delimiter + " "):
             start += 1
             continue
         rest = (_closed(lines[n]) for n in range(start, len(lines) if patience > 0 else start + 1))
         reader = csv.reader(rest, delimiter=delimiter, skipinitialspace=True, strict=True)
-        cells, used, fault = None, 1, Message("its quotation marks do not match")
+        cells = None
+        used = 1
+        fault = Message("its quotation marks do not match")
         try:
             read = next(reader)
             used = reader.line_num
@@ -56,11 +59,13 @@ def _delimited(lines: list[str], delimiter: str) -> Iterator[Record]:
             )
         _, *quoted = lines[start].split(QUOTE)
         if used > 1 and len(quoted) == 1 and quoted[0].count(delimiter) >= 2:
-            cells, used = None, 1  # a whole row with a stray quote, and not a text of several lines
+            cells = None
+            used = 1  # a whole row with a stray quote, and not a text of several lines
         elif cells is None and delimiter == "\t" and len(quoted) % 2 == 0:
             cells = [*map(_unquoted, lines[start].split(delimiter, MAX_COLUMNS))]  # seldom quoted
         yield Record(start + 1, (), fault) if cells is None else Record(start + 1, cells)
-        start, patience = start + used, patience - (reader.line_num - used)
+        start = start + used
+        patience -= reader.line_num - used
 
 
 def _closed(line: str) -> str:

@@ -10,7 +10,6 @@ from headscope.explorer.tables.json_tables import is_json, json_tables
 from headscope.explorer.tables.layouts import is_header
 from headscope.explorer.tables.table import MAX_FILE_BYTES, Table
 from headscope.explorer.tables.workbook import workbook_tables
-from headscope.language import Message
 from headscope.models.errors import HeadscopeError
 from headscope.models.limits import plain_newlines
 
@@ -22,9 +21,7 @@ UNREADABLE = (".xls", ".ods", ".numbers", ".parquet")
 def read_tables(path: Path) -> list[Table]:
     if path.suffix.lower() in UNREADABLE:
         raise HeadscopeError(
-            Message(
-                "{name} is of a kind that cannot be read. Save it as .xlsx or .csv.", name=path.name
-            )
+            "{name} is of a kind that cannot be read. Save it as .xlsx or .csv.", name=path.name
         )
     if path.suffix.lower() in WORKBOOKS:
         return workbook_tables(path) or [Table([])]
@@ -35,7 +32,7 @@ def read_tables(path: Path) -> list[Table]:
 def tables_in(text: str) -> list[Table]:
     """Reads JSON, JSON Lines or delimited text."""
     if len(text) > MAX_FILE_BYTES:
-        raise HeadscopeError(Message("That is over the limit of 20 MB. Use a part of it."))
+        raise HeadscopeError("That is over the limit of 20 MB. Use a part of it.")
     text = unfenced(text)
     return json_tables(text) if is_json(text) else [delimited_table(text, is_header)]
 

@@ -62,7 +62,7 @@ def _of_lines(text: str, error: Exception) -> Table:
     filled = ((n, line) for n, line in enumerate(text.split("\n"), 1) if line.strip(" \t[],"))
     rows = [(n, _object_on(line)) for n, line in islice(filled, MAX_ROWS + 1)]
     if all(row is None for _, row in rows):
-        raise HeadscopeError(Message("That JSON is damaged: {reason}.", reason=first_line(error)))
+        raise HeadscopeError("That JSON is damaged: {reason}.", reason=first_line(error))
     return _table(rows, LINE)
 
 

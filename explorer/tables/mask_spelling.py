@@ -41,7 +41,8 @@ class SpelledMask(NamedTuple):
 
     def placed_on(self, tokens: Tokens, config: Config) -> MaskEntry:
         """Returns the whole entry, or raises if the model or the text lacks its site."""
-        entry, (layer, _) = self.entry, self.entry.layers
+        entry = self.entry
+        (layer, _) = self.entry.layers
         try:
             config.check_head((entry.layers[1], entry.part if isinstance(entry.part, int) else 0))
             if self.table and isinstance(entry.part, int):
@@ -53,9 +54,7 @@ class SpelledMask(NamedTuple):
                 raise HeadscopeError(capitalised(Message("{sentence}.", sentence=misfit)))
         except HeadscopeError as error:
             raise HeadscopeError(
-                Message(
-                    "--mask {typed} cannot be used. {reason}", typed=brief(self.typed), reason=error
-                )
+                "--mask {typed} cannot be used. {reason}", typed=brief(self.typed), reason=error
             ) from None
         return entry
 
@@ -63,11 +62,9 @@ class SpelledMask(NamedTuple):
 def parse_mask(typed: str) -> SpelledMask:
     if not (match := SPELLING.fullmatch(typed.strip())):
         raise HeadscopeError(
-            Message(
-                "{typed} is not a mask. Write layer.head, such as 3.2, 10.9:-1, 3.mlp:mean, 0.7@2 "
-                "(at a token), 0.7@2/1:mute (a link) or 8-10.all@last/2-5 (a knockout).",
-                typed=brief(typed),
-            )
+            "{typed} is not a mask. Write layer.head, such as 3.2, 10.9:-1, 3.mlp:mean, 0.7@2 "
+            "(at a token), 0.7@2/1:mute (a link) or 8-10.all@last/2-5 (a knockout).",
+            typed=brief(typed),
         )
     first, last, name, tokens, keys, written = match.groups("")
     part: Part = int(name) if name.isdigit() else MLP if name.lower() == MLP else ALL
@@ -76,9 +73,7 @@ def parse_mask(typed: str) -> SpelledMask:
         value = _value("zero" if match[6] is None else written, is_of_links=bool(keys))
         return SpelledMask(typed, replace(entry, value=value), tokens, keys, None)
     if keys or last or not isinstance(part, int):
-        raise HeadscopeError(
-            Message("A table of weights is for one head, as in 3.2:table=weights.csv.")
-        )
+        raise HeadscopeError("A table of weights is for one head, as in 3.2:table=weights.csv.")
     return SpelledMask(typed, entry, tokens, "", Path(written.partition("=")[2]))
 
 
@@ -89,11 +84,9 @@ def _value(written: str, *, is_of_links: bool) -> MaskValue:
         return named[word]
     if word[:1].isalpha() or not word:
         raise HeadscopeError(
-            Message(
-                "{written} is not a kind of mask. Give a finite number, or one of: {names}.",
-                written=brief(written),
-                names=", ".join(named),
-            )
+            "{written} is not a kind of mask. Give a finite number, or one of: {names}.",
+            written=brief(written),
+            names=", ".join(named),
         )
     return read_number(word)
 

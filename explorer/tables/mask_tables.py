@@ -15,9 +15,7 @@ from headscope.models.tokenizers.base import Tokens
 def table_entry(table: NumberTable, head: Head, tokens: Tokens, config: Config) -> MaskEntry:
     """Returns the entry for a table with a row for each token, the start token's being optional."""
     if not config.causal:
-        raise HeadscopeError(
-            Message("A table of weights can be used only while the future is hidden.")
-        )
+        raise HeadscopeError("A table of weights can be used only while the future is hidden.")
     rows = table.rows
     labels = _labels_meant(table, tokens)
     check_labels(table, labels, labels)
@@ -26,21 +24,17 @@ def table_entry(table: NumberTable, head: Head, tokens: Tokens, config: Config) 
     if skipped not in (0, tokens.has_start):
         if tokens.has_start:
             raise HeadscopeError(
-                Message(
-                    "The table has {rows:,} rows, and the text has {tokens:,} tokens, or "
-                    "{with_start:,} with the start token. Give it one row for each token.",
-                    rows=len(rows),
-                    tokens=words,
-                    with_start=words + 1,
-                )
-            )
-        raise HeadscopeError(
-            Message(
-                "The table has {rows:,} rows, and the text has {tokens:,} tokens. Give it one row "
-                "for each token.",
+                "The table has {rows:,} rows, and the text has {tokens:,} tokens, or "
+                "{with_start:,} with the start token. Give it one row for each token.",
                 rows=len(rows),
                 tokens=words,
+                with_start=words + 1,
             )
+        raise HeadscopeError(
+            "The table has {rows:,} rows, and the text has {tokens:,} tokens. Give it one row "
+            "for each token.",
+            rows=len(rows),
+            tokens=words,
         )
     for n, row in enumerate(rows):
         seen = config.scoring(head[0]).seen(n + skipped)
@@ -58,10 +52,8 @@ def table_entry(table: NumberTable, head: Head, tokens: Tokens, config: Config) 
             raise HeadscopeError(sentences(fault.filled(**place), advice))
         if not (any(row) or (tokens.has_start and 0 in seen)):
             raise HeadscopeError(
-                Message(
-                    "Row {row} is all zeros, and has no start token to rest on. Give it a weight.",
-                    row=n + 1,
-                )
+                "Row {row} is all zeros, and has no start token to rest on. Give it a weight.",
+                row=n + 1,
             )
     weights = tuple((*map(float, row), *[0.0] * n, 0.0)[: n + 1] for n, row in enumerate(rows))
     keys = tuple(map(tokens.anchor, range(skipped, len(tokens))))

@@ -21,7 +21,8 @@ from headscope.models.tokenizers.spacing import as_list, as_typed, quoted_list, 
 
 SEED = 0  # of the sample that is taken from a large file
 END_OF_TEXT = "<|endoftext|>"  # some sets begin each text with it, as their start token
-TEXTS, ANSWERS = PARTS[:2], PARTS[2:]
+TEXTS = PARTS[:2]
+ANSWERS = PARTS[2:]
 ID = re.compile(r"\s*(\d{1,3}([,.\s]\d{3})+|\d{1,9})([.,]00?)?\s*")  # a spreadsheet may format it
 GPT2_SIZE = 50257  # the ids in public sets are nearly always GPT-2's
 CHOICES = 100  # an "index" that is always lower is a choice or a year, and no token
@@ -76,9 +77,7 @@ def pairs_of(columns: Columns, tokenizer: Tokenizer | None = None) -> PairSet:
     if columns.doubt:
         raise UnclearError(columns.doubt)
     if not columns.is_enough:
-        raise HeadscopeError(
-            Message("There are no pairs in that. Give a text and its answer in each row.")
-        )
+        raise HeadscopeError("There are no pairs in that. Give a text and its answer in each row.")
     check_rows(len(columns.rows))
     reader = _Reader(columns, tokenizer)
     pairs = list(reader.pairs())
@@ -114,7 +113,7 @@ def pairs_of(columns: Columns, tokenizer: Tokenizer | None = None) -> PairSet:
         )
         pairs = _sample(pairs)
     if sum(len(text.encode()) for pair in pairs for text in astuple(pair)) > MAX_BYTES:
-        raise HeadscopeError(Message("Those pairs have over 1 MB of text. Use fewer."))
+        raise HeadscopeError("Those pairs have over 1 MB of text. Use fewer.")
     remarks += reader.on_what_is_left_out()
     return PairSet(tuple(pairs), reader.skipped, tuple(filter(None, remarks)))
 
@@ -180,7 +179,7 @@ class _Reader:
         if not (self._columns.is_given or is_gpt2 or 2 * self._ids_in_own_row > count):
             name = brief(self._names[self._columns.sources["target"].column])
             raise UnclearError(
-                Message("{name} may hold another model's token ids, or no ids at all.", name=name)
+                "{name} may hold another model's token ids, or no ids at all.", name=name
             )
 
     def on_ids(self, first: Pair) -> str:
@@ -196,7 +195,8 @@ class _Reader:
                 "These columns are not read: {names}.", names=listed_names([*self._unread])
             )
         if self._trimmed:
-            line, more = self._trimmed[0], len(self._trimmed) - 1
+            line = self._trimmed[0]
+            more = len(self._trimmed) - 1
             yield sentences(
                 Message(
                     "On line {line} and {more:,} more, a space around a text is left out.",
@@ -264,7 +264,8 @@ class _Reader:
     def _spelled(self, record: Record, texts: Mapping[str, str]) -> dict[str, str]:
         """Returns the answers that a row's ids spell, with "" for any that spells none."""
         assert self._tokenizer
-        text_of, ids = self._tokenizer.text_of, {x: _ids(texts.get(x, "")) for x in ANSWERS}
+        text_of = self._tokenizer.text_of
+        ids = {x: _ids(texts.get(x, "")) for x in ANSWERS}
         spelled = {part: [text_of(n) or "" for n in each] for part, each in ids.items()}
         self._largest_id = max([self._largest_id, *ids["target"]])
         word = "".join(spelled["target"][:1]).strip()

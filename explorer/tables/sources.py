@@ -95,10 +95,8 @@ def _find(name: str, names: Sequence[str]) -> int | None:
 def _column(name: str, names: Sequence[str]) -> int:
     if (column := _find(name, names)) is None:
         raise HeadscopeError(
-            Message(
-                "There is no column {name}, only {names}.",
-                name=brief(name, 100),
-                names=listed_names(names),
-            )
+            "There is no column {name}, only {names}.",
+            name=brief(name, 100),
+            names=listed_names(names),
         )
     return column

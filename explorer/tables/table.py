@@ -78,15 +78,12 @@ def filled_rows(records: Iterable[Record]) -> list[Record]:
 def check_rows(count: int) -> None:
     if count > MAX_ROWS:
         raise HeadscopeError(
-            Message(
-                "That is over the limit of {most_rows:,} rows. Use a part of it.",
-                most_rows=MAX_ROWS,
-            )
+            "That is over the limit of {most_rows:,} rows. Use a part of it.", most_rows=MAX_ROWS
         )
 
 
 def check_columns(count: int, rows: int = 1) -> None:
     if count > MAX_COLUMNS or count * rows > MAX_CELLS:
         raise HeadscopeError(
-            Message("That has too many columns: {count:,}. Keep those of the pairs.", count=count)
+            "That has too many columns: {count:,}. Keep those of the pairs.", count=count
         )

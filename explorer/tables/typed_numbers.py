@@ -40,9 +40,7 @@ def read_number(typed: str) -> float:
     """Reads a finite number such as -1, 0,5 or 25%."""
     if TWO_WAYS.fullmatch(typed):
         raise HeadscopeError(
-            Message(
-                "{typed} can be read in two ways. Use a point, or no comma.", typed=typed.strip()
-            )
+            "{typed} can be read in two ways. Use a point, or no comma.", typed=typed.strip()
         )
     return _finite(typed)
 
@@ -50,9 +48,7 @@ def read_number(typed: str) -> float:
 def _finite(typed: str) -> float:
     if (number := _number(typed.lstrip("×x* "))) is None or not math.isfinite(number):
         raise HeadscopeError(
-            Message(
-                "{typed} is not a finite number. Type one such as 0.5.", typed=brief(typed.strip())
-            )
+            "{typed} is not a finite number. Type one such as 0.5.", typed=brief(typed.strip())
         )
     return number
 
@@ -65,9 +61,7 @@ def read_table(text: str) -> NumberTable:
         text = f"[{vector[1]}]"
     cells = _Cells(_printed_rows(text)) if re.search(r"\[\s*\[", text) else _sheet_cells(text)
     if not cells.rows:
-        raise HeadscopeError(
-            Message("There is no table of numbers in that. Copy the cells, and try again.")
-        )
+        raise HeadscopeError("There is no table of numbers in that. Copy the cells, and try again.")
     commas = (cell for row in cells.rows for cell in row if "," in cell)
     has_decimal_commas = any(not TWO_WAYS.fullmatch(cell) for cell in commas)
     rows = [
@@ -102,12 +96,10 @@ def _printed_rows(text: str) -> list[list[str]]:
     """Reads a tensor, an array or a list of lists, as Python prints one."""
     if "..." in text:
         raise HeadscopeError(
-            Message(
-                "Some numbers were left out as “...” when that was printed. Print its .tolist()."
-            )
+            "Some numbers were left out as “...” when that was printed. Print its .tolist()."
         )
     if len(re.findall(r"\[\s*\[[^\[]", text)) > 1:
-        raise HeadscopeError(Message("That holds several tables. Print one of them, as with x[0]."))
+        raise HeadscopeError("That holds several tables. Print one of them, as with x[0].")
     start = re.search(r"\[\s*\[", text)
     assert start
     return [row.replace(",", " ").split() for row in PRINTED_ROW.findall(text, start.start())]
@@ -158,9 +150,7 @@ def _split(lines: list[str]) -> list[list[str]]:
     try:
         rows = list(csv.reader(lines, delimiter=separator)) if separator else map(str.split, lines)
     except csv.Error as error:
-        raise HeadscopeError(
-            Message("That table cannot be read: {reason}.", reason=error)
-        ) from None
+        raise HeadscopeError("That table cannot be read: {reason}.", reason=error) from None
     return [[cell.strip() for cell in row] for row in rows]
 
 

@@ -43,11 +43,7 @@ def workbook_tables(path: Path) -> list[Table]:
         raise
     except Exception as error:  # a damaged file can make its parser raise anything
         raise HeadscopeError(
-            Message(
-                "{path} cannot be read as a spreadsheet: {reason}.",
-                path=path,
-                reason=first_line(error),
-            )
+            "{path} cannot be read as a spreadsheet: {reason}.", path=path, reason=first_line(error)
         ) from error
 
 
@@ -55,9 +51,7 @@ def _check_size(path: Path) -> None:
     with zipfile.ZipFile(path) as packed:
         unpacked = sum(each.file_size for each in packed.infolist())
     if path.stat().st_size > MAX_FILE_BYTES or unpacked > MAX_UNPACKED_BYTES:
-        raise HeadscopeError(
-            Message("{name} is over the limit of 20 MB. Use a part of it.", name=path.name)
-        )
+        raise HeadscopeError("{name} is over the limit of 20 MB. Use a part of it.", name=path.name)
 
 
 class _Sheet:

@@ -41,7 +41,8 @@ def chance_of(trace: Trace, position: int, tokens: Ids) -> float:
 
 def _likeliest_spelling(trace: Trace, position: int, typed: str) -> Work[str]:
     """Returns the spelling of `typed` that is likelier after a position, even if several tokens."""
-    model, options = trace.model, spellings(typed)
+    model = trace.model
+    options = spellings(typed)
     split = {text: model.tokenizer.following(text)[:LONGEST] for text in options}
     known = [
         text
@@ -50,7 +51,9 @@ def _likeliest_spelling(trace: Trace, position: int, typed: str) -> Work[str]:
     ]
     if len(known) < 2:
         return known[0] if known else options[-1]
-    first, best, most = _log_chances(trace, position), known[0], -math.inf
+    first = _log_chances(trace, position)
+    best = known[0]
+    most = -math.inf
     for text in sorted(known, key=lambda text: len(split[text])):
         ids = split[text][: model.max_tokens - position]
         score = float(first[ids[0]])
@@ -61,7 +64,8 @@ def _likeliest_spelling(trace: Trace, position: int, typed: str) -> Work[str]:
                 float(_log_chances(longer, position + n)[x]) for n, x in enumerate(ids[1:], 1)
             )
         if score > most:
-            best, most = text, score
+            best = text
+            most = score
     return best
 
 

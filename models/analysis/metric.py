@@ -34,16 +34,16 @@ def token_id(model: LoadedModel, token: Token) -> int:
         model.check_known(ids)
         if len(ids) == 1 and model.tokenizer.label(ids[0]).strip("·") in UNKNOWN - {token.strip()}:
             raise HeadscopeError(
-                Message(
-                    "{token} is not in the vocabulary of {model}.",
-                    token=brief(token),
-                    model=model.about.title,
-                )
+                "{token} is not in the vocabulary of {model}.",
+                token=brief(token),
+                model=model.about.title,
             )
         if len(ids) == 1 and not model.tokenizer.dropped(token):
             return ids[0]
         labels = tuple(map(model.tokenizer.label, ids[:25]))
-        text, count, parts = brief(token), len(ids), split_of(labels)
+        text = brief(token)
+        count = len(ids)
+        parts = split_of(labels)
         raise HeadscopeError(
             sentences(
                 Message(
@@ -60,11 +60,9 @@ def token_id(model: LoadedModel, token: Token) -> int:
         )
     if not isinstance(token, Integral) or not 0 <= token < model.config.vocabulary:
         raise HeadscopeError(
-            Message(
-                "{token} is not a token. Give a string, or an id from 0 to {last}.",
-                token=brief(token),
-                last=model.config.vocabulary - 1,
-            )
+            "{token} is not a token. Give a string, or an id from 0 to {last}.",
+            token=brief(token),
+            last=model.config.vocabulary - 1,
         )
     return int(token)
 
@@ -76,7 +74,7 @@ def token_ids(model: LoadedModel, tokens: TokenSet) -> Ids:
         return (token_id(model, cast("Token", tokens)),)
     each = islice(getattr(tokens, "tolist", lambda: tokens)(), 2 * model.config.vocabulary)
     if not (ids := tuple(dict.fromkeys(token_id(model, token) for token in each))):
-        raise HeadscopeError(Message("That set of answers is empty. Give at least one token."))
+        raise HeadscopeError("That set of answers is empty. Give at least one token.")
     return ids
 
 
@@ -85,7 +83,8 @@ def missing_space_sentence(trace: Trace, position: int, token: TokenSet | None) 
     if not isinstance(token, str) or token[:1].isspace():
         return ""
     model = trace.model
-    spaced, own = model.tokenizer.following(f" {token}"), token_id(model, token)
+    spaced = model.tokenizer.following(f" {token}")
+    own = token_id(model, token)
     if len(spaced) != 1 or spaced[0] >= model.config.vocabulary:
         return ""
     if Metric((spaced[0],), (own,), position, model).value(trace) < FAR_LIKELIER:
@@ -136,7 +135,8 @@ class Metric:
 
         For single tokens it is the same everywhere. For a set it holds only near this `stream`.
         """
-        final, rows = self.model.transformer.final(stream), self.model.transformer.output_rows
+        final = self.model.transformer.final(stream)
+        rows = self.model.transformer.output_rows
         target, against = (
             self._logits(final, ids).softmax(-1) @ rows(ids) for ids in (self.target, self.against)
         )

@@ -19,7 +19,8 @@ class Pairing:
     @cached_property
     def partners(self) -> dict[int, int]:
         """A map from A's positions to B's. The unpaired ones are left out."""
-        count, shift = len(self.a), len(self.b) - len(self.a)
+        count = len(self.a)
+        shift = len(self.b) - len(self.a)
         if not shift:
             return {n: n for n in range(count)}
         start = shared_length(self.a, self.b)

@@ -13,13 +13,16 @@ class Ports:
     """Computes the query, key or value of a single head of one layer."""
 
     def __init__(self, transformer: Transformer, layer: int) -> None:
-        self._transformer, self._layer, config = transformer, layer, transformer.config
+        self._transformer = transformer
+        self._layer = layer
+        config = transformer.config
         self.block = block = transformer.parameters.blocks[layer]
         self._matrices = block.qkv.matrix.split(config.qkv_widths)
         self._biases = None if block.qkv.bias is None else block.qkv.bias.split(config.qkv_widths)
 
     def projection(self, head: int, port: Port) -> Linear:
-        config, n = self._transformer.config, INPUTS.index(port)
+        config = self._transformer.config
+        n = INPUTS.index(port)
         width = config.value_width if port is Port.VALUE else config.key_width
         own = head if port is Port.QUERY else head // config.group
         rows = slice(own * width, (own + 1) * width)

@@ -62,7 +62,8 @@ class Predictions(NamedTuple):
 
 def read_logits(trace: Trace, plain: Trace, position: int) -> Logits:
     """Computes every set of logits in one product, since reading the output matrix is slow."""
-    transformer, end = trace.model.transformer, len(trace.tokens) - 1
+    transformer = trace.model.transformer
+    end = len(trace.tokens) - 1
     places = [position] if trace is plain else [position, end]
     wanted = dict.fromkeys((each, at) for each in (trace, plain) for at in places)
     rows = [transformer.final(each.last_stream(at))[0] for each, at in wanted]
@@ -78,8 +79,10 @@ def shift_at_end(tokenizer: Tokenizer, logits: Logits) -> Shift:
 
 def shift_between(tokenizer: Tokenizer, before: Tensor, after: Tensor) -> Shift:
     """Compares two sets of logits, by the favourite and the token that most goes the other way."""
-    before, after = before.softmax(0), after.softmax(0)
-    favourite, change = int(before.argmax()), after - before
+    before = before.softmax(0)
+    after = after.softmax(0)
+    favourite = int(before.argmax())
+    change = after - before
     leaders = dict.fromkeys([favourite, int((change * -change[favourite].sign()).argmax())])
     tokens = [(tokenizer.label(n), float(before[n]), float(after[n])) for n in leaders]
     return Shift(float(total_variation(before, after)), tokens)
@@ -100,7 +103,8 @@ def head_output(
     if norm := transformer.parameters.blocks[layer].output_norm:
         joined = trace.joined(layer, position, position + 1)[0]
         written = frozen.through(transformer.config, norm, written, joined)
-    norm, whole = transformer.parameters.final_norm, trace.last_stream(position)[0]
+    norm = transformer.parameters.final_norm
+    whole = trace.last_stream(position)[0]
     return frozen.through(transformer.config, norm, written, whole)
 
 
@@ -124,7 +128,8 @@ def _side_by_side(
         moved = float(total_variation(shown, beside))
         divergence = float(beside @ (theirs.log_softmax(0) - own.log_softmax(0)))
     # A token that leads only in the other distribution stays in the list.
-    leaders, half = top_tokens(shown, SHOWN), SHOWN // 2
+    leaders = top_tokens(shown, SHOWN)
+    half = SHOWN // 2
     former = [] if beside is shown else top_tokens(beside, half)
     top = list(dict.fromkeys(leaders[:half] + former + leaders[half:]))[:SHOWN]
     sizes = torch.maximum(shown[top], beside[top] * other_text).tolist()

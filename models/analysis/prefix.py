@@ -12,7 +12,8 @@ class SharedPrefix(KVCache):
     """A KV cache that gives a trace's first `count` tokens to every text of a batch."""
 
     def __init__(self, trace: Trace, count: int) -> None:
-        self._layers, self.count = trace.layers, count
+        self._layers = trace.layers
+        self.count = count
 
     def join(self, layer: int, key: Tensor, value: Tensor) -> tuple[Pieces, Pieces]:
         def after_the_past(past: Tensor, new: Tensor) -> Pieces:

@@ -6,7 +6,6 @@ from itertools import cycle, islice
 from operator import index
 from typing import Literal, Self
 
-from headscope.language import Message
 from headscope.models.assumptions import Activation, Windows
 from headscope.models.core.scoring import Scoring
 from headscope.models.errors import HeadscopeError, brief
@@ -97,7 +96,8 @@ class Config:
     @property
     def head_counts(self) -> list[int]:
         """Every number of heads that its keys can be shared among. Rotary ones turn in pairs."""
-        keys, step = self.kv_heads * self.key_width, 2 if self.rotary else 1
+        keys = self.kv_heads * self.key_width
+        step = 2 if self.rotary else 1
         return [n * self.group for n in range(1, keys + 1) if keys % (n * step) == 0]
 
     @property
@@ -130,18 +130,13 @@ class Config:
             layer, number = map(index, head)
         except (TypeError, ValueError):
             raise HeadscopeError(
-                Message(
-                    "{head} is not a head. Give a (layer, head) pair, such as (3, 2).",
-                    head=brief(head),
-                )
+                "{head} is not a head. Give a (layer, head) pair, such as (3, 2).", head=brief(head)
             ) from None
         if not (0 <= layer < self.layers and 0 <= number < self.heads):
             last = head_name((self.layers - 1, self.heads - 1))
             raise HeadscopeError(
-                Message(
-                    "This model has no head {head}. Choose one from 0.0 to {last}.",
-                    head=head_name(head),
-                    last=last,
-                )
+                "This model has no head {head}. Choose one from 0.0 to {last}.",
+                head=head_name(head),
+                last=last,
             )
         return layer, number

@@ -68,7 +68,9 @@ class _HalfProduct(FastLinear):
     """
 
     def __init__(self, plain: Linear, unit: float) -> None:
-        self.bias, self._dtype, self._unit = plain.bias, plain.stored.dtype, unit
+        self.bias = plain.bias
+        self._dtype = plain.stored.dtype
+        self._unit = unit
         blocks, beyond = divmod(width := plain.stored.shape[1], BLOCK)
         apart = beyond if blocks and beyond <= BLOCK // 2 else 0
         self._widths = width - apart, apart
@@ -107,7 +109,8 @@ class _Slabs(FastLinear):
     """An output matrix in parts, so that looking up a row unpacks only one of them."""
 
     def __init__(self, matrix: Tensor, tied: bool) -> None:
-        self.bias, self._table = None, matrix if tied else None  # the embedding keeps it anyway
+        self.bias = None
+        self._table = matrix if tied else None  # the embedding keeps it anyway
         slabs = matrix.split(SLAB)
         self._slabs = [narrowed(plain) or packed(plain) for plain in map(Linear, slabs)]
         self._mean = torch.stack([slab.float().sum(0) for slab in slabs]).sum(0) / len(matrix)
@@ -150,7 +153,8 @@ def _gradient(linear: Linear, at_output: Tensor) -> Tensor:
 def _has_fbgemm() -> bool:
     """Whether FBGEMM works here (x86 only), tested with an input that 16 bits would round."""
     try:
-        matrix, x = torch.arange(6.0).view(2, 3), torch.eye(3) * (1 + 2**-16)
+        matrix = torch.arange(6.0).view(2, 3)
+        x = torch.eye(3) * (1 + 2**-16)
         narrow = _HalfProduct(Linear(matrix.half()), unit=1.0)
         return torch.equal(narrow(x), x @ matrix.T) and torch.equal(narrow.matrix, matrix)
     except (AttributeError, RuntimeError):

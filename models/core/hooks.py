@@ -76,4 +76,5 @@ class KVCache:
         return [key], [value]
 
 
-NO_EDIT, EMPTY_KV_CACHE = Edit(), KVCache()
+NO_EDIT = Edit()
+EMPTY_KV_CACHE = KVCache()

@@ -6,7 +6,8 @@ from pathlib import Path
 import psutil
 import torch
 
-CGROUPS, OWN_GROUP = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
+CGROUPS = Path("/sys/fs/cgroup")
+OWN_GROUP = Path("/proc/self/cgroup")
 # For cgroup versions 2 and 1: the limit, what is in use, and the part of that which is only cache.
 COUNTERS = (
     ("", "memory.max", "memory.current", "inactive_file"),
@@ -23,7 +24,8 @@ def free_memory(device: torch.device) -> int:
 
 def _left_in_containers() -> list[int]:
     """Returns the bytes left under each cgroup limit, which the machine's free memory ignores."""
-    groups, left = {Path()}, []
+    groups = {Path()}
+    left = []
     with suppress(OSError):
         for line in OWN_GROUP.read_text().splitlines():
             own = Path(line.split(":", 2)[-1].lstrip("/"))

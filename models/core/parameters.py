@@ -13,7 +13,8 @@ class Linear:
     """A linear layer, `x @ matrix.T + bias`. products.py has quicker routes to the same result."""
 
     def __init__(self, matrix: Tensor, bias: Tensor | None = None) -> None:
-        self._matrix, self.bias = matrix, bias
+        self._matrix = matrix
+        self.bias = bias
 
     @property
     def stored(self) -> Tensor:

@@ -25,7 +25,8 @@ class Turns(NamedTuple):
 def turns_of(rotary: Rotary, config: Config, device: torch.device) -> Turns:
     angles = torch.arange(min(config.context, MAX_TOKENS))[:, None] * rotary_speeds(rotary)
     turning = 2 * angles.shape[1]
-    axis, partner = 2 if rotary.interleaved else 1, torch.arange(config.key_width)
+    axis = 2 if rotary.interleaved else 1
+    partner = torch.arange(config.key_width)
     angles = torch.stack([-angles, angles], axis)
     partner[:turning] = partner[:turning].view(angles.shape[1:]).flip(axis - 1).flatten()
     angles = functional.pad(angles.flatten(1), (0, config.key_width - turning))

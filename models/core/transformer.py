@@ -84,7 +84,8 @@ class Transformer:
         """Runs one block: attention, then the MLP, adds to the stream `x`, [batch, new, width]."""
         block = self.parameters.blocks[layer]
         query, key, value = self.project(block, self.normalize(x, block.norm))
-        query, key = self.rotate(layer, query, past.count), self.rotate(layer, key, past.count)
+        query = self.rotate(layer, query, past.count)
+        key = self.rotate(layer, key, past.count)
         context = self.attend(layer, query, *past.join(layer, key, value), edit)
 
         written = self.joined(layer, context)  # [batch, new, width]
@@ -116,7 +117,8 @@ class Transformer:
         """Turn pairs of dimensions by angles that grow with position, if the model is rotary."""
         if (rotary := self.config.rotary_of(layer)) is None:
             return x
-        (cos, sin, partner), places = self._turns[rotary], slice(first, first + x.shape[-2])
+        (cos, sin, partner) = self._turns[rotary]
+        places = slice(first, first + x.shape[-2])
         return torch.addcmul(
             x * cos[places], x.index_select(-1, partner), sin[places], value=direction
         )
@@ -125,10 +127,12 @@ class Transformer:
         self, layer: int, queries: Tensor, keys: Pieces, values: Pieces, edit: Edit
     ) -> Tensor:
         """Each query's context vector: the values that it sees, mixed by its weights."""
-        total, contexts = sum(token_counts(keys)), []
+        total = sum(token_counts(keys))
+        contexts = []
         start = end = total - queries.shape[-2]
         for query in queries.split(QUERIES_AT_ONCE if self.config.causal else total, dim=-2):
-            first, end = end, end + query.shape[-2]
+            first = end
+            end = end + query.shape[-2]
             weights = self.weights(layer, query, without_last(keys, total - end), edit)
             seen = without_last(values, total - end)
             contexts.append(edit.mixed(layer, mix(weights, seen), first, weights, seen))

@@ -16,7 +16,9 @@ from headscope.models.toy_words import features_of
 
 BY_HAND = "by-hand"  # the source of the user's own head
 TITLE = Message("My head")
-MAX_WORDS, MAX_DIMENSIONS, MAX_POSITIONS = 64, 16, 1024
+MAX_WORDS = 64
+MAX_DIMENSIONS = 16
+MAX_POSITIONS = 1024
 LARGEST = 1e6  # a score multiplies four numbers, and must fit in float32
 LONGEST_NAME = 30
 SPECIAL = START_LABEL, UNKNOWN_LABEL  # the embeddings of these are given like any word's
@@ -52,9 +54,7 @@ class Design:
         if self.positions is not None:
             if not 1 <= len(self.positions) <= MAX_POSITIONS:
                 raise HeadscopeError(
-                    Message(
-                        "Give from 1 to {max_positions:,} positions.", max_positions=MAX_POSITIONS
-                    )
+                    "Give from 1 to {max_positions:,} positions.", max_positions=MAX_POSITIONS
                 )
             _check_table(
                 Message("The table of positions"), self.positions, len(self.positions), width
@@ -129,61 +129,46 @@ def _check_words(words: Sequence[str]) -> None:
     for word in words:
         if word not in SPECIAL and not (len(word) <= LONGEST_NAME and re.fullmatch(WORD, word)):
             raise HeadscopeError(
-                Message(
-                    "{word} is not one word of up to {longest_name} letters, or one sign.",
-                    word=brief(word),
-                    longest_name=LONGEST_NAME,
-                )
+                "{word} is not one word of up to {longest_name} letters, or one sign.",
+                word=brief(word),
+                longest_name=LONGEST_NAME,
             )
     if twice := [word for n, word in enumerate(words) if word in words[:n]]:
-        raise HeadscopeError(Message("The head has the word “{word}” already.", word=twice[0]))
+        raise HeadscopeError("The head has the word “{word}” already.", word=twice[0])
     own = set(words) - set(SPECIAL)
     counted = own - features_of({}).keys() if START_LABEL in words else own  # the toy's are free
     if not own or len(counted) > MAX_WORDS:
-        raise HeadscopeError(
-            Message("A head by hand has from 1 to {max_words} words.", max_words=MAX_WORDS)
-        )
+        raise HeadscopeError("A head by hand has from 1 to {max_words} words.", max_words=MAX_WORDS)
 
 
 def _check_names(names: Sequence[str]) -> None:
     if not 1 <= len(names) <= MAX_DIMENSIONS:
         raise HeadscopeError(
-            Message(
-                "A head by hand has from 1 to {max_dimensions} dimensions, not {count}.",
-                max_dimensions=MAX_DIMENSIONS,
-                count=len(names),
-            )
+            "A head by hand has from 1 to {max_dimensions} dimensions, not {count}.",
+            max_dimensions=MAX_DIMENSIONS,
+            count=len(names),
         )
     for n, name in enumerate(names):
         if not (name.strip() and name.isprintable() and len(name) <= LONGEST_NAME):
             raise HeadscopeError(
-                Message(
-                    "A name has from 1 to {longest_name} visible characters.",
-                    longest_name=LONGEST_NAME,
-                )
+                "A name has from 1 to {longest_name} visible characters.", longest_name=LONGEST_NAME
             )
         if name in names[:n]:
-            raise HeadscopeError(
-                Message("Another dimension is called “{name}” already.", name=name)
-            )
+            raise HeadscopeError("Another dimension is called “{name}” already.", name=name)
 
 
 def _check_table(name: str, table: Matrix, rows: int, columns: int) -> None:
     if len(table) != rows or any(len(row) != columns for row in table):
         needed = shape_words(zeros(rows, columns))
         raise HeadscopeError(
-            Message(
-                "{name} has {shape}, and needs {needed}.",
-                name=name,
-                shape=shape_words(table),
-                needed=needed,
-            )
+            "{name} has {shape}, and needs {needed}.",
+            name=name,
+            shape=shape_words(table),
+            needed=needed,
         )
     if strays := [x for row in table for x in row if not abs(x) <= LARGEST]:
         raise HeadscopeError(
-            Message(
-                "{name} takes finite numbers, up to a million either side of 0, not {stray:g}.",
-                name=name,
-                stray=strays[0],
-            )
+            "{name} takes finite numbers, up to a million either side of 0, not {stray:g}.",
+            name=name,
+            stray=strays[0],
         )

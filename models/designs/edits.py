@@ -6,7 +6,6 @@ from enum import StrEnum
 from itertools import count
 from typing import Any, TypeVar
 
-from headscope.language import Message
 from headscope.models.designs.design import SPECIAL, Design, Matrix, matrix
 from headscope.models.errors import HeadscopeError
 
@@ -62,14 +61,15 @@ def with_input(design: Design, word: str, position: int, column: int, number: fl
         return with_number(design, Table.POSITIONS, position, column, number)
     own = number - (design.positions[position][column] if design.positions else 0)
     if (row := design.row_of(word)) is None:
-        design, row = with_word(design, word), len(design.words)
+        row = len(design.words)
+        design = with_word(design, word)
     return with_number(design, Table.EMBEDDINGS, row, column, round(own, 10))
 
 
 def with_word(design: Design, word: str) -> Design:
     """Adds a word, with the embedding that it had while it was unknown."""
     if design.row_of(word) is not None:
-        raise HeadscopeError(Message("The head has the word “{word}” already.", word=word))
+        raise HeadscopeError("The head has the word “{word}” already.", word=word)
     embeddings = (*design.embeddings, design.embedding_of(word))
     return replace(design, words=(*design.words, word), embeddings=embeddings)
 
@@ -106,7 +106,7 @@ def without(design: Design, axis: Axis, number: int) -> Design:
 def _check_is_own(design: Design, axis: Axis, number: int) -> None:
     if axis is Axis.WORDS and design.words[number] in SPECIAL:
         raise HeadscopeError(
-            Message("{name} is no word, so it keeps its name and place.", name=design.words[number])
+            "{name} is no word, so it keeps its name and place.", name=design.words[number]
         )
 
 

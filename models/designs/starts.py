@@ -12,7 +12,8 @@ VERBS = ("sat", "saw", "found")
 PREPOSITIONS = ("on", "near")
 OPENERS = ("then", "but")
 WORDS = (*ARTICLES, *NOUNS, *ADJECTIVES, *VERBS, *PREPOSITIONS, *OPENERS)
-CONTEXT, PLACES = 16, ("1st", "2nd", "3rd", "4th", "5th")
+CONTEXT = 16
+PLACES = ("1st", "2nd", "3rd", "4th", "5th")
 
 BLANK = Design(
     words=WORDS,

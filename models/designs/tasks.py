@@ -10,7 +10,8 @@ from headscope.models.designs import starts
 from headscope.models.designs.design import Design
 
 ENOUGH = 0.8  # of a token's attention must go where the task says
-CHECKED, TRAINED = 40, 120  # sentences
+CHECKED = 40  # sentences
+TRAINED = 120  # sentences
 EXAMPLE = "the fat cat sat on the mat"
 
 Sentence: TypeAlias = tuple[str, ...]
@@ -70,7 +71,8 @@ _DESIGNS = {
 
 @cache
 def _sentences(longest: int) -> list[Sentence]:
-    draw, found = random.Random(0), dict[Sentence, None]()
+    draw = random.Random(0)
+    found = dict[Sentence, None]()
 
     def thing(nouns: Sequence[str] = starts.NOUNS) -> list[str]:
         described = draw.sample(starts.ADJECTIVES, draw.choice([0, 0, 1, 2]))

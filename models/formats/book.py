@@ -8,7 +8,8 @@ from headscope.models.formats.tensors import Layout
 
 def read(settings: Settings) -> tuple[Config, Layout]:
     sizes = settings.section("cfg")
-    width, head_width = sizes.count("emb_dim"), sizes.divide("emb_dim", "n_heads")
+    width = sizes.count("emb_dim")
+    head_width = sizes.divide("emb_dim", "n_heads")
     config = Config(
         layers=sizes.count("n_layers"),
         heads=sizes.count("n_heads"),

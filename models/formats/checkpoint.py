@@ -38,7 +38,10 @@ from headscope.models.formats.tensors import Layout, missing_tensor, other_model
 from headscope.models.limits import MAX_TOKENS
 
 MINGPT_HEADS = {"gpt-nano": 3, "gpt-micro": 4, "gpt-mini": 6, "gopher-44m": 16}  # by model_type
-MINIMIND_WORDS, LLAMA_2_WORDS, LLAMA_3_WORDS, QWEN_WORDS = 6400, 32000, 128256, 151936
+MINIMIND_WORDS = 6400
+LLAMA_2_WORDS = 32000
+LLAMA_3_WORDS = 128256
+QWEN_WORDS = 151936
 
 
 class Checkpoint(NamedTuple):
@@ -71,7 +74,8 @@ class Shapes(dict[str, tuple[int, ...]]):
     @property
     def naming(self) -> Naming | None:
         """Whose names these are. transformers has nanoGPT's for GPT-2, but transposed."""
-        naming, shape = namings.naming_of(self), self.get("h.0.attn.c_attn.weight", ())
+        naming = namings.naming_of(self)
+        shape = self.get("h.0.attn.c_attn.weight", ())
         return namings.GPT2 if naming and len(shape) == 2 and shape[1] == 3 * shape[0] else naming
 
     @property
@@ -84,7 +88,7 @@ class Shapes(dict[str, tuple[int, ...]]):
             raise missing_tensor(name)
         if len(self[name]) != 2 or 0 in self[name]:
             raise HeadscopeError(
-                Message("The tensor {name} is not a matrix. Save the model again.", name=name)
+                "The tensor {name} is not a matrix. Save the model again.", name=name
             )
         return self[name]
 
@@ -99,13 +103,11 @@ def read_checkpoint(
     """Works out a checkpoint's config and layout. `beside` is what was saved with the weights."""
     if (naming := shapes.naming) is None:
         raise HeadscopeError(
-            Message(
-                "{model} is not from {known}: it starts with {tensor}. Weights of another family "
-                "of transformers need their own config.json beside them.",
-                model=title,
-                known=namings.KNOWN,
-                tensor=brief(next(iter(shapes), "")),
-            )
+            "{model} is not from {known}: it starts with {tensor}. Weights of another family "
+            "of transformers need their own config.json beside them.",
+            model=title,
+            known=namings.KNOWN,
+            tensor=brief(next(iter(shapes), "")),
         )
     _check_parts(title, shapes, naming)
     config, unrecorded = _with_heads(_config(shapes, naming, beside), shapes, naming, beside, given)
@@ -118,7 +120,8 @@ def read_checkpoint(
     unrecorded |= set() if activation else {Setting.ACTIVATION}
     config = replace(config, activation=activation or given.activation or Activation.GELU)
     if naming is namings.LECTURE and config.heads > 1:
-        config, unrecorded = replace(config, divisor=given.divisor), unrecorded | {Setting.DIVISOR}
+        config = replace(config, divisor=given.divisor)
+        unrecorded = unrecorded | {Setting.DIVISOR}
     usual = _usual_rotary(config, naming, beside)
     if config.rotary and (rotary := _recorded_rotary(config.rotary, beside)):
         config = replace(config, rotary=rotary)
@@ -130,7 +133,8 @@ def read_checkpoint(
         Assumption(setting, x, given=True) for setting, x in said.items() if setting in unrecorded
     ]
     own = given.window if Setting.WINDOW in unrecorded or windows == (0,) else windows
-    config, unsaid = config.with_windows(own or (0,)), {x for x in unrecorded if x not in said}
+    config = config.with_windows(own or (0,))
+    unsaid = {x for x in unrecorded if x not in said}
     remark = Message(
         "{model} is taken to have the maths of {author}, whose names it has. A file cannot show a "
         "changed forward pass. To check yours, give your module to load(), which compares the "
@@ -167,13 +171,11 @@ def _check_parts(title: str, shapes: Shapes, naming: Naming) -> None:
             lacking.append(Message("no {part} ({name})", part=part, name=missing[0]))
     if lacking:
         raise HeadscopeError(
-            Message(
-                "{model} has names like those of {author}, but {lacking}. So it is another "
-                "architecture, which headscope does not implement.",
-                model=title,
-                author=naming.author,
-                lacking=listed(lacking),
-            )
+            "{model} has names like those of {author}, but {lacking}. So it is another "
+            "architecture, which headscope does not implement.",
+            model=title,
+            author=naming.author,
+            lacking=listed(lacking),
         )
 
 
@@ -230,7 +232,8 @@ def _given_sentences(title: str, config: Config, given: LoadOptions) -> dict[Set
 
 def rotary_text(config: Config) -> str:
     assert config.rotary
-    base, factor = config.rotary.base, config.rotary.slowdown
+    base = config.rotary.base
+    factor = config.rotary.slowdown
     if config.rotary.ramp:
         return Message(
             "a base of {base:,.0f}, Llama 3's scaling by {factor:g} and a norm epsilon of "
@@ -245,7 +248,8 @@ def rotary_text(config: Config) -> str:
 
 
 def heads_text(config: Config) -> str:
-    count, width = config.heads, config.key_width
+    count = config.heads
+    width = config.key_width
     return (
         Message("1 head of width {width}", width=width)
         if count == 1
@@ -258,7 +262,8 @@ def recorded_windows(beside: Mapping[Any, Any]) -> Windows | None:
 
     In the book's variant, a stride of K means K layers with a window and then one without.
     """
-    size, stride = recorded(beside, WINDOW_SIZES), recorded(beside, WINDOW_STRIDES)
+    size = recorded(beside, WINDOW_SIZES)
+    stride = recorded(beside, WINDOW_STRIDES)
     if recorded(beside, ["use_sliding_window"]) is False:
         return (0,)
     if type(size) is not int or size < 0:
@@ -364,7 +369,8 @@ def _with_heads(
     if HEAD in naming.qkv[0]:
         count = shapes.count(naming.first(naming.qkv[0].partition(HEAD)[0]).removesuffix(".weight"))
         return replace(config, heads=count, kv_heads=count), set()
-    total, width = config.heads * config.key_width, _head_width(shapes, naming)
+    total = config.heads * config.key_width
+    width = _head_width(shapes, naming)
     told = total // width if width else _recorded_heads(beside)
     counts = config.head_counts
     heads = Settings({"n_head": told}).count("n_head") if told else given.n_heads

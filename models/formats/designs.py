@@ -7,7 +7,6 @@ from pathlib import Path
 import pydantic.errors  # noqa: F401 (it must come first: see explorer/document)
 from pydantic import TypeAdapter, ValidationError
 
-from headscope.language import Message
 from headscope.models.designs.design import Design
 from headscope.models.errors import HeadscopeError, first_line
 
@@ -23,12 +22,10 @@ def read_designs(folder: Path) -> tuple[Design, ...]:
         designs = TypeAdapter(tuple[Design, ...]).validate_json((folder / FILE).read_bytes())
     except (OSError, ValidationError) as error:
         raise HeadscopeError(
-            Message(
-                "{path} cannot be read: {reason}.", path=folder / FILE, reason=first_line(error)
-            )
+            "{path} cannot be read: {reason}.", path=folder / FILE, reason=first_line(error)
         ) from error
     if len({(x.dimensions, len(x.key_names), x.value_names) for x in designs}) != 1:
         raise HeadscopeError(
-            Message("{path} is damaged: its heads must be of one size.", path=folder / FILE)
+            "{path} is damaged: its heads must be of one size.", path=folder / FILE
         )
     return designs

@@ -12,7 +12,6 @@ import torch
 from safetensors import safe_open
 from torch import Tensor
 
-from headscope.language import Message
 from headscope.models.errors import HeadscopeError, first_line
 from headscope.models.formats.pickles import load_checkpoint
 
@@ -30,24 +29,19 @@ def open_tensors(path: Path, *, shapes_only: bool = False) -> tuple[Readers, Map
         with path.open("rb") as file:
             start = file.read(64)
         if not start:
-            raise HeadscopeError(Message("{path} is empty. Save or download it again.", path=path))
+            raise HeadscopeError("{path} is empty. Save or download it again.", path=path)
         if start.startswith(b"version https://git-lfs"):
             raise HeadscopeError(
-                Message(
-                    "{path} is a Git LFS pointer, not the weights. Run `git lfs pull` in its "
-                    "folder.",
-                    path=path,
-                )
+                "{path} is a Git LFS pointer, not the weights. Run `git lfs pull` in its folder.",
+                path=path,
             )
         if path.suffix == ".safetensors":
             return _open_safetensors(path, shapes_only), {}
         if not start.startswith((b"PK", b"\x80")):
             raise HeadscopeError(
-                Message(
-                    "{path} is not a weights file. Open a model's folder, or a .pt, .pth, .bin or "
-                    ".safetensors file.",
-                    path=path,
-                )
+                "{path} is not a weights file. Open a model's folder, or a .pt, .pth, .bin or "
+                ".safetensors file.",
+                path=path,
             )
         return _open_pickle(path, shapes_only)
 
@@ -77,20 +71,16 @@ def _open_pickle(path: Path, shapes_only: bool) -> tuple[Readers, Mapping[str, A
     except pickle.UnpicklingError as error:
         if (protocol := _protocol(path)) > NEWEST_PROTOCOL:
             raise HeadscopeError(
-                Message(
-                    "{path} was written with pickle protocol {protocol}, which torch cannot read "
-                    "without risk of running code. Save it with torch.save(model.state_dict(), "
-                    "path), and no pickle_protocol, or as .safetensors.",
-                    path=path,
-                    protocol=protocol,
-                )
+                "{path} was written with pickle protocol {protocol}, which torch cannot read "
+                "without risk of running code. Save it with torch.save(model.state_dict(), "
+                "path), and no pickle_protocol, or as .safetensors.",
+                path=path,
+                protocol=protocol,
             ) from error
         raise HeadscopeError(
-            Message(
-                "{path} holds Python objects, and opening those would run code. Save only the "
-                "weights, with torch.save(model.state_dict(), path).",
-                path=path,
-            )
+            "{path} holds Python objects, and opening those would run code. Save only the "
+            "weights, with torch.save(model.state_dict(), path).",
+            path=path,
         ) from error
     saved = saved if isinstance(saved, dict) else {}
     tensors = unwrapped(saved, str(path))
@@ -112,11 +102,8 @@ def unwrapped(saved: Mapping[Any, Any], name: str) -> dict[str, Tensor]:
     tensors = {k: v for k, v in state.items() if isinstance(k, str) and isinstance(v, Tensor)}
     if not tensors:
         raise HeadscopeError(
-            Message(
-                "{name} holds no named weights. Save them with torch.save(model.state_dict(), "
-                "path).",
-                name=name,
-            )
+            "{name} holds no named weights. Save them with torch.save(model.state_dict(), path).",
+            name=name,
         )
     return tensors
 
@@ -129,14 +116,12 @@ def _reading(path: Path) -> Iterator[None]:
         raise
     except (FileNotFoundError, PermissionError, IsADirectoryError) as error:
         raise HeadscopeError(
-            Message("{path} cannot be read: {reason}.", path=path, reason=first_line(error))
+            "{path} cannot be read: {reason}.", path=path, reason=first_line(error)
         ) from error
     except Exception as error:  # a damaged file can make its parser raise anything
         raise HeadscopeError(
-            Message(
-                "{path} is cut short or damaged ({reason}). If it is still being written, wait "
-                "and reload; otherwise save or download it again.",
-                path=path,
-                reason=first_line(error),
-            )
+            "{path} is cut short or damaged ({reason}). If it is still being written, wait "
+            "and reload; otherwise save or download it again.",
+            path=path,
+            reason=first_line(error),
         ) from error

@@ -7,15 +7,18 @@ from headscope.models.core.parameters import Block, Mlp, Norm
 from headscope.models.formats.settings import ACTIVATIONS, Settings
 from headscope.models.formats.tensors import Layout, Tensors
 
-GLOBAL, LOCAL = "full_attention", "sliding_attention"
+GLOBAL = "full_attention"
+LOCAL = "sliding_attention"
 
 
 def read(settings: Settings) -> tuple[Config, Layout]:
     settings.require(
         attn_logit_softcapping=None, final_logit_softcapping=None, use_bidirectional_attention=False
     )
-    width, heads = settings.count("hidden_size"), settings.count("num_attention_heads")
-    layers, head_width = settings.count("num_hidden_layers"), settings.count("head_dim", 256)
+    width = settings.count("hidden_size")
+    heads = settings.count("num_attention_heads")
+    layers = settings.count("num_hidden_layers")
+    head_width = settings.count("head_dim", 256)
     settings.divide("num_attention_heads", "num_key_value_heads")
     every = settings.count("sliding_window_pattern", 6)
     usual = [LOCAL if (n + 1) % every else GLOBAL for n in range(min(layers, 10_000))]
@@ -49,7 +52,8 @@ def read(settings: Settings) -> tuple[Config, Layout]:
         return Norm(1 + tensors.take(f"{name}.weight", size))
 
     def block(tensors: Tensors, layer: int) -> Block:
-        at, hidden = f"layers.{layer}", config.mlp_width
+        at = f"layers.{layer}"
+        hidden = config.mlp_width
         qkv = (f"{at}.self_attn.{name}_proj" for name in "qkv")
         up = dict.fromkeys((f"{at}.mlp.gate_proj", f"{at}.mlp.up_proj"), hidden)
         return Block(

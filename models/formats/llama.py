@@ -8,7 +8,8 @@ from headscope.models.formats.tensors import Layout, Tensors
 
 def read(settings: Settings) -> tuple[Config, Layout]:
     family = settings.get("model_type")
-    width, heads = settings.count("hidden_size"), settings.count("num_attention_heads")
+    width = settings.count("hidden_size")
+    heads = settings.count("num_attention_heads")
     layers = settings.count("num_hidden_layers")
     if settings.get("num_key_value_heads") is not None:
         settings.divide("num_attention_heads", "num_key_value_heads")
@@ -40,7 +41,8 @@ def read(settings: Settings) -> tuple[Config, Layout]:
     mlp_bias = family == "llama" and settings.flag("mlp_bias", False)
 
     def block(tensors: Tensors, layer: int) -> Block:
-        at, hidden = f"layers.{layer}", config.mlp_width
+        at = f"layers.{layer}"
+        hidden = config.mlp_width
         qkv = (f"{at}.self_attn.{name}_proj" for name in "qkv")
         up = (f"{at}.mlp.gate_proj", f"{at}.mlp.up_proj")
         query_norm = key_norm = None

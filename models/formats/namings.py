@@ -99,7 +99,9 @@ def naming_of(names: Container[str]) -> Naming | None:
 
 def layout(naming: Naming, config: Config) -> Layout:
     """Returns where a model's weights are. What the first block has, every block must have."""
-    width, hidden, has = config.width, config.mlp_width, dict[str, bool]()
+    width = config.width
+    hidden = config.mlp_width
+    has = dict[str, bool]()
 
     def is_there(tensors: Tensors, name: str) -> bool:
         return has.setdefault(re.sub(r"^\w+\.\d+\.", "", name), name in tensors)

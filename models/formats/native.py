@@ -26,7 +26,9 @@ SIZES = ("layers", "heads", "kv_heads", "width", "key_width", "value_width")
 
 
 def write(model: LoadedModel, folder: Path) -> None:
-    config, parameters, about = model.config, model.transformer.parameters, model.about
+    config = model.config
+    parameters = model.transformer.parameters
+    about = model.about
     if about.designs:
         write_designs(about.designs, folder)
         return
@@ -48,9 +50,7 @@ def write_new(model: LoadedModel, folder: Path) -> None:
     """Saves a model to a new folder, whole or not at all, and never over existing files."""
     try:
         if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
-            raise HeadscopeError(
-                Message("{folder} is there already. Choose a new name.", folder=folder)
-            )
+            raise HeadscopeError("{folder} is there already. Choose a new name.", folder=folder)
         with TemporaryDirectory(dir=folder.absolute().parent) as scratch:
             (partial := Path(scratch, "model")).mkdir()
             write(model, partial)
@@ -59,11 +59,9 @@ def write_new(model: LoadedModel, folder: Path) -> None:
             partial.rename(folder)
     except (OSError, SafetensorError) as error:
         raise HeadscopeError(
-            Message(
-                "{path} was not written: {reason}. Choose another place, or make room.",
-                path=folder,
-                reason=first_line(error),
-            )
+            "{path} was not written: {reason}. Choose another place, or make room.",
+            path=folder,
+            reason=first_line(error),
         ) from error
 
 

@@ -7,8 +7,10 @@ from headscope.models.formats.tensors import Layout, Tensors
 
 
 def read(settings: Settings) -> tuple[Config, Layout]:
-    width, heads = settings.count("hidden_size"), settings.count("num_heads")
-    head_width, layers = settings.divide("hidden_size", "num_heads"), settings.count("num_layers")
+    width = settings.count("hidden_size")
+    heads = settings.count("num_heads")
+    head_width = settings.divide("hidden_size", "num_heads")
+    layers = settings.count("num_layers")
     windows = {"global": None, "local": settings.count("window_size", 256)}
     config = Config(
         layers=layers,
@@ -29,7 +31,8 @@ def read(settings: Settings) -> tuple[Config, Layout]:
     )
 
     def block(tensors: Tensors, layer: int) -> Block:
-        at, hidden = f"h.{layer}", config.mlp_width
+        at = f"h.{layer}"
+        hidden = config.mlp_width
         qkv = {f"{at}.attn.attention.{name}_proj": width for name in "qkv"}
         return Block(
             norm=tensors.norm(f"{at}.ln_1", width),

@@ -10,9 +10,11 @@ from headscope.models.formats.tensors import Layout, Tensors
 
 
 def read(settings: Settings) -> tuple[Config, Layout]:
-    width, heads = settings.count("hidden_size"), settings.count("num_attention_heads")
+    width = settings.count("hidden_size")
+    heads = settings.count("num_attention_heads")
     head_width = settings.divide("hidden_size", "num_attention_heads")
-    base, share = settings.number("rotary_emb_base", 10000), settings.number("rotary_pct", 0.25)
+    base = settings.number("rotary_emb_base", 10000)
+    share = settings.number("rotary_pct", 0.25)
     bias = settings.flag("attention_bias", True)
     config = Config(
         layers=settings.count("num_hidden_layers"),

@@ -36,11 +36,9 @@ def read_json(path: Path) -> dict[str, Any]:
             raise ValueError(Message("it is not a JSON object"))
     except (OSError, ValueError, RecursionError) as error:
         raise HeadscopeError(
-            Message(
-                "{path} cannot be read: {reason}. Save or download it again.",
-                path=path,
-                reason=first_line(error),
-            )
+            "{path} cannot be read: {reason}. Save or download it again.",
+            path=path,
+            reason=first_line(error),
         ) from error
     return values
 
@@ -86,13 +84,11 @@ class Settings:
         value = self.get(name, default)
         if not isinstance(value, str) or value not in choices:
             raise HeadscopeError(
-                Message(
-                    "The model has {name} = {value}, which headscope does not implement. Choose a "
-                    "model with one of: {names}.",
-                    name=name,
-                    value=brief(value),
-                    names=", ".join(choices),
-                )
+                "The model has {name} = {value}, which headscope does not implement. Choose a "
+                "model with one of: {names}.",
+                name=name,
+                value=brief(value),
+                names=", ".join(choices),
             )
         return choices[value]
 
@@ -120,12 +116,10 @@ class Settings:
         for name, value in only.items():
             if self.get(name, value) != value:
                 raise HeadscopeError(
-                    Message(
-                        "The model has {name} = {value}, which headscope does not implement. "
-                        "Choose a model without it.",
-                        name=name,
-                        value=brief(self.get(name)),
-                    )
+                    "The model has {name} = {value}, which headscope does not implement. "
+                    "Choose a model without it.",
+                    name=name,
+                    value=brief(self.get(name)),
                 )
 
     def divide(self, total: str, parts: str) -> int:
@@ -163,12 +157,10 @@ class Settings:
         width = int(key_width * rope.number("partial_rotary_factor", share or 1))
         if width % 2 or not 0 < width <= key_width:
             raise HeadscopeError(
-                Message(
-                    "The config would rotate {width} of a head's {key_width} dimensions, but they "
-                    "turn in pairs. Correct its head size, partial_rotary_factor or rotary_pct.",
-                    width=width,
-                    key_width=key_width,
-                )
+                "The config would rotate {width} of a head's {key_width} dimensions, but they "
+                "turn in pairs. Correct its head size, partial_rotary_factor or rotary_pct.",
+                width=width,
+                key_width=key_width,
             )
         base = rope.number("rope_theta", base)
         kind = rope.choice("rope_type", {k: k for k in ("default", "linear", "llama3")}, "default")
@@ -177,7 +169,8 @@ class Settings:
         if kind == "linear":
             return Rotary(width, base, rope.number("factor"))
         trained = rope.count("original_max_position_embeddings")
-        high, low = rope.number("high_freq_factor"), rope.number("low_freq_factor")
+        high = rope.number("high_freq_factor")
+        low = rope.number("low_freq_factor")
         if high <= low:
             raise rope.wrong("high_freq_factor", Message("more than low_freq_factor"))
         return Rotary(width, base, rope.number("factor"), (trained / high, trained / low))
@@ -185,17 +178,11 @@ class Settings:
     def wrong(self, name: str, wanted: str) -> HeadscopeError:
         if name not in self._values:
             return HeadscopeError(
-                Message(
-                    "The model's config has no {name}. It must be {wanted}.",
-                    name=name,
-                    wanted=wanted,
-                )
+                "The model's config has no {name}. It must be {wanted}.", name=name, wanted=wanted
             )
         return HeadscopeError(
-            Message(
-                "The model's config has {name} = {value}. It must be {wanted}.",
-                name=name,
-                value=brief(self.get(name)),
-                wanted=wanted,
-            )
+            "The model's config has {name} = {value}. It must be {wanted}.",
+            name=name,
+            value=brief(self.get(name)),
+            wanted=wanted,
         )

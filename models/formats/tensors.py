@@ -59,18 +59,16 @@ def plain_names(readers: Readers) -> Readers:
 
 def other_model(what: str, evidence: str) -> HeadscopeError:
     return HeadscopeError(
-        Message(
-            "This model has {what} ({evidence}), which headscope does not implement. Open the "
-            "plain language model instead.",
-            what=what,
-            evidence=evidence,
-        )
+        "This model has {what} ({evidence}), which headscope does not implement. Open the "
+        "plain language model instead.",
+        what=what,
+        evidence=evidence,
     )
 
 
 def missing_tensor(name: str) -> HeadscopeError:
     return HeadscopeError(
-        Message("The weights lack the tensor {name}. Save or download them again.", name=name)
+        "The weights lack the tensor {name}. Save or download them again.", name=name
     )
 
 
@@ -97,33 +95,27 @@ class Tensors:
         tensor = self._readers.pop(name)().detach()
         if tensor.shape != shape:
             raise HeadscopeError(
-                Message(
-                    "The tensor {name} has the shape {shape}, and the model needs {needed}. Check "
-                    "that the weights and the config belong together.",
-                    name=name,
-                    shape=list(tensor.shape),
-                    needed=list(shape),
-                )
+                "The tensor {name} has the shape {shape}, and the model needs {needed}. Check "
+                "that the weights and the config belong together.",
+                name=name,
+                shape=list(tensor.shape),
+                needed=list(shape),
             )
         if tensor.dtype not in FLOATS or tensor.layout != torch.strided or tensor.is_meta:
             raise HeadscopeError(
-                Message(
-                    "The tensor {name} is not plain floating point ({dtype}). Open the model in "
-                    "float32, float16 or bfloat16, not quantized.",
-                    name=name,
-                    dtype=tensor.dtype,
-                )
+                "The tensor {name} is not plain floating point ({dtype}). Open the model in "
+                "float32, float16 or bfloat16, not quantized.",
+                name=name,
+                dtype=tensor.dtype,
             )
         self._checksums.append(checksum_of(tensor))
         narrow = tensor.ndim == 2 and tensor.dtype in HALF_DTYPES and keeps_16_bits(self._device)
         tensor = tensor.to(self._device, tensor.dtype if narrow else torch.float32).contiguous()
         if not all(end.isfinite() for end in tensor.aminmax()):
             raise HeadscopeError(
-                Message(
-                    "The tensor {name} holds NaN or infinity, so training has probably diverged. "
-                    "Open an earlier checkpoint.",
-                    name=name,
-                )
+                "The tensor {name} holds NaN or infinity, so training has probably diverged. "
+                "Open an earlier checkpoint.",
+                name=name,
             )
         return tensor
 
@@ -149,11 +141,9 @@ class Tensors:
     def check_all_taken(self) -> None:
         if self._readers:
             raise HeadscopeError(
-                Message(
-                    "The weights hold {name}, which has no place in this kind of model. "
-                    "Ignoring it could give wrong numbers; open an unmodified model.",
-                    name=brief(next(iter(self._readers))),
-                )
+                "The weights hold {name}, which has no place in this kind of model. "
+                "Ignoring it could give wrong numbers; open an unmodified model.",
+                name=brief(next(iter(self._readers))),
             )
 
 
@@ -177,12 +167,10 @@ class Layout:
         name = "lm_head.weight" if "lm_head.weight" in tensors else self.unembedding  # in memory
         if name not in tensors and not config.tied:
             raise HeadscopeError(
-                Message(
-                    "The weights lack the output layer, {name}, as a model that gives no "
-                    "predictions does. Open the whole language model, such as "
-                    "AutoModelForCausalLM gives.",
-                    name=name,
-                )
+                "The weights lack the output layer, {name}, as a model that gives no "
+                "predictions does. Open the whole language model, such as "
+                "AutoModelForCausalLM gives.",
+                name=name,
             )
         if name in tensors:
             own = tensors.take(name, config.vocabulary, config.width)

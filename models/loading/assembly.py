@@ -49,7 +49,9 @@ class Assembly:
     """Builds one model from its config, weights and tokenizer, and collects what was assumed."""
 
     def __init__(self, title: str, given: LoadOptions, device: torch.device) -> None:
-        self.title, self.given, self.device = title, given, device
+        self.title = title
+        self.given = given
+        self.device = device
         self.assumptions: list[Assumption] = []
         self.unsaid: set[Setting] = set()  # what has to be measured
         self.revision = ""
@@ -64,7 +66,8 @@ class Assembly:
         if self.narrow is None:
             self.narrow = (settings.get("dtype") or settings.get("torch_dtype")) in HALF_DTYPES
         config, layout = describe(settings)
-        self._settings, self.assumptions = settings, native.assumed(settings)
+        self._settings = settings
+        self.assumptions = native.assumed(settings)
         self.ends = settings.get("eos_token_id")
         if settings.get("model_type") == "headscope":
             self.remark = str(settings.get("remark", ""))
@@ -102,46 +105,39 @@ class Assembly:
         given = self.given
         if given.n_heads not in (None, config.heads):
             raise HeadscopeError(
-                Message(
-                    "{model} records {heads} heads, not {n_heads}. Give a head count only for a "
-                    "file that lacks one.",
-                    model=self.title,
-                    heads=config.heads,
-                    n_heads=given.n_heads,
-                )
+                "{model} records {heads} heads, not {n_heads}. Give a head count only for a "
+                "file that lacks one.",
+                model=self.title,
+                heads=config.heads,
+                n_heads=given.n_heads,
             )
         if given.activation not in (None, config.activation):
             raise HeadscopeError(
-                Message(
-                    "{model} uses {activation}, not {given}. Give an activation only for a "
-                    "file that does not tell.",
-                    model=self.title,
-                    activation=config.activation,
-                    given=given.activation,
-                )
+                "{model} uses {activation}, not {given}. Give an activation only for a "
+                "file that does not tell.",
+                model=self.title,
+                activation=config.activation,
+                given=given.activation,
             )
         own = config.window_sizes
         if config.with_windows(given.window or own) != config.with_windows(own):
             raise HeadscopeError(
-                Message(
-                    "{model} records how far back its layers see. Give a window only for a "
-                    "checkpoint that does not.",
-                    model=self.title,
-                )
+                "{model} records how far back its layers see. Give a window only for a "
+                "checkpoint that does not.",
+                model=self.title,
             )
         has_rotary = config.rotary and config.with_rotary(given.rotary or (1,)) == config
         if (given.rotary and not has_rotary) or given.divisor not in (None, config.divisor):
             raise HeadscopeError(
-                Message(
-                    "{model} leaves no doubt about its rotary base or its scores' divisor. Give "
-                    "those only for a checkpoint that does.",
-                    model=self.title,
-                )
+                "{model} leaves no doubt about its rotary base or its scores' divisor. Give "
+                "those only for a checkpoint that does.",
+                model=self.title,
             )
         pickled = sum(
             p.stat().st_size for p in read_whole if p.suffix != ".safetensors" and p.is_file()
         )
-        narrow, free = self.narrow and keeps_16_bits(self.device), free_memory(self.device)
+        narrow = self.narrow and keeps_16_bits(self.device)
+        free = free_memory(self.device)
         size = size_in_16_bits(config) if narrow else config.size
         if given.check_memory and max(size, pickled) > free:
             amount = size_text(max(size, pickled))
@@ -238,7 +234,8 @@ class Assembly:
 
         A config often keeps its family's default id after a start token has been added.
         """
-        named, start = tokenizer.following(tokenizer.special.get("bos_token", "")), config.start_id
+        named = tokenizer.following(tokenizer.special.get("bos_token", ""))
+        start = config.start_id
         is_settled = self.given.start_id is not None or self._settings.has("assumed")
         if is_settled or start is None or len(named) != 1 or named[0] == start:
             return

@@ -23,14 +23,16 @@ TENSOR_FILES = (
 
 TENSOR_SUFFIXES = (".bin", ".ckpt", ".pt", ".pth", ".safetensors")
 
-ID, REVISION = r"(\w[\w.-]{0,95}/)?\w[\w.-]{0,95}", r"(?!.*\.\.)\w[\w./-]{0,127}"
+ID = r"(\w[\w.-]{0,95}/)?\w[\w.-]{0,95}"
+REVISION = r"(?!.*\.\.)\w[\w./-]{0,127}"
 LINK = (
     rf"(https?://)?(www\.)?(huggingface\.co|hf\.co|hf-mirror\.com)/(?P<id>{ID})"
     r"(/(tree|blob|resolve)/(?P<revision>\w[\w.%-]*)(/[^?#]*)?)?/?([?#].*)?"
 )
 PAIR = ("vocab.json", "merges.txt")
 LONE_TOKENIZERS = ("vocab.txt", "tokenizer.model")  # BERT's, and SentencePiece's
-TEMPLATE, GENERATION = "chat_template.jinja", "generation_config.json"
+TEMPLATE = "chat_template.jinja"
+GENERATION = "generation_config.json"
 SPECIAL_TOKENS = "special_tokens_map.json"
 
 
@@ -108,14 +110,12 @@ def at_revision(source: object, revision: object) -> str:
     repo = hub_repo(source) if isinstance(source, str) else None
     if repo is None:
         raise HeadscopeError(
-            Message("Only a model from the hub has revisions. Give its id, or no revision.")
+            "Only a model from the hub has revisions. Give its id, or no revision."
         )
     if not isinstance(revision, str) or not re.fullmatch(REVISION, revision, re.ASCII):
         raise HeadscopeError(
-            Message(
-                "{revision} is not a revision. Give a branch, a tag or a commit.",
-                revision=brief(revision),
-            )
+            "{revision} is not a revision. Give a branch, a tag or a commit.",
+            revision=brief(revision),
         )
     return f"{repo.id}@{revision}"
 
@@ -240,11 +240,9 @@ def own_checkpoint(folder: Path) -> Path | None:
         names = ", ".join(each.name for each in files[:3])
         names = Message("{names} and more", names=names) if len(files) > 3 else names
         raise HeadscopeError(
-            Message(
-                "{folder} has several weights files: {names}. Open one of them.",
-                folder=folder,
-                names=names,
-            )
+            "{folder} has several weights files: {names}. Open one of them.",
+            folder=folder,
+            names=names,
         )
     return files[0] if files else None
 
@@ -255,10 +253,8 @@ def tensor_files(folder: Path, named: Path | None = None) -> list[Path]:
     )
     if path is None:
         raise HeadscopeError(
-            Message(
-                "{folder} has no weights. It needs a file such as model.safetensors or model.pth.",
-                folder=folder,
-            )
+            "{folder} has no weights. It needs a file such as model.safetensors or model.pth.",
+            folder=folder,
         )
     return [folder / name for name in shard_names(path)] if path.suffix == ".json" else [path]
 
@@ -268,14 +264,12 @@ def shard_names(index: Path) -> list[str]:
         names = sorted(set(json.loads(index.read_bytes())["weight_map"].values()))
         if strays := [name for name in names if Path(name).name != name]:
             raise HeadscopeError(
-                Message(
-                    "{index} points outside its folder, at {stray}.",
-                    index=index,
-                    stray=brief(strays[0]),
-                )
+                "{index} points outside its folder, at {stray}.",
+                index=index,
+                stray=brief(strays[0]),
             )
     except (OSError, ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
         raise HeadscopeError(
-            Message("{index} is damaged. Save or download it again.", index=index)
+            "{index} is damaged. Save or download it again.", index=index
         ) from error
     return names

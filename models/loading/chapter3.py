@@ -29,7 +29,8 @@ NAME = re.compile(
     re.IGNORECASE,
 )
 MATRICES = "w_query", "w_key", "w_value"
-CLOSE, CLOSE_IN_16_BITS = 1e-4, 3e-2  # as a share of the largest output
+CLOSE = 1e-4  # as a share of the largest output
+CLOSE_IN_16_BITS = 3e-2
 
 
 def is_chapter_3(names: Iterable[str]) -> bool:
@@ -52,7 +53,7 @@ def from_tensors(
     designs = [x for own in classes or owners.values() for x in _designs(assembly, own, heads)]
     if len({(x.dimensions, x.key_names, x.value_names, x.causal) for x in designs}) > 1:
         raise HeadscopeError(
-            Message("The heads of {model} are not alike. Open one at a time.", model=assembly.title)
+            "The heads of {model} are not alike. Open one at a time.", model=assembly.title
         )
     return _model(assembly, designs)
 
@@ -76,11 +77,9 @@ def from_module(assembly: Assembly, module: nn.Module, tensors: Mapping[str, Ten
         if any(gap <= close * ours.abs().max() for gap in gaps):
             return model
     raise HeadscopeError(
-        Message(
-            "{model} does not compute attention as the book's classes do: it gives other context "
-            "vectors. Check its forward(), or give its state_dict() to skip the comparison.",
-            model=assembly.title,
-        )
+        "{model} does not compute attention as the book's classes do: it gives other context "
+        "vectors. Check its forward(), or give its state_dict() to skip the comparison.",
+        model=assembly.title,
     )
 
 
@@ -106,22 +105,18 @@ def _designs(assembly: Assembly, own: Mapping[str, Tensor], heads: int | None) -
     """Returns the heads of one class. Biases become a last dimension, which is 1 in every word."""
     if any(name not in own or own[name].ndim != 2 for name in MATRICES):
         raise HeadscopeError(
-            Message(
-                "{model} needs three matrices: W_query, W_key and W_value.", model=assembly.title
-            )
+            "{model} needs three matrices: W_query, W_key and W_value.", model=assembly.title
         )
     width, outputs = own["w_query"].shape
     has_bias = any(f"{name}.bias" in own for name in MATRICES)
     if width + has_bias > MAX_DIMENSIONS:
         raise HeadscopeError(
-            Message(
-                "{model} is attention alone, and reads {width} dimensions. By hand takes up to "
-                "{max_dimensions}, a bias included. Make a smaller one, or open the whole "
-                "GPTModel.",
-                model=assembly.title,
-                width=width,
-                max_dimensions=MAX_DIMENSIONS,
-            )
+            "{model} is attention alone, and reads {width} dimensions. By hand takes up to "
+            "{max_dimensions}, a bias included. Make a smaller one, or open the whole "
+            "GPTModel.",
+            model=assembly.title,
+            width=width,
+            max_dimensions=MAX_DIMENSIONS,
         )
     if "out_proj" in own and outputs > 1 and not (heads := heads or assembly.given.n_heads):
         raise NeedsError(
@@ -142,7 +137,7 @@ def _designs(assembly: Assembly, own: Mapping[str, Tensor], heads: int | None) -
         bias = own.get(f"{name}.bias", own[name].new_zeros(own[name].shape[1]))
         if bias.shape != own[name].shape[1:]:
             raise HeadscopeError(
-                Message("In {model}, a bias does not fit its matrix.", model=assembly.title)
+                "In {model}, a bias does not fit its matrix.", model=assembly.title
             )
         return torch.cat([own[name], bias[None][:has_bias]]).chunk(heads or 1, dim=1)
 
@@ -168,7 +163,8 @@ def _their_outputs(module: nn.Module, design: Design) -> tuple[Tensor, list[Tens
     width = len([name for name in design.dimensions if name != "bias"])
     context = min((len(x) for x in module.buffers() if x.ndim == 2), default=len(BOOK.words))
     inputs = torch.tensor(design.embeddings)[:context, :width].to(next(module.parameters()))
-    outputs, failure = [], None
+    outputs = []
+    failure = None
     for given in (inputs, inputs[None]):  # the first classes take no batch, and the later ones do
         try:
             with evaluating(module), torch.no_grad():
@@ -178,9 +174,7 @@ def _their_outputs(module: nn.Module, design: Design) -> tuple[Tensor, list[Tens
     if outputs or not failure:
         return inputs, outputs
     raise HeadscopeError(
-        Message(
-            "The module could not be run on the book's words ({reason}). Give its state_dict() to "
-            "skip the comparison.",
-            reason=first_line(failure),
-        )
+        "The module could not be run on the book's words ({reason}). Give its state_dict() to "
+        "skip the comparison.",
+        reason=first_line(failure),
     ) from failure

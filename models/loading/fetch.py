@@ -59,7 +59,8 @@ class Counter(tqdm):
 
     def __init__(self, *args: Any, **options: Any) -> None:
         super().__init__(*args, **options | {"disable": True})  # type: ignore[no-untyped-call]
-        self._done, self._total = options.get("initial") or 0, options.get("total")
+        self._done = options.get("initial") or 0
+        self._total = options.get("total")
         self._arrived: float = 0
         self._reported = -REPORT_EVERY
 

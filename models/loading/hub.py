@@ -17,7 +17,8 @@ from headscope.models.work import Progress, Work
 
 OPTIONAL = "?"  # in front of the name of a file that may not be there
 HEARTBEAT = 0.05  # seconds between chances to cancel
-QUIET, SILENT = 5.0, 45.0  # seconds with no news: until that is said, and until it gives up
+QUIET = 5.0  # seconds with no news, until that is said
+SILENT = 45.0  # seconds with no news, until it gives up
 MIRROR = Message("If huggingface.co is blocked where you are, set HF_ENDPOINT to a mirror.")
 
 
@@ -50,8 +51,11 @@ def _fetch(repo: Repo, names: list[str], **settings: str) -> Work[Any]:
     )
     messages: queue.SimpleQueue[dict[str, Any]] = queue.SimpleQueue()
     threading.Thread(target=_listen, args=(child.stdout, messages), daemon=True).start()
-    progress, name, failure = Progress(Message("Contacting the hub")), "", HeadscopeError
-    silence, trouble = 0.0, ""
+    progress = Progress(Message("Contacting the hub"))
+    name = ""
+    failure = HeadscopeError
+    silence = 0.0
+    trouble = ""
     try:
         while True:
             is_waiting = trouble or silence > QUIET
@@ -76,7 +80,8 @@ def _fetch(repo: Repo, names: list[str], **settings: str) -> Work[Any]:
                     ) from None
                 continue
             if "trouble" not in message:
-                silence, trouble = 0.0, ""
+                silence = 0.0
+                trouble = ""
             match message:
                 case {"result": result}:
                     return result
@@ -89,7 +94,8 @@ def _fetch(repo: Repo, names: list[str], **settings: str) -> Work[Any]:
                 case {"file": name}:
                     progress = Progress(Message("Downloading {name}", name=name))
                 case {"done": done, "total": total} if total:
-                    part, whole = size_text(done), size_text(total)
+                    part = size_text(done)
+                    whole = size_text(total)
                     progress = Progress(
                         Message(
                             "Downloading {name}, {part} of {whole}",

@@ -67,9 +67,7 @@ def load(
     The options say it instead.
     """
     if activation is not None and activation not in tuple(Activation):
-        raise HeadscopeError(
-            Message("The activation must be one of: {names}.", names=", ".join(Activation))
-        )
+        raise HeadscopeError("The activation must be one of: {names}.", names=", ".join(Activation))
     given = LoadOptions(
         n_heads=_whole(Message("The head count"), n_heads, 1),
         tokenizer=tokenizer,
@@ -90,16 +88,15 @@ def load(
 
 
 def load_work(source: Source, given: LoadOptions | None, device: str | torch.device) -> Work[Model]:
-    given, device = given or LoadOptions(), _check_device(device)
+    given = given or LoadOptions()
+    device = _check_device(device)
     if isinstance(source, nn.Module):
         return _module(Assembly(type(source).__name__, given, device), source)
     if isinstance(source, Mapping):
         return _state(Assembly(Message("The state dict"), given, device), source)
     if not isinstance(source, str | os.PathLike):
         raise HeadscopeError(
-            Message(
-                "{source} is not a model. Give a name, a path or a module.", source=brief(source)
-            )
+            "{source} is not a model. Give a name, a path or a module.", source=brief(source)
         )
     name = source if isinstance(source, str) else str(Path(source).absolute())
     return _named(Assembly(catalog.title_of(name), given, device), name)
@@ -136,21 +133,16 @@ def _named(assembly: Assembly, source: str) -> Work[Model]:
     path = catalog.local_path(source)
     if path is None and (here := catalog.folder_meant(source)):
         raise HeadscopeError(
-            Message(
-                "No such folder or file: {source}. It is taken as a path, because {here}/ is a "
-                "folder here. For a model on the hub, give its link.",
-                source=brief(source, 200),
-                here=here,
-            )
+            "No such folder or file: {source}. It is taken as a path, because {here}/ is a "
+            "folder here. For a model on the hub, give its link.",
+            source=brief(source, 200),
+            here=here,
         )
     if path is None:
         raise HeadscopeError(
-            Message(
-                "There is no model at {source}. Give a file, a folder, a hub id or one of: "
-                "{names}.",
-                source=brief(source, 200),
-                names=", ".join([*catalog.CATALOG, TOY]),
-            )
+            "There is no model at {source}. Give a file, a folder, a hub id or one of: {names}.",
+            source=brief(source, 200),
+            names=", ".join([*catalog.CATALOG, TOY]),
         )
     if path.is_dir():
         return (yield from _folder(assembly, path))
@@ -167,11 +159,9 @@ def _download(assembly: Assembly, repo: catalog.Repo) -> Work[Path]:
         raise HeadscopeError(MERGE.filled(name=repo.id))
     if main is None or "config.json" not in names:
         raise HeadscopeError(
-            Message(
-                "{repo} is not a model that headscope can open. It needs config.json, and "
-                "model.safetensors or pytorch_model.bin.",
-                repo=repo.id,
-            )
+            "{repo} is not a model that headscope can open. It needs config.json, and "
+            "model.safetensors or pytorch_model.bin.",
+            repo=repo.id,
         )
     # Asking for a tokenizer.json that is not there lets the cache remember that.
     small = catalog.tokenizer_files(names) or [f"{hub.OPTIONAL}tokenizer.json"]
@@ -195,11 +185,9 @@ def _folder(assembly: Assembly, folder: Path, named: Path | None = None) -> Work
         return (yield from _file(assembly, own))
     if not has_config:
         raise HeadscopeError(
-            Message(
-                "{folder} has no config.json, and no checkpoint under a name of its own. Put the "
-                "model's config.json there, or open its weights file by name.",
-                folder=folder,
-            )
+            "{folder} has no config.json, and no checkpoint under a name of its own. Put the "
+            "model's config.json there, or open its weights file by name.",
+            folder=folder,
         )
     if not is_of_transformers(read_json(folder / "config.json")):
         files = catalog.tensor_files(folder, named)
@@ -263,12 +251,10 @@ def _whole(what: str, value: object, least: int) -> int | None:
         return None
     if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < least:
         raise HeadscopeError(
-            Message(
-                "{what} must be {least} or more, not {value}.",
-                what=what,
-                least=least,
-                value=brief(value),
-            )
+            "{what} must be {least} or more, not {value}.",
+            what=what,
+            least=least,
+            value=brief(value),
         )
     return int(value)
 
@@ -287,11 +273,9 @@ def _check_device(name: str | torch.device) -> torch.device:
                 "This is the CPU build of torch. Get a CUDA build from pytorch.org, or use cpu."
             )
         raise HeadscopeError(
-            Message(
-                "The device {name} cannot be used ({reason}). {advice}",
-                name=brief(str(name)),
-                reason=first_line(error),
-                advice=advice,
-            )
+            "The device {name} cannot be used ({reason}). {advice}",
+            name=brief(str(name)),
+            reason=first_line(error),
+            advice=advice,
         ) from error
     return torch.device(name)

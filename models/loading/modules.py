@@ -45,7 +45,8 @@ from headscope.models.work import Work
 PROBE = 128  # how many tokens the logits are compared on
 RECORDED = (*HEAD_COUNTS, *CONTEXTS, *EPSILONS, *TOKEN_IDS, *BASES, *SCALINGS)
 CONFIGS = ("config", "cfg", "params", "args")  # where modules keep their settings
-CLOSE, CLOSE_IN_16_BITS = 1e-3, 3e-2  # as a share of the logits' spread
+CLOSE = 1e-3  # as a share of the logits' spread
+CLOSE_IN_16_BITS = 3e-2
 
 
 def from_state(assembly: Assembly, saved: Mapping[Any, Any]) -> Work[Model]:
@@ -154,7 +155,8 @@ def _from_transformers(
     config, layout = assembly.describe(Settings(their.to_dict() | {"auto_map": None}))
     assembly.ends = assembly.ends if ends is None else ends
     origin = getattr(their, "name_or_path", "")
-    repo, folder = catalog.hub_repo(origin), catalog.local_path(origin)
+    repo = catalog.hub_repo(origin)
+    folder = catalog.local_path(origin)
     if repo and assembly.given.tokenizer is None:
         try:
             tokenizer = yield from named_tokenizer(origin)
@@ -175,7 +177,8 @@ def _copies(tensors: Mapping[str, Tensor]) -> Readers:
 
 def _checked(module: nn.Module, model: Model, configs: Sequence[Config]) -> Model:
     """Returns the model with the config that gives the module's logits. Raises if none does."""
-    config, parameters = model.config, model.transformer.parameters
+    config = model.config
+    parameters = model.transformer.parameters
     limit = min(config.context, MAX_TOKENS)
     sizes = (size for each in configs for size in each.window_sizes if size < limit)
     is_in_doubt = len({each.window_sizes for each in configs}) > 1
@@ -200,13 +203,11 @@ def _checked(module: nn.Module, model: Model, configs: Sequence[Config]) -> Mode
     close = gap <= (CLOSE if exact else CLOSE_IN_16_BITS)
     if not (close or gap <= 10 * _gap(logits(best, 1e-7), logits(best))):
         raise HeadscopeError(
-            Message(
-                "{model} does not compute what its weights' layout says: its logits differ by "
-                "{gap:.1%} of their spread. Its architecture has been changed, or its head count "
-                "is not the one read. Open an unmodified model, or give n_heads.",
-                model=model.about.title,
-                gap=gap,
-            )
+            "{model} does not compute what its weights' layout says: its logits differ by "
+            "{gap:.1%} of their spread. Its architecture has been changed, or its head count "
+            "is not the one read. Open an unmodified model, or give n_heads.",
+            model=model.about.title,
+            gap=gap,
         )
     proven = Setting.HEADS, Setting.ACTIVATION, Setting.ROTARY, Setting.DIVISOR
     left = tuple(each for each in model.about.assumptions if each.setting not in proven)
@@ -237,7 +238,8 @@ def _their_logits(module: nn.Module, ids: Tensor, ours: Transformer) -> Tensor:
     widened = {
         name: x.float() for name, x in tensors.items() if x.is_floating_point() and x.itemsize < 4
     }
-    ids, failure = ids.to(next(module.parameters()).device), None
+    ids = ids.to(next(module.parameters()).device)
+    failure = None
     vocabulary = ours.config.vocabulary
     for given in (ids, ids[0]):  # most take a batch
         try:
@@ -254,11 +256,9 @@ def _their_logits(module: nn.Module, ids: Tensor, ours: Transformer) -> Tensor:
             failure = failure or error
     assert failure
     raise HeadscopeError(
-        Message(
-            "The module could not be run on token ids, to compare its logits ({reason}). Give the "
-            "whole language model, or its state_dict() to skip the comparison.",
-            reason=first_line(failure),
-        )
+        "The module could not be run on token ids, to compare its logits ({reason}). Give the "
+        "whole language model, or its state_dict() to skip the comparison.",
+        reason=first_line(failure),
     ) from failure
 
 

@@ -80,11 +80,13 @@ def checkpoints_in(folder: Path) -> FolderSteps:
         with suppress(OSError):  # it may have been removed meanwhile
             places[step] = _place(found[step])
 
-    used, remarks = {found[step] for step in places}, []
+    used = {found[step] for step in places}
+    remarks = []
     if places and (
         left_out := [x.name for x in names if x not in used and (x in named or _is_model(x))]
     ):
-        shown, more = ", ".join(left_out[:3]), len(left_out) - 3
+        shown = ", ".join(left_out[:3])
+        more = len(left_out) - 3
         shown = Message("{shown} and {more:,} more", shown=shown, more=more) if more > 0 else shown
         remarks.append(
             Message(
@@ -103,7 +105,8 @@ def checkpoints_in(folder: Path) -> FolderSteps:
 
 def _counted_on(steps: dict[Path, int], epochs: dict[Path, int]) -> dict[Path, int]:
     """Renumbers steps that restart in each epoch, so they go on from the epoch before."""
-    counted, last = dict[Path, int](), -1
+    counted = dict[Path, int]()
+    last = -1
     for _, group in groupby(sorted(epochs, key=epochs.__getitem__), epochs.__getitem__):
         own = {path: steps[path] for path in group}
         first = min(own.values())

@@ -38,10 +38,13 @@ class Stored(Timeline):
     """A timeline whose steps are each a separate model on disk."""
 
     def __init__(self, title: str, given: LoadOptions, device: str | torch.device) -> None:
-        self.title, self.steps, self.damaged = title, [], {}
+        self.title = title
+        self.steps = []
+        self.damaged = {}
         self.places: dict[int, Place] = {}
         self.refusal: HeadscopeError | None = None  # the first error, while no step has opened
-        self._given, self._device = given, device
+        self._given = given
+        self._device = device
         self._held: LRUCache[Place, Model] = LRUCache(HELD)
         self._config: Config | None = None
         self._seconds = 0.0
@@ -72,7 +75,8 @@ class Stored(Timeline):
         return 0.0 if self.places[step] in self._held else self._seconds
 
     def open(self, step: int) -> Work[Model | None]:
-        place, began = self.places[step], time.monotonic()
+        place = self.places[step]
+        began = time.monotonic()
         if place in self._held:
             return self._held[place]
         if len(self._held) == HELD:
@@ -82,9 +86,7 @@ class Stored(Timeline):
             if model.config != replace(
                 self._config or model.config, start_id=model.config.start_id
             ):
-                raise HeadscopeError(
-                    Message("It is not the same kind of model as the other steps.")
-                )
+                raise HeadscopeError("It is not the same kind of model as the other steps.")
         except HeadscopeError as error:
             if self.places.get(step) == place:
                 self.damaged[step] = str(error)
@@ -97,11 +99,14 @@ class Stored(Timeline):
         return model
 
     def hold(self, step: int, model: Model) -> None:
-        self._held[self.places[step]], self._config = model, model.config
+        self._held[self.places[step]] = model
+        self._config = model.config
         self._fingerprints[self.places[step]] = model.about.fingerprint
         self.refusal = None
         # The early steps of a run tell too little to be measured, so they follow this one.
-        config, is_open, given = model.config, model.about.leaves_open, self._given
+        config = model.config
+        is_open = model.about.leaves_open
+        given = self._given
         if is_open(Setting.HEADS):
             given = replace(given, n_heads=config.heads)
         if is_open(Setting.ACTIVATION):
@@ -122,7 +127,8 @@ class Checkpoints(Stored):
 
     def __init__(self, folder: Path, given: LoadOptions, device: str | torch.device) -> None:
         super().__init__(folder.name, given, device)
-        self._folder, self._found = folder, checkpoints_in(folder)
+        self._folder = folder
+        self._found = checkpoints_in(folder)
         self.refresh()
 
     @property
@@ -131,12 +137,14 @@ class Checkpoints(Stored):
 
     def refresh(self) -> None:
         """Takes up the steps found. A damaged one is retried if changed: it may be complete now."""
-        before, self.places = self.places, self._found.places
+        before = self.places
+        self.places = self._found.places
         self.steps = list(self.places)
         self.damaged = {n: x for n, x in self.damaged.items() if before[n] == self.places.get(n)}
 
     def look(self) -> bool:
-        before, self._found = self._found, checkpoints_in(self._folder)
+        before = self._found
+        self._found = checkpoints_in(self._folder)
         return self._found != FolderSteps(self.places, before.remarks)
 
     def given_for(self, place: Place) -> LoadOptions:

@@ -28,9 +28,12 @@ SURE = 4  # standard errors
 TRAINED = 0.5  # nats a token better than an even guess
 HARMLESS = 0.01  # nats a token, between two activations that cannot be told apart
 LARGE = 100_000_000  # bytes of weights; a larger model gets the shorter trials
-TOKENS, FEWER_TOKENS = 256, 64  # for the head count and the activation
-WINDOWS, FEWER_WINDOWS = (2, 4, 8, 16, 32, 64, 128, 256), (4, 16, 64)
-WINDOW_TOKENS, FEWER_WINDOW_TOKENS = 1024, 256
+TOKENS = 256  # for the head count
+FEWER_TOKENS = 64  # for the activation
+WINDOWS = (2, 4, 8, 16, 32, 64, 128, 256)
+FEWER_WINDOWS = (4, 16, 64)
+WINDOW_TOKENS = 1024
+FEWER_WINDOW_TOKENS = 256
 DIVISOR_TOKENS = 4096  # the lecture's tokens are characters, and its models small
 BASES = (1e4, 1e5, 1e6)
 DOING = Message("Measuring what the checkpoint does not record")
@@ -40,7 +43,9 @@ class Trials:
     """Finds a checkpoint's unrecorded settings by comparing each choice's loss on English text."""
 
     def __init__(self, title: str, transformer: Transformer, tokenizer: Tokenizer) -> None:
-        self._title, self._parameters, self._tokenizer = title, transformer.parameters, tokenizer
+        self._title = title
+        self._parameters = transformer.parameters
+        self._tokenizer = tokenizer
         self.config = transformer.config  # with all that has been found so far
         self.findings: list[Assumption] = []
         self._is_large = self.config.size > LARGE
@@ -88,7 +93,8 @@ class Trials:
         """Finds the activation that fits best. The two gelus are so alike they count as one."""
         options = {each: replace(self.config, activation=each) for each in Activation}
         losses = yield from self._losses(options, SHORT, self._tokens)
-        usual, tanh = losses.get(Activation.GELU), losses.pop(Activation.GELU_TANH, None)
+        usual = losses.get(Activation.GELU)
+        tanh = losses.pop(Activation.GELU_TANH, None)
         best = self._best_if_trained(losses)
         if best not in (None, Activation.GELU) and _wins_widely(best, losses):
             self.config = options[best]
@@ -198,7 +204,8 @@ class Trials:
         options = {self.config.key_width: self.config, self.config.width: wide}
         tokens = WINDOW_TOKENS if self._is_large else DIVISOR_TOKENS
         losses = yield from self._losses(options, SHORT, tokens)
-        best, notebook = self._best_if_trained(losses), f"{wide.divisor:.7g}"
+        best = self._best_if_trained(losses)
+        notebook = f"{wide.divisor:.7g}"
         if best and not any(_is_surely_lower(losses[best], each) for each in losses.values()):
             raise NeedsError(
                 Setting.DIVISOR,
@@ -237,7 +244,8 @@ class Trials:
             passages = cut_passages(reference_text(), self._tokenizer, self.config, length, 1)
         except HeadscopeError:
             return {}
-        passages, losses = passages[: max(1, most // passages.shape[1])], {}
+        passages = passages[: max(1, most // passages.shape[1])]
+        losses = {}
         for done, (option, config) in enumerate(options.items()):
             work = passage_losses(Transformer(config, self._parameters), passages)
             losses[option] = yield from quietly(work, Progress(DOING, done / len(options)))

@@ -24,7 +24,8 @@ from headscope.models.work import Work
 HOW = Message(
     "Name one with --tokenizer, tokenizer= or “Choose a tokenizer”: a hub id, a folder or a file."
 )
-LARGEST_PICKLE, LARGEST_FILE = 20_000_000, 200_000_000
+LARGEST_PICKLE = 20_000_000
+LARGEST_FILE = 200_000_000
 
 
 def named_tokenizer(source: object) -> Work[Tokenizer]:

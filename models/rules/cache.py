@@ -1,6 +1,6 @@
 """Measurements kept on disk by the parameters' fingerprint. Any fault in it costs only time.
 
-Those of the models in the menu come with headscope: `ship_measurements.py` makes them.
+Those of the models in the menu come with headscope: `scripts/ship_measurements.py` makes them.
 """
 
 import gzip

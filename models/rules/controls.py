@@ -32,7 +32,9 @@ class Controls:
 
     def __init__(self, config: Config, lexicon: Lexicon, length: int) -> None:
         """Sets up the controls. Only passages of `length` tokens are counted."""
-        self._config, self._lexicon, self._length = config, lexicon, length
+        self._config = config
+        self._lexicon = lexicon
+        self._length = length
         self._sums = torch.zeros(config.layers, config.heads, len(TERMS), 4)
         self._passages: list[Tensor] = []
         self._readings: list[list[Tensor]] = [[] for _ in range(config.layers)]
@@ -73,8 +75,10 @@ def _passing(
 
 def _inside(measured: Tensor) -> Tensor:
     """Returns [passages, terms, queries, keys]: 1 in the cells that each term is about, else 0."""
-    names, length = [term.name for term in TERMS], measured.shape[-1]
-    inside, places = (measured > 0).float(), torch.arange(length)
+    names = [term.name for term in TERMS]
+    length = measured.shape[-1]
+    inside = (measured > 0).float()
+    places = torch.arange(length)
     back = places[:, None] - places
     inside[:, names.index(DISTANCE)] = ((back > 0) & (back <= NEAR) & (places > 0)).float()
     inside[:, names.index(LATER), : length // 2] = 0
@@ -87,9 +91,11 @@ def _compared(weights: Tensor, inside: Tensor, scoring: Scoring) -> Tensor:
     The base is an even spread of the weight that is off the first token. For a term about the
     first token, it is all of that weight, so that the ratio is one of odds.
     """
-    weights, inside = weights[:, :, 1:], inside[:, :, 1:]  # the first query has no choice
+    weights = weights[:, :, 1:]
+    inside = inside[:, :, 1:]  # the first query has no choice
     seen = torch.from_numpy(scoring.sight(weights.shape[-1])[1:, 1:] == Sight.SEEN).float()
-    first, awake = weights[..., 0], weights[..., 1:]
+    first = weights[..., 0]
+    awake = weights[..., 1:]
     even = awake.sum(-1, keepdim=True) * seen / seen.sum(-1, keepdim=True)
 
     def split(values: Tensor, cells: Tensor) -> Tensor:
@@ -104,7 +110,8 @@ def _compared(weights: Tensor, inside: Tensor, scoring: Scoring) -> Tensor:
 
 def _read_at_each_token(weights: Tensor) -> Tensor:
     """Returns [heads, readings, passages, tokens]: what each `Claim` is about, at every token."""
-    first, before = weights[..., 0], functional.pad(weights.diagonal(-1, 2, 3), (1, 0))
+    first = weights[..., 0]
+    before = functional.pad(weights.diagonal(-1, 2, 3), (1, 0))
     odds = first.clamp(0.01, 0.99).logit().exp()
     return torch.stack([weights.sum(2), odds, before]).permute(2, 0, 1, 3)
 
@@ -126,7 +133,8 @@ class _Words:
         reading = reading[:, 2:]
         lifts = (reading / (reading.mean(0) + TINY)).flatten()
         each = torch.zeros(len(self._ids)).index_add_(0, self._which, lifts) / self._counts
-        members, counted = flag(self._described, name), self._counts >= OFTEN
+        members = flag(self._described, name)
+        counted = self._counts >= OFTEN
         if (members & counted).sum() < 2 or not (others := each[~members & counted]).numel():
             return []
         usual = others.median(), lifts[~members[self._which]].mean()

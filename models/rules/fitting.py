@@ -25,9 +25,11 @@ from headscope.models.rules.rule import Overlap, Rule, agreement
 from headscope.models.rules.terms import TERMS, measure_passages
 from headscope.models.work import Progress, Work
 
-FITTED_ON, JUDGED_ON = (0, 1), (3,)  # folds
+FITTED_ON = (0, 1)  # folds
+JUDGED_ON = (3,)  # folds
 DOING = Message("Fitting a rule to every head")
-OBSERVED, FITTED = 0.45, 0.75  # how much of the work is done after the first two stages
+OBSERVED = 0.45  # the share of the work that is done after the first stage
+FITTED = 0.75  # and after the second
 SECONDS_PER_HEAD = 0.04  # of the regression, which does not depend on the model's width
 
 # A few coefficients need few queries, and late ones have the most keys. So each query here stands
@@ -55,7 +57,8 @@ def fit_rules(
     pace: SpeedEstimate,
     findings: Callable[[], Mapping[Head, str]],
 ) -> Work[dict[Head, Rule]]:
-    passages, heads = cache.reference.passages, transformer.config.every_head
+    passages = cache.reference.passages
+    heads = transformer.config.every_head
     tokens = passages.folds(*FITTED_ON, *JUDGED_ON).tokens
     rows = yield from cache.cached(
         "rules-4",
@@ -81,9 +84,7 @@ def _fit(transformer: Transformer, lexicon: Lexicon, passages: Passages) -> Work
     controls = Controls(transformer.config, lexicon, passages.short.shape[1])
     real = yield from _observe(transformer, samples, controls)
     if not real.isfinite().all():
-        raise HeadscopeError(
-            Message("This model's numbers overflow on the reference text. Open another.")
-        )
+        raise HeadscopeError("This model's numbers overflow on the reference text. Open another.")
     start_only, fit = yield from _regress(transformer.config, samples, real)
     held_back = passages.folds(*JUDGED_ON)
     overlaps = yield from _judge(transformer, lexicon, held_back, controls, fit, start_only)
@@ -102,7 +103,8 @@ def _fit(transformer: Transformer, lexicon: Lexicon, passages: Passages) -> Work
 def _samples(lexicon: Lexicon, passages: Passages) -> Work[list[Sample]]:
     samples = []
     for ids in filter(len, passages):
-        queries, measured = [n for n in QUERIES if n < ids.shape[1]], []
+        queries = [n for n in QUERIES if n < ids.shape[1]]
+        measured = []
         for one in ids.split(1):
             measured.append(measure_passages(lexicon, one)[:, :, queries])
             yield Progress(DOING, 0)
@@ -127,7 +129,8 @@ def _observe(transformer: Transformer, samples: list[Sample], controls: Controls
 
 
 def _tables(samples: list[Sample], scoring: Scoring) -> list[QueriesAtPosition]:
-    parts, share = defaultdict(list), {}
+    parts = defaultdict(list)
+    share = {}
     for sample in samples:
         for n, query in enumerate(sample.queries):
             parts[query].append(sample.measured[:, :, n, scoring.seen(query).start : query + 1])
@@ -140,7 +143,8 @@ def _regress(config: Config, samples: list[Sample], real: Tensor) -> Work[tuple[
     alike: dict[Scoring, list[int]] = defaultdict(list)  # heads that see the same keys fit together
     for number in range(len(real)):
         alike[config.scoring(number // config.heads)].append(number)
-    done, total = 0, len(alike) * regression.PASSES * len(samples[-1].queries)
+    done = 0
+    total = len(alike) * regression.PASSES * len(samples[-1].queries)
 
     def reported(passes: Passes[Fit]) -> Work[Fit]:
         nonlocal done
@@ -153,7 +157,8 @@ def _regress(config: Config, samples: list[Sample], real: Tensor) -> Work[tuple[
             done += 1
             yield Progress(DOING, OBSERVED + (FITTED - OBSERVED) * done / total)
 
-    starts, fits = [], []
+    starts = []
+    fits = []
     for scoring, heads in alike.items():
         problem = Regression(_tables(samples, scoring), real[heads])
         fit = yield from reported(problem.start_only())
@@ -173,7 +178,9 @@ def _judge(
     transformer: Transformer, lexicon: Lexicon, passages: Passages, controls: Controls, *fits: Fit
 ) -> Work[list[list[Overlap]]]:
     """Returns, for each fit, every head's overlap with its real attention on these passages."""
-    config, seen, queries = transformer.config, 0, 0
+    config = transformer.config
+    seen = 0
+    queries = 0
     sizes = [fit.spread().view(config.layers, config.heads, -1) for fit in fits]
     sums = torch.zeros(len(fits), config.layers, config.heads, 3)
     for ids in passages.batches():
@@ -186,5 +193,6 @@ def _judge(
                 sums[n, layer] += agreement(real[:, :, 1:], rule[:, :, 1:]).sum(0)
             share = (seen + done * ids.numel()) / passages.tokens
             yield Progress(DOING, FITTED + (1 - FITTED) * share)
-        seen, queries = seen + ids.numel(), queries + ids[:, 1:].numel()
+        seen = seen + ids.numel()
+        queries = queries + ids[:, 1:].numel()
     return [[Overlap.of(head, queries) for head in each.flatten(0, 1)] for each in sums]

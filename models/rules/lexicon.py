@@ -95,7 +95,8 @@ class Lexicon:
     """The word classes of a model's tokens, worked out as they turn up."""
 
     def __init__(self, transformer: Transformer, tokenizer: Tokenizer) -> None:
-        self._transformer, self._tokenizer = transformer, tokenizer
+        self._transformer = transformer
+        self._tokenizer = tokenizer
         self._rows: dict[int, Tensor] = {}
         self._words: dict[str, int] = {}
 

@@ -41,7 +41,8 @@ class Meanings:
         """
         if self._centres is None:
             return [""] * len(ids), torch.zeros(len(ids), 0)
-        units, names = functional.normalize(self._embeddings(ids) - self._mean), list(WORDS)
+        units = functional.normalize(self._embeddings(ids) - self._mean)
+        names = list(WORDS)
         kinds = [names[n] for n in (units @ self._centres.T).argmax(1).tolist()]
         return kinds, (units * self._length).round()
 

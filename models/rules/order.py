@@ -16,9 +16,11 @@ from headscope.models.rules.rule import Rule
 from headscope.models.rules.terms import measure_passages
 from headscope.models.work import Progress, ResumableWork, Work, quietly
 
-ESTIMATED_ON, TRIED_ON = (0, 1), (2,)  # folds
+ESTIMATED_ON = (0, 1)  # folds
+TRIED_ON = (2,)  # folds
 TRIED = (1 / 3, 2 / 3)  # shares of the heads
-ESTIMATING, TRYING = 5, 9  # about how many plain passes each takes
+ESTIMATING = 5  # about how many plain passes it takes
+TRYING = 9  # the same
 
 
 def order_heads(
@@ -28,8 +30,10 @@ def order_heads(
     fitted: ResumableWork[dict[Head, Rule]],
     pace: SpeedEstimate,
 ) -> Work[list[Head]]:
-    rules, passages = (yield from fitted.work()), cache.reference.passages
-    known, held = passages.folds(*ESTIMATED_ON), passages.folds(*TRIED_ON)
+    rules = yield from fitted.work()
+    passages = cache.reference.passages
+    known = passages.folds(*ESTIMATED_ON)
+    held = passages.folds(*TRIED_ON)
     numbers = yield from cache.cached(
         f"order-1-{checksum([rule.coefficients for rule in rules.values()])[:8]}",
         lambda: _order(transformer, lexicon, rules, known, held),
@@ -45,9 +49,11 @@ def _order(
     known: Passages,
     held: Passages,
 ) -> Work[list[int]]:
-    config, random = transformer.config, torch.Generator().manual_seed(0)
+    config = transformer.config
+    random = torch.Generator().manual_seed(0)
     coefficients = coefficients_of(config, rules)
-    done, total = 0, ESTIMATING * known.tokens + TRYING * held.tokens
+    done = 0
+    total = ESTIMATING * known.tokens + TRYING * held.tokens
 
     risks = None
     for ids in known.batches():

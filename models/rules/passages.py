@@ -24,7 +24,8 @@ from headscope.models.limits import BATCH_TOKENS
 from headscope.models.tokenizers.base import Tokenizer
 from headscope.models.work import Progress, Work
 
-SHORT, LONG = 64, 256  # tokens in a passage
+SHORT = 64  # tokens in a passage
+LONG = 256
 FOLDS = 4
 
 
@@ -58,7 +59,8 @@ class Reference:
     """The reference text for one model, as separate texts and as tokenized passages."""
 
     def __init__(self, tokenizer: Tokenizer, config: Config) -> None:
-        self._tokenizer, self._config = tokenizer, config
+        self._tokenizer = tokenizer
+        self._config = config
 
     @cached_property
     def texts(self) -> list[str]:
@@ -69,7 +71,8 @@ class Reference:
 
     @cached_property
     def passages(self) -> Passages:
-        tokenizer, config = self._tokenizer, self._config
+        tokenizer = self._tokenizer
+        config = self._config
         short = cut_passages(" ".join(tokenizer.texts) or reference_text(), tokenizer, config)
         if config.context <= SHORT or tokenizer.texts:
             return Passages(short, short[:0])
@@ -104,7 +107,7 @@ def cut_passages(
     ids = torch.tensor(tokenizer.split(text, limit=0)[0], dtype=torch.long)
     if config.context < 4 or len(ids) < fewest * step:
         raise HeadscopeError(
-            Message("This model reads too little of the reference text for means or rules.")
+            "This model reads too little of the reference text for means or rules."
         )
     rows = ids[: len(ids) // step * step].view(-1, step)
     if config.start_id is None:
@@ -131,12 +134,15 @@ def passage_losses(
     transformer: Transformer, passages: Tensor, edit: Edit = NO_EDIT
 ) -> Work[Tensor]:
     """Returns [passages, length - 1]: the loss on each token after the first, in nats."""
-    outputs, losses, progress = [], [], Progress(Message("Scoring the reference text"))
+    outputs = []
+    losses = []
+    progress = Progress(Message("Scoring the reference text"))
     for each in visit(transformer, passages, edit):
         if each.layer == transformer.config.layers - 1:
             outputs.append(each.activations.output[:, :-1].flatten(0, 1))
         yield progress
-    streams, next_ids = torch.cat(outputs), passages[:, 1:].flatten()
+    streams = torch.cat(outputs)
+    next_ids = passages[:, 1:].flatten()
     for rows, ids in zip(
         streams.split(LOGITS_AT_ONCE), next_ids.split(LOGITS_AT_ONCE), strict=True
     ):

@@ -56,7 +56,8 @@ class Regression:
 
     def __init__(self, tables: Sequence[QueriesAtPosition], real: Tensor) -> None:
         """Sets up a fit. `real` is [heads, terms]: each term's average under the real attention."""
-        self._tables, self._real = tables, real
+        self._tables = tables
+        self._real = real
 
     def start_only(self) -> Passes[Fit]:
         heads = len(self._real)
@@ -82,7 +83,8 @@ class Regression:
         """Estimates how much each term lowers the loss, and its coefficient: [heads, terms]."""
         explained = torch.linalg.solve(_hessian(fit.chosen, moments), moments.covariance)
         fresh = (moments.variance - (moments.covariance * explained).sum(1)).clamp(min=0) + RIDGE
-        real, mean = self._real + 1e-7, moments.mean + 1e-7
+        real = self._real + 1e-7
+        mean = moments.mean + 1e-7
         # Newton's own estimate, gap² / 2 variance, overrates a rare term that draws much weight.
         # Poisson's deviance agrees with it for small gaps, and does not.
         gains = (real * (real / mean).log() - real + mean) * mean / fresh
@@ -106,13 +108,12 @@ class Regression:
         return best
 
     def _moments(self, chosen: Tensor, coefficients: Tensor) -> Passes[Moments]:
-        (heads, count), terms = chosen.shape, len(TERMS)
+        (heads, count) = chosen.shape
+        terms = len(TERMS)
         spread = _spread(chosen, coefficients)
-        loss, mean, variance = (
-            torch.zeros(heads),
-            torch.zeros(heads, terms),
-            torch.zeros(heads, terms),
-        )
+        loss = torch.zeros(heads)
+        mean = torch.zeros(heads, terms)
+        variance = torch.zeros(heads, terms)
         covariance = torch.zeros(heads, count, terms)
         for table, share in self._tables:
             flat = table.transpose(0, 1).flatten(1)  # [terms, passages * keys]

@@ -35,7 +35,9 @@ class Risks(NamedTuple):
     def _together(self) -> list[int]:
         """Orders the heads by the error that each adds to those before, since errors can cancel."""
         fisher = self.fisher.nan_to_num()
-        added, left, order = fisher.diagonal().clone(), list(range(len(fisher))), []
+        added = fisher.diagonal().clone()
+        left = list(range(len(fisher)))
+        order = []
         while left:
             order.append(left.pop(int(added[left].argmin())))
             added += 2 * fisher[order[-1]]
@@ -57,7 +59,8 @@ def measure_risks(
     for rows in streams.pop().flatten(0, 1).split(ROWS_AT_ONCE):
         parts.append(_sampled_gradient(transformer, rows, random))
         yield Progress(DOING)
-    gradient, found = torch.cat(parts).view_as(streams[0]), []
+    gradient = torch.cat(parts).view_as(streams[0])
+    found = []
     for layer in reversed(range(len(streams))):
         with differentiating():
             x = streams.pop().clone().requires_grad_()

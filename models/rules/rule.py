@@ -48,7 +48,8 @@ def agreement(real: Tensor, rule: Tensor) -> Tensor:
     The second and third leave out the start token. For the second, the rule is told how awake the
     head is, and has only to say where it looks.
     """
-    own, theirs = real[..., 1:], rule[..., 1:]
+    own = real[..., 1:]
+    theirs = rule[..., 1:]
     awake = own.sum(-1, keepdim=True)
     told = theirs * (awake / theirs.sum(-1, keepdim=True).clamp(min=1e-30))
     parts = torch.minimum(real, rule), torch.minimum(own, told), awake

@@ -80,13 +80,13 @@ class QueryKeyPairs:
         return each_token[len(each_token) - self.new :, None]
 
 
-LOOKS, AVOIDS, PREFERS = (
-    Message("looks {rest}"),
-    Message("avoids {rest}"),
-    Message("prefers {rest}"),
-)
-KEEPS, RESTS = Message("keeps {rest}"), Message("rests {rest}")
-RESTS_MORE, RESTS_LESS = Message("rests more {rest}"), Message("rests less {rest}")
+LOOKS = Message("looks {rest}")
+AVOIDS = Message("avoids {rest}")
+PREFERS = Message("prefers {rest}")
+KEEPS = Message("keeps {rest}")
+RESTS = Message("rests {rest}")
+RESTS_MORE = Message("rests more {rest}")
+RESTS_LESS = Message("rests less {rest}")
 
 
 class Phrase(NamedTuple):
@@ -180,7 +180,8 @@ def _nearest_term(name: str, what: str) -> Term:
     )
 
 
-DISTANCE, LATER = "log distance", "start, by position"  # the two terms that grow with distance
+DISTANCE = "log distance"  # this term and the next grow with distance
+LATER = "start, by position"
 TERMS = (
     Term(
         "start token",

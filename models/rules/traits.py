@@ -47,7 +47,8 @@ def _on_prose(transformer: Transformer, passages: Tensor) -> Work[dict[Trait, Te
     config = transformer.config
     previous, resting, copied, awake = torch.zeros(4, config.layers, config.heads)
     for ids in Passages(passages, passages[:0]).batches():
-        added, directions = [], _own_directions(transformer, ids.to(transformer.device))
+        added = []
+        directions = _own_directions(transformer, ids.to(transformer.device))
         for _, layer, block, _ in visit(transformer, ids):
             weights = config.scoring(layer).weights(block.query, block.key)
             previous[layer] += weights.diagonal(-1, 2, 3)[..., 1:].mean(2).sum(0).cpu()
@@ -75,7 +76,8 @@ def _added(
     transformer: Transformer, layer: int, block: Activations, weights: Tensor, directions: Tensor
 ) -> Tensor:
     """Returns [passages, heads, queries]: what each query's keys add along their own directions."""
-    config, norm = transformer.config, transformer.parameters.blocks[layer].output_norm
+    config = transformer.config
+    norm = transformer.parameters.blocks[layer].output_norm
     read = frozen.undivided(config, norm, directions)[:, None] @ transformer.outputs(layer)
     own = (read * block.value[:, :, 1:].repeat_interleave(config.group, dim=1)).sum(-1)
     added = (weights[..., 1:] * own[:, :, None]).sum(-1)
@@ -99,7 +101,8 @@ def _on_repeats(transformer: Transformer, passages: Tensor) -> Work[dict[Trait, 
 
 def repeats(passages: Tensor) -> Iterator[tuple[Tensor, int]]:
     """Yields rows of shuffled tokens that end in a repeat, each with the length of its repeat."""
-    random, length = torch.Generator().manual_seed(0), passages.shape[1]
+    random = torch.Generator().manual_seed(0)
+    length = passages.shape[1]
     known = passages[:, 1:].unique()
     for share in PHRASES:
         drawn = known[torch.randperm(max(len(known), length), generator=random) % len(known)]

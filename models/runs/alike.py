@@ -20,13 +20,11 @@ def check_alike(model: LoadedModel, other: LoadedModel) -> None:
     """Raises, with the reason, unless two models have the same shape and vocabulary."""
     if why := _difference(model, other):
         raise HeadscopeError(
-            Message(
-                "{model} and {other} cannot be compared: {reason}. Choose a model of the same "
-                "shape and vocabulary, such as a fine-tune.",
-                model=model.about.title,
-                other=other.about.title,
-                reason=why,
-            )
+            "{model} and {other} cannot be compared: {reason}. Choose a model of the same "
+            "shape and vocabulary, such as a fine-tune.",
+            model=model.about.title,
+            other=other.about.title,
+            reason=why,
         )
 
 
@@ -47,7 +45,8 @@ def _difference(model: LoadedModel, other: LoadedModel) -> str:
         )
     if model.config.causal != other.config.causal:
         return Message("only one of them sees the future")
-    a, b = model.tokenizer, other.tokenizer
+    a = model.tokenizer
+    b = other.tokenizer
     for token in range(0 if a is b else min(a.learnt, b.learnt)):  # added tokens may be renamed
         if a.piece(token) != b.piece(token):
             return Message(

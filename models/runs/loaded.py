@@ -7,7 +7,6 @@ from itertools import islice
 from operator import index
 from typing import NamedTuple, NoReturn, Self, SupportsIndex, cast
 
-from headscope.language import Message
 from headscope.models.assumptions import Assumption, Setting
 from headscope.models.core.config import Config
 from headscope.models.core.transformer import Transformer
@@ -80,10 +79,8 @@ class Unpicklable:
 
     def __reduce__(self) -> NoReturn:
         raise HeadscopeError(
-            Message(
-                "A model or a trace cannot be pickled. Call load() and run() in the other "
-                "process, or keep the arrays that a trace gives."
-            )
+            "A model or a trace cannot be pickled. Call load() and run() in the other "
+            "process, or keep the arrays that a trace gives."
         )
 
     def __copy__(self) -> Self:
@@ -145,76 +142,66 @@ class LoadedModel(Unpicklable):
             checked = [index(token) for token in islice(ids, self.max_tokens + 1)]
         except TypeError:
             raise HeadscopeError(
-                Message("The text must be a str or a list of token ids, not {ids}.", ids=brief(ids))
+                "The text must be a str or a list of token ids, not {ids}.", ids=brief(ids)
             ) from None
         if len(checked) > self.max_tokens:
             raise HeadscopeError(
-                Message(
-                    "{model} takes {max_tokens:,} tokens. Give fewer.",
-                    model=self.about.title,
-                    max_tokens=self.max_tokens,
-                )
+                "{model} takes {max_tokens:,} tokens. Give fewer.",
+                model=self.about.title,
+                max_tokens=self.max_tokens,
             )
         if strays := [token for token in checked if not 0 <= token < self.config.vocabulary]:
             last = self.config.vocabulary - 1
             raise HeadscopeError(
-                Message(
-                    "There is no token {stray}. Use ids from 0 to {last}.",
-                    stray=brief(strays[0]),
-                    last=last,
-                )
+                "There is no token {stray}. Use ids from 0 to {last}.",
+                stray=brief(strays[0]),
+                last=last,
             )
         return of_ids(self.tokenizer, checked, self.config.start_id)
 
     def chat(self, messages: Sequence[Mapping[str, str]], **options: object) -> Work[str]:
         if self.tokenizer.chat is None:
             raise HeadscopeError(
-                Message(
-                    "{model} has no chat template. Open an instruction-tuned model, such as "
-                    "smollm2-135m-instruct.",
-                    model=self.about.title,
-                )
+                "{model} has no chat template. Open an instruction-tuned model, such as "
+                "smollm2-135m-instruct.",
+                model=self.about.title,
             )
         return chat_text(self.tokenizer.chat, messages, options)
 
     def check_known(self, ids: Sequence[int]) -> None:
         if ids and max(ids) >= self.config.vocabulary:
             raise HeadscopeError(
-                Message(
-                    "{token} was added to the tokenizer, and {model} has no embedding for it. Take "
-                    "it out of the text.",
-                    token=self.tokenizer.label(max(ids)),
-                    model=self.about.title,
-                )
+                "{token} was added to the tokenizer, and {model} has no embedding for it. Take "
+                "it out of the text.",
+                token=self.tokenizer.label(max(ids)),
+                model=self.about.title,
             )
 
     def check_fits(self, tokens: Tokens) -> None:
         if tokens.left_out:
             raise HeadscopeError(
-                Message(
-                    "The text has {count:,} tokens, and {model} takes {max_tokens:,}. Shorten it "
-                    "by {left_out:,}.",
-                    count=len(tokens) + tokens.left_out,
-                    model=self.about.title,
-                    max_tokens=self.max_tokens,
-                    left_out=tokens.left_out,
-                )
+                "The text has {count:,} tokens, and {model} takes {max_tokens:,}. Shorten it "
+                "by {left_out:,}.",
+                count=len(tokens) + tokens.left_out,
+                model=self.about.title,
+                max_tokens=self.max_tokens,
+                left_out=tokens.left_out,
             )
 
     def check_causal(self) -> None:
         """Refuses work that takes a token's numbers to depend on earlier tokens alone."""
         if not self.config.causal:
             raise HeadscopeError(
-                Message(
-                    "{model} sees the future, and this holds only where later tokens are hidden. "
-                    "Make the head with causal=True.",
-                    model=self.about.title,
-                )
+                "{model} sees the future, and this holds only where later tokens are hidden. "
+                "Make the head with causal=True.",
+                model=self.about.title,
             )
 
     def masking(self, tokens: Tokens, masks: Masks) -> Work[Masking]:
         """Builds the edit that applies the masks, first measuring any means or rules they need."""
-        means, rules, described = None, {}, None
+        means = None
+        rules = {}
+        described = None
         if masks.uses(Mode.MEAN) or masks.uses(Mode.RULE):
             self.check_causal()
         if masks.uses(Mode.MEAN):

@@ -22,7 +22,8 @@ from headscope.models.rules.rule import Rule, rule_scores
 from headscope.models.rules.terms import QueryKeyPairs
 
 EVERY_ROW = slice(None)
-FREE, MUTED = -1.0, -2.0  # what a link is set to, where that is not a weight
+FREE = -1.0  # in place of a link's weight: it is not held
+MUTED = -2.0  # in place of a link's weight: it passes on the mean value
 
 
 class LinkValues(NamedTuple):
@@ -93,12 +94,14 @@ class Masking(Edit):
         masks = list(self._of_heads(layer, first, context))
         own = context.clone() if any(rows != EVERY_ROW for _, rows, _ in masks) else context
         for head, rows, value in masks:
-            at, mean = self._index(head), self.means.heads[layer, head] if self.means else None
+            at = self._index(head)
+            mean = self.means.heads[layer, head] if self.means else None
             context[:, at, rows] = _masked(own[:, at, rows], value, mean)
         return context
 
     def mlp_output(self, layer: int, written: Tensor, first: int) -> Tensor:
-        own, mean = written, self.means.mlps[layer] if self.means else None
+        own = written
+        mean = self.means.mlps[layer] if self.means else None
         for site, value in self.masks.in_layer(layer):
             if isinstance(site, MlpSite) and (rows := _rows(site.position, first, own)):
                 written = written.clone() if written is own else written
@@ -123,9 +126,12 @@ class Masking(Edit):
         table = table[(first <= table["query"]) & (table["query"] < first + new)]
         if not len(table):
             return None
-        start, stop, heads = table["query"].min(), table["query"].max() + 1, self._heads(None)
+        start = table["query"].min()
+        stop = table["query"].max() + 1
+        heads = self._heads(None)
         values = np.full((1, len(heads), stop - start, total), FREE, np.float32)
-        wide, narrow = table[table["head"] < 0], table[np.isin(table["head"], heads)]
+        wide = table[table["head"] < 0]
+        narrow = table[np.isin(table["head"], heads)]
         values[0][:, wide["query"] - start, wide["key"]] = wide["value"]
         at = narrow["head"] - heads[0], narrow["query"] - start, narrow["key"]
         values[0][at] = narrow["value"]
@@ -153,7 +159,8 @@ class Masking(Edit):
     def _rule_scores(self, layer: int, heads: list[int], scores: Tensor) -> Tensor:
         """Returns [1 or batch, heads, new, all]: the scores that these heads' rules give."""
         assert self.described is not None
-        (new, total), scoring = scores.shape[-2:], self.config.scoring(layer)
+        (new, total) = scores.shape[-2:]
+        scoring = self.config.scoring(layer)
         rules = [self.rules[layer, head] for head in heads]
         each = [
             rule_scores(rules, QueryKeyPairs(text[:total], new), scoring) for text in self.described

@@ -60,12 +60,11 @@ class Model(LoadedModel):
     ) -> Trace:
         """Adds up to `count` tokens to a text, stopping at an end token, and returns the trace."""
         self.check_causal()
-        tokens, sampler = self.read(text, start_token), Sampler(temperature, seed)
+        tokens = self.read(text, start_token)
+        sampler = Sampler(temperature, seed)
         checked = Masks.of(masks).checked(self.config, len(tokens))
         if not isinstance(count, Integral) or count < 0:
-            raise HeadscopeError(
-                Message("count must be 0 or more, not {count}.", count=brief(count))
-            )
+            raise HeadscopeError("count must be 0 or more, not {count}.", count=brief(count))
         writer = Writer(finish(run_work(self, tokens, checked)), sampler)
         while len(writer.new) < count and not writer.ending:
             finish(writer.step())
@@ -89,7 +88,7 @@ class Model(LoadedModel):
         """Returns a model of the same shape and vocabulary with random weights, as a control."""
         if not isinstance(seed, Integral) or not 0 <= seed < 2**63:
             raise HeadscopeError(
-                Message("The seed must be a whole number from 0 up, not {seed}.", seed=brief(seed))
+                "The seed must be a whole number from 0 up, not {seed}.", seed=brief(seed)
             )
         with torch.inference_mode(False):  # a gradient may pass through it later
             return finish(self.untrained_work(int(seed)))

@@ -41,7 +41,8 @@ class PagedKVCache(KVCache):
     """A KV cache made of the pages that one layer reuses from an earlier run."""
 
     def __init__(self, pages: list[Activations]) -> None:
-        self.pages, self.count = pages, sum(map(_length, pages))
+        self.pages = pages
+        self.count = sum(map(_length, pages))
 
     def join(self, layer: int, key: Tensor, value: Tensor) -> tuple[Pieces, Pieces]:
         return [*(x.key for x in self.pages), key], [*(x.value for x in self.pages), value]
@@ -59,15 +60,18 @@ def reusable_pages(
 
 def paginate(past: list[Activations], new: Activations | None) -> tuple[Activations, ...]:
     """The pages of `past` followed by `new`. A new page owns its memory, and is freed alone."""
-    known, every = sum(map(_length, past)), [*past, new] if new else past
-    total, start = sum(map(_length, every)), 0
+    known = sum(map(_length, past))
+    every = [*past, new] if new else past
+    total = sum(map(_length, every))
+    start = 0
     pages: list[Activations] = []
     while left := total - start:
         stop = start + next((size for size in PAGE_SIZES if size <= left), left)
         parts = _cut(every, start, stop)
         if len(parts) > 1 or stop > known:
             parts = [Activations(*(torch.cat(each, dim=-2) for each in zip(*parts, strict=True)))]
-        pages, start = pages + parts, stop
+        pages = pages + parts
+        start = stop
     return tuple(pages)
 
 

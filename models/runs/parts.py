@@ -9,8 +9,10 @@ from headscope.models.heads import Head
 
 def parts_of(transformer: Transformer, head: Head) -> dict[str, Tensor]:
     """Returns copies of a head's parameters, by textbook names. What a model lacks is left out."""
-    (layer, number), config = head, transformer.config
-    block, parts = transformer.parameters.blocks[layer], {}
+    (layer, number) = head
+    config = transformer.config
+    block = transformer.parameters.blocks[layer]
+    parts = {}
     rotary = config.rotary_of(layer)
     for prefix, rows in (("W", block.qkv.matrix), ("b", block.qkv.bias)):
         if rows is not None:

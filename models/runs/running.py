@@ -33,7 +33,9 @@ class Pass:
     """A run under way, a layer at a time."""
 
     def __init__(self, model: LoadedModel, tokens: Tokens, masking: Masking) -> None:
-        self.model, self.tokens, self.masking = model, tokens, masking
+        self.model = model
+        self.tokens = tokens
+        self.masking = masking
         self.layers: list[Layer] = []
         self._handed_on: Tensor | None = None  # for the tokens that the last layer computed
 
@@ -49,10 +51,13 @@ class Pass:
     @torch.inference_mode()  # it makes every small call cheaper
     def advance(self, earlier: Sequence[Sequence[Layer]]) -> Layer:
         """Computes the next layer, reusing what tokens it can from earlier runs, even partial."""
-        number, ids, new = len(self.layers), self.tokens.ids, None
+        number = len(self.layers)
+        ids = self.tokens.ids
+        new = None
         key = RunKey(self.model, ids, self.masking.masks)
         earlier = earlier if self.model.config.causal else ()  # or any token may change all others
-        past, seen = PagedKVCache(reusable_pages(number, key, earlier)), LastWeights()
+        past = PagedKVCache(reusable_pages(number, key, earlier))
+        seen = LastWeights()
         edit = self.masking.then(seen)
         if past.count < len(ids):
             new = self.model.transformer.block(number, self._input(past.count), edit, past)
@@ -63,7 +68,8 @@ class Pass:
 
     def _input(self, first: int) -> Tensor:
         """Returns [1, new, width]: the next layer's input, for the tokens from `first` on."""
-        transformer, ids = self.model.transformer, self.tokens.ids
+        transformer = self.model.transformer
+        ids = self.tokens.ids
         if not self.layers:
             return transformer.embed(torch.tensor([ids], device=transformer.device), first)
         if self._handed_on is not None and self._handed_on.shape[1] == len(ids) - first:

@@ -69,11 +69,9 @@ class Trace(Unpicklable):
         config = self.model.config
         if not isinstance(layer, Integral) or not 0 <= layer <= config.layers:
             raise HeadscopeError(
-                Message(
-                    "No layer {layer}. Choose from 0 to {layers}.",
-                    layer=brief(layer),
-                    layers=config.layers,
-                )
+                "No layer {layer}. Choose from 0 to {layers}.",
+                layer=brief(layer),
+                layers=config.layers,
             )
         if not self.layers:
             return np.zeros((0, config.width), np.float32)
@@ -104,11 +102,9 @@ class Trace(Unpicklable):
         layer, _ = self.model.config.check_head(head)
         if not isinstance(stage, str) or stage not in tuple(Stage):
             raise HeadscopeError(
-                Message(
-                    "{stage} is not a stage. Use one of: {names}.",
-                    stage=brief(stage),
-                    names=", ".join(Stage),
-                )
+                "{stage} is not a stage. Use one of: {names}.",
+                stage=brief(stage),
+                names=", ".join(Stage),
             )
         raw = torch.from_numpy(self.query(head)) @ torch.from_numpy(self.key(head)).T
         return as_array(self.model.config.scoring(layer).staged(raw, Stage(stage)))
@@ -161,7 +157,8 @@ class Trace(Unpicklable):
 
     def predictions_from(self, first: int) -> Iterator[tuple[int, Tensor, Tensor]]:
         """Yields, a few tokens at a time, the first one's position, the logits and the next ids."""
-        transformer, ids = self.model.transformer, self.tokens.ids
+        transformer = self.model.transformer
+        ids = self.tokens.ids
         for start in range(first, len(ids) - 1, LOGITS_AT_ONCE):
             stop = min(start + LOGITS_AT_ONCE, len(ids) - 1)
             final = transformer.final(self.stream(len(self.layers), start, stop))
@@ -198,7 +195,8 @@ class Trace(Unpicklable):
     @default_torch_settings()
     def page(self, head: Head = (0, 0), token: int = -1, title: str = "") -> HtmlPage:
         """The tokens, all heads and the grid, as HTML."""
-        about, masks = self.model.about, self.masks
+        about = self.model.about
+        masks = self.masks
         caption = [
             Message("{sentence}.", sentence=title or about.title),
             Message("Masked: {masks}.", masks=masks) if masks else Message("No heads masked."),
@@ -207,7 +205,8 @@ class Trace(Unpicklable):
         return page(self.model.config, [self.for_page(token)], sentences(*caption), head)
 
     def for_page(self, token: int) -> dict[str, object]:
-        config, count = self.model.config, len(self.tokens)
+        config = self.model.config
+        count = len(self.tokens)
         check_page(count)
         chosen = {"token": self.tokens.position(token)}
         weights = (as_array(self.weights(layer, 0, count)) for layer in range(config.layers))

@@ -15,7 +15,8 @@ from headscope.models.core.scoring import Sight
 from headscope.models.heads import Head, head_name
 from headscope.models.masks import Masks
 
-FULL, UNSEEN = 60_000, 65_535  # a weight of 1, and a key before the window, in 16 bits
+FULL = 60_000  # a weight of 1, in 16 bits
+UNSEEN = 65_535  # a key before the window
 WORDS = {  # the page's script fills the placeholders
     "attention": Message("Attention"),
     "theme": Message("Light or dark"),

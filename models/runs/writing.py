@@ -6,7 +6,6 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from headscope.language import Message
 from headscope.models.errors import HeadscopeError, brief
 from headscope.models.runs.endings import Ending
 from headscope.models.runs.running import run_work
@@ -22,16 +21,15 @@ class Sampler:
     def __init__(self, temperature: float = 0.0, seed: int | None = None) -> None:
         if not isinstance(temperature, int | float | np.number) or not 0 <= temperature < math.inf:
             raise HeadscopeError(
-                Message(
-                    "The temperature must be 0 or more, not {temperature}.",
-                    temperature=brief(temperature),
-                )
+                "The temperature must be 0 or more, not {temperature}.",
+                temperature=brief(temperature),
             )
         if seed is not None and not (isinstance(seed, int | np.integer) and 0 <= seed < 2**63):
             raise HeadscopeError(
-                Message("The seed must be a whole number from 0, not {seed}.", seed=brief(seed))
+                "The seed must be a whole number from 0, not {seed}.", seed=brief(seed)
             )
-        self._temperature, self._random = float(temperature), torch.Generator()
+        self._temperature = float(temperature)
+        self._random = torch.Generator()
         self._random.manual_seed(self._random.seed() if seed is None else int(seed))
 
     def choose(self, logits: Tensor) -> int:
@@ -46,8 +44,10 @@ class Writer:
     """Continues a text one token at a time, keeping the trace of the whole."""
 
     def __init__(self, prompt: Trace, sampler: Sampler) -> None:
-        self.trace, self.new = prompt, list[int]()
-        self._prompt, self._sampler = prompt.tokens, sampler
+        self.trace = prompt
+        self.new = list[int]()
+        self._prompt = prompt.tokens
+        self._sampler = sampler
 
     @property
     def ending(self) -> Ending | None:
@@ -64,7 +64,8 @@ class Writer:
         return self.add(self._sampler.choose(torch.from_numpy(self.trace.logits())))
 
     def add(self, token: int) -> Work[None]:
-        trace, new = self.trace, [*self.new, token]
+        trace = self.trace
+        new = [*self.new, token]
         tokens = continued(trace.model.tokenizer, self._prompt, len(self._prompt), new)
         self.trace = yield from run_work(trace.model, tokens, trace.masks, [trace.layers])
         self.new = new
@@ -72,7 +73,8 @@ class Writer:
 
 def completed(trace: Trace) -> Work[Tokens | None]:
     """Finishes a text that ends within a character with the likeliest tokens, or returns None."""
-    tokenizer, writer = trace.model.tokenizer, Writer(trace, Sampler())
+    tokenizer = trace.model.tokenizer
+    writer = Writer(trace, Sampler())
 
     def finishes(begun: bytes, token: int) -> bool:
         joined = begun + tokenizer.written(token)

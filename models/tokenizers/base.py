@@ -68,16 +68,12 @@ class Tokens:
         """Checks a position, and returns it counted from the start if it is negative."""
         count = len(self)
         if not count:
-            raise HeadscopeError(
-                Message("There are no tokens. Give some text, or use the start token.")
-            )
+            raise HeadscopeError("There are no tokens. Give some text, or use the start token.")
         if not isinstance(position, Integral) or not -count <= position < count:
             raise HeadscopeError(
-                Message(
-                    "The text has no token {position}. Choose one from 0 to {last}.",
-                    position=brief(position),
-                    last=count - 1,
-                )
+                "The text has no token {position}. Choose one from 0 to {last}.",
+                position=brief(position),
+                last=count - 1,
             )
         return int(position) % count
 
@@ -211,11 +207,14 @@ class Tokenizer(ABC):
         room = limit - (start_id is not None)
         left_out = max(0, len(ids) - room)
         fitting = text[: spans[room][0]] if left_out else text
-        ids, spans = ids[:room], spans[:room]
+        ids = ids[:room]
+        spans = spans[:room]
         exact = not (left_out or kept) or self.split(fitting, 0)[0] == ids
         labels = self.labels(text, ids, spans)
         if start_id is not None:
-            ids, labels, spans = [start_id, *ids], [START_LABEL, *labels], [(-1, 0), *spans]
+            ids = [start_id, *ids]
+            labels = [START_LABEL, *labels]
+            spans = [(-1, 0), *spans]
         return Tokens(
             text,
             tuple(ids),

@@ -11,7 +11,6 @@ from typing import Any
 import tiktoken
 import tokenizers
 
-from headscope.language import Message
 from headscope.models.errors import HeadscopeError, first_line
 from headscope.models.tokenizers.base import Span, Tokenizer
 
@@ -59,9 +58,10 @@ class TiktokenTokenizer(_Described):
             ids = self._encoding.encode(text, allowed_special="all")
         except ValueError as error:  # its regular expression gives up on very long blank runs
             raise HeadscopeError(
-                Message("The text cannot be split: {reason}.", reason=first_line(error))
+                "The text cannot be split: {reason}.", reason=first_line(error)
             ) from error
-        spans, begun = [], 0
+        spans = []
+        begun = 0
         for token in ids[:limit]:
             piece = self._pieces[token]
             start = begun - (piece[0] & 0xC0 == 0x80)  # it may continue the last character
@@ -185,7 +185,8 @@ def _without_prefix(part: Any) -> Any:
 
 def _is_gpt2(description: dict[str, Any]) -> bool:
     """Whether this is exactly GPT-2's tokenizer. tiktoken is silently wrong for look-alikes."""
-    model, splitter = description["model"], description.get("pre_tokenizer") or {}
+    model = description["model"]
+    splitter = description.get("pre_tokenizer") or {}
     return (
         len(model["vocab"]) == GPT2_SIZE
         and not description.get("normalizer")

@@ -34,10 +34,12 @@ def chat_text(
         ).encode()
     except (TypeError, ValueError):
         raise HeadscopeError(
-            Message("A template takes plain values, not {options}.", options=brief(options))
+            "A template takes plain values, not {options}.", options=brief(options)
         ) from None
     command = [sys.executable, "-P", "-m", "headscope.models.tokenizers.render"]
-    pipe, deadline, answer = subprocess.PIPE, time.monotonic() + PATIENCE, None
+    pipe = subprocess.PIPE
+    deadline = time.monotonic() + PATIENCE
+    answer = None
     with subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL) as child:
         try:
             assert child.stdin
@@ -51,17 +53,13 @@ def chat_text(
             child.kill()
     if not answer:
         raise HeadscopeError(
-            Message("This model's chat template does not finish. {instead}", instead=INSTEAD)
+            "This model's chat template does not finish. {instead}", instead=INSTEAD
         )
     result = json.loads(answer)
     if "error" in result:
         why = first_line(ValueError(result["error"]))
         raise HeadscopeError(
-            Message(
-                "This model's chat template failed: {reason}. {instead}",
-                reason=why,
-                instead=INSTEAD,
-            )
+            "This model's chat template failed: {reason}. {instead}", reason=why, instead=INSTEAD
         )
     check_text(text := str(result["text"]))
     return ChatText(text)
@@ -70,18 +68,14 @@ def chat_text(
 def _checked(messages: Sequence[Mapping[str, str]]) -> list[dict[str, str]]:
     example = '[{"role": "user", "content": "Hello"}]'
     if not isinstance(messages, list | tuple) or not messages:
-        raise HeadscopeError(
-            Message("messages must be a list, such as {example}.", example=example)
-        )
+        raise HeadscopeError("messages must be a list, such as {example}.", example=example)
     for each in messages:
         fits = isinstance(each, Mapping) and {"role", "content"} <= each.keys()
         if not (fits and all(isinstance(x, str) for pair in each.items() for x in pair)):
             raise HeadscopeError(
-                Message(
-                    "{item} is not a message. Give a list such as {example}.",
-                    item=brief(each),
-                    example=example,
-                )
+                "{item} is not a message. Give a list such as {example}.",
+                item=brief(each),
+                example=example,
             )
         check_text(each["content"])
     if (size := sum(len(each["content"].encode()) for each in messages)) > MAX_BYTES:

@@ -19,7 +19,9 @@ def unfinished(tokenizer: Tokenizer, ids: Sequence[int]) -> bytes:
 def continued(tokenizer: Tokenizer, tokens: Tokens, count: int, new: Sequence[int]) -> Tokens:
     """Returns the first `count` tokens followed by the `new` ids, with the text that they spell."""
     first = int(tokens.has_start)
-    head, kept, cut = "", tuple[KeptToken, ...](), first
+    head = ""
+    kept = tuple[KeptToken, ...]()
+    cut = first
     # A start of a text does not always split as it did within the whole.
     for end in range(count, first, -1):
         text = tokens.text[: tokens.spans[end - 1][1]]
@@ -29,7 +31,9 @@ def continued(tokenizer: Tokenizer, tokens: Tokens, count: int, new: Sequence[in
             not unfinished(tokenizer, ids)
             and tuple(tokenizer.split_around(text, before, 0)[0]) == ids
         ):
-            head, kept, cut = text, before, end
+            head = text
+            kept = before
+            cut = end
             break
     return _with_tail(tokenizer, tokens, cut, head, kept, [*tokens.ids[cut:count], *new])
 
@@ -54,7 +58,8 @@ def of_ids(tokenizer: Tokenizer, ids: Sequence[int], start_id: int | None) -> To
 
 def with_token(tokenizer: Tokenizer, tokens: Tokens, place: int, token: int) -> Tokens | None:
     """Returns the text with another token in one place, or None if no text can have it there."""
-    (start, stop), word = tokens.spans[place], tokenizer.text_of(token)
+    (start, stop) = tokens.spans[place]
+    word = tokenizer.text_of(token)
     if word is None or start < 0:
         return None
     ids = (*tokens.ids[:place], token, *tokens.ids[place + 1 :])
@@ -90,7 +95,8 @@ def _with_tail(
     for n, token in enumerate(tail, 1):
         group.append(token)
         if n == len(tail) or not unfinished(tokenizer, group):
-            start, text = len(text), text + tokenizer.spelled(group)
+            start = len(text)
+            text = text + tokenizer.spelled(group)
             added.append(KeptToken(start, len(text), tuple(group)))
             group = []
     spans = list(chain.from_iterable([(x.start, x.stop)] * len(x.ids) for x in added))

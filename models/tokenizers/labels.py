@@ -67,13 +67,15 @@ def label_pieces(pieces: list[bytes], last_character: str) -> list[str]:
 @lru_cache(maxsize=8192)
 def _label_run(pieces: tuple[bytes, ...], last_character: str) -> list[str]:
     ends = list(accumulate(map(len, pieces)))
-    joined, last = b"".join(pieces), last_character.encode()
+    joined = b"".join(pieces)
+    last = last_character.encode()
     missing = next((last[n:] for n in range(1, len(last)) if joined.endswith(last[:n])), b"")
     parts: list[list[str]] = [[] for _ in pieces]
     start = 0
     for character in (joined + missing).decode(errors="surrogateescape"):
         raw = character.encode(errors="surrogateescape")
-        first, final = bisect_right(ends, start), bisect_right(ends, start + len(raw) - 1)
+        first = bisect_right(ends, start)
+        final = bisect_right(ends, start + len(raw) - 1)
         start += len(raw)
         if first == final:
             parts[first].append(label_alone(raw) if _is_stray(character) else _sign(character))

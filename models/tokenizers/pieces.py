@@ -13,7 +13,8 @@ class PieceTokenizer(Tokenizer):
     """A tokenizer that the sentencepiece library runs."""
 
     def __init__(self, data: bytes) -> None:
-        self._data, self._model = data, SentencePieceProcessor(model_proto=data)
+        self._data = data
+        self._model = SentencePieceProcessor(model_proto=data)
         self.size = self.learnt = self._model.vocab_size()
         self.start_id, self.end_id = (
             x if x >= 0 else None for x in (self._model.bos_id(), self._model.eos_id())

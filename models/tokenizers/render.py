@@ -58,7 +58,8 @@ def _render(template: str, given: dict[str, Any], messages: list[Any], *, new_tu
         "strftime_now": lambda x: datetime.now().strftime(x),
     }
     usual = {"add_generation_prompt": new_turn, "tools": None, "documents": None}
-    parts, size = [], 0
+    parts = []
+    size = 0
     for part in jinja.from_string(template).generate(usual | given | {"messages": messages}):
         if (size := size + len(part)) > MAX_BYTES:
             _refuse("it writes more than 1 MB")

@@ -6,7 +6,6 @@ from ast import literal_eval
 from collections.abc import Iterable
 from contextlib import suppress
 
-from headscope.language import Message
 from headscope.models.errors import HeadscopeError, brief
 from headscope.models.limits import MAX_ANSWERS
 
@@ -47,9 +46,7 @@ def members(typed: str) -> tuple[str, ...]:
         found = [mark + each for part in parts[: MAX_ANSWERS + 1] for each in _counted(part)]
     if len(found) > MAX_ANSWERS:
         raise HeadscopeError(
-            Message(
-                "A set takes up to {max_answers:,} answers. Give fewer.", max_answers=MAX_ANSWERS
-            )
+            "A set takes up to {max_answers:,} answers. Give fewer.", max_answers=MAX_ANSWERS
         )
     return tuple(dict.fromkeys(found))
 
@@ -76,8 +73,6 @@ def _counted(part: str) -> list[str]:
         return [part]
     if not (numbers := range(int(ends[1]), int(ends[2]) + 1)):
         raise HeadscopeError(
-            Message(
-                "The range {part} runs backwards. Put the lower number first.", part=brief(part)
-            )
+            "The range {part} runs backwards. Put the lower number first.", part=brief(part)
         )
     return [str(n).zfill(len(ends[1])) for n in numbers[: MAX_ANSWERS + 1]]

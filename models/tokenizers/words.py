@@ -11,7 +11,8 @@ from headscope.models.tokenizers.base import Span, Tokenizer
 from headscope.models.tokenizers.labels import START_LABEL, visible
 
 FILE = "words.json"
-START, UNKNOWN = 0, 1
+START = 0
+UNKNOWN = 1
 UNKNOWN_LABEL = "⟨unknown⟩"
 LETTER = r"[\w\u0300-\u036f\u0900-\u0963\u0966-\u0eff]"  # \w lacks accents and Indic vowel signs
 WORD = rf"{LETTER}+(?:['’]{LETTER}+)*|\S"

@@ -18,7 +18,9 @@ from headscope.models.tokenizers.words import START, WordTokenizer
 from headscope.models.training.recipe import Recipe
 from headscope.models.training.tasks import LENGTH, TASKS, TrainingTask
 
-WIDTH, BATCH, RATE = 32, 32, 0.01
+WIDTH = 32
+BATCH = 32
+RATE = 0.01
 EVERY_WORD = 0.2  # the weight of the loss on all words, so that it does not guess wildly at them
 LEARNT = 0.2  # the loss, in nats, below which the task counts as learnt
 THRIFT = 0.3
@@ -61,7 +63,8 @@ class Descent:
     """Trains one tiny model, a step at a time, on fresh texts of its task."""
 
     def __init__(self, recipe: Recipe, tokenizer: WordTokenizer) -> None:
-        self._task, self._tokenizer = TASKS[recipe.task], tokenizer
+        self._task = TASKS[recipe.task]
+        self._tokenizer = tokenizer
         self._random = Random(f"training {recipe.seed}")
         config = _config(recipe, tokenizer.size)
         with differentiating(), default_torch_settings():
@@ -128,7 +131,8 @@ def _untrained(config: Config, seed: int) -> Parameters:
         return Norm(torch.ones(WIDTH, device="cpu"), torch.zeros(WIDTH, device="cpu"))
 
     def block() -> Block:
-        qkv, joined = sum(config.qkv_widths), config.heads * config.value_width
+        qkv = sum(config.qkv_widths)
+        joined = config.heads * config.value_width
         return Block(norm(), Linear(noise(qkv, WIDTH)), Linear(noise(WIDTH, joined)), mlp=None)
 
     return Parameters(

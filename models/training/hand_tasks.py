@@ -9,7 +9,6 @@ import torch
 from torch import Tensor
 from torch.optim.adamw import adamw
 
-from headscope.language import Message
 from headscope.models.core.parameters import trainable
 from headscope.models.core.scoring import Stage
 from headscope.models.core.transformer import Transformer
@@ -55,15 +54,12 @@ def check_fits(design: Design, task: HandTask) -> None:
     """Raises if the design cannot read the task's sentences."""
     if missing := [word for word in task.start.words if design.row_of(word) is None]:
         raise HeadscopeError(
-            Message(
-                "The task needs the word “{word}”. Add it, or choose the task again.",
-                word=missing[0],
-            )
+            "The task needs the word “{word}”. Add it, or choose the task again.", word=missing[0]
         )
     room = len(design.positions or range(task.longest + 1)) - (START_LABEL in design.words)
     if room < max(map(len, task.checked + task.trained)):
         raise HeadscopeError(
-            Message("The task's sentences are longer than its {room} positions.", room=room)
+            "The task's sentences are longer than its {room} positions.", room=room
         )
 
 
@@ -71,7 +67,8 @@ def attempts(
     model: LoadedModel, head: int, task: HandTask, sentences: Sequence[Sentence]
 ) -> list[Attempt]:
     """Runs the sentences, and returns an attempt for each in which the task asks anything."""
-    found, first = {}, int(model.config.start_id is not None)
+    found = {}
+    first = int(model.config.start_id is not None)
     for batch in _batches(model, task, sentences):
         weights = _weights(model.transformer, batch.ids)[:, head].cpu()
         for words, own, wanted in zip(batch.sentences, weights, batch.wanted, strict=True):
@@ -92,9 +89,11 @@ def descend(design: Design, task: HandTask) -> Iterator[Design]:
     """
     model = model_of(design)
     transformer = Transformer(model.config, trainable(model.transformer.parameters))
-    batches, qkv = _batches(model, task, task.trained), transformer.parameters.blocks[0].qkv.stored
+    batches = _batches(model, task, task.trained)
+    qkv = transformer.parameters.blocks[0].qkv.stored
     learnt = qkv.detach()[: 2 * model.config.key_width]  # the queries' rows, then the keys'
-    moments, steps = ([torch.zeros_like(learnt)], [torch.zeros_like(learnt)]), [torch.zeros(())]
+    moments = ([torch.zeros_like(learnt)], [torch.zeros_like(learnt)])
+    steps = [torch.zeros(())]
     if not learnt.any(-1).view(2, -1).any(0).all():
         learnt += NUDGE * torch.randn(learnt.shape, generator=torch.Generator().manual_seed(0))
     rate = RATE * max(1, float(learnt.abs().max()) / 4)
@@ -126,7 +125,8 @@ def is_like_ours(design: Design, task: HandTask) -> bool:
 
 def _batches(model: LoadedModel, task: HandTask, sentences: Sequence[Sentence]) -> list[_Batch]:
     """Groups sentences by length, since a head that sees the future would read any padding."""
-    batches, first = [], int(model.config.start_id is not None)
+    batches = []
+    first = int(model.config.start_id is not None)
     for length, alike in groupby(sorted(sentences, key=len), key=len):
         group = list(alike)
         ids = torch.tensor([model.tokenize(" ".join(words), None).ids for words in group])
@@ -149,6 +149,7 @@ def _log_shares(transformer: Transformer, batch: _Batch) -> Tensor:
     It is taken from the scores, since a weight that has rounded to 0 would give no gradient.
     """
     block = transformer.block(0, transformer.embed(batch.ids))
-    scoring, has_job = transformer.config.scoring(0), batch.wanted.any(-1)
+    scoring = transformer.config.scoring(0)
+    has_job = batch.wanted.any(-1)
     scores = scoring.staged(block.query @ block.key.mT, Stage.CAUSAL)[:, 0][has_job]
     return (scores + batch.wanted[has_job].log()).logsumexp(-1) - scores.logsumexp(-1)

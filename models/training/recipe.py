@@ -41,11 +41,9 @@ class Recipe:
     ) -> Self:
         if not isinstance(task, str) or task not in tuple(TinyTask):
             raise HeadscopeError(
-                Message(
-                    "{task} is not a task. Use one of: {names}.",
-                    task=brief(task),
-                    names=", ".join(TinyTask),
-                )
+                "{task} is not a task. Use one of: {names}.",
+                task=brief(task),
+                names=", ".join(TinyTask),
             )
         usual_layers, usual_width = (2, 16) if task == TinyTask.COPY else (1, 4)
         numbers = (
@@ -57,13 +55,11 @@ class Recipe:
         for (name, allowed), value in zip(RANGES.items(), numbers, strict=True):
             if not isinstance(value, Integral) or int(value) not in allowed:
                 raise HeadscopeError(
-                    Message(
-                        "{name} must be from {first} to {last:,}, not {value}.",
-                        name=name,
-                        first=allowed[0],
-                        last=allowed[-1],
-                        value=brief(value),
-                    )
+                    "{name} must be from {first} to {last:,}, not {value}.",
+                    name=name,
+                    first=allowed[0],
+                    last=allowed[-1],
+                    value=brief(value),
                 )
         return cls(TinyTask(task), *map(int, numbers))
 
@@ -76,11 +72,9 @@ class Recipe:
         options = [re.fullmatch(rf"({'|'.join(RANGES)})=([0-9]{{1,10}})", each) for each in rest]
         if not all(options):
             raise HeadscopeError(
-                Message(
-                    "{source} is no recipe. Write {example}.",
-                    source=brief(source),
-                    example=cls.of("copy").source,
-                )
+                "{source} is no recipe. Write {example}.",
+                source=brief(source),
+                example=cls.of("copy").source,
             )
         return cls.of(task, **{each[1]: int(each[2]) for each in options if each})
 

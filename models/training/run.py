@@ -24,17 +24,24 @@ from headscope.models.training.verdict import Verdict, findings_of, judge
 from headscope.models.work import Progress, ResumableWork, Work, finish
 
 EVERY = 10  # steps
-HELD_OUT, REFERENCE = 128, 64  # texts
+HELD_OUT = 128  # texts
+REFERENCE = 64  # texts
 
 
 class TrainingRun(Timeline):
     """The training of one tiny model, with a snapshot and its accuracy every few steps."""
 
     def __init__(self, recipe: Recipe) -> None:
-        task, random = TASKS[recipe.task], Random("reference")
-        self.recipe, self.title, self.length = recipe, recipe.title, task.steps
-        self.words, self.planned = list(task.words), range(0, task.steps + 1, EVERY)
-        self.steps, self.damaged, self.accuracy = [], {}, list[float]()
+        task = TASKS[recipe.task]
+        random = Random("reference")
+        self.recipe = recipe
+        self.title = recipe.title
+        self.length = task.steps
+        self.words = list(task.words)
+        self.planned = range(0, task.steps + 1, EVERY)
+        self.steps = []
+        self.damaged = {}
+        self.accuracy = list[float]()
         texts = [" ".join(task.draw(random).words) for _ in range(REFERENCE)]
         self._tokenizer = WordTokenizer(task.words, texts)
         self._kept: dict[int, Transformer] = {}
@@ -52,12 +59,10 @@ class TrainingRun(Timeline):
         step = self.steps[-1] if step is None else step
         if not isinstance(step, Integral) or step not in self._kept:
             raise HeadscopeError(
-                Message(
-                    "Step {step} was not kept. Choose from 0 to {last}, in {every}s.",
-                    step=brief(step),
-                    last=self.steps[-1],
-                    every=EVERY,
-                )
+                "Step {step} was not kept. Choose from 0 to {last}, in {every}s.",
+                step=brief(step),
+                last=self.steps[-1],
+                every=EVERY,
             )
         transformer = self._kept[step]
         fingerprint = fingerprint_of(map(checksum_of, tensors_in(transformer.parameters)))

@@ -42,7 +42,8 @@ NAMES = [
     "honey",
 ]
 VERBS = {"this": "is", "these": "are"}
-ADJECTIVES, NOUNS = ["fat", "old", "big"], ["sheep", "fish", "deer"]
+ADJECTIVES = ["fat", "old", "big"]
+NOUNS = ["sheep", "fish", "deer"]
 ENDS = ["here", "slow", "wet"]
 KINDS = {
     word: kind
@@ -75,7 +76,8 @@ class TrainingTask(NamedTuple):
 
 def _repeats(random: Random) -> Text:
     """Draws a text that repeats a phrase. Lengths vary, so distance alone cannot find the copy."""
-    lead, length = random.randint(0, 4), random.randint(4, 10)
+    lead = random.randint(0, 4)
+    length = random.randint(4, 10)
     drawn = random.sample(NAMES, lead + length)
     words = (drawn + drawn[lead:] * LENGTH)[:LENGTH]
     return Text(words, [(n, n - length + 1) for n in range(lead + length, LENGTH - 1)], length - 1)
@@ -86,7 +88,8 @@ def _clauses(random: Random) -> Text:
     words: list[str] = []
     asked = []
     while len(words) < LENGTH:
-        article, first = random.choice(list(VERBS)), len(words)
+        article = random.choice(list(VERBS))
+        first = len(words)
         words += [article, *random.sample(ADJECTIVES, random.randint(0, 3)), random.choice(NOUNS)]
         asked += [(len(words) - 1, first)] if len(words) < LENGTH else []
         words += [VERBS[article], random.choice(ENDS), "and"]

@@ -41,7 +41,8 @@ class Verdict(NamedTuple):
 
 def judge(transformer: Transformer, held: Batch) -> Verdict:
     """Finds, among the heads that make each link, the one that the answer needs most."""
-    config, blocks = transformer.config, transformer.blocks(transformer.embed(held.ids))
+    config = transformer.config
+    blocks = transformer.blocks(transformer.embed(held.ids))
     weights = torch.stack([config.scoring(n).weights(x.query, x.key) for n, x in enumerate(blocks)])
 
     def finder(queries: torch.Tensor, keys: torch.Tensor, layers: int) -> LinkingHead | None:

@@ -48,11 +48,9 @@ def small(launch, tiny):
 def test_the_room_opens_on_the_one_link_behind_basketball(ui, gpt2):
     ui.replace_text(JORDAN).click(ui.window.rail.buttons[Room.MANY]).check()
     assert ui.said.startswith("“basketball” depends on one link: “Jordan” looks at “Michael”.")
-    ids, means, answer = (
-        ui.store.frame.a.ids,
-        finish(gpt2.means.work()),
-        ui.store.frame.focus.question.target,
-    )
+    ids = ui.store.frame.a.ids
+    means = finish(gpt2.means.work())
+    answer = ui.store.frame.focus.question.target
 
     def chance(links):
         logits = run_masked(oracle("gpt2"), ids, dict.fromkeys(links, "mean"), means).logits
@@ -124,7 +122,8 @@ def test_an_arrow_is_put_in_words_and_leads_on(ui, every_word):
 
 def test_links_become_the_users_masks_in_one_step(small):
     view = (ui := small("--view", "answer")).view
-    links, chance = view.links, ui.store.frame.focus.view.checks.together[len(view.links)]
+    links = view.links
+    chance = ui.store.frame.focus.view.checks.together[len(view.links)]
     ui.click(view.mute_all).check()
     assert ui.store.frame.masks.written() == dict.fromkeys(links, "mean")
     assert ui.store.frame.focus.question.chance == pytest.approx(chance, rel=1e-3)
@@ -137,7 +136,8 @@ def test_links_become_the_users_masks_in_one_step(small):
 
 
 def test_the_first_arrows_come_after_one_round_and_none_outlives_its_text(small):
-    ui, seen = small("--view", "answer"), []
+    ui = small("--view", "answer")
+    seen = []
     ui.store.framed.connect(lambda: seen.append([x.strength for x in ui.view.arrows.data.arrows]))
     assert ui.press("End", ui.editor).type(" a").view.arrows.data is None
     ui.check()
@@ -201,8 +201,10 @@ def test_why_in_write_explains_a_token_under_the_masks_that_wrote_it(ui, pane, w
 def test_why_in_write_takes_the_text_up_to_a_clicked_token(small):
     ui = small("--view", "write")
     ui.store.set(ui.store.state.choosing(WriteChoices(8)))
-    pane, written = ui.settle().view.panes[0], ui.store.frame.focus.view
-    at, ids = written.prompt + 3, written.texts[0].tokens.ids
+    pane = ui.settle().view.panes[0]
+    written = ui.store.frame.focus.view
+    at = written.prompt + 3
+    ids = written.texts[0].tokens.ids
     pane.prose.clicked.emit(at)
     frame = ui.click(pane.why).check().store.frame
     assert frame.a.ids[:at] == ids[:at] and frame.focus.question[:2] == (at - 1, (ids[at],))
@@ -223,9 +225,11 @@ def test_matters_shows_estimates_in_the_grid_and_the_wall(ui, tmp_path, answer):
 
 
 def test_the_numbers_export_and_the_script_gives_them(small, tmp_path, answer):
-    ui, path = small("--view", "answer", "--mask", "0.1:2"), answer(tmp_path / "a.csv")
+    ui = small("--view", "answer", "--mask", "0.1:2")
+    path = answer(tmp_path / "a.csv")
     _, _, *rows = csv.reader(ui.choose("View as CSV") and path.read_text("utf-8-sig").splitlines())
-    names, count = copied(ui), len(ui.view.links)
+    names = copied(ui)
+    count = len(ui.view.links)
     assert names["links"] == list(ui.view.links) and len(rows) == 20
     assert float(rows[count - 1][7]) == pytest.approx(names["chance"], rel=1e-3)
     first = torch.from_numpy(names["trace"].attention(names["links"][0][:2]))[names["links"][0][2:]]

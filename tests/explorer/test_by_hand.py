@@ -23,7 +23,11 @@ from support import chapter3
 from support.driver import RIGHT
 from support.legible import faults, painted_texts
 
-NOUN, ARTICLE, POSITION, KIND, PLACE = 1, 0, 3, 0, 1
+NOUN = 1
+ARTICLE = 0
+POSITION = 3
+KIND = 0
+PLACE = 1
 
 
 @pytest.fixture
@@ -44,7 +48,8 @@ def point(ui, *cell):
 
 def put(ui, *cell, text):
     """Clicks a cell, and types over it."""
-    sheet, text = ui.view.sheet, str(text)
+    sheet = ui.view.sheet
+    text = str(text)
     ui.click(sheet, point(ui, *cell)).settle().type(text[0], sheet).type(text[1:], sheet.editor)
     return ui.press("Return", sheet.editor).settle()
 
@@ -89,7 +94,8 @@ def test_another_model_is_invited_to_begin_and_comes_back_with_undo(launch, tiny
 
 
 def test_a_drag_moves_everything_and_is_one_step_to_undo(hand):
-    ui, seen = hand("A head that finds articles"), []
+    ui = hand("A head that finds articles")
+    seen = []
     assert "It works, on all 40" in ui.said and ui.grid.data.values[6, 5] > 0.99
 
     def note():
@@ -135,7 +141,8 @@ MISTAKES = [
 
 @pytest.mark.parametrize("number", range(3))
 def test_each_task_can_be_solved_here_and_the_obvious_mistake_fails(hand, number):
-    ui, (mistake, fault) = hand(TASKS[number].caption), MISTAKES[number]
+    ui = hand(TASKS[number].caption)
+    (mistake, fault) = MISTAKES[number]
     assert ui.said.startswith("Not yet") and "W " not in ui.view.line.text()
     assert "W " in ui.click(ui.view.hint).view.line.text()
     for cell, value in mistake.items():
@@ -166,7 +173,8 @@ def test_a_head_that_fits_only_the_sentence_on_screen_is_caught(hand):
 
 def test_gradient_descent_is_watched_stopped_and_undone(hand, monkeypatch):
     monkeypatch.setattr(checks, "TICK", 5)
-    ui, seen = hand("A blank head"), set()
+    ui = hand("A blank head")
+    seen = set()
     aside = ui.view.checks
     ui.store.framed.connect(
         lambda: seen.add(ui.view.sheet.figure.data.table("query").values.tobytes())
@@ -321,7 +329,8 @@ def test_the_toy_is_shown_and_its_first_change_makes_it_the_users_own(launch):
 @pytest.mark.parametrize("start", STARTS)
 def test_both_scripts_give_the_numbers_on_screen(hand, start):
     ui = put(hand(start.caption), "query", 0, 0, text=-0.25)
-    frame, plain = ui.store.frame, textbook(ui.store.frame)
+    frame = ui.store.frame
+    plain = textbook(ui.store.frame)
     assert "headscope" not in plain and len([*filter(None, plain.splitlines())]) <= 13
     for code in (script(frame), plain):
         exec(code, names := {})
@@ -331,7 +340,8 @@ def test_both_scripts_give_the_numbers_on_screen(hand, start):
 
 def test_the_head_is_saved_exported_and_never_lost(hand, launch, tmp_path):
     ui = put(put(hand("A blank head"), "key", 0, 0, text=1.5), "key", LABEL, 0, text="=1+<i>")
-    mine, document = design(ui), ui.window.document
+    mine = design(ui)
+    document = ui.window.document
     assert not list(document.autosave.drafts())[1:]
     ui.choose("A head that finds articles").settle()
     assert mine in [each.state.design for each in document.autosave.drafts()]

@@ -46,7 +46,8 @@ def test_the_card_judges_the_rule_on_the_users_text(ui, gpt2):
 
 
 def test_the_toys_card_gives_its_wiring(launch):
-    ui, toy = launch("--model", "toy").settle().click_head((0, 0)).settle(), load("toy")
+    ui = launch("--model", "toy").settle().click_head((0, 0)).settle()
+    toy = load("toy")
     assert "nearest article" in ui.card.rule.text() and not ui.store.frame.rules
     favourites = toy.run("the cat saw a big dog on mat").attention((0, 0)).argmax(1)
     assert favourites.tolist() == [0, 0, 1, 0, 0, 0, 4, 0, 4]
@@ -55,7 +56,8 @@ def test_the_toys_card_gives_its_wiring(launch):
 
 
 def test_the_wall_ranks_heads_and_hover_gives_the_number(ui, gpt2):
-    wall, traits = ui.window.heads.all, finish(gpt2.traits.work())
+    wall = ui.window.heads.all
+    traits = finish(gpt2.traits.work())
     for trait, values in traits.items():
         wall.choice.options[trait].trigger()
         best = divmod(int(values.argmax()), 12)

@@ -166,7 +166,8 @@ def test_why_there_compares_two_chosen_keys(ui):
 
 
 def test_why_there_names_no_winner_where_the_parts_cancel(ui):
-    view, seen = ui.open_view(View.SOURCES), set()
+    view = ui.open_view(View.SOURCES)
+    seen = set()
     for head in [(layer, h) for layer in (1, 2, 3) for h in range(12)]:
         ui.store.choose_head(head)
         sources = ui.settle().store.frame.focus.view.sources

@@ -7,7 +7,7 @@ import pytest
 import torch
 
 from headscope.explorer.document.example import CAT, DAYS, DRINK, JORDAN, LIST
-from headscope.explorer.shell.tour_script import WINDOW
+from headscope.explorer.shell.tour.stops import WINDOW
 from headscope.explorer.views.read.choices import FORGETTING
 from headscope.explorer.views.sources.choices import INDUCTION
 from headscope.models import ablation_effects, direct_effects, logit_lens, score_sources, train_tiny
@@ -40,10 +40,8 @@ def test_head_0_7_holds_up_basketball_and_most_heads_hardly_matter(gpt2, mode):
 
 
 def test_the_means_of_five_induction_heads_lose_the_second_point_and_other_masks_do_not(gpt2):
-    plain, heads = (
-        gpt2.run(FORGETTING.state.text),
-        [(x.layers[0], x.part) for x in FORGETTING.state.masks],
-    )
+    plain = gpt2.run(FORGETTING.state.text)
+    heads = [(x.layers[0], x.part) for x in FORGETTING.state.masks]
     second = len(plain.ids) - 2 - plain.labels[::-1].index("·Point")
 
     def harm(heads, mode):
@@ -111,8 +109,10 @@ def test_the_link_that_joins_the_name_matters_and_its_neighbour_does_not(gpt2, m
 
 @pytest.mark.parametrize("mode", ["zero", "mean"])
 def test_copying_needs_the_head_that_looks_one_back_and_not_its_neighbour(copying, mode):
-    model, previous = copying.model(), copying.training.result.previous.head
-    rng, right = random.Random(0), {previous: [], (0, 1 - previous[1]): []}
+    model = copying.model()
+    previous = copying.training.result.previous.head
+    rng = random.Random(0)
+    right = {previous: [], (0, 1 - previous[1]): []}
     for _ in range(30):
         phrase = rng.sample(copying.words, rng.randint(5, 9))
         for head, tally in right.items():

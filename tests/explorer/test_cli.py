@@ -123,7 +123,8 @@ class Desktop:
     """The installed command on a virtual screen, driven from outside."""
 
     def __init__(self, environment):
-        self.environment, self.app = environment, None
+        self.environment = environment
+        self.app = None
 
     def start(self, *arguments):
         self.app = subprocess.Popen([COMMAND, *arguments], env=self.environment)

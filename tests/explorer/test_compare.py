@@ -59,7 +59,8 @@ def test_compare_copies_the_text_and_marks_what_differs_at_each_keystroke(ui):
 
 
 def test_b_reuses_what_a_has_computed(ui, gpt2, monkeypatch):
-    computed, block = [], gpt2.transformer.block
+    computed = []
+    block = gpt2.transformer.block
     monkeypatch.setattr(
         gpt2.transformer, "block", lambda *x: computed.append(x[1].shape[1]) or block(*x)
     )
@@ -133,7 +134,8 @@ def test_an_answer_stays_as_typed_and_a_space_in_it_shows(ui):
     field = ui.fields["target"]
 
     def dot():
-        image, middle = field.grab().toImage(), field.height() // 2
+        image = field.grab().toImage()
+        middle = field.height() // 2
         pixels = [image.pixelColor(x, middle) for x in range(6, 20)]
         return any(pixel.blue() > pixel.green() + 100 for pixel in pixels)
 

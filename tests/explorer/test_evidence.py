@@ -15,7 +15,8 @@ def searched(ui):
 
 
 def test_a_click_opens_the_example_and_undo_brings_the_text_back(ui, gpt2):
-    view, link = searched(ui.click_head((5, 5))), head_examples(gpt2, (5, 5))[2]
+    view = searched(ui.click_head((5, 5)))
+    link = head_examples(gpt2, (5, 5))[2]
     ui.check()
     ui.click_row(view.tables[0], 2).check()
     marks = ui.store.selection

@@ -72,7 +72,8 @@ def test_an_svg_has_its_labels_as_text_in_their_rows_and_a_caption(ui, tmp_path,
     assert "GPT-2 small, head 3.2" in said
     assert "4.11 (zero)" in said
     cells = [r for r in root.iter(f"{SVG}rect") if r.get("width") == r.get("height") != "10"]
-    tops, side = sorted({float(cell.get("y")) for cell in cells}), float(cells[0].get("height"))
+    tops = sorted({float(cell.get("y")) for cell in cells})
+    side = float(cells[0].get("height"))
     left = min(float(cell.get("x")) for cell in cells)
     labels = [(float(t.get("y")), t.text) for t in texts if float(t.get("x")) < left]
     rows = ["".join(text for y, text in labels if top < y < top + side) for top in tops]
@@ -81,7 +82,8 @@ def test_an_svg_has_its_labels_as_text_in_their_rows_and_a_caption(ui, tmp_path,
 
 def test_a_csv_holds_the_grid_and_keeps_tokens_as_text(ui, gpt2, tmp_path, answer):
     text = '=SUM(1)\n-\n+\n@\n007,"猫'
-    path, trace = answer(tmp_path / "a.csv"), gpt2.run(text)
+    path = answer(tmp_path / "a.csv")
+    trace = gpt2.run(text)
     ui.replace_text(text).choose("Grid as CSV")
     assert path.read_bytes().startswith(b"\xef\xbb\xbf")
     header, *rows = csv.reader(path.read_text("utf-8-sig").splitlines())
@@ -135,7 +137,8 @@ def test_a_dark_window_gives_the_light_windows_picture_and_stays_as_it_was(launc
 
 
 def test_a_panel_that_is_not_on_screen_has_no_picture(launch, tmp_path, answer):
-    ui, path = launch("--model", "toy", "--view", "layers").settle(), answer(tmp_path / "a.png")
+    ui = launch("--model", "toy", "--view", "layers").settle()
+    path = answer(tmp_path / "a.png")
     for menu in ("Save a picture", "Copy a picture"):
         assert "not on screen" in ui.choose("All heads", ui.action(menu).menu()).error
         ui.notices.error.hide()
@@ -154,7 +157,8 @@ def test_an_export_leaves_the_window_free_and_can_be_stopped(launch, tmp_path, a
             assert go_on.wait(60)
             yield line
 
-    go_on, ui = threading.Event(), launch("the cat", "--model", "toy").settle()
+    go_on = threading.Event()
+    ui = launch("the cat", "--model", "toy").settle()
     monkeypatch.setitem(export.NUMBERS, ".csv", held)
     (folder := tmp_path / "out").mkdir()
     (path := answer(folder / "a.csv")).write_text("old")
@@ -195,7 +199,8 @@ def test_an_export_that_fails_as_the_window_closes_brings_it_back(launch, tmp_pa
 def test_a_page_names_its_step(launch, tiny, tmp_path, answer):
     for step in (10, 20):
         at_step(tiny("gpt2"), tmp_path / "run" / f"checkpoint-{step}", step)
-    ui, path = launch("--model", tmp_path / "run").settle(), answer(tmp_path / "a.html")
+    ui = launch("--model", tmp_path / "run").settle()
+    path = answer(tmp_path / "a.html")
     ui.press("Home", ui.window.timeline.slider).settle().choose("A page to hand on")
     assert "step 10." in path.read_text("utf-8")
 
@@ -220,7 +225,8 @@ def test_the_copied_script_gives_the_numbers_on_screen_for_any_text(
     launch, tiny, capsys, monkeypatch
 ):
     monkeypatch.setattr(models, "load", cache(models.load))
-    ui, rng = launch("--model", tiny("llama"), "--mask", "0.1:mean").settle(), random.Random(0)
+    ui = launch("--model", tiny("llama"), "--mask", "0.1:mean").settle()
+    rng = random.Random(0)
     for _ in range(90):
         text = awkward(rng) + " the"
         state = replace(
@@ -237,7 +243,8 @@ def test_the_copied_script_gives_the_numbers_on_screen_for_any_text(
             over_pairs=rng.random() < 0.3,
         ).choosing(EffectsChoices(rng.choice(list(Method))))
         ui.store.set(state)
-        names, result = run_copied_script(ui), ui.store.frame.focus.view
+        names = run_copied_script(ui)
+        result = ui.store.frame.focus.view
         assert names["text"] == text
         printed = capsys.readouterr().out
         assert ui.ribbon.labels[-1] in printed if state.view is View.STEPS else printed
@@ -368,7 +375,8 @@ def test_the_view_flags_write_the_known_numbers(qapp, gpt2, tmp_path, capsys):
 def test_the_head_in_plain_torch_gives_the_grid(launch, tiny, name):
     source, head = ("toy", "0.0") if name == "toy" else (tiny(name), "2.3")
     masks = [] if name == "toy" else ["--mask", "0.1"]
-    ui, names = launch(DRINK, "--model", source, "--head", head, *masks).settle(), {}
+    ui = launch(DRINK, "--model", source, "--head", head, *masks).settle()
+    names = {}
     code = ui.choose("Copy the head as plain torch") and QApplication.clipboard().text()
     exec(code, names)
     close(names["grid"], ui.grid.data.values)

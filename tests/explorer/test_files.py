@@ -117,7 +117,8 @@ def random_state(rng):
 
 
 def test_any_state_survives_saving_and_opening(tmp_path):
-    rng, path = random.Random(0), tmp_path / "a.headscope"
+    rng = random.Random(0)
+    path = tmp_path / "a.headscope"
     for _ in range(300):
         saved.save(state := random_state(rng), path)
         assert repr(saved.read_file(path).state) == repr(state)
@@ -172,7 +173,8 @@ def test_a_file_with_every_field_opens_whole(version, tmp_path):
     expected["circuit"]["mlps"] = False
     if version <= 3:
         expected |= {"version": 4, "unfolded": []}
-        expected["steps"]["every_key"], expected["probe"]["back"] = False, 0
+        expected["steps"]["every_key"] = False
+        expected["probe"]["back"] = 0
         expected["effects"] |= {"together": [], "layers": 3}
         nothing_else = {"tokens": [], "keys": [], "table": [], "on": True}
         heads = {tuple(map(int, name.split("."))): x for name, x in expected["masks"].items()}
@@ -183,7 +185,8 @@ def test_a_file_with_every_field_opens_whole(version, tmp_path):
     if version == 2:
         expected["fingerprint"] = ""
         expected["model"]["window"] = None
-        expected["question"]["target"], expected["pairs"][1]["target"] = "|ley", "|52"
+        expected["question"]["target"] = "|ley"
+        expected["pairs"][1]["target"] = "|52"
     assert json.loads(again.read_bytes()) == expected
 
 
@@ -214,7 +217,8 @@ def test_a_saved_file_is_known_under_another_name_and_reformatted(tmp_path, name
 
 
 def test_only_our_error_comes_out_of_a_mangled_file():
-    rng, refused = random.Random(0), 0
+    rng = random.Random(0)
+    refused = 0
     junk = [
         None,
         True,
@@ -333,7 +337,8 @@ def test_a_file_that_may_not_be_written_says_so(tmp_path):
 def test_the_app_comes_back_as_it_was_left_and_arguments_win(launch):
     ui = launch("the cat", "--model", "toy", "--mask", "0.1", "--token", "1").settle()
     ui.window.splitters["right"].setSizes([300, 350])
-    state, sizes = ui.store.state, ui.window.splitters["right"].sizes()
+    state = ui.store.state
+    sizes = ui.window.splitters["right"].sizes()
     ui.window.close()
     ui = launch().settle()
     assert (ui.store.state, ui.window.splitters["right"].sizes()) == (state, sizes)
@@ -355,7 +360,8 @@ def test_a_damaged_memory_is_set_aside(launch, tmp_path):
 
 @pytest.mark.parametrize("at_start", [True, False])
 def test_a_file_asks_before_its_model_is_downloaded(launch, hub, tiny, tmp_path, at_start):
-    hub.repos["test/tiny"], path = tiny("llama"), tmp_path / "a.headscope"
+    hub.repos["test/tiny"] = tiny("llama")
+    path = tmp_path / "a.headscope"
     saved.save(state := State(ModelChoice("test/tiny"), "a dog", masks=of_heads([(2, 3)])), path)
     ui = launch("--open", path) if at_start else launch("--model", "toy").settle().drop(path)
     assert "Download it?" in ui.settle().error

@@ -100,7 +100,8 @@ def test_the_user_can_pick_the_link_and_see_every_kind(ui):
 
 
 def test_old_words_never_pass_for_new_ones_and_typing_on_keeps_true_ones(ui):
-    before, seen = meanings(ui.click_token(3)), []
+    before = meanings(ui.click_token(3))
+    seen = []
     ui.store.framed.connect(lambda: seen.append([x.meaning.text() for x in ui.view.picture.cards]))
     ui.press("End", ui.editor).type(".").settle()
     assert seen == [before]
@@ -146,7 +147,8 @@ def test_the_toy_and_a_tiny_model_use_their_own_words(launch):
     ui.click_row(chart.table, 0).choose("“zebra”", chart.words).check()
     assert ui.editor.text() == CAT.replace("mat", "zebra")
     ui = launch("this old fish", "--model", "tiny:article").check()
-    tokenizer, words = ui.store.opened.tokenizer, ui.store.frame.focus.view.words
+    tokenizer = ui.store.opened.tokenizer
+    words = ui.store.frame.focus.view.words
     assert [tokenizer.label(n) for n in words.kinds["article"]] == ["this", "these"]
 
 

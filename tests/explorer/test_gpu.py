@@ -46,7 +46,8 @@ def numbers(source, device):
 
 def test_the_simulation_refuses_what_cuda_refuses():
     with SimulatedGpu():
-        there, here = torch.ones(2, 2, device="cuda"), torch.ones(2, 2)
+        there = torch.ones(2, 2, device="cuda")
+        here = torch.ones(2, 2)
         assert (there[torch.tensor([0])] * torch.tensor(2.0)).cpu().numpy().sum() == 4
         for mixed in (
             lambda: there + here,

@@ -80,8 +80,10 @@ def test_the_dial_takes_any_finite_number_and_refuses_the_rest(small):
 @pytest.mark.parametrize("what", ["dial", "cell", "arc"])
 def test_a_drag_is_followed_on_screen_and_is_one_step_to_undo(small, what, monkeypatch):
     monkeypatch.setattr(history, "PAUSE", -1)
-    ui, seen = small(), []
-    dial, key = ui.card.strength.slider, ui.ribbon.data.arcs[-1]
+    ui = small()
+    seen = []
+    dial = ui.card.strength.slider
+    key = ui.ribbon.data.arcs[-1]
     last = len(ui.ribbon.labels) - 1
     widget, point = {
         "dial": (dial, QPointF(dial.width() * 2 / 3 - 2, dial.height() / 2)),
@@ -102,7 +104,8 @@ def test_a_drag_is_followed_on_screen_and_is_one_step_to_undo(small, what, monke
 
 
 def test_a_dragged_cell_is_painted_before_the_later_layers(small):
-    ui, seen = small(), []
+    ui = small()
+    seen = []
     old = ui.store.latest
     ui.store.previewed.connect(lambda _: seen.append((ui.grid.data.values[-1, 1], ui.store.frame)))
     ui.drag(ui.grid, ui.cell_point(len(old.a) - 1, 1), (0, -200)).check()
@@ -110,7 +113,8 @@ def test_a_dragged_cell_is_painted_before_the_later_layers(small):
 
 
 def test_a_drag_that_never_pauses_still_shows_frames(small):
-    ui, shown = small(), set()
+    ui = small()
+    shown = set()
     ui.store.framed.connect(lambda: shown.add(ui.store.latest.state.masks))
     ui.store.masks.grab()
     turns = iter(range(2, 10**6))
@@ -167,7 +171,8 @@ def test_links_from_the_keyboard(small):
     ui.press("Up", ui.grid).settle()
     for _ in range(9):
         ui.press("Left")
-    query, own = ui.store.selection.chosen, ui.press("Right").settle().grid.data.values
+    query = ui.store.selection.chosen
+    own = ui.press("Right").settle().grid.data.values
     assert written(ui.press("Shift+Up")) == {
         (1, 2, query, 1): round(float(own[query, 1]) + 0.05, 2)
     }

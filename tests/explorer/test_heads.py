@@ -224,7 +224,8 @@ def test_a_poor_rule_is_called_poor(ui):
 
 
 def test_the_slider_replaces_the_safest_heads_and_scores_the_text(launch, tiny):
-    ui, model = launch("--model", tiny("llama")).settle(), load(tiny("llama"))
+    ui = launch("--model", tiny("llama")).settle()
+    model = load(tiny("llama"))
     slider = ui.window.views.rules.slider
     assert not slider.isVisible() and ui.open_view(View.READ) and slider.isVisible()
     safest = list(head_rules(model))[: 2 * slider.pageStep()]

@@ -275,7 +275,8 @@ def test_a_new_start_carries_nothing_from_the_last(launch, answer, tmp_path, mon
     ui = launch("secret", "--model", "toy", "--compare", "secret", "--mask", "0.1").settle()
     ui.open_view(View.EVIDENCE)
     paste_pairs(ui.choose("Search a text file"), "the secret,a secret,cat").window.close()
-    file, ui = answer(tmp_path / "new.headscope"), launch(*start)
+    file = answer(tmp_path / "new.headscope")
+    ui = launch(*start)
     ui.press("Ctrl+S", ui.editor)
     assert "secret" not in file.read_text() and not saved.read_file(file).state.masks
 

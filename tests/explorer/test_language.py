@@ -32,7 +32,8 @@ from support.texts import CAT
 def test_the_menu_changes_the_language_and_keeps_the_work_and_its_history(launch):
     ui = launch("--model", "toy").settle()
     ui.type(" today").click_head((0, 1), RIGHT).settle()
-    work, engine = ui.store.state, ui.window.session.open_engine
+    work = ui.store.state
+    engine = ui.window.session.open_engine
     ui.speak("zh").check()
     assert [x.text() for x in ui.window.menuBar().actions()][:2] == ["文件(&F)", "编辑(&E)"]
     assert ui.store.state == work and ui.window.session.open_engine is engine
@@ -62,7 +63,8 @@ class CollectsInARestyle(QObject):
 
 
 def test_the_old_panels_leave_no_widget_to_be_freed_in_a_change_of_theme(launch, qapp):
-    ui, collector = launch("--model", "toy").settle(), CollectsInARestyle()
+    ui = launch("--model", "toy").settle()
+    collector = CollectsInARestyle()
     for view in View:
         ui.open_view(view)
     gc.collect()
@@ -187,7 +189,8 @@ def test_text_that_an_input_method_is_still_composing_is_not_run(ui):
     compose(ui.editor, finished="猫")
     assert ui.check().store.frame.a.text == f"{CAT}猫"
     ui.open_view(View.ANSWER)
-    field, frame = next(iter(ui.fields.values())), ui.store.frame
+    field = next(iter(ui.fields.values()))
+    frame = ui.store.frame
     compose(field, "de")
     assert ui.settle().store.frame is frame
     compose(field, finished="的")

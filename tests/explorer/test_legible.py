@@ -10,7 +10,7 @@ from headscope.explorer.document.state import Fold, State
 from headscope.explorer.registry import View
 from headscope.explorer.shell.examples import EXAMPLES
 from headscope.explorer.shell.presenter import SCALES
-from headscope.explorer.shell.tour_script import STOPS
+from headscope.explorer.shell.tour.stops import STOPS
 from headscope.language import LANGUAGES
 from headscope.widgets.base import sizes
 from headscope.widgets.base.layout import Scroller
@@ -25,7 +25,8 @@ def walk(ui, monkeypatch, *folds):
     """The faults at both sizes, folded and with `folds` open. Tokens may be shortened."""
     ui.window.resize(1280, 690)
     ui.settle().window.session.start_all()
-    labels, found = ui.settle().store.frame.tokens.labels + ui.ribbon.labels, []
+    labels = ui.settle().store.frame.tokens.labels + ui.ribbon.labels
+    found = []
     for scale in (1.5, 1):
         ui.window.presenter.set_scale(scale)
         for unfolded in dict.fromkeys([folds or ui.store.state.unfolded, ui.store.state.unfolded]):

@@ -35,7 +35,8 @@ def gate(monkeypatch):
             gate.wait_for(lambda: layer != gate.layer, timeout=60)
         return plain(transformer, layer, *arguments)
 
-    gate, plain = Gate(), Transformer.block
+    gate = Gate()
+    plain = Transformer.block
     monkeypatch.setattr(Transformer, "block", block)
     monkeypatch.setattr(frame_builder, "SLOW", 0)
     yield gate
@@ -64,7 +65,8 @@ def test_each_part_comes_with_its_layers_and_the_rest_is_dimmed(launch, tiny, ga
     ui = launch(CAT, "--model", tiny("llama"), "--head", "1.2", "--mask", "0.1").check()
     ids = load(tiny("llama")).run(DRINK).ids
     expected = run(oracle(tiny("llama")), ids, {(0, 1): 0.0}).attentions
-    old, ink = ui.ribbon.labels, darkest(ui.window.predictions)
+    old = ui.ribbon.labels
+    ink = darkest(ui.window.predictions)
 
     gate.move(0)
     ui.press("Ctrl+A", ui.editor).paste(DRINK).wait(lambda: dimmed(ui))
@@ -126,7 +128,8 @@ def test_show_change_computes_only_the_rows_that_a_keystroke_changes(
 ):
     ui = launch(f"The{(DRINK * 3)[4:]} a", "--model", tiny("llama"), *flags).settle()
     ui.store.update(wall=WallChoices(Show.CHANGE), side=Side.DIFFERENCE)
-    rows, weights = [], Trace.weights
+    rows = []
+    weights = Trace.weights
 
     def counted(trace, layer, start, stop):
         rows.append(stop - start)
@@ -138,8 +141,10 @@ def test_show_change_computes_only_the_rows_that_a_keystroke_changes(
     assert len(ui.ribbon.labels) > 50 and 0 < max(rows) <= 2
 
     masks = {(0, 1): 0.0} if flags[0] == "--mask" else None
-    frame, model = ui.store.frame, oracle(tiny("llama"))
-    a, b = run(model, frame.a.ids, masks), run(model, (frame.b or frame.a).ids)
+    frame = ui.store.frame
+    model = oracle(tiny("llama"))
+    a = run(model, frame.a.ids, masks)
+    b = run(model, (frame.b or frame.a).ids)
     own, theirs = frame.pairing.indices() if frame.b else [range(len(frame.a))] * 2
     for layer in range(3):
         x = a.attentions[layer][0][:, own][..., own].numpy()

@@ -25,7 +25,8 @@ def test_a_thumbnail_shows_a_strong_link_at_any_distance(ui, gpt2):
 
 
 def test_the_keys_can_be_sorted_and_the_strongest_always_show(ui, gpt2):
-    view, trace = ui.replace_text(FAR).click_head((5, 5)).arithmetic(), gpt2.run(FAR)
+    view = ui.replace_text(FAR).click_head((5, 5)).arithmetic()
+    trace = gpt2.run(FAR)
     strongest = int(trace.attention((5, 5))[-1].argmax())
     assert strongest in view.rows and len(view.rows) == 12
     assert ui.click(view.every_key).check() and view.rows == list(range(len(trace.ids)))
@@ -36,7 +37,8 @@ def test_the_keys_can_be_sorted_and_the_strongest_always_show(ui, gpt2):
 
 
 def test_the_token_row_opens_out_and_closes_again(ui):
-    button, bar = ui.window.text.open_out, ui.ribbon.verticalScrollBar()
+    button = ui.window.text.open_out
+    bar = ui.ribbon.verticalScrollBar()
     assert not button.isVisible()
     height = ui.replace_text(FAR).ribbon.height()
     assert bar.maximum() and not ui.click(button).settle().ribbon.verticalScrollBar().maximum()
@@ -44,8 +46,10 @@ def test_the_token_row_opens_out_and_closes_again(ui):
 
 
 def test_the_unmasked_favourite_is_always_in_sight(launch, tiny):
-    ui, rng = launch("--model", tiny("gpt2")).settle(), random.Random(0)
-    table, hidden = ui.window.predictions.table, 0
+    ui = launch("--model", tiny("gpt2")).settle()
+    rng = random.Random(0)
+    table = ui.window.predictions.table
+    hidden = 0
     favourite = table.columns[0].texts[0]
     for _ in range(8):
         ui.click_head((rng.randrange(3), rng.randrange(4)), RIGHT).settle()
@@ -65,7 +69,8 @@ def left_to_right(text, *parts):
 
 
 def test_right_to_left_tokens_leave_their_sentence_in_order(ui):
-    sentence, parts = "Strongest: “שלום” 0.41, “עולם” 0.22", ("שלום", "0.41", "עולם", "0.22")
+    sentence = "Strongest: “שלום” 0.41, “עולם” 0.22"
+    parts = ("שלום", "0.41", "עולם", "0.22")
     assert left_to_right(isolated(sentence), *parts) and not left_to_right(sentence, *parts)
     ui.replace_text("של ול " * 9).click_head((0, 1)).settle()
     assert "\u2067" in ui.window.text.note.text()

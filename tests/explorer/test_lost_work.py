@@ -137,7 +137,9 @@ def test_writing_that_is_stopped_does_not_stop_the_perplexity(launch, tiny, monk
     monkeypatch.setattr(
         scheduler.JobOrders, "hold", lambda self, job: job.task is Task.VIEW or hold(self, job)
     )
-    view, rules, said = ui.open_view(View.WRITE), ui.window.views.rules, []
+    view = ui.open_view(View.WRITE)
+    rules = ui.window.views.rules
+    said = []
     ui.store.framed.connect(lambda: said.append(rules.headline.text()))
     ui.press("PgUp", rules.slider).settle()
     assert view.finding.start.isVisible()

@@ -34,7 +34,8 @@ def test_the_window_is_up_before_the_model(launch, gpt2):
 
 def test_the_wall_the_choice_and_the_masks_follow_the_model(launch, monkeypatch):
     monkeypatch.setattr(measures, "FIT", 0)
-    ui, models = launch("--model", "smollm2-135m", "--head", "29.8"), []
+    ui = launch("--model", "smollm2-135m", "--head", "29.8")
+    models = []
     for caption, last in [("SmolLM2", (29, 8)), ("DistilGPT-2", (5, 11)), ("GPT-2", (11, 11))]:
         ui.settle().choose(caption, ui.window.models.menu()).settle()
         assert ui.wall.shape == (last[0] + 1, last[1] + 1)
@@ -90,7 +91,8 @@ def test_a_dropped_checkpoint_asks_for_its_head_count(ui, tmp_path, monkeypatch)
 def test_reload_reads_new_weights_and_survives_a_half_written_file(launch, tiny, tmp_path):
     folder = shutil.copytree(tiny("gpt2"), tmp_path / "training")
     ui = launch("--model", folder).settle()
-    before, weights = ui.grid.data.values, folder / "model.safetensors"
+    before = ui.grid.data.values
+    weights = folder / "model.safetensors"
     weights.write_bytes(weights.read_bytes()[:5000])
     ui.press("Ctrl+R").settle()
     assert "cut short" in ui.notices.model.label.text()
@@ -102,7 +104,8 @@ def test_reload_reads_new_weights_and_survives_a_half_written_file(launch, tiny,
 
 
 def test_the_open_model_stays_usable_during_a_download_and_after_cancel(ui, hub, tiny, monkeypatch):
-    hub.repos["test/tiny"], hub.fault = tiny("llama"), "stall"
+    hub.repos["test/tiny"] = tiny("llama")
+    hub.fault = "stall"
     monkeypatch.setattr(QInputDialog, "getText", lambda *_: (" test/tiny ", True))
     ui.choose("Open from the hub").wait(lambda: "safetensors" in ui.notices.model.label.text())
     ui.type(" today").wait(lambda: ui.ribbon.labels[-1] == "today")
@@ -116,7 +119,8 @@ def test_the_toy_stands_in_while_gpt2_downloads_or_fails(launch, hub, tiny):
     banner = ui.notices.model
     assert title(ui).startswith("Toy")
     assert "toy model is open in its place" in banner.label.text()
-    hub.repos[CATALOG["gpt2"].repo], hub.fault = tiny("gpt2"), "stall"
+    hub.repos[CATALOG["gpt2"].repo] = tiny("gpt2")
+    hub.fault = "stall"
     ui.click(banner.buttons["Retry"]).wait(lambda: "safetensors" in banner.label.text())
     assert banner.bar.isVisible()
     assert "Meanwhile, try the hand-wired toy" in banner.label.text()
@@ -127,7 +131,8 @@ def test_the_toy_stands_in_while_gpt2_downloads_or_fails(launch, hub, tiny):
 
 
 def test_closing_does_not_wait_for_a_stalled_download(launch, hub, tiny):
-    hub.repos[CATALOG["gpt2"].repo], hub.fault = tiny("gpt2"), "stall"
+    hub.repos[CATALOG["gpt2"].repo] = tiny("gpt2")
+    hub.fault = "stall"
     ui = launch()
     ui.wait(lambda: "safetensors" in ui.notices.model.label.text())
     ui.window.close()

@@ -30,7 +30,8 @@ def test_rough_use(launch, tiny, answer, tmp_path, monkeypatch):
         at_step(tiny("gpt2"), tmp_path / "run" / f"checkpoint-{step}", step)
     sources = [*map(tiny, TINY), "toy", broken, tmp_path / "run", "tiny:article"]
     sources = [REAL] if REAL else list(map(str, sources))
-    monkey, memory = Monkey(launch, sources, answer, tmp_path, monkeypatch, SEED), []
+    monkey = Monkey(launch, sources, answer, tmp_path, monkeypatch, SEED)
+    memory = []
     for done in range(1, ACTIONS + 1):
         try:
             monkey.act()

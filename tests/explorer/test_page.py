@@ -131,7 +131,8 @@ def test_with_no_display_show_gives_the_page(tmp_path):
 
 
 def test_show_opens_a_module_beside_a_kernel_that_stays_free_and_survives(tmp_path, tiny):
-    home, text = tmp_path / "home", "--the fat cat"
+    home = tmp_path / "home"
+    text = "--the fat cat"
     with (
         virtual_screen() as display,
         kernel(DISPLAY=display, HEADSCOPE_HOME=str(home), IPYTHONDIR=str(tmp_path)) as run,
@@ -181,7 +182,8 @@ PHONE = """<meta charset=utf-8><body>
 
 
 def test_a_lesson_on_a_phone_shows_what_switching_a_head_off_does(launch, tiny, tmp_path, answer):
-    notes, other = f"Which head matters?\n<b>{TEXT}</b> {'x' * 200}", "the cat of a " * 6
+    notes = f"Which head matters?\n<b>{TEXT}</b> {'x' * 200}"
+    other = "the cat of a " * 6
     ui = launch("a dog of", "--compare", other, "--model", tiny("llama"), "--mask", "0.1").settle()
     ui.store.update(notes=notes)
     plain = answer(tmp_path / "plain.html")

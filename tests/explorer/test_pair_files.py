@@ -25,8 +25,10 @@ from headscope.explorer.tables.files import read_tables, tables_in
 from headscope.models import HeadscopeError, direct_effects
 from support.fresh import close
 
-A, B = "Ann met Bob, and Bob waved at", "Ann met Bob, and Tom waved at"
-ANN, BOB = 5506, 5811  # in GPT-2
+A = "Ann met Bob, and Bob waved at"
+B = "Ann met Bob, and Tom waved at"
+ANN = 5506
+BOB = 5811  # in GPT-2
 ROW = {"text": A, "other": B, "target": " Ann", "against": " Bob"}
 EXPECTED = Pair(*ROW.values())
 
@@ -357,7 +359,8 @@ def test_a_mean_over_pairs_with_and_without_a_rival_says_so(launch):
 
 
 def test_stray_quotes_make_it_read_each_line_only_a_few_times(monkeypatch):
-    closed, calls = delimited._closed, []
+    closed = delimited._closed
+    calls = []
     monkeypatch.setattr(delimited, "_closed", lambda line: calls.append(1) or closed(line))
     with pytest.raises(HeadscopeError):
         pairs.read_pairs("text,other,target\n" + 'a","b\n' * 10_000)
@@ -400,7 +403,8 @@ for path in sorted(pathlib.Path({str(tmp_path)!r}).iterdir()):
 
 
 def test_only_our_error_comes_out_of_any_json_or_damaged_spreadsheet(tmp_path, gpt2):
-    rng, outcomes = random.Random(0), set()
+    rng = random.Random(0)
+    outcomes = set()
     names = ["text", "target", "correct_idx", "columns", "data", "0", "clean", "\ud800", ""]
 
     def value(depth):
@@ -420,7 +424,8 @@ def test_only_our_error_comes_out_of_any_json_or_damaged_spreadsheet(tmp_path, g
                 json.dumps([value(3), value(3)] if n % 2 else value(4))
             )
         else:
-            name, at = rng.choice(list(parts)), rng.randrange(900)
+            name = rng.choice(list(parts))
+            at = rng.randrange(900)
             with zipfile.ZipFile(path := tmp_path / "a.xlsx", "w") as packed:
                 for each, data in parts.items():
                     packed.writestr(

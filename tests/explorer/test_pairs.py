@@ -109,7 +109,8 @@ def test_a_header_that_lacks_a_column_is_not_taken_for_a_pair():
 
 
 def test_only_our_error_comes_out_of_any_text():
-    rng, refused = random.Random(0), 0
+    rng = random.Random(0)
+    refused = 0
     for _ in range(1000):
         pieces = [",", ",", "\n", '"', "\t", "{", "text,other,target\n", "a", "b", awkward(rng, 2)]
         try:
@@ -133,7 +134,8 @@ def test_the_indirect_object_set_finds_the_published_circuit(gpt2):
 def test_the_agreement_set_shows_the_mean_and_the_spread_and_a_click_opens_a_pair(ui, gpt2):
     view = ui.type("!").open_view(View.EFFECTS)
     ui.choose("Subject-verb agreement").settle()
-    pairs, study = bundled("agreement"), ui.store.frame.focus.view
+    pairs = bundled("agreement")
+    study = ui.store.frame.focus.view
     assert not study.skipped and (study.metrics[:, 0] > study.metrics[:, 1]).all()
     _, dots, means, errors = view.study.ranking.columns
     error = dots.samples[0].std(ddof=1) / len(pairs) ** 0.5

@@ -65,10 +65,12 @@ def test_each_row_of_a_file_may_have_its_own_set():
 
 @pytest.mark.parametrize("method", list(Method))
 def test_every_method_runs_over_a_set_with_its_standard_error(launch, tiny, method):
-    ui, needs_b = launch("--model", tiny("llama")).settle(), method in (Method.PATCH, Method.TOKENS)
+    ui = launch("--model", tiny("llama")).settle()
+    needs_b = method in (Method.PATCH, Method.TOKENS)
     fitted = tuple(replace(x, other=x.text.replace("of the", "to the") * needs_b) for x in PAIRS)
     ui.store.set(ui.store.state.with_pairs(fitted).choosing(EffectsChoices(method, layers=1)))
-    study, names = ui.check().store.frame.focus.view, copied(ui)
+    study = ui.check().store.frame.focus.view
+    names = copied(ui)
     assert study.done == 3 and "standard error" in ui.said
     assert_allclose(study.effect.mean, names["effects"], atol=2e-3)
     assert_allclose(study.effect.error, names["errors"], atol=2e-3)
@@ -122,7 +124,8 @@ def test_a_suggested_b_is_taken_with_one_click(ui):
 
 
 def test_a_fine_tune_is_b_everywhere(launch, tiny, tmp_path):
-    base, tuned = tiny("llama"), at_step(tiny("llama"), tmp_path / "tuned", 2000)
+    base = tiny("llama")
+    tuned = at_step(tiny("llama"), tmp_path / "tuned", 2000)
     (tuned / "tokenizer.json").unlink()  # as a trainer leaves it
     ui = launch("a cat of the", "--model", base, "--compare-model", tuned, "--mask", "0.1:mean")
     ui.check()
@@ -225,7 +228,8 @@ def test_a_pair_whose_sides_share_a_token_is_skipped(launch, tiny):
 
 
 def test_a_file_notices_that_model_b_has_changed(launch, tiny, tmp_path, capsys):
-    tuned, path = at_step(tiny("gpt2"), tmp_path / "tuned", 9), tmp_path / "a.headscope"
+    tuned = at_step(tiny("gpt2"), tmp_path / "tuned", 9)
+    path = tmp_path / "a.headscope"
     assert cli.main([f"--model={tiny('gpt2')}", f"--compare-model={tuned}", f"--save={path}"]) == 0
     assert not launch(path).settle().error
     shutil.rmtree(tuned)

@@ -51,7 +51,8 @@ def finished(scheduler, ask):
 
 
 def test_a_job_shows_what_it_has_so_far_and_goes_on_where_it_was(counting, turns):
-    scheduler, seen = Scheduler(), []
+    scheduler = Scheduler()
+    seen = []
     for name in "abaa":
         job, _ = turn(scheduler, lambda name=name: scheduler.ask(Task.VIEW, counting, name))
         seen.append((int(job.so_far[0]), job.result is not None))
@@ -60,7 +61,8 @@ def test_a_job_shows_what_it_has_so_far_and_goes_on_where_it_was(counting, turns
 
 
 def test_what_a_job_needs_runs_first_and_holds_it_up_if_cancelled(counting, turns):
-    scheduler, means = Scheduler(), Job(Task.MEANS, ResumableWork(lambda: counting("means")))
+    scheduler = Scheduler()
+    means = Job(Task.MEANS, ResumableWork(lambda: counting("means")))
 
     def ask():
         job = scheduler.ask(Task.VIEW, counting, "view", needs=[means])
@@ -112,7 +114,8 @@ def test_a_result_larger_than_the_memory_is_shown_while_it_is_wanted(counting):
 
 @pytest.mark.parametrize("finish", [True, False])
 def test_no_job_keeps_a_large_argument_alive(counting, finish):
-    scheduler, held = Scheduler(), [Large("text")]
+    scheduler = Scheduler()
+    held = [Large("text")]
     alive = weakref.ref(held[0])
     (finished if finish else turn)(scheduler, lambda: scheduler.ask(Task.VIEW, counting, held[0]))
     scheduler.forget(held.pop())
@@ -121,7 +124,8 @@ def test_no_job_keeps_a_large_argument_alive(counting, finish):
 
 
 def test_a_quick_result_is_remembered_by_its_arguments():
-    memo, calls = Memo(), []
+    memo = Memo()
+    calls = []
 
     def pair(a, b):
         calls.append(b)

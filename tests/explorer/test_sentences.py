@@ -64,7 +64,8 @@ def logits(gpt2, text):
 def test_an_answer_gets_the_spelling_that_the_model_finds_likelier(ui, gpt2, text, typed, meant):
     view = show(ui, State(text=text, view=View.EFFECTS))
     ui.type(typed, ui.fields[Answer.TARGET]).settle()
-    (token,), expected = gpt2.tokenizer.following(meant), logits(gpt2, text)
+    (token,) = gpt2.tokenizer.following(meant)
+    expected = logits(gpt2, text)
     asked = ui.store.frame.focus.question
     assert asked.target == (token,) and "has a chance of" in view.finding.summary.text()
     assert asked.chance == pytest.approx(float(expected.softmax(0)[token]), rel=1e-2)
@@ -141,7 +142,8 @@ def test_patching_heads_says_which_tokens_it_skips(ui, gpt2):
 
 def test_a_right_click_gives_the_mask_whose_effect_is_on_show(ui):
     view = show(ui, IN_PARIS.choosing(EffectsChoices(Method.MEAN)))
-    head, before = view.ranked[0], ui.store.frame.focus.question.lead
+    head = view.ranked[0]
+    before = ui.store.frame.focus.question.lead
     promised = view.map.content.values[head]
     ui.click_row(view.ranking, 0, RIGHT).wait(lambda: ui.store.frame.masks)
     assert ui.store.state.masks == of_heads([head], Mode.MEAN)
@@ -200,7 +202,8 @@ def test_what_and_where_names_the_token_that_it_is_about(ui):
 
 
 def test_a_head_that_rests_on_this_text_says_so(ui, gpt2):
-    trace, rules = gpt2.run(State.text), gpt2.rules.result
+    trace = gpt2.run(State.text)
+    rules = gpt2.rules.result
     resting = [head for head in rules if trace.attention(head)[1:, 0].min() > 0.7]
     assert any("nearby" in str(rules[head]) for head in resting)
     for head in resting:
@@ -256,7 +259,8 @@ def test_copy_as_python_prints_the_finding_on_screen(ui, gpt2, capsys, monkeypat
     ui.choose("Copy as Python")
     monkeypatch.setattr(models, "load", lambda _, revision: gpt2, raising=False)
     exec(QApplication.clipboard().text(), {})
-    printed, found = capsys.readouterr().out, re.findall(finding, headline)
+    printed = capsys.readouterr().out
+    found = re.findall(finding, headline)
     assert found and all(each in printed for each in found), headline
 
 

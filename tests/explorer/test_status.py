@@ -16,8 +16,12 @@ from headscope.explorer.session.status import (
     after,
 )
 
-A, B, TOY, ERROR = ModelChoice("a"), ModelChoice("b"), STAND_IN, OSError()
-OPEN, NO_MODEL = [Chosen(A), Loaded(A)], [Chosen(A), Stopped(ERROR), Loaded(TOY)]
+A = ModelChoice("a")
+B = ModelChoice("b")
+TOY = STAND_IN
+ERROR = OSError()
+OPEN = [Chosen(A), Loaded(A)]
+NO_MODEL = [Chosen(A), Stopped(ERROR), Loaded(TOY)]
 
 
 def status_after(events):
@@ -55,12 +59,14 @@ def test_trying_again_while_loading_is_another_load():
 
 
 def test_whatever_happens_the_open_model_is_the_wanted_one_or_says_that_it_stands_in():
-    rng, status = random.Random(0), status_after(OPEN[:1])
+    rng = random.Random(0)
+    status = status_after(OPEN[:1])
     for _ in range(5000):
         choice = rng.choice([A, B, TOY])
         events = [Chosen(choice), Retried(choice), Stopped(), Stopped(ERROR)]
         events += [Loaded(status.loading.choice)] if status.loading else []
-        before, status = status, after(status, rng.choice(events))
+        before = status
+        status = after(status, rng.choice(events))
         assert status.open or not before.open
         if status.open and not status.loading:
             assert status.standing_in == (status.open != status.wanted)

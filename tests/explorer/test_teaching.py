@@ -83,7 +83,8 @@ def test_any_panel_fills_the_window_and_returns(launch):
 
 
 def test_the_strongest_key_keeps_its_label_in_a_small_plane(ui, monkeypatch):
-    drawn, draw = [], plane_figure.draw_text
+    drawn = []
+    draw = plane_figure.draw_text
     monkeypatch.setattr(plane_figure, "draw_text", lambda *x: drawn.append(x[2]) or draw(*x))
     ui.window.resize(1000, 560)
     plane = ui.open_view(View.SPACE).plane

@@ -3,7 +3,7 @@ from PySide6.QtWidgets import QApplication, QScrollArea
 
 from headscope.explorer.compute.scheduler import Task
 from headscope.explorer.registry import Room
-from headscope.explorer.shell.tour_script import CHAPTERS, STOPS, Part
+from headscope.explorer.shell.tour.stops import CHAPTERS, STOPS, Part
 from headscope.widgets.charts.sheet_figure import Cell
 from support.driver import RIGHT
 from support.texts import CAT
@@ -19,7 +19,8 @@ def is_whole(widget):
 
 def test_the_whole_tour(ui):
     ui.type(" today").click_head((1, 1), RIGHT).settle()
-    tour, work = ui.window.tour, ui.store.state
+    tour = ui.window.tour
+    work = ui.store.state
 
     def change(old, new):
         return lambda: ui.press("Ctrl+A", ui.editor).paste(ui.editor.text().replace(old, new, 1))
@@ -52,7 +53,8 @@ def test_the_whole_tour(ui):
     ]
     ui.window.resize(1280, 690)
     ui.click(ui.window.tour_button)
-    places, outcomes = set(), []
+    places = set()
+    outcomes = []
     panels = ui.window.heads, ui.window.views, ui.window.grid, ui.window.predictions
     for stop, (before, act, after) in zip(STOPS, actions, strict=True):
         if Task.VIEW in ui.settle().store.frame.stopped:  # on a slow machine

@@ -39,7 +39,8 @@ def drag_to(ui, place):
 
 
 def test_training_is_live_takes_typing_and_keeps_the_earlier_curve(launch):
-    ui, frames = launch("--model", "toy", "--view", "training").settle(), []
+    ui = launch("--model", "toy", "--view", "training").settle()
+    frames = []
     view = ui.view
     view.form.numbers["layers"].setValue(1)
     assert "stuck" in ui.click(view.train).check().view.finding.headline.text()
@@ -83,7 +84,8 @@ def test_dragging_moves_every_room_and_neither_blanks_nor_fits(
     ui = launch(
         "these old fish are wet and this deer", "--model", "tiny:article", "--view", "training"
     )
-    frames, slider = [], ui.settle().window.timeline.slider
+    frames = []
+    slider = ui.settle().window.timeline.slider
     assert ui.store.frame.rules
     ui.store.framed.connect(lambda: frames.append(ui.store.frame))
     for place in (0, 3, 7):
@@ -125,7 +127,8 @@ def test_a_users_run_in_step_order_with_damaged_and_new_checkpoints(
     launch, tiny, tmp_path, answer, monkeypatch
 ):
     monkeypatch.setattr(watcher, "WATCH", 30)
-    opened, load_work = [], timelines.load_work
+    opened = []
+    load_work = timelines.load_work
 
     def watched(*arguments):
         model = yield from load_work(*arguments)
@@ -133,7 +136,8 @@ def test_a_users_run_in_step_order_with_damaged_and_new_checkpoints(
         return model
 
     monkeypatch.setattr(timelines, "load_work", watched)
-    steps, root = [50, 200, 1000, 1500, 2000, 2500], answer(tmp_path / "run")
+    steps = [50, 200, 1000, 1500, 2000, 2500]
+    root = answer(tmp_path / "run")
     folders = {n: at_step(tiny("gpt2"), root / f"checkpoint-{n}", n) for n in steps}
     at_step(tiny("llama"), root / "checkpoint-60", 0)
     shutil.move(folders[50] / "tokenizer.json", root)
@@ -143,7 +147,8 @@ def test_a_users_run_in_step_order_with_damaged_and_new_checkpoints(
     ui = launch("--model", "toy", "--view", "training", "--head", "0.1").settle()
     ui.choose("Open a folder of checkpoints").check()
     ui.click(ui.grid, ui.grid.figure.cell_rect(5, 2).center(), RIGHT).check()
-    data, followed = ui.view.curves.data, ui.store.frame.focus.view
+    data = ui.view.curves.data
+    followed = ui.store.frame.focus.view
     assert data.steps == ["50", "60", "200", "1,000", "1,500", "2,000", "2,500"]
     assert data.crossed == {1, 3} and "not the same kind" in data.describe(1)
     ids = list(ui.store.frame.tokens.ids)

@@ -131,7 +131,8 @@ def test_an_example_shows_its_hint_and_one_mask_moves_its_output(ui):
     assert shown[0] == pytest.approx(0.162, abs=0.001)
     ui.press("Ctrl+M").click_head((0, 10), RIGHT).replace_text(DRINK).check()
     labels, _, masked, plain = ui.window.predictions.table.columns
-    mary, john = labels.texts.index("Mary"), labels.texts.index("John")
+    mary = labels.texts.index("Mary")
+    john = labels.texts.index("John")
     assert np.log(plain.values[mary] / plain.values[john]) == pytest.approx(3.362, abs=0.01)
     assert np.log(masked.values[mary] / masked.values[john]) == pytest.approx(0.267, abs=0.01)
 
@@ -151,7 +152,8 @@ def test_a_prediction_is_appended_or_takes_the_place_of_the_rest(ui):
 
 
 def test_hovering_marks_a_token_everywhere_and_never_runs_the_model(ui):
-    keys, frame = ui.arithmetic().keys, ui.store.frame
+    keys = ui.arithmetic().keys
+    frame = ui.store.frame
     ui.hover(ui.ribbon, ui.token_point(2))
     assert ui.grid.marks.hovered == keys.lit == 2
     ui.hover(ui.wall, ui.wall.tile((1, 1)).center())
@@ -185,7 +187,8 @@ def test_a_key_paints_the_chosen_head_first_and_nothing_flickers(ui):
 
 
 def test_the_rest_of_a_keys_frame_does_not_paint_the_grid_again(ui, monkeypatch):
-    painted, paint = [], ui.grid.paint
+    painted = []
+    paint = ui.grid.paint
     monkeypatch.setattr(ui.grid, "paint", lambda x: (painted.append(ui.grid.data), paint(x)))
     ui.store.previewed.connect(lambda _: QApplication.sendPostedEvents())
     ui.store.lagged.disconnect()  # a busy machine must bring no dimming and no early Frames

@@ -79,7 +79,8 @@ def test_the_layers_view_ends_where_the_prediction_panel_is(ui):
     view = ui.choose("An answer takes shape").settle().view
     assert "“Friday” is the top guess from layer 9 on" in ui.said
     assert "rises most in layer 9" in ui.said and "most from “Thursday”" in ui.said
-    data, figure = view.chart.data, view.chart.figure
+    data = view.chart.data
+    figure = view.chart.figure
     assert data.chances[-1] == pytest.approx(
         ui.window.predictions.table.columns[2].values[0], abs=1e-4
     )
@@ -202,11 +203,9 @@ def test_a_window_and_another_scale_reach_every_view_and_export(launch, tiny, tm
     model = windowed(tiny("qwen2"))
     ui.choose("Start token")  # a Qwen opens without it, so the token is now number 9
     ui.window.session.adopt(Engine(model, ui.store.state.model))
-    trace, view, distant = (
-        model.run(DRINK, start_token=True),
-        ui.arithmetic(),
-        QColor(theme.LIGHT.distant),
-    )
+    trace = model.run(DRINK, start_token=True)
+    view = ui.arithmetic()
+    distant = QColor(theme.LIGHT.distant)
     weights = trace.attention((0, 1))[9, :10]
     assert np.flatnonzero(weights).tolist() == [6, 7, 8, 9]
     close(torch.from_numpy(view.keys.columns[3].values[6:]).softmax(0), weights[6:])
@@ -217,7 +216,8 @@ def test_a_window_and_another_scale_reach_every_view_and_export(launch, tiny, tm
         return widget.viewport().grab().toImage().pixelColor(point.toPoint())
 
     for key in (5, 6):
-        cell, token = ui.grid.figure.cell_rect(9, key).center(), ui.token_point(key)
+        cell = ui.grid.figure.cell_rect(9, key).center()
+        token = ui.token_point(key)
         assert ("window" in ui.tooltip(ui.grid, cell)) == (key == 5)
         assert ("window" in ui.tooltip(ui.ribbon, token)) == (key == 5)
     assert colour_at(ui.grid, ui.grid.figure.cell_rect(12, 3).center()) == distant

@@ -28,7 +28,8 @@ def new_text(pane):
 
 def test_the_example_is_harmed_at_the_name_and_five_other_heads_leave_it(ui, gpt2):
     ui.choose(FORGETTING.title).check()
-    values, labels = ui.view.prose.data.values, ui.store.frame.tokens.labels
+    values = ui.view.prose.data.values
+    labels = ui.store.frame.tokens.labels
     name = len(labels) - 1 - labels[::-1].index("·Point")
     assert np.nanargmax(values) == name and "“Point”" in ui.view.finding.headline.text()
     others = dict.fromkeys([(5, 2), (5, 6), (6, 8), (7, 3), (7, 9)], "mean")
@@ -71,7 +72,8 @@ def test_a_click_chooses_a_token_and_a_drag_or_shift_a_span(ui):
 @pytest.mark.parametrize("view", ["read", "write"])
 def test_masks_that_are_pending_are_not_taken_for_none(launch, tiny, view, tmp_path, monkeypatch):
     monkeypatch.setenv("HEADSCOPE_CACHE", str(tmp_path / "cache"))
-    ui, said = launch("--model", tiny("llama"), "--view", view).settle(), []
+    ui = launch("--model", tiny("llama"), "--view", view).settle()
+    said = []
     ui.store.choose(ReadChoices, tint=Tint.HARM)
     ui.settle().store.framed.connect(lambda: said.append(ui.view.finding.headline.text()))
     ui.click(ui.card.modes.buttons["mean"]).check()
@@ -99,7 +101,8 @@ def test_the_example_stutters_and_keep_is_one_undo_step(ui):
 
 
 def test_it_streams_stops_at_once_and_goes_on(ui):
-    view, counts = ui.open_view(View.WRITE), []
+    view = ui.open_view(View.WRITE)
+    counts = []
     ui.store.framed.connect(lambda: counts.append(len(view.panes[0].prose.data.words) - 8))
     ui.choose("64 tokens").wait(lambda: counts and counts[-1] >= 3)
     stopped_at = counts[-1]
@@ -162,7 +165,8 @@ def chatty(tiny, tmp_path):
 
 
 def test_a_question_is_answered_and_the_kept_answer_is_a_span(launch, chatty):
-    ui, model = launch("--model", chatty, "--view", "write").settle(), load(chatty)
+    ui = launch("--model", chatty, "--view", "write").settle()
+    model = load(chatty)
     pane = ui.type("Why?", ui.view.question).check().view.panes[0]
     assert "".join(pane.prose.data.words).startswith("<|endoftext|>user: Why?↵\nbot:")
     prompt = model.run("<|endoftext|>user: Why?\nbot:").ids

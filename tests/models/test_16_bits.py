@@ -61,7 +61,8 @@ def test_every_family_stays_in_16_bits_and_matches_transformers(narrowed, name, 
 @pytest.mark.parametrize("name", ["neox", "gemma"])
 def test_the_analyses_equal_those_of_the_fallback_to_float32(narrowed, monkeypatch, name):
     def results(model):
-        a, b = model.run(DRINK), model.run(DRINK.replace(" to", " of"))
+        a = model.run(DRINK)
+        b = model.run(DRINK.replace(" to", " of"))
         circuit = models.find_circuit(a, b, 850, 3)
         return [
             models.direct_effects(a, 850),
@@ -83,7 +84,8 @@ def test_the_analyses_equal_those_of_the_fallback_to_float32(narrowed, monkeypat
 def test_bfloat16_beyond_the_range_of_float16_keeps_every_digit(narrowed, size):
     name = "model.layers.0.self_attn.v_proj.weight"
     folder = narrowed("llama", change=lambda k, x: x * size if k == name else x)
-    model, stored = load(folder), load_file(folder / "model.safetensors")[name].float()
+    model = load(folder)
+    stored = load_file(folder / "model.safetensors")[name].float()
     assert torch.equal(model.head_parameters((0, 0))["W_value"], stored[:8].T)
     trace = model.run(CAT)
     expected = run(widened(folder), trace.ids).contexts[0][0, :, 0]
@@ -112,7 +114,8 @@ def test_a_copy_for_the_window_stays_in_16_bits(narrowed, tmp_path, name):
 def test_the_memory_check_goes_by_the_weights_and_not_by_what_the_config_says(
     narrowed, tiny, tmp_path, monkeypatch
 ):
-    small, wide = narrowed("llama"), shutil.copytree(tiny("llama"), tmp_path / "wide")
+    small = narrowed("llama")
+    wide = shutil.copytree(tiny("llama"), tmp_path / "wide")
     change_config(wide, dtype="bfloat16")
     memory = SimpleNamespace(available=0.7 * load(wide).config.size)
     monkeypatch.setattr(psutil, "virtual_memory", lambda: memory)
@@ -127,7 +130,8 @@ def test_the_memory_check_goes_by_the_weights_and_not_by_what_the_config_says(
 
 @pytest.mark.parametrize("name", ["neox", "gemma"])
 def test_later_gradients_unpack_nothing_unless_memory_is_short(narrowed, monkeypatch, name):
-    unpacked, unpack = [], torch.ops.quantized.linear_unpack_fp16
+    unpacked = []
+    unpack = torch.ops.quantized.linear_unpack_fp16
 
     def spy(packed):
         unpacked.append(packed)
@@ -143,7 +147,8 @@ def test_later_gradients_unpack_nothing_unless_memory_is_short(narrowed, monkeyp
         logits = transformer.unembed(transformer.block(0, x).output)
         return torch.autograd.grad(logits[..., 5].sum(), x)[0]
 
-    first, again = gradient(0), gradient(0)
+    first = gradient(0)
+    again = gradient(0)
     assert bool(unpacked) == half_precision.keeps_16_bits(CPU)
     gradient(10**10)
     assert torch.equal(gradient(10**10), first) and torch.equal(again, first) and not unpacked

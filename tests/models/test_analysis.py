@@ -25,7 +25,8 @@ from support.oracle import every_head, oracle, projections, run
 from support.texts import CAT, CORRUPTED, DRINK
 from support.tiny import FAMILIES
 
-MARY, JOHN = 5335, 1757
+MARY = 5335
+JOHN = 1757
 
 
 def metric(logits, target, against):
@@ -38,7 +39,8 @@ def assert_known(effects, known):
 
 
 def test_the_indirect_object_case_has_its_known_answers(gpt2):
-    clean, corrupted = gpt2.run(DRINK), gpt2.run(CORRUPTED)
+    clean = gpt2.run(DRINK)
+    corrupted = gpt2.run(CORRUPTED)
     assert metric(clean.logits(), MARY, JOHN) == pytest.approx(3.362, abs=0.01)
     assert metric(corrupted.logits(), MARY, JOHN) == pytest.approx(-2.479, abs=0.01)
     assert_known(
@@ -69,7 +71,8 @@ def test_the_lens_first_has_friday_on_top_after_layer_9(gpt2):
 @pytest.mark.parametrize("mode", ["zero", "mean", "rule"])
 @pytest.mark.parametrize(("against", "position"), [(None, -1), (9, 5)])
 def test_a_sweep_equals_masking_one_head_at_a_time(tiny, name, mode, against, position):
-    model, masks = load(tiny(name)), {(0, 1): "zero", (1, 2): "rule", (2, 0): "mean"}
+    model = load(tiny(name))
+    masks = {(0, 1): "zero", (1, 2): "rule", (2, 0): "mean"}
     trace = model.run(DRINK, masks=masks)
     effects = ablation_effects(trace, 7, against, mode, position)
     before = metric(trace.logits(position), 7, against)
@@ -82,12 +85,12 @@ def test_a_sweep_equals_masking_one_head_at_a_time(tiny, name, mode, against, po
 @pytest.mark.parametrize("name", FAMILIES)
 def test_patching_equals_hooks_in_transformers(tiny, name, monkeypatch):
     monkeypatch.setattr(sweeps, "BATCH_TOKENS", 20)  # a layer then takes several batches
-    model, theirs = load(tiny(name)), oracle(tiny(name))
-    trace, donor = (
-        model.run(" the and of to a", masks={(1, 1): "zero"}),
-        model.run(" of a the to and"),
-    )
-    effects, given = patching_effects(trace, donor, 7, 9), run(theirs, donor.ids).contexts
+    model = load(tiny(name))
+    theirs = oracle(tiny(name))
+    trace = model.run(" the and of to a", masks={(1, 1): "zero"})
+    donor = model.run(" of a the to and")
+    effects = patching_effects(trace, donor, 7, 9)
+    given = run(theirs, donor.ids).contexts
     before = metric(trace.logits(), 7, 9)
     for layer, h in every_head(model):
         after = run(theirs, trace.ids, {(layer, h): given[layer][0, :, h], (1, 1): 0.0}).logits[
@@ -97,8 +100,10 @@ def test_patching_equals_hooks_in_transformers(tiny, name, monkeypatch):
 
 
 def test_a_batch_is_capped_by_its_tokens(tiny, monkeypatch):
-    model, sizes = load(tiny("llama-32-heads")), []
-    trace, block = model.run(" the" * 99), model.transformer.block
+    model = load(tiny("llama-32-heads"))
+    sizes = []
+    trace = model.run(" the" * 99)
+    block = model.transformer.block
 
     def spy(*arguments, **options):
         sizes.append((result := block(*arguments, **options)).output.shape[:2].numel())
@@ -113,17 +118,17 @@ def test_a_batch_is_capped_by_its_tokens(tiny, monkeypatch):
 @pytest.mark.parametrize("against", [None, 9])
 def test_direct_effects_and_the_remaining_parts_sum_to_the_metric(tiny, gpt2, name, against):
     model = gpt2 if name == "real" else load(tiny(name))
-    theirs, trace = oracle("gpt2" if name == "real" else tiny(name)), model.run(DRINK)
+    theirs = oracle("gpt2" if name == "real" else tiny(name))
+    trace = model.run(DRINK)
     mlps = [each[0, -1] for each in mlp_outputs(theirs, trace.ids)]
     embedding = run(theirs, trace.ids).hidden_states[0][0, -1]
     rest = embedding + sum(mlps) + sum(p.bias for p in projections(theirs) if p.bias is not None)
 
-    norm, last = (
-        model.transformer.parameters.final_norm,
-        torch.from_numpy(trace.residual(len(mlps))[-1]),
-    )
+    norm = model.transformer.parameters.final_norm
+    last = torch.from_numpy(trace.residual(len(mlps))[-1])
     if model.config.norm == "layer":
-        rest, last = rest - rest.mean(), last - last.mean()
+        rest = rest - rest.mean()
+        last = last - last.mean()
     rest = rest / (last.square().mean() + model.config.epsilon).sqrt() * norm.scale
     rest_logits = theirs.get_output_embeddings()(rest if norm.shift is None else rest + norm.shift)
     effects = direct_effects(trace, 7, against)
@@ -159,7 +164,8 @@ def test_intake_is_the_length_of_what_the_heads_write_from_each_token(tiny):
 @pytest.mark.parametrize("first", [0, 1, 7])
 def test_the_plane_reproduces_the_centred_scores(gpt2, first):
     trace = gpt2.run(CAT)
-    query, keys = trace.query((3, 2))[7], trace.key((3, 2))[first:]
+    query = trace.query((3, 2))[7]
+    keys = trace.key((3, 2))[first:]
     length, points = plane(query, keys)
     scores = trace.scores((3, 2))[7, first:] / 8
     assert_allclose(points[:, 0] * length / 8, scores - scores.mean(), atol=1e-4)
@@ -170,11 +176,10 @@ def test_the_plane_reproduces_the_centred_scores(gpt2, first):
 @pytest.mark.parametrize("text", [CAT, DRINK * 6], ids=["short", "long"])
 def test_low_rank_attention_is_that_of_the_full_svd(gpt2, text):
     trace = gpt2.run(text)
-    q, k = trace.query((3, 2)).astype(float), trace.key((3, 2)).astype(float)
-    scores, low = (
-        q @ (k - k.mean(0)).T / 8,
-        LowRank(trace.query((3, 2)), trace.key((3, 2)), gpt2.config.scoring(3)),
-    )
+    q = trace.query((3, 2)).astype(float)
+    k = trace.key((3, 2)).astype(float)
+    scores = q @ (k - k.mean(0)).T / 8
+    low = LowRank(trace.query((3, 2)), trace.key((3, 2)), gpt2.config.scoring(3))
     for rank in (1, 3):
         basis = np.linalg.svd(scores[1:])[2][:rank]
         thinned = np.where(np.tri(len(q)), scores @ basis.T @ basis, -math.inf)
@@ -219,13 +224,14 @@ def test_texts_pair_up_by_their_common_start_and_end(a, b, partners, differing):
 
 @pytest.mark.parametrize("name", FAMILIES)
 def test_patching_texts_of_unequal_length_equals_hooks_in_transformers(tiny, name):
-    model, theirs = load(tiny(name)), oracle(tiny(name))
-    trace, donor = (
-        model.run(" the and of to a", start_token=True),
-        model.run(" the in in in to a", start_token=True),
-    )
-    own, given = [0, 1, 4, 5], [0, 1, 5, 6]
-    source, before = run(theirs, donor.ids), metric(trace.logits(), 7, 9)
+    model = load(tiny(name))
+    theirs = oracle(tiny(name))
+    trace = model.run(" the and of to a", start_token=True)
+    donor = model.run(" the in in in to a", start_token=True)
+    own = [0, 1, 4, 5]
+    given = [0, 1, 5, 6]
+    source = run(theirs, donor.ids)
+    before = metric(trace.logits(), 7, 9)
 
     def patched(ours, others, own=own, given=given):
         ours = ours.clone()
@@ -236,7 +242,8 @@ def test_patching_texts_of_unequal_length_equals_hooks_in_transformers(tiny, nam
         return metric(run(theirs, trace.ids, replace).logits[0, -1], 7, 9) - before
 
     parts = patching_effects(trace, donor, 7, 9, mlps=True)
-    tokens, expected = patching_effects(trace, donor, 7, 9, by="token"), np.zeros((3, 6))
+    tokens = patching_effects(trace, donor, 7, 9, by="token")
+    expected = np.zeros((3, 6))
     assert_allclose(parts[:, :-1], patching_effects(trace, donor, 7, 9), atol=1e-5)
     blocks = next(m for m in theirs.modules() if isinstance(m, torch.nn.ModuleList))
     for layer, written in enumerate(mlp_outputs(theirs, donor.ids)):
@@ -255,7 +262,8 @@ def test_patching_texts_of_unequal_length_equals_hooks_in_transformers(tiny, nam
 @pytest.mark.parametrize("mode", ["zero", "mean"])
 def test_masking_an_mlp_equals_a_hook_in_transformers(tiny, name, mode, monkeypatch):
     monkeypatch.setattr(sweeps, "BATCH_TOKENS", 30 if mode == "zero" else 256)
-    model, theirs = load(tiny(name)), oracle(tiny(name))
+    model = load(tiny(name))
+    theirs = oracle(tiny(name))
     trace = model.run(CAT, masks={(1, 1): "zero"})
     effects = ablation_effects(trace, 7, 9, mode, mlps=True)
     assert_allclose(effects[:, :-1], ablation_effects(trace, 7, 9, mode), atol=1e-5)
@@ -269,7 +277,8 @@ def test_masking_an_mlp_equals_a_hook_in_transformers(tiny, name, mode, monkeypa
 
 
 def test_an_mlps_direct_effect_is_its_output_through_the_frozen_norm(gpt2):
-    trace, theirs = gpt2.run(DRINK), oracle("gpt2")
+    trace = gpt2.run(DRINK)
+    theirs = oracle("gpt2")
     written = torch.cat(mlp_outputs(theirs, trace.ids))[:, -1]
     spread = (trace.residual(12)[-1].var() + 1e-5) ** 0.5
     read = (written - written.mean(1, keepdim=True)) / spread * theirs.transformer.ln_f.weight

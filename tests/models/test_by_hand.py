@@ -19,9 +19,11 @@ from headscope.models.hand import model_of
 from headscope.models.training.hand_tasks import attempts, descend, is_like_ours
 from support import chapter3
 
-HEAD, JOURNEY = (0, 0), "Your journey starts with one step"
+HEAD = (0, 0)
+JOURNEY = "Your journey starts with one step"
 WORDS = dict(zip(starts.BOOK.words, starts.BOOK.embeddings, strict=True))
-X, EYE = torch.tensor(starts.BOOK.embeddings), np.eye(3)
+X = torch.tensor(starts.BOOK.embeddings)
+EYE = np.eye(3)
 
 
 def test_the_books_numbers_come_out():
@@ -50,9 +52,11 @@ def test_random_heads_equal_torchs_attention_with_and_without_reuse(causal):
         width, d, d_value = (rng.randint(1, 16) for _ in range(3))
         words = {f"w{n}": torch.randn(width) for n in range(rng.randint(1, 64))}
         matrices = [torch.randn(width, each) / 3 for each in (d, d, d_value)]
-        positions, scaled = rng.choice([None, torch.randn(200, width)]), rng.random() < 0.5
+        positions = rng.choice([None, torch.randn(200, width)])
+        scaled = rng.random() < 0.5
         model = by_hand(words, *matrices, positions=positions, causal=causal, scaled=scaled)
-        text, trace = rng.choices(list(words), k=rng.choice([1, 7, 200])), None
+        text = rng.choices(list(words), k=rng.choice([1, 7, 200]))
+        trace = None
         for length in (len(text) // 2 + 1, len(text), len(text) // 3 + 1):
             trace = model.run(" ".join(text[:length]), reuse=trace)
             x = torch.stack([words[word] for word in text[:length]])
@@ -71,7 +75,9 @@ def test_random_heads_equal_torchs_attention_with_and_without_reuse(causal):
 
 
 def analyses(model):
-    trace, other, target = model.run(JOURNEY), model.run(JOURNEY.replace("Your", "one")), "step"
+    trace = model.run(JOURNEY)
+    other = model.run(JOURNEY.replace("Your", "one"))
+    target = "step"
     return [
         lambda: models.ablation_effects(trace, target),
         lambda: models.describe_link(trace, HEAD, 3, 1),
@@ -103,7 +109,8 @@ def test_every_analysis_runs_with_the_future_hidden_and_refuses_with_it_visible(
 
 def test_a_link_to_a_visible_future_can_be_held():
     model = by_hand(WORDS, EYE, EYE, EYE, causal=False)
-    own, held = model.run(JOURNEY), model.run(JOURNEY, masks={(0, 0, 1, 4): 0.5})
+    own = model.run(JOURNEY)
+    held = model.run(JOURNEY, masks={(0, 0, 1, 4): 0.5})
     expected = own.attention(HEAD)[1] * 0.5 / (1 - own.attention(HEAD)[1, 4])
     expected[4] = 0.5
     assert_allclose(held.attention(HEAD)[1], expected, atol=1e-6)
@@ -153,7 +160,8 @@ def contexts(model):
 )
 def test_the_books_attention_classes_open_as_modules_dicts_and_files(kind, arguments, tmp_path):
     torch.manual_seed(0)
-    module, x = kind(*arguments), torch.nn.functional.pad(X, (0, arguments[0] - 3))[None]
+    module = kind(*arguments)
+    x = torch.nn.functional.pad(X, (0, arguments[0] - 3))[None]
     with pytest.warns(HeadscopeWarning, match="reads the book's six"):
         model = load(module)
     assert module.training
@@ -223,7 +231,8 @@ def test_numbers_count_as_ours_whatever_their_size():
 
 @pytest.mark.parametrize("axis", [Axis.DIMENSIONS, Axis.VALUES])
 def test_a_new_dimension_changes_no_weight_and_can_be_removed(axis):
-    grown, text = edits.with_dimension(design := starts.NEAREST_ARTICLE, axis), "a cat saw the dog"
+    grown = edits.with_dimension(design := starts.NEAREST_ARTICLE, axis)
+    text = "a cat saw the dog"
     assert_allclose(*(model_of(x).run(text).attention(HEAD) for x in (grown, design)), atol=1e-6)
     assert edits.without(grown, axis, len(getattr(design, axis))) == design
 

@@ -52,7 +52,8 @@ def weights(model, ids):
 @cache
 def drawn_by(model, word):
     """[layers, heads] the weight that a word gets from later tokens, put in a few places."""
-    (token,), total = model.tokenizer.following(word), 0
+    (token,) = model.tokenizer.following(word)
+    total = 0
     for passage in passages(model)[::4]:
         ids = [token if n in PLACES else each for n, each in enumerate(passage)]
         total += weights(model, ids)[..., PLACES].sum((2, 3))
@@ -65,7 +66,8 @@ def cards(model):
 
 @pytest.mark.parametrize("name", MODELS)
 def test_a_class_that_a_card_names_holds_for_most_of_its_words(real, name):
-    model, wrong = real(name), []
+    model = real(name)
+    wrong = []
     for head, card in cards(model).items():
         for found in re.finditer(rf"({'|'.join(CLASSES)}) \(", card):
             wants = re.findall("prefers|looks|avoids", card[: found.start()])[-1] != "avoids"
@@ -82,7 +84,9 @@ def test_a_class_that_a_card_names_holds_for_most_of_its_words(real, name):
 
 @pytest.mark.parametrize("name", MODELS)
 def test_the_places_that_a_card_names_get_more_than_others(real, name):
-    model, checked, wrong = real(name), 0, []
+    model = real(name)
+    checked = 0
+    wrong = []
     grids = np.stack([weights(model, ids) for ids in passages(model)])
     ids = np.array(passages(model))
     back = np.arange(LENGTH + 1)[:, None] - np.arange(LENGTH + 1)

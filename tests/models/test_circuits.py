@@ -13,7 +13,8 @@ from support.oracle import every_head, oracle, run
 from support.texts import CORRUPTED, DRINK
 from support.tiny import FAMILIES
 
-A, B = " the and of to a in the", " the and a to of in the"
+A = " the and of to a in the"
+B = " the and a to of in the"
 ZEROED = (1, 1)
 
 
@@ -59,8 +60,10 @@ def test_the_indirect_object_circuit_has_its_known_answers(gpt2):
 @pytest.mark.parametrize("name", FAMILIES)
 @pytest.mark.parametrize("position", [-1, 5])
 def test_effects_and_faithfulness_equal_hooks_in_transformers(tiny, name, position):
-    model, theirs = load(tiny(name)), oracle(tiny(name))
-    a, b = model.run(A, masks={ZEROED: "zero"}), model.run(B)
+    model = load(tiny(name))
+    theirs = oracle(tiny(name))
+    a = model.run(A, masks={ZEROED: "zero"})
+    b = model.run(B)
     circuit = find_circuit(a, b, 7, 9, position)
 
     table = theirs.get_input_embeddings()
@@ -73,7 +76,8 @@ def test_effects_and_faithfulness_equal_hooks_in_transformers(tiny, name, positi
     expected = ((in_a - in_b) * torch.stack(gradients).mean(1)).sum(-1).mT
     assert_allclose(circuit.effects, expected, atol=1e-4)
 
-    order, metrics = np.argsort(-abs(circuit.effects), axis=None, kind="stable"), {}
+    order = np.argsort(-abs(circuit.effects), axis=None, kind="stable")
+    metrics = {}
     for n in (0, 3, 12, order.size):
         kept = np.isin(np.arange(order.size), order[:n]).reshape(circuit.effects.shape)
         metrics[n] = hooked(theirs, a, b, kept, position)
@@ -84,9 +88,11 @@ def test_effects_and_faithfulness_equal_hooks_in_transformers(tiny, name, positi
 
 @pytest.mark.parametrize("name", FAMILIES)
 def test_under_any_masks_a_nodes_links_and_mlps_account_for_its_effect(tiny, name):
-    model, masks = load(tiny(name)), {(0, 1): "zero", (1, 2): "rule", (2, 0): "mean"}
+    model = load(tiny(name))
+    masks = {(0, 1): "zero", (1, 2): "rule", (2, 0): "mean"}
     circuit = find_circuit(model.run(A, masks=masks), model.run(B, masks=masks), 7, 9)
-    links, sent = circuit.links(10**6), Counter()
+    links = circuit.links(10**6)
+    sent = Counter()
     for sender, _, _, effect in links:
         sent[sender] += effect
     nodes = circuit.nodes(25)
@@ -119,7 +125,8 @@ def test_the_same_text_twice_has_no_circuit_and_says_so(real):
 
 
 def test_mistakes_say_what_to_do(gpt2, real):
-    trace, long = gpt2.run("A dog"), gpt2.run(" the" * 256)
+    trace = gpt2.run("A dog")
+    long = gpt2.run(" the" * 256)
     for mistake, message in [
         (lambda: find_circuit(trace, gpt2.run("A big dog"), 7), r"3 tokens while B has 4.*·big"),
         (lambda: find_circuit(long, long, 7), "up to 256"),
@@ -137,8 +144,11 @@ def test_mistakes_say_what_to_do(gpt2, real):
 
 @pytest.mark.parametrize("name", FAMILIES)
 def test_a_study_is_its_pairs_one_by_one(tiny, name):
-    model, theirs, masks = load(tiny(name)), oracle(tiny(name)), {ZEROED: "zero"}
-    texts, heads = [(A, B), (" of the", " in a")], [(0, 0), (1, 3), (2, 1)]
+    model = load(tiny(name))
+    theirs = oracle(tiny(name))
+    masks = {ZEROED: "zero"}
+    texts = [(A, B), (" of the", " in a")]
+    heads = [(0, 0), (1, 3), (2, 1)]
     study = study_pairs(model, [(*each, 7, 9) for each in texts], start_token=False, masks=masks)
     sums = np.zeros(2)
     for n, pair in enumerate(texts):
@@ -155,7 +165,9 @@ def test_a_study_is_its_pairs_one_by_one(tiny, name):
 
 
 def test_a_study_holds_the_traces_of_one_pair_at_a_time(tiny, monkeypatch):
-    model, alive, shares = load(tiny("gpt2")), [], measures.direct_shares
+    model = load(tiny("gpt2"))
+    alive = []
+    shares = measures.direct_shares
 
     def count(*arguments):
         alive.append(sum(type(x) is Trace and x.model is model for x in gc.get_objects()))

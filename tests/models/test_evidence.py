@@ -17,11 +17,16 @@ TEXTS = [CAT, f"{DRINK} her. {DRINK}", "", "a b c d e f g a b c"]
 
 @pytest.mark.parametrize("name", ["gpt2", "neox", "llama", "neo", "gemma"])
 def test_the_evidence_is_what_transformers_gives(tiny, name):
-    model, head = load(tiny(name)), (1, 2)
-    links, errors, pairs, near = [], [], Counter(), []
+    model = load(tiny(name))
+    head = (1, 2)
+    links = []
+    errors = []
+    pairs = Counter()
+    near = []
     for text in filter(None, TEXTS):
         trace = model.run(text, masks={head: "rule"})
-        ids, real = trace.ids, run(oracle(tiny(name)), trace.ids).attentions[1][0, 2].numpy()
+        ids = trace.ids
+        real = run(oracle(tiny(name)), trace.ids).attentions[1][0, 2].numpy()
         links += real[:, 1:].flatten().tolist()
         errors += abs(real - trace.attention(head))[:, 1:].flatten().tolist()
         near += [real[n, n - 1] * (n > 1) for n in range(1, len(ids))]
@@ -71,8 +76,10 @@ def test_pieces_cover_any_text_and_fit_the_model(gpt2):
 
 def test_pairs_are_counted_exactly_however_many_there_are(tiny, monkeypatch):
     monkeypatch.setattr(searching, "STRONG", 0.0)
-    model, rng = load(tiny("gpt2")), random.Random(1)
-    texts, pairs = [awkward(rng, 20) for _ in range(100)], Counter()
+    model = load(tiny("gpt2"))
+    rng = random.Random(1)
+    texts = [awkward(rng, 20) for _ in range(100)]
+    pairs = Counter()
     corpus = Corpus(texts, True)
     for piece in pieces(model, corpus):
         ids = piece.tokens(model, corpus).ids

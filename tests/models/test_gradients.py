@@ -61,7 +61,8 @@ def test_gradients_through_real_models_match_transformers(real, name):
 
 def test_a_head_under_its_rule_passes_the_gradient_that_differences_give(tiny):
     trace = load(tiny("llama")).run(CAT, masks={(1, 2): "rule", (0, 1): "mean"})
-    transformer, gradient = trace.model.transformer, input_gradient(trace)
+    transformer = trace.model.transformer
+    gradient = input_gradient(trace)
 
     def loss_at(step):
         x = torch.from_numpy(trace.residual(0))[None] + step * gradient / gradient.norm()

@@ -39,7 +39,8 @@ def test_a_model_is_downloaded_with_progress_and_then_needs_no_network(hub, tiny
     [("stall", "stalled"), ("cut", "could not be downloaded"), ("gated", "gated.*hf.? auth login")],
 )
 def test_a_failed_download_says_why_and_can_be_retried(hub, tiny, monkeypatch, fault, message):
-    hub.repos["test/tiny"], hub.fault = tiny("llama"), fault
+    hub.repos["test/tiny"] = tiny("llama")
+    hub.fault = fault
     with monkeypatch.context() as patch:
         patch.setenv("HF_HUB_DOWNLOAD_TIMEOUT", "1")
         with pytest.raises(HeadscopeError, match=message):
@@ -50,7 +51,8 @@ def test_a_failed_download_says_why_and_can_be_retried(hub, tiny, monkeypatch, f
 
 
 def test_a_slow_download_reports_its_progress_all_the_way(hub, tiny):
-    hub.repos["test/tiny"], hub.is_slow = tiny("llama"), lambda: True
+    hub.repos["test/tiny"] = tiny("llama")
+    hub.is_slow = lambda: True
     steps = load_work("test/tiny", None, "cpu")
     fractions = {step.fraction for step in steps if "model.safetensors," in step.doing}
     assert len(fractions) > 4
@@ -58,7 +60,8 @@ def test_a_slow_download_reports_its_progress_all_the_way(hub, tiny):
 
 @pytest.mark.parametrize("is_damaged", [False, True])
 def test_a_broken_download_goes_on_where_it_was(hub, tiny, is_damaged):
-    hub.repos["test/tiny"], hub.fault = tiny("llama"), "stall"
+    hub.repos["test/tiny"] = tiny("llama")
+    hub.fault = "stall"
     steps = load_work("test/tiny", None, "cpu")
     while not [x for x in hub.cache.rglob("*.headscope-part") if hub.starts and x.stat().st_size]:
         next(steps)
@@ -103,7 +106,9 @@ def test_an_unknown_model_is_a_spelling_mistake(hub):
     ],
 )
 def test_a_hub_that_is_silent_busy_or_closed_is_named(hub, tiny, monkeypatch, fault, message):
-    hub.repos["test/tiny"], hub.fault, doing = tiny("llama"), fault, set()
+    hub.repos["test/tiny"] = tiny("llama")
+    hub.fault = fault
+    doing = set()
     monkeypatch.setenv("PATH", "/nowhere")
     monkeypatch.setattr(downloads, "QUIET", 1)
     with pytest.raises(HeadscopeError, match=message) as raised:
@@ -117,7 +122,8 @@ def test_a_hub_that_is_silent_busy_or_closed_is_named(hub, tiny, monkeypatch, fa
 
 
 def test_a_download_is_tried_again_without_xet(hub, tiny, monkeypatch):
-    hub.repos["test/tiny"], hub.fault = tiny("llama"), "xet"
+    hub.repos["test/tiny"] = tiny("llama")
+    hub.fault = "xet"
     monkeypatch.delenv("HF_HUB_DISABLE_XET", raising=False)
     monkeypatch.setenv("HF_XET_CACHE", str(hub.cache / "xet"))
     monkeypatch.setenv("HF_XET_TELEMETRY_ENABLED", "0")
@@ -147,7 +153,8 @@ def test_a_full_disk_is_named(hub, tiny):
 
 
 def test_cancelling_a_stalled_download_leaves_nothing_running(hub, tiny):
-    hub.repos["test/tiny"], hub.fault = tiny("llama"), "stall"
+    hub.repos["test/tiny"] = tiny("llama")
+    hub.fault = "stall"
     steps = load_work("test/tiny", None, "cpu")
     while not any(verb == "GET" and path.endswith("safetensors") for verb, path in hub.requests):
         next(steps)
@@ -233,7 +240,8 @@ def wait_for(condition):
 
 @pytest.mark.parametrize("killed", ["parent", "both"])
 def test_a_download_that_is_killed_leaves_nothing_of_ours_behind(hub, tiny, killed):
-    hub.repos["test/tiny"], hub.fault = tiny("llama"), "stall"
+    hub.repos["test/tiny"] = tiny("llama")
+    hub.fault = "stall"
     code = (
         "from headscope.models.loading import hub, catalog\n"
         "list(hub.download(catalog.Repo('test/tiny'), ['model.safetensors']))"

@@ -191,7 +191,8 @@ def test_torchs_own_settings_change_nothing(tiny, setting):
             model.run(text, masks={(0, 1): "rule", (1, 1): "mean"})
             for text in (DRINK, DRINK[:-2] + "a")
         )
-        circuit, study = models.find_circuit(a, b, 7), models.study_pairs(model, [("a", "b", 7, 9)])
+        circuit = models.find_circuit(a, b, 7)
+        study = models.study_pairs(model, [("a", "b", 7, 9)])
         return [
             *(model.run(" the" * 150).logits(), a.attention((0, 1)), a.scores((1, 2)), a.losses()),
             *(f(a, 7) for f in (models.direct_effects, models.ablation_effects, models.logit_lens)),
@@ -237,7 +238,9 @@ def test_only_our_error_comes_out_of_a_mangled_meta_and_nothing_in_it_runs(tiny,
         def __reduce__(self):
             return (tmp_path / "sprung").touch, ()
 
-    rng, path, refused = random.Random(0), tmp_path / "meta.pkl", 0
+    rng = random.Random(0)
+    path = tmp_path / "meta.pkl"
+    refused = 0
     path.write_bytes(pickle.dumps(META | {"more": Trap()}))
     with pytest.raises(HeadscopeError, match="only plain data"):
         load(tiny("gpt2"), tokenizer=path)
@@ -335,10 +338,8 @@ def test_the_memory_check_counts_an_optimizer_heeds_a_container_and_can_be_overr
     saved, tmp_path, monkeypatch
 ):
     state = Nano().state_dict()
-    light, heavy = (
-        saved(state, "light.pt"),
-        saved({"model": state, "optimizer": torch.ones(4_000_000)}),
-    )
+    light = saved(state, "light.pt")
+    heavy = saved({"model": state, "optimizer": torch.ones(4_000_000)})
     (group := tmp_path / "cgroup" / "job").mkdir(parents=True)
     for name, text in {
         "max": "30000000",
@@ -357,7 +358,8 @@ def test_the_memory_check_counts_an_optimizer_heeds_a_container_and_can_be_overr
 
 @pytest.mark.parametrize("name", ["neo", "gemma"])
 def test_past_the_window_with_reuse(tiny, name):
-    model, trace = load(tiny(name)), None
+    model = load(tiny(name))
+    trace = None
     for text in (CAT, f"{CAT} {DRINK}", f"{CAT} {CORRUPTED}", f"{CAT} {CORRUPTED} the"):
         trace = model.run(text, masks={(1, 1): "zero"}, reuse=trace)
         assert max(gaps(trace, run(oracle(tiny(name)), trace.ids, {(1, 1): 0.0}))) < 1e-4

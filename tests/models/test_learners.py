@@ -129,10 +129,8 @@ def test_llama2_cs_checkpoint_opens_with_its_own_tokenizer(tmp_path):
     same(model := load(tmp_path), module)
     write_new(model, tmp_path / "kept")
     same(kept := load(tmp_path / "kept"), module)
-    theirs, rng = (
-        sentencepiece.SentencePieceProcessor(str(tmp_path / "tokenizer.model")),
-        random.Random(0),
-    )
+    theirs = sentencepiece.SentencePieceProcessor(str(tmp_path / "tokenizer.model"))
+    rng = random.Random(0)
     assert model.config.context == 64 and model.about.end_ids == (2,)
     assert model.run("the 猫").labels[-3:] == ["猫 1/3", "猫 2/3", "猫 3/3"]
     assert (
@@ -160,7 +158,8 @@ def test_llama2_cs_checkpoint_opens_with_its_own_tokenizer(tmp_path):
 def test_llamas_maths_opens_under_each_name_and_asks_what_a_file_lacks(
     tiny, tmp_path, style, base, options, asked
 ):
-    module, given = Rotating(style, base, **options), {"tokenizer": tiny("gpt2")}
+    module = Rotating(style, base, **options)
+    given = {"tokenizer": tiny("gpt2")}
     long = torch.randint(60, (1, 600), generator=torch.Generator().manual_seed(0))
     assert not [x for x in load(module, **given).about.assumed if "record" in x]
     same(load(module, **given), module)
@@ -174,7 +173,8 @@ def test_llamas_maths_opens_under_each_name_and_asks_what_a_file_lacks(
 
 
 def test_settings_are_read_from_a_modules_config_or_a_file_beside_the_weights(tiny, tmp_path):
-    module, words = Rotating("book", 5e5, factor=32), {"tokenizer": tiny("gpt2")}
+    module = Rotating("book", 5e5, factor=32)
+    words = {"tokenizer": tiny("gpt2")}
     scaling = {
         "factor": 32,
         "low_freq_factor": 1,
@@ -249,7 +249,8 @@ def test_a_newer_pickle_is_told_its_true_cause(tmp_path, protocol):
 
 
 def test_damaged_checkpoints_give_only_our_error_or_a_model_that_runs(tiny):
-    rng, outcomes = random.Random(0), set()
+    rng = random.Random(0)
+    outcomes = set()
     modules = (
         Lecture(),
         Rotating("book", 1e6, qk_norm=True),
@@ -258,10 +259,8 @@ def test_damaged_checkpoints_give_only_our_error_or_a_model_that_runs(tiny):
     )
     for _ in range(300):
         state = dict(rng.choice(modules).state_dict())
-        name, shape = (
-            rng.choice(list(state)),
-            [rng.choice([0, 1, 3, 8, 32]) for _ in range(rng.randrange(4))],
-        )
+        name = rng.choice(list(state))
+        shape = [rng.choice([0, 1, 3, 8, 32]) for _ in range(rng.randrange(4))]
         state |= {rng.choice([name, name, f"{name}.x", name.replace("0", "7")]): torch.ones(shape)}
         state.pop(rng.choice([*state, *[""] * 60]), None)
         told = {
@@ -320,7 +319,8 @@ def test_a_chinese_gpt2_with_berts_vocabulary_reads_spells_and_stops(tiny, tmp_p
     ]
     (folder / "vocab.txt").write_text("\n".join(words) + "\n", "utf-8")
     change_config(folder, bos_token_id=50256, eos_token_id=50256)
-    model, text = load(folder), "猫坐 Playing 2020年。"
+    model = load(folder)
+    text = "猫坐 Playing 2020年。"
     theirs = transformers.BertTokenizer.from_pretrained(folder)
     trace = model.run(text)
     assert trace.ids == theirs(text).input_ids[:-1]
@@ -333,7 +333,8 @@ def test_a_chinese_gpt2_with_berts_vocabulary_reads_spells_and_stops(tiny, tmp_p
 
 
 def test_further_keywords_reach_the_chat_template(tiny):
-    model, messages = load(tiny("llama")), [{"role": "user", "content": "Hi"}]
+    model = load(tiny("llama"))
+    messages = [{"role": "user", "content": "Hi"}]
     template = (
         "{{ messages[0].content }}{% if enable_thinking is false %}<no>{% endif %}{{ tools }}"
     )
@@ -346,7 +347,9 @@ def test_further_keywords_reach_the_chat_template(tiny):
 
 @pytest.mark.parametrize("by_new_name", [False, True])
 def test_a_module_is_compared_and_run_in_full_precision_whatever_torch_was_told(by_new_name):
-    module, matmul, seen = Lecture(), torch.backends.cuda.matmul, []
+    module = Lecture()
+    matmul = torch.backends.cuda.matmul
+    seen = []
     module.register_forward_hook(lambda *_: seen.append(matmul.fp32_precision))
     try:
         setattr(matmul, *(("fp32_precision", "tf32") if by_new_name else ("allow_tf32", True)))
@@ -371,7 +374,8 @@ def test_blocks_that_torch_only_holds_count_as_free(monkeypatch):
 
 
 def test_a_saved_mask_gives_the_context_and_arguments_in_memory_the_heads(tiny):
-    module, words = Rotating("book", 1e4), {"tokenizer": tiny("gpt2"), "rotary": 1e4}
+    module = Rotating("book", 1e4)
+    words = {"tokenizer": tiny("gpt2"), "rotary": 1e4}
     state = module.state_dict() | {"trf_blocks.0.att.mask": torch.ones(64, 64)}
     model = load({"model_state_dict": state, "args": argparse.Namespace(n_heads=4)}, **words)
     assert (model.config.context, model.config.heads) == (64, 4)

@@ -88,14 +88,16 @@ def test_the_previous_token_head_is_never_said_to_want_a_kind(gpt2):
 
 
 def test_kinds_that_are_shuffled_are_seldom_named(gpt2):
-    found, rng = taste(gpt2.run(CAT), (3, 2), 3, 1, 1), np.random.default_rng(0)
+    found = taste(gpt2.run(CAT), (3, 2), 3, 1, 1)
+    rng = np.random.default_rng(0)
     ids = word_list(gpt2).ids
     shuffled = (Taste.of(found.words, ids, rng.permutation(found.every_weight)) for _ in range(200))
     assert np.mean([each.verdict is Verdict.KINDS for each in shuffled]) <= 0.05
 
 
 def test_what_a_link_writes_is_its_weighted_value_through_the_frozen_norm(gpt2):
-    trace, model = gpt2.run(DRINK), oracle("gpt2")
+    trace = gpt2.run(DRINK)
+    model = oracle("gpt2")
     streams = []
     with model.transformer.ln_f.register_forward_pre_hook(lambda _, x: streams.append(x[0][0, -1])):
         real = run(model, trace.ids)
@@ -124,7 +126,9 @@ def test_kinds_are_read_from_the_embeddings_of_words_that_are_not_listed(gpt2):
 
 @pytest.mark.parametrize("text", [CAT, "Mr Dursley is", "a\n b 猫 c"])
 def test_a_token_that_is_put_in_a_text_changes_no_other(gpt2, text):
-    tokens, word, fitted = gpt2.tokenize(text, True), gpt2.tokenizer.following(" dog")[0], 0
+    tokens = gpt2.tokenize(text, True)
+    word = gpt2.tokenizer.following(" dog")[0]
+    fitted = 0
     for place in range(len(tokens)):
         if changed := with_token(gpt2.tokenizer, tokens, place, word):
             ids = gpt2.tokenize(changed.text, True, changed.kept).ids

@@ -33,8 +33,10 @@ def gate_gradients(theirs, means, score):
 
 @pytest.mark.parametrize("name", FAMILIES)
 def test_the_estimates_are_the_gradients_at_gates_in_transformers(tiny, name):
-    model, theirs = load(tiny(name)), oracle(tiny(name))
-    means, trace = finish(model.means.work()), model.run(IDS)
+    model = load(tiny(name))
+    theirs = oracle(tiny(name))
+    means = finish(model.means.work())
+    trace = model.run(IDS)
     expected = gate_gradients(theirs, means, lambda x: x[-1].softmax(0).max().logit())
     assert_allclose(find_links(trace).effects, expected, rtol=1e-2, atol=2e-4)
     expected = gate_gradients(theirs, means, lambda x: x[4, 7] - x[4, 9])
@@ -43,7 +45,8 @@ def test_the_estimates_are_the_gradients_at_gates_in_transformers(tiny, name):
 
 @pytest.mark.parametrize("name", FAMILIES)
 def test_the_probability_is_a_run_with_those_links_as_masks(tiny, name):
-    model, own = load(tiny(name)), {(0, 1): -1, (1, 0): "zero", (2, None, 5, 3): "mean"}
+    model = load(tiny(name))
+    own = {(0, 1): -1, (1, 0): "zero", (2, None, 5, 3): "mean"}
     found = find_links(model.run(IDS, masks=own), 7, position=5)
     assert not found.effects[1, 0].any() and not found.effects[2, :, 5, 3].any()
     for n in (0, 1, 7, 25):
@@ -60,8 +63,10 @@ def test_the_probability_is_a_run_with_those_links_as_masks(tiny, name):
 
 def test_a_strength_scales_the_estimates_of_its_heads_links(tiny):
     """In the last layer and with a tiny strength, the estimate is all but exact."""
-    model, weak = load(tiny("llama")), {(2, 1): -0.01}
-    found, link = find_links(model.run(IDS, masks=weak), 7, 9), (2, 1, 6, 3)
+    model = load(tiny("llama"))
+    weak = {(2, 1): -0.01}
+    found = find_links(model.run(IDS, masks=weak), 7, 9)
+    link = (2, 1, 6, 3)
     leads = [
         np.subtract(*model.run(IDS, masks=weak | x).logits()[[7, 9]]) for x in ({}, {link: "mean"})
     ]
@@ -107,8 +112,10 @@ def test_twenty_links_leave_under_a_tenth_of_the_chance_on_twenty_prompts(gpt2):
 
 
 def test_the_checks_and_their_control_equal_hooks(tiny):
-    model, theirs = load(tiny("gemma")), oracle(tiny("gemma"))
-    trace, means = model.run(IDS), finish(model.means.work())
+    model = load(tiny("gemma"))
+    theirs = oracle(tiny("gemma"))
+    trace = model.run(IDS)
+    means = finish(model.means.work())
     metric = Metric.of(trace, 7, None, -1)
     links = finish(explain(trace, metric, 5, False)).links
     checks = finish(check(trace, metric, links))

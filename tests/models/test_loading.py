@@ -245,7 +245,9 @@ def test_an_unusable_device_gets_a_message(device):
     ],
 )
 def test_only_our_error_comes_out_of_a_mangled_config(copy_of, name):
-    path, rng, refused = copy_of(name) / "config.json", random.Random(name), 0
+    path = copy_of(name) / "config.json"
+    rng = random.Random(name)
+    refused = 0
     original = path.read_text()
     for _ in range(250):
         config = json.loads(original)
@@ -264,7 +266,9 @@ def test_only_our_error_comes_out_of_a_mangled_config(copy_of, name):
 @pytest.mark.parametrize("make", [Nano, lambda: Book(width=8)], ids=["nanogpt", "book"])
 def test_only_our_error_comes_out_of_a_mangled_checkpoint(saved, make, monkeypatch):
     monkeypatch.setattr(vocabulary, "read_tokenizer", cache(vocabulary.read_tokenizer))
-    original, rng, refused = make().state_dict(), random.Random(1), 0
+    original = make().state_dict()
+    rng = random.Random(1)
+    refused = 0
     for _ in range(120):
         state = dict(original)
         name = rng.choice(list(state))

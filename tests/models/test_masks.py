@@ -19,7 +19,8 @@ from support.oracle import every_head, gaps, oracle, run, run_masked
 from support.texts import DRINK
 
 IDS = [0, 11, 52, 7, 300, 41, 9]
-EIFFEL, JORDAN = "The Eiffel Tower is located in the city of", "Michael Jordan plays the sport of"
+EIFFEL = "The Eiffel Tower is located in the city of"
+JORDAN = "Michael Jordan plays the sport of"
 FAMILIES = ["gpt2", "llama", "gemma"]
 
 
@@ -73,7 +74,8 @@ def test_held_links_equal_hooks_and_show_in_the_grid(tiny, name, held):
 
 @pytest.mark.parametrize("name", FAMILIES)
 def test_a_muted_link_keeps_its_weight_and_passes_on_the_mean_value(tiny, name):
-    model, theirs = load(tiny(name)), oracle(tiny(name), torch.float64)
+    model = load(tiny(name))
+    theirs = oracle(tiny(name), torch.float64)
     passages = model.cache.reference.passages.short.tolist()
     mean = np.mean([model.run(ids).value((1, 3))[1:] for ids in passages], (0, 1))
 
@@ -88,7 +90,8 @@ def test_a_muted_link_keeps_its_weight_and_passes_on_the_mean_value(tiny, name):
 
 
 def test_masked_mlps_equal_hooks(tiny):
-    model, theirs = load(tiny("llama")), oracle(tiny("llama"))
+    model = load(tiny("llama"))
+    theirs = oracle(tiny("llama"))
     mean = finish(model.means.work()).mlps[1]
 
     def zero_but_at_2(module, inputs, written):
@@ -110,7 +113,9 @@ def test_masked_mlps_equal_hooks(tiny):
 def drawn(rng, count):
     masks = {}
     for _ in range(rng.randrange(5)):
-        layer, head, at = rng.randrange(3), rng.choice([None, 0, 3]), rng.randrange(count)
+        layer = rng.randrange(3)
+        head = rng.choice([None, 0, 3])
+        at = rng.randrange(count)
         site = rng.choice([(layer, head), (layer, head, at), (f"mlp {layer}", at), None])
         if site:
             masks[site] = rng.choice(["zero", "mean", 1.5, "rule" if site[0] == layer else 0.5])
@@ -123,7 +128,9 @@ def mixed_sites(rng, config):
     """They crowd on two rows, so that sites overlap and held weights fill a row."""
     masks = {}
     for _ in range(rng.randint(3, 14)):
-        layer, head, at = rng.randrange(3), rng.choice([None, 0, 3]), rng.choice([1, 1, 6, 6, 4])
+        layer = rng.randrange(3)
+        head = rng.choice([None, 0, 3])
+        at = rng.choice([1, 1, 6, 6, 4])
         number = rng.choice([-1, 0.0, 0.5, 2])
         if rng.random() < 0.5:
             for key in rng.choices(config.scoring(layer).seen(at), k=rng.randint(1, 3)):
@@ -140,7 +147,10 @@ def mixed_sites(rng, config):
 
 @pytest.mark.parametrize("name", tiny_models.FAMILIES)
 def test_random_mixes_of_every_site_equal_hooks_with_and_without_reuse(tiny, name):
-    model, theirs, rng, before = load(tiny(name)), oracle(tiny(name)), random.Random(0), None
+    model = load(tiny(name))
+    theirs = oracle(tiny(name))
+    rng = random.Random(0)
+    before = None
     means = finish(model.means.work())
 
     @cache
@@ -192,7 +202,9 @@ def test_muting_one_link_takes_basketball_to_about_4_percent(gpt2):
 
 @pytest.mark.parametrize("name", FAMILIES)
 def test_the_knockout_sweep_equals_hooks_under_the_users_own_masks(tiny, name):
-    model, theirs, groups = load(tiny(name)), oracle(tiny(name)), ((1,), (4,), (5,), (2, 3, 4, 5))
+    model = load(tiny(name))
+    theirs = oracle(tiny(name))
+    groups = ((1,), (4,), (5,), (2, 3, 4, 5))
     own = {(1, 0, 6, 4): 0.7, (0, 2): -1}
     trace = model.run(IDS, masks=own)
     found = finish(knockout_sweep(trace, Metric.of(trace, 7, 9, -1), groups, 2))
@@ -204,7 +216,8 @@ def test_the_knockout_sweep_equals_hooks_under_the_users_own_masks(tiny, name):
 
 
 def test_a_head_or_an_mlp_with_a_strength_is_still_tried_by_a_sweep(tiny):
-    model, masks = load(tiny("llama")), {(1, 2): 2, "mlp 0": -1}
+    model = load(tiny("llama"))
+    masks = {(1, 2): 2, "mlp 0": -1}
     effects = ablation_effects(model.run(IDS, masks=masks), 7, 9, mlps=True)
 
     def lead(more):
@@ -217,12 +230,15 @@ def test_a_head_or_an_mlp_with_a_strength_is_still_tried_by_a_sweep(tiny):
 
 def test_reuse_and_long_texts_change_no_result_under_any_masks(tiny):
     """Past 128 tokens the queries go in parts, and with reuse they start in the middle."""
-    model, rng, before = load(tiny("llama")), random.Random(0), None
+    model = load(tiny("llama"))
+    rng = random.Random(0)
+    before = None
     ids = [rng.randrange(900) for _ in range(150)]
     for _ in range(25):
         masks = drawn(rng, len(ids))
         assert Masks.of(masks).written() == masks
-        fresh, before = model.run(ids, masks=masks), model.run(ids, masks=masks, reuse=before)
+        fresh = model.run(ids, masks=masks)
+        before = model.run(ids, masks=masks, reuse=before)
         assert_allclose(before.residual(3), fresh.residual(3), atol=1e-3)
         for head in every_head(model):
             if not any(len(site) < 4 or x == "mean" for site, x in masks.items()):
@@ -243,7 +259,8 @@ def test_a_mask_at_a_token_leaves_the_earlier_ones_to_be_reused(tiny):
 
 def test_a_circuit_follows_a_cut_link(tiny):
     """With the last token cut off from the one that differs, nothing can reach the answer."""
-    model, other = load(tiny("llama")), [*IDS[:-2], 5, IDS[-1]]
+    model = load(tiny("llama"))
+    other = [*IDS[:-2], 5, IDS[-1]]
     cut = {(layer, None, -1, -2): 0 for layer in range(3)}
     for masks, reaches in ((None, True), (cut, False)):
         circuit = find_circuit(model.run(IDS, masks=masks), model.run(other), 7, 9)

@@ -25,10 +25,14 @@ def snapshot(trace, heads):
 
 @pytest.mark.parametrize("name", ["gpt2", "neox", "llama", "neo", "gemma", "real"])
 def test_reuse_gives_a_fresh_run_and_leaves_earlier_traces_alone(tiny, gpt2, name):
-    model, rng = gpt2 if name == "real" else load(tiny(name)), random.Random(name)
+    model = gpt2 if name == "real" else load(tiny(name))
+    rng = random.Random(name)
     heads = every_head(model)
-    watched, history = [heads[0], heads[6], heads[-1]], []
-    text, masks, start = f"{DRINK} {CAT} " * 2, {}, True
+    watched = [heads[0], heads[6], heads[-1]]
+    history = []
+    text = f"{DRINK} {CAT} " * 2
+    masks = {}
+    start = True
     for _ in range(25 if name == "real" else 80):
         cut = rng.randint(0, len(text))
         match rng.randrange(7):
@@ -59,8 +63,10 @@ def test_reuse_gives_a_fresh_run_and_leaves_earlier_traces_alone(tiny, gpt2, nam
 
 
 def test_only_what_changed_is_computed(tiny, monkeypatch):
-    model, computed = load(tiny("gpt2")), []
-    first, block = model.run(DRINK * 3), model.transformer.block
+    model = load(tiny("gpt2"))
+    computed = []
+    first = model.run(DRINK * 3)
+    block = model.transformer.block
 
     def spy(layer, x, *rest):
         computed.append((layer, x.shape[1]))
@@ -85,14 +91,18 @@ def test_mask_edit_unmask_and_undo_gives_the_first_logits(gpt2):
 def test_edits_on_both_sides_of_every_pages_end_match_transformers(tiny):
     config = LlamaConfig(**SIZES | MLP | {"max_position_embeddings": 1100}, num_key_value_heads=2)
     config._attn_implementation = "eager"
-    theirs, rng = scrambled(LlamaForCausalLM(config)), random.Random(0)
-    model, ids, trace = load(theirs, tokenizer=tiny("llama")), [], None
+    theirs = scrambled(LlamaForCausalLM(config))
+    rng = random.Random(0)
+    model = load(theirs, tokenizer=tiny("llama"))
+    ids = []
+    trace = None
     for kept, count in [
         *((0, 511), (511, 512), (512, 513), (511, 512), (512, 1023), (1023, 1025), (800, 993)),
         *((992, 992), (767, 769), (256, 256), (256, 289), (31, 33), (33, 1100)),
     ]:
         ids = ids[:kept] + rng.choices(range(VOCABULARY), k=count - kept)
-        trace, expected = model.run(ids, reuse=trace), run(theirs, ids)
+        trace = model.run(ids, reuse=trace)
+        expected = run(theirs, ids)
         assert_allclose(trace.logits(), expected.logits[0, -1], atol=1e-4)
         assert_allclose(trace.residual(2), expected.hidden_states[2][0], atol=1e-4)
         assert_allclose(trace.weights(2, 30, count), expected.attentions[2][0, :, 30:], atol=1e-5)
@@ -120,7 +130,8 @@ def test_old_traces_and_models_are_freed_without_the_collector(tiny):
     model = load(tiny("gpt2"))
     old = model.run(CAT, masks={(0, 0): "mean"})
     new = model.run("Something else", reuse=old)
-    page, transformer = weakref.ref(old.layers[0].pages[0].output), weakref.ref(model.transformer)
+    page = weakref.ref(old.layers[0].pages[0].output)
+    transformer = weakref.ref(model.transformer)
     gc.disable()
     try:
         del old

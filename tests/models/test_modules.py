@@ -27,7 +27,8 @@ def test_a_transformers_module_is_copied_and_left_as_it_was(tiny, name):
         tensors = [(x.dtype, x.requires_grad, x.grad, x.tolist()) for x in module.parameters()]
         return tensors, [m.training for m in module.modules()], torch.get_rng_state().tolist()
 
-    before, model = condition(), load(module)
+    before = condition()
+    model = load(module)
     assert condition() == before
     for tensor in module.state_dict().values():
         tensor.zero_()
@@ -36,7 +37,8 @@ def test_a_transformers_module_is_copied_and_left_as_it_was(tiny, name):
 
 @pytest.mark.parametrize("name", ["gpt2", "pythia-70m", "smollm2-135m"])
 def test_real_modules_pass_the_comparison_and_find_their_tokenizers(real, name):
-    as_stored, expected = oracle.__wrapped__(name, "auto"), real(name).run(CAT)
+    as_stored = oracle.__wrapped__(name, "auto")
+    expected = real(name).run(CAT)
     assert np.array_equal(load(as_stored).run(CAT).logits(), expected.logits())
     assert load(as_stored.float()).run(CAT).ids == expected.ids
 
@@ -54,7 +56,8 @@ def test_a_module_tells_its_head_count_and_its_activation(gpt2, make):
 
 def test_a_state_dict_is_copied(gpt2):
     state = Book().state_dict()
-    model, names = load(state, n_heads=2), list(state)
+    model = load(state, n_heads=2)
+    names = list(state)
     before = model.run(CAT).logits()
     for tensor in state.values():
         tensor.zero_()
@@ -94,8 +97,10 @@ def test_a_model_that_is_handed_over_is_the_same_model(tiny, gpt2, tmp_path, nam
 
 @pytest.mark.parametrize("name", ["gemma", "llama3"])
 def test_only_our_error_comes_out_of_its_mangled_config(tiny, tmp_path, name):
-    path, rng = written(load(tiny(name)), tmp_path) / "config.json", random.Random(0)
-    original, refused = path.read_text(), 0
+    path = written(load(tiny(name)), tmp_path) / "config.json"
+    rng = random.Random(0)
+    original = path.read_text()
+    refused = 0
     for _ in range(200):
         config = json.loads(original)
         place = rng.choice([config, config, config["rotary"]])

@@ -40,7 +40,8 @@ def test_each_cell_is_the_weight_that_transformers_gives_in_that_text(tiny, name
 
 @pytest.mark.parametrize("head", [(3, 2), (5, 5)])
 def test_rules_read_the_changed_text(gpt2, head):
-    masks, words = {(3, 2): "rule", (3, 0): "rule", (1, 1): "mean"}, [" the", " mat", ","]
+    masks = {(3, 2): "rule", (3, 0): "rule", (1, 1): "mean"}
+    words = [" the", " mat", ","]
     found = what_and_where(gpt2.run(CAT, masks=masks), head, words=words)
     expected = [gpt2.run(CAT.replace(" on", w), masks=masks).attention(head)[7, 5] for w in words]
     assert_allclose(found.weights[:, 4], expected, atol=1e-4)

@@ -99,7 +99,8 @@ def test_the_books_weights_with_no_mask_and_no_english_are_asked_for_their_windo
 
 @pytest.mark.parametrize("is_applied", [True, False], ids=["window", "only its cache's"])
 def test_a_module_with_a_window_on_its_blocks_opens(monkeypatch, is_applied):
-    module, sizes = Book(width=16, vocabulary=70), [5, None]
+    module = Book(width=16, vocabulary=70)
+    sizes = [5, None]
     for block, size in zip(module.trf_blocks, sizes, strict=True):
         block.att.window_size = size
 
@@ -182,7 +183,8 @@ def test_a_runs_folder_opens_among_its_other_files(tmp_path):
 
 def test_a_16_bit_module_that_casts_to_its_own_type_is_compared_in_float32(tiny):
     module = Rotating("book", 1e4).bfloat16()
-    module.cos, module.sin = module.cos.float(), module.sin.float()
+    module.cos = module.cos.float()
+    module.sin = module.sin.float()
     module.final_norm.register_forward_hook(lambda *seen: seen[2].to(torch.bfloat16))
     assert load(module, tokenizer=tiny("llama")).config.rotary.base == 1e4
 

@@ -57,7 +57,8 @@ def passages(model):
 
 
 def test_a_mean_mask_puts_in_the_mean_that_transformers_gives(tiny):
-    model, theirs = load(tiny("llama")), oracle(tiny("llama"))
+    model = load(tiny("llama"))
+    theirs = oracle(tiny("llama"))
     mean = run(theirs, passages(model)).contexts[1][:, 1:, 3].mean((0, 1))
     trace = model.run(CAT, masks={(1, 3): "mean"})
     assert_allclose(trace.context((1, 3)), mean.expand(len(trace.ids), -1), atol=1e-5)
@@ -65,7 +66,8 @@ def test_a_mean_mask_puts_in_the_mean_that_transformers_gives(tiny):
 
 
 def test_a_rule_mask_mixes_the_heads_own_values_by_the_rule(gpt2):
-    trace, rule = gpt2.run(CAT, masks={(3, 2): "rule"}), rules_of(gpt2)[3, 2]
+    trace = gpt2.run(CAT, masks={(3, 2): "rule"})
+    rule = rules_of(gpt2)[3, 2]
     assert set(rule.terms) == {"start token", "log distance", "self", "nearest determiner"}
     terms = rule.terms
     scores = [terms["log distance"] * np.log(8 - key) for key in range(8)]
@@ -136,7 +138,10 @@ def test_a_rule_that_adds_little_says_so_and_gets_no_kind(gpt2):
 
 def test_the_overlaps_are_those_on_the_passages_held_back(tiny):
     model = load(tiny("gpt2"))
-    rule, variations, shared, awake = rules_of(model)[1, 2], [], 0, 0
+    rule = rules_of(model)[1, 2]
+    variations = []
+    shared = 0
+    awake = 0
     weights = torch.tensor([rule.terms.get(term.name, 0.0) for term in TERMS])
     for ids in (ids for each in model.cache.reference.passages for ids in each[3::4].tolist()):
         real = run(oracle(tiny("gpt2")), ids).attentions[1][0, 2, 1:]
@@ -145,13 +150,15 @@ def test_the_overlaps_are_those_on_the_passages_held_back(tiny):
         scores = (torch.einsum("t,tqk->qk", weights, terms) + future)[1:]
         variations += ((scores.softmax(1) - real).abs().sum(1) / 2).tolist()
         told = scores[:, 1:].softmax(1) * (1 - real[:, :1])
-        shared, awake = shared + torch.minimum(told, real[:, 1:]).sum(), awake + real[:, 1:].sum()
+        shared = shared + torch.minimum(told, real[:, 1:]).sum()
+        awake = awake + real[:, 1:].sum()
     assert rule.overlap == pytest.approx(1 - np.mean(variations), abs=1e-4)
     assert rule.fit.awake == pytest.approx(float(shared / awake), abs=1e-4)
 
 
 def test_the_order_beats_its_reverse_and_chance_on_other_text(gpt2):
-    order, text = list(head_rules(gpt2)), f"{DRINK} her. {CAT}, and the dog slept by the door."
+    order = list(head_rules(gpt2))
+    text = f"{DRINK} her. {CAT}, and the dog slept by the door."
 
     def predictions(heads):
         trace = gpt2.run(text, masks=dict.fromkeys(heads[:72], "rule"))
@@ -159,7 +166,8 @@ def test_the_order_beats_its_reverse_and_chance_on_other_text(gpt2):
             1
         )
 
-    plain, orders = predictions([]), [order, order[::-1], random.Random(0).sample(order, 144)]
+    plain = predictions([])
+    orders = [order, order[::-1], random.Random(0).sample(order, 144)]
     own, *others = ((plain.exp() * (plain - predictions(each))).sum() for each in orders)
     assert own < min(others) / 1.5
 
@@ -168,11 +176,14 @@ def test_the_order_beats_its_reverse_and_chance_on_other_text(gpt2):
 def test_a_heads_risk_is_what_a_small_step_towards_its_rule_does(tiny, name, monkeypatch):
     """Fisher's information is the curvature of the divergence. With one query it is exact."""
     model = load(tiny(name))
-    config, transformer, ids = model.config, model.transformer, passages(model)[:1, :2]
+    config = model.config
+    transformer = model.transformer
+    ids = passages(model)[:1, :2]
     coefficients = coefficients_of(config, rules_of(model))
     patterns = Patterns(config, coefficients, measure_passages(model.lexicon, ids))
     monkeypatch.setattr("headscope.models.rules.risks.USUAL", 1.0)
-    many, generator = ids.expand(4000, -1), torch.Generator().manual_seed(0)
+    many = ids.expand(4000, -1)
+    generator = torch.Generator().manual_seed(0)
     wide = replace(patterns, measured=patterns.measured.expand(4000, -1, -1, -1))
     risks = finish(measure_risks(transformer, many, wide, generator))
 
@@ -187,7 +198,8 @@ def test_a_heads_risk_is_what_a_small_step_towards_its_rule_does(tiny, name, mon
         logits = transformer.unembed(transformer.final(last.activations.output[0, 1]))
         return logits.double().log_softmax(0)
 
-    before, after = predicted(Edit()), predicted(Step())
+    before = predicted(Edit())
+    after = predicted(Step())
     curvature = 2 * before.exp() @ (before - after) / 0.05**2
     assert risks.fisher.diagonal()[config.heads + 2] / 4000 == pytest.approx(
         float(curvature), rel=0.15
@@ -209,8 +221,10 @@ def test_the_traits_find_the_known_heads(gpt2):
 
 @pytest.mark.parametrize("name", ["gpt2", "llama", "gemma"])
 def test_the_traits_are_what_their_definitions_give(tiny, name):
-    model, head = load(tiny(name)), (1, 3)
-    traits, short = finish(model.traits.work()), model.cache.reference.passages.short
+    model = load(tiny(name))
+    head = (1, 3)
+    traits = finish(model.traits.work())
+    short = model.cache.reference.passages.short
     prose = short[:: len(short) // 12][:12]
     weights = run(oracle(tiny(name)), prose).attentions[1][:, 3]
     previous = np.mean([weights[:, n, n - 1] for n in range(2, prose.shape[1])])
@@ -224,7 +238,8 @@ def test_the_traits_are_what_their_definitions_give(tiny, name):
         found.append(np.mean([(pattern[n, at], pattern[n, at + 1]) for n, at in again], axis=0))
     assert_allclose([traits["same"][head], traits["induction"][head]], np.mean(found, 0), atol=1e-4)
 
-    added, transformer = 0, model.transformer
+    added = 0
+    transformer = model.transformer
     parameters = transformer.parameters
     for ids, pattern in zip(prose, weights, strict=True):
         blocks = [each.activations for each in visit(transformer, ids[None])]
@@ -316,7 +331,8 @@ def test_the_reference_text_shares_nothing_with_the_benchmarks(gpt2):
 
 def test_a_sentence_says_nothing_twice():
     def said(*terms, overlap=0.8):
-        fit, baseline = Overlap(overlap, overlap, 0.1), Overlap(0.2, 0.2, 0.1)
+        fit = Overlap(overlap, overlap, 0.1)
+        baseline = Overlap(0.2, 0.2, 0.1)
         return str(
             Rule((("start token", 1.0), *terms), fit, baseline, 0.0, {x: [] for x, _ in terms})
         )

@@ -58,7 +58,8 @@ def test_a_sweep_keeps_to_the_window(model, theirs):
 
 
 def test_rules_and_thinned_spaces_keep_to_the_window(model):
-    trace, scoring = model.run(DRINK, masks={(0, 1): "rule"}), model.config.scoring(0)
+    trace = model.run(DRINK, masks={(0, 1): "rule"})
+    scoring = model.config.scoring(0)
     seen = scoring.sight(len(trace.ids)) == Sight.SEEN
     low = LowRank(trace.query((0, 2)), trace.key((0, 2)), scoring)
     for weights in (trace.attention((0, 1)), low.attention(1).numpy()):
@@ -75,7 +76,8 @@ def test_a_rule_is_fitted_on_the_keys_that_its_head_sees(tiny):
 
 
 def test_the_stages_of_a_traces_scores(tiny):
-    trace, head = load(tiny("gpt2")).run(CAT), (1, 1)
+    trace = load(tiny("gpt2")).run(CAT)
+    head = (1, 1)
     scaled = trace.scores(head) / 8**0.5
     assert_allclose(trace.scores(head, "scaled"), scaled, rtol=1e-6)
     assert_allclose(trace.scores(head, "causal"), np.where(np.tri(len(scaled)), scaled, -np.inf))

@@ -26,7 +26,10 @@ from support.oracle import oracle
 from support.tiny import FAMILIES
 
 WAR = "The war lasted from the year 1732 to the year 17"
-A, B, YES, NO = [3, 9, 4, 7, 12, 5], [3, 9, 8, 7, 12, 5], [4, 11, 30], [2, 17]
+A = [3, 9, 4, 7, 12, 5]
+B = [3, 9, 8, 7, 12, 5]
+YES = [4, 11, 30]
+NO = [2, 17]
 
 
 def lead(result, target, against):
@@ -36,7 +39,8 @@ def lead(result, target, against):
 
 def with_mlps(model, ids, taken=None, heads=None):
     """Runs with some MLPs' outputs replaced, by (layer, position). It notes them all as `mlps`."""
-    named, written = dict(model.named_modules()), []
+    named = dict(model.named_modules())
+    written = []
     ends = [x for name, x in named.items() if name.endswith(".post_feedforward_layernorm")]
 
     def hook(module, inputs, output):
@@ -85,8 +89,11 @@ def test_later_years_have_nearly_all_the_chance(gpt2):
 
 @pytest.mark.parametrize("family", FAMILIES)
 def test_every_sweep_takes_sets(tiny, family):
-    model, module = load(tiny(family)), oracle(tiny(family))
-    a, b, donor = model.run(A), model.run(B), theirs.run(module, B).contexts
+    model = load(tiny(family))
+    module = oracle(tiny(family))
+    a = model.run(A)
+    b = model.run(B)
+    donor = theirs.run(module, B).contexts
     before = lead(theirs.run(module, A), YES, NO)
     zeroed = models.ablation_effects(a, np.array(YES), set(NO))
     patched = models.patching_effects(a, b, YES * 2, tuple(NO))
@@ -111,9 +118,13 @@ def test_a_sets_direct_effect_weighs_each_member_by_its_chance(tiny):
 
 @pytest.mark.parametrize("family", FAMILIES)
 def test_a_circuit_with_mlps_is_measured_as_transformers_does(tiny, family):
-    model, module = load(tiny(family)), oracle(tiny(family))
-    a, b, heads = model.run(A), model.run(B), model.config.heads
-    circuit, donor = find_circuit(a, b, YES, NO, mlps=True), with_mlps(module, B)
+    model = load(tiny(family))
+    module = oracle(tiny(family))
+    a = model.run(A)
+    b = model.run(B)
+    heads = model.config.heads
+    circuit = find_circuit(a, b, YES, NO, mlps=True)
+    donor = with_mlps(module, B)
     assert_allclose(circuit.effects[:, :-1], find_circuit(a, b, YES, NO).effects, atol=1e-6)
 
     def keeping(nodes):
@@ -126,24 +137,31 @@ def test_a_circuit_with_mlps_is_measured_as_transformers_does(tiny, family):
         mixed = {head: mix(*head) for head in theirs.every_head(model)}
         return lead(with_mlps(module, A, taken, mixed), YES, NO)
 
-    nodes, whole, none = circuit.nodes(12), lead(with_mlps(module, A), YES, NO), keeping([])
+    nodes = circuit.nodes(12)
+    whole = lead(with_mlps(module, A), YES, NO)
+    none = keeping([])
     assert none == pytest.approx(lead(donor, YES, NO), abs=1e-4)
     assert circuit.faithfulness(12) == pytest.approx(
         (keeping(nodes) - none) / (whole - none), abs=5e-3
     )
     # With every node kept, what leaves an MLP is all of its effect.
-    links, mlp = circuit.links(circuit.effects.size), (0, heads, 2)
+    links = circuit.links(circuit.effects.size)
+    mlp = (0, heads, 2)
     leaving = sum(link.effect for link in links if link.sender == mlp)
     assert leaving == pytest.approx(circuit.effects[mlp], rel=2e-3, abs=2e-4)
     assert {x.receiver[1] == heads for x in links if x.port == "mlp"} == {True}
 
 
 def test_the_mlps_estimates_are_near_real_patches(gpt2):
-    a, b, module = gpt2.run(WAR), gpt2.run(WAR.replace("32", "01")), oracle("gpt2")
+    a = gpt2.run(WAR)
+    b = gpt2.run(WAR.replace("32", "01"))
+    module = oracle("gpt2")
     later, earlier = (token_ids(gpt2, members(x)) for x in ("33-99", "00-32"))
-    circuit, donor = find_circuit(a, b, later, earlier, mlps=True), with_mlps(module, b.ids)
+    circuit = find_circuit(a, b, later, earlier, mlps=True)
+    donor = with_mlps(module, b.ids)
     nodes = tuple(node for node in circuit.nodes(14) if node[1] == 12)
-    whole, real = lead(with_mlps(module, a.ids), later, earlier), []
+    whole = lead(with_mlps(module, a.ids), later, earlier)
+    real = []
     for layer, _, at in nodes:
         patched = with_mlps(module, a.ids, {(layer, at): donor.mlps[layer][at]})
         real.append(whole - lead(patched, later, earlier))
@@ -157,13 +175,15 @@ def test_the_mlps_estimates_are_near_real_patches(gpt2):
 def test_head_9_1_and_the_late_mlps_lead_greater_than(gpt2):
     pairs = bundled("greater-than")[:5]
     rows = [(x.text, x.other, members(x.target), members(x.against)) for x in pairs]
-    study, module = study_pairs(gpt2, rows, mlps=True), oracle("gpt2")
+    study = study_pairs(gpt2, rows, mlps=True)
+    module = oracle("gpt2")
     patched = study.patching()
     for effects in (-patched.mean(0), study.circuit.mean(0)):
         assert divmod(effects[:, :-1].argmax(), 12) == (9, 1)
         assert set(np.argsort(-effects[1:, -1])[:4] + 1) == {8, 9, 10, 11}  # MLP 0 reads the year
     a, b = (gpt2.run(text).ids for text in rows[0][:2])
-    sides, donor = [token_ids(gpt2, x) for x in rows[0][2:]], with_mlps(module, b)
+    sides = [token_ids(gpt2, x) for x in rows[0][2:]]
+    donor = with_mlps(module, b)
     head = with_mlps(module, a, heads={(9, 1): donor.contexts[9][:, :, 1]})
     mlp = with_mlps(module, a, {(10, at): x for at, x in enumerate(donor.mlps[10])})
     expected = [lead(x, *sides) - lead(with_mlps(module, a), *sides) for x in (head, mlp)]
@@ -171,10 +191,13 @@ def test_head_9_1_and_the_late_mlps_lead_greater_than(gpt2):
 
 
 def test_a_set_of_prompts_needs_no_b_and_holds_one_trace_at_a_time(tiny, monkeypatch):
-    model, texts = load(tiny("gpt2")), ["the cat of a", "a dog", "to be or not to"]
+    model = load(tiny("gpt2"))
+    texts = ["the cat of a", "a dog", "to be or not to"]
     study = study_pairs(model, [(text, None, YES, NO) for text in texts])
     assert np.isnan(study.circuit).all() and np.isnan(study.metrics[:, 1]).all()
-    alive, counts, chance = weakref.WeakSet(), [], measures.chance_of
+    alive = weakref.WeakSet()
+    counts = []
+    chance = measures.chance_of
 
     def counting(trace, *rest):
         alive.add(trace)
@@ -215,8 +238,11 @@ def test_each_suggested_b_changes_one_word_and_the_answer(gpt2, text, target, ag
 @pytest.mark.parametrize("family", ["gpt2", "llama"])
 def test_two_models_are_compared_and_patched_on_the_first_ones_ids(tiny, tmp_path, family):
     tuned = at_step(tiny(family), tmp_path / "tuned", 1000)
-    model, other, texts = load(tiny(family)), load(tuned, start_id=7), ["the cat of a dog", "a b"]
-    modules, moved = (oracle(tiny(family)), oracle(tuned)), []
+    model = load(tiny(family))
+    other = load(tuned, start_id=7)
+    texts = ["the cat of a dog", "a b"]
+    modules = (oracle(tiny(family)), oracle(tuned))
+    moved = []
     for text in texts:
         ours, its = (torch.cat(theirs.run(x, model.run(text).ids).attentions) for x in modules)
         moved.append((ours - its).abs().sum(-1)[..., 1:] / 2)
@@ -238,7 +264,8 @@ def test_an_untrained_model_is_seeded_and_looks_about_evenly(tiny, family):
 
 
 def test_models_that_cannot_be_compared_are_refused_with_the_reason(tiny, tmp_path):
-    model, folder = load(tiny("gpt2")), shutil.copytree(tiny("gpt2"), tmp_path / "m")
+    model = load(tiny("gpt2"))
+    folder = shutil.copytree(tiny("gpt2"), tmp_path / "m")
     words = json.loads((folder / "tokenizer.json").read_text())
     ids = words["model"]["vocab"]
     ids["a"], ids["b"] = ids["b"], ids["a"]

@@ -1,4 +1,4 @@
-"""The measurements that come with headscope. If these fail, run ship_measurements.py."""
+"""The measurements that come with headscope. If these fail, run scripts/ship_measurements.py."""
 
 import numpy as np
 import pytest
@@ -43,8 +43,10 @@ def test_a_model_in_the_menu_is_not_measured_and_its_scores_are_current(
 
 def test_measuring_one_model_anew_gives_what_is_shipped(real, tmp_path, monkeypatch):
     shipped = real("distilgpt2")
-    rules, scores = head_rules(shipped), finish(shipped.traits.work())
-    averages, evidence = finish(shipped.means.work()), head_evidence(shipped, (3, 2))
+    rules = head_rules(shipped)
+    scores = finish(shipped.traits.work())
+    averages = finish(shipped.means.work())
+    evidence = head_evidence(shipped, (3, 2))
     monkeypatch.setenv("HEADSCOPE_CACHE", str(tmp_path))
     monkeypatch.setattr(cache, "SHIPPED", tmp_path / "none")
     model = afresh(shipped)

@@ -37,11 +37,10 @@ def test_the_known_answers(gpt2, text, question, lead, query, key):
 def test_each_side_sums_to_the_lead_in_the_weights(tiny, real, name, query, key, versus):
     model = load(tiny(name)) if name in FAMILIES else real(name)
     masks = MASKS if name in FAMILIES else {(0, 1): "zero"}
-    trace, head = model.run(CAT, masks=masks), (min(2, model.config.layers - 1), 0)
-    found, scores = (
-        score_sources(trace, head, query, key, versus),
-        trace.scores(head, "scaled")[query],
-    )
+    trace = model.run(CAT, masks=masks)
+    head = (min(2, model.config.layers - 1), 0)
+    found = score_sources(trace, head, query, key, versus)
+    scores = trace.scores(head, "scaled")[query]
     others = (
         [versus]
         if versus
@@ -56,7 +55,9 @@ def test_each_side_sums_to_the_lead_in_the_weights(tiny, real, name, query, key,
 
 def test_each_part_is_what_transformers_wrote_put_through_its_projection(tiny):
     theirs = oracle(tiny("gpt2"))
-    trace, block, mlps = load(tiny("gpt2")).run(CAT), theirs.transformer.h[2], []
+    trace = load(tiny("gpt2")).run(CAT)
+    block = theirs.transformer.h[2]
+    mlps = []
     with theirs.transformer.h[1].mlp.register_forward_hook(lambda *seen: mlps.append(seen[2][0])):
         result = run(theirs, trace.ids)
     stream = result.hidden_states[2][0]

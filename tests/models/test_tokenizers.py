@@ -19,7 +19,9 @@ def labels(model, text):
 
 @pytest.mark.parametrize("name", CATALOG)
 def test_awkward_texts_get_the_ids_of_transformers_and_readable_labels(real, name):
-    model, rng, repo = real(name), random.Random(name), CATALOG[name].repo
+    model = real(name)
+    rng = random.Random(name)
+    repo = CATALOG[name].repo
     if name.startswith("smollm2"):
         # AutoTokenizer rebuilds this one as GPT-2's, and so drops its rule that splits digits.
         file = cached_model(hub_repo(name)) / "tokenizer.json"

@@ -5,7 +5,9 @@ import pytest
 from headscope.models import HeadscopeError, load
 from support.texts import CAT
 
-ARTICLES, NOUNS, OTHERS = ["the", "a", "An"], ["cat", "mat"], ["fat", "sat", "on", ",", "zebra"]
+ARTICLES = ["the", "a", "An"]
+NOUNS = ["cat", "mat"]
+OTHERS = ["fat", "sat", "on", ",", "zebra"]
 
 
 @pytest.fixture(scope="module")
@@ -27,8 +29,10 @@ def test_the_heads_do_what_they_say_on_any_sentence(toy):
         rng.choices(ARTICLES + NOUNS + OTHERS * 3, k=rng.randint(1, 31)) for _ in range(99)
     ]
     for words in extremes + sentences:
-        trace, article = toy.run(" ".join(words)), 0
-        first, second = trace.attention((0, 0)), trace.attention((0, 1))
+        trace = toy.run(" ".join(words))
+        article = 0
+        first = trace.attention((0, 0))
+        second = trace.attention((0, 1))
         for position, word in enumerate(words, 1):
             wanted = article if word in NOUNS else 0
             assert first[position].argmax() == wanted
@@ -38,7 +42,8 @@ def test_the_heads_do_what_they_say_on_any_sentence(toy):
 
 
 def test_its_space_is_small_and_every_dimension_has_a_name(toy):
-    trace, names = toy.run(CAT), toy.about.dimensions
+    trace = toy.run(CAT)
+    names = toy.about.dimensions
     assert len(names.key[0, 0]) == trace.key((0, 0)).shape[1] <= 4
     assert len(names.value) == trace.value((0, 0)).shape[1] > 4
     cat = dict(zip(names.residual, trace.residual(1)[3], strict=True))

@@ -31,7 +31,8 @@ def next_word(model, text, masks=None):
 
 def share_copied(model, masks=None):
     """On phrases of every length, made here and not by the task."""
-    rng, right = random.Random(0), []
+    rng = random.Random(0)
+    right = []
     for length in [*range(4, 11)] * 6:
         lead, *phrase = rng.sample(trained("copy").words, length + 1)
         cut = rng.randint(2, length - 1)
@@ -42,7 +43,8 @@ def share_copied(model, masks=None):
 
 
 def test_two_layers_learn_to_copy_and_one_layer_or_no_training_does_not():
-    two, one = trained("copy"), trained("copy", layers=1)
+    two = trained("copy")
+    one = trained("copy", layers=1)
     assert two.steps[0] == 0 and len(two.steps) == len(two.accuracy) and len(two.words) == 31
     assert two.accuracy[-1] > 0.9 and share_copied(two.model()) > 0.9
     assert max(one.accuracy) < 0.5 and share_copied(one.model()) < 0.5
@@ -50,7 +52,8 @@ def test_two_layers_learn_to_copy_and_one_layer_or_no_training_does_not():
 
 
 def test_the_lower_head_writes_the_upper_heads_key_and_the_answer_needs_both():
-    model, (upper, lower) = trained("copy").model(), trained("copy").training.result
+    model = trained("copy").model()
+    (upper, lower) = trained("copy").training.result
     trace = model.run(PHRASE)
     assert (
         trace.attention(upper.head)[10].argmax() == 5
@@ -65,7 +68,8 @@ def test_the_lower_head_writes_the_upper_heads_key_and_the_answer_needs_both():
 
 def test_a_noun_finds_the_nearest_article():
     run = trained("article")
-    model, (finder, _) = run.model(), run.training.result
+    model = run.model()
+    (finder, _) = run.training.result
     assert (model.config.layers, model.config.key_width) == (1, 4) and run.accuracy[-1] > 0.95
     assert (
         next_word(model, CLAUSES) == "is" and model.run(CLAUSES).attention(finder.head)[-1, 7] > 0.9
@@ -87,7 +91,8 @@ def test_a_seed_decides_the_run_whatever_torch_was_told_and_leaves_it_so():
     torch.set_default_dtype(torch.float64)
     try:
         with torch.inference_mode():
-            before, again = settings(), train_tiny("article")
+            before = settings()
+            again = train_tiny("article")
             assert settings() == before
     finally:
         torch.set_default_dtype(torch.float32)
@@ -101,7 +106,8 @@ def test_a_seed_decides_the_run_whatever_torch_was_told_and_leaves_it_so():
 
 
 def test_means_rules_and_evidence_use_the_tasks_own_texts():
-    model, (upper, lower) = trained("copy").model(), trained("copy").training.result
+    model = trained("copy").model()
+    (upper, lower) = trained("copy").training.result
     passages = model.cache.reference.passages
     assert passages.short.min(0).values[1:].min() > 1 and not len(passages.long)  # no unknown word
     rules = head_rules(model)
@@ -114,7 +120,8 @@ def test_means_rules_and_evidence_use_the_tasks_own_texts():
 def test_a_saved_model_opens_with_the_same_logits_and_texts(tmp_path):
     run = trained("copy")
     run.save(tmp_path / "model", 100)
-    saved, own = load(tmp_path / "model"), run.model(100)
+    saved = load(tmp_path / "model")
+    own = run.model(100)
     assert_allclose(saved.run(PHRASE).logits(), own.run(PHRASE).logits(), atol=1e-5)
     assert_allclose(finish(saved.means.work()).heads, finish(own.means.work()).heads, atol=1e-5)
     assert not saved.about.assumptions

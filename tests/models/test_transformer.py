@@ -65,7 +65,8 @@ def test_the_plain_product_gives_the_same_where_onednn_is_missing(tiny, monkeypa
 
 
 def test_gpt2_vectors_equal_those_inside_transformers(gpt2):
-    trace, model = gpt2.run(CAT), oracle("gpt2")
+    trace = gpt2.run(CAT)
+    model = oracle("gpt2")
     expected = run(model, trace.ids)
     assert np.array_equal(trace.residual(0), expected.hidden_states[0][0])
 
@@ -108,7 +109,8 @@ def test_a_layer_with_every_head_masked_adds_only_its_bias(gpt2):
 
 
 def test_a_mask_equals_zeroing_rows_of_the_output_projection(gpt2):
-    plain, masked = gpt2.run(CAT), gpt2.run(CAT, masks={(4, 11): "zero"})
+    plain = gpt2.run(CAT)
+    masked = gpt2.run(CAT, masks={(4, 11): "zero"})
     rows = projections(oracle("gpt2"))[4].weight[11 * 64 :]
     kept = rows.clone()
     try:
@@ -122,7 +124,8 @@ def test_a_mask_equals_zeroing_rows_of_the_output_projection(gpt2):
 
 def test_masking_a_head_spares_those_that_share_its_keys(real):
     model = real("smollm2-135m")
-    plain, masked = model.run(CAT), model.run(CAT, masks={(7, 1): "zero"})
+    plain = model.run(CAT)
+    masked = model.run(CAT, masks={(7, 1): "zero"})
     assert np.array_equal(masked.key((7, 0)), masked.key((7, 2)))
     assert not np.array_equal(masked.key((7, 2)), masked.key((7, 3)))
     assert not masked.context((7, 1)).any()

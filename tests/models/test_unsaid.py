@@ -124,7 +124,8 @@ def test_a_chat_has_the_text_and_the_ids_that_transformers_gives(tiny, tmp_path,
     options = {"chat_template": TEMPLATE.replace("FILTER", trims)}
     (folder / "tokenizer_config.json").write_text(json.dumps(options))
     (folder / "special_tokens_map.json").write_text('{"eos_token": {"content": "<|endoftext|>"}}')
-    model, theirs = load(folder), transformers.PreTrainedTokenizerFast.from_pretrained(folder)
+    model = load(folder)
+    theirs = transformers.PreTrainedTokenizerFast.from_pretrained(folder)
     asked = [{"role": "user", "content": "Hello"}]
     for messages, how in [
         (asked, "add_generation_prompt"),
@@ -138,7 +139,8 @@ def test_a_chat_has_the_text_and_the_ids_that_transformers_gives(tiny, tmp_path,
 
 def test_added_tokens_for_runs_of_spaces_are_spaces(tiny, tmp_path):
     made = Tokenizer(BPE({"a": 0, "▁": 1}, []))
-    made.normalizer, made.decoder = normalizers.Replace(" ", "▁"), decoders.Replace("▁", " ")
+    made.normalizer = normalizers.Replace(" ", "▁")
+    made.decoder = decoders.Replace("▁", " ")
     made.add_tokens([AddedToken("▁▁▁▁", normalized=False)])
     made.save(str(path := tmp_path / "tokenizer.json"))
     trace = load(tiny("gemma"), tokenizer=path, start_id=5).run([0, 2, 0])

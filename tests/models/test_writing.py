@@ -48,8 +48,10 @@ def test_greedy_ids_are_those_of_transformers(tiny, name, zeroed):
 
 @pytest.mark.parametrize("mode", ["mean", "rule"])
 def test_each_token_is_the_favourite_of_a_fresh_masked_run(tiny, mode):
-    model, masks = load(tiny("llama")), {(0, 1): mode, (1, 0): mode}
-    ids, given = model.generate(CAT, 10, masks=masks).ids, len(model.run(CAT).ids)
+    model = load(tiny("llama"))
+    masks = {(0, 1): mode, (1, 0): mode}
+    ids = model.generate(CAT, 10, masks=masks).ids
+    given = len(model.run(CAT).ids)
     fresh = model.run(ids, masks=masks)
     assert [fresh.logits(n).argmax() for n in range(given - 1, len(ids) - 1)] == ids[given:]
 
@@ -68,7 +70,8 @@ def test_writing_stops_at_an_end_token_and_at_the_context(tiny, tmp_path):
     given = model.run(CAT).ids
     assert model.generate(CAT, 0).ids == given
     new = model.generate(CAT, 12).ids[len(given) :]
-    folder, end = shutil.copytree(tiny("gpt2"), tmp_path / "model"), new[-1]
+    folder = shutil.copytree(tiny("gpt2"), tmp_path / "model")
+    end = new[-1]
     (folder / "generation_config.json").write_text(json.dumps({"eos_token_id": [3, end]}))
     assert load(folder).generate(CAT, 50).ids == given + new[: new.index(end) + 1]
     (folder / "generation_config.json").write_text("damaged")
@@ -77,12 +80,14 @@ def test_writing_stops_at_an_end_token_and_at_the_context(tiny, tmp_path):
 
 
 def test_sampling_follows_the_seed_and_the_probabilities(tiny):
-    model, state = load(tiny("neox")), torch.get_rng_state()
+    model = load(tiny("neox"))
+    state = torch.get_rng_state()
     a, b, c, d, e = (
         model.generate(CAT, 12, temperature=1, seed=x).ids for x in (1, 1, 2, None, None)
     )
     assert a == b != c and d != e and torch.equal(state, torch.get_rng_state())
-    sampler, logits = Sampler(2.0, 0), torch.tensor([0.0, 1.0, 3.0])
+    sampler = Sampler(2.0, 0)
+    logits = torch.tensor([0.0, 1.0, 3.0])
     shares = np.bincount([sampler.choose(logits) for _ in range(5000)]) / 5000
     assert_allclose(shares, (logits / 2).softmax(0), atol=0.02)
 
@@ -118,7 +123,8 @@ def test_ids_are_run_exactly_as_given(gpt2):
 
 @pytest.mark.parametrize("name", ["gpt2", "pythia-70m", "smollm2-135m", "toy"])
 def test_any_ids_after_any_start_of_any_text_come_back_from_the_text(real, name):
-    model, rng = real(name), random.Random(name)
+    model = real(name)
+    rng = random.Random(name)
     for _ in range(300):
         tokens = model.tokenize(awkward(rng, 4), True)
         for _ in range(2):
@@ -129,10 +135,8 @@ def test_any_ids_after_any_start_of_any_text_come_back_from_the_text(real, name)
                 )
                 for _ in range(3)
             ]
-            wanted, made = (
-                (*tokens.ids[:count], *new),
-                continued(model.tokenizer, tokens, count, new),
-            )
+            wanted = (*tokens.ids[:count], *new)
+            made = continued(model.tokenizer, tokens, count, new)
             tokens = model.tokenize(made.text, True, made.kept)
             assert tokens.ids == made.ids == wanted, made
             assert len(made.labels) == len(made.spans) == len(wanted) and all(made.labels)
@@ -152,7 +156,9 @@ def test_a_part_of_a_character_is_carried_on_to_the_whole(gpt2):
 
 
 def test_a_reader_scores_only_what_changed(tiny, monkeypatch):
-    model, reader, rows = load(tiny("llama")), Reader(), []
+    model = load(tiny("llama"))
+    reader = Reader()
+    rows = []
     unembed = model.transformer.unembed
     monkeypatch.setattr(model.transformer, "unembed", lambda x: rows.append(len(x)) or unembed(x))
     ids = model.run(DRINK * 3).ids
@@ -170,7 +176,8 @@ def test_a_reader_scores_only_what_changed(tiny, monkeypatch):
 
 
 def test_a_chat_is_that_of_transformers_with_one_start_token(real):
-    model, theirs = real(CHAT), AutoTokenizer.from_pretrained(CATALOG[CHAT].repo)
+    model = real(CHAT)
+    theirs = AutoTokenizer.from_pretrained(CATALOG[CHAT].repo)
     question = [{"role": "user", "content": "What is the capital of France? {{ 1 + 1 }}"}]
     longer = [
         {"role": "system", "content": "Be brief."},

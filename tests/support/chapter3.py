@@ -55,7 +55,8 @@ class Wrapper(nn.Module):
 class MultiHead(Causal):
     def __init__(self, d_in, d_out, num_heads, bias=False):
         super().__init__(d_in, d_out, bias)
-        self.num_heads, self.out_proj = num_heads, nn.Linear(d_out, d_out)
+        self.num_heads = num_heads
+        self.out_proj = nn.Linear(d_out, d_out)
 
     def contexts(self, x):
         parts = self.W_query(x), self.W_key(x), self.W_value(x)

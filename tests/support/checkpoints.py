@@ -26,7 +26,8 @@ def attend(q, k, v, heads):
 class Nano(nn.Module):
     def __init__(self, width=16, heads=2, vocabulary=50304, bias=False, approximate="none"):
         super().__init__()
-        self.heads, self.approximate = heads, approximate
+        self.heads = heads
+        self.approximate = approximate
 
         def linear(a, b):
             return nn.Linear(a * width, b * width, bias=bias)
@@ -63,7 +64,8 @@ class Nano(nn.Module):
 class ScaleShift(nn.Module):
     def __init__(self, width):
         super().__init__()
-        self.scale, self.shift = nn.Parameter(torch.ones(width)), nn.Parameter(torch.ones(width))
+        self.scale = nn.Parameter(torch.ones(width))
+        self.shift = nn.Parameter(torch.ones(width))
 
     def forward(self, x):
         x = x - x.mean(-1, keepdim=True)
@@ -73,7 +75,8 @@ class ScaleShift(nn.Module):
 class Book(nn.Module):
     def __init__(self, width=128, heads=2, vocabulary=50257, bias=False, fast=False):
         super().__init__()
-        self.heads, norm = heads, nn.LayerNorm if fast else ScaleShift
+        self.heads = heads
+        norm = nn.LayerNorm if fast else ScaleShift
 
         def block():
             if fast:
@@ -88,9 +91,11 @@ class Book(nn.Module):
                 att=att, ff=bag(layers=nn.Sequential(*layers)), norm1=norm(width), norm2=norm(width)
             )
 
-        self.tok_emb, self.pos_emb = nn.Embedding(vocabulary, width), nn.Embedding(CONTEXT, width)
+        self.tok_emb = nn.Embedding(vocabulary, width)
+        self.pos_emb = nn.Embedding(CONTEXT, width)
         self.trf_blocks = nn.ModuleList([block(), block()])
-        self.final_norm, self.out_head = norm(width), nn.Linear(width, vocabulary, bias=False)
+        self.final_norm = norm(width)
+        self.out_head = nn.Linear(width, vocabulary, bias=False)
         scrambled(self)
 
     def forward(self, ids):

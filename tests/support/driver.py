@@ -27,22 +27,29 @@ from headscope.widgets.controls.veil import Veil
 from support.english import english_of
 from support.panel_checks import check_numbers
 
-LEFT, RIGHT = Qt.MouseButton.LeftButton, Qt.MouseButton.RightButton
-PLAIN, SHIFT = Qt.KeyboardModifier.NoModifier, Qt.KeyboardModifier.ShiftModifier
+LEFT = Qt.MouseButton.LeftButton
+RIGHT = Qt.MouseButton.RightButton
+PLAIN = Qt.KeyboardModifier.NoModifier
+SHIFT = Qt.KeyboardModifier.ShiftModifier
 PATIENCE = int(os.environ.get("TEST_PATIENCE", "180"))  # seconds for the window to answer
 
 
 class Driver:
     def __init__(self, window, qtbot):
-        self.window, self.qtbot, self.expected_faults = window, qtbot, 0
+        self.window = window
+        self.qtbot = qtbot
+        self.expected_faults = 0
         self._find_parts()
 
     def _find_parts(self):
         window = self.window
         self.store = window.store
-        self.editor, self.ribbon = window.text.editor, window.text.ribbon
-        self.grid, self.wall = window.grid.grid, window.heads.all.wall
-        self.card, self.notices = window.heads.card, window.notices
+        self.editor = window.text.editor
+        self.ribbon = window.text.ribbon
+        self.grid = window.grid.grid
+        self.wall = window.heads.all.wall
+        self.card = window.heads.card
+        self.notices = window.notices
         self.editors = window.text.editors
 
     def speak(self, code):
@@ -76,7 +83,8 @@ class Driver:
 
     def wait(self, condition):
         """qtbot's own looks only every 10 ms, which over all the tests comes to minutes."""
-        deadline, tick = time.monotonic() + PATIENCE, QTimer(interval=10)
+        deadline = time.monotonic() + PATIENCE
+        tick = QTimer(interval=10)
         tick.start()
         while not condition():
             assert time.monotonic() < deadline, "the window hangs"
@@ -143,7 +151,8 @@ class Driver:
         ]
         QTest.mousePress(target, LEFT, modifier, places[0])
         for place in map(QPointF, places[1:]):
-            none, everywhere = Qt.MouseButton.NoButton, target.mapToGlobal(place)
+            none = Qt.MouseButton.NoButton
+            everywhere = target.mapToGlobal(place)
             QApplication.sendEvent(
                 target, QMouseEvent(QEvent.Type.MouseMove, place, everywhere, none, LEFT, modifier)
             )
@@ -174,7 +183,8 @@ class Driver:
         return self
 
     def hover(self, widget, point):
-        where, none = QPointF(point) * scale(), Qt.MouseButton.NoButton
+        where = QPointF(point) * scale()
+        none = Qt.MouseButton.NoButton
         event = QMouseEvent(
             QEvent.Type.MouseMove, where, widget.mapToGlobal(where), none, none, PLAIN
         )
@@ -240,10 +250,8 @@ class Driver:
         """On the editor, the one place that might take the path as text."""
         data = QMimeData()
         data.setUrls([QUrl.fromLocalFile(str(path))])
-        point, handle = (
-            self.editor.mapTo(self.window, self.editor.rect().center()),
-            self.window.windowHandle(),
-        )
+        point = self.editor.mapTo(self.window, self.editor.rect().center())
+        handle = self.window.windowHandle()
         for kind in (QDragEnterEvent, QDropEvent):
             QApplication.sendEvent(
                 handle, kind(QPointF(point), Qt.DropAction.CopyAction, data, LEFT, PLAIN)
@@ -253,7 +261,8 @@ class Driver:
     def check(self):
         """Once settled, the widgets hold what a fresh run of the State gives."""
         self.settle()
-        state, frame = self.store.shown, self.store.frame
+        state = self.store.shown
+        frame = self.store.frame
         assert self.notices.faults == self.expected_faults
         assert frame.state == state
         assert frame is self.store.latest and not any(x.isVisible() for x in self.children(Veil))

@@ -4,7 +4,7 @@ import re
 from functools import cache
 
 from headscope.explorer.registry import View
-from headscope.language.upkeep import catalog_paths, read_catalog
+from update_catalogs import catalog_paths, read_catalog
 
 
 @cache
@@ -46,6 +46,7 @@ def english_in(texts, frame=None):
 @cache
 def english_of(caption):
     """Each English caption that has this as its translation, and the caption itself."""
-    stem, dots = caption.removesuffix("…"), "…" * caption.endswith("…")
+    stem = caption.removesuffix("…")
+    dots = "…" * caption.endswith("…")
     found = [x for x, other in translations().items() if other == caption]
     return [caption, *found, *(x + dots for x, other in translations().items() if other == stem)]

@@ -72,14 +72,17 @@ def spelled(trace, at, typed):
 class Fresh:
     def __init__(self, state, timeline=None, other=None):
         """Whether model B has opened, and at which step, is taken from the window."""
-        self.state, self.model_b = state, None
+        self.state = state
+        self.model_b = None
         self.reader = self.model = model = model_at(state, timeline)
         if other and other.about:
             chosen = state.other_model
             own = replace(state, model=chosen.model or state.model, step=chosen.step)
             self.model_b = model.untrained() if chosen.untrained else model_at(own, other.timeline)
             if state.shows_other_model:
-                self.model, model, self.model_b = self.model_b, self.model_b, None
+                self.model = self.model_b
+                model = self.model_b
+                self.model_b = None
         is_ruled = state.rule_heads and model.config.causal
         safest = list(models.head_rules(model))[: state.rule_heads] if is_ruled else []
         a = self.reader.tokenize(state.text, state.start_token, state.kept)
@@ -88,7 +91,8 @@ class Fresh:
             own = place.__wrapped__(state.a.masks, model.config, a, b).masks
             return dict.fromkeys(safest, "rule") | own.written()
 
-        self.a, self.b = self.run(state.text, masks_on(None), state.kept), None
+        self.a = self.run(state.text, masks_on(None), state.kept)
+        self.b = None
         if self.model_b:
             self.b = finish(run_work(self.model_b, self.a.tokens, self.a.masks))
         elif state.b is not None:
@@ -114,14 +118,17 @@ class Fresh:
         """A [T, T] array of the text on show, or the difference where tokens are paired."""
         if not self.subtracts:
             return grid_of(self.trace)
-        ours, theirs = grid_of(self.a), grid_of(self.b)
+        ours = grid_of(self.a)
+        theirs = grid_of(self.b)
         own, partners = self.pairing.indices()
         difference = np.zeros_like(ours)
         difference[np.ix_(own, own)] = ours[own][:, own] - theirs[partners][:, partners]
         return difference
 
     def grid(self, trace):
-        state, stage, head = self.state, self.state.grid.stage, self.state.head
+        state = self.state
+        stage = self.state.grid.stage
+        head = self.state.head
         scaled = trace.scores(head, "scaled")
         if stage is not Stage.SOFTMAX:
             return {Stage.RAW: trace.scores(head), Stage.SCALED: scaled}.get(
@@ -133,7 +140,8 @@ class Fresh:
         return trace.attention(head) - change * self.again(trace, {}).attention(head)
 
     def question(self):
-        question, marked = self.state.question, self.a.tokens.find(self.state.question.position)
+        question = self.state.question
+        marked = self.a.tokens.find(self.state.question.position)
         at = len(self.a.ids) - 1 if marked is None else marked
         in_b = self.pairing.counterpart(at) if self.has_b else None
         plain = self.again(self.a, {})

@@ -17,7 +17,8 @@ class SimulatedGpu(TorchFunctionMode):
     """While it is entered, "cuda" is a device on this thread."""
 
     def __torch_function__(self, function, types, arguments=(), options=None):
-        options, name = dict(options or {}), function.__name__
+        options = dict(options or {})
+        name = function.__name__
         first = arguments[0] if arguments else None
         if isinstance(first, OnGpu):
             if name == "__get__" and function.__self__ in PROPERTIES:
@@ -31,7 +32,8 @@ class SimulatedGpu(TorchFunctionMode):
         if name == "to":
             return _moved(*arguments, **options)
         if options.get("device") is not None:
-            on_gpu, options["device"] = torch.device(options["device"]).type == "cuda", "cpu"
+            on_gpu = torch.device(options["device"]).type == "cuda"
+            options["device"] = "cpu"
         elif on_gpu and name != "grad":
             _check_devices(name, arguments, tensors)
         result = function(*arguments, **options)
@@ -44,10 +46,12 @@ def _placed(tensor, on_gpu):
 
 
 def _moved(tensor, *targets, **options):
-    on_gpu, dtype = isinstance(tensor, OnGpu), tensor.dtype
+    on_gpu = isinstance(tensor, OnGpu)
+    dtype = tensor.dtype
     for target in (*targets, *options.values()):
         if isinstance(target, Tensor):
-            on_gpu, dtype = isinstance(target, OnGpu), target.dtype
+            on_gpu = isinstance(target, OnGpu)
+            dtype = target.dtype
         elif isinstance(target, torch.dtype):
             dtype = target
         else:

@@ -22,14 +22,14 @@ REFUSALS = {
 class MockHub(ThreadingHTTPServer):
     def __init__(self, cache, monkeypatch):
         super().__init__(("127.0.0.1", 0), Handler)
-        self.cache, self.repos, self.requests = cache, {}, []
+        self.cache = cache
+        self.repos = {}
+        self.requests = []
         self.fault = None  # "stall", "cut", "gated", "silent", "busy", "private", "token" or "xet"
         self.released = threading.Event()  # ends a stall
         self.is_slow = lambda: False  # while true, it sends 150 kB a second
-        self.tokens, self.starts = (
-            set(),
-            [],
-        )  # that were sent to it; where each sending of weights began
+        self.tokens = set()
+        self.starts = []  # that were sent to it; where each sending of weights began
         monkeypatch.setenv("HF_ENDPOINT", f"http://127.0.0.1:{self.server_port}")
         monkeypatch.setenv("HF_HUB_CACHE", str(cache))
         monkeypatch.setenv("HF_HUB_DISABLE_IMPLICIT_TOKEN", "1")
@@ -61,7 +61,8 @@ class Handler(BaseHTTPRequestHandler):
         hub.requests.append((self.command, self.path))
         hub.tokens |= set(self.headers.get_all("Authorization", []))
         parts = self.path.split("?")[0].removeprefix("/api/models").strip("/").split("/")
-        repo, revision = "/".join(parts[:2]), parts[3] if len(parts) > 3 else "main"
+        repo = "/".join(parts[:2])
+        revision = parts[3] if len(parts) > 3 else "main"
         folder = hub.repos.get(repo if revision == "main" else f"{repo}@{revision}")
         commit = hashlib.sha1(revision.encode()).hexdigest()
         if hub.fault == "silent":
@@ -126,7 +127,8 @@ class SocksProxy(ThreadingTCPServer):
 
     def __init__(self, hub):
         super().__init__(("127.0.0.1", 0), None)
-        self.hub, self.count = hub, 0
+        self.hub = hub
+        self.count = 0
         threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
 
     def finish_request(self, client, address):

@@ -35,7 +35,8 @@ class Lecture(nn.Module):
         self.token_embedding_table = nn.Embedding(vocabulary, width)
         self.position_embedding_table = nn.Embedding(CONTEXT, width)
         self.blocks = nn.ModuleList([block(), block()])
-        self.ln_f, self.lm_head = nn.LayerNorm(width), nn.Linear(width, vocabulary)
+        self.ln_f = nn.LayerNorm(width)
+        self.lm_head = nn.Linear(width, vocabulary)
         scrambled(self)
 
     def forward(self, ids):
@@ -56,7 +57,8 @@ class Lecture(nn.Module):
 class ScaleNorm(nn.Module):
     def __init__(self, width, eps):
         super().__init__()
-        self.scale, self._eps = nn.Parameter(torch.ones(width)), eps
+        self.scale = nn.Parameter(torch.ones(width))
+        self._eps = eps
 
     def forward(self, x):
         return x * (x.square().mean(-1, keepdim=True) + self._eps).rsqrt() * self.scale
@@ -79,12 +81,12 @@ class Rotating(nn.Module):
 
     def __init__(self, style, base, *, qk_norm=False, factor=None, size=8, vocabulary=VOCABULARY):
         super().__init__()
-        self.names, self.size, self.pairs_are_neighbours = (
-            LLAMA_NAMES[style].split(),
-            size,
-            style == "llama2.c",
-        )
-        self.qk_norm, width, eps = qk_norm, 32, 1e-6 if qk_norm else 1e-5
+        self.names = LLAMA_NAMES[style].split()
+        self.size = size
+        self.pairs_are_neighbours = style == "llama2.c"
+        self.qk_norm = qk_norm
+        width = 32
+        eps = 1e-6 if qk_norm else 1e-5
         norm = ScaleNorm if qk_norm and style == "book" else nn.RMSNorm
         tokens, blocks, final, output, *inner = self.names
         self.put(tokens, nn.Embedding(vocabulary, width))

@@ -17,11 +17,13 @@ from headscope.widgets.controls.labels import Line
 
 def painted_texts(canvas, monkeypatch):
     """Each text of a painted widget, where its letters are, and whether it was shortened."""
-    texts, draw = [], paint.draw_text
+    texts = []
+    draw = paint.draw_text
 
     def spy(painter, rect, text, ink="text", face=Face.BODY, align=paint.LEFT):
         text = translated(text)
-        width, height = paint.text_width(text, face), 0.75 * face.value[0]
+        width = paint.text_width(text, face)
+        height = 0.75 * face.value[0]
         used = min(width, rect.width())
         box = QRectF(
             rect.x() + (rect.width() - used) * align, rect.center().y() - height / 2, used, height
@@ -57,7 +59,8 @@ def _scrolls(area):
 
 def faults(window, monkeypatch, is_users):
     """A user's token may be shortened, as `is_users` says, since it can be of any length."""
-    found, shown = [], [each for each in window.findChildren(QWidget) if each.isVisible()]
+    found = []
+    shown = [each for each in window.findChildren(QWidget) if each.isVisible()]
     leaves = [x for x in shown if isinstance(x, QLabel | QAbstractButton | QAbstractScrollArea)]
     leaves = [x for x in leaves if not isinstance(x, QScrollArea)]
 

@@ -62,11 +62,17 @@ def orphans():
 class Monkey:
     def __init__(self, launch, sources, answer, folder, monkeypatch, seed):
         """With one source, it stays on that model."""
-        self.sources, self.answer, self.folder = sources, answer, folder
-        self.launch, self.monkeypatch, self.rng = launch, monkeypatch, random.Random(seed)
+        self.sources = sources
+        self.answer = answer
+        self.folder = folder
+        self.launch = launch
+        self.monkeypatch = monkeypatch
+        self.rng = random.Random(seed)
         self.seen = Counter()  # the situations in which the window was checked
-        self.log, self.earlier_orphans = [], orphans()  # of other tests
-        self.ui, self.other = self.open("--model", sources[0]), None
+        self.log = []
+        self.earlier_orphans = orphans()  # of other tests
+        self.ui = self.open("--model", sources[0])
+        self.other = None
         self.weights = {
             self.second_model: 2, self.language: 0.3,
             self.type: 20, self.paste: 5, self.key: 30, self.click: 25, self.button: 14,
@@ -134,8 +140,10 @@ class Monkey:
 
     def pull(self):
         """Drags a cell of the grid, an arc or the dial."""
-        ui, moves = self.ui, [(self.rng.randint(-60, 60), self.rng.randint(-60, 60)) for _ in "abc"]
-        dial, count = ui.card.strength.slider, len(ui.grid.data.labels) if ui.grid.data else 0
+        ui = self.ui
+        moves = [(self.rng.randint(-60, 60), self.rng.randint(-60, 60)) for _ in "abc"]
+        dial = ui.card.strength.slider
+        count = len(ui.grid.data.labels) if ui.grid.data else 0
         spots = [(dial, dial.rect().center())]
         if count:
             query = self.rng.randrange(count)
@@ -205,7 +213,8 @@ class Monkey:
 
     def compare(self):
         """Mostly with one word for another, so that there is a circuit to find."""
-        editors, text = self.ui.editors, self.ui.editor.text()
+        editors = self.ui.editors
+        text = self.ui.editor.text()
         self.ui.press("Ctrl+B", editors.a).press("Ctrl+A", editors.b)
         other = text.replace(" the", " a", 1) if self.rng.random() < 0.7 else text + " of"
         QApplication.clipboard().setText(other)
@@ -259,8 +268,10 @@ class Monkey:
             area.describe(point)
 
     def wheel(self):
-        (area, point), turn = self.spot(), QPoint(0, self.rng.choice([-360, 120, 480]))
-        phase, none = Qt.ScrollPhase.NoScrollPhase, Qt.MouseButton.NoButton
+        (area, point) = self.spot()
+        turn = QPoint(0, self.rng.choice([-360, 120, 480]))
+        phase = Qt.ScrollPhase.NoScrollPhase
+        none = Qt.MouseButton.NoButton
         event = QWheelEvent(point, point, QPoint(), turn, none, PLAIN, phase, False)
         QApplication.sendEvent(area.viewport(), event)
 
@@ -382,7 +393,8 @@ class Monkey:
         """Or a real model's sweeps would take all the time."""
         if (hand := ui.window.views.views.get(View.HAND)) and hand.checks.is_descending:
             hand.checks.descend.click()
-        store, state = ui.store, ui.store.state
+        store = ui.store
+        state = ui.store.state
         if len(self.sources) == 1:
             if state.model.source != self.sources[0]:
                 ui.window.models.open(self.sources[0])
@@ -394,8 +406,10 @@ class Monkey:
             store.update(pairs=state.pairs[:3])
 
     def note(self, ui):
-        frame, window = ui.store.frame, ui.window
-        state, timeline = frame.state, frame.timeline
+        frame = ui.store.frame
+        window = ui.window
+        state = frame.state
+        timeline = frame.timeline
         earlier = timeline and timeline.step != timeline.steps[-1]
         now = {
             state.view: frame.focus,

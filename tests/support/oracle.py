@@ -30,7 +30,8 @@ def run(model, ids, replace=None):
 
     The result also has `contexts`.
     """
-    heads, contexts = model.config.num_attention_heads, []
+    heads = model.config.num_attention_heads
+    contexts = []
 
     def hook(module, inputs):
         context = inputs[0].unflatten(-1, (heads, -1)).clone()  # [batch, tokens, heads, d]
@@ -71,12 +72,17 @@ class Relinking(TorchFunctionMode):
 
     def __init__(self, weights, mixed):
         super().__init__()
-        self.weights, self.mixed, self.layer, self.is_open = weights, mixed, -1, False
+        self.weights = weights
+        self.mixed = mixed
+        self.layer = -1
+        self.is_open = False
 
     def __torch_function__(self, function, types, args=(), kwargs=None):
-        result, name = function(*args, **(kwargs or {})), getattr(function, "__name__", "")
+        result = function(*args, **(kwargs or {}))
+        name = getattr(function, "__name__", "")
         if name == "softmax":
-            self.layer, self.is_open = self.layer + 1, True
+            self.layer = self.layer + 1
+            self.is_open = True
             self.weights(self.layer, result[0])
         elif name == "matmul" and self.is_open:
             self.is_open = False
@@ -86,7 +92,8 @@ class Relinking(TorchFunctionMode):
 
 def run_masked(theirs, ids, masks, means=None, by_rule=None):
     """Applies masks at every kind of site, in plain loops. `by_rule` gives a rule's weights."""
-    tokens, heads = range(len(ids)), range(theirs.config.num_attention_heads)
+    tokens = range(len(ids))
+    heads = range(theirs.config.num_attention_heads)
 
     def narrowest(*sites):
         return next((masks[site] for site in sites if site in masks), 1.0)
@@ -108,7 +115,8 @@ def run_masked(theirs, ids, masks, means=None, by_rule=None):
                 grid[h, at] = torch.as_tensor(by_rule((layer, h))[at])
             if held := {key: x for key, x in of_links(layer, h, at).items() if x != "mean"}:
                 row = grid[h, at]
-                row[list(held)], seen[list(held)] = 0, False
+                row[list(held)] = 0
+                seen[list(held)] = False
                 row *= max(1 - sum(held.values()), 0) / (row.sum() if seen.any() else 1)
                 row[list(held)] = row.new_tensor(list(held.values()))
                 row /= row.sum() or 1

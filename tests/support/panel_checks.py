@@ -21,7 +21,8 @@ def check_numbers(ui):
     timeline = ui.window.session._engine._cursor if frame.shows_other_model else None
     timeline = timeline.seen() if timeline else frame.timeline
     fresh = Fresh(state := ui.store.shown, timeline, frame.other)
-    trace, at = fresh.trace, fresh.at
+    trace = fresh.trace
+    at = fresh.at
     if not (fresh.model.config.causal or state.view is View.HAND):
         assert ui.grid.data is None and not ui.ribbon.labels and ui.store.frame.wall is None
         assert translated(SEES_FUTURE) in ui.window.text.remarks.text()
@@ -56,7 +57,9 @@ def check_numbers(ui):
 
 
 def _check_masks(ui, fresh):
-    band, state, trace = ui.window.views.masks, fresh.state, fresh.trace
+    band = ui.window.views.masks
+    state = fresh.state
+    trace = fresh.trace
     rows = [row for row in band.rows if not row.isHidden()]
     assert [row.switch.isChecked() for row in rows] == [entry.on for entry in state.masks]
     if ui.grid.data:
@@ -83,8 +86,12 @@ def _check_wall(ui, fresh):
     if Pane.HEADS not in fresh.state.view.panes:
         assert ui.store.frame.wall is None and not ui.wall.isVisible()
         return
-    state, trace, at = fresh.state, fresh.trace, fresh.at
-    head, content, second = state.head, ui.wall.content, trace.tokens.find(state.second)
+    state = fresh.state
+    trace = fresh.trace
+    at = fresh.at
+    head = state.head
+    content = ui.wall.content
+    second = trace.tokens.find(state.second)
     weights = fresh.shown(lambda each: each.attention(head))
     if state.wall.show is Show.WHOLE or (state.wall.show is Show.PATTERN and not state.hide_start):
         first = int(state.wall.show is Show.PATTERN and trace.tokens.has_start and len(weights) > 1)

@@ -48,7 +48,8 @@ GEMMA = MLP | {
         "sliding_attention": {"rope_type": "default", "rope_theta": 40.0},
     },
 }
-WINDOWS, DIVISOR = (4, None, 4), 1.5
+WINDOWS = (4, None, 4)
+DIVISOR = 1.5
 
 VARIANTS = {
     "gpt2": ("gpt2", {}),
@@ -115,10 +116,8 @@ def save_variant(name, folder):
     family, options = VARIANTS[name]
     values = json.loads(json.dumps(SIZES | options))
     if family == "gpt_neo":
-        values["num_layers"], values["num_heads"] = (
-            values.pop("num_hidden_layers"),
-            values.pop("num_attention_heads"),
-        )
+        values["num_layers"] = values.pop("num_hidden_layers")
+        values["num_heads"] = values.pop("num_attention_heads")
     config = transformers.AutoConfig.for_model(family, **values)
     model = scrambled(transformers.AutoModelForCausalLM.from_config(config))
     for dtype in {"float16", "bfloat16"} & set(name.split("-")):

@@ -25,7 +25,9 @@ from support.fresh import chance_of, close, spelled
 
 
 def _check_steps(view, fresh, result):
-    trace, head, at = fresh.trace, fresh.state.head, fresh.at
+    trace = fresh.trace
+    head = fresh.state.head
+    at = fresh.at
     for card in view.picture.cards:
         close(card.strip.vectors[0].values, getattr(trace, card.ink)(head)[at])
     if result.link:
@@ -45,13 +47,17 @@ def _check_bars(chart, medians):
 
 
 def _check_arithmetic(view, fresh):
-    trace, head, at = fresh.trace, fresh.state.head, fresh.at
+    trace = fresh.trace
+    head = fresh.state.head
+    at = fresh.at
     close(view.context.vectors[0].values, trace.context(head)[at])
     weights = trace.attention(head)[at, : at + 1]
     by_weight = fresh.state.of(StepsChoices).by_weight
-    shown, strongest = view.keys.columns[5].values, np.sort(weights)[::-1]
+    shown = view.keys.columns[5].values
+    strongest = np.sort(weights)[::-1]
     if len(shown) < len(weights):
-        shown, by_weight = shown if by_weight else np.sort(shown)[::-1], True
+        shown = shown if by_weight else np.sort(shown)[::-1]
+        by_weight = True
         assert len(shown) == LISTED
     close(shown, strongest[: len(shown)] if by_weight else weights)
 
@@ -88,7 +94,8 @@ def _check_layers(view, fresh, result):
 
 def _check_answer(view, fresh, result):
     """Rounding may turn a near tie between links, so the links' own numbers are checked."""
-    (at, target), masks = result.asked[:2], fresh.a.masks.written()
+    (at, target) = result.asked[:2]
+    masks = fresh.a.masks.written()
     question = fresh.question()
     assert (at, target) == (question["position"], token_ids(fresh.model, question["target"]))
 
@@ -102,14 +109,16 @@ def _check_answer(view, fresh, result):
     ]
     if view.links:
         expected = chance([]), chance(view.links), chance(view.links[-1:])
-        count, (alone, together, _) = len(view.links), result.checks
+        count = len(view.links)
+        (alone, together, _) = result.checks
         assert_allclose([*together[[0, count]], alone[count - 1]], expected, rtol=5e-3, atol=1e-7)
         assert fine_percent(together[count]) in view.finding.summary.text()
         assert view.table.columns[1].texts[-1].endswith(fine_percent(alone[count - 1]))
 
 
 def _check_knockouts(view, fresh, result):
-    (at, target, rival), found = result.asked[:3], result.knockouts
+    (at, target, rival) = result.asked[:3]
+    found = result.knockouts
     window, group = cell = view.knockout.map.marked
 
     def lead(trace):
@@ -160,11 +169,11 @@ def _check_sources(view, fresh, why):
 
 
 def _check_read(view, fresh, _):
-    trace, choices, shown = fresh.trace, fresh.state.of(ReadChoices), view.prose.data.values
-    weights, other = (
-        trace.attention(fresh.state.head),
-        trace.tokens.find(choices.other_end(fresh.state.pinned)),
-    )
+    trace = fresh.trace
+    choices = fresh.state.of(ReadChoices)
+    shown = view.prose.data.values
+    weights = trace.attention(fresh.state.head)
+    other = trace.tokens.find(choices.other_end(fresh.state.pinned))
     first, last = sorted((fresh.at, fresh.at if other is None else other))
     if choices.tint is Tint.ATTENTION:
         keys = first + (first == last)
@@ -178,18 +187,22 @@ def _check_read(view, fresh, _):
 
 def _check_write(view, fresh, written):
     """Reuse may turn a near tie, so each token is checked and not the whole sequence."""
-    model, choices, prompt = fresh.model, fresh.state.of(WriteChoices), fresh.trace.ids
+    model = fresh.model
+    choices = fresh.state.of(WriteChoices)
+    prompt = fresh.trace.ids
     if model.tokenizer.chat and choices.question.strip():
         prompt = model.run(model.chat_text([{"role": "user", "content": choices.question}])).ids
     assert len(written.texts) == 1 + bool(fresh.masks)
     usable = fresh.trace.masks.at_every_token().written() if written.is_chat else fresh.masks
     for pane, text, masks in zip(view.panes, written.texts, ({}, usable), strict=False):
-        ids, new = list(text.tokens.ids), len(text.tokens) - len(prompt)
+        ids = list(text.tokens.ids)
+        new = len(text.tokens) - len(prompt)
         assert ids[: len(prompt)] == prompt and len(pane.prose.data.words) == len(ids)
         assert (
             new >= choices.count or ids[-1] in model.about.end_ids or len(ids) == model.max_tokens
         )
-        trace, sampler = model.run(ids, masks=masks), Sampler(choices.sampled, choices.seed)
+        trace = model.run(ids, masks=masks)
+        sampler = Sampler(choices.sampled, choices.seed)
         for n in range(len(prompt), len(ids)):
             logits = torch.from_numpy(trace.logits(n - 1))
             logits[ids[n]] += 2e-3
@@ -197,7 +210,8 @@ def _check_write(view, fresh, written):
 
 
 def _check_training(view, fresh, followed):
-    data, trace = view.curves.data, fresh.again(fresh.trace, {})
+    data = view.curves.data
+    trace = fresh.again(fresh.trace, {})
     weight, loss = (plot.curves[0].values[data.chosen] for plot in data.plots[-2:])
     close(weight, trace.attention(fresh.state.head)[followed.query, followed.key])
     close(loss, trace.losses().mean() if len(trace.ids) > 1 else np.nan)
@@ -205,7 +219,8 @@ def _check_training(view, fresh, followed):
 
 def _check_hand(view, fresh, result):
     shown = {table.name: table.values for table in view.sheet.figure.data.tables}
-    trace, head = fresh.trace, fresh.state.head
+    trace = fresh.trace
+    head = fresh.state.head
     width = len(result.design.dimensions)
     if "embeddings" in shown:
         for word, row in zip(result.design.words, shown["embeddings"], strict=True):

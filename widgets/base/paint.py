@@ -22,7 +22,9 @@ from headscope.widgets.base.per_thread import cache_per_thread
 from headscope.widgets.base.scales import Scale
 from headscope.widgets.base.theme import Face, Role, colour, font
 
-LEFT, CENTRE, RIGHT = 0.0, 0.5, 1.0
+LEFT = 0.0
+CENTRE = 0.5
+RIGHT = 1.0
 
 _ONE_LINE = QTextOption()
 _ONE_LINE.setWrapMode(QTextOption.WrapMode.NoWrap)

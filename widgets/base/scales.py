@@ -100,7 +100,8 @@ def squeeze(values: NDArray[Number], bins: int, axis: int) -> NDArray[Number]:
     high = low = values.take(starts, axis)
     for step in range(1, -(-count // bins)):
         other = values.take(np.minimum(starts + step, last), axis)
-        high, low = np.maximum(high, other), np.minimum(low, other)
+        high = np.maximum(high, other)
+        low = np.minimum(low, other)
     return high if values.dtype == np.uint8 else np.where(high >= -low, high, low)
 
 

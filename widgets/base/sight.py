@@ -31,11 +31,13 @@ UNSEEN = {
 
 def binned(sight: SightCodes, rows: int, columns: int) -> SightCodes:
     """Shrinks sight codes to fewer pixels than cells. A pixel is unseen only if all of it is."""
-    tops, lefts = bin_starts(sight.shape[-2], rows), bin_starts(sight.shape[-1], columns)
+    tops = bin_starts(sight.shape[-2], rows)
+    lefts = bin_starts(sight.shape[-1], columns)
     bottoms = np.append(tops[1:], sight.shape[-2]) - 1
     rights = np.append(lefts[1:], sight.shape[-1]) - 1
     # What is seen lies in bands, so two corners of a pixel decide.
-    oldest, newest = sight[..., bottoms, :].take(lefts, -1), sight[..., tops, :].take(rights, -1)
+    oldest = sight[..., bottoms, :].take(lefts, -1)
+    newest = sight[..., tops, :].take(rights, -1)
     return np.where(oldest == newest, oldest, np.uint8(0))
 
 

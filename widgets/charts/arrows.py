@@ -31,12 +31,14 @@ class Arrows(Canvas):
         return self._figure
 
     def show_arrows(self, data: ArrowsData | None) -> None:
-        self.data, self._figure = data, None
+        self.data = data
+        self._figure = None
         self.refresh()
 
     def show_marks(self, marked: int | None, lit: int | None) -> None:
         if (marked, lit) != (self.marked, self.lit):
-            self.marked, self.lit = marked, lit
+            self.marked = marked
+            self.lit = lit
             self.viewport().update()
 
     def least_size(self) -> QSize:

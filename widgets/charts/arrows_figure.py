@@ -12,9 +12,13 @@ from headscope.widgets.base.paint import CENTRE, RIGHT, draw_text, fill_rounded,
 from headscope.widgets.base.theme import Face, Role, colour
 from headscope.widgets.charts.token_axis import TokenAxis
 
-LEFT, FLAG, TIP = 50, 26, 9
+LEFT = 50
+FLAG = 26
+TIP = 9
 PILL = QSizeF(36, 15)
-LOW, USUAL, HIGH = 2, 18, 40  # heights: of a layer with no arrow, at least; of a lane; of any row
+LOW = 2  # the least height of a layer with no arrow
+USUAL = 18  # the height of a lane
+HIGH = 40  # the greatest height of any row
 
 
 class Arrow(NamedTuple):
@@ -43,12 +47,15 @@ class ArrowsFigure:
     """Lays out the arrows so that none overlap: those of one layer take lanes above each other."""
 
     def __init__(self, data: ArrowsData, size: QSizeF) -> None:
-        self.data, self.size = data, size
+        self.data = data
+        self.size = size
         wanted = {len(data.labels) - 1, *(n for x in data.arrows for n in (x.query, x.key))}
         self.axis = TokenAxis(data.labels, wanted, LEFT, size.width() - LEFT - 14)
         self.floor = size.height() - self.axis.height - 2
         lanes = [self._lanes(layer) for layer in range(data.layers)]
-        used, empty, room = sum(map(len, lanes)), lanes.count([]), self.floor - FLAG - 8
+        used = sum(map(len, lanes))
+        empty = lanes.count([])
+        room = self.floor - FLAG - 8
         lane = min(room / (used + empty), HIGH)
         lane = max(lane, min(USUAL, (room - LOW * empty) / max(used, 1)))
         gap = min(lane, (room - lane * used) / max(empty, 1))
@@ -72,7 +79,8 @@ class ArrowsFigure:
         )
 
     def extent(self, number: int) -> QRectF:
-        (start, end), pill = self._ends(number), self.pill(number)
+        (start, end) = self._ends(number)
+        pill = self.pill(number)
         return pill.united(QRectF(start - 4, pill.y(), end - start + 4, pill.height()))
 
     def arrow_at(self, point: QPointF) -> int | None:
@@ -103,7 +111,9 @@ class ArrowsFigure:
         return lanes
 
     def _paint_frame(self, painter: QPainter) -> None:
-        data, top, last = self.data, self._rows[-1].top() - 4, len(self.data.labels) - 1
+        data = self.data
+        top = self._rows[-1].top() - 4
+        last = len(self.data.labels) - 1
         used = {arrow.layer for arrow in data.arrows}
         for layer, row in enumerate(self._rows):
             if layer in used:
@@ -127,8 +137,11 @@ class ArrowsFigure:
         draw_text(painter, flag, data.answer, "card", Face.BOLD, CENTRE)
 
     def _paint_arrow(self, painter: QPainter, number: int, is_lit: bool, is_marked: bool) -> None:
-        arrow, (start, end), y = self.data.arrows[number], self._ends(number), self._ys[number]
-        ink, thickness = colour(self.data.ink), 1.5 + 7 * (arrow.strength or 0)
+        arrow = self.data.arrows[number]
+        (start, end) = self._ends(number)
+        y = self._ys[number]
+        ink = colour(self.data.ink)
+        thickness = 1.5 + 7 * (arrow.strength or 0)
         style = Qt.PenStyle.DashLine if arrow.strength is None else Qt.PenStyle.SolidLine
         painter.setPen(QPen(ink, thickness, style, Qt.PenCapStyle.FlatCap))
         painter.drawLine(QPointF(start, y), QPointF(end - TIP + 1, y))

@@ -44,12 +44,17 @@ class CircuitCanvas(Canvas):
         return self.figure.layout.rects[box].translated(self._corner)
 
     def show_circuit(self, data: CircuitData | None) -> None:
-        self.data, self._figure, self.marked, self.lit = data, None, None, None
+        self.data = data
+        self._figure = None
+        self.marked = None
+        self.lit = None
         self.refresh()
 
     def show_marks(self, marked: int | None, lit: int | None) -> None:
         if self.data and (marked, lit) != (self.marked, self.lit):
-            moved, self.marked, self.lit = marked != self.marked, marked, lit
+            moved = marked != self.marked
+            self.marked = marked
+            self.lit = lit
             self.viewport().update()
             if moved and marked is not None:
                 self.reveal(self.box_rect(marked))
@@ -76,7 +81,8 @@ class CircuitCanvas(Canvas):
         return self.figure.box_at(point - self._corner) if self.data else None
 
     def describe(self, point: QPointF) -> str:
-        figure, stroker = self.figure, QPainterPathStroker()
+        figure = self.figure
+        stroker = QPainterPathStroker()
         boxes = figure.data.boxes
         if (box := self.item_at(point)) is not None:
             return boxes[box].tip

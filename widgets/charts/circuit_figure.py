@@ -89,11 +89,13 @@ class CircuitFigure:
         painter.drawPath(path := self.paths[wire])
         painter.setPen(Qt.PenStyle.NoPen)
         painter.setBrush(ink)
-        tip, half = path.currentPosition(), 2 + width / 2
+        tip = path.currentPosition()
+        half = 2 + width / 2
         painter.drawPolygon([tip, tip + QPointF(-6, -half), tip + QPointF(-6, half)])
 
     def _paint_box(self, painter: QPainter, number: int, fill: QColor, ink: QColor) -> None:
-        box, rect = self.data.boxes[number], self.layout.rects[number]
+        box = self.data.boxes[number]
+        rect = self.layout.rects[number]
         fill_rounded(painter, rect, fill, 4)
         outline(painter, rect, "border")
         if self.layout.two_lines and box.looks:
@@ -116,7 +118,8 @@ class CircuitFigure:
 
 
 def paint_legend(painter: QPainter, rect: QRectF, data: CircuitData) -> None:
-    y, scale = rect.center().y(), data.scale
+    y = rect.center().y()
+    scale = data.scale
     lines = [(role, text, False) for role, text in PORTS.items()]
     lines += [("text", tr("an MLP"), False)] if data.has_mlps else []
     for role, text, against in [*lines, ("muted", tr("against the answer"), True)]:

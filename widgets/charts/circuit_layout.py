@@ -14,10 +14,18 @@ from headscope.widgets.base.scales import Scale
 from headscope.widgets.base.theme import Role
 from headscope.widgets.charts.circuit_untangle import untangled
 
-LEFT, RIGHT, AXIS = 74, 72, 16  # room for the tokens, the answer and the layers' names
-NARROWEST, WIDEST, BETWEEN = 42, 60, 14  # a box, and the least gap between two
-ONE_LINE, TWO_LINES, ROOMY, TALLEST = 21, 32, 34, 44  # a row of boxes
-BAND_GAP, SKIPPED = 3, 15
+LEFT = 74  # room for the tokens
+RIGHT = 72  # room for the answer
+AXIS = 16  # room for the layers' names
+NARROWEST = 42  # of a box
+WIDEST = 60
+BETWEEN = 14  # the least gap between two boxes
+ONE_LINE = 21  # this and the next three are heights of a row of boxes
+TWO_LINES = 32
+ROOMY = 34
+TALLEST = 44
+BAND_GAP = 3
+SKIPPED = 15
 
 
 class Box(NamedTuple):
@@ -80,7 +88,8 @@ class CircuitLayout:
         tokens = sorted(depths)
         gaps = {t: range(before + 1, t) for before, t in zip([-1, *tokens], tokens, strict=False)}
         spare = room.height() - AXIS - BAND_GAP * len(tokens)
-        rows, skips = sum(depths.values()), SKIPPED * sum(map(bool, gaps.values()))
+        rows = sum(depths.values())
+        skips = SKIPPED * sum(map(bool, gaps.values()))
         name_gaps = spare - skips >= TWO_LINES * rows  # the boxes' second lines matter more
         spare -= skips * name_gaps
         free = int(spare // ROOMY - rows)  # rows to spare give the wires somewhere to pass
@@ -125,12 +134,15 @@ def _placed(
     columns: int,
 ) -> list[tuple[int, float]]:
     """Returns the column and the row of each box, followed by those of the answer."""
-    count, last = len(data.boxes), places[len(data.labels) - 1]
-    x, y = [columns] * (count + 1), [(last[0] + last[-1]) / 2] * (count + 1)
+    count = len(data.boxes)
+    last = places[len(data.labels) - 1]
+    x = [columns] * (count + 1)
+    y = [(last[0] + last[-1]) / 2] * (count + 1)
     for (token, column), stack in stacks.items():
         first = (len(places[token]) - len(stack)) // 2
         for box, row in zip(stack, places[token][first:], strict=False):
-            x[box], y[box] = column, row
+            x[box] = column
+            y[box] = row
     wires = [
         (wire.sender, count if wire.receiver is None else wire.receiver, abs(wire.effect))
         for wire in data.wires

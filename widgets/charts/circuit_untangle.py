@@ -17,12 +17,14 @@ def untangled(
     wires: Sequence[tuple[int, int, float]],
 ) -> list[float]:
     """Picks each box's row from its `places`. A wire is a sender, a receiver and a strength."""
-    x, y = np.array(columns), np.array(rows, float)
+    x = np.array(columns)
+    y = np.array(rows, float)
     if not wires:
         return list(rows)
     senders, receivers, strengths = (np.array(each) for each in zip(*wires, strict=True))
     wire, box = np.nonzero((x[senders, None] < x) & (x < x[receivers, None]))
-    start, end = senders[wire], receivers[wire]
+    start = senders[wire]
+    end = receivers[wire]
     along = (x[box, None] + EDGES - x[start, None] - 0.4) / (x[end, None] - x[start, None] - 0.8)
     climbed = along**2 * (3 - 2 * along)  # about how a wire curves
 
@@ -37,5 +39,6 @@ def untangled(
             trial = np.where((x == x[n]) & (y == place), y[n], y)  # swap with any box there
             trial[n] = place
             if (value := cost(trial)) < least - 1e-9:
-                y, least = trial, value
+                y = trial
+                least = value
     return [float(row) for row in y]

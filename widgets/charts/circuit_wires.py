@@ -16,8 +16,10 @@ def wire_path(start: QPointF, end: QPointF, boxes: Sequence[QRectF]) -> QPainter
     path = QPainterPath(start)
     if end.x() < start.x():
         column = [box for box in boxes if end.x() < box.center().x() < start.x()]
-        y, out = _gap_near((start.y() + end.y()) / 2, column), QPointF(TURN, 0)
-        there, back = QPointF(start.x(), y), QPointF(end.x(), y)
+        y = _gap_near((start.y() + end.y()) / 2, column)
+        out = QPointF(TURN, 0)
+        there = QPointF(start.x(), y)
+        back = QPointF(end.x(), y)
         path.cubicTo(start + out, there + out, there)
         path.lineTo(back)
         path.cubicTo(back - out, end - out, end)

@@ -109,7 +109,8 @@ class Bars(Column):
         for row, cell in zip(rows, cells, strict=True):
             if np.isnan(value := float(self.values[row])):
                 continue
-            zero, end = self._x(cell, self.origin), self._x(cell, value)
+            zero = self._x(cell, self.origin)
+            end = self._x(cell, value)
             role: Role = "muted" if self.ink == "text" else self.ink
             if self.scale.signed:
                 role = "positive" if end >= zero else "negative"

@@ -13,7 +13,10 @@ from headscope.widgets.base.paint import CENTRE, LEFT, RIGHT, draw_text, text_wi
 from headscope.widgets.base.scales import Array
 from headscope.widgets.base.theme import Face, Role, colour
 
-GUTTER, TITLE, FOOT, EDGE = 48, 22, 18, 8
+GUTTER = 48
+TITLE = 22
+FOOT = 18
+EDGE = 8
 
 
 class Curve(NamedTuple):
@@ -50,7 +53,8 @@ class CurvesFigure:
     """Lays out and paints the plots over the steps of training."""
 
     def __init__(self, data: CurvesData, size: QSizeF) -> None:
-        self.data, self.size = data, size
+        self.data = data
+        self.size = size
 
     def x(self, place: int) -> float:
         return GUTTER + (self.size.width() - GUTTER - EDGE) * place / max(
@@ -115,7 +119,8 @@ class CurvesFigure:
 
     def _paint_steps(self, painter: QPainter) -> None:
         """Labels the chosen step, the two ends, and as many other steps as fit."""
-        steps, taken = self.data.steps, list[QRectF]()
+        steps = self.data.steps
+        taken = list[QRectF]()
         stride = max(1, len(steps) // 4)
         for place in (self.data.chosen, 0, len(steps) - 1, *range(stride, len(steps), stride)):
             face = Face.SMALL_BOLD if place == self.data.chosen else Face.SMALL

@@ -12,7 +12,9 @@ from headscope.widgets.base.sizes import scale, sized
 from headscope.widgets.base.theme import Face, Role, colour
 from headscope.widgets.controls.canvas import Canvas
 
-WIDTH, BOX, STUB = 76, 42, 8
+WIDTH = 76
+BOX = 42
+STUB = 8
 
 
 class Branch(NamedTuple):
@@ -29,7 +31,8 @@ class Fork(Canvas):
 
     def __init__(self, name: str, start: QWidget, branches: Sequence[Branch]) -> None:
         super().__init__(name, " ".join(branch.tip for branch in branches))
-        self._start, self._branches = start, branches
+        self._start = start
+        self._branches = branches
         self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         sized(self.setFixedWidth, WIDTH)
 
@@ -40,7 +43,8 @@ class Fork(Canvas):
         start = QPointF(0, self._level(self._start))
         for branch in self._branches:
             box = self._box(branch)
-            end, bend = QPointF(box.left(), box.center().y()), QPointF(box.left() * 0.6, 0)
+            end = QPointF(box.left(), box.center().y())
+            bend = QPointF(box.left() * 0.6, 0)
             path = QPainterPath(start)
             path.cubicTo(start + bend, end - bend, end)
             path.lineTo(WIDTH, end.y())

@@ -63,7 +63,8 @@ class Grid(Canvas):
 
     def show_marks(self, marks: Selection) -> None:
         if marks != self.marks:
-            moved, self.marks = marks.chosen != self.marks.chosen, marks
+            moved = marks.chosen != self.marks.chosen
+            self.marks = marks
             self.viewport().update()
             if moved:
                 self._reveal_chosen()
@@ -72,13 +73,16 @@ class Grid(Canvas):
         """Zoom, keeping a point still: by default the chosen token's own cell."""
         if self.data is None:
             return
-        before, self._keeps_numbers = self.figure, False
+        before = self.figure
+        self._keeps_numbers = False
         chosen = min(self.marks.chosen or 0, before.count - 1)
         still = around or before.cell_rect(chosen, chosen).center()
         self.zoom = min(max(self.zoom * factor, 1.0), before.largest_zoom)
         self._lay_out()
-        after, was = self.figure, still - before.cell_rect(0, 0).topLeft()
-        across, down = was.x() / before.cell.width(), was.y() / before.cell.height()
+        after = self.figure
+        was = still - before.cell_rect(0, 0).topLeft()
+        across = was.x() / before.cell.width()
+        down = was.y() / before.cell.height()
         now = QPointF(across * after.cell.width(), down * after.cell.height())
         self._scroll_to(after.plot.topLeft() + now - still)
         if around is None:  # the cell has grown, and scroll bars may have taken its place
@@ -111,7 +115,8 @@ class Grid(Canvas):
         cell = self.figure.cell_at(point)
         if cell is None or self.data is None:
             return ""
-        (row, column), data = cell, self.data
+        (row, column) = cell
+        data = self.data
         query = tr("query {row}: {word}", row=row, word=data.labels[row])
         if column < 0:
             return query
@@ -139,14 +144,16 @@ class Grid(Canvas):
         point = unscaled(event.position())
         cell = self.figure.cell_at(point) if self.data else None
         if event.button() == Qt.MouseButton.LeftButton:
-            self._pressed, self._grip = point, point + self.offset
+            self._pressed = point
+            self._grip = point + self.offset
             if self.data and cell and self._can_drag(cell) and not event.modifiers():
                 self.links.press(cell, float(self.data.values[cell]), point)
         elif event.button() == Qt.MouseButton.RightButton and cell and cell[1] >= 0:
             self.links.menu_wanted.emit(*cell, event.globalPosition().toPoint())
 
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
-        point, is_down = unscaled(event.position()), event.buttons() & Qt.MouseButton.LeftButton
+        point = unscaled(event.position())
+        is_down = event.buttons() & Qt.MouseButton.LeftButton
         if is_down and self.links.link:
             self.links.move(point)
             self._pressed = None if self.links.has_moved else self._pressed
@@ -160,7 +167,8 @@ class Grid(Canvas):
             super().mouseMoveEvent(event)
 
     def mouseReleaseEvent(self, event: QMouseEvent) -> None:
-        pressed, self._pressed = self._pressed, None
+        pressed = self._pressed
+        self._pressed = None
         self.links.release()
         if pressed is not None and (row := self.item_at(pressed)) is not None:
             self.clicked.emit(row)
@@ -187,7 +195,8 @@ class Grid(Canvas):
 
     def _act_on_link(self, event: QKeyEvent, data: GridData) -> bool:
         """Acts on the cell of the chosen token and the second, or else on the row's strongest."""
-        row, second = min(self.marks.chosen or 0, len(data.labels) - 1), self.marks.second
+        row = min(self.marks.chosen or 0, len(data.labels) - 1)
+        second = self.marks.second
         is_seen = second is not None and second <= row
         key = (
             second if second is not None and is_seen else int(data.values[row, : row + 1].argmax())
@@ -210,7 +219,8 @@ class Grid(Canvas):
         return True
 
     def _can_drag(self, cell: tuple[int, int]) -> bool:
-        data, size = self.data, self.figure.cell
+        data = self.data
+        size = self.figure.cell
         is_link = data and data.can_drag and cell[1] >= 0 and not data.why_unseen(*cell)
         return bool(is_link) and min(size.width(), size.height()) >= GRIP
 
@@ -219,7 +229,8 @@ class Grid(Canvas):
         if self.data and self._keeps_numbers:
             self.zoom = 1.0
             while not self.figure.has_numbers and self.zoom < self.figure.largest_zoom:
-                self.zoom, self._figure = self.zoom * 1.05, None
+                self.zoom = self.zoom * 1.05
+                self._figure = None
         if self.data and self.figure.largest_zoom < self.zoom:
             self.zoom = self.figure.largest_zoom
         self.zoomed.emit(self.zoom > 1)

@@ -20,7 +20,8 @@ from headscope.widgets.base.theme import Face, Role, colour
 
 LARGEST_CELL = 60
 SMALLEST_LABELLED = 10
-TITLE, LEGEND = 15, 22
+TITLE = 15
+LEGEND = 22
 BATCH = 200  # shapes in a call; many more hold up the window, and wake the garbage collector
 
 
@@ -68,7 +69,9 @@ class GridFigure:
     def __init__(
         self, data: GridData, area: QRectF, zoom: float = 1, longest_label: float = 62
     ) -> None:
-        self.data, self.area, self.offset = data, area, QPointF()
+        self.data = data
+        self.area = area
+        self.offset = QPointF()
         self.count = count = len(data.labels)
         self._widest = max(text_width(label, Face.SMALL_BOLD) for label in set(data.labels))
         left = max(min(self._widest, longest_label), 44) + 7
@@ -195,7 +198,8 @@ class GridFigure:
             for column, value, pixel in zip(columns, values, shades, strict=True):
                 ink: Role | QColor
                 if self.data.why_unseen(row, column):
-                    text, ink = self.data.unseen, "muted"
+                    text = self.data.unseen
+                    ink = "muted"
                 else:
                     text = _trimmed(short(value, places)) if bare else short(value, places)
                     ink = "text" if self.data.is_dimmed else fill_and_ink(pixel)[1]
@@ -239,7 +243,8 @@ class GridFigure:
             grow_x, grow_y = (max(0.0, 2 - side / 2) for side in (rect.width(), rect.height()))
             return rect.adjusted(-grow_x, -grow_y, grow_x, grow_y)
 
-        end, weight = self.count - 1, 2 if self.cell.height() > 8 else 1
+        end = self.count - 1
+        weight = 2 if self.cell.height() > 8 else 1
         if (n := marks.hovered) is not None and n <= end:
             outline(painter, band(self.cell_rect(n, 0), self.cell_rect(n, end)), "muted")
         if (n := marks.second) is not None and n <= end:
@@ -266,7 +271,8 @@ class GridFigure:
                 draw_text(painter, rect, text, "query" if chosen else "text", face, RIGHT)
 
     def _paint_column_labels(self, painter: QPainter, columns: range, marks: Selection) -> None:
-        width, face = self.cell.width(), _label_face(self.cell.width())
+        width = self.cell.width()
+        face = _label_face(self.cell.width())
         level = width < SMALLEST_LABELLED or self._fits_level(width)
         room = width if width >= SMALLEST_LABELLED else 36
         for column, text in self._ticks(columns, width, 36):
@@ -288,7 +294,9 @@ class GridFigure:
             painter.restore()
 
     def _paint_frame(self, painter: QPainter) -> None:
-        area, plot, bold = self.area, self.plot, Face.SMALL_BOLD
+        area = self.area
+        plot = self.plot
+        bold = Face.SMALL_BOLD
         title = QRectF(plot.center().x() - 70, area.top(), 140, TITLE - 2)
         title.moveLeft(max(title.left(), area.left()))
         draw_text(painter, title, tr("keys: attended to"), "key", bold, CENTRE)

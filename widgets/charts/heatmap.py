@@ -40,12 +40,15 @@ class Heatmap(Canvas):
         return self.figure.cell_rect(cell).translated(-self.offset)
 
     def show_content(self, content: HeatData | None) -> None:
-        self.content, self._figure = content, None
+        self.content = content
+        self._figure = None
         self.refresh()
 
     def show_marks(self, marked: Cell | None, lit: Cell | None = None) -> None:
         if (marked, lit) != (self.marked, self.lit):
-            moved, self.marked, self.lit = marked != self.marked, marked, lit
+            moved = marked != self.marked
+            self.marked = marked
+            self.lit = lit
             self.viewport().update()
             if moved and marked and self.content:
                 self.reveal(self.cell_rect(marked))

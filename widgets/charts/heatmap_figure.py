@@ -14,8 +14,12 @@ from headscope.widgets.base.theme import Face, colour
 
 Cell: TypeAlias = tuple[int, int]
 
-LEFT, WIDEST_LEFT, GAP, APART = 29, 100, 2, 8
-SMALLEST, LARGEST = QSizeF(18, 13), QSizeF(60, 44)
+LEFT = 29
+WIDEST_LEFT = 100
+GAP = 2
+APART = 8
+SMALLEST = QSizeF(18, 13)
+LARGEST = QSizeF(60, 44)
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +40,8 @@ class HeatFigure:
     """Lays out and paints a heatmap's cells and labels."""
 
     def __init__(self, data: HeatData, room: QSizeF) -> None:
-        self.data, (rows, columns) = data, data.values.shape
+        self.data = data
+        (rows, columns) = data.values.shape
         longest = max(text_width(label, Face.SMALL) for label in data.rows)
         self.left = min(max(LEFT, longest // 1 + 6), WIDEST_LEFT)
         width = (room.width() - self.left - APART * data.last_apart) // columns
@@ -53,10 +58,8 @@ class HeatFigure:
 
     def cell_rect(self, cell: Cell) -> QRectF:
         apart = APART * (self.data.last_apart and cell[1] == len(self.data.columns) - 1)
-        x, y = (
-            self.left + cell[1] * self.pitch.width() + apart,
-            self.top + cell[0] * self.pitch.height(),
-        )
+        x = self.left + cell[1] * self.pitch.width() + apart
+        y = self.top + cell[0] * self.pitch.height()
         return QRectF(QPointF(x, y), self.pitch - QSizeF(GAP, GAP))
 
     def cell_at(self, point: QPointF) -> Cell | None:
@@ -70,7 +73,8 @@ class HeatFigure:
         )
 
     def paint(self, painter: QPainter, seen: QRectF) -> None:
-        data, width = self.data, self.pitch.width()
+        data = self.data
+        width = self.pitch.width()
         first = max(0, int((seen.left() - self.left - APART) // width))
         columns = range(first, min(len(data.columns), int(seen.right() // width) + 1))
         values = data.values[:, columns.start : columns.stop]
@@ -97,7 +101,8 @@ class HeatFigure:
         return Face.SMALL if self.pitch.height() >= 15 and self.pitch.width() >= 32 else Face.TINY
 
     def _paint_cell(self, painter: QPainter, cell: Cell, value: float, pixel: int) -> None:
-        rect, (fill, ink) = self.cell_rect(cell), fill_and_ink(pixel)
+        rect = self.cell_rect(cell)
+        (fill, ink) = fill_and_ink(pixel)
         if cell[1] in self.data.absent:
             painter.fillRect(rect, colour("differs"))
             draw_text(painter, rect, "–", "muted", self._face, CENTRE)

@@ -13,7 +13,11 @@ from headscope.widgets.base.scales import Array, Scale, fill_and_ink, whole_perc
 from headscope.widgets.base.theme import Face, colour
 from headscope.widgets.charts.token_axis import TokenAxis
 
-LEFT, TOP, FOOT, APART, NUMBER = 50, 20, 34, 18, 36
+LEFT = 50
+TOP = 20
+FOOT = 34
+APART = 18
+NUMBER = 36
 NAMED = 9  # tokens of a long text, which get columns of their own
 BLOCK = 9  # pixels for each token that is handed on, while there is room
 SLIGHT = 0.1  # a smaller share has no number written in its cell
@@ -39,10 +43,12 @@ class LayersFigure:
     """Fits every layer into its size, with layer 0 at the bottom."""
 
     def __init__(self, data: LayersData, size: QSizeF) -> None:
-        self.data, self.size = data, size
+        self.data = data
+        self.size = size
         self._bars = max(size.width() * 0.28, 120)
         strongest = np.argsort(-np.abs(data.intake).max(0))[:NAMED].tolist()
-        wanted, room = {*strongest, len(data.labels) - 1}, size.width() - LEFT - self._bars - APART
+        wanted = {*strongest, len(data.labels) - 1}
+        room = size.width() - LEFT - self._bars - APART
         self.axis = TokenAxis(data.labels, wanted, LEFT, room)
         self.floor = size.height() - FOOT - self.axis.height
         self._pitch = min((self.floor - 3 - TOP) / len(data.chances), 44)
@@ -63,8 +69,10 @@ class LayersFigure:
         )
 
     def paint(self, painter: QPainter, marked: int | None = None) -> None:
-        data, left = self.data, self.axis.right + APART
-        top, every = self.row(len(data.chances) - 1).top() - TOP, 1 + int(11 // self._pitch)
+        data = self.data
+        left = self.axis.right + APART
+        top = self.row(len(data.chances) - 1).top() - TOP
+        every = 1 + int(11 // self._pitch)
         places = (
             QRectF(LEFT, top, left - LEFT - 6, TOP - 3),
             QRectF(left, top, self.size.width() - left, TOP - 3),
@@ -72,7 +80,8 @@ class LayersFigure:
         for place, title in zip(places, data.titles, strict=True):
             draw_text(painter, place, title, "text", Face.SMALL_BOLD)
         for layer in range(len(data.chances)):
-            row, has_words = self.row(layer), (len(data.chances) - 1 - layer) % every == 0
+            row = self.row(layer)
+            has_words = (len(data.chances) - 1 - layer) % every == 0
             if has_words:
                 name = (
                     tr("layer {layer}", layer=layer)
@@ -95,7 +104,8 @@ class LayersFigure:
         self._paint_handed(painter)
 
     def _paint_intake(self, painter: QPainter, layer: int) -> None:
-        row, starts = self.row(layer), [run.start for run in self.axis.columns]
+        row = self.row(layer)
+        starts = [run.start for run in self.axis.columns]
         shares = np.add.reduceat(self.data.intake[layer], starts)
         # A run of skipped words is as dark as its strongest, or it would seem one strong word.
         tints = [
@@ -103,7 +113,8 @@ class LayersFigure:
             for run in self.axis.columns
         ]
         for n, pixel in enumerate(self.data.scale.pixels(np.array(tints, np.float32)).tolist()):
-            (left, width), (fill, ink) = self.axis.span(n), fill_and_ink(pixel)
+            (left, width) = self.axis.span(n)
+            (fill, ink) = fill_and_ink(pixel)
             cell = QRectF(left + 1, row.y() + 0.75, width - 2, row.height() - 1.5)
             fill_rounded(painter, cell, fill, 2)
             if abs(shares[n]) >= SLIGHT and cell.height() >= 10 and cell.width() >= 30:
@@ -111,11 +122,13 @@ class LayersFigure:
                 draw_text(painter, cell, number, ink, Face.TINY, CENTRE)
 
     def _paint_chance(self, painter: QPainter, layer: int, left: float, has_words: bool) -> None:
-        data, row = self.data, self.row(layer)
+        data = self.data
+        row = self.row(layer)
         most = max(
             float(data.chances.max()), 0 if data.beside is None else float(data.beside.max()), 0.01
         )
-        room, inset = self._bars - NUMBER - 8, min(row.height() / 4, 6)
+        room = self._bars - NUMBER - 8
+        inset = min(row.height() / 4, 6)
         bar = QRectF(
             left,
             row.y() + inset,
@@ -136,7 +149,9 @@ class LayersFigure:
 
     def _paint_handed(self, painter: QPainter) -> None:
         """Draws a block for each token, so that the strip grows with the text."""
-        data, top, room = self.data, self.size.height() - FOOT + 6, self.size.width() - LEFT - 2
+        data = self.data
+        top = self.size.height() - FOOT + 6
+        room = self.size.width() - LEFT - 2
         width = min(BLOCK, room / data.handed)
         blocks = [(n, 1) for n in range(data.handed)] if width >= 3 else [(0, data.handed)]
         for first, count in blocks:

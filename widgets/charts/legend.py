@@ -33,12 +33,17 @@ class Legend(Canvas):
         self, scale: Scale | None, note: str = "", ends: tuple[str, str] | None = None
     ) -> None:
         if (scale, note, ends, ()) != (self.scale, self.note, self._ends, self._kinds):
-            self.scale, self.note, self._ends, self._kinds = scale, note, ends, ()
+            self.scale = scale
+            self.note = note
+            self._ends = ends
+            self._kinds = ()
             sized(self.setFixedHeight, LINE)
             self.refresh()
 
     def show_kinds(self, kinds: Sequence[str]) -> None:
-        self.scale, self.note, self._kinds = None, "", kinds
+        self.scale = None
+        self.note = ""
+        self._kinds = kinds
         sized(self.setFixedHeight, LINE * -(-len(kinds) // KINDS_IN_A_LINE))
         self.refresh()
 

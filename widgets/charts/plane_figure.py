@@ -17,7 +17,8 @@ from headscope.widgets.base.theme import Face, Role, colour
 
 MOST_LABELS = 40
 PADDING = 0.17  # of the points' extent, on each side
-GUTTER, FOOT = 40, 16  # room for the axes' numbers
+GUTTER = 40  # room for the y axis's numbers
+FOOT = 16  # room for the x axis's numbers
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +41,8 @@ class PlaneData:
 
     def extent(self) -> tuple[Array, Array, Array]:
         """Returns the arrow's tip, scaled to the keys, and the lowest and highest corners."""
-        query, reach = np.array(self.query), np.abs(self.points).max(axis=0)
+        query = np.array(self.query)
+        reach = np.abs(self.points).max(axis=0)
         reach = np.where(reach > 1e-6, reach.max() if self.true_angles else reach, 1)
         tip = query / (float(np.abs(query / reach).max()) or 1.0)
         corners = np.vstack([self.points, tip, (0, 0)])
@@ -76,7 +78,8 @@ def paint_plane(painter: QPainter, data: PlaneData, size: QSizeF, marks: Selecti
         side = QRectF(0, place(np.array([0, y]))[1] - 7, GUTTER - 4, 14)
         painter.fillRect(QRectF(room.left(), side.center().y(), 4, 1), colour("muted"))
         draw_text(painter, side, f"{y:g}".replace("-", "−"), "muted", Face.SMALL, RIGHT)
-    spots, fills = place(data.points), Scale().pixels(data.weights).tolist()
+    spots = place(data.points)
+    fills = Scale().pixels(data.weights).tolist()
     painter.setPen(QPen(colour("key"), 1.5 if len(spots) <= MOST_LABELS else 0.6))
     for spot, width, fill in zip(spots.tolist(), data.dot_sizes.tolist(), fills, strict=True):
         painter.setBrush(QColor.fromRgb(fill))
@@ -107,7 +110,8 @@ def _paint_query(painter: QPainter, data: PlaneData, placed: Placed) -> list[QRe
     for turn in (-0.45, 0.45):
         painter.drawLine(tip, tip - QPointF(math.cos(angle + turn), math.sin(angle + turn)) * 10)
     name = tr("query (length {length})", length=short(math.hypot(*data.query), 1))
-    left, spots = min(tip.x() - 60, room.right() - 130), placed.spots[:MOST_LABELS].tolist()
+    left = min(tip.x() - 60, room.right() - 130)
+    spots = placed.spots[:MOST_LABELS].tolist()
     sides = [QRectF(left, tip.y() + dy, 130, 14) for dy in (-20, 7)]
     places = [
         min(
@@ -130,16 +134,19 @@ def _paint_labels(
     painter: QPainter, data: PlaneData, placed: Placed, marks: Selection, taken: list[QRectF]
 ) -> None:
     """Labels the keys wherever there is still room, the marked and the strongest first."""
-    room, spots = placed.room, placed.spots.tolist()
+    room = placed.room
+    spots = placed.spots.tolist()
     marked = [n - data.first for n in (marks.hovered, marks.second) if n is not None]
     marked = [n for n in marked if 0 <= n < len(spots)]
     seen = [n for n in np.argsort(-data.weights).tolist() if room.contains(*spots[n])]
     if len(seen) <= MOST_LABELS:
         taken += [QRectF(spots[n][0] - 4, spots[n][1] - 4, 8, 8) for n in seen]
     for n in dict.fromkeys(marked + seen[: MOST_LABELS if len(seen) <= MOST_LABELS else 6]):
-        (x, y), weight = spots[n], float(data.weights[n])
+        (x, y) = spots[n]
+        weight = float(data.weights[n])
         text = data.labels[n] + (f"  {weight:.0%}" if weight >= 0.05 else "")
-        width, gap = text_width(text, Face.SMALL_BOLD) + 2, 6 + 6 * math.sqrt(weight)
+        width = text_width(text, Face.SMALL_BOLD) + 2
+        gap = 6 + 6 * math.sqrt(weight)
         corners = [(gap, -7), (-gap - width, -7), (-width / 2, -gap - 13), (-width / 2, gap)]
         places = [QRectF(x + dx, y + dy, width, 13) for dx, dy in corners]
         inside = list(filter(room.contains, places))

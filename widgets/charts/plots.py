@@ -118,7 +118,8 @@ class Plane(GraphPlot):
     def restyle(self) -> None:
         super().restyle()
         if self.data:
-            weights, few = self.data.weights, len(self.data.weights) <= MOST_LABELS
+            weights = self.data.weights
+            few = len(self.data.weights) <= MOST_LABELS
             self.dots.setData(
                 pos=self.data.points,
                 size=np.round(self.data.dot_sizes * scale()),
@@ -141,7 +142,8 @@ class Plane(GraphPlot):
     def spots(self) -> Array:
         """Returns [keys, 2]: where the keys' points are on screen, as at 100%."""
         assert self.data
-        origin, unit = self._on_screen(QPointF(0, 0)), self._on_screen(QPointF(1, 1))
+        origin = self._on_screen(QPointF(0, 0))
+        unit = self._on_screen(QPointF(1, 1))
         stretch = np.array((unit - origin).toTuple(), np.float32)
         return np.asarray(self.data.points * stretch + origin.toTuple(), np.float32)
 
@@ -154,7 +156,8 @@ class Plane(GraphPlot):
     def describe(self, point: QPointF) -> str:
         if self.data is None or (token := self.token_at(point)) is None:
             return ""
-        data, n = self.data, token - self.data.first
+        data = self.data
+        n = token - self.data.first
         x, y = (
             translated(labelled(axis, precise(v)))
             for axis, v in zip(data.axes, data.points[n], strict=True)
@@ -178,7 +181,8 @@ class Plane(GraphPlot):
                 box = self.getViewBox().sceneBoundingRect()
                 room = QRectF(unscaled(box.topLeft()), unscaled(box.bottomRight()))
                 painter.setClipRect(room)
-                origin, tip = self._on_screen(QPointF()), self._on_screen(self._tip)
+                origin = self._on_screen(QPointF())
+                tip = self._on_screen(self._tip)
                 paint_words(painter, self.data, Placed(room, origin, tip, self.spots()), self.marks)
 
     def viewportEvent(self, event: QEvent) -> bool:

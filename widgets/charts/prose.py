@@ -34,7 +34,8 @@ class Prose(Canvas):
         return self._figure
 
     def show_prose(self, data: ProseData | None) -> None:
-        self.data, self._figure = data, None
+        self.data = data
+        self._figure = None
         self.refresh()
 
     def show_marks(self, marks: Selection) -> None:
@@ -80,7 +81,9 @@ class Prose(Canvas):
             self._figure = None
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
-        token, self._pressed, self._dragged = self.item_at(unscaled(event.position())), None, False
+        token = self.item_at(unscaled(event.position()))
+        self._pressed = None
+        self._dragged = False
         if token is None:
             return
         if event.button() != Qt.MouseButton.LeftButton:
@@ -99,7 +102,8 @@ class Prose(Canvas):
                 self.spanned.emit(self._pressed, token)
 
     def mouseReleaseEvent(self, event: QMouseEvent) -> None:
-        token, self._pressed = self._pressed, None
+        token = self._pressed
+        self._pressed = None
         if token is not None and not self._dragged:
             self.clicked.emit(token)
 
@@ -114,5 +118,6 @@ class Prose(Canvas):
 
     def _far_end(self) -> int:
         """Returns the end of the underlined span that is opposite the chosen token."""
-        chosen, span = self.marks.chosen or 0, self.data.underlined if self.data else None
+        chosen = self.marks.chosen or 0
+        span = self.data.underlined if self.data else None
         return chosen if not span else span[-1] if chosen == span[0] else span[0]

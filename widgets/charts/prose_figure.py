@@ -15,7 +15,8 @@ from headscope.widgets.base.selection import Selection
 from headscope.widgets.base.theme import Face, Role, colour, font
 from headscope.widgets.controls.editor import units
 
-LINE, MARGIN = 24, 3
+LINE = 24
+MARGIN = 3
 FAINT = 0.02  # of the scale; a fainter tint is left out
 
 
@@ -35,7 +36,8 @@ class ProseFigure:
     """Paints tokens as prose. Qt lays it out as one text, so scripts join and keep direction."""
 
     def __init__(self, data: ProseData, width: float) -> None:
-        self.data, self.width = data, width
+        self.data = data
+        self.width = width
         self._starts = [0, *accumulate(map(units, data.words))]
         self._layout = layout = QTextLayout(
             "".join(data.words).replace("\n", "\u2028"), font(Face.PROSE)
@@ -54,7 +56,9 @@ class ProseFigure:
 
     def owners(self, token: int) -> range:
         """The tokens that share a token's characters."""
-        words, first, last = self.data.words, token, token
+        words = self.data.words
+        first = token
+        last = token
         while first and not words[first]:
             first -= 1
         while last + 1 < len(words) and not words[last + 1]:
@@ -102,13 +106,16 @@ class ProseFigure:
                 outline(painter, box, ink, 1 if ink == "muted" else 1.6, dashed=ink == "key")
 
     def _formats(self) -> list[QTextLayout.FormatRange]:
-        data, ranges = self.data, []
+        data = self.data
+        ranges = []
         values = (
             np.zeros(len(data.words), "f") if data.values is None else np.nan_to_num(data.values)
         )
-        pixels, sizes = data.scale.pixels(values).tolist(), np.abs(values).tolist()
+        pixels = data.scale.pixels(values).tolist()
+        sizes = np.abs(values).tolist()
         for token in (n for n, word in enumerate(data.words) if word):
-            strongest, look = max(self.owners(token), key=sizes.__getitem__), QTextCharFormat()
+            strongest = max(self.owners(token), key=sizes.__getitem__)
+            look = QTextCharFormat()
             if data.inks and data.inks[token] != "text":
                 look.setForeground(colour(data.inks[token]))
             if sizes[strongest] > FAINT * data.scale.limit:
@@ -119,6 +126,7 @@ class ProseFigure:
                 look.setFontUnderline(True)
             if not look.isEmpty():
                 ranges.append(each := QTextLayout.FormatRange())
-                each.start, each.length = self._starts[token], units(data.words[token])
+                each.start = self._starts[token]
+                each.length = units(data.words[token])
                 each.format = look
         return ranges

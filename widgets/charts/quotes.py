@@ -61,11 +61,13 @@ class Quotes(Column):
 
     def paint(self, painter: QPainter, rows: range, cells: list[QRectF]) -> None:
         for row, cell in zip(rows, cells, strict=True):
-            quote, x = self.quotes[row], cell.x()
+            quote = self.quotes[row]
+            x = cell.x()
             for token in quote.fitting(cell.width()):
                 word = GAP if token is None else quote.word(token)
                 marked = token in (quote.key, quote.query)
-                face, pad = Face.BOLD if marked else Face.BODY, PAD * (token == quote.query)
+                face = Face.BOLD if marked else Face.BODY
+                pad = PAD * (token == quote.query)
                 x += pad
                 width = max(0, min(text_width(word, face), cell.right() - x))
                 ink: Role = "query" if token == quote.query else "key" if marked else "text"

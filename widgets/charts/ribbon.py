@@ -50,7 +50,8 @@ class Ribbon(Canvas):
     def show_tokens(self, labels: Sequence[str], data: RibbonData) -> None:
         moved = len(data.weights) != len(self.weights) or labels != self.labels
         if labels != self.labels:
-            self.labels, self._figure = labels, None
+            self.labels = labels
+            self._figure = None
         self.data = data
         self.refresh()
         if moved:
@@ -117,7 +118,8 @@ class Ribbon(Canvas):
         self._reveal_chosen()
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
-        point, left = unscaled(event.position()), event.button() == Qt.MouseButton.LeftButton
+        point = unscaled(event.position())
+        left = event.button() == Qt.MouseButton.LeftButton
         if (token := self.item_at(point)) is not None:
             (self.clicked if left else self.second_clicked).emit(token)
         elif (link := self._link_at(point)) and left:

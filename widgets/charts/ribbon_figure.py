@@ -36,7 +36,8 @@ class RibbonData(NamedTuple):
     @property
     def arcs(self) -> list[int]:
         """The keys that get an arc, weakest first. A few masked links keep theirs, even if cut."""
-        chosen, order = len(self.weights) - 1, np.argsort(self.weights[:-1]).tolist()
+        chosen = len(self.weights) - 1
+        order = np.argsort(self.weights[:-1]).tolist()
         strong = {key for key in order[-ARCS:] if self.weights[key] >= FAINTEST_ARC}
         masked = {key for key in order if (chosen, key) in self.masked.links}
         return [
@@ -70,11 +71,13 @@ class RibbonFigure:
 
     def __init__(self, labels: Sequence[str], width: float, height: float) -> None:
         """Lays out the tokens. A whole number of lines fills `height`, and the rest overflow."""
-        self.labels, self.width = labels, width
+        self.labels = labels
+        self.width = width
         self._style = next((s for s in STYLES[:-1] if self._lay_out(s, wrap=False)), STYLES[-1])
         if self._style is STYLES[-1]:
             self._lay_out(self._style, wrap=True)
-        lines, least = self._lines[-1] + 1, LANE + CHIP + self._style.below + 1
+        lines = self._lines[-1] + 1
+        least = LANE + CHIP + self._style.below + 1
         self.pitch = max(least, int(height) // max(1, min(lines, int(height // least))))
         self.height = lines * self.pitch
         self._lane = self.pitch - CHIP - self._style.below - 1
@@ -90,14 +93,16 @@ class RibbonFigure:
         self._lefts: list[int] = []
         self._widths: list[int] = []
         self._lines: list[int] = []
-        left, line = 2, 0
+        left = 2
+        line = 0
         for label in self.labels:
             width = round(text_width(label, style.face)) + style.padding
             width = min(max(width, style.narrowest), WIDEST)
             if left + width > self.width - 2 and left > 2:
                 if not wrap:
                     return False
-                left, line = 2, line + 1
+                left = 2
+                line = line + 1
             self._lefts.append(left)
             self._widths.append(width)
             self._lines.append(line)
@@ -112,7 +117,8 @@ class RibbonFigure:
         return QRectF(self._indent + self._lefts[token], top, self._widths[token], CHIP)
 
     def token_at(self, point: QPointF) -> int | None:
-        near, below = self._between(point.y(), point.y()), self._style.below
+        near = self._between(point.y(), point.y())
+        below = self._style.below
         return next(
             (n for n in near if self.chip(n).adjusted(0, 0, 0, below).contains(point)), None
         )
@@ -168,7 +174,8 @@ class RibbonFigure:
         draw_text(painter, label, self.labels[token], ink, self._style.face, CENTRE)
         if weight is None:
             return
-        number, strong = whole_percent(weight), weight >= 0.1
+        number = whole_percent(weight)
+        strong = weight >= 0.1
         if inside:
             place = chip.adjusted(0, CHIP - inside - 2, 0, 0)
             draw_text(painter, place, number, ink if weight >= 0.01 else "muted", Face.TINY, CENTRE)
@@ -178,14 +185,17 @@ class RibbonFigure:
             draw_text(painter, place, number, "text" if strong else "muted", face, CENTRE)
 
     def _between(self, top: float, bottom: float) -> range:
-        first, last = top // self.pitch, bottom // self.pitch
+        first = top // self.pitch
+        last = bottom // self.pitch
         return range(bisect_left(self._lines, first), bisect_right(self._lines, last))
 
     def _paint_arcs(self, painter: QPainter, data: RibbonData) -> None:
         painter.setBrush(Qt.BrushStyle.NoBrush)
-        chosen, thickest = len(data.weights) - 1, min(7, self._lane / 3)
+        chosen = len(data.weights) - 1
+        thickest = min(7, self._lane / 3)
         for key in data.arcs:
-            weight, is_muted = float(data.weights[key]), data.masked.links.get((chosen, key))
+            weight = float(data.weights[key])
+            is_muted = data.masked.links.get((chosen, key))
             carries = not (data.is_off or is_muted) and weight > 0
             ink = QColor(colour("attention" if carries else "muted"))
             ink.setAlphaF(min(1.0, 0.22 + 1.6 * weight) if carries else 0.45)
@@ -200,7 +210,8 @@ class RibbonFigure:
 
     def arc(self, first: int, second: int) -> QPainterPath:
         """Returns the path from a query to an earlier key."""
-        query, key = self.chip(first), self.chip(second)
+        query = self.chip(first)
+        key = self.chip(second)
         start = QPointF(query.center().x(), query.top())
         path = QPainterPath(start)
         if key.top() == query.top():
@@ -210,7 +221,8 @@ class RibbonFigure:
             path.cubicTo(start + bend, end + bend, end)
             return path
         # To an earlier line: along the lane, then straight up, behind any lines between.
-        lane, x = query.top() - self._lane / 2, key.center().x()
+        lane = query.top() - self._lane / 2
+        x = key.center().x()
         turn = float(np.clip((x - start.x()) / 2, -8, 8))
         path.quadTo(start.x(), lane, start.x() + turn, lane)
         path.lineTo(x - turn, lane)

@@ -11,8 +11,10 @@ from headscope.widgets.controls.buttons import described, restyle
 from headscope.widgets.controls.canvas import Canvas
 from headscope.widgets.controls.link_drag import SLACK
 
-Key, Keys = Qt.Key, QKeySequence.StandardKey
-PIXELS, STEP = 3, 0.1  # a drag of so many pixels is one step, as a key is
+Key = Qt.Key
+Keys = QKeySequence.StandardKey
+PIXELS = 3  # a drag of so many pixels is one step, as a key is
+STEP = 0.1
 BAR = QSizeF(10, 10)  # room for scroll bars, so that their coming and going moves no cell
 DIRECTIONS = {
     Key.Key_Left: (-1, 0),
@@ -138,7 +140,8 @@ class Sheet(Canvas):
             cell, start, number = self._pressed
             way = point - start
             if number is not None and (self._drag or way.manhattanLength() > SLACK):
-                self._drag, steps = self._drag or object(), round((way.x() - way.y()) / PIXELS)
+                self._drag = self._drag or object()
+                steps = round((way.x() - way.y()) / PIXELS)
                 self.dragged.emit(cell, round(number + steps * STEP, 7), self._drag)
         else:
             pointed = self.item_at(point)
@@ -146,7 +149,10 @@ class Sheet(Canvas):
             super().mouseMoveEvent(event)
 
     def mouseReleaseEvent(self, event: QMouseEvent) -> None:
-        pressed, was_dragged, self._pressed, self._drag = self._pressed, self._drag, None, None
+        pressed = self._pressed
+        was_dragged = self._drag
+        self._pressed = None
+        self._drag = None
         if pressed and not was_dragged:
             self.clicked.emit(pressed[0])
 
@@ -164,7 +170,9 @@ class Sheet(Canvas):
     def keyPressEvent(self, event: QKeyEvent) -> None:
         if self.figure is None:
             return
-        self.pointed, key, cell = None, Key(event.key()), self.current
+        self.pointed = None
+        key = Key(event.key())
+        cell = self.current
         if not (cell and self._table(cell)):
             self._choose(Cell(self.figure.data.tables[0].name, 0, 0))
         elif key in DIRECTIONS:

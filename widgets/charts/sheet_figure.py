@@ -16,11 +16,16 @@ from PySide6.QtGui import QColor, QPainter
 from headscope.widgets.base.paint import CENTRE, RIGHT, draw_text, fill_rounded, outline, text_width
 from headscope.widgets.base.theme import Face, Role, colour
 
-ROW, TITLE, HEADER = 21, 18, 16
-BETWEEN, BELOW = 14, 9  # pixels between two tables
-NARROWEST, WIDEST_LABEL = 34, 92
+ROW = 21
+TITLE = 18
+HEADER = 16
+BETWEEN = 14  # pixels between two tables
+BELOW = 9  # pixels between two tables
+NARROWEST = 34
+WIDEST_LABEL = 92
 LABEL = -1  # the row of a column's name, and the column of a row's
-MOST_PLACES, MOST_DIGITS = 4, 6
+MOST_PLACES = 4
+MOST_DIGITS = 6
 MOST_SPARE = QSizeF(18, 9)  # what a cell gains, at most, where there is room
 
 
@@ -56,7 +61,8 @@ class NumberTable:
     @cached_property
     def places(self) -> int:
         """The fewest decimals that show every number, up to a limit."""
-        values, whole = self.values.astype(float), len(f"{self.largest:.0f}")
+        values = self.values.astype(float)
+        whole = len(f"{self.largest:.0f}")
         most = max(0, min(MOST_PLACES, MOST_DIGITS - whole))
         exact = (n for n in range(most) if np.allclose(values, values.round(n), 1e-6, 1e-6))
         return next(exact, most)
@@ -104,9 +110,11 @@ class SheetFigure:
     """The tables, laid out with `spare` pixels more than the least in each cell."""
 
     def __init__(self, data: SheetData, spare: tuple[int, int] = (0, 0)) -> None:
-        self.data, self._placed = data, dict[str, _Placed]()
+        self.data = data
+        self._placed = dict[str, _Placed]()
         self._row = ROW + spare[1]
-        tops, bottom = {}, -float(BELOW)
+        tops = {}
+        bottom = -float(BELOW)
         for band in sorted({each.band for each in data.tables}):
             tops[band] = bottom + BELOW + TITLE + HEADER
             bottom = tops[band] + self._row * max(
@@ -135,8 +143,10 @@ class SheetFigure:
     @classmethod
     def filling(cls, data: SheetData, room: QSizeF) -> "SheetFigure":
         """Returns the figure with cells as large as fit in some room, within limits."""
-        least, grown = cls(data).size, cls(data, (1, 1)).size
-        left, each = room - least, grown - least
+        least = cls(data).size
+        grown = cls(data, (1, 1)).size
+        left = room - least
+        each = grown - least
         across = min(left.width() // max(each.width(), 1), MOST_SPARE.width())
         down = min(left.height() // max(each.height(), 1), MOST_SPARE.height())
         figure = cls(data, (max(int(across), 0), max(int(down), 0)))
@@ -148,9 +158,11 @@ class SheetFigure:
 
     def rect(self, cell: Cell) -> QRectF:
         _, edges, top, labels = self._placed[cell.table]
-        y, height = top + cell.row * self._row, self._row
+        y = top + cell.row * self._row
+        height = self._row
         if cell.row == LABEL:
-            y, height = top - HEADER, HEADER
+            y = top - HEADER
+            height = HEADER
         if cell.column == LABEL:
             return QRectF(edges[0] - labels, y, labels, height)
         return QRectF(edges[cell.column], y, edges[cell.column + 1] - edges[cell.column], height)
@@ -165,7 +177,8 @@ class SheetFigure:
 
     def next_cell(self, cell: Cell, across: int, down: int) -> Cell:
         """Returns the first cell that lies in a direction, in any table, or else this one."""
-        point, whole = self.rect(cell).center(), QRectF(QPointF(), self.size)
+        point = self.rect(cell).center()
+        whole = QRectF(QPointF(), self.size)
         while whole.contains(point := point + QPointF(across, down) * 7):
             if (found := self.cell_at(point)) and found != cell:
                 return found
@@ -189,7 +202,8 @@ class SheetFigure:
         draw_text(
             painter, title, table.title, "text" if table.ink == "muted" else table.ink, Face.BOLD
         )
-        first, last = (seen.top() - top) // self._row, (seen.bottom() - top) // self._row + 1
+        first = (seen.top() - top) // self._row
+        last = (seen.bottom() - top) // self._row + 1
         rows = range(len(table.rows))[max(int(first), 0) : max(int(last), 0)]
         columns = range(len(table.columns))[
             max(bisect_right(edges, seen.left()) - 1, 0) : bisect_left(edges, seen.right())
@@ -210,7 +224,8 @@ class SheetFigure:
 
     def _paint_number(self, painter: QPainter, table: NumberTable, cell: Cell) -> None:
         """Paints a number on a tint of its size. One that can be changed has a frame."""
-        value, rect = float(table.values[cell[1:]]), self.rect(cell).adjusted(1, 1, -1, -1)
+        value = float(table.values[cell[1:]])
+        rect = self.rect(cell).adjusted(1, 1, -1, -1)
         tint = QColor(colour("negative" if value < 0 else table.ink))
         tint.setAlphaF(0.04 + 0.26 * abs(value) / table.largest if abs(value) > 0 else 0.04)
         fill_rounded(painter, rect, tint)

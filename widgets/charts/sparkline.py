@@ -25,7 +25,8 @@ class Sparkline(Canvas):
         self._marked = 0
 
     def show_curve(self, shares: Mapping[int, float], marked: int = 0) -> None:
-        self.shares, self._marked = dict(sorted(shares.items())), marked
+        self.shares = dict(sorted(shares.items()))
+        self._marked = marked
         self.refresh()
 
     def is_empty(self) -> bool:
@@ -48,7 +49,9 @@ class Sparkline(Canvas):
         return tr("{count} kept: {share:.1%}", count=count, share=self.shares[count])
 
     def _point(self, count: int, share: float) -> QPointF:
-        low, high = min(0, *self.shares.values()), max(1, *self.shares.values())
+        low = min(0, *self.shares.values())
+        high = max(1, *self.shares.values())
         plot = self.area.adjusted(4, 6, -LABEL - 4, -4)
-        x, y = count / max(self.shares), (share - low) / (high - low)
+        x = count / max(self.shares)
+        y = (share - low) / (high - low)
         return QPointF(plot.left() + x * plot.width(), plot.bottom() - y * plot.height())

@@ -38,7 +38,8 @@ class Strips(Column):
 
     def paint(self, painter: QPainter, rows: range, cells: list[QRectF]) -> None:
         for row, whole in zip(rows, cells, strict=True):
-            cell, vector = whole.adjusted(0, 0, 0, -CAPTION * self.captioned), self.vectors[row]
+            cell = whole.adjusted(0, 0, 0, -CAPTION * self.captioned)
+            vector = self.vectors[row]
             ink = self.inks[row] if self.inks else self.ink
             if self.captioned:
                 self._paint_names(painter, row, cell)
@@ -65,7 +66,8 @@ class Strips(Column):
         )
 
     def _paint_names(self, painter: QPainter, row: int, cell: QRectF) -> None:
-        vector, names = self.vectors[row], self.names[row % len(self.names)]
+        vector = self.vectors[row]
+        names = self.names[row % len(self.names)]
         line = QRectF(cell.x(), cell.bottom() - 2, cell.width(), CAPTION)
         if not _spread(painter, line, names, "muted", Face.TINY):
             used = ", ".join(names[n] for n in np.flatnonzero(np.abs(vector) > 0.005).tolist())
@@ -97,8 +99,10 @@ def _spread(painter: QPainter, line: QRectF, texts: Sequence[str], ink: Role, fa
 def _paint_bars(painter: QPainter, cell: QRectF, heights: Array, ink: Role) -> None:
     """Paints heights from -1 to 1. On screen they are one picture, since shapes are slow."""
     zoom = painter.device().devicePixelRatioF() * painter.transform().m11()
-    width, half = max(1, round(cell.width() * zoom)), max(1, round(cell.height() * zoom / 2))
-    heights, middle = squeeze(heights, width, axis=0), cell.center().y()
+    width = max(1, round(cell.width() * zoom))
+    half = max(1, round(cell.height() * zoom / 2))
+    heights = squeeze(heights, width, axis=0)
+    middle = cell.center().y()
     fill = colour("muted" if ink == "text" else ink)
     painter.fillRect(QRectF(cell.x(), middle - 0.5, cell.width(), 1), colour("border"))
     if is_vector(painter):

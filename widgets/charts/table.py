@@ -13,7 +13,9 @@ from headscope.widgets.base.theme import ROW, Face
 from headscope.widgets.charts.columns import Column
 from headscope.widgets.controls.canvas import Canvas
 
-SPACING, MARGIN, HEADER = 8, 4, 18
+SPACING = 8
+MARGIN = 4
+HEADER = 18
 OFFER = 40  # pixels, for the button at a row's end
 
 
@@ -50,7 +52,8 @@ class Table(Canvas):
 
     def show_marks(self, marked: int | None, lit: int | None = None) -> None:
         if (marked, lit) != (self.marked, self.lit):
-            self.marked, self.lit = marked, lit
+            self.marked = marked
+            self.lit = lit
             self.viewport().update()
 
     def resizeEvent(self, event: QResizeEvent) -> None:
@@ -158,7 +161,8 @@ class Table(Canvas):
 
 def paint_columns(painter: QPainter, columns: Sequence[Column], first: QRectF, rows: range) -> None:
     """Paints some rows, the first of them in the rectangle `first`, and the titles above it."""
-    spans, edge = column_spans(columns, first.width()), -SPACING * 1.0
+    spans = column_spans(columns, first.width())
+    edge = -SPACING * 1.0
     for n, (column, (left, width)) in enumerate(zip(columns, spans, strict=True)):
         cell = QRectF(first.x() + left, first.y(), width, first.height())
         if column.title:  # it runs on only as far as the titles beside it leave room
@@ -183,7 +187,8 @@ def paint_columns(painter: QPainter, columns: Sequence[Column], first: QRectF, r
 def column_spans(columns: Sequence[Column], room: float) -> list[tuple[int, int]]:
     fixed = sum(column.width + SPACING for column in columns) - SPACING + 2 * MARGIN
     unit = max(0.0, room - fixed) / (sum(column.share for column in columns) or 1)
-    spans, left = [], MARGIN
+    spans = []
+    left = MARGIN
     for column in columns:
         spans.append((left, max(4, int(column.width + column.share * unit))))
         left += spans[-1][1] + SPACING

@@ -10,8 +10,12 @@ from headscope.language import tr
 from headscope.widgets.base.paint import CENTRE, draw_text, fill_rounded, text_width
 from headscope.widgets.base.theme import Face, Role
 
-PADDING, LONGEST, WIDEST, SKIPPED = 12, 100, 130, 14
-CHIP, LINE = 24, 14
+PADDING = 12
+LONGEST = 100
+WIDEST = 130
+SKIPPED = 14
+CHIP = 24
+LINE = 14
 
 
 class TokenAxis:
@@ -20,7 +24,8 @@ class TokenAxis:
     def __init__(
         self, labels: Sequence[str], wanted: Collection[int], left: float, width: float
     ) -> None:
-        self.labels, self._wanted = labels, wanted
+        self.labels = labels
+        self._wanted = wanted
         natural = [min(text_width(label, Face.BODY) + PADDING, LONGEST) for label in labels]
         self._shown = _with_neighbours(wanted, natural, width)
         runs = groupby(range(len(labels)), lambda n: n if n in self._shown else None)
@@ -40,7 +45,8 @@ class TokenAxis:
         ]
         self._edges = list(accumulate(widths, initial=left))
         self._column_of = {n: column for column, run in enumerate(self.columns) for n in run}
-        self.right, self.height = self._edges[-1], 2 * LINE if self._is_tight else CHIP
+        self.right = self._edges[-1]
+        self.height = 2 * LINE if self._is_tight else CHIP
 
     def span(self, column: int) -> tuple[float, float]:
         """Returns a column's left edge and its width."""
@@ -69,7 +75,8 @@ class TokenAxis:
         """Paints the words, with the one at `stressed` in the query's colour."""
         turn = 0
         for n, run in enumerate(self.columns):
-            (left, width), label = self.span(n), self.labels[run.start]
+            (left, width) = self.span(n)
+            label = self.labels[run.start]
             ink: Role = (
                 "query" if stressed in run else "text" if run.start in self._wanted else "muted"
             )
@@ -92,7 +99,8 @@ def _with_neighbours(wanted: Collection[int], widths: Sequence[float], room: flo
     """Returns the wanted tokens, and as many of those nearest to them as there is room for."""
     if sum(widths) <= room:
         return set(range(len(widths)))
-    shown, gaps = set(wanted), sum(n > 0 and n - 1 not in wanted for n in wanted)
+    shown = set(wanted)
+    gaps = sum(n > 0 and n - 1 not in wanted for n in wanted)
     room -= sum(widths[n] for n in shown) + SKIPPED * gaps
     others = sorted(set(range(len(widths))) - shown, key=lambda n: min(abs(n - m) for m in wanted))
     for token in others:

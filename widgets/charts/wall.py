@@ -29,8 +29,11 @@ from headscope.widgets.controls.canvas import Canvas
 
 Head: TypeAlias = tuple[int, int]
 
-LEFT, TOP = 27, 16  # room for the labels
-NARROWEST, LOWEST, LARGEST = 15, 11, 140
+LEFT = 27  # room for the labels
+TOP = 16  # room for the labels
+NARROWEST = 15
+LOWEST = 11
+LARGEST = 140
 GAP = 2
 
 
@@ -82,7 +85,9 @@ class Wall(Canvas):
         self._mosaic_key: object = None
 
     def show_content(self, content: Thumbnails | Tiles | None, group: int = 1) -> None:
-        self.content, self.group, before = content, group, self.shape
+        before = self.shape
+        self.content = content
+        self.group = group
         if content is not None:
             array = content.weights if isinstance(content, Thumbnails) else content.values
             self.shape = array.shape[0], array.shape[1]
@@ -93,14 +98,17 @@ class Wall(Canvas):
     def show_marks(self, head: Head, badges: Mapping[Head, str], lit: Head | None) -> None:
         if (head, badges, lit) != (self.head, self.badges, self.lit):
             moved = head != self.head
-            self.head, self.badges, self.lit = head, badges, lit
+            self.head = head
+            self.badges = badges
+            self.lit = lit
             self.viewport().update()
             if moved:
                 self._reveal_head()
 
     @property
     def pitch(self) -> QSize:
-        (layers, heads), room = self.shape, self.extent
+        (layers, heads) = self.shape
+        room = self.extent
         height = min((room.height() - TOP - 1) // layers, LARGEST)
         if height < LOWEST:  # it has to scroll anyway, so the tiles may as well be legible
             height = 2 * LOWEST - 4
@@ -123,7 +131,8 @@ class Wall(Canvas):
         return self.content is None
 
     def overflow(self) -> QSizeF:
-        (layers, heads), pitch = self.shape, self.pitch
+        (layers, heads) = self.shape
+        pitch = self.pitch
         size = QSizeF(LEFT + heads * pitch.width(), TOP + layers * pitch.height())
         # Two scroll bars would each make the other necessary.
         return QSizeF(0, 0) if size.boundedTo(self.extent) == size else size - self.area.size()
@@ -157,7 +166,8 @@ class Wall(Canvas):
             return self.content.describe(head)
         if head[0] >= self.content.depth:
             return tr("Still to come")
-        tile, (rows, columns) = self.tile(head), self.content.weights.shape[-2:]
+        tile = self.tile(head)
+        (rows, columns) = self.content.weights.shape[-2:]
         row = min(int((point.y() - tile.y()) / tile.height() * rows), rows - 1)
         column = min(int((point.x() - tile.x()) / tile.width() * columns), columns - 1)
         return self.content.describe(head, row, column)
@@ -178,7 +188,8 @@ class Wall(Canvas):
             self.mask_toggled.emit((layer, head))
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
-        (layer, head), (layers, heads) = self.head, self.shape
+        (layer, head) = self.head
+        (layers, heads) = self.shape
         match None if self.is_empty() else event.key():
             case Qt.Key.Key_Left:
                 self.chosen.emit((layer, max(head - 1, 0)))
@@ -198,8 +209,10 @@ class Wall(Canvas):
                 super().keyPressEvent(event)
 
     def _cell_at(self, point: QPointF) -> tuple[int | None, int | None]:
-        inside, pitch = point + self.offset - QPointF(LEFT, TOP), self.pitch
-        layer, head = int(inside.y() // pitch.height()), int(inside.x() // pitch.width())
+        inside = point + self.offset - QPointF(LEFT, TOP)
+        pitch = self.pitch
+        layer = int(inside.y() // pitch.height())
+        head = int(inside.x() // pitch.width())
         return (
             layer if point.y() >= TOP and layer < self.shape[0] else None,
             head if point.x() >= LEFT and head < self.shape[1] else None,
@@ -209,7 +222,9 @@ class Wall(Canvas):
         self.reveal(self.tile(self.head).adjusted(0, 0, 2, 2), self.area.adjusted(LEFT, TOP, 0, 0))
 
     def _paint_labels(self, painter: QPainter) -> None:
-        (layers, heads), pitch, first = self.shape, self.pitch, self.tile((0, 0))
+        (layers, heads) = self.shape
+        pitch = self.pitch
+        first = self.tile((0, 0))
         face = Face.SMALL if pitch.width() >= 19 and pitch.height() >= 14 else Face.TINY
         for layer in range(layers):
             rect = QRectF(0, first.y() + layer * pitch.height(), LEFT - 4, first.height())
@@ -226,7 +241,9 @@ class Wall(Canvas):
             painter.fillRect(brace, colour("key"))
 
     def _paint_thumbnails(self, painter: QPainter, thumbnails: Thumbnails) -> None:
-        (layers, heads), pitch, ratio = self.shape, self.pitch, self.devicePixelRatioF()
+        (layers, heads) = self.shape
+        pitch = self.pitch
+        ratio = self.devicePixelRatioF()
         key = thumbnails, pitch, ratio, theme.current()
         if key != self._mosaic_key:  # hovering and masking repaint far more often than it changes
             self._mosaic_key = key
@@ -243,7 +260,9 @@ class Wall(Canvas):
             pixels = tiles.scale.pixels(known)
         else:
             pixels = np.array([QColor(x).rgb() for x in theme.current().kinds])[known.astype(int)]
-        first, pitch, area = self.tile((0, 0)), self.pitch, self.area
+        first = self.tile((0, 0))
+        pitch = self.pitch
+        area = self.area
         for (layer, head), value in np.ndenumerate(tiles.values):
             tile = first.translated(head * pitch.width(), layer * pitch.height())
             if not tile.intersects(area):

@@ -109,9 +109,11 @@ class Canvas(QAbstractScrollArea):
 
     def reveal(self, rect: QRectF, within: QRectF | None = None) -> None:
         """Scroll just enough to bring `rect` into the viewport, or into a part of it."""
-        room, unit = within or self.room, self.row_step()
+        room = within or self.room
+        unit = self.row_step()
         _nudge(self.horizontalScrollBar(), rect.left() - room.left(), rect.right() - room.right())
-        above, below = rect.top() - room.top(), rect.bottom() - room.bottom()
+        above = rect.top() - room.top()
+        below = rect.bottom() - room.bottom()
         _nudge(self.verticalScrollBar(), above / unit, below / unit)
 
     def offer_drag(self, is_offered: bool) -> None:

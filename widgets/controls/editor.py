@@ -62,7 +62,8 @@ class Editor(QPlainTextEdit):
     def show_text(self, text: str, cursor: int | None = None) -> None:
         if text == self.content:
             return
-        self.content, self._setting = text, True
+        self.content = text
+        self._setting = True
         self.clear()  # or the old text would be wrapped once more
         self._wrap(text)
         self.setPlainText(text)
@@ -79,7 +80,8 @@ class Editor(QPlainTextEdit):
         selections = []
         for (start, stop), role in self._tints:
             if start >= 0:
-                selection, cursor = QTextEdit.ExtraSelection(), self._cursor_at(start)
+                selection = QTextEdit.ExtraSelection()
+                cursor = self._cursor_at(start)
                 cursor.setPosition(self._cursor_at(stop).position(), cursor.MoveMode.KeepAnchor)
                 selection.cursor = cursor
                 selection.format.setBackground(colour(role))

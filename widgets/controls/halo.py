@@ -22,7 +22,8 @@ class Halo(QWidget):
     def surround(self, target: QWidget | None) -> None:
         for widget in self._watched:
             widget.removeEventFilter(self)
-        self.target, self._watched = target, []
+        self.target = target
+        self._watched = []
         while (
             target and target is not self.parentWidget()
         ):  # the target moves when any of its ancestors does
@@ -52,7 +53,8 @@ class Halo(QWidget):
                 ancestor.ensureWidgetVisible(self.target, 0, ROOM)
 
     def _place(self) -> None:
-        target, window = self.target, self.parentWidget()
+        target = self.target
+        window = self.parentWidget()
         assert window
         self.setVisible(target is not None and target.isVisibleTo(window))
         if target:

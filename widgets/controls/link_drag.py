@@ -20,11 +20,14 @@ class LinkDrag(QObject):
         super().__init__(parent)
         self.link: tuple[int, int] | None = None  # the one under the pressed button
         self.has_moved = False
-        self._start, self._weight = QPointF(), 0.0
+        self._start = QPointF()
+        self._weight = 0.0
 
     def press(self, link: tuple[int, int], weight: float, point: QPointF) -> None:
         self.release()
-        self.link, self._weight, self._start = link, weight, point
+        self.link = link
+        self._weight = weight
+        self._start = point
 
     def move(self, point: QPointF) -> None:
         way = point - self._start
@@ -37,7 +40,8 @@ class LinkDrag(QObject):
     def release(self) -> None:
         if self.has_moved:
             self.released.emit()
-        self.link, self.has_moved = None, False
+        self.link = None
+        self.has_moved = False
 
     def step(self, link: tuple[int, int], weight: float, direction: int) -> None:
         self.stepped.emit(*link, _weight(weight + direction * STEP))

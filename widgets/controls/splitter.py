@@ -17,7 +17,9 @@ class Splitter(QSplitter):
         super().__init__(orientation, childrenCollapsible=False)
         sized(self.setHandleWidth, GAP)
         self._own: QByteArray | None = None  # the user's sizes, while others are in force
-        self._folded, self._lent, self._alike_from = False, 0, 0
+        self._folded = False
+        self._lent = 0
+        self._alike_from = 0
         for part in parts:
             self.addWidget(part)
 

@@ -27,7 +27,9 @@ class TokenField(QLineEdit):
 
     def paintEvent(self, event: QPaintEvent) -> None:
         super().paintEvent(event)
-        text, advance, cursor = self.text(), self.fontMetrics().horizontalAdvance, self.cursorRect()
+        text = self.text()
+        advance = self.fontMetrics().horizontalAdvance
+        cursor = self.cursorRect()
         left = cursor.center().x() + 1 - advance(text[: self.cursorPosition()])
         with QPainter(self) as painter:
             painter.setRenderHint(QPainter.RenderHint.Antialiasing)

@@ -17,7 +17,8 @@ class Veil(QWidget):
 
     def __init__(self, over: QWidget) -> None:
         super().__init__(over)
-        self._over, self._blocks = over, False
+        self._over = over
+        self._blocks = False
         self._watched: list[QWidget] = []
         self.setAttribute(Qt.WidgetAttribute.WA_NoMousePropagation)
 

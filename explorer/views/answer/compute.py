@@ -32,7 +32,8 @@ class AnswerResult(NamedTuple):
 
 
 def compute(inputs: Inputs) -> AnswerResult | NoResult:
-    asked, trace = inputs.question, inputs.a.trace
+    asked = inputs.question
+    trace = inputs.a.trace
     assert asked
     if isinstance(asked, NoResult):
         return asked
@@ -45,7 +46,8 @@ def compute(inputs: Inputs) -> AnswerResult | NoResult:
             "Links to the first token do not count, since heads rest on it. Ask after a later word."
         )
         return NoResult(why, Message("This early in a text, there is no link between two words."))
-    metric, against = inputs.metric(asked), inputs.state.of(AnswerChoices).against
+    metric = inputs.metric(asked)
+    against = inputs.state.of(AnswerChoices).against
     search = inputs.job(
         explanation.explain, trace, metric, MOST, against,
         needs=[inputs.measures.means], seconds=ROUNDS * explanation.round_seconds(trace, metric),
@@ -61,7 +63,8 @@ def compute(inputs: Inputs) -> AnswerResult | NoResult:
 
 
 def _meaning(inputs: Inputs, link: Link) -> LinkMeaning | None:
-    trace, (layer, head, query, key) = inputs.a.trace, link
+    trace = inputs.a.trace
+    (layer, head, query, key) = link
     words = inputs.lasting.cached(word_list, trace.model)
     seconds = Swap(trace, (layer, head), key, query).seconds(len(words.ids))
     return inputs.job(link_meaning, trace, link, seconds=seconds, task=Task.LINK_WORDS).result

@@ -37,7 +37,8 @@ if TYPE_CHECKING:
 
 USUAL = 6  # links are drawn, unless it takes more to do most of the work
 MOST_OF_IT = 0.9  # of the largest change that any number of the links makes
-DECIDES, MATTERS = 0.25, 0.5  # shares of the answer's chance that are left
+DECIDES = 0.25  # the share of the answer's chance that is left
+MATTERS = 0.5  # the same
 HOLDS_BACK = 1.25  # times the answer's chance
 ROW = 34
 CAVEAT = Message("Links alone are not enough for an answer: MLPs do much of the work.")
@@ -49,7 +50,8 @@ def is_against(frame: Frame) -> bool:
 
 
 def drawn(frame: Frame, result: AnswerResult) -> tuple[Link, ...]:
-    links, count = result.found.links if result.found else (), frame.state.of(AnswerChoices).count
+    links = result.found.links if result.found else ()
+    count = frame.state.of(AnswerChoices).count
     if count is None and result.checks and result.is_checked:
         changes = result.checks.together - result.checks.together[0]
         gains = changes if is_against(frame) else -changes
@@ -67,11 +69,9 @@ def link_words(frame: Frame, link: Link) -> str:
 
 
 def said(frame: Frame, result: AnswerResult) -> Statement:
-    count, checks, chance = (
-        len(drawn(frame, result)),
-        result.checks,
-        chance_sentence(frame, result.asked),
-    )
+    count = len(drawn(frame, result))
+    checks = result.checks
+    chance = chance_sentence(frame, result.asked)
     if result.found and result.is_checked and not count:
         target = quoted(result.asked.target_label)
         if is_against(frame):
@@ -103,7 +103,9 @@ def said(frame: Frame, result: AnswerResult) -> Statement:
 def _headline(frame: Frame, result: AnswerResult, checks: Checks, count: int) -> str:
     """Returns what the runs show, or "" if more of them are needed to tell."""
     assert result.found
-    target, start, links = quoted(result.asked.target_label), checks.together[0], result.found.links
+    target = quoted(result.asked.target_label)
+    start = checks.together[0]
+    links = result.found.links
     if is_against(frame):
         does_much = checks.together[count] >= min(HOLDS_BACK * start, (1 + start) / 2)
         if count == 1:
@@ -118,10 +120,8 @@ def _headline(frame: Frame, result: AnswerResult, checks: Checks, count: int) ->
             else tr("These {count} links do little against {answer}.", count=count, answer=target)
         )
     alone = checks.alone[:count]
-    best, deciding = (
-        link_words(frame, links[int(alone.argmin())]),
-        int((alone <= DECIDES * start).sum()),
-    )
+    best = link_words(frame, links[int(alone.argmin())])
+    deciding = int((alone <= DECIDES * start).sum())
     if deciding == 1:
         return tr("{answer} depends on one link: {link}.", answer=target, link=best)
     if deciding:
@@ -162,8 +162,10 @@ def _headline(frame: Frame, result: AnswerResult, checks: Checks, count: int) ->
 
 def _detail(frame: Frame, result: AnswerResult, checks: Checks, count: int) -> str:
     assert result.found
-    (start, now), asked = map(fine_percent, checks.together[[0, count]]), result.asked
-    least, total = float(checks.alone[:count].min()), result.found.choices
+    (start, now) = map(fine_percent, checks.together[[0, count]])
+    asked = result.asked
+    least = float(checks.alone[:count].min())
+    total = result.found.choices
     control = fine_percent(checks.brightest[count])
     if count == 1:
         found = [
@@ -231,7 +233,9 @@ def _where(result: AnswerResult, number: int) -> str:
 
 
 def arrows(frame: Frame, result: AnswerResult) -> ArrowsData:
-    links, checks, asked = drawn(frame, result), result.checks, result.asked
+    links = drawn(frame, result)
+    checks = result.checks
+    asked = result.asked
 
     def strength(number: int) -> float | None:
         if not checks or np.isnan(after := checks.alone[number]):
@@ -281,12 +285,14 @@ def curves(frame: Frame, result: AnswerResult) -> CurvesData | None:
     )
     control = Curve(tr("the brightest links"), checks.brightest, "muted", dashed=True)
     top = max(float(np.nanmax([checks.together, checks.brightest])), 1e-6)
-    count, steps = len(drawn(frame, result)), [str(n) for n in range(len(checks.together))]
+    count = len(drawn(frame, result))
+    steps = [str(n) for n in range(len(checks.together))]
 
     def describe(n: int) -> str:
         if np.isnan(checks.together[n]):
             return tr("{number} muted: not measured yet", number=n)
-        ours, theirs = fine_percent(checks.together[n]), fine_percent(checks.brightest[n])
+        ours = fine_percent(checks.together[n])
+        theirs = fine_percent(checks.brightest[n])
         return tr(
             "{number} of these muted: {ours}\nthe {number} brightest muted: {theirs}",
             number=n,
@@ -301,7 +307,8 @@ def curves(frame: Frame, result: AnswerResult) -> CurvesData | None:
 def meaning_words(frame: Frame, result: AnswerResult) -> str:
     """Returns what the chosen link looks for and what it writes."""
     assert result.chosen
-    (*head, query, key), meaning = result.chosen, result.meaning
+    (*head, query, key) = result.chosen
+    meaning = result.meaning
     start = tr(
         "In {head}, {link}.",
         head=head_words((head[0], head[1])),

@@ -20,7 +20,8 @@ if TYPE_CHECKING:
 
 
 def script(frame: Frame, result: AnswerResult) -> list[str]:
-    links, asked = content.drawn(frame, result), result.asked
+    links = content.drawn(frame, result)
+    asked = result.asked
     found = [
         *question_lines(asked),
         f"links = find_links(trace, target, against, at).links({len(links)})",
@@ -44,7 +45,8 @@ def script(frame: Frame, result: AnswerResult) -> list[str]:
 
 
 def figure(frame: Frame, result: AnswerResult) -> figures.Figure:
-    data, count = content.arrows(frame, result), len(content.drawn(frame, result))
+    data = content.arrows(frame, result)
+    count = len(content.drawn(frame, result))
     size = QSizeF(760, max(380, 70 + 18 * count + 8 * data.layers))
     parts = [figures.FigurePart(size, ArrowsFigure(data, size).paint)]
     if count:
@@ -63,7 +65,8 @@ def figure(frame: Frame, result: AnswerResult) -> figures.Figure:
 def table(frame: Frame, result: AnswerResult) -> Rows:
     """Returns a row for no link muted, and then one for every link that was found."""
     assert result.found and result.checks
-    (alone, together, brightest), names = result.checks, token_names(frame.a)
+    (alone, together, brightest) = result.checks
+    names = token_names(frame.a)
     chances = [
         "chance, muted alone",
         "chance, muted with those above",

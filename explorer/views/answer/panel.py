@@ -47,15 +47,18 @@ class AnswerView(FindingView["AnswerResult"]):
         super().__init__(store := context.store)
         self.links: tuple[Link, ...] = ()
         self._chosen: Link | None = None
-        self.finding, self.arrows = Finding(context, self.view, ONE_LINK), Arrows()
+        self.finding = Finding(context, self.view, ONE_LINK)
+        self.arrows = Arrows()
         self.table = Table(
             tr("The links"), tr("Click a link. Right-click or M mutes it."), 2, content.ROW
         )
-        self.curves, self.words = (
-            Curves(tr("The control"), tr("Drag, or use the arrow keys, to choose how many links.")),
-            Label(lines=2),
+        self.curves = Curves(
+            tr("The control"), tr("Drag, or use the arrow keys, to choose how many links.")
         )
-        self.sides, self.count, self.caveat = Segments(SIDES), Line(), Label(look="note")
+        self.words = Label(lines=2)
+        self.sides = Segments(SIDES)
+        self.count = Line()
+        self.caveat = Label(look="note")
         self.slider = slider(tr("Links"), tr("How many links to draw"), self._draw)
         self.slider.setRange(1, MOST)
         tip = tr(
@@ -111,7 +114,8 @@ class AnswerView(FindingView["AnswerResult"]):
         self.setLayout(row(picture, aside, spacing=16))
 
     def show_state(self, state: State) -> None:
-        choices, frame = state.of(AnswerChoices), self.store.frame
+        choices = state.of(AnswerChoices)
+        frame = self.store.frame
         self.sides.show_value(choices.against)
         if frame and frame.state.view is self.view is state.view:
             is_other = choices.against != content.is_against(frame)
@@ -119,7 +123,9 @@ class AnswerView(FindingView["AnswerResult"]):
                 self.blank("")  # the links must not outlive their question
 
     def show_nothing(self, hint: str) -> None:
-        self.links, self._chosen, self.arrows.hint = (), None, hint
+        self.links = ()
+        self._chosen = None
+        self.arrows.hint = hint
         self.arrows.show_arrows(None)
         self.table.show_columns([])
         self.curves.show_curves(None)
@@ -161,7 +167,8 @@ class AnswerView(FindingView["AnswerResult"]):
         self.store.choose(AnswerChoices, count=count)
 
     def _choose(self, number: int) -> None:
-        (layer, head, *tokens), store = self.links[number], self.store
+        (layer, head, *tokens) = self.links[number]
+        store = self.store
         with store.masks.reporting():
             pinned, second = store.masks.anchors(tokens, in_a=True)
             side = Side.A if store.state.shows_b else store.state.side

@@ -40,7 +40,8 @@ class CircuitResult(NamedTuple):
 
 
 def compute(inputs: Inputs) -> CircuitResult | StudyResult | NoResult:
-    kept, asked = min(inputs.state.of(CircuitChoices).kept, MOST), inputs.question
+    kept = min(inputs.state.of(CircuitChoices).kept, MOST)
+    asked = inputs.question
     mlps = inputs.state.of(CircuitChoices).has_mlps(inputs.a.trace.model.config)
     if inputs.state.other_model:
         advice = Message("Press Compare for a text B. Between two models, use Which heads matter.")
@@ -56,7 +57,8 @@ def compute(inputs: Inputs) -> CircuitResult | StudyResult | NoResult:
         return _wanting_b(
             inputs, asked, advice, Message("A circuit explains the difference between two texts.")
         )
-    a, b = inputs.a.trace, inputs.other.trace
+    a = inputs.a.trace
+    b = inputs.other.trace
     try:
         check_comparable(a.tokens, b.tokens)
     except HeadscopeError as error:
@@ -68,7 +70,8 @@ def compute(inputs: Inputs) -> CircuitResult | StudyResult | NoResult:
 
 
 def _wanting_b(inputs: Inputs, asked: ResolvedQuestion, advice: str, headline: str) -> NoResult:
-    a, found = inputs.a, None
+    a = inputs.a
+    found = None
     fits = len(a.trace.tokens) <= MAX_CIRCUIT_TOKENS and not a.trace.tokens.left_out
     if fits and a.trace.model.about.trained:
         metric = inputs.metric(asked)
@@ -79,13 +82,15 @@ def _wanting_b(inputs: Inputs, asked: ResolvedQuestion, advice: str, headline: s
 def _found(
     inputs: Inputs, a: Trace, b: Trace, asked: ResolvedQuestion, kept: int, mlps: bool
 ) -> CircuitResult:
-    metric, ids = inputs.metric(asked), a.tokens.ids[: asked.position + 1]
+    metric = inputs.metric(asked)
+    ids = a.tokens.ids[: asked.position + 1]
     seconds = circuit_seconds(a.model, ids, b.tokens.ids)
     found = inputs.job(outline, a, b, metric, MOST, mlps, seconds=seconds).result
     if found is None:
         return CircuitResult(asked, None, {}, seconds)
     nodes = tuple(member.node for member in found.members)
-    kept, tokens = min(kept, len(nodes)), len(ids) - shared_length(ids, b.tokens.ids)
+    kept = min(kept, len(nodes))
+    tokens = len(ids) - shared_length(ids, b.tokens.ids)
     step = next((n for n in (1, 2, 5, 10) if MOST * tokens <= n * CURVE_TOKENS), 20)
     curve = inputs.job(
         metrics_keeping, a, b, metric, nodes, (*range(0, len(nodes), step), len(nodes)), mlps

@@ -80,11 +80,13 @@ def shares(found: CircuitResult) -> dict[int, float]:
 
 
 def said(frame: Frame, found: CircuitResult) -> Statement:
-    detail, outline = chance_sentence(frame, found.asked), kept_outline(frame, found)
+    detail = chance_sentence(frame, found.asked)
+    outline = kept_outline(frame, found)
     count = len(outline.members) if outline else -1
     if count not in found.metrics:
         return _unfinished(frame, found.seconds, detail, checking=outline is not None)
-    none, kept = found.metrics[0], found.metrics[count]
+    none = found.metrics[0]
+    kept = found.metrics[count]
     leads = lead_sentence(found.asked)
     if has_mlps(frame):
         real = tr(
@@ -112,7 +114,8 @@ def study_said(frame: Frame, study: StudyResult) -> Statement:
         return Statement(tr("No pair can be used."), detail)
     if study.kept is None:
         return _unfinished(frame, study.seconds, detail, checking=study.done == study.usable)
-    (none, kept), count = study.kept, min(kept_count(frame), len(study.ranked))
+    (none, kept) = study.kept
+    count = min(kept_count(frame), len(study.ranked))
     lead = float(np.nanmean(study.metrics[:, 0]))
     mean = tr(
         "In real runs of {done} pairs, the mean lead is {lead} logits.",
@@ -175,7 +178,8 @@ def outlet_sentence(member: Member) -> str:
 
 
 def circuit_data(frame: Frame, found: CircuitResult, outline: Outline) -> CircuitData:
-    asked, number = found.asked, {member.node: n for n, member in enumerate(outline.members)}
+    asked = found.asked
+    number = {member.node: n for n, member in enumerate(outline.members)}
     answer = [
         bare(asked.target_label),
         *([tr("not"), bare(asked.rival_label)] * bool(asked.rival)),
@@ -209,7 +213,8 @@ def _unfinished(frame: Frame, seconds: float, detail: str, *, checking: bool) ->
 
 def _who(frame: Frame, kept: Sequence[tuple[int, ...]]) -> Message:
     """Returns the sentence that says how much of the difference the kept parts make."""
-    mlps, count = sum(each[1] == frame.opened.config.heads for each in kept), len(kept)
+    mlps = sum(each[1] == frame.opened.config.heads for each in kept)
+    count = len(kept)
     if count == 1 and mlps:
         return Message("This MLP makes {share} of the difference between A and B.")
     if count == 1:
@@ -243,7 +248,8 @@ def _through_mlps(member: Member) -> bool:
 
 
 def _box(frame: Frame, member: Member, patched: Mapping[Node, float]) -> Box:
-    (layer, head, token), look = member.node, member.look
+    (layer, head, token) = member.node
+    look = member.look
     name = node_name(frame, member.node)
     name = tr("Head {name}", name=name) if look else name
     return Box(

@@ -26,7 +26,8 @@ ROOM = QSizeF(1000, 2000)
 
 
 def script(frame: Frame, result: CircuitResult | StudyResult) -> list[str]:
-    kept, start = content.kept_count(frame), start_option(frame.state)
+    kept = content.kept_count(frame)
+    start = start_option(frame.state)
     mlps = ", mlps=True" * content.has_mlps(frame)
     if isinstance(result, StudyResult):
         lines = [
@@ -80,7 +81,8 @@ def table(frame: Frame, result: CircuitResult | StudyResult) -> Rows:
         assert result.kept
         checks = _checks(*result.kept, float(np.nanmean(result.metrics[:, 0])))
         return [*study.table(frame, result), *([x, *[""] * 4, y] for x, y in checks.items())]
-    outline, tokens = content.kept_outline(frame, result), token_names(frame.a)
+    outline = content.kept_outline(frame, result)
+    tokens = token_names(frame.a)
     assert outline
 
     def named(node: Node | None) -> list[str]:
@@ -92,7 +94,8 @@ def table(frame: Frame, result: CircuitResult | StudyResult) -> Rows:
     rows: Rows = [["kind", "from", "at", "to", "at", "port", "estimated effect"]]
     rows += [["node", *named(each.node), "", "", "", each.effect] for each in outline.members]
     rows += [["link", *named(a), *named(b), port, effect] for a, b, port, effect in outline.links]
-    metrics, kept = result.metrics, [each.node for each in outline.members]
+    metrics = result.metrics
+    kept = [each.node for each in outline.members]
     checks = _checks(metrics[0], metrics[len(kept)], result.asked.lead)
     measured = [[name, "", x] for name, x in (question_numbers(result.asked) | checks).items()]
     measured += [[*named(x), result.patched[x]] for x in kept if x in result.patched]

@@ -36,7 +36,8 @@ class FeedsPanel(Panel):
 
     def __init__(self, store: Store) -> None:
         super().__init__(store)
-        self.heading, self.note = Line(look="title"), Label(look="note", lines=3)
+        self.heading = Line(look="title")
+        self.note = Label(look="note", lines=3)
         self.table = Table(
             tr("What feeds it"), tr("Click a head to choose it. Right-click or M masks it."), 1
         )
@@ -101,7 +102,8 @@ class FeedsPanel(Panel):
         self.follow.setEnabled(member.look is not None)
 
     def clear(self, hint: str = "") -> None:
-        self.links, self.table.hint = [], hint
+        self.links = []
+        self.table.hint = hint
         self.heading.setText(tr("What feeds it"))
         self.note.setText("")
         self.table.show_columns([])

@@ -42,8 +42,10 @@ class CircuitView(FindingView["CircuitResult | StudyResult"]):
 
     def __init__(self, context: ViewContext) -> None:
         super().__init__(store := context.store)
-        self.finding, self.canvas = Finding(context, self.view, CIRCUIT), CircuitCanvas()
-        self.study, self.suggestions = StudyBoard(store), Suggestions(store)
+        self.finding = Finding(context, self.view, CIRCUIT)
+        self.canvas = CircuitCanvas()
+        self.study = StudyBoard(store)
+        self.suggestions = Suggestions(store)
         self.mlps = toggle(
             tr("With MLPs"),
             tr("Make each MLP a node too, at each token"),
@@ -57,7 +59,8 @@ class CircuitView(FindingView["CircuitResult | StudyResult"]):
         )
         self.slider.setRange(1, MOST)
         self.slider.setPageStep(5)
-        self.count, self.note = Line(), Label(look="note")
+        self.count = Line()
+        self.note = Label(look="note")
         sized(self.count.setFixedWidth, 20)
         self.curve = Sparkline(
             tr("Share by heads kept"), tr("The share of the difference, as more are kept")
@@ -92,7 +95,8 @@ class CircuitView(FindingView["CircuitResult | StudyResult"]):
         return [member.node for member in self._outline.members] if self._outline else []
 
     def show_state(self, state: State) -> None:
-        kept, frame = min(state.of(CircuitChoices).kept, MOST), self.store.frame
+        kept = min(state.of(CircuitChoices).kept, MOST)
+        frame = self.store.frame
         self.slider.setValue(kept)
         self.count.setText(str(kept))
         self.mlps.setChecked(state.of(CircuitChoices).mlps)
@@ -104,7 +108,8 @@ class CircuitView(FindingView["CircuitResult | StudyResult"]):
             self._clear("")  # a circuit must not outlive its question
 
     def show_marks(self) -> None:
-        nodes, frame = self.nodes, self.store.frame
+        nodes = self.nodes
+        frame = self.store.frame
         chosen = (*self.store.shown.head, self.store.selection.chosen)
         if self._mlp and (*self._mlp[0], self._mlp[1][2]) == chosen and self._mlp[1] in nodes:
             chosen = self._mlp[1]
@@ -138,7 +143,8 @@ class CircuitView(FindingView["CircuitResult | StudyResult"]):
         self.finding.say(frame, content.said(frame, result))
         self._patched = result.patched
         if self.is_new(result.outline, content.kept_count(frame), len(result.patched)):
-            self._outline, self._hovered = content.kept_outline(frame, result), None
+            self._outline = content.kept_outline(frame, result)
+            self._hovered = None
             drawn = self._outline and self._outline.members
             self.canvas.show_circuit(
                 content.circuit_data(frame, result, self._outline)
@@ -148,7 +154,10 @@ class CircuitView(FindingView["CircuitResult | StudyResult"]):
         self.curve.show_curve(content.shares(result), len(self.nodes))
 
     def _clear(self, hint: str) -> None:
-        self._outline, self._hovered, self._drawn, self.canvas.hint = None, None, (), hint
+        self._outline = None
+        self._hovered = None
+        self._drawn = ()
+        self.canvas.hint = hint
         self.canvas.show_circuit(None)
         self.curve.show_curve({})
         self.feeds.clear()

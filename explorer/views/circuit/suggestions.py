@@ -49,8 +49,10 @@ class Suggestions(QWidget):
         self.hide()
 
     def show_offers(self, frame: Frame, found: list[Suggestion] | None) -> None:
-        asked, label = frame.focus and frame.focus.question, frame.opened.tokenizer.label
-        self._frame, self.offered = frame, found or []
+        asked = frame.focus and frame.focus.question
+        label = frame.opened.tokenizer.label
+        self._frame = frame
+        self.offered = found or []
         is_looking = Task.SUGGESTIONS in frame.plan.left - frame.stopped
         self.setVisible(found is not None or is_looking)
         self.heading.setText(
@@ -61,10 +63,12 @@ class Suggestions(QWidget):
         self.table.show_columns([Texts(rows, share=1)] if rows else [])
 
     def _take(self, row: int) -> None:
-        frame, state = self._frame, self._store.state
+        frame = self._frame
+        state = self._store.state
         if not (frame and frame.state == self._store.shown and row < len(self.offered)):
             return
-        taken, question = self.offered[row], state.question
+        taken = self.offered[row]
+        question = state.question
         if not question.rival:  # it need not be B's top prediction
             rival = frame.opened.tokenizer.text_of(taken.rival[0]) or ""
             question = replace(question, rival=as_typed(rival))

@@ -65,14 +65,16 @@ def _measure(choices: EffectsChoices, mlps: bool) -> measures.Measure:
 
 
 def _effects(inputs: Inputs, asked: ResolvedQuestion, method: Method) -> EffectsResult | NoResult:
-    trace, metric = inputs.a.trace, inputs.metric(asked)
+    trace = inputs.a.trace
+    metric = inputs.metric(asked)
     if method is Method.DIRECT:
         return EffectsResult(asked, inputs.a.cached(direct_shares, trace, metric))
     if method is Method.KNOCKOUT:
         return _knockouts(inputs, asked)
     seconds = sweeps.sweep_seconds(metric, trace.model.config.heads + 1)
     if method in (Method.ZERO, Method.MEAN):
-        mode, needs = Mode(method), [inputs.measures.means] if method is Method.MEAN else []
+        mode = Mode(method)
+        needs = [inputs.measures.means] if method is Method.MEAN else []
         job = inputs.job(
             sweeps.ablation_sweep, trace, metric, mode, True, needs=needs, seconds=seconds
         )
@@ -100,7 +102,8 @@ def _effects(inputs: Inputs, asked: ResolvedQuestion, method: Method) -> Effects
 
 def _knockouts(inputs: Inputs, asked: ResolvedQuestion) -> EffectsResult | NoResult:
     """Hides each earlier token but the start, where heads rest, and then the chosen ones as one."""
-    trace, choices = inputs.a.trace, inputs.state.of(EffectsChoices)
+    trace = inputs.a.trace
+    choices = inputs.state.of(EffectsChoices)
     earlier = range(trace.tokens.has_start, asked.position)
     if not earlier:
         return NoResult(
@@ -109,7 +112,8 @@ def _knockouts(inputs: Inputs, asked: ResolvedQuestion) -> EffectsResult | NoRes
     marked = set(map(trace.tokens.find, choices.together))
     together = tuple(n for n in earlier if n in marked)
     groups = (*((n,) for n in earlier), *[together] * (len(together) > 1))
-    seconds, metric = knockout_seconds(trace.model, len(groups)), inputs.metric(asked)
+    seconds = knockout_seconds(trace.model, len(groups))
+    metric = inputs.metric(asked)
     job = inputs.job(knockout_sweep, trace, metric, groups, choices.layers, seconds=seconds)
     blank = Knockouts.unknown(len(trace.layers), groups, choices.layers)
     return EffectsResult(asked, None, seconds, knockouts=job.so_far or blank)

@@ -46,7 +46,8 @@ def method_of(frame: Frame) -> Method:
 
 
 def heat(frame: Frame, values: Array | None) -> HeatData:
-    config, method = frame.opened.config, method_of(frame)
+    config = frame.opened.config
+    method = method_of(frame)
     if method is not Method.TOKENS:
         shape = config.layers, config.heads + bool(config.mlp_width)
         known = np.full(shape, np.nan, np.float32) if values is None else values[:, : shape[1]]
@@ -73,7 +74,8 @@ def heat(frame: Frame, values: Array | None) -> HeatData:
 
 
 def said(frame: Frame, effects: EffectsResult) -> Statement:
-    detail, lead = chance_sentence(frame, effects.asked), lead_sentence(effects.asked)
+    detail = chance_sentence(frame, effects.asked)
+    lead = lead_sentence(effects.asked)
     if Task.VIEW in frame.stopped:
         detail = sentences(
             detail,
@@ -89,8 +91,10 @@ def said(frame: Frame, effects: EffectsResult) -> Statement:
         return Statement(headline, detail, lead)
     if method_of(frame) is Method.TOKENS:
         return Statement(_handover(frame, effects.values), detail, lead)
-    heads, mlps = effects.values[:, :-1], effects.values[:, -1]
-    head, mlp = _strongest(heads), int(np.abs(mlps).argmax())
+    heads = effects.values[:, :-1]
+    mlps = effects.values[:, -1]
+    head = _strongest(heads)
+    mlp = int(np.abs(mlps).argmax())
     if abs(mlps[mlp]) > max(abs(heads[head]), NOTHING):
         detail = sentences(detail, tr("MLP {mlp} matters more than any head.", mlp=mlp))
     if effects.asked.has_set and method_of(frame) is Method.DIRECT:
@@ -116,7 +120,8 @@ def said(frame: Frame, effects: EffectsResult) -> Statement:
 def sum_sentence(effects: EffectsResult) -> str:
     """Returns a sentence on how the direct effects add up to the lead."""
     assert effects.values is not None
-    lead, cells = effects.asked.lead, effects.values
+    lead = effects.asked.lead
+    cells = effects.values
     heads, mlps, rest = adding_up(lead, float(cells[:, :-1].sum()), float(cells[:, -1].sum()))
     others = tr("the input embedding and the biases")
     if effects.asked.has_set:

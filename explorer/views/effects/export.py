@@ -53,7 +53,8 @@ def script(frame: Frame, result: EffectsResult | StudyResult) -> list[str]:
 
 
 def _study_lines(frame: Frame, result: StudyResult) -> list[str]:
-    method, start = content.method_of(frame), start_option(frame.state)
+    method = content.method_of(frame)
+    start = start_option(frame.state)
     heads = frame.opened.config.heads
     body = [f"trace = model.run(a{start}, masks=masks)", "at = len(trace.ids) - 1"]
     if method in (Method.PATCH, Method.TOKENS):
@@ -81,7 +82,8 @@ def _by_place(
     frame: Frame, windows: list[range], places: tuple[str, ...], shared: tuple[int, int]
 ) -> list[str]:
     """Returns lines that give one pair's table, with its columns counted from the text's end."""
-    first, width = int(frame.a.has_start), len(places)
+    first = int(frame.a.has_start)
+    width = len(places)
     lines = [f"table = {CALLS[Method.TOKENS]}[:, {first}:]"]
     if content.method_of(frame) is Method.KNOCKOUT:
         own = f"range({max(shared[0], first)}, at + 1 - {max(shared[1], 1)})"
@@ -143,7 +145,8 @@ def table(frame: Frame, result: EffectsResult | StudyResult) -> Rows:
         return study.table(frame, result, with_rest=content.method_of(frame) is Method.DIRECT)
     if result.knockouts:
         return _knockout_table(frame, result.knockouts)
-    heat, method = content.heat(frame, result.values), content.method_of(frame)
+    heat = content.heat(frame, result.values)
+    method = content.method_of(frame)
     names = [f"head {n}" for n in range(frame.opened.config.heads)] + ["MLP"] * heat.last_apart
     rows: Rows = [["layer", *(token_names(frame.a) if method is Method.TOKENS else names)]]
     for layer, values in enumerate(heat.values):

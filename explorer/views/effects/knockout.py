@@ -61,7 +61,8 @@ def strongest(found: Knockouts) -> Cell:
 
 def headline(frame: Frame, asked: ResolvedQuestion, found: Knockouts) -> str:
     cell = strongest(found)
-    group, looker = found.groups[cell[1]], quoted(frame.a.labels[asked.position])
+    group = found.groups[cell[1]]
+    looker = quoted(frame.a.labels[asked.position])
     hidden = token_words(group, frame.a)
     if abs(found.changes[cell]) < SLIGHT * found.before.max():
         hidden = hidden if len(group) > 1 else tr("one token")
@@ -76,13 +77,12 @@ def headline(frame: Frame, asked: ResolvedQuestion, found: Knockouts) -> str:
 
 
 def heat(frame: Frame, asked: ResolvedQuestion, found: Knockouts) -> HeatData:
-    values, words = 100 * found.changes, as_words(frame.a)
+    values = 100 * found.changes
+    words = as_words(frame.a)
 
     def describe(cell: Cell) -> str:
-        hidden, where = (
-            token_words(found.groups[cell[1]], frame.a),
-            layers_words(found.windows[cell[0]]),
-        )
+        hidden = token_words(found.groups[cell[1]], frame.a)
+        where = layers_words(found.windows[cell[0]])
         outcome = tr("not known yet") if np.isnan(values[cell]) else _outcome(asked, found, cell)
         return tr(
             "With {hidden} hidden in {where}\n{outcome}",
@@ -144,7 +144,8 @@ class KnockoutBoard(QWidget):
         self.map.alternate.connect(self._keep)
 
     def clear(self, hint: str) -> None:
-        self._shown, self.map.hint = None, hint
+        self._shown = None
+        self.map.hint = hint
         self.map.show_content(None)
         self.keep.setEnabled(False)
 
@@ -164,8 +165,10 @@ class KnockoutBoard(QWidget):
 
     def _keep(self, cell: Cell | None = None) -> None:
         if self._shown and (cell := cell or self.map.marked):
-            (asked, found), editor = self._shown, self._store.masks
-            window, group = found.windows[cell[0]], found.groups[cell[1]]
+            (asked, found) = self._shown
+            editor = self._store.masks
+            window = found.windows[cell[0]]
+            group = found.groups[cell[1]]
             with editor.reporting():
                 tokens, keys = (editor.anchors(x, in_a=True) for x in ([asked.position], group))
                 editor.add(MaskEntry((window[0], window[-1]), ALL, CUT, tokens, keys))

@@ -46,7 +46,8 @@ class MethodBar(Follower):
 
     def __init__(self, store: Store) -> None:
         super().__init__(store)
-        self.methods, self.replacements = Segments(METHODS), Segments(REPLACEMENTS)
+        self.methods = Segments(METHODS)
+        self.replacements = Segments(REPLACEMENTS)
         self.replacements.show_value(Method.ZERO)
         self.layers = described(
             QSpinBox(minimum=1), tr("Layers at a time"), tr("The size of each window")

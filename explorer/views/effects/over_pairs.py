@@ -43,7 +43,8 @@ def unit(frame: Frame) -> str:
 
 
 def said(frame: Frame, study: StudyResult) -> Statement:
-    detail, method = progress_sentence(study), method_of(frame)
+    detail = progress_sentence(study)
+    method = method_of(frame)
     if Task.VIEW in frame.stopped:
         return Statement(
             tr("The study waits to be started."),
@@ -57,7 +58,8 @@ def said(frame: Frame, study: StudyResult) -> Statement:
         return Statement(
             tr("Studying the pairs…") if study.usable else tr("No pair can be used."), detail
         )
-    mean, heads = study.effect.mean, frame.opened.config.heads
+    mean = study.effect.mean
+    heads = frame.opened.config.heads
     cell = next(iter(study.ranked), None)
     if cell is None or abs(mean[cell]) < NOTHING:
         none = (
@@ -67,7 +69,8 @@ def said(frame: Frame, study: StudyResult) -> Statement:
         )
         return Statement(none, detail)
     effects = study.effects[:, *cell]
-    agreeing, total = (effects * mean[cell] > 0).sum(), np.isfinite(effects).sum()
+    agreeing = (effects * mean[cell] > 0).sum()
+    total = np.isfinite(effects).sum()
     detail = sentences(
         tr("It does so in {agreeing} of {total} pairs.", agreeing=agreeing, total=total), detail
     )
@@ -97,7 +100,8 @@ def _mean_effect(frame: Frame, study: StudyResult, cell: tuple[int, int], what: 
 def _what(study: StudyResult, cell: tuple[int, int], method: Method) -> str:
     if study.places is None:
         return head_words(cell)
-    layers, label = layers_words(study.places[0][cell[0]]), study.places[1][cell[1]]
+    layers = layers_words(study.places[0][cell[0]])
+    label = study.places[1][cell[1]]
     if method is Method.KNOCKOUT and cell[1] == len(study.places[1]) - 1:
         return tr("each text's own part in {layers}", layers=layers)
     if label == "last":

@@ -48,8 +48,10 @@ class EffectsView(FindingView["EffectsResult | StudyResult"]):
 
     def __init__(self, context: ViewContext) -> None:
         super().__init__(store := context.store)
-        self.finding, self.bar = Finding(context, self.view, NAMES), MethodBar(store)
-        self.map, self.legend = HeadMap(store, tr("Effect of each head")), Legend()
+        self.finding = Finding(context, self.view, NAMES)
+        self.bar = MethodBar(store)
+        self.map = HeadMap(store, tr("Effect of each head"))
+        self.legend = Legend()
         self.tokens = Heatmap(
             tr("Effect of each token"), tr("Click a cell to choose its token and layer.")
         )
@@ -58,7 +60,8 @@ class EffectsView(FindingView["EffectsResult | StudyResult"]):
         )
         sized(self.ranking.setFixedWidth, 200)
         self.ranked: list[Head] = []
-        self.note, self.study = Label(BACKUP, "note"), StudyBoard(store)
+        self.note = Label(BACKUP, "note")
+        self.study = StudyBoard(store)
 
         self.knockout = knockout.KnockoutBoard(store)
         results = row(self.map, self.tokens, self.knockout, self.ranking)
@@ -78,7 +81,8 @@ class EffectsView(FindingView["EffectsResult | StudyResult"]):
         )
 
     def show_state(self, state: State) -> None:
-        method, frame = state.of(EffectsChoices).method, self.store.frame
+        method = state.of(EffectsChoices).method
+        frame = self.store.frame
         self._single.setVisible(not state.shows_pairs)
         self.study.setVisible(state.shows_pairs)
         self.tokens.setVisible(method is Method.TOKENS)
@@ -96,11 +100,9 @@ class EffectsView(FindingView["EffectsResult | StudyResult"]):
             self.study.clear()
 
     def show_marks(self) -> None:
-        head, hovered, token = (
-            self.store.shown.head,
-            self.store.hovered_head,
-            self.store.selection.chosen,
-        )
+        head = self.store.shown.head
+        hovered = self.store.hovered_head
+        token = self.store.selection.chosen
         self.map.show_marks(head, hovered)
         self.tokens.show_marks(
             None if token is None or self.store.state.shows_b else (head[0], token)

@@ -23,7 +23,8 @@ class EvidenceResult(NamedTuple):
 
 
 def compute(inputs: Inputs) -> EvidenceResult:
-    model, own = inputs.text_run.trace.model, inputs.state.of(EvidenceChoices).text
+    model = inputs.text_run.trace.model
+    own = inputs.state.of(EvidenceChoices).text
     start = inputs.state.start_token
     texts = (own,) if own else tuple(model.cache.reference.texts)
     corpus = Corpus(texts, model.about.wants_start if start is None else start)

@@ -71,7 +71,8 @@ def tables(frame: Frame, evidence: Evidence) -> list[list[Column]]:
 
 def quote(link: ExampleLink) -> Quote:
     first = int(link.tokens.has_start)
-    labels, spans = list(link.tokens.labels[first:]), link.tokens.spans[first:]
+    labels = list(link.tokens.labels[first:])
+    spans = link.tokens.spans[first:]
     for token, ((_, end), (start, _)) in enumerate(pairwise(spans), 1):
         if start > end and not labels[token].startswith("·"):  # a space that is in no token
             labels[token] = f"·{labels[token]}"
@@ -89,7 +90,8 @@ def _pairs(evidence: Evidence) -> list[Column]:
 
 
 def _distances(evidence: Evidence) -> list[Column]:
-    each, meaning = evidence.per_token, tr("mean weight on one token")
+    each = evidence.per_token
+    meaning = tr("mean weight on one token")
     return [
         Texts(GROUPS, title=tr("distance"), width=70, align=RIGHT, runs_on=0),
         Bars(each, meaning, Scale.fitting(each, signed=False), ink="attention", share=1),
@@ -107,7 +109,8 @@ def _distances(evidence: Evidence) -> list[Column]:
 
 
 def said(frame: Frame, searched: EvidenceResult) -> Statement:
-    choices, head = frame.state.of(EvidenceChoices), head_words(frame.state.head)
+    choices = frame.state.of(EvidenceChoices)
+    head = head_words(frame.state.head)
     usual = (
         tr("the task's own texts")
         if frame.opened.tokenizer.texts
@@ -183,7 +186,8 @@ def said(frame: Frame, searched: EvidenceResult) -> Statement:
             scope,
         )
     link = evidence.wrongest[0]
-    own, by_rule = link.weight, link.by_rule
+    own = link.weight
+    by_rule = link.by_rule
     return Statement(
         tr(
             "{head} gives the link {link} {own:.0%}, where its rule gives {by_rule:.0%}.",

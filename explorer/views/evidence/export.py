@@ -20,7 +20,8 @@ if TYPE_CHECKING:
 
 
 def script(frame: Frame, searched: EvidenceResult) -> list[str]:
-    choices, start = frame.state.of(EvidenceChoices), start_option(frame.state)
+    choices = frame.state.of(EvidenceChoices)
+    start = start_option(frame.state)
     texts = f"[{choices.text!r}]" if choices.text else None
     call = f"evidence = head_evidence(model, head, {texts}{start})"
     if choices.listing is Listing.FAVOURED:
@@ -44,7 +45,8 @@ def figure(frame: Frame, searched: EvidenceResult) -> figures.Figure:
     assert searched.evidence
     tables = content.tables(frame, searched.evidence)
     parts = [figures.table_part(columns, 760 // len(tables)) for columns in tables]
-    about, said = frame.opened.about, str(content.said(frame, searched))
+    about = frame.opened.about
+    said = str(content.said(frame, searched))
     words = sentences(
         tr("{sentence}.", sentence=about.title),
         said,

@@ -53,14 +53,16 @@ class EvidenceView(FindingView["EvidenceResult"]):
 
     def __init__(self, context: ViewContext) -> None:
         super().__init__(store := context.store)
-        self.finding, self.listing = Finding(context, self.view, REPEATS), Segments(LISTINGS)
+        self.finding = Finding(context, self.view, REPEATS)
+        self.listing = Segments(LISTINGS)
         self.source = MenuButton(tr("Text"), tr("The text that is searched"))
         self.tables = (
             Table(tr("Evidence"), tr("Click a link to open its text. Undo brings yours back.")),
             Table(tr("Distances"), tr("How far back the head looks")),
         )
         self._links: list[ExampleLink] = []
-        menu, choose = self.source.menu(), partial(store.choose, EvidenceChoices, UndoLabel.OPEN)
+        menu = self.source.menu()
+        choose = partial(store.choose, EvidenceChoices, UndoLabel.OPEN)
         add_action(
             menu,
             tr("The sample texts"),
@@ -83,7 +85,8 @@ class EvidenceView(FindingView["EvidenceResult"]):
         self.source.show_caption(tr("In: {source}", source=source))
 
     def show_nothing(self, hint: str) -> None:
-        self._links, self.tables[0].hint = [], hint
+        self._links = []
+        self.tables[0].hint = hint
         self.tables[0].show_columns([])
         self.tables[1].hide()
 
@@ -93,7 +96,8 @@ class EvidenceView(FindingView["EvidenceResult"]):
             self.blank("")
         self.finding.say(frame, content.said(frame, searched))
         if self.is_new(evidence, frame.state.of(EvidenceChoices).listing) and evidence:
-            self._links, found = content.links(frame, evidence), content.tables(frame, evidence)
+            self._links = content.links(frame, evidence)
+            found = content.tables(frame, evidence)
             for table, columns in zip(self.tables, found, strict=False):
                 table.show_columns(columns)
             self.tables[1].setVisible(len(found) > 1)
@@ -101,8 +105,10 @@ class EvidenceView(FindingView["EvidenceResult"]):
     def _open(self, line: int) -> None:
         if line >= len(self._links):
             return
-        link, store = self._links[line], self.store
-        query, key = link.tokens.anchor(link.query), link.tokens.anchor(link.key)
+        link = self._links[line]
+        store = self.store
+        query = link.tokens.anchor(link.query)
+        key = link.tokens.anchor(link.key)
         state = replace(store.state, side=Side.A).with_text(link.text)
         store.set(
             replace(state, kept=(), pinned=query, second=key), UndoLabel.EXAMPLE, supplied=True
@@ -117,7 +123,7 @@ class EvidenceView(FindingView["EvidenceResult"]):
             check_text(text)
             if not text.strip():
                 raise HeadscopeError(
-                    Message("{name} has no text in it. Choose another file.", name=path.name)
+                    "{name} has no text in it. Choose another file.", name=path.name
                 )
         except HeadscopeError as error:
             self.store.complained.emit(str(error))

@@ -41,7 +41,8 @@ class ChecksPanel(Panel):
 
     def __init__(self, store: Store) -> None:
         super().__init__(store)
-        self.heading, self.note = Line(look="title"), Label(look="note")
+        self.heading = Line(look="title")
+        self.note = Label(look="note")
         self.table = Table(tr("Other sentences"), tr("Click one to make it your text"), 2)
         tip = tr("Train W query and W key from your numbers. Undo takes it all back.")
         self.descend = button(DESCEND, tip, self._start_or_stop)
@@ -75,7 +76,8 @@ class ChecksPanel(Panel):
         """Does nothing, since the view hands it the result."""
 
     def show_result(self, result: HandResult | None) -> None:
-        self._result, tried = result, result.tried if result else None
+        self._result = result
+        tried = result.tried if result else None
         others = tried.others if tried else []
         self.listed = sorted(others, key=lambda each: each.passes)[:LISTED]
         right = sum(each.passes for each in others)
@@ -116,10 +118,8 @@ class ChecksPanel(Panel):
     def _on_descent(self) -> str:
         from headscope.models.training.hand_tasks import is_like_ours  # it needs torch
 
-        result, steps = (
-            self._result,
-            tr("1 step") if self._count == 1 else tr("{count} steps", count=self._count),
-        )
+        result = self._result
+        steps = tr("1 step") if self._count == 1 else tr("{count} steps", count=self._count)
         if self.is_descending:
             return tr("Step {count}. Watch W query and W key.", count=self._count)
         if not (result and result.tried and result.design == self._reached and self._count):
@@ -136,11 +136,13 @@ class ChecksPanel(Panel):
     def _start_or_stop(self) -> None:
         from headscope.models.training.hand_tasks import descend
 
-        result, frame = self._result, self.store.frame
+        result = self._result
+        frame = self.store.frame
         if self.is_descending:
             self._stop()
         elif result and result.tried and frame and frame.state == self.store.shown:
-            self._steps, self._count = descend(result.design, result.tried.task), 0
+            self._steps = descend(result.design, result.tried.task)
+            self._count = 0
             self._reached = self.store.state.design_in_use
             self._clock.start()
             self._show_descent()
@@ -149,7 +151,8 @@ class ChecksPanel(Panel):
         if self._steps is None or (design := next(self._steps, None)) is None:
             self._stop()
             return
-        self._reached, self._count = design, self._count + 1
+        self._reached = design
+        self._count = self._count + 1
         self.store.set(self.store.state.with_design(design), UndoLabel.DESCENT, drag=self._steps)
 
     def _stop(self) -> None:

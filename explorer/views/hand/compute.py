@@ -41,7 +41,8 @@ class HandResult(NamedTuple):
 
 
 def compute(inputs: Inputs) -> HandResult | NoResult:
-    trace, state = inputs.text_run.trace, inputs.state
+    trace = inputs.text_run.trace
+    state = inputs.state
     if not trace.model.about.designs:
         return NoResult(
             Message("Choose a head under Start from, or take a task. Undo brings this model back."),
@@ -52,7 +53,8 @@ def compute(inputs: Inputs) -> HandResult | NoResult:
 
 
 def _result(trace: Trace, head: int, position: int, task: HandTask | None) -> HandResult:
-    design, words = trace.model.about.designs[head], words_of(trace.tokens)
+    design = trace.model.about.designs[head]
+    words = words_of(trace.tokens)
     scoring = replace(trace.model.config, divisor=None).scoring(0)
     divided = scoring.staged(torch.from_numpy(trace.scores((0, head))), Stage.SOFTMAX)[position]
     tried = task and _tried(trace, design, head, task)

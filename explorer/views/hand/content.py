@@ -75,7 +75,9 @@ def _verdict(tried: TaskResult) -> str:
 
 def _fault(task: HandTask, attempt: Attempt) -> str:
     """Returns where a word's attention goes, in place of where it should."""
-    words, query, stray = attempt.words, attempt.query, attempt.stray
+    words = attempt.words
+    query = attempt.query
+    stray = attempt.stray
     wanted = {
         HandTask.ANY_ARTICLE: tr("articles"),
         HandTask.NEAREST_ARTICLE: tr("the nearest {word}", word=quoted(words[attempt.wanted[0]])),
@@ -102,7 +104,9 @@ def _fault(task: HandTask, attempt: Attempt) -> str:
 
 def _on_switches(frame: Frame, focus: Focus, result: HandResult) -> list[str]:
     """Returns, for each switch that is off, what that does to the chosen token."""
-    at, weights, found = focus.position, focus.head.attention[focus.position], []
+    at = focus.position
+    weights = focus.head.attention[focus.position]
+    found = []
     who = quoted(frame.tokens.labels[at])
     if not result.design.causal and at + 1 < len(weights):
         later = whole_percent(weights[at + 1 :].sum())
@@ -117,7 +121,8 @@ def _on_switches(frame: Frame, focus: Focus, result: HandResult) -> list[str]:
     elif not result.design.causal:
         found.append(tr("Each word can see later words. {not_written}", not_written=NOT_WRITTEN))
     is_own = not (frame.row_is_held or frame.head_value is Mode.RULE)
-    now, divided = whole_percent(weights.max()), whole_percent(result.divided)
+    now = whole_percent(weights.max())
+    divided = whole_percent(result.divided)
     if not result.design.scaled and is_own and now != divided:
         root = f"√{len(result.design.key_names)}"
         found.append(

@@ -60,7 +60,8 @@ class Editing:
 
     def pasted(self, cell: Cell, text: str) -> State:
         """Puts a whole table in the place of the cell's, or one number in the cell."""
-        is_inputs, words = cell.table == Made.INPUTS, words_of(self.tokens)
+        is_inputs = cell.table == Made.INPUTS
+        words = words_of(self.tokens)
         old = (
             input_rows(self.design, words) if is_inputs else getattr(self.design, _own(cell.table))
         )
@@ -70,7 +71,8 @@ class Editing:
             return self.with_number(cell, rows[0][0])
         if [*map(len, rows)] != [*map(len, old)]:
             is_turned = [*map(len, rows)] == [len(old)] * len(old[0])
-            theirs, ours = shape_words(rows), shape_words(old)
+            theirs = shape_words(rows)
+            ours = shape_words(old)
             turn = (
                 tr("nn.Linear keeps its matrix turned over: print its .weight.T.")
                 if is_turned
@@ -128,9 +130,7 @@ class Editing:
         for word, row, kept in zip(words, rows, input_rows(design, words), strict=True):
             if not np.allclose(row, kept):
                 raise HeadscopeError(
-                    Message(
-                        "“{word}” is in the text twice, and can have only one embedding.", word=word
-                    )
+                    "“{word}” is in the text twice, and can have only one embedding.", word=word
                 )
         return design
 
@@ -145,7 +145,7 @@ class Editing:
         if cell.row == LABEL:
             return across, cell.column, design
         if down is None:
-            raise HeadscopeError(Message("Positions are counted, and have no names."))
+            raise HeadscopeError("Positions are counted, and have no names.")
         return down, cell.row, design
 
     def _respelled(self, state: State, row: int, word: str) -> State:

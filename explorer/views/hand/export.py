@@ -13,7 +13,7 @@ from headscope.explorer.exports.numbers import Rows, guarded
 from headscope.explorer.exports.script import print_weights, subject
 from headscope.explorer.panels.grid import why_no_grid
 from headscope.explorer.views.hand import content, tables
-from headscope.language import Message, sentences, tr
+from headscope.language import sentences, tr
 from headscope.models.errors import HeadscopeError
 from headscope.widgets.charts.sheet_figure import SheetFigure
 
@@ -32,10 +32,8 @@ def figure(frame: Frame, result: HandResult) -> figures.Figure:
     assert frame.focus
     if len(frame.tokens) > MOST_TOKENS:
         raise HeadscopeError(
-            Message(
-                "This figure takes up to {most_tokens} tokens. Shorten the text.",
-                most_tokens=MOST_TOKENS,
-            )
+            "This figure takes up to {most_tokens} tokens. Shorten the text.",
+            most_tokens=MOST_TOKENS,
         )
     drawn = SheetFigure(tables.sheet(frame, frame.focus, result))
     sheet = figures.FigurePart(

@@ -79,7 +79,8 @@ class HandView(FindingView["HandResult"]):
         self._shown: tuple[Frame, HandResult] | None = None
         self.hint = toggle(tr("Hint"), tr("A hint for this task"), lambda _: self._move_on())
         self._notice = ""  # on the last change, until the user turns to another cell
-        self.sheet, self.line = Sheet(tr("The head's numbers")), Label(look="note", lines=2)
+        self.sheet = Sheet(tr("The head's numbers"))
+        self.line = Label(look="note", lines=2)
         self.aside = self.checks = ChecksPanel(store)
         self.menu = QMenu(self)
         self.starts = self._menu_of(
@@ -170,7 +171,8 @@ class HandView(FindingView["HandResult"]):
             and self._shown[1].tried.task is not result.tried.task
         ):
             self.hint.setChecked(False)
-        self._shown, design = (frame, result), result.design
+        self._shown = (frame, result)
+        design = result.design
         self.finding.say(frame, content.said(frame, focus, result))
         self.checks.show_result(result)
         self.hint.setVisible(bool(result.tried and result.tried.misses))
@@ -191,7 +193,8 @@ class HandView(FindingView["HandResult"]):
 
     def _explain_cell(self) -> None:
         """Fills the line under the sheet: with a sum, a hint, or how to begin."""
-        sheet, tried = self.sheet, self._shown[1].tried if self._shown else None
+        sheet = self.sheet
+        tried = self._shown[1].tried if self._shown else None
         if sheet.figure is None or (sheet.editor.isVisible() and sheet.editor.property("refused")):
             return
         cell = sheet.marked
@@ -211,7 +214,8 @@ class HandView(FindingView["HandResult"]):
         """Makes a change, or else says in place why not. Returns whether it was made."""
         if not self._shown:
             return False
-        (frame, result), state = self._shown, self.store.state
+        (frame, result) = self._shown
+        state = self.store.state
         design = state.design_in_use or result.design
         lists_words = frame.state.of(HandChoices).all_words
         has_moved = _shape(design, lists_words) != _shape(result.design, lists_words)
@@ -229,7 +233,8 @@ class HandView(FindingView["HandResult"]):
 
     def _start(self, start: Start) -> None:
         """Opens another head. The next task goes on with the user's own, if that is of its kind."""
-        state, own = self.store.state, self.store.state.design_in_use
+        state = self.store.state
+        own = self.store.state.design_in_use
         is_next = start in TASKS and state.of(HandChoices).task not in (start.task, None)
         is_own = own is not None and own not in starts.STARTS
         if own and is_own and is_next and own.dimensions == start.design.dimensions:

@@ -103,7 +103,8 @@ def _named(data: SheetData, cell: Cell) -> str:
             if can_change
             else name
         )
-    row, column = quoted(table.rows[cell.row]), quoted(table.columns[cell.column])
+    row = quoted(table.rows[cell.row])
+    column = quoted(table.columns[cell.column])
     name = table.title
     return tr(
         "{name}, row {row}, column {column}: {value}",
@@ -118,8 +119,11 @@ class _Products:
     """The text's way through the head."""
 
     def __init__(self, frame: Frame, focus: Focus, result: HandResult) -> None:
-        self._frame, self._head, self._at = frame, focus.head, focus.position
-        self._design, self._words = result.design, result.words
+        self._frame = frame
+        self._head = focus.head
+        self._at = focus.position
+        self._design = result.design
+        self._words = result.words
         seen = np.flatnonzero(frame.scoring.sight(len(self._words))[self._at] == Sight.SEEN)
         strongest = np.argsort(-focus.head.attention[self._at, seen], kind="stable")[:MOST_KEYS]
         self._keys: list[int] = sorted(seen[strongest].tolist())
@@ -129,7 +133,8 @@ class _Products:
 
     def _tables(self) -> Iterator[NumberTable]:
         """Yields the matrices, and under them the inputs and the products."""
-        design, head = self._design, self._head
+        design = self._design
+        head = self._head
         first = int(len(design.dimensions) <= FEW)  # or the inputs go last, and hide nothing
         of_tokens = partial(
             NumberTable, rows=self._frame.tokens.labels, band=1, chosen_row=self._at
@@ -155,16 +160,21 @@ class _Products:
         )  # fmt: skip
 
     def _looks(self, seen: int) -> NumberTable:
-        labels, at, keys, head = self._frame.tokens.labels, self._at, self._keys, self._head
+        labels = self._frame.tokens.labels
+        at = self._at
+        keys = self._keys
+        head = self._head
         who = quoted(labels[at])
         title = (
             tr("Where {who} looks most", who=who)
             if seen > len(keys)
             else tr("Where {who} looks", who=who)
         )
-        scores, scoring = head.scores[at, keys], self._frame.scoring
+        scores = head.scores[at, keys]
+        scoring = self._frame.scoring
         values = np.stack([scores, scores / scoring.divisor, head.attention[at, keys]])
-        rows, names = ("q·k", f"÷ {divisor_text(scoring)}", tr("weight")), [labels[n] for n in keys]
+        rows = ("q·k", f"÷ {divisor_text(scoring)}", tr("weight"))
+        names = [labels[n] for n in keys]
         return NumberTable(
             Made.LOOKS, title, rows, names, values, "attention", 2, 0,
             shows_rows=True, is_wide=True,
@@ -176,10 +186,12 @@ class _Products:
         if LABEL in (row, column):
             return []
         if table in PRODUCTS:
-            inner, own = range(len(self._design.dimensions)), PRODUCTS[table][0]
+            inner = range(len(self._design.dimensions))
+            own = PRODUCTS[table][0]
             return [(Cell(Made.INPUTS, row, n), Cell(own, n, column)) for n in inner]
         if (table, row) == (Made.LOOKS, PRODUCT):
-            inner, key = range(len(self._design.key_names)), self._keys[column]
+            inner = range(len(self._design.key_names))
+            key = self._keys[column]
             return [(Cell(Made.QUERIES, self._at, n), Cell(Made.KEYS, key, n)) for n in inner]
         return []
 
@@ -205,7 +217,8 @@ class _Products:
         table, row, column = cell
         if LABEL in (row, column):
             return _named(self.sheet, cell)
-        result, labels = number(self._value(cell)), self._frame.tokens.labels
+        result = number(self._value(cell))
+        labels = self._frame.tokens.labels
         terms = _sum([(self._value(a), self._value(b)) for a, b in self._pairs(cell)])
         if table in PRODUCTS:
             own = PRODUCTS[table][0]
@@ -236,7 +249,8 @@ class _Products:
         if table == Made.LOOKS:
             return self._softmax(column, result)
         if table == Made.CONTEXT:
-            weights, values = self._head.attention[row], self._head.value[:, column]
+            weights = self._head.attention[row]
+            values = self._head.value[:, column]
             terms = _sum([(a, b) for a, b in zip(weights, values, strict=True) if a])
             who = quoted(labels[row])
             result_if_unmasked = number(weights @ values)
@@ -255,7 +269,8 @@ class _Products:
                 terms=terms,
                 result=result,
             )
-        named, whose = _named(self.sheet, cell), self._whose_input(cell)
+        named = _named(self.sheet, cell)
+        whose = self._whose_input(cell)
         return sentences(tr("{sentence}.", sentence=named), whose) if whose else named
 
     def _softmax(self, column: int, result: str) -> str:

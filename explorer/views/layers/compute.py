@@ -25,7 +25,9 @@ class LayersResult(NamedTuple):
 
 
 def compute(inputs: Inputs) -> Work[LayersResult | NoResult]:
-    text_run, less, asked = inputs.text_run, inputs.less, inputs.question
+    text_run = inputs.text_run
+    less = inputs.less
+    asked = inputs.question
     assert asked
     if isinstance(asked, NoResult):
         return asked

@@ -38,8 +38,10 @@ def position_of(layers: Layers) -> int:
 
 
 def said(frame: Frame, result: LayersResult) -> Statement:
-    own, target = result.own, quoted(result.asked.target_label)
-    after, chance = quoted(frame.tokens.labels[position_of(own)]), percent(own.chances[-1])
+    own = result.own
+    target = quoted(result.asked.target_label)
+    after = quoted(frame.tokens.labels[position_of(own)])
+    chance = percent(own.chances[-1])
     if result.in_b:
         in_b = percent(result.in_b.chances[-1])
         headline = tr(
@@ -75,7 +77,8 @@ def said(frame: Frame, result: LayersResult) -> Statement:
 
 
 def _largest_rise(frame: Frame, own: Layers) -> str:
-    rises, words = np.diff(own.chances), range(frame.tokens.has_start, position_of(own))
+    rises = np.diff(own.chances)
+    words = range(frame.tokens.has_start, position_of(own))
     if not len(rises) or rises.max() < RISE:
         return tr("No layer raises its chance by much.")
     layer = int(rises.argmax()) + 1
@@ -93,7 +96,8 @@ def intake(frame: Frame, result: LayersResult) -> Array:
     """Returns the shares on show. Under A − B, a token that B lacks has its share in A."""
     shares = result.own.intake.copy()
     if result.in_b and frame.pairing:
-        at, there = position_of(result.own), position_of(result.in_b)
+        at = position_of(result.own)
+        there = position_of(result.in_b)
         partners = {n: m for n, m in frame.pairing.partners.items() if n < at and m < there} | {
             at: there
         }
@@ -110,12 +114,12 @@ def _standing(chance: str, rank: int, side: str) -> str:
 
 
 def picture(frame: Frame, result: LayersResult) -> LayersData:
-    own, other, shares = result.own, result.in_b, intake(frame, result)
-    count, width, target = (
-        len(frame.tokens),
-        frame.opened.config.width,
-        quoted(result.asked.target_label),
-    )
+    own = result.own
+    other = result.in_b
+    shares = intake(frame, result)
+    count = len(frame.tokens)
+    width = frame.opened.config.width
+    target = quoted(result.asked.target_label)
 
     def describe_intake(layer: int, tokens: range) -> str:
         share = f"{shares[layer, tokens].sum():z.1%}"

@@ -25,7 +25,8 @@ class LayersView(FindingView["LayersResult"]):
 
     def __init__(self, context: ViewContext) -> None:
         super().__init__(store := context.store)
-        self.finding, self.chart = Finding(context, self.view, DAYS_IN_TURN), LayersChart()
+        self.finding = Finding(context, self.view, DAYS_IN_TURN)
+        self.chart = LayersChart()
         layout = column(self.finding, self.chart, self.finding.folded(), spacing=4)
         layout.setStretchFactor(self.chart, 1)
         self.setLayout(layout)

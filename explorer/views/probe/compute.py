@@ -30,7 +30,9 @@ class ProbeResult(NamedTuple):
 
 
 def compute(inputs: Inputs) -> ProbeResult | NoResult:
-    trace, head, at = inputs.text_run.trace, inputs.state.head, inputs.position
+    trace = inputs.text_run.trace
+    head = inputs.state.head
+    at = inputs.position
     try:
         places = what_and_where.places_before(trace, head, at)
     except HeadscopeError as error:
@@ -46,7 +48,8 @@ def compute(inputs: Inputs) -> ProbeResult | NoResult:
 
 
 def _added(model: LoadedModel, typed: str) -> tuple[list[int], list[str]]:
-    added, refused = [], []
+    added = []
+    refused = []
     for word in typed.split()[:MOST_ADDED]:
         try:
             added.append(token_id(model, _as_a_word(word)))

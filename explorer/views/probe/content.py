@@ -33,7 +33,9 @@ class Places:
 
     def __init__(self, frame: Frame, probed: ProbeResult) -> None:
         assert frame.focus
-        probe, self._frame, self.query = probed.probe, frame, frame.focus.position
+        probe = probed.probe
+        self._frame = frame
+        self.query = frame.focus.position
         self.all = probe.places
         self.tastes = {  # of the places that are measured so far
             place: Taste.of(probed.kinds, probe.words, weights)
@@ -96,7 +98,8 @@ class Places:
 
         def describe(cell: Cell) -> str:
             weight = tr("not known yet") if np.isnan(values[cell]) else precise(values[cell])
-            kinds_of_word, word = plural(kinds[cell[0]]), self.name(self.all[cell[1]])
+            kinds_of_word = plural(kinds[cell[0]])
+            word = self.name(self.all[cell[1]])
             return tr(
                 "{kind} in the place of {word}\nmedian weight {weight}",
                 kind=kinds_of_word,
@@ -109,10 +112,8 @@ class Places:
 
 
 def said(frame: Frame, probed: ProbeResult, places: Places) -> Statement:
-    probe, words = (
-        probed.probe,
-        tr("English words") if probed.is_english else tr("the model's own words"),
-    )
+    probe = probed.probe
+    words = tr("English words") if probed.is_english else tr("the model's own words")
     detail = tr(
         "We tried {words} in each place before it, in {head}.",
         words=words,
@@ -141,7 +142,8 @@ def said(frame: Frame, probed: ProbeResult, places: Places) -> Statement:
 
 
 def _headline(places: Places) -> str:
-    who, taste = places.name(places.query), places.tastes[places.best]
+    who = places.name(places.query)
+    taste = places.tastes[places.best]
     if taste.verdict is Verdict.HARDLY_ANY:
         most = whole_percent(max(*taste.medians.values(), 0.01))
         return tr(

@@ -25,14 +25,16 @@ def script(frame: Frame, probed: ProbeResult) -> list[str]:
 def figure(frame: Frame, probed: ProbeResult) -> figures.Figure:
     places = content.Places(frame, probed)
     assert places.trial
-    taste, (what, where) = places.trial.taste, places.titles
+    taste = places.trial.taste
+    (what, where) = places.titles
     charts = kind_columns(taste, [*taste.ranked], "query", what), places.columns(where)
     words = figures.caption(frame, str(content.said(frame, probed, places)))
     return figures.beside(words, *(figures.table_part(each, 340) for each in charts))
 
 
 def table(frame: Frame, probed: ProbeResult) -> Rows:
-    probe, places = probed.probe, token_names(frame.tokens)
+    probe = probed.probe
+    places = token_names(frame.tokens)
     rows: Rows = [["word \\ in place of", *(places[n] for n in probe.places)]]
     label = frame.opened.tokenizer.label
     each = zip(probe.words, probe.weights, strict=True)

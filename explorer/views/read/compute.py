@@ -21,7 +21,8 @@ class ReadResult(NamedTuple):
 
 
 def compute(inputs: Inputs) -> Work[ReadResult | NoResult]:
-    text_run, at = inputs.text_run, inputs.position
+    text_run = inputs.text_run
+    at = inputs.position
     if len(text_run.trace.tokens) < 2:
         return NoResult(Message("Type or paste a text."), Message("There is nothing to read yet."))
     masked, plain = yield from text_run.cached_work(

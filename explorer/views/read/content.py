@@ -38,7 +38,8 @@ SLIGHT = 0.1  # nats of harm, or weight; no token is named for less
 def values(frame: Frame, read: ReadResult, tint: Tint) -> Array:
     """Returns [T]: each token's number for a tint, or NaN for a token that has none."""
     assert frame.focus
-    weights, found = frame.focus.head.attention, np.full(len(frame.tokens), np.nan, np.float32)
+    weights = frame.focus.head.attention
+    found = np.full(len(frame.tokens), np.nan, np.float32)
     if tint is Tint.ATTENTION:
         found[: read.span.stop] = weights[read.span.start : read.span.stop, : read.span.stop].mean(
             0
@@ -51,9 +52,11 @@ def values(frame: Frame, read: ReadResult, tint: Tint) -> Array:
 
 
 def prose(frame: Frame, read: ReadResult) -> ProseData:
-    tint, tokens = frame.state.of(ReadChoices).tint, frame.tokens
+    tint = frame.state.of(ReadChoices).tint
+    tokens = frame.tokens
     numbers = values(frame, read, tint)
-    shown, spans = numbers.copy(), tint is Tint.ATTENTION and len(read.span) > 1
+    shown = numbers.copy()
+    spans = tint is Tint.ATTENTION and len(read.span) > 1
     if spans:
         shown[read.span.start :] = np.nan
     rest = np.nan_to_num(shown[1:])  # the first token's weight would dwarf the others
@@ -64,7 +67,8 @@ def prose(frame: Frame, read: ReadResult) -> ProseData:
 
     def expected(reading: Reading, token: int) -> str:
         label = frame.opened.tokenizer.label(int(reading.expected[token - 1]))
-        surprise, sure = reading.surprise[token - 1], percent(reading.confidence[token - 1])
+        surprise = reading.surprise[token - 1]
+        sure = percent(reading.confidence[token - 1])
         own = tr(
             "{chance}, surprise {surprise}",
             chance=percent(math.exp(-surprise)),
@@ -88,10 +92,8 @@ def prose(frame: Frame, read: ReadResult) -> ProseData:
 
 def said(frame: Frame, read: ReadResult) -> Statement:
     tint = frame.state.of(ReadChoices).tint
-    detail, numbers = (
-        HOW[tint],
-        tr("Perplexity {perplexity}.", perplexity=short(read.plain.perplexity, 1)),
-    )
+    detail = HOW[tint]
+    numbers = tr("Perplexity {perplexity}.", perplexity=short(read.plain.perplexity, 1))
     if frame.masks:
         masked, plain = (short(each.perplexity, 1) for each in (read.masked, read.plain))
         numbers = tr(
@@ -106,11 +108,14 @@ def said(frame: Frame, read: ReadResult) -> Statement:
 
 
 def _headline(frame: Frame, read: ReadResult, tint: Tint, numbers: Array) -> str:
-    labels, head, span = frame.tokens.labels, head_words(frame.state.head), read.span
+    labels = frame.tokens.labels
+    head = head_words(frame.state.head)
+    span = read.span
     spans = tint is Tint.ATTENTION and len(span) > 1
     rest = np.nan_to_num(numbers[1 : span.start if spans else None], nan=-np.inf)
     best = int(rest.argmax()) + 1 if len(rest) else 0
-    token, most = quoted(labels[best]), float(numbers[best])
+    token = quoted(labels[best])
+    most = float(numbers[best])
     if tint is Tint.SURPRISE:
         return tr(
             "The model least expected {token}: its chance was {chance}.",
@@ -140,7 +145,8 @@ def _headline(frame: Frame, read: ReadResult, tint: Tint, numbers: Array) -> str
             before=before,
             after=after,
         )
-    first, count = float(numbers[0]), len(span)
+    first = float(numbers[0])
+    count = len(span)
     if spans:
         rests = tr(
             "In {head}, these {count:,} tokens give {first:.0%} to the first token.",

@@ -21,7 +21,9 @@ if TYPE_CHECKING:
 
 
 def script(frame: Frame, read: ReadResult) -> list[str]:
-    trace, span, tint = subject(frame), read.span, frame.state.of(ReadChoices).tint
+    trace = subject(frame)
+    span = read.span
+    tint = frame.state.of(ReadChoices).tint
     name = "attended" if tint is Tint.ATTENTION else tint.value
     return [
         f"surprise = {trace}.losses()",
@@ -34,7 +36,8 @@ def script(frame: Frame, read: ReadResult) -> list[str]:
 
 
 def figure(frame: Frame, read: ReadResult) -> figures.Figure:
-    data, tint = content.prose(frame, read), frame.state.of(ReadChoices).tint
+    data = content.prose(frame, read)
+    tint = frame.state.of(ReadChoices).tint
     one = tint is Tint.ATTENTION and len(read.span) == 1
     text = figures.prose_part(data, Selection(read.span.start if one else None))
 

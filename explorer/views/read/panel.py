@@ -50,7 +50,8 @@ class ReadView(FindingView["ReadResult"]):
         super().__init__(store := context.store)
         self.tint = Choice(tr("Colour"), tr("What the colours show"), TINTS)
         self.finding = Finding(context, self.view, FORGETTING, self.tint)
-        self.prose, self.legend = Prose(tr("The text"), TIP), Legend()
+        self.prose = Prose(tr("The text"), TIP)
+        self.legend = Legend()
         self._followed: object = None
         self.why = button(WHY, WHY_TIP, self._ask_why)
         self.why.setProperty("small", True)
@@ -70,7 +71,8 @@ class ReadView(FindingView["ReadResult"]):
 
     def show_marks(self) -> None:
         self.prose.show_marks(self.store.selection)
-        frame, chosen = self.store.latest, self.store.selection.chosen
+        frame = self.store.latest
+        chosen = self.store.selection.chosen
         self.why.setVisible(bool(chosen))
         if frame and chosen:
             self.why.setText(

@@ -32,7 +32,8 @@ class SourcesResult(NamedTuple):
 
 
 def compute(inputs: Inputs) -> Work[SourcesResult | NoResult]:
-    text_run, state = inputs.text_run, inputs.state
+    text_run = inputs.text_run
+    state = inputs.state
     versus = text_run.trace.tokens.find(state.of(SourcesChoices).versus)
     return text_run.cached_work(_why, text_run, state.head, inputs.position, inputs.second, versus)
 
@@ -41,7 +42,8 @@ def _why(
     text_run: TextRun, head: Head, query: int, key: int | None, versus: int | None
 ) -> Work[SourcesResult | NoResult]:
     """Explains a key's score. With no marked key in sight, it takes the favoured one."""
-    trace, seen = text_run.trace, text_run.trace.model.config.scoring(head[0]).seen(query)
+    trace = text_run.trace
+    seen = text_run.trace.model.config.scoring(head[0]).seen(query)
     weights = text_run.cached(head_arrays, trace, head).attention[query]
     if key is None or key not in seen:
         key = int(favoured(torch.from_numpy(weights[: query + 1])))

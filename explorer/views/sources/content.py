@@ -78,11 +78,9 @@ def columns(frame: Frame, side: WriterList, scale: Scale) -> list[Column]:
     ]
     if rest := len(side.shares) - len(names):
         values.append(sum(side.shares.values()) - sum(values))
-        names, looks, inks = (
-            [*names, tr("{rest} others", rest=rest)],
-            [*looks, ""],
-            [*inks, "muted"],
-        )
+        names = [*names, tr("{rest} others", rest=rest)]
+        looks = [*looks, ""]
+        inks = [*inks, "muted"]
     shares = np.array(values, np.float32)
     return [
         Texts(names, inks, title=side.title, ink=side.ink, width=72, runs_on=200),
@@ -99,7 +97,8 @@ def common_scale(both: tuple[WriterList, WriterList]) -> Scale:
 
 
 def said(frame: Frame, why: SourcesResult) -> Statement:
-    head, lead = head_words(frame.state.head), why.sources.lead
+    head = head_words(frame.state.head)
+    lead = why.sources.lead
     query, key = (quoted_at(frame.tokens, n) for n in (why.query, why.key))
     rival = (
         tr("the other keys' mean") if why.versus is None else quoted_at(frame.tokens, why.versus)

@@ -73,7 +73,8 @@ class SourcesView(FindingView["SourcesResult"]):
         )
 
     def show_nothing(self, hint: str) -> None:
-        self._sides, self.lists[0].hint = (), hint
+        self._sides = ()
+        self.lists[0].hint = hint
         for table in self.lists:
             table.show_columns([])
 
@@ -98,7 +99,8 @@ class SourcesView(FindingView["SourcesResult"]):
             self.store.masks.toggle(head)
 
     def _follow(self, side: int, line: int) -> None:
-        store, state = self.store, self.store.state
+        store = self.store
+        state = self.store.state
         frame = None if self.is_behind else store.latest
         # False on the second click of a double click.
         current = frame and frame.state == store.shown
@@ -129,12 +131,14 @@ class SourcesView(FindingView["SourcesResult"]):
     def _list(
         self, owner: MenuButton, default: str, choose: Callable[[Anchor | None], None]
     ) -> None:
-        menu, frame = owner.menu(), self.store.latest
+        menu = owner.menu()
+        frame = self.store.latest
         menu.clear()
         add_action(menu, default, default, partial(choose, None))
         menu.addSeparator()
         if frame and (focus := frame.focus):
-            weights, seen = focus.head.attention[focus.position], frame.scoring.seen(focus.position)
+            weights = focus.head.attention[focus.position]
+            seen = frame.scoring.seen(focus.position)
             for key in sorted((seen.start + np.argsort(-weights[seen])[:OFFERED]).tolist()):
                 caption = (
                     f"{plain_caption(quoted(frame.tokens.labels[key]))}\t{short(weights[key])}"

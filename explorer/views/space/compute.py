@@ -35,7 +35,8 @@ class SpaceResult(NamedTuple):
 
 
 def compute(inputs: Inputs) -> Work[SpaceResult]:
-    text_run, state = inputs.text_run, inputs.state
+    text_run = inputs.text_run
+    state = inputs.state
     choices = state.of(SpaceChoices)
     asked = state.head, inputs.position, inputs.hidden, choices, Fold.DIRECTIONS in state.unfolded
     return text_run.cached_work(_space, text_run, *asked)
@@ -44,17 +45,21 @@ def compute(inputs: Inputs) -> Work[SpaceResult]:
 def _space(
     text_run: TextRun, head: Head, position: int, hidden: int, choices: SpaceChoices, fewer: bool
 ) -> Work[SpaceResult]:
-    model, arrays = text_run.trace.model, text_run.cached(head_arrays, text_run.trace, head)
+    model = text_run.trace.model
+    arrays = text_run.cached(head_arrays, text_run.trace, head)
     scoring = model.config.scoring(head[0])
     first = scoring.first_shown(position, hidden)
-    query, keys = arrays.query[position], arrays.key[first : position + 1]
+    query = arrays.query[position]
+    keys = arrays.key[first : position + 1]
     length, points = plane(query, keys)
     scores = points[:, 0] * np.float32(length / scoring.divisor)
-    arrow, axes = (length, 0.0), None
+    arrow = (length, 0.0)
+    axes = None
     names = model.about.dimensions.key.get(head, ())
     if choices.axes and max(choices.axes) < len(names):
         x, y = choices.axes
-        points, axes = keys[:, [x, y]], (names[x], names[y])
+        points = keys[:, [x, y]]
+        axes = (names[x], names[y])
         arrow = float(query[x]), float(query[y])
 
     poorer = None

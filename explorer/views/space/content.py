@@ -28,7 +28,8 @@ NAMED = Message(
 
 def said(frame: Frame, focus: Focus, space: SpaceResult) -> Statement:
     labels = as_words(frame.tokens)
-    best, query = labels[space.first + int(space.scores.argmax())], labels[focus.position]
+    best = labels[space.first + int(space.scores.argmax())]
+    query = labels[focus.position]
     return Statement(
         tr(
             "Of these, the key of {best} best matches the query of {query}.",

@@ -22,7 +22,8 @@ if TYPE_CHECKING:
 
 
 def script(frame: Frame, space: SpaceResult) -> list[str]:
-    trace, axes = subject(frame), frame.state.of(SpaceChoices).axes
+    trace = subject(frame)
+    axes = frame.state.of(SpaceChoices).axes
     points = [f"points = keys[:, {list(axes or ())}]"]
     if not space.axes:
         points = [
@@ -46,7 +47,8 @@ def script(frame: Frame, space: SpaceResult) -> list[str]:
 
 def figure(frame: Frame, space: SpaceResult) -> figures.Figure:
     assert frame.focus
-    data, size = content.plane(frame, frame.focus, space), QSizeF(640, 420)
+    data = content.plane(frame, frame.focus, space)
+    size = QSizeF(640, 420)
     marks = Selection(frame.focus.position, second=frame.focus.second)
     words = tr(
         "Head {head}. {said}",

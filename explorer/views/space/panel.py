@@ -35,12 +35,14 @@ class SpaceView(ViewOf["SpaceResult"]):
 
     def __init__(self, context: ViewContext) -> None:
         super().__init__(store := context.store)
-        self.heading, self.note = Label(look="title"), Label(look="note")
+        self.heading = Label(look="title")
+        self.note = Label(look="note")
         self.how = Label(content.HOW, "note")
         self.axes = MenuButton(
             tr("Axes"), tr("Look along the query, or along two named dimensions")
         )
-        self.plane, self.curve = Plane(), RankCurve()
+        self.plane = Plane()
+        self.curve = RankCurve()
         self.grid = Grid(few=0, tip=tr("The wheel, + and − zoom, 0 fits, and a drag pans."))
         self.grid.setAccessibleName(tr("Attention grid with fewer directions"))
         self.slider = slider(
@@ -49,7 +51,8 @@ class SpaceView(ViewOf["SpaceResult"]):
             lambda rank: store.choose(SpaceChoices, rank=rank),
         )
         self.slider.setMinimum(1)
-        self.verdict, self.caveat = Label(lines=2), Label(look="note", lines=2)
+        self.verdict = Label(lines=2)
+        self.caveat = Label(look="note", lines=2)
         question = Label(tr("Keep fewer directions"), "title")
         poorer = row(
             column(question, self.slider, self.verdict, self.curve, self.caveat, spacing=3),
@@ -92,14 +95,16 @@ class SpaceView(ViewOf["SpaceResult"]):
     def show_result(self, frame: Frame, focus: Focus, space: SpaceResult) -> None:
         if not self.is_new(space):
             return
-        labels, said = as_words(frame.tokens), content.said(frame, focus, space)
+        labels = as_words(frame.tokens)
+        said = content.said(frame, focus, space)
         for label, text in zip((self.heading, self.how, self.note), said, strict=True):
             label.setText(text)
         self.plane.show_plane(content.plane(frame, focus, space))
         if (poorer := space.poorer) is None:
             self._show_no_rank(tr("This needs at least two tokens.") if len(labels) < 2 else "")
             return
-        width, rank = frame.opened.config.key_width, frame.state.of(SpaceChoices).rank
+        width = frame.opened.config.key_width
+        rank = frame.state.of(SpaceChoices).rank
         self.verdict.setText(
             tr(
                 "With {rank} of {width} directions, the grid overlaps the real one by "

@@ -41,7 +41,8 @@ CONTEXT: dict[MaskValue | None, tuple[str, str]] = {
 
 
 def _context_words(frame: Frame, position: int) -> tuple[str, str]:
-    value, links = frame.head_value, frame.masks.links_of(frame.state.head)
+    value = frame.head_value
+    links = frame.masks.links_of(frame.state.head)
     label, note = CONTEXT.get(value, CONTEXT[None])
     if isinstance(value, float):
         label = f"{precise(value)} × {translated(label)}"
@@ -58,7 +59,8 @@ class Arithmetic(QWidget):
         super().__init__()
         self._store = store
         self.notes = [Label(look="note") for _ in range(3)]
-        self.inputs, self.context = Vectors(tr("Input embedding")), Vectors(tr("Context vector"))
+        self.inputs = Vectors(tr("Input embedding"))
+        self.context = Vectors(tr("Context vector"))
         self.keys = Table(
             tr("Keys"), tr("One row for each key. Click one to ask why it is looked at."), 0
         )
@@ -114,7 +116,8 @@ class Arithmetic(QWidget):
         self._show_inputs(frame, focus, result.walk)
 
     def _show_keys(self, frame: Frame, focus: Focus) -> None:
-        choices, count = frame.state.of(StepsChoices), focus.position + 1
+        choices = frame.state.of(StepsChoices)
+        count = focus.position + 1
         self.rows = key_order(frame, focus, None if choices.every_key else LISTED)
         self.keys.show_columns(key_columns(frame, focus, self.rows))
         sized(self.keys.setFixedHeight, self.keys.full_height)
@@ -145,7 +148,8 @@ class Arithmetic(QWidget):
         self.notes[0].setText(note)
 
     def _show_context(self, frame: Frame, focus: Focus, result: StepsResult) -> None:
-        about, effect = frame.opened.about, result.head_writes
+        about = frame.opened.about
+        effect = result.head_writes
         label, note = _context_words(frame, focus.position)
         context = focus.head.context[focus.position]
         self.context.show_vectors(Vector(label, context, "value", about.dimensions.value))
@@ -165,8 +169,11 @@ class Arithmetic(QWidget):
         self.writes.setText(writes)
 
     def _show_inputs(self, frame: Frame, focus: Focus, walk: Walk) -> None:
-        config, named, head = frame.opened.config, frame.opened.about.dimensions, frame.state.head
-        at, key_names = focus.position, named.key.get(head, ())
+        config = frame.opened.config
+        named = frame.opened.about.dimensions
+        head = frame.state.head
+        at = focus.position
+        key_names = named.key.get(head, ())
         rows = [(tr("token {word}", word=frame.tokens.labels[at]), walk.token)]
         if walk.position is not None:
             rows += [

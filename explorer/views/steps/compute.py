@@ -68,8 +68,11 @@ class StepsResult(NamedTuple):
 
 
 def compute(inputs: Inputs) -> StepsResult:
-    text_run, head, at = inputs.text_run, inputs.state.head, inputs.position
-    trace, cached = text_run.trace, text_run.cached
+    text_run = inputs.text_run
+    head = inputs.state.head
+    at = inputs.position
+    trace = text_run.trace
+    cached = text_run.cached
     words = inputs.lasting.cached(word_list, trace.model)
     meaning = writes = head_writes = None
     if link := cached(_link, text_run, head, at, inputs.second):
@@ -96,7 +99,9 @@ def _walk(text_run: TextRun, head: Head, position: int) -> Walk:
 
 def _link(text_run: TextRun, head: Head, query: int, marked: int | None) -> Link | None:
     """Returns the link to the marked token, or else the strongest that is not a rest."""
-    tokens, model, arrays = text_run.trace.tokens, text_run.trace.model, _arrays(text_run, head)
+    tokens = text_run.trace.tokens
+    model = text_run.trace.model
+    arrays = _arrays(text_run, head)
     seen = model.config.scoring(head[0]).seen(query)
     if not (keys := range(max(seen.start, tokens.has_start), query + 1)):
         return None
@@ -121,7 +126,8 @@ def _swap_work(
 
 def _kept(inputs: Inputs, last: int, name: Hashable, job: Callable[[], Job[T]]) -> T | None:
     """Returns a job's result, which outlasts any typing after the `last` token that it reads."""
-    trace, results = inputs.text_run.trace, inputs.lasting.cached(_latest_results)
+    trace = inputs.text_run.trace
+    results = inputs.lasting.cached(_latest_results)
     key = trace.tokens.ids[: last + 1], last, trace.masks, inputs.state.head, name
     if key not in results and (result := job().result) is not None:
         results[key] = result
@@ -142,15 +148,18 @@ def _meaning(
     at_query: Swapped | None,
     at_looker: Swapped | None,
 ) -> Meaning:
-    arrays, (query, key, looker) = _arrays(text_run, head), link
+    arrays = _arrays(text_run, head)
+    (query, key, looker) = link
 
     def taste(swapped: Swapped | None, query: int, key: int) -> Taste | None:
         real = float(arrays.attention[query, key]) if query < len(arrays.attention) else 0
         return Taste.of(words.kinds, words.ids, swapped.weights[:, key], real) if swapped else None
 
-    like, is_empty = None, False
+    like = None
+    is_empty = False
     if at_query:
-        value, own = arrays.value[query], text_run.trace.tokens.ids[query]
+        value = arrays.value[query]
+        own = text_run.trace.tokens.ids[query]
         like = [words.ids[n] for n in values_like(value, at_query.values) if words.ids[n] != own]
         is_empty = bool(nearly_empty(value, at_query.values))
     own_key = taste(at_looker, looker, query) if looker else None

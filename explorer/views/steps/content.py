@@ -112,7 +112,8 @@ def waiting(frame: Frame) -> str:
 
 def sayings(frame: Frame, result: StepsResult) -> tuple[Saying, Saying, Saying]:
     """Returns the words for the chosen token's query, key and value."""
-    link, meaning = result.link, result.meaning
+    link = result.link
+    meaning = result.meaning
     if not (link and meaning):
         first = Saying(tr("The start token sees only itself"), tr("Click a word of the sentence."))
         return first, Saying(""), Saying("")
@@ -125,7 +126,8 @@ def sayings(frame: Frame, result: StepsResult) -> tuple[Saying, Saying, Saying]:
 
 def _of_query(frame: Frame, link: Link, taste: Taste | None) -> Saying:
     assert frame.focus
-    head, place = frame.focus.head, _token(frame, link.key)
+    head = frame.focus.head
+    place = _token(frame, link.key)
     how = tr("We put other words in place of {word}.", word=place)
     if frame.head_value is Mode.RULE:
         how = tr("By its rule, not its query. Tried in the place of {word}.", word=place)
@@ -186,7 +188,8 @@ def trials(result: StepsResult) -> list[Trial | None]:
     """Returns the link with other words in the key's place, and in the query's."""
     if not (result.link and result.meaning):
         return [None, None]
-    (query, key, _), meaning = result.link, result.meaning
+    (query, key, _) = result.link
+    meaning = result.meaning
     return [
         Trial(taste, place, query, key) if taste else None
         for taste, place in ((meaning.looks_for, key), (meaning.found_by, query))
@@ -233,7 +236,8 @@ def caveat(frame: Frame, result: StepsResult) -> str:
     """Returns a note if the marked token cannot be asked about, or the text may not be English."""
     assert result.link and frame.focus
     if (marked := frame.focus.second) is not None and marked != result.link.key:
-        query, other = _token(frame, result.link.query), _token(frame, marked)
+        query = _token(frame, result.link.query)
+        other = _token(frame, marked)
         if marked in frame.scoring.seen(result.link.query):
             return tr("No word can take the start token's place, so this is about another link.")
         return cannot_see(query, other, is_later=marked > result.link.query)

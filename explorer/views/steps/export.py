@@ -30,7 +30,8 @@ def script(frame: Frame, result: StepsResult) -> list[str]:
 def figure(frame: Frame, result: StepsResult) -> figures.Figure:
     focus = frame.focus
     assert focus
-    token, head = quoted(frame.tokens.labels[focus.position]), head_words(frame.state.head)
+    token = quoted(frame.tokens.labels[focus.position])
+    head = head_words(frame.state.head)
     words = tr("In {head}, the query of {token} against each key.", head=head, token=token)
     words = sentences(
         words,
@@ -53,6 +54,7 @@ def figure(frame: Frame, result: StepsResult) -> figures.Figure:
 def table(frame: Frame, result: StepsResult) -> Rows:
     focus = frame.focus
     assert focus
-    scores, weights = keys_and_scores(frame, focus)[1], focus.head.attention[focus.position]
+    scores = keys_and_scores(frame, focus)[1]
+    weights = focus.head.attention[focus.position]
     rows = zip(token_names(frame.tokens), scores, weights, strict=False)
     return [["key", "scaled score", "weight"], *rows]

@@ -37,17 +37,24 @@ def first_counted(frame: Frame, focus: Focus) -> int:
 
 def keys_and_scores(frame: Frame, focus: Focus) -> tuple[Array, Array]:
     """Returns the keys up to the chosen token and their scaled scores, centred if so chosen."""
-    seen, first = slice(focus.position + 1), first_counted(frame, focus)
-    keys, scores = focus.head.key[seen], focus.head.scores[focus.position, seen]
+    seen = slice(focus.position + 1)
+    first = first_counted(frame, focus)
+    keys = focus.head.key[seen]
+    scores = focus.head.scores[focus.position, seen]
     if frame.state.of(StepsChoices).centre_keys:
-        keys, scores = keys - keys[first:].mean(axis=0), scores - scores[first:].mean()
+        keys = keys - keys[first:].mean(axis=0)
+        scores = scores - scores[first:].mean()
     return keys, scores / np.float32(frame.scoring.divisor)
 
 
 def key_columns(frame: Frame, focus: Focus, rows: list[int]) -> list[Column]:
-    state, count, named = frame.state, focus.position + 1, frame.opened.about.dimensions
-    weights, names = focus.head.attention[focus.position, rows], named.key.get(state.head, ())
-    scoring, seen = frame.scoring, frame.scoring.seen(focus.position)
+    state = frame.state
+    count = focus.position + 1
+    named = frame.opened.about.dimensions
+    weights = focus.head.attention[focus.position, rows]
+    names = named.key.get(state.head, ())
+    scoring = frame.scoring
+    seen = frame.scoring.seen(focus.position)
     divisor = f"{scoring.divisor:.0f}" if scoring.divisor.is_integer() else divisor_text(scoring)
     inks: list[Role] = ["text" if n in seen else "muted" for n in rows if seen.start]
     key = tr("key − mean") if state.of(StepsChoices).centre_keys else tr("key")
@@ -59,8 +66,10 @@ def key_columns(frame: Frame, focus: Focus, rows: list[int]) -> list[Column]:
     products = keys * focus.head.query[focus.position]
     # Only the gaps between scores matter, so a bar starts a little under the lowest.
     spread = float(np.ptp(scores[rows])) or 1.0
-    origin, span = float(scores[rows].min()) - spread / 10, Scale(1.1 * spread)
-    values, labels = focus.head.value[:count], frame.tokens.labels
+    origin = float(scores[rows].min()) - spread / 10
+    span = Scale(1.1 * spread)
+    values = focus.head.value[:count]
+    labels = frame.tokens.labels
     return [
         Texts(
             [labels[n] for n in rows],

@@ -46,8 +46,11 @@ class StepsView(ViewOf["StepsResult"]):
         self.start = button(tr("Start"), tr("Try the words"), partial(context.start, Task.VIEW))
         for each in (self.by_hand, self.start):
             each.setProperty("small", True)
-        self.picture, self.arithmetic = Picture(self.by_hand), Arithmetic(store)
-        self.heading, self.writes, self.note = Label(look="title"), Label(), Label(look="note")
+        self.picture = Picture(self.by_hand)
+        self.arithmetic = Arithmetic(store)
+        self.heading = Label(look="title")
+        self.writes = Label()
+        self.note = Label(look="note")
         self.charts = (
             KindChart(store, tr("Other words in the key's place"), "query"),
             KindChart(store, tr("Other words in the query's place"), "key"),
@@ -81,7 +84,9 @@ class StepsView(ViewOf["StepsResult"]):
         self.evidence.hide()
 
     def show_result(self, frame: Frame, focus: Focus, result: StepsResult) -> None:
-        state, walk, is_held = frame.state, result.walk, Task.VIEW in frame.stopped
+        state = frame.state
+        walk = result.walk
+        is_held = Task.VIEW in frame.stopped
         looks = repr((state.of(StepsChoices), state.unfolded, state.hide_start, focus.second))
         if not self.is_new(walk, result.meaning, result.writes, result.head_writes, looks, is_held):
             return

@@ -20,7 +20,8 @@ if TYPE_CHECKING:
     from headscope.explorer.compute.frame import Focus, Frame
     from headscope.models.analysis.one_head.walk import Walk
 
-STRIP, TALLEST = 184, 330  # pixels
+STRIP = 184  # pixels
+TALLEST = 330  # pixels
 
 
 CARD_NAMES = {"query": Message("Query"), "key": Message("Key"), "value": Message("Value")}
@@ -36,7 +37,8 @@ class VectorCard(QFrame):
         self.setProperty("band", True)
         self.strip = Vectors(CARD_NAMES[ink], "band")
         sized(self.strip.setMaximumWidth, STRIP)
-        self.meaning, self.how = Label(look="large"), Label(look="note")
+        self.meaning = Label(look="large")
+        self.how = Label(look="note")
         heading = row(Plain(CARD_NAMES[ink], ink), Plain(role, "note"), None, self.strip)
         heading.setStretchFactor(self.strip, 9)
         layout = column(None, heading, None, self.meaning, self.how, None, spacing=0)
@@ -88,7 +90,9 @@ class Picture(QWidget):
             card.say(Saying(hint if card is self.cards[0] else ""))
 
     def show_walk(self, frame: Frame, focus: Focus, walk: Walk) -> None:
-        named, at, (layer, _) = frame.opened.about.dimensions, focus.position, frame.state.head
+        named = frame.opened.about.dimensions
+        at = focus.position
+        (layer, _) = frame.state.head
         read = (tr("= what the head reads"), tr("after layer 0"), tr("after layers 0 and 1"))
         inputs = (
             (tr("the token {word}", word=quoted(frame.tokens.labels[at])), walk.token),

@@ -31,9 +31,12 @@ def compute(inputs: Inputs) -> Work[TrainingResult | NoResult]:
             ),
             Message("Nobody designs a head. Watch gradient descent find one."),
         )
-    tokens, at, second = inputs.text_run.trace.tokens, inputs.position, inputs.second
+    tokens = inputs.text_run.trace.tokens
+    at = inputs.position
+    second = inputs.second
     query = at if second is None else max(at, second)
-    course, timeline = cursor.course(tokens, query), cursor.seen()
+    course = cursor.course(tokens, query)
+    timeline = cursor.seen()
     if timeline.recipe:  # a tiny model's steps are quick
         yield from course.measure()
     elif course.missing:

@@ -48,7 +48,8 @@ def link(frame: Frame, followed: TrainingResult) -> str:
 def curves(
     frame: Frame, followed: TrainingResult, earlier: TimelineInfo | None = None
 ) -> CurvesData | None:
-    timeline, head = frame.timeline, head_name(frame.state.head)
+    timeline = frame.timeline
+    head = head_name(frame.state.head)
     if not (timeline and timeline.steps):
         return None
     losses = followed.loss[np.isfinite(followed.loss)]
@@ -84,7 +85,8 @@ def curves(
 
     names = [tr("final") if step == FINAL else f"{step:,}" for step in timeline.steps]
     crossed = frozenset(place_of(timeline, step) for step in timeline.damaged)
-    shown, wanted = place_of(timeline, timeline.step), wanted_place(timeline, frame.state)
+    shown = place_of(timeline, timeline.step)
+    wanted = wanted_place(timeline, frame.state)
     return CurvesData(names, plots, shown, wanted, crossed, describe)
 
 
@@ -100,7 +102,8 @@ def said(frame: Frame, followed: TrainingResult) -> Statement:
     assert frame.timeline
     if frame.timeline.recipe:
         return _of_run(frame, frame.timeline, frame.timeline.recipe)
-    timeline, known = frame.timeline, np.flatnonzero(~np.isnan(followed.weight))
+    timeline = frame.timeline
+    known = np.flatnonzero(~np.isnan(followed.weight))
     detail = tr("With no masks, and the steps spaced evenly. Mark a second token for another link.")
     if count := len(timeline.damaged):
         detail = sentences(detail, tr("{count:,} skipped, and marked ×.", count=count))
@@ -136,7 +139,9 @@ def said(frame: Frame, followed: TrainingResult) -> Statement:
 
 
 def _of_run(frame: Frame, timeline: TimelineInfo, recipe: Recipe) -> Statement:
-    last, verdict, skill = timeline.accuracy[-1], timeline.verdict, SKILLS[recipe.task]
+    last = timeline.accuracy[-1]
+    verdict = timeline.verdict
+    skill = SKILLS[recipe.task]
     if verdict is None:
         step = max(timeline.usable)
         if Task.TRAINING in frame.stopped:
@@ -183,7 +188,8 @@ def _of_run(frame: Frame, timeline: TimelineInfo, recipe: Recipe) -> Statement:
             ),
         )
     if recipe.task is TinyTask.COPY and telling and previous:
-        lower, upper = head_name(previous.head), head_name(telling.head)
+        lower = head_name(previous.head)
+        upper = head_name(telling.head)
         return Statement(
             tr(
                 "It learnt {skill} by step {step}, with heads {lower} and {upper}.",

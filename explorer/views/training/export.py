@@ -11,7 +11,7 @@ from headscope.explorer.exports import figures
 from headscope.explorer.exports.numbers import Rows
 from headscope.explorer.exports.script import subject, training
 from headscope.explorer.views.training import content
-from headscope.language import Message, tr
+from headscope.language import tr
 from headscope.models.errors import HeadscopeError
 from headscope.models.loading.steps import FINAL
 from headscope.widgets.charts.curves_figure import CurvesFigure
@@ -35,7 +35,7 @@ def script(frame: Frame, followed: TrainingResult) -> list[str]:
 
 def figure(frame: Frame, followed: TrainingResult) -> figures.Figure:
     if (data := content.curves(frame, followed)) is None:
-        raise HeadscopeError(Message("The run's checkpoints are gone, so there are no curves."))
+        raise HeadscopeError("The run's checkpoints are gone, so there are no curves.")
     drawn = CurvesFigure(data, QSizeF(620, 150 * len(data.plots)))
     words = tr("{said} The curves are made with no masks.", said=content.said(frame, followed))
     return figures.Figure(drawn.size, drawn.paint, figures.caption(frame, words))

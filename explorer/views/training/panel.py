@@ -45,7 +45,8 @@ class TrainingView(FindingView["TrainingResult"]):
     def __init__(self, context: ViewContext) -> None:
         super().__init__(store := context.store)
         self._context = context
-        self.form, self.finding = RecipeForm(), Finding(context, self.view, LEARNING)
+        self.form = RecipeForm()
+        self.finding = Finding(context, self.view, LEARNING)
         self.train = button(
             tr("Train"), tr("Train a tiny model from scratch, and open it"), self._train
         )
@@ -54,7 +55,8 @@ class TrainingView(FindingView["TrainingResult"]):
         add_action(self.more.menu(), tr("Open a folder of checkpoints…"), tip, self._ask_run)
         tip = tr("Save the step on screen as a folder, which headscope opens as a model")
         self.save = add_action(self.more.menu(), tr("Save this model…"), tip, self._ask_where)
-        self.curves, self.words = Curves(), Label(look="note")
+        self.curves = Curves()
+        self.words = Label(look="note")
         Landmark.CURVES.mark(self.curves)
         Landmark.RECIPE.mark(self.train)
         self._awaited: Recipe | None = None  # the run whose head is to be chosen at its end
@@ -79,7 +81,8 @@ class TrainingView(FindingView["TrainingResult"]):
 
     def show_result(self, frame: Frame, focus: Focus, followed: TrainingResult) -> None:
         self._note_run()
-        recipe, earlier = frame.timeline and frame.timeline.recipe, self.runs[:-1]
+        recipe = frame.timeline and frame.timeline.recipe
+        earlier = self.runs[:-1]
         self.finding.say(frame, content.said(frame, followed))
         self.curves.show_curves(content.curves(frame, followed, earlier[0] if earlier else None))
         self.words.setText(
@@ -102,8 +105,10 @@ class TrainingView(FindingView["TrainingResult"]):
 
     def _train(self) -> None:
         """Trains the form's recipe. The text stays if the task is the same, but no masks do."""
-        store, recipe = self.store, self.form.recipe
-        now, state = store.frame and store.frame.timeline, training(recipe)
+        store = self.store
+        recipe = self.form.recipe
+        now = store.frame and store.frame.timeline
+        state = training(recipe)
         same_task = bool(now and now.recipe and now.recipe.task is recipe.task)
         self._awaited = recipe
         again = state.model == store.state.model

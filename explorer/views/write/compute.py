@@ -39,8 +39,10 @@ class WriteResult(NamedTuple):
 
 
 def compute(inputs: Inputs) -> WriteResult | NoResult:
-    text_run, state = inputs.text_run, inputs.state
-    tokens, choices = text_run.trace.tokens, state.of(WriteChoices)
+    text_run = inputs.text_run
+    state = inputs.state
+    tokens = text_run.trace.tokens
+    choices = state.of(WriteChoices)
     if not (text_run.trace.model.tokenizer.chat and choices.question.strip()):
         choices = replace(choices, question="")
     job = inputs.job(_write, text_run, tokens, choices)
@@ -102,9 +104,7 @@ def _asked(traces: list[Trace], question: str) -> Work[list[Trace]]:
     text = yield from model.chat([{"role": "user", "content": question}])
     model.check_fits(tokens := model.tokenize(text, None))
     if not text:
-        raise HeadscopeError(
-            Message("This model's chat template gives no text. Type into the editor.")
-        )
+        raise HeadscopeError("This model's chat template gives no text. Type into the editor.")
     asked: list[Trace] = []
     for each in traces:
         earlier = [trace.layers for trace in (each, *asked)]

@@ -49,7 +49,8 @@ def prose(written: WriteResult, text: Continuation) -> ProseData:
 
 
 def said(frame: Frame, written: WriteResult) -> Statement:
-    choices, at = frame.state.of(WriteChoices), first_difference(written)
+    choices = frame.state.of(WriteChoices)
+    at = first_difference(written)
     how = tr("Each token is the likeliest one.")
     if choices.sampled:
         how = tr("Each token is drawn from its probabilities, with seed {seed}.", seed=choices.seed)

@@ -25,8 +25,10 @@ NAMES = ("untouched", "masked")
 
 
 def script(frame: Frame, written: WriteResult) -> list[str]:
-    state, choices = frame.state, frame.state.of(WriteChoices)
-    prompt, masks = "text_b" if state.shows_b else "text", masks_name(frame, in_b=state.shows_b)
+    state = frame.state
+    choices = frame.state.of(WriteChoices)
+    prompt = "text_b" if state.shows_b else "text"
+    masks = masks_name(frame, in_b=state.shows_b)
     if written.is_chat:
         if frame.masks != (usable := frame.masks.at_every_token()):
             masks = repr(usable.written())
@@ -34,7 +36,8 @@ def script(frame: Frame, written: WriteResult) -> list[str]:
     options = "" if written.is_chat else start_option(state)
     # The window writes on past the length that was chosen, to finish a character.
     counts = [max(choices.count, len(x.tokens) - written.prompt) for x in written.texts]
-    untouched, masked = (counts or [choices.count])[0], (counts or [choices.count])[-1]
+    untouched = (counts or [choices.count])[0]
+    masked = (counts or [choices.count])[-1]
     options += f", temperature={TEMPERATURE}, seed={choices.seed}" * choices.sampled
     return [
         f"prompt = {prompt}",

@@ -56,7 +56,8 @@ class ContinuationPane(QWidget):
 
     def __init__(self, name: str, keep: Callable[[], None], why: Callable[[], None]) -> None:
         super().__init__()
-        self.title, self.note = Plain(name, "title"), Line(look="muted", right=True)
+        self.title = Plain(name, "title")
+        self.note = Line(look="muted", right=True)
         tip = tr("Make this the text, token for token. Undo takes it back.")
         self.keep = button(tr("Keep"), tip, keep, tr("Keep the {name} text", name=name.lower()))
         self.why = button(WHY, sentences(tr("{sentence}.", sentence=WHY_TIP), BECOMES), why)
@@ -66,7 +67,8 @@ class ContinuationPane(QWidget):
         self.chosen: int | None = None  # the token that “Why?” is about
         self._picked: int | None = None
         self._labels: Sequence[str] = ()
-        self._new, self._marks = range(0), Selection()
+        self._new = range(0)
+        self._marks = Selection()
         heading = row(self.title, self.note, self.why, self.keep)
         self.setLayout(column(heading, self.prose, spacing=2))
         for signal in (self.prose.clicked, self.prose.moved):
@@ -75,7 +77,8 @@ class ContinuationPane(QWidget):
     def show_text(self, written: WriteResult, text: Continuation) -> None:
         first = content.first_difference(written)
         is_grown = text.tokens.labels[: len(self._labels)] == self._labels
-        self._labels, self._new = text.tokens.labels, range(written.prompt, len(text.tokens))
+        self._labels = text.tokens.labels
+        self._new = range(written.prompt, len(text.tokens))
         self._marks = Selection(outlined=first)
         self.prose.show_prose(content.prose(written, text))
         self.prose.reveal_token(first if text.ending and first else len(text.tokens) - 1)
@@ -146,7 +149,8 @@ class WriteView(FindingView["WriteResult"]):
         self.question.textEdited.connect(self._ask)
 
     def show_state(self, state: State) -> None:
-        choices, opened = state.of(WriteChoices), self.store.opened
+        choices = state.of(WriteChoices)
+        opened = self.store.opened
         self.count.show_caption(tr("{count} tokens", count=choices.count))
         self.way.show_value(choices.sampled)
         self.again.setVisible(choices.sampled)
@@ -177,8 +181,10 @@ class WriteView(FindingView["WriteResult"]):
 
         With no token at all, nothing would be computed.
         """
-        state, frame = self.store.state, self.store.frame
-        choices, empty = state.of(WriteChoices), bool(frame and not frame.tokens)
+        state = self.store.state
+        frame = self.store.frame
+        choices = state.of(WriteChoices)
+        empty = bool(frame and not frame.tokens)
         if empty or state.on_show.text == choices.question != "":
             state = (state.with_other if state.shows_b else state.with_text)(question)
         self.store.set(state.choosing(replace(choices, question=question)), UndoLabel.QUESTION)
@@ -188,7 +194,9 @@ class WriteView(FindingView["WriteResult"]):
 
     def _ask_why(self, which: int) -> None:
         """Makes the text before a token the user's, with just the masks that wrote it."""
-        store, written, at = self.store, self._written, self.panes[which].chosen
+        store = self.store
+        written = self._written
+        at = self.panes[which].chosen
         if not (written and at and (frame := store.frame) and frame.state == store.shown):
             return
         whole = written.texts[which].tokens
@@ -205,7 +213,8 @@ class WriteView(FindingView["WriteResult"]):
 
     def _keep(self, which: int) -> None:
         """Makes a continuation the text. A chat's answer opens in Read, as a span."""
-        store, written = self.store, self._written
+        store = self.store
+        written = self._written
         if not (written and store.frame and store.frame.state == store.shown):
             return
         tokens = written.texts[which].tokens

@@ -29,7 +29,8 @@ def direct_effects(
 
 def direct_shares(trace: Trace, metric: Metric) -> Array:
     """Returns [L, H + 1]: the direct share of the metric of each layer's heads, then its MLP."""
-    at, norm = metric.position, trace.model.transformer.parameters.final_norm
+    at = metric.position
+    norm = trace.model.transformer.parameters.final_norm
     last = trace.last_stream(at)
     direction = frozen.back_through(trace.model.config, norm, metric.direction(last), last)
     layers = range(len(trace.layers))
@@ -41,7 +42,8 @@ def writes_along(trace: Trace, layer: int, directions: Tensor, first: int) -> Te
 
     `directions` is [tokens, width], one for each token from `first` on. The result sums over them.
     """
-    block, span = trace.model.transformer.parameters.blocks[layer], (first, first + len(directions))
+    block = trace.model.transformer.parameters.blocks[layer]
+    span = (first, first + len(directions))
     context = trace.layers[layer].read(lambda page: page.context[0], *span)  # [heads, tokens, d]
     inner = directions
     if block.output_norm:

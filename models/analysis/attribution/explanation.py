@@ -71,7 +71,8 @@ def check(trace: Trace, metric: Metric, links: tuple[Link, ...]) -> Work[Checks]
     brightest = list(search.strongest(weights, search.open_links(trace, count - 1), len(links)))
     del weights
     chances = np.full((3, len(links) + 1), np.nan, np.float32)
-    chances[:, 0], latest = standing(trace, metric), [trace] * 3
+    chances[:, 0] = standing(trace, metric)
+    latest = [trace] * 3
 
     def so_far() -> Checks:
         alone, together, control = chances.copy()

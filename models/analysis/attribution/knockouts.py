@@ -49,7 +49,9 @@ def knockout_sweep(
     trace: Trace, metric: Metric, groups: tuple[tuple[int, ...], ...], width: int
 ) -> Work[Knockouts]:
     """Cuts, in every head of `width` layers, the links from the metric's token to each group."""
-    transformer, at, layers = trace.model.transformer, metric.position, len(trace.layers)
+    transformer = trace.model.transformer
+    at = metric.position
+    layers = len(trace.layers)
     past = SharedPrefix(trace, at)
     hidden = torch.zeros(len(groups), 1, 1, at + 1, dtype=torch.bool, device=transformer.device)
     for n, group in enumerate(groups):
@@ -62,7 +64,9 @@ def knockout_sweep(
 
     found = Knockouts.unknown(layers, groups, width)
     found.before[:] = chances(trace.last_stream(at))[0]
-    windows, after, at_once = found.windows, found.after, max(1, KEYS_AT_ONCE // (at + 1))
+    windows = found.windows
+    after = found.after
+    at_once = max(1, KEYS_AT_ONCE // (at + 1))
     for n, window in reversed(list(enumerate(windows))):
         progress = Progress(Message("Hiding each token"), 1 - (n + 1) / len(windows))
         for first in range(0, len(groups), at_once):

@@ -21,7 +21,8 @@ class Layers(NamedTuple):
 
 
 def layers(trace: Trace, position: int, target: Ids) -> Work[Layers]:
-    shares, count = [], trace.model.config.layers
+    shares = []
+    count = trace.model.config.layers
     for layer in range(count):
         lengths = intake(trace, layer, position)
         shares.append(lengths / (lengths.sum() or 1))

@@ -27,7 +27,8 @@ def intake(trace: Trace, layer: int, position: int) -> Array:
 
     A zeroed head writes nothing, and a head's mean comes from no token of this text.
     """
-    transformer, config = trace.model.transformer, trace.model.config
+    transformer = trace.model.transformer
+    config = trace.model.config
     weights = trace.weights(layer, position, position + 1)  # [heads, 1, keys]
     weights = trace.masking.passed_on(layer, weights, position)
     values = trace.layers[layer].read(lambda page: page.value[0], 0, position + 1)

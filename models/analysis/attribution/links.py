@@ -35,9 +35,12 @@ class LinkSearch:
     """Chooses links a round at a time: those that help an answer most, or those that hinder it."""
 
     def __init__(self, trace: Trace, metric: Metric, *, against: bool = False) -> None:
-        self.trace, self.metric, self._sign = trace, metric, -1 if against else 1
+        self.trace = trace
+        self.metric = metric
+        self._sign = -1 if against else 1
         self.found: dict[Link, float] = {}  # each with its estimate, in the round that chose it
-        self._latest, self._rounds = trace, 0
+        self._latest = trace
+        self._rounds = 0
 
     @property
     def is_spent(self) -> bool:
@@ -59,7 +62,8 @@ class NeededLinks:
     """The links that an answer needs. Later rounds are run when their links are first asked for."""
 
     def __init__(self, trace: Trace, metric: Metric) -> None:
-        self._search, effects = LinkSearch(trace, metric), finish(link_effects(trace, metric))
+        self._search = LinkSearch(trace, metric)
+        effects = finish(link_effects(trace, metric))
         finish(self._search.round(effects))
         later = len(trace.tokens) - metric.position - 1
         self.effects: Array = np.pad(as_array(effects), [(0, 0), (0, 0), (0, later), (0, later)])
@@ -73,7 +77,7 @@ class NeededLinks:
         """Returns n links as (layer, head, query, key), the most needed first."""
         if not isinstance(n, Integral) or n < 0:
             raise HeadscopeError(
-                Message("{number} is not a number of links. Give 0 or more.", number=brief(n))
+                "{number} is not a number of links. Give 0 or more.", number=brief(n)
             )
         while len(self._search.found) < n and not self._search.is_spent:
             finish(self._search.round())
@@ -82,7 +86,8 @@ class NeededLinks:
     @default_torch_settings()
     def probability(self, n: int) -> float:
         """Returns the target's chance in a real run with the first n links muted."""
-        trace, metric = self._search.trace, self._search.metric
+        trace = self._search.trace
+        metric = self._search.metric
         return chance_of(
             finish(muted(trace, metric, self.links(n))), metric.position, metric.target
         )
@@ -103,9 +108,7 @@ def find_links(
     target = int(trace.logits(position).argmax()) if target is None else target
     metric = Metric.of(trace, target, against, position)
     if set(metric.target) == set(metric.against):
-        raise HeadscopeError(
-            Message("The target and its rival are the same token. Change one of them.")
-        )
+        raise HeadscopeError("The target and its rival are the same token. Change one of them.")
     check_explainable(metric.position)
     return NeededLinks(trace, metric)
 
@@ -113,12 +116,10 @@ def find_links(
 def check_explainable(position: int) -> None:
     if position >= MAX_EXPLAINED_TOKENS:
         raise HeadscopeError(
-            Message(
-                "An answer can be explained from up to {max_explained_tokens} tokens, and this "
-                "one follows {count:,}. Shorten the text.",
-                max_explained_tokens=MAX_EXPLAINED_TOKENS,
-                count=position + 1,
-            )
+            "An answer can be explained from up to {max_explained_tokens} tokens, and this "
+            "one follows {count:,}. Shorten the text.",
+            max_explained_tokens=MAX_EXPLAINED_TOKENS,
+            count=position + 1,
         )
 
 
@@ -127,8 +128,10 @@ def link_effects(trace: Trace, metric: Metric) -> Work[Tensor]:
 
     It is an estimate, in the target's log-odds, or in its lead if it has a rival.
     """
-    means, count = (yield from trace.model.means.work()), metric.position + 1
-    config, masking = trace.model.config, trace.masking
+    means = yield from trace.model.means.work()
+    count = metric.position + 1
+    config = trace.model.config
+    masking = trace.masking
     slopes = yield from context_slopes(trace, metric.position, partial(_score, metric), DOING)
     effects = slopes[0].new_empty(config.layers, config.heads, count, count)
     for layer, slope in enumerate(slopes):
@@ -145,7 +148,8 @@ def open_links(trace: Trace, position: int) -> Tensor:
 
     Those to the first token, where heads rest, and from a token to itself join no two words.
     """
-    config, count = trace.model.config, position + 1
+    config = trace.model.config
+    count = position + 1
     seen = np.stack([config.scoring(layer).sight(count) == 0 for layer in range(config.layers)])
     seen[..., 0] = seen[:, range(count), range(count)] = False
     is_muted = _muted_already(trace, count)
@@ -163,7 +167,8 @@ def strongest(values: Tensor, choices: Tensor, count: int) -> dict[Link, float]:
 
 def muted(trace: Trace, metric: Metric, links: Sequence[Link], *similar: Trace) -> Work[Trace]:
     """Runs the text as far as the metric's token with more links muted, reusing `similar` runs."""
-    model, more = trace.model, Masks(frozenset((LinkSite(*link), Mode.MEAN) for link in links))
+    model = trace.model
+    more = Masks(frozenset((LinkSite(*link), Mode.MEAN) for link in links))
     tokens = model.tokens_of(trace.tokens.ids[: metric.position + 1])
     return run_work(model, tokens, trace.masks | more, [each.layers for each in (trace, *similar)])
 
@@ -175,7 +180,8 @@ def _score(metric: Metric, logits: Tensor) -> Tensor:
 
 
 def _muted_already(trace: Trace, count: int) -> Tensor:
-    config, device = trace.model.config, trace.model.transformer.device
+    config = trace.model.config
+    device = trace.model.transformer.device
     found = torch.zeros(config.layers, config.heads, count, count, dtype=torch.bool, device=device)
     for layer in range(config.layers):
         if links := trace.masking.links(layer, 0, torch.empty(count, count, device=device)):

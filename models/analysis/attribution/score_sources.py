@@ -41,7 +41,8 @@ def score_sources(
     That mean leaves out position 0, unless it is the only other key.
     """
     check_trace(trace)
-    head, position = trace.model.config.check_head(head), trace.tokens.position
+    head = trace.model.config.check_head(head)
+    position = trace.tokens.position
     rival = None if versus is None else position(versus)
     return finish(sources_work(trace, head, position(query), position(key), rival))
 
@@ -49,7 +50,8 @@ def score_sources(
 def sources_work(
     trace: Trace, head: Head, query: int, key: int, versus: int | None
 ) -> Work[Sources]:
-    transformer, scoring = trace.model.transformer, trace.model.config.scoring(head[0])
+    transformer = trace.model.transformer
+    scoring = trace.model.config.scoring(head[0])
     signs = _signs(scoring.seen(query), key, versus)
     span = range(min(signs), max(signs) + 1)
     own = torch.from_numpy(trace.query(head)[query]).to(transformer.device)
@@ -68,19 +70,15 @@ def _signs(seen: range, key: int, versus: int | None) -> dict[int, float]:
     for each in (key, versus):
         if each is not None and each not in seen:
             raise HeadscopeError(
-                Message(
-                    "Token {last} does not see token {key}. Choose a key from {first} to {last}.",
-                    last=seen[-1],
-                    key=each,
-                    first=seen[0],
-                )
+                "Token {last} does not see token {key}. Choose a key from {first} to {last}.",
+                last=seen[-1],
+                key=each,
+                first=seen[0],
             )
     if versus == key:
-        raise HeadscopeError(Message("A key has no lead over itself. Compare it with another."))
+        raise HeadscopeError("A key has no lead over itself. Compare it with another.")
     if len(seen) == 1:
-        raise HeadscopeError(
-            Message("This token sees only itself, so it has no choice. Pick a later one.")
-        )
+        raise HeadscopeError("This token sees only itself, so it has no choice. Pick a later one.")
     others = [n for n in seen if n not in (key, 0)] or [0]
     others = others if versus is None else [versus]
     return {key: 1.0} | dict.fromkeys(others, -1 / len(others))
@@ -93,13 +91,18 @@ def _shares(
 
     `reads` is [tokens, d]. The lead is its dot product with the port's vectors, from `first` on.
     """
-    transformer, config, (layer, number) = trace.model.transformer, trace.model.config, head
-    parameters, stop = transformer.parameters, first + len(reads)
-    stream, projection = trace.stream(layer, first, stop), ports.projection(number, port)
+    transformer = trace.model.transformer
+    config = trace.model.config
+    (layer, number) = head
+    parameters = transformer.parameters
+    stop = first + len(reads)
+    stream = trace.stream(layer, first, stop)
+    projection = ports.projection(number, port)
 
     # Back from the dot product to the stream. What is added on the way is bias.
     reads = transformer.rotate(layer, reads, first, direction=-1)
-    after, before = ports.norm(port), ports.block.norm
+    after = ports.norm(port)
+    before = ports.block.norm
     bias = _along(reads, after.shift if after else None)
     reads = frozen.back_through(config, after, reads, ports.projected(number, port, stream))
     bias += _along(reads, projection.bias)

@@ -27,7 +27,9 @@ def context_slopes(
 
     It is the gradient of `score`, which takes the logits after that position.
     """
-    transformer, count, slopes = trace.model.transformer, position + 1, []
+    transformer = trace.model.transformer
+    count = position + 1
+    slopes = []
     with differentiating():
         last = trace.stream(len(trace.layers), 0, count)[None].clone().requires_grad_()
         logits = transformer.unembed(transformer.final(last[:, -1]))[0]

@@ -66,11 +66,9 @@ def patching_effects(
     check_type("donor", donor, Trace, "model.run()")
     check_alike(trace.model, donor.model)
     if donor.model.transformer.device != trace.model.transformer.device:
-        raise HeadscopeError(Message("The donor's model is on another device. Load both on one."))
+        raise HeadscopeError("The donor's model is on another device. Load both on one.")
     if by not in ("head", "token"):
-        raise HeadscopeError(
-            Message('Patching is by "head" or by "token", not {by}.', by=brief(by))
-        )
+        raise HeadscopeError('Patching is by "head" or by "token", not {by}.', by=brief(by))
     check_patchable(trace.tokens, donor.tokens)
     warn(unpaired_sentence(trace, donor, metric.position))
     if by == "token":
@@ -80,9 +78,7 @@ def patching_effects(
 
 def ablation_mode(mode: str, mlps: bool) -> Mode:
     if mlps and parse_mode(mode) is Mode.RULE:
-        raise HeadscopeError(
-            Message('An MLP has no rule. With mlps, use the mode "zero" or "mean".')
-        )
+        raise HeadscopeError('An MLP has no rule. With mlps, use the mode "zero" or "mean".')
     return parse_mode(mode)
 
 
@@ -90,20 +86,19 @@ def check_patchable(a: Tokens, b: Tokens) -> None:
     """Refuses texts of different lengths that share only their start: nothing can be patched."""
     if len(a) != len(b) and all(n == m for n, m in Pairing(a.ids, b.ids).partners.items()):
         raise HeadscopeError(
-            Message(
-                "Patching needs two texts of the same length, or that end alike. This one has "
-                "{count} tokens ({tokens}) and the other has {other_count} ({other_tokens}).",
-                count=len(a),
-                tokens=split_of(a.labels),
-                other_count=len(b),
-                other_tokens=split_of(b.labels),
-            )
+            "Patching needs two texts of the same length, or that end alike. This one has "
+            "{count} tokens ({tokens}) and the other has {other_count} ({other_tokens}).",
+            count=len(a),
+            tokens=split_of(a.labels),
+            other_count=len(b),
+            other_tokens=split_of(b.labels),
         )
 
 
 def unpaired_sentence(trace: Trace, donor: Trace, position: int) -> str:
     """Returns a sentence naming the tokens up to a position that patching must skip, or ""."""
-    a, b = trace.tokens, donor.tokens
+    a = trace.tokens
+    b = donor.tokens
     partners = Pairing(a.ids, b.ids).partners
     if len(a) == len(b) or all(partners.get(n) == n for n in range(position + 1)):
         return ""
@@ -119,10 +114,12 @@ def unpaired_sentence(trace: Trace, donor: Trace, position: int) -> str:
 
 
 def ablation_sweep(trace: Trace, metric: Metric, mode: Mode, mlps: bool) -> Work[Array]:
-    model, heads = trace.model, trace.model.config.every_head
+    model = trace.model
+    heads = trace.model.config.every_head
     tried = yield from model.masking(trace.tokens, NO_MASKS.with_heads(heads, mode))
     own = trace.masking
-    means, rules = tried.means or own.means, tried.rules or own.rules
+    means = tried.means or own.means
+    rules = tried.rules or own.rules
     described = own.described if tried.described is None else tried.described
 
     def change_heads(layer: int) -> Edit:
@@ -230,7 +227,8 @@ def _part_sweep(
 
     `change_heads` gives the trace's masks, with every head of one layer changed too.
     """
-    config, count = trace.model.config, metric.position + 1  # later tokens cannot matter
+    config = trace.model.config
+    count = metric.position + 1  # later tokens cannot matter
     columns = config.heads + bool(change_mlp)
     parts = range(columns if config.mlp_width else config.heads)
 
@@ -263,10 +261,13 @@ def _sweep(
     It goes from the last layer, the quickest, to the first. Layers not yet reached are NaN.
     `trials` has each layer's columns to try, and `start` gives the stream and the edit for some.
     """
-    transformer, layers = trace.model.transformer, len(trials)
+    transformer = trace.model.transformer
+    layers = len(trials)
     effects = np.full((layers, columns), np.nan, np.float32)
-    at_once, before = max(1, BATCH_TOKENS // (metric.position + 1)), metric.value(trace)
-    done, total = 0, sum(len(each) * (layers - n) for n, each in enumerate(trials)) or 1
+    at_once = max(1, BATCH_TOKENS // (metric.position + 1))
+    before = metric.value(trace)
+    done = 0
+    total = sum(len(each) * (layers - n) for n, each in enumerate(trials)) or 1
     for layer in reversed(range(layers)):
         effects[layer] = 0
         for first in range(0, len(trials[layer]), at_once):

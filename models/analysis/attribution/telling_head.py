@@ -27,7 +27,9 @@ class TellingHead(NamedTuple):
 
 def telling_head(trace: Trace) -> Work[TellingHead]:
     """Estimates every head's effect on the likeliest last prediction, and tries the largest."""
-    model, end, now = trace.model, len(trace.tokens) - 1, torch.from_numpy(trace.logits())
+    model = trace.model
+    end = len(trace.tokens) - 1
+    now = torch.from_numpy(trace.logits())
     score = partial(log_odds, tokens=(int(now.argmax()),))
     slopes = yield from context_slopes(trace, end, score, DOING)
     contexts = (layer.read(lambda page: page.context[0]) for layer in trace.layers)

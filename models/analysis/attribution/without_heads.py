@@ -23,13 +23,15 @@ class Without(NamedTuple):
 
 
 def likeliest(trace: Trace) -> list[tuple[str, float]]:
-    chances, label = torch.from_numpy(trace.logits()).softmax(0), trace.model.tokenizer.label
+    chances = torch.from_numpy(trace.logits()).softmax(0)
+    label = trace.model.tokenizer.label
     return [(label(token), float(chances[token])) for token in top_tokens(chances, LISTED)]
 
 
 def without_each_head(trace: Trace) -> Iterator[Without]:
     """Yields a result for every head, in order. A new favourite joins the usual guesses."""
-    model, before = trace.model, torch.from_numpy(trace.logits()).softmax(0)
+    model = trace.model
+    before = torch.from_numpy(trace.logits()).softmax(0)
     for head in model.config.every_head:
         masks = trace.masks.with_heads([head], Mode.ZERO)
         run = finish(run_work(model, trace.tokens, masks, [trace.layers]))

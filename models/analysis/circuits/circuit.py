@@ -46,8 +46,12 @@ class Circuit:
     """
 
     def __init__(self, contrast: Contrast, found: Gradients, mlps: bool) -> None:
-        config, (first, stop) = contrast.a.model.config, contrast.span
-        self._contrast, self._gradients, self._mlps, self._mlp = contrast, found, mlps, config.heads
+        config = contrast.a.model.config
+        (first, stop) = contrast.span
+        self._contrast = contrast
+        self._gradients = found
+        self._mlps = mlps
+        self._mlp = config.heads
         shape = config.layers, config.heads + mlps, len(contrast.a.tokens)
         self.effects: Array = np.zeros(shape, "f4")
         for layer, each in enumerate(found.layers):
@@ -73,7 +77,8 @@ class Circuit:
     @default_torch_settings()
     def faithfulness(self, n: int) -> float:
         """Returns the share of the difference that the n strongest nodes make, in a real run."""
-        contrast, nodes = self._contrast, self.nodes(n)
+        contrast = self._contrast
+        nodes = self.nodes(n)
         keeping = contrast.keeping(nodes, [0, len(nodes)], self._mlps)
         none, kept = finish(contrast.metrics(keeping)).tolist()
         return faithfulness(kept, none, contrast.metric.value(contrast.a))
@@ -84,13 +89,14 @@ class Circuit:
         """Returns the n strongest nodes, by the size of their effects."""
         if not isinstance(n, Integral) or n < 0:
             raise HeadscopeError(
-                Message("{number} is not a number of nodes. Give 0 or more.", number=brief(n))
+                "{number} is not a number of nodes. Give 0 or more.", number=brief(n)
             )
         places = np.column_stack(np.unravel_index(self._order[:n], self.effects.shape))
         return [(layer, head, position) for layer, head, position in places.tolist()]
 
     def links_work(self, nodes: Sequence[Node]) -> Work[list[CircuitLink]]:
-        trace, nodes = self._contrast.a, sorted(nodes)
+        trace = self._contrast.a
+        nodes = sorted(nodes)
         written = self._written(nodes)
         links = [
             CircuitLink(node, None, Port.ANSWER, float(_along(change, self._gradients.answer)))
@@ -114,7 +120,8 @@ class Circuit:
         return sorted(links, key=lambda link: -abs(link.effect))
 
     def outlets(self, nodes: Sequence[Node]) -> list[Outlets]:
-        contrast, outlets = self._contrast, []
+        contrast = self._contrast
+        outlets = []
         mlps = torch.stack([each.mlp for each in self._gradients.layers])  # [L, points, new, width]
         for node, change in zip(nodes, self._written(nodes), strict=True):
             position = node[2]
@@ -152,8 +159,11 @@ class Circuit:
 
     def _written(self, nodes: Sequence[Node]) -> Tensor:
         """Returns [nodes, points, width]: the change in what each node writes into the stream."""
-        transformer, first = self._contrast.a.model.transformer, self._contrast.count
-        outputs, change, rows = cache(transformer.outputs), cache(self._change), []
+        transformer = self._contrast.a.model.transformer
+        first = self._contrast.count
+        outputs = cache(transformer.outputs)
+        change = cache(self._change)
+        rows = []
         mlp_change = cache(self._mlp_change)
         for layer, head, at in nodes:
             if head == self._mlp:
@@ -168,14 +178,17 @@ class Circuit:
 
     def _at_ports(self, ports: Ports, node: Node) -> dict[Port, Tensor]:
         """Returns [tokens, points, width] gradients at a head's inputs, through one query alone."""
-        (layer, head, at), trace, first = node, self._contrast.a, self._contrast.count
+        (layer, head, at) = node
+        trace = self._contrast.a
+        first = self._contrast.count
         found = self._gradients.layers[layer]
         past = trace.stream(layer, 0, first).expand(len(POINTS), -1, -1)
         stream = torch.cat([past, found.stream], dim=1)[:, None]  # [points, 1, tokens, width]
         inputs = {port: stream.clone().requires_grad_() for port in INPUTS}
         query = ports.vectors(head, Port.QUERY, inputs[Port.QUERY][..., at : at + 1, :], at)
         keys, values = (ports.vectors(head, p, inputs[p][..., : at + 1, :], 0) for p in INPUTS[1:])
-        masking, after = trace.masking.for_head(head), found.context[:, head, at - first]
+        masking = trace.masking.for_head(head)
+        after = found.context[:, head, at - first]
         context = trace.model.transformer.attend(layer, query, [keys], [values], masking)[:, 0, 0]
         each = torch.autograd.grad(context, list(inputs.values()), after)
         return {
@@ -206,7 +219,7 @@ def find_circuit(
     """
     metric = Metric.of(trace, target, against, position)
     if not isinstance(other, Trace) or other.model is not trace.model:
-        raise HeadscopeError(Message("The other text must be a trace of the same model."))
+        raise HeadscopeError("The other text must be a trace of the same model.")
     check_comparable(trace.tokens, other.tokens)
     other = finish(run_work(trace.model, other.tokens, trace.masks, [other.layers]))
     return finish(circuit_work(Contrast(trace, other, metric), mlps))

@@ -24,7 +24,8 @@ from headscope.models.work import Progress, Work
 def check_comparable(a: Tokens, b: Tokens, *, quote: bool = True) -> None:
     ours, theirs = (len(each) + each.left_out for each in (a, b))
     if ours != theirs:
-        a_split, b_split = split_of(a.labels), split_of(b.labels)
+        a_split = split_of(a.labels)
+        b_split = split_of(b.labels)
         raise HeadscopeError(
             sentences(
                 Message(
@@ -40,12 +41,10 @@ def check_comparable(a: Tokens, b: Tokens, *, quote: bool = True) -> None:
         )
     if ours > MAX_CIRCUIT_TOKENS:
         raise HeadscopeError(
-            Message(
-                "A circuit takes up to {max_circuit_tokens} tokens, and these texts have "
-                "{ours:,}. Shorten them.",
-                max_circuit_tokens=MAX_CIRCUIT_TOKENS,
-                ours=ours,
-            )
+            "A circuit takes up to {max_circuit_tokens} tokens, and these texts have "
+            "{ours:,}. Shorten them.",
+            max_circuit_tokens=MAX_CIRCUIT_TOKENS,
+            ours=ours,
         )
 
 
@@ -53,7 +52,9 @@ class Contrast(SharedPrefix):
     """Two runs, A and B, and a metric. Their shared start is the KV cache of every run here."""
 
     def __init__(self, a: Trace, b: Trace, metric: Metric) -> None:
-        self.a, self.b, self.metric = a, b, metric
+        self.a = a
+        self.b = b
+        self.metric = metric
         super().__init__(a, min(reusable_tokens(a.run_key, b.run_key), metric.position))
         self.span = self.count, metric.position + 1  # later tokens cannot matter
 
@@ -81,10 +82,12 @@ class Contrast(SharedPrefix):
         `kept` is [runs, L, H, T], or [runs, L, H, 1] for whole heads. If it has one more head, that
         is the MLP. If not, the MLPs all run.
         """
-        transformer, layers = self.a.model.transformer, kept.shape[1]
+        transformer = self.a.model.transformer
+        layers = kept.shape[1]
         kept = kept if kept.shape[-1] == 1 else kept[..., slice(*self.span)]
         start = self.a.stream(0, *self.span)[None]
-        at_once, metrics = max(1, BATCH_TOKENS // start.shape[1]), []
+        at_once = max(1, BATCH_TOKENS // start.shape[1])
+        metrics = []
         for first in range(0, len(kept), at_once):
             some = torch.tensor(kept[first : first + at_once], device=start.device)
             edit = self.a.masking.then(_Keep(self, some))

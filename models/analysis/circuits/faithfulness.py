@@ -1,6 +1,5 @@
 """The share of the difference between two texts that some heads make. Imports no torch."""
 
-from headscope.language import Message
 from headscope.models.errors import HeadscopeError
 
 ROUNDING = 1e-4  # as a share of the metric; a difference this small is only rounding
@@ -10,9 +9,7 @@ def faithfulness(kept: float, none: float, whole: float) -> float:
     """Returns the kept heads' share of the difference, from the metric with some, none and all."""
     if abs(whole - none) <= ROUNDING * max(1.0, abs(whole)):
         raise HeadscopeError(
-            Message(
-                "The heads make no difference to this question between the two texts, so there is "
-                "no share of one to measure. Change the other text, or the target."
-            )
+            "The heads make no difference to this question between the two texts, so there is "
+            "no share of one to measure. Change the other text, or the target."
         )
     return (kept - none) / (whole - none)

@@ -37,7 +37,8 @@ class Gradients(NamedTuple):
 
 
 def gradients(contrast: Contrast) -> Work[Gradients]:
-    transformer, count = contrast.a.model.transformer, len(contrast.a.layers)
+    transformer = contrast.a.model.transformer
+    count = len(contrast.a.layers)
     a, b = (trace.stream(0, *contrast.span) for trace in (contrast.a, contrast.b))
     streams = [b + a.new_tensor(POINTS)[:, None, None] * (a - b)]
     for activations in transformer.blocks(streams[0], None, contrast.a.masking, contrast):
@@ -47,7 +48,8 @@ def gradients(contrast: Contrast) -> Work[Gradients]:
     with differentiating():
         last = streams.pop().clone().requires_grad_()
         (gradient,) = torch.autograd.grad(contrast.metric.read(last[:, -1]).sum(), last)
-    answer, layers = gradient[:, -1], []
+    answer = gradient[:, -1]
+    layers = []
     for layer in reversed(range(count)):
         gradient, found = _back(contrast, layer, streams.pop(), gradient)
         layers.append(found)
@@ -60,13 +62,15 @@ def _back(
 ) -> tuple[Tensor, LayerGradients]:
     """Takes the gradient at a block's output, and returns those at its input and inside it."""
     with differentiating():
-        x, watch = stream.clone().requires_grad_(), _WatchMlp()
+        x = stream.clone().requires_grad_()
+        watch = _WatchMlp()
         activations = contrast.a.model.transformer.block(
             layer, x, contrast.a.masking.then(watch), contrast
         )
         at = [x, activations.context, *watch.inputs]
         before, context, *mlp = torch.autograd.grad(activations.output, at, after)
-    transformer, joined = contrast.a.model.transformer, None
+    transformer = contrast.a.model.transformer
+    joined = None
     if transformer.parameters.blocks[layer].output_norm:
         joined = transformer.joined(layer, activations.context.detach())
     return before, LayerGradients(stream, context, mlp[0] if mlp else stream * 0, after, joined)

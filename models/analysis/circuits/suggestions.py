@@ -22,7 +22,8 @@ from headscope.models.runs.trace import Trace
 from headscope.models.work import Progress, Work, quietly
 
 DOING = Progress(Message("Looking for a text B"))
-OFFERED, CHECKED = 4, 8  # texts
+OFFERED = 4  # texts
+CHECKED = 8  # texts
 TRIED_TOKENS = 1000  # about how many tokens the batches may take between them
 MOST_PLACES = 32  # before the answer
 NEAR = 100  # tokens that count as like another
@@ -43,11 +44,14 @@ class Suggestion(NamedTuple):
 
 def suggest(trace: Trace, plain: Trace, metric: Metric) -> Work[list[Suggestion]]:
     """Returns a few texts, the most decisive first. `plain` is the trace without its masks."""
-    model, tokens, at = trace.model, trace.tokens, metric.position
+    model = trace.model
+    tokens = trace.tokens
+    at = metric.position
     places = range(tokens.has_start, at)[::-1][:MOST_PLACES]  # a new last word is a new question
     like_answer, *like = _neighbours(model, [metric.target[0], *(tokens.ids[n] for n in places)])
     rivals = [metric.against] if metric.against else _other_words(model, like_answer, metric.target)
-    ranked, spent = [], 0
+    ranked = []
+    spent = 0
     for place, near in zip(places, like, strict=True):
         if rivals and spent < TRIED_TOKENS and (words := _stand_ins(plain, place, near, metric)):
             chances = yield from _tried(plain, place, words, at)
@@ -56,11 +60,13 @@ def suggest(trace: Trace, plain: Trace, metric: Metric) -> Work[list[Suggestion]
             best = margins.argsort(descending=True).tolist()[:2]
             ranked += [(float(margins[n]), place, words[n], rivals[which[n]]) for n in best]
             spent += len(words) * (at + 1 - place)
-    found, before = [], chance_of(trace, at, metric.target)
+    found = []
+    before = chance_of(trace, at, metric.target)
     for _, place, word, rival in sorted(ranked, reverse=True)[:CHECKED]:
         changed = model.tokenize(_with_word(trace, place, word), tokens.has_start)
         b = yield from quietly(run_work(model, changed, trace.masks, [trace.layers]), DOING)
-        theirs_now, left = chance_of(b, at, rival), chance_of(b, at, metric.target)
+        theirs_now = chance_of(b, at, rival)
+        left = chance_of(b, at, metric.target)
         if left <= before / 2 and theirs_now > max(left, 2 * chance_of(trace, at, rival)):
             found.append(Suggestion(changed.text, tokens.ids[place], word, rival, theirs_now, left))
     return found[:OFFERED]
@@ -83,7 +89,8 @@ def _stand_ins(trace: Trace, place: int, near: list[int], metric: Metric) -> lis
 
     They are the nearest, those that the model would expect there, and any that A already names.
     """
-    model, old = trace.model, trace.ids[place]
+    model = trace.model
+    old = trace.ids[place]
     if not (model.tokenizer.text_of(old) or "").strip().isalnum():
         return []
 
@@ -128,6 +135,7 @@ def _neighbours(model: LoadedModel, tokens: list[int]) -> list[list[int]]:
 
 
 def _with_word(trace: Trace, place: int, token: int) -> str:
-    (start, stop), text = trace.tokens.spans[place], trace.tokens.text
+    (start, stop) = trace.tokens.spans[place]
+    text = trace.tokens.text
     start = stop - len(text[start:stop].lstrip())
     return text[:start] + (trace.model.tokenizer.text_of(token) or "").strip() + text[stop:]

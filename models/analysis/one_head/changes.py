@@ -39,7 +39,8 @@ class Changes:
 
     def between(self, a: Trace, b: Trace, depth: int) -> Work[Array]:
         """Returns [L, H]: mean total variation over the paired queries, NaN from layer `depth`."""
-        config, paired = a.model.config, [tuple(each) for each in pairing_of(a, b).indices()]
+        config = a.model.config
+        paired = [tuple(each) for each in pairing_of(a, b).indices()]
         shares = np.full((config.layers, config.heads), np.nan, np.float32)
         idle = int(paired[0][:1] == paired[1][:1] == (0,))  # a text's first query has no choice
         sides = [_Side(a.run_key, paired[0]), _Side(b.run_key, paired[1])]

@@ -77,14 +77,13 @@ def head_examples(
     start_token: bool | None = None,
 ) -> list[ExampleLink]:
     """Returns a head's strongest links in the texts (by default the reference text), in order."""
-    corpus, head = _corpus(model, texts, start_token), model.config.check_head(head)
+    corpus = _corpus(model, texts, start_token)
+    head = model.config.check_head(head)
     if not isinstance(count, Integral) or not 0 <= count <= MAX_EXAMPLES:
         raise HeadscopeError(
-            Message(
-                "count is {count}. Ask for 0 to {max_examples} examples.",
-                count=brief(count),
-                max_examples=MAX_EXAMPLES,
-            )
+            "count is {count}. Ask for 0 to {max_examples} examples.",
+            count=brief(count),
+            max_examples=MAX_EXAMPLES,
         )
     found = finish(search(model, corpus, False, max(int(count), KEPT)))
     rows = found["strongest"][head[0] * model.config.heads + head[1]]
@@ -96,7 +95,8 @@ def head_evidence(
     model: Model, head: Head, texts: Iterable[str] | None = None, *, start_token: bool | None = None
 ) -> Evidence:
     """Returns all that the Evidence view lists. It fits the rules first, to find where they err."""
-    corpus, head = _corpus(model, texts, start_token), model.config.check_head(head)
+    corpus = _corpus(model, texts, start_token)
+    head = model.config.check_head(head)
     return evidence_of(model, corpus, finish(search(model, corpus, not model.about.designs)), head)
 
 
@@ -124,7 +124,8 @@ def evidence_of(model: LoadedModel, corpus: Corpus, found: SearchResult, head: H
 
 def _link(model: LoadedModel, corpus: Corpus, *row: Any) -> ExampleLink:
     """Builds a link from a search row, cutting its text at the end of the query's sentence."""
-    piece, query = Piece(*row[:3]), row[3]
+    piece = Piece(*row[:3])
+    query = row[3]
     whole = piece.tokens(model, corpus)
     end = whole.spans[query][1]
     rest = REST_OF_SENTENCE.match(whole.text, end)
@@ -134,10 +135,9 @@ def _link(model: LoadedModel, corpus: Corpus, *row: Any) -> ExampleLink:
 
 def _checked(texts: Iterable[str]) -> list[str]:
     if not isinstance(texts, Iterable):
-        raise HeadscopeError(
-            Message("texts must be a list of str, not {kind}.", kind=type(texts).__name__)
-        )
-    checked, size = [], 0
+        raise HeadscopeError("texts must be a list of str, not {kind}.", kind=type(texts).__name__)
+    checked = []
+    size = 0
     for text in [texts] if isinstance(texts, str) else texts:
         check_text(text)
         if (size := size + max(len(text.encode()), 1)) > MAX_BYTES:

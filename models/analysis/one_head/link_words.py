@@ -2,7 +2,6 @@
 
 from typing import NamedTuple
 
-from headscope.language import Message
 from headscope.models.analysis.one_head.swaps import Swap, swap_work
 from headscope.models.analysis.one_head.taste import Taste
 from headscope.models.analysis.one_head.values import nearly_empty, values_like
@@ -33,10 +32,12 @@ class LinkMeaning(NamedTuple):
 
 
 def link_meaning(trace: Trace, link: Link) -> Work[LinkMeaning]:
-    (layer, number, query, key), words = link, word_list(trace.model)
+    (layer, number, query, key) = link
+    words = word_list(trace.model)
     head = layer, number
     swapped = yield from swap_work(Swap(trace, head, key, query), words.ids)
-    weight, value = float(trace.attention(head)[query, key]), trace.value(head)[key]
+    weight = float(trace.attention(head)[query, key])
+    value = trace.value(head)[key]
     like = [words.ids[n] for n in values_like(value, swapped.values)]
     return LinkMeaning(
         Taste.of(words.kinds, words.ids, swapped.weights[:, key], weight),
@@ -51,16 +52,15 @@ def describe_link(trace: Trace, head: Head, query: int, key: int) -> LinkWords:
     """Tries common words, by kind, in the key's place and in the query's. Each is a real run."""
     check_trace(trace)
     head = trace.model.config.check_head(head)
-    query, key = trace.tokens.position(query), trace.tokens.position(key)
+    query = trace.tokens.position(query)
+    key = trace.tokens.position(key)
     if key not in (seen := trace.model.config.scoring(head[0]).seen(query)):
         raise HeadscopeError(
-            Message(
-                "Token {query} cannot see token {key}. Choose a key from {first} to {last}.",
-                query=query,
-                key=key,
-                first=seen[0],
-                last=seen[-1],
-            )
+            "Token {query} cannot see token {key}. Choose a key from {first} to {last}.",
+            query=query,
+            key=key,
+            first=seen[0],
+            last=seen[-1],
         )
     words = word_list(trace.model)
 

@@ -21,12 +21,15 @@ class ThumbnailCache:
 
     def __init__(self) -> None:
         self._run_key: RunKey | None = None
-        self._keys, self._depth = ThumbnailKeys(range(0), ()), 0
+        self._keys = ThumbnailKeys(range(0), ())
+        self._depth = 0
         self._values = np.zeros((0, 0, 0, 0), np.float32)
 
     def of(self, trace: Trace, keys: ThumbnailKeys, depth: int) -> Array:
         """Returns [L, H, queries, columns]: a span's thumbnails, with 0 from layer `depth` on."""
-        config, span, before = trace.model.config, keys.span, self._keys
+        config = trace.model.config
+        span = keys.span
+        before = self._keys
         values = np.zeros((config.layers, config.heads, len(span), len(keys.columns)), np.float32)
         kept = 0
         same_columns = (span.start, keys.earlier) == (before.span.start, before.earlier)
@@ -44,7 +47,9 @@ class ThumbnailCache:
                     as_array(torch.stack(rows))
                 )
         self._run_key = trace.run_key
-        self._keys, self._values, self._depth = keys, values, depth
+        self._keys = keys
+        self._values = values
+        self._depth = depth
         return values
 
 
@@ -79,7 +84,8 @@ def link_weights(trace: Trace, query: int, key: int, depth: int) -> Array:
 
 def rule_overlap(trace: Trace, head: Head, rule: Rule) -> Overlap | None:
     """Returns how well a rule matches q·k's weights on the last queries, or None if too few."""
-    count, scoring = len(trace.tokens), trace.model.config.scoring(head[0])
+    count = len(trace.tokens)
+    scoring = trace.model.config.scoring(head[0])
     if (new := min(count - 1, JUDGED)) < 2:
         return None
     query, keys = (torch.from_numpy(x)[None, None] for x in (trace.query(head), trace.key(head)))
@@ -95,12 +101,15 @@ def pattern_differences(a: Trace, b: Trace, keys: ThumbnailKeys, depth: int) -> 
 
     Only the first `depth` layers are filled in.
     """
-    config, span, pairing = a.model.config, keys.span, pairing_of(a, b)
+    config = a.model.config
+    span = keys.span
+    pairing = pairing_of(a, b)
     (own, theirs), (own_keys, their_keys) = map(pairing.indices, (span, range(span.stop)))
     values = np.zeros((config.layers, config.heads, len(span), len(keys.columns)), np.float32)
     whole = np.zeros((config.heads, len(own), span.stop), np.float32)
     for layer in range(depth if own else 0):
-        in_a, in_b = query_rows(a, layer, own), query_rows(b, layer, theirs)
+        in_a = query_rows(a, layer, own)
+        in_b = query_rows(b, layer, theirs)
         whole[..., own_keys] = as_array(in_a[..., own_keys] - in_b[..., their_keys])
         values[layer][:, np.array(own) - span.start] = keys.pooled(whole)
     return values

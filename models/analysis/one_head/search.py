@@ -48,8 +48,11 @@ def _about_tokens(model: LoadedModel, texts: Sequence[str]) -> int:
 def _search(
     model: LoadedModel, corpus: Corpus, rules: Mapping[Head, Rule] | None, kept: int
 ) -> Work[SearchResult]:
-    config, total, read = model.config, sum(map(len, corpus.texts)), 0
-    began, next_report = time.monotonic(), FIRST_REPORT
+    config = model.config
+    total = sum(map(len, corpus.texts))
+    read = 0
+    began = time.monotonic()
+    next_report = FIRST_REPORT
     coefficients = coefficients_of(config, rules) if rules else None
     tallies = [_Tally(config.heads, kept) for _ in range(config.layers)]
 
@@ -109,7 +112,8 @@ class _Tally:
     """Running totals of evidence for one layer's heads. Links to the first token are left out."""
 
     def __init__(self, heads: int, kept: int) -> None:
-        self._strongest, self._wrongest = _Best(heads, kept), _Best(heads, KEPT)
+        self._strongest = _Best(heads, kept)
+        self._wrongest = _Best(heads, KEPT)
         self._ids = [torch.zeros(0, dtype=torch.long)]  # of each piece
         # For each piece, [heads, queries]: 1 + how far back the favourite key is, or 0 for none.
         self._favourites = [torch.zeros(heads, 0, dtype=torch.uint8)]
@@ -120,7 +124,8 @@ class _Tally:
     def add(
         self, piece: Piece, ids: Tensor, real: Tensor, rule: Tensor | None, scoring: Scoring
     ) -> None:
-        real, rule = real[..., 1:].contiguous(), None if rule is None else rule[..., 1:]
+        real = real[..., 1:].contiguous()
+        rule = None if rule is None else rule[..., 1:]
         self._strongest.add(piece, real, real, real if rule is None else rule)
         if rule is not None:
             self._wrongest.add(piece, (real - rule).abs(), real, rule)
@@ -139,7 +144,8 @@ class _Tally:
         self._favourites.append(torch.where(most >= STRONG, places - keys, 0).byte())
 
     def found(self) -> SearchResult:
-        ids, favourites = torch.cat(self._ids), torch.cat(self._favourites, dim=1)
+        ids = torch.cat(self._ids)
+        favourites = torch.cat(self._favourites, dim=1)
         return {
             "strongest": self._strongest.found(),
             "wrongest": self._wrongest.found(),

@@ -26,7 +26,8 @@ def plane(query: Array, keys: Array) -> KeysInPlane:
 
     y is the direction in which they differ most apart from that. It has no effect on a score.
     """
-    q, centred = torch.from_numpy(query).double(), torch.from_numpy(keys).double()
+    q = torch.from_numpy(query).double()
+    centred = torch.from_numpy(keys).double()
     centred = centred - centred.mean(0)
     length = float(q.norm())
     along = q / length if length else q
@@ -54,14 +55,17 @@ class LowRank:
     """
 
     def __init__(self, queries: Array, keys: Array, scoring: Scoring) -> None:
-        q, k = torch.from_numpy(queries), torch.from_numpy(keys)
+        q = torch.from_numpy(queries)
+        k = torch.from_numpy(keys)
         self._scoring = scoring
         self.real = scoring.weights(q[None, None], k[None, None])[0, 0]
-        q, k = q.double() / scoring.divisor, k.double() - k.double().mean(0)
+        q = q.double() / scoring.divisor
+        k = k.double() - k.double().mean(0)
         # With K = basis @ inner, the SVD needs only a matrix d wide, however long the text is.
         basis, inner = torch.linalg.qr(k)
         turn = torch.linalg.svd(q[1:] @ inner.T, full_matrices=False).Vh.T
-        self._queries, self._keys = (q @ inner.T @ turn).float(), (basis @ turn).float()
+        self._queries = (q @ inner.T @ turn).float()
+        self._keys = (basis @ turn).float()
         self.most: int = turn.shape[1]
 
     def attention(self, rank: int) -> Tensor:

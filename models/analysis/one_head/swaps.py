@@ -35,7 +35,8 @@ class Swap(NamedTuple):
         return (*ids[: self.place], 0, *ids[self.place + 1 : self.query + 1])
 
     def seconds(self, words: int) -> float:
-        model, tokens = self.trace.model, words * (self.query + 1 - self.place)
+        model = self.trace.model
+        tokens = words * (self.query + 1 - self.place)
         return tokens * model.pace.of_pass(1) * (self.head[0] + 1) / model.config.layers
 
 
@@ -50,21 +51,22 @@ class Swapped:
 def swap_work(swap: Swap, words: Sequence[int]) -> Work[Swapped]:
     """Runs only the tokens from the place to the query, and only as far as the head's weights."""
     trace, (layer, number), place, query = swap
-    transformer, past = trace.model.transformer, SharedPrefix(trace, place)
-    block, shared = transformer.parameters.blocks[layer], number // transformer.config.group
+    transformer = trace.model.transformer
+    past = SharedPrefix(trace, place)
+    block = transformer.parameters.blocks[layer]
+    shared = number // transformer.config.group
     size = max(1, min(TOKENS_AT_ONCE // (query + 1 - place), KEYS_AT_ONCE // (query + 1)))
     # Both are made first: small results that lay between the large copies would pin the heap.
     weights = np.empty((len(words), query + 1), np.float32)
     values = np.empty((len(words), transformer.config.value_width), np.float32)
     for first in range(0, len(words), size):
-        rows, progress = (
-            slice(first, first + size),
-            Progress(Message("Trying words"), first / len(words)),
-        )
+        rows = slice(first, first + size)
+        progress = Progress(Message("Trying words"), first / len(words))
         some = words[rows]
         ids = torch.tensor([swap.ids] * len(some), device=transformer.device)
         ids[:, place] = ids.new_tensor(some)
-        edit, x = _masking_for(trace, ids), transformer.embed(ids, place)
+        edit = _masking_for(trace, ids)
+        x = transformer.embed(ids, place)
         for activations in transformer.blocks(x, range(layer), edit, past):
             x = activations.output
             yield progress

@@ -86,7 +86,8 @@ class Taste:
         others = [x for kind, x in self.weights.items() if kind not in chosen]
         if not others or len(chosen) > max(1, FEW * len(self.ranked)):
             return []
-        rest, best = np.concatenate(others), self.medians[self.ranked[0]]
+        rest = np.concatenate(others)
+        best = self.medians[self.ranked[0]]
 
         def is_confirmed(kind: str) -> bool:
             own = self.weights[kind][1 % len(self.weights[kind]) :: 2]

@@ -33,8 +33,10 @@ class ThumbnailKeys(NamedTuple):
         own = weights[..., self.span.start :]
         if not self.earlier:
             return own
-        far, starts = weights[..., : self.span.start], [each.start for each in self.earlier]
-        high, low = np.maximum.reduceat(far, starts, -1), np.minimum.reduceat(far, starts, -1)
+        far = weights[..., : self.span.start]
+        starts = [each.start for each in self.earlier]
+        high = np.maximum.reduceat(far, starts, -1)
+        low = np.minimum.reduceat(far, starts, -1)
         return np.concatenate([np.where(high >= -low, high, low), own], axis=-1)
 
     def sight(self, sight: NDArray[np.uint8]) -> NDArray[np.uint8]:

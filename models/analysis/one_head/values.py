@@ -23,7 +23,8 @@ def resting_places(values: NDArray[np.float32], *, has_start: bool) -> NDArray[n
 def values_like(value: NDArray[np.float32], others: NDArray[np.float32]) -> list[int]:
     """Returns the rows of `others` that are like a value, by cosine with their mean taken away."""
     mean = others.mean(0)
-    own, theirs = value - mean, others - mean
+    own = value - mean
+    theirs = others - mean
     lengths = np.linalg.norm(theirs, axis=1) * np.linalg.norm(own)
     cosines = theirs @ own / np.maximum(lengths, 1e-12)
     return [int(n) for n in np.argsort(-cosines, kind="stable") if cosines[n] >= ALIKE]

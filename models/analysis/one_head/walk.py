@@ -51,8 +51,10 @@ class Walk(NamedTuple):
 
 
 def walk(trace: Trace, which: Head, head: HeadArrays, position: int) -> Walk:
-    layer, transformer = which[0], trace.model.transformer
-    parameters, places = transformer.parameters, transformer.parameters.positions
+    layer = which[0]
+    transformer = trace.model.transformer
+    parameters = transformer.parameters
+    places = transformer.parameters.positions
     entering = trace.stream(layer, position, position + 1)[0]
 
     unrotated = None
@@ -78,7 +80,8 @@ def head_effect(trace: Trace, which: Head, position: int) -> DirectEffect:
 def link_effect(trace: Trace, which: Head, query: int, key: int) -> Work[DirectEffect]:
     """Follows a link's weight times its value through the output matrix, with the norms frozen."""
     yield Progress(Message("Trying words"))
-    transformer, (layer, number) = trace.model.transformer, which
+    transformer = trace.model.transformer
+    (layer, number) = which
     share = trace.masking.passed_on(layer, trace.weights(layer, query, query + 1), query)
     value = torch.from_numpy(trace.value(which)[key]).to(transformer.device)
     written = head_output(trace, layer, number, query, share[number, 0, key] * value)
@@ -90,8 +93,11 @@ def _effect(trace: Trace, position: int, written: Tensor) -> DirectEffect:
     whole = transformer.final(trace.last_stream(position))[0]
     logits, part = transformer.unembed(torch.stack([whole, written]))
     part = part - transformer.output_bias
-    now, without, label = logits.softmax(0), (logits - part).softmax(0), trace.model.tokenizer.label
-    moved, change = float(total_variation(now, without)), (now - without).abs()
+    now = logits.softmax(0)
+    without = (logits - part).softmax(0)
+    label = trace.model.tokenizer.label
+    moved = float(total_variation(now, without))
+    change = (now - without).abs()
     most = top_tokens(change, LISTED) if moved >= MOVES else []
     changes = [(label(n), float(without[n]), float(now[n])) for n in most if change[n] >= CHANGED]
     return DirectEffect(moved, changes)

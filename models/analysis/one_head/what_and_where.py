@@ -17,7 +17,8 @@ from headscope.models.heads import Head
 from headscope.models.runs.trace import Array, Trace, as_array, check_trace
 from headscope.models.work import Progress, Work, finish, quietly
 
-WORDS, PLACES = 24, 6
+WORDS = 24
+PLACES = 6
 OWN = 12  # at most so many of the words are the text's own
 LEAST = 1e-37  # about the smallest weight that float32 holds
 COMMON = "the a of in and to is was he it that they big dog man ran said very with not old house on"
@@ -71,24 +72,26 @@ def what_and_where(
     By default the words are the text's own, and then common ones.
     """
     check_trace(trace)
-    head, at = trace.model.config.check_head(head), trace.tokens.position(position)
+    head = trace.model.config.check_head(head)
+    at = trace.tokens.position(position)
     if words is None:
         return finish(probe_work(trace, head, at, usual_words(trace, at)))
     listed = () if isinstance(words, str) or not isinstance(words, Iterable) else words
     if not (ids := tuple(token_id(trace.model, word) for word in listed)):
-        raise HeadscopeError(Message('words must be a list of tokens, such as [" the", " a"].'))
+        raise HeadscopeError('words must be a list of tokens, such as [" the", " a"].')
     return finish(probe_work(trace, head, at, ids))
 
 
 def places_before(trace: Trace, head: Head, position: int) -> range:
     first = trace.model.config.scoring(head[0]).seen(position).start
     if not (places := range(max(first, trace.tokens.has_start, position - PLACES), position)):
-        raise HeadscopeError(Message("This token sees no word before it. Choose a later one."))
+        raise HeadscopeError("This token sees no word before it. Choose a later one.")
     return places
 
 
 def usual_words(trace: Trace, position: int) -> tuple[int, ...]:
-    model, ids = trace.model, trace.tokens.ids[trace.tokens.has_start : position + 1]
+    model = trace.model
+    ids = trace.tokens.ids[trace.tokens.has_start : position + 1]
     own = list(islice(dict.fromkeys(reversed(ids)), OWN))[::-1]
     spelled = (model.tokenizer.following(x) for x in (",", ".", *(f" {w}" for w in COMMON.split())))
     common = [each[0] for each in spelled if len(each) == 1]

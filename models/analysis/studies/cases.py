@@ -73,7 +73,8 @@ class Cases:
 
         A place has its token's label if every text has that token there.
         """
-        texts, names = [case.a for case in self.cases], []
+        texts = [case.a for case in self.cases]
+        names = []
         longest = max((len(each) - each.has_start for each in texts), default=1)
         for back in reversed(range(min(max(longest, 1), MOST_PLACES))):
             labels = {each.labels[-1 - back] if back < len(each) else "" for each in texts}
@@ -94,6 +95,7 @@ class Cases:
     @cached_property
     def shared(self) -> tuple[int, int]:
         """How many tokens all the texts begin with, and how many they all end with."""
-        first, texts = self.cases[0].a.ids, [case.a.ids for case in self.cases]
+        first = self.cases[0].a.ids
+        texts = [case.a.ids for case in self.cases]
         start = min(shared_length(first, each) for each in texts)
         return start, min(shared_length(first[::-1], each[::-1]) for each in texts)

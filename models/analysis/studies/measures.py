@@ -75,7 +75,7 @@ class Patching(Measure):
 
     def check(self, case: Case) -> None:
         if case.b is None:
-            raise HeadscopeError(Message("Patching needs a second text, and this pair has none."))
+            raise HeadscopeError("Patching needs a second text, and this pair has none.")
         sweeps.check_patchable(case.a, case.b)
 
     def work(self, cases: Cases, a: Trace, b: Trace | None, metric: Metric) -> Work[Array]:
@@ -112,7 +112,7 @@ class Knockout(Measure):
 
     def check(self, case: Case) -> None:
         if len(case.a) - case.a.has_start < 2:
-            raise HeadscopeError(Message("There is no earlier word to hide."))
+            raise HeadscopeError("There is no earlier word to hide.")
 
     def shape(self, cases: Cases) -> tuple[int, int]:
         return len(self.windows(cases)), len(cases.places)
@@ -134,7 +134,7 @@ class CircuitEffects(Measure):
 
     def check(self, case: Case) -> None:
         if case.b is None:
-            raise HeadscopeError(Message("A circuit needs a second text, and this pair has none."))
+            raise HeadscopeError("A circuit needs a second text, and this pair has none.")
         check_comparable(case.a, case.b, quote=False)
 
     def seconds(self, cases: Cases, case: Case) -> float:
@@ -165,10 +165,8 @@ def measure_each(cases: Cases, *measures: Measure) -> Work[Measured]:
         return Measured(metrics.copy(), chances.copy(), tuple(each.copy() for each in effects))
 
     for n, case in enumerate(cases.cases):
-        progress, metric = (
-            cases.progress(n, Message("Studying pair {number} of {count}")),
-            case.metric,
-        )
+        progress = cases.progress(n, Message("Studying pair {number} of {count}"))
+        metric = case.metric
         a, b = yield from quietly(cases.traces(case), progress)
         for measure, table in zip(measures, effects, strict=True):
             table[n] = yield from quietly(measure.work(cases, a, b, metric), progress)

@@ -58,9 +58,7 @@ class Study:
         """
         if not isinstance(heads, Iterable):
             raise HeadscopeError(
-                Message(
-                    "{heads} is not a list of heads, such as [(9, 9), (8, 6)].", heads=brief(heads)
-                )
+                "{heads} is not a list of heads, such as [(9, 9), (8, 6)].", heads=brief(heads)
             )
         self._check(CircuitEffects())
         config = self._cases.model.config
@@ -99,12 +97,13 @@ def study_pairs(
     check_model(model)
     rows = list(islice(pairs, MAX_PAIRS + 1)) if isinstance(pairs, Iterable) else []
     if not 0 < len(rows) <= MAX_PAIRS:
-        raise HeadscopeError(Message("Give a list of 1 to {max_pairs} pairs.", max_pairs=MAX_PAIRS))
-    each, circuits = [], CircuitEffects(mlps)
+        raise HeadscopeError("Give a list of 1 to {max_pairs} pairs.", max_pairs=MAX_PAIRS)
+    each = []
+    circuits = CircuitEffects(mlps)
     for number, row in enumerate(rows):
         with _naming(number):
             if isinstance(row, str) or not isinstance(row, Sequence) or len(row) != 4:
-                raise HeadscopeError(Message("Give it as (text, other, target, against)."))
+                raise HeadscopeError("Give it as (text, other, target, against).")
             each.append(Case.of(model, row, start_token))
             if row[1] is not None:
                 circuits.check(each[-1])
@@ -117,7 +116,8 @@ def study_pairs(
 
 def kept_metrics(cases: Cases, parts: frozenset[Head], mlps: bool) -> Work[tuple[float, float]]:
     """Returns the mean metric over the pairs with no part kept, and with these parts kept."""
-    config, sums = cases.model.config, np.zeros(2)
+    config = cases.model.config
+    sums = np.zeros(2)
     kept = np.zeros((2, config.layers, config.heads + mlps, 1), bool)
     for part in parts:
         kept[1, *part] = True
@@ -135,5 +135,5 @@ def _naming(number: int) -> Iterator[None]:
         yield
     except HeadscopeError as error:
         raise HeadscopeError(
-            Message("pairs[{number}] cannot be used. {reason}", number=number, reason=error)
+            "pairs[{number}] cannot be used. {reason}", number=number, reason=error
         ) from None

@@ -37,20 +37,21 @@ def compare_models(
     check_model(other)
     check_alike(model, other)
     if not isinstance(texts, Iterable):
-        raise HeadscopeError(Message("{texts} is not a list of texts.", texts=brief(texts)))
+        raise HeadscopeError("{texts} is not a list of texts.", texts=brief(texts))
     listed = [texts] if isinstance(texts, str) else list(islice(texts, MAX_PAIRS + 1))
     if not 0 < len(listed) <= MAX_PAIRS:
-        raise HeadscopeError(Message("Give a list of 1 to {max_pairs} texts.", max_pairs=MAX_PAIRS))
+        raise HeadscopeError("Give a list of 1 to {max_pairs} texts.", max_pairs=MAX_PAIRS)
     read = tuple(model.read(text, start_token) for text in listed)
     if all(len(tokens) < 2 for tokens in read):
-        raise HeadscopeError(Message("A first token can only look at itself. Give a longer text."))
+        raise HeadscopeError("A first token can only look at itself. Give a longer text.")
     return finish(attention_changes(model, other, read, Masks.of(masks).checked(model.config)))
 
 
 def attention_changes(
     model: LoadedModel, other: LoadedModel, texts: tuple[Tokens, ...], masks: Masks
 ) -> Work[Array]:
-    layers, queries = model.config.layers, 0
+    layers = model.config.layers
+    queries = 0
     total = np.zeros((layers, model.config.heads), np.float32)
     for n, tokens in enumerate(texts):
         progress = Progress(

@@ -35,7 +35,8 @@ class Reader:
 
     def read(self, trace: Trace) -> Work[Reading]:
         same = reusable_tokens(self._run_key, trace.run_key)
-        self._run_key, self._rows = trace.run_key, self._rows[: max(same - 1, 0)]
+        self._run_key = trace.run_key
+        self._rows = self._rows[: max(same - 1, 0)]
         for _, logits, next_ids in trace.predictions_from(len(self._rows)):
             most, expected = logits.softmax(-1).max(-1)
             columns = token_losses(logits, next_ids), expected, most

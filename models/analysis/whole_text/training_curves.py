@@ -29,7 +29,9 @@ class TrainingCurves:
     """
 
     def __init__(self, timeline: Timeline, tokens: Tokens, query: int) -> None:
-        self._timeline, self._tokens, self._query = timeline, tokens, query
+        self._timeline = timeline
+        self._tokens = tokens
+        self._query = query
         self._points: dict[Hashable, Point] = {}
 
     @property
@@ -51,7 +53,8 @@ class TrainingCurves:
         return True
 
     def _measure(self, step: int) -> Work[None]:
-        stamp, at = self._timeline.stamp(step), self._query
+        stamp = self._timeline.stamp(step)
+        at = self._query
         if (model := (yield from self._timeline.open(step))) is None:
             return
         trace = yield from run_work(model, self._tokens, NO_MASKS)

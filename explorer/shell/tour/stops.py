@@ -12,8 +12,7 @@ from headscope.explorer.document.model_choice import ModelChoice
 from headscope.explorer.document.state import Fold, State
 from headscope.explorer.panels.base import Landmark
 from headscope.explorer.registry import View
-from headscope.explorer.shell import tour_checks as checks
-from headscope.explorer.shell import tour_words as words
+from headscope.explorer.shell.tour import checks, words
 from headscope.explorer.views.answer.choices import ONE_LINK
 from headscope.explorer.views.circuit.choices import CIRCUIT
 from headscope.explorer.views.hand.choices import TASKS

@@ -1,4 +1,6 @@
-"""Keeps the catalogs in step with the source: python -m headscope.language.upkeep
+"""Keeps the translations' catalogs in step with the source.
+
+    .venv/bin/python scripts/update_catalogs.py
 
 It adds each new sentence to the catalogs, untranslated, and drops those that are no longer used.
 """
@@ -13,12 +15,12 @@ from babel.messages.pofile import read_po, write_po
 
 from headscope.language.catalog import LANGUAGES
 
-FOLDER = Path(__file__).parent
-MARKERS = ("tr", "Message")
+ROOT = Path(__file__).parents[1]
+MARKERS = ("tr", "Message", "HeadscopeError", "ChangedOnDiskError", "UnclearError")
 
 
 def catalog_paths() -> list[Path]:
-    return [FOLDER / f"{code}.po" for code in LANGUAGES if code != "en"]
+    return [ROOT / "language" / f"{code}.po" for code in LANGUAGES if code != "en"]
 
 
 def read_catalog(path: Path) -> Catalog:
@@ -29,12 +31,12 @@ def read_catalog(path: Path) -> Catalog:
 def templates() -> Iterator[tuple[str, str]]:
     """Yields each sentence that the source marks for translation, with the file that has it."""
     for package in ("explorer", "language", "models", "widgets"):
-        for path in sorted((FOLDER.parent / package).rglob("*.py")):
+        for path in sorted((ROOT / package).rglob("*.py")):
             calls = (x for x in ast.walk(ast.parse(path.read_bytes())) if isinstance(x, ast.Call))
             for call in sorted(calls, key=lambda x: (x.lineno, x.col_offset)):
                 match call:
                     case ast.Call(ast.Name(name), [ast.Constant(str(text))]) if name in MARKERS:
-                        yield text, path.relative_to(FOLDER.parent).as_posix()
+                        yield text, path.relative_to(ROOT).as_posix()
 
 
 def placeholders(template: str) -> set[tuple[str, str]]:

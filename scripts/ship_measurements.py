@@ -1,6 +1,6 @@
 """Remakes the measurements that come with headscope, for the models in its menu.
 
-    .venv/bin/python ship_measurements.py
+    .venv/bin/python scripts/ship_measurements.py
 
 It takes about ten minutes on two cores. Run it after a change to the forward pass, the reference
 text or a method of measuring: tests/models/test_shipped.py fails when it is due.

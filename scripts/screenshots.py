@@ -1,4 +1,4 @@
-"""Redraws docs/images from the real window:  .venv/bin/python docs/screenshots.py"""
+"""Redraws docs/images from the real window:  .venv/bin/python scripts/screenshots.py"""
 
 import os
 from dataclasses import replace
@@ -22,7 +22,7 @@ from headscope.explorer.views.circuit.choices import CIRCUIT, GREATER_THAN
 from headscope.explorer.views.effects.choices import NAMES
 from headscope.explorer.views.hand.choices import TASKS
 
-IMAGES = Path(__file__).with_name("images")
+IMAGES = Path(__file__).parents[1] / "docs" / "images"
 DRAWN = 6  # links, in the animation
 CROPPED = {"greater-than": 420, "read": 160, "probe": 330}  # pixels from the top
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from headscope.explorer.compute.results import ResolvedQuestion
 from headscope.explorer.document.example import JORDAN
 from headscope.explorer.panels.words import head_words, percent, quoted
-from headscope.explorer.shell import tour_checks as checks
+from headscope.explorer.shell.tour import checks
 from headscope.language import Message, sentences, tr
 
 if TYPE_CHECKING:
@@ -18,7 +18,8 @@ TRAINING = Message("It is training now, which takes a few seconds.")
 
 
 def _strongest(frame: Frame, focus: Focus) -> str:
-    weights, labels = focus.head.attention[focus.position], frame.tokens.labels
+    weights = focus.head.attention[focus.position]
+    labels = frame.tokens.labels
     key = int(weights.argmax())
     return tr(
         "In {head}, {query} gives {weight:.0%} to {key}.",
@@ -117,11 +118,9 @@ def masking(frame: Frame, focus: Focus) -> str:
     if not (guesses := focus.predictions):
         return ELSEWHERE
     best = int(guesses.beside.argmax())
-    word, before, now = (
-        quoted(guesses.labels[best]),
-        percent(guesses.beside[best]),
-        percent(guesses.shown[best]),
-    )
+    word = quoted(guesses.labels[best])
+    before = percent(guesses.beside[best])
+    now = percent(guesses.shown[best])
     text = (
         tr(
             "The model gives {word} {before}, and with your change {now}.",
@@ -148,7 +147,8 @@ def masking(frame: Frame, focus: Focus) -> str:
 def link(frame: Frame, focus: Focus) -> str:
     if not isinstance(asked := focus.question, ResolvedQuestion):
         return ELSEWHERE
-    target, chance = quoted(asked.target_label), percent(asked.chance)
+    target = quoted(asked.target_label)
+    chance = percent(asked.chance)
     if checks.has_muted_name(frame, focus) and frame.state.text == JORDAN:
         return tr(
             "With your change, {answer} has {chance}. One dumb head joins the name, and later "

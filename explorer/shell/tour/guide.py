@@ -12,7 +12,7 @@ from PySide6.QtWidgets import QAbstractScrollArea, QFrame, QMenu, QWidget
 from headscope.explorer.compute.frame import Frame
 from headscope.explorer.document.model_choice import ModelChoice
 from headscope.explorer.session.session import Session
-from headscope.explorer.shell.tour_script import (
+from headscope.explorer.shell.tour.stops import (
     CHAPTERS,
     HAND_WIRED,
     LAST_NEEDED,
@@ -37,17 +37,16 @@ class Tour(QFrame):
 
     def __init__(self, session: Session, window: QWidget) -> None:
         super().__init__()
-        self._session, self._store = session, session.store
+        self._session = session
+        self._store = session.store
         self._document = session.store.document
         self.number = 0
         self.halo = Halo(window)
         self.chapters = MenuButton(tr("Chapter"), tr("Go to a chapter of the tour"))
         self.list_chapters(self.chapters.menu())
-        self.heading, self.words, self.action = (
-            Line(look="title"),
-            Label(lines=2),
-            Label(look="action"),
-        )
+        self.heading = Line(look="title")
+        self.words = Label(lines=2)
+        self.action = Label(look="action")
         self.guessed: int | None = None  # which of the stop's options
         self.options = [
             button(
@@ -143,8 +142,10 @@ class Tour(QFrame):
     def _narrate(self) -> None:
         if not self._document.is_aside:
             return
-        stop, frame = STOPS[self.number], self._store.frame
-        opened, state = self._store.opened, self._store.state
+        stop = STOPS[self.number]
+        frame = self._store.frame
+        opened = self._store.opened
+        state = self._store.state
         wanted = state.model if stop.changes_model else stop.state.model
         ready = opened is not None and opened.choice == wanted
         missing = not ready and wanted == ModelChoice() and self._session.status.awaited != wanted
@@ -167,7 +168,8 @@ class Tour(QFrame):
 
     def _ask(self, stop: Stop, frame: Frame | None, ready: bool) -> None:
         """Asks for a guess and then for the stop's action, or says how those came out."""
-        focus, guess = frame and frame.focus, stop.guess
+        focus = frame and frame.focus
+        guess = stop.guess
         is_done = bool(frame and focus and stop.is_done(frame, focus))
         options = guess.options if guess and ready and self.guessed is None and not is_done else ()
         for each, caption in zip_longest(self.options, options):
@@ -177,7 +179,8 @@ class Tour(QFrame):
         if guess and options:
             text = tr("Guess: {question}", question=guess.question)
         elif guess and is_done and frame and focus and self.guessed is not None:
-            right, own = guess.options[guess.outcome(frame, focus)], guess.options[self.guessed]
+            right = guess.options[guess.outcome(frame, focus)]
+            own = guess.options[self.guessed]
             text = (
                 tr("✓ You guessed “{own}”, and so it is.", own=own)
                 if own == right
