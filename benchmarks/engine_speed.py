@@ -152,12 +152,12 @@ def report(name: str, model: Model, peer: Peer) -> None:
     for count, target in ((8, 2), (32, 1.7), (1000, 1.1)):
         compare(f"Fresh text of {count:,}", text_of_length(model, count), target)
     text = text_of_length(model, 32)
-    middle = model.config.layers // 2
+    middle = model.config.n_layers // 2
     compare(f"Mask in layer {middle}, 32 tokens", text, 2.5, model.run(text), (middle, 0))
 
     trace = model.run(DRINK)
     config = model.config
-    heads = [(layer, h) for layer in range(config.layers) for h in range(config.heads)]
+    heads = [(layer, h) for layer in range(config.n_layers) for h in range(config.n_heads)]
     works = {
         "ours": partial(ablation_effects, trace, " Mary", " John"),
         "peer": lambda: [peer.run(trace.ids, head) for head in heads],
@@ -195,7 +195,7 @@ def report_gradients(name: str) -> None:
         x = start = transformer.embed(ids).requires_grad_()
         for activations in transformer.blocks(start):
             x = activations.output
-        logit = transformer.unembed(transformer.final(x[0, -1]))[0]
+        logit = transformer.unembed(transformer.final_norm(x[0, -1]))[0]
         return seconds(lambda: torch.autograd.grad(logit, start))
 
     first, *later = [(backward(narrow), backward(wide)) for _ in range(8)]
@@ -264,7 +264,7 @@ def report_circuits(model: Model) -> None:
             ratio,
         )
 
-    last = model.config.layers - 1, 0
+    last = model.config.n_layers - 1, 0
     works = {
         "ours": partial(score_sources, trace, last, -1, 2),
         "key": lambda: model.run(DRINK + " the", reuse=trace).logits(),

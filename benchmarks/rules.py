@@ -57,7 +57,7 @@ class ByPosition(Edit):
         config = model.config
         text = "\n\n".join(model.cache.reference.texts)
         passages = cut_passages(text, model.tokenizer, config, length + SPARE)
-        self.patterns = torch.zeros(config.layers, config.heads, *[passages.shape[1]] * 2)
+        self.patterns = torch.zeros(config.n_layers, config.n_heads, *[passages.shape[1]] * 2)
         for _, layer, block, _ in visit(model.transformer, passages):
             weights = config.scoring(layer).weights(block.query, block.key)
             self.patterns[layer] += weights.sum(0) / len(passages)
@@ -70,7 +70,7 @@ class ByPosition(Edit):
 
     def overlap(self, trace: Trace) -> float:
         count = len(trace.ids)
-        real = torch.stack([trace.weights(n, 0, count) for n in range(len(self.patterns))])
+        real = torch.stack([trace.layer_attention(n, 0, count) for n in range(len(self.patterns))])
         return float(overlap(real, self.patterns[..., :count, :count]).mean())
 
     def perplexity(self, traces: list[Trace], heads: list[Head]) -> float:
@@ -79,7 +79,7 @@ class ByPosition(Edit):
         losses = []
         for ids in (torch.tensor([trace.ids]) for trace in traces):
             *_, last = visit(transformer, ids, self)
-            logits = transformer.unembed(transformer.final(last.activations.output[0, :-1]))
+            logits = transformer.unembed(transformer.final_norm(last.activations.output[0, :-1]))
             losses.append(functional.cross_entropy(logits, ids[0, 1:], reduction="none"))
         return math.exp(torch.cat(losses).mean())
 

@@ -215,7 +215,7 @@ def _process(name: str, model: Model, environment: dict[str, str]) -> None:
     if sys.platform == "linux":
         text = text_of_length(model, 1024)
         peak = 1024 * int(python(UNTIL_SETTLED, text, "--model", name, "--mask", "0.0"))
-        size = model.config.size
+        size = model.config.float32_bytes
         ratio = against(peak / size, 2.5, at_most=True)
         row(
             "Peak memory, 1,024 tokens, 0.0 masked",

@@ -101,15 +101,15 @@ def build_model(about: About, device: torch.device | str, writes: Sequence[str] 
         return torch.tensor([(*row, *[0.0] * len(own)) for row in rows], device=device)
 
     config = Config(
-        layers=1,
-        heads=len(designs),
-        kv_heads=len(designs),
-        width=inputs + len(own),
-        key_width=len(first.key_names),
-        value_width=len(first.value_names),
-        mlp_width=0,
-        vocabulary=len(SPECIAL) + len(words),
-        context=len(first.positions or range(MAX_POSITIONS)),
+        n_layers=1,
+        n_heads=len(designs),
+        n_kv_heads=len(designs),
+        d_model=inputs + len(own),
+        d_head=len(first.key_names),
+        d_value=len(first.value_names),
+        d_mlp=0,
+        vocab_size=len(SPECIAL) + len(words),
+        n_ctx=len(first.positions or range(MAX_POSITIONS)),
         start_id=START if START_LABEL in first.words else None,
         tied=False,
         norm="none",
@@ -118,7 +118,7 @@ def build_model(about: About, device: torch.device | str, writes: Sequence[str] 
     )
     matrices = [x.query for x in designs] + [x.key for x in designs] + [x.value for x in designs]
     qkv = widened([column for each in matrices for column in zip(*each, strict=True)])
-    output = torch.eye(config.width, config.heads * config.value_width, device=device)
+    output = torch.eye(config.d_model, config.n_heads * config.d_value, device=device)
     block = Block(None, Linear(qkv), Linear(output.roll(inputs if own else 0, 0)), mlp=None)
     tokens = widened([first.embedding_of(word) for word in (*SPECIAL, *words)])
     positions = widened(first.positions) if first.positions else None

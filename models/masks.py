@@ -308,11 +308,11 @@ def _read_value(site: Site, value: object) -> MaskValue:
 def _checked(site: Site, config: Config, tokens: int | None) -> Site:
     if not isinstance(site, MlpSite):
         config.check_head((site.layer, site.head or 0))
-    elif not (config.mlp_width and site.layer < config.layers):
+    elif not (config.d_mlp and site.layer < config.n_layers):
         raise HeadscopeError("This model has no MLP {layer}.", layer=site.layer)
 
     def counted_from_0(position: int) -> int:
-        if not -(tokens or 0) <= position < (config.context if tokens is None else tokens):
+        if not -(tokens or 0) <= position < (config.n_ctx if tokens is None else tokens):
             raise HeadscopeError(
                 "A mask names token {position}, which the text does not have.", position=position
             )

@@ -136,7 +136,7 @@ class Frame:
 
     @property
     def is_whole(self) -> bool:
-        return self.depth == self.opened.config.layers
+        return self.depth == self.opened.config.n_layers
 
     @property
     def needs_hidden_future(self) -> bool:

@@ -114,7 +114,7 @@ class FrameBuilder:
         """Returns the latest Frame's whole trace of A, and that of any B that has tokens."""
         runs = [(self._a.text_run, frame.a), *[(self._b.text_run, frame.b)] * bool(frame.b)]
         traces = [run.trace for run, tokens in runs if run and run.trace.tokens == tokens]
-        is_whole = all(len(each.layers) == frame.opened.config.layers for each in traces)
+        is_whole = all(len(each.layers) == frame.opened.config.n_layers for each in traces)
         if not (frame.opened is self.opened and len(traces) == len(runs) and is_whole):
             raise HeadscopeError(NOT_YET)
         if traces[frame.state.shows_b].masks != frame.masks:
@@ -151,7 +151,7 @@ class FrameBuilder:
             waiting += [job for job in b_waiting if job not in waiting]
         inputs = Inputs(state, a, b, self._lasting, measures, waiting, cursor, scheduler)
 
-        layers = self.model.config.layers
+        layers = self.model.config.n_layers
         sent_at = 0.0
         head_sent = False
         for depth in range(inputs.depth + 1, layers + 1):

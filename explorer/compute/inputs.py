@@ -64,11 +64,11 @@ class Inputs:
     def depth(self) -> int:
         """Returns how many layers are done in every text that has tokens."""
         done = [len(x.trace.layers) for x in (self.a, self.b) if x and x.trace.tokens]
-        return min(done, default=self.a.trace.model.config.layers)
+        return min(done, default=self.a.trace.model.config.n_layers)
 
     @property
     def is_whole(self) -> bool:
-        return self.depth == self.a.trace.model.config.layers
+        return self.depth == self.a.trace.model.config.n_layers
 
     @cached_property
     def position(self) -> int:

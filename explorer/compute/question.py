@@ -87,7 +87,7 @@ def _spelled(model: LoadedModel, token: int) -> Token:
 
 
 def _first_token(model: LoadedModel, answer: Answer, text: str) -> tuple[Answer, str, str] | None:
-    ids = [n for n in model.tokenizer.following(text)[:1] if n < model.config.vocabulary]
+    ids = [n for n in model.tokenizer.following(text)[:1] if n < model.config.vocab_size]
     first = _spelled(model, ids[0]) if ids else None
     if not isinstance(first, str):
         return None

@@ -113,7 +113,7 @@ class SecondModel:
 
     def _check_room(self) -> None:
         first = self._first
-        need = first.config.size
+        need = first.config.float32_bytes
         free = free_memory(first.transformer.device)
         if self._info.choice.check_memory and need > free:
             raise HeadscopeError(

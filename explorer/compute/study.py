@@ -87,7 +87,7 @@ def studied(inputs: Inputs, measure: Measure, kept: int | None = None) -> StudyR
 def _places(cases: Cases, measure: Measure) -> tuple[list[range], tuple[str, ...]] | None:
     if isinstance(measure, Knockout):
         return measure.windows(cases), (*cases.places[:-1], OWN_PART)
-    layers = [range(n, n + 1) for n in range(cases.model.config.layers)]
+    layers = [range(n, n + 1) for n in range(cases.model.config.n_layers)]
     return (layers, cases.places) if isinstance(measure, TokenPatching) else None
 
 

@@ -83,7 +83,7 @@ class Runner:
                 if time.monotonic() - self._tidied > HEAVY:
                     release_freed_memory()
                     self._tidied = time.monotonic()
-                yield Progress(Message("Computing"), depth / self._model.config.layers)
+                yield Progress(Message("Computing"), depth / self._model.config.n_layers)
 
     def _traces(self) -> tuple[Trace, Trace]:
         traces = [run.trace for run in self._passes]

@@ -105,7 +105,7 @@ def _patterns(
         assert marked is not None
         return keys.sight(marked)
 
-    sight = np.stack([sight_of(config.scoring(layer)) for layer in range(config.layers)])
+    sight = np.stack([sight_of(config.scoring(layer)) for layer in range(config.n_layers)])
     if other:
         return WallArrays(Show.PATTERN, pattern_differences(trace, other, keys, depth), sight, keys)
     values = thumbnails.of(trace, keys, depth)

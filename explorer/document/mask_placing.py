@@ -90,11 +90,11 @@ def _positions(
 
 
 def _has_part(config: Config, entry: MaskEntry) -> bool:
-    if entry.layers[1] >= config.layers:
+    if entry.layers[1] >= config.n_layers:
         return False
     if isinstance(entry.part, int):
-        return entry.part < config.heads
-    return entry.part == ALL or config.mlp_width > 0
+        return entry.part < config.n_heads
+    return entry.part == ALL or config.d_mlp > 0
 
 
 def _sites(entry: MaskEntry, config: Config, tokens: list[int], keys: list[int]) -> list[Site]:
@@ -104,7 +104,7 @@ def _sites(entry: MaskEntry, config: Config, tokens: list[int], keys: list[int])
         places: Sequence[int | None] = [*tokens] or [None]
         return [MlpSite(*each) for each in product(layers, places)]
     if not tokens:  # each head is named, so that this wins over the slider's masks on heads
-        heads = range(config.heads) if head is None else [head]
+        heads = range(config.n_heads) if head is None else [head]
         return [HeadSite(*each) for each in product(layers, heads)]
     if not keys:
         return [HeadSite(layer, head, at) for layer, at in product(layers, tokens)]

@@ -396,8 +396,8 @@ class State:
 
     def fitted(self, model: ModelChoice, config: Config) -> Self:
         """Returns a copy that one model can show, with a head that it has."""
-        layers = config.layers
-        heads = config.heads
+        layers = config.n_layers
+        heads = config.n_heads
         layer, head = self.head
         return replace(
             self.on_screen,

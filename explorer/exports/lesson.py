@@ -66,7 +66,7 @@ def lesson(frame: Frame, traces: Sequence[Trace]) -> Iterator[bytes]:
             tr("Model {side}", side=side) if frame.other else tr("Text {side}", side=side)
         )
         if not (number and frame.other):  # the rules are model A's
-            text["sentences"] = [_sentence(frame, trace, x) for x in trace.model.config.every_head]
+            text["sentences"] = [_sentence(frame, trace, x) for x in trace.model.config.all_heads]
         if trace.model.about.trained:
             without = []
             for each in without_each_head(trace):

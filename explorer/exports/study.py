@@ -59,7 +59,7 @@ def table(frame: Frame, study: StudyResult, *, with_rest: bool = False) -> Rows:
 
     The columns of any MLPs come last, and then `with_rest` what the cells leave of the lead.
     """
-    heads = frame.opened.config.heads
+    heads = frame.opened.config.n_heads
     cells = list(np.ndindex(*study.effect.mean.shape))
     mlps = [] if study.places else [cell for cell in cells if cell[1] == heads]
     cells = [cell for cell in cells if cell not in mlps]

@@ -142,9 +142,9 @@ class HeadMenu(MenuButton):
         menu.clear()
         for old in menu.findChildren(QMenu):
             old.deleteLater()
-        for layer in range(opened.config.layers if opened else 0):
+        for layer in range(opened.config.n_layers if opened else 0):
             heads = menu.addMenu(tr("Layer {layer}", layer=layer))
-            for head in ((layer, n) for n in range(opened.config.heads if opened else 0)):
+            for head in ((layer, n) for n in range(opened.config.n_heads if opened else 0)):
                 add_action(heads, head_name(head), "", partial(self._store.choose_head, head))
 
 

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 
 def layer_names(frame: Frame) -> list[str]:
-    return [f"L{n}" for n in range(frame.opened.config.layers)]
+    return [f"L{n}" for n in range(frame.opened.config.n_layers)]
 
 
 def window_name(layers: range) -> str:
@@ -32,7 +32,7 @@ def head_heat(
     frame: Frame, values: Array, meaning: str, more: Callable[[Cell], str] = lambda _: ""
 ) -> HeatData:
     """Returns a heatmap's data for `values`: [L, H], or [L, H + 1] with the MLPs last."""
-    heads = frame.opened.config.heads
+    heads = frame.opened.config.n_heads
 
     def describe(cell: Cell) -> str:
         name = tr("Head {head}", head=head_name(cell)) if cell[1] < heads else f"MLP {cell[0]}"
@@ -72,4 +72,4 @@ class HeadMap(Heatmap):
 
     def _is_head(self, cell: Cell | None) -> bool:
         opened = self._store.opened
-        return bool(cell and opened and cell[1] < opened.config.heads)
+        return bool(cell and opened and cell[1] < opened.config.n_heads)

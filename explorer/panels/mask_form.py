@@ -100,9 +100,9 @@ class MaskForm(QDialog):
         config = frame.opened.config
         self.parts = Segments(PARTS)
         self.sites = Segments(SITES)
-        self.head = _spinner(tr("Head"), config.heads)
+        self.head = _spinner(tr("Head"), config.n_heads)
         self.first, self.last = (
-            _spinner(x, config.layers) for x in (tr("First layer"), tr("Last layer"))
+            _spinner(x, config.n_layers) for x in (tr("First layer"), tr("Last layer"))
         )
         self.outputs = Segments(OUTPUTS)
         self.links = Segments(LINKS)

@@ -39,7 +39,7 @@ def headline(frame: Frame, score: Perplexity) -> str:
     config = frame.opened.config
     ratio = score.masked / score.untouched
     count = frame.state.rule_heads
-    total = config.layers * config.heads
+    total = config.n_layers * config.n_heads
     change = abs(ratio - 1)
     setting = tr("{count} of {total} heads replaced by rules", count=count, total=total)
     if frame.state.masks:
@@ -98,11 +98,11 @@ class RuleSlider(Follower):
 
     def show_state(self, state: State) -> None:
         opened = self.store.opened
-        total = opened.config.layers * opened.config.heads if opened else 0
+        total = opened.config.n_layers * opened.config.n_heads if opened else 0
         self.setVisible(Pane.RULES in state.view.panes)
         self.slider.setEnabled(bool(total))
         self.slider.setMaximum(total)
-        self.slider.setPageStep(opened.config.heads if opened else 1)
+        self.slider.setPageStep(opened.config.n_heads if opened else 1)
         self.slider.setValue(state.rule_heads)
         self.count.setText(
             tr("{count} of {total} heads", count=state.rule_heads, total=total) if total else ""

@@ -34,7 +34,7 @@ SPREAD = Message("± is the standard error of the mean.")
 
 def cell_name(frame: Frame, study: StudyResult, cell: Cell) -> str:
     if study.places is None:
-        return part_name(cell, frame.opened.config.heads)
+        return part_name(cell, frame.opened.config.n_heads)
     return f"{window_name(study.places[0][cell[0]])}, {bare(translated(study.places[1][cell[1]]))}"
 
 

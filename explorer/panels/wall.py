@@ -114,7 +114,7 @@ def mark_wall(wall: Wall, store: Store) -> None:
     """
     letters = {}
     if frame := store.latest:
-        heads = frame.opened.config.heads
+        heads = frame.opened.config.n_heads
         replaced = frame.safest[: frame.state.rule_heads]
         own = badges(store.masks.placed().masks, heads)
         letters = dict.fromkeys(replaced, "R") | {x: y for x, y in own.items() if x[1] < heads}
@@ -143,7 +143,7 @@ class WallView(Follower):
         self.choice.options[Show.CHANGE_IN_SET].setVisible(state.other_model is not None)
         config = self.store.opened.config if self.store.opened else None
         is_brief = config and state.wall.show is Show.PATTERN
-        count = config.layers * config.heads if config and is_brief else 0
+        count = config.n_layers * config.n_heads if config and is_brief else 0
         self.heading.setText(
             tr("The one head")
             if count == 1
@@ -174,7 +174,7 @@ class WallView(Follower):
     def _show_arrays(self, frame: Frame, arrays: WallArrays) -> None:
         labels = frame.tokens.labels
         config = frame.opened.config
-        unknown = np.full((config.layers, config.heads), np.nan, np.float32)
+        unknown = np.full((config.n_layers, config.n_heads), np.nan, np.float32)
         content: Thumbnails | Tiles
         if arrays.show is Show.KIND:
             content = self._kinds(frame, unknown)
@@ -208,7 +208,7 @@ class WallView(Follower):
             content = self._tiles(
                 arrays.values, scale, tr("A and B differ") if frame.subtracts else meaning
             )
-        self.wall.show_content(content, config.group)
+        self.wall.show_content(content, config.heads_per_kv)
 
     def _thumbnails(self, frame: Frame, arrays: WallArrays, values: Array) -> Thumbnails:
         labels = frame.tokens.labels

@@ -228,7 +228,7 @@ class MaskEditor:
         self._store.set(replace(self._store.state, masks=entries), label, drag=self._drag)
 
     def _free_heads(self, layer: int) -> list[int]:
-        count = self._store.latest.opened.config.heads if self._store.latest else 0
+        count = self._store.latest.opened.config.n_heads if self._store.latest else 0
         return [n for n in range(count) if value_of(self.entries, layer, n) is None]
 
     def _with_layer(self, layer: int, *, is_masked: bool) -> MaskList:

@@ -69,7 +69,7 @@ def ask(
         case Setting.HEADS:
             prompt = tr("How many heads does each layer have? A wrong count gives wrong numbers.")
             count, accepted = QInputDialog.getInt(
-                parent, tr("Head count"), prompt, now.heads if now else 12, 1, 1024
+                parent, tr("Head count"), prompt, now.n_heads if now else 12, 1, 1024
             )
             return replace(choice, n_heads=count) if accepted else None
         case Setting.TOKENIZER:
@@ -90,7 +90,7 @@ def ask(
             return replace(choice, activation=Activation(name)) if accepted else None
         case Setting.START:
             prompt = tr("The id of the token to put in front:")
-            last = now.vocabulary - 1 if now else 2**31 - 1
+            last = now.vocab_size - 1 if now else 2**31 - 1
             token, accepted = QInputDialog.getInt(
                 parent, tr("Start token"), prompt, (now and now.start_id) or 0, 0, last
             )

@@ -109,7 +109,9 @@ class Status(QStatusBar):
         if frame and frame.running:
             self._say(RUNNING[frame.running])
         elif frame and not frame.is_whole:
-            self._show_progress(Progress(tr("Computing"), frame.depth / frame.opened.config.layers))
+            self._show_progress(
+                Progress(tr("Computing"), frame.depth / frame.opened.config.n_layers)
+            )
         else:
             self._show_progress(None)
 

@@ -47,7 +47,7 @@ def _likeliest_spelling(trace: Trace, position: int, typed: str) -> Work[str]:
     known = [
         text
         for text, ids in split.items()
-        if ids and max(ids) < model.config.vocabulary and not model.tokenizer.dropped(text)
+        if ids and max(ids) < model.config.vocab_size and not model.tokenizer.dropped(text)
     ]
     if len(known) < 2:
         return known[0] if known else options[-1]
@@ -72,7 +72,7 @@ def _likeliest_spelling(trace: Trace, position: int, typed: str) -> Work[str]:
 def _only_id(model: LoadedModel, text: str) -> Ids:
     """Returns the id of the one token that spells a text, or () if there is none."""
     ids = model.tokenizer.following(text)
-    is_one = len(ids) == 1 and ids[0] < model.config.vocabulary
+    is_one = len(ids) == 1 and ids[0] < model.config.vocab_size
     spelled = (model.tokenizer.text_of(ids[0]) or "") if is_one else None
     return tuple(ids) * (spelled is not None and spelled.strip().lower() == text.strip().lower())
 

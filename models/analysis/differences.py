@@ -29,6 +29,6 @@ def query_rows(trace: Trace, layer: int, queries: list[int]) -> Tensor:
     rows = []
     for _, run in groupby(enumerate(queries), lambda pair: pair[1] - pair[0]):
         neighbours = [query for _, query in run]
-        weights = trace.weights(layer, neighbours[0], neighbours[-1] + 1)
+        weights = trace.layer_attention(layer, neighbours[0], neighbours[-1] + 1)
         rows.append(torch.nn.functional.pad(weights, (0, len(trace.tokens) - weights.shape[-1])))
     return torch.cat(rows, dim=1)

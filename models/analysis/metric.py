@@ -58,11 +58,11 @@ def token_id(model: LoadedModel, token: Token) -> int:
                 Message("In a typed list, put a space after each comma.") if "," in token else "",
             )
         )
-    if not isinstance(token, Integral) or not 0 <= token < model.config.vocabulary:
+    if not isinstance(token, Integral) or not 0 <= token < model.config.vocab_size:
         raise HeadscopeError(
             "{token} is not a token. Give a string, or an id from 0 to {last}.",
             token=brief(token),
-            last=model.config.vocabulary - 1,
+            last=model.config.vocab_size - 1,
         )
     return int(token)
 
@@ -72,7 +72,7 @@ def token_ids(model: LoadedModel, tokens: TokenSet) -> Ids:
     is_one = isinstance(tokens, str | bytes | Mapping) or getattr(tokens, "ndim", None) == 0
     if is_one or not isinstance(tokens, Iterable):
         return (token_id(model, cast("Token", tokens)),)
-    each = islice(getattr(tokens, "tolist", lambda: tokens)(), 2 * model.config.vocabulary)
+    each = islice(getattr(tokens, "tolist", lambda: tokens)(), 2 * model.config.vocab_size)
     if not (ids := tuple(dict.fromkeys(token_id(model, token) for token in each))):
         raise HeadscopeError("That set of answers is empty. Give at least one token.")
     return ids
@@ -85,7 +85,7 @@ def missing_space_sentence(trace: Trace, position: int, token: TokenSet | None) 
     model = trace.model
     spaced = model.tokenizer.following(f" {token}")
     own = token_id(model, token)
-    if len(spaced) != 1 or spaced[0] >= model.config.vocabulary:
+    if len(spaced) != 1 or spaced[0] >= model.config.vocab_size:
         return ""
     if Metric((spaced[0],), (own,), position, model).value(trace) < FAR_LIKELIER:
         return ""
@@ -135,7 +135,7 @@ class Metric:
 
         For single tokens it is the same everywhere. For a set it holds only near this `stream`.
         """
-        final = self.model.transformer.final(stream)
+        final = self.model.transformer.final_norm(stream)
         rows = self.model.transformer.output_rows
         target, against = (
             self._logits(final, ids).softmax(-1) @ rows(ids) for ids in (self.target, self.against)
@@ -145,7 +145,7 @@ class Metric:
     def read(self, stream: Tensor) -> Tensor:
         """Returns the metric, [...], from vectors of [..., width] that leave the last layer."""
         transformer = self.model.transformer
-        final = transformer.final(stream)
+        final = transformer.final_norm(stream)
         # Logits may share a large offset. Taking one row from all keeps its rounding out.
         origin = transformer.output_rows(self.against)[0]
         target, against = (self._logits(final, x, origin) for x in (self.target, self.against))
@@ -153,7 +153,7 @@ class Metric:
 
     def value(self, trace: Trace) -> float:
         """Returns the metric in a run, which may be another model's."""
-        return float(replace(self, model=trace.model).read(trace.last_stream(self.position)))
+        return float(replace(self, model=trace.model).read(trace.final_resid(self.position)))
 
     def _logits(self, final: Tensor, ids: Ids, origin: Tensor | float = 0.0) -> Tensor:
         transformer = self.model.transformer

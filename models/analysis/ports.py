@@ -17,14 +17,14 @@ class Ports:
         self._layer = layer
         config = transformer.config
         self.block = block = transformer.parameters.blocks[layer]
-        self._matrices = block.qkv.matrix.split(config.qkv_widths)
-        self._biases = None if block.qkv.bias is None else block.qkv.bias.split(config.qkv_widths)
+        self._matrices = block.qkv.matrix.split(config.qkv_sizes)
+        self._biases = None if block.qkv.bias is None else block.qkv.bias.split(config.qkv_sizes)
 
     def projection(self, head: int, port: Port) -> Linear:
         config = self._transformer.config
         n = INPUTS.index(port)
-        width = config.value_width if port is Port.VALUE else config.key_width
-        own = head if port is Port.QUERY else head // config.group
+        width = config.d_value if port is Port.VALUE else config.d_head
+        own = head if port is Port.QUERY else head // config.heads_per_kv
         rows = slice(own * width, (own + 1) * width)
         return Linear(self._matrices[n][rows], self._biases[n][rows] if self._biases else None)
 
@@ -38,4 +38,4 @@ class Ports:
     def vectors(self, head: int, port: Port, stream: Tensor, first: int) -> Tensor:
         """Returns [..., tokens, d] as they enter attention. `stream` starts at token `first`."""
         x = self._transformer.normalize(self.projected(head, port, stream), self.norm(port))
-        return x if port is Port.VALUE else self._transformer.rotate(self._layer, x, first)
+        return x if port is Port.VALUE else self._transformer.apply_rotary(self._layer, x, first)

@@ -66,7 +66,7 @@ def read_logits(trace: Trace, plain: Trace, position: int) -> Logits:
     end = len(trace.tokens) - 1
     places = [position] if trace is plain else [position, end]
     wanted = dict.fromkeys((each, at) for each in (trace, plain) for at in places)
-    rows = [transformer.final(each.last_stream(at))[0] for each, at in wanted]
+    rows = [transformer.final_norm(each.final_resid(at))[0] for each, at in wanted]
     logits = dict(zip(wanted, transformer.unembed(torch.stack(rows)), strict=True))
     at_end = None if trace is plain else (logits[plain, end], logits[trace, end])
     return Logits(logits[trace, position], logits[plain, position], at_end)
@@ -99,12 +99,12 @@ def head_output(
     context = trace.layers[layer].read(lambda page: page.context[0], position, position + 1)
     alone = context.new_zeros(2, *context.shape)  # with this head, and with none: the bias
     alone[0, head] = context[head] if part is None else part
-    written = torch.sub(*transformer.joined(layer, alone))[0]
+    written = torch.sub(*transformer.project_out(layer, alone))[0]
     if norm := transformer.parameters.blocks[layer].output_norm:
-        joined = trace.joined(layer, position, position + 1)[0]
+        joined = trace.attention_output(layer, position, position + 1)[0]
         written = frozen.through(transformer.config, norm, written, joined)
     norm = transformer.parameters.final_norm
-    whole = trace.last_stream(position)[0]
+    whole = trace.final_resid(position)[0]
     return frozen.through(transformer.config, norm, written, whole)
 
 

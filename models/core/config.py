@@ -18,9 +18,9 @@ LLAMA_3_RAMP = 2048.0, 8192.0  # wavelengths
 class Rotary:
     """Positions given by turning pairs of query and key dimensions, in place of an embedding."""
 
-    width: int  # how many of a head's dimensions turn
+    d_rotary: int  # how many of a head's dimensions turn
     base: float
-    slowdown: float = 1.0  # every pair turns this many times slower...
+    factor: float = 1.0  # every pair turns this many times slower...
     ramp: tuple[float, float] | None = None  # ...or, in Llama 3, by degrees between two wavelengths
     interleaved: bool = field(default=False, repr=False)  # a pair is two neighbours, not two halves
 
@@ -29,15 +29,15 @@ class Rotary:
 class Config:
     """A model's architecture: its sizes, norms, activation, positions and windows."""
 
-    layers: int
-    heads: int
-    kv_heads: int  # fewer than `heads` where heads share keys and values
-    width: int
-    key_width: int
-    value_width: int
-    mlp_width: int  # 0 for no MLP
-    vocabulary: int
-    context: int
+    n_layers: int
+    n_heads: int
+    n_kv_heads: int  # fewer than `heads` where heads share keys and values
+    d_model: int
+    d_head: int
+    d_value: int
+    d_mlp: int  # 0 for no MLP
+    vocab_size: int
+    n_ctx: int
     start_id: int | None
     tied: bool  # the token embedding is also the output matrix
     norm: Literal["layer", "rms", "none"] = "layer"
@@ -50,13 +50,13 @@ class Config:
     divisor: float | None = None  # of the scores; by default the square root of `key_width`
     windows: tuple[int | None, ...] = ()  # each layer's window, if any layer has one
     local_rotary: Rotary | None = None  # in the layers with a window, if they turn at other speeds
-    token_scale: float = 1.0  # the token embedding is multiplied by it
+    embedding_scale: float = 1.0  # the token embedding is multiplied by it
     # Only a head by hand may see the future. The cache of measurements is named by the repr.
     causal: bool = field(default=True, repr=False)
 
     def scoring(self, layer: int) -> Scoring:
         window = self.windows[layer] if self.windows else None
-        return Scoring(self.divisor or math.sqrt(self.key_width), window, self.causal)
+        return Scoring(self.divisor or math.sqrt(self.d_head), window, self.causal)
 
     def rotary_of(self, layer: int) -> Rotary | None:
         return (
@@ -65,14 +65,14 @@ class Config:
 
     def with_heads(self, count: int) -> Self:
         """Returns the config with its queries and keys shared among another number of heads."""
-        width = self.heads * self.key_width // count
-        rotary = self.rotary and replace(self.rotary, width=width)
+        width = self.n_heads * self.d_head // count
+        rotary = self.rotary and replace(self.rotary, d_rotary=width)
         return replace(
             self,
-            heads=count,
-            kv_heads=count // self.group,
-            key_width=width,
-            value_width=width,
+            n_heads=count,
+            n_kv_heads=count // self.heads_per_kv,
+            d_head=width,
+            d_value=width,
             rotary=rotary,
         )
 
@@ -81,11 +81,11 @@ class Config:
         assert self.rotary
         base, *factor = numbers
         slowdown, ramp = (factor[0], LLAMA_3_RAMP) if factor else (1.0, None)
-        return replace(self, rotary=replace(self.rotary, base=base, slowdown=slowdown, ramp=ramp))
+        return replace(self, rotary=replace(self.rotary, base=base, factor=slowdown, ramp=ramp))
 
     def with_windows(self, windows: Windows) -> Self:
         """Returns the config with these windows. One that covers the whole context is dropped."""
-        each = [x if 0 < x < self.context else None for x in islice(cycle(windows), self.layers)]
+        each = [x if 0 < x < self.n_ctx else None for x in islice(cycle(windows), self.n_layers)]
         return replace(self, windows=tuple(each) if any(each) else ())
 
     @property
@@ -94,36 +94,36 @@ class Config:
         return tuple(size or 0 for size in self.windows) or (0,)
 
     @property
-    def head_counts(self) -> list[int]:
+    def possible_head_counts(self) -> list[int]:
         """Every number of heads that its keys can be shared among. Rotary ones turn in pairs."""
-        keys = self.kv_heads * self.key_width
+        keys = self.n_kv_heads * self.d_head
         step = 2 if self.rotary else 1
-        return [n * self.group for n in range(1, keys + 1) if keys % (n * step) == 0]
+        return [n * self.heads_per_kv for n in range(1, keys + 1) if keys % (n * step) == 0]
 
     @property
-    def group(self) -> int:
+    def heads_per_kv(self) -> int:
         """How many heads share each key and value."""
-        return self.heads // self.kv_heads
+        return self.n_heads // self.n_kv_heads
 
     @property
-    def every_head(self) -> list[Head]:
-        return [(layer, head) for layer in range(self.layers) for head in range(self.heads)]
+    def all_heads(self) -> list[Head]:
+        return [(layer, head) for layer in range(self.n_layers) for head in range(self.n_heads)]
 
     @property
-    def qkv_widths(self) -> list[int]:
+    def qkv_sizes(self) -> list[int]:
         return [
-            self.heads * self.key_width,
-            self.kv_heads * self.key_width,
-            self.kv_heads * self.value_width,
+            self.n_heads * self.d_head,
+            self.n_kv_heads * self.d_head,
+            self.n_kv_heads * self.d_value,
         ]
 
     @property
-    def size(self) -> int:
+    def float32_bytes(self) -> int:
         """The bytes that the matrices take in float32."""
-        block = sum(self.qkv_widths) + self.heads * self.value_width
-        block += self.mlp_width * (3 if self.gated else 2)
-        tables = self.vocabulary * (1 if self.tied else 2) + (0 if self.rotary else self.context)
-        return 4 * self.width * (self.layers * block + tables)
+        block = sum(self.qkv_sizes) + self.n_heads * self.d_value
+        block += self.d_mlp * (3 if self.gated else 2)
+        tables = self.vocab_size * (1 if self.tied else 2) + (0 if self.rotary else self.n_ctx)
+        return 4 * self.d_model * (self.n_layers * block + tables)
 
     def check_head(self, head: Head) -> Head:
         try:
@@ -132,8 +132,8 @@ class Config:
             raise HeadscopeError(
                 "{head} is not a head. Give a (layer, head) pair, such as (3, 2).", head=brief(head)
             ) from None
-        if not (0 <= layer < self.layers and 0 <= number < self.heads):
-            last = head_name((self.layers - 1, self.heads - 1))
+        if not (0 <= layer < self.n_layers and 0 <= number < self.n_heads):
+            last = head_name((self.n_layers - 1, self.n_heads - 1))
             raise HeadscopeError(
                 "This model has no head {head}. Choose one from 0.0 to {last}.",
                 head=head_name(head),

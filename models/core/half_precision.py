@@ -27,9 +27,9 @@ def keeps_16_bits(device: torch.device) -> bool:
 
 def size_in_16_bits(config: Config) -> int:
     """Estimates a model's bytes in 16 bits. A tied embedding is held both plain and packed."""
-    wide = config.layers * config.heads * config.value_width  # the output projections
-    wide += 0 if config.rotary else config.context
-    return config.size // 2 + 2 * config.width * (wide + config.tied * config.vocabulary)
+    wide = config.n_layers * config.n_heads * config.d_value  # the output projections
+    wide += 0 if config.rotary else config.n_ctx
+    return config.float32_bytes // 2 + 2 * config.d_model * (wide + config.tied * config.vocab_size)
 
 
 def narrowed(plain: Linear) -> Linear | None:

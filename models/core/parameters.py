@@ -70,8 +70,8 @@ class Block:
 class Parameters:
     """All of a model's parameters: the embeddings, the blocks and the output matrix."""
 
-    tokens: Tensor  # [vocabulary, width], perhaps in 16 bits
-    positions: Tensor | None  # [context, width]
+    token_embedding: Tensor  # [vocabulary, width], perhaps in 16 bits
+    position_embedding: Tensor | None  # [context, width]
     blocks: tuple[Block, ...]
     final_norm: Norm | None
     unembedding: Linear  # its matrix is [vocabulary, width]

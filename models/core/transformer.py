@@ -46,7 +46,7 @@ class Transformer:
     def __init__(self, config: Config, parameters: Parameters) -> None:
         self.config = config
         self.parameters = parameters
-        self.device = parameters.tokens.device
+        self.device = parameters.token_embedding.device
         rotaries = filter(None, (config.rotary, config.local_rotary))
         self._turns = {rotary: turns_of(rotary, config, self.device) for rotary in rotaries}
         self.output_rows = lru_cache(KEPT_ROWS)(partial(_output_rows, parameters.unembedding))
@@ -57,12 +57,12 @@ class Transformer:
         x = self.embed(ids)
         for activations in self.blocks(x):
             x = activations.output
-        return self.unembed(self.final(x))
+        return self.unembed(self.final_norm(x))
 
     def embed(self, ids: Tensor, first: int = 0) -> Tensor:
         """Embeds the tokens from `first` on: each token's vector, plus its position's if any."""
-        x = self.token_vectors(ids[..., first:])  # [batch, new, width]
-        positions = self.parameters.positions
+        x = self.embed_tokens(ids[..., first:])  # [batch, new, width]
+        positions = self.parameters.position_embedding
         return x if positions is None else x + positions[first : ids.shape[-1]]
 
     def blocks(
@@ -73,7 +73,7 @@ class Transformer:
         past: KVCache = EMPTY_KV_CACHE,
     ) -> Iterator[Activations]:
         """Runs the blocks in turn, each on the output of the last, and yields their activations."""
-        for layer in range(self.config.layers) if layers is None else layers:
+        for layer in range(self.config.n_layers) if layers is None else layers:
             activations = self.block(layer, x, edit, past)
             x = activations.output
             yield activations
@@ -83,12 +83,12 @@ class Transformer:
     ) -> Activations:
         """Runs one block: attention, then the MLP, adds to the stream `x`, [batch, new, width]."""
         block = self.parameters.blocks[layer]
-        query, key, value = self.project(block, self.normalize(x, block.norm))
-        query = self.rotate(layer, query, past.count)
-        key = self.rotate(layer, key, past.count)
+        query, key, value = self.project_qkv(block, self.normalize(x, block.norm))
+        query = self.apply_rotary(layer, query, past.count)
+        key = self.apply_rotary(layer, key, past.count)
         context = self.attend(layer, query, *past.join(layer, key, value), edit)
 
-        written = self.joined(layer, context)  # [batch, new, width]
+        written = self.project_out(layer, context)  # [batch, new, width]
         output = x + self.normalize(written, block.output_norm)
         if block.mlp:
             read = edit.mlp_input(layer, x if self.config.parallel else output, past.count)
@@ -96,24 +96,24 @@ class Transformer:
             output = output + edit.mlp_output(layer, torch.cat(each, dim=-2), past.count)
         return Activations(query, key, value, context, output)
 
-    def token_vectors(self, ids: Tensor) -> Tensor:
-        vectors = functional.embedding(ids.to(self.device), self.parameters.tokens)
-        return vectors.float() * self.config.token_scale
+    def embed_tokens(self, ids: Tensor) -> Tensor:
+        vectors = functional.embedding(ids.to(self.device), self.parameters.token_embedding)
+        return vectors.float() * self.config.embedding_scale
 
-    def joined(self, layer: int, context: Tensor) -> Tensor:
+    def project_out(self, layer: int, context: Tensor) -> Tensor:
         """The heads' context vectors side by side, through the output projection."""
         return self.parameters.blocks[layer].output(context.transpose(-3, -2).flatten(-2))
 
-    def project(self, block: Block, x: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    def project_qkv(self, block: Block, x: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """Each token's query (what I look for), key (what I am) and value (what I pass on)."""
         config = self.config
-        query, key, value = block.qkv(x).split_with_sizes(config.qkv_widths, dim=-1)
-        query = query.unflatten(-1, (config.heads, -1)).transpose(1, 2)  # [batch, heads, new, d]
-        key = key.unflatten(-1, (config.kv_heads, -1)).transpose(1, 2)
-        value = value.unflatten(-1, (config.kv_heads, -1)).transpose(1, 2)
+        query, key, value = block.qkv(x).split_with_sizes(config.qkv_sizes, dim=-1)
+        query = query.unflatten(-1, (config.n_heads, -1)).transpose(1, 2)  # [batch, heads, new, d]
+        key = key.unflatten(-1, (config.n_kv_heads, -1)).transpose(1, 2)
+        value = value.unflatten(-1, (config.n_kv_heads, -1)).transpose(1, 2)
         return self.normalize(query, block.query_norm), self.normalize(key, block.key_norm), value
 
-    def rotate(self, layer: int, x: Tensor, first: int, direction: int = 1) -> Tensor:
+    def apply_rotary(self, layer: int, x: Tensor, first: int, direction: int = 1) -> Tensor:
         """Turn pairs of dimensions by angles that grow with position, if the model is rotary."""
         if (rotary := self.config.rotary_of(layer)) is None:
             return x
@@ -133,12 +133,14 @@ class Transformer:
         for query in queries.split(QUERIES_AT_ONCE if self.config.causal else total, dim=-2):
             first = end
             end = end + query.shape[-2]
-            weights = self.weights(layer, query, without_last(keys, total - end), edit)
+            weights = self.attention_weights(layer, query, without_last(keys, total - end), edit)
             seen = without_last(values, total - end)
             contexts.append(edit.mixed(layer, mix(weights, seen), first, weights, seen))
         return edit.context(layer, torch.cat(contexts, dim=-2), start)  # [batch, heads, new, d]
 
-    def weights(self, layer: int, query: Tensor, keys: Pieces, edit: Edit = NO_EDIT) -> Tensor:
+    def attention_weights(
+        self, layer: int, query: Tensor, keys: Pieces, edit: Edit = NO_EDIT
+    ) -> Tensor:
         """How the last tokens' queries spread their attention: [batch, heads, new, all]."""
         scoring = self.config.scoring(layer)
         scores = scoring.masked(scoring.scaled(dot_products(query, keys)))
@@ -160,7 +162,7 @@ class Transformer:
             return functional.rms_norm(x, x.shape[-1:], norm.scale, self.config.epsilon)
         return functional.layer_norm(x, x.shape[-1:], norm.scale, norm.shift, self.config.epsilon)
 
-    def final(self, x: Tensor) -> Tensor:
+    def final_norm(self, x: Tensor) -> Tensor:
         """Applies the final norm, giving the residual stream as the output matrix reads it."""
         return self.normalize(x, self.parameters.final_norm)
 
@@ -174,10 +176,10 @@ class Transformer:
         bias = self.parameters.unembedding.bias
         return 0.0 if bias is None else bias
 
-    def outputs(self, layer: int) -> Tensor:
+    def output_matrices(self, layer: int) -> Tensor:
         """Returns [heads, width, value_width]: each head's part of a layer's output projection."""
         matrix = self.parameters.blocks[layer].output.matrix
-        return matrix.view(len(matrix), self.config.heads, -1).transpose(0, 1)
+        return matrix.view(len(matrix), self.config.n_heads, -1).transpose(0, 1)
 
 
 def _output_rows(output: Linear, tokens: tuple[int, ...]) -> Tensor:

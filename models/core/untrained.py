@@ -17,7 +17,7 @@ def untrained_parameters(config: Config, like: Parameters, seed: int) -> Work[Pa
     generator = torch.Generator().manual_seed(seed)
 
     def drawn(*shape: int) -> Tensor:
-        return torch.randn(shape, generator=generator).mul_(SPREAD).to(like.tokens.device)
+        return torch.randn(shape, generator=generator).mul_(SPREAD).to(like.token_embedding.device)
 
     def linear(old: Linear) -> Linear:
         matrix = drawn(*old.stored.shape)
@@ -36,7 +36,7 @@ def untrained_parameters(config: Config, like: Parameters, seed: int) -> Work[Pa
         norms = map(norm, (old.query_norm, old.key_norm, old.output_norm))
         block = Block(norm(old.norm), linear(old.qkv), linear(old.output), mlp, *norms)
         blocks.append(quick_block(block))
-    tokens = drawn(*like.tokens.shape)
-    positions = None if like.positions is None else drawn(*like.positions.shape)
+    tokens = drawn(*like.token_embedding.shape)
+    positions = None if like.position_embedding is None else drawn(*like.position_embedding.shape)
     output = quick_unembedding(tokens if config.tied else drawn(*tokens.shape), tied=config.tied)
     return Parameters(tokens, positions, tuple(blocks), norm(like.final_norm), output)

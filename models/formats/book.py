@@ -11,15 +11,15 @@ def read(settings: Settings) -> tuple[Config, Layout]:
     width = sizes.count("emb_dim")
     head_width = sizes.divide("emb_dim", "n_heads")
     config = Config(
-        layers=sizes.count("n_layers"),
-        heads=sizes.count("n_heads"),
-        kv_heads=sizes.count("n_heads"),
-        width=width,
-        key_width=head_width,
-        value_width=head_width,
-        mlp_width=4 * width,
-        vocabulary=sizes.count("vocab_size"),
-        context=sizes.count("context_length"),
+        n_layers=sizes.count("n_layers"),
+        n_heads=sizes.count("n_heads"),
+        n_kv_heads=sizes.count("n_heads"),
+        d_model=width,
+        d_head=head_width,
+        d_value=head_width,
+        d_mlp=4 * width,
+        vocab_size=sizes.count("vocab_size"),
+        n_ctx=sizes.count("context_length"),
         start_id=None,
         tied=sizes.flag("tie_weights", False),
     )

@@ -119,7 +119,7 @@ def read_checkpoint(
     )
     unrecorded |= set() if activation else {Setting.ACTIVATION}
     config = replace(config, activation=activation or given.activation or Activation.GELU)
-    if naming is namings.LECTURE and config.heads > 1:
+    if naming is namings.LECTURE and config.n_heads > 1:
         config = replace(config, divisor=given.divisor)
         unrecorded = unrecorded | {Setting.DIVISOR}
     usual = _usual_rotary(config, naming, beside)
@@ -233,7 +233,7 @@ def _given_sentences(title: str, config: Config, given: LoadOptions) -> dict[Set
 def rotary_text(config: Config) -> str:
     assert config.rotary
     base = config.rotary.base
-    factor = config.rotary.slowdown
+    factor = config.rotary.factor
     if config.rotary.ramp:
         return Message(
             "a base of {base:,.0f}, Llama 3's scaling by {factor:g} and a norm epsilon of "
@@ -248,8 +248,8 @@ def rotary_text(config: Config) -> str:
 
 
 def heads_text(config: Config) -> str:
-    count = config.heads
-    width = config.key_width
+    count = config.n_heads
+    width = config.d_head
     return (
         Message("1 head of width {width}", width=width)
         if count == 1
@@ -290,19 +290,19 @@ def _recorded_rotary(rotary: Rotary, beside: Mapping[Any, Any]) -> Rotary | None
         raise other_model(Message("a rotary scaling"), brief(scaling))
     length = scaling.get("original_context_length", scaling.get("original_max_position_embeddings"))
     rope = {"rope_type": "llama3", "original_max_position_embeddings": length}
-    read = Settings({"rope_scaling": {**scaling, **rope}}).rotary(rotary.width, rotary.base)
+    read = Settings({"rope_scaling": {**scaling, **rope}}).rotary(rotary.d_rotary, rotary.base)
     return replace(read, interleaved=rotary.interleaved)
 
 
 def _usual_rotary(config: Config, naming: Naming, beside: Mapping[Any, Any]) -> tuple[float, ...]:
     """Returns the rotation of the published model that this seems to be, or else ()."""
-    if config.vocabulary == MINIMIND_WORDS or (config.qk_norm and naming is namings.BOOK_LLAMA):
+    if config.vocab_size == MINIMIND_WORDS or (config.qk_norm and naming is namings.BOOK_LLAMA):
         return (1e6,)
     if naming is namings.LLAMA:  # too many models have its names
         return ()
-    if config.vocabulary == LLAMA_2_WORDS or "model_args" in beside:
+    if config.vocab_size == LLAMA_2_WORDS or "model_args" in beside:
         return (1e4,)
-    return (5e5, 32) if config.vocabulary == LLAMA_3_WORDS and config.width < 4096 else ()
+    return (5e5, 32) if config.vocab_size == LLAMA_3_WORDS and config.d_model < 4096 else ()
 
 
 def _usual_activation(naming: Naming, beside: Mapping[Any, Any]) -> Activation | None:
@@ -341,15 +341,15 @@ def _config(shapes: Shapes, naming: Naming, beside: Mapping[Any, Any]) -> Config
     is_minimind = vocabulary == MINIMIND_WORDS or recorded(beside, ["model_type"]) == "minimind"
     is_tied = is_minimind or recorded(beside, TIES) is True
     return Config(
-        layers=shapes.count(f"{naming.blocks}."),
-        heads=queries // keys,
-        kv_heads=1,
-        width=width,
-        key_width=keys,
-        value_width=keys,
-        mlp_width=shapes.matrix(naming.first(naming.up[0]))[naming.transposed],
-        vocabulary=vocabulary,
-        context=told.count("context", MAX_TOKENS)
+        n_layers=shapes.count(f"{naming.blocks}."),
+        n_heads=queries // keys,
+        n_kv_heads=1,
+        d_model=width,
+        d_head=keys,
+        d_value=keys,
+        d_mlp=shapes.matrix(naming.first(naming.up[0]))[naming.transposed],
+        vocab_size=vocabulary,
+        n_ctx=told.count("context", MAX_TOKENS)
         if is_rotary
         else shapes.matrix(f"{naming.positions}.weight")[0],
         start_id=None,
@@ -368,11 +368,11 @@ def _with_heads(
     """Returns the config with its head count, and that setting if the file does not tell it."""
     if HEAD in naming.qkv[0]:
         count = shapes.count(naming.first(naming.qkv[0].partition(HEAD)[0]).removesuffix(".weight"))
-        return replace(config, heads=count, kv_heads=count), set()
-    total = config.heads * config.key_width
+        return replace(config, n_heads=count, n_kv_heads=count), set()
+    total = config.n_heads * config.d_head
     width = _head_width(shapes, naming)
     told = total // width if width else _recorded_heads(beside)
-    counts = config.head_counts
+    counts = config.possible_head_counts
     heads = Settings({"n_head": told}).count("n_head") if told else given.n_heads
     if not counts or (heads and heads not in counts):
         fitting = Message("Choose a divisor that fits: {counts}.", counts=brief(counts, 80))

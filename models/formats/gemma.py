@@ -24,15 +24,15 @@ def read(settings: Settings) -> tuple[Config, Layout]:
     usual = [LOCAL if (n + 1) % every else GLOBAL for n in range(min(layers, 10_000))]
     windows = {GLOBAL: None, LOCAL: settings.count("sliding_window", 4096)}
     config = Config(
-        layers=layers,
-        heads=heads,
-        kv_heads=settings.count("num_key_value_heads"),
-        width=width,
-        key_width=head_width,
-        value_width=head_width,
-        mlp_width=settings.count("intermediate_size"),
-        vocabulary=settings.count("vocab_size", 262208),
-        context=settings.count("max_position_embeddings", 131072),
+        n_layers=layers,
+        n_heads=heads,
+        n_kv_heads=settings.count("num_key_value_heads"),
+        d_model=width,
+        d_head=head_width,
+        d_value=head_width,
+        d_mlp=settings.count("intermediate_size"),
+        vocab_size=settings.count("vocab_size", 262208),
+        n_ctx=settings.count("max_position_embeddings", 131072),
         start_id=settings.start_id(2),
         tied=settings.flag("tie_word_embeddings", True),
         norm="rms",
@@ -44,7 +44,7 @@ def read(settings: Settings) -> tuple[Config, Layout]:
         local_rotary=_rotary(settings, LOCAL, head_width),
         divisor=math.sqrt(settings.number("query_pre_attn_scalar", 256)),
         windows=settings.each_layer("layer_types", windows, layers, usual),
-        token_scale=math.sqrt(width),
+        embedding_scale=math.sqrt(width),
     )
     bias = settings.flag("attention_bias", False)
 
@@ -53,12 +53,12 @@ def read(settings: Settings) -> tuple[Config, Layout]:
 
     def block(tensors: Tensors, layer: int) -> Block:
         at = f"layers.{layer}"
-        hidden = config.mlp_width
+        hidden = config.d_mlp
         qkv = (f"{at}.self_attn.{name}_proj" for name in "qkv")
         up = dict.fromkeys((f"{at}.mlp.gate_proj", f"{at}.mlp.up_proj"), hidden)
         return Block(
             norm=norm(tensors, f"{at}.input_layernorm"),
-            qkv=tensors.stacked(dict(zip(qkv, config.qkv_widths, strict=True)), width, bias),
+            qkv=tensors.stacked(dict(zip(qkv, config.qkv_sizes, strict=True)), width, bias),
             output=tensors.linear(f"{at}.self_attn.o_proj", width, heads * head_width, bias),
             mlp=Mlp(
                 norm=norm(tensors, f"{at}.pre_feedforward_layernorm"),

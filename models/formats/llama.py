@@ -18,15 +18,15 @@ def read(settings: Settings) -> tuple[Config, Layout]:
         settings.require(layer_types=["full_attention"] * len(kinds))
     head_width = settings.count("head_dim", 128 if family == "qwen3" else width // heads)
     config = Config(
-        layers=layers,
-        heads=heads,
-        kv_heads=settings.count("num_key_value_heads", heads),
-        width=width,
-        key_width=head_width,
-        value_width=head_width,
-        mlp_width=settings.count("intermediate_size"),
-        vocabulary=settings.count("vocab_size"),
-        context=settings.count("max_position_embeddings", 2048),
+        n_layers=layers,
+        n_heads=heads,
+        n_kv_heads=settings.count("num_key_value_heads", heads),
+        d_model=width,
+        d_head=head_width,
+        d_value=head_width,
+        d_mlp=settings.count("intermediate_size"),
+        vocab_size=settings.count("vocab_size"),
+        n_ctx=settings.count("max_position_embeddings", 2048),
         start_id=settings.start_id(1 if family == "llama" else None),
         tied=settings.flag("tie_word_embeddings", False),
         norm="rms",
@@ -42,7 +42,7 @@ def read(settings: Settings) -> tuple[Config, Layout]:
 
     def block(tensors: Tensors, layer: int) -> Block:
         at = f"layers.{layer}"
-        hidden = config.mlp_width
+        hidden = config.d_mlp
         qkv = (f"{at}.self_attn.{name}_proj" for name in "qkv")
         up = (f"{at}.mlp.gate_proj", f"{at}.mlp.up_proj")
         query_norm = key_norm = None
@@ -51,7 +51,7 @@ def read(settings: Settings) -> tuple[Config, Layout]:
             key_norm = tensors.norm(f"{at}.self_attn.k_norm", head_width, shift=False)
         return Block(
             norm=tensors.norm(f"{at}.input_layernorm", width, shift=False),
-            qkv=tensors.stacked(dict(zip(qkv, config.qkv_widths, strict=True)), width, qkv_bias),
+            qkv=tensors.stacked(dict(zip(qkv, config.qkv_sizes, strict=True)), width, qkv_bias),
             output=tensors.linear(f"{at}.self_attn.o_proj", width, heads * head_width, output_bias),
             mlp=Mlp(
                 norm=tensors.norm(f"{at}.post_attention_layernorm", width, shift=False),

@@ -99,8 +99,8 @@ def naming_of(names: Container[str]) -> Naming | None:
 
 def layout(naming: Naming, config: Config) -> Layout:
     """Returns where a model's weights are. What the first block has, every block must have."""
-    width = config.width
-    hidden = config.mlp_width
+    width = config.d_model
+    hidden = config.d_mlp
     has = dict[str, bool]()
 
     def is_there(tensors: Tensors, name: str) -> bool:
@@ -136,13 +136,13 @@ def layout(naming: Naming, config: Config) -> Layout:
         return Block(
             norm(tensors, f"{at}.{naming.norms[0]}"),
             linear(_qkv_rows(naming, config), width),
-            linear({naming.projection: width}, config.heads * config.value_width),
+            linear({naming.projection: width}, config.n_heads * config.d_value),
             Mlp(
                 norm=norm(tensors, f"{at}.{naming.norms[1]}"),
                 up=linear(dict.fromkeys(naming.up, hidden), width),
                 down=linear({naming.down: width}, hidden),
             ),
-            *(norm(tensors, f"{at}.{name}", config.key_width) for name in qk_norms),
+            *(norm(tensors, f"{at}.{name}", config.d_head) for name in qk_norms),
         )
 
     return Layout(
@@ -158,9 +158,7 @@ def layout(naming: Naming, config: Config) -> Layout:
 def _qkv_rows(naming: Naming, config: Config) -> dict[str, int]:
     if HEAD in naming.qkv[0]:
         return {
-            name.format(head=n): config.key_width
-            for name in naming.qkv
-            for n in range(config.heads)
+            name.format(head=n): config.d_head for name in naming.qkv for n in range(config.n_heads)
         }
-    widths = config.qkv_widths if len(naming.qkv) > 1 else [sum(config.qkv_widths)]
+    widths = config.qkv_sizes if len(naming.qkv) > 1 else [sum(config.qkv_sizes)]
     return dict(zip(naming.qkv, widths, strict=True))

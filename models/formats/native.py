@@ -36,10 +36,10 @@ def write(model: LoadedModel, folder: Path) -> None:
     values["assumed"] = {x.setting.name: x.sentence for x in about.assumptions if not x.given}
     values |= {"eos_token_id": about.end_ids, "wants_start": about.wants_start}
     values["remark"] = about.remark
-    (folder / "config.json").write_text(json.dumps(values | {"vocab_size": config.vocabulary}))
+    (folder / "config.json").write_text(json.dumps(values | {"vocab_size": config.vocab_size}))
     tensors = dict(_named("", parameters))
-    if tensors["unembedding.weight"] is parameters.tokens:
-        tensors["unembedding.weight"] = parameters.tokens.clone()
+    if tensors["unembedding.weight"] is parameters.token_embedding:
+        tensors["unembedding.weight"] = parameters.token_embedding.clone()
     save_file(
         {name: x.cpu().contiguous() for name, x in tensors.items()}, folder / "model.safetensors"
     )
@@ -71,8 +71,8 @@ def read(settings: Settings) -> tuple[Config, Layout]:
     settings.divide("heads", "kv_heads")
     config = Config(
         *(layers, heads, kv_heads, width, key_width, value_width, hidden),
-        vocabulary=settings.count("vocab_size"),
-        context=settings.count("context"),
+        vocab_size=settings.count("vocab_size"),
+        n_ctx=settings.count("context"),
         start_id=None if settings.get("bos_token_id") is None else settings.start_id(None),
         tied=settings.flag("tied", False),
         norm=settings.choice("norm", NORMS),
@@ -85,7 +85,7 @@ def read(settings: Settings) -> tuple[Config, Layout]:
         local_rotary=_rotary(settings, "local_rotary", key_width),
         divisor=settings.number("divisor") if settings.get("divisor") else None,
         windows=_windows(settings, layers),
-        token_scale=settings.number("token_scale", 1),
+        embedding_scale=settings.number("token_scale", 1),
     )
 
     def norm(tensors: Tensors, name: str, size: int = width) -> Norm | None:
@@ -102,7 +102,7 @@ def read(settings: Settings) -> tuple[Config, Layout]:
 
         return Block(
             norm(tensors, f"{at}.norm"),
-            linear("qkv", sum(config.qkv_widths), width),
+            linear("qkv", sum(config.qkv_sizes), width),
             linear("output", width, heads * value_width),
             Mlp(
                 norm(tensors, f"{at}.mlp.norm"),

@@ -13,15 +13,15 @@ def read(settings: Settings) -> tuple[Config, Layout]:
     layers = settings.count("num_layers")
     windows = {"global": None, "local": settings.count("window_size", 256)}
     config = Config(
-        layers=layers,
-        heads=heads,
-        kv_heads=heads,
-        width=width,
-        key_width=head_width,
-        value_width=head_width,
-        mlp_width=settings.count("intermediate_size", 4 * width),
-        vocabulary=settings.count("vocab_size"),
-        context=settings.count("max_position_embeddings", 2048),
+        n_layers=layers,
+        n_heads=heads,
+        n_kv_heads=heads,
+        d_model=width,
+        d_head=head_width,
+        d_value=head_width,
+        d_mlp=settings.count("intermediate_size", 4 * width),
+        vocab_size=settings.count("vocab_size"),
+        n_ctx=settings.count("max_position_embeddings", 2048),
         start_id=settings.start_id(50256),
         tied=settings.flag("tie_word_embeddings", True),
         epsilon=settings.number("layer_norm_epsilon", 1e-5),
@@ -32,7 +32,7 @@ def read(settings: Settings) -> tuple[Config, Layout]:
 
     def block(tensors: Tensors, layer: int) -> Block:
         at = f"h.{layer}"
-        hidden = config.mlp_width
+        hidden = config.d_mlp
         qkv = {f"{at}.attn.attention.{name}_proj": width for name in "qkv"}
         return Block(
             norm=tensors.norm(f"{at}.ln_1", width),

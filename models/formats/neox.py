@@ -17,15 +17,15 @@ def read(settings: Settings) -> tuple[Config, Layout]:
     share = settings.number("rotary_pct", 0.25)
     bias = settings.flag("attention_bias", True)
     config = Config(
-        layers=settings.count("num_hidden_layers"),
-        heads=heads,
-        kv_heads=heads,
-        width=width,
-        key_width=head_width,
-        value_width=head_width,
-        mlp_width=settings.count("intermediate_size"),
-        vocabulary=settings.count("vocab_size"),
-        context=settings.count("max_position_embeddings", 2048),
+        n_layers=settings.count("num_hidden_layers"),
+        n_heads=heads,
+        n_kv_heads=heads,
+        d_model=width,
+        d_head=head_width,
+        d_value=head_width,
+        d_mlp=settings.count("intermediate_size"),
+        vocab_size=settings.count("vocab_size"),
+        n_ctx=settings.count("max_position_embeddings", 2048),
         start_id=settings.start_id(0),
         tied=settings.flag("tie_word_embeddings", False),
         epsilon=settings.number("layer_norm_eps", 1e-5),
@@ -47,8 +47,8 @@ def read(settings: Settings) -> tuple[Config, Layout]:
             output=tensors.linear(f"{at}.attention.dense", width, width, bias),
             mlp=Mlp(
                 norm=tensors.norm(f"{at}.post_attention_layernorm", width),
-                up=tensors.linear(f"{at}.mlp.dense_h_to_4h", config.mlp_width, width),
-                down=tensors.linear(f"{at}.mlp.dense_4h_to_h", width, config.mlp_width),
+                up=tensors.linear(f"{at}.mlp.dense_h_to_4h", config.d_mlp, width),
+                down=tensors.linear(f"{at}.mlp.dense_4h_to_h", width, config.d_mlp),
             ),
         )
 

@@ -160,10 +160,10 @@ class Layout:
 
     def convert(self, config: Config, tensors: Tensors) -> Work[Parameters]:
         blocks = []
-        for layer in range(config.layers):
-            yield Progress(Message("Reading the weights"), layer / config.layers)
+        for layer in range(config.n_layers):
+            yield Progress(Message("Reading the weights"), layer / config.n_layers)
             blocks.append(quick_block(self.block(tensors, layer)))
-        tokens = unembedding = tensors.take(self.tokens, config.vocabulary, config.width)
+        tokens = unembedding = tensors.take(self.tokens, config.vocab_size, config.d_model)
         name = "lm_head.weight" if "lm_head.weight" in tensors else self.unembedding  # in memory
         if name not in tensors and not config.tied:
             raise HeadscopeError(
@@ -173,14 +173,14 @@ class Layout:
                 name=name,
             )
         if name in tensors:
-            own = tensors.take(name, config.vocabulary, config.width)
+            own = tensors.take(name, config.vocab_size, config.d_model)
             unembedding = tokens if own.dtype == tokens.dtype and torch.equal(own, tokens) else own
         positions = None
         if self.positions:
-            positions = tensors.take(self.positions, config.context, config.width).float()
+            positions = tensors.take(self.positions, config.n_ctx, config.d_model).float()
         final_norm = self.final_norm(tensors)
         if self.takes_output_bias and (bias := name.replace(".weight", ".bias")) in tensors:
-            output = Linear(unembedding.float(), tensors.take(bias, config.vocabulary))
+            output = Linear(unembedding.float(), tensors.take(bias, config.vocab_size))
         else:
             output = quick_unembedding(unembedding, tied=unembedding is tokens)
         tensors.check_all_taken()

@@ -92,7 +92,7 @@ class Assembly:
         self.narrow = shapes.is_narrow
         self._dataset = recorded(beside, ["dataset"])
         ids = {name: x for name in TOKEN_IDS if (x := recorded(beside, [name])) is not None}
-        self._settings = Settings(ids | {"vocab_size": found.config.vocabulary})
+        self._settings = Settings(ids | {"vocab_size": found.config.vocab_size})
         self.ends = ids.get("eos_token_id")
         start_id = self._settings.start_id(None) if "bos_token_id" in ids else None
         return replace(found.config, start_id=start_id), found.layout
@@ -103,12 +103,12 @@ class Assembly:
         A pickle in `read_whole` is read whole, with its optimizer, before any of it can be freed.
         """
         given = self.given
-        if given.n_heads not in (None, config.heads):
+        if given.n_heads not in (None, config.n_heads):
             raise HeadscopeError(
                 "{model} records {heads} heads, not {n_heads}. Give a head count only for a "
                 "file that lacks one.",
                 model=self.title,
-                heads=config.heads,
+                heads=config.n_heads,
                 n_heads=given.n_heads,
             )
         if given.activation not in (None, config.activation):
@@ -138,7 +138,7 @@ class Assembly:
         )
         narrow = self.narrow and keeps_16_bits(self.device)
         free = free_memory(self.device)
-        size = size_in_16_bits(config) if narrow else config.size
+        size = size_in_16_bits(config) if narrow else config.float32_bytes
         if given.check_memory and max(size, pickled) > free:
             amount = size_text(max(size, pickled))
             need = (
@@ -166,13 +166,13 @@ class Assembly:
             tokenizer = read_tokenizer(folder)
         elif meta := dataset_characters(folder, self._dataset):
             tokenizer = read_tokenizer(meta)
-        elif config.vocabulary in GPT2_SIZES and not config.rotary:
+        elif config.vocab_size in GPT2_SIZES and not config.rotary:
             told = Message(
                 "{model} comes with no tokenizer, and is assumed to use GPT-2's.", model=self.title
             )
             self.assumptions.append(Assumption(Setting.TOKENIZER, told))
             tokenizer = yield from named_tokenizer("gpt2")
-        elif found := lecture_characters(config.vocabulary, folder):
+        elif found := lecture_characters(config.vocab_size, folder):
             tokenizer, whose = found
             told = Message(
                 "{model} comes with no tokenizer, and is assumed to read {characters}.",
@@ -188,19 +188,19 @@ class Assembly:
                     "meta.pkl to say what they are. {how} For a model of characters, name the "
                     ".txt file that it was trained on.",
                     model=self.title,
-                    vocabulary=config.vocabulary,
+                    vocabulary=config.vocab_size,
                     how=HOW,
                 ),
             )
-        is_short = tokenizer.is_from_text and tokenizer.size < config.vocabulary
-        if tokenizer.learnt > config.vocabulary or is_short:
+        is_short = tokenizer.is_from_text and tokenizer.size < config.vocab_size
+        if tokenizer.learnt > config.vocab_size or is_short:
             raise NeedsError(
                 Setting.TOKENIZER,
                 Message(
                     "The tokenizer has {size:,} tokens, and the model {vocabulary:,}. Use the one "
                     "that the model was trained with. {how}",
                     size=tokenizer.size,
-                    vocabulary=config.vocabulary,
+                    vocabulary=config.vocab_size,
                     how=HOW,
                 ),
             )
@@ -216,13 +216,13 @@ class Assembly:
         trials = Trials(self.title, Transformer(config, parameters), tokenizer)
         if self._checkpoint:
             yield from trials.settle(self.unsaid, self._checkpoint)
-        family = self._settings.get("model_type", "qwen3" * (config.vocabulary == QWEN_WORDS))
+        family = self._settings.get("model_type", "qwen3" * (config.vocab_size == QWEN_WORDS))
         usually_starts = family not in WITHOUT_START
         about = About(
             self.title,
             assumptions=(*trials.findings, *self.assumptions),
             wants_start=self._settings.flag("wants_start", usually_starts),
-            end_ids=self._end_ids(tokenizer, config.vocabulary),
+            end_ids=self._end_ids(tokenizer, config.vocab_size),
             fingerprint=tensors.fingerprint,
             revision=self.revision,
             remark=self.remark,
@@ -265,24 +265,24 @@ class Assembly:
     def _start_id(self, config: Config, tokenizer: Tokenizer) -> int | None:
         """Picks the start token: the user's, the tokenizer's, the config's, or a likely one."""
         if (given := self.given.start_id) is not None:
-            if given >= config.vocabulary:
+            if given >= config.vocab_size:
                 message = Message(
                     "The start token must be an id from 0 to {last}.",
-                    last=config.vocabulary - 1,
+                    last=config.vocab_size - 1,
                 )
                 raise NeedsError(Setting.START, message)
             return given
-        if tokenizer.start_id is not None and tokenizer.start_id < config.vocabulary:
+        if tokenizer.start_id is not None and tokenizer.start_id < config.vocab_size:
             return tokenizer.start_id
         if self._settings.get("bos_token_id") is not None:
             return config.start_id
         start = config.start_id
         if start is None and not self._settings.has("bos_token_id"):
             named = tokenizer.following(tokenizer.special.get("bos_token", ""))
-            if self._checkpoint and len(named) == 1 and named[0] < config.vocabulary:
+            if self._checkpoint and len(named) == 1 and named[0] < config.vocab_size:
                 return named[0]
             ids = tokenizer.split(END_OF_TEXT, 0)[0]
-            start = ids[0] if len(ids) == 1 and ids[0] < config.vocabulary else None
+            start = ids[0] if len(ids) == 1 and ids[0] < config.vocab_size else None
         if start is not None and not (
             isinstance(tokenizer, Gpt2Tokenizer) and start == GPT2_SIZE - 1
         ):

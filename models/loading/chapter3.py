@@ -70,7 +70,7 @@ def from_module(assembly: Assembly, module: nn.Module, tensors: Mapping[str, Ten
     for causal, scaled in product((designs[0].causal, not designs[0].causal), (True, False)):
         model = _model(assembly, [replace(x, causal=causal, scaled=scaled) for x in designs])
         trace = model.run(" ".join(BOOK.words[: len(inputs)]))
-        ours = torch.cat([torch.from_numpy(trace.context(x)) for x in model.config.every_head], -1)
+        ours = torch.cat([torch.from_numpy(trace.context(x)) for x in model.config.all_heads], -1)
         with torch.no_grad():
             ours = project(ours.to(inputs)).float().cpu() if project else ours
         gaps = ((ours - x).abs().max() for x in outputs if x.shape == ours.shape)

@@ -78,7 +78,7 @@ def from_module(assembly: Assembly, module: nn.Module) -> Work[Model]:
     unsaid = assembly.unsaid
     assembly.unsaid = set()
     model = yield from _from_tensors(assembly, own, layout, tensors)
-    windows = [assembly.given.window] if assembly.given.window else _windows(module, own.layers)
+    windows = [assembly.given.window] if assembly.given.window else _windows(module, own.n_layers)
     possible = product(_possible(model.config, unsaid, module), windows)
     return _checked(module, model, list(dict.fromkeys(x.with_windows(y) for x, y in possible)))
 
@@ -115,14 +115,14 @@ def _recorded(module: nn.Module) -> dict[str, Any]:
 
 def _possible(config: Config, unsaid: Set[Setting], module: nn.Module) -> Iterator[Config]:
     """Yields the configs that a module may have, given what it does not say."""
-    counts = config.head_counts if Setting.HEADS in unsaid else [config.heads]
+    counts = config.possible_head_counts if Setting.HEADS in unsaid else [config.n_heads]
     activations = [config.activation] if config.gated else list(Activation)
-    divisors = [None, math.sqrt(config.width)] if Setting.DIVISOR in unsaid else [config.divisor]
+    divisors = [None, math.sqrt(config.d_model)] if Setting.DIVISOR in unsaid else [config.divisor]
     for count, activation, divisor in product(counts, activations, divisors):
         each = replace(config.with_heads(count), activation=activation, divisor=divisor)
         yield each
         if Setting.ROTARY in unsaid:
-            for base in _bases(module, each.key_width):
+            for base in _bases(module, each.d_head):
                 yield from (each.with_rotary(x) for x in ((base,), (base, 8), (base, 32)))
 
 
@@ -179,12 +179,12 @@ def _checked(module: nn.Module, model: Model, configs: Sequence[Config]) -> Mode
     """Returns the model with the config that gives the module's logits. Raises if none does."""
     config = model.config
     parameters = model.transformer.parameters
-    limit = min(config.context, MAX_TOKENS)
+    limit = min(config.n_ctx, MAX_TOKENS)
     sizes = (size for each in configs for size in each.window_sizes if size < limit)
     is_in_doubt = len({each.window_sizes for each in configs}) > 1
     length = min(PROBE + (max(sizes, default=0) if is_in_doubt else 0), limit)  # past any window
     generator = torch.Generator().manual_seed(0)
-    ids = torch.randint(config.vocabulary, (1, length), generator=generator)
+    ids = torch.randint(config.vocab_size, (1, length), generator=generator)
     theirs = _their_logits(module, ids, model.transformer)
 
     def logits(transformer: Transformer, nudge: float = 0) -> Tensor:
@@ -192,7 +192,7 @@ def _checked(module: nn.Module, model: Model, configs: Sequence[Config]) -> Mode
         x = x * (1 + nudge * torch.randn(x.shape, generator=generator).to(x))
         for activations in transformer.blocks(x):
             x = activations.output
-        return transformer.unembed(transformer.final(x[0, -len(theirs) :])).cpu()
+        return transformer.unembed(transformer.final_norm(x[0, -len(theirs) :])).cpu()
 
     gaps = {
         each: _gap(logits(each), theirs) for each in (Transformer(x, parameters) for x in configs)
@@ -240,7 +240,7 @@ def _their_logits(module: nn.Module, ids: Tensor, ours: Transformer) -> Tensor:
     }
     ids = ids.to(next(module.parameters()).device)
     failure = None
-    vocabulary = ours.config.vocabulary
+    vocabulary = ours.config.vocab_size
     for given in (ids, ids[0]):  # most take a batch
         try:
             with evaluating(module), torch.no_grad(), _InFloat32():

@@ -108,7 +108,7 @@ class Stored(Timeline):
         is_open = model.about.leaves_open
         given = self._given
         if is_open(Setting.HEADS):
-            given = replace(given, n_heads=config.heads)
+            given = replace(given, n_heads=config.n_heads)
         if is_open(Setting.ACTIVATION):
             given = replace(given, activation=config.activation)
         if is_open(Setting.DIVISOR):

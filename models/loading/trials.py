@@ -48,7 +48,7 @@ class Trials:
         self._tokenizer = tokenizer
         self.config = transformer.config  # with all that has been found so far
         self.findings: list[Assumption] = []
-        self._is_large = self.config.size > LARGE
+        self._is_large = self.config.float32_bytes > LARGE
         self._tokens = FEWER_TOKENS if self._is_large else TOKENS
 
     def settle(self, unsaid: Set[Setting], checkpoint: Checkpoint) -> Work[None]:
@@ -64,7 +64,9 @@ class Trials:
             yield from self._find_divisor()
 
     def _find_heads(self) -> Work[None]:
-        options = {count: self.config.with_heads(count) for count in self.config.head_counts}
+        options = {
+            count: self.config.with_heads(count) for count in self.config.possible_head_counts
+        }
         losses = yield from self._losses(options, SHORT, self._tokens)
         best = self._best_if_trained(losses)
         if best is None or not _wins_widely(best, losses):
@@ -75,7 +77,7 @@ class Trials:
                     "count clearly fits its weights best. Give the count with --n-heads, n_heads "
                     "or “Set the head count”.",
                     model=self._title,
-                    width=self.config.width,
+                    width=self.config.d_model,
                 ),
             )
         self.config = options[best]
@@ -140,7 +142,7 @@ class Trials:
         """
         sizes = FEWER_WINDOWS if self._is_large else WINDOWS
         tokens = FEWER_WINDOW_TOKENS if self._is_large else WINDOW_TOKENS
-        length = min(self.config.context, tokens)
+        length = min(self.config.n_ctx, tokens)
         options = {x: self.config.with_windows((x,)) for x in (0, *sizes) if x < length}
         losses = yield from self._losses(options, length, tokens)
         if is_likely and self._best_if_trained(losses) is None:
@@ -200,8 +202,8 @@ class Trials:
 
     def _find_divisor(self) -> Work[None]:
         """Chooses between the lecture's two forms: its script's, and its notebook's."""
-        wide = replace(self.config, divisor=math.sqrt(self.config.width))
-        options = {self.config.key_width: self.config, self.config.width: wide}
+        wide = replace(self.config, divisor=math.sqrt(self.config.d_model))
+        options = {self.config.d_head: self.config, self.config.d_model: wide}
         tokens = WINDOW_TOKENS if self._is_large else DIVISOR_TOKENS
         losses = yield from self._losses(options, SHORT, tokens)
         best = self._best_if_trained(losses)
@@ -218,7 +220,7 @@ class Trials:
                     notebook=notebook,
                 ),
             )
-        root = best or self.config.key_width
+        root = best or self.config.d_head
         self.config = options[root]
         self._found(
             Setting.DIVISOR,
@@ -253,7 +255,7 @@ class Trials:
 
     def _best_if_trained(self, losses: Mapping[T, Tensor]) -> T | None:
         """Returns the option with the least loss, or None if none clearly beats an even guess."""
-        bar = math.log(self.config.vocabulary) - TRAINED
+        bar = math.log(self.config.vocab_size) - TRAINED
         means = {option: float(each.mean()) for option, each in losses.items()}
         return min((x for x in means if means[x] < bar), key=means.__getitem__, default=None)
 

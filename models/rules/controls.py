@@ -35,9 +35,9 @@ class Controls:
         self._config = config
         self._lexicon = lexicon
         self._length = length
-        self._sums = torch.zeros(config.layers, config.heads, len(TERMS), 4)
+        self._sums = torch.zeros(config.n_layers, config.n_heads, len(TERMS), 4)
         self._passages: list[Tensor] = []
-        self._readings: list[list[Tensor]] = [[] for _ in range(config.layers)]
+        self._readings: list[list[Tensor]] = [[] for _ in range(config.n_layers)]
         self._inside = torch.zeros(0)
 
     def watch(self, ids: Tensor, layer: int, weights: Tensor) -> None:

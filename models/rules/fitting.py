@@ -58,7 +58,7 @@ def fit_rules(
     findings: Callable[[], Mapping[Head, str]],
 ) -> Work[dict[Head, Rule]]:
     passages = cache.reference.passages
-    heads = transformer.config.every_head
+    heads = transformer.config.all_heads
     tokens = passages.folds(*FITTED_ON, *JUDGED_ON).tokens
     rows = yield from cache.cached(
         "rules-4",
@@ -117,7 +117,7 @@ def _samples(lexicon: Lexicon, passages: Passages) -> Work[list[Sample]]:
 def _observe(transformer: Transformer, samples: list[Sample], controls: Controls) -> Work[Tensor]:
     """Returns [layers * heads, terms]: each term's average under each head's real attention."""
     config = transformer.config
-    sums = torch.zeros(config.layers, config.heads, len(TERMS))
+    sums = torch.zeros(config.n_layers, config.n_heads, len(TERMS))
     for n, (passages, queries, shares, measured) in enumerate(samples):
         for rows, layer, activations, done in visit(transformer, passages):
             real = config.scoring(layer).weights(activations.query, activations.key).cpu()
@@ -142,7 +142,7 @@ def _regress(config: Config, samples: list[Sample], real: Tensor) -> Work[tuple[
     """Fits every head twice: with the start term alone, and with the whole rule."""
     alike: dict[Scoring, list[int]] = defaultdict(list)  # heads that see the same keys fit together
     for number in range(len(real)):
-        alike[config.scoring(number // config.heads)].append(number)
+        alike[config.scoring(number // config.n_heads)].append(number)
     done = 0
     total = len(alike) * regression.PASSES * len(samples[-1].queries)
 
@@ -181,8 +181,8 @@ def _judge(
     config = transformer.config
     seen = 0
     queries = 0
-    sizes = [fit.spread().view(config.layers, config.heads, -1) for fit in fits]
-    sums = torch.zeros(len(fits), config.layers, config.heads, 3)
+    sizes = [fit.spread().view(config.n_layers, config.n_heads, -1) for fit in fits]
+    sums = torch.zeros(len(fits), config.n_layers, config.n_heads, 3)
     for ids in passages.batches():
         measured = measure_passages(lexicon, ids)
         for _, layer, activations, done in visit(transformer, ids):

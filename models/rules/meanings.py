@@ -22,7 +22,7 @@ class Meanings:
         self._transformer = transformer
         listed = listed_words(tokenizer)
         known = [
-            [n for n in listed.get(kind, ()) if n < transformer.config.vocabulary] for kind in WORDS
+            [n for n in listed.get(kind, ()) if n < transformer.config.vocab_size] for kind in WORDS
         ]
         self._centres: Tensor | None = None
         if min(map(len, known)) >= FEWEST:
@@ -47,4 +47,4 @@ class Meanings:
         return kinds, (units * self._length).round()
 
     def _embeddings(self, ids: Sequence[int]) -> Tensor:
-        return self._transformer.token_vectors(torch.tensor(ids, dtype=torch.long)).detach().cpu()
+        return self._transformer.embed_tokens(torch.tensor(ids, dtype=torch.long)).detach().cpu()

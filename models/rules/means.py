@@ -29,8 +29,8 @@ class _Sums(Edit):
     """An edit that sums each passage's mean activations, leaving out the start token."""
 
     def __init__(self, config: Config) -> None:
-        self.heads, self.values = torch.zeros(2, config.layers, config.heads, config.value_width)
-        self.mlps = torch.zeros(config.layers, config.width)
+        self.heads, self.values = torch.zeros(2, config.n_layers, config.n_heads, config.d_value)
+        self.mlps = torch.zeros(config.n_layers, config.d_model)
 
     def context(self, layer: int, context: Tensor, first: int) -> Tensor:
         self.heads[layer] += context[:, :, 1:].mean(2).sum(0).cpu()
@@ -48,7 +48,7 @@ def measure_means(transformer: Transformer, cache: MeasurementCache) -> Work[Mea
         sums = _Sums(transformer.config)
         for _, layer, block, done in visit(transformer, passages, sums):
             values = block.value[:, :, 1:].mean(2).sum(0).cpu()
-            sums.values[layer] += values.repeat_interleave(transformer.config.group, dim=0)
+            sums.values[layer] += values.repeat_interleave(transformer.config.heads_per_kv, dim=0)
             yield Progress(Message("Measuring each head's mean"), done)
         return [(each / len(passages)).tolist() for each in (sums.heads, sums.values, sums.mlps)]
 

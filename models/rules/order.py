@@ -39,7 +39,7 @@ def order_heads(
         lambda: _order(transformer, lexicon, rules, known, held),
         lambda: pace.reading(ESTIMATING * known.tokens + TRYING * held.tokens),
     )
-    return [transformer.config.every_head[number] for number in numbers]
+    return [transformer.config.all_heads[number] for number in numbers]
 
 
 def _order(
@@ -70,7 +70,7 @@ def _order(
         patterns = Patterns(config, coefficients, measure_passages(lexicon, ids))
         for n, order in enumerate(orders):
             for share in TRIED:
-                replaced = torch.tensor(order).argsort().view(config.layers, -1) < share * len(
+                replaced = torch.tensor(order).argsort().view(config.n_layers, -1) < share * len(
                     order
                 )
                 trial = passage_losses(transformer, ids, Replacing(patterns, replaced))

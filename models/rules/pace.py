@@ -18,8 +18,8 @@ class SpeedEstimate:
     def of_pass(self, count: int) -> float:
         """Estimates the seconds for a text of `count` tokens, run as one of a large batch."""
         config = self._transformer.config
-        attention = count / (6 * config.width)  # its cost, as a share of the matrices'
-        return config.layers * count * (1 + attention) * self._per_token
+        attention = count / (6 * config.d_model)  # its cost, as a share of the matrices'
+        return config.n_layers * count * (1 + attention) * self._per_token
 
     def reading(self, tokens: int) -> float:
         """Estimates the seconds to run this many tokens, cut into long passages."""
@@ -29,6 +29,6 @@ class SpeedEstimate:
     def _per_token(self) -> float:
         """The measured seconds that one block takes for each token."""
         transformer = self._transformer
-        x = torch.ones(8, 16, transformer.config.width, device=transformer.device)
+        x = torch.ones(8, 16, transformer.config.d_model, device=transformer.device)
         times = timeit.repeat(lambda: transformer.block(0, x).output.cpu(), number=1, repeat=3)
         return min(times) / (8 * 16)

@@ -74,7 +74,7 @@ class Reference:
         tokenizer = self._tokenizer
         config = self._config
         short = cut_passages(" ".join(tokenizer.texts) or reference_text(), tokenizer, config)
-        if config.context <= SHORT or tokenizer.texts:
+        if config.n_ctx <= SHORT or tokenizer.texts:
             return Passages(short, short[:0])
         texts = long_texts()
         long = [self._long_passage(texts[n:] + texts[:n]) for n in range(len(texts))]
@@ -103,9 +103,9 @@ def _read(name: str) -> str:
 def cut_passages(
     text: str, tokenizer: Tokenizer, config: Config, length: int = SHORT, fewest: int = FOLDS
 ) -> Tensor:
-    step = min(length, config.context) - (config.start_id is not None)
+    step = min(length, config.n_ctx) - (config.start_id is not None)
     ids = torch.tensor(tokenizer.split(text, limit=0)[0], dtype=torch.long)
-    if config.context < 4 or len(ids) < fewest * step:
+    if config.n_ctx < 4 or len(ids) < fewest * step:
         raise HeadscopeError(
             "This model reads too little of the reference text for means or rules."
         )
@@ -122,7 +122,7 @@ def _batches(passages: Tensor) -> list[slice]:
 
 def visit(transformer: Transformer, passages: Tensor, edit: Edit = NO_EDIT) -> Iterator[LayerPass]:
     """Runs the passages a few at a time, and yields every layer's activations."""
-    layers = transformer.config.layers
+    layers = transformer.config.n_layers
     for rows in _batches(passages):
         x = transformer.embed(passages[rows].to(transformer.device))
         for layer, activations in enumerate(transformer.blocks(x, edit=edit)):
@@ -138,7 +138,7 @@ def passage_losses(
     losses = []
     progress = Progress(Message("Scoring the reference text"))
     for each in visit(transformer, passages, edit):
-        if each.layer == transformer.config.layers - 1:
+        if each.layer == transformer.config.n_layers - 1:
             outputs.append(each.activations.output[:, :-1].flatten(0, 1))
         yield progress
     streams = torch.cat(outputs)
@@ -146,7 +146,7 @@ def passage_losses(
     for rows, ids in zip(
         streams.split(LOGITS_AT_ONCE), next_ids.split(LOGITS_AT_ONCE), strict=True
     ):
-        logits = transformer.unembed(transformer.final(rows))
+        logits = transformer.unembed(transformer.final_norm(rows))
         losses.append(token_losses(logits, ids).cpu())
         yield progress
     return torch.cat(losses).view(len(passages), -1)

@@ -15,8 +15,8 @@ from headscope.models.rules.terms import TERMS
 
 def coefficients_of(config: Config, rules: Mapping[Head, Rule]) -> Tensor:
     """Returns [layers, heads, terms]: every rule's coefficients, with 0 for unused terms."""
-    rows = [[rules[head].terms.get(term.name, 0.0) for term in TERMS] for head in config.every_head]
-    return torch.tensor(rows).view(config.layers, config.heads, -1)
+    rows = [[rules[head].terms.get(term.name, 0.0) for term in TERMS] for head in config.all_heads]
+    return torch.tensor(rows).view(config.n_layers, config.n_heads, -1)
 
 
 @dataclass(frozen=True, eq=False)

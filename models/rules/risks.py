@@ -79,7 +79,7 @@ def _sampled_gradient(transformer: Transformer, last: Tensor, random: torch.Gene
     """Returns the gradient at `last` of the loss on tokens drawn from the model's predictions."""
     with differentiating():
         last = last.clone().requires_grad_()
-        logits = transformer.unembed(transformer.final(last))
+        logits = transformer.unembed(transformer.final_norm(last))
         steps = logits.detach().softmax(-1).cumsum(-1)
         drawn = torch.searchsorted(steps, torch.rand(len(last), 1, generator=random).to(steps))
         tokens = drawn[:, 0].clamp(max=steps.shape[1] - 1)
@@ -98,9 +98,9 @@ def _of_layer(
     real = config.scoring(layer).weights(block.query, block.key)
     rule = patterns.like(layer, real)
     change = shared_product(rule - real, block.value)  # [passages, heads, tokens, value_width]
-    written = change @ transformer.outputs(layer).mT
+    written = change @ transformer.output_matrices(layer).mT
     if norm := transformer.parameters.blocks[layer].output_norm:
-        together = transformer.joined(layer, block.context)[:, None]
+        together = transformer.project_out(layer, block.context)[:, None]
         written = frozen.through(config, norm, written, together)
     # The stream grows from layer to layer, so an error's own size understates early heads, and its
     # size relative to the stream overstates them. This takes the geometric mean of the two.

@@ -45,7 +45,7 @@ def _spread_out(passages: Tensor) -> Tensor:
 
 def _on_prose(transformer: Transformer, passages: Tensor) -> Work[dict[Trait, Tensor]]:
     config = transformer.config
-    previous, resting, copied, awake = torch.zeros(4, config.layers, config.heads)
+    previous, resting, copied, awake = torch.zeros(4, config.n_layers, config.n_heads)
     for ids in Passages(passages, passages[:0]).batches():
         added = []
         directions = _own_directions(transformer, ids.to(transformer.device))
@@ -78,17 +78,17 @@ def _added(
     """Returns [passages, heads, queries]: what each query's keys add along their own directions."""
     config = transformer.config
     norm = transformer.parameters.blocks[layer].output_norm
-    read = frozen.undivided(config, norm, directions)[:, None] @ transformer.outputs(layer)
-    own = (read * block.value[:, :, 1:].repeat_interleave(config.group, dim=1)).sum(-1)
+    read = frozen.undivided(config, norm, directions)[:, None] @ transformer.output_matrices(layer)
+    own = (read * block.value[:, :, 1:].repeat_interleave(config.heads_per_kv, dim=1)).sum(-1)
     added = (weights[..., 1:] * own[:, :, None]).sum(-1)
     if norm is None:
         return added
-    return added / frozen.divisor(config, norm, transformer.joined(layer, block.context)).mT
+    return added / frozen.divisor(config, norm, transformer.project_out(layer, block.context)).mT
 
 
 def _on_repeats(transformer: Transformer, passages: Tensor) -> Work[dict[Trait, Tensor]]:
     config = transformer.config
-    same, induction = torch.zeros(2, config.layers, config.heads)
+    same, induction = torch.zeros(2, config.n_layers, config.n_heads)
     rows, periods = zip(*repeats(passages), strict=True)
     for _, layer, block, _ in visit(transformer, torch.stack(rows)):
         weights = config.scoring(layer).weights(block.query, block.key).cpu()

@@ -105,7 +105,7 @@ class LoadedModel(Unpicklable):
         self.tokenizer = tokenizer
         self.about = about
         self.config: Config = transformer.config
-        self.max_tokens = min(self.config.context, MAX_TOKENS)
+        self.max_tokens = min(self.config.n_ctx, MAX_TOKENS)
         self.lexicon = Lexicon(transformer, tokenizer)
         self.cache = cache = MeasurementCache(transformer, tokenizer)
         self.means = ResumableWork(partial(measure_means, transformer, cache))
@@ -116,7 +116,7 @@ class LoadedModel(Unpicklable):
         self.safest = ResumableWork(partial(order_heads, *fitting, self.rules, pace))
 
     def __repr__(self) -> str:
-        return f"<{self.about.title}: {self.config.layers} layers of {self.config.heads} heads>"
+        return f"<{self.about.title}: {self.config.n_layers} layers of {self.config.n_heads} heads>"
 
     def tokenize(
         self, text: str, start_token: bool | None, kept: Sequence[KeptToken] = ()
@@ -128,7 +128,7 @@ class LoadedModel(Unpicklable):
         if start_token is None:
             start_token = self.about.wants_start and not isinstance(text, ChatText)
         start_id = self.config.start_id if start_token else None
-        known = [each for each in kept if max(each.ids, default=0) < self.config.vocabulary]
+        known = [each for each in kept if max(each.ids, default=0) < self.config.vocab_size]
         tokens = self.tokenizer.tokenize(text, start_id, self.max_tokens, known)
         self.check_known(tokens.ids)
         return tokens
@@ -150,8 +150,8 @@ class LoadedModel(Unpicklable):
                 model=self.about.title,
                 max_tokens=self.max_tokens,
             )
-        if strays := [token for token in checked if not 0 <= token < self.config.vocabulary]:
-            last = self.config.vocabulary - 1
+        if strays := [token for token in checked if not 0 <= token < self.config.vocab_size]:
+            last = self.config.vocab_size - 1
             raise HeadscopeError(
                 "There is no token {stray}. Use ids from 0 to {last}.",
                 stray=brief(strays[0]),
@@ -169,7 +169,7 @@ class LoadedModel(Unpicklable):
         return chat_text(self.tokenizer.chat, messages, options)
 
     def check_known(self, ids: Sequence[int]) -> None:
-        if ids and max(ids) >= self.config.vocabulary:
+        if ids and max(ids) >= self.config.vocab_size:
             raise HeadscopeError(
                 "{token} was added to the tokenizer, and {model} has no embedding for it. Take "
                 "it out of the text.",

@@ -169,7 +169,7 @@ class Masking(Edit):
 
     def _heads(self, head: int | None) -> list[int]:
         """The heads that a site names, of those that the tensors hold."""
-        named = range(self.config.heads) if head is None else [head]
+        named = range(self.config.n_heads) if head is None else [head]
         return [each for each in named if self.only_head in (None, each)]
 
     def _index(self, head: int) -> int:

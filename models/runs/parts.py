@@ -16,10 +16,12 @@ def parts_of(transformer: Transformer, head: Head) -> dict[str, Tensor]:
     rotary = config.rotary_of(layer)
     for prefix, rows in (("W", block.qkv.matrix), ("b", block.qkv.bias)):
         if rows is not None:
-            query, key, value = rows.split(config.qkv_widths)
-            parts[f"{prefix}_query"] = query.chunk(config.heads)[number].t()
-            parts[f"{prefix}_key"] = key.chunk(config.kv_heads)[number // config.group].t()
-            parts[f"{prefix}_value"] = value.chunk(config.kv_heads)[number // config.group].t()
+            query, key, value = rows.split(config.qkv_sizes)
+            parts[f"{prefix}_query"] = query.chunk(config.n_heads)[number].t()
+            parts[f"{prefix}_key"] = key.chunk(config.n_kv_heads)[number // config.heads_per_kv].t()
+            parts[f"{prefix}_value"] = value.chunk(config.n_kv_heads)[
+                number // config.heads_per_kv
+            ].t()
     for name, norm in (("norm", block.norm), ("query", block.query_norm), ("key", block.key_norm)):
         if norm:
             parts[f"{name}_scale"] = norm.scale

@@ -25,7 +25,7 @@ def run_work(
     run = Pass(model, tokens, (yield from model.masking(tokens, masks)))
     while not run.is_done:
         run.advance(earlier)
-        yield Progress(Message("Computing"), len(run.layers) / model.config.layers)
+        yield Progress(Message("Computing"), len(run.layers) / model.config.n_layers)
     return run.trace
 
 
@@ -41,7 +41,7 @@ class Pass:
 
     @property
     def is_done(self) -> bool:
-        return not self.tokens or len(self.layers) == self.model.config.layers
+        return not self.tokens or len(self.layers) == self.model.config.n_layers
 
     @property
     def trace(self) -> Trace:

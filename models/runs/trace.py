@@ -67,31 +67,31 @@ class Trace(Unpicklable):
     def residual(self, layer: int) -> Array:
         """Returns [T, D]: the stream entering a layer. 0 is the embedding, L the last output."""
         config = self.model.config
-        if not isinstance(layer, Integral) or not 0 <= layer <= config.layers:
+        if not isinstance(layer, Integral) or not 0 <= layer <= config.n_layers:
             raise HeadscopeError(
                 "No layer {layer}. Choose from 0 to {layers}.",
                 layer=brief(layer),
-                layers=config.layers,
+                layers=config.n_layers,
             )
         if not self.layers:
-            return np.zeros((0, config.width), np.float32)
+            return np.zeros((0, config.d_model), np.float32)
         return as_array(self.stream(layer))
 
     def query(self, head: Head) -> Array:
         """Returns [T, d]: a head's queries as they enter the dot product, after any rotation."""
-        return self._vectors(head, lambda page: page.query, self.model.config.key_width)
+        return self._vectors(head, lambda page: page.query, self.model.config.d_head)
 
     def key(self, head: Head) -> Array:
         """Returns [T, d]: a head's keys as they enter the dot product, after any rotation."""
-        return self._vectors(head, lambda page: page.key, self.model.config.key_width)
+        return self._vectors(head, lambda page: page.key, self.model.config.d_head)
 
     def value(self, head: Head) -> Array:
         """Returns [T, d]: a head's value vectors."""
-        return self._vectors(head, lambda page: page.value, self.model.config.value_width)
+        return self._vectors(head, lambda page: page.value, self.model.config.d_value)
 
     def context(self, head: Head) -> Array:
         """Returns [T, d]: a head's context vectors (its weighted values), after any mask."""
-        return self._vectors(head, lambda page: page.context, self.model.config.value_width)
+        return self._vectors(head, lambda page: page.context, self.model.config.d_value)
 
     @default_torch_settings()
     def scores(self, head: Head, stage: str = "raw") -> Array:
@@ -115,17 +115,19 @@ class Trace(Unpicklable):
         layer, number = self.model.config.check_head(head)
         if not self.layers:
             return np.zeros((0, 0), np.float32)
-        shared = number // self.model.config.group
+        shared = number // self.model.config.heads_per_kv
         query = self.layers[layer].read(lambda page: page.query[:, number : number + 1])
         keys = self.layers[layer].read(lambda page: page.key[:, shared : shared + 1])
         masking = self.masking.for_head(number)
-        return as_array(self.model.transformer.weights(layer, query, [keys], masking)[0, 0])
+        return as_array(
+            self.model.transformer.attention_weights(layer, query, [keys], masking)[0, 0]
+        )
 
     @default_torch_settings()
     def logits(self, position: int = -1) -> Array:
         """Returns [V]: the logits for the token after `position`."""
         transformer = self.model.transformer
-        return as_array(transformer.unembed(transformer.final(self.last_stream(position)))[0])
+        return as_array(transformer.unembed(transformer.final_norm(self.final_resid(position)))[0])
 
     @default_torch_settings()
     def losses(self) -> Array:
@@ -161,10 +163,10 @@ class Trace(Unpicklable):
         ids = self.tokens.ids
         for start in range(first, len(ids) - 1, LOGITS_AT_ONCE):
             stop = min(start + LOGITS_AT_ONCE, len(ids) - 1)
-            final = transformer.final(self.stream(len(self.layers), start, stop))
+            final = transformer.final_norm(self.resid(len(self.layers), start, stop))
             yield start, transformer.unembed(final), torch.tensor(ids[start + 1 : stop + 1])
 
-    def stream(self, layer: int, start: int = 0, stop: int | None = None) -> Tensor:
+    def resid(self, layer: int, start: int = 0, stop: int | None = None) -> Tensor:
         """Returns [tokens, width]: the residual stream entering a layer."""
         if layer:
             return self.layers[layer - 1].read(lambda page: page.output[0], start, stop)
@@ -172,25 +174,25 @@ class Trace(Unpicklable):
         ids = torch.tensor(self.tokens.ids[:stop], device=transformer.device)
         return transformer.embed(ids, start)
 
-    def last_stream(self, position: int) -> Tensor:
+    def final_resid(self, position: int) -> Tensor:
         """Returns [1, width]: one token's residual stream as it leaves the last layer."""
         position = self.tokens.position(position)
-        return self.stream(len(self.layers), position, position + 1)
+        return self.resid(len(self.layers), position, position + 1)
 
     def mlp_output(self, layer: int) -> Tensor:
         """Returns [T, width]: a layer's MLP output, as what the block added beside attention."""
         transformer = self.model.transformer
         norm = transformer.parameters.blocks[layer].output_norm
         return (
-            self.stream(layer + 1)
-            - self.stream(layer)
-            - transformer.normalize(self.joined(layer), norm)
+            self.resid(layer + 1)
+            - self.resid(layer)
+            - transformer.normalize(self.attention_output(layer), norm)
         )
 
-    def joined(self, layer: int, start: int = 0, stop: int | None = None) -> Tensor:
+    def attention_output(self, layer: int, start: int = 0, stop: int | None = None) -> Tensor:
         """Returns [tokens, width]: what a layer's heads write together, before any norm on that."""
         context = self.layers[layer].read(lambda page: page.context[0], start, stop)
-        return self.model.transformer.joined(layer, context)
+        return self.model.transformer.project_out(layer, context)
 
     @default_torch_settings()
     def page(self, head: Head = (0, 0), token: int = -1, title: str = "") -> HtmlPage:
@@ -209,7 +211,9 @@ class Trace(Unpicklable):
         count = len(self.tokens)
         check_page(count)
         chosen = {"token": self.tokens.position(token)}
-        weights = (as_array(self.weights(layer, 0, count)) for layer in range(config.layers))
+        weights = (
+            as_array(self.layer_attention(layer, 0, count)) for layer in range(config.n_layers)
+        )
         return page_text(config, self.tokens.labels, weights, self.masks) | chosen
 
     def _repr_html_(self) -> str:
@@ -218,20 +222,20 @@ class Trace(Unpicklable):
         except HeadscopeError as error:
             return f"<p>{html.escape(f'{self!r} {error}')}</p>"
 
-    def weights(self, layer: int, start: int, stop: int) -> Tensor:
+    def layer_attention(self, layer: int, start: int, stop: int) -> Tensor:
         """Returns [heads, stop - start, stop]: a layer's weights for a range of queries."""
         if stop < len(self.tokens):
             self.model.check_causal()
         query = self.layers[layer].read(lambda page: page.query, start, stop)
         keys = self.layers[layer].pieces(lambda page: page.key, 0, stop)
-        return self.model.transformer.weights(layer, query, keys, self.masking)[0]
+        return self.model.transformer.attention_weights(layer, query, keys, self.masking)[0]
 
     def _vectors(self, head: Head, part: Callable[[Activations], Tensor], width: int) -> Array:
         layer, number = self.model.config.check_head(head)
         if not self.layers:
             return np.zeros((0, width), np.float32)
         stored = part(self.layers[layer].pages[0]).shape[1]  # fewer where heads share them
-        own = number * stored // self.model.config.heads
+        own = number * stored // self.model.config.n_heads
         return as_array(self.layers[layer].read(lambda page: part(page)[0, own]))
 
 

@@ -66,7 +66,7 @@ def page_text(
     return {
         "labels": list(labels),
         "masks": {
-            head_name(x): translated(said) for x in config.every_head if (said := masks.summary(x))
+            head_name(x): translated(said) for x in config.all_heads if (said := masks.summary(x))
         },
         "weights": base64.b64encode(b"".join(stored)).decode(),
     }
@@ -81,8 +81,8 @@ def page(
         "language": language(),
         "words": {name: translated(words) for name, words in WORDS.items()},
         "texts": texts,
-        "layers": config.layers,
-        "heads": config.heads,
+        "layers": config.n_layers,
+        "heads": config.n_heads,
         "caption": translated(sentences(caption, credit)),
         "notes": notes,
         "head": head,

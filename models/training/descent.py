@@ -55,7 +55,7 @@ class Batch(NamedTuple):
 
     def accuracy(self, transformer: Transformer, edit: Edit = NO_EDIT) -> float:
         *_, last = transformer.blocks(transformer.embed(self.ids), edit=edit)
-        logits = transformer.unembed(transformer.final(last.output[self.rows, self.queries]))
+        logits = transformer.unembed(transformer.final_norm(last.output[self.rows, self.queries]))
         return float((logits.argmax(-1) == self.ids[self.rows, self.queries + 1]).float().mean())
 
 
@@ -98,22 +98,22 @@ class Descent:
 
     def _spending(self) -> Tensor:
         """A penalty that favours one head doing a job over two, so a mask shows what it does."""
-        outputs = map(self.transformer.outputs, range(self.transformer.config.layers))
+        outputs = map(self.transformer.output_matrices, range(self.transformer.config.n_layers))
         return torch.cat([each.flatten(1).norm(dim=1) for each in outputs]).sqrt().sum()
 
 
 def _config(recipe: Recipe, vocabulary: int) -> Config:
     """Returns the config of a tiny model, which has attention and no MLPs."""
     return Config(
-        layers=recipe.layers,
-        heads=recipe.heads,
-        kv_heads=recipe.heads,
-        width=WIDTH,
-        key_width=recipe.width,
-        value_width=max(WIDTH // recipe.heads, 8),
-        mlp_width=0,
-        vocabulary=vocabulary,
-        context=LENGTH + 1,
+        n_layers=recipe.layers,
+        n_heads=recipe.heads,
+        n_kv_heads=recipe.heads,
+        d_model=WIDTH,
+        d_head=recipe.width,
+        d_value=max(WIDTH // recipe.heads, 8),
+        d_mlp=0,
+        vocab_size=vocabulary,
+        n_ctx=LENGTH + 1,
         start_id=START,
         tied=False,
     )
@@ -131,14 +131,14 @@ def _untrained(config: Config, seed: int) -> Parameters:
         return Norm(torch.ones(WIDTH, device="cpu"), torch.zeros(WIDTH, device="cpu"))
 
     def block() -> Block:
-        qkv = sum(config.qkv_widths)
-        joined = config.heads * config.value_width
+        qkv = sum(config.qkv_sizes)
+        joined = config.n_heads * config.d_value
         return Block(norm(), Linear(noise(qkv, WIDTH)), Linear(noise(WIDTH, joined)), mlp=None)
 
     return Parameters(
-        tokens=noise(config.vocabulary, WIDTH, 1.0),
-        positions=noise(config.context, WIDTH, 1.0),
-        blocks=tuple(block() for _ in range(config.layers)),
+        token_embedding=noise(config.vocab_size, WIDTH, 1.0),
+        position_embedding=noise(config.n_ctx, WIDTH, 1.0),
+        blocks=tuple(block() for _ in range(config.n_layers)),
         final_norm=norm(),
-        unembedding=Linear(noise(config.vocabulary, WIDTH)),
+        unembedding=Linear(noise(config.vocab_size, WIDTH)),
     )

@@ -91,7 +91,7 @@ def descend(design: Design, task: HandTask) -> Iterator[Design]:
     transformer = Transformer(model.config, trainable(model.transformer.parameters))
     batches = _batches(model, task, task.trained)
     qkv = transformer.parameters.blocks[0].qkv.stored
-    learnt = qkv.detach()[: 2 * model.config.key_width]  # the queries' rows, then the keys'
+    learnt = qkv.detach()[: 2 * model.config.d_head]  # the queries' rows, then the keys'
     moments = ([torch.zeros_like(learnt)], [torch.zeros_like(learnt)])
     steps = [torch.zeros(())]
     if not learnt.any(-1).view(2, -1).any(0).all():
@@ -140,7 +140,9 @@ def _batches(model: LoadedModel, task: HandTask, sentences: Sequence[Sentence]) 
 
 def _weights(transformer: Transformer, ids: Tensor) -> Tensor:
     block = transformer.block(0, transformer.embed(ids))
-    return transformer.weights(0, block.query, [block.key])  # [sentences, heads, tokens, tokens]
+    return transformer.attention_weights(
+        0, block.query, [block.key]
+    )  # [sentences, heads, tokens, tokens]
 
 
 def _log_shares(transformer: Transformer, batch: _Batch) -> Tensor:

@@ -53,12 +53,12 @@ def judge(transformer: Transformer, held: Batch) -> Verdict:
                 float(means[head]),
                 held.accuracy(transformer, Masking(config, Masks.of({head: Mode.ZERO}))),
             )
-            for head in config.every_head
+            for head in config.all_heads
             if head[0] < layers and means[head] >= CLEAR
         ]
         return min(found, key=lambda each: each.without, default=None)
 
-    telling = finder(held.queries, held.keys, config.layers)
+    telling = finder(held.queries, held.keys, config.n_layers)
     return Verdict(telling, finder(held.keys, held.keys - 1, telling.head[0]) if telling else None)
 
 

@@ -44,7 +44,7 @@ def drive(qtbot, monkeypatch, each_of_a_kind):
     Two words of each kind are tried, since every change waits for them: see `every_word`.
     """
     monkeypatch.setattr(engine, "LULL", 0.0)
-    pace = property(lambda self: 2e-10 * self._transformer.config.width**2)
+    pace = property(lambda self: 2e-10 * self._transformer.config.d_model**2)
     monkeypatch.setattr(SpeedEstimate, "_per_token", pace)
     monkeypatch.setattr(word_list, "EACH", each_of_a_kind)
     windows = []

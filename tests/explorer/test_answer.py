@@ -158,7 +158,7 @@ def test_twenty_links_in_sixty_tokens_are_readable_and_layers_fit(launch, model,
     assert (
         len(ui.store.frame.a) >= 55 and not ui.window.centralWidget().verticalScrollBar().maximum()
     )
-    assert ui.view.chart.figure.row(ui.store.opened.config.layers - 1).top() >= 0
+    assert ui.view.chart.figure.row(ui.store.opened.config.n_layers - 1).top() >= 0
     assert faults(ui.view, monkeypatch, lambda _: False) == []
     ui.store.set(ui.store.state.choosing(AnswerChoices(20)))
     ui.open_view(View.ANSWER)

@@ -74,7 +74,7 @@ def test_a_head_that_parks_on_an_empty_value_is_resting(launch, real):
         lengths = np.linalg.norm(trace.value(head), axis=1)
         return trace.attention(head)[7, 6] > 0.6 and lengths[6] < np.median(lengths[1:]) / 4
 
-    head = next(filter(parks, trace.model.config.every_head))
+    head = next(filter(parks, trace.model.config.all_heads))
     ui = launch("--model", "smollm2-135m", "--head", "{}.{}".format(*head))
     ui.wait(lambda: ui.window.text.heading.text() == "“mat” rests on “the”")
 

@@ -129,7 +129,7 @@ def test_show_change_computes_only_the_rows_that_a_keystroke_changes(
     ui = launch(f"The{(DRINK * 3)[4:]} a", "--model", tiny("llama"), *flags).settle()
     ui.store.update(wall=WallChoices(Show.CHANGE), side=Side.DIFFERENCE)
     rows = []
-    weights = Trace.weights
+    weights = Trace.layer_attention
 
     def counted(trace, layer, start, stop):
         rows.append(stop - start)

@@ -117,7 +117,7 @@ def test_the_memory_check_goes_by_the_weights_and_not_by_what_the_config_says(
     small = narrowed("llama")
     wide = shutil.copytree(tiny("llama"), tmp_path / "wide")
     change_config(wide, dtype="bfloat16")
-    memory = SimpleNamespace(available=0.7 * load(wide).config.size)
+    memory = SimpleNamespace(available=0.7 * load(wide).config.float32_bytes)
     monkeypatch.setattr(psutil, "virtual_memory", lambda: memory)
     with pytest.raises(HeadscopeError, match="in float32"):
         load(wide)

@@ -142,7 +142,7 @@ def test_bad_numbers_are_refused_with_their_name(change, message):
 
 def contexts(model):
     trace = model.run(JOURNEY)
-    return np.concatenate([trace.context(head) for head in model.config.every_head], -1)
+    return np.concatenate([trace.context(head) for head in model.config.all_heads], -1)
 
 
 @pytest.mark.parametrize(

@@ -46,7 +46,7 @@ def passages(model):
 def weights(model, ids):
     """[layers, heads, queries, keys]"""
     trace = model.run(ids)
-    return np.stack([trace.weights(n, 0, len(ids)) for n in range(model.config.layers)])
+    return np.stack([trace.layer_attention(n, 0, len(ids)) for n in range(model.config.n_layers)])
 
 
 @cache

@@ -47,7 +47,7 @@ def test_a_failed_download_says_why_and_can_be_retried(hub, tiny, monkeypatch, f
             load("test/tiny")
     assert needs_download("test/tiny")
     hub.fault = None
-    assert load("test/tiny").config.layers == 3
+    assert load("test/tiny").config.n_layers == 3
 
 
 def test_a_slow_download_reports_its_progress_all_the_way(hub, tiny):
@@ -127,7 +127,7 @@ def test_a_download_is_tried_again_without_xet(hub, tiny, monkeypatch):
     monkeypatch.delenv("HF_HUB_DISABLE_XET", raising=False)
     monkeypatch.setenv("HF_XET_CACHE", str(hub.cache / "xet"))
     monkeypatch.setenv("HF_XET_TELEMETRY_ENABLED", "0")
-    assert load("test/tiny").config.layers == 3
+    assert load("test/tiny").config.n_layers == 3
     assert any("xet-read-token" in path for _, path in hub.requests)
 
 
@@ -138,7 +138,7 @@ def test_a_download_goes_through_a_socks_proxy(hub, tiny, monkeypatch, scheme):
         monkeypatch.delenv(name)
     with SocksProxy(hub) as proxy:
         monkeypatch.setenv("all_proxy", f"{scheme}://127.0.0.1:{proxy.server_address[1]}")
-        assert load("test/tiny").config.layers == 3 and proxy.count
+        assert load("test/tiny").config.n_layers == 3 and proxy.count
         proxy.shutdown()
 
 
@@ -161,7 +161,7 @@ def test_cancelling_a_stalled_download_leaves_nothing_running(hub, tiny):
     steps.close()
     assert not psutil.Process().children()
     hub.fault = None
-    assert load("test/tiny").config.layers == 3
+    assert load("test/tiny").config.n_layers == 3
 
 
 @pytest.mark.parametrize(
@@ -205,7 +205,7 @@ def test_gpt2_that_is_cached_under_its_old_name_is_not_downloaded_again(hub, tin
     shutil.copytree(tiny("gpt2"), hub.cache / "models--gpt2" / "snapshots" / ("b" * 40))
     (refs := hub.cache / "models--gpt2" / "refs").mkdir()
     (refs / "main").write_text("b" * 40)
-    assert load("gpt2").config.layers == 3
+    assert load("gpt2").config.n_layers == 3
     assert not hub.requests
 
 

@@ -134,7 +134,7 @@ def test_the_activation_is_what_the_file_tells_or_a_stated_assumption(saved):
     module = Nano(approximate="tanh")
     extras = {"config": GPTConfig(2), "step": 5, "val_loss": np.float32(3)}
     model, said = loaded(saved({"model": module.state_dict()} | extras))
-    assert (model.config.activation, model.config.heads) == ("gelu_tanh", 2)
+    assert (model.config.activation, model.config.n_heads) == ("gelu_tanh", 2)
     assert "activation" not in said and "head count" not in said
     path = saved(module.state_dict())
     assert "read with nanoGPT's gelu" in loaded(path, n_heads=2)[1]
@@ -284,7 +284,7 @@ def test_the_books_layout_from_the_hub_runs_no_code_and_needs_no_second_visit(hu
     assert not any(path.endswith(("safetensors", "code.py")) for _, path in hub.requests)
     assert_same_logits(load("test/book", tokenizer=tmp_path), module)
     hub.requests.clear()
-    assert load("test/book", tokenizer=tmp_path).config.heads == 3 and not hub.requests
+    assert load("test/book", tokenizer=tmp_path).config.n_heads == 3 and not hub.requests
 
 
 @pytest.mark.parametrize("extras", [AttributeDict(n_heads=4), Namespace(model=GPTConfig(4))])
@@ -350,10 +350,10 @@ def test_the_memory_check_counts_an_optimizer_heeds_a_container_and_can_be_overr
     (own := tmp_path / "own").write_text("0::/job/step\n")
     monkeypatch.setattr(memory, "CGROUPS", group.parent)
     monkeypatch.setattr(memory, "OWN_GROUP", own)
-    assert load(light, n_heads=2).config.layers == 2
+    assert load(light, n_heads=2).config.n_layers == 2
     with pytest.raises(HeadscopeError, match="needs 19 MB to read, and 10 MB of memory is free"):
         load(heavy, n_heads=2)
-    assert load(heavy, n_heads=2, check_memory=False).config.layers == 2
+    assert load(heavy, n_heads=2, check_memory=False).config.n_layers == 2
 
 
 @pytest.mark.parametrize("name", ["neo", "gemma"])

@@ -131,7 +131,7 @@ def test_llama2_cs_checkpoint_opens_with_its_own_tokenizer(tmp_path):
     same(kept := load(tmp_path / "kept"), module)
     theirs = sentencepiece.SentencePieceProcessor(str(tmp_path / "tokenizer.model"))
     rng = random.Random(0)
-    assert model.config.context == 64 and model.about.end_ids == (2,)
+    assert model.config.n_ctx == 64 and model.about.end_ids == (2,)
     assert model.run("the 猫").labels[-3:] == ["猫 1/3", "猫 2/3", "猫 3/3"]
     assert (
         model.tokenizer.following(" the")
@@ -192,7 +192,7 @@ def test_settings_are_read_from_a_modules_config_or_a_file_beside_the_weights(ti
     (tmp_path / "config.json").write_text(json.dumps(module.cfg))
     for source in (module, tmp_path, tmp_path / "model.pth", tmp_path / "config.json"):
         same(model := load(source, **words), module)
-        assert (model.config.context, model.config.rotary.slowdown) == (99, 32)
+        assert (model.config.n_ctx, model.config.rotary.factor) == (99, 32)
     with pytest.raises(HeadscopeError, match="leaves no doubt"):
         load(tmp_path, rotary=1e4, **words)
     module = Rotating("minimind", 1e6)
@@ -210,7 +210,7 @@ def test_a_folder_with_model_pth_opens(tiny, tmp_path, name):
     shutil.copy(folder / "model.pth", folder / "best.pth")
     with pytest.raises(HeadscopeError, match=r"several weights files: best\.pth, model\.pth"):
         load(folder)
-    assert load(folder / "best.pth").config.layers == 3
+    assert load(folder / "best.pth").config.n_layers == 3
 
 
 def test_a_model_with_no_output_layer_opens_only_if_that_is_tied(tiny):
@@ -272,7 +272,7 @@ def test_damaged_checkpoints_give_only_our_error_or_a_model_that_runs(tiny):
             model = load(
                 {"model": state, "model_args": {"n_heads": 4} | told}, tokenizer=CHARACTERS
             )
-            outcomes.add(model.run([1, 2]).logits().shape == (model.config.vocabulary,))
+            outcomes.add(model.run([1, 2]).logits().shape == (model.config.vocab_size,))
         except HeadscopeError:
             outcomes.add(None)
     assert outcomes == {True, None}
@@ -328,7 +328,7 @@ def test_a_chinese_gpt2_with_berts_vocabulary_reads_spells_and_stops(tiny, tmp_p
     assert model.tokenizer.spelled([5, 8, 9, 10, 7]) == "猫猫 playing。"
     with pytest.raises(HeadscopeError, match="'狗' is not in the vocabulary"):
         models.direct_effects(trace, "狗")
-    model.transformer.unembed = lambda x: torch.eye(model.config.vocabulary)[[3]]
+    model.transformer.unembed = lambda x: torch.eye(model.config.vocab_size)[[3]]
     assert model.generate("猫", 5).ids == [2, 5, 3]
 
 
@@ -378,5 +378,5 @@ def test_a_saved_mask_gives_the_context_and_arguments_in_memory_the_heads(tiny):
     words = {"tokenizer": tiny("gpt2"), "rotary": 1e4}
     state = module.state_dict() | {"trf_blocks.0.att.mask": torch.ones(64, 64)}
     model = load({"model_state_dict": state, "args": argparse.Namespace(n_heads=4)}, **words)
-    assert (model.config.context, model.config.heads) == (64, 4)
+    assert (model.config.n_ctx, model.config.n_heads) == (64, 4)
     same(model, module)

@@ -81,7 +81,7 @@ def test_checkpoints_from_raschkas_book(saved, bias, fast):
         "optimizer_state_dict": {"state": {}},
     }
     model = load(saved(wrapped if bias else module.state_dict()), n_heads=2)
-    assert (model.config.heads, model.about.leaves_open(Setting.HEADS)) == (2, True)
+    assert (model.config.n_heads, model.about.leaves_open(Setting.HEADS)) == (2, True)
     assert_same_logits(model, module)
 
 
@@ -216,7 +216,7 @@ def test_cached_and_local_models_open_with_the_network_down(real, tiny, saved, m
     sources = ["pythia-70m", "EleutherAI/pythia-70m", tiny("qwen3"), book]
     for owner, name in [(socket.socket, "connect"), (socket, "getaddrinfo"), (subprocess, "Popen")]:
         monkeypatch.setattr(owner, name, lambda *_, **__: pytest.fail("used the network"))
-    assert [load(source).config.layers for source in sources] == [6, 6, 3, 2]
+    assert [load(source).config.n_layers for source in sources] == [6, 6, 3, 2]
 
 
 @pytest.mark.parametrize("source", ["", "/no/such/folder", "model.pt", "a b", "x" * 5000, "a\0", 3])

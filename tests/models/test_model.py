@@ -19,7 +19,7 @@ ARRAYS = ("query", "key", "value", "context", "scores", "attention")
 
 
 def snapshot(trace, heads):
-    arrays = [trace.residual(layer) for layer in range(trace.model.config.layers + 1)]
+    arrays = [trace.residual(layer) for layer in range(trace.model.config.n_layers + 1)]
     return arrays + [getattr(trace, name)(head) for head in heads for name in ARRAYS]
 
 
@@ -105,7 +105,9 @@ def test_edits_on_both_sides_of_every_pages_end_match_transformers(tiny):
         expected = run(theirs, ids)
         assert_allclose(trace.logits(), expected.logits[0, -1], atol=1e-4)
         assert_allclose(trace.residual(2), expected.hidden_states[2][0], atol=1e-4)
-        assert_allclose(trace.weights(2, 30, count), expected.attentions[2][0, :, 30:], atol=1e-5)
+        assert_allclose(
+            trace.layer_attention(2, 30, count), expected.attentions[2][0, :, 30:], atol=1e-5
+        )
         assert len(trace.layers[0].pages) <= 7
 
 

@@ -49,7 +49,7 @@ def test_real_modules_pass_the_comparison_and_find_their_tokenizers(real, name):
 def test_a_module_tells_its_head_count_and_its_activation(gpt2, make):
     model = load(module := make(), tokenizer="gpt2")
     activation = "gelu" if getattr(module, "approximate", "") == "none" else "gelu_tanh"
-    assert (model.config.heads, model.config.activation) == (module.heads, activation)
+    assert (model.config.n_heads, model.config.activation) == (module.heads, activation)
     assert not model.about.assumptions
     assert_allclose((trace := model.run(CAT)).logits(), module(trace.ids)[-1], atol=2e-4)
 

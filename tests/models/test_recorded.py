@@ -208,4 +208,4 @@ def test_chapter_3s_wrapper_opens_with_an_output_layer():
     module = chapter3.Wrapper(3, 2, 2)
     module.out_proj = nn.Linear(4, 4)
     module.register_forward_hook(lambda own, _, output: own.out_proj(output))
-    assert load(module).config.heads == load(module.state_dict()).config.heads == 2
+    assert load(module).config.n_heads == load(module.state_dict()).config.n_heads == 2

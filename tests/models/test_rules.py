@@ -195,13 +195,13 @@ def test_a_heads_risk_is_what_a_small_step_towards_its_rule_does(tiny, name, mon
 
     def predicted(edit):
         *_, last = visit(transformer, ids, edit)
-        logits = transformer.unembed(transformer.final(last.activations.output[0, 1]))
+        logits = transformer.unembed(transformer.final_norm(last.activations.output[0, 1]))
         return logits.double().log_softmax(0)
 
     before = predicted(Edit())
     after = predicted(Step())
     curvature = 2 * before.exp() @ (before - after) / 0.05**2
-    assert risks.fisher.diagonal()[config.heads + 2] / 4000 == pytest.approx(
+    assert risks.fisher.diagonal()[config.n_heads + 2] / 4000 == pytest.approx(
         float(curvature), rel=0.15
     )
 
@@ -243,9 +243,9 @@ def test_the_traits_are_what_their_definitions_give(tiny, name):
     parameters = transformer.parameters
     for ids, pattern in zip(prose, weights, strict=True):
         blocks = [each.activations for each in visit(transformer, ids[None])]
-        values = blocks[1].value[0, 3 // model.config.group]
-        written = (values @ transformer.outputs(1)[3].T)[None, 1:]  # [queries, keys, width]
-        joined = transformer.joined(1, blocks[1].context)[0, :, None]
+        values = blocks[1].value[0, 3 // model.config.heads_per_kv]
+        written = (values @ transformer.output_matrices(1)[3].T)[None, 1:]  # [queries, keys, width]
+        joined = transformer.project_out(1, blocks[1].context)[0, :, None]
         written = frozen.through(model.config, parameters.blocks[1].output_norm, written, joined)
         last = blocks[-1].output[0, :, None]
         final = frozen.through(model.config, parameters.final_norm, written, last)

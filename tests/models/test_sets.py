@@ -122,7 +122,7 @@ def test_a_circuit_with_mlps_is_measured_as_transformers_does(tiny, family):
     module = oracle(tiny(family))
     a = model.run(A)
     b = model.run(B)
-    heads = model.config.heads
+    heads = model.config.n_heads
     circuit = find_circuit(a, b, YES, NO, mlps=True)
     donor = with_mlps(module, B)
     assert_allclose(circuit.effects[:, :-1], find_circuit(a, b, YES, NO).effects, atol=1e-6)
@@ -132,7 +132,7 @@ def test_a_circuit_with_mlps_is_measured_as_transformers_does(tiny, family):
             own = torch.tensor([(layer, head, at) in nodes for at in range(len(A))])[:, None]
             return lambda x: torch.where(own, x, donor.contexts[layer][:, :, head])
 
-        places = np.ndindex(model.config.layers, len(A))
+        places = np.ndindex(model.config.n_layers, len(A))
         taken = {(n, at): donor.mlps[n][at] for n, at in places if (n, heads, at) not in nodes}
         mixed = {head: mix(*head) for head in theirs.every_head(model)}
         return lead(with_mlps(module, A, taken, mixed), YES, NO)
@@ -259,7 +259,7 @@ def test_an_untrained_model_is_seeded_and_looks_about_evenly(tiny, family):
     model = load(tiny(family))
     first, again, other = (model.untrained(seed).run(A) for seed in (0, 0, 1))
     assert (first.logits() == again.logits()).all() and (first.logits() != other.logits()).any()
-    assert first.losses().mean() == pytest.approx(np.log(model.config.vocabulary), abs=0.3)
+    assert first.losses().mean() == pytest.approx(np.log(model.config.vocab_size), abs=0.3)
     assert compare_models(model, first.model, [A]).min() > 0
 
 

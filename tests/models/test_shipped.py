@@ -32,7 +32,7 @@ def test_a_model_in_the_menu_is_not_measured_and_its_scores_are_current(
         for module, function in (*measuring, (means, "visit"), (traits, "visit")):
             patch.setattr(module, function, None)
         model = afresh(real(name))
-        assert len(head_rules(model)) == len(model.config.every_head)
+        assert len(head_rules(model)) == len(model.config.all_heads)
         assert head_evidence(model, (1, 1)).strongest and finish(model.means.work())
         shipped = finish(model.traits.work())
     assert not list(tmp_path.iterdir())

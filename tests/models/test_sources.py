@@ -38,7 +38,7 @@ def test_each_side_sums_to_the_lead_in_the_weights(tiny, real, name, query, key,
     model = load(tiny(name)) if name in FAMILIES else real(name)
     masks = MASKS if name in FAMILIES else {(0, 1): "zero"}
     trace = model.run(CAT, masks=masks)
-    head = (min(2, model.config.layers - 1), 0)
+    head = (min(2, model.config.n_layers - 1), 0)
     found = score_sources(trace, head, query, key, versus)
     scores = trace.scores(head, "scaled")[query]
     others = (

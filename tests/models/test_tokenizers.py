@@ -72,7 +72,7 @@ def test_a_typed_end_of_text_is_the_special_token(gpt2):
 
 def test_every_id_has_a_label_also_in_a_padded_vocabulary(real):
     model = real("pythia-70m")
-    every = [model.tokenizer.label(token) for token in range(model.config.vocabulary)]
+    every = [model.tokenizer.label(token) for token in range(model.config.vocab_size)]
     assert all(label and label.isprintable() and "\ufffd" not in label for label in every)
     assert every[-1] == "⟨unused 50303⟩"
 

@@ -61,7 +61,7 @@ def test_the_lower_head_writes_the_upper_heads_key_and_the_answer_needs_both():
     )
     writers = score_sources(trace, upper.head, 10, 5).key
     assert max(writers, key=writers.get) == lower.head
-    for head in model.config.every_head:
+    for head in model.config.all_heads:
         share = share_copied(model, {head: "zero"})
         assert share < 0.3 if head in (upper.head, lower.head) else share > 0.85
 
@@ -70,7 +70,7 @@ def test_a_noun_finds_the_nearest_article():
     run = trained("article")
     model = run.model()
     (finder, _) = run.training.result
-    assert (model.config.layers, model.config.key_width) == (1, 4) and run.accuracy[-1] > 0.95
+    assert (model.config.n_layers, model.config.d_head) == (1, 4) and run.accuracy[-1] > 0.95
     assert (
         next_word(model, CLAUSES) == "is" and model.run(CLAUSES).attention(finder.head)[-1, 7] > 0.9
     )

@@ -48,7 +48,7 @@ def test_a_module_that_does_not_name_its_head_count_is_read_by_its_logits():
     class Quiet(Book):
         heads = property(lambda _: torch.tensor(8), lambda *_: None)
 
-    assert load(Quiet(width=32)).config.heads == 8
+    assert load(Quiet(width=32)).config.n_heads == 8
 
 
 def windowed(window):

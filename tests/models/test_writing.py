@@ -131,7 +131,7 @@ def test_any_ids_after_any_start_of_any_text_come_back_from_the_text(real, name)
             count = rng.randint(1, min(len(tokens), 26))
             new = [
                 rng.randrange(
-                    rng.choice([min(300, model.config.vocabulary), model.config.vocabulary])
+                    rng.choice([min(300, model.config.vocab_size), model.config.vocab_size])
                 )
                 for _ in range(3)
             ]

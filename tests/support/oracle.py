@@ -52,7 +52,9 @@ def run(model, ids, replace=None):
 
 
 def every_head(model):
-    return [(layer, h) for layer in range(model.config.layers) for h in range(model.config.heads)]
+    return [
+        (layer, h) for layer in range(model.config.n_layers) for h in range(model.config.n_heads)
+    ]
 
 
 def gaps(trace, expected):

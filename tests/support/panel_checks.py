@@ -30,7 +30,7 @@ def check_numbers(ui):
     has_arcs = fresh.model.config.causal
     for shown, label in zip(ui.ribbon.labels, trace.labels * has_arcs, strict=True):
         assert shown in (label, label.removeprefix("·"), f"…{label}")
-    assert set(ui.wall.badges) == set(filter(trace.masks.on, fresh.model.config.every_head))
+    assert set(ui.wall.badges) == set(filter(trace.masks.on, fresh.model.config.all_heads))
     _check_masks(ui, fresh)
     assert ui.wall.head == state.head
     if not trace.ids:

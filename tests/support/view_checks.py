@@ -148,7 +148,7 @@ def _sweep(method, donor):
 
 
 def _check_circuit(view, fresh, found):
-    mlps = fresh.state.of(CircuitChoices).mlps and bool(fresh.model.config.mlp_width)
+    mlps = fresh.state.of(CircuitChoices).mlps and bool(fresh.model.config.d_mlp)
     circuit = models.find_circuit(fresh.a, fresh.b, **fresh.question(), mlps=mlps)
     shown = [box.effect for box in view.canvas.data.boxes] if view.nodes else []
     close(shown, [circuit.effects[node] for node in view.nodes])

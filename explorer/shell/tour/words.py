@@ -65,8 +65,8 @@ def values(frame: Frame, focus: Focus) -> str:
     return tr(
         "In this toy model a key has only {key_width} numbers, because it is only for matching. "
         "The content travels in the values, which have {value_width}. The weights mix them.",
-        key_width=config.key_width,
-        value_width=config.value_width,
+        key_width=config.d_head,
+        value_width=config.d_value,
     )
 
 
@@ -187,7 +187,7 @@ def one_layer(frame: Frame, focus: Focus) -> str:
             "word before. You have now seen the whole idea.",
             accuracy=_accuracy(frame),
         )
-    count = frame.opened.config.layers
+    count = frame.opened.config.n_layers
     size = (
         tr("This model has {count} layers.", count=count)
         if count > 1

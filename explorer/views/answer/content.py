@@ -260,7 +260,7 @@ def arrows(frame: Frame, result: AnswerResult) -> ArrowsData:
         )
     return ArrowsData(
         labels=as_words(frame.a)[: asked.position + 1],
-        layers=frame.opened.config.layers,
+        layers=frame.opened.config.n_layers,
         arrows=[Arrow(x[0], *x[2:], head_name(x[:2]), strength(n)) for n, x in enumerate(links)],
         answer=flag,
         ink="negative" if is_against(frame) else "attention",
@@ -334,7 +334,7 @@ def meaning_words(frame: Frame, result: AnswerResult) -> str:
         )
     into = quoted_at(frame.a, query)
     writes = tr("Into {word} it writes {value}.", word=into, value=value)
-    if head[0] < frame.opened.config.layers - 1:
+    if head[0] < frame.opened.config.n_layers - 1:
         writes = tr(
             "Into {word} it writes {value}, for later layers to read.", word=into, value=value
         )

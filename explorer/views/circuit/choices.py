@@ -20,7 +20,7 @@ class CircuitChoices:
     mlps: bool = False
 
     def has_mlps(self, config: Config) -> bool:
-        return self.mlps and bool(config.mlp_width)
+        return self.mlps and bool(config.d_mlp)
 
 
 CHOICES = CircuitChoices

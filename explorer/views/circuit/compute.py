@@ -101,7 +101,7 @@ def _found(
         if check is not curve:  # they are the same job when there are very few nodes
             curve.needs = [*curve.needs, check]  # the headline comes first
         metrics = metrics | (check.result or {})
-    in_mlps = tuple(node for node in nodes if node[1] == a.model.config.heads)
+    in_mlps = tuple(node for node in nodes if node[1] == a.model.config.n_heads)
     patched = inputs.job(patched_alone, a, b, metric, in_mlps).result if in_mlps else None
     return CircuitResult(asked, found, metrics, seconds, patched or {})
 

@@ -58,7 +58,7 @@ def kept_outline(frame: Frame, found: CircuitResult) -> Outline | None:
 def node_name(frame: Frame, node: Node) -> str:
     return tr(
         "{part} at {word}",
-        part=part_name(node[:2], frame.opened.config.heads),
+        part=part_name(node[:2], frame.opened.config.n_heads),
         word=quoted(frame.a.labels[node[2]]),
     )
 
@@ -213,7 +213,7 @@ def _unfinished(frame: Frame, seconds: float, detail: str, *, checking: bool) ->
 
 def _who(frame: Frame, kept: Sequence[tuple[int, ...]]) -> Message:
     """Returns the sentence that says how much of the difference the kept parts make."""
-    mlps = sum(each[1] == frame.opened.config.heads for each in kept)
+    mlps = sum(each[1] == frame.opened.config.n_heads for each in kept)
     count = len(kept)
     if count == 1 and mlps:
         return Message("This MLP makes {share} of the difference between A and B.")
@@ -255,7 +255,7 @@ def _box(frame: Frame, member: Member, patched: Mapping[Node, float]) -> Box:
     return Box(
         layer=layer,
         token=token,
-        name=part_name((layer, head), frame.opened.config.heads),
+        name=part_name((layer, head), frame.opened.config.n_heads),
         looks=looks_at(frame.a, look.key) if look else "",
         effect=member.effect,
         tip=tr(
@@ -266,7 +266,7 @@ def _box(frame: Frame, member: Member, patched: Mapping[Node, float]) -> Box:
             feeds=outlet_sentence(member),
         ),
         through_mlps=_through_mlps(member) and not has_mlps(frame),
-        badge=badges(frame.masks, frame.opened.config.heads).get((layer, head), ""),
+        badge=badges(frame.masks, frame.opened.config.n_heads).get((layer, head), ""),
     )
 
 

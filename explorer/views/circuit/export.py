@@ -35,7 +35,7 @@ def script(frame: Frame, result: CircuitResult | StudyResult) -> list[str]:
             f"study = study_pairs(model, pairs{start}, masks=masks{mlps})",
             "effects = study.circuit.mean(0)",
             f'best = (-abs(effects)).argsort(axis=None, kind="stable")[:{kept}]',
-            *print_strongest("effects", "head", frame.opened.config.heads if mlps else None),
+            *print_strongest("effects", "head", frame.opened.config.n_heads if mlps else None),
         ]
         check = "study.faithfulness([divmod(n, effects.shape[1]) for n in best])"
     else:
@@ -88,7 +88,7 @@ def table(frame: Frame, result: CircuitResult | StudyResult) -> Rows:
     def named(node: Node | None) -> list[str]:
         if node is None:
             return ["", ""]
-        is_head = node[1] < frame.opened.config.heads
+        is_head = node[1] < frame.opened.config.n_heads
         return [f"head {head_name(node[:2])}" if is_head else f"MLP {node[0]}", tokens[node[2]]]
 
     rows: Rows = [["kind", "from", "at", "to", "at", "port", "estimated effect"]]

@@ -100,7 +100,7 @@ class CircuitView(FindingView["CircuitResult | StudyResult"]):
         self.slider.setValue(kept)
         self.count.setText(str(kept))
         self.mlps.setChecked(state.of(CircuitChoices).mlps)
-        self.mlps.setVisible(bool(self.store.opened and self.store.opened.config.mlp_width))
+        self.mlps.setVisible(bool(self.store.opened and self.store.opened.config.d_mlp))
         self.canvas.setVisible(not state.shows_pairs and self.suggestions.isHidden())
         self.curve.setVisible(not state.shows_pairs)
         self.study.setVisible(state.shows_pairs)
@@ -172,7 +172,7 @@ class CircuitView(FindingView["CircuitResult | StudyResult"]):
 
     def _inspect(self, node: Node, **changes: View) -> None:
         layer, head, token = node
-        is_mlp = self.store.opened and head == self.store.opened.config.heads
+        is_mlp = self.store.opened and head == self.store.opened.config.n_heads
         self._mlp = (self.store.shown.head, node) if is_mlp else None
         if is_mlp:
             self.store.pin(token)
@@ -182,7 +182,7 @@ class CircuitView(FindingView["CircuitResult | StudyResult"]):
 
     def _mask(self, node: Node) -> None:
         if frame := self.store.frame:
-            is_head = node[1] < frame.opened.config.heads
+            is_head = node[1] < frame.opened.config.n_heads
             self.store.masks.toggle(node[:2] if is_head else (node[0], MLP))
 
 

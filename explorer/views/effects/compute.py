@@ -46,7 +46,7 @@ def compute(inputs: Inputs) -> EffectsResult | StudyResult | NoResult:
         )
         return NoResult(advice, Message("Patching takes parts of B into A."))
     if inputs.state.shows_pairs:
-        return studied(inputs, _measure(choices, bool(inputs.a.trace.model.config.mlp_width)))
+        return studied(inputs, _measure(choices, bool(inputs.a.trace.model.config.d_mlp)))
     assert inputs.question
     if isinstance(inputs.question, NoResult):
         return inputs.question
@@ -71,7 +71,7 @@ def _effects(inputs: Inputs, asked: ResolvedQuestion, method: Method) -> Effects
         return EffectsResult(asked, inputs.a.cached(direct_shares, trace, metric))
     if method is Method.KNOCKOUT:
         return _knockouts(inputs, asked)
-    seconds = sweeps.sweep_seconds(metric, trace.model.config.heads + 1)
+    seconds = sweeps.sweep_seconds(metric, trace.model.config.n_heads + 1)
     if method in (Method.ZERO, Method.MEAN):
         mode = Mode(method)
         needs = [inputs.measures.means] if method is Method.MEAN else []

@@ -49,10 +49,12 @@ def heat(frame: Frame, values: Array | None) -> HeatData:
     config = frame.opened.config
     method = method_of(frame)
     if method is not Method.TOKENS:
-        shape = config.layers, config.heads + bool(config.mlp_width)
+        shape = config.n_layers, config.n_heads + bool(config.d_mlp)
         known = np.full(shape, np.nan, np.float32) if values is None else values[:, : shape[1]]
         return head_heat(frame, known, MEANINGS[method])
-    cells = np.full((config.layers, len(frame.a)), np.nan, np.float32) if values is None else values
+    cells = (
+        np.full((config.n_layers, len(frame.a)), np.nan, np.float32) if values is None else values
+    )
     paired = frame.pairing.partners if frame.pairing else {}
 
     def describe(cell: Cell) -> str:

@@ -55,7 +55,7 @@ def script(frame: Frame, result: EffectsResult | StudyResult) -> list[str]:
 def _study_lines(frame: Frame, result: StudyResult) -> list[str]:
     method = content.method_of(frame)
     start = start_option(frame.state)
-    heads = frame.opened.config.heads
+    heads = frame.opened.config.n_heads
     body = [f"trace = model.run(a{start}, masks=masks)", "at = len(trace.ids) - 1"]
     if method in (Method.PATCH, Method.TOKENS):
         run = "other_model.run(trace.ids" if frame.other else f"model.run(b{start}"
@@ -147,7 +147,7 @@ def table(frame: Frame, result: EffectsResult | StudyResult) -> Rows:
         return _knockout_table(frame, result.knockouts)
     heat = content.heat(frame, result.values)
     method = content.method_of(frame)
-    names = [f"head {n}" for n in range(frame.opened.config.heads)] + ["MLP"] * heat.last_apart
+    names = [f"head {n}" for n in range(frame.opened.config.n_heads)] + ["MLP"] * heat.last_apart
     rows: Rows = [["layer", *(token_names(frame.a) if method is Method.TOKENS else names)]]
     for layer, values in enumerate(heat.values):
         rows.append([layer, *("" if n in heat.absent else x for n, x in enumerate(values))])

@@ -70,7 +70,7 @@ class MethodBar(Follower):
         self._with.setVisible(replaces)
         self._window.setVisible(choices.method is Method.KNOCKOUT)
         with QSignalBlocker(self.layers):
-            self.layers.setMaximum(self.store.opened.config.layers if self.store.opened else 99)
+            self.layers.setMaximum(self.store.opened.config.n_layers if self.store.opened else 99)
             self.layers.setValue(choices.layers)
 
     def _choose(self, method: object) -> None:

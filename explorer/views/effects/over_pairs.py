@@ -59,7 +59,7 @@ def said(frame: Frame, study: StudyResult) -> Statement:
             tr("Studying the pairs…") if study.usable else tr("No pair can be used."), detail
         )
     mean = study.effect.mean
-    heads = frame.opened.config.heads
+    heads = frame.opened.config.n_heads
     cell = next(iter(study.ranked), None)
     if cell is None or abs(mean[cell]) < NOTHING:
         none = (
@@ -122,7 +122,7 @@ def _more(frame: Frame, study: StudyResult) -> str:
         )
     if method_of(frame) is Method.DIRECT:
         heads, rest = adding_up(
-            lead, float(study.effect.mean[:, : frame.opened.config.heads].sum())
+            lead, float(study.effect.mean[:, : frame.opened.config.n_heads].sum())
         )
         text = sentences(
             text,

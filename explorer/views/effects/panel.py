@@ -159,7 +159,7 @@ class EffectsView(FindingView["EffectsResult | StudyResult"]):
             self.tokens.show_content(heat)
             return
         self.map.show_content(heat)
-        heads = heat.values[:, : frame.opened.config.heads]
+        heads = heat.values[:, : frame.opened.config.n_heads]
         order = np.argsort(-np.abs(heads), axis=None, kind="stable")[: (~np.isnan(heads)).sum()]
         self.ranked = [divmod(n, heads.shape[1]) for n in order.tolist()]
         ranked = heads.ravel()[order]

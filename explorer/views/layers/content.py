@@ -118,7 +118,7 @@ def picture(frame: Frame, result: LayersResult) -> LayersData:
     other = result.in_b
     shares = intake(frame, result)
     count = len(frame.tokens)
-    width = frame.opened.config.width
+    width = frame.opened.config.d_model
     target = quoted(result.asked.target_label)
 
     def describe_intake(layer: int, tokens: range) -> str:

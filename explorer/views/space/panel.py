@@ -80,7 +80,7 @@ class SpaceView(ViewOf["SpaceResult"]):
         self.axes.setVisible(bool(self._names()))
         self._poorer.setVisible(not (self._names() and state.of(SpaceChoices).axes))
         if opened := self.store.opened:
-            self.slider.setMaximum(opened.config.key_width)
+            self.slider.setMaximum(opened.config.d_head)
         self.slider.setValue(state.of(SpaceChoices).rank)
 
     def show_marks(self) -> None:
@@ -103,7 +103,7 @@ class SpaceView(ViewOf["SpaceResult"]):
         if (poorer := space.poorer) is None:
             self._show_no_rank(tr("This needs at least two tokens.") if len(labels) < 2 else "")
             return
-        width = frame.opened.config.key_width
+        width = frame.opened.config.d_head
         rank = frame.state.of(SpaceChoices).rank
         self.verdict.setText(
             tr(

@@ -192,21 +192,23 @@ class Arithmetic(QWidget):
         note = tr(
             "The input has {width:,} numbers, a query or a key {key_width}, and a value "
             "{value_width}.",
-            width=config.width,
-            key_width=config.key_width,
-            value_width=config.value_width,
+            width=config.d_model,
+            key_width=config.d_head,
+            value_width=config.d_value,
         )
         if config.rotary:
             note = sentences(
                 note,
                 tr(
                     "The position rotates {width} of each query's and key's.",
-                    width=config.rotary.width,
+                    width=config.rotary.d_rotary,
                 ),
             )
-        if config.group > 1:
-            first = head[1] - head[1] % config.group
-            lowest, highest = (head_name((head[0], n)) for n in (first, first + config.group - 1))
+        if config.heads_per_kv > 1:
+            first = head[1] - head[1] % config.heads_per_kv
+            lowest, highest = (
+                head_name((head[0], n)) for n in (first, first + config.heads_per_kv - 1)
+            )
             note = sentences(
                 note,
                 tr(

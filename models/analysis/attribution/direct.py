@@ -31,7 +31,7 @@ def direct_shares(trace: Trace, metric: Metric) -> Array:
     """Returns [L, H + 1]: the direct share of the metric of each layer's heads, then its MLP."""
     at = metric.position
     norm = trace.model.transformer.parameters.final_norm
-    last = trace.last_stream(at)
+    last = trace.final_resid(at)
     direction = frozen.back_through(trace.model.config, norm, metric.direction(last), last)
     layers = range(len(trace.layers))
     return as_array(torch.stack([writes_along(trace, n, direction, at)[:-1] for n in layers]))
@@ -47,14 +47,14 @@ def writes_along(trace: Trace, layer: int, directions: Tensor, first: int) -> Te
     context = trace.layers[layer].read(lambda page: page.context[0], *span)  # [heads, tokens, d]
     inner = directions
     if block.output_norm:
-        joined = trace.joined(layer, *span)
+        joined = trace.attention_output(layer, *span)
         inner = frozen.back_through(trace.model.config, block.output_norm, directions, joined)
     read = (inner @ block.output.matrix).unflatten(-1, (len(context), -1))
     heads = (read.transpose(0, 1) * context).sum((1, 2))
     zero = heads.new_zeros(())
     bias = zero if block.output.bias is None else (inner @ block.output.bias).sum()
     # The trace keeps no MLP output, so it is found as the rest of what the block added.
-    added = (directions * (trace.stream(layer + 1, *span) - trace.stream(layer, *span))).sum()
+    added = (directions * (trace.resid(layer + 1, *span) - trace.resid(layer, *span))).sum()
     return torch.cat(
         [heads, torch.stack([added - heads.sum() - bias if block.mlp else zero, bias])]
     )

@@ -55,7 +55,7 @@ def explain(trace: Trace, metric: Metric, most: int, against: bool) -> Work[Expl
 
     def so_far() -> Explanation:
         links = tuple(link for link, estimate in found.found.items() if estimate > 0)[:most]
-        weights = (trace.weights(n, at, at + 1)[head, 0, key] for n, head, at, key in links)
+        weights = (trace.layer_attention(n, at, at + 1)[head, 0, key] for n, head, at, key in links)
         return Explanation(links, tuple(map(float, weights)), choices)
 
     while len(found.found) < min(most, choices):
@@ -67,7 +67,9 @@ def explain(trace: Trace, metric: Metric, most: int, against: bool) -> Work[Expl
 def check(trace: Trace, metric: Metric, links: tuple[Link, ...]) -> Work[Checks]:
     """Mutes each link alone, more and more of them, and as many of the brightest as a control."""
     count = metric.position + 1
-    weights = torch.stack([trace.weights(layer, 0, count) for layer in range(len(trace.layers))])
+    weights = torch.stack(
+        [trace.layer_attention(layer, 0, count) for layer in range(len(trace.layers))]
+    )
     brightest = list(search.strongest(weights, search.open_links(trace, count - 1), len(links)))
     del weights
     chances = np.full((3, len(links) + 1), np.nan, np.float32)

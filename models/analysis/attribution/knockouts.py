@@ -58,12 +58,12 @@ def knockout_sweep(
         hidden[n, ..., list(group)] = True
 
     def chances(stream: Tensor) -> Array:
-        every = transformer.unembed(transformer.final(stream)).softmax(-1)
+        every = transformer.unembed(transformer.final_norm(stream)).softmax(-1)
         sides = [every[:, list(ids)].sum(-1) for ids in (metric.target, metric.against)]
         return as_array(torch.stack(sides, dim=-1))
 
     found = Knockouts.unknown(layers, groups, width)
-    found.before[:] = chances(trace.last_stream(at))[0]
+    found.before[:] = chances(trace.final_resid(at))[0]
     windows = found.windows
     after = found.after
     at_once = max(1, KEYS_AT_ONCE // (at + 1))
@@ -72,7 +72,7 @@ def knockout_sweep(
         for first in range(0, len(groups), at_once):
             some = hidden[first : first + at_once]
             edit = _Hiding(**vars(trace.masking), window=window, hidden=some)
-            x = trace.stream(window.start, at, at + 1).expand(len(some), 1, -1)
+            x = trace.resid(window.start, at, at + 1).expand(len(some), 1, -1)
             for activations in transformer.blocks(x, range(window.start, layers), edit, past):
                 x = activations.output
                 yield progress
@@ -83,7 +83,7 @@ def knockout_sweep(
 
 
 def knockout_seconds(model: LoadedModel, groups: int) -> float:
-    return model.pace.of_pass(1) * (groups + 16) * model.config.layers
+    return model.pace.of_pass(1) * (groups + 16) * model.config.n_layers
 
 
 @dataclass(frozen=True, eq=False)

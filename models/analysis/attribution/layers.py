@@ -22,7 +22,7 @@ class Layers(NamedTuple):
 
 def layers(trace: Trace, position: int, target: Ids) -> Work[Layers]:
     shares = []
-    count = trace.model.config.layers
+    count = trace.model.config.n_layers
     for layer in range(count):
         lengths = intake(trace, layer, position)
         shares.append(lengths / (lengths.sum() or 1))

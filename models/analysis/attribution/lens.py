@@ -13,13 +13,13 @@ def logit_lens(trace: Trace, position: int = -1) -> Array:
     """Returns [L + 1, V]: the logits if the model stopped early. Row n reads `residual(n)`."""
     check_trace(trace)
     transformer = trace.model.transformer
-    return as_array(transformer.unembed(transformer.final(streams(trace, position))))
+    return as_array(transformer.unembed(transformer.final_norm(streams(trace, position))))
 
 
 def streams(trace: Trace, position: int) -> Tensor:
     """Returns [L + 1, width]: one token's vector entering each layer, and leaving the last."""
     at = trace.tokens.position(position)
-    return torch.cat([trace.stream(n, at, at + 1) for n in range(len(trace.layers) + 1)])
+    return torch.cat([trace.resid(n, at, at + 1) for n in range(len(trace.layers) + 1)])
 
 
 def intake(trace: Trace, layer: int, position: int) -> Array:
@@ -29,13 +29,17 @@ def intake(trace: Trace, layer: int, position: int) -> Array:
     """
     transformer = trace.model.transformer
     config = trace.model.config
-    weights = trace.weights(layer, position, position + 1)  # [heads, 1, keys]
+    weights = trace.layer_attention(layer, position, position + 1)  # [heads, 1, keys]
     weights = trace.masking.passed_on(layer, weights, position)
     values = trace.layers[layer].read(lambda page: page.value[0], 0, position + 1)
-    parts = weights.mT * values.repeat_interleave(config.group, dim=0)  # [heads, keys, value_width]
+    parts = weights.mT * values.repeat_interleave(
+        config.heads_per_kv, dim=0
+    )  # [heads, keys, value_width]
     output = transformer.parameters.blocks[layer].output
     written = output(parts.transpose(0, 1).flatten(1))  # [keys, width]
     written = written if output.bias is None else written - output.bias
     if norm := transformer.parameters.blocks[layer].output_norm:
-        written = frozen.through(config, norm, written, trace.joined(layer, position, position + 1))
+        written = frozen.through(
+            config, norm, written, trace.attention_output(layer, position, position + 1)
+        )
     return as_array(written.norm(dim=-1))

@@ -133,13 +133,13 @@ def link_effects(trace: Trace, metric: Metric) -> Work[Tensor]:
     config = trace.model.config
     masking = trace.masking
     slopes = yield from context_slopes(trace, metric.position, partial(_score, metric), DOING)
-    effects = slopes[0].new_empty(config.layers, config.heads, count, count)
+    effects = slopes[0].new_empty(config.n_layers, config.n_heads, count, count)
     for layer, slope in enumerate(slopes):
         # A head's own mask scales or replaces whatever its links pass on.
         on, off = (masking.context(layer, torch.full_like(slope[None], x), 0) for x in (1, 0))
         values = trace.layers[layer].read(lambda page: page.value[0], 0, count)
-        news = values.repeat_interleave(config.group, dim=0) - means.values[layer, :, None]
-        effects[layer] = trace.weights(layer, 0, count) * (slope * (on - off)[0] @ news.mT)
+        news = values.repeat_interleave(config.heads_per_kv, dim=0) - means.values[layer, :, None]
+        effects[layer] = trace.layer_attention(layer, 0, count) * (slope * (on - off)[0] @ news.mT)
     return effects.masked_fill_(_muted_already(trace, count), 0)
 
 
@@ -150,7 +150,7 @@ def open_links(trace: Trace, position: int) -> Tensor:
     """
     config = trace.model.config
     count = position + 1
-    seen = np.stack([config.scoring(layer).sight(count) == 0 for layer in range(config.layers)])
+    seen = np.stack([config.scoring(layer).sight(count) == 0 for layer in range(config.n_layers)])
     seen[..., 0] = seen[:, range(count), range(count)] = False
     is_muted = _muted_already(trace, count)
     return torch.from_numpy(seen).to(is_muted.device)[:, None] & ~is_muted
@@ -182,8 +182,10 @@ def _score(metric: Metric, logits: Tensor) -> Tensor:
 def _muted_already(trace: Trace, count: int) -> Tensor:
     config = trace.model.config
     device = trace.model.transformer.device
-    found = torch.zeros(config.layers, config.heads, count, count, dtype=torch.bool, device=device)
-    for layer in range(config.layers):
+    found = torch.zeros(
+        config.n_layers, config.n_heads, count, count, dtype=torch.bool, device=device
+    )
+    for layer in range(config.n_layers):
         if links := trace.masking.links(layer, 0, torch.empty(count, count, device=device)):
             found[layer, :, links.rows] = links.values[0] == MUTED
     return found

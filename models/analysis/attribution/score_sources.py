@@ -96,11 +96,11 @@ def _shares(
     (layer, number) = head
     parameters = transformer.parameters
     stop = first + len(reads)
-    stream = trace.stream(layer, first, stop)
+    stream = trace.resid(layer, first, stop)
     projection = ports.projection(number, port)
 
     # Back from the dot product to the stream. What is added on the way is bias.
-    reads = transformer.rotate(layer, reads, first, direction=-1)
+    reads = transformer.apply_rotary(layer, reads, first, direction=-1)
     after = ports.norm(port)
     before = ports.block.norm
     bias = _along(reads, after.shift if after else None)
@@ -111,13 +111,13 @@ def _shares(
     directions = frozen.back_through(config, before, reads, stream)  # [tokens, width]
 
     ids = torch.tensor(trace.ids[first:stop], device=transformer.device)
-    shares: Shares = {"token": _along(directions, transformer.token_vectors(ids))}
-    if parameters.positions is not None:
-        shares["position"] = _along(directions, parameters.positions[first:stop])
+    shares: Shares = {"token": _along(directions, transformer.embed_tokens(ids))}
+    if parameters.position_embedding is not None:
+        shares["position"] = _along(directions, parameters.position_embedding[first:stop])
     for earlier in range(layer):
         *heads, mlp, constant = writes_along(trace, earlier, directions, first).tolist()
         shares |= {(earlier, n): share for n, share in enumerate(heads)}
-        if config.mlp_width:
+        if config.d_mlp:
             shares[mlp_name(earlier)] = mlp
         bias += constant
         yield Progress(Message("Tracing the sources"))

@@ -31,13 +31,13 @@ def context_slopes(
     count = position + 1
     slopes = []
     with differentiating():
-        last = trace.stream(len(trace.layers), 0, count)[None].clone().requires_grad_()
-        logits = transformer.unembed(transformer.final(last[:, -1]))[0]
+        last = trace.resid(len(trace.layers), 0, count)[None].clone().requires_grad_()
+        logits = transformer.unembed(transformer.final_norm(last[:, -1]))[0]
         (gradient,) = torch.autograd.grad(score(logits), last)
     for layer in reversed(range(len(trace.layers))):
         yield Progress(doing, 1 - (layer + 1) / len(trace.layers))
         with differentiating():
-            x = trace.stream(layer, 0, count)[None].clone().requires_grad_()
+            x = trace.resid(layer, 0, count)[None].clone().requires_grad_()
             block = transformer.block(layer, x, trace.masking)
             gradient, slope = torch.autograd.grad(block.output, [x, block.context], gradient)
         slopes.append(slope[0])

@@ -115,7 +115,7 @@ def unpaired_sentence(trace: Trace, donor: Trace, position: int) -> str:
 
 def ablation_sweep(trace: Trace, metric: Metric, mode: Mode, mlps: bool) -> Work[Array]:
     model = trace.model
-    heads = trace.model.config.every_head
+    heads = trace.model.config.all_heads
     tried = yield from model.masking(trace.tokens, NO_MASKS.with_heads(heads, mode))
     own = trace.masking
     means = tried.means or own.means
@@ -156,8 +156,8 @@ def token_sweep(trace: Trace, donor: Trace, metric: Metric) -> Work[Array]:
     partners = worth_patching(trace, donor, metric)
 
     def start(layer: int, tokens: list[int]) -> tuple[Tensor, Edit]:
-        x = trace.stream(layer, 0, metric.position + 1).repeat(len(tokens), 1, 1)
-        x[range(len(tokens)), tokens] = donor.stream(layer)[[partners[n] for n in tokens]]
+        x = trace.resid(layer, 0, metric.position + 1).repeat(len(tokens), 1, 1)
+        x[range(len(tokens)), tokens] = donor.resid(layer)[[partners[n] for n in tokens]]
         return x, trace.masking
 
     trials = [list(partners)] * len(trace.layers)
@@ -166,7 +166,7 @@ def token_sweep(trace: Trace, donor: Trace, metric: Metric) -> Work[Array]:
 
 def sweep_seconds(metric: Metric, trials: int) -> float:
     """Estimates the seconds that a sweep takes with this many trials in each layer."""
-    layers = metric.model.config.layers
+    layers = metric.model.config.n_layers
     return metric.model.pace.of_pass(metric.position + 1) * trials * (layers + 1) / 2
 
 
@@ -229,22 +229,22 @@ def _part_sweep(
     """
     config = trace.model.config
     count = metric.position + 1  # later tokens cannot matter
-    columns = config.heads + bool(change_mlp)
-    parts = range(columns if config.mlp_width else config.heads)
+    columns = config.n_heads + bool(change_mlp)
+    parts = range(columns if config.d_mlp else config.n_heads)
 
     def start(layer: int, batch: list[int]) -> tuple[Tensor, Edit]:
-        heads = [n for n in batch if n < config.heads]
+        heads = [n for n in batch if n < config.n_heads]
         unchanged = trace.layers[layer].read(lambda page: page.context, 0, count)
         mlp = change_mlp if heads != batch else None
         edit = change_heads(layer).then(_OneAtATime(mlp, layer, unchanged, heads))
-        return trace.stream(layer, 0, count)[None], edit
+        return trace.resid(layer, 0, count)[None], edit
 
     def is_masked(layer: int, part: int) -> bool:
         return trace.masks.replaces(
-            HeadSite(layer, part) if part < config.heads else MlpSite(layer)
+            HeadSite(layer, part) if part < config.n_heads else MlpSite(layer)
         )
 
-    trials = [[n for n in parts if not is_masked(layer, n)] for layer in range(config.layers)]
+    trials = [[n for n in parts if not is_masked(layer, n)] for layer in range(config.n_layers)]
     return _sweep(trace, metric, Message("Trying each head"), columns, trials, start)
 
 

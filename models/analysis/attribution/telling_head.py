@@ -36,7 +36,7 @@ def telling_head(trace: Trace) -> Work[TellingHead]:
     estimates = torch.stack([(a * b).sum((1, 2)) for a, b in zip(slopes, contexts, strict=True)])
     found: list[TellingHead] = []
     for number in top_tokens(estimates.abs().flatten(), TRIED):
-        head = divmod(number, model.config.heads)
+        head = divmod(number, model.config.n_heads)
         masks = trace.masks.with_heads([head], Mode.ZERO)
         work = run_work(model, trace.tokens, masks, [trace.layers])
         without = yield from quietly(work, Progress(DOING, len(found) / TRIED))

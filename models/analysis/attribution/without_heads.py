@@ -32,7 +32,7 @@ def without_each_head(trace: Trace) -> Iterator[Without]:
     """Yields a result for every head, in order. A new favourite joins the usual guesses."""
     model = trace.model
     before = torch.from_numpy(trace.logits()).softmax(0)
-    for head in model.config.every_head:
+    for head in model.config.all_heads:
         masks = trace.masks.with_heads([head], Mode.ZERO)
         run = finish(run_work(model, trace.tokens, masks, [trace.layers]))
         after = torch.from_numpy(run.logits()).softmax(0)

@@ -51,13 +51,13 @@ class Circuit:
         self._contrast = contrast
         self._gradients = found
         self._mlps = mlps
-        self._mlp = config.heads
-        shape = config.layers, config.heads + mlps, len(contrast.a.tokens)
+        self._mlp = config.n_heads
+        shape = config.n_layers, config.n_heads + mlps, len(contrast.a.tokens)
         self.effects: Array = np.zeros(shape, "f4")
         for layer, each in enumerate(found.layers):
             effects = (self._change(layer) * each.context.mean(0)).sum(-1)
-            self.effects[layer, : config.heads, first:stop] = as_array(effects)
-            if mlps and config.mlp_width:
+            self.effects[layer, : config.n_heads, first:stop] = as_array(effects)
+            if mlps and config.d_mlp:
                 effects = (self._mlp_change(layer) * each.output.mean(0)).sum(-1)
                 self.effects[layer, -1, first:stop] = as_array(effects)
         self._order = np.argsort(-np.abs(self.effects), axis=None, kind="stable")
@@ -161,7 +161,7 @@ class Circuit:
         """Returns [nodes, points, width]: the change in what each node writes into the stream."""
         transformer = self._contrast.a.model.transformer
         first = self._contrast.count
-        outputs = cache(transformer.outputs)
+        outputs = cache(transformer.output_matrices)
         change = cache(self._change)
         rows = []
         mlp_change = cache(self._mlp_change)
@@ -182,7 +182,7 @@ class Circuit:
         trace = self._contrast.a
         first = self._contrast.count
         found = self._gradients.layers[layer]
-        past = trace.stream(layer, 0, first).expand(len(POINTS), -1, -1)
+        past = trace.resid(layer, 0, first).expand(len(POINTS), -1, -1)
         stream = torch.cat([past, found.stream], dim=1)[:, None]  # [points, 1, tokens, width]
         inputs = {port: stream.clone().requires_grad_() for port in INPUTS}
         query = ports.vectors(head, Port.QUERY, inputs[Port.QUERY][..., at : at + 1, :], at)

@@ -71,7 +71,7 @@ class Contrast(SharedPrefix):
     ) -> NDArray[np.bool_]:
         """Returns [counts, L, H, T] of bool: for each count, True at that many leading nodes."""
         config = self.a.model.config
-        rank = np.full((config.layers, config.heads + mlps, len(self.a.tokens)), np.inf)
+        rank = np.full((config.n_layers, config.n_heads + mlps, len(self.a.tokens)), np.inf)
         for n, node in enumerate(nodes):
             rank[node] = n
         return rank < np.reshape(counts, (-1, 1, 1, 1))
@@ -85,7 +85,7 @@ class Contrast(SharedPrefix):
         transformer = self.a.model.transformer
         layers = kept.shape[1]
         kept = kept if kept.shape[-1] == 1 else kept[..., slice(*self.span)]
-        start = self.a.stream(0, *self.span)[None]
+        start = self.a.resid(0, *self.span)[None]
         at_once = max(1, BATCH_TOKENS // start.shape[1])
         metrics = []
         for first in range(0, len(kept), at_once):
@@ -110,7 +110,7 @@ class _Keep(Edit):
         return torch.where(self.kept[:, layer, : others.shape[1], :, None], context, others)
 
     def mlp_output(self, layer: int, written: Tensor, first: int) -> Tensor:
-        if self.kept.shape[2] == self.contrast.a.model.config.heads:
+        if self.kept.shape[2] == self.contrast.a.model.config.n_heads:
             return written
         others = self.contrast.mlp_output(self.contrast.b, layer)
         return torch.where(self.kept[:, layer, -1, :, None], written, others)

@@ -39,7 +39,7 @@ class Gradients(NamedTuple):
 def gradients(contrast: Contrast) -> Work[Gradients]:
     transformer = contrast.a.model.transformer
     count = len(contrast.a.layers)
-    a, b = (trace.stream(0, *contrast.span) for trace in (contrast.a, contrast.b))
+    a, b = (trace.resid(0, *contrast.span) for trace in (contrast.a, contrast.b))
     streams = [b + a.new_tensor(POINTS)[:, None, None] * (a - b)]
     for activations in transformer.blocks(streams[0], None, contrast.a.masking, contrast):
         streams.append(activations.output)
@@ -72,7 +72,7 @@ def _back(
     transformer = contrast.a.model.transformer
     joined = None
     if transformer.parameters.blocks[layer].output_norm:
-        joined = transformer.joined(layer, activations.context.detach())
+        joined = transformer.project_out(layer, activations.context.detach())
     return before, LayerGradients(stream, context, mlp[0] if mlp else stream * 0, after, joined)
 
 

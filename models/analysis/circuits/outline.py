@@ -66,7 +66,7 @@ def patched_alone(
 ) -> Work[dict[Node, float]]:
     """Returns, for each node, what the metric loses in a real run that takes it alone from B."""
     config = a.model.config
-    kept = np.ones((len(nodes), config.layers, config.heads + 1, len(a.tokens)), bool)
+    kept = np.ones((len(nodes), config.n_layers, config.n_heads + 1, len(a.tokens)), bool)
     for n, node in enumerate(nodes):
         kept[n, *node] = False
     losses = metric.value(a) - (yield from Contrast(a, b, metric).metrics(kept))
@@ -75,8 +75,8 @@ def patched_alone(
 
 def _look(a: Trace, b: Trace, node: Node) -> FavouredKey | None:
     layer, head, at = node
-    if head == a.model.config.heads:
+    if head == a.model.config.n_heads:
         return None
-    in_a, in_b = (trace.weights(layer, at, at + 1)[head, 0] for trace in (a, b))
+    in_a, in_b = (trace.layer_attention(layer, at, at + 1)[head, 0] for trace in (a, b))
     key = int(favoured(in_a))
     return FavouredKey(key, float(in_a[key]), float(in_b[key]))

@@ -81,7 +81,7 @@ def _tried(trace: Trace, place: int, words: list[int], at: int) -> Work[Tensor]:
     for activations in transformer.blocks(x, past=SharedPrefix(trace, place)):
         x = activations.output
         yield DOING
-    return transformer.unembed(transformer.final(x[:, -1])).softmax(-1).cpu()
+    return transformer.unembed(transformer.final_norm(x[:, -1])).softmax(-1).cpu()
 
 
 def _stand_ins(trace: Trace, place: int, near: list[int], metric: Metric) -> list[int]:
@@ -127,7 +127,7 @@ def _other_words(model: LoadedModel, tokens: Sequence[int], like: Ids) -> list[I
 
 def _neighbours(model: LoadedModel, tokens: list[int]) -> list[list[int]]:
     """Returns, for each token, those whose embeddings are nearest by cosine."""
-    table = model.transformer.parameters.tokens
+    table = model.transformer.parameters.token_embedding
     own = table[tokens].float()
     parts = table[: model.tokenizer.learnt].split(ROWS_AT_ONCE)
     cosines = torch.cat([own @ functional.normalize(part.float()).T for part in parts], dim=1)

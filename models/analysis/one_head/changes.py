@@ -41,11 +41,11 @@ class Changes:
         """Returns [L, H]: mean total variation over the paired queries, NaN from layer `depth`."""
         config = a.model.config
         paired = [tuple(each) for each in pairing_of(a, b).indices()]
-        shares = np.full((config.layers, config.heads), np.nan, np.float32)
+        shares = np.full((config.n_layers, config.n_heads), np.nan, np.float32)
         idle = int(paired[0][:1] == paired[1][:1] == (0,))  # a text's first query has no choice
         sides = [_Side(a.run_key, paired[0]), _Side(b.run_key, paired[1])]
         for layer in range(depth):
-            rows = np.zeros((config.heads, len(paired[0])), np.float32)
+            rows = np.zeros((config.n_heads, len(paired[0])), np.float32)
             first = idle
             if reusable_tokens(a.run_key, b.run_key, layer) == len(a.tokens) == len(b.tokens):
                 first = rows.shape[1]
@@ -57,7 +57,7 @@ class Changes:
             for start in range(first, rows.shape[1], QUERIES_AT_ONCE):
                 some = slice(start, start + QUERIES_AT_ONCE)
                 rows[:, some] = as_array(_moved(a, b, layer, paired, some))
-                yield Progress(Message("Comparing the patterns"), layer / config.layers)
+                yield Progress(Message("Comparing the patterns"), layer / config.n_layers)
             self._known[layer] = sides, rows
             shares[layer] = rows.sum(1) / max(rows.shape[1] - idle, 1)
         return shares
@@ -68,7 +68,7 @@ def _moved(a: Trace, b: Trace, layer: int, paired: list[tuple[int, ...]], some: 
     own, theirs = paired
     if len(a.tokens) == len(b.tokens):  # so that a head that has not changed gives exactly 0
         rows = layer, own[some][0], own[some][-1] + 1
-        return total_variation(a.weights(*rows), b.weights(*rows))
+        return total_variation(a.layer_attention(*rows), b.layer_attention(*rows))
     wholes = query_rows(a, layer, list(own[some])), query_rows(b, layer, list(theirs[some]))
     both = [whole[..., list(keys)] for whole, keys in zip(wholes, paired, strict=True)]
     # All weight on the unpaired keys differs. A masked row may sum to 0, not to 1.

@@ -86,7 +86,7 @@ def head_examples(
             max_examples=MAX_EXAMPLES,
         )
     found = finish(search(model, corpus, False, max(int(count), KEPT)))
-    rows = found["strongest"][head[0] * model.config.heads + head[1]]
+    rows = found["strongest"][head[0] * model.config.n_heads + head[1]]
     return [_link(model, corpus, *row) for row in rows[:count]]
 
 
@@ -111,7 +111,7 @@ def _corpus(model: Model, texts: Iterable[str] | None, start_token: bool | None)
 
 
 def evidence_of(model: LoadedModel, corpus: Corpus, found: SearchResult, head: Head) -> Evidence:
-    own = {name: each[head[0] * model.config.heads + head[1]] for name, each in found.items()}
+    own = {name: each[head[0] * model.config.n_heads + head[1]] for name, each in found.items()}
     label = model.tokenizer.label
     return Evidence(
         strongest=[_link(model, corpus, *row) for row in own["strongest"]],

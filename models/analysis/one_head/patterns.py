@@ -30,7 +30,9 @@ class ThumbnailCache:
         config = trace.model.config
         span = keys.span
         before = self._keys
-        values = np.zeros((config.layers, config.heads, len(span), len(keys.columns)), np.float32)
+        values = np.zeros(
+            (config.n_layers, config.n_heads, len(span), len(keys.columns)), np.float32
+        )
         kept = 0
         same_columns = (span.start, keys.earlier) == (before.span.start, before.earlier)
         if same_columns:
@@ -57,7 +59,7 @@ def _weights(trace: Trace, layer: int, queries: range) -> Tensor:
     newest = trace.layers[layer].newest
     if newest is not None and queries.stop == newest.shape[2] and len(queries) <= newest.shape[1]:
         return newest[:, -len(queries) :]
-    return trace.weights(layer, queries.start, queries.stop)
+    return trace.layer_attention(layer, queries.start, queries.stop)
 
 
 def favoured(weights: Tensor) -> Tensor:
@@ -70,15 +72,17 @@ def favoured(weights: Tensor) -> Tensor:
 
 def favoured_keys(trace: Trace, layers: int, query: int) -> dict[Head, int]:
     """Returns the key that each head of the first `layers` layers favours from one query."""
-    keys = [favoured(trace.weights(n, query, query + 1)[:, 0]).tolist() for n in range(layers)]
+    keys = [
+        favoured(trace.layer_attention(n, query, query + 1)[:, 0]).tolist() for n in range(layers)
+    ]
     return {(layer, head): key for layer, row in enumerate(keys) for head, key in enumerate(row)}
 
 
 def link_weights(trace: Trace, query: int, key: int, depth: int) -> Array:
     """Returns [L, H]: the weight that one token gives another, with NaN from layer `depth` on."""
-    weights = np.full((trace.model.config.layers, trace.model.config.heads), np.nan, np.float32)
+    weights = np.full((trace.model.config.n_layers, trace.model.config.n_heads), np.nan, np.float32)
     for layer in range(depth):
-        weights[layer] = as_array(trace.weights(layer, query, query + 1)[:, 0, key])
+        weights[layer] = as_array(trace.layer_attention(layer, query, query + 1)[:, 0, key])
     return weights
 
 
@@ -105,8 +109,8 @@ def pattern_differences(a: Trace, b: Trace, keys: ThumbnailKeys, depth: int) -> 
     span = keys.span
     pairing = pairing_of(a, b)
     (own, theirs), (own_keys, their_keys) = map(pairing.indices, (span, range(span.stop)))
-    values = np.zeros((config.layers, config.heads, len(span), len(keys.columns)), np.float32)
-    whole = np.zeros((config.heads, len(own), span.stop), np.float32)
+    values = np.zeros((config.n_layers, config.n_heads, len(span), len(keys.columns)), np.float32)
+    whole = np.zeros((config.n_heads, len(own), span.stop), np.float32)
     for layer in range(depth if own else 0):
         in_a = query_rows(a, layer, own)
         in_b = query_rows(b, layer, theirs)

@@ -54,7 +54,7 @@ def _search(
     began = time.monotonic()
     next_report = FIRST_REPORT
     coefficients = coefficients_of(config, rules) if rules else None
-    tallies = [_Tally(config.heads, kept) for _ in range(config.layers)]
+    tallies = [_Tally(config.n_heads, kept) for _ in range(config.n_layers)]
 
     def found() -> Work[SearchResult]:
         each = []

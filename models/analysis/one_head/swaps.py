@@ -37,7 +37,7 @@ class Swap(NamedTuple):
     def seconds(self, words: int) -> float:
         model = self.trace.model
         tokens = words * (self.query + 1 - self.place)
-        return tokens * model.pace.of_pass(1) * (self.head[0] + 1) / model.config.layers
+        return tokens * model.pace.of_pass(1) * (self.head[0] + 1) / model.config.n_layers
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,11 +54,11 @@ def swap_work(swap: Swap, words: Sequence[int]) -> Work[Swapped]:
     transformer = trace.model.transformer
     past = SharedPrefix(trace, place)
     block = transformer.parameters.blocks[layer]
-    shared = number // transformer.config.group
+    shared = number // transformer.config.heads_per_kv
     size = max(1, min(TOKENS_AT_ONCE // (query + 1 - place), KEYS_AT_ONCE // (query + 1)))
     # Both are made first: small results that lay between the large copies would pin the heap.
     weights = np.empty((len(words), query + 1), np.float32)
-    values = np.empty((len(words), transformer.config.value_width), np.float32)
+    values = np.empty((len(words), transformer.config.d_value), np.float32)
     for first in range(0, len(words), size):
         rows = slice(first, first + size)
         progress = Progress(Message("Trying words"), first / len(words))
@@ -70,10 +70,12 @@ def swap_work(swap: Swap, words: Sequence[int]) -> Work[Swapped]:
         for activations in transformer.blocks(x, range(layer), edit, past):
             x = activations.output
             yield progress
-        queries, key, value = transformer.project(block, transformer.normalize(x, block.norm))
-        keys, _ = past.join(layer, transformer.rotate(layer, key, place), value)
-        last = transformer.rotate(layer, queries[:, :, -1:], query)
-        weights[rows] = as_array(transformer.weights(layer, last, keys, edit)[:, number, 0])
+        queries, key, value = transformer.project_qkv(block, transformer.normalize(x, block.norm))
+        keys, _ = past.join(layer, transformer.apply_rotary(layer, key, place), value)
+        last = transformer.apply_rotary(layer, queries[:, :, -1:], query)
+        weights[rows] = as_array(
+            transformer.attention_weights(layer, last, keys, edit)[:, number, 0]
+        )
         values[rows] = as_array(value[:, shared, 0])
         yield progress
     release_freed_memory()

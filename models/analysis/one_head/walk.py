@@ -54,20 +54,20 @@ def walk(trace: Trace, which: Head, head: HeadArrays, position: int) -> Walk:
     layer = which[0]
     transformer = trace.model.transformer
     parameters = transformer.parameters
-    places = transformer.parameters.positions
-    entering = trace.stream(layer, position, position + 1)[0]
+    places = transformer.parameters.position_embedding
+    entering = trace.resid(layer, position, position + 1)[0]
 
     unrotated = None
     if transformer.config.rotary:
         pair = torch.from_numpy(np.stack([head.query[position], head.key[position]]))
         pair = pair.to(transformer.device)
-        before = as_array(transformer.rotate(layer, pair[:, None], position, direction=-1))
+        before = as_array(transformer.apply_rotary(layer, pair[:, None], position, direction=-1))
         unrotated = before[0, 0], before[1, 0]
 
     return Walk(
-        token=as_array(transformer.token_vectors(torch.tensor(trace.tokens.ids[position]))),
+        token=as_array(transformer.embed_tokens(torch.tensor(trace.tokens.ids[position]))),
         position=None if places is None else as_array(places[position].clone()),
-        input=as_array(trace.stream(0, position, position + 1)[0]),
+        input=as_array(trace.resid(0, position, position + 1)[0]),
         read=as_array(transformer.normalize(entering, parameters.blocks[layer].norm)),
         unrotated=unrotated,
     )
@@ -82,7 +82,7 @@ def link_effect(trace: Trace, which: Head, query: int, key: int) -> Work[DirectE
     yield Progress(Message("Trying words"))
     transformer = trace.model.transformer
     (layer, number) = which
-    share = trace.masking.passed_on(layer, trace.weights(layer, query, query + 1), query)
+    share = trace.masking.passed_on(layer, trace.layer_attention(layer, query, query + 1), query)
     value = torch.from_numpy(trace.value(which)[key]).to(transformer.device)
     written = head_output(trace, layer, number, query, share[number, 0, key] * value)
     return _effect(trace, query, written)
@@ -90,7 +90,7 @@ def link_effect(trace: Trace, which: Head, query: int, key: int) -> Work[DirectE
 
 def _effect(trace: Trace, position: int, written: Tensor) -> DirectEffect:
     transformer = trace.model.transformer
-    whole = transformer.final(trace.last_stream(position))[0]
+    whole = transformer.final_norm(trace.final_resid(position))[0]
     logits, part = transformer.unembed(torch.stack([whole, written]))
     part = part - transformer.output_bias
     now = logits.softmax(0)

@@ -95,7 +95,7 @@ def usual_words(trace: Trace, position: int) -> tuple[int, ...]:
     own = list(islice(dict.fromkeys(reversed(ids)), OWN))[::-1]
     spelled = (model.tokenizer.following(x) for x in (",", ".", *(f" {w}" for w in COMMON.split())))
     common = [each[0] for each in spelled if len(each) == 1]
-    size = min(model.config.vocabulary, model.tokenizer.size)
+    size = min(model.config.vocab_size, model.tokenizer.size)
     spread = range(size - 1, 0, -max(1, size // WORDS))  # for a vocabulary with no English words
     return tuple(islice(dict.fromkeys([*own, *common, *spread]), WORDS))
 

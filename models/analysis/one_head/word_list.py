@@ -28,7 +28,7 @@ class WordList(NamedTuple):
 def word_list(model: LoadedModel) -> WordList:
     """Returns common English words, or its own tokens for a model that lacks most of those."""
     listed = {
-        kind: tuple(token for token in ids if token < model.config.vocabulary)[:EACH]
+        kind: tuple(token for token in ids if token < model.config.vocab_size)[:EACH]
         for kind, ids in listed_words(model.tokenizer).items()
     }
     full = {kind: ids for kind, ids in listed.items() if 2 * len(ids) >= EACH}
@@ -45,7 +45,7 @@ def _own_words(model: LoadedModel) -> WordsByKind:
     elif model.tokenizer.texts:
         known = KINDS
     found = defaultdict(list)
-    for token in range(min(model.config.vocabulary, model.tokenizer.size, FEW_TOKENS)):
+    for token in range(min(model.config.vocab_size, model.tokenizer.size, FEW_TOKENS)):
         word = (model.tokenizer.text_of(token) or "").strip()
         if word and word.isprintable() and token != model.config.start_id:
             is_word = isinstance(model.tokenizer, WordTokenizer)

@@ -39,7 +39,7 @@ class Measure(ABC):
         """Raises if this cannot be measured for a pair."""
 
     def shape(self, cases: Cases) -> tuple[int, int]:
-        return cases.model.config.layers, cases.model.config.heads + self.mlps
+        return cases.model.config.n_layers, cases.model.config.n_heads + self.mlps
 
     def seconds(self, cases: Cases, case: Case) -> float:
         """Estimates the seconds for one pair, beyond running its texts."""
@@ -87,7 +87,7 @@ class TokenPatching(Patching):
     """The change in the metric when a token is taken from B. The columns are `Cases.places`."""
 
     def shape(self, cases: Cases) -> tuple[int, int]:
-        return cases.model.config.layers, len(cases.places)
+        return cases.model.config.n_layers, len(cases.places)
 
     def work(self, cases: Cases, a: Trace, b: Trace | None, metric: Metric) -> Work[Array]:
         assert b
@@ -108,7 +108,7 @@ class Knockout(Measure):
     layers: int = 3
 
     def windows(self, cases: Cases) -> list[range]:
-        return Knockouts.unknown(cases.model.config.layers, (), self.layers).windows
+        return Knockouts.unknown(cases.model.config.n_layers, (), self.layers).windows
 
     def check(self, case: Case) -> None:
         if len(case.a) - case.a.has_start < 2:

@@ -62,7 +62,7 @@ class Study:
             )
         self._check(CircuitEffects())
         config = self._cases.model.config
-        mlps = {(n, config.heads) for n in range(config.layers) if self._mlps}
+        mlps = {(n, config.n_heads) for n in range(config.n_layers) if self._mlps}
         checked = frozenset(
             x if isinstance(x, tuple) and x in mlps else config.check_head(x) for x in heads
         )
@@ -118,7 +118,7 @@ def kept_metrics(cases: Cases, parts: frozenset[Head], mlps: bool) -> Work[tuple
     """Returns the mean metric over the pairs with no part kept, and with these parts kept."""
     config = cases.model.config
     sums = np.zeros(2)
-    kept = np.zeros((2, config.layers, config.heads + mlps, 1), bool)
+    kept = np.zeros((2, config.n_layers, config.n_heads + mlps, 1), bool)
     for part in parts:
         kept[1, *part] = True
     for n, case in enumerate(cases.cases):

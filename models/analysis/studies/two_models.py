@@ -50,9 +50,9 @@ def compare_models(
 def attention_changes(
     model: LoadedModel, other: LoadedModel, texts: tuple[Tokens, ...], masks: Masks
 ) -> Work[Array]:
-    layers = model.config.layers
+    layers = model.config.n_layers
     queries = 0
-    total = np.zeros((layers, model.config.heads), np.float32)
+    total = np.zeros((layers, model.config.n_heads), np.float32)
     for n, tokens in enumerate(texts):
         progress = Progress(
             Message("Comparing text {number} of {count}", number=n + 1, count=len(texts)),

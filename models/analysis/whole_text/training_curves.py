@@ -58,7 +58,9 @@ class TrainingCurves:
         if (model := (yield from self._timeline.open(step))) is None:
             return
         trace = yield from run_work(model, self._tokens, NO_MASKS)
-        rows = [trace.weights(layer, at, at + 1)[:, 0] for layer in range(model.config.layers)]
+        rows = [
+            trace.layer_attention(layer, at, at + 1)[:, 0] for layer in range(model.config.n_layers)
+        ]
         losses = yield from trace.loss_work()
         loss = float(losses.mean()) if len(losses) else np.nan
         self._points[stamp] = Point(as_array(torch.stack(rows)), loss)
