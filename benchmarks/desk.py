@@ -51,7 +51,7 @@ def settle(window: Window) -> None:
 def painted(window: Window) -> None:
     """Until the latest change is on screen. Words and other long work may still be to come."""
     store = window.store
-    until(lambda: store.frame and store.frame.state == store.shown)
+    until(lambda: store.current_frame)
 
 
 def show(window: Window, state: State) -> None:

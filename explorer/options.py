@@ -312,8 +312,9 @@ class Options:
             return state
         tokens = model.tokenize(state.on_show.text, state.start_token, state.on_show.kept)
         pinned = tokens.anchor(tokens.position(self.token))
-        question = state.question if state.shows_b else replace(state.question, position=pinned)
-        return replace(state, pinned=pinned, question=question)
+        if state.shows_b or state.shows_pairs:  # the question is about the user's own text A
+            return replace(state, pinned=pinned)
+        return replace(state, pinned=pinned, question=replace(state.question, position=pinned))
 
     def model_to_ask_about(self, content: saved.Saved | TextFile | None) -> ModelChoice | None:
         """Returns the opened file's model if it needs a download, which the user must allow."""

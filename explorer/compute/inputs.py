@@ -94,7 +94,7 @@ class Inputs:
             Pane.QUESTION in self.state.view.panes or self.state.shows_matters
         )
         asks = asks and self.a.trace.model.config.causal
-        question = self.state.question
+        question = self.state.asked
         if self.state.other_model:  # it is often a control, so its favourite must not be the rival
             question = replace(question, average=True)
         return self.a.cached(ask, self.a, self.other, question) if asks else None

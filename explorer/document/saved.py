@@ -29,7 +29,7 @@ from headscope.models.limits import MAX_BYTES, MAX_SAVED_BYTES, check_text
 from headscope.models.tokenizers.spacing import as_typed
 
 SUFFIX = ".headscope"
-VERSION = 4
+VERSION = 5
 MARK = re.compile(r'"format"\s*:\s*"headscope"')  # a saved file may have been given any name
 
 
@@ -180,6 +180,8 @@ def decode(text: str, name: str) -> Saved:
     state = State(**parts).choosing(*choices)
     if version <= 2:
         state = _from_version_2(state)
+    if version <= 4:  # the pair on show was not a choice: it followed from the texts
+        state = state.choosing_the_open_pair()
     return Saved(state, version, weights, origin=origin)
 
 

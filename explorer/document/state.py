@@ -118,6 +118,10 @@ class Pair:
     target: str
     against: str = ""  # the two answers are as typed, like a Question's
 
+    @property
+    def question(self) -> Question:
+        return Question(self.target, self.against, average=not self.against)
+
 
 def on_mixed_rivals(pairs: Sequence[Pair]) -> str:
     """Returns a sentence if only some pairs have a rival, since their leads then differ in kind."""
@@ -143,10 +147,6 @@ class RunChoice:
     start_token: bool | None
     masks: MaskList  # their tokens are A's
     rule_heads: int  # how many of the safest heads are replaced by their rules
-
-
-# The fields of a State that a pair fills.
-PAIR_PARTS = ("text", "other", "kept", "other_kept", "question")
 
 
 # These fields are the user's work, which undo records. The rest only choose what is shown.
@@ -182,7 +182,11 @@ class HoldsMarksOfA(Protocol):
 
 @dataclass(frozen=True)
 class State:
-    """All that the user chose: the model, the texts, the masks and what is shown."""
+    """All that the user chose: the model, the texts, the masks and what is shown.
+
+    `text`, `other` and `question` are the user's own. What is run and shown is `a`, `b` and
+    `asked`, which are derived from those, or from the pair on show.
+    """
 
     model: ModelChoice = field(default_factory=ModelChoice)
     text: str = "The fat cat sat on the mat"
@@ -205,6 +209,7 @@ class State:
     question: Question = field(default_factory=Question)
     pairs: Annotated[tuple[Pair, ...], Field(max_length=MAX_PAIRS)] = ()
     over_pairs: bool = False  # the views that can, show all the pairs in place of A and B
+    pair: Whole = 0  # the index of the pair that the other panels then show
     step: Whole | None = None  # on the model's timeline; by default the latest
     notes: str | None = None  # the user's own, for whoever opens the file
     design: Design | None = None  # the user's own head, which is run if the model is BY_HAND
@@ -231,12 +236,12 @@ class State:
 
     @property
     def has_b(self) -> bool:
-        return self.other is not None or self.other_model is not None
+        return self._text_b is not None or self.other_model is not None
 
     @property
     def shows_b(self) -> bool:
         """Whether text B is on show."""
-        return self.other is not None and self.side is Side.B and not self.other_model
+        return self._text_b is not None and self.side is Side.B and not self.other_model
 
     @property
     def shows_other_model(self) -> bool:
@@ -258,37 +263,43 @@ class State:
         return in_grid or (self.wall.show is Show.MATTERS and Pane.HEADS in self.view.panes)
 
     @property
-    def on_screen(self) -> Self:
-        """Returns the State to show, which is this one unless all the pairs are on show.
+    def pair_on_show(self) -> Pair | None:
+        """Returns the pair that is shown in place of the user's texts, beside all the pairs."""
+        return self.pairs[min(self.pair, len(self.pairs) - 1)] if self.shows_pairs else None
 
-        Then A and B must be a pair, so the first stands in for texts that are not one.
-        """
-        is_open = (x.text == self.text and x.other == (self.other or "") for x in self.pairs)
-        if not self.shows_pairs or any(is_open):
-            return self
-        first = self.with_pair(self.pairs[0])
-        return replace(first, pinned=self.pinned, second=self.second, masks=self.masks)
+    @property
+    def asked(self) -> Question:
+        """Returns the question of the texts on show."""
+        pair = self.pair_on_show
+        return pair.question if pair else self.question
 
     @property
     def a(self) -> RunChoice:
-        """Returns the run of text A. Over pairs, it has only the masks that fit any text."""
-        masks = tuple(x for x in self.masks if not (x.names_tokens and self.shows_pairs))
+        """Returns the run of text A. A pair's has only the masks that fit any text."""
+        text = self.text
+        kept = self.kept
+        masks = self.masks
+        if pair := self.pair_on_show:
+            text = pair.text
+            kept = ()
+            masks = tuple(entry for entry in masks if not entry.names_tokens)
         return RunChoice(
-            self.model,
-            self.step,
-            self.text,
-            self.kept,
-            self.start_token,
-            masks,
-            self.rule_heads,
+            self.model, self.step, text, kept, self.start_token, masks, self.rule_heads
         )
 
     @property
     def b(self) -> RunChoice | None:
         """Returns the run of text B, if A is compared with one."""
-        if self.other is None or self.other_model:
+        if self._text_b is None or self.other_model:
             return None
-        return replace(self.a, text=self.other, kept=self.other_kept)
+        kept = () if self.shows_pairs else self.other_kept
+        return replace(self.a, text=self._text_b, kept=kept)
+
+    @property
+    def _text_b(self) -> str | None:
+        if pair := self.pair_on_show:
+            return pair.other or None
+        return self.other
 
     @property
     def on_show(self) -> RunChoice:
@@ -372,16 +383,31 @@ class State:
 
     def with_pairs(self, pairs: tuple[Pair, ...]) -> Self:
         """Returns this State with a set of pairs, in a view that can show them."""
+        state = replace(self, pairs=pairs).choosing_the_open_pair()
         if pairs and self.other_model and Pane.HEADS in self.view.panes:
-            return replace(self, pairs=pairs, wall=WallChoices(Show.CHANGE_IN_SET))
+            return replace(state, wall=WallChoices(Show.CHANGE_IN_SET))
         view = self.view if Pane.PAIRS in self.view.panes else View.EFFECTS
-        return replace(self, pairs=pairs, over_pairs=bool(pairs), view=view)
+        return replace(state, over_pairs=bool(pairs), view=view)
 
-    def with_pair(self, pair: Pair) -> Self:
-        question = Question(pair.target, pair.against, average=not pair.against)
-        unmarked = replace(self, pinned=None, second=None, kept=(), other_kept=())
-        unmarked = unmarked.with_masks_carried(Splice.between(self.text, pair.text))
-        return replace(unmarked, text=pair.text, other=pair.other or None, question=question)
+    def choosing_the_open_pair(self) -> Self:
+        """Returns this State with the pair that is in A and B chosen, or else the first."""
+        texts = [(pair.text, pair.other) for pair in self.pairs]
+        own_texts = (self.text, self.other or "")
+        return replace(self, pair=texts.index(own_texts) if own_texts in texts else 0)
+
+    def with_pair_opened(self, index: int) -> Self:
+        """Returns this State with a pair as the user's own texts and question, shown alone."""
+        pair = self.pairs[index]
+        return replace(
+            self.with_masks_carried(Splice.between(self.text, pair.text)),
+            text=pair.text,
+            other=pair.other or None,
+            kept=(),
+            other_kept=(),
+            question=pair.question,
+            pair=index,
+            over_pairs=False,
+        )
 
     def with_masks_carried(self, splice: Splice) -> Self:
         """Returns this State with all that masks tokens of A moved by an edit of that text."""
@@ -395,13 +421,12 @@ class State:
         return replace(self, pinned=pinned, second=second).choosing(*moved)
 
     def fitted(self, model: ModelChoice, config: Config) -> Self:
-        """Returns a copy that one model can show, with a head that it has."""
+        """Returns this State as one model can show it, with a head that it has."""
         layers = config.n_layers
         heads = config.n_heads
         layer, head = self.head
-        return replace(
-            self.on_screen,
-            model=model,
-            head=(min(layer, layers - 1), head if head < heads else 0),
-            rule_heads=min(self.rule_heads, layers * heads),
-        )
+        fitted_head = (min(layer, layers - 1), head if head < heads else 0)
+        rule_heads = min(self.rule_heads, layers * heads)
+        if (model, fitted_head, rule_heads) == (self.model, self.head, self.rule_heads):
+            return self
+        return replace(self, model=model, head=fitted_head, rule_heads=rule_heads)

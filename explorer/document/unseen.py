@@ -29,7 +29,9 @@ def unseen_sentence(state: State, model_path: str) -> str:
     ]
     if state.pairs and not state.shows_pairs:
         unseen.append(Message("{count:,} pairs of texts", count=len(state.pairs)))
-    if state.on_screen is not state and (state.text != State.text or state.other):
+    pair = state.pair_on_show
+    hides_texts = pair and (pair.text, pair.other) != (state.text, state.other or "")
+    if hides_texts and (state.text != State.text or state.other):
         unseen.append(Message("your own text, which is behind the pairs"))
     asks = Pane.QUESTION in state.view.panes and not state.shows_pairs
     if (state.question.target or state.question.rival) and not asks:

@@ -16,6 +16,7 @@ from headscope.widgets.controls.veil import Veil
 if TYPE_CHECKING:
     from headscope.explorer.compute.frame import Focus, Frame
     from headscope.explorer.document.state import State
+    from headscope.models.tokenizers.base import Tokens
 
 
 class Landmark(Enum):
@@ -41,6 +42,24 @@ class Landmark(Enum):
         return window.findChild(QWidget, self.name)
 
 
+class Freshness(Enum):
+    """How the numbers in a widget stand to the State."""
+
+    CURRENT = auto()  # or so nearly that nobody can tell
+    LATE = auto()  # the State has waited a while for its Frame
+    BEHIND = auto()  # the latest Frame is an early one, which lacks this widget's part
+    AHEAD = auto()  # it shows a preview, of other tokens than the latest Frame's
+
+    @property
+    def is_dimmed(self) -> bool:
+        return self in (Freshness.LATE, Freshness.BEHIND)
+
+    @property
+    def has_other_tokens(self) -> bool:
+        """Whether the widget's tokens may not be the Store's, so it takes no clicks or marks."""
+        return self in (Freshness.BEHIND, Freshness.AHEAD)
+
+
 class Follower(QFrame):
     """A widget that follows the Store. Controls follow the State, and numbers the Frame."""
 
@@ -48,8 +67,7 @@ class Follower(QFrame):
         super().__init__()
         self.store = store
         self._drawn: tuple[Any, ...] = ()
-        self.is_behind = False  # the latest Frame is an early one that it cannot draw
-        self._is_ahead = False  # it shows a preview, of other tokens than the Store's
+        self._previewed: Tokens | None = None  # those of the preview that it shows, if it does
         self.numbers: list[QWidget] = []  # what is dimmed while it is out of date
         self.selection = store.selection  # on the tokens that it shows
         self._veils: dict[QWidget, Veil] = {}
@@ -57,6 +75,15 @@ class Follower(QFrame):
         store.framed.connect(self.redraw)
         store.lagged.connect(self._dim)
         store.marked.connect(self._marked)
+
+    @property
+    def freshness(self) -> Freshness:
+        latest = self.store.latest
+        if latest and self._previewed is not None and self._previewed != latest.tokens:
+            return Freshness.AHEAD
+        if latest and not latest.is_whole and not self.has_part(latest):
+            return Freshness.BEHIND
+        return Freshness.LATE if self.store.is_late else Freshness.CURRENT
 
     def show_state(self, state: State) -> None:
         """Sets the controls to match the State."""
@@ -92,19 +119,17 @@ class Follower(QFrame):
 
     def show_preview(self, frame: Frame) -> None:
         """Draws the chosen head before the Store has its Frame."""
-        if frame.focus and self.isVisible() and (latest := self.store.latest):
+        if frame.focus and self.isVisible() and self.store.latest:
             self.show_focus(frame, frame.focus)
-            self._is_ahead = frame.tokens != latest.tokens
+            self._previewed = frame.tokens
             self.selection = self.store.selection_in(frame)
             self.show_marks()
             self._dim()
 
     def redraw(self) -> None:
-        frame = self.store.latest
-        self._is_ahead = False
-        self.is_behind = bool(frame and not frame.is_whole and not self.has_part(frame))
-        if not self.is_behind:
-            self.show_frame(frame)
+        self._previewed = None
+        if self.freshness is not Freshness.BEHIND:
+            self.show_frame(self.store.latest)
         elif self.store.frame is None:
             self.blank(tr("Computing…"))
         self._dim()
@@ -125,7 +150,7 @@ class Follower(QFrame):
         self.show_state(self.store.shown)
 
     def _marked(self) -> None:
-        if not (self.is_behind or self._is_ahead):  # the marks are on tokens that it does not show
+        if not self.freshness.has_other_tokens:
             self.selection = self.store.selection
             self.show_marks()
 
@@ -134,15 +159,14 @@ class Follower(QFrame):
 
         While their tokens are not the Store's, they take no clicks or keys.
         """
-        blocks = self.is_behind or self._is_ahead
-        dims = self.is_behind or self.store.is_late
-        if not (blocks or dims):
+        freshness = self.freshness
+        if freshness is Freshness.CURRENT:
             for veil in self._veils.values():
                 veil.lift()
             return
         for widget in self.numbers:
             self._veils[widget] = self._veils.get(widget) or Veil(widget)
-            self._veils[widget].set(blocks=blocks, dims=dims and not self._is_ahead)
+            self._veils[widget].set(blocks=freshness.has_other_tokens, dims=freshness.is_dimmed)
 
 
 class Panel(Follower):

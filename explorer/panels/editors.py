@@ -75,7 +75,9 @@ class Editors(Follower):
         self.sides.chosen.connect(store.show_side)
 
     def show_state(self, state: State) -> None:
-        for editor, text in ((self.a, state.text), (self.b, state.other or "")):
+        text_a = _text_of(state, Side.A)
+        text_b = _text_of(state, Side.B)
+        for editor, text in ((self.a, text_a), (self.b, text_b)):
             if editor.content != text:
                 # After undoing an insertion or a deletion, typing goes on where that happened.
                 splice = Splice.between(editor.content, text)
@@ -89,7 +91,7 @@ class Editors(Follower):
         self.swap.setEnabled(not (state.other_model and state.other_model.untrained))
         if self.b.isHidden() != (state.b is None):
             self.b.setVisible(state.b is not None)
-            (self.b if state.b and state.other == state.text else self.a).setFocus()
+            (self.b if state.b and text_b == text_a else self.a).setFocus()
 
     def show_frame(self, frame: Frame | None) -> None:
         super().show_frame(frame)
@@ -124,13 +126,12 @@ class Editors(Follower):
 
     def _editor(self, name: str, side: Side) -> Editor:
         store = self.store
-        is_a = side is Side.A
-        changed = State.with_text if is_a else State.with_other
+        changed = State.with_text if side is Side.A else State.with_other
         editor = checked_editor(
             name,
             store,
-            lambda: store.state.text if is_a else store.state.other,
-            lambda text, cursor: store.set(changed(store.state, text, cursor)),
+            lambda: _text_of(store.state, side),
+            lambda text, cursor: store.set(changed(store.editable_state(), text, cursor)),
         )
         editor.clicked.connect(partial(self._clicked, side))
         return editor
@@ -151,6 +152,11 @@ class Editors(Follower):
             self.store.update(pinned=None)  # the user means to type on at the end
         else:
             self.store.pin(token)
+
+
+def _text_of(state: State, side: Side) -> str:
+    run = state.a if side is Side.A else state.b
+    return run.text if run else ""
 
 
 def _model_sentence(frame: Frame, other: OtherInfo) -> str:

@@ -175,7 +175,7 @@ class KindChart(Chart):
 
 def put_in_text(store: Store, frame: Frame, trial: Trial, token: int) -> None:
     """Puts a token in the trial's place, and keeps the same link chosen."""
-    if not store.is_current(frame):
+    if not store.shows_text_of(frame):
         return
     tokens = with_token(frame.opened.tokenizer, frame.tokens, trial.place, token)
     if tokens is None:

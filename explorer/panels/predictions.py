@@ -152,11 +152,11 @@ class PredictionsPanel(Panel):
     def _append(self, row: int) -> None:
         store = self.store
         frame = self.store.frame
-        if not (frame and frame.focus and frame.focus.predictions and store.is_current(frame)):
+        if not (frame and frame.focus and frame.focus.predictions and store.shows_text_of(frame)):
             return  # these predictions are for a text that has changed since
         if (count := frame.focus.position + 1) == frame.opened.max_tokens:
             store.complained.emit(tr("The model's context is full. Shorten the text first."))
             return
         new = [frame.focus.predictions.ids[row]]
         tokens = continued(frame.opened.tokenizer, frame.tokens, count, new)
-        store.set(store.state.with_tokens(tokens), UndoLabel.PREDICTION)
+        store.set(store.editable_state().with_tokens(tokens), UndoLabel.PREDICTION)

@@ -145,7 +145,7 @@ class QuestionBar(Follower):
     def show_frame(self, frame: Frame | None) -> None:
         super().show_frame(frame)
         if frame and frame.a:
-            token = quoted(frame.a.labels[frame.a.find_or_last(frame.state.question.position)])
+            token = quoted(frame.a.labels[frame.a.find_or_last(frame.state.asked.position)])
             self.place.show_caption(tr("after {token}", token=token), widest=96)
 
     def show_focus(self, frame: Frame, focus: Focus) -> None:

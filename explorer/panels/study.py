@@ -153,7 +153,7 @@ class StudyBoard(Follower):
         self.ranking.activated.connect(partial(self._act_on, self.map.choose))
         self.ranking.alternate.connect(partial(self._act_on, self.map.switch))
         self.pairs.activated.connect(self._open)
-        self.pairs.hovered.connect(lambda n: self.pairs.show_marks(None, n))
+        self.pairs.hovered.connect(self._mark_pairs)
 
     def show_study(self, frame: Frame, study: StudyResult, meaning: str, unit: str) -> None:
         self._ranked = [] if study.places else study.ranked
@@ -205,6 +205,10 @@ class StudyBoard(Follower):
         head = self.store.shown.head
         self.map.show_marks(head)
         self.ranking.show_marks(self._ranked.index(head) if head in self._ranked else None)
+        self._mark_pairs()
+
+    def _mark_pairs(self, hovered: int | None = None) -> None:
+        self.pairs.show_marks(self.store.state.pair if self.pairs.columns else None, hovered)
 
     def _act_on(self, act: Callable[[Cell], None], row: int) -> None:
         for cell in self._ranked[row : row + 1]:

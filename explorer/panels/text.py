@@ -191,7 +191,7 @@ class TextPanel(Panel):
 
     def _show_remarks(self) -> None:
         frame = self.store.frame
-        if frame is None or frame.state == self.store.shown:
+        if frame is None or self.store.current_frame:
             remarks = remarks_on(frame) if frame else []
             if frame and (start := on_start_token(frame)):
                 remarks.append(start)

@@ -31,14 +31,14 @@ def ask_why(
     """
     text = frame.opened.tokenizer.text_of(token)
     tokens = tokens or frame.tokens
-    if not store.is_current(frame):
+    if not store.shows_text_of(frame):
         return
     if not (is_top or text):
         store.complained.emit(
             tr("That token is only a part of a character, so it cannot be named.")
         )
         return
-    state = state or store.state
+    state = state or store.editable_state()
     if state.shows_b:  # the question is always about A
         state = store.swapped(state)
     place = None if position == len(tokens) - 1 else tokens.anchor(position)

@@ -45,8 +45,10 @@ class ShowsMask(Protocol):
 class Holder(Protocol):
     """What the editor needs of the Store."""
 
-    state: State
     latest: Frame | None
+
+    @property
+    def state(self) -> State: ...
 
     def set(self, state: State, label: UndoLabel | None = None, *, drag: object = None) -> None: ...
 
@@ -66,7 +68,7 @@ class MaskEditor:
     def as_drawn(self, entries: MaskList) -> MaskList:
         """Returns entries on the text that is drawn, which may be a keystroke behind the State."""
         frame = self._store.latest
-        text = self._store.state.text
+        text = self._store.state.a.text
         is_behind = frame is not None and frame.a.text != text
         return (
             carried(entries, Splice.between(text, frame.a.text).carry)
@@ -195,7 +197,7 @@ class MaskEditor:
             positions = [partners[n] for n in positions]
         if max(positions, default=-1) >= len(frame.a):
             raise HeadscopeError("That mask cannot be used: {reason}.", reason=Misfit.DELETED)
-        carry = Splice.between(frame.a.text, self._store.state.text).carry
+        carry = Splice.between(frame.a.text, self._store.state.a.text).carry
         return tuple(carry(frame.a.anchor(n)) for n in positions)
 
     def moved_to_b(self, entries: MaskList) -> MaskList:

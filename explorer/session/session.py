@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import replace
+from enum import Enum, auto
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -28,6 +29,14 @@ if TYPE_CHECKING:
     from headscope.models.runs.trace import Trace
 
 
+class _Phase(Enum):
+    """How far the worker has got with the latest request."""
+
+    SUBMITTED = auto()
+    FRAMED = auto()  # a whole Frame has come, and long jobs may go on
+    FINISHED = auto()
+
+
 class Session(QObject):
     """Connects the Store to the loader, the worker, the exporter and the watcher."""
 
@@ -46,7 +55,8 @@ class Session(QObject):
         self._worker = Worker(self)
         self._engine: Engine | None = None
         self._request = Request(store.state)
-        self._number = self._answered = self._shown = 0
+        self._number = 0  # of the latest request; replies to any other are dropped
+        self._phase = _Phase.FINISHED
         # torch takes every core, so the keystroke itself is painted before the worker is woken.
         self._hand_over = QTimer(self, singleShot=True, interval=0)
         self._hand_over.timeout.connect(self._submit_latest)
@@ -62,7 +72,7 @@ class Session(QObject):
 
     @property
     def is_settled(self) -> bool:
-        return self.status.loading is None and self._answered == self._number
+        return self.status.loading is None and self._phase is _Phase.FINISHED
 
     # The model.
 
@@ -161,7 +171,8 @@ class Session(QObject):
         return self._engine if self.status.open == self.store.state.model else None
 
     def close(self) -> None:
-        self._number = self._answered = -1  # whatever is still on its way is stale
+        self._number = -1  # whatever is still on its way is stale
+        self._phase = _Phase.FINISHED
         self._watcher.stop()
         self.loader.cancel()
         self._worker.stop()
@@ -193,7 +204,7 @@ class Session(QObject):
             return
         is_dragged = state.differences(asked) in ({"masks"}, {"design"})
         is_drag = is_dragged and self.store.document.history.is_dragging
-        if is_drag and self._number not in (self._shown, self._answered):
+        if is_drag and self._phase is _Phase.SUBMITTED:
             return  # until the Frame under way is in, or a steady drag would never show one
         is_link = is_drag and any(x.keys for x in set(state.masks) - set(asked.masks))
         self._submit(
@@ -215,6 +226,7 @@ class Session(QObject):
         self._request = request
         if self._engine:
             self._number += 1
+            self._phase = _Phase.SUBMITTED
             self._hand_over.start()
             if not self._overdue.isActive():  # further typing must not restart the timer
                 self._overdue.start()
@@ -231,7 +243,7 @@ class Session(QObject):
                 self._overdue.stop()
                 self.store.show(reply.content)
                 if reply.content.is_whole and reply.number == self._number:
-                    self._shown = reply.number
+                    self._phase = _Phase.FRAMED
                     self._follow()
             case Preview():
                 self.store.previewed.emit(reply.content.frame)
@@ -245,7 +257,7 @@ class Session(QObject):
                     self.cancel()  # or it would fail again after every keystroke
                 self.failed.emit(reply.content)
             case None:
-                self._answered = reply.number
+                self._phase = _Phase.FINISHED
                 self.progressed.emit(None)
                 self._follow()
                 if self.is_settled:

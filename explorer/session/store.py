@@ -12,7 +12,7 @@ from headscope.explorer.document.example import Example
 from headscope.explorer.document.history import UndoLabel
 from headscope.explorer.document.model_choice import OtherModel
 from headscope.explorer.document.splice import Splice
-from headscope.explorer.document.state import PAIR_PARTS, Pair, Show, Side, State, WallChoices
+from headscope.explorer.document.state import Pair, Show, Side, State, WallChoices
 from headscope.explorer.session.mask_editor import MaskEditor
 from headscope.language import Message
 from headscope.models.heads import Head
@@ -37,8 +37,6 @@ class Store(QObject):
         super().__init__(parent)
         self.document = document
         document.changed = self._follow
-        self.state = document.state.on_screen
-        self.shown = self.state  # the State, fitted to the open model
         self.opened: ModelInfo | None = None
         self.frame: Frame | None = None  # the last whole Frame
         self.latest: Frame | None = None  # that Frame, or an early one that has come since
@@ -47,6 +45,30 @@ class Store(QObject):
         self.hovered_head: Head | None = None
         self.example: Example | None = None  # the last one tried
         self.masks = MaskEditor(self, self.complained.emit)
+
+    # What is on screen follows from the Document's State, the open model and the Frames.
+
+    @property
+    def state(self) -> State:
+        """The Document's State. Every change starts from this one."""
+        return self.document.state
+
+    @property
+    def shown(self) -> State:
+        """The State, fitted to the open model. It is only read, and the worker computes it."""
+        opened = self.opened
+        return self.state.fitted(opened.choice, opened.config) if opened else self.state
+
+    @property
+    def current_frame(self) -> Frame | None:
+        """The whole Frame of the State as it is now, or None until the worker has given it."""
+        return self.frame if self.frame and self.frame.state == self.shown else None
+
+    def shows_text_of(self, frame: Frame) -> bool:
+        """Whether the text on show is still that of the Frame."""
+        now = self.state.on_show
+        then = frame.state.on_show
+        return (now.text, now.kept) == (then.text, then.kept)
 
     # From the worker's side.
 
@@ -67,19 +89,13 @@ class Store(QObject):
             self.changed.emit()
         self.framed.emit()
         self._mark()
-        if frame and frame.completed and self.is_current(frame):
+        if frame and frame.completed and self.shows_text_of(frame):
             self.reset(self.state.with_tokens(frame.completed))
 
     def lag(self) -> None:
         if self.latest and self.latest.state != self.shown:
             self.is_late = True
             self.lagged.emit()
-
-    def is_current(self, frame: Frame) -> bool:
-        """Whether the text on show is still that of the Frame."""
-        now = self.state
-        then = frame.state
-        return (now.on_show.text, now.on_show.kept) == (then.on_show.text, then.on_show.kept)
 
     # From the user's side.
 
@@ -91,27 +107,23 @@ class Store(QObject):
         supplied: bool = False,
         drag: object = None,
     ) -> None:
-        self.document.set(self._for_document(state), label, supplied=supplied, drag=drag)
+        before = self.state
+        changes_pair = (state.pair, state.pair_on_show) != (before.pair, before.pair_on_show)
+        if changes_pair and state.on_show.text != before.on_show.text:
+            state = replace(state, pinned=None, second=None)  # they were in the other text
+        self.document.set(state, label, supplied=supplied, drag=drag)
 
     def reset(self, state: State) -> None:
-        self.document.reset(self._for_document(state))
+        self.document.reset(state)
 
-    def _for_document(self, state: State) -> State:
-        """Returns the State to give the Document, for a change made to the State on screen.
+    def editable_state(self) -> State:
+        """Returns the State from which to change the texts on show, or their question.
 
-        A pair may be on screen in place of the user's texts. It replaces them only if it is edited.
+        If they are a pair's, that pair is first opened in A and B, as a step that can be undone.
         """
-        own = self.document.state
-        if self.state is not own:
-            if state.differences(self.state) & set(PAIR_PARTS):
-                taken = self.state.with_masks_carried(Splice.between(own.text, self.state.text))
-                self.document.set(replace(taken, over_pairs=False), UndoLabel.PAIRS, supplied=True)
-                masks = taken.with_masks_carried(Splice.between(taken.text, state.text)).masks
-                return replace(state, over_pairs=False, masks=masks)
-            state = state.with_parts({name: own.part(name) for name in PAIR_PARTS})
-        if (state.on_screen is state) != (self.state is own):  # the marks were on the other text
-            return replace(state, pinned=None, second=None)
-        return state
+        if pair := self.state.pair_on_show:
+            self.open_pair(self.state.pairs.index(pair))
+        return self.state
 
     def update(self, **changes: Any) -> None:
         self.set(replace(self.state, **changes))
@@ -126,13 +138,13 @@ class Store(QObject):
         state = example.applied_to(self.state)
         self.document.begin(state, UndoLabel.EXAMPLE)
         # The example was on screen, except its hint.
-        if self.frame and self.frame.state == self.shown:
+        if self.current_frame:
             self.framed.emit()
 
     def example_hint(self, frame: Frame) -> str:
         """Returns the last example's hint, or "" once the user has moved on from it."""
         if example := self.example:
-            moved = example.state.differences(self.document.state)
+            moved = example.state.differences(self.state)
             about = {"text", "head", "view", "over_pairs", *["masks"] * bool(example.state.masks)}
             if not moved & about:
                 same = frame.state.model == example.state.model
@@ -147,10 +159,13 @@ class Store(QObject):
     def compare(self) -> None:
         """Copies the text into B, for the user to change."""
         if self.state.b is None:
-            copied = replace(self.state, other=self.state.text, other_kept=self.state.kept)
+            state = self.editable_state()
+            copied = replace(state, other=state.text, other_kept=state.kept)
             self.set(replace(copied, other_model=None, side=Side.DIFFERENCE), UndoLabel.COMPARING)
 
     def close_b(self) -> None:
+        if self.state.b:
+            self.editable_state()
         alone = replace(self._on(Side.A), other=None, other_kept=(), other_model=None)
         if self.state.other_model and alone.wall.show in (Show.CHANGE, Show.CHANGE_IN_SET):
             alone = replace(alone, wall=WallChoices())
@@ -166,7 +181,7 @@ class Store(QObject):
                     UndoLabel.SWAP,
                 )
             return
-        swapped = self.swapped(before := self.state)
+        swapped = self.swapped(before := self.editable_state())
         self.set(swapped, UndoLabel.SWAP)
         if before.question.position and not swapped.question.position:
             self.complained.emit(
@@ -196,7 +211,8 @@ class Store(QObject):
         self.set(self._on(side))
 
     def ask(self, **changes: Any) -> None:
-        self.update(question=replace(self.state.question, **changes))
+        state = self.editable_state()
+        self.set(replace(state, question=replace(state.question, **changes)))
 
     def ask_at_chosen(self) -> None:
         if (token := self.selection.chosen) is not None:
@@ -210,8 +226,7 @@ class Store(QObject):
         self.set(self.state.with_pairs(pairs), UndoLabel.PAIRS, supplied=built_in)
 
     def open_pair(self, number: int) -> None:
-        state = replace(self.document.state.with_pair(self.state.pairs[number]), over_pairs=False)
-        self.document.set(state, UndoLabel.PAIRS, supplied=True)
+        self.set(self.state.with_pair_opened(number), UndoLabel.PAIRS, supplied=True)
 
     def inspect(self, head: Head, token: int, **changes: Any) -> None:
         """Chooses a head and pins a token, in one change."""
@@ -249,10 +264,6 @@ class Store(QObject):
         self.marked.emit()
 
     def _follow(self) -> None:
-        self.state = self.document.state.on_screen
-        state = self.state
-        opened = self.opened
-        self.shown = state.fitted(opened.choice, opened.config) if opened else state
         self.changed.emit()
         self._mark()
 
@@ -273,7 +284,7 @@ class Store(QObject):
         state = self.state
         if not (frame and frame.b and frame.pairing):
             return None
-        if (frame.a.text, frame.b.text) != (state.text, state.other):
+        if not state.b or (frame.a.text, frame.b.text) != (state.a.text, state.b.text):
             return None
         own, theirs = (frame.a, frame.b) if to is Side.B else (frame.b, frame.a)
         partners = (frame.pairing if to is Side.B else frame.pairing.turned).partners

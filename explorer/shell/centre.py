@@ -45,7 +45,7 @@ class ViewsPanel(Panel):
     def show_state(self, state: State) -> None:
         self.tabs.show_value(state.view)
         # Each pair has its own question.
-        over_pairs = state.shows_pairs and Pane.PAIRS in state.view.panes
+        over_pairs = state.shows_pairs
         if not self.is_new(state.view, over_pairs):
             return
         for view in View:

@@ -298,8 +298,8 @@ class FileMenu(QMenu):
                 self._notices.ask(said, passing=True)
 
     def _current_frame(self) -> Frame:
-        frame = self._store.frame
-        if frame is None or frame.state != self._store.shown:
+        frame = self._store.current_frame
+        if frame is None:
             raise HeadscopeError(NOT_YET)
         return frame
 

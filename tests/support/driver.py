@@ -266,8 +266,8 @@ class Driver:
         assert self.notices.faults == self.expected_faults
         assert frame.state == state
         assert frame is self.store.latest and not any(x.isVisible() for x in self.children(Veil))
-        assert self.editor.text() == state.text
-        assert self.editors.b.text() == (state.other or "")
+        assert self.editor.text() == state.a.text
+        assert self.editors.b.text() == (state.b.text if state.b else "")
         if frame.stopped - {Task.VIEW, Task.DOWNLOAD}:
             return self.click(self.window.status.resume).check()
         check_numbers(self)

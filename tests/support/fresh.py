@@ -85,19 +85,19 @@ class Fresh:
                 self.model_b = None
         is_ruled = state.rule_heads and model.config.causal
         safest = list(models.head_rules(model))[: state.rule_heads] if is_ruled else []
-        a = self.reader.tokenize(state.text, state.start_token, state.kept)
+        a = self.reader.tokenize(state.a.text, state.start_token, state.a.kept)
 
         def masks_on(b):
             own = place.__wrapped__(state.a.masks, model.config, a, b).masks
             return dict.fromkeys(safest, "rule") | own.written()
 
-        self.a = self.run(state.text, masks_on(None), state.kept)
+        self.a = self.run(state.a.text, masks_on(None), state.a.kept)
         self.b = None
         if self.model_b:
             self.b = finish(run_work(self.model_b, self.a.tokens, self.a.masks))
         elif state.b is not None:
-            b = model.tokenize(state.other, state.start_token, state.other_kept)
-            self.b = self.run(state.other, masks_on(b), state.other_kept)
+            b = model.tokenize(state.b.text, state.start_token, state.b.kept)
+            self.b = self.run(state.b.text, masks_on(b), state.b.kept)
         self.trace = self.b if state.shows_b else self.a
         self.masks = self.trace.masks.written()
         pinned = self.trace.tokens.find(state.pinned)
@@ -140,8 +140,8 @@ class Fresh:
         return trace.attention(head) - change * self.again(trace, {}).attention(head)
 
     def question(self):
-        question = self.state.question
-        marked = self.a.tokens.find(self.state.question.position)
+        question = self.state.asked
+        marked = self.a.tokens.find(self.state.asked.position)
         at = len(self.a.ids) - 1 if marked is None else marked
         in_b = self.pairing.counterpart(at) if self.has_b else None
         plain = self.again(self.a, {})

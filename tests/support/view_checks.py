@@ -238,7 +238,7 @@ def _check_hand(view, fresh, result):
 def check_study(ui, fresh, study):
     state = fresh.state
     assert ui.view.study.pairs.count == len(state.pairs)
-    assert (state.text, state.other or "") in [(pair.text, pair.other) for pair in state.pairs]
+    assert ui.editor.text() == state.pairs[state.pair].text
     if not study.usable or ui.store.frame.stopped:
         return
     rows = []

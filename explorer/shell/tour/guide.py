@@ -163,8 +163,7 @@ class Tour(QFrame):
             self.words.setText(
                 stop.says(frame, frame.focus) if frame.focus else tr("Type some text.")
             )
-        is_ours = ready and frame and frame.state == self._store.shown
-        self._ask(stop, frame if is_ours else None, ready)
+        self._ask(stop, self._store.current_frame if ready else None, ready)
 
     def _ask(self, stop: Stop, frame: Frame | None, ready: bool) -> None:
         """Asks for a guess and then for the stop's action, or says how those came out."""

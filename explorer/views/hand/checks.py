@@ -137,10 +137,9 @@ class ChecksPanel(Panel):
         from headscope.models.training.hand_tasks import descend
 
         result = self._result
-        frame = self.store.frame
         if self.is_descending:
             self._stop()
-        elif result and result.tried and frame and frame.state == self.store.shown:
+        elif result and result.tried and self.store.current_frame:
             self._steps = descend(result.design, result.tried.task)
             self._count = 0
             self._reached = self.store.state.design_in_use

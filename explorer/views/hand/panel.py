@@ -220,7 +220,7 @@ class HandView(FindingView["HandResult"]):
         lists_words = frame.state.of(HandChoices).all_words
         has_moved = _shape(design, lists_words) != _shape(result.design, lists_words)
         try:
-            if has_moved or not self.store.is_current(frame):
+            if has_moved or not self.store.shows_text_of(frame):
                 raise HeadscopeError(NOT_YET)  # the cells on screen are not those of the head
             self.store.set(
                 change(Editing(state, design, frame.tokens)), UndoLabel.DESIGN, drag=drag

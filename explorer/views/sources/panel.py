@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from headscope.explorer.panels.base import Landmark
+from headscope.explorer.panels.base import Freshness, Landmark
 from headscope.explorer.panels.finding import Finding, FindingView
 from headscope.explorer.panels.view import ViewContext
 from headscope.explorer.panels.words import quoted
@@ -101,7 +101,7 @@ class SourcesView(FindingView["SourcesResult"]):
     def _follow(self, side: int, line: int) -> None:
         store = self.store
         state = self.store.state
-        frame = None if self.is_behind else store.latest
+        frame = None if self.freshness is Freshness.BEHIND else store.latest
         # False on the second click of a double click.
         current = frame and frame.state == store.shown
         if (head := self._head_at(side, line)) and current:

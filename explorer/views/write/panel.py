@@ -197,7 +197,7 @@ class WriteView(FindingView["WriteResult"]):
         store = self.store
         written = self._written
         at = self.panes[which].chosen
-        if not (written and at and (frame := store.frame) and frame.state == store.shown):
+        if not (written and at and (frame := store.current_frame)):
             return
         whole = written.texts[which].tokens
         tokens = continued(frame.opened.tokenizer, whole, at, [])
@@ -215,10 +215,10 @@ class WriteView(FindingView["WriteResult"]):
         """Makes a continuation the text. A chat's answer opens in Read, as a span."""
         store = self.store
         written = self._written
-        if not (written and store.frame and store.frame.state == store.shown):
+        if not (written and (frame := store.current_frame)):
             return
         tokens = written.texts[which].tokens
-        state = _with_written(store.state, store.frame, tokens, written)
+        state = _with_written(store.state, frame, tokens, written)
         if written.is_chat:
             first = tokens.anchor(written.prompt)
             last = tokens.anchor(len(tokens) - 1)
