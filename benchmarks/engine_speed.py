@@ -195,7 +195,7 @@ def report_gradients(name: str) -> None:
         x = start = transformer.embed(ids).requires_grad_()
         for activations in transformer.blocks(start):
             x = activations.output
-        logit = transformer.unembed(transformer.final_norm(x[0, -1]))[0]
+        logit = transformer.logits(x[0, -1])[0]
         return seconds(lambda: torch.autograd.grad(logit, start))
 
     first, *later = [(backward(narrow), backward(wide)) for _ in range(8)]

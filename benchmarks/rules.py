@@ -79,7 +79,7 @@ class ByPosition(Edit):
         losses = []
         for ids in (torch.tensor([trace.ids]) for trace in traces):
             *_, last = visit(transformer, ids, self)
-            logits = transformer.unembed(transformer.final_norm(last.activations.output[0, :-1]))
+            logits = transformer.logits(last.activations.output[0, :-1])
             losses.append(functional.cross_entropy(logits, ids[0, 1:], reduction="none"))
         return math.exp(torch.cat(losses).mean())
 

@@ -10,6 +10,8 @@ from headscope.models.errors import HeadscopeError, HeadscopeWarning
 
 if TYPE_CHECKING:
     from headscope.models.analysis.attribution.direct import direct_effects
+    from headscope.models.analysis.attribution.explanation import answer_chance
+    from headscope.models.analysis.attribution.knockouts import knockout_chances
     from headscope.models.analysis.attribution.lens import logit_lens
     from headscope.models.analysis.attribution.links import find_links
     from headscope.models.analysis.attribution.score_sources import score_sources
@@ -17,6 +19,7 @@ if TYPE_CHECKING:
     from headscope.models.analysis.circuits.circuit import find_circuit
     from headscope.models.analysis.one_head.evidence import head_evidence, head_examples
     from headscope.models.analysis.one_head.link_words import describe_link
+    from headscope.models.analysis.one_head.space import key_plane
     from headscope.models.analysis.one_head.what_and_where import what_and_where
     from headscope.models.analysis.studies.study import study_pairs
     from headscope.models.analysis.studies.two_models import compare_models
@@ -29,6 +32,7 @@ __all__ = [
     "HeadscopeError",
     "HeadscopeWarning",
     "ablation_effects",
+    "answer_chance",
     "by_hand",
     "compare_models",
     "describe_link",
@@ -38,6 +42,8 @@ __all__ = [
     "head_evidence",
     "head_examples",
     "head_rules",
+    "key_plane",
+    "knockout_chances",
     "load",
     "logit_lens",
     "patching_effects",
@@ -49,6 +55,7 @@ __all__ = [
 
 _HOMES = {
     "ablation_effects": "analysis.attribution.sweeps",
+    "answer_chance": "analysis.attribution.explanation",
     "by_hand": "hand",
     "compare_models": "analysis.studies.two_models",
     "describe_link": "analysis.one_head.link_words",
@@ -58,6 +65,8 @@ _HOMES = {
     "head_evidence": "analysis.one_head.evidence",
     "head_examples": "analysis.one_head.evidence",
     "head_rules": "runs.model",
+    "key_plane": "analysis.one_head.space",
+    "knockout_chances": "analysis.attribution.knockouts",
     "logit_lens": "analysis.attribution.lens",
     "patching_effects": "analysis.attribution.sweeps",
     "score_sources": "analysis.attribution.score_sources",

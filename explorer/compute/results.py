@@ -4,8 +4,6 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, NamedTuple
 
-import numpy as np
-
 from headscope.explorer.document.state import Answer
 from headscope.language import Message
 from headscope.models.heads import Head
@@ -14,6 +12,7 @@ if TYPE_CHECKING:
     from headscope.models.analysis.circuits.suggestions import Suggestion
     from headscope.models.analysis.metric import Ids, TokenSet
     from headscope.models.analysis.studies.cases import Row
+    from headscope.models.analysis.studies.summary import Summary
     from headscope.models.runs.trace import Array
 
 
@@ -47,22 +46,6 @@ class NoResult(NamedTuple):
     suggestions: list[Suggestion] | None = None  # of a text B, once they have been looked for
 
 
-class Summary(NamedTuple):
-    """Statistics over the first axis of some numbers, leaving out NaN. Too few give NaN."""
-
-    mean: Array
-    spread: Array  # the standard deviation
-    error: Array  # the standard error of the mean
-
-    @classmethod
-    def of(cls, values: Array) -> Summary:
-        count = (~np.isnan(values)).sum(0).astype(np.float32)
-        with np.errstate(invalid="ignore", divide="ignore"):
-            mean = np.nansum(values, 0) / count
-            spread = np.sqrt(np.nansum((values - mean) ** 2, 0) / count)
-            return cls(mean, spread, spread / np.sqrt(count - 1))
-
-
 class StudyResult(NamedTuple):
     """The results for a set of pairs, a row for each. A skipped or unfinished row is NaN."""
 
@@ -72,7 +55,6 @@ class StudyResult(NamedTuple):
     metrics: Array  # [pairs, 2]
     effects: Array  # [pairs, L, H], with any MLPs as one more head; or by `places`
     places: tuple[list[range], tuple[str, ...]] | None  # the rows' layers and the columns' tokens
-    shared: tuple[int, int]  # how many tokens all the texts begin with, and end with
     effect: Summary  # of the pairs that are done
     ranked: list[Head]  # the cells, by the size of their mean effect
     done: int

@@ -3,7 +3,7 @@
 import numpy as np
 
 from headscope.explorer.compute.inputs import Inputs
-from headscope.explorer.compute.results import StudyResult, Summary
+from headscope.explorer.compute.results import StudyResult
 from headscope.explorer.document.state import Pair, on_mixed_rivals
 from headscope.language import Message
 from headscope.models.analysis.answers import spelled_answer
@@ -18,6 +18,7 @@ from headscope.models.analysis.studies.measures import (
     measure_each,
 )
 from headscope.models.analysis.studies.study import kept_metrics
+from headscope.models.analysis.studies.summary import Summary
 from headscope.models.errors import HeadscopeError
 from headscope.models.masks import NO_MASKS, Mode
 from headscope.models.runs.loaded import LoadedModel
@@ -55,7 +56,7 @@ def studied(inputs: Inputs, measure: Measure, kept: int | None = None) -> StudyR
             is_done = job.result is not None
             metrics[at] = found.metrics
             chances[at] = found.chances
-            effects[at] = found.effects[0]
+            effects[at] = found.effects
 
     effect = Summary.of(effects)
     order = np.argsort(-np.abs(effect.mean), axis=None, kind="stable")
@@ -74,7 +75,6 @@ def studied(inputs: Inputs, measure: Measure, kept: int | None = None) -> StudyR
         metrics=metrics,
         effects=effects,
         places=_places(cases, measure),
-        shared=cases.shared if usable else (0, 0),
         effect=effect,
         ranked=ranked,
         done=int(np.isfinite(metrics[:, 0]).sum()),

@@ -2,35 +2,36 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 
 from headscope.explorer.compute.frame import Frame
-from headscope.explorer.compute.results import StudyResult, Summary
+from headscope.explorer.compute.results import StudyResult
 from headscope.explorer.exports import figures
 from headscope.explorer.exports.numbers import Rows, guarded
+from headscope.explorer.exports.script import start_option
 from headscope.explorer.panels.finding import Statement
 from headscope.explorer.panels.study import SPREAD, cell_name, ranking_columns, study_heat
 from headscope.language import sentences, tr
+from headscope.models.analysis.studies.summary import Summary
 from headscope.models.tokenizers.spacing import as_list
 from headscope.widgets.base.scales import Array
-
-if TYPE_CHECKING:
-    from headscope.models.analysis.metric import TokenSet
 
 LISTED = 16
 
 
-def script(frame: Frame, study: StudyResult, *, by_id: bool = False) -> list[str]:
-    """Returns lines that list the pairs. With `by_id`, each answer is a list of ids."""
-
-    def ids(answer: TokenSet | None) -> list[int]:
-        texts = answer if isinstance(answer, tuple) else [answer] * (answer is not None)
-        return [frame.opened.tokenizer.following(str(text))[0] for text in texts]
-
-    rows = [(*x[:2], ids(x[2]), ids(x[3])) if by_id else x for x in study.rows.values()]
-    return ["pairs = [", *(f"    {row!r}," for row in rows), "]"]
+def script(frame: Frame, study: StudyResult, *, mlps: bool) -> list[str]:
+    """Returns lines that list the pairs, and make `study` of them."""
+    options = f"{start_option(frame.state)}, masks=masks"
+    if mlps:
+        options += ", mlps=True"
+    if frame.other and frame.b is not None:
+        options += ", other_model=other_model"
+    return [
+        "pairs = [",
+        *(f"    {row!r}," for row in study.rows.values()),
+        "]",
+        f"study = study_pairs(model, pairs{options})",
+    ]
 
 
 def figure(

@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from headscope.explorer.compute.results import Summary
 from headscope.explorer.panels.base import Follower
 from headscope.explorer.panels.head_map import HeadMap, head_heat, window_name
 from headscope.explorer.panels.words import bare, excerpt, percent
 from headscope.explorer.session.store import Store
 from headscope.language import Message, sentences, tr, translated
+from headscope.models.analysis.studies.summary import Summary
 from headscope.models.heads import Head, part_name
 from headscope.models.tokenizers.labels import set_label, visible
 from headscope.widgets.base.layout import column, row

@@ -15,6 +15,7 @@ from typing import TypeAlias, cast
 from torch import Tensor
 
 from headscope.language import Message, sentences
+from headscope.models.core.readout import Ids as Ids
 from headscope.models.errors import HeadscopeError, brief, warn
 from headscope.models.runs.loaded import LoadedModel
 from headscope.models.runs.trace import Trace, check_trace
@@ -22,7 +23,6 @@ from headscope.models.tokenizers.labels import set_label
 
 Token: TypeAlias = int | str
 TokenSet: TypeAlias = Token | Iterable[Token]
-Ids: TypeAlias = tuple[int, ...]
 
 FAR_LIKELIER = math.log(100)  # logits
 UNKNOWN = {"[UNK]", "<unk>"}  # what a vocabulary puts for any word that it lacks
@@ -130,34 +130,17 @@ class Metric:
             "The answer and its rival both have “{both}”. Take it out of one.", both=both
         )
 
-    def direction(self, stream: Tensor) -> Tensor:
-        """Returns [..., width]: the direction in the normalised stream in which the metric grows.
+    def direction(self, resid: Tensor) -> Tensor:
+        """Returns [..., d_model]: the direction after the final norm in which the metric grows.
 
-        For single tokens it is the same everywhere. For a set it holds only near this `stream`.
+        For a set of tokens it holds only near this `resid`.
         """
-        final = self.model.transformer.final_norm(stream)
-        rows = self.model.transformer.output_rows
-        target, against = (
-            self._logits(final, ids).softmax(-1) @ rows(ids) for ids in (self.target, self.against)
-        )
-        return target - against
+        return self.model.readout.direction(resid, self.target, self.against)
 
-    def read(self, stream: Tensor) -> Tensor:
-        """Returns the metric, [...], from vectors of [..., width] that leave the last layer."""
-        transformer = self.model.transformer
-        final = transformer.final_norm(stream)
-        # Logits may share a large offset. Taking one row from all keeps its rounding out.
-        origin = transformer.output_rows(self.against)[0]
-        target, against = (self._logits(final, x, origin) for x in (self.target, self.against))
-        return target.logsumexp(-1) - against.logsumexp(-1)
+    def read(self, resid: Tensor) -> Tensor:
+        """Returns the metric, [...], from vectors of [..., d_model] that leave the last layer."""
+        return self.model.readout.logit_diff(resid, self.target, self.against)
 
     def value(self, trace: Trace) -> float:
         """Returns the metric in a run, which may be another model's."""
         return float(replace(self, model=trace.model).read(trace.final_resid(self.position)))
-
-    def _logits(self, final: Tensor, ids: Ids, origin: Tensor | float = 0.0) -> Tensor:
-        transformer = self.model.transformer
-        logits = final @ (transformer.output_rows(ids) - origin).T
-        if (bias := transformer.parameters.unembedding.bias) is None:
-            return logits
-        return logits + (bias[list(ids)] if ids else bias.mean())

@@ -1,10 +1,10 @@
 """All that differs between the families of models, as data."""
 
 import math
-from dataclasses import dataclass, field, replace
+from dataclasses import MISSING, dataclass, fields, is_dataclass, replace
 from itertools import cycle, islice
 from operator import index
-from typing import Literal, Self
+from typing import Any, ClassVar, Literal, Self
 
 from headscope.models.assumptions import Activation, Windows
 from headscope.models.core.scoring import Scoring
@@ -12,6 +12,27 @@ from headscope.models.errors import HeadscopeError, brief
 from headscope.models.heads import Head, head_name
 
 LLAMA_3_RAMP = 2048.0, 8192.0  # wavelengths
+
+# A saved model has every field of its Config and Parameters by name, so renaming one needs a line.
+SAVED_NAMES = {
+    "n_layers": "layers",
+    "n_heads": "heads",
+    "n_kv_heads": "kv_heads",
+    "d_model": "width",
+    "d_head": "key_width",
+    "d_value": "value_width",
+    "d_mlp": "mlp_width",
+    "n_ctx": "context",
+    "embedding_scale": "token_scale",
+    "d_rotary": "width",
+    "factor": "slowdown",
+    "token_embedding": "tokens",
+    "position_embedding": "positions",
+}
+
+
+def saved_name(field: str) -> str:
+    return SAVED_NAMES.get(field, field)
 
 
 @dataclass(frozen=True)
@@ -22,7 +43,7 @@ class Rotary:
     base: float
     factor: float = 1.0  # every pair turns this many times slower...
     ramp: tuple[float, float] | None = None  # ...or, in Llama 3, by degrees between two wavelengths
-    interleaved: bool = field(default=False, repr=False)  # a pair is two neighbours, not two halves
+    interleaved: bool = False  # a pair is two neighbours, not two halves
 
 
 @dataclass(frozen=True)
@@ -31,7 +52,7 @@ class Config:
 
     n_layers: int
     n_heads: int
-    n_kv_heads: int  # fewer than `heads` where heads share keys and values
+    n_kv_heads: int  # fewer than `n_heads` where heads share keys and values
     d_model: int
     d_head: int
     d_value: int
@@ -47,12 +68,21 @@ class Config:
     parallel: bool = False  # the MLP reads the block's input, not attention's output
     qk_norm: bool = False
     rotary: Rotary | None = None
-    divisor: float | None = None  # of the scores; by default the square root of `key_width`
+    divisor: float | None = None  # of the scores; by default the square root of `d_head`
     windows: tuple[int | None, ...] = ()  # each layer's window, if any layer has one
     local_rotary: Rotary | None = None  # in the layers with a window, if they turn at other speeds
     embedding_scale: float = 1.0  # the token embedding is multiplied by it
-    # Only a head by hand may see the future. The cache of measurements is named by the repr.
-    causal: bool = field(default=True, repr=False)
+    causal: bool = True  # only a hand-made head may see the future
+
+    __pydantic_config__: ClassVar[Any] = {"alias_generator": saved_name, "strict": True}
+
+    def as_saved(self) -> dict[str, Any]:
+        """Returns the fields that are not at their defaults, as JSON values by their saved names.
+
+        They are what is saved, and what names a model's measurements. So a new field with a
+        default changes nothing for the models that do not use it.
+        """
+        return _changed_fields(self)
 
     def scoring(self, layer: int) -> Scoring:
         window = self.windows[layer] if self.windows else None
@@ -140,3 +170,14 @@ class Config:
                 last=last,
             )
         return layer, number
+
+
+def _changed_fields(settings: Any) -> dict[str, Any]:
+    changed = {}
+    for field in fields(settings):
+        value = getattr(settings, field.name)
+        if field.default is MISSING or value != field.default:
+            changed[saved_name(field.name)] = (
+                _changed_fields(value) if is_dataclass(value) else value
+            )
+    return changed

@@ -67,9 +67,21 @@ class Scoring:
             return scaled
         return self.masked(scaled) if stage is Stage.CAUSAL else self.softmax(scaled)
 
+    def scaled_copy(self, raw: NDArray[np.float32]) -> NDArray[np.float32]:
+        """Returns `scaled` of an array, which is left as it is."""
+        import torch
+
+        return self.scaled(torch.tensor(raw)).numpy()
+
+    def gains(self, raw: Tensor) -> Tensor:
+        """Returns what `scaled` multiplies each score by. With those frozen, scaling is linear."""
+        nonzero = raw.cpu().double().masked_fill(raw.cpu() == 0, 1e-9)
+        return (self.scaled(nonzero.clone()) / nonzero).to(raw)
+
     # Scores are large, so each stage overwrites the one before.
 
     def scaled(self, raw: Tensor) -> Tensor:
+        """Every score is scaled here, so a family that also caps its scores does so here alone."""
         return raw.div_(self.divisor)
 
     def masked(self, scaled: Tensor) -> Tensor:

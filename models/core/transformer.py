@@ -1,10 +1,10 @@
-"""The forward pass of every family, in the words that the window uses.
+"""The forward pass of every family, from token ids to logits.
 
 In the shapes, `new` counts the tokens being computed and `all` adds the ones before them.
 """
 
 from collections.abc import Callable, Iterator
-from functools import lru_cache, partial
+from functools import partial
 from typing import NamedTuple
 
 import torch
@@ -14,13 +14,12 @@ from torch.nn import functional
 from headscope.models.core.config import Config
 from headscope.models.core.heap import reuse_large_blocks
 from headscope.models.core.hooks import EMPTY_KV_CACHE, NO_EDIT, Edit, KVCache
-from headscope.models.core.parameters import Block, Linear, Mlp, Norm, Parameters
+from headscope.models.core.parameters import Block, Mlp, Norm, Parameters
 from headscope.models.core.pieces import Pieces, dot_products, mix, token_counts, without_last
 from headscope.models.core.rotation import turns_of
 
 QUERIES_AT_ONCE = 128  # bounds the memory for scores, and skips most of the future half
 MLP_AT_ONCE = 256  # tokens; bounds the memory for the MLP's wide middle
-KEPT_ROWS = 8  # how many choices of the output matrix's rows are cached; it may be slow to unpack
 
 ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
     "gelu": functional.gelu,
@@ -49,7 +48,6 @@ class Transformer:
         self.device = parameters.token_embedding.device
         rotaries = filter(None, (config.rotary, config.local_rotary))
         self._turns = {rotary: turns_of(rotary, config, self.device) for rotary in rotaries}
-        self.output_rows = lru_cache(KEPT_ROWS)(partial(_output_rows, parameters.unembedding))
         reuse_large_blocks()
 
     def forward(self, ids: Tensor) -> Tensor:
@@ -57,7 +55,7 @@ class Transformer:
         x = self.embed(ids)
         for activations in self.blocks(x):
             x = activations.output
-        return self.unembed(self.final_norm(x))
+        return self.logits(x)
 
     def embed(self, ids: Tensor, first: int = 0) -> Tensor:
         """Embeds the tokens from `first` on: each token's vector, plus its position's if any."""
@@ -162,27 +160,21 @@ class Transformer:
             return functional.rms_norm(x, x.shape[-1:], norm.scale, self.config.epsilon)
         return functional.layer_norm(x, x.shape[-1:], norm.scale, norm.shift, self.config.epsilon)
 
+    def logits(self, x: Tensor) -> Tensor:
+        """Returns [..., vocab_size] from the residual stream: the final norm, then `unembed`."""
+        return self.unembed(self.final_norm(x))
+
     def final_norm(self, x: Tensor) -> Tensor:
-        """Applies the final norm, giving the residual stream as the output matrix reads it."""
         return self.normalize(x, self.parameters.final_norm)
 
-    def unembed(self, x: Tensor) -> Tensor:
-        """Returns a logit for every token of the vocabulary."""
-        return self.parameters.unembedding(x)  # [..., vocabulary]
+    def unembed(self, x: Tensor, rows: Callable[[Tensor], Tensor] | None = None) -> Tensor:
+        """Returns the logits of every token, or of those whose `rows` of the unembedding are given.
 
-    @property
-    def output_bias(self) -> Tensor | float:
-        """What `unembed` adds whatever it is given, and so is no part of what a head writes."""
-        bias = self.parameters.unembedding.bias
-        return 0.0 if bias is None else bias
+        Every logit is made here, so a family that caps or scales its logits does so here alone.
+        """
+        return (rows or self.parameters.unembedding)(x)
 
     def output_matrices(self, layer: int) -> Tensor:
         """Returns [heads, width, value_width]: each head's part of a layer's output projection."""
         matrix = self.parameters.blocks[layer].output.matrix
         return matrix.view(len(matrix), self.config.n_heads, -1).transpose(0, 1)
-
-
-def _output_rows(output: Linear, tokens: tuple[int, ...]) -> Tensor:
-    """Returns [tokens, width]: the directions that give their logits, or for () the mean logit."""
-    with torch.inference_mode(False):  # a gradient may pass through it later
-        return output.rows(torch.tensor(tokens)) if tokens else output.mean_row()[None]

@@ -1,5 +1,8 @@
 """The parameters that a model might have started from, as a control for what training did."""
 
+from dataclasses import replace
+from typing import Any, TypeVar
+
 import torch
 from torch import Tensor
 
@@ -8,6 +11,8 @@ from headscope.models.core.config import Config
 from headscope.models.core.parameters import Block, Linear, Mlp, Norm, Parameters
 from headscope.models.core.products import quick_block, quick_unembedding
 from headscope.models.work import Progress, Work
+
+Part = TypeVar("Part", Block, Mlp)
 
 SPREAD = 0.02  # of each random weight, as in GPT-2
 
@@ -27,15 +32,21 @@ def untrained_parameters(config: Config, like: Parameters, seed: int) -> Work[Pa
         shift = None if old is None or old.shift is None else torch.zeros_like(old.shift)
         return old and Norm(torch.ones_like(old.scale), shift)
 
+    def redrawn(part: Part) -> Part:
+        """Returns a block or an MLP with each of its own linear layers and norms made anew."""
+        new: dict[str, Any] = {}
+        for name, old in vars(part).items():
+            if isinstance(old, Linear):
+                new[name] = linear(old)
+            elif isinstance(old, Norm):
+                new[name] = norm(old)
+        return replace(part, **new)
+
     blocks = []
     for n, old in enumerate(like.blocks):
         yield Progress(Message("Drawing random weights"), n / len(like.blocks))
-        mlp = old.mlp and Mlp(
-            norm(old.mlp.norm), linear(old.mlp.up), linear(old.mlp.down), norm(old.mlp.output_norm)
-        )
-        norms = map(norm, (old.query_norm, old.key_norm, old.output_norm))
-        block = Block(norm(old.norm), linear(old.qkv), linear(old.output), mlp, *norms)
-        blocks.append(quick_block(block))
+        mlp = old.mlp and redrawn(old.mlp)  # first, since a seed's weights depend on the order
+        blocks.append(quick_block(replace(redrawn(old), mlp=mlp)))
     tokens = drawn(*like.token_embedding.shape)
     positions = None if like.position_embedding is None else drawn(*like.position_embedding.shape)
     output = quick_unembedding(tokens if config.tied else drawn(*tokens.shape), tied=config.tied)

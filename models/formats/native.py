@@ -1,11 +1,10 @@
 """Headscope's own format: a model exactly as in memory, to keep or to hand to another process."""
 
 import json
-from collections.abc import Iterator
-from dataclasses import asdict, fields, is_dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import fields, is_dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Literal
 
 from safetensors import SafetensorError
 from safetensors.torch import save_file
@@ -13,16 +12,24 @@ from torch import Tensor
 
 from headscope.language import Message
 from headscope.models.assumptions import Assumption, Setting
-from headscope.models.core.config import Config, Rotary
+from headscope.models.core.config import Config, saved_name
 from headscope.models.core.parameters import Block, Linear, Mlp, Norm
 from headscope.models.errors import HeadscopeError, first_line
 from headscope.models.formats.designs import write_designs
-from headscope.models.formats.settings import NATIVE_ACTIVATIONS, Settings
+from headscope.models.formats.settings import Settings
 from headscope.models.formats.tensors import Layout, Tensors
 from headscope.models.runs.loaded import LoadedModel
 
-NORMS: dict[str, Literal["layer", "rms"]] = {"layer": "layer", "rms": "rms"}
-SIZES = ("layers", "heads", "kv_heads", "width", "key_width", "value_width")
+SIZES = (
+    "layers",
+    "heads",
+    "kv_heads",
+    "width",
+    "key_width",
+    "value_width",
+    "vocab_size",
+    "context",
+)
 
 
 def write(model: LoadedModel, folder: Path) -> None:
@@ -32,11 +39,11 @@ def write(model: LoadedModel, folder: Path) -> None:
     if about.designs:
         write_designs(about.designs, folder)
         return
-    values = {"model_type": "headscope", "bos_token_id": config.start_id} | asdict(config)
+    values = {"model_type": "headscope", "bos_token_id": config.start_id} | config.as_saved()
     values["assumed"] = {x.setting.name: x.sentence for x in about.assumptions if not x.given}
     values |= {"eos_token_id": about.end_ids, "wants_start": about.wants_start}
     values["remark"] = about.remark
-    (folder / "config.json").write_text(json.dumps(values | {"vocab_size": config.vocab_size}))
+    (folder / "config.json").write_text(json.dumps(values))
     tensors = dict(_named("", parameters))
     if tensors["unembedding.weight"] is parameters.token_embedding:
         tensors["unembedding.weight"] = parameters.token_embedding.clone()
@@ -66,27 +73,9 @@ def write_new(model: LoadedModel, folder: Path) -> None:
 
 
 def read(settings: Settings) -> tuple[Config, Layout]:
-    layers, heads, kv_heads, width, key_width, value_width = map(settings.count, SIZES)
-    hidden = 0 if settings.get("mlp_width") == 0 else settings.count("mlp_width")
-    settings.divide("heads", "kv_heads")
-    config = Config(
-        *(layers, heads, kv_heads, width, key_width, value_width, hidden),
-        vocab_size=settings.count("vocab_size"),
-        n_ctx=settings.count("context"),
-        start_id=None if settings.get("bos_token_id") is None else settings.start_id(None),
-        tied=settings.flag("tied", False),
-        norm=settings.choice("norm", NORMS),
-        epsilon=settings.number("epsilon"),
-        activation=settings.choice("activation", NATIVE_ACTIVATIONS),
-        gated=settings.flag("gated", False),
-        parallel=settings.flag("parallel", False),
-        qk_norm=settings.flag("qk_norm", False),
-        rotary=_rotary(settings, "rotary", key_width),
-        local_rotary=_rotary(settings, "local_rotary", key_width),
-        divisor=settings.number("divisor") if settings.get("divisor") else None,
-        windows=_windows(settings, layers),
-        embedding_scale=settings.number("token_scale", 1),
-    )
+    config = _read_config(settings)
+    width = config.d_model
+    hidden = config.d_mlp
 
     def norm(tensors: Tensors, name: str, size: int = width) -> Norm | None:
         if f"{name}.scale" not in tensors:
@@ -103,17 +92,17 @@ def read(settings: Settings) -> tuple[Config, Layout]:
         return Block(
             norm(tensors, f"{at}.norm"),
             linear("qkv", sum(config.qkv_sizes), width),
-            linear("output", width, heads * value_width),
+            linear("output", width, config.n_heads * config.d_value),
             Mlp(
                 norm(tensors, f"{at}.mlp.norm"),
-                linear("mlp.up", hidden * (1 + config.gated), width),
+                linear("mlp.up", 2 * hidden if config.gated else hidden, width),
                 linear("mlp.down", width, hidden),
                 norm(tensors, f"{at}.mlp.output_norm"),
             )
             if hidden
             else None,
-            norm(tensors, f"{at}.query_norm", key_width),
-            norm(tensors, f"{at}.key_norm", key_width),
+            norm(tensors, f"{at}.query_norm", config.d_head),
+            norm(tensors, f"{at}.key_norm", config.d_head),
             norm(tensors, f"{at}.output_norm"),
         )
 
@@ -148,32 +137,46 @@ def _named(name: str, part: object) -> Iterator[tuple[str, Tensor]]:
     elif isinstance(part, tuple):
         inner = dict(enumerate(part))
     elif is_dataclass(part):
-        inner = {field.name: getattr(part, field.name) for field in fields(part)}
+        inner = {saved_name(field.name): getattr(part, field.name) for field in fields(part)}
     for key, each in inner.items():
         yield from _named(f"{name}.{key}".lstrip("."), each)
 
 
-def _rotary(settings: Settings, name: str, key_width: int) -> Rotary | None:
-    if settings.get(name) is None:
-        return None
-    own = settings.section(name)
-    if own.count("width") % 2 or own.count("width") > key_width:
-        raise own.wrong("width", Message("an even number, no more than key_width"))
-    ramp = None
-    if ends := own.items("ramp"):
-        ramp = ends.number("0"), ends.number("1")
-    return Rotary(
-        own.count("width"),
-        own.number("base"),
-        own.number("slowdown"),
-        ramp,
-        own.flag("interleaved", False),
-    )
+def _read_config(settings: Settings) -> Config:
+    """Reads every field of the Config by its annotation, and checks what types cannot say."""
+    from pydantic import TypeAdapter, ValidationError  # slow to import, and seldom needed
 
-
-def _windows(settings: Settings, layers: int) -> tuple[int | None, ...]:
-    if (each := settings.items("windows")) is None:
-        return ()
-    if len(settings.get("windows")) != layers:
+    start_id = None if settings.get("bos_token_id") is None else settings.start_id(None)
+    try:
+        config = TypeAdapter(Config).validate_json(
+            json.dumps(settings.values | {"start_id": start_id})
+        )
+    except ValidationError as error:
+        name = str(error.errors()[0]["loc"][0])
+        raise settings.wrong(name, Message("as headscope saved it")) from error
+    for name in SIZES:
+        settings.count(name)
+    if config.d_mlp:
+        settings.count("mlp_width")
+    settings.divide("heads", "kv_heads")
+    settings.require(causal=True)
+    _check_numbers(settings, config.as_saved())
+    for name, rotary in (("rotary", config.rotary), ("local_rotary", config.local_rotary)):
+        section = settings.section(name)
+        if rotary and (section.count("width") % 2 or rotary.d_rotary > config.d_head):
+            raise section.wrong("width", Message("an even number, no more than key_width"))
+    if config.windows and len(config.windows) != config.n_layers:
         raise settings.wrong("windows", Message("a list with one entry for each layer"))
-    return tuple(each.count(str(n)) if each.get(str(n)) else None for n in range(layers))
+    return config
+
+
+def _check_numbers(settings: Settings, values: Mapping[str, object]) -> None:
+    """Refuses a float, or a number in a list, that is not positive."""
+    for name, value in values.items():
+        if isinstance(value, float):
+            settings.number(name)
+        elif isinstance(value, dict):
+            _check_numbers(settings.section(name), value)
+        elif isinstance(value, tuple) and (entries := settings.items(name)):
+            for index in entries.values:
+                entries.number(index)

@@ -192,7 +192,7 @@ def _checked(module: nn.Module, model: Model, configs: Sequence[Config]) -> Mode
         x = x * (1 + nudge * torch.randn(x.shape, generator=generator).to(x))
         for activations in transformer.blocks(x):
             x = activations.output
-        return transformer.unembed(transformer.final_norm(x[0, -len(theirs) :])).cpu()
+        return transformer.logits(x[0, -len(theirs) :]).cpu()
 
     gaps = {
         each: _gap(logits(each), theirs) for each in (Transformer(x, parameters) for x in configs)

@@ -78,7 +78,9 @@ def checksum(content: object) -> str:
 def _hash(transformer: Transformer, tokenizer: Tokenizer, reference: Reference) -> Work[str]:
     """Hashes the config, the reference tokens and all weights: a fine-tune may change very few."""
     read = [tokenizer.split(text, 0)[0] for text in reference.texts]
-    digest = hashlib.sha256(repr((transformer.config, read)).encode())
+    digest = hashlib.sha256(
+        json.dumps([transformer.config.as_saved(), read], sort_keys=True).encode()
+    )
     for tensor in tensors_in(transformer.parameters):
         for part in tensor.flatten().split(HASHED_AT_ONCE):
             digest.update(part.cpu().float().numpy().data)

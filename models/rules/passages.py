@@ -146,7 +146,7 @@ def passage_losses(
     for rows, ids in zip(
         streams.split(LOGITS_AT_ONCE), next_ids.split(LOGITS_AT_ONCE), strict=True
     ):
-        logits = transformer.unembed(transformer.final_norm(rows))
+        logits = transformer.logits(rows)
         losses.append(token_losses(logits, ids).cpu())
         yield progress
     return torch.cat(losses).view(len(passages), -1)

@@ -79,7 +79,7 @@ def _sampled_gradient(transformer: Transformer, last: Tensor, random: torch.Gene
     """Returns the gradient at `last` of the loss on tokens drawn from the model's predictions."""
     with differentiating():
         last = last.clone().requires_grad_()
-        logits = transformer.unembed(transformer.final_norm(last))
+        logits = transformer.logits(last)
         steps = logits.detach().softmax(-1).cumsum(-1)
         drawn = torch.searchsorted(steps, torch.rand(len(last), 1, generator=random).to(steps))
         tokens = drawn[:, 0].clamp(max=steps.shape[1] - 1)

@@ -5,14 +5,14 @@ from headscope.models.errors import HeadscopeError
 from headscope.models.runs.loaded import LoadedModel
 
 SIZES = {
-    "layers": Message("layers"),
-    "heads": Message("heads in a layer"),
-    "kv_heads": Message("key heads in a layer"),
-    "width": Message("dimensions"),
-    "key_width": Message("dimensions in a key"),
-    "value_width": Message("dimensions in a value"),
-    "mlp_width": Message("neurons in an MLP"),
-    "vocabulary": Message("tokens in its vocabulary"),
+    "n_layers": Message("layers"),
+    "n_heads": Message("heads in a layer"),
+    "n_kv_heads": Message("key heads in a layer"),
+    "d_model": Message("dimensions"),
+    "d_head": Message("dimensions in a key"),
+    "d_value": Message("dimensions in a value"),
+    "d_mlp": Message("neurons in an MLP"),
+    "vocab_size": Message("tokens in its vocabulary"),
 }
 
 

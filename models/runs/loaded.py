@@ -9,6 +9,7 @@ from typing import NamedTuple, NoReturn, Self, SupportsIndex, cast
 
 from headscope.models.assumptions import Assumption, Setting
 from headscope.models.core.config import Config
+from headscope.models.core.readout import Readout
 from headscope.models.core.transformer import Transformer
 from headscope.models.designs.design import Design
 from headscope.models.errors import HeadscopeError, brief
@@ -106,6 +107,7 @@ class LoadedModel(Unpicklable):
         self.about = about
         self.config: Config = transformer.config
         self.max_tokens = min(self.config.n_ctx, MAX_TOKENS)
+        self.readout = Readout(transformer)
         self.lexicon = Lexicon(transformer, tokenizer)
         self.cache = cache = MeasurementCache(transformer, tokenizer)
         self.means = ResumableWork(partial(measure_means, transformer, cache))

@@ -127,7 +127,7 @@ class Trace(Unpicklable):
     def logits(self, position: int = -1) -> Array:
         """Returns [V]: the logits for the token after `position`."""
         transformer = self.model.transformer
-        return as_array(transformer.unembed(transformer.final_norm(self.final_resid(position)))[0])
+        return as_array(transformer.logits(self.final_resid(position))[0])
 
     @default_torch_settings()
     def losses(self) -> Array:

@@ -55,7 +55,7 @@ class Batch(NamedTuple):
 
     def accuracy(self, transformer: Transformer, edit: Edit = NO_EDIT) -> float:
         *_, last = transformer.blocks(transformer.embed(self.ids), edit=edit)
-        logits = transformer.unembed(transformer.final_norm(last.output[self.rows, self.queries]))
+        logits = transformer.logits(last.output[self.rows, self.queries])
         return float((logits.argmax(-1) == self.ids[self.rows, self.queries + 1]).float().mean())
 
 

@@ -2,7 +2,6 @@
 
 import csv
 import json
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -21,6 +20,7 @@ from headscope.models.designs import starts
 from headscope.widgets.charts.sheet_figure import LABEL, Cell
 from support import chapter3
 from support.driver import RIGHT
+from support.frozen import FROZEN
 from support.legible import faults, painted_texts
 
 NOUN = 1
@@ -364,7 +364,7 @@ def test_the_head_is_saved_exported_and_never_lost(hand, launch, tmp_path):
 
 
 def test_a_frozen_file_with_a_head_opens_whole(launch):
-    ui = launch("--open", Path(__file__).with_name("version-4-by-hand.headscope")).check()
+    ui = launch("--open", FROZEN / "version-4-by-hand.headscope").check()
     assert design(ui).query[NOUN] == (4, 1) and "It works, on all 40" in ui.said
 
 

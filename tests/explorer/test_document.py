@@ -4,7 +4,6 @@ import json
 import os
 import shutil
 from dataclasses import replace
-from pathlib import Path
 
 import pytest
 
@@ -17,6 +16,7 @@ from headscope.explorer.document.state import State
 from headscope.explorer.views.space.choices import SpaceChoices
 from headscope.explorer.views.steps.choices import StepsChoices
 from headscope.models import HeadscopeError
+from support.frozen import FROZEN
 
 TOY = State(ModelChoice("toy"))
 
@@ -173,9 +173,7 @@ def test_a_file_saved_through_a_link_finds_its_model_by_either_path(tmp_path):
 
 def test_a_state_that_an_older_release_remembered_gets_a_draft(begin, tmp_path):
     (home := tmp_path / "home").mkdir()
-    shutil.copy(
-        Path(__file__).with_name("version-2-every-field.headscope"), home / "last.headscope"
-    )
+    shutil.copy(FROZEN / "version-2-every-field.headscope", home / "last.headscope")
     document = begin()
     before = document.state
     document.begin(TOY, UndoLabel.NEW)
@@ -184,7 +182,7 @@ def test_a_state_that_an_older_release_remembered_gets_a_draft(begin, tmp_path):
 
 def test_a_draft_of_an_older_release_opens_whole_and_stays_one_draft(begin, tmp_path):
     (folder := tmp_path / "home" / "unsaved").mkdir(parents=True)
-    frozen = Path(__file__).with_name("version-4-every-field.headscope")
+    frozen = FROZEN / "version-4-every-field.headscope"
     shutil.copy(frozen, folder / "0123456789abcdef.headscope")
     document = begin()
     document.restore(next(document.other_drafts()))

@@ -36,10 +36,11 @@ from headscope.models.masks import Mode
 from headscope.models.tokenizers.base import Anchor, KeptToken
 from support.driver import RIGHT
 from support.fresh import close
+from support.frozen import FROZEN
 from support.texts import CORRUPTED, DRINK, awkward
 
-VERSION_1 = Path(__file__).with_name("version-1.headscope")  # never change this file
-VERSION_2 = Path(__file__).with_name("version-2.headscope")  # nor this
+VERSION_1 = FROZEN / "version-1.headscope"
+VERSION_2 = FROZEN / "version-2.headscope"
 TEXT = "Café 猫 🙂\nsecond line\n"
 
 
@@ -94,6 +95,7 @@ def random_state(rng):
             choices.Pair(*(awkward(rng) for _ in range(4))) for _ in range(pick([0, 2]))
         ),
         "over_pairs": pick([True, False]),
+        "pair": rng.randrange(3),
         "step": pick([None, 0, 2**31 - 1]),
         "notes": pick([None, "", awkward(rng)]),
         "design": pick([None, *STARTS, with_number(BOOK, Table.KEY, 0, 1, rng.uniform(-9, 9))]),
@@ -157,22 +159,25 @@ def test_a_version_1_question_with_no_rival_stays_against_the_average_token(laun
     close(ui.view.map.content.values[:, :12], expected)
 
 
-@pytest.mark.parametrize("version", [2, 3, 4])
+@pytest.mark.parametrize("version", [2, 3, 4, 5])
 def test_a_file_with_every_field_opens_whole(version, tmp_path):
     """Never change these files. Saved again, each has every value that it had."""
-    path = VERSION_2.with_name(f"version-{version}-every-field.headscope")
+    path = FROZEN / f"version-{version}-every-field.headscope"
     file = saved.read_file(path)
     saved.save(file.state, again := tmp_path / "a.headscope", file.weights)
     expected = json.loads(path.read_bytes())
-    expected["answer"] = {"count": None, "against": False}
-    expected |= {"design": None, "hand": {"task": None, "all_words": False}}
-    expected["model"] |= {"rotary": None, "divisor": None, "ignore": []}
-    for token in (*expected["kept"], *expected["other_kept"]):
-        token["opens_chat"] = False
-    expected |= {"revision": "", "other_revision": "", "other_fingerprint": "", "other_model": None}
-    expected["circuit"]["mlps"] = False
+    if version <= 4:
+        expected |= {"version": 5, "pair": 0}
+        expected["answer"] = {"count": None, "against": False}
+        expected |= {"design": None, "hand": {"task": None, "all_words": False}}
+        expected["model"] |= {"rotary": None, "divisor": None, "ignore": []}
+        for token in (*expected["kept"], *expected["other_kept"]):
+            token["opens_chat"] = False
+        expected |= {"revision": "", "other_revision": ""}
+        expected |= {"other_fingerprint": "", "other_model": None}
+        expected["circuit"]["mlps"] = False
     if version <= 3:
-        expected |= {"version": 4, "unfolded": []}
+        expected["unfolded"] = []
         expected["steps"]["every_key"] = False
         expected["probe"]["back"] = 0
         expected["effects"] |= {"together": [], "layers": 3}
@@ -188,6 +193,27 @@ def test_a_file_with_every_field_opens_whole(version, tmp_path):
         expected["question"]["target"] = "|ley"
         expected["pairs"][1]["target"] = "|52"
     assert json.loads(again.read_bytes()) == expected
+
+
+def test_the_newest_frozen_file_has_every_field_away_from_its_default():
+    frozen = json.loads((FROZEN / f"version-{saved.VERSION}-every-field.headscope").read_bytes())
+
+    def at_default(values, defaults):
+        for name, default in defaults.items():
+            if isinstance(default, dict):
+                yield from at_default(values[name], default)
+            elif values[name] == default:
+                yield name
+
+    assert list(at_default(frozen, json.loads(saved.encode(State())))) == ["format", "version"]
+
+
+def test_a_version_4_file_shows_the_pair_that_its_texts_are():
+    pairs = [{"text": text, "other": "", "target": "is"} for text in ("a cat", "a dog")]
+    values = {"format": "headscope", "version": 4, "view": "effects", "over_pairs": True}
+    for own, on_show in (("a dog", "a dog"), ("my own", "a cat")):
+        state = saved.decode(json.dumps(values | {"text": own, "pairs": pairs}), "").state
+        assert (state.text, state.a.text) == (own, on_show)
 
 
 def test_a_version_2_file_opens_whole():
@@ -269,7 +295,7 @@ def test_text_files_read_the_same_however_they_were_saved(tmp_path, encoding, ne
     [
         ("a.txt", b"PK\3\4\0\0\0\0", "not a text file"),
         ("a.txt", b"a" * 1_000_001, "1 MB"),
-        ("a.headscope", b'{"format": "headscope", "version": 5}', "newer"),
+        ("a.headscope", b'{"format": "headscope", "version": 6}', "newer"),
         ("a.headscope", VERSION_1.read_bytes()[:200], "damaged"),
         ("a.headscope", VERSION_1.read_bytes().replace(b'"9.6"', b"9.6"), "in head"),
         ("a.headscope", b'{"cells": []}', "not a headscope file"),

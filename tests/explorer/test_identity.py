@@ -317,3 +317,15 @@ def test_beside_all_pairs_the_panels_show_a_pair_and_the_users_text_waits(launch
     assert ui.editor.text() == "my own cat"
     ui.click(ui.view.finding.scope.buttons[True]).press("End", ui.editor).type("!").check()
     assert ui.editor.text() == "the dog!" and "my own cat" in [x.text for x in drafts(ui)]
+
+
+def test_the_pair_on_show_is_the_one_last_opened_and_a_prediction_goes_on_from_it(launch):
+    ui = launch("my own cat", "--model", "toy").settle()
+    paste_pairs(ui, "the dog,a dog,cat\nthe fox,a fox,cat").check()
+    assert ui.store.state.text == "my own cat"
+    ui.click_row(ui.view.study.pairs, 1).press("End", ui.editor).type(" sat").check()
+    ui.click(ui.view.finding.scope.buttons[True]).check()
+    assert (ui.editor.text(), ui.store.state.text) == ("the fox", "the fox sat")
+    ui.click_row(ui.window.predictions.table, 0).check()
+    assert ui.editor.text().startswith("the fox") and not ui.store.state.shows_pairs
+    assert ui.press("Ctrl+Z", ui.editor).check().editor.text() == "the fox"

@@ -136,7 +136,7 @@ def test_show_change_computes_only_the_rows_that_a_keystroke_changes(
         return weights(trace, layer, start, stop)
 
     ui.check().editor.moveCursor(ui.editor.textCursor().MoveOperation.End)
-    monkeypatch.setattr(Trace, "weights", counted)
+    monkeypatch.setattr(Trace, "layer_attention", counted)
     shown = ui.type("t").settle().wall.content.values
     assert len(ui.ribbon.labels) > 50 and 0 < max(rows) <= 2
 

@@ -14,11 +14,12 @@ from headscope.models.core.heap import release_freed_memory
 from support.checkpoints import at_step
 from support.fresh import fresh_model, fresh_run
 from support.monkey import SITUATIONS, Monkey
+from support.tiny import FAMILIES
 
 ACTIONS = int(os.environ.get("MONKEY_ACTIONS", "500"))
 SEED = int(os.environ.get("MONKEY_SEED", "0"))
 REAL = os.environ.get("MONKEY_MODEL")
-TINY = "gpt2", "neox", "llama-bfloat16-sharded", "qwen3", "llama-32-heads", "neo", "gemma"
+TINY = *FAMILIES, "llama-bfloat16-sharded", "llama-32-heads"
 LONG = 5000  # actions, from which it must have been everywhere, and memory must have levelled off
 READINGS = 20
 

@@ -11,11 +11,12 @@ from headscope.models.analysis.one_head.evidence import head_evidence
 from headscope.models.analysis.one_head.pieces import Corpus, pieces
 from support.oracle import oracle, run
 from support.texts import CAT, DRINK, awkward
+from support.tiny import FAMILIES
 
 TEXTS = [CAT, f"{DRINK} her. {DRINK}", "", "a b c d e f g a b c"]
 
 
-@pytest.mark.parametrize("name", ["gpt2", "neox", "llama", "neo", "gemma"])
+@pytest.mark.parametrize("name", FAMILIES)
 def test_the_evidence_is_what_transformers_gives(tiny, name):
     model = load(tiny(name))
     head = (1, 2)

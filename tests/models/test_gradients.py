@@ -30,7 +30,7 @@ def input_gradient(trace):
     transformer = trace.model.transformer
     x = torch.from_numpy(trace.residual(0))[None].requires_grad_()
     *_, last = transformer.blocks(x, edit=trace.masking)
-    logits = transformer.unembed(transformer.final_norm(last.output))
+    logits = transformer.logits(last.output)
     return torch.autograd.grad(loss(logits, torch.tensor([trace.ids])), x)[0]
 
 
@@ -67,7 +67,7 @@ def test_a_head_under_its_rule_passes_the_gradient_that_differences_give(tiny):
     def loss_at(step):
         x = torch.from_numpy(trace.residual(0))[None] + step * gradient / gradient.norm()
         *_, last = transformer.blocks(x, edit=trace.masking)
-        logits = transformer.unembed(transformer.final_norm(last.output))
+        logits = transformer.logits(last.output)
         return float(loss(logits, torch.tensor([trace.ids])))
 
     assert (loss_at(0.002) - loss_at(-0.002)) / 0.004 == pytest.approx(

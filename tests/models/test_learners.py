@@ -107,7 +107,9 @@ def test_an_output_bias_is_in_every_lead_and_in_no_heads_share():
     assert Metric((3,), (), 19, model).value(trace) == pytest.approx(
         logits[3] - logits.mean(), abs=1e-4
     )
-    own = model.transformer.unembed(head_output(trace, 1, 2, 19)) - model.transformer.output_bias
+    own = model.transformer.unembed(head_output(trace, 1, 2, 19)) - model.transformer.unembed(
+        torch.zeros(model.config.d_model)
+    )
     assert float(own[3] - own[4]) == pytest.approx(
         models.direct_effects(trace, 3, 4)[1, 2], abs=1e-4
     )

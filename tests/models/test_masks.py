@@ -14,14 +14,13 @@ from headscope.models.analysis.attribution.knockouts import knockout_sweep
 from headscope.models.analysis.metric import Metric
 from headscope.models.masks import Masks
 from headscope.models.work import finish
-from support import tiny as tiny_models
 from support.oracle import every_head, gaps, oracle, run, run_masked
 from support.texts import DRINK
+from support.tiny import FAMILIES
 
 IDS = [0, 11, 52, 7, 300, 41, 9]
 EIFFEL = "The Eiffel Tower is located in the city of"
 JORDAN = "Michael Jordan plays the sport of"
-FAMILIES = ["gpt2", "llama", "gemma"]
 
 
 def relinked(theirs, head, change):
@@ -145,7 +144,7 @@ def mixed_sites(rng, config):
     return masks
 
 
-@pytest.mark.parametrize("name", tiny_models.FAMILIES)
+@pytest.mark.parametrize("name", FAMILIES)
 def test_random_mixes_of_every_site_equal_hooks_with_and_without_reuse(tiny, name):
     model = load(tiny(name))
     theirs = oracle(tiny(name))

@@ -13,7 +13,7 @@ from headscope import models
 from headscope.models import HeadscopeError, load
 from support.oracle import every_head, run
 from support.texts import CAT, DRINK, awkward
-from support.tiny import MLP, SIZES, VOCABULARY, scrambled
+from support.tiny import FAMILIES, MLP, SIZES, VOCABULARY, scrambled
 
 ARRAYS = ("query", "key", "value", "context", "scores", "attention")
 
@@ -23,7 +23,7 @@ def snapshot(trace, heads):
     return arrays + [getattr(trace, name)(head) for head in heads for name in ARRAYS]
 
 
-@pytest.mark.parametrize("name", ["gpt2", "neox", "llama", "neo", "gemma", "real"])
+@pytest.mark.parametrize("name", [*FAMILIES, "real"])
 def test_reuse_gives_a_fresh_run_and_leaves_earlier_traces_alone(tiny, gpt2, name):
     model = gpt2 if name == "real" else load(tiny(name))
     rng = random.Random(name)

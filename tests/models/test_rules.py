@@ -195,7 +195,7 @@ def test_a_heads_risk_is_what_a_small_step_towards_its_rule_does(tiny, name, mon
 
     def predicted(edit):
         *_, last = visit(transformer, ids, edit)
-        logits = transformer.unembed(transformer.final_norm(last.activations.output[0, 1]))
+        logits = transformer.logits(last.activations.output[0, 1])
         return logits.double().log_softmax(0)
 
     before = predicted(Edit())

@@ -35,6 +35,7 @@ LLAMA3 = {
 LINEAR = {"rope_type": "linear", "rope_theta": 300.0, "factor": 4.0}
 HALF = {"rope_type": "default", "rope_theta": 50.0, "partial_rotary_factor": 0.5}
 
+# One variant of each family. Whatever is tested in every family takes this list.
 FAMILIES = ["gpt2", "neox", "llama-biased-wide", "qwen2", "qwen3", "neo", "gemma"]
 GEMMA = MLP | {
     "num_key_value_heads": 2,

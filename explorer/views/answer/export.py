@@ -21,25 +21,16 @@ if TYPE_CHECKING:
 
 def script(frame: Frame, result: AnswerResult) -> list[str]:
     links = content.drawn(frame, result)
-    asked = result.asked
-    found = [
-        *question_lines(asked),
-        f"links = find_links(trace, target, against, at).links({len(links)})",
-    ]
+    found = f"links = find_links(trace, target, against, at).links({len(links)})"
     if content.is_against(frame):
-        found = [
-            f"links, at = {list(links)}, {asked.position}  # the window found these against it"
-        ]
-    among = f"odds[{list(asked.target + asked.rival)}]" if asked.rival else "odds"
+        found = f"links = {list(links)}  # the window found these against it"
     return [
-        "import numpy as np",
-        "",
-        *found,
+        *question_lines(result.asked),
+        found,
         "for layer, number, query, key in links:",
         '    print(f"head {layer}.{number}:", trace.labels[query], "looks at", trace.labels[key])',
-        'logits = model.run(trace.ids, masks=masks | dict.fromkeys(links, "mean")).logits(at)',
-        "odds = np.exp(logits - logits.max(), dtype=float)",
-        f"chance = odds[{list(asked.target)}].sum() / {among}.sum()",
+        'muted = model.run(trace.ids, masks=masks | dict.fromkeys(links, "mean"))',
+        "chance = answer_chance(muted, target, against, at)",
         'print(f"With those muted, the chance is {chance:.1%}.")',
     ]
 

@@ -12,7 +12,7 @@ from headscope.explorer.compute.frame import Frame
 from headscope.explorer.compute.results import StudyResult
 from headscope.explorer.exports import figures, study
 from headscope.explorer.exports.numbers import Rows, question_numbers, token_names
-from headscope.explorer.exports.script import print_strongest, question_lines, start_option
+from headscope.explorer.exports.script import print_strongest, question_lines
 from headscope.explorer.views.circuit import content
 from headscope.language import sentences, tr
 from headscope.models.analysis.circuits.faithfulness import faithfulness
@@ -27,13 +27,11 @@ ROOM = QSizeF(1000, 2000)
 
 def script(frame: Frame, result: CircuitResult | StudyResult) -> list[str]:
     kept = content.kept_count(frame)
-    start = start_option(frame.state)
-    mlps = ", mlps=True" * content.has_mlps(frame)
+    mlps = content.has_mlps(frame)
     if isinstance(result, StudyResult):
         lines = [
-            *study.script(frame, result),
-            f"study = study_pairs(model, pairs{start}, masks=masks{mlps})",
-            "effects = study.circuit.mean(0)",
+            *study.script(frame, result, mlps=mlps),
+            "effects = study.summary(study.circuit).mean",
             f'best = (-abs(effects)).argsort(axis=None, kind="stable")[:{kept}]',
             *print_strongest("effects", "head", frame.opened.config.n_heads if mlps else None),
         ]
@@ -41,7 +39,7 @@ def script(frame: Frame, result: CircuitResult | StudyResult) -> list[str]:
     else:
         lines = [
             *question_lines(result.asked),
-            f"circuit = find_circuit(trace, other, target, against, at{mlps})",
+            f"circuit = find_circuit(trace, other, target, against, at, mlps={mlps})",
             f"effects, links = circuit.effects, circuit.links({kept})",
             "for sender, receiver, port, effect in links[:10]:",
             '    print(sender, "feeds", receiver or "the", port, f"{effect:+.2f}")',

@@ -5,12 +5,12 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from headscope.explorer.compute.frame import Frame
-from headscope.explorer.compute.results import ResolvedQuestion, StudyResult
+from headscope.explorer.compute.results import StudyResult
 from headscope.explorer.exports import figures, study
 from headscope.explorer.exports.numbers import Rows, question_numbers, token_names
-from headscope.explorer.exports.script import print_strongest, question_lines, start_option
+from headscope.explorer.exports.script import print_strongest, question_lines
 from headscope.explorer.views.effects import content, knockout, over_pairs
-from headscope.explorer.views.effects.choices import Method
+from headscope.explorer.views.effects.choices import EffectsChoices, Method
 from headscope.language import sentences, tr
 
 if TYPE_CHECKING:
@@ -24,25 +24,29 @@ CALLS = {
     Method.PATCH: "patching_effects(trace, other, target, against, at, mlps=True)",
     Method.TOKENS: 'patching_effects(trace, other, target, against, at, by="token")',
 }
-CHANCES = [
-    "",
-    "def chances_of(trace, at, sides, layers, hidden):",
-    '    sees = lambda layer, key: trace.scores((layer, 0), "causal")[at, key] > -np.inf',
-    "    cut = {(n, None, at, key): 0 for n in layers for key in hidden if sees(n, key)}",
-    "    logits = model.run(trace.ids, masks=cut | masks, reuse=trace).logits(at)",
-    "    odds = np.exp(logits - logits.max())",
-    "    return [float(odds[ids].sum() / odds.sum()) for ids in sides]",
-]
+STUDY_CALLS = {
+    Method.DIRECT: "study.direct",
+    Method.ZERO: 'study.ablation("zero")',
+    Method.MEAN: 'study.ablation("mean")',
+    Method.PATCH: "study.patching()",
+    Method.TOKENS: 'study.patching(by="token")',
+    Method.KNOCKOUT: "study.knockout(layers={layers})",
+}
 
 
 def script(frame: Frame, result: EffectsResult | StudyResult) -> list[str]:
     if isinstance(result, StudyResult):
-        by_id = content.method_of(frame) is Method.KNOCKOUT
-        return [*study.script(frame, result, by_id=by_id), *_study_lines(frame, result)]
-    if result.knockouts:
-        return _knockout_lines(result.asked, result.knockouts)
+        return _study_lines(frame, result)
     method = content.method_of(frame)
-    lines = [*question_lines(result.asked), f"effects = {CALLS[method]}"]
+    lines = question_lines(result.asked)
+    if result.knockouts:
+        return [
+            *lines,
+            f"groups = {list(result.knockouts.groups)}  # the positions that are hidden together",
+            f"chances = knockout_chances(trace, target, groups, at, layers={_layers(frame)})",
+            "print(chances.round(4))",
+        ]
+    lines.append(f"effects = {CALLS[method]}")
     if method is Method.TOKENS:
         return [*lines, *print_strongest("effects", "layer.token")]
     return [
@@ -53,66 +57,21 @@ def script(frame: Frame, result: EffectsResult | StudyResult) -> list[str]:
 
 
 def _study_lines(frame: Frame, result: StudyResult) -> list[str]:
-    method = content.method_of(frame)
-    start = start_option(frame.state)
-    heads = frame.opened.config.n_heads
-    body = [f"trace = model.run(a{start}, masks=masks)", "at = len(trace.ids) - 1"]
-    if method in (Method.PATCH, Method.TOKENS):
-        run = "other_model.run(trace.ids" if frame.other else f"model.run(b{start}"
-        body.append(f"other = {run}, masks=masks)")
-    if result.places is None:
-        body.append(f"return {CALLS[method]}")
+    config = frame.opened.config
+    call = STUDY_CALLS[content.method_of(frame)].format(layers=_layers(frame))
+    if result.places:
+        printing = print_strongest("effects", "row.column")
     else:
-        body += _by_place(frame, *result.places, result.shared)
+        printing = print_strongest("effects", "head", config.n_heads)
     return [
-        "import numpy as np",
-        *CHANCES * (method is Method.KNOCKOUT),
-        "",
-        "def effects_of(a, b, target, against):",
-        *(f"    {line}" for line in body),
-        "",
-        "each = np.ma.masked_invalid([effects_of(*pair) for pair in pairs])",
-        "effects = each.mean(0).filled(np.nan)",
-        "errors = (each.std(0, ddof=1) / np.sqrt(each.count(0))).filled(np.nan)  # standard errors",
-        *print_strongest("effects", *(("row.column", None) if result.places else ("head", heads))),
+        *study.script(frame, result, mlps=bool(config.d_mlp)),
+        f"effects, _, errors = study.summary({call})  # the means, and their standard errors",
+        *printing,
     ]
 
 
-def _by_place(
-    frame: Frame, windows: list[range], places: tuple[str, ...], shared: tuple[int, int]
-) -> list[str]:
-    """Returns lines that give one pair's table, with its columns counted from the text's end."""
-    first = int(frame.a.has_start)
-    width = len(places)
-    lines = [f"table = {CALLS[Method.TOKENS]}[:, {first}:]"]
-    if content.method_of(frame) is Method.KNOCKOUT:
-        own = f"range({max(shared[0], first)}, at + 1 - {max(shared[1], 1)})"
-        lines = [
-            "sides = [target, against]",
-            "lead = lambda *cut: 100 * np.subtract(*chances_of(trace, at, sides, *cut))",
-            f"groups = [*([n] for n in range({first}, at)[{1 - width}:]), {own}]",
-            f"windows, before = {windows}, lead([], [])",
-            "change = lambda layers, keys: lead(layers, keys) - before if keys else np.nan",
-            "table = [[change(layers, keys) for keys in groups] for layers in windows]",
-        ]
-    return [
-        *lines,
-        f"return np.pad(table, [(0, 0), ({width}, 0)], constant_values=np.nan)[:, -{width}:]",
-    ]
-
-
-def _knockout_lines(asked: ResolvedQuestion, found: Knockouts) -> list[str]:
-    return [
-        "import numpy as np",
-        *CHANCES,
-        "",
-        f"answer, at = {list(asked.target)}, {asked.position}  # its ids, and where it is read",
-        f"windows = {found.windows}",
-        f"groups = {list(found.groups)}",
-        "each = [[chances_of(trace, at, [answer], x, y)[0] for y in groups] for x in windows]",
-        "chances = np.array(each)",
-        "print(chances.round(4))",
-    ]
+def _layers(frame: Frame) -> int:
+    return frame.state.of(EffectsChoices).layers
 
 
 def figure(frame: Frame, result: EffectsResult | StudyResult) -> figures.Figure:

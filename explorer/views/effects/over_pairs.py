@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from headscope.explorer.compute.results import Summary
 from headscope.explorer.compute.scheduler import Task
 from headscope.explorer.panels.finding import Statement, duration
 from headscope.explorer.panels.study import SPREAD, progress_sentence, with_error
@@ -15,6 +14,7 @@ from headscope.explorer.views.effects.choices import Method
 from headscope.explorer.views.effects.content import LOCAL, NOTHING, method_of
 from headscope.explorer.views.effects.knockout import layers_words
 from headscope.language import Message, sentences, tr
+from headscope.models.analysis.studies.summary import Summary
 from headscope.widgets.base.scales import signed
 
 if TYPE_CHECKING:

@@ -172,7 +172,7 @@ class _Products:
         )
         scores = head.scores[at, keys]
         scoring = self._frame.scoring
-        values = np.stack([scores, scores / scoring.divisor, head.attention[at, keys]])
+        values = np.stack([scores, scoring.scaled_copy(scores), head.attention[at, keys]])
         rows = ("q·k", f"÷ {divisor_text(scoring)}", tr("weight"))
         names = [labels[n] for n in keys]
         return NumberTable(

@@ -2,8 +2,6 @@
 
 from typing import NamedTuple
 
-import numpy as np
-
 from headscope.explorer.compute.computation import Computation
 from headscope.explorer.compute.inputs import Inputs
 from headscope.explorer.compute.text_run import TextRun
@@ -52,7 +50,8 @@ def _space(
     query = arrays.query[position]
     keys = arrays.key[first : position + 1]
     length, points = plane(query, keys)
-    scores = points[:, 0] * np.float32(length / scoring.divisor)
+    scores = scoring.scaled_copy(arrays.scores[position, first : position + 1])
+    scores -= scores.mean()
     arrow = (length, 0.0)
     axes = None
     names = model.about.dimensions.key.get(head, ())

@@ -23,24 +23,14 @@ if TYPE_CHECKING:
 
 def script(frame: Frame, space: SpaceResult) -> list[str]:
     trace = subject(frame)
-    axes = frame.state.of(SpaceChoices).axes
-    points = [f"points = keys[:, {list(axes or ())}]"]
-    if not space.axes:
-        points = [
-            "centred, along = keys - keys.mean(0), query / (np.linalg.norm(query) or 1)",
-            "x = centred @ along",
-            "rest = centred - np.outer(x, along)",
-            "across = np.linalg.eigh(rest.T @ rest)[1][:, -1]  # where they differ most",
-            "points = np.stack([x, rest @ across * np.sign(across[abs(across).argmax()])], axis=1)",
-        ]
-    last = space.first + len(space.points)
+    first = space.first
+    points = f"key_plane({trace}, head, position, {first})"
+    if space.axes:
+        axes = list(frame.state.of(SpaceChoices).axes or ())
+        points = f"{trace}.key(head)[{first}:{first + len(space.points)}, {axes}]"
     return [
-        "import numpy as np",
-        "",
-        f"query = {trace}.query(head)[position].astype(float)",
-        f"keys = {trace}.key(head)[{space.first}:{last}].astype(float)",
-        *points,
-        f"for label, (x, y) in zip({trace}.labels[{space.first}:], points):",
+        f"points = {points}",
+        f"for label, (x, y) in zip({trace}.labels[{first}:], points):",
         '    print(f"{x:+.2f} {y:+.2f}", label)',
     ]
 

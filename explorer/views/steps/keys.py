@@ -40,11 +40,11 @@ def keys_and_scores(frame: Frame, focus: Focus) -> tuple[Array, Array]:
     seen = slice(focus.position + 1)
     first = first_counted(frame, focus)
     keys = focus.head.key[seen]
-    scores = focus.head.scores[focus.position, seen]
+    scores = frame.scoring.scaled_copy(focus.head.scores[focus.position, seen])
     if frame.state.of(StepsChoices).centre_keys:
         keys = keys - keys[first:].mean(axis=0)
         scores = scores - scores[first:].mean()
-    return keys, scores / np.float32(frame.scoring.divisor)
+    return keys, scores
 
 
 def key_columns(frame: Frame, focus: Focus, rows: list[int]) -> list[Column]:

@@ -9,7 +9,8 @@ import torch
 from headscope.language import Message
 from headscope.models.analysis.answers import chance_of
 from headscope.models.analysis.attribution import links as search
-from headscope.models.analysis.metric import Metric
+from headscope.models.analysis.metric import Metric, TokenSet
+from headscope.models.core.torch_defaults import default_torch_settings
 from headscope.models.heads import Link
 from headscope.models.runs.trace import Array, Trace, as_array
 from headscope.models.work import Progress, Work, quietly
@@ -39,6 +40,14 @@ class Estimates:
 
     effects: Array  # [L, H, n, n], up to the token that gives the answer
     largest: float  # in size, among the links between two words
+
+
+@default_torch_settings()
+def answer_chance(
+    trace: Trace, target: TokenSet, against: TokenSet | None = None, position: int = -1
+) -> float:
+    """Returns the target's probability. With `against`, it is that among those two alone."""
+    return standing(trace, Metric.of(trace, target, against, position))
 
 
 def standing(trace: Trace, metric: Metric) -> float:

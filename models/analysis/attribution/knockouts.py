@@ -4,7 +4,9 @@ This is attention knockout (Geva, Bastings, Filippova and Globerson 2023). Only 
 to be run again, so a window's trials are one batch.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
+from numbers import Integral
 from typing import NamedTuple
 
 import numpy as np
@@ -12,12 +14,14 @@ import torch
 from torch import Tensor
 
 from headscope.language import Message
-from headscope.models.analysis.metric import Metric
+from headscope.models.analysis.metric import Metric, TokenSet
 from headscope.models.analysis.prefix import SharedPrefix
+from headscope.models.core.torch_defaults import default_torch_settings
+from headscope.models.errors import HeadscopeError, brief
 from headscope.models.runs.loaded import LoadedModel
 from headscope.models.runs.masking import FREE, LinkValues, Masking
 from headscope.models.runs.trace import Array, Trace, as_array
-from headscope.models.work import Progress, Work
+from headscope.models.work import Progress, Work, finish
 
 KEYS_AT_ONCE = 4096  # each trial of a batch has its own copy of the earlier keys
 
@@ -45,6 +49,38 @@ class Knockouts(NamedTuple):
         return change[..., 0] - change[..., 1]
 
 
+@default_torch_settings()
+def knockout_chances(
+    trace: Trace,
+    target: TokenSet,
+    groups: Iterable[Iterable[int]],
+    position: int = -1,
+    *,
+    layers: int = 3,
+) -> Array:
+    """Returns [windows, groups]: the target's probability with each group of positions hidden.
+
+    They are hidden from the token at `position` alone. In row n, that is in every head of the
+    `layers` layers from layer n on.
+    """
+    metric = Metric.of(trace, target, None, position)
+    check_window(layers)
+    try:
+        hidden = tuple(tuple(map(trace.tokens.position, group)) for group in groups)
+    except TypeError:
+        raise HeadscopeError(
+            "Give the groups as lists of positions, such as [[1], [2, 3]]."
+        ) from None
+    if any(key >= metric.position for group in hidden for key in group):
+        raise HeadscopeError("Only tokens before the one that answers can be hidden.")
+    return finish(knockout_sweep(trace, metric, hidden, layers)).after[..., 0].copy()
+
+
+def check_window(layers: int) -> None:
+    if not isinstance(layers, Integral) or layers < 1:
+        raise HeadscopeError("layers must be 1 or more, not {layers}.", layers=brief(layers))
+
+
 def knockout_sweep(
     trace: Trace, metric: Metric, groups: tuple[tuple[int, ...], ...], width: int
 ) -> Work[Knockouts]:
@@ -58,7 +94,7 @@ def knockout_sweep(
         hidden[n, ..., list(group)] = True
 
     def chances(stream: Tensor) -> Array:
-        every = transformer.unembed(transformer.final_norm(stream)).softmax(-1)
+        every = transformer.logits(stream).softmax(-1)
         sides = [every[:, list(ids)].sum(-1) for ids in (metric.target, metric.against)]
         return as_array(torch.stack(sides, dim=-1))
 

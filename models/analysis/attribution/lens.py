@@ -13,7 +13,7 @@ def logit_lens(trace: Trace, position: int = -1) -> Array:
     """Returns [L + 1, V]: the logits if the model stopped early. Row n reads `residual(n)`."""
     check_trace(trace)
     transformer = trace.model.transformer
-    return as_array(transformer.unembed(transformer.final_norm(streams(trace, position))))
+    return as_array(transformer.logits(streams(trace, position)))
 
 
 def streams(trace: Trace, position: int) -> Tensor:

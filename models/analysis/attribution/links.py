@@ -173,10 +173,10 @@ def muted(trace: Trace, metric: Metric, links: Sequence[Link], *similar: Trace) 
     return run_work(model, tokens, trace.masks | more, [each.layers for each in (trace, *similar)])
 
 
-def _score(metric: Metric, logits: Tensor) -> Tensor:
-    if not metric.against:
-        return log_odds(logits, metric.target)
-    return logits[list(metric.target)].logsumexp(0) - logits[list(metric.against)].logsumexp(0)
+def _score(metric: Metric, resid: Tensor) -> Tensor:
+    if metric.against:
+        return metric.read(resid)
+    return log_odds(metric.model.transformer.logits(resid), metric.target)
 
 
 def _muted_already(trace: Trace, count: int) -> Tensor:

@@ -56,7 +56,7 @@ def sources_work(
     span = range(min(signs), max(signs) + 1)
     own = torch.from_numpy(trace.query(head)[query]).to(transformer.device)
     keys = torch.from_numpy(trace.key(head)[span.start : span.stop]).to(own)
-    mix = own.new_tensor([signs.get(n, 0.0) for n in span]) / scoring.divisor  # [keys]
+    mix = own.new_tensor([signs.get(n, 0.0) for n in span]) * scoring.gains(keys @ own)  # [keys]
     ports = Ports(transformer, head[0])
     return Sources(
         float(mix @ keys @ own),

@@ -25,15 +25,15 @@ def context_slopes(
 ) -> Work[list[Tensor]]:
     """Returns each layer's [heads, tokens, value_width], for the tokens up to `position`.
 
-    It is the gradient of `score`, which takes the logits after that position.
+    It is the gradient of `score`, which takes the residual stream as it leaves the last layer
+    at that position.
     """
     transformer = trace.model.transformer
     count = position + 1
     slopes = []
     with differentiating():
         last = trace.resid(len(trace.layers), 0, count)[None].clone().requires_grad_()
-        logits = transformer.unembed(transformer.final_norm(last[:, -1]))[0]
-        (gradient,) = torch.autograd.grad(score(logits), last)
+        (gradient,) = torch.autograd.grad(score(last[0, -1]), last)
     for layer in reversed(range(len(trace.layers))):
         yield Progress(doing, 1 - (layer + 1) / len(trace.layers))
         with differentiating():

@@ -19,6 +19,7 @@ from headscope.models.heads import mlp_name
 from headscope.models.limits import BATCH_TOKENS
 from headscope.models.masks import NO_MASKS, HeadSite, Masks, MlpSite, Mode, parse_mode
 from headscope.models.runs.alike import check_alike
+from headscope.models.runs.loaded import LoadedModel
 from headscope.models.runs.masking import Masking
 from headscope.models.runs.reuse import reusable_tokens
 from headscope.models.runs.trace import Array, Trace, as_array
@@ -64,11 +65,8 @@ def patching_effects(
     """
     metric = Metric.of(trace, target, against, position)
     check_type("donor", donor, Trace, "model.run()")
-    check_alike(trace.model, donor.model)
-    if donor.model.transformer.device != trace.model.transformer.device:
-        raise HeadscopeError("The donor's model is on another device. Load both on one.")
-    if by not in ("head", "token"):
-        raise HeadscopeError('Patching is by "head" or by "token", not {by}.', by=brief(by))
+    check_donor(trace.model, donor.model)
+    check_patching_unit(by)
     check_patchable(trace.tokens, donor.tokens)
     warn(unpaired_sentence(trace, donor, metric.position))
     if by == "token":
@@ -80,6 +78,17 @@ def ablation_mode(mode: str, mlps: bool) -> Mode:
     if mlps and parse_mode(mode) is Mode.RULE:
         raise HeadscopeError('An MLP has no rule. With mlps, use the mode "zero" or "mean".')
     return parse_mode(mode)
+
+
+def check_donor(model: LoadedModel, donor: LoadedModel) -> None:
+    check_alike(model, donor)
+    if donor.transformer.device != model.transformer.device:
+        raise HeadscopeError("The donor's model is on another device. Load both on one.")
+
+
+def check_patching_unit(by: str) -> None:
+    if by not in ("head", "token"):
+        raise HeadscopeError('Patching is by "head" or by "token", not {by}.', by=brief(by))
 
 
 def check_patchable(a: Tokens, b: Tokens) -> None:

@@ -1,6 +1,5 @@
 """Finds a head whose loss changes the next token, for a user whose own masks change nothing."""
 
-from functools import partial
 from typing import NamedTuple
 
 import torch
@@ -30,7 +29,11 @@ def telling_head(trace: Trace) -> Work[TellingHead]:
     model = trace.model
     end = len(trace.tokens) - 1
     now = torch.from_numpy(trace.logits())
-    score = partial(log_odds, tokens=(int(now.argmax()),))
+    favourite = (int(now.argmax()),)
+
+    def score(resid: torch.Tensor) -> torch.Tensor:
+        return log_odds(model.transformer.logits(resid), favourite)
+
     slopes = yield from context_slopes(trace, end, score, DOING)
     contexts = (layer.read(lambda page: page.context[0]) for layer in trace.layers)
     estimates = torch.stack([(a * b).sum((1, 2)) for a, b in zip(slopes, contexts, strict=True)])

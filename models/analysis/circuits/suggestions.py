@@ -81,7 +81,7 @@ def _tried(trace: Trace, place: int, words: list[int], at: int) -> Work[Tensor]:
     for activations in transformer.blocks(x, past=SharedPrefix(trace, place)):
         x = activations.output
         yield DOING
-    return transformer.unembed(transformer.final_norm(x[:, -1])).softmax(-1).cpu()
+    return transformer.logits(x[:, -1]).softmax(-1).cpu()
 
 
 def _stand_ins(trace: Trace, place: int, near: list[int], metric: Metric) -> list[int]:

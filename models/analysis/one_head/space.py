@@ -6,9 +6,12 @@ import torch
 from torch import Tensor
 
 from headscope.language import Message
-from headscope.models.core.scoring import Scoring
+from headscope.models.core.scoring import Scoring, Stage
+from headscope.models.core.torch_defaults import default_torch_settings
+from headscope.models.errors import HeadscopeError
+from headscope.models.heads import Head
 from headscope.models.rules.rule import overlap
-from headscope.models.runs.trace import Array, as_array
+from headscope.models.runs.trace import Array, Trace, as_array, check_trace
 from headscope.models.work import Progress, Work
 
 CURVE = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96)  # the ranks at which the overlap is measured
@@ -19,6 +22,20 @@ class KeysInPlane(NamedTuple):
 
     query_length: float  # the query lies along x
     keys: Array  # [keys, 2]
+
+
+@default_torch_settings()
+def key_plane(trace: Trace, head: Head, position: int = -1, first: int = 0) -> Array:
+    """Returns [keys, 2]: the keys from `first` to `position`, in a plane that holds its query.
+
+    The keys are centred. x is along the query, and y is where they differ most apart from that.
+    """
+    check_trace(trace)
+    position = trace.tokens.position(position)
+    first = trace.tokens.position(first)
+    if first > position:
+        raise HeadscopeError("The first key must not come after the query.")
+    return plane(trace.query(head)[position], trace.key(head)[first : position + 1]).keys
 
 
 def plane(query: Array, keys: Array) -> KeysInPlane:
@@ -51,7 +68,7 @@ class LowRankGrid(NamedTuple):
 class LowRank:
     """Low-rank approximations of a head's scores.
 
-    They come from the SVD of the scaled, unmasked Q (K - mean K)ᵀ, fitted without the first query.
+    They come from the SVD of the unmasked Q (K - mean K)ᵀ, fitted without the first query.
     """
 
     def __init__(self, queries: Array, keys: Array, scoring: Scoring) -> None:
@@ -59,8 +76,10 @@ class LowRank:
         k = torch.from_numpy(keys)
         self._scoring = scoring
         self.real = scoring.weights(q[None, None], k[None, None])[0, 0]
-        q = q.double() / scoring.divisor
-        k = k.double() - k.double().mean(0)
+        q = q.double()
+        mean_key = k.double().mean(0)
+        k = k.double() - mean_key
+        self._offsets = (q @ mean_key).float()[:, None]  # what centring takes from each row
         # With K = basis @ inner, the SVD needs only a matrix d wide, however long the text is.
         basis, inner = torch.linalg.qr(k)
         turn = torch.linalg.svd(q[1:] @ inner.T, full_matrices=False).Vh.T
@@ -69,7 +88,8 @@ class LowRank:
         self.most: int = turn.shape[1]
 
     def attention(self, rank: int) -> Tensor:
-        return self._scoring.softmax(self._queries[:, :rank] @ self._keys[:, :rank].T)
+        raw = (self._queries[:, :rank] @ self._keys[:, :rank].T).add_(self._offsets)
+        return self._scoring.staged(raw, Stage.SOFTMAX)
 
     def overlap(self, rank: int) -> float:
         return float(overlap(self.attention(rank), self.real))

@@ -91,10 +91,7 @@ def link_effect(trace: Trace, which: Head, query: int, key: int) -> Work[DirectE
 def _effect(trace: Trace, position: int, written: Tensor) -> DirectEffect:
     transformer = trace.model.transformer
     whole = transformer.final_norm(trace.final_resid(position))[0]
-    logits, part = transformer.unembed(torch.stack([whole, written]))
-    part = part - transformer.output_bias
-    now = logits.softmax(0)
-    without = (logits - part).softmax(0)
+    now, without = transformer.unembed(torch.stack([whole, whole - written])).softmax(-1)
     label = trace.model.tokenizer.label
     moved = float(total_variation(now, without))
     change = (now - without).abs()

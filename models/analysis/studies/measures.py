@@ -153,23 +153,22 @@ class Measured(NamedTuple):
 
     metrics: Array  # [pairs, 2] in the text, and in B
     chances: Array  # [pairs, 2] the target's and the rival's, in the text
-    effects: tuple[Array, ...]  # for each measure, [pairs, rows, columns]
+    effects: Array  # [pairs, rows, columns]
 
 
-def measure_each(cases: Cases, *measures: Measure) -> Work[Measured]:
+def measure_each(cases: Cases, measure: Measure) -> Work[Measured]:
     count = len(cases.cases)
     metrics, chances = np.full((2, count, 2), np.nan, np.float32)
-    effects = [np.full((count, *each.shape(cases)), np.nan, np.float32) for each in measures]
+    effects = np.full((count, *measure.shape(cases)), np.nan, np.float32)
 
     def so_far() -> Measured:
-        return Measured(metrics.copy(), chances.copy(), tuple(each.copy() for each in effects))
+        return Measured(metrics.copy(), chances.copy(), effects.copy())
 
     for n, case in enumerate(cases.cases):
         progress = cases.progress(n, Message("Studying pair {number} of {count}"))
         metric = case.metric
         a, b = yield from quietly(cases.traces(case), progress)
-        for measure, table in zip(measures, effects, strict=True):
-            table[n] = yield from quietly(measure.work(cases, a, b, metric), progress)
+        effects[n] = yield from quietly(measure.work(cases, a, b, metric), progress)
         metrics[n] = metric.value(a), replace(metric, position=-1).value(b) if b else np.nan
         chances[n] = [chance_of(a, metric.position, x) for x in (metric.target, metric.against)]
         yield progress._replace(so_far=so_far())

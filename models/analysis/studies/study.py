@@ -3,12 +3,18 @@
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import islice
 
 import numpy as np
 
 from headscope.language import Message
-from headscope.models.analysis.attribution.sweeps import ablation_mode
+from headscope.models.analysis.attribution.knockouts import check_window
+from headscope.models.analysis.attribution.sweeps import (
+    ablation_mode,
+    check_donor,
+    check_patching_unit,
+)
 from headscope.models.analysis.circuits.contrast import Contrast
 from headscope.models.analysis.circuits.faithfulness import faithfulness
 from headscope.models.analysis.studies.cases import Case, Cases, Row, dropped_from
@@ -16,10 +22,13 @@ from headscope.models.analysis.studies.measures import (
     Ablation,
     CircuitEffects,
     Direct,
+    Knockout,
     Measure,
     Patching,
+    TokenPatching,
     measure_each,
 )
+from headscope.models.analysis.studies.summary import Summary
 from headscope.models.core.torch_defaults import default_torch_settings
 from headscope.models.errors import HeadscopeError, brief, warn
 from headscope.models.heads import Head
@@ -37,18 +46,41 @@ class Study:
     metrics: Array = field(repr=False)  # [pairs, 2] in the text, and in the other
     chances: Array = field(repr=False)  # [pairs] the target's probability, in the text
     direct: Array = field(repr=False)  # [pairs, L, H] each head's direct effect, in the text
-    circuit: Array = field(repr=False)  # [pairs, L, H] circuit effects, summed over the tokens
     _cases: Cases = field(repr=False)
     _mlps: bool = field(repr=False)
+
+    @cached_property
+    def circuit(self) -> Array:
+        """[pairs, L, H]: circuit effects, summed over the tokens. NaN for a pair with no other."""
+        self._check_one_model()
+        return self._measured(CircuitEffects(self._mlps), needs_other=False)
 
     def ablation(self, mode: str = "zero", *, mlps: bool | None = None) -> Array:
         """Returns [pairs, L, H]: the change in each text's metric when each head is masked."""
         mlps = self._mlps if mlps is None else mlps
         return self._measured(Ablation(mlps, ablation_mode(mode, mlps)))
 
-    def patching(self, *, mlps: bool | None = None) -> Array:
-        """Returns [pairs, L, H]: the change in each metric when each head is the other text's."""
+    def patching(self, *, mlps: bool | None = None, by: str = "head") -> Array:
+        """Returns [pairs, L, H]: the change in each metric when each head is the other text's.
+
+        `by="token"` gives [pairs, L, tokens], with the texts lined up at their ends.
+        """
+        check_patching_unit(by)
+        if by == "token":
+            return self._measured(TokenPatching())
         return self._measured(Patching(self._mlps if mlps is None else mlps))
+
+    def knockout(self, *, layers: int = 3) -> Array:
+        """Returns [pairs, windows, tokens]: the change in percentage points when one is hidden.
+
+        The texts are lined up at their ends. The last column hides each text's own part.
+        """
+        check_window(layers)
+        return self._measured(Knockout(layers=layers))
+
+    def summary(self, effects: Array) -> Summary:
+        """Returns the mean over the pairs, the standard deviation and the standard error."""
+        return Summary.of(effects)
 
     @default_torch_settings()
     def faithfulness(self, heads: Iterable[Head]) -> float:
@@ -60,6 +92,7 @@ class Study:
             raise HeadscopeError(
                 "{heads} is not a list of heads, such as [(9, 9), (8, 6)].", heads=brief(heads)
             )
+        self._check_one_model()
         self._check(CircuitEffects())
         config = self._cases.model.config
         mlps = {(n, config.n_heads) for n in range(config.n_layers) if self._mlps}
@@ -70,14 +103,19 @@ class Study:
         return faithfulness(kept, none, float(self.metrics[:, 0].mean()))
 
     @default_torch_settings()
-    def _measured(self, measure: Measure) -> Array:
-        self._check(measure)
-        return finish(measure_each(self._cases, measure)).effects[0]
+    def _measured(self, measure: Measure, *, needs_other: bool = True) -> Array:
+        self._check(measure, needs_other=needs_other)
+        return finish(measure_each(self._cases, measure)).effects
 
-    def _check(self, measure: Measure) -> None:
+    def _check(self, measure: Measure, *, needs_other: bool = True) -> None:
         for number, case in enumerate(self._cases.cases):
-            with _naming(number):
-                measure.check(case)
+            if needs_other or case.b is not None:
+                with _naming(number):
+                    measure.check(case)
+
+    def _check_one_model(self) -> None:
+        if self._cases.other_model:
+            raise HeadscopeError("A circuit compares two texts in one model. Give no other_model.")
 
 
 @default_torch_settings()
@@ -88,30 +126,34 @@ def study_pairs(
     start_token: bool | None = None,
     masks: WrittenMasks | None = None,
     mlps: bool = False,
+    other_model: Model | None = None,
 ) -> Study:
-    """Measures every head's direct and circuit effects on many pairs of texts.
+    """Measures every head's direct effects on many pairs of texts, and more when it is asked for.
 
-    Each pair is (text, other, target, against). `other` is a text of the same length, or None.
-    With `mlps`, one more column of every table has each layer's MLP.
+    Each pair is (text, other, target, against), where `other` may be None. With `mlps`, one more
+    column of every table of heads has each layer's MLP. With `other_model`, that model's run of
+    the text takes the place of `other`.
     """
     check_model(model)
+    if other_model is not None:
+        check_model(other_model)
+        check_donor(model, other_model)
     rows = list(islice(pairs, MAX_PAIRS + 1)) if isinstance(pairs, Iterable) else []
     if not 0 < len(rows) <= MAX_PAIRS:
         raise HeadscopeError("Give a list of 1 to {max_pairs} pairs.", max_pairs=MAX_PAIRS)
     each = []
-    circuits = CircuitEffects(mlps)
     for number, row in enumerate(rows):
         with _naming(number):
             if isinstance(row, str) or not isinstance(row, Sequence) or len(row) != 4:
                 raise HeadscopeError("Give it as (text, other, target, against).")
             each.append(Case.of(model, row, start_token))
-            if row[1] is not None:
-                circuits.check(each[-1])
+            if other_model:
+                each[-1] = each[-1]._replace(b=each[-1].a)
     overlaps = (f"pairs[{n}]: {x.metric.overlap}" for n, x in enumerate(each) if x.metric.overlap)
     warn(dropped_from(each), next(overlaps, ""))
-    cases = Cases(model, tuple(each), Masks.of(masks).checked(model.config))
-    metrics, chances, (direct, circuit) = finish(measure_each(cases, Direct(mlps), circuits))
-    return Study(metrics, chances[:, 0].copy(), direct, circuit, cases, mlps)
+    cases = Cases(model, tuple(each), Masks.of(masks).checked(model.config), other_model)
+    metrics, chances, direct = finish(measure_each(cases, Direct(mlps)))
+    return Study(metrics, chances[:, 0].copy(), direct, cases, mlps)
 
 
 def kept_metrics(cases: Cases, parts: frozenset[Head], mlps: bool) -> Work[tuple[float, float]]:
