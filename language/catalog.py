@@ -9,33 +9,36 @@ from importlib.resources import files
 # Each is named so that its own readers can find it, even where its letters have no font.
 LANGUAGES = {"en": "English", "zh": "简体中文 (Simplified Chinese)"}
 
-_chosen = "en"
-_borrowed: ContextVar[str | None] = ContextVar("language", default=None)
+_app_language = "en"
+_thread_override: ContextVar[str | None] = ContextVar("language", default=None)
 
 
 def language() -> str:
     """Returns the code of the language in use. It is English until the app chooses another."""
-    return _borrowed.get() or _chosen
+    return _thread_override.get() or _app_language
 
 
 def use_language(code: str) -> None:
-    global _chosen
-    _chosen = code
+    global _app_language
+    _app_language = code
 
 
 @contextmanager
 def in_english() -> Iterator[None]:
     """Makes this thread write English for a while, as it must for a CSV file or a script."""
-    token = _borrowed.set("en")
+    token = _thread_override.set("en")
     try:
         yield
     finally:
-        _borrowed.reset(token)
+        _thread_override.reset(token)
 
 
 def translation_of(template: str) -> str:
+    """Returns a template in the language in use, or in English if it has no translation."""
     code = language()
-    return template if code == "en" else _translations(code).get(template) or template
+    if code == "en":
+        return template
+    return _translations(code).get(template) or template
 
 
 @cache

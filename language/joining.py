@@ -1,69 +1,74 @@
-"""Ways to put texts together that each language does in its own way. They can be translated."""
+"""Joins texts as the language in use does. Unlike `str.join`, the result stays translatable."""
 
 from collections.abc import Callable, Iterable
 from typing import Any, Self
 
 from headscope.language.message import Message, translated
 
-WIDE_STOPS = ("。", "！", "？", "：", "；", "）")  # these bring their own space
+FULL_WIDTH_PUNCTUATION = ("。", "！", "？", "：", "；", "）")  # no space is put after these
 
 
-class _Made(Message):
-    """A Message that a function makes of other texts, in whichever language those are."""
+class _CompositeMessage(Message):
+    """A Message that a function combines from parts. It is translated by translating the parts."""
 
-    _make: Callable[..., str]
+    _combine: Callable[..., str]
     _parts: tuple[str, ...]
 
-    def __new__(cls, make: Callable[..., str], *parts: str) -> Self:
-        made = str.__new__(cls, make(*parts))
-        made._make = make
-        made._parts = parts
-        return made
+    def __new__(cls, combine: Callable[..., str], *parts: str) -> Self:
+        message = str.__new__(cls, combine(*parts))
+        message._combine = combine
+        message._parts = parts
+        return message
 
     def __reduce__(self) -> tuple[Callable[..., str], tuple[Any, ...]]:
-        return _Made, (self._make, *self._parts)
+        return _CompositeMessage, (self._combine, *self._parts)
 
     def translate_now(self) -> str:
-        return self._make(*map(translated, self._parts))
+        return self._combine(*map(translated, self._parts))
 
 
 def sentences(*parts: str) -> str:
     """Puts whole sentences one after another, leaving out the empty ones."""
-    return _Made(_spaced, *filter(None, parts))
+    return _CompositeMessage(_join_with_spaces, *filter(None, parts))
 
 
 def with_commas(parts: Iterable[str]) -> str:
-    return _Made(_between, Message(", "), *parts)
+    return _CompositeMessage(_join, Message(", "), *parts)
 
 
 def with_semicolons(parts: Iterable[str]) -> str:
-    return _Made(_between, Message("; "), *parts)
+    return _CompositeMessage(_join, Message("; "), *parts)
 
 
 def listed(parts: Iterable[str]) -> str:
     """Returns a list such as “a, b and c”."""
-    *others, last = [*parts] or [""]
-    return Message("{others} and {last}", others=with_commas(others), last=last) if others else last
+    *others, last = list(parts) or [""]
+    if not others:
+        return last
+    return Message("{others} and {last}", others=with_commas(others), last=last)
 
 
 def labelled(name: str, value: object) -> str:
+    """Returns “name: value”, with the colon of the language in use."""
     return Message("{name}: {value}", name=name, value=value)
 
 
 def capitalised(text: str) -> str:
     """Makes the first letter a capital, and leaves the others as they are."""
-    return _Made(_with_capital, text)
+    return _CompositeMessage(_capitalise, text)
 
 
-def _spaced(*parts: str) -> str:
-    return "".join(x if x.endswith(WIDE_STOPS) else f"{x} " for x in parts[:-1]) + "".join(
-        parts[-1:]
-    )
+def _join_with_spaces(*parts: str) -> str:
+    if not parts:
+        return ""
+    *earlier, last = parts
+    spaced = [part if part.endswith(FULL_WIDTH_PUNCTUATION) else f"{part} " for part in earlier]
+    return "".join([*spaced, last])
 
 
-def _between(separator: str, *parts: str) -> str:
+def _join(separator: str, *parts: str) -> str:
     return separator.join(parts)
 
 
-def _with_capital(text: str) -> str:
+def _capitalise(text: str) -> str:
     return text[:1].upper() + text[1:]

@@ -9,7 +9,7 @@ from typing import Any, Self
 from headscope.language.catalog import language, translation_of
 
 PLACEHOLDER = re.compile(r"(\{\w+(?::[^{}]*)?\})")
-HAN_BY_LATIN = re.compile(r"[一-鿿][A-Za-z0-9]|[A-Za-z0-9%][一-鿿]")
+HAN_NEXT_TO_LATIN = re.compile(r"[一-鿿][A-Za-z0-9]|[A-Za-z0-9%][一-鿿]")
 
 
 class Message(str):
@@ -24,12 +24,12 @@ class Message(str):
     values: Mapping[str, object]
 
     def __new__(cls, template: str, /, **values: object) -> Self:
-        # Anything but a number is kept as its text: an exception would hold on to whole models.
+        # Anything but a number is stored as a string: an exception would hold on to whole models.
         values = {
-            name: x if isinstance(x, str) or hasattr(x, "__float__") else str(x)
-            for name, x in values.items()
+            name: value if isinstance(value, str) or hasattr(value, "__float__") else str(value)
+            for name, value in values.items()
         }
-        message = super().__new__(cls, _filled(template, values))
+        message = super().__new__(cls, _format(template, values))
         message.template = template
         message.values = values
         return message
@@ -41,33 +41,40 @@ class Message(str):
         return partial(Message, self.template, **self.values), ()
 
     def filled(self, **values: object) -> "Message":
-        """Gives values to the placeholders that were left open."""
+        """Returns this message with values for the placeholders that had none."""
         return Message(self.template, **self.values, **values)
 
     def translate_now(self) -> str:
         template = translation_of(self.template)
         values = {
-            name: translated(x) if isinstance(x, str) else x for name, x in self.values.items()
+            name: translated(value) if isinstance(value, str) else value
+            for name, value in self.values.items()
         }
-        return _filled(template, values) if language() == "en" else _in_chinese(template, values)
+        if language() == "en":
+            return _format(template, values)
+        return _format_chinese(template, values)
 
 
-def _in_chinese(template: str, values: Mapping[str, object]) -> str:
+def _format_chinese(template: str, values: Mapping[str, object]) -> str:
     """Fills a template, with a space wherever a value makes Han meet a Latin letter or a digit."""
     text = ""
     for part in PLACEHOLDER.split(template):
-        part = _filled(part, values)
-        text += " " * bool(HAN_BY_LATIN.fullmatch(text[-1:] + part[:1])) + part
+        part = _format(part, values)
+        if HAN_NEXT_TO_LATIN.fullmatch(text[-1:] + part[:1]):
+            text += " "
+        text += part
     return text
 
 
-class _Values(dict[str, object]):
+class _PartialValues(dict[str, object]):
+    """Values for `format_map` that leave a placeholder as it is if they lack its name."""
+
     def __missing__(self, name: str) -> str:
-        return f"{{{name}}}"  # the placeholder stays open
+        return f"{{{name}}}"
 
 
-def _filled(template: str, values: Mapping[str, object]) -> str:
-    return template.format_map(_Values(values)) if values else template
+def _format(template: str, values: Mapping[str, object]) -> str:
+    return template.format_map(_PartialValues(values)) if values else template
 
 
 MODEL_WRITTEN = Message("The Chinese is model-written, and no person has checked it.")
@@ -82,5 +89,5 @@ def translated(text: str) -> str:
     """Returns a Message in the window's language. Any other text, such as the user's, is kept."""
     if type(text) is str:
         return text
-    own = text.value if isinstance(text, Enum) else text
-    return own.translate_now() if isinstance(own, Message) else text
+    message = text.value if isinstance(text, Enum) else text
+    return message.translate_now() if isinstance(message, Message) else text
