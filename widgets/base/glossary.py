@@ -11,7 +11,7 @@ class Definition(NamedTuple):
     """One entry of the glossary: a term, a regular expression that finds it, and its meaning."""
 
     term: str
-    pattern: str  # finds it in a text
+    pattern: str
     meaning: str
 
 
@@ -43,7 +43,7 @@ GLOSSARY = (
     ),
     Definition(
         Message("Query, key, value"),
-        r"(?!)",
+        r"(?!)",  # matches nothing
         Message("What a token looks for, what it is, and what it passes on."),
     ),
     Definition(
@@ -173,10 +173,11 @@ GLOSSARY = (
 
 def explained(text: str) -> str:
     """Returns a line of explanation for each glossary term that the text uses."""
-    return _explained(translated(text), language())
+    return _explain_cached(translated(text), language())
 
 
 @lru_cache(maxsize=256)
-def _explained(text: str, _language: str) -> str:
-    used = (x for x in GLOSSARY if re.search(translated(x.pattern), text))
-    return "\n".join(translated(labelled(x.term, x.meaning)) for x in used)
+def _explain_cached(text: str, _language: str) -> str:
+    """Takes the language only so that it is part of the cache key."""
+    entries = (entry for entry in GLOSSARY if re.search(translated(entry.pattern), text))
+    return "\n".join(translated(labelled(entry.term, entry.meaning)) for entry in entries)

@@ -33,6 +33,7 @@ def column(*items: Item, spacing: int = 6) -> QVBoxLayout:
 
 
 def boxed(layout: QLayout) -> QWidget:
+    """Returns a new widget that holds the layout."""
     widget = QWidget()
     widget.setLayout(layout)
     return widget
@@ -50,22 +51,23 @@ def _fill(layout: QBoxLayout, items: Iterable[Item], spacing: int) -> None:
             layout.addWidget(item)
 
 
-def chain_focus(after: QWidget, newcomer: QWidget) -> None:
+def chain_focus(after: QWidget, new_widget: QWidget) -> None:
     """Puts a widget that was added late into the tab order after `after`, not at the end."""
-    for child in _in_layout_order(newcomer):
+    for child in _widgets_in_layout_order(new_widget):
         if child is not after and child.focusPolicy() != Qt.FocusPolicy.NoFocus:
             QWidget.setTabOrder(after, child)
             after = child
 
 
-def _in_layout_order(parent: QWidget | QLayout | None) -> Iterator[QWidget]:
+def _widgets_in_layout_order(parent: QWidget | QLayout | None) -> Iterator[QWidget]:
     if isinstance(parent, QWidget):
         yield parent
         inner = parent.widget() if isinstance(parent, QScrollArea) else parent.layout()
-        yield from _in_layout_order(inner)
+        yield from _widgets_in_layout_order(inner)
     elif parent:
-        for item in filter(None, map(parent.itemAt, range(parent.count()))):
-            yield from _in_layout_order(item.widget() or item.layout())
+        for index in range(parent.count()):
+            if item := parent.itemAt(index):
+                yield from _widgets_in_layout_order(item.widget() or item.layout())
 
 
 def rule() -> QFrame:
@@ -103,7 +105,7 @@ class ScrollArea(QScrollArea):
 
 
 class Scroller(ScrollArea):
-    """Lets a column that is too tall scroll. The bar keeps its room, so no text wraps anew."""
+    """Scrolls a column that is too tall. Its bar always takes up space, so text never rewraps."""
 
     def __init__(self, layout: QLayout) -> None:
         super().__init__(boxed(layout))
@@ -116,5 +118,5 @@ class Scroller(ScrollArea):
     def minimumSizeHint(self) -> QSize:
         return QSize(self._content.minimumSizeHint().width() + px(10), px(80))
 
-    def _enable_bar(self, _: int, most: int) -> None:
-        self.verticalScrollBar().setEnabled(most > 0)
+    def _enable_bar(self, _minimum: int, maximum: int) -> None:
+        self.verticalScrollBar().setEnabled(maximum > 0)

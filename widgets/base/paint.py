@@ -1,6 +1,7 @@
 """Small things that every view paints. Text is always drawn as text, never read as markup."""
 
 from functools import lru_cache
+from typing import NamedTuple
 
 from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import (
@@ -22,6 +23,7 @@ from headscope.widgets.base.per_thread import cache_per_thread
 from headscope.widgets.base.scales import Scale
 from headscope.widgets.base.theme import Face, Role, colour, font
 
+# Alignments: the share of the spare width that goes to the left of a text.
 LEFT = 0.0
 CENTRE = 0.5
 RIGHT = 1.0
@@ -31,35 +33,44 @@ _ONE_LINE.setWrapMode(QTextOption.WrapMode.NoWrap)
 _ONE_LINE.setTextDirection(Qt.LayoutDirection.LeftToRight)
 
 
+class _ShapedText(NamedTuple):
+    """A line of text that is laid out and ready to draw."""
+
+    static_text: QStaticText
+    font: QFont
+    width: float
+    rise: float  # how far its top is above the middle of its capital letters
+
+
 @cache_per_thread(len(Face))
 def _metrics(face: Face) -> QFontMetricsF:
     return QFontMetricsF(font(face))
 
 
 def text_width(text: str, face: Face) -> float:
-    return _width(translated(text), face)
+    return _cached_text_width(translated(text), face)
 
 
 @lru_cache(maxsize=16384)
-def _width(text: str, face: Face) -> float:
+def _cached_text_width(text: str, face: Face) -> float:
     return _metrics(face).horizontalAdvance(text)
 
 
 @cache_per_thread(8192)
-def _shaped(text: str, face: Face, room: int) -> tuple[QStaticText, QFont, float, float]:
-    """Returns the text cut to fit and laid out, its font and width, and its rise above centre."""
+def _shape_text(text: str, face: Face, max_width: int) -> _ShapedText:
+    """Lays out a line of text, elided if it is too wide."""
     metrics = _metrics(face)
-    if text_width(text, face) > room + 1:
-        text = metrics.elidedText(text, Qt.TextElideMode.ElideRight, room)
-    shaped = QStaticText(isolated(text))
-    shaped.setTextFormat(Qt.TextFormat.PlainText)
-    shaped.setTextOption(_ONE_LINE)
+    if text_width(text, face) > max_width + 1:
+        text = metrics.elidedText(text, Qt.TextElideMode.ElideRight, max_width)
+    static_text = QStaticText(isolated(text))
+    static_text.setTextFormat(Qt.TextFormat.PlainText)
+    static_text.setTextOption(_ONE_LINE)
     layout = QTextLayout(text, font(face))  # a fallback font may move the baseline
     layout.beginLayout()
     line = layout.createLine()
     layout.endLayout()
     rise = line.ascent() - round(metrics.capHeight() / 2)
-    return shaped, font(face), text_width(text, face), rise
+    return _ShapedText(static_text, font(face), text_width(text, face), rise)
 
 
 def draw_text(
@@ -70,16 +81,18 @@ def draw_text(
     face: Face = Face.BODY,
     align: float = LEFT,
 ) -> None:
+    """Draws one line of text in the colour `ink`, centred vertically and elided to fit `rect`."""
     width = rect.width()
-    shaped, its_font, used, rise = _shaped(translated(text), face, int(width))
-    painter.setFont(its_font)
+    shaped = _shape_text(translated(text), face, int(width))
+    painter.setFont(shaped.font)
     painter.setPen(colour(ink) if isinstance(ink, str) else ink)
-    corner = QPointF(rect.x() + (width - used) * align, int(rect.y() + rect.height() / 2) - rise)
-    painter.drawStaticText(corner, shaped)
+    left = rect.x() + (width - shaped.width) * align
+    top = int(rect.y() + rect.height() / 2) - shaped.rise
+    painter.drawStaticText(QPointF(left, top), shaped.static_text)
 
 
 def is_vector(painter: QPainter) -> bool:
-    """Whether the painter writes SVG or PDF, where a picture of pixels would blur."""
+    """Whether the painter writes SVG or PDF, where a bitmap would blur."""
     return painter.paintEngine().type() != QPaintEngine.Type.Raster
 
 
@@ -109,26 +122,27 @@ def draw_badge(painter: QPainter, rect: QRectF, badge: str) -> None:
 def draw_legend(
     painter: QPainter, rect: QRectF, scale: Scale, ends: tuple[str, str] | None = None
 ) -> QRectF:
-    """Draws a colour bar and its two end labels at the left of `rect`. Returns the room left."""
+    """Draws a colour bar and its end labels at the left of `rect`. Returns the rest of `rect`."""
     low, high = ends or scale.ends
     rest = draw_word(painter, rect, low)
     bar = QRectF(rest.x(), rest.center().y() - 4, min(80, max(24, rect.width() / 4)), 8)
     gradient = QLinearGradient(bar.topLeft(), bar.topRight())
     ramp = scale.ramp()
     for stop in range(5):
-        gradient.setColorAt(stop / 4, QColor.fromRgb(int(ramp[stop * (len(ramp) - 1) // 4])))
+        pixel = int(ramp[stop * (len(ramp) - 1) // 4])
+        gradient.setColorAt(stop / 4, QColor.fromRgb(pixel))
     painter.fillRect(bar, gradient)
     rest = draw_word(painter, rest.adjusted(bar.width() + 5, 0, 0, 0), high)
     return rest.adjusted(9, 0, 0, 0)
 
 
 def draw_swatch(painter: QPainter, rect: QRectF, fill: Role | QColor, meaning: str) -> QRectF:
-    """Draws a square of colour and what it means. Returns the room left over."""
+    """Draws a square of colour and what it means. Returns the rest of `rect`."""
     fill_rounded(painter, QRectF(rect.x(), rect.center().y() - 5, 10, 10), fill, 2)
     return draw_word(painter, rect.adjusted(14, 0, 0, 0), meaning)
 
 
 def draw_word(painter: QPainter, rect: QRectF, text: str) -> QRectF:
-    """Draws small print at the left of `rect`. Returns the room left over."""
+    """Draws small print at the left of `rect`. Returns the rest of `rect`."""
     draw_text(painter, rect, text, "muted", Face.SMALL)
     return rect.adjusted(text_width(text, Face.SMALL) + 5, 0, 0, 0)

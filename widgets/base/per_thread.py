@@ -10,14 +10,16 @@ Arguments = TypeVarTuple("Arguments")
 
 
 def cache_per_thread(size: int) -> Callable[[Callable[[*Arguments], T]], Callable[[*Arguments], T]]:
+    """Works like `lru_cache(size)`, but gives each thread a separate cache."""
+
     def decorate(function: Callable[[*Arguments], T]) -> Callable[[*Arguments], T]:
-        class Own(local):
+        class ThreadCache(local):
             """Holds each thread's own cache of the function."""
 
             def __init__(self) -> None:
                 self.cached: Callable[..., T] = lru_cache(size)(function)
 
-        own = Own()
-        return lambda *arguments: own.cached(*arguments)
+        thread_cache = ThreadCache()
+        return lambda *arguments: thread_cache.cached(*arguments)
 
     return decorate

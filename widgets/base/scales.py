@@ -1,5 +1,6 @@
-"""From numbers to colours, and to text."""
+"""Maps numbers to colours, and formats them as text."""
 
+import math
 from dataclasses import dataclass
 from functools import cache
 from typing import TypeAlias, TypeVar
@@ -23,23 +24,24 @@ class Scale:
 
     limit: float = 1.0
     signed: bool = False
-    is_attention: bool = True  # if not, and it has no sign, it takes the positive colours
+    is_attention: bool = True  # an unsigned scale of anything else uses the positive colours
 
     @classmethod
     def fitting(cls, values: Array, *, signed: bool = True, outliers: float = 0.0) -> "Scale":
         """Returns the scale that holds these values, except for a share of `outliers`."""
-        sizes = np.abs(values).ravel()
-        if not sizes.size:
+        magnitudes = np.abs(values).ravel()
+        if not magnitudes.size:
             return cls(1.0, signed)
-        rank = sizes.size - 1 - int(sizes.size * outliers)
-        typical = np.partition(sizes, rank)[rank] if outliers else 0.0
-        limit = float(typical or sizes.max())
+        rank = magnitudes.size - 1 - int(magnitudes.size * outliers)
+        quantile = np.partition(magnitudes, rank)[rank] if outliers else 0.0
+        limit = float(quantile or magnitudes.max())
         return cls(limit if 0 < limit < np.inf else 1.0, signed)
 
     def pixels(self, values: Array) -> Pixels:
         return self.ramp().take(self.shades(values))
 
     def shades(self, values: Array) -> NDArray[np.uint8]:
+        """Returns each value's index into the ramp."""
         zero = SHADES // 2 if self.signed else 0
         shades = values * np.float32(min((SHADES - 1 - zero) / self.limit, 1e30))
         shades += np.float32(zero + 0.5)
@@ -48,25 +50,29 @@ class Scale:
         return np.asarray(shades.clip(max=SHADES - 1, out=shades), np.uint8)
 
     def ramp(self) -> Pixels:
-        now = theme.current()
+        """Returns the scale's colours in the current theme, from the lowest to the highest."""
+        colours = theme.current()
         if self.signed:
-            return _ramp(now.signed_ramp)
-        return _ramp(now.weight_ramp if self.is_attention else now.signed_ramp[2:])
+            return _ramp(colours.signed_ramp)
+        if self.is_attention:
+            return _ramp(colours.weight_ramp)
+        return _ramp(colours.signed_ramp[2:])  # from its neutral middle upwards
 
     @property
     def ends(self) -> tuple[str, str]:
         if self.signed:
             return short(-self.limit), "+" + short(self.limit)
-        return "0", "1" if self.limit == 1 else short(self.limit)
+        high = "1" if self.limit == 1 else short(self.limit)
+        return "0", high
 
 
 @cache
 def _ramp(stops: tuple[str, ...]) -> Pixels:
     packed = np.array([QColor(stop).rgb() for stop in stops], np.uint32)
-    at = np.linspace(0, len(stops) - 1, SHADES)
+    positions = np.linspace(0, len(stops) - 1, SHADES)
     ramp = np.full(SHADES, 0xFF000000, np.uint32)
     for shift in (0, 8, 16):
-        channel = np.interp(at, range(len(stops)), packed >> shift & 0xFF)
+        channel = np.interp(positions, range(len(stops)), packed >> shift & 0xFF)
         ramp |= channel.round().astype(np.uint32) << shift
     return ramp
 
@@ -75,8 +81,8 @@ def _ramp(stops: tuple[str, ...]) -> Pixels:
 def fill_and_ink(pixel: int) -> tuple[QColor, QColor]:
     """Returns a pixel's colour, and a text colour that can be read on it."""
     fill = QColor.fromRgb(pixel)
-    light = 0.299 * fill.red() + 0.587 * fill.green() + 0.114 * fill.blue() > 135
-    return fill, QColor(theme.LIGHT.text if light else theme.LIGHT.card)
+    is_light = 0.299 * fill.red() + 0.587 * fill.green() + 0.114 * fill.blue() > 135
+    return fill, QColor(theme.LIGHT.text if is_light else theme.LIGHT.card)
 
 
 def as_image(pixels: Pixels) -> QImage:
@@ -86,37 +92,49 @@ def as_image(pixels: Pixels) -> QImage:
 
 
 def bin_starts(count: int, bins: int) -> NDArray[np.intp]:
-    """For each of `bins` pixels, the first of `count` values that it shows."""
+    """Splits `count` values evenly into `bins` bins, and returns each bin's first index."""
     return np.arange(bins) * count // bins
 
 
 def squeeze(values: NDArray[Number], bins: int, axis: int) -> NDArray[Number]:
-    """Shrinks an axis to at most `bins` values, keeping each bin's strongest so no peak is lost."""
+    """Shrinks an axis to at most `bins` values. Each bin keeps its value of largest magnitude.
+
+    Unlike averaging, this loses no peak.
+    """
     count = values.shape[axis]
     if count <= bins:
         return values
     starts = bin_starts(count, bins)
     last = np.append(starts[1:], count) - 1
-    high = low = values.take(starts, axis)
-    for step in range(1, -(-count // bins)):
+    high = values.take(starts, axis)
+    low = high
+    for step in range(1, math.ceil(count / bins)):
         other = values.take(np.minimum(starts + step, last), axis)
         high = np.maximum(high, other)
         low = np.minimum(low, other)
-    return high if values.dtype == np.uint8 else np.where(high >= -low, high, low)
+    if values.dtype == np.uint8:
+        return high
+    return np.where(high >= -low, high, low)
 
 
-def short(value: float, places: int = 2) -> str:
-    """Formats a number in a few characters."""
-    size = abs(value)
-    if size >= 1e5:
+def short(value: float, decimals: int = 2) -> str:
+    """Formats a number in a few characters. A large one gets fewer decimals."""
+    magnitude = abs(value)
+    if magnitude >= 1e5:
         text = f"{value:.1e}".replace("e+0", "e")
     else:
-        text = f"{value:z.{max(0, places - (size >= 100) - (size >= 1000))}f}"
+        if magnitude >= 1000:
+            decimals -= 2
+        elif magnitude >= 100:
+            decimals -= 1
+        text = f"{value:z.{max(0, decimals)}f}"
     return text.replace("-", "−")
 
 
-def signed(value: float, places: int = 2) -> str:
-    return ("+" if round(value, places) > 0 else "") + short(value, places)
+def signed(value: float, decimals: int = 2) -> str:
+    """Formats a number in a few characters, with a plus sign if it is positive."""
+    plus = "+" if round(value, decimals) > 0 else ""
+    return plus + short(value, decimals)
 
 
 def whole_percent(share: float) -> str:

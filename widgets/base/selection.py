@@ -1,4 +1,4 @@
-"""The marked tokens, which every view of the tokens shows in its own way."""
+"""The selected tokens, which every view of the tokens shows in its own way."""
 
 from typing import NamedTuple
 
@@ -12,11 +12,11 @@ class Selection(NamedTuple):
     pinned: bool = False
     second: int | None = None
     hovered: int | None = None
-    outlined: int | None = None  # pointed out, as neither a query nor a key
+    outlined: int | None = None  # a token to draw attention to, which is neither a query nor a key
 
 
 def stepped(key: int, position: int, count: int) -> int | None:
-    """Where a key moves a position among `count`, or None if it is not a key that moves."""
+    """Returns the position among `count` that a navigation key leads to. Other keys give None."""
     moves: dict[int, int] = {
         Qt.Key.Key_Left: -1,
         Qt.Key.Key_Up: -1,
@@ -27,4 +27,6 @@ def stepped(key: int, position: int, count: int) -> int | None:
         Qt.Key.Key_Home: -count,
         Qt.Key.Key_End: count,
     }
-    return min(max(position + moves[key], 0), count - 1) if key in moves and count else None
+    if key not in moves or not count:
+        return None
+    return min(max(position + moves[key], 0), count - 1)

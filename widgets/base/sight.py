@@ -1,4 +1,7 @@
-"""Cells that hold no number. Widgets are told which those are, and never work it out."""
+"""Attention cells that hold no number, such as those whose key is hidden from their query.
+
+Widgets are given an array of codes that says which those are, and never compute it.
+"""
 
 from typing import NamedTuple, TypeAlias
 
@@ -10,7 +13,7 @@ from headscope.widgets.base.scales import Pixels, bin_starts
 from headscope.widgets.base.theme import Role, colour
 
 SightCodes: TypeAlias = NDArray[np.uint8]
-"""[..., queries, keys]: 0 where the key is seen, and otherwise a key of UNSEEN."""
+"""[..., queries, keys]: 0 where the key is visible, and otherwise a key of HIDDEN_CELL_KINDS."""
 
 
 class Unseen(NamedTuple):
@@ -29,18 +32,19 @@ UNSEEN = {
 }
 
 
-def binned(sight: SightCodes, rows: int, columns: int) -> SightCodes:
-    """Shrinks sight codes to fewer pixels than cells. A pixel is unseen only if all of it is."""
-    tops = bin_starts(sight.shape[-2], rows)
-    lefts = bin_starts(sight.shape[-1], columns)
-    bottoms = np.append(tops[1:], sight.shape[-2]) - 1
-    rights = np.append(lefts[1:], sight.shape[-1]) - 1
-    # What is seen lies in bands, so two corners of a pixel decide.
-    oldest = sight[..., bottoms, :].take(lefts, -1)
-    newest = sight[..., tops, :].take(rights, -1)
-    return np.where(oldest == newest, oldest, np.uint8(0))
+def binned(codes: SightCodes, rows: int, columns: int) -> SightCodes:
+    """Shrinks the codes to fewer pixels than cells. A pixel is hidden only if all its cells are."""
+    tops = bin_starts(codes.shape[-2], rows)
+    lefts = bin_starts(codes.shape[-1], columns)
+    bottoms = np.append(tops[1:], codes.shape[-2]) - 1
+    rights = np.append(lefts[1:], codes.shape[-1]) - 1
+    # Each code fills a diagonal band, so two opposite corners of a pixel decide.
+    bottom_left = codes[..., bottoms, :].take(lefts, -1)
+    top_right = codes[..., tops, :].take(rights, -1)
+    return np.where(bottom_left == top_right, bottom_left, np.uint8(0))
 
 
-def veil(pixels: Pixels, sight: SightCodes) -> None:
-    for code, unseen in UNSEEN.items():
-        pixels[sight == code] = colour(unseen.fill).rgb()
+def veil(pixels: Pixels, codes: SightCodes) -> None:
+    """Gives the pixels of hidden cells the colour of their kind, in place."""
+    for code, kind in UNSEEN.items():
+        pixels[codes == code] = colour(kind.fill).rgb()

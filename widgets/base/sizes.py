@@ -1,7 +1,7 @@
 """The scale of the window. Every size in the code is written for 100%, and goes through here.
 
-A standard widget is given its sizes by `sized`, and its fonts and padding by the style sheet.
-A Canvas paints as at 100%, with a painter that is scaled.
+A standard widget is given its sizes by `apply_scaled`, and its fonts and padding by the style
+sheet. A Canvas paints as at 100%, with a painter that is scaled.
 """
 
 import math
@@ -13,7 +13,8 @@ from PySide6.QtCore import QObject, QPointF
 from shiboken6 import isValid
 
 _scale = 1.0
-_calls: WeakKeyDictionary[QObject, dict[str, tuple[int, ...]]] = WeakKeyDictionary()
+# For each object, the methods to call again when the scale changes, with their sizes at 100%.
+_scaled_calls: WeakKeyDictionary[QObject, dict[str, tuple[int, ...]]] = WeakKeyDictionary()
 
 
 def scale() -> float:
@@ -21,7 +22,7 @@ def scale() -> float:
 
 
 def px(size: float) -> int:
-    """Returns the pixels that a size takes now. It rounds up, so that nothing is cut."""
+    """Returns a size in pixels at the current scale. It rounds up, so that nothing is clipped."""
     return math.ceil(size * _scale - 1e-6)
 
 
@@ -32,15 +33,17 @@ def unscaled(point: QPointF) -> QPointF:
 
 def sized(method: Callable[..., object], *sizes: int) -> None:
     """Calls a widget's or a layout's method with sizes in pixels, now and at each new scale."""
-    bound: Any = method
-    _calls.setdefault(bound.__self__, {})[bound.__name__] = sizes
+    bound_method: Any = method
+    _scaled_calls.setdefault(bound_method.__self__, {})[bound_method.__name__] = sizes
     method(*map(px, sizes))
 
 
-def set_scale(new: float) -> None:
-    """Repeats the calls made through `sized`. `theme.rescale` also sees to the fonts."""
+def set_scale(new_scale: float) -> None:
+    """Repeats the calls made through `apply_scaled`. `theme.rescale` also updates the fonts."""
     global _scale
-    _scale = new
-    for owner, calls in list(_calls.items()):
-        for name, sizes in list(calls.items()) if isValid(owner) else ():
-            getattr(owner, name)(*map(px, sizes))
+    _scale = new_scale
+    for owner, calls in list(_scaled_calls.items()):
+        if not isValid(owner):  # Qt has deleted it
+            continue
+        for method_name, sizes in list(calls.items()):
+            getattr(owner, method_name)(*map(px, sizes))

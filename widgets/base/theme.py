@@ -1,7 +1,7 @@
 """Every colour, font and spacing. A colour has one meaning.
 
 Query is blue, key orange, value green and attention violet. Positive is pink, negative olive, and
-a chance grey. Red marks a mask or an error.
+a probability grey. Red marks a mask or an error.
 """
 
 import re
@@ -30,6 +30,7 @@ Role: TypeAlias = Literal[
     "window", "card", "border", "text", "muted", "future", "distant", "differs", "band", "soft",
     "attention", "query", "key", "value", "danger", "negative", "positive",
 ]  # fmt: skip
+"""What a colour is used for: the name of a field of Theme."""
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,7 @@ class Theme:
     distant: str  # those that it cannot see because they are too far back
     differs: str  # behind tokens that differ between two texts
     band: str  # behind a group of things on a card
-    soft: str  # behind what is chosen
+    soft: str  # behind what is selected
     attention: str
     query: str
     key: str
@@ -56,7 +57,7 @@ class Theme:
     positive: str
     weight_ramp: tuple[str, ...]
     signed_ramp: tuple[str, ...]
-    kinds: tuple[str, ...]  # for things with no order
+    kinds: tuple[str, ...]  # for categories, which have no order
 
 
 LIGHT = Theme(
@@ -108,18 +109,18 @@ DARK = Theme(
 )
 
 _current = LIGHT
-_borrowed: ContextVar[Theme | None] = ContextVar("theme", default=None)
+_thread_override: ContextVar[Theme | None] = ContextVar("theme", default=None)
 
 
 def current() -> Theme:
-    return _borrowed.get() or _current
+    return _thread_override.get() or _current
 
 
 def colour(role: Role) -> QColor:
-    return _colour(getattr(_borrowed.get() or _current, role))
+    return _cached_qcolor(getattr(_thread_override.get() or _current, role))
 
 
-_colour = cache(QColor)
+_cached_qcolor = cache(QColor)
 
 
 class Face(Enum):
@@ -143,24 +144,26 @@ def chinese_fonts() -> list[str]:
     Left to itself, Qt takes a Japanese font outside China, where some characters look different.
     """
     families = QFontDatabase.families(QFontDatabase.WritingSystem.SimplifiedChinese)
-    return [*(x for x in CHINESE_FONTS if x in families), *families]
+    preferred = [family for family in CHINESE_FONTS if family in families]
+    return preferred + families
 
 
 @cache_per_thread(len(Face))
 def font(face: Face) -> QFont:
-    size, bold = face.value
-    chosen = QFont("Inter") if QFontDatabase.hasFamily("Inter") else QApplication.font()
-    chosen.setFamilies([QFontInfo(chosen).family(), *chinese_fonts()[:1]])
-    chosen.setPixelSize(size)
-    chosen.setWeight(QFont.Weight.DemiBold if bold else QFont.Weight.Normal)
-    chosen.setHintingPreference(QFont.HintingPreference.PreferVerticalHinting)
-    return chosen
+    size, is_bold = face.value
+    new_font = QFont("Inter") if QFontDatabase.hasFamily("Inter") else QApplication.font()
+    new_font.setFamilies([QFontInfo(new_font).family(), *chinese_fonts()[:1]])
+    new_font.setPixelSize(size)
+    new_font.setWeight(QFont.Weight.DemiBold if is_bold else QFont.Weight.Normal)
+    new_font.setHintingPreference(QFont.HintingPreference.PreferVerticalHinting)
+    return new_font
 
 
 def scaled_font(face: Face) -> QFont:
     """Returns a font at the window's scale, for text that no scaled painter draws."""
+    size, _ = face.value
     scaled = QFont(font(face))
-    scaled.setPixelSize(int(face.value[0] * sizes.scale()))
+    scaled.setPixelSize(int(size * sizes.scale()))
     return scaled
 
 
@@ -171,11 +174,11 @@ def rescale(scale: float) -> None:
     if scale != sizes.scale():
         sizes.set_scale(scale)
         app.setFont(scaled_font(Face.BODY))
-        app.setStyleSheet(_sheet(_current))
+        app.setStyleSheet(_style_sheet(_current))
 
 
 def apply(theme: Theme) -> None:
-    """Restyle the whole application."""
+    """Restyles the whole application."""
     global _current
     app = QApplication.instance()
     assert isinstance(app, QApplication)
@@ -186,17 +189,17 @@ def apply(theme: Theme) -> None:
         return
     _current = theme
     app.setPalette(_palette(theme))
-    app.setStyleSheet(_sheet(theme))
+    app.setStyleSheet(_style_sheet(theme))
 
 
 @contextmanager
 def using(theme: Theme) -> Iterator[None]:
     """Makes this thread paint in another theme for a while, as for a light figure in dark mode."""
-    token = _borrowed.set(theme)
+    token = _thread_override.set(theme)
     try:
         yield
     finally:
-        _borrowed.reset(token)
+        _thread_override.reset(token)
 
 
 @contextmanager
@@ -208,28 +211,28 @@ def styled(widget: QWidget, theme: Theme) -> Iterator[None]:
     try:
         with using(theme):
             QApplication.setPalette(_palette(theme))
-            widget.setStyleSheet(_sheet(theme))
+            widget.setStyleSheet(_style_sheet(theme))
             yield
     finally:
         QApplication.setPalette(_palette(_current))
         widget.setStyleSheet("")
 
 
-def _sheet(theme: Theme) -> str:
+def _style_sheet(theme: Theme) -> str:
     sheet = files(__package__).joinpath("theme.qss").read_text(encoding="utf-8")
-    sheet = re.sub(r"(\d+)px", lambda size: f"{int(int(size[1]) * sizes.scale())}px", sheet)
+    sheet = re.sub(r"(\d+)px", lambda match: f"{int(int(match[1]) * sizes.scale())}px", sheet)
     return Template(sheet).substitute(asdict(theme))
 
 
 def _palette(theme: Theme) -> QPalette:
     palette = QPalette(QColor(theme.card), QColor(theme.window))
-    role = QPalette.ColorRole
+    qt_role = QPalette.ColorRole
     for value, roles in (
-        (theme.text, (role.WindowText, role.Text, role.ButtonText, role.ToolTipText)),
-        (theme.card, (role.Base, role.ToolTipBase, role.HighlightedText)),
-        (theme.attention, (role.Highlight, role.Accent, role.Link)),
-        (theme.muted, (role.PlaceholderText,)),
+        (theme.text, (qt_role.WindowText, qt_role.Text, qt_role.ButtonText, qt_role.ToolTipText)),
+        (theme.card, (qt_role.Base, qt_role.ToolTipBase, qt_role.HighlightedText)),
+        (theme.attention, (qt_role.Highlight, qt_role.Accent, qt_role.Link)),
+        (theme.muted, (qt_role.PlaceholderText,)),
     ):
-        for each in roles:
-            palette.setColor(each, QColor(value))
+        for role in roles:
+            palette.setColor(role, QColor(value))
     return palette

@@ -22,7 +22,7 @@ class Offer(NamedTuple):
 
 
 class ProgressBar(QProgressBar):
-    """A bar that shows a fraction done, or just that work goes on if the fraction is unknown."""
+    """A bar that shows a fraction done, or a busy indicator if the fraction is unknown."""
 
     def __init__(self, width: int) -> None:
         super().__init__()
@@ -51,15 +51,19 @@ class Banner(QFrame):
         self.setLayout(self._row)
         self.hide()
 
-    def show_message(self, text: str, offers: Sequence[Offer] = (), *, error: bool = False) -> None:
+    def show_message(
+        self, text: str, actions: Sequence[Offer] = (), *, error: bool = False
+    ) -> None:
         self.label.setText(text)
         self.setAccessibleName(translated(text))
         self.bar.hide()
         restyle(self, "error", error)
-        for old in self.buttons.values():
-            old.hide()
-            old.deleteLater()
-        self.buttons = {offer.caption: button(*offer) for offer in offers}
-        for new in self.buttons.values():
-            self._row.addWidget(new)
+        for old_button in self.buttons.values():
+            old_button.hide()
+            old_button.deleteLater()
+        self.buttons = {
+            action.caption: button(action.caption, action.tip, action.taken) for action in actions
+        }
+        for new_button in self.buttons.values():
+            self._row.addWidget(new_button)
         self.show()

@@ -1,4 +1,4 @@
-"""Standard controls, made so that each has a tooltip and a name, and shows text as text."""
+"""Standard controls, each with a tooltip and an accessible name. No text is read as markup."""
 
 import html
 from collections.abc import Callable, Sequence
@@ -38,6 +38,7 @@ def plain_caption(text: str) -> str:
 
 
 def described(widget: W, name: str, tip: str) -> W:
+    """Gives a widget its accessible name and its tooltip, and returns it."""
     widget.setAccessibleName(translated(name))
     widget.setAccessibleDescription(translated(tip))
     widget.setToolTip(plain_tip(tip))
@@ -45,50 +46,51 @@ def described(widget: W, name: str, tip: str) -> W:
 
 
 def restyle(widget: QWidget, name: str, value: object) -> None:
-    """Set a property that the style sheet looks at."""
+    """Sets a property that the style sheet selects on, and applies the new style."""
     if widget.property(name) != value:
         widget.setProperty(name, value)
         widget.style().polish(widget)
         widget.update()
 
 
-def button(caption: str, tip: str, pressed: Callable[[], object], name: str = "") -> QPushButton:
-    made = described(QPushButton(plain_caption(caption)), name or caption, tip)
-    made.clicked.connect(lambda: pressed())
-    return made
+def button(caption: str, tip: str, on_click: Callable[[], object], name: str = "") -> QPushButton:
+    widget = described(QPushButton(plain_caption(caption)), name or caption, tip)
+    widget.clicked.connect(lambda: on_click())
+    return widget
 
 
-def toggle(caption: str, tip: str, switched: Callable[[bool], object]) -> QPushButton:
-    made = described(QPushButton(translated(caption)), caption, tip)
-    made.setCheckable(True)
-    made.clicked.connect(lambda: switched(made.isChecked()))
-    return made
+def toggle(caption: str, tip: str, on_toggle: Callable[[bool], object]) -> QPushButton:
+    widget = described(QPushButton(translated(caption)), caption, tip)
+    widget.setCheckable(True)
+    widget.clicked.connect(lambda: on_toggle(widget.isChecked()))
+    return widget
 
 
-def slider(name: str, tip: str, moved: Callable[[int], object]) -> QSlider:
-    """A slider that reports only the user's moves, so it can be set freely."""
-    made = described(QSlider(Qt.Orientation.Horizontal), name, tip)
-    made.actionTriggered.connect(lambda: moved(made.sliderPosition()))
-    return made
+def slider(name: str, tip: str, on_move: Callable[[int], object]) -> QSlider:
+    """Returns a slider that reports only the user's moves, so it can be set freely."""
+    widget = described(QSlider(Qt.Orientation.Horizontal), name, tip)
+    widget.actionTriggered.connect(lambda: on_move(widget.sliderPosition()))
+    return widget
 
 
 def add_action(
-    menu: QMenu, caption: str, tip: str, triggered: Callable[[], object], *keys: Keys
+    menu: QMenu, caption: str, tip: str, on_trigger: Callable[[], object], *keys: Keys
 ) -> QAction:
     action = menu.addAction(translated(caption))
     action.setToolTip(plain_tip(tip))
     shortcuts: list[QKeySequence] = []
     for key in keys:
-        bound = [QKeySequence(key)] if isinstance(key, str) else QKeySequence.keyBindings(key)
-        shortcuts += [each for each in bound if each not in shortcuts]  # a repeat would disable it
+        bindings = [QKeySequence(key)] if isinstance(key, str) else QKeySequence.keyBindings(key)
+        # A shortcut that is listed twice would be disabled.
+        shortcuts += [binding for binding in bindings if binding not in shortcuts]
     action.setShortcuts(shortcuts)
-    action.triggered.connect(lambda: triggered())
+    action.triggered.connect(lambda: on_trigger())
     menu.setToolTipsVisible(True)
     return action
 
 
 class Segments(QWidget):
-    """A row or a column of buttons, one of them on."""
+    """A row or a column of buttons, of which exactly one is checked."""
 
     chosen = Signal(object)
 
@@ -99,28 +101,28 @@ class Segments(QWidget):
         group = QButtonGroup(self)
         self.buttons: dict[object, QPushButton] = {}
         for value, caption, tip in options:
-            made = described(QPushButton(translated(caption)), caption, tip)
-            made.setCheckable(True)
-            made.setAutoExclusive(True)  # so that the arrow keys move among them
-            made.setProperty("tight", tight)
-            group.addButton(made, len(self.buttons))
-            self.buttons[value] = made
+            segment = described(QPushButton(translated(caption)), caption, tip)
+            segment.setCheckable(True)
+            segment.setAutoExclusive(True)  # so that the arrow keys move among them
+            segment.setProperty("tight", tight)
+            group.addButton(segment, len(self.buttons))
+            self.buttons[value] = segment
         group.idClicked.connect(self._clicked)
         buttons = self.buttons.values()
         self.setLayout(column(*buttons, None) if upright else row(*buttons, spacing=4))
 
     @property
     def value(self) -> object:
-        return next(value for value, made in self.buttons.items() if made.isChecked())
+        return next(value for value, segment in self.buttons.items() if segment.isChecked())
 
     def show_value(self, value: object) -> None:
         self.buttons[value].setChecked(True)
-        for each, made in self.buttons.items():  # Tab lands on the one that is on
-            policy = Qt.FocusPolicy
-            made.setFocusPolicy(policy.StrongFocus if each == value else policy.ClickFocus)
+        policy = Qt.FocusPolicy
+        for option, segment in self.buttons.items():  # Tab lands on the checked one
+            segment.setFocusPolicy(policy.StrongFocus if option == value else policy.ClickFocus)
 
-    def _clicked(self, number: int) -> None:
-        self.chosen.emit(list(self.buttons)[number])
+    def _clicked(self, index: int) -> None:
+        self.chosen.emit(list(self.buttons)[index])
 
 
 class MenuButton(QPushButton):
@@ -131,10 +133,10 @@ class MenuButton(QPushButton):
         described(self, name, tip)
         self.setMenu(QMenu(self))
         self.setFocusPolicy(Qt.FocusPolicy.TabFocus)  # or a click would leave it outlined
-        self.menu().aboutToHide.connect(self._let_go)
+        self.menu().aboutToHide.connect(self._clear_hover)
         self.show_caption(name)
 
-    def _let_go(self) -> None:
+    def _clear_hover(self) -> None:
         """Clears the hover look, since the button is not told if the mouse leaves an open menu."""
         self.setAttribute(Qt.WidgetAttribute.WA_UnderMouse, False)
         self.update()
@@ -146,24 +148,24 @@ class MenuButton(QPushButton):
 
 
 class Choice(MenuButton):
-    """A button with a menu of options, one of them on."""
+    """A button with a menu of options, of which exactly one is checked."""
 
     chosen = Signal(object)
 
     def __init__(self, name: str, tip: str, options: Sequence[Option]) -> None:
         super().__init__(name, tip)
         self.options: dict[object, QAction] = {}
-        for option in options:
-            self._add(*option)
+        for value, caption, option_tip in options:
+            self._add_option(value, caption, option_tip)
 
     def show_value(self, value: object, caption: str = "") -> None:
-        """Ticks an option. The button names it, unless it is given another caption."""
-        for each, action in self.options.items():
-            action.setChecked(each == value)
-        named = labelled(self.accessibleName(), self.options[value].text().lower())
-        self.show_caption(caption or named)
+        """Checks an option, and names it on the button unless another caption is given."""
+        for option, action in self.options.items():
+            action.setChecked(option == value)
+        default_caption = labelled(self.accessibleName(), self.options[value].text().lower())
+        self.show_caption(caption or default_caption)
 
-    def _add(self, value: object, caption: str, tip: str) -> None:
+    def _add_option(self, value: object, caption: str, tip: str) -> None:
         def choose() -> None:
             self.show_value(value)
             self.chosen.emit(value)

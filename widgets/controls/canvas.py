@@ -21,7 +21,7 @@ from headscope.widgets.controls.buttons import described, plain_tip
 
 
 class Canvas(QAbstractScrollArea):
-    """A scrolling widget that a subclass paints, with hover text and a hint while it is empty."""
+    """A scrolling widget that a subclass paints, with hover text and a placeholder while empty."""
 
     hovered = Signal(object)  # what `item_at` gives for the point under the mouse
 
@@ -30,8 +30,8 @@ class Canvas(QAbstractScrollArea):
         described(self, name, tip)
         self.hint = ""  # shown while there is nothing to paint
         self.background: Role = "card"
-        self._under_mouse: object = None
-        self._by_keyboard = False
+        self._hovered_item: object = None
+        self._has_keyboard_focus = False
         self.setFrameShape(QFrame.Shape.NoFrame)
         self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
         self.viewport().setMouseTracking(True)
@@ -44,7 +44,7 @@ class Canvas(QAbstractScrollArea):
         return QSize(60, 60)
 
     def rescaled(self) -> None:
-        """The window's scale has changed, and with it the room, even if the pixels have not."""
+        """Lays out again at a new scale, which changes the unscaled size even with no resize."""
         QApplication.postEvent(self.viewport(), QResizeEvent(self.viewport().size(), QSize()))
         self.updateGeometry()
 
@@ -60,7 +60,7 @@ class Canvas(QAbstractScrollArea):
         return 1
 
     def overflow(self) -> QSizeF:
-        """Returns how many pixels wider and taller the content is than the room for it."""
+        """Returns how many pixels wider and taller the content is than the space for it."""
         return QSizeF(0, 0)
 
     def paint(self, painter: QPainter) -> None:
@@ -77,6 +77,7 @@ class Canvas(QAbstractScrollArea):
 
     @property
     def area(self) -> QRectF:
+        """The whole viewport, as at 100%."""
         return QRectF(QPointF(), QSizeF(self.viewport().size()) / scale())
 
     @property
@@ -86,39 +87,43 @@ class Canvas(QAbstractScrollArea):
 
     @property
     def offset(self) -> QPointF:
-        down = self.verticalScrollBar().value() * self.row_step()
-        return QPointF(self.horizontalScrollBar().value(), down)
+        """How far the content is scrolled, in pixels."""
+        y = self.verticalScrollBar().value() * self.row_step()
+        return QPointF(self.horizontalScrollBar().value(), y)
 
     @property
     def room(self) -> QRectF:
         """The part of the viewport that scrolls, cut to whole rows."""
-        room = self.area.adjusted(0, self.header(), 0, 0)
-        room.setHeight(max(1, room.height() // self.row_step()) * self.row_step())
-        return room
+        rect = self.area.adjusted(0, self.header(), 0, 0)
+        rect.setHeight(max(1, rect.height() // self.row_step()) * self.row_step())
+        return rect
 
     def refresh(self) -> None:
-        extra = QSizeF(0, 0) if self.is_empty() else self.overflow()
-        for bar, amount, page, unit in (
-            (self.horizontalScrollBar(), extra.width(), self.area.width(), 1),
-            (self.verticalScrollBar(), extra.height(), self.room.height(), self.row_step()),
+        """Fits the scroll bars to the content, and repaints."""
+        overflow = QSizeF(0, 0) if self.is_empty() else self.overflow()
+        for bar, excess, page, step in (
+            (self.horizontalScrollBar(), overflow.width(), self.area.width(), 1),
+            (self.verticalScrollBar(), overflow.height(), self.room.height(), self.row_step()),
         ):
-            bar.setRange(0, max(0, math.ceil((amount - 0.01) / unit)))
-            bar.setPageStep(int(page // unit))
-            bar.setSingleStep(max(1, ROW // unit))
+            bar.setRange(0, max(0, math.ceil((excess - 0.01) / step)))
+            bar.setPageStep(int(page // step))
+            bar.setSingleStep(max(1, ROW // step))
         self.viewport().update()
 
     def reveal(self, rect: QRectF, within: QRectF | None = None) -> None:
-        """Scroll just enough to bring `rect` into the viewport, or into a part of it."""
-        room = within or self.room
-        unit = self.row_step()
-        _nudge(self.horizontalScrollBar(), rect.left() - room.left(), rect.right() - room.right())
-        above = rect.top() - room.top()
-        below = rect.bottom() - room.bottom()
-        _nudge(self.verticalScrollBar(), above / unit, below / unit)
+        """Scrolls just enough to bring `rect` into the viewport, or into a part of it."""
+        bounds = within or self.room
+        step = self.row_step()
+        left = rect.left() - bounds.left()
+        right = rect.right() - bounds.right()
+        _scroll_into_view(self.horizontalScrollBar(), left, right)
+        top = rect.top() - bounds.top()
+        bottom = rect.bottom() - bounds.bottom()
+        _scroll_into_view(self.verticalScrollBar(), top / step, bottom / step)
 
-    def offer_drag(self, is_offered: bool) -> None:
+    def offer_drag(self, can_drag: bool) -> None:
         """Shows by the mouse pointer whether what is under it can be dragged up and down."""
-        shape = Qt.CursorShape.SizeVerCursor if is_offered else Qt.CursorShape.ArrowCursor
+        shape = Qt.CursorShape.SizeVerCursor if can_drag else Qt.CursorShape.ArrowCursor
         self.viewport().setCursor(shape)
 
     def minimumSizeHint(self) -> QSize:
@@ -138,43 +143,47 @@ class Canvas(QAbstractScrollArea):
                 painter.save()
                 self.paint(painter)
                 painter.restore()
-            if self._by_keyboard:
+            if self._has_keyboard_focus:
                 outline(painter, self.area.adjusted(0.5, 0.5, -0.5, -0.5), "muted", dashed=True)
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         self.refresh()
 
     def focusInEvent(self, event: QFocusEvent) -> None:
-        self._by_keyboard = event.reason() != Qt.FocusReason.MouseFocusReason
+        self._has_keyboard_focus = event.reason() != Qt.FocusReason.MouseFocusReason
         self.viewport().update()
 
     def focusOutEvent(self, event: QFocusEvent) -> None:
-        self._by_keyboard = False
+        self._has_keyboard_focus = False
         self.viewport().update()
 
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
-        self._hover(None if self.is_empty() else self.item_at(unscaled(event.position())))
+        self._set_hovered(None if self.is_empty() else self.item_at(unscaled(event.position())))
 
     def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:
         self.mousePressEvent(event)
 
     def viewportEvent(self, event: QEvent) -> bool:
         if event.type() == QEvent.Type.Leave:
-            self._hover(None)
+            self._set_hovered(None)
         elif isinstance(event, QHelpEvent) and event.type() == QEvent.Type.ToolTip:
             text = "" if self.is_empty() else self.describe(unscaled(QPointF(event.pos())))
             QToolTip.showText(event.globalPos(), plain_tip(text) or self.toolTip(), self)
             return True
         return super().viewportEvent(event)
 
-    def _hover(self, item: object) -> None:
-        if item != self._under_mouse:
-            self._under_mouse = item
+    def _set_hovered(self, item: object) -> None:
+        if item != self._hovered_item:
+            self._hovered_item = item
             self.hovered.emit(item)
 
 
-def _nudge(bar: QScrollBar, before: float, after: float) -> None:
-    if before < 0:
-        bar.setValue(bar.value() + math.floor(before))
-    elif after > 0:
-        bar.setValue(bar.value() + math.ceil(min(before, after)))
+def _scroll_into_view(bar: QScrollBar, start_offset: float, end_offset: float) -> None:
+    """Scrolls to an item, given how far its start and its end are past those of the view.
+
+    If the item is too large to fit, its start stays in view.
+    """
+    if start_offset < 0:
+        bar.setValue(bar.value() + math.floor(start_offset))
+    elif end_offset > 0:
+        bar.setValue(bar.value() + math.ceil(min(start_offset, end_offset)))

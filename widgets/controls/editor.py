@@ -21,39 +21,44 @@ from headscope.widgets.base.sizes import px, sized
 from headscope.widgets.base.theme import Role, colour
 from headscope.widgets.controls.buttons import described
 
-MOST_LINES = 3
+MAX_LINES = 3
 LONG_WORD = re.compile(r"(?<![^ \n])[^ \n]{2000}")
 HISTORY_KEYS = (QKeySequence.StandardKey.Undo, QKeySequence.StandardKey.Redo)
 
 Highlight: TypeAlias = tuple[tuple[int, int], Role]
-"""Some characters, and the colour behind them."""
+"""The start and stop of a range of characters, and the colour behind them."""
 
 
 def units(text: str) -> int:
+    """Returns a text's length as Qt counts it, in UTF-16 code units."""
     return len(text.encode("utf-16-le", "surrogatepass")) // 2
 
 
-class Editor(QPlainTextEdit):
-    """A plain-text editor that grows to a few lines, and can tint ranges of characters."""
+def _utf8_length(text: str) -> int:
+    return len(text.encode(errors="replace"))
 
-    edited = Signal(str, int)  # the text, and the cursor's place in it
+
+class Editor(QPlainTextEdit):
+    """A plain-text editor that grows to a few lines, and can highlight ranges of characters."""
+
+    edited = Signal(str, int)  # the text, and the cursor's character index
     clicked = Signal(int)  # the character under the mouse; past the end, the text's length
     refused = Signal(int)  # the bytes that a paste would have brought the text to
 
-    def __init__(self, name: str, most_bytes: int) -> None:
+    def __init__(self, name: str, max_bytes: int) -> None:
         super().__init__()
         described(self, name, tr("Type or paste any text. Every view follows each keystroke."))
         self.setPlaceholderText(tr("Type a sentence"))
         self.setTabChangesFocus(True)
         self.setUndoRedoEnabled(False)  # the window has one history for text and masks
         sized(self.document().setDocumentMargin, 4)
-        self._most_bytes = most_bytes
+        self._max_bytes = max_bytes
         self.content = ""  # as last set or typed
-        self._tints: Sequence[Highlight] = ()
-        self._setting = False
-        self.textChanged.connect(self._changed)
-        self.document().documentLayout().documentSizeChanged.connect(self._fit)
-        self._fit()
+        self._highlights: Sequence[Highlight] = ()
+        self._is_setting_text = False
+        self.textChanged.connect(self._on_text_changed)
+        self.document().documentLayout().documentSizeChanged.connect(self._fit_height)
+        self._fit_height()
 
     def text(self) -> str:
         """Returns the editor's text. Unlike `toPlainText`, this keeps no-break spaces."""
@@ -63,22 +68,22 @@ class Editor(QPlainTextEdit):
         if text == self.content:
             return
         self.content = text
-        self._setting = True
+        self._is_setting_text = True
         self.clear()  # or the old text would be wrapped once more
-        self._wrap(text)
+        self._choose_wrap_mode(text)
         self.setPlainText(text)
-        self._setting = False
+        self._is_setting_text = False
         self.setTextCursor(self._cursor_at(len(text) if cursor is None else cursor))
 
-    def show_tints(self, tints: Sequence[Highlight]) -> None:
-        if tints or self._tints:
-            self._tints = tints
-            self._tint()
+    def show_tints(self, highlights: Sequence[Highlight]) -> None:
+        if highlights or self._highlights:
+            self._highlights = highlights
+            self._apply_highlights()
 
-    def _tint(self) -> None:
-        """Shows the tints as extra selections, since character formats would count as an edit."""
+    def _apply_highlights(self) -> None:
+        """Highlights by extra selections, since character formats would count as an edit."""
         selections = []
-        for (start, stop), role in self._tints:
+        for (start, stop), role in self._highlights:
             if start >= 0:
                 selection = QTextEdit.ExtraSelection()
                 cursor = self._cursor_at(start)
@@ -89,20 +94,20 @@ class Editor(QPlainTextEdit):
         self.setExtraSelections(selections)
 
     def event(self, event: QEvent) -> bool:
-        overriding = event.type() == QEvent.Type.ShortcutOverride
-        if overriding and isinstance(event, QKeyEvent) and any(map(event.matches, HISTORY_KEYS)):
-            return False
+        is_override = event.type() == QEvent.Type.ShortcutOverride
+        if is_override and isinstance(event, QKeyEvent) and any(map(event.matches, HISTORY_KEYS)):
+            return False  # leaves undo and redo to the window's shortcuts
         return super().event(event)
 
     def changeEvent(self, event: QEvent) -> None:
         super().changeEvent(event)
         if event.type() in (QEvent.Type.StyleChange, QEvent.Type.FontChange):
-            self._tint()
-            self._fit()
+            self._apply_highlights()
+            self._fit_height()
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         super().resizeEvent(event)
-        self._fit()
+        self._fit_height()
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         if event.matches(QKeySequence.StandardKey.InsertLineSeparator):
@@ -123,56 +128,63 @@ class Editor(QPlainTextEdit):
             return
         # The cursor lands on the nearer side of a character, so step back if that was its end.
         cursor = self.textCursor()
-        before = event.position().x() < self.cursorRect(cursor).center().x()
-        place = self._place(cursor)
-        self.clicked.emit(place - 1 if before and not cursor.atBlockStart() else place)
+        is_left_of_cursor = event.position().x() < self.cursorRect(cursor).center().x()
+        index = self._character_index(cursor)
+        if is_left_of_cursor and not cursor.atBlockStart():
+            index -= 1
+        self.clicked.emit(index)
 
     def canInsertFromMimeData(self, source: QMimeData) -> bool:
-        dropped_file = any(url.isLocalFile() for url in source.urls())  # the window opens those
-        return source.hasText() and not dropped_file
+        has_file = any(url.isLocalFile() for url in source.urls())  # the window opens those
+        return source.hasText() and not has_file
 
     def insertFromMimeData(self, source: QMimeData) -> None:
-        parts = (self.content, source.text(), self.textCursor().selectedText())
-        now, added, removed = (len(part.encode(errors="replace")) for part in parts)
-        if now + added - removed > self._most_bytes:
-            self.refused.emit(now + added - removed)
+        pasted = source.text()
+        replaced = self.textCursor().selectedText()
+        new_size = _utf8_length(self.content) + _utf8_length(pasted) - _utf8_length(replaced)
+        if new_size > self._max_bytes:
+            self.refused.emit(new_size)
         else:
-            self._wrap(self.content + source.text())
-            self.insertPlainText(source.text())
+            self._choose_wrap_mode(self.content + pasted)
+            self.insertPlainText(pasted)
             self.ensureCursorVisible()
 
-    def _changed(self) -> None:
-        if not self._setting and (text := self.text()) != self.content:
+    def _on_text_changed(self) -> None:
+        if self._is_setting_text:
+            return
+        text = self.text()
+        if text != self.content:
             self.content = text
-            self._wrap(text)
-            self.edited.emit(text, self._place(self.textCursor()))
+            self._choose_wrap_mode(text)
+            self.edited.emit(text, self._character_index(self.textCursor()))
 
-    def _wrap(self, text: str) -> None:
-        """Picks the wrap mode. Wrapping at words takes time by the square of the longest word."""
+    def _choose_wrap_mode(self, text: str) -> None:
+        """Picks the wrap mode. Wrapping at words takes time quadratic in the longest word."""
         modes = QTextOption.WrapMode
         mode = modes.WrapAnywhere if LONG_WORD.search(text) else modes.WrapAtWordBoundaryOrAnywhere
         if mode != self.wordWrapMode():
             self.setWordWrapMode(mode)
 
-    def _place(self, cursor: QTextCursor) -> int:
+    def _character_index(self, cursor: QTextCursor) -> int:
         before = self.content.encode("utf-16-le", "surrogatepass")[: 2 * cursor.position()]
         return len(before.decode("utf-16-le", "replace"))
 
-    def _cursor_at(self, place: int) -> QTextCursor:
+    def _cursor_at(self, index: int) -> QTextCursor:
         cursor = QTextCursor(self.document())
-        cursor.setPosition(min(units(self.content[:place]), self.document().characterCount() - 1))
+        cursor.setPosition(min(units(self.content[:index]), self.document().characterCount() - 1))
         return cursor
 
-    def _fit(self) -> None:
+    def _fit_height(self) -> None:
         document = self.document()
         lines = int(document.documentLayout().documentSize().height())  # in lines, not pixels
-        first = document.firstBlock().layout()
-        # A script in a fallback font has taller lines than the editor's own font.
-        line = max(
-            self.fontMetrics().lineSpacing(), first.lineAt(0).height() if first.lineCount() else 0
-        )
-        height = min(max(lines, 1), MOST_LINES) * line + 2 * document.documentMargin() + px(4)
+        first_block = document.firstBlock().layout()
+        line_height: float = self.fontMetrics().lineSpacing()
+        if first_block.lineCount():
+            # A script in a fallback font has taller lines than the editor's own font.
+            line_height = max(line_height, first_block.lineAt(0).height())
+        visible_lines = min(max(lines, 1), MAX_LINES)
+        height = visible_lines * line_height + 2 * document.documentMargin() + px(4)
         self.setFixedHeight(round(height))
-        policy = Qt.ScrollBarPolicy
-        bar = policy.ScrollBarAsNeeded if lines > MOST_LINES else policy.ScrollBarAlwaysOff
-        self.setVerticalScrollBarPolicy(bar)
+        policies = Qt.ScrollBarPolicy
+        policy = policies.ScrollBarAsNeeded if lines > MAX_LINES else policies.ScrollBarAlwaysOff
+        self.setVerticalScrollBarPolicy(policy)

@@ -6,7 +6,7 @@ from PySide6.QtWidgets import QScrollArea, QWidget
 
 from headscope.widgets.base.paint import outline
 
-ROOM = 3
+MARGIN = 3
 
 
 class Halo(QWidget):
@@ -24,21 +24,21 @@ class Halo(QWidget):
             widget.removeEventFilter(self)
         self.target = target
         self._watched = []
-        while (
-            target and target is not self.parentWidget()
-        ):  # the target moves when any of its ancestors does
-            self._watched.append(target)
-            target.installEventFilter(self)
-            target = target.parentWidget()
-        self._place()
-        QTimer.singleShot(0, self, self._reveal)
+        # The target moves when any of its ancestors does, so those are watched too.
+        ancestor = target
+        while ancestor and ancestor is not self.parentWidget():
+            self._watched.append(ancestor)
+            ancestor.installEventFilter(self)
+            ancestor = ancestor.parentWidget()
+        self._follow_target()
+        QTimer.singleShot(0, self, self._scroll_to_target)
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
-        kinds = QEvent.Type
-        if event.type() in (kinds.Move, kinds.Resize, kinds.Show, kinds.Hide):
-            self._place()
-        if event.type() == kinds.Resize:
-            QTimer.singleShot(0, self, self._reveal)
+        types = QEvent.Type
+        if event.type() in (types.Move, types.Resize, types.Show, types.Hide):
+            self._follow_target()
+        if event.type() == types.Resize:
+            QTimer.singleShot(0, self, self._scroll_to_target)
         return False
 
     def paintEvent(self, event: QPaintEvent) -> None:
@@ -46,13 +46,17 @@ class Halo(QWidget):
             painter.setRenderHint(QPainter.RenderHint.Antialiasing)
             outline(painter, QRectF(self.rect()).adjusted(1, 1, -1, -1), "attention", 2)
 
-    def _reveal(self) -> None:
-        ancestor = self.target
-        while self.target and ancestor and (ancestor := ancestor.parentWidget()):
+    def _scroll_to_target(self) -> None:
+        target = self.target
+        if not target:
+            return
+        ancestor = target.parentWidget()
+        while ancestor:
             if isinstance(ancestor, QScrollArea):
-                ancestor.ensureWidgetVisible(self.target, 0, ROOM)
+                ancestor.ensureWidgetVisible(target, 0, MARGIN)
+            ancestor = ancestor.parentWidget()
 
-    def _place(self) -> None:
+    def _follow_target(self) -> None:
         target = self.target
         window = self.parentWidget()
         assert window
@@ -61,5 +65,5 @@ class Halo(QWidget):
             rect = QRect(target.mapTo(window, QPoint()), target.size())
             for ancestor in self._watched:  # one of them may have scrolled it partly out of sight
                 rect &= QRect(ancestor.mapTo(window, QPoint()), ancestor.size())
-            self.setGeometry(rect.adjusted(-ROOM, -ROOM, ROOM, ROOM))
+            self.setGeometry(rect.adjusted(-MARGIN, -MARGIN, MARGIN, MARGIN))
             self.raise_()

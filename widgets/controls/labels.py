@@ -22,7 +22,7 @@ Look: TypeAlias = Literal[
 
 
 class Plain(QLabel):
-    """A label that shows its text as text, at its natural size."""
+    """A plain-text label at its natural size. Its tooltip explains any glossary terms in it."""
 
     def __init__(self, text: str = "", look: Look = "plain") -> None:
         super().__init__(translated(text))
@@ -48,13 +48,13 @@ class Plain(QLabel):
 
 
 class Label(Plain):
-    """Wrapping text. It can reserve some lines, so its neighbours stay put as it changes.
+    """A label that wraps. It can reserve some lines, so its neighbours stay put as it changes.
 
     It sets its own height, because splitters ignore a height that depends on the width.
     """
 
     def __init__(self, text: str = "", look: Look = "plain", lines: int = 1) -> None:
-        self._lines = lines
+        self._reserved_lines = lines
         super().__init__(text, look)
         self.setWordWrap(True)
         self.setAlignment(Qt.AlignmentFlag.AlignTop)
@@ -64,27 +64,28 @@ class Label(Plain):
         return False
 
     def setText(self, text: str) -> None:
-        if (text := isolated(translated(text))) != self.text():
+        text = isolated(translated(text))
+        if text != self.text():
             super().setText(text)
-            self._fit()
+            self._fit_height()
 
     def resizeEvent(self, event: QResizeEvent) -> None:
-        self._fit()
+        self._fit_height()
 
     def changeEvent(self, event: QEvent) -> None:
         super().changeEvent(event)
         if event.type() == QEvent.Type.FontChange:
-            self._fit()
+            self._fit_height()
 
-    def _fit(self) -> None:
+    def _fit_height(self) -> None:
         metrics = self.fontMetrics()
-        room = QRect(0, 0, max(self.width(), 100), 0)
-        needed = metrics.boundingRect(room, Qt.TextFlag.TextWordWrap, self.text()).height()
-        self.setFixedHeight(max(needed, self._lines * metrics.lineSpacing()) + 1)
+        bounds = QRect(0, 0, max(self.width(), 100), 0)
+        text_height = metrics.boundingRect(bounds, Qt.TextFlag.TextWordWrap, self.text()).height()
+        self.setFixedHeight(max(text_height, self._reserved_lines * metrics.lineSpacing()) + 1)
 
 
 class Line(Plain):
-    """One line that takes the room it is given, and is cut short if need be.
+    """A one-line label that takes the width it is given, and elides its text to fit.
 
     Changing it never moves its neighbours, so it is cheap to change at every keystroke.
     """
@@ -101,14 +102,15 @@ class Line(Plain):
         return self._text
 
     def setText(self, text: str) -> None:
-        if (text := translated(text)) != self._text:
+        text = translated(text)
+        if text != self._text:
             self._text = text
             self.setAccessibleName(text)
             self.update()
 
     def help(self) -> str:
-        whole = "" if self.shown() == self._text else self._text
-        return f"{whole}\n{super().help()}".strip()
+        full_text = "" if self.shown() == self._text else self._text
+        return f"{full_text}\n{super().help()}".strip()
 
     def shown(self) -> str:
         return self.fontMetrics().elidedText(self._text, Qt.TextElideMode.ElideRight, self.width())

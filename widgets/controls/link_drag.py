@@ -2,9 +2,9 @@
 
 from PySide6.QtCore import QObject, QPoint, QPointF, Signal
 
-PIXELS = 140  # of dragging, from a weight of 0 to 1
+FULL_DRAG_PIXELS = 140  # the drag that takes a weight from 0 to 1
 SLACK = 5  # pixels; a smaller move is still a click
-STEP = 0.05  # of weight, for a key
+KEY_STEP = 0.05  # how much a key press changes the weight
 
 
 class LinkDrag(QObject):
@@ -13,29 +13,30 @@ class LinkDrag(QObject):
     grabbed = Signal()
     dragged = Signal(int, int, float)  # the query, the key and the weight
     released = Signal()
-    stepped = Signal(int, int, float)  # the same, from a key
+    stepped = Signal(int, int, float)  # the same, from a key press
     menu_wanted = Signal(int, int, QPoint)
 
     def __init__(self, parent: QObject) -> None:
         super().__init__(parent)
-        self.link: tuple[int, int] | None = None  # the one under the pressed button
+        self.link: tuple[int, int] | None = None  # the (query, key) that the mouse was pressed on
         self.has_moved = False
-        self._start = QPointF()
-        self._weight = 0.0
+        self._start_point = QPointF()
+        self._start_weight = 0.0
 
     def press(self, link: tuple[int, int], weight: float, point: QPointF) -> None:
         self.release()
         self.link = link
-        self._weight = weight
-        self._start = point
+        self._start_weight = weight
+        self._start_point = point
 
     def move(self, point: QPointF) -> None:
-        way = point - self._start
-        if self.link and (self.has_moved or way.manhattanLength() > SLACK):
+        delta = point - self._start_point
+        if self.link and (self.has_moved or delta.manhattanLength() > SLACK):
             if not self.has_moved:
                 self.has_moved = True
                 self.grabbed.emit()
-            self.dragged.emit(*self.link, _weight(self._weight + (way.x() - way.y()) / PIXELS))
+            weight = self._start_weight + (delta.x() - delta.y()) / FULL_DRAG_PIXELS
+            self.dragged.emit(*self.link, _clamp_weight(weight))
 
     def release(self) -> None:
         if self.has_moved:
@@ -44,8 +45,8 @@ class LinkDrag(QObject):
         self.has_moved = False
 
     def step(self, link: tuple[int, int], weight: float, direction: int) -> None:
-        self.stepped.emit(*link, _weight(weight + direction * STEP))
+        self.stepped.emit(*link, _clamp_weight(weight + direction * KEY_STEP))
 
 
-def _weight(wanted: float) -> float:
-    return round(min(max(wanted, 0.0), 1.0), 2)
+def _clamp_weight(weight: float) -> float:
+    return round(min(max(weight, 0.0), 1.0), 2)

@@ -1,4 +1,4 @@
-"""A splitter whose first part can fold down to what it needs, or open out."""
+"""A splitter whose first part can be folded to its minimum size, or enlarged for a while."""
 
 from PySide6.QtCore import QByteArray, QEvent, QSize, Qt
 from PySide6.QtGui import QResizeEvent
@@ -7,7 +7,7 @@ from PySide6.QtWidgets import QSplitter, QWidget
 from headscope.widgets.base.sizes import sized
 from headscope.widgets.base.theme import GAP
 
-MOST = 0.55  # the largest share of the room that `lend` may grow the first part to
+MAX_FIRST_SHARE = 0.55  # of the splitter, which `enlarge_first` does not grow the first part beyond
 
 
 class Splitter(QSplitter):
@@ -16,60 +16,68 @@ class Splitter(QSplitter):
     def __init__(self, orientation: Qt.Orientation, *parts: QWidget) -> None:
         super().__init__(orientation, childrenCollapsible=False)
         sized(self.setHandleWidth, GAP)
-        self._own: QByteArray | None = None  # the user's sizes, while others are in force
-        self._folded = False
-        self._lent = 0
-        self._alike_from = 0
+        self._user_state: QByteArray | None = None  # the user's sizes, while others are in force
+        self._is_folded = False
+        self._extra_size = 0
+        self._proportional_from = 0
         for part in parts:
             self.addWidget(part)
 
     @property
     def chosen_sizes(self) -> QByteArray:
-        return self.saveState() if self._own is None else self._own
+        return self.saveState() if self._user_state is None else self._user_state
 
     def favour_second(self, up_to: int) -> None:
-        """Gives spare room to the second part until the whole is `up_to`. Then all grow alike."""
+        """Gives new space to the second part until the splitter is `up_to` pixels long.
+
+        Beyond that, all parts grow in proportion.
+        """
         self.setStretchFactor(1, 1)
-        self._alike_from = up_to
+        self._proportional_from = up_to
 
     def resizeEvent(self, event: QResizeEvent) -> None:
-        along = QSize.width if self.orientation() is Qt.Orientation.Horizontal else QSize.height
-        before, now = (max(along(x), self._alike_from) for x in (event.oldSize(), event.size()))
-        sizes = self.sizes()
+        old_length = max(self._length(event.oldSize()), self._proportional_from)
+        new_length = max(self._length(event.size()), self._proportional_from)
+        old_sizes = self.sizes()
         super().resizeEvent(event)
         if (
-            self._alike_from
-            and before != now
-            and self._own is None
-            and all(sizes)
+            self._proportional_from
+            and old_length != new_length
+            and self._user_state is None
+            and all(old_sizes)
             and event.oldSize().isValid()
         ):
-            grown = [round(size * now / before) for size in sizes]
-            grown[1] += sum(self.sizes()) - sum(grown)
-            self.setSizes(grown)
+            new_sizes = [round(size * new_length / old_length) for size in old_sizes]
+            new_sizes[1] += sum(self.sizes()) - sum(new_sizes)
+            self.setSizes(new_sizes)
 
-    def fold(self, folded: bool) -> None:
-        if folded != self._folded:
-            self._folded = folded
-            self.handle(1).setEnabled(not folded)
-            self._resize()
+    def fold(self, is_folded: bool) -> None:
+        """Holds the first part at its minimum size, or releases it."""
+        if is_folded != self._is_folded:
+            self._is_folded = is_folded
+            self.handle(1).setEnabled(not is_folded)
+            self._apply_sizes()
 
-    def lend(self, more: int) -> None:
-        """Make the first part larger for a while, up to a limit."""
-        self._lent = more
-        self._resize()
+    def lend(self, extra_size: int) -> None:
+        """Makes the first part larger than the user chose, up to a limit. 0 restores it."""
+        self._extra_size = extra_size
+        self._apply_sizes()
 
-    def _resize(self) -> None:
-        if self._own is not None:
-            self.restoreState(self._own)
-        self._own = self.saveState() if self._folded or self._lent else None
-        if self._lent and not self._folded:
-            first, rest = self.sizes()
-            more = max(0, min(self._lent, int(MOST * (first + rest)) - first))
-            self.setSizes([first + more, rest - more])
+    def _length(self, size: QSize) -> int:
+        return size.width() if self.orientation() is Qt.Orientation.Horizontal else size.height()
+
+    def _apply_sizes(self) -> None:
+        if self._user_state is not None:
+            self.restoreState(self._user_state)
+        self._user_state = self.saveState() if self._is_folded or self._extra_size else None
+        if self._extra_size and not self._is_folded:
+            first, second = self.sizes()
+            max_first = int(MAX_FIRST_SHARE * (first + second))
+            growth = max(0, min(self._extra_size, max_first - first))
+            self.setSizes([first + growth, second - growth])
 
     def event(self, event: QEvent) -> bool:
         handled = super().event(event)
-        if event.type() == QEvent.Type.LayoutRequest and self._folded:
+        if event.type() == QEvent.Type.LayoutRequest and self._is_folded:
             self.setSizes([1, sum(self.sizes())])
         return handled

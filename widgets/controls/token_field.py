@@ -7,7 +7,7 @@ from PySide6.QtWidgets import QLineEdit
 from headscope.widgets.base.theme import colour
 from headscope.widgets.controls.buttons import described
 
-SPACE = 4  # pixels more than usual, to make room for the dot
+EXTRA_WORD_SPACING = 4  # pixels, to make room for the dot
 
 
 class TokenField(QLineEdit):
@@ -17,7 +17,7 @@ class TokenField(QLineEdit):
         super().__init__()
         described(self, name, tip)
         font = self.font()
-        font.setWordSpacing(SPACE)
+        font.setWordSpacing(EXTRA_WORD_SPACING)
         self.setFont(font)
         self.setMaxLength(2000)
 
@@ -35,6 +35,7 @@ class TokenField(QLineEdit):
             painter.setRenderHint(QPainter.RenderHint.Antialiasing)
             painter.setPen(colour("attention"))
             painter.setBrush(colour("attention"))
-            for n in (n for n, character in enumerate(text) if character == " "):
-                middle = (advance(text[:n]) + advance(text[: n + 1])) / 2
-                painter.drawEllipse(QPointF(left + middle, self.height() / 2), 1.2, 1.2)
+            for index, character in enumerate(text):
+                if character == " ":
+                    middle = (advance(text[:index]) + advance(text[: index + 1])) / 2
+                    painter.drawEllipse(QPointF(left + middle, self.height() / 2), 1.2, 1.2)

@@ -1,4 +1,4 @@
-"""A few lines of tokens, of which any can be chosen."""
+"""A few lines of tokens, of which any can be selected."""
 
 from collections.abc import Collection, Sequence
 
@@ -10,11 +10,11 @@ from headscope.widgets.base.bidi import isolated
 from headscope.widgets.base.sizes import sized
 from headscope.widgets.controls.buttons import described
 
-LINE = 27
+LINE_HEIGHT = 27
 
 
 class TokenPicker(QListWidget):
-    """A click or the space bar chooses a token or lets it go, and a drag takes several."""
+    """A list of tokens. A click or the space bar toggles one, and a drag selects several."""
 
     picked = Signal()
 
@@ -28,7 +28,7 @@ class TokenPicker(QListWidget):
         self.setResizeMode(QListView.ResizeMode.Adjust)
         self.setSelectionMode(QAbstractItemView.SelectionMode.MultiSelection)
         self.setSpacing(1)
-        sized(self.setFixedHeight, lines * LINE + 4)
+        sized(self.setFixedHeight, lines * LINE_HEIGHT + 4)
         self._labels: Sequence[str] = ()
         self.itemSelectionChanged.connect(self.picked)
 
@@ -36,11 +36,14 @@ class TokenPicker(QListWidget):
     def chosen(self) -> list[int]:
         return sorted(index.row() for index in self.selectedIndexes())
 
-    def show_tokens(self, labels: Sequence[str], chosen: Collection[int | None]) -> None:
+    def show_tokens(self, labels: Sequence[str], selected: Collection[int | None]) -> None:
         with QSignalBlocker(self):
             if labels != self._labels:
                 self._labels = labels
                 self.clear()
                 self.addItems([isolated(label) for label in labels])
-            for n in set(self.chosen) ^ {n for n in chosen if n is not None and n < len(labels)}:
-                self.item(n).setSelected(n in chosen)
+            positions = {
+                position for position in selected if position is not None and position < len(labels)
+            }
+            for position in positions.symmetric_difference(self.chosen):
+                self.item(position).setSelected(position in positions)

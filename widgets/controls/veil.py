@@ -8,49 +8,55 @@ from headscope.widgets.base.theme import colour
 from headscope.widgets.controls.canvas import Canvas
 
 OPACITY = 0.72
-CLICKS = QEvent.Type.MouseButtonPress, QEvent.Type.MouseButtonDblClick, QEvent.Type.ContextMenu
-TABS = Qt.Key.Key_Tab, Qt.Key.Key_Backtab
+CLICK_EVENTS = (
+    QEvent.Type.MouseButtonPress,
+    QEvent.Type.MouseButtonDblClick,
+    QEvent.Type.ContextMenu,
+)
+TAB_KEYS = Qt.Key.Key_Tab, Qt.Key.Key_Backtab
 
 
 class Veil(QWidget):
     """A translucent cover that dims a widget, and can block its clicks and keys."""
 
-    def __init__(self, over: QWidget) -> None:
-        super().__init__(over)
-        self._over = over
-        self._blocks = False
+    def __init__(self, target: QWidget) -> None:
+        super().__init__(target)
+        self._target = target
+        self._blocks_input = False
         self._watched: list[QWidget] = []
         self.setAttribute(Qt.WidgetAttribute.WA_NoMousePropagation)
 
     def set(self, *, blocks: bool, dims: bool) -> None:
-        """Sets whether the veil stops clicks and keys, and whether it can be seen."""
+        """Sets whether the overlay blocks clicks and keys, and whether it is visible."""
         if not self._watched:
-            over = self._over
-            canvases = [over] if isinstance(over, Canvas) else over.findChildren(Canvas)
-            self._watched = [over, *canvases, *(each.viewport() for each in canvases)]
-            for each in self._watched:
-                each.installEventFilter(self)
-            self.setGeometry(over.rect())
+            target = self._target
+            canvases = [target] if isinstance(target, Canvas) else target.findChildren(Canvas)
+            self._watched = [target, *canvases, *(canvas.viewport() for canvas in canvases)]
+            for widget in self._watched:
+                widget.installEventFilter(self)
+            self.setGeometry(target.rect())
             self.raise_()
-        self._blocks = blocks
+        self._blocks_input = blocks
         self.setVisible(dims)
         self.setAttribute(Qt.WidgetAttribute.WA_TransparentForMouseEvents, not blocks)
 
     def lift(self) -> None:
-        """Puts the veil away until it is set again. Deleting it would repaint all under it."""
+        """Turns the overlay off but keeps it, since deleting it would repaint all under it."""
         while self._watched:
             self._watched.pop().removeEventFilter(self)
         self.hide()
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
-        if event.type() == QEvent.Type.Resize and watched is self._over:
-            self.setGeometry(self._over.rect())
+        if event.type() == QEvent.Type.Resize and watched is self._target:
+            self.setGeometry(self._target.rect())
         if isinstance(event, QKeyEvent) and event.type() == QEvent.Type.KeyPress:
-            return self._blocks and isinstance(watched, Canvas) and event.key() not in TABS
-        return self._blocks and event.type() in CLICKS
+            return (
+                self._blocks_input and isinstance(watched, Canvas) and event.key() not in TAB_KEYS
+            )
+        return self._blocks_input and event.type() in CLICK_EVENTS
 
     def paintEvent(self, event: QPaintEvent) -> None:
-        haze = QColor(colour("card"))
-        haze.setAlphaF(OPACITY)
+        fill = QColor(colour("card"))
+        fill.setAlphaF(OPACITY)
         with QPainter(self) as painter:
-            painter.fillRect(event.rect(), haze)
+            painter.fillRect(event.rect(), fill)
