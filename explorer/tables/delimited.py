@@ -6,13 +6,13 @@ from collections.abc import Callable, Iterator
 from itertools import islice
 
 from headscope.explorer.tables.table import (
-    ABOVE_HEADER,
     MAX_COLUMNS,
+    MAX_ROWS_ABOVE_HEADER,
     Cell,
     Record,
     Table,
-    check_columns,
-    filled_rows,
+    check_column_count,
+    non_empty_records,
 )
 from headscope.language import Message
 
@@ -20,74 +20,81 @@ QUOTE = '"'
 DELIMITERS = "\t,;|"
 
 
-def delimited_table(text: str, is_header: Callable[[list[str]], bool]) -> Table:
+def parse_delimited(text: str, is_header: Callable[[list[str]], bool]) -> Table:
     """Reads the text with the delimiter that gives a header, or else the most rows with cells."""
     lines = text.split("\n")
-    head = list(islice(filter(str.strip, lines), 2 * ABOVE_HEADER))
+    first_lines = list(islice(filter(str.strip, lines), 2 * MAX_ROWS_ABOVE_HEADER))
 
-    def fit(delimiter: str) -> tuple[bool, int]:
-        rows = [each.texts for each in _delimited(head, delimiter)]
-        widths = Counter(min(len(row), 3) for row in rows if len(row) > 1)
-        return any(map(is_header, rows)), 2 * widths[3] + widths[2]
+    def score(delimiter: str) -> tuple[bool, int]:
+        rows = [record.texts for record in _parse_records(first_lines, delimiter)]
+        has_header = any(map(is_header, rows))
+        width_counts = Counter(min(len(row), 3) for row in rows if len(row) > 1)
+        return has_header, 2 * width_counts[3] + width_counts[2]
 
-    return Table(filled_rows(_delimited(lines, max(DELIMITERS, key=fit))), is_delimited=True)
+    best_delimiter = max(DELIMITERS, key=score)
+    return Table(non_empty_records(_parse_records(lines, best_delimiter)), is_delimited=True)
 
 
-def _delimited(lines: list[str], delimiter: str) -> Iterator[Record]:
+def _parse_records(lines: list[str], delimiter: str) -> Iterator[Record]:
     """Yields each record. A bad one costs one line, so a stray quote does not swallow the rest."""
     start = 0
-    patience = 5 * len(lines) + 1000  # lines that may be read in vain, in all
+    # How many lines may be read in vain, in all. After that, a record cannot span several lines.
+    lookahead_budget = 5 * len(lines) + 1000
     while start < len(lines):
         if not lines[start].strip(delimiter + " "):
             start += 1
             continue
-        rest = (_closed(lines[n]) for n in range(start, len(lines) if patience > 0 else start + 1))
-        reader = csv.reader(rest, delimiter=delimiter, skipinitialspace=True, strict=True)
+        stop = len(lines) if lookahead_budget > 0 else start + 1
+        remaining = (_closed(lines[index]) for index in range(start, stop))
+        reader = csv.reader(remaining, delimiter=delimiter, skipinitialspace=True, strict=True)
         cells = None
-        used = 1
-        fault = Message("its quotation marks do not match")
+        n_lines = 1
+        problem = Message("its quotation marks do not match")
         try:
-            read = next(reader)
-            used = reader.line_num
-            check_columns(len(read))
-            cells = list(_cells(read, "".join(map(_closed, lines[start : start + used]))))
+            fields = next(reader)
+            n_lines = reader.line_num
+            check_column_count(len(fields))
+            raw_record = "".join(map(_closed, lines[start : start + n_lines]))
+            cells = list(_cells_with_quoting(fields, raw_record))
         except csv.Error as error:
-            fault = (
-                Message("a cell of it is far too long")
-                if "limit" in str(error) and reader.line_num == 1
-                else fault
-            )
-        _, *quoted = lines[start].split(QUOTE)
-        if used > 1 and len(quoted) == 1 and quoted[0].count(delimiter) >= 2:
+            if "limit" in str(error) and reader.line_num == 1:
+                problem = Message("a cell of it is far too long")
+        n_quotes = lines[start].count(QUOTE)
+        _, _, after_quote = lines[start].partition(QUOTE)
+        if n_lines > 1 and n_quotes == 1 and after_quote.count(delimiter) >= 2:
+            # This is a whole row with a stray quote, and not a text of several lines.
             cells = None
-            used = 1  # a whole row with a stray quote, and not a text of several lines
-        elif cells is None and delimiter == "\t" and len(quoted) % 2 == 0:
-            cells = [*map(_unquoted, lines[start].split(delimiter, MAX_COLUMNS))]  # seldom quoted
-        yield Record(start + 1, (), fault) if cells is None else Record(start + 1, cells)
-        start = start + used
-        patience -= reader.line_num - used
+            n_lines = 1
+        elif cells is None and delimiter == "\t" and n_quotes % 2 == 0:
+            # Cells between tabs are seldom quoted, so the quotes are part of their text.
+            cells = [_unquoted_cell(raw) for raw in lines[start].split(delimiter, MAX_COLUMNS)]
+        yield Record(start + 1, (), problem) if cells is None else Record(start + 1, cells)
+        start += n_lines
+        lookahead_budget -= reader.line_num - n_lines
 
 
 def _closed(line: str) -> str:
     """Ends a line with a newline, and drops spaces after a last quote, which csv refuses."""
-    return f"{line.rstrip(' ') if line.rstrip(' ').endswith(QUOTE) else line}\n"
+    stripped = line.rstrip(" ")
+    return f"{stripped}\n" if stripped.endswith(QUOTE) else f"{line}\n"
 
 
-def _cells(read: list[str], record: str) -> Iterator[Cell]:
+def _cells_with_quoting(fields: list[str], raw_record: str) -> Iterator[Cell]:
     """Yields a record's cells with their quoting, which the csv module does not report."""
-    at = 0
-    for text in read:
-        start = at
-        while record[at : at + 1] == " ":
-            at += 1
-        if record[at : at + 1] == QUOTE:
-            yield Cell(text, padded=at > start, quoted=True)
-            at += len(text) + text.count(QUOTE) + 3
+    offset = 0
+    for text in fields:
+        start = offset
+        while raw_record.startswith(" ", offset):
+            offset += 1
+        if raw_record.startswith(QUOTE, offset):
+            yield Cell(text, is_padded=offset > start, is_quoted=True)
+            # Quotes in the text were doubled. Two more stand around it, and a delimiter follows.
+            offset += len(text) + text.count(QUOTE) + 3
         else:
-            at += len(text) + 1
-            yield _unquoted(record[start : at - 1])
+            offset += len(text) + 1
+            yield _unquoted_cell(raw_record[start : offset - 1])
 
 
-def _unquoted(raw: str) -> Cell:
+def _unquoted_cell(raw: str) -> Cell:
     text = raw.strip()
-    return Cell(text, padded=bool(text) and raw[0] == " ", shortened=text != raw.lstrip(" "))
+    return Cell(text, is_padded=bool(text) and raw[0] == " ", is_trimmed=text != raw.lstrip(" "))

@@ -1,11 +1,12 @@
-"""The names of columns that are known: ours, the usual ones, and those of public sets."""
+"""Recognises a header by its names: ours, the usual ones, and those of public data sets."""
 
 import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-PARTS = ("text", "other", "target", "against")
-NAMES = {
+PARTS = ("text", "other", "target", "against")  # of a pair
+# The column names that stand for each part, the best first.
+PART_ALIASES = {
     "text": (
         "text text_a clean clean_prefix clean_prompt clean_text clean_input prompt base prefix "
         "input context 句子 文本"
@@ -24,8 +25,8 @@ NAMES = {
         "错误 错误答案"
     ),
 }
-# The columns of public sets, in the order of PARTS. Their other columns hold no part of a pair.
-PUBLIC = (
+# The columns of public data sets, in the order of PARTS. No other column of theirs is read.
+PUBLIC_DATASETS = (
     ("one_prefix_prefix", "", "one_prefix_word_good", "one_prefix_word_bad"),  # BLiMP
     ("two_prefix_prefix_good", "two_prefix_prefix_bad", "two_prefix_word", ""),
     (  # CounterFact
@@ -46,78 +47,100 @@ PUBLIC = (
     ),
 )
 # Columns that describe a row, and so hold no part of its pair. So does a first one with no name.
-BESIDE = re.compile(
+METADATA_NAME = re.compile(
     r"(?!wrong|incorrect|bad|corrupt)(\w+_)?(id|index|idx|n|no|number|notes?|comments?|remarks?|source|split|category|type|case|group|"
     r"condition|subject|template|relation|prediction)|unnamed_\d+|备注|编号"
 )
-IDS = re.compile(r"_(token_)?(idx|ids?)$")
+ID_SUFFIX = re.compile(r"_(token_)?(idx|ids?)$")
 
 
 class Layout(NamedTuple):
     """Which column has each part, as far as the names of a header say."""
 
-    places: dict[str, int]
+    indices: dict[str, int]  # of each part's column
     are_ids: bool = False  # the answers are token ids
-    undecided: tuple[int, ...] = ()  # other columns that might hold a part just as well
+    ambiguous: tuple[int, ...] = ()  # other columns that might hold a part just as well
 
 
-def plain(name: str) -> str:
+def normalise_name(name: str) -> str:
     """Returns a name without its letter case and punctuation: “Text A” is text_a."""
     return re.sub(r"[\W_]+", "_", name[:100].lower()).strip("_")
 
 
 def is_header(texts: Sequence[str]) -> bool:
-    return len(layout_of(texts).places) >= 2
+    return len(match_header(texts).indices) >= 2
 
 
-def is_known(name: str) -> bool:
-    return any(plain(name) in names.split() for names in NAMES.values())
+def is_known_name(name: str) -> bool:
+    return any(normalise_name(name) in names.split() for names in PART_ALIASES.values())
 
 
-def layout_of(header: Sequence[str]) -> Layout:
-    names = [plain(text) for text in header]
-    usual = _by_usual_names(names)
-    for public in PUBLIC:
-        places = {
-            x: names.index(name)
-            for x, name in zip(PARTS, public, strict=True)
-            if name in names and name
-        }
-        has_all = len(places) == len(list(filter(None, public)))
-        if has_all and set(usual.places.values()) <= set(places.values()):
-            return Layout(places)
-    return usual
+def match_header(header: Sequence[str]) -> Layout:
+    """Finds each part's column by its name.
+
+    A public data set's layout wins if the header has all its columns, and they include every
+    column that the usual names find.
+    """
+    names = [normalise_name(text) for text in header]
+    by_aliases = _match_aliases(names)
+    for dataset in PUBLIC_DATASETS:
+        expected = {part: name for part, name in zip(PARTS, dataset, strict=True) if name}
+        if not all(name in names for name in expected.values()):
+            continue
+        indices = {part: names.index(name) for part, name in expected.items()}
+        if set(by_aliases.indices.values()) <= set(indices.values()):
+            return Layout(indices)
+    return by_aliases
 
 
-def _by_usual_names(names: list[str]) -> Layout:
-    found = {part: _columns_named(names, part) for part in PARTS}
+def _match_aliases(names: list[str]) -> Layout:
+    candidates = {part: _columns_for(names, part) for part in PARTS}
     are_ids = False
-    if not found["target"] and (ids := _columns_named(names, "target", as_ids=True)):
-        found |= {"target": ids, "against": _columns_named(names, "against", as_ids=True)}
-        are_ids = True
-    elif not found["target"] and (twin := _twin(names, found["text"])):
-        found |= {"target": [names.index(twin)], "against": [names.index(f"corrupted_{twin}")]}
-        are_ids = bool(IDS.search(twin))
-    places = {part: columns[0] for part, columns in found.items() if columns}
-    undecided = []
-    for part, (first, *others) in ((x, columns) for x, columns in found.items() if columns):
-        # Our own name for a part wins over the usual ones.
-        undecided += [n for n in others if names[first] != part or names[n] == part]
-    if len(places) < len(PARTS):
-        unused = (n for n, name in enumerate(names) if (name or n) and n not in places.values())
-        undecided += [n for n in unused if not BESIDE.fullmatch(names[n])]
-    return Layout(places, are_ids, tuple(dict.fromkeys(undecided)))
+    if not candidates["target"]:
+        if id_columns := _columns_for(names, "target", as_ids=True):
+            candidates["target"] = id_columns
+            candidates["against"] = _columns_for(names, "against", as_ids=True)
+            are_ids = True
+        elif answer_name := _name_with_corrupted_twin(names, candidates["text"]):
+            candidates["target"] = [names.index(answer_name)]
+            candidates["against"] = [names.index(f"corrupted_{answer_name}")]
+            are_ids = bool(ID_SUFFIX.search(answer_name))
+    indices = {part: columns[0] for part, columns in candidates.items() if columns}
+    ambiguous = []
+    for part, best in indices.items():
+        for column in candidates[part][1:]:
+            # Our own name for a part wins over the usual ones.
+            if names[best] != part or names[column] == part:
+                ambiguous.append(column)
+    if len(indices) < len(PARTS):
+        for column, name in enumerate(names):
+            is_row_index = column == 0 and not name
+            if not (is_row_index or column in indices.values() or METADATA_NAME.fullmatch(name)):
+                ambiguous.append(column)
+    return Layout(indices, are_ids, tuple(dict.fromkeys(ambiguous)))
 
 
-def _columns_named(names: list[str], part: str, *, as_ids: bool = False) -> list[int]:
+def _columns_for(names: list[str], part: str, *, as_ids: bool = False) -> list[int]:
     """Returns the columns that have one of a part's names, in the order of those names."""
-    known = NAMES[part].split()
-    stems = {n: IDS.sub("", x) for n, x in enumerate(names) if bool(IDS.search(x)) == as_ids}
-    return sorted((n for n in stems if stems[n] in known), key=lambda n: known.index(stems[n]))
+    aliases = PART_ALIASES[part].split()
+    stems = {
+        column: ID_SUFFIX.sub("", name)
+        for column, name in enumerate(names)
+        if bool(ID_SUFFIX.search(name)) == as_ids
+    }
+    matches = [column for column, stem in stems.items() if stem in aliases]
+    return sorted(matches, key=lambda column: aliases.index(stems[column]))
 
 
-def _twin(names: list[str], texts: list[int]) -> str:
-    """Finds an answer that is named for what it is, as in country and corrupted_country."""
-    twins = [x for n, x in enumerate(names) if f"corrupted_{x}" in names and n not in texts]
-    twins = [x for x in twins if IDS.search(x)] or twins
-    return twins[0] if len(twins) == 1 else ""
+def _name_with_corrupted_twin(names: list[str], text_columns: list[int]) -> str:
+    """Finds an answer column that is named for its content, as in country and corrupted_country.
+
+    Returns "" unless there is just one. Columns of ids are preferred.
+    """
+    matches = [
+        name
+        for column, name in enumerate(names)
+        if f"corrupted_{name}" in names and column not in text_columns
+    ]
+    matches = [name for name in matches if ID_SUFFIX.search(name)] or matches
+    return matches[0] if len(matches) == 1 else ""

@@ -16,18 +16,21 @@ from headscope.models.errors import HeadscopeError, brief
 from headscope.models.masks import MaskValue, Mode
 from headscope.models.tokenizers.base import Anchor, Tokens
 
-_N = "[0-9]{1,6}"
-_SOME = rf"(?:{_N}(?:-{_N})?|last)"
-_TOKENS = rf"{_SOME}(?:,{_SOME})*"
-SPELLING = re.compile(
-    rf"({_N})(?:-({_N}))?\.({_N}|{ALL}|{MLP})(?:@({_TOKENS})(?:/({_TOKENS}))?)?(?::(.*))?",
+_NUMBER = "[0-9]{1,6}"
+_RANGE = rf"(?:{_NUMBER}(?:-{_NUMBER})?|last)"
+_TOKENS = rf"{_RANGE}(?:,{_RANGE})*"
+MASK_SYNTAX = re.compile(
+    rf"({_NUMBER})(?:-({_NUMBER}))?"  # the layers
+    rf"\.({_NUMBER}|{ALL}|{MLP})"  # the part
+    rf"(?:@({_TOKENS})(?:/({_TOKENS}))?)?"  # the tokens and the keys
+    r"(?::(?P<value>.*))?",
     re.IGNORECASE,
 )
-LINK_VALUES: dict[str, MaskValue] = {"cut": CUT, "zero": CUT, "mute": MUTE}
+LINK_VALUES: dict[str, MaskValue] = {"cut": CUT, "zero": CUT, "mute": MUTE, "mean": MUTE}
 
 
 class SpelledMask(NamedTuple):
-    """A mask from the command line. Its tokens are numbers until a model has split the text."""
+    """A mask from the command line. Its tokens are only positions until the text is tokenized."""
 
     typed: str
     entry: MaskEntry  # without its tokens
@@ -42,14 +45,15 @@ class SpelledMask(NamedTuple):
     def placed_on(self, tokens: Tokens, config: Config) -> MaskEntry:
         """Returns the whole entry, or raises if the model or the text lacks its site."""
         entry = self.entry
-        (layer, _) = self.entry.layers
+        first_layer, last_layer = entry.layers
+        head_index = entry.part if isinstance(entry.part, int) else 0
         try:
-            config.check_head((entry.layers[1], entry.part if isinstance(entry.part, int) else 0))
+            config.check_head((last_layer, head_index))
             if self.table and isinstance(entry.part, int):
-                rows = read_table(read_text(self.table).text)
-                entry = table_entry(rows, (layer, entry.part), tokens, config)
-            keys = entry.keys or _anchors(self.keys, tokens)
-            entry = replace(entry, tokens=_anchors(self.tokens, tokens), keys=keys)
+                table = read_table(read_text(self.table).text)
+                entry = table_entry(table, (first_layer, entry.part), tokens, config)
+            keys = entry.keys or _parse_anchors(self.keys, tokens)
+            entry = replace(entry, tokens=_parse_anchors(self.tokens, tokens), keys=keys)
             if misfit := place((entry,), config, tokens).misfits.get(entry):
                 raise HeadscopeError(capitalised(Message("{sentence}.", sentence=misfit)))
         except HeadscopeError as error:
@@ -59,41 +63,51 @@ class SpelledMask(NamedTuple):
         return entry
 
 
-def parse_mask(typed: str) -> SpelledMask:
-    if not (match := SPELLING.fullmatch(typed.strip())):
+def parse_mask(text: str) -> SpelledMask:
+    if not (match := MASK_SYNTAX.fullmatch(text.strip())):
         raise HeadscopeError(
             "{typed} is not a mask. Write layer.head, such as 3.2, 10.9:-1, 3.mlp:mean, 0.7@2 "
             "(at a token), 0.7@2/1:mute (a link) or 8-10.all@last/2-5 (a knockout).",
-            typed=brief(typed),
+            typed=brief(text),
         )
-    first, last, name, tokens, keys, written = match.groups("")
-    part: Part = int(name) if name.isdigit() else MLP if name.lower() == MLP else ALL
-    entry = MaskEntry((int(first), int(last or first)), part)
-    if not written.lower().startswith("table="):
-        value = _value("zero" if match[6] is None else written, is_of_links=bool(keys))
-        return SpelledMask(typed, replace(entry, value=value), tokens, keys, None)
-    if keys or last or not isinstance(part, int):
+    first_layer, last_layer, part_name, tokens, keys, value_text = match.groups("")
+    part = _parse_part(part_name)
+    entry = MaskEntry((int(first_layer), int(last_layer or first_layer)), part)
+    if match["value"] is None:
+        value_text = "zero"
+    if not value_text.lower().startswith("table="):
+        value = _parse_value(value_text, is_link_mask=bool(keys))
+        return SpelledMask(text, replace(entry, value=value), tokens, keys, None)
+    if keys or last_layer or not isinstance(part, int):
         raise HeadscopeError("A table of weights is for one head, as in 3.2:table=weights.csv.")
-    return SpelledMask(typed, entry, tokens, "", Path(written.partition("=")[2]))
+    _, _, path = value_text.partition("=")
+    return SpelledMask(text, entry, tokens, "", Path(path))
 
 
-def _value(written: str, *, is_of_links: bool) -> MaskValue:
-    word = written.strip().lower()
-    named = LINK_VALUES | {"mean": MUTE} if is_of_links else {x.value: x for x in Mode}
-    if word in named:
-        return named[word]
-    if word[:1].isalpha() or not word:
+def _parse_part(name: str) -> Part:
+    if name.isdigit():
+        return int(name)
+    return MLP if name.lower() == MLP else ALL
+
+
+def _parse_value(text: str, *, is_link_mask: bool) -> MaskValue:
+    word = text.strip().lower()
+    named_values = LINK_VALUES if is_link_mask else {mode.value: mode for mode in Mode}
+    if word in named_values:
+        return named_values[word]
+    if not word or word[0].isalpha():
         raise HeadscopeError(
             "{written} is not a kind of mask. Give a finite number, or one of: {names}.",
-            written=brief(written),
-            names=", ".join(named),
+            written=brief(text),
+            names=", ".join(named_values),
         )
     return read_number(word)
 
 
-def _anchors(written: str, tokens: Tokens) -> tuple[Anchor, ...]:
+def _parse_anchors(text: str, tokens: Tokens) -> tuple[Anchor, ...]:
+    """Returns the anchors of a list of positions and ranges, such as `2,4-last`."""
     positions: set[int] = set()
-    for span in filter(None, written.lower().split(",")):
-        ends = [tokens.position(-1 if x == "last" else int(x)) for x in span.split("-")]
+    for span in filter(None, text.lower().split(",")):
+        ends = [tokens.position(-1 if end == "last" else int(end)) for end in span.split("-")]
         positions.update(range(min(ends), max(ends) + 1))
     return tuple(map(tokens.anchor, sorted(positions)))

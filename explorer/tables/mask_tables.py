@@ -13,56 +13,72 @@ from headscope.models.tokenizers.base import Tokens
 
 
 def table_entry(table: NumberTable, head: Head, tokens: Tokens, config: Config) -> MaskEntry:
-    """Returns the entry for a table with a row for each token, the start token's being optional."""
+    """Returns the mask for a table with a row for each token. The start token may have none."""
     if not config.causal:
         raise HeadscopeError("A table of weights can be used only while the future is hidden.")
     rows = table.rows
-    labels = _labels_meant(table, tokens)
+    labels = _expected_labels(table, tokens)
     check_labels(table, labels, labels)
-    skipped = len(tokens) - len(rows)
-    words = len(tokens) - tokens.has_start
-    if skipped not in (0, tokens.has_start):
+    first_position = len(tokens) - len(rows)  # of the token that the first row is for
+    n_text_tokens = len(tokens) - 1 if tokens.has_start else len(tokens)
+    if len(rows) not in (len(tokens), n_text_tokens):
         if tokens.has_start:
             raise HeadscopeError(
                 "The table has {rows:,} rows, and the text has {tokens:,} tokens, or "
                 "{with_start:,} with the start token. Give it one row for each token.",
                 rows=len(rows),
-                tokens=words,
-                with_start=words + 1,
+                tokens=n_text_tokens,
+                with_start=n_text_tokens + 1,
             )
         raise HeadscopeError(
             "The table has {rows:,} rows, and the text has {tokens:,} tokens. Give it one row "
             "for each token.",
             rows=len(rows),
-            tokens=words,
+            tokens=n_text_tokens,
         )
-    for n, row in enumerate(rows):
-        seen = config.scoring(head[0]).seen(n + skipped)
-        if strays := [key for key, x in enumerate(row) if x and key + skipped not in seen]:
-            place = {"row": n + 1, "weight": row[strays[0]], "column": strays[0] + 1}
-            fault = (
-                Message("Row {row} gives {weight:g} to column {column}, a token that comes later.")
-                if strays[0] > n
-                else Message(
+    layer, _ = head
+    for index, row in enumerate(rows):
+        visible_keys = config.scoring(layer).seen(first_position + index)
+        hidden_columns = [
+            column
+            for column, weight in enumerate(row)
+            if weight and first_position + column not in visible_keys
+        ]
+        if hidden_columns:
+            column = hidden_columns[0]
+            if column > index:
+                message = Message(
+                    "Row {row} gives {weight:g} to column {column}, a token that comes later."
+                )
+            else:
+                message = Message(
                     "Row {row} gives {weight:g} to column {column}, a token that is too far back "
                     "for this layer."
                 )
-            )
+            problem = message.filled(row=index + 1, weight=row[column], column=column + 1)
             advice = Message("A row is a query, and needs 0 for every key that it cannot see.")
-            raise HeadscopeError(sentences(fault.filled(**place), advice))
-        if not (any(row) or (tokens.has_start and 0 in seen)):
+            raise HeadscopeError(sentences(problem, advice))
+        has_sink = tokens.has_start and 0 in visible_keys
+        if not (any(row) or has_sink):
             raise HeadscopeError(
                 "Row {row} is all zeros, and has no start token to rest on. Give it a weight.",
-                row=n + 1,
+                row=index + 1,
             )
-    weights = tuple((*map(float, row), *[0.0] * n, 0.0)[: n + 1] for n, row in enumerate(rows))
-    keys = tuple(map(tokens.anchor, range(skipped, len(tokens))))
+    weights = tuple(_with_length(row, index + 1) for index, row in enumerate(rows))
+    keys = tuple(map(tokens.anchor, range(first_position, len(tokens))))
     return replace(MaskEntry.of_head(head), keys=keys, table=weights)
 
 
-def _labels_meant(table: NumberTable, tokens: Tokens) -> Sequence[str]:
+def _with_length(row: Sequence[float], length: int) -> tuple[float, ...]:
+    """Cuts a row to a length, or pads it with zeros."""
+    weights = tuple(map(float, row[:length]))
+    return weights + (0.0,) * (length - len(weights))
+
+
+def _expected_labels(table: NumberTable, tokens: Tokens) -> Sequence[str]:
     """Returns the labels of the tokens that a table is for: with the start token, or without."""
-    first = (table.row_labels or table.column_labels)[:1]
-    if tokens.has_start and not any(map(is_start_label, first)):
+    labels = table.row_labels or table.column_labels
+    includes_start = bool(labels) and is_start_label(labels[0])
+    if tokens.has_start and not includes_start:
         return tokens.labels[1:]
     return tokens.labels

@@ -10,22 +10,22 @@ from typing import NamedTuple
 from headscope.explorer.document.state import Pair, on_mixed_rivals
 from headscope.explorer.tables.columns import Columns, find_columns
 from headscope.explorer.tables.files import tables_in
-from headscope.explorer.tables.layouts import PARTS, plain
-from headscope.explorer.tables.sources import Source, listed_names
-from headscope.explorer.tables.table import SHEET_ERRORS, Cell, Record, check_rows
+from headscope.explorer.tables.layouts import PARTS, normalise_name
+from headscope.explorer.tables.sources import Source, format_names
+from headscope.explorer.tables.table import SHEET_ERRORS, Cell, Record, check_row_count
 from headscope.language import Message, sentences
 from headscope.models.errors import HeadscopeError, brief
 from headscope.models.limits import MAX_BYTES, MAX_PAIRS
 from headscope.models.tokenizers.base import Tokenizer
+from headscope.models.tokenizers.bpe import END_OF_TEXT, GPT2_SIZE
 from headscope.models.tokenizers.spacing import as_list, as_typed, quoted_list, spellings
 
-SEED = 0  # of the sample that is taken from a large file
-END_OF_TEXT = "<|endoftext|>"  # some sets begin each text with it, as their start token
-TEXTS = PARTS[:2]
-ANSWERS = PARTS[2:]
-ID = re.compile(r"\s*(\d{1,3}([,.\s]\d{3})+|\d{1,9})([.,]00?)?\s*")  # a spreadsheet may format it
-GPT2_SIZE = 50257  # the ids in public sets are nearly always GPT-2's
-CHOICES = 100  # an "index" that is always lower is a choice or a year, and no token
+SAMPLE_SEED = 0  # of the sample that is taken from a large file
+TEXT_PARTS = ("text", "other")
+ANSWER_PARTS = ("target", "against")
+# A token id. A spreadsheet may have given it thousands separators or decimals.
+TOKEN_ID = re.compile(r"\s*(\d{1,3}([,.\s]\d{3})+|\d{1,9})([.,]00?)?\s*")
+MIN_LIKELY_TOKEN_ID = 100  # an "index" that is always lower is a choice or a year, not a token
 PART_NAMES = {
     "text": Message("text"),
     "other": Message("other"),
@@ -35,7 +35,7 @@ PART_NAMES = {
 
 
 class UnclearError(HeadscopeError):
-    """Raised when a file has more than one reading, so that only the user can choose."""
+    """Raised when a file can be read in several ways, so that only the user can choose."""
 
 
 class PairSet(NamedTuple):
@@ -43,25 +43,41 @@ class PairSet(NamedTuple):
 
     pairs: tuple[Pair, ...]
     skipped: list[str]  # a sentence for each bad row
-    remarks: tuple[str, ...] = ()  # on what else was not taken as it stands
+    remarks: tuple[str, ...] = ()  # on anything else that was not used as it was given
 
     @property
     def warning(self) -> str:
+        """The remarks and the first few skipped rows, as one text."""
         more = len(self.skipped) - 3
-        rest = (
-            [Message("{more:,} more rows were skipped.", more=more)]
-            if more > 1
-            else self.skipped[3:]
+        if more <= 1:
+            return sentences(*self.remarks, *self.skipped)
+        summary = Message("{more:,} more rows were skipped.", more=more)
+        return sentences(*self.remarks, *self.skipped[:3], summary)
+
+
+class _SkippedRow(NamedTuple):
+    """A row that gives no pair."""
+
+    location: str  # such as “Line 3”
+    reason: str
+
+    def as_remark(self) -> str:
+        return Message("{place} was skipped: {reason}.", place=self.location, reason=self.reason)
+
+    def as_ambiguity(self) -> str:
+        return Message(
+            "{place} would be skipped: {reason}.", place=self.location, reason=self.reason
         )
-        return sentences(*self.remarks, *self.skipped[:3], *rest)
 
 
 def bundled(name: str) -> tuple[Pair, ...]:
     """Returns a built-in set of pairs. An answer that is a word gets a space."""
-    read = read_pairs(files(__package__).joinpath(f"sets/{name}.csv").read_text("utf-8"))
+    pair_set = read_pairs(files(__package__).joinpath(f"sets/{name}.csv").read_text("utf-8"))
     return tuple(
-        replace(x, target=f" {x.target}", against=f" {x.against}") if x.target.isalpha() else x
-        for x in read.pairs
+        replace(pair, target=f" {pair.target}", against=f" {pair.against}")
+        if pair.target.isalpha()
+        else pair
+        for pair in pair_set.pairs
     )
 
 
@@ -70,29 +86,33 @@ def read_pairs(text: str) -> PairSet:
 
 
 def pairs_of(columns: Columns, tokenizer: Tokenizer | None = None) -> PairSet:
-    """Returns a table's pairs. Answers that are ids are spelled by the tokenizer.
+    """Returns a table's pairs. Answers that are ids are decoded by the tokenizer.
 
     Unless the user has chosen the columns, every row must give a pair of the same parts.
     """
-    if columns.doubt:
-        raise UnclearError(columns.doubt)
+    if columns.ambiguity:
+        raise UnclearError(columns.ambiguity)
     if not columns.is_enough:
         raise HeadscopeError("There are no pairs in that. Give a text and its answer in each row.")
-    check_rows(len(columns.rows))
-    reader = _Reader(columns, tokenizer)
+    check_row_count(len(columns.rows))
+    reader = _PairReader(columns, tokenizer)
     pairs = list(reader.pairs())
+    skipped = [row.as_remark() for row in reader.skipped_rows]
     if not pairs:
-        raise HeadscopeError(sentences(Message("There are no pairs in that."), *reader.skipped[:1]))
-    mixed = on_mixed_rivals(pairs)
-    if not columns.is_given and (doubt := next(filter(None, [*reader.doubts, mixed]), "")):
-        raise UnclearError(doubt)
-    remarks = [columns.table.remark, columns.table.doubt, mixed]
+        raise HeadscopeError(sentences(Message("There are no pairs in that."), *skipped[:1]))
+    mixed_rivals = on_mixed_rivals(pairs)
+    if not columns.is_given:
+        if reader.skipped_rows:
+            raise UnclearError(reader.skipped_rows[0].as_ambiguity())
+        if mixed_rivals:
+            raise UnclearError(mixed_rivals)
+    remarks = [columns.table.remark, columns.table.ambiguity, mixed_rivals]
     if columns.is_one_of_several:
         remarks.append(Message("Only the table {name} is read.", name=brief(columns.table.name)))
     if columns.are_ids:
         reader.check_ids(len(pairs))
-        remarks.append(reader.on_ids(pairs[0]))
-    elif all(x.target.strip().isdigit() for x in pairs) and reader.has_labels:
+        remarks.append(reader.remark_on_ids(pairs[0]))
+    elif all(pair.target.strip().isdigit() for pair in pairs) and reader.uses_label_column:
         remarks.append(
             Message(
                 "The labels are read as text, such as {answer}, not ids.",
@@ -111,44 +131,46 @@ def pairs_of(columns: Columns, tokenizer: Tokenizer | None = None) -> PairSet:
                 count=len(pairs),
             )
         )
-        pairs = _sample(pairs)
+        pairs = _random_sample(pairs)
     if sum(len(text.encode()) for pair in pairs for text in astuple(pair)) > MAX_BYTES:
         raise HeadscopeError("Those pairs have over 1 MB of text. Use fewer.")
-    remarks += reader.on_what_is_left_out()
-    return PairSet(tuple(pairs), reader.skipped, tuple(filter(None, remarks)))
+    remarks += reader.remarks_on_omissions()
+    return PairSet(tuple(pairs), skipped, tuple(filter(None, remarks)))
 
 
-def _sample(pairs: list[Pair]) -> list[Pair]:
+def _random_sample(pairs: list[Pair]) -> list[Pair]:
     """Returns MAX_PAIRS of them, in their order. Only `random()` is the same in every Python."""
-    generator = random.Random(SEED)
-    lots = sorted((generator.random(), n) for n in range(len(pairs)))
-    return [pairs[n] for n in sorted(n for _, n in lots[:MAX_PAIRS])]
+    generator = random.Random(SAMPLE_SEED)
+    draws = [generator.random() for _ in pairs]
+    shuffled = sorted(range(len(pairs)), key=lambda index: draws[index])
+    return [pairs[index] for index in sorted(shuffled[:MAX_PAIRS])]
 
 
-class _Reader:
-    """Goes through a table's rows, and notes what it cannot take as it stands."""
+class _PairReader:
+    """Reads a pair from each row of a table, and notes what it cannot use as it was given."""
 
     def __init__(self, columns: Columns, tokenizer: Tokenizer | None) -> None:
         self._columns = columns
         self._tokenizer = tokenizer
         self._names = columns.names
-        self._used = {n for source in columns.sources.values() for n in source.columns}
-        self._header = (
-            [] if columns.header is None else _plain_names(columns.table.records[columns.header])
-        )
-        self._order: list[int] | None = None  # where each column is, under a second header
-        self.skipped: list[str] = []  # a sentence for each row that gives no pair
-        self.doubts: list[str] = []  # one for each row that does not fill the rectangle
-        self._trimmed: list[int] = []  # the rows that lost a space which may be meant
-        self._unread = dict[str, None]()
-        self._ids_in_own_row = 0  # ids that spell a part of their own row
+        self._used_columns = {
+            column for source in columns.sources.values() for column in source.columns
+        }
+        self._header_names: list[str] = []
+        if columns.header is not None:
+            self._header_names = _normalised_names(columns.table.records[columns.header])
+        self._column_order: list[int] | None = None  # where each column is, under a second header
+        self.skipped_rows: list[_SkippedRow] = []
+        self._trimmed_lines: list[int] = []  # those whose text lost a space that may be meant
+        self._unread_names: dict[str, None] = {}  # an ordered set of unused columns with content
+        self._n_ids_found_in_row = 0  # answers whose decoded id also occurs in their row's text
         self._largest_id = 0
 
     @property
-    def has_labels(self) -> bool:
+    def uses_label_column(self) -> bool:
         """Whether the answers were taken from “label”, where some sets have ids or classes."""
         name = self._names[self._columns.sources["target"].column]
-        return plain(name) == "label" and not self._columns.is_given
+        return normalise_name(name) == "label" and not self._columns.is_given
 
     def pairs(self) -> Iterator[Pair]:
         columns = self._columns
@@ -156,158 +178,182 @@ class _Reader:
             if sum(map(bool, record.texts)) >= 3:
                 self._skip(record, Message("it is above the header"))
         for record in columns.rows:
-            is_rule = record.texts and all(re.fullmatch("(:?-{3,}:?)?", x) for x in record.texts)
-            if (is_rule and any(record.texts)) or self._takes_as_header(record):
+            if _is_markdown_rule(record) or self._adopt_repeated_header(record):
                 continue
-            found = self._pair(record)
-            if isinstance(found, Pair):
-                yield found
+            pair_or_reason = self._read_pair(record)
+            if isinstance(pair_or_reason, Pair):
+                yield pair_or_reason
             else:
-                self._skip(record, found)
+                self._skip(record, pair_or_reason)
 
     def _skip(self, record: Record, reason: str) -> None:
-        place = self._columns.table.unit.filled(number=record.number)
-        self.skipped.append(Message("{place} was skipped: {reason}.", place=place, reason=reason))
-        self.doubts.append(
-            Message("{place} would be skipped: {reason}.", place=place, reason=reason)
-        )
+        location = self._columns.table.row_label.filled(number=record.number)
+        self.skipped_rows.append(_SkippedRow(location, reason))
 
-    def check_ids(self, count: int) -> None:
+    def check_ids(self, n_pairs: int) -> None:
         """Raises unless the ids are clearly this tokenizer's, or the user has said so."""
         assert self._tokenizer
-        is_gpt2 = self._tokenizer.size == GPT2_SIZE and self._largest_id >= CHOICES
-        if not (self._columns.is_given or is_gpt2 or 2 * self._ids_in_own_row > count):
+        # The ids in public data sets are nearly always GPT-2's.
+        is_gpt2 = self._tokenizer.size == GPT2_SIZE and self._largest_id >= MIN_LIKELY_TOKEN_ID
+        mostly_fit_rows = 2 * self._n_ids_found_in_row > n_pairs
+        if not (self._columns.is_given or is_gpt2 or mostly_fit_rows):
             name = brief(self._names[self._columns.sources["target"].column])
             raise UnclearError(
                 "{name} may hold another model's token ids, or no ids at all.", name=name
             )
 
-    def on_ids(self, first: Pair) -> str:
+    def remark_on_ids(self, first: Pair) -> str:
         answer = brief(spellings(first.target)[0])
         return Message(
             "The answers are read as this model's token ids, so the first is {answer}.",
             answer=answer,
         )
 
-    def on_what_is_left_out(self) -> Iterator[str]:
-        if self._unread:
+    def remarks_on_omissions(self) -> Iterator[str]:
+        if self._unread_names:
             yield Message(
-                "These columns are not read: {names}.", names=listed_names([*self._unread])
+                "These columns are not read: {names}.", names=format_names(list(self._unread_names))
             )
-        if self._trimmed:
-            line = self._trimmed[0]
-            more = len(self._trimmed) - 1
-            yield sentences(
-                Message(
+        if self._trimmed_lines:
+            line = self._trimmed_lines[0]
+            more = len(self._trimmed_lines) - 1
+            if more:
+                remark = Message(
                     "On line {line} and {more:,} more, a space around a text is left out.",
                     line=line,
                     more=more,
                 )
-                if more
-                else Message("On line {line}, a space around a text is left out.", line=line),
-                Message("To keep it, put the text in quotation marks."),
-            )
+            else:
+                remark = Message("On line {line}, a space around a text is left out.", line=line)
+            yield sentences(remark, Message("To keep it, put the text in quotation marks."))
 
-    def _takes_as_header(self, record: Record) -> bool:
-        """Whether a row is the header again. If so, its order of columns holds from here on."""
-        is_alike = (
-            len(record.texts) == len(self._header) > 0 and plain(record.texts[-1]) in self._header
-        )
-        if not is_alike or sorted(names := _plain_names(record)) != sorted(self._header):
+    def _adopt_repeated_header(self, record: Record) -> bool:
+        """Returns whether a row is the header again. If so, adopts its order of columns."""
+        header = self._header_names
+        texts = record.texts
+        # Most rows fail this quick test, and need not be normalised whole.
+        if not header or len(texts) != len(header) or normalise_name(texts[-1]) not in header:
             return False
-        self._order = None if names == self._header else [names.index(x) for x in self._header]
+        names = _normalised_names(record)
+        if sorted(names) != sorted(header):
+            return False
+        self._column_order = None if names == header else [names.index(name) for name in header]
         return True
 
-    def _pair(self, record: Record) -> Pair | str:
+    def _read_pair(self, record: Record) -> Pair | str:
         """Returns a row's pair, or why it has none."""
-        if fault := record.fault or self._misfit(record):
-            return fault
+        if problem := record.problem or self._width_problem(record):
+            return problem
         row = record.cells
-        if self._order:
-            row = [Source(n).cell_in(row) for n in self._order]
-        for n, (name, cell) in enumerate(zip(self._names, row, strict=False)):
-            if cell.is_filled and n not in self._used:
-                self._unread[name] = None
-        cells = {part: source.cell_in(row) for part, source in self._columns.sources.items()}
-        cells |= {part: _joined(cells[part]) for part in TEXTS if part in cells}
+        if self._column_order:
+            row = [Source(column).read_cell(row) for column in self._column_order]
+        for column, (name, cell) in enumerate(zip(self._names, row, strict=False)):
+            if cell.is_filled and column not in self._used_columns:
+                self._unread_names[name] = None
+        cells = {part: source.read_cell(row) for part, source in self._columns.sources.items()}
+        cells |= {part: _join_spans(cells[part]) for part in TEXT_PARTS if part in cells}
         for part, cell in cells.items():
-            if fault := cell.fault or (cell.text if cell.text in SHEET_ERRORS else ""):
-                return Message("its {part} is {fault}", part=PART_NAMES[part], fault=fault)
+            if cell.problem or cell.text in SHEET_ERRORS:
+                problem = cell.problem or cell.text
+                return Message("its {part} is {fault}", part=PART_NAMES[part], fault=problem)
             if part != "against" and not cell.text:
                 return Message("it has no {part}", part=PART_NAMES[part])
         if cells.get("against") == Cell("NA"):
             del cells["against"]  # R writes that for an empty cell
         texts = {part: cell.text for part, cell in cells.items()}
         if self._columns.are_ids:
-            texts |= self._spelled(record, texts)
+            texts |= self._decode_answers(record, texts)
         else:
-            texts |= self._spaced(record, cells)
-        if strays := [x for x in ANSWERS if x in cells and cells[x].text and not texts[x]]:
-            return Message(
-                "its {part}, {stray}, is not the id of a whole token",
-                part=PART_NAMES[strays[0]],
-                stray=brief(cells[strays[0]].text, 20),
-            )
+            texts |= self._answers_with_space(record, cells)
+        for part in ANSWER_PARTS:
+            if part in cells and cells[part].text and not texts[part]:
+                return Message(
+                    "its {part}, {stray}, is not the id of a whole token",
+                    part=PART_NAMES[part],
+                    stray=brief(cells[part].text, 20),
+                )
         return Pair(*(texts.get(part, "") for part in PARTS))
 
-    def _misfit(self, record: Record) -> str:
-        """Says if a row has more cells than there are columns, or so few that they may shift."""
+    def _width_problem(self, record: Record) -> str:
+        """Returns a reason if a row has too many cells, or so few that they may have shifted."""
         if len(record.texts) > len(self._names):
             return Message("it has more cells than the {count} columns", count=len(self._names))
-        needed = max(self._used) + 1
+        min_cells = max(self._used_columns) + 1
         if not self._columns.is_given:
-            needed = max(needed, len(self._header))
-        if self._columns.table.is_delimited and len(record.cells) < needed:
+            min_cells = max(min_cells, len(self._header_names))
+        if self._columns.table.is_delimited and len(record.cells) < min_cells:
             return Message("it has fewer cells than the {count} columns", count=len(self._names))
         return ""
 
-    def _spelled(self, record: Record, texts: Mapping[str, str]) -> dict[str, str]:
-        """Returns the answers that a row's ids spell, with "" for any that spells none."""
+    def _decode_answers(self, record: Record, texts: Mapping[str, str]) -> dict[str, str]:
+        """Returns the answers that a row's ids decode to, with "" where any id is not a token's."""
         assert self._tokenizer
         text_of = self._tokenizer.text_of
-        ids = {x: _ids(texts.get(x, "")) for x in ANSWERS}
-        spelled = {part: [text_of(n) or "" for n in each] for part, each in ids.items()}
+        ids = {part: _parse_ids(texts.get(part, "")) for part in ANSWER_PARTS}
+        decoded = {part: [text_of(token_id) or "" for token_id in ids[part]] for part in ids}
         self._largest_id = max([self._largest_id, *ids["target"]])
-        word = "".join(spelled["target"][:1]).strip()
-        if len(word) > 1 and any(word in x for x in record.texts if not x.isdigit()):
-            self._ids_in_own_row += 1
-        return {part: _typed(each) if each and all(each) else "" for part, each in spelled.items()}
+        target = decoded["target"][0].strip() if decoded["target"] else ""
+        if len(target) > 1 and any(target in text for text in record.texts if not text.isdigit()):
+            self._n_ids_found_in_row += 1
+        return {
+            part: _as_typed_answer(tokens) if tokens and all(tokens) else ""
+            for part, tokens in decoded.items()
+        }
 
-    def _spaced(self, record: Record, cells: Mapping[str, Cell]) -> dict[str, str]:
+    def _answers_with_space(self, record: Record, cells: Mapping[str, Cell]) -> dict[str, str]:
         """Returns the answers that keep the space before them, since it seems to be meant.
 
-        A space after every delimiter is a habit. One before only some cells may be meant.
+        A space after every delimiter is only formatting. One before only some cells may be meant.
         """
         first, *rest = (cell for cell in record.cells if cell.text)
-        is_habit = all(cell.padded or cell.quoted for cell in rest) and not first.padded
-        loose = {x for x, cell in cells.items() if cell.padded and not (cell.quoted or is_habit)}
-        if any(cells[x].shortened or x in loose for x in TEXTS if x in cells):
-            self._trimmed.append(record.number)
+        is_formatting = not first.is_padded and all(
+            cell.is_padded or cell.is_quoted for cell in rest
+        )
+        padded_parts = {
+            part
+            for part, cell in cells.items()
+            if cell.is_padded and not (cell.is_quoted or is_formatting)
+        }
+        if any(
+            cells[part].is_trimmed or part in padded_parts for part in TEXT_PARTS if part in cells
+        ):
+            self._trimmed_lines.append(record.number)
             return {}
-        return {x: f" {cells[x].text}" for x in ANSWERS if x in loose}
+        return {part: f" {cells[part].text}" for part in ANSWER_PARTS if part in padded_parts}
 
 
-def _plain_names(record: Record) -> list[str]:
-    return [plain(text) for text in record.texts]
+def _normalised_names(record: Record) -> list[str]:
+    return [normalise_name(text) for text in record.texts]
 
 
-def _joined(cell: Cell) -> Cell:
-    """Returns a text that is kept as a list of spans, each with its own space, as one text."""
+def _is_markdown_rule(record: Record) -> bool:
+    """Whether a row is the line of dashes under the header of a Markdown table."""
+    texts = record.texts
+    return any(texts) and all(re.fullmatch("(:?-{3,}:?)?", text) for text in texts)
+
+
+def _join_spans(cell: Cell) -> Cell:
+    """Joins a text that is stored as a list of spans, each with its own leading space."""
     if not (spans := quoted_list(cell.text)):
         return cell
     if not any(span.startswith(" ") for span in spans[1:]):
-        return Cell("", fault=Message("a list of {count}", count=len(spans)))
-    return Cell("".join(spans).removeprefix(END_OF_TEXT), quoted=True)
+        return Cell("", problem=Message("a list of {count}", count=len(spans)))
+    # Some data sets begin each text with END_OF_TEXT, as their start token.
+    return Cell("".join(spans).removeprefix(END_OF_TEXT), is_quoted=True)
 
 
-def _ids(text: str) -> list[int]:
-    """Returns the id in a cell, or those of a list in brackets. It has none if any is no id."""
+def _parse_ids(text: str) -> list[int]:
+    """Returns the id in a cell, or those of a list in brackets. Returns none if any is invalid."""
     is_list = text.startswith("[") and text.endswith("]")
-    parts = text[1:-1].replace("'", "").split(",") if is_list else [text]
-    found = [ID.fullmatch(part[:30]) for part in parts]
-    return [int(re.sub(r"\D", "", each[1])) for each in found if each] if all(found) else []
+    items = text[1:-1].replace("'", "").split(",") if is_list else [text]
+    ids = []
+    for item in items:
+        if not (match := TOKEN_ID.fullmatch(item[:30])):
+            return []
+        ids.append(int(re.sub(r"\D", "", match[1])))
+    return ids
 
 
-def _typed(tokens: list[str]) -> str:
-    """Returns what to type for exactly these tokens."""
-    return as_list(map(as_typed, tokens)) if tokens[1:] else as_typed(tokens[0])
+def _as_typed_answer(tokens: list[str]) -> str:
+    """Returns what a user would type in the answer field for exactly these tokens."""
+    return as_list(map(as_typed, tokens)) if len(tokens) > 1 else as_typed(tokens[0])

@@ -4,22 +4,22 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from headscope.explorer.tables.layouts import plain
-from headscope.explorer.tables.table import EMPTY, Cell
+from headscope.explorer.tables.layouts import normalise_name
+from headscope.explorer.tables.table import EMPTY_CELL, Cell
 from headscope.language import Message
 from headscope.models.errors import HeadscopeError, brief
 from headscope.models.tokenizers.spacing import quoted_list
 
-BLANK = re.compile(r"\{\w*\}|\[X\]")  # in a template, where its subject goes
-NEEDS_NO_ESCAPE = re.compile(r"[\w .-]+")  # in any shell's double quotes, and in our own spelling
+PLACEHOLDER = re.compile(r"\{\w*\}|\[X\]")  # in a template, where its subject goes
+NEEDS_NO_ESCAPE = re.compile(r"[\w .-]+")  # in any shell's double quotes, and in our own syntax
 
 
 @dataclass(frozen=True)
 class Source:
-    """A column, one member of the lists in it, or a template that is filled in."""
+    """Where a part of a pair is read: a column, an item of its lists, or a filled-in template."""
 
     column: int
-    member: int | None = None  # from 0
+    member: int | None = None  # the index into the list in each cell
     subject: int | None = None  # the column that fills the {} of this one
     around: tuple[str, str] = ("", "")  # the user's own template, before and after the cell
 
@@ -27,76 +27,85 @@ class Source:
     def columns(self) -> tuple[int, ...]:
         return (self.column,) if self.subject is None else (self.column, self.subject)
 
-    def cell_in(self, cells: Sequence[Cell]) -> Cell:
-        cell = cells[self.column] if self.column < len(cells) else EMPTY
+    def read_cell(self, cells: Sequence[Cell]) -> Cell:
+        """Returns the cell that this gives for one row."""
+        cell = cells[self.column] if self.column < len(cells) else EMPTY_CELL
         if not cell.text:
             return cell
         if self.member is not None:
             members = quoted_list(cell.text) or [cell.text]
-            return Cell(members[self.member], quoted=True) if self.member < len(members) else EMPTY
-        if self.subject is not None and (blanks := set(BLANK.findall(cell.text))):
-            subject = Source(self.subject).cell_in(cells)
-            if len(blanks) > 1:
-                return Cell("", fault=Message("a template with several blanks"))
+            if self.member < len(members):
+                return Cell(members[self.member], is_quoted=True)
+            return EMPTY_CELL
+        if self.subject is not None and PLACEHOLDER.search(cell.text):
+            placeholders = set(PLACEHOLDER.findall(cell.text))
+            subject = Source(self.subject).read_cell(cells)
+            if len(placeholders) > 1:
+                return Cell("", problem=Message("a template with several blanks"))
             if not subject.text:
                 return subject
-            return cell._replace(text=cell.text.replace(blanks.pop(), subject.text))
+            return cell._replace(text=cell.text.replace(placeholders.pop(), subject.text))
         before, after = self.around
         return cell._replace(text=before + cell.text + after)
 
     def written(self, names: Sequence[str]) -> str:
-        """Returns its spelling for `--columns`, which `parse_source` reads."""
-        name = _typeable(self.column, names)
+        """Returns how `--columns` writes this. `parse_source` reads it back."""
+        name = _name_or_number(self.column, names)
         if self.member is not None:
             return f"{name}[{self.member}]"
         if self.subject is not None:
-            return f"{name}{{{_typeable(self.subject, names)}}}"
+            return f"{name}{{{_name_or_number(self.subject, names)}}}"
         before, after = self.around
         return f"{before}{{{name}}}{after}" if before or after else name
 
 
-def parse_source(written: str, names: Sequence[str]) -> Source:
+def parse_source(spec: str, names: Sequence[str]) -> Source:
     """Reads `gold` or `3`, `answers[0]`, `prompt{subject}` or `The capital of {country} is`."""
-    if template := re.fullmatch(r"([^{}]*)\{([^{}]+)\}([^{}]*)", written):
+    if template := re.fullmatch(r"([^{}]*)\{([^{}]+)\}([^{}]*)", spec):
         before, inner, after = template.groups()
-        column = _find(before, names)
+        column = _find_column(before, names)
         if column is not None and not after and not before.endswith(" "):
-            return Source(column, subject=_column(inner, names))
-        return Source(_column(inner, names), around=(before, after))
-    if member := re.fullmatch(r"(.+)\[([0-9]{1,4})\]", written):
-        return Source(_column(member[1], names), member=int(member[2]))
-    return Source(_column(written, names))
+            return Source(column, subject=_require_column(inner, names))
+        return Source(_require_column(inner, names), around=(before, after))
+    if member := re.fullmatch(r"(.+)\[([0-9]{1,4})\]", spec):
+        return Source(_require_column(member[1], names), member=int(member[2]))
+    return Source(_require_column(spec, names))
 
 
-def listed_names(names: Sequence[str]) -> str:
-    shown = ", ".join(brief(name, 100) for name in names[:40])
-    return f"{shown} …" if len(names) > 40 else shown
+def format_names(names: Sequence[str]) -> str:
+    """Returns the first 40 names, quoted, for a message."""
+    text = ", ".join(brief(name, 100) for name in names[:40])
+    return f"{text} …" if len(names) > 40 else text
 
 
-def _typeable(column: int, names: Sequence[str]) -> str:
-    """Returns a column's name if that names it alone and is easy to type, or else its number."""
+def _name_or_number(column: int, names: Sequence[str]) -> str:
+    """Returns a column's name if that is unique and easy to type, or else its number."""
     name = names[column]
-    is_alone = [plain(each) for each in names].count(plain(name)) == 1
-    is_own = not isinstance(name, Message)  # and no “column 2”
-    if is_alone and is_own and NEEDS_NO_ESCAPE.fullmatch(name) and not name.isdigit():
+    is_unique = [normalise_name(other) for other in names].count(normalise_name(name)) == 1
+    is_generated = isinstance(name, Message)  # such as “column 2”
+    if is_unique and not is_generated and NEEDS_NO_ESCAPE.fullmatch(name) and not name.isdigit():
         return name
     return str(column + 1)
 
 
-def _find(name: str, names: Sequence[str]) -> int | None:
-    """Returns the column of this number, even where the header is 0, 1, 2, or else of this name."""
-    numbers = [str(n + 1) for n in range(len(names))]
+def _find_column(name: str, names: Sequence[str]) -> int | None:
+    """Finds a column by its number from 1, or else by its name.
+
+    The number wins even where the header is 0, 1, 2.
+    """
+    numbers = [str(number) for number in range(1, len(names) + 1)]
     if name.strip() in numbers:
         return numbers.index(name.strip())
-    own = [plain(each) for each in names]
-    return own.index(plain(name)) if plain(name) and plain(name) in own else None
+    wanted = normalise_name(name)
+    normalised = [normalise_name(other) for other in names]
+    return normalised.index(wanted) if wanted and wanted in normalised else None
 
 
-def _column(name: str, names: Sequence[str]) -> int:
-    if (column := _find(name, names)) is None:
+def _require_column(name: str, names: Sequence[str]) -> int:
+    if (column := _find_column(name, names)) is None:
         raise HeadscopeError(
             "There is no column {name}, only {names}.",
             name=brief(name, 100),
-            names=listed_names(names),
+            names=format_names(names),
         )
     return column

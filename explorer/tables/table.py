@@ -7,12 +7,12 @@ from typing import NamedTuple
 from headscope.language import Message
 from headscope.models.errors import HeadscopeError
 
-LINE = Message("Line {number}")
+LINE_LABEL = Message("Line {number}")
 MAX_FILE_BYTES = 20_000_000
 MAX_ROWS = 50_000
 MAX_COLUMNS = 1000
 MAX_CELLS = 5_000_000
-ABOVE_HEADER = 20  # rows; a title or notes may come first
+MAX_ROWS_ABOVE_HEADER = 20  # a title or notes may come first
 # What a spreadsheet shows, and exports, where a formula has failed.
 SHEET_ERRORS = ("#N/A", "#REF!", "#VALUE!", "#DIV/0!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!")
 
@@ -20,18 +20,18 @@ SHEET_ERRORS = ("#N/A", "#REF!", "#VALUE!", "#DIV/0!", "#NAME?", "#NUM!", "#NULL
 class Cell(NamedTuple):
     """One cell, with how it was quoted and spaced."""
 
-    text: str  # whole if it was quoted, and otherwise trimmed
-    padded: bool = False  # whether a space stood in front of it, outside any quotation marks
-    quoted: bool = False
-    shortened: bool = False  # whether trimming took any other blank from it
-    fault: str = ""  # what it is, if it is no text
+    text: str  # exact if it was quoted, and otherwise stripped of whitespace
+    is_padded: bool = False  # a space stood in front of it, outside any quotation marks
+    is_quoted: bool = False
+    is_trimmed: bool = False  # stripping removed whitespace other than those spaces in front
+    problem: str = ""  # what it holds, if that cannot be used as text
 
     @property
     def is_filled(self) -> bool:
-        return bool(self.text or self.fault)
+        return bool(self.text or self.problem)
 
 
-EMPTY = Cell("", quoted=True)
+EMPTY_CELL = Cell("", is_quoted=True)
 
 
 class Record(NamedTuple):
@@ -39,12 +39,14 @@ class Record(NamedTuple):
 
     number: int
     cells: Sequence[Cell]
-    fault: str = ""
+    problem: str = ""
 
     @property
     def texts(self) -> list[str]:
         """The cells' texts, up to the last cell that is filled."""
-        width = max((n + 1 for n, cell in enumerate(self.cells) if cell.is_filled), default=0)
+        width = max(
+            (number for number, cell in enumerate(self.cells, 1) if cell.is_filled), default=0
+        )
         return [cell.text for cell in self.cells[:width]]
 
 
@@ -52,37 +54,40 @@ class Table(NamedTuple):
     """The rows of a file, of one sheet of a workbook, or of one list in a JSON file."""
 
     records: list[Record]
-    unit: Message = LINE  # what the rows' numbers count
+    row_label: Message = LINE_LABEL  # how a message refers to a row by its number
     has_names: bool = False  # the first row is known to hold the columns' names
-    is_delimited: bool = False  # only a cell's place in its line says which column it is in
+    is_delimited: bool = False  # only a cell's position in its line says which column it is in
     name: str = ""  # of the sheet or the list
     remark: str = ""  # on how the file was read
-    doubt: str = ""  # why its cells may not be in their right rows
+    ambiguity: str = ""  # why its cells may not be in their right rows
 
     @property
     def is_wide(self) -> bool:
-        """Whether it has columns, and so is no plain list of lines or notes."""
-        return any(len(each.texts) > 1 for each in self.records[: 2 * ABOVE_HEADER])
+        """Whether it has more than one column, unlike a plain list of lines or notes."""
+        first_records = self.records[: 2 * MAX_ROWS_ABOVE_HEADER]
+        return any(len(record.texts) > 1 for record in first_records)
 
 
-def filled_rows(records: Iterable[Record]) -> list[Record]:
+def non_empty_records(records: Iterable[Record]) -> list[Record]:
     """Returns the records that hold anything, or raises if they are too many."""
-    filled = (
-        x for x in records if x.fault or any(cell.text.strip() or cell.fault for cell in x.cells)
-    )
-    kept = list(islice(filled, ABOVE_HEADER + MAX_ROWS + 1))
-    check_rows(len(kept) - ABOVE_HEADER)
-    return kept
+    limit = MAX_ROWS_ABOVE_HEADER + MAX_ROWS
+    non_empty = list(islice(filter(_has_content, records), limit + 1))
+    check_row_count(len(non_empty) - MAX_ROWS_ABOVE_HEADER)
+    return non_empty
 
 
-def check_rows(count: int) -> None:
+def _has_content(record: Record) -> bool:
+    return bool(record.problem) or any(cell.text.strip() or cell.problem for cell in record.cells)
+
+
+def check_row_count(count: int) -> None:
     if count > MAX_ROWS:
         raise HeadscopeError(
             "That is over the limit of {most_rows:,} rows. Use a part of it.", most_rows=MAX_ROWS
         )
 
 
-def check_columns(count: int, rows: int = 1) -> None:
+def check_column_count(count: int, rows: int = 1) -> None:
     if count > MAX_COLUMNS or count * rows > MAX_CELLS:
         raise HeadscopeError(
             "That has too many columns: {count:,}. Keep those of the pairs.", count=count
