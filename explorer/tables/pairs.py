@@ -16,8 +16,7 @@ from headscope.explorer.tables.table import SHEET_ERRORS, Cell, Record, check_ro
 from headscope.language import Message, sentences
 from headscope.models.errors import HeadscopeError, brief
 from headscope.models.limits import MAX_BYTES, MAX_PAIRS
-from headscope.models.tokenizers.base import Tokenizer
-from headscope.models.tokenizers.bpe import END_OF_TEXT, GPT2_SIZE
+from headscope.models.tokenizers.base import END_OF_TEXT, GPT2_SIZE, Tokenizer
 from headscope.models.tokenizers.spacing import as_list, as_typed, quoted_list, spellings
 
 SAMPLE_SEED = 0  # of the sample that is taken from a large file

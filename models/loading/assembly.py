@@ -37,8 +37,8 @@ from headscope.models.loading.vocabulary import (
 )
 from headscope.models.runs.loaded import About
 from headscope.models.runs.model import Model
-from headscope.models.tokenizers.base import Tokenizer
-from headscope.models.tokenizers.bpe import END_OF_TEXT, GPT2_SIZE, Gpt2Tokenizer
+from headscope.models.tokenizers.base import END_OF_TEXT, GPT2_SIZE, Tokenizer
+from headscope.models.tokenizers.bpe import Gpt2Tokenizer
 from headscope.models.work import Work
 
 GPT2_SIZES = (GPT2_SIZE, 50304)  # nanoGPT rounds the vocabulary up to a multiple of 64

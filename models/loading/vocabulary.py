@@ -16,8 +16,8 @@ from headscope.models.formats.pickles import load_plain
 from headscope.models.formats.settings import read_json
 from headscope.models.loading import catalog, hub
 from headscope.models.tokenizers import characters, ranks, words
-from headscope.models.tokenizers.base import Chat, Tokenizer
-from headscope.models.tokenizers.bpe import END_OF_TEXT, from_description
+from headscope.models.tokenizers.base import END_OF_TEXT, Chat, Tokenizer
+from headscope.models.tokenizers.bpe import from_description
 from headscope.models.tokenizers.characters import CharacterTokenizer
 from headscope.models.work import Work
 

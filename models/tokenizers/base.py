@@ -16,6 +16,9 @@ from headscope.models.tokenizers.labels import START_LABEL, label_alone, label_p
 Span: TypeAlias = tuple[int, int]
 """The characters that a token has a part in. Pieces of one character overlap."""
 
+END_OF_TEXT = "<|endoftext|>"
+GPT2_SIZE = 50257  # tokens in its vocabulary
+
 
 class Anchor(NamedTuple):
     """Names a token by a character of the text, so it outlives edits and changes of tokenizer."""

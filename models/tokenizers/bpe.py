@@ -12,10 +12,8 @@ import tiktoken
 import tokenizers
 
 from headscope.models.errors import HeadscopeError, first_line
-from headscope.models.tokenizers.base import Span, Tokenizer
+from headscope.models.tokenizers.base import END_OF_TEXT, GPT2_SIZE, Span, Tokenizer
 
-END_OF_TEXT = "<|endoftext|>"
-GPT2_SIZE = 50257
 GPT2_PATTERN = r"'(?:[sdmt]|ll|ve|re)| ?\p{L}++| ?\p{N}++| ?[^\s\p{L}\p{N}]++|\s++$|\s+(?!\S)|\s"
 PLAIN = {"post_processor": None, "truncation": None, "padding": None}
 GPT2_DIGEST = "9e52e2d09323136cf31fca11e3a80463"
