@@ -1,16 +1,16 @@
 """The picture of the links behind an answer, on screen."""
 
 from PySide6.QtCore import QPointF, QSize, Qt, Signal
-from PySide6.QtGui import QKeyEvent, QMouseEvent, QPainter, QResizeEvent
+from PySide6.QtGui import QKeyEvent, QMouseEvent, QPainter
 
 from headscope.language import tr
 from headscope.widgets.base.selection import stepped
 from headscope.widgets.base.sizes import unscaled
 from headscope.widgets.charts.arrows_figure import ArrowsData, ArrowsFigure
-from headscope.widgets.controls.canvas import Canvas
+from headscope.widgets.charts.figure_canvas import FigureCanvas
 
 
-class Arrows(Canvas):
+class Arrows(FigureCanvas[ArrowsData, ArrowsFigure]):
     """The widget that shows the arrows, and lets the user choose one."""
 
     chosen = Signal(int)
@@ -19,21 +19,14 @@ class Arrows(Canvas):
     def __init__(self) -> None:
         tip = tr("Click an arrow, or use the arrow keys. Right-click or M mutes it.")
         super().__init__(tr("The links behind the answer"), tip)
-        self.data: ArrowsData | None = None
         self.marked: int | None = None
         self.lit: int | None = None
-        self._figure: ArrowsFigure | None = None
 
-    @property
-    def figure(self) -> ArrowsFigure:
-        assert self.data
-        self._figure = self._figure or ArrowsFigure(self.data, self.area.size())
-        return self._figure
+    def build_figure(self, data: ArrowsData) -> ArrowsFigure:
+        return ArrowsFigure(data, self.area.size())
 
     def show_arrows(self, data: ArrowsData | None) -> None:
-        self.data = data
-        self._figure = None
-        self.refresh()
+        self.set_data(data)
 
     def show_marks(self, marked: int | None, lit: int | None) -> None:
         if (marked, lit) != (self.marked, self.lit):
@@ -43,9 +36,6 @@ class Arrows(Canvas):
 
     def least_size(self) -> QSize:
         return QSize(360, 200)
-
-    def is_empty(self) -> bool:
-        return self.data is None
 
     def paint(self, painter: QPainter) -> None:
         self.figure.paint(painter, self.marked, self.lit)
@@ -57,9 +47,6 @@ class Arrows(Canvas):
         if (arrow := self.item_at(point)) is not None:
             return self.figure.data.describe(arrow)
         return self.figure.axis.describe(point.x()) if point.y() >= self.figure.floor else ""
-
-    def resizeEvent(self, event: QResizeEvent) -> None:
-        self.show_arrows(self.data)
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
         if (arrow := self.item_at(unscaled(event.position()))) is not None:

@@ -1,7 +1,7 @@
 """A circuit on screen."""
 
 from PySide6.QtCore import QPointF, QRectF, QSize, QSizeF, Qt, Signal
-from PySide6.QtGui import QKeyEvent, QMouseEvent, QPainter, QPainterPathStroker, QResizeEvent
+from PySide6.QtGui import QKeyEvent, QMouseEvent, QPainter, QPainterPathStroker
 
 from headscope.language import tr
 from headscope.widgets.base.scales import precise
@@ -9,10 +9,10 @@ from headscope.widgets.base.selection import stepped
 from headscope.widgets.base.sizes import unscaled
 from headscope.widgets.charts.circuit_figure import ENDS, LEGEND, CircuitFigure, paint_legend
 from headscope.widgets.charts.circuit_layout import CircuitData
-from headscope.widgets.controls.canvas import Canvas
+from headscope.widgets.charts.figure_canvas import FigureCanvas
 
 
-class CircuitCanvas(Canvas):
+class CircuitCanvas(FigureCanvas[CircuitData, CircuitFigure]):
     """The widget that shows a circuit's heads and wires, and lets the user choose a head."""
 
     chosen = Signal(int)
@@ -28,27 +28,20 @@ class CircuitCanvas(Canvas):
             ),
         )
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
-        self.data: CircuitData | None = None
         self.marked: int | None = None
         self.lit: int | None = None
-        self._figure: CircuitFigure | None = None
 
-    @property
-    def figure(self) -> CircuitFigure:
-        assert self.data
-        if self._figure is None:  # leave room for a scroll bar, so that one moves nothing
-            self._figure = CircuitFigure(self.data, QSizeF(self.extent) - QSizeF(10, LEGEND + 1))
-        return self._figure
+    def build_figure(self, data: CircuitData) -> CircuitFigure:
+        # Room is left for a scroll bar, so that nothing moves when it appears.
+        return CircuitFigure(data, QSizeF(self.extent) - QSizeF(10, LEGEND + 1))
 
     def box_rect(self, box: int) -> QRectF:
         return self.figure.layout.rects[box].translated(self._corner)
 
     def show_circuit(self, data: CircuitData | None) -> None:
-        self.data = data
-        self._figure = None
         self.marked = None
         self.lit = None
-        self.refresh()
+        self.set_data(data)
 
     def show_marks(self, marked: int | None, lit: int | None) -> None:
         if self.data and (marked, lit) != (self.marked, self.lit):
@@ -61,9 +54,6 @@ class CircuitCanvas(Canvas):
 
     def least_size(self) -> QSize:
         return QSize(320, 140)
-
-    def is_empty(self) -> bool:
-        return self.data is None
 
     def header(self) -> int:
         return LEGEND
@@ -98,10 +88,6 @@ class CircuitCanvas(Canvas):
                     effect=precise(wire.effect),
                 )
         return ""
-
-    def resizeEvent(self, event: QResizeEvent) -> None:
-        self._figure = None
-        self.refresh()
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
         if (box := self.item_at(unscaled(event.position()))) is not None:

@@ -7,34 +7,27 @@ from headscope.language import Message
 from headscope.widgets.base.selection import stepped
 from headscope.widgets.base.sizes import unscaled
 from headscope.widgets.charts.curves_figure import CurvesData, CurvesFigure
-from headscope.widgets.controls.canvas import Canvas
+from headscope.widgets.charts.figure_canvas import FigureCanvas
 
 TIP = Message("Drag, or use the arrow keys, to choose a step.")
 
 
-class Curves(Canvas):
+class Curves(FigureCanvas[CurvesData, CurvesFigure]):
     """The widget that shows plots over the steps of training, and lets the user choose a step."""
 
     chosen = Signal(int)
 
     def __init__(self, name: str = Message("Curves"), tip: str = TIP) -> None:
         super().__init__(name, tip)
-        self.data: CurvesData | None = None
 
-    @property
-    def figure(self) -> CurvesFigure:
-        assert self.data
-        return CurvesFigure(self.data, self.area.size())
+    def build_figure(self, data: CurvesData) -> CurvesFigure:
+        return CurvesFigure(data, self.area.size())
 
     def show_curves(self, data: CurvesData | None) -> None:
-        self.data = data
-        self.refresh()
+        self.set_data(data)
 
     def least_size(self) -> QSize:
         return QSize(200, 170)
-
-    def is_empty(self) -> bool:
-        return self.data is None
 
     def paint(self, painter: QPainter) -> None:
         self.figure.paint(painter)

@@ -1,12 +1,12 @@
 """A table of numbers on screen."""
 
 from PySide6.QtCore import QPointF, QRectF, QSize, QSizeF, Qt, Signal
-from PySide6.QtGui import QKeyEvent, QMouseEvent, QPainter, QResizeEvent
+from PySide6.QtGui import QKeyEvent, QMouseEvent, QPainter
 
 from headscope.widgets.base.paint import outline
 from headscope.widgets.base.sizes import unscaled
+from headscope.widgets.charts.figure_canvas import FigureCanvas
 from headscope.widgets.charts.heatmap_figure import Cell, HeatData, HeatFigure
-from headscope.widgets.controls.canvas import Canvas
 
 MOVES: dict[int, Cell] = {
     Qt.Key.Key_Left: (0, -1),
@@ -16,7 +16,7 @@ MOVES: dict[int, Cell] = {
 }
 
 
-class Heatmap(Canvas):
+class Heatmap(FigureCanvas[HeatData, HeatFigure]):
     """The widget that shows a table of coloured numbers, and lets the user choose a cell."""
 
     chosen = Signal(object)
@@ -24,25 +24,23 @@ class Heatmap(Canvas):
 
     def __init__(self, name: str, tip: str) -> None:
         super().__init__(name, tip)
-        self.content: HeatData | None = None
         self.marked: Cell | None = None
         self.lit: Cell | None = None
-        self._figure: HeatFigure | None = None
 
     @property
-    def figure(self) -> HeatFigure:
-        assert self.content
-        if self._figure is None:  # leave room for a scroll bar, so that one moves nothing
-            self._figure = HeatFigure(self.content, QSizeF(self.extent) - QSizeF(10, 10))
-        return self._figure
+    def content(self) -> HeatData | None:
+        """The data that `show_content` was last given."""
+        return self.data
+
+    def build_figure(self, data: HeatData) -> HeatFigure:
+        # Room is left for scroll bars, so that nothing moves when one appears.
+        return HeatFigure(data, QSizeF(self.extent) - QSizeF(10, 10))
 
     def cell_rect(self, cell: Cell) -> QRectF:
         return self.figure.cell_rect(cell).translated(-self.offset)
 
-    def show_content(self, content: HeatData | None) -> None:
-        self.content = content
-        self._figure = None
-        self.refresh()
+    def show_content(self, data: HeatData | None) -> None:
+        self.set_data(data)
 
     def show_marks(self, marked: Cell | None, lit: Cell | None = None) -> None:
         if (marked, lit) != (self.marked, self.lit):
@@ -50,14 +48,11 @@ class Heatmap(Canvas):
             self.marked = marked
             self.lit = lit
             self.viewport().update()
-            if moved and marked and self.content:
+            if moved and marked and self.data:
                 self.reveal(self.cell_rect(marked))
 
     def least_size(self) -> QSize:
         return QSize(220, 120)
-
-    def is_empty(self) -> bool:
-        return self.content is None
 
     def overflow(self) -> QSizeF:
         return self.figure.size - self.area.size()
@@ -70,14 +65,11 @@ class Heatmap(Canvas):
                 outline(painter, self.figure.cell_rect(cell).adjusted(-1, -1, 1, 1), "text", width)
 
     def item_at(self, point: QPointF) -> Cell | None:
-        return self.figure.cell_at(point + self.offset) if self.content else None
+        return self.figure.cell_at(point + self.offset) if self.data else None
 
     def describe(self, point: QPointF) -> str:
         cell = self.item_at(point)
-        return self.content.describe(cell) if cell and self.content else ""
-
-    def resizeEvent(self, event: QResizeEvent) -> None:
-        self.show_content(self.content)
+        return self.data.describe(cell) if cell and self.data else ""
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
         if cell := self.item_at(unscaled(event.position())):
@@ -87,12 +79,12 @@ class Heatmap(Canvas):
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         row, column = self.marked or (0, 0)
-        if self.content and (move := MOVES.get(event.key())):
-            rows, columns = self.content.values.shape
+        if self.data and (move := MOVES.get(event.key())):
+            rows, columns = self.data.values.shape
             self.chosen.emit(
                 (min(max(row + move[0], 0), rows - 1), min(max(column + move[1], 0), columns - 1))
             )
-        elif self.content and event.key() == Qt.Key.Key_M:
+        elif self.data and event.key() == Qt.Key.Key_M:
             self.alternate.emit((row, column))
         else:
             super().keyPressEvent(event)

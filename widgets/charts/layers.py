@@ -5,11 +5,11 @@ from PySide6.QtGui import QKeyEvent, QMouseEvent, QPainter
 
 from headscope.language import tr
 from headscope.widgets.base.sizes import unscaled
+from headscope.widgets.charts.figure_canvas import FigureCanvas
 from headscope.widgets.charts.layers_figure import LayersData, LayersFigure
-from headscope.widgets.controls.canvas import Canvas
 
 
-class LayersChart(Canvas):
+class LayersChart(FigureCanvas[LayersData, LayersFigure]):
     """The widget that shows every layer at once, and lets the user choose one."""
 
     chosen = Signal(int)
@@ -18,17 +18,13 @@ class LayersChart(Canvas):
         super().__init__(
             tr("Layers"), tr("Click a layer, or use the arrow keys, to see one of its heads.")
         )
-        self.data: LayersData | None = None
         self.marked = 0
 
-    @property
-    def figure(self) -> LayersFigure:
-        assert self.data
-        return LayersFigure(self.data, self.area.size())
+    def build_figure(self, data: LayersData) -> LayersFigure:
+        return LayersFigure(data, self.area.size())
 
     def show_layers(self, data: LayersData | None) -> None:
-        self.data = data
-        self.refresh()
+        self.set_data(data)
 
     def show_marks(self, marked: int) -> None:
         if marked != self.marked:
@@ -37,9 +33,6 @@ class LayersChart(Canvas):
 
     def least_size(self) -> QSize:
         return QSize(380, 200)
-
-    def is_empty(self) -> bool:
-        return self.data is None
 
     def paint(self, painter: QPainter) -> None:
         self.figure.paint(painter, self.marked)

@@ -1,15 +1,15 @@
 """Running prose on screen."""
 
-from PySide6.QtCore import QEvent, QPointF, QSize, QSizeF, Qt, Signal
-from PySide6.QtGui import QKeyEvent, QMouseEvent, QPainter, QResizeEvent
+from PySide6.QtCore import QPointF, QSize, QSizeF, Qt, Signal
+from PySide6.QtGui import QKeyEvent, QMouseEvent, QPainter
 
 from headscope.widgets.base.selection import Selection, stepped
 from headscope.widgets.base.sizes import unscaled
+from headscope.widgets.charts.figure_canvas import FigureCanvas
 from headscope.widgets.charts.prose_figure import LINE, ProseData, ProseFigure
-from headscope.widgets.controls.canvas import Canvas
 
 
-class Prose(Canvas):
+class Prose(FigureCanvas[ProseData, ProseFigure]):
     """The widget that shows tokens as tinted prose, and lets the user choose one or a span."""
 
     clicked = Signal(int)
@@ -20,23 +20,16 @@ class Prose(Canvas):
     def __init__(self, name: str, tip: str) -> None:
         super().__init__(name, tip)
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
-        self.data: ProseData | None = None
         self.marks = Selection()
-        self._figure: ProseFigure | None = None
         self._pressed: int | None = None
         self._dragged = False
 
-    @property
-    def figure(self) -> ProseFigure:
-        assert self.data
-        if self._figure is None:  # leave room for a scroll bar, so that one moves nothing
-            self._figure = ProseFigure(self.data, self.extent.width() - 12)
-        return self._figure
+    def build_figure(self, data: ProseData) -> ProseFigure:
+        # Room is left for a scroll bar, so that nothing moves when it appears.
+        return ProseFigure(data, self.extent.width() - 12)
 
     def show_prose(self, data: ProseData | None) -> None:
-        self.data = data
-        self._figure = None
-        self.refresh()
+        self.set_data(data)
 
     def show_marks(self, marks: Selection) -> None:
         if marks != self.marks:
@@ -71,14 +64,6 @@ class Prose(Canvas):
         token = self.item_at(point)
         owners = () if token is None else self.figure.owners(token)
         return "\n\n".join(map(self.figure.data.describe, owners))
-
-    def resizeEvent(self, event: QResizeEvent) -> None:
-        self.show_prose(self.data)
-
-    def changeEvent(self, event: QEvent) -> None:
-        super().changeEvent(event)
-        if event.type() == QEvent.Type.StyleChange:  # the figure holds the theme's colours
-            self._figure = None
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
         token = self.item_at(unscaled(event.position()))
