@@ -1,1 +1,1 @@
-"""Painted charts. Each widget is beside its figure, which also draws the exports."""
+"""Painted charts. Most widgets have a figure, which paints both the screen and the exports."""

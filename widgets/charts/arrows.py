@@ -1,4 +1,4 @@
-"""The picture of the links behind an answer, on screen."""
+"""The widget for the chart of the attention links that produce an answer."""
 
 from PySide6.QtCore import QPointF, QSize, Qt, Signal
 from PySide6.QtGui import QKeyEvent, QMouseEvent, QPainter
@@ -14,12 +14,12 @@ class Arrows(FigureCanvas[ArrowsData, ArrowsFigure]):
     """The widget that shows the arrows, and lets the user choose one."""
 
     chosen = Signal(int)
-    alternate = Signal(int)  # a right click, or M
+    alternate = Signal(int)  # a right click or the M key
 
     def __init__(self) -> None:
-        tip = tr("Click an arrow, or use the arrow keys. Right-click or M mutes it.")
-        super().__init__(tr("The links behind the answer"), tip)
-        self.marked: int | None = None
+        tooltip = tr("Click an arrow, or use the arrow keys. Right-click or M mutes it.")
+        super().__init__(tr("The links behind the answer"), tooltip)
+        self.marked: int | None = None  # the index of the selected arrow
         self.lit: int | None = None
 
     def build_figure(self, data: ArrowsData) -> ArrowsFigure:
@@ -28,10 +28,10 @@ class Arrows(FigureCanvas[ArrowsData, ArrowsFigure]):
     def show_arrows(self, data: ArrowsData | None) -> None:
         self.set_data(data)
 
-    def show_marks(self, marked: int | None, lit: int | None) -> None:
-        if (marked, lit) != (self.marked, self.lit):
+    def show_marks(self, marked: int | None, highlighted: int | None) -> None:
+        if (marked, highlighted) != (self.marked, self.lit):
             self.marked = marked
-            self.lit = lit
+            self.lit = highlighted
             self.viewport().update()
 
     def least_size(self) -> QSize:
@@ -46,18 +46,19 @@ class Arrows(FigureCanvas[ArrowsData, ArrowsFigure]):
     def describe(self, point: QPointF) -> str:
         if (arrow := self.item_at(point)) is not None:
             return self.figure.data.describe(arrow)
-        return self.figure.axis.describe(point.x()) if point.y() >= self.figure.floor else ""
+        is_on_axis = point.y() >= self.figure.axis_top
+        return self.figure.axis.describe(point.x()) if is_on_axis else ""
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
         if (arrow := self.item_at(unscaled(event.position()))) is not None:
-            left = event.button() == Qt.MouseButton.LeftButton
-            (self.chosen if left else self.alternate).emit(arrow)
+            is_left_click = event.button() == Qt.MouseButton.LeftButton
+            signal = self.chosen if is_left_click else self.alternate
+            signal.emit(arrow)
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         count = len(self.data.arrows) if self.data else 0
-        if (
-            arrow := stepped(event.key(), -1 if self.marked is None else self.marked, count)
-        ) is not None:
+        current = -1 if self.marked is None else self.marked
+        if (arrow := stepped(event.key(), current, count)) is not None:
             self.chosen.emit(arrow)
         elif event.key() == Qt.Key.Key_M and self.marked is not None:
             self.alternate.emit(self.marked)

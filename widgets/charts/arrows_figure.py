@@ -1,4 +1,4 @@
-"""Words along the bottom, layers up the side, and an arrow for each link. For screen and export."""
+"""The figure with tokens across, layers up the side, and an arrow for each attention link."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -12,13 +12,13 @@ from headscope.widgets.base.paint import CENTRE, RIGHT, draw_text, fill_rounded,
 from headscope.widgets.base.theme import Face, Role, colour
 from headscope.widgets.charts.token_axis import TokenAxis
 
-LEFT = 50
-FLAG = 26
-TIP = 9
-PILL = QSizeF(36, 15)
-LOW = 2  # the least height of a layer with no arrow
-USUAL = 18  # the height of a lane
-HIGH = 40  # the greatest height of any row
+LEFT_MARGIN = 50
+FLAG_HEIGHT = 26  # the flag is the box that shows the answer, above the last token
+ARROWHEAD_LENGTH = 9
+PILL_SIZE = QSizeF(36, 15)  # the pill is the rounded box that shows an arrow's name
+MIN_EMPTY_LAYER_HEIGHT = 2
+PREFERRED_LANE_HEIGHT = 18
+MAX_LANE_HEIGHT = 40
 
 
 class Arrow(NamedTuple):
@@ -33,128 +33,142 @@ class Arrow(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class ArrowsData:
-    """All that the picture shows. The last word is the one that gives the answer."""
+    """All that the chart shows. The last token is the one that predicts the answer."""
 
     labels: Sequence[str]
     layers: int
     arrows: Sequence[Arrow]
     answer: str
     ink: Role
-    describe: Callable[[int], str]  # an arrow
+    describe: Callable[[int], str]  # returns the tooltip for an arrow's index
 
 
 class ArrowsFigure:
-    """Lays out the arrows so that none overlap: those of one layer take lanes above each other."""
+    """Lays out and paints the arrows. Those of one layer that would overlap get separate lanes."""
 
     def __init__(self, data: ArrowsData, size: QSizeF) -> None:
         self.data = data
         self.size = size
-        wanted = {len(data.labels) - 1, *(n for x in data.arrows for n in (x.query, x.key))}
-        self.axis = TokenAxis(data.labels, wanted, LEFT, size.width() - LEFT - 14)
-        self.floor = size.height() - self.axis.height - 2
-        lanes = [self._lanes(layer) for layer in range(data.layers)]
-        used = sum(map(len, lanes))
-        empty = lanes.count([])
-        room = self.floor - FLAG - 8
-        lane = min(room / (used + empty), HIGH)
-        lane = max(lane, min(USUAL, (room - LOW * empty) / max(used, 1)))
-        gap = min(lane, (room - lane * used) / max(empty, 1))
-        self._ys: dict[int, float] = {}
-        self._rows: list[QRectF] = []
-        bottom = self.floor - 3
-        for its in lanes:
-            height = len(its) * lane or gap
-            for n, arrows in enumerate(its):
-                self._ys |= dict.fromkeys(arrows, bottom - (n + 0.5) * lane)
-            self._rows.append(QRectF(0, bottom - height, size.width(), height))
+        linked = {position for arrow in data.arrows for position in (arrow.query, arrow.key)}
+        required = {len(data.labels) - 1, *linked}
+        self.axis = TokenAxis(data.labels, required, LEFT_MARGIN, size.width() - LEFT_MARGIN - 14)
+        self.axis_top = size.height() - self.axis.height - 2
+        lanes_by_layer = [self._assign_lanes(layer) for layer in range(data.layers)]
+        n_lanes = sum(map(len, lanes_by_layer))
+        n_empty_layers = lanes_by_layer.count([])
+        available = self.axis_top - FLAG_HEIGHT - 8
+        even_height = min(available / (n_lanes + n_empty_layers), MAX_LANE_HEIGHT)
+        # If the lanes would be cramped, they take height from the layers that have no arrows.
+        greatest_height = (available - MIN_EMPTY_LAYER_HEIGHT * n_empty_layers) / max(n_lanes, 1)
+        lane_height = max(even_height, min(PREFERRED_LANE_HEIGHT, greatest_height))
+        leftover = available - lane_height * n_lanes
+        empty_height = min(lane_height, leftover / max(n_empty_layers, 1))
+        self._arrow_ys: dict[int, float] = {}
+        self._layer_rects: list[QRectF] = []
+        bottom = self.axis_top - 3
+        for lanes in lanes_by_layer:
+            height = len(lanes) * lane_height or empty_height
+            for n, arrows in enumerate(lanes):
+                self._arrow_ys |= dict.fromkeys(arrows, bottom - (n + 0.5) * lane_height)
+            self._layer_rects.append(QRectF(0, bottom - height, size.width(), height))
             bottom -= height
 
-    def pill(self, number: int) -> QRectF:
-        """Returns the place of an arrow's name: on it or, if it is too short, before it."""
-        start, end = self._ends(number)
-        fits = end - start >= PILL.width() + 2 * TIP + 4
-        left = (start + end - TIP - PILL.width()) / 2 if fits else start - PILL.width() - 6
-        return QRectF(
-            QPointF(max(left, LEFT - 6), self._ys.get(number, 0) - PILL.height() / 2), PILL
-        )
+    def pill(self, index: int) -> QRectF:
+        """Returns the rectangle of an arrow's name: on the arrow, or before one that is short."""
+        start, end = self._x_span(index)
+        if end - start >= PILL_SIZE.width() + 2 * ARROWHEAD_LENGTH + 4:
+            left = (start + end - ARROWHEAD_LENGTH - PILL_SIZE.width()) / 2
+        else:
+            left = start - PILL_SIZE.width() - 6
+        top = self._arrow_ys.get(index, 0) - PILL_SIZE.height() / 2
+        return QRectF(QPointF(max(left, LEFT_MARGIN - 6), top), PILL_SIZE)
 
-    def extent(self, number: int) -> QRectF:
-        (start, end) = self._ends(number)
-        pill = self.pill(number)
+    def extent(self, index: int) -> QRectF:
+        """Returns the rectangle that covers an arrow and its name."""
+        start, end = self._x_span(index)
+        pill = self.pill(index)
         return pill.united(QRectF(start - 4, pill.y(), end - start + 4, pill.height()))
 
     def arrow_at(self, point: QPointF) -> int | None:
-        return next(
-            (n for n in self._ys if self.extent(n).adjusted(0, -1, 0, 1).contains(point)), None
-        )
+        for index in self._arrow_ys:
+            if self.extent(index).adjusted(0, -1, 0, 1).contains(point):
+                return index
+        return None
 
-    def paint(self, painter: QPainter, marked: int | None = None, lit: int | None = None) -> None:
+    def paint(
+        self, painter: QPainter, marked: int | None = None, highlighted: int | None = None
+    ) -> None:
         self._paint_frame(painter)
-        for number in range(len(self.data.arrows)):
-            self._paint_arrow(painter, number, number in (marked, lit), number == marked)
-        self.axis.paint(painter, self.floor, len(self.data.labels) - 1)
+        for index in range(len(self.data.arrows)):
+            self._paint_arrow(painter, index, index in (marked, highlighted), index == marked)
+        self.axis.paint(painter, self.axis_top, len(self.data.labels) - 1)
 
-    def _ends(self, number: int) -> tuple[float, float]:
-        arrow = self.data.arrows[number]
+    def _x_span(self, index: int) -> tuple[float, float]:
+        arrow = self.data.arrows[index]
         return self.axis.x(arrow.key), self.axis.x(arrow.query)
 
-    def _lanes(self, layer: int) -> list[list[int]]:
-        self._ys = {}
+    def _assign_lanes(self, layer: int) -> list[list[int]]:
+        """Returns the indices of a layer's arrows, grouped into lanes in which none overlap."""
+        self._arrow_ys = {}  # so that every arrow is compared at the same height
         lanes: list[list[int]] = []
-        for number in (n for n, arrow in enumerate(self.data.arrows) if arrow.layer == layer):
-            own = self.extent(number)
-            free = (x for x in lanes if not any(own.intersects(self.extent(n)) for n in x))
-            if (lane := next(free, None)) is None:
-                lanes.append([number])
+        for index, arrow in enumerate(self.data.arrows):
+            if arrow.layer != layer:
+                continue
+            rect = self.extent(index)
+            for lane in lanes:
+                if not any(rect.intersects(self.extent(other)) for other in lane):
+                    lane.append(index)
+                    break
             else:
-                lane.append(number)
+                lanes.append([index])
         return lanes
 
     def _paint_frame(self, painter: QPainter) -> None:
         data = self.data
-        top = self._rows[-1].top() - 4
+        top = self._layer_rects[-1].top() - 4
         last = len(self.data.labels) - 1
-        used = {arrow.layer for arrow in data.arrows}
-        for layer, row in enumerate(self._rows):
-            if layer in used:
+        used_layers = {arrow.layer for arrow in data.arrows}
+        for layer, row in enumerate(self._layer_rects):
+            if layer in used_layers:
                 fill_rounded(painter, row.adjusted(0, 0.5, -2, -0.5), "band", 4)
-            if layer in used or row.height() >= 12:
-                ink: Role = "text" if layer in used else "muted"
-                name = (
-                    tr("layer {layer}", layer=layer)
-                    if layer in (0, data.layers - 1, min(used, default=0))
-                    else str(layer)
-                )
-                place = QRectF(0, row.center().y() - 6, LEFT - 6, 12)
-                draw_text(painter, place, name, ink, Face.TINY, RIGHT)
-        for token in {last, *(n for arrow in data.arrows for n in (arrow.query, arrow.key))}:
-            line = QRectF(self.axis.x(token) - 2, top, 4, self.floor - top)
+            if layer in used_layers or row.height() >= 12:
+                ink: Role = "text" if layer in used_layers else "muted"
+                is_named = layer in (0, data.layers - 1, min(used_layers, default=0))
+                name = tr("layer {layer}", layer=layer) if is_named else str(layer)
+                name_rect = QRectF(0, row.center().y() - 6, LEFT_MARGIN - 6, 12)
+                draw_text(painter, name_rect, name, ink, Face.TINY, RIGHT)
+        linked = (position for arrow in data.arrows for position in (arrow.query, arrow.key))
+        for position in {last, *linked}:
+            line = QRectF(self.axis.x(position) - 2, top, 4, self.axis_top - top)
             fill_rounded(painter, line, "border", 2)
         width = min(text_width(data.answer, Face.BOLD) + 18, 240)
         left = min(self.axis.x(last) - width / 2, self.size.width() - width - 1)
-        flag = QRectF(max(left, 0), top - FLAG + 2, width, FLAG - 2)
+        flag = QRectF(max(left, 0), top - FLAG_HEIGHT + 2, width, FLAG_HEIGHT - 2)
         fill_rounded(painter, flag, "text", 6)
         draw_text(painter, flag, data.answer, "card", Face.BOLD, CENTRE)
 
-    def _paint_arrow(self, painter: QPainter, number: int, is_lit: bool, is_marked: bool) -> None:
-        arrow = self.data.arrows[number]
-        (start, end) = self._ends(number)
-        y = self._ys[number]
+    def _paint_arrow(
+        self, painter: QPainter, index: int, is_highlighted: bool, is_marked: bool
+    ) -> None:
+        arrow = self.data.arrows[index]
+        start, end = self._x_span(index)
+        y = self._arrow_ys[index]
         ink = colour(self.data.ink)
         thickness = 1.5 + 7 * (arrow.strength or 0)
         style = Qt.PenStyle.DashLine if arrow.strength is None else Qt.PenStyle.SolidLine
         painter.setPen(QPen(ink, thickness, style, Qt.PenCapStyle.FlatCap))
-        painter.drawLine(QPointF(start, y), QPointF(end - TIP + 1, y))
+        painter.drawLine(QPointF(start, y), QPointF(end - ARROWHEAD_LENGTH + 1, y))
         painter.setPen(Qt.PenStyle.NoPen)
         painter.setBrush(ink)
-        half = 3.5 + thickness / 2
+        half_width = 3.5 + thickness / 2
+        base = end - ARROWHEAD_LENGTH
         painter.drawPolygon(
-            [QPointF(end, y), QPointF(end - TIP, y - half), QPointF(end - TIP, y + half)]
+            [QPointF(end, y), QPointF(base, y - half_width), QPointF(base, y + half_width)]
         )
         painter.setPen(QPen(ink, 1.5))
         painter.setBrush(colour("card"))
         painter.drawEllipse(QPointF(start, y), 3.5, 3.5)
-        pill = self.pill(number)
+        pill = self.pill(index)
         fill_rounded(painter, pill, "text" if is_marked else "card")
-        outline(painter, pill, "text" if is_lit else self.data.ink)
+        outline(painter, pill, "text" if is_highlighted else self.data.ink)
         draw_text(painter, pill, arrow.name, "card" if is_marked else "text", Face.TINY, CENTRE)

@@ -1,4 +1,4 @@
-"""A circuit on screen."""
+"""The widget for a circuit diagram."""
 
 from PySide6.QtCore import QPointF, QRectF, QSize, QSizeF, Qt, Signal
 from PySide6.QtGui import QKeyEvent, QMouseEvent, QPainter, QPainterPathStroker
@@ -7,7 +7,12 @@ from headscope.language import tr
 from headscope.widgets.base.scales import precise
 from headscope.widgets.base.selection import stepped
 from headscope.widgets.base.sizes import unscaled
-from headscope.widgets.charts.circuit_figure import ENDS, LEGEND, CircuitFigure, paint_legend
+from headscope.widgets.charts.circuit_figure import (
+    LEGEND,
+    PORT_DESCRIPTIONS,
+    CircuitFigure,
+    paint_legend,
+)
 from headscope.widgets.charts.circuit_layout import CircuitData
 from headscope.widgets.charts.figure_canvas import FigureCanvas
 
@@ -17,7 +22,7 @@ class CircuitCanvas(FigureCanvas[CircuitData, CircuitFigure]):
 
     chosen = Signal(int)
     opened = Signal(int)  # a double click, or Enter
-    alternate = Signal(int)  # a right click, or M
+    alternate = Signal(int)  # a right click or the M key
 
     def __init__(self) -> None:
         super().__init__(
@@ -36,20 +41,20 @@ class CircuitCanvas(FigureCanvas[CircuitData, CircuitFigure]):
         return CircuitFigure(data, QSizeF(self.extent) - QSizeF(10, LEGEND + 1))
 
     def box_rect(self, box: int) -> QRectF:
-        return self.figure.layout.rects[box].translated(self._corner)
+        return self.figure.layout.rects[box].translated(self._figure_origin)
 
     def show_circuit(self, data: CircuitData | None) -> None:
         self.marked = None
         self.lit = None
         self.set_data(data)
 
-    def show_marks(self, marked: int | None, lit: int | None) -> None:
-        if self.data and (marked, lit) != (self.marked, self.lit):
-            moved = marked != self.marked
+    def show_marks(self, marked: int | None, highlighted: int | None) -> None:
+        if self.data and (marked, highlighted) != (self.marked, self.lit):
+            has_moved = marked != self.marked
             self.marked = marked
-            self.lit = lit
+            self.lit = highlighted
             self.viewport().update()
-            if moved and marked is not None:
+            if has_moved and marked is not None:
                 self.reveal(self.box_rect(marked))
 
     def least_size(self) -> QSize:
@@ -64,11 +69,11 @@ class CircuitCanvas(FigureCanvas[CircuitData, CircuitFigure]):
     def paint(self, painter: QPainter) -> None:
         paint_legend(painter, QRectF(0, 0, self.area.width(), LEGEND - 3), self.figure.data)
         painter.setClipRect(self.room)
-        painter.translate(self._corner)
+        painter.translate(self._figure_origin)
         self.figure.paint(painter, self.marked, self.lit)
 
     def item_at(self, point: QPointF) -> int | None:
-        return self.figure.box_at(point - self._corner) if self.data else None
+        return self.figure.box_at(point - self._figure_origin) if self.data else None
 
     def describe(self, point: QPointF) -> str:
         figure = self.figure
@@ -78,9 +83,10 @@ class CircuitCanvas(FigureCanvas[CircuitData, CircuitFigure]):
             return boxes[box].tip
         stroker.setWidth(7)
         for wire, path in figure.paths.items():
-            if stroker.createStroke(path).contains(point - self._corner):
+            if stroker.createStroke(path).contains(point - self._figure_origin):
                 end = tr("the answer") if wire.receiver is None else boxes[wire.receiver].name
-                end = ENDS[wire.port].filled(head=end) if wire.port in ENDS else end
+                if wire.port in PORT_DESCRIPTIONS:
+                    end = PORT_DESCRIPTIONS[wire.port].filled(head=end)
                 return tr(
                     "{name} → {end}\nestimated effect {effect}",
                     name=boxes[wire.sender].name,
@@ -91,9 +97,9 @@ class CircuitCanvas(FigureCanvas[CircuitData, CircuitFigure]):
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
         if (box := self.item_at(unscaled(event.position()))) is not None:
-            (self.chosen if event.button() == Qt.MouseButton.LeftButton else self.alternate).emit(
-                box
-            )
+            is_left_click = event.button() == Qt.MouseButton.LeftButton
+            signal = self.chosen if is_left_click else self.alternate
+            signal.emit(box)
 
     def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:
         box = self.item_at(unscaled(event.position()))
@@ -101,12 +107,12 @@ class CircuitCanvas(FigureCanvas[CircuitData, CircuitFigure]):
             self.opened.emit(box)
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
-        """The arrows go through the heads in the order that the model runs them."""
+        """The arrow keys go through the heads in the order that the model runs them."""
         boxes = self.data.boxes if self.data else ()
-        order = sorted(range(len(boxes)), key=lambda n: boxes[n][:2])
-        now = -1 if self.marked is None else order.index(self.marked)
-        if (place := stepped(event.key(), now, len(order))) is not None:
-            self.chosen.emit(order[place])
+        order = sorted(range(len(boxes)), key=lambda n: (boxes[n].layer, boxes[n].token))
+        current = -1 if self.marked is None else order.index(self.marked)
+        if (index := stepped(event.key(), current, len(order))) is not None:
+            self.chosen.emit(order[index])
         elif self.marked is not None and event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter):
             self.opened.emit(self.marked)
         elif self.marked is not None and event.key() == Qt.Key.Key_M:
@@ -115,5 +121,5 @@ class CircuitCanvas(FigureCanvas[CircuitData, CircuitFigure]):
             super().keyPressEvent(event)
 
     @property
-    def _corner(self) -> QPointF:
+    def _figure_origin(self) -> QPointF:
         return QPointF(0, LEGEND) - self.offset

@@ -1,4 +1,4 @@
-"""Where a circuit's parts go: a band for each token that has heads, and the layers across.
+"""The layout of a circuit: a horizontal band for each token that has heads, and layers as columns.
 
 Layers with no head get no column. Where there are still too many, neighbours share one.
 """
@@ -6,38 +6,39 @@ Layers with no head get no column. Where there are still too many, neighbours sh
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import NamedTuple
 
 from PySide6.QtCore import QPointF, QRectF, QSizeF
 
 from headscope.widgets.base.scales import Scale
 from headscope.widgets.base.theme import Role
-from headscope.widgets.charts.circuit_untangle import untangled
+from headscope.widgets.charts.circuit_untangle import Edge, untangle_rows
 
-LEFT = 74  # room for the tokens
-RIGHT = 72  # room for the answer
-AXIS = 16  # room for the layers' names
-NARROWEST = 42  # of a box
-WIDEST = 60
-BETWEEN = 14  # the least gap between two boxes
-ONE_LINE = 21  # this and the next three are heights of a row of boxes
-TWO_LINES = 32
-ROOMY = 34
-TALLEST = 44
+LEFT_MARGIN = 74  # room for the tokens
+RIGHT_MARGIN = 72  # room for the answer
+AXIS_HEIGHT = 16  # room for the layers' names
+MIN_BOX_WIDTH = 42
+MAX_BOX_WIDTH = 60
+MIN_BOX_GAP = 14
+MIN_ROW_HEIGHT = 21  # a row of boxes with one line of text
+TWO_LINE_ROW_HEIGHT = 32
+PREFERRED_ROW_HEIGHT = 34
+MAX_ROW_HEIGHT = 44
 BAND_GAP = 3
-SKIPPED = 15
+SKIPPED_BAND_HEIGHT = 15
 
 
 class Box(NamedTuple):
     """A box of the circuit picture, which stands for one head or MLP at one token."""
 
     layer: int
-    token: int
+    token: int  # the token's position
     name: str
-    looks: str  # empty for an MLP
+    looks: str  # the box's second line: what the head attends to; empty for an MLP
     effect: float
     tip: str
-    through_mlps: bool
+    through_mlps: bool  # its effect is mainly through MLPs
     badge: str = ""
 
 
@@ -45,7 +46,7 @@ class Wire(NamedTuple):
     """A wire of the circuit picture, from a box to another box or to the answer."""
 
     sender: int  # an index into the boxes
-    receiver: int | None  # none for the answer
+    receiver: int | None  # None for the answer
     port: Role
     effect: float
 
@@ -55,12 +56,12 @@ class CircuitData:
     """All that the picture of a circuit shows: its tokens, boxes, wires and answer."""
 
     labels: Sequence[str]  # the tokens, up to the one that the answer follows
-    differing: frozenset[int]
+    differing: frozenset[int]  # the positions at which texts A and B differ
     boxes: Sequence[Box]
     wires: Sequence[Wire]  # the strongest first
     scale: Scale
     answer: Sequence[str]  # the lines of text in the answer's box
-    has_mlps: bool = False  # they can be boxes, so none is marked as feeding hidden ones
+    has_mlps: bool = False  # MLPs can be boxes, so no box is marked as acting through them
 
 
 class Band(NamedTuple):
@@ -71,125 +72,159 @@ class Band(NamedTuple):
     text: str  # the token's label or, if `token` is None, those of the skipped tokens
 
 
+class LayerColumn(NamedTuple):
+    """A column of the circuit picture, for one layer or for several neighbouring ones."""
+
+    x: float  # its centre
+    label: str
+
+
+class _Slot(NamedTuple):
+    """Where the centre of a box is, counted in columns and in rows."""
+
+    column: int
+    row: float
+
+
 class CircuitLayout:
     """Computes the positions of a circuit's bands, columns, boxes and answer."""
 
-    def __init__(self, data: CircuitData, room: QSizeF) -> None:
-        across = max(room.width() - LEFT - RIGHT, 2 * (NARROWEST + BETWEEN))
-        groups = _grouped(data, int(across // (NARROWEST + BETWEEN)))
-        pitch = across / max(len(groups), 1)
-        self.width = LEFT + across + RIGHT
+    def __init__(self, data: CircuitData, available: QSizeF) -> None:
+        min_pitch = MIN_BOX_WIDTH + MIN_BOX_GAP
+        plot_width = max(available.width() - LEFT_MARGIN - RIGHT_MARGIN, 2 * min_pitch)
+        groups = _group_layers(data, int(plot_width // min_pitch))
+        pitch = plot_width / max(len(groups), 1)
+        self.width = LEFT_MARGIN + plot_width + RIGHT_MARGIN
         self.columns = [
-            (LEFT + (n + 0.5) * pitch, f"L{g[0]}" if len(g) == 1 else f"L{g[0]}–{g[-1]}")
-            for n, g in enumerate(groups)
+            LayerColumn(LEFT_MARGIN + (n + 0.5) * pitch, _group_label(group))
+            for n, group in enumerate(groups)
         ]
-        stacks = _stacks(data, groups)
-        depths = _depths(data, stacks)
-        tokens = sorted(depths)
-        gaps = {t: range(before + 1, t) for before, t in zip([-1, *tokens], tokens, strict=False)}
-        spare = room.height() - AXIS - BAND_GAP * len(tokens)
-        rows = sum(depths.values())
-        skips = SKIPPED * sum(map(bool, gaps.values()))
-        name_gaps = spare - skips >= TWO_LINES * rows  # the boxes' second lines matter more
-        spare -= skips * name_gaps
-        free = int(spare // ROOMY - rows)  # rows to spare give the wires somewhere to pass
-        for token in sorted(depths, key=lambda token: -depths[token])[: max(free, 0)]:
-            depths[token] += depths[token] > 1
-        row = min(max(spare // sum(depths.values()), ONE_LINE), TALLEST)
-        self.two_lines = row >= TWO_LINES
+        stacks = _stack_boxes(data, groups)
+        band_rows = _rows_per_band(data, stacks)
+        positions = sorted(band_rows)
+        skipped_before = {
+            position: range(previous + 1, position)
+            for previous, position in pairwise([-1, *positions])
+        }
+        free_height = available.height() - AXIS_HEIGHT - BAND_GAP * len(positions)
+        n_rows = sum(band_rows.values())
+        skipped_height = SKIPPED_BAND_HEIGHT * sum(map(bool, skipped_before.values()))
+        # The boxes' second lines matter more than the text of the skipped tokens.
+        shows_skipped = free_height - skipped_height >= TWO_LINE_ROW_HEIGHT * n_rows
+        if shows_skipped:
+            free_height -= skipped_height
+        # Spare rows go to the tallest bands, to give the wires somewhere to pass.
+        n_spare_rows = max(int(free_height // PREFERRED_ROW_HEIGHT - n_rows), 0)
+        tallest_first = sorted(band_rows, key=lambda position: -band_rows[position])
+        for position in tallest_first[:n_spare_rows]:
+            if band_rows[position] > 1:
+                band_rows[position] += 1
+        row_height = free_height // sum(band_rows.values())
+        row_height = min(max(row_height, MIN_ROW_HEIGHT), MAX_ROW_HEIGHT)
+        self.two_lines = row_height >= TWO_LINE_ROW_HEIGHT
 
         self.bands: list[Band] = []
-        places: dict[int, list[float]] = {}  # the middles of each token's rows
+        row_centres: dict[int, list[float]] = {}  # by position, in units of rows
         top = 0.0
-        for token in tokens:
-            if gaps[token] and name_gaps:
-                passed = _joined([data.labels[n] for n in gaps[token][-40:]])
-                self.bands.append(Band(QRectF(0, top, self.width, SKIPPED), None, passed))
-                top += SKIPPED
-            band = QRectF(0, top, self.width, depths[token] * row)
-            self.bands.append(Band(band, token, data.labels[token]))
-            places[token] = [top / row + n + 0.5 for n in range(depths[token])]
+        for position in positions:
+            if skipped_before[position] and shows_skipped:
+                text = _join_labels([data.labels[n] for n in skipped_before[position][-40:]])
+                self.bands.append(Band(QRectF(0, top, self.width, SKIPPED_BAND_HEIGHT), None, text))
+                top += SKIPPED_BAND_HEIGHT
+            band = QRectF(0, top, self.width, band_rows[position] * row_height)
+            self.bands.append(Band(band, position, data.labels[position]))
+            row_centres[position] = [top / row_height + n + 0.5 for n in range(band_rows[position])]
             top = band.bottom() + BAND_GAP
-        self.height = top + AXIS
+        self.height = top + AXIS_HEIGHT
 
-        *middles, last = _placed(data, stacks, places, len(groups))
-        size = QSizeF(min(pitch - BETWEEN, WIDEST), min(row - 6, 34))
-        self.rects = [_around(self.columns[column][0], y * row, size) for column, y in middles]
-        size = QSizeF(RIGHT - 14, 14 * len(data.answer) + 8)
-        self.answer = _around(self.width - size.width() / 2 - 2, last[1] * row, size)
+        *box_slots, answer_slot = _place_boxes(data, stacks, row_centres, len(groups))
+        box_size = QSizeF(min(pitch - MIN_BOX_GAP, MAX_BOX_WIDTH), min(row_height - 6, 34))
+        self.rects = [
+            _centred_rect(self.columns[slot.column].x, slot.row * row_height, box_size)
+            for slot in box_slots
+        ]
+        answer_size = QSizeF(RIGHT_MARGIN - 14, 14 * len(data.answer) + 8)
+        answer_x = self.width - answer_size.width() / 2 - 2
+        self.answer = _centred_rect(answer_x, answer_slot.row * row_height, answer_size)
 
 
-def _around(x: float, y: float, size: QSizeF) -> QRectF:
+def _centred_rect(x: float, y: float, size: QSizeF) -> QRectF:
     return QRectF(QPointF(x - size.width() / 2, y - size.height() / 2), size)
 
 
-def _joined(labels: list[str]) -> str:
+def _group_label(layers: list[int]) -> str:
+    return f"L{layers[0]}" if len(layers) == 1 else f"L{layers[0]}–{layers[-1]}"
+
+
+def _join_labels(labels: list[str]) -> str:
     return "".join(labels).replace("·", " ").replace("⟩", "⟩ ").strip()
 
 
-def _placed(
+def _place_boxes(
     data: CircuitData,
     stacks: dict[tuple[int, int], list[int]],
-    places: dict[int, list[float]],
-    columns: int,
-) -> list[tuple[int, float]]:
+    row_centres: dict[int, list[float]],
+    n_columns: int,
+) -> list[_Slot]:
     """Returns the column and the row of each box, followed by those of the answer."""
-    count = len(data.boxes)
-    last = places[len(data.labels) - 1]
-    x = [columns] * (count + 1)
-    y = [(last[0] + last[-1]) / 2] * (count + 1)
-    for (token, column), stack in stacks.items():
-        first = (len(places[token]) - len(stack)) // 2
-        for box, row in zip(stack, places[token][first:], strict=False):
-            x[box] = column
-            y[box] = row
-    wires = [
-        (wire.sender, count if wire.receiver is None else wire.receiver, abs(wire.effect))
+    n_boxes = len(data.boxes)  # which is also the answer's index
+    last_band = row_centres[len(data.labels) - 1]
+    columns = [n_columns] * (n_boxes + 1)
+    rows = [(last_band[0] + last_band[-1]) / 2] * (n_boxes + 1)
+    for (position, column), stack in stacks.items():
+        first = (len(row_centres[position]) - len(stack)) // 2
+        for index, row in zip(stack, row_centres[position][first:], strict=False):
+            columns[index] = column
+            rows[index] = row
+    edges = [
+        Edge(wire.sender, n_boxes if wire.receiver is None else wire.receiver, abs(wire.effect))
         for wire in data.wires
     ]
-    choices = [*(places[box.token] for box in data.boxes), last[1:-1]]
-    return list(zip(x, untangled(x, y, choices, wires), strict=True))
+    candidate_rows = [row_centres[box.token] for box in data.boxes]
+    candidate_rows.append(last_band[1:-1])  # for the answer
+    rows = untangle_rows(columns, rows, candidate_rows, edges)
+    return [_Slot(column, row) for column, row in zip(columns, rows, strict=True)]
 
 
-def _stacks(data: CircuitData, groups: list[list[int]]) -> dict[tuple[int, int], list[int]]:
-    """The boxes of each token and column, from the top."""
-    column = {layer: n for n, group in enumerate(groups) for layer in group}
+def _stack_boxes(data: CircuitData, groups: list[list[int]]) -> dict[tuple[int, int], list[int]]:
+    """Returns the indices of the boxes at each (position, column), from the top down."""
+    column_by_layer = {layer: n for n, group in enumerate(groups) for layer in group}
+    boxes = data.boxes
     stacks = defaultdict(list)
-    for n in sorted(
-        range(len(data.boxes)), key=lambda n: (data.boxes[n].layer, data.boxes[n].effect)
-    ):
-        stacks[data.boxes[n].token, column[data.boxes[n].layer]].append(n)
+    for index in sorted(range(len(boxes)), key=lambda n: (boxes[n].layer, boxes[n].effect)):
+        box = boxes[index]
+        stacks[box.token, column_by_layer[box.layer]].append(index)
     return stacks
 
 
-def _depths(data: CircuitData, stacks: dict[tuple[int, int], list[int]]) -> dict[int, int]:
-    """How many rows each token's band needs. The last one holds the answer too."""
-    depths = {len(data.labels) - 1: 2}
-    for (token, _), stack in stacks.items():
-        depths[token] = max(depths.get(token, 0), len(stack))
-    return depths
+def _rows_per_band(data: CircuitData, stacks: dict[tuple[int, int], list[int]]) -> dict[int, int]:
+    """Returns how many rows each position's band needs. The last one holds the answer too."""
+    band_rows = {len(data.labels) - 1: 2}
+    for (position, _), stack in stacks.items():
+        band_rows[position] = max(band_rows.get(position, 0), len(stack))
+    return band_rows
 
 
-def _grouped(data: CircuitData, most: int) -> list[list[int]]:
-    """Groups the layers into at most `most` columns.
+def _group_layers(data: CircuitData, max_columns: int) -> list[list[int]]:
+    """Groups the layers into at most `max_columns` columns.
 
     It joins the neighbours that add the fewest rows, and have the fewest wires between them.
     """
     groups = [[layer] for layer in sorted({box.layer for box in data.boxes})]
-    wired = Counter(
+    wire_counts = Counter(
         (data.boxes[wire.sender].layer, data.boxes[wire.receiver].layer)
         for wire in data.wires
         if wire.receiver is not None
     )
 
-    def joined(n: int) -> list[list[int]]:
+    def merged_at(n: int) -> list[list[int]]:
         return [*groups[:n], groups[n] + groups[n + 1], *groups[n + 2 :]]
 
     def cost(n: int) -> float:
-        rows = sum(_depths(data, _stacks(data, joined(n))).values())
-        inside = sum(wired[a, b] for a in groups[n] for b in groups[n + 1])
-        return 2 * rows + inside + (groups[n + 1][-1] - groups[n][0]) / 10
+        n_rows = sum(_rows_per_band(data, _stack_boxes(data, merged_at(n))).values())
+        n_inner_wires = sum(wire_counts[a, b] for a in groups[n] for b in groups[n + 1])
+        return 2 * n_rows + n_inner_wires + (groups[n + 1][-1] - groups[n][0]) / 10
 
-    while len(groups) > most:
-        groups = joined(min(range(len(groups) - 1), key=cost))
+    while len(groups) > max_columns:
+        groups = merged_at(min(range(len(groups) - 1), key=cost))
     return groups

@@ -1,44 +1,60 @@
 """Moves boxes up and down in their bands, so that few strong wires have to go around one."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-ROUNDS = 2
-EDGES = np.array([-0.35, 0, 0.35])  # where a wire is looked for across a box, in columns
-LENGTH = 0.03  # what a row's climb costs a wire, beside passing behind a box
+N_ROUNDS = 2
+SAMPLE_OFFSETS = np.array([-0.35, 0, 0.35])  # in columns from a box's centre: where to test a wire
+CLIMB_COST = 0.03  # for each row that a wire climbs, where passing behind a box costs 1
 
 
-def untangled(
+class Edge(NamedTuple):
+    """A wire between two boxes, which are given by their indices."""
+
+    sender: int
+    receiver: int
+    strength: float
+
+
+def untangle_rows(
     columns: Sequence[int],
     rows: Sequence[float],
-    places: Sequence[Sequence[float]],
-    wires: Sequence[tuple[int, int, float]],
+    candidate_rows: Sequence[Sequence[float]],
+    edges: Sequence[Edge],
 ) -> list[float]:
-    """Picks each box's row from its `places`. A wire is a sender, a receiver and a strength."""
+    """Picks each box's row from its candidates, by a greedy search that starts from `rows`."""
     x = np.array(columns)
     y = np.array(rows, float)
-    if not wires:
+    if not edges:
         return list(rows)
-    senders, receivers, strengths = (np.array(each) for each in zip(*wires, strict=True))
+    senders = np.array([edge.sender for edge in edges])
+    receivers = np.array([edge.receiver for edge in edges])
+    strengths = np.array([edge.strength for edge in edges])
+    # Every pair of a wire and a box whose column lies between the wire's ends.
     wire, box = np.nonzero((x[senders, None] < x) & (x < x[receivers, None]))
     start = senders[wire]
     end = receivers[wire]
-    along = (x[box, None] + EDGES - x[start, None] - 0.4) / (x[end, None] - x[start, None] - 0.8)
-    climbed = along**2 * (3 - 2 * along)  # about how a wire curves
+    span = x[end, None] - x[start, None] - 0.8
+    progress = (x[box, None] + SAMPLE_OFFSETS - x[start, None] - 0.4) / span
+    rise = progress**2 * (3 - 2 * progress)  # smoothstep, which is about how a wire curves
 
     def cost(y: NDArray[np.float64]) -> float:
-        passes = y[start, None] + (y[end] - y[start])[:, None] * climbed - y[box, None]
-        behind = (passes.min(1) < 0.45) & (passes.max(1) > -0.45)
-        return float(strengths[wire] @ behind + LENGTH * strengths @ abs(y[senders] - y[receivers]))
+        offsets = y[start, None] + (y[end] - y[start])[:, None] * rise - y[box, None]
+        is_behind_box = (offsets.min(1) < 0.45) & (offsets.max(1) > -0.45)
+        climbs = abs(y[senders] - y[receivers])
+        return float(strengths[wire] @ is_behind_box + CLIMB_COST * strengths @ climbs)
 
-    least = cost(y)
-    for n in [*range(len(x))] * ROUNDS:
-        for place in places[n]:
-            trial = np.where((x == x[n]) & (y == place), y[n], y)  # swap with any box there
-            trial[n] = place
-            if (value := cost(trial)) < least - 1e-9:
-                y = trial
-                least = value
+    best_cost = cost(y)
+    for _ in range(N_ROUNDS):
+        for index in range(len(x)):
+            for row in candidate_rows[index]:
+                new_y = np.where((x == x[index]) & (y == row), y[index], y)  # swap with a box there
+                new_y[index] = row
+                new_cost = cost(new_y)
+                if new_cost < best_cost - 1e-9:
+                    y = new_y
+                    best_cost = new_cost
     return [float(row) for row in y]

@@ -10,16 +10,11 @@ from PySide6.QtGui import QColor, QPainter, QPen
 
 from headscope.language import sentences
 from headscope.language.message import translated
-from headscope.widgets.base.paint import (
-    LEFT,
-    RIGHT,
-    draw_text,
-    fill_rounded,
-)
+from headscope.widgets.base.paint import LEFT, RIGHT, draw_text, fill_rounded
 from headscope.widgets.base.scales import Array, Scale, precise, short
 from headscope.widgets.base.theme import Face, Role, colour
 
-PALE = 0.35  # the opacity of a bar that is not stressed
+FADED_OPACITY = 0.35  # for a bar that is not emphasised
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -29,9 +24,9 @@ class Column(ABC):
     title: str = ""
     ink: Role = "text"  # the title's colour
     width: float = 0  # in pixels...
-    share: float = 0  # ...plus this share of the room left over
+    share: float = 0  # ...plus this share of the width that is left over
     align: float = LEFT
-    runs_on: float = 50  # how far the title may run on, over untitled columns beside it
+    runs_on: float = 50  # how many pixels the title may extend over untitled columns beside it
 
     @abstractmethod
     def __len__(self) -> int: ...
@@ -58,12 +53,12 @@ class Texts(Column):
     def paint(self, painter: QPainter, rows: range, cells: list[QRectF]) -> None:
         for row, cell in zip(rows, cells, strict=True):
             ink = self.inks[row] if self.inks else "text"
-            first, _, second = translated(self.texts[row]).partition("\n")
-            if second:
-                lower = cell.translated(0, 8)
-                draw_text(painter, lower, second, "muted", Face.SMALL, self.align)
+            first_line, _, second_line = translated(self.texts[row]).partition("\n")
+            if second_line:
+                lower_cell = cell.translated(0, 8)
+                draw_text(painter, lower_cell, second_line, "muted", Face.SMALL, self.align)
                 cell = cell.translated(0, -7)
-            draw_text(painter, cell, first, ink, self.face, self.align)
+            draw_text(painter, cell, first_line, ink, self.face, self.align)
 
     def describe(self, row: int, x: float, width: float) -> str:
         return (self.tips or self.texts)[row]
@@ -100,14 +95,15 @@ class Bars(Column):
     scale: Scale
     ticks: Array | None = None  # something to compare each bar with
     origin: float = field(default=0, kw_only=True)  # the value at which a bar has no length
-    stressed: Sequence[bool] = field(default=(), kw_only=True)  # by default, all are
+    stressed: Sequence[bool] = field(default=(), kw_only=True)  # empty emphasises every row
 
     def __len__(self) -> int:
         return len(self.values)
 
     def paint(self, painter: QPainter, rows: range, cells: list[QRectF]) -> None:
         for row, cell in zip(rows, cells, strict=True):
-            if np.isnan(value := float(self.values[row])):
+            value = float(self.values[row])
+            if np.isnan(value):
                 continue
             zero = self._x(cell, self.origin)
             end = self._x(cell, value)
@@ -115,7 +111,7 @@ class Bars(Column):
             if self.scale.signed:
                 role = "positive" if end >= zero else "negative"
             fill = QColor(colour(role))
-            fill.setAlphaF(PALE if self.stressed and not self.stressed[row] else 1)
+            fill.setAlphaF(FADED_OPACITY if self.stressed and not self.stressed[row] else 1)
             bar = QRectF(min(zero, end), cell.y() + 4, max(abs(end - zero), 1), cell.height() - 8)
             fill_rounded(painter, bar, fill, 2)
             if self.ticks is not None:
@@ -123,13 +119,12 @@ class Bars(Column):
                 painter.fillRect(QRectF(x - 1, cell.y() + 1, 2, cell.height() - 2), colour("text"))
 
     def describe(self, row: int, x: float, width: float) -> str:
-        return (
-            "" if np.isnan(self.values[row]) else sentences(self.meaning, precise(self.values[row]))
-        )
+        value = self.values[row]
+        return "" if np.isnan(value) else sentences(self.meaning, precise(value))
 
     def _x(self, cell: QRectF, value: float) -> float:
-        share = max(-1.0, min(1.0, (value - self.origin) / self.scale.limit))
-        return cell.x() + cell.width() * ((share + 1) / 2 if self.scale.signed else share)
+        fraction = max(-1.0, min(1.0, (value - self.origin) / self.scale.limit))
+        return cell.x() + cell.width() * ((fraction + 1) / 2 if self.scale.signed else fraction)
 
 
 @dataclass(frozen=True, eq=False)
@@ -144,8 +139,11 @@ class Dots(Bars):
         painter.setPen(QPen(colour("text"), 3, c=Qt.PenCapStyle.RoundCap))
         for row, cell in zip(rows, cells, strict=True):
             middle = cell.center().y()
-            samples = enumerate(self.samples[row][np.isfinite(self.samples[row])].tolist())
-            painter.drawPoints(
-                [QPointF(self._x(cell, x), middle + n % 5 * 1.5 - 3) for n, x in samples]
-            )
+            samples = self.samples[row][np.isfinite(self.samples[row])].tolist()
+            # The dots are spread over five heights, so that fewer of them overlap.
+            points = [
+                QPointF(self._x(cell, sample), middle + n % 5 * 1.5 - 3)
+                for n, sample in enumerate(samples)
+            ]
+            painter.drawPoints(points)
         painter.setOpacity(1)

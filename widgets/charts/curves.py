@@ -1,4 +1,4 @@
-"""The plots over the steps, on screen."""
+"""The widget for the plots over the steps of training."""
 
 from PySide6.QtCore import QPointF, QSize, Qt, Signal
 from PySide6.QtGui import QKeyEvent, QMouseEvent, QPainter
@@ -9,7 +9,7 @@ from headscope.widgets.base.sizes import unscaled
 from headscope.widgets.charts.curves_figure import CurvesData, CurvesFigure
 from headscope.widgets.charts.figure_canvas import FigureCanvas
 
-TIP = Message("Drag, or use the arrow keys, to choose a step.")
+TOOLTIP = Message("Drag, or use the arrow keys, to choose a step.")
 
 
 class Curves(FigureCanvas[CurvesData, CurvesFigure]):
@@ -17,8 +17,8 @@ class Curves(FigureCanvas[CurvesData, CurvesFigure]):
 
     chosen = Signal(int)
 
-    def __init__(self, name: str = Message("Curves"), tip: str = TIP) -> None:
-        super().__init__(name, tip)
+    def __init__(self, name: str = Message("Curves"), tooltip: str = TOOLTIP) -> None:
+        super().__init__(name, tooltip)
 
     def build_figure(self, data: CurvesData) -> CurvesFigure:
         return CurvesFigure(data, self.area.size())
@@ -33,18 +33,18 @@ class Curves(FigureCanvas[CurvesData, CurvesFigure]):
         self.figure.paint(painter)
 
     def describe(self, point: QPointF) -> str:
-        return self.figure.data.describe(self.figure.place_at(point.x()))
+        return self.figure.data.describe(self.figure.step_at(point.x()))
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
         if self.data and event.buttons() & Qt.MouseButton.LeftButton:
-            self.chosen.emit(self.figure.place_at(unscaled(event.position()).x()))
+            self.chosen.emit(self.figure.step_at(unscaled(event.position()).x()))
 
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
         self.mousePressEvent(event)
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
-        place = stepped(event.key(), self.data.wanted, len(self.data.steps)) if self.data else None
-        if place is None:
+        step = stepped(event.key(), self.data.wanted, len(self.data.steps)) if self.data else None
+        if step is None:
             super().keyPressEvent(event)
         else:
-            self.chosen.emit(place)
+            self.chosen.emit(step)

@@ -13,8 +13,8 @@ from headscope.widgets.base.theme import Face, Role, colour
 from headscope.widgets.controls.canvas import Canvas
 
 WIDTH = 76
-BOX = 42
-STUB = 8
+BOX_WIDTH = 42
+STUB_LENGTH = 8  # the piece of line after a box
 
 
 class Branch(NamedTuple):
@@ -40,7 +40,7 @@ class Fork(Canvas):
         return self.minimumSizeHint()
 
     def paint(self, painter: QPainter) -> None:
-        start = QPointF(0, self._level(self._start))
+        start = QPointF(0, self._centre_y(self._start))
         for branch in self._branches:
             box = self._box(branch)
             end = QPointF(box.left(), box.center().y())
@@ -54,10 +54,14 @@ class Fork(Canvas):
             draw_text(painter, box, branch.label, branch.ink, Face.SMALL, CENTRE)
 
     def describe(self, point: QPointF) -> str:
-        return next((each.tip for each in self._branches if self._box(each).contains(point)), "")
+        for branch in self._branches:
+            if self._box(branch).contains(point):
+                return branch.tip
+        return ""
 
     def _box(self, branch: Branch) -> QRectF:
-        return QRectF(WIDTH - STUB - BOX + 0.5, int(self._level(branch.end)) - 10.5, BOX, 21)
+        top = int(self._centre_y(branch.end)) - 10.5
+        return QRectF(WIDTH - STUB_LENGTH - BOX_WIDTH + 0.5, top, BOX_WIDTH, 21)
 
-    def _level(self, widget: QWidget) -> float:
+    def _centre_y(self, widget: QWidget) -> float:
         return self.mapFromGlobal(widget.mapToGlobal(widget.rect().center())).y() / scale()

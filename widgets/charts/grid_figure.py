@@ -1,4 +1,4 @@
-"""The attention grid with its axes and legend. For screen and export."""
+"""The figure of the attention grid, with its axes and legend."""
 
 import math
 import re
@@ -18,15 +18,15 @@ from headscope.widgets.base.selection import Selection
 from headscope.widgets.base.sight import UNSEEN, SightCodes, Unseen, binned, veil
 from headscope.widgets.base.theme import Face, Role, colour
 
-LARGEST_CELL = 60
-SMALLEST_LABELLED = 10
-TITLE = 15
-LEGEND = 22
-BATCH = 200  # shapes in a call; many more hold up the window, and wake the garbage collector
+MAX_CELL_SIZE = 60
+MIN_LABELLED_CELL_SIZE = 10
+TITLE_HEIGHT = 15
+LEGEND_HEIGHT = 22
+RECTS_PER_CALL = 200  # many more would hold up the window, and wake the garbage collector
 
 
 class MaskedLinks(NamedTuple):
-    """The cells that the user holds, cuts or mutes."""
+    """The (query, key) cells whose weights the user has held fixed, cut or muted."""
 
     links: Mapping[tuple[int, int], bool] = {}  # whether each is muted
     describe: Callable[[tuple[int, int]], str] = str
@@ -37,60 +37,82 @@ NO_LINKS = MaskedLinks()
 
 @dataclass(frozen=True, eq=False)
 class GridData:
-    """All that an attention grid shows: its tokens, values, colour scale and unseen cells."""
+    """All that an attention grid shows: its tokens, values, colour scale and hidden cells."""
 
     labels: Sequence[str]
     values: Array  # [queries, keys]
     scale: Scale
     meaning: str  # what a number is, for the hover text
-    sight: SightCodes | None  # none while every cell has its number
-    unseen: str = ""  # what stands in the cells of keys that are not seen
+    sight: SightCodes | None  # None if every cell has a number
+    unseen: str = ""  # the text in the cells of keys that the query cannot see
     badge: str = ""  # the masks on this head, if any
-    is_dimmed: bool = False  # the head does not use these weights as its own
+    is_dimmed: bool = False  # a mask ablates the head, or replaces its weights by a rule
     masked: MaskedLinks = NO_LINKS
     can_drag: bool = False  # the values are the weights in use
 
     def why_unseen(self, row: int, column: int) -> Unseen | None:
         return None if self.sight is None else UNSEEN.get(self.sight.item(row, column))
 
-    def kinds_unseen(self) -> list[Unseen]:
-        """Returns the kinds of unseen cell in the grid, found on its edges, which each reaches."""
-        codes = (
-            ()
-            if self.sight is None
-            else np.unique([self.sight[0], self.sight[-1], self.sight[:, 0]])
-        )
+    def hidden_kinds(self) -> list[Unseen]:
+        """Returns the kinds of hidden cell. Each reaches an edge, so only edges are searched."""
+        if self.sight is None:
+            return []
+        codes = np.unique([self.sight[0], self.sight[-1], self.sight[:, 0]])
         return [UNSEEN[int(code)] for code in codes if code]
+
+
+class GridCell(NamedTuple):
+    """A cell of the grid, by the positions of its query and its key."""
+
+    row: int
+    column: int  # -1 for the row's label
+
+
+class _NumberStyle(NamedTuple):
+    """How the numbers in the cells are written."""
+
+    face: Face
+    decimals: int
+    is_abbreviated: bool  # 0.75 is written as .75
+
+    def format(self, value: float) -> str:
+        text = short(value, self.decimals)
+        return _abbreviate(text) if self.is_abbreviated else text
 
 
 class GridFigure:
     """The grid laid out in `area`, magnified by `zoom` and scrolled by `offset`."""
 
     def __init__(
-        self, data: GridData, area: QRectF, zoom: float = 1, longest_label: float = 62
+        self, data: GridData, area: QRectF, zoom: float = 1, max_label_width: float = 62
     ) -> None:
         self.data = data
         self.area = area
         self.offset = QPointF()
-        self.count = count = len(data.labels)
-        self._widest = max(text_width(label, Face.SMALL_BOLD) for label in set(data.labels))
-        left = max(min(self._widest, longest_label), 44) + 7
-        width = min(area.width() - left - 3, count * LARGEST_CELL)
-        level = self._fits_level(width / count) or width / count * zoom < SMALLEST_LABELLED
-        top = TITLE + (16 if level else min(self._widest, longest_label - 14) + 5)
-        height = min(area.height() - top - LEGEND - 2, width)
+        count = len(data.labels)
+        self.count = count
+        self._label_width = max(text_width(label, Face.SMALL_BOLD) for label in set(data.labels))
+        left = max(min(self._label_width, max_label_width), 44) + 7
+        width = min(area.width() - left - 3, count * MAX_CELL_SIZE)
+        has_token_labels = width / count * zoom >= MIN_LABELLED_CELL_SIZE
+        if has_token_labels and not self._labels_fit_horizontally(width / count):
+            label_height = min(self._label_width, max_label_width - 14) + 5
+        else:
+            label_height = 16
+        top = TITLE_HEIGHT + label_height
+        height = min(area.height() - top - LEGEND_HEIGHT - 2, width)
         self.plot = QRectF(area.x() + left, area.y() + top, max(width, 1), max(height, 1))
-        self.largest_zoom = max(1.0, count * LARGEST_CELL / self.plot.width())
-        self.cell = self.plot.size() * min(zoom, self.largest_zoom) / count
+        self.max_zoom = max(1.0, count * MAX_CELL_SIZE / self.plot.width())
+        self.cell = self.plot.size() * min(zoom, self.max_zoom) / count
 
     @classmethod
     def with_side(cls, data: GridData, side: float) -> "GridFigure":
         """Returns a square grid of this size, with room for long labels."""
-        longest = 160
-        area = QRectF(0, 0, side + 53, side + 2 * longest)
-        area.setWidth(cls(data, area, longest_label=longest).plot.left() + side + 3)
-        figure = cls(data, area, longest_label=longest)
-        figure.area = QRectF(0, 0, max(area.width(), 340), figure.plot.bottom() + LEGEND)
+        label_width = 160
+        area = QRectF(0, 0, side + 53, side + 2 * label_width)
+        area.setWidth(cls(data, area, max_label_width=label_width).plot.left() + side + 3)
+        figure = cls(data, area, max_label_width=label_width)
+        figure.area = QRectF(0, 0, max(area.width(), 340), figure.plot.bottom() + LEGEND_HEIGHT)
         return figure
 
     @property
@@ -100,13 +122,13 @@ class GridFigure:
     @property
     def has_numbers(self) -> bool:
         """Whether the cells are large enough to have their numbers written in them."""
-        return self._style_for(self.data.values) is not None
+        return self._number_style(self.data.values) is not None
 
     def cell_rect(self, row: int, column: int) -> QRectF:
         corner = QPointF(column * self.cell.width(), row * self.cell.height())
         return QRectF(self.plot.topLeft() - self.offset + corner, self.cell)
 
-    def cell_at(self, point: QPointF) -> tuple[int, int] | None:
+    def cell_at(self, point: QPointF) -> GridCell | None:
         """Returns the row and column at a point, or None. On a row's label, the column is -1."""
         plot = self.plot
         if not (plot.top() <= point.y() < plot.bottom() and point.x() < plot.right()):
@@ -114,11 +136,11 @@ class GridFigure:
         inside = point - plot.topLeft() + self.offset
         row = min(int(inside.y() / self.cell.height()), self.count - 1)
         column = min(int(inside.x() / self.cell.width()), self.count - 1)
-        return row, column if point.x() >= plot.left() else -1
+        return GridCell(row, column if point.x() >= plot.left() else -1)
 
     def paint(self, painter: QPainter, marks: Selection, *, vector: bool = False) -> None:
-        rows = self._visible(self.offset.y(), self.plot.height(), self.cell.height())
-        columns = self._visible(self.offset.x(), self.plot.width(), self.cell.width())
+        rows = self._visible_range(self.offset.y(), self.plot.height(), self.cell.height())
+        columns = self._visible_range(self.offset.x(), self.plot.width(), self.cell.width())
         painter.save()
         painter.setClipRect(self.plot.adjusted(-1, -1, 1, 1))
         painter.setOpacity(0.55 if self.data.is_dimmed else 1)
@@ -137,12 +159,14 @@ class GridFigure:
         self._paint_column_labels(painter, columns, marks)
         self._paint_frame(painter)
 
-    def _fits_level(self, cell_width: float) -> bool:
+    def _labels_fit_horizontally(self, cell_width: float) -> bool:
         """Whether the keys' labels can lie flat. Bold ones may be cut a little."""
-        return self._widest <= cell_width * 1.2
+        return self._label_width <= cell_width * 1.2
 
-    def _visible(self, offset: float, room: float, cell: float) -> range:
-        return range(int(offset / cell), min(self.count, math.ceil((offset + room) / cell)))
+    def _visible_range(self, offset: float, length: float, cell_size: float) -> range:
+        return range(
+            int(offset / cell_size), min(self.count, math.ceil((offset + length) / cell_size))
+        )
 
     def _block(self, rows: range, columns: range) -> Array:
         return self.data.values[rows.start : rows.stop, columns.start : columns.stop]
@@ -150,11 +174,13 @@ class GridFigure:
     def _paint_cells(self, painter: QPainter, rows: range, columns: range) -> None:
         pixels = self.data.scale.pixels(self._block(rows, columns)).tolist()
         gap = 1 if self.cell.height() >= 20 else 0.5
-        for row, its in zip(rows, pixels, strict=True):
-            for column, pixel in zip(columns, its, strict=True):
+        for row, row_pixels in zip(rows, pixels, strict=True):
+            for column, pixel in zip(columns, row_pixels, strict=True):
                 rect = self.cell_rect(row, column).adjusted(gap, gap, -gap, -gap)
-                unseen = self.data.why_unseen(row, column)
-                painter.fillRect(rect, colour(unseen.fill) if unseen else fill_and_ink(pixel)[0])
+                hidden_kind = self.data.why_unseen(row, column)
+                painter.fillRect(
+                    rect, colour(hidden_kind.fill) if hidden_kind else fill_and_ink(pixel)[0]
+                )
 
     def _paint_runs(self, painter: QPainter) -> None:
         """Paints the cells as shapes, merging neighbours of one colour to keep the file small."""
@@ -172,9 +198,11 @@ class GridFigure:
         painter.setPen(Qt.PenStyle.NoPen)
         for pixel in np.unique(fills).tolist():
             painter.setBrush(QColor.fromRgb(pixel))
-            its = boxes[fills == pixel]
-            for start in range(0, len(its), BATCH):
-                painter.drawRects([QRectF(*box) for box in its[start : start + BATCH].tolist()])
+            same_fill = boxes[fills == pixel]
+            for start in range(0, len(same_fill), RECTS_PER_CALL):
+                painter.drawRects(
+                    [QRectF(*box) for box in same_fill[start : start + RECTS_PER_CALL].tolist()]
+                )
         painter.restore()
 
     def _paint_image(self, painter: QPainter, rows: range, columns: range) -> None:
@@ -190,37 +218,40 @@ class GridFigure:
 
     def _paint_numbers(self, painter: QPainter, rows: range, columns: range) -> None:
         block = self._block(rows, columns)
-        if (style := self._style_for(block)) is None:
+        if (style := self._number_style(block)) is None:
             return
-        face, places, bare = style
         pixels = self.data.scale.pixels(block).tolist()
-        for row, values, shades in zip(rows, block.tolist(), pixels, strict=True):
-            for column, value, pixel in zip(columns, values, shades, strict=True):
+        for row, values, row_pixels in zip(rows, block.tolist(), pixels, strict=True):
+            for column, value, pixel in zip(columns, values, row_pixels, strict=True):
                 ink: Role | QColor
                 if self.data.why_unseen(row, column):
                     text = self.data.unseen
                     ink = "muted"
                 else:
-                    text = _trimmed(short(value, places)) if bare else short(value, places)
+                    text = style.format(value)
                     ink = "text" if self.data.is_dimmed else fill_and_ink(pixel)[1]
                 if text:
-                    draw_text(painter, self.cell_rect(row, column), text, ink, face, CENTRE)
+                    draw_text(painter, self.cell_rect(row, column), text, ink, style.face, CENTRE)
 
-    def _style_for(self, block: Array) -> tuple[Face, int, bool] | None:
+    def _number_style(self, block: Array) -> _NumberStyle | None:
         if self.cell.height() < 12 or self.cell.width() < 17:
             return None
-        return self._number_style(-float(np.abs(block).max()) if self.data.scale.signed else 0.88)
+        widest_value = -float(np.abs(block).max()) if self.data.scale.signed else 0.88
+        return self._fit_number_style(widest_value)
 
-    def _number_style(self, longest: float) -> tuple[Face, int, bool] | None:
-        """The most legible font and precision that fit a cell, and whether 0.75 is cut to .75."""
-        for places in (2, 1, 0) if abs(longest) > 3 else (2,):
-            for face, bare in ((Face.SMALL, False), (Face.TINY, False), (Face.TINY, True)):
-                text = _trimmed(short(longest, places)) if bare else short(longest, places)
-                if (
-                    text_width(text, face) + 4 <= self.cell.width()
-                    and face.value[0] + 3 <= self.cell.height()
-                ):
-                    return face, places, bare
+    def _fit_number_style(self, widest_value: float) -> _NumberStyle | None:
+        """Returns the most precise and legible style in which a value fits a cell, if any does."""
+        precisions = (2, 1, 0) if abs(widest_value) > 3 else (2,)
+        for decimals in precisions:
+            for style in (
+                _NumberStyle(Face.SMALL, decimals, is_abbreviated=False),
+                _NumberStyle(Face.TINY, decimals, is_abbreviated=False),
+                _NumberStyle(Face.TINY, decimals, is_abbreviated=True),
+            ):
+                width = text_width(style.format(widest_value), style.face)
+                font_size = style.face.value[0]
+                if width + 4 <= self.cell.width() and font_size + 3 <= self.cell.height():
+                    return style
         return None
 
     def _paint_masked(self, painter: QPainter, rows: range, columns: range) -> None:
@@ -240,56 +271,60 @@ class GridFigure:
     def _paint_marks(self, painter: QPainter, marks: Selection) -> None:
         def band(first: QRectF, last: QRectF) -> QRectF:
             rect = first.united(last)
-            grow_x, grow_y = (max(0.0, 2 - side / 2) for side in (rect.width(), rect.height()))
+            grow_x = max(0.0, 2 - rect.width() / 2)
+            grow_y = max(0.0, 2 - rect.height() / 2)
             return rect.adjusted(-grow_x, -grow_y, grow_x, grow_y)
 
         end = self.count - 1
-        weight = 2 if self.cell.height() > 8 else 1
-        if (n := marks.hovered) is not None and n <= end:
-            outline(painter, band(self.cell_rect(n, 0), self.cell_rect(n, end)), "muted")
-        if (n := marks.second) is not None and n <= end:
-            column = band(self.cell_rect(0, n), self.cell_rect(end, n))
-            outline(painter, column, "key", weight * 0.75, dashed=True)
-        if (n := marks.chosen) is not None and n <= end:
-            outline(painter, band(self.cell_rect(n, 0), self.cell_rect(n, end)), "query", weight)
+        line_width = 2 if self.cell.height() > 8 else 1
+        if marks.hovered is not None and marks.hovered <= end:
+            row = band(self.cell_rect(marks.hovered, 0), self.cell_rect(marks.hovered, end))
+            outline(painter, row, "muted")
+        if marks.second is not None and marks.second <= end:
+            column = band(self.cell_rect(0, marks.second), self.cell_rect(end, marks.second))
+            outline(painter, column, "key", line_width * 0.75, dashed=True)
+        if marks.chosen is not None and marks.chosen <= end:
+            row = band(self.cell_rect(marks.chosen, 0), self.cell_rect(marks.chosen, end))
+            outline(painter, row, "query", line_width)
 
-    def _ticks(self, tokens: range, cell: float, apart: float) -> list[tuple[int, str]]:
-        """Every token's label if there is room, and otherwise round positions."""
-        if cell >= SMALLEST_LABELLED:
-            return [(n, self.data.labels[n]) for n in tokens]
-        step = next(s * 10**k for k in range(9) for s in (1, 2, 5) if s * 10**k * cell >= apart)
-        return [(n, str(n)) for n in tokens if n % step == 0]
+    def _ticks(self, positions: range, cell_size: float, min_gap: float) -> list[tuple[int, str]]:
+        """Returns positions and labels: every token if there is room, or else round numbers."""
+        if cell_size >= MIN_LABELLED_CELL_SIZE:
+            return [(position, self.data.labels[position]) for position in positions]
+        round_steps = (digit * 10**power for power in range(9) for digit in (1, 2, 5))
+        step = next(step for step in round_steps if step * cell_size >= min_gap)
+        return [(position, str(position)) for position in positions if position % step == 0]
 
     def _paint_row_labels(self, painter: QPainter, rows: range, marks: Selection) -> None:
-        room = self.plot.left() - self.area.left() - 6
+        label_width = self.plot.left() - self.area.left() - 6
         for row, text in self._ticks(rows, self.cell.height(), 26):
             middle = self.cell_rect(row, 0).center().y()
             if self.plot.top() <= middle <= self.plot.bottom():
-                rect = QRectF(self.area.left(), middle - 7, room, 14)
-                chosen = row == marks.chosen
-                face = Face.SMALL_BOLD if chosen else _label_face(self.cell.height())
-                draw_text(painter, rect, text, "query" if chosen else "text", face, RIGHT)
+                rect = QRectF(self.area.left(), middle - 7, label_width, 14)
+                is_chosen = row == marks.chosen
+                face = Face.SMALL_BOLD if is_chosen else _label_face(self.cell.height())
+                draw_text(painter, rect, text, "query" if is_chosen else "text", face, RIGHT)
 
     def _paint_column_labels(self, painter: QPainter, columns: range, marks: Selection) -> None:
         width = self.cell.width()
         face = _label_face(self.cell.width())
-        level = width < SMALLEST_LABELLED or self._fits_level(width)
-        room = width if width >= SMALLEST_LABELLED else 36
+        is_horizontal = width < MIN_LABELLED_CELL_SIZE or self._labels_fit_horizontally(width)
+        label_width = width if width >= MIN_LABELLED_CELL_SIZE else 36
         for column, text in self._ticks(columns, width, 36):
             middle = self.cell_rect(0, column).center().x()
             if not self.plot.left() <= middle <= self.plot.right():
                 continue
             ink: Role = "key" if column == marks.second else "text"
-            if level:
-                rect = QRectF(middle - room / 2, self.plot.top() - 16, room, 15)
+            if is_horizontal:
+                rect = QRectF(middle - label_width / 2, self.plot.top() - 16, label_width, 15)
                 if rect.right() <= self.area.right() + 8:
-                    fitting = face if text_width(text, face) <= room else Face.TINY
-                    draw_text(painter, rect, text, ink, fitting, CENTRE)
+                    fitting_face = face if text_width(text, face) <= label_width else Face.TINY
+                    draw_text(painter, rect, text, ink, fitting_face, CENTRE)
                 continue
             painter.save()
             painter.translate(middle, self.plot.top() - 4)
             painter.rotate(-90)
-            length = self.plot.top() - self.area.top() - TITLE - 4
+            length = self.plot.top() - self.area.top() - TITLE_HEIGHT - 4
             draw_text(painter, QRectF(0, -7, length, 14), text, ink, face)
             painter.restore()
 
@@ -297,24 +332,28 @@ class GridFigure:
         area = self.area
         plot = self.plot
         bold = Face.SMALL_BOLD
-        title = QRectF(plot.center().x() - 70, area.top(), 140, TITLE - 2)
+        title = QRectF(plot.center().x() - 70, area.top(), 140, TITLE_HEIGHT - 2)
         title.moveLeft(max(title.left(), area.left()))
         draw_text(painter, title, tr("keys: attended to"), "key", bold, CENTRE)
         draw_text(
             painter, QRectF(area.left(), plot.top() - 17, 52, 15), tr("queries"), "query", bold
         )
-        line = QRectF(area.left(), plot.bottom() + 5, area.width(), LEGEND - 5)
-        rest = paint.draw_legend(painter, line.adjusted(4, 0, 0, 0), self.data.scale)
-        for unseen in self.data.kinds_unseen():
-            rest = paint.draw_swatch(painter, rest, unseen.fill, unseen.legend)
-        badges = self.data.badge, tr("masked") if self.data.badge else "", ""
-        fitting = next(x for x in badges if not x or text_width(x, bold) <= rest.width() - 3)
-        draw_text(painter, rest.adjusted(0, 0, -3, 0), fitting, "danger", bold, RIGHT)
+        legend = QRectF(area.left(), plot.bottom() + 5, area.width(), LEGEND_HEIGHT - 5)
+        remaining = paint.draw_legend(painter, legend.adjusted(4, 0, 0, 0), self.data.scale)
+        for kind in self.data.hidden_kinds():
+            remaining = paint.draw_swatch(painter, remaining, kind.fill, kind.legend)
+        if self.data.badge:
+            for badge in (self.data.badge, tr("masked")):  # the first that fits is drawn
+                if text_width(badge, bold) <= remaining.width() - 3:
+                    draw_text(
+                        painter, remaining.adjusted(0, 0, -3, 0), badge, "danger", bold, RIGHT
+                    )
+                    break
 
 
-def _label_face(room: float) -> Face:
-    return Face.SMALL if room >= 13 else Face.TINY
+def _label_face(cell_size: float) -> Face:
+    return Face.SMALL if cell_size >= 13 else Face.TINY
 
 
-def _trimmed(number: str) -> str:
+def _abbreviate(number: str) -> str:
     return "1" if number == "1.00" else re.sub(r"^(−?)0\.", r"\1.", number)

@@ -1,4 +1,4 @@
-"""A table of numbers on screen."""
+"""The widget for a heatmap: a table of numbers as coloured cells."""
 
 from PySide6.QtCore import QPointF, QRectF, QSize, QSizeF, Qt, Signal
 from PySide6.QtGui import QKeyEvent, QMouseEvent, QPainter
@@ -20,10 +20,10 @@ class Heatmap(FigureCanvas[HeatData, HeatFigure]):
     """The widget that shows a table of coloured numbers, and lets the user choose a cell."""
 
     chosen = Signal(object)
-    alternate = Signal(object)  # a right click, or M
+    alternate = Signal(object)  # a right click or the M key
 
-    def __init__(self, name: str, tip: str) -> None:
-        super().__init__(name, tip)
+    def __init__(self, name: str, tooltip: str) -> None:
+        super().__init__(name, tooltip)
         self.marked: Cell | None = None
         self.lit: Cell | None = None
 
@@ -42,13 +42,13 @@ class Heatmap(FigureCanvas[HeatData, HeatFigure]):
     def show_content(self, data: HeatData | None) -> None:
         self.set_data(data)
 
-    def show_marks(self, marked: Cell | None, lit: Cell | None = None) -> None:
-        if (marked, lit) != (self.marked, self.lit):
-            moved = marked != self.marked
+    def show_marks(self, marked: Cell | None, highlighted: Cell | None = None) -> None:
+        if (marked, highlighted) != (self.marked, self.lit):
+            has_moved = marked != self.marked
             self.marked = marked
-            self.lit = lit
+            self.lit = highlighted
             self.viewport().update()
-            if moved and marked and self.data:
+            if has_moved and marked and self.data:
                 self.reveal(self.cell_rect(marked))
 
     def least_size(self) -> QSize:
@@ -73,17 +73,18 @@ class Heatmap(FigureCanvas[HeatData, HeatFigure]):
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
         if cell := self.item_at(unscaled(event.position())):
-            (self.chosen if event.button() == Qt.MouseButton.LeftButton else self.alternate).emit(
-                cell
-            )
+            is_left_click = event.button() == Qt.MouseButton.LeftButton
+            signal = self.chosen if is_left_click else self.alternate
+            signal.emit(cell)
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         row, column = self.marked or (0, 0)
-        if self.data and (move := MOVES.get(event.key())):
-            rows, columns = self.data.values.shape
-            self.chosen.emit(
-                (min(max(row + move[0], 0), rows - 1), min(max(column + move[1], 0), columns - 1))
-            )
+        if self.data and event.key() in MOVES:
+            down, across = MOVES[event.key()]
+            n_rows, n_columns = self.data.values.shape
+            row = min(max(row + down, 0), n_rows - 1)
+            column = min(max(column + across, 0), n_columns - 1)
+            self.chosen.emit((row, column))
         elif self.data and event.key() == Qt.Key.Key_M:
             self.alternate.emit((row, column))
         else:

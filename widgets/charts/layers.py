@@ -1,4 +1,4 @@
-"""The picture of the layers, on screen."""
+"""The widget for the chart that has a row for each layer."""
 
 from PySide6.QtCore import QPointF, QSize, Qt, Signal
 from PySide6.QtGui import QKeyEvent, QMouseEvent, QPainter
@@ -18,7 +18,7 @@ class LayersChart(FigureCanvas[LayersData, LayersFigure]):
         super().__init__(
             tr("Layers"), tr("Click a layer, or use the arrow keys, to see one of its heads.")
         )
-        self.marked = 0
+        self.marked = 0  # the selected layer
 
     def build_figure(self, data: LayersData) -> LayersFigure:
         return LayersFigure(data, self.area.size())

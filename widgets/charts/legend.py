@@ -1,5 +1,6 @@
 """The legend that says what a chart's colours mean."""
 
+import math
 from collections.abc import Sequence
 
 from PySide6.QtCore import QRectF, Qt
@@ -12,8 +13,8 @@ from headscope.widgets.base.scales import Scale
 from headscope.widgets.base.sizes import sized
 from headscope.widgets.controls.canvas import Canvas
 
-LINE = 15
-KINDS_IN_A_LINE = 3
+LINE_HEIGHT = 15
+KINDS_PER_LINE = 3
 
 
 class Legend(Canvas):
@@ -23,35 +24,37 @@ class Legend(Canvas):
         super().__init__(tr("Legend"), tr("What the colours mean"))
         self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         sized(self.setMinimumWidth, 100)
-        sized(self.setFixedHeight, LINE)
+        sized(self.setFixedHeight, LINE_HEIGHT)
         self.scale: Scale | None = None
         self.note = ""
-        self._ends: tuple[str, str] | None = None
+        self._end_labels: tuple[str, str] | None = None
         self._kinds: Sequence[str] = ()
 
     def show_scale(
         self, scale: Scale | None, note: str = "", ends: tuple[str, str] | None = None
     ) -> None:
-        if (scale, note, ends, ()) != (self.scale, self.note, self._ends, self._kinds):
+        if (scale, note, ends, ()) != (self.scale, self.note, self._end_labels, self._kinds):
             self.scale = scale
             self.note = note
-            self._ends = ends
+            self._end_labels = ends
             self._kinds = ()
-            sized(self.setFixedHeight, LINE)
+            sized(self.setFixedHeight, LINE_HEIGHT)
             self.refresh()
 
     def show_kinds(self, kinds: Sequence[str]) -> None:
         self.scale = None
         self.note = ""
         self._kinds = kinds
-        sized(self.setFixedHeight, LINE * -(-len(kinds) // KINDS_IN_A_LINE))
+        sized(self.setFixedHeight, LINE_HEIGHT * math.ceil(len(kinds) / KINDS_PER_LINE))
         self.refresh()
 
     def paint(self, painter: QPainter) -> None:
-        width = self.area.width() / KINDS_IN_A_LINE
+        width = self.area.width() / KINDS_PER_LINE
         for n, kind in enumerate(self._kinds):
-            line, place = divmod(n, KINDS_IN_A_LINE)
-            cell = QRectF(place * width, line * LINE, width, LINE)
+            line, column = divmod(n, KINDS_PER_LINE)
+            cell = QRectF(column * width, line * LINE_HEIGHT, width, LINE_HEIGHT)
             draw_swatch(painter, cell, QColor(theme.current().kinds[n]), kind)
-        rest = draw_legend(painter, self.area, self.scale, self._ends) if self.scale else self.area
-        draw_word(painter, rest, self.note)
+        remaining = self.area
+        if self.scale:
+            remaining = draw_legend(painter, remaining, self.scale, self._end_labels)
+        draw_word(painter, remaining, self.note)

@@ -26,25 +26,25 @@ from headscope.widgets.base.selection import Selection
 from headscope.widgets.base.sizes import px, scale, sized, unscaled
 from headscope.widgets.base.theme import Face, colour, scaled_font
 from headscope.widgets.charts.plane_figure import (
-    MOST_LABELS,
+    MAX_LABELS,
     PADDING,
-    Placed,
     PlaneData,
-    paint_words,
+    PlaneLayout,
+    paint_annotations,
 )
 from headscope.widgets.controls.buttons import described, plain_tip
 
-REACH = 12  # pixels from a point within which the mouse is on it
+HIT_DISTANCE = 12  # pixels from a point within which the mouse is on it
 
 
 class GraphPlot(pg.PlotWidget):  # type: ignore[misc]
     """A PlotWidget that follows the theme. Its own menu is off: the exporters in it fail."""
 
-    def __init__(self, name: str, tip: str) -> None:
+    def __init__(self, name: str, tooltip: str) -> None:
         super().__init__(enableMenu=False)
         # With no parent, this menu could be garbage collected during a restyle, and crash Qt.
         self.plotItem.ctrlMenu.setParent(self, Qt.WindowType.Popup)
-        described(self, name, tip)
+        described(self, name, tooltip)
         self.hideButtons()
         self.viewport().setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.setAntialiasing(True)
@@ -92,7 +92,11 @@ class RankCurve(GraphPlot):
 
     def show_curve(self, curve: Mapping[int, float], now: tuple[int, float] | None) -> None:
         self._line.setData(np.log2(list(curve)), np.array(list(curve.values())))
-        self._dot.setData(pos=[(math.log2(now[0]), now[1])] if now else [])
+        if now:
+            rank, overlap = now
+            self._dot.setData(pos=[(math.log2(rank), overlap)])
+        else:
+            self._dot.setData(pos=[])
         self.getAxis("bottom").setTicks([[(n, str(2**n)) for n in range(9)]])
         self.setXRange(0, max(1, math.log2(max(curve, default=1))), padding=0.06)
 
@@ -106,11 +110,13 @@ class Plane(GraphPlot):
     def __init__(self) -> None:
         self.data: PlaneData | None = None
         self.dots = pg.ScatterPlotItem()
-        tip = tr("Click a key to mark it. The wheel zooms, a drag pans, and 0 shows everything.")
-        super().__init__(tr("Q·K plane"), tip)
+        tooltip = tr(
+            "Click a key to mark it. The wheel zooms, a drag pans, and 0 shows everything."
+        )
+        super().__init__(tr("Q·K plane"), tooltip)
         self.marks = Selection()
-        self._tip = QPointF()
-        self._pressed = QPointF()
+        self._arrow_tip = QPointF()
+        self._press_point = QPointF()
         self.addItem(self.dots)
         sized(self.setMinimumHeight, 150)
         self.setViewportUpdateMode(self.ViewportUpdateMode.FullViewportUpdate)
@@ -119,12 +125,12 @@ class Plane(GraphPlot):
         super().restyle()
         if self.data:
             weights = self.data.weights
-            few = len(self.data.weights) <= MOST_LABELS
+            has_few_keys = len(self.data.weights) <= MAX_LABELS
             self.dots.setData(
                 pos=self.data.points,
                 size=np.round(self.data.dot_sizes * scale()),
                 brush=[_brush(pixel) for pixel in Scale().pixels(weights).tolist()],
-                pen=pg.mkPen(colour("key"), width=1.5 if few else 0.6),
+                pen=pg.mkPen(colour("key"), width=1.5 if has_few_keys else 0.6),
             )
 
     def show_plane(self, data: PlaneData | None) -> None:
@@ -132,7 +138,7 @@ class Plane(GraphPlot):
         self.dots.clear()
         self.setAspectLocked(bool(data and data.true_angles))
         self.restyle()
-        self._fit()
+        self._fit_view()
 
     def show_marks(self, marks: Selection) -> None:
         if marks != self.marks:
@@ -142,8 +148,8 @@ class Plane(GraphPlot):
     def spots(self) -> Array:
         """Returns [keys, 2]: where the keys' points are on screen, as at 100%."""
         assert self.data
-        origin = self._on_screen(QPointF(0, 0))
-        unit = self._on_screen(QPointF(1, 1))
+        origin = self._to_screen(QPointF(0, 0))
+        unit = self._to_screen(QPointF(1, 1))
         stretch = np.array((unit - origin).toTuple(), np.float32)
         return np.asarray(self.data.points * stretch + origin.toTuple(), np.float32)
 
@@ -151,25 +157,27 @@ class Plane(GraphPlot):
         if self.data is None:
             return None
         distances = np.hypot(*(self.spots() - (point.x(), point.y())).T)
-        return self.data.first + int(distances.argmin()) if distances.min() <= REACH else None
+        return (
+            self.data.first + int(distances.argmin()) if distances.min() <= HIT_DISTANCE else None
+        )
 
     def describe(self, point: QPointF) -> str:
-        if self.data is None or (token := self.token_at(point)) is None:
+        if self.data is None or (position := self.token_at(point)) is None:
             return ""
         data = self.data
-        n = token - self.data.first
+        index = position - self.data.first
         x, y = (
-            translated(labelled(axis, precise(v)))
-            for axis, v in zip(data.axes, data.points[n], strict=True)
+            translated(labelled(axis, precise(value)))
+            for axis, value in zip(data.axes, data.points[index], strict=True)
         )
         return tr(
             "key {token}: {word}\n{x}\n{y}\ncentred score {score}\nweight {weight}",
-            token=token,
-            word=data.labels[n],
+            token=position,
+            word=data.labels[index],
             x=x,
             y=y,
-            score=precise(data.scores[n]),
-            weight=precise(data.weights[n]),
+            score=precise(data.scores[index]),
+            weight=precise(data.weights[index]),
         )
 
     def paintEvent(self, event: QPaintEvent) -> None:
@@ -178,12 +186,14 @@ class Plane(GraphPlot):
             with QPainter(self.viewport()) as painter:
                 painter.setRenderHint(QPainter.RenderHint.Antialiasing)
                 painter.scale(scale(), scale())
-                box = self.getViewBox().sceneBoundingRect()
-                room = QRectF(unscaled(box.topLeft()), unscaled(box.bottomRight()))
-                painter.setClipRect(room)
-                origin = self._on_screen(QPointF())
-                tip = self._on_screen(self._tip)
-                paint_words(painter, self.data, Placed(room, origin, tip, self.spots()), self.marks)
+                scene_rect = self.getViewBox().sceneBoundingRect()
+                plot = QRectF(unscaled(scene_rect.topLeft()), unscaled(scene_rect.bottomRight()))
+                painter.setClipRect(plot)
+                origin = self._to_screen(QPointF())
+                tip = self._to_screen(self._arrow_tip)
+                paint_annotations(
+                    painter, self.data, PlaneLayout(plot, origin, tip, self.spots()), self.marks
+                )
 
     def viewportEvent(self, event: QEvent) -> bool:
         if isinstance(event, QHelpEvent) and event.type() == QEvent.Type.ToolTip:
@@ -196,37 +206,38 @@ class Plane(GraphPlot):
 
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
         super().mouseMoveEvent(event)
-        if (token := self.token_at(unscaled(event.position()))) != self.marks.hovered:
-            self.hovered.emit(token)
+        if (position := self.token_at(unscaled(event.position()))) != self.marks.hovered:
+            self.hovered.emit(position)
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
-        self._pressed = event.position()
+        self._press_point = event.position()
         super().mousePressEvent(event)
 
     def mouseReleaseEvent(self, event: QMouseEvent) -> None:
         super().mouseReleaseEvent(event)
-        still = (event.position() - self._pressed).manhattanLength() < 5
-        if still and (token := self.token_at(unscaled(event.position()))) is not None:
-            self.clicked.emit(token)
+        is_click = (event.position() - self._press_point).manhattanLength() < 5
+        if is_click and (position := self.token_at(unscaled(event.position()))) is not None:
+            self.clicked.emit(position)
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         if event.text() == "0":
-            self._fit()
+            self._fit_view()
         elif event.text() in ("+", "=", "-"):
-            self.getViewBox().scaleBy((1.5, 1.5) if event.text() == "-" else (1 / 1.5, 1 / 1.5))
+            factor = 1.5 if event.text() == "-" else 1 / 1.5
+            self.getViewBox().scaleBy((factor, factor))
         else:
             event.ignore()
 
-    def _on_screen(self, point: QPointF) -> QPointF:
+    def _to_screen(self, point: QPointF) -> QPointF:
         return unscaled(QPointF(self.getViewBox().mapViewToScene(point)))
 
-    def _fit(self) -> None:
+    def _fit_view(self) -> None:
         """Fits the view to the keys. The query's arrow is scaled to them, whatever its length."""
         if self.data:
-            tip, low, high = self.data.extent()
-            self._tip = QPointF(*tip)
-            x, y = zip(low, high, strict=True)
-            self.setRange(xRange=x, yRange=y, padding=PADDING)
+            tip, low, high = self.data.bounds()
+            self._arrow_tip = QPointF(*tip)
+            x_range, y_range = zip(low, high, strict=True)
+            self.setRange(xRange=x_range, yRange=y_range, padding=PADDING)
 
 
 @cache

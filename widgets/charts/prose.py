@@ -1,4 +1,4 @@
-"""Running prose on screen."""
+"""The widget for tokens shown as running prose."""
 
 from PySide6.QtCore import QPointF, QSize, QSizeF, Qt, Signal
 from PySide6.QtGui import QKeyEvent, QMouseEvent, QPainter
@@ -6,7 +6,7 @@ from PySide6.QtGui import QKeyEvent, QMouseEvent, QPainter
 from headscope.widgets.base.selection import Selection, stepped
 from headscope.widgets.base.sizes import unscaled
 from headscope.widgets.charts.figure_canvas import FigureCanvas
-from headscope.widgets.charts.prose_figure import LINE, ProseData, ProseFigure
+from headscope.widgets.charts.prose_figure import LINE_HEIGHT, ProseData, ProseFigure
 
 
 class Prose(FigureCanvas[ProseData, ProseFigure]):
@@ -15,14 +15,14 @@ class Prose(FigureCanvas[ProseData, ProseFigure]):
     clicked = Signal(int)
     second_clicked = Signal(int)
     moved = Signal(int)
-    spanned = Signal(int, int)  # where a drag, or a move with Shift, began and has got to
+    spanned = Signal(int, int)  # the start and the current end of a drag or a move with Shift
 
-    def __init__(self, name: str, tip: str) -> None:
-        super().__init__(name, tip)
+    def __init__(self, name: str, tooltip: str) -> None:
+        super().__init__(name, tooltip)
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.marks = Selection()
-        self._pressed: int | None = None
-        self._dragged = False
+        self._pressed_position: int | None = None
+        self._has_dragged = False
 
     def build_figure(self, data: ProseData) -> ProseFigure:
         # Room is left for a scroll bar, so that nothing moves when it appears.
@@ -36,18 +36,18 @@ class Prose(FigureCanvas[ProseData, ProseFigure]):
             self.marks = marks
             self.viewport().update()
 
-    def reveal_token(self, token: int) -> None:
-        if self.data and 0 <= token < len(self.data.words):
-            self.reveal(self.figure.line(token).translated(-self.offset))
+    def reveal_token(self, position: int) -> None:
+        if self.data and 0 <= position < len(self.data.words):
+            self.reveal(self.figure.line(position).translated(-self.offset))
 
     def least_size(self) -> QSize:
-        return QSize(200, 2 * LINE)
+        return QSize(200, 2 * LINE_HEIGHT)
 
     def is_empty(self) -> bool:
         return not (self.data and self.data.words)
 
     def row_step(self) -> int:
-        return LINE
+        return LINE_HEIGHT
 
     def overflow(self) -> QSizeF:
         return QSizeF(0, self.figure.height - self.room.height())
@@ -61,48 +61,50 @@ class Prose(FigureCanvas[ProseData, ProseFigure]):
         return None if self.is_empty() else self.figure.token_at(point + self.offset)
 
     def describe(self, point: QPointF) -> str:
-        token = self.item_at(point)
-        owners = () if token is None else self.figure.owners(token)
-        return "\n\n".join(map(self.figure.data.describe, owners))
+        position = self.item_at(point)
+        sharing = () if position is None else self.figure.owners(position)
+        return "\n\n".join(map(self.figure.data.describe, sharing))
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
-        token = self.item_at(unscaled(event.position()))
-        self._pressed = None
-        self._dragged = False
-        if token is None:
+        position = self.item_at(unscaled(event.position()))
+        self._pressed_position = None
+        self._has_dragged = False
+        if position is None:
             return
         if event.button() != Qt.MouseButton.LeftButton:
-            self.second_clicked.emit(token)
+            self.second_clicked.emit(position)
         elif event.modifiers() & Qt.KeyboardModifier.ShiftModifier:
-            self.spanned.emit(self._far_end(), token)
+            self.spanned.emit(self._span_anchor(), position)
         else:
-            self._pressed = token
+            self._pressed_position = position
 
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
         super().mouseMoveEvent(event)
-        if self._pressed is not None and not self.is_empty():
-            token = self.figure.token_at(unscaled(event.position()) + self.offset, nearest=True)
-            if token is not None and (self._dragged or token != self._pressed):
-                self._dragged = True
-                self.spanned.emit(self._pressed, token)
+        if self._pressed_position is not None and not self.is_empty():
+            position = self.figure.token_at(unscaled(event.position()) + self.offset, nearest=True)
+            if position is not None and (self._has_dragged or position != self._pressed_position):
+                self._has_dragged = True
+                self.spanned.emit(self._pressed_position, position)
 
     def mouseReleaseEvent(self, event: QMouseEvent) -> None:
-        token = self._pressed
-        self._pressed = None
-        if token is not None and not self._dragged:
-            self.clicked.emit(token)
+        position = self._pressed_position
+        self._pressed_position = None
+        if position is not None and not self._has_dragged:
+            self.clicked.emit(position)
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         count = len(self.data.words) if self.data and self.marks.chosen is not None else 0
-        if (token := stepped(event.key(), self.marks.chosen or 0, count)) is None:
+        if (position := stepped(event.key(), self.marks.chosen or 0, count)) is None:
             super().keyPressEvent(event)
         elif event.modifiers() & Qt.KeyboardModifier.ShiftModifier:
-            self.spanned.emit(self._far_end(), token)
+            self.spanned.emit(self._span_anchor(), position)
         else:
-            self.moved.emit(token)
+            self.moved.emit(position)
 
-    def _far_end(self) -> int:
+    def _span_anchor(self) -> int:
         """Returns the end of the underlined span that is opposite the chosen token."""
         chosen = self.marks.chosen or 0
         span = self.data.underlined if self.data else None
-        return chosen if not span else span[-1] if chosen == span[0] else span[0]
+        if not span:
+            return chosen
+        return span[-1] if chosen == span[0] else span[0]

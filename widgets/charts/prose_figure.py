@@ -1,4 +1,4 @@
-"""Tokens as running prose, each with its tint. For screen and export."""
+"""The figure of tokens as running prose, each with its tint."""
 
 from bisect import bisect_right
 from collections.abc import Callable, Sequence
@@ -15,16 +15,16 @@ from headscope.widgets.base.selection import Selection
 from headscope.widgets.base.theme import Face, Role, colour, font
 from headscope.widgets.controls.editor import units
 
-LINE = 24
+LINE_HEIGHT = 24
 MARGIN = 3
-FAINT = 0.02  # of the scale; a fainter tint is left out
+MIN_TINT = 0.02  # as a fraction of the scale's limit; a fainter tint is left out
 
 
 @dataclass(frozen=True, eq=False)
 class ProseData:
     """All that the prose shows: each token's text, tint, colour and tooltip."""
 
-    words: Sequence[str]  # of each token; empty where it shares a character with the one before
+    words: Sequence[str]  # each token's text; empty if it shares a character with the one before
     describe: Callable[[int], str]
     values: Array | None = None  # NaN for no tint
     scale: Scale = field(default_factory=Scale)
@@ -38,10 +38,9 @@ class ProseFigure:
     def __init__(self, data: ProseData, width: float) -> None:
         self.data = data
         self.width = width
-        self._starts = [0, *accumulate(map(units, data.words))]
-        self._layout = layout = QTextLayout(
-            "".join(data.words).replace("\n", "\u2028"), font(Face.PROSE)
-        )
+        self._starts = [0, *accumulate(map(units, data.words))]  # offsets in UTF-16 code units
+        layout = QTextLayout("".join(data.words).replace("\n", "\u2028"), font(Face.PROSE))
+        self._layout = layout
         option = QTextOption()
         option.setWrapMode(QTextOption.WrapMode.WrapAtWordBoundaryOrAnywhere)
         layout.setTextOption(option)
@@ -50,83 +49,96 @@ class ProseFigure:
         layout.beginLayout()
         while (line := layout.createLine()).isValid():
             line.setLineWidth(width - 2 * MARGIN)
-            line.setPosition(QPointF(MARGIN, line.lineNumber() * LINE + 17 - round(line.ascent())))
+            line.setPosition(
+                QPointF(MARGIN, line.lineNumber() * LINE_HEIGHT + 17 - round(line.ascent()))
+            )
         layout.endLayout()
-        self.height = layout.lineCount() * LINE
+        self.height = layout.lineCount() * LINE_HEIGHT
 
-    def owners(self, token: int) -> range:
-        """The tokens that share a token's characters."""
-        words = self.data.words
-        first = token
-        last = token
-        while first and not words[first]:
+    def owners(self, position: int) -> range:
+        """Returns the positions of all the tokens that share a token's characters."""
+        texts = self.data.words
+        first = position
+        last = position
+        while first and not texts[first]:
             first -= 1
-        while last + 1 < len(words) and not words[last + 1]:
+        while last + 1 < len(texts) and not texts[last + 1]:
             last += 1
         return range(first, last + 1)
 
-    def boxes(self, token: int) -> list[QRectF]:
+    def boxes(self, position: int) -> list[QRectF]:
         """Returns a token's rectangles: several if it wraps, or if the text changes direction."""
-        first = self.owners(token).start
-        start, stop = self._starts[first : first + 2]
-        lines = (
-            self._layout.lineForTextPosition(n).lineNumber() for n in (start, max(start, stop - 1))
-        )
-        top, bottom = lines
+        first = self.owners(position).start
+        start = self._starts[first]
+        stop = self._starts[first + 1]
+        first_line = self._layout.lineForTextPosition(start).lineNumber()
+        last_line = self._layout.lineForTextPosition(max(start, stop - 1)).lineNumber()
         boxes: list[QRectF] = []
-        for number in range(top, bottom + 1):
-            runs = self._layout.lineAt(number).glyphRuns(start, stop - start)
+        for line in range(first_line, last_line + 1):
+            runs = self._layout.lineAt(line).glyphRuns(start, stop - start)
             for part in sorted((run.boundingRect() for run in runs), key=QRectF.x):
-                box = QRectF(part.x() - 1, number * LINE + 1.5, part.width() + 2, LINE - 3)
-                boxes.append(boxes.pop() | box if boxes and boxes[-1].intersects(box) else box)
+                top = line * LINE_HEIGHT + 1.5
+                box = QRectF(part.x() - 1, top, part.width() + 2, LINE_HEIGHT - 3)
+                if boxes and boxes[-1].intersects(box):
+                    boxes[-1] = boxes[-1].united(box)
+                else:
+                    boxes.append(box)
         return boxes
 
-    def line(self, token: int) -> QRectF:
-        start = self._starts[self.owners(token).start]
-        return QRectF(0, self._layout.lineForTextPosition(start).lineNumber() * LINE, 1, LINE)
+    def line(self, position: int) -> QRectF:
+        start = self._starts[self.owners(position).start]
+        line_number = self._layout.lineForTextPosition(start).lineNumber()
+        return QRectF(0, line_number * LINE_HEIGHT, 1, LINE_HEIGHT)
 
     def token_at(self, point: QPointF, *, nearest: bool = False) -> int | None:
-        number = min(max(int(point.y() // LINE), 0), self._layout.lineCount() - 1)
-        line = self._layout.lineAt(number)
-        inside = 0 <= point.y() < self.height and 0 <= point.x() - MARGIN < line.naturalTextWidth()
-        if not (inside or nearest):
+        line_number = min(max(int(point.y() // LINE_HEIGHT), 0), self._layout.lineCount() - 1)
+        line = self._layout.lineAt(line_number)
+        is_inside = (
+            0 <= point.y() < self.height and 0 <= point.x() - MARGIN < line.naturalTextWidth()
+        )
+        if not (is_inside or nearest):
             return None
-        place = line.xToCursor(point.x(), QTextLine.CursorPosition.CursorOnCharacter)
-        return self.owners(min(bisect_right(self._starts, place), len(self.data.words)) - 1)[-1]
+        cursor = line.xToCursor(point.x(), QTextLine.CursorPosition.CursorOnCharacter)
+        position = min(bisect_right(self._starts, cursor), len(self.data.words)) - 1
+        return self.owners(position)[-1]
 
-    def paint(self, painter: QPainter, seen: QRectF, marks: Selection) -> None:
+    def paint(self, painter: QPainter, visible: QRectF, marks: Selection) -> None:
         painter.setPen(colour("text"))
-        self._layout.draw(painter, QPointF(), [], seen)
+        self._layout.draw(painter, QPointF(), [], visible)
         inks: tuple[Role, ...] = "muted", "text", "key", "query"
-        tokens = marks.hovered, marks.outlined, marks.second, marks.chosen
-        for token, ink in zip(tokens, inks, strict=True):
-            for box in (
-                self.boxes(token) if token is not None and token < len(self.data.words) else ()
-            ):
+        positions = marks.hovered, marks.outlined, marks.second, marks.chosen
+        for position, ink in zip(positions, inks, strict=True):
+            if position is None or position >= len(self.data.words):
+                continue
+            for box in self.boxes(position):
                 outline(painter, box, ink, 1 if ink == "muted" else 1.6, dashed=ink == "key")
 
     def _formats(self) -> list[QTextLayout.FormatRange]:
         data = self.data
         ranges = []
-        values = (
-            np.zeros(len(data.words), "f") if data.values is None else np.nan_to_num(data.values)
-        )
+        if data.values is None:
+            values = np.zeros(len(data.words), np.float32)
+        else:
+            values = np.nan_to_num(data.values)
         pixels = data.scale.pixels(values).tolist()
-        sizes = np.abs(values).tolist()
-        for token in (n for n, word in enumerate(data.words) if word):
-            strongest = max(self.owners(token), key=sizes.__getitem__)
-            look = QTextCharFormat()
-            if data.inks and data.inks[token] != "text":
-                look.setForeground(colour(data.inks[token]))
-            if sizes[strongest] > FAINT * data.scale.limit:
+        magnitudes = np.abs(values).tolist()
+        for position, text in enumerate(data.words):
+            if not text:
+                continue
+            strongest = max(self.owners(position), key=magnitudes.__getitem__)
+            char_format = QTextCharFormat()
+            if data.inks and data.inks[position] != "text":
+                char_format.setForeground(colour(data.inks[position]))
+            if magnitudes[strongest] > MIN_TINT * data.scale.limit:
                 fill, ink = fill_and_ink(pixels[strongest])
-                look.setBackground(fill)
-                look.setForeground(ink)
-            if token in data.underlined:
-                look.setFontUnderline(True)
-            if not look.isEmpty():
-                ranges.append(each := QTextLayout.FormatRange())
-                each.start = self._starts[token]
-                each.length = units(data.words[token])
-                each.format = look
+                char_format.setBackground(fill)
+                char_format.setForeground(ink)
+            if position in data.underlined:
+                char_format.setFontUnderline(True)
+            if not char_format.isEmpty():
+                format_range = QTextLayout.FormatRange()
+                format_range.start = self._starts[position]
+                format_range.length = units(text)
+                format_range.format = char_format
+                ranges.append(format_range)
         return ranges

@@ -12,9 +12,9 @@ from headscope.widgets.base.paint import draw_text, outline, text_width
 from headscope.widgets.base.theme import Face, Role, colour
 from headscope.widgets.charts.columns import Column
 
-GAP = " … "
-PAD = 4  # pixels on either side of the query, for its box
-AROUND = 30  # tokens on either side, in a tooltip
+ELLIPSIS = " … "
+QUERY_PADDING = 4  # pixels on either side of the query, for its box
+TOOLTIP_CONTEXT = 30  # tokens on either side, in a tooltip
 
 
 class Quote(NamedTuple):
@@ -24,30 +24,36 @@ class Quote(NamedTuple):
     key: int
     query: int
 
-    def word(self, token: int) -> str:
-        label = self.labels[token]
+    def token_text(self, position: int) -> str:
+        label = self.labels[position]
         return " " + label[1:] if label.startswith("·") and len(label) > 1 else label
 
-    def fitting(self, room: float) -> list[int | None]:
+    def positions_fitting(self, available: float) -> list[int | None]:
         """Returns the key, the query and as many tokens around them as fit. None marks a gap."""
-        shown = {self.key, self.query}
-        room -= 2 * PAD + text_width(GAP, Face.BODY)
-        room -= sum(text_width(self.word(n), Face.BOLD) for n in shown)
-        for reach in range(1, len(self.labels)):
-            after = [self.query + reach] if reach < 3 else []
-            for token in (self.key - reach, self.query - reach, self.key + reach, *after):
-                if token not in shown and 0 <= token < len(self.labels):
-                    if (room := room - text_width(self.word(token), Face.BODY)) < 0:
-                        return _with_gaps(shown)
-                    shown.add(token)
-        return _with_gaps(shown)
+        visible = {self.key, self.query}
+        available -= 2 * QUERY_PADDING + text_width(ELLIPSIS, Face.BODY)
+        available -= sum(text_width(self.token_text(n), Face.BOLD) for n in visible)
+        for distance in range(1, len(self.labels)):
+            neighbours = [self.key - distance, self.query - distance, self.key + distance]
+            if distance < 3:  # what follows the query matters less
+                neighbours.append(self.query + distance)
+            for position in neighbours:
+                if position not in visible and 0 <= position < len(self.labels):
+                    available -= text_width(self.token_text(position), Face.BODY)
+                    if available < 0:
+                        return _with_gap_markers(visible)
+                    visible.add(position)
+        return _with_gap_markers(visible)
 
 
-def _with_gaps(shown: set[int]) -> list[int | None]:
-    tokens: list[int | None] = []
-    for token in sorted(shown):
-        tokens += [None, token] if tokens and token - 1 not in shown else [token]
-    return tokens
+def _with_gap_markers(positions: set[int]) -> list[int | None]:
+    """Returns the positions in order, with None wherever some are skipped."""
+    sequence: list[int | None] = []
+    for position in sorted(positions):
+        if sequence and position - 1 not in positions:
+            sequence.append(None)
+        sequence.append(position)
+    return sequence
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,30 +69,34 @@ class Quotes(Column):
         for row, cell in zip(rows, cells, strict=True):
             quote = self.quotes[row]
             x = cell.x()
-            for token in quote.fitting(cell.width()):
-                word = GAP if token is None else quote.word(token)
-                marked = token in (quote.key, quote.query)
-                face = Face.BOLD if marked else Face.BODY
-                pad = PAD * (token == quote.query)
-                x += pad
-                width = max(0, min(text_width(word, face), cell.right() - x))
-                ink: Role = "query" if token == quote.query else "key" if marked else "text"
-                draw_text(painter, QRectF(x, cell.y(), width + 1, cell.height()), word, ink, face)
-                space = text_width(" ", face) * word.startswith(" ")
+            for position in quote.positions_fitting(cell.width()):
+                text = ELLIPSIS if position is None else quote.token_text(position)
+                ink: Role = "text"
+                if position == quote.query:
+                    ink = "query"
+                elif position == quote.key:
+                    ink = "key"
+                face = Face.BOLD if position in (quote.key, quote.query) else Face.BODY
+                padding = QUERY_PADDING if position == quote.query else 0
+                x += padding
+                width = max(0, min(text_width(text, face), cell.right() - x))
+                draw_text(painter, QRectF(x, cell.y(), width + 1, cell.height()), text, ink, face)
+                space = text_width(" ", face) if text.startswith(" ") else 0
                 box = QRectF(x + space, cell.y() + 2.5, width - space, cell.height() - 5)
-                if token == quote.query:
+                if position == quote.query:
                     outline(painter, box.adjusted(-2.5, 0, 2.5, 0), "query")
-                if token == quote.key:
+                if position == quote.key:
                     painter.fillRect(box.adjusted(0, box.height() - 2, 0, 0), colour("key"))
-                x += width + pad
+                x += width + padding
 
     def describe(self, row: int, x: float, width: float) -> str:
-        labels, key, query = quote = self.quotes[row]
-        near = range(max(0, key - AROUND), min(len(labels), query + AROUND))
+        quote = self.quotes[row]
+        labels, key, query = quote
+        context = range(max(0, key - TOOLTIP_CONTEXT), min(len(labels), query + TOOLTIP_CONTEXT))
         link = tr(
             "{query} → {key}, {count} back",
             query=labels[query],
             key=labels[key],
             count=query - key,
         )
-        return f"{link}\n{''.join(map(quote.word, near)).strip()}"
+        return f"{link}\n{''.join(map(quote.token_text, context)).strip()}"

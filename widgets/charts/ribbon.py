@@ -1,6 +1,7 @@
-"""The ribbon of tokens on screen."""
+"""The widget for the ribbon: the tokens in a row, with arcs for their attention weights."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from PySide6.QtCore import QPointF, QSize, QSizeF, Qt, Signal
 from PySide6.QtGui import QKeyEvent, QMouseEvent, QPainter, QResizeEvent
@@ -15,6 +16,13 @@ from headscope.widgets.controls.canvas import Canvas
 from headscope.widgets.controls.link_drag import LinkDrag
 
 
+class _Link(NamedTuple):
+    """The positions at the two ends of an arc."""
+
+    query: int
+    key: int
+
+
 class Ribbon(Canvas):
     """The widget that shows the tokens in a row, with the chosen token's attention to each."""
 
@@ -23,11 +31,11 @@ class Ribbon(Canvas):
     moved = Signal(int)
 
     def __init__(self) -> None:
-        tip = tr(
+        tooltip = tr(
             "Click a token, or use the arrow keys. Right-click marks a second token. Drag an arc "
             "up or down to hold its weight, or right-click it."
         )
-        super().__init__(tr("Tokens"), tip)
+        super().__init__(tr("Tokens"), tooltip)
         self.links = LinkDrag(self)
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.labels: Sequence[str] = ()
@@ -43,18 +51,18 @@ class Ribbon(Canvas):
     @property
     def figure(self) -> RibbonFigure:
         if self._figure is None:
-            room = self.extent  # less a scroll bar, so that one appearing moves nothing
-            self._figure = RibbonFigure(self.labels, room.width() - 10, room.height())
+            # Room is left for a scroll bar, so that nothing moves when it appears.
+            self._figure = RibbonFigure(self.labels, self.extent.width() - 10, self.extent.height())
         return self._figure
 
     def show_tokens(self, labels: Sequence[str], data: RibbonData) -> None:
-        moved = len(data.weights) != len(self.weights) or labels != self.labels
+        has_moved = len(data.weights) != len(self.weights) or labels != self.labels
         if labels != self.labels:
             self.labels = labels
             self._figure = None
         self.data = data
         self.refresh()
-        if moved:
+        if has_moved:
             self._reveal_chosen()
 
     def show_marks(self, marks: Selection) -> None:
@@ -64,8 +72,8 @@ class Ribbon(Canvas):
 
     def missing_height(self) -> int:
         """Returns how many pixels taller the ribbon would have to be to show every line."""
-        lines = RibbonFigure(self.labels, self.extent.width() - 10, 0).height if self.labels else 0
-        return max(0, px(lines) - self.height())
+        needed = RibbonFigure(self.labels, self.extent.width() - 10, 0).height if self.labels else 0
+        return max(0, px(needed) - self.height())
 
     def least_size(self) -> QSize:
         return QSize(300, 84)
@@ -81,35 +89,34 @@ class Ribbon(Canvas):
 
     def paint(self, painter: QPainter) -> None:
         painter.translate(-self.offset)
-        seen = self.room.translated(self.offset)
-        self.figure.paint(painter, seen, self.data, self.marks)
+        visible = self.room.translated(self.offset)
+        self.figure.paint(painter, visible, self.data, self.marks)
 
     def item_at(self, point: QPointF) -> int | None:
         return self.figure.token_at(point + self.offset) if self.labels else None
 
     def describe(self, point: QPointF) -> str:
-        token = self.item_at(point)
-        if token is None and (link := self._link_at(point)):
-            token = link[1]
-        if token is None:
+        position = self.item_at(point)
+        if position is None and (link := self._link_at(point)):
+            position = link.key
+        if position is None:
             return ""
-        unseen = UNSEEN.get(self.data.sight.item(token))
-        weight = (
-            tr("weight 0 ({reason})", reason=unseen.why)
-            if unseen
-            else tr("weight {weight}", weight=precise(self.weights[token]))
-        )
-        which = (
-            "\n" + tr("It is {token}", token=self.first_is) if token == 0 and self.first_is else ""
-        )
-        if (link := (len(self.weights) - 1, token)) in self.data.masked.links:
-            weight += f"\n{self.data.masked.describe(link)}"
+        if hidden_kind := UNSEEN.get(self.data.sight.item(position)):
+            weight_text = tr("weight 0 ({reason})", reason=hidden_kind.why)
+        else:
+            weight_text = tr("weight {weight}", weight=precise(self.weights[position]))
+        link = _Link(len(self.weights) - 1, position)
+        if link in self.data.masked.links:
+            weight_text += f"\n{self.data.masked.describe(link)}"
+        start_note = ""
+        if position == 0 and self.first_is:
+            start_note = "\n" + tr("It is {token}", token=self.first_is)
         return tr(
             "Token {token}: {word}\n{weight}{which}",
-            token=token,
-            word=self.labels[token],
-            weight=weight,
-            which=which,
+            token=position,
+            word=self.labels[position],
+            weight=weight_text,
+            which=start_note,
         )
 
     def resizeEvent(self, event: QResizeEvent) -> None:
@@ -119,11 +126,12 @@ class Ribbon(Canvas):
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
         point = unscaled(event.position())
-        left = event.button() == Qt.MouseButton.LeftButton
-        if (token := self.item_at(point)) is not None:
-            (self.clicked if left else self.second_clicked).emit(token)
-        elif (link := self._link_at(point)) and left:
-            self.links.press(link, float(self.weights[link[1]]), point)
+        is_left_click = event.button() == Qt.MouseButton.LeftButton
+        if (position := self.item_at(point)) is not None:
+            signal = self.clicked if is_left_click else self.second_clicked
+            signal.emit(position)
+        elif (link := self._link_at(point)) and is_left_click:
+            self.links.press(link, float(self.weights[link.key]), point)
         elif link:
             self.links.menu_wanted.emit(*link, event.globalPosition().toPoint())
 
@@ -139,15 +147,15 @@ class Ribbon(Canvas):
         self.links.release()
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
-        token = stepped(event.key(), self.marks.chosen or 0, len(self.labels))
-        if token is None:
+        position = stepped(event.key(), self.marks.chosen or 0, len(self.labels))
+        if position is None:
             super().keyPressEvent(event)
         else:
-            self.moved.emit(token)
+            self.moved.emit(position)
 
-    def _link_at(self, point: QPointF) -> tuple[int, int] | None:
+    def _link_at(self, point: QPointF) -> _Link | None:
         key = self.figure.arc_at(point + self.offset, self.data) if self.labels else None
-        return None if key is None else (len(self.weights) - 1, key)
+        return None if key is None else _Link(len(self.weights) - 1, key)
 
     def _reveal_chosen(self) -> None:
         if len(self.weights):

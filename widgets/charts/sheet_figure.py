@@ -1,4 +1,4 @@
-"""Small labelled tables of numbers, laid out as a product of matrices. For screen and export."""
+"""The figure of small labelled tables of numbers, laid out as a product of matrices."""
 
 import math
 from bisect import bisect_left, bisect_right
@@ -16,17 +16,17 @@ from PySide6.QtGui import QColor, QPainter
 from headscope.widgets.base.paint import CENTRE, RIGHT, draw_text, fill_rounded, outline, text_width
 from headscope.widgets.base.theme import Face, Role, colour
 
-ROW = 21
-TITLE = 18
-HEADER = 16
-BETWEEN = 14  # pixels between two tables
-BELOW = 9  # pixels between two tables
-NARROWEST = 34
-WIDEST_LABEL = 92
-LABEL = -1  # the row of a column's name, and the column of a row's
-MOST_PLACES = 4
-MOST_DIGITS = 6
-MOST_SPARE = QSizeF(18, 9)  # what a cell gains, at most, where there is room
+ROW_HEIGHT = 21
+TITLE_HEIGHT = 18
+HEADER_HEIGHT = 16
+HORIZONTAL_GAP = 14  # pixels between two tables
+VERTICAL_GAP = 9  # pixels between two tables
+MIN_CELL_WIDTH = 34
+MAX_LABEL_WIDTH = 92
+LABEL = -1  # the row index of the column labels, and the column index of the row labels
+MAX_DECIMALS = 4
+MAX_DIGITS = 6
+MAX_CELL_PADDING = QSizeF(18, 9)  # what a cell gains, at most, where there is room
 
 
 class Cell(NamedTuple):
@@ -47,8 +47,8 @@ class NumberTable:
     columns: Sequence[str]
     values: NDArray[np.floating]
     ink: Role
-    band: int
-    slot: int
+    band: int  # its row in the sheet's grid of tables
+    slot: int  # its column in that grid
     is_editable: bool = False
     shows_rows: bool = False  # the rows' labels are drawn
     is_wide: bool = False  # it has columns of its own, and may reach into later slots
@@ -60,23 +60,28 @@ class NumberTable:
 
     @cached_property
     def places(self) -> int:
-        """The fewest decimals that show every number, up to a limit."""
+        """The fewest decimals that show every number exactly, up to a limit."""
         values = self.values.astype(float)
-        whole = len(f"{self.largest:.0f}")
-        most = max(0, min(MOST_PLACES, MOST_DIGITS - whole))
-        exact = (n for n in range(most) if np.allclose(values, values.round(n), 1e-6, 1e-6))
-        return next(exact, most)
+        integer_digits = len(f"{self.largest:.0f}")
+        max_decimals = max(0, min(MAX_DECIMALS, MAX_DIGITS - integer_digits))
+        exact_decimals = (
+            n for n in range(max_decimals) if np.allclose(values, values.round(n), 1e-6, 1e-6)
+        )
+        return next(exact_decimals, max_decimals)
 
     def written(self, value: float) -> str:
         if abs(value) >= 1e7:
             return f"{value:.2g}".replace("-", "−")
-        return f"{value:z.{0 if value.is_integer() else self.places}f}".replace("-", "−")
+        decimals = 0 if value.is_integer() else self.places
+        return f"{value:z.{decimals}f}".replace("-", "−")
 
     @cached_property
     def number_width(self) -> float:
         lowest = float(self.values.min(initial=0))
-        ends = lowest * (1 + 1e-9), self.largest * (1 + 1e-9)  # which writes them with decimals
-        return max(NARROWEST, *(text_width(self.written(x), Face.SMALL) + 9 for x in ends))
+        # Nudged off any whole number, so that they are written with their decimals.
+        extremes = lowest * (1 + 1e-9), self.largest * (1 + 1e-9)
+        widths = (text_width(self.written(value), Face.SMALL) + 9 for value in extremes)
+        return max(MIN_CELL_WIDTH, *widths)
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,19 +90,23 @@ class SheetData:
 
     tables: Sequence[NumberTable]
     describe: Callable[[Cell], str] = str
+    # The cells that a cell's number was computed from.
     made_from: Callable[[Cell], Collection[Cell]] = lambda cell: ()
 
     def table(self, name: str) -> NumberTable | None:
-        return next((each for each in self.tables if each.name == name), None)
+        return next((table for table in self.tables if table.name == name), None)
 
     def has(self, cell: Cell) -> bool:
         if (table := self.table(cell.table)) is None:
             return False
-        is_row = -1 <= cell.row < len(table.rows) and (cell.column, cell.row) != (LABEL, LABEL)
-        return is_row and -table.shows_rows <= cell.column < len(table.columns)
+        if (cell.row, cell.column) == (LABEL, LABEL):
+            return False
+        first_column = LABEL if table.shows_rows else 0
+        has_row = LABEL <= cell.row < len(table.rows)
+        return has_row and first_column <= cell.column < len(table.columns)
 
 
-class _Placed(NamedTuple):
+class _TableLayout(NamedTuple):
     """Where a table's numbers are."""
 
     table: NumberTable
@@ -107,107 +116,112 @@ class _Placed(NamedTuple):
 
 
 class SheetFigure:
-    """The tables, laid out with `spare` pixels more than the least in each cell."""
+    """Lays out and paints the tables. The paddings are added to each cell's minimum size."""
 
-    def __init__(self, data: SheetData, spare: tuple[int, int] = (0, 0)) -> None:
+    def __init__(self, data: SheetData, padding_x: int = 0, padding_y: int = 0) -> None:
         self.data = data
-        self._placed = dict[str, _Placed]()
-        self._row = ROW + spare[1]
-        tops = {}
-        bottom = -float(BELOW)
-        for band in sorted({each.band for each in data.tables}):
-            tops[band] = bottom + BELOW + TITLE + HEADER
-            bottom = tops[band] + self._row * max(
-                len(x.rows) for x in data.tables if x.band == band
-            )
-        left = right = 0.0
-        for slot in sorted({each.slot for each in data.tables}):
-            own = [each for each in data.tables if each.slot == slot]
+        self._layouts: dict[str, _TableLayout] = {}
+        self._row_height = ROW_HEIGHT + padding_y
+        band_tops = {}
+        bottom = -float(VERTICAL_GAP)
+        for band in sorted({table.band for table in data.tables}):
+            band_tops[band] = bottom + VERTICAL_GAP + TITLE_HEIGHT + HEADER_HEIGHT
+            n_rows = max(len(table.rows) for table in data.tables if table.band == band)
+            bottom = band_tops[band] + self._row_height * n_rows
+        left = 0.0
+        right = 0.0
+        for slot in sorted({table.slot for table in data.tables}):
+            tables = [table for table in data.tables if table.slot == slot]
             # Labels need no room of their own where they can lie in an empty slot.
-            crowded = (x for x in own if not slot or self._has_left_neighbour(x))
+            crowded = (table for table in tables if slot == 0 or self._has_left_neighbour(table))
             left += max(map(_label_width, crowded), default=0)
-            shared = _widths([each for each in own if not each.is_wide] or own[:1], spare[0])
-            for table in own:
-                edges = [
-                    *accumulate(
-                        _widths([table], spare[0]) if table.is_wide else shared, initial=left
-                    )
-                ]
-                labels = min(_label_width(table), left)
-                self._placed[table.name] = _Placed(table, edges, tops[table.band], labels)
+            aligned = [table for table in tables if not table.is_wide]
+            shared_widths = _column_widths(aligned or tables[:1], padding_x)
+            for table in tables:
+                widths = _column_widths([table], padding_x) if table.is_wide else shared_widths
+                edges = list(accumulate(widths, initial=left))
+                label_width = min(_label_width(table), left)
+                top = band_tops[table.band]
+                self._layouts[table.name] = _TableLayout(table, edges, top, label_width)
                 right = max(right, edges[-1], left + text_width(table.title, Face.BOLD))
-            titles = (text_width(x.title, Face.BOLD) for x in own if not x.is_wide)
-            left += max(sum(shared), *titles, 0) + BETWEEN + spare[0]
+            title_widths = (text_width(table.title, Face.BOLD) for table in aligned)
+            left += max(sum(shared_widths), *title_widths, 0) + HORIZONTAL_GAP + padding_x
         self.size = QSizeF(right + 2, bottom + 2)
 
     @classmethod
-    def filling(cls, data: SheetData, room: QSizeF) -> "SheetFigure":
-        """Returns the figure with cells as large as fit in some room, within limits."""
-        least = cls(data).size
-        grown = cls(data, (1, 1)).size
-        left = room - least
-        each = grown - least
-        across = min(left.width() // max(each.width(), 1), MOST_SPARE.width())
-        down = min(left.height() // max(each.height(), 1), MOST_SPARE.height())
-        figure = cls(data, (max(int(across), 0), max(int(down), 0)))
-        is_too_wide = figure.size.width() > max(room.width(), least.width())
-        return cls(data, (0, figure._row - ROW)) if is_too_wide else figure
+    def filling(cls, data: SheetData, available: QSizeF) -> "SheetFigure":
+        """Returns the figure with cells as large as fit in the available size, within limits."""
+        min_size = cls(data).size
+        growth = cls(data, 1, 1).size - min_size  # for one pixel of padding
+        spare = available - min_size
+        fitting_x = spare.width() // max(growth.width(), 1)
+        fitting_y = spare.height() // max(growth.height(), 1)
+        padding_x = max(int(min(fitting_x, MAX_CELL_PADDING.width())), 0)
+        padding_y = max(int(min(fitting_y, MAX_CELL_PADDING.height())), 0)
+        figure = cls(data, padding_x, padding_y)
+        is_too_wide = figure.size.width() > max(available.width(), min_size.width())
+        return cls(data, 0, padding_y) if is_too_wide else figure
 
     def _has_left_neighbour(self, table: NumberTable) -> bool:
-        return any((x.band, x.slot + 1) == (table.band, table.slot) for x in self.data.tables)
+        return any(
+            (other.band, other.slot + 1) == (table.band, table.slot) for other in self.data.tables
+        )
 
     def rect(self, cell: Cell) -> QRectF:
-        _, edges, top, labels = self._placed[cell.table]
-        y = top + cell.row * self._row
-        height = self._row
+        _, edges, top, label_width = self._layouts[cell.table]
+        y = top + cell.row * self._row_height
+        height = self._row_height
         if cell.row == LABEL:
-            y = top - HEADER
-            height = HEADER
+            y = top - HEADER_HEIGHT
+            height = HEADER_HEIGHT
         if cell.column == LABEL:
-            return QRectF(edges[0] - labels, y, labels, height)
+            return QRectF(edges[0] - label_width, y, label_width, height)
         return QRectF(edges[cell.column], y, edges[cell.column + 1] - edges[cell.column], height)
 
     def cell_at(self, point: QPointF) -> Cell | None:
-        for table, edges, top, labels in self._placed.values():
-            if edges[0] - labels <= point.x() < edges[-1] and point.y() >= top - HEADER:
-                row = math.floor((point.y() - top) / self._row)
-                if self.data.has(cell := Cell(table.name, row, bisect_right(edges, point.x()) - 1)):
+        for table, edges, top, label_width in self._layouts.values():
+            if edges[0] - label_width <= point.x() < edges[-1] and point.y() >= top - HEADER_HEIGHT:
+                row = math.floor((point.y() - top) / self._row_height)
+                cell = Cell(table.name, row, bisect_right(edges, point.x()) - 1)
+                if self.data.has(cell):
                     return cell
         return None
 
     def next_cell(self, cell: Cell, across: int, down: int) -> Cell:
         """Returns the first cell that lies in a direction, in any table, or else this one."""
-        point = self.rect(cell).center()
-        whole = QRectF(QPointF(), self.size)
-        while whole.contains(point := point + QPointF(across, down) * 7):
-            if (found := self.cell_at(point)) and found != cell:
-                return found
+        step = QPointF(across, down) * 7
+        point = self.rect(cell).center() + step
+        bounds = QRectF(QPointF(), self.size)
+        while bounds.contains(point):
+            other = self.cell_at(point)
+            if other and other != cell:
+                return other
+            point += step
         return cell
 
-    def paint(self, painter: QPainter, seen: QRectF, marked: Cell | None = None) -> None:
-        """Paints what is in `seen`. The cells that made the `marked` one are outlined with it."""
-        for placed in self._placed.values():
-            self._paint_table(painter, placed, seen)
+    def paint(self, painter: QPainter, visible: QRectF, marked: Cell | None = None) -> None:
+        """Paints the visible part, and outlines the marked cell and those it was computed from."""
+        for layout in self._layouts.values():
+            self._paint_table(painter, layout, visible)
         if marked:
             for cell in self.data.made_from(marked):
-                if seen.intersects(rect := self.rect(cell)):
+                rect = self.rect(cell)
+                if visible.intersects(rect):
                     outline(painter, rect.adjusted(1, 1, -1, -1), "text", 1.2)
             outline(painter, self.rect(marked).adjusted(1, 1, -1, -1), "text", 2)
 
-    def _paint_table(self, painter: QPainter, placed: _Placed, seen: QRectF) -> None:
-        table, edges, top, _ = placed
-        title = QRectF(
-            edges[0], top - HEADER - TITLE, text_width(table.title, Face.BOLD) + 2, TITLE
-        )
-        draw_text(
-            painter, title, table.title, "text" if table.ink == "muted" else table.ink, Face.BOLD
-        )
-        first = (seen.top() - top) // self._row
-        last = (seen.bottom() - top) // self._row + 1
-        rows = range(len(table.rows))[max(int(first), 0) : max(int(last), 0)]
-        columns = range(len(table.columns))[
-            max(bisect_right(edges, seen.left()) - 1, 0) : bisect_left(edges, seen.right())
-        ]
+    def _paint_table(self, painter: QPainter, layout: _TableLayout, visible: QRectF) -> None:
+        table, edges, top, _ = layout
+        title_width = text_width(table.title, Face.BOLD) + 2
+        title_rect = QRectF(edges[0], top - HEADER_HEIGHT - TITLE_HEIGHT, title_width, TITLE_HEIGHT)
+        title_ink: Role = "text" if table.ink == "muted" else table.ink
+        draw_text(painter, title_rect, table.title, title_ink, Face.BOLD)
+        first_row = max(int((visible.top() - top) // self._row_height), 0)
+        end_row = min(int((visible.bottom() - top) // self._row_height) + 1, len(table.rows))
+        rows = range(first_row, end_row)
+        first_column = max(bisect_right(edges, visible.left()) - 1, 0)
+        end_column = min(bisect_left(edges, visible.right()), len(table.columns))
+        columns = range(first_column, end_column)
         for column in columns:
             rect = self.rect(Cell(table.name, LABEL, column))
             draw_text(painter, rect, table.columns[column], "muted", Face.SMALL, CENTRE)
@@ -216,15 +230,14 @@ class SheetFigure:
                 rect = self.rect(Cell(table.name, row, LABEL)).adjusted(0, 0, -5, 0)
                 is_chosen = row == table.chosen_row
                 face = Face.SMALL_BOLD if is_chosen else Face.SMALL
-                draw_text(
-                    painter, rect, table.rows[row], "query" if is_chosen else "muted", face, RIGHT
-                )
+                ink: Role = "query" if is_chosen else "muted"
+                draw_text(painter, rect, table.rows[row], ink, face, RIGHT)
             for column in columns:
                 self._paint_number(painter, table, Cell(table.name, row, column))
 
     def _paint_number(self, painter: QPainter, table: NumberTable, cell: Cell) -> None:
-        """Paints a number on a tint of its size. One that can be changed has a frame."""
-        value = float(table.values[cell[1:]])
+        """Paints a number on a tint that shows its magnitude. An editable one has a frame."""
+        value = float(table.values[cell.row, cell.column])
         rect = self.rect(cell).adjusted(1, 1, -1, -1)
         tint = QColor(colour("negative" if value < 0 else table.ink))
         tint.setAlphaF(0.04 + 0.26 * abs(value) / table.largest if abs(value) > 0 else 0.04)
@@ -239,11 +252,13 @@ class SheetFigure:
 
 
 def _label_width(table: NumberTable) -> float:
-    widths = (text_width(each, Face.SMALL_BOLD) for each in set(table.rows))
-    return min(max(widths, default=0), WIDEST_LABEL) + 7 if table.shows_rows else 0
+    widths = (text_width(label, Face.SMALL_BOLD) for label in set(table.rows))
+    return min(max(widths, default=0), MAX_LABEL_WIDTH) + 7 if table.shows_rows else 0
 
 
-def _widths(tables: Sequence[NumberTable], spare: int) -> list[float]:
-    numbers = max(each.number_width for each in tables)
-    names = (min(text_width(each, Face.SMALL), WIDEST_LABEL) + 6 for each in tables[0].columns)
-    return [math.ceil(max(numbers, each)) + spare for each in names]
+def _column_widths(tables: Sequence[NumberTable], padding: int) -> list[float]:
+    number_width = max(table.number_width for table in tables)
+    label_widths = (
+        min(text_width(label, Face.SMALL), MAX_LABEL_WIDTH) + 6 for label in tables[0].columns
+    )
+    return [math.ceil(max(number_width, label_width)) + padding for label_width in label_widths]

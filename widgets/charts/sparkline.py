@@ -11,14 +11,14 @@ from headscope.widgets.base.sizes import sized
 from headscope.widgets.base.theme import Face, colour
 from headscope.widgets.controls.canvas import Canvas
 
-LABEL = 32
+LABEL_WIDTH = 32
 
 
 class Sparkline(Canvas):
     """A small plot of a share against a count, with one count marked."""
 
-    def __init__(self, name: str, tip: str) -> None:
-        super().__init__(name, tip)
+    def __init__(self, name: str, tooltip: str) -> None:
+        super().__init__(name, tooltip)
         self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         sized(self.setFixedSize, 180, 38)
         self.shares: Mapping[int, float] = {}
@@ -37,12 +37,14 @@ class Sparkline(Canvas):
         for share in (0, 1):
             painter.drawLine(self._point(0, share), self._point(max(self.shares), share))
         painter.setPen(QPen(colour("text"), 1.5))
-        painter.drawPolyline([self._point(*each) for each in self.shares.items()])
+        painter.drawPolyline([self._point(count, share) for count, share in self.shares.items()])
         if self._marked in self.shares:
             painter.setBrush(colour("text"))
             painter.drawEllipse(self._point(self._marked, self.shares[self._marked]), 2.5, 2.5)
         end = self._point(max(self.shares), 1)
-        draw_text(painter, QRectF(end.x() + 5, end.y() - 6, LABEL, 12), "100%", "muted", Face.TINY)
+        draw_text(
+            painter, QRectF(end.x() + 5, end.y() - 6, LABEL_WIDTH, 12), "100%", "muted", Face.TINY
+        )
 
     def describe(self, point: QPointF) -> str:
         count = min(self.shares, key=lambda n: abs(self._point(n, 0).x() - point.x()))
@@ -51,7 +53,7 @@ class Sparkline(Canvas):
     def _point(self, count: int, share: float) -> QPointF:
         low = min(0, *self.shares.values())
         high = max(1, *self.shares.values())
-        plot = self.area.adjusted(4, 6, -LABEL - 4, -4)
+        plot = self.area.adjusted(4, 6, -LABEL_WIDTH - 4, -4)
         x = count / max(self.shares)
         y = (share - low) / (high - low)
         return QPointF(plot.left() + x * plot.width(), plot.bottom() - y * plot.height())

@@ -14,13 +14,13 @@ from headscope.widgets.base.theme import Face, Role, colour
 from headscope.widgets.charts.columns import Column
 
 CAPTION = 9  # pixels under a strip, for the names of its dimensions
-FEW = 8  # numbers; so short a vector is printed, if there is room
-OUTLIERS = 0.01  # a few huge dimensions would otherwise leave the rest of a long vector flat
+MAX_PRINTED_LENGTH = 8  # a vector this short is shown as numbers, if there is room
+OUTLIER_SHARE = 0.01  # or a few huge dimensions would leave the rest of a long vector flat
 
 
 def limit_of(vectors: Array) -> float:
     """Returns the number that a bar of full height stands for."""
-    return Scale.fitting(vectors, outliers=OUTLIERS).limit
+    return Scale.fitting(vectors, outliers=OUTLIER_SHARE).limit
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,24 +28,27 @@ class Strips(Column):
     """A vector in each row. A positive number's bar goes up, and a negative one's down."""
 
     vectors: Array | Sequence[Array]
-    limits: Sequence[float]  # of each row's scale, or one for all
-    names: Sequence[Sequence[str]] = ()  # of each row's dimensions, or one list for all
-    inks: Sequence[Role] = ()  # of each row; by default the title's
+    limits: Sequence[float]  # the value of a full bar in each row, or one value for all
+    names: Sequence[Sequence[str]] = ()  # the names of each row's dimensions, or one list for all
+    inks: Sequence[Role] = ()  # each row's colour; by default the title's
     captioned: bool = False  # the dimensions that are not 0 are named under each strip
 
     def __len__(self) -> int:
         return len(self.vectors)
 
     def paint(self, painter: QPainter, rows: range, cells: list[QRectF]) -> None:
-        for row, whole in zip(rows, cells, strict=True):
-            cell = whole.adjusted(0, 0, 0, -CAPTION * self.captioned)
+        caption_height = CAPTION if self.captioned else 0
+        for row, full_cell in zip(rows, cells, strict=True):
+            cell = full_cell.adjusted(0, 0, 0, -caption_height)
             vector = self.vectors[row]
             ink = self.inks[row] if self.inks else self.ink
             if self.captioned:
                 self._paint_names(painter, row, cell)
-            if not (len(vector) <= FEW and _print(painter, cell, vector, ink, len(self) > 1)):
-                heights = np.nan_to_num(vector / np.float32(self._limit(row))).clip(-1, 1)
-                _paint_bars(painter, cell.adjusted(0, 1, 0, -1), heights, ink)
+            is_short = len(vector) <= MAX_PRINTED_LENGTH
+            if is_short and _draw_numbers(painter, cell, vector, ink, is_small=len(self) > 1):
+                continue
+            heights = np.nan_to_num(vector / np.float32(self._limit(row))).clip(-1, 1)
+            _paint_bars(painter, cell.adjusted(0, 1, 0, -1), heights, ink)
 
     def describe(self, row: int, x: float, width: float) -> str:
         """Describes the dimension under the mouse: of several in one pixel, the strongest."""
@@ -69,38 +72,48 @@ class Strips(Column):
         vector = self.vectors[row]
         names = self.names[row % len(self.names)]
         line = QRectF(cell.x(), cell.bottom() - 2, cell.width(), CAPTION)
-        if not _spread(painter, line, names, "muted", Face.TINY):
-            used = ", ".join(names[n] for n in np.flatnonzero(np.abs(vector) > 0.005).tolist())
-            draw_text(painter, line, used, "muted", Face.TINY)
+        if not _draw_evenly(painter, line, names, "muted", Face.TINY):
+            nonzero_names = ", ".join(
+                names[n] for n in np.flatnonzero(np.abs(vector) > 0.005).tolist()
+            )
+            draw_text(painter, line, nonzero_names, "muted", Face.TINY)
 
     def _limit(self, row: int) -> float:
         return self.limits[row % len(self.limits)]
 
 
-def _print(painter: QPainter, cell: QRectF, vector: Array, ink: Role, is_small: bool) -> bool:
-    """Prints the numbers as exactly as they fit, and returns whether they did."""
-    return any(
-        _spread(painter, cell, [short(x, places) if x else "0" for x in vector.tolist()], ink, face)
-        for places, face in ((2, Face.BODY), (2, Face.TINY), (1, Face.TINY))[is_small:]
-    )
+def _draw_numbers(
+    painter: QPainter, cell: QRectF, vector: Array, ink: Role, is_small: bool
+) -> bool:
+    """Draws the numbers as precisely as they fit, and returns whether they fit at all."""
+    styles = [(2, Face.TINY), (1, Face.TINY)]
+    if not is_small:
+        styles.insert(0, (2, Face.BODY))
+    for decimals, face in styles:
+        texts = [short(value, decimals) if value else "0" for value in vector.tolist()]
+        if _draw_evenly(painter, cell, texts, ink, face):
+            return True
+    return False
 
 
-def _spread(painter: QPainter, line: QRectF, texts: Sequence[str], ink: Role, face: Face) -> bool:
+def _draw_evenly(
+    painter: QPainter, line: QRectF, texts: Sequence[str], ink: Role, face: Face
+) -> bool:
     """Draws texts in equal parts of a line if they all fit, and returns whether they did."""
     width = line.width() / max(len(texts), 1)
     if any(text_width(text, face) + 2 > width for text in texts):
         return False
     for n, text in enumerate(texts):
-        place = QRectF(line.x() + n * width, line.y(), width, line.height())
-        draw_text(painter, place, text, ink, face, CENTRE)
+        rect = QRectF(line.x() + n * width, line.y(), width, line.height())
+        draw_text(painter, rect, text, ink, face, CENTRE)
     return True
 
 
 def _paint_bars(painter: QPainter, cell: QRectF, heights: Array, ink: Role) -> None:
     """Paints heights from -1 to 1. On screen they are one picture, since shapes are slow."""
-    zoom = painter.device().devicePixelRatioF() * painter.transform().m11()
-    width = max(1, round(cell.width() * zoom))
-    half = max(1, round(cell.height() * zoom / 2))
+    pixel_ratio = painter.device().devicePixelRatioF() * painter.transform().m11()
+    width = max(1, round(cell.width() * pixel_ratio))
+    half_height = max(1, round(cell.height() * pixel_ratio / 2))
     heights = squeeze(heights, width, axis=0)
     middle = cell.center().y()
     fill = colour("muted" if ink == "text" else ink)
@@ -111,9 +124,12 @@ def _paint_bars(painter: QPainter, cell: QRectF, heights: Array, ink: Role) -> N
             bar = QRectF(cell.x() + n * step, middle, 0.8 * step, height)
             painter.fillRect(bar.normalized(), fill)
         return
-    shown = np.arange(width) * len(heights) // width
-    has_gaps = width >= 3 * len(heights)
-    tops = heights[shown] * half * (np.diff(shown, append=len(heights)) == 0 if has_gaps else 1)
-    levels = np.arange(half - 0.5, -half, -1)[:, None]
+    bar_at_pixel = np.arange(width) * len(heights) // width
+    tops = heights[bar_at_pixel] * half_height
+    if width >= 3 * len(heights):  # there is room to leave each bar's last pixel blank, as a gap
+        tops *= np.diff(bar_at_pixel, append=len(heights)) == 0
+    levels = np.arange(half_height - 0.5, -half_height, -1)[:, None]
     pixels = np.where(tops / levels >= 1, np.uint32(fill.rgba()), np.uint32(0))
-    painter.drawImage(cell, QImage(pixels.data, width, 2 * half, QImage.Format.Format_ARGB32))
+    painter.drawImage(
+        cell, QImage(pixels.data, width, 2 * half_height, QImage.Format.Format_ARGB32)
+    )

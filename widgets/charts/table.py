@@ -1,7 +1,8 @@
-"""Rows of columns, of which only the visible ones are painted."""
+"""A table widget that is made of Columns, and paints only the rows that are visible."""
 
 import math
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from PySide6.QtCore import QPointF, QRectF, QSize, QSizeF, Qt, Signal
 from PySide6.QtGui import QFocusEvent, QKeyEvent, QMouseEvent, QPainter, QResizeEvent
@@ -16,26 +17,37 @@ from headscope.widgets.controls.canvas import Canvas
 SPACING = 8
 MARGIN = 4
 HEADER = 18
-OFFER = 40  # pixels, for the button at a row's end
+BUTTON_WIDTH = 40  # for the button at a row's end
+
+
+class Span(NamedTuple):
+    """The horizontal extent of a column."""
+
+    left: int
+    width: int
 
 
 class Table(Canvas):
     """A scrolling table. Arrow keys move a cursor, and Enter or a click activates its row."""
 
     activated = Signal(int)
-    alternate = Signal(int)  # a right click, or M
-    offered = Signal(int)  # a click on the row's `offer`, or the key ?
+    alternate = Signal(int)  # a right click or the M key
+    offered = Signal(int)  # a click on the row's button, or the ? key
 
-    def __init__(self, name: str, tip: str, fewest_rows: int = 3, row_height: int = ROW) -> None:
-        super().__init__(name, tip)
+    def __init__(
+        self, name: str, tooltip: str, fewest_rows: int = 3, row_height: int = ROW
+    ) -> None:
+        super().__init__(name, tooltip)
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.columns: Sequence[Column] = ()
-        self.offer = ""  # a button at the end of the row under the mouse, or else of the cursor's
+        # The text of a button at the end of the row under the mouse, or else of the cursor's row.
+        self.offer = ""
         self.marked: int | None = None
         self.lit: int | None = None
         self.row_height = row_height
-        self._cursor = self._revealed = 0
-        self._fewest_rows = fewest_rows
+        self._cursor = 0
+        self._revealed_row = 0
+        self._min_rows = fewest_rows
 
     @property
     def count(self) -> int:
@@ -45,44 +57,44 @@ class Table(Canvas):
     def full_height(self) -> int:
         return self.header() + self.count * self.row_height
 
+    @property
+    def _button_width(self) -> int:
+        return BUTTON_WIDTH if self.offer else 0
+
     def show_columns(self, columns: Sequence[Column]) -> None:
         self.columns = columns
         self._cursor = max(0, min(self._cursor, self.count - 1))
         self.refresh()
 
-    def show_marks(self, marked: int | None, lit: int | None = None) -> None:
-        if (marked, lit) != (self.marked, self.lit):
+    def show_marks(self, marked: int | None, highlighted: int | None = None) -> None:
+        if (marked, highlighted) != (self.marked, self.lit):
             self.marked = marked
-            self.lit = lit
+            self.lit = highlighted
             self.viewport().update()
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         self.refresh()
-        if self._revealed < self.count:
-            self.reveal_row(self._revealed)
+        if self._revealed_row < self.count:
+            self.reveal_row(self._revealed_row)
 
     def reveal_row(self, row: int) -> None:
-        self._revealed = row
+        self._revealed_row = row
         self.reveal(self.row_rect(row))
 
     def row_rect(self, row: int) -> QRectF:
-        return QRectF(
-            0,
-            self.header() + row * self.row_height - self.offset.y(),
-            self.area.width(),
-            self.row_height,
-        )
+        top = self.header() + row * self.row_height - self.offset.y()
+        return QRectF(0, top, self.area.width(), self.row_height)
 
-    def spans(self) -> list[tuple[int, int]]:
+    def spans(self) -> list[Span]:
         """Each column's left edge and width."""
-        return column_spans(self.columns, self.area.width() - OFFER * bool(self.offer))
+        return column_spans(self.columns, self.area.width() - self._button_width)
 
     def offer_rect(self, row: int) -> QRectF:
-        whole = self.row_rect(row)
-        return whole.adjusted(whole.width() - OFFER, 2, -2, -2)
+        rect = self.row_rect(row)
+        return rect.adjusted(rect.width() - BUTTON_WIDTH, 2, -2, -2)
 
     def least_size(self) -> QSize:
-        return QSize(200, HEADER + self._fewest_rows * self.row_height)
+        return QSize(200, HEADER + self._min_rows * self.row_height)
 
     def sizeHint(self) -> QSize:
         return self.minimumSizeHint()
@@ -94,9 +106,9 @@ class Table(Canvas):
         return QSizeF(0, self.full_height - self.room.bottom())
 
     def paint(self, painter: QPainter) -> None:
-        scrolled = self.offset.y()
-        last = min(self.count, int((scrolled + self.room.height()) // self.row_height))
-        rows = range(int(scrolled // self.row_height), last)
+        scroll_y = self.offset.y()
+        end_row = min(self.count, int((scroll_y + self.room.height()) // self.row_height))
+        rows = range(int(scroll_y // self.row_height), end_row)
         if not rows:
             return
         if self.marked is not None and self.marked in rows:
@@ -104,18 +116,18 @@ class Table(Canvas):
         for row in (self.lit, self._cursor if self.hasFocus() else None):
             if row is not None and row in rows:
                 outline(painter, self.row_rect(row).adjusted(0.5, 0.5, -0.5, -0.5), "muted")
-        first = self.row_rect(rows[0]).adjusted(0, 0, -OFFER * bool(self.offer), 0)
-        paint_columns(painter, self.columns, first, rows)
-        if self.offer and (offered := self._cursor if self.lit is None else self.lit) in rows:
-            place = self.offer_rect(offered)
-            fill_rounded(painter, place, "soft", 5)
-            draw_text(painter, place, self.offer, "attention", Face.SMALL, CENTRE)
+        first_rect = self.row_rect(rows[0]).adjusted(0, 0, -self._button_width, 0)
+        paint_columns(painter, self.columns, first_rect, rows)
+        button_row = self._cursor if self.lit is None else self.lit
+        if self.offer and button_row in rows:
+            button = self.offer_rect(button_row)
+            fill_rounded(painter, button, "soft", 5)
+            draw_text(painter, button, self.offer, "attention", Face.SMALL, CENTRE)
 
     def item_at(self, point: QPointF) -> int | None:
         row = int((point.y() - self.header() + self.offset.y()) // self.row_height)
-        return (
-            row if self.room.top() <= point.y() < self.room.bottom() and row < self.count else None
-        )
+        is_inside = self.room.top() <= point.y() < self.room.bottom() and row < self.count
+        return row if is_inside else None
 
     def describe(self, point: QPointF) -> str:
         row = self.item_at(point)
@@ -130,13 +142,15 @@ class Table(Canvas):
         super().focusInEvent(event)
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
-        if (row := self.item_at(unscaled(event.position()))) is not None:
+        point = unscaled(event.position())
+        if (row := self.item_at(point)) is not None:
             self._cursor = row
-            left = event.button() == Qt.MouseButton.LeftButton
-            if self.offer and unscaled(event.position()).x() >= self.offer_rect(row).left():
+            if self.offer and point.x() >= self.offer_rect(row).left():
                 self.offered.emit(row)
+            elif event.button() == Qt.MouseButton.LeftButton:
+                self.activated.emit(row)
             else:
-                (self.activated if left else self.alternate).emit(row)
+                self.alternate.emit(row)
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         if (row := stepped(event.key(), self._cursor, self.count)) is not None:
@@ -159,37 +173,36 @@ class Table(Canvas):
         return self.row_height
 
 
-def paint_columns(painter: QPainter, columns: Sequence[Column], first: QRectF, rows: range) -> None:
-    """Paints some rows, the first of them in the rectangle `first`, and the titles above it."""
-    spans = column_spans(columns, first.width())
-    edge = -SPACING * 1.0
+def paint_columns(
+    painter: QPainter, columns: Sequence[Column], first_rect: QRectF, rows: range
+) -> None:
+    """Paints some rows, the first of them in `first_rect`, and the titles above it."""
+    spans = column_spans(columns, first_rect.width())
+    previous_title_end = -float(SPACING)
     for n, (column, (left, width)) in enumerate(zip(columns, spans, strict=True)):
-        cell = QRectF(first.x() + left, first.y(), width, first.height())
-        if column.title:  # it runs on only as far as the titles beside it leave room
-            later = (
-                x
-                for each, (x, _) in zip(columns[n + 1 :], spans[n + 1 :], strict=True)
-                if each.title
-            )
-            start = max(left - column.runs_on * column.align, edge + 4)
-            stop = min(
-                left + width + column.runs_on * (1 - column.align), next(later, math.inf) - 4
-            )
-            title = QRectF(first.x() + start, cell.y() - HEADER, stop - start, HEADER - 2)
+        cell = QRectF(first_rect.x() + left, first_rect.y(), width, first_rect.height())
+        if column.title:  # it extends past its column only as far as the other titles leave room
+            later = zip(columns[n + 1 :], spans[n + 1 :], strict=True)
+            next_title_start = next((span.left for other, span in later if other.title), math.inf)
+            start = max(left - column.runs_on * column.align, previous_title_end + 4)
+            stop = min(left + width + column.runs_on * (1 - column.align), next_title_start - 4)
+            title = QRectF(first_rect.x() + start, cell.y() - HEADER, stop - start, HEADER - 2)
             draw_text(painter, title, column.title, column.ink, Face.SMALL_BOLD, column.align)
             spare = max(0, title.width() - text_width(column.title, Face.SMALL_BOLD))
-            edge = stop - spare * (1 - column.align)
-        column.paint(
-            painter, rows, [cell.translated(0, n * cell.height()) for n in range(len(rows))]
-        )
+            previous_title_end = stop - spare * (1 - column.align)
+        cells = [cell.translated(0, offset * cell.height()) for offset in range(len(rows))]
+        column.paint(painter, rows, cells)
 
 
-def column_spans(columns: Sequence[Column], room: float) -> list[tuple[int, int]]:
-    fixed = sum(column.width + SPACING for column in columns) - SPACING + 2 * MARGIN
-    unit = max(0.0, room - fixed) / (sum(column.share for column in columns) or 1)
+def column_spans(columns: Sequence[Column], available: float) -> list[Span]:
+    fixed_width = sum(column.width + SPACING for column in columns) - SPACING + 2 * MARGIN
+    width_per_share = max(0.0, available - fixed_width) / (
+        sum(column.share for column in columns) or 1
+    )
     spans = []
     left = MARGIN
     for column in columns:
-        spans.append((left, max(4, int(column.width + column.share * unit))))
-        left += spans[-1][1] + SPACING
+        width = max(4, int(column.width + column.share * width_per_share))
+        spans.append(Span(left, width))
+        left += width + SPACING
     return spans

@@ -41,11 +41,13 @@ class Vectors(Table):
     def show_vectors(self, *vectors: Vector, captioned: bool = True) -> None:
         self.vectors = vectors
         labels, values, inks, names = zip(*vectors, strict=True)
-        captioned &= any(names)
-        self.row_height = ROW + CAPTION * captioned
+        captioned = captioned and any(names)
+        self.row_height = ROW + CAPTION if captioned else ROW
         sized(self.setFixedHeight, len(vectors) * self.row_height)
-        columns: list[Column] = [
-            Texts(labels, inks, [explained(x) or x for x in labels], width=146),
-            Strips(values, list(map(limit_of, values)), names, inks, captioned, share=1),
-        ]
-        self.show_columns(columns[not any(labels) :])
+        columns: list[Column] = []
+        if any(labels):
+            tooltips = [explained(label) or label for label in labels]
+            columns.append(Texts(labels, inks, tooltips, width=146))
+        limits = [limit_of(vector.values) for vector in vectors]
+        columns.append(Strips(values, limits, names, inks, captioned, share=1))
+        self.show_columns(columns)

@@ -1,4 +1,4 @@
-"""Every head of a model, layers down and heads across."""
+"""The wall: a widget with a tile for every head of a model, layers down and heads across."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -27,13 +27,13 @@ from headscope.widgets.base.sizes import unscaled
 from headscope.widgets.base.theme import Face, colour
 from headscope.widgets.controls.canvas import Canvas
 
-Head: TypeAlias = tuple[int, int]
+Head: TypeAlias = tuple[int, int]  # a layer, and a head's index in it
 
-LEFT = 27  # room for the labels
-TOP = 16  # room for the labels
-NARROWEST = 15
-LOWEST = 11
-LARGEST = 140
+LEFT_MARGIN = 27  # room for the labels
+TOP_MARGIN = 16  # room for the labels
+MIN_PITCH_X = 15  # the pitch is a tile's size, including the gap after it
+MIN_PITCH_Y = 11
+MAX_PITCH = 140
 GAP = 2
 
 
@@ -50,10 +50,10 @@ class Thumbnails:
 
 @dataclass(frozen=True, eq=False)
 class Tiles:
-    """The wall's content when it shows a number or a kind for each head. NaN is not known yet."""
+    """The wall's content when it shows a number or a kind for each head."""
 
-    values: Array  # [layers, heads]
-    scale: Scale | None  # None if the values number the kinds
+    values: Array  # [layers, heads]; NaN where the value is not known yet
+    scale: Scale | None  # None if the values are indices of kinds
     caption: Callable[[float], str]
     describe: Callable[[Head], str]
 
@@ -82,47 +82,51 @@ class Wall(Canvas):
         self.shape = (1, 1)
         self.group = 1  # how many neighbouring heads share their keys and values
         self._mosaic = QImage()
-        self._mosaic_key: object = None
+        self._mosaic_cache_key: object = None
 
     def show_content(self, content: Thumbnails | Tiles | None, group: int = 1) -> None:
-        before = self.shape
+        old_shape = self.shape
         self.content = content
         self.group = group
         if content is not None:
             array = content.weights if isinstance(content, Thumbnails) else content.values
             self.shape = array.shape[0], array.shape[1]
         self.refresh()
-        if self.shape != before:
+        if self.shape != old_shape:
             self._reveal_head()
 
-    def show_marks(self, head: Head, badges: Mapping[Head, str], lit: Head | None) -> None:
-        if (head, badges, lit) != (self.head, self.badges, self.lit):
-            moved = head != self.head
+    def show_marks(self, head: Head, badges: Mapping[Head, str], highlighted: Head | None) -> None:
+        if (head, badges, highlighted) != (self.head, self.badges, self.lit):
+            has_moved = head != self.head
             self.head = head
             self.badges = badges
-            self.lit = lit
+            self.lit = highlighted
             self.viewport().update()
-            if moved:
+            if has_moved:
                 self._reveal_head()
 
     @property
     def pitch(self) -> QSize:
-        (layers, heads) = self.shape
-        room = self.extent
-        height = min((room.height() - TOP - 1) // layers, LARGEST)
-        if height < LOWEST:  # it has to scroll anyway, so the tiles may as well be legible
-            height = 2 * LOWEST - 4
-        bar = 10 if height * layers + TOP > room.height() else 0
-        width = min(max((room.width() - LEFT - 1 - bar) // heads, NARROWEST), LARGEST)
+        n_layers, n_heads = self.shape
+        extent = self.extent
+        height = min((extent.height() - TOP_MARGIN - 1) // n_layers, MAX_PITCH)
+        if height < MIN_PITCH_Y:  # it has to scroll anyway, so the tiles may as well be legible
+            height = 2 * MIN_PITCH_Y - 4
+        scroll_bar_width = 10 if height * n_layers + TOP_MARGIN > extent.height() else 0
+        width = min(
+            max((extent.width() - LEFT_MARGIN - 1 - scroll_bar_width) // n_heads, MIN_PITCH_X),
+            MAX_PITCH,
+        )
         return QSize(min(width, height * 3), min(height, width * 9 // 8))
 
     def tile(self, head: Head) -> QRectF:
         pitch = self.pitch
-        corner = QPointF(LEFT + head[1] * pitch.width(), TOP + head[0] * pitch.height())
+        layer, index = head
+        corner = QPointF(LEFT_MARGIN + index * pitch.width(), TOP_MARGIN + layer * pitch.height())
         return QRectF(corner - self.offset, QSizeF(pitch.width() - GAP, pitch.height() - GAP))
 
     def least_size(self) -> QSize:
-        return QSize(LEFT + 12 * NARROWEST + 12, TOP + 12 * LOWEST + 1)
+        return QSize(LEFT_MARGIN + 12 * MIN_PITCH_X + 12, TOP_MARGIN + 12 * MIN_PITCH_Y + 1)
 
     def sizeHint(self) -> QSize:
         return self.minimumSizeHint()
@@ -131,24 +135,24 @@ class Wall(Canvas):
         return self.content is None
 
     def overflow(self) -> QSizeF:
-        (layers, heads) = self.shape
+        n_layers, n_heads = self.shape
         pitch = self.pitch
-        size = QSizeF(LEFT + heads * pitch.width(), TOP + layers * pitch.height())
+        size = QSizeF(LEFT_MARGIN + n_heads * pitch.width(), TOP_MARGIN + n_layers * pitch.height())
         # Two scroll bars would each make the other necessary.
         return QSizeF(0, 0) if size.boundedTo(self.extent) == size else size - self.area.size()
 
     def paint(self, painter: QPainter) -> None:
         self._paint_labels(painter)
-        painter.setClipRect(self.area.adjusted(LEFT - 2, TOP - 2, 0, 0))
+        painter.setClipRect(self.area.adjusted(LEFT_MARGIN - 2, TOP_MARGIN - 2, 0, 0))
         if isinstance(self.content, Thumbnails):
             self._paint_thumbnails(painter, self.content)
         elif self.content:
             self._paint_tiles(painter, self.content)
-        veil = QColor(colour("card"))
-        veil.setAlphaF(0.55)
+        dimming = QColor(colour("card"))
+        dimming.setAlphaF(0.55)
         for head, badge in self.badges.items():
             tile = self.tile(head)
-            painter.fillRect(tile, veil)
+            painter.fillRect(tile, dimming)
             draw_badge(painter, tile, badge)
         if self.lit:
             outline(painter, self.tile(self.lit).adjusted(-0.5, -0.5, 0.5, 0.5), "text")
@@ -164,19 +168,21 @@ class Wall(Canvas):
             return ""
         if isinstance(self.content, Tiles):
             return self.content.describe(head)
-        if head[0] >= self.content.depth:
+        layer, _ = head
+        if layer >= self.content.depth:
             return tr("Still to come")
         tile = self.tile(head)
-        (rows, columns) = self.content.weights.shape[-2:]
-        row = min(int((point.y() - tile.y()) / tile.height() * rows), rows - 1)
-        column = min(int((point.x() - tile.x()) / tile.width() * columns), columns - 1)
+        n_rows, n_columns = self.content.weights.shape[-2:]
+        row = min(int((point.y() - tile.y()) / tile.height() * n_rows), n_rows - 1)
+        column = min(int((point.x() - tile.x()) / tile.width() * n_columns), n_columns - 1)
         return self.content.describe(head, row, column)
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
-        layer, head = self._cell_at(unscaled(event.position()))
+        point = unscaled(event.position())
+        layer, head = self._cell_at(point)
         if layer is None or self.is_empty():
             return
-        if unscaled(event.position()).x() < LEFT:
+        if point.x() < LEFT_MARGIN:
             self.layer_toggled.emit(layer)
         elif head is None:
             return
@@ -188,17 +194,20 @@ class Wall(Canvas):
             self.mask_toggled.emit((layer, head))
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
-        (layer, head) = self.head
-        (layers, heads) = self.shape
-        match None if self.is_empty() else event.key():
+        if self.is_empty():
+            super().keyPressEvent(event)
+            return
+        layer, head = self.head
+        n_layers, n_heads = self.shape
+        match event.key():
             case Qt.Key.Key_Left:
                 self.chosen.emit((layer, max(head - 1, 0)))
             case Qt.Key.Key_Right:
-                self.chosen.emit((layer, min(head + 1, heads - 1)))
+                self.chosen.emit((layer, min(head + 1, n_heads - 1)))
             case Qt.Key.Key_Up:
                 self.chosen.emit((max(layer - 1, 0), head))
             case Qt.Key.Key_Down:
-                self.chosen.emit((min(layer + 1, layers - 1), head))
+                self.chosen.emit((min(layer + 1, n_layers - 1), head))
             case Qt.Key.Key_M | Qt.Key.Key_Space:
                 self.mask_toggled.emit(self.head)
             case Qt.Key.Key_L:
@@ -209,66 +218,81 @@ class Wall(Canvas):
                 super().keyPressEvent(event)
 
     def _cell_at(self, point: QPointF) -> tuple[int | None, int | None]:
-        inside = point + self.offset - QPointF(LEFT, TOP)
+        """Returns the layer and the head at a point. Each is None outside the tiles on its axis."""
+        inside = point + self.offset - QPointF(LEFT_MARGIN, TOP_MARGIN)
         pitch = self.pitch
         layer = int(inside.y() // pitch.height())
         head = int(inside.x() // pitch.width())
         return (
-            layer if point.y() >= TOP and layer < self.shape[0] else None,
-            head if point.x() >= LEFT and head < self.shape[1] else None,
+            layer if point.y() >= TOP_MARGIN and layer < self.shape[0] else None,
+            head if point.x() >= LEFT_MARGIN and head < self.shape[1] else None,
         )
 
     def _reveal_head(self) -> None:
-        self.reveal(self.tile(self.head).adjusted(0, 0, 2, 2), self.area.adjusted(LEFT, TOP, 0, 0))
+        self.reveal(
+            self.tile(self.head).adjusted(0, 0, 2, 2),
+            self.area.adjusted(LEFT_MARGIN, TOP_MARGIN, 0, 0),
+        )
 
     def _paint_labels(self, painter: QPainter) -> None:
-        (layers, heads) = self.shape
+        n_layers, n_heads = self.shape
         pitch = self.pitch
-        first = self.tile((0, 0))
+        first_tile = self.tile((0, 0))
         face = Face.SMALL if pitch.width() >= 19 and pitch.height() >= 14 else Face.TINY
-        for layer in range(layers):
-            rect = QRectF(0, first.y() + layer * pitch.height(), LEFT - 4, first.height())
-            if rect.center().y() > TOP:
+        for layer in range(n_layers):
+            rect = QRectF(
+                0, first_tile.y() + layer * pitch.height(), LEFT_MARGIN - 4, first_tile.height()
+            )
+            if rect.center().y() > TOP_MARGIN:
                 draw_text(painter, rect, f"L{layer}", "muted", face, RIGHT)
-        for head in range(heads):
-            rect = QRectF(first.x() + head * pitch.width(), 0, first.width(), TOP - 4)
-            if rect.center().x() > LEFT:
+        for head in range(n_heads):
+            rect = QRectF(
+                first_tile.x() + head * pitch.width(), 0, first_tile.width(), TOP_MARGIN - 4
+            )
+            if rect.center().x() > LEFT_MARGIN:
                 draw_text(painter, rect, str(head), "muted", face, CENTRE)
-        for head in range(0, heads, self.group) if self.group > 1 else ():
-            brace = QRectF(first.x() + head * pitch.width() + 2, TOP - 4, 0, 2)
+        if self.group <= 1:
+            return
+        for head in range(0, n_heads, self.group):
+            brace = QRectF(first_tile.x() + head * pitch.width() + 2, TOP_MARGIN - 4, 0, 2)
             brace.setWidth(self.group * pitch.width() - GAP - 4)
-            brace.setLeft(min(max(brace.left(), LEFT), brace.right()))
+            brace.setLeft(min(max(brace.left(), LEFT_MARGIN), brace.right()))
             painter.fillRect(brace, colour("key"))
 
     def _paint_thumbnails(self, painter: QPainter, thumbnails: Thumbnails) -> None:
-        (layers, heads) = self.shape
+        n_layers, n_heads = self.shape
         pitch = self.pitch
         ratio = self.devicePixelRatioF()
-        key = thumbnails, pitch, ratio, theme.current()
-        if key != self._mosaic_key:  # hovering and masking repaint far more often than it changes
-            self._mosaic_key = key
-            self._mosaic = _mosaic(thumbnails, pitch * ratio, (pitch - QSize(GAP, GAP)) * ratio)
-        size = QSizeF(heads * pitch.width(), layers * pitch.height())
+        cache_key = thumbnails, pitch, ratio, theme.current()
+        if (
+            cache_key != self._mosaic_cache_key
+        ):  # hovering and masking repaint far more often than it changes
+            self._mosaic_cache_key = cache_key
+            self._mosaic = _render_mosaic(
+                thumbnails, pitch * ratio, (pitch - QSize(GAP, GAP)) * ratio
+            )
+        size = QSizeF(n_heads * pitch.width(), n_layers * pitch.height())
         painter.drawImage(QRectF(self.tile((0, 0)).topLeft(), size), self._mosaic)
-        for head in product(range(thumbnails.depth, layers), range(heads)):
+        for head in product(range(thumbnails.depth, n_layers), range(n_heads)):
             painter.fillRect(self.tile(head), colour("card"))
-            _paint_unknown(painter, self.tile(head))
+            _paint_placeholder(painter, self.tile(head))
 
     def _paint_tiles(self, painter: QPainter, tiles: Tiles) -> None:
-        known = np.nan_to_num(tiles.values)
+        values = np.nan_to_num(tiles.values)
         if tiles.scale:
-            pixels = tiles.scale.pixels(known)
+            pixels = tiles.scale.pixels(values)
         else:
-            pixels = np.array([QColor(x).rgb() for x in theme.current().kinds])[known.astype(int)]
-        first = self.tile((0, 0))
+            palette = np.array([QColor(name).rgb() for name in theme.current().kinds])
+            pixels = palette[values.astype(int)]
+        first_tile = self.tile((0, 0))
         pitch = self.pitch
         area = self.area
         for (layer, head), value in np.ndenumerate(tiles.values):
-            tile = first.translated(head * pitch.width(), layer * pitch.height())
+            tile = first_tile.translated(head * pitch.width(), layer * pitch.height())
             if not tile.intersects(area):
                 continue
             if np.isnan(value):
-                _paint_unknown(painter, tile)
+                _paint_placeholder(painter, tile)
                 continue
             fill, ink = fill_and_ink(int(pixels[layer, head]))
             painter.fillRect(tile, fill)
@@ -278,28 +302,29 @@ class Wall(Canvas):
                 draw_text(painter, tile, caption, ink, face, CENTRE)
 
 
-def _paint_unknown(painter: QPainter, tile: QRectF) -> None:
+def _paint_placeholder(painter: QPainter, tile: QRectF) -> None:
     outline(painter, tile.adjusted(0.5, 0.5, -0.5, -0.5), "border", dashed=True)
 
 
-def _mosaic(thumbnails: Thumbnails, outer: QSize, inner: QSize) -> QImage:
-    """Every thumbnail in one image, `inner` pixels large and `outer` pixels apart."""
+def _render_mosaic(thumbnails: Thumbnails, pitch: QSize, tile: QSize) -> QImage:
+    """Returns all the thumbnails as one image, each `tile` pixels large and `pitch` apart."""
     weights = thumbnails.weights
-    layers, heads = weights.shape[:2]
-    # With the heads last, each step below moves whole runs of bytes.
+    n_layers, n_heads = weights.shape[:2]
     scale = thumbnails.scale
+    # With the heads last, each step below moves whole runs of bytes.
     if scale.signed:  # the strongest of a bin may be the lowest
-        shades = scale.shades(_squeezed(weights.transpose(2, 3, 0, 1), inner))
+        shades = scale.shades(_downsample(weights.transpose(2, 3, 0, 1), tile))
     else:
-        shades = _squeezed(np.ascontiguousarray(scale.shades(weights).transpose(2, 3, 0, 1)), inner)
-    rows, columns = shades.shape[:2]
-    tiles = scale.ramp().take(shades)
-    veil(tiles, binned(thumbnails.sight, rows, columns).transpose(1, 2, 0))
-    tiles = tiles[bin_starts(rows, inner.height())][:, bin_starts(columns, inner.width())]
-    mosaic = np.full((layers, outer.height(), heads, outer.width()), colour("card").rgb(), "u4")
-    mosaic[:, : inner.height(), :, : inner.width()] = tiles.transpose(2, 0, 3, 1)
-    return as_image(mosaic.reshape(layers * outer.height(), -1))
+        shades = np.ascontiguousarray(scale.shades(weights).transpose(2, 3, 0, 1))
+        shades = _downsample(shades, tile)
+    n_rows, n_columns = shades.shape[:2]
+    pixels = scale.ramp().take(shades)
+    veil(pixels, binned(thumbnails.sight, n_rows, n_columns).transpose(1, 2, 0))
+    pixels = pixels[bin_starts(n_rows, tile.height())][:, bin_starts(n_columns, tile.width())]
+    mosaic = np.full((n_layers, pitch.height(), n_heads, pitch.width()), colour("card").rgb(), "u4")
+    mosaic[:, : tile.height(), :, : tile.width()] = pixels.transpose(2, 0, 3, 1)
+    return as_image(mosaic.reshape(n_layers * pitch.height(), -1))
 
 
-def _squeezed(cells: NDArray[Number], size: QSize) -> NDArray[Number]:
+def _downsample(cells: NDArray[Number], size: QSize) -> NDArray[Number]:
     return squeeze(squeeze(cells, size.height(), axis=0), size.width(), axis=1)
