@@ -2,6 +2,8 @@
 
 import inspect
 import warnings
+from numbers import Integral
+from typing import TypeGuard
 
 from headscope.language import Message
 
@@ -35,6 +37,11 @@ def brief(value: object, limit: int = 60) -> str:
     """A value from a user or a file, short enough to quote in a one-line message."""
     text = repr(value)
     return text if len(text) <= limit else text[: limit - 1] + "…"
+
+
+def is_integer(value: object) -> TypeGuard[int]:
+    """Whether a caller's value is a whole number, of Python or of numpy."""
+    return isinstance(value, Integral)
 
 
 def check_type(name: str, value: object, kind: type, source: str) -> None:

@@ -9,12 +9,12 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from functools import cached_property
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any, TypeAlias
 
 from headscope.language import Message, with_commas, with_semicolons
 from headscope.models.core.config import Config
-from headscope.models.errors import HeadscopeError, brief
+from headscope.models.errors import HeadscopeError, brief, is_integer
 from headscope.models.heads import Head, head_name, mlp_name
 
 NAMED_LINKS = 6  # a caption counts the links if there are more
@@ -244,7 +244,7 @@ def parse_mode(name: object) -> Mode:
 
 def _read_site(written: Any) -> Site:
     is_listed = isinstance(written, Iterable) and not isinstance(written, str)
-    parts = [int(x) if isinstance(x, Integral) else x for x in written] if is_listed else [written]
+    parts = [int(x) if is_integer(x) else x for x in written] if is_listed else [written]
     match parts:
         case [str(name)] | [str(name), int()] if mlp := re.fullmatch("mlp ([0-9]{1,6})", name):
             return MlpSite(int(mlp[1]), *parts[1:])

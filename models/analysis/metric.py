@@ -9,14 +9,13 @@ import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from itertools import islice
-from numbers import Integral
 from typing import TypeAlias, cast
 
 from torch import Tensor
 
 from headscope.language import Message, sentences
 from headscope.models.core.readout import Ids as Ids
-from headscope.models.errors import HeadscopeError, brief, warn
+from headscope.models.errors import HeadscopeError, brief, is_integer, warn
 from headscope.models.runs.loaded import LoadedModel
 from headscope.models.runs.trace import Trace, check_trace
 from headscope.models.tokenizers.labels import set_label
@@ -58,7 +57,7 @@ def token_id(model: LoadedModel, token: Token) -> int:
                 Message("In a typed list, put a space after each comma.") if "," in token else "",
             )
         )
-    if not isinstance(token, Integral) or not 0 <= token < model.config.vocab_size:
+    if not is_integer(token) or not 0 <= token < model.config.vocab_size:
         raise HeadscopeError(
             "{token} is not a token. Give a string, or an id from 0 to {last}.",
             token=brief(token),

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from numbers import Integral
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -21,7 +20,7 @@ from headscope.models.assumptions import (
 )
 from headscope.models.core.torch_defaults import default_torch_settings
 from headscope.models.designs.starts import NEAREST_ARTICLE
-from headscope.models.errors import HeadscopeError, brief, first_line, warn
+from headscope.models.errors import HeadscopeError, brief, first_line, is_integer, warn
 from headscope.models.formats import designs
 from headscope.models.formats.checkpoint import Shapes, is_about
 from headscope.models.formats.families import is_of_transformers
@@ -249,7 +248,7 @@ def _read(paths: list[Path]) -> Work[Readers]:
 def _whole(what: str, value: object, least: int) -> int | None:
     if value is None:
         return None
-    if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < least:
+    if not is_integer(value) or isinstance(value, bool) or int(value) < least:
         raise HeadscopeError(
             "{what} must be {least} or more, not {value}.",
             what=what,

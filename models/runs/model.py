@@ -1,7 +1,6 @@
 """The model that `load` gives."""
 
 from collections.abc import Mapping, Sequence
-from numbers import Integral
 
 import torch
 from torch import Tensor
@@ -10,7 +9,7 @@ from headscope.language import Message
 from headscope.models.core.torch_defaults import default_torch_settings
 from headscope.models.core.transformer import Transformer
 from headscope.models.core.untrained import untrained_parameters
-from headscope.models.errors import HeadscopeError, brief, check_type, warn
+from headscope.models.errors import HeadscopeError, brief, check_type, is_integer, warn
 from headscope.models.heads import Head
 from headscope.models.masks import Masks, WrittenMasks
 from headscope.models.rules.rule import Rule
@@ -63,7 +62,7 @@ class Model(LoadedModel):
         tokens = self.read(text, start_token)
         sampler = Sampler(temperature, seed)
         checked = Masks.of(masks).checked(self.config, len(tokens))
-        if not isinstance(count, Integral) or count < 0:
+        if not is_integer(count) or count < 0:
             raise HeadscopeError("count must be 0 or more, not {count}.", count=brief(count))
         writer = Writer(finish(run_work(self, tokens, checked)), sampler)
         while len(writer.new) < count and not writer.ending:
@@ -86,7 +85,7 @@ class Model(LoadedModel):
     @default_torch_settings()
     def untrained(self, seed: int = 0) -> "Model":
         """Returns a model of the same shape and vocabulary with random weights, as a control."""
-        if not isinstance(seed, Integral) or not 0 <= seed < 2**63:
+        if not is_integer(seed) or not 0 <= seed < 2**63:
             raise HeadscopeError(
                 "The seed must be a whole number from 0 up, not {seed}.", seed=brief(seed)
             )

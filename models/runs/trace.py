@@ -3,7 +3,6 @@
 import html
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from numbers import Integral
 from typing import TypeAlias
 
 import numpy as np
@@ -16,7 +15,7 @@ from headscope.models.core.measures import LOGITS_AT_ONCE, token_losses
 from headscope.models.core.scoring import Stage
 from headscope.models.core.torch_defaults import default_torch_settings
 from headscope.models.core.transformer import Activations
-from headscope.models.errors import HeadscopeError, brief, check_type
+from headscope.models.errors import HeadscopeError, brief, check_type, is_integer
 from headscope.models.heads import Head
 from headscope.models.limits import check_page
 from headscope.models.masks import Masks
@@ -67,7 +66,7 @@ class Trace(Unpicklable):
     def residual(self, layer: int) -> Array:
         """Returns [T, D]: the stream entering a layer. 0 is the embedding, L the last output."""
         config = self.model.config
-        if not isinstance(layer, Integral) or not 0 <= layer <= config.n_layers:
+        if not is_integer(layer) or not 0 <= layer <= config.n_layers:
             raise HeadscopeError(
                 "No layer {layer}. Choose from 0 to {layers}.",
                 layer=brief(layer),
@@ -75,7 +74,7 @@ class Trace(Unpicklable):
             )
         if not self.layers:
             return np.zeros((0, config.d_model), np.float32)
-        return as_array(self.stream(layer))
+        return as_array(self.resid(layer))
 
     def query(self, head: Head) -> Array:
         """Returns [T, d]: a head's queries as they enter the dot product, after any rotation."""

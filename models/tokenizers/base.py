@@ -4,12 +4,11 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from numbers import Integral
 from pathlib import Path
 from typing import NamedTuple, TypeAlias
 
 from headscope.language import Message
-from headscope.models.errors import HeadscopeError, brief
+from headscope.models.errors import HeadscopeError, brief, is_integer
 from headscope.models.limits import check_text, plain_newlines
 from headscope.models.tokenizers.labels import START_LABEL, label_alone, label_pieces, visible
 
@@ -72,7 +71,7 @@ class Tokens:
         count = len(self)
         if not count:
             raise HeadscopeError("There are no tokens. Give some text, or use the start token.")
-        if not isinstance(position, Integral) or not -count <= position < count:
+        if not is_integer(position) or not -count <= position < count:
             raise HeadscopeError(
                 "The text has no token {position}. Choose one from 0 to {last}.",
                 position=brief(position),

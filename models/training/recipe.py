@@ -3,11 +3,10 @@
 import re
 from dataclasses import dataclass
 from enum import StrEnum
-from numbers import Integral
 from typing import Self
 
 from headscope.language import Message
-from headscope.models.errors import HeadscopeError, brief
+from headscope.models.errors import HeadscopeError, brief, is_integer
 
 PREFIX = "tiny:"
 RANGES = {"layers": range(1, 5), "heads": range(1, 9), "width": range(1, 33), "seed": range(2**31)}
@@ -53,7 +52,7 @@ class Recipe:
             seed,
         )
         for (name, allowed), value in zip(RANGES.items(), numbers, strict=True):
-            if not isinstance(value, Integral) or int(value) not in allowed:
+            if not is_integer(value) or int(value) not in allowed:
                 raise HeadscopeError(
                     "{name} must be from {first} to {last:,}, not {value}.",
                     name=name,

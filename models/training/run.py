@@ -1,7 +1,6 @@
 """A tiny model, trained from scratch and kept every few steps."""
 
 from functools import partial
-from numbers import Integral
 from os import PathLike
 from pathlib import Path
 from random import Random
@@ -11,7 +10,7 @@ from headscope.models.core.fingerprint import checksum_of, fingerprint_of
 from headscope.models.core.parameters import snapshot, tensors_in
 from headscope.models.core.torch_defaults import default_torch_settings, differentiating
 from headscope.models.core.transformer import Transformer
-from headscope.models.errors import HeadscopeError, brief
+from headscope.models.errors import HeadscopeError, brief, is_integer
 from headscope.models.formats import native
 from headscope.models.runs.loaded import About
 from headscope.models.runs.model import Model
@@ -57,7 +56,7 @@ class TrainingRun(Timeline):
     def model(self, step: int | None = None) -> Model:
         """Returns the model as it was at one of `steps`, by default the last."""
         step = self.steps[-1] if step is None else step
-        if not isinstance(step, Integral) or step not in self._kept:
+        if not is_integer(step) or step not in self._kept:
             raise HeadscopeError(
                 "Step {step} was not kept. Choose from 0 to {last}, in {every}s.",
                 step=brief(step),

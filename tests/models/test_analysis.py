@@ -192,7 +192,7 @@ def test_low_rank_attention_is_that_of_the_full_svd(gpt2, text):
 
 def mlps_of(model):
     """What writes each MLP's output into the stream."""
-    last = ".post_feedforward_layernorm" if model.config.model_type == "gemma3_text" else ".mlp"
+    last = ".post_feedforward_layernorm" if "gemma" in model.config.model_type else ".mlp"
     return [module for path, module in model.named_modules() if path.endswith(last)]
 
 

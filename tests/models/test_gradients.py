@@ -85,7 +85,9 @@ def test_gradients_at_every_parameter_match_transformers(tiny, name):
     theirs = AutoModelForCausalLM.from_pretrained(tiny(name), attn_implementation="eager").eval()
     loss(theirs(ids).logits, ids).backward()
     # Their gradients are brought into our layout as their parameters would be.
-    added = {n: 1 * (name == "gemma" and "norm" in n) for n, _ in theirs.named_parameters()}
+    added = {
+        n: 1 * (name.startswith("gemma") and "norm" in n) for n, _ in theirs.named_parameters()
+    }
     readers = {n: (lambda n=n, p=p: p.grad - added[n]) for n, p in theirs.named_parameters()}
     config, layout = describe(Settings(read_json(tiny(name) / "config.json")))
     expected = finish(layout.convert(config, Tensors(readers, torch.device("cpu"))))

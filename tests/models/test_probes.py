@@ -5,7 +5,7 @@ from numpy.testing import assert_allclose
 from headscope.models import HeadscopeError, load, what_and_where
 from support.oracle import oracle, run
 from support.texts import CAT, DRINK
-from support.tiny import FAMILIES
+from support.tiny import FAMILIES, VARIANTS
 
 TWICE = "The fat cat sat on the cat"
 
@@ -30,7 +30,8 @@ def test_the_known_shares(gpt2, text, head, what, where):
 def test_each_cell_is_the_weight_that_transformers_gives_in_that_text(tiny, name):
     trace = load(tiny(name)).run(DRINK, masks={(0, 1): "zero"})
     found = what_and_where(trace, (2, 3), 9, range(40))
-    assert found.places == list(range(5 if name in ("neo", "gemma") else 3, 9))
+    has_window = {"sliding_window", "window_size"} & VARIANTS[name][1].keys()
+    assert found.places == list(range(5 if has_window else 3, 9))
     for column, place in enumerate(found.places):
         ids = np.array([trace.ids] * 40)
         ids[:, place] = found.words

@@ -67,7 +67,7 @@ class Sheet(Canvas):
         self.editor.setAlignment(Qt.AlignmentFlag.AlignCenter)
         self.editor.hide()
         self.editor.installEventFilter(self)
-        self.hovered.connect(self._set_hovered)
+        self.hovered.connect(self._set_hovered_cell)
 
     @property
     def marked(self) -> Cell | None:
@@ -278,7 +278,7 @@ class Sheet(Canvas):
         self.viewport().update()
         self.chosen.emit(cell)
 
-    def _set_hovered(self, cell: Cell | None) -> None:
+    def _set_hovered_cell(self, cell: Cell | None) -> None:
         self.pointed = cell
         self.viewport().update()
 

@@ -6,7 +6,6 @@ to be run again, so a window's trials are one batch.
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from numbers import Integral
 from typing import NamedTuple
 
 import numpy as np
@@ -17,7 +16,7 @@ from headscope.language import Message
 from headscope.models.analysis.metric import Metric, TokenSet
 from headscope.models.analysis.prefix import SharedPrefix
 from headscope.models.core.torch_defaults import default_torch_settings
-from headscope.models.errors import HeadscopeError, brief
+from headscope.models.errors import HeadscopeError, brief, is_integer
 from headscope.models.runs.loaded import LoadedModel
 from headscope.models.runs.masking import FREE, LinkValues, Masking
 from headscope.models.runs.trace import Array, Trace, as_array
@@ -77,7 +76,7 @@ def knockout_chances(
 
 
 def check_window(layers: int) -> None:
-    if not isinstance(layers, Integral) or layers < 1:
+    if not is_integer(layers) or layers < 1:
         raise HeadscopeError("layers must be 1 or more, not {layers}.", layers=brief(layers))
 
 

@@ -7,7 +7,6 @@ when one is muted, so links are chosen in rounds, each with the earlier ones mut
 
 from collections.abc import Sequence
 from functools import partial
-from numbers import Integral
 
 import numpy as np
 import torch
@@ -18,7 +17,7 @@ from headscope.models.analysis.answers import chance_of
 from headscope.models.analysis.attribution.slopes import context_slopes, log_odds
 from headscope.models.analysis.metric import Metric, TokenSet
 from headscope.models.core.torch_defaults import default_torch_settings
-from headscope.models.errors import HeadscopeError, brief
+from headscope.models.errors import HeadscopeError, brief, is_integer
 from headscope.models.heads import Link
 from headscope.models.limits import MAX_EXPLAINED_TOKENS
 from headscope.models.masks import LinkSite, Masks, Mode
@@ -75,7 +74,7 @@ class NeededLinks:
     @default_torch_settings()
     def links(self, n: int) -> list[Link]:
         """Returns n links as (layer, head, query, key), the most needed first."""
-        if not isinstance(n, Integral) or n < 0:
+        if not is_integer(n) or n < 0:
             raise HeadscopeError(
                 "{number} is not a number of links. Give 0 or more.", number=brief(n)
             )

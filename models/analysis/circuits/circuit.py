@@ -7,7 +7,6 @@ token positions. Effects and links are estimates. Faithfulness is measured.
 from collections.abc import Iterator, Sequence
 from functools import cache
 from itertools import groupby
-from numbers import Integral
 from typing import NamedTuple
 
 import numpy as np
@@ -22,7 +21,7 @@ from headscope.models.analysis.metric import Metric, TokenSet
 from headscope.models.analysis.ports import INPUTS, Ports
 from headscope.models.core import frozen
 from headscope.models.core.torch_defaults import default_torch_settings, differentiating
-from headscope.models.errors import HeadscopeError, brief
+from headscope.models.errors import HeadscopeError, brief, is_integer
 from headscope.models.heads import CircuitLink, Node, Port
 from headscope.models.runs.loaded import LoadedModel
 from headscope.models.runs.running import run_work
@@ -87,7 +86,7 @@ class Circuit:
 
     def nodes(self, n: int) -> list[Node]:
         """Returns the n strongest nodes, by the size of their effects."""
-        if not isinstance(n, Integral) or n < 0:
+        if not is_integer(n) or n < 0:
             raise HeadscopeError(
                 "{number} is not a number of nodes. Give 0 or more.", number=brief(n)
             )

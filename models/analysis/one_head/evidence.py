@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
-from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,7 +12,7 @@ from headscope.models.analysis.one_head.pieces import Corpus, Piece
 from headscope.models.analysis.one_head.search import SearchResult, search
 from headscope.models.analysis.one_head.tallies import KEPT
 from headscope.models.core.torch_defaults import default_torch_settings
-from headscope.models.errors import HeadscopeError, brief, warn
+from headscope.models.errors import HeadscopeError, brief, is_integer, warn
 from headscope.models.heads import Head
 from headscope.models.limits import MAX_BYTES, MAX_EXAMPLES, check_text, too_long
 from headscope.models.runs.loaded import LoadedModel
@@ -79,7 +78,7 @@ def head_examples(
     """Returns a head's strongest links in the texts (by default the reference text), in order."""
     corpus = _corpus(model, texts, start_token)
     head = model.config.check_head(head)
-    if not isinstance(count, Integral) or not 0 <= count <= MAX_EXAMPLES:
+    if not is_integer(count) or not 0 <= count <= MAX_EXAMPLES:
         raise HeadscopeError(
             "count is {count}. Ask for 0 to {max_examples} examples.",
             count=brief(count),
