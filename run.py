@@ -2,8 +2,8 @@
 """Start headscope from a clone. The first run makes .venv and installs what it needs.
 
     python3 run.py [ARGUMENTS]        open the app; --help lists the arguments
-    python3 run.py test [ARGUMENTS]   run the tests, passing the arguments to pytest
-    python3 run.py test --quick       run about a minute of them, which download no model
+    python3 run.py test [ARGUMENTS]   run about five minutes of tests; pytest gets the arguments
+    python3 run.py test --all         add the slow ones, which need more models and programs
 
 Uses only the standard library.
 """
@@ -56,7 +56,7 @@ def provide_system_packages(arguments: "list[str]", testing: bool) -> None:
     if sys.platform != "linux" or {"-h", "--help", "--version"} & set(arguments):
         return
     system = runpy.run_path(str(ROOT / "explorer" / "system.py"))
-    all_tests = testing and "--quick" not in arguments
+    all_tests = testing and "--all" in arguments
     windowed = not testing and not any(argument.startswith(WINDOWLESS) for argument in arguments)
     x11 = all_tests or (windowed and system["uses_x11"]() and "DISPLAY" in os.environ)
     missing = system["missing_libraries"](x11=x11)

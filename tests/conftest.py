@@ -13,27 +13,14 @@ if WORKERS:  # torch's threads spin while they wait, so there must be no more th
     os.environ.setdefault("OMP_NUM_THREADS", str(max(1, (os.cpu_count() or 1) // WORKERS)))
 
 
-QUICK = {
-    *("test_16_bits", "test_gradients", "test_masks", "test_scoring", "test_toy"),
-    *("test_transformer", "test_document", "test_scheduler", "test_status", "test_paint"),
-    *("test_teaching", "test_catalog"),
-}
-
-
 def pytest_addoption(parser):
-    parser.addoption("--quick", action="store_true", help="about a minute, with no download")
-
-
-def pytest_configure(config):
-    if config.getoption("quick"):  # a test that wants a real model fails, even if it is cached
-        os.environ["HF_HUB_OFFLINE"] = "1"
-        os.environ["HF_HUB_CACHE"] = str(config.rootpath / ".pytest_cache" / "no-models")
+    parser.addoption("--all", action="store_true", help="run the tests that are marked slow too")
 
 
 def pytest_collection_modifyitems(config, items):
-    """--quick keeps the tests in the files of QUICK that need no real model."""
-    if config.getoption("quick"):
-        items[:] = [x for x in items if x.path.stem in QUICK and "real" not in x.fixturenames]
+    if not config.getoption("all"):
+        config.hook.pytest_deselected(items=[x for x in items if x.get_closest_marker("slow")])
+        items[:] = [x for x in items if not x.get_closest_marker("slow")]
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -45,11 +32,17 @@ def own_folders(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def real():
+def real(pytestconfig):
     """Real weights by short name. They are downloaded if need be, never skipped."""
     from headscope.models import load
 
-    return cache(load)
+    @cache
+    def loaded(name):
+        may_load = name in ("gpt2", "toy") or pytestconfig.getoption("all")
+        assert may_load, f"Only a test that is marked slow may download {name}."
+        return load(name)
+
+    return loaded
 
 
 @pytest.fixture(scope="session")

@@ -4,24 +4,37 @@ only for an upgrade step in CHANGELOG.md.
 
 import csv
 import json
+import re
 import shutil
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
 
-from headscope.explorer import show
+from headscope import models
+from headscope.explorer import cli, show
+from headscope.explorer.flags import make_parser
+from headscope.language import use_language
 from headscope.models import (
     HeadscopeError,
     HeadscopeWarning,
     ablation_effects,
+    answer_chance,
+    by_hand,
+    compare_models,
+    describe_link,
     direct_effects,
     find_circuit,
+    find_links,
+    head_evidence,
     head_examples,
     head_rules,
+    key_plane,
+    knockout_chances,
     load,
     logit_lens,
     patching_effects,
@@ -30,7 +43,8 @@ from headscope.models import (
     train_tiny,
     what_and_where,
 )
-from support.checkpoints import Book
+from support.checkpoints import Book, Nano
+from support.learners import Lecture, Rotating
 from support.oracle import oracle
 
 DRINK = "When Mary and John went to the store, John gave a drink to"
@@ -90,7 +104,7 @@ def test_a_program_on_the_python_interface(gpt2):
 
 def test_a_program_that_loads_every_kind_of_source(gpt2, tiny, tmp_path):
     torch.save(Book().state_dict(), book := tmp_path / "book.pth")
-    for source in ("toy", "distilbert/distilgpt2", tiny("llama"), str(tiny("neox"))):
+    for source in ("toy", "openai-community/gpt2", tiny("llama"), str(tiny("neox"))):
         assert load(source).run("the cat").attention((0, 1)).sum(1) == pytest.approx(1)
     model = load(source=book, n_heads=4, device="cpu")
     assert model.run("the cat").attention((0, 3)).shape == (3, 3)
@@ -176,21 +190,105 @@ def test_a_program_that_trains_and_loads_from_memory(tiny, tmp_path, monkeypatch
     with pytest.warns(HeadscopeWarning):
         book = load(Book().state_dict(), n_heads=4, activation="gelu_tanh")
     assert book.run("a").ids == [50256, 64]
-    assert load("distilgpt2", revision="main").run("a").ids == [50256, 64]
+    assert load("gpt2", revision="main").run("a").ids == [50256, 64]
 
     for name in ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM"):
         monkeypatch.delenv(name, raising=False)
     assert "<canvas" in show(load("toy"), text="the cat")
 
 
-def headscope(*arguments):
-    command = [Path(sys.executable).with_name("headscope"), *map(str, arguments)]
-    return subprocess.run(command, capture_output=True, text=True, check=True).stdout
+def test_a_program_on_links_and_their_words(gpt2):
+    trace = gpt2.run("Michael Jordan plays the sport of")
+    assert trace.text == "Michael Jordan plays the sport of"
+    found = find_links(trace=trace, target=None, against=None, position=-1)
+    assert found.links(1) == [(0, 7, 2, 1)] and shape(found.effects) == (12, 12, 7, 7)
+    assert found.probability(1) < 0.1 < found.probability(0)
+    assert answer_chance(trace, " basketball") == pytest.approx(found.probability(0), abs=1e-5)
+    assert answer_chance(trace=trace, target=7, against=[7, 7], position=2) == pytest.approx(0.5)
+
+    chances = knockout_chances(trace, " basketball", groups=[[1], [1, 2]], position=-1, layers=11)
+    cut = {(layer, None, 6, key): 0 for layer in range(1, 12) for key in (1, 2)}
+    hidden = answer_chance(gpt2.run(trace.ids, masks=cut), " basketball")
+    assert shape(chances) == (2, 2) and chances[1, 1] == pytest.approx(hidden, abs=1e-4)
+
+    points = key_plane(trace=trace, head=(3, 2), position=4, first=1)
+    scores = trace.scores((3, 2))[4, 1:5]
+    length = np.linalg.norm(trace.query((3, 2))[4])
+    assert shape(points) == (4, 2)
+    assert np.allclose(points[:, 0] * length, scores - scores.mean(), atol=1e-3)
+
+    link = describe_link(trace=gpt2.run("The cat"), head=(1, 0), query=2, key=1)
+    kinds = {"article", "preposition", "noun", "plural", "verb", "past verb", "adjective"}
+    kinds |= {"adverb", "name", "number"}
+    assert kinds <= set(link.words) & set(link.looks_for) & set(link.found_by)
+
+    evidence = head_evidence(model=gpt2, head=(4, 11), texts=None, start_token=None)
+    assert evidence.strongest[0].weight > 0.9 and 0 <= evidence.wrongest[0].by_rule <= 1
+    assert len(evidence.pairs[0]) == 3 and len(evidence.distances) == len(evidence.per_token)
 
 
-def test_a_script_on_the_flags(gpt2, tmp_path):
-    assert headscope("--version").startswith("headscope ")
-    assert headscope("-h") == headscope("--help")
+def test_a_program_on_masks_sets_and_two_models(tiny):
+    model = load(tiny("llama"))
+    ids = [0, 9, 4, 7, 12]
+    masks = {(0, 1): 0.5, (1, 2, 3): "zero", (2, None): -1, "mlp 0": "mean", ("mlp 1", 2): "zero"}
+    masks |= {(0, 0, 4, 1): 0.25, (0, 2, 4, 2): "mean"}
+    trace = model.run(torch.tensor([ids]), masks=masks)
+    assert trace.attention((0, 0))[4, 1] == pytest.approx(0.25)
+    assert shape(direct_effects(trace, [7, " the"], [9, 11])) == (3, 4)
+    circuit = find_circuit(trace, model.run([0, 9, 5, 7, 12]), 7, mlps=True)
+    assert shape(circuit.effects) == (3, 5, 5)
+
+    control = model.untrained(seed=1)
+    texts = [" the cat", " of a dog"]
+    changes = compare_models(model=model, other=control, texts=texts, start_token=True, masks=None)
+    assert shape(changes) == (3, 4) and changes.min() > 0
+    assert patching_effects(model.run(ids), control.run(ids), 7).any()
+
+    pairs = [(" the of a", " the to a", 7, 9), (" a of the", " a to the", [7, 8], None)]
+    study = study_pairs(model=model, pairs=pairs, mlps=True)
+    assert shape(study.chances) == (2,)
+    assert shape(study.ablation(mode="mean")) == shape(study.patching()) == (2, 3, 5)
+    assert shape(study.patching(by="token")) == (2, 3, 3)
+    assert shape(study.knockout(layers=2)) == (2, 2, 3)
+    summary = study.summary(study.direct)
+    assert np.allclose(summary.mean, study.direct.mean(0))
+    assert np.allclose(summary.std, study.direct.std(0))
+    assert np.allclose(summary.error, study.direct.std(0, ddof=1) / np.sqrt(2))
+    across = study_pairs(model, pairs[:1], other_model=control).patching()[0]
+    text = pairs[0][0]
+    assert np.allclose(across, patching_effects(model.run(text), control.run(text), 7, 9))
+
+
+def test_a_program_that_makes_a_head_by_hand():
+    words = {"a": [1, 0], "b": [0, 1]}
+    same = np.eye(2)
+    model = by_hand(words, same, same, same, positions=None, causal=False, scaled=False)
+    assert model.run("a b").attention((0, 0))[0] == pytest.approx([0.731, 0.269], abs=1e-3)
+    model = by_hand(words=words, W_query=same, W_key=same, W_value=torch.eye(2))
+    assert model.run("a b").attention((0, 0))[0] == pytest.approx([1, 0])
+
+
+@pytest.fixture
+def headscope(qapp, capsys):
+    """The command, which must succeed."""
+
+    def run(*arguments):
+        assert cli.main(list(map(str, arguments))) == 0, capsys.readouterr().err
+
+    yield run
+    use_language("en")
+
+
+def test_the_command_is_installed():
+    def printed(flag):
+        command = [Path(sys.executable).with_name("headscope"), flag]
+        return subprocess.run(command, capture_output=True, text=True, check=True).stdout
+
+    assert printed("--version").startswith("headscope ")
+    assert printed("-h") == printed("--help")
+
+
+def test_a_script_on_the_flags(headscope, gpt2, tmp_path):
     torch.save(Book().state_dict(), book := tmp_path / "book.pth")
     work, picture, numbers = (tmp_path / name for name in ("a.headscope", "a.png", "a.npz"))
     headscope(
@@ -224,7 +322,7 @@ def test_a_script_on_the_flags(gpt2, tmp_path):
         assert mark in figure.read_bytes()[:200]
 
 
-def test_a_script_on_the_flags_for_questions_and_odd_models(gpt2, tiny, tmp_path):
+def test_a_script_on_the_flags_for_questions_and_odd_models(headscope, gpt2, tiny, tmp_path):
     table, page, work = (tmp_path / name for name in ("a.csv", "a.html", "a.headscope"))
     headscope(
         *(DRINK, "--model", "gpt2", "--revision", "main", "--view", "effects"),
@@ -261,3 +359,64 @@ def test_a_script_on_the_flags_for_questions_and_odd_models(gpt2, tiny, tmp_path
         assert arrays["ids"][0] == 5
     headscope("the cat", "--model", "toy", "--export", page)
     assert "<canvas" in page.read_text("utf-8")
+
+
+def test_a_script_on_the_flags_for_second_models_and_figures(headscope, tiny, tmp_path):
+    figure, page, work = (tmp_path / name for name in ("a.svg", "a.html", "a.headscope"))
+    (pairs := tmp_path / "pairs.csv").write_text("first,second\nthe cat, of")
+    headscope(
+        *("--model", tiny("gpt2"), "--head", "1.1", "--compare-model", "untrained"),
+        *("--start-token", "--pairs", pairs, "--columns", "text=first,target=2", "--save", work),
+    )
+    saved = json.loads(work.read_bytes())
+    assert saved["other_model"]["untrained"] and saved["pairs"][0]["text"] == "the cat"
+
+    toy = ("the cat", "--model", "toy")
+    headscope(*toy, "--view", "read", "--export-view", figure)
+    assert "No heads masked" in figure.read_text("utf-8")
+    headscope(*toy, "--view", "read", "--export-view", figure, "--no-caption")
+    assert "No heads masked" not in figure.read_text("utf-8")
+    headscope(*toy, "--lesson", "--language", "zh", "--export", page)
+    assert '"language": "zh"' in page.read_text("utf-8")
+
+
+def test_a_program_and_a_script_give_what_a_checkpoint_lacks(headscope, tiny, tmp_path):
+    lecture, book, nano = (tmp_path / f"{name}.pt" for name in ("lecture", "book", "nano"))
+    torch.save(Lecture().state_dict(), lecture)
+    torch.save(Rotating("llama2.c", 300).state_dict(), book)
+    settings = {"n_head": 2, "use_rope": True}
+    torch.save({"model": Nano(vocabulary=904).state_dict(), "model_args": settings}, nano)
+    words = "--tokenizer", tiny("gpt2")
+    with_words = partial(load, tokenizer=tiny("gpt2"))
+    for path, opening, flags in [
+        (lecture, partial(load, divisor=5.0), ["--divisor", 5]),
+        (
+            book,
+            partial(with_words, n_heads=4, rotary=300),
+            [*words, "--n-heads", 4, "--rotary", 300],
+        ),
+        (
+            nano,
+            partial(with_words, ignore=["use_rope"], window=2),
+            [*words, "--ignore", "use_rope", "--window", 2],
+        ),
+    ]:
+        numbers = tmp_path / "a.npz"
+        headscope("the old cat", "--model", path, "--head", "0.1", "--export", numbers, *flags)
+        expected = opening(path).run("the old cat").attention((0, 1))
+        with np.load(numbers) as arrays:
+            assert np.allclose(arrays["attention"], expected, atol=1e-5)
+    assert not np.tril(expected, -2).any()
+
+
+def test_every_documented_name_and_flag_is_used_above():
+    programs = Path(__file__).read_text("utf-8")
+    page = (Path(__file__).parents[1] / "docs" / "python.md").read_text("utf-8")
+    table = "".join(line for line in page.splitlines() if line.startswith("| `"))
+    code = " ".join(re.findall(r"`([^`]*)`", table))
+    members = set(re.findall(r"(?:^|[ l]|trace|rule)(\.[a-z_]+)", code)) - {".json"}
+    keywords = set(re.findall(r"[(, ]([a-z_]+=)", code)) - {"enable_thinking="}
+    flags = {f'"{flag}"' for flag in re.findall(r"--[a-z-]+", make_parser().format_help())}
+    assert len(members) > 40 and len(keywords) > 25 and len(flags) > 30
+    assert [x for x in (*members, *keywords, *flags) if x not in programs] == []
+    assert [x for x in models.__all__ if programs.count(x) < 2 or x not in page] == []

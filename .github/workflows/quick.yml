@@ -29,4 +29,4 @@ jobs:
           sudo apt-get update -qq
           sudo apt-get install -qq --no-install-recommends libegl1 libgl1 libdbus-1-3 \
             libfontconfig1 libglib2.0-0 libxkbcommon0 fonts-dejavu-core
-      - run: python run.py test --quick
+      - run: python run.py test

@@ -3,8 +3,9 @@ from PySide6.QtCore import QEvent
 from PySide6.QtWidgets import QApplication, QFileDialog, QToolTip
 from shiboken6 import isValid
 
-from headscope.explorer import app
+from headscope.explorer import app, cli
 from headscope.explorer.compute import engine
+from headscope.explorer.document import saved
 from headscope.explorer.document.model_choice import ModelChoice
 from headscope.explorer.document.preferences import Preferences
 from headscope.explorer.document.state import State
@@ -15,6 +16,7 @@ from headscope.models.analysis.one_head import word_list
 from headscope.models.rules.pace import SpeedEstimate
 from headscope.models.work import finish
 from support.driver import Driver
+from support.window import IN_FILE
 
 EACH = word_list.EACH
 
@@ -96,3 +98,31 @@ def answer(monkeypatch):
         return path
 
     return give
+
+
+@pytest.fixture
+def small(launch, tiny):
+    """A tiny model, for what does not depend on real weights."""
+
+    def start(*arguments, text=" the cat of the dog"):
+        return launch(text, "--model", tiny("llama"), "--head", "1.2", *arguments).settle()
+
+    return start
+
+
+@pytest.fixture
+def file(tmp_path):
+    saved.save(IN_FILE, path := tmp_path / "work.headscope")
+    return path
+
+
+@pytest.fixture
+def run(qapp, capsys, tmp_path, monkeypatch):
+    """The command, in a folder of its own. It gives the exit code and what was said."""
+    monkeypatch.chdir(tmp_path)
+
+    def command(*arguments):
+        capsys.readouterr()
+        return cli.main(list(map(str, arguments))), capsys.readouterr().err
+
+    return command

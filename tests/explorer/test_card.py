@@ -1,4 +1,4 @@
-"""What the head card and the wall say of a head, and when the work for that starts."""
+"""What the head card and the wall say of a head and its rule, and when that work starts."""
 
 import re
 
@@ -7,9 +7,13 @@ import pytest
 
 from headscope.explorer.compute import measures
 from headscope.explorer.compute.scheduler import Task
-from headscope.models import load
+from headscope.explorer.document.state import Fold, Pattern, Show
+from headscope.explorer.registry import View
+from headscope.models import head_rules, load
 from headscope.models.masks import Mode
 from headscope.models.work import finish
+from support.driver import RIGHT
+from support.fresh import close
 from support.texts import CAT, DRINK
 
 
@@ -84,3 +88,56 @@ def test_a_reload_starts_no_fit(launch, tiny, tmp_path, monkeypatch, empty_cache
     monkeypatch.setenv("HEADSCOPE_CACHE", str(tmp_path / "as for new weights"))
     assert not ui.choose("Reload").settle().store.frame.rules
     assert ui.click(ui.window.status.resume).settle().store.frame.rules
+
+
+def test_the_card_the_grid_and_the_wall_show_rules(ui):
+    assert "the nearest article" in ui.card.rule.text()
+    assert ": looks at the nearest article" in ui.card.figures.toolTip()
+    ui.window.heads.all.choice.options[Show.KIND].trigger()
+    ui.window.grid.pattern.options[Pattern.RULE].trigger()
+    ui.check()
+    assert ui.wall.content.caption(ui.wall.content.values[5, 5]) == "I"
+
+
+def test_a_head_that_the_slider_replaced_shows_as_ruled(launch, tiny):
+    ui = launch("--model", tiny("llama")).settle()
+    ui.open_view(View.READ)
+    ui.press("End", ui.window.views.rules.slider).settle()
+    buttons = ui.card.modes.buttons
+    assert buttons[Mode.RULE].isChecked()
+    assert "slider" in ui.click(buttons[None]).error
+    assert buttons[Mode.RULE].isChecked()
+
+
+def test_tab_lands_on_the_mode_in_force_and_arrows_change_it(ui):
+    ui.unfold(Fold.CARD).press("Ctrl+M").press("Tab", ui.card.more.button)
+    assert ui.window.focusWidget() is ui.card.modes.buttons[Mode.ZERO]
+    assert ui.press("Right").wall.badges == {(3, 2): "M"}
+
+
+def test_a_poor_rule_is_called_poor(ui):
+    assert ui.store.frame.rules[4, 3].fit.is_poor
+    ui.click_token(4).click_head((4, 3)).settle()
+    assert "nearest nouns" in ui.card.rule.text() and "rough" in ui.card.verdict.text()
+
+
+def test_the_slider_replaces_the_safest_heads_and_scores_the_text(launch, tiny):
+    ui = launch("--model", tiny("llama")).settle()
+    model = load(tiny("llama"))
+    slider = ui.window.views.rules.slider
+    assert not slider.isVisible() and ui.open_view(View.READ) and slider.isVisible()
+    safest = list(head_rules(model))[: 2 * slider.pageStep()]
+    ui.click_head(safest[0], RIGHT).press("PgUp", slider).press("PgUp").check()
+    assert ui.wall.badges == dict.fromkeys(safest, "R") | {safest[0]: "Z"}
+
+    def perplexity(mode):
+        masks = mode and dict.fromkeys(safest, mode) | {safest[0]: "zero"}
+        return np.exp(model.run(CAT, masks=masks).losses().mean())
+
+    score = ui.store.frame.perplexity
+    close([score.masked, score.untouched, score.means], [*map(perplexity, ["rule", None, "mean"])])
+    close(ui.window.views.rules.scores.columns[1].values, score)
+    change = abs(perplexity("rule") / perplexity(None) - 1)
+    said = ui.window.views.rules.headline.text()
+    assert "8 of 12 heads replaced by rules, and your own masks" in said
+    assert (f"{change:.0%}" if change >= 0.005 else "as sure") in said

@@ -29,6 +29,10 @@ def kept(tmp_path):
     return lambda: [draft.state for draft in autosave.Autosave(tmp_path / "home").drafts()]
 
 
+def restore(ui, words):
+    return ui.choose(f"“{words}", ui.window.files.recent).settle()
+
+
 def test_masks_added_to_a_file_are_offered_when_it_is_opened_again(launch, file, kept):
     ui = launch(file).settle().click_head((0, 0), RIGHT)
     work = ui.store.state
@@ -168,3 +172,23 @@ def test_a_switch_of_language_leaves_the_tours_stop_as_the_user_made_it(launch):
     work = ui.store.state
     ui.speak("zh").settle()
     assert (ui.store.state, ui.window.tour.number) == (work, 1) and ui.window.tour.isVisible()
+
+
+def test_the_work_of_two_windows_can_both_be_got_back(launch):
+    first = launch("--model", "toy").settle().replace_text("the first cat")
+    first.click_head((0, 1), RIGHT).wait(lambda: any(first.window.document.autosave.drafts()))
+    work = first.store.state
+    launch().settle().replace_text("the second dog").window.close()
+    first.window.close()
+    ui = launch().settle()
+    assert ui.store.state == work
+    assert restore(ui, "the second dog").editor.text() == "the second dog"
+    assert restore(ui, "the first cat").store.state == work
+
+
+def test_work_that_an_argument_or_an_example_replaced_is_under_open_recent(launch):
+    launch("my <b>&amp; work", "--model", "toy").window.close()
+    launch("new text").choose("The previous token").window.close()
+    ui = launch().settle()
+    assert restore(ui, "new text").editor.text() == "new text"
+    assert restore(ui, "my <b>").editor.text() == "my <b>&amp; work"

@@ -7,7 +7,6 @@ from itertools import chain, count
 from random import Random
 
 import pytest
-from PySide6.QtWidgets import QApplication
 
 from headscope.explorer import cli, notebook
 from headscope.explorer.document import autosave, saved
@@ -18,19 +17,13 @@ from headscope.explorer.tables.pairs import bundled
 from headscope.explorer.views.evidence.choices import EvidenceChoices
 from headscope.models import HeadscopeError, load
 from headscope.models.designs.starts import BLANK
+from support.window import drafts, paste_pairs
 
 TOY = ModelChoice("toy")
 LESSON = State(TOY, "a dog", notes="my notes", pairs=bundled("agreement"))
-
-
-def drafts(ui):
-    ui.window.document.remember()
-    return [draft.state for draft in ui.window.document.autosave.drafts()]
-
-
-def paste_pairs(ui, text):
-    QApplication.clipboard().setText(text)
-    return ui.choose("Paste pairs")
+ACTS = """type type type_over_all note undo_notes_and_type add_word mask mask clear_masks design
+pairs built_in_pairs open_pair example new tour leave_tour open open_text restore save save
+save_by_flag other_window other_window quit wait"""
 
 
 class User:
@@ -196,11 +189,6 @@ def pieces_in(text):
     return set(re.findall(r"w\d{3}x|0\.\d{3}77\b", text))
 
 
-ACTS = """type type type_over_all note undo_notes_and_type add_word mask mask clear_masks design
-pairs built_in_pairs open_pair example new tour leave_tour open open_text restore save save
-save_by_flag other_window other_window quit wait"""
-
-
 @pytest.mark.parametrize("seed", range(int(os.environ.get("WORK_SEEDS", "6"))))
 def test_all_work_can_be_had_back_and_no_file_gains_anothers(
     launch, answer, tmp_path, monkeypatch, seed
@@ -307,25 +295,3 @@ def test_saving_from_show_keeps_the_model(launch, tiny, answer, tmp_path, flag):
     assert ui.grid.data.values == pytest.approx(
         model.run("the cat").attention(ui.store.shown.head), abs=1e-5
     )
-
-
-def test_beside_all_pairs_the_panels_show_a_pair_and_the_users_text_waits(launch):
-    ui = launch("my own cat", "--model", "toy").settle()
-    paste_pairs(ui, "the dog,a dog,cat\nthe fox,a fox,cat").check()
-    assert (ui.editor.text(), list(ui.grid.data.labels[1:])) == ("the dog", ["the", "dog"])
-    ui.click(ui.view.finding.scope.buttons[False]).check()
-    assert ui.editor.text() == "my own cat"
-    ui.click(ui.view.finding.scope.buttons[True]).press("End", ui.editor).type("!").check()
-    assert ui.editor.text() == "the dog!" and "my own cat" in [x.text for x in drafts(ui)]
-
-
-def test_the_pair_on_show_is_the_one_last_opened_and_a_prediction_goes_on_from_it(launch):
-    ui = launch("my own cat", "--model", "toy").settle()
-    paste_pairs(ui, "the dog,a dog,cat\nthe fox,a fox,cat").check()
-    assert ui.store.state.text == "my own cat"
-    ui.click_row(ui.view.study.pairs, 1).press("End", ui.editor).type(" sat").check()
-    ui.click(ui.view.finding.scope.buttons[True]).check()
-    assert (ui.editor.text(), ui.store.state.text) == ("the fox", "the fox sat")
-    ui.click_row(ui.window.predictions.table, 0).check()
-    assert ui.editor.text().startswith("the fox") and not ui.store.state.shows_pairs
-    assert ui.press("Ctrl+Z", ui.editor).check().editor.text() == "the fox"

@@ -3,3 +3,4 @@
 from pathlib import Path
 
 FROZEN = Path(__file__).parents[1] / "frozen"
+VERSION_1 = FROZEN / "version-1.headscope"

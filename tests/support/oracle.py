@@ -142,3 +142,31 @@ def run_masked(theirs, ids, masks, means=None, by_rule=None):
         for layer, module in enumerate(ends):
             hooks.enter_context(module.register_forward_hook(partial(mlp, layer)))
         return theirs(torch.tensor([ids]), output_attentions=True)
+
+
+def logits(gpt2, text):
+    return run(oracle("gpt2"), gpt2.run(text).ids).logits[0, -1]
+
+
+def metric(logits, target, against):
+    return float(logits[target] - (logits.mean() if against is None else logits[against]))
+
+
+def mlps_of(model):
+    """What writes each MLP's output into the stream."""
+    last = ".post_feedforward_layernorm" if "gemma" in model.config.model_type else ".mlp"
+    return [module for path, module in model.named_modules() if path.endswith(last)]
+
+
+def mlp_outputs(model, ids):
+    outputs = []
+    with ExitStack() as hooks:
+        for mlp in mlps_of(model):
+            hooks.enter_context(mlp.register_forward_hook(lambda *seen: outputs.append(seen[2])))
+        run(model, ids)
+    return outputs
+
+
+def lead(result, target, against):
+    logits = result.logits[0, -1]
+    return float(logits[list(target)].logsumexp(0) - logits[list(against)].logsumexp(0))

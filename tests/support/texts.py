@@ -3,6 +3,9 @@
 CAT = "The fat cat sat on the mat"
 DRINK = "When Mary and John went to the store, John gave a drink to"
 CORRUPTED = "When Mary and John went to the store, Mary gave a drink to"
+WAR = "The war lasted from the year 1732 to the year 17"
+MARY = 5335  # GPT-2's id of " Mary"
+JOHN = 1757
 MARKUP = "x <b>y</b> &amp; <s>"
 
 PIECES = [

@@ -1,20 +1,25 @@
-"""Circuit and Why there?, in the window."""
+"""Circuit, in the window."""
 
 from itertools import combinations
 
+import numpy as np
 import pytest
 from PySide6.QtCore import QRectF
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 
 from headscope.explorer.compute import scheduler
+from headscope.explorer.document.example import MARY_GIVES
 from headscope.explorer.document.masks import of_heads
+from headscope.explorer.document.state import State
 from headscope.explorer.registry import View
 from headscope.explorer.views.circuit import compute
+from headscope.explorer.views.circuit.choices import GREATER_THAN, CircuitChoices
 from headscope.widgets.base.paint import text_width
 from headscope.widgets.base.theme import Face
 from support.driver import LEFT, RIGHT
 from support.texts import CORRUPTED, DRINK
+from support.window import copied, show, table
 
 
 @pytest.fixture
@@ -132,53 +137,47 @@ def test_thirty_heads_are_all_legible_at_1280_by_720(launch, real, model):
         assert text_width(box.name, Face.SMALL_BOLD) <= rect.width()
 
 
-def test_why_there_follows_a_head_to_its_sources_and_back(ui):
-    view = ui.choose("One head feeds another").settle().view
-    ui.check()
-    assert "MLP 0 helps the query most, and head 4.11 the key" in view.finding.headline.text()
-    names, looks, _, shares = view.lists[1].columns
-    assert (names.texts[0], looks.texts[0]) == ("4.11", "→urs")
-    assert shares.values[0] == pytest.approx(3.902, abs=0.005)
-    before = ui.store.state
-    assert ui.click_row(view.lists[0], 0).store.state == before  # an MLP has no query
-    ui.click_row(view.lists[1], 0).click_row(view.lists[1], 0).check()
-    assert "In layer 4, head 11, “…ley” gives “…urs” #1" in view.finding.summary.text()
-    assert view.back.text() == "Back to 5.5"
-    assert ui.click(view.back).store.state == before
-    ui.settle().click_row(view.lists[1], 0, RIGHT).check()
-    assert "4.11" not in view.lists[1].columns[0].texts
-    ui.type("ley").check()
-    assert "In layer 5, head 5, “…ley” #2 gives" in view.finding.summary.text()
-
-
-def test_why_there_compares_two_chosen_keys(ui):
-    view = ui.replace_text(DRINK).click_head((9, 9)).open_view(View.SOURCES)
-    ui.choose("“John”", view.versus.menu()).check()
-    assert "leads “John” #1 by +2.25" in ui.said
-    ui.press("Home", ui.editor).type("So: ").check()
-    assert "leads “John”" in ui.said
-    ui.choose("The mean of", view.versus.menu()).click_token(9, RIGHT).check()
-    assert "does not favour" in view.finding.headline.text()
-    ui.click_token(6, RIGHT).check()
-    assert view.finding.headline.text().startswith("For “John”")
-    ui.click_token(0).check()
-    assert "sees only itself" in view.finding.summary.text()
-
-
-def test_why_there_names_no_winner_where_the_parts_cancel(ui):
-    view = ui.open_view(View.SOURCES)
-    seen = set()
-    for head in [(layer, h) for layer in (1, 2, 3) for h in range(12)]:
-        ui.store.choose_head(head)
-        sources = ui.settle().store.frame.focus.view.sources
-        largest = max(map(abs, [*sources.query.values(), *sources.key.values()]))
-        if sources.lead > 0:
-            seen.add(cancels := largest > 2 * sources.lead)
-            assert ("helps the query most" in view.finding.headline.text()) != cancels
-    assert seen == {True, False}
-
-
 def test_a_circuit_so_small_that_its_curve_is_its_check(launch, tiny, monkeypatch):
     monkeypatch.setattr(compute, "CURVE_TOKENS", 0)
     ui = launch("a b", "--compare", "a c", "--model", tiny("llama"), "--view", "circuit").check()
     assert list(ui.store.frame.focus.view.metrics) == [0, len(ui.view.nodes)] != [0, 0]
+
+
+def test_an_mlp_is_a_node_with_links_and_a_real_patch(ui):
+    ui.store.try_example(GREATER_THAN)
+    view = ui.check().view
+    assert ui.said.startswith("These 14 heads and MLPs make 75% of the difference between A and B.")
+    box = view.nodes.index((9, 12, 12))
+    ui.click(view.canvas, view.canvas.box_rect(box).center()).settle()
+    assert view.canvas.marked == box and view.feeds.links[0].sender == (9, 1, 12)
+    assert "alone from B, it is +1.88" in view.feeds.note.text()
+    measured = {row[1]: float(row[-1]) for row in table(ui) if row[0] == "real run"}
+    assert measured["share of the difference"] == pytest.approx(copied(ui)["faithfulness"], 1e-3)
+    assert measured["MLP 9"] == pytest.approx(1.88, abs=0.01)
+    ui.click(view.canvas, view.canvas.box_rect(box).center(), RIGHT).settle()
+    assert ui.store.frame.masks.written() == {"mlp 9": "zero"}
+    ui.click(view.mlps).check()
+    assert not ui.store.state.of(CircuitChoices).mlps and all(x[1] < 12 for x in view.nodes)
+
+
+def test_a_suggested_b_is_taken_with_one_click(ui):
+    ui.replace_text("Monday, Tuesday, Wednesday,").open_view(View.CIRCUIT)
+    ui.settle()
+    offer = (offers := ui.view.suggestions).offered[0]
+    ui.click_row(offers.table, 0).check()
+    assert ui.store.state.other == offer.text and ui.view.nodes and not offers.isVisible()
+    assert ui.store.frame.focus.question.other_lead < 0 < ui.store.frame.focus.question.lead
+    assert ui.press("Ctrl+Z", ui.editor).settle().store.state.other is None
+
+
+def test_what_feeds_a_head_adds_up_and_no_wire_passes_behind_a_box(ui):
+    for size in ((1280, 690), (1440, 900)):
+        ui.window.resize(*size)
+        view = show(ui, State(text=DRINK, other=MARY_GIVES, head=(9, 9), view=View.CIRCUIT))
+        effect = view.canvas.data.boxes[view.canvas.marked].effect
+        assert view.feeds.table.columns[-1].values.sum() == pytest.approx(effect, abs=1e-4)
+        figure = view.canvas.figure
+        insides = [rect.adjusted(0.5, 0, -0.5, 0) for rect in figure.layout.rects]
+        for path in figure.paths.values():
+            points = map(path.pointAtPercent, np.linspace(0, 1, 200))
+            assert not any(rect.contains(point) for point in points for rect in insides)

@@ -28,6 +28,16 @@ ARTICLE = 0
 POSITION = 3
 KIND = 0
 PLACE = 1
+SOLUTIONS = [
+    {("query", NOUN, KIND): 4, ("key", ARTICLE, KIND): 3},
+    {("query", NOUN, PLACE): 1, ("key", POSITION, PLACE): 2},
+    {("query", n + 2, n): 8 for n in range(4)},
+]
+MISTAKES = [
+    ({("query", ARTICLE, KIND): 4, ("key", NOUN, KIND): 3}, "to articles"),
+    ({("query", NOUN, PLACE): 5, ("key", POSITION, PLACE): 5}, "to itself"),
+    ({("query", n + 1, n): 8 for n in range(5)}, "to itself"),
+]
 
 
 @pytest.fixture
@@ -125,18 +135,6 @@ def test_a_product_marks_its_row_and_column_and_spells_its_sum(hand):
             if table.name in ("queries", "keys", "values", "context"):
                 terms = told.split(": ")[1].split(" = ")[0].replace("×", "*")
                 assert eval(terms) == pytest.approx(table.values[row, column], abs=3e-4)
-
-
-SOLUTIONS = [
-    {("query", NOUN, KIND): 4, ("key", ARTICLE, KIND): 3},
-    {("query", NOUN, PLACE): 1, ("key", POSITION, PLACE): 2},
-    {("query", n + 2, n): 8 for n in range(4)},
-]
-MISTAKES = [
-    ({("query", ARTICLE, KIND): 4, ("key", NOUN, KIND): 3}, "to articles"),
-    ({("query", NOUN, PLACE): 5, ("key", POSITION, PLACE): 5}, "to itself"),
-    ({("query", n + 1, n): 8 for n in range(5)}, "to itself"),
-]
 
 
 @pytest.mark.parametrize("number", range(3))

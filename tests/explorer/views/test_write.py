@@ -1,24 +1,18 @@
-import math
+"""Write, its kept tokens and its chats, in the window."""
+
 import shutil
 
-import numpy as np
 import pytest
-from PySide6.QtCore import QPointF
-from PySide6.QtTest import QTest
 
+from headscope.explorer.compute import scheduler
 from headscope.explorer.compute.scheduler import Task
 from headscope.explorer.exports.script import script
 from headscope.explorer.registry import View
-from headscope.explorer.views.read.choices import FORGETTING, KEEPER, ReadChoices, Tint
+from headscope.explorer.views.read.choices import ReadChoices, Tint
 from headscope.explorer.views.write.choices import STUTTER, WriteChoices
 from headscope.models import load
 from headscope.widgets.base.selection import Selection
-from support.driver import LEFT, PLAIN, RIGHT
 from support.texts import CAT
-
-
-def point(prose, token):
-    return prose.figure.boxes(token)[0].center() - prose.offset
 
 
 def new_text(pane):
@@ -26,65 +20,19 @@ def new_text(pane):
     return "".join(word for word, ink in zip(data.words, data.inks, strict=True) if ink != "muted")
 
 
-def test_the_example_is_harmed_at_the_name_and_five_other_heads_leave_it(ui, gpt2):
-    ui.choose(FORGETTING.title).check()
-    values = ui.view.prose.data.values
-    labels = ui.store.frame.tokens.labels
-    name = len(labels) - 1 - labels[::-1].index("·Point")
-    assert np.nanargmax(values) == name and "“Point”" in ui.view.finding.headline.text()
-    others = dict.fromkeys([(5, 2), (5, 6), (6, 8), (7, 3), (7, 9)], "mean")
-    control = gpt2.run(KEEPER, masks=others).losses() - gpt2.run(KEEPER).losses()
-    assert values[name] > 4 and control[name - 1] < 1
-    assert not (ui.window.grid.isVisible() or ui.ribbon.isVisible()) and ui.wall.isVisible()
+def click_prediction(ui, label):
+    table = ui.window.predictions.table
+    table.reveal_row(row := table.columns[0].texts.index(label))
+    return ui.click_row(table, row).check()
 
 
-def test_read_follows_typing_and_gives_its_numbers_on_hover(ui, gpt2):
-    view = ui.open_view(View.READ)
-    ui.type(".\nIt slept").click_head((0, 10), RIGHT).check()
-    masked, plain = (gpt2.run(ui.editor.text(), masks=m) for m in ({(0, 10): "zero"}, None))
-    perplexities = (math.exp(each.losses().mean()) for each in (masked, plain))
-    assert all(f"{x:.0f}"[:2] in ui.said for x in perplexities)
-    assert view.prose.figure.line(10).y() > view.prose.figure.line(9).y() == 0
-    tip = ui.tooltip(view.prose, point(view.prose, 6)).splitlines()
-    assert tip[0] == "Token 6: ·the"
-    assert f"expected {gpt2.tokenizer.label(int(plain.logits(5).argmax()))}" in tip[2]
-    assert float(tip[1].split("surprise ")[1].split(";")[0]) == pytest.approx(
-        masked.losses()[5], abs=1e-3
+@pytest.fixture
+def chatty(tiny, tmp_path):
+    folder = shutil.copytree(tiny("llama"), tmp_path / "model")
+    (folder / "chat_template.jinja").write_text(
+        "<|endoftext|>user: {{ messages[0].content }}\nbot:"
     )
-    for tint in Tint:
-        view.tint.options[tint].trigger()
-        ui.check()
-
-
-def test_a_click_chooses_a_token_and_a_drag_or_shift_a_span(ui):
-    prose = ui.open_view(View.READ).prose
-    assert ui.click(prose, point(prose, 3)).check().store.selection.chosen == 3
-    QTest.mousePress(prose.viewport(), LEFT, PLAIN, point(prose, 5).toPoint())
-    ui.hover(prose, point(prose, 7) + QPointF(300, 0))
-    QTest.mouseRelease(prose.viewport(), LEFT, PLAIN, point(prose, 7).toPoint())
-    assert ui.check().view.prose.data.underlined == range(5, 8)
-    assert ui.press("Shift+Left", prose).check().view.prose.data.underlined == range(5, 7)
-    assert not ui.press("Esc").check().view.prose.data.underlined
-    assert ui.press("Shift+Left").check().view.prose.data.underlined == range(6, 8)
-    assert not ui.press("Left").check().view.prose.data.underlined
-
-
-@pytest.mark.parametrize("view", ["read", "write"])
-def test_masks_that_are_pending_are_not_taken_for_none(launch, tiny, view, tmp_path, monkeypatch):
-    monkeypatch.setenv("HEADSCOPE_CACHE", str(tmp_path / "cache"))
-    ui = launch("--model", tiny("llama"), "--view", view).settle()
-    said = []
-    ui.store.choose(ReadChoices, tint=Tint.HARM)
-    ui.settle().store.framed.connect(lambda: said.append(ui.view.finding.headline.text()))
-    ui.click(ui.card.modes.buttons["mean"]).check()
-    assert said[0] == "The masks are not applied yet." != said[-1]
-
-
-def test_every_token_can_be_found_in_a_text_that_runs_both_ways(ui):
-    prose = ui.replace_text("He said שלום עולם, 😀 and left").open_view(View.READ).prose
-    for token in range(len(prose.data.words)):
-        if prose.data.words[prose.figure.owners(token)[0]].strip():
-            assert token in prose.figure.owners(prose.item_at(point(prose, token))), token
+    return folder
 
 
 def test_the_example_stutters_and_keep_is_one_undo_step(ui):
@@ -121,12 +69,6 @@ def test_sampling_shares_its_seed_and_follows_the_slider(launch, tiny):
     assert ui.press("End", ui.window.views.rules.slider).check().view.panes[1].prose.data
 
 
-def click_prediction(ui, label):
-    table = ui.window.predictions.table
-    table.reveal_row(row := table.columns[0].texts.index(label))
-    return ui.click_row(table, row).check()
-
-
 def test_kept_tokens_stay_until_they_are_edited_in_files_and_scripts_too(ui, launch, tmp_path):
     def labels(ui=ui):
         return ui.check().store.frame.tokens.labels
@@ -153,15 +95,6 @@ def test_a_part_of_a_character_becomes_the_whole_in_one_undo_step(ui):
     assert click_prediction(ui, first).editor.text() == f"{text}猫" and not ui.error
     assert ui.press("Ctrl+Z", ui.editor).check().editor.text() == text
     assert ui.press("Ctrl+Shift+Z").check().editor.text() == f"{text}猫"
-
-
-@pytest.fixture
-def chatty(tiny, tmp_path):
-    folder = shutil.copytree(tiny("llama"), tmp_path / "model")
-    (folder / "chat_template.jinja").write_text(
-        "<|endoftext|>user: {{ messages[0].content }}\nbot:"
-    )
-    return folder
 
 
 def test_a_question_is_answered_and_the_kept_answer_is_a_span(launch, chatty):
@@ -221,3 +154,19 @@ def test_a_failing_template_is_explained_and_other_models_have_no_question(launc
     assert "<b>No</b>" in ui.type("a", ui.view.question).check().view.finding.summary.text()
     ui.window.models.open("toy")
     assert ui.check().view.panes[0].prose.data and not ui.view.question.isVisible()
+
+
+def test_writing_that_is_stopped_does_not_stop_the_perplexity(launch, tiny, monkeypatch):
+    ui = launch("--model", tiny("llama")).settle()
+    hold = scheduler.JobOrders.hold
+    monkeypatch.setattr(
+        scheduler.JobOrders, "hold", lambda self, job: job.task is Task.VIEW or hold(self, job)
+    )
+    view = ui.open_view(View.WRITE)
+    rules = ui.window.views.rules
+    said = []
+    ui.store.framed.connect(lambda: said.append(rules.headline.text()))
+    ui.press("PgUp", rules.slider).settle()
+    assert view.finding.start.isVisible()
+    assert "4 of 12 heads replaced" in said[-1]
+    assert not any("Stopped" in text for text in said)

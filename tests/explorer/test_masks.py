@@ -1,60 +1,33 @@
-"""Changing the model by hand: strengths, links, tables, knockouts, and the list of masks."""
+"""Masks at every kind of site, and the list of them."""
 
 import numpy as np
 import pytest
-import torch
-from numpy.testing import assert_allclose
-from PySide6.QtCore import QPointF, Qt
-from PySide6.QtTest import QTest
-from PySide6.QtWidgets import QApplication
+from PySide6.QtCore import QPointF
 
 from headscope.explorer import cli
-from headscope.explorer.document import history, saved
+from headscope.explorer.compute.scheduler import Task
+from headscope.explorer.document import saved
 from headscope.explorer.document.example import EIFFEL, JORDAN
-from headscope.explorer.document.state import Pair, Side
+from headscope.explorer.document.state import (
+    Pair,
+    Side,
+)
 from headscope.explorer.exports import figures
-from headscope.explorer.exports.script import script
 from headscope.explorer.registry import View
-from headscope.explorer.shell.hands_on import CLEVER
+from headscope.models.masks import Mode
 from support.driver import RIGHT, SHIFT
 from support.oracle import oracle, run, run_masked
 from support.texts import CAT
-
-
-def written(ui):
-    return ui.check().store.frame.masks.written()
+from support.window import choose_for_link, copied, written
 
 
 def type_into(ui, field, text):
     return ui.press("Ctrl+A", field).type(text, field).press("Return")
 
 
-def link_menu(ui, query, key):
-    ui.click(ui.grid, ui.cell_point(query, key), RIGHT)
-    return QApplication.activePopupWidget()
-
-
-def choose_for_link(ui, query, key, caption):
-    menu = link_menu(ui, query, key)
-    ui.choose(caption, menu)
-    menu.close()
-    return ui.activate()
-
-
-def copied(ui):
-    names = {}
-    exec(script(ui.settle().store.frame), names)
-    return names
-
-
-@pytest.fixture
-def small(launch, tiny):
-    """A tiny model, for what does not depend on real weights."""
-
-    def start(*arguments, text=" the cat of the dog"):
-        return launch(text, "--model", tiny("llama"), "--head", "1.2", *arguments).settle()
-
-    return start
+def masked(ui):
+    ui.check()
+    return sorted(ui.wall.badges)
 
 
 def test_two_heads_turned_backwards_make_the_nurse_a_he(ui):
@@ -77,154 +50,6 @@ def test_the_dial_takes_any_finite_number_and_refuses_the_rest(small):
     assert not written(type_into(ui, dial.field, "1")) and not ui.masks.isVisible()
 
 
-@pytest.mark.parametrize("what", ["dial", "cell", "arc"])
-def test_a_drag_is_followed_on_screen_and_is_one_step_to_undo(small, what, monkeypatch):
-    monkeypatch.setattr(history, "PAUSE", -1)
-    ui = small()
-    seen = []
-    dial = ui.card.strength.slider
-    key = ui.ribbon.data.arcs[-1]
-    last = len(ui.ribbon.labels) - 1
-    widget, point = {
-        "dial": (dial, QPointF(dial.width() * 2 / 3 - 2, dial.height() / 2)),
-        "cell": (ui.grid, ui.cell_point(last, key)),
-        "arc": (ui.ribbon, ui.ribbon.figure.arc(last, key).pointAtPercent(0.5)),
-    }[what]
-    for _ in range(2):
-        ui.drag(
-            widget, point, (-8, 0), (-12, 0), (-16, 0), between=lambda: seen.append(written(ui))
-        )
-        point = point - QPointF(16 * (what == "dial"), 0)
-    (site,) = seen[0]
-    assert site == ((1, 2) if what == "dial" else (1, 2, last, key))
-    assert seen[0][site] > seen[1][site] > seen[2][site] > seen[3][site]
-    assert ui.store.state.pinned is None
-    assert written(ui.press("Ctrl+Z", ui.editor)) == seen[2]
-    assert written(ui.press("Ctrl+Z")) == {}
-
-
-def test_a_dragged_cell_is_painted_before_the_later_layers(small):
-    ui = small()
-    seen = []
-    old = ui.store.latest
-    ui.store.previewed.connect(lambda _: seen.append((ui.grid.data.values[-1, 1], ui.store.frame)))
-    ui.drag(ui.grid, ui.cell_point(len(old.a) - 1, 1), (0, -200)).check()
-    assert seen == [(1, old)]
-
-
-def test_a_drag_that_never_pauses_still_shows_frames(small):
-    ui = small()
-    shown = set()
-    ui.store.framed.connect(lambda: shown.add(ui.store.latest.state.masks))
-    ui.store.masks.grab()
-    turns = iter(range(2, 10**6))
-    ui.wait(lambda: ui.store.masks.turn((0, 0), float(next(turns))) or len(shown) > 3)
-    ui.store.masks.end_turn((0, 0))
-    assert written(ui) == {(0, 0): next(turns) - 1}
-
-
-def test_a_held_cell_is_marked_and_the_row_gives_way(ui):
-    own = run(oracle("gpt2"), ui.store.frame.a.ids).attentions[3][0, 2, 3].numpy()
-    menu = link_menu(ui, 3, 1)
-    assert menu.weight.hasFocus() and menu.weight.text() == "0.75"
-    ui.type("30%\n", menu.weight).activate().check()
-    expected = own * 0.7 / (1 - own[1])
-    expected[1] = 0.3
-    assert_allclose(ui.grid.data.values[3], expected, atol=1e-4)
-    assert ui.listed == ["Layer 3, head 2: “cat” gives “The” 30%"]
-    tip = ui.tooltip(ui.grid, ui.cell_point(3, 1))
-    assert "weight 0.3\n" in tip and f"own weight is {own[1]:.3f}" in tip
-    assert (
-        ui.click_token(3)
-        .click_token(1, RIGHT)
-        .settle()
-        .view.picture.cards[0]
-        .meaning.text()
-        .startswith("You hold")
-    )
-    assert "without the weights that you hold" in ui.card.verdict.text()
-
-
-def test_a_link_is_cut_muted_and_let_go_from_its_menu(ui):
-    ui.click_head((0, 7)).replace_text(JORDAN)
-    assert written(choose_for_link(ui, 2, 1, "Cut")) == {(0, 7, 2, 1): 0}
-    assert ui.listed == ["Layer 0, head 7: “Jordan” may not see “Michael”"]
-    assert "“basketball” from 50.0% to 3.4%" in ui.masks.effect.text()
-    assert written(choose_for_link(ui, 2, 1, "Mute")) == {(0, 7, 2, 1): "mean"}
-    assert ui.grid.data.values[2, 1] > 0.8 and "muted" in ui.tooltip(ui.grid, ui.cell_point(2, 1))
-    assert written(choose_for_link(ui, 2, 1, "Let it go")) == {}
-
-
-def test_a_future_key_or_a_weight_out_of_range_is_refused(small):
-    ui = small()
-    assert link_menu(ui, 1, 3) is None and "comes later" in ui.error
-    ui.drag(ui.grid, ui.cell_point(1, 3), (0, -30))
-    ui.drag(ui.grid, ui.cell_point(3, 1), (0, -30), modifier=SHIFT)
-    for typed, message in (("1.5", "from 0 to 1"), ("inf", "finite")):
-        ui.type(f"{typed}\n", link_menu(ui, 3, 1).weight).activate()
-        assert message in ui.error
-    assert not ui.store.state.masks
-
-
-def test_links_from_the_keyboard(small):
-    ui = small()
-    ui.press("Up", ui.grid).settle()
-    for _ in range(9):
-        ui.press("Left")
-    query = ui.store.selection.chosen
-    own = ui.press("Right").settle().grid.data.values
-    assert written(ui.press("Shift+Up")) == {
-        (1, 2, query, 1): round(float(own[query, 1]) + 0.05, 2)
-    }
-    menu = ui.press("Return") and QApplication.activePopupWidget()
-    for key in (Qt.Key.Key_Down, Qt.Key.Key_Return):
-        QTest.keyClick(menu, key)
-    assert written(ui.activate()) == {(1, 2, query, 1): 0}
-    assert written(ui.press("Space", ui.masks.rows[0].switch)) == {}
-    assert not ui.press("Tab").press("Tab").press("Space").store.state.masks
-
-
-def test_the_blogs_tables_are_scaled_and_a_row_of_zeros_rests(ui):
-    weights = ui.choose("The blog's dumb table").check().grid.data.values
-    assert_allclose(weights[3, :4], [0, 0.8 / 1.8, 0, 1 / 1.8], atol=1e-6)
-    assert (
-        weights[[1, 2, 4, 5, 6], 0].tolist() == [1] * 5
-        and "CC BY 4.0" in ui.window.text.note.text()
-    )
-    example = ui.choose("The blog's clever table").check().grid.data.values
-    table = torch.tensor([[*row, *[0] * (7 - len(row))] for row in CLEVER])
-    assert_allclose(example[1:, 1:], table / table.sum(1, keepdim=True), atol=1e-6)
-    QApplication.clipboard().setText(str(table))
-    ui.click(ui.masks.clear).press("Ctrl+V", ui.grid).check()
-    assert_allclose(ui.grid.data.values, example, atol=1e-6)
-    assert ui.editor.text() == CAT and len(ui.listed) == 1
-
-
-def test_a_table_gives_way_to_a_link_and_follows_typing(small):
-    ui = small(text=" the of a")
-    QApplication.clipboard().setText("1\n1\t1\n2\t1\t1")
-    ui.choose("Paste a table").type("0.6\n", link_menu(ui.settle(), 3, 3).weight).activate().check()
-    assert_allclose(ui.grid.data.values[3], [0, 0.4 * 2 / 3, 0.4 / 3, 0.6], atol=1e-6)
-    choose_for_link(ui, 2, 1, "Mute").check()
-    assert_allclose(ui.grid.data.values[2], [0, 0.5, 0.5, 0], atol=1e-6)
-    ui.press("End", ui.editor).press("Left").type("to ").check()
-    assert_allclose(ui.grid.data.values[4], [0, 0.4 * 2 / 3, 0.4 / 3, 0, 0.6], atol=1e-6)
-
-
-@pytest.mark.parametrize(
-    ("table", "message"),
-    [
-        ("1\n1\t1", "2 rows, and the text has 3 tokens, or 4 with the start"),
-        ("1\t2\t0\n1\t1\t0\n1\t1\t1", "Row 1 gives 2 to column 2, a token that comes later"),
-        ("1\n1\t-1\n1\t1\t1", "Row 2 has a number that is no weight"),
-    ],
-)
-def test_a_table_that_does_not_fit_is_refused(small, table, message):
-    ui = small(text=" the of a")
-    QApplication.clipboard().setText(table)
-    assert message in ui.choose("Paste a table").error and not ui.store.state.masks
-
-
 def test_a_knockout_is_one_entry_and_one_step_to_undo(ui):
     form = ui.replace_text(EIFFEL).choose("Knock out links").form
     assert ui.click(form.keep).form and "each box" in form.words.text()
@@ -235,25 +60,6 @@ def test_a_knockout_is_one_entry_and_one_step_to_undo(ui):
     paris = ui.store.frame.focus.predictions
     assert paris.shown[paris.labels.index("·Paris")] == pytest.approx(0.0184, abs=2e-4)
     assert not ui.press("Ctrl+Z", ui.editor).store.state.masks and ui.editor.text() == EIFFEL
-
-
-def test_the_knockout_sweep_shows_where_the_fact_moves(ui):
-    board = ui.choose("Where a fact moves").check().view.knockout
-    said = "Hiding “Eiffel Tower” from “of” matters most in layers 8 to 10: “Paris” goes from 6.9%"
-    assert ui.said.startswith(f"{said} to 1.8%.")
-    assert abs(board.map.content.values[2, -1]) < 0.05
-    assert "“city” from “of” matters most" in ui.pick(board.together, 2, 3, 4, 5).check().said
-    ui.click(board.keep)
-    assert ui.listed == ["Layers 2 to 4, every head: “of” may not see “city”"]
-
-
-def test_the_knockout_sweep_is_copied_as_python(launch, tiny):
-    ui = launch(
-        " the cat of the dog", "--model", tiny("gemma"), "--mask", "0.1@2:2", "--view", "effects"
-    )
-    ui.click(ui.settle().view.bar.methods.buttons["knockout"]).check()
-    found = ui.store.frame.focus.view.knockouts
-    assert_allclose(copied(ui)["chances"], found.after[..., 0], rtol=2e-3)
 
 
 def test_any_mask_can_be_limited_to_tokens_and_an_mlp_masked(small, tiny):
@@ -400,3 +206,95 @@ def test_the_command_line_refuses_a_mask_that_cannot_be(tmp_path, tiny, capsys, 
         == 2
     )
     assert message in capsys.readouterr().err and not path.exists()
+
+
+def test_masks_by_mouse(ui):
+    assert masked(ui.click_head((4, 11), RIGHT)) == [(4, 11)]
+    assert masked(ui.click(ui.masks.rows[0].remove)) == []
+    name = QPointF(10, ui.wall.tile((2, 0)).center().y())
+    assert masked(ui.click(ui.wall, name)) == [(2, h) for h in range(12)]
+    assert ui.listed == ["Layer 2, every head: off"]
+    assert masked(ui.click_head((2, 0), RIGHT, SHIFT)) == [(2, h) for h in range(1, 12)]
+    assert masked(ui.click(ui.masks.clear)) == []
+    assert len(masked(ui.click(ui.card.only))) == 11
+    assert len(masked(ui.click(ui.card.whole_layer))) == 12
+
+
+@pytest.mark.parametrize(
+    ("head", "layer", "only"), [("M", "L", "O"), ("Ctrl+M", "Ctrl+L", "Ctrl+Shift+L")]
+)
+def test_masks_by_keyboard(ui, head, layer, only):
+    assert masked(ui.press(head, ui.wall)) == [(3, 2)]
+    assert masked(ui.press(head)) == []
+    assert masked(ui.press(layer)) == [(3, h) for h in range(12)]
+    assert masked(ui.press(only)) == [(3, h) for h in range(12) if h != 2]
+    assert masked(ui.press("Ctrl+Shift+M")) == []
+
+
+@pytest.mark.parametrize(("mode", "badge"), [(Mode.ZERO, "Z"), (Mode.MEAN, "M"), (Mode.RULE, "R")])
+def test_each_mode_is_badged_and_applied(ui, mode, badge):
+    ui.click(ui.card.modes.buttons[mode]).check()
+    assert ui.wall.badges == {(3, 2): badge}
+    assert ui.grid.data.badge == f"masked: {mode}"
+
+
+def test_the_next_token_panel_says_how_far_the_distribution_moved(ui, gpt2):
+    ui.click_head((0, 10), RIGHT).settle()
+    ids = gpt2.run(CAT).ids
+    plain, zeroed = (
+        run(oracle("gpt2"), ids, r).logits[0, -1].softmax(0) for r in ({}, {(0, 10): 0.0})
+    )
+    assert f"moved {(plain - zeroed).abs().sum() / 2:.1%}" in ui.window.predictions.note.text()
+    assert ui.window.predictions.table.columns[3].values.max() == pytest.approx(
+        plain.max().item(), abs=1e-4
+    )
+
+
+def test_both_favourites_are_listed_however_far_apart_they_are(ui, gpt2):
+    ui.click_head((0, 0)).press("L").check()
+    listed = ui.window.predictions.table.columns[0].tips
+    for masks in ({}, ui.store.frame.masks.written()):
+        assert gpt2.tokenizer.label(gpt2.run(CAT, masks=masks).logits().argmax()) in listed
+
+
+def test_the_switch_turns_a_head_off_and_any_mask_back_on(ui):
+    assert ui.click(ui.card.switch).check().store.frame.masks.heads == {(3, 2): Mode.ZERO}
+    assert "Off" in ui.card.switch.text() and not ui.card.modes.isVisible()
+    ui.click(ui.card.more.button).click(ui.card.modes.buttons[Mode.MEAN])
+    assert "Mean" in ui.card.switch.text() and ui.card.modes.isVisible()
+    assert not ui.click(ui.card.switch).store.state.masks
+
+
+def test_the_grid_and_the_arcs_show_the_chosen_heads_mask(ui):
+    def is_violet():
+        image = ui.ribbon.grab().toImage()
+        colours = (
+            image.pixelColor(x, y)
+            for x in range(0, image.width(), 2)
+            for y in range(0, image.height(), 2)
+        )
+        return any(x.blue() > x.red() + 60 > x.green() + 70 for x in colours)
+
+    assert is_violet() and "rule" not in ui.window.grid.pattern.text()
+    ui.click(ui.card.modes.buttons[Mode.RULE]).settle()
+    assert "rule's" in ui.window.grid.pattern.text() and "rule's" in ui.grid.data.meaning
+    for mode in (Mode.ZERO, Mode.MEAN):
+        ui.click(ui.card.modes.buttons[mode]).settle()
+        assert not is_violet() and "(off)" in ui.window.text.share.text()
+
+
+def test_a_mask_that_needs_measuring_says_so_and_the_work_can_be_cancelled(
+    launch, tmp_path, monkeypatch
+):
+    monkeypatch.setenv("HEADSCOPE_CACHE", str(tmp_path / "empty"))
+    ui = launch("--model", "pythia-70m", "--mask", "1.1:mean")
+    status = ui.window.status
+    ui.wait(lambda: status.bar.isVisible() and ui.store.frame)
+    assert ui.store.frame.running is Task.MEANS
+    assert "not applied yet" in status.doing.text()
+    ui.click(status.cancel).type(" today").settle()
+    assert ui.ribbon.labels[-1] == "today"
+    assert "not applied yet" in status.doing.text()
+    ui.click(status.resume).settle()
+    assert ui.store.frame.masks.heads == {(1, 1): Mode.MEAN}
+    assert not status.doing.text()

@@ -1,23 +1,22 @@
+"""Pairs that are typed or pasted as a table."""
+
 import csv
 import io
 import json
 import random
 from dataclasses import astuple
 
-import numpy as np
 import pytest
-from PySide6.QtWidgets import QApplication
 
-from headscope.explorer import cli
 from headscope.explorer.document.state import Pair
-from headscope.explorer.registry import View
-from headscope.explorer.shell.pairs_preview import PairsPreview
+from headscope.explorer.tables import pairs
 from headscope.explorer.tables.columns import given_columns
 from headscope.explorer.tables.files import tables_in
 from headscope.explorer.tables.layouts import PARTS as COLUMNS
-from headscope.explorer.tables.pairs import UnclearError, bundled, pairs_of, read_pairs
-from headscope.models import HeadscopeError, study_pairs
-from support.fresh import close
+from headscope.explorer.tables.pairs import UnclearError, pairs_of, read_pairs
+from headscope.models import (
+    HeadscopeError,
+)
 from support.texts import awkward
 
 ROWS = [
@@ -25,10 +24,6 @@ ROWS = [
     ["Café 猫\nand", "b c", "x", "y"],
 ]
 PAIRS = tuple(Pair(*row) for row in ROWS)
-PUBLISHED = (  # Wang et al. 2022
-    "0.1 0.10 2.2 3.0 4.11 5.5 5.8 5.9 6.9 7.3 7.9 8.6 8.10 9.0 9.6 9.7 9.9 10.0 10.1 10.2 10.6 "
-    "10.7 10.10 11.2 11.9 11.10"
-)
 
 
 def read_when_asked(text):
@@ -122,59 +117,32 @@ def test_only_our_error_comes_out_of_any_text():
     assert 100 < refused < 990
 
 
-def test_the_indirect_object_set_finds_the_published_circuit(gpt2):
-    pairs = bundled("indirect-objects")
-    assert not any({p.target, p.against} & {f" {word}" for word in p.other.split()} for p in pairs)
-    study = study_pairs(gpt2, list(map(astuple, pairs)))
-    top = [divmod(n, 12) for n in np.argsort(-abs(study.circuit.mean(0)), axis=None)[:26]]
-    assert len({f"{layer}.{head}" for layer, head in top} & set(PUBLISHED.split())) >= 20
-    assert study.faithfulness(top) >= 0.75
+def test_each_row_of_a_file_may_have_its_own_set():
+    row = {"text": "The keys", "answers": [" are", " were"], "wrong_answers": [" is"]}
+    as_pandas = "text,target,against\nThe keys,\"[' are', ' were']\",\" is\""
+    for text in json.dumps([row]), as_pandas:
+        assert pairs.read_pairs(text).pairs == (Pair("The keys", "", "[' are', ' were']", " is"),)
 
 
-def test_the_agreement_set_shows_the_mean_and_the_spread_and_a_click_opens_a_pair(ui, gpt2):
-    view = ui.type("!").open_view(View.EFFECTS)
-    ui.choose("Subject-verb agreement").settle()
-    pairs = bundled("agreement")
-    study = ui.store.frame.focus.view
-    assert not study.skipped and (study.metrics[:, 0] > study.metrics[:, 1]).all()
-    _, dots, means, errors = view.study.ranking.columns
-    error = dots.samples[0].std(ddof=1) / len(pairs) ** 0.5
-    close([means.values[0], errors.values[0]], [dots.samples[0].mean(), error])
-    assert dots.samples.shape == (12 * 13, len(pairs))
-    ui.click_row(view.study.pairs, 3).check()
-    assert (ui.editor.text(), ui.editors.b.text()) == (pairs[3].text, pairs[3].other)
-    close(view.map.content.values, study.effects[3])
-    assert next(ui.window.document.autosave.drafts()).state.text.endswith("!")
-    frames = []
-    ui.store.framed.connect(lambda: frames.append(ui.store.frame))
-    ui.click(view.finding.scope.buttons[True]).settle()
-    assert [frame.focus.view.done for frame in frames] == [len(pairs)]  # it was remembered
-
-
-def test_pasted_pairs_name_their_bad_rows_and_can_be_undone(launch, tiny):
-    ui = launch("--model", tiny("llama"), "--view", "circuit").settle()
-    QApplication.clipboard().setText("of the\tof a\tthe\ta\nlonely\nof the the\tof a\tthe\ta\n")
-    (dialog,) = ui.choose("Paste pairs").children(PairsPreview)
-    ui.click(dialog.use).activate().check()
-    assert "Line 2 was skipped" in ui.error
-    assert "Pair 2: A circuit needs two texts of the same length" in ui.view.finding.summary.text()
-    assert "These 12 heads make 100%" in ui.view.finding.headline.text()
-    ui.open_view(View.EFFECTS)
-    assert ui.store.frame.focus.view.done == 2  # direct effects need no equal lengths
-    assert ui.press("Ctrl+Z", ui.editor).store.state.pairs == ()
-    QApplication.clipboard().setText("just words")
-    assert "no pairs" in ui.choose("Paste pairs").error
-
-
-def test_a_file_of_pairs_opens_from_the_menu_a_drop_and_the_flag(launch, tmp_path, answer):
-    path = answer(tmp_path / "a.csv")
-    path.write_text("text;other;target\r\nthe cat;a cat;cat\r\n\r\n=the;=a;dog\r\n", "utf-16")
-    expected = (Pair("the cat", "a cat", "cat"), Pair("=the", "=a", "dog"))
-    ui = launch("--model", "toy").settle()
-    assert ui.drop(path).settle().store.state.pairs == expected
-    assert ui.choose("Remove the pairs").choose("Open pairs").store.state.pairs == expected
-    out = tmp_path / "out.csv"
-    assert cli.main(["--model=toy", f"--pairs={path}", f"--export-view={out}"]) == 0
-    _, first, second, mean, _, _ = csv.reader(out.read_text("utf-8-sig").splitlines())
-    assert second[:3] == ["[2] =the", "[2] =a", "[2]  dog"]
-    close(np.float32(mean[5:]), np.float32([first[5:], second[5:]]).mean(0))
+@pytest.mark.parametrize(
+    ("rows", "pair", "said"),
+    [
+        ('text,other,target\n" a, b"," c ",d', (" a, b", " c ", "d", ""), ""),
+        ('text, other, target\n"a ""x""", " b", d', ('a "x"', " b", "d", ""), ""),
+        ("Text A,Text B,Answer,Rival\na,b, c, d", ("a", "b", " c", " d"), ""),
+        ("text\tother\ttarget\n a\t b\tc", ("a", "b", "c", ""), "space around a text"),
+        ("text,other,target\n3 + 4 = ,3 + 5 = ,7", ("3 + 4 =", "3 + 5 =", "7", ""), "space around"),
+        ('text,other,target\n"Q: \nA:",b,"c" ', ("Q: \nA:", "b", "c", ""), ""),
+        ("text,other,target\ntarget,other,text\nc,b,a", ("a", "b", "c", ""), ""),
+        ("id,text,other,target,note\n1,a,b,c,d", ("a", "b", "c", ""), "not read: 'id', 'note'"),
+        (
+            '{"text": " a", "other": "b", "target": "c", "Rival": "d", "n": 1}',
+            (" a", "b", "c", "d"),
+            "'n'",
+        ),
+    ],
+)
+def test_no_space_or_column_of_a_file_of_pairs_is_dropped_without_a_word(rows, pair, said):
+    found = read_pairs(rows)
+    assert astuple(found.pairs[0]) == pair
+    assert said in found.warning and bool(said) == bool(found.warning)

@@ -1,45 +1,30 @@
-"""Step by step: a query, a key and a value in words, and how calm the first screen is."""
+"""Step by step: a query, a key and a value in words."""
 
 import re
 
 import numpy as np
 import pytest
-from PySide6.QtWidgets import QAbstractButton, QAbstractSlider, QLabel, QLineEdit, QScrollBar
+import torch
+from PySide6.QtCore import QPointF
 
 from headscope.explorer.compute import engine, scheduler
-from headscope.explorer.document.state import Fold, Show, WallChoices
-from headscope.explorer.registry import View
-from headscope.explorer.shell.examples import EXAMPLES
+from headscope.explorer.document.state import (
+    Fold,
+    State,
+)
 from headscope.explorer.views.steps import compute
-from headscope.models import load
-from headscope.models.masks import Mode
-from headscope.widgets.controls.buttons import MenuButton
+from headscope.models import (
+    load,
+)
 from support.driver import RIGHT
+from support.fresh import close
 from support.legible import painted_texts
 from support.oracle import oracle, run
 from support.texts import CAT, DRINK
 from support.tiny import FAMILIES
+from support.window import meanings
 
 pytestmark = pytest.mark.usefixtures("every_word")
-
-
-def meanings(ui):
-    return [card.meaning.text() for card in ui.settle().view.picture.cards]
-
-
-def test_a_first_start_opens_on_cat_with_few_controls_and_invites_to_the_tour(launch):
-    ui = launch().settle()
-    assert ui.window.text.heading.text() == "“cat” looks at “The”"
-    query, key, value = meanings(ui)
-    assert query.startswith("Articles and similar: “the”, “a”") and key == "Hardly any later word"
-    assert value.startswith("Most like “dog”")
-    kinds = QAbstractButton, QAbstractSlider, QLineEdit
-    controls = [x for kind in kinds for x in ui.children(kind) if x.isVisible()]
-    assert len([x for x in controls if not isinstance(x, QScrollBar | MenuButton)]) <= 16
-    assert ui.window.tour_button.text() == "Take the tour" and not ui.window.document.history.undoes
-    ui.click(ui.window.tour_button).click(ui.window.tour.leave).press("Esc", ui.editor).close()
-    ui = launch("--model", "toy").settle()
-    assert ui.window.tour_button.text() == "Tour" and ui.store.selection.chosen == 7
 
 
 def test_the_four_links_give_their_verdicts(ui):
@@ -183,34 +168,64 @@ def test_short_vectors_are_printed(launch, monkeypatch):
     assert {f"{x:.2f}" for x in load("toy").run(CAT).query((0, 0))[-1]} <= set(texts)
 
 
-def test_the_switch_turns_a_head_off_and_any_mask_back_on(ui):
-    assert ui.click(ui.card.switch).check().store.frame.masks.heads == {(3, 2): Mode.ZERO}
-    assert "Off" in ui.card.switch.text() and not ui.card.modes.isVisible()
-    ui.click(ui.card.more.button).click(ui.card.modes.buttons[Mode.MEAN])
-    assert "Mean" in ui.card.switch.text() and ui.card.modes.isVisible()
-    assert not ui.click(ui.card.switch).store.state.masks
+def test_the_steps_add_up(ui):
+    view = ui.click_token(3).arithmetic()
+    token, position, total, read, *projected = (vector.values for vector in view.inputs.vectors)
+    assert np.array_equal(token, oracle("gpt2").transformer.wte.weight[3797])
+    assert np.array_equal(token + position, total)
+    block = oracle("gpt2").transformer.h[3]
+    expected = block.attn.c_attn(torch.from_numpy(read)).view(3, 12, 64)[:, 2]
+    close(projected, expected)
+    close([x.vectors[0].values for x in ui.view.picture.strips], [token, position, read])
+    _, keys, products, _, scores, _, weights, values = view.keys.columns
+    close(products.vectors, keys.vectors * expected[0].numpy())
+    close(products.vectors.sum(1) / 8, scores.values)
+    close(torch.from_numpy(scores.values).softmax(0), weights.values)
+    close(weights.values @ values.vectors, view.context.vectors[0].values)
 
 
-def test_the_wall_leaves_out_the_start_token_until_it_is_asked_for(ui):
-    assert ui.wall.content.weights.shape[-2:] == (7, 7)
-    ui.store.update(wall=WallChoices(Show.WHOLE))
-    assert ui.check().wall.content.weights.shape[-2:] == (8, 8)
+def test_subtracting_the_mean_key_leaves_the_weights(ui):
+    before = ui.ribbon.weights
+    ui.choose("Subtract the mean key").check()
+    _, keys, products, scores, *_ = ui.view.arithmetic.keys.columns
+    close(keys.vectors.mean(0), 0)
+    close(products.vectors.sum(1) / 8, scores.values)
+    close(torch.from_numpy(scores.values).softmax(0), before)
 
 
-def test_a_later_piece_of_a_word_is_marked_and_a_space_is_not(ui):
-    assert ui.replace_text("Mr Dursley (").ribbon.labels[1:] == ("Mr", "D", "…urs", "…ley", "·(")
-    assert (
-        ui.replace_text("Mr Dursley. Mr Durs").window.predictions.table.columns[0].texts[0]
-        == "…ley"
+def test_hovering_a_strip_gives_its_number_to_four_digits(ui):
+    table = ui.view.picture.cards[1].strip
+    left, width = table.spans()[0]
+    text = ui.tooltip(table, QPointF(left + width * 10.5 / 64, table.row_rect(0).center().y()))
+    name, number = text.splitlines()[0].split(": ")
+    assert name == "dimension 10"
+    assert np.float32(number.replace("−", "-")) == pytest.approx(
+        table.vectors[0].values[10], rel=5e-4
     )
 
 
-@pytest.mark.parametrize("view", View)
-def test_no_view_opens_with_an_idiom_or_with_logits_in_its_sentences(ui, view):
-    if states := [each.state for each in EXAMPLES if each.state.view is view]:
-        ui.store.reset(states[0])
-    ui.store.update(view=view)
-    said = " ".join(x.text() for x in ui.settle().children(QLabel) if x.isVisible())
-    assert not re.findall(
-        r"\b(?:owes|minds|awake|into the lead|logits?|nats|[Pp]erplexity)\b", said
-    )
+def test_a_head_that_rests_on_this_text_says_so(ui, gpt2):
+    trace = gpt2.run(State.text)
+    rules = gpt2.rules.result
+    resting = [head for head in rules if trace.attention(head)[1:, 0].min() > 0.7]
+    assert any("nearby" in str(rules[head]) for head in resting)
+    for head in resting:
+        ui.click_head(head).settle()
+        assert (
+            f"resting here: it gives the start token {trace.attention(head)[1:, 0].mean():.0%}"
+            in ui.card.rule.text()
+        )
+
+
+def test_a_rotary_model_shows_q_and_k_before_and_after(launch, tiny):
+    ui = launch("--model", tiny("llama"), "--head", "1.3").settle()
+    view = ui.arithmetic()
+    assert not ui.view.picture.strips[1].isVisible() and "position rotates" in view.notes[2].text()
+    assert "Heads 1.2 to 1.3 share their keys and values" in view.notes[2].text()
+    assert ui.wall.group == 2
+    _, read, query, turned, key, _, _ = (vector.values for vector in view.inputs.vectors)
+    read = torch.from_numpy(read)
+    attention = oracle(tiny("llama")).model.layers[1].self_attn
+    close(query, attention.q_proj(read)[24:])
+    close(key, attention.k_proj(read)[8:])
+    assert not np.allclose(query, turned, atol=0.1)

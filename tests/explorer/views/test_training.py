@@ -1,3 +1,5 @@
+"""By training, and a model's timeline, in the window."""
+
 import gc
 import shutil
 import weakref
@@ -11,6 +13,8 @@ from headscope.explorer import cli
 from headscope.explorer.compute import engine
 from headscope.explorer.compute.scheduler import Task
 from headscope.explorer.document import saved
+from headscope.explorer.document.model_choice import ModelChoice
+from headscope.explorer.document.state import State
 from headscope.explorer.exports.script import script
 from headscope.explorer.registry import View
 from headscope.explorer.session import watcher
@@ -239,3 +243,36 @@ def test_a_checkpoint_that_goes_while_it_is_read_and_a_stray_from_another_run(
     timeline.look()
     timeline.refresh()
     assert timeline.usable == [20, 30]
+
+
+def test_a_step_that_is_gone_damaged_or_a_copy_is_named(run, tiny, tmp_path):
+    for step, weights in ((100, 100), (200, 100), (300, 300)):
+        at_step(tiny("llama"), tmp_path / "run" / f"checkpoint-{step}", weights)
+    (tmp_path / "run/checkpoint-300/model.safetensors").write_bytes(b"cut")
+    code, said = run("--model", "run", "--view", "training", "--export-view", "a.csv")
+    assert code == 0 and "Step 300 is skipped" in said
+    assert "very same weights, so nothing changes between them: step 100, step 200" in said
+    for step in (150, 300):
+        saved.save(State(ModelChoice(str(tmp_path / "run")), step=step), tmp_path / "f.headscope")
+        code, said = run("--open", "f.headscope", "--export", "b.csv")
+        assert code == 2 and f"saved at step {step}" in said and not (tmp_path / "b.csv").exists()
+
+
+@pytest.mark.parametrize(
+    ("names", "steps"),
+    [
+        ("model_pg_1000 model_pg_2000 model_pg_2417_interrupted", [1000, 2000, 2417]),
+        ("epoch_1_step_50 epoch_1_step_100 epoch_2_step_50 epoch_10_step_0", [50, 100, 150, 151]),
+        ("epoch=0-step=50 epoch=1-step=100", [50, 100]),
+        ("epoch_1_batch_500 epoch_2_batch_100", [500, 600]),
+        ("model_1000_loss_3 model_2000_loss_2", [1000, 2000]),
+        ("model_2025-01-30 model_2025-02-02", [20250130, 20250202]),
+        ("step_2_000 step_2.5k", [2000, 2500]),
+    ],
+)
+def test_every_checkpoint_of_a_run_is_on_its_timeline_in_order(tmp_path, names, steps):
+    for name in [*names.split(), "best"]:
+        (tmp_path / f"{name}.pth").touch()
+    places, remarks = checkpoints_in(tmp_path)
+    assert list(places) == steps and "Not on the timeline: best.pth." in remarks[0]
+    assert [x.source for x in places.values()] == [f"{tmp_path / x}.pth" for x in names.split()]

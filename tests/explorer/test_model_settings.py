@@ -1,19 +1,20 @@
-"""What a model's files leave unsaid, in the window and on the command line."""
+"""What a model's files do not say, in the window and on the command line."""
 
+import csv
 import pickle
-import platform
-import runpy
 import shutil
-from contextlib import nullcontext
-from pathlib import Path
 from types import SimpleNamespace
 
+import numpy as np
 import psutil
 import pytest
 import torch
+from PySide6.QtCore import QPointF
+from PySide6.QtGui import QColor
 from PySide6.QtWidgets import QApplication, QInputDialog, QPushButton
 
-from headscope.explorer import cli, system
+from headscope.explorer import cli, notebook
+from headscope.explorer.compute.engine import Engine
 from headscope.explorer.document import saved
 from headscope.explorer.document.model_choice import ModelChoice
 from headscope.explorer.document.preferences import Preferences
@@ -21,12 +22,16 @@ from headscope.explorer.document.state import State
 from headscope.explorer.exports.script import script
 from headscope.explorer.exports.textbook import textbook
 from headscope.explorer.registry import View
-from headscope.explorer.shell import keys, menus
+from headscope.models import (
+    load,
+)
+from headscope.models.core.scoring import Stage
+from headscope.widgets.base import theme
 from support.checkpoints import Book, Nano
 from support.fresh import close
 from support.learners import Lecture, Rotating
 from support.texts import DRINK
-from support.tiny import change_config
+from support.tiny import change_config, windowed
 
 
 def test_assumptions_are_on_stderr_and_in_captions(qapp, gpt2, tmp_path, capsys):
@@ -121,80 +126,6 @@ def test_every_view_is_true_for_a_model_with_windows(launch, tiny, name):
     assert "window" in ui.tooltip(ui.grid, ui.grid.figure.cell_rect(12, 2).center())
 
 
-def test_wayland_says_which_library_it_lacks(monkeypatch):
-    monkeypatch.setenv("QT_QPA_PLATFORM", "wayland")
-    monkeypatch.setattr(system, "_loads", lambda library: "wayland-cursor" not in library)
-    monkeypatch.setattr(system, "is_debian", lambda: True)
-    assert system.obstacle().endswith("install libwayland-cursor0")
-
-
-def test_systems_that_pip_would_fail_on_are_told_why(monkeypatch):
-    assert system.unsupported() is None
-    monkeypatch.setattr(platform, "libc_ver", lambda: ("glibc", "2.31"))
-    assert "2.34" in system.unsupported()
-    monkeypatch.setattr(system, "sys", SimpleNamespace(platform="darwin"))
-    monkeypatch.setattr(platform, "machine", lambda: "x86_64")
-    assert "Intel" in system.unsupported()
-
-
-def test_the_keys_for_macos_are_free_and_work(launch, monkeypatch):
-    monkeypatch.setattr(menus, "KEYS", keys.shortcuts("darwin"))
-    ui = launch("--model", "toy").settle().press("Ctrl+M").press("Alt+Left")
-    assert not ui.store.state.masks and ui.ribbon.marks.chosen == 7
-    assert ui.press("Ctrl+K").store.state.masks and ui.press("Ctrl+[").ribbon.marks.chosen == 6
-
-
-@pytest.mark.parametrize(
-    ("machine", "build", "glibc", "why"),
-    [
-        ("aarch64", "linux-aarch64", "2.36", "glibc 2.39"),
-        ("aarch64", "linux-aarch64", "2.39", None),
-        ("ARM64", "win-arm64", "", "x64 build of Python"),
-        ("ARM64", "win-amd64", "", None),
-    ],
-)
-def test_an_arm_system_is_told_its_own_obstacle(monkeypatch, machine, build, glibc, why):
-    monkeypatch.setattr(system.platform, "machine", lambda: machine)
-    monkeypatch.setattr(system.platform, "libc_ver", lambda: ("glibc" * bool(glibc), glibc))
-    monkeypatch.setattr(system.sysconfig, "get_platform", lambda: build)
-    assert why in system.unsupported() if why else system.unsupported() is None
-
-
-@pytest.mark.parametrize(
-    ("works", "outcome"),
-    [
-        ({"torch from its makers"}, None),
-        ({"index torch", "torch"}, None),
-        ({"index pip", "index PySide6-Essentials"}, "torch cannot be had for Python 3"),
-        (set(), "PIP_INDEX_URL"),
-    ],
-)
-def test_run_py_finds_a_torch_that_exists_or_names_the_cause(works, outcome):
-    def succeeds(*command, quiet=False):
-        verb, *rest = command[3:]
-        name = f"index {rest[1]}" if verb == "index" else rest[0]
-        return name + " from its makers" * ("--index-url" in rest) in works
-
-    provide = runpy.run_path(str(Path(__file__).parents[2] / "run.py"))["provide_torch"]
-    provide.__globals__["succeeds"] = succeeds
-    with pytest.raises(SystemExit, match=outcome) if outcome else nullcontext():
-        provide()
-
-
-def test_a_script_in_bytes_is_told_once_with_a_model_that_reads_it(ui):
-    banner = ui.notices.model
-    for fine in ("The café 猫 sat", "Привет, как дела сегодня"):
-        assert not ui.replace_text(fine).notices.model.isVisible()
-    ui.replace_text("猫坐在垫子上")
-    assert (
-        "cuts Chinese characters into bytes" in banner.label.text()
-        and "uer/gpt2-chinese" in banner.label.text()
-    )
-    banner.hide()
-    assert not ui.type("睡觉").settle().notices.model.isVisible()
-    assert "Korean" in ui.replace_text("고양이가 앉았다").notices.model.label.text()
-
-
 def test_the_window_asks_for_a_rotary_base_and_its_scripts_give_the_numbers(
     launch, tiny, tmp_path, monkeypatch
 ):
@@ -218,3 +149,69 @@ def test_every_view_is_true_for_the_lectures_model(launch, tmp_path):
         ui.settle().open_view(view)
         ui.check()
     assert ui.store.opened.choice.source == str(path)
+
+
+def test_a_setting_that_is_not_understood_can_be_ignored_in_the_banner(launch, tmp_path):
+    torch.save({"model": Book().state_dict(), "cfg": {"n_heads": 2, "odd": 1}}, tmp_path / "a.pt")
+    ui = launch("--model", tmp_path / "a.pt").settle()
+    ui.click(ui.notices.model.buttons["Ignore and open"]).check()
+    assert ui.store.opened.choice.ignore == ("odd",)
+    assert "odd = 1, which is ignored" in ui.notices.model.label.text()
+
+
+def test_a_window_and_another_scale_reach_every_view_and_export(launch, tiny, tmp_path, answer):
+    ui = launch(DRINK, "--model", tiny("qwen2"), "--head", "0.1", "--token", "8").settle()
+    model = windowed(tiny("qwen2"))
+    ui.choose("Start token")  # a Qwen opens without it, so the token is now number 9
+    ui.window.session.adopt(Engine(model, ui.store.state.model))
+    trace = model.run(DRINK, start_token=True)
+    view = ui.arithmetic()
+    distant = QColor(theme.LIGHT.distant)
+    weights = trace.attention((0, 1))[9, :10]
+    assert np.flatnonzero(weights).tolist() == [6, 7, 8, 9]
+    close(torch.from_numpy(view.keys.columns[3].values[6:]).softmax(0), weights[6:])
+    assert view.keys.columns[3].title == "score: q·k ÷ 1.5"
+    assert "This layer sees only the last 4 keys" in view.notes[0].text()
+
+    def colour_at(widget, point):
+        return widget.viewport().grab().toImage().pixelColor(point.toPoint())
+
+    for key in (5, 6):
+        cell = ui.grid.figure.cell_rect(9, key).center()
+        token = ui.token_point(key)
+        assert ("window" in ui.tooltip(ui.grid, cell)) == (key == 5)
+        assert ("window" in ui.tooltip(ui.ribbon, token)) == (key == 5)
+    assert colour_at(ui.grid, ui.grid.figure.cell_rect(12, 3).center()) == distant
+    corners = [ui.wall.tile((layer, 3)).bottomLeft() + QPointF(3, -3) for layer in range(3)]
+    assert [colour_at(ui.wall, corner) == distant for corner in corners] == [True, False, True]
+    plane = ui.open_view(View.SPACE).plane.data
+    close(torch.from_numpy(plane.scores).softmax(0), weights[plane.first :])
+    path = answer(tmp_path / "a.csv")
+    ui.click(ui.window.grid.stages.buttons[Stage.CAUSAL]).settle().choose("Grid as CSV")
+    row = list(csv.reader(path.read_text("utf-8-sig").splitlines()))[1 + 9][1:]
+    assert [n for n, cell in enumerate(row) if cell] == [6, 7, 8, 9]
+
+
+def test_qwen_has_the_same_ids_by_every_route(run, launch, tiny, tmp_path):
+    model = load(tiny("qwen2"))
+    ids = model.tokenizer.following("the man")
+    assert model.run("the man").ids == ids == model.run("the man", start_token=True).ids[1:]
+    for source in (tiny("qwen2"), notebook._handed_over(model)):
+        assert run("the man", "--model", source, "--export", "a.npz")[0] == 0
+        assert np.load("a.npz")["ids"].tolist() == ids
+        ui = launch("the man", "--model", source).settle()
+        assert list(ui.store.frame.a.ids) == ids
+    assert not ui.choose("The previous token").settle().store.frame.a.has_start
+
+
+@pytest.mark.parametrize("other", [b"PK", Book(width=24, heads=3)], ids=["broken", "odd"])
+def test_the_head_count_is_that_of_the_open_model(launch, gpt2, tmp_path, monkeypatch, other):
+    torch.save(Book().state_dict(), book := tmp_path / "book.pth")
+    path = tmp_path / "other.pth"
+    path.write_bytes(other) if isinstance(other, bytes) else torch.save(other.state_dict(), path)
+    ui = launch("--model", book, "--n-heads", 2).settle().drop(path).settle()
+    monkeypatch.setattr(QInputDialog, "getInt", lambda *_: (4, True))
+    assert ui.choose("Set the head count").settle().store.opened.choice == ModelChoice(str(book), 4)
+    if not isinstance(other, bytes):  # its own banner sets the count of the one that was refused
+        ui.drop(path).settle().click(ui.notices.model.buttons["Set the head count…"]).settle()
+        assert ui.store.opened.choice == ModelChoice(str(path), 4)

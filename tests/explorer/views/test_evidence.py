@@ -1,10 +1,19 @@
+"""Evidence, in the window."""
+
+from dataclasses import replace
+
+import numpy as np
 import pytest
 
 from headscope.explorer.compute.scheduler import Task
+from headscope.explorer.document.state import State
 from headscope.explorer.registry import View
 from headscope.explorer.views.evidence.choices import REPEATS, EvidenceChoices, Listing
-from headscope.models import head_examples
+from headscope.models import (
+    head_examples,
+)
 from support.texts import CAT, DRINK
+from support.window import show
 
 
 def searched(ui):
@@ -69,3 +78,18 @@ def test_a_quote_has_the_spaces_of_its_text(launch, answer, tmp_path, model):
     ui.choose("Search a text file")
     quotes = searched(ui).tables[0].columns[0].quotes
     assert {"".join(map(x.word, range(len(x.labels)))) for x in quotes} == {text}
+
+
+@pytest.mark.parametrize("start_token", [True, False])
+def test_evidence_follows_the_start_token_and_compares_token_for_token(ui, gpt2, start_token):
+    own = EvidenceChoices(name="a", text=DRINK)
+    state = State(start_token=start_token, view=View.EVIDENCE, head=(1, 10)).choosing(own)
+    grid = gpt2.run(DRINK, start_token=start_token).attention((1, 10))[1:, 1:]
+    assert show(ui, state).tables[0].columns[1].values[0] == pytest.approx(grid.max(), abs=1e-4)
+    view = show(ui, state.choosing(replace(own, listing=Listing.FAVOURED)))
+    each = [
+        np.concatenate([grid.diagonal(-back) for back in group]).mean()
+        for group in ([0], [1], [2], [3], range(4, 8), range(8, 16))
+    ]
+    assert view.tables[1].columns[2].values[:6] == pytest.approx(each, abs=1e-4)
+    assert f"{max(each):.1%}" in view.finding.headline.text()

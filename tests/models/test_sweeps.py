@@ -1,5 +1,5 @@
-import math
-from contextlib import ExitStack
+"""Ablation and patching, against hooks in `transformers`."""
+
 from functools import partial
 
 import numpy as np
@@ -12,25 +12,14 @@ from headscope.models import (
     ablation_effects,
     direct_effects,
     load,
-    logit_lens,
     patching_effects,
 )
 from headscope.models.analysis.attribution import sweeps
-from headscope.models.analysis.attribution.lens import intake
-from headscope.models.analysis.one_head.space import LowRank, plane
 from headscope.models.analysis.pairing import Pairing
-from headscope.models.analysis.predictions import head_output
 from headscope.models.rules.passages import cut_passages, reference_text
-from support.oracle import every_head, oracle, projections, run
-from support.texts import CAT, CORRUPTED, DRINK
+from support.oracle import every_head, metric, mlp_outputs, mlps_of, oracle, run
+from support.texts import CAT, CORRUPTED, DRINK, JOHN, MARY
 from support.tiny import FAMILIES
-
-MARY = 5335
-JOHN = 1757
-
-
-def metric(logits, target, against):
-    return float(logits[target] - (logits.mean() if against is None else logits[against]))
 
 
 def assert_known(effects, known):
@@ -52,18 +41,6 @@ def test_the_indirect_object_case_has_its_known_answers(gpt2):
     assert_known(
         patching_effects(corrupted, clean, " Mary", " John"),
         {(8, 10): 1.476, (9, 9): 1.43, (8, 6): 1.282, (7, 9): 1.041, (5, 5): 1.04},
-    )
-
-
-def test_the_lens_first_has_friday_on_top_after_layer_9(gpt2):
-    trace = gpt2.run("Monday, Tuesday, Wednesday, Thursday,")
-    lens = logit_lens(trace)
-    assert [gpt2.tokenizer.label(n) for n in lens.argmax(1)].index("·Friday") == 9 + 1
-    assert_allclose(lens[-1], trace.logits(), atol=1e-4)
-    model = oracle("gpt2")
-    entering = torch.cat(run(model, trace.ids).hidden_states[:-1])[:, 3]
-    assert_allclose(
-        logit_lens(trace, 3)[:-1], model.lm_head(model.transformer.ln_f(entering)), atol=2e-3
     )
 
 
@@ -114,30 +91,6 @@ def test_a_batch_is_capped_by_its_tokens(tiny, monkeypatch):
     assert 100 < max(sizes) <= sweeps.BATCH_TOKENS
 
 
-@pytest.mark.parametrize("name", [*FAMILIES, "real"])
-@pytest.mark.parametrize("against", [None, 9])
-def test_direct_effects_and_the_remaining_parts_sum_to_the_metric(tiny, gpt2, name, against):
-    model = gpt2 if name == "real" else load(tiny(name))
-    theirs = oracle("gpt2" if name == "real" else tiny(name))
-    trace = model.run(DRINK)
-    mlps = [each[0, -1] for each in mlp_outputs(theirs, trace.ids)]
-    embedding = run(theirs, trace.ids).hidden_states[0][0, -1]
-    rest = embedding + sum(mlps) + sum(p.bias for p in projections(theirs) if p.bias is not None)
-
-    norm = model.transformer.parameters.final_norm
-    last = torch.from_numpy(trace.residual(len(mlps))[-1])
-    if model.config.norm == "layer":
-        rest = rest - rest.mean()
-        last = last - last.mean()
-    rest = rest / (last.square().mean() + model.config.epsilon).sqrt() * norm.scale
-    rest_logits = theirs.get_output_embeddings()(rest if norm.shift is None else rest + norm.shift)
-    effects = direct_effects(trace, 7, against)
-    total = effects.sum() + metric(rest_logits, 7, against)
-    assert total == pytest.approx(metric(trace.logits(), 7, against), abs=2e-3)
-    promoted = model.transformer.unembed(head_output(trace, 1, 2, len(trace.ids) - 1))
-    assert metric(promoted, 7, against) == pytest.approx(effects[1, 2], abs=1e-4)
-
-
 def test_bad_targets_and_donors_show_how_they_split(gpt2):
     trace = gpt2.run(CAT)
     with pytest.raises(HeadscopeError, match=r"2 tokens, not one: ·head \| scope"):
@@ -149,60 +102,6 @@ def test_bad_targets_and_donors_show_how_they_split(gpt2):
             ablation_effects(trace, target)
     with pytest.raises(HeadscopeError, match="cannot be compared"):
         patching_effects(trace, load("toy").run(CAT), " cat")
-
-
-def test_intake_is_the_length_of_what_the_heads_write_from_each_token(tiny):
-    trace = load(tiny("llama")).run(CAT, masks={(1, 3): "zero"})
-    output = projections(oracle(tiny("llama")))[1].weight.view(32, 4, 8).numpy()
-    written = sum(
-        trace.attention((1, h))[6, :7, None] * trace.value((1, h))[:7] @ output[:, h].T
-        for h in range(3)
-    )
-    assert_allclose(intake(trace, 1, 6), np.linalg.norm(written, axis=1), atol=1e-5)
-
-
-@pytest.mark.parametrize("first", [0, 1, 7])
-def test_the_plane_reproduces_the_centred_scores(gpt2, first):
-    trace = gpt2.run(CAT)
-    query = trace.query((3, 2))[7]
-    keys = trace.key((3, 2))[first:]
-    length, points = plane(query, keys)
-    scores = trace.scores((3, 2))[7, first:] / 8
-    assert_allclose(points[:, 0] * length / 8, scores - scores.mean(), atol=1e-4)
-    rest = keys - keys.mean(0) - np.outer(points[:, 0], query / length)
-    assert np.linalg.norm(points[:, 1]) == pytest.approx(np.linalg.norm(rest, 2), abs=1e-3)
-
-
-@pytest.mark.parametrize("text", [CAT, DRINK * 6], ids=["short", "long"])
-def test_low_rank_attention_is_that_of_the_full_svd(gpt2, text):
-    trace = gpt2.run(text)
-    q = trace.query((3, 2)).astype(float)
-    k = trace.key((3, 2)).astype(float)
-    scores = q @ (k - k.mean(0)).T / 8
-    low = LowRank(trace.query((3, 2)), trace.key((3, 2)), gpt2.config.scoring(3))
-    for rank in (1, 3):
-        basis = np.linalg.svd(scores[1:])[2][:rank]
-        thinned = np.where(np.tri(len(q)), scores @ basis.T @ basis, -math.inf)
-        expected = torch.from_numpy(thinned).softmax(1).numpy()
-        assert_allclose(low.attention(rank), expected, atol=1e-4)
-        variation = abs(expected - trace.attention((3, 2))).sum(1)[1:].mean() / 2
-        assert low.overlap(rank) == pytest.approx(1 - variation, abs=1e-4)
-    assert low.overlap(low.most) == pytest.approx(1, abs=1e-4)
-
-
-def mlps_of(model):
-    """What writes each MLP's output into the stream."""
-    last = ".post_feedforward_layernorm" if "gemma" in model.config.model_type else ".mlp"
-    return [module for path, module in model.named_modules() if path.endswith(last)]
-
-
-def mlp_outputs(model, ids):
-    outputs = []
-    with ExitStack() as hooks:
-        for mlp in mlps_of(model):
-            hooks.enter_context(mlp.register_forward_hook(lambda *seen: outputs.append(seen[2])))
-        run(model, ids)
-    return outputs
 
 
 @pytest.mark.parametrize(
@@ -274,14 +173,3 @@ def test_masking_an_mlp_equals_a_hook_in_transformers(tiny, name, mode, monkeypa
             after = run(theirs, trace.ids, {(1, 1): 0.0}).logits[0, -1]
         change = metric(after, 7, 9) - metric(trace.logits(), 7, 9)
         assert effects[layer, -1] == pytest.approx(change, abs=1e-4)
-
-
-def test_an_mlps_direct_effect_is_its_output_through_the_frozen_norm(gpt2):
-    trace = gpt2.run(DRINK)
-    theirs = oracle("gpt2")
-    written = torch.cat(mlp_outputs(theirs, trace.ids))[:, -1]
-    spread = (trace.residual(12)[-1].var() + 1e-5) ** 0.5
-    read = (written - written.mean(1, keepdim=True)) / spread * theirs.transformer.ln_f.weight
-    logits = theirs.lm_head(read)
-    effects = direct_effects(trace, MARY, JOHN, mlps=True)
-    assert_allclose(effects[:, -1], logits[:, MARY] - logits[:, JOHN], atol=1e-3)

@@ -1,7 +1,5 @@
-"""Sets of answers and of prompts, MLPs in a circuit, and two models, against `transformers`."""
+"""Sets of tokens as answers, in sweeps, circuits and studies, against `transformers`."""
 
-import json
-import shutil
 import weakref
 from contextlib import ExitStack
 
@@ -12,29 +10,22 @@ from numpy.testing import assert_allclose
 
 from headscope import models
 from headscope.explorer.tables.pairs import bundled
-from headscope.models import HeadscopeError, compare_models, find_circuit, load, study_pairs
+from headscope.models import HeadscopeError, find_circuit, load, study_pairs
 from headscope.models.analysis.answers import chance_of, spelled_answer
 from headscope.models.analysis.circuits.outline import patched_alone
-from headscope.models.analysis.circuits.suggestions import suggest
 from headscope.models.analysis.metric import Metric, token_ids
 from headscope.models.analysis.studies import measures
 from headscope.models.tokenizers.spacing import members
 from headscope.models.work import finish
 from support import oracle as theirs
-from support.checkpoints import at_step
-from support.oracle import oracle
+from support.oracle import lead, oracle
+from support.texts import WAR
 from support.tiny import FAMILIES
 
-WAR = "The war lasted from the year 1732 to the year 17"
 A = [3, 9, 4, 7, 12, 5]
 B = [3, 9, 8, 7, 12, 5]
 YES = [4, 11, 30]
 NO = [2, 17]
-
-
-def lead(result, target, against):
-    logits = result.logits[0, -1]
-    return float(logits[list(target)].logsumexp(0) - logits[list(against)].logsumexp(0))
 
 
 def with_mlps(model, ids, taken=None, heads=None):
@@ -212,66 +203,3 @@ def test_a_set_of_prompts_needs_no_b_and_holds_one_trace_at_a_time(tiny, monkeyp
     for needs_b in (study.patching, lambda: study.faithfulness([(0, 0)])):
         with pytest.raises(HeadscopeError, match=r"pairs\[0\].*needs a second text"):
             needs_b()
-
-
-@pytest.mark.parametrize(
-    ("text", "target", "against", "expected"),
-    [
-        (WAR, members("33-99"), members("00-32"), WAR.replace("32", "01")),
-        ("Monday, Tuesday, Wednesday,", " Thursday", None, None),
-    ],
-)
-def test_each_suggested_b_changes_one_word_and_the_answer(gpt2, text, target, against, expected):
-    trace = gpt2.run(text)
-    metric = Metric.of(trace, target, against, -1)
-    found = finish(suggest(trace, trace, metric))
-    assert found and expected in (None, found[0].text)
-    for each in found:
-        ids = gpt2.run(each.text).ids
-        assert [(x, y) for x, y in zip(trace.ids, ids, strict=True) if x != y] == [each[1:3]]
-        chances = theirs.run(oracle("gpt2"), ids).logits[0, -1].softmax(0)
-        real = [float(chances[list(x)].sum()) for x in (each.rival, metric.target)]
-        assert real == pytest.approx([each.rival_chance, each.target_chance], abs=1e-3)
-        assert real[0] > real[1]
-
-
-@pytest.mark.parametrize("family", ["gpt2", "llama"])
-def test_two_models_are_compared_and_patched_on_the_first_ones_ids(tiny, tmp_path, family):
-    tuned = at_step(tiny(family), tmp_path / "tuned", 1000)
-    model = load(tiny(family))
-    other = load(tuned, start_id=7)
-    texts = ["the cat of a dog", "a b"]
-    modules = (oracle(tiny(family)), oracle(tuned))
-    moved = []
-    for text in texts:
-        ours, its = (torch.cat(theirs.run(x, model.run(text).ids).attentions) for x in modules)
-        moved.append((ours - its).abs().sum(-1)[..., 1:] / 2)
-    assert_allclose(compare_models(model, other, texts), torch.cat(moved, -1).mean(-1), atol=1e-4)
-    assert not compare_models(model, load(tiny(family)), texts).any()
-    patched = models.patching_effects(model.run(A), other.run(A), YES, NO)
-    donor = theirs.run(modules[1], A).contexts[1][:, :, 0]
-    runs = (theirs.run(modules[0], A, change) for change in ({(1, 0): donor}, None))
-    assert patched[1, 0] == pytest.approx(np.subtract(*(lead(x, YES, NO) for x in runs)), abs=2e-4)
-
-
-@pytest.mark.parametrize("family", FAMILIES)
-def test_an_untrained_model_is_seeded_and_looks_about_evenly(tiny, family):
-    model = load(tiny(family))
-    first, again, other = (model.untrained(seed).run(A) for seed in (0, 0, 1))
-    assert (first.logits() == again.logits()).all() and (first.logits() != other.logits()).any()
-    assert first.losses().mean() == pytest.approx(np.log(model.config.vocab_size), abs=0.3)
-    assert compare_models(model, first.model, [A]).min() > 0
-
-
-def test_models_that_cannot_be_compared_are_refused_with_the_reason(tiny, tmp_path):
-    model = load(tiny("gpt2"))
-    folder = shutil.copytree(tiny("gpt2"), tmp_path / "m")
-    words = json.loads((folder / "tokenizer.json").read_text())
-    ids = words["model"]["vocab"]
-    ids["a"], ids["b"] = ids["b"], ids["a"]
-    (folder / "tokenizer.json").write_text(json.dumps(words))
-    for other, why in (load(folder), "is “a” in one, and “b”"), (load("toy"), "the first has"):
-        with pytest.raises(HeadscopeError, match=f"cannot be compared.*{why}"):
-            compare_models(model, other, ["a b"])
-        with pytest.raises(HeadscopeError, match="cannot be compared"):
-            models.patching_effects(model.run([1, 2]), other.run([1, 2]), 3)

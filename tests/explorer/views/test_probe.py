@@ -3,10 +3,11 @@
 import numpy as np
 import pytest
 
-from headscope.explorer.document.state import Fold
+from headscope.explorer.document.state import Fold, State
 from headscope.explorer.registry import View
 from headscope.models.word_kinds import OWN, SAME
 from support.texts import CAT
+from support.window import show
 
 pytestmark = pytest.mark.usefixtures("every_word")
 
@@ -53,3 +54,7 @@ def test_the_example_and_its_control(ui):
     ui.click_head((7, 2)).replace_text(CAT)
     assert "gives no kind of word more than" in view.finding.headline.text()
     assert "no word before" in ui.click_token(1).settle().view.finding.summary.text()
+
+
+def test_what_and_where_names_the_token_that_it_is_about(ui):
+    assert "“mat”" in show(ui, State(view=View.PROBE)).finding.headline.text()

@@ -1,3 +1,5 @@
+"""Opening, downloading and reloading models in the window."""
+
 import shutil
 import weakref
 
@@ -9,12 +11,11 @@ from PySide6.QtWidgets import QInputDialog
 
 from headscope.explorer.compute import inputs, measures
 from headscope.explorer.views.effects.choices import Method
+from headscope.models import HeadscopeError, load
 from headscope.models.analysis.attribution import sweeps
 from headscope.models.loading.catalog import CATALOG
 from support.checkpoints import Book
 from support.driver import RIGHT
-from support.fresh import close
-from support.oracle import oracle
 from support.panel_checks import check_numbers
 from support.texts import CAT
 
@@ -51,20 +52,6 @@ def test_the_last_of_32_heads_can_be_reached(launch, tiny):
     ui.press("Right", ui.wall).check()
     assert ui.wall.item_at(ui.wall.tile((2, 31)).center()) == (2, 31)
     assert ui.wall.area.contains(ui.wall.tile((2, 31)))
-
-
-def test_a_rotary_model_shows_q_and_k_before_and_after(launch, tiny):
-    ui = launch("--model", tiny("llama"), "--head", "1.3").settle()
-    view = ui.arithmetic()
-    assert not ui.view.picture.strips[1].isVisible() and "position rotates" in view.notes[2].text()
-    assert "Heads 1.2 to 1.3 share their keys and values" in view.notes[2].text()
-    assert ui.wall.group == 2
-    _, read, query, turned, key, _, _ = (vector.values for vector in view.inputs.vectors)
-    read = torch.from_numpy(read)
-    attention = oracle(tiny("llama")).model.layers[1].self_attn
-    close(query, attention.q_proj(read)[24:])
-    close(key, attention.k_proj(read)[8:])
-    assert not np.allclose(query, turned, atol=0.1)
 
 
 def test_the_menu_says_what_is_downloaded_and_lists_recent_models(ui, tiny, answer, request):
@@ -177,3 +164,10 @@ def test_a_sweep_that_failed_can_be_started_again(launch, monkeypatch):
     ui.expected_faults = 1
     ui.click(ui.notices.error.buttons["Dismiss"]).click(ui.view.finding.start).check()
     assert len(ui.view.ranked) == 2
+
+
+def test_a_toy_with_added_words_still_opens(launch):
+    ui = launch("this zebra", "--model", "toy:noun=zebra,article=this", "--head", "0.0").check()
+    assert ui.grid.data.values[2, 1] > 0.99
+    with pytest.raises(HeadscopeError, match="no kind of word"):
+        load("toy:verb=go")

@@ -1,4 +1,4 @@
-"""Why this word?, “Why?” everywhere, Matters, and the one picture of Layers."""
+"""Why this word?, “Why?” everywhere, and Matters."""
 
 import csv
 from itertools import combinations
@@ -10,7 +10,6 @@ from numpy.testing import assert_allclose
 
 from headscope.explorer.document.example import DAYS, EIFFEL, JORDAN
 from headscope.explorer.document.state import Fold, GridChoices, Pattern, Show, Side, WallChoices
-from headscope.explorer.exports.script import script
 from headscope.explorer.panels.words import fine_percent
 from headscope.explorer.registry import Room, View
 from headscope.explorer.views.answer.choices import AnswerChoices
@@ -19,18 +18,13 @@ from headscope.models.work import finish
 from support.driver import RIGHT
 from support.legible import faults
 from support.oracle import oracle, run_masked
+from support.window import copied
 
 STORY = (
     "Maria Kowalski grew up in a small village near the coast, where her father mended nets and "
     "her mother taught at the school. Years later, when she had become a famous doctor in the "
     "capital, the newspapers liked to print the story of how, one winter, young Maria Kow"
 )
-
-
-def copied(ui):
-    names = {}
-    exec(script(ui.settle().store.frame), names)
-    return names
 
 
 def click_arrow(ui, number, *button):

@@ -1,0 +1,104 @@
+"""The attention grid, and the wall of all heads."""
+
+import numpy as np
+import pytest
+from PySide6.QtCore import QPointF
+from PySide6.QtGui import QColor
+
+from headscope.explorer.document.state import Pattern, Show, WallChoices
+from headscope.models.core.scoring import Stage
+from headscope.widgets.base import theme
+from support.driver import RIGHT
+from support.texts import CAT, DRINK
+
+
+def colour_at(widget, point):
+    return widget.viewport().grab().toImage().pixelColor(point.toPoint())
+
+
+def test_a_click_or_the_arrows_choose_a_head(ui):
+    assert ui.click_head((4, 10)).wall.head == (4, 10)
+    ui.press("Right").press("Right").check()
+    assert ui.card.heading.text() == "Layer 4, head 11"
+    assert ui.ribbon.weights.argmax() == 6
+
+
+@pytest.mark.parametrize("stage", Stage)
+def test_each_stage_of_the_grid(ui, stage):
+    ui.click(ui.window.grid.stages.buttons[stage]).check()
+    future = ui.grid.figure.cell_rect(1, 3)
+    hidden = colour_at(ui.grid, future.topLeft() + QPointF(4, 4)) == QColor(theme.LIGHT.future)
+    assert hidden == (stage in (Stage.CAUSAL, Stage.SOFTMAX))
+    assert ("−∞" in ui.tooltip(ui.grid, future.center())) == (stage is Stage.CAUSAL)
+
+
+@pytest.mark.parametrize("text", [CAT, CAT + " and the" * 30], ids=["cells", "image"])
+def test_rows_are_queries_on_the_rendered_grid(ui, text):
+    ui.replace_text(text)
+    cell = ui.grid.figure.cell_rect
+
+    def shade(row, column):
+        rect = cell(row, column)
+        return colour_at(ui.grid, rect.center() - QPointF(0, rect.height() / 3 * (text == CAT)))
+
+    assert shade(3, 1).lightness() < 160 < shade(3, 3).lightness()  # cat looks at The, not itself
+    assert shade(1, 3) == QColor(theme.LIGHT.future)
+    assert ui.tooltip(ui.grid, cell(3, 1).center()).startswith(
+        "query 3: cat\nkey 1: The\nweight 0.75"
+    )
+    assert ui.click(ui.grid, cell(3, 1).center()).ribbon.marks.chosen == 3
+
+
+def test_rows_are_queries_on_the_rendered_wall(ui):
+    tile = ui.wall.tile((4, 11))
+
+    def shade(row, column):
+        inside = QPointF(tile.width() * (column + 0.4) / 7, tile.height() * (row + 0.4) / 7)
+        return colour_at(ui.wall, tile.topLeft() + inside)
+
+    assert shade(5, 4).lightness() < 140 < shade(5, 2).lightness()
+    assert shade(2, 5) == QColor(theme.LIGHT.future)
+
+
+def test_a_long_grid_zooms_in_to_the_chosen_token_and_back(ui):
+    ui.replace_text(DRINK * 10).check()
+    assert 24 < ui.wall.content.weights.shape[-2] <= 32
+    for _ in range(9):
+        ui.click(ui.window.grid.zoom_in)
+    last = len(ui.ribbon.labels) - 1
+    corner = ui.grid.figure.cell_rect(last, last)
+    assert corner.width() > 40
+    assert ui.grid.figure.cell_at(corner.center()) == (last, last)
+    assert ui.click(ui.window.grid.fit).grid.zoom == 1
+    assert ui.type("++", ui.grid).type("!").settle().grid.zoom > 2
+    assert ui.replace_text(DRINK * 2).grid.zoom == 1  # another text starts whole
+
+
+def test_hiding_the_start_token_changes_scales_and_no_number(ui):
+    before = ui.grid.data.values
+    ui.choose("Hide the start token").check()
+    assert np.array_equal(ui.grid.data.values, before)
+    assert ui.grid.data.scale.limit == before[1:, 1:].max()
+    assert ui.wall.content.weights.shape == (12, 12, 7, 7)
+
+
+def test_the_wall_shows_which_head_joins_mat_to_the(ui):
+    ui.window.heads.all.choice.options[Show.LINK].trigger()
+    assert "Right-click a token" in ui.settle().window.heads.all.legend.note
+    ui.click_token(6, RIGHT).check()
+    assert ui.wall.content.values[3, 2] == pytest.approx(0.418, abs=1e-3)
+
+
+def test_the_wall_and_the_grid_show_what_the_masks_changed(ui):
+    ui.window.heads.all.choice.options[Show.CHANGE].trigger()
+    ui.window.grid.pattern.options[Pattern.CHANGE].trigger()
+    ui.click_head((2, 2), RIGHT).check()
+    assert not ui.wall.content.values[:3].any()
+    assert ui.wall.content.values[3:].all()
+    assert ui.grid.data.values.min() < 0 < ui.grid.data.values.max()
+
+
+def test_the_wall_leaves_out_the_start_token_until_it_is_asked_for(ui):
+    assert ui.wall.content.weights.shape[-2:] == (7, 7)
+    ui.store.update(wall=WallChoices(Show.WHOLE))
+    assert ui.check().wall.content.weights.shape[-2:] == (8, 8)

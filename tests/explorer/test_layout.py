@@ -1,0 +1,104 @@
+"""The window's layout, controls and theme."""
+
+import pytest
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import (
+    QAbstractButton,
+    QAbstractSlider,
+    QApplication,
+    QLineEdit,
+    QScrollBar,
+    QWidget,
+)
+
+from headscope.explorer.registry import View
+from headscope.widgets.base import theme
+from headscope.widgets.controls.buttons import MenuButton
+from headscope.widgets.controls.labels import Line
+from support.driver import RIGHT
+from support.texts import DRINK
+from support.window import meanings
+
+
+@pytest.mark.parametrize("view", View)
+def test_every_control_has_a_name_and_a_tooltip_and_tab_reaches_it(ui, view):
+    ui.click_head((0, 0), RIGHT).open_view(view)
+    reached = []
+    for _ in range(70):
+        reached.append(ui.press("Tab").window.focusWidget())
+    for widget in ui.window.body.findChildren(QWidget):
+        is_button = isinstance(widget, QAbstractButton)
+        if (
+            widget.isVisible()
+            and widget.isEnabled()
+            and (is_button or widget.focusPolicy() & Qt.FocusPolicy.TabFocus)
+        ):
+            assert widget.accessibleName() and widget.toolTip(), widget
+            widget = widget.focusProxy() or widget  # a spin box holds a field
+            group = widget.group().buttons() if is_button and widget.group() else [widget]
+            assert set(group) & set(reached), widget.accessibleName()  # arrows move within a group
+
+
+@pytest.mark.parametrize("view", View)
+def test_nothing_is_squeezed_at_1280_by_720(ui, view):
+    ui.window.resize(1280, 720)
+    ui.replace_text(DRINK * 5).click_head((9, 9)).click_head((9, 9), RIGHT).open_view(view)
+    for _ in range(3):
+        QApplication.processEvents()
+    assert ui.window.minimumSizeHint().boundedTo(ui.window.size()) == ui.window.minimumSizeHint()
+    for widget in ui.window.findChildren(QWidget):
+        if widget.isVisible() and isinstance(widget, QAbstractButton):
+            assert widget.width() >= widget.sizeHint().width(), widget.text()
+        if widget.isVisible() and isinstance(widget, Line):
+            assert widget.shown() == widget.text()
+
+
+def test_the_theme_follows_the_system_unless_one_is_chosen(ui, monkeypatch):
+    def background():
+        return ui.grid.viewport().grab().toImage().pixelColor(1, 1).name()
+
+    hints = QApplication.styleHints()
+    for scheme, expected in [
+        (Qt.ColorScheme.Dark, theme.DARK),
+        (Qt.ColorScheme.Light, theme.LIGHT),
+    ]:
+        monkeypatch.setattr(type(hints), "colorScheme", lambda _, scheme=scheme: scheme)
+        hints.colorSchemeChanged.emit(scheme)
+        assert background() == expected.card
+    ui.choose("Dark")
+    assert background() == theme.DARK.card
+
+
+@pytest.mark.usefixtures("every_word")
+def test_a_first_start_opens_on_cat_with_few_controls_and_invites_to_the_tour(launch):
+    ui = launch().settle()
+    assert ui.window.text.heading.text() == "“cat” looks at “The”"
+    query, key, value = meanings(ui)
+    assert query.startswith("Articles and similar: “the”, “a”") and key == "Hardly any later word"
+    assert value.startswith("Most like “dog”")
+    kinds = QAbstractButton, QAbstractSlider, QLineEdit
+    controls = [x for kind in kinds for x in ui.children(kind) if x.isVisible()]
+    assert len([x for x in controls if not isinstance(x, QScrollBar | MenuButton)]) <= 16
+    assert ui.window.tour_button.text() == "Take the tour" and not ui.window.document.history.undoes
+    ui.click(ui.window.tour_button).click(ui.window.tour.leave).press("Esc", ui.editor).close()
+    ui = launch("--model", "toy").settle()
+    assert ui.window.tour_button.text() == "Tour" and ui.store.selection.chosen == 7
+
+
+def test_any_panel_fills_the_window_and_returns(launch):
+    ui = launch("--model", "toy").settle()
+    window = ui.window
+    panels = [window.text, window.heads, window.views, window.grid, window.predictions]
+    sizes = [each.size() for each in panels]
+    for panel, focus in zip(
+        panels, [ui.ribbon, ui.wall, ui.editor, ui.grid, panels[4].table], strict=True
+    ):
+        ui.press("Ctrl+F", focus).settle()
+        assert [each for each in panels if each.isVisible()] == [panel]
+        assert panel.size() == window.splitters["rows"].size()
+        ui.choose("Fill the window, or").settle()
+        assert [each.size() for each in panels] == sizes
+    ui.press("Ctrl+F", ui.grid).open_view(View.READ)
+    assert window.views.isVisible() and not window.grid.isVisible()
+    assert ui.press("F11", ui.editor).window.isFullScreen()
+    assert not ui.choose("Full screen").window.isFullScreen()

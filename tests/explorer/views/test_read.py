@@ -1,0 +1,77 @@
+"""Read, in the window."""
+
+import math
+
+import numpy as np
+import pytest
+from PySide6.QtCore import QPointF
+from PySide6.QtTest import QTest
+
+from headscope.explorer.registry import View
+from headscope.explorer.views.read.choices import FORGETTING, KEEPER, ReadChoices, Tint
+from support.driver import LEFT, PLAIN, RIGHT
+
+
+def point(prose, token):
+    return prose.figure.boxes(token)[0].center() - prose.offset
+
+
+def test_the_example_is_harmed_at_the_name_and_five_other_heads_leave_it(ui, gpt2):
+    ui.choose(FORGETTING.title).check()
+    values = ui.view.prose.data.values
+    labels = ui.store.frame.tokens.labels
+    name = len(labels) - 1 - labels[::-1].index("·Point")
+    assert np.nanargmax(values) == name and "“Point”" in ui.view.finding.headline.text()
+    others = dict.fromkeys([(5, 2), (5, 6), (6, 8), (7, 3), (7, 9)], "mean")
+    control = gpt2.run(KEEPER, masks=others).losses() - gpt2.run(KEEPER).losses()
+    assert values[name] > 4 and control[name - 1] < 1
+    assert not (ui.window.grid.isVisible() or ui.ribbon.isVisible()) and ui.wall.isVisible()
+
+
+def test_read_follows_typing_and_gives_its_numbers_on_hover(ui, gpt2):
+    view = ui.open_view(View.READ)
+    ui.type(".\nIt slept").click_head((0, 10), RIGHT).check()
+    masked, plain = (gpt2.run(ui.editor.text(), masks=m) for m in ({(0, 10): "zero"}, None))
+    perplexities = (math.exp(each.losses().mean()) for each in (masked, plain))
+    assert all(f"{x:.0f}"[:2] in ui.said for x in perplexities)
+    assert view.prose.figure.line(10).y() > view.prose.figure.line(9).y() == 0
+    tip = ui.tooltip(view.prose, point(view.prose, 6)).splitlines()
+    assert tip[0] == "Token 6: ·the"
+    assert f"expected {gpt2.tokenizer.label(int(plain.logits(5).argmax()))}" in tip[2]
+    assert float(tip[1].split("surprise ")[1].split(";")[0]) == pytest.approx(
+        masked.losses()[5], abs=1e-3
+    )
+    for tint in Tint:
+        view.tint.options[tint].trigger()
+        ui.check()
+
+
+def test_a_click_chooses_a_token_and_a_drag_or_shift_a_span(ui):
+    prose = ui.open_view(View.READ).prose
+    assert ui.click(prose, point(prose, 3)).check().store.selection.chosen == 3
+    QTest.mousePress(prose.viewport(), LEFT, PLAIN, point(prose, 5).toPoint())
+    ui.hover(prose, point(prose, 7) + QPointF(300, 0))
+    QTest.mouseRelease(prose.viewport(), LEFT, PLAIN, point(prose, 7).toPoint())
+    assert ui.check().view.prose.data.underlined == range(5, 8)
+    assert ui.press("Shift+Left", prose).check().view.prose.data.underlined == range(5, 7)
+    assert not ui.press("Esc").check().view.prose.data.underlined
+    assert ui.press("Shift+Left").check().view.prose.data.underlined == range(6, 8)
+    assert not ui.press("Left").check().view.prose.data.underlined
+
+
+@pytest.mark.parametrize("view", ["read", "write"])
+def test_masks_that_are_pending_are_not_taken_for_none(launch, tiny, view, tmp_path, monkeypatch):
+    monkeypatch.setenv("HEADSCOPE_CACHE", str(tmp_path / "cache"))
+    ui = launch("--model", tiny("llama"), "--view", view).settle()
+    said = []
+    ui.store.choose(ReadChoices, tint=Tint.HARM)
+    ui.settle().store.framed.connect(lambda: said.append(ui.view.finding.headline.text()))
+    ui.click(ui.card.modes.buttons["mean"]).check()
+    assert said[0] == "The masks are not applied yet." != said[-1]
+
+
+def test_every_token_can_be_found_in_a_text_that_runs_both_ways(ui):
+    prose = ui.replace_text("He said שלום עולם, 😀 and left").open_view(View.READ).prose
+    for token in range(len(prose.data.words)):
+        if prose.data.words[prose.figure.owners(token)[0]].strip():
+            assert token in prose.figure.owners(prose.item_at(point(prose, token))), token
