@@ -11,9 +11,10 @@ from headscope.models.core.scoring import Scoring
 from headscope.models.errors import HeadscopeError, brief
 from headscope.models.heads import Head, head_name
 
-LLAMA_3_RAMP = 2048.0, 8192.0  # wavelengths
+LLAMA_3_RAMP = 2048.0, 8192.0  # the wavelengths between which its rotary scaling sets in
 
-# A saved model has every field of its Config and Parameters by name, so renaming one needs a line.
+# A saved model has every field of its Config and Parameters by name. This maps each field that was
+# renamed to the name that it is saved under.
 SAVED_NAMES = {
     "n_layers": "layers",
     "n_heads": "heads",
@@ -37,13 +38,13 @@ def saved_name(field: str) -> str:
 
 @dataclass(frozen=True)
 class Rotary:
-    """Positions given by turning pairs of query and key dimensions, in place of an embedding."""
+    """Rotary position embeddings, which rotate pairs of query and key dimensions."""
 
-    d_rotary: int  # how many of a head's dimensions turn
+    d_rotary: int  # how many of a head's dimensions are rotated
     base: float
-    factor: float = 1.0  # every pair turns this many times slower...
-    ramp: tuple[float, float] | None = None  # ...or, in Llama 3, by degrees between two wavelengths
-    interleaved: bool = False  # a pair is two neighbours, not two halves
+    factor: float = 1.0  # every frequency is divided by it...
+    ramp: tuple[float, float] | None = None  # ...or, in Llama 3, gradually between two wavelengths
+    interleaved: bool = False  # a pair is two adjacent dimensions, not one from each half
 
 
 @dataclass(frozen=True)
@@ -69,8 +70,8 @@ class Config:
     qk_norm: bool = False
     rotary: Rotary | None = None
     divisor: float | None = None  # of the scores; by default the square root of `d_head`
-    windows: tuple[int | None, ...] = ()  # each layer's window, if any layer has one
-    local_rotary: Rotary | None = None  # in the layers with a window, if they turn at other speeds
+    windows: tuple[int | None, ...] = ()  # each layer's sliding window, if any layer has one
+    local_rotary: Rotary | None = None  # for layers with a window, if their frequencies differ
     embedding_scale: float = 1.0  # the token embedding is multiplied by it
     causal: bool = True  # only a hand-made head may see the future
 
@@ -79,7 +80,7 @@ class Config:
     def as_saved(self) -> dict[str, Any]:
         """Returns the fields that are not at their defaults, as JSON values by their saved names.
 
-        They are what is saved, and what names a model's measurements. So a new field with a
+        They are also part of the cache key of a model's measurements. So a new field with a
         default changes nothing for the models that do not use it.
         """
         return _changed_fields(self)
@@ -89,34 +90,37 @@ class Config:
         return Scoring(self.divisor or math.sqrt(self.d_head), window, self.causal)
 
     def rotary_of(self, layer: int) -> Rotary | None:
-        return (
-            self.local_rotary if self.local_rotary and self.scoring(layer).window else self.rotary
-        )
+        if self.local_rotary and self.scoring(layer).window:
+            return self.local_rotary
+        return self.rotary
 
-    def with_heads(self, count: int) -> Self:
-        """Returns the config with its queries and keys shared among another number of heads."""
-        width = self.n_heads * self.d_head // count
-        rotary = self.rotary and replace(self.rotary, d_rotary=width)
+    def with_heads(self, n_heads: int) -> Self:
+        """Returns the config with its queries and keys split among another number of heads."""
+        d_head = self.n_heads * self.d_head // n_heads
+        rotary = replace(self.rotary, d_rotary=d_head) if self.rotary else None
         return replace(
             self,
-            n_heads=count,
-            n_kv_heads=count // self.heads_per_kv,
-            d_head=width,
-            d_value=width,
+            n_heads=n_heads,
+            n_kv_heads=n_heads // self.heads_per_kv,
+            d_head=d_head,
+            d_value=d_head,
             rotary=rotary,
         )
 
     def with_rotary(self, numbers: tuple[float, ...]) -> Self:
-        """Returns the config with this rotary base, and Llama 3's scaling by any second number."""
+        """Returns the config with a rotary base and, if a factor follows it, Llama 3's scaling."""
         assert self.rotary
-        base, *factor = numbers
-        slowdown, ramp = (factor[0], LLAMA_3_RAMP) if factor else (1.0, None)
-        return replace(self, rotary=replace(self.rotary, base=base, factor=slowdown, ramp=ramp))
+        if len(numbers) > 1:
+            rotary = replace(self.rotary, base=numbers[0], factor=numbers[1], ramp=LLAMA_3_RAMP)
+        else:
+            rotary = replace(self.rotary, base=numbers[0], factor=1.0, ramp=None)
+        return replace(self, rotary=rotary)
 
     def with_windows(self, windows: Windows) -> Self:
         """Returns the config with these windows. One that covers the whole context is dropped."""
-        each = [x if 0 < x < self.n_ctx else None for x in islice(cycle(windows), self.n_layers)]
-        return replace(self, windows=tuple(each) if any(each) else ())
+        sizes = islice(cycle(windows), self.n_layers)
+        per_layer = tuple(size if 0 < size < self.n_ctx else None for size in sizes)
+        return replace(self, windows=per_layer if any(per_layer) else ())
 
     @property
     def window_sizes(self) -> Windows:
@@ -125,10 +129,14 @@ class Config:
 
     @property
     def possible_head_counts(self) -> list[int]:
-        """Every number of heads that its keys can be shared among. Rotary ones turn in pairs."""
-        keys = self.n_kv_heads * self.d_head
-        step = 2 if self.rotary else 1
-        return [n * self.heads_per_kv for n in range(1, keys + 1) if keys % (n * step) == 0]
+        """Every number of heads that the keys can be split among. Rotary needs an even d_head."""
+        d_keys = self.n_kv_heads * self.d_head
+        multiple = 2 if self.rotary else 1
+        return [
+            n_kv_heads * self.heads_per_kv
+            for n_kv_heads in range(1, d_keys + 1)
+            if d_keys % (n_kv_heads * multiple) == 0
+        ]
 
     @property
     def heads_per_kv(self) -> int:
@@ -150,26 +158,28 @@ class Config:
     @property
     def float32_bytes(self) -> int:
         """The bytes that the matrices take in float32."""
-        block = sum(self.qkv_sizes) + self.n_heads * self.d_value
-        block += self.d_mlp * (3 if self.gated else 2)
-        tables = self.vocab_size * (1 if self.tied else 2) + (0 if self.rotary else self.n_ctx)
-        return 4 * self.d_model * (self.n_layers * block + tables)
+        block_rows = sum(self.qkv_sizes) + self.n_heads * self.d_value
+        block_rows += self.d_mlp * (3 if self.gated else 2)
+        embedding_rows = self.vocab_size * (1 if self.tied else 2)
+        if not self.rotary:
+            embedding_rows += self.n_ctx
+        return 4 * self.d_model * (self.n_layers * block_rows + embedding_rows)
 
     def check_head(self, head: Head) -> Head:
         try:
-            layer, number = map(index, head)
+            layer, head_index = map(index, head)
         except (TypeError, ValueError):
             raise HeadscopeError(
                 "{head} is not a head. Give a (layer, head) pair, such as (3, 2).", head=brief(head)
             ) from None
-        if not (0 <= layer < self.n_layers and 0 <= number < self.n_heads):
+        if not (0 <= layer < self.n_layers and 0 <= head_index < self.n_heads):
             last = head_name((self.n_layers - 1, self.n_heads - 1))
             raise HeadscopeError(
                 "This model has no head {head}. Choose one from 0.0 to {last}.",
                 head=head_name(head),
                 last=last,
             )
-        return layer, number
+        return layer, head_index
 
 
 def _changed_fields(settings: Any) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""Telling one set of weights from another. Saved files hold the result, so it must never change."""
+"""A hash that identifies a set of weights. Saved files hold it, so it must never change."""
 
 import hashlib
 import zlib
@@ -14,4 +14,5 @@ def checksum_of(tensor: Tensor) -> int:
 
 def fingerprint_of(checksums: Iterable[int]) -> str:
     """Hashes tensors' checksums. Names, order and a tied tensor stored twice make no difference."""
-    return hashlib.sha256(" ".join(map(str, sorted(set(checksums)))).encode()).hexdigest()[:16]
+    joined = " ".join(str(checksum) for checksum in sorted(set(checksums)))
+    return hashlib.sha256(joined.encode()).hexdigest()[:16]

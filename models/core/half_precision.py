@@ -1,6 +1,7 @@
-"""Keeps matrices that were saved in 16 bits that way, which halves the bytes that a pass reads.
+"""Linear layers that stay in half precision, which halves the bytes that a forward pass reads.
 
-FBGEMM widens each number as it multiplies. It is private to torch, so it is tested before use.
+FBGEMM converts each number to float32 as it multiplies. It is private to torch, so it is tested
+before use.
 """
 
 import math
@@ -12,13 +13,13 @@ from torch import Tensor
 from headscope.models.core.config import Config
 from headscope.models.core.heap import release_freed_memory
 from headscope.models.core.memory import free_memory
-from headscope.models.core.packed import FastLinear, multiply, packed
+from headscope.models.core.packed import FastLinear, fast_matmul, pack_float32
 from headscope.models.core.parameters import Linear
 
 HALF_DTYPES = (torch.float16, torch.bfloat16)
 BLOCK = 512  # columns in one of FBGEMM's blocks
-SPARE = 2_000_000_000  # bytes that must be free, before a matrix is kept a second time
-SLAB = 4096  # rows in each part of an output matrix
+MIN_FREE_BYTES = 2_000_000_000  # bytes that must be free, to cache an unpacked copy of a matrix
+SLAB = 4096  # rows in each shard of the unembedding
 
 
 def keeps_16_bits(device: torch.device) -> bool:
@@ -26,58 +27,65 @@ def keeps_16_bits(device: torch.device) -> bool:
 
 
 def size_in_16_bits(config: Config) -> int:
-    """Estimates a model's bytes in 16 bits. A tied embedding is held both plain and packed."""
-    wide = config.n_layers * config.n_heads * config.d_value  # the output projections
-    wide += 0 if config.rotary else config.n_ctx
-    return config.float32_bytes // 2 + 2 * config.d_model * (wide + config.tied * config.vocab_size)
+    """Estimates a model's bytes in half precision. A tied embedding is held plain and packed."""
+    # These rows take two more bytes a number, since they are in float32 or are held twice.
+    extra_rows = config.n_layers * config.n_heads * config.d_value  # the output projections
+    if not config.rotary:
+        extra_rows += config.n_ctx
+    if config.tied:
+        extra_rows += config.vocab_size
+    return config.float32_bytes // 2 + 2 * config.d_model * extra_rows
 
 
-def narrowed(plain: Linear) -> Linear | None:
-    """Returns the layer with its matrix kept in 16 bits, or None if unsupported or too lossy."""
-    if _can_stay(plain.stored) and (unit := _unit(plain.matrix)):
+def pack_half(linear: Linear) -> Linear | None:
+    """Returns the layer packed in half precision, or None if that is unsupported or too lossy."""
+    if _can_stay_half(linear.stored) and (scale := _float16_scale(linear.matrix)):
         release_freed_memory()  # or the float32 scratch of each matrix adds up
-        return _HalfProduct(plain, unit)
+        return _HalfLinear(linear, scale)
     return None
 
 
-def in_slabs(matrix: Tensor, *, tied: bool) -> Linear | None:
-    return _Slabs(matrix, tied) if _can_stay(matrix) else None
+def pack_half_sharded(matrix: Tensor, *, tied: bool) -> Linear | None:
+    """Returns the unembedding as shards in half precision, or None if that is unsupported."""
+    return _ShardedLinear(matrix, tied) if _can_stay_half(matrix) else None
 
 
-def _can_stay(matrix: Tensor) -> bool:
+def _can_stay_half(matrix: Tensor) -> bool:
     return matrix.dtype in HALF_DTYPES and keeps_16_bits(matrix.device)
 
 
-def _unit(matrix: Tensor) -> float | None:
+def _float16_scale(matrix: Tensor) -> float | None:
     """Returns a power of two that brings a matrix into float16's range, or None if none does.
 
     No row may lose more than float32 would round off its largest number.
     """
     if torch.equal(matrix.half().float(), matrix):
         return 1.0
-    sizes = matrix.abs().amax(1)
-    unit = 2.0 ** (math.frexp(float(sizes.max()))[1] - 15)
-    lost = (matrix / unit).half().float().mul_(unit).sub_(matrix).abs_().amax(1)
-    return unit if (lost <= sizes * 2**-24).all() else None
+    row_maxima = matrix.abs().amax(1)
+    _, exponent = math.frexp(float(row_maxima.max()))
+    scale = 2.0 ** (exponent - 15)
+    row_errors = (matrix / scale).half().float().mul_(scale).sub_(matrix).abs_().amax(1)
+    return scale if (row_errors <= row_maxima * 2**-24).all() else None
 
 
-class _HalfProduct(FastLinear):
-    """A linear layer whose matrix is packed in 16 bits for FBGEMM.
+class _HalfLinear(FastLinear):
+    """A linear layer whose matrix is divided by `scale` and packed in float16 for FBGEMM.
 
-    FBGEMM pads the columns to whole blocks, so a few beyond the last block are kept apart.
+    FBGEMM pads the columns to whole blocks, so a short tail after the last block is not packed.
     """
 
-    def __init__(self, plain: Linear, unit: float) -> None:
-        self.bias = plain.bias
-        self._dtype = plain.stored.dtype
-        self._unit = unit
-        blocks, beyond = divmod(width := plain.stored.shape[1], BLOCK)
-        apart = beyond if blocks and beyond <= BLOCK // 2 else 0
-        self._widths = width - apart, apart
-        most, rest = plain.stored.split_with_sizes(self._widths, 1)
-        bias = None if plain.bias is None else plain.bias / unit
-        self._packed = torch.ops.quantized.linear_prepack_fp16(most.float() / unit, bias)
-        self._rest = rest.T.clone(memory_format=torch.contiguous_format)  # [apart, out]
+    def __init__(self, linear: Linear, scale: float) -> None:
+        self.bias = linear.bias
+        self._dtype = linear.stored.dtype
+        self._scale = scale
+        n_columns = linear.stored.shape[1]
+        n_blocks, remainder = divmod(n_columns, BLOCK)
+        n_tail = remainder if n_blocks and remainder <= BLOCK // 2 else 0
+        self._split_sizes = n_columns - n_tail, n_tail
+        body, tail = linear.stored.split_with_sizes(self._split_sizes, 1)
+        bias = None if linear.bias is None else linear.bias / scale
+        self._packed = torch.ops.quantized.linear_prepack_fp16(body.float() / scale, bias)
+        self._tail = tail.T.clone(memory_format=torch.contiguous_format)  # [n_tail, out]
         self._unpacked: Tensor | None = None
 
     @property
@@ -86,67 +94,71 @@ class _HalfProduct(FastLinear):
 
     @property
     def matrix(self) -> Tensor:
-        most = torch.ops.quantized.linear_unpack_fp16(self._packed)[0].mul_(self._unit)
-        return torch.cat([most, self._rest.T], dim=1)
+        body = torch.ops.quantized.linear_unpack_fp16(self._packed)[0].mul_(self._scale)
+        return torch.cat([body, self._tail.T], dim=1)
 
-    def gradient(self, at_output: Tensor) -> Tensor:
-        """FBGEMM is slow to unpack, so the first gradient keeps a plain copy, if there is room."""
+    def input_gradient(self, grad_output: Tensor) -> Tensor:
+        """FBGEMM is slow to unpack, so the first call caches a plain copy, if there is room."""
         if self._unpacked is not None:
-            return multiply(at_output, self._unpacked.float())
+            return fast_matmul(grad_output, self._unpacked.float())
         matrix = self.matrix
-        if free_memory(matrix.device) > SPARE:
+        if free_memory(matrix.device) > MIN_FREE_BYTES:
             self._unpacked = matrix.to(self._dtype)
-        return multiply(at_output, matrix)
+        return fast_matmul(grad_output, matrix)
 
     def product(self, x: Tensor) -> Tensor:
-        most, rest = x.reshape(-1, x.shape[-1]).split_with_sizes(self._widths, 1)
-        y: Tensor = torch.ops.quantized.linear_dynamic_fp16(most, self._packed)
-        y.addmm_(rest, self._rest.float(), beta=self._unit)
+        body, tail = x.reshape(-1, x.shape[-1]).split_with_sizes(self._split_sizes, 1)
+        y: Tensor = torch.ops.quantized.linear_dynamic_fp16(body, self._packed)
+        y.addmm_(tail, self._tail.float(), beta=self._scale)
         return y.view(*x.shape[:-1], y.shape[1])
 
 
-class _Slabs(FastLinear):
-    """An output matrix in parts, so that looking up a row unpacks only one of them."""
+class _ShardedLinear(FastLinear):
+    """The unembedding in shards, so that looking up a row unpacks only one of them."""
 
     def __init__(self, matrix: Tensor, tied: bool) -> None:
         self.bias = None
-        self._table = matrix if tied else None  # the embedding keeps it anyway
-        slabs = matrix.split(SLAB)
-        self._slabs = [narrowed(plain) or packed(plain) for plain in map(Linear, slabs)]
-        self._mean = torch.stack([slab.float().sum(0) for slab in slabs]).sum(0) / len(matrix)
+        self._tied_matrix = matrix if tied else None  # the embedding holds it anyway
+        shards = matrix.split(SLAB)
+        self._shards = [pack_half(linear) or pack_float32(linear) for linear in map(Linear, shards)]
+        self._mean = torch.stack([shard.float().sum(0) for shard in shards]).sum(0) / len(matrix)
 
     @property
     def stored(self) -> Tensor:
-        return torch.cat([x.stored for x in self._slabs]) if self._table is None else self._table
+        if self._tied_matrix is not None:
+            return self._tied_matrix
+        return torch.cat([shard.stored for shard in self._shards])
 
-    def rows(self, numbers: Tensor) -> Tensor:
-        if self._table is not None:
-            return super().rows(numbers)
-        rows = torch.empty(*numbers.shape, len(self._mean))
-        for slab in (numbers // SLAB).unique().tolist():
-            its = numbers // SLAB == slab
-            rows[its] = self._slabs[slab].matrix[numbers[its] % SLAB]
+    def rows(self, indices: Tensor) -> Tensor:
+        if self._tied_matrix is not None:
+            return super().rows(indices)
+        rows = torch.empty(*indices.shape, len(self._mean))
+        shard_indices = indices // SLAB
+        for shard_index in shard_indices.unique().tolist():
+            in_shard = shard_indices == shard_index
+            rows[in_shard] = self._shards[shard_index].matrix[indices[in_shard] % SLAB]
         return rows
 
-    def gradient(self, at_output: Tensor) -> Tensor:
-        parts = at_output.split(SLAB, dim=-1)
-        if self._table is not None:
-            each = map(multiply, parts, map(Tensor.float, self._table.split(SLAB)))
+    def input_gradient(self, grad_output: Tensor) -> Tensor:
+        grad_shards = grad_output.split(SLAB, dim=-1)
+        if self._tied_matrix is not None:
+            matrices = (shard.float() for shard in self._tied_matrix.split(SLAB))
+            gradients = map(fast_matmul, grad_shards, matrices)
         else:
-            each = map(_gradient, self._slabs, parts)
-        return torch.stack([*each]).sum(0)
+            gradients = map(_input_gradient, self._shards, grad_shards)
+        return torch.stack(list(gradients)).sum(0)
 
     def mean_row(self) -> Tensor:
         return self._mean
 
     def product(self, x: Tensor) -> Tensor:
-        return torch.cat([slab(x) for slab in self._slabs], dim=-1)
+        return torch.cat([shard(x) for shard in self._shards], dim=-1)
 
 
-def _gradient(linear: Linear, at_output: Tensor) -> Tensor:
-    return (
-        linear.gradient(at_output) if isinstance(linear, FastLinear) else at_output @ linear.matrix
-    )
+def _input_gradient(linear: Linear, grad_output: Tensor) -> Tensor:
+    if isinstance(linear, FastLinear):
+        return linear.input_gradient(grad_output)
+    return grad_output @ linear.matrix
 
 
 @cache
@@ -155,7 +167,7 @@ def _has_fbgemm() -> bool:
     try:
         matrix = torch.arange(6.0).view(2, 3)
         x = torch.eye(3) * (1 + 2**-16)
-        narrow = _HalfProduct(Linear(matrix.half()), unit=1.0)
-        return torch.equal(narrow(x), x @ matrix.T) and torch.equal(narrow.matrix, matrix)
+        linear = _HalfLinear(Linear(matrix.half()), scale=1.0)
+        return torch.equal(linear(x), x @ matrix.T) and torch.equal(linear.matrix, matrix)
     except (AttributeError, RuntimeError):
         return False

@@ -1,4 +1,4 @@
-"""When glibc gives freed memory back to the system. Other allocators need no such help."""
+"""Controls when glibc returns freed memory to the system. Other allocators need no such help."""
 
 import ctypes
 import sys
@@ -7,7 +7,7 @@ import numpy as np
 
 LARGEST_REUSED = 30_000_000  # bytes; glibc never reuses blocks of more than 32 MiB
 
-_trim = getattr(ctypes.CDLL(None), "malloc_trim", None) if sys.platform == "linux" else None
+_malloc_trim = getattr(ctypes.CDLL(None), "malloc_trim", None) if sys.platform == "linux" else None
 
 
 def reuse_large_blocks() -> None:
@@ -24,5 +24,5 @@ def release_freed_memory() -> None:
 
     They come to hundreds of megabytes.
     """
-    if _trim:
-        _trim(0)
+    if _malloc_trim:
+        _malloc_trim(0)

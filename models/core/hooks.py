@@ -11,42 +11,45 @@ from headscope.models.core.pieces import Pieces
 class Edit:
     """Changes what a layer computes, for masks, patches and sweeps. The hooks run in this order.
 
-    Each gets the layer, a tensor with a row for each of some tokens, and the position in the text
-    of the first of those. It may change the tensor in place, unless that is the weights.
+    Each gets the layer, a tensor with one row per token, and `first`, the position in the text of
+    its first row. It may change the tensor in place, unless that is the attention weights.
+    In the shapes, `new` counts the tokens being computed and `all` adds the ones before them.
     """
 
     def scores(self, layer: int, scores: Tensor, first: int) -> Tensor:
-        return scores  # [batch, heads, new, all], with minus infinity for keys that are not seen
+        return scores  # [batch, n_heads, new, all], with minus infinity for hidden keys
 
     def weights(self, layer: int, weights: Tensor, first: int) -> Tensor:
-        return weights  # [batch, heads, new, all]
+        return weights  # [batch, n_heads, new, all]
 
-    def mixed(
-        self, layer: int, mixed: Tensor, first: int, weights: Tensor, values: Pieces
+    def weighted_values(
+        self, layer: int, context: Tensor, first: int, weights: Tensor, values: Pieces
     ) -> Tensor:
-        return mixed  # [batch, heads, new, value_width] the values, mixed by the weights
+        """Gets the context vectors of a chunk of queries, and the two factors that gave them."""
+        return context  # [batch, n_heads, new, d_value]
 
     def context(self, layer: int, context: Tensor, first: int) -> Tensor:
-        return context  # [batch, heads, new, value_width] all at once; may widen a batch of one
+        """Gets the context vectors of all new tokens at once. It may expand a batch of one."""
+        return context  # [batch, n_heads, new, d_value]
 
     def mlp_input(self, layer: int, x: Tensor, first: int) -> Tensor:
-        return x  # [batch, new, width]
+        return x  # [batch, new, d_model]
 
-    def mlp_output(self, layer: int, written: Tensor, first: int) -> Tensor:
-        return written  # [batch, new, width]
+    def mlp_output(self, layer: int, output: Tensor, first: int) -> Tensor:
+        return output  # [batch, new, d_model]
 
     def then(self, later: "Edit") -> "Edit":
         """Returns an edit that applies this one and then `later`, at each hook."""
-        return _Both(self, later)
+        return _ChainedEdit(self, later)
 
 
-class _Both(Edit):
+class _ChainedEdit(Edit):
     def __init__(self, earlier: Edit, later: Edit) -> None:
-        for hook in ("scores", "weights", "mixed", "context", "mlp_input", "mlp_output"):
-            setattr(self, hook, partial(_in_turn, getattr(earlier, hook), getattr(later, hook)))
+        for hook in ("scores", "weights", "weighted_values", "context", "mlp_input", "mlp_output"):
+            setattr(self, hook, partial(_chain, getattr(earlier, hook), getattr(later, hook)))
 
 
-def _in_turn(
+def _chain(
     earlier: Callable[..., Tensor],
     later: Callable[..., Tensor],
     layer: int,
@@ -56,10 +59,10 @@ def _in_turn(
     return later(layer, earlier(layer, x, *rest), *rest)
 
 
-class LastWeights(Edit):
-    """Changes nothing, and keeps the weights of the last queries that passed."""
+class WeightsRecorder(Edit):
+    """Changes nothing, and records the attention weights of the latest chunk of queries."""
 
-    last: Tensor | None = None  # [batch, heads, new, all]
+    last: Tensor | None = None  # [batch, n_heads, new, all]
 
     def weights(self, layer: int, weights: Tensor, first: int) -> Tensor:
         self.last = weights
@@ -69,10 +72,10 @@ class LastWeights(Edit):
 class KVCache:
     """The keys and values of the tokens before those being computed. This base class is empty."""
 
-    count = 0
+    count = 0  # of the cached tokens
 
     def join(self, layer: int, key: Tensor, value: Tensor) -> tuple[Pieces, Pieces]:
-        """Returns the keys and the values of all tokens. The new ones are in the last piece."""
+        """Returns the keys and the values of all tokens. The new ones are in the last chunk."""
         return [key], [value]
 
 

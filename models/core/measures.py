@@ -12,5 +12,5 @@ def total_variation(a: Tensor, b: Tensor) -> Tensor:
 
 
 def token_losses(logits: Tensor, next_ids: Tensor) -> Tensor:
-    """Returns [tokens]: the loss on each next token, in nats, from [tokens, vocabulary] logits."""
+    """Returns [tokens]: the loss on each next token, in nats, from [tokens, vocab_size] logits."""
     return functional.cross_entropy(logits, next_ids.to(logits.device), reduction="none")

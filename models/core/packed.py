@@ -23,20 +23,21 @@ os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", str(CACHED_PLANS))
 os.environ.setdefault("LRU_CACHE_CAPACITY", str(CACHED_PLANS))
 
 
-def packed(plain: Linear, plain_from: float = math.inf) -> Linear:
-    """Packs a layer. From `plain_from` rows on, it uses torch's own product all the same."""
-    if plain.stored.is_cpu and _has_onednn():
-        return _Packed(plain, plain_from)
-    return Linear(plain.matrix, plain.bias)
+def pack_float32(linear: Linear, fallback_rows: float = math.inf) -> Linear:
+    """Packs a layer for oneDNN. An input of `fallback_rows` rows or more still uses `F.linear`."""
+    if linear.stored.is_cpu and _has_onednn():
+        return _PackedLinear(linear, fallback_rows)
+    return Linear(linear.matrix, linear.bias)
 
 
-def tall(matrix: Tensor) -> Linear:
-    return _Tall(matrix) if matrix.is_cpu else Linear(matrix)
+def tall_linear(matrix: Tensor) -> Linear:
+    """Returns a fast layer for a matrix with many rows, which stays unpacked."""
+    return _TallLinear(matrix) if matrix.is_cpu else Linear(matrix)
 
 
-def multiply(x: Tensor, matrix: Tensor) -> Tensor:
+def fast_matmul(x: Tensor, matrix: Tensor) -> Tensor:
     """Returns `x @ matrix` for a matrix that is not packed, with no gradient."""
-    return _onednn(x.contiguous(), matrix.T) if _has_onednn() else x @ matrix
+    return _onednn_linear(x.contiguous(), matrix.T) if _has_onednn() else x @ matrix
 
 
 class FastLinear(Linear, ABC):
@@ -45,9 +46,9 @@ class FastLinear(Linear, ABC):
     @abstractmethod
     def product(self, x: Tensor) -> Tensor: ...
 
-    def gradient(self, at_output: Tensor) -> Tensor:
-        """Returns the gradient at the input. It unpacks the matrix, to keep no second copy."""
-        return multiply(at_output, self.matrix)
+    def input_gradient(self, grad_output: Tensor) -> Tensor:
+        """Returns the gradient at the input. It unpacks the matrix, to hold no second copy."""
+        return fast_matmul(grad_output, self.matrix)
 
     def __call__(self, x: Tensor) -> Tensor:
         if not x.requires_grad:
@@ -65,35 +66,37 @@ class _Differentiable(torch.autograd.Function):
         return linear.product(x.detach())
 
     @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None]:
-        return ctx.linear.gradient(gradient), None
+    def backward(ctx: Any, grad_output: Tensor) -> tuple[Tensor, None]:
+        return ctx.linear.input_gradient(grad_output), None
 
 
-class _Packed(FastLinear):
-    def __init__(self, plain: Linear, plain_from: float) -> None:
-        packed = torch.ops.mkldnn._reorder_linear_weight(plain.matrix.contiguous(), 32)
-        super().__init__(packed, plain.bias)
-        self._plain_from = plain_from
+class _PackedLinear(FastLinear):
+    """A linear layer whose matrix is in oneDNN's own memory layout."""
+
+    def __init__(self, linear: Linear, fallback_rows: float) -> None:
+        reordered = torch.ops.mkldnn._reorder_linear_weight(linear.matrix.contiguous(), 32)
+        super().__init__(reordered, linear.bias)
+        self._fallback_rows = fallback_rows
 
     @property
     def stored(self) -> Tensor:
         return self._matrix.to_dense()
 
     def product(self, x: Tensor) -> Tensor:
-        if x.shape[:-1].numel() >= self._plain_from:
+        if x.shape[:-1].numel() >= self._fallback_rows:
             return Linear.__call__(self, x)
-        return _onednn(x, self._matrix, self.bias)
+        return _onednn_linear(x, self._matrix, self.bias)
 
 
-class _Tall(FastLinear):
-    """An output matrix, unpacked since its rows are looked up. It is fastest as the left factor."""
+class _TallLinear(FastLinear):
+    """The unembedding, unpacked since its rows are looked up. It is fastest as the left factor."""
 
     def product(self, x: Tensor) -> Tensor:
-        y = multiply(self.matrix, x.reshape(-1, x.shape[-1]).T)
+        y = fast_matmul(self.matrix, x.reshape(-1, x.shape[-1]).T)
         return y.T.reshape(*x.shape[:-1], -1).contiguous()
 
 
-def _onednn(x: Tensor, matrix: Tensor, bias: Tensor | None = None) -> Tensor:
+def _onednn_linear(x: Tensor, matrix: Tensor, bias: Tensor | None = None) -> Tensor:
     y: Tensor = torch.ops.mkldnn._linear_pointwise(x, matrix, bias, "none", [], "")
     return y
 
@@ -102,11 +105,11 @@ def _onednn(x: Tensor, matrix: Tensor, bias: Tensor | None = None) -> Tensor:
 def _has_onednn() -> bool:
     try:
         matrix = torch.arange(6.0).view(2, 3)
-        packed = torch.ops.mkldnn._reorder_linear_weight(matrix, 32)
+        reordered = torch.ops.mkldnn._reorder_linear_weight(matrix, 32)
         results = (
-            _onednn(torch.eye(3), packed).T,
-            _onednn(torch.eye(2), matrix.T),
-            packed.to_dense(),
+            _onednn_linear(torch.eye(3), reordered).T,
+            _onednn_linear(torch.eye(2), matrix.T),
+            reordered.to_dense(),
         )
         return all(torch.equal(result, matrix) for result in results)
     except (AttributeError, RuntimeError):

@@ -1,4 +1,4 @@
-"""A model's numbers, in the one layout that the transformer reads."""
+"""A model's parameters, in the one layout that the transformer reads."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, fields, is_dataclass, replace
@@ -10,7 +10,7 @@ from torch.nn import functional
 
 
 class Linear:
-    """A linear layer, `x @ matrix.T + bias`. products.py has quicker routes to the same result."""
+    """A linear layer, `x @ matrix.T + bias`. products.py has faster ones with the same result."""
 
     def __init__(self, matrix: Tensor, bias: Tensor | None = None) -> None:
         self._matrix = matrix
@@ -18,15 +18,15 @@ class Linear:
 
     @property
     def stored(self) -> Tensor:
-        """The matrix in the precision that it is kept in, which may be 16 bits."""
+        """The matrix in the precision that it is stored in, which may be half precision."""
         return self._matrix
 
     @property
     def matrix(self) -> Tensor:
         return self.stored.float()  # [out, in]
 
-    def rows(self, numbers: Tensor) -> Tensor:
-        return self.stored[numbers].float()  # [..., in]
+    def rows(self, indices: Tensor) -> Tensor:
+        return self.stored[indices].float()  # [..., in]
 
     def mean_row(self) -> Tensor:
         return self.matrix.mean(0)
@@ -37,7 +37,7 @@ class Linear:
 
 @dataclass(frozen=True)
 class Norm:
-    """The learnt scale and shift of a LayerNorm or an RMSNorm."""
+    """The learned scale and shift of a LayerNorm or an RMSNorm."""
 
     scale: Tensor
     shift: Tensor | None = None
@@ -63,18 +63,18 @@ class Block:
     mlp: Mlp | None
     query_norm: Norm | None = None
     key_norm: Norm | None = None
-    output_norm: Norm | None = None  # on what the heads write together
+    output_norm: Norm | None = None  # on the attention's output, before it joins the residual
 
 
 @dataclass(frozen=True)
 class Parameters:
-    """All of a model's parameters: the embeddings, the blocks and the output matrix."""
+    """All of a model's parameters: the embeddings, the blocks and the unembedding."""
 
-    token_embedding: Tensor  # [vocabulary, width], perhaps in 16 bits
-    position_embedding: Tensor | None  # [context, width]
+    token_embedding: Tensor  # [vocab_size, d_model], perhaps in half precision
+    position_embedding: Tensor | None  # [n_ctx, d_model]
     blocks: tuple[Block, ...]
     final_norm: Norm | None
-    unembedding: Linear  # its matrix is [vocabulary, width]
+    unembedding: Linear  # its matrix is [vocab_size, d_model]
 
 
 def tensors_in(part: object) -> Iterator[Tensor]:
@@ -92,25 +92,29 @@ def tensors_in(part: object) -> Iterator[Tensor]:
 
 def trainable(parameters: Parameters) -> Parameters:
     """Returns a copy with plain layers, whose tensors collect gradients. Tied ones stay tied."""
-    copy: Parameters = _mapped(
+    copy: Parameters = _map_tensors(
         parameters, cache(lambda x: x.detach().float().clone().requires_grad_())
     )
     return copy
 
 
 def snapshot(parameters: Parameters) -> Parameters:
-    """Returns a copy of the parameters that later training does not change."""
-    copy: Parameters = _mapped(parameters, cache(lambda x: x.detach().clone()))
+    """Returns a copy of the parameters that later training does not alter."""
+    copy: Parameters = _map_tensors(parameters, cache(lambda x: x.detach().clone()))
     return copy
 
 
-def _mapped(part: Any, change: Callable[[Tensor], Tensor]) -> Any:
+def _map_tensors(part: Any, transform: Callable[[Tensor], Tensor]) -> Any:
+    """Rebuilds some parameters with `transform` applied to each tensor, and with plain layers."""
     if isinstance(part, Tensor):
-        return change(part)
+        return transform(part)
     if isinstance(part, Linear):
-        return Linear(*_mapped((part.stored, part.bias), change))
+        return Linear(*_map_tensors((part.stored, part.bias), transform))
     if isinstance(part, tuple):
-        return tuple(_mapped(item, change) for item in part)
+        return tuple(_map_tensors(item, transform) for item in part)
     if part is None:
         return None
-    return replace(part, **{f.name: _mapped(getattr(part, f.name), change) for f in fields(part)})
+    values = {
+        field.name: _map_tensors(getattr(part, field.name), transform) for field in fields(part)
+    }
+    return replace(part, **values)

@@ -1,4 +1,4 @@
-"""Keys or values in several tensors, which attention reads where they lie.
+"""Keys or values in chunks along the token axis, which attention reads without copying them.
 
 On a long text, joining them into one would take longer than the products themselves.
 """
@@ -11,25 +11,28 @@ from torch import Tensor
 
 from headscope.models.core.scoring import shared_product
 
-Pieces: TypeAlias = Sequence[Tensor]  # in the order of the text, each [batch, kv_heads, tokens, d]
+Pieces: TypeAlias = Sequence[Tensor]  # in text order, each [batch, n_kv_heads, tokens, d]
 
 
-def token_counts(pieces: Pieces) -> list[int]:
-    return [piece.shape[-2] for piece in pieces]
+def token_counts(chunks: Pieces) -> list[int]:
+    return [chunk.shape[-2] for chunk in chunks]
 
 
-def without_last(pieces: Pieces, count: int) -> Pieces:
-    """Leaves out the last `count` tokens, which must all be in the last piece."""
-    return [*pieces[:-1], pieces[-1][..., :-count, :]] if count else pieces
+def drop_last_tokens(chunks: Pieces, count: int) -> Pieces:
+    """Leaves out the last `count` tokens, which must all be in the last chunk."""
+    if not count:
+        return chunks
+    return [*chunks[:-1], chunks[-1][..., :-count, :]]
 
 
 def dot_products(queries: Tensor, keys: Pieces) -> Tensor:
-    """Returns [batch, heads, new, all]: every query times every key."""
-    each = [shared_product(queries, piece.mT) for piece in keys]
-    return torch.cat(each, dim=-1) if len(each) > 1 else each[0]
+    """Returns [batch, n_heads, new, all]: every query times every key."""
+    products = [shared_product(queries, chunk.mT) for chunk in keys]
+    return torch.cat(products, dim=-1) if len(products) > 1 else products[0]
 
 
-def mix(weights: Tensor, values: Pieces) -> Tensor:
-    """Returns [batch, heads, new, value_width]: the values, weighted and summed for each query."""
-    first, *later = map(shared_product, weights.split_with_sizes(token_counts(values), -1), values)
-    return sum(later, first)
+def weighted_sum(weights: Tensor, values: Pieces) -> Tensor:
+    """Returns [batch, n_heads, new, d_value]: the values, weighted and summed for each query."""
+    weight_chunks = weights.split_with_sizes(token_counts(values), -1)
+    first, *rest = map(shared_product, weight_chunks, values)
+    return sum(rest, first)

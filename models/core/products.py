@@ -1,17 +1,17 @@
-"""Quicker matrix products, for parameters that no longer change."""
+"""Faster matrix products, for parameters that no longer change."""
 
 import math
 from dataclasses import replace
 
 from torch import Tensor
 
-from headscope.models.core.half_precision import in_slabs, narrowed
-from headscope.models.core.packed import packed, tall
+from headscope.models.core.half_precision import pack_half, pack_half_sharded
+from headscope.models.core.packed import pack_float32, tall_linear
 from headscope.models.core.parameters import Block, Linear
 
 # Torch's own product rounds a little less, and on long, repetitive texts the scores magnify
-# rounding in q and k.
-QKV_PLAIN_FROM = 64  # rows
+# rounding in q and k. So the QKV projection uses it for inputs of this many rows or more.
+QKV_FALLBACK_ROWS = 64
 
 
 def quick_block(block: Block) -> Block:
@@ -19,14 +19,16 @@ def quick_block(block: Block) -> Block:
 
     The output projection goes to float32: every analysis reads it, and 16 bits are slow to unpack.
     """
-    mlp = block.mlp and replace(block.mlp, up=_quick(block.mlp.up), down=_quick(block.mlp.down))
-    output = _quick(Linear(block.output.matrix, block.output.bias))
-    return replace(block, qkv=_quick(block.qkv, QKV_PLAIN_FROM), output=output, mlp=mlp)
+    mlp = block.mlp
+    if mlp:
+        mlp = replace(mlp, up=_pack_linear(mlp.up), down=_pack_linear(mlp.down))
+    output = _pack_linear(Linear(block.output.matrix, block.output.bias))
+    return replace(block, qkv=_pack_linear(block.qkv, QKV_FALLBACK_ROWS), output=output, mlp=mlp)
 
 
 def quick_unembedding(matrix: Tensor, *, tied: bool) -> Linear:
-    return in_slabs(matrix, tied=tied) or tall(matrix.float())
+    return pack_half_sharded(matrix, tied=tied) or tall_linear(matrix.float())
 
 
-def _quick(plain: Linear, plain_from: float = math.inf) -> Linear:
-    return narrowed(plain) or packed(plain, plain_from)
+def _pack_linear(linear: Linear, fallback_rows: float = math.inf) -> Linear:
+    return pack_half(linear) or pack_float32(linear, fallback_rows)

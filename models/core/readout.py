@@ -27,7 +27,9 @@ class Readout:
     def __init__(self, transformer: Transformer) -> None:
         self._transformer = transformer
         unembedding = transformer.parameters.unembedding
-        self._rows_of = lru_cache(CACHED_ROW_SETS)(partial(_rows_of, unembedding))
+        self._partial_unembedding = lru_cache(CACHED_ROW_SETS)(
+            partial(_partial_unembedding, unembedding)
+        )
 
     def logit_diff(self, resid: Tensor, target: Ids, against: Ids) -> Tensor:
         """Returns [...] from [..., d_model]: the target's logit, minus that of `against`.
@@ -51,20 +53,20 @@ class Readout:
     def _set_logit(self, normed: Tensor, tokens: Ids) -> Tensor:
         unembed = self._transformer.unembed
         if tokens or self._is_linear:
-            return unembed(normed, self._rows_of(tokens)).logsumexp(-1)
+            return unembed(normed, self._partial_unembedding(tokens)).logsumexp(-1)
         return unembed(normed).cpu().double().mean(-1)
 
     @cached_property
     def _is_linear(self) -> bool:
         """Whether `unembed` is its product and nothing more, so the mean row gives the mean logit.
 
-        That saves reading the whole unembedding. It is tried, so a new family cannot get it wrong.
+        That saves reading the whole unembedding. It is probed, so no family has to declare it.
         """
         products = torch.tensor([-1e4, -1.0, 1.0, 1e4])
         return torch.equal(self._transformer.unembed(products, torch.clone), products)
 
 
-def _rows_of(unembedding: Linear, tokens: Ids) -> Callable[[Tensor], Tensor]:
+def _partial_unembedding(unembedding: Linear, tokens: Ids) -> Callable[[Tensor], Tensor]:
     """Returns the product with some tokens' rows of an unembedding, or for () with its mean row.
 
     Logits may share a large offset, whose rounding would swamp their difference in float32. So the

@@ -1,7 +1,7 @@
 """Attention, defined once: how a layer turns q·k into weights, and which keys a query sees.
 
-The pass, the traces, the rules, the views and the exports all come here. Importing it does not
-import torch, so the window can use it too.
+The forward pass, the traces, the rules, the views and the exports all use it. Importing it does
+not import torch, so the window can use it too.
 """
 
 from __future__ import annotations
@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 if TYPE_CHECKING:
     from torch import Tensor, device
 
-FEW_QUERIES = 128  # up to this many, the causal penalty is cached: every layer wants the same one
+MAX_CACHED_MASK_QUERIES = 128  # small causal masks are cached, as every layer needs the same one
 
 
 class Stage(StrEnum):
@@ -40,7 +40,7 @@ class Sight(IntEnum):
 
     SEEN = 0
     FUTURE = 1
-    DISTANT = 2  # before the layer's window
+    DISTANT = 2  # before the layer's sliding window
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,7 @@ class Scoring:
     causal: bool = True  # if not, every query sees every key
 
     def weights(self, query: Tensor, keys: Tensor) -> Tensor:
-        """How each query spreads its attention: [batch, heads, new, all]."""
+        """Returns [batch, n_heads, new, all]: the attention weights of each query."""
         return self.softmax(self.scaled(shared_product(query, keys.mT)))
 
     def staged(self, raw: Tensor, stage: Stage) -> Tensor:
@@ -68,7 +68,7 @@ class Scoring:
         return self.masked(scaled) if stage is Stage.CAUSAL else self.softmax(scaled)
 
     def scaled_copy(self, raw: NDArray[np.float32]) -> NDArray[np.float32]:
-        """Returns `scaled` of an array, which is left as it is."""
+        """Returns the scaled scores of a numpy array, without changing that array."""
         import torch
 
         return self.scaled(torch.tensor(raw)).numpy()
@@ -86,58 +86,74 @@ class Scoring:
 
     def masked(self, scaled: Tensor) -> Tensor:
         """Returns the scores with minus infinity for the keys that a query cannot see."""
-        new, total = scaled.shape[-2:]
-        make = _kept_penalty if new <= FEW_QUERIES else _penalty
-        if self.causal and (penalty := make(self.window, new, total, scaled.device)) is not None:
-            scaled[..., -penalty.shape[1] :].add_(penalty)
+        if not self.causal:
+            return scaled
+        n_queries, n_keys = scaled.shape[-2:]
+        build_mask = (
+            _cached_additive_mask if n_queries <= MAX_CACHED_MASK_QUERIES else _additive_mask
+        )
+        mask = build_mask(self.window, n_queries, n_keys, scaled.device)
+        if mask is not None:
+            scaled[..., -mask.shape[1] :].add_(mask)
         return scaled
 
     def softmax(self, scaled: Tensor) -> Tensor:
         """Returns weights whose rows sum to 1, with exactly 0 for keys that a query cannot see."""
         return self.masked(scaled).softmax(dim=-1)
 
-    def sight(self, new: int, total: int | None = None) -> NDArray[np.uint8]:
-        """Returns [new, total] read-only `Sight` codes. By default every token is a query."""
-        total = new if total is None else total
-        return _sight(self.window, new, total) if self.causal else np.zeros((new, total), np.uint8)
+    def sight(self, n_queries: int, n_keys: int | None = None) -> NDArray[np.uint8]:
+        """Returns [n_queries, n_keys] read-only `Visibility` codes. By default it is square."""
+        if n_keys is None:
+            n_keys = n_queries
+        if not self.causal:
+            return np.zeros((n_queries, n_keys), np.uint8)
+        return _visibility(self.window, n_queries, n_keys)
 
     def seen(self, position: int) -> range:
-        """The keys that the query at a position sees, up to its own."""
-        return range(int(self.sight(1, position + 1).argmin()), position + 1)
+        """Returns the keys that the query at a position sees, up to its own."""
+        first_visible = int(self.sight(1, position + 1).argmin())
+        return range(first_visible, position + 1)
 
-    def first_shown(self, position: int, hidden: int) -> int:
-        """Returns the first key that a query sees after the `hidden` ones, or else its own key."""
-        return min(max(hidden, self.seen(position).start), position)
+    def first_shown(self, position: int, n_skipped: int) -> int:
+        """Returns the first visible key after the text's first `n_skipped`, or else `position`."""
+        return min(max(n_skipped, self.seen(position).start), position)
 
 
 @lru_cache(maxsize=64)
-def _sight(window: int | None, new: int, total: int) -> NDArray[np.uint8]:
-    """Builds the sight codes. They depend only on distance, so every row is a view of one line."""
-    if not new:
-        return np.zeros((0, total), np.uint8)
-    distance = np.arange(total - 1, -new, -1)
-    line = np.full(len(distance), Sight.SEEN, np.uint8)
-    line[distance < 0] = Sight.FUTURE
-    line[distance >= (window or total)] = Sight.DISTANT
-    return sliding_window_view(line, total)[::-1]
+def _visibility(window: int | None, n_queries: int, n_keys: int) -> NDArray[np.uint8]:
+    """Builds the visibility codes. They depend only on distance, so all rows view one array."""
+    if not n_queries:
+        return np.zeros((0, n_keys), np.uint8)
+    distance = np.arange(n_keys - 1, -n_queries, -1)
+    codes = np.full(len(distance), Sight.SEEN, np.uint8)
+    codes[distance < 0] = Sight.FUTURE
+    codes[distance >= (window or n_keys)] = Sight.DISTANT
+    return sliding_window_view(codes, n_keys)[::-1]
 
 
-def _penalty(window: int | None, new: int, total: int, where: device) -> Tensor | None:
-    """Returns the causal mask to add to the scores' last columns. Every query sees earlier keys."""
+def _additive_mask(
+    window: int | None, n_queries: int, n_keys: int, on_device: device
+) -> Tensor | None:
+    """Returns the causal mask to add to the scores' last columns, or None if it hides nothing.
+
+    It leaves out the earlier columns, unless the sliding window hides some of them.
+    """
     import torch
 
-    sight = _sight(window, new, total)
-    last = sight if sight[-1:, :1].any() else sight[:, total - new + 1 :]
-    penalty = np.where(last, np.float32(-np.inf), np.float32(0))
-    return torch.from_numpy(penalty).to(where) if penalty.size else None
+    codes = _visibility(window, n_queries, n_keys)
+    window_hides_keys = codes[-1:, :1].any()  # the last query cannot see the first key
+    if not window_hides_keys:
+        codes = codes[:, n_keys - n_queries + 1 :]
+    mask = np.where(codes, np.float32(-np.inf), np.float32(0))
+    return torch.from_numpy(mask).to(on_device) if mask.size else None
 
 
-_kept_penalty = lru_cache(maxsize=16)(_penalty)
+_cached_additive_mask = lru_cache(maxsize=16)(_additive_mask)
 
 
-def shared_product(own: Tensor, shared: Tensor) -> Tensor:
-    """Returns `own @ shared` for each head, where neighbouring heads may share one key or value."""
-    batch, heads, new, width = own.shape
-    kv_heads = shared.shape[1]
-    product = own.reshape(batch, kv_heads, heads // kv_heads * new, width) @ shared
-    return product.view(batch, heads, new, shared.shape[-1])
+def shared_product(per_head: Tensor, per_kv_head: Tensor) -> Tensor:
+    """Returns `per_head @ per_kv_head`, where a group of adjacent heads shares each KV head."""
+    batch, n_heads, n_queries, d_inner = per_head.shape
+    n_kv_heads = per_kv_head.shape[1]
+    grouped = per_head.reshape(batch, n_kv_heads, n_heads // n_kv_heads * n_queries, d_inner)
+    return (grouped @ per_kv_head).view(batch, n_heads, n_queries, per_kv_head.shape[-1])

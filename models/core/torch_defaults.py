@@ -5,20 +5,21 @@ from contextlib import ExitStack, contextmanager, suppress
 
 import torch
 
-_PRODUCTS = torch.backends.cuda.matmul, torch.backends.mkldnn.matmul  # type: ignore[attr-defined]
+_BACKENDS = torch.backends.cuda.matmul, torch.backends.mkldnn.matmul  # type: ignore[attr-defined]
 
 
 @contextmanager
 def default_torch_settings() -> Iterator[None]:
     """Sets torch to float32 with no autocast or TF32, for the length of a `with` block."""
     with ExitStack() as undo:
-        if (before := torch.get_default_dtype()) != torch.float32:
-            undo.callback(torch.set_default_dtype, before)
+        previous_dtype = torch.get_default_dtype()
+        if previous_dtype != torch.float32:
+            undo.callback(torch.set_default_dtype, previous_dtype)
             torch.set_default_dtype(torch.float32)
-        if any(each.fp32_precision not in ("none", "ieee") for each in _PRODUCTS):
-            for each in _PRODUCTS:
-                undo.callback(setattr, each, "fp32_precision", each.fp32_precision)
-            with suppress(RuntimeError):  # it has no answer if only the newer settings were used
+        if any(backend.fp32_precision not in ("none", "ieee") for backend in _BACKENDS):
+            for backend in _BACKENDS:
+                undo.callback(setattr, backend, "fp32_precision", backend.fp32_precision)
+            with suppress(RuntimeError):  # the getter raises if only the newer settings were used
                 undo.callback(
                     torch.set_float32_matmul_precision, torch.get_float32_matmul_precision()
                 )

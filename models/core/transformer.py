@@ -15,11 +15,17 @@ from headscope.models.core.config import Config
 from headscope.models.core.heap import reuse_large_blocks
 from headscope.models.core.hooks import EMPTY_KV_CACHE, NO_EDIT, Edit, KVCache
 from headscope.models.core.parameters import Block, Mlp, Norm, Parameters
-from headscope.models.core.pieces import Pieces, dot_products, mix, token_counts, without_last
-from headscope.models.core.rotation import turns_of
+from headscope.models.core.pieces import (
+    Pieces,
+    dot_products,
+    drop_last_tokens,
+    token_counts,
+    weighted_sum,
+)
+from headscope.models.core.rotation import build_rotary_tables
 
-QUERIES_AT_ONCE = 128  # bounds the memory for scores, and skips most of the future half
-MLP_AT_ONCE = 256  # tokens; bounds the memory for the MLP's wide middle
+QUERIES_AT_ONCE = 128  # bounds the memory for scores, and skips most of the masked half
+MLP_CHUNK_SIZE = 256  # tokens; bounds the memory for the MLP's hidden activations
 
 ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
     "gelu": functional.gelu,
@@ -32,11 +38,11 @@ ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
 class Activations(NamedTuple):
     """The tensors that one block computes for some tokens. Tokens are the second axis from last."""
 
-    query: Tensor  # [batch, heads, new, key_width]
-    key: Tensor  # [batch, kv_heads, new, key_width]
-    value: Tensor  # [batch, kv_heads, new, value_width]
-    context: Tensor  # [batch, heads, new, value_width]
-    output: Tensor  # [batch, new, width]
+    query: Tensor  # [batch, n_heads, new, d_head]
+    key: Tensor  # [batch, n_kv_heads, new, d_head]
+    value: Tensor  # [batch, n_kv_heads, new, d_value]
+    context: Tensor  # [batch, n_heads, new, d_value]
+    output: Tensor  # [batch, new, d_model] the residual stream after the block
 
 
 class Transformer:
@@ -47,11 +53,13 @@ class Transformer:
         self.parameters = parameters
         self.device = parameters.token_embedding.device
         rotaries = filter(None, (config.rotary, config.local_rotary))
-        self._turns = {rotary: turns_of(rotary, config, self.device) for rotary in rotaries}
+        self._rotary_tables = {
+            rotary: build_rotary_tables(rotary, config, self.device) for rotary in rotaries
+        }
         reuse_large_blocks()
 
     def forward(self, ids: Tensor) -> Tensor:
-        """Runs the whole model, from ids [batch, tokens] to logits [batch, tokens, vocabulary]."""
+        """Runs the whole model, from ids [batch, tokens] to logits [batch, tokens, vocab_size]."""
         x = self.embed(ids)
         for activations in self.blocks(x):
             x = activations.output
@@ -59,7 +67,7 @@ class Transformer:
 
     def embed(self, ids: Tensor, first: int = 0) -> Tensor:
         """Embeds the tokens from `first` on: each token's vector, plus its position's if any."""
-        x = self.embed_tokens(ids[..., first:])  # [batch, new, width]
+        x = self.embed_tokens(ids[..., first:])  # [batch, new, d_model]
         positions = self.parameters.position_embedding
         return x if positions is None else x + positions[first : ids.shape[-1]]
 
@@ -79,19 +87,19 @@ class Transformer:
     def block(
         self, layer: int, x: Tensor, edit: Edit = NO_EDIT, past: KVCache = EMPTY_KV_CACHE
     ) -> Activations:
-        """Runs one block: attention, then the MLP, adds to the stream `x`, [batch, new, width]."""
+        """Runs one block: attention and then the MLP add to the residual stream `x`."""
         block = self.parameters.blocks[layer]
         query, key, value = self.project_qkv(block, self.normalize(x, block.norm))
         query = self.apply_rotary(layer, query, past.count)
         key = self.apply_rotary(layer, key, past.count)
         context = self.attend(layer, query, *past.join(layer, key, value), edit)
 
-        written = self.project_out(layer, context)  # [batch, new, width]
-        output = x + self.normalize(written, block.output_norm)
+        attn_out = self.project_out(layer, context)  # [batch, new, d_model]
+        output = x + self.normalize(attn_out, block.output_norm)
         if block.mlp:
-            read = edit.mlp_input(layer, x if self.config.parallel else output, past.count)
-            each = [self.mlp(block.mlp, some) for some in read.split(MLP_AT_ONCE, dim=-2)]
-            output = output + edit.mlp_output(layer, torch.cat(each, dim=-2), past.count)
+            mlp_in = edit.mlp_input(layer, x if self.config.parallel else output, past.count)
+            chunks = [self.mlp(block.mlp, chunk) for chunk in mlp_in.split(MLP_CHUNK_SIZE, dim=-2)]
+            output = output + edit.mlp_output(layer, torch.cat(chunks, dim=-2), past.count)
         return Activations(query, key, value, context, output)
 
     def embed_tokens(self, ids: Tensor) -> Tensor:
@@ -99,59 +107,66 @@ class Transformer:
         return vectors.float() * self.config.embedding_scale
 
     def project_out(self, layer: int, context: Tensor) -> Tensor:
-        """The heads' context vectors side by side, through the output projection."""
+        """Concatenates the heads' context vectors, and applies the output projection."""
         return self.parameters.blocks[layer].output(context.transpose(-3, -2).flatten(-2))
 
     def project_qkv(self, block: Block, x: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """Each token's query (what I look for), key (what I am) and value (what I pass on)."""
         config = self.config
         query, key, value = block.qkv(x).split_with_sizes(config.qkv_sizes, dim=-1)
-        query = query.unflatten(-1, (config.n_heads, -1)).transpose(1, 2)  # [batch, heads, new, d]
+        # Split each into its heads: [batch, heads, new, d_head], or d_value for the values.
+        query = query.unflatten(-1, (config.n_heads, -1)).transpose(1, 2)
         key = key.unflatten(-1, (config.n_kv_heads, -1)).transpose(1, 2)
         value = value.unflatten(-1, (config.n_kv_heads, -1)).transpose(1, 2)
         return self.normalize(query, block.query_norm), self.normalize(key, block.key_norm), value
 
     def apply_rotary(self, layer: int, x: Tensor, first: int, direction: int = 1) -> Tensor:
-        """Turn pairs of dimensions by angles that grow with position, if the model is rotary."""
-        if (rotary := self.config.rotary_of(layer)) is None:
+        """Rotates pairs of dimensions by angles that grow with position, if the model is rotary."""
+        rotary = self.config.rotary_of(layer)
+        if rotary is None:
             return x
-        (cos, sin, partner) = self._turns[rotary]
-        places = slice(first, first + x.shape[-2])
-        return torch.addcmul(
-            x * cos[places], x.index_select(-1, partner), sin[places], value=direction
-        )
+        cos, sin, partner = self._rotary_tables[rotary]
+        positions = slice(first, first + x.shape[-2])
+        swapped = x.index_select(-1, partner)
+        return torch.addcmul(x * cos[positions], swapped, sin[positions], value=direction)
 
     def attend(
         self, layer: int, queries: Tensor, keys: Pieces, values: Pieces, edit: Edit
     ) -> Tensor:
-        """Each query's context vector: the values that it sees, mixed by its weights."""
-        total = sum(token_counts(keys))
+        """Returns [batch, n_heads, new, d_value]: each query's weighted sum of the values."""
+        n_tokens = sum(token_counts(keys))
+        n_past = n_tokens - queries.shape[-2]
+        chunk_size = QUERIES_AT_ONCE if self.config.causal else n_tokens
         contexts = []
-        start = end = total - queries.shape[-2]
-        for query in queries.split(QUERIES_AT_ONCE if self.config.causal else total, dim=-2):
-            first = end
-            end = end + query.shape[-2]
-            weights = self.attention_weights(layer, query, without_last(keys, total - end), edit)
-            seen = without_last(values, total - end)
-            contexts.append(edit.mixed(layer, mix(weights, seen), first, weights, seen))
-        return edit.context(layer, torch.cat(contexts, dim=-2), start)  # [batch, heads, new, d]
+        first = n_past
+        for query in queries.split(chunk_size, dim=-2):
+            n_future = n_tokens - first - query.shape[-2]  # no query of this chunk sees these
+            weights = self.attention_weights(layer, query, drop_last_tokens(keys, n_future), edit)
+            visible_values = drop_last_tokens(values, n_future)
+            context = weighted_sum(weights, visible_values)
+            contexts.append(edit.weighted_values(layer, context, first, weights, visible_values))
+            first += query.shape[-2]
+        return edit.context(layer, torch.cat(contexts, dim=-2), n_past)
 
     def attention_weights(
         self, layer: int, query: Tensor, keys: Pieces, edit: Edit = NO_EDIT
     ) -> Tensor:
-        """How the last tokens' queries spread their attention: [batch, heads, new, all]."""
+        """Returns [batch, n_heads, new, all]: the attention weights of the last tokens' queries."""
         scoring = self.config.scoring(layer)
         scores = scoring.masked(scoring.scaled(dot_products(query, keys)))
         first = scores.shape[-1] - scores.shape[-2]
-        return edit.weights(layer, edit.scores(layer, scores, first).softmax(dim=-1), first)
+        weights = edit.scores(layer, scores, first).softmax(dim=-1)
+        return edit.weights(layer, weights, first)
 
     def mlp(self, mlp: Mlp, x: Tensor) -> Tensor:
         activation = ACTIVATIONS[self.config.activation]
-        hidden = mlp.up(self.normalize(x, mlp.norm))  # [batch, new, mlp_width], twice that if gated
+        hidden = mlp.up(self.normalize(x, mlp.norm))  # [batch, new, d_mlp], twice that if gated
         if self.config.gated:
             gate, hidden = hidden.chunk(2, dim=-1)
-            return self.normalize(mlp.down(activation(gate) * hidden), mlp.output_norm)
-        return self.normalize(mlp.down(activation(hidden)), mlp.output_norm)
+            hidden = activation(gate) * hidden
+        else:
+            hidden = activation(hidden)
+        return self.normalize(mlp.down(hidden), mlp.output_norm)
 
     def normalize(self, x: Tensor, norm: Norm | None) -> Tensor:
         if norm is None:
@@ -175,6 +190,6 @@ class Transformer:
         return (rows or self.parameters.unembedding)(x)
 
     def output_matrices(self, layer: int) -> Tensor:
-        """Returns [heads, width, value_width]: each head's part of a layer's output projection."""
+        """Returns [n_heads, d_model, d_value]: each head's part of a layer's output projection."""
         matrix = self.parameters.blocks[layer].output.matrix
         return matrix.view(len(matrix), self.config.n_heads, -1).transpose(0, 1)

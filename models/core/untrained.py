@@ -14,25 +14,28 @@ from headscope.models.work import Progress, Work
 
 Part = TypeVar("Part", Block, Mlp)
 
-SPREAD = 0.02  # of each random weight, as in GPT-2
+INIT_STD = 0.02  # of each random weight, as in GPT-2
 
 
-def untrained_parameters(config: Config, like: Parameters, seed: int) -> Work[Parameters]:
+def untrained_parameters(config: Config, trained: Parameters, seed: int) -> Work[Parameters]:
     """Returns parameters of the same shapes: random matrices, no biases, and plain norms."""
     generator = torch.Generator().manual_seed(seed)
+    device = trained.token_embedding.device
 
-    def drawn(*shape: int) -> Tensor:
-        return torch.randn(shape, generator=generator).mul_(SPREAD).to(like.token_embedding.device)
+    def randn(*shape: int) -> Tensor:
+        return torch.randn(shape, generator=generator).mul_(INIT_STD).to(device)
 
     def linear(old: Linear) -> Linear:
-        matrix = drawn(*old.stored.shape)
+        matrix = randn(*old.stored.shape)
         return Linear(matrix, None if old.bias is None else torch.zeros_like(old.bias))
 
     def norm(old: Norm | None) -> Norm | None:
-        shift = None if old is None or old.shift is None else torch.zeros_like(old.shift)
-        return old and Norm(torch.ones_like(old.scale), shift)
+        if old is None:
+            return None
+        shift = None if old.shift is None else torch.zeros_like(old.shift)
+        return Norm(torch.ones_like(old.scale), shift)
 
-    def redrawn(part: Part) -> Part:
+    def reinitialized(part: Part) -> Part:
         """Returns a block or an MLP with each of its own linear layers and norms made anew."""
         new: dict[str, Any] = {}
         for name, old in vars(part).items():
@@ -43,11 +46,15 @@ def untrained_parameters(config: Config, like: Parameters, seed: int) -> Work[Pa
         return replace(part, **new)
 
     blocks = []
-    for n, old in enumerate(like.blocks):
-        yield Progress(Message("Drawing random weights"), n / len(like.blocks))
-        mlp = old.mlp and redrawn(old.mlp)  # first, since a seed's weights depend on the order
-        blocks.append(quick_block(replace(redrawn(old), mlp=mlp)))
-    tokens = drawn(*like.token_embedding.shape)
-    positions = None if like.position_embedding is None else drawn(*like.position_embedding.shape)
-    output = quick_unembedding(tokens if config.tied else drawn(*tokens.shape), tied=config.tied)
-    return Parameters(tokens, positions, tuple(blocks), norm(like.final_norm), output)
+    for layer, block in enumerate(trained.blocks):
+        yield Progress(Message("Drawing random weights"), layer / len(trained.blocks))
+        # The MLP comes first, since a seed's weights depend on the order of the draws.
+        mlp = reinitialized(block.mlp) if block.mlp else None
+        blocks.append(quick_block(replace(reinitialized(block), mlp=mlp)))
+    tokens = randn(*trained.token_embedding.shape)
+    positions = None
+    if trained.position_embedding is not None:
+        positions = randn(*trained.position_embedding.shape)
+    output_matrix = tokens if config.tied else randn(*tokens.shape)
+    unembedding = quick_unembedding(output_matrix, tied=config.tied)
+    return Parameters(tokens, positions, tuple(blocks), norm(trained.final_norm), unembedding)

@@ -4,7 +4,7 @@ from headscope.language import Message
 from headscope.models.errors import HeadscopeError
 from headscope.models.runs.loaded import LoadedModel
 
-SIZES = {
+SIZE_DESCRIPTIONS = {
     "n_layers": Message("layers"),
     "n_heads": Message("heads in a layer"),
     "n_kv_heads": Message("key heads in a layer"),
@@ -18,24 +18,27 @@ SIZES = {
 
 def check_alike(model: LoadedModel, other: LoadedModel) -> None:
     """Raises, with the reason, unless two models have the same shape and vocabulary."""
-    if why := _difference(model, other):
+    if reason := _first_difference(model, other):
         raise HeadscopeError(
             "{model} and {other} cannot be compared: {reason}. Choose a model of the same "
             "shape and vocabulary, such as a fine-tune.",
             model=model.about.title,
             other=other.about.title,
-            reason=why,
+            reason=reason,
         )
 
 
-def _difference(model: LoadedModel, other: LoadedModel) -> str:
-    for size, what in SIZES.items():
-        if (ours := getattr(model.config, size)) != (theirs := getattr(other.config, size)):
+def _first_difference(model: LoadedModel, other: LoadedModel) -> str:
+    """Describes the first way in which two models cannot be compared, or returns ""."""
+    for field, description in SIZE_DESCRIPTIONS.items():
+        size = getattr(model.config, field)
+        other_size = getattr(other.config, field)
+        if size != other_size:
             return Message(
                 "the first has {ours:,} {what}, and the second {theirs:,}",
-                ours=ours,
-                what=what,
-                theirs=theirs,
+                ours=size,
+                what=description,
+                theirs=other_size,
             )
     if model.max_tokens > other.max_tokens:
         return Message(
@@ -45,14 +48,17 @@ def _difference(model: LoadedModel, other: LoadedModel) -> str:
         )
     if model.config.causal != other.config.causal:
         return Message("only one of them sees the future")
-    a = model.tokenizer
-    b = other.tokenizer
-    for token in range(0 if a is b else min(a.learnt, b.learnt)):  # added tokens may be renamed
-        if a.piece(token) != b.piece(token):
+    tokenizer = model.tokenizer
+    other_tokenizer = other.tokenizer
+    if tokenizer is other_tokenizer:
+        return ""
+    # Added tokens are not compared, since they may be renamed.
+    for token in range(min(tokenizer.learnt, other_tokenizer.learnt)):
+        if tokenizer.piece(token) != other_tokenizer.piece(token):
             return Message(
                 "token {token} is “{ours}” in one, and “{theirs}” in the other",
                 token=token,
-                ours=a.label(token),
-                theirs=b.label(token),
+                ours=tokenizer.label(token),
+                theirs=other_tokenizer.label(token),
             )
     return ""

@@ -32,8 +32,8 @@ from headscope.models.work import ResumableWork, Work
 
 
 @dataclass(frozen=True)
-class Dimensions:
-    """What each dimension means. Only a hand-wired model can say."""
+class DimensionNames:
+    """The names of a model's dimensions. Only a hand-wired model has any."""
 
     residual: tuple[str, ...] = ()
     key: Mapping[Head, tuple[str, ...]] = field(default_factory=dict)
@@ -56,23 +56,26 @@ class About:
     trained: bool = True
     assumptions: tuple[Assumption, ...] = ()
     wants_start: bool = True  # if not, its makers say that it takes no start token
-    end_ids: tuple[int, ...] = ()  # writing stops at these
+    end_ids: tuple[int, ...] = ()  # generation stops at these
     fingerprint: str = ""  # of its weights, unless it is hand-wired
     revision: str = ""  # the commit of its files, if they are from the hub
-    built_as: str = ""  # the source that gives it, if it is the toy
+    built_as: str = ""  # the source that loads it, if it is the toy
     designs: tuple[Design, ...] = ()  # of each head, if it is hand-wired
-    remark: str = ""  # on what was assumed, where no setting can say otherwise
-    dimensions: Dimensions = Dimensions()
+    remark: str = ""  # describes an assumption that no setting can change
+    dimensions: DimensionNames = DimensionNames()
     wiring: Mapping[Head, Wiring] = field(default_factory=dict)  # of the toy
 
     @property
     def assumed(self) -> list[str]:
-        """A sentence for each thing that neither the files nor the user said."""
-        sentences = [each.sentence for each in self.assumptions if not each.given]
-        return [*sentences, *filter(None, [self.remark])]
+        """A sentence for each thing that neither the files nor the user specified."""
+        sentences = [assumption.sentence for assumption in self.assumptions if not assumption.given]
+        if self.remark:
+            sentences.append(self.remark)
+        return sentences
 
     def leaves_open(self, setting: Setting) -> bool:
-        return any(each.setting is setting for each in self.assumptions)
+        """Whether the model's files do not specify a setting, so that the user may change it."""
+        return any(assumption.setting is setting for assumption in self.assumptions)
 
 
 class Unpicklable:
@@ -109,13 +112,16 @@ class LoadedModel(Unpicklable):
         self.max_tokens = min(self.config.n_ctx, MAX_TOKENS)
         self.readout = Readout(transformer)
         self.lexicon = Lexicon(transformer, tokenizer)
-        self.cache = cache = MeasurementCache(transformer, tokenizer)
-        self.means = ResumableWork(partial(measure_means, transformer, cache))
-        self.pace = pace = SpeedEstimate(transformer)
-        self.traits = ResumableWork(partial(measure_traits, transformer, cache, pace))
-        fitting = transformer, self.lexicon, cache
-        self.rules = ResumableWork(partial(fit_rules, *fitting, pace, findings))
-        self.safest = ResumableWork(partial(order_heads, *fitting, self.rules, pace))
+        self.cache = MeasurementCache(transformer, tokenizer)
+        self.pace = SpeedEstimate(transformer)
+        self.means = ResumableWork(partial(measure_means, transformer, self.cache))
+        self.traits = ResumableWork(partial(measure_traits, transformer, self.cache, self.pace))
+        self.rules = ResumableWork(
+            partial(fit_rules, transformer, self.lexicon, self.cache, self.pace, findings)
+        )
+        self.safest = ResumableWork(  # the heads, in order of how safely a rule replaces them
+            partial(order_heads, transformer, self.lexicon, self.cache, self.rules, self.pace)
+        )
 
     def __repr__(self) -> str:
         return f"<{self.about.title}: {self.config.n_layers} layers of {self.config.n_heads} heads>"
@@ -130,36 +136,39 @@ class LoadedModel(Unpicklable):
         if start_token is None:
             start_token = self.about.wants_start and not isinstance(text, ChatText)
         start_id = self.config.start_id if start_token else None
-        known = [each for each in kept if max(each.ids, default=0) < self.config.vocab_size]
-        tokens = self.tokenizer.tokenize(text, start_id, self.max_tokens, known)
+        in_vocab = [token for token in kept if max(token.ids, default=0) < self.config.vocab_size]
+        tokens = self.tokenizer.tokenize(text, start_id, self.max_tokens, in_vocab)
         self.check_known(tokens.ids)
         return tokens
 
     def tokens_of(self, ids: Iterable[SupportsIndex]) -> Tokens:
+        """Checks token ids from a caller, and returns them as a tokenized text."""
         try:
-            if getattr(ids, "ndim", 0) == 2 and len(rows := list(ids)) == 1:
-                ids = cast("Iterable[SupportsIndex]", rows[0])  # a batch of one text
+            if getattr(ids, "ndim", 0) == 2:
+                rows = list(ids)
+                if len(rows) == 1:  # a batch of one text
+                    ids = cast("Iterable[SupportsIndex]", rows[0])
             if isinstance(ids, bytes | bytearray | Set | Mapping):
                 raise TypeError
-            checked = [index(token) for token in islice(ids, self.max_tokens + 1)]
+            token_ids = [index(token) for token in islice(ids, self.max_tokens + 1)]
         except TypeError:
             raise HeadscopeError(
                 "The text must be a str or a list of token ids, not {ids}.", ids=brief(ids)
             ) from None
-        if len(checked) > self.max_tokens:
+        if len(token_ids) > self.max_tokens:
             raise HeadscopeError(
                 "{model} takes {max_tokens:,} tokens. Give fewer.",
                 model=self.about.title,
                 max_tokens=self.max_tokens,
             )
-        if strays := [token for token in checked if not 0 <= token < self.config.vocab_size]:
+        if invalid := [token for token in token_ids if not 0 <= token < self.config.vocab_size]:
             last = self.config.vocab_size - 1
             raise HeadscopeError(
                 "There is no token {stray}. Use ids from 0 to {last}.",
-                stray=brief(strays[0]),
+                stray=brief(invalid[0]),
                 last=last,
             )
-        return of_ids(self.tokenizer, checked, self.config.start_id)
+        return of_ids(self.tokenizer, token_ids, self.config.start_id)
 
     def chat(self, messages: Sequence[Mapping[str, str]], **options: object) -> Work[str]:
         if self.tokenizer.chat is None:
@@ -191,7 +200,7 @@ class LoadedModel(Unpicklable):
             )
 
     def check_causal(self) -> None:
-        """Refuses work that takes a token's numbers to depend on earlier tokens alone."""
+        """Raises unless each token's activations depend only on itself and earlier tokens."""
         if not self.config.causal:
             raise HeadscopeError(
                 "{model} sees the future, and this holds only where later tokens are hidden. "
@@ -203,12 +212,12 @@ class LoadedModel(Unpicklable):
         """Builds the edit that applies the masks, first measuring any means or rules they need."""
         means = None
         rules = {}
-        described = None
+        token_features = None
         if masks.uses(Mode.MEAN) or masks.uses(Mode.RULE):
             self.check_causal()
         if masks.uses(Mode.MEAN):
             means = yield from self.means.work()
         if masks.uses(Mode.RULE):
             rules = yield from self.rules.work()
-            described = self.lexicon.describe(tokens.ids)[None]
-        return Masking(self.config, masks, means, rules, described)
+            token_features = self.lexicon.describe(tokens.ids)[None]
+        return Masking(self.config, masks, means, rules, token_features)

@@ -13,8 +13,8 @@ from headscope.models.errors import HeadscopeError, brief, check_type, is_intege
 from headscope.models.heads import Head
 from headscope.models.masks import Masks, WrittenMasks
 from headscope.models.rules.rule import Rule
+from headscope.models.runs.head_parameters import extract_head_parameters
 from headscope.models.runs.loaded import About, LoadedModel
-from headscope.models.runs.parts import parts_of
 from headscope.models.runs.running import run_work
 from headscope.models.runs.trace import Trace
 from headscope.models.runs.writing import Sampler, Writer
@@ -34,17 +34,19 @@ class Model(LoadedModel):
         masks: WrittenMasks | None = None,
         reuse: Trace | None = None,
     ) -> Trace:
-        """Run the model on a text, or on token ids exactly as given.
+        """Runs the model on a text, or on token ids exactly as given.
 
         The start token goes in front unless the model's makers or its chat template leave it out.
         `masks` maps a site, such as a head, to what it is set to. `reuse` is any earlier trace.
         It changes the time taken, and the result only by rounding.
         """
         tokens = self.read(text, start_token)
-        checked = Masks.of(masks).checked(self.config, len(tokens))
+        valid_masks = Masks.of(masks).checked(self.config, len(tokens))
+        earlier_runs = []
         if reuse is not None:
             check_type("reuse", reuse, Trace, "model.run()")
-        return finish(run_work(self, tokens, checked, [] if reuse is None else [reuse.layers]))
+            earlier_runs.append(reuse.layers)
+        return finish(run_work(self, tokens, valid_masks, earlier_runs))
 
     @default_torch_settings()
     def generate(
@@ -61,13 +63,13 @@ class Model(LoadedModel):
         self.check_causal()
         tokens = self.read(text, start_token)
         sampler = Sampler(temperature, seed)
-        checked = Masks.of(masks).checked(self.config, len(tokens))
+        valid_masks = Masks.of(masks).checked(self.config, len(tokens))
         if not is_integer(count) or count < 0:
             raise HeadscopeError("count must be 0 or more, not {count}.", count=brief(count))
-        writer = Writer(finish(run_work(self, tokens, checked)), sampler)
-        while len(writer.new) < count and not writer.ending:
-            finish(writer.step())
-        return writer.trace
+        generation = Writer(finish(run_work(self, tokens, valid_masks)), sampler)
+        while len(generation.new) < count and not generation.ending:
+            finish(generation.step())
+        return generation.trace
 
     def chat_text(self, messages: Sequence[Mapping[str, str]], **options: object) -> str:
         """The model's own template applied to {"role", "content"} dicts, ready for its answer.
@@ -79,8 +81,8 @@ class Model(LoadedModel):
 
     @default_torch_settings()
     def head_parameters(self, head: Head) -> dict[str, Tensor]:
-        """Returns a head's matrices, such as "W_query" of [width, d], and its norms' parameters."""
-        return parts_of(self.transformer, self.config.check_head(head))
+        """Returns a head's matrices, such as "W_query" [d_model, d_head], biases and norms."""
+        return extract_head_parameters(self.transformer, self.config.check_head(head))
 
     @default_torch_settings()
     def untrained(self, seed: int = 0) -> "Model":
@@ -104,6 +106,7 @@ class Model(LoadedModel):
         return Model(Transformer(self.config, parameters), self.tokenizer, about)
 
     def read(self, text: str | Sequence[int], start_token: bool | None) -> Tokens:
+        """Returns the tokens of a caller's text or ids, or raises if they do not fit."""
         if not isinstance(text, str):
             return self.tokens_of(text)
         tokens = self.tokenize(text, start_token)

@@ -1,4 +1,4 @@
-"""One layer's activations, kept in pages that traces share."""
+"""One layer's activations, stored in pages that traces share."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -23,17 +23,21 @@ class Layer:
     number: int
     run_key: RunKey
     pages: tuple[Activations, ...]
-    newest: Tensor | None = None  # [heads, new, all] the weights, if only a few tokens were new
+    newest: Tensor | None = None  # [n_heads, new, all] attention weights, if few tokens were new
 
     def read(
         self, part: Callable[[Activations], Tensor], start: int = 0, stop: int | None = None
     ) -> Tensor:
-        """A copy of one part of the activations, for the tokens from `start` to `stop`."""
-        pieces = self.pieces(part, start, len(self.run_key.ids) if stop is None else stop)
-        return torch.cat([*pieces] or [part(self.pages[0])[..., :0, :]], dim=-2)
+        """Returns a copy of one part of the activations, for the tokens from `start` to `stop`."""
+        if stop is None:
+            stop = len(self.run_key.ids)
+        chunks = list(self.pieces(part, start, stop))
+        if not chunks:
+            chunks = [part(self.pages[0])[..., :0, :]]  # no tokens, but the right shape
+        return torch.cat(chunks, dim=-2)
 
     def pieces(self, part: Callable[[Activations], Tensor], start: int, stop: int) -> Pieces:
-        """The same without a copy, as a piece from each page. They must not be changed."""
+        """Returns what `read` does, but as a view of each page. The views must not be changed."""
         return [part(page)[..., rows, :] for page, rows in _overlaps(self.pages, start, stop)]
 
 
@@ -42,47 +46,58 @@ class PagedKVCache(KVCache):
 
     def __init__(self, pages: list[Activations]) -> None:
         self.pages = pages
-        self.count = sum(map(_length, pages))
+        self.count = sum(map(_n_tokens, pages))
 
     def join(self, layer: int, key: Tensor, value: Tensor) -> tuple[Pieces, Pieces]:
-        return [*(x.key for x in self.pages), key], [*(x.value for x in self.pages), value]
+        keys = [page.key for page in self.pages]
+        values = [page.value for page in self.pages]
+        return [*keys, key], [*values, value]
 
 
 def reusable_pages(
-    number: int, key: RunKey, earlier: Sequence[Sequence[Layer]]
+    layer: int, run_key: RunKey, earlier_runs: Sequence[Sequence[Layer]]
 ) -> list[Activations]:
-    """The pages of the longest start of this text that any earlier run has for a layer."""
-    known = [run[number] for run in earlier if number < len(run)]
-    usable = [(reusable_tokens(old.run_key, key, number), old) for old in known]
-    count, source = max(usable, key=lambda pair: pair[0], default=(0, None))
-    return _cut(source.pages, 0, count) if source else []
+    """Returns a layer's pages for the longest prefix of this text that any earlier run can give."""
+    records = [run[layer] for run in earlier_runs if layer < len(run)]
+    if not records:
+        return []
+    counts = [reusable_tokens(record.run_key, run_key, layer) for record in records]
+    longest = max(counts)
+    return _slice_pages(records[counts.index(longest)].pages, 0, longest)
 
 
 def paginate(past: list[Activations], new: Activations | None) -> tuple[Activations, ...]:
-    """The pages of `past` followed by `new`. A new page owns its memory, and is freed alone."""
-    known = sum(map(_length, past))
-    every = [*past, new] if new else past
-    total = sum(map(_length, every))
-    start = 0
+    """Returns `past` and then `new` as pages. A new page owns its memory, so it is freed alone."""
+    n_past = sum(map(_n_tokens, past))
+    sources = [*past, new] if new else past
+    n_total = sum(map(_n_tokens, sources))
     pages: list[Activations] = []
-    while left := total - start:
-        stop = start + next((size for size in PAGE_SIZES if size <= left), left)
-        parts = _cut(every, start, stop)
-        if len(parts) > 1 or stop > known:
-            parts = [Activations(*(torch.cat(each, dim=-2) for each in zip(*parts, strict=True)))]
-        pages = pages + parts
+    start = 0
+    while start < n_total:
+        n_left = n_total - start
+        stop = start + next((size for size in PAGE_SIZES if size <= n_left), n_left)
+        parts = _slice_pages(sources, start, stop)
+        if len(parts) > 1 or stop > n_past:
+            pages.append(_concatenate(parts))
+        else:
+            pages.append(parts[0])
         start = stop
     return tuple(pages)
 
 
-def _length(page: Activations) -> int:
+def _concatenate(pages: Sequence[Activations]) -> Activations:
+    """Copies some pages into one."""
+    return Activations(*(torch.cat(tensors, dim=-2) for tensors in zip(*pages, strict=True)))
+
+
+def _n_tokens(page: Activations) -> int:
     return page.output.shape[-2]
 
 
-def _cut(pages: Sequence[Activations], start: int, stop: int) -> list[Activations]:
+def _slice_pages(pages: Sequence[Activations], start: int, stop: int) -> list[Activations]:
     """The pages of the tokens from `start` to `stop`. Those at the two ends may be cut short."""
     return [
-        page if rows == slice(0, _length(page)) else Activations(*(x[..., rows, :] for x in page))
+        page if rows == slice(0, _n_tokens(page)) else Activations(*(x[..., rows, :] for x in page))
         for page, rows in _overlaps(pages, start, stop)
     ]
 
@@ -92,9 +107,12 @@ def _overlaps(
 ) -> Iterator[tuple[Activations, slice]]:
     """Yields each page that has any of the tokens from `start` to `stop`, and their rows in it."""
     for page in pages:
-        length = _length(page)
-        if (first := max(start, 0)) < (end := min(stop, length)):
-            yield page, slice(first, end)
-        if (stop := stop - length) <= 0:
-            return
+        length = _n_tokens(page)
+        first_row = max(start, 0)
+        end_row = min(stop, length)
+        if first_row < end_row:
+            yield page, slice(first_row, end_row)
         start -= length
+        stop -= length
+        if stop <= 0:
+            return

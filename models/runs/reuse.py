@@ -1,4 +1,4 @@
-"""How much of an earlier result still holds. Whatever keeps results between runs asks here."""
+"""How much of an earlier result still holds. Every cache of results between runs uses this."""
 
 from collections.abc import Hashable
 from functools import lru_cache
@@ -24,10 +24,12 @@ def reusable_tokens(old: RunKey | None, new: RunKey, layer: int | None = None) -
     if old is None or old.model is not new.model:
         return 0
     changed = _changed_sites(old.masks, new.masks)
-    firsts = (site.position or 0 for site in changed if layer is None or site.layer <= layer)
-    return min([shared_length(old.ids, new.ids), *firsts])
+    changed_positions = (
+        site.position or 0 for site in changed if layer is None or site.layer <= layer
+    )
+    return min([shared_length(old.ids, new.ids), *changed_positions])
 
 
-@lru_cache(maxsize=16)  # every layer of a run asks the same
+@lru_cache(maxsize=16)  # every layer of a run calls it with the same masks
 def _changed_sites(old: Masks, new: Masks) -> frozenset[Site]:
     return frozenset(site for site, _ in old.entries ^ new.entries)

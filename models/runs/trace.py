@@ -25,7 +25,7 @@ from headscope.models.runs.loaded import LoadedModel, Unpicklable
 from headscope.models.runs.masking import Masking
 from headscope.models.runs.pages import Layer
 from headscope.models.runs.reuse import RunKey
-from headscope.models.runs.web import HtmlPage, page, page_text
+from headscope.models.runs.web import HtmlPage, encode_text, page
 from headscope.models.tokenizers.base import Tokens
 from headscope.models.work import Progress, Work, finish
 
@@ -38,9 +38,10 @@ def as_array(tensor: Tensor) -> Array:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Trace(Unpicklable):
-    """The record of one run of a model on a text, from which every head's numbers can be read.
+    """The record of one run of a model on a text, from which every activation can be read.
 
-    Every array is float32 and the caller's own. T counts the start token.
+    Every array is a float32 copy that the caller may change. T is the number of tokens, counting
+    the start token.
     """
 
     model: LoadedModel
@@ -64,7 +65,10 @@ class Trace(Unpicklable):
         return str(self.tokens.text)
 
     def residual(self, layer: int) -> Array:
-        """Returns [T, D]: the stream entering a layer. 0 is the embedding, L the last output."""
+        """Returns [T, d_model]: the residual stream entering a layer.
+
+        Layer 0 gives the embedding, and `n_layers` the output of the last layer.
+        """
         config = self.model.config
         if not is_integer(layer) or not 0 <= layer <= config.n_layers:
             raise HeadscopeError(
@@ -77,19 +81,19 @@ class Trace(Unpicklable):
         return as_array(self.resid(layer))
 
     def query(self, head: Head) -> Array:
-        """Returns [T, d]: a head's queries as they enter the dot product, after any rotation."""
+        """Returns [T, d_head]: a head's queries as they enter q·k, after any rotation."""
         return self._vectors(head, lambda page: page.query, self.model.config.d_head)
 
     def key(self, head: Head) -> Array:
-        """Returns [T, d]: a head's keys as they enter the dot product, after any rotation."""
+        """Returns [T, d_head]: a head's keys as they enter q·k, after any rotation."""
         return self._vectors(head, lambda page: page.key, self.model.config.d_head)
 
     def value(self, head: Head) -> Array:
-        """Returns [T, d]: a head's value vectors."""
+        """Returns [T, d_value]: a head's value vectors."""
         return self._vectors(head, lambda page: page.value, self.model.config.d_value)
 
     def context(self, head: Head) -> Array:
-        """Returns [T, d]: a head's context vectors (its weighted values), after any mask."""
+        """Returns [T, d_value]: a head's context vectors (its weighted values), after any mask."""
         return self._vectors(head, lambda page: page.context, self.model.config.d_value)
 
     @default_torch_settings()
@@ -111,26 +115,25 @@ class Trace(Unpicklable):
     @default_torch_settings()
     def attention(self, head: Head) -> Array:
         """Returns [T, T]: the attention weights that the head used. Rows are queries."""
-        layer, number = self.model.config.check_head(head)
+        layer, head_index = self.model.config.check_head(head)
         if not self.layers:
             return np.zeros((0, 0), np.float32)
-        shared = number // self.model.config.heads_per_kv
-        query = self.layers[layer].read(lambda page: page.query[:, number : number + 1])
-        keys = self.layers[layer].read(lambda page: page.key[:, shared : shared + 1])
-        masking = self.masking.for_head(number)
-        return as_array(
-            self.model.transformer.attention_weights(layer, query, [keys], masking)[0, 0]
-        )
+        kv_index = head_index // self.model.config.heads_per_kv
+        query = self.layers[layer].read(lambda page: page.query[:, head_index : head_index + 1])
+        keys = self.layers[layer].read(lambda page: page.key[:, kv_index : kv_index + 1])
+        masking = self.masking.for_head(head_index)
+        weights = self.model.transformer.attention_weights(layer, query, [keys], masking)
+        return as_array(weights[0, 0])
 
     @default_torch_settings()
     def logits(self, position: int = -1) -> Array:
-        """Returns [V]: the logits for the token after `position`."""
+        """Returns [vocab_size]: the logits for the token after `position`."""
         transformer = self.model.transformer
         return as_array(transformer.logits(self.final_resid(position))[0])
 
     @default_torch_settings()
     def losses(self) -> Array:
-        """Returns [T - 1]: how surprised the model was by each next token, in nats."""
+        """Returns [T - 1]: the cross-entropy loss on each next token, in nats."""
         self.model.check_causal()
         return finish(self.loss_work())
 
@@ -162,11 +165,11 @@ class Trace(Unpicklable):
         ids = self.tokens.ids
         for start in range(first, len(ids) - 1, LOGITS_AT_ONCE):
             stop = min(start + LOGITS_AT_ONCE, len(ids) - 1)
-            final = transformer.final_norm(self.resid(len(self.layers), start, stop))
-            yield start, transformer.unembed(final), torch.tensor(ids[start + 1 : stop + 1])
+            normed = transformer.final_norm(self.resid(len(self.layers), start, stop))
+            yield start, transformer.unembed(normed), torch.tensor(ids[start + 1 : stop + 1])
 
     def resid(self, layer: int, start: int = 0, stop: int | None = None) -> Tensor:
-        """Returns [tokens, width]: the residual stream entering a layer."""
+        """Returns [tokens, d_model]: the residual stream entering a layer."""
         if layer:
             return self.layers[layer - 1].read(lambda page: page.output[0], start, stop)
         transformer = self.model.transformer
@@ -174,12 +177,12 @@ class Trace(Unpicklable):
         return transformer.embed(ids, start)
 
     def final_resid(self, position: int) -> Tensor:
-        """Returns [1, width]: one token's residual stream as it leaves the last layer."""
+        """Returns [1, d_model]: one token's residual stream as it leaves the last layer."""
         position = self.tokens.position(position)
         return self.resid(len(self.layers), position, position + 1)
 
     def mlp_output(self, layer: int) -> Tensor:
-        """Returns [T, width]: a layer's MLP output, as what the block added beside attention."""
+        """Returns [T, d_model]: a layer's MLP output, as what the block added beside attention."""
         transformer = self.model.transformer
         norm = transformer.parameters.blocks[layer].output_norm
         return (
@@ -189,13 +192,13 @@ class Trace(Unpicklable):
         )
 
     def attention_output(self, layer: int, start: int = 0, stop: int | None = None) -> Tensor:
-        """Returns [tokens, width]: what a layer's heads write together, before any norm on that."""
+        """Returns [tokens, d_model]: the output of a layer's attention, before any norm on it."""
         context = self.layers[layer].read(lambda page: page.context[0], start, stop)
         return self.model.transformer.project_out(layer, context)
 
     @default_torch_settings()
     def page(self, head: Head = (0, 0), token: int = -1, title: str = "") -> HtmlPage:
-        """The tokens, all heads and the grid, as HTML."""
+        """Returns an HTML page of the tokens, all heads and the attention grid."""
         about = self.model.about
         masks = self.masks
         caption = [
@@ -206,14 +209,15 @@ class Trace(Unpicklable):
         return page(self.model.config, [self.for_page(token)], sentences(*caption), head)
 
     def for_page(self, token: int) -> dict[str, object]:
+        """Returns this text's JSON data for the HTML page, with one token selected."""
         config = self.model.config
-        count = len(self.tokens)
-        check_page(count)
-        chosen = {"token": self.tokens.position(token)}
+        n_tokens = len(self.tokens)
+        check_page(n_tokens)
+        selection = {"token": self.tokens.position(token)}
         weights = (
-            as_array(self.layer_attention(layer, 0, count)) for layer in range(config.n_layers)
+            as_array(self.layer_attention(layer, 0, n_tokens)) for layer in range(config.n_layers)
         )
-        return page_text(config, self.tokens.labels, weights, self.masks) | chosen
+        return encode_text(config, self.tokens.labels, weights, self.masks) | selection
 
     def _repr_html_(self) -> str:
         try:
@@ -222,7 +226,7 @@ class Trace(Unpicklable):
             return f"<p>{html.escape(f'{self!r} {error}')}</p>"
 
     def layer_attention(self, layer: int, start: int, stop: int) -> Tensor:
-        """Returns [heads, stop - start, stop]: a layer's weights for a range of queries."""
+        """Returns [n_heads, stop - start, stop]: a layer's weights for a range of queries."""
         if stop < len(self.tokens):
             self.model.check_causal()
         query = self.layers[layer].read(lambda page: page.query, start, stop)
@@ -230,12 +234,12 @@ class Trace(Unpicklable):
         return self.model.transformer.attention_weights(layer, query, keys, self.masking)[0]
 
     def _vectors(self, head: Head, part: Callable[[Activations], Tensor], width: int) -> Array:
-        layer, number = self.model.config.check_head(head)
+        layer, head_index = self.model.config.check_head(head)
         if not self.layers:
             return np.zeros((0, width), np.float32)
-        stored = part(self.layers[layer].pages[0]).shape[1]  # fewer where heads share them
-        own = number * stored // self.model.config.n_heads
-        return as_array(self.layers[layer].read(lambda page: part(page)[0, own]))
+        n_stored = part(self.layers[layer].pages[0]).shape[1]  # n_kv_heads for keys and values
+        stored_index = head_index * n_stored // self.model.config.n_heads
+        return as_array(self.layers[layer].read(lambda page: part(page)[0, stored_index]))
 
 
 def check_trace(trace: Trace) -> None:

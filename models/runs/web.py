@@ -15,9 +15,10 @@ from headscope.models.core.scoring import Sight
 from headscope.models.heads import Head, head_name
 from headscope.models.masks import Masks
 
-FULL = 60_000  # a weight of 1, in 16 bits
-UNSEEN = 65_535  # a key before the window
-WORDS = {  # the page's script fills the placeholders
+# Weights are stored as 16-bit codes.
+FULL_WEIGHT = 60_000  # a weight of 1
+OUTSIDE_WINDOW = 65_535  # a key before the sliding window
+PAGE_MESSAGES = {  # the page's script fills the placeholders
     "attention": Message("Attention"),
     "theme": Message("Light or dark"),
     "axes": Message("Rows are queries, and columns keys. Weight:"),
@@ -54,39 +55,42 @@ class HtmlPage(str):
         return f"<An HTML page of {len(self) // 1000:,} kB. Write it to a file to open it.>"
 
 
-def page_text(
+def encode_text(
     config: Config, labels: Sequence[str], weights: Iterable[NDArray[np.float32]], masks: Masks
 ) -> dict[str, object]:
-    """Packs one text for the page, from each layer's [heads, T, T] weights. No future is stored."""
-    stored = []
-    for layer, each in enumerate(weights):
-        sight = config.scoring(layer).sight(len(labels))
-        codes = np.where(sight == Sight.SEEN, np.rint(np.nan_to_num(each) * FULL), UNSEEN)
-        stored.append(codes[:, sight != Sight.FUTURE].astype("<u2").tobytes())
+    """Encodes one text for the page, from each layer's [n_heads, T, T] weights.
+
+    Cells in the future are left out.
+    """
+    encoded = []
+    for layer, layer_weights in enumerate(weights):
+        visibility = config.scoring(layer).sight(len(labels))
+        quantized = np.rint(np.nan_to_num(layer_weights) * FULL_WEIGHT)
+        codes = np.where(visibility == Sight.SEEN, quantized, OUTSIDE_WINDOW)
+        encoded.append(codes[:, visibility != Sight.FUTURE].astype("<u2").tobytes())
+    summaries = {head_name(head): masks.summary(head) for head in config.all_heads}
     return {
         "labels": list(labels),
-        "masks": {
-            head_name(x): translated(said) for x in config.all_heads if (said := masks.summary(x))
-        },
-        "weights": base64.b64encode(b"".join(stored)).decode(),
+        "masks": {name: translated(summary) for name, summary in summaries.items() if summary},
+        "weights": base64.b64encode(b"".join(encoded)).decode(),
     }
 
 
 def page(
     config: Config, texts: Sequence[dict[str, object]], caption: str, head: Head, notes: str = ""
 ) -> HtmlPage:
-    """Builds the page. Each text is a `page_text` with its chosen `token`, and any lesson."""
+    """Builds the page. Each text comes from `encode_text`, plus its "token" and any lesson."""
     credit = "" if language() == "en" else MODEL_WRITTEN
     data = {
         "language": language(),
-        "words": {name: translated(words) for name, words in WORDS.items()},
+        "words": {name: translated(message) for name, message in PAGE_MESSAGES.items()},
         "texts": texts,
         "layers": config.n_layers,
         "heads": config.n_heads,
         "caption": translated(sentences(caption, credit)),
         "notes": notes,
         "head": head,
-        "full": FULL,
+        "full": FULL_WEIGHT,
         "causal": config.causal,
     }
     template = files(__package__).joinpath("web.html").read_text(encoding="utf-8")

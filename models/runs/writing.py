@@ -1,4 +1,4 @@
-"""Continuing a text, a token at a time."""
+"""Text generation, a token at a time."""
 
 import math
 
@@ -29,15 +29,16 @@ class Sampler:
                 "The seed must be a whole number from 0, not {seed}.", seed=brief(seed)
             )
         self._temperature = float(temperature)
-        self._random = torch.Generator()
-        self._random.manual_seed(self._random.seed() if seed is None else int(seed))
+        self._generator = torch.Generator()
+        self._generator.manual_seed(self._generator.seed() if seed is None else int(seed))
 
     def choose(self, logits: Tensor) -> int:
         if not self._temperature:
             return int(logits.argmax())
         # With Gumbel's noise added, the largest logit is an exact draw from their softmax.
-        uniform = torch.rand(len(logits), generator=self._random, dtype=torch.float64)
-        return int((logits - self._temperature * (-uniform.log()).log()).argmax())
+        uniform = torch.rand(len(logits), generator=self._generator, dtype=torch.float64)
+        gumbel = -(-uniform.log()).log()
+        return int((logits + self._temperature * gumbel).argmax())
 
 
 class Writer:
@@ -58,6 +59,7 @@ class Writer:
 
     @property
     def is_in_a_character(self) -> bool:
+        """Whether the text so far ends partway through a character's UTF-8 bytes."""
         return bool(unfinished(self.trace.model.tokenizer, self.trace.tokens.ids))
 
     def step(self) -> Work[None]:
@@ -65,25 +67,29 @@ class Writer:
 
     def add(self, token: int) -> Work[None]:
         trace = self.trace
-        new = [*self.new, token]
-        tokens = continued(trace.model.tokenizer, self._prompt, len(self._prompt), new)
+        new_ids = [*self.new, token]
+        tokens = continued(trace.model.tokenizer, self._prompt, len(self._prompt), new_ids)
         self.trace = yield from run_work(trace.model, tokens, trace.masks, [trace.layers])
-        self.new = new
+        self.new = new_ids
 
 
 def completed(trace: Trace) -> Work[Tokens | None]:
     """Finishes a text that ends within a character with the likeliest tokens, or returns None."""
     tokenizer = trace.model.tokenizer
-    writer = Writer(trace, Sampler())
+    generation = Writer(trace, Sampler())
 
-    def finishes(begun: bytes, token: int) -> bool:
-        joined = begun + tokenizer.written(token)
-        rest = unfinished(tokenizer, [*writer.trace.tokens.ids[-3:], token])
-        return rest == joined or not (rest or "\ufffd" in joined.decode(errors="replace"))
+    def continues_character(pending: bytes, token: int) -> bool:
+        """Whether a token extends the pending bytes, or finishes them as valid UTF-8."""
+        joined = pending + tokenizer.written(token)
+        still_pending = unfinished(tokenizer, [*generation.trace.tokens.ids[-3:], token])
+        if still_pending == joined:
+            return True
+        return not still_pending and "\ufffd" not in joined.decode(errors="replace")
 
-    while (begun := unfinished(tokenizer, writer.trace.tokens.ids)) and not writer.ending:
-        likeliest = torch.from_numpy(writer.trace.logits()).argsort(descending=True).tolist()
-        if (token := next((x for x in likeliest if finishes(begun, x)), None)) is None:
+    while (pending := unfinished(tokenizer, generation.trace.tokens.ids)) and not generation.ending:
+        ranked = torch.from_numpy(generation.trace.logits()).argsort(descending=True).tolist()
+        best = next((token for token in ranked if continues_character(pending, token)), None)
+        if best is None:
             return None
-        yield from writer.add(token)
-    return writer.trace.tokens if writer.new else None
+        yield from generation.add(best)
+    return generation.trace.tokens if generation.new else None
