@@ -1,4 +1,4 @@
-"""What a model's files may leave unsaid. Each such thing is stated, and the user can change it."""
+"""Settings that a model's files may omit. The user is told what was assumed, and can change it."""
 
 import re
 from dataclasses import dataclass
@@ -36,7 +36,7 @@ class Assumption(NamedTuple):
 
     setting: Setting
     sentence: str
-    given: bool = False  # the user said so, and is only reminded
+    given: bool = False  # the user gave the value, so the sentence is only a reminder
 
 
 Windows: TypeAlias = tuple[int, ...]
@@ -45,7 +45,8 @@ Windows: TypeAlias = tuple[int, ...]
 
 def parse_windows(text: str) -> Windows:
     """Parses window sizes written as `256` or `256,256,0`."""
-    if not re.fullmatch(r"[0-9]{1,9}(,[0-9]{1,9}){0,999}", text := text.replace(" ", "")):
+    text = text.replace(" ", "")
+    if not re.fullmatch(r"[0-9]{1,9}(,[0-9]{1,9}){0,999}", text):
         raise HeadscopeError(
             "{text} is not a window. Give a number of tokens, or 0 for no window. If the "
             "layers differ, list them, as in 256,256,0.",
@@ -56,7 +57,7 @@ def parse_windows(text: str) -> Windows:
 
 def parse_rotary(text: str) -> tuple[float, ...]:
     """Parses a rotary base, and after it any factor of Llama 3's scaling, as in `500000,32`."""
-    numbers = [_positive(each) for each in text.split(",")]
+    numbers = [_positive_or_zero(part) for part in text.split(",")]
     if len(numbers) > 2 or not all(numbers) or numbers[0] < 2 or numbers[-1] < 1:
         raise HeadscopeError(
             "{text} is not a rotary base. Give a number such as 10000 or 1e6, with no "
@@ -71,19 +72,21 @@ def parse_names(text: str) -> tuple[str, ...]:
 
 
 def parse_divisor(text: str) -> float:
-    if not (number := _positive(text)):
+    number = _positive_or_zero(text)
+    if not number:
         raise HeadscopeError(
             "{text} is not a divisor. Give a positive number, such as 8.", text=brief(text)
         )
     return number
 
 
-def _positive(text: str) -> float:
+def _positive_or_zero(text: str) -> float:
     """Returns a positive number of a sensible size, or else 0."""
     try:
-        return number if 1e-6 <= (number := float(text)) <= 1e12 else 0
+        number = float(text)
     except ValueError:
         return 0
+    return number if 1e-6 <= number <= 1e12 else 0
 
 
 class NeedsError(HeadscopeError):

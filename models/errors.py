@@ -23,18 +23,18 @@ class HeadscopeWarning(UserWarning):
 
 
 def warn(*sentences: str) -> None:
-    """Issue each sentence that is not empty as a warning, from the line of the user's program."""
+    """Issues each non-empty sentence as a warning, attributed to a line of the user's program."""
     level = 1
     frame = inspect.currentframe()
     while frame and frame.f_globals.get("__name__", "").startswith(("headscope.", "contextlib")):
-        level = level + 1
+        level += 1
         frame = frame.f_back
     for sentence in filter(None, sentences):
         warnings.warn(sentence, HeadscopeWarning, stacklevel=level)
 
 
 def brief(value: object, limit: int = 60) -> str:
-    """A value from a user or a file, short enough to quote in a one-line message."""
+    """Returns the repr of a value from a user or a file, cut short to fit a one-line message."""
     text = repr(value)
     return text if len(text) <= limit else text[: limit - 1] + "…"
 

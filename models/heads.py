@@ -42,9 +42,10 @@ def head_name(head: Head) -> str:
     return f"{head[0]}.{head[1]}"
 
 
-def part_name(part: Head, heads: int) -> str:
+def part_name(part: Head, n_heads: int) -> str:
     """Names a cell of a table of heads, in which one more column has the MLPs."""
-    return head_name(part) if part[1] < heads else f"MLP {part[0]}"
+    layer, column = part
+    return head_name(part) if column < n_heads else f"MLP {layer}"
 
 
 def mlp_name(layer: int) -> str:

@@ -1,4 +1,4 @@
-"""What text the project takes, and how much of it."""
+"""Limits on the size of inputs, and the checks that enforce them."""
 
 import re
 

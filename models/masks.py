@@ -17,7 +17,7 @@ from headscope.models.core.config import Config
 from headscope.models.errors import HeadscopeError, brief, is_integer
 from headscope.models.heads import Head, head_name, mlp_name
 
-NAMED_LINKS = 6  # a caption counts the links if there are more
+MAX_NAMED_LINKS = 6  # a caption counts the links if there are more
 
 
 class Mode(StrEnum):
@@ -31,14 +31,14 @@ class Mode(StrEnum):
 MaskValue: TypeAlias = Mode | float
 """A mode, or a number: the strength of a head or an MLP, or the weight that a link is held at."""
 
-OFF = Mode.ZERO, Mode.MEAN, 0.0  # under these, a head's weights have no effect on what it writes
+OFF = Mode.ZERO, Mode.MEAN, 0.0  # a head's weights then have no effect on its output
 WrittenMasks: TypeAlias = Mapping[Any, str | float]
 """Masks as a program gives them, such as {(3, 2): "zero", "mlp 3": 0.5}."""
 
 
 @dataclass(frozen=True)
 class HeadSite:
-    """The place of a mask on a head's output, or on that of every head of a layer."""
+    """The site of a mask on a head's output, or on that of every head of a layer."""
 
     layer: int
     head: int | None  # None is every head of the layer
@@ -47,7 +47,7 @@ class HeadSite:
 
 @dataclass(frozen=True)
 class LinkSite:
-    """The place of a mask on the attention from one query to one key."""
+    """The site of a mask on the attention from one query to one key."""
 
     layer: int
     head: int | None
@@ -57,7 +57,7 @@ class LinkSite:
 
 @dataclass(frozen=True)
 class MlpSite:
-    """The place of a mask on a layer's MLP, at one token or at all of them."""
+    """The site of a mask on a layer's MLP, at one token or at all of them."""
 
     layer: int
     position: int | None = None
@@ -74,15 +74,19 @@ class Masks:
     entries: frozenset[Mask] = frozenset()
 
     @classmethod
-    def of(cls, written: WrittenMasks | None) -> "Masks":
-        if not isinstance(written, Mapping | None):
+    def of(cls, spec: WrittenMasks | None) -> "Masks":
+        """Parses masks as a program gives them, and raises if they are malformed."""
+        if not isinstance(spec, Mapping | None):
             raise HeadscopeError('masks must be a dict, such as {(3, 2): "zero"}.')
-        sites = {_read_site(site): value for site, value in (written or {}).items()}
-        return cls(frozenset((site, _read_value(site, x)) for site, x in sites.items()))
+        by_site = {_parse_site(key): value for key, value in (spec or {}).items()}
+        return cls(frozenset((site, _parse_value(site, value)) for site, value in by_site.items()))
 
     def written(self) -> dict[Any, str | float]:
         """Returns the masks as the dict that `Masks.of` reads."""
-        return {_written(site): x.value if isinstance(x, Mode) else x for site, x in self}
+        return {
+            _site_to_key(site): value.value if isinstance(value, Mode) else value
+            for site, value in self
+        }
 
     def __iter__(self) -> Iterator[Mask]:
         """Yields the masks layer by layer, and in a layer the wider sites first."""
@@ -103,18 +107,20 @@ class Masks:
     def __str__(self) -> str:
         """Lists the masks for a caption, as in “0.1, 4.11 (zero); 3.2 (mean)”."""
         by_value: dict[MaskValue, list[str]] = {mode: [] for mode in Mode}
-        links = sum(isinstance(site, LinkSite) for site, _ in self)
+        n_links = sum(isinstance(site, LinkSite) for site, _ in self)
         for site, value in self:
-            if links <= NAMED_LINKS or not isinstance(site, LinkSite):
-                by_value.setdefault(value, []).append(_name(site))
-        named = [
-            Message("{what} ({detail})", what=with_commas(names), detail=MODE_NAMES.get(x, x))
-            for x, names in by_value.items()
+            if n_links <= MAX_NAMED_LINKS or not isinstance(site, LinkSite):
+                by_value.setdefault(value, []).append(_site_name(site))
+        groups = [
+            Message(
+                "{what} ({detail})", what=with_commas(names), detail=MODE_NAMES.get(value, value)
+            )
+            for value, names in by_value.items()
             if names
         ]
-        return with_semicolons(
-            named + [Message("{links:,} links", links=links)] * (links > NAMED_LINKS)
-        )
+        if n_links > MAX_NAMED_LINKS:
+            groups.append(Message("{links:,} links", links=n_links))
+        return with_semicolons(groups)
 
     # What the window shows of one head.
 
@@ -132,52 +138,59 @@ class Masks:
 
     def on(self, head: Head) -> list[Mask]:
         """Returns the masks that touch a head, the wider ones first."""
+        layer, head_index = head
         return [
             (site, value)
-            for site, value in self.in_layer(head[0])
-            if not isinstance(site, MlpSite) and site.head in (None, head[1])
+            for site, value in self.in_layer(layer)
+            if not isinstance(site, MlpSite) and site.head in (None, head_index)
         ]
 
     def summary(self, head: Head) -> str:
         """Returns a few words on a head's masks, as in “zero” or “× 2, links”, or else ""."""
-        parts: dict[int, str] = {}
+        whole_head = ""
+        at_tokens = ""
+        links = ""
         for site, value in self.on(head):
             if isinstance(site, LinkSite):
-                parts[2] = Message("links")
-            elif site.position is None:
-                parts[0] = (
-                    MODE_NAMES[value]
-                    if isinstance(value, Mode)
-                    else f"× {value:g}".replace("-", "−")
-                )
+                links = Message("links")
+            elif site.position is not None:
+                at_tokens = Message("at tokens")
+            elif isinstance(value, Mode):
+                whole_head = MODE_NAMES[value]
             else:
-                parts[1] = Message("at tokens")
-        return with_commas(parts[n] for n in sorted(parts))
+                whole_head = f"× {value:g}".replace("-", "−")
+        return with_commas(part for part in (whole_head, at_tokens, links) if part)
 
     def value_at(self, head: Head, position: int | None) -> MaskValue | None:
-        """Returns what a head is set to at a token or, with None, wherever it is not narrowed."""
-        found = [
+        """Returns a head's mask at a token or, for None, at the tokens with none of their own."""
+        values = [
             value
             for site, value in self.on(head)
             if isinstance(site, HeadSite) and site.position in (None, position)
         ]
-        return found[-1] if found else None
+        return values[-1] if values else None
 
     def links_of(self, head: Head) -> dict[tuple[int, int], MaskValue]:
         """Returns what a head's masked links are set to, by their query and key."""
-        return {(x.position, x.key): value for x, value in self.on(head) if isinstance(x, LinkSite)}
+        return {
+            (site.position, site.key): value
+            for site, value in self.on(head)
+            if isinstance(site, LinkSite)
+        }
 
     def holds_row(self, head: Head, query: int) -> bool:
-        """Whether a held or cut link sets some of a query's weights."""
-        held = self.links_of(head).items()
-        return any(at == query and value is not Mode.MEAN for (at, _), value in held)
+        """Whether a link mask fixes any of a query's attention weights, if only to 0."""
+        return any(
+            link_query == query and value is not Mode.MEAN
+            for (link_query, _), value in self.links_of(head).items()
+        )
 
     # What a run needs to know.
 
     def replaces(self, site: HeadSite | MlpSite) -> bool:
         """Whether a head or an MLP is set to a mode, and not only a strength, at every token."""
         wider = replace(site, head=None) if isinstance(site, HeadSite) else site
-        values = [value for own, value in self.in_layer(site.layer) if own in (site, wider)]
+        values = [value for other, value in self.in_layer(site.layer) if other in (site, wider)]
         return bool(values) and isinstance(values[-1], Mode)
 
     def in_layer(self, layer: int) -> list[Mask]:
@@ -187,18 +200,26 @@ class Masks:
         return mode in self._values
 
     def without(self, modes: Iterable[Mode]) -> "Masks":
-        left_out = set(modes)
-        if not left_out:
+        excluded = set(modes)
+        if not excluded:
             return self
-        return Masks(frozenset(mask for mask in self.entries if mask[1] not in left_out))
+        return Masks(
+            frozenset((site, value) for site, value in self.entries if value not in excluded)
+        )
 
     def at_every_token(self) -> "Masks":
         """Returns only the masks that name no token, and so fit any text."""
-        return Masks(frozenset(mask for mask in self.entries if mask[0].position is None))
+        return Masks(
+            frozenset((site, value) for site, value in self.entries if site.position is None)
+        )
 
-    def checked(self, config: Config, tokens: int | None = None) -> "Masks":
-        """Returns the masks, or raises for a missing site. With `tokens`, positions may be < 0."""
-        return Masks(frozenset({_checked(site, config, tokens): x for site, x in self}.items()))
+    def checked(self, config: Config, n_tokens: int | None = None) -> "Masks":
+        """Returns the masks, or raises for a site that the model or the text does not have.
+
+        With `n_tokens`, a negative position counts from the end, and is made absolute.
+        """
+        by_site = {_validate_site(site, config, n_tokens): value for site, value in self}
+        return Masks(frozenset(by_site.items()))
 
     @cached_property
     def _values(self) -> frozenset[MaskValue]:
@@ -206,19 +227,20 @@ class Masks:
 
     @cached_property
     def _in_order(self) -> list[Mask]:
-        def place(mask: Mask) -> tuple[int, ...]:
-            site = mask[0]
-            numbers = site.position, getattr(site, "head", None), getattr(site, "key", None)
+        def sort_key(mask: Mask) -> tuple[int, ...]:
+            site, _ = mask
+            indices = site.position, getattr(site, "head", None), getattr(site, "key", None)
             kind = (HeadSite, LinkSite, MlpSite).index(type(site))
-            return site.layer, kind, *(-1 if each is None else each for each in numbers)
+            # None means all of them, and sorts first.
+            return site.layer, kind, *(-1 if index is None else index for index in indices)
 
-        return sorted(self.entries, key=place)
+        return sorted(self.entries, key=sort_key)
 
     @cached_property
     def _by_layer(self) -> dict[int, list[Mask]]:
         by_layer: dict[int, list[Mask]] = {}
-        for mask in self:
-            by_layer.setdefault(mask[0].layer, []).append(mask)
+        for site, value in self:
+            by_layer.setdefault(site.layer, []).append((site, value))
         return by_layer
 
 
@@ -242,9 +264,12 @@ def parse_mode(name: object) -> Mode:
     )
 
 
-def _read_site(written: Any) -> Site:
-    is_listed = isinstance(written, Iterable) and not isinstance(written, str)
-    parts = [int(x) if is_integer(x) else x for x in written] if is_listed else [written]
+def _parse_site(key: Any) -> Site:
+    """Parses a key of a masks dict, such as (3, 2) or "mlp 3"."""
+    if isinstance(key, Iterable) and not isinstance(key, str):
+        parts = [int(part) if is_integer(part) else part for part in key]
+    else:
+        parts = [key]
     match parts:
         case [str(name)] | [str(name), int()] if mlp := re.fullmatch("mlp ([0-9]{1,6})", name):
             return MlpSite(int(mlp[1]), *parts[1:])
@@ -255,11 +280,11 @@ def _read_site(written: Any) -> Site:
     raise HeadscopeError(
         "{written} is not a head. Give a (layer, head) pair, such as (3, 2), with a position "
         'or a query and a key after them if you wish, or an MLP, such as "mlp 3".',
-        written=brief(written),
+        written=brief(key),
     )
 
 
-def _written(site: Site) -> object:
+def _site_to_key(site: Site) -> object:
     match site:
         case MlpSite(layer, position):
             return mlp_name(layer) if position is None else (mlp_name(layer), position)
@@ -269,59 +294,55 @@ def _written(site: Site) -> object:
             return layer, head, query, key
 
 
-def _name(site: Site) -> str:
+def _site_name(site: Site) -> str:
     if isinstance(site, MlpSite):
         name = f"MLP {site.layer}"
+    elif site.head is None:
+        name = Message("layer {layer}", layer=site.layer)
     else:
-        name = (
-            Message("layer {layer}", layer=site.layer)
-            if site.head is None
-            else head_name((site.layer, site.head))
-        )
+        name = head_name((site.layer, site.head))
     if isinstance(site, LinkSite):
         return Message(
             "{name} from token {position} to {key}", name=name, position=site.position, key=site.key
         )
-    return (
-        name
-        if site.position is None
-        else Message("{name} at token {position}", name=name, position=site.position)
-    )
+    if site.position is None:
+        return name
+    return Message("{name} at token {position}", name=name, position=site.position)
 
 
-def _read_value(site: Site, value: object) -> MaskValue:
-    is_number = not isinstance(value, bool)
+def _parse_value(site: Site, value: object) -> MaskValue:
+    is_bool = isinstance(value, bool)
     if isinstance(value, Real) and not math.isfinite(value):
         raise HeadscopeError("A mask takes a finite number, not {value}.", value=value)
-    read = float(value) if isinstance(value, Real) and is_number else parse_mode(value)
-    if isinstance(site, LinkSite) and not (
-        read is Mode.MEAN or (isinstance(read, float) and 0 <= read <= 1)
-    ):
+    parsed = float(value) if isinstance(value, Real) and not is_bool else parse_mode(value)
+    is_weight = isinstance(parsed, float) and 0 <= parsed <= 1
+    if isinstance(site, LinkSite) and not (parsed is Mode.MEAN or is_weight):
         raise HeadscopeError(
             'A link takes a weight from 0 to 1, or "mean", not {value}.', value=brief(value)
         )
-    if isinstance(site, MlpSite) and read is Mode.RULE:
+    if isinstance(site, MlpSite) and parsed is Mode.RULE:
         raise HeadscopeError('An MLP has no rule. Give it "zero", "mean" or a strength.')
-    return read
+    return parsed
 
 
-def _checked(site: Site, config: Config, tokens: int | None) -> Site:
+def _validate_site(site: Site, config: Config, n_tokens: int | None) -> Site:
     if not isinstance(site, MlpSite):
         config.check_head((site.layer, site.head or 0))
     elif not (config.d_mlp and site.layer < config.n_layers):
         raise HeadscopeError("This model has no MLP {layer}.", layer=site.layer)
 
-    def counted_from_0(position: int) -> int:
-        if not -(tokens or 0) <= position < (config.n_ctx if tokens is None else tokens):
+    def absolute_position(position: int) -> int:
+        allowed = range(config.n_ctx) if n_tokens is None else range(-n_tokens, n_tokens)
+        if not allowed.start <= position < allowed.stop:
             raise HeadscopeError(
                 "A mask names token {position}, which the text does not have.", position=position
             )
-        return position if position >= 0 else position + (tokens or 0)
+        return position if position >= 0 else position + allowed.stop
 
     if site.position is not None:
-        site = replace(site, position=counted_from_0(site.position))
+        site = replace(site, position=absolute_position(site.position))
     if isinstance(site, LinkSite):
-        site = replace(site, key=counted_from_0(site.key))
+        site = replace(site, key=absolute_position(site.key))
         if config.causal and site.key not in config.scoring(site.layer).seen(site.position):
             raise HeadscopeError(
                 "Token {position} does not see token {key}.", position=site.position, key=site.key

@@ -1,4 +1,4 @@
-"""The cache folders, which hold only what can be made again."""
+"""The cache folders, which hold only what can be recreated."""
 
 import os
 from pathlib import Path

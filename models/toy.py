@@ -5,60 +5,69 @@ Head 0.0 links a noun to the nearest article before it. Head 0.1 looks at the pr
 
 import math
 from collections.abc import Mapping
+from typing import NamedTuple
 
 import torch
 
 from headscope.language import Message
-from headscope.models.designs.design import SPECIAL, Design, identity, matrix
+from headscope.models.designs.design import SPECIAL_TOKENS, Design, identity, matrix
 from headscope.models.hand import build_model
 from headscope.models.rules.kinds import Kind
 from headscope.models.runs.loaded import About, Wiring
 from headscope.models.runs.model import Model
-from headscope.models.toy_words import features_of, source_with
+from headscope.models.toy_words import features_of, toy_source
 
-CONTEXT = 32
+N_CTX = 32
 
 KINDS = ("start", "unknown", "article", "noun", "adjective", "verb", "preposition", "other word")
 WORD_FEATURES = (*KINDS, "definite", "indefinite", "alive")
 FEATURES = (*WORD_FEATURES, "position", "cos", "sin")  # the last two are of the position
-WRITES = "its article", "the token before"  # each head gets dimensions of its own to write in
+OUTPUT_NAMES = "its article", "the token before"  # each head's output gets its own dimensions
 
-# A noun's scores. Each position later adds NEARER, so the nearest article wins. Resting on the
-# start token beats the most that position alone can give, and any article beats that.
-NEARER = 0.4
-RESTING = NEARER * CONTEXT + 5
-ARTICLE = RESTING + 5
+# A noun's scores. They rise with the key's position, so the nearest article wins. The start token
+# is the attention sink: it beats the most that position alone can give, and any article beats it.
+SCORE_PER_POSITION = 0.4
+SINK_SCORE = SCORE_PER_POSITION * N_CTX + 5
+ARTICLE_SCORE = SINK_SCORE + 5
 
-# cos(a - b) peaks where a = b, so a query turned back one position finds the token before it.
-TURN = 2 * math.pi / CONTEXT
+# cos(a - b) peaks where a = b, so a query rotated back one position finds the token before it.
+ANGLE_PER_POSITION = 2 * math.pi / N_CTX
 SHARPNESS = 400.0
 
-Mix = dict[str, float]
+FeatureWeights = dict[str, float]
 """One dimension, as a weighted sum of features."""
 
-# For each head, each dimension of its Q/K space: its name, the query and the key.
-SPACES: tuple[dict[str, tuple[Mix, Mix]], ...] = (
+
+class _QKDimension(NamedTuple):
+    """What a head's query and its key hold in one dimension."""
+
+    query: FeatureWeights
+    key: FeatureWeights
+
+
+# For each head, the dimensions of its Q/K space by name.
+QK_SPACES = (
     {
-        "article": ({"noun": ARTICLE}, {"article": 1}),
-        "position": ({"noun": NEARER * CONTEXT}, {"position": 1}),
-        "start token": (dict.fromkeys(KINDS, RESTING), {"start": 1}),
+        "article": _QKDimension(query={"noun": ARTICLE_SCORE}, key={"article": 1}),
+        "position": _QKDimension(query={"noun": SCORE_PER_POSITION * N_CTX}, key={"position": 1}),
+        "start token": _QKDimension(query=dict.fromkeys(KINDS, SINK_SCORE), key={"start": 1}),
     },
     {
-        "cos": (
-            {
-                "cos": SHARPNESS * math.cos(TURN),
-                "sin": SHARPNESS * math.sin(TURN),
+        "cos": _QKDimension(
+            query={
+                "cos": SHARPNESS * math.cos(ANGLE_PER_POSITION),
+                "sin": SHARPNESS * math.sin(ANGLE_PER_POSITION),
             },
-            {"cos": 1},
+            key={"cos": 1},
         ),
-        "sin": (
-            {
-                "sin": SHARPNESS * math.cos(TURN),
-                "cos": -SHARPNESS * math.sin(TURN),
+        "sin": _QKDimension(
+            query={
+                "sin": SHARPNESS * math.cos(ANGLE_PER_POSITION),
+                "cos": -SHARPNESS * math.sin(ANGLE_PER_POSITION),
             },
-            {"sin": 1},
+            key={"sin": 1},
         ),
-        "unused": ({}, {}),
+        "unused": _QKDimension(query={}, key={}),
     },
 )
 
@@ -72,9 +81,9 @@ WIRING = {
         Message(
             "Scores: an article {article:g}, the start token {resting:g}, each place later "
             "{nearer:g}",
-            article=ARTICLE,
-            resting=RESTING,
-            nearer=NEARER,
+            article=ARTICLE_SCORE,
+            resting=SINK_SCORE,
+            nearer=SCORE_PER_POSITION,
         ),
     ),
     (0, 1): Wiring(
@@ -86,31 +95,42 @@ WIRING = {
 
 
 def build_toy(title: str, device: torch.device, added: Mapping[str, str]) -> Model:
-    designs = tuple(_design(space, added) for space in SPACES)
-    about = About(title, designs=designs, wiring=WIRING, built_as=source_with(added))
-    return build_model(about, device, WRITES)
+    designs = tuple(_design(space, added) for space in QK_SPACES)
+    about = About(title, designs=designs, wiring=WIRING, built_as=toy_source(added))
+    return build_model(about, device, OUTPUT_NAMES)
 
 
-def _design(space: Mapping[str, tuple[Mix, Mix]], added: Mapping[str, str]) -> Design:
-    features = dict(zip(SPECIAL, [("start",), ("unknown",)], strict=True)) | features_of(added)
-    # The pass divides the scores. The queries undo that, so the scores are the ones above.
+def _design(space: Mapping[str, _QKDimension], added: Mapping[str, str]) -> Design:
+    special_features = dict(zip(SPECIAL_TOKENS, [("start",), ("unknown",)], strict=True))
+    features_by_word = special_features | features_of(added)
+    # The forward pass divides the scores. The queries undo that, so the scores are those above.
     divisor = math.sqrt(len(space))
     return Design(
-        words=tuple(features),
+        words=tuple(features_by_word),
         dimensions=FEATURES,
         key_names=tuple(space),
         value_names=WORD_FEATURES,
-        embeddings=matrix([x in its for x in FEATURES] for its in features.values()),
-        query=matrix([query.get(x, 0) * divisor for query, _ in space.values()] for x in FEATURES),
-        key=matrix([key.get(x, 0) for _, key in space.values()] for x in FEATURES),
+        embeddings=matrix(
+            [feature in features for feature in FEATURES] for features in features_by_word.values()
+        ),
+        query=matrix(
+            [dimension.query.get(feature, 0) * divisor for dimension in space.values()]
+            for feature in FEATURES
+        ),
+        key=matrix(
+            [dimension.key.get(feature, 0) for dimension in space.values()] for feature in FEATURES
+        ),
         value=identity(len(FEATURES), len(WORD_FEATURES)),
-        positions=matrix([_position(n).get(x, 0) for x in FEATURES] for n in range(CONTEXT)),
+        positions=matrix(
+            [_position_features(position).get(feature, 0) for feature in FEATURES]
+            for position in range(N_CTX)
+        ),
     )
 
 
-def _position(n: int) -> Mix:
+def _position_features(position: int) -> FeatureWeights:
     return {
-        "position": n / CONTEXT,
-        "cos": math.cos(n * TURN),
-        "sin": math.sin(n * TURN),
+        "position": position / N_CTX,
+        "cos": math.cos(position * ANGLE_PER_POSITION),
+        "sin": math.sin(position * ANGLE_PER_POSITION),
     }

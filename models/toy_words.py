@@ -7,10 +7,10 @@ from headscope.models.errors import HeadscopeError, brief
 
 TOY = "toy"
 KINDS = ("noun", "article", "other")  # of the words that can be added
-WORD = r"\w{1,30}"
-MOST = 50
+WORD_PATTERN = r"\w{1,30}"
+MAX_ADDED_WORDS = 50
 
-WORDS = {
+WORDS_BY_FEATURES = {
     ("article", "definite"): "the",
     ("article", "indefinite"): "a an",
     ("noun", "alive"): "cat dog bird mouse fox horse fish owl child girl boy man woman friend",
@@ -29,8 +29,9 @@ def is_toy(source: str) -> bool:
 def added_words(source: str) -> dict[str, str]:
     """Each word and its kind, from a source such as `toy:noun=zebra,article=this`."""
     added: dict[str, str] = {}
-    for each in filter(None, source.partition(":")[2].split(",")):
-        kind, _, word = each.partition("=")
+    _, _, options = source.partition(":")
+    for option in filter(None, options.split(",")):
+        kind, _, word = option.partition("=")
         added = with_word(added, word, kind)
     return added
 
@@ -43,20 +44,27 @@ def with_word(added: Mapping[str, str], word: str, kind: str) -> dict[str, str]:
             kind=brief(kind),
             names=", ".join(KINDS),
         )
-    if not re.fullmatch(WORD, word):
+    if not re.fullmatch(WORD_PATTERN, word):
         raise HeadscopeError("{word} is not one word of up to 30 letters.", word=brief(word))
-    if any(word in words.split() for words in WORDS.values()):
+    if any(word in words.split() for words in WORDS_BY_FEATURES.values()):
         raise HeadscopeError("The toy knows “{word}” already.", word=word)
-    if len(more := {**added, word: kind}) > MOST:
-        raise HeadscopeError("The toy takes up to {most} more words.", most=MOST)
-    return more
+    extended = {**added, word: kind}
+    if len(extended) > MAX_ADDED_WORDS:
+        raise HeadscopeError("The toy takes up to {most} more words.", most=MAX_ADDED_WORDS)
+    return extended
 
 
-def source_with(added: Mapping[str, str]) -> str:
-    return f"{TOY}:{','.join(f'{kind}={word}' for word, kind in added.items())}".removesuffix(":")
+def toy_source(added: Mapping[str, str]) -> str:
+    """Returns the source of the toy with these words added, as `added_words` reads it."""
+    options = ",".join(f"{kind}={word}" for word, kind in added.items())
+    return f"{TOY}:{options}" if options else TOY
 
 
 def features_of(added: Mapping[str, str]) -> dict[str, tuple[str, ...]]:
     """Returns the features of every word that the toy knows, the added words included."""
-    own = {word: its for its, words in WORDS.items() for word in words.split()}
-    return own | {word: ("other word" if x == "other" else x,) for word, x in added.items()}
+    by_word = {
+        word: features for features, words in WORDS_BY_FEATURES.items() for word in words.split()
+    }
+    for word, kind in added.items():
+        by_word[word] = ("other word",) if kind == "other" else (kind,)
+    return by_word

@@ -27,23 +27,24 @@ WORDS = {
     "question word": "who what which where why how when whose whom whether",
     "punctuation": ', . ; : ! ? ) - ( "',
 }
-OWN = "your word"  # What and where adds this kind and the next
+# The "What and where" view adds these two kinds.
+OWN = "your word"
 SAME = "the same word"
 
 
 def listed_words(tokenizer: Tokenizer) -> dict[str, tuple[int, ...]]:
     """Returns the ids of the list's words that are one token, as they are in mid-sentence."""
-    found = {}
+    ids_by_kind = {}
     for kind, words in WORDS.items():
-        spelled = [word if kind == "punctuation" else f" {word}" for word in words.split()]
-        split = zip(spelled, map(tokenizer.following, spelled), strict=True)
-        # A tokenizer may give an unknown word one token too, which then spells something else.
-        found[kind] = tuple(
-            ids[0]
-            for text, ids in split
-            if len(ids) == 1 and (tokenizer.text_of(ids[0]) or "").strip() == text.strip()
-        )
-    return {kind: ids for kind, ids in found.items() if ids}
+        token_ids = []
+        for word in words.split():
+            ids = tokenizer.following(word if kind == "punctuation" else f" {word}")
+            # A tokenizer may give an unknown word one token too, which then spells something else.
+            if len(ids) == 1 and (tokenizer.text_of(ids[0]) or "").strip() == word:
+                token_ids.append(ids[0])
+        if token_ids:
+            ids_by_kind[kind] = tuple(token_ids)
+    return ids_by_kind
 
 
 PLURALS = {
@@ -52,19 +53,19 @@ PLURALS = {
     "noun": Message("nouns"),
     "plural": Message("plural nouns"),
     "verb": Message("verbs"),
-    r"past verb": Message("past verbs"),
+    "past verb": Message("past verbs"),
     "adjective": Message("adjectives"),
     "adverb": Message("adverbs"),
     "name": Message("names"),
     "number": Message("numbers"),
     "pronoun": Message("pronouns"),
     "conjunction": Message("conjunctions"),
-    r"helper verb": Message("helper verbs"),
-    r"question word": Message("question words"),
+    "helper verb": Message("helper verbs"),
+    "question word": Message("question words"),
     "punctuation": Message("punctuation"),
-    r"other word": Message("other words"),
-    r"word piece": Message("word pieces"),
-    r"capital letter": Message("capital letters"),
+    "other word": Message("other words"),
+    "word piece": Message("word pieces"),
+    "capital letter": Message("capital letters"),
     "letter": Message("letters"),
     OWN: Message("your words"),
     SAME: Message("the same word"),
@@ -73,4 +74,4 @@ PLURALS = {
 
 def plural(kind: str) -> str:
     """Returns a kind's name as a sentence uses it, as in “looks for nouns”."""
-    return PLURALS.get(kind, kind)  # or it is one quoted word
+    return PLURALS.get(kind, kind)  # any other kind is one quoted word

@@ -11,15 +11,15 @@ class Progress(NamedTuple):
 
     doing: str
     fraction: float | None = None
-    so_far: Any = None  # a part of the result, given whenever there is more of it to show
-    seconds: float | None = None  # about how long the rest takes, from work that has just found out
+    so_far: Any = None  # given whenever there is more of the result to show
+    seconds: float | None = None  # the time that the rest will take, given when it is first known
 
 
 Work: TypeAlias = Generator[Progress, None, T]
 
 
 def finish(work: Work[T]) -> T:
-    """Run to the end and give the result."""
+    """Runs work to its end, and returns its result."""
     while True:
         try:
             next(work)
@@ -44,7 +44,7 @@ class ResumableWork(Generic[T]):
 
     def __init__(self, start: Callable[[], Work[T]]) -> None:
         self._start: Callable[[], Work[T]] | None = start
-        self._running: Work[T] | None = None
+        self._generator: Work[T] | None = None
         self.result: T | None = None
         self.so_far: T | None = None
         self.seconds = 0.0  # the work's own estimate of how long it takes
@@ -52,17 +52,19 @@ class ResumableWork(Generic[T]):
     def work(self) -> Work[T]:
         while self.result is None:
             assert self._start
-            # A generator that raises is spent, so it is put back only after a good turn.
-            running = self._running or self._start()
-            self._running = None
+            # A generator that raises is spent, so it is put back only after a step succeeds.
+            generator = self._generator or self._start()
+            self._generator = None
             try:
-                progress = next(running)
+                progress = next(generator)
             except StopIteration as end:
-                self.result = self.so_far = end.value
+                self.result = end.value
+                self.so_far = end.value
                 self._start = None  # this frees whatever the work was done on
             else:
-                self._running = running
-                self.so_far = self.so_far if progress.so_far is None else progress.so_far
+                self._generator = generator
+                if progress.so_far is not None:
+                    self.so_far = progress.so_far
                 self.seconds = progress.seconds or self.seconds
                 yield progress
         return self.result

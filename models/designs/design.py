@@ -19,16 +19,16 @@ TITLE = Message("My head")
 MAX_WORDS = 64
 MAX_DIMENSIONS = 16
 MAX_POSITIONS = 1024
-LARGEST = 1e6  # a score multiplies four numbers, and must fit in float32
-LONGEST_NAME = 30
-SPECIAL = START_LABEL, UNKNOWN_LABEL  # the embeddings of these are given like any word's
+MAX_MAGNITUDE = 1e6  # a score multiplies four numbers, and must fit in float32
+MAX_NAME_LENGTH = 30
+SPECIAL_TOKENS = START_LABEL, UNKNOWN_LABEL  # their embeddings are given like any word's
 
 Matrix: TypeAlias = tuple[tuple[float, ...], ...]
 
 
 @dataclass(frozen=True)
 class Design:
-    """One head, with the words that it reads. One that could not run is refused as it is made."""
+    """One head, with the words that it reads. Making one that could not run raises an error."""
 
     words: tuple[str, ...]
     dimensions: tuple[str, ...]  # the names of an embedding's numbers
@@ -38,9 +38,9 @@ class Design:
     query: Matrix  # [dimensions, key_names]
     key: Matrix  # [dimensions, key_names]
     value: Matrix  # [dimensions, value_names]
-    positions: Matrix | None = None  # [context, dimensions], added to the embeddings
+    positions: Matrix | None = None  # [n_ctx, dimensions], added to the embeddings
     causal: bool = True  # a token cannot see later ones
-    scaled: bool = True  # scores are divided by the square root of the keys' width
+    scaled: bool = True  # scores are divided by the square root of d_head
 
     def __post_init__(self) -> None:
         _check_words(self.words)
@@ -63,37 +63,42 @@ class Design:
     @cached_property
     def plain_words(self) -> list[str]:
         """The words that can be typed."""
-        return [word for word in self.words if word not in SPECIAL]
+        return [word for word in self.words if word not in SPECIAL_TOKENS]
 
     def row_of(self, word: str) -> int | None:
         """Returns where a typed word is listed. Letter case counts only if it tells two apart."""
         if word in self.words:
             return self.words.index(word)
-        return next((n for n, own in enumerate(self.words) if own.lower() == word.lower()), None)
+        lowered = word.lower()
+        return next((row for row, known in enumerate(self.words) if known.lower() == lowered), None)
 
     def embedding_of(self, word: str) -> tuple[float, ...]:
         """Returns a word's embedding. That of an unknown word is 0, unless the design has one."""
         row = self.row_of(word)
-        row = self.row_of(UNKNOWN_LABEL) if row is None else row
+        if row is None:
+            row = self.row_of(UNKNOWN_LABEL)
         return (0.0,) * len(self.dimensions) if row is None else self.embeddings[row]
 
     def is_positional(self, column: int) -> bool:
         """Whether a dimension is filled by the positions, and by no word."""
-        return any(row[column] for row in self.positions or ()) and not any(
-            row[column] for row in self.embeddings
-        )
+        positions_use_it = any(row[column] for row in self.positions or ())
+        return positions_use_it and not any(row[column] for row in self.embeddings)
 
 
 def words_of(tokens: Tokens) -> list[str]:
     """Returns each token as it was typed."""
-    return [START_LABEL if a < 0 else tokens.text[a:b].strip() for a, b in tokens.spans]
+    return [
+        START_LABEL if start < 0 else tokens.text[start:end].strip() for start, end in tokens.spans
+    ]
 
 
 def input_rows(design: Design, words: Sequence[str]) -> Matrix:
     """Returns each token's embedding plus its position's, without the noise of float32."""
-    places = design.positions or zeros(len(words), len(design.dimensions))
-    pairs = zip(map(design.embedding_of, words), places, strict=False)
-    return matrix((round(a + b, 10) for a, b in zip(*pair, strict=True)) for pair in pairs)
+    positions = design.positions or zeros(len(words), len(design.dimensions))
+    return matrix(
+        [round(a + b, 10) for a, b in zip(design.embedding_of(word), position, strict=True)]
+        for word, position in zip(words, positions, strict=False)
+    )
 
 
 def matrix(rows: Iterable[Iterable[float]]) -> Matrix:
@@ -101,7 +106,7 @@ def matrix(rows: Iterable[Iterable[float]]) -> Matrix:
 
 
 def identity(rows: int, columns: int) -> Matrix:
-    return matrix([row == column for column in range(columns)] for row in range(rows))
+    return matrix([1 if row == column else 0 for column in range(columns)] for row in range(rows))
 
 
 def zeros(rows: int, columns: int) -> Matrix:
@@ -114,30 +119,33 @@ def numbered(letter: str, count: int) -> tuple[str, ...]:
 
 
 def shape_words(rows: Sequence[Sequence[float]]) -> str:
+    """Describes a table's shape for an error message, as in “3 rows of 2 or 4”."""
     *others, last = map(str, sorted({len(row) for row in rows}) or [0])
-    lengths = (
-        Message("{others} or {last}", others=with_commas(others), last=last) if others else last
-    )
-    return (
-        Message("1 row of {lengths}", lengths=lengths)
-        if len(rows) == 1
-        else Message("{count} rows of {lengths}", count=len(rows), lengths=lengths)
-    )
+    lengths = last
+    if others:
+        lengths = Message("{others} or {last}", others=with_commas(others), last=last)
+    if len(rows) == 1:
+        return Message("1 row of {lengths}", lengths=lengths)
+    return Message("{count} rows of {lengths}", count=len(rows), lengths=lengths)
 
 
 def _check_words(words: Sequence[str]) -> None:
     for word in words:
-        if word not in SPECIAL and not (len(word) <= LONGEST_NAME and re.fullmatch(WORD, word)):
+        if word not in SPECIAL_TOKENS and not (
+            len(word) <= MAX_NAME_LENGTH and re.fullmatch(WORD, word)
+        ):
             raise HeadscopeError(
                 "{word} is not one word of up to {longest_name} letters, or one sign.",
                 word=brief(word),
-                longest_name=LONGEST_NAME,
+                longest_name=MAX_NAME_LENGTH,
             )
-    if twice := [word for n, word in enumerate(words) if word in words[:n]]:
-        raise HeadscopeError("The head has the word “{word}” already.", word=twice[0])
-    own = set(words) - set(SPECIAL)
-    counted = own - features_of({}).keys() if START_LABEL in words else own  # the toy's are free
-    if not own or len(counted) > MAX_WORDS:
+    if duplicates := [word for index, word in enumerate(words) if word in words[:index]]:
+        raise HeadscopeError("The head has the word “{word}” already.", word=duplicates[0])
+    plain_words = set(words) - set(SPECIAL_TOKENS)
+    counted_words = plain_words
+    if START_LABEL in words:  # as in the toy, whose own words do not count towards the limit
+        counted_words = plain_words - features_of({}).keys()
+    if not plain_words or len(counted_words) > MAX_WORDS:
         raise HeadscopeError("A head by hand has from 1 to {max_words} words.", max_words=MAX_WORDS)
 
 
@@ -148,12 +156,13 @@ def _check_names(names: Sequence[str]) -> None:
             max_dimensions=MAX_DIMENSIONS,
             count=len(names),
         )
-    for n, name in enumerate(names):
-        if not (name.strip() and name.isprintable() and len(name) <= LONGEST_NAME):
+    for index, name in enumerate(names):
+        if not (name.strip() and name.isprintable() and len(name) <= MAX_NAME_LENGTH):
             raise HeadscopeError(
-                "A name has from 1 to {longest_name} visible characters.", longest_name=LONGEST_NAME
+                "A name has from 1 to {longest_name} visible characters.",
+                longest_name=MAX_NAME_LENGTH,
             )
-        if name in names[:n]:
+        if name in names[:index]:
             raise HeadscopeError("Another dimension is called “{name}” already.", name=name)
 
 
@@ -166,9 +175,10 @@ def _check_table(name: str, table: Matrix, rows: int, columns: int) -> None:
             shape=shape_words(table),
             needed=needed,
         )
-    if strays := [x for row in table for x in row if not abs(x) <= LARGEST]:
+    # Written with `not`, so that NaN is invalid too.
+    if invalid := [number for row in table for number in row if not abs(number) <= MAX_MAGNITUDE]:
         raise HeadscopeError(
             "{name} takes finite numbers, up to a million either side of 0, not {stray:g}.",
             name=name,
-            stray=strays[0],
+            stray=invalid[0],
         )

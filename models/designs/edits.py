@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from enum import StrEnum
 from itertools import count
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
-from headscope.models.designs.design import SPECIAL, Design, Matrix, matrix
+from headscope.models.designs.design import SPECIAL_TOKENS, Design, Matrix, matrix
 from headscope.models.errors import HeadscopeError
 
 T = TypeVar("T")
@@ -31,15 +31,21 @@ class Axis(StrEnum):
     VALUES = "value_names"
 
 
-# What names each table's rows, and its columns.
-AXES: dict[Table, tuple[Axis | None, Axis]] = {
-    Table.EMBEDDINGS: (Axis.WORDS, Axis.DIMENSIONS),
-    Table.POSITIONS: (None, Axis.DIMENSIONS),
-    Table.QUERY: (Axis.DIMENSIONS, Axis.KEYS),
-    Table.KEY: (Axis.DIMENSIONS, Axis.KEYS),
-    Table.VALUE: (Axis.DIMENSIONS, Axis.VALUES),
+class TableAxes(NamedTuple):
+    """The lists of names that label a table's rows and its columns."""
+
+    rows: Axis | None  # positions have no names
+    columns: Axis
+
+
+AXES = {
+    Table.EMBEDDINGS: TableAxes(Axis.WORDS, Axis.DIMENSIONS),
+    Table.POSITIONS: TableAxes(None, Axis.DIMENSIONS),
+    Table.QUERY: TableAxes(Axis.DIMENSIONS, Axis.KEYS),
+    Table.KEY: TableAxes(Axis.DIMENSIONS, Axis.KEYS),
+    Table.VALUE: TableAxes(Axis.DIMENSIONS, Axis.VALUES),
 }
-LETTERS = {Axis.DIMENSIONS: "x", Axis.KEYS: "d", Axis.VALUES: "v"}
+NAME_PREFIXES = {Axis.DIMENSIONS: "x", Axis.KEYS: "d", Axis.VALUES: "v"}
 
 
 def with_table(design: Design, table: Table, rows: Sequence[Sequence[float]]) -> Design:
@@ -49,7 +55,8 @@ def with_table(design: Design, table: Table, rows: Sequence[Sequence[float]]) ->
 
 def with_number(design: Design, table: Table, row: int, column: int, number: float) -> Design:
     rows: Matrix = getattr(design, table)
-    return with_table(design, table, _with(rows, row, _with(rows[row], column, number)))
+    new_row = _replace_item(rows[row], column, number)
+    return with_table(design, table, _replace_item(rows, row, new_row))
 
 
 def with_input(design: Design, word: str, position: int, column: int, number: float) -> Design:
@@ -59,11 +66,12 @@ def with_input(design: Design, word: str, position: int, column: int, number: fl
     """
     if design.is_positional(column):
         return with_number(design, Table.POSITIONS, position, column, number)
-    own = number - (design.positions[position][column] if design.positions else 0)
-    if (row := design.row_of(word)) is None:
+    word_part = number - (design.positions[position][column] if design.positions else 0)
+    row = design.row_of(word)
+    if row is None:
         row = len(design.words)
         design = with_word(design, word)
-    return with_number(design, Table.EMBEDDINGS, row, column, round(own, 10))
+    return with_number(design, Table.EMBEDDINGS, row, column, round(word_part, 10))
 
 
 def with_word(design: Design, word: str) -> Design:
@@ -77,42 +85,49 @@ def with_word(design: Design, word: str) -> Design:
 def with_dimension(design: Design, axis: Axis) -> Design:
     """Adds a dimension that is 0 everywhere."""
     names: tuple[str, ...] = getattr(design, axis)
-    free = (f"{LETTERS[axis]}{n}" for n in count(len(names) + 1))
-    changes: dict[str, Any] = {axis: (*names, next(x for x in free if x not in names))}
-    for table, (down, across) in AXES.items():
+    candidates = (f"{NAME_PREFIXES[axis]}{n}" for n in count(len(names) + 1))
+    new_name = next(name for name in candidates if name not in names)
+    changes: dict[str, Any] = {axis: (*names, new_name)}
+    for table, axes in AXES.items():
         if rows := getattr(design, table):
-            rows = (*rows, (0.0,) * len(rows[0])) if down is axis else rows
-            changes[table] = matrix((*row, 0) for row in rows) if across is axis else rows
+            if axes.rows is axis:
+                rows = (*rows, (0.0,) * len(rows[0]))
+            if axes.columns is axis:
+                rows = matrix((*row, 0) for row in rows)
+            changes[table] = rows
     return replace(design, **changes)
 
 
-def renamed(design: Design, axis: Axis, number: int, name: str) -> Design:
-    _check_is_own(design, axis, number)
-    changes: dict[str, Any] = {axis: _with(getattr(design, axis), number, name.strip())}
+def renamed(design: Design, axis: Axis, index: int, name: str) -> Design:
+    _check_not_special(design, axis, index)
+    changes: dict[str, Any] = {axis: _replace_item(getattr(design, axis), index, name.strip())}
     return replace(design, **changes)
 
 
-def without(design: Design, axis: Axis, number: int) -> Design:
+def without(design: Design, axis: Axis, index: int) -> Design:
     """Removes a word or a dimension, with all its numbers."""
-    _check_is_own(design, axis, number)
-    changes: dict[str, Any] = {axis: _without(getattr(design, axis), number)}
-    for table, (down, across) in AXES.items():
+    _check_not_special(design, axis, index)
+    changes: dict[str, Any] = {axis: _remove_item(getattr(design, axis), index)}
+    for table, axes in AXES.items():
         if rows := getattr(design, table):
-            rows = _without(rows, number) if down is axis else rows
-            changes[table] = matrix(_without(x, number) for x in rows) if across is axis else rows
+            if axes.rows is axis:
+                rows = _remove_item(rows, index)
+            if axes.columns is axis:
+                rows = matrix(_remove_item(row, index) for row in rows)
+            changes[table] = rows
     return replace(design, **changes)
 
 
-def _check_is_own(design: Design, axis: Axis, number: int) -> None:
-    if axis is Axis.WORDS and design.words[number] in SPECIAL:
+def _check_not_special(design: Design, axis: Axis, index: int) -> None:
+    if axis is Axis.WORDS and design.words[index] in SPECIAL_TOKENS:
         raise HeadscopeError(
-            "{name} is no word, so it keeps its name and place.", name=design.words[number]
+            "{name} is no word, so it keeps its name and place.", name=design.words[index]
         )
 
 
-def _with(items: Sequence[T], number: int, item: T) -> tuple[T, ...]:
-    return (*items[:number], item, *items[number + 1 :])
+def _replace_item(items: Sequence[T], index: int, item: T) -> tuple[T, ...]:
+    return (*items[:index], item, *items[index + 1 :])
 
 
-def _without(items: Sequence[T], number: int) -> tuple[T, ...]:
-    return (*items[:number], *items[number + 1 :])
+def _remove_item(items: Sequence[T], index: int) -> tuple[T, ...]:
+    return (*items[:index], *items[index + 1 :])

@@ -12,19 +12,21 @@ VERBS = ("sat", "saw", "found")
 PREPOSITIONS = ("on", "near")
 OPENERS = ("then", "but")
 WORDS = (*ARTICLES, *NOUNS, *ADJECTIVES, *VERBS, *PREPOSITIONS, *OPENERS)
-CONTEXT = 16
-PLACES = ("1st", "2nd", "3rd", "4th", "5th")
+N_CTX = 16
+POSITION_NAMES = ("1st", "2nd", "3rd", "4th", "5th")
 
 BLANK = Design(
     words=WORDS,
     dimensions=("article", "noun", "other", "position"),
     key_names=("kind", "place"),
     value_names=("article", "noun"),
-    embeddings=matrix([x in ARTICLES, x in NOUNS, x not in ARTICLES + NOUNS, 0] for x in WORDS),
+    embeddings=matrix(
+        [word in ARTICLES, word in NOUNS, word not in ARTICLES + NOUNS, 0] for word in WORDS
+    ),
     query=zeros(4, 2),
     key=zeros(4, 2),
     value=identity(4, 2),
-    positions=matrix([0, 0, 0, n + 1] for n in range(CONTEXT)),
+    positions=matrix([0, 0, 0, position + 1] for position in range(N_CTX)),
 )
 
 # A noun's query asks for an article, and an article's key says that it is one.
@@ -34,29 +36,30 @@ ANY_ARTICLE = replace(
     key=matrix([[3, 0], [0, 0], [0, 0], [0, 0]]),
 )
 
-# The head of Giles Thomas's post. Each place later adds 2 to a score, and being an article 12.
+# The head of Giles Thomas's post. Each position later adds 2 to a score, and being an article 12.
 NEAREST_ARTICLE = replace(
     BLANK,
     query=matrix([[0, 0], [4, 1], [0, 0], [0, 0]]),
     key=matrix([[3, 0], [0, 0], [0, 0], [0, 2]]),
 )
 
-# Each place has a dimension of its own, and every key says which place it is in.
-BLANK_PLACES = Design(
+# Positions are one-hot, and every key is a copy of its position.
+BLANK_ONE_HOT = Design(
     words=WORDS,
-    dimensions=("noun", *PLACES),
-    key_names=PLACES,
+    dimensions=("noun", *POSITION_NAMES),
+    key_names=POSITION_NAMES,
     value_names=("noun",),
-    embeddings=matrix([x in NOUNS, *[0] * len(PLACES)] for x in WORDS),
+    embeddings=matrix([word in NOUNS, *[0] * len(POSITION_NAMES)] for word in WORDS),
     query=zeros(6, 5),
     key=(*zeros(1, 5), *identity(5, 5)),
     value=identity(6, 1),
     positions=matrix((0, *row) for row in identity(5, 5)),
 )
 
-# Every query asks for the place before its own.
+# Every query asks for the position before its own.
 PREVIOUS_WORD = replace(
-    BLANK_PLACES, query=(*zeros(2, 5), *matrix([8 * x for x in row] for row in identity(4, 5)))
+    BLANK_ONE_HOT,
+    query=(*zeros(2, 5), *matrix([8 * cell for cell in row] for row in identity(4, 5))),
 )
 
 # The worked example in chapter 3 of Raschka's “Build a Large Language Model (From Scratch)”.
@@ -91,4 +94,4 @@ BOOK = replace(
     scaled=True,
 )
 
-STARTS = BLANK, ANY_ARTICLE, NEAREST_ARTICLE, BLANK_PLACES, BOOK_PLAIN, BOOK
+STARTS = BLANK, ANY_ARTICLE, NEAREST_ARTICLE, BLANK_ONE_HOT, BOOK_PLAIN, BOOK

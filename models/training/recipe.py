@@ -1,4 +1,4 @@
-"""All that decides a training run. Imports no torch."""
+"""The settings that determine a training run. Imports no torch."""
 
 import re
 from dataclasses import dataclass
@@ -38,20 +38,20 @@ class Recipe:
         width: int | None = None,
         seed: int = 0,
     ) -> Self:
+        """Checks a caller's settings, and fills in the task's default sizes."""
         if not isinstance(task, str) or task not in tuple(TinyTask):
             raise HeadscopeError(
                 "{task} is not a task. Use one of: {names}.",
                 task=brief(task),
                 names=", ".join(TinyTask),
             )
-        usual_layers, usual_width = (2, 16) if task == TinyTask.COPY else (1, 4)
-        numbers = (
-            usual_layers if layers is None else layers,
-            heads,
-            usual_width if width is None else width,
-            seed,
-        )
-        for (name, allowed), value in zip(RANGES.items(), numbers, strict=True):
+        if layers is None:
+            layers = 2 if task == TinyTask.COPY else 1
+        if width is None:
+            width = 16 if task == TinyTask.COPY else 4
+        settings = {"layers": layers, "heads": heads, "width": width, "seed": seed}
+        for name, value in settings.items():
+            allowed = RANGES[name]
             if not is_integer(value) or int(value) not in allowed:
                 raise HeadscopeError(
                     "{name} must be from {first} to {last:,}, not {value}.",
@@ -60,31 +60,31 @@ class Recipe:
                     last=allowed[-1],
                     value=brief(value),
                 )
-        return cls(TinyTask(task), *map(int, numbers))
+        return cls(TinyTask(task), int(layers), int(heads), int(width), int(seed))
 
     @classmethod
     def named(cls, source: str) -> Self | None:
         """The recipe that a model's source names, such as `tiny:copy,layers=1`, if it is one."""
         if not source.startswith(PREFIX):
             return None
-        task, *rest = source.removeprefix(PREFIX).split(",")
-        options = [re.fullmatch(rf"({'|'.join(RANGES)})=([0-9]{{1,10}})", each) for each in rest]
-        if not all(options):
+        task, *options = source.removeprefix(PREFIX).split(",")
+        pattern = rf"({'|'.join(RANGES)})=([0-9]{{1,10}})"
+        matches = [re.fullmatch(pattern, option) for option in options]
+        if not all(matches):
             raise HeadscopeError(
                 "{source} is no recipe. Write {example}.",
                 source=brief(source),
                 example=cls.of("copy").source,
             )
-        return cls.of(task, **{each[1]: int(each[2]) for each in options if each})
+        return cls.of(task, **{match[1]: int(match[2]) for match in matches if match})
 
     @property
     def source(self) -> str:
-        return ",".join([PREFIX + self.task, *(f"{x}={getattr(self, x)}" for x in RANGES)])
+        options = [f"{name}={getattr(self, name)}" for name in RANGES]
+        return ",".join([PREFIX + self.task, *options])
 
     @property
     def title(self) -> str:
-        return (
-            Message("Tiny copy model")
-            if self.task is TinyTask.COPY
-            else Message("Tiny article model")
-        )
+        if self.task is TinyTask.COPY:
+            return Message("Tiny copy model")
+        return Message("Tiny article model")

@@ -1,4 +1,4 @@
-"""A tiny model, trained from scratch and kept every few steps."""
+"""A tiny model, trained from scratch, with a snapshot every few steps."""
 
 from functools import partial
 from os import PathLike
@@ -15,16 +15,16 @@ from headscope.models.formats import native
 from headscope.models.runs.loaded import About
 from headscope.models.runs.model import Model
 from headscope.models.tokenizers.words import WordTokenizer
-from headscope.models.training.descent import Batch, Descent
+from headscope.models.training.descent import Batch, Trainer
 from headscope.models.training.recipe import Recipe
 from headscope.models.training.tasks import TASKS
 from headscope.models.training.timeline import Timeline
-from headscope.models.training.verdict import Verdict, findings_of, judge
+from headscope.models.training.verdict import Verdict, describe_task_heads, find_task_heads
 from headscope.models.work import Progress, ResumableWork, Work, finish
 
-EVERY = 10  # steps
-HELD_OUT = 128  # texts
-REFERENCE = 64  # texts
+SNAPSHOT_INTERVAL = 10  # steps
+N_HELD_OUT_TEXTS = 128
+N_REFERENCE_TEXTS = 64
 
 
 class TrainingRun(Timeline):
@@ -32,22 +32,24 @@ class TrainingRun(Timeline):
 
     def __init__(self, recipe: Recipe) -> None:
         task = TASKS[recipe.task]
-        random = Random("reference")
+        rng = Random("reference")
         self.recipe = recipe
         self.title = recipe.title
         self.length = task.steps
         self.words = list(task.words)
-        self.planned = range(0, task.steps + 1, EVERY)
+        self.planned = range(0, task.steps + 1, SNAPSHOT_INTERVAL)
         self.steps = []
         self.damaged = {}
         self.accuracy = list[float]()
-        texts = [" ".join(task.draw(random).words) for _ in range(REFERENCE)]
+        texts = [" ".join(task.draw_text(rng).words) for _ in range(N_REFERENCE_TEXTS)]
         self._tokenizer = WordTokenizer(task.words, texts)
-        self._kept: dict[int, Transformer] = {}
+        self._snapshots: dict[int, Transformer] = {}
         with differentiating(), default_torch_settings():
-            self._held = Batch.drawn(task, self._tokenizer, Random("held out"), HELD_OUT, test=True)
-        self._descent = Descent(recipe, self._tokenizer)
-        self._keep(0)
+            self._held_out = Batch.sample(
+                task, self._tokenizer, Random("held out"), N_HELD_OUT_TEXTS, test=True
+            )
+        self._trainer = Trainer(recipe, self._tokenizer)
+        self._take_snapshot(0)
         self.training = ResumableWork(self._train)
 
     def __repr__(self) -> str:
@@ -56,16 +58,16 @@ class TrainingRun(Timeline):
     def model(self, step: int | None = None) -> Model:
         """Returns the model as it was at one of `steps`, by default the last."""
         step = self.steps[-1] if step is None else step
-        if not is_integer(step) or step not in self._kept:
+        if not is_integer(step) or step not in self._snapshots:
             raise HeadscopeError(
                 "Step {step} was not kept. Choose from 0 to {last}, in {every}s.",
                 step=brief(step),
                 last=self.steps[-1],
-                every=EVERY,
+                every=SNAPSHOT_INTERVAL,
             )
-        transformer = self._kept[step]
+        transformer = self._snapshots[step]
         fingerprint = fingerprint_of(map(checksum_of, tensors_in(transformer.parameters)))
-        findings = partial(findings_of, self.recipe.task, transformer, self._held)
+        findings = partial(describe_task_heads, self.recipe.task, transformer, self._held_out)
         return Model(
             transformer, self._tokenizer, About(self.title, fingerprint=fingerprint), findings
         )
@@ -75,28 +77,26 @@ class TrainingRun(Timeline):
         native.write_new(self.model(step), Path(folder))
 
     def open(self, step: int) -> Work[Model]:
-        yield from ()
+        yield from ()  # a generator with no progress to report
         return self.model(step)
 
     def _train(self) -> Work[Verdict]:
         for step in range(self.steps[-1] + 1, self.length + 1):
-            self._descent.step()
-            if kept := step % EVERY == 0:
-                self._keep(step)
-            yield Progress(
-                Message("Training"), step / self.length, Verdict(None, None) if kept else None
-            )
+            self._trainer.step()
+            partial_result = None
+            if step % SNAPSHOT_INTERVAL == 0:
+                self._take_snapshot(step)
+                partial_result = Verdict(None, None)  # signals that there is a new step to show
+            yield Progress(Message("Training"), step / self.length, partial_result)
         with default_torch_settings():
-            return judge(self._kept[self.length], self._held)
+            return find_task_heads(self._snapshots[self.length], self._held_out)
 
-    def _keep(self, step: int) -> None:
-        live = self._descent.transformer
-        with (
-            differentiating(),
-            default_torch_settings(),
-        ):  # so that gradients can pass through it later
-            self._kept[step] = Transformer(live.config, snapshot(live.parameters))
-            self.accuracy.append(self._held.accuracy(self._kept[step]))
+    def _take_snapshot(self, step: int) -> None:
+        live = self._trainer.transformer
+        # Not in inference mode, so that gradients can pass through the snapshot later.
+        with differentiating(), default_torch_settings():
+            self._snapshots[step] = Transformer(live.config, snapshot(live.parameters))
+            self.accuracy.append(self._held_out.accuracy(self._snapshots[step]))
         self.steps.append(step)
 
 

@@ -19,7 +19,7 @@ class Timeline(ABC):
         """Returns the model at a step, or None if the step turns out to be damaged."""
 
     def refresh(self) -> None:  # noqa: B027 (most have all their steps from the start)
-        """Take up the steps that `look` found."""
+        """Adopts the steps that `poll` found."""
 
     def look(self) -> bool:
         """Whether `refresh` would change anything. It reads the disk, on any thread."""
@@ -39,15 +39,15 @@ class Timeline(ABC):
 
     @property
     def remarks(self) -> list[str]:
-        """What a user should know of the steps, in sentences."""
+        """Sentences that tell the user what to know about the steps."""
         return []
 
     @property
     def usable(self) -> list[int]:
         return [step for step in self.steps if step not in self.damaged and self.is_here(step)]
 
-    def nearest(self, wanted: int | None) -> int | None:
-        """The last usable step up to the wanted one, or else the first."""
+    def nearest(self, requested: int | None) -> int | None:
+        """Returns the last usable step up to the requested one, or else the first usable step."""
         usable = self.usable
-        before = [step for step in usable if wanted is None or step <= wanted]
+        before = [step for step in usable if requested is None or step <= requested]
         return before[-1] if before else next(iter(usable), None)

@@ -1,4 +1,4 @@
-"""What a finished run has learnt, measured on texts that it was not trained on."""
+"""The heads that a trained tiny model solves its task with, found on held-out texts."""
 
 from typing import NamedTuple
 
@@ -12,12 +12,19 @@ from headscope.models.runs.masking import Masking
 from headscope.models.training.descent import Batch
 from headscope.models.training.recipe import TinyTask
 
-CLEAR = 0.7  # a head's mean weight on a link, for it to count as making that link
+MIN_LINK_WEIGHT = 0.7  # a head's mean weight on a link, for it to count as making that link
 
 
-LINKS = {
-    TinyTask.ARTICLE: (Message("From a noun, looks at its article"), ""),
-    TinyTask.COPY: (
+class _LinkDescriptions(NamedTuple):
+    """What each of a task's two heads does. It is "" if the task needs no such head."""
+
+    answer_head: str
+    previous_token_head: str
+
+
+DESCRIPTIONS = {
+    TinyTask.ARTICLE: _LinkDescriptions(Message("From a noun, looks at its article"), ""),
+    TinyTask.COPY: _LinkDescriptions(
         Message("In a repeat, looks at the token after an earlier copy of this one"),
         Message("Looks at the previous token"),
     ),
@@ -35,39 +42,54 @@ class LinkingHead(NamedTuple):
 class Verdict(NamedTuple):
     """The heads that a trained tiny model uses to solve its task, where any were found."""
 
-    telling: LinkingHead | None  # it looks from the question to the word that tells the answer
-    previous: LinkingHead | None  # in a layer below, it looks from that word to the one before
+    telling: LinkingHead | None  # attends to the word that determines the answer
+    previous: LinkingHead | None  # in a lower layer, from that word to the one before
 
 
-def judge(transformer: Transformer, held: Batch) -> Verdict:
+def find_task_heads(transformer: Transformer, held_out: Batch) -> Verdict:
     """Finds, among the heads that make each link, the one that the answer needs most."""
     config = transformer.config
-    blocks = transformer.blocks(transformer.embed(held.ids))
-    weights = torch.stack([config.scoring(n).weights(x.query, x.key) for n, x in enumerate(blocks)])
-
-    def finder(queries: torch.Tensor, keys: torch.Tensor, layers: int) -> LinkingHead | None:
-        means = weights[:, held.rows, :, queries, keys].mean(0)  # [layers, heads]
-        found = [
-            LinkingHead(
-                head,
-                float(means[head]),
-                held.accuracy(transformer, Masking(config, Masks.of({head: Mode.ZERO}))),
-            )
-            for head in config.all_heads
-            if head[0] < layers and means[head] >= CLEAR
+    blocks = transformer.blocks(transformer.embed(held_out.ids))
+    weights = torch.stack(
+        [
+            config.scoring(layer).weights(block.query, block.key)
+            for layer, block in enumerate(blocks)
         ]
-        return min(found, key=lambda each: each.without, default=None)
+    )
 
-    telling = finder(held.queries, held.keys, config.n_layers)
-    return Verdict(telling, finder(held.keys, held.keys - 1, telling.head[0]) if telling else None)
+    def ablated_accuracy(head: Head) -> float:
+        return held_out.accuracy(transformer, Masking(config, Masks.of({head: Mode.ZERO})))
+
+    def find_head(
+        queries: torch.Tensor, keys: torch.Tensor, below_layer: int
+    ) -> LinkingHead | None:
+        means = weights[:, held_out.rows, :, queries, keys].mean(0)  # [n_layers, n_heads]
+        candidates = [
+            LinkingHead(head, float(means[head]), ablated_accuracy(head))
+            for head in config.all_heads
+            if head[0] < below_layer and means[head] >= MIN_LINK_WEIGHT
+        ]
+        return min(candidates, key=lambda candidate: candidate.without, default=None)
+
+    answer_head = find_head(held_out.queries, held_out.keys, config.n_layers)
+    if answer_head is None:
+        return Verdict(None, None)
+    answer_layer, _ = answer_head.head
+    return Verdict(answer_head, find_head(held_out.keys, held_out.keys - 1, answer_layer))
 
 
-def findings_of(task: TinyTask, transformer: Transformer, held: Batch) -> dict[Head, str]:
-    """A sentence for each head that the verdict names."""
+def describe_task_heads(
+    task: TinyTask, transformer: Transformer, held_out: Batch
+) -> dict[Head, str]:
+    """Returns a sentence for each head that the model solves its task with."""
     return {
-        finder.head: Message(
-            "{link}: {weight:.0%} on average, in the task's texts.", link=link, weight=finder.weight
+        found.head: Message(
+            "{link}: {weight:.0%} on average, in the task's texts.",
+            link=description,
+            weight=found.weight,
         )
-        for finder, link in zip(judge(transformer, held), LINKS[task], strict=True)
-        if finder and link
+        for found, description in zip(
+            find_task_heads(transformer, held_out), DESCRIPTIONS[task], strict=True
+        )
+        if found and description
     }
