@@ -8,19 +8,19 @@ from headscope.models.formats.tensors import Layout
 
 def read(settings: Settings) -> tuple[Config, Layout]:
     sizes = settings.section("cfg")
-    width = sizes.count("emb_dim")
-    head_width = sizes.divide("emb_dim", "n_heads")
+    d_model = sizes.positive_int("emb_dim")
+    d_head = sizes.quotient("emb_dim", "n_heads")
     config = Config(
-        n_layers=sizes.count("n_layers"),
-        n_heads=sizes.count("n_heads"),
-        n_kv_heads=sizes.count("n_heads"),
-        d_model=width,
-        d_head=head_width,
-        d_value=head_width,
-        d_mlp=4 * width,
-        vocab_size=sizes.count("vocab_size"),
-        n_ctx=sizes.count("context_length"),
+        n_layers=sizes.positive_int("n_layers"),
+        n_heads=sizes.positive_int("n_heads"),
+        n_kv_heads=sizes.positive_int("n_heads"),
+        d_model=d_model,
+        d_head=d_head,
+        d_value=d_head,
+        d_mlp=4 * d_model,
+        vocab_size=sizes.positive_int("vocab_size"),
+        n_ctx=sizes.positive_int("context_length"),
         start_id=None,
-        tied=sizes.flag("tie_weights", False),
+        tied=sizes.boolean("tie_weights", False),
     )
     return config, namings.layout(namings.BOOK, config)

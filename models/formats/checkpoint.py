@@ -1,4 +1,4 @@
-"""Reads a checkpoint that has no config of transformers. Its tensors' shapes give the sizes."""
+"""Reads a checkpoint with no config.json of transformers. Its tensors' shapes give the sizes."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -17,124 +17,142 @@ from headscope.models.core.config import Config, Rotary
 from headscope.models.errors import HeadscopeError, brief
 from headscope.models.formats import namings
 from headscope.models.formats.files import Readers
-from headscope.models.formats.namings import HEAD, Naming
+from headscope.models.formats.namings import HEAD_PLACEHOLDER, Naming
 from headscope.models.formats.pickles import Inert, attributes
 from headscope.models.formats.recorded import (
-    ACTIVATION_NAMES,
-    BASES,
-    CONTEXTS,
-    EPSILONS,
-    HEAD_COUNTS,
+    ACTIVATION_KEYS,
+    D_MODEL_KEYS,
+    EPSILON_KEYS,
+    HEAD_COUNT_KEYS,
     KNOWN_ACTIVATIONS,
-    SCALINGS,
-    TIES,
-    WIDTHS,
-    WINDOW_SIZES,
-    WINDOW_STRIDES,
-    recorded,
+    N_CTX_KEYS,
+    ROTARY_BASE_KEYS,
+    ROTARY_SCALING_KEYS,
+    TIED_KEYS,
+    WINDOW_SIZE_KEYS,
+    WINDOW_STRIDE_KEYS,
+    find_recorded,
 )
 from headscope.models.formats.settings import Settings
-from headscope.models.formats.tensors import Layout, missing_tensor, other_model, plain_names
+from headscope.models.formats.tensors import (
+    Layout,
+    missing_tensor_error,
+    normalize_names,
+    unsupported_error,
+)
 from headscope.models.limits import MAX_TOKENS
 
 MINGPT_HEADS = {"gpt-nano": 3, "gpt-micro": 4, "gpt-mini": 6, "gopher-44m": 16}  # by model_type
-MINIMIND_WORDS = 6400
-LLAMA_2_WORDS = 32000
-LLAMA_3_WORDS = 128256
-QWEN_WORDS = 151936
+MINIMIND_VOCAB_SIZE = 6400
+LLAMA_2_VOCAB_SIZE = 32000
+LLAMA_3_VOCAB_SIZE = 128256
+QWEN_VOCAB_SIZE = 151936
 
 
 class Checkpoint(NamedTuple):
     """What could be read from a checkpoint with no config, and which settings are still unknown."""
 
-    config: Config  # what is unsaid has a placeholder here, until it has been measured
+    config: Config  # an unknown setting has a placeholder here, until it has been inferred
     layout: Layout
-    unsaid: set[Setting]  # what neither the file nor the user has said
+    unknown_settings: set[Setting]  # those that neither the file nor the user has given
     reminders: list[Assumption]  # a sentence for each setting that only the user has given
-    is_usual: bool  # an unsaid rotation's placeholder is that of the published model of this kind
+    has_default_rotary: bool  # a published model of this kind gives the rotary placeholder
     may_have_window: bool  # its tensors are those of the book's variants, one of which has a window
-    remark: str  # on whose maths it is taken to have
+    remark: str  # says whose forward pass it is assumed to have
 
 
 class Shapes(dict[str, tuple[int, ...]]):
     """The shape of each tensor in a checkpoint, by name."""
 
-    is_narrow = False  # every matrix is in 16 bits
+    is_half_precision = False  # every matrix is in 16 bits
     mask_width: int | None = None  # of a saved causal mask, which is as wide as the context
 
     @classmethod
-    def of(cls, readers: Readers) -> "Shapes":
-        tensors = {name: read() for name, read in plain_names(readers).items()}
+    def from_readers(cls, readers: Readers) -> "Shapes":
+        tensors = {name: read() for name, read in normalize_names(readers).items()}
         shapes = cls({name: tuple(tensor.shape) for name, tensor in tensors.items()})
-        shapes.is_narrow = {x.itemsize for x in tensors.values() if x.ndim == 2} == {2}
-        masks = (read().shape for name, read in readers.items() if name.endswith(".mask"))
-        shapes.mask_width = next((shape[-1] for shape in masks if shape), None)
+        item_sizes = {tensor.itemsize for tensor in tensors.values() if tensor.ndim == 2}
+        shapes.is_half_precision = item_sizes == {2}
+        mask_shapes = (read().shape for name, read in readers.items() if name.endswith(".mask"))
+        shapes.mask_width = next((shape[-1] for shape in mask_shapes if shape), None)
         return shapes
 
     @property
     def naming(self) -> Naming | None:
-        """Whose names these are. transformers has nanoGPT's for GPT-2, but transposed."""
-        naming = namings.naming_of(self)
-        shape = self.get("h.0.attn.c_attn.weight", ())
-        return namings.GPT2 if naming and len(shape) == 2 and shape[1] == 3 * shape[0] else naming
+        """The naming that the tensors follow. GPT-2 has nanoGPT's names, but is transposed."""
+        naming = namings.detect_naming(self)
+        qkv_shape = self.get("h.0.attn.c_attn.weight", ())
+        is_transposed = len(qkv_shape) == 2 and qkv_shape[1] == 3 * qkv_shape[0]
+        return namings.GPT2 if naming and is_transposed else naming
 
     @property
     def is_from_transformers(self) -> bool:
         """Whether a config.json of transformers may describe these weights."""
         return self.naming in (None, namings.GPT2, namings.LLAMA)
 
-    def matrix(self, name: str) -> tuple[int, ...]:
+    def matrix_shape(self, name: str) -> tuple[int, ...]:
         if name not in self:
-            raise missing_tensor(name)
+            raise missing_tensor_error(name)
         if len(self[name]) != 2 or 0 in self[name]:
             raise HeadscopeError(
                 "The tensor {name} is not a matrix. Save the model again.", name=name
             )
         return self[name]
 
-    def count(self, prefix: str) -> int:
+    def count_modules(self, prefix: str) -> int:
         """Returns how many numbered modules lie under a prefix."""
-        return len({x.removeprefix(prefix).split(".")[0] for x in self if x.startswith(prefix)})
+        inner_names = (name.removeprefix(prefix) for name in self if name.startswith(prefix))
+        return len({name.split(".")[0] for name in inner_names})
 
 
 def read_checkpoint(
-    title: str, shapes: Shapes, beside: Mapping[Any, Any], given: LoadOptions
+    title: str, shapes: Shapes, metadata: Mapping[Any, Any], options: LoadOptions
 ) -> Checkpoint:
-    """Works out a checkpoint's config and layout. `beside` is what was saved with the weights."""
-    if (naming := shapes.naming) is None:
+    """Works out a checkpoint's config and layout. `metadata` is what was saved with the weights."""
+    naming = shapes.naming
+    if naming is None:
         raise HeadscopeError(
             "{model} is not from {known}: it starts with {tensor}. Weights of another family "
             "of transformers need their own config.json beside them.",
             model=title,
-            known=namings.KNOWN,
+            known=namings.KNOWN_SOURCES,
             tensor=brief(next(iter(shapes), "")),
         )
     _check_parts(title, shapes, naming)
-    config, unrecorded = _with_heads(_config(shapes, naming, beside), shapes, naming, beside, given)
-    is_books = naming in (namings.BOOK, namings.BOOK_FAST)
-    windows = recorded_windows(beside) or (None if is_books else (0,))
-    unrecorded |= set() if windows else {Setting.WINDOW}
+    config = _config_from_shapes(shapes, naming, metadata)
+    config, unrecorded = _with_head_count(config, shapes, naming, metadata, options)
+
+    windows = recorded_windows(metadata)
+    if not windows and naming in (namings.BOOK, namings.BOOK_FAST):
+        unrecorded.add(Setting.WINDOW)
+    if not windows or windows == (0,):
+        windows = options.window or (0,)
+
     activation = (
-        _recorded_activation(beside) or naming.activation or _usual_activation(naming, beside)
+        _recorded_activation(metadata) or naming.activation or _default_activation(naming, metadata)
     )
-    unrecorded |= set() if activation else {Setting.ACTIVATION}
-    config = replace(config, activation=activation or given.activation or Activation.GELU)
+    if not activation:
+        unrecorded.add(Setting.ACTIVATION)
+    config = replace(config, activation=activation or options.activation or Activation.GELU)
+
     if naming is namings.LECTURE and config.n_heads > 1:
-        config = replace(config, divisor=given.divisor)
-        unrecorded = unrecorded | {Setting.DIVISOR}
-    usual = _usual_rotary(config, naming, beside)
-    if config.rotary and (rotary := _recorded_rotary(config.rotary, beside)):
+        config = replace(config, divisor=options.divisor)
+        unrecorded.add(Setting.DIVISOR)
+
+    default_rotary = _default_rotary(config, naming, metadata)
+    if config.rotary and (rotary := _recorded_rotary(config.rotary, metadata)):
         config = replace(config, rotary=rotary)
     elif config.rotary:
-        config = config.with_rotary(given.rotary or usual or (config.rotary.base,))
+        config = config.with_rotary(options.rotary or default_rotary or (config.rotary.base,))
         unrecorded.add(Setting.ROTARY)
-    said = _given_sentences(title, config, given)
+
+    user_settings = _describe_options(title, config, options)
     reminders = [
-        Assumption(setting, x, given=True) for setting, x in said.items() if setting in unrecorded
+        Assumption(setting, message, given=True)
+        for setting, message in user_settings.items()
+        if setting in unrecorded
     ]
-    own = given.window if Setting.WINDOW in unrecorded or windows == (0,) else windows
-    config = config.with_windows(own or (0,))
-    unsaid = {x for x in unrecorded if x not in said}
+    config = config.with_windows(windows)
     remark = Message(
         "{model} is taken to have the maths of {author}, whose names it has. A file cannot show a "
         "changed forward pass. To check yours, give your module to load(), which compares the "
@@ -145,9 +163,9 @@ def read_checkpoint(
     return Checkpoint(
         config=config,
         layout=namings.layout(naming, config),
-        unsaid=unsaid,
+        unknown_settings=unrecorded - user_settings.keys(),
         reminders=reminders,
-        is_usual=bool(usual),
+        has_default_rotary=bool(default_rotary),
         may_have_window=naming is namings.BOOK and shapes.mask_width is None,
         remark=remark,
     )
@@ -155,79 +173,78 @@ def read_checkpoint(
 
 def _check_parts(title: str, shapes: Shapes, naming: Naming) -> None:
     """Raises if a part is missing altogether, as in another architecture with the same names."""
+    first_weight = naming.first_block_weight
+    position_modules = [naming.position_embedding] if naming.position_embedding else []
     parts = {
-        Message("table of positions"): [naming.positions] if naming.positions else [],
-        Message("layer for queries, keys and values"): [naming.first(naming.qkv[0])],
-        Message("MLP"): [naming.first(naming.up[0])],
-        Message("norm's weights"): [naming.first(naming.norms[0]), naming.final_norm],
+        Message("table of positions"): position_modules,
+        Message("layer for queries, keys and values"): [first_weight(naming.qkv[0])],
+        Message("MLP"): [first_weight(naming.up[0])],
+        Message("norm's weights"): [first_weight(naming.attention_norm), naming.final_norm],
     }
     modules = {name.rpartition(".")[0] for name in shapes}
-    lacking = []
+    missing_parts = []
     for part, names in parts.items():
-        missing = [
-            x.removesuffix(".weight") for x in names if x.removesuffix(".weight") not in modules
-        ]
-        if missing and len(missing) == len(names):
-            lacking.append(Message("no {part} ({name})", part=part, name=missing[0]))
-    if lacking:
+        expected = [name.removesuffix(".weight") for name in names]
+        if expected and modules.isdisjoint(expected):
+            missing_parts.append(Message("no {part} ({name})", part=part, name=expected[0]))
+    if missing_parts:
         raise HeadscopeError(
             "{model} has names like those of {author}, but {lacking}. So it is another "
             "architecture, which headscope does not implement.",
             model=title,
             author=naming.author,
-            lacking=listed(lacking),
+            lacking=listed(missing_parts),
         )
 
 
-def is_about(beside: Mapping[Any, Any], shapes: Shapes) -> bool:
-    """Whether some settings that lie beside a checkpoint may be its own, by their width."""
-    tokens = shapes.get(f"{shapes.naming.tokens}.weight", ()) if shapes.naming else ()
-    return recorded(beside, WIDTHS) in (None, *tokens[1:])
+def settings_match_shapes(settings: Mapping[Any, Any], shapes: Shapes) -> bool:
+    """Whether a settings file beside a checkpoint may belong to it, judging by d_model."""
+    naming = shapes.naming
+    embedding_shape = shapes.get(f"{naming.token_embedding}.weight", ()) if naming else ()
+    d_model = find_recorded(settings, D_MODEL_KEYS)
+    return d_model is None or d_model in embedding_shape[1:]
 
 
-def _given_sentences(title: str, config: Config, given: LoadOptions) -> dict[Setting, str]:
+def _describe_options(title: str, config: Config, options: LoadOptions) -> dict[Setting, str]:
     """Returns a reminder of each setting that the user gave."""
-    said: dict[Setting, str] = {}
-    if given.rotary and config.rotary:
-        said[Setting.ROTARY] = Message(
+    messages: dict[Setting, str] = {}
+    if options.rotary and config.rotary:
+        messages[Setting.ROTARY] = Message(
             "{model} does not record its rotary base, and is read with {rotary}.",
             model=title,
             rotary=rotary_text(config),
         )
-    if given.divisor:
-        said[Setting.DIVISOR] = Message(
+    if options.divisor:
+        messages[Setting.DIVISOR] = Message(
             "{model} does not record what its scores are divided by, and is read with {divisor:g}.",
             model=title,
-            divisor=given.divisor,
+            divisor=options.divisor,
         )
-    if given.n_heads:
-        said[Setting.HEADS] = Message(
+    if options.n_heads:
+        messages[Setting.HEADS] = Message(
             "{model} does not record its head count, and is read with {heads}.",
             model=title,
             heads=heads_text(config),
         )
-    if given.activation:
-        said[Setting.ACTIVATION] = Message(
+    if options.activation:
+        messages[Setting.ACTIVATION] = Message(
             "{model} does not record its activation, and is read with {activation}.",
             model=title,
-            activation=given.activation,
+            activation=options.activation,
         )
-    if given.window:
-        sizes = ",".join(map(str, given.window))
-        said[Setting.WINDOW] = (
-            Message(
-                "{model} does not record whether it has a sliding window, and is read with one of "
-                "{sizes} tokens.",
-                model=title,
-                sizes=sizes,
-            )
-            if any(given.window)
-            else Message(
-                "{model} does not record whether it has a sliding window, and is read with none.",
-                model=title,
-            )
+    if options.window and any(options.window):
+        messages[Setting.WINDOW] = Message(
+            "{model} does not record whether it has a sliding window, and is read with one of "
+            "{sizes} tokens.",
+            model=title,
+            sizes=",".join(map(str, options.window)),
         )
-    return said
+    elif options.window:
+        messages[Setting.WINDOW] = Message(
+            "{model} does not record whether it has a sliding window, and is read with none.",
+            model=title,
+        )
+    return messages
 
 
 def rotary_text(config: Config) -> str:
@@ -248,145 +265,178 @@ def rotary_text(config: Config) -> str:
 
 
 def heads_text(config: Config) -> str:
-    count = config.n_heads
-    width = config.d_head
-    return (
-        Message("1 head of width {width}", width=width)
-        if count == 1
-        else Message("{count} heads of width {width}", count=count, width=width)
-    )
+    if config.n_heads == 1:
+        return Message("1 head of width {width}", width=config.d_head)
+    return Message("{count} heads of width {width}", count=config.n_heads, width=config.d_head)
 
 
-def recorded_windows(beside: Mapping[Any, Any]) -> Windows | None:
+def recorded_windows(metadata: Mapping[Any, Any]) -> Windows | None:
     """Returns the window sizes that a checkpoint records, or None.
 
     In the book's variant, a stride of K means K layers with a window and then one without.
     """
-    size = recorded(beside, WINDOW_SIZES)
-    stride = recorded(beside, WINDOW_STRIDES)
-    if recorded(beside, ["use_sliding_window"]) is False:
+    size = find_recorded(metadata, WINDOW_SIZE_KEYS)
+    stride = find_recorded(metadata, WINDOW_STRIDE_KEYS)
+    if find_recorded(metadata, ["use_sliding_window"]) is False:
         return (0,)
     if type(size) is not int or size < 0:
         return None
-    return (size,) * min(stride, 1000) + (0,) if type(stride) is int and stride >= 0 else (size,)
+    if type(stride) is int and stride >= 0:
+        return (size,) * min(stride, 1000) + (0,)
+    return (size,)
 
 
-def _recorded_activation(beside: Mapping[Any, Any]) -> Activation | None:
-    return KNOWN_ACTIVATIONS.get(str(recorded(beside, ACTIVATION_NAMES)).lower())
+def _recorded_activation(metadata: Mapping[Any, Any]) -> Activation | None:
+    return KNOWN_ACTIVATIONS.get(str(find_recorded(metadata, ACTIVATION_KEYS)).lower())
 
 
-def _recorded_heads(beside: Mapping[Any, Any]) -> object:
-    return recorded(beside, HEAD_COUNTS) or MINGPT_HEADS.get(str(recorded(beside, ["model_type"])))
+def _recorded_heads(metadata: Mapping[Any, Any]) -> object:
+    return find_recorded(metadata, HEAD_COUNT_KEYS) or MINGPT_HEADS.get(
+        str(find_recorded(metadata, ["model_type"]))
+    )
 
 
-def _recorded_rotary(rotary: Rotary, beside: Mapping[Any, Any]) -> Rotary | None:
-    if (base := recorded(beside, BASES)) is None or recorded(beside, ["use_scaled_rope"]):
+def _recorded_rotary(rotary: Rotary, metadata: Mapping[Any, Any]) -> Rotary | None:
+    base = find_recorded(metadata, ROTARY_BASE_KEYS)
+    if base is None or find_recorded(metadata, ["use_scaled_rope"]):
         return None
-    rotary = replace(rotary, base=Settings({"rope_theta": base}).number("rope_theta"))
-    scaling = attributes(recorded(beside, SCALINGS))
+    rotary = replace(rotary, base=Settings({"rope_theta": base}).positive_float("rope_theta"))
+    scaling = attributes(find_recorded(metadata, ROTARY_SCALING_KEYS))
     if not scaling or scaling.get("rope_type") == "default":
         return rotary
     if "low_freq_factor" not in scaling:
-        raise other_model(Message("a rotary scaling"), brief(scaling))
-    length = scaling.get("original_context_length", scaling.get("original_max_position_embeddings"))
-    rope = {"rope_type": "llama3", "original_max_position_embeddings": length}
-    read = Settings({"rope_scaling": {**scaling, **rope}}).rotary(rotary.d_rotary, rotary.base)
-    return replace(read, interleaved=rotary.interleaved)
+        raise unsupported_error(Message("a rotary scaling"), brief(scaling))
+    original_n_ctx = scaling.get(
+        "original_context_length", scaling.get("original_max_position_embeddings")
+    )
+    rope = {"rope_type": "llama3", "original_max_position_embeddings": original_n_ctx}
+    scaled = Settings({"rope_scaling": {**scaling, **rope}}).rotary(rotary.d_rotary, rotary.base)
+    return replace(scaled, interleaved=rotary.interleaved)
 
 
-def _usual_rotary(config: Config, naming: Naming, beside: Mapping[Any, Any]) -> tuple[float, ...]:
-    """Returns the rotation of the published model that this seems to be, or else ()."""
-    if config.vocab_size == MINIMIND_WORDS or (config.qk_norm and naming is namings.BOOK_LLAMA):
+def _default_rotary(
+    config: Config, naming: Naming, metadata: Mapping[Any, Any]
+) -> tuple[float, ...]:
+    """Returns the rotary base and any scaling of the published model that this resembles, or ()."""
+    if config.vocab_size == MINIMIND_VOCAB_SIZE or (
+        config.qk_norm and naming is namings.BOOK_LLAMA
+    ):
         return (1e6,)
     if naming is namings.LLAMA:  # too many models have its names
         return ()
-    if config.vocab_size == LLAMA_2_WORDS or "model_args" in beside:
+    if config.vocab_size == LLAMA_2_VOCAB_SIZE or "model_args" in metadata:
         return (1e4,)
-    return (5e5, 32) if config.vocab_size == LLAMA_3_WORDS and config.d_model < 4096 else ()
+    if config.vocab_size == LLAMA_3_VOCAB_SIZE and config.d_model < 4096:
+        return (5e5, 32)
+    return ()
 
 
-def _usual_activation(naming: Naming, beside: Mapping[Any, Any]) -> Activation | None:
+def _default_activation(naming: Naming, metadata: Mapping[Any, Any]) -> Activation | None:
     """Infers the activation from what else the training script saved, or returns None."""
-    is_mingpts = recorded(beside, ["embd_pdrop"]) is not None
-    if naming is namings.GPT2 or is_mingpts:
+    is_mingpt = find_recorded(metadata, ["embd_pdrop"]) is not None
+    if naming is namings.GPT2 or is_mingpt:
         return Activation.GELU_TANH
-    if "model_args" in beside:
+    if "model_args" in metadata:
         return Activation.GELU
-    if isinstance(beside.get("config"), Inert) and {"step", "val_loss"} <= beside.keys():
+    if isinstance(metadata.get("config"), Inert) and {"step", "val_loss"} <= metadata.keys():
         return Activation.GELU_TANH  # build-nanogpt
     return None
 
 
-def _config(shapes: Shapes, naming: Naming, beside: Mapping[Any, Any]) -> Config:
+def _config_from_shapes(shapes: Shapes, naming: Naming, metadata: Mapping[Any, Any]) -> Config:
     """Returns the config that the shapes give, with as few heads as they allow."""
-    vocabulary, width = shapes.matrix(f"{naming.tokens}.weight")
-    if (outputs := shapes.get(f"{naming.output}.weight", (vocabulary,))[:1]) != (vocabulary,):
-        raise other_model(
+
+    def out_features(module: str) -> int:
+        rows, columns = shapes.matrix_shape(naming.first_block_weight(module))
+        return columns if naming.transposed else rows
+
+    vocab_size, d_model = shapes.matrix_shape(f"{naming.token_embedding}.weight")
+    output_shape = shapes.get(f"{naming.unembedding}.weight", (vocab_size,))
+    n_outputs = output_shape[0] if output_shape else 0
+    if n_outputs != vocab_size:
+        raise unsupported_error(
             Message("a classifier head"),
-            Message("{output} has {outputs} outputs", output=naming.output, outputs=sum(outputs)),
+            Message("{output} has {outputs} outputs", output=naming.unembedding, outputs=n_outputs),
         )
-    queries, keys = (
-        shapes.matrix(naming.first(x))[naming.transposed] for x in (naming.qkv * 2)[:2]
-    )
     if len(naming.qkv) == 1:
-        queries = keys = max(queries // 3, 1)
-    if queries % keys:
-        raise other_model(
-            Message("keys of another width than its queries"), listed([str(keys), str(queries)])
+        query_width = max(out_features(naming.qkv[0]) // 3, 1)
+        key_width = query_width
+    else:
+        query_width = out_features(naming.qkv[0])
+        key_width = out_features(naming.qkv[1])
+    if query_width % key_width:
+        raise unsupported_error(
+            Message("keys of another width than its queries"),
+            listed([str(key_width), str(query_width)]),
         )
-    is_rotary = naming.positions is None
-    context = recorded(beside, CONTEXTS) or shapes.mask_width
-    told = Settings({"context": context, "eps": recorded(beside, EPSILONS)})
-    qk_norm = _head_width(shapes, naming) is not None
-    is_minimind = vocabulary == MINIMIND_WORDS or recorded(beside, ["model_type"]) == "minimind"
-    is_tied = is_minimind or recorded(beside, TIES) is True
+    is_rotary = naming.position_embedding is None
+    context = find_recorded(metadata, N_CTX_KEYS) or shapes.mask_width
+    settings = Settings({"context": context, "eps": find_recorded(metadata, EPSILON_KEYS)})
+    has_qk_norm = _d_head_from_norm(shapes, naming) is not None
+    is_minimind = (
+        vocab_size == MINIMIND_VOCAB_SIZE or find_recorded(metadata, ["model_type"]) == "minimind"
+    )
+    is_tied = is_minimind or find_recorded(metadata, TIED_KEYS) is True
+    d_mlp = out_features(naming.up[0])
+    if is_rotary:
+        n_ctx = settings.positive_int("context", MAX_TOKENS)
+    else:
+        n_ctx, _ = shapes.matrix_shape(f"{naming.position_embedding}.weight")
     return Config(
-        n_layers=shapes.count(f"{naming.blocks}."),
-        n_heads=queries // keys,
+        n_layers=shapes.count_modules(f"{naming.blocks}."),
+        n_heads=query_width // key_width,
         n_kv_heads=1,
-        d_model=width,
-        d_head=keys,
-        d_value=keys,
-        d_mlp=shapes.matrix(naming.first(naming.up[0]))[naming.transposed],
-        vocab_size=vocabulary,
-        n_ctx=told.count("context", MAX_TOKENS)
-        if is_rotary
-        else shapes.matrix(f"{naming.positions}.weight")[0],
+        d_model=d_model,
+        d_head=key_width,
+        d_value=key_width,
+        d_mlp=d_mlp,
+        vocab_size=vocab_size,
+        n_ctx=n_ctx,
         start_id=None,
         tied=naming.tied or is_tied,
         norm="rms" if is_rotary else "layer",
-        epsilon=told.number("eps", 1e-6 if qk_norm else 1e-5),
+        epsilon=settings.positive_float("eps", 1e-6 if has_qk_norm else 1e-5),
         gated=len(naming.up) > 1,
-        qk_norm=qk_norm,
-        rotary=Rotary(keys, 1e4, interleaved=naming.interleaved) if is_rotary else None,
+        qk_norm=has_qk_norm,
+        rotary=Rotary(key_width, 1e4, interleaved=naming.interleaved) if is_rotary else None,
     )
 
 
-def _with_heads(
-    config: Config, shapes: Shapes, naming: Naming, beside: Mapping[Any, Any], given: LoadOptions
+def _with_head_count(
+    config: Config,
+    shapes: Shapes,
+    naming: Naming,
+    metadata: Mapping[Any, Any],
+    options: LoadOptions,
 ) -> tuple[Config, set[Setting]]:
-    """Returns the config with its head count, and that setting if the file does not tell it."""
-    if HEAD in naming.qkv[0]:
-        count = shapes.count(naming.first(naming.qkv[0].partition(HEAD)[0]).removesuffix(".weight"))
-        return replace(config, n_heads=count, n_kv_heads=count), set()
+    """Returns the config with its head count, and {Setting.HEADS} if the file does not tell it."""
+    if HEAD_PLACEHOLDER in naming.qkv[0]:
+        head_list = naming.qkv[0].partition(HEAD_PLACEHOLDER)[0]
+        n_modules = shapes.count_modules(f"{naming.blocks}.0.{head_list}")
+        return replace(config, n_heads=n_modules, n_kv_heads=n_modules), set()
     total = config.n_heads * config.d_head
-    width = _head_width(shapes, naming)
-    told = total // width if width else _recorded_heads(beside)
+    d_head = _d_head_from_norm(shapes, naming)
+    recorded_count = total // d_head if d_head else _recorded_heads(metadata)
     counts = config.possible_head_counts
-    heads = Settings({"n_head": told}).count("n_head") if told else given.n_heads
-    if not counts or (heads and heads not in counts):
-        fitting = Message("Choose a divisor that fits: {counts}.", counts=brief(counts, 80))
-        fault = (
-            Message("{heads} heads cannot share a width of {total}.", heads=heads, total=total)
-            if heads
+    n_heads = options.n_heads
+    if recorded_count:
+        n_heads = Settings({"n_head": recorded_count}).positive_int("n_head")
+    if not counts or (n_heads and n_heads not in counts):
+        advice = Message("Choose a divisor that fits: {counts}.", counts=brief(counts, 80))
+        problem = (
+            Message("{heads} heads cannot share a width of {total}.", heads=n_heads, total=total)
+            if n_heads
             else Message("Its heads cannot share a width of {total}.", total=total)
         )
-        raise NeedsError(Setting.HEADS, sentences(fault, fitting))
-    return config.with_heads(heads or counts[0]), set() if told else {Setting.HEADS}
+        raise NeedsError(Setting.HEADS, sentences(problem, advice))
+    unrecorded = set() if recorded_count else {Setting.HEADS}
+    return config.with_heads(n_heads or counts[0]), unrecorded
 
 
-def _head_width(shapes: Shapes, naming: Naming) -> int | None:
-    """Returns a head's width if it has a norm on its queries, whose size tells."""
-    name = naming.first(naming.qk_norms[0]) if naming.qk_norms else ""
+def _d_head_from_norm(shapes: Shapes, naming: Naming) -> int | None:
+    """Returns the size of the norm on the queries, which is d_head, or None if there is none."""
+    name = naming.first_block_weight(naming.qk_norms[0]) if naming.qk_norms else ""
     shape = shapes.get(name) or shapes.get(name.replace(".weight", ".scale"))
-    return shape[-1] or None if shape else None
+    if not shape:
+        return None
+    return shape[-1] or None

@@ -14,7 +14,7 @@ FILE = "designs.json"
 
 
 def write_designs(designs: tuple[Design, ...], folder: Path) -> None:
-    (folder / FILE).write_text(json.dumps([asdict(each) for each in designs]))
+    (folder / FILE).write_text(json.dumps([asdict(design) for design in designs]))
 
 
 def read_designs(folder: Path) -> tuple[Design, ...]:
@@ -24,7 +24,8 @@ def read_designs(folder: Path) -> tuple[Design, ...]:
         raise HeadscopeError(
             "{path} cannot be read: {reason}.", path=folder / FILE, reason=first_line(error)
         ) from error
-    if len({(x.dimensions, len(x.key_names), x.value_names) for x in designs}) != 1:
+    sizes = {(design.dimensions, len(design.key_names), design.value_names) for design in designs}
+    if len(sizes) != 1:
         raise HeadscopeError(
             "{path} is damaged: its heads must be of one size.", path=folder / FILE
         )

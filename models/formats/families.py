@@ -18,16 +18,17 @@ FAMILIES = {
     "gpjtgpt2": book.read,
     "headscope": native.read,
 }
-WITHOUT_START = ("qwen2", "qwen3")  # their makers say that they take no start token
+FAMILIES_WITHOUT_START_TOKEN = ("qwen2", "qwen3")  # as their makers say
 
 
-def is_of_transformers(config: Mapping[str, object]) -> bool:
-    """Whether a config names a family. If not, it has a learner's own names for the settings."""
-    is_mingpts = str(config.get("model_type")).startswith(("gpt-", "gpt2-", "gopher-"))  # a size
-    return config.get("model_type") not in (None, "", "minimind") and not is_mingpts
+def is_transformers_config(config: Mapping[str, object]) -> bool:
+    """Whether a config names a family of transformers. If not, its keys are its author's own."""
+    is_mingpt_size = str(config.get("model_type")).startswith(("gpt-", "gpt2-", "gopher-"))
+    return config.get("model_type") not in (None, "", "minimind") and not is_mingpt_size
 
 
 def describe(settings: Settings) -> tuple[Config, Layout]:
+    """Returns the Config that a config.json describes, and the Layout of its weights."""
     read = settings.choice("model_type", FAMILIES)
     settings.require(quantization_config=None, pruned_heads={}, is_causal=True)
     # auto_map points at the model's own code, which may do anything and which we never run.

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import torch
 from safetensors import safe_open
@@ -18,26 +18,33 @@ from headscope.models.formats.pickles import load_checkpoint
 Readers: TypeAlias = dict[str, Callable[[], Tensor]]
 """For each tensor's name, a function that reads it. Each is called once at most."""
 
-WRAPPERS = ("model_state_dict", "state_dict", "model")
-NEWEST_PROTOCOL = 3  # that torch's safe reader knows
 HALF_DTYPES = {"F16": torch.float16, "BF16": torch.bfloat16}
+STATE_DICT_KEYS = ("model_state_dict", "state_dict", "model")  # where checkpoints keep the weights
+MAX_PICKLE_PROTOCOL = 3  # the newest that torch's safe reader knows
 
 
-def open_tensors(path: Path, *, shapes_only: bool = False) -> tuple[Readers, Mapping[str, Any]]:
+class WeightsFile(NamedTuple):
+    """An opened file of weights."""
+
+    readers: Readers
+    metadata: Mapping[str, Any]  # all that a pickle holds; it is filled only with `shapes_only`
+
+
+def open_tensors(path: Path, *, shapes_only: bool = False) -> WeightsFile:
     """Returns a reader for each tensor of a file, and whatever else was saved beside them."""
-    with _reading(path):
+    with _explain_read_errors(path):
         with path.open("rb") as file:
-            start = file.read(64)
-        if not start:
+            magic = file.read(64)
+        if not magic:
             raise HeadscopeError("{path} is empty. Save or download it again.", path=path)
-        if start.startswith(b"version https://git-lfs"):
+        if magic.startswith(b"version https://git-lfs"):
             raise HeadscopeError(
                 "{path} is a Git LFS pointer, not the weights. Run `git lfs pull` in its folder.",
                 path=path,
             )
         if path.suffix == ".safetensors":
-            return _open_safetensors(path, shapes_only), {}
-        if not start.startswith((b"PK", b"\x80")):
+            return WeightsFile(_open_safetensors(path, shapes_only), {})
+        if not magic.startswith((b"PK", b"\x80")):
             raise HeadscopeError(
                 "{path} is not a weights file. Open a model's folder, or a .pt, .pth, .bin or "
                 ".safetensors file.",
@@ -51,7 +58,7 @@ def _open_safetensors(path: Path, shapes_only: bool) -> Readers:
     file: Any = safe_open(path, "pt", backend="pread")
 
     def read(name: str) -> Tensor:
-        with _reading(path):
+        with _explain_read_errors(path):
             if shapes_only:
                 part = file.get_slice(name)
                 dtype = HALF_DTYPES.get(part.get_dtype(), torch.float32)
@@ -61,15 +68,19 @@ def _open_safetensors(path: Path, shapes_only: bool) -> Readers:
 
     stored = {name: name for name in file.keys()}  # noqa: SIM118 (not a dict)
     # Of tied tensors, save_model stores one and notes the others' names.
-    tied = {name: kept for name, kept in (file.metadata() or {}).items() if kept in stored}
-    return {name: partial(read, kept) for name, kept in (tied | stored).items()}
+    tied = {
+        name: stored_name
+        for name, stored_name in (file.metadata() or {}).items()
+        if stored_name in stored
+    }
+    return {name: partial(read, stored_name) for name, stored_name in (tied | stored).items()}
 
 
-def _open_pickle(path: Path, shapes_only: bool) -> tuple[Readers, Mapping[str, Any]]:
+def _open_pickle(path: Path, shapes_only: bool) -> WeightsFile:
     try:
         saved = load_checkpoint(path, "meta" if shapes_only else "cpu")
     except pickle.UnpicklingError as error:
-        if (protocol := _protocol(path)) > NEWEST_PROTOCOL:
+        if (protocol := _pickle_protocol(path)) > MAX_PICKLE_PROTOCOL:
             raise HeadscopeError(
                 "{path} was written with pickle protocol {protocol}, which torch cannot read "
                 "without risk of running code. Save it with torch.save(model.state_dict(), "
@@ -82,34 +93,45 @@ def _open_pickle(path: Path, shapes_only: bool) -> tuple[Readers, Mapping[str, A
             "weights, with torch.save(model.state_dict(), path).",
             path=path,
         ) from error
-    saved = saved if isinstance(saved, dict) else {}
-    tensors = unwrapped(saved, str(path))
+    if not isinstance(saved, dict):
+        saved = {}
+    tensors = extract_state_dict(saved, str(path))
     # Popping lets each tensor go as soon as it has been converted.
-    return {name: partial(tensors.pop, name) for name in tensors}, saved if shapes_only else {}
+    readers: Readers = {name: partial(tensors.pop, name) for name in tensors}
+    return WeightsFile(readers, saved if shapes_only else {})
 
 
-def _protocol(path: Path) -> int:
+def _pickle_protocol(path: Path) -> int:
     """Returns a pickle's protocol, which is its second byte. torch puts the pickle in a zip."""
     with path.open("rb") as file:
-        if (start := file.read(2)) == b"PK":
-            packed = zipfile.ZipFile(file)
-            start = packed.open(next(x for x in packed.namelist() if x.endswith(".pkl"))).read(2)
-    return start[1] if start[1:] in (b"\x04", b"\x05") else NEWEST_PROTOCOL
+        magic = file.read(2)
+        if magic == b"PK":
+            archive = zipfile.ZipFile(file)
+            pickle_name = next(name for name in archive.namelist() if name.endswith(".pkl"))
+            magic = archive.open(pickle_name).read(2)
+    return magic[1] if magic[1:] in (b"\x04", b"\x05") else MAX_PICKLE_PROTOCOL
 
 
-def unwrapped(saved: Mapping[Any, Any], name: str) -> dict[str, Tensor]:
-    state = next((saved[key] for key in WRAPPERS if isinstance(saved.get(key), Mapping)), saved)
-    tensors = {k: v for k, v in state.items() if isinstance(k, str) and isinstance(v, Tensor)}
+def extract_state_dict(saved: Mapping[Any, Any], title: str) -> dict[str, Tensor]:
+    """Returns the named tensors of a state dict, or of a checkpoint that holds one."""
+    state = next(
+        (saved[key] for key in STATE_DICT_KEYS if isinstance(saved.get(key), Mapping)), saved
+    )
+    tensors = {
+        key: value
+        for key, value in state.items()
+        if isinstance(key, str) and isinstance(value, Tensor)
+    }
     if not tensors:
         raise HeadscopeError(
             "{name} holds no named weights. Save them with torch.save(model.state_dict(), path).",
-            name=name,
+            name=title,
         )
     return tensors
 
 
 @contextmanager
-def _reading(path: Path) -> Iterator[None]:
+def _explain_read_errors(path: Path) -> Iterator[None]:
     try:
         yield
     except HeadscopeError:

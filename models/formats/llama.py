@@ -8,55 +8,59 @@ from headscope.models.formats.tensors import Layout, Tensors
 
 def read(settings: Settings) -> tuple[Config, Layout]:
     family = settings.get("model_type")
-    width = settings.count("hidden_size")
-    heads = settings.count("num_attention_heads")
-    layers = settings.count("num_hidden_layers")
+    d_model = settings.positive_int("hidden_size")
+    n_heads = settings.positive_int("num_attention_heads")
+    n_layers = settings.positive_int("num_hidden_layers")
     if settings.get("num_key_value_heads") is not None:
-        settings.divide("num_attention_heads", "num_key_value_heads")
+        settings.quotient("num_attention_heads", "num_key_value_heads")
     settings.require(use_sliding_window=False)
-    if isinstance(kinds := settings.get("layer_types"), list):
-        settings.require(layer_types=["full_attention"] * len(kinds))
-    head_width = settings.count("head_dim", 128 if family == "qwen3" else width // heads)
+    layer_types = settings.get("layer_types")
+    if isinstance(layer_types, list):
+        settings.require(layer_types=["full_attention"] * len(layer_types))
+    d_head = settings.positive_int("head_dim", 128 if family == "qwen3" else d_model // n_heads)
     config = Config(
-        n_layers=layers,
-        n_heads=heads,
-        n_kv_heads=settings.count("num_key_value_heads", heads),
-        d_model=width,
-        d_head=head_width,
-        d_value=head_width,
-        d_mlp=settings.count("intermediate_size"),
-        vocab_size=settings.count("vocab_size"),
-        n_ctx=settings.count("max_position_embeddings", 2048),
+        n_layers=n_layers,
+        n_heads=n_heads,
+        n_kv_heads=settings.positive_int("num_key_value_heads", n_heads),
+        d_model=d_model,
+        d_head=d_head,
+        d_value=d_head,
+        d_mlp=settings.positive_int("intermediate_size"),
+        vocab_size=settings.positive_int("vocab_size"),
+        n_ctx=settings.positive_int("max_position_embeddings", 2048),
         start_id=settings.start_id(1 if family == "llama" else None),
-        tied=settings.flag("tie_word_embeddings", False),
+        tied=settings.boolean("tie_word_embeddings", False),
         norm="rms",
-        epsilon=settings.number("rms_norm_eps", 1e-6),
+        epsilon=settings.positive_float("rms_norm_eps", 1e-6),
         activation=settings.choice("hidden_act", ACTIVATIONS, "silu"),
         gated=True,
         qk_norm=family == "qwen3",
-        rotary=settings.rotary(head_width, base=10000),
+        rotary=settings.rotary(d_head, base=10000),
     )
-    output_bias = family != "qwen2" and settings.flag("attention_bias", False)
-    qkv_bias = family == "qwen2" or output_bias
-    mlp_bias = family == "llama" and settings.flag("mlp_bias", False)
+    has_output_bias = family != "qwen2" and settings.boolean("attention_bias", False)
+    has_qkv_bias = family == "qwen2" or has_output_bias
+    has_mlp_bias = family == "llama" and settings.boolean("mlp_bias", False)
 
     def block(tensors: Tensors, layer: int) -> Block:
-        at = f"layers.{layer}"
-        hidden = config.d_mlp
-        qkv = (f"{at}.self_attn.{name}_proj" for name in "qkv")
-        up = (f"{at}.mlp.gate_proj", f"{at}.mlp.up_proj")
+        prefix = f"layers.{layer}"
+        d_mlp = config.d_mlp
+        qkv_names = (f"{prefix}.self_attn.{name}_proj" for name in "qkv")
+        qkv_rows = dict(zip(qkv_names, config.qkv_sizes, strict=True))
+        up_names = (f"{prefix}.mlp.gate_proj", f"{prefix}.mlp.up_proj")
         query_norm = key_norm = None
         if config.qk_norm:
-            query_norm = tensors.norm(f"{at}.self_attn.q_norm", head_width, shift=False)
-            key_norm = tensors.norm(f"{at}.self_attn.k_norm", head_width, shift=False)
+            query_norm = tensors.norm(f"{prefix}.self_attn.q_norm", d_head, shift=False)
+            key_norm = tensors.norm(f"{prefix}.self_attn.k_norm", d_head, shift=False)
         return Block(
-            norm=tensors.norm(f"{at}.input_layernorm", width, shift=False),
-            qkv=tensors.stacked(dict(zip(qkv, config.qkv_sizes, strict=True)), width, qkv_bias),
-            output=tensors.linear(f"{at}.self_attn.o_proj", width, heads * head_width, output_bias),
+            norm=tensors.norm(f"{prefix}.input_layernorm", d_model, shift=False),
+            qkv=tensors.fused_linear(qkv_rows, d_model, has_qkv_bias),
+            output=tensors.linear(
+                f"{prefix}.self_attn.o_proj", d_model, n_heads * d_head, has_output_bias
+            ),
             mlp=Mlp(
-                norm=tensors.norm(f"{at}.post_attention_layernorm", width, shift=False),
-                up=tensors.stacked(dict.fromkeys(up, hidden), width, mlp_bias),
-                down=tensors.linear(f"{at}.mlp.down_proj", width, hidden, mlp_bias),
+                norm=tensors.norm(f"{prefix}.post_attention_layernorm", d_model, shift=False),
+                up=tensors.fused_linear(dict.fromkeys(up_names, d_mlp), d_model, has_mlp_bias),
+                down=tensors.linear(f"{prefix}.mlp.down_proj", d_model, d_mlp, has_mlp_bias),
             ),
             query_norm=query_norm,
             key_norm=key_norm,
@@ -65,10 +69,10 @@ def read(settings: Settings) -> tuple[Config, Layout]:
     return (
         config,
         Layout(
-            tokens="embed_tokens.weight",
-            positions=None,
+            token_embedding="embed_tokens.weight",
+            position_embedding=None,
             unembedding="lm_head.weight",
             block=block,
-            final_norm=lambda tensors: tensors.norm("norm", width, shift=False),
+            final_norm=lambda tensors: tensors.norm("norm", d_model, shift=False),
         ),
     )

@@ -1,4 +1,4 @@
-"""What learners' code calls its tensors. The maths is one of two kinds, so a layout is a row here.
+"""The names that learners' code gives its tensors. The maths is one of two kinds, so they suffice.
 
 A model with learned positions has LayerNorm and a plain MLP, as GPT-2 does. One without has rotary
 positions, RMSNorm and a gated MLP, as Llama does.
@@ -14,7 +14,7 @@ from headscope.models.core.config import Config
 from headscope.models.core.parameters import Block, Linear, Mlp, Norm
 from headscope.models.formats.tensors import Layout, Tensors
 
-HEAD = "{head}"  # in a name, where each head has a module of its own
+HEAD_PLACEHOLDER = "{head}"  # in a name, where each head has a module of its own
 
 
 @dataclass(frozen=True)
@@ -22,143 +22,213 @@ class Naming:
     """The names of a model's modules. Those inside a block come after `blocks` and its number."""
 
     author: str  # whose code has these names
-    tokens: str
-    positions: str | None
+    token_embedding: str
+    position_embedding: str | None
     blocks: str
-    norms: tuple[str, str]  # before attention, and before the MLP
+    attention_norm: str
+    mlp_norm: str
     qkv: tuple[str, ...]  # one layer for all three, or one for each
     projection: str
     up: tuple[str, ...]  # in a gated MLP, the gate and then what it gates
     down: str
     final_norm: str
-    output: str
+    unembedding: str
     activation: Activation | None  # None if it varies
     qk_norms: tuple[str, str] | None = None  # which a model may or may not have
     tied: bool = False  # the output matrix may be left out
     transposed: bool = False  # the blocks' matrices are [in, out], and always have biases
-    interleaved: bool = False  # neighbouring dimensions turn together
+    interleaved: bool = False  # rotary pairs are neighbouring dimensions
 
-    def first(self, name: str) -> str:
+    def first_block_weight(self, module: str) -> str:
         """Returns the name of a module's matrix in the first block."""
-        return f"{self.blocks}.0.{name.format(head=0)}.weight"
+        return f"{self.blocks}.0.{module.format(head=0)}.weight"
 
-    def fit(self, names: Container[str]) -> int:
-        """Returns how many of some telling tensors are among the names."""
-        telling = [
-            f"{self.tokens}.weight",
-            *map(self.first, (*self.qkv[:1], self.projection, *self.up[:1], self.down)),
-        ]
-        return sum(name in names for name in telling)
+    def count_matches(self, names: Container[str]) -> int:
+        """Returns how many of this naming's five characteristic tensors are among the names."""
+        modules = (self.qkv[0], self.projection, self.up[0], self.down)
+        expected = [f"{self.token_embedding}.weight"]
+        expected += [self.first_block_weight(module) for module in modules]
+        return sum(name in names for name in expected)
 
 
 NANOGPT = Naming(
-    "nanoGPT", "wte", "wpe", "h", ("ln_1", "ln_2"), ("attn.c_attn",), "attn.c_proj",
-    ("mlp.c_fc",), "mlp.c_proj", "ln_f", "lm_head", activation=None, tied=True,
-)  # fmt: skip
+    author="nanoGPT",
+    token_embedding="wte",
+    position_embedding="wpe",
+    blocks="h",
+    attention_norm="ln_1",
+    mlp_norm="ln_2",
+    qkv=("attn.c_attn",),
+    projection="attn.c_proj",
+    up=("mlp.c_fc",),
+    down="mlp.c_proj",
+    final_norm="ln_f",
+    unembedding="lm_head",
+    activation=None,
+    tied=True,
+)
 GPT2 = replace(NANOGPT, author="GPT-2", transposed=True)  # as transformers has it
 BOOK = Naming(
-    Message("Raschka's book"), "tok_emb", "pos_emb", "trf_blocks", ("norm1", "norm2"),
-    ("att.W_query", "att.W_key", "att.W_value"), "att.out_proj",
-    ("ff.layers.0",), "ff.layers.2", "final_norm", "out_head", Activation.GELU_TANH,
-)  # fmt: skip
+    author=Message("Raschka's book"),
+    token_embedding="tok_emb",
+    position_embedding="pos_emb",
+    blocks="trf_blocks",
+    attention_norm="norm1",
+    mlp_norm="norm2",
+    qkv=("att.W_query", "att.W_key", "att.W_value"),
+    projection="att.out_proj",
+    up=("ff.layers.0",),
+    down="ff.layers.2",
+    final_norm="final_norm",
+    unembedding="out_head",
+    activation=Activation.GELU_TANH,
+)
 BOOK_FAST = replace(BOOK, qkv=("att.qkv",), projection="att.proj")
 BOOK_LLAMA = replace(
-    BOOK, positions=None, up=("ff.fc1", "ff.fc2"), down="ff.fc3", activation=Activation.SILU,
+    BOOK,
+    position_embedding=None,
+    up=("ff.fc1", "ff.fc2"),
+    down="ff.fc3",
+    activation=Activation.SILU,
     qk_norms=("att.q_norm", "att.k_norm"),
-)  # fmt: skip
+)
 LECTURE = Naming(
-    Message("the “Let's build GPT” lecture"),
-    "token_embedding_table", "position_embedding_table", "blocks", ("ln1", "ln2"),
-    tuple(f"sa.heads.{HEAD}.{part}" for part in ("query", "key", "value")), "sa.proj",
-    ("ffwd.net.0",), "ffwd.net.2", "ln_f", "lm_head", Activation.RELU,
-)  # fmt: skip
+    author=Message("the “Let's build GPT” lecture"),
+    token_embedding="token_embedding_table",
+    position_embedding="position_embedding_table",
+    blocks="blocks",
+    attention_norm="ln1",
+    mlp_norm="ln2",
+    qkv=tuple(f"sa.heads.{HEAD_PLACEHOLDER}.{part}" for part in ("query", "key", "value")),
+    projection="sa.proj",
+    up=("ffwd.net.0",),
+    down="ffwd.net.2",
+    final_norm="ln_f",
+    unembedding="lm_head",
+    activation=Activation.RELU,
+)
 LLAMA2_C = Naming(
-    "llama2.c", "tok_embeddings", None, "layers", ("attention_norm", "ffn_norm"),
-    ("attention.wq", "attention.wk", "attention.wv"), "attention.wo",
-    ("feed_forward.w1", "feed_forward.w3"), "feed_forward.w2", "norm", "output", Activation.SILU,
+    author="llama2.c",
+    token_embedding="tok_embeddings",
+    position_embedding=None,
+    blocks="layers",
+    attention_norm="attention_norm",
+    mlp_norm="ffn_norm",
+    qkv=("attention.wq", "attention.wk", "attention.wv"),
+    projection="attention.wo",
+    up=("feed_forward.w1", "feed_forward.w3"),
+    down="feed_forward.w2",
+    final_norm="norm",
+    unembedding="output",
+    activation=Activation.SILU,
     interleaved=True,
-)  # fmt: skip
+)
 LLAMA = Naming(  # as transformers has it, and MiniMind
-    "Llama", "embed_tokens", None, "layers", ("input_layernorm", "post_attention_layernorm"),
-    ("self_attn.q_proj", "self_attn.k_proj", "self_attn.v_proj"), "self_attn.o_proj",
-    ("mlp.gate_proj", "mlp.up_proj"), "mlp.down_proj", "norm", "lm_head", Activation.SILU,
+    author="Llama",
+    token_embedding="embed_tokens",
+    position_embedding=None,
+    blocks="layers",
+    attention_norm="input_layernorm",
+    mlp_norm="post_attention_layernorm",
+    qkv=("self_attn.q_proj", "self_attn.k_proj", "self_attn.v_proj"),
+    projection="self_attn.o_proj",
+    up=("mlp.gate_proj", "mlp.up_proj"),
+    down="mlp.down_proj",
+    final_norm="norm",
+    unembedding="lm_head",
+    activation=Activation.SILU,
     qk_norms=("self_attn.q_norm", "self_attn.k_norm"),
-)  # fmt: skip
+)
 
 NAMINGS = NANOGPT, BOOK, BOOK_FAST, BOOK_LLAMA, LECTURE, LLAMA2_C, LLAMA
-KNOWN = Message(
+KNOWN_SOURCES = Message(
     "nanoGPT, Raschka's book, the “Let's build GPT” lecture, llama2.c, MiniMind, GPT-2 or Llama"
 )
 
 
-def naming_of(names: Container[str]) -> Naming | None:
-    """Returns the naming that fits best, if most of its telling tensors are there."""
-    best = max(NAMINGS, key=lambda each: each.fit(names))
-    return best if best.fit(names) >= 3 else None
+def detect_naming(names: Container[str]) -> Naming | None:
+    """Returns the naming that fits best, if most of its characteristic tensors are there."""
+    best = max(NAMINGS, key=lambda naming: naming.count_matches(names))
+    return best if best.count_matches(names) >= 3 else None
 
 
 def layout(naming: Naming, config: Config) -> Layout:
     """Returns where a model's weights are. What the first block has, every block must have."""
-    width = config.d_model
-    hidden = config.d_mlp
-    has = dict[str, bool]()
+    d_model = config.d_model
+    d_mlp = config.d_mlp
+    is_in_first_block: dict[str, bool] = {}  # by a tensor's name within its block
 
-    def is_there(tensors: Tensors, name: str) -> bool:
-        return has.setdefault(re.sub(r"^\w+\.\d+\.", "", name), name in tensors)
+    def is_expected(tensors: Tensors, name: str) -> bool:
+        """Whether an optional tensor must be there. The first block decides for all."""
+        name_in_block = re.sub(r"^\w+\.\d+\.", "", name)
+        return is_in_first_block.setdefault(name_in_block, name in tensors)
 
-    def norm(tensors: Tensors, name: str, size: int = width) -> Norm:
-        scale, shift = ("scale", "shift") if f"{name}.scale" in tensors else ("weight", "bias")
-        is_shifted = config.norm == "layer" and (
-            naming.transposed or is_there(tensors, f"{name}.{shift}")
+    def norm(tensors: Tensors, name: str, size: int = d_model) -> Norm:
+        if f"{name}.scale" in tensors:
+            scale_name = f"{name}.scale"
+            shift_name = f"{name}.shift"
+        else:
+            scale_name = f"{name}.weight"
+            shift_name = f"{name}.bias"
+        has_shift = config.norm == "layer" and (
+            naming.transposed or is_expected(tensors, shift_name)
         )
-        own = tensors.take(f"{name}.{scale}", size)
-        return Norm(own, tensors.take(f"{name}.{shift}", size) if is_shifted else None)
+        scale = tensors.take(scale_name, size)
+        return Norm(scale, tensors.take(shift_name, size) if has_shift else None)
 
     def block(tensors: Tensors, layer: int) -> Block:
-        at = f"{naming.blocks}.{layer}"
+        prefix = f"{naming.blocks}.{layer}"
 
-        def linear(rows: dict[str, int], columns: int) -> Linear:
-            rows = {f"{at}.{name}": count for name, count in rows.items()}
-            (name, count), *others = rows.items()
+        def linear(rows_by_name: dict[str, int], columns: int) -> Linear:
+            rows_by_name = {f"{prefix}.{name}": rows for name, rows in rows_by_name.items()}
+            name, rows = next(iter(rows_by_name.items()))
             if naming.transposed:
                 return Linear(
-                    tensors.take(f"{name}.weight", columns, count).T,
-                    tensors.take(f"{name}.bias", count),
+                    tensors.take(f"{name}.weight", columns, rows).T,
+                    tensors.take(f"{name}.bias", rows),
                 )
-            bias = is_there(tensors, f"{name}.bias")
-            return (
-                tensors.stacked(rows, columns, bias)
-                if others
-                else tensors.linear(name, count, columns, bias)
-            )
+            has_bias = is_expected(tensors, f"{name}.bias")
+            if len(rows_by_name) > 1:
+                return tensors.fused_linear(rows_by_name, columns, has_bias)
+            return tensors.linear(name, rows, columns, has_bias)
 
-        qk_norms = (naming.qk_norms or ()) if config.qk_norm else ()
-        return Block(
-            norm(tensors, f"{at}.{naming.norms[0]}"),
-            linear(_qkv_rows(naming, config), width),
-            linear({naming.projection: width}, config.n_heads * config.d_value),
-            Mlp(
-                norm=norm(tensors, f"{at}.{naming.norms[1]}"),
-                up=linear(dict.fromkeys(naming.up, hidden), width),
-                down=linear({naming.down: width}, hidden),
+        result = Block(
+            norm=norm(tensors, f"{prefix}.{naming.attention_norm}"),
+            qkv=linear(_qkv_rows(naming, config), d_model),
+            output=linear({naming.projection: d_model}, config.n_heads * config.d_value),
+            mlp=Mlp(
+                norm=norm(tensors, f"{prefix}.{naming.mlp_norm}"),
+                up=linear(dict.fromkeys(naming.up, d_mlp), d_model),
+                down=linear({naming.down: d_model}, d_mlp),
             ),
-            *(norm(tensors, f"{at}.{name}", config.d_head) for name in qk_norms),
+        )
+        if not (config.qk_norm and naming.qk_norms):
+            return result
+        query_norm_name, key_norm_name = naming.qk_norms
+        return replace(
+            result,
+            query_norm=norm(tensors, f"{prefix}.{query_norm_name}", config.d_head),
+            key_norm=norm(tensors, f"{prefix}.{key_norm_name}", config.d_head),
         )
 
+    position_module = naming.position_embedding
     return Layout(
-        tokens=f"{naming.tokens}.weight",
-        positions=naming.positions and f"{naming.positions}.weight",
-        unembedding=f"{naming.output}.weight",
+        token_embedding=f"{naming.token_embedding}.weight",
+        position_embedding=f"{position_module}.weight" if position_module else None,
+        unembedding=f"{naming.unembedding}.weight",
         block=block,
         final_norm=lambda tensors: norm(tensors, naming.final_norm),
-        takes_output_bias=not naming.transposed,
+        allows_output_bias=not naming.transposed,
     )
 
 
 def _qkv_rows(naming: Naming, config: Config) -> dict[str, int]:
-    if HEAD in naming.qkv[0]:
+    """Returns the name and the number of rows of each layer that makes queries, keys or values."""
+    if HEAD_PLACEHOLDER in naming.qkv[0]:
         return {
-            name.format(head=n): config.d_head for name in naming.qkv for n in range(config.n_heads)
+            name.format(head=head): config.d_head
+            for name in naming.qkv
+            for head in range(config.n_heads)
         }
     widths = config.qkv_sizes if len(naming.qkv) > 1 else [sum(config.qkv_sizes)]
     return dict(zip(naming.qkv, widths, strict=True))

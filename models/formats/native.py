@@ -20,7 +20,7 @@ from headscope.models.formats.settings import Settings
 from headscope.models.formats.tensors import Layout, Tensors
 from headscope.models.runs.loaded import LoadedModel
 
-SIZES = (
+SIZE_SETTINGS = (
     "layers",
     "heads",
     "kv_heads",
@@ -40,15 +40,20 @@ def write(model: LoadedModel, folder: Path) -> None:
         write_designs(about.designs, folder)
         return
     values = {"model_type": "headscope", "bos_token_id": config.start_id} | config.as_saved()
-    values["assumed"] = {x.setting.name: x.sentence for x in about.assumptions if not x.given}
+    values["assumed"] = {
+        assumption.setting.name: assumption.sentence
+        for assumption in about.assumptions
+        if not assumption.given
+    }
     values |= {"eos_token_id": about.end_ids, "wants_start": about.wants_start}
     values["remark"] = about.remark
     (folder / "config.json").write_text(json.dumps(values))
-    tensors = dict(_named("", parameters))
+    tensors = dict(_named_tensors("", parameters))
     if tensors["unembedding.weight"] is parameters.token_embedding:
         tensors["unembedding.weight"] = parameters.token_embedding.clone()
     save_file(
-        {name: x.cpu().contiguous() for name, x in tensors.items()}, folder / "model.safetensors"
+        {name: tensor.cpu().contiguous() for name, tensor in tensors.items()},
+        folder / "model.safetensors",
     )
     model.tokenizer.save(folder)
 
@@ -59,11 +64,12 @@ def write_new(model: LoadedModel, folder: Path) -> None:
         if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
             raise HeadscopeError("{folder} is there already. Choose a new name.", folder=folder)
         with TemporaryDirectory(dir=folder.absolute().parent) as scratch:
-            (partial := Path(scratch, "model")).mkdir()
-            write(model, partial)
+            staging = Path(scratch, "model")
+            staging.mkdir()
+            write(model, staging)
             if folder.exists():
                 folder.rmdir()
-            partial.rename(folder)
+            staging.rename(folder)
     except (OSError, SafetensorError) as error:
         raise HeadscopeError(
             "{path} was not written: {reason}. Choose another place, or make room.",
@@ -74,72 +80,76 @@ def write_new(model: LoadedModel, folder: Path) -> None:
 
 def read(settings: Settings) -> tuple[Config, Layout]:
     config = _read_config(settings)
-    width = config.d_model
-    hidden = config.d_mlp
+    d_model = config.d_model
+    d_mlp = config.d_mlp
 
-    def norm(tensors: Tensors, name: str, size: int = width) -> Norm | None:
+    def norm(tensors: Tensors, name: str, size: int = d_model) -> Norm | None:
         if f"{name}.scale" not in tensors:
             return None
         shift = tensors.take(f"{name}.shift", size) if f"{name}.shift" in tensors else None
         return Norm(tensors.take(f"{name}.scale", size), shift)
 
-    def block(tensors: Tensors, layer: int) -> Block:
-        at = f"blocks.{layer}"
+    def linear(tensors: Tensors, name: str, rows: int, columns: int) -> Linear:
+        return tensors.linear(name, rows, columns, bias=f"{name}.bias" in tensors)
 
-        def linear(name: str, rows: int, columns: int) -> Linear:
-            return tensors.linear(f"{at}.{name}", rows, columns, f"{at}.{name}.bias" in tensors)
-
-        return Block(
-            norm(tensors, f"{at}.norm"),
-            linear("qkv", sum(config.qkv_sizes), width),
-            linear("output", width, config.n_heads * config.d_value),
-            Mlp(
-                norm(tensors, f"{at}.mlp.norm"),
-                linear("mlp.up", 2 * hidden if config.gated else hidden, width),
-                linear("mlp.down", width, hidden),
-                norm(tensors, f"{at}.mlp.output_norm"),
-            )
-            if hidden
-            else None,
-            norm(tensors, f"{at}.query_norm", config.d_head),
-            norm(tensors, f"{at}.key_norm", config.d_head),
-            norm(tensors, f"{at}.output_norm"),
+    def mlp(tensors: Tensors, prefix: str) -> Mlp:
+        return Mlp(
+            norm=norm(tensors, f"{prefix}.norm"),
+            up=linear(tensors, f"{prefix}.up", 2 * d_mlp if config.gated else d_mlp, d_model),
+            down=linear(tensors, f"{prefix}.down", d_model, d_mlp),
+            output_norm=norm(tensors, f"{prefix}.output_norm"),
         )
 
-    positions = None if config.rotary else "positions"
+    def block(tensors: Tensors, layer: int) -> Block:
+        prefix = f"blocks.{layer}"
+        return Block(
+            norm=norm(tensors, f"{prefix}.norm"),
+            qkv=linear(tensors, f"{prefix}.qkv", sum(config.qkv_sizes), d_model),
+            output=linear(tensors, f"{prefix}.output", d_model, config.n_heads * config.d_value),
+            mlp=mlp(tensors, f"{prefix}.mlp") if d_mlp else None,
+            query_norm=norm(tensors, f"{prefix}.query_norm", config.d_head),
+            key_norm=norm(tensors, f"{prefix}.key_norm", config.d_head),
+            output_norm=norm(tensors, f"{prefix}.output_norm"),
+        )
+
     return (
         config,
         Layout(
-            "tokens",
-            positions,
-            "unembedding.weight",
-            block,
-            lambda t: norm(t, "final_norm"),
-            takes_output_bias=True,
+            token_embedding="tokens",
+            position_embedding=None if config.rotary else "positions",
+            unembedding="unembedding.weight",
+            block=block,
+            final_norm=lambda tensors: norm(tensors, "final_norm"),
+            allows_output_bias=True,
         ),
     )
 
 
-def assumed(settings: Settings) -> list[Assumption]:
+def saved_assumptions(settings: Settings) -> list[Assumption]:
     """Returns the assumptions that were saved with a model in this format."""
-    told = (
-        settings.section("assumed") if settings.get("model_type") == "headscope" else Settings({})
-    )
-    return [Assumption(each, str(told.get(each.name))) for each in Setting if told.get(each.name)]
+    if settings.get("model_type") != "headscope":
+        return []
+    messages = settings.section("assumed")
+    return [
+        Assumption(setting, str(messages.get(setting.name)))
+        for setting in Setting
+        if messages.get(setting.name)
+    ]
 
 
-def _named(name: str, part: object) -> Iterator[tuple[str, Tensor]]:
-    inner: dict[object, object] = {}
+def _named_tensors(name: str, part: object) -> Iterator[tuple[str, Tensor]]:
+    """Yields each tensor of some parameters, with the dotted name that it is saved under."""
+    children: dict[object, object] = {}
     if isinstance(part, Tensor):
         yield name, part
     elif isinstance(part, Linear):
-        inner = {"weight": part.stored, "bias": part.bias}
+        children = {"weight": part.stored, "bias": part.bias}
     elif isinstance(part, tuple):
-        inner = dict(enumerate(part))
+        children = dict(enumerate(part))
     elif is_dataclass(part):
-        inner = {saved_name(field.name): getattr(part, field.name) for field in fields(part)}
-    for key, each in inner.items():
-        yield from _named(f"{name}.{key}".lstrip("."), each)
+        children = {saved_name(field.name): getattr(part, field.name) for field in fields(part)}
+    for key, child in children.items():
+        yield from _named_tensors(f"{name}.{key}".lstrip("."), child)
 
 
 def _read_config(settings: Settings) -> Config:
@@ -153,20 +163,20 @@ def _read_config(settings: Settings) -> Config:
         )
     except ValidationError as error:
         name = str(error.errors()[0]["loc"][0])
-        raise settings.wrong(name, Message("as headscope saved it")) from error
-    for name in SIZES:
-        settings.count(name)
+        raise settings.invalid_error(name, Message("as headscope saved it")) from error
+    for name in SIZE_SETTINGS:
+        settings.positive_int(name)
     if config.d_mlp:
-        settings.count("mlp_width")
-    settings.divide("heads", "kv_heads")
+        settings.positive_int("mlp_width")
+    settings.quotient("heads", "kv_heads")
     settings.require(causal=True)
     _check_numbers(settings, config.as_saved())
     for name, rotary in (("rotary", config.rotary), ("local_rotary", config.local_rotary)):
         section = settings.section(name)
-        if rotary and (section.count("width") % 2 or rotary.d_rotary > config.d_head):
-            raise section.wrong("width", Message("an even number, no more than key_width"))
+        if rotary and (section.positive_int("width") % 2 or rotary.d_rotary > config.d_head):
+            raise section.invalid_error("width", Message("an even number, no more than key_width"))
     if config.windows and len(config.windows) != config.n_layers:
-        raise settings.wrong("windows", Message("a list with one entry for each layer"))
+        raise settings.invalid_error("windows", Message("a list with one entry for each layer"))
     return config
 
 
@@ -174,9 +184,9 @@ def _check_numbers(settings: Settings, values: Mapping[str, object]) -> None:
     """Refuses a float, or a number in a list, that is not positive."""
     for name, value in values.items():
         if isinstance(value, float):
-            settings.number(name)
+            settings.positive_float(name)
         elif isinstance(value, dict):
             _check_numbers(settings.section(name), value)
-        elif isinstance(value, tuple) and (entries := settings.items(name)):
+        elif isinstance(value, tuple) and (entries := settings.list_entries(name)):
             for index in entries.values:
-                entries.number(index)
+                entries.positive_float(index)

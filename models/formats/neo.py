@@ -7,62 +7,64 @@ from headscope.models.formats.tensors import Layout, Tensors
 
 
 def read(settings: Settings) -> tuple[Config, Layout]:
-    width = settings.count("hidden_size")
-    heads = settings.count("num_heads")
-    head_width = settings.divide("hidden_size", "num_heads")
-    layers = settings.count("num_layers")
-    windows = {"global": None, "local": settings.count("window_size", 256)}
+    d_model = settings.positive_int("hidden_size")
+    n_heads = settings.positive_int("num_heads")
+    d_head = settings.quotient("hidden_size", "num_heads")
+    n_layers = settings.positive_int("num_layers")
+    windows = {"global": None, "local": settings.positive_int("window_size", 256)}
     config = Config(
-        n_layers=layers,
-        n_heads=heads,
-        n_kv_heads=heads,
-        d_model=width,
-        d_head=head_width,
-        d_value=head_width,
-        d_mlp=settings.count("intermediate_size", 4 * width),
-        vocab_size=settings.count("vocab_size"),
-        n_ctx=settings.count("max_position_embeddings", 2048),
+        n_layers=n_layers,
+        n_heads=n_heads,
+        n_kv_heads=n_heads,
+        d_model=d_model,
+        d_head=d_head,
+        d_value=d_head,
+        d_mlp=settings.positive_int("intermediate_size", 4 * d_model),
+        vocab_size=settings.positive_int("vocab_size"),
+        n_ctx=settings.positive_int("max_position_embeddings", 2048),
         start_id=settings.start_id(50256),
-        tied=settings.flag("tie_word_embeddings", True),
-        epsilon=settings.number("layer_norm_epsilon", 1e-5),
+        tied=settings.boolean("tie_word_embeddings", True),
+        epsilon=settings.positive_float("layer_norm_epsilon", 1e-5),
         activation=settings.choice("activation_function", ACTIVATIONS, "gelu_new"),
         divisor=1.0,
-        windows=settings.each_layer("attention_layers", windows, layers, _kinds(settings, layers)),
+        windows=settings.choice_per_layer(
+            "attention_layers", windows, n_layers, _attention_types(settings, n_layers)
+        ),
     )
 
     def block(tensors: Tensors, layer: int) -> Block:
-        at = f"h.{layer}"
-        hidden = config.d_mlp
-        qkv = {f"{at}.attn.attention.{name}_proj": width for name in "qkv"}
+        prefix = f"h.{layer}"
+        d_mlp = config.d_mlp
+        qkv_rows = {f"{prefix}.attn.attention.{name}_proj": d_model for name in "qkv"}
         return Block(
-            norm=tensors.norm(f"{at}.ln_1", width),
-            qkv=tensors.stacked(qkv, width, bias=False),
-            output=tensors.linear(f"{at}.attn.attention.out_proj", width, width),
+            norm=tensors.norm(f"{prefix}.ln_1", d_model),
+            qkv=tensors.fused_linear(qkv_rows, d_model, bias=False),
+            output=tensors.linear(f"{prefix}.attn.attention.out_proj", d_model, d_model),
             mlp=Mlp(
-                norm=tensors.norm(f"{at}.ln_2", width),
-                up=tensors.linear(f"{at}.mlp.c_fc", hidden, width),
-                down=tensors.linear(f"{at}.mlp.c_proj", width, hidden),
+                norm=tensors.norm(f"{prefix}.ln_2", d_model),
+                up=tensors.linear(f"{prefix}.mlp.c_fc", d_mlp, d_model),
+                down=tensors.linear(f"{prefix}.mlp.c_proj", d_model, d_mlp),
             ),
         )
 
     return (
         config,
         Layout(
-            tokens="wte.weight",
-            positions="wpe.weight",
+            token_embedding="wte.weight",
+            position_embedding="wpe.weight",
             unembedding="lm_head.weight",
             block=block,
-            final_norm=lambda tensors: tensors.norm("ln_f", width),
+            final_norm=lambda tensors: tensors.norm("ln_f", d_model),
         ),
     )
 
 
-def _kinds(settings: Settings, layers: int) -> list[object]:
+def _attention_types(settings: Settings, n_layers: int) -> list[object]:
     """Returns each layer's kind of attention, from the repeated patterns in `attention_types`."""
-    kinds: list[object] = []
+    layer_types: list[object] = []
     patterns = settings.get("attention_types")
-    for each in patterns if isinstance(patterns, list) else ():
-        match each:
-            case [list(pattern), int(times)] if times <= min(layers, 10_000):
-                kinds += pattern * times
-    return kinds
+    for entry in patterns if isinstance(patterns, list) else ():
+        match entry:
+            case [list(pattern), int(repeats)] if repeats <= min(n_layers, 10_000):
+                layer_types += pattern * repeats
+    return layer_types

@@ -10,55 +10,57 @@ from headscope.models.formats.tensors import Layout, Tensors
 
 
 def read(settings: Settings) -> tuple[Config, Layout]:
-    width = settings.count("hidden_size")
-    heads = settings.count("num_attention_heads")
-    head_width = settings.divide("hidden_size", "num_attention_heads")
-    base = settings.number("rotary_emb_base", 10000)
-    share = settings.number("rotary_pct", 0.25)
-    bias = settings.flag("attention_bias", True)
+    d_model = settings.positive_int("hidden_size")
+    n_heads = settings.positive_int("num_attention_heads")
+    d_head = settings.quotient("hidden_size", "num_attention_heads")
+    rotary_base = settings.positive_float("rotary_emb_base", 10000)
+    rotary_fraction = settings.positive_float("rotary_pct", 0.25)
+    has_bias = settings.boolean("attention_bias", True)
     config = Config(
-        n_layers=settings.count("num_hidden_layers"),
-        n_heads=heads,
-        n_kv_heads=heads,
-        d_model=width,
-        d_head=head_width,
-        d_value=head_width,
-        d_mlp=settings.count("intermediate_size"),
-        vocab_size=settings.count("vocab_size"),
-        n_ctx=settings.count("max_position_embeddings", 2048),
+        n_layers=settings.positive_int("num_hidden_layers"),
+        n_heads=n_heads,
+        n_kv_heads=n_heads,
+        d_model=d_model,
+        d_head=d_head,
+        d_value=d_head,
+        d_mlp=settings.positive_int("intermediate_size"),
+        vocab_size=settings.positive_int("vocab_size"),
+        n_ctx=settings.positive_int("max_position_embeddings", 2048),
         start_id=settings.start_id(0),
-        tied=settings.flag("tie_word_embeddings", False),
-        epsilon=settings.number("layer_norm_eps", 1e-5),
+        tied=settings.boolean("tie_word_embeddings", False),
+        epsilon=settings.positive_float("layer_norm_eps", 1e-5),
         activation=settings.choice("hidden_act", ACTIVATIONS, "gelu"),
-        parallel=settings.flag("use_parallel_residual", True),
-        rotary=settings.rotary(head_width, base, share),
+        parallel=settings.boolean("use_parallel_residual", True),
+        rotary=settings.rotary(d_head, rotary_base, rotary_fraction),
     )
 
     def regroup(rows: Tensor) -> Tensor:
-        """Reorders rows from each head's query, key and value together to all queries first."""
-        return torch.unflatten(rows, 0, (heads, 3, head_width)).transpose(0, 1).flatten(0, 2)
+        """Reorders rows from [head, q|k|v, d_head] to [q|k|v, head, d_head]."""
+        return torch.unflatten(rows, 0, (n_heads, 3, d_head)).transpose(0, 1).flatten(0, 2)
 
     def block(tensors: Tensors, layer: int) -> Block:
-        at = f"layers.{layer}"
-        qkv, qkv_bias = tensors.matrix(f"{at}.attention.query_key_value", 3 * width, width, bias)
+        prefix = f"layers.{layer}"
+        qkv, qkv_bias = tensors.weight_and_bias(
+            f"{prefix}.attention.query_key_value", 3 * d_model, d_model, has_bias
+        )
         return Block(
-            norm=tensors.norm(f"{at}.input_layernorm", width),
+            norm=tensors.norm(f"{prefix}.input_layernorm", d_model),
             qkv=Linear(regroup(qkv), None if qkv_bias is None else regroup(qkv_bias)),
-            output=tensors.linear(f"{at}.attention.dense", width, width, bias),
+            output=tensors.linear(f"{prefix}.attention.dense", d_model, d_model, has_bias),
             mlp=Mlp(
-                norm=tensors.norm(f"{at}.post_attention_layernorm", width),
-                up=tensors.linear(f"{at}.mlp.dense_h_to_4h", config.d_mlp, width),
-                down=tensors.linear(f"{at}.mlp.dense_4h_to_h", width, config.d_mlp),
+                norm=tensors.norm(f"{prefix}.post_attention_layernorm", d_model),
+                up=tensors.linear(f"{prefix}.mlp.dense_h_to_4h", config.d_mlp, d_model),
+                down=tensors.linear(f"{prefix}.mlp.dense_4h_to_h", d_model, config.d_mlp),
             ),
         )
 
     return (
         config,
         Layout(
-            tokens="embed_in.weight",
-            positions=None,
+            token_embedding="embed_in.weight",
+            position_embedding=None,
             unembedding="embed_out.weight",
             block=block,
-            final_norm=lambda tensors: tensors.norm("final_layer_norm", width),
+            final_norm=lambda tensors: tensors.norm("final_layer_norm", d_model),
         ),
     )

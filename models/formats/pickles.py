@@ -35,7 +35,7 @@ class _InertDict:
         return {}
 
 
-class _PlainData(pickle.Unpickler):
+class _PlainDataUnpickler(pickle.Unpickler):
     def find_class(self, module: str, name: str) -> Any:
         raise pickle.UnpicklingError(
             Message(
@@ -44,21 +44,21 @@ class _PlainData(pickle.Unpickler):
         )
 
 
-def load_checkpoint(path: Path, location: str) -> object:
-    names = []
+def load_checkpoint(path: Path, map_location: str) -> object:
+    class_names = []
     with suppress(ValueError):  # torch's old format cannot be searched for class names
-        names = serialization.get_unsafe_globals_in_checkpoint(path)
-    stand_ins: list[Any] = [
-        (type("Inert", (_InertDict if name.lower().endswith("dict") else Inert,), {}), name)
-        for name in names
-    ]
+        class_names = serialization.get_unsafe_globals_in_checkpoint(path)
+    stand_ins: list[Any] = []
+    for name in class_names:
+        base = _InertDict if name.lower().endswith("dict") else Inert
+        stand_ins.append((type("Inert", (base,), {}), name))
     with warnings.catch_warnings(action="ignore"), serialization.safe_globals(stand_ins):
-        return torch.load(path, location, weights_only=True)
+        return torch.load(path, map_location, weights_only=True)
 
 
-def load_plain(path: Path) -> object:
+def load_plain_data(path: Path) -> object:
     with path.open("rb") as file:
-        return _PlainData(file).load()
+        return _PlainDataUnpickler(file).load()
 
 
 def attributes(value: object) -> Mapping[Any, Any]:

@@ -23,17 +23,17 @@ TENSOR_FILES = (
 
 TENSOR_SUFFIXES = (".bin", ".ckpt", ".pt", ".pth", ".safetensors")
 
-ID = r"(\w[\w.-]{0,95}/)?\w[\w.-]{0,95}"
+HUB_ID = r"(\w[\w.-]{0,95}/)?\w[\w.-]{0,95}"
 REVISION = r"(?!.*\.\.)\w[\w./-]{0,127}"
-LINK = (
-    rf"(https?://)?(www\.)?(huggingface\.co|hf\.co|hf-mirror\.com)/(?P<id>{ID})"
+HUB_URL = (
+    rf"(https?://)?(www\.)?(huggingface\.co|hf\.co|hf-mirror\.com)/(?P<id>{HUB_ID})"
     r"(/(tree|blob|resolve)/(?P<revision>\w[\w.%-]*)(/[^?#]*)?)?/?([?#].*)?"
 )
-PAIR = ("vocab.json", "merges.txt")
-LONE_TOKENIZERS = ("vocab.txt", "tokenizer.model")  # BERT's, and SentencePiece's
-TEMPLATE = "chat_template.jinja"
-GENERATION = "generation_config.json"
-SPECIAL_TOKENS = "special_tokens_map.json"
+BPE_FILES = ("vocab.json", "merges.txt")
+SINGLE_FILE_TOKENIZERS = ("vocab.txt", "tokenizer.model")  # BERT's, and SentencePiece's
+CHAT_TEMPLATE_FILE = "chat_template.jinja"
+GENERATION_CONFIG_FILE = "generation_config.json"
+SPECIAL_TOKENS_FILE = "special_tokens_map.json"
 
 
 class Repo(NamedTuple):
@@ -43,7 +43,7 @@ class Repo(NamedTuple):
     revision: str = "main"
 
 
-class Entry(NamedTuple):
+class CatalogEntry(NamedTuple):
     """A built-in model: its title, its hub id and the size of its download."""
 
     title: str
@@ -52,18 +52,18 @@ class Entry(NamedTuple):
 
 
 CATALOG = {
-    "gpt2": Entry("GPT-2 small", "openai-community/gpt2", 548_000_000),
-    "distilgpt2": Entry("DistilGPT-2", "distilbert/distilgpt2", 353_000_000),
-    "pythia-70m": Entry("Pythia 70M", "EleutherAI/pythia-70m", 166_000_000),
-    "smollm2-135m": Entry("SmolLM2 135M", "HuggingFaceTB/SmolLM2-135M", 269_000_000),
-    "smollm2-135m-instruct": Entry(
+    "gpt2": CatalogEntry("GPT-2 small", "openai-community/gpt2", 548_000_000),
+    "distilgpt2": CatalogEntry("DistilGPT-2", "distilbert/distilgpt2", 353_000_000),
+    "pythia-70m": CatalogEntry("Pythia 70M", "EleutherAI/pythia-70m", 166_000_000),
+    "smollm2-135m": CatalogEntry("SmolLM2 135M", "HuggingFaceTB/SmolLM2-135M", 269_000_000),
+    "smollm2-135m-instruct": CatalogEntry(
         "SmolLM2 135M Instruct", "HuggingFaceTB/SmolLM2-135M-Instruct", 269_000_000
     ),
 }
 
 
 def is_wired(source: str) -> bool:
-    """Whether a source names the toy or the user's own head, which need no files."""
+    """Whether a source names the toy or the user's hand-made head, which need no files."""
     return is_toy(source) or source == BY_HAND
 
 
@@ -84,22 +84,22 @@ def hub_repo(source: str) -> Repo | None:
     """The hub's model that a source names: an id, `id@revision` or a link."""
     if is_wired(source) or local_path(source):
         return None
-    if link := re.fullmatch(LINK, source, re.ASCII):
+    if link := re.fullmatch(HUB_URL, source, re.ASCII):
         return Repo(link["id"], unquote(link["revision"] or "main"))
     name, _, revision = source.rstrip("/").partition("@")
-    if not revision and folder_meant(name) and not cached_folder(Repo(name), "config.json"):
+    if not revision and leading_folder(name) and not cached_folder(Repo(name), "config.json"):
         return None
-    name = CATALOG[name].repo if name in CATALOG else name
-    if name.endswith((*TENSOR_SUFFIXES, ".json", ".pkl")) or not re.fullmatch(ID, name, re.ASCII):
+    if name in CATALOG:
+        name = CATALOG[name].repo
+    if name.endswith((*TENSOR_SUFFIXES, ".json", ".pkl")):
         return None
-    return (
-        Repo(name, revision or "main")
-        if re.fullmatch(REVISION, revision or "main", re.ASCII)
-        else None
-    )
+    revision = revision or "main"
+    if re.fullmatch(HUB_ID, name, re.ASCII) and re.fullmatch(REVISION, revision, re.ASCII):
+        return Repo(name, revision)
+    return None
 
 
-def folder_meant(source: str) -> str | None:
+def leading_folder(source: str) -> str | None:
     """Returns the local folder that a source starts with, if any, which makes it no hub id."""
     folder, slash, _ = source.partition("/")
     is_built_in = any(source == entry.repo for entry in CATALOG.values())
@@ -107,6 +107,7 @@ def folder_meant(source: str) -> str | None:
 
 
 def at_revision(source: object, revision: object) -> str:
+    """Returns the source `id@revision` for a model on the hub."""
     repo = hub_repo(source) if isinstance(source, str) else None
     if repo is None:
         raise HeadscopeError(
@@ -133,7 +134,8 @@ def title_of(source: str) -> str:
         return Message("A tiny model")
     if source in CATALOG:
         return CATALOG[source].title
-    if (repo := hub_repo(source)) and repo.revision != "main":
+    repo = hub_repo(source)
+    if repo and repo.revision != "main":
         return f"{Path(repo.id).name}@{repo.revision}"
     return Path(repo.id if repo else source).name or source
 
@@ -145,22 +147,22 @@ def needs_download(source: str) -> bool:
 
 def cached_folder(repo: Repo, name: str) -> Path | None:
     """The folder in the hub's cache that holds this file. Makes no network call."""
-    found = (_cached(each, name) for each in _names(repo))
-    return next((Path(path).parent for path in found if isinstance(path, str)), None)
+    paths = (_look_up_in_cache(alias, name) for alias in _aliases(repo))
+    return next((Path(path).parent for path in paths if isinstance(path, str)), None)
 
 
 def cached_model(repo: Repo) -> Path | None:
     """A model's folder in the hub's cache, if all of the model is there."""
-    return next(filter(None, map(_cached_model, _names(repo))), None)
+    return next(filter(None, map(_cached_model, _aliases(repo))), None)
 
 
-def _names(repo: Repo) -> list[Repo]:
+def _aliases(repo: Repo) -> list[Repo]:
     """Returns the repo and any old id: GPT-2 and DistilGPT-2 are also cached with no owner."""
-    old = [name for name, entry in CATALOG.items() if entry.repo == repo.id and "gpt2" in name]
-    return [repo, *(repo._replace(id=name) for name in old)]
+    old_ids = [name for name, entry in CATALOG.items() if entry.repo == repo.id and "gpt2" in name]
+    return [repo, *(repo._replace(id=name) for name in old_ids)]
 
 
-def _cached(repo: Repo, name: str) -> object:
+def _look_up_in_cache(repo: Repo, name: str) -> object:
     """Looks a file up in the hub's cache: a path, None if unknown, or the hub's "no such file"."""
     from huggingface_hub import try_to_load_from_cache  # slow to import
 
@@ -171,10 +173,11 @@ def _cached(repo: Repo, name: str) -> object:
 
 
 def _cached_model(repo: Repo) -> Path | None:
-    if not isinstance(config := _cached(repo, "config.json"), str):
+    config = _look_up_in_cache(repo, "config.json")
+    if not isinstance(config, str):
         return None
     folder = Path(config).parent
-    if not has_tokenizer(folder) and _cached(repo, "tokenizer.json") is None:
+    if not has_tokenizer(folder) and _look_up_in_cache(repo, "tokenizer.json") is None:
         return None
     try:
         return folder if all(path.is_file() for path in tensor_files(folder)) else None
@@ -183,24 +186,26 @@ def _cached_model(repo: Repo) -> Path | None:
 
 
 def has_tokenizer(folder: Path) -> bool:
-    pair = all((folder / name).is_file() for name in PAIR)
-    names = ("tokenizer.json", "meta.pkl", "words.json", *LONE_TOKENIZERS)
-    return pair or any((folder / name).is_file() for name in names)
+    has_bpe_files = all((folder / name).is_file() for name in BPE_FILES)
+    names = ("tokenizer.json", "meta.pkl", "words.json", *SINGLE_FILE_TOKENIZERS)
+    return has_bpe_files or any((folder / name).is_file() for name in names)
 
 
 def tokenizer_files(names: list[str]) -> list[str]:
     """Returns those of a repository's files that make up its tokenizer."""
-    wanted = (
-        ["tokenizer.json"]
-        if "tokenizer.json" in names
-        else ["added_tokens.json", *PAIR] * (set(PAIR) <= set(names))
-    )
-    wanted = wanted or [name for name in LONE_TOKENIZERS if name in names][:1]
-    beside = ["tokenizer_config.json", SPECIAL_TOKENS, TEMPLATE]
-    return [name for name in [*beside, *wanted] if name in names and wanted]
+    if "tokenizer.json" in names:
+        wanted = ["tokenizer.json"]
+    elif set(BPE_FILES) <= set(names):
+        wanted = ["added_tokens.json", *BPE_FILES]
+    else:
+        wanted = [name for name in SINGLE_FILE_TOKENIZERS if name in names][:1]
+    if not wanted:
+        return []
+    settings_files = ["tokenizer_config.json", SPECIAL_TOKENS_FILE, CHAT_TEMPLATE_FILE]
+    return [name for name in [*settings_files, *wanted] if name in names]
 
 
-def index_beside(shard: Path) -> Path | None:
+def shard_index(shard: Path) -> Path | None:
     """Finds the index for a shard's file type, in a folder that may hold indexes for both types."""
     indexes = (
         shard.with_name(name)
@@ -215,30 +220,31 @@ def holds_tensors(path: Path) -> bool:
     is_other = path.name.startswith((".", "optim", "scheduler", "rng", "training_args"))
     if path.suffix not in TENSOR_SUFFIXES or is_other or "-of-" in path.name:
         return False
-    return path.suffix != ".bin" or path.name in TENSOR_FILES or not _is_raw(path)
+    return path.suffix != ".bin" or path.name in TENSOR_FILES or not _is_raw_export(path)
 
 
-def _is_raw(path: Path) -> bool:
-    """Whether a .bin is bare numbers and no file of torch's, as llama2.c's export is."""
+def _is_raw_export(path: Path) -> bool:
+    """Whether a .bin holds bare numbers, as llama2.c's export does, and is not a torch file."""
     try:
         with path.open("rb") as file:
-            start = file.read(4)
+            magic = file.read(4)
     except OSError:
         return False
-    return len(start) == 4 and not start.startswith((b"PK", b"\x80\x02\x8a\x0a", b"vers"))
+    return len(magic) == 4 and not magic.startswith((b"PK", b"\x80\x02\x8a\x0a", b"vers"))
 
 
-def own_checkpoint(folder: Path) -> Path | None:
+def custom_checkpoint(folder: Path) -> Path | None:
     """Returns the one weights file of a folder that has none under the names of transformers."""
     if any(os.path.isfile(folder / name) for name in TENSOR_FILES):  # noqa: PTH113
         return None
     try:
-        files = sorted(x for x in folder.iterdir() if holds_tensors(x) and x.is_file())
+        files = sorted(path for path in folder.iterdir() if holds_tensors(path) and path.is_file())
     except OSError:
         return None
     if len(files) > 1:
-        names = ", ".join(each.name for each in files[:3])
-        names = Message("{names} and more", names=names) if len(files) > 3 else names
+        names = ", ".join(file.name for file in files[:3])
+        if len(files) > 3:
+            names = Message("{names} and more", names=names)
         raise HeadscopeError(
             "{folder} has several weights files: {names}. Open one of them.",
             folder=folder,
@@ -247,8 +253,9 @@ def own_checkpoint(folder: Path) -> Path | None:
     return files[0] if files else None
 
 
-def tensor_files(folder: Path, named: Path | None = None) -> list[Path]:
-    path = named or next(
+def tensor_files(folder: Path, chosen_file: Path | None = None) -> list[Path]:
+    """Returns the files of a model's weights: one file, or the shards that an index lists."""
+    path = chosen_file or next(
         (folder / name for name in TENSOR_FILES if (folder / name).is_file()), None
     )
     if path is None:

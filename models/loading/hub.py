@@ -16,10 +16,10 @@ from headscope.models.loading.catalog import Repo
 from headscope.models.work import Progress, Work
 
 OPTIONAL = "?"  # in front of the name of a file that may not be there
-HEARTBEAT = 0.05  # seconds between chances to cancel
-QUIET = 5.0  # seconds with no news, until that is said
-SILENT = 45.0  # seconds with no news, until it gives up
-MIRROR = Message("If huggingface.co is blocked where you are, set HF_ENDPOINT to a mirror.")
+POLL_INTERVAL = 0.05  # seconds between chances to cancel
+QUIET = 5.0  # seconds without a message, after which the user is told that it is waiting
+SILENT = 45.0  # seconds without a message, after which the download fails
+MIRROR_ADVICE = Message("If huggingface.co is blocked where you are, set HF_ENDPOINT to a mirror.")
 
 
 class _XetError(HeadscopeError):
@@ -32,14 +32,15 @@ def list_files(repo: Repo) -> Work[list[str]]:
 
 
 def download(repo: Repo, names: list[str]) -> Work[Path]:
-    """Bring files into the hub's cache, and give the folder that they are in."""
+    """Downloads files into the hub's cache, and returns the folder that they are in."""
     try:
         return Path((yield from _fetch(repo, names)))
     except _XetError:
         return Path((yield from _fetch(repo, names, HF_HUB_DISABLE_XET="1")))
 
 
-def _fetch(repo: Repo, names: list[str], **settings: str) -> Work[Any]:
+def _fetch(repo: Repo, names: list[str], **extra_environment: str) -> Work[Any]:
+    """Runs fetch.py, yields its progress and returns its result."""
     # -P keeps the working folder, with whatever the user named their files, off the import path.
     command = [sys.executable, "-P", "-m", "headscope.models.loading.fetch", *repo, *names]
     child = subprocess.Popen(
@@ -47,61 +48,62 @@ def _fetch(repo: Repo, names: list[str], **settings: str) -> Work[Any]:
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         stderr=subprocess.DEVNULL,
-        env=_environment() | settings,
+        env=_environment() | extra_environment,
     )
     messages: queue.SimpleQueue[dict[str, Any]] = queue.SimpleQueue()
-    threading.Thread(target=_listen, args=(child.stdout, messages), daemon=True).start()
+    threading.Thread(target=_read_messages, args=(child.stdout, messages), daemon=True).start()
     progress = Progress(Message("Contacting the hub"))
     name = ""
-    failure = HeadscopeError
-    silence = 0.0
+    error_type = HeadscopeError
+    silent_seconds = 0.0
     trouble = ""
     try:
         while True:
-            is_waiting = trouble or silence > QUIET
-            yield (
-                progress._replace(doing=Message("Waiting for the hub")) if is_waiting else progress
-            )
+            if trouble or silent_seconds > QUIET:
+                yield progress._replace(doing=Message("Waiting for the hub"))
+            else:
+                yield progress
             try:
-                message = messages.get(timeout=HEARTBEAT)
+                message = messages.get(timeout=POLL_INTERVAL)
             except queue.Empty:
-                if (silence := silence + HEARTBEAT) > SILENT:
-                    quiet = Message(
+                silent_seconds += POLL_INTERVAL
+                if silent_seconds > SILENT:
+                    no_answer = Message(
                         "The hub has not answered for {seconds:.0f} seconds. {mirror}",
                         seconds=SILENT,
-                        mirror=MIRROR,
+                        mirror=MIRROR_ADVICE,
                     )
-                    raise failure(
+                    raise error_type(
                         Message(
                             "{repo} was not downloaded. {trouble}",
                             repo=repo.id,
-                            trouble=trouble or quiet,
+                            trouble=trouble or no_answer,
                         )
                     ) from None
                 continue
             if "trouble" not in message:
-                silence = 0.0
+                silent_seconds = 0.0
                 trouble = ""
             match message:
                 case {"result": result}:
                     return result
                 case {"error": [template, values]}:
-                    raise failure(Message(template, **values))
+                    raise error_type(Message(template, **values))
                 case {"xet": True}:
-                    failure = _XetError
+                    error_type = _XetError
                 case {"trouble": [template, values]}:
                     trouble = Message(template, **values)
                 case {"file": name}:
                     progress = Progress(Message("Downloading {name}", name=name))
                 case {"done": done, "total": total} if total:
-                    part = size_text(done)
-                    whole = size_text(total)
+                    done_text = size_text(done)
+                    total_text = size_text(total)
                     progress = Progress(
                         Message(
                             "Downloading {name}, {part} of {whole}",
                             name=name,
-                            part=part,
-                            whole=whole,
+                            part=done_text,
+                            whole=total_text,
                         ),
                         done / total,
                     )
@@ -124,7 +126,7 @@ def _environment() -> dict[str, str]:
     }
 
 
-def _listen(lines: IO[bytes], messages: queue.SimpleQueue[dict[str, Any]]) -> None:
+def _read_messages(lines: IO[bytes], messages: queue.SimpleQueue[dict[str, Any]]) -> None:
     with lines:
         for line in lines:
             if line.startswith(b"{") and line.endswith(b"\n"):

@@ -1,4 +1,4 @@
-"""The library's partial files in our own downloads, so that a killed one's can be cleared.
+"""Records the partial files of headscope's downloads, so that a killed one's can be deleted.
 
 Other programs use the hub's cache too, and their partial files are left alone.
 """
@@ -11,12 +11,14 @@ import psutil
 
 from headscope.models.places import cache_folder
 
-PARTIAL = ".incomplete"
+PARTIAL_SUFFIX = ".incomplete"
 
 
-def note(path: str) -> None:
+def record(path: str) -> None:
+    """Adds a partial file to this process's ledger."""
     with suppress(OSError):
-        (folder := cache_folder() / "downloads").mkdir(parents=True, exist_ok=True)
+        folder = cache_folder() / "downloads"
+        folder.mkdir(parents=True, exist_ok=True)
         with (folder / str(os.getpid())).open("a", encoding="utf-8") as ledger:
             ledger.write(f"{path}\n")
 
@@ -28,13 +30,13 @@ def is_running(pid: int) -> bool:
         return isinstance(error, psutil.AccessDenied)
 
 
-def clear(*, own: bool = False) -> None:
-    """Deletes the partial files of downloads that have ended and, with `own`, of this process's."""
+def clear(*, include_own: bool = False) -> None:
+    """Deletes the partial files of finished processes and, with `include_own`, of this one."""
     for ledger in (cache_folder() / "downloads").glob("[0-9]*"):
         with suppress(OSError, ValueError):
             pid = int(ledger.name)
-            if (own and pid == os.getpid()) or not is_running(pid):
+            if (include_own and pid == os.getpid()) or not is_running(pid):
                 for path in ledger.read_text(encoding="utf-8").splitlines():
-                    if path.endswith(PARTIAL):
+                    if path.endswith(PARTIAL_SUFFIX):
                         Path(path).unlink(missing_ok=True)
                 ledger.unlink()

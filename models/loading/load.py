@@ -1,4 +1,4 @@
-"""From a source to a Model, refusing as early as possible what cannot work."""
+"""Loads a Model from any kind of source, and refuses as early as possible what cannot work."""
 
 import os
 from collections.abc import Mapping, Sequence
@@ -22,9 +22,9 @@ from headscope.models.core.torch_defaults import default_torch_settings
 from headscope.models.designs.starts import NEAREST_ARTICLE
 from headscope.models.errors import HeadscopeError, brief, first_line, is_integer, warn
 from headscope.models.formats import designs
-from headscope.models.formats.checkpoint import Shapes, is_about
-from headscope.models.formats.families import is_of_transformers
-from headscope.models.formats.files import Readers, open_tensors, unwrapped
+from headscope.models.formats.checkpoint import Shapes, settings_match_shapes
+from headscope.models.formats.families import is_transformers_config
+from headscope.models.formats.files import Readers, extract_state_dict, open_tensors
 from headscope.models.formats.settings import NATIVE_ACTIVATIONS, Settings, read_json
 from headscope.models.hand import build_model, model_of
 from headscope.models.loading import catalog, chapter3, hub, modules
@@ -39,7 +39,7 @@ from headscope.models.work import Progress, Work, finish
 
 Source: TypeAlias = str | os.PathLike[str] | nn.Module | Mapping[Any, Any]
 
-MERGE = Message(
+LORA_MESSAGE = Message(
     "{name} is a LoRA adapter, not a whole model. Merge it with peft first: "
     "AutoPeftModelForCausalLM.from_pretrained(adapter).merge_and_unload().save_pretrained(folder)."
 )
@@ -62,58 +62,64 @@ def load(
 ) -> Model:
     """Loads a model from a short name, hub id, folder, checkpoint, module or state dict.
 
-    What its files do not say is measured, with a HeadscopeWarning, or else asked for in an error.
-    The options say it instead.
+    A setting that neither its files nor the options give is inferred, with a HeadscopeWarning, or
+    else asked for in an error.
     """
     if activation is not None and activation not in tuple(Activation):
         raise HeadscopeError("The activation must be one of: {names}.", names=", ".join(Activation))
-    given = LoadOptions(
-        n_heads=_whole(Message("The head count"), n_heads, 1),
+    options = LoadOptions(
+        n_heads=_check_integer(Message("The head count"), n_heads, 1),
         tokenizer=tokenizer,
         activation=NATIVE_ACTIVATIONS[activation] if activation else None,
-        start_id=_whole(Message("The start token's id"), start_id, 0),
+        start_id=_check_integer(Message("The start token's id"), start_id, 0),
         check_memory=check_memory,
-        window=None if window is None else parse_windows(_listed(window)),
-        rotary=None if rotary is None else parse_rotary(_listed(rotary)),
+        window=None if window is None else parse_windows(_comma_separated(window)),
+        rotary=None if rotary is None else parse_rotary(_comma_separated(rotary)),
         divisor=None if divisor is None else parse_divisor(str(divisor)),
-        ignore=parse_names(_listed(ignore)),
+        ignore=parse_names(_comma_separated(ignore)),
     )
-    source = source if revision is None else catalog.at_revision(source, revision)
+    if revision is not None:
+        source = catalog.at_revision(source, revision)
     # No gradient could pass through tensors that were made in inference mode.
     with torch.inference_mode(False), default_torch_settings():
-        model = finish(load_work(source, given, device))
+        model = finish(load_work(source, options, device))
     warn(*model.about.assumed)
     return model
 
 
-def load_work(source: Source, given: LoadOptions | None, device: str | torch.device) -> Work[Model]:
-    given = given or LoadOptions()
+def load_work(
+    source: Source, options: LoadOptions | None, device: str | torch.device
+) -> Work[Model]:
+    """Returns the work of loading a model, which yields its progress."""
+    options = options or LoadOptions()
     device = _check_device(device)
     if isinstance(source, nn.Module):
-        return _module(Assembly(type(source).__name__, given, device), source)
+        return _load_module(Assembly(type(source).__name__, options, device), source)
     if isinstance(source, Mapping):
-        return _state(Assembly(Message("The state dict"), given, device), source)
+        return _load_state_dict(Assembly(Message("The state dict"), options, device), source)
     if not isinstance(source, str | os.PathLike):
         raise HeadscopeError(
             "{source} is not a model. Give a name, a path or a module.", source=brief(source)
         )
     name = source if isinstance(source, str) else str(Path(source).absolute())
-    return _named(Assembly(catalog.title_of(name), given, device), name)
+    return _load_by_name(Assembly(catalog.title_of(name), options, device), name)
 
 
-def _module(assembly: Assembly, module: nn.Module) -> Work[Model]:
-    if chapter3.is_chapter_3(tensors := unwrapped(module.state_dict(), assembly.title)):
+def _load_module(assembly: Assembly, module: nn.Module) -> Work[Model]:
+    tensors = extract_state_dict(module.state_dict(), assembly.title)
+    if chapter3.is_chapter_3(tensors):
         return chapter3.from_module(assembly, module, tensors)
     return (yield from modules.from_module(assembly, module))
 
 
-def _state(assembly: Assembly, saved: Mapping[Any, Any]) -> Work[Model]:
-    if chapter3.is_chapter_3(tensors := unwrapped(saved, Message("The dict"))):
+def _load_state_dict(assembly: Assembly, saved: Mapping[Any, Any]) -> Work[Model]:
+    tensors = extract_state_dict(saved, Message("The dict"))
+    if chapter3.is_chapter_3(tensors):
         return chapter3.from_tensors(assembly, tensors)
-    return (yield from modules.from_state(assembly, saved))
+    return (yield from modules.from_state_dict(assembly, saved))
 
 
-def _named(assembly: Assembly, source: str) -> Work[Model]:
+def _load_by_name(assembly: Assembly, source: str) -> Work[Model]:
     if catalog.is_wired(source):
         if is_toy(source):
             model = build_toy(assembly.title, assembly.device, added_words(source))
@@ -128,14 +134,14 @@ def _named(assembly: Assembly, source: str) -> Work[Model]:
     if repo := catalog.hub_repo(source):
         folder = catalog.cached_model(repo) or (yield from _download(assembly, repo))
         assembly.revision = folder.name  # the hub's cache names a folder by its commit
-        return (yield from _folder(assembly, folder))
+        return (yield from _load_folder(assembly, folder))
     path = catalog.local_path(source)
-    if path is None and (here := catalog.folder_meant(source)):
+    if path is None and (local_folder := catalog.leading_folder(source)):
         raise HeadscopeError(
             "No such folder or file: {source}. It is taken as a path, because {here}/ is a "
             "folder here. For a model on the hub, give its link.",
             source=brief(source, 200),
-            here=here,
+            here=local_folder,
         )
     if path is None:
         raise HeadscopeError(
@@ -144,122 +150,134 @@ def _named(assembly: Assembly, source: str) -> Work[Model]:
             names=", ".join([*catalog.CATALOG, TOY]),
         )
     if path.is_dir():
-        return (yield from _folder(assembly, path))
+        return (yield from _load_folder(assembly, path))
     if path.name.startswith("adapter_"):
-        raise HeadscopeError(MERGE.filled(name=path))
-    return (yield from _file(assembly, path))
+        raise HeadscopeError(LORA_MESSAGE.filled(name=path))
+    return (yield from _load_file(assembly, path))
 
 
 def _download(assembly: Assembly, repo: catalog.Repo) -> Work[Path]:
     """Downloads a model, small files first, to refuse one that cannot open before its weights."""
     names = yield from hub.list_files(repo)
-    main = next((name for name in catalog.TENSOR_FILES if name in names), None)
-    if main is None and "adapter_config.json" in names:
-        raise HeadscopeError(MERGE.filled(name=repo.id))
-    if main is None or "config.json" not in names:
+    weights_name = next((name for name in catalog.TENSOR_FILES if name in names), None)
+    if weights_name is None and "adapter_config.json" in names:
+        raise HeadscopeError(LORA_MESSAGE.filled(name=repo.id))
+    if weights_name is None or "config.json" not in names:
         raise HeadscopeError(
             "{repo} is not a model that headscope can open. It needs config.json, and "
             "model.safetensors or pytorch_model.bin.",
             repo=repo.id,
         )
     # Asking for a tokenizer.json that is not there lets the cache remember that.
-    small = catalog.tokenizer_files(names) or [f"{hub.OPTIONAL}tokenizer.json"]
-    small += [name for name in (catalog.GENERATION, "config.json") if name in names]
-    sharded = main.endswith(".json")
-    folder = yield from hub.download(repo, [*small, main] if sharded else small)
-    config, _ = assembly.describe(Settings(read_json(folder / "config.json")))
-    yield from Assembly(assembly.title, assembly.given, assembly.device).tokenizer(config, folder)
-    shards = catalog.shard_names(folder / main) if sharded else [main]
+    small_files = catalog.tokenizer_files(names) or [f"{hub.OPTIONAL}tokenizer.json"]
+    small_files += [
+        name for name in (catalog.GENERATION_CONFIG_FILE, "config.json") if name in names
+    ]
+    is_sharded = weights_name.endswith(".json")
+    if is_sharded:
+        small_files.append(weights_name)  # the index of the shards
+    folder = yield from hub.download(repo, small_files)
+    config, _ = assembly.read_config(Settings(read_json(folder / "config.json")))
+    # The tokenizer is only checked here. Another Assembly keeps its assumptions from being doubled.
+    scratch = Assembly(assembly.title, assembly.options, assembly.device)
+    yield from scratch.find_tokenizer(config, folder)
+    shards = catalog.shard_names(folder / weights_name) if is_sharded else [weights_name]
     return (yield from hub.download(repo, shards))
 
 
-def _folder(assembly: Assembly, folder: Path, named: Path | None = None) -> Work[Model]:
+def _load_folder(assembly: Assembly, folder: Path, chosen_file: Path | None = None) -> Work[Model]:
     if os.path.isfile(folder / designs.FILE):  # noqa: PTH113 (pathlib's can raise)
         about = About(assembly.title, designs=designs.read_designs(folder))
         return build_model(about, assembly.device)
     has_config = os.path.isfile(folder / "config.json")  # noqa: PTH113
     if not has_config and os.path.isfile(folder / "adapter_config.json"):  # noqa: PTH113
-        raise HeadscopeError(MERGE.filled(name=folder))
-    if not named and (own := catalog.own_checkpoint(folder)):
-        return (yield from _file(assembly, own))
+        raise HeadscopeError(LORA_MESSAGE.filled(name=folder))
+    if not chosen_file and (checkpoint := catalog.custom_checkpoint(folder)):
+        return (yield from _load_file(assembly, checkpoint))
     if not has_config:
         raise HeadscopeError(
             "{folder} has no config.json, and no checkpoint under a name of its own. Put the "
             "model's config.json there, or open its weights file by name.",
             folder=folder,
         )
-    if not is_of_transformers(read_json(folder / "config.json")):
-        files = catalog.tensor_files(folder, named)
+    if not is_transformers_config(read_json(folder / "config.json")):
+        files = catalog.tensor_files(folder, chosen_file)
         if len(files) == 1:
-            return (yield from _checkpoint(assembly, files[0]))
+            return (yield from _load_checkpoint(assembly, files[0]))
     with suppress(HeadscopeError):  # a fault in the config is the one to report first
-        if (first := catalog.tensor_files(folder, named)[0]).suffix == ".safetensors":
-            assembly.narrow = Shapes.of(open_tensors(first, shapes_only=True)[0]).is_narrow
-    config, layout = assembly.describe(Settings(read_json(folder / "config.json")))
+        first_file = catalog.tensor_files(folder, chosen_file)[0]
+        if first_file.suffix == ".safetensors":
+            shapes = Shapes.from_readers(open_tensors(first_file, shapes_only=True).readers)
+            assembly.is_half_precision = shapes.is_half_precision
+    config, layout = assembly.read_config(Settings(read_json(folder / "config.json")))
     with suppress(HeadscopeError):  # the generation config is optional
-        assembly.ends = read_json(folder / catalog.GENERATION).get("eos_token_id", assembly.ends)
-    paths = catalog.tensor_files(folder, named)
+        generation_config = read_json(folder / catalog.GENERATION_CONFIG_FILE)
+        assembly.eos_token_id = generation_config.get("eos_token_id", assembly.eos_token_id)
+    paths = catalog.tensor_files(folder, chosen_file)
     assembly.check(config, paths)
-    tokenizer = yield from assembly.tokenizer(config, folder)
-    return (yield from assembly.model(config, layout, (yield from _read(paths)), tokenizer))
+    tokenizer = yield from assembly.find_tokenizer(config, folder)
+    readers = yield from _open_weights(paths)
+    return (yield from assembly.build_model(config, layout, readers, tokenizer))
 
 
-def _file(assembly: Assembly, path: Path) -> Work[Model]:
+def _load_file(assembly: Assembly, path: Path) -> Work[Model]:
     has_config = (path.parent / "config.json").is_file()
     if has_config and (path.name == "config.json" or "-of-" in path.name):
-        return (yield from _folder(assembly, path.parent, catalog.index_beside(path)))
+        return (yield from _load_folder(assembly, path.parent, catalog.shard_index(path)))
     if has_config and path.name in catalog.TENSOR_FILES:
-        return (yield from _folder(assembly, path.parent, path))
-    return (yield from _checkpoint(assembly, path))
+        return (yield from _load_folder(assembly, path.parent, path))
+    return (yield from _load_checkpoint(assembly, path))
 
 
-def _checkpoint(assembly: Assembly, path: Path) -> Work[Model]:
+def _load_checkpoint(assembly: Assembly, path: Path) -> Work[Model]:
     """Opens one weights file. Settings in a JSON file beside it count as if saved with it."""
-    readers, beside = open_tensors(path, shapes_only=True)
-    shapes = Shapes.of(readers)
+    readers, metadata = open_tensors(path, shapes_only=True)
+    shapes = Shapes.from_readers(readers)
     if chapter3.is_chapter_3(shapes):
-        readers = yield from _read([path])
+        readers = yield from _open_weights([path])
         return chapter3.from_tensors(assembly, {name: read() for name, read in readers.items()})
-    for file in filter(os.path.isfile, map(path.with_name, ("config.json", "params.json"))):
+    settings_files = (path.with_name(name) for name in ("config.json", "params.json"))
+    for file in filter(os.path.isfile, settings_files):
         try:
-            told = read_json(file)
+            settings = read_json(file)
         except HeadscopeError:
             if shapes.is_from_transformers:
                 raise
             continue
-        if is_of_transformers(told) and shapes.is_from_transformers:
-            return (yield from _folder(assembly, path.parent, path))
-        if not is_of_transformers(told) and is_about(told, shapes):
-            beside = {**beside, file.name: told}
-    config, layout = assembly.read_checkpoint(path.name, shapes, beside)
+        if is_transformers_config(settings) and shapes.is_from_transformers:
+            return (yield from _load_folder(assembly, path.parent, path))
+        if not is_transformers_config(settings) and settings_match_shapes(settings, shapes):
+            metadata = {**metadata, file.name: settings}
+    config, layout = assembly.read_checkpoint(path.name, shapes, metadata)
     assembly.check(config, [path])
-    tokenizer = yield from assembly.tokenizer(config, path.parent)
-    return (yield from assembly.model(config, layout, (yield from _read([path])), tokenizer))
+    tokenizer = yield from assembly.find_tokenizer(config, path.parent)
+    readers = yield from _open_weights([path])
+    return (yield from assembly.build_model(config, layout, readers, tokenizer))
 
 
-def _read(paths: list[Path]) -> Work[Readers]:
+def _open_weights(paths: list[Path]) -> Work[Readers]:
     readers: Readers = {}
     for path in paths:
         yield Progress(Message("Reading the weights"))
-        readers |= open_tensors(path)[0]
+        readers |= open_tensors(path).readers
     return readers
 
 
-def _whole(what: str, value: object, least: int) -> int | None:
+def _check_integer(description: str, value: object, minimum: int) -> int | None:
     if value is None:
         return None
-    if not is_integer(value) or isinstance(value, bool) or int(value) < least:
+    if not is_integer(value) or isinstance(value, bool) or int(value) < minimum:
         raise HeadscopeError(
             "{what} must be {least} or more, not {value}.",
-            what=what,
-            least=least,
+            what=description,
+            least=minimum,
             value=brief(value),
         )
     return int(value)
 
 
-def _listed(numbers: object) -> str:
-    return ",".join(map(str, numbers if isinstance(numbers, list | tuple) else [numbers]))
+def _comma_separated(values: object) -> str:
+    return ",".join(map(str, values if isinstance(values, list | tuple) else [values]))
 
 
 def _check_device(name: str | torch.device) -> torch.device:

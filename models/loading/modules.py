@@ -21,117 +21,151 @@ from headscope.models.core.half_precision import HALF_DTYPES
 from headscope.models.core.transformer import Transformer
 from headscope.models.errors import HeadscopeError, first_line
 from headscope.models.formats.checkpoint import Shapes, recorded_windows
-from headscope.models.formats.families import is_of_transformers
-from headscope.models.formats.files import Readers, unwrapped
+from headscope.models.formats.families import is_transformers_config
+from headscope.models.formats.files import Readers, extract_state_dict
 from headscope.models.formats.recorded import (
-    BASES,
-    CONTEXTS,
-    EPSILONS,
-    HEAD_COUNTS,
-    SCALINGS,
-    TOKEN_IDS,
-    WINDOW_SIZES,
-    WINDOW_STRIDES,
+    EPSILON_KEYS,
+    HEAD_COUNT_KEYS,
+    N_CTX_KEYS,
+    ROTARY_BASE_KEYS,
+    ROTARY_SCALING_KEYS,
+    TOKEN_ID_KEYS,
+    WINDOW_SIZE_KEYS,
+    WINDOW_STRIDE_KEYS,
 )
 from headscope.models.formats.settings import Settings
 from headscope.models.formats.tensors import Layout
 from headscope.models.limits import MAX_TOKENS
 from headscope.models.loading import catalog
 from headscope.models.loading.assembly import Assembly
-from headscope.models.loading.vocabulary import named_tokenizer
+from headscope.models.loading.vocabulary import load_tokenizer
 from headscope.models.runs.model import Model
 from headscope.models.work import Work
 
-PROBE = 128  # how many tokens the logits are compared on
-RECORDED = (*HEAD_COUNTS, *CONTEXTS, *EPSILONS, *TOKEN_IDS, *BASES, *SCALINGS)
-CONFIGS = ("config", "cfg", "params", "args")  # where modules keep their settings
-CLOSE = 1e-3  # as a share of the logits' spread
-CLOSE_IN_16_BITS = 3e-2
+N_PROBE_TOKENS = 128  # how many tokens the logits are compared on
+SETTING_NAMES = (
+    *HEAD_COUNT_KEYS,
+    *N_CTX_KEYS,
+    *EPSILON_KEYS,
+    *TOKEN_ID_KEYS,
+    *ROTARY_BASE_KEYS,
+    *ROTARY_SCALING_KEYS,
+)
+CONFIG_ATTRIBUTES = ("config", "cfg", "params", "args")  # where modules keep their settings
+TOLERANCE = 1e-3  # relative to the logits' spread
+HALF_PRECISION_TOLERANCE = 3e-2
 
 
-def from_state(assembly: Assembly, saved: Mapping[Any, Any]) -> Work[Model]:
-    tensors = unwrapped(saved, Message("The dict"))
+def from_state_dict(assembly: Assembly, saved: Mapping[Any, Any]) -> Work[Model]:
+    tensors = extract_state_dict(saved, Message("The dict"))
     config, layout = assembly.read_checkpoint(assembly.title, _shapes(tensors), saved)
     return _from_tensors(assembly, config, layout, tensors)
 
 
 def from_module(assembly: Assembly, module: nn.Module) -> Work[Model]:
-    tensors = unwrapped(module.state_dict(), assembly.title)
-    configs: list[Any] = [getattr(each, "config", None) for each in module.modules()]
-    config = next(
-        (
-            x
-            for x in configs
-            if hasattr(x, "to_dict")
-            and is_of_transformers({"model_type": getattr(x, "model_type", None)})
-        ),
-        None,
+    """Loads a copy of a module, and checks that it gives the same logits as the module."""
+    tensors = extract_state_dict(module.state_dict(), assembly.title)
+    if (hf_config := _transformers_config(module)) is not None:
+        generation_configs = (getattr(part, "generation_config", None) for part in module.modules())
+        generation_config = next(filter(None, generation_configs), None)
+        eos_token_id = getattr(generation_config, "eos_token_id", None)
+        model = yield from _from_transformers(assembly, hf_config, tensors, eos_token_id)
+        return _match_logits(module, model, [model.config])
+    metadata = _module_metadata(module)
+    config, layout = assembly.read_checkpoint(
+        assembly.title, _shapes(tensors), metadata, will_compare_logits=True
     )
-    if config is not None:
-        writing = (getattr(each, "generation_config", None) for each in module.modules())
-        ends = getattr(next(filter(None, writing), None), "eos_token_id", None)
-        model = yield from _from_transformers(assembly, config, tensors, ends)
-        return _checked(module, model, [model.config])
-    told = _recorded(module)
-    own, layout = assembly.read_checkpoint(assembly.title, _shapes(tensors), told, is_checked=True)
-    # The module's own logits tell more surely than any trial.
-    unsaid = assembly.unsaid
-    assembly.unsaid = set()
-    model = yield from _from_tensors(assembly, own, layout, tensors)
-    windows = [assembly.given.window] if assembly.given.window else _windows(module, own.n_layers)
-    possible = product(_possible(model.config, unsaid, module), windows)
-    return _checked(module, model, list(dict.fromkeys(x.with_windows(y) for x, y in possible)))
+    # The module's own logits decide the unknown settings more surely than a loss on English would.
+    unknown_settings = assembly.unknown_settings
+    assembly.unknown_settings = set()
+    model = yield from _from_tensors(assembly, config, layout, tensors)
+    if assembly.options.window:
+        window_choices = [assembly.options.window]
+    else:
+        window_choices = _candidate_windows(module, config.n_layers)
+    candidates = (
+        candidate.with_windows(windows)
+        for candidate in _candidate_configs(model.config, unknown_settings, module)
+        for windows in window_choices
+    )
+    return _match_logits(module, model, list(dict.fromkeys(candidates)))
 
 
-def _windows(module: nn.Module, layers: int) -> list[Windows]:
+def _transformers_config(module: nn.Module) -> Any:
+    """Returns the first `transformers` config in a module or its parts, or None."""
+    for part in module.modules():
+        config: Any = getattr(part, "config", None)
+        model_type = getattr(config, "model_type", None)
+        if hasattr(config, "to_dict") and is_transformers_config({"model_type": model_type}):
+            return config
+    return None
+
+
+def _candidate_windows(module: nn.Module, n_layers: int) -> list[Windows]:
     """Returns the sliding windows that a module may have. A size may also be only its cache's."""
-    by_layer = {
-        int(number[1]): size
-        for name, part in module.named_modules()
-        if (number := re.fullmatch(r"\D*\.(\d+)", name))
-        for _, size in _settings(part, WINDOW_SIZES)
-        if type(size) is int
-    }
-    of_whole = recorded_windows(dict(_settings(module, (*WINDOW_SIZES, *WINDOW_STRIDES))))
-    return [(0,), tuple(max(by_layer.get(n, 0), 0) for n in range(layers)), of_whole or (0,)]
+    size_by_layer = {}
+    for name, part in module.named_modules():
+        if layer_match := re.fullmatch(r"\D*\.(\d+)", name):
+            for _, size in _find_settings(part, WINDOW_SIZE_KEYS):
+                if type(size) is int:
+                    size_by_layer[int(layer_match[1])] = size
+    per_layer = tuple(max(size_by_layer.get(layer, 0), 0) for layer in range(n_layers))
+    model_wide = recorded_windows(
+        dict(_find_settings(module, (*WINDOW_SIZE_KEYS, *WINDOW_STRIDE_KEYS)))
+    )
+    return [(0,), per_layer, model_wide or (0,)]
 
 
-def _settings(module: nn.Module, names: Sequence[str]) -> Iterator[tuple[str, Any]]:
+def _find_settings(module: nn.Module, names: Sequence[str]) -> Iterator[tuple[str, Any]]:
     """Yields what a module, its parts or their configs hold under some names."""
     parts = list(module.modules())
-    configs = (getattr(part, name, None) for part in parts for name in CONFIGS)
-    owners = [*parts, *(each for each in configs if each is not None)]
+    configs = (getattr(part, name, None) for part in parts for name in CONFIG_ATTRIBUTES)
+    owners = [*parts, *(config for config in configs if config is not None)]
     for name, owner in product(names, owners):
         value = owner.get(name) if isinstance(owner, dict) else getattr(owner, name, None)
         if type(value) in (int, float, dict):
             yield name, value
 
 
-def _recorded(module: nn.Module) -> dict[str, Any]:
+def _module_metadata(module: nn.Module) -> dict[str, Any]:
     """Returns a module's settings, as a checkpoint might have recorded them."""
-    found = dict(reversed([*_settings(module, (*RECORDED, "heads"))]))
-    return {"n_head": found.get("heads")} | found if not found.keys() & HEAD_COUNTS else found
+    settings = list(_find_settings(module, (*SETTING_NAMES, "heads")))
+    metadata = dict(reversed(settings))  # the first value of each name wins
+    if metadata.keys() & HEAD_COUNT_KEYS:
+        return metadata
+    return {"n_head": metadata.get("heads")} | metadata
 
 
-def _possible(config: Config, unsaid: Set[Setting], module: nn.Module) -> Iterator[Config]:
-    """Yields the configs that a module may have, given what it does not say."""
-    counts = config.possible_head_counts if Setting.HEADS in unsaid else [config.n_heads]
+def _candidate_configs(
+    config: Config, unknown_settings: Set[Setting], module: nn.Module
+) -> Iterator[Config]:
+    """Yields the configs that a module may have, with every choice of its unknown settings."""
+    counts = config.possible_head_counts if Setting.HEADS in unknown_settings else [config.n_heads]
     activations = [config.activation] if config.gated else list(Activation)
-    divisors = [None, math.sqrt(config.d_model)] if Setting.DIVISOR in unsaid else [config.divisor]
+    divisors = (
+        [None, math.sqrt(config.d_model)]
+        if Setting.DIVISOR in unknown_settings
+        else [config.divisor]
+    )
     for count, activation, divisor in product(counts, activations, divisors):
-        each = replace(config.with_heads(count), activation=activation, divisor=divisor)
-        yield each
-        if Setting.ROTARY in unsaid:
-            for base in _bases(module, each.d_head):
-                yield from (each.with_rotary(x) for x in ((base,), (base, 8), (base, 32)))
+        candidate = replace(config.with_heads(count), activation=activation, divisor=divisor)
+        yield candidate
+        if Setting.ROTARY in unknown_settings:
+            for base in _candidate_rotary_bases(module, candidate.d_head):
+                yield from (
+                    candidate.with_rotary(rotary) for rotary in ((base,), (base, 8), (base, 32))
+                )
 
 
-def _bases(module: nn.Module, width: int) -> list[float]:
+def _candidate_rotary_bases(module: nn.Module, d_head: int) -> list[float]:
     """Returns the rotary base that a module's own table of sines shows, or else the usual ones."""
     for name, table in module.named_buffers():
         is_sines = name.endswith("sin") and table.dtype == torch.float32 and table.ndim == 2
-        if is_sines and min(table.shape) > 1 and 0 < (sine := float(table[1, 1])) < 0.84:
-            exponent = -math.log(math.asin(sine)) * width / 2  # from the second pair's speed
+        if not is_sines or min(table.shape) <= 1:
+            continue
+        sine = float(table[1, 1])
+        if 0 < sine < 0.84:
+            exponent = -math.log(math.asin(sine)) * d_head / 2  # from the second pair's frequency
             return [float(f"{math.exp(min(exponent, 27)):.4g}")]
     return [1e4, 1e5, 5e5, 1e6]
 
@@ -140,118 +174,136 @@ def _from_tensors(
     assembly: Assembly, config: Config, layout: Layout, tensors: Mapping[str, Tensor]
 ) -> Work[Model]:
     assembly.check(config)
-    tokenizer = yield from assembly.tokenizer(config, None)
-    return (yield from assembly.model(config, layout, _copies(tensors), tokenizer))
+    tokenizer = yield from assembly.find_tokenizer(config, None)
+    return (yield from assembly.build_model(config, layout, _cloning_readers(tensors), tokenizer))
 
 
 def _from_transformers(
-    assembly: Assembly, their: Any, tensors: Mapping[str, Tensor], ends: object
+    assembly: Assembly, hf_config: Any, tensors: Mapping[str, Tensor], eos_token_id: object
 ) -> Work[Model]:
     """Loads a model from a `transformers` module's config and tensors.
 
     Its own code has run already, and the logits are compared, so an auto_map is no obstacle.
     """
-    assembly.narrow = _shapes(tensors).is_narrow
-    config, layout = assembly.describe(Settings(their.to_dict() | {"auto_map": None}))
-    assembly.ends = assembly.ends if ends is None else ends
-    origin = getattr(their, "name_or_path", "")
+    assembly.is_half_precision = _shapes(tensors).is_half_precision
+    config, layout = assembly.read_config(Settings(hf_config.to_dict() | {"auto_map": None}))
+    if eos_token_id is not None:
+        assembly.eos_token_id = eos_token_id
+    origin = getattr(hf_config, "name_or_path", "")
     repo = catalog.hub_repo(origin)
     folder = catalog.local_path(origin)
-    if repo and assembly.given.tokenizer is None:
+    if repo and assembly.options.tokenizer is None:
         try:
-            tokenizer = yield from named_tokenizer(origin)
+            tokenizer = yield from load_tokenizer(origin)
         except NeedsError:
-            tokenizer = yield from assembly.tokenizer(config, None)
+            tokenizer = yield from assembly.find_tokenizer(config, None)
     else:
-        tokenizer = yield from assembly.tokenizer(config, folder)
-    return (yield from assembly.model(config, layout, _copies(tensors), tokenizer))
+        tokenizer = yield from assembly.find_tokenizer(config, folder)
+    return (yield from assembly.build_model(config, layout, _cloning_readers(tensors), tokenizer))
 
 
 def _shapes(tensors: Mapping[str, Tensor]) -> Shapes:
-    return Shapes.of({name: partial(tensors.__getitem__, name) for name in tensors})
+    return Shapes.from_readers({name: partial(tensors.__getitem__, name) for name in tensors})
 
 
-def _copies(tensors: Mapping[str, Tensor]) -> Readers:
+def _cloning_readers(tensors: Mapping[str, Tensor]) -> Readers:
     return {name: tensor.detach().clone for name, tensor in tensors.items()}
 
 
-def _checked(module: nn.Module, model: Model, configs: Sequence[Config]) -> Model:
+def _match_logits(module: nn.Module, model: Model, configs: Sequence[Config]) -> Model:
     """Returns the model with the config that gives the module's logits. Raises if none does."""
     config = model.config
     parameters = model.transformer.parameters
     limit = min(config.n_ctx, MAX_TOKENS)
-    sizes = (size for each in configs for size in each.window_sizes if size < limit)
-    is_in_doubt = len({each.window_sizes for each in configs}) > 1
-    length = min(PROBE + (max(sizes, default=0) if is_in_doubt else 0), limit)  # past any window
+    length = N_PROBE_TOKENS
+    if len({candidate.window_sizes for candidate in configs}) > 1:
+        # The text must reach past every window to tell them apart.
+        sizes = (size for candidate in configs for size in candidate.window_sizes if size < limit)
+        length += max(sizes, default=0)
     generator = torch.Generator().manual_seed(0)
-    ids = torch.randint(config.vocab_size, (1, length), generator=generator)
-    theirs = _their_logits(module, ids, model.transformer)
+    ids = torch.randint(config.vocab_size, (1, min(length, limit)), generator=generator)
+    expected = _module_logits(module, ids, model.transformer)
 
-    def logits(transformer: Transformer, nudge: float = 0) -> Tensor:
+    def logits(transformer: Transformer, noise: float = 0) -> Tensor:
         x = transformer.embed(ids.to(transformer.device))
-        x = x * (1 + nudge * torch.randn(x.shape, generator=generator).to(x))
+        x = x * (1 + noise * torch.randn(x.shape, generator=generator).to(x))
         for activations in transformer.blocks(x):
             x = activations.output
-        return transformer.logits(x[0, -len(theirs) :]).cpu()
+        return transformer.logits(x[0, -len(expected) :]).cpu()
 
-    gaps = {
-        each: _gap(logits(each), theirs) for each in (Transformer(x, parameters) for x in configs)
+    transformers = (Transformer(candidate, parameters) for candidate in configs)
+    errors = {
+        transformer: _relative_error(logits(transformer), expected) for transformer in transformers
     }
-    best, gap = min(gaps.items(), key=lambda each: each[1])
-    exact = all(x.dtype in (torch.float32, torch.float64) for x in module.parameters())
-    # Some models magnify rounding, so a wide gap is set against what rounding alone does.
-    close = gap <= (CLOSE if exact else CLOSE_IN_16_BITS)
-    if not (close or gap <= 10 * _gap(logits(best, 1e-7), logits(best))):
+    best, error = min(errors.items(), key=lambda item: item[1])
+    is_full_precision = all(
+        parameter.dtype in (torch.float32, torch.float64) for parameter in module.parameters()
+    )
+    is_close = error <= (TOLERANCE if is_full_precision else HALF_PRECISION_TOLERANCE)
+    # Some models magnify rounding, so a large error is compared with what rounding alone does.
+    if not (is_close or error <= 10 * _relative_error(logits(best, noise=1e-7), logits(best))):
         raise HeadscopeError(
             "{model} does not compute what its weights' layout says: its logits differ by "
             "{gap:.1%} of their spread. Its architecture has been changed, or its head count "
             "is not the one read. Open an unmodified model, or give n_heads.",
             model=model.about.title,
-            gap=gap,
+            gap=error,
         )
-    proven = Setting.HEADS, Setting.ACTIVATION, Setting.ROTARY, Setting.DIVISOR
-    left = tuple(each for each in model.about.assumptions if each.setting not in proven)
-    return Model(best, model.tokenizer, replace(model.about, assumptions=left))
+    confirmed = Setting.HEADS, Setting.ACTIVATION, Setting.ROTARY, Setting.DIVISOR
+    remaining = tuple(
+        assumption for assumption in model.about.assumptions if assumption.setting not in confirmed
+    )
+    return Model(best, model.tokenizer, replace(model.about, assumptions=remaining))
 
 
-def _gap(ours: Tensor, theirs: Tensor) -> float:
-    ours, theirs = (x - x.mean(-1, keepdim=True) for x in (ours, theirs))
-    return float((ours - theirs).norm() / theirs.norm().clamp(min=1e-12))
+def _relative_error(logits: Tensor, expected: Tensor) -> float:
+    """Returns the distance between two sets of centred logits, relative to the expected ones."""
+    logits = logits - logits.mean(-1, keepdim=True)
+    expected = expected - expected.mean(-1, keepdim=True)
+    return float((logits - expected).norm() / expected.norm().clamp(min=1e-12))
 
 
-class _InFloat32(TorchFunctionMode):
+class _Float32Mode(TorchFunctionMode):
     """Turns each cast to 16 bits into one to float32, so that no rounding hides a difference."""
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        def widened(value: object) -> object:
+        def upcast(value: object) -> object:
             is_half = isinstance(value, torch.dtype) and value in HALF_DTYPES
             return torch.float32 if is_half else value
 
         if func in (Tensor.half, Tensor.bfloat16):
             func = Tensor.float
-        return func(*map(widened, args), **{x: widened(y) for x, y in (kwargs or {}).items()})
+        return func(
+            *map(upcast, args), **{name: upcast(value) for name, value in (kwargs or {}).items()}
+        )
 
 
-def _their_logits(module: nn.Module, ids: Tensor, ours: Transformer) -> Tensor:
+def _module_logits(module: nn.Module, ids: Tensor, transformer: Transformer) -> Tensor:
     """Returns the module's float32 logits, [tokens, vocabulary], for all tokens or the last."""
     tensors = {**dict(module.named_parameters()), **dict(module.named_buffers())}
-    widened = {
-        name: x.float() for name, x in tensors.items() if x.is_floating_point() and x.itemsize < 4
+    upcast_tensors = {
+        name: tensor.float()
+        for name, tensor in tensors.items()
+        if tensor.is_floating_point() and tensor.itemsize < 4
     }
     ids = ids.to(next(module.parameters()).device)
     failure = None
-    vocabulary = ours.config.vocab_size
-    for given in (ids, ids[0]):  # most take a batch
+    vocab_size = transformer.config.vocab_size
+    for module_input in (ids, ids[0]):  # most take a batch
         try:
-            with evaluating(module), torch.no_grad(), _InFloat32():
-                output = functional_call(module, widened, (given,)) if widened else module(given)
+            with eval_mode(module), torch.no_grad(), _Float32Mode():
+                if upcast_tensors:
+                    output = functional_call(module, upcast_tensors, (module_input,))
+                else:
+                    output = module(module_input)
             if not hasattr(output, "logits") and hasattr(output, "last_hidden_state"):
-                output = ours.unembed(output.last_hidden_state.float().to(ours.device))  # tied
+                hidden = output.last_hidden_state.float().to(transformer.device)
+                output = transformer.unembed(hidden)  # by the tied embedding
             output = getattr(output, "logits", output)
             logits: Tensor = output if isinstance(output, Tensor) else output[0]
-            if logits.shape[-1] != vocabulary or logits.numel() > ids.numel() * vocabulary:
+            if logits.shape[-1] != vocab_size or logits.numel() > ids.numel() * vocab_size:
                 raise ValueError(Message("it gave the shape {shape}", shape=list(logits.shape)))
-            return logits.reshape(-1, vocabulary).float().cpu()
+            return logits.reshape(-1, vocab_size).float().cpu()
         except Exception as error:  # the user's own code may raise anything
             failure = failure or error
     assert failure
@@ -263,11 +315,12 @@ def _their_logits(module: nn.Module, ids: Tensor, ours: Transformer) -> Tensor:
 
 
 @contextmanager
-def evaluating(module: nn.Module) -> Iterator[None]:
-    before = {each: each.training for each in module.modules()}
+def eval_mode(module: nn.Module) -> Iterator[None]:
+    """Puts a module in eval mode, and afterwards restores the mode of each of its parts."""
+    modes = {part: part.training for part in module.modules()}
     module.eval()
     try:
         yield
     finally:
-        for each, training in before.items():
-            each.training = training
+        for part, was_training in modes.items():
+            part.training = was_training

@@ -1,7 +1,7 @@
-"""Makes the hub's library go on with a broken download, which by itself it begins anew.
+"""Makes huggingface_hub resume an interrupted download, which by itself it starts again.
 
 It gives each partial file a random name and deletes it on failure. So its one function that writes
-a file over HTTP is wrapped, to write to a name of ours. The library's lock covers that too.
+a file over HTTP is wrapped, to write to a fixed name. The library's lock covers that file too.
 """
 
 import hashlib
@@ -23,25 +23,26 @@ def _resuming_get(url: str, temp_file: BinaryIO, **options: Any) -> None:
     if "resume_size" in options:  # the library is calling itself, to retry
         _http_get(url, temp_file, **options)
         return
-    theirs = Path(temp_file.name)
-    etag = theirs.name.partition(".")[0]
-    ours = theirs.with_name(etag + SUFFIX)
-    with ours.open("ab") as file:
-        had = file.tell()
-        if had > (options.get("expected_size") or 0):
-            had = file.seek(file.truncate(0))
-        _http_get(url, file, resume_size=had, **options)
-    if had and not _has_digest(ours, etag):
-        ours.unlink()
+    temp_path = Path(temp_file.name)
+    etag = temp_path.name.partition(".")[0]
+    resumable_path = temp_path.with_name(etag + SUFFIX)
+    with resumable_path.open("ab") as file:
+        resume_size = file.tell()
+        if resume_size > (options.get("expected_size") or 0):
+            file.truncate(0)
+            resume_size = file.seek(0)
+        _http_get(url, file, resume_size=resume_size, **options)
+    if resume_size and not _matches_etag(resumable_path, etag):
+        resumable_path.unlink()
         _http_get(url, temp_file, **options)
         return
     temp_file.close()  # Windows cannot replace an open file
-    ours.replace(theirs)
+    resumable_path.replace(temp_path)
 
 
-def _has_digest(path: Path, etag: str) -> bool:
+def _matches_etag(path: Path, etag: str) -> bool:
     """Checks a file against its ETag: the SHA-256 of weights, or git's hash of a small file."""
-    as_in_git = hashlib.sha1(b"blob %d\0" % path.stat().st_size)
+    git_blob_hash = hashlib.sha1(b"blob %d\0" % path.stat().st_size)
     with path.open("rb") as file:
-        digest = hashlib.file_digest(file, "sha256" if len(etag) == 64 else lambda: as_in_git)
+        digest = hashlib.file_digest(file, "sha256" if len(etag) == 64 else lambda: git_blob_hash)
     return digest.hexdigest() == etag

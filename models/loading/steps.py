@@ -19,27 +19,34 @@ from headscope.models.loading.catalog import (
 )
 
 FINAL = 2**31 - 1  # stands for the model that a run's own folder holds
-MOST = 2000  # checkpoints; the earlier ones are left out
+MAX_CHECKPOINTS = 2000  # the earlier ones are left out
 NUMBER = r"(\d{1,3}(?:_000)+|\d{1,6}\.\d{1,3}(?=k)|\d{1,9})(k?)(?![\da-z])"
 SCORE = re.compile(r"[-_ ]?(?:val[-_]?)?(?:loss|acc|ppl)[-_= ]?\d+(?:\.\d+)?", re.I)
 DATE = re.compile(r"(20\d\d)[-_]([01]\d)[-_]([0-3]\d)")
-NAMED = (
+STEP_PATTERNS = (
     rf"(?:step|iter(?:ation)?|batch)s?[-_=]?{NUMBER}",
     rf"(?:checkpoint|ckpt)(?:[-_]\d+)*[-_]{NUMBER}",
     rf"(?:checkpoint|ckpt){NUMBER}",
 )
-LOOSE = (rf"(?:^|[-_= ]|epoch){NUMBER}$", rf"[-_= ]{NUMBER}[-_ ][a-z_ -]+$")
-EPOCH = (rf"ep(?:och)?[-_=]?{NUMBER}",)
-LATEST = re.compile(r"ckpt|model|.*(final|last|latest)", re.I)
+BARE_NUMBER_PATTERNS = (rf"(?:^|[-_= ]|epoch){NUMBER}$", rf"[-_= ]{NUMBER}[-_ ][a-z_ -]+$")
+EPOCH_PATTERNS = (rf"ep(?:och)?[-_=]?{NUMBER}",)
+FINAL_NAME = re.compile(r"ckpt|model|.*(final|last|latest)", re.I)
 PYTHIA = re.compile(r"EleutherAI/pythia-[\d.]+[mb](-deduped)?")
 PYTHIA_STEPS = (0, 1, 8, 64, 256, 512, 1000, 2000, 4000, 8000, 16000, 32000, 64000, 143000)
 
 
-class Place(NamedTuple):
+class FileStamp(NamedTuple):
+    """What changes about a file when it is rewritten."""
+
+    size: int
+    mtime_ns: int
+
+
+class StepLocation(NamedTuple):
     """Where one training step's model is stored, with a stamp that changes if it is rewritten."""
 
     source: str
-    stamp: tuple[tuple[int, int], ...] = ()  # the size and modification time of each file
+    stamp: tuple[FileStamp, ...] = ()
 
 
 def step_name(step: int) -> str:
@@ -49,8 +56,8 @@ def step_name(step: int) -> str:
 class FolderSteps(NamedTuple):
     """What a folder of checkpoints holds."""
 
-    places: dict[int, Place]  # by step, in order
-    remarks: tuple[str, ...] = ()  # on what was left out or numbered anew
+    places: dict[int, StepLocation]  # by step, in order
+    remarks: tuple[str, ...] = ()  # sentences about what was left out or renumbered
 
 
 def checkpoints_in(folder: Path) -> FolderSteps:
@@ -59,68 +66,99 @@ def checkpoints_in(folder: Path) -> FolderSteps:
     If the folder is itself a model, only subfolders named as a step or a checkpoint count.
     """
     try:
-        entries = [x for x in sorted(folder.iterdir()) if not x.name.startswith((".", "tmp"))]
-        has_own = any(x.name in TENSOR_FILES for x in entries) and (folder / "config.json").exists()
-        files = [] if has_own else list(filter(holds_tensors, entries))
-        names = {x: x.stem for x in files} | {x: x.name for x in entries if x.is_dir()}
+        entries = [
+            path for path in sorted(folder.iterdir()) if not path.name.startswith((".", "tmp"))
+        ]
+        has_weights = any(path.name in TENSOR_FILES for path in entries)
+        is_model_folder = has_weights and (folder / "config.json").exists()
+        files = [] if is_model_folder else list(filter(holds_tensors, entries))
+        names = {path: path.stem for path in files}
+        names |= {path: path.name for path in entries if path.is_dir()}
     except OSError:
         return FolderSteps({})
-    patterns = NAMED if has_own else NAMED + LOOSE
-    named = {x: step for x, name in names.items() if (step := _step_of(name, patterns)) is not None}
-    stepped = (x for x in named if _step_of(names[x], NAMED) is not None)
-    epochs = {x: epoch for x in stepped if (epoch := _step_of(names[x], EPOCH)) is not None}
-    steps = named | _counted_on(named, epochs)
-    found = {step: path for path, step in reversed(steps.items())}
-    last = (
-        [folder] if has_own else [x for x in names if LATEST.fullmatch(names[x]) and _is_model(x)]
-    )
-    found |= {FINAL: last[-1]} if found and last else {}
-    places = {}
-    for step in sorted(found)[-MOST:]:
-        with suppress(OSError):  # it may have been removed meanwhile
-            places[step] = _place(found[step])
 
-    used = {found[step] for step in places}
+    patterns = STEP_PATTERNS if is_model_folder else STEP_PATTERNS + BARE_NUMBER_PATTERNS
+    steps_in_names: dict[Path, int] = {}
+    epochs: dict[Path, int] = {}
+    for path, name in names.items():
+        step = _parse_step(name, patterns)
+        if step is None:
+            continue
+        steps_in_names[path] = step
+        epoch = _parse_step(name, EPOCH_PATTERNS)
+        if epoch is not None and _parse_step(name, STEP_PATTERNS) is not None:
+            epochs[path] = epoch
+    steps = steps_in_names | _global_steps(steps_in_names, epochs)
+    path_by_step = {step: path for path, step in reversed(steps.items())}  # the first path wins
+    if is_model_folder:
+        final_paths = [folder]
+    else:
+        final_paths = [
+            path for path, name in names.items() if FINAL_NAME.fullmatch(name) and _is_model(path)
+        ]
+    if path_by_step and final_paths:
+        path_by_step[FINAL] = final_paths[-1]
+    locations = {}
+    for step in sorted(path_by_step)[-MAX_CHECKPOINTS:]:
+        with suppress(OSError):  # it may have been removed meanwhile
+            locations[step] = _locate(path_by_step[step])
+    used_paths = {path_by_step[step] for step in locations}
+    left_out = []
+    if locations:
+        unused_paths = (path for path in names if path not in used_paths)
+        left_out = [path.name for path in unused_paths if path in steps_in_names or _is_model(path)]
+
     remarks = []
-    if places and (
-        left_out := [x.name for x in names if x not in used and (x in named or _is_model(x))]
-    ):
-        shown = ", ".join(left_out[:3])
-        more = len(left_out) - 3
-        shown = Message("{shown} and {more:,} more", shown=shown, more=more) if more > 0 else shown
+    if left_out:
+        names_text = ", ".join(left_out[:3])
+        n_more = len(left_out) - 3
+        if n_more > 0:
+            names_text = Message("{shown} and {more:,} more", shown=names_text, more=n_more)
         remarks.append(
             Message(
                 "Not on the timeline: {shown}. It takes the last {most:,} checkpoints that have a "
                 "step of their own in their names.",
-                shown=shown,
-                most=MOST,
+                shown=names_text,
+                most=MAX_CHECKPOINTS,
             )
         )
-    if steps != named:
+    if steps != steps_in_names:
         remarks.append(
             Message("The steps start again in each epoch, so they are counted on from the last.")
         )
-    return FolderSteps(places, tuple(remarks))
+    return FolderSteps(locations, tuple(remarks))
 
 
-def _counted_on(steps: dict[Path, int], epochs: dict[Path, int]) -> dict[Path, int]:
-    """Renumbers steps that restart in each epoch, so they go on from the epoch before."""
-    counted = dict[Path, int]()
-    last = -1
+def _global_steps(steps: dict[Path, int], epochs: dict[Path, int]) -> dict[Path, int]:
+    """Renumbers steps that restart in each epoch, so that they continue from the epoch before."""
+    renumbered: dict[Path, int] = {}
+    last_step = -1
     for _, group in groupby(sorted(epochs, key=epochs.__getitem__), epochs.__getitem__):
-        own = {path: steps[path] for path in group}
-        first = min(own.values())
-        offset = 0 if first > last else last + (first == 0)
-        counted |= {path: step + offset for path, step in own.items()}
-        last = max(own.values()) + offset
-    return counted
+        epoch_steps = {path: steps[path] for path in group}
+        first_step = min(epoch_steps.values())
+        if first_step > last_step:
+            offset = 0
+        elif first_step == 0:
+            offset = last_step + 1
+        else:
+            offset = last_step
+        renumbered |= {path: step + offset for path, step in epoch_steps.items()}
+        last_step = max(epoch_steps.values()) + offset
+    return renumbered
 
 
-def usual_first(places: dict[int, Place]) -> list[int]:
+def opening_order(locations: dict[int, StepLocation]) -> list[int]:
     """Orders steps latest first. Those of an unusual size, perhaps from another run, come last."""
-    sizes = {n: f"{max(place.stamp, default=[0])[0]:.2g}" for n, place in places.items()}
+    sizes = {}  # of each step's largest file, to two significant digits
+    for step, location in locations.items():
+        largest = max((file.size for file in location.stamp), default=0)
+        sizes[step] = f"{largest:.2g}"
     counts = Counter(sizes.values())
-    return sorted(places, key=lambda n: (2 * counts[sizes[n]] > len(places), n), reverse=True)
+
+    def has_majority_size(step: int) -> bool:
+        return 2 * counts[sizes[step]] > len(locations)
+
+    return sorted(locations, key=lambda step: (has_majority_size(step), step), reverse=True)
 
 
 def _is_model(path: Path) -> bool:
@@ -129,28 +167,37 @@ def _is_model(path: Path) -> bool:
     return False
 
 
-def _step_of(name: str, patterns: tuple[str, ...]) -> int | None:
+def _parse_step(name: str, patterns: tuple[str, ...]) -> int | None:
     """Reads the step in a name, or None. Scores are ignored, and a date counts as one number."""
     name = DATE.sub(r"\1\2\3", SCORE.sub("", name))
-    number = next(filter(None, (re.search(each, name, re.I) for each in patterns)), None)
-    step = round(float(number[1]) * (1000 if number[2] else 1)) if number else None
-    return step if step is not None and step < FINAL else None
+    match = next(filter(None, (re.search(pattern, name, re.I) for pattern in patterns)), None)
+    if not match:
+        return None
+    digits, thousands_suffix = match.groups()
+    step = round(float(digits) * (1000 if thousands_suffix else 1))
+    return step if step < FINAL else None
 
 
-def _place(path: Path) -> Place:
-    """Returns a checkpoint's `Place`. A folder with no config.json stands for the file in it."""
+def _locate(path: Path) -> StepLocation:
+    """Returns a checkpoint's location. A folder with no config.json stands for the file in it."""
     if path.is_dir() and not (path / "config.json").exists():
-        held = filter(holds_tensors, sorted(path.iterdir()))
-        path = min(held, key=lambda each: not LATEST.fullmatch(each.stem), default=path)
+        weights_files = filter(holds_tensors, sorted(path.iterdir()))
+        path = min(
+            weights_files, key=lambda file: not FINAL_NAME.fullmatch(file.stem), default=path
+        )
     files = sorted(filter(Path.is_file, path.iterdir())) if path.is_dir() else [path]
-    stats = (each.stat() for each in files if each.suffix in (*TENSOR_SUFFIXES, ".json"))
-    return Place(str(path), tuple((stat.st_size, stat.st_mtime_ns) for stat in stats))
+    stats = (file.stat() for file in files if file.suffix in (*TENSOR_SUFFIXES, ".json"))
+    return StepLocation(
+        str(path), tuple(FileStamp(stat.st_size, stat.st_mtime_ns) for stat in stats)
+    )
 
 
 def lacks_tokenizer(source: str) -> bool:
     """Whether a model on this machine has no tokenizer with it, and so would be given GPT-2's."""
     repo = hub_repo(source)
-    if (path := cached_model(repo) if repo else local_path(source)) is None:
+    path = cached_model(repo) if repo else local_path(source)
+    if path is None:
         return False
-    places = [path, *(Path(each.source) for each in checkpoints_in(path).places.values())]
-    return not any(has_tokenizer(each if each.is_dir() else each.parent) for each in places)
+    checkpoints = [Path(location.source) for location in checkpoints_in(path).places.values()]
+    folders = (item if item.is_dir() else item.parent for item in (path, *checkpoints))
+    return not any(map(has_tokenizer, folders))

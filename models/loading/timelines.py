@@ -19,10 +19,10 @@ from headscope.models.loading.steps import (
     PYTHIA,
     PYTHIA_STEPS,
     FolderSteps,
-    Place,
+    StepLocation,
     checkpoints_in,
+    opening_order,
     step_name,
-    usual_first,
 )
 from headscope.models.runs.model import Model
 from headscope.models.training.recipe import Recipe
@@ -30,37 +30,40 @@ from headscope.models.training.run import TrainingRun
 from headscope.models.training.timeline import Timeline
 from headscope.models.work import Work
 
-HELD = 2  # how many models stay in memory, beside the one on screen
-MEASURED = Setting.HEADS, Setting.ACTIVATION, Setting.WINDOW, Setting.ROTARY, Setting.DIVISOR
+MODEL_CACHE_SIZE = 2  # how many models stay in memory, beside the one on screen
+INFERRED = Setting.HEADS, Setting.ACTIVATION, Setting.WINDOW, Setting.ROTARY, Setting.DIVISOR
 
 
 class Stored(Timeline):
     """A timeline whose steps are each a separate model on disk."""
 
-    def __init__(self, title: str, given: LoadOptions, device: str | torch.device) -> None:
+    def __init__(self, title: str, options: LoadOptions, device: str | torch.device) -> None:
         self.title = title
         self.steps = []
         self.damaged = {}
-        self.places: dict[int, Place] = {}
-        self.refusal: HeadscopeError | None = None  # the first error, while no step has opened
-        self._given = given
+        self.places: dict[int, StepLocation] = {}
+        self.first_error: HeadscopeError | None = None  # set only while no step has opened
+        self._options = options
         self._device = device
-        self._held: LRUCache[Place, Model] = LRUCache(HELD)
+        self._model_cache: LRUCache[StepLocation, Model] = LRUCache(MODEL_CACHE_SIZE)
         self._config: Config | None = None
-        self._seconds = 0.0
-        self._fingerprints: dict[Place, str] = {}
+        self._load_seconds = 0.0  # of the quickest load so far
+        self._fingerprints: dict[StepLocation, str] = {}
 
     @property
     def remarks(self) -> list[str]:
         """A sentence naming steps with identical weights, among those that have been opened."""
-        alike = defaultdict(list)
-        for step, place in self.places.items():
-            alike[self._fingerprints.get(place, step)].append(step)
-        copies = next((steps for steps in alike.values() if len(steps) > 1), None)
-        if copies is None:
+        steps_by_fingerprint = defaultdict(list)
+        for step, location in self.places.items():
+            steps_by_fingerprint[self._fingerprints.get(location, step)].append(step)
+        duplicates = next(
+            (steps for steps in steps_by_fingerprint.values() if len(steps) > 1), None
+        )
+        if duplicates is None:
             return []
-        names = with_commas(map(step_name, copies[:4]))
-        names = Message("{names} and more", names=names) if len(copies) > 4 else names
+        names = with_commas(map(step_name, duplicates[:4]))
+        if len(duplicates) > 4:
+            names = Message("{names} and more", names=names)
         return [
             Message(
                 "These have the very same weights, so nothing changes between them: {names}.",
@@ -72,127 +75,144 @@ class Stored(Timeline):
         return self.places[step]
 
     def seconds(self, step: int) -> float:
-        return 0.0 if self.places[step] in self._held else self._seconds
+        return 0.0 if self.places[step] in self._model_cache else self._load_seconds
 
     def open(self, step: int) -> Work[Model | None]:
-        place = self.places[step]
-        began = time.monotonic()
-        if place in self._held:
-            return self._held[place]
-        if len(self._held) == HELD:
-            self._held.popitem()  # first, to make room
+        location = self.places[step]
+        start_time = time.monotonic()
+        if location in self._model_cache:
+            return self._model_cache[location]
+        if len(self._model_cache) == MODEL_CACHE_SIZE:
+            self._model_cache.popitem()  # first, to make room
         try:
-            model = yield from load_work(place.source, self.given_for(place), self._device)
-            if model.config != replace(
-                self._config or model.config, start_id=model.config.start_id
-            ):
+            model = yield from load_work(location.source, self.given_for(location), self._device)
+            expected_config = replace(self._config or model.config, start_id=model.config.start_id)
+            if model.config != expected_config:
                 raise HeadscopeError("It is not the same kind of model as the other steps.")
         except HeadscopeError as error:
-            if self.places.get(step) == place:
+            if self.places.get(step) == location:
                 self.damaged[step] = str(error)
-            self.refusal = None if self._config else self.refusal or error
+            if self._config:
+                self.first_error = None
+            elif not self.first_error:
+                self.first_error = error
             return None
-        if self.places.get(step) != place:  # it was removed or rewritten meanwhile
+        if self.places.get(step) != location:  # it was removed or rewritten meanwhile
             return None
-        self.hold(step, model)
-        self._seconds = min(self._seconds or float("inf"), time.monotonic() - began)
+        self.cache_model(step, model)
+        self._load_seconds = min(self._load_seconds or float("inf"), time.monotonic() - start_time)
         return model
 
-    def hold(self, step: int, model: Model) -> None:
-        self._held[self.places[step]] = model
+    def cache_model(self, step: int, model: Model) -> None:
+        """Caches a step's model, and adopts its inferred settings for the other steps."""
+        self._model_cache[self.places[step]] = model
         self._config = model.config
         self._fingerprints[self.places[step]] = model.about.fingerprint
-        self.refusal = None
-        # The early steps of a run tell too little to be measured, so they follow this one.
+        self.first_error = None
+        # The early steps of a run are too little trained for their settings to be inferred.
         config = model.config
-        is_open = model.about.leaves_open
-        given = self._given
-        if is_open(Setting.HEADS):
-            given = replace(given, n_heads=config.n_heads)
-        if is_open(Setting.ACTIVATION):
-            given = replace(given, activation=config.activation)
-        if is_open(Setting.DIVISOR):
-            given = replace(given, divisor=config.scoring(0).divisor)
-            self._config = replace(config, divisor=given.divisor)
+        is_unrecorded = model.about.leaves_open
+        options = self._options
+        if is_unrecorded(Setting.HEADS):
+            options = replace(options, n_heads=config.n_heads)
+        if is_unrecorded(Setting.ACTIVATION):
+            options = replace(options, activation=config.activation)
+        if is_unrecorded(Setting.DIVISOR):
+            options = replace(options, divisor=config.scoring(0).divisor)
+            self._config = replace(config, divisor=options.divisor)
         if Path(self.places[step].source).is_file():
-            given = replace(given, window=config.window_sizes)
-        self._given = given
+            options = replace(options, window=config.window_sizes)
+        self._options = options
 
-    def given_for(self, place: Place) -> LoadOptions:
-        return self._given
+    def given_for(self, location: StepLocation) -> LoadOptions:
+        """Returns the options that a step is loaded with."""
+        return self._options
 
 
 class Checkpoints(Stored):
     """The timeline of a folder of checkpoints, which may still be growing."""
 
-    def __init__(self, folder: Path, given: LoadOptions, device: str | torch.device) -> None:
-        super().__init__(folder.name, given, device)
+    def __init__(self, folder: Path, options: LoadOptions, device: str | torch.device) -> None:
+        super().__init__(folder.name, options, device)
         self._folder = folder
-        self._found = checkpoints_in(folder)
+        self._last_scan = checkpoints_in(folder)
         self.refresh()
 
     @property
     def remarks(self) -> list[str]:
-        return [*self._found.remarks, *super().remarks]
+        return [*self._last_scan.remarks, *super().remarks]
 
     def refresh(self) -> None:
-        """Takes up the steps found. A damaged one is retried if changed: it may be complete now."""
-        before = self.places
-        self.places = self._found.places
+        """Adopts the last scan. A damaged step is retried if it changed: it may be whole now."""
+        previous = self.places
+        self.places = self._last_scan.places
         self.steps = list(self.places)
-        self.damaged = {n: x for n, x in self.damaged.items() if before[n] == self.places.get(n)}
+        self.damaged = {
+            step: error
+            for step, error in self.damaged.items()
+            if previous[step] == self.places.get(step)
+        }
 
     def look(self) -> bool:
-        before = self._found
-        self._found = checkpoints_in(self._folder)
-        return self._found != FolderSteps(self.places, before.remarks)
+        previous = self._last_scan
+        self._last_scan = checkpoints_in(self._folder)
+        return self._last_scan != FolderSteps(self.places, previous.remarks)
 
-    def given_for(self, place: Place) -> LoadOptions:
+    def given_for(self, location: StepLocation) -> LoadOptions:
         """Returns a step's load options, with the run's shared tokenizer if the step has none."""
-        lacks = self._given.tokenizer is None and not catalog.has_tokenizer(Path(place.source))
-        shared = lacks and Path(place.source).is_dir() and catalog.has_tokenizer(self._folder)
-        return replace(self._given, tokenizer=str(self._folder)) if shared else self._given
+        path = Path(location.source)
+        lacks_tokenizer = self._options.tokenizer is None and not catalog.has_tokenizer(path)
+        if lacks_tokenizer and path.is_dir() and catalog.has_tokenizer(self._folder):
+            return replace(self._options, tokenizer=str(self._folder))
+        return self._options
 
 
 class Revisions(Stored):
     """The timeline of a Pythia model's revisions on the hub. The main revision is the last step."""
 
     def __init__(
-        self, source: str, repo: str, given: LoadOptions, device: str | torch.device
+        self, source: str, repo: str, options: LoadOptions, device: str | torch.device
     ) -> None:
-        super().__init__(catalog.title_of(source), given, device)
-        self.places = {step: Place(f"{repo}@step{step}") for step in PYTHIA_STEPS[:-1]}
-        self.places[PYTHIA_STEPS[-1]] = Place(source)
+        super().__init__(catalog.title_of(source), options, device)
+        self.places = {step: StepLocation(f"{repo}@step{step}") for step in PYTHIA_STEPS[:-1]}
+        self.places[PYTHIA_STEPS[-1]] = StepLocation(source)
         self.steps = list(self.places)
-        self._here = {n for n, x in self.places.items() if not catalog.needs_download(x.source)}
+        self._downloaded = {
+            step
+            for step, location in self.places.items()
+            if not catalog.needs_download(location.source)
+        }
 
     def is_here(self, step: int) -> bool:
-        return step in self._here
+        return step in self._downloaded
 
-    def hold(self, step: int, model: Model) -> None:
-        super().hold(step, model)
-        self._here.add(step)
+    def cache_model(self, step: int, model: Model) -> None:
+        super().cache_model(step, model)
+        self._downloaded.add(step)
 
 
 def open_work(
-    source: str, given: LoadOptions, device: str | torch.device
+    source: str, options: LoadOptions, device: str | torch.device
 ) -> Work[tuple[Model, Timeline | None]]:
     """Opens a source as a model and its timeline, if any. A recipe gives an untrained model."""
     if recipe := Recipe.named(source):
         run = TrainingRun(recipe)
         return run.model(), run
-    if (path := catalog.local_path(source)) and (folder := Checkpoints(path, given, device)).steps:
-        for step in usual_first(folder.places):
-            if latest := (yield from folder.open(step)):
-                return latest, folder
-            if isinstance(folder.refusal, NeedsError) and folder.refusal.setting in MEASURED:
+    path = catalog.local_path(source)
+    checkpoints = Checkpoints(path, options, device) if path else None
+    if checkpoints and checkpoints.steps:
+        for step in opening_order(checkpoints.places):
+            if latest := (yield from checkpoints.open(step)):
+                return latest, checkpoints
+            error = checkpoints.first_error
+            if isinstance(error, NeedsError) and error.setting in INFERRED:
                 break  # an earlier step would tell even less
-        assert folder.refusal
-        raise folder.refusal
-    model = yield from load_work(source, given, device)
+        assert checkpoints.first_error
+        raise checkpoints.first_error
+    model = yield from load_work(source, options, device)
     repo = catalog.hub_repo(source)
     if not (repo and repo.revision == "main" and PYTHIA.fullmatch(repo.id)):
         return model, None
-    revisions = Revisions(source, repo.id, given, device)
-    revisions.hold(revisions.steps[-1], model)
+    revisions = Revisions(source, repo.id, options, device)
+    revisions.cache_model(revisions.steps[-1], model)
     return model, revisions

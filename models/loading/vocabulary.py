@@ -12,25 +12,26 @@ import tokenizers
 from headscope.language import Message
 from headscope.models.assumptions import NeedsError, Setting
 from headscope.models.errors import brief, first_line
-from headscope.models.formats.pickles import load_plain
+from headscope.models.formats.pickles import load_plain_data
 from headscope.models.formats.settings import read_json
 from headscope.models.loading import catalog, hub
 from headscope.models.tokenizers import characters, ranks, words
 from headscope.models.tokenizers.base import END_OF_TEXT, Chat, Tokenizer
-from headscope.models.tokenizers.bpe import from_description
+from headscope.models.tokenizers.bpe import tokenizer_from_json
 from headscope.models.tokenizers.characters import CharacterTokenizer
 from headscope.models.work import Work
 
-HOW = Message(
+TOKENIZER_ADVICE = Message(
     "Name one with --tokenizer, tokenizer= or “Choose a tokenizer”: a hub id, a folder or a file."
 )
-LARGEST_PICKLE = 20_000_000
-LARGEST_FILE = 200_000_000
+MAX_PICKLE_BYTES = 20_000_000
+MAX_FILE_BYTES = 200_000_000
 
 
-def named_tokenizer(source: object) -> Work[Tokenizer]:
+def load_tokenizer(source: object) -> Work[Tokenizer]:
+    """Loads the tokenizer that a user gave: by name, by path, as an object or as characters."""
     if isinstance(source, dict | list | tuple):
-        return _of_characters(source)
+        return _from_characters(source)
     if not isinstance(source, str | os.PathLike):
         return _from_transformers(source)
     name = source if isinstance(source, str) else str(Path(source).absolute())
@@ -44,51 +45,60 @@ def named_tokenizer(source: object) -> Work[Tokenizer]:
     if folder is None or not (folder.is_file() or catalog.has_tokenizer(folder)):
         raise NeedsError(
             Setting.TOKENIZER,
-            Message("There is no tokenizer at {name}. {how}", name=brief(name, 200), how=HOW),
+            Message(
+                "There is no tokenizer at {name}. {how}",
+                name=brief(name, 200),
+                how=TOKENIZER_ADVICE,
+            ),
         )
     return read_tokenizer(folder)
 
 
 def read_tokenizer(path: Path) -> Tokenizer:
-    """Reads a tokenizer from its folder or its file, or the characters of a text that it learnt."""
+    """Reads a tokenizer from its folder or its file, or builds one from a training text."""
     if path.is_dir():
         names = (
             "tokenizer.json",
             "vocab.json",
             characters.FILE,
             words.FILE,
-            *catalog.LONE_TOKENIZERS,
+            *catalog.SINGLE_FILE_TOKENIZERS,
         )
         path = next((path / name for name in names if (path / name).is_file()), path / names[0])
     try:
         if path.suffix == ".pkl":
-            if path.stat().st_size > LARGEST_PICKLE:
+            if path.stat().st_size > MAX_PICKLE_BYTES:
                 raise ValueError(Message("it is far too large"))
-            return characters.CharacterTokenizer(load_plain(path))
+            return characters.CharacterTokenizer(load_plain_data(path))
         if path.name == words.FILE:
-            return words.WordTokenizer.from_description(read_json(path))
+            return words.WordTokenizer.from_json(read_json(path))
         if path.suffix == ".model":
-            if ranks.has_ranks(data := _read(path)):
-                return ranks.RankTokenizer(data)
-            from headscope.models.tokenizers.pieces import PieceTokenizer  # seldom needed
+            data = _read_bytes(path)
+            if ranks.is_tiktoken_file(data):
+                return ranks.Llama3Tokenizer(data)
+            from headscope.models.tokenizers.pieces import SentencePieceTokenizer  # seldom needed
 
-            return PieceTokenizer(data)
+            return SentencePieceTokenizer(data)
         is_bert = "vocab" in path.name and path.suffix == ".txt"
         if path.suffix == ".txt" and path.name != "merges.txt" and not is_bert:
-            return characters.CharacterTokenizer.of_text(_text(path))
-        options = _optional(path.with_name("tokenizer_config.json"))
-        if "added_tokens_decoder" not in options:  # transformers reads it only then
-            options |= _optional(path.with_name(catalog.SPECIAL_TOKENS))
-        if path.name in catalog.PAIR:
-            text = _from_pair(path.parent, options)
+            return characters.CharacterTokenizer.from_text(_read_text(path))
+        tokenizer_config = _read_optional_json(path.with_name("tokenizer_config.json"))
+        if "added_tokens_decoder" not in tokenizer_config:  # transformers reads it only then
+            tokenizer_config |= _read_optional_json(path.with_name(catalog.SPECIAL_TOKENS_FILE))
+        if path.name in catalog.BPE_FILES:
+            json_text = _json_from_bpe_files(path.parent, tokenizer_config)
+        elif is_bert:
+            json_text = _json_from_bert_vocabulary(path, tokenizer_config)
         else:
-            text = _from_bert(path, options) if is_bert else path.read_text(encoding="utf-8-sig")
-        tokenizer = from_description(
-            text, _content(options.get("bos_token")) if options.get("add_bos_token") else None
-        )
-        if (file := path.with_name(catalog.TEMPLATE)).is_file():
-            options["chat_template"] = file.read_text("utf-8", "replace")
-        return _with_options(tokenizer, options)
+            json_text = path.read_text(encoding="utf-8-sig")
+        bos_token = None
+        if tokenizer_config.get("add_bos_token"):
+            bos_token = _token_content(tokenizer_config.get("bos_token"))
+        tokenizer = tokenizer_from_json(json_text, bos_token)
+        template_file = path.with_name(catalog.CHAT_TEMPLATE_FILE)
+        if template_file.is_file():
+            tokenizer_config["chat_template"] = template_file.read_text("utf-8", "replace")
+        return _apply_config(tokenizer, tokenizer_config)
     except Exception as error:  # `tokenizers` raises nothing narrower
         raise NeedsError(
             Setting.TOKENIZER,
@@ -97,48 +107,55 @@ def read_tokenizer(path: Path) -> Tokenizer:
                 "use another. {how}",
                 path=path,
                 reason=first_line(error),
-                how=HOW,
+                how=TOKENIZER_ADVICE,
             ),
         ) from error
 
 
-def dataset_characters(folder: Path | None, dataset: object) -> Path | None:
+def find_dataset_meta(folder: Path | None, dataset: object) -> Path | None:
     """Finds the meta.pkl that nanoGPT keeps in data/<dataset>/, beside its checkpoints' folder."""
     if folder is None or not (isinstance(dataset, str) and re.fullmatch(r"\w[\w.-]*", dataset)):
         return None
-    own = folder.absolute()
-    places = (each / "data" / dataset / characters.FILE for each in (own, *own.parents[:2]))
-    return next(filter(os.path.isfile, places), None)
+    folder = folder.absolute()
+    candidates = (
+        root / "data" / dataset / characters.FILE for root in (folder, *folder.parents[:2])
+    )
+    return next(filter(os.path.isfile, candidates), None)
 
 
-def lecture_characters(count: int, folder: Path | None) -> tuple[Tokenizer, str] | None:
-    """Returns the `count` characters of the lecture's input.txt, and a phrase that names them."""
-    with suppress(OSError, ValueError):
-        if (
-            folder
-            and (own := CharacterTokenizer.of_text(_text(folder / "input.txt"))).size == count
-        ):
-            return own, Message("the characters of input.txt")
-    usual = CharacterTokenizer.of_text(characters.SHAKESPEARE)
-    return (usual, Message("the characters of Tiny Shakespeare")) if usual.size == count else None
+def guess_lecture_tokenizer(vocab_size: int, folder: Path | None) -> tuple[Tokenizer, str] | None:
+    """Returns a tokenizer of this size for the lecture's text, and a phrase that describes it."""
+    if folder:
+        with suppress(OSError, ValueError):
+            tokenizer = CharacterTokenizer.from_text(_read_text(folder / "input.txt"))
+            if tokenizer.size == vocab_size:
+                return tokenizer, Message("the characters of input.txt")
+    tokenizer = CharacterTokenizer.from_text(characters.SHAKESPEARE)
+    if tokenizer.size == vocab_size:
+        return tokenizer, Message("the characters of Tiny Shakespeare")
+    return None
 
 
-def _read(path: Path) -> bytes:
-    if path.stat().st_size > LARGEST_FILE:
+def _read_bytes(path: Path) -> bytes:
+    if path.stat().st_size > MAX_FILE_BYTES:
         raise ValueError(Message("it is far too large"))
     return path.read_bytes()
 
 
-def _text(path: Path) -> str:
+def _read_text(path: Path) -> str:
     """Returns a file's text as the lecture's `open` gives it, with any kind of newline as one."""
-    return io.TextIOWrapper(io.BytesIO(_read(path)), "utf-8").read()
+    return io.TextIOWrapper(io.BytesIO(_read_bytes(path)), "utf-8").read()
 
 
-def _of_characters(source: Any) -> Tokenizer:
+def _from_characters(source: Any) -> Tokenizer:
     try:
-        ids = source if isinstance(source, dict) else {x: n for n, x in enumerate(source)}
-        is_by_id = all(isinstance(key, int) for key in ids)
-        return CharacterTokenizer({"stoi": {x: n for n, x in ids.items()} if is_by_id else ids})
+        if isinstance(source, dict):
+            stoi = source
+        else:
+            stoi = {character: token for token, character in enumerate(source)}
+        if all(isinstance(key, int) for key in stoi):  # it is an itos
+            stoi = {character: token for token, character in stoi.items()}
+        return CharacterTokenizer({"stoi": stoi})
     except (ValueError, TypeError):
         message = Message(
             "{source} is no list of characters, and no dict from them to their ids.",
@@ -147,14 +164,14 @@ def _of_characters(source: Any) -> Tokenizer:
         raise NeedsError(Setting.TOKENIZER, message) from None
 
 
-def _from_bert(path: Path, options: dict[str, Any]) -> str:
-    made = tokenizers.BertWordPieceTokenizer(
+def _json_from_bert_vocabulary(path: Path, tokenizer_config: dict[str, Any]) -> str:
+    word_piece = tokenizers.BertWordPieceTokenizer(
         str(path),
-        lowercase=bool(options.get("do_lower_case", True)),
-        handle_chinese_chars=bool(options.get("tokenize_chinese_chars", True)),
-        strip_accents=options.get("strip_accents"),
+        lowercase=bool(tokenizer_config.get("do_lower_case", True)),
+        handle_chinese_chars=bool(tokenizer_config.get("tokenize_chinese_chars", True)),
+        strip_accents=tokenizer_config.get("strip_accents"),
     )
-    return str(made.to_str())
+    return str(word_piece.to_str())
 
 
 def _from_transformers(source: Any) -> Tokenizer:
@@ -169,40 +186,49 @@ def _from_transformers(source: Any) -> Tokenizer:
             ),
         )
     template = getattr(source, "chat_template", None)
-    options = {**getattr(source, "special_tokens_map", {}), "chat_template": template}
-    return _with_options(from_description(backend.to_str(), None), options)
+    tokenizer_config = {**getattr(source, "special_tokens_map", {}), "chat_template": template}
+    return _apply_config(tokenizer_from_json(backend.to_str(), None), tokenizer_config)
 
 
-def _with_options(tokenizer: Tokenizer, options: dict[str, Any]) -> Tokenizer:
+def _apply_config(tokenizer: Tokenizer, tokenizer_config: dict[str, Any]) -> Tokenizer:
     """Sets a tokenizer's special tokens and chat template: of several, the one named "default"."""
-    template = options.get("chat_template")
+    template = tokenizer_config.get("chat_template")
     if isinstance(template, list):
-        template = {str(x.get("name")): x.get("template") for x in template if isinstance(x, dict)}
-    template = template.get("default") if isinstance(template, dict) else template
-    named = ((name, _content(each)) for name, each in options.items() if name.endswith("_token"))
-    tokenizer.special = {name: token for name, token in named if token is not None}
-    if len(ends := tokenizer.following(tokenizer.special.get("eos_token", ""))) == 1:
-        tokenizer.end_id = ends[0]
+        entries = (entry for entry in template if isinstance(entry, dict))
+        template = {str(entry.get("name")): entry.get("template") for entry in entries}
+    if isinstance(template, dict):
+        template = template.get("default")
+    contents = {
+        name: _token_content(value)
+        for name, value in tokenizer_config.items()
+        if name.endswith("_token")
+    }
+    tokenizer.special_tokens = {name: text for name, text in contents.items() if text is not None}
+    eos_ids = tokenizer.following(tokenizer.special_tokens.get("eos_token", ""))
+    if len(eos_ids) == 1:
+        tokenizer.end_id = eos_ids[0]
     if isinstance(template, str) and template:
-        tokenizer.chat = Chat(template, tokenizer.special)
+        tokenizer.chat = Chat(template, tokenizer.special_tokens)
     return tokenizer
 
 
-def _from_pair(folder: Path, options: dict[str, Any]) -> str:
-    pair = tokenizers.ByteLevelBPETokenizer(
+def _json_from_bpe_files(folder: Path, tokenizer_config: dict[str, Any]) -> str:
+    bpe = tokenizers.ByteLevelBPETokenizer(
         str(folder / "vocab.json"),
         str(folder / "merges.txt"),
-        add_prefix_space=bool(options.get("add_prefix_space")),
+        add_prefix_space=bool(tokenizer_config.get("add_prefix_space")),
     )
-    added: dict[int, Any] = {
-        token: name for name, token in _optional(folder / "added_tokens.json").items()
-    }
-    added |= {int(n): _content(each) for n, each in options.get("added_tokens_decoder", {}).items()}
-    special = [END_OF_TEXT, *map(_content, _optional(folder / catalog.SPECIAL_TOKENS).values())]
-    added |= {pair.token_to_id(x): x for x in special if x and pair.token_to_id(x) is not None}
-    for token, name in sorted(added.items()):
-        pair.add_special_tokens([name])
-        if pair.token_to_id(name) != token:
+    added_ids = _read_optional_json(folder / "added_tokens.json")
+    added_tokens: dict[int, Any] = {token: name for name, token in added_ids.items()}
+    for token, entry in tokenizer_config.get("added_tokens_decoder", {}).items():
+        added_tokens[int(token)] = _token_content(entry)
+    special_entries = _read_optional_json(folder / catalog.SPECIAL_TOKENS_FILE).values()
+    for special in (END_OF_TEXT, *map(_token_content, special_entries)):
+        if special and bpe.token_to_id(special) is not None:
+            added_tokens[bpe.token_to_id(special)] = special
+    for token, name in sorted(added_tokens.items()):
+        bpe.add_special_tokens([name])
+        if bpe.token_to_id(name) != token:
             raise ValueError(
                 Message(
                     "the added token {name} cannot have the id {token}",
@@ -210,13 +236,15 @@ def _from_pair(folder: Path, options: dict[str, Any]) -> str:
                     token=token,
                 )
             )
-    return str(pair.to_str())
+    return str(bpe.to_str())
 
 
-def _content(token: object) -> str | None:
-    token = token.get("content") if isinstance(token, dict) else token
+def _token_content(token: object) -> str | None:
+    """Returns the text of a special token, which a config gives as a string or as a dict."""
+    if isinstance(token, dict):
+        token = token.get("content")
     return token if isinstance(token, str) else None
 
 
-def _optional(path: Path) -> dict[str, Any]:
+def _read_optional_json(path: Path) -> dict[str, Any]:
     return read_json(path) if path.is_file() else {}

@@ -10,17 +10,23 @@ from typing import NamedTuple, TypeAlias
 from headscope.language import Message
 from headscope.models.errors import HeadscopeError, brief, is_integer
 from headscope.models.limits import check_text, plain_newlines
-from headscope.models.tokenizers.labels import START_LABEL, label_alone, label_pieces, visible
+from headscope.models.tokenizers.labels import (
+    START_LABEL,
+    label_pieces,
+    label_single_piece,
+    visible,
+)
 
 Span: TypeAlias = tuple[int, int]
-"""The characters that a token has a part in. Pieces of one character overlap."""
+"""A token's range of characters. Tokens that are pieces of one character have overlapping spans."""
 
+START_SPAN: Span = (-1, 0)  # the start token lies before the text
 END_OF_TEXT = "<|endoftext|>"
 GPT2_SIZE = 50257  # tokens in its vocabulary
 
 
 class Anchor(NamedTuple):
-    """Names a token by a character of the text, so it outlives edits and changes of tokenizer."""
+    """Identifies a token by a character offset, so it survives edits and changes of tokenizer."""
 
     character: int  # -1 is the start token
     piece: int = 0  # which token, where several share the character
@@ -28,7 +34,7 @@ class Anchor(NamedTuple):
 
 @dataclass(frozen=True)
 class KeptToken:
-    """Characters that stay the tokens they were made from, which a fresh split might not give.
+    """A range of characters with fixed token ids, which tokenizing it afresh might not give.
 
     It is one token, or the few that share a character.
     """
@@ -36,26 +42,26 @@ class KeptToken:
     start: int
     stop: int
     ids: tuple[int, ...]
-    opens_chat: bool = False  # it is a chat template's first token, so none is put in front
+    opens_chat: bool = False  # it is a chat template's first token, so it gets no start token
 
 
 class Chat(NamedTuple):
     """A model's chat template, and the special tokens that it can use."""
 
-    template: str  # Jinja
-    special: Mapping[str, str]  # the tokens that it may name, such as bos_token
+    source: str  # Jinja
+    special_tokens: Mapping[str, str]  # by the names that the template uses, such as bos_token
 
 
 @dataclass(frozen=True)
 class Tokens:
-    """A tokenized text: each token's id, its label and its place in the text."""
+    """A tokenized text: each token's id, its label and its span of characters."""
 
     text: str
     ids: tuple[int, ...]
     labels: tuple[str, ...]
     spans: tuple[Span, ...]
-    left_out: int  # tokens past the limit
-    fitting: str | None  # a start of the text that gives exactly these tokens, if there is one
+    left_out: int  # how many tokens were cut off at the limit
+    fitting: str | None  # a prefix of the text that tokenizes to exactly these ids, if there is one
     dropped: str = ""  # the characters of the text that the vocabulary lacks, each once
     kept: tuple[KeptToken, ...] = ()
 
@@ -80,43 +86,61 @@ class Tokens:
         return int(position) % count
 
     def anchor(self, position: int) -> Anchor:
+        """Returns the anchor that identifies the token at a position."""
         start, stop = self.spans[position]
         # The space in front of a word comes and goes as words are added before it.
         if start >= 0 and (word := self.text[start:stop].lstrip()):
             start = stop - len(word)
-        sharing = self._sharing(start)
-        return Anchor(start, sharing.index(position) if position in sharing else 0)
+        positions = self._positions_covering(start)
+        return Anchor(start, positions.index(position) if position in positions else 0)
 
     def find(self, anchor: Anchor | None) -> int | None:
-        sharing = self._sharing(anchor.character) if anchor else []
-        return sharing[min(anchor.piece, len(sharing) - 1)] if anchor and sharing else None
+        """Returns the position of an anchor's token, or None if no token covers its character."""
+        if anchor is None:
+            return None
+        positions = self._positions_covering(anchor.character)
+        return positions[min(anchor.piece, len(positions) - 1)] if positions else None
 
     def find_or_last(self, anchor: Anchor | None) -> int:
-        return len(self) - 1 if (found := self.find(anchor)) is None else found
+        """Returns the position of an anchor's token, or else the last position."""
+        position = self.find(anchor)
+        return len(self) - 1 if position is None else position
 
-    def _sharing(self, character: int) -> list[int]:
+    def _positions_covering(self, character: int) -> list[int]:
         return [n for n, (start, stop) in enumerate(self.spans) if start <= character < stop]
 
 
+class SplitText(NamedTuple):
+    """The result of splitting a text around its kept tokens."""
+
+    ids: list[int]
+    spans: list[Span]  # of the tokens within the limit
+    kept_tokens: tuple[KeptToken, ...]  # those that could be used
+
+
 def dropped_sentence(characters: str, where: str = "") -> str:
-    """Names the characters that a tokenizer passed over. It is empty if there are none."""
+    """Returns a message that lists the characters a tokenizer skipped, or "" if there are none."""
+    if not characters:
+        return ""
     unique = sorted(set(characters))
-    lacking = " ".join(map(visible, unique[:8])) + " …" * (len(unique) > 8)
-    if lacking and where:
+    missing = " ".join(map(visible, unique[:8]))
+    if len(unique) > 8:
+        missing += " …"
+    if where:
         return Message(
             "The vocabulary lacks these characters of {where}, which are left out: {lacking}",
             where=where,
-            lacking=lacking,
+            lacking=missing,
         )
-    return lacking and Message(
-        "The vocabulary lacks these characters, which are left out: {lacking}", lacking=lacking
+    return Message(
+        "The vocabulary lacks these characters, which are left out: {lacking}", lacking=missing
     )
 
 
 @lru_cache(maxsize=16)  # every layer of a run asks the same
 def shared_length(a: tuple[int, ...], b: tuple[int, ...]) -> int:
     """How many tokens two texts have in common before they first differ."""
-    differences = (n for n, (x, y) in enumerate(zip(a, b, strict=False)) if x != y)
+    differences = (n for n, (a_id, b_id) in enumerate(zip(a, b, strict=False)) if a_id != b_id)
     return next(differences, min(len(a), len(b)))
 
 
@@ -124,23 +148,23 @@ class Tokenizer(ABC):
     """The base of every tokenizer, which splits text into ids and labels them."""
 
     size: int  # one more than the largest id
-    learnt: int  # the size without tokens that were added afterwards
-    start_id: int | None = None  # of the token that its own files say to put in front
-    end_id: int | None = None  # of the token that they say ends a text
-    is_from_text = False  # its characters are those of a text, so a missing one shifts the rest
-    special: Mapping[str, str] = {}  # the tokens that its files name, such as bos_token
+    learnt: int  # the size without tokens that were added after the vocabulary was trained
+    start_id: int | None = None  # the BOS token, if the tokenizer's files say to prepend one
+    end_id: int | None = None  # the EOS token, if they name one
+    is_from_text = False  # built from a text's characters, so a missing one shifts all later ids
+    special_tokens: Mapping[str, str] = {}  # by their names in its files, such as bos_token
     chat: Chat | None = None
-    texts: tuple[str, ...] = ()  # texts in its own few words, to replace the reference text
+    texts: tuple[str, ...] = ()  # replace the reference text if the vocabulary has only a few words
 
     @abstractmethod
     def split(self, text: str, limit: int) -> tuple[list[int], list[Span]]:
-        """Every id of the text, and the spans of the first `limit`."""
+        """Returns all the token ids of a text, and the spans of the first `limit` tokens."""
 
     @abstractmethod
     def piece(self, token: int) -> bytes | None:
-        """A token's bytes. Padded vocabularies have ids with none."""
+        """Returns a token's bytes, or None for an id that only pads the vocabulary."""
 
-    def split_following(self, text: str, limit: int) -> tuple[list[int], list[Span]]:
+    def split_continuation(self, text: str, limit: int) -> tuple[list[int], list[Span]]:
         """Splits a text like `split`, but as a continuation, so no space is put in front."""
         return self.split(text, limit)
 
@@ -156,89 +180,102 @@ class Tokenizer(ABC):
         raise NotImplementedError
 
     def dropped(self, text: str) -> str:
+        """Returns the characters of a text that the vocabulary lacks, each once."""
         return "".join(sorted(filter(self.lacks, set(text))))
 
     def following(self, text: str) -> list[int]:
-        """The ids of a text that goes on from another."""
+        """Returns the ids of a text that continues another, with no start token or space added."""
         check_text(text)
-        return self.split_following(text, 0)[0]
+        return self.split_continuation(text, 0)[0]
 
     def spelled(self, ids: Sequence[int]) -> str:
-        """The text of some tokens, with nothing in it that an editor would change."""
+        """Returns the text of some tokens, with nothing in it that a text editor would change."""
         text = b"".join(map(self.written, ids)).decode(errors="replace")
         return plain_newlines(text).replace("\0", "\ufffd")
 
-    def split_around(
-        self, text: str, kept: Sequence[KeptToken], limit: int
-    ) -> tuple[list[int], list[Span], tuple[KeptToken, ...]]:
-        """Splits a text around its kept tokens, and returns the ids, spans and tokens kept.
+    def split_around_kept(
+        self, text: str, kept_tokens: Sequence[KeptToken], limit: int
+    ) -> SplitText:
+        """Splits a text like `split`, except that kept tokens contribute their own ids.
 
-        Kept tokens that do not spell their text, such as another tokenizer's, are split afresh.
+        Kept tokens that do not decode to their text, such as another tokenizer's, are split afresh.
         """
         ids: list[int] = []
         spans: list[Span] = []
         usable: list[KeptToken] = []
 
-        def add_free(stop: int) -> None:
-            if stop > (start := usable[-1].stop if usable else 0):
-                split = self.split_following if start else self.split
-                more, places = split(text[start:stop], max(0, limit - len(ids)))
-                ids.extend(more)
-                spans.extend([(start + a, start + b) for a, b in places] if start else places)
+        def split_range(start: int, stop: int) -> None:
+            if stop <= start:
+                return
+            split = self.split_continuation if start else self.split
+            new_ids, new_spans = split(text[start:stop], max(0, limit - len(ids)))
+            if start:
+                new_spans = [(start + left, start + right) for left, right in new_spans]
+            ids.extend(new_ids)
+            spans.extend(new_spans)
 
-        for each in kept:
-            in_order = (usable[-1].stop if usable else 0) <= each.start < each.stop <= len(text)
-            if in_order and self.spelled(each.ids) == text[each.start : each.stop]:
-                add_free(each.start)
-                spans += [(each.start, each.stop)] * min(len(each.ids), max(0, limit - len(ids)))
-                ids += each.ids
-                usable.append(each)
-        add_free(len(text))
-        return ids, spans, tuple(usable)
+        offset = 0  # the text before it has been split
+        for token in kept_tokens:
+            is_in_order = offset <= token.start < token.stop <= len(text)
+            if is_in_order and self.spelled(token.ids) == text[token.start : token.stop]:
+                split_range(offset, token.start)
+                n_spans = min(len(token.ids), max(0, limit - len(ids)))
+                spans += [(token.start, token.stop)] * n_spans
+                ids += token.ids
+                usable.append(token)
+                offset = token.stop
+        split_range(offset, len(text))
+        return SplitText(ids, spans, tuple(usable))
 
     def tokenize(
-        self, text: str, start_id: int | None, limit: int, kept: Sequence[KeptToken] = ()
+        self, text: str, start_id: int | None, limit: int, kept_tokens: Sequence[KeptToken] = ()
     ) -> Tokens:
+        """Tokenizes a text into at most `limit` tokens, including the start token if it has one."""
         check_text(text)
-        ids, spans, kept = self.split_around(text, kept, limit + 1)
-        if ids[:1] == [start_id] and not (kept and kept[0].start == 0):
+        ids, spans, kept_tokens = self.split_around_kept(text, kept_tokens, limit + 1)
+        is_first_kept = bool(kept_tokens) and kept_tokens[0].start == 0
+        if ids[:1] == [start_id] and not is_first_kept:
             start_id = None  # a chat's text begins with its own start token
-        is_chat = bool(kept) and kept[0].opens_chat and kept[0].start == 0
+        is_chat = is_first_kept and kept_tokens[0].opens_chat
         if is_chat:
             start_id = None
-        room = limit - (start_id is not None)
-        left_out = max(0, len(ids) - room)
-        fitting = text[: spans[room][0]] if left_out else text
-        ids = ids[:room]
-        spans = spans[:room]
-        exact = not (left_out or kept) or self.split(fitting, 0)[0] == ids
+        max_text_tokens = limit if start_id is None else limit - 1
+        n_truncated = max(0, len(ids) - max_text_tokens)
+        prefix = text[: spans[max_text_tokens][0]] if n_truncated else text
+        ids = ids[:max_text_tokens]
+        spans = spans[:max_text_tokens]
+        is_exact = not (n_truncated or kept_tokens) or self.split(prefix, 0)[0] == ids
         labels = self.labels(text, ids, spans)
         if start_id is not None:
             ids = [start_id, *ids]
             labels = [START_LABEL, *labels]
-            spans = [(-1, 0), *spans]
+            spans = [START_SPAN, *spans]
         return Tokens(
-            text,
-            tuple(ids),
-            tuple(labels),
-            tuple(spans),
-            left_out,
-            fitting if exact and not is_chat else None,
-            self.dropped(text),
-            kept,
+            text=text,
+            ids=tuple(ids),
+            labels=tuple(labels),
+            spans=tuple(spans),
+            left_out=n_truncated,
+            fitting=prefix if is_exact and not is_chat else None,
+            dropped=self.dropped(text),
+            kept=kept_tokens,
         )
 
     def labels(self, text: str, ids: list[int], spans: list[Span]) -> list[str]:
         pieces = [self.written(token) for token in ids]
-        return label_pieces(pieces, last_character=text[spans[-1][1] - 1 :][:1] if spans else "")
+        last_character = ""
+        if spans:
+            _, stop = spans[-1]
+            last_character = text[stop - 1 :][:1]
+        return label_pieces(pieces, last_character)
 
     def label(self, token: int) -> str:
         """The label of a token that stands alone, such as a prediction."""
         piece = self.piece(token)
-        return f"⟨unused {token}⟩" if piece is None else label_alone(piece)
+        return f"⟨unused {token}⟩" if piece is None else label_single_piece(piece)
 
     def text_of(self, token: int) -> str | None:
-        """What to type for a token, or None if it is not whole characters."""
+        """Returns the text to type for a token, or None if it is not whole characters."""
         try:
             return (self.piece(token) or b"").decode() or None
         except UnicodeDecodeError:

@@ -9,7 +9,7 @@ from headscope.language import Message
 from headscope.models.tokenizers.base import Span, Tokenizer
 
 FILE = "meta.pkl"
-SHAKESPEARE = f"\n !$&',-.3:;?{string.ascii_letters}"  # the 65 of the lecture's text
+SHAKESPEARE = f"\n !$&',-.3:;?{string.ascii_letters}"  # the 65 of Tiny Shakespeare
 
 
 class CharacterTokenizer(Tokenizer):
@@ -17,18 +17,18 @@ class CharacterTokenizer(Tokenizer):
 
     def __init__(self, meta: object) -> None:
         ids = meta.get("stoi") if isinstance(meta, dict) else None
-        if not (isinstance(ids, dict) and ids and all(map(_is_entry, ids.items()))):
+        if not (isinstance(ids, dict) and ids and all(map(_is_stoi_entry, ids.items()))):
             raise ValueError(Message("it has no stoi, from characters to ids"))
         self._ids: dict[str, int] = ids
         self._characters = {token: character for character, token in ids.items()}
         self.size = self.learnt = max(self._characters) + 1
 
     @classmethod
-    def of_text(cls, text: str) -> Self:
+    def from_text(cls, text: str) -> Self:
         """Numbers a text's characters in order, as the “Let's build GPT” lecture does."""
-        made = cls({"stoi": {character: n for n, character in enumerate(sorted(set(text)))}})
-        made.is_from_text = True
-        return made
+        tokenizer = cls({"stoi": {character: n for n, character in enumerate(sorted(set(text)))}})
+        tokenizer.is_from_text = True
+        return tokenizer
 
     def split(self, text: str, limit: int) -> tuple[list[int], list[Span]]:
         known = [n for n, character in enumerate(text) if character in self._ids]
@@ -44,9 +44,9 @@ class CharacterTokenizer(Tokenizer):
         (folder / FILE).write_bytes(pickle.dumps({"stoi": self._ids, "itos": self._characters}))
 
 
-def _is_entry(entry: tuple[object, object]) -> bool:
+def _is_stoi_entry(entry: tuple[object, object]) -> bool:
     character, token = entry
-    whole = (
-        isinstance(character, str) and len(character) == 1 and not "\ud800" <= character <= "\udfff"
-    )
-    return whole and type(token) is int and token >= 0
+    if not isinstance(character, str) or len(character) != 1:
+        return False
+    is_surrogate = "\ud800" <= character <= "\udfff"
+    return not is_surrogate and type(token) is int and token >= 0

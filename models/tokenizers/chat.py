@@ -1,4 +1,4 @@
-"""A model's chat template. It is Jinja from a stranger, so it runs in a process of its own."""
+"""Applies a model's chat template. It is untrusted Jinja, so it runs in a process of its own."""
 
 import json
 import subprocess
@@ -13,9 +13,9 @@ from headscope.models.limits import MAX_BYTES, check_text, too_long
 from headscope.models.tokenizers.base import Chat
 from headscope.models.work import Progress, Work
 
-PATIENCE = 10.0  # seconds, with starting Python; the template itself gets one
-HEARTBEAT = 0.02
-INSTEAD = Message("Type the conversation as plain text instead.")
+TIMEOUT = 10.0  # seconds, including Python's start; the template itself gets one
+POLL_INTERVAL = 0.02  # seconds
+PLAIN_TEXT_ADVICE = Message("Type the conversation as plain text instead.")
 
 
 class ChatText(str):
@@ -26,58 +26,68 @@ class ChatText(str):
 
 
 def chat_text(
-    chat: Chat, messages: Sequence[Mapping[str, str]], options: Mapping[str, object]
+    template: Chat, messages: Sequence[Mapping[str, str]], options: Mapping[str, object]
 ) -> Work[str]:
     try:
-        given = json.dumps(
-            [chat.template, {**chat.special, **options}, _checked(messages)]
-        ).encode()
+        variables = {**template.special_tokens, **options}
+        request = json.dumps([template.source, variables, _check_messages(messages)]).encode()
     except (TypeError, ValueError):
         raise HeadscopeError(
             "A template takes plain values, not {options}.", options=brief(options)
         ) from None
     command = [sys.executable, "-P", "-m", "headscope.models.tokenizers.render"]
     pipe = subprocess.PIPE
-    deadline = time.monotonic() + PATIENCE
-    answer = None
+    deadline = time.monotonic() + TIMEOUT
+    response = None
     with subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL) as child:
         try:
             assert child.stdin
             with suppress(BrokenPipeError):
-                child.stdin.write(given)
-            while answer is None and time.monotonic() < deadline:
+                child.stdin.write(request)
+            while response is None and time.monotonic() < deadline:
                 yield Progress(Message("Applying the chat template"))
                 with suppress(subprocess.TimeoutExpired):
-                    answer = child.communicate(timeout=HEARTBEAT)[0]
+                    response = child.communicate(timeout=POLL_INTERVAL)[0]
         finally:
             child.kill()
-    if not answer:
+    if not response:
         raise HeadscopeError(
-            "This model's chat template does not finish. {instead}", instead=INSTEAD
+            "This model's chat template does not finish. {instead}", instead=PLAIN_TEXT_ADVICE
         )
-    result = json.loads(answer)
+    result = json.loads(response)
     if "error" in result:
-        why = first_line(ValueError(result["error"]))
+        reason = first_line(ValueError(result["error"]))
         raise HeadscopeError(
-            "This model's chat template failed: {reason}. {instead}", reason=why, instead=INSTEAD
+            "This model's chat template failed: {reason}. {instead}",
+            reason=reason,
+            instead=PLAIN_TEXT_ADVICE,
         )
-    check_text(text := str(result["text"]))
+    text = str(result["text"])
+    check_text(text)
     return ChatText(text)
 
 
-def _checked(messages: Sequence[Mapping[str, str]]) -> list[dict[str, str]]:
+def _check_messages(messages: Sequence[Mapping[str, str]]) -> list[dict[str, str]]:
     example = '[{"role": "user", "content": "Hello"}]'
     if not isinstance(messages, list | tuple) or not messages:
         raise HeadscopeError("messages must be a list, such as {example}.", example=example)
-    for each in messages:
-        fits = isinstance(each, Mapping) and {"role", "content"} <= each.keys()
-        if not (fits and all(isinstance(x, str) for pair in each.items() for x in pair)):
+    for message in messages:
+        if not _is_message(message):
             raise HeadscopeError(
                 "{item} is not a message. Give a list such as {example}.",
-                item=brief(each),
+                item=brief(message),
                 example=example,
             )
-        check_text(each["content"])
-    if (size := sum(len(each["content"].encode()) for each in messages)) > MAX_BYTES:
+        check_text(message["content"])
+    size = sum(len(message["content"].encode()) for message in messages)
+    if size > MAX_BYTES:
         raise too_long(size)
-    return list(map(dict, messages))
+    return [dict(message) for message in messages]
+
+
+def _is_message(value: object) -> bool:
+    return (
+        isinstance(value, Mapping)
+        and {"role", "content"} <= value.keys()
+        and all(isinstance(key, str) and isinstance(text, str) for key, text in value.items())
+    )

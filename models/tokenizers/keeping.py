@@ -3,81 +3,84 @@
 import codecs
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import chain
 
-from headscope.models.tokenizers.base import KeptToken, Tokenizer, Tokens
+from headscope.models.tokenizers.base import START_SPAN, KeptToken, Tokenizer, Tokens
 from headscope.models.tokenizers.labels import START_LABEL
 
 
 def unfinished(tokenizer: Tokenizer, ids: Sequence[int]) -> bytes:
-    """The bytes at the end of some tokens that are only the start of a character."""
+    """Returns the bytes at the end of some tokens that are an incomplete UTF-8 character."""
     decoder = codecs.getincrementaldecoder("utf-8")("replace")
     decoder.decode(b"".join(map(tokenizer.written, ids[-4:])))
     return decoder.getstate()[0]
 
 
-def continued(tokenizer: Tokenizer, tokens: Tokens, count: int, new: Sequence[int]) -> Tokens:
-    """Returns the first `count` tokens followed by the `new` ids, with the text that they spell."""
-    first = int(tokens.has_start)
-    head = ""
-    kept = tuple[KeptToken, ...]()
-    cut = first
-    # A start of a text does not always split as it did within the whole.
-    for end in range(count, first, -1):
+def continued(tokenizer: Tokenizer, tokens: Tokens, count: int, new_ids: Sequence[int]) -> Tokens:
+    """Returns the first `count` tokens followed by `new_ids`, with the text that they decode to."""
+    text_start = 1 if tokens.has_start else 0
+    prefix_text = ""
+    prefix_kept: tuple[KeptToken, ...] = ()
+    prefix_length = text_start
+    # A prefix of a text does not always split as it did within the whole, so find one that does.
+    for end in range(count, text_start, -1):
         text = tokens.text[: tokens.spans[end - 1][1]]
-        before = tuple(each for each in tokens.kept if each.stop <= len(text))
-        ids = tokens.ids[first:end]
+        kept_tokens = tuple(token for token in tokens.kept if token.stop <= len(text))
+        ids = tokens.ids[text_start:end]
         if (
             not unfinished(tokenizer, ids)
-            and tuple(tokenizer.split_around(text, before, 0)[0]) == ids
+            and tuple(tokenizer.split_around_kept(text, kept_tokens, 0).ids) == ids
         ):
-            head = text
-            kept = before
-            cut = end
+            prefix_text = text
+            prefix_kept = kept_tokens
+            prefix_length = end
             break
-    return _with_tail(tokenizer, tokens, cut, head, kept, [*tokens.ids[cut:count], *new])
+    tail = [*tokens.ids[prefix_length:count], *new_ids]
+    return _with_tail(tokenizer, tokens, prefix_length, prefix_text, prefix_kept, tail)
 
 
 def as_chat(tokens: Tokens, start_id: int | None) -> Tokens:
-    """Returns a chat's tokens so kept that, as a text, they get no start token in front."""
+    """Marks a chat's first token, so that its text gets no start token when tokenized again."""
     if tokens.has_start or tokens.ids[0] == start_id:
         return tokens
-    stop = tokens.spans[0][1]
-    first = tuple(
-        token for token, span in zip(tokens.ids, tokens.spans, strict=True) if span[0] < stop
+    _, stop = tokens.spans[0]
+    first_ids = tuple(
+        token for token, (start, _) in zip(tokens.ids, tokens.spans, strict=True) if start < stop
     )
-    rest = (each for each in tokens.kept if each.start >= stop)
-    return replace(tokens, kept=(KeptToken(0, stop, first, opens_chat=True), *rest))
+    later = (token for token in tokens.kept if token.start >= stop)
+    return replace(tokens, kept=(KeptToken(0, stop, first_ids, opens_chat=True), *later))
 
 
 def of_ids(tokenizer: Tokenizer, ids: Sequence[int], start_id: int | None) -> Tokens:
-    first = int(list(ids[:1]) == [start_id])
-    start = Tokens("", tuple(ids[:first]), (START_LABEL,) * first, ((-1, 0),) * first, 0, "")
-    return continued(tokenizer, start, first, ids[first:])
+    """Returns the Tokens with exactly these ids, and the text that they decode to."""
+    if list(ids[:1]) == [start_id]:
+        prefix = Tokens("", (ids[0],), (START_LABEL,), (START_SPAN,), left_out=0, fitting="")
+    else:
+        prefix = Tokens("", (), (), (), left_out=0, fitting="")
+    return continued(tokenizer, prefix, len(prefix), ids[len(prefix) :])
 
 
-def with_token(tokenizer: Tokenizer, tokens: Tokens, place: int, token: int) -> Tokens | None:
-    """Returns the text with another token in one place, or None if no text can have it there."""
-    (start, stop) = tokens.spans[place]
-    word = tokenizer.text_of(token)
-    if word is None or start < 0:
+def with_token(tokenizer: Tokenizer, tokens: Tokens, position: int, token: int) -> Tokens | None:
+    """Returns the tokens with one replaced, or None if no text can have that token there."""
+    start, stop = tokens.spans[position]
+    token_text = tokenizer.text_of(token)
+    if token_text is None or start < 0:
         return None
-    ids = (*tokens.ids[:place], token, *tokens.ids[place + 1 :])
+    ids = (*tokens.ids[:position], token, *tokens.ids[position + 1 :])
     start_id = ids[0] if tokens.has_start else None
     # The plainest spelling that works is best: a word's space may be in the text already.
-    for spelling, is_kept in ((word.strip(), False), (word, False), (word, True)):
+    for spelling, is_kept in ((token_text.strip(), False), (token_text, False), (token_text, True)):
         shift = len(spelling) - (stop - start)
-        kept = [
-            *(each for each in tokens.kept if each.stop <= start),
-            *[KeptToken(start, stop + shift, (token,))] * is_kept,
-            *(
-                KeptToken(each.start + shift, each.stop + shift, each.ids)
-                for each in tokens.kept
-                if each.start >= stop
-            ),
+        kept_tokens = [earlier for earlier in tokens.kept if earlier.stop <= start]
+        if is_kept:
+            kept_tokens.append(KeptToken(start, stop + shift, (token,)))
+        kept_tokens += [
+            KeptToken(later.start + shift, later.stop + shift, later.ids)
+            for later in tokens.kept
+            if later.start >= stop
         ]
         text = tokens.text[:start] + spelling + tokens.text[stop:]
-        if (changed := tokenizer.tokenize(text, start_id, len(ids), kept)).ids == ids:
+        changed = tokenizer.tokenize(text, start_id, len(ids), kept_tokens)
+        if changed.ids == ids:
             return changed
     return None
 
@@ -85,28 +88,30 @@ def with_token(tokenizer: Tokenizer, tokens: Tokens, place: int, token: int) -> 
 def _with_tail(
     tokenizer: Tokenizer,
     tokens: Tokens,
-    cut: int,
-    text: str,
-    kept: tuple[KeptToken, ...],
+    prefix_length: int,
+    prefix_text: str,
+    prefix_kept: tuple[KeptToken, ...],
     tail: list[int],
 ) -> Tokens:
-    added: list[KeptToken] = []
-    group: list[int] = []
+    """Returns the first `prefix_length` tokens, followed by the ids of `tail` as kept tokens."""
+    text = prefix_text
+    tail_kept: list[KeptToken] = []
+    group: list[int] = []  # tokens that share a character
     for n, token in enumerate(tail, 1):
         group.append(token)
         if n == len(tail) or not unfinished(tokenizer, group):
             start = len(text)
-            text = text + tokenizer.spelled(group)
-            added.append(KeptToken(start, len(text), tuple(group)))
+            text += tokenizer.spelled(group)
+            tail_kept.append(KeptToken(start, len(text), tuple(group)))
             group = []
-    spans = list(chain.from_iterable([(x.start, x.stop)] * len(x.ids) for x in added))
+    spans = [(token.start, token.stop) for token in tail_kept for _ in token.ids]
     return replace(
         tokens,
         text=text,
-        ids=(*tokens.ids[:cut], *tail),
-        labels=(*tokens.labels[:cut], *tokenizer.labels(text, tail, spans)),
-        spans=(*tokens.spans[:cut], *spans),
+        ids=(*tokens.ids[:prefix_length], *tail),
+        labels=(*tokens.labels[:prefix_length], *tokenizer.labels(text, tail, spans)),
+        spans=(*tokens.spans[:prefix_length], *spans),
         left_out=0,
         fitting=None,
-        kept=(*kept, *added),
+        kept=(*prefix_kept, *tail_kept),
     )

@@ -8,40 +8,41 @@ from itertools import accumulate, groupby
 
 START_LABEL = "⟨start⟩"
 
-_BLANKS = {" ": "·", "\t": "⇥", "\n": "↵"}
+_WHITESPACE_SYMBOLS = {" ": "·", "\t": "⇥", "\n": "↵"}
 
 
 @lru_cache(maxsize=8192)
 def visible(text: str) -> str:
-    """The text, with a sign for each character that would show nothing or mislead."""
-    return _seated("".join(_sign(character) for character in text))
+    """Returns the text, with a symbol for each character that would show nothing or mislead."""
+    return _with_dotted_circle("".join(_visible_character(character) for character in text))
 
 
-def _seated(label: str) -> str:
-    """The label, with a ring for a leading accent to sit on."""
-    return "◌" + label if label and unicodedata.category(label[0])[0] == "M" else label
+def _with_dotted_circle(label: str) -> str:
+    """Puts ◌ in front of a label that starts with a combining mark, for the mark to sit on."""
+    starts_with_mark = label and unicodedata.category(label[0]).startswith("M")
+    return "◌" + label if starts_with_mark else label
 
 
-def _sign(character: str) -> str:
-    if character in _BLANKS:
-        return _BLANKS[character]
+def _visible_character(character: str) -> str:
+    if character in _WHITESPACE_SYMBOLS:
+        return _WHITESPACE_SYMBOLS[character]
     if character.isprintable() and character not in "\ufffd\ufe0e\ufe0f":
         return character
     return f"⟨U+{ord(character):04X}⟩"
 
 
-def _is_stray(character: str) -> bool:
-    """Whether this is how `surrogateescape` keeps a byte that is no whole character."""
+def _is_escaped_byte(character: str) -> bool:
+    """Whether this is `surrogateescape`'s stand-in for a byte that is not valid UTF-8."""
     return "\udc80" <= character <= "\udcff"
 
 
-def label_alone(piece: bytes) -> str:
+def label_single_piece(piece: bytes) -> str:
     """A token's label without its neighbours: parts of a character show as bytes."""
     parts = []
-    for stray, run in groupby(piece.decode(errors="surrogateescape"), _is_stray):
+    for is_bytes, run in groupby(piece.decode(errors="surrogateescape"), _is_escaped_byte):
         text = "".join(run)
         raw = text.encode(errors="surrogateescape")
-        parts.append(f"⟨{raw.hex(' ').upper()}⟩" if stray else visible(text))
+        parts.append(f"⟨{raw.hex(' ').upper()}⟩" if is_bytes else visible(text))
     return "".join(parts)
 
 
@@ -51,47 +52,55 @@ def label_pieces(pieces: list[bytes], last_character: str) -> list[str]:
     `last_character` completes the last piece where the limit on tokens cut a character.
     """
     labels: list[str] = []
-    run: list[bytes] = []  # pieces since the last boundary between both tokens and characters
-    for piece, following in zip(pieces, [*pieces[1:], b""], strict=False):
-        run.append(piece)
-        if following and following[0] & 0xC0 == 0x80:  # the next piece continues a character
+    group: list[bytes] = []  # pieces since the last boundary between both tokens and characters
+    for piece, next_piece in zip(pieces, [*pieces[1:], b""], strict=False):
+        group.append(piece)
+        if next_piece and next_piece[0] & 0xC0 == 0x80:  # the next piece continues a character
             continue
-        if len(run) == 1 and piece.isascii():
+        if len(group) == 1 and piece.isascii():
             labels.append(visible(piece.decode()))
         else:
-            labels += _label_run(tuple(run), "" if following else last_character)
-        run = []
+            labels += _label_group(tuple(group), "" if next_piece else last_character)
+        group = []
     return labels
 
 
 @lru_cache(maxsize=8192)
-def _label_run(pieces: tuple[bytes, ...], last_character: str) -> list[str]:
+def _label_group(pieces: tuple[bytes, ...], last_character: str) -> list[str]:
+    """Labels consecutive tokens among which characters are split."""
     ends = list(accumulate(map(len, pieces)))
     joined = b"".join(pieces)
     last = last_character.encode()
+    # The bytes of the last character that the limit on tokens cut off.
     missing = next((last[n:] for n in range(1, len(last)) if joined.endswith(last[:n])), b"")
     parts: list[list[str]] = [[] for _ in pieces]
     start = 0
     for character in (joined + missing).decode(errors="surrogateescape"):
         raw = character.encode(errors="surrogateescape")
-        first = bisect_right(ends, start)
-        final = bisect_right(ends, start + len(raw) - 1)
+        first_piece = bisect_right(ends, start)
+        last_piece = bisect_right(ends, start + len(raw) - 1)
         start += len(raw)
-        if first == final:
-            parts[first].append(label_alone(raw) if _is_stray(character) else _sign(character))
+        if first_piece == last_piece:
+            parts[first_piece].append(
+                label_single_piece(raw)
+                if _is_escaped_byte(character)
+                else _visible_character(character)
+            )
             continue
-        for owner in range(first, min(final + 1, len(pieces))):
-            total = "…" if final == len(pieces) else final - first + 1
-            parts[owner].append(f"{visible(character)} {owner - first + 1}/{total} ")
-    return [_seated("".join(part).rstrip()) for part in parts]
+        for index in range(first_piece, min(last_piece + 1, len(pieces))):
+            total = "…" if last_piece == len(pieces) else last_piece - first_piece + 1
+            parts[index].append(f"{visible(character)} {index - first_piece + 1}/{total} ")
+    return [_with_dotted_circle("".join(part).rstrip()) for part in parts]
 
 
 def set_label(labels: Sequence[str]) -> str:
-    """Names some tokens as one: “33–99” for numbers in a row, or else “cat, dog and 3 more”."""
+    """Labels a set of tokens: “33–99” for consecutive numbers, “cat, dog”, or “cat and 3 more”."""
     if len(labels) < 2:
         return "".join(labels)
     words = [label.removeprefix("·") or label for label in labels]
     numbers = [int(word) for word in words if word.isascii() and word.isdigit() and len(word) < 10]
-    if len(numbers) == len(words) > 2 and numbers == [*range(numbers[0], numbers[-1] + 1)[:2000]]:
-        return f"{words[0]}–{words[-1]}"
+    if len(numbers) == len(words) > 2:
+        consecutive = range(numbers[0], numbers[-1] + 1)
+        if numbers == list(consecutive[:2000]):  # the slice bounds the size of the list
+            return f"{words[0]}–{words[-1]}"
     return ", ".join(words) if len(words) < 4 else f"{words[0]} and {len(words) - 1} more"

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from headscope.language import Message
 from headscope.models.tokenizers.base import Tokens
 
-FEWEST = 3  # characters in pieces; a stray one says little about a script
+MIN_SPLIT_CHARACTERS = 3  # a stray one that is split into bytes says little about a script
 
 
 class Script(NamedTuple):
@@ -40,17 +40,25 @@ SCRIPTS = {  # by the first word of a character's name in Unicode
 
 
 def script_in_bytes(tokens: Tokens) -> Script | None:
-    """Returns the text's main script other than Latin, if most of its letters are in pieces."""
+    """Returns the text's main non-Latin script, if most of its letters are split into bytes."""
     text = tokens.text[: tokens.spans[-1][1]] if tokens else ""
     if text.isascii():
         return None
-    letters = {
-        n: unicodedata.name(x, "LATIN").split()[0] for n, x in enumerate(text) if x.isalpha()
+    script_at = {
+        offset: unicodedata.name(character, "LATIN").split()[0]
+        for offset, character in enumerate(text)
+        if character.isalpha()
     }
-    counts = Counter(name for name in letters.values() if name != "LATIN")
-    name, count = max(counts.items(), key=lambda each: each[1], default=("", 0))
-    cut = {b[0] for a, b in pairwise(tokens.spans) if b[0] < a[1] and letters.get(b[0]) == name}
-    if len(cut) < max(FEWEST, count / 2):
+    counts = Counter(name for name in script_at.values() if name != "LATIN")
+    name, count = max(counts.items(), key=lambda item: item[1], default=("", 0))
+    # Tokens that are pieces of one character have overlapping spans.
+    split_offsets = {
+        start
+        for (_, previous_stop), (start, _) in pairwise(tokens.spans)
+        if start < previous_stop and script_at.get(start) == name
+    }
+    if len(split_offsets) < max(MIN_SPLIT_CHARACTERS, count / 2):
         return None
-    name = "HIRAGANA" if name == "CJK" and "HIRAGANA" in counts else name
+    if name == "CJK" and "HIRAGANA" in counts:  # Japanese uses Chinese characters too
+        name = "HIRAGANA"
     return SCRIPTS.get(name)

@@ -16,7 +16,7 @@ UNKNOWN = 1
 UNKNOWN_LABEL = "⟨unknown⟩"
 LETTER = r"[\w\u0300-\u036f\u0900-\u0963\u0966-\u0eff]"  # \w lacks accents and Indic vowel signs
 WORD = rf"{LETTER}+(?:['’]{LETTER}+)*|\S"
-LONGEST = 100  # characters of a label
+MAX_LABEL_LENGTH = 100  # characters
 
 
 class WordTokenizer(Tokenizer):
@@ -26,21 +26,22 @@ class WordTokenizer(Tokenizer):
         self.texts = tuple(texts)
         self._words = [START_LABEL, UNKNOWN_LABEL, *words]
         self._ids = {word: token for token, word in enumerate(self._words)}
-        self._in_any_case = {word.lower(): token for word, token in reversed(self._ids.items())}
+        self._lowercase_ids = {word.lower(): token for word, token in reversed(self._ids.items())}
         self.size = self.learnt = len(self._words)
 
     @classmethod
-    def from_description(cls, values: dict[str, Any]) -> Self:
-        lists = values.get("words"), values.get("texts", [])
-        if not all(isinstance(x, list) and all(isinstance(y, str) for y in x) for x in lists):
+    def from_json(cls, values: dict[str, Any]) -> Self:
+        """Builds the tokenizer from the contents of a words.json."""
+        texts = values.get("texts", [])
+        if not (_is_string_list(values.get("words")) and _is_string_list(texts)):
             raise ValueError(Message("its words and texts must be lists of text"))
-        return cls(values["words"], lists[1])
+        return cls(values["words"], texts)
 
     def save(self, folder: Path) -> None:
         (folder / FILE).write_text(json.dumps({"words": self._words[2:], "texts": self.texts}))
 
     def id_of(self, word: str) -> int:
-        return self._ids.get(word) or self._in_any_case.get(word.lower(), UNKNOWN)
+        return self._ids.get(word) or self._lowercase_ids.get(word.lower(), UNKNOWN)
 
     def split(self, text: str, limit: int) -> tuple[list[int], list[Span]]:
         words = list(re.finditer(WORD, text))
@@ -54,8 +55,15 @@ class WordTokenizer(Tokenizer):
         return b" " + super().written(token)
 
     def labels(self, text: str, ids: list[int], spans: list[Span]) -> list[str]:
-        words = (visible(text[start:stop].strip()[:LONGEST]) for start, stop in spans)
-        return [f"{w} ⟨?⟩" if token == UNKNOWN else w for token, w in zip(ids, words, strict=True)]
+        words = (visible(text[start:stop].strip()[:MAX_LABEL_LENGTH]) for start, stop in spans)
+        return [
+            f"{word} ⟨?⟩" if token == UNKNOWN else word
+            for token, word in zip(ids, words, strict=True)
+        ]
 
     def text_of(self, token: int) -> str | None:
         return None if token in (START, UNKNOWN) else " " + self._words[token]
+
+
+def _is_string_list(value: object) -> bool:
+    return isinstance(value, list) and all(isinstance(item, str) for item in value)

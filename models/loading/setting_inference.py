@@ -1,4 +1,4 @@
-"""Measuring what a checkpoint does not record, by trying each choice on the reference text.
+"""Infers the settings that a checkpoint does not record, by trying each on the reference text.
 
 A choice is taken only if it wins by a wide margin. Otherwise the user is asked.
 docs/models.md gives the reasons for the margins.
@@ -23,53 +23,59 @@ from headscope.models.work import Progress, Work, quietly
 
 T = TypeVar("T")
 
-WIDE = 0.3  # nats a token; a barely trained model has smaller margins, and often the wrong winner
-SURE = 4  # standard errors
-TRAINED = 0.5  # nats a token better than an even guess
-HARMLESS = 0.01  # nats a token, between two activations that cannot be told apart
-LARGE = 100_000_000  # bytes of weights; a larger model gets the shorter trials
-TOKENS = 256  # for the head count
-FEWER_TOKENS = 64  # for the activation
-WINDOWS = (2, 4, 8, 16, 32, 64, 128, 256)
-FEWER_WINDOWS = (4, 16, 64)
-WINDOW_TOKENS = 1024
-FEWER_WINDOW_TOKENS = 256
-DIVISOR_TOKENS = 4096  # the lecture's tokens are characters, and its models small
-BASES = (1e4, 1e5, 1e6)
-DOING = Message("Measuring what the checkpoint does not record")
+# Margins of loss, in nats per token.
+WIN_MARGIN = 0.3  # a barely trained model has smaller margins, and often the wrong winner
+TRAINED_MARGIN = 0.5  # by which a trained model beats a uniform guess
+GELU_TOLERANCE = 0.01  # within which the two gelus cannot be told apart
+MIN_Z_SCORE = 4  # standard errors, for a difference in loss to be significant
+
+LARGE_MODEL_BYTES = 100_000_000  # a larger model is tried on fewer tokens and windows
+N_TOKENS = 256  # for the head count, the activation and the rotary base
+N_TOKENS_IF_LARGE = 64
+WINDOW_SIZES = (2, 4, 8, 16, 32, 64, 128, 256)
+WINDOW_SIZES_IF_LARGE = (4, 16, 64)
+N_WINDOW_TOKENS = 1024
+N_WINDOW_TOKENS_IF_LARGE = 256
+N_DIVISOR_TOKENS = 4096  # the lecture's tokens are characters, and its models small
+N_DIVISOR_TOKENS_IF_LARGE = 1024
+ROTARY_BASES = (1e4, 1e5, 1e6)
+
+PROGRESS_MESSAGE = Message("Measuring what the checkpoint does not record")
+WINDOW_ADVICE = Message("Give its size, or 0 for none, with --window, window= or “Set the window”.")
 
 
-class Trials:
+class SettingInference:
     """Finds a checkpoint's unrecorded settings by comparing each choice's loss on English text."""
 
     def __init__(self, title: str, transformer: Transformer, tokenizer: Tokenizer) -> None:
         self._title = title
         self._parameters = transformer.parameters
         self._tokenizer = tokenizer
-        self.config = transformer.config  # with all that has been found so far
-        self.findings: list[Assumption] = []
-        self._is_large = self.config.float32_bytes > LARGE
-        self._tokens = FEWER_TOKENS if self._is_large else TOKENS
+        self.config = transformer.config  # with every setting inferred so far
+        self.assumptions: list[Assumption] = []
+        self._is_large = self.config.float32_bytes > LARGE_MODEL_BYTES
+        self._n_tokens = N_TOKENS_IF_LARGE if self._is_large else N_TOKENS
 
-    def settle(self, unsaid: Set[Setting], checkpoint: Checkpoint) -> Work[None]:
-        if Setting.HEADS in unsaid:
+    def infer(self, unknown_settings: Set[Setting], checkpoint: Checkpoint) -> Work[None]:
+        """Infers each unknown setting into `config`, or raises a NeedsError for it."""
+        if Setting.HEADS in unknown_settings:
             yield from self._find_heads()
-        if Setting.ACTIVATION in unsaid:
+        if Setting.ACTIVATION in unknown_settings:
             yield from self._find_activation()
-        if Setting.WINDOW in unsaid:
+        if Setting.WINDOW in unknown_settings:
             yield from self._rule_out_a_window(checkpoint.may_have_window)
-        if Setting.ROTARY in unsaid:
-            yield from self._confirm_rotary(checkpoint.is_usual)
-        if Setting.DIVISOR in unsaid:
+        if Setting.ROTARY in unknown_settings:
+            yield from self._confirm_rotary(checkpoint.has_default_rotary)
+        if Setting.DIVISOR in unknown_settings:
             yield from self._find_divisor()
 
     def _find_heads(self) -> Work[None]:
-        options = {
+        candidates = {
             count: self.config.with_heads(count) for count in self.config.possible_head_counts
         }
-        losses = yield from self._losses(options, SHORT, self._tokens)
+        losses = yield from self._losses(candidates, SHORT, self._n_tokens)
         best = self._best_if_trained(losses)
-        if best is None or not _wins_widely(best, losses):
+        if best is None or not _wins_by_margin(best, losses):
             raise NeedsError(
                 Setting.HEADS,
                 Message(
@@ -80,8 +86,8 @@ class Trials:
                     width=self.config.d_model,
                 ),
             )
-        self.config = options[best]
-        self._found(
+        self.config = candidates[best]
+        self._add_assumption(
             Setting.HEADS,
             Message(
                 "{model} does not record its head count. It is read with {heads}, which predict "
@@ -93,14 +99,16 @@ class Trials:
 
     def _find_activation(self) -> Work[None]:
         """Finds the activation that fits best. The two gelus are so alike they count as one."""
-        options = {each: replace(self.config, activation=each) for each in Activation}
-        losses = yield from self._losses(options, SHORT, self._tokens)
-        usual = losses.get(Activation.GELU)
-        tanh = losses.pop(Activation.GELU_TANH, None)
+        candidates = {
+            activation: replace(self.config, activation=activation) for activation in Activation
+        }
+        losses = yield from self._losses(candidates, SHORT, self._n_tokens)
+        gelu_loss = losses.get(Activation.GELU)
+        tanh_loss = losses.pop(Activation.GELU_TANH, None)
         best = self._best_if_trained(losses)
-        if best not in (None, Activation.GELU) and _wins_widely(best, losses):
-            self.config = options[best]
-            self._found(
+        if best not in (None, Activation.GELU) and _wins_by_margin(best, losses):
+            self.config = candidates[best]
+            self._add_assumption(
                 Setting.ACTIVATION,
                 Message(
                     "{model} does not record its activation. It is read with {best}, the best fit.",
@@ -109,7 +117,11 @@ class Trials:
                 ),
             )
             return
-        if usual is None or tanh is None or (best and _is_in_doubt(usual, tanh, losses[best])):
+        if (
+            gelu_loss is None
+            or tanh_loss is None
+            or (best and _is_gelu_doubtful(gelu_loss, tanh_loss, losses[best]))
+        ):
             raise NeedsError(
                 Setting.ACTIVATION,
                 Message(
@@ -119,18 +131,18 @@ class Trials:
                     model=self._title,
                 ),
             )
-        why = (
+        reason = (
             Message("no other fits it clearly better")
             if best
             else Message("it predicts no English with any")
         )
-        self._found(
+        self._add_assumption(
             Setting.ACTIVATION,
             Message(
                 "{model} does not record its activation. It is read with nanoGPT's gelu, since "
                 "{reason}.",
                 model=self._title,
-                reason=why,
+                reason=reason,
             ),
         )
 
@@ -138,13 +150,15 @@ class Trials:
         """Asks the user for a window size if the model predicts better with a sliding window.
 
         The window that does best is often not the true one, so it is never chosen here.
-        If one `is_likely` and no trial can tell, the user is asked too.
+        If one `is_likely` and the losses cannot tell, the user is asked too.
         """
-        sizes = FEWER_WINDOWS if self._is_large else WINDOWS
-        tokens = FEWER_WINDOW_TOKENS if self._is_large else WINDOW_TOKENS
-        length = min(self.config.n_ctx, tokens)
-        options = {x: self.config.with_windows((x,)) for x in (0, *sizes) if x < length}
-        losses = yield from self._losses(options, length, tokens)
+        sizes = WINDOW_SIZES_IF_LARGE if self._is_large else WINDOW_SIZES
+        n_tokens = N_WINDOW_TOKENS_IF_LARGE if self._is_large else N_WINDOW_TOKENS
+        length = min(self.config.n_ctx, n_tokens)
+        candidates = {
+            size: self.config.with_windows((size,)) for size in (0, *sizes) if size < length
+        }
+        losses = yield from self._losses(candidates, length, n_tokens)
         if is_likely and self._best_if_trained(losses) is None:
             raise NeedsError(
                 Setting.WINDOW,
@@ -152,18 +166,19 @@ class Trials:
                     "{model} has no att.mask, like the book's model with a sliding window. It "
                     "predicts no English, so no trial can tell whether it has one. {how}",
                     model=self._title,
-                    how=HOW_TO_GIVE_A_WINDOW,
+                    how=WINDOW_ADVICE,
                 ),
             )
         if not losses:
-            told = Message(
+            message = Message(
                 "{model} does not record whether it has a sliding window. It reads no English, so "
                 "none could be looked for.",
                 model=self._title,
             )
-            self._found(Setting.WINDOW, told)
+            self._add_assumption(Setting.WINDOW, message)
         if self._best_if_trained(losses) is not None and any(
-            _is_surely_lower(each[:, size:], losses[0][:, size:]) for size, each in losses.items()
+            _is_significantly_lower(loss[:, size:], losses[0][:, size:])
+            for size, loss in losses.items()
         ):
             raise NeedsError(
                 Setting.WINDOW,
@@ -171,18 +186,20 @@ class Trials:
                     "{model} predicts better when it sees only the latest tokens, so it may have "
                     "been trained with a sliding window. {how}",
                     model=self._title,
-                    how=HOW_TO_GIVE_A_WINDOW,
+                    how=WINDOW_ADVICE,
                 ),
             )
 
-    def _confirm_rotary(self, is_usual: bool) -> Work[None]:
-        """Keeps the usual rotation unless another does better. Near bases are hard to tell."""
-        if is_usual:
-            options = {0.0: self.config} | {x: self.config.with_rotary((x,)) for x in BASES}
-            losses = yield from self._losses(options, self._tokens, self._tokens)
+    def _confirm_rotary(self, has_default_rotary: bool) -> Work[None]:
+        """Keeps the default rotary base unless another does better. Near bases are much alike."""
+        is_confirmed = False
+        if has_default_rotary:
+            candidates = {0.0: self.config}  # 0 stands for the default
+            candidates |= {base: self.config.with_rotary((base,)) for base in ROTARY_BASES}
+            losses = yield from self._losses(candidates, self._n_tokens, self._n_tokens)
             best = self._best_if_trained(losses)
-            is_usual = best is None or not _is_surely_lower(losses[best], losses[0])
-        if not is_usual:
+            is_confirmed = best is None or not _is_significantly_lower(losses[best], losses[0])
+        if not is_confirmed:
             raise NeedsError(
                 Setting.ROTARY,
                 Message(
@@ -192,23 +209,25 @@ class Trials:
                     model=self._title,
                 ),
             )
-        told = Message(
+        message = Message(
             "{model} does not record its rotary base. It is read with {rotary}, as is usual for "
             "it.",
             model=self._title,
             rotary=rotary_text(self.config),
         )
-        self._found(Setting.ROTARY, told)
+        self._add_assumption(Setting.ROTARY, message)
 
     def _find_divisor(self) -> Work[None]:
-        """Chooses between the lecture's two forms: its script's, and its notebook's."""
-        wide = replace(self.config, divisor=math.sqrt(self.config.d_model))
-        options = {self.config.d_head: self.config, self.config.d_model: wide}
-        tokens = WINDOW_TOKENS if self._is_large else DIVISOR_TOKENS
-        losses = yield from self._losses(options, SHORT, tokens)
+        """Chooses between √d_head, as in the lecture's script, and its notebook's √d_model."""
+        notebook_config = replace(self.config, divisor=math.sqrt(self.config.d_model))
+        candidates = {self.config.d_head: self.config, self.config.d_model: notebook_config}
+        n_tokens = N_DIVISOR_TOKENS_IF_LARGE if self._is_large else N_DIVISOR_TOKENS
+        losses = yield from self._losses(candidates, SHORT, n_tokens)
         best = self._best_if_trained(losses)
-        notebook = f"{wide.divisor:.7g}"
-        if best and not any(_is_surely_lower(losses[best], each) for each in losses.values()):
+        notebook_divisor = f"{notebook_config.divisor:.7g}"
+        if best and not any(
+            _is_significantly_lower(losses[best], loss) for loss in losses.values()
+        ):
             raise NeedsError(
                 Setting.DIVISOR,
                 Message(
@@ -217,67 +236,66 @@ class Trials:
                     "{notebook}. Give it with --divisor, divisor= or “Set the scores' divisor”.",
                     model=self._title,
                     divisor=self.config.scoring(0).divisor,
-                    notebook=notebook,
+                    notebook=notebook_divisor,
                 ),
             )
-        root = best or self.config.d_head
-        self.config = options[root]
-        self._found(
-            Setting.DIVISOR,
-            Message(
+        divisor_squared = best or self.config.d_head
+        self.config = candidates[divisor_squared]
+        if best:
+            message = Message(
                 "{model} does not record what its scores are divided by. It is read with √{root}, "
                 "which predicts English better.",
                 model=self._title,
-                root=root,
+                root=divisor_squared,
             )
-            if best
-            else Message(
+        else:
+            message = Message(
                 "{model} does not record what its scores are divided by. It is read with √{root}, "
                 "as in the lecture's script. Its notebook divides by {notebook}.",
                 model=self._title,
-                root=root,
-                notebook=notebook,
-            ),
-        )
+                root=divisor_squared,
+                notebook=notebook_divisor,
+            )
+        self._add_assumption(Setting.DIVISOR, message)
 
-    def _losses(self, options: Mapping[T, Config], length: int, most: int) -> Work[dict[T, Tensor]]:
-        """Returns each option's [passages, tokens] losses, or {} if the text cannot be read."""
+    def _losses(
+        self, candidates: Mapping[T, Config], length: int, max_tokens: int
+    ) -> Work[dict[T, Tensor]]:
+        """Returns each choice's [passages, tokens] losses, or {} if the text cannot be read."""
         try:
             passages = cut_passages(reference_text(), self._tokenizer, self.config, length, 1)
         except HeadscopeError:
             return {}
-        passages = passages[: max(1, most // passages.shape[1])]
+        passages = passages[: max(1, max_tokens // passages.shape[1])]
         losses = {}
-        for done, (option, config) in enumerate(options.items()):
+        for done, (choice, config) in enumerate(candidates.items()):
             work = passage_losses(Transformer(config, self._parameters), passages)
-            losses[option] = yield from quietly(work, Progress(DOING, done / len(options)))
+            losses[choice] = yield from quietly(
+                work, Progress(PROGRESS_MESSAGE, done / len(candidates))
+            )
         return losses
 
     def _best_if_trained(self, losses: Mapping[T, Tensor]) -> T | None:
-        """Returns the option with the least loss, or None if none clearly beats an even guess."""
-        bar = math.log(self.config.vocab_size) - TRAINED
-        means = {option: float(each.mean()) for option, each in losses.items()}
-        return min((x for x in means if means[x] < bar), key=means.__getitem__, default=None)
+        """Returns the choice with the lowest loss, or None if none beats a uniform guess well."""
+        threshold = math.log(self.config.vocab_size) - TRAINED_MARGIN
+        means = {choice: float(loss.mean()) for choice, loss in losses.items()}
+        trained = (choice for choice, mean in means.items() if mean < threshold)
+        return min(trained, key=means.__getitem__, default=None)
 
-    def _found(self, setting: Setting, sentence: str) -> None:
-        self.findings.append(Assumption(setting, sentence))
-
-
-HOW_TO_GIVE_A_WINDOW = Message(
-    "Give its size, or 0 for none, with --window, window= or “Set the window”."
-)
+    def _add_assumption(self, setting: Setting, sentence: str) -> None:
+        self.assumptions.append(Assumption(setting, sentence))
 
 
-def _wins_widely(best: T, losses: Mapping[T, Tensor]) -> bool:
-    rivals = (each for option, each in losses.items() if option != best)
-    return all(float((each - losses[best]).mean()) >= WIDE for each in rivals)
+def _wins_by_margin(best: T, losses: Mapping[T, Tensor]) -> bool:
+    other_losses = (loss for choice, loss in losses.items() if choice != best)
+    return all(float((loss - losses[best]).mean()) >= WIN_MARGIN for loss in other_losses)
 
 
-def _is_in_doubt(gelu: Tensor, tanh: Tensor, best: Tensor) -> bool:
+def _is_gelu_doubtful(gelu: Tensor, tanh: Tensor, best: Tensor) -> bool:
     """Whether plain gelu is a doubtful choice, given the losses with each gelu and the best."""
-    return float((gelu - tanh).abs().mean()) > HARMLESS or _is_surely_lower(best, gelu)
+    return float((gelu - tanh).abs().mean()) > GELU_TOLERANCE or _is_significantly_lower(best, gelu)
 
 
-def _is_surely_lower(losses: Tensor, others: Tensor) -> bool:
+def _is_significantly_lower(losses: Tensor, others: Tensor) -> bool:
     gains = (others - losses).flatten()
-    return len(gains) > 1 and bool(gains.mean() > SURE * gains.std() / math.sqrt(len(gains)))
+    return len(gains) > 1 and bool(gains.mean() > MIN_Z_SCORE * gains.std() / math.sqrt(len(gains)))
