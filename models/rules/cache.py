@@ -1,6 +1,6 @@
-"""Measurements kept on disk by the parameters' fingerprint. Any fault in it costs only time.
+"""A disk cache of measurements, by the weights' fingerprint. A fault in it costs only time.
 
-Those of the models in the menu come with headscope: `scripts/ship_measurements.py` makes them.
+The measurements of the menu's models ship with headscope: see `scripts/ship_measurements.py`.
 """
 
 import gzip
@@ -22,20 +22,23 @@ from headscope.models.rules.passages import Reference
 from headscope.models.tokenizers.base import Tokenizer
 from headscope.models.work import Progress, ResumableWork, Work
 
-HASHED_AT_ONCE = 4_000_000  # numbers
-BOUND = 100_000_000  # bytes, past which the files that were used longest ago go
-UNREADABLE = OSError, ValueError, LookupError, TypeError, RecursionError, EOFError, zlib.error
+HASH_CHUNK_SIZE = 4_000_000  # numbers
+BOUND = 100_000_000  # past this size, the least recently used files are deleted
+READ_ERRORS = OSError, ValueError, LookupError, TypeError, RecursionError, EOFError, zlib.error
 OURS = "[0-9a-f]" * 32 + "-*.json"
 SHIPPED = Path(__file__).with_name("shipped")
-LOOKING = Message("Looking for earlier measurements")
+PROGRESS_TEXT = Message("Looking for earlier measurements")
 
 
 class MeasurementCache:
     """A disk cache of one model's measurements on the reference text."""
 
     def __init__(self, transformer: Transformer, tokenizer: Tokenizer) -> None:
-        self.reference = reference = Reference(tokenizer, transformer.config)
-        self._fingerprint = ResumableWork(lambda: _hash(transformer, tokenizer, reference))
+        reference = Reference(tokenizer, transformer.config)
+        self.reference = reference
+        self._fingerprint = ResumableWork(
+            lambda: _fingerprint_work(transformer, tokenizer, reference)
+        )
 
     def cached(
         self,
@@ -47,24 +50,27 @@ class MeasurementCache:
 
         If it has to measure, it first says how many `seconds` that will take.
         """
-        path = cache_folder() / f"{(yield from self._fingerprint.work())}-{name}.json"
-        with suppress(*UNREADABLE):
-            return _content(gzip.decompress((SHIPPED / f"{path.name}.gz").read_bytes()))
-        with suppress(*UNREADABLE):
-            content = _content(path.read_bytes())
+        folder = cache_folder()
+        fingerprint = yield from self._fingerprint.work()
+        path = folder / f"{fingerprint}-{name}.json"
+        with suppress(*READ_ERRORS):
+            return _parse(gzip.decompress((SHIPPED / f"{path.name}.gz").read_bytes()))
+        with suppress(*READ_ERRORS):
+            content = _parse(path.read_bytes())
             with suppress(OSError):
-                os.utime(path)
+                os.utime(path)  # marks it as recently used
             return content
         if seconds:
-            yield Progress(LOOKING, seconds=seconds())
+            yield Progress(PROGRESS_TEXT, seconds=seconds())
         content = yield from measure()
         with suppress(OSError):
-            _write(path, json.dumps({"checksum": checksum(content), "content": content}))
+            _write_atomically(path, json.dumps({"checksum": checksum(content), "content": content}))
             _prune(path.parent)
         return content
 
 
-def _content(data: bytes) -> Any:
+def _parse(data: bytes) -> Any:
+    """Returns the content of a cache file, and raises if its checksum is wrong."""
     saved = json.loads(data)
     if saved["checksum"] != checksum(saved["content"]):
         raise ValueError("damaged")
@@ -75,20 +81,22 @@ def checksum(content: object) -> str:
     return hashlib.sha256(json.dumps(content).encode()).hexdigest()
 
 
-def _hash(transformer: Transformer, tokenizer: Tokenizer, reference: Reference) -> Work[str]:
+def _fingerprint_work(
+    transformer: Transformer, tokenizer: Tokenizer, reference: Reference
+) -> Work[str]:
     """Hashes the config, the reference tokens and all weights: a fine-tune may change very few."""
-    read = [tokenizer.split(text, 0)[0] for text in reference.texts]
+    reference_ids = [tokenizer.split(text, 0)[0] for text in reference.texts]
     digest = hashlib.sha256(
-        json.dumps([transformer.config.as_saved(), read], sort_keys=True).encode()
+        json.dumps([transformer.config.as_saved(), reference_ids], sort_keys=True).encode()
     )
     for tensor in tensors_in(transformer.parameters):
-        for part in tensor.flatten().split(HASHED_AT_ONCE):
-            digest.update(part.cpu().float().numpy().data)
-            yield Progress(LOOKING)
+        for chunk in tensor.flatten().split(HASH_CHUNK_SIZE):
+            digest.update(chunk.cpu().float().numpy().data)
+            yield Progress(PROGRESS_TEXT)
     return digest.hexdigest()[:32]
 
 
-def _write(path: Path, text: str) -> None:
+def _write_atomically(path: Path, text: str) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_suffix(f".{uuid4().hex}")
     try:
@@ -99,8 +107,10 @@ def _write(path: Path, text: str) -> None:
 
 
 def _prune(folder: Path) -> None:
-    total = 0
-    files = [(path.stat(), path) for path in folder.glob(OURS)]
-    for stat, path in sorted(files, key=lambda file: -file[0].st_mtime):
-        if (total := total + stat.st_size) > BOUND:
+    """Deletes the least recently used files, until the rest fit in the cache's size."""
+    total_bytes = 0
+    stats = {path: path.stat() for path in folder.glob(OURS)}
+    for path in sorted(stats, key=lambda path: -stats[path].st_mtime):
+        total_bytes += stats[path].st_size
+        if total_bytes > BOUND:
             path.unlink(missing_ok=True)

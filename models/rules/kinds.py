@@ -29,7 +29,5 @@ class Trait(StrEnum):
 
 
 CLEAR_COPYING = 1.0  # logits; from here on a head is said to copy, or to suppress
-
-
-POOR_FIT = 0.65  # overlap; a rule with less is not stated
-MOSTLY = 0.7  # of a head's attention; from here on it is said to rest on the start token
+MIN_GOOD_OVERLAP = 0.65  # a rule with less overlap is not stated
+MOSTLY = 0.7  # of a head's attention on the start token, for it to count as mostly sink

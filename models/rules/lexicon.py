@@ -1,4 +1,4 @@
-"""The classes of word that rules speak of, and a text as rules read it."""
+"""The word classes that rules use, and the features of each token that rules read."""
 
 from collections.abc import Callable, Sequence
 from functools import cached_property
@@ -9,7 +9,7 @@ from torch import Tensor
 
 from headscope.language import Message
 from headscope.models.core.transformer import Transformer
-from headscope.models.rules.meanings import Meanings
+from headscope.models.rules.embedding_features import EmbeddingFeatures
 from headscope.models.tokenizers.base import Tokenizer
 from headscope.models.tokenizers.labels import visible
 
@@ -44,21 +44,33 @@ _FUNCTION_WORDS = {
 
 
 def _is_content_word(text: str) -> bool:
-    plain = text.strip().isalpha() and not _continues_word(text)
-    return plain and not any(test(text) for test in _FUNCTION_WORDS.values())
+    is_word = text.strip().isalpha() and not _continues_word(text)
+    return is_word and not any(test(text) for test in _FUNCTION_WORDS.values())
+
+
+def _is_capitalised(text: str) -> bool:
+    return text.strip()[:1].isupper()
+
+
+def _is_punctuation(text: str) -> bool:
+    return bool(text) and not any(map(str.isalnum, text))
+
+
+def _ends_sentence(text: str) -> bool:
+    return any(mark in text for mark in ".!?\n")
 
 
 class WordClass(NamedTuple):
     """A class of words: its name in the singular and the plural, and a test for its members."""
 
-    one: str
-    many: str
+    singular: str
+    plural: str
     test: Callable[[str], bool]
 
 
-CLASSES = {
-    name: WordClass(one, many, _FUNCTION_WORDS[name])
-    for name, one, many in (
+WORD_CLASSES = {
+    name: WordClass(singular, plural, _FUNCTION_WORDS[name])
+    for name, singular, plural in (
         ("determiner", Message("an article"), Message("articles")),
         ("preposition", Message("a preposition"), Message("prepositions")),
         ("pronoun", Message("a pronoun"), Message("pronouns")),
@@ -72,23 +84,15 @@ CLASSES = {
     r"word piece": WordClass(
         Message("the rest of a word"), Message("later pieces of words"), _continues_word
     ),
-    "capitalised": WordClass(
-        Message("capitalised"), Message("capitalised words"), lambda t: t.strip()[:1].isupper()
-    ),
-    "punctuation": WordClass(
-        Message("punctuation"),
-        Message("punctuation"),
-        lambda t: bool(t) and not any(map(str.isalnum, t)),
-    ),
+    "capitalised": WordClass(Message("capitalised"), Message("capitalised words"), _is_capitalised),
+    "punctuation": WordClass(Message("punctuation"), Message("punctuation"), _is_punctuation),
     r"sentence end": WordClass(
-        Message("a sentence's end"),
-        Message("the ends of sentences"),
-        lambda t: any(c in t for c in ".!?\n"),
+        Message("a sentence's end"), Message("the ends of sentences"), _ends_sentence
     ),
 }
 # Spelling cannot tell these classes, so a content word gets them from its embedding's kind.
-MEANT = {"noun": ("noun", "plural"), "verb": ("verb", "past verb"), "name": ("name",)}
-FLAGS = (*CLASSES, *MEANT, "clause end")
+EMBEDDING_CLASSES = {"noun": ("noun", "plural"), "verb": ("verb", "past verb"), "name": ("name",)}
+FLAGS = (*WORD_CLASSES, *EMBEDDING_CLASSES, "clause end")
 
 
 class Lexicon:
@@ -97,39 +101,52 @@ class Lexicon:
     def __init__(self, transformer: Transformer, tokenizer: Tokenizer) -> None:
         self._transformer = transformer
         self._tokenizer = tokenizer
-        self._rows: dict[int, Tensor] = {}
-        self._words: dict[str, int] = {}
+        self._features: dict[int, Tensor] = {}
+        self._word_indices: dict[str, int] = {}
 
     def spelling(self, token: int) -> str:
         """Returns a token's text as it is quoted in a rule's sentence."""
         return visible((self._tokenizer.text_of(token) or "").strip(" "))
 
     def describe(self, ids: Sequence[int]) -> Tensor:
-        """Returns a row for each token: its word's number in any case, FLAGS, and a direction."""
-        if new := sorted({0, *ids} - self._rows.keys()):  # token 0 gives an empty text its width
-            for token, kind, direction in zip(new, *self._meanings.read(new), strict=True):
-                self._rows[token] = torch.cat([self._spelled(token, kind), direction])
-        return torch.stack([self._rows[token] for token in (0, *ids)])[1:]
+        """Returns a row of features for each token.
+
+        A row has the index of the token's word, whatever its case, then FLAGS, then its direction
+        from `EmbeddingFeatures`.
+        """
+        # Token 0 is always included, so that an empty text still has rows of the right width.
+        new_tokens = sorted({0, *ids} - self._features.keys())
+        if new_tokens:
+            kinds, new_directions = self._embedding_features.kinds_and_directions(new_tokens)
+            for token, kind, direction in zip(new_tokens, kinds, new_directions, strict=True):
+                self._features[token] = torch.cat([self._index_and_flags(token, kind), direction])
+        return torch.stack([self._features[token] for token in (0, *ids)])[1:]
 
     @cached_property
-    def _meanings(self) -> Meanings:
-        return Meanings(self._transformer, self._tokenizer)
+    def _embedding_features(self) -> EmbeddingFeatures:
+        return EmbeddingFeatures(self._transformer, self._tokenizer)
 
-    def _spelled(self, token: int, kind: str) -> Tensor:
+    def _index_and_flags(self, token: int, kind: str) -> Tensor:
         text = self._tokenizer.text_of(token) or ""
-        word = self._words.setdefault(text.strip().lower() or f" {token}", len(self._words))
-        flags = {name: each.test(text) for name, each in CLASSES.items()}
+        word = text.strip().lower() or f" {token}"  # each blank token is a word of its own
+        word_index = self._word_indices.setdefault(word, len(self._word_indices))
+        flags = {name: word_class.test(text) for name, word_class in WORD_CLASSES.items()}
         is_word = flags["content word"] and len(text.strip()) > 1
-        flags |= {name: is_word and kind in kinds for name, kinds in MEANT.items()}
+        flags |= {name: is_word and kind in kinds for name, kinds in EMBEDDING_CLASSES.items()}
         flags["name"] &= flags["capitalised"]
-        flags["clause end"] = flags["sentence end"] or any(c in text for c in ",;:")
-        return torch.tensor([word, *(flags[name] for name in FLAGS)], dtype=torch.float32)
+        flags["clause end"] = flags["sentence end"] or any(mark in text for mark in ",;:")
+        return torch.tensor([word_index, *(flags[name] for name in FLAGS)], dtype=torch.float32)
 
 
-def flag(described: Tensor, name: str) -> Tensor:
-    """Returns [tokens]: whether each described token has one of the FLAGS."""
-    return described[:, 1 + FLAGS.index(name)].bool()
+def word_indices(features: Tensor) -> Tensor:
+    """Returns [tokens]: a number that is the same for tokens that spell the same word."""
+    return features[:, 0]
 
 
-def directions(described: Tensor) -> Tensor:
-    return described[:, 1 + len(FLAGS) :]
+def flag(features: Tensor, name: str) -> Tensor:
+    """Returns [tokens]: whether each token has one of the FLAGS."""
+    return features[:, 1 + FLAGS.index(name)].bool()
+
+
+def directions(features: Tensor) -> Tensor:
+    return features[:, 1 + len(FLAGS) :]

@@ -20,37 +20,38 @@ from headscope.models.work import Progress, Work
 class Means(NamedTuple):
     """The mean activations that a "mean" mask puts in the place of a head, a value or an MLP."""
 
-    heads: Tensor  # [layers, heads, value_width]
-    values: Tensor  # [layers, heads, value_width]
-    mlps: Tensor  # [layers, width]
+    heads: Tensor  # [layers, heads, d_value]
+    values: Tensor  # [layers, heads, d_value]
+    mlps: Tensor  # [layers, d_model]
 
 
-class _Sums(Edit):
+class _ActivationSums(Edit):
     """An edit that sums each passage's mean activations, leaving out the start token."""
 
     def __init__(self, config: Config) -> None:
-        self.heads, self.values = torch.zeros(2, config.n_layers, config.n_heads, config.d_value)
+        self.heads = torch.zeros(config.n_layers, config.n_heads, config.d_value)
+        self.values = torch.zeros_like(self.heads)
         self.mlps = torch.zeros(config.n_layers, config.d_model)
 
     def context(self, layer: int, context: Tensor, first: int) -> Tensor:
         self.heads[layer] += context[:, :, 1:].mean(2).sum(0).cpu()
         return context
 
-    def mlp_output(self, layer: int, written: Tensor, first: int) -> Tensor:
-        self.mlps[layer] += written[:, 1:].mean(1).sum(0).cpu()
-        return written
+    def mlp_output(self, layer: int, output: Tensor, first: int) -> Tensor:
+        self.mlps[layer] += output[:, 1:].mean(1).sum(0).cpu()
+        return output
 
 
 def measure_means(transformer: Transformer, cache: MeasurementCache) -> Work[Means]:
     passages = cache.reference.passages.short
 
     def measure() -> Work[object]:
-        sums = _Sums(transformer.config)
-        for _, layer, block, done in visit(transformer, passages, sums):
-            values = block.value[:, :, 1:].mean(2).sum(0).cpu()
+        sums = _ActivationSums(transformer.config)
+        for _, layer, activations, fraction in visit(transformer, passages, sums):
+            values = activations.value[:, :, 1:].mean(2).sum(0).cpu()
             sums.values[layer] += values.repeat_interleave(transformer.config.heads_per_kv, dim=0)
-            yield Progress(Message("Measuring each head's mean"), done)
-        return [(each / len(passages)).tolist() for each in (sums.heads, sums.values, sums.mlps)]
+            yield Progress(Message("Measuring each head's mean"), fraction)
+        return [(total / len(passages)).tolist() for total in (sums.heads, sums.values, sums.mlps)]
 
-    kept = yield from cache.cached("means-3", measure)
-    return Means(*(torch.tensor(each, device=transformer.device) for each in kept))
+    cached = yield from cache.cached("means-3", measure)
+    return Means(*(torch.tensor(means, device=transformer.device) for means in cached))

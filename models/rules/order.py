@@ -1,4 +1,4 @@
-"""The order in which heads are safest to replace: a few estimates, and a trial among them."""
+"""The order in which heads are safest to replace: a few estimates, and a test of each."""
 
 from collections.abc import Mapping
 
@@ -10,70 +10,78 @@ from headscope.models.rules.cache import MeasurementCache, checksum
 from headscope.models.rules.lexicon import Lexicon
 from headscope.models.rules.pace import SpeedEstimate
 from headscope.models.rules.passages import Passages, passage_losses
-from headscope.models.rules.patterns import Patterns, Replacing, coefficients_of
-from headscope.models.rules.risks import DOING, Risks, measure_risks
+from headscope.models.rules.patterns import Patterns, ReplaceWithRules, coefficients_of
+from headscope.models.rules.risks import PROGRESS_TEXT, Risks, measure_risks
 from headscope.models.rules.rule import Rule
 from headscope.models.rules.terms import measure_passages
 from headscope.models.work import Progress, ResumableWork, Work, quietly
 
-ESTIMATED_ON = (0, 1)  # folds
-TRIED_ON = (2,)  # folds
-TRIED = (1 / 3, 2 / 3)  # shares of the heads
-ESTIMATING = 5  # about how many plain passes it takes
-TRYING = 9  # the same
+ESTIMATION_FOLDS = (0, 1)
+VALIDATION_FOLDS = (2,)
+VALIDATED_SHARES = (1 / 3, 2 / 3)  # of the heads, which are replaced to test an order
+ESTIMATION_COST = 5  # about how many plain forward passes each stage takes
+VALIDATION_COST = 9
 
 
 def order_heads(
     transformer: Transformer,
     lexicon: Lexicon,
     cache: MeasurementCache,
-    fitted: ResumableWork[dict[Head, Rule]],
-    pace: SpeedEstimate,
+    fitted_rules: ResumableWork[dict[Head, Rule]],
+    speed: SpeedEstimate,
 ) -> Work[list[Head]]:
-    rules = yield from fitted.work()
+    """Returns all the heads, with the safest to replace by its rule first."""
+    rules = yield from fitted_rules.work()
     passages = cache.reference.passages
-    known = passages.folds(*ESTIMATED_ON)
-    held = passages.folds(*TRIED_ON)
-    numbers = yield from cache.cached(
-        f"order-1-{checksum([rule.coefficients for rule in rules.values()])[:8]}",
-        lambda: _order(transformer, lexicon, rules, known, held),
-        lambda: pace.reading(ESTIMATING * known.tokens + TRYING * held.tokens),
+    estimation = passages.folds(*ESTIMATION_FOLDS)
+    validation = passages.folds(*VALIDATION_FOLDS)
+    digest = checksum([rule.coefficients for rule in rules.values()])[:8]
+    indices = yield from cache.cached(
+        f"order-1-{digest}",
+        lambda: _order(transformer, lexicon, rules, estimation, validation),
+        lambda: speed.reading(_total_cost(estimation, validation)),
     )
-    return [transformer.config.all_heads[number] for number in numbers]
+    return [transformer.config.all_heads[index] for index in indices]
+
+
+def _total_cost(estimation: Passages, validation: Passages) -> int:
+    """Returns how many tokens of plain forward passes would take about as long as the work."""
+    return ESTIMATION_COST * estimation.tokens + VALIDATION_COST * validation.tokens
 
 
 def _order(
     transformer: Transformer,
     lexicon: Lexicon,
     rules: Mapping[Head, Rule],
-    known: Passages,
-    held: Passages,
+    estimation: Passages,
+    validation: Passages,
 ) -> Work[list[int]]:
     config = transformer.config
-    random = torch.Generator().manual_seed(0)
+    generator = torch.Generator().manual_seed(0)
     coefficients = coefficients_of(config, rules)
-    done = 0
-    total = ESTIMATING * known.tokens + TRYING * held.tokens
+    cost_done = 0
+    total_cost = _total_cost(estimation, validation)
 
     risks = None
-    for ids in known.batches():
+    for ids in estimation.batches():
         patterns = Patterns(config, coefficients, measure_passages(lexicon, ids))
-        work = measure_risks(transformer, ids, patterns, random)
-        more = yield from quietly(work, Progress(DOING, done / total))
-        risks = Risks(*map(torch.add, risks, more)) if risks else more
-        done += ESTIMATING * ids.numel()
+        progress = Progress(PROGRESS_TEXT, cost_done / total_cost)
+        work = measure_risks(transformer, ids, patterns, generator)
+        batch_risks = yield from quietly(work, progress)
+        risks = Risks(*map(torch.add, risks, batch_risks)) if risks else batch_risks
+        cost_done += ESTIMATION_COST * ids.numel()
     assert risks
 
     orders = risks.orders()
     losses = torch.zeros(len(orders))
-    for ids in held.batches():
+    for ids in validation.batches():
         patterns = Patterns(config, coefficients, measure_passages(lexicon, ids))
+        progress = Progress(PROGRESS_TEXT, cost_done / total_cost)
         for n, order in enumerate(orders):
-            for share in TRIED:
-                replaced = torch.tensor(order).argsort().view(config.n_layers, -1) < share * len(
-                    order
-                )
-                trial = passage_losses(transformer, ids, Replacing(patterns, replaced))
-                losses[n] += (yield from quietly(trial, Progress(DOING, done / total))).sum()
-        done += TRYING * ids.numel()
+            ranks = torch.tensor(order).argsort().view(config.n_layers, -1)
+            for share in VALIDATED_SHARES:
+                edit = ReplaceWithRules(patterns, is_replaced=ranks < share * len(order))
+                token_losses = yield from quietly(passage_losses(transformer, ids, edit), progress)
+                losses[n] += token_losses.sum()
+        cost_done += VALIDATION_COST * ids.numel()
     return orders[int(losses.nan_to_num(torch.inf).argmin())]

@@ -15,20 +15,22 @@ class SpeedEstimate:
     def __init__(self, transformer: Transformer) -> None:
         self._transformer = transformer
 
-    def of_pass(self, count: int) -> float:
-        """Estimates the seconds for a text of `count` tokens, run as one of a large batch."""
+    def of_pass(self, n_tokens: int) -> float:
+        """Estimates the seconds for a text of `n_tokens` tokens, run as one of a large batch."""
         config = self._transformer.config
-        attention = count / (6 * config.d_model)  # its cost, as a share of the matrices'
-        return config.n_layers * count * (1 + attention) * self._per_token
+        attention_cost = n_tokens / (6 * config.d_model)  # as a share of the matrix products'
+        return config.n_layers * n_tokens * (1 + attention_cost) * self._per_token
 
-    def reading(self, tokens: int) -> float:
+    def reading(self, n_tokens: int) -> float:
         """Estimates the seconds to run this many tokens, cut into long passages."""
-        return self.of_pass(LONG) * tokens / LONG
+        return self.of_pass(LONG) * n_tokens / LONG
 
     @cached_property
     def _per_token(self) -> float:
         """The measured seconds that one block takes for each token."""
         transformer = self._transformer
-        x = torch.ones(8, 16, transformer.config.d_model, device=transformer.device)
+        batch_size = 8
+        length = 16
+        x = torch.ones(batch_size, length, transformer.config.d_model, device=transformer.device)
         times = timeit.repeat(lambda: transformer.block(0, x).output.cpu(), number=1, repeat=3)
-        return min(times) / (8 * 16)
+        return min(times) / (batch_size * length)

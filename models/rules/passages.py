@@ -26,7 +26,7 @@ from headscope.models.work import Progress, Work
 
 SHORT = 64  # tokens in a passage
 LONG = 256
-FOLDS = 4
+N_FOLDS = 4
 
 
 class LayerPass(NamedTuple):
@@ -35,7 +35,7 @@ class LayerPass(NamedTuple):
     rows: slice  # which passages
     layer: int
     activations: Activations
-    done: float
+    fraction_done: float
 
 
 class Passages(NamedTuple):
@@ -44,15 +44,20 @@ class Passages(NamedTuple):
     short: Tensor
     long: Tensor  # none, if the model's context is short
 
-    def folds(self, *which: int) -> "Passages":
-        return Passages(*(x[[n for n in range(len(x)) if n % FOLDS in which]] for x in self))
+    def folds(self, *folds: int) -> "Passages":
+        """Returns the passages of some folds. Passage n is in fold n modulo N_FOLDS."""
+
+        def select(ids: Tensor) -> Tensor:
+            return ids[[n for n in range(len(ids)) if n % N_FOLDS in folds]]
+
+        return Passages(select(self.short), select(self.long))
 
     @property
     def tokens(self) -> int:
-        return sum(each.numel() for each in self)
+        return self.short.numel() + self.long.numel()
 
     def batches(self) -> Iterator[Tensor]:
-        return (each[rows] for each in self for rows in _batches(each))
+        return (ids[rows] for ids in (self.short, self.long) for rows in _batch_slices(ids))
 
 
 class Reference:
@@ -85,27 +90,34 @@ class Reference:
         for text in accumulate(texts, "{}\n\n{}".format):
             if len(self._tokenizer.split(text, limit=0)[0]) > LONG:
                 break
-        return cut_passages(text, self._tokenizer, self._config, LONG, 1)[0]
+        return cut_passages(text, self._tokenizer, self._config, LONG, min_passages=1)[0]
 
 
 def reference_text() -> str:
-    return _read("short.txt")
+    return _read_resource("short.txt")
 
 
 def long_texts() -> list[str]:
-    return _read("long.txt").strip().split("\n=====\n")
+    return _read_resource("long.txt").strip().split("\n=====\n")
 
 
-def _read(name: str) -> str:
+def _read_resource(name: str) -> str:
     return files(__package__).joinpath(name).read_text(encoding="utf-8")
 
 
 def cut_passages(
-    text: str, tokenizer: Tokenizer, config: Config, length: int = SHORT, fewest: int = FOLDS
+    text: str,
+    tokenizer: Tokenizer,
+    config: Config,
+    length: int = SHORT,
+    min_passages: int = N_FOLDS,
 ) -> Tensor:
-    step = min(length, config.n_ctx) - (config.start_id is not None)
+    """Returns [passages, length]: a text's ids in rows, each after any start token."""
+    step = min(length, config.n_ctx)
+    if config.start_id is not None:
+        step -= 1
     ids = torch.tensor(tokenizer.split(text, limit=0)[0], dtype=torch.long)
-    if config.n_ctx < 4 or len(ids) < fewest * step:
+    if config.n_ctx < 4 or len(ids) < min_passages * step:
         raise HeadscopeError(
             "This model reads too little of the reference text for means or rules."
         )
@@ -115,19 +127,19 @@ def cut_passages(
     return torch.cat([torch.full((len(rows), 1), config.start_id), rows], dim=1)
 
 
-def _batches(passages: Tensor) -> list[slice]:
-    size = max(1, BATCH_TOKENS // passages.shape[1])
-    return [slice(first, first + size) for first in range(0, len(passages), size)]
+def _batch_slices(passages: Tensor) -> list[slice]:
+    batch_size = max(1, BATCH_TOKENS // passages.shape[1])
+    return [slice(first, first + batch_size) for first in range(0, len(passages), batch_size)]
 
 
 def visit(transformer: Transformer, passages: Tensor, edit: Edit = NO_EDIT) -> Iterator[LayerPass]:
     """Runs the passages a few at a time, and yields every layer's activations."""
-    layers = transformer.config.n_layers
-    for rows in _batches(passages):
+    n_layers = transformer.config.n_layers
+    for rows in _batch_slices(passages):
         x = transformer.embed(passages[rows].to(transformer.device))
         for layer, activations in enumerate(transformer.blocks(x, edit=edit)):
-            done = (rows.start + len(x) * (layer + 1) / layers) / len(passages)
-            yield LayerPass(rows, layer, activations, done)
+            fraction_done = (rows.start + len(x) * (layer + 1) / n_layers) / len(passages)
+            yield LayerPass(rows, layer, activations, fraction_done)
 
 
 def passage_losses(
@@ -137,14 +149,14 @@ def passage_losses(
     outputs = []
     losses = []
     progress = Progress(Message("Scoring the reference text"))
-    for each in visit(transformer, passages, edit):
-        if each.layer == transformer.config.n_layers - 1:
-            outputs.append(each.activations.output[:, :-1].flatten(0, 1))
+    for _, layer, activations, _ in visit(transformer, passages, edit):
+        if layer == transformer.config.n_layers - 1:
+            outputs.append(activations.output[:, :-1].flatten(0, 1))
         yield progress
-    streams = torch.cat(outputs)
+    residuals = torch.cat(outputs)
     next_ids = passages[:, 1:].flatten()
     for rows, ids in zip(
-        streams.split(LOGITS_AT_ONCE), next_ids.split(LOGITS_AT_ONCE), strict=True
+        residuals.split(LOGITS_AT_ONCE), next_ids.split(LOGITS_AT_ONCE), strict=True
     ):
         logits = transformer.logits(rows)
         losses.append(token_losses(logits, ids).cpu())

@@ -1,4 +1,4 @@
-"""Every head's rule at once, on a batch of passages."""
+"""The attention patterns of every head's rule at once, on a batch of passages."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -29,21 +29,21 @@ class Patterns:
 
     def like(self, layer: int, weights: Tensor) -> Tensor:
         """Returns the rules' weights for a layer, like `weights`: [passages, heads, new, all]."""
-        new, total = weights.shape[-2:]
-        terms = self.measured[:, :, total - new : total, :total].flatten(2)
-        scores = (self.coefficients[layer] @ terms).view(weights.shape)
+        n_queries, n_keys = weights.shape[-2:]
+        term_values = self.measured[:, :, n_keys - n_queries : n_keys, :n_keys].flatten(2)
+        scores = (self.coefficients[layer] @ term_values).view(weights.shape)
         return self.config.scoring(layer).softmax(scores).to(weights)
 
 
 @dataclass(frozen=True, eq=False)
-class Replacing(Edit):
+class ReplaceWithRules(Edit):
     """An edit that replaces some heads' attention weights by those of their rules."""
 
     patterns: Patterns
-    replaced: Tensor  # [layers, heads] of bool
+    is_replaced: Tensor  # [layers, heads] of bool
 
     def weights(self, layer: int, weights: Tensor, first: int) -> Tensor:
-        if not self.replaced[layer].any():
+        if not self.is_replaced[layer].any():
             return weights
-        which = self.replaced[layer, :, None, None].to(weights.device)
-        return torch.where(which, self.patterns.like(layer, weights), weights)
+        is_replaced = self.is_replaced[layer, :, None, None].to(weights.device)
+        return torch.where(is_replaced, self.patterns.like(layer, weights), weights)

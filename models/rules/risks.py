@@ -15,96 +15,116 @@ from headscope.models.rules.patterns import Patterns
 from headscope.models.rules.rule import overlap
 from headscope.models.work import Progress, Work
 
-DOING = Message("Finding the heads that are safest to replace")
-USUAL = 0.95  # the other tokens' gradients are cut down to size, or a few would decide the order
-ROWS_AT_ONCE = 64  # a row of logits is as long as the vocabulary
+PROGRESS_TEXT = Message("Finding the heads that are safest to replace")
+# Tokens' gradients are clipped to this quantile of their norms, or a few would decide the order.
+USUAL = 0.95
+LOGIT_ROWS_PER_BATCH = 64  # a row of logits is as long as the vocabulary
 
 
 class Risks(NamedTuple):
     """Three estimates of the harm in replacing each head by its rule, summed over passages."""
 
-    missed: Tensor  # [layers * heads] the attention that the rule puts in the wrong place
-    error: Tensor  # [layers * heads] what that writes, squared, over the length of the stream
+    attention_error: Tensor  # [layers * heads] the attention that the rule puts on the wrong keys
+    output_error: Tensor  # [layers * heads] the output's squared error, over the residual's norm
     fisher: Tensor  # [layers * heads, layers * heads] of the predictions, at each rule's gate
 
     def orders(self) -> list[list[int]]:
         """Returns three candidate orders of the heads, each with the safest to replace first."""
-        alone = self.missed * self.error, self.fisher.diagonal()
-        return [self._together(), *(risk.argsort(stable=True).tolist() for risk in alone)]
+        by_error = (self.attention_error * self.output_error).argsort(stable=True).tolist()
+        by_fisher = self.fisher.diagonal().argsort(stable=True).tolist()
+        return [self._greedy_order(), by_error, by_fisher]
 
-    def _together(self) -> list[int]:
+    def _greedy_order(self) -> list[int]:
         """Orders the heads by the error that each adds to those before, since errors can cancel."""
         fisher = self.fisher.nan_to_num()
-        added = fisher.diagonal().clone()
-        left = list(range(len(fisher)))
+        added_error = fisher.diagonal().clone()
+        remaining = list(range(len(fisher)))
         order = []
-        while left:
-            order.append(left.pop(int(added[left].argmin())))
-            added += 2 * fisher[order[-1]]
+        while remaining:
+            head = remaining.pop(int(added_error[remaining].argmin()))
+            order.append(head)
+            added_error += 2 * fisher[head]
         return order
 
 
+class _LayerRisks(NamedTuple):
+    """One layer's part of the `Risks`, with the gradients that the Fisher matrix is made from."""
+
+    attention_error: Tensor  # [heads]
+    output_error: Tensor  # [heads]
+    gate_grads: Tensor  # [heads, tokens] at a gate that goes from the real weights to the rule's
+
+
 def measure_risks(
-    transformer: Transformer, ids: Tensor, patterns: Patterns, random: torch.Generator
+    transformer: Transformer, ids: Tensor, patterns: Patterns, generator: torch.Generator
 ) -> Work[Risks]:
     """Estimates the harm in replacing each head by its rule, on one batch of passages.
 
     The backward pass runs each block again, so that only one layer's graph is ever held.
     """
-    streams = [transformer.embed(ids.to(transformer.device))]
-    for activations in transformer.blocks(streams[0]):
-        streams.append(activations.output)
-        yield Progress(DOING)
-    parts = []
-    for rows in streams.pop().flatten(0, 1).split(ROWS_AT_ONCE):
-        parts.append(_sampled_gradient(transformer, rows, random))
-        yield Progress(DOING)
-    gradient = torch.cat(parts).view_as(streams[0])
-    found = []
-    for layer in reversed(range(len(streams))):
+    residuals = [transformer.embed(ids.to(transformer.device))]
+    for activations in transformer.blocks(residuals[0]):
+        residuals.append(activations.output)
+        yield Progress(PROGRESS_TEXT)
+    final_grads = []
+    for rows in residuals.pop().flatten(0, 1).split(LOGIT_ROWS_PER_BATCH):
+        final_grads.append(_sampled_gradient(transformer, rows, generator))
+        yield Progress(PROGRESS_TEXT)
+    residual_grad = torch.cat(final_grads).view_as(residuals[0])
+    layers = []
+    for layer in reversed(range(len(residuals))):
         with differentiating():
-            x = streams.pop().clone().requires_grad_()
-            block = transformer.block(layer, x)
-            gradient, at_context = torch.autograd.grad(block.output, [x, block.context], gradient)
-        detached = Activations(*(each.detach() for each in block))
-        found.append(_of_layer(transformer, layer, detached, at_context, patterns))
-        yield Progress(DOING)
-    missed, error, gates = (torch.cat(each[::-1]).cpu() for each in zip(*found, strict=True))
-    sizes = gates.norm(dim=0)
-    gates *= (sizes.quantile(USUAL) / sizes).nan_to_num(1).clamp(max=1)
-    return Risks(missed, error, gates @ gates.T)
+            x = residuals.pop().clone().requires_grad_()
+            activations = transformer.block(layer, x)
+            residual_grad, context_grad = torch.autograd.grad(
+                activations.output, [x, activations.context], residual_grad
+            )
+        detached = Activations(*(tensor.detach() for tensor in activations))
+        layers.append(_layer_risks(transformer, layer, detached, context_grad, patterns))
+        yield Progress(PROGRESS_TEXT)
+    layers.reverse()
+    attention_error = torch.cat([risks.attention_error for risks in layers]).cpu()
+    output_error = torch.cat([risks.output_error for risks in layers]).cpu()
+    gate_grads = torch.cat([risks.gate_grads for risks in layers]).cpu()
+    norms = gate_grads.norm(dim=0)
+    gate_grads *= (norms.quantile(USUAL) / norms).nan_to_num(1).clamp(max=1)
+    return Risks(attention_error, output_error, gate_grads @ gate_grads.T)
 
 
-def _sampled_gradient(transformer: Transformer, last: Tensor, random: torch.Generator) -> Tensor:
-    """Returns the gradient at `last` of the loss on tokens drawn from the model's predictions."""
+def _sampled_gradient(
+    transformer: Transformer, residual: Tensor, generator: torch.Generator
+) -> Tensor:
+    """Returns the gradient at the final residual of the loss on tokens sampled from the model."""
     with differentiating():
-        last = last.clone().requires_grad_()
-        logits = transformer.logits(last)
-        steps = logits.detach().softmax(-1).cumsum(-1)
-        drawn = torch.searchsorted(steps, torch.rand(len(last), 1, generator=random).to(steps))
-        tokens = drawn[:, 0].clamp(max=steps.shape[1] - 1)
+        residual = residual.clone().requires_grad_()
+        logits = transformer.logits(residual)
+        cumulative = logits.detach().softmax(-1).cumsum(-1)
+        uniform = torch.rand(len(residual), 1, generator=generator).to(cumulative)
+        tokens = torch.searchsorted(cumulative, uniform)[:, 0].clamp(max=cumulative.shape[1] - 1)
         loss = token_losses(logits, tokens).sum()
-        return torch.autograd.grad(loss, last)[0]
+        return torch.autograd.grad(loss, residual)[0]
 
 
-def _of_layer(
-    transformer: Transformer, layer: int, block: Activations, gradient: Tensor, patterns: Patterns
-) -> tuple[Tensor, Tensor, Tensor]:
-    """Returns one layer's missed attention, its error, and its gate gradients.
-
-    The last is [heads, tokens]: the gradient at a gate from the real weights to the rule's.
-    """
+def _layer_risks(
+    transformer: Transformer,
+    layer: int,
+    activations: Activations,
+    context_grad: Tensor,
+    patterns: Patterns,
+) -> _LayerRisks:
     config = transformer.config
-    real = config.scoring(layer).weights(block.query, block.key)
-    rule = patterns.like(layer, real)
-    change = shared_product(rule - real, block.value)  # [passages, heads, tokens, value_width]
-    written = change @ transformer.output_matrices(layer).mT
+    real = config.scoring(layer).weights(activations.query, activations.key)
+    predicted = patterns.like(layer, real)
+    # [passages, heads, tokens, d_value]
+    context_change = shared_product(predicted - real, activations.value)
+    output_change = context_change @ transformer.output_matrices(layer).mT
     if norm := transformer.parameters.blocks[layer].output_norm:
-        together = transformer.project_out(layer, block.context)[:, None]
-        written = frozen.through(config, norm, written, together)
-    # The stream grows from layer to layer, so an error's own size understates early heads, and its
-    # size relative to the stream overstates them. This takes the geometric mean of the two.
-    stream = block.output[:, 1:].square().sum(-1).mean(-1, keepdim=True)
-    error = written.square().sum(-1).mean(-1) / stream.sqrt()
-    gates = (change * gradient).sum(-1).transpose(0, 1).flatten(1)
-    return (1 - overlap(real, rule)).sum(0), error.sum(0), gates
+        attention_output = transformer.project_out(layer, activations.context)[:, None]
+        output_change = frozen.through(config, norm, output_change, attention_output)
+    # The residual grows from layer to layer, so an error's own size understates early heads, and
+    # its size relative to the residual overstates them. This takes the geometric mean of the two.
+    squared_residual = activations.output[:, 1:].square().sum(-1).mean(-1, keepdim=True)
+    output_error = output_change.square().sum(-1).mean(-1) / squared_residual.sqrt()
+    gate_grads = (context_change * context_grad).sum(-1).transpose(0, 1).flatten(1)
+    attention_error = 1 - overlap(real, predicted)
+    return _LayerRisks(attention_error.sum(0), output_error.sum(0), gate_grads)

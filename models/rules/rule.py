@@ -12,20 +12,20 @@ from headscope.language import Message, capitalised, listed, with_commas
 from headscope.language.joining import labelled
 from headscope.models.core.measures import total_variation
 from headscope.models.core.scoring import Scoring
-from headscope.models.rules.kinds import MOSTLY, POOR_FIT, Kind
-from headscope.models.rules.terms import TERMS, Claim, Phrase, QueryKeyPairs, Term, measure_terms
+from headscope.models.rules.kinds import MIN_GOOD_OVERLAP, MOSTLY, Kind
+from headscope.models.rules.terms import TERMS, Phrase, QueryKeyPairs, Term, measure_terms
 
-FAINT = 0.3  # a term that changes the odds by less than about a third goes unsaid
-LITTLE = 0.15  # of the awake attention that the start term alone misses
-ROUNDING = 0.005
-ALONE = 0.9  # from this awake overlap on, the later terms have too little attention to speak of
-EVEN = 0.7  # from this awake overlap on, the start term alone describes a head
+MIN_STATED_EFFECT = 0.3  # a term that changes the odds by less than about a third is not stated
+MIN_GAIN_SHARE = 0.15  # of the non-sink attention that the start term alone misses
+ROUNDING_TOLERANCE = 0.005
+ONE_TERM_OVERLAP = 0.9  # from this non-sink overlap on, later terms matter too little to state
+UNIFORM_OVERLAP = 0.7  # from this non-sink overlap on, the start term alone describes a head
 
-_NUMBERS = {term.name: n for n, term in enumerate(TERMS)}
+_TERM_INDICES = {term.name: index for index, term in enumerate(TERMS)}
 
 
 class Overlap(NamedTuple):
-    """How much of a head's attention a rule puts in the right place."""
+    """How much of a head's attention a rule puts on the right keys."""
 
     whole: float
     awake: float  # the overlap for just the attention that is not on the start token
@@ -33,27 +33,37 @@ class Overlap(NamedTuple):
 
     @property
     def is_poor(self) -> bool:
-        return round(self.whole, 2) < POOR_FIT
+        return round(self.whole, 2) < MIN_GOOD_OVERLAP
 
     @classmethod
-    def of(cls, sums: Tensor, queries: int) -> "Overlap":
-        """Builds an overlap from the sums that `agreement` gives over this many queries."""
-        shared, shared_awake, awake = sums.tolist()
-        return cls(shared / queries, shared_awake / awake if awake else 1.0, 1 - awake / queries)
+    def from_sums(cls, sums: Tensor, n_queries: int) -> "Overlap":
+        """Builds an overlap from what `overlap_sums` gives over this many queries."""
+        shared, shared_non_sink, non_sink = sums.tolist()
+        non_sink_overlap = shared_non_sink / non_sink if non_sink else 1.0
+        return cls(shared / n_queries, non_sink_overlap, 1 - non_sink / n_queries)
 
 
-def agreement(real: Tensor, rule: Tensor) -> Tensor:
-    """Returns [..., 3]: the weight that head and rule share, that off the start, and all off it.
+def overlap_sums(real: Tensor, predicted: Tensor) -> Tensor:
+    """Returns [..., 3]: sums over the queries of a head's `real` weights and its rule's.
 
-    The second and third leave out the start token. For the second, the rule is told how awake the
-    head is, and has only to say where it looks.
+    They are the weight that the two share, the same without the start token, and all of the head's
+    weight off the start token. For the second, the rule's weights are rescaled to the head's total,
+    so that the rule has only to say where the head looks.
     """
-    own = real[..., 1:]
-    theirs = rule[..., 1:]
-    awake = own.sum(-1, keepdim=True)
-    told = theirs * (awake / theirs.sum(-1, keepdim=True).clamp(min=1e-30))
-    parts = torch.minimum(real, rule), torch.minimum(own, told), awake
-    return torch.stack([each.sum((-2, -1)) for each in parts], dim=-1)
+    real_non_sink = real[..., 1:]
+    predicted_non_sink = predicted[..., 1:]
+    real_total = real_non_sink.sum(-1, keepdim=True)
+    predicted_total = predicted_non_sink.sum(-1, keepdim=True).clamp(min=1e-30)
+    rescaled = predicted_non_sink * (real_total / predicted_total)
+    parts = torch.minimum(real, predicted), torch.minimum(real_non_sink, rescaled), real_total
+    return torch.stack([part.sum((-2, -1)) for part in parts], dim=-1)
+
+
+class _WeightedTerm(NamedTuple):
+    """A term with its coefficient in one rule."""
+
+    term: Term
+    coefficient: float
 
 
 @dataclass(frozen=True)
@@ -66,7 +76,7 @@ class Rule:
     start_only_coefficient: float
     # The terms that passed their controls, each with the words that it was seen to hold for.
     confirmed: Mapping[str, Sequence[str]] = field(default_factory=dict, hash=False)
-    finding: str = ""  # what a tiny model's own test showed of the head; it is said instead
+    finding: str = ""  # what a test of a tiny model showed of the head; it replaces the sentence
 
     @property
     def terms(self) -> dict[str, float]:
@@ -79,28 +89,31 @@ class Rule:
 
     @property
     def adds_little(self) -> bool:
-        return self.fit.awake - self.baseline.awake <= LITTLE * (1 - self.baseline.awake) + ROUNDING
+        """Whether the rule is hardly better than the start term alone."""
+        gain = self.fit.awake - self.baseline.awake
+        return gain <= MIN_GAIN_SHARE * (1 - self.baseline.awake) + ROUNDING_TOLERANCE
 
     @property
     def kind(self) -> Kind:
         """The kind of head, by its strongest confirmed term. Even a poor rule shows that much."""
-        said = self._said()
-        return said[0][0].kind if said else Kind.NONE
+        significant = self._significant_terms()
+        return significant[0].term.kind if significant else Kind.NONE
 
     @property
     def does(self) -> str:
-        """What the head does when it is not resting, as in “looks at itself”."""
-        if said := self._stated():
-            does = _listed([self._phrase(term, size) for term, size in said])
-            return Message("often {does}", does=does) if self.fit.is_poor else does
-        if self.baseline.awake >= EVEN:
+        """What the head does with the attention that is off the sink, as in “looks at itself”."""
+        if stated := self._stated_terms():
+            phrases = [self._phrase(term, coefficient) for term, coefficient in stated]
+            clause = _join_phrases(phrases)
+            return Message("often {does}", does=clause) if self.fit.is_poor else clause
+        if self.baseline.awake >= UNIFORM_OVERLAP:
             return Message("looks about evenly at the words that it sees")
         return Message("follows no simple rule")
 
     @property
     def says_nothing(self) -> bool:
         """Whether all that can be said is that the head follows no simple rule."""
-        return not (self.finding or self._stated() or self.baseline.awake >= EVEN)
+        return not (self.finding or self._stated_terms() or self.baseline.awake >= UNIFORM_OVERLAP)
 
     def __str__(self) -> str:
         if self.finding:
@@ -112,53 +125,65 @@ class Rule:
     def explained(self) -> list[str]:
         """Lists each term's coefficient and meaning, marking those that failed their control."""
         lines = []
-        for n, (name, size) in enumerate(self.coefficients):
-            verb, rest = TERMS[_NUMBERS[name]].more
-            line = labelled(f"{size:+z.1f}", verb.filled(rest=rest))
-            is_unconfirmed = n and name not in self.confirmed
+        for n, (name, coefficient) in enumerate(self.coefficients):
+            verb, rest = TERMS[_TERM_INDICES[name]].positive_phrase
+            line = labelled(f"{coefficient:+z.1f}", verb.filled(rest=rest))
+            is_unconfirmed = n > 0 and name not in self.confirmed  # the start term is not marked
             lines.append(Message("{term} (not confirmed)", term=line) if is_unconfirmed else line)
         return lines
 
-    def _phrase(self, term: Term, size: float) -> Phrase:
-        verb, rest = term.more if size > 0 else term.less
-        if term.about and term.about[1] is Claim.RECEIVED:
+    def _phrase(self, term: Term, coefficient: float) -> Phrase:
+        verb, rest = term.positive_phrase if coefficient > 0 else term.negative_phrase
+        if term.is_about_key_class:
             words = with_commas(f"“{word}”" for word in self.confirmed[term.name])
             rest = Message("{what} ({detail})", what=rest, detail=words)
         return Phrase(verb, rest)
 
-    def _stated(self) -> list[tuple[Term, float]]:
-        """Returns the terms that the sentence has. A poor rule gives only a kind of word."""
-        if not self.fit.is_poor:
-            return self._said()[: 1 if self.fit.awake >= ALONE else None]
-        wanted = [(term, size) for term, size in self._said() if size > 0]
-        return [(x, size) for x, size in wanted if x.about and x.about[1] is Claim.RECEIVED][:1]
+    def _stated_terms(self) -> list[_WeightedTerm]:
+        """Returns the terms that the sentence has. A poor rule gives only a class of words."""
+        significant = self._significant_terms()
+        if self.fit.is_poor:
+            preferred_classes = [
+                weighted
+                for weighted in significant
+                if weighted.coefficient > 0 and weighted.term.is_about_key_class
+            ]
+            return preferred_classes[:1]
+        return significant[:1] if self.fit.awake >= ONE_TERM_OVERLAP else significant
 
-    def _said(self) -> list[tuple[Term, float]]:
+    def _significant_terms(self) -> list[_WeightedTerm]:
+        """Returns the confirmed terms that are strong enough, and not implied by another."""
         if self.adds_little:
             return []
-        terms = [(TERMS[_NUMBERS[x]], size) for x, size in self.coefficients if x in self.confirmed]
-        clear = [
-            (x, size)
-            for x, size in terms
-            if x.kind is not Kind.NONE and abs(size) * x.span >= FAINT
+        strong = []
+        for name, coefficient in self.coefficients:
+            if name not in self.confirmed:
+                continue
+            term = TERMS[_TERM_INDICES[name]]
+            if term.kind is not Kind.NONE and abs(coefficient) * term.scale >= MIN_STATED_EFFECT:
+                strong.append(_WeightedTerm(term, coefficient))
+        signs = {(term.name, coefficient > 0) for term, coefficient in strong}
+        return [
+            weighted
+            for weighted in strong
+            if (weighted.term.implied_by, weighted.coefficient > 0) not in signs
         ]
-        signs = {(term.name, size > 0) for term, size in clear}
-        return [(term, size) for term, size in clear if (term.within, size > 0) not in signs]
 
 
-def _listed(parts: list[Phrase]) -> str:
+def _join_phrases(phrases: list[Phrase]) -> str:
     """Joins phrases into one clause, such as “looks at A and at B, and avoids C”."""
-    clauses = []
-    for verb, alike in groupby(parts, lambda part: part.verb):
-        *others, final = (part.rest for part in alike)
-        rest = listed([*others, final])
-        if any(" and " in each for each in others):
+    clauses: list[str] = []
+    for verb, group in groupby(phrases, lambda phrase: phrase.verb):
+        *others, final = (phrase.rest for phrase in group)
+        if any(" and " in other for other in others):
             rest = Message("{others}, and {last}", others=with_commas(others), last=final)
+        else:
+            rest = listed([*others, final])
         clauses.append(verb.filled(rest=rest))
-    *first, last = clauses
-    return (
-        Message("{first}, and {second}", first=with_commas(first), second=last) if first else last
-    )
+    *earlier, last = clauses
+    if not earlier:
+        return last
+    return Message("{first}, and {second}", first=with_commas(earlier), second=last)
 
 
 def rule_weights(rules: Sequence[Rule], pairs: QueryKeyPairs, scoring: Scoring) -> Tensor:
@@ -168,12 +193,13 @@ def rule_weights(rules: Sequence[Rule], pairs: QueryKeyPairs, scoring: Scoring) 
 
 def rule_scores(rules: Sequence[Rule], pairs: QueryKeyPairs, scoring: Scoring) -> Tensor:
     """Returns [rules, new, all]: each rule's masked scores, before the softmax."""
-    names = list({name: None for rule in rules for name in rule.terms})
-    sizes = torch.tensor([[rule.terms.get(name, 0.0) for name in names] for rule in rules])
-    measured = measure_terms(pairs, [_NUMBERS[name] for name in names])  # [terms, new, all]
-    return scoring.masked(torch.tensordot(sizes, measured, dims=1))
+    names = list(dict.fromkeys(name for rule in rules for name in rule.terms))
+    coefficients = torch.tensor([[rule.terms.get(name, 0.0) for name in names] for rule in rules])
+    indices = [_TERM_INDICES[name] for name in names]
+    term_values = measure_terms(pairs, indices)  # [terms, new, all]
+    return scoring.masked(torch.tensordot(coefficients, term_values, dims=1))
 
 
 def overlap(a: Tensor, b: Tensor) -> Tensor:
-    """Returns 1 minus total variation, averaged over all queries but the choiceless first."""
+    """Returns 1 minus total variation, averaged over all queries but the trivial first."""
     return 1 - total_variation(a, b)[..., 1:].mean(-1)

@@ -10,74 +10,80 @@ import torch
 from torch import Tensor
 
 from headscope.language import Message
+from headscope.models.rules.embedding_features import DIRECTION_SCALE
 from headscope.models.rules.kinds import Kind
-from headscope.models.rules.lexicon import CLASSES, Lexicon, directions, flag
-from headscope.models.rules.meanings import GRAIN
+from headscope.models.rules.lexicon import WORD_CLASSES, Lexicon, directions, flag, word_indices
 
-FARTHER = 0.7  # what a clause's other nouns count for, beside the nearest
+FARTHER_NOUN_VALUE = 0.7  # what a clause's other nouns count for, beside the nearest
 
 
 @dataclass(frozen=True)
 class QueryKeyPairs:
-    """The last `new` tokens of a text as queries, against all as keys. Results are [new, all]."""
+    """A text's last `n_queries` tokens as queries, against all of its tokens as keys.
 
-    described: Tensor  # from Lexicon.describe
-    new: int
+    Results are [queries, keys], or broadcast to that.
+    """
+
+    features: Tensor  # from the Lexicon, a row for each token
+    n_queries: int
 
     @cached_property
-    def key(self) -> Tensor:
-        return torch.arange(len(self.described))[None, :]
+    def key_position(self) -> Tensor:
+        return torch.arange(len(self.features))[None, :]
 
     @cached_property
     def distance(self) -> Tensor:
-        return (self._queries(self.key[0]) - self.key).clamp(min=0)
+        return (self._at_queries(self.key_position[0]) - self.key_position).clamp(min=0)
 
     @cached_property
     def same_word(self) -> Tensor:
-        word = self.described[:, 0]
-        return self._queries(word) == word
+        words = word_indices(self.features)
+        return self._at_queries(words) == words
 
     @cached_property
     def after_same_word(self) -> Tensor:
-        return self.same_word.roll(1, dims=1) & (self.key > 1)
+        return self.same_word.roll(1, dims=1) & (self.key_position > 1)
 
     @cached_property
     def after_same_pair(self) -> Tensor:
-        word = self.described[:, 0]
-        return self.after_same_word & (self._queries(word.roll(1)) == word.roll(2))
+        words = word_indices(self.features)
+        return self.after_same_word & (self._at_queries(words.roll(1)) == words.roll(2))
 
     @cached_property
     def similar_word(self) -> Tensor:
-        each = directions(self.described)
-        return (each[len(each) - self.new :] @ each.T > GRAIN**2) & ~self.same_word
+        keys = directions(self.features)
+        queries = keys[len(keys) - self.n_queries :]
+        return (queries @ keys.T > DIRECTION_SCALE**2) & ~self.same_word
 
-    def in_same_part(self, end: str) -> Tensor:
-        """Whether no token with the flag `end` stands between the key and the query."""
-        ends = flag(self.described, end).long()
-        part = ends.cumsum(0) - ends
-        return self._queries(part) == part
+    def in_same_segment(self, end_flag: str) -> Tensor:
+        """Whether no token with the flag `end_flag` stands between the key and the query."""
+        ends = flag(self.features, end_flag).long()
+        segments = ends.cumsum(0) - ends
+        return self._at_queries(segments) == segments
 
     @cached_property
     def noun_in_clause(self) -> Tensor:
         """1 for the clause's last noun, name or pronoun before the query, and less for others."""
         nouns = "noun", "name", "pronoun"
-        earlier = self.key_is(*nouns) & (self.distance > 0) & self.in_same_part("clause end")
-        return earlier * torch.where(self.nearest(*nouns), 1, FARTHER)
+        is_earlier_noun = self.key_is(*nouns) & (self.distance > 0)
+        is_in_clause = is_earlier_noun & self.in_same_segment("clause end")
+        return is_in_clause * torch.where(self.nearest(*nouns), 1, FARTHER_NOUN_VALUE)
 
     def nearest(self, *names: str) -> Tensor:
         """Whether the key is the last word of some classes before the query."""
-        members = self.key_is(*names)[0]
-        count = members.cumsum(0)
-        return members & (self._queries(count - members.long()) == count)
+        is_member = self.key_is(*names)[0]
+        running_count = is_member.cumsum(0)
+        return is_member & (self._at_queries(running_count - is_member.long()) == running_count)
 
     def key_is(self, *names: str) -> Tensor:
-        return torch.stack([flag(self.described, name) for name in names]).any(0)[None]
+        return torch.stack([flag(self.features, name) for name in names]).any(0)[None]
 
     def query_is(self, name: str) -> Tensor:
-        return self._queries(self.key_is(name)[0])
+        return self._at_queries(self.key_is(name)[0])
 
-    def _queries(self, each_token: Tensor) -> Tensor:
-        return each_token[len(each_token) - self.new :, None]
+    def _at_queries(self, per_token: Tensor) -> Tensor:
+        """Returns [queries, 1], from a value for each token."""
+        return per_token[len(per_token) - self.n_queries :, None]
 
 
 LOOKS = Message("looks {rest}")
@@ -96,12 +102,19 @@ class Phrase(NamedTuple):
     rest: str
 
 
-class Claim(IntEnum):
-    """What a term about a class of words claims to be higher, or lower, at those words."""
+class TokenStatistic(IntEnum):
+    """A number that is measured at each token, from a head's attention weights."""
 
     RECEIVED = 0  # the weight that it gets
-    RESTING = 1  # the odds that it looks at the first token
-    PREVIOUS = 2  # the weight that it gives the token before
+    SINK_ODDS = 1  # the odds that it looks at the first token
+    TO_PREVIOUS = 2  # the weight that it gives the token before
+
+
+class Claim(NamedTuple):
+    """What a term claims: that a statistic is higher, or lower, at the words of a class."""
+
+    word_class: str
+    statistic: TokenStatistic
 
 
 @dataclass(frozen=True)
@@ -110,61 +123,70 @@ class Term:
 
     name: str
     kind: Kind
-    more: Phrase  # how it reads with a positive coefficient
-    less: Phrase
-    test: Callable[[QueryKeyPairs], Tensor]
-    on_start: bool = False  # such a term is about position 0, and the others never are
-    span: float = 1  # about how far its values range, so how much a coefficient counts for
-    within: str = ""  # a term that says this and more, so that a sentence needs only that one
-    about: tuple[str, Claim] | None = None  # a class of words, and what it claims of them
+    positive_phrase: Phrase  # how it reads with a positive coefficient
+    negative_phrase: Phrase
+    feature: Callable[[QueryKeyPairs], Tensor]
+    is_on_sink: bool = False  # such a term is about key 0, and the others never are
+    scale: float = 1  # about how far its values range, so how much a coefficient counts for
+    implied_by: str = ""  # a term that says this and more, so that a sentence needs only that one
+    claim: Claim | None = None  # if it is about a class of words
+
+    @property
+    def is_about_key_class(self) -> bool:
+        """Whether it is about the weight that the words of a class get, as keys."""
+        return self.claim is not None and self.claim.statistic is TokenStatistic.RECEIVED
 
     def measure(self, pairs: QueryKeyPairs) -> Tensor:
-        values = self.test(pairs) * ((pairs.key == 0) == self.on_start)
-        return values.float().expand(pairs.new, -1)
+        applies = (pairs.key_position == 0) == self.is_on_sink
+        return (self.feature(pairs) * applies).float().expand(pairs.n_queries, -1)
 
 
-def _looks(
-    name: str, kind: Kind, what: str, test: Callable[[QueryKeyPairs], Tensor], within: str = ""
+def _looks_at_term(
+    name: str,
+    kind: Kind,
+    what: str,
+    feature: Callable[[QueryKeyPairs], Tensor],
+    implied_by: str = "",
 ) -> Term:
     return Term(
         name,
         kind,
         Phrase(LOOKS, Message("at {what}", what=what)),
         Phrase(AVOIDS, what),
-        test,
-        within=within,
+        feature,
+        implied_by=implied_by,
     )
 
 
 def _class_terms(name: str) -> list[Term]:
-    one, many, _ = CLASSES[name]
-    when = Message("when the token is {kind}", kind=one)
+    singular, plural, _ = WORD_CLASSES[name]
+    when = Message("when the token is {kind}", kind=singular)
     return [
         Term(
             name,
             Kind.WORDS,
-            Phrase(PREFERS, many),
-            Phrase(AVOIDS, many),
-            lambda p: p.key_is(name),
-            about=(name, Claim.RECEIVED),
+            Phrase(PREFERS, plural),
+            Phrase(AVOIDS, plural),
+            lambda pairs: pairs.key_is(name),
+            claim=Claim(name, TokenStatistic.RECEIVED),
         ),
         Term(
             f"start, from {name}",
             Kind.WORDS,
             Phrase(RESTS_MORE, when),
             Phrase(RESTS_LESS, when),
-            lambda p: p.query_is(name),
-            on_start=True,
-            about=(name, Claim.RESTING),
+            lambda pairs: pairs.query_is(name),
+            is_on_sink=True,
+            claim=Claim(name, TokenStatistic.SINK_ODDS),
         ),
         Term(
             f"1 back, from {name}",
             Kind.PREVIOUS,
             Phrase(LOOKS, Message("at the previous token {when}", when=when)),
             Phrase(AVOIDS, Message("the previous token {when}", when=when)),
-            lambda p: (p.distance == 1) & p.query_is(name),
-            within="1 back",
-            about=(name, Claim.PREVIOUS),
+            lambda pairs: (pairs.distance == 1) & pairs.query_is(name),
+            implied_by="1 back",
+            claim=Claim(name, TokenStatistic.TO_PREVIOUS),
         ),
     ]
 
@@ -175,88 +197,94 @@ def _nearest_term(name: str, what: str) -> Term:
         Kind.WORDS,
         Phrase(LOOKS, Message("at {what}", what=what)),
         Phrase(AVOIDS, what),
-        lambda p: p.nearest(name),
-        about=(name, Claim.RECEIVED),
+        lambda pairs: pairs.nearest(name),
+        claim=Claim(name, TokenStatistic.RECEIVED),
     )
 
 
-DISTANCE = "log distance"  # this term and the next grow with distance
-LATER = "start, by position"
+DISTANCE_TERM = "log distance"  # this term and the next grow with distance
+SINK_BY_POSITION_TERM = "start, by position"
 TERMS = (
     Term(
         "start token",
         Kind.NONE,
         Phrase(RESTS, Message("on the start token")),
         Phrase(AVOIDS, Message("the start token")),
-        lambda p: p.key == 0,
-        on_start=True,
+        lambda pairs: pairs.key_position == 0,
+        is_on_sink=True,
     ),
     Term(
-        DISTANCE,
+        DISTANCE_TERM,
         Kind.NEARBY,
         Phrase(LOOKS, Message("far back")),
         Phrase(LOOKS, Message("at nearby tokens")),
-        lambda p: p.distance.log1p(),
-        span=3,
+        lambda pairs: pairs.distance.log1p(),
+        scale=3,
     ),
-    _looks("self", Kind.SELF, Message("itself"), lambda p: p.distance == 0),
-    _looks(r"1 back", Kind.PREVIOUS, Message("the previous token"), lambda p: p.distance == 1),
-    _looks(r"2 back", Kind.PREVIOUS, Message("the token two back"), lambda p: p.distance == 2),
-    _looks(r"3 back", Kind.PREVIOUS, Message("the token three back"), lambda p: p.distance == 3),
-    _looks(
+    _looks_at_term("self", Kind.SELF, Message("itself"), lambda pairs: pairs.distance == 0),
+    _looks_at_term(
+        r"1 back", Kind.PREVIOUS, Message("the previous token"), lambda pairs: pairs.distance == 1
+    ),
+    _looks_at_term(
+        r"2 back", Kind.PREVIOUS, Message("the token two back"), lambda pairs: pairs.distance == 2
+    ),
+    _looks_at_term(
+        r"3 back", Kind.PREVIOUS, Message("the token three back"), lambda pairs: pairs.distance == 3
+    ),
+    _looks_at_term(
         "same token",
         Kind.SAME,
         Message("earlier copies of the same token"),
-        lambda p: p.same_word & (p.distance > 0),
-        within="same token or self",
+        lambda pairs: pairs.same_word & (pairs.distance > 0),
+        implied_by="same token or self",
     ),
-    _looks(
+    _looks_at_term(
         "same token or self",
         Kind.SAME,
         Message("itself and copies of the same token"),
-        lambda p: p.same_word,
+        lambda pairs: pairs.same_word,
     ),
-    _looks(
+    _looks_at_term(
         "after a copy",
         Kind.INDUCTION,
         Message("the token after an earlier copy of this one"),
-        lambda p: p.after_same_word,
+        lambda pairs: pairs.after_same_word,
     ),
-    _looks(
+    _looks_at_term(
         "after a copied pair",
         Kind.INDUCTION,
         Message("what followed this pair before"),
-        lambda p: p.after_same_pair,
-        within="after a copy",
+        lambda pairs: pairs.after_same_pair,
+        implied_by="after a copy",
     ),
     Term(
-        LATER,
+        SINK_BY_POSITION_TERM,
         Kind.NEARBY,
         Phrase(RESTS_MORE, Message("as the text goes on")),
         Phrase(RESTS_LESS, Message("as the text goes on")),
-        lambda p: p.distance.log1p(),
-        on_start=True,
+        lambda pairs: pairs.distance.log1p(),
+        is_on_sink=True,
     ),
     Term(
         "same sentence",
         Kind.SENTENCE,
         Phrase(KEEPS, Message("to its own sentence")),
         Phrase(PREFERS, Message("earlier sentences")),
-        lambda p: p.in_same_part("sentence end"),
-        within="same clause",
+        lambda pairs: pairs.in_same_segment("sentence end"),
+        implied_by="same clause",
     ),
     Term(
         "same clause",
         Kind.SENTENCE,
         Phrase(KEEPS, Message("to its own clause")),
         Phrase(PREFERS, Message("earlier clauses")),
-        lambda p: p.in_same_part("clause end"),
+        lambda pairs: pairs.in_same_segment("clause end"),
     ),
-    _looks(
+    _looks_at_term(
         r"similar word",
         Kind.SAME,
         Message("words that are like this one"),
-        lambda p: p.similar_word,
+        lambda pairs: pairs.similar_word,
     ),
     _nearest_term("determiner", Message("the nearest article or similar word")),
     _nearest_term("noun", Message("the nearest noun")),
@@ -267,19 +295,19 @@ TERMS = (
         Kind.WORDS,
         Phrase(LOOKS, Message("at the nearest nouns in its clause")),
         Phrase(AVOIDS, Message("the nouns in its clause")),
-        lambda p: p.noun_in_clause,
-        about=("noun", Claim.RECEIVED),
+        lambda pairs: pairs.noun_in_clause,
+        claim=Claim("noun", TokenStatistic.RECEIVED),
     ),
-    *(term for name in CLASSES for term in _class_terms(name)),
+    *(term for name in WORD_CLASSES for term in _class_terms(name)),
 )
 
 
-def measure_terms(pairs: QueryKeyPairs, which: Sequence[int] = range(len(TERMS))) -> Tensor:
+def measure_terms(pairs: QueryKeyPairs, indices: Sequence[int] = range(len(TERMS))) -> Tensor:
     """Returns [terms, new, all]: each term's values. Future keys hold anything, and are masked."""
-    return torch.stack([TERMS[n].measure(pairs) for n in which])
+    return torch.stack([TERMS[index].measure(pairs) for index in indices])
 
 
 def measure_passages(lexicon: Lexicon, passages: Tensor) -> Tensor:
     """Returns [passages, terms, queries, keys]: each term's values, from [passages, length] ids."""
-    each = (QueryKeyPairs(lexicon.describe(ids), len(ids)) for ids in passages.tolist())
-    return torch.stack(list(map(measure_terms, each)))
+    all_pairs = (QueryKeyPairs(lexicon.describe(ids), len(ids)) for ids in passages.tolist())
+    return torch.stack([measure_terms(pairs) for pairs in all_pairs])

@@ -19,93 +19,105 @@ from headscope.models.work import Progress, Work
 
 Traits: TypeAlias = dict[Trait, NDArray[np.float32]]  # each is [layers, heads]
 
-DOING = Message("Scoring every head")
-PASSAGES = 12
-PHRASES = (0.48, 0.42, 0.36, 0.3)  # of a passage; they differ, so no fixed distance finds the copy
+PROGRESS_TEXT = Message("Scoring every head")
+N_PROSE_PASSAGES = 12
+# The lengths of the repeats, as shares of a passage. They differ, so no one distance finds a copy.
+REPEAT_SHARES = (0.48, 0.42, 0.36, 0.3)
 
 
 def measure_traits(
-    transformer: Transformer, cache: MeasurementCache, pace: SpeedEstimate
+    transformer: Transformer, cache: MeasurementCache, speed: SpeedEstimate
 ) -> Work[Traits]:
-    short = cache.reference.passages.short
-    tokens = (PASSAGES + len(PHRASES)) * short.shape[1]
+    passages = cache.reference.passages.short
+    n_tokens = (N_PROSE_PASSAGES + len(REPEAT_SHARES)) * passages.shape[1]
 
     def measure() -> Work[dict[str, Any]]:
-        found = yield from _on_prose(transformer, _spread_out(short))
-        found |= yield from _on_repeats(transformer, short)
-        return {trait: values.nan_to_num().tolist() for trait, values in found.items()}
+        scores = yield from _prose_scores(transformer, _evenly_spaced(passages))
+        scores |= yield from _on_repeats(transformer, passages)
+        return {trait: values.nan_to_num().tolist() for trait, values in scores.items()}
 
-    kept = yield from cache.cached("traits-1", measure, lambda: pace.reading(tokens))
-    return {trait: np.array(kept[trait], np.float32) for trait in Trait}
-
-
-def _spread_out(passages: Tensor) -> Tensor:
-    return passages[:: max(1, len(passages) // PASSAGES)][:PASSAGES]
+    cached = yield from cache.cached("traits-1", measure, lambda: speed.reading(n_tokens))
+    return {trait: np.array(cached[trait], np.float32) for trait in Trait}
 
 
-def _on_prose(transformer: Transformer, passages: Tensor) -> Work[dict[Trait, Tensor]]:
+def _evenly_spaced(passages: Tensor) -> Tensor:
+    stride = max(1, len(passages) // N_PROSE_PASSAGES)
+    return passages[::stride][:N_PROSE_PASSAGES]
+
+
+def _prose_scores(transformer: Transformer, passages: Tensor) -> Work[dict[Trait, Tensor]]:
+    """Returns the previous-token, sink and copying scores, each [layers, heads]."""
     config = transformer.config
-    previous, resting, copied, awake = torch.zeros(4, config.n_layers, config.n_heads)
-    for ids in Passages(passages, passages[:0]).batches():
-        added = []
-        directions = _own_directions(transformer, ids.to(transformer.device))
-        for _, layer, block, _ in visit(transformer, ids):
-            weights = config.scoring(layer).weights(block.query, block.key)
+    previous, sink, non_sink, copying = torch.zeros(4, config.n_layers, config.n_heads)
+    for ids in Passages(short=passages, long=passages[:0]).batches():
+        boosts = []
+        directions = _logit_directions(transformer, ids.to(transformer.device))
+        for _, layer, activations, _ in visit(transformer, ids):
+            weights = config.scoring(layer).weights(activations.query, activations.key)
             previous[layer] += weights.diagonal(-1, 2, 3)[..., 1:].mean(2).sum(0).cpu()
-            resting[layer] += weights[:, :, 1:, 0].mean(2).sum(0).cpu()
-            awake[layer] += weights[..., 1:].sum((0, 2, 3)).cpu()
-            added.append(_added(transformer, layer, block, weights, directions))
-            yield Progress(DOING)
-        divisor = frozen.divisor(config, transformer.parameters.final_norm, block.output)
-        copied += (torch.stack(added) / divisor.mT).sum((1, 3)).cpu()
+            sink[layer] += weights[:, :, 1:, 0].mean(2).sum(0).cpu()
+            non_sink[layer] += weights[..., 1:].sum((0, 2, 3)).cpu()
+            boosts.append(_logit_boosts(transformer, layer, activations, weights, directions))
+            yield Progress(PROGRESS_TEXT)
+        divisor = frozen.divisor(config, transformer.parameters.final_norm, activations.output)
+        copying += (torch.stack(boosts) / divisor.mT).sum((1, 3)).cpu()
     return {
         Trait.PREVIOUS: previous / len(passages),
-        Trait.RESTING: resting / len(passages),
-        Trait.COPYING: copied / awake,
+        Trait.RESTING: sink / len(passages),
+        Trait.COPYING: copying / non_sink,
     }
 
 
-def _own_directions(transformer: Transformer, ids: Tensor) -> Tensor:
-    """Returns [passages, keys, width]: each token's logit direction, minus its passage's mean."""
+def _logit_directions(transformer: Transformer, ids: Tensor) -> Tensor:
+    """Returns [passages, keys, d_model]: each token's logit direction, minus its passage's mean."""
     rows = transformer.parameters.unembedding.rows(ids[:, 1:])
-    leads = rows - rows.mean(1, keepdim=True)
-    return frozen.undivided(transformer.config, transformer.parameters.final_norm, leads)
+    centred = rows - rows.mean(1, keepdim=True)
+    return frozen.undivided(transformer.config, transformer.parameters.final_norm, centred)
 
 
-def _added(
-    transformer: Transformer, layer: int, block: Activations, weights: Tensor, directions: Tensor
+def _logit_boosts(
+    transformer: Transformer,
+    layer: int,
+    activations: Activations,
+    weights: Tensor,
+    directions: Tensor,
 ) -> Tensor:
     """Returns [passages, heads, queries]: what each query's keys add along their own directions."""
     config = transformer.config
     norm = transformer.parameters.blocks[layer].output_norm
-    read = frozen.undivided(config, norm, directions)[:, None] @ transformer.output_matrices(layer)
-    own = (read * block.value[:, :, 1:].repeat_interleave(config.heads_per_kv, dim=1)).sum(-1)
-    added = (weights[..., 1:] * own[:, :, None]).sum(-1)
+    before_norm = frozen.undivided(config, norm, directions)[:, None]
+    value_directions = before_norm @ transformer.output_matrices(layer)
+    values = activations.value[:, :, 1:].repeat_interleave(config.heads_per_kv, dim=1)
+    per_key = (value_directions * values).sum(-1)
+    boosts = (weights[..., 1:] * per_key[:, :, None]).sum(-1)
     if norm is None:
-        return added
-    return added / frozen.divisor(config, norm, transformer.project_out(layer, block.context)).mT
+        return boosts
+    attention_output = transformer.project_out(layer, activations.context)
+    return boosts / frozen.divisor(config, norm, attention_output).mT
 
 
 def _on_repeats(transformer: Transformer, passages: Tensor) -> Work[dict[Trait, Tensor]]:
+    """Returns the duplicate-token and induction scores, each [layers, heads]."""
     config = transformer.config
-    same, induction = torch.zeros(2, config.n_layers, config.n_heads)
+    duplicate, induction = torch.zeros(2, config.n_layers, config.n_heads)
     rows, periods = zip(*repeats(passages), strict=True)
-    for _, layer, block, _ in visit(transformer, torch.stack(rows)):
-        weights = config.scoring(layer).weights(block.query, block.key).cpu()
-        for each, period in zip(weights, periods, strict=True):
-            same[layer] += each.diagonal(-period, 1, 2)[:, -period:].mean(1)
-            induction[layer] += each.diagonal(1 - period, 1, 2)[:, -period:].mean(1)
-        yield Progress(DOING)
-    return {Trait.SAME: same / len(rows), Trait.INDUCTION: induction / len(rows)}
+    for _, layer, activations, _ in visit(transformer, torch.stack(rows)):
+        weights = config.scoring(layer).weights(activations.query, activations.key).cpu()
+        for row_weights, period in zip(weights, periods, strict=True):
+            duplicate[layer] += row_weights.diagonal(-period, 1, 2)[:, -period:].mean(1)
+            induction[layer] += row_weights.diagonal(1 - period, 1, 2)[:, -period:].mean(1)
+        yield Progress(PROGRESS_TEXT)
+    return {Trait.SAME: duplicate / len(rows), Trait.INDUCTION: induction / len(rows)}
 
 
 def repeats(passages: Tensor) -> Iterator[tuple[Tensor, int]]:
     """Yields rows of shuffled tokens that end in a repeat, each with the length of its repeat."""
-    random = torch.Generator().manual_seed(0)
+    generator = torch.Generator().manual_seed(0)
     length = passages.shape[1]
-    known = passages[:, 1:].unique()
-    for share in PHRASES:
-        drawn = known[torch.randperm(max(len(known), length), generator=random) % len(known)]
+    vocabulary = passages[:, 1:].unique()
+    for share in REPEAT_SHARES:
+        permutation = torch.randperm(max(len(vocabulary), length), generator=generator)
+        shuffled = vocabulary[permutation % len(vocabulary)]
         period = max(1, int(share * length))
-        first = torch.cat([passages[0, :1], drawn[: length - period - 1]])
-        yield torch.cat([first, first[-period:]]), period
+        prefix = torch.cat([passages[0, :1], shuffled[: length - period - 1]])
+        yield torch.cat([prefix, prefix[-period:]]), period
