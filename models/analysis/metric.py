@@ -23,40 +23,14 @@ from headscope.models.tokenizers.labels import set_label
 Token: TypeAlias = int | str
 TokenSet: TypeAlias = Token | Iterable[Token]
 
-FAR_LIKELIER = math.log(100)  # logits
-UNKNOWN = {"[UNK]", "<unk>"}  # what a vocabulary puts for any word that it lacks
+MISSING_SPACE_LOGIT_DIFF = math.log(100)  # from here on, an answer seems to lack its space
+UNKNOWN_LABELS = {"[UNK]", "<unk>"}  # what a vocabulary puts for any word that it lacks
+MAX_QUOTED_TOKENS = 24
 
 
 def token_id(model: LoadedModel, token: Token) -> int:
     if isinstance(token, str):
-        ids = model.tokenizer.following(token)
-        model.check_known(ids)
-        if len(ids) == 1 and model.tokenizer.label(ids[0]).strip("·") in UNKNOWN - {token.strip()}:
-            raise HeadscopeError(
-                "{token} is not in the vocabulary of {model}.",
-                token=brief(token),
-                model=model.about.title,
-            )
-        if len(ids) == 1 and not model.tokenizer.dropped(token):
-            return ids[0]
-        labels = tuple(map(model.tokenizer.label, ids[:25]))
-        text = brief(token)
-        count = len(ids)
-        parts = split_of(labels)
-        raise HeadscopeError(
-            sentences(
-                Message(
-                    "{text} is {count} tokens, not one: {parts}.",
-                    text=text,
-                    count=count,
-                    parts=parts,
-                )
-                if ids
-                else Message("{text} is 0 tokens, not one.", text=text),
-                Message("Give one token; a word usually starts with a space."),
-                Message("In a typed list, put a space after each comma.") if "," in token else "",
-            )
-        )
+        return _encode_one_token(model, token)
     if not is_integer(token) or not 0 <= token < model.config.vocab_size:
         raise HeadscopeError(
             "{token} is not a token. Give a string, or an id from 0 to {last}.",
@@ -66,13 +40,48 @@ def token_id(model: LoadedModel, token: Token) -> int:
     return int(token)
 
 
+def _encode_one_token(model: LoadedModel, text: str) -> int:
+    """Returns the id of a text that is exactly one token. Any other text raises an error."""
+    ids = model.tokenizer.following(text)
+    model.check_known(ids)
+    if len(ids) == 1:
+        label = model.tokenizer.label(ids[0]).strip("·")
+        if label in UNKNOWN_LABELS and label != text.strip():
+            raise HeadscopeError(
+                "{token} is not in the vocabulary of {model}.",
+                token=brief(text),
+                model=model.about.title,
+            )
+        if not model.tokenizer.dropped(text):
+            return ids[0]
+    if ids:
+        labels = tuple(model.tokenizer.label(token) for token in ids[: MAX_QUOTED_TOKENS + 1])
+        problem = Message(
+            "{text} is {count} tokens, not one: {parts}.",
+            text=brief(text),
+            count=len(ids),
+            parts=format_tokens(labels),
+        )
+    else:
+        problem = Message("{text} is 0 tokens, not one.", text=brief(text))
+    raise HeadscopeError(
+        sentences(
+            problem,
+            Message("Give one token; a word usually starts with a space."),
+            Message("In a typed list, put a space after each comma.") if "," in text else "",
+        )
+    )
+
+
 def token_ids(model: LoadedModel, tokens: TokenSet) -> Ids:
     """Returns the id of a token, or those of a set's members, each once."""
-    is_one = isinstance(tokens, str | bytes | Mapping) or getattr(tokens, "ndim", None) == 0
-    if is_one or not isinstance(tokens, Iterable):
+    is_single = isinstance(tokens, str | bytes | Mapping) or getattr(tokens, "ndim", None) == 0
+    if is_single or not isinstance(tokens, Iterable):
         return (token_id(model, cast("Token", tokens)),)
-    each = islice(getattr(tokens, "tolist", lambda: tokens)(), 2 * model.config.vocab_size)
-    if not (ids := tuple(dict.fromkeys(token_id(model, token) for token in each))):
+    members = tokens.tolist() if hasattr(tokens, "tolist") else tokens  # an array or a tensor
+    members = islice(members, 2 * model.config.vocab_size)
+    ids = tuple(dict.fromkeys(token_id(model, token) for token in members))
+    if not ids:
         raise HeadscopeError("That set of answers is empty. Give at least one token.")
     return ids
 
@@ -82,11 +91,12 @@ def missing_space_sentence(trace: Trace, position: int, token: TokenSet | None) 
     if not isinstance(token, str) or token[:1].isspace():
         return ""
     model = trace.model
-    spaced = model.tokenizer.following(f" {token}")
-    own = token_id(model, token)
-    if len(spaced) != 1 or spaced[0] >= model.config.vocab_size:
+    spaced_ids = model.tokenizer.following(f" {token}")
+    unspaced_id = token_id(model, token)
+    if len(spaced_ids) != 1 or spaced_ids[0] >= model.config.vocab_size:
         return ""
-    if Metric((spaced[0],), (own,), position, model).value(trace) < FAR_LIKELIER:
+    logit_diff = Metric((spaced_ids[0],), (unspaced_id,), position, model).value(trace)
+    if logit_diff < MISSING_SPACE_LOGIT_DIFF:
         return ""
     return Message(
         "{token} is taken as written, with no space. {spaced} is over 100 times as likely there.",
@@ -95,8 +105,9 @@ def missing_space_sentence(trace: Trace, position: int, token: TokenSet | None) 
     )
 
 
-def split_of(labels: tuple[str, ...], most: int = 24) -> str:
-    return " | ".join(labels[:most]) + (" | …" if len(labels) > most else "")
+def format_tokens(labels: tuple[str, ...], limit: int = MAX_QUOTED_TOKENS) -> str:
+    """Joins token labels with bars, to show in a message how a text was split."""
+    return " | ".join(labels[:limit]) + (" | …" if len(labels) > limit else "")
 
 
 @dataclass(frozen=True)
@@ -114,31 +125,34 @@ class Metric:
         model = trace.model
         rival = () if against is None else token_ids(model, against)
         metric = cls(token_ids(model, target), rival, trace.tokens.position(position), model)
-        warn(*(missing_space_sentence(trace, metric.position, x) for x in (target, against)))
-        warn(metric.overlap * (len(metric.target + metric.against) > 2))
+        warn(*(missing_space_sentence(trace, metric.position, side) for side in (target, against)))
+        if len(metric.target + metric.against) > 2:
+            warn(metric.overlap)
         return metric
 
     @property
     def overlap(self) -> str:
-        """A sentence on the tokens that are on both sides, or "" if there are none."""
+        """A warning about the tokens that are on both sides, or "" if there are none."""
         shared = sorted(set(self.target) & set(self.against))
         if shared and len(self.target + self.against) == 2:
             return Message("The answer and its rival are the same token. Change one of them.")
-        both = set_label([*map(self.model.tokenizer.label, shared)])
-        return both and Message(
-            "The answer and its rival both have “{both}”. Take it out of one.", both=both
+        label = set_label([self.model.tokenizer.label(token) for token in shared])
+        if not label:
+            return ""
+        return Message(
+            "The answer and its rival both have “{both}”. Take it out of one.", both=label
         )
 
-    def direction(self, resid: Tensor) -> Tensor:
+    def direction(self, residual: Tensor) -> Tensor:
         """Returns [..., d_model]: the direction after the final norm in which the metric grows.
 
-        For a set of tokens it holds only near this `resid`.
+        For a set of tokens it holds only near this `residual`.
         """
-        return self.model.readout.direction(resid, self.target, self.against)
+        return self.model.readout.direction(residual, self.target, self.against)
 
-    def read(self, resid: Tensor) -> Tensor:
-        """Returns the metric, [...], from vectors of [..., d_model] that leave the last layer."""
-        return self.model.readout.logit_diff(resid, self.target, self.against)
+    def read(self, residual: Tensor) -> Tensor:
+        """Returns the metric, [...], from the last layer's output of [..., d_model]."""
+        return self.model.readout.logit_diff(residual, self.target, self.against)
 
     def value(self, trace: Trace) -> float:
         """Returns the metric in a run, which may be another model's."""

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -16,7 +17,14 @@ from headscope.models.runs.trace import Array, Trace, as_array
 from headscope.models.tokenizers.base import Tokenizer
 from headscope.models.work import Work
 
-SHOWN = 10
+N_PREDICTIONS = 10
+
+
+class FinalLogits(NamedTuple):
+    """The next-token logits after a text's last token, each [V]."""
+
+    unmasked: Tensor
+    masked: Tensor
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,19 +33,27 @@ class Logits:
 
     masked: Tensor  # [V] with the masks
     plain: Tensor  # without the masks; the same tensor if there are none
-    at_end: tuple[Tensor, Tensor] | None  # after the last token: without the masks, and with any
+    at_end: FinalLogits | None  # None if there are no masks
 
     @cached_property
-    def probabilities(self) -> Tensor:
+    def probs(self) -> Tensor:
         """The next-token probabilities, with the masks."""
         return self.masked.softmax(0)
 
 
-class Shift(NamedTuple):
-    """How a change to a run moves the next token's chances."""
+class ProbChange(NamedTuple):
+    """A token's probability before and after a change to a run."""
 
-    moved: float  # total variation
-    tokens: list[tuple[str, float, float]]  # each with its chance before and after
+    label: str
+    before: float
+    after: float
+
+
+class Shift(NamedTuple):
+    """How a change to a run moves the next-token probabilities."""
+
+    moved: float  # between the distributions before and after
+    tokens: list[ProbChange]
 
 
 class Perplexity(NamedTuple):
@@ -53,113 +69,127 @@ class Predictions(NamedTuple):
 
     labels: list[str]
     ids: list[int]
-    shown: Array  # probabilities
-    beside: Array  # those that they are compared with: without the masks, or in the other text
-    moved: float  # total variation between the two distributions
-    divergence: float  # KL(beside ‖ shown), in nats
+    shown: Array
+    beside: Array  # the probabilities without the masks, or in the other text
+    moved: float  # between the two distributions
+    divergence: float  # KL(other_probs ‖ probs), in nats
     other_text: bool
 
 
-def read_logits(trace: Trace, plain: Trace, position: int) -> Logits:
+def read_logits(trace: Trace, unmasked: Trace, position: int) -> Logits:
     """Computes every set of logits in one product, since reading the output matrix is slow."""
     transformer = trace.model.transformer
-    end = len(trace.tokens) - 1
-    places = [position] if trace is plain else [position, end]
-    wanted = dict.fromkeys((each, at) for each in (trace, plain) for at in places)
-    rows = [transformer.final_norm(each.final_resid(at))[0] for each, at in wanted]
-    logits = dict(zip(wanted, transformer.unembed(torch.stack(rows)), strict=True))
-    at_end = None if trace is plain else (logits[plain, end], logits[trace, end])
-    return Logits(logits[trace, position], logits[plain, position], at_end)
+    last = len(trace.tokens) - 1
+    positions = [position] if trace is unmasked else [position, last]
+    requests = dict.fromkeys(product((trace, unmasked), positions))
+    rows = [transformer.final_norm(run.final_resid(n))[0] for run, n in requests]
+    logits = dict(zip(requests, transformer.unembed(torch.stack(rows)), strict=True))
+    at_end = None if trace is unmasked else FinalLogits(logits[unmasked, last], logits[trace, last])
+    return Logits(logits[trace, position], logits[unmasked, position], at_end)
 
 
 def shift_at_end(tokenizer: Tokenizer, logits: Logits) -> Shift:
+    """Returns how the masks change the prediction after the text's last token."""
     assert logits.at_end
-    return shift_between(tokenizer, *logits.at_end)
+    return shift_between(tokenizer, logits.at_end.unmasked, logits.at_end.masked)
 
 
-def shift_between(tokenizer: Tokenizer, before: Tensor, after: Tensor) -> Shift:
-    """Compares two sets of logits, by the favourite and the token that most goes the other way."""
-    before = before.softmax(0)
-    after = after.softmax(0)
-    favourite = int(before.argmax())
+def shift_between(tokenizer: Tokenizer, logits_before: Tensor, logits_after: Tensor) -> Shift:
+    """Compares two sets of logits, by the top token and the one that most goes the other way."""
+    before = logits_before.softmax(0)
+    after = logits_after.softmax(0)
+    top_token = int(before.argmax())
     change = after - before
-    leaders = dict.fromkeys([favourite, int((change * -change[favourite].sign()).argmax())])
-    tokens = [(tokenizer.label(n), float(before[n]), float(after[n])) for n in leaders]
-    return Shift(float(total_variation(before, after)), tokens)
+    opposite_token = int((change * -change[top_token].sign()).argmax())
+    changes = [
+        ProbChange(tokenizer.label(token), float(before[token]), float(after[token]))
+        for token in dict.fromkeys([top_token, opposite_token])
+    ]
+    return Shift(float(total_variation(before, after)), changes)
 
 
 def head_output(
     trace: Trace, layer: int, head: int, position: int, part: Tensor | None = None
 ) -> Tensor:
-    """Returns [width]: what one head adds to the stream, as the output matrix would read it.
+    """Returns [d_model]: what one head adds to the residual stream, as the unembedding reads it.
 
     With `part`, it is what that part of the head's context vector adds.
     """
     transformer = trace.model.transformer
     context = trace.layers[layer].read(lambda page: page.context[0], position, position + 1)
-    alone = context.new_zeros(2, *context.shape)  # with this head, and with none: the bias
-    alone[0, head] = context[head] if part is None else part
-    written = torch.sub(*transformer.project_out(layer, alone))[0]
-    if norm := transformer.parameters.blocks[layer].output_norm:
-        joined = trace.attention_output(layer, position, position + 1)[0]
-        written = frozen.through(transformer.config, norm, written, joined)
-    norm = transformer.parameters.final_norm
-    whole = trace.final_resid(position)[0]
-    return frozen.through(transformer.config, norm, written, whole)
+    contexts = context.new_zeros(2, *context.shape)  # with only this head, and with no head
+    contexts[0, head] = context[head] if part is None else part
+    with_head, bias = transformer.project_out(layer, contexts)
+    output = (with_head - bias)[0]
+    if output_norm := transformer.parameters.blocks[layer].output_norm:
+        attention_output = trace.attention_output(layer, position, position + 1)[0]
+        output = frozen.through(transformer.config, output_norm, output, attention_output)
+    final_norm = transformer.parameters.final_norm
+    final_residual = trace.final_resid(position)[0]
+    return frozen.through(transformer.config, final_norm, output, final_residual)
 
 
 def predictions(tokenizer: Tokenizer, logits: Logits) -> Predictions:
-    return _side_by_side(tokenizer, logits, logits.plain, other_text=False)
+    """Returns the likeliest next tokens, beside their probabilities without the masks."""
+    return _side_by_side(tokenizer, logits, logits.plain, is_other_text=False)
 
 
 def compared_predictions(logits: Logits, other: Trace, position: int) -> Predictions:
-    theirs = torch.from_numpy(other.logits(position)).to(logits.masked)
-    return _side_by_side(other.model.tokenizer, logits, theirs, other_text=True)
+    """Returns the likeliest next tokens, beside their probabilities at a position of `other`."""
+    other_logits = torch.from_numpy(other.logits(position)).to(logits.masked)
+    return _side_by_side(other.model.tokenizer, logits, other_logits, is_other_text=True)
 
 
 def _side_by_side(
-    tokenizer: Tokenizer, logits: Logits, theirs: Tensor, other_text: bool
+    tokenizer: Tokenizer, logits: Logits, other_logits: Tensor, is_other_text: bool
 ) -> Predictions:
-    own = logits.masked
-    shown = beside = logits.probabilities
-    moved = divergence = 0.0
-    if own is not theirs:
-        beside = theirs.softmax(0)
-        moved = float(total_variation(shown, beside))
-        divergence = float(beside @ (theirs.log_softmax(0) - own.log_softmax(0)))
-    # A token that leads only in the other distribution stays in the list.
-    leaders = top_tokens(shown, SHOWN)
-    half = SHOWN // 2
-    former = [] if beside is shown else top_tokens(beside, half)
-    top = list(dict.fromkeys(leaders[:half] + former + leaders[half:]))[:SHOWN]
-    sizes = torch.maximum(shown[top], beside[top] * other_text).tolist()
-    top = [token for _, token in sorted(zip(sizes, top, strict=True), key=lambda x: -x[0])]
-    if former and top.index(former[0]) > 1:  # so that it shows without scrolling
-        top.insert(1, top.pop(top.index(former[0])))
+    half = N_PREDICTIONS // 2
+    probs = logits.probs
+    if other_logits is logits.masked:
+        other_probs = probs
+        other_top = []
+        variation = 0.0
+        divergence = 0.0
+    else:
+        other_probs = other_logits.softmax(0)
+        other_top = top_indices(other_probs, half)
+        variation = float(total_variation(probs, other_probs))
+        log_ratios = other_logits.log_softmax(0) - logits.masked.log_softmax(0)
+        divergence = float(other_probs @ log_ratios)
+    # A token that is likely only in the other distribution stays in the list.
+    top = top_indices(probs, N_PREDICTIONS)
+    ids = list(dict.fromkeys(top[:half] + other_top + top[half:]))[:N_PREDICTIONS]
+    sort_probs = torch.maximum(probs[ids], other_probs[ids]) if is_other_text else probs[ids]
+    prob_by_id = dict(zip(ids, sort_probs.tolist(), strict=True))
+    ids.sort(key=lambda token: -prob_by_id[token])
+    if other_top and ids.index(other_top[0]) > 1:  # moved up, so that it shows without scrolling
+        ids.remove(other_top[0])
+        ids.insert(1, other_top[0])
     return Predictions(
-        labels=[tokenizer.label(token) for token in top],
-        ids=top,
-        shown=as_array(shown[top]),
-        beside=as_array(beside[top]),
-        moved=moved,
+        labels=[tokenizer.label(token) for token in ids],
+        ids=ids,
+        shown=as_array(probs[ids]),
+        beside=as_array(other_probs[ids]),
+        moved=variation,
         divergence=max(divergence, 0.0),
-        other_text=other_text,
+        other_text=is_other_text,
     )
 
 
-def perplexity_of(losses: Array) -> float:
+def perplexity_from_losses(losses: Array) -> float:
     return float(np.exp(min(float(losses.mean()), 700)))  # a float overflows soon after
 
 
-def perplexity(trace: Trace, plain: Trace, rivals: Masks) -> Work[Perplexity]:
-    """Returns the text's perplexity with no masks, with its masks, and with the `rivals` masks."""
-    rival = yield from run_work(trace.model, trace.tokens, rivals, [trace.layers])
-    scores = []
-    for each in (plain, trace, rival):
-        losses = yield from each.loss_work()
-        scores.append(perplexity_of(losses))
-    return Perplexity(*scores)
+def perplexity(trace: Trace, unmasked: Trace, mean_masks: Masks) -> Work[Perplexity]:
+    """Returns the text's perplexity with no masks, with its masks, and with `mean_masks`."""
+    mean_ablated = yield from run_work(trace.model, trace.tokens, mean_masks, [trace.layers])
+    perplexities = []
+    for run in (unmasked, trace, mean_ablated):
+        losses = yield from run.loss_work()
+        perplexities.append(perplexity_from_losses(losses))
+    return Perplexity(*perplexities)
 
 
-def top_tokens(scores: Tensor, count: int) -> list[int]:
+def top_indices(scores: Tensor, count: int) -> list[int]:
+    """Returns the indices of the `count` highest scores, the highest first."""
     return scores.topk(min(count, len(scores))).indices.tolist()

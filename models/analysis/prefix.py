@@ -16,9 +16,10 @@ class SharedPrefix(KVCache):
         self.count = count
 
     def join(self, layer: int, key: Tensor, value: Tensor) -> tuple[Pieces, Pieces]:
-        def after_the_past(past: Tensor, new: Tensor) -> Pieces:
+        def concatenate(past: Tensor, new: Tensor) -> Pieces:
             return [torch.cat([past.expand(len(new), -1, -1, -1), new], dim=-2)]
 
         read = self._layers[layer].read
-        keys = after_the_past(read(lambda page: page.key, 0, self.count), key)
-        return keys, after_the_past(read(lambda page: page.value, 0, self.count), value)
+        keys = concatenate(read(lambda page: page.key, 0, self.count), key)
+        values = concatenate(read(lambda page: page.value, 0, self.count), value)
+        return keys, values

@@ -1,4 +1,4 @@
-"""What each head and each MLP writes straight into the metric."""
+"""Direct logit attribution: what each head's and each MLP's output adds to the metric."""
 
 import torch
 from torch import Tensor
@@ -21,7 +21,7 @@ def direct_effects(
     """Returns [L, H]: each head's direct share of the metric, with the final norm's scale frozen.
 
     With `mlps`, one more column has each layer's MLP. For a set, this is a local linear split:
-    each member counts by its share of the set's chance.
+    each member counts by its share of the set's probability.
     """
     effects = direct_shares(trace, Metric.of(trace, target, against, position))
     return effects if mlps else effects[:, :-1].copy()
@@ -29,32 +29,37 @@ def direct_effects(
 
 def direct_shares(trace: Trace, metric: Metric) -> Array:
     """Returns [L, H + 1]: the direct share of the metric of each layer's heads, then its MLP."""
-    at = metric.position
+    position = metric.position
     norm = trace.model.transformer.parameters.final_norm
-    last = trace.final_resid(at)
-    direction = frozen.back_through(trace.model.config, norm, metric.direction(last), last)
-    layers = range(len(trace.layers))
-    return as_array(torch.stack([writes_along(trace, n, direction, at)[:-1] for n in layers]))
+    residual = trace.final_resid(position)
+    direction = frozen.back_through(trace.model.config, norm, metric.direction(residual), residual)
+    rows = [
+        outputs_along(trace, layer, direction, position)[:-1]  # without the bias
+        for layer in range(len(trace.layers))
+    ]
+    return as_array(torch.stack(rows))
 
 
-def writes_along(trace: Trace, layer: int, directions: Tensor, first: int) -> Tensor:
-    """Returns [H + 2]: what a layer's heads, MLP and output bias write along some directions.
+def outputs_along(trace: Trace, layer: int, directions: Tensor, first: int) -> Tensor:
+    """Returns [H + 2]: what a layer's heads, MLP and output bias add along some directions.
 
-    `directions` is [tokens, width], one for each token from `first` on. The result sums over them.
+    `directions` is [tokens, d_model], one for each token from `first` on. The result sums over
+    those tokens.
     """
+    config = trace.model.config
     block = trace.model.transformer.parameters.blocks[layer]
-    span = (first, first + len(directions))
-    context = trace.layers[layer].read(lambda page: page.context[0], *span)  # [heads, tokens, d]
-    inner = directions
+    stop = first + len(directions)
+    context = trace.layers[layer].read(lambda page: page.context[0], first, stop)  # [H, tokens, d]
+    before_norm = directions
     if block.output_norm:
-        joined = trace.attention_output(layer, *span)
-        inner = frozen.back_through(trace.model.config, block.output_norm, directions, joined)
-    read = (inner @ block.output.matrix).unflatten(-1, (len(context), -1))
-    heads = (read.transpose(0, 1) * context).sum((1, 2))
+        attention_output = trace.attention_output(layer, first, stop)
+        before_norm = frozen.back_through(config, block.output_norm, directions, attention_output)
+    head_directions = (before_norm @ block.output.matrix).unflatten(-1, (len(context), -1))
+    heads = (head_directions.transpose(0, 1) * context).sum((1, 2))
     zero = heads.new_zeros(())
-    bias = zero if block.output.bias is None else (inner @ block.output.bias).sum()
+    bias = zero if block.output.bias is None else (before_norm @ block.output.bias).sum()
     # The trace keeps no MLP output, so it is found as the rest of what the block added.
-    added = (directions * (trace.resid(layer + 1, *span) - trace.resid(layer, *span))).sum()
-    return torch.cat(
-        [heads, torch.stack([added - heads.sum() - bias if block.mlp else zero, bias])]
-    )
+    block_change = trace.resid(layer + 1, first, stop) - trace.resid(layer, first, stop)
+    total = (directions * block_change).sum()
+    mlp = total - heads.sum() - bias if block.mlp else zero
+    return torch.cat([heads, torch.stack([mlp, bias])])

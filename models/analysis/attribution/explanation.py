@@ -8,14 +8,21 @@ import torch
 
 from headscope.language import Message
 from headscope.models.analysis.answers import chance_of
-from headscope.models.analysis.attribution import links as search
+from headscope.models.analysis.attribution.links import (
+    PROGRESS_TEXT,
+    LinkSearch,
+    candidate_links,
+    link_effects,
+    run_with_muted,
+    top_links,
+)
 from headscope.models.analysis.metric import Metric, TokenSet
 from headscope.models.core.torch_defaults import default_torch_settings
 from headscope.models.heads import Link
 from headscope.models.runs.trace import Array, Trace, as_array
 from headscope.models.work import Progress, Work, quietly
 
-REPORT_EVERY = 3  # links
+LINKS_PER_REPORT = 3
 
 
 class Explanation(NamedTuple):
@@ -27,11 +34,11 @@ class Explanation(NamedTuple):
 
 
 class Checks(NamedTuple):
-    """The answer's `standing` in real runs. Entry n of each is NaN until it is measured."""
+    """The answer's `target_prob` in real runs. Each entry is NaN until it is measured."""
 
     alone: Array  # [links] with only link n muted
     together: Array  # [links + 1] with the first n muted
-    brightest: Array  # [links + 1] with the n links of the highest weight muted instead
+    brightest: Array  # [links + 1] a control, with the n links of the highest weight muted
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +46,7 @@ class Estimates:
     """Every link's estimated effect on an answer."""
 
     effects: Array  # [L, H, n, n], up to the token that gives the answer
-    largest: float  # in size, among the links between two words
+    largest: float  # among the links that could be chosen
 
 
 @default_torch_settings()
@@ -47,71 +54,77 @@ def answer_chance(
     trace: Trace, target: TokenSet, against: TokenSet | None = None, position: int = -1
 ) -> float:
     """Returns the target's probability. With `against`, it is that among those two alone."""
-    return standing(trace, Metric.of(trace, target, against, position))
+    return target_prob(trace, Metric.of(trace, target, against, position))
 
 
-def standing(trace: Trace, metric: Metric) -> float:
-    """Returns the answer's chance. With a rival, it is its chance if only those two could come."""
+def target_prob(trace: Trace, metric: Metric) -> float:
+    """Returns the target's probability. With a rival, it is normalised over just those two."""
     if not metric.against:
         return chance_of(trace, metric.position, metric.target)
     return float(torch.tensor(metric.value(trace)).sigmoid())
 
 
-def explain(trace: Trace, metric: Metric, most: int, against: bool) -> Work[Explanation]:
-    """Finds up to `most` links, and leaves out any that is estimated to act the other way."""
-    found = search.LinkSearch(trace, metric, against=against)
-    choices = int(search.open_links(trace, metric.position).sum())
+def explain(trace: Trace, metric: Metric, max_links: int, against: bool) -> Work[Explanation]:
+    """Finds the links that help the answer most, or with `against` those that hinder it most.
 
-    def so_far() -> Explanation:
-        links = tuple(link for link, estimate in found.found.items() if estimate > 0)[:most]
-        weights = (trace.layer_attention(n, at, at + 1)[head, 0, key] for n, head, at, key in links)
-        return Explanation(links, tuple(map(float, weights)), choices)
+    It leaves out any link that is estimated to act the other way.
+    """
+    search = LinkSearch(trace, metric, against=against)
+    n_candidates = int(candidate_links(trace, metric.position).sum())
 
-    while len(found.found) < min(most, choices):
-        yield from quietly(found.round(), Progress(search.DOING, len(found.found) / most))
-        yield Progress(search.DOING, len(found.found) / most, so_far())
-    return so_far()
+    def snapshot() -> Explanation:
+        links = tuple(link for link, effect in search.chosen.items() if effect > 0)[:max_links]
+        weights = tuple(
+            float(trace.layer_attention(layer, query, query + 1)[head, 0, key])
+            for layer, head, query, key in links
+        )
+        return Explanation(links, weights, n_candidates)
+
+    while len(search.chosen) < min(max_links, n_candidates):
+        progress = Progress(PROGRESS_TEXT, len(search.chosen) / max_links)
+        yield from quietly(search.run_round(), progress)
+        yield Progress(PROGRESS_TEXT, len(search.chosen) / max_links, snapshot())
+    return snapshot()
 
 
 def check(trace: Trace, metric: Metric, links: tuple[Link, ...]) -> Work[Checks]:
-    """Mutes each link alone, more and more of them, and as many of the brightest as a control."""
-    count = metric.position + 1
+    """Mutes each link alone, then the first n together, and as a control the n heaviest links."""
+    n_tokens = metric.position + 1
     weights = torch.stack(
-        [trace.layer_attention(layer, 0, count) for layer in range(len(trace.layers))]
+        [trace.layer_attention(layer, 0, n_tokens) for layer in range(len(trace.layers))]
     )
-    brightest = list(search.strongest(weights, search.open_links(trace, count - 1), len(links)))
+    heaviest = list(top_links(weights, candidate_links(trace, metric.position), len(links)))
     del weights
-    chances = np.full((3, len(links) + 1), np.nan, np.float32)
-    chances[:, 0] = standing(trace, metric)
-    latest = [trace] * 3
+    probs = np.full((3, len(links) + 1), np.nan, np.float32)  # a row for each field of the result
+    probs[:, 0] = target_prob(trace, metric)
+    last_runs = [trace] * 3  # each row's next run reuses its last
 
-    def so_far() -> Checks:
-        alone, together, control = chances.copy()
+    def snapshot() -> Checks:
+        alone, together, control = probs.copy()
         return Checks(alone[1:], together, control)
 
     for n in range(1, len(links) + 1):
         progress = Progress(Message("Muting the links, to check them"), n / len(links))
-        for row, some in enumerate((links[n - 1 : n], links[:n], brightest[:n])):
-            latest[row] = yield from quietly(
-                search.muted(trace, metric, some, latest[row]), progress
-            )
-            chances[row, n] = standing(latest[row], metric)
-        if n % REPORT_EVERY == 0:
-            yield progress._replace(so_far=so_far())
-    return so_far()
+        for row, muted_links in enumerate((links[n - 1 : n], links[:n], heaviest[:n])):
+            work = run_with_muted(trace, metric, muted_links, last_runs[row])
+            last_runs[row] = yield from quietly(work, progress)
+            probs[row, n] = target_prob(last_runs[row], metric)
+        if n % LINKS_PER_REPORT == 0:
+            yield progress._replace(so_far=snapshot())
+    return snapshot()
 
 
 def estimates(trace: Trace, metric: Metric) -> Work[Estimates]:
-    effects = yield from search.link_effects(trace, metric)
-    largest = float((effects.abs() * search.open_links(trace, metric.position)).max())
-    return Estimates(as_array(effects), largest)
+    effects = yield from link_effects(trace, metric)
+    max_abs_effect = float((effects.abs() * candidate_links(trace, metric.position)).max())
+    return Estimates(as_array(effects), max_abs_effect)
 
 
 def round_seconds(trace: Trace, metric: Metric) -> float:
-    """Estimates the seconds for one round: a run, and a way back that runs each block again."""
+    """Estimates the seconds for one round: a run, and a backward pass that reruns each block."""
     return 3 * trace.model.pace.of_pass(metric.position + 16)
 
 
-def check_seconds(trace: Trace, metric: Metric, links: int) -> float:
+def check_seconds(trace: Trace, metric: Metric, n_links: int) -> float:
     """Estimates the seconds for the checks. A run starts at its link, so does about a quarter."""
-    return 3 * links * trace.model.pace.of_pass(metric.position + 16) / 4
+    return 3 * n_links * trace.model.pace.of_pass(metric.position + 16) / 4

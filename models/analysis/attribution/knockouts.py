@@ -1,7 +1,7 @@
 """Hides tokens from the one that gives the answer, in one window of layers after another.
 
 This is attention knockout (Geva, Bastings, Filippova and Globerson 2023). Only that one token has
-to be run again, so a window's trials are one batch.
+to be run again, so a window's runs are one batch.
 """
 
 from collections.abc import Iterable
@@ -22,28 +22,28 @@ from headscope.models.runs.masking import FREE, LinkValues, Masking
 from headscope.models.runs.trace import Array, Trace, as_array
 from headscope.models.work import Progress, Work, finish
 
-KEYS_AT_ONCE = 4096  # each trial of a batch has its own copy of the earlier keys
+MAX_BATCH_KEYS = 4096  # each run of a batch has its own copy of the earlier keys
 
 
 class Knockouts(NamedTuple):
-    """The chances of the answer and of its rival, with each group of tokens hidden."""
+    """The probabilities of the answer and of its rival, with each group of tokens hidden."""
 
     windows: list[range]  # of layers
     groups: tuple[tuple[int, ...], ...]
-    before: Array  # [2]; with no rival, its chance is 0
+    before: Array  # [2]; with no rival, the rival's is 0
     after: Array  # [windows, groups, 2]; NaN where the sweep has not been yet
 
     @classmethod
-    def unknown(cls, layers: int, groups: tuple[tuple[int, ...], ...], width: int) -> "Knockouts":
-        """Returns the result before any trial, for windows of `width` of so many layers."""
-        width = min(width, layers)
-        windows = [range(first, first + width) for first in range(layers - width + 1)]
+    def unknown(cls, n_layers: int, groups: tuple[tuple[int, ...], ...], width: int) -> "Knockouts":
+        """Returns a result that is all NaN, for windows that are `width` layers wide."""
+        width = min(width, n_layers)
+        windows = [range(first, first + width) for first in range(n_layers - width + 1)]
         after = np.full((len(windows), len(groups), 2), np.nan, np.float32)
         return cls(windows, groups, np.full(2, np.nan, np.float32), after)
 
     @property
     def changes(self) -> Array:
-        """Returns [windows, groups]: the change in the answer's chance, less the rival's."""
+        """Returns [windows, groups]: the change in the answer's probability, minus the rival's."""
         change = self.after - self.before
         return change[..., 0] - change[..., 1]
 
@@ -85,52 +85,55 @@ def knockout_sweep(
 ) -> Work[Knockouts]:
     """Cuts, in every head of `width` layers, the links from the metric's token to each group."""
     transformer = trace.model.transformer
-    at = metric.position
-    layers = len(trace.layers)
-    past = SharedPrefix(trace, at)
-    hidden = torch.zeros(len(groups), 1, 1, at + 1, dtype=torch.bool, device=transformer.device)
+    position = metric.position
+    n_layers = len(trace.layers)
+    past = SharedPrefix(trace, position)
+    is_hidden = torch.zeros(
+        len(groups), 1, 1, position + 1, dtype=torch.bool, device=transformer.device
+    )
     for n, group in enumerate(groups):
-        hidden[n, ..., list(group)] = True
+        is_hidden[n, ..., list(group)] = True
 
-    def chances(stream: Tensor) -> Array:
-        every = transformer.logits(stream).softmax(-1)
-        sides = [every[:, list(ids)].sum(-1) for ids in (metric.target, metric.against)]
+    def target_and_rival_probs(residual: Tensor) -> Array:
+        probs = transformer.logits(residual).softmax(-1)
+        sides = [probs[:, list(ids)].sum(-1) for ids in (metric.target, metric.against)]
         return as_array(torch.stack(sides, dim=-1))
 
-    found = Knockouts.unknown(layers, groups, width)
-    found.before[:] = chances(trace.final_resid(at))[0]
-    windows = found.windows
-    after = found.after
-    at_once = max(1, KEYS_AT_ONCE // (at + 1))
-    for n, window in reversed(list(enumerate(windows))):
-        progress = Progress(Message("Hiding each token"), 1 - (n + 1) / len(windows))
-        for first in range(0, len(groups), at_once):
-            some = hidden[first : first + at_once]
-            edit = _Hiding(**vars(trace.masking), window=window, hidden=some)
-            x = trace.resid(window.start, at, at + 1).expand(len(some), 1, -1)
-            for activations in transformer.blocks(x, range(window.start, layers), edit, past):
+    result = Knockouts.unknown(n_layers, groups, width)
+    result.before[:] = target_and_rival_probs(trace.final_resid(position))[0]
+    batch_size = max(1, MAX_BATCH_KEYS // (position + 1))
+    for n, window in reversed(list(enumerate(result.windows))):
+        progress = Progress(Message("Hiding each token"), 1 - (n + 1) / len(result.windows))
+        for first in range(0, len(groups), batch_size):
+            batch = slice(first, first + batch_size)
+            edit = _KnockoutMasking(
+                **vars(trace.masking), window=window, is_hidden=is_hidden[batch]
+            )
+            x = trace.resid(window.start, position, position + 1)
+            x = x.expand(len(edit.is_hidden), 1, -1)
+            for activations in transformer.blocks(x, range(window.start, n_layers), edit, past):
                 x = activations.output
                 yield progress
-            after[n, first : first + at_once] = chances(x[:, 0])
-        if n:
-            yield progress._replace(so_far=found._replace(after=after.copy()))
-    return found
+            result.after[n, batch] = target_and_rival_probs(x[:, 0])
+        if n > 0:
+            yield progress._replace(so_far=result._replace(after=result.after.copy()))
+    return result
 
 
-def knockout_seconds(model: LoadedModel, groups: int) -> float:
-    return model.pace.of_pass(1) * (groups + 16) * model.config.n_layers
+def knockout_seconds(model: LoadedModel, n_groups: int) -> float:
+    return model.pace.of_pass(1) * (n_groups + 16) * model.config.n_layers
 
 
 @dataclass(frozen=True, eq=False)
-class _Hiding(Masking):
-    """A run's masks, with more links of its one query cut. Those that it masks itself win."""
+class _KnockoutMasking(Masking):
+    """A run's masks, with more links of its one query cut. The run's own link masks win."""
 
     window: range = field(kw_only=True)
-    hidden: Tensor = field(kw_only=True)  # [batch, 1, 1, all]
+    is_hidden: Tensor = field(kw_only=True)  # [batch, 1, 1, all]
 
     def links(self, layer: int, first: int, scores: Tensor) -> LinkValues | None:
-        own = super().links(layer, first, scores)
+        link_masks = super().links(layer, first, scores)
         if layer not in self.window:
-            return own
-        values = own.values if own else scores.new_full((1, 1, 1, 1), FREE)
-        return LinkValues(slice(0, 1), values.where(~self.hidden | (values != FREE), 0))
+            return link_masks
+        values = link_masks.values if link_masks else scores.new_full((1, 1, 1, 1), FREE)
+        return LinkValues(slice(0, 1), values.where(~self.is_hidden | (values != FREE), 0))

@@ -1,4 +1,4 @@
-"""What each layer takes in at one token, and how an answer's chance grows through the layers."""
+"""Which tokens each layer reads at one position, and how an answer's probability grows."""
 
 from typing import NamedTuple
 
@@ -13,21 +13,21 @@ from headscope.models.work import Progress, Work
 
 
 class Layers(NamedTuple):
-    """One token through the layers, with a row for each."""
+    """What happens at one position, with a row for each layer."""
 
-    intake: Array  # [L, position + 1] each token's share of what the layer's heads write
-    chances: Array  # [L] the answer's, by the logit lens; only the last is the model's own
-    ranks: list[int]  # of a set, its best member's
+    intake: Array  # [L, position + 1] each token's share of the layer's attention output
+    chances: Array  # [L] of the answer, by the logit lens; only the last is the model's own
+    ranks: list[int]  # of the answer, or of a set's best member
 
 
 def layers(trace: Trace, position: int, target: Ids) -> Work[Layers]:
     shares = []
-    count = trace.model.config.n_layers
-    for layer in range(count):
-        lengths = intake(trace, layer, position)
-        shares.append(lengths / (lengths.sum() or 1))
-        yield Progress(Message("Reading the layers"), layer / count)
+    n_layers = trace.model.config.n_layers
+    for layer in range(n_layers):
+        norms = intake(trace, layer, position)
+        shares.append(norms / (norms.sum() or 1))
+        yield Progress(Message("Reading the layers"), layer / n_layers)
     logits = torch.from_numpy(logit_lens(trace, position))[1:]
     ranks = (logits > logits[:, list(target)].amax(1, keepdim=True)).sum(1) + 1
-    chances = logits.softmax(1)[:, list(target)].sum(1)
-    return Layers(np.stack(shares), as_array(chances), ranks.tolist())
+    probs = logits.softmax(1)[:, list(target)].sum(1)
+    return Layers(np.stack(shares), as_array(probs), ranks.tolist())

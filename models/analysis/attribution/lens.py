@@ -1,4 +1,4 @@
-"""The logit lens: what the model would predict from one token's vector at each layer."""
+"""The logit lens: what the model would predict from the residual stream at each layer."""
 
 import torch
 from torch import Tensor
@@ -13,33 +13,33 @@ def logit_lens(trace: Trace, position: int = -1) -> Array:
     """Returns [L + 1, V]: the logits if the model stopped early. Row n reads `residual(n)`."""
     check_trace(trace)
     transformer = trace.model.transformer
-    return as_array(transformer.logits(streams(trace, position)))
+    return as_array(transformer.logits(_residuals(trace, position)))
 
 
-def streams(trace: Trace, position: int) -> Tensor:
-    """Returns [L + 1, width]: one token's vector entering each layer, and leaving the last."""
-    at = trace.tokens.position(position)
-    return torch.cat([trace.resid(n, at, at + 1) for n in range(len(trace.layers) + 1)])
+def _residuals(trace: Trace, position: int) -> Tensor:
+    """Returns [L + 1, d_model]: one token's residual entering each layer, and leaving the last."""
+    position = trace.tokens.position(position)
+    layers = range(len(trace.layers) + 1)
+    return torch.cat([trace.resid(layer, position, position + 1) for layer in layers])
 
 
 def intake(trace: Trace, layer: int, position: int) -> Array:
-    """Returns [position + 1]: the length of what a layer's heads together write from each token.
+    """Returns [position + 1]: the norm of what each token contributes to the attention output.
 
-    A zeroed head writes nothing, and a head's mean comes from no token of this text.
+    That is summed over the layer's heads first. A zeroed head contributes nothing, and a head's
+    mean comes from no token of this text.
     """
-    transformer = trace.model.transformer
     config = trace.model.config
+    block = trace.model.transformer.parameters.blocks[layer]
     weights = trace.layer_attention(layer, position, position + 1)  # [heads, 1, keys]
     weights = trace.masking.passed_on(layer, weights, position)
     values = trace.layers[layer].read(lambda page: page.value[0], 0, position + 1)
-    parts = weights.mT * values.repeat_interleave(
-        config.heads_per_kv, dim=0
-    )  # [heads, keys, value_width]
-    output = transformer.parameters.blocks[layer].output
-    written = output(parts.transpose(0, 1).flatten(1))  # [keys, width]
-    written = written if output.bias is None else written - output.bias
-    if norm := transformer.parameters.blocks[layer].output_norm:
-        written = frozen.through(
-            config, norm, written, trace.attention_output(layer, position, position + 1)
-        )
-    return as_array(written.norm(dim=-1))
+    values = values.repeat_interleave(config.heads_per_kv, dim=0)
+    weighted_values = weights.mT * values  # [heads, keys, d_value]
+    outputs = block.output(weighted_values.transpose(0, 1).flatten(1))  # [keys, d_model]
+    if block.output.bias is not None:
+        outputs = outputs - block.output.bias
+    if block.output_norm:
+        attention_output = trace.attention_output(layer, position, position + 1)
+        outputs = frozen.through(config, block.output_norm, outputs, attention_output)
+    return as_array(outputs.norm(dim=-1))

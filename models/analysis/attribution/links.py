@@ -14,8 +14,9 @@ from torch import Tensor
 
 from headscope.language import Message
 from headscope.models.analysis.answers import chance_of
-from headscope.models.analysis.attribution.slopes import context_slopes, log_odds
+from headscope.models.analysis.attribution.context_gradients import context_gradients, log_odds
 from headscope.models.analysis.metric import Metric, TokenSet
+from headscope.models.core.scoring import Sight
 from headscope.models.core.torch_defaults import default_torch_settings
 from headscope.models.errors import HeadscopeError, brief, is_integer
 from headscope.models.heads import Link
@@ -26,8 +27,8 @@ from headscope.models.runs.running import run_work
 from headscope.models.runs.trace import Array, Trace, as_array, check_trace
 from headscope.models.work import Work, finish
 
-FIRST_ROUNDS = 2, 3, 5  # links; each later round doubles how many there are
-DOING = Message("Following the answer back")
+FIRST_ROUND_SIZES = (2, 3, 5)  # links; each later round doubles how many there are
+PROGRESS_TEXT = Message("Following the answer back")
 
 
 class LinkSearch:
@@ -37,24 +38,29 @@ class LinkSearch:
         self.trace = trace
         self.metric = metric
         self._sign = -1 if against else 1
-        self.found: dict[Link, float] = {}  # each with its estimate, in the round that chose it
-        self._latest = trace
-        self._rounds = 0
+        self.chosen: dict[Link, float] = {}  # each with its estimate, in the round that chose it
+        self._last_run = trace
+        self._n_rounds = 0
 
     @property
-    def is_spent(self) -> bool:
+    def is_exhausted(self) -> bool:
         """Whether every link that could be chosen has been."""
-        return len(self.found) >= int(open_links(self.trace, self.metric.position).sum())
+        return len(self.chosen) >= int(candidate_links(self.trace, self.metric.position).sum())
 
-    def round(self, effects: Tensor | None = None) -> Work[None]:
+    def run_round(self, effects: Tensor | None = None) -> Work[None]:
         """Adds the next round's links. The first round may be given its `effects`."""
         if effects is None:
-            self._latest = yield from muted(self.trace, self.metric, list(self.found), self._latest)
-            effects = yield from link_effects(self._latest, self.metric)
-        size = FIRST_ROUNDS[self._rounds] if self._rounds < len(FIRST_ROUNDS) else len(self.found)
-        choices = open_links(self._latest, self.metric.position)
-        self.found |= strongest(self._sign * effects, choices, size)
-        self._rounds += 1
+            self._last_run = yield from run_with_muted(
+                self.trace, self.metric, list(self.chosen), self._last_run
+            )
+            effects = yield from link_effects(self._last_run, self.metric)
+        if self._n_rounds < len(FIRST_ROUND_SIZES):
+            size = FIRST_ROUND_SIZES[self._n_rounds]
+        else:
+            size = len(self.chosen)
+        candidates = candidate_links(self._last_run, self.metric.position)
+        self.chosen |= top_links(self._sign * effects, candidates, size)
+        self._n_rounds += 1
 
 
 class NeededLinks:
@@ -63,9 +69,10 @@ class NeededLinks:
     def __init__(self, trace: Trace, metric: Metric) -> None:
         self._search = LinkSearch(trace, metric)
         effects = finish(link_effects(trace, metric))
-        finish(self._search.round(effects))
-        later = len(trace.tokens) - metric.position - 1
-        self.effects: Array = np.pad(as_array(effects), [(0, 0), (0, 0), (0, later), (0, later)])
+        finish(self._search.run_round(effects))
+        n_later = len(trace.tokens) - metric.position - 1
+        padding = [(0, 0), (0, 0), (0, n_later), (0, n_later)]
+        self.effects: Array = np.pad(as_array(effects), padding)
 
     def __repr__(self) -> str:
         metric = self._search.metric
@@ -78,18 +85,17 @@ class NeededLinks:
             raise HeadscopeError(
                 "{number} is not a number of links. Give 0 or more.", number=brief(n)
             )
-        while len(self._search.found) < n and not self._search.is_spent:
-            finish(self._search.round())
-        return list(self._search.found)[:n]
+        while len(self._search.chosen) < n and not self._search.is_exhausted:
+            finish(self._search.run_round())
+        return list(self._search.chosen)[:n]
 
     @default_torch_settings()
     def probability(self, n: int) -> float:
-        """Returns the target's chance in a real run with the first n links muted."""
+        """Returns the target's probability in a real run with the first n links muted."""
         trace = self._search.trace
         metric = self._search.metric
-        return chance_of(
-            finish(muted(trace, metric, self.links(n))), metric.position, metric.target
-        )
+        muted_run = finish(run_with_muted(trace, metric, self.links(n)))
+        return chance_of(muted_run, metric.position, metric.target)
 
 
 @default_torch_settings()
@@ -101,10 +107,11 @@ def find_links(
 ) -> NeededLinks:
     """Finds the links that the prediction after a position needs. By default that is the top one.
 
-    With `against`, they are the links that the target's lead over that token needs.
+    With `against`, they are the links that the target's logit difference to that token needs.
     """
     check_trace(trace)
-    target = int(trace.logits(position).argmax()) if target is None else target
+    if target is None:
+        target = int(trace.logits(position).argmax())
     metric = Metric.of(trace, target, against, position)
     if set(metric.target) == set(metric.against):
         raise HeadscopeError("The target and its rival are the same token. Change one of them.")
@@ -125,66 +132,77 @@ def check_explainable(position: int) -> None:
 def link_effects(trace: Trace, metric: Metric) -> Work[Tensor]:
     """Returns [L, H, n, n] up to the metric's token: what muting each link would take away.
 
-    It is an estimate, in the target's log-odds, or in its lead if it has a rival.
+    It is an estimate, in the target's log-odds, or in the logit difference if it has a rival.
     """
     means = yield from trace.model.means.work()
-    count = metric.position + 1
+    n_tokens = metric.position + 1
     config = trace.model.config
-    masking = trace.masking
-    slopes = yield from context_slopes(trace, metric.position, partial(_score, metric), DOING)
-    effects = slopes[0].new_empty(config.n_layers, config.n_heads, count, count)
-    for layer, slope in enumerate(slopes):
+    score = partial(_score, metric)
+    gradients = yield from context_gradients(trace, metric.position, score, PROGRESS_TEXT)
+    effects = gradients[0].new_empty(config.n_layers, config.n_heads, n_tokens, n_tokens)
+    for layer, gradient in enumerate(gradients):
         # A head's own mask scales or replaces whatever its links pass on.
-        on, off = (masking.context(layer, torch.full_like(slope[None], x), 0) for x in (1, 0))
-        values = trace.layers[layer].read(lambda page: page.value[0], 0, count)
-        news = values.repeat_interleave(config.heads_per_kv, dim=0) - means.values[layer, :, None]
-        effects[layer] = trace.layer_attention(layer, 0, count) * (slope * (on - off)[0] @ news.mT)
-    return effects.masked_fill_(_muted_already(trace, count), 0)
+        masked_ones = trace.masking.context(layer, torch.ones_like(gradient[None]), 0)
+        masked_zeros = trace.masking.context(layer, torch.zeros_like(gradient[None]), 0)
+        mask_scale = (masked_ones - masked_zeros)[0]
+        values = trace.layers[layer].read(lambda page: page.value[0], 0, n_tokens)
+        values = values.repeat_interleave(config.heads_per_kv, dim=0)
+        centred_values = values - means.values[layer, :, None]
+        weights = trace.layer_attention(layer, 0, n_tokens)
+        effects[layer] = weights * (gradient * mask_scale @ centred_values.mT)
+    return effects.masked_fill_(_already_muted(trace, n_tokens), 0)
 
 
-def open_links(trace: Trace, position: int) -> Tensor:
+def candidate_links(trace: Trace, position: int) -> Tensor:
     """Returns [L, H, n, n] of bool: the links that may be chosen.
 
-    Those to the first token, where heads rest, and from a token to itself join no two words.
+    Those to the first token, which is the attention sink, and from a token to itself are left out,
+    since they join no two words.
     """
     config = trace.model.config
-    count = position + 1
-    seen = np.stack([config.scoring(layer).sight(count) == 0 for layer in range(config.n_layers)])
-    seen[..., 0] = seen[:, range(count), range(count)] = False
-    is_muted = _muted_already(trace, count)
-    return torch.from_numpy(seen).to(is_muted.device)[:, None] & ~is_muted
+    n_tokens = position + 1
+    visibility = [config.scoring(layer).sight(n_tokens) for layer in range(config.n_layers)]
+    is_allowed = np.stack(visibility) == Sight.SEEN
+    is_allowed[..., 0] = False
+    is_allowed[:, range(n_tokens), range(n_tokens)] = False
+    is_muted = _already_muted(trace, n_tokens)
+    return torch.from_numpy(is_allowed).to(is_muted.device)[:, None] & ~is_muted
 
 
-def strongest(values: Tensor, choices: Tensor, count: int) -> dict[Link, float]:
-    """Returns the links among `choices` that have the largest values, with those values."""
-    best = values.masked_fill(~choices, -torch.inf).flatten().topk(min(count, int(choices.sum())))
-    places = np.column_stack(
-        np.unravel_index(best.indices.tolist() or np.zeros(0, int), values.shape)
-    )
-    return dict(zip(map(tuple, places.tolist()), best.values.tolist(), strict=True))
+def top_links(values: Tensor, candidates: Tensor, count: int) -> dict[Link, float]:
+    """Returns the links among `candidates` that have the largest values, with those values."""
+    count = min(count, int(candidates.sum()))
+    top = values.masked_fill(~candidates, -torch.inf).flatten().topk(count)
+    flat_indices = np.array(top.indices.tolist(), int)
+    links = np.column_stack(np.unravel_index(flat_indices, values.shape)).tolist()
+    return {tuple(link): value for link, value in zip(links, top.values.tolist(), strict=True)}
 
 
-def muted(trace: Trace, metric: Metric, links: Sequence[Link], *similar: Trace) -> Work[Trace]:
+def run_with_muted(
+    trace: Trace, metric: Metric, links: Sequence[Link], *similar: Trace
+) -> Work[Trace]:
     """Runs the text as far as the metric's token with more links muted, reusing `similar` runs."""
     model = trace.model
-    more = Masks(frozenset((LinkSite(*link), Mode.MEAN) for link in links))
+    link_masks = Masks(frozenset((LinkSite(*link), Mode.MEAN) for link in links))
     tokens = model.tokens_of(trace.tokens.ids[: metric.position + 1])
-    return run_work(model, tokens, trace.masks | more, [each.layers for each in (trace, *similar)])
+    reusable = [run.layers for run in (trace, *similar)]
+    return run_work(model, tokens, trace.masks | link_masks, reusable)
 
 
-def _score(metric: Metric, resid: Tensor) -> Tensor:
+def _score(metric: Metric, residual: Tensor) -> Tensor:
     if metric.against:
-        return metric.read(resid)
-    return log_odds(metric.model.transformer.logits(resid), metric.target)
+        return metric.read(residual)
+    return log_odds(metric.model.transformer.logits(residual), metric.target)
 
 
-def _muted_already(trace: Trace, count: int) -> Tensor:
+def _already_muted(trace: Trace, n_tokens: int) -> Tensor:
+    """Returns [L, H, n, n] of bool: the links that the trace's own masks mute."""
     config = trace.model.config
     device = trace.model.transformer.device
-    found = torch.zeros(
-        config.n_layers, config.n_heads, count, count, dtype=torch.bool, device=device
+    is_muted = torch.zeros(
+        config.n_layers, config.n_heads, n_tokens, n_tokens, dtype=torch.bool, device=device
     )
     for layer in range(config.n_layers):
-        if links := trace.masking.links(layer, 0, torch.empty(count, count, device=device)):
-            found[layer, :, links.rows] = links.values[0] == MUTED
-    return found
+        if links := trace.masking.links(layer, 0, torch.empty(n_tokens, n_tokens, device=device)):
+            is_muted[layer, :, links.rows] = links.values[0] == MUTED
+    return is_muted

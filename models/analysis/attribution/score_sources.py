@@ -1,7 +1,7 @@
 """Which earlier parts of the model wrote the query and the key that make a head favour that key.
 
-The stream is a sum of what was written into it. With the norms' divisors frozen, a query or a key
-is linear in those parts, so each part has its exact share of a score.
+The residual stream is a sum of those parts' outputs. With the norms' divisors frozen, a query or a
+key is linear in them, so each part has its exact share of a score.
 """
 
 from dataclasses import dataclass
@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from headscope.language import Message
-from headscope.models.analysis.attribution.direct import writes_along
+from headscope.models.analysis.attribution.direct import outputs_along
 from headscope.models.analysis.ports import Ports
 from headscope.models.core import frozen
 from headscope.models.core.torch_defaults import default_torch_settings
@@ -25,10 +25,10 @@ Shares: TypeAlias = dict[StreamWriter, float]
 
 @dataclass(frozen=True)
 class Sources:
-    """A key's lead in score, split among the parts that wrote the query and the key."""
+    """A difference in attention score, split among the parts that wrote the query and the key."""
 
     lead: float  # the key's scaled score, minus that of what it is compared with
-    query: Shares  # the shares of the query sum to the lead, and so do those of the key
+    query: Shares  # the shares of the query sum to `lead`, and so do those of the key
     key: Shares
 
 
@@ -36,93 +36,103 @@ class Sources:
 def score_sources(
     trace: Trace, head: Head, query: int, key: int, versus: int | None = None
 ) -> Sources:
-    """Split a key's lead over `versus`, or over the mean of the other keys that the query sees.
+    """Splits a key's score minus that of `versus`, or minus the mean of the other visible keys.
 
     That mean leaves out position 0, unless it is the only other key.
     """
     check_trace(trace)
     head = trace.model.config.check_head(head)
-    position = trace.tokens.position
-    rival = None if versus is None else position(versus)
-    return finish(sources_work(trace, head, position(query), position(key), rival))
+    if versus is not None:
+        versus = trace.tokens.position(versus)
+    query = trace.tokens.position(query)
+    key = trace.tokens.position(key)
+    return finish(sources_work(trace, head, query, key, versus))
 
 
 def sources_work(
     trace: Trace, head: Head, query: int, key: int, versus: int | None
 ) -> Work[Sources]:
     transformer = trace.model.transformer
-    scoring = trace.model.config.scoring(head[0])
-    signs = _signs(scoring.seen(query), key, versus)
-    span = range(min(signs), max(signs) + 1)
-    own = torch.from_numpy(trace.query(head)[query]).to(transformer.device)
-    keys = torch.from_numpy(trace.key(head)[span.start : span.stop]).to(own)
-    mix = own.new_tensor([signs.get(n, 0.0) for n in span]) * scoring.gains(keys @ own)  # [keys]
-    ports = Ports(transformer, head[0])
-    return Sources(
-        float(mix @ keys @ own),
-        (yield from _shares(trace, ports, head, Port.QUERY, (mix @ keys)[None], query)),
-        (yield from _shares(trace, ports, head, Port.KEY, mix[:, None] * own, span.start)),
-    )
+    layer, _ = head
+    scoring = trace.model.config.scoring(layer)
+    coefficients = _key_coefficients(scoring.seen(query), key, versus)
+    span = range(min(coefficients), max(coefficients) + 1)
+    q = torch.from_numpy(trace.query(head)[query]).to(transformer.device)
+    keys = torch.from_numpy(trace.key(head)[span.start : span.stop]).to(q)
+    key_weights = q.new_tensor([coefficients.get(position, 0.0) for position in span])
+    key_weights = key_weights * scoring.gains(keys @ q)  # [keys]
+    ports = Ports(transformer, layer)
+    score_diff = float(key_weights @ keys @ q)
+    query_direction = (key_weights @ keys)[None]
+    key_directions = key_weights[:, None] * q
+    query_shares = yield from _shares(trace, ports, head, Port.QUERY, query_direction, query)
+    key_shares = yield from _shares(trace, ports, head, Port.KEY, key_directions, span.start)
+    return Sources(score_diff, query_shares, key_shares)
 
 
-def _signs(seen: range, key: int, versus: int | None) -> dict[int, float]:
-    """Returns how much each key's score counts in the lead: 1 for `key`, negative for the rest."""
-    for each in (key, versus):
-        if each is not None and each not in seen:
+def _key_coefficients(visible: range, key: int, versus: int | None) -> dict[int, float]:
+    """Returns each score's coefficient in the difference: 1 for `key`, negative for the rest."""
+    for position in (key, versus):
+        if position is not None and position not in visible:
             raise HeadscopeError(
                 "Token {last} does not see token {key}. Choose a key from {first} to {last}.",
-                last=seen[-1],
-                key=each,
-                first=seen[0],
+                last=visible[-1],
+                key=position,
+                first=visible[0],
             )
     if versus == key:
         raise HeadscopeError("A key has no lead over itself. Compare it with another.")
-    if len(seen) == 1:
+    if len(visible) == 1:
         raise HeadscopeError("This token sees only itself, so it has no choice. Pick a later one.")
-    others = [n for n in seen if n not in (key, 0)] or [0]
-    others = others if versus is None else [versus]
+    if versus is not None:
+        others = [versus]
+    else:
+        others = [position for position in visible if position not in (key, 0)] or [0]
     return {key: 1.0} | dict.fromkeys(others, -1 / len(others))
 
 
 def _shares(
-    trace: Trace, ports: Ports, head: Head, port: Port, reads: Tensor, first: int
+    trace: Trace, ports: Ports, head: Head, port: Port, directions: Tensor, first: int
 ) -> Work[Shares]:
-    """Splits the lead among the parts that wrote the stream which a query or key port reads.
+    """Splits the score difference among the parts of the residual that a query or key port reads.
 
-    `reads` is [tokens, d]. The lead is its dot product with the port's vectors, from `first` on.
+    `directions` is [tokens, d_head]. The difference is its dot product with the port's vectors,
+    from position `first` on.
     """
     transformer = trace.model.transformer
     config = trace.model.config
-    (layer, number) = head
+    layer, head_index = head
     parameters = transformer.parameters
-    stop = first + len(reads)
-    stream = trace.resid(layer, first, stop)
-    projection = ports.projection(number, port)
+    stop = first + len(directions)
+    residual = trace.resid(layer, first, stop)
+    projection = ports.projection(head_index, port)
 
-    # Back from the dot product to the stream. What is added on the way is bias.
-    reads = transformer.apply_rotary(layer, reads, first, direction=-1)
-    after = ports.norm(port)
-    before = ports.block.norm
-    bias = _along(reads, after.shift if after else None)
-    reads = frozen.back_through(config, after, reads, ports.projected(number, port, stream))
-    bias += _along(reads, projection.bias)
-    reads = reads @ projection.matrix
-    bias += _along(reads, before.shift if before else None)
-    directions = frozen.back_through(config, before, reads, stream)  # [tokens, width]
+    # Take the directions back from the dot product to the residual stream. Whatever is added on
+    # the way counts as bias.
+    directions = transformer.apply_rotary(layer, directions, first, direction=-1)
+    port_norm = ports.norm(port)
+    input_norm = ports.block.norm
+    bias = _dot(directions, port_norm.shift if port_norm else None)
+    projected = ports.project(head_index, port, residual)
+    directions = frozen.back_through(config, port_norm, directions, projected)
+    bias += _dot(directions, projection.bias)
+    directions = directions @ projection.matrix
+    bias += _dot(directions, input_norm.shift if input_norm else None)
+    directions = frozen.back_through(config, input_norm, directions, residual)  # [tokens, d_model]
 
     ids = torch.tensor(trace.ids[first:stop], device=transformer.device)
-    shares: Shares = {"token": _along(directions, transformer.embed_tokens(ids))}
+    shares: Shares = {"token": _dot(directions, transformer.embed_tokens(ids))}
     if parameters.position_embedding is not None:
-        shares["position"] = _along(directions, parameters.position_embedding[first:stop])
-    for earlier in range(layer):
-        *heads, mlp, constant = writes_along(trace, earlier, directions, first).tolist()
-        shares |= {(earlier, n): share for n, share in enumerate(heads)}
+        shares["position"] = _dot(directions, parameters.position_embedding[first:stop])
+    for earlier_layer in range(layer):
+        *heads, mlp, output_bias = outputs_along(trace, earlier_layer, directions, first).tolist()
+        shares |= {(earlier_layer, n): share for n, share in enumerate(heads)}
         if config.d_mlp:
-            shares[mlp_name(earlier)] = mlp
-        bias += constant
+            shares[mlp_name(earlier_layer)] = mlp
+        bias += output_bias
         yield Progress(Message("Tracing the sources"))
     return shares | {"bias": bias}
 
 
-def _along(directions: Tensor, written: Tensor | None) -> float:
-    return 0.0 if written is None else float((directions * written).sum())
+def _dot(directions: Tensor, vectors: Tensor | None) -> float:
+    return 0.0 if vectors is None else float((directions * vectors).sum())

@@ -1,6 +1,6 @@
-"""Change each head, MLP or token in turn, and see what the metric does.
+"""Ablates or patches each head, MLP or token in turn, and measures the change in the metric.
 
-A layer's trials run as one batch, resumed at that layer, and only the metric is read at the end.
+A layer's runs make one batch, resumed at that layer, and only the metric is read at the end.
 """
 
 from collections.abc import Callable, Sequence
@@ -10,7 +10,7 @@ import numpy as np
 from torch import Tensor
 
 from headscope.language import Message
-from headscope.models.analysis.metric import Metric, TokenSet, split_of
+from headscope.models.analysis.metric import Metric, TokenSet, format_tokens
 from headscope.models.analysis.pairing import Pairing
 from headscope.models.core.hooks import Edit
 from headscope.models.core.torch_defaults import default_torch_settings
@@ -59,7 +59,7 @@ def patching_effects(
     """Returns [L, H]: the change in the metric when each head's context vectors are `donor`'s.
 
     A head that is masked in `trace` stays masked, and gives 0. With `mlps`, one more column has
-    each layer's MLP. `by="token"` gives [L, T], for one token's stream as it enters a layer.
+    each layer's MLP. `by="token"` gives [L, T], for one token's residual entering a layer.
     Only tokens that are paired with one of the donor's are patched. The donor may be a run of
     another model that has the same shape and vocabulary.
     """
@@ -98,9 +98,9 @@ def check_patchable(a: Tokens, b: Tokens) -> None:
             "Patching needs two texts of the same length, or that end alike. This one has "
             "{count} tokens ({tokens}) and the other has {other_count} ({other_tokens}).",
             count=len(a),
-            tokens=split_of(a.labels),
+            tokens=format_tokens(a.labels),
             other_count=len(b),
-            other_tokens=split_of(b.labels),
+            other_tokens=format_tokens(b.labels),
         )
 
 
@@ -111,75 +111,83 @@ def unpaired_sentence(trace: Trace, donor: Trace, position: int) -> str:
     partners = Pairing(a.ids, b.ids).partners
     if len(a) == len(b) or all(partners.get(n) == n for n in range(position + 1)):
         return ""
-    alone = tuple(a.labels[n] for n in range(position + 1) if n not in partners)
-    alone = alone or tuple(x for n, x in enumerate(b.labels) if n not in set(partners.values()))
+    unpaired = tuple(a.labels[n] for n in range(position + 1) if n not in partners)
+    if not unpaired:
+        paired_in_b = set(partners.values())
+        unpaired = tuple(label for n, label in enumerate(b.labels) if n not in paired_in_b)
     return Message(
         "The texts have {count:,} and {other_count:,} tokens, so these are unpaired and are not "
         "patched: {alone}. To patch them too, give both texts the same length.",
         count=len(a),
         other_count=len(b),
-        alone=split_of(alone, 6),
+        alone=format_tokens(unpaired, 6),
     )
 
 
 def ablation_sweep(trace: Trace, metric: Metric, mode: Mode, mlps: bool) -> Work[Array]:
     model = trace.model
-    heads = trace.model.config.all_heads
-    tried = yield from model.masking(trace.tokens, NO_MASKS.with_heads(heads, mode))
-    own = trace.masking
-    means = tried.means or own.means
-    rules = tried.rules or own.rules
-    described = own.described if tried.described is None else tried.described
+    heads = model.config.all_heads
+    # The sweep needs the means or rules of its own mode, and those of the trace's masks.
+    mode_masking = yield from model.masking(trace.tokens, NO_MASKS.with_heads(heads, mode))
+    means = mode_masking.means or trace.masking.means
+    rules = mode_masking.rules or trace.masking.rules
+    features = mode_masking.described
+    if features is None:
+        features = trace.masking.described
 
     def change_heads(layer: int) -> Edit:
-        in_layer = NO_MASKS.with_heads([head for head in heads if head[0] == layer], mode)
-        return Masking(model.config, trace.masks | in_layer, means, rules, described)
+        layer_masks = NO_MASKS.with_heads([head for head in heads if head[0] == layer], mode)
+        return Masking(model.config, trace.masks | layer_masks, means, rules, features)
 
-    def change_mlp(layer: int, written: Tensor) -> Tensor:
+    def change_mlp(layer: int, output: Tensor) -> Tensor:
         masking = Masking(model.config, Masks.of({mlp_name(layer): mode}), means)
-        return masking.mlp_output(layer, written[None], 0)[0]
+        return masking.mlp_output(layer, output[None], 0)[0]
 
-    return (yield from _part_sweep(trace, metric, change_heads, change_mlp if mlps else None))
+    return (yield from _component_sweep(trace, metric, change_heads, change_mlp if mlps else None))
 
 
 def patching_sweep(trace: Trace, donor: Trace, metric: Metric, mlps: bool) -> Work[Array]:
-    own, theirs = _paired(trace, donor, metric)
+    positions, donor_positions = _paired_positions(trace, donor, metric)
 
     def change_heads(layer: int) -> Edit:
-        return trace.masking.then(_Patch(donor, layer, own, theirs))
+        return trace.masking.then(_Patch(donor, layer, positions, donor_positions))
 
-    def change_mlp(layer: int, written: Tensor) -> Tensor:
-        written[own] = donor.mlp_output(layer)[theirs]
-        return written
+    def change_mlp(layer: int, output: Tensor) -> Tensor:
+        output[positions] = donor.mlp_output(layer)[donor_positions]
+        return output
 
-    return _part_sweep(trace, metric, change_heads, change_mlp if mlps else None)
+    return _component_sweep(trace, metric, change_heads, change_mlp if mlps else None)
 
 
 def worth_patching(trace: Trace, donor: Trace, metric: Metric) -> dict[int, int]:
     """Maps each paired position to the donor's, from the point where the two runs first differ."""
     first = reusable_tokens(donor.run_key, trace.run_key)
-    return {n: m for n, m in zip(*_paired(trace, donor, metric), strict=True) if n >= first}
+    pairs = zip(*_paired_positions(trace, donor, metric), strict=True)
+    return {position: partner for position, partner in pairs if position >= first}
 
 
 def token_sweep(trace: Trace, donor: Trace, metric: Metric) -> Work[Array]:
     partners = worth_patching(trace, donor, metric)
 
-    def start(layer: int, tokens: list[int]) -> tuple[Tensor, Edit]:
-        x = trace.resid(layer, 0, metric.position + 1).repeat(len(tokens), 1, 1)
-        x[range(len(tokens)), tokens] = donor.resid(layer)[[partners[n] for n in tokens]]
+    def start_batch(layer: int, positions: list[int]) -> tuple[Tensor, Edit]:
+        donor_positions = [partners[position] for position in positions]
+        x = trace.resid(layer, 0, metric.position + 1).repeat(len(positions), 1, 1)
+        x[range(len(positions)), positions] = donor.resid(layer)[donor_positions]
         return x, trace.masking
 
-    trials = [list(partners)] * len(trace.layers)
-    return _sweep(trace, metric, Message("Trying each token"), len(trace.tokens), trials, start)
+    columns_by_layer = [list(partners)] * len(trace.layers)
+    progress_text = Message("Trying each token")
+    return _sweep(trace, metric, progress_text, len(trace.tokens), columns_by_layer, start_batch)
 
 
-def sweep_seconds(metric: Metric, trials: int) -> float:
-    """Estimates the seconds that a sweep takes with this many trials in each layer."""
-    layers = metric.model.config.n_layers
-    return metric.model.pace.of_pass(metric.position + 1) * trials * (layers + 1) / 2
+def sweep_seconds(metric: Metric, runs_per_layer: int) -> float:
+    """Estimates the seconds that a sweep takes."""
+    n_layers = metric.model.config.n_layers
+    return metric.model.pace.of_pass(metric.position + 1) * runs_per_layer * (n_layers + 1) / 2
 
 
-def _paired(trace: Trace, donor: Trace, metric: Metric) -> tuple[list[int], list[int]]:
+def _paired_positions(trace: Trace, donor: Trace, metric: Metric) -> tuple[list[int], list[int]]:
+    """Returns the trace's paired positions up to the metric's, and their partners in the donor."""
     return Pairing(trace.tokens.ids, donor.tokens.ids).indices(range(metric.position + 1))
 
 
@@ -189,19 +197,19 @@ class _Patch(Edit):
 
     donor: Trace
     layer: int
-    own: list[int]  # the tokens to patch
-    theirs: list[int]
+    positions: list[int]  # to patch
+    donor_positions: list[int]
 
     def context(self, layer: int, context: Tensor, first: int) -> Tensor:
         if layer == self.layer:
-            given = self.donor.layers[layer].read(lambda page: page.context)
-            context[:, :, self.own] = given[:, :, self.theirs]
+            donor_context = self.donor.layers[layer].read(lambda page: page.context)
+            context[:, :, self.positions] = donor_context[:, :, self.donor_positions]
         return context
 
 
 @dataclass(frozen=True)
 class _OneAtATime(Edit):
-    """An edit that widens a batch of one into a copy for each part, with only that part changed.
+    """Widens a batch of one into a copy for each head or MLP, with only that one changed.
 
     It acts in one layer, after an edit that changes all of that layer's heads. The unchanged values
     come from the trace.
@@ -209,24 +217,25 @@ class _OneAtATime(Edit):
 
     change_mlp: Callable[[int, Tensor], Tensor] | None  # if the batch's last copy is the MLP's
     layer: int
-    unchanged: Tensor  # [1, heads, tokens, value_width]
+    unchanged: Tensor  # [1, heads, tokens, d_value]
     heads: list[int]
 
     def context(self, layer: int, context: Tensor, first: int) -> Tensor:
         if layer != self.layer:
             return context
-        batch = self.unchanged.repeat(len(self.heads) + bool(self.change_mlp), 1, 1, 1)
+        n_copies = len(self.heads) + 1 if self.change_mlp else len(self.heads)
+        batch = self.unchanged.repeat(n_copies, 1, 1, 1)
         batch[range(len(self.heads)), self.heads] = context[0, self.heads]
         return batch
 
-    def mlp_output(self, layer: int, written: Tensor, first: int) -> Tensor:
+    def mlp_output(self, layer: int, output: Tensor, first: int) -> Tensor:
         if layer == self.layer and self.change_mlp:
-            written = written.expand(len(self.heads) + 1, -1, -1).clone()
-            written[-1] = self.change_mlp(layer, written[-1].clone())
-        return written
+            output = output.expand(len(self.heads) + 1, -1, -1).clone()
+            output[-1] = self.change_mlp(layer, output[-1].clone())
+        return output
 
 
-def _part_sweep(
+def _component_sweep(
     trace: Trace,
     metric: Metric,
     change_heads: Callable[[int], Edit],
@@ -237,56 +246,62 @@ def _part_sweep(
     `change_heads` gives the trace's masks, with every head of one layer changed too.
     """
     config = trace.model.config
-    count = metric.position + 1  # later tokens cannot matter
-    columns = config.n_heads + bool(change_mlp)
-    parts = range(columns if config.d_mlp else config.n_heads)
+    n_tokens = metric.position + 1  # later tokens cannot matter
+    n_columns = config.n_heads + 1 if change_mlp else config.n_heads
+    columns = range(n_columns if config.d_mlp else config.n_heads)
 
-    def start(layer: int, batch: list[int]) -> tuple[Tensor, Edit]:
-        heads = [n for n in batch if n < config.n_heads]
-        unchanged = trace.layers[layer].read(lambda page: page.context, 0, count)
-        mlp = change_mlp if heads != batch else None
-        edit = change_heads(layer).then(_OneAtATime(mlp, layer, unchanged, heads))
-        return trace.resid(layer, 0, count)[None], edit
+    def start_batch(layer: int, batch: list[int]) -> tuple[Tensor, Edit]:
+        heads = [column for column in batch if column < config.n_heads]
+        has_mlp = heads != batch
+        unchanged = trace.layers[layer].read(lambda page: page.context, 0, n_tokens)
+        widen = _OneAtATime(change_mlp if has_mlp else None, layer, unchanged, heads)
+        edit = change_heads(layer).then(widen)
+        return trace.resid(layer, 0, n_tokens)[None], edit
 
-    def is_masked(layer: int, part: int) -> bool:
-        return trace.masks.replaces(
-            HeadSite(layer, part) if part < config.n_heads else MlpSite(layer)
-        )
+    def is_masked(layer: int, column: int) -> bool:
+        site = HeadSite(layer, column) if column < config.n_heads else MlpSite(layer)
+        return trace.masks.replaces(site)
 
-    trials = [[n for n in parts if not is_masked(layer, n)] for layer in range(config.n_layers)]
-    return _sweep(trace, metric, Message("Trying each head"), columns, trials, start)
+    columns_by_layer = [
+        [column for column in columns if not is_masked(layer, column)]
+        for layer in range(config.n_layers)
+    ]
+    progress_text = Message("Trying each head")
+    return _sweep(trace, metric, progress_text, n_columns, columns_by_layer, start_batch)
 
 
 def _sweep(
     trace: Trace,
     metric: Metric,
-    doing: str,
-    columns: int,
-    trials: Sequence[list[int]],
-    start: Callable[[int, list[int]], tuple[Tensor, Edit]],
+    progress_text: str,
+    n_columns: int,
+    columns_by_layer: Sequence[list[int]],
+    start_batch: Callable[[int, list[int]], tuple[Tensor, Edit]],
 ) -> Work[Array]:
-    """Runs the trials, and returns [layers, columns]: the change in the metric for each.
+    """Returns [layers, columns]: the change in the metric, from one run for each cell.
 
     It goes from the last layer, the quickest, to the first. Layers not yet reached are NaN.
-    `trials` has each layer's columns to try, and `start` gives the stream and the edit for some.
+    `columns_by_layer` lists the cells to run. For some columns of a layer, `start_batch` gives
+    the residual stream to start from and the edit to apply.
     """
     transformer = trace.model.transformer
-    layers = len(trials)
-    effects = np.full((layers, columns), np.nan, np.float32)
-    at_once = max(1, BATCH_TOKENS // (metric.position + 1))
-    before = metric.value(trace)
-    done = 0
-    total = sum(len(each) * (layers - n) for n, each in enumerate(trials)) or 1
-    for layer in reversed(range(layers)):
+    n_layers = len(columns_by_layer)
+    effects = np.full((n_layers, n_columns), np.nan, np.float32)
+    batch_size = max(1, BATCH_TOKENS // (metric.position + 1))
+    baseline = metric.value(trace)
+    blocks_done = 0
+    n_blocks = sum(len(columns) * (n_layers - n) for n, columns in enumerate(columns_by_layer)) or 1
+    for layer in reversed(range(n_layers)):
         effects[layer] = 0
-        for first in range(0, len(trials[layer]), at_once):
-            batch = trials[layer][first : first + at_once]
-            x, edit = start(layer, batch)
-            for activations in transformer.blocks(x, range(layer, layers), edit):
-                x = activations.output  # [batch, tokens, width]
-                done += len(batch)
-                yield Progress(doing, done / total)
-            effects[layer, batch] = as_array(metric.read(x[:, -1])) - before
-        if layer:
-            yield Progress(doing, done / total, so_far=effects.copy())
+        columns = columns_by_layer[layer]
+        for first in range(0, len(columns), batch_size):
+            batch = columns[first : first + batch_size]
+            x, edit = start_batch(layer, batch)
+            for activations in transformer.blocks(x, range(layer, n_layers), edit):
+                x = activations.output  # [batch, tokens, d_model]
+                blocks_done += len(batch)
+                yield Progress(progress_text, blocks_done / n_blocks)
+            effects[layer, batch] = as_array(metric.read(x[:, -1])) - baseline
+        if layer > 0:
+            yield Progress(progress_text, blocks_done / n_blocks, so_far=effects.copy())
     return effects

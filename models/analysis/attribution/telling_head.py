@@ -1,52 +1,57 @@
-"""Finds a head whose loss changes the next token, for a user whose own masks change nothing."""
+"""Finds a head whose ablation changes the next token, for a user whose masks change nothing."""
 
 from typing import NamedTuple
 
 import torch
 
 from headscope.language import Message
-from headscope.models.analysis.attribution.slopes import context_slopes, log_odds
-from headscope.models.analysis.predictions import Shift, shift_between, top_tokens
+from headscope.models.analysis.attribution.context_gradients import context_gradients, log_odds
+from headscope.models.analysis.predictions import Shift, shift_between, top_indices
 from headscope.models.heads import Head
 from headscope.models.masks import Mode
 from headscope.models.runs.running import run_work
 from headscope.models.runs.trace import Trace
 from headscope.models.work import Progress, Work, quietly
 
-TRIED = 6  # heads, by real runs
-DOING = Message("Looking for a head that matters")
+N_CANDIDATES = 6  # heads that are ablated in real runs
+PROGRESS_TEXT = Message("Looking for a head that matters")
 
 
 class TellingHead(NamedTuple):
-    """The head that changed the next token most when switched off, and what a real run gave."""
+    """The head whose ablation changed the next token most, and what that real run gave."""
 
     head: Head
     shift: Shift
 
 
 def telling_head(trace: Trace) -> Work[TellingHead]:
-    """Estimates every head's effect on the likeliest last prediction, and tries the largest."""
+    """Estimates every head's effect on the top next token, and ablates those with the largest."""
     model = trace.model
-    end = len(trace.tokens) - 1
-    now = torch.from_numpy(trace.logits())
-    favourite = (int(now.argmax()),)
+    logits = torch.from_numpy(trace.logits())
+    top_token = int(logits.argmax())
 
-    def score(resid: torch.Tensor) -> torch.Tensor:
-        return log_odds(model.transformer.logits(resid), favourite)
+    def score(residual: torch.Tensor) -> torch.Tensor:
+        return log_odds(model.transformer.logits(residual), (top_token,))
 
-    slopes = yield from context_slopes(trace, end, score, DOING)
+    gradients = yield from context_gradients(trace, len(trace.tokens) - 1, score, PROGRESS_TEXT)
     contexts = (layer.read(lambda page: page.context[0]) for layer in trace.layers)
-    estimates = torch.stack([(a * b).sum((1, 2)) for a, b in zip(slopes, contexts, strict=True)])
-    found: list[TellingHead] = []
-    for number in top_tokens(estimates.abs().flatten(), TRIED):
-        head = divmod(number, model.config.n_heads)
+    effects = torch.stack(
+        [
+            (gradient * context).sum((1, 2))
+            for gradient, context in zip(gradients, contexts, strict=True)
+        ]
+    )
+    results: list[TellingHead] = []
+    for index in top_indices(effects.abs().flatten(), N_CANDIDATES):
+        head = divmod(index, model.config.n_heads)
         masks = trace.masks.with_heads([head], Mode.ZERO)
         work = run_work(model, trace.tokens, masks, [trace.layers])
-        without = yield from quietly(work, Progress(DOING, len(found) / TRIED))
-        shift = shift_between(model.tokenizer, now, torch.from_numpy(without.logits()))
-        found.append(TellingHead(head, shift))
-    return max(found, key=lambda each: each.shift.moved)
+        ablated = yield from quietly(work, Progress(PROGRESS_TEXT, len(results) / N_CANDIDATES))
+        shift = shift_between(model.tokenizer, logits, torch.from_numpy(ablated.logits()))
+        results.append(TellingHead(head, shift))
+    return max(results, key=lambda result: result.shift.moved)
 
 
 def telling_seconds(trace: Trace) -> float:
-    return (3 + TRIED) * trace.model.pace.of_pass(len(trace.tokens) + 16)
+    """Estimates the seconds for the search: the gradients, and a run for each candidate."""
+    return (3 + N_CANDIDATES) * trace.model.pace.of_pass(len(trace.tokens) + 16)

@@ -1,41 +1,52 @@
-"""The next word with each head switched off in turn, for a reader who cannot run the model."""
+"""The next token with each head ablated in turn, for an HTML page that cannot run the model."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
 
 import torch
 
-from headscope.models.analysis.predictions import top_tokens
+from headscope.models.analysis.predictions import ProbChange, top_indices
 from headscope.models.core.measures import total_variation
 from headscope.models.masks import Mode
 from headscope.models.runs.running import run_work
 from headscope.models.runs.trace import Trace
 from headscope.models.work import finish
 
-LISTED = 5  # next tokens
+N_LISTED = 5  # next tokens
 
 
-class Without(NamedTuple):
-    """The next token's chances in a real run without one head."""
+class TokenProb(NamedTuple):
+    """A token's label, and the probability that it comes next."""
 
-    guesses: list[tuple[str, float, float]]  # a label, with its chance before and after
+    label: str
+    prob: float
+
+
+class HeadAblation(NamedTuple):
+    """The next-token probabilities with one head zeroed. `web.html` reads the fields by name."""
+
+    guesses: list[ProbChange]
     moved: float  # total variation
 
 
-def likeliest(trace: Trace) -> list[tuple[str, float]]:
-    chances = torch.from_numpy(trace.logits()).softmax(0)
+def likeliest(trace: Trace) -> list[TokenProb]:
+    """Returns the likeliest tokens to follow the text."""
+    probs = torch.from_numpy(trace.logits()).softmax(0)
     label = trace.model.tokenizer.label
-    return [(label(token), float(chances[token])) for token in top_tokens(chances, LISTED)]
+    return [TokenProb(label(token), float(probs[token])) for token in top_indices(probs, N_LISTED)]
 
 
-def without_each_head(trace: Trace) -> Iterator[Without]:
-    """Yields a result for every head, in order. A new favourite joins the usual guesses."""
+def without_each_head(trace: Trace) -> Iterator[HeadAblation]:
+    """Yields a result for every head, in order. A new top token is listed after the old ones."""
     model = trace.model
     before = torch.from_numpy(trace.logits()).softmax(0)
     for head in model.config.all_heads:
         masks = trace.masks.with_heads([head], Mode.ZERO)
-        run = finish(run_work(model, trace.tokens, masks, [trace.layers]))
-        after = torch.from_numpy(run.logits()).softmax(0)
-        tokens = dict.fromkeys([*top_tokens(before, LISTED), int(after.argmax())])
-        guesses = [(model.tokenizer.label(n), float(before[n]), float(after[n])) for n in tokens]
-        yield Without(guesses, float(total_variation(before, after)))
+        ablated = finish(run_work(model, trace.tokens, masks, [trace.layers]))
+        after = torch.from_numpy(ablated.logits()).softmax(0)
+        tokens = dict.fromkeys([*top_indices(before, N_LISTED), int(after.argmax())])
+        changes = [
+            ProbChange(model.tokenizer.label(token), float(before[token]), float(after[token]))
+            for token in tokens
+        ]
+        yield HeadAblation(changes, float(total_variation(before, after)))

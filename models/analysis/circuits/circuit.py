@@ -16,9 +16,9 @@ from torch import Tensor
 from headscope.language import Message
 from headscope.models.analysis.circuits.contrast import Contrast, check_comparable
 from headscope.models.analysis.circuits.faithfulness import faithfulness
-from headscope.models.analysis.circuits.gradients import POINTS, Gradients, gradients
+from headscope.models.analysis.circuits.gradients import PATH_POINTS, Gradients, path_gradients
 from headscope.models.analysis.metric import Metric, TokenSet
-from headscope.models.analysis.ports import INPUTS, Ports
+from headscope.models.analysis.ports import QKV_PORTS, Ports
 from headscope.models.core import frozen
 from headscope.models.core.torch_defaults import default_torch_settings, differentiating
 from headscope.models.errors import HeadscopeError, brief, is_integer
@@ -44,26 +44,27 @@ class Circuit:
     With `mlps`, each layer's MLP is one more head, after the others.
     """
 
-    def __init__(self, contrast: Contrast, found: Gradients, mlps: bool) -> None:
+    def __init__(self, contrast: Contrast, gradients: Gradients, mlps: bool) -> None:
         config = contrast.a.model.config
-        (first, stop) = contrast.span
         self._contrast = contrast
-        self._gradients = found
-        self._mlps = mlps
-        self._mlp = config.n_heads
-        shape = config.n_layers, config.n_heads + mlps, len(contrast.a.tokens)
-        self.effects: Array = np.zeros(shape, "f4")
-        for layer, each in enumerate(found.layers):
-            effects = (self._change(layer) * each.context.mean(0)).sum(-1)
-            self.effects[layer, : config.n_heads, first:stop] = as_array(effects)
+        self._gradients = gradients
+        self._has_mlps = mlps
+        self._mlp_index = config.n_heads  # what an MLP's node has for its head
+        n_columns = config.n_heads + 1 if mlps else config.n_heads
+        shape = config.n_layers, n_columns, len(contrast.a.tokens)
+        self.effects: Array = np.zeros(shape, np.float32)
+        positions = slice(contrast.start, contrast.stop)
+        for layer, layer_gradients in enumerate(gradients.layers):
+            effects = (self._context_diff(layer) * layer_gradients.context_grad.mean(0)).sum(-1)
+            self.effects[layer, : config.n_heads, positions] = as_array(effects)
             if mlps and config.d_mlp:
-                effects = (self._mlp_change(layer) * each.output.mean(0)).sum(-1)
-                self.effects[layer, -1, first:stop] = as_array(effects)
+                effects = (self._mlp_diff(layer) * layer_gradients.output_grad.mean(0)).sum(-1)
+                self.effects[layer, -1, positions] = as_array(effects)
         self._order = np.argsort(-np.abs(self.effects), axis=None, kind="stable")
-        self._live = int(np.count_nonzero(self.effects))
+        self._n_nonzero = int(np.count_nonzero(self.effects))
 
     def __repr__(self) -> str:
-        return f"<Circuit of {self._live} nodes with an effect>"
+        return f"<Circuit of {self._n_nonzero} nodes with an effect>"
 
     @default_torch_settings()
     def links(self, n: int) -> list[CircuitLink]:
@@ -71,16 +72,16 @@ class Circuit:
 
         The strongest link comes first.
         """
-        return finish(self.links_work(self.nodes(n)[: self._live]))
+        return finish(self.links_work(self.nodes(n)[: self._n_nonzero]))
 
     @default_torch_settings()
     def faithfulness(self, n: int) -> float:
         """Returns the share of the difference that the n strongest nodes make, in a real run."""
         contrast = self._contrast
         nodes = self.nodes(n)
-        keeping = contrast.keeping(nodes, [0, len(nodes)], self._mlps)
-        none, kept = finish(contrast.metrics(keeping)).tolist()
-        return faithfulness(kept, none, contrast.metric.value(contrast.a))
+        is_kept = contrast.keep_masks(nodes, [0, len(nodes)], self._has_mlps)
+        none_kept, some_kept = finish(contrast.metrics(is_kept)).tolist()
+        return faithfulness(some_kept, none_kept, contrast.metric.value(contrast.a))
 
     # The rest serves the window, and is not part of the public interface.
 
@@ -90,115 +91,147 @@ class Circuit:
             raise HeadscopeError(
                 "{number} is not a number of nodes. Give 0 or more.", number=brief(n)
             )
-        places = np.column_stack(np.unravel_index(self._order[:n], self.effects.shape))
-        return [(layer, head, position) for layer, head, position in places.tolist()]
+        indices = np.column_stack(np.unravel_index(self._order[:n], self.effects.shape))
+        return [(layer, head, position) for layer, head, position in indices.tolist()]
 
     def links_work(self, nodes: Sequence[Node]) -> Work[list[CircuitLink]]:
+        """Returns the links among some nodes, and from them to the answer, the strongest first."""
         trace = self._contrast.a
         nodes = sorted(nodes)
-        written = self._written(nodes)
-        links = [
-            CircuitLink(node, None, Port.ANSWER, float(_along(change, self._gradients.answer)))
-            for node, change in zip(nodes, written, strict=True)
-            if node[2] == self._contrast.metric.position
-        ]
-        links += self._into_mlps(nodes, written)
-        heads = (node for node in nodes if node[1] != self._mlp)
-        for layer, receivers in groupby(heads, lambda node: node[0]):
-            senders = [node for node in nodes if node[0] < layer]
+        output_diffs = self._output_diffs(nodes)
+        links = []
+        for node, diff in zip(nodes, output_diffs, strict=True):
+            _, _, position = node
+            if position == self._contrast.metric.position:
+                effect = float(_attribution(diff, self._gradients.answer_grad))
+                links.append(CircuitLink(node, None, Port.ANSWER, effect))
+        links += self._links_into_mlps(nodes, output_diffs)
+        heads = (node for node in nodes if not self._is_mlp(node))
+        for layer, receivers in groupby(heads, _node_layer):
+            senders = [node for node in nodes if _node_layer(node) < layer]
             with differentiating():
                 ports = Ports(trace.model.transformer, layer)
-                into = {node: self._at_ports(ports, node) for node in receivers if senders}
-            at = [position for _, _, position in senders]
-            for receiver, by_port in into.items():
+                gradients = {
+                    node: self._port_gradients(ports, node) for node in receivers if senders
+                }
+            sender_diffs = output_diffs[: len(senders)]  # the nodes are sorted by layer
+            sender_positions = [position for _, _, position in senders]
+            for receiver, by_port in gradients.items():
                 for port, gradient in by_port.items():
-                    effects = _along(written[: len(senders)], gradient[at]).tolist()
-                    each = zip(senders, effects, strict=True)
-                    links += [CircuitLink(sender, receiver, port, x) for sender, x in each if x]
+                    effects = _attribution(sender_diffs, gradient[sender_positions]).tolist()
+                    links += [
+                        CircuitLink(sender, receiver, port, effect)
+                        for sender, effect in zip(senders, effects, strict=True)
+                        if effect
+                    ]
             yield Progress(Message("Linking the heads"), layer / len(trace.layers))
         return sorted(links, key=lambda link: -abs(link.effect))
 
     def outlets(self, nodes: Sequence[Node]) -> list[Outlets]:
+        """Splits each node's effect by what reads its output first."""
         contrast = self._contrast
-        outlets = []
-        mlps = torch.stack([each.mlp for each in self._gradients.layers])  # [L, points, new, width]
-        for node, change in zip(nodes, self._written(nodes), strict=True):
-            position = node[2]
-            into = _along(change, mlps[:, :, position - contrast.count])
-            into[: self._first_mlp_after(node)] = 0
-            answer = float(_along(change, self._gradients.answer)) * (
-                position == contrast.metric.position
-            )
-            rest = float(self.effects[node]) - answer - float(into.sum())
-            outlets.append(Outlets(answer, rest, tuple(into.tolist())))
-        return outlets
+        splits = []
+        # [L, points, new, d_model]
+        mlp_grads = torch.stack([layer.mlp_input_grad for layer in self._gradients.layers])
+        for node, diff in zip(nodes, self._output_diffs(nodes), strict=True):
+            _, _, position = node
+            into_mlps = _attribution(diff, mlp_grads[:, :, position - contrast.start])
+            into_mlps[: self._first_mlp_after(node)] = 0
+            into_answer = 0.0
+            if position == contrast.metric.position:
+                into_answer = float(_attribution(diff, self._gradients.answer_grad))
+            into_heads = float(self.effects[node]) - into_answer - float(into_mlps.sum())
+            splits.append(Outlets(into_answer, into_heads, tuple(into_mlps.tolist())))
+        return splits
+
+    def _is_mlp(self, node: Node) -> bool:
+        _, head, _ = node
+        return head == self._mlp_index
 
     def _first_mlp_after(self, node: Node) -> int:
-        """Returns the first layer whose MLP reads what a node writes."""
-        return node[0] + (self._contrast.a.model.config.parallel or node[1] == self._mlp)
+        """Returns the first layer whose MLP reads a node's output."""
+        if self._contrast.a.model.config.parallel or self._is_mlp(node):
+            return _node_layer(node) + 1
+        return _node_layer(node)
 
-    def _into_mlps(self, nodes: Sequence[Node], written: Tensor) -> Iterator[CircuitLink]:
+    def _links_into_mlps(
+        self, nodes: Sequence[Node], output_diffs: Tensor
+    ) -> Iterator[CircuitLink]:
         """Yields the links into the MLPs among some nodes. An MLP reads only its own token."""
-        for layer, part, at in (node for node in nodes if node[1] == self._mlp):
-            gradient = self._gradients.layers[layer].mlp[:, at - self._contrast.count]
-            for sender, change in zip(nodes, written, strict=True):
-                reaches = sender[2] == at and self._first_mlp_after(sender) <= layer
-                if reaches and (effect := float(_along(change, gradient))):
-                    yield CircuitLink(sender, (layer, part, at), Port.MLP, effect)
+        for receiver in filter(self._is_mlp, nodes):
+            layer, _, position = receiver
+            mlp_grad = self._gradients.layers[layer].mlp_input_grad
+            gradient = mlp_grad[:, position - self._contrast.start]
+            for sender, diff in zip(nodes, output_diffs, strict=True):
+                _, _, sender_position = sender
+                if sender_position != position or self._first_mlp_after(sender) > layer:
+                    continue
+                if effect := float(_attribution(diff, gradient)):
+                    yield CircuitLink(sender, receiver, Port.MLP, effect)
 
-    def _mlp_change(self, layer: int) -> Tensor:
-        """Returns [new, width]: what a layer's MLP writes in A, minus what it writes in B."""
+    def _mlp_diff(self, layer: int) -> Tensor:
+        """Returns [new, d_model]: a layer's MLP output in A, minus that in B."""
         contrast = self._contrast
         return contrast.mlp_output(contrast.a, layer) - contrast.mlp_output(contrast.b, layer)
 
-    def _change(self, layer: int) -> Tensor:
-        """Returns [heads, new, value_width]: a layer's context vectors in A, minus those in B."""
+    def _context_diff(self, layer: int) -> Tensor:
+        """Returns [heads, new, d_value]: a layer's context vectors in A, minus those in B."""
         contrast = self._contrast
         return (contrast.context(contrast.a, layer) - contrast.context(contrast.b, layer))[0]
 
-    def _written(self, nodes: Sequence[Node]) -> Tensor:
-        """Returns [nodes, points, width]: the change in what each node writes into the stream."""
+    def _output_diffs(self, nodes: Sequence[Node]) -> Tensor:
+        """Returns [nodes, points, d_model]: what each node adds to the residual, A minus B."""
         transformer = self._contrast.a.model.transformer
-        first = self._contrast.count
-        outputs = cache(transformer.output_matrices)
-        change = cache(self._change)
-        rows = []
-        mlp_change = cache(self._mlp_change)
-        for layer, head, at in nodes:
-            if head == self._mlp:
-                rows.append(mlp_change(layer)[at - first].expand(len(POINTS), -1))
+        output_matrices = cache(transformer.output_matrices)
+        context_diff = cache(self._context_diff)
+        mlp_diff = cache(self._mlp_diff)
+        diffs = []
+        for layer, head, position in nodes:
+            offset = position - self._contrast.start
+            if head == self._mlp_index:
+                diffs.append(mlp_diff(layer)[offset].expand(len(PATH_POINTS), -1))
                 continue
-            row = (outputs(layer)[head] @ change(layer)[head, at - first]).expand(len(POINTS), -1)
-            if (joined := self._gradients.layers[layer].joined) is not None:
+            diff = output_matrices(layer)[head] @ context_diff(layer)[head, offset]
+            diff = diff.expand(len(PATH_POINTS), -1)
+            attention_output = self._gradients.layers[layer].attention_output
+            if attention_output is not None:
                 norm = transformer.parameters.blocks[layer].output_norm
-                row = frozen.change_through(transformer.config, norm, row, joined[:, at - first])
-            rows.append(row)
-        return torch.stack(rows) if rows else torch.zeros(0)
+                norm_input = attention_output[:, offset]
+                diff = frozen.change_through(transformer.config, norm, diff, norm_input)
+            diffs.append(diff)
+        return torch.stack(diffs) if diffs else torch.zeros(0)
 
-    def _at_ports(self, ports: Ports, node: Node) -> dict[Port, Tensor]:
-        """Returns [tokens, points, width] gradients at a head's inputs, through one query alone."""
-        (layer, head, at) = node
+    def _port_gradients(self, ports: Ports, node: Node) -> dict[Port, Tensor]:
+        """Returns [tokens, points, d_model] gradients at a head's inputs, through one query."""
+        layer, head, position = node
         trace = self._contrast.a
-        first = self._contrast.count
-        found = self._gradients.layers[layer]
-        past = trace.resid(layer, 0, first).expand(len(POINTS), -1, -1)
-        stream = torch.cat([past, found.stream], dim=1)[:, None]  # [points, 1, tokens, width]
-        inputs = {port: stream.clone().requires_grad_() for port in INPUTS}
-        query = ports.vectors(head, Port.QUERY, inputs[Port.QUERY][..., at : at + 1, :], at)
-        keys, values = (ports.vectors(head, p, inputs[p][..., : at + 1, :], 0) for p in INPUTS[1:])
+        start = self._contrast.start
+        stop = position + 1
+        layer_gradients = self._gradients.layers[layer]
+        prefix = trace.resid(layer, 0, start).expand(len(PATH_POINTS), -1, -1)
+        # [points, 1, tokens, d_model]
+        residual = torch.cat([prefix, layer_gradients.residual], dim=1)[:, None]
+        inputs = {port: residual.clone().requires_grad_() for port in QKV_PORTS}
+        query = ports.vectors(head, Port.QUERY, inputs[Port.QUERY][..., position:stop, :], position)
+        keys = ports.vectors(head, Port.KEY, inputs[Port.KEY][..., :stop, :], 0)
+        values = ports.vectors(head, Port.VALUE, inputs[Port.VALUE][..., :stop, :], 0)
         masking = trace.masking.for_head(head)
-        after = found.context[:, head, at - first]
+        context_grad = layer_gradients.context_grad[:, head, position - start]
         context = trace.model.transformer.attend(layer, query, [keys], [values], masking)[:, 0, 0]
-        each = torch.autograd.grad(context, list(inputs.values()), after)
+        gradients = torch.autograd.grad(context, list(inputs.values()), context_grad)
         return {
             port: gradient[:, 0].transpose(0, 1)
-            for port, gradient in zip(inputs, each, strict=True)
+            for port, gradient in zip(inputs, gradients, strict=True)
         }
 
 
-def _along(change: Tensor, gradient: Tensor) -> Tensor:
-    """Returns the effect of a change, averaged over the points: [...] from [..., points, width]."""
-    return (change * gradient).sum(-1).mean(-1)
+def _node_layer(node: Node) -> int:
+    return node[0]
+
+
+def _attribution(diff: Tensor, gradient: Tensor) -> Tensor:
+    """Returns a difference's effect, averaged over the path: [...] from [..., points, d_model]."""
+    return (diff * gradient).sum(-1).mean(-1)
 
 
 @default_torch_settings()
@@ -225,10 +258,11 @@ def find_circuit(
 
 
 def circuit_work(contrast: Contrast, mlps: bool) -> Work[Circuit]:
-    return Circuit(contrast, (yield from gradients(contrast)), mlps)
+    gradients = yield from path_gradients(contrast)
+    return Circuit(contrast, gradients, mlps)
 
 
 def circuit_seconds(model: LoadedModel, a: tuple[int, ...], b: tuple[int, ...]) -> float:
     """Estimates the seconds to find a circuit: each point goes forward twice, and back."""
-    new = len(a) - shared_length(a, b)
-    return model.pace.of_pass(new) * 3 * len(POINTS) + model.pace.of_pass(100)
+    n_new = len(a) - shared_length(a, b)
+    return model.pace.of_pass(n_new) * 3 * len(PATH_POINTS) + model.pace.of_pass(100)

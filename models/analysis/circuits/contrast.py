@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from headscope.language import Message, sentences
-from headscope.models.analysis.metric import Metric, split_of
+from headscope.models.analysis.metric import Metric, format_tokens
 from headscope.models.analysis.prefix import SharedPrefix
 from headscope.models.core.hooks import Edit
 from headscope.models.errors import HeadscopeError
@@ -22,95 +22,104 @@ from headscope.models.work import Progress, Work
 
 
 def check_comparable(a: Tokens, b: Tokens, *, quote: bool = True) -> None:
-    ours, theirs = (len(each) + each.left_out for each in (a, b))
-    if ours != theirs:
-        a_split = split_of(a.labels)
-        b_split = split_of(b.labels)
+    """Raises unless two texts suit a circuit. With `quote`, the error shows their tokens."""
+    a_length = len(a) + a.left_out
+    b_length = len(b) + b.left_out
+    if a_length != b_length:
+        a_split = format_tokens(a.labels)
+        b_split = format_tokens(b.labels)
         raise HeadscopeError(
             sentences(
                 Message(
                     "A circuit needs two texts of the same length, and A has {ours:,} tokens "
                     "while B has {theirs:,}. Change words one for one.",
-                    ours=ours,
-                    theirs=theirs,
+                    ours=a_length,
+                    theirs=b_length,
                 ),
                 Message("A: {a_split}. B: {b_split}.", a_split=a_split, b_split=b_split)
                 if quote
                 else "",
             )
         )
-    if ours > MAX_CIRCUIT_TOKENS:
+    if a_length > MAX_CIRCUIT_TOKENS:
         raise HeadscopeError(
             "A circuit takes up to {max_circuit_tokens} tokens, and these texts have "
             "{ours:,}. Shorten them.",
             max_circuit_tokens=MAX_CIRCUIT_TOKENS,
-            ours=ours,
+            ours=a_length,
         )
 
 
 class Contrast(SharedPrefix):
-    """Two runs, A and B, and a metric. Their shared start is the KV cache of every run here."""
+    """Two runs, A and B, and a metric. Their shared prefix is the KV cache of every run here."""
 
     def __init__(self, a: Trace, b: Trace, metric: Metric) -> None:
         self.a = a
         self.b = b
         self.metric = metric
         super().__init__(a, min(reusable_tokens(a.run_key, b.run_key), metric.position))
-        self.span = self.count, metric.position + 1  # later tokens cannot matter
+        # Only the tokens from `start` to `stop` are run. Later ones cannot matter.
+        self.start = self.count
+        self.stop = metric.position + 1
 
     def context(self, trace: Trace, layer: int) -> Tensor:
-        """Returns [1, heads, new, value_width]: the context vectors after the shared start."""
-        return trace.layers[layer].read(lambda page: page.context, *self.span)
+        """Returns [1, heads, new, d_value]: the context vectors after the shared prefix."""
+        return trace.layers[layer].read(lambda page: page.context, self.start, self.stop)
 
     def mlp_output(self, trace: Trace, layer: int) -> Tensor:
-        """Returns [new, width]: what a layer's MLP writes, after the shared start."""
-        return trace.mlp_output(layer)[slice(*self.span)]
+        """Returns [new, d_model]: a layer's MLP output, after the shared prefix."""
+        return trace.mlp_output(layer)[self.start : self.stop]
 
-    def keeping(
+    def keep_masks(
         self, nodes: Sequence[Node], counts: Sequence[int], mlps: bool
     ) -> NDArray[np.bool_]:
         """Returns [counts, L, H, T] of bool: for each count, True at that many leading nodes."""
         config = self.a.model.config
-        rank = np.full((config.n_layers, config.n_heads + mlps, len(self.a.tokens)), np.inf)
+        n_columns = config.n_heads + 1 if mlps else config.n_heads
+        rank = np.full((config.n_layers, n_columns, len(self.a.tokens)), np.inf)
         for n, node in enumerate(nodes):
             rank[node] = n
         return rank < np.reshape(counts, (-1, 1, 1, 1))
 
-    def metrics(self, kept: NDArray[np.bool_]) -> Work[Array]:
+    def metrics(self, is_kept: NDArray[np.bool_]) -> Work[Array]:
         """Returns [runs]: the metric of A, where heads not kept take their context vectors from B.
 
-        `kept` is [runs, L, H, T], or [runs, L, H, 1] for whole heads. If it has one more head, that
-        is the MLP. If not, the MLPs all run.
+        `is_kept` is [runs, L, H, T], or [runs, L, H, 1] for whole heads. If it has one more head,
+        that is the MLP. If not, the MLPs all run.
         """
         transformer = self.a.model.transformer
-        layers = kept.shape[1]
-        kept = kept if kept.shape[-1] == 1 else kept[..., slice(*self.span)]
-        start = self.a.resid(0, *self.span)[None]
-        at_once = max(1, BATCH_TOKENS // start.shape[1])
+        n_runs, n_layers = is_kept.shape[:2]
+        if is_kept.shape[-1] != 1:
+            is_kept = is_kept[..., self.start : self.stop]
+        embedded = self.a.resid(0, self.start, self.stop)[None]
+        batch_size = max(1, BATCH_TOKENS // embedded.shape[1])
         metrics = []
-        for first in range(0, len(kept), at_once):
-            some = torch.tensor(kept[first : first + at_once], device=start.device)
-            edit = self.a.masking.then(_Keep(self, some))
-            for layer, activations in enumerate(transformer.blocks(start, None, edit, self), 1):
+        for first in range(0, n_runs, batch_size):
+            batch = torch.tensor(is_kept[first : first + batch_size], device=embedded.device)
+            edit = self.a.masking.then(_PatchUnlessKept(self, batch))
+            blocks = transformer.blocks(embedded, None, edit, self)
+            for layers_done, activations in enumerate(blocks, 1):
                 x = activations.output
-                yield Progress(
-                    Message("Checking by a real run"), (first + len(x) * layer / layers) / len(kept)
-                )
+                fraction = (first + len(x) * layers_done / n_layers) / n_runs
+                yield Progress(Message("Checking by a real run"), fraction)
             metrics.append(self.metric.read(x[:, -1]))
         return as_array(torch.cat(metrics))
 
 
 @dataclass(frozen=True)
-class _Keep(Edit):
+class _PatchUnlessKept(Edit):
+    """Takes the output of every head and MLP that is not kept from run B."""
+
     contrast: Contrast
-    kept: Tensor  # [batch, L, H, new]
+    is_kept: Tensor  # [batch, L, H, new]
 
     def context(self, layer: int, context: Tensor, first: int) -> Tensor:
-        others = self.contrast.context(self.contrast.b, layer)
-        return torch.where(self.kept[:, layer, : others.shape[1], :, None], context, others)
+        b_context = self.contrast.context(self.contrast.b, layer)
+        n_heads = b_context.shape[1]
+        return torch.where(self.is_kept[:, layer, :n_heads, :, None], context, b_context)
 
-    def mlp_output(self, layer: int, written: Tensor, first: int) -> Tensor:
-        if self.kept.shape[2] == self.contrast.a.model.config.n_heads:
-            return written
-        others = self.contrast.mlp_output(self.contrast.b, layer)
-        return torch.where(self.kept[:, layer, -1, :, None], written, others)
+    def mlp_output(self, layer: int, output: Tensor, first: int) -> Tensor:
+        if self.is_kept.shape[2] == self.contrast.a.model.config.n_heads:
+            return output
+        b_output = self.contrast.mlp_output(self.contrast.b, layer)
+        return torch.where(self.is_kept[:, layer, -1, :, None], output, b_output)

@@ -2,14 +2,14 @@
 
 from headscope.models.errors import HeadscopeError
 
-ROUNDING = 1e-4  # as a share of the metric; a difference this small is only rounding
+ROUNDING_TOLERANCE = 1e-4  # as a share of the metric; a difference this small is only rounding
 
 
-def faithfulness(kept: float, none: float, whole: float) -> float:
+def faithfulness(some_kept: float, none_kept: float, all_kept: float) -> float:
     """Returns the kept heads' share of the difference, from the metric with some, none and all."""
-    if abs(whole - none) <= ROUNDING * max(1.0, abs(whole)):
+    if abs(all_kept - none_kept) <= ROUNDING_TOLERANCE * max(1.0, abs(all_kept)):
         raise HeadscopeError(
             "The heads make no difference to this question between the two texts, so there is "
             "no share of one to measure. Change the other text, or the target."
         )
-    return (kept - none) / (whole - none)
+    return (some_kept - none_kept) / (all_kept - none_kept)

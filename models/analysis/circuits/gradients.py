@@ -1,7 +1,7 @@
-"""The metric's gradients on the way from text B to text A, for integrated gradients.
+"""The metric's gradients on the path from text B to text A, for integrated gradients.
 
-The way back goes a layer at a time and runs each block again, so only one layer's graph is ever
-held, and a keystroke waits for one block.
+The backward pass goes a layer at a time and runs each block again, so only one layer's graph is
+ever held, and a keystroke waits for one block.
 """
 
 from typing import NamedTuple
@@ -15,71 +15,77 @@ from headscope.models.core.hooks import Edit
 from headscope.models.core.torch_defaults import differentiating
 from headscope.models.work import Progress, Work
 
-POINTS = (0.1, 0.3, 0.5, 0.7, 0.9)  # how far along the way from B's input embedding to A's
-DOING = Message("Following the difference back")
+PATH_POINTS = (0.1, 0.3, 0.5, 0.7, 0.9)  # how far from B's input embedding towards A's
+PROGRESS_TEXT = Message("Following the difference back")
 
 
 class LayerGradients(NamedTuple):
     """One layer's input, and the metric's gradients inside it, at each point from B to A."""
 
-    stream: Tensor  # [points, new, width] entering the layer
-    context: Tensor  # [points, heads, new, value_width] the gradient at the context vectors
-    mlp: Tensor  # [points, new, width] the gradient at the MLP's input
-    output: Tensor  # [points, new, width] the gradient at the block's output, and so the MLP's
-    joined: Tensor | None  # [points, new, width] what the heads write, where a norm follows
+    residual: Tensor  # [points, new, d_model] entering the layer
+    context_grad: Tensor  # [points, heads, new, d_value]
+    mlp_input_grad: Tensor  # [points, new, d_model]
+    output_grad: Tensor  # [points, new, d_model] at the block's output, and so at the MLP's
+    attention_output: Tensor | None  # [points, new, d_model] only where a norm follows it
 
 
 class Gradients(NamedTuple):
     """The metric's gradients in every layer, and at the last layer's output."""
 
     layers: list[LayerGradients]
-    answer: Tensor  # [points, width] the gradient at what leaves the last layer
+    answer_grad: Tensor  # [points, d_model] at the last layer's output, at the metric's position
 
 
-def gradients(contrast: Contrast) -> Work[Gradients]:
+def path_gradients(contrast: Contrast) -> Work[Gradients]:
     transformer = contrast.a.model.transformer
-    count = len(contrast.a.layers)
-    a, b = (trace.resid(0, *contrast.span) for trace in (contrast.a, contrast.b))
-    streams = [b + a.new_tensor(POINTS)[:, None, None] * (a - b)]
-    for activations in transformer.blocks(streams[0], None, contrast.a.masking, contrast):
-        streams.append(activations.output)
-        yield Progress(DOING, len(streams) / count / 4)
+    n_layers = len(contrast.a.layers)
+    a = contrast.a.resid(0, contrast.start, contrast.stop)
+    b = contrast.b.resid(0, contrast.start, contrast.stop)
+    residuals = [b + a.new_tensor(PATH_POINTS)[:, None, None] * (a - b)]
+    for activations in transformer.blocks(residuals[0], None, contrast.a.masking, contrast):
+        residuals.append(activations.output)
+        yield Progress(PROGRESS_TEXT, len(residuals) / n_layers / 4)
 
     with differentiating():
-        last = streams.pop().clone().requires_grad_()
-        (gradient,) = torch.autograd.grad(contrast.metric.read(last[:, -1]).sum(), last)
-    answer = gradient[:, -1]
+        final_residual = residuals.pop().clone().requires_grad_()
+        metric_sum = contrast.metric.read(final_residual[:, -1]).sum()
+        (gradient,) = torch.autograd.grad(metric_sum, final_residual)
+    answer_grad = gradient[:, -1]
     layers = []
-    for layer in reversed(range(count)):
-        gradient, found = _back(contrast, layer, streams.pop(), gradient)
-        layers.append(found)
-        yield Progress(DOING, 1 - layer / count * 3 / 4)
-    return Gradients(layers[::-1], answer)
+    for layer in reversed(range(n_layers)):
+        gradient, layer_gradients = _block_backward(contrast, layer, residuals.pop(), gradient)
+        layers.append(layer_gradients)
+        yield Progress(PROGRESS_TEXT, 1 - layer / n_layers * 3 / 4)
+    return Gradients(layers[::-1], answer_grad)
 
 
-def _back(
-    contrast: Contrast, layer: int, stream: Tensor, after: Tensor
+def _block_backward(
+    contrast: Contrast, layer: int, residual: Tensor, output_grad: Tensor
 ) -> tuple[Tensor, LayerGradients]:
     """Takes the gradient at a block's output, and returns those at its input and inside it."""
-    with differentiating():
-        x = stream.clone().requires_grad_()
-        watch = _WatchMlp()
-        activations = contrast.a.model.transformer.block(
-            layer, x, contrast.a.masking.then(watch), contrast
-        )
-        at = [x, activations.context, *watch.inputs]
-        before, context, *mlp = torch.autograd.grad(activations.output, at, after)
     transformer = contrast.a.model.transformer
-    joined = None
+    with differentiating():
+        x = residual.clone().requires_grad_()
+        recorder = _MlpInputRecorder()
+        activations = transformer.block(layer, x, contrast.a.masking.then(recorder), contrast)
+        input_grad, context_grad, *mlp_grads = torch.autograd.grad(
+            activations.output, [x, activations.context, *recorder.inputs], output_grad
+        )
+    mlp_input_grad = mlp_grads[0] if mlp_grads else residual * 0  # a block may have no MLP
+    attention_output = None
     if transformer.parameters.blocks[layer].output_norm:
-        joined = transformer.project_out(layer, activations.context.detach())
-    return before, LayerGradients(stream, context, mlp[0] if mlp else stream * 0, after, joined)
+        attention_output = transformer.project_out(layer, activations.context.detach())
+    return input_grad, LayerGradients(
+        residual, context_grad, mlp_input_grad, output_grad, attention_output
+    )
 
 
-class _WatchMlp(Edit):
+class _MlpInputRecorder(Edit):
+    """Records the MLP's input, so that the gradient there can be asked for."""
+
     def __init__(self) -> None:
         self.inputs: list[Tensor] = []
 
     def mlp_input(self, layer: int, x: Tensor, first: int) -> Tensor:
-        self.inputs.append(x.view_as(x))  # its own node, so its gradient is the MLP's alone
+        self.inputs.append(x.view_as(x))  # a new graph node, so its gradient is the MLP's alone
         return self.inputs[-1]

@@ -22,11 +22,11 @@ class FavouredKey(NamedTuple):
 
 
 class Member(NamedTuple):
-    """One node of a circuit, with its effect, its favourite key and where its effect goes."""
+    """One node of a circuit, with its effect, its top key and where its effect goes."""
 
     node: Node
     effect: float
-    look: FavouredKey | None  # none for an MLP
+    look: FavouredKey | None  # None for an MLP
     outlets: Outlets
 
 
@@ -37,19 +37,21 @@ class Outline(NamedTuple):
     links: list[CircuitLink]
 
     def among(self, count: int) -> "Outline":
-        kept = {None, *(member.node for member in self.members[:count])}
-        links = [link for link in self.links if link.sender in kept and link.receiver in kept]
+        """Returns the `count` strongest nodes, with their links to each other and the answer."""
+        nodes = {None, *(member.node for member in self.members[:count])}  # None is the answer
+        links = [link for link in self.links if link.sender in nodes and link.receiver in nodes]
         return Outline(self.members[:count], links)
 
 
-def outline(a: Trace, b: Trace, metric: Metric, most: int, mlps: bool) -> Work[Outline]:
+def outline(a: Trace, b: Trace, metric: Metric, max_nodes: int, mlps: bool) -> Work[Outline]:
     circuit = yield from circuit_work(Contrast(a, b, metric), mlps)
-    nodes = circuit.nodes(min(most, int(np.count_nonzero(circuit.effects))))
+    nodes = circuit.nodes(min(max_nodes, int(np.count_nonzero(circuit.effects))))
     members = [
-        Member(node, float(circuit.effects[node]), _look(a, b, node), outlets)
+        Member(node, float(circuit.effects[node]), _top_key(a, b, node), outlets)
         for node, outlets in zip(nodes, circuit.outlets(nodes), strict=True)
     ]
-    return Outline(members, (yield from circuit.links_work(nodes)))
+    links = yield from circuit.links_work(nodes)
+    return Outline(members, links)
 
 
 def metrics_keeping(
@@ -57,7 +59,7 @@ def metrics_keeping(
 ) -> Work[dict[int, float]]:
     """Returns, for each count, the metric of a real run that keeps that many of the nodes."""
     contrast = Contrast(a, b, metric)
-    metrics = yield from contrast.metrics(contrast.keeping(nodes, counts, mlps))
+    metrics = yield from contrast.metrics(contrast.keep_masks(nodes, counts, mlps))
     return dict(zip(counts, metrics.tolist(), strict=True))
 
 
@@ -66,17 +68,19 @@ def patched_alone(
 ) -> Work[dict[Node, float]]:
     """Returns, for each node, what the metric loses in a real run that takes it alone from B."""
     config = a.model.config
-    kept = np.ones((len(nodes), config.n_layers, config.n_heads + 1, len(a.tokens)), bool)
+    is_kept = np.ones((len(nodes), config.n_layers, config.n_heads + 1, len(a.tokens)), bool)
     for n, node in enumerate(nodes):
-        kept[n, *node] = False
-    losses = metric.value(a) - (yield from Contrast(a, b, metric).metrics(kept))
-    return dict(zip(nodes, losses.tolist(), strict=True))
+        is_kept[n, *node] = False
+    baseline = metric.value(a)
+    patched = yield from Contrast(a, b, metric).metrics(is_kept)
+    return dict(zip(nodes, (baseline - patched).tolist(), strict=True))
 
 
-def _look(a: Trace, b: Trace, node: Node) -> FavouredKey | None:
-    layer, head, at = node
+def _top_key(a: Trace, b: Trace, node: Node) -> FavouredKey | None:
+    layer, head, query = node
     if head == a.model.config.n_heads:
         return None
-    in_a, in_b = (trace.layer_attention(layer, at, at + 1)[head, 0] for trace in (a, b))
-    key = int(favoured(in_a))
-    return FavouredKey(key, float(in_a[key]), float(in_b[key]))
+    a_weights = a.layer_attention(layer, query, query + 1)[head, 0]
+    b_weights = b.layer_attention(layer, query, query + 1)[head, 0]
+    key = int(favoured(a_weights))
+    return FavouredKey(key, float(a_weights[key]), float(b_weights[key]))

@@ -1,6 +1,6 @@
-"""Finds texts for B: A with one word changed, so that another answer takes the lead.
+"""Finds texts for B: A with one token changed, so that another answer becomes likelier.
 
-Each word is swapped for some whose embeddings are near its own. The other answer must be the
+Each token is swapped for some whose embeddings are near its own. The other answer must be the
 rival, or else a token like the answer: a text that merely breaks the model is no use as a control.
 A quick batch ranks the swaps, and the best are checked by real runs.
 """
@@ -15,20 +15,21 @@ from torch.nn import functional
 from headscope.language import Message
 from headscope.models.analysis.answers import chance_of
 from headscope.models.analysis.metric import Ids, Metric
+from headscope.models.analysis.positions import first_text_position
 from headscope.models.analysis.prefix import SharedPrefix
 from headscope.models.runs.loaded import LoadedModel
 from headscope.models.runs.running import run_work
 from headscope.models.runs.trace import Trace
 from headscope.models.work import Progress, Work, quietly
 
-DOING = Progress(Message("Looking for a text B"))
-OFFERED = 4  # texts
-CHECKED = 8  # texts
-TRIED_TOKENS = 1000  # about how many tokens the batches may take between them
-MOST_PLACES = 32  # before the answer
-NEAR = 100  # tokens that count as like another
-NAMES = 24  # that are tried for a word with a capital
-ROWS_AT_ONCE = 8192  # of the embeddings
+PROGRESS = Progress(Message("Looking for a text B"))
+MAX_SUGGESTIONS = 4
+MAX_CHECKED = 8  # swaps that get a real run
+TOKEN_BUDGET = 1000  # about how many tokens the batches may take between them
+MAX_POSITIONS = 32  # before the answer
+N_NEIGHBOURS = 100  # tokens that count as like another
+MAX_NAMES = 24  # that are tried in the place of a capitalised word
+EMBEDDING_ROWS_PER_BATCH = 8192
 
 
 class Suggestion(NamedTuple):
@@ -37,105 +38,155 @@ class Suggestion(NamedTuple):
     text: str
     old: int  # the token that was changed
     new: int
-    rival: Ids  # what leads in B
+    rival: Ids  # the answer that wins in B
     rival_chance: float
     target_chance: float
 
 
-def suggest(trace: Trace, plain: Trace, metric: Metric) -> Work[list[Suggestion]]:
-    """Returns a few texts, the most decisive first. `plain` is the trace without its masks."""
+class _Candidate(NamedTuple):
+    """A swap of one token, as the quick batch rated it. Candidates sort by their margins."""
+
+    margin: float  # the rival's probability minus the target's
+    position: int
+    token: int
+    rival: Ids
+
+
+class _WordShape(NamedTuple):
+    """How a token is written, apart from which word it is."""
+
+    has_space: bool
+    is_capitalised: bool
+    is_alphanumeric: bool
+    n_digits: int  # 0 unless it is a number
+
+    @classmethod
+    def from_text(cls, text: str) -> "_WordShape":
+        word = text.strip()
+        n_digits = len(word) if word.isdigit() else 0
+        return cls(text[:1].isspace(), word[:1].isupper(), word.isalnum(), n_digits)
+
+
+def suggest(trace: Trace, unmasked: Trace, metric: Metric) -> Work[list[Suggestion]]:
+    """Returns a few texts, the most decisive first. `unmasked` is the trace without its masks."""
     model = trace.model
     tokens = trace.tokens
-    at = metric.position
-    places = range(tokens.has_start, at)[::-1][:MOST_PLACES]  # a new last word is a new question
-    like_answer, *like = _neighbours(model, [metric.target[0], *(tokens.ids[n] for n in places)])
-    rivals = [metric.against] if metric.against else _other_words(model, like_answer, metric.target)
-    ranked = []
-    spent = 0
-    for place, near in zip(places, like, strict=True):
-        if rivals and spent < TRIED_TOKENS and (words := _stand_ins(plain, place, near, metric)):
-            chances = yield from _tried(plain, place, words, at)
-            theirs, which = chances[:, torch.tensor(rivals)].sum(-1).max(1)
-            margins = theirs - chances[:, list(metric.target)].sum(1)
-            best = margins.argsort(descending=True).tolist()[:2]
-            ranked += [(float(margins[n]), place, words[n], rivals[which[n]]) for n in best]
-            spent += len(words) * (at + 1 - place)
-    found = []
-    before = chance_of(trace, at, metric.target)
-    for _, place, word, rival in sorted(ranked, reverse=True)[:CHECKED]:
-        changed = model.tokenize(_with_word(trace, place, word), tokens.has_start)
-        b = yield from quietly(run_work(model, changed, trace.masks, [trace.layers]), DOING)
-        theirs_now = chance_of(b, at, rival)
-        left = chance_of(b, at, metric.target)
-        if left <= before / 2 and theirs_now > max(left, 2 * chance_of(trace, at, rival)):
-            found.append(Suggestion(changed.text, tokens.ids[place], word, rival, theirs_now, left))
-    return found[:OFFERED]
+    candidates = yield from _rank_swaps(unmasked, metric)
+    suggestions = []
+    target_prob_in_a = chance_of(trace, metric.position, metric.target)
+    for _, position, token, rival in candidates[:MAX_CHECKED]:
+        changed = model.tokenize(_text_with_token(trace, position, token), tokens.has_start)
+        b = yield from quietly(run_work(model, changed, trace.masks, [trace.layers]), PROGRESS)
+        rival_prob = chance_of(b, metric.position, rival)
+        target_prob = chance_of(b, metric.position, metric.target)
+        if (
+            target_prob <= target_prob_in_a / 2
+            and rival_prob > target_prob
+            and rival_prob > 2 * chance_of(trace, metric.position, rival)
+        ):
+            old = tokens.ids[position]
+            suggestions.append(Suggestion(changed.text, old, token, rival, rival_prob, target_prob))
+    return suggestions[:MAX_SUGGESTIONS]
 
 
-def _tried(trace: Trace, place: int, words: list[int], at: int) -> Work[Tensor]:
-    """Returns [words, vocabulary]: the chances after token `at`, with each word in a place."""
+def _rank_swaps(trace: Trace, metric: Metric) -> Work[list[_Candidate]]:
+    """Returns the two best swaps at each position that the budget allows, the best first."""
+    model = trace.model
+    # The nearest positions come first. The last token stays, or it would be a new question.
+    positions = range(first_text_position(trace.tokens), metric.position)[::-1][:MAX_POSITIONS]
+    old_tokens = [trace.tokens.ids[position] for position in positions]
+    target_neighbours, *neighbour_lists = _neighbours(model, [metric.target[0], *old_tokens])
+    if metric.against:
+        rivals = [metric.against]
+    else:
+        rivals = [(token,) for token in _with_same_shape(model, target_neighbours, metric.target)]
+    candidates = []
+    tokens_run = 0
+    for position, neighbours in zip(positions, neighbour_lists, strict=True):
+        if not rivals or tokens_run >= TOKEN_BUDGET:
+            break
+        substitutes = _substitutes(trace, position, neighbours, metric)
+        if not substitutes:
+            continue
+        probs = yield from _probs_with_swaps(trace, position, substitutes, metric.position)
+        rival_probs, best_rivals = probs[:, torch.tensor(rivals)].sum(-1).max(1)
+        margins = rival_probs - probs[:, list(metric.target)].sum(1)
+        for n in margins.argsort(descending=True).tolist()[:2]:
+            rival = rivals[best_rivals[n]]
+            candidates.append(_Candidate(float(margins[n]), position, substitutes[n], rival))
+        tokens_run += len(substitutes) * (metric.position + 1 - position)
+    return sorted(candidates, reverse=True)
+
+
+def _probs_with_swaps(trace: Trace, position: int, tokens: list[int], last: int) -> Work[Tensor]:
+    """Returns [tokens, V]: the probabilities after position `last`, with each token swapped in."""
     transformer = trace.model.transformer
-    ids = torch.tensor(trace.ids[: at + 1]).repeat(len(words), 1)
-    ids[:, place] = torch.tensor(words)
-    x = transformer.embed(ids, place)
-    for activations in transformer.blocks(x, past=SharedPrefix(trace, place)):
+    ids = torch.tensor(trace.ids[: last + 1]).repeat(len(tokens), 1)
+    ids[:, position] = torch.tensor(tokens)
+    x = transformer.embed(ids, position)
+    for activations in transformer.blocks(x, past=SharedPrefix(trace, position)):
         x = activations.output
-        yield DOING
+        yield PROGRESS
     return transformer.logits(x[:, -1]).softmax(-1).cpu()
 
 
-def _stand_ins(trace: Trace, place: int, near: list[int], metric: Metric) -> list[int]:
-    """Returns words that can take a token's place, and leave the other tokens as they are.
+def _substitutes(trace: Trace, position: int, neighbours: list[int], metric: Metric) -> list[int]:
+    """Returns tokens that can replace the one at a position, and leave the others as they are.
 
     They are the nearest, those that the model would expect there, and any that A already names.
     """
     model = trace.model
-    old = trace.ids[place]
-    if not (model.tokenizer.text_of(old) or "").strip().isalnum():
+    old = trace.ids[position]
+    old_word = (model.tokenizer.text_of(old) or "").strip()
+    if not old_word.isalnum():
         return []
 
-    def fits(token: int) -> bool:
-        ids = [*trace.ids[:place], token, *trace.ids[place + 1 :]]
-        text = _with_word(trace, place, token)
+    def keeps_tokenization(token: int) -> bool:
+        ids = [*trace.ids[:position], token, *trace.ids[position + 1 :]]
+        text = _text_with_token(trace, position, token)
         return list(model.tokenize(text, trace.tokens.has_start).ids) == ids
 
-    alike = [word for (word,) in _other_words(model, near, (old,))]
-    logits = trace.logits(place - 1) if place else None
-    expected = [] if logits is None else sorted(alike, key=logits.item, reverse=True)[:3]
-    if logits is not None and (model.tokenizer.text_of(old) or "").strip().istitle():
-        likeliest = (-logits).argsort()[:NEAR].tolist()  # a surname's neighbours are often places
-        expected += [word for (word,) in _other_words(model, likeliest, (old,))][:NAMES]
-    named = [word for word in alike if word in trace.ids][:2]
-    named += [word for (word,) in _other_words(model, metric.against[:2], (old,))]
-    return [*filter(fits, dict.fromkeys([*named, *alike[:3], *expected]))]
+    similar = _with_same_shape(model, neighbours, (old,))
+    expected = []
+    if position > 0:
+        logits = trace.logits(position - 1)
+        expected = sorted(similar, key=logits.item, reverse=True)[:3]
+        if old_word.istitle():  # a surname's neighbours are often place names
+            likeliest = (-logits).argsort()[:N_NEIGHBOURS].tolist()
+            expected += _with_same_shape(model, likeliest, (old,))[:MAX_NAMES]
+    named = [token for token in similar if token in trace.ids][:2]
+    named += _with_same_shape(model, metric.against[:2], (old,))
+    options = dict.fromkeys([*named, *similar[:3], *expected])
+    return [token for token in options if keeps_tokenization(token)]
 
 
-def _other_words(model: LoadedModel, tokens: Sequence[int], like: Ids) -> list[Ids]:
-    """Returns those of some tokens that are other words than `like`, but written in its way."""
-
-    def form(text: str) -> tuple[bool, bool, bool, int]:
-        word = text.strip()
-        return text[:1].isspace(), word[:1].isupper(), word.isalnum(), len(word) * word.isdigit()
-
-    own, *texts = (model.tokenizer.text_of(token) or "" for token in (like[0], *tokens))
-    return [
-        (token,)
-        for token, text in zip(tokens, texts, strict=True)
-        if token not in like and text.lower() != own.lower() and form(text) == form(own)
-    ]
+def _with_same_shape(model: LoadedModel, tokens: Sequence[int], originals: Ids) -> list[int]:
+    """Returns the `tokens` that are other words than `originals`, but written like the first."""
+    original_text = model.tokenizer.text_of(originals[0]) or ""
+    shape = _WordShape.from_text(original_text)
+    matches = []
+    for token in tokens:
+        text = model.tokenizer.text_of(token) or ""
+        is_other_word = token not in originals and text.lower() != original_text.lower()
+        if is_other_word and _WordShape.from_text(text) == shape:
+            matches.append(token)
+    return matches
 
 
 def _neighbours(model: LoadedModel, tokens: list[int]) -> list[list[int]]:
     """Returns, for each token, those whose embeddings are nearest by cosine."""
     table = model.transformer.parameters.token_embedding
-    own = table[tokens].float()
-    parts = table[: model.tokenizer.learnt].split(ROWS_AT_ONCE)
-    cosines = torch.cat([own @ functional.normalize(part.float()).T for part in parts], dim=1)
-    return cosines.topk(min(NEAR, cosines.shape[1])).indices.tolist()
+    embeddings = table[tokens].float()
+    batches = table[: model.tokenizer.learnt].split(EMBEDDING_ROWS_PER_BATCH)
+    similarities = torch.cat(
+        [embeddings @ functional.normalize(batch.float()).T for batch in batches], dim=1
+    )
+    return similarities.topk(min(N_NEIGHBOURS, similarities.shape[1])).indices.tolist()
 
 
-def _with_word(trace: Trace, place: int, token: int) -> str:
-    (start, stop) = trace.tokens.spans[place]
+def _text_with_token(trace: Trace, position: int, token: int) -> str:
+    """Returns the trace's text with one token replaced. The space before that token stays."""
+    start, stop = trace.tokens.spans[position]
     text = trace.tokens.text
     start = stop - len(text[start:stop].lstrip())
     return text[:start] + (trace.model.tokenizer.text_of(token) or "").strip() + text[stop:]

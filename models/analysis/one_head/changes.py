@@ -17,60 +17,80 @@ from headscope.models.work import Progress, Work
 
 
 class _Side(NamedTuple):
-    """All that one trace's weights in a layer depend on, and which of its tokens are paired."""
+    """All that one trace's weights in a layer depend on, and which of its positions are paired."""
 
     run_key: RunKey
     paired: tuple[int, ...]
 
-    def shared_with(self, old: "_Side", layer: int) -> int:
+    def count_unchanged(self, old: "_Side", layer: int) -> int:
         """Returns how many of the first paired queries have the same weights as in `old`."""
-        untouched = bisect_left(self.paired, reusable_tokens(old.run_key, self.run_key, layer))
-        return min(untouched, shared_length(self.paired, old.paired))
+        n_reusable = bisect_left(self.paired, reusable_tokens(old.run_key, self.run_key, layer))
+        return min(n_reusable, shared_length(self.paired, old.paired))
+
+
+class _CachedLayer(NamedTuple):
+    """One layer's last result, with the two runs that it was measured on."""
+
+    a: _Side
+    b: _Side
+    variations: Array  # [heads, paired queries]
 
 
 class Changes:
     """Measures how far each head's attention differs between two runs.
 
-    It keeps each query's share, since a keystroke changes only those from its token on.
+    It caches each query's total variation, since a keystroke changes only those from its token on.
     """
 
     def __init__(self) -> None:
-        self._known: dict[int, tuple[list[_Side], Array]] = {}  # by layer; [heads, queries]
+        self._cache: dict[int, _CachedLayer] = {}  # by layer
 
-    def between(self, a: Trace, b: Trace, depth: int) -> Work[Array]:
-        """Returns [L, H]: mean total variation over the paired queries, NaN from layer `depth`."""
+    def between(self, a: Trace, b: Trace, n_layers_done: int) -> Work[Array]:
+        """Returns [L, H]: mean total variation over the paired queries; NaN in layers not done."""
         config = a.model.config
-        paired = [tuple(each) for each in pairing_of(a, b).indices()]
-        shares = np.full((config.n_layers, config.n_heads), np.nan, np.float32)
-        idle = int(paired[0][:1] == paired[1][:1] == (0,))  # a text's first query has no choice
-        sides = [_Side(a.run_key, paired[0]), _Side(b.run_key, paired[1])]
-        for layer in range(depth):
-            rows = np.zeros((config.n_heads, len(paired[0])), np.float32)
-            first = idle
+        a_paired, b_paired = pairing_of(a, b).indices()
+        a_side = _Side(a.run_key, tuple(a_paired))
+        b_side = _Side(b.run_key, tuple(b_paired))
+        n_queries = len(a_paired)
+        # A text's first query can only look at itself, so it is not counted.
+        n_skipped = 1 if a_paired[:1] == b_paired[:1] == [0] else 0
+        means = np.full((config.n_layers, config.n_heads), np.nan, np.float32)
+        for layer in range(n_layers_done):
+            variations = np.zeros((config.n_heads, n_queries), np.float32)
+            first = n_skipped
             if reusable_tokens(a.run_key, b.run_key, layer) == len(a.tokens) == len(b.tokens):
-                first = rows.shape[1]
-            elif layer in self._known:
-                before, old = self._known[layer]
-                kept = min(x.shared_with(y, layer) for x, y in zip(sides, before, strict=True))
-                first = max(idle, kept)
-                rows[:, :kept] = old[:, :kept]
-            for start in range(first, rows.shape[1], QUERIES_AT_ONCE):
-                some = slice(start, start + QUERIES_AT_ONCE)
-                rows[:, some] = as_array(_moved(a, b, layer, paired, some))
+                first = n_queries  # the runs are the same up to this layer
+            elif cached := self._cache.get(layer):
+                n_cached = min(
+                    a_side.count_unchanged(cached.a, layer), b_side.count_unchanged(cached.b, layer)
+                )
+                first = max(n_skipped, n_cached)
+                variations[:, :n_cached] = cached.variations[:, :n_cached]
+            for start in range(first, n_queries, QUERIES_AT_ONCE):
+                batch = slice(start, start + QUERIES_AT_ONCE)
+                variations[:, batch] = as_array(_variations(a, b, layer, a_paired, b_paired, batch))
                 yield Progress(Message("Comparing the patterns"), layer / config.n_layers)
-            self._known[layer] = sides, rows
-            shares[layer] = rows.sum(1) / max(rows.shape[1] - idle, 1)
-        return shares
+            self._cache[layer] = _CachedLayer(a_side, b_side, variations)
+            means[layer] = variations.sum(1) / max(n_queries - n_skipped, 1)
+        return means
 
 
-def _moved(a: Trace, b: Trace, layer: int, paired: list[tuple[int, ...]], some: slice) -> Tensor:
+def _variations(
+    a: Trace, b: Trace, layer: int, a_paired: list[int], b_paired: list[int], batch: slice
+) -> Tensor:
     """Returns [heads, queries]: the total variation between two runs, for some paired queries."""
-    own, theirs = paired
+    a_queries = a_paired[batch]
     if len(a.tokens) == len(b.tokens):  # so that a head that has not changed gives exactly 0
-        rows = layer, own[some][0], own[some][-1] + 1
-        return total_variation(a.layer_attention(*rows), b.layer_attention(*rows))
-    wholes = query_rows(a, layer, list(own[some])), query_rows(b, layer, list(theirs[some]))
-    both = [whole[..., list(keys)] for whole, keys in zip(wholes, paired, strict=True)]
+        start = a_queries[0]
+        stop = a_queries[-1] + 1
+        return total_variation(
+            a.layer_attention(layer, start, stop), b.layer_attention(layer, start, stop)
+        )
+    a_rows = query_rows(a, layer, a_queries)
+    b_rows = query_rows(b, layer, b_paired[batch])
+    a_on_paired = a_rows[..., a_paired]
+    b_on_paired = b_rows[..., b_paired]
     # All weight on the unpaired keys differs. A masked row may sum to 0, not to 1.
-    unpaired = sum(x.sum(-1) - y.sum(-1) for x, y in zip(wholes, both, strict=True))
-    return total_variation(*both) + unpaired / 2
+    a_on_unpaired = a_rows.sum(-1) - a_on_paired.sum(-1)
+    b_on_unpaired = b_rows.sum(-1) - b_on_paired.sum(-1)
+    return total_variation(a_on_paired, b_on_paired) + (a_on_unpaired + b_on_unpaired) / 2

@@ -1,15 +1,15 @@
-"""What one head does in many texts: its links in their sentences, and what it favours."""
+"""What one head does in many texts: its links in their sentences, and its commonest pairs."""
 
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from headscope.language import Message
-from headscope.models.analysis.one_head.pieces import Corpus, Piece
-from headscope.models.analysis.one_head.search import SearchResult, search
+from headscope.models.analysis.one_head.pieces import Chunk, Corpus
+from headscope.models.analysis.one_head.search import LinkRow, SearchResult, search
 from headscope.models.analysis.one_head.tallies import KEPT
 from headscope.models.core.torch_defaults import default_torch_settings
 from headscope.models.errors import HeadscopeError, brief, is_integer, warn
@@ -47,8 +47,8 @@ class ExampleLink:
         return f"<{labels[self.query]} → {labels[self.key]}: {self.weight:.3f}>"
 
 
-class Favoured(NamedTuple):
-    """A query token, a key token, and how many times a head favoured that key from that query."""
+class TokenPair(NamedTuple):
+    """A query token, a key token, and how many times that key got that query's top weight."""
 
     query: str  # the query and the key are token labels
     key: str
@@ -61,9 +61,9 @@ class Evidence:
 
     strongest: list[ExampleLink]
     wrongest: list[ExampleLink]
-    pairs: list[Favoured]
-    distances: Array  # the share of all its attention, in each group of `tallies.DISTANCES`
-    per_token: Array  # the mean weight that one token gets, in each of those groups
+    pairs: list[TokenPair]
+    distances: Array  # the share of all its attention, in each of `DISTANCE_BINS`
+    per_token: Array  # the mean weight that one token gets, in each of those bins
 
 
 @default_torch_settings()
@@ -76,7 +76,7 @@ def head_examples(
     start_token: bool | None = None,
 ) -> list[ExampleLink]:
     """Returns a head's strongest links in the texts (by default the reference text), in order."""
-    corpus = _corpus(model, texts, start_token)
+    corpus = _make_corpus(model, texts, start_token)
     head = model.config.check_head(head)
     if not is_integer(count) or not 0 <= count <= MAX_EXAMPLES:
         raise HeadscopeError(
@@ -84,9 +84,9 @@ def head_examples(
             count=brief(count),
             max_examples=MAX_EXAMPLES,
         )
-    found = finish(search(model, corpus, False, max(int(count), KEPT)))
-    rows = found["strongest"][head[0] * model.config.n_heads + head[1]]
-    return [_link(model, corpus, *row) for row in rows[:count]]
+    result = finish(search(model, corpus, False, max(int(count), KEPT)))
+    rows = result["strongest"][_flat_index(model, head)]
+    return [_example_link(model, corpus, LinkRow(*row)) for row in rows[:count]]
 
 
 @default_torch_settings()
@@ -94,52 +94,68 @@ def head_evidence(
     model: Model, head: Head, texts: Iterable[str] | None = None, *, start_token: bool | None = None
 ) -> Evidence:
     """Returns all that the Evidence view lists. It fits the rules first, to find where they err."""
-    corpus = _corpus(model, texts, start_token)
+    corpus = _make_corpus(model, texts, start_token)
     head = model.config.check_head(head)
-    return evidence_of(model, corpus, finish(search(model, corpus, not model.about.designs)), head)
+    result = finish(search(model, corpus, with_rules=not model.about.designs))
+    return evidence_of(model, corpus, result, head)
 
 
-def _corpus(model: Model, texts: Iterable[str] | None, start_token: bool | None) -> Corpus:
+def _make_corpus(model: Model, texts: Iterable[str] | None, start_token: bool | None) -> Corpus:
     check_model(model)
-    start_token = model.about.wants_start if start_token is None else start_token
+    if start_token is None:
+        start_token = model.about.wants_start
     if texts is None:
         return Corpus(tuple(model.cache.reference.texts), start_token)
-    checked = tuple(_checked(texts))
+    checked = tuple(_checked_texts(texts))
     warn(dropped_sentence(model.tokenizer.dropped("".join(checked)), Message("the searched text")))
     return Corpus(checked, start_token)
 
 
-def evidence_of(model: LoadedModel, corpus: Corpus, found: SearchResult, head: Head) -> Evidence:
-    own = {name: each[head[0] * model.config.n_heads + head[1]] for name, each in found.items()}
+def evidence_of(model: LoadedModel, corpus: Corpus, result: SearchResult, head: Head) -> Evidence:
+    """Picks one head's evidence out of the result of a search."""
+    index = _flat_index(model, head)
     label = model.tokenizer.label
+
+    def links(name: str) -> list[ExampleLink]:
+        return [_example_link(model, corpus, LinkRow(*row)) for row in result[name][index]]
+
+    pairs = result["pairs"][index]
     return Evidence(
-        strongest=[_link(model, corpus, *row) for row in own["strongest"]],
-        wrongest=[_link(model, corpus, *row) for row in own["wrongest"]],
-        pairs=[Favoured(label(query), label(key), times) for query, key, times in own["pairs"]],
-        distances=np.array(own["distances"], np.float32),
-        per_token=np.array(own["per token"], np.float32),
+        strongest=links("strongest"),
+        wrongest=links("wrongest"),
+        pairs=[TokenPair(label(query), label(key), times) for query, key, times in pairs],
+        distances=np.array(result["distances"][index], np.float32),
+        per_token=np.array(result["per token"][index], np.float32),
     )
 
 
-def _link(model: LoadedModel, corpus: Corpus, *row: Any) -> ExampleLink:
+def _flat_index(model: LoadedModel, head: Head) -> int:
+    layer, head_index = head
+    return layer * model.config.n_heads + head_index
+
+
+def _example_link(model: LoadedModel, corpus: Corpus, row: LinkRow) -> ExampleLink:
     """Builds a link from a search row, cutting its text at the end of the query's sentence."""
-    piece = Piece(*row[:3])
-    query = row[3]
-    whole = piece.tokens(model, corpus)
-    end = whole.spans[query][1]
-    rest = REST_OF_SENTENCE.match(whole.text, end)
-    cut = piece._replace(stop=piece.start + (rest.end() if rest else end)).tokens(model, corpus)
-    return ExampleLink(cut if cut.ids[: query + 1] == whole.ids[: query + 1] else whole, *row[3:])
+    chunk = Chunk(row.text_index, row.start, row.stop)
+    tokens = chunk.tokens(model, corpus)
+    _, end = tokens.spans[row.query]
+    if rest := REST_OF_SENTENCE.match(tokens.text, end):
+        end = rest.end()
+    shortened = chunk._replace(stop=chunk.start + end).tokens(model, corpus)
+    if shortened.ids[: row.query + 1] == tokens.ids[: row.query + 1]:
+        tokens = shortened
+    return ExampleLink(tokens, row.query, row.key, row.weight, row.rule_weight)
 
 
-def _checked(texts: Iterable[str]) -> list[str]:
+def _checked_texts(texts: Iterable[str]) -> list[str]:
     if not isinstance(texts, Iterable):
         raise HeadscopeError("texts must be a list of str, not {kind}.", kind=type(texts).__name__)
     checked = []
     size = 0
     for text in [texts] if isinstance(texts, str) else texts:
         check_text(text)
-        if (size := size + max(len(text.encode()), 1)) > MAX_BYTES:
+        size += max(len(text.encode()), 1)
+        if size > MAX_BYTES:
             raise too_long(size)
         checked.append(text)
     return checked

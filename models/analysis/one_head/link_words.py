@@ -15,7 +15,7 @@ from headscope.models.work import Work, finish
 
 
 class LinkWords(NamedTuple):
-    """A link's median weight with other words in the place of its key, and of its query."""
+    """A link's median weight with other words swapped in for its key, and for its query."""
 
     words: dict[str, list[int]]
     looks_for: dict[str, float]
@@ -23,50 +23,52 @@ class LinkWords(NamedTuple):
 
 
 class LinkMeaning(NamedTuple):
-    """What a link looks for in its key's place, and what it writes."""
+    """Which words a link attends to at its key's position, and what its output does."""
 
     looks_for: Taste
-    value_is_like: list[int]  # other words
+    value_is_like: list[int]  # other tokens with a similar value vector
     value_is_empty: bool
     writes: DirectEffect  # on the token after its query
 
 
 def link_meaning(trace: Trace, link: Link) -> Work[LinkMeaning]:
-    (layer, number, query, key) = link
+    layer, head_index, query, key = link
     words = word_list(trace.model)
-    head = layer, number
+    head = layer, head_index
     swapped = yield from swap_work(Swap(trace, head, key, query), words.ids)
     weight = float(trace.attention(head)[query, key])
     value = trace.value(head)[key]
-    like = [words.ids[n] for n in values_like(value, swapped.values)]
+    similar = [words.ids[n] for n in values_like(value, swapped.values)]
+    effect = yield from link_effect(trace, head, query, key)
     return LinkMeaning(
         Taste.of(words.kinds, words.ids, swapped.weights[:, key], weight),
-        [token for token in like if token != trace.tokens.ids[key]],
+        [token for token in similar if token != trace.tokens.ids[key]],
         bool(nearly_empty(value, swapped.values)),
-        (yield from link_effect(trace, head, query, key)),
+        effect,
     )
 
 
 @default_torch_settings()
 def describe_link(trace: Trace, head: Head, query: int, key: int) -> LinkWords:
-    """Tries common words, by kind, in the key's place and in the query's. Each is a real run."""
+    """Swaps common words, by kind, in for the key and for the query. Each is a real run."""
     check_trace(trace)
     head = trace.model.config.check_head(head)
     query = trace.tokens.position(query)
     key = trace.tokens.position(key)
-    if key not in (seen := trace.model.config.scoring(head[0]).seen(query)):
+    visible = trace.model.config.scoring(head[0]).seen(query)
+    if key not in visible:
         raise HeadscopeError(
             "Token {query} cannot see token {key}. Choose a key from {first} to {last}.",
             query=query,
             key=key,
-            first=seen[0],
-            last=seen[-1],
+            first=visible[0],
+            last=visible[-1],
         )
     words = word_list(trace.model)
 
-    def medians(place: int) -> dict[str, float]:
-        weights = finish(swap_work(Swap(trace, head, place, query), words.ids)).weights
+    def medians(position: int) -> dict[str, float]:
+        weights = finish(swap_work(Swap(trace, head, position, query), words.ids)).weights
         return Taste.of(words.kinds, words.ids, weights[:, key]).medians
 
-    ids = {kind: list(each) for kind, each in words.kinds.items()}
-    return LinkWords(ids, medians(key), medians(query))
+    ids_by_kind = {kind: list(ids) for kind, ids in words.kinds.items()}
+    return LinkWords(ids_by_kind, medians(key), medians(query))

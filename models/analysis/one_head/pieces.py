@@ -1,4 +1,4 @@
-"""Texts of any length, cut into pieces that a model reads one at a time."""
+"""Texts of any length, cut into chunks that a model reads one at a time."""
 
 import re
 from collections.abc import Iterator
@@ -8,49 +8,56 @@ from headscope.models.rules.passages import LONG
 from headscope.models.runs.loaded import LoadedModel
 from headscope.models.tokenizers.base import Tokens
 
-CHARACTERS = 12 * LONG  # how many are tokenized at a time
-BREAKS = (r"\n+", r"[.!?]\W*?(?=\s)", r"\S(?=\s)")  # where a piece would rather end, best first
+MAX_CHARACTERS = 12 * LONG  # how many are tokenized at a time
+# Where a chunk should end, the best first: at the end of a line, of a sentence, or of a word.
+BREAK_PATTERNS = (r"\n+", r"[.!?]\W*?(?=\s)", r"\S(?=\s)")
 
 
 class Corpus(NamedTuple):
-    """The texts to search, and whether each piece of them gets the start token."""
+    """The texts to search, and whether each chunk of them gets the start token."""
 
     texts: tuple[str, ...]
     start_token: bool
 
 
-class Piece(NamedTuple):
+class Chunk(NamedTuple):
     """A range of characters in one text of a corpus, short enough for the model to read at once."""
 
-    text: int  # its index in the corpus
+    text_index: int
     start: int
     stop: int
 
     def tokens(self, model: LoadedModel, corpus: Corpus) -> Tokens:
-        return _tokens(model, corpus.texts[self.text][self.start : self.stop], corpus.start_token)
+        text = corpus.texts[self.text_index][self.start : self.stop]
+        return _tokenize(model, text, corpus.start_token)
 
 
-def pieces(model: LoadedModel, corpus: Corpus) -> Iterator[Piece]:
-    for number, text in enumerate(corpus.texts):
+def pieces(model: LoadedModel, corpus: Corpus) -> Iterator[Chunk]:
+    for text_index, text in enumerate(corpus.texts):
         start = 0
         while start < len(text):
-            tokens = _tokens(model, text[start : start + CHARACTERS], corpus.start_token)
+            tokens = _tokenize(model, text[start : start + MAX_CHARACTERS], corpus.start_token)
             length = len(tokens.text)
-            if tokens.left_out or start + length < len(text):
-                length = _break(tokens.text[: tokens.spans[-1][0] if tokens.left_out else None])
-            yield Piece(number, start, start + length)
+            if tokens.left_out:
+                last_token_start, _ = tokens.spans[-1]
+                length = _break_point(tokens.text[:last_token_start])
+            elif start + length < len(text):
+                length = _break_point(tokens.text)
+            yield Chunk(text_index, start, start + length)
             start += length
 
 
-def _tokens(model: LoadedModel, text: str, start_token: bool) -> Tokens:
+def _tokenize(model: LoadedModel, text: str, start_token: bool) -> Tokens:
     start_id = model.config.start_id if start_token else None
     tokens = model.tokenizer.tokenize(text, start_id, min(LONG, model.max_tokens))
     model.check_known(tokens.ids)
     return tokens
 
 
-def _break(text: str) -> int:
-    for pattern in BREAKS:
-        if ends := [m.end() for m in re.finditer(pattern, text) if m.end() > len(text) // 2]:
+def _break_point(text: str) -> int:
+    """Returns where to cut a text: at the last break of the best kind in its second half."""
+    for pattern in BREAK_PATTERNS:
+        ends = [match.end() for match in re.finditer(pattern, text)]
+        if ends and ends[-1] > len(text) // 2:
             return ends[-1]
     return max(len(text), 1)

@@ -2,13 +2,13 @@
 
 import time
 from collections.abc import Mapping, Sequence
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import torch
 from torch import Tensor
 
 from headscope.language import Message
-from headscope.models.analysis.one_head.pieces import Corpus, Piece, pieces
+from headscope.models.analysis.one_head.pieces import Chunk, Corpus, pieces
 from headscope.models.analysis.one_head.tallies import DISTANCES, KEPT, STRONG
 from headscope.models.core.scoring import Scoring, Sight
 from headscope.models.heads import Head
@@ -21,144 +21,188 @@ from headscope.models.runs.loaded import LoadedModel
 from headscope.models.work import Progress, Work
 
 SearchResult: TypeAlias = dict[str, list[Any]]
-"""A search's findings as plain lists, with an item for each head. `evidence.py` reads them."""
+"""A search's findings as they are cached: JSON lists with an item for each head, layer by layer.
 
-DOING = Message("Searching the text")
-FIRST_REPORT = 2.0  # seconds; each later one waits as long as all before, since it counts anew
-SAMPLED = 4000  # characters, to estimate the tokens from
+A head's item under "strongest" and "wrongest" has a list of `LinkRow`'s fields for each link.
+Under "pairs" it has rows of a query's id, a key's id and a count. Under "distances" and
+"per token" it has a number for each distance bin. `evidence.py` reads them.
+"""
+
+PROGRESS_TEXT = Message("Searching the text")
+# Each later report waits as long as all before it, since it counts the pairs anew.
+FIRST_REPORT_SECONDS = 2.0
+SAMPLE_CHARACTERS = 4000  # of each text, to estimate the number of tokens from
 
 
-def search(model: LoadedModel, corpus: Corpus, ruled: bool, kept: int = KEPT) -> Work[SearchResult]:
-    """Gathers evidence for every head. If `ruled`, it also finds where the rules are most wrong."""
-    rules = (yield from model.rules.work()) if ruled else None
-    name = checksum([corpus, kept, rules and [rule.coefficients for rule in rules.values()]])[:16]
-    found: SearchResult = yield from model.cache.cached(
-        f"evidence-3-{name}",
-        lambda: _search(model, corpus, rules, kept),
-        lambda: model.pace.reading(_about_tokens(model, corpus.texts)),
+class LinkRow(NamedTuple):
+    """A link that the search found, with the chunk of the corpus that it is in."""
+
+    text_index: int
+    start: int  # characters
+    stop: int
+    query: int  # positions in the chunk
+    key: int
+    weight: float
+    rule_weight: float  # in a search without rules, it repeats the weight
+
+
+def search(
+    model: LoadedModel, corpus: Corpus, with_rules: bool, n_links: int = KEPT
+) -> Work[SearchResult]:
+    """Gathers evidence for every head. `with_rules` also finds where the rules are most wrong."""
+    rules = None
+    coefficients = None
+    if with_rules:
+        rules = yield from model.rules.work()
+        coefficients = [rule.coefficients for rule in rules.values()]
+    digest = checksum([corpus, n_links, coefficients])[:16]
+    result: SearchResult = yield from model.cache.cached(
+        f"evidence-3-{digest}",
+        lambda: _search(model, corpus, rules, n_links),
+        lambda: model.pace.reading(_estimate_tokens(model, corpus.texts)),
     )
-    return found
+    return result
 
 
-def _about_tokens(model: LoadedModel, texts: Sequence[str]) -> int:
-    sample = " ".join(text[:SAMPLED] for text in texts[:100])
-    return len(model.tokenizer.split(sample, 0)[0]) * sum(map(len, texts)) // max(len(sample), 1)
+def _estimate_tokens(model: LoadedModel, texts: Sequence[str]) -> int:
+    sample = " ".join(text[:SAMPLE_CHARACTERS] for text in texts[:100])
+    sample_ids = model.tokenizer.split(sample, 0)[0]
+    return len(sample_ids) * sum(map(len, texts)) // max(len(sample), 1)
 
 
 def _search(
-    model: LoadedModel, corpus: Corpus, rules: Mapping[Head, Rule] | None, kept: int
+    model: LoadedModel, corpus: Corpus, rules: Mapping[Head, Rule] | None, n_links: int
 ) -> Work[SearchResult]:
     config = model.config
-    total = sum(map(len, corpus.texts))
-    read = 0
-    began = time.monotonic()
-    next_report = FIRST_REPORT
+    n_characters = sum(map(len, corpus.texts))
+    characters_done = 0
+    start_time = time.monotonic()
+    next_report = FIRST_REPORT_SECONDS
     coefficients = coefficients_of(config, rules) if rules else None
-    tallies = [_Tally(config.n_heads, kept) for _ in range(config.n_layers)]
+    tallies = [_Tally(config.n_heads, n_links) for _ in range(config.n_layers)]
 
-    def found() -> Work[SearchResult]:
-        each = []
+    def collect() -> Work[SearchResult]:
+        result: SearchResult = {}
         for tally in tallies:
-            each.append(tally.found())
-            yield Progress(DOING, read / (total or 1))
-        return {name: [head for layer in each for head in layer[name]] for name in each[0]}
+            for name, heads in tally.result().items():
+                result.setdefault(name, []).extend(heads)
+            yield Progress(PROGRESS_TEXT, characters_done / (n_characters or 1))
+        return result
 
-    for piece in pieces(model, corpus):
-        ids = torch.tensor([piece.tokens(model, corpus).ids], dtype=torch.long)
-        read += piece.stop - piece.start
+    for chunk in pieces(model, corpus):
+        ids = torch.tensor([chunk.tokens(model, corpus).ids], dtype=torch.long)
+        characters_done += chunk.stop - chunk.start
         if ids.shape[1] < 2:
             continue
         patterns = None
         if coefficients is not None:
             patterns = Patterns(config, coefficients, measure_passages(model.lexicon, ids))
-        for _, layer, block, _ in visit(model.transformer, ids):
-            real = config.scoring(layer).weights(block.query, block.key).cpu().nan_to_num()
-            rule = patterns.like(layer, real)[0] if patterns else None
-            tallies[layer].add(piece, ids[0], real[0], rule, config.scoring(layer))
-            yield Progress(DOING, read / total)
-        if time.monotonic() - began > next_report:
-            yield Progress(DOING, read / total, (yield from found()))
-            next_report = 2 * (time.monotonic() - began)
-    return (yield from found())
+        for _, layer, activations, _ in visit(model.transformer, ids):
+            scoring = config.scoring(layer)
+            real = scoring.weights(activations.query, activations.key).cpu().nan_to_num()
+            predicted = patterns.like(layer, real)[0] if patterns else None
+            tallies[layer].add(chunk, ids[0], real[0], predicted, scoring)
+            yield Progress(PROGRESS_TEXT, characters_done / n_characters)
+        if time.monotonic() - start_time > next_report:
+            partial_result = yield from collect()
+            yield Progress(PROGRESS_TEXT, characters_done / n_characters, partial_result)
+            next_report = 2 * (time.monotonic() - start_time)
+    return (yield from collect())
 
 
-class _Best:
-    """Each head's links with the highest rank so far."""
+class _TopLinks:
+    """Each head's links with the highest scores so far."""
 
-    def __init__(self, heads: int, kept: int) -> None:
-        self._kept = kept
-        # A row is the rank, the piece's three numbers, the query, the key, and the weights.
-        self._rows = torch.zeros(heads, 0, 8, dtype=torch.float64)
+    def __init__(self, n_heads: int, n_links: int) -> None:
+        self._n_links = n_links
+        # A row is the score, and then the fields of a LinkRow.
+        self._rows = torch.zeros(n_heads, 0, 1 + len(LinkRow._fields), dtype=torch.float64)
 
-    def add(self, piece: Piece, ranks: Tensor, real: Tensor, rule: Tensor) -> None:
-        """Adds a piece's best links. Tensors are [heads, queries, keys], without the first key."""
-        top, cells = ranks.flatten(1).topk(min(self._kept, ranks[0].numel()))
-        where = [torch.full_like(cells, n) for n in piece]
-        where += [cells // ranks.shape[2], cells % ranks.shape[2] + 1]
-        weights = [each.flatten(1).gather(1, cells) for each in (real, rule)]
-        new = torch.stack([each.double() for each in (top, *where, *weights)], dim=-1)
-        rows = torch.cat([self._rows, new], dim=1)
-        order = rows[..., :1].argsort(dim=1, descending=True, stable=True)[:, : self._kept]
+    def add(self, chunk: Chunk, scores: Tensor, real: Tensor, predicted: Tensor) -> None:
+        """Adds a chunk's best links. Tensors are [heads, queries, keys], without the first key."""
+        top_scores, cells = scores.flatten(1).topk(min(self._n_links, scores[0].numel()))
+        n_keys = scores.shape[2]
+        chunk_columns = [torch.full_like(cells, field) for field in chunk]
+        queries = cells // n_keys
+        keys = cells % n_keys + 1
+        weights = real.flatten(1).gather(1, cells)
+        rule_weights = predicted.flatten(1).gather(1, cells)
+        columns = (top_scores, *chunk_columns, queries, keys, weights, rule_weights)
+        new_rows = torch.stack([column.double() for column in columns], dim=-1)
+        rows = torch.cat([self._rows, new_rows], dim=1)
+        order = rows[..., :1].argsort(dim=1, descending=True, stable=True)[:, : self._n_links]
         self._rows = rows.take_along_dim(order, dim=1)
 
-    def found(self) -> list[Any]:
+    def result(self) -> list[list[list[float]]]:
+        """Returns each head's links that have a score above 0, as the fields of `LinkRow`s."""
         return [
-            [[*map(int, row[1:6]), *row[6:]] for row in head if row[0] > 0]
-            for head in self._rows.tolist()
+            [
+                [*map(int, indices), weight, rule_weight]
+                for score, *indices, weight, rule_weight in head_rows
+                if score > 0
+            ]
+            for head_rows in self._rows.tolist()
         ]
 
 
 class _Tally:
     """Running totals of evidence for one layer's heads. Links to the first token are left out."""
 
-    def __init__(self, heads: int, kept: int) -> None:
-        self._strongest = _Best(heads, kept)
-        self._wrongest = _Best(heads, KEPT)
-        self._ids = [torch.zeros(0, dtype=torch.long)]  # of each piece
-        # For each piece, [heads, queries]: 1 + how far back the favourite key is, or 0 for none.
-        self._favourites = [torch.zeros(heads, 0, dtype=torch.uint8)]
-        self._keys = torch.zeros(len(DISTANCES), dtype=torch.float64)  # keys seen in each group
-        self._distances = torch.zeros(heads, len(DISTANCES), dtype=torch.float64)
-        self._queries = 0
+    def __init__(self, n_heads: int, n_links: int) -> None:
+        self._strongest = _TopLinks(n_heads, n_links)
+        self._wrongest = _TopLinks(n_heads, KEPT)
+        self._ids = [torch.zeros(0, dtype=torch.long)]  # of each chunk
+        # For each chunk, [heads, queries]: 1 + how far back the top key is, or 0 if it is weak.
+        self._top_key_offsets = [torch.zeros(n_heads, 0, dtype=torch.uint8)]
+        self._keys_per_bin = torch.zeros(len(DISTANCES), dtype=torch.float64)
+        self._weight_per_bin = torch.zeros(n_heads, len(DISTANCES), dtype=torch.float64)
+        self._n_queries = 0
 
     def add(
-        self, piece: Piece, ids: Tensor, real: Tensor, rule: Tensor | None, scoring: Scoring
+        self, chunk: Chunk, ids: Tensor, real: Tensor, predicted: Tensor | None, scoring: Scoring
     ) -> None:
+        """Counts one chunk. `real` and the rules' `predicted` are [heads, queries, keys]."""
         real = real[..., 1:].contiguous()
-        rule = None if rule is None else rule[..., 1:]
-        self._strongest.add(piece, real, real, real if rule is None else rule)
-        if rule is not None:
-            self._wrongest.add(piece, (real - rule).abs(), real, rule)
+        if predicted is None:
+            self._strongest.add(chunk, real, real, real)
+        else:
+            predicted = predicted[..., 1:]
+            self._strongest.add(chunk, real, real, predicted)
+            self._wrongest.add(chunk, (real - predicted).abs(), real, predicted)
 
-        places = torch.arange(len(ids))
-        distance = (places[:, None] - places[1:]).clamp(min=0).flatten()
-        group = torch.bucketize(distance, torch.tensor(DISTANCES), right=True) - 1
-        in_group = torch.eye(len(DISTANCES))[group]
-        seen = torch.from_numpy(scoring.sight(len(ids))[:, 1:] == Sight.SEEN)
-        self._distances += real.flatten(1) @ in_group
-        self._keys += seen.flatten().float() @ in_group
-        self._queries += len(ids) - 1
+        positions = torch.arange(len(ids))
+        distances = (positions[:, None] - positions[1:]).clamp(min=0).flatten()
+        bins = torch.bucketize(distances, torch.tensor(DISTANCES), right=True) - 1
+        one_hot_bins = torch.eye(len(DISTANCES))[bins]
+        is_visible = torch.from_numpy(scoring.sight(len(ids))[:, 1:] == Sight.SEEN)
+        self._weight_per_bin += real.flatten(1) @ one_hot_bins
+        self._keys_per_bin += is_visible.flatten().float() @ one_hot_bins
+        self._n_queries += len(ids) - 1
 
-        most, keys = real.max(-1)
+        top_weights, top_indices = real.max(-1)
+        offsets = torch.where(top_weights >= STRONG, positions - top_indices, 0)
         self._ids.append(ids)
-        self._favourites.append(torch.where(most >= STRONG, places - keys, 0).byte())
+        self._top_key_offsets.append(offsets.byte())
 
-    def found(self) -> SearchResult:
+    def result(self) -> SearchResult:
         ids = torch.cat(self._ids)
-        favourites = torch.cat(self._favourites, dim=1)
+        offsets = torch.cat(self._top_key_offsets, dim=1)
         return {
-            "strongest": self._strongest.found(),
-            "wrongest": self._wrongest.found(),
-            "pairs": [_commonest_pairs(ids, each) for each in favourites],
-            "distances": (self._distances / max(self._queries, 1)).tolist(),
-            "per token": (self._distances / self._keys.clamp(min=1)).tolist(),
+            "strongest": self._strongest.result(),
+            "wrongest": self._wrongest.result(),
+            "pairs": [_commonest_pairs(ids, head_offsets) for head_offsets in offsets],
+            "distances": (self._weight_per_bin / max(self._n_queries, 1)).tolist(),
+            "per token": (self._weight_per_bin / self._keys_per_bin.clamp(min=1)).tolist(),
         }
 
 
-def _commonest_pairs(ids: Tensor, favourites: Tensor) -> list[list[int]]:
-    """Returns rows of a query's id, a key's id, and how often that query favoured that key."""
-    queries = favourites.nonzero()[:, 0]
-    keys = queries - favourites[queries] + 1
-    pairs, times = (ids[queries] << 32 | ids[keys]).unique(return_counts=True)
-    best = times.argsort(descending=True, stable=True)[:KEPT].tolist()
-    return [[*divmod(int(pairs[n]), 2**32), int(times[n])] for n in best]
+def _commonest_pairs(ids: Tensor, top_key_offsets: Tensor) -> list[list[int]]:
+    """Returns rows of a query's id, a key's id, and how often that was the query's top key."""
+    queries = top_key_offsets.nonzero()[:, 0]
+    keys = queries - top_key_offsets[queries] + 1
+    packed_pairs, counts = (ids[queries] << 32 | ids[keys]).unique(return_counts=True)
+    rows = []
+    for n in counts.argsort(descending=True, stable=True)[:KEPT].tolist():
+        query_id, key_id = divmod(int(packed_pairs[n]), 2**32)
+        rows.append([query_id, key_id, int(counts[n])])
+    return rows

@@ -1,4 +1,4 @@
-"""A head's Q·K space: a plane through it, and how few directions it could do with."""
+"""A head's Q·K space: its keys in a plane, and low-rank approximations of its scores."""
 
 from typing import NamedTuple
 
@@ -14,7 +14,7 @@ from headscope.models.rules.rule import overlap
 from headscope.models.runs.trace import Array, Trace, as_array, check_trace
 from headscope.models.work import Progress, Work
 
-CURVE = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96)  # the ranks at which the overlap is measured
+CURVE_RANKS = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96)  # where the overlap is measured
 
 
 class KeysInPlane(NamedTuple):
@@ -47,19 +47,20 @@ def plane(query: Array, keys: Array) -> KeysInPlane:
     centred = torch.from_numpy(keys).double()
     centred = centred - centred.mean(0)
     length = float(q.norm())
-    along = q / length if length else q
-    x = centred @ along
-    rest = centred - x[:, None] * along
-    across = torch.linalg.eigh(rest.T @ rest).eigenvectors[:, -1]
-    across = across * across[across.abs().argmax()].sign()  # so that y does not flip as one types
-    return KeysInPlane(length, as_array(torch.stack([x, rest @ across], dim=1).float()))
+    x_axis = q / length if length else q
+    x = centred @ x_axis
+    orthogonal = centred - x[:, None] * x_axis
+    y_axis = torch.linalg.eigh(orthogonal.T @ orthogonal).eigenvectors[:, -1]
+    y_axis = y_axis * y_axis[y_axis.abs().argmax()].sign()  # so that y does not flip as one types
+    y = orthogonal @ y_axis
+    return KeysInPlane(length, as_array(torch.stack([x, y], dim=1).float()))
 
 
 class LowRankGrid(NamedTuple):
     """A head's attention when its queries and keys can match in only `rank` directions."""
 
     rank: int
-    most: int  # the full rank, which for a short text is less than the head's width
+    most: int  # for a short text it is less than d_head
     attention: Array
     overlap: float
     curve: dict[int, float]  # overlap by rank
@@ -82,10 +83,10 @@ class LowRank:
         self._offsets = (q @ mean_key).float()[:, None]  # what centring takes from each row
         # With K = basis @ inner, the SVD needs only a matrix d wide, however long the text is.
         basis, inner = torch.linalg.qr(k)
-        turn = torch.linalg.svd(q[1:] @ inner.T, full_matrices=False).Vh.T
-        self._queries = (q @ inner.T @ turn).float()
-        self._keys = (basis @ turn).float()
-        self.most: int = turn.shape[1]
+        rotation = torch.linalg.svd(q[1:] @ inner.T, full_matrices=False).Vh.T
+        self._queries = (q @ inner.T @ rotation).float()
+        self._keys = (basis @ rotation).float()
+        self.most: int = rotation.shape[1]
 
     def attention(self, rank: int) -> Tensor:
         raw = (self._queries[:, :rank] @ self._keys[:, :rank].T).add_(self._offsets)
@@ -95,7 +96,9 @@ class LowRank:
         return float(overlap(self.attention(rank), self.real))
 
     def poorer(self, rank: int, curve: dict[int, float]) -> LowRankGrid:
-        attention = self.attention(rank := min(rank, self.most))
+        """Returns the attention at a rank, or at the full rank if that is lower."""
+        rank = min(rank, self.most)
+        attention = self.attention(rank)
         return LowRankGrid(
             rank, self.most, as_array(attention), float(overlap(attention, self.real)), curve
         )
@@ -103,7 +106,8 @@ class LowRank:
     def curve(self) -> Work[dict[int, float]]:
         """Returns the overlap with the real weights at each of several ranks."""
         curve = {}
-        for rank in [*(rank for rank in CURVE if rank < self.most), self.most]:
+        lower_ranks = [rank for rank in CURVE_RANKS if rank < self.most]
+        for rank in [*lower_ranks, self.most]:
             curve[rank] = self.overlap(rank)
             yield Progress(Message("Thinning the space"))
         return curve

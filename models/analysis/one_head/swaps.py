@@ -1,4 +1,4 @@
-"""Puts other words in one place of a text, reruns it from there, and reads one head."""
+"""Swaps other tokens in at one position of a text, reruns it from there, and reads one head."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -16,12 +16,12 @@ from headscope.models.runs.masking import Masking
 from headscope.models.runs.trace import Array, Trace, as_array
 from headscope.models.work import Progress, Work
 
-TOKENS_AT_ONCE = 48  # a keystroke may have to wait for one block of so many
-KEYS_AT_ONCE = 2048  # each text of a batch has its own copy of the earlier keys
+MAX_BATCH_TOKENS = 48  # a keystroke may have to wait for one block of so many
+MAX_BATCH_KEYS = 2048  # each text of a batch has its own copy of the earlier keys
 
 
 class Swap(NamedTuple):
-    """Where the words go, and whose attention is read. The query may be just past the text."""
+    """Where the tokens go, and whose attention is read. The query may be just past the text."""
 
     trace: Trace
     head: Head
@@ -30,61 +30,65 @@ class Swap(NamedTuple):
 
     @property
     def ids(self) -> tuple[int, ...]:
-        """Returns the text up to the query, with 0 in the place to be filled."""
+        """The text up to the query, with 0 at the position to be filled."""
         ids = self.trace.tokens.ids
         return (*ids[: self.place], 0, *ids[self.place + 1 : self.query + 1])
 
-    def seconds(self, words: int) -> float:
+    def seconds(self, n_swaps: int) -> float:
+        """Estimates the seconds to try this many tokens."""
         model = self.trace.model
-        tokens = words * (self.query + 1 - self.place)
-        return tokens * model.pace.of_pass(1) * (self.head[0] + 1) / model.config.n_layers
+        layer, _ = self.head
+        n_tokens = n_swaps * (self.query + 1 - self.place)
+        return n_tokens * model.pace.of_pass(1) * (layer + 1) / model.config.n_layers
 
 
 @dataclass(frozen=True, eq=False)
 class Swapped:
-    """What a head computes with each word in the place."""
+    """What a head computes with each token swapped in."""
 
-    weights: Array  # [words, keys] the query's whole row
-    values: Array  # [words, d] each word's own value
+    weights: Array  # [tokens, keys] the query's whole row
+    values: Array  # [tokens, d_value] each swapped token's own value
 
 
-def swap_work(swap: Swap, words: Sequence[int]) -> Work[Swapped]:
-    """Runs only the tokens from the place to the query, and only as far as the head's weights."""
-    trace, (layer, number), place, query = swap
+def swap_work(swap: Swap, tokens: Sequence[int]) -> Work[Swapped]:
+    """Runs only the positions from the swap to the query, and only as far as the head's weights."""
+    trace, (layer, head_index), position, query = swap
     transformer = trace.model.transformer
-    past = SharedPrefix(trace, place)
+    past = SharedPrefix(trace, position)
     block = transformer.parameters.blocks[layer]
-    shared = number // transformer.config.heads_per_kv
-    size = max(1, min(TOKENS_AT_ONCE // (query + 1 - place), KEYS_AT_ONCE // (query + 1)))
+    kv_head = head_index // transformer.config.heads_per_kv
+    n_keys = query + 1
+    n_rerun = n_keys - position
+    batch_size = max(1, min(MAX_BATCH_TOKENS // n_rerun, MAX_BATCH_KEYS // n_keys))
     # Both are made first: small results that lay between the large copies would pin the heap.
-    weights = np.empty((len(words), query + 1), np.float32)
-    values = np.empty((len(words), transformer.config.d_value), np.float32)
-    for first in range(0, len(words), size):
-        rows = slice(first, first + size)
-        progress = Progress(Message("Trying words"), first / len(words))
-        some = words[rows]
-        ids = torch.tensor([swap.ids] * len(some), device=transformer.device)
-        ids[:, place] = ids.new_tensor(some)
-        edit = _masking_for(trace, ids)
-        x = transformer.embed(ids, place)
+    weights = np.empty((len(tokens), n_keys), np.float32)
+    values = np.empty((len(tokens), transformer.config.d_value), np.float32)
+    for first in range(0, len(tokens), batch_size):
+        rows = slice(first, first + batch_size)
+        progress = Progress(Message("Trying words"), first / len(tokens))
+        batch = tokens[rows]
+        ids = torch.tensor([swap.ids] * len(batch), device=transformer.device)
+        ids[:, position] = ids.new_tensor(batch)
+        edit = _batch_masking(trace, ids)
+        x = transformer.embed(ids, position)
         for activations in transformer.blocks(x, range(layer), edit, past):
             x = activations.output
             yield progress
-        queries, key, value = transformer.project_qkv(block, transformer.normalize(x, block.norm))
-        keys, _ = past.join(layer, transformer.apply_rotary(layer, key, place), value)
-        last = transformer.apply_rotary(layer, queries[:, :, -1:], query)
+        q, k, v = transformer.project_qkv(block, transformer.normalize(x, block.norm))
+        keys, _ = past.join(layer, transformer.apply_rotary(layer, k, position), v)
+        last_query = transformer.apply_rotary(layer, q[:, :, -1:], query)
         weights[rows] = as_array(
-            transformer.attention_weights(layer, last, keys, edit)[:, number, 0]
+            transformer.attention_weights(layer, last_query, keys, edit)[:, head_index, 0]
         )
-        values[rows] = as_array(value[:, shared, 0])
+        values[rows] = as_array(v[:, kv_head, 0])
         yield progress
     release_freed_memory()
     return Swapped(weights, values)
 
 
-def _masking_for(trace: Trace, ids: Tensor) -> Masking:
-    """Returns the trace's masks for a batch of texts, each described anew for rules to read."""
+def _batch_masking(trace: Trace, ids: Tensor) -> Masking:
+    """Returns the trace's masks for a batch of texts, with each text's features for the rules."""
     if trace.masking.described is None:
         return trace.masking
-    described = map(trace.model.lexicon.describe, ids.tolist())
-    return replace(trace.masking, described=torch.stack(list(described)))
+    features = [trace.model.lexicon.describe(row) for row in ids.tolist()]
+    return replace(trace.masking, described=torch.stack(features))

@@ -1,4 +1,4 @@
-"""Which words a link gives its weight to, and what can fairly be said of that. Imports no torch."""
+"""Which kinds of word a link attends to, and whether any stands out. Imports no torch."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,17 +11,17 @@ from numpy.typing import NDArray
 
 from headscope.models.word_kinds import WordsByKind
 
-LOW = 0.1  # a weight; a kind or a word that gets less is not looked for
-ALMOST = 0.75  # of the best weight; this much is hardly less
-TOP = 0.85  # of the best kind's weight; a kind with this much shares the first place
-CLEARLY = 1.3  # times the median weight of the other kinds' words
-BEATS = 0.8  # of the other kinds' words must get less than a favourite's, on average
-FEW = 0.35  # of the kinds; if more share the first place, none stands out
-MOST_NAMED = 3
+LOW = 0.1  # a kind or a word that gets less weight is not attended to
+NEAR_BEST_SHARE = 0.75  # of the best weight; this much is hardly less
+TIE_SHARE = 0.85  # of the best kind's weight; a kind with this much ties with it
+MIN_RATIO_TO_OTHERS = 1.3  # a preferred kind's median weight, over that of the other kinds' words
+MIN_WIN_RATE = 0.8  # of the other kinds' words must get less than a preferred kind's, on average
+MAX_TIED_SHARE = 0.35  # of the kinds; if more tie for the best, none stands out
+MAX_PREFERRED = 3
 
 
 class Verdict(Enum):
-    """What the weights of many words in one place show."""
+    """What the weights of many words at one position show."""
 
     HARDLY_ANY = auto()  # every kind gets little, though a few single words may get much
     ANY = auto()
@@ -31,7 +31,7 @@ class Verdict(Enum):
 
 @dataclass(frozen=True, eq=False)
 class Taste:
-    """The weight that a link has with each word in one place, by the words' kinds."""
+    """The weight that a link has with each word at one position, by the words' kinds."""
 
     words: WordsByKind
     weights: dict[str, NDArray[np.float32]]  # of each kind's words
@@ -39,16 +39,22 @@ class Taste:
 
     @classmethod
     def of(
-        cls, kinds: WordsByKind, ids: Sequence[int], weights: NDArray[np.float32], real: float = 0
+        cls,
+        kinds: WordsByKind,
+        ids: Sequence[int],
+        weights: NDArray[np.float32],
+        actual_weight: float = 0,
     ) -> Self:
         """Sorts into kinds the `weights` that the words `ids` got."""
         rows = {token: n for n, token in enumerate(ids)}
-        by_kind = {kind: weights[[rows[n] for n in its]] for kind, its in kinds.items()}
-        return cls(kinds, by_kind, real)
+        by_kind = {
+            kind: weights[[rows[token] for token in tokens]] for kind, tokens in kinds.items()
+        }
+        return cls(kinds, by_kind, actual_weight)
 
     @property
     def enough(self) -> float:
-        """Returns the least weight at which a word counts as looked at."""
+        """The least weight at which a word counts as attended to."""
         return max(LOW, self.real / 2)
 
     @property
@@ -58,10 +64,11 @@ class Taste:
 
     @cached_property
     def medians(self) -> dict[str, float]:
-        return {kind: float(np.median(each)) for kind, each in self.weights.items()}
+        return {kind: float(np.median(weights)) for kind, weights in self.weights.items()}
 
     @cached_property
     def ranked(self) -> list[str]:
+        """The kinds by their median weights, the highest first."""
         return sorted(self.medians, key=lambda kind: -self.medians[kind])
 
     @cached_property
@@ -70,45 +77,52 @@ class Taste:
 
     @cached_property
     def verdict(self) -> Verdict:
-        best, least = (self.medians[self.ranked[n]] for n in (0, -1))
-        rare = float(np.quantile(self.every_weight, 0.1))
+        best = self.medians[self.ranked[0]]
+        worst = self.medians[self.ranked[-1]]
+        bottom_decile = float(np.quantile(self.every_weight, 0.1))
         if best < self.enough:
             return Verdict.HARDLY_ANY
-        if min(least, rare) >= ALMOST * best:
+        if min(worst, bottom_decile) >= NEAR_BEST_SHARE * best:
             return Verdict.ANY
         return Verdict.KINDS if self.favourites else Verdict.NO_KIND
 
     @cached_property
     def favourites(self) -> list[str]:
-        """Returns the kinds that half of their words put first, and the other half confirm."""
-        choosing = {kind: float(np.median(x[::2])) for kind, x in self.weights.items()}
-        chosen = [kind for kind in self.ranked if choosing[kind] >= TOP * max(choosing.values())]
-        others = [x for kind, x in self.weights.items() if kind not in chosen]
-        if not others or len(chosen) > max(1, FEW * len(self.ranked)):
+        """The kinds that stand out: half of their words select them, and the other half confirm."""
+        half_medians = {
+            kind: float(np.median(weights[::2])) for kind, weights in self.weights.items()
+        }
+        threshold = TIE_SHARE * max(half_medians.values())
+        selected = [kind for kind in self.ranked if half_medians[kind] >= threshold]
+        others = [weights for kind, weights in self.weights.items() if kind not in selected]
+        if not others or len(selected) > max(1, MAX_TIED_SHARE * len(self.ranked)):
             return []
-        rest = np.concatenate(others)
+        other_weights = np.concatenate(others)
+        other_median = float(np.median(other_weights))
         best = self.medians[self.ranked[0]]
 
         def is_confirmed(kind: str) -> bool:
-            own = self.weights[kind][1 % len(self.weights[kind]) :: 2]
-            beats = (own[:, None] > rest).mean() >= BEATS
-            is_clear = np.median(own) >= max(LOW, CLEARLY * float(np.median(rest)))
-            return bool(beats and is_clear and self.medians[kind] >= TOP * best)
+            weights = self.weights[kind]
+            held_out = weights[1::2] if len(weights) > 1 else weights
+            wins = (held_out[:, None] > other_weights).mean() >= MIN_WIN_RATE
+            is_clear = np.median(held_out) >= max(LOW, MIN_RATIO_TO_OTHERS * other_median)
+            return bool(wins and is_clear and self.medians[kind] >= TIE_SHARE * best)
 
-        confirmed = list(filter(is_confirmed, chosen))[:MOST_NAMED]
-        return confirmed if self.ranked[0] in confirmed else []  # or the top bar would refute it
+        confirmed = [kind for kind in selected if is_confirmed(kind)][:MAX_PREFERRED]
+        # Without the kind of the highest median, the chart's longest bar would refute the claim.
+        return confirmed if self.ranked[0] in confirmed else []
 
     def best_words(self, *kinds: str) -> list[int]:
         """Returns the words of some kinds, or of all, that get nearly the most, the best first."""
-        most = max(float(self.weights[kind].max()) for kind in kinds or self.words)
-        return self.words_from(ALMOST * most, *kinds)
+        max_weight = max(float(self.weights[kind].max()) for kind in kinds or self.words)
+        return self.words_from(NEAR_BEST_SHARE * max_weight, *kinds)
 
-    def words_from(self, least: float, *kinds: str) -> list[int]:
-        """Returns the words of some kinds, or of all, that get `least` or more, the best first."""
+    def words_from(self, min_weight: float, *kinds: str) -> list[int]:
+        """Returns the words of some kinds, or of all, with `min_weight` or more, the best first."""
         weights = {
             token: weight
             for kind in kinds or self.words
             for token, weight in zip(self.words[kind], self.weights[kind].tolist(), strict=True)
-            if weight >= least
+            if weight >= min_weight
         }
         return sorted(weights, key=lambda token: -weights[token])

@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-GROUPS = 12
+N_GROUPS = 12  # columns that the keys before the span share
 
 
 class ThumbnailKeys(NamedTuple):
@@ -16,13 +16,16 @@ class ThumbnailKeys(NamedTuple):
     earlier: tuple[range, ...]
 
     @classmethod
-    def up_to(cls, span: range, hidden: int) -> Self:
+    def up_to(cls, span: range, n_hidden: int) -> Self:
         """Returns the columns for a span, with the keys before it in groups.
 
-        The first token stands alone, since heads rest on it. It is left out if `hidden`.
+        The first token stands alone, since it is the attention sink. It is left out if `n_hidden`
+        is 1.
         """
-        rest = np.linspace(1, span.start, GROUPS + 1).astype(int).tolist() if span.start else []
-        return cls(span, tuple(range(*ends) for ends in pairwise(sorted({hidden, *rest}))))
+        edges = {n_hidden}
+        if span.start > 0:
+            edges.update(np.linspace(1, span.start, N_GROUPS + 1).astype(int).tolist())
+        return cls(span, tuple(range(start, stop) for start, stop in pairwise(sorted(edges))))
 
     @property
     def columns(self) -> list[range]:
@@ -30,15 +33,15 @@ class ThumbnailKeys(NamedTuple):
 
     def pooled(self, weights: NDArray[np.float32]) -> NDArray[np.float32]:
         """Returns [..., columns]: each column's strongest weight, from [..., keys to span end]."""
-        own = weights[..., self.span.start :]
+        in_span = weights[..., self.span.start :]
         if not self.earlier:
-            return own
-        far = weights[..., : self.span.start]
-        starts = [each.start for each in self.earlier]
-        high = np.maximum.reduceat(far, starts, -1)
-        low = np.minimum.reduceat(far, starts, -1)
-        return np.concatenate([np.where(high >= -low, high, low), own], axis=-1)
+            return in_span
+        before_span = weights[..., : self.span.start]
+        starts = [group.start for group in self.earlier]
+        high = np.maximum.reduceat(before_span, starts, -1)
+        low = np.minimum.reduceat(before_span, starts, -1)
+        return np.concatenate([np.where(high >= -low, high, low), in_span], axis=-1)
 
-    def sight(self, sight: NDArray[np.uint8]) -> NDArray[np.uint8]:
-        """Returns the sight code of each column. A column is seen if any of its keys is."""
-        return np.minimum.reduceat(sight, [each.start for each in self.columns], -1)
+    def sight(self, codes: NDArray[np.uint8]) -> NDArray[np.uint8]:
+        """Returns each column's visibility code. A column is visible if any of its keys is."""
+        return np.minimum.reduceat(codes, [column.start for column in self.columns], -1)

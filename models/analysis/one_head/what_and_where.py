@@ -1,4 +1,4 @@
-"""What and where: put each word in each place before a query, and read the weight that it gets."""
+"""What and where: puts each test token at each position before a query, and reads its weight."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -11,109 +11,122 @@ from torch import Tensor
 from headscope.language import Message
 from headscope.models.analysis.metric import Token, token_id
 from headscope.models.analysis.one_head.swaps import Swap, swap_work
+from headscope.models.analysis.positions import first_text_position
 from headscope.models.core.torch_defaults import default_torch_settings
 from headscope.models.errors import HeadscopeError
 from headscope.models.heads import Head
 from headscope.models.runs.trace import Array, Trace, as_array, check_trace
 from headscope.models.work import Progress, Work, finish, quietly
 
-WORDS = 24
-PLACES = 6
-OWN = 12  # at most so many of the words are the text's own
-LEAST = 1e-37  # about the smallest weight that float32 holds
-COMMON = "the a of in and to is was he it that they big dog man ran said very with not old house on"
+N_TEST_TOKENS = 24
+N_POSITIONS = 6
+MAX_TEXT_TOKENS = 12  # at most so many of the test tokens come from the text
+MIN_WEIGHT = 1e-37  # about the smallest weight that float32 holds
+COMMON_WORDS = (
+    "the a of in and to is was he it that they big dog man ran said very with not old house on"
+)
 
 
 @dataclass(frozen=True, eq=False)
 class Probe:
-    """The attention that one query gives to each test word, in each place before it."""
+    """The attention that one query gives to each test token, at each position before it."""
 
-    words: list[int]
-    places: list[int]
-    odds: Array  # [words, places] the log-odds of the weights; NaN where not measured yet
+    words: list[int]  # the test tokens' ids
+    places: list[int]  # positions
+    log_odds: Array  # [words, places] of the weights; NaN where not measured yet
 
     @classmethod
-    def empty(cls, words: Sequence[int], places: Sequence[int]) -> "Probe":
-        return cls(list(words), list(places), np.full((len(words), len(places)), np.nan, "f4"))
+    def empty(cls, tokens: Sequence[int], positions: Sequence[int]) -> "Probe":
+        log_odds = np.full((len(tokens), len(positions)), np.nan, np.float32)
+        return cls(list(tokens), list(positions), log_odds)
 
     @property
     def weights(self) -> Array:
-        return as_array(self._odds.sigmoid().float())
+        return as_array(self._log_odds_float64.sigmoid().float())
 
     @property
     def what(self) -> float:
-        """The share of the variance of the log-odds that lies between the words."""
-        return self._share(axis=1)
+        """The share of the variance of the log-odds that lies between the tokens."""
+        return self._variance_share(axis=1)
 
     @property
     def where(self) -> float:
-        """The share of the variance of the log-odds that lies between the places."""
-        return self._share(axis=0)
+        """The share of the variance of the log-odds that lies between the positions."""
+        return self._variance_share(axis=0)
 
     @property
     def is_whole(self) -> bool:
-        return not np.isnan(self.odds).any()
+        return not np.isnan(self.log_odds).any()
 
     @property
-    def _odds(self) -> Tensor:
-        return torch.from_numpy(self.odds).double()
+    def _log_odds_float64(self) -> Tensor:
+        return torch.from_numpy(self.log_odds).double()
 
-    def _share(self, axis: int) -> float:
-        total = float(self._odds.var(correction=0))
-        return float(self._odds.mean(axis).var(correction=0)) / total if total > 1e-10 else 0.0
+    def _variance_share(self, axis: int) -> float:
+        log_odds = self._log_odds_float64
+        total = float(log_odds.var(correction=0))
+        return float(log_odds.mean(axis).var(correction=0)) / total if total > 1e-10 else 0.0
 
 
 @default_torch_settings()
 def what_and_where(
     trace: Trace, head: Head, position: int = -1, words: Iterable[Token] | None = None
 ) -> Probe:
-    """Measures whether a head attends by word or by place, by trying each word in each place.
+    """Measures whether a head attends by token or by position, by trying each token at each.
 
     By default the words are the text's own, and then common ones.
     """
     check_trace(trace)
     head = trace.model.config.check_head(head)
-    at = trace.tokens.position(position)
+    position = trace.tokens.position(position)
     if words is None:
-        return finish(probe_work(trace, head, at, usual_words(trace, at)))
-    listed = () if isinstance(words, str) or not isinstance(words, Iterable) else words
-    if not (ids := tuple(token_id(trace.model, word) for word in listed)):
+        return finish(probe_work(trace, head, position, _default_tokens(trace, position)))
+    is_list = isinstance(words, Iterable) and not isinstance(words, str)
+    ids = tuple(token_id(trace.model, word) for word in words) if is_list else ()
+    if not ids:
         raise HeadscopeError('words must be a list of tokens, such as [" the", " a"].')
-    return finish(probe_work(trace, head, at, ids))
+    return finish(probe_work(trace, head, position, ids))
 
 
 def places_before(trace: Trace, head: Head, position: int) -> range:
-    first = trace.model.config.scoring(head[0]).seen(position).start
-    if not (places := range(max(first, trace.tokens.has_start, position - PLACES), position)):
+    """Returns the positions to probe: the last few before a query that the head can see."""
+    first_visible = trace.model.config.scoring(head[0]).seen(position).start
+    first = max(first_visible, first_text_position(trace.tokens), position - N_POSITIONS)
+    if first >= position:
         raise HeadscopeError("This token sees no word before it. Choose a later one.")
-    return places
+    return range(first, position)
 
 
-def usual_words(trace: Trace, position: int) -> tuple[int, ...]:
+def _default_tokens(trace: Trace, position: int) -> tuple[int, ...]:
+    """Returns the text's latest distinct tokens up to a position, and then common ones."""
     model = trace.model
-    ids = trace.tokens.ids[trace.tokens.has_start : position + 1]
-    own = list(islice(dict.fromkeys(reversed(ids)), OWN))[::-1]
-    spelled = (model.tokenizer.following(x) for x in (",", ".", *(f" {w}" for w in COMMON.split())))
-    common = [each[0] for each in spelled if len(each) == 1]
-    size = min(model.config.vocab_size, model.tokenizer.size)
-    spread = range(size - 1, 0, -max(1, size // WORDS))  # for a vocabulary with no English words
-    return tuple(islice(dict.fromkeys([*own, *common, *spread]), WORDS))
+    ids = trace.tokens.ids[first_text_position(trace.tokens) : position + 1]
+    latest_first = list(dict.fromkeys(reversed(ids)))[:MAX_TEXT_TOKENS]
+    common_texts = [",", ".", *(f" {word}" for word in COMMON_WORDS.split())]
+    encodings = [model.tokenizer.following(text) for text in common_texts]
+    common = [encoding[0] for encoding in encodings if len(encoding) == 1]
+    vocab_size = min(model.config.vocab_size, model.tokenizer.size)
+    # Evenly spaced ids fill the list, for a vocabulary with no English words.
+    fallback = range(vocab_size - 1, 0, -max(1, vocab_size // N_TEST_TOKENS))
+    tokens = dict.fromkeys([*reversed(latest_first), *common, *fallback])
+    return tuple(islice(tokens, N_TEST_TOKENS))
 
 
-def probe_seconds(trace: Trace, head: Head, position: int, words: int) -> float:
-    places = places_before(trace, head, position)
-    return sum(Swap(trace, head, place, position).seconds(words) for place in places)
+def probe_seconds(trace: Trace, head: Head, query: int, n_tokens: int) -> float:
+    positions = places_before(trace, head, query)
+    return sum(Swap(trace, head, position, query).seconds(n_tokens) for position in positions)
 
 
-def probe_work(trace: Trace, head: Head, position: int, words: tuple[int, ...]) -> Work[Probe]:
-    """Fills a probe from the nearest place, the quickest."""
-    probe = Probe.empty(words, places_before(trace, head, position))
-    for done, place in enumerate(reversed(probe.places)):
-        progress = Progress(Message("Trying words"), done / len(probe.places))
-        swapped = yield from quietly(swap_work(Swap(trace, head, place, position), words), progress)
-        probe.odds[:, -1 - done] = _log_odds(swapped.weights, place)
-        if place != probe.places[0]:
-            yield progress._replace(so_far=replace(probe, odds=probe.odds.copy()))
+def probe_work(trace: Trace, head: Head, query: int, tokens: tuple[int, ...]) -> Work[Probe]:
+    """Fills a probe, starting at the position nearest to the query, which is the quickest."""
+    probe = Probe.empty(tokens, places_before(trace, head, query))
+    for n_done, position in enumerate(reversed(probe.places)):
+        progress = Progress(Message("Trying words"), n_done / len(probe.places))
+        work = swap_work(Swap(trace, head, position, query), tokens)
+        swapped = yield from quietly(work, progress)
+        probe.log_odds[:, -1 - n_done] = _log_odds(swapped.weights, position)
+        if position != probe.places[0]:
+            yield progress._replace(so_far=replace(probe, log_odds=probe.log_odds.copy()))
     return probe
 
 
@@ -122,6 +135,7 @@ def _log_odds(weights: Array, key: int) -> Array:
 
     The other keys' weights are summed, since 1 minus a weight near 1 has no digits left.
     """
-    rest = weights[:, :key].sum(1) + weights[:, key + 1 :].sum(1)
-    odds: Array = np.log(weights[:, key].clip(min=LEAST)) - np.log(rest.clip(min=LEAST))
-    return odds
+    key_weight = weights[:, key].clip(min=MIN_WEIGHT)
+    other_weight = (weights[:, :key].sum(1) + weights[:, key + 1 :].sum(1)).clip(min=MIN_WEIGHT)
+    log_odds: Array = np.log(key_weight) - np.log(other_weight)
+    return log_odds

@@ -1,4 +1,4 @@
-"""The words that are tried in a text's places, by kind."""
+"""The test words that are swapped into a text, by kind."""
 
 from collections import defaultdict
 from typing import NamedTuple
@@ -9,16 +9,16 @@ from headscope.models.tokenizers.words import WordTokenizer
 from headscope.models.training.tasks import KINDS
 from headscope.models.word_kinds import WORDS, WordsByKind, listed_words
 
-EACH = 8  # words of a kind
-MOST_OWN = 32  # of a kind, where the words are the model's own
-FEW_TOKENS = 2000  # how far a vocabulary without the listed words is searched for its own
+EACH = 8
+MAX_VOCAB_WORDS_PER_KIND = 32  # where the words come from the model's own vocabulary
+MAX_SCANNED_TOKENS = 2000  # how far a vocabulary without the listed words is searched
 
 
 class WordList(NamedTuple):
-    """The words that are tried in one model."""
+    """One model's test words, as token ids."""
 
     kinds: WordsByKind
-    is_english: bool = True  # if not, they are the model's own
+    is_english: bool = True  # if not, they come from the model's own vocabulary
 
     @property
     def ids(self) -> tuple[int, ...]:
@@ -31,30 +31,34 @@ def word_list(model: LoadedModel) -> WordList:
         kind: tuple(token for token in ids if token < model.config.vocab_size)[:EACH]
         for kind, ids in listed_words(model.tokenizer).items()
     }
-    full = {kind: ids for kind, ids in listed.items() if 2 * len(ids) >= EACH}
-    if 2 * len(full) > len(WORDS) and not isinstance(model.tokenizer, WordTokenizer):
-        return WordList(full)
-    return WordList(_own_words(model), is_english=False)
+    well_covered = {kind: ids for kind, ids in listed.items() if 2 * len(ids) >= EACH}
+    if 2 * len(well_covered) > len(WORDS) and not isinstance(model.tokenizer, WordTokenizer):
+        return WordList(well_covered)
+    return WordList(_vocabulary_words(model), is_english=False)
 
 
-def _own_words(model: LoadedModel) -> WordsByKind:
-    known = {word: kind for kind, words in WORDS.items() for word in words.split()}
+def _vocabulary_words(model: LoadedModel) -> WordsByKind:
+    kind_by_word = {word: kind for kind, words in WORDS.items() for word in words.split()}
     if model.about.designs:
-        features = toy_words.features_of(toy_words.added_words(model.about.built_as))
-        known |= {word: its[0] for word, its in features.items()}
+        features_by_word = toy_words.features_of(toy_words.added_words(model.about.built_as))
+        kind_by_word |= {word: features[0] for word, features in features_by_word.items()}
     elif model.tokenizer.texts:
-        known = KINDS
-    found = defaultdict(list)
-    for token in range(min(model.config.vocab_size, model.tokenizer.size, FEW_TOKENS)):
+        kind_by_word = KINDS
+    has_whole_words = isinstance(model.tokenizer, WordTokenizer)
+    ids_by_kind = defaultdict(list)
+    for token in range(min(model.config.vocab_size, model.tokenizer.size, MAX_SCANNED_TOKENS)):
         word = (model.tokenizer.text_of(token) or "").strip()
-        if word and word.isprintable() and token != model.config.start_id:
-            is_word = isinstance(model.tokenizer, WordTokenizer)
-            found[known.get(word, "other word") if is_word else _by_spelling(word)].append(token)
+        if not word or not word.isprintable() or token == model.config.start_id:
+            continue
+        kind = kind_by_word.get(word, "other word") if has_whole_words else _kind_by_spelling(word)
+        ids_by_kind[kind].append(token)
+    if not ids_by_kind:
+        return {"token": (0,)}
     # The user's words come last in the toy's vocabulary, and must be among those tried.
-    return {kind: tuple(ids[-MOST_OWN:]) for kind, ids in found.items()} or {"token": (0,)}
+    return {kind: tuple(ids[-MAX_VOCAB_WORDS_PER_KIND:]) for kind, ids in ids_by_kind.items()}
 
 
-def _by_spelling(text: str) -> str:
+def _kind_by_spelling(text: str) -> str:
     if text.isdigit():
         return "number"
     if not any(map(str.isalnum, text)):

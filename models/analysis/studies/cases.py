@@ -7,6 +7,7 @@ from typing import NamedTuple, TypeAlias
 
 from headscope.language import Message
 from headscope.models.analysis.metric import Metric, TokenSet, token_ids
+from headscope.models.analysis.positions import first_text_position
 from headscope.models.masks import Masks
 from headscope.models.runs.loaded import LoadedModel
 from headscope.models.runs.running import run_work
@@ -17,7 +18,7 @@ from headscope.models.work import Progress, Work
 Row: TypeAlias = tuple[str, str | None, TokenSet, TokenSet | None]
 """One pair to study: a text, any other text, the target, and what it is compared with."""
 
-MOST_PLACES = 24  # tokens from the end that a sweep by token reports
+MAX_POSITIONS = 24  # how many of the texts' last tokens a sweep by token reports
 
 
 class Case(NamedTuple):
@@ -41,9 +42,8 @@ class Case(NamedTuple):
 
 def dropped_from(cases: Iterable[Case]) -> str:
     """Returns a sentence naming the pairs' characters that the vocabulary lacks, or ""."""
-    return dropped_sentence(
-        "".join(x.dropped for case in cases for x in case[:2] if x), Message("the pairs")
-    )
+    dropped = "".join(tokens.dropped for case in cases for tokens in (case.a, case.b) if tokens)
+    return dropped_sentence(dropped, Message("the pairs"))
 
 
 @dataclass(frozen=True)
@@ -62,40 +62,44 @@ class Cases:
         b = yield from run_work(self.other_model or self.model, case.b, self.masks, [a.layers])
         return a, b
 
-    def progress(self, number: int, doing: Message) -> Progress:
-        return Progress(
-            doing.filled(number=number + 1, count=len(self.cases)), number / len(self.cases)
-        )
+    def progress(self, index: int, template: Message) -> Progress:
+        count = len(self.cases)
+        return Progress(template.filled(number=index + 1, count=count), index / count)
 
     @cached_property
     def places(self) -> tuple[str, ...]:
-        """Names the last tokens, with the texts lined up at their ends.
+        """Labels for the last positions, with the texts lined up at their ends.
 
-        A place has its token's label if every text has that token there.
+        A position has its token's label if every text has that token there.
         """
         texts = [case.a for case in self.cases]
         names = []
-        longest = max((len(each) - each.has_start for each in texts), default=1)
-        for back in reversed(range(min(max(longest, 1), MOST_PLACES))):
-            labels = {each.labels[-1 - back] if back < len(each) else "" for each in texts}
-            names.append(
-                labels.pop()
-                if len(labels) == 1
-                else Message("{count} back", count=back)
-                if back
-                else Message("last")
-            )
+        longest = max((len(tokens) - first_text_position(tokens) for tokens in texts), default=1)
+        for distance in reversed(range(min(max(longest, 1), MAX_POSITIONS))):
+            labels = {
+                tokens.labels[-1 - distance] if distance < len(tokens) else "" for tokens in texts
+            }
+            if len(labels) == 1:
+                names.append(labels.pop())
+            elif distance > 0:
+                names.append(Message("{count} back", count=distance))
+            else:
+                names.append(Message("last"))
         return tuple(names)
 
-    def own_part(self, tokens: Tokens) -> range:
-        """Returns a text's tokens between the start and the end that all the texts share."""
-        start, end = self.shared
-        return range(max(start, tokens.has_start), len(tokens) - max(end, 1))
+    def varying_positions(self, tokens: Tokens) -> range:
+        """Returns a text's positions between the prefix and the suffix that all the texts share."""
+        start = max(self._prefix_length, first_text_position(tokens))
+        return range(start, len(tokens) - max(self._suffix_length, 1))
 
     @cached_property
-    def shared(self) -> tuple[int, int]:
-        """How many tokens all the texts begin with, and how many they all end with."""
-        first = self.cases[0].a.ids
-        texts = [case.a.ids for case in self.cases]
-        start = min(shared_length(first, each) for each in texts)
-        return start, min(shared_length(first[::-1], each[::-1]) for each in texts)
+    def _prefix_length(self) -> int:
+        """How many tokens all the texts begin with."""
+        first_ids = self.cases[0].a.ids
+        return min(shared_length(first_ids, case.a.ids) for case in self.cases)
+
+    @cached_property
+    def _suffix_length(self) -> int:
+        """How many tokens all the texts end with."""
+        first_ids = self.cases[0].a.ids
+        return min(shared_length(first_ids[::-1], case.a.ids[::-1]) for case in self.cases)

@@ -22,6 +22,7 @@ from headscope.models.analysis.circuits.circuit import circuit_seconds, circuit_
 from headscope.models.analysis.circuits.contrast import Contrast, check_comparable
 from headscope.models.analysis.differences import pairing_of
 from headscope.models.analysis.metric import Metric
+from headscope.models.analysis.positions import first_text_position
 from headscope.models.analysis.studies.cases import Case, Cases
 from headscope.models.errors import HeadscopeError
 from headscope.models.masks import Mode
@@ -39,30 +40,33 @@ class Measure(ABC):
         """Raises if this cannot be measured for a pair."""
 
     def shape(self, cases: Cases) -> tuple[int, int]:
-        return cases.model.config.n_layers, cases.model.config.n_heads + self.mlps
+        config = cases.model.config
+        return config.n_layers, (config.n_heads + 1 if self.mlps else config.n_heads)
 
     def seconds(self, cases: Cases, case: Case) -> float:
         """Estimates the seconds for one pair, beyond running its texts."""
-        return sweeps.sweep_seconds(case.metric, self.shape(cases)[1])
+        _, n_columns = self.shape(cases)
+        return sweeps.sweep_seconds(case.metric, n_columns)
 
     @abstractmethod
     def work(self, cases: Cases, a: Trace, b: Trace | None, metric: Metric) -> Work[Array]: ...
 
 
 class Direct(Measure):
-    """What each part writes straight into the metric."""
+    """What each head's or MLP's output adds directly to the metric."""
 
     def seconds(self, cases: Cases, case: Case) -> float:
         return 0.0
 
     def work(self, cases: Cases, a: Trace, b: Trace | None, metric: Metric) -> Work[Array]:
         yield from ()
-        return direct_shares(a, metric)[:, : self.shape(cases)[1]]
+        _, n_columns = self.shape(cases)
+        return direct_shares(a, metric)[:, :n_columns]
 
 
 @dataclass(frozen=True)
 class Ablation(Measure):
-    """The change in the metric when each part is masked."""
+    """The change in the metric when each head or MLP is masked."""
 
     mode: Mode = Mode.ZERO
 
@@ -71,7 +75,7 @@ class Ablation(Measure):
 
 
 class Patching(Measure):
-    """The change in the metric when each part is taken from B."""
+    """The change in the metric when each head or MLP is taken from B."""
 
     def check(self, case: Case) -> None:
         if case.b is None:
@@ -84,7 +88,10 @@ class Patching(Measure):
 
 
 class TokenPatching(Patching):
-    """The change in the metric when a token is taken from B. The columns are `Cases.places`."""
+    """The change in the metric when a token is taken from B.
+
+    The columns are `Cases.position_labels`.
+    """
 
     def shape(self, cases: Cases) -> tuple[int, int]:
         return cases.model.config.n_layers, len(cases.places)
@@ -94,15 +101,15 @@ class TokenPatching(Patching):
         effects = yield from sweeps.token_sweep(a, b, metric)
         paired = pairing_of(a, b).partners
         effects[:, [n for n in range(len(a.tokens)) if n not in paired]] = np.nan
-        return _at_the_end(effects[:, a.tokens.has_start :], len(cases.places))
+        return _align_right(effects[:, first_text_position(a.tokens) :], len(cases.places))
 
 
 @dataclass(frozen=True)
 class Knockout(Measure):
-    """The change in the answer's chance, in points of percent, when a token is hidden.
+    """The change in the answer's probability, in percentage points, when a token is hidden.
 
-    The rows are windows of layers. The columns are `Cases.places` before the last, and then each
-    text's own part as a whole.
+    The rows are windows of layers. The columns are `Cases.position_labels` before the last, and
+    then all of a text's `Cases.varying_positions` at once.
     """
 
     layers: int = 3
@@ -111,7 +118,7 @@ class Knockout(Measure):
         return Knockouts.unknown(cases.model.config.n_layers, (), self.layers).windows
 
     def check(self, case: Case) -> None:
-        if len(case.a) - case.a.has_start < 2:
+        if len(case.a) - first_text_position(case.a) < 2:
             raise HeadscopeError("There is no earlier word to hide.")
 
     def shape(self, cases: Cases) -> tuple[int, int]:
@@ -121,16 +128,19 @@ class Knockout(Measure):
         return knockout_seconds(cases.model, len(cases.places))
 
     def work(self, cases: Cases, a: Trace, b: Trace | None, metric: Metric) -> Work[Array]:
-        earlier = range(a.tokens.has_start, metric.position)[1 - len(cases.places) :]
-        own = tuple(cases.own_part(a.tokens))
-        found = yield from knockout_sweep(a, metric, (*((n,) for n in earlier), own), self.layers)
-        changes = 100 * found.changes
-        changes[:, -1] = changes[:, -1] if own else np.nan
-        return _at_the_end(changes, len(cases.places))
+        n_columns = len(cases.places)
+        earlier = range(first_text_position(a.tokens), metric.position)
+        groups = [(position,) for position in earlier[1 - n_columns :]]
+        varying = tuple(cases.varying_positions(a.tokens))
+        knockouts = yield from knockout_sweep(a, metric, (*groups, varying), self.layers)
+        changes = 100 * knockouts.changes
+        if not varying:
+            changes[:, -1] = np.nan
+        return _align_right(changes, n_columns)
 
 
 class CircuitEffects(Measure):
-    """Each part's effect in the circuit, summed over the tokens. It is NaN for a pair with no B."""
+    """Each head's or MLP's effect in the circuit, summed over the tokens. NaN without a B."""
 
     def check(self, case: Case) -> None:
         if case.b is None:
@@ -157,25 +167,28 @@ class Measured(NamedTuple):
 
 
 def measure_each(cases: Cases, measure: Measure) -> Work[Measured]:
-    count = len(cases.cases)
-    metrics, chances = np.full((2, count, 2), np.nan, np.float32)
-    effects = np.full((count, *measure.shape(cases)), np.nan, np.float32)
+    n_pairs = len(cases.cases)
+    metrics = np.full((n_pairs, 2), np.nan, np.float32)
+    probs = np.full((n_pairs, 2), np.nan, np.float32)
+    effects = np.full((n_pairs, *measure.shape(cases)), np.nan, np.float32)
 
-    def so_far() -> Measured:
-        return Measured(metrics.copy(), chances.copy(), effects.copy())
+    def snapshot() -> Measured:
+        return Measured(metrics.copy(), probs.copy(), effects.copy())
 
     for n, case in enumerate(cases.cases):
         progress = cases.progress(n, Message("Studying pair {number} of {count}"))
         metric = case.metric
         a, b = yield from quietly(cases.traces(case), progress)
         effects[n] = yield from quietly(measure.work(cases, a, b, metric), progress)
-        metrics[n] = metric.value(a), replace(metric, position=-1).value(b) if b else np.nan
-        chances[n] = [chance_of(a, metric.position, x) for x in (metric.target, metric.against)]
-        yield progress._replace(so_far=so_far())
-    return so_far()
+        metrics[n, 0] = metric.value(a)
+        if b:
+            metrics[n, 1] = replace(metric, position=-1).value(b)
+        probs[n] = [chance_of(a, metric.position, ids) for ids in (metric.target, metric.against)]
+        yield progress._replace(so_far=snapshot())
+    return snapshot()
 
 
-def _at_the_end(table: Array, columns: int) -> Array:
+def _align_right(table: Array, n_columns: int) -> Array:
     """Returns a table's last columns, with NaN in front if it has too few."""
-    missing = np.full((len(table), columns), np.nan, np.float32)
-    return np.hstack([missing, table])[:, -columns:]
+    padding = np.full((len(table), n_columns), np.nan, np.float32)
+    return np.hstack([padding, table])[:, -n_columns:]

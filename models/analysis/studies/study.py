@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import islice
+from typing import NamedTuple
 
 import numpy as np
 
@@ -39,6 +40,13 @@ from headscope.models.runs.trace import Array
 from headscope.models.work import Work, finish, quietly
 
 
+class KeptMetrics(NamedTuple):
+    """The mean metric over the pairs, when the heads that are not kept are taken from B."""
+
+    none_kept: float
+    some_kept: float
+
+
 @dataclass(frozen=True, eq=False)
 class Study:
     """The metric and each head's effects, measured for every pair of texts."""
@@ -53,12 +61,12 @@ class Study:
     def circuit(self) -> Array:
         """[pairs, L, H]: circuit effects, summed over the tokens. NaN for a pair with no other."""
         self._check_one_model()
-        return self._measured(CircuitEffects(self._mlps), needs_other=False)
+        return self._measure(CircuitEffects(self._mlps), needs_other=False)
 
     def ablation(self, mode: str = "zero", *, mlps: bool | None = None) -> Array:
         """Returns [pairs, L, H]: the change in each text's metric when each head is masked."""
         mlps = self._mlps if mlps is None else mlps
-        return self._measured(Ablation(mlps, ablation_mode(mode, mlps)))
+        return self._measure(Ablation(mlps, ablation_mode(mode, mlps)))
 
     def patching(self, *, mlps: bool | None = None, by: str = "head") -> Array:
         """Returns [pairs, L, H]: the change in each metric when each head is the other text's.
@@ -67,16 +75,17 @@ class Study:
         """
         check_patching_unit(by)
         if by == "token":
-            return self._measured(TokenPatching())
-        return self._measured(Patching(self._mlps if mlps is None else mlps))
+            return self._measure(TokenPatching())
+        return self._measure(Patching(self._mlps if mlps is None else mlps))
 
     def knockout(self, *, layers: int = 3) -> Array:
         """Returns [pairs, windows, tokens]: the change in percentage points when one is hidden.
 
-        The texts are lined up at their ends. The last column hides each text's own part.
+        The texts are lined up at their ends. The last column hides all of a text between the prefix
+        and the suffix that the texts share.
         """
         check_window(layers)
-        return self._measured(Knockout(layers=layers))
+        return self._measure(Knockout(layers=layers))
 
     def summary(self, effects: Array) -> Summary:
         """Returns the mean over the pairs, the standard deviation and the standard error."""
@@ -95,22 +104,23 @@ class Study:
         self._check_one_model()
         self._check(CircuitEffects())
         config = self._cases.model.config
-        mlps = {(n, config.n_heads) for n in range(config.n_layers) if self._mlps}
-        checked = frozenset(
-            x if isinstance(x, tuple) and x in mlps else config.check_head(x) for x in heads
+        mlp_cells = {(layer, config.n_heads) for layer in range(config.n_layers) if self._mlps}
+        components = frozenset(
+            head if isinstance(head, tuple) and head in mlp_cells else config.check_head(head)
+            for head in heads
         )
-        none, kept = finish(kept_metrics(self._cases, checked, self._mlps))
-        return faithfulness(kept, none, float(self.metrics[:, 0].mean()))
+        means = finish(kept_metrics(self._cases, components, self._mlps))
+        return faithfulness(means.some_kept, means.none_kept, float(self.metrics[:, 0].mean()))
 
     @default_torch_settings()
-    def _measured(self, measure: Measure, *, needs_other: bool = True) -> Array:
+    def _measure(self, measure: Measure, *, needs_other: bool = True) -> Array:
         self._check(measure, needs_other=needs_other)
         return finish(measure_each(self._cases, measure)).effects
 
     def _check(self, measure: Measure, *, needs_other: bool = True) -> None:
         for number, case in enumerate(self._cases.cases):
             if needs_other or case.b is not None:
-                with _naming(number):
+                with _errors_for_pair(number):
                     measure.check(case)
 
     def _check_one_model(self) -> None:
@@ -141,38 +151,44 @@ def study_pairs(
     rows = list(islice(pairs, MAX_PAIRS + 1)) if isinstance(pairs, Iterable) else []
     if not 0 < len(rows) <= MAX_PAIRS:
         raise HeadscopeError("Give a list of 1 to {max_pairs} pairs.", max_pairs=MAX_PAIRS)
-    each = []
+    checked = []
     for number, row in enumerate(rows):
-        with _naming(number):
+        with _errors_for_pair(number):
             if isinstance(row, str) or not isinstance(row, Sequence) or len(row) != 4:
                 raise HeadscopeError("Give it as (text, other, target, against).")
-            each.append(Case.of(model, row, start_token))
-            if other_model:
-                each[-1] = each[-1]._replace(b=each[-1].a)
-    overlaps = (f"pairs[{n}]: {x.metric.overlap}" for n, x in enumerate(each) if x.metric.overlap)
-    warn(dropped_from(each), next(overlaps, ""))
-    cases = Cases(model, tuple(each), Masks.of(masks).checked(model.config), other_model)
-    metrics, chances, direct = finish(measure_each(cases, Direct(mlps)))
-    return Study(metrics, chances[:, 0].copy(), direct, cases, mlps)
+            case = Case.of(model, row, start_token)
+            checked.append(case._replace(b=case.a) if other_model else case)
+    overlap_warnings = (
+        f"pairs[{number}]: {case.metric.overlap}"
+        for number, case in enumerate(checked)
+        if case.metric.overlap
+    )
+    warn(dropped_from(checked), next(overlap_warnings, ""))
+    cases = Cases(model, tuple(checked), Masks.of(masks).checked(model.config), other_model)
+    metrics, probs, direct = finish(measure_each(cases, Direct(mlps)))
+    return Study(metrics, probs[:, 0].copy(), direct, cases, mlps)
 
 
-def kept_metrics(cases: Cases, parts: frozenset[Head], mlps: bool) -> Work[tuple[float, float]]:
-    """Returns the mean metric over the pairs with no part kept, and with these parts kept."""
+def kept_metrics(cases: Cases, components: frozenset[Head], mlps: bool) -> Work[KeptMetrics]:
+    """Returns the mean metric over the pairs with no head or MLP kept, and with these kept."""
     config = cases.model.config
+    n_columns = config.n_heads + 1 if mlps else config.n_heads
     sums = np.zeros(2)
-    kept = np.zeros((2, config.n_layers, config.n_heads + mlps, 1), bool)
-    for part in parts:
-        kept[1, *part] = True
+    is_kept = np.zeros((2, config.n_layers, n_columns, 1), bool)
+    for layer, column in components:
+        is_kept[1, layer, column] = True
     for n, case in enumerate(cases.cases):
         progress = cases.progress(n, Message("Checking pair {number} of {count}"))
         a, b = yield from quietly(cases.traces(case), progress)
         assert b
-        sums += yield from quietly(Contrast(a, b, case.metric).metrics(kept), progress)
-    return float(sums[0]) / len(cases.cases), float(sums[1]) / len(cases.cases)
+        sums += yield from quietly(Contrast(a, b, case.metric).metrics(is_kept), progress)
+    none_kept, some_kept = (sums / len(cases.cases)).tolist()
+    return KeptMetrics(none_kept, some_kept)
 
 
 @contextmanager
-def _naming(number: int) -> Iterator[None]:
+def _errors_for_pair(number: int) -> Iterator[None]:
+    """Adds a pair's number to the message of any error that is raised inside."""
     try:
         yield
     except HeadscopeError as error:

@@ -38,30 +38,33 @@ def compare_models(
     check_alike(model, other)
     if not isinstance(texts, Iterable):
         raise HeadscopeError("{texts} is not a list of texts.", texts=brief(texts))
-    listed = [texts] if isinstance(texts, str) else list(islice(texts, MAX_PAIRS + 1))
-    if not 0 < len(listed) <= MAX_PAIRS:
+    text_list = [texts] if isinstance(texts, str) else list(islice(texts, MAX_PAIRS + 1))
+    if not 0 < len(text_list) <= MAX_PAIRS:
         raise HeadscopeError("Give a list of 1 to {max_pairs} texts.", max_pairs=MAX_PAIRS)
-    read = tuple(model.read(text, start_token) for text in listed)
-    if all(len(tokens) < 2 for tokens in read):
+    tokenized = tuple(model.read(text, start_token) for text in text_list)
+    if all(len(tokens) < 2 for tokens in tokenized):
         raise HeadscopeError("A first token can only look at itself. Give a longer text.")
-    return finish(attention_changes(model, other, read, Masks.of(masks).checked(model.config)))
+    checked_masks = Masks.of(masks).checked(model.config)
+    return finish(attention_changes(model, other, tokenized, checked_masks))
 
 
 def attention_changes(
     model: LoadedModel, other: LoadedModel, texts: tuple[Tokens, ...], masks: Masks
 ) -> Work[Array]:
-    layers = model.config.n_layers
-    queries = 0
-    total = np.zeros((layers, model.config.n_heads), np.float32)
+    n_layers = model.config.n_layers
+    total_queries = 0
+    total = np.zeros((n_layers, model.config.n_heads), np.float32)
     for n, tokens in enumerate(texts):
         progress = Progress(
             Message("Comparing text {number} of {count}", number=n + 1, count=len(texts)),
             n / len(texts),
         )
-        if (count := len(tokens) - 1) > 0:
+        n_queries = len(tokens) - 1  # the first can only look at itself
+        if n_queries > 0:
             a = yield from quietly(run_work(model, tokens, masks), progress)
             b = yield from quietly(run_work(other, tokens, masks), progress)
-            total += count * (yield from quietly(Changes().between(a, b, layers), progress))
-            queries += count
-            yield progress._replace(so_far=total / queries)
-    return total / np.float32(max(queries, 1))
+            variation = yield from quietly(Changes().between(a, b, n_layers), progress)
+            total += n_queries * variation
+            total_queries += n_queries
+            yield progress._replace(so_far=total / total_queries)
+    return total / np.float32(max(total_queries, 1))

@@ -15,7 +15,7 @@ from headscope.models.training.timeline import Timeline
 from headscope.models.work import Progress, Work, quietly
 
 
-class Point(NamedTuple):
+class CurvePoint(NamedTuple):
     """One query's attention weights, and the text's loss, at one step of training."""
 
     weights: Array  # [L, H, query + 1]
@@ -32,17 +32,20 @@ class TrainingCurves:
         self._timeline = timeline
         self._tokens = tokens
         self._query = query
-        self._points: dict[Hashable, Point] = {}
+        self._points: dict[Hashable, CurvePoint] = {}
 
     @property
-    def points(self) -> dict[int, Point]:
+    def points(self) -> dict[int, CurvePoint]:
         stamps = {step: self._timeline.stamp(step) for step in self._timeline.usable}
-        return {step: self._points[x] for step, x in stamps.items() if x in self._points}
+        return {
+            step: self._points[stamp] for step, stamp in stamps.items() if stamp in self._points
+        }
 
     @property
     def missing(self) -> tuple[int, ...]:
-        known = self.points
-        return tuple(step for step in self._timeline.usable if step not in known)
+        """The steps that have not been measured yet."""
+        measured = self.points
+        return tuple(step for step in self._timeline.usable if step not in measured)
 
     def measure(self) -> Work[bool]:
         total = len(self.missing)
@@ -54,13 +57,15 @@ class TrainingCurves:
 
     def _measure(self, step: int) -> Work[None]:
         stamp = self._timeline.stamp(step)
-        at = self._query
-        if (model := (yield from self._timeline.open(step))) is None:
+        query = self._query
+        model = yield from self._timeline.open(step)
+        if model is None:
             return
         trace = yield from run_work(model, self._tokens, NO_MASKS)
         rows = [
-            trace.layer_attention(layer, at, at + 1)[:, 0] for layer in range(model.config.n_layers)
+            trace.layer_attention(layer, query, query + 1)[:, 0]
+            for layer in range(model.config.n_layers)
         ]
         losses = yield from trace.loss_work()
         loss = float(losses.mean()) if len(losses) else np.nan
-        self._points[stamp] = Point(as_array(torch.stack(rows)), loss)
+        self._points[stamp] = CurvePoint(as_array(torch.stack(rows)), loss)
