@@ -150,10 +150,10 @@ class Metric:
         """
         return self.model.readout.direction(residual, self.target, self.against)
 
-    def read(self, residual: Tensor) -> Tensor:
+    def read_out(self, residual: Tensor) -> Tensor:
         """Returns the metric, [...], from the last layer's output of [..., d_model]."""
         return self.model.readout.logit_diff(residual, self.target, self.against)
 
     def value(self, trace: Trace) -> float:
         """Returns the metric in a run, which may be another model's."""
-        return float(replace(self, model=trace.model).read(trace.final_resid(self.position)))
+        return float(replace(self, model=trace.model).read_out(trace.final_resid(self.position)))

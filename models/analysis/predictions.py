@@ -32,7 +32,7 @@ class Logits:
     """The next-token logits at one position: with the masks and without them."""
 
     masked: Tensor  # [V] with the masks
-    plain: Tensor  # without the masks; the same tensor if there are none
+    unmasked: Tensor  # without the masks; the same tensor if there are none
     at_end: FinalLogits | None  # None if there are no masks
 
     @cached_property
@@ -131,7 +131,7 @@ def head_output(
 
 def predictions(tokenizer: Tokenizer, logits: Logits) -> Predictions:
     """Returns the likeliest next tokens, beside their probabilities without the masks."""
-    return _side_by_side(tokenizer, logits, logits.plain, is_other_text=False)
+    return _side_by_side(tokenizer, logits, logits.unmasked, is_other_text=False)
 
 
 def compared_predictions(logits: Logits, other: Trace, position: int) -> Predictions:

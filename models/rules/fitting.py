@@ -18,7 +18,7 @@ from headscope.models.rules.cache import MeasurementCache
 from headscope.models.rules.controls import Confirmed, Controls
 from headscope.models.rules.lexicon import Lexicon
 from headscope.models.rules.pace import SpeedEstimate
-from headscope.models.rules.passages import LONG, SHORT, Passages, visit
+from headscope.models.rules.passages import LONG_LENGTH, SHORT, Passages, visit
 from headscope.models.rules.patterns import Patterns
 from headscope.models.rules.regression import Fit, QueriesAtPosition, Regression, Steps
 from headscope.models.rules.rule import Overlap, Rule, overlap_sums
@@ -37,7 +37,7 @@ SECONDS_PER_HEAD = 0.04  # of the regression, which does not depend on d_model
 QUERY_WEIGHTS: dict[int, float] = {
     **dict.fromkeys(range(1, 12), 1),
     **dict.fromkeys(range(13, SHORT, 2), 2),
-    **dict.fromkeys(range(SHORT + 3, LONG, 6), 6 * 0.3),
+    **dict.fromkeys(range(SHORT + 3, LONG_LENGTH, 6), 6 * 0.3),
 }
 
 
@@ -69,11 +69,11 @@ def fit_rules(
 ) -> Work[dict[Head, Rule]]:
     passages = cache.reference.passages
     heads = transformer.config.all_heads
-    n_tokens = passages.folds(*TRAIN_FOLDS, *TEST_FOLDS).tokens
+    n_tokens = passages.folds(*TRAIN_FOLDS, *TEST_FOLDS).n_tokens
     rows = yield from cache.cached(
         "rules-4",
         lambda: _fit(transformer, lexicon, passages),
-        lambda: speed.reading(n_tokens) + SECONDS_PER_HEAD * len(heads),
+        lambda: speed.corpus_seconds(n_tokens) + SECONDS_PER_HEAD * len(heads),
     )
     finding_by_head = findings()
     rules = {}
@@ -221,7 +221,7 @@ def _evaluate(
             for n, coefficients in enumerate(coefficients_by_fit):
                 predicted = Patterns(config, coefficients, term_values).like(layer, real)
                 sums[n, layer] += overlap_sums(real[:, :, 1:], predicted[:, :, 1:]).sum(0)
-            share = (tokens_done + fraction * ids.numel()) / passages.tokens
+            share = (tokens_done + fraction * ids.numel()) / passages.n_tokens
             gained = (1 - PROGRESS_AFTER_REGRESSION) * share
             yield Progress(PROGRESS_TEXT, PROGRESS_AFTER_REGRESSION + gained)
         tokens_done += ids.numel()

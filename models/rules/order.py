@@ -39,14 +39,14 @@ def order_heads(
     indices = yield from cache.cached(
         f"order-1-{digest}",
         lambda: _order(transformer, lexicon, rules, estimation, validation),
-        lambda: speed.reading(_total_cost(estimation, validation)),
+        lambda: speed.corpus_seconds(_total_cost(estimation, validation)),
     )
     return [transformer.config.all_heads[index] for index in indices]
 
 
 def _total_cost(estimation: Passages, validation: Passages) -> int:
     """Returns how many tokens of plain forward passes would take about as long as the work."""
-    return ESTIMATION_COST * estimation.tokens + VALIDATION_COST * validation.tokens
+    return ESTIMATION_COST * estimation.n_tokens + VALIDATION_COST * validation.n_tokens
 
 
 def _order(

@@ -6,7 +6,7 @@ from functools import cached_property
 import torch
 
 from headscope.models.core.transformer import Transformer
-from headscope.models.rules.passages import LONG
+from headscope.models.rules.passages import LONG_LENGTH
 
 
 class SpeedEstimate:
@@ -21,9 +21,9 @@ class SpeedEstimate:
         attention_cost = n_tokens / (6 * config.d_model)  # as a share of the matrix products'
         return config.n_layers * n_tokens * (1 + attention_cost) * self._per_token
 
-    def reading(self, n_tokens: int) -> float:
+    def corpus_seconds(self, n_tokens: int) -> float:
         """Estimates the seconds to run this many tokens, cut into long passages."""
-        return self.of_pass(LONG) * n_tokens / LONG
+        return self.of_pass(LONG_LENGTH) * n_tokens / LONG_LENGTH
 
     @cached_property
     def _per_token(self) -> float:

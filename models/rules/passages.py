@@ -25,7 +25,7 @@ from headscope.models.tokenizers.base import Tokenizer
 from headscope.models.work import Progress, Work
 
 SHORT = 64  # tokens in a passage
-LONG = 256
+LONG_LENGTH = 256
 N_FOLDS = 4
 
 
@@ -53,7 +53,7 @@ class Passages(NamedTuple):
         return Passages(select(self.short), select(self.long))
 
     @property
-    def tokens(self) -> int:
+    def n_tokens(self) -> int:
         return self.short.numel() + self.long.numel()
 
     def batches(self) -> Iterator[Tensor]:
@@ -88,9 +88,9 @@ class Reference:
     def _long_passage(self, texts: list[str]) -> Tensor:
         """Returns the first text's ids. Where it has too few, the next texts follow it."""
         for text in accumulate(texts, "{}\n\n{}".format):
-            if len(self._tokenizer.split(text, limit=0)[0]) > LONG:
+            if len(self._tokenizer.split(text, limit=0)[0]) > LONG_LENGTH:
                 break
-        return cut_passages(text, self._tokenizer, self._config, LONG, min_passages=1)[0]
+        return cut_passages(text, self._tokenizer, self._config, LONG_LENGTH, min_passages=1)[0]
 
 
 def reference_text() -> str:

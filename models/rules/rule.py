@@ -175,10 +175,9 @@ def _join_phrases(phrases: list[Phrase]) -> str:
     clauses: list[str] = []
     for verb, group in groupby(phrases, lambda phrase: phrase.verb):
         *others, final = (phrase.rest for phrase in group)
+        rest = listed([*others, final])
         if any(" and " in other for other in others):
             rest = Message("{others}, and {last}", others=with_commas(others), last=final)
-        else:
-            rest = listed([*others, final])
         clauses.append(verb.filled(rest=rest))
     *earlier, last = clauses
     if not earlier:

@@ -36,7 +36,7 @@ def measure_traits(
         scores |= yield from _on_repeats(transformer, passages)
         return {trait: values.nan_to_num().tolist() for trait, values in scores.items()}
 
-    cached = yield from cache.cached("traits-1", measure, lambda: speed.reading(n_tokens))
+    cached = yield from cache.cached("traits-1", measure, lambda: speed.corpus_seconds(n_tokens))
     return {trait: np.array(cached[trait], np.float32) for trait in Trait}
 
 

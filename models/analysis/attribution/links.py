@@ -191,7 +191,7 @@ def run_with_muted(
 
 def _score(metric: Metric, residual: Tensor) -> Tensor:
     if metric.against:
-        return metric.read(residual)
+        return metric.read_out(residual)
     return log_odds(metric.model.transformer.logits(residual), metric.target)
 
 

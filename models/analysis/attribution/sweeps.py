@@ -301,7 +301,7 @@ def _sweep(
                 x = activations.output  # [batch, tokens, d_model]
                 blocks_done += len(batch)
                 yield Progress(progress_text, blocks_done / n_blocks)
-            effects[layer, batch] = as_array(metric.read(x[:, -1])) - baseline
+            effects[layer, batch] = as_array(metric.read_out(x[:, -1])) - baseline
         if layer > 0:
             yield Progress(progress_text, blocks_done / n_blocks, so_far=effects.copy())
     return effects

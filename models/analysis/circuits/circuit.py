@@ -30,7 +30,7 @@ from headscope.models.tokenizers.base import shared_length
 from headscope.models.work import Progress, Work, finish
 
 
-class Outlets(NamedTuple):
+class EffectSplit(NamedTuple):
     """A node's effect, split by where its output goes first. The parts sum to the effect."""
 
     answer: float
@@ -127,7 +127,7 @@ class Circuit:
             yield Progress(Message("Linking the heads"), layer / len(trace.layers))
         return sorted(links, key=lambda link: -abs(link.effect))
 
-    def outlets(self, nodes: Sequence[Node]) -> list[Outlets]:
+    def outlets(self, nodes: Sequence[Node]) -> list[EffectSplit]:
         """Splits each node's effect by what reads its output first."""
         contrast = self._contrast
         splits = []
@@ -141,7 +141,7 @@ class Circuit:
             if position == contrast.metric.position:
                 into_answer = float(_attribution(diff, self._gradients.answer_grad))
             into_heads = float(self.effects[node]) - into_answer - float(into_mlps.sum())
-            splits.append(Outlets(into_answer, into_heads, tuple(into_mlps.tolist())))
+            splits.append(EffectSplit(into_answer, into_heads, tuple(into_mlps.tolist())))
         return splits
 
     def _is_mlp(self, node: Node) -> bool:

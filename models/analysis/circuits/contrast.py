@@ -102,7 +102,7 @@ class Contrast(SharedPrefix):
                 x = activations.output
                 fraction = (first + len(x) * layers_done / n_layers) / n_runs
                 yield Progress(Message("Checking by a real run"), fraction)
-            metrics.append(self.metric.read(x[:, -1]))
+            metrics.append(self.metric.read_out(x[:, -1]))
         return as_array(torch.cat(metrics))
 
 

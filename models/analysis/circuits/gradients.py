@@ -48,7 +48,7 @@ def path_gradients(contrast: Contrast) -> Work[Gradients]:
 
     with differentiating():
         final_residual = residuals.pop().clone().requires_grad_()
-        metric_sum = contrast.metric.read(final_residual[:, -1]).sum()
+        metric_sum = contrast.metric.read_out(final_residual[:, -1]).sum()
         (gradient,) = torch.autograd.grad(metric_sum, final_residual)
     answer_grad = gradient[:, -1]
     layers = []

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from headscope.models.analysis.circuits.circuit import Outlets, circuit_work
+from headscope.models.analysis.circuits.circuit import EffectSplit, circuit_work
 from headscope.models.analysis.circuits.contrast import Contrast
 from headscope.models.analysis.metric import Metric
 from headscope.models.analysis.one_head.patterns import favoured
@@ -13,12 +13,12 @@ from headscope.models.runs.trace import Trace
 from headscope.models.work import Work
 
 
-class FavouredKey(NamedTuple):
+class TopKey(NamedTuple):
     """The key that a node attends to most in text A, and that key's weight in each text."""
 
     key: int
-    in_a: float
-    in_b: float
+    weight_in_a: float
+    weight_in_b: float
 
 
 class Member(NamedTuple):
@@ -26,8 +26,8 @@ class Member(NamedTuple):
 
     node: Node
     effect: float
-    look: FavouredKey | None  # None for an MLP
-    outlets: Outlets
+    look: TopKey | None  # None for an MLP
+    outlets: EffectSplit
 
 
 class Outline(NamedTuple):
@@ -76,11 +76,11 @@ def patched_alone(
     return dict(zip(nodes, (baseline - patched).tolist(), strict=True))
 
 
-def _top_key(a: Trace, b: Trace, node: Node) -> FavouredKey | None:
+def _top_key(a: Trace, b: Trace, node: Node) -> TopKey | None:
     layer, head, query = node
     if head == a.model.config.n_heads:
         return None
     a_weights = a.layer_attention(layer, query, query + 1)[head, 0]
     b_weights = b.layer_attention(layer, query, query + 1)[head, 0]
     key = int(favoured(a_weights))
-    return FavouredKey(key, float(a_weights[key]), float(b_weights[key]))
+    return TopKey(key, float(a_weights[key]), float(b_weights[key]))

@@ -4,11 +4,11 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from headscope.models.rules.passages import LONG
+from headscope.models.rules.passages import LONG_LENGTH
 from headscope.models.runs.loaded import LoadedModel
 from headscope.models.tokenizers.base import Tokens
 
-MAX_CHARACTERS = 12 * LONG  # how many are tokenized at a time
+MAX_CHARACTERS = 12 * LONG_LENGTH  # how many are tokenized at a time
 # Where a chunk should end, the best first: at the end of a line, of a sentence, or of a word.
 BREAK_PATTERNS = (r"\n+", r"[.!?]\W*?(?=\s)", r"\S(?=\s)")
 
@@ -49,7 +49,7 @@ def pieces(model: LoadedModel, corpus: Corpus) -> Iterator[Chunk]:
 
 def _tokenize(model: LoadedModel, text: str, start_token: bool) -> Tokens:
     start_id = model.config.start_id if start_token else None
-    tokens = model.tokenizer.tokenize(text, start_id, min(LONG, model.max_tokens))
+    tokens = model.tokenizer.tokenize(text, start_id, min(LONG_LENGTH, model.max_tokens))
     model.check_known(tokens.ids)
     return tokens
 

@@ -59,7 +59,7 @@ def search(
     result: SearchResult = yield from model.cache.cached(
         f"evidence-3-{digest}",
         lambda: _search(model, corpus, rules, n_links),
-        lambda: model.pace.reading(_estimate_tokens(model, corpus.texts)),
+        lambda: model.pace.corpus_seconds(_estimate_tokens(model, corpus.texts)),
     )
     return result
 

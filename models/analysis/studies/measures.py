@@ -158,7 +158,7 @@ class CircuitEffects(Measure):
         return summed
 
 
-class Measured(NamedTuple):
+class Measurements(NamedTuple):
     """A row for each pair. What is not known yet is NaN."""
 
     metrics: Array  # [pairs, 2] in the text, and in B
@@ -166,14 +166,14 @@ class Measured(NamedTuple):
     effects: Array  # [pairs, rows, columns]
 
 
-def measure_each(cases: Cases, measure: Measure) -> Work[Measured]:
+def measure_each(cases: Cases, measure: Measure) -> Work[Measurements]:
     n_pairs = len(cases.cases)
     metrics = np.full((n_pairs, 2), np.nan, np.float32)
     probs = np.full((n_pairs, 2), np.nan, np.float32)
     effects = np.full((n_pairs, *measure.shape(cases)), np.nan, np.float32)
 
-    def snapshot() -> Measured:
-        return Measured(metrics.copy(), probs.copy(), effects.copy())
+    def snapshot() -> Measurements:
+        return Measurements(metrics.copy(), probs.copy(), effects.copy())
 
     for n, case in enumerate(cases.cases):
         progress = cases.progress(n, Message("Studying pair {number} of {count}"))
