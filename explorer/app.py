@@ -60,26 +60,27 @@ def run_window(
 def open_window(
     options: Options, content: saved.Saved | TextFile | None, preferences: Preferences
 ) -> Window:
-    trouble = None
+    autosave_error = None
     try:
-        remembered = Autosave(preferences.folder).recall()
+        last_state = Autosave(preferences.folder).recall()
     except HeadscopeError as error:
-        remembered = None
-        trouble = error
-    state = options.applied_to(remembered or State(), content)
-    if is_first_start := not (remembered or options.begins_a_document) and state == State():
+        last_state = None
+        autosave_error = error
+    state = options.applied_to(last_state or State(), content)
+    is_first_start = not (last_state or options.begins_a_document) and state == State()
+    if is_first_start:
         state = FIRST_SCREEN
-    missing = options.model_to_ask_about(content)
-    first = state if is_first_start else remembered or State()
-    window = Window(first, preferences, options.device, options.language or "")
+    model_to_download = options.model_to_download(content)
+    initial_state = state if is_first_start else (last_state or State())
+    window = Window(initial_state, preferences, options.device, options.language or "")
 
     def check_arguments(engine: Engine) -> None:
         window.session.model_opened.disconnect(check_arguments)
         try:
             if engine.opened.choice == state.model:
                 window.store.reset(options.checked_against(engine.model, window.store.state))
-            if options.pair_table and options.pairs_wait:
-                window.pairs.take(*options.pair_table)
+            if options.pair_file and options.are_pairs_pending:
+                window.pairs.take(options.pair_file.tables, options.pair_file.columns)
                 window.store.update(view=View(options.view or window.store.state.view))
         except HeadscopeError as error:
             window.notices.report(error)
@@ -90,16 +91,24 @@ def open_window(
     window.show()
     window.store.show(None)
     document = window.document
-    shown = replace(state, model=STAND_IN) if missing else state
+    shown_state = replace(state, model=STAND_IN) if model_to_download else state
     if options.open and content is not None:
-        document.begin_from(options.open, content, shown, UndoLabel.COMMAND_LINE, whole=not missing)
-        document.saved_with = _to_compare(options, content, state)
+        document.begin_from(
+            options.open,
+            content,
+            shown_state,
+            UndoLabel.COMMAND_LINE,
+            keeps_file=not model_to_download,
+        )
+        document.saved_with = _file_to_check_weights(options, content, state)
         window.files.offer_unsaved_changes()
     elif options.begins_a_document:
-        document.begin(shown, UndoLabel.COMMAND_LINE, supplied=first.emptied(State.text))
+        document.begin(
+            shown_state, UndoLabel.COMMAND_LINE, supplied=initial_state.emptied(State.text)
+        )
     else:
-        document.set(shown, UndoLabel.COMMAND_LINE)
-    document.changed()  # this loads the model, even if the State is the remembered one
+        document.set(shown_state, UndoLabel.COMMAND_LINE)
+    document.changed()  # this loads the model, even if the State is the autosaved one
     if path := options.file_named_as_text:
         window.notices.ask(
             Message("{name} is also the name of a file. Open that file?", name=path.name),
@@ -111,25 +120,26 @@ def open_window(
         )
     if remarks := options.remarks(content, options.pair_set):
         window.notices.report(HeadscopeError(sentences(*remarks)))
-    if trouble:
-        window.notices.report(trouble)
-    if missing:
-        window.notices.offer_download(missing)
+    if autosave_error:
+        window.notices.report(autosave_error)
+    if model_to_download:
+        window.notices.offer_download(model_to_download)
     return window
 
 
 def write_files(options: Options, content: saved.Saved | TextFile | None) -> int:
-    """Writes the files that the options ask for. Never reads or changes the remembered State."""
+    """Writes the files that the options ask for. Never reads or changes the autosaved State."""
     state = options.applied_to(State(), content)
-    if missing := options.model_to_ask_about(content):
+    if model_to_download := options.model_to_download(content):
         raise HeadscopeError(
             "{file} needs {model}, which is not on this machine. To download it, add "
             "--model {source}.",
             file=options.open,
-            model=missing.download,
-            source=missing.source,
+            model=model_to_download.download,
+            source=model_to_download.source,
         )
-    if state.other_model and options.compare_model is None and (name := state.other_model.download):
+    is_b_from_file = options.compare_model is None
+    if state.other_model and is_b_from_file and (name := state.other_model.download):
         raise HeadscopeError(
             "{file} needs {name} as B, which is not on this machine. To download it, add "
             "--compare-model {name}.",
@@ -137,79 +147,98 @@ def write_files(options: Options, content: saved.Saved | TextFile | None) -> int
             name=name,
         )
     if path := options.file_named_as_text:
-        _tell(Message("Using the name {path} as the text. --open reads the file.", path=path))
+        _print_remarks(
+            Message("Using the name {path} as the text. --open reads the file.", path=path)
+        )
     from headscope.explorer.compute.engine import Engine
 
     engine = finish(Engine.opening(state.model, options.device, state.design))
-    read = options.pair_set
-    if options.pairs_wait:
-        read = options.read_pairs(engine.model.tokenizer)
-        state = state.with_pairs(read.pairs)
+    pair_set = options.pair_set
+    if options.are_pairs_pending:
+        pair_set = options.read_pairs(engine.model.tokenizer)
+        state = state.with_pairs(pair_set.pairs)
         state = replace(state, view=View(options.view or state.view))
-    chosen = options.checked_against(engine.model, state)
+    requested = options.checked_against(engine.model, state)
     if options.save:
-        overwriting.check_nothing_is_lost(options.save, chosen)
-    state = chosen.fitted(chosen.model, engine.model.config)
-    alone = replace(chosen, over_pairs=False).fitted(chosen.model, engine.model.config)
-    side = Side.A if alone.other_model else alone.side  # model A is the one to check
-    plain = engine.complete(
-        replace(alone, masks=(), rule_heads=0, view=View.STEPS, grid=GridChoices(), side=side)
+        overwriting.check_nothing_is_lost(options.save, requested)
+    state = requested.fitted(requested.model, engine.model.config)
+    without_pairs = replace(requested, over_pairs=False).fitted(
+        requested.model, engine.model.config
     )
-    if plain.other and plain.other.refusal:
-        raise HeadscopeError(plain.other.refusal)
-    for tokens in filter(None, (plain.a, plain.b)):
+    side = (
+        Side.A if without_pairs.other_model else without_pairs.side
+    )  # model A is the one to check
+    unmasked = engine.complete(
+        replace(
+            without_pairs, masks=(), rule_heads=0, view=View.STEPS, grid=GridChoices(), side=side
+        )
+    )
+    if unmasked.other and unmasked.other.refusal:
+        raise HeadscopeError(unmasked.other.refusal)
+    for tokens in filter(None, (unmasked.a, unmasked.b)):
         engine.model.check_fits(tokens)
-    told = [
-        *options.remarks(content, read),
-        *_check_model(plain, _to_compare(options, content, state)),
+    printed = [
+        *options.remarks(content, pair_set),
+        *_check_model(unmasked, _file_to_check_weights(options, content, state)),
     ]
-    told += remarks_on(replace(plain, state=alone))
-    if chosen.head not in (state.head, State.head):
-        told.append(
+    printed += remarks_on(replace(unmasked, state=without_pairs))
+    if requested.head not in (state.head, State.head):
+        printed.append(
             Message(
                 "There is no head {head}. Using {used}.",
-                head=head_name(chosen.head),
+                head=head_name(requested.head),
                 used=head_name(state.head),
             )
         )
-    _tell(*told)
+    _print_remarks(*printed)
     _application()
-    written = options.export, options.export_view, options.screenshot
-    _tell(speak(options.language or "", needs_font=any(map(_is_picture, written))))
+    outputs = [options.export, options.export_view, options.screenshot]
+    needs_font = any(_is_picture(output) for output in outputs)
+    _print_remarks(speak(options.language or "", needs_font=needs_font))
     style = Style(has_caption=not options.no_caption)
-    if (path := options.export) and options.lesson:
-        ruled = GridChoices(pattern=Pattern.RULE) if engine.model.about.trained else alone.grid
-        lesson.check_lesson(frame := focus_of(engine.complete(replace(alone, grid=ruled)))[0])
+    path = options.export
+    if path and options.lesson:
+        grid = (
+            GridChoices(pattern=Pattern.RULE) if engine.model.about.trained else without_pairs.grid
+        )
+        frame, _ = focus_of(engine.complete(replace(without_pairs, grid=grid)))
+        lesson.check_lesson(frame)
         write_whole(path, lesson.lesson(frame, engine.traces(frame)))
         with in_english():
-            _tell(lesson.contents(frame))
-    elif path := options.export:
+            _print_remarks(lesson.contents(frame))
+    elif path:
         has_own_text = options.text is not None or options.open
-        frame = focus_of(engine.complete(alone if has_own_text else state))[0]
+        frame, _ = focus_of(engine.complete(without_pairs if has_own_text else state))
         suffix = path.suffix.lower()
-        write_whole(
-            path, engine.page(frame)() if suffix == ".html" else export(frame, suffix, style=style)
-        )
+        if suffix == ".html":
+            make_page = engine.page(frame)
+            write_whole(path, make_page())
+        else:
+            write_whole(path, export(frame, suffix, style=style))
     if path := options.export_view:
         frame = engine.complete(state, view=True)
         write_whole(path, export_view(frame, path.suffix.lower(), style=style))
-        _tell(*(each for each in _of_view(frame) if each not in told))
+        _print_remarks(*(remark for remark in _view_remarks(frame) if remark not in printed))
     if options.screenshot:
-        is_first_start = chosen == State() and not options.begins_a_document
-        shown = FIRST_SCREEN if is_first_start else chosen
-        write_whole(options.screenshot, _screenshot(engine, shown))
+        is_first_start = requested == State() and not options.begins_a_document
+        shown_state = FIRST_SCREEN if is_first_start else requested
+        write_whole(options.screenshot, _screenshot(engine, shown_state))
     if path := options.save:
-        chosen, folders = engine.keep_models_beside(chosen, path)
+        requested, folders = engine.keep_models_beside(requested, path)
         for folder in folders:
-            _tell(Message("The model is kept beside the file, as {name}.", name=folder.name))
-        _tell(overwriting.keep_what_goes(path, chosen, Autosave(preferences_folder())))
-        saved.save(chosen, path, plain.weights)
-        if unseen := saved.unseen_in(chosen, path):
-            _tell(Message("Saved {name}. {unseen}", name=path.name, unseen=unseen))
+            _print_remarks(
+                Message("The model is kept beside the file, as {name}.", name=folder.name)
+            )
+        _print_remarks(
+            overwriting.back_up_replaced_work(path, requested, Autosave(preferences_folder()))
+        )
+        saved.save(requested, path, unmasked.weights)
+        if unseen := saved.unseen_in(requested, path):
+            _print_remarks(Message("Saved {name}. {unseen}", name=path.name, unseen=unseen))
     return 0
 
 
-def _to_compare(
+def _file_to_check_weights(
     options: Options, content: saved.Saved | TextFile | None, state: State
 ) -> saved.Saved | None:
     """Returns the opened file if its fingerprint should be compared with the model in use.
@@ -236,42 +265,43 @@ def _check_model(frame: Frame, file: saved.Saved | None) -> list[str]:
     remark = file.model_remark(about.fingerprint) if file else ""
     if file and file.gone and file.is_other_model(about.fingerprint):
         raise HeadscopeError("{remark} Say which model to use with --model.", remark=remark)
-    why = timeline.why_not(step) if timeline else ""
-    if step is not None and (why or not timeline):
+    reason = timeline.why_not(step) if timeline else ""
+    if step is not None and (reason or not timeline):
         no_steps = Message("This model has no steps.")
         raise HeadscopeError(
             "The file was saved at {step}. {reason} To use another, name it with --model.",
             step=step_name(step),
-            reason=why or no_steps,
+            reason=reason or no_steps,
         )
-    of_b = file.other_remark(frame.state, frame.weights) if file else ""
-    skipped = (
-        [Message("{reason} Using {step}.", reason=why, step=step_name(timeline.step))]
-        if timeline and why
-        else []
-    )
-    return [*about.assumed, *skipped, *(timeline.remarks if timeline else ()), remark, of_b]
+    model_b_remark = file.other_remark(frame.state, frame.weights) if file else ""
+    remarks = list(about.assumed)
+    if timeline:
+        if reason:
+            remarks.append(
+                Message("{reason} Using {step}.", reason=reason, step=step_name(timeline.step))
+            )
+        remarks += timeline.remarks
+    return [*remarks, remark, model_b_remark]
 
 
-def _of_view(frame: Frame) -> list[str]:
+def _view_remarks(frame: Frame) -> list[str]:
+    remarks = remarks_on(frame)
+    if frame.timeline:
+        remarks += frame.timeline.remarks
     result = frame.focus.view if frame.focus else None
-    skipped = result.skipped.items() if isinstance(result, StudyResult) else ()
-    steps = frame.timeline.remarks if frame.timeline else []
-    return [
-        *remarks_on(frame),
-        *steps,
-        *(
-            Message("Pair {number} is skipped. {reason}", number=n + 1, reason=why)
-            for n, why in skipped
-        ),
-    ]
+    if isinstance(result, StudyResult):
+        remarks += [
+            Message("Pair {number} is skipped. {reason}", number=index + 1, reason=reason)
+            for index, reason in result.skipped.items()
+        ]
+    return remarks
 
 
 def _is_picture(path: Path | None) -> bool:
     return path is not None and path.suffix.lower() in (".svg", ".pdf", ".png")
 
 
-def _tell(*remarks: str) -> None:
+def _print_remarks(*remarks: str) -> None:
     """Prints on the terminal, which is always in English."""
     for sentence in filter(None, remarks):
         print("headscope:", " ".join(sentence.splitlines()), file=sys.stderr)

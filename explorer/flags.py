@@ -33,7 +33,7 @@ class _Parser(argparse.ArgumentParser):
         raise HeadscopeError(f"{message}. See headscope --help.")
 
 
-def _path(name: str) -> Path:
+def expand_path(name: str) -> Path:
     """Returns a path with `~` expanded, which a shell does not do in `--open=~/a.txt`."""
     return Path(os.path.expanduser(name))  # noqa: PTH111 (pathlib's can raise)
 
@@ -56,7 +56,7 @@ def make_parser() -> _Parser:
     )
     add("--target", metavar="T", help="the answer: a token with its space, a list or a range")
     add("--against", metavar="T", help="the token, list or range that the answer is set against")
-    add("--pairs", type=_path, metavar="FILE", help="pairs of texts, in CSV, JSON or .xlsx")
+    add("--pairs", type=expand_path, metavar="FILE", help="pairs of texts, in CSV, JSON or .xlsx")
     add(
         "--columns",
         metavar="PARTS",
@@ -103,17 +103,17 @@ def make_parser() -> _Parser:
     )
     add("--view", choices=[view.value for view in View], help="the view in the centre")
     add("--language", choices=LANGUAGES, help="of the window and figures (default: the system's)")
-    add("--open", type=_path, metavar="FILE", help="a .headscope file or a text file")
-    add("--save", type=_path, metavar="FILE", help="write a .headscope file")
-    add("--export", type=_path, metavar="FILE", help=f"write the grid: {', '.join(EXPORTS)}")
+    add("--open", type=expand_path, metavar="FILE", help="a .headscope file or a text file")
+    add("--save", type=expand_path, metavar="FILE", help="write a .headscope file")
+    add("--export", type=expand_path, metavar="FILE", help=f"write the grid: {', '.join(EXPORTS)}")
     add(
         "--export-view",
-        type=_path,
+        type=expand_path,
         metavar="FILE",
         help=f"write the view: {', '.join(VIEW_EXPORTS)}",
     )
     add("--lesson", action="store_true", help="with --export of .html: put a lesson in the page")
     add("--no-caption", action="store_true", help="write figures without their captions")
-    add("--screenshot", type=_path, metavar="FILE.png", help="write a picture of the window")
+    add("--screenshot", type=expand_path, metavar="FILE.png", help="write a picture of the window")
     add("--version", action="version", version=f"headscope {version('headscope')}")
     return parser

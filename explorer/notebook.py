@@ -25,7 +25,9 @@ from headscope.models.runs.web import HtmlPage
 
 KEPT = 3  # copies of models, which a window may reload or come back to
 # The arguments come through a pipe, since a text may be longer than a command line.
-CHILD = "import json, sys, headscope.explorer.cli as cli; sys.exit(cli.main(json.load(sys.stdin)))"
+CHILD_SCRIPT = (
+    "import json, sys, headscope.explorer.cli as cli; sys.exit(cli.main(json.load(sys.stdin)))"
+)
 
 _windows: list[subprocess.Popen[bytes]] = []
 
@@ -45,17 +47,19 @@ def show(model: Model | Source, text: str | None = None) -> HtmlPage | None:
     else:
         source = _handed_over(model if isinstance(model, Model) else load(model))
     window = subprocess.Popen(
-        [sys.executable, "-P", "-c", CHILD],
+        [sys.executable, "-P", "-c", CHILD_SCRIPT],
         stdin=subprocess.PIPE,
         stdout=subprocess.DEVNULL,
         start_new_session=True,  # so that interrupting or restarting the kernel leaves it open
     )
     assert window.stdin
+    arguments = [f"--model={source}"]
+    if text is not None:
+        arguments += ["--", text]
     with window.stdin as pipe:
-        pipe.write(
-            json.dumps([f"--model={source}", *([] if text is None else ["--", text])]).encode()
-        )
-    _windows[:] = [*(each for each in _windows if each.poll() is None), window]
+        pipe.write(json.dumps(arguments).encode())
+    still_open = [process for process in _windows if process.poll() is None]
+    _windows[:] = [*still_open, window]
     return None
 
 
@@ -67,12 +71,14 @@ def _handed_over(model: Model) -> str:
     try:
         root.mkdir(parents=True, exist_ok=True)
         with suppress(OSError):
-            for old in sorted(root.iterdir(), key=lambda path: -path.stat().st_mtime)[KEPT - 1 :]:
+            newest_first = sorted(root.iterdir(), key=lambda path: -path.stat().st_mtime)
+            for old in newest_first[KEPT - 1 :]:  # this leaves room for the new copy
                 shutil.rmtree(old)
         name = "".join(
-            each if each.isalnum() or each in " -" else "_" for each in model.about.title
+            char if char.isalnum() or char in " -" else "_" for char in model.about.title
         )
-        (folder := Path(tempfile.mkdtemp(dir=root), name[:60])).mkdir()
+        folder = Path(tempfile.mkdtemp(dir=root), name[:60])
+        folder.mkdir()
         native.write(model, folder)
     except Exception as error:  # safetensors raises its own error type for a full disk
         raise HeadscopeError(

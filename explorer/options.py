@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 from pathlib import Path, PureWindowsPath
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from headscope.explorer.document import overwriting, saved
 from headscope.explorer.document.disk import TextFile
@@ -13,7 +13,7 @@ from headscope.explorer.document.masks import with_entry
 from headscope.explorer.document.model_choice import ModelChoice, other_model_named
 from headscope.explorer.document.splice import Splice
 from headscope.explorer.document.state import Answer, Side, State
-from headscope.explorer.flags import EXPORTS, VIEW_EXPORTS, _path, make_parser
+from headscope.explorer.flags import EXPORTS, VIEW_EXPORTS, expand_path, make_parser
 from headscope.explorer.registry import View
 from headscope.explorer.tables.columns import Columns, find_columns, given_columns
 from headscope.explorer.tables.files import read_tables
@@ -36,7 +36,7 @@ if TYPE_CHECKING:
     from headscope.models.runs.model import Model
 
 
-def _is_saved_file(path: Path | None) -> bool:
+def _has_saved_suffix(path: Path | None) -> bool:
     return path is not None and path.suffix.lower() == saved.SUFFIX
 
 
@@ -45,6 +45,13 @@ def _is_same_file(a: Path, b: Path) -> bool:
         return a.samefile(b)
     except (OSError, ValueError):  # one is not there yet
         return a.absolute() == b.absolute()
+
+
+class PairFile(NamedTuple):
+    """The tables in the file of --pairs, and which of their columns to read."""
+
+    tables: list[Table]
+    columns: Columns
 
 
 @dataclass(frozen=True)
@@ -120,33 +127,42 @@ class Options:
 
         The exception is that --save may replace the file of --open.
         """
-        named = {
+        paths_by_flag = {
             "TEXT": self.file_named_as_text,
             "--open": self.open,
             "--pairs": self.pairs,
             "--model": local_path(self.model or ""),
             "--compare-model": local_path(self.compare_model or ""),
             "--tokenizer": local_path(self.tokenizer or ""),
-            **{f"--mask {each.typed}": each.table for each in self.mask},
+            **{f"--mask {mask.typed}": mask.table for mask in self.mask},
         }
-        for flag in ("--save", "--export", "--export-view", "--screenshot"):
-            if (path := getattr(self, flag[2:].replace("-", "_"))) is None:
+        outputs = {
+            "--save": self.save,
+            "--export": self.export,
+            "--export-view": self.export_view,
+            "--screenshot": self.screenshot,
+        }
+        for flag, path in outputs.items():
+            if path is None:
                 continue
-            for other, its in named.items():
-                is_opened = other == "--open" or (other == "TEXT" and _is_saved_file(its))
-                if its and _is_same_file(path, its) and not (flag == "--save" and is_opened):
+            for other_flag, other_path in paths_by_flag.items():
+                is_opened = other_flag == "--open" or (
+                    other_flag == "TEXT" and _has_saved_suffix(other_path)
+                )
+                may_replace = flag == "--save" and is_opened
+                if other_path and _is_same_file(path, other_path) and not may_replace:
                     raise HeadscopeError(
                         "{flag} would replace {path}, which {other} names too. Give another name.",
                         flag=flag,
                         path=path,
-                        other=other,
+                        other=other_flag,
                     )
-            named[flag] = path
+            paths_by_flag[flag] = path
 
     @property
     def file_named_as_text(self) -> Path | None:
         """Returns the existing file that TEXT names, if any, since that may have been meant."""
-        path = _path(self.text) if self.text and not self.open else None
+        path = expand_path(self.text) if self.text and not self.open else None
         return path if path and os.path.isfile(path) else None  # noqa: PTH113 (pathlib's can raise)
 
     @property
@@ -154,16 +170,17 @@ class Options:
         return bool(self.save or self.export or self.export_view or self.screenshot)
 
     @cached_property
-    def pair_table(self) -> tuple[list[Table], Columns] | None:
+    def pair_file(self) -> PairFile | None:
         if not self.pairs:
             return None
         tables = read_tables(self.pairs)
-        return tables, given_columns(tables, self.columns) if self.columns else find_columns(tables)
+        columns = given_columns(tables, self.columns) if self.columns else find_columns(tables)
+        return PairFile(tables, columns)
 
     @cached_property
     def pair_set(self) -> PairSet:
-        """The pairs, or none while they wait for the model to spell their ids, or for the user."""
-        if self.pair_table is None or self.pair_table[1].are_ids:
+        """The pairs. It is empty if they need the model's tokenizer, or the user's choice."""
+        if self.pair_file is None or self.pair_file.columns.are_ids:
             return PairSet((), [])
         try:
             return self.read_pairs(None)
@@ -173,29 +190,30 @@ class Options:
             return PairSet((), [])
 
     @property
-    def pairs_wait(self) -> bool:
-        return self.pair_table is not None and not self.pair_set.pairs
+    def are_pairs_pending(self) -> bool:
+        """Whether there is a file of pairs that could not be read yet."""
+        return self.pair_file is not None and not self.pair_set.pairs
 
     def read_pairs(self, tokenizer: Tokenizer | None) -> PairSet:
-        """Returns the pairs, or raises with the `--columns` that would settle a doubt."""
-        assert self.pair_table
-        _, columns = self.pair_table
+        """Returns the pairs, or raises with the `--columns` that would resolve an ambiguity."""
+        assert self.pair_file
+        columns = self.pair_file.columns
         try:
             return pairs_of(columns, tokenizer)
         except UnclearError as error:
             if columns.is_enough:
-                how = Message(
+                advice = Message(
                     'To read it so, add --columns "{columns}", or change that.',
                     columns=columns.written(),
                 )
             else:
                 example = "text=The capital of {1} is,target=2"
-                how = Message('Name them, as in --columns "{columns}".', columns=example)
-            raise UnclearError(sentences(str(error), how)) from None
+                advice = Message('Name them, as in --columns "{columns}".', columns=example)
+            raise UnclearError(sentences(str(error), advice)) from None
 
     @property
     def begins_a_document(self) -> bool:
-        """Whether the arguments bring content of their own. If not, the last work goes on."""
+        """Whether the arguments bring content of their own. If not, the last work resumes."""
         return self.text is not None or bool(self.open or self.pairs)
 
     def read(self) -> saved.Saved | TextFile | None:
@@ -209,7 +227,7 @@ class Options:
             state = saved.state_of(TextFile(State.text) if content is None else content, state)
         if self.text is not None:
             question = replace(state.question, position=None)
-            state = state.with_masks_carried(Splice.between(state.text, plain_newlines(self.text)))
+            state = state.with_masks_moved(Splice.between(state.text, plain_newlines(self.text)))
             state = replace(state, kept=(), pinned=None, second=None, question=question)
             state = replace(state, text=plain_newlines(self.text), side=Side.A)
         if self.compare is not None:
@@ -218,9 +236,9 @@ class Options:
         if self.pair_set.pairs:
             state = state.with_pairs(self.pair_set.pairs)
         answers = {Answer.TARGET: self.target, Answer.RIVAL: self.against}
-        given: dict[str, Any] = {
-            x: text if members(text) != (text,) else as_typed(text)
-            for x, text in answers.items()
+        typed_answers: dict[str, Any] = {
+            field: text if members(text) != (text,) else as_typed(text)
+            for field, text in answers.items()
             if text is not None
         }
         if self._names_the_model_of(content):
@@ -231,23 +249,23 @@ class Options:
         state = state.with_model(self._with_settings(state.model))
         if self.compare_model is not None:
             state = state.with_other_model(other_model_named(self.compare_model, state.model))
-        at_every_token = (each.entry for each in self.mask if not each.needs_tokens)
+        at_every_token = (mask.entry for mask in self.mask if not mask.needs_tokens)
         return replace(
             state,
             head=self.head or state.head,
             masks=reduce(with_entry, at_every_token, ()) if self.mask else state.masks,
             start_token=state.start_token if self.start_token is None else self.start_token,
-            question=replace(state.question, **given),
+            question=replace(state.question, **typed_answers),
             view=View(self.view or state.view),
         )
 
-    def remarks(self, content: saved.Saved | TextFile | None, read: PairSet) -> list[str]:
+    def remarks(self, content: saved.Saved | TextFile | None, pair_set: PairSet) -> list[str]:
         """Returns sentences on whatever in the named files is not used as it was given."""
-        found = [*read.remarks, *read.skipped] if self.writes else [read.warning]
+        remarks = [*pair_set.remarks, *pair_set.skipped] if self.writes else [pair_set.warning]
         if isinstance(content, TextFile):
-            found.append(content.remark)
+            remarks.append(content.remark)
         if self.pairs and (self.target or self.against or self.token is not None):
-            found.append(
+            remarks.append(
                 Message(
                     "Each pair has its own answers, read at its end. --target, --against and "
                     "--token hold only for texts A and B."
@@ -258,26 +276,26 @@ class Options:
             and self.model
             and not self._names_the_model_of(content)
         ):
-            own = content.state.model
-            if own != ModelChoice(own.source):
-                found.append(
+            file_model = content.state.model
+            if file_model != ModelChoice(file_model.source):
+                remarks.append(
                     Message(
                         "The file's settings, such as its tokenizer, are for {source}. They are "
                         "not used with another model.",
-                        source=title_of(own.source),
+                        source=title_of(file_model.source),
                     )
                 )
-        return [each for each in found if each]
+        return [remark for remark in remarks if remark]
 
     def _names_the_model_of(self, content: saved.Saved | TextFile | None) -> bool:
         """Whether --model is the opened file's own model, perhaps in a new place."""
         if not (isinstance(content, saved.Saved) and self.model):
             return False
-        own = content.gone or content.state.model.source
+        file_source = content.gone or content.state.model.source
         path = local_path(self.model)
-        if path is None or not PureWindowsPath(own).root:
-            return full_name(self.model) == full_name(own)
-        return local_path(own) is None or PureWindowsPath(own).name == path.name
+        if path is None or not PureWindowsPath(file_source).root:
+            return full_name(self.model) == full_name(file_source)
+        return local_path(file_source) is None or PureWindowsPath(file_source).name == path.name
 
     def _with_settings(self, model: ModelChoice) -> ModelChoice:
         return ModelChoice(
@@ -301,8 +319,8 @@ class Options:
         if self.head:
             model.config.check_head(self.head)
         for mask in self.mask:
-            a = model.tokenize(state.text, state.start_token, state.kept)
-            entry = mask.placed_on(a, model.config)
+            tokens_a = model.tokenize(state.text, state.start_token, state.kept)
+            entry = mask.placed_on(tokens_a, model.config)
             if mask.needs_tokens:
                 state = replace(state, masks=with_entry(state.masks, entry))
         for token in filter(None, [self.target, self.against]):
@@ -316,7 +334,7 @@ class Options:
             return replace(state, pinned=pinned)
         return replace(state, pinned=pinned, question=replace(state.question, position=pinned))
 
-    def model_to_ask_about(self, content: saved.Saved | TextFile | None) -> ModelChoice | None:
+    def model_to_download(self, content: saved.Saved | TextFile | None) -> ModelChoice | None:
         """Returns the opened file's model if it needs a download, which the user must allow."""
         if not isinstance(content, saved.Saved) or self.model is not None:
             return None
@@ -327,6 +345,6 @@ class Options:
 def parse(arguments: Sequence[str] | None) -> Options:
     options = Options(**vars(make_parser().parse_args(arguments)))
     path = options.file_named_as_text
-    if _is_saved_file(path):
+    if _has_saved_suffix(path):
         return replace(options, text=None, open=path)
     return options

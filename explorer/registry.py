@@ -46,13 +46,13 @@ class Pane(Flag):
     NEXT = auto()  # the next token, under the grid
 
 
-_GRID = Pane.GRID | Pane.NEXT
-_TOKENS = Pane.TOKENS | _GRID
-_ALL = _TOKENS | Pane.HEADS
-_ASKS = Pane.QUESTION | Pane.PAIRS | _GRID
-_WATCHES = Pane.HEADS | _GRID
-_READS = Pane.HEADS | Pane.RULES
-_FOLLOWS = Pane.QUESTION | _GRID
+_GRID_PANES = Pane.GRID | Pane.NEXT
+_TOKEN_PANES = Pane.TOKENS | _GRID_PANES
+_ONE_HEAD_PANES = _TOKEN_PANES | Pane.HEADS
+_STUDY_PANES = Pane.QUESTION | Pane.PAIRS | _GRID_PANES
+_TRAINING_PANES = Pane.HEADS | _GRID_PANES
+_WHOLE_TEXT_PANES = Pane.HEADS | Pane.RULES
+_LAYERS_PANES = Pane.QUESTION | _GRID_PANES
 
 
 class View(StrEnum):
@@ -61,28 +61,28 @@ class View(StrEnum):
     STEPS = (
         "steps",
         Room.ONE,
-        _ALL,
+        _ONE_HEAD_PANES,
         Message("Step by step"),
         Message("Follow a token through the head"),
     )
     PROBE = (
         "probe",
         Room.ONE,
-        _ALL,
+        _ONE_HEAD_PANES,
         Message("What and where"),
         Message("Try other words in each place"),
     )
     SPACE = (
         "space",
         Room.ONE,
-        _ALL,
+        _ONE_HEAD_PANES,
         Message("Q·K space"),
         Message("The query (Q) and the keys (K), as a map"),
     )
     EVIDENCE = (
         "evidence",
         Room.ONE,
-        _ALL,
+        _ONE_HEAD_PANES,
         Message("Evidence"),
         Message("What it does in many sentences"),
     )
@@ -96,42 +96,42 @@ class View(StrEnum):
     EFFECTS = (
         "effects",
         Room.MANY,
-        _ASKS,
+        _STUDY_PANES,
         Message("Which heads matter"),
         Message("The heads behind an answer"),
     )
     CIRCUIT = (
         "circuit",
         Room.MANY,
-        _ASKS,
+        _STUDY_PANES,
         Message("Circuit"),
         Message("Which heads feed which, to the answer"),
     )
     SOURCES = (
         "sources",
         Room.MANY,
-        _TOKENS,
+        _TOKEN_PANES,
         Message("Why there?"),
         Message("Who made this head look where it does"),
     )
     LAYERS = (
         "layers",
         Room.MANY,
-        _FOLLOWS,
+        _LAYERS_PANES,
         Message("Layers"),
         Message("How the answer grows, layer by layer"),
     )
     READ = (
         "read",
         Room.TEXT,
-        _READS,
+        _WHOLE_TEXT_PANES,
         Message("Read"),
         Message("The text, tinted by surprise or attention"),
     )
     WRITE = (
         "write",
         Room.TEXT,
-        _READS,
+        _WHOLE_TEXT_PANES,
         Message("Write"),
         Message("The model goes on, untouched and masked"),
     )
@@ -145,7 +145,7 @@ class View(StrEnum):
     TRAINING = (
         "training",
         Room.MAKE,
-        _WATCHES,
+        _TRAINING_PANES,
         Message("By training"),
         Message("Watch a head being learnt"),
     )
@@ -162,9 +162,11 @@ class View(StrEnum):
         return view
 
     def part(self, name: Literal["choices", "compute", "panel", "export"]) -> ModuleType:
+        """Imports and returns one of the modules in this view's folder."""
         return import_module(f"headscope.explorer.views.{self}.{name}")
 
     @property
     def choices(self) -> type | None:
+        """Returns the dataclass of what the user can choose in this view, if it has one."""
         kind: type | None = self.part("choices").CHOICES
         return kind

@@ -19,7 +19,7 @@ ALWAYS = {
     "libglib-2.0.so.0": "libglib2.0-0",
     "libxkbcommon.so.0": "libxkbcommon0",
 }
-FOR_X11 = {
+X11_LIBRARIES = {
     "libX11-xcb.so.1": "libx11-xcb1",
     "libxcb-cursor.so.0": "libxcb-cursor0",
     "libxcb-icccm.so.4": "libxcb-icccm4",
@@ -33,7 +33,7 @@ FOR_X11 = {
     "libxcb-xkb.so.1": "libxcb-xkb1",
     "libxkbcommon-x11.so.0": "libxkbcommon-x11-0",
 }
-FOR_WAYLAND = {
+WAYLAND_LIBRARIES = {
     "libwayland-client.so.0": "libwayland-client0",
     "libwayland-cursor.so.0": "libwayland-cursor0",
     "libwayland-egl.so.1": "libwayland-egl1",
@@ -51,17 +51,27 @@ def unsupported() -> "str | None":
     if sys.maxsize < 2**32:
         return "torch has no 32-bit build. Install a 64-bit Python, and use that."
     library, version = platform.libc_ver()
-    is_arm = platform.machine() == "aarch64"
-    least, system = ((2, 39), "Ubuntu 24.04") if is_arm else ((2, 34), "Ubuntu 22.04")
-    if library == "glibc" and tuple(map(int, version.split(".")[:2])) < least:
-        return f"Qt needs glibc 2.{least[1]} or newer, as in {system}. This system has {version}."
+    if platform.machine() == "aarch64":
+        min_minor = 39
+        system = "Ubuntu 24.04"
+    else:
+        min_minor = 34
+        system = "Ubuntu 22.04"
+    if library == "glibc" and tuple(map(int, version.split(".")[:2])) < (2, min_minor):
+        return f"Qt needs glibc 2.{min_minor} or newer, as in {system}. This system has {version}."
     return None
 
 
 def missing_libraries(*, x11: bool) -> "dict[str, str]":
-    windows = FOR_X11 if x11 else FOR_WAYLAND if _platform().startswith("wayland") else {}
-    wanted = {**ALWAYS, **windows} if sys.platform == "linux" else {}
-    return {library: package for library, package in wanted.items() if not _loads(library)}
+    """Returns the libraries that Qt needs and cannot load, each with its Debian package."""
+    if sys.platform != "linux":
+        return {}
+    needed = dict(ALWAYS)
+    if x11:
+        needed.update(X11_LIBRARIES)
+    elif _platform().startswith("wayland"):
+        needed.update(WAYLAND_LIBRARIES)
+    return {library: package for library, package in needed.items() if not _loads(library)}
 
 
 def is_debian() -> bool:

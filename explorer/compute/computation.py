@@ -23,7 +23,7 @@ class Computation(Generic[R]):
     def at_once(
         cls, compute: Callable[[Inputs], R | NoResult], *, is_early: bool = False
     ) -> "Computation[R]":
-        """Wraps a plain function, which is so quick that a keystroke need not interrupt it."""
+        """Wraps a plain function that is quick enough to run without being interrupted."""
 
         def work(inputs: Inputs) -> Work[R | NoResult]:
             yield Progress(Message("Computing"))

@@ -1,13 +1,12 @@
-"""Answers a Request with Frames: the live one first, then one more as each long job gets on."""
+"""Answers a Request with Frames: a quick one first, then one more as each long job advances."""
 
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from itertools import count
 from pathlib import Path
 
 from headscope.explorer.compute.frame import STILL_OPENING, Frame, Pause, Preview, Request
-from headscope.explorer.compute.frame_builder import Cast, FrameBuilder
+from headscope.explorer.compute.frame_builder import FrameBuilder, ShownModels
 from headscope.explorer.compute.scheduler import JobOrders, Task
 from headscope.explorer.compute.second_model import SecondModel
 from headscope.explorer.compute.timeline_cursor import TimelineCursor
@@ -25,7 +24,9 @@ from headscope.models.training.timeline import Timeline
 from headscope.models.work import Progress, Work
 
 LULL = 0.3  # seconds without a request, before long work starts
-GLIMPSE = 0.5  # seconds that a new step may take to fill its view, so that a drag blanks nothing
+# For this many seconds after a change of training step, Frames are withheld while the view is still
+# being computed, so that dragging along the timeline does not blank the view.
+GLIMPSE = 0.5
 
 
 class Engine:
@@ -36,8 +37,8 @@ class Engine:
         self._cursor = TimelineCursor(timeline, model) if timeline else None
         self.model = model  # A's, at the step of the latest Frame
         self._title = timeline.title if timeline else None
-        self._builder = FrameBuilder(Cast(model, self._title, None, model), choice)
-        self._second: SecondModel | None = None
+        self._builder = FrameBuilder(ShownModels(model, self._title, None, model), choice)
+        self._second_model: SecondModel | None = None
         self.opened = self._builder.opened
 
     @classmethod
@@ -52,29 +53,32 @@ class Engine:
 
     def answer(self, request: Request) -> Iterator[Frame | Preview | Progress | Pause]:
         """Yields Frames until no work is left. The caller may drop it after any reply."""
-        rested = False
-        unseen_until = 0.0
-        if (design := request.state.design_in_use) and (design,) != self.model.about.designs:
+        has_paused = False
+        withhold_until = 0.0
+        design = request.state.design_in_use
+        if design and (design,) != self.model.about.designs:
             self.model = model_of(design, self.model.transformer.device)
-            self._second = None
+            self._second_model = None
         while True:
             if cursor := self._cursor:
                 yield from cursor.go_to(request.state.step)
                 if (cursor.model, cursor.title) != (self.model, self._title):
                     self.model = cursor.model
                     self._title = cursor.title
-                    unseen_until = time.monotonic() + GLIMPSE
+                    withhold_until = time.monotonic() + GLIMPSE
             is_b_alone = self._choose_models(request)
             frame = yield from self._builder.frames(
-                request, None if is_b_alone else cursor, self._second
+                request, None if is_b_alone else cursor, self._second_model
             )
-            if not (frame.running in (Task.MEANS, Task.VIEW) and time.monotonic() < unseen_until):
+            is_view_pending = frame.running in (Task.MEANS, Task.VIEW)
+            is_withheld = is_view_pending and time.monotonic() < withhold_until
+            if not is_withheld:
                 yield frame
                 if frame.running is None:
                     return
-                if not rested:
+                if not has_paused:
                     yield Pause(LULL)
-                rested = True
+                has_paused = True
             yield from self._builder.scheduler.advance()
 
     def complete(self, state: State, *, view: bool = False) -> Frame:
@@ -82,14 +86,16 @@ class Engine:
 
         It waits for long jobs, however long they take.
         """
-        ruled = state.grid.pattern is Pattern.RULE
+        needs_rules = state.grid.pattern is Pattern.RULE
         for reply in self.answer(Request(state, JobOrders(patient=True))):
             if not (isinstance(reply, Frame) and reply.is_whole):
                 continue
-            is_due = reply.plan.left & {Task.MATTERS, Task.OTHER_MODEL}
-            if reply.waiting or reply.running is Task.TRAINING or is_due:
+            unfinished_tasks = reply.plan.left & {Task.MATTERS, Task.OTHER_MODEL}
+            if reply.waiting or reply.running is Task.TRAINING or unfinished_tasks:
                 continue
-            if not reply.view_is_busy if view else reply.rules or not ruled:
+            is_grid_ready = bool(reply.rules) or not needs_rules
+            is_ready = not reply.view_is_busy if view else is_grid_ready
+            if is_ready:
                 return reply
         raise AssertionError("the last Frame has everything")
 
@@ -100,17 +106,17 @@ class Engine:
         """
         folders = []
         if is_shown_copy(state.model.source) and state.model == self.opened.choice:
-            folders.append(_write_beside(self.model, file))
+            folders.append(_write_model_beside(self.model, file))
             state = replace(state, model=replace(state.model, source=str(folders[-1])))
         other = state.other_model
         if other and other.model and is_shown_copy(other.model.source):
-            second = self._second if self._second and self._second.chosen == other else None
-            if not (second and (second.model or second.seen().refusal)):
+            second = self._second_model
+            if not (second and second.chosen == other and (second.model or second.seen().refusal)):
                 raise HeadscopeError(STILL_OPENING)
             if second.model:
-                folders.append(_write_beside(second.model, file))
-                kept = replace(other.model, source=str(folders[-1]))
-                state = replace(state, other_model=replace(other, model=kept))
+                folders.append(_write_model_beside(second.model, file))
+                copied = replace(other.model, source=str(folders[-1]))
+                state = replace(state, other_model=replace(other, model=copied))
         return state, folders
 
     def page(self, frame: Frame) -> Callable[[], bytes]:
@@ -120,26 +126,30 @@ class Engine:
         return self._builder.traces(frame)
 
     def _choose_models(self, request: Request) -> bool:
-        """Makes the builder for the models on show, and returns whether that is model B alone."""
+        """Makes the builder for the shown models, and returns whether that is model B alone."""
         chosen = request.state.other_model
-        second = self._second
+        second = self._second_model
         choice = self.opened.choice
-        if chosen != (second and second.chosen):
+        if chosen != (second.chosen if second else None):
             second = SecondModel(chosen, self.model, choice, self.timeline) if chosen else None
-            self._second = second
+            self._second_model = second
         if second:
             second.follow(self.model, may_download=request.allowed == chosen)
-        other = second.model if second else None
-        cast = Cast(self.model, self._title, other, self.model)
-        if second and other and request.state.shows_other_model:
-            cast = Cast(other, second.seen().title, None, self.model)
-        if cast != self._builder.cast:  # a new builder lets go of the models that are not on show
-            self._builder = FrameBuilder(cast, choice)
-        return bool(other and request.state.shows_other_model)
+        model_b = second.model if second else None
+        models = ShownModels(self.model, self._title, model_b, self.model)
+        if second and model_b and request.state.shows_other_model:
+            models = ShownModels(model_b, second.seen().title, None, self.model)
+        if models != self._builder.models:  # a new builder frees the models that are not shown
+            self._builder = FrameBuilder(models, choice)
+        return bool(model_b and request.state.shows_other_model)
 
 
-def _write_beside(model: Model, file: Path) -> Path:
-    names = (f"{file.stem}-model{f'-{n}' if n > 1 else ''}" for n in count(1))
-    folder = next(x for x in map(file.absolute().with_name, names) if not x.exists())
+def _write_model_beside(model: Model, file: Path) -> Path:
+    """Writes a model to the first free folder of NAME-model, NAME-model-2 and so on."""
+    folder = file.absolute().with_name(f"{file.stem}-model")
+    number = 1
+    while folder.exists():
+        number += 1
+        folder = folder.with_name(f"{file.stem}-model-{number}")
     write_new(model, folder)
     return folder

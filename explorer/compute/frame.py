@@ -34,7 +34,7 @@ if TYPE_CHECKING:
     from headscope.models.runs.loaded import About
 
 SLOW = 0.25  # seconds, after which old numbers are dimmed and new ones come a part at a time
-LITTLE = 0.05  # of the probability; masks that move less change almost nothing
+LITTLE = 0.05  # total variation; masks that move the probabilities less change almost nothing
 SEES_FUTURE = Message(
     "This head sees the future, so this view cannot be used. In Make a head → By hand, switch on "
     "“Hide the future”."
@@ -49,10 +49,9 @@ class Request:
 
     state: State
     orders: JobOrders = field(default_factory=JobOrders)
-    head_first: bool = (
-        False  # after a key, or while a link is dragged, it is wanted before the rest
-    )
-    allowed: OtherModel | None = None  # a model B that the user has just named, so may download
+    # Asks for a Preview of the chosen head, as after a keystroke or while a link is dragged.
+    head_first: bool = False
+    allowed: OtherModel | None = None  # a model B that the user has named, so it may be downloaded
 
 
 @dataclass(frozen=True)
@@ -92,7 +91,7 @@ class Focus:
     grid: GridArrays
     fit: Overlap | None  # how well the chosen head's rule fits this text
     predictions: Predictions | None  # none in an early Frame, or if the view does not show them
-    shift: Shift | None  # what any masks do to the prediction at the text's end, with those
+    shift: Shift | None  # how the masks, if there are any, move the prediction at the text's end
     question: ResolvedQuestion | NoResult | None  # None if the view asks no question
     view: object  # the view's result; None while it lacks the layers that it needs
 
@@ -110,32 +109,34 @@ class Frame:
     focus: Focus | None
     masks: Masks  # those in force, the slider's included
     matters: Matters | None = None  # if the grid or the wall shows that
-    waiting: frozenset[Task] = frozenset()  # the tasks that the masks not yet applied wait for
+    waiting: frozenset[Task] = frozenset()  # tasks that must finish before all masks apply
     rules: dict[Head, Rule] = field(default_factory=dict)
-    safest: list[Head] = field(default_factory=list)
+    safest: list[Head] = field(default_factory=list)  # in the order that rules replace them
     traits: Traits = field(default_factory=dict)
     perplexity: Perplexity | None = None
-    offer: TellingHead | None = None  # if the masks change almost nothing
-    completed: Tokens | None = None  # the text on show, if it ends within a kept character
+    offer: TellingHead | None = None  # a head to ablate, if the masks change almost nothing
+    completed: Tokens | None = None  # the shown text, finished, if it ends within a character
     timeline: TimelineInfo | None = None
     other: OtherInfo | None = None  # if B is a model
     plan: Plan = field(default_factory=Plan)
 
     @property
     def shows_other_model(self) -> bool:
-        """Whether every number is model B's, and `opened` describes that model."""
+        """Whether every number is model B's, and the Frame's ModelInfo describes that model."""
         return self.state.shows_other_model and bool(self.other and self.other.about)
 
     @property
     def weights(self) -> Weights:
-        about = self.other.first if self.other else self.opened.about
-        b = self.other.about if self.other else None
-        return Weights(
-            about.fingerprint, about.revision, *((b.fingerprint, b.revision) if b else ())
-        )
+        """Returns the fingerprints and revisions of model A, and of model B if that is open."""
+        about_a = self.other.first if self.other else self.opened.about
+        about_b = self.other.about if self.other else None
+        if about_b is None:
+            return Weights(about_a.fingerprint, about_a.revision)
+        return Weights(about_a.fingerprint, about_a.revision, about_b.fingerprint, about_b.revision)
 
     @property
     def is_whole(self) -> bool:
+        """Whether every layer is done."""
         return self.depth == self.opened.config.n_layers
 
     @property
@@ -145,7 +146,7 @@ class Frame:
 
     @property
     def tokens(self) -> Tokens:
-        """Returns the tokens of the text that is on show."""
+        """Returns the tokens of the shown text."""
         return self.b if self.b is not None and self.state.shows_b else self.a
 
     @cached_property
@@ -154,11 +155,12 @@ class Frame:
 
     @property
     def subtracts(self) -> bool:
+        """Whether the numbers are those of A minus those of B."""
         return self.state.shows_difference and bool(self.b)
 
     @property
     def placed(self) -> tuple[Placed, ...]:
-        """Returns the user's own masks as they fall on A, and then on any B."""
+        """Returns the user's masks placed on A, and then on B if there is one."""
         texts = [None] if self.b is None else [None, self.b]
         return tuple(place(self.state.a.masks, self.opened.config, self.a, b) for b in texts)
 

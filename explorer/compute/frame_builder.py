@@ -17,7 +17,7 @@ from headscope.explorer.compute.frame import (
     Preview,
     Request,
 )
-from headscope.explorer.compute.grid import grid_arrays, grid_differences, grid_of_effects
+from headscope.explorer.compute.grid import difference_grid, effects_grid, grid_arrays
 from headscope.explorer.compute.inputs import Inputs
 from headscope.explorer.compute.matters import Matters, matters
 from headscope.explorer.compute.measures import ReferenceJobs
@@ -26,7 +26,7 @@ from headscope.explorer.compute.scheduler import LONG, Job, Scheduler, Task
 from headscope.explorer.compute.second_model import OtherInfo, SecondModel
 from headscope.explorer.compute.text_run import Runner, TextRun
 from headscope.explorer.compute.timeline_cursor import TimelineCursor
-from headscope.explorer.compute.wall import WallMaker
+from headscope.explorer.compute.wall import WallBuilder
 from headscope.explorer.document.mask_placing import place
 from headscope.explorer.document.model_choice import ModelChoice
 from headscope.explorer.document.state import GridChoices, Pattern, RunChoice
@@ -57,160 +57,195 @@ from headscope.models.tokenizers.base import Tokens
 from headscope.models.work import Progress, Work
 
 
-class Cast(NamedTuple):
+class ShownModels(NamedTuple):
     """The models that a Frame is about."""
 
     model: Model
     title: str | None  # in place of the model's own
-    other: Model | None  # model B, where it is compared with that
-    reader: Model  # the one that turns text into ids, which is always A
+    model_b: Model | None  # the model that it is compared with, if any
+    tokenizing_model: Model  # the one that turns text into ids, which is always A
 
 
 class FrameBuilder:
-    """Makes Frames for one model, and keeps what it has computed so far for reuse."""
+    """Makes Frames for one model, and caches what it has computed so far."""
 
-    def __init__(self, cast: Cast, choice: ModelChoice) -> None:
-        model, title, other, reader = cast
-        self.cast = cast
+    def __init__(self, models: ShownModels, choice: ModelChoice) -> None:
+        model, title, model_b, tokenizing_model = models
+        self.models = models
         self.model = model
-        start = reader.config.start_id
-        which = (
-            ""
-            if start is None
-            else Message("{token}, id {id}", token=model.tokenizer.label(start), id=start)
-        )
+        start_id = tokenizing_model.config.start_id
+        start_token = ""
+        if start_id is not None:
+            label = model.tokenizer.label(start_id)
+            start_token = Message("{token}, id {id}", token=label, id=start_id)
         parts = frozenset(model.head_parameters((0, 0)))
         about = replace(model.about, title=title or model.about.title)
         self.opened = ModelInfo(
-            choice, model.config, about, model.tokenizer, model.max_tokens, which, parts
+            choice, model.config, about, model.tokenizer, model.max_tokens, start_token, parts
         )
-        self._tokenize = lru_cache(maxsize=3)(reader.tokenize)
-        self._a = Runner(model)
-        self._b = Runner(other or model)
+        self._tokenize = lru_cache(maxsize=3)(tokenizing_model.tokenize)
+        self._runner_a = Runner(model)
+        self._runner_b = Runner(model_b or model)
         self.scheduler = Scheduler()
-        self._lasting = Memo()
-        self._measures = ReferenceJobs(model, self.scheduler)
-        self._measures_of_b = ReferenceJobs(other, self.scheduler) if other else None
-        self._other: OtherInfo | None = None
-        self._wall = WallMaker()
-        self._begun = 0.0
+        self._model_cache = Memo()
+        self._reference_jobs = ReferenceJobs(model, self.scheduler)
+        self._reference_jobs_b = ReferenceJobs(model_b, self.scheduler) if model_b else None
+        self._other_info: OtherInfo | None = None
+        self._wall_builder = WallBuilder()
+        self._run_started_at = 0.0
 
     def page(self, frame: Frame) -> Callable[[], bytes]:
         """Returns a function that makes the latest Frame's HTML page.
 
         A trace never changes, so any thread may call the function.
         """
-        text_run = (self._b if frame.state.shows_b else self._a).text_run
+        text_run = (self._runner_b if frame.state.shows_b else self._runner_a).text_run
         focus = frame.focus
         trace = text_run.trace if text_run and text_run.shows(frame.tokens, frame.masks) else None
-        is_ours = frame.opened is self.opened  # a growing timeline may have moved on
-        if not (is_ours and trace and focus and len(trace.layers) == frame.depth):
+        is_same_model = frame.opened is self.opened  # a growing timeline may have moved on
+        if not (is_same_model and trace and focus and len(trace.layers) == frame.depth):
             raise HeadscopeError(NOT_YET)
         check_page(len(trace.tokens))
         title = self.opened.about.title
         return lambda: trace.page(frame.state.head, focus.position, title).encode()
 
     def traces(self, frame: Frame) -> list[Trace]:
-        """Returns the latest Frame's whole trace of A, and that of any B that has tokens."""
-        runs = [(self._a.text_run, frame.a), *[(self._b.text_run, frame.b)] * bool(frame.b)]
+        """Returns the latest Frame's complete trace of A, and that of any B that has tokens."""
+        runs = [(self._runner_a.text_run, frame.a)]
+        if frame.b:
+            runs.append((self._runner_b.text_run, frame.b))
         traces = [run.trace for run, tokens in runs if run and run.trace.tokens == tokens]
-        is_whole = all(len(each.layers) == frame.opened.config.n_layers for each in traces)
-        if not (frame.opened is self.opened and len(traces) == len(runs) and is_whole):
+        is_complete = all(len(trace.layers) == frame.opened.config.n_layers for trace in traces)
+        if not (frame.opened is self.opened and len(traces) == len(runs) and is_complete):
             raise HeadscopeError(NOT_YET)
-        if traces[frame.state.shows_b].masks != frame.masks:
+        shown_trace = traces[1 if frame.state.shows_b else 0]
+        if shown_trace.masks != frame.masks:
             raise HeadscopeError(NOT_YET)
         return traces
 
     def frames(
-        self, request: Request, cursor: TimelineCursor | None, second: SecondModel | None
+        self, request: Request, cursor: TimelineCursor | None, second_model: SecondModel | None
     ) -> Generator[Progress | Frame | Preview, None, Frame]:
-        """Returns the whole Frame. If the pass is slow, it first yields ones of the layers so far.
+        """Returns the complete Frame. A slow pass first yields Frames of the layers so far.
 
-        Jobs are wanted in order of need: by the timeline, the masks, the view and the card.
+        Jobs are scheduled in order of need: by the timeline, the masks, the view and the card.
         """
         state = request.state
         scheduler = self.scheduler
-        measures = self._measures
+        reference_jobs = self._reference_jobs
         scheduler.begin()
-        for job in cursor.jobs(state) if cursor else ():
-            scheduler.want(job)
-        self._other = second.seen() if second else None
-        if second:
-            scheduler.want(second.job)
-        a, waiting = yield from self._text_run(self._a, state.a, None)
+        if cursor:
+            for job in cursor.jobs(state):
+                scheduler.want(job)
+        self._other_info = second_model.seen() if second_model else None
+        if second_model:
+            scheduler.want(second_model.job)
+        a, mask_jobs = yield from self._place_masks_and_run(self._runner_a, state.a, None)
         b = None
-        if self._measures_of_b:
-            masks, more = self._measures_of_b.masks(replace(state.a, rule_heads=0), a.trace.masks)
-            b = yield from self._run(self._b, a.trace.tokens, masks)
-            waiting = waiting + more
+        if self._reference_jobs_b:
+            without_slider = replace(state.a, rule_heads=0)
+            masks, mask_jobs_b = self._reference_jobs_b.masks(without_slider, a.trace.masks)
+            b = yield from self._begin_run(self._runner_b, a.trace.tokens, masks)
+            mask_jobs += mask_jobs_b
         elif state.b is None:
-            scheduler.forget(self._b.text_run)
-            self._b = Runner(self.model)
+            scheduler.forget(self._runner_b.text_run)
+            self._runner_b = Runner(self.model)
         else:
-            b, b_waiting = yield from self._text_run(self._b, state.b, a.trace.tokens)
-            waiting += [job for job in b_waiting if job not in waiting]
-        inputs = Inputs(state, a, b, self._lasting, measures, waiting, cursor, scheduler)
+            b, mask_jobs_b = yield from self._place_masks_and_run(
+                self._runner_b, state.b, a.trace.tokens
+            )
+            mask_jobs += [job for job in mask_jobs_b if job not in mask_jobs]
+        inputs = Inputs(
+            state, a, b, self._model_cache, reference_jobs, mask_jobs, cursor, scheduler
+        )
 
-        layers = self.model.config.n_layers
+        n_layers = self.model.config.n_layers
+        head_layer = state.head[0]
         sent_at = 0.0
-        head_sent = False
-        for depth in range(inputs.depth + 1, layers + 1):
-            yield from self._a.deepen(depth, self._b)
-            yield from self._b.deepen(depth, self._a)
-            if request.head_first and depth == state.head[0] + 1 < layers:
-                yield Preview((yield from self._frame(inputs, with_view=False, head_only=True)))
+        is_head_sent = False
+        for n_done in range(inputs.depth + 1, n_layers + 1):
+            yield from self._runner_a.run_layers(n_done, self._runner_b)
+            yield from self._runner_b.run_layers(n_done, self._runner_a)
+            is_early = n_done < n_layers
+            is_head_done = n_done > head_layer
+            if request.head_first and is_early and n_done == head_layer + 1:
+                yield Preview(
+                    (yield from self._build_frame(inputs, with_view=False, head_only=True))
+                )
             now = time.monotonic()
-            is_news = depth > state.head[0] and not head_sent
-            if depth < layers and now - self._begun > SLOW and (is_news or now - sent_at > SLOW):
+            is_slow = now - self._run_started_at > SLOW
+            is_frame_due = (is_head_done and not is_head_sent) or now - sent_at > SLOW
+            if is_early and is_slow and is_frame_due:
                 # The view is left for the next Frame, so the tokens and grid need not wait for it.
-                yield (yield from self._frame(inputs, with_view=head_sent))
+                yield (yield from self._build_frame(inputs, with_view=is_head_sent))
                 sent_at = time.monotonic()
-                head_sent = depth > state.head[0]
+                is_head_sent = is_head_done
 
-        frame = yield from self._frame(inputs, with_view=True)
-        trace = inputs.text_run.trace
-        open_ended = trace.tokens.kept and not trace.tokens.left_out and not waiting
-        whole = (yield from inputs.text_run.cached_work(completed, trace)) if open_ended else None
-        score = None if waiting else self._perplexity(inputs.text_run, frame)
-        offer = None if waiting or (cursor and cursor.is_passing) else self._offer(trace, frame)
+        frame = yield from self._build_frame(inputs, with_view=True)
+        text_run = inputs.text_run
+        trace = text_run.trace
+        is_transient = bool(cursor and cursor.is_passing)
+        completed_tokens = None
+        text_perplexity = None
+        suggested_head = None
+        if not mask_jobs:
+            if trace.tokens.kept and not trace.tokens.left_out:
+                completed_tokens = yield from text_run.cached_work(completed, trace)
+            text_perplexity = self._perplexity(text_run, frame)
+            if not is_transient:
+                suggested_head = self._suggest_head(trace, frame)
         if self.model.config.causal:
-            is_passing = request.orders.reloaded or bool(cursor and cursor.is_passing)
-            measures.want_the_rest(state, is_passing)
-        plan = scheduler.plan(request.orders)
-        return replace(frame, perplexity=score, offer=offer, completed=whole, plan=plan)
+            reference_jobs.schedule_rules_and_traits(state, request.orders.reloaded or is_transient)
+        return replace(
+            frame,
+            perplexity=text_perplexity,
+            offer=suggested_head,
+            completed=completed_tokens,
+            plan=scheduler.plan(request.orders),
+        )
 
-    def _text_run(
-        self, runner: Runner, run: RunChoice, a: Tokens | None
+    def _place_masks_and_run(
+        self, runner: Runner, run: RunChoice, tokens_a: Tokens | None
     ) -> Work[tuple[TextRun, list[Job[Any]]]]:
         """Returns the run, begun if it is new, and the jobs that some of its masks wait for.
 
-        For text B, `a` has the tokens that the masks are on.
+        Masks name tokens of text A, so a run of text B needs `tokens_a`.
         """
         tokens = self._tokenize(run.text, run.start_token, run.kept)
         config = self.model.config
-        texts = (tokens, None) if a is None else (a, tokens)
-        masks, waiting = self._measures.masks(run, place(run.masks, config, *texts).masks)
-        return (yield from self._run(runner, tokens, masks)), waiting
+        if tokens_a is None:
+            placed = place(run.masks, config, tokens, None)
+        else:
+            placed = place(run.masks, config, tokens_a, tokens)
+        masks, mask_jobs = self._reference_jobs.masks(run, placed.masks)
+        text_run = yield from self._begin_run(runner, tokens, masks)
+        return text_run, mask_jobs
 
-    def _run(self, runner: Runner, tokens: Tokens, masks: Masks) -> Work[TextRun]:
+    def _begin_run(self, runner: Runner, tokens: Tokens, masks: Masks) -> Work[TextRun]:
+        """Returns the runner's run, after beginning a new one if the tokens or masks differ."""
         if runner.text_run and runner.text_run.shows(tokens, masks):
             return runner.text_run
         self.scheduler.forget(runner.text_run)
-        self._begun = time.monotonic()
+        self._run_started_at = time.monotonic()
         return (yield from runner.begin(tokens, masks))
 
-    def _frame(self, inputs: Inputs, *, with_view: bool, head_only: bool = False) -> Work[Frame]:
+    def _build_frame(
+        self, inputs: Inputs, *, with_view: bool, head_only: bool = False
+    ) -> Work[Frame]:
         """Builds a Frame from the layers that are done so far."""
         state = inputs.state
-        measures = self._measures
+        reference_jobs = self._reference_jobs
         trace = inputs.text_run.trace
-        is_causal = self.model.config.causal  # if not, only By hand holds
-        has_heads = not head_only and Pane.HEADS in state.view.panes
-        has_wall = has_heads and trace.tokens and is_causal
+        is_causal = self.model.config.causal  # if not, only the view By hand has numbers
+        has_heads_pane = not head_only and Pane.HEADS in state.view.panes
         effects = matters(inputs)
-        wall = (yield from self._wall.arrays(inputs, effects)) if has_wall else None
-        has_head = len(trace.layers) > state.head[0] and inputs.depth > state.head[0]
-        has_head = has_head and (is_causal or state.view is View.HAND)
+        wall = None
+        if has_heads_pane and trace.tokens and is_causal:
+            wall = yield from self._wall_builder.arrays(inputs, effects)
+        is_head_done = len(trace.layers) > state.head[0] and inputs.depth > state.head[0]
+        focus = None
+        if is_head_done and (is_causal or state.view is View.HAND):
+            focus = yield from self._build_focus(inputs, effects, with_view, has_heads_pane)
         return Frame(
             state=state,
             opened=self.opened,
@@ -218,57 +253,63 @@ class FrameBuilder:
             b=inputs.b.trace.tokens if inputs.b else None,
             depth=inputs.depth,
             wall=wall,
-            focus=(yield from self._focus(inputs, effects, with_view, has_heads))
-            if has_head
-            else None,
+            focus=focus,
             matters=effects,
             masks=trace.masks,
             waiting=frozenset(job.task for job in inputs.waiting),
-            rules=measures.rules.result or {},
-            safest=measures.order.result or [],
-            traits=measures.traits.result or {},
-            other=self._other,
+            rules=reference_jobs.rules.result or {},
+            safest=reference_jobs.order.result or [],
+            traits=reference_jobs.traits.result or {},
+            other=self._other_info,
             timeline=inputs.cursor.seen() if inputs.cursor else None,
         )
 
-    def _focus(
+    def _build_focus(
         self, inputs: Inputs, effects: Matters | None, with_view: bool, has_card: bool
     ) -> Work[Focus]:
         state = inputs.state
         text_run = inputs.text_run
-        less = inputs.less
-        at = inputs.position
+        run_b = inputs.less
+        position = inputs.position
         trace = text_run.trace
         cached = text_run.cached
-        rule = (self._measures.rules.result or {}).get(state.head)
-        look = state.head, state.grid, state.hide_start, rule
+        rule = (self._reference_jobs.rules.result or {}).get(state.head)
 
         head = cached(head_arrays, trace, state.head)
         if effects and state.grid == GridChoices(pattern=Pattern.MATTERS):
-            grid = cached(grid_of_effects, trace, state.head, effects)
-        elif less:
-            grid = cached(grid_differences, text_run, less, *look)
+            grid = cached(effects_grid, trace, state.head, effects)
+        elif run_b:
+            grid = cached(
+                difference_grid, text_run, run_b, state.head, state.grid, state.hide_start, rule
+            )
         else:
-            grid = cached(grid_arrays, text_run, *look)
-        computation: Computation[object] = state.view.part("compute").COMPUTATION
-        guesses = None
-        shift = None
-        view = None
+            grid = cached(grid_arrays, text_run, state.head, state.grid, state.hide_start, rule)
+
+        next_tokens = None
         if Pane.NEXT in state.view.panes and (logits := inputs.logits):
-            if less and (there := pairing_of(trace, less.trace).counterpart(at)) is not None:
-                guesses = cached(compared_predictions, logits, less.trace, there)
+            position_b = pairing_of(trace, run_b.trace).counterpart(position) if run_b else None
+            if run_b and position_b is not None:
+                next_tokens = cached(compared_predictions, logits, run_b.trace, position_b)
             else:
-                guesses = cached(predictions, self.model.tokenizer, logits)
+                next_tokens = cached(predictions, self.model.tokenizer, logits)
+
+        shift = None
         has_shift = trace.masks and self.model.about.trained and state.view.room is not Room.TEXT
         if has_shift and (logits := inputs.logits):
             shift = cached(shift_at_end, self.model.tokenizer, logits)
+
+        view = None
+        computation: Computation[object] = state.view.part("compute").COMPUTATION
         if with_view and (inputs.is_whole or computation.is_early):
             view = yield from computation.work(inputs)
-        fit = cached(rule_overlap, trace, state.head, rule) if rule and has_card else None
-        return Focus(at, inputs.second, head, grid, fit, guesses, shift, inputs.question, view)
 
-    def _offer(self, trace: Trace, frame: Frame) -> TellingHead | None:
-        """Returns a head that matters, if the user's masks do not and one is quick to find."""
+        overlap = cached(rule_overlap, trace, state.head, rule) if rule and has_card else None
+        return Focus(
+            position, inputs.second, head, grid, overlap, next_tokens, shift, inputs.question, view
+        )
+
+    def _suggest_head(self, trace: Trace, frame: Frame) -> TellingHead | None:
+        """Returns a head worth ablating, if the masks change little and one is quick to find."""
         shift = frame.focus.shift if frame.focus and frame.state.masks else None
         if not shift or shift.moved >= LITTLE or telling_seconds(trace) >= LONG:
             return None
@@ -279,12 +320,14 @@ class FrameBuilder:
         is_shown = state.rule_heads and Pane.RULES in state.view.panes and frame.focus
         if not is_shown or len(text_run.trace.tokens) < 2:
             return None
-        arguments = (
+        user_masks = frame.placed[1 if state.shows_b else 0].masks
+        mean_masks = self._reference_jobs.with_slider(state.on_show, user_masks, Mode.MEAN)
+        job = self.scheduler.ask(
+            Task.PERPLEXITY,
+            perplexity,
             text_run.trace,
             text_run.plain,
-            self._measures.with_slider(state.on_show, frame.placed[state.shows_b].masks, Mode.MEAN),
-        )
-        job = self.scheduler.ask(
-            Task.PERPLEXITY, perplexity, *arguments, needs=[self._measures.means]
+            mean_masks,
+            needs=[self._reference_jobs.means],
         )
         return job.result

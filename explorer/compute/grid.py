@@ -17,7 +17,9 @@ from headscope.models.heads import Head
 from headscope.models.rules.rule import Rule
 from headscope.models.runs.trace import Array, Trace
 
-FAINT = 0.01  # nothing smaller gets the full colour, or rounding would look like a finding
+MIN_COLOUR_LIMIT = (
+    0.01  # nothing smaller gets the full colour, or rounding would look like a finding
+)
 
 
 class GridArrays(NamedTuple):
@@ -34,10 +36,12 @@ class GridArrays(NamedTuple):
 def grid_arrays(
     text_run: TextRun, head: Head, choices: GridChoices, hide_start: bool, rule: Rule | None
 ) -> GridArrays:
+    """Returns a head's grid at the chosen stage, with the chosen pattern if that can be shown."""
     trace = text_run.trace
     stage = choices.stage
     pattern = choices.pattern
-    sight = trace.model.config.scoring(head[0]).sight(len(trace.tokens)) if stage.hides else None
+    scoring = trace.model.config.scoring(head[0])
+    visibility = scoring.sight(len(trace.tokens)) if stage.hides else None
     if (
         stage is not Stage.SOFTMAX
         or pattern is Pattern.MATTERS
@@ -46,60 +50,63 @@ def grid_arrays(
         pattern = Pattern.USED
     if stage is not Stage.SOFTMAX:
         values = trace.scores(head, stage)
-        if sight is not None:
-            values[sight != Sight.SEEN] = 0
+        if visibility is not None:
+            values[visibility != Sight.SEEN] = 0
     elif rule and pattern is Pattern.RULE:
         values = trace.rule_attention(head[0], rule)
     else:
         values = text_run.cached(head_arrays, trace, head).attention
         if pattern is Pattern.CHANGE:
             values = values - text_run.plain.attention(head)
-    hidden = text_run.hidden(hide_start)
-    are_shares = stage is Stage.SOFTMAX and pattern is not Pattern.CHANGE
-    limit = 1.0 if are_shares and not hidden else _peak(values[hidden:, hidden:])
-    return GridArrays(values, limit, stage, pattern, sight, _own(trace, head))
+    n_hidden = text_run.hidden(hide_start)
+    are_probs = stage is Stage.SOFTMAX and pattern is not Pattern.CHANGE
+    limit = 1.0 if are_probs and not n_hidden else _colour_limit(values[n_hidden:, n_hidden:])
+    return GridArrays(values, limit, stage, pattern, visibility, _unmasked_weights(trace, head))
 
 
-def grid_of_effects(trace: Trace, head: Head, effects: Matters) -> GridArrays:
-    count = len(trace.tokens)
-    values = effects.of(head, range(count)) if effects.found else np.zeros((count, count), "f4")
-    sight = trace.model.config.scoring(head[0]).sight(count)
-    return GridArrays(
-        values, effects.limit, Stage.SOFTMAX, Pattern.MATTERS, sight, _own(trace, head)
-    )
+def effects_grid(trace: Trace, head: Head, effects: Matters) -> GridArrays:
+    """Returns the grid of a head's link effects, which is all zeros until they are estimated."""
+    n_tokens = len(trace.tokens)
+    if effects.found:
+        values = effects.rows(range(n_tokens), head)
+    else:
+        values = np.zeros((n_tokens, n_tokens), np.float32)
+    visibility = trace.model.config.scoring(head[0]).sight(n_tokens)
+    weights = _unmasked_weights(trace, head)
+    return GridArrays(values, effects.limit, Stage.SOFTMAX, Pattern.MATTERS, visibility, weights)
 
 
-def _own(trace: Trace, head: Head) -> Array | None:
+def _unmasked_weights(trace: Trace, head: Head) -> Array | None:
     return trace.scores(head, Stage.SOFTMAX) if trace.masks.links_of(head) else None
 
 
-def grid_differences(
+def difference_grid(
     a: TextRun, b: TextRun, head: Head, choices: GridChoices, hide_start: bool, rule: Rule | None
 ) -> GridArrays:
-    own, theirs = (
-        each.cached(grid_arrays, each, head, choices, hide_start, rule) for each in (a, b)
-    )
+    """Returns A's grid minus B's, on A's tokens."""
+    grid_a = a.cached(grid_arrays, a, head, choices, hide_start, rule)
+    grid_b = b.cached(grid_arrays, b, head, choices, hide_start, rule)
     pairing = pairing_of(a.trace, b.trace)
-    hidden = a.hidden(hide_start)
-    values = grid_difference(own.values, theirs.values, pairing)
-    sight = with_unpaired(own.sight, pairing, range(len(values)))
-    return own._replace(values=values, limit=_peak(values[hidden:, hidden:]), sight=sight)
+    n_hidden = a.hidden(hide_start)
+    values = grid_difference(grid_a.values, grid_b.values, pairing)
+    visibility = mark_unpaired(grid_a.sight, pairing, range(len(values)))
+    limit = _colour_limit(values[n_hidden:, n_hidden:])
+    return grid_a._replace(values=values, limit=limit, sight=visibility)
 
 
-def with_unpaired(
-    sight: NDArray[np.uint8] | None, pairing: Pairing, span: range
+def mark_unpaired(
+    visibility: NDArray[np.uint8] | None, pairing: Pairing, span: range
 ) -> NDArray[np.uint8] | None:
-    """Returns the sight of a span of A's queries, marking the cells that have no match in B."""
-    alone = np.array([n not in pairing.partners for n in range(span.stop)], bool)
-    if not alone.any():
-        return sight
-    seen = np.uint8(Sight.SEEN) if sight is None else sight
-    return np.where(
-        (alone | alone[span.start :, None]) & (seen == Sight.SEEN), np.uint8(UNPAIRED), seen
-    )
+    """Returns the visibility of a span of A's queries, marking the cells with no match in B."""
+    is_unpaired = np.array([n not in pairing.partners for n in range(span.stop)], bool)  # [keys]
+    if not is_unpaired.any():
+        return visibility
+    codes = np.uint8(Sight.SEEN) if visibility is None else visibility
+    has_unpaired_end = is_unpaired | is_unpaired[span.start :, None]  # [queries, keys]
+    return np.where(has_unpaired_end & (codes == Sight.SEEN), np.uint8(UNPAIRED), codes)
 
 
-def _peak(values: Array) -> float:
+def _colour_limit(values: Array) -> float:
     """Returns the largest absolute value, adjusted to serve as the limit of a colour scale."""
     size = max(float(values.max(initial=0)), -float(values.min(initial=0)))
-    return max(size, FAINT) if 0 < size < math.inf else 1.0
+    return max(size, MIN_COLOUR_LIMIT) if 0 < size < math.inf else 1.0

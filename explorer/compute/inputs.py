@@ -7,7 +7,7 @@ from typing import Any, TypeVar, TypeVarTuple
 
 from headscope.explorer.compute.measures import ReferenceJobs
 from headscope.explorer.compute.memo import Memo
-from headscope.explorer.compute.question import ask
+from headscope.explorer.compute.question import resolve_question
 from headscope.explorer.compute.results import NoResult, ResolvedQuestion
 from headscope.explorer.compute.scheduler import Job, Scheduler, Task
 from headscope.explorer.compute.text_run import TextRun
@@ -36,13 +36,13 @@ class Inputs:
     b: TextRun | None  # the run of text B, which may have no tokens
     lasting: Memo  # for quick work that does not depend on the texts
     measures: ReferenceJobs  # for a job that needs the heads' means or rules
-    waiting: Sequence[Job[Any]]  # the jobs that the masks not yet applied wait for
+    waiting: Sequence[Job[Any]]  # the jobs that must finish before all masks apply
     cursor: TimelineCursor | None  # for a model with a timeline
     scheduler: Scheduler
 
     @property
     def text_run(self) -> TextRun:
-        """Returns the run of the text that is on show."""
+        """Returns the run of the shown text."""
         return self.b if self.b and self.state.shows_b else self.a
 
     @property
@@ -57,14 +57,14 @@ class Inputs:
 
     @property
     def less(self) -> TextRun | None:
-        """Returns the run of text B if the difference A − B is on show, and otherwise None."""
+        """Returns the run of text B if the difference A − B is shown, and otherwise None."""
         return self.other if self.state.shows_difference else None
 
     @property
     def depth(self) -> int:
         """Returns how many layers are done in every text that has tokens."""
-        done = [len(x.trace.layers) for x in (self.a, self.b) if x and x.trace.tokens]
-        return min(done, default=self.a.trace.model.config.n_layers)
+        counts = [len(run.trace.layers) for run in (self.a, self.b) if run and run.trace.tokens]
+        return min(counts, default=self.a.trace.model.config.n_layers)
 
     @property
     def is_whole(self) -> bool:
@@ -77,40 +77,41 @@ class Inputs:
 
     @cached_property
     def second(self) -> int | None:
+        """Returns the position of the second marked token, if there is one."""
         return self.text_run.trace.tokens.find(self.state.second)
 
     @property
     def logits(self) -> Logits | None:
         """Returns the logits after the chosen token, or None until every layer is done."""
+        if not self.is_whole:
+            return None
         run = self.text_run
-        return (
-            run.cached(read_logits, run.trace, run.plain, self.position) if self.is_whole else None
-        )
+        return run.cached(read_logits, run.trace, run.plain, self.position)
 
     @property
     def question(self) -> ResolvedQuestion | NoResult | None:
-        """Returns the resolved question, if anything on show has one and every layer is done."""
-        asks = self.is_whole and (
-            Pane.QUESTION in self.state.view.panes or self.state.shows_matters
-        )
-        asks = asks and self.a.trace.model.config.causal
+        """Returns the resolved question, if anything shown needs it and every layer is done."""
+        is_needed = Pane.QUESTION in self.state.view.panes or self.state.shows_matters
+        if not (is_needed and self.is_whole and self.a.trace.model.config.causal):
+            return None
         question = self.state.asked
-        if self.state.other_model:  # it is often a control, so its favourite must not be the rival
+        if self.state.other_model:  # it is often a control, so its top token must not be the rival
             question = replace(question, average=True)
-        return self.a.cached(ask, self.a, self.other, question) if asks else None
+        return self.a.cached(resolve_question, self.a, self.other, question)
 
     @property
     def hidden(self) -> int:
+        """Returns how many leading tokens the colour scales leave out: 1 or 0."""
         return self.text_run.hidden(self.state.hide_start)
 
-    def place_on_show(self, asked: ResolvedQuestion) -> int | None:
-        """Returns where the answer is read in the text on show, or None if B has no such token."""
+    def place_on_show(self, question: ResolvedQuestion) -> int | None:
+        """Returns where the answer is read in the shown text, or None if B has no such token."""
         if self.text_run is self.a:
-            return asked.position
-        return pairing_of(self.a.trace, self.text_run.trace).counterpart(asked.position)
+            return question.position
+        return pairing_of(self.a.trace, self.text_run.trace).counterpart(question.position)
 
-    def metric(self, asked: ResolvedQuestion) -> Metric:
-        return Metric(asked.target, asked.rival, asked.position, self.a.trace.model)
+    def metric(self, question: ResolvedQuestion) -> Metric:
+        return Metric(question.target, question.rival, question.position, self.a.trace.model)
 
     def job(
         self,
@@ -120,5 +121,6 @@ class Inputs:
         seconds: float = 0.0,
         task: Task = Task.VIEW,
     ) -> Job[T]:
+        """Schedules long work, which runs after `needs` and after the jobs of the masks."""
         needs = [*self.waiting, *needs]
         return self.scheduler.ask(task, function, *arguments, needs=needs, seconds=seconds)

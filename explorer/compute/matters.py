@@ -1,4 +1,4 @@
-"""Computes “Matters”: each link's estimated effect on the answer, for the grid and the wall."""
+"""Estimates each link's effect on the answer, which the grid and the wall show as “Matters”."""
 
 from dataclasses import dataclass
 
@@ -15,49 +15,60 @@ from headscope.models.errors import HeadscopeError
 from headscope.models.heads import Head
 from headscope.models.runs.trace import Array
 
-FAINT = 0.01  # log-odds; nothing smaller gets the full colour
-COMING = Message("The estimates are still to come.")
+MIN_COLOUR_LIMIT = 0.01  # log-odds; nothing smaller gets the full colour
+NOT_ESTIMATED_YET = Message("The estimates are still to come.")
 
 
 @dataclass(frozen=True, eq=False)
 class Matters:
-    """The estimates for the text on show, or why there are none."""
+    """The estimates for the shown text, or why there are none."""
 
     why_none: str = ""
     asked: ResolvedQuestion | None = None
-    position: int = 0  # in the text on show
+    position: int = 0  # where the answer is read in the shown text
     found: Estimates | None = None
 
     @property
     def limit(self) -> float:
         """Returns the end of the colour scale, which all heads share."""
-        return max(self.found.largest if self.found else 0.0, FAINT)
+        return max(self.found.largest if self.found else 0.0, MIN_COLOUR_LIMIT)
 
-    def of(self, heads: Head | tuple[()], rows: range) -> Array:
-        """Returns [..., rows, keys to the last row] for one head or all. Later tokens have 0."""
+    def rows(self, queries: range, head: Head | None = None) -> Array:
+        """Returns one head's effects, or every head's, as [..., queries, keys to the last query].
+
+        Tokens after the one at which the answer is read have 0.
+        """
         assert self.found
-        known = self.found.effects[heads][..., rows.start : rows.stop, : rows.stop]
-        missing = (0, len(rows) - known.shape[-2]), (0, rows.stop - known.shape[-1])
-        return np.pad(known, [*[(0, 0)] * (known.ndim - 2), *missing])
+        effects = self.found.effects if head is None else self.found.effects[head]
+        known = effects[..., queries.start : queries.stop, : queries.stop]
+        padding = [(0, 0)] * known.ndim
+        padding[-2] = (0, len(queries) - known.shape[-2])
+        padding[-1] = (0, queries.stop - known.shape[-1])
+        return np.pad(known, padding)
 
 
 def matters(inputs: Inputs) -> Matters | None:
+    """Returns the link effects and schedules their job, or returns None if they are not shown."""
     if not (inputs.state.shows_matters and inputs.text_run.trace.tokens):
         return None
     cached = inputs.text_run.cached
     trace = inputs.text_run.trace
     if not trace.model.config.causal:
         return cached(Matters, Message("Estimates need the future hidden."))
-    if not isinstance(asked := inputs.question, ResolvedQuestion):
-        return cached(Matters, asked.problem if isinstance(asked, NoResult) else COMING)
-    if (at := inputs.place_on_show(asked)) is None:
+    question = inputs.question
+    if question is None:
+        return cached(Matters, NOT_ESTIMATED_YET)
+    if isinstance(question, NoResult):
+        return cached(Matters, question.problem)
+    position = inputs.place_on_show(question)
+    if position is None:
         return cached(Matters, Message("B has no token at which to read the answer."))
     try:
-        check_explainable(at)
+        check_explainable(position)
     except HeadscopeError as error:
         return cached(Matters, str(error))
-    metric = Metric(asked.target, asked.rival, at, trace.model)
+    metric = Metric(question.target, question.rival, position, trace.model)
     needs = [inputs.measures.means]
     seconds = round_seconds(trace, metric)
     job = inputs.job(estimates, trace, metric, needs=needs, seconds=seconds, task=Task.MATTERS)
-    return cached(Matters, "" if job.result else COMING, asked, at, job.result)
+    return cached(Matters, "" if job.result else NOT_ESTIMATED_YET, question, position, job.result)

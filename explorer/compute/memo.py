@@ -1,8 +1,8 @@
-"""Results, remembered by the function and the arguments that they were computed from."""
+"""A cache of results, keyed by the function and the arguments that gave them."""
 
 from collections.abc import Callable, Hashable
 from functools import singledispatch
-from typing import Any, TypeVar, TypeVarTuple
+from typing import Any, NamedTuple, TypeVar, TypeVarTuple
 
 from headscope.models.work import Work
 
@@ -16,29 +16,39 @@ def known_as(argument: object) -> Hashable:
     return argument
 
 
-def key_of(arguments: tuple[object, ...]) -> tuple[Hashable, ...]:
+def arguments_key(arguments: tuple[object, ...]) -> tuple[Hashable, ...]:
     return tuple(map(known_as, arguments))
+
+
+class _Entry(NamedTuple):
+    """A function's last result, with the key of its arguments."""
+
+    key: Hashable
+    result: Any
 
 
 class Memo:
     """Caches each function's last result. The same arguments give the same object again."""
 
     def __init__(self) -> None:
-        self._last: dict[object, tuple[Hashable, Any]] = {}
+        self._entries: dict[object, _Entry] = {}
 
     def cached(self, function: Callable[[*Arguments], T], *arguments: *Arguments) -> T:
-        if not self._has(function, key := key_of(arguments)):
-            self._last[function] = key, function(*arguments)
-        result: T = self._last[function][1]
+        key = arguments_key(arguments)
+        if not self._has(function, key):
+            self._entries[function] = _Entry(key, function(*arguments))
+        result: T = self._entries[function].result
         return result
 
     def cached_work(
         self, function: Callable[[*Arguments], Work[T]], *arguments: *Arguments
     ) -> Work[T]:
-        if not self._has(function, key := key_of(arguments)):
-            self._last[function] = key, (yield from function(*arguments))
-        result: T = self._last[function][1]
+        """Does what `cached` does, for a generator that yields its progress."""
+        key = arguments_key(arguments)
+        if not self._has(function, key):
+            self._entries[function] = _Entry(key, (yield from function(*arguments)))
+        result: T = self._entries[function].result
         return result
 
     def _has(self, function: object, key: Hashable) -> bool:
-        return function in self._last and self._last[function][0] == key
+        return function in self._entries and self._entries[function].key == key

@@ -1,6 +1,6 @@
 """Resolves the user's question for the open model: which tokens, against which, and where."""
 
-from headscope.explorer.compute.results import NoResult, ResolvedQuestion
+from headscope.explorer.compute.results import AnswerFix, NoResult, ResolvedQuestion, ScriptAnswers
 from headscope.explorer.compute.text_run import TextRun
 from headscope.explorer.document.state import Answer, Question
 from headscope.language import Message
@@ -22,73 +22,83 @@ from headscope.models.tokenizers.spacing import as_typed
 from headscope.models.work import finish
 
 
-def ask(a: TextRun, b: TextRun | None, question: Question) -> ResolvedQuestion | NoResult:
+def resolve_question(
+    a: TextRun, b: TextRun | None, question: Question
+) -> ResolvedQuestion | NoResult:
+    """Returns the question's token ids and logit differences, or why it cannot be asked."""
     model = a.trace.model
     tokens = a.trace.tokens
     if not tokens:
         return NoResult(Message("Type some text in A."))
-    at = tokens.find_or_last(question.position)
-    in_b = pairing_of(a.trace, b.trace).counterpart(at) if b else None
+    position = tokens.find_or_last(question.position)
+    position_b = pairing_of(a.trace, b.trace).counterpart(position) if b else None
 
-    typed: dict[Answer, Ids] = {}
+    typed_ids: dict[Answer, Ids] = {}
     remarks = []
-    for answer, written in ((Answer.TARGET, question.target), (Answer.RIVAL, question.rival)):
-        if not written:
+    for answer, text in ((Answer.TARGET, question.target), (Answer.RIVAL, question.rival)):
+        if not text:
             continue
         spelled: TokenSet = ()
         try:
-            spelled = finish(spelled_answer(a.plain, at, written))
-            typed[answer] = token_ids(model, spelled)
-            remarks.append(missing_space_sentence(a.plain, at, spelled))
+            spelled = finish(spelled_answer(a.plain, position, text))
+            typed_ids[answer] = token_ids(model, spelled)
+            remarks.append(missing_space_sentence(a.plain, position, spelled))
         except HeadscopeError as error:
-            mend = _first_token(model, answer, spelled) if isinstance(spelled, str) else None
-            return NoResult(str(error), mend=mend)
-    target = typed.get(Answer.TARGET) or a.cached(_favourite, a.plain, at)
-    rival = typed.get(Answer.RIVAL, ())
-    if overlap := Metric(target, rival, at, model).overlap:
+            fix = _first_token_fix(model, answer, spelled) if isinstance(spelled, str) else None
+            return NoResult(str(error), mend=fix)
+    target = typed_ids.get(Answer.TARGET) or a.cached(_top_prediction, a.plain, position)
+    rival = typed_ids.get(Answer.RIVAL, ())
+    if overlap := Metric(target, rival, position, model).overlap:
         return NoResult(overlap)
-    if not rival and b and in_b is not None and not question.average:
-        rival = tuple(x for x in b.cached(_favourite, b.plain, in_b) if x not in target)
-    other_lead = None
-    if b and in_b is not None:
-        other_lead = Metric(target, rival, in_b, model).value(b.trace)
+    if not rival and b and position_b is not None and not question.average:
+        top_in_b = b.cached(_top_prediction, b.plain, position_b)
+        rival = tuple(token for token in top_in_b if token not in target)
+    logit_diff_b = None
+    if b and position_b is not None:
+        logit_diff_b = Metric(target, rival, position_b, model).value(b.trace)
     return ResolvedQuestion(
-        position=at,
+        position=position,
         target=target,
         rival=rival,
         target_label=_label(model, target),
         rival_label=_label(model, rival),
-        spelled=(_for_script(model, target), _for_script(model, rival) if rival else None),
-        lead=Metric(target, rival, at, model).value(a.trace),
-        other_lead=other_lead,
-        chance=chance_of(a.trace, at, target),
-        rival_chance=chance_of(a.trace, at, rival),
+        spelled=ScriptAnswers(
+            _for_script(model, target), _for_script(model, rival) if rival else None
+        ),
+        lead=Metric(target, rival, position, model).value(a.trace),
+        other_lead=logit_diff_b,
+        chance=chance_of(a.trace, position, target),
+        rival_chance=chance_of(a.trace, position, rival),
         remarks=tuple(remarks),
     )
 
 
-def _favourite(trace: Trace, position: int) -> Ids:
+def _top_prediction(trace: Trace, position: int) -> Ids:
     return (int(trace.logits(position).argmax()),)
 
 
 def _label(model: LoadedModel, ids: Ids) -> str:
-    return set_label([*map(model.tokenizer.label, ids)])
+    return set_label([model.tokenizer.label(token) for token in ids])
 
 
 def _for_script(model: LoadedModel, ids: Ids) -> TokenSet:
-    spelled = tuple(_spelled(model, token) for token in ids)
-    return spelled if spelled[1:] else spelled[0]
+    """Returns an answer as a script writes it: one token, or a tuple of several."""
+    tokens = tuple(_text_or_id(model, token) for token in ids)
+    return tokens if len(tokens) > 1 else tokens[0]
 
 
-def _spelled(model: LoadedModel, token: int) -> Token:
+def _text_or_id(model: LoadedModel, token: int) -> Token:
     """Returns a token's text if that tokenizes back to the token, and otherwise its id."""
     text = model.tokenizer.text_of(token)
     return text if text and model.tokenizer.following(text) == [token] else token
 
 
-def _first_token(model: LoadedModel, answer: Answer, text: str) -> tuple[Answer, str, str] | None:
-    ids = [n for n in model.tokenizer.following(text)[:1] if n < model.config.vocab_size]
-    first = _spelled(model, ids[0]) if ids else None
-    if not isinstance(first, str):
+def _first_token_fix(model: LoadedModel, answer: Answer, text: str) -> AnswerFix | None:
+    """Suggests the first token of an answer that is too long, if that token can be typed."""
+    ids = model.tokenizer.following(text)
+    if not ids or ids[0] >= model.config.vocab_size:
         return None
-    return answer, as_typed(first), model.tokenizer.label(ids[0])
+    first_token = _text_or_id(model, ids[0])
+    if not isinstance(first_token, str):
+        return None
+    return AnswerFix(answer, as_typed(first_token), model.tokenizer.label(ids[0]))

@@ -24,12 +24,14 @@ def remarks_on(frame: Frame) -> list[str]:
     texts = {Message("the text"): frame.a}
     if frame.b is not None and not frame.other:
         texts = {Message("text A"): frame.a, Message("text B"): frame.b}
-    found: list[str] = [SEES_FUTURE] if frame.needs_hidden_future else []
+    remarks: list[str] = [SEES_FUTURE] if frame.needs_hidden_future else []
     if other := frame.other:
-        found += [other.refusal, *(other.about.assumed if other.about and frame.b else ())]
+        remarks.append(other.refusal)
+        if other.about and frame.b:
+            remarks += other.about.assumed
     for name, tokens in texts.items():
         if tokens.left_out:
-            found.append(
+            remarks.append(
                 Message(
                     "The model takes {count:,} tokens, so the last {left_out:,} of {name} are "
                     "left out.",
@@ -38,16 +40,17 @@ def remarks_on(frame: Frame) -> list[str]:
                     name=name,
                 )
             )
-        found.append(dropped_sentence(tokens.dropped, name))
-    found += _on_masks(frame)
+        remarks.append(dropped_sentence(tokens.dropped, name))
+    remarks += _mask_remarks(frame)
     if frame.focus:
         for result in (frame.focus.question, frame.focus.view):
-            found += result.remarks if isinstance(result, HasRemarks) else ()
-    return [each for each in dict.fromkeys(found) if each]
+            if isinstance(result, HasRemarks):
+                remarks += result.remarks
+    return [remark for remark in dict.fromkeys(remarks) if remark]
 
 
 def on_start_token(frame: Frame) -> str:
-    """Returns a sentence if the user has the start token otherwise than the model usually does."""
+    """Returns a sentence if the user's choice of start token is not the model's default."""
     chosen = frame.state.start_token
     if frame.opened.config.start_id is None or chosen in (None, frame.opened.about.wants_start):
         return ""
@@ -58,42 +61,48 @@ def on_start_token(frame: Frame) -> str:
 
 def on_settings(frame: Frame) -> list[str]:
     """Returns sentences on the start token, and on the settings that the user gave each model."""
-    found = [on_start_token(frame)]
-    if given := frame.state.model.settings:
-        found.append(Message("Opened with {settings}.", settings=with_commas(given)))
+    remarks = [on_start_token(frame)]
+    if settings := frame.state.model.settings:
+        remarks.append(Message("Opened with {settings}.", settings=with_commas(settings)))
     other = frame.state.other_model
-    if other and other.model and (given := other.model.settings):
-        found.append(Message("B is opened with {settings}.", settings=with_commas(given)))
-    return [each for each in found if each]
+    if other and other.model and (settings := other.model.settings):
+        remarks.append(Message("B is opened with {settings}.", settings=with_commas(settings)))
+    return [remark for remark in remarks if remark]
 
 
-def _on_masks(frame: Frame) -> list[str]:
-    in_a, *in_b = (each.misfits for each in frame.placed)
-    only_b = {x: why for each in in_b for x, why in each.items() if x not in in_a}
-    found = []
-    for misfits, is_in_b in ((in_a, False), (only_b, True)):
-        for why in dict.fromkeys(misfits.values()):
-            names = [entry.name for entry, its in misfits.items() if its is why]
-            undo = Message("Undo brings it back.") if why is Misfit.DELETED else ""
-            found.append(sentences(_set_aside(names, why, is_in_b), undo))
+def _mask_remarks(frame: Frame) -> list[str]:
+    placed = frame.placed
+    misfits_a = placed[0].misfits
+    misfits_b = placed[1].misfits if len(placed) > 1 else {}
+    only_in_b = {entry: reason for entry, reason in misfits_b.items() if entry not in misfits_a}
+    remarks = []
+    for misfits, is_in_b in ((misfits_a, False), (only_in_b, True)):
+        for reason in dict.fromkeys(misfits.values()):
+            names = [entry.name for entry in misfits if misfits[entry] is reason]
+            undo = Message("Undo brings it back.") if reason is Misfit.DELETED else ""
+            remarks.append(sentences(_misfit_remark(names, reason, is_in_b), undo))
     if any(entry.on and entry not in frame.state.a.masks for entry in frame.state.masks):
-        found.append(
+        remarks.append(
             Message("Masks at tokens fit only one text, so they are not used over all the pairs.")
         )
-    return found
+    return remarks
 
 
-def _set_aside(names: list[str], why: Misfit, is_in_b: bool) -> str:
+def _misfit_remark(names: list[str], reason: Misfit, is_in_b: bool) -> str:
     mask = names[0]
     count = len(names)
     if count == 1 and is_in_b:
         return Message(
-            "The mask on {mask} is set aside in B because {reason}.", mask=mask, reason=why
+            "The mask on {mask} is set aside in B because {reason}.", mask=mask, reason=reason
         )
     if count == 1:
-        return Message("The mask on {mask} is set aside because {reason}.", mask=mask, reason=why)
+        return Message(
+            "The mask on {mask} is set aside because {reason}.", mask=mask, reason=reason
+        )
     if is_in_b:
         return Message(
-            "{count} masks are set aside in B, each because {reason}.", count=count, reason=why
+            "{count} masks are set aside in B, each because {reason}.", count=count, reason=reason
         )
-    return Message("{count} masks are set aside, each because {reason}.", count=count, reason=why)
+    return Message(
+        "{count} masks are set aside, each because {reason}.", count=count, reason=reason
+    )

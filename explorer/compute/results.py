@@ -16,17 +16,24 @@ if TYPE_CHECKING:
     from headscope.models.runs.trace import Array
 
 
+class ScriptAnswers(NamedTuple):
+    """The target and the rival, as a generated script writes them."""
+
+    target: TokenSet
+    rival: TokenSet | None
+
+
 class ResolvedQuestion(NamedTuple):
-    """The Question, as the open model reads it."""
+    """The Question, resolved to the open model's tokens, with the numbers that answer it."""
 
     position: int  # the token of A after which the answer is read
     target: Ids
     rival: Ids  # empty for the average token
     target_label: str
     rival_label: str
-    spelled: tuple[TokenSet, TokenSet | None]  # the target and the rival, as a script writes them
-    lead: float
-    other_lead: float | None  # the target's lead in B
+    spelled: ScriptAnswers
+    lead: float  # the target's logit minus the rival's, in A
+    other_lead: float | None  # the same in B
     chance: float  # the target's probability in A
     rival_chance: float
     remarks: tuple[str, ...]
@@ -36,14 +43,36 @@ class ResolvedQuestion(NamedTuple):
         return len(self.target) > 1 or len(self.rival) > 1
 
 
+class AnswerFix(NamedTuple):
+    """A token to offer in place of a typed answer that cannot be used."""
+
+    answer: Answer  # the field that it goes in
+    text: str  # as it would be typed
+    label: str
+
+
 class NoResult(NamedTuple):
     """Why a view has nothing to show, and what to do."""
 
     problem: str
     headline: str = Message("That question cannot be asked.")
     wants_b: bool = False
-    mend: tuple[Answer, str, str] | None = None  # a field, and the text and label of a token for it
+    mend: AnswerFix | None = None
     suggestions: list[Suggestion] | None = None  # of a text B, once they have been looked for
+
+
+class TokenAxes(NamedTuple):
+    """What the rows and columns stand for, in a study whose effects are by token."""
+
+    layers: list[range]  # for each row
+    token_labels: tuple[str, ...]  # for each column
+
+
+class CircuitMetrics(NamedTuple):
+    """The mean metric of real runs that keep only some of the heads."""
+
+    with_none: float
+    with_best: float
 
 
 class StudyResult(NamedTuple):
@@ -53,15 +82,16 @@ class StudyResult(NamedTuple):
     remarks: tuple[str, ...]
     chances: Array  # [pairs, 2] the answer's probability in A, and the rival's
     metrics: Array  # [pairs, 2]
-    effects: Array  # [pairs, L, H], with any MLPs as one more head; or by `places`
-    places: tuple[list[range], tuple[str, ...]] | None  # the rows' layers and the columns' tokens
+    effects: Array  # [pairs, L, H], with any MLPs as one more head; or by token
+    places: TokenAxes | None  # None if the effects are by head
     effect: Summary  # of the pairs that are done
     ranked: list[Head]  # the cells, by the size of their mean effect
-    done: int
-    skipped: dict[int, str]  # the pairs that this model cannot take, and why
+    done: int  # how many pairs
+    skipped: dict[int, str]  # the pairs that this model cannot run, and why
     seconds: float
-    kept: tuple[float, float] | None = None  # the mean metric with no head kept, and with the best
+    kept: CircuitMetrics | None = None
 
     @property
     def usable(self) -> int:
+        """Returns how many pairs are not skipped."""
         return len(self.metrics) - len(self.skipped)

@@ -1,6 +1,6 @@
 """Long work: which job runs next, which wait for the user, and which are done already.
 
-For each Frame the engine asks for the jobs that it wants, most urgent first, and then for a Plan.
+For each Frame the engine schedules the jobs it needs, most urgent first, and then asks for a Plan.
 """
 
 import sys
@@ -15,17 +15,17 @@ from typing import Any, Generic, NamedTuple, TypeVar, TypeVarTuple
 import numpy as np
 from cachetools import LRUCache
 
-from headscope.explorer.compute.memo import key_of, known_as
+from headscope.explorer.compute.memo import arguments_key, known_as
 from headscope.models.work import Progress, ResumableWork, Work
 
 T = TypeVar("T")
 Arguments = TypeVarTuple("Arguments")
 
 LONG = 8.0  # seconds; a longer job waits to be started
-MEMORY = 64_000_000  # bytes of finished results
-IDLE = 2  # unfinished jobs that are kept though nothing wants them just now
+CACHE_BYTES = 64_000_000  # bytes of finished results
+MAX_IDLE_JOBS = 2  # unfinished jobs that are kept though they are not scheduled just now
 
-_numbers = count(1)
+_job_numbers = count(1)
 
 
 class Task(Enum):
@@ -41,7 +41,7 @@ class Task(Enum):
     SUGGESTIONS = auto()  # of a text B
     LINK_WORDS = auto()
     PERPLEXITY = auto()
-    OFFER = auto()  # of a head that matters, where the user's masks change almost nothing
+    OFFER = auto()  # finding a head worth ablating, where the user's masks change almost nothing
     RULES = auto()
     ORDER = auto()
     TRAITS = auto()
@@ -54,17 +54,16 @@ class Job(Generic[T]):
     task: Task
     once: ResumableWork[T]
     estimate: float = 0.0  # seconds, if they are known before it starts
-    patience: float = field(
-        default_factory=lambda: LONG
-    )  # if it takes longer, it waits to be started
+    # A job that takes this many seconds or more waits for the user to start it.
+    patience: float = field(default_factory=lambda: LONG)
     needs: Sequence["Job[Any]"] = ()
-    number: int = field(default_factory=_numbers.__next__)
+    number: int = field(default_factory=_job_numbers.__next__)
 
     @property
     def seconds(self) -> float:
-        """Returns how long the job takes, or its estimate until the work itself has said.
+        """Returns how long the job takes, or the estimate until the work has reported that.
 
-        Work that may be cached says so only after it has looked in the cache.
+        Work that may be cached reports its time only after it has looked in the cache.
         """
         return self.once.seconds or self.estimate
 
@@ -98,12 +97,13 @@ class JobOrders(NamedTuple):
         return self._replace(cancelled=self.cancelled - numbers, started=self.started | numbers)
 
     def hold(self, job: Job[Any]) -> bool:
-        if job.task is Task.DOWNLOAD and job.number not in self.started:
+        """Whether a job must not run, because it is cancelled or waits for the user to start it."""
+        is_started = job.number in self.started
+        if job.task is Task.DOWNLOAD and not is_started:
             return True
-        unasked = (
-            0 < job.seconds >= job.patience and job.number not in self.started and not self.patient
-        )
-        return unasked or job.number in self.cancelled
+        is_long = job.seconds > 0 and job.seconds >= job.patience
+        waits_for_start = is_long and not is_started and not self.patient
+        return waits_for_start or job.number in self.cancelled
 
 
 class Plan(NamedTuple):
@@ -112,25 +112,36 @@ class Plan(NamedTuple):
     running: Task | None = None
     number: int = 0  # the number of the job that runs
     stopped: Mapping[Task, frozenset[int]] = {}  # the jobs to start, to resume each task
-    left: frozenset[Task] = frozenset()  # all that is wanted and not done
+    left: frozenset[Task] = frozenset()  # all that is scheduled and not done
     seconds: Mapping[Task, float] = {}  # how long each stopped task would take
 
 
-class Scheduler:
-    """Chooses the next long job to run, and keeps finished jobs up to a limit in bytes."""
+class _FinishedJob(NamedTuple):
+    """An entry in the cache of finished jobs."""
 
-    def __init__(self, memory: int = MEMORY) -> None:
-        self._wanted: list[Job[Any]] = []
-        self._next: Job[Any] | None = None
+    job: Job[Any]
+    size: int  # bytes
+
+
+class Scheduler:
+    """Chooses the next long job to run, and caches finished jobs up to a limit in bytes."""
+
+    def __init__(self, memory: int = CACHE_BYTES) -> None:
+        self._scheduled: list[Job[Any]] = []
+        self._next_job: Job[Any] | None = None
         self._recent: dict[tuple[Hashable, ...], Job[Any]] = {}
-        self._finished: LRUCache[Hashable, tuple[Job[Any], int]] = LRUCache(memory, lambda x: x[1])
+        self._finished: LRUCache[Hashable, _FinishedJob] = LRUCache(
+            memory, lambda entry: entry.size
+        )
 
     def begin(self) -> None:
-        self._wanted = []
-        self._next = None
+        """Clears the schedule, for a new Frame."""
+        self._scheduled = []
+        self._next_job = None
 
     def want(self, job: Job[T]) -> Job[T]:
-        self._wanted.append(job)
+        """Schedules a job after those that are scheduled already, and returns it."""
+        self._scheduled.append(job)
         return job
 
     def ask(
@@ -142,59 +153,72 @@ class Scheduler:
         seconds: float = 0.0,
     ) -> Job[T]:
         """Schedules and returns the job for these arguments, reusing one if it exists."""
-        key = function, *key_of(arguments)
-        job = self._finished.get(key, (None, 0))[0] or self._recent.pop(key, None)
-        self._recent[key] = job = job or Job(
-            task, ResumableWork(partial(function, *arguments)), seconds
-        )
+        key = function, *arguments_key(arguments)
+        finished = self._finished.get(key)
+        job = finished.job if finished else self._recent.pop(key, None)
+        if job is None:
+            job = Job(task, ResumableWork(partial(function, *arguments)), seconds)
+        self._recent[key] = job
         job.needs = needs
         return self.want(job)
 
     def forget(self, argument: object) -> None:
         """Drops the unfinished jobs that would keep this argument alive."""
-        name = known_as(argument)
-        self._recent = {key: job for key, job in self._recent.items() if name not in key}
+        key_part = known_as(argument)
+        self._recent = {key: job for key, job in self._recent.items() if key_part not in key}
 
     def plan(self, orders: JobOrders) -> Plan:
+        """Chooses the first scheduled job that may run, and reports on the others."""
         stopped: dict[Task, frozenset[int]] = {}
         seconds: dict[Task, float] = {}
-        for job in self._wanted:
-            for each in job.to_do():
-                if held := frozenset(x.number for x in each.to_do() if orders.hold(x)):
-                    stopped[each.task] = stopped.get(each.task, frozenset()) | held
-                    seconds[each.task] = sum(x.seconds for x in each.to_do())
-            if not (self._next or any(map(orders.hold, job.to_do()))):
-                self._next = next(iter(job.to_do()), None)
-        idle = [key for key, job in self._recent.items() if job not in self._wanted]
-        unfinished = [key for key in idle if self._recent[key].result is None]
-        for key in set(idle) - set(unfinished[-IDLE:]):
-            del self._recent[key]
-        left = frozenset(each.task for job in self._wanted for each in job.to_do())
-        running, number = (self._next.task, self._next.number) if self._next else (None, 0)
-        return Plan(running, number, stopped, left, seconds)
+        for scheduled in self._scheduled:
+            pending = scheduled.to_do()
+            for job in pending:
+                required = job.to_do()
+                held = frozenset(need.number for need in required if orders.hold(need))
+                if held:
+                    stopped[job.task] = stopped.get(job.task, frozenset()) | held
+                    seconds[job.task] = sum(need.seconds for need in required)
+            if pending and not self._next_job and not any(map(orders.hold, pending)):
+                self._next_job = pending[0]
+        self._drop_idle_jobs()
+        remaining = frozenset(
+            job.task for scheduled in self._scheduled for job in scheduled.to_do()
+        )
+        if self._next_job is None:
+            return Plan(None, 0, stopped, remaining, seconds)
+        return Plan(self._next_job.task, self._next_job.number, stopped, remaining, seconds)
 
     def advance(self) -> Iterator[Progress]:
         """Runs the planned job until it has a result, a partial result or a time estimate."""
-        job = self._next
-        self._wanted = []
-        self._next = None
+        job = self._next_job
+        self._scheduled = []
+        self._next_job = None
         assert job
         for progress in job.once.work():
             yield progress._replace(so_far=None)
             if progress.so_far is not None or progress.seconds:
                 return
-        for key in (key for key, each in self._recent.items() if each is job):
-            with suppress(ValueError):  # it is larger than the whole bound
-                self._finished[key] = job, _size((key, job.result))
+        for key, recent_job in self._recent.items():
+            if recent_job is job:
+                with suppress(ValueError):  # it is larger than the whole cache
+                    self._finished[key] = _FinishedJob(job, _size_in_bytes((key, job.result)))
+
+    def _drop_idle_jobs(self) -> None:
+        """Drops the recent jobs that are not scheduled, except the last few unfinished ones."""
+        idle = [key for key, job in self._recent.items() if job not in self._scheduled]
+        unfinished = [key for key in idle if self._recent[key].result is None]
+        for key in set(idle) - set(unfinished[-MAX_IDLE_JOBS:]):
+            del self._recent[key]
 
 
-def _size(value: object) -> int:
+def _size_in_bytes(value: object) -> int:
     """Returns roughly how many bytes a result holds."""
     if isinstance(value, np.ndarray):
         return value.nbytes
     if is_dataclass(value):
-        return sum(_size(getattr(value, each.name)) for each in fields(value))
+        return sum(_size_in_bytes(getattr(value, member.name)) for member in fields(value))
     if isinstance(value, dict):
-        return _size(list(value.items()))
+        return _size_in_bytes(list(value.items()))
     parts = value if isinstance(value, tuple | list | frozenset) else ()
-    return sys.getsizeof(value) + sum(map(_size, parts))
+    return sys.getsizeof(value) + sum(map(_size_in_bytes, parts))

@@ -26,11 +26,11 @@ class OtherInfo:
     """What the window may know of model B."""
 
     title: str
-    first: About  # model A's, since a Frame of B alone has no other word of it
+    first: About  # model A's, since a Frame of B alone has it nowhere else
     choice: ModelChoice  # with the timeline, this is how a script opens it
     timeline: TimelineInfo | None = None
     about: About | None = None  # once it is open
-    refusal: str = ""
+    refusal: str = ""  # why it cannot be opened, or compared with A
     download: str | None = None  # what has to be downloaded first
 
 
@@ -38,31 +38,31 @@ class SecondModel:
     """Holds model B, or the job that opens it, or why it cannot be compared with A."""
 
     def __init__(
-        self, chosen: OtherModel, first: Model, choice: ModelChoice, timeline: Timeline | None
+        self, chosen: OtherModel, model_a: Model, choice: ModelChoice, timeline: Timeline | None
     ) -> None:
-        """`first`, `choice` and `timeline` are those of model A."""
+        """`model_a`, `choice` and `timeline` are those of model A."""
         self.chosen = chosen
-        self._first = first
+        self._model_a = model_a
         self._timeline = timeline
-        self._is_own = chosen.model in (None, choice)
+        self._is_same_source = chosen.model in (None, choice)
         self.model: Model | None = None
         source = chosen.model or choice
-        download = None if self._is_own else chosen.download
-        self._info = OtherInfo(title_of(source.source), first.about, source, download=download)
-        self.job = Job(Task.OTHER_MODEL, ResumableWork(self._try))
+        download = None if self._is_same_source else chosen.download
+        self._info = OtherInfo(title_of(source.source), model_a.about, source, download=download)
+        self.job = Job(Task.OTHER_MODEL, ResumableWork(self._try_to_open))
 
-    def follow(self, first: Model, *, may_download: bool) -> None:
-        """Takes up A's model at its present step. A download waits for the user's word."""
-        self._first = first
+    def follow(self, model_a: Model, *, may_download: bool) -> None:
+        """Takes A's model at its current step. A download waits for the user to allow it."""
+        self._model_a = model_a
         self.job.estimate = math.inf if self._info.download and not may_download else 0.0
 
     def seen(self) -> OtherInfo:
-        return replace(self._info, first=self._first.about)
+        return replace(self._info, first=self._model_a.about)
 
-    def _try(self) -> Work[bool]:
+    def _try_to_open(self) -> Work[bool]:
         try:
             model, cursor = yield from self._open()
-            check_alike(self._first, model)
+            check_alike(self._model_a, model)
         except HeadscopeError as error:
             self._info = replace(self._info, refusal=str(error), download=None)
             return False
@@ -77,49 +77,53 @@ class SecondModel:
     def _open(self) -> Work[tuple[Model, TimelineCursor | None]]:
         step = self.chosen.step
         untrained = self.chosen.untrained
-        is_loaded = self._is_own or untrained
-        model, timeline = (self._first, self._timeline) if is_loaded else (yield from self._load())
+        if self._is_same_source or untrained:
+            model = self._model_a
+            timeline = self._timeline
+        else:
+            model, timeline = yield from self._load()
         if isinstance(timeline, TrainingRun) and not untrained:
             yield from quietly(timeline.training.work(), Progress(Message("Training model B")))
         cursor = TimelineCursor(timeline, model) if timeline else None
         if cursor:
             yield from cursor.go_to(step)
         if untrained:
-            self._check_room()
+            self._check_memory()
             return (yield from model.untrained_work(0)), cursor
         if step is not None and not (cursor and cursor.step == step):
-            why = cursor.seen().why_not(step) if cursor else Message("It has no steps.")
+            reason = cursor.seen().why_not(step) if cursor else Message("It has no steps.")
             raise HeadscopeError(
                 "{model} cannot be had at {step}. {reason}",
                 model=model.about.title,
                 step=step_name(step),
-                reason=why,
+                reason=reason,
             )
-        return cursor.model if cursor else model, cursor
+        return (cursor.model if cursor else model), cursor
 
     def _load(self) -> Work[tuple[Model, Timeline | None]]:
         """Loads B while A is in memory, so the check of what is free counts both."""
         choice = self._info.choice
-        device = self._first.transformer.device
+        device = self._model_a.transformer.device
         try:
             return (yield from open_work(choice.source, choice.given, device))
         except NeedsError as error:
             if error.setting is Setting.MEMORY:
-                beside = Message(
-                    "B has to fit in memory beside {model}.", model=self._first.about.title
+                context = Message(
+                    "B has to fit in memory beside {model}.", model=self._model_a.about.title
                 )
-                raise HeadscopeError(sentences(beside, str(error))) from error
+                raise HeadscopeError(sentences(context, str(error))) from error
             raise
 
-    def _check_room(self) -> None:
-        first = self._first
-        need = first.config.float32_bytes
-        free = free_memory(first.transformer.device)
+    def _check_memory(self) -> None:
+        """Raises if an untrained copy of model A would not fit in memory."""
+        model_a = self._model_a
+        need = model_a.config.float32_bytes
+        free = free_memory(model_a.transformer.device)
         if self._info.choice.check_memory and need > free:
             raise HeadscopeError(
                 "An untrained copy needs {need} beside {model}, and {free} of memory is "
                 "free. Close other programs.",
                 need=size_text(need),
-                model=first.about.title,
+                model=model_a.about.title,
                 free=size_text(free),
             )

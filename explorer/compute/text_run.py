@@ -1,4 +1,4 @@
-"""One text under one set of masks: its traces, and what has been worked out from them."""
+"""One text under one set of masks: its traces, and the results computed from them."""
 
 import time
 from collections.abc import Hashable
@@ -14,9 +14,9 @@ from headscope.models.runs.trace import Trace
 from headscope.models.tokenizers.base import Tokens
 from headscope.models.work import Progress, Work
 
-# Seconds of computing, after which there is scratch memory worth giving back. Doing so slows the
-# next layer, which has to ask for it again.
-HEAVY = 0.7
+# Seconds of computing, after which there is scratch memory worth releasing. Doing so slows the
+# next layer, which has to allocate it again.
+RELEASE_MEMORY_SECONDS = 0.7
 
 
 class TextRun(Memo):
@@ -36,55 +36,62 @@ class TextRun(Memo):
     def hidden(self, hide_start: bool) -> int:
         """Returns 1 if colour scales and thumbnails leave out the start token, and else 0."""
         tokens = self.trace.tokens
-        return int(hide_start and tokens.has_start and len(tokens) > 1)
+        return 1 if hide_start and tokens.has_start and len(tokens) > 1 else 0
 
 
 @known_as.register
-def _trace_name(trace: Trace) -> Hashable:
+def _trace_key(trace: Trace) -> Hashable:
     return trace.run_key
 
 
 @known_as.register
-def _text_run_name(text_run: TextRun) -> Hashable:
+def _text_run_key(text_run: TextRun) -> Hashable:
     return known_as(text_run.trace)
 
 
 class Runner:
-    """Follows one text as it changes, computing only what the runs before cannot give."""
+    """Runs one text as it changes, computing only what cannot be reused from earlier runs."""
 
     def __init__(self, model: LoadedModel) -> None:
         self._model = model
         self.text_run: TextRun | None = None
         self._passes: list[Pass] = []  # without the masks and, if there are any, with them
-        # The latest result of each layer, so that a run broken off by a keystroke is not wasted.
-        self._latest: tuple[list[Layer], list[Layer]] = [], []
-        self._tidied = 0.0
+        # For each pass, the latest result of each layer, so that a run that a keystroke interrupts
+        # is not wasted.
+        self._latest_layers: tuple[list[Layer], list[Layer]] = [], []
+        self._memory_released_at = 0.0
 
     def begin(self, tokens: Tokens, masks: Masks) -> Work[TextRun]:
-        self.text_run = None
-        passes = []  # so each old layer is freed as its successor is made
-        for each in (NO_MASKS, masks) if masks else (NO_MASKS,):
-            masking = yield from self._model.masking(tokens, each)
+        """Starts a new run, which has no layers until `run_layers` is called."""
+        self.text_run = None  # so each old layer is freed as its successor is made
+        passes = []
+        mask_sets = (NO_MASKS, masks) if masks else (NO_MASKS,)
+        for pass_masks in mask_sets:
+            masking = yield from self._model.masking(tokens, pass_masks)
             passes.append(Pass(self._model, tokens, masking))
         self._passes = passes
-        self._tidied = time.monotonic()
+        self._memory_released_at = time.monotonic()
         self.text_run = TextRun(*self._traces())
         return self.text_run
 
-    def deepen(self, depth: int, helper: "Runner") -> Work[None]:
-        """Runs until `depth` layers are done, reusing `helper`'s run of the other text."""
-        for run, latest in zip(self._passes, self._latest, strict=False):
-            while len(run.layers) < depth and not run.is_done:
+    def run_layers(self, n_layers: int, other_runner: "Runner") -> Work[None]:
+        """Runs until `n_layers` layers are done, reusing the other text's layers where it can."""
+        for forward_pass, latest in zip(self._passes, self._latest_layers, strict=False):
+            while len(forward_pass.layers) < n_layers and not forward_pass.is_done:
                 assert self.text_run
-                layer = run.advance([*self._latest, *helper._latest])
-                latest[layer.number : layer.number + 1] = [layer]
-                if run is self._passes[-1]:
+                layer = forward_pass.advance([*self._latest_layers, *other_runner._latest_layers])
+                if layer.number < len(latest):
+                    latest[layer.number] = layer
+                else:
+                    latest.append(layer)
+                if forward_pass is self._passes[-1]:
                     self.text_run.trace, self.text_run.plain = self._traces()
-                if time.monotonic() - self._tidied > HEAVY:
+                if time.monotonic() - self._memory_released_at > RELEASE_MEMORY_SECONDS:
                     release_freed_memory()
-                    self._tidied = time.monotonic()
-                yield Progress(Message("Computing"), depth / self._model.config.n_layers)
+                    self._memory_released_at = time.monotonic()
+                yield Progress(Message("Computing"), n_layers / self._model.config.n_layers)
 
     def _traces(self) -> tuple[Trace, Trace]:
-        traces = [run.trace for run in self._passes]
+        """Returns the masked trace and the unmasked one. Without masks, they are one object."""
+        traces = [forward_pass.trace for forward_pass in self._passes]
         return traces[-1], traces[0]

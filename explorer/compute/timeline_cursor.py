@@ -3,7 +3,7 @@
 from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from headscope.explorer.compute.scheduler import Job, Task
 from headscope.explorer.document.state import State
@@ -29,7 +29,7 @@ class TimelineInfo:
     usable: frozenset[int]
     damaged: dict[int, str]
     step: int  # the one that the Frame shows
-    is_aside: bool  # people open this model for itself, so its timeline keeps out of the way
+    is_aside: bool  # a published model, which is opened for itself, so its timeline starts hidden
     is_growing: bool  # later steps may come
     source: str  # the shown step's source, if it is on disk
     given: LoadOptions  # the options needed to open that step alone
@@ -39,17 +39,35 @@ class TimelineInfo:
     verdict: Verdict | None
 
     def why_not(self, wanted: int | None) -> str:
-        """Returns why the step on show is not the wanted one, or "" if there is no reason."""
+        """Returns why the shown step is not the wanted one, or "" if there is no reason."""
         step = self.steps[-1] if wanted is None and self.steps else wanted
         if step is None or step == self.step or (wanted is None and self.recipe):
             return ""
         name = capitalised(step_name(step))
-        why = self.damaged.get(step)
-        return (
-            Message("{name} is skipped: {reason}", name=name, reason=why)
-            if why
-            else Message("{name} is not here.", name=name)
-        )
+        if reason := self.damaged.get(step):
+            return Message("{name} is skipped: {reason}", name=name, reason=reason)
+        return Message("{name} is not here.", name=name)
+
+
+class _Download(NamedTuple):
+    """The job that downloads one step."""
+
+    step: int
+    job: Job[bool]
+
+
+class _CachedCurves(NamedTuple):
+    """Training curves, with the token ids and the query that they are for."""
+
+    key: Hashable
+    curves: TrainingCurves
+
+
+class _Measurement(NamedTuple):
+    """The job that fills in some training curves."""
+
+    curves: TrainingCurves
+    job: Job[bool]
 
 
 class TimelineCursor:
@@ -61,19 +79,21 @@ class TimelineCursor:
         self.model = model
         self.step = 0
         self._stamp: Hashable = None
-        self._run = timeline if isinstance(timeline, TrainingRun) else None
-        self._training = self._run and Job(Task.TRAINING, self._run.training)
-        self._download: tuple[int, Job[bool]] | None = None
-        self._course: tuple[Hashable, TrainingCurves] | None = None
-        self._measuring: tuple[TrainingCurves, Job[bool]] | None = None
+        self._training_run = timeline if isinstance(timeline, TrainingRun) else None
+        self._training_job = (
+            Job(Task.TRAINING, self._training_run.training) if self._training_run else None
+        )
+        self._download: _Download | None = None
+        self._cached_curves: _CachedCurves | None = None
+        self._measurement: _Measurement | None = None
 
     @property
     def title(self) -> str:
-        usual = isinstance(self.timeline, Revisions) and not self.is_passing
+        """Returns the model's title and step. A published model's final step is not named."""
         title = self.timeline.title
-        return (
-            title if usual else Message("{model}, {step}", model=title, step=step_name(self.step))
-        )
+        if isinstance(self.timeline, Revisions) and not self.is_passing:
+            return title
+        return Message("{model}, {step}", model=title, step=step_name(self.step))
 
     @property
     def is_passing(self) -> bool:
@@ -84,20 +104,23 @@ class TimelineCursor:
     def _is_growing(self) -> bool:
         if isinstance(self.timeline, Checkpoints):
             return FINAL not in self.timeline.steps
-        return bool(self._training and self._training.result is None)
+        return bool(self._training_job and self._training_job.result is None)
 
     def go_to(self, wanted: int | None) -> Work[None]:
         """Opens the usable step nearest to `wanted`. If there is none, the open one stays."""
         self.timeline.refresh()
         while (step := self.timeline.nearest(wanted)) is not None:
-            if (stamp := self.timeline.stamp(step)) == self._stamp:
+            stamp = self.timeline.stamp(step)
+            if stamp == self._stamp:
                 return
-            if model := (yield from self.timeline.open(step)):
+            model = yield from self.timeline.open(step)
+            if model:
                 self.model = model
                 self.step = step
                 self._stamp = stamp
 
     def jobs(self, state: State) -> list[Job[Any]]:
+        """Returns the job that downloads the State's step if it is missing, or any training job."""
         timeline = self.timeline
         step = state.step
         if (
@@ -105,32 +128,38 @@ class TimelineCursor:
             or step not in timeline.steps
             or step in (*timeline.usable, *timeline.damaged)
         ):
-            return [self._training] if self._training else []
-        if not (self._download and self._download[0] == step):
-            once = ResumableWork(partial(self._fetch, step))
-            self._download = step, Job(Task.DOWNLOAD, once)
-        return [self._download[1]]
+            return [self._training_job] if self._training_job else []
+        if not (self._download and self._download.step == step):
+            work = ResumableWork(partial(self._fetch, step))
+            self._download = _Download(step, Job(Task.DOWNLOAD, work))
+        return [self._download.job]
 
     def course(self, tokens: Tokens, query: int) -> TrainingCurves:
-        if not (self._course and self._course[0] == (tokens.ids, query)):
-            self._course = (tokens.ids, query), TrainingCurves(self.timeline, tokens, query)
-        return self._course[1]
+        """Returns the training curves for one query of a text. The last ones are cached."""
+        key = (tokens.ids, query)
+        if not (self._cached_curves and self._cached_curves.key == key):
+            self._cached_curves = _CachedCurves(key, TrainingCurves(self.timeline, tokens, query))
+        return self._cached_curves.curves
 
-    def measuring(self, course: TrainingCurves, tokens: int) -> Job[bool]:
+    def measuring(self, curves: TrainingCurves, n_tokens: int) -> Job[bool]:
         """Returns the job that measures the steps which the training curves still lack."""
-        if not (self._measuring and self._measuring[0] is course and not self._measuring[1].result):
-            each = self.model.pace.of_pass(max(tokens, 32))
-            seconds = sum(self.timeline.seconds(step) + each for step in course.missing)
-            self._measuring = course, Job(Task.VIEW, ResumableWork(course.measure), seconds)
-        return self._measuring[1]
+        current = self._measurement
+        if current and current.curves is curves and not current.job.result:
+            return current.job
+        pass_seconds = self.model.pace.of_pass(max(n_tokens, 32))
+        seconds = sum(self.timeline.seconds(step) + pass_seconds for step in curves.missing)
+        job = Job(Task.VIEW, ResumableWork(curves.measure), seconds)
+        self._measurement = _Measurement(curves, job)
+        return job
 
     def seen(self) -> TimelineInfo:
         timeline = self.timeline
-        run = self._run
-        place = timeline.places.get(self.step) if isinstance(timeline, Stored) else None
-        given = (
-            timeline.given_for(place) if isinstance(timeline, Stored) and place else LoadOptions()
-        )
+        run = self._training_run
+        source = ""
+        load_options = LoadOptions()
+        if isinstance(timeline, Stored) and (location := timeline.places.get(self.step)):
+            source = location.source
+            load_options = timeline.given_for(location)
         return TimelineInfo(
             steps=tuple(run.planned if run else timeline.steps),
             usable=frozenset(timeline.usable),
@@ -138,8 +167,8 @@ class TimelineCursor:
             step=self.step,
             is_aside=isinstance(timeline, Revisions),
             is_growing=self._is_growing,
-            source=place.source if place else "",
-            given=given,
+            source=source,
+            given=load_options,
             remarks=timeline.remarks,
             recipe=run.recipe if run else None,
             accuracy=tuple(run.accuracy) if run else (),

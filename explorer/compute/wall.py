@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from headscope.explorer.compute.grid import with_unpaired
+from headscope.explorer.compute.grid import mark_unpaired
 from headscope.explorer.compute.inputs import Inputs
 from headscope.explorer.compute.matters import Matters
 from headscope.explorer.compute.scheduler import Task
@@ -27,22 +27,29 @@ from headscope.models.runs.trace import Array, Trace
 from headscope.models.tokenizers.base import Tokens
 from headscope.models.work import Work
 
-THUMBNAIL = 32  # tokens
-STRIDE = 8
+THUMBNAIL_TOKENS = 32
+THUMBNAIL_STRIDE = 8  # tokens by which a thumbnail's span of queries moves
+
+
+class LinkPositions(NamedTuple):
+    """The two ends of a link, which is the same in every head."""
+
+    query: int
+    key: int
 
 
 class WallArrays(NamedTuple):
     """The numbers that the wall shows for every head."""
 
     show: Show
-    values: Array | None  # [L, H, queries, columns] thumbnails, or [L, H] with NaN to come
+    values: Array | None  # [L, H, queries, columns] thumbnails, or [L, H] with NaN if pending
     sight: NDArray[np.uint8] | None = None  # [L, queries, columns] of the thumbnails
     keys: ThumbnailKeys | None = None
     peaks: Array | None = None  # [L, H], where each thumbnail has its own colour scale
-    link: tuple[int, int] | None = None  # the query and the key of the link that is shown
+    link: LinkPositions | None = None  # if the wall shows one link's weights
 
 
-class WallMaker:
+class WallBuilder:
     """Computes the wall's arrays, and reuses the rows that a keystroke leaves unchanged."""
 
     def __init__(self) -> None:
@@ -50,111 +57,126 @@ class WallMaker:
         self._changes = Changes()
 
     def arrays(self, inputs: Inputs, effects: Matters | None) -> Work[WallArrays]:
-        """Returns the wall for the layers so far, as A − B if the difference is on show."""
+        """Returns the wall for the layers so far, as A − B if the difference is shown."""
         text_run = inputs.text_run
-        at = inputs.position
+        position = inputs.position
         second = inputs.second
-        depth = inputs.depth
+        n_layers_done = inputs.depth
         trace = text_run.trace
-        other = inputs.less.trace if inputs.less else None
-        if (show := inputs.state.wall.show) in (Show.PATTERN, Show.WHOLE, Show.MATTERS):
-            hidden = text_run.hidden(show is not Show.WHOLE)
-            count = len(trace.tokens)
-            # Moving in strides lets neighbouring tokens, and keystrokes, share their thumbnails.
-            last = min(at + STRIDE, count - 1) // STRIDE * STRIDE + STRIDE
-            first = max(hidden, last - THUMBNAIL)
-            keys = ThumbnailKeys.up_to(range(first, min(count, first + THUMBNAIL)), hidden)
+        trace_b = inputs.less.trace if inputs.less else None
+        show = inputs.state.wall.show
+        if show in (Show.PATTERN, Show.WHOLE, Show.MATTERS):
+            n_hidden = text_run.hidden(show is not Show.WHOLE)
+            span = _thumbnail_span(position, len(trace.tokens), n_hidden)
+            keys = ThumbnailKeys.up_to(span, n_hidden)
             if effects and show is Show.MATTERS:
-                return text_run.cached(_effects, trace, effects, keys)
+                return text_run.cached(_effects_wall, trace, effects, keys)
+            scales_each = bool(n_hidden and inputs.hidden)
             return text_run.cached(
-                _patterns,
-                self._thumbnails,
-                trace,
-                other,
-                depth,
-                keys,
-                bool(hidden and inputs.hidden),
+                _pattern_wall, self._thumbnails, trace, trace_b, n_layers_done, keys, scales_each
             )
         if show is Show.LINK and second is not None:
-            return text_run.cached(_links, trace, other, depth, max(at, second), min(at, second))
-        if show is Show.CHANGE and (other is None or _can_differ(trace, other)):
+            link = LinkPositions(query=max(position, second), key=min(position, second))
+            return text_run.cached(_link_wall, trace, trace_b, n_layers_done, link)
+        if show is Show.CHANGE and (trace_b is None or _can_differ(trace, trace_b)):
             return (
-                yield from text_run.cached_work(_changes, self._changes, text_run, other, depth)
+                yield from text_run.cached_work(
+                    _change_wall, self._changes, text_run, trace_b, n_layers_done
+                )
             )
-        if show is Show.CHANGE_IN_SET and (model_b := inputs.other_model) and inputs.state.pairs:
-            return WallArrays(show, _changes_in_set(inputs, model_b))
+        if show is Show.CHANGE_IN_SET and inputs.other_model and inputs.state.pairs:
+            return WallArrays(show, _changes_in_set(inputs, inputs.other_model))
         return text_run.cached(WallArrays, show, None)
 
 
-def _patterns(
+def _thumbnail_span(position: int, n_tokens: int, n_hidden: int) -> range:
+    """Returns the queries that the thumbnails show, around the chosen position.
+
+    Moving in strides lets neighbouring tokens, and keystrokes, share their thumbnails.
+    """
+    last_needed = min(position + THUMBNAIL_STRIDE, n_tokens - 1)
+    stop = (last_needed // THUMBNAIL_STRIDE + 1) * THUMBNAIL_STRIDE
+    start = max(n_hidden, stop - THUMBNAIL_TOKENS)
+    return range(start, min(n_tokens, start + THUMBNAIL_TOKENS))
+
+
+def _pattern_wall(
     thumbnails: ThumbnailCache,
     trace: Trace,
-    other: Trace | None,
-    depth: int,
+    trace_b: Trace | None,
+    n_layers_done: int,
     keys: ThumbnailKeys,
-    own_scales: bool,
+    scales_each: bool,
 ) -> WallArrays:
+    """Returns the heads' attention patterns. With `scales_each`, each has its own colour scale."""
     config = trace.model.config
     span = keys.span
-    unpaired = pairing_of(trace, other) if other else None
+    pairing = pairing_of(trace, trace_b) if trace_b else None
 
     @cache
-    def sight_of(scoring: Scoring) -> NDArray[np.uint8]:
-        seen = scoring.sight(len(span), span.stop)
-        marked = with_unpaired(seen, unpaired, span) if unpaired else seen
-        assert marked is not None
-        return keys.sight(marked)
+    def layer_visibility(scoring: Scoring) -> NDArray[np.uint8]:
+        codes = scoring.sight(len(span), span.stop)
+        marked_codes = mark_unpaired(codes, pairing, span) if pairing else codes
+        assert marked_codes is not None
+        return keys.sight(marked_codes)
 
-    sight = np.stack([sight_of(config.scoring(layer)) for layer in range(config.n_layers)])
-    if other:
-        return WallArrays(Show.PATTERN, pattern_differences(trace, other, keys, depth), sight, keys)
-    values = thumbnails.of(trace, keys, depth)
-    peaks = np.maximum(values.max(axis=(2, 3)), 1e-6) if own_scales else None
-    return WallArrays(Show.PATTERN, values, sight, keys, peaks)
+    scorings = [config.scoring(layer) for layer in range(config.n_layers)]
+    visibility = np.stack([layer_visibility(scoring) for scoring in scorings])
+    if trace_b:
+        differences = pattern_differences(trace, trace_b, keys, n_layers_done)
+        return WallArrays(Show.PATTERN, differences, visibility, keys)
+    values = thumbnails.of(trace, keys, n_layers_done)
+    peaks = np.maximum(values.max(axis=(2, 3)), 1e-6) if scales_each else None
+    return WallArrays(Show.PATTERN, values, visibility, keys, peaks)
 
 
-def _effects(trace: Trace, effects: Matters, keys: ThumbnailKeys) -> WallArrays:
+def _effects_wall(trace: Trace, effects: Matters, keys: ThumbnailKeys) -> WallArrays:
     if not effects.found:
         return WallArrays(Show.MATTERS, None)
-    scorings = map(trace.model.config.scoring, range(len(trace.layers)))
+    scorings = [trace.model.config.scoring(layer) for layer in range(len(trace.layers))]
     span = keys.span
-    sight = np.stack([keys.sight(each.sight(len(span), span.stop)) for each in scorings])
-    return WallArrays(Show.MATTERS, keys.pooled(effects.of((), span)), sight, keys)
+    visibility = np.stack([keys.sight(scoring.sight(len(span), span.stop)) for scoring in scorings])
+    return WallArrays(Show.MATTERS, keys.pooled(effects.rows(span)), visibility, keys)
 
 
-def _links(trace: Trace, other: Trace | None, depth: int, query: int, key: int) -> WallArrays:
-    weights = link_weights(trace, query, key, depth)
-    link = (query, key)
-    if other is None:
+def _link_wall(
+    trace: Trace, trace_b: Trace | None, n_layers_done: int, link: LinkPositions
+) -> WallArrays:
+    query, key = link
+    weights = link_weights(trace, query, key, n_layers_done)
+    if trace_b is None:
         return WallArrays(Show.LINK, weights, link=link)
-    partners = pairing_of(trace, other).partners
+    partners = pairing_of(trace, trace_b).partners
     if query not in partners or key not in partners:
         return WallArrays(Show.LINK, None, link=link)
-    theirs = link_weights(other, partners[query], partners[key], depth)
-    return WallArrays(Show.LINK, weights - theirs, link=link)
+    weights_b = link_weights(trace_b, partners[query], partners[key], n_layers_done)
+    return WallArrays(Show.LINK, weights - weights_b, link=link)
 
 
-def _changes_in_set(inputs: Inputs, other: LoadedModel) -> Array | None:
+def _changes_in_set(inputs: Inputs, model_b: LoadedModel) -> Array | None:
+    """Returns how much each head differs between the two models, over the texts of the pairs."""
     model = inputs.a.trace.model
     state = inputs.state
-    texts = inputs.lasting.cached(_texts_of, model, state.pairs, state.start_token)
+    texts = inputs.lasting.cached(_tokenize_pairs, model, state.pairs, state.start_token)
     masks = inputs.a.trace.masks.at_every_token()
-    return inputs.job(attention_changes, model, other, texts, masks, task=Task.CHANGES).so_far
+    return inputs.job(attention_changes, model, model_b, texts, masks, task=Task.CHANGES).so_far
 
 
-def _texts_of(
+def _tokenize_pairs(
     model: LoadedModel, pairs: tuple[Pair, ...], start_token: bool | None
 ) -> tuple[Tokens, ...]:
     return tuple(model.tokenize(pair.text, start_token) for pair in pairs)
 
 
-def _can_differ(trace: Trace, other: Trace) -> bool:
-    """Whether any paired query has a choice of keys."""
-    return any(map(any, pairing_of(trace, other).partners.items()))
+def _can_differ(trace: Trace, trace_b: Trace) -> bool:
+    """Whether any paired query has a choice of keys, which a text's first token has not."""
+    partners = pairing_of(trace, trace_b).partners
+    return any(query_a > 0 or query_b > 0 for query_a, query_b in partners.items())
 
 
-def _changes(
-    changes: Changes, text_run: TextRun, other: Trace | None, depth: int
+def _change_wall(
+    changes: Changes, text_run: TextRun, trace_b: Trace | None, n_layers_done: int
 ) -> Work[WallArrays]:
-    shares = yield from changes.between(text_run.trace, other or text_run.plain, depth)
+    """Returns how much each head's attention differs from B's, or else from the unmasked run's."""
+    shares = yield from changes.between(text_run.trace, trace_b or text_run.plain, n_layers_done)
     return WallArrays(Show.CHANGE, shares)

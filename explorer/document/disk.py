@@ -1,4 +1,4 @@
-"""Reading text as people really save it, and writing without ever leaving half a file."""
+"""Reads text files in any encoding, and writes files atomically."""
 
 import os
 from collections.abc import Iterable, Iterator
@@ -12,8 +12,8 @@ from headscope.models.limits import MAX_BYTES, plain_newlines
 
 Content: TypeAlias = bytes | Iterable[bytes]
 
-LIKE_ASCII = ["utf-7", "hz"]  # plain text can look like their escapes
-CHUNK = 1_000_000  # bytes
+EXCLUDED_ENCODINGS = ["utf-7", "hz"]  # plain text can look like their escapes
+CHUNK_BYTES = 1_000_000
 
 
 class TextFile(NamedTuple):
@@ -32,15 +32,16 @@ def read_text(path: Path, limit: int = MAX_BYTES) -> TextFile:
             "{path} cannot be opened: {reason}.", path=path, reason=first_line(error)
         ) from error
     if len(data) > limit:
-        most = size_text(limit)
         raise HeadscopeError(
             "{name} is larger than the limit of {most}. Open a part of it.",
             name=path.name,
-            most=most,
+            most=size_text(limit),
         )
     import chardet  # slow to import, and most starts read no file
 
-    encoding = chardet.detect(data, max_bytes=limit, exclude_encodings=LIKE_ASCII)["encoding"]
+    encoding = chardet.detect(data, max_bytes=limit, exclude_encodings=EXCLUDED_ENCODINGS)[
+        "encoding"
+    ]
     try:
         text = data.decode(encoding or "")
     except (LookupError, UnicodeDecodeError) as error:
@@ -58,33 +59,38 @@ def read_text(path: Path, limit: int = MAX_BYTES) -> TextFile:
 
 def in_chunks(content: Content) -> Iterator[bytes]:
     """Yields the content in chunks so small that copying one never holds up another thread."""
-    for part in [content] if isinstance(content, bytes) else content:
-        for start in range(0, len(part) or 1, CHUNK):  # an empty part is a chance to stop
-            yield part[start : start + CHUNK]
+    parts = [content] if isinstance(content, bytes) else content
+    for part in parts:
+        # An empty part is yielded too, so that the caller can stop there.
+        for start in range(0, max(len(part), 1), CHUNK_BYTES):
+            yield part[start : start + CHUNK_BYTES]
 
 
 def write_whole(path: Path, content: Content) -> None:
     """Writes a file atomically: the old one is replaced only once the new one is complete."""
     from PySide6.QtCore import QSaveFile  # the command line imports this module before Qt
 
-    def take(data: bytes) -> bool:
-        while data and (written := file.write(data)) > 0:  # a nearly full disk takes only a part
-            data = data[written:]
-        return not data
+    def write_all(data: bytes) -> bool:
+        while data:
+            n_written = file.write(data)  # a nearly full disk takes only a part
+            if n_written <= 0:
+                return False
+            data = data[n_written:]
+        return True
 
     # With a buffer, a full disk would show only at the commit, which does not say why it failed.
     mode = QSaveFile.OpenModeFlag.WriteOnly | QSaveFile.OpenModeFlag.Unbuffered
     file = QSaveFile(str(path))
     try:
-        well = file.open(mode) and all(map(take, in_chunks(content)))
-        if well:
+        is_written = file.open(mode) and all(write_all(chunk) for chunk in in_chunks(content))
+        if is_written:
             with suppress(OSError):  # the commit would sync too, but it holds the GIL as it waits
                 os.fsync(file.handle())
     except BaseException:
         file.cancelWriting()
         file.commit()  # after cancelling, this removes what was written
         raise
-    if not (well and file.commit()):
+    if not (is_written and file.commit()):
         raise HeadscopeError(
             "{path} was not written: {reason}. Choose another place, or make room.",
             path=path,

@@ -4,7 +4,7 @@ An example, an opened file and a new start each begin a new document. One that t
 has a draft until it is saved. What an action replaces wholesale is kept as an earlier version.
 """
 
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -19,7 +19,13 @@ from headscope.explorer.document.model_choice import ModelChoice, Weights
 from headscope.explorer.document.preferences import Preferences
 from headscope.explorer.document.saved import Saved
 from headscope.explorer.document.state import State
-from headscope.explorer.document.work import Work, changed_parts, replaced_parts, work_in
+from headscope.explorer.document.work import (
+    Work,
+    changed_parts,
+    content_key,
+    replaced_parts,
+    work_in,
+)
 from headscope.models.errors import HeadscopeError
 
 
@@ -27,7 +33,7 @@ class ChangedOnDiskError(HeadscopeError):
     """Raised when saving would replace what something else has written to the file."""
 
 
-class _Aside(NamedTuple):
+class _SuspendedDocument(NamedTuple):
     """The user's document, kept while another is shown in its place."""
 
     state: State
@@ -46,14 +52,14 @@ class Document:
     """Owns the State, with its undo history, its file and its draft."""
 
     def __init__(self, state: State, preferences: Preferences) -> None:
-        """Goes on with the last document if `state` is the remembered one."""
+        """Resumes the last document if `state` is the autosaved one."""
         self.state = state
         self.history = History()
         self.autosave = Autosave(preferences.folder)
         # Called when the State or the file changes.
         self.changed: Callable[[], object] = lambda: None
         self._preferences = preferences
-        self._aside: _Aside | None = None
+        self._suspended: _SuspendedDocument | None = None
         self._gesture: _Gesture | None = None
         self._identity = Identity.supplied_with(State())
         with suppress(HeadscopeError):
@@ -74,11 +80,11 @@ class Document:
     ) -> None:
         """Changes the State, and records that for undo if it changes work or has an UndoLabel.
 
-        With `supplied`, what it brings is the app's and not the user's, such as a built-in pair.
+        With `supplied`, the new parts come from the app and not the user, as a built-in pair does.
         """
         if state == self.state:
             return
-        if label or state.work != self.state.work:
+        if label or state.work_fields != self.state.work_fields:
             self.history.record(Change(self.state, state, label, drag))
         if supplied:
             before = work_in(self.state)
@@ -92,13 +98,15 @@ class Document:
         self._change(state)
 
     def undo(self) -> None:
-        if isinstance(change := self.history.last, Switch):
+        change = self.history.last
+        if isinstance(change, Switch):
             self._switch(change.earlier, self.history.undo(self.state))
         else:
             self._change(self.history.undo(self.state), gesture=self.history)
 
     def redo(self) -> None:
-        if isinstance(change := self.history.next, Switch):
+        change = self.history.next
+        if isinstance(change, Switch):
             self._switch(change.later, self.history.redo(self.state))
         else:
             self._change(self.history.redo(self.state))
@@ -129,17 +137,24 @@ class Document:
         """
         self.take_back()
         state = saved.state_of(content, self.state)
-        missing = self._missing(state)
-        shown = replace(state, model=self.state.model) if missing else state
-        self.begin_from(path, content, shown, UndoLabel.OPEN, whole=not missing)
-        return missing
+        model_to_download = self._model_to_download(state)
+        shown = replace(state, model=self.state.model) if model_to_download else state
+        self.begin_from(path, content, shown, UndoLabel.OPEN, keeps_file=not model_to_download)
+        return model_to_download
 
     def begin_from(
-        self, path: Path, content: Saved | TextFile, state: State, label: UndoLabel, *, whole: bool
+        self,
+        path: Path,
+        content: Saved | TextFile,
+        state: State,
+        label: UndoLabel,
+        *,
+        keeps_file: bool,
     ) -> None:
         """Starts a new document from a file's content.
 
-        Save writes back to the file only if the State came from it `whole`, so nothing is lost.
+        `keeps_file` lets Save write back to the file. It is False where that would lose the file's
+        own model.
         """
         self._preferences.add_file(path)
         identity = Identity()
@@ -148,42 +163,44 @@ class Document:
         else:
             identity.take_file(path, content)
             identity.save_would_lose = work_in(content.state) != work_in(state)
-        if not whole:
+        if not keeps_file:
             identity.let_go_of_file()
         self._begin(identity, state, label)
 
     def restore(self, draft: Draft) -> ModelChoice | None:
-        """Goes on with a draft. Returns its model if that needs a download."""
+        """Resumes a draft. Returns its model if that needs a download."""
         self.take_back()
-        missing = self._missing(draft.state)
-        if missing:  # the draft stays as it is, with its own model
+        model_to_download = self._model_to_download(draft.state)
+        if model_to_download:  # the draft stays as it is, with its own model
             self.begin(replace(draft.state, model=self.state.model), UndoLabel.OPEN)
         else:
             self._begin(Identity.resumed(draft.content, draft.name), draft.state, UndoLabel.OPEN)
-        return missing
+        return model_to_download
 
-    # Putting the document aside, as the tour does.
+    # Showing a temporary document in place of the user's, as the tour does.
 
     @property
     def is_aside(self) -> bool:
-        return self._aside is not None
+        return self._suspended is not None
 
     @property
     def own(self) -> State:
-        """Returns the user's own State, even while it is put aside."""
-        return self._aside.state if self._aside else self.state
+        """Returns the user's own State, even while a temporary document is shown."""
+        return self._suspended.state if self._suspended else self.state
 
     def borrow(self, state: State) -> None:
-        """Puts the user's document aside and shows another, with a history of its own."""
-        self._aside = self._aside or _Aside(self.state, self.history, self._identity)
+        """Suspends the user's document and shows a temporary one, with a history of its own."""
+        if self._suspended is None:
+            self._suspended = _SuspendedDocument(self.state, self.history, self._identity)
         self.history = History()
         self._switch(Identity.supplied_with(state), state)
 
     def take_back(self) -> None:
-        if aside := self._aside:
-            self._aside = None
-            self.history = aside.history
-            self._switch(aside.identity, aside.state)
+        """Goes back to the user's document, if a temporary one is shown."""
+        if suspended := self._suspended:
+            self._suspended = None
+            self.history = suspended.history
+            self._switch(suspended.identity, suspended.state)
 
     # The file and the drafts.
 
@@ -207,27 +224,28 @@ class Document:
     def unsaved_changes(self) -> Draft | None:
         """Returns the newest draft of this document's file that differs from what is on screen."""
         drafts = self.autosave.drafts(self.path) if self.path else ()
-        return next((each for each in drafts if not self.shows(each)), None)
+        return next((draft for draft in drafts if not self.shows(draft)), None)
 
     def shows(self, draft: Draft) -> bool:
         """Whether restoring a draft would give just the work and the model that are on screen."""
-        return draft.name == self._identity.draft or _essence(draft.state) == _essence(self.state)
+        is_own_draft = draft.name == self._identity.draft
+        return is_own_draft or content_key(draft.state) == content_key(self.state)
 
     def other_drafts(self) -> Iterator[Draft]:
         """Yields the drafts that are not on screen, newest first. Of equal ones, it yields one."""
         seen = set()
         for draft in self.autosave.drafts():
-            essence = _essence(draft.state)
-            if not (self.shows(draft) or essence in seen):
-                seen.add(essence)
+            key = content_key(draft.state)
+            if not (self.shows(draft) or key in seen):
+                seen.add(key)
                 yield draft
 
     def remember(self, *, is_leaving: bool = False) -> None:
         """Writes the draft, and the State that the next start resumes. Raises if it cannot."""
         self._update_draft(is_leaving=is_leaving)
         self.autosave.flush()
-        identity = self._aside.identity if self._aside else self._identity
-        self.autosave.keep_last(identity.record(self.own), again=is_leaving)
+        identity = self._suspended.identity if self._suspended else self._identity
+        self.autosave.save_last(identity.record(self.own), force=is_leaving)
 
     def let_go_of_file(self) -> None:
         self._identity.let_go_of_file()
@@ -255,7 +273,7 @@ class Document:
         self.changed()
 
     def _change(self, state: State, gesture: object = None) -> None:
-        """Shows a State of the same document, and keeps what that replaces wholesale."""
+        """Sets a State of the same document. If it replaces much, an earlier version is kept."""
         after = work_in(state)
         if after != work_in(self.state):
             if not (gesture and self._gesture and self._gesture.token is gesture):
@@ -298,16 +316,12 @@ class Document:
             identity.draft = None
 
     def _claim_draft(self) -> None:
-        """Takes up the document's draft. If another has done so, this one becomes a copy."""
+        """Locks the document's draft. If another window has it, this document becomes a copy."""
         identity = self._identity
         if identity.draft and not self.autosave.claim(identity.draft, self.state):
             if self.autosave.has(identity.draft):
                 identity.supply(work_in(self.state))
             identity.draft = None
 
-    def _missing(self, state: State) -> ModelChoice | None:
+    def _model_to_download(self, state: State) -> ModelChoice | None:
         return state.model if state.model != self.state.model and state.model.download else None
-
-
-def _essence(state: State) -> Hashable:
-    return state.model, *work_in(state).values()

@@ -25,14 +25,16 @@ class Example(NamedTuple):
     own_model: bool = False  # if False, it is shown on whichever model is open
 
     def applied_to(self, state: State) -> State:
-        own = replace(self.state, unfolded=state.unfolded)
+        """Returns the example's State, with the open folds and perhaps the model of `state`."""
+        example = replace(self.state, unfolded=state.unfolded)
         if self.own_model:
-            return own
-        return replace(own, model=state.model, step=state.step, design=state.design_in_use)
+            return example
+        return replace(example, model=state.model, step=state.step, design=state.design_in_use)
 
 
-def word(text: str, which: str) -> Anchor:
-    return Anchor(text.rindex(which))
+def word(text: str, substring: str) -> Anchor:
+    """Returns the anchor of the last occurrence of `substring` in the text."""
+    return Anchor(text.rindex(substring))
 
 
 FIRST_SCREEN = State(pinned=word(CAT, "cat"))

@@ -18,19 +18,23 @@ from headscope.models.errors import HeadscopeError
 from headscope.models.heads import Head, head_name, parse_head
 from headscope.models.tokenizers.base import Anchor, KeptToken
 
-EXACTLY = ConfigDict(strict=True, extra="forbid")
-LARGEST = 2**31 - 1  # what Qt's controls take
+STRICT_CONFIG = ConfigDict(strict=True, extra="forbid")
+MAX_INT = 2**31 - 1  # the most that Qt's controls take
 
-Whole: TypeAlias = Annotated[int, Field(ge=0, le=LARGEST)]
+Whole: TypeAlias = Annotated[int, Field(ge=0, le=MAX_INT)]
 Positive: TypeAlias = Annotated[float, Field(ge=1e-6, le=1e12)]
-Count: TypeAlias = Annotated[int, Field(ge=1, le=LARGEST)]
+Count: TypeAlias = Annotated[int, Field(ge=1, le=MAX_INT)]
 
 
-class _WrittenAnchor(TypedDict, total=False):
+class _SavedAnchor(TypedDict, total=False):
     """An Anchor as a saved file holds it."""
 
-    character: Annotated[int, Field(ge=-1, le=LARGEST)]
+    character: Annotated[int, Field(ge=-1, le=MAX_INT)]
     piece: Whole
+
+
+def _read_anchor(fields: _SavedAnchor) -> Anchor:
+    return Anchor(fields.get("character", -1), fields.get("piece", 0))
 
 
 def _read_head(name: str) -> Head:
@@ -40,13 +44,13 @@ def _read_head(name: str) -> Head:
         raise ValueError(error) from None
 
 
-def _check_kept(kept: KeptToken) -> KeptToken:
-    if not all(0 <= number <= LARGEST for number in (kept.start, kept.stop, *kept.ids)):
+def _check_kept_token(token: KeptToken) -> KeptToken:
+    if not all(0 <= number <= MAX_INT for number in (token.start, token.stop, *token.ids)):
         raise ValueError(Message("its numbers must be from 0 up"))
-    return kept
+    return token
 
 
-def _written_as(
+def _saved_as(
     form: object, read: Callable[[Any], object], write: Callable[[Any], object]
 ) -> GetPydanticSchema:
     """Returns a schema for a value that the file holds as `form`, checked before it is read."""
@@ -59,8 +63,7 @@ def _written_as(
     return GetPydanticSchema(schema)
 
 
-NamedHead: TypeAlias = Annotated[Head, _written_as(str, _read_head, head_name)]
-Mark: TypeAlias = Annotated[
-    Anchor, _written_as(_WrittenAnchor, lambda given: Anchor(-1)._replace(**given), Anchor._asdict)
-]
-KeptTokens: TypeAlias = tuple[Annotated[KeptToken, AfterValidator(_check_kept)], ...]
+NamedHead: TypeAlias = Annotated[Head, _saved_as(str, _read_head, head_name)]
+Mark: TypeAlias = Annotated[Anchor, _saved_as(_SavedAnchor, _read_anchor, Anchor._asdict)]
+"""A token that the user has marked, named by its Anchor in the text."""
+KeptTokens: TypeAlias = tuple[Annotated[KeptToken, AfterValidator(_check_kept_token)], ...]

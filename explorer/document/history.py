@@ -10,7 +10,7 @@ from headscope.explorer.document.state import State
 from headscope.language import Message
 
 PAUSE = 1.5  # seconds; after a longer one, the next keystroke is a change of its own
-KEPT = 500  # changes
+MAX_CHANGES = 500
 
 
 class UndoLabel(StrEnum):
@@ -55,7 +55,7 @@ UNDO_LABELS = {
 }
 
 
-class _Run(Enum):
+class _MergeKind(Enum):
     """The kinds of change that are undone together when they follow each other."""
 
     TYPING = auto()
@@ -69,34 +69,39 @@ class Change:
     def __init__(
         self, before: State, after: State, label: UndoLabel | None = None, drag: object = None
     ) -> None:
-        """Notes a change. All that have the same `drag` are one step, however slow the drag is."""
+        """Changes that have the same `drag` are one step, however slow the drag is."""
         self.drag = drag
         self._parts = before.differences(after)
         self.label = label or next(UNDO_LABELS[name] for name in UNDO_LABELS if name in self._parts)
-        self._in_b = "other" in self._parts and "text" not in self._parts
+        self._edits_text_b = "other" in self._parts and "text" not in self._parts
         if {"text", "other"} & self._parts:
             self._parts |= {"pinned", "second"}  # they point into the text
-            self._parts |= {"other_kept" if self._in_b else "kept"}
+            self._parts |= {"other_kept" if self._edits_text_b else "kept"}
         self._before = before
         self._after = after
         self._splice = Splice.between(self._text(before), self._text(after))
-        self._run = self._kind_of_run(label)
+        self._merge_kind = self._choose_merge_kind(label)
         self._time = time.monotonic()
 
-    def redone(self, state: State) -> State:
+    def redo(self, state: State) -> State:
         return state.with_parts({part: self._after.part(part) for part in self._parts})
 
-    def undone(self, state: State) -> State:
+    def undo(self, state: State) -> State:
         return state.with_parts({part: self._before.part(part) for part in self._parts})
 
-    def absorb(self, later: "Change") -> bool:
-        alike = self._run and self._run is later._run and later._time - self._time <= PAUSE
-        undoes_it = all(self._before.part(part) == later._after.part(part) for part in self._parts)
+    def merge(self, later: "Change") -> bool:
+        """Extends this change by the next, if the two are one step. Returns whether it did."""
         if self.drag or later.drag:
             if self.drag is not later.drag:
                 return False
-        elif not alike or undoes_it or not later._continues(self):
-            return False
+        else:
+            is_same_kind = self._merge_kind is not None and self._merge_kind is later._merge_kind
+            is_soon = later._time - self._time <= PAUSE
+            is_reverted = all(
+                self._before.part(part) == later._after.part(part) for part in self._parts
+            )
+            if not (is_same_kind and is_soon and not is_reverted and later._continues(self)):
+                return False
         self._parts |= later._parts
         self._after = later._after
         self._time = later._time
@@ -105,29 +110,36 @@ class Change:
 
     def _text(self, state: State) -> str:
         """Returns the State's text A or B, whichever this change edited."""
-        return state.other or "" if self._in_b else state.text
+        return (state.other or "") if self._edits_text_b else state.text
 
-    def _kind_of_run(self, named: UndoLabel | None) -> _Run | None:
+    def _choose_merge_kind(self, explicit_label: UndoLabel | None) -> _MergeKind | None:
         if self.label in (UndoLabel.SLIDER, UndoLabel.QUESTION, UndoLabel.NOTES):
-            return _Run.ADJUSTING
-        if named:
+            return _MergeKind.ADJUSTING
+        if explicit_label:
             return None
-        sizes = self._splice.removed, self._splice.inserted
-        return {(0, 1): _Run.TYPING, (1, 0): _Run.DELETING}.get(sizes)
+        splice = self._splice
+        if splice.removed == 0 and splice.inserted == 1:
+            return _MergeKind.TYPING
+        if splice.removed == 1 and splice.inserted == 0:
+            return _MergeKind.DELETING
+        return None
 
     def _continues(self, earlier: "Change") -> bool:
         """Whether this change continues `earlier`, so that the two are undone together.
 
         A word and the space before it are one change, and so is a run of deletions.
         """
-        if self._run is _Run.ADJUSTING:
+        if self._merge_kind is _MergeKind.ADJUSTING:
             return self._parts == earlier._parts
         start = self._splice.start
-        last = earlier._splice.start
-        if abs(start - last) > 1 or self._in_b != earlier._in_b:
+        earlier_start = earlier._splice.start
+        if abs(start - earlier_start) > 1 or self._edits_text_b != earlier._edits_text_b:
             return False
+        if self._merge_kind is _MergeKind.DELETING:
+            return True
         text = self._text(self._after)
-        return self._run is _Run.DELETING or not text[start].isspace() or text[last].isspace()
+        ends_a_word = text[start].isspace() and not text[earlier_start].isspace()
+        return not ends_a_word
 
 
 class Switch(Change):
@@ -140,11 +152,11 @@ class Switch(Change):
         self.earlier = earlier
         self.later = later
 
-    def redone(self, state: State) -> State:
+    def redo(self, state: State) -> State:
         self._before = state
         return self._after
 
-    def undone(self, state: State) -> State:
+    def undo(self, state: State) -> State:
         self._after = state
         return self._before
 
@@ -153,7 +165,7 @@ class History:
     """The changes that can be undone and redone."""
 
     def __init__(self) -> None:
-        self._done: deque[Change] = deque(maxlen=KEPT)
+        self._done: deque[Change] = deque(maxlen=MAX_CHANGES)
         self._undone: list[Change] = []
 
     @property
@@ -180,18 +192,20 @@ class History:
         return self.next.label if self.next else None
 
     def record(self, change: Change) -> None:
-        if self._undone or not (self._done and self._done[-1].absorb(change)):
-            self._done.append(change)
-            self._undone.clear()
+        """Adds a change as a new step, unless it can be merged with the last one."""
+        if self._done and not self._undone and self._done[-1].merge(change):
+            return
+        self._done.append(change)
+        self._undone.clear()
 
     def undo(self, state: State) -> State:
         if not self._done:
             return state
         self._undone.append(self._done.pop())
-        return self._undone[-1].undone(state)
+        return self._undone[-1].undo(state)
 
     def redo(self, state: State) -> State:
         if not self._undone:
             return state
         self._done.append(self._undone.pop())
-        return self._done[-1].redone(state)
+        return self._done[-1].redo(state)

@@ -1,4 +1,4 @@
-"""What makes a document itself, however its State changes: its file, its draft, and its origin."""
+"""A document's identity, which outlasts changes of its State: its file, draft and origin."""
 
 import hashlib
 from collections.abc import Hashable
@@ -23,46 +23,49 @@ class File(NamedTuple):
     digest: str | None
 
     @classmethod
-    def holding(cls, path: Path, state: State) -> Self:
-        return cls(path.absolute(), state, digest_of(path))
+    def from_disk(cls, path: Path, state: State) -> Self:
+        return cls(path.absolute(), state, file_digest(path))
 
     @property
     def is_intact(self) -> bool:
-        return digest_of(self.path) == self.digest
+        """Whether the file still exists, and is as it was when it was opened or saved."""
+        return file_digest(self.path) == self.digest
 
     @property
     def has_changed(self) -> bool:
         """Whether something else has written to the file since it was opened or saved."""
-        return digest_of(self.path) not in (self.digest, None)
+        return file_digest(self.path) not in (self.digest, None)
 
 
 @dataclass(eq=False)
 class Identity:
-    """A document's file and draft, and which of its work can be had again without them."""
+    """A document's file and draft, and which parts of its work are not the user's own."""
 
     file: File | None = None  # where Save writes
     draft: str | None = None  # the name of its draft, while it has one
     saved_with: Saved | None = None  # records the weights that the work was saved with
-    resumed_on: ModelChoice | None = None  # the model of the draft that it went on from
+    resumed_on: ModelChoice | None = None  # the model of the draft that it was resumed from
     save_would_lose: bool = False  # an action has replaced a part that only the file still holds
-    _supplied: set[tuple[str, Hashable]] = field(default_factory=set)
+    _supplied_parts: set[tuple[str, Hashable]] = field(default_factory=set)
 
     @classmethod
     def supplied_with(cls, state: State) -> Self:
+        """Returns the identity of a new document, none of whose work is the user's own."""
         identity = cls()
         identity.supply(work_in(state))
         return identity
 
     @classmethod
     def resumed(cls, content: Saved, draft: str | None) -> Self:
-        """Returns the identity of a document that was remembered, or kept as the given draft."""
+        """Returns the identity of a document that was autosaved, as the last State or a draft."""
         origin = content.origin or Origin()
         identity = cls(draft=draft, resumed_on=content.state.model)
         if content.weights != saved.UNKNOWN_WEIGHTS or origin.gone or origin.gone_tokenizer:
             identity.saved_with = content._replace(
                 gone=origin.gone, gone_tokenizer=origin.gone_tokenizer
             )
-        if origin.file and digest_of(path := Path(origin.file)) == origin.digest:
+        path = Path(origin.file) if origin.file else None
+        if path and file_digest(path) == origin.digest:
             with suppress(HeadscopeError):
                 in_file = saved.state_of(saved.read_file(path), content.state)
                 identity.file = File(path, in_file, origin.digest)
@@ -74,36 +77,39 @@ class Identity:
         return identity
 
     def record(self, state: State) -> Saved:
-        """Returns a State with all that `resumed` needs to go on with its document."""
+        """Returns a State with all that `resumed` needs to resume its document."""
         file = self.file
-        then = self.saved_with
-        if then is None or (then.state.model, then.state.step) != (state.model, state.step):
-            then = Saved(state)
+        saved_with = self.saved_with
+        if saved_with is None or (saved_with.state.model, saved_with.state.step) != (
+            state.model,
+            state.step,
+        ):
+            saved_with = Saved(state)
         work = work_in(state)
-        own = self.own(work)
+        user_parts = self.own(work)
         origin = Origin(
             draft=self.draft,
             file=str(file.path) if file else None,
             digest=file.digest if file else None,
-            supplied=tuple(name for name in work if name not in own),
+            supplied=tuple(name for name in work if name not in user_parts),
             save_would_lose=self.save_would_lose,
-            gone=then.gone,
-            gone_tokenizer=then.gone_tokenizer,
+            gone=saved_with.gone,
+            gone_tokenizer=saved_with.gone_tokenizer,
         )
-        weights = then.weights
-        if then.state.other_model != state.other_model:
+        weights = saved_with.weights
+        if saved_with.state.other_model != state.other_model:
             weights = Weights(weights.fingerprint, weights.revision)
         return Saved(state, weights=weights, origin=origin)
 
     def supply(self, parts: Work) -> None:
         """Notes parts that came from an example or a text file, and so are not the user's own."""
-        self._supplied.update(parts.items())
+        self._supplied_parts.update(parts.items())
 
     def take_file(self, path: Path, content: Saved) -> None:
-        self.file = File.holding(path, content.state)
+        self.file = File.from_disk(path, content.state)
         self.saved_with = content
         self.save_would_lose = False
-        self._supplied.clear()
+        self._supplied_parts.clear()
 
     def let_go_of_file(self) -> None:
         """Forgets the file, so that Save asks for a new name and the file stays as it is."""
@@ -113,11 +119,15 @@ class Identity:
 
     def own(self, parts: Work) -> Work:
         """Returns those of the parts that are neither supplied nor in the file."""
-        unsupplied = {name: x for name, x in parts.items() if (name, x) not in self._supplied}
+        unsupplied = {
+            name: value
+            for name, value in parts.items()
+            if (name, value) not in self._supplied_parts
+        }
         if not self.file:
             return unsupplied
         in_file = work_in(self.file.state)
-        return {name: x for name, x in unsupplied.items() if x != in_file[name]}
+        return {name: value for name, value in unsupplied.items() if value != in_file[name]}
 
     def needs_draft(self, state: State, *, is_leaving: bool) -> bool:
         """Whether the user has changed the document. If `is_leaving`, a lost file counts too."""
@@ -128,7 +138,7 @@ class Identity:
         return state.model != self.file.state.model or (is_leaving and not self.file.is_intact)
 
 
-def digest_of(path: Path) -> str | None:
+def file_digest(path: Path) -> str | None:
     try:
         with path.open("rb") as file:
             return hashlib.file_digest(file, "sha256").hexdigest()

@@ -16,7 +16,7 @@ from headscope.models.tokenizers.base import Anchor, Tokens
 
 
 class Misfit(StrEnum):
-    """Why an entry is set aside."""
+    """Why an entry cannot be used, as the end of a sentence."""
 
     NO_PART = Message("this model has no such part")
     DELETED = Message("its token was deleted")
@@ -38,12 +38,16 @@ class Placed(NamedTuple):
 @lru_cache(maxsize=8)  # the worker and the panels ask the same
 def place(entries: MaskList, config: Config, a: Tokens, b: Tokens | None = None) -> Placed:
     """Places the entries on text A or, if `b` is given, on the tokens of B that pair with A's."""
-    is_needed = b is not None and any(entry.names_tokens for entry in entries)
-    partners = mask_partners(a.ids, b.ids) if b is not None and is_needed else None
+    partners = None
+    if b is not None and any(entry.names_tokens for entry in entries):
+        partners = mask_partners(a.ids, b.ids)
     sites: dict[Site, MaskValue] = {}
     misfits = {}
-    for entry in sorted((x for x in entries if x.on), key=lambda x: (bool(x.table), x.narrowness)):
-        tokens, keys = (_positions(each, a, partners) for each in (entry.tokens, entry.keys))
+    enabled = [entry for entry in entries if entry.on]
+    # More specific entries come later, and so win. Tables come last, to make room for single links.
+    for entry in sorted(enabled, key=lambda entry: (bool(entry.table), entry.narrowness)):
+        tokens = _positions(entry.tokens, a, partners)
+        keys = _positions(entry.keys, a, partners)
         if not _has_part(config, entry):
             misfits[entry] = Misfit.NO_PART
         elif not config.causal and (entry.keys or entry.value in (Mode.MEAN, Mode.RULE)):
@@ -58,35 +62,44 @@ def place(entries: MaskList, config: Config, a: Tokens, b: Tokens | None = None)
                 misfits[entry] = links
             else:
                 sites |= links
-        elif own := _sites(entry, config, tokens, keys):
-            sites |= dict.fromkeys(own, entry.value)
+        elif entry_sites := _sites(entry, config, tokens, keys):
+            sites |= dict.fromkeys(entry_sites, entry.value)
         else:
             misfits[entry] = Misfit.UNSEEN
-    changing = (
-        (site, x) for site, x in sites.items() if x != UNCHANGED or site.position is not None
+    effective = (
+        (site, value)
+        for site, value in sites.items()
+        if value != UNCHANGED or site.position is not None
     )
-    return Placed(Masks(frozenset(changing)), misfits)
+    return Placed(Masks(frozenset(effective)), misfits)
 
 
 @lru_cache(maxsize=2)
 def mask_partners(a: tuple[int, ...], b: tuple[int, ...]) -> dict[int, int]:
     """Maps A's positions to B's: the paired tokens, and any runs between that the texts share."""
     partners = Pairing(a, b).partners
-    own = sorted(set(range(len(a))) - partners.keys())
-    theirs = sorted(set(range(len(b))) - {*partners.values()})
-    runs = SequenceMatcher(None, [a[n] for n in own], [b[n] for n in theirs]).get_matching_blocks()
-    return partners | {own[x + n]: theirs[y + n] for x, y, size in runs for n in range(size)}
+    unpaired_a = sorted(set(range(len(a))) - partners.keys())
+    unpaired_b = sorted(set(range(len(b))) - set(partners.values()))
+    matcher = SequenceMatcher(None, [a[n] for n in unpaired_a], [b[n] for n in unpaired_b])
+    return partners | {
+        unpaired_a[block.a + offset]: unpaired_b[block.b + offset]
+        for block in matcher.get_matching_blocks()
+        for offset in range(block.size)
+    }
 
 
 def _positions(
     anchors: Sequence[Anchor | None], a: Tokens, partners: Mapping[int, int] | None
 ) -> list[int] | Misfit:
-    found = [n for n in map(a.find, anchors) if n is not None]
-    if len(found) < len(anchors):
+    """Returns the anchors' positions in A or, given A's `partners`, in B."""
+    positions = [position for position in map(a.find, anchors) if position is not None]
+    if len(positions) < len(anchors):
         return Misfit.DELETED if None in anchors else Misfit.UNREAD
     if partners is None:
-        return found
-    return [partners[n] for n in found] if partners.keys() >= set(found) else Misfit.UNPAIRED
+        return positions
+    if any(position not in partners for position in positions):
+        return Misfit.UNPAIRED
+    return [partners[position] for position in positions]
 
 
 def _has_part(config: Config, entry: MaskEntry) -> bool:
@@ -101,45 +114,61 @@ def _sites(entry: MaskEntry, config: Config, tokens: list[int], keys: list[int])
     layers = entry.layer_range
     head = entry.part if isinstance(entry.part, int) else None
     if entry.part == MLP:
-        places: Sequence[int | None] = [*tokens] or [None]
-        return [MlpSite(*each) for each in product(layers, places)]
+        positions: Sequence[int | None] = [*tokens] or [None]  # None is every position
+        return [MlpSite(layer, position) for layer, position in product(layers, positions)]
     if not tokens:  # each head is named, so that this wins over the slider's masks on heads
         heads = range(config.n_heads) if head is None else [head]
-        return [HeadSite(*each) for each in product(layers, heads)]
+        return [HeadSite(layer, index) for layer, index in product(layers, heads)]
     if not keys:
-        return [HeadSite(layer, head, at) for layer, at in product(layers, tokens)]
-    seen = ((layer, at, config.scoring(layer).seen(at)) for layer, at in product(layers, tokens))
-    return [LinkSite(layer, head, at, key) for layer, at, its in seen for key in keys if key in its]
+        return [HeadSite(layer, head, position) for layer, position in product(layers, tokens)]
+    links: list[Site] = []
+    for layer, query in product(layers, tokens):
+        visible_keys = config.scoring(layer).seen(query)
+        links += [LinkSite(layer, head, query, key) for key in keys if key in visible_keys]
+    return links
 
 
 def _table_links(
     entry: MaskEntry,
     config: Config,
-    only: list[int],
-    tokens: list[int],
-    narrower: Mapping[Site, MaskValue],
+    queries: list[int],
+    positions: list[int],
+    other_masks: Mapping[Site, MaskValue],
     has_start: bool,
 ) -> dict[Site, MaskValue] | Misfit:
-    """Holds every link of the table's rows, so that each row sums to 1.
+    """Returns a weight for every link of the table's rows, so that each row sums to 1.
 
-    A row gives way to links that have their own mask. A row of zeros rests on the start token.
+    `positions` are those of its rows and columns. If there are `queries`, only their rows are used.
+    Links in `other_masks` keep their own mask. A row of zeros attends to the start token.
     """
     assert isinstance(entry.part, int)
-    if len(set(tokens)) < len(tokens):
+    if len(set(positions)) < len(positions):
         return Misfit.JOINED
     layer = entry.layers[0]
     links: dict[Site, MaskValue] = {}
-    for query, row in zip(tokens, entry.table, strict=True):
-        if only and query not in only:
+    for query, row in zip(positions, entry.table, strict=True):
+        if queries and query not in queries:
             continue
-        numbers = dict(zip(tokens, row, strict=False)) if any(row) else {0: float(has_start)}
-        seen = config.scoring(layer).seen(query)
-        own = {LinkSite(layer, entry.part, query, key): numbers.get(key, 0.0) for key in seen}
-        if not any(own.values()):
+        if any(row):
+            weight_by_key = dict(zip(positions, row, strict=False))
+        else:
+            weight_by_key = {0: 1.0} if has_start else {}
+        weights = {
+            LinkSite(layer, entry.part, query, key): weight_by_key.get(key, 0.0)
+            for key in config.scoring(layer).seen(query)
+        }
+        if not any(weights.values()):
             return Misfit.EMPTY_ROW
-        held = {site: x for site in own if isinstance(x := narrower.get(site), float)}
-        left = max(1 - sum(held.values()), 0.0)
+        held = {
+            site: value for site in weights if isinstance(value := other_masks.get(site), float)
+        }
+        remainder = max(1 - sum(held.values()), 0.0)
+        total = sum(weight for site, weight in weights.items() if site not in held)
         # If the held links had all of the row's weight, the head's own softmax shares out the rest.
-        if total := sum(x for site, x in own.items() if site not in held):
-            links |= {site: x / total * left for site, x in own.items() if site not in narrower}
+        if total:
+            links |= {
+                site: weight / total * remainder
+                for site, weight in weights.items()
+                if site not in other_masks
+            }
     return links

@@ -28,7 +28,7 @@ Part: TypeAlias = Whole | Literal["all", "mlp"]
 """A head of a layer, all of its heads, or its MLP."""
 
 
-class Whereabouts(NamedTuple):
+class EarlierAnchors(NamedTuple):
     """Where a mask's tokens were in an earlier text."""
 
     text: str
@@ -51,8 +51,8 @@ class MaskEntry:
     keys: tuple[Mark | None, ...] = ()
     table: tuple[tuple[float, ...], ...] = ()  # each row ends at its own token, and is not scaled
     on: bool = True
-    # It finds its tokens again by this. It is never saved, since it holds text that was deleted.
-    last_seen: Annotated[Whereabouts | None, Field(exclude=True)] = field(
+    # This lets it recover lost tokens. It is never saved, since it holds text that was deleted.
+    last_seen: Annotated[EarlierAnchors | None, Field(exclude=True)] = field(
         default=None, compare=False, repr=False
     )
 
@@ -89,54 +89,54 @@ class MaskEntry:
             if first == last
             else Message("layers {first} to {last}", first=first, last=last)
         )
-        part = {ALL: Message("every head"), MLP: Message("the MLP")}.get(
-            str(self.part), Message("head {number}", number=self.part)
-        )
+        if self.part == ALL:
+            part = Message("every head")
+        elif self.part == MLP:
+            part = Message("the MLP")
+        else:
+            part = Message("head {number}", number=self.part)
         return Message("{layers}, {part}", layers=layers, part=part)
 
     @property
     def narrowness(self) -> tuple[bool, int, int]:
-        """Orders the entries so that, of two at one site, the narrower comes later and wins."""
+        """Returns a sort key that puts the more specific of two entries later, so that it wins."""
         return self.part != ALL, -len(self.layer_range), -len(self.tokens) * max(len(self.keys), 1)
 
-    def takes_the_place_of(self, other: "MaskEntry") -> bool:
-        if (self.layers, self.part, bool(self.table)) != (
-            other.layers,
-            other.part,
-            bool(other.table),
-        ):
+    def has_same_site(self, other: "MaskEntry") -> bool:
+        """Whether two entries mask the same thing, so that a list may have only one of them."""
+        if self.layers != other.layers or self.part != other.part:
             return False
-        return bool(self.table) or (self.tokens, self.keys) == (other.tokens, other.keys)
+        if self.table or other.table:
+            return bool(self.table and other.table)
+        return self.tokens == other.tokens and self.keys == other.keys
 
     def _problem(self) -> str:
+        """Returns why this entry is invalid, or "" if it is valid."""
         number = None if isinstance(self.value, Mode) else self.value
         if self.layers[0] > self.layers[1]:
             return Message("A range of layers goes from the lower to the higher.")
         if self.part == MLP and (self.keys or self.value is Mode.RULE):
             return Message("An MLP has no links and no rule. Give it zero, its mean or a strength.")
         if self.table:
-            return self._problem_of_table()
+            return self._table_problem()
         if not self.keys:
-            is_usable = number is None or abs(number) <= MAX_STRENGTH
-            return (
-                "" if is_usable else Message("A strength must be a number within a million of 0.")
-            )
+            if number is None or abs(number) <= MAX_STRENGTH:
+                return ""
+            return Message("A strength must be a number within a million of 0.")
         if not (self.value is MUTE or (number is not None and 0 <= number <= 1)):
             return Message("A link can be cut, muted, or held at a weight from 0 to 1.")
         if not self.tokens:
             return Message("Choose the tokens whose links are to be masked.")
-        count = len(self.layer_range) * len(self.tokens) * len(self.keys)
-        return (
-            Message(
+        n_links = len(self.layer_range) * len(self.tokens) * len(self.keys)
+        if n_links > MAX_LINKS:
+            return Message(
                 "One mask takes up to {max_links:,} links, not {count:,}.",
                 max_links=MAX_LINKS,
-                count=count,
+                count=n_links,
             )
-            if count > MAX_LINKS
-            else ""
-        )
+        return ""
 
-    def _problem_of_table(self) -> str:
+    def _table_problem(self) -> str:
         if len(self.layer_range) > 1 or self.part == ALL:
             return Message("A table of weights is for one head.")
         if len(self.table) > MAX_TABLE_ROWS:
@@ -144,13 +144,13 @@ class MaskEntry:
                 "A table of weights takes up to {max_table_rows} rows. Shorten the text.",
                 max_table_rows=MAX_TABLE_ROWS,
             )
-        if list(map(len, self.table)) != list(range(1, len(self.keys) + 1)):
+        if [len(row) for row in self.table] != list(range(1, len(self.keys) + 1)):
             return Message("A table needs a row for each of its tokens, which ends at that token.")
-        for n, row in enumerate(self.table, 1):
+        for row_number, row in enumerate(self.table, 1):
             if min(row) < 0 or not math.isfinite(sum(row)):
                 return Message(
                     "Row {number} has a number that is no weight. Give finite numbers, from 0 up.",
-                    number=n,
+                    number=row_number,
                 )
         return ""
 
@@ -164,79 +164,95 @@ def of_heads(heads: Iterable[Head], value: MaskValue = Mode.ZERO) -> MaskList:
 
 def with_entry(entries: MaskList, new: MaskEntry) -> MaskList:
     """Returns the list with one more entry, which replaces any that is on the same site."""
-    if any(map(new.takes_the_place_of, entries)):
-        return tuple(dict.fromkeys(new if new.takes_the_place_of(x) else x for x in entries))
+    if any(new.has_same_site(entry) for entry in entries):
+        replaced = (new if new.has_same_site(entry) else entry for entry in entries)
+        return tuple(dict.fromkeys(replaced))  # without duplicates
     return (*entries, new)
 
 
-def carried(entries: MaskList, carry: Callable[[Anchor | None], Anchor | None]) -> MaskList:
+def carried(entries: MaskList, move: Callable[[Anchor | None], Anchor | None]) -> MaskList:
     """Returns the list with its tokens moved, as by an edit of the text."""
+    return tuple(_move_entry(entry, move) for entry in entries)
 
-    def moved(entry: MaskEntry) -> MaskEntry:
-        tokens = tuple(map(carry, entry.tokens))
-        keys = tuple(map(carry, entry.keys))
-        is_still = (tokens, keys) == (entry.tokens, entry.keys)
-        return entry if is_still else replace(entry, tokens=tokens, keys=keys)
 
-    return tuple(map(moved, entries))
+def _move_entry(entry: MaskEntry, move: Callable[[Anchor | None], Anchor | None]) -> MaskEntry:
+    tokens = tuple(map(move, entry.tokens))
+    keys = tuple(map(move, entry.keys))
+    if tokens == entry.tokens and keys == entry.keys:
+        return entry
+    return replace(entry, tokens=tokens, keys=keys)
 
 
 def edited(entries: MaskList, splice: Splice) -> MaskList:
     """Returns the list after an edit. A mask whose tokens are pasted back is on them again."""
 
     def follow(entry: MaskEntry) -> MaskEntry:
-        (moved,) = carried((entry,), splice.carry)
+        moved = _move_entry(entry, splice.carry)
         if not moved.has_lost_a_token:
             return moved
         if not entry.has_lost_a_token:
-            return replace(moved, last_seen=Whereabouts(splice.old, entry.tokens, entry.keys))
-        return _found_again(moved, splice) or moved
+            return replace(moved, last_seen=EarlierAnchors(splice.old, entry.tokens, entry.keys))
+        return _recover_tokens(moved, splice) or moved
 
     return tuple(map(follow, entries))
 
 
-def exchanged(
-    entries: MaskList, a: str, b: str, across: Callable[[Anchor | None], Anchor | None]
+def after_swap(
+    entries: MaskList, text_a: str, text_b: str, to_b: Callable[[Anchor | None], Anchor | None]
 ) -> MaskList:
-    """Returns the list on text B, as that takes A's place. A second exchange undoes it exactly."""
+    """Returns the list on text B, as that takes A's place. A second swap undoes it exactly."""
 
     def follow(entry: MaskEntry) -> MaskEntry:
-        seen = entry.last_seen
-        if seen and seen.text == b != a:
-            moved = replace(entry, tokens=seen.tokens, keys=seen.keys)
+        earlier = entry.last_seen
+        if earlier and earlier.text == text_b and text_b != text_a:
+            moved = replace(entry, tokens=earlier.tokens, keys=earlier.keys)
         else:
-            (moved,) = carried((entry,), across)
+            moved = _move_entry(entry, to_b)
         if entry.has_lost_a_token:
             return moved
-        return replace(moved, last_seen=Whereabouts(a, entry.tokens, entry.keys))
+        return replace(moved, last_seen=EarlierAnchors(text_a, entry.tokens, entry.keys))
 
     return tuple(map(follow, entries))
 
 
-def _found_again(entry: MaskEntry, splice: Splice) -> MaskEntry | None:
+def _recover_tokens(entry: MaskEntry, splice: Splice) -> MaskEntry | None:
     """Returns a mask on the tokens that it lost, if an edit has just put them all back."""
-    seen = entry.last_seen
-    if seen is None or splice.inserted < 2:
+    earlier = entry.last_seen
+    if earlier is None or splice.inserted < 2:
         return None
-    then = replace(entry, tokens=seen.tokens, keys=seen.keys)
-    (found,) = carried((then,), Splice.between(seen.text, splice.new).carry)
-    for now, again in zip(entry.tokens + entry.keys, found.tokens + found.keys, strict=True):
-        if again is None or not (now or splice.start <= again.character < splice.new_end):
+    earlier_entry = replace(entry, tokens=earlier.tokens, keys=earlier.keys)
+    recovered = _move_entry(earlier_entry, Splice.between(earlier.text, splice.new).carry)
+    anchors = zip(entry.tokens + entry.keys, recovered.tokens + recovered.keys, strict=True)
+    for current, candidate in anchors:
+        if candidate is None:
             return None
-    return found
+        was_inserted = splice.start <= candidate.character < splice.new_end
+        if current is None and not was_inserted:
+            return None
+    return recovered
 
 
 def value_of(entries: MaskList, layer: int, part: Part) -> MaskValue | None:
     """Returns what a part of a layer is set to at every token, or None if it is left as it is."""
     parts = (MLP,) if part == MLP else (part, ALL)
-    own = [x for x in entries if x.on and not x.names_tokens and x.part in parts]
-    own = sorted((x for x in own if layer in x.layer_range), key=lambda x: x.narrowness)
-    return own[-1].value if own and own[-1].value != UNCHANGED else None
+    matching = [
+        entry
+        for entry in entries
+        if entry.on
+        and not entry.names_tokens
+        and entry.part in parts
+        and layer in entry.layer_range
+    ]
+    if not matching:
+        return None
+    matching.sort(key=lambda entry: entry.narrowness)
+    value = matching[-1].value
+    return None if value == UNCHANGED else value
 
 
 def with_value(entries: MaskList, layer: int, part: Part, value: MaskValue | None) -> MaskList:
-    """Sets a part of a layer at every token. None frees it, from any wider entry too."""
+    """Sets a part of a layer at every token. None unmasks it, even under a wider entry."""
     entry = MaskEntry((layer, layer), part, UNCHANGED if value is None else value)
-    others = tuple(x for x in entries if not entry.takes_the_place_of(x))
-    is_needless = entry.value == UNCHANGED and value_of(others, layer, part) is None
-    return others if is_needless else with_entry(entries, entry)
+    others = tuple(other for other in entries if not entry.has_same_site(other))
+    is_redundant = entry.value == UNCHANGED and value_of(others, layer, part) is None
+    return others if is_redundant else with_entry(entries, entry)

@@ -47,18 +47,22 @@ class ModelChoice:
     @property
     def settings(self) -> list[str]:
         """Returns a phrase for each setting that the user gave, and that can change a number."""
+        tokenizer = catalog.title_of(self.tokenizer) if self.tokenizer else self.tokenizer
+        window = ",".join(map(str, self.window)) if self.window else self.window
+        rotary = ",".join(f"{number:g}" for number in self.rotary) if self.rotary else None
+        divisor = f"{self.divisor:g}" if self.divisor else None
         phrases = {
             Message("{value} heads a layer"): self.n_heads,
-            Message("the tokenizer of {value}"): self.tokenizer
-            and catalog.title_of(self.tokenizer),
+            Message("the tokenizer of {value}"): tokenizer,
             Message("the activation {value}"): self.activation,
             Message("token {value} as the start token"): self.start_id,
-            Message("a window of {value}"): self.window and ",".join(map(str, self.window)),
-            Message("the rotary base {value}"): self.rotary
-            and ",".join(f"{x:g}" for x in self.rotary),
-            Message("scores divided by {value}"): self.divisor and f"{self.divisor:g}",
+            Message("a window of {value}"): window,
+            Message("the rotary base {value}"): rotary,
+            Message("scores divided by {value}"): divisor,
         }
-        return [phrase.filled(value=x) for phrase, x in phrases.items() if x is not None]
+        return [
+            phrase.filled(value=value) for phrase, value in phrases.items() if value is not None
+        ]
 
     @property
     def download(self) -> str | None:
@@ -67,11 +71,9 @@ class ModelChoice:
             return self.source
         name = self.tokenizer or ("gpt2" if lacks_tokenizer(self.source) else "")
         repo = hub_repo(name)
-        return (
-            Message("the tokenizer of {name}", name=name)
-            if repo and not cached_folder(repo, "tokenizer.json")
-            else None
-        )
+        if repo and not cached_folder(repo, "tokenizer.json"):
+            return Message("the tokenizer of {name}", name=name)
+        return None
 
 
 class Weights(NamedTuple):
@@ -96,7 +98,7 @@ class OtherModel:
         return self.model.download if self.model else None
 
 
-def other_model_named(source: str, first: ModelChoice) -> OtherModel:
+def other_model_named(source: str, model_a: ModelChoice) -> OtherModel:
     """Reads “untrained”, a step of A's timeline as in “step:100”, or any model's source.
 
     A checkpoint that does not describe itself is read with the settings and the tokenizer of A.
@@ -108,10 +110,11 @@ def other_model_named(source: str, first: ModelChoice) -> OtherModel:
             return OtherModel(step=int(step[1]))
     name = catalog.full_name(source)
     if Path(name).suffix in catalog.TENSOR_SUFFIXES:
-        other = replace(first, source=name)
+        other = replace(model_a, source=name)
     else:
-        other = ModelChoice(name, check_memory=first.check_memory)
+        other = ModelChoice(name, check_memory=model_a.check_memory)
     if lacks_tokenizer(name):
-        is_named = not (lacks_tokenizer(first.source) or Path(first.source).is_file())
-        other = replace(other, tokenizer=first.tokenizer or (first.source if is_named else None))
+        a_has_tokenizer = not (lacks_tokenizer(model_a.source) or Path(model_a.source).is_file())
+        default_tokenizer = model_a.source if a_has_tokenizer else None
+        other = replace(other, tokenizer=model_a.tokenizer or default_tokenizer)
     return OtherModel(other)

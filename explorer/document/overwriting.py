@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from headscope.explorer.document import saved
 from headscope.explorer.document.state import WORK, State
-from headscope.explorer.document.work import changed_parts, lacks_any, work_in
+from headscope.explorer.document.work import changed_parts, lacks_any_mask, work_in
 from headscope.language import Message, listed
 from headscope.models.errors import HeadscopeError
 
@@ -16,7 +16,7 @@ if TYPE_CHECKING:  # it needs Qt, and the flags are checked before that is impor
 
 def check_replaceable(path: Path) -> None:
     """Raises if `path` is a file that is neither empty nor a headscope file."""
-    if _is_filled(path) and not saved.is_saved_file(path):
+    if _is_nonempty_file(path) and not saved.is_saved_file(path):
         raise HeadscopeError(
             "{path} is not a headscope file, and is left as it is. Save under another name.",
             path=path,
@@ -25,16 +25,17 @@ def check_replaceable(path: Path) -> None:
 
 def check_nothing_is_lost(path: Path, new: State) -> None:
     """Raises if the file holds work that the new State lacks, other than texts and answers."""
-    if (old := _state_in(path)) is None:
+    old = _state_in(path)
+    if old is None:
         return
     changed = changed_parts(work_in(old), work_in(new))
-    gone = {name for name, value in changed.items() if value}
+    replaced = {name for name, value in changed.items() if value}
     is_lost = {
-        Message("its masks"): lacks_any(new.masks, old.masks),
-        Message("its notes"): "notes" in gone,
-        Message("its pairs"): "pairs" in gone and not new.pairs,
-        Message("its hand-made head"): "design" in gone,
-        Message("what was typed into its views"): bool(gone - set(WORK)),
+        Message("its masks"): lacks_any_mask(new.masks, old.masks),
+        Message("its notes"): "notes" in replaced,
+        Message("its pairs"): "pairs" in replaced and not new.pairs,
+        Message("its hand-made head"): "design" in replaced,
+        Message("what was typed into its views"): bool(replaced - set(WORK)),
     }
     if any(is_lost.values()):
         raise HeadscopeError(
@@ -45,7 +46,7 @@ def check_nothing_is_lost(path: Path, new: State) -> None:
         )
 
 
-def keep_what_goes(path: Path, new: State, autosave: "Autosave") -> str:
+def back_up_replaced_work(path: Path, new: State, autosave: "Autosave") -> str:
     """Keeps the file's State if saving replaces a part of it, and returns a sentence on that."""
     old = _state_in(path)
     if old is None:
@@ -57,10 +58,10 @@ def keep_what_goes(path: Path, new: State, autosave: "Autosave") -> str:
     return Message("What {name} held before is kept under File → Open recent.", name=path.name)
 
 
-def _is_filled(path: Path) -> bool:
+def _is_nonempty_file(path: Path) -> bool:
     return os.path.isfile(path) and path.stat().st_size > 0  # noqa: PTH113 (pathlib's can raise)
 
 
 def _state_in(path: Path) -> State | None:
     """Returns the State in a file, if there is one. A damaged or newer file raises."""
-    return saved.state_of(saved.read_file(path), State()) if _is_filled(path) else None
+    return saved.state_of(saved.read_file(path), State()) if _is_nonempty_file(path) else None

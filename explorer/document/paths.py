@@ -3,7 +3,9 @@
 import os
 from pathlib import Path, PurePath, PureWindowsPath
 
-MOST_UP = 2  # folders that a relative path climbs; further off, the two would not move together
+# How many folders a relative path may climb. Further apart, a file and its model would not be moved
+# together.
+MAX_LEVELS_UP = 2
 
 
 def portable(source: str, folder: Path | None = None) -> str:
@@ -16,22 +18,26 @@ def portable(source: str, folder: Path | None = None) -> str:
     if not path.is_absolute():
         return source
     real = PurePath(os.path.realpath(path.parent), path.name)  # the model itself may be a link
-    own = Path(os.path.realpath(folder)) if folder else None
-    for ups, shared in enumerate([own, *own.parents][: MOST_UP + 1] if own else ()):
-        if real.is_relative_to(shared) and not (ups and home.is_relative_to(shared)):
-            return ("../" * ups or "./") + real.relative_to(shared).as_posix()
+    if folder:
+        real_folder = Path(os.path.realpath(folder))
+        ancestors = [real_folder, *real_folder.parents[:MAX_LEVELS_UP]]
+        for levels_up, ancestor in enumerate(ancestors):
+            climbs_to_home = levels_up > 0 and home.is_relative_to(ancestor)
+            if real.is_relative_to(ancestor) and not climbs_to_home:
+                prefix = "../" * levels_up if levels_up else "./"
+                return prefix + real.relative_to(ancestor).as_posix()
     return f"~/{path.relative_to(home).as_posix()}" if path.is_relative_to(home) else source
 
 
 def absolute(source: str, folder: Path) -> str:
     """Turns a path that `portable` wrote back into an absolute one."""
     if source.startswith(("./", "../", "~/")):
-        own = os.path.expanduser(source)  # noqa: PTH111 (pathlib's can raise)
-        return os.path.normpath(Path(os.path.realpath(folder), own))
+        expanded = os.path.expanduser(source)  # noqa: PTH111 (pathlib's can raise)
+        return os.path.normpath(Path(os.path.realpath(folder), expanded))
     return source
 
 
-def found_beside(source: str, folder: Path) -> str:
+def find_moved_model(source: str, folder: Path) -> str:
     """Returns where a model is, looking in the saved file's `folder` if its path is gone.
 
     It may have moved with the file, even to another system.
@@ -39,6 +45,6 @@ def found_beside(source: str, folder: Path) -> str:
     path = PureWindowsPath(source)  # this class reads both kinds of slash
     if not path.root or os.path.exists(source):  # noqa: PTH110 (pathlib's can raise)
         return source
-    parts = path.parts[1:][-32:]
-    places = (str(folder.joinpath(*parts[n:])) for n in range(len(parts)))
-    return next(filter(os.path.exists, places), source)
+    parts = path.parts[1:][-32:]  # without the root, and not too many to try
+    candidates = (str(folder.joinpath(*parts[n:])) for n in range(len(parts)))
+    return next(filter(os.path.exists, candidates), source)

@@ -13,7 +13,7 @@ from PySide6.QtCore import QByteArray, QSettings, QStandardPaths
 
 from headscope.explorer.document.model_choice import ModelChoice
 
-RECENT = 8
+MAX_RECENT = 8
 
 
 def preferences_folder() -> Path:
@@ -22,7 +22,7 @@ def preferences_folder() -> Path:
 
 
 @cache
-def _model_choice() -> TypeAdapter[ModelChoice]:
+def _model_choice_adapter() -> TypeAdapter[ModelChoice]:
     return TypeAdapter(ModelChoice)
 
 
@@ -60,23 +60,21 @@ class Preferences:
         Each is stored as a list of its fields in order, of which the last may be missing.
         """
         models = []
-        names = [each.name for each in fields(ModelChoice)]
+        names = [field.name for field in fields(ModelChoice)]
         for entry in self._recent("models"):
             with suppress(ValidationError, TypeError):
-                models.append(
-                    _model_choice().validate_python(dict(zip(names, entry, strict=False)))
-                )
+                values = dict(zip(names, entry, strict=False))
+                models.append(_model_choice_adapter().validate_python(values))
         return models
 
     def add_file(self, path: Path) -> None:
         paths = dict.fromkeys(map(str, [path.absolute(), *self.recent_files]))
-        self.set("recent/files", json.dumps(list(paths)[:RECENT]))
+        self.set("recent/files", json.dumps(list(paths)[:MAX_RECENT]))
 
     def add_model(self, choice: ModelChoice) -> None:
         others = [old for old in self.recent_models if old.source != choice.source]
-        self.set(
-            "recent/models", json.dumps([astuple(each) for each in [choice, *others][:RECENT]])
-        )
+        models = [choice, *others][:MAX_RECENT]
+        self.set("recent/models", json.dumps([astuple(model) for model in models]))
 
     def _recent(self, name: str) -> list[Any]:
         try:

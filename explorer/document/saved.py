@@ -17,10 +17,10 @@ from typing_extensions import TypedDict
 
 from headscope.explorer.document import paths
 from headscope.explorer.document.disk import TextFile, read_text, write_whole
-from headscope.explorer.document.fields import EXACTLY
+from headscope.explorer.document.fields import STRICT_CONFIG
 from headscope.explorer.document.model_choice import ModelChoice, Weights
 from headscope.explorer.document.state import State
-from headscope.explorer.document.unseen import unseen_sentence
+from headscope.explorer.document.unseen import hidden_content_remark
 from headscope.explorer.registry import View
 from headscope.language import Message, listed, sentences
 from headscope.models.errors import HeadscopeError, brief, first_line, size_text
@@ -30,7 +30,9 @@ from headscope.models.tokenizers.spacing import as_typed
 
 SUFFIX = ".headscope"
 VERSION = 5
-MARK = re.compile(r'"format"\s*:\s*"headscope"')  # a saved file may have been given any name
+FORMAT_MARKER = re.compile(
+    r'"format"\s*:\s*"headscope"'
+)  # a saved file may have been given any name
 
 
 UNKNOWN_WEIGHTS = Weights()
@@ -45,8 +47,8 @@ class Origin:
     digest: str | None = None  # of that file, as the document last saw it
     supplied: tuple[str, ...] = ()  # the names of the parts of the work that are not the user's
     save_would_lose: bool = False
-    gone: str = ""  # as in Saved
-    gone_tokenizer: str = ""
+    gone: str = ""  # the model's old path, if one found beside the file is used instead
+    gone_tokenizer: str = ""  # the same for its tokenizer
 
 
 class Saved(NamedTuple):
@@ -60,33 +62,31 @@ class Saved(NamedTuple):
     origin: Origin | None = None
 
     def is_other_model(self, fingerprint: str) -> bool:
-        own = self.weights.fingerprint
-        return bool(own and fingerprint) and fingerprint != own
+        """Whether a fingerprint is known to differ from that of the file's model."""
+        saved_fingerprint = self.weights.fingerprint
+        return bool(saved_fingerprint and fingerprint) and fingerprint != saved_fingerprint
 
     def model_remark(self, fingerprint: str) -> str:
         """Returns a warning if the model that opened may not be the file's own, or else ""."""
-        tokenizer = self.gone_tokenizer and (
-            Message(
+        tokenizer_remark = ""
+        if self.gone_tokenizer:
+            tokenizer_remark = Message(
                 "This file's tokenizer, {gone}, is gone, so {tokenizer} is used. If "
                 "that is another, the numbers are wrong.",
                 gone=self.gone_tokenizer,
                 tokenizer=self.state.model.tokenizer,
             )
-        )
-        return sentences(self._weights_remark(fingerprint), tokenizer)
+        return sentences(self._weights_remark(fingerprint), tokenizer_remark)
 
     def other_remark(self, state: State, weights: Weights) -> str:
         """Returns a warning if the file's own model B has other weights now, or else ""."""
-        then = self.weights.other_fingerprint
-        now = weights.other_fingerprint
-        has_changed = then and now and then != now and state.other_model == self.state.other_model
-        return (
-            Message(
-                "Model B's weights are not those that this file was saved with. Its numbers may "
-                "differ."
-            )
-            if has_changed
-            else ""
+        saved_fingerprint = self.weights.other_fingerprint
+        fingerprint = weights.other_fingerprint
+        differs = saved_fingerprint and fingerprint and saved_fingerprint != fingerprint
+        if not differs or state.other_model != self.state.other_model:
+            return ""
+        return Message(
+            "Model B's weights are not those that this file was saved with. Its numbers may differ."
         )
 
     def _weights_remark(self, fingerprint: str) -> str:
@@ -105,40 +105,39 @@ class Saved(NamedTuple):
                 gone=self.gone,
                 source=source,
             )
-        revision = self.weights.revision
         if not differs:
             return ""
-        return sentences(
-            Message(
-                "This file was saved with a different model: the weights that are open now are "
-                "not the same, so its numbers may differ."
-            ),
-            Message(
+        warning = Message(
+            "This file was saved with a different model: the weights that are open now are "
+            "not the same, so its numbers may differ."
+        )
+        advice = ""
+        if revision := self.weights.revision:
+            advice = Message(
                 "It was saved at revision {revision}: see --revision.", revision=brief(revision, 60)
             )
-            if revision
-            else "",
-        )
+        return sentences(warning, advice)
 
 
 @cache
-def _layout() -> TypeAdapter[dict[str, Any]]:
+def _schema() -> TypeAdapter[dict[str, Any]]:
     """Returns the file's schema: the State's fields, then each view's choices under its name."""
-    own = get_type_hints(State, include_extras=True)
+    state_types = get_type_hints(State, include_extras=True)
     fields: dict[str, Any] = dict.fromkeys(Weights._fields, str)
     fields["origin"] = Origin
-    fields |= {name: kind for name, kind in own.items() if name != "choices"}
+    fields |= {name: kind for name, kind in state_types.items() if name != "choices"}
     fields |= {view.value: view.choices for view in View if view.choices}
     layout = TypedDict("File", fields, total=False)  # type: ignore[misc]
-    return TypeAdapter(with_config(EXACTLY)(cast("Any", layout)))
+    return TypeAdapter(with_config(STRICT_CONFIG)(cast("Any", layout)))
 
 
 def encode(state: State, weights: Weights = UNKNOWN_WEIGHTS, origin: Origin | None = None) -> bytes:
-    parts = weights._asdict() | {x: y for x, y in vars(state).items() if x != "choices"}
+    parts = weights._asdict()
+    parts |= {name: value for name, value in vars(state).items() if name != "choices"}
     parts |= {view.value: state.of(view.choices) for view in View if view.choices}
     if origin:
         parts["origin"] = origin
-    values = {"format": "headscope", "version": VERSION} | _layout().dump_python(parts)
+    values = {"format": "headscope", "version": VERSION} | _schema().dump_python(parts)
     return (json.dumps(values, ensure_ascii=False, indent=2) + "\n").encode(errors="replace")
 
 
@@ -167,21 +166,23 @@ def decode(text: str, name: str) -> Saved:
             "{name} is damaged: it needs a text, and a whole number as its version.", name=name
         )
     try:
-        values = _from_version_1(values) if version == 1 else values
-        values = _from_version_3(values) if version <= 3 else values
-        parts = _layout().validate_json(json.dumps(values))
+        if version == 1:
+            values = _from_version_1(values)
+        if version <= 3:
+            values = _from_version_3(values)
+        parts = _schema().validate_json(json.dumps(values))
     except ValidationError as error:
-        raise _refusal(name, error) from error
+        raise _validation_error(name, error) from error
     except HeadscopeError as error:
         raise HeadscopeError("{name} is damaged. {reason}", name=name, reason=error) from error
-    weights = Weights(*(parts.pop(name, "") for name in Weights._fields))
+    weights = Weights(*(parts.pop(field, "") for field in Weights._fields))
     choices = [parts.pop(view) for view in View if view in parts]
     origin = parts.pop("origin", None)
     state = State(**parts).choosing(*choices)
     if version <= 2:
         state = _from_version_2(state)
-    if version <= 4:  # the pair on show was not a choice: it followed from the texts
-        state = state.choosing_the_open_pair()
+    if version <= 4:  # the shown pair was not a choice: it followed from the texts
+        state = state.with_open_pair_chosen()
     return Saved(state, version, weights, origin=origin)
 
 
@@ -197,41 +198,43 @@ def save(state: State, path: Path, weights: Weights = UNKNOWN_WEIGHTS) -> None:
 
 def unseen_in(state: State, path: Path) -> str:
     """Returns a sentence on what the file holds beyond what is on screen, or ""."""
-    written = (paths.portable(each, path.parent) for each in state.sources)
-    return unseen_sentence(state, listed(x for x in written if x.startswith("~") or Path(x).anchor))
+    sources = [paths.portable(source, path.parent) for source in state.sources]
+    full_paths = [source for source in sources if source.startswith("~") or Path(source).anchor]
+    return hidden_content_remark(state, listed(full_paths))
 
 
 def is_saved_file(path: Path) -> bool:
     """Whether a file says that it is a headscope file, whatever its name."""
     try:
-        return _is_marked(_read(path).text)
+        return _has_format_marker(_read(path).text)
     except HeadscopeError:
         return False
 
 
 def read_file(path: Path) -> Saved | TextFile:
     """Returns what a saved file holds, or the text of any other file."""
-    text = (read := _read(path)).text
-    if not (path.suffix.lower() in (SUFFIX, ".json") or _is_marked(text)):
+    text_file = _read(path)
+    text = text_file.text
+    if not (path.suffix.lower() in (SUFFIX, ".json") or _has_format_marker(text)):
         check_text(text)
-        # An editor ends the last line, and the answer would be read after that.
-        return read._replace(text=text.removesuffix("\n"))
+        # Editors add a final newline, and the answer would be read after that.
+        return text_file._replace(text=text.removesuffix("\n"))
     file = decode(text, path.name)
     folder = path.absolute().parent
     state = _with_paths(file.state, partial(paths.absolute, folder=folder))
     named = state.model
-    found = _model_with_paths(named, partial(paths.found_beside, folder=folder))
+    found = _model_with_paths(named, partial(paths.find_moved_model, folder=folder))
     return file._replace(
         state=replace(state, model=found),
         gone="" if found.source == named.source else named.source,
-        gone_tokenizer="" if found.tokenizer == named.tokenizer else named.tokenizer or "",
+        gone_tokenizer="" if found.tokenizer == named.tokenizer else (named.tokenizer or ""),
     )
 
 
 def state_of(content: Saved | TextFile, before: State) -> State:
     """Returns the State that a file opens as.
 
-    A text file takes only the model and the ways of looking from `before`.
+    A text file takes only the model and the display settings from `before`.
     """
     return before.emptied(content.text) if isinstance(content, TextFile) else content.state
 
@@ -243,15 +246,15 @@ def _read(path: Path) -> TextFile:
             beginning = file.read(200).decode("ascii", "ignore").replace("\0", "")
     except (OSError, ValueError):
         beginning = ""  # `read_text` says why
-    return read_text(path, MAX_SAVED_BYTES if _is_marked(beginning) else MAX_BYTES)
+    return read_text(path, MAX_SAVED_BYTES if _has_format_marker(beginning) else MAX_BYTES)
 
 
-def _refusal(name: str, error: ValidationError) -> HeadscopeError:
-    fault = error.errors()[0]
-    where = ".".join(map(str, fault["loc"]))[:80] or Message("the file")
-    is_choice = fault["type"] == "enum" and isinstance(fault["input"], str)
-    if is_choice or fault["type"] in ("extra_forbidden", "unexpected_keyword_argument"):
-        what = brief(fault["input"]) if is_choice else Message("that field")
+def _validation_error(name: str, error: ValidationError) -> HeadscopeError:
+    first_error = error.errors()[0]
+    where = ".".join(map(str, first_error["loc"]))[:80] or Message("the file")
+    is_choice = first_error["type"] == "enum" and isinstance(first_error["input"], str)
+    if is_choice or first_error["type"] in ("extra_forbidden", "unexpected_keyword_argument"):
+        what = brief(first_error["input"]) if is_choice else Message("that field")
         return HeadscopeError(
             "{name} cannot be opened: in {where}, {what} is not known. A newer headscope may "
             "have written it: update to open it.",
@@ -259,29 +262,34 @@ def _refusal(name: str, error: ValidationError) -> HeadscopeError:
             where=where,
             what=what,
         )
-    reason = fault["msg"].rstrip(".").lower()
+    reason = first_error["msg"].rstrip(".").lower()
     return HeadscopeError(
         "{name} is damaged: in {where}, {reason}.", name=name, where=where, reason=reason
     )
 
 
 def _with_paths(state: State, change: Callable[[str], str]) -> State:
-    if (other := state.other_model) and other.model:
+    other = state.other_model
+    if other and other.model:
         other = replace(other, model=_model_with_paths(other.model, change))
     return replace(state, model=_model_with_paths(state.model, change), other_model=other)
 
 
 def _model_with_paths(model: ModelChoice, change: Callable[[str], str]) -> ModelChoice:
-    tokenizer = model.tokenizer and change(model.tokenizer)
+    tokenizer = change(model.tokenizer) if model.tokenizer else model.tokenizer
     return replace(model, source=change(model.source), tokenizer=tokenizer)
 
 
 def _from_version_3(values: dict[str, Any]) -> dict[str, Any]:
     """Migrates a file's values from format 3 or earlier, where masks went from heads to modes."""
-    if not isinstance(masks := values.get("masks"), dict):
+    masks = values.get("masks")
+    if not isinstance(masks, dict):
         return values  # if it is anything else, validation refuses it later
     by_head = {parse_head(name): mode for name, mode in masks.items()}
-    entries = [{"layers": [n, n], "part": head, "value": x} for (n, head), x in by_head.items()]
+    entries = [
+        {"layers": [layer, layer], "part": head, "value": mode}
+        for (layer, head), mode in by_head.items()
+    ]
     return values | {"masks": entries}
 
 
@@ -290,9 +298,11 @@ def _from_version_2(state: State) -> State:
 
     There, an answer was one exact spelling, and the start token was on unless switched off.
     """
-    target, rival = map(as_typed, (state.question.target, state.question.rival))
+    target = as_typed(state.question.target)
+    rival = as_typed(state.question.rival)
     pairs = (
-        replace(x, target=as_typed(x.target), against=as_typed(x.against)) for x in state.pairs
+        replace(pair, target=as_typed(pair.target), against=as_typed(pair.against))
+        for pair in state.pairs
     )
     return replace(
         state,
@@ -307,7 +317,8 @@ def _from_version_1(values: dict[str, Any]) -> dict[str, Any]:
 
     There, “Which heads matter” held the question and text B, and read at the pinned token.
     """
-    if not isinstance(effects := values.get("effects", {}), dict):
+    effects = values.get("effects", {})
+    if not isinstance(effects, dict):
         return values  # validation refuses it later
     other = effects.pop("donor", "")
     question = {name: effects.pop(name) for name in ("target", "rival") if name in effects}
@@ -320,5 +331,5 @@ def _from_version_1(values: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def _is_marked(text: str) -> bool:
-    return text.lstrip().startswith("{") and bool(MARK.search(text))
+def _has_format_marker(text: str) -> bool:
+    return text.lstrip().startswith("{") and bool(FORMAT_MARKER.search(text))

@@ -1,6 +1,6 @@
 """All that the user chose, as one frozen value. Imports neither torch nor Qt."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from enum import StrEnum
 from typing import Annotated, Any, Protocol, Self, TypeAlias, TypeVar, runtime_checkable
@@ -78,7 +78,7 @@ class WallChoices:
 
     @property
     def trait(self) -> Trait | None:
-        return next((each for each in Trait if each.value == self.show.value), None)
+        return next((trait for trait in Trait if trait.value == self.show.value), None)
 
 
 class Side(StrEnum):
@@ -98,9 +98,10 @@ class Answer(StrEnum):
 
 @dataclass(frozen=True)
 class Question:
-    """How far one token, or set of them, leads another as the next token at one place in text A.
+    """Which logit difference to measure: a target minus a rival, as the next token in text A.
 
-    The two are as typed, so the model may choose their spelling: see tokenizers/spacing.py.
+    Each is a token or a set of them, as typed, so the model may choose their spelling: see
+    tokenizers/spacing.py.
     """
 
     target: str = ""  # by default, the unmasked model's top prediction in A
@@ -124,14 +125,14 @@ class Pair:
 
 
 def on_mixed_rivals(pairs: Sequence[Pair]) -> str:
-    """Returns a sentence if only some pairs have a rival, since their leads then differ in kind."""
-    without = sum(not pair.against for pair in pairs)
-    if without in (0, len(pairs)):
+    """Returns a warning if only some pairs have a rival, since their metrics are then unalike."""
+    n_without_rival = sum(not pair.against for pair in pairs)
+    if n_without_rival in (0, len(pairs)):
         return ""
     return Message(
         "A rival is missing in {without:,} of the {count:,} pairs. Their leads are over the "
         "average token, and so are far larger.",
-        without=without,
+        without=n_without_rival,
         count=len(pairs),
     )
 
@@ -175,7 +176,7 @@ class HoldsMarks(Protocol):
 
 @runtime_checkable
 class HoldsMarksOfA(Protocol):
-    """The choices of a view that marks tokens of text A, whichever text is on show."""
+    """The choices of a view that marks tokens of text A, whichever text is shown."""
 
     def carried_in_a(self, splice: Splice) -> Self: ...
 
@@ -185,7 +186,7 @@ class State:
     """All that the user chose: the model, the texts, the masks and what is shown.
 
     `text`, `other` and `question` are the user's own. What is run and shown is `a`, `b` and
-    `asked`, which are derived from those, or from the pair on show.
+    `active_question`, which are derived from those, or from the shown pair.
     """
 
     model: ModelChoice = field(default_factory=ModelChoice)
@@ -193,14 +194,14 @@ class State:
     other: str | None = None  # text B
     other_model: OtherModel | None = None  # if there is one, it is B, in place of that text
     kept: KeptTokens = ()  # the tokens of the text that the model wrote
-    other_kept: KeptTokens = ()
+    other_kept: KeptTokens = ()  # the same for text B
     side: Side = Side.A
     start_token: bool | None = None  # by default, as the model's makers advise
     masks: MaskList = ()
     rule_heads: Whole = 0  # how many of the safest heads are replaced by their rules
     head: NamedHead = (3, 2)
-    pinned: Mark | None = None  # in the text on show; with none, the chosen token is its last
-    second: Mark | None = None
+    pinned: Mark | None = None  # in the shown text; with none, the chosen token is its last
+    second: Mark | None = None  # a second marked token, such as the other end of a link
     hide_start: bool = False
     view: View = View.STEPS
     unfolded: tuple[Fold, ...] = ()
@@ -213,11 +214,12 @@ class State:
     step: Whole | None = None  # on the model's timeline; by default the latest
     notes: str | None = None  # the user's own, for whoever opens the file
     design: Design | None = None  # the user's own head, which is run if the model is BY_HAND
-    choices: tuple[object, ...] = ()  # the views' own, where they are not the defaults; see `of`
+    choices: tuple[object, ...] = ()  # each view's choices, where they are not the defaults
 
     @property
-    def work(self) -> tuple[object, ...]:
-        return tuple(getattr(self, name) for name in WORK)
+    def work_fields(self) -> dict[str, Hashable]:
+        """Returns the fields that undo records, by name."""
+        return {name: getattr(self, name) for name in WORK}
 
     @property
     def sources(self) -> list[str]:
@@ -225,9 +227,8 @@ class State:
         models = [self.model]
         if self.other_model and self.other_model.model:
             models.append(self.other_model.model)
-        return list(
-            dict.fromkeys(x for model in models for x in (model.source, model.tokenizer) if x)
-        )
+        sources = [source for model in models for source in (model.source, model.tokenizer)]
+        return [source for source in dict.fromkeys(sources) if source]
 
     @property
     def design_in_use(self) -> Design | None:
@@ -240,12 +241,12 @@ class State:
 
     @property
     def shows_b(self) -> bool:
-        """Whether text B is on show."""
+        """Whether text B is shown."""
         return self._text_b is not None and self.side is Side.B and not self.other_model
 
     @property
     def shows_other_model(self) -> bool:
-        """Whether model B is on show. It is then shown alone, as if it were the only model."""
+        """Whether model B is shown. It is then shown alone, as if it were the only model."""
         return self.other_model is not None and self.side is Side.B
 
     @property
@@ -258,7 +259,7 @@ class State:
 
     @property
     def shows_matters(self) -> bool:
-        """Whether the grid or the wall is on show with the links' effects in place of weights."""
+        """Whether the grid or the wall shows the links' effects in place of weights."""
         in_grid = self.grid == GridChoices(pattern=Pattern.MATTERS) and Pane.GRID in self.view.panes
         return in_grid or (self.wall.show is Show.MATTERS and Pane.HEADS in self.view.panes)
 
@@ -269,7 +270,7 @@ class State:
 
     @property
     def asked(self) -> Question:
-        """Returns the question of the texts on show."""
+        """Returns the question of the shown texts."""
         pair = self.pair_on_show
         return pair.question if pair else self.question
 
@@ -303,19 +304,24 @@ class State:
 
     @property
     def on_show(self) -> RunChoice:
+        """Returns the run of the shown text."""
         return self.b if self.b and self.shows_b else self.a
 
     def of(self, kind: type[C]) -> C:
         """Returns one view's choices, given their class. They are the defaults if none are set."""
-        return next((each for each in self.choices if type(each) is kind), None) or kind()
+        return next((choices for choices in self.choices if type(choices) is kind), None) or kind()
 
-    def choosing(self, *choices: object) -> Self:
-        latest = {type(each): each for each in (*self.choices, *choices)}
-        kept = [each for kind, each in latest.items() if each != kind()]
-        return replace(self, choices=tuple(sorted(kept, key=lambda each: type(each).__name__)))
+    def choosing(self, *new: object) -> Self:
+        """Returns this State with some views' choices replaced. Defaults are not stored."""
+        by_class = {type(choices): choices for choices in (*self.choices, *new)}
+        non_default = [choices for kind, choices in by_class.items() if choices != kind()]
+        non_default.sort(key=lambda choices: type(choices).__name__)
+        return replace(self, choices=tuple(non_default))
 
     def differences(self, other: "State") -> set[StatePart]:
-        parts: list[StatePart] = [each.name for each in fields(self) if each.name != "choices"]
+        parts: list[StatePart] = [
+            member.name for member in fields(self) if member.name != "choices"
+        ]
         parts += map(type, self.choices + other.choices)
         return {part for part in parts if self.part(part) != other.part(part)}
 
@@ -324,17 +330,28 @@ class State:
 
     def with_parts(self, parts: Mapping[StatePart, Any]) -> Self:
         named = {name: value for name, value in parts.items() if isinstance(name, str)}
-        return replace(self, **named).choosing(*(v for k, v in parts.items() if k not in named))
+        view_choices = [value for part, value in parts.items() if part not in named]
+        return replace(self, **named).choosing(*view_choices)
 
     def emptied(self, text: str = "") -> "State":
-        """Returns a new document's State, with only this one's model and ways of looking."""
-        looks = ("model", "step", "start_token", "head", "hide_start", "view", "grid", "wall")
-        empty = State(text=text, design=self.design_in_use)
-        return empty.with_parts({x: self.part(x) for x in (*looks, "unfolded")})
+        """Returns a new document's State, with only this one's model and display settings."""
+        return State(
+            text=text,
+            design=self.design_in_use,
+            model=self.model,
+            step=self.step,
+            start_token=self.start_token,
+            head=self.head,
+            hide_start=self.hide_start,
+            view=self.view,
+            grid=self.grid,
+            wall=self.wall,
+            unfolded=self.unfolded,
+        )
 
     def unfolding(self, fold: Fold, *, is_open: bool = True) -> Self:
-        wanted = {*self.unfolded, fold} if is_open else set(self.unfolded) - {fold}
-        return replace(self, unfolded=tuple(each for each in Fold if each in wanted))
+        open_folds = {*self.unfolded, fold} if is_open else set(self.unfolded) - {fold}
+        return replace(self, unfolded=tuple(member for member in Fold if member in open_folds))
 
     def with_model(self, model: ModelChoice) -> Self:
         """Returns this State on another model.
@@ -348,10 +365,10 @@ class State:
 
     def with_other_model(self, other: OtherModel) -> Self:
         """Returns this State with a model as B, and the heads that differ most on the wall."""
-        alone = replace(self, pinned=None, second=None) if self.shows_b else self
+        base = replace(self, pinned=None, second=None) if self.shows_b else self
         wall = self.wall if self.wall.show is Show.CHANGE_IN_SET else WallChoices(Show.CHANGE)
         return replace(
-            alone, other_model=other, other=None, other_kept=(), side=Side.DIFFERENCE, wall=wall
+            base, other_model=other, other=None, other_kept=(), side=Side.DIFFERENCE, wall=wall
         )
 
     def with_design(self, design: Design) -> Self:
@@ -367,29 +384,30 @@ class State:
         """
         splice = Splice.between(self.text, text, cursor)
         question = replace(self.question, position=splice.carry(self.question.position))
-        marked = (self if self.shows_b else self._carried(splice)).with_masks_carried(splice)
-        return replace(marked, text=text, question=question, kept=splice.spare(self.kept))
+        state = self if self.shows_b else self._with_marks_moved(splice)
+        state = state.with_masks_moved(splice)
+        return replace(state, text=text, question=question, kept=splice.move_kept_tokens(self.kept))
 
     def with_other(self, other: str, cursor: int | None = None) -> Self:
         splice = Splice.between(self.other or "", other, cursor)
-        marked = self._carried(splice) if self.shows_b else self
-        return replace(marked, other=other, other_kept=splice.spare(self.other_kept))
+        state = self._with_marks_moved(splice) if self.shows_b else self
+        return replace(state, other=other, other_kept=splice.move_kept_tokens(self.other_kept))
 
     def with_tokens(self, tokens: Tokens) -> Self:
-        """Returns this State with `tokens` as the text on show, and no token pinned."""
+        """Returns this State with `tokens` as the shown text, and no token pinned."""
         if self.shows_b:
             return replace(self.with_other(tokens.text), other_kept=tokens.kept, pinned=None)
         return replace(self.with_text(tokens.text), kept=tokens.kept, pinned=None)
 
     def with_pairs(self, pairs: tuple[Pair, ...]) -> Self:
         """Returns this State with a set of pairs, in a view that can show them."""
-        state = replace(self, pairs=pairs).choosing_the_open_pair()
+        state = replace(self, pairs=pairs).with_open_pair_chosen()
         if pairs and self.other_model and Pane.HEADS in self.view.panes:
             return replace(state, wall=WallChoices(Show.CHANGE_IN_SET))
         view = self.view if Pane.PAIRS in self.view.panes else View.EFFECTS
         return replace(state, over_pairs=bool(pairs), view=view)
 
-    def choosing_the_open_pair(self) -> Self:
+    def with_open_pair_chosen(self) -> Self:
         """Returns this State with the pair that is in A and B chosen, or else the first."""
         texts = [(pair.text, pair.other) for pair in self.pairs]
         own_texts = (self.text, self.other or "")
@@ -399,7 +417,7 @@ class State:
         """Returns this State with a pair as the user's own texts and question, shown alone."""
         pair = self.pairs[index]
         return replace(
-            self.with_masks_carried(Splice.between(self.text, pair.text)),
+            self.with_masks_moved(Splice.between(self.text, pair.text)),
             text=pair.text,
             other=pair.other or None,
             kept=(),
@@ -409,24 +427,28 @@ class State:
             over_pairs=False,
         )
 
-    def with_masks_carried(self, splice: Splice) -> Self:
-        """Returns this State with all that masks tokens of A moved by an edit of that text."""
-        moved = [x.carried_in_a(splice) for x in self.choices if isinstance(x, HoldsMarksOfA)]
+    def with_masks_moved(self, splice: Splice) -> Self:
+        """Returns this State with its masks, and the views' marks in A, moved by an edit of A."""
+        moved = [
+            choices.carried_in_a(splice)
+            for choices in self.choices
+            if isinstance(choices, HoldsMarksOfA)
+        ]
         return replace(self, masks=edited(self.masks, splice)).choosing(*moved)
 
-    def _carried(self, splice: Splice) -> Self:
-        moved = [each.carried(splice) for each in self.choices if isinstance(each, HoldsMarks)]
+    def _with_marks_moved(self, splice: Splice) -> Self:
+        moved = [
+            choices.carried(splice) for choices in self.choices if isinstance(choices, HoldsMarks)
+        ]
         pinned = splice.carry(self.pinned)
         second = splice.carry(self.second)
         return replace(self, pinned=pinned, second=second).choosing(*moved)
 
     def fitted(self, model: ModelChoice, config: Config) -> Self:
         """Returns this State as one model can show it, with a head that it has."""
-        layers = config.n_layers
-        heads = config.n_heads
         layer, head = self.head
-        fitted_head = (min(layer, layers - 1), head if head < heads else 0)
-        rule_heads = min(self.rule_heads, layers * heads)
+        fitted_head = (min(layer, config.n_layers - 1), head if head < config.n_heads else 0)
+        rule_heads = min(self.rule_heads, config.n_layers * config.n_heads)
         if (model, fitted_head, rule_heads) == (self.model, self.head, self.rule_heads):
             return self
         return replace(self, model=model, head=fitted_head, rule_heads=rule_heads)

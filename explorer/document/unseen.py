@@ -1,4 +1,4 @@
-"""Says what a saved file holds that the window does not show, so nothing is handed on unawares."""
+"""Says what a saved file holds that the window does not show, so nothing is shared by mistake."""
 
 from typing import ClassVar, Protocol, runtime_checkable
 
@@ -19,31 +19,29 @@ class HoldsText(Protocol):
         """Returns a phrase that names what these choices hold, or "" if they hold nothing."""
 
 
-def unseen_sentence(state: State, model_path: str) -> str:
+def hidden_content_remark(state: State, model_path: str) -> str:
     """Returns a sentence on what a saved file holds that the window does not show, or ""."""
-    unseen = [
-        each.contents
-        for each in state.choices
-        if isinstance(each, HoldsText) and each.contents
-        if type(each) is not state.view.choices or not each.shows_its_text
+    hidden = [
+        choices.contents
+        for choices in state.choices
+        if isinstance(choices, HoldsText) and choices.contents
+        if type(choices) is not state.view.choices or not choices.shows_its_text
     ]
     if state.pairs and not state.shows_pairs:
-        unseen.append(Message("{count:,} pairs of texts", count=len(state.pairs)))
+        hidden.append(Message("{count:,} pairs of texts", count=len(state.pairs)))
     pair = state.pair_on_show
     hides_texts = pair and (pair.text, pair.other) != (state.text, state.other or "")
     if hides_texts and (state.text != State.text or state.other):
-        unseen.append(Message("your own text, which is behind the pairs"))
-    asks = Pane.QUESTION in state.view.panes and not state.shows_pairs
-    if (state.question.target or state.question.rival) and not asks:
-        unseen.append(Message("the answer that you typed in Many heads"))
+        hidden.append(Message("your own text, which is behind the pairs"))
+    shows_question = Pane.QUESTION in state.view.panes and not state.shows_pairs
+    if (state.question.target or state.question.rival) and not shows_question:
+        hidden.append(Message("the answer that you typed in Many heads"))
     if is_toy(state.model.source) and state.model.source != TOY:
-        unseen.append(Message("the words that you added to the toy"))
+        hidden.append(Message("the words that you added to the toy"))
     if state.design and not state.design_in_use:
-        unseen.append(Message("the head that you made by hand"))
+        hidden.append(Message("the head that you made by hand"))
     if model_path:
-        unseen.append(Message("the model's path, {model_path}", model_path=model_path))
-    return (
-        Message("Beyond what is on screen, it holds {names}.", names=with_semicolons(unseen))
-        if unseen
-        else ""
-    )
+        hidden.append(Message("the model's path, {model_path}", model_path=model_path))
+    if not hidden:
+        return ""
+    return Message("Beyond what is on screen, it holds {names}.", names=with_semicolons(hidden))

@@ -20,7 +20,8 @@ class _Export(NamedTuple):
     cancelled: Event
 
     def chunks(self) -> Iterator[bytes]:
-        for chunk in in_chunks(b"" if self.cancelled.is_set() else self.make()):
+        content = b"" if self.cancelled.is_set() else self.make()
+        for chunk in in_chunks(content):
             if self.cancelled.is_set():
                 break
             yield chunk
@@ -41,7 +42,7 @@ class Exporter(QObject):
         self._pool = ThreadPoolExecutor(1, "exporter")
         self._queue: deque[_Export] = deque()
         self._outcomes: list[Future[bool]] = []
-        self._ended.connect(self._pass_on)
+        self._ended.connect(self._on_export_ended)
 
     @property
     def is_idle(self) -> bool:
@@ -49,11 +50,13 @@ class Exporter(QObject):
 
     @property
     def saving(self) -> Path | None:
-        return next((each.path for each in self._queue if not each.cancelled.is_set()), None)
+        """Returns the path of the first queued export that is not cancelled, if any."""
+        return next((export.path for export in self._queue if not export.cancelled.is_set()), None)
 
     def save(self, path: Path, make: Callable[[], Content]) -> None:
         """Queues an export. `make` runs on another thread, so it may read only frozen data."""
-        self._queue.append(export := _Export(path, make, Event()))
+        export = _Export(path, make, Event())
+        self._queue.append(export)
         self._outcomes.append(self._pool.submit(self._write, export))
         self.changed.emit()
 
@@ -67,7 +70,8 @@ class Exporter(QObject):
         """Waits for every export. Returns False if one fails, which `failed` then reports."""
         outcomes = self._outcomes
         self._outcomes = []
-        return False not in [outcome.result() for outcome in outcomes]
+        results = [outcome.result() for outcome in outcomes]  # waits even after a failure
+        return all(results)
 
     def stop(self) -> None:
         self._pool.shutdown()
@@ -81,9 +85,10 @@ class Exporter(QObject):
         self._ended.emit(None)
         return True
 
-    def _pass_on(self, error: Exception | None) -> None:
+    def _on_export_ended(self, error: Exception | None) -> None:
         export = self._queue.popleft()
-        del self._outcomes[: max(len(self._outcomes) - len(self._queue), 0)]
+        n_reported = max(len(self._outcomes) - len(self._queue), 0)
+        del self._outcomes[:n_reported]
         self.changed.emit()
         if error is None:
             self.saved.emit(export.path)

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from headscope.explorer.compute.engine import Engine
 
 
-class _News(NamedTuple):
+class _Update(NamedTuple):
     """A message from a loading thread, with the flag that cancels its load."""
 
     cancelled: threading.Event
@@ -31,7 +31,7 @@ class Loader(QObject):
     progressed = Signal(object)
     loaded = Signal(object)
     failed = Signal(object)
-    _heard = Signal(object)
+    _updated = Signal(object)
 
     def __init__(self, device: str, parent: QObject) -> None:
         super().__init__(parent)
@@ -39,17 +39,17 @@ class Loader(QObject):
         self._cancelled = threading.Event()
         self._design: Design | None = None
         self._threads: list[threading.Thread] = []
-        self._heard.connect(self._pass_on)
+        self._updated.connect(self._on_update)
 
-    def start(self, choice: ModelChoice, design: Design | None, *, stand_in: bool) -> None:
+    def start(self, choice: ModelChoice, design: Design | None, *, with_fallback: bool) -> None:
         """Starts to load a model, and cancels any earlier load.
 
-        With `stand_in`, the hand-wired model is delivered first if there is a download.
+        With `with_fallback`, the hand-wired model is delivered first if there is a download.
         """
         self.cancel()
         self._cancelled = threading.Event()
         self._design = design
-        thread = threading.Thread(target=self._load, args=(choice, stand_in, self._cancelled))
+        thread = threading.Thread(target=self._load, args=(choice, with_fallback, self._cancelled))
         self._threads = [*(other for other in self._threads if other.is_alive()), thread]
         thread.start()
 
@@ -61,13 +61,13 @@ class Loader(QObject):
         for thread in self._threads:
             thread.join()
 
-    def _load(self, choice: ModelChoice, stand_in: bool, cancelled: threading.Event) -> None:
+    def _load(self, choice: ModelChoice, with_fallback: bool, cancelled: threading.Event) -> None:
         try:
-            if stand_in and needs_download(choice.source):
+            if with_fallback and needs_download(choice.source):
                 self._deliver(STAND_IN, cancelled)
             self._deliver(choice, cancelled)
         except Exception as error:
-            self._heard.emit(_News(cancelled, error))
+            self._updated.emit(_Update(cancelled, error))
 
     def _deliver(self, choice: ModelChoice, cancelled: threading.Event) -> None:
         from headscope.explorer.compute.engine import Engine
@@ -78,17 +78,17 @@ class Loader(QObject):
         with closing(Engine.opening(choice, device, self._design)) as work:
             try:
                 while not cancelled.is_set():
-                    self._heard.emit(_News(cancelled, next(work)))
+                    self._updated.emit(_Update(cancelled, next(work)))
             except StopIteration as end:
                 release_freed_memory()
-                self._heard.emit(_News(cancelled, end.value))
+                self._updated.emit(_Update(cancelled, end.value))
 
-    def _pass_on(self, news: _News) -> None:
-        if news.cancelled.is_set():
+    def _on_update(self, update: _Update) -> None:
+        if update.cancelled.is_set():
             return
-        if isinstance(news.content, Progress):
-            self.progressed.emit(news.content)
-        elif isinstance(news.content, Exception):
-            self.failed.emit(news.content)
+        if isinstance(update.content, Progress):
+            self.progressed.emit(update.content)
+        elif isinstance(update.content, Exception):
+            self.failed.emit(update.content)
         else:
-            self.loaded.emit(news.content)
+            self.loaded.emit(update.content)

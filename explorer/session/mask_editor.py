@@ -1,4 +1,4 @@
-"""The verbs that change the user's list of masks. Tokens are positions in the text on show."""
+"""The operations on the user's list of masks. Tokens are positions in the shown text."""
 
 from __future__ import annotations
 
@@ -15,8 +15,8 @@ from headscope.explorer.document.masks import (
     MaskEntry,
     MaskList,
     Part,
+    after_swap,
     carried,
-    exchanged,
     value_of,
     with_entry,
     with_value,
@@ -42,7 +42,7 @@ class ShowsMask(Protocol):
     def mask(self) -> Mode: ...
 
 
-class Holder(Protocol):
+class StoreLike(Protocol):
     """What the editor needs of the Store."""
 
     latest: Frame | None
@@ -54,11 +54,11 @@ class Holder(Protocol):
 
 
 class MaskEditor:
-    """Changes the masks in the Store's State. What cannot be done is said, and changes nothing."""
+    """Changes the masks in the Store's State. An invalid change is reported and not made."""
 
-    def __init__(self, store: Holder, complain: Callable[[str], None]) -> None:
+    def __init__(self, store: StoreLike, report_error: Callable[[str], None]) -> None:
         self._store = store
-        self._complain = complain
+        self._report_error = report_error
         self._drag: object = None
 
     @property
@@ -69,16 +69,14 @@ class MaskEditor:
         """Returns entries on the text that is drawn, which may be a keystroke behind the State."""
         frame = self._store.latest
         text = self._store.state.a.text
-        is_behind = frame is not None and frame.a.text != text
-        return (
-            carried(entries, Splice.between(text, frame.a.text).carry)
-            if frame and is_behind
-            else entries
-        )
+        if frame is None or frame.a.text == text:
+            return entries
+        return carried(entries, Splice.between(text, frame.a.text).carry)
 
     def placed(self) -> Placed:
         """Returns the user's masks on the text that is drawn, without waiting for the worker."""
-        if not (frame := self._store.latest):
+        frame = self._store.latest
+        if frame is None:
             return Placed(NO_MASKS, {})
         b = frame.b if frame.state.shows_b else None
         return place(self.as_drawn(self._store.state.a.masks), frame.opened.config, frame.a, b)
@@ -89,7 +87,7 @@ class MaskEditor:
         try:
             yield
         except HeadscopeError as error:
-            self._complain(str(error))
+            self._report_error(str(error))
 
     # A drag, which is one step to undo.
 
@@ -106,27 +104,32 @@ class MaskEditor:
 
     def turn(self, head: Head, strength: float) -> None:
         """Sets a strength from the dial. Its entry stays as a drag passes 1, so nothing jumps."""
-        entries = with_value(self.entries, *head, strength)
         if self._drag:
-            entries = with_entry(self.entries, MaskEntry.of_head(head, strength))
-        self._apply(entries, None if self._drag else UndoLabel.SLIDER)
+            self._apply(with_entry(self.entries, MaskEntry.of_head(head, strength)))
+        else:
+            self._apply(with_value(self.entries, *head, strength), UndoLabel.SLIDER)
 
     def end_turn(self, head: Head) -> None:
+        """Ends a drag of the dial, and removes the head's entry if it changes nothing."""
         if value_of(self.entries, *head) is None:
             self.set(*head, None)
         self.release()
 
     def toggle(self, head: tuple[int, Part]) -> None:
-        self.set(*head, self._mask_on_show if value_of(self.entries, *head) is None else None)
+        layer, part = head
+        is_masked = value_of(self.entries, layer, part) is not None
+        self.set(layer, part, None if is_masked else self._view_mask_mode)
 
     def toggle_layer(self, layer: int) -> None:
-        """Masks the rest of a layer's heads or, if all are masked, frees them."""
-        self._apply(self._with_layer(layer, is_masked=bool(self._free_heads(layer))))
+        """Masks the rest of a layer's heads or, if all are masked, unmasks them."""
+        self._apply(self._with_layer(layer, is_masked=bool(self._unmasked_heads(layer))))
 
     def isolate(self, head: Head) -> None:
-        """Masks the rest of the head's layer or, if that is so already, frees them."""
-        entries = self._with_layer(head[0], is_masked=self._free_heads(head[0]) != [head[1]])
-        self._apply(with_value(entries, *head, None))
+        """Masks the rest of the head's layer or, if that is so already, unmasks them."""
+        layer, index = head
+        is_isolated = self._unmasked_heads(layer) == [index]
+        entries = self._with_layer(layer, is_masked=not is_isolated)
+        self._apply(with_value(entries, layer, index, None))
 
     # Links.
 
@@ -140,15 +143,19 @@ class MaskEditor:
         """Returns the entries that mask just this link of the chosen head."""
         try:
             frame = self._frame()
-            own = self._link(query, key, UNCHANGED)
+            link = self._link(query, key, UNCHANGED)
         except HeadscopeError:
             return ()
 
         def site(entry: MaskEntry) -> object:
             (drawn,) = self.as_drawn((entry,))
-            return entry.name, [[*map(frame.a.find, x)] for x in (drawn.tokens, drawn.keys)]
+            queries = [frame.a.find(anchor) for anchor in drawn.tokens]
+            keys = [frame.a.find(anchor) for anchor in drawn.keys]
+            return entry.name, queries, keys
 
-        return tuple(x for x in self.entries if x.is_of_links and site(x) == site(own))
+        return tuple(
+            entry for entry in self.entries if entry.is_of_links and site(entry) == site(link)
+        )
 
     def paste_table(self, text: str) -> None:
         with self.reporting():
@@ -156,7 +163,7 @@ class MaskEditor:
             entry = table_entry(
                 read_table(text), frame.state.head, frame.tokens, frame.opened.config
             )
-            keys = [n for n in map(frame.tokens.find, entry.keys) if n is not None]
+            keys = [key for key in map(frame.tokens.find, entry.keys) if key is not None]
             self.add(replace(entry, keys=self.anchors(keys)))
 
     # The list.
@@ -169,82 +176,94 @@ class MaskEditor:
         entries = self.entries
         if self._store.state.shows_pairs and any(entry.names_tokens for entry in new):
             raise HeadscopeError("A mask at tokens fits only one text. Choose “A and B” first.")
-        for misfit in place(self.as_drawn(new), frame.opened.config, frame.a).misfits.values():
+        misfits = place(self.as_drawn(new), frame.opened.config, frame.a).misfits
+        if misfits:
+            misfit = next(iter(misfits.values()))
             raise HeadscopeError("That mask cannot be used: {reason}.", reason=misfit)
         for entry in new:
-            entries = with_entry(tuple(entry if x == replacing else x for x in entries), entry)
+            entries = tuple(entry if old == replacing else old for old in entries)
+            entries = with_entry(entries, entry)
         self._apply(entries, label)
 
-    def switch(self, number: int, on: bool) -> None:
-        entries = self.entries
-        self._apply((*entries[:number], replace(entries[number], on=on), *entries[number + 1 :]))
+    def switch(self, index: int, on: bool) -> None:
+        entries = list(self.entries)
+        entries[index] = replace(entries[index], on=on)
+        self._apply(tuple(entries))
 
     def remove(self, *unwanted: MaskEntry) -> None:
-        self._apply(tuple(x for x in self.entries if x not in unwanted))
+        self._apply(tuple(entry for entry in self.entries if entry not in unwanted))
 
     def clear(self) -> None:
         self._store.set(replace(self._store.state, masks=(), rule_heads=0))
 
     def anchors(self, positions: Sequence[int], *, in_a: bool = False) -> tuple[Anchor | None, ...]:
-        """Returns the anchors in the State's text A for tokens that are drawn, in A or on show."""
+        """Returns the anchors in the State's text A for drawn tokens of the shown text, or of A."""
         frame = self._frame()
         if frame.state.shows_b and frame.b and not in_a:
-            partners = {m: n for n, m in mask_partners(frame.a.ids, frame.b.ids).items()}
-            if not partners.keys() >= set(positions):
+            a_to_b = mask_partners(frame.a.ids, frame.b.ids)
+            b_to_a = {position_b: position_a for position_a, position_b in a_to_b.items()}
+            if any(position not in b_to_a for position in positions):
                 raise HeadscopeError(
                     "Masks follow A's tokens, and none is paired with that. Press Swap."
                 )
-            positions = [partners[n] for n in positions]
+            positions = [b_to_a[position] for position in positions]
         if max(positions, default=-1) >= len(frame.a):
             raise HeadscopeError("That mask cannot be used: {reason}.", reason=Misfit.DELETED)
-        carry = Splice.between(frame.a.text, self._store.state.a.text).carry
-        return tuple(carry(frame.a.anchor(n)) for n in positions)
+        splice = Splice.between(frame.a.text, self._store.state.a.text)
+        return tuple(splice.carry(frame.a.anchor(position)) for position in positions)
 
     def moved_to_b(self, entries: MaskList) -> MaskList:
         """Returns the list on B's tokens, for when the two texts change places."""
         frame = self._store.latest
         state = self._store.state
-        texts = state.text, state.other or ""
-        if not (frame and frame.b and (frame.a.text, frame.b.text) == texts):
-            return exchanged(entries, *texts, Splice.between(*texts).carry)
+        text_a = state.text
+        text_b = state.other or ""
+        if not (frame and frame.b and frame.a.text == text_a and frame.b.text == text_b):
+            return after_swap(entries, text_a, text_b, Splice.between(text_a, text_b).carry)
         a = frame.a
         b = frame.b
 
-        def across(anchor: Anchor | None) -> Anchor | None:
+        def to_b(anchor: Anchor | None) -> Anchor | None:
             partners = mask_partners(a.ids, b.ids)
-            own = a.find(anchor)
-            return b.anchor(partners[own]) if own in partners else None
+            position = a.find(anchor)
+            return b.anchor(partners[position]) if position in partners else None
 
-        return exchanged(entries, *texts, across)
+        return after_swap(entries, text_a, text_b, to_b)
 
     def _link(self, query: int, key: int, value: MaskValue) -> MaskEntry:
-        own = MaskEntry.of_head(self._frame().state.head)
-        return replace(own, value=value, tokens=self.anchors([query]), keys=self.anchors([key]))
+        entry = MaskEntry.of_head(self._frame().state.head)
+        return replace(entry, value=value, tokens=self.anchors([query]), keys=self.anchors([key]))
 
     def _frame(self) -> Frame:
-        if not (frame := self._store.latest):
+        frame = self._store.latest
+        if frame is None:
             raise HeadscopeError("The model is not open yet. Try again in a moment.")
         return frame
 
     def _apply(self, entries: MaskList, label: UndoLabel | None = None) -> None:
         self._store.set(replace(self._store.state, masks=entries), label, drag=self._drag)
 
-    def _free_heads(self, layer: int) -> list[int]:
-        count = self._store.latest.opened.config.n_heads if self._store.latest else 0
-        return [n for n in range(count) if value_of(self.entries, layer, n) is None]
+    def _unmasked_heads(self, layer: int) -> list[int]:
+        n_heads = self._store.latest.opened.config.n_heads if self._store.latest else 0
+        return [head for head in range(n_heads) if value_of(self.entries, layer, head) is None]
 
     def _with_layer(self, layer: int, *, is_masked: bool) -> MaskList:
-        """Returns the list with a layer masked or free. Masking keeps its heads' own masks."""
+        """Returns the list with a layer masked or unmasked. Masking keeps its heads' masks."""
 
-        def is_needless(entry: MaskEntry) -> bool:
-            is_own = entry.layers == (layer, layer) and isinstance(entry.part, int)
-            return is_own and not entry.names_tokens and (not is_masked or entry.value == UNCHANGED)
+        def is_redundant(entry: MaskEntry) -> bool:
+            is_one_head = entry.layers == (layer, layer) and isinstance(entry.part, int)
+            return (
+                is_one_head
+                and not entry.names_tokens
+                and (not is_masked or entry.value == UNCHANGED)
+            )
 
-        entries = tuple(x for x in self.entries if not is_needless(x))
-        return with_value(entries, layer, ALL, self._mask_on_show if is_masked else None)
+        entries = tuple(entry for entry in self.entries if not is_redundant(entry))
+        return with_value(entries, layer, ALL, self._view_mask_mode if is_masked else None)
 
     @property
-    def _mask_on_show(self) -> Mode:
-        kind = self._store.state.view.choices
-        choices = kind and self._store.state.of(kind)
+    def _view_mask_mode(self) -> Mode:
+        """Returns the kind of mask whose effects the view shows, or else zero."""
+        choices_class = self._store.state.view.choices
+        choices = self._store.state.of(choices_class) if choices_class else None
         return choices.mask if isinstance(choices, ShowsMask) else Mode.ZERO

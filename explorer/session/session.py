@@ -33,7 +33,7 @@ class _Phase(Enum):
     """How far the worker has got with the latest request."""
 
     SUBMITTED = auto()
-    FRAMED = auto()  # a whole Frame has come, and long jobs may go on
+    FRAME_RECEIVED = auto()  # a complete Frame has come, and long jobs may go on
     FINISHED = auto()
 
 
@@ -55,20 +55,20 @@ class Session(QObject):
         self._worker = Worker(self)
         self._engine: Engine | None = None
         self._request = Request(store.state)
-        self._number = 0  # of the latest request; replies to any other are dropped
+        self._request_number = 0  # the latest; replies to any other are dropped
         self._phase = _Phase.FINISHED
         # torch takes every core, so the keystroke itself is painted before the worker is woken.
-        self._hand_over = QTimer(self, singleShot=True, interval=0)
-        self._hand_over.timeout.connect(self._submit_latest)
-        self._overdue = QTimer(self, singleShot=True, interval=round(1000 * SLOW))
-        self._overdue.timeout.connect(store.lag)
+        self._submit_timer = QTimer(self, singleShot=True, interval=0)
+        self._submit_timer.timeout.connect(self._submit_latest)
+        self._late_timer = QTimer(self, singleShot=True, interval=round(1000 * SLOW))
+        self._late_timer.timeout.connect(store.lag)
         self._watcher = Watcher(self)
-        self._watcher.found.connect(self._take_up_steps)
+        self._watcher.found.connect(self._on_new_checkpoints)
         self.loader.loaded.connect(self.adopt)
         self.loader.failed.connect(self.stop_loading)
         self.exporter.failed.connect(self.failed)
-        self._worker.replied.connect(self._replied)
-        store.changed.connect(self._follow)
+        self._worker.replied.connect(self._on_reply)
+        store.changed.connect(self._on_state_changed)
 
     @property
     def is_settled(self) -> bool:
@@ -83,7 +83,7 @@ class Session(QObject):
             self.reload()
 
     def reload(self) -> None:
-        self._happen(status.Retried(self.store.state.model))
+        self._handle_event(status.Retried(self.store.state.model))
 
     def retry(self, choice: ModelChoice) -> None:
         """Loads a model even if it is the open one, as after a reload that failed."""
@@ -97,21 +97,23 @@ class Session(QObject):
         self.store.set(self.store.state.with_other_model(other), UndoLabel.COMPARING)
 
     def allow(self, other: OtherModel | None) -> None:
+        """Allows a model B to be downloaded."""
         self._request = replace(self._request, allowed=other)
 
     def stop_loading(self, error: Exception | None = None) -> None:
-        self._happen(status.Stopped(error))
+        self._handle_event(status.Stopped(error))
 
     def adopt(self, engine: Engine) -> None:
-        opened = engine.opened
+        """Makes a newly loaded model the open one, and starts to compute its Frames."""
+        model_info = engine.opened
         self._engine = engine
         self._watcher.timeline = engine.timeline
-        orders = JobOrders(reloaded=self.status.open == opened.choice)
-        state = self.store.state.fitted(opened.choice, opened.config)
+        orders = JobOrders(reloaded=self.status.open == model_info.choice)
+        state = self.store.state.fitted(model_info.choice, model_info.config)
         self._submit(Request(state, orders, allowed=self._request.allowed))
         before = self.status
-        self.status = status.after(self.status, status.Loaded(opened.choice))
-        self.store.open(opened)
+        self.status = status.after(self.status, status.Loaded(model_info.choice))
+        self.store.open(model_info)
         self.status_changed.emit(before)
         if not self.status.standing_in:
             self.model_opened.emit(engine)
@@ -125,7 +127,7 @@ class Session(QObject):
 
     @property
     def weights(self) -> Weights:
-        """Says which weights the State's model has, if it is on screen."""
+        """The fingerprints of the State's models. They are empty unless those are on screen."""
         frame = self.store.frame
         state = self.store.state
         is_shown = frame and (frame.state.model, frame.state.step) == (state.model, state.step)
@@ -155,15 +157,15 @@ class Session(QObject):
     def cancel(self) -> None:
         """Cancels the job that is running."""
         if (frame := self.store.frame) and frame.running:
-            self._order(self._request.orders.cancelling(frame.plan.number))
+            self._submit_orders(self._request.orders.cancelling(frame.plan.number))
 
     def start(self, task: Task) -> None:
         """Starts a task that was cancelled, or that waits to be started."""
         if (frame := self.store.frame) and task in frame.stopped:
-            self._order(self._request.orders.starting(frame.plan.stopped[task]))
+            self._submit_orders(self._request.orders.starting(frame.plan.stopped[task]))
 
     def start_all(self) -> None:
-        self._order(JobOrders(patient=True))
+        self._submit_orders(JobOrders(patient=True))
 
     @property
     def open_engine(self) -> Engine | None:
@@ -171,7 +173,7 @@ class Session(QObject):
         return self._engine if self.status.open == self.store.state.model else None
 
     def close(self) -> None:
-        self._number = -1  # whatever is still on its way is stale
+        self._request_number = -1  # whatever is still on its way is stale
         self._phase = _Phase.FINISHED
         self._watcher.stop()
         self.loader.cancel()
@@ -180,71 +182,70 @@ class Session(QObject):
         self.exporter.stop()
         self._engine = None
 
-    def _happen(self, event: status.Event) -> None:
+    def _handle_event(self, event: status.Event) -> None:
         before = self.status
         self.status = status.after(self.status, event)
-        now = self.status
-        if now == before:
+        current = self.status
+        if current == before:
             return
-        if now.loading != before.loading:
+        if current.loading != before.loading:
             self.loader.cancel()
-            if now.loading:
+            if current.loading:
                 self.loader.start(
-                    now.loading.choice, self.store.state.design, stand_in=now.open is None
+                    current.loading.choice,
+                    self.store.state.design,
+                    with_fallback=current.open is None,
                 )
-        if now.wanted and now.wanted != self.store.state.model:
-            self.store.document.fall_back(now.wanted)
+        if current.wanted and current.wanted != self.store.state.model:
+            self.store.document.fall_back(current.wanted)
         self.status_changed.emit(before)
 
-    def _follow(self) -> None:
-        self._happen(status.Chosen(self.store.state.model))
+    def _on_state_changed(self) -> None:
+        self._handle_event(status.Chosen(self.store.state.model))
         state = self.store.shown
-        asked = self._request.state
-        if state == asked:
+        requested = self._request.state
+        if state == requested:
             return
-        is_dragged = state.differences(asked) in ({"masks"}, {"design"})
-        is_drag = is_dragged and self.store.document.history.is_dragging
+        is_draggable = state.differences(requested) in ({"masks"}, {"design"})
+        is_drag = is_draggable and self.store.document.history.is_dragging
         if is_drag and self._phase is _Phase.SUBMITTED:
             return  # until the Frame under way is in, or a steady drag would never show one
-        is_link = is_drag and any(x.keys for x in set(state.masks) - set(asked.masks))
-        self._submit(
-            replace(
-                self._request,
-                state=state,
-                head_first=is_link or state.on_show.text != asked.on_show.text,
-            )
+        is_link_drag = is_drag and any(
+            entry.keys for entry in set(state.masks) - set(requested.masks)
         )
+        is_typing = state.on_show.text != requested.on_show.text
+        self._submit(replace(self._request, state=state, head_first=is_link_drag or is_typing))
 
-    def _take_up_steps(self) -> None:
+    def _on_new_checkpoints(self) -> None:
         if self.is_settled:  # otherwise the next request picks up the new steps
             self._submit(self._request)
 
-    def _order(self, orders: JobOrders) -> None:
+    def _submit_orders(self, orders: JobOrders) -> None:
         self._submit(replace(self._request, orders=orders))
 
     def _submit(self, request: Request) -> None:
         self._request = request
         if self._engine:
-            self._number += 1
+            self._request_number += 1
             self._phase = _Phase.SUBMITTED
-            self._hand_over.start()
-            if not self._overdue.isActive():  # further typing must not restart the timer
-                self._overdue.start()
+            self._submit_timer.start()
+            if not self._late_timer.isActive():  # further typing must not restart the timer
+                self._late_timer.start()
 
     def _submit_latest(self) -> None:
         if self._engine:
-            self._worker.submit(self._number, self._engine, self._request)
+            self._worker.submit(self._request_number, self._engine, self._request)
 
-    def _replied(self, reply: Reply) -> None:
-        if reply.number != self._number:
+    def _on_reply(self, reply: Reply) -> None:
+        if reply.number != self._request_number:
             return
         match reply.content:
             case Frame():
-                self._overdue.stop()
+                self._late_timer.stop()
                 self.store.show(reply.content)
-                if reply.content.is_whole and reply.number == self._number:
-                    self._phase = _Phase.FRAMED
-                    self._follow()
+                if reply.content.is_whole and reply.number == self._request_number:
+                    self._phase = _Phase.FRAME_RECEIVED
+                    self._on_state_changed()
             case Preview():
                 self.store.previewed.emit(reply.content.frame)
             case Progress():
@@ -259,6 +260,6 @@ class Session(QObject):
             case None:
                 self._phase = _Phase.FINISHED
                 self.progressed.emit(None)
-                self._follow()
+                self._on_state_changed()
                 if self.is_settled:
                     self.settled.emit()

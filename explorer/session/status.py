@@ -1,4 +1,4 @@
-"""Where things stand with the model, as one value, and the one function that changes it."""
+"""The status of model loading, as one value, and the transition function that changes it."""
 
 from dataclasses import dataclass, replace
 from typing import NamedTuple, TypeAlias
@@ -6,7 +6,7 @@ from typing import NamedTuple, TypeAlias
 from headscope.explorer.document.model_choice import ModelChoice
 from headscope.models.toy_words import TOY
 
-STAND_IN = ModelChoice(TOY)
+STAND_IN = ModelChoice(TOY)  # is shown while the wanted model downloads, or if it cannot open
 
 
 class Load(NamedTuple):
@@ -16,7 +16,7 @@ class Load(NamedTuple):
     attempt: int  # so that trying again is another load
 
 
-class Refusal(NamedTuple):
+class LoadFailure(NamedTuple):
     """A load that failed or was cancelled."""
 
     choice: ModelChoice
@@ -30,8 +30,8 @@ class ModelStatus:
     wanted: ModelChoice | None = None  # what the State names, or is to fall back to
     open: ModelChoice | None = None
     loading: Load | None = None
-    refusal: Refusal | None = None  # how the last load failed, until there is another
-    standing_in: bool = False  # the toy is open, or opening, only because the wanted one is not
+    refusal: LoadFailure | None = None  # how the last load failed, until there is another
+    standing_in: bool = False  # the toy is open or opening, since the wanted one is not
     attempts: int = 0
 
     @property
@@ -72,6 +72,7 @@ Event: TypeAlias = Chosen | Retried | Loaded | Stopped
 
 
 def after(status: ModelStatus, event: Event) -> ModelStatus:
+    """Returns the status after an event."""
     match event:
         case Chosen(choice) if choice == status.wanted:
             return status
@@ -79,7 +80,7 @@ def after(status: ModelStatus, event: Event) -> ModelStatus:
             return ModelStatus(choice, choice, attempts=status.attempts)
         case Chosen(choice) | Retried(choice):
             standing_in = status.standing_in and choice != status.open
-            return _loading(
+            return _start_loading(
                 replace(status, wanted=choice, refusal=None, standing_in=standing_in), choice
             )
         case Loaded(choice) if status.wanted in (choice, None):
@@ -89,13 +90,13 @@ def after(status: ModelStatus, event: Event) -> ModelStatus:
             return replace(status, open=choice, loading=loading, standing_in=True)
         case Stopped(error) if status.loading:
             choice = status.loading.choice
-            status = replace(status, loading=None, refusal=Refusal(choice, error))
+            status = replace(status, loading=None, refusal=LoadFailure(choice, error))
             if status.open is None and choice != STAND_IN:
-                return _loading(replace(status, standing_in=True), STAND_IN)
+                return _start_loading(replace(status, standing_in=True), STAND_IN)
             if status.open and not status.standing_in:
                 return replace(status, wanted=status.open)
     return status
 
 
-def _loading(status: ModelStatus, choice: ModelChoice) -> ModelStatus:
+def _start_loading(status: ModelStatus, choice: ModelChoice) -> ModelStatus:
     return replace(status, loading=Load(choice, status.attempts), attempts=status.attempts + 1)

@@ -1,4 +1,4 @@
-"""What the panels follow: the Document's State and the latest Frame, and verbs to change them."""
+"""What the panels observe: the Document's State and the latest Frame, and ways to change them."""
 
 from __future__ import annotations
 
@@ -27,18 +27,18 @@ class Store(QObject):
     """Holds the State, the Frames and the selection, and signals the panels when they change."""
 
     changed = Signal()  # the State or the open model has changed
-    framed = Signal()
-    previewed = Signal(object)  # a Frame's first layers, for the chosen head's grid and arcs
-    lagged = Signal()
-    marked = Signal()  # what is chosen or hovered; also follows `changed` and `framed`
-    complained = Signal(object)  # a sentence
+    framed = Signal()  # there is a new Frame, or no longer any
+    previewed = Signal(object)  # a Frame of the first layers, for the chosen head's grid and arcs
+    lagged = Signal()  # `is_late` has been set
+    marked = Signal()  # what is chosen or hovered; also after each new State or Frame
+    complained = Signal(object)  # an error message for the user
 
     def __init__(self, document: Document, parent: QObject) -> None:
         super().__init__(parent)
         self.document = document
-        document.changed = self._follow
+        document.changed = self._on_document_changed
         self.opened: ModelInfo | None = None
-        self.frame: Frame | None = None  # the last whole Frame
+        self.frame: Frame | None = None  # the last complete Frame
         self.latest: Frame | None = None  # that Frame, or an early one that has come since
         self.is_late = False  # the State has had no Frame for a while
         self.selection = Selection()
@@ -56,28 +56,28 @@ class Store(QObject):
     @property
     def shown(self) -> State:
         """The State, fitted to the open model. It is only read, and the worker computes it."""
-        opened = self.opened
-        return self.state.fitted(opened.choice, opened.config) if opened else self.state
+        info = self.opened
+        return self.state.fitted(info.choice, info.config) if info else self.state
 
     @property
     def current_frame(self) -> Frame | None:
-        """The whole Frame of the State as it is now, or None until the worker has given it."""
+        """The complete Frame of the State as it is now, or None until the worker has given it."""
         return self.frame if self.frame and self.frame.state == self.shown else None
 
     def shows_text_of(self, frame: Frame) -> bool:
-        """Whether the text on show is still that of the Frame."""
-        now = self.state.on_show
-        then = frame.state.on_show
-        return (now.text, now.kept) == (then.text, then.kept)
+        """Whether the shown text is still that of the Frame."""
+        run = self.state.on_show
+        frame_run = frame.state.on_show
+        return run.text == frame_run.text and run.kept == frame_run.kept
 
     # From the worker's side.
 
-    def open(self, opened: ModelInfo) -> None:
-        self.opened = opened
+    def open(self, model_info: ModelInfo) -> None:
+        self.opened = model_info
         self.frame = None
         self.latest = None
         self.framed.emit()
-        self._follow()
+        self._on_document_changed()
 
     def show(self, frame: Frame | None) -> None:
         self.latest = frame
@@ -88,7 +88,7 @@ class Store(QObject):
             self.opened = frame.opened  # each change of the design makes a new model
             self.changed.emit()
         self.framed.emit()
-        self._mark()
+        self._update_selection()
         if frame and frame.completed and self.shows_text_of(frame):
             self.reset(self.state.with_tokens(frame.completed))
 
@@ -117,9 +117,9 @@ class Store(QObject):
         self.document.reset(state)
 
     def editable_state(self) -> State:
-        """Returns the State from which to change the texts on show, or their question.
+        """Opens the shown pair, if there is one, in A and B, and returns the State to edit.
 
-        If they are a pair's, that pair is first opened in A and B, as a step that can be undone.
+        Call it before changing the shown texts or their question. The opening can be undone.
         """
         if pair := self.state.pair_on_show:
             self.open_pair(self.state.pairs.index(pair))
@@ -137,20 +137,23 @@ class Store(QObject):
         self.example = example
         state = example.applied_to(self.state)
         self.document.begin(state, UndoLabel.EXAMPLE)
-        # The example was on screen, except its hint.
-        if self.current_frame:
+        if self.current_frame:  # no new Frame will come, but the hint has to be drawn
             self.framed.emit()
 
     def example_hint(self, frame: Frame) -> str:
         """Returns the last example's hint, or "" once the user has moved on from it."""
-        if example := self.example:
-            moved = example.state.differences(self.state)
-            about = {"text", "head", "view", "over_pairs", *["masks"] * bool(example.state.masks)}
-            if not moved & about:
-                same = frame.state.model == example.state.model
-                return example.hint if same else Message("In GPT-2: {hint}", hint=example.hint)
+        example = self.example
+        if example is None:
+            return ""
+        relevant_parts = {"text", "head", "view", "over_pairs"}
+        if example.state.masks:
+            relevant_parts.add("masks")
+        if example.state.differences(self.state) & relevant_parts:
             self.example = None
-        return ""
+            return ""
+        if frame.state.model == example.state.model:
+            return example.hint
+        return Message("In GPT-2: {hint}", hint=example.hint)
 
     def begin_anew(self) -> None:
         self.document.take_back()
@@ -166,22 +169,25 @@ class Store(QObject):
     def close_b(self) -> None:
         if self.state.b:
             self.editable_state()
-        alone = replace(self._on(Side.A), other=None, other_kept=(), other_model=None)
-        if self.state.other_model and alone.wall.show in (Show.CHANGE, Show.CHANGE_IN_SET):
-            alone = replace(alone, wall=WallChoices())
-        self.set(alone, UndoLabel.COMPARING)
+        without_b = replace(
+            self._state_showing(Side.A), other=None, other_kept=(), other_model=None
+        )
+        if self.state.other_model and without_b.wall.show in (Show.CHANGE, Show.CHANGE_IN_SET):
+            without_b = replace(without_b, wall=WallChoices())
+        self.set(without_b, UndoLabel.COMPARING)
 
     def swap(self) -> None:
         if other := self.state.other_model:
             if not other.untrained:
-                own = OtherModel(other.model and self.state.model, self.state.step)
-                model = other.model or self.state.model
+                new_a = other.model or self.state.model
+                new_b = OtherModel(self.state.model if other.model else None, self.state.step)
                 self.set(
-                    replace(self.state, model=model, step=other.step, other_model=own),
+                    replace(self.state, model=new_a, step=other.step, other_model=new_b),
                     UndoLabel.SWAP,
                 )
             return
-        swapped = self.swapped(before := self.editable_state())
+        before = self.editable_state()
+        swapped = self.swapped(before)
         self.set(swapped, UndoLabel.SWAP)
         if before.question.position and not swapped.question.position:
             self.complained.emit(
@@ -192,41 +198,46 @@ class Store(QObject):
         """Returns a State with the texts swapped, and its marks and masks on the paired tokens."""
         if state.other is None:
             return state
-        marks = self._on(Side.A if state.shows_b else Side.B)
+        other_side = self._state_showing(Side.A if state.shows_b else Side.B)
         return replace(
             state,
             text=state.other,
             other=state.text,
             kept=state.other_kept,
             other_kept=state.kept,
-            pinned=marks.pinned,
-            second=marks.second,
+            pinned=other_side.pinned,
+            second=other_side.second,
             question=replace(
-                state.question, position=self._across(state.question.position, Side.B)
+                state.question, position=self._paired_anchor(state.question.position, Side.B)
             ),
             masks=self.masks.moved_to_b(state.masks),
         )
 
     def show_side(self, side: Side) -> None:
-        self.set(self._on(side))
+        self.set(self._state_showing(side))
 
     def ask(self, **changes: Any) -> None:
         state = self.editable_state()
         self.set(replace(state, question=replace(state.question, **changes)))
 
     def ask_at_chosen(self) -> None:
-        if (token := self.selection.chosen) is not None:
-            anchor = self.anchor(token)
-            if position := self._across(anchor, Side.A) if self.state.shows_b else anchor:
-                self.ask(position=position)
-            else:
-                self.complained.emit(Message("The answer is read in A, which has no such token."))
+        """Moves the question to the chosen token or, if B is shown, to its partner in A."""
+        token = self.selection.chosen
+        if token is None:
+            return
+        anchor = self.anchor(token)
+        if self.state.shows_b:
+            anchor = self._paired_anchor(anchor, Side.A)
+        if anchor:
+            self.ask(position=anchor)
+        else:
+            self.complained.emit(Message("The answer is read in A, which has no such token."))
 
     def take_pairs(self, pairs: tuple[Pair, ...], *, built_in: bool = False) -> None:
         self.set(self.state.with_pairs(pairs), UndoLabel.PAIRS, supplied=built_in)
 
-    def open_pair(self, number: int) -> None:
-        self.set(self.state.with_pair_opened(number), UndoLabel.PAIRS, supplied=True)
+    def open_pair(self, index: int) -> None:
+        self.set(self.state.with_pair_opened(index), UndoLabel.PAIRS, supplied=True)
 
     def inspect(self, head: Head, token: int, **changes: Any) -> None:
         """Chooses a head and pins a token, in one change."""
@@ -246,8 +257,8 @@ class Store(QObject):
         return Splice.between(tokens.text, self.state.on_show.text).carry(tokens.anchor(token))
 
     def toggle_pin(self, token: int) -> None:
-        again = self.selection.pinned and token == self.selection.chosen
-        self.update(pinned=None if again else self.anchor(token))
+        is_pinned_here = self.selection.pinned and token == self.selection.chosen
+        self.update(pinned=None if is_pinned_here else self.anchor(token))
 
     def toggle_second(self, token: int) -> None:
         self.update(second=None if token == self.selection.second else self.anchor(token))
@@ -263,11 +274,11 @@ class Store(QObject):
         self.hovered_head = head
         self.marked.emit()
 
-    def _follow(self) -> None:
+    def _on_document_changed(self) -> None:
         self.changed.emit()
-        self._mark()
+        self._update_selection()
 
-    def _on(self, side: Side) -> State:
+    def _state_showing(self, side: Side) -> State:
         """Returns the State showing `side`, with its marks moved to the paired tokens."""
         before = self.state
         after = replace(self.state, side=side)
@@ -275,21 +286,27 @@ class Store(QObject):
             return after
         return replace(
             after,
-            pinned=self._across(before.pinned, side),
-            second=self._across(before.second, side),
+            pinned=self._paired_anchor(before.pinned, side),
+            second=self._paired_anchor(before.second, side),
         )
 
-    def _across(self, anchor: Anchor | None, to: Side) -> Anchor | None:
+    def _paired_anchor(self, anchor: Anchor | None, to: Side) -> Anchor | None:
+        """Returns the anchor in one text of a token's partner in the other, if it has one."""
         frame = self.latest
         state = self.state
         if not (frame and frame.b and frame.pairing):
             return None
         if not state.b or (frame.a.text, frame.b.text) != (state.a.text, state.b.text):
             return None
-        own, theirs = (frame.a, frame.b) if to is Side.B else (frame.b, frame.a)
-        partners = (frame.pairing if to is Side.B else frame.pairing.turned).partners
-        token = own.find(anchor)
-        return theirs.anchor(partners[token]) if token in partners else None
+        if to is Side.B:
+            position = frame.a.find(anchor)
+            partners = frame.pairing.partners
+            destination = frame.b
+        else:
+            position = frame.b.find(anchor)
+            partners = frame.pairing.turned.partners
+            destination = frame.a
+        return destination.anchor(partners[position]) if position in partners else None
 
     def selection_in(self, frame: Frame | None) -> Selection:
         """Reads the marks from the State, so that a click shows without waiting for the worker."""
@@ -301,6 +318,6 @@ class Store(QObject):
         chosen = frame.tokens.find_or_last(state.pinned)
         return Selection(chosen, pinned is not None, second, self.selection.hovered)
 
-    def _mark(self) -> None:
+    def _update_selection(self) -> None:
         self.selection = self.selection_in(self.latest)
         self.marked.emit()

@@ -10,11 +10,11 @@ from PySide6.QtCore import QObject, QTimer, Signal
 if TYPE_CHECKING:
     from headscope.models.training.timeline import Timeline
 
-WATCH = 2000  # milliseconds between looks
+WATCH = 2000
 
 
 class Watcher(QObject):
-    """Looks at the timeline at intervals, and emits `found` when its checkpoints change."""
+    """Polls the timeline at intervals, and emits `found` when its checkpoints change."""
 
     found = Signal()
 
@@ -22,20 +22,20 @@ class Watcher(QObject):
         super().__init__(parent)
         self.timeline: Timeline | None = None
         self._pool = ThreadPoolExecutor(1, "watcher")
-        self._looking: Future[None] | None = None
-        self._clock = QTimer(self, interval=WATCH)
-        self._clock.timeout.connect(self._tick)
-        self._clock.start()
+        self._pending_poll: Future[None] | None = None
+        self._timer = QTimer(self, interval=WATCH)
+        self._timer.timeout.connect(self._on_timeout)
+        self._timer.start()
 
     def stop(self) -> None:
-        self._clock.stop()
+        self._timer.stop()
         self._pool.shutdown()
         self.timeline = None
 
-    def _tick(self) -> None:
-        if self.timeline and (self._looking is None or self._looking.done()):
-            self._looking = self._pool.submit(self._look, self.timeline)
+    def _on_timeout(self) -> None:
+        if self.timeline and (self._pending_poll is None or self._pending_poll.done()):
+            self._pending_poll = self._pool.submit(self._poll, self.timeline)
 
-    def _look(self, timeline: Timeline) -> None:
+    def _poll(self, timeline: Timeline) -> None:
         if timeline.look():
             self.found.emit()

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from headscope.explorer.compute.engine import Engine
     from headscope.explorer.compute.frame import Frame, Preview, Request
 
-QUIET = 0.15  # seconds between reports of progress; quicker work reports none
+PROGRESS_INTERVAL = 0.15  # seconds between reports of progress; quicker work reports none
 
 
 class Reply(NamedTuple):
@@ -25,6 +25,14 @@ class Reply(NamedTuple):
     content: Frame | Preview | Progress | Exception | None  # None ends the replies to a request
 
 
+class _Submission(NamedTuple):
+    """A request that waits for the worker, with its number and the Engine that is to answer it."""
+
+    number: int
+    engine: Engine
+    request: Request
+
+
 class Worker(QObject):
     """Answers requests on its own thread, and drops one as soon as there is a newer one."""
 
@@ -32,14 +40,14 @@ class Worker(QObject):
 
     def __init__(self, parent: QObject) -> None:
         super().__init__(parent)
-        self._next: tuple[int, Engine, Request] | None = None
-        self._stopping = False
+        self._pending: _Submission | None = None
+        self._is_stopping = False
         self._wake = threading.Condition()
         self._thread = threading.Thread(target=self._serve, name="worker")
 
     def submit(self, number: int, engine: Engine, request: Request) -> None:
         with self._wake:
-            self._next = number, engine, request
+            self._pending = _Submission(number, engine, request)
             self._wake.notify()
         if self._thread.ident is None:  # started late, or a failed start-up could never exit
             self._thread.start()
@@ -47,38 +55,43 @@ class Worker(QObject):
     def stop(self) -> None:
         """Stops the thread and waits for it: one left inside torch would abort the process."""
         with self._wake:
-            self._stopping = True
+            self._is_stopping = True
             self._wake.notify()
         if self._thread.is_alive():
             self._thread.join()
 
-    def _wanted_elsewhere(self) -> bool:
-        return self._stopping or self._next is not None
+    def _is_interrupted(self) -> bool:
+        """Whether the worker has been told to stop, or has a newer request."""
+        return self._is_stopping or self._pending is not None
 
     def _serve(self) -> None:
         while True:
             with self._wake:
-                self._wake.wait_for(self._wanted_elsewhere)
-                task = self._next
-                self._next = None
-            if self._stopping or task is None:
+                self._wake.wait_for(self._is_interrupted)
+                submission = self._pending
+                self._pending = None
+            if self._is_stopping or submission is None:
                 return
-            self._answer(*task)
-            del task  # or it would keep a closed model alive
+            self._answer(submission)
+            del submission  # or it would keep a closed model alive
 
-    def _answer(self, number: int, engine: Engine, request: Request) -> None:
-        reported = time.monotonic()
+    def _answer(self, submission: _Submission) -> None:
+        number, engine, request = submission
+        reported_at = time.monotonic()
         try:
             for content in engine.answer(request):
-                if self._wanted_elsewhere():
+                if self._is_interrupted():
                     return
                 if isinstance(content, Pause):
                     with self._wake:
-                        if self._wake.wait_for(self._wanted_elsewhere, timeout=content.seconds):
+                        if self._wake.wait_for(self._is_interrupted, timeout=content.seconds):
                             return
-                elif not isinstance(content, Progress) or time.monotonic() - reported > QUIET:
+                elif (
+                    not isinstance(content, Progress)
+                    or time.monotonic() - reported_at > PROGRESS_INTERVAL
+                ):
                     self.replied.emit(Reply(number, content))
-                    reported = time.monotonic()
+                    reported_at = time.monotonic()
         except Exception as error:
             self.replied.emit(Reply(number, error))
         self.replied.emit(Reply(number, None))
