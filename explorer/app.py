@@ -87,7 +87,7 @@ def open_window(
 
     window.session.model_opened.connect(check_arguments)
     if options.compare_model is not None:
-        window.session.allow(state.other_model)
+        window.session.allow_download(state.other_model)
     window.show()
     window.store.show(None)
     document = window.document
@@ -104,7 +104,7 @@ def open_window(
         window.files.offer_unsaved_changes()
     elif options.begins_a_document:
         document.begin(
-            shown_state, UndoLabel.COMMAND_LINE, supplied=initial_state.emptied(State.text)
+            shown_state, UndoLabel.COMMAND_LINE, supplied=initial_state.as_new_document(State.text)
         )
     else:
         document.set(shown_state, UndoLabel.COMMAND_LINE)
@@ -161,8 +161,8 @@ def write_files(options: Options, content: saved.Saved | TextFile | None) -> int
     requested = options.checked_against(engine.model, state)
     if options.save:
         overwriting.check_nothing_is_lost(options.save, requested)
-    state = requested.fitted(requested.model, engine.model.config)
-    without_pairs = replace(requested, over_pairs=False).fitted(
+    state = requested.fitted_to(requested.model, engine.model.config)
+    without_pairs = replace(requested, over_pairs=False).fitted_to(
         requested.model, engine.model.config
     )
     side = (

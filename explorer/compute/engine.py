@@ -39,7 +39,7 @@ class Engine:
         self._title = timeline.title if timeline else None
         self._builder = FrameBuilder(ShownModels(model, self._title, None, model), choice)
         self._second_model: SecondModel | None = None
-        self.opened = self._builder.opened
+        self.opened = self._builder.model_info
 
     @classmethod
     def opening(
@@ -111,7 +111,7 @@ class Engine:
         other = state.other_model
         if other and other.model and is_shown_copy(other.model.source):
             second = self._second_model
-            if not (second and second.chosen == other and (second.model or second.seen().refusal)):
+            if not (second and second.choice == other and (second.model or second.info().refusal)):
                 raise HeadscopeError(STILL_OPENING)
             if second.model:
                 folders.append(_write_model_beside(second.model, file))
@@ -130,15 +130,15 @@ class Engine:
         chosen = request.state.other_model
         second = self._second_model
         choice = self.opened.choice
-        if chosen != (second.chosen if second else None):
+        if chosen != (second.choice if second else None):
             second = SecondModel(chosen, self.model, choice, self.timeline) if chosen else None
             self._second_model = second
         if second:
-            second.follow(self.model, may_download=request.allowed == chosen)
+            second.set_model_a(self.model, may_download=request.allowed_download == chosen)
         model_b = second.model if second else None
         models = ShownModels(self.model, self._title, model_b, self.model)
         if second and model_b and request.state.shows_other_model:
-            models = ShownModels(model_b, second.seen().title, None, self.model)
+            models = ShownModels(model_b, second.info().title, None, self.model)
         if models != self._builder.models:  # a new builder frees the models that are not shown
             self._builder = FrameBuilder(models, choice)
         return bool(model_b and request.state.shows_other_model)

@@ -50,8 +50,10 @@ class Request:
     state: State
     orders: JobOrders = field(default_factory=JobOrders)
     # Asks for a Preview of the chosen head, as after a keystroke or while a link is dragged.
-    head_first: bool = False
-    allowed: OtherModel | None = None  # a model B that the user has named, so it may be downloaded
+    wants_preview: bool = False
+    allowed_download: OtherModel | None = (
+        None  # a model B that the user has named, so it may be downloaded
+    )
 
 
 @dataclass(frozen=True)
@@ -115,7 +117,9 @@ class Frame:
     traits: Traits = field(default_factory=dict)
     perplexity: Perplexity | None = None
     offer: TellingHead | None = None  # a head to ablate, if the masks change almost nothing
-    completed: Tokens | None = None  # the shown text, finished, if it ends within a character
+    completed_tokens: Tokens | None = (
+        None  # the shown text, finished, if it ends within a character
+    )
     timeline: TimelineInfo | None = None
     other: OtherInfo | None = None  # if B is a model
     plan: Plan = field(default_factory=Plan)

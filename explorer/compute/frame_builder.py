@@ -80,7 +80,7 @@ class FrameBuilder:
             start_token = Message("{token}, id {id}", token=label, id=start_id)
         parts = frozenset(model.head_parameters((0, 0)))
         about = replace(model.about, title=title or model.about.title)
-        self.opened = ModelInfo(
+        self.model_info = ModelInfo(
             choice, model.config, about, model.tokenizer, model.max_tokens, start_token, parts
         )
         self._tokenize = lru_cache(maxsize=3)(tokenizing_model.tokenize)
@@ -101,12 +101,12 @@ class FrameBuilder:
         """
         text_run = (self._runner_b if frame.state.shows_b else self._runner_a).text_run
         focus = frame.focus
-        trace = text_run.trace if text_run and text_run.shows(frame.tokens, frame.masks) else None
-        is_same_model = frame.opened is self.opened  # a growing timeline may have moved on
+        trace = text_run.trace if text_run and text_run.matches(frame.tokens, frame.masks) else None
+        is_same_model = frame.opened is self.model_info  # a growing timeline may have moved on
         if not (is_same_model and trace and focus and len(trace.layers) == frame.depth):
             raise HeadscopeError(NOT_YET)
         check_page(len(trace.tokens))
-        title = self.opened.about.title
+        title = self.model_info.about.title
         return lambda: trace.page(frame.state.head, focus.position, title).encode()
 
     def traces(self, frame: Frame) -> list[Trace]:
@@ -116,7 +116,7 @@ class FrameBuilder:
             runs.append((self._runner_b.text_run, frame.b))
         traces = [run.trace for run, tokens in runs if run and run.trace.tokens == tokens]
         is_complete = all(len(trace.layers) == frame.opened.config.n_layers for trace in traces)
-        if not (frame.opened is self.opened and len(traces) == len(runs) and is_complete):
+        if not (frame.opened is self.model_info and len(traces) == len(runs) and is_complete):
             raise HeadscopeError(NOT_YET)
         shown_trace = traces[1 if frame.state.shows_b else 0]
         if shown_trace.masks != frame.masks:
@@ -137,7 +137,7 @@ class FrameBuilder:
         if cursor:
             for job in cursor.jobs(state):
                 scheduler.want(job)
-        self._other_info = second_model.seen() if second_model else None
+        self._other_info = second_model.info() if second_model else None
         if second_model:
             scheduler.want(second_model.job)
         a, mask_jobs = yield from self._place_masks_and_run(self._runner_a, state.a, None)
@@ -163,12 +163,12 @@ class FrameBuilder:
         head_layer = state.head[0]
         sent_at = 0.0
         is_head_sent = False
-        for n_done in range(inputs.depth + 1, n_layers + 1):
+        for n_done in range(inputs.n_layers_done + 1, n_layers + 1):
             yield from self._runner_a.run_layers(n_done, self._runner_b)
             yield from self._runner_b.run_layers(n_done, self._runner_a)
             is_early = n_done < n_layers
             is_head_done = n_done > head_layer
-            if request.head_first and is_early and n_done == head_layer + 1:
+            if request.wants_preview and is_early and n_done == head_layer + 1:
                 yield Preview(
                     (yield from self._build_frame(inputs, with_view=False, head_only=True))
                 )
@@ -195,12 +195,14 @@ class FrameBuilder:
             if not is_transient:
                 suggested_head = self._suggest_head(trace, frame)
         if self.model.config.causal:
-            reference_jobs.schedule_rules_and_traits(state, request.orders.reloaded or is_transient)
+            reference_jobs.schedule_rules_and_traits(
+                state, request.orders.is_reloaded or is_transient
+            )
         return replace(
             frame,
             perplexity=text_perplexity,
             offer=suggested_head,
-            completed=completed_tokens,
+            completed_tokens=completed_tokens,
             plan=scheduler.plan(request.orders),
         )
 
@@ -223,7 +225,7 @@ class FrameBuilder:
 
     def _begin_run(self, runner: Runner, tokens: Tokens, masks: Masks) -> Work[TextRun]:
         """Returns the runner's run, after beginning a new one if the tokens or masks differ."""
-        if runner.text_run and runner.text_run.shows(tokens, masks):
+        if runner.text_run and runner.text_run.matches(tokens, masks):
             return runner.text_run
         self.scheduler.forget(runner.text_run)
         self._run_started_at = time.monotonic()
@@ -242,21 +244,21 @@ class FrameBuilder:
         wall = None
         if has_heads_pane and trace.tokens and is_causal:
             wall = yield from self._wall_builder.arrays(inputs, effects)
-        is_head_done = len(trace.layers) > state.head[0] and inputs.depth > state.head[0]
+        is_head_done = len(trace.layers) > state.head[0] and inputs.n_layers_done > state.head[0]
         focus = None
         if is_head_done and (is_causal or state.view is View.HAND):
             focus = yield from self._build_focus(inputs, effects, with_view, has_heads_pane)
         return Frame(
             state=state,
-            opened=self.opened,
+            opened=self.model_info,
             a=inputs.a.trace.tokens,
             b=inputs.b.trace.tokens if inputs.b else None,
-            depth=inputs.depth,
+            depth=inputs.n_layers_done,
             wall=wall,
             focus=focus,
             matters=effects,
             masks=trace.masks,
-            waiting=frozenset(job.task for job in inputs.waiting),
+            waiting=frozenset(job.task for job in inputs.mask_jobs),
             rules=reference_jobs.rules.result or {},
             safest=reference_jobs.order.result or [],
             traits=reference_jobs.traits.result or {},
@@ -321,7 +323,7 @@ class FrameBuilder:
         if not is_shown or len(text_run.trace.tokens) < 2:
             return None
         user_masks = frame.placed[1 if state.shows_b else 0].masks
-        mean_masks = self._reference_jobs.with_slider(state.on_show, user_masks, Mode.MEAN)
+        mean_masks = self._reference_jobs.with_slider_masks(state.on_show, user_masks, Mode.MEAN)
         job = self.scheduler.ask(
             Task.PERPLEXITY,
             perplexity,

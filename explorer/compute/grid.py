@@ -58,7 +58,7 @@ def grid_arrays(
         values = text_run.cached(head_arrays, trace, head).attention
         if pattern is Pattern.CHANGE:
             values = values - text_run.plain.attention(head)
-    n_hidden = text_run.hidden(hide_start)
+    n_hidden = text_run.n_hidden_tokens(hide_start)
     are_probs = stage is Stage.SOFTMAX and pattern is not Pattern.CHANGE
     limit = 1.0 if are_probs and not n_hidden else _colour_limit(values[n_hidden:, n_hidden:])
     return GridArrays(values, limit, stage, pattern, visibility, _unmasked_weights(trace, head))
@@ -87,7 +87,7 @@ def difference_grid(
     grid_a = a.cached(grid_arrays, a, head, choices, hide_start, rule)
     grid_b = b.cached(grid_arrays, b, head, choices, hide_start, rule)
     pairing = pairing_of(a.trace, b.trace)
-    n_hidden = a.hidden(hide_start)
+    n_hidden = a.n_hidden_tokens(hide_start)
     values = grid_difference(grid_a.values, grid_b.values, pairing)
     visibility = mark_unpaired(grid_a.sight, pairing, range(len(values)))
     limit = _colour_limit(values[n_hidden:, n_hidden:])

@@ -36,7 +36,7 @@ class Inputs:
     b: TextRun | None  # the run of text B, which may have no tokens
     lasting: Memo  # for quick work that does not depend on the texts
     measures: ReferenceJobs  # for a job that needs the heads' means or rules
-    waiting: Sequence[Job[Any]]  # the jobs that must finish before all masks apply
+    mask_jobs: Sequence[Job[Any]]  # the jobs that must finish before all masks apply
     cursor: TimelineCursor | None  # for a model with a timeline
     scheduler: Scheduler
 
@@ -61,14 +61,14 @@ class Inputs:
         return self.other if self.state.shows_difference else None
 
     @property
-    def depth(self) -> int:
+    def n_layers_done(self) -> int:
         """Returns how many layers are done in every text that has tokens."""
         counts = [len(run.trace.layers) for run in (self.a, self.b) if run and run.trace.tokens]
         return min(counts, default=self.a.trace.model.config.n_layers)
 
     @property
     def is_whole(self) -> bool:
-        return self.depth == self.a.trace.model.config.n_layers
+        return self.n_layers_done == self.a.trace.model.config.n_layers
 
     @cached_property
     def position(self) -> int:
@@ -102,7 +102,7 @@ class Inputs:
     @property
     def hidden(self) -> int:
         """Returns how many leading tokens the colour scales leave out: 1 or 0."""
-        return self.text_run.hidden(self.state.hide_start)
+        return self.text_run.n_hidden_tokens(self.state.hide_start)
 
     def place_on_show(self, question: ResolvedQuestion) -> int | None:
         """Returns where the answer is read in the shown text, or None if B has no such token."""
@@ -122,5 +122,5 @@ class Inputs:
         task: Task = Task.VIEW,
     ) -> Job[T]:
         """Schedules long work, which runs after `needs` and after the jobs of the masks."""
-        needs = [*self.waiting, *needs]
+        needs = [*self.mask_jobs, *needs]
         return self.scheduler.ask(task, function, *arguments, needs=needs, seconds=seconds)

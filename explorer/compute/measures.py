@@ -21,9 +21,9 @@ class ReferenceJobs:
         self.means = Job(Task.MEANS, model.means)
         self.traits = Job(Task.TRAITS, model.traits)
         self.rules = Job(Task.RULES, model.rules)
-        self.order = Job(Task.ORDER, model.safest, patience=math.inf, needs=[self.rules])
+        self.order = Job(Task.ORDER, model.safest, max_auto_seconds=math.inf, needs=[self.rules])
 
-    def with_slider(self, run: RunChoice, user_masks: Masks, mode: Mode) -> Masks:
+    def with_slider_masks(self, run: RunChoice, user_masks: Masks, mode: Mode) -> Masks:
         """Returns the user's masks, with `mode` on the heads that the slider replaces."""
         replaced_heads = (self.order.result or [])[: run.rule_heads]
         return NO_MASKS.with_heads(replaced_heads, mode) | user_masks
@@ -32,14 +32,14 @@ class ReferenceJobs:
         """Returns the masks that can be applied now, and the jobs that the rest wait for."""
         if not self._is_causal:  # it has no means or rules, and `user_masks` asks for none
             return user_masks, []
-        masks = self.with_slider(run, user_masks, Mode.RULE)
+        masks = self.with_slider_masks(run, user_masks, Mode.RULE)
         needs: dict[Mode, Job[Any]] = {Mode.MEAN: self.means, Mode.RULE: self.rules}
         missing = {
             mode: job for mode, job in needs.items() if masks.uses(mode) and job.result is None
         }
         jobs = list(missing.values())
         if run.rule_heads:
-            jobs += self.order.to_do()
+            jobs += self.order.pending_jobs()
         return masks.without(missing), [self._scheduler.want(job) for job in jobs]
 
     def schedule_rules_and_traits(self, state: State, is_transient: bool) -> None:
@@ -50,8 +50,8 @@ class ReferenceJobs:
         usual_limit = 0.0 if is_transient else FIT
         has_rule_mask = any(entry.on and entry.value is Mode.RULE for entry in state.masks)
         needs_rules = state.rule_heads or has_rule_mask or state.grid.pattern is Pattern.RULE
-        self.rules.patience = math.inf if needs_rules else usual_limit
-        self.traits.patience = math.inf if state.wall.trait else usual_limit
+        self.rules.max_auto_seconds = math.inf if needs_rules else usual_limit
+        self.traits.max_auto_seconds = math.inf if state.wall.trait else usual_limit
         if state.wall.trait:
             self._scheduler.want(self.traits)
         if needs_rules or not self._is_hand_made:

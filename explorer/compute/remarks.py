@@ -51,10 +51,13 @@ def remarks_on(frame: Frame) -> list[str]:
 
 def on_start_token(frame: Frame) -> str:
     """Returns a sentence if the user's choice of start token is not the model's default."""
-    chosen = frame.state.start_token
-    if frame.opened.config.start_id is None or chosen in (None, frame.opened.about.wants_start):
+    start_token = frame.state.start_token
+    if frame.opened.config.start_id is None or start_token in (
+        None,
+        frame.opened.about.wants_start,
+    ):
         return ""
-    if chosen:
+    if start_token:
         return Message("The start token is on, though this model is made for none.")
     return Message("The start token is off, which changes the numbers.")
 

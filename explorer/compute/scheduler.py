@@ -52,10 +52,10 @@ class Job(Generic[T]):
     """A piece of long work that can be paused and resumed, with the jobs that it needs first."""
 
     task: Task
-    once: ResumableWork[T]
-    estimate: float = 0.0  # seconds, if they are known before it starts
+    resumable: ResumableWork[T]
+    estimated_seconds: float = 0.0  # seconds, if they are known before it starts
     # A job that takes this many seconds or more waits for the user to start it.
-    patience: float = field(default_factory=lambda: LONG)
+    max_auto_seconds: float = field(default_factory=lambda: LONG)
     needs: Sequence["Job[Any]"] = ()
     number: int = field(default_factory=_job_numbers.__next__)
 
@@ -65,21 +65,21 @@ class Job(Generic[T]):
 
         Work that may be cached reports its time only after it has looked in the cache.
         """
-        return self.once.seconds or self.estimate
+        return self.resumable.seconds or self.estimated_seconds
 
     @property
     def result(self) -> T | None:
-        return self.once.result
+        return self.resumable.result
 
     @property
     def so_far(self) -> T | None:
-        return self.once.so_far
+        return self.resumable.so_far
 
-    def to_do(self) -> list["Job[Any]"]:
+    def pending_jobs(self) -> list["Job[Any]"]:
         """Returns the unfinished jobs that this one needs, then itself. Empty once it is done."""
         if self.result is not None:
             return []
-        return [*(job for need in self.needs for job in need.to_do()), self]
+        return [*(job for need in self.needs for job in need.pending_jobs()), self]
 
 
 class JobOrders(NamedTuple):
@@ -88,7 +88,7 @@ class JobOrders(NamedTuple):
     cancelled: frozenset[int] = frozenset()
     started: frozenset[int] = frozenset()
     patient: bool = False  # start every job, however long, but no download
-    reloaded: bool = False  # the model may be reloaded again soon, so fits wait to be asked for
+    is_reloaded: bool = False  # the model may be reloaded again soon, so fits wait to be asked for
 
     def cancelling(self, number: int) -> "JobOrders":
         return self._replace(cancelled=self.cancelled | {number})
@@ -101,7 +101,7 @@ class JobOrders(NamedTuple):
         is_started = job.number in self.started
         if job.task is Task.DOWNLOAD and not is_started:
             return True
-        is_long = job.seconds > 0 and job.seconds >= job.patience
+        is_long = job.seconds > 0 and job.seconds >= job.max_auto_seconds
         waits_for_start = is_long and not is_started and not self.patient
         return waits_for_start or job.number in self.cancelled
 
@@ -172,9 +172,9 @@ class Scheduler:
         stopped: dict[Task, frozenset[int]] = {}
         seconds: dict[Task, float] = {}
         for scheduled in self._scheduled:
-            pending = scheduled.to_do()
+            pending = scheduled.pending_jobs()
             for job in pending:
-                required = job.to_do()
+                required = job.pending_jobs()
                 held = frozenset(need.number for need in required if orders.hold(need))
                 if held:
                     stopped[job.task] = stopped.get(job.task, frozenset()) | held
@@ -183,7 +183,7 @@ class Scheduler:
                 self._next_job = pending[0]
         self._drop_idle_jobs()
         remaining = frozenset(
-            job.task for scheduled in self._scheduled for job in scheduled.to_do()
+            job.task for scheduled in self._scheduled for job in scheduled.pending_jobs()
         )
         if self._next_job is None:
             return Plan(None, 0, stopped, remaining, seconds)
@@ -195,7 +195,7 @@ class Scheduler:
         self._scheduled = []
         self._next_job = None
         assert job
-        for progress in job.once.work():
+        for progress in job.resumable.work():
             yield progress._replace(so_far=None)
             if progress.so_far is not None or progress.seconds:
                 return

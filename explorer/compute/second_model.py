@@ -41,7 +41,7 @@ class SecondModel:
         self, chosen: OtherModel, model_a: Model, choice: ModelChoice, timeline: Timeline | None
     ) -> None:
         """`model_a`, `choice` and `timeline` are those of model A."""
-        self.chosen = chosen
+        self.choice = chosen
         self._model_a = model_a
         self._timeline = timeline
         self._is_same_source = chosen.model in (None, choice)
@@ -51,12 +51,12 @@ class SecondModel:
         self._info = OtherInfo(title_of(source.source), model_a.about, source, download=download)
         self.job = Job(Task.OTHER_MODEL, ResumableWork(self._try_to_open))
 
-    def follow(self, model_a: Model, *, may_download: bool) -> None:
+    def set_model_a(self, model_a: Model, *, may_download: bool) -> None:
         """Takes A's model at its current step. A download waits for the user to allow it."""
         self._model_a = model_a
-        self.job.estimate = math.inf if self._info.download and not may_download else 0.0
+        self.job.estimated_seconds = math.inf if self._info.download and not may_download else 0.0
 
-    def seen(self) -> OtherInfo:
+    def info(self) -> OtherInfo:
         return replace(self._info, first=self._model_a.about)
 
     def _try_to_open(self) -> Work[bool]:
@@ -66,7 +66,7 @@ class SecondModel:
         except HeadscopeError as error:
             self._info = replace(self._info, refusal=str(error), download=None)
             return False
-        title = cursor.title if cursor and not self.chosen.untrained else model.about.title
+        title = cursor.title if cursor and not self.choice.untrained else model.about.title
         timeline = cursor.seen() if cursor else None
         self.model = model
         self._info = replace(
@@ -75,8 +75,8 @@ class SecondModel:
         return True
 
     def _open(self) -> Work[tuple[Model, TimelineCursor | None]]:
-        step = self.chosen.step
-        untrained = self.chosen.untrained
+        step = self.choice.step
+        untrained = self.choice.untrained
         if self._is_same_source or untrained:
             model = self._model_a
             timeline = self._timeline

@@ -30,10 +30,10 @@ class TextRun(Memo):
         self.trace = trace  # with the masks
         self.plain = plain  # without; the same trace if there are none
 
-    def shows(self, tokens: Tokens, masks: Masks) -> bool:
+    def matches(self, tokens: Tokens, masks: Masks) -> bool:
         return self.trace.tokens == tokens and self.trace.masks == masks
 
-    def hidden(self, hide_start: bool) -> int:
+    def n_hidden_tokens(self, hide_start: bool) -> int:
         """Returns 1 if colour scales and thumbnails leave out the start token, and else 0."""
         tokens = self.trace.tokens
         return 1 if hide_start and tokens.has_start and len(tokens) > 1 else 0

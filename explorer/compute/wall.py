@@ -61,12 +61,12 @@ class WallBuilder:
         text_run = inputs.text_run
         position = inputs.position
         second = inputs.second
-        n_layers_done = inputs.depth
+        n_layers_done = inputs.n_layers_done
         trace = text_run.trace
         trace_b = inputs.less.trace if inputs.less else None
         show = inputs.state.wall.show
         if show in (Show.PATTERN, Show.WHOLE, Show.MATTERS):
-            n_hidden = text_run.hidden(show is not Show.WHOLE)
+            n_hidden = text_run.n_hidden_tokens(show is not Show.WHOLE)
             span = _thumbnail_span(position, len(trace.tokens), n_hidden)
             keys = ThumbnailKeys.up_to(span, n_hidden)
             if effects and show is Show.MATTERS:

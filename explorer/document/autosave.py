@@ -19,7 +19,7 @@ from headscope.explorer.document import saved
 from headscope.explorer.document.disk import write_whole
 from headscope.explorer.document.saved import Saved
 from headscope.explorer.document.state import State
-from headscope.explorer.document.work import content_key, work_in
+from headscope.explorer.document.work import content_key, work_parts
 from headscope.language import Message
 from headscope.models.errors import HeadscopeError
 
@@ -56,10 +56,10 @@ class Autosave:
     # The last State.
 
     def recall(self) -> State | None:
-        last = self.last()
+        last = self.load_last()
         return last.state if last else None
 
-    def last(self) -> Saved | None:
+    def load_last(self) -> Saved | None:
         """Returns the last State with its origin, or None if there is none.
 
         A file that cannot be decoded is moved aside, so that the next write cannot destroy it.
@@ -97,7 +97,7 @@ class Autosave:
         if name.startswith(EARLIER_PREFIX) or not self._take_lock(name):
             return False
         draft = self.unwritten.get(name) or self._read_draft(self._path(name))
-        if draft and work_in(draft.state) == work_in(state):
+        if draft and work_parts(draft.state) == work_parts(state):
             return True
         self.release()
         return False
@@ -109,24 +109,24 @@ class Autosave:
         self._lock = None
         self._written.clear()
 
-    def keep(self, name: str, content: Saved) -> None:
+    def save_draft(self, name: str, content: Saved) -> None:
         """Writes a draft. If that fails, `flush` tries again and raises."""
-        if content != self._written.get(self._path(name)) or not self.has(name):
+        if content != self._written.get(self._path(name)) or not self.has_draft(name):
             self.unwritten[name] = Draft(name, content, datetime.now())
             with suppress(HeadscopeError):
                 self._write(name)
                 self._written[self._path(name)] = content
 
-    def drop(self, name: str) -> None:
+    def delete_draft(self, name: str) -> None:
         self.unwritten.pop(name, None)
         with suppress(OSError):
             self._path(name).unlink()
 
     # All drafts.
 
-    def keep_earlier_version(self, state: State) -> None:
+    def save_earlier_version(self, state: State) -> None:
         name = EARLIER_PREFIX + _digest(repr(content_key(state)))
-        if not self.has(name):
+        if not self.has_draft(name):
             self.unwritten[name] = Draft(name, Saved(state), datetime.now())
             with suppress(HeadscopeError):
                 self._write(name)
@@ -136,7 +136,7 @@ class Autosave:
         for name in list(self.unwritten):
             self._write(name)
 
-    def has(self, name: str) -> bool:
+    def has_draft(self, name: str) -> bool:
         return os.path.isfile(self._path(name))  # noqa: PTH113 (pathlib's can raise)
 
     def drafts(self, file: Path | None = None) -> Iterator[Draft]:
@@ -152,7 +152,7 @@ class Autosave:
     def delete_drafts(self) -> None:
         self.unwritten.clear()
         for path in self._drafts_folder.glob(f"*{saved.SUFFIX}"):
-            self.drop(path.stem)
+            self.delete_draft(path.stem)
 
     def _path(self, name: str) -> Path:
         return self._drafts_folder / f"{name}{saved.SUFFIX}"

@@ -20,11 +20,11 @@ from headscope.explorer.document.preferences import Preferences
 from headscope.explorer.document.saved import Saved
 from headscope.explorer.document.state import State
 from headscope.explorer.document.work import (
-    Work,
+    WorkParts,
     changed_parts,
     content_key,
     replaced_parts,
-    work_in,
+    work_parts,
 )
 from headscope.models.errors import HeadscopeError
 
@@ -63,7 +63,7 @@ class Document:
         self._gesture: _Gesture | None = None
         self._identity = Identity.supplied_with(State())
         with suppress(HeadscopeError):
-            last = self.autosave.last()
+            last = self.autosave.load_last()
             if last and last.state == state and last.origin:
                 self._identity = Identity.resumed(last, last.origin.draft)
         self._claim_draft()
@@ -87,10 +87,10 @@ class Document:
         if label or state.work_fields != self.state.work_fields:
             self.history.record(Change(self.state, state, label, drag))
         if supplied:
-            before = work_in(self.state)
-            after = work_in(state)
-            self._keep_earlier_version(self.state, changed_parts(before, after))
-            self._identity.supply(changed_parts(after, before))
+            before = work_parts(self.state)
+            after = work_parts(state)
+            self._save_earlier_version(self.state, changed_parts(before, after))
+            self._identity.mark_supplied(changed_parts(after, before))
         self._change(state, drag)
 
     def reset(self, state: State) -> None:
@@ -119,9 +119,9 @@ class Document:
         """
         identity = self._identity
         if identity.file and identity.file.state.model == self.state.model:
-            identity.let_go_of_file()
-        if identity.draft and identity.resumed_on == self.state.model:
-            self.autosave.keep_earlier_version(self.state)
+            identity.detach_file()
+        if identity.draft and identity.resumed_model == self.state.model:
+            self.autosave.save_earlier_version(self.state)
         self.reset(replace(self.state, model=model))
 
     # New documents.
@@ -159,12 +159,12 @@ class Document:
         self._preferences.add_file(path)
         identity = Identity()
         if isinstance(content, TextFile):
-            identity.supply(work_in(saved.state_of(content, self.state)))
+            identity.mark_supplied(work_parts(saved.state_of(content, self.state)))
         else:
-            identity.take_file(path, content)
-            identity.save_would_lose = work_in(content.state) != work_in(state)
+            identity.attach_file(path, content)
+            identity.save_would_lose = work_parts(content.state) != work_parts(state)
         if not keeps_file:
-            identity.let_go_of_file()
+            identity.detach_file()
         self._begin(identity, state, label)
 
     def restore(self, draft: Draft) -> ModelChoice | None:
@@ -245,10 +245,10 @@ class Document:
         self._update_draft(is_leaving=is_leaving)
         self.autosave.flush()
         identity = self._suspended.identity if self._suspended else self._identity
-        self.autosave.save_last(identity.record(self.own), force=is_leaving)
+        self.autosave.save_last(identity.to_saved(self.own), force=is_leaving)
 
     def let_go_of_file(self) -> None:
-        self._identity.let_go_of_file()
+        self._identity.detach_file()
         self.changed()
 
     def save(self, weights: Weights = saved.UNKNOWN_WEIGHTS) -> None:
@@ -265,30 +265,30 @@ class Document:
         identity = self._identity
         old = identity.file
         if old and old.path == path.absolute() and identity.save_would_lose:
-            self.autosave.keep_earlier_version(old.state)
+            self.autosave.save_earlier_version(old.state)
         saved.save(self.state, path, weights)
         self._preferences.add_file(path)
-        identity.take_file(path, Saved(self.state, weights=weights))
+        identity.attach_file(path, Saved(self.state, weights=weights))
         self._update_draft(is_leaving=False)
         self.changed()
 
     def _change(self, state: State, gesture: object = None) -> None:
         """Sets a State of the same document. If it replaces much, an earlier version is kept."""
-        after = work_in(state)
-        if after != work_in(self.state):
+        after = work_parts(state)
+        if after != work_parts(self.state):
             if not (gesture and self._gesture and self._gesture.token is gesture):
                 self._gesture = _Gesture(gesture, self.state)
             start = self._gesture.start
-            self._keep_earlier_version(start, replaced_parts(work_in(start), after))
+            self._save_earlier_version(start, replaced_parts(work_parts(start), after))
         self.state = state
         self.changed()
 
-    def _keep_earlier_version(self, state: State, replaced: Work) -> None:
+    def _save_earlier_version(self, state: State, replaced: WorkParts) -> None:
         """Keeps a State if the parts of it that are being replaced are the user's, and unsaved."""
         identity = self._identity
-        if identity.own(replaced):
-            self.autosave.keep_earlier_version(state)
-        elif identity.file and replaced.items() & work_in(identity.file.state).items():
+        if identity.user_parts(replaced):
+            self.autosave.save_earlier_version(state)
+        elif identity.file and replaced.items() & work_parts(identity.file.state).items():
             identity.save_would_lose = True
 
     def _begin(self, identity: Identity, state: State, label: UndoLabel) -> None:
@@ -309,9 +309,9 @@ class Document:
         identity = self._identity
         if identity.needs_draft(self.state, is_leaving=is_leaving):
             identity.draft = identity.draft or self.autosave.new_draft(self.path)
-            self.autosave.keep(identity.draft, identity.record(self.state))
+            self.autosave.save_draft(identity.draft, identity.to_saved(self.state))
         elif identity.draft:
-            self.autosave.drop(identity.draft)
+            self.autosave.delete_draft(identity.draft)
             self.autosave.release()
             identity.draft = None
 
@@ -319,8 +319,8 @@ class Document:
         """Locks the document's draft. If another window has it, this document becomes a copy."""
         identity = self._identity
         if identity.draft and not self.autosave.claim(identity.draft, self.state):
-            if self.autosave.has(identity.draft):
-                identity.supply(work_in(self.state))
+            if self.autosave.has_draft(identity.draft):
+                identity.mark_supplied(work_parts(self.state))
             identity.draft = None
 
     def _model_to_download(self, state: State) -> ModelChoice | None:

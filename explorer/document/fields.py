@@ -22,7 +22,7 @@ STRICT_CONFIG = ConfigDict(strict=True, extra="forbid")
 MAX_INT = 2**31 - 1  # the most that Qt's controls take
 
 Whole: TypeAlias = Annotated[int, Field(ge=0, le=MAX_INT)]
-Positive: TypeAlias = Annotated[float, Field(ge=1e-6, le=1e12)]
+PositiveFloat: TypeAlias = Annotated[float, Field(ge=1e-6, le=1e12)]
 Count: TypeAlias = Annotated[int, Field(ge=1, le=MAX_INT)]
 
 

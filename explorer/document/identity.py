@@ -11,7 +11,7 @@ from headscope.explorer.document import saved
 from headscope.explorer.document.model_choice import ModelChoice, Weights
 from headscope.explorer.document.saved import Origin, Saved
 from headscope.explorer.document.state import State
-from headscope.explorer.document.work import Work, work_in
+from headscope.explorer.document.work import WorkParts, work_parts
 from headscope.models.errors import HeadscopeError
 
 
@@ -44,7 +44,7 @@ class Identity:
     file: File | None = None  # where Save writes
     draft: str | None = None  # the name of its draft, while it has one
     saved_with: Saved | None = None  # records the weights that the work was saved with
-    resumed_on: ModelChoice | None = None  # the model of the draft that it was resumed from
+    resumed_model: ModelChoice | None = None  # the model of the draft that it was resumed from
     save_would_lose: bool = False  # an action has replaced a part that only the file still holds
     _supplied_parts: set[tuple[str, Hashable]] = field(default_factory=set)
 
@@ -52,14 +52,14 @@ class Identity:
     def supplied_with(cls, state: State) -> Self:
         """Returns the identity of a new document, none of whose work is the user's own."""
         identity = cls()
-        identity.supply(work_in(state))
+        identity.mark_supplied(work_parts(state))
         return identity
 
     @classmethod
     def resumed(cls, content: Saved, draft: str | None) -> Self:
         """Returns the identity of a document that was autosaved, as the last State or a draft."""
         origin = content.origin or Origin()
-        identity = cls(draft=draft, resumed_on=content.state.model)
+        identity = cls(draft=draft, resumed_model=content.state.model)
         if content.weights != saved.UNKNOWN_WEIGHTS or origin.gone or origin.gone_tokenizer:
             identity.saved_with = content._replace(
                 gone=origin.gone, gone_tokenizer=origin.gone_tokenizer
@@ -72,11 +72,11 @@ class Identity:
                 identity.save_would_lose = origin.save_would_lose
         has_lost_its_file = origin.file and not identity.file
         if not has_lost_its_file:
-            work = work_in(content.state)
-            identity.supply({name: work[name] for name in origin.supplied if name in work})
+            work = work_parts(content.state)
+            identity.mark_supplied({name: work[name] for name in origin.supplied if name in work})
         return identity
 
-    def record(self, state: State) -> Saved:
+    def to_saved(self, state: State) -> Saved:
         """Returns a State with all that `resumed` needs to resume its document."""
         file = self.file
         saved_with = self.saved_with
@@ -85,8 +85,8 @@ class Identity:
             state.step,
         ):
             saved_with = Saved(state)
-        work = work_in(state)
-        user_parts = self.own(work)
+        work = work_parts(state)
+        user_parts = self.user_parts(work)
         origin = Origin(
             draft=self.draft,
             file=str(file.path) if file else None,
@@ -101,23 +101,23 @@ class Identity:
             weights = Weights(weights.fingerprint, weights.revision)
         return Saved(state, weights=weights, origin=origin)
 
-    def supply(self, parts: Work) -> None:
+    def mark_supplied(self, parts: WorkParts) -> None:
         """Notes parts that came from an example or a text file, and so are not the user's own."""
         self._supplied_parts.update(parts.items())
 
-    def take_file(self, path: Path, content: Saved) -> None:
+    def attach_file(self, path: Path, content: Saved) -> None:
         self.file = File.from_disk(path, content.state)
         self.saved_with = content
         self.save_would_lose = False
         self._supplied_parts.clear()
 
-    def let_go_of_file(self) -> None:
+    def detach_file(self) -> None:
         """Forgets the file, so that Save asks for a new name and the file stays as it is."""
         if self.file:
-            self.supply(work_in(self.file.state))
+            self.mark_supplied(work_parts(self.file.state))
         self.file = None
 
-    def own(self, parts: Work) -> Work:
+    def user_parts(self, parts: WorkParts) -> WorkParts:
         """Returns those of the parts that are neither supplied nor in the file."""
         unsupplied = {
             name: value
@@ -126,12 +126,12 @@ class Identity:
         }
         if not self.file:
             return unsupplied
-        in_file = work_in(self.file.state)
+        in_file = work_parts(self.file.state)
         return {name: value for name, value in unsupplied.items() if value != in_file[name]}
 
     def needs_draft(self, state: State, *, is_leaving: bool) -> bool:
         """Whether the user has changed the document. If `is_leaving`, a lost file counts too."""
-        if self.own(work_in(state)):
+        if self.user_parts(work_parts(state)):
             return True
         if not self.file:
             return False

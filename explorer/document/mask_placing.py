@@ -20,12 +20,14 @@ class Misfit(StrEnum):
 
     NO_PART = Message("this model has no such part")
     DELETED = Message("its token was deleted")
-    UNREAD = Message("the model does not read its token")
+    NOT_TOKENIZED = Message("the model does not read its token")
     UNPAIRED = Message("no token of B is paired with its token")
-    FUTURE = Message("it needs the future hidden")
+    NOT_CAUSAL = Message("it needs the future hidden")
     JOINED = Message("two of its table's tokens have become one")
     EMPTY_ROW = Message("a row of its table gives no weight to any token that it can see")
-    UNSEEN = Message("its key comes later than its query, or is too far back for the layer")
+    KEY_NOT_VISIBLE = Message(
+        "its key comes later than its query, or is too far back for the layer"
+    )
 
 
 class Placed(NamedTuple):
@@ -45,13 +47,13 @@ def place(entries: MaskList, config: Config, a: Tokens, b: Tokens | None = None)
     misfits = {}
     enabled = [entry for entry in entries if entry.on]
     # More specific entries come later, and so win. Tables come last, to make room for single links.
-    for entry in sorted(enabled, key=lambda entry: (bool(entry.table), entry.narrowness)):
+    for entry in sorted(enabled, key=lambda entry: (bool(entry.table), entry.specificity)):
         tokens = _positions(entry.tokens, a, partners)
         keys = _positions(entry.keys, a, partners)
         if not _has_part(config, entry):
             misfits[entry] = Misfit.NO_PART
         elif not config.causal and (entry.keys or entry.value in (Mode.MEAN, Mode.RULE)):
-            misfits[entry] = Misfit.FUTURE
+            misfits[entry] = Misfit.NOT_CAUSAL
         elif isinstance(tokens, Misfit):
             misfits[entry] = tokens
         elif isinstance(keys, Misfit):
@@ -65,7 +67,7 @@ def place(entries: MaskList, config: Config, a: Tokens, b: Tokens | None = None)
         elif entry_sites := _sites(entry, config, tokens, keys):
             sites |= dict.fromkeys(entry_sites, entry.value)
         else:
-            misfits[entry] = Misfit.UNSEEN
+            misfits[entry] = Misfit.KEY_NOT_VISIBLE
     effective = (
         (site, value)
         for site, value in sites.items()
@@ -94,7 +96,7 @@ def _positions(
     """Returns the anchors' positions in A or, given A's `partners`, in B."""
     positions = [position for position in map(a.find, anchors) if position is not None]
     if len(positions) < len(anchors):
-        return Misfit.DELETED if None in anchors else Misfit.UNREAD
+        return Misfit.DELETED if None in anchors else Misfit.NOT_TOKENIZED
     if partners is None:
         return positions
     if any(position not in partners for position in positions):

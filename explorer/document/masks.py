@@ -69,7 +69,7 @@ class MaskEntry:
         return bool(self.tokens or self.keys)
 
     @property
-    def has_lost_a_token(self) -> bool:
+    def has_deleted_token(self) -> bool:
         return None in self.tokens or None in self.keys
 
     @property
@@ -98,7 +98,7 @@ class MaskEntry:
         return Message("{layers}, {part}", layers=layers, part=part)
 
     @property
-    def narrowness(self) -> tuple[bool, int, int]:
+    def specificity(self) -> tuple[bool, int, int]:
         """Returns a sort key that puts the more specific of two entries later, so that it wins."""
         return self.part != ALL, -len(self.layer_range), -len(self.tokens) * max(len(self.keys), 1)
 
@@ -183,14 +183,14 @@ def _move_entry(entry: MaskEntry, move: Callable[[Anchor | None], Anchor | None]
     return replace(entry, tokens=tokens, keys=keys)
 
 
-def edited(entries: MaskList, splice: Splice) -> MaskList:
+def after_edit(entries: MaskList, splice: Splice) -> MaskList:
     """Returns the list after an edit. A mask whose tokens are pasted back is on them again."""
 
     def follow(entry: MaskEntry) -> MaskEntry:
         moved = _move_entry(entry, splice.carry)
-        if not moved.has_lost_a_token:
+        if not moved.has_deleted_token:
             return moved
-        if not entry.has_lost_a_token:
+        if not entry.has_deleted_token:
             return replace(moved, last_seen=EarlierAnchors(splice.old, entry.tokens, entry.keys))
         return _recover_tokens(moved, splice) or moved
 
@@ -208,7 +208,7 @@ def after_swap(
             moved = replace(entry, tokens=earlier.tokens, keys=earlier.keys)
         else:
             moved = _move_entry(entry, to_b)
-        if entry.has_lost_a_token:
+        if entry.has_deleted_token:
             return moved
         return replace(moved, last_seen=EarlierAnchors(text_a, entry.tokens, entry.keys))
 
@@ -245,7 +245,7 @@ def value_of(entries: MaskList, layer: int, part: Part) -> MaskValue | None:
     ]
     if not matching:
         return None
-    matching.sort(key=lambda entry: entry.narrowness)
+    matching.sort(key=lambda entry: entry.specificity)
     value = matching[-1].value
     return None if value == UNCHANGED else value
 

@@ -7,7 +7,7 @@ from typing import Annotated, NamedTuple
 
 from pydantic import Field
 
-from headscope.explorer.document.fields import Count, Positive, Whole
+from headscope.explorer.document.fields import Count, PositiveFloat, Whole
 from headscope.language import Message
 from headscope.models.assumptions import Activation, LoadOptions
 from headscope.models.loading import catalog
@@ -26,8 +26,8 @@ class ModelChoice:
     start_id: Whole | None = None
     check_memory: bool = True
     window: tuple[Whole, ...] | None = None
-    rotary: Annotated[tuple[Positive, ...], Field(min_length=1, max_length=2)] | None = None
-    divisor: Positive | None = None
+    rotary: Annotated[tuple[PositiveFloat, ...], Field(min_length=1, max_length=2)] | None = None
+    divisor: PositiveFloat | None = None
     ignore: tuple[str, ...] = ()
 
     @property

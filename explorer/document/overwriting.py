@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from headscope.explorer.document import saved
 from headscope.explorer.document.state import WORK, State
-from headscope.explorer.document.work import changed_parts, lacks_any_mask, work_in
+from headscope.explorer.document.work import changed_parts, lacks_any_mask, work_parts
 from headscope.language import Message, listed
 from headscope.models.errors import HeadscopeError
 
@@ -28,7 +28,7 @@ def check_nothing_is_lost(path: Path, new: State) -> None:
     old = _state_in(path)
     if old is None:
         return
-    changed = changed_parts(work_in(old), work_in(new))
+    changed = changed_parts(work_parts(old), work_parts(new))
     replaced = {name for name, value in changed.items() if value}
     is_lost = {
         Message("its masks"): lacks_any_mask(new.masks, old.masks),
@@ -51,9 +51,9 @@ def back_up_replaced_work(path: Path, new: State, autosave: "Autosave") -> str:
     old = _state_in(path)
     if old is None:
         return ""
-    if old.model == new.model and not any(changed_parts(work_in(old), work_in(new)).values()):
+    if old.model == new.model and not any(changed_parts(work_parts(old), work_parts(new)).values()):
         return ""
-    autosave.keep_earlier_version(old)
+    autosave.save_earlier_version(old)
     autosave.flush()
     return Message("What {name} held before is kept under File → Open recent.", name=path.name)
 

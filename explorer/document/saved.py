@@ -236,7 +236,7 @@ def state_of(content: Saved | TextFile, before: State) -> State:
 
     A text file takes only the model and the display settings from `before`.
     """
-    return before.emptied(content.text) if isinstance(content, TextFile) else content.state
+    return before.as_new_document(content.text) if isinstance(content, TextFile) else content.state
 
 
 def _read(path: Path) -> TextFile:

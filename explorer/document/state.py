@@ -8,7 +8,7 @@ from typing import Annotated, Any, Protocol, Self, TypeAlias, TypeVar, runtime_c
 from pydantic import Field
 
 from headscope.explorer.document.fields import KeptTokens, Mark, NamedHead, Whole
-from headscope.explorer.document.masks import MaskList, edited
+from headscope.explorer.document.masks import MaskList, after_edit
 from headscope.explorer.document.model_choice import ModelChoice, OtherModel
 from headscope.explorer.document.splice import Splice
 from headscope.explorer.registry import Pane, View
@@ -264,14 +264,14 @@ class State:
         return in_grid or (self.wall.show is Show.MATTERS and Pane.HEADS in self.view.panes)
 
     @property
-    def pair_on_show(self) -> Pair | None:
+    def shown_pair(self) -> Pair | None:
         """Returns the pair that is shown in place of the user's texts, beside all the pairs."""
         return self.pairs[min(self.pair, len(self.pairs) - 1)] if self.shows_pairs else None
 
     @property
     def asked(self) -> Question:
         """Returns the question of the shown texts."""
-        pair = self.pair_on_show
+        pair = self.shown_pair
         return pair.question if pair else self.question
 
     @property
@@ -280,7 +280,7 @@ class State:
         text = self.text
         kept = self.kept
         masks = self.masks
-        if pair := self.pair_on_show:
+        if pair := self.shown_pair:
             text = pair.text
             kept = ()
             masks = tuple(entry for entry in masks if not entry.names_tokens)
@@ -298,7 +298,7 @@ class State:
 
     @property
     def _text_b(self) -> str | None:
-        if pair := self.pair_on_show:
+        if pair := self.shown_pair:
             return pair.other or None
         return self.other
 
@@ -333,7 +333,7 @@ class State:
         view_choices = [value for part, value in parts.items() if part not in named]
         return replace(self, **named).choosing(*view_choices)
 
-    def emptied(self, text: str = "") -> "State":
+    def as_new_document(self, text: str = "") -> "State":
         """Returns a new document's State, with only this one's model and display settings."""
         return State(
             text=text,
@@ -434,7 +434,7 @@ class State:
             for choices in self.choices
             if isinstance(choices, HoldsMarksOfA)
         ]
-        return replace(self, masks=edited(self.masks, splice)).choosing(*moved)
+        return replace(self, masks=after_edit(self.masks, splice)).choosing(*moved)
 
     def _with_marks_moved(self, splice: Splice) -> Self:
         moved = [
@@ -444,7 +444,7 @@ class State:
         second = splice.carry(self.second)
         return replace(self, pinned=pinned, second=second).choosing(*moved)
 
-    def fitted(self, model: ModelChoice, config: Config) -> Self:
+    def fitted_to(self, model: ModelChoice, config: Config) -> Self:
         """Returns this State as one model can show it, with a head that it has."""
         layer, head = self.head
         fitted_head = (min(layer, config.n_layers - 1), head if head < config.n_heads else 0)

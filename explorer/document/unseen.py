@@ -29,7 +29,7 @@ def hidden_content_remark(state: State, model_path: str) -> str:
     ]
     if state.pairs and not state.shows_pairs:
         hidden.append(Message("{count:,} pairs of texts", count=len(state.pairs)))
-    pair = state.pair_on_show
+    pair = state.shown_pair
     hides_texts = pair and (pair.text, pair.other) != (state.text, state.other or "")
     if hides_texts and (state.text != State.text or state.other):
         hidden.append(Message("your own text, which is behind the pairs"))

@@ -13,7 +13,7 @@ from headscope.explorer.registry import View
 from headscope.models.designs.design import Design
 from headscope.models.tokenizers.base import Anchor, KeptToken
 
-Work: TypeAlias = dict[str, Hashable]
+WorkParts: TypeAlias = dict[str, Hashable]
 """Each part of the work by its name: a field of the State, or a view's field of free text."""
 
 SENTENCE_LENGTH = 40  # characters; removing this many at once is never just an edit
@@ -26,7 +26,7 @@ class _TextField(NamedTuple):
     name: str
 
 
-def work_in(state: State) -> Work:
+def work_parts(state: State) -> WorkParts:
     """Returns the State's own fields of work, and the text that the user typed into views."""
     typed_into_views = {
         name: getattr(state.of(field.choices_class), field.name)
@@ -37,15 +37,15 @@ def work_in(state: State) -> Work:
 
 def content_key(state: State) -> Hashable:
     """Returns a value that is equal for two States if they have the same model and work."""
-    return state.model, *work_in(state).values()
+    return state.model, *work_parts(state).values()
 
 
-def changed_parts(before: Work, after: Work) -> Work:
+def changed_parts(before: WorkParts, after: WorkParts) -> WorkParts:
     """Returns the parts that differ, with the values that they had before."""
     return {name: old for name, old in before.items() if old != after[name]}
 
 
-def replaced_parts(before: Work, after: Work) -> Work:
+def replaced_parts(before: WorkParts, after: WorkParts) -> WorkParts:
     """Returns the parts that lost more than one edit would, with the values that they had before.
 
     An edit removes one number, one mask of a head or a link, or a small part of a text.
@@ -73,7 +73,7 @@ def lacks_any_mask(masks: MaskList, earlier: MaskList) -> bool:
 
 def _count_broken_masks(masks: Hashable) -> int:
     """Returns how many masks have lost a token."""
-    return sum(entry.has_lost_a_token for entry in cast("MaskList", masks))
+    return sum(entry.has_deleted_token for entry in cast("MaskList", masks))
 
 
 def _is_replaced(old: object, new: object) -> bool:

@@ -61,7 +61,7 @@ class Session(QObject):
         self._submit_timer = QTimer(self, singleShot=True, interval=0)
         self._submit_timer.timeout.connect(self._submit_latest)
         self._late_timer = QTimer(self, singleShot=True, interval=round(1000 * SLOW))
-        self._late_timer.timeout.connect(store.lag)
+        self._late_timer.timeout.connect(store.mark_late)
         self._watcher = Watcher(self)
         self._watcher.found.connect(self._on_new_checkpoints)
         self.loader.loaded.connect(self.adopt)
@@ -93,12 +93,12 @@ class Session(QObject):
 
     def compare_with(self, other: OtherModel) -> None:
         """Makes a model B. The user has named it, so it may be downloaded."""
-        self.allow(other)
+        self.allow_download(other)
         self.store.set(self.store.state.with_other_model(other), UndoLabel.COMPARING)
 
-    def allow(self, other: OtherModel | None) -> None:
+    def allow_download(self, other: OtherModel | None) -> None:
         """Allows a model B to be downloaded."""
-        self._request = replace(self._request, allowed=other)
+        self._request = replace(self._request, allowed_download=other)
 
     def stop_loading(self, error: Exception | None = None) -> None:
         self._handle_event(status.Stopped(error))
@@ -108,9 +108,9 @@ class Session(QObject):
         model_info = engine.opened
         self._engine = engine
         self._watcher.timeline = engine.timeline
-        orders = JobOrders(reloaded=self.status.open == model_info.choice)
-        state = self.store.state.fitted(model_info.choice, model_info.config)
-        self._submit(Request(state, orders, allowed=self._request.allowed))
+        orders = JobOrders(is_reloaded=self.status.open == model_info.choice)
+        state = self.store.state.fitted_to(model_info.choice, model_info.config)
+        self._submit(Request(state, orders, allowed_download=self._request.allowed_download))
         before = self.status
         self.status = status.after(self.status, status.Loaded(model_info.choice))
         self.store.open(model_info)
@@ -214,7 +214,7 @@ class Session(QObject):
             entry.keys for entry in set(state.masks) - set(requested.masks)
         )
         is_typing = state.on_show.text != requested.on_show.text
-        self._submit(replace(self._request, state=state, head_first=is_link_drag or is_typing))
+        self._submit(replace(self._request, state=state, wants_preview=is_link_drag or is_typing))
 
     def _on_new_checkpoints(self) -> None:
         if self.is_settled:  # otherwise the next request picks up the new steps

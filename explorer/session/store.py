@@ -57,7 +57,7 @@ class Store(QObject):
     def shown(self) -> State:
         """The State, fitted to the open model. It is only read, and the worker computes it."""
         info = self.opened
-        return self.state.fitted(info.choice, info.config) if info else self.state
+        return self.state.fitted_to(info.choice, info.config) if info else self.state
 
     @property
     def current_frame(self) -> Frame | None:
@@ -89,10 +89,10 @@ class Store(QObject):
             self.changed.emit()
         self.framed.emit()
         self._update_selection()
-        if frame and frame.completed and self.shows_text_of(frame):
-            self.reset(self.state.with_tokens(frame.completed))
+        if frame and frame.completed_tokens and self.shows_text_of(frame):
+            self.reset(self.state.with_tokens(frame.completed_tokens))
 
-    def lag(self) -> None:
+    def mark_late(self) -> None:
         if self.latest and self.latest.state != self.shown:
             self.is_late = True
             self.lagged.emit()
@@ -108,7 +108,7 @@ class Store(QObject):
         drag: object = None,
     ) -> None:
         before = self.state
-        changes_pair = (state.pair, state.pair_on_show) != (before.pair, before.pair_on_show)
+        changes_pair = (state.pair, state.shown_pair) != (before.pair, before.shown_pair)
         if changes_pair and state.on_show.text != before.on_show.text:
             state = replace(state, pinned=None, second=None)  # they were in the other text
         self.document.set(state, label, supplied=supplied, drag=drag)
@@ -121,7 +121,7 @@ class Store(QObject):
 
         Call it before changing the shown texts or their question. The opening can be undone.
         """
-        if pair := self.state.pair_on_show:
+        if pair := self.state.shown_pair:
             self.open_pair(self.state.pairs.index(pair))
         return self.state
 
@@ -157,7 +157,7 @@ class Store(QObject):
 
     def begin_anew(self) -> None:
         self.document.take_back()
-        self.document.begin(self.state.emptied(), UndoLabel.NEW)
+        self.document.begin(self.state.as_new_document(), UndoLabel.NEW)
 
     def compare(self) -> None:
         """Copies the text into B, for the user to change."""
