@@ -21,15 +21,16 @@ if TYPE_CHECKING:
 class Style(NamedTuple):
     """How a figure is drawn."""
 
-    look: theme.Theme = theme.LIGHT
+    colour_theme: theme.Theme = theme.LIGHT
     has_caption: bool = True
 
 
-USUAL = Style()
+DEFAULT_STYLE = Style()
 NUMBERS = {".csv": numbers.grid_csv, ".npz": numbers.head_npz}
 
 
 def focus_of(frame: Frame | None) -> tuple[Frame, Focus]:
+    """Returns the Frame and its Focus, or raises to say why nothing can be exported yet."""
     if frame and frame.needs_hidden_future:
         raise HeadscopeError(SEES_FUTURE)
     if frame is None or frame.focus is None:
@@ -42,28 +43,29 @@ def focus_of(frame: Frame | None) -> tuple[Frame, Focus]:
 
 
 def export(
-    shown: Frame | None, suffix: str, *, ribbon: bool = False, style: Style = USUAL
+    frame: Frame | None, suffix: str, *, ribbon: bool = False, style: Style = DEFAULT_STYLE
 ) -> Content:
     """Exports the grid or ribbon as .svg, .pdf or .png, the grid as .csv or the head as .npz."""
-    frame, focus = focus_of(shown)
-    if (why := why_no_grid(frame, focus)) and not ribbon and suffix != ".npz":
-        raise HeadscopeError("The grid shows no numbers. {reason}", reason=why)
+    frame, focus = focus_of(frame)
+    reason = why_no_grid(frame, focus)
+    if reason and not ribbon and suffix != ".npz":
+        raise HeadscopeError("The grid shows no numbers. {reason}", reason=reason)
     if ribbon and not frame.scoring.causal:
         raise HeadscopeError("Arcs go only to earlier tokens. Hide the future, or export the grid.")
     if suffix in NUMBERS:
         return NUMBERS[suffix](frame, focus)
-    with theme.using(style.look):
-        figure = (figures.ribbon_figure if ribbon else figures.grid_figure)(frame, focus)
+    with theme.using(style.colour_theme):
+        make_figure = figures.ribbon_figure if ribbon else figures.grid_figure
+        figure = make_figure(frame, focus)
         if not style.has_caption:
-            figure = _bare(
-                figure, frame, tr("weight") if ribbon else grid_data(frame, focus).meaning
-            )
+            subtitle = tr("weight") if ribbon else grid_data(frame, focus).meaning
+            figure = _with_title_only(figure, frame, subtitle)
         return render(figure, suffix)
 
 
-def result_of(shown: Frame | None) -> tuple[Frame, object]:
+def result_of(frame: Frame | None) -> tuple[Frame, object]:
     """Returns the Frame and the view's result, or raises if that is missing or unfinished."""
-    frame, focus = focus_of(shown)
+    frame, focus = focus_of(frame)
     if isinstance(focus.view, NoResult):
         raise HeadscopeError(sentences(focus.view.headline, focus.view.problem))
     if frame.view_is_busy:
@@ -73,24 +75,24 @@ def result_of(shown: Frame | None) -> tuple[Frame, object]:
     return frame, focus.view
 
 
-def export_view(shown: Frame | None, suffix: str, *, style: Style = USUAL) -> Content:
+def export_view(frame: Frame | None, suffix: str, *, style: Style = DEFAULT_STYLE) -> Content:
     """Exports the view as .svg, .pdf, .png or .csv."""
-    frame, result = result_of(shown)
-    exports = frame.state.view.part("export")
+    frame, result = result_of(frame)
+    view_exports = frame.state.view.part("export")
     if suffix == ".csv":
         with in_english():
-            return numbers.table_csv(exports.table(frame, result))
-    with theme.using(style.look):
-        figure = exports.figure(frame, result)
-        if task := figures.task_lines(frame, result):
-            figure = figures.titled(
-                figure._replace(caption=figure.caption if style.has_caption else ""), task
-            )
+            return numbers.table_csv(view_exports.table(frame, result))
+    with theme.using(style.colour_theme):
+        figure = view_exports.figure(frame, result)
+        if title := figures.task_title(frame, result):
+            if not style.has_caption:
+                figure = figure._replace(caption="")
+            figure = figures.with_title(figure, title)
         elif not style.has_caption:
-            figure = _bare(figure, frame, frame.state.view.caption)
+            figure = _with_title_only(figure, frame, frame.state.view.caption)
         return render(figure, suffix)
 
 
-def _bare(figure: figures.Figure, frame: Frame, what: str) -> figures.Figure:
+def _with_title_only(figure: figures.Figure, frame: Frame, subtitle: str) -> figures.Figure:
     """Returns a figure with a short title in place of its caption."""
-    return figures.titled(figure._replace(caption=""), figures.head_lines(frame, what))
+    return figures.with_title(figure._replace(caption=""), figures.head_title(frame, subtitle))

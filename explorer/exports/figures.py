@@ -6,14 +6,12 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from PySide6.QtCore import QPointF, QRectF, QSizeF
-from PySide6.QtGui import (
-    QPainter,
-)
+from PySide6.QtGui import QPainter
 
 from headscope.explorer.compute.remarks import on_settings, remarks_on
 from headscope.explorer.compute.results import ResolvedQuestion, StudyResult
 from headscope.explorer.panels.grid import grid_data
-from headscope.explorer.panels.mask_words import entry_words
+from headscope.explorer.panels.mask_words import describe_mask
 from headscope.explorer.panels.study import SPREAD, answer_label
 from headscope.explorer.panels.text import ribbon_data
 from headscope.explorer.panels.words import excerpt, quoted
@@ -42,10 +40,10 @@ from headscope.widgets.charts.table import HEADER, column_spans, paint_columns
 if TYPE_CHECKING:
     from headscope.explorer.compute.frame import Focus, Frame
 
-BETWEEN = 24
-AXIS = 16  # the room for an axis's name or numbers
-TITLE = 40  # the room for a figure's two-line title
-LARGEST_GRID = 2400
+PART_GAP = 24  # pixels between parts that stand side by side
+AXIS_SIZE = 16  # the space for an axis's label or tick labels
+TITLE_HEIGHT = 40  # the space for a figure's two-line title
+MAX_GRID_SIDE = 2400
 
 
 class FigurePart(NamedTuple):
@@ -63,18 +61,29 @@ class Figure(NamedTuple):
     caption: str
 
 
+class Title(NamedTuple):
+    """The two lines above a figure."""
+
+    heading: str
+    subtitle: str
+
+
 def grid_figure(frame: Frame, focus: Focus) -> Figure:
     data = grid_data(frame, focus)
-    count = len(frame.tokens)
-    side = min(count * (54 if count <= 12 else 40 if count <= 30 else 16), LARGEST_GRID)
-    figure = GridFigure.with_side(data, side)
-    marks = _marks(frame, focus)
+    n_tokens = len(frame.tokens)
+    if n_tokens <= 12:
+        cell_size = 54
+    elif n_tokens <= 30:
+        cell_size = 40
+    else:
+        cell_size = 16
+    figure = GridFigure.with_side(data, min(n_tokens * cell_size, MAX_GRID_SIDE))
+    selection = _selection(frame, focus)
+    description = tr("{meaning} of each key (column) for each query (row)", meaning=data.meaning)
     return Figure(
         figure.area.size(),
-        lambda painter: figure.paint(painter, marks, vector=True),
-        _head_caption(
-            frame, tr("{meaning} of each key (column) for each query (row)", meaning=data.meaning)
-        ),
+        lambda painter: figure.paint(painter, selection, vector=True),
+        _head_caption(frame, description),
     )
 
 
@@ -83,100 +92,111 @@ def ribbon_figure(frame: Frame, focus: Focus) -> Figure:
     data = ribbon_data(frame, focus)
 
     def paint(painter: QPainter) -> None:
-        seen = QRectF(0, 0, figure.width, figure.height)
-        figure.paint(painter, seen, data, _marks(frame, focus))
-        draw_word(
-            painter,
-            draw_legend(painter, QRectF(0, figure.height + 8, 320, 16), data.scale),
-            tr("weight"),
-        )
+        visible_rect = QRectF(0, 0, figure.width, figure.height)
+        figure.paint(painter, visible_rect, data, _selection(frame, focus))
+        text_rect = draw_legend(painter, QRectF(0, figure.height + 8, 320, 16), data.scale)
+        draw_word(painter, text_rect, tr("weight"))
 
-    what = tr("what {word} attends to", word=quoted(frame.tokens.labels[focus.position]))
-    return Figure(QSizeF(figure.width, figure.height + 24), paint, _head_caption(frame, what))
+    description = tr("what {word} attends to", word=quoted(frame.tokens.labels[focus.position]))
+    size = QSizeF(figure.width, figure.height + 24)
+    return Figure(size, paint, _head_caption(frame, description))
 
 
-def _marks(frame: Frame, focus: Focus) -> Selection:
+def _selection(frame: Frame, focus: Focus) -> Selection:
     return Selection(focus.position, second=focus.second)
 
 
-def with_axes(part: FigurePart, across: str, down: str, width: float = 0) -> FigurePart:
-    """Returns a picture with the name of its columns above it, and that of its rows beside it."""
+def with_axes(part: FigurePart, x_label: str, y_label: str, width: float = 0) -> FigurePart:
+    """Returns a part with `x_label` above it and `y_label` on its left.
+
+    `x_label` is centred over `width`, which is by default the part's own.
+    """
 
     def paint(painter: QPainter) -> None:
-        top = QRectF(
-            AXIS, 0, max(width or part.size.width(), text_width(across, Face.SMALL) + 2), AXIS - 2
-        )
-        draw_text(painter, top, across, "text", Face.SMALL, CENTRE)
+        x_label_width = max(width or part.size.width(), text_width(x_label, Face.SMALL) + 2)
+        x_label_rect = QRectF(AXIS_SIZE, 0, x_label_width, AXIS_SIZE - 2)
+        draw_text(painter, x_label_rect, x_label, "text", Face.SMALL, CENTRE)
         painter.save()
         painter.rotate(-90)
-        side = QRectF(-AXIS - part.size.height(), 0, part.size.height(), AXIS - 2)
-        draw_text(painter, side, down, "text", Face.SMALL, CENTRE)
+        height = part.size.height()
+        y_label_rect = QRectF(-AXIS_SIZE - height, 0, height, AXIS_SIZE - 2)
+        draw_text(painter, y_label_rect, y_label, "text", Face.SMALL, CENTRE)
         painter.restore()
-        painter.translate(AXIS, AXIS)
+        painter.translate(AXIS_SIZE, AXIS_SIZE)
         part.paint(painter)
 
-    return FigurePart(part.size + QSizeF(AXIS, AXIS), paint)
+    return FigurePart(part.size + QSizeF(AXIS_SIZE, AXIS_SIZE), paint)
 
 
 def heat_part(
-    data: HeatData, meaning: str, across: str, down: str = Message("layer")
+    data: HeatData, value_name: str, x_label: str, y_label: str = Message("layer")
 ) -> FigurePart:
+    """Returns a heatmap with its axis labels, and a legend that `value_name` labels."""
     figure = HeatFigure(data, QSizeF(40 * len(data.columns) + 90, 26 * len(data.rows) + 70))
     size = QSizeF(
-        max(figure.size.width(), 380, 180 + text_width(meaning, Face.SMALL)),
+        max(figure.size.width(), 380, 180 + text_width(value_name, Face.SMALL)),
         figure.size.height() + 22,
     )
 
     def paint(painter: QPainter) -> None:
         figure.paint(painter, QRectF(QPointF(), figure.size))
-        line = QRectF(0, size.height() - 16, size.width(), 16)
-        draw_word(painter, draw_legend(painter, line, data.scale), meaning)
+        legend_rect = QRectF(0, size.height() - 16, size.width(), 16)
+        draw_word(painter, draw_legend(painter, legend_rect, data.scale), value_name)
 
-    return with_axes(FigurePart(size, paint), across, down, figure.size.width())
+    return with_axes(FigurePart(size, paint), x_label, y_label, figure.size.width())
 
 
-def prose_part(data: ProseData, marks: Selection, width: int = 760) -> FigurePart:
+def prose_part(data: ProseData, selection: Selection, width: int = 760) -> FigurePart:
     figure = ProseFigure(data, width)
     size = QSizeF(width, figure.height)
-    return FigurePart(size, lambda painter: figure.paint(painter, QRectF(QPointF(), size), marks))
+
+    def paint(painter: QPainter) -> None:
+        figure.paint(painter, QRectF(QPointF(), size), selection)
+
+    return FigurePart(size, paint)
 
 
 def table_part(
-    columns: Sequence[Column], width: int, row: int = ROW, most: int | None = None
+    columns: Sequence[Column], width: int, row_height: int = ROW, max_rows: int | None = None
 ) -> FigurePart:
-    rows = range(len(columns[0]))[:most]
-    first = QRectF(0, HEADER, width, row)
-    bottom = HEADER + row * len(rows)
+    """Returns a table, with an axis under each column of dots."""
+    rows = range(len(columns[0]))[:max_rows]
+    first_row_rect = QRectF(0, HEADER, width, row_height)
+    bottom = HEADER + row_height * len(rows)
     spans = zip(columns, column_spans(columns, width), strict=True)
-    dots = [(column, span) for column, span in spans if isinstance(column, Dots)]
+    dot_columns = [(column, span) for column, span in spans if isinstance(column, Dots)]
 
     def paint(painter: QPainter) -> None:
-        paint_columns(painter, columns, first, rows)
-        for column, (left, across) in dots:
-            axis = QRectF(left, bottom, across, AXIS)
+        paint_columns(painter, columns, first_row_rect, rows)
+        for column, (left, column_width) in dot_columns:
+            axis_rect = QRectF(left, bottom, column_width, AXIS_SIZE)
             limit = column.scale.limit
-            painter.fillRect(QRectF(left, bottom, across, 1), colour("muted"))
+            painter.fillRect(QRectF(left, bottom, column_width, 1), colour("muted"))
             for value, align in ((-limit, LEFT), (0, CENTRE), (limit, RIGHT)):
-                draw_text(painter, axis, short(value), "muted", Face.SMALL, align)
+                draw_text(painter, axis_rect, short(value), "muted", Face.SMALL, align)
 
-    return FigurePart(QSizeF(width, bottom + AXIS * bool(dots)), paint)
+    height = bottom + AXIS_SIZE if dot_columns else bottom
+    return FigurePart(QSizeF(width, height), paint)
 
 
-def beside(words: str, *parts: FigurePart) -> Figure:
+def beside(caption_text: str, *parts: FigurePart) -> Figure:
+    """Returns a captioned figure of the parts, laid out from left to right."""
+
     def paint(painter: QPainter) -> None:
         for part in parts:
             painter.save()
             part.paint(painter)
             painter.restore()
-            painter.translate(part.size.width() + BETWEEN, 0)
+            painter.translate(part.size.width() + PART_GAP, 0)
 
-    width = sum(part.size.width() + BETWEEN for part in parts) - BETWEEN
-    return Figure(QSizeF(width, max(part.size.height() for part in parts)), paint, words)
+    width = sum(part.size.width() + PART_GAP for part in parts) - PART_GAP
+    height = max(part.size.height() for part in parts)
+    return Figure(QSizeF(width, height), paint, caption_text)
 
 
-def task_lines(frame: Frame, result: object) -> tuple[str, str] | None:
-    """Returns a title that names the view's task, if it asks a question."""
-    asked = frame.focus and frame.focus.question
+def task_title(frame: Frame, result: object) -> Title | None:
+    """Returns a title that names the view's text and answers, if the view asks a question."""
+    question = frame.focus.question if frame.focus else None
     if isinstance(result, StudyResult):
         text, _, target, against = next(iter(result.rows.values()))
         task = tr("{done} texts such as “{text}”", done=result.done, text=excerpt(text, 70))
@@ -185,88 +205,108 @@ def task_lines(frame: Frame, result: object) -> tuple[str, str] | None:
         answers = sentences(
             tr("In that one, {answer} against {rival}.", answer=answer, rival=rival), SPREAD
         )
-    elif isinstance(asked, ResolvedQuestion) and Pane.QUESTION in frame.state.view.panes:
-        task = f"“{excerpt(frame.a.text[: max(frame.a.spans[asked.position][1], 0)], 70)}”"
-        rival = quoted(asked.rival_label) if asked.rival else tr("the average token")
-        answers = tr("{answer} against {rival}", answer=quoted(asked.target_label), rival=rival)
+    elif isinstance(question, ResolvedQuestion) and Pane.QUESTION in frame.state.view.panes:
+        _, prompt_end = frame.a.spans[question.position]
+        prompt = frame.a.text[: max(prompt_end, 0)]
+        task = f"“{excerpt(prompt, 70)}”"
+        answer = quoted(question.target_label)
+        rival = quoted(question.rival_label) if question.rival else tr("the average token")
+        answers = tr("{answer} against {rival}", answer=answer, rival=rival)
         if frame.b and not frame.other:
             answers = tr("{answers}. B: “{text}”", answers=answers, text=excerpt(frame.b.text, 70))
     else:
         return None
-    return labelled(_models(frame), task), answers
+    return Title(labelled(_model_names(frame), task), answers)
 
 
-def head_lines(frame: Frame, what: str) -> tuple[str, str]:
-    """Returns a title for a figure that has no task, and goes without its caption."""
+def head_title(frame: Frame, subtitle: str) -> Title:
+    """Returns a title that names the model and the head, for a figure with no task or caption."""
+    models = _model_names(frame)
     if frame.state.view is View.WRITE:
-        return _models(frame), what
-    models = _models(frame)
-    return tr("{models}, head {head}", models=models, head=head_name(frame.state.head)), what
+        return Title(models, subtitle)
+    heading = tr("{models}, head {head}", models=models, head=head_name(frame.state.head))
+    return Title(heading, subtitle)
 
 
-def _models(frame: Frame) -> str:
-    first = frame.opened.about.title
-    second = frame.other.title if frame.other and frame.b else ""
-    return tr("{first} (A) and {second} (B)", first=first, second=second) if second else first
+def _model_names(frame: Frame) -> str:
+    model_a = frame.opened.about.title
+    model_b = frame.other.title if frame.other and frame.b else ""
+    if not model_b:
+        return model_a
+    return tr("{first} (A) and {second} (B)", first=model_a, second=model_b)
 
 
-def titled(figure: Figure, title: tuple[str, str]) -> Figure:
-    lines = [*zip(title, (Face.SMALL_BOLD, Face.SMALL), strict=True)]
-    width = max(figure.size.width(), *(text_width(*line) + 2 for line in lines))
+def with_title(figure: Figure, title: Title) -> Figure:
+    lines = [(title.heading, Face.SMALL_BOLD), (title.subtitle, Face.SMALL)]
+    width = max(figure.size.width(), *(text_width(text, face) + 2 for text, face in lines))
 
     def paint(painter: QPainter) -> None:
-        for n, (line, face) in enumerate(lines):
-            draw_text(painter, QRectF(0, n * AXIS, width, AXIS), line, "text", face)
-        painter.translate(0, TITLE)
+        for index, (text, face) in enumerate(lines):
+            draw_text(painter, QRectF(0, index * AXIS_SIZE, width, AXIS_SIZE), text, "text", face)
+        painter.translate(0, TITLE_HEIGHT)
         figure.paint(painter)
 
-    return Figure(QSizeF(width, figure.size.height() + TITLE), paint, figure.caption)
+    return Figure(QSizeF(width, figure.size.height() + TITLE_HEIGHT), paint, figure.caption)
 
 
-def caption(frame: Frame, words: str, *, texts: bool = True) -> str:
-    """Returns a caption: the finding in `words`, with the model, the texts and the masks."""
-    quotes = _texts(frame) or tr("Text: “{text}”.", text=excerpt(frame.a.text))
+def caption(frame: Frame, finding: str, *, texts: bool = True) -> str:
+    """Returns a caption that gives the model, the finding, the texts and the masks."""
+    quotes = _compared_texts(frame) or tr("Text: “{text}”.", text=excerpt(frame.a.text))
     title = tr("{sentence}.", sentence=frame.opened.about.title)
-    return sentences(title, words, quotes if texts else "", _conditions(frame))
+    return sentences(title, finding, quotes if texts else "", _run_conditions(frame))
 
 
-def _head_caption(frame: Frame, what: str) -> str:
+def _head_caption(frame: Frame, description: str) -> str:
     title = frame.opened.about.title
     head = head_name(frame.state.head)
     return sentences(
-        tr("{model}, head {head}: {what}.", model=title, head=head, what=what),
-        _texts(frame),
-        _conditions(frame),
+        tr("{model}, head {head}: {what}.", model=title, head=head, what=description),
+        _compared_texts(frame),
+        _run_conditions(frame),
     )
 
 
-def _texts(frame: Frame) -> str:
+def _compared_texts(frame: Frame) -> str:
+    """Returns sentences that quote texts A and B, or "" if there is only one text."""
     if frame.b is None or frame.other:
         return ""
-    shown = tr("The chosen head and token are B's.") if frame.state.shows_b else ""
-    a = excerpt(frame.a.text)
-    b = excerpt(frame.b.text)
-    return sentences(tr("A: “{a}”. B: “{b}”.", a=a, b=b), shown)
+    side_note = tr("The chosen head and token are B's.") if frame.state.shows_b else ""
+    text_a = excerpt(frame.a.text)
+    text_b = excerpt(frame.b.text)
+    return sentences(tr("A: “{a}”. B: “{b}”.", a=text_a, b=text_b), side_note)
 
 
-def _conditions(frame: Frame) -> str:
+def _run_conditions(frame: Frame) -> str:
+    """Returns sentences on all else that affects the numbers: model B, masks and settings."""
+    model_b_note = ""
+    if frame.other and frame.b:
+        model_b_note = tr("B is {model}, on the same tokens.", model=frame.other.title)
+    start_token_note = ""
+    if frame.state.hide_start and frame.tokens.has_start:
+        start_token_note = tr("The start token is hidden.")
+    return sentences(
+        model_b_note,
+        _masks_sentence(frame),
+        *on_settings(frame),
+        start_token_note,
+        *remarks_on(frame),
+        *frame.opened.about.assumed,
+    )
+
+
+def _masks_sentence(frame: Frame) -> str:
     state = frame.state
-    own = frame.placed[0]
-    at_tokens = (x for x in state.a.masks if x.on and x.names_tokens and x not in own.misfits)
-    masks = [*filter(None, [str(own.masks.at_every_token())])]
-    masks += [entry_words(entry, frame.a) for entry in at_tokens]
+    placed_on_a = frame.placed[0]
+    descriptions = []
+    if whole_text_masks := str(placed_on_a.masks.at_every_token()):
+        descriptions.append(whole_text_masks)
+    descriptions += [
+        describe_mask(entry, frame.a)
+        for entry in state.a.masks
+        if entry.on and entry.names_tokens and entry not in placed_on_a.misfits
+    ]
     if state.rule_heads:
-        masks.append(tr("the {count} safest heads (rule)", count=state.rule_heads))
-    masked = (
-        tr("Masked: {masks}.", masks=with_semicolons(masks)) if masks else tr("No heads masked.")
-    )
-    b = (
-        [tr("B is {model}, on the same tokens.", model=frame.other.title)]
-        if frame.other and frame.b
-        else []
-    )
-    hidden = ""
-    if state.hide_start and frame.tokens.has_start:
-        hidden = tr("The start token is hidden.")
-    assumed = frame.opened.about.assumed
-    return sentences(*b, masked, *on_settings(frame), hidden, *remarks_on(frame), *assumed)
+        descriptions.append(tr("the {count} safest heads (rule)", count=state.rule_heads))
+    if not descriptions:
+        return tr("No heads masked.")
+    return tr("Masked: {masks}.", masks=with_semicolons(descriptions))

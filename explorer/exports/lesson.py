@@ -1,4 +1,4 @@
-"""The page with a lesson: the notes, A and B, each head in words, and the next word without it."""
+"""The lesson page: the notes, A and B, and each head's description and ablated prediction."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from headscope.explorer.exports.figures import caption
-from headscope.explorer.panels.card_words import ON_YOUR_TEXT, by_rule
+from headscope.explorer.panels.card_words import MEASURED_ON_TEXT, describe_by_rule
 from headscope.explorer.panels.words import head_words
 from headscope.language import capitalised, labelled, listed, sentences, tr, translated
 from headscope.models.errors import HeadscopeError
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 
 def check_lesson(frame: Frame) -> None:
+    """Raises to say why, if no lesson can be made of this Frame."""
     for tokens in filter(None, (frame.a, frame.b)):
         check_page(len(tokens))
     if not (frame.a and frame.opened.config.causal):
@@ -31,65 +32,70 @@ def check_lesson(frame: Frame) -> None:
 
 
 def contents(frame: Frame) -> str:
-    """Returns a sentence on all that goes into the page."""
-    texts = tr("your text") if not frame.b or frame.other else tr("both your texts")
-    parts = [
-        *[tr("your notes")] * bool(frame.state.notes),
-        texts,
-        tr("the model's name"),
-        tr("your masks"),
-    ]
-    parts.append(
-        tr("every head's attention in both models")
-        if frame.b and frame.other
-        else tr("every head's attention")
-    )
+    """Returns a message that lists all that goes into the page."""
+    items = []
+    if frame.state.notes:
+        items.append(tr("your notes"))
+    items.append(tr("both your texts") if frame.b and not frame.other else tr("your text"))
+    items += [tr("the model's name"), tr("your masks")]
+    if frame.b and frame.other:
+        items.append(tr("every head's attention in both models"))
+    else:
+        items.append(tr("every head's attention"))
     if frame.opened.about.trained:
-        parts += [tr("its sentence"), tr("the next word with each head switched off")]
+        items += [tr("its sentence"), tr("the next word with each head switched off")]
     return tr(
-        "The page holds {names}. It holds no model, and uses no network.", names=listed(parts)
+        "The page holds {names}. It holds no model, and uses no network.", names=listed(items)
     )
 
 
 def lesson(frame: Frame, traces: Sequence[Trace]) -> Iterator[bytes]:
-    """Yields the page of A's trace and any of B. Empty parts come first, so it can be stopped."""
-    from headscope.models.analysis.attribution.without_heads import likeliest, without_each_head
-    from headscope.models.runs.web import page  # these need torch
+    """Yields the HTML page for A's trace and, if there is one, B's.
 
-    texts = []
-    chosen = frame.focus.position if frame.focus else -1
-    for number, trace in enumerate(traces):
-        is_shown = number == frame.state.shows_b or frame.other
-        text = trace.for_page(chosen if is_shown else -1)
-        side = "AB"[number]
-        text["name"] = (
+    It yields empty chunks while it ablates the heads, so that the caller can stop it.
+    """
+    # These are imported late, since they need torch.
+    from headscope.models.analysis.attribution.without_heads import likeliest, without_each_head
+    from headscope.models.runs.web import page
+
+    state = frame.state
+    page_texts = []
+    position = frame.focus.position if frame.focus else -1
+    shown_side = "B" if state.shows_b else "A"
+    for side, trace in zip("AB", traces, strict=False):
+        shares_position = side == shown_side or frame.other is not None
+        page_text = trace.for_page(position if shares_position else -1)
+        page_text["name"] = (
             tr("Model {side}", side=side) if frame.other else tr("Text {side}", side=side)
         )
-        if not (number and frame.other):  # the rules are model A's
-            text["sentences"] = [_sentence(frame, trace, x) for x in trace.model.config.all_heads]
+        if side == "A" or not frame.other:  # the rules are model A's
+            heads = trace.model.config.all_heads
+            page_text["sentences"] = [_head_sentence(frame, trace, head) for head in heads]
         if trace.model.about.trained:
-            without = []
-            for each in without_each_head(trace):
-                without.append(each._asdict())
+            ablations = []
+            for ablation in without_each_head(trace):
+                ablations.append(ablation._asdict())
                 yield b""
-            text["next"] = {"guesses": likeliest(trace), "without": without}
-        texts.append(text)
-    words = caption(frame, tr("Switching a head off sets its output to zero."), texts=False)
-    yield page(
-        frame.opened.config, texts, words, frame.state.head, frame.state.notes or ""
-    ).encode()
+            page_text["next"] = {"guesses": likeliest(trace), "without": ablations}
+        page_texts.append(page_text)
+    page_caption = caption(frame, tr("Switching a head off sets its output to zero."), texts=False)
+    html = page(frame.opened.config, page_texts, page_caption, state.head, state.notes or "")
+    yield html.encode()
 
 
-def _sentence(frame: Frame, trace: Trace, head: Head) -> str:
+def _head_sentence(frame: Frame, trace: Trace, head: Head) -> str:
+    """Returns the head's name and what it does in this trace, or "" if it has no rule."""
     from headscope.models.analysis.one_head.patterns import rule_overlap  # it needs torch
 
     name = capitalised(head_words(head))
-    if wired := frame.opened.about.wiring.get(head):
-        return translated(labelled(name, wired.does))
-    if not (rule := frame.rules.get(head)):
+    if wiring := frame.opened.about.wiring.get(head):
+        return translated(labelled(name, wiring.does))
+    rule = frame.rules.get(head)
+    if not rule:
         return ""
-    fit = rule_overlap(trace, head, rule)
-    on_first = trace.attention(head)[:, 0]
-    said = by_rule(rule, fit, on_first, trace.masks.links_of(head), trace.tokens.has_start)
-    verdict = "" if said.verdict == ON_YOUR_TEXT else said.verdict
-    return translated(labelled(name, sentences(said.sentence, verdict)))
+    text_fit = rule_overlap(trace, head, rule)
+    sink_weights = trace.attention(head)[:, 0]
+    links = trace.masks.links_of(head)
+    description = describe_by_rule(rule, text_fit, sink_weights, links, trace.tokens.has_start)
+    verdict = "" if description.verdict == MEASURED_ON_TEXT else description.verdict
+    return translated(labelled(name, sentences(description.sentence, verdict)))

@@ -30,16 +30,16 @@ def guarded(number: int, text: str) -> str:
 
 
 def token_names(tokens: Tokens) -> list[str]:
-    return [guarded(n, label) for n, label in enumerate(tokens.labels)]
+    return [guarded(position, label) for position, label in enumerate(tokens.labels)]
 
 
-def question_numbers(asked: ResolvedQuestion) -> dict[str, float]:
+def question_numbers(question: ResolvedQuestion) -> dict[str, float]:
     """Returns the numbers that a view states about its question, by name."""
     numbers = {
-        "chance in A": asked.chance,
-        "rival's chance in A": asked.rival_chance if asked.rival else None,
-        "lead in A": asked.lead,
-        "lead in B": asked.other_lead,
+        "chance in A": question.chance,
+        "rival's chance in A": question.rival_chance if question.rival else None,
+        "lead in A": question.lead,
+        "lead in B": question.other_lead,
     }
     return {name: value for name, value in numbers.items() if value is not None}
 
@@ -47,36 +47,45 @@ def question_numbers(asked: ResolvedQuestion) -> dict[str, float]:
 def table_csv(rows: Rows) -> Content:
     """Returns the rows as CSV of one width, with an empty cell for each NaN."""
 
-    def cell(value: object) -> object:
+    def format_cell(value: object) -> object:
         if not isinstance(value, float | np.floating):
             return value
         return "" if np.isnan(value) else str(np.float32(value))
 
-    width = max(map(len, rows), default=0)
-    return _csv([*map(cell, row), *[""] * (width - len(row))] for row in rows)
+    def format_row(row: Sequence[object]) -> list[object]:
+        padding = [""] * (width - len(row))
+        return [format_cell(value) for value in row] + padding
+
+    width = max((len(row) for row in rows), default=0)
+    return _csv_chunks(format_row(row) for row in rows)
 
 
 def grid_csv(frame: Frame, focus: Focus) -> Content:
     labels = token_names(frame.tokens)
-    (values, _, stage, _, sight, _) = focus.grid
+    grid = focus.grid
 
-    def row(query: int) -> list[str]:
+    def format_row(query: int) -> list[str]:
         cells = np.full(len(labels), "0.0", object)
-        numbers = values[query] != 0
-        cells[numbers] = values[query, numbers].astype(str)  # half are 0, and formatting is slow
-        if sight is not None:  # spreadsheets have no minus infinity
-            cells[
-                sight[query] != Sight.SEEN if stage is Stage.CAUSAL else sight[query] == UNPAIRED
-            ] = ""
+        is_nonzero = grid.values[query] != 0  # half are 0, and formatting is slow
+        cells[is_nonzero] = grid.values[query, is_nonzero].astype(str)
+        if grid.sight is not None:
+            visibility = grid.sight[query]
+            if grid.stage is Stage.CAUSAL:
+                cells[visibility != Sight.SEEN] = ""  # spreadsheets have no minus infinity
+            else:
+                cells[visibility == UNPAIRED] = ""
         return [labels[query], *cells.tolist()]
 
-    return _csv(chain([["query \\ key", *labels]], map(row, range(len(labels)))))
+    header = ["query \\ key", *labels]
+    rows = (format_row(query) for query in range(len(labels)))
+    return _csv_chunks(chain([header], rows))
 
 
-def _csv(rows: Iterable[Iterable[object]]) -> Iterator[bytes]:
+def _csv_chunks(rows: Iterable[Iterable[object]]) -> Iterator[bytes]:
     yield codecs.BOM_UTF8  # Excel needs it to read UTF-8
     for row in rows:
-        csv.writer(line := io.StringIO()).writerow(row)
+        line = io.StringIO()
+        csv.writer(line).writerow(row)
         yield line.getvalue().encode()
 
 

@@ -23,23 +23,24 @@ from headscope.widgets.base.bidi import isolated
 from headscope.widgets.base.theme import Face, colour, font
 
 MARGIN = 14
-SHARPNESS = 3  # pixels of an image for each pixel of the window
+CAPTION_GAP = 6  # between a figure and its caption
+PIXEL_RATIO = 3  # pixels of an image for each pixel of the window
 
 
 def render(figure: Figure, suffix: str) -> bytes:
     """Renders a figure and its caption as ".svg", ".pdf" or ".png", in the current theme."""
-    room = QRectF(0, figure.size.height() + 6, figure.size.width(), 0)
+    caption_rect = QRectF(0, figure.size.height() + CAPTION_GAP, figure.size.width(), 0)
     wrap = Qt.TextFlag.TextWordWrap
     caption = translated(figure.caption)
-    room.setHeight(
-        QFontMetricsF(font(Face.SMALL)).boundingRect(room, wrap, caption).height() + 2
-        if caption
-        else -6
-    )
-    size = QSizeF(room.width() + 2 * MARGIN, room.bottom() + 2 * MARGIN).toSize()
+    if caption:
+        text_rect = QFontMetricsF(font(Face.SMALL)).boundingRect(caption_rect, wrap, caption)
+        caption_rect.setHeight(text_rect.height() + 2)
+    else:
+        caption_rect.setHeight(-CAPTION_GAP)  # so that its bottom is the figure's
+    size = QSizeF(caption_rect.width() + 2 * MARGIN, caption_rect.bottom() + 2 * MARGIN).toSize()
     buffer = QBuffer()
     buffer.open(QBuffer.OpenModeFlag.WriteOnly)
-    device = _device(suffix, size, buffer)
+    device = _paint_device(suffix, size, buffer)
     with QPainter(device) as painter:
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)
         painter.fillRect(QRectF(0, 0, size.width(), size.height()), colour("card"))
@@ -49,13 +50,14 @@ def render(figure: Figure, suffix: str) -> bytes:
         painter.restore()
         painter.setFont(font(Face.SMALL))
         painter.setPen(colour("text"))
-        painter.drawText(room, wrap | Qt.TextFlag.TextDontClip, isolated(caption))
+        painter.drawText(caption_rect, wrap | Qt.TextFlag.TextDontClip, isolated(caption))
     return png(device) if isinstance(device, QImage) else bytes(buffer.data().data())
 
 
 def picture(widget: QWidget) -> QImage:
-    pixmap = QPixmap(widget.size() * SHARPNESS)
-    pixmap.setDevicePixelRatio(SHARPNESS)
+    """Renders a widget and its children as a high-resolution image."""
+    pixmap = QPixmap(widget.size() * PIXEL_RATIO)
+    pixmap.setDevicePixelRatio(PIXEL_RATIO)
     pixmap.fill(colour("card"))
     widget.render(pixmap, QPoint(), renderFlags=QWidget.RenderFlag.DrawChildren)
     return pixmap.toImage()
@@ -68,24 +70,24 @@ def png(image: QImage) -> bytes:
     return bytes(buffer.data().data())
 
 
-def _device(suffix: str, size: QSize, buffer: QBuffer) -> QPaintDevice:
-    dots = QImage(1, 1, QImage.Format.Format_RGB32).logicalDpiY()
+def _paint_device(suffix: str, size: QSize, buffer: QBuffer) -> QPaintDevice:
+    dpi = QImage(1, 1, QImage.Format.Format_RGB32).logicalDpiY()
     if suffix == ".svg":
         svg = QSvgGenerator()
         svg.setOutputDevice(buffer)
-        svg.setResolution(dots)  # at any other resolution, the labels leave their rows
+        svg.setResolution(dpi)  # at any other resolution, the labels leave their rows
         svg.setSize(size)
         svg.setViewBox(QRectF(0, 0, size.width(), size.height()))
         return svg
     if suffix == ".pdf":
         pdf = QPdfWriter(buffer)
-        pdf.setResolution(dots)
-        exactly = QPageSize.SizeMatchPolicy.ExactMatch
-        pdf.setPageSize(QPageSize(QSizeF(size) / dots, QPageSize.Unit.Inch, "", exactly))
+        pdf.setResolution(dpi)
+        exact_match = QPageSize.SizeMatchPolicy.ExactMatch
+        pdf.setPageSize(QPageSize(QSizeF(size) / dpi, QPageSize.Unit.Inch, "", exact_match))
         pdf.setPageMargins(QMarginsF())
         pdf.setCreator("headscope")
         return pdf
-    ratio = SHARPNESS if size.width() < 1500 else 2
+    ratio = PIXEL_RATIO if size.width() < 1500 else 2
     image = QImage(size * ratio, QImage.Format.Format_RGB32)
     image.setDevicePixelRatio(ratio)
     np.asarray(image.bits()).fill(0)  # the first touch of its memory is slow, and Qt holds the GIL

@@ -28,40 +28,44 @@ if TYPE_CHECKING:
 
 
 def script(frame: Frame) -> str:
-    lines = traces(frame)
+    """Returns the whole script for a Frame: the runs, the chosen head's grid, and the view."""
+    lines = setup_lines(frame)
     if frame.focus:
-        pinned = frame.tokens.find(frame.state.pinned)
-        shown = subject(frame)
+        pinned_position = frame.tokens.find(frame.state.pinned)
+        position = -1 if pinned_position is None else pinned_position
+        trace_name = subject(frame)
         lines += [
             "",
-            f"head, position = {frame.state.head}, {-1 if pinned is None else pinned}",
-            f"weights = {shown}.attention(head)[position]",
-            f"logits = {shown}.logits(position)",
-            *_grids(frame),
-            *(_view(frame, frame.focus.view) or print_weights(shown)),
+            f"head, position = {frame.state.head}, {position}",
+            f"weights = {trace_name}.attention(head)[position]",
+            f"logits = {trace_name}.logits(position)",
+            *_grid_lines(frame),
         ]
+        lines += _view_lines(frame, frame.focus.view) or print_weights(trace_name)
     return with_imports(lines)
 
 
-def print_weights(trace: str) -> list[str]:
+def print_weights(trace_name: str) -> list[str]:
+    """Returns script lines that print each token's attention weight."""
     return [
-        f"for label, weight in zip({trace}.labels, weights):",
+        f"for label, weight in zip({trace_name}.labels, weights):",
         '    print(f"{weight:.3f}", label)',
     ]
 
 
-def print_strongest(table: str, name: str, mlps: int | None = None) -> list[str]:
+def print_strongest(table: str, name: str, mlp_column: int | None = None) -> list[str]:
     """Returns script lines that print the five cells of a table that are furthest from 0.
 
-    `mlps` is the column that has the MLPs, if any.
+    `table` is the script's expression for it, and `name` is printed before a cell's indices.
     """
-    named = f'f"{name} {{layer}}.{{column}}"'
-    named += "" if mlps is None else f' if column < {mlps} else f"MLP {{layer}}"'
+    name_code = f'f"{name} {{layer}}.{{column}}"'
+    if mlp_column is not None:
+        name_code += f' if column < {mlp_column} else f"MLP {{layer}}"'
     return [
         f"table = {table}",
         'for cell in (-abs(table)).argsort(axis=None, kind="stable")[:5]:',
         "    layer, column = divmod(cell, table.shape[1])",
-        f"    name = {named}",
+        f"    name = {name_code}",
         '    print(f"{name}: {table[layer, column]:+.2f}")',
     ]
 
@@ -71,73 +75,87 @@ def start_option(state: State) -> str:
     return "" if state.start_token is None else f", start_token={state.start_token}"
 
 
-def traces(frame: Frame) -> list[str]:
+def setup_lines(frame: Frame) -> list[str]:
+    """Returns script lines that load the models, define the texts and masks, and run them."""
     state = frame.state
-    design = state.design_in_use
     if frame.other and frame.shows_other_model:
-        lines = [f"model = {_other_model(frame.other, state)}"]
-        lines.append(f"text = {list(frame.a.ids)}  # the ids, as model A splits the text")
+        lines = [
+            f"model = {_other_model_code(frame.other, state)}",
+            f"text = {list(frame.a.ids)}  # the ids, as model A splits the text",
+        ]
     else:
-        first = _model(state.model, frame.timeline, frame.opened.about.revision)
-        lines = _by_hand(design) if design else [f"model = {first}"]
-        lines += _text("text", frame.a)
-    if frame.other and frame.b is not None:
-        untrained = state.other_model and state.other_model.untrained
-        second = "model.untrained()" if untrained else _other_model(frame.other, state)
-        lines.append(f"other_model = {second}")
-    lines += [] if frame.b is None or frame.other else _text("text_b", frame.b)
-    placed = {masks_name(frame, in_b=bool(n)): x.masks for n, x in enumerate(frame.placed)}
-    for name, masks in placed.items():
+        design = state.design_in_use
+        model_code = _model_code(state.model, frame.timeline, frame.opened.about.revision)
+        lines = _design_lines(design) if design else [f"model = {model_code}"]
+        lines += _text_lines("text", frame.a)
+    if frame.b is not None:
+        if not frame.other:
+            lines += _text_lines("text_b", frame.b)
+        elif state.other_model and state.other_model.untrained:
+            lines.append("other_model = model.untrained()")
+        else:
+            lines.append(f"other_model = {_other_model_code(frame.other, state)}")
+    masks_by_name = {
+        masks_name(frame, in_b=index > 0): placed.masks for index, placed in enumerate(frame.placed)
+    }
+    for name, masks in masks_by_name.items():
         lines.append(f"{name} = {masks.written()!r}")
         if state.rule_heads:
-            safest = f"list(head_rules(model))[:{state.rule_heads}]"
-            lines.append(f'{name} = dict.fromkeys({safest}, "rule") | {name}')
-    lines.append(f"trace = {_run('text', state, 'masks')}")
+            safest_heads = f"list(head_rules(model))[:{state.rule_heads}]"
+            lines.append(f'{name} = dict.fromkeys({safest_heads}, "rule") | {name}')
+    lines.append(f"trace = {_run_code('text', state, 'masks')}")
     if frame.b is not None and frame.other:
         lines.append("other = other_model.run(trace.ids, masks=masks)")
-        lines += _changes(frame)
+        lines += _compare_models_lines(frame)
     elif frame.b is not None:
-        lines.append(f"other = {_run('text_b', state, masks_name(frame, in_b=True))}")
+        lines.append(f"other = {_run_code('text_b', state, masks_name(frame, in_b=True))}")
     return lines
 
 
 def masks_name(frame: Frame, *, in_b: bool) -> str:
-    """Returns the script's name for a text's masks. B has its own if they fall on other places."""
+    """Returns the script's name for a text's masks. B has its own if they differ from A's."""
     return "masks_b" if in_b and frame.placed[-1].masks != frame.placed[0].masks else "masks"
 
 
 def with_imports(lines: list[str]) -> str:
+    """Joins the lines into a script that first imports the public names that they use."""
     code = "\n".join(lines)
-    used = [name for name in models.__all__ if f"{name}(" in code or f"except {name} " in code]
-    return "\n".join([f"from headscope.models import {', '.join(used)}", "", *lines, ""])
+    names = [name for name in models.__all__ if f"{name}(" in code or f"except {name} " in code]
+    return "\n".join([f"from headscope.models import {', '.join(names)}", "", *lines, ""])
 
 
 def subject(frame: Frame) -> str:
-    """Returns the script's name for the trace on show."""
+    """Returns the script's name for the trace that the window shows."""
     return "other" if frame.state.shows_b else "trace"
 
 
 def unmasked(frame: Frame) -> str:
-    """Returns the script's expression for the text on show, run with no masks."""
-    return _run("text_b" if frame.state.shows_b else "text", frame.state, "None")
+    """Returns the script's expression that runs the shown text with no masks."""
+    return _run_code("text_b" if frame.state.shows_b else "text", frame.state, "None")
 
 
-def question_lines(asked: ResolvedQuestion) -> list[str]:
-    target, rival = asked.spelled
-    return [f"target, against, at = {target!r}, {rival!r}, {asked.position}"]
+def question_lines(question: ResolvedQuestion) -> list[str]:
+    target, rival = question.spelled
+    return [f"target, against, at = {target!r}, {rival!r}, {question.position}"]
 
 
 def table_code(rows: Iterable[Iterable[float]]) -> str:
-    return repr([[int(x) if x.is_integer() else x for x in row] for row in rows])
+    """Returns a table as a Python list of lists, with whole numbers written as integers."""
+    return repr([_whole_numbers_as_ints(row) for row in rows])
 
 
-def _by_hand(design: Design) -> list[str]:
-    pairs = zip(design.words, design.embeddings, strict=True)
-    positions = design.positions and table_code(design.positions)
+def _whole_numbers_as_ints(row: Iterable[float]) -> list[float]:
+    return [int(value) if value.is_integer() else value for value in row]
+
+
+def _design_lines(design: Design) -> list[str]:
+    """Returns script lines that build the model of a hand-made head."""
+    embeddings = zip(design.words, design.embeddings, strict=True)
+    positions = table_code(design.positions) if design.positions else "None"
     options = f"positions=positions, causal={design.causal}, scaled={design.scaled}"
     return [
         "words = {",
-        *(f"    {word!r}: {table_code([row])[1:-1]}," for word, row in pairs),
+        *(f"    {word!r}: {_whole_numbers_as_ints(row)!r}," for word, row in embeddings),
         "}",
         f"positions = {positions}",
         *(f"W_{name} = {table_code(getattr(design, name))}" for name in ("query", "key", "value")),
@@ -145,7 +163,7 @@ def _by_hand(design: Design) -> list[str]:
     ]
 
 
-def _changes(frame: Frame) -> list[str]:
+def _compare_models_lines(frame: Frame) -> list[str]:
     """Returns the line that compares two models as the wall does, if it does."""
     state = frame.state
     masks = "masks"
@@ -161,31 +179,45 @@ def _changes(frame: Frame) -> list[str]:
     return [f"changes = compare_models(model, other_model, {texts}, masks={masks})"]
 
 
-def _other_model(other: OtherInfo, state: State) -> str:
+def _other_model_code(other: OtherInfo, state: State) -> str:
     if state.other_model and state.other_model.untrained:
-        return f"{_model(other.choice, other.timeline, other.first.revision)}.untrained()"
-    return _model(other.choice, other.timeline, other.about.revision if other.about else "")
+        return f"{_model_code(other.choice, other.timeline, other.first.revision)}.untrained()"
+    return _model_code(other.choice, other.timeline, other.about.revision if other.about else "")
 
 
-def _model(choice: ModelChoice, timeline: TimelineInfo | None, revision: str) -> str:
+def _model_code(choice: ModelChoice, timeline: TimelineInfo | None, revision: str) -> str:
+    """Returns the script's expression that loads or trains a model."""
     if timeline and timeline.recipe:
         return f"{training(timeline.recipe)}.model({timeline.step})"
     if timeline and timeline.source:
         choice = ModelChoice(timeline.source, **asdict(timeline.given))
-    tokenizer = choice.tokenizer and portable(choice.tokenizer)
-    choice = replace(choice, source=portable(choice.source), tokenizer=tokenizer)
-    usual, given = (json.loads(json.dumps(asdict(x))) for x in (ModelChoice(), choice))  # as lists
-    options = "".join(f", {k}={v!r}" for k, v in given.items() if k != "source" and v != usual[k])
-    options += f", revision={revision!r}" * bool(revision)
+    choice = replace(choice, source=portable(choice.source))
+    if choice.tokenizer:
+        choice = replace(choice, tokenizer=portable(choice.tokenizer))
+    defaults = _plain_fields(ModelChoice())
+    options = "".join(
+        f", {name}={value!r}"
+        for name, value in _plain_fields(choice).items()
+        if name != "source" and value != defaults[name]
+    )
+    if revision:
+        options += f", revision={revision!r}"
     return f"load({choice.source!r}{options})"
 
 
+def _plain_fields(choice: ModelChoice) -> dict[str, object]:
+    """Returns a choice's fields after a round trip through JSON, which makes lists of tuples."""
+    fields: dict[str, object] = json.loads(json.dumps(asdict(choice)))
+    return fields
+
+
 def training(recipe: Recipe) -> str:
+    """Returns the script's expression that trains a tiny model by a recipe."""
     options = "".join(f", {name}={getattr(recipe, name)}" for name in RANGES)
     return f"train_tiny({recipe.task.value!r}{options})"
 
 
-def _view(frame: Frame, result: object) -> list[str]:
+def _view_lines(frame: Frame, result: object) -> list[str]:
     if isinstance(result, NoResult) or (isinstance(result, StudyResult) and not result.usable):
         return []
     if isinstance(result, StudyResult) and not result.rows:
@@ -194,48 +226,56 @@ def _view(frame: Frame, result: object) -> list[str]:
     return lines
 
 
-def _text(name: str, tokens: Tokens) -> list[str]:
+def _text_lines(name: str, tokens: Tokens) -> list[str]:
     if tokens.fitting is None:
         return [f"{name} = {list(tokens.ids)}  # ids, since no text splits into exactly these"]
     note = ["# The text is cut to fit the model's context."] if tokens.left_out else []
     return [*note, f"{name} = {tokens.fitting!r}"]
 
 
-def _run(text: str, state: State, masks: str, model: str = "model") -> str:
-    return f"{model}.run({text}{start_option(state)}, masks={masks})"
+def _run_code(text_name: str, state: State, masks_code: str, model_name: str = "model") -> str:
+    return f"{model_name}.run({text_name}{start_option(state)}, masks={masks_code})"
 
 
-def _grids(frame: Frame) -> list[str]:
+def _grid_lines(frame: Frame) -> list[str]:
+    """Returns script lines that set `grid` to the attention grid on screen."""
     if frame.focus and frame.focus.grid.pattern is Pattern.MATTERS:
-        return _estimates(frame)
-    in_a = _grid(frame.state, "trace", "text")
-    in_b = _grid(frame.state, "other", "text_b")
-    if frame.other:  # a rule is A's in both, as on screen
-        model = "other_model" if frame.state.grid.pattern is Pattern.CHANGE else "model"
-        in_b = _grid(frame.state, "other", "trace.ids", model)
+        return _link_estimate_lines(frame)
+    grid_a = _grid_code(frame.state, "trace", "text")
+    if frame.other:  # both grids use model A's rule, as on screen
+        model_name = "other_model" if frame.state.grid.pattern is Pattern.CHANGE else "model"
+        grid_b = _grid_code(frame.state, "other", "trace.ids", model_name)
+    else:
+        grid_b = _grid_code(frame.state, "other", "text_b")
     if not (frame.subtracts and frame.pairing):
-        return [f"grid = {in_b if frame.state.shows_b else in_a}"]
-    lines = [f"grid_a = {in_a}", f"grid_b = {in_b}"]
+        return [f"grid = {grid_b if frame.state.shows_b else grid_a}"]
+    lines = [f"grid_a = {grid_a}", f"grid_b = {grid_b}"]
     if len(frame.pairing.a) == len(frame.pairing.b):
         return [*lines, "grid = grid_a - grid_b"]
-    own, theirs = frame.pairing.indices()
-    paired = f"a, b = {own}, {theirs}  # the tokens that are paired"
-    return [*lines, paired, "grid = grid_a[a][:, a] - grid_b[b][:, b]"]
+    positions_a, positions_b = frame.pairing.indices()
+    return [
+        *lines,
+        f"a, b = {positions_a}, {positions_b}  # the tokens that are paired",
+        "grid = grid_a[a][:, a] - grid_b[b][:, b]",
+    ]
 
 
-def _estimates(frame: Frame) -> list[str]:
+def _link_estimate_lines(frame: Frame) -> list[str]:
     if not (frame.matters and frame.matters.asked):
         return []
     target, rival = frame.matters.asked.spelled
-    found = f"find_links({subject(frame)}, {target!r}, {rival!r}, {frame.matters.position})"
-    return [f"grid = {found}.effects[head]  # estimates"]
+    call = f"find_links({subject(frame)}, {target!r}, {rival!r}, {frame.matters.position})"
+    return [f"grid = {call}.effects[head]  # estimates"]
 
 
-def _grid(state: State, trace: str, text: str, model: str = "model") -> str:
+def _grid_code(state: State, trace_name: str, text_name: str, model_name: str = "model") -> str:
+    """Returns the script's expression for one trace's grid, at the chosen stage and pattern."""
     if state.grid.stage is not Stage.SOFTMAX:
-        return f"{trace}.scores(head, {state.grid.stage.value!r})"
-    plain = _run(text, state, "None", model)
-    return {
-        Pattern.RULE: _run(text, state, '{head: "rule"}') + ".attention(head)",
-        Pattern.CHANGE: f"{trace}.attention(head) - {plain}.attention(head)",
-    }.get(state.grid.pattern, f"{trace}.attention(head)")
+        return f"{trace_name}.scores(head, {state.grid.stage.value!r})"
+    if state.grid.pattern is Pattern.RULE:
+        rule_run = _run_code(text_name, state, '{head: "rule"}')
+        return f"{rule_run}.attention(head)"
+    if state.grid.pattern is Pattern.CHANGE:
+        unmasked_run = _run_code(text_name, state, "None", model_name)
+        return f"{trace_name}.attention(head) - {unmasked_run}.attention(head)"
+    return f"{trace_name}.attention(head)"

@@ -10,17 +10,18 @@ from headscope.explorer.exports import figures
 from headscope.explorer.exports.numbers import Rows, guarded
 from headscope.explorer.exports.script import start_option
 from headscope.explorer.panels.finding import Statement
-from headscope.explorer.panels.study import SPREAD, cell_name, ranking_columns, study_heat
+from headscope.explorer.panels.study import SPREAD, cell_name, ranking_columns, study_heatmap
 from headscope.language import sentences, tr
 from headscope.models.analysis.studies.summary import Summary
 from headscope.models.tokenizers.spacing import as_list
 from headscope.widgets.base.scales import Array
+from headscope.widgets.charts.heatmap_figure import Cell
 
-LISTED = 16
+MAX_RANKED_ROWS = 16
 
 
 def script(frame: Frame, study: StudyResult, *, mlps: bool) -> list[str]:
-    """Returns lines that list the pairs, and make `study` of them."""
+    """Returns script lines that list the pairs, and assign their study to `study`."""
     options = f"{start_option(frame.state)}, masks=masks"
     if mlps:
         options += ", mlps=True"
@@ -28,62 +29,77 @@ def script(frame: Frame, study: StudyResult, *, mlps: bool) -> list[str]:
         options += ", other_model=other_model"
     return [
         "pairs = [",
-        *(f"    {row!r}," for row in study.rows.values()),
+        *(f"    {tuple(row)!r}," for row in study.rows.values()),
         "]",
         f"study = study_pairs(model, pairs{options})",
     ]
 
 
 def figure(
-    frame: Frame, study: StudyResult, meaning: str, unit: str, said: Statement
+    frame: Frame, study: StudyResult, value_name: str, unit: str, statement: Statement
 ) -> figures.Figure:
-    across = tr("token, with the texts lined up at their ends") if study.places else tr("head")
-    heat = figures.heat_part(
-        study_heat(frame, study, meaning),
-        tr("mean {meaning}, in {unit}", meaning=meaning, unit=unit),
-        across,
-    )
-    columns = ranking_columns(frame, study, meaning)
-    ranking = [figures.table_part(columns, 400, most=LISTED)] if columns else []
-    words = tr(
+    """Returns the heatmap of mean effects, beside a ranking of its largest cells."""
+    x_label = tr("token, with the texts lined up at their ends") if study.places else tr("head")
+    legend_text = tr("mean {meaning}, in {unit}", meaning=value_name, unit=unit)
+    parts = [figures.heat_part(study_heatmap(frame, study, value_name), legend_text, x_label)]
+    if columns := ranking_columns(frame, study, value_name):
+        parts.append(figures.table_part(columns, 400, max_rows=MAX_RANKED_ROWS))
+    finding = tr(
         "{said} Cells: the mean {meaning}, over {done} pairs.",
-        said=said,
-        meaning=meaning,
+        said=statement,
+        meaning=value_name,
         done=study.done,
     )
-    words = sentences(words, SPREAD if SPREAD not in words else "")
-    return figures.beside(figures.caption(frame, words, texts=False), heat, *ranking)
+    finding = sentences(finding, "" if SPREAD in finding else SPREAD)
+    return figures.beside(figures.caption(frame, finding, texts=False), *parts)
 
 
 def table(frame: Frame, study: StudyResult, *, with_rest: bool = False) -> Rows:
     """Returns a row for each pair and a column for each head, and then their statistics.
 
-    The columns of any MLPs come last, and then `with_rest` what the cells leave of the lead.
+    The columns of any MLPs come last. The flag adds a column, “rest”, for the part of the logit
+    difference that the cells do not account for.
     """
-    heads = frame.opened.config.n_heads
-    cells = list(np.ndindex(*study.effect.mean.shape))
-    mlps = [] if study.places else [cell for cell in cells if cell[1] == heads]
-    cells = [cell for cell in cells if cell not in mlps]
+    n_heads = frame.opened.config.n_heads
+    all_cells = [(layer, column) for layer, column in np.ndindex(*study.effect.mean.shape)]
+    mlp_cells = []
+    if not study.places:
+        mlp_cells = [(layer, column) for layer, column in all_cells if column == n_heads]
+    other_cells = [cell for cell in all_cells if cell not in mlp_cells]
 
-    def named(some: list[tuple[int, ...]]) -> list[str]:
-        names = [cell_name(frame, study, (layer, column)) for layer, column in some]
+    def titles_of(cells: list[Cell]) -> list[str]:
+        names = [cell_name(frame, study, cell) for cell in cells]
         return [f"head {name}" if name[0].isdigit() else name for name in names]
 
-    def columns(some: list[tuple[int, ...]]) -> Array:
-        return study.effects[:, [cell[0] for cell in some], [cell[1] for cell in some]]
+    def effects_of(cells: list[Cell]) -> Array:
+        layers = [layer for layer, _ in cells]
+        columns = [column for _, column in cells]
+        return study.effects[:, layers, columns]
 
-    numbers = np.hstack([study.metrics, columns(cells), study.chances, columns(mlps)])
-    titles = ["lead in A", "lead in B", *named(cells), "chance in A", "rival's chance in A"]
-    titles += named(mlps)
+    values = np.hstack(
+        [study.metrics, effects_of(other_cells), study.chances, effects_of(mlp_cells)]
+    )
+    value_titles = [
+        "lead in A",
+        "lead in B",
+        *titles_of(other_cells),
+        "chance in A",
+        "rival's chance in A",
+        *titles_of(mlp_cells),
+    ]
     if with_rest:
-        numbers = np.column_stack([numbers, study.metrics[:, 0] - study.effects.sum((1, 2))])
-        titles.append("rest")
-    rows: Rows = [["text", "other", "target", "against", "skipped", *titles]]
-    for n, pair in enumerate(frame.state.pairs):
-        row = study.rows.get(n) or (pair.text, pair.other, pair.target, pair.against)
-        words = [as_list(x) if isinstance(x, tuple) else str(x or "") for x in row]
-        why = guarded(n + 1, study.skipped[n]) if n in study.skipped else ""
-        rows.append([*(guarded(n + 1, word) for word in words), why, *numbers[n]])
-    statistics = "mean", "standard deviation", "standard error"
-    each = zip(statistics, Summary.of(numbers), strict=True)
-    return [*rows, *([name, *[""] * 4, *values] for name, values in each)]
+        values = np.column_stack([values, study.metrics[:, 0] - study.effects.sum((1, 2))])
+        value_titles.append("rest")
+    rows: Rows = [["text", "other", "target", "against", "skipped", *value_titles]]
+    for index, pair in enumerate(frame.state.pairs):
+        fields = study.rows.get(index) or (pair.text, pair.other, pair.target, pair.against)
+        texts = [
+            as_list(field) if isinstance(field, tuple) else str(field or "") for field in fields
+        ]
+        number = index + 1
+        skip_reason = guarded(number, study.skipped[index]) if index in study.skipped else ""
+        rows.append([*(guarded(number, text) for text in texts), skip_reason, *values[index]])
+    statistic_names = ("mean", "standard deviation", "standard error")
+    for name, statistic in zip(statistic_names, Summary.of(values), strict=True):
+        rows.append([name, "", "", "", "", *statistic])
+    return rows

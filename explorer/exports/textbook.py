@@ -1,59 +1,67 @@
 """Writes a script that computes the chosen head in plain torch, as a textbook would."""
 
 from headscope.explorer.compute.frame import Frame
-from headscope.explorer.exports.script import subject, table_code, traces, with_imports
+from headscope.explorer.exports.script import setup_lines, subject, table_code, with_imports
 from headscope.models.core.config import Rotary
 from headscope.models.designs.design import Design, input_rows, words_of
 
-UNMASKED = "# This is the head without its own mask."
+UNMASKED_COMMENT = "# This is the head without its own mask."
 
 
 def textbook(frame: Frame) -> str:
-    if designs := frame.opened.about.designs:
-        return _of_design(frame, designs[frame.state.head[1]])
-    config = frame.opened.config
-    parts = frame.opened.parts
+    """Returns a script that computes the chosen head's attention and context vectors."""
     head = frame.state.head
+    layer, head_index = head
+    if designs := frame.opened.about.designs:
+        return _design_script(frame, designs[head_index])
+    config = frame.opened.config
+    parameter_names = frame.opened.parts
     scoring = frame.scoring
 
-    def normed(name: str, part: str) -> list[str]:
-        if f"{part}_scale" not in parts:
+    def norm_lines(name: str, part: str) -> list[str]:
+        if f"{part}_scale" not in parameter_names:
             return []
-        shift = f'w["{part}_shift"]' if f"{part}_shift" in parts else None
-        rest = f"{shift}, " if config.norm == "layer" else ""
-        given = f'{name}, {name}.shape[1:], w["{part}_scale"], {rest}{config.epsilon}'
-        return [f"{name} = torch.{config.norm}_norm({given})"]
+        arguments = [name, f"{name}.shape[1:]", f'w["{part}_scale"]']
+        if config.norm == "layer":
+            has_shift = f"{part}_shift" in parameter_names
+            arguments.append(f'w["{part}_shift"]' if has_shift else "None")
+        arguments.append(str(config.epsilon))
+        return [f"{name} = torch.{config.norm}_norm({', '.join(arguments)})"]
 
-    def projected(name: str, part: str) -> list[str]:
-        bias = f' + w["b_{part}"]' if f"b_{part}" in parts else ""
-        return [f'{name} = x @ w["W_{part}"]{bias}', *normed(name, part)]
+    def projection_lines(name: str, part: str) -> list[str]:
+        bias = f' + w["b_{part}"]' if f"b_{part}" in parameter_names else ""
+        return [f'{name} = x @ w["W_{part}"]{bias}', *norm_lines(name, part)]
 
     lines = [
-        *traces(frame),
+        *setup_lines(frame),
         f"w = model.head_parameters({head})",
-        f"x = torch.tensor({subject(frame)}.residual({head[0]}))  # [tokens, width]",
+        f"x = torch.tensor({subject(frame)}.residual({layer}))  # [tokens, width]",
         "",
-        *normed("x", "norm"),
-        *projected("queries", "query"),
-        *projected("keys", "key"),
-        *projected("values", "value"),
+        *norm_lines("x", "norm"),
+        *projection_lines("queries", "query"),
+        *projection_lines("keys", "key"),
+        *projection_lines("values", "value"),
         "positions = torch.arange(len(x))",
-        *(_turning(rotary) if (rotary := config.rotary_of(head[0])) else []),
+    ]
+    if rotary := config.rotary_of(layer):
+        lines += _rotary_lines(rotary)
+    unseen = "distance < 0"
+    if scoring.window is not None:
+        unseen = f"(distance < 0) | (distance >= {scoring.window})"
+    lines += [
         f"scores = queries @ keys.T / {scoring.divisor}",
         "distance = positions[:, None] - positions",
-        "unseen = distance < 0"
-        if scoring.window is None
-        else f"unseen = (distance < 0) | (distance >= {scoring.window})",
+        f"unseen = {unseen}",
         "grid = scores.masked_fill(unseen, -torch.inf).softmax(dim=-1)",
         "context = grid @ values",
         "print(grid)",
     ]
     if frame.masks.on(head):
-        lines.append(UNMASKED)
+        lines.append(UNMASKED_COMMENT)
     return "import torch\n" + with_imports(lines)
 
 
-def _of_design(frame: Frame, design: Design) -> str:
+def _design_script(frame: Frame, design: Design) -> str:
     """Returns a script that holds a hand-made head's numbers, and so needs nothing but torch."""
     words = words_of(frame.tokens)
     inputs = table_code(input_rows(design, words))
@@ -68,19 +76,31 @@ def _of_design(frame: Frame, design: Design) -> str:
         ),
         "",
         "queries, keys, values = x @ W_query, x @ W_key, x @ W_value",
-        "scores = queries @ keys.T" + " / keys.shape[1] ** 0.5" * design.scaled,
-        *["future = torch.ones_like(scores).triu(diagonal=1).bool()"] * design.causal,
-        *["scores = scores.masked_fill(future, -torch.inf)"] * design.causal,
+    ]
+    if design.scaled:
+        lines.append("scores = queries @ keys.T / keys.shape[1] ** 0.5")
+    else:
+        lines.append("scores = queries @ keys.T")
+    if design.causal:
+        lines += [
+            "future = torch.ones_like(scores).triu(diagonal=1).bool()",
+            "scores = scores.masked_fill(future, -torch.inf)",
+        ]
+    lines += [
         "grid = scores.softmax(dim=-1)",
         "context = grid @ values",
         "print(grid)",
-        *[UNMASKED] * bool(frame.masks.on(frame.state.head)),
     ]
+    if frame.masks.on(frame.state.head):
+        lines.append(UNMASKED_COMMENT)
     return "\n".join([*lines, ""])
 
 
-def _turning(rotary: Rotary) -> list[str]:
-    first, second = ("0::2", "1::2") if rotary.interleaved else (":n", "n : 2 * n")
+def _rotary_lines(rotary: Rotary) -> list[str]:
+    """Returns script lines that apply the rotary embedding to the queries and keys."""
+    # These slices select the first and the second dimension of each rotated pair.
+    first = "0::2" if rotary.interleaved else ":n"
+    second = "1::2" if rotary.interleaved else "n : 2 * n"
     return [
         'angles = positions[:, None] * w["speeds"]  # pairs of dimensions turn, by position',
         "cos, sin, n = angles.cos(), angles.sin(), angles.shape[1]",

@@ -1,9 +1,9 @@
-"""What the panels share."""
+"""The base classes of the widgets that show the Store, and the landmarks of the tour."""
 
 from __future__ import annotations
 
 from enum import Enum, auto
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from PySide6.QtWidgets import QFrame, QLayout, QWidget
 
@@ -43,12 +43,12 @@ class Landmark(Enum):
 
 
 class Freshness(Enum):
-    """How the numbers in a widget stand to the State."""
+    """Whether the results in a widget are up to date with the State."""
 
-    CURRENT = auto()  # or so nearly that nobody can tell
+    CURRENT = auto()  # up to date, or out of date too briefly for anyone to notice
     LATE = auto()  # the State has waited a while for its Frame
     BEHIND = auto()  # the latest Frame is an early one, which lacks this widget's part
-    AHEAD = auto()  # it shows a preview, of other tokens than the latest Frame's
+    AHEAD = auto()  # the widget shows a preview, whose tokens differ from the latest Frame's
 
     @property
     def is_dimmed(self) -> bool:
@@ -61,25 +61,25 @@ class Freshness(Enum):
 
 
 class Follower(QFrame):
-    """A widget that follows the Store. Controls follow the State, and numbers the Frame."""
+    """A widget that observes the Store. Its controls show the State, and its results the Frame."""
 
     def __init__(self, store: Store) -> None:
         super().__init__()
         self.store = store
-        self._drawn: tuple[Any, ...] = ()
-        self._previewed: Tokens | None = None  # those of the preview that it shows, if it does
-        self.numbers: list[QWidget] = []  # what is dimmed while it is out of date
-        self.selection = store.selection  # on the tokens that it shows
-        self._veils: dict[QWidget, Veil] = {}
-        store.changed.connect(self._changed)
+        self._drawn: tuple[object, ...] = ()  # what was drawn last, to skip drawing it again
+        self._preview_tokens: Tokens | None = None  # set while a preview is shown
+        self.numbers: list[QWidget] = []  # these are dimmed while out of date
+        self.selection = store.selection  # its positions refer to the tokens that are shown
+        self._overlays: dict[QWidget, Veil] = {}
+        store.changed.connect(self._on_state_changed)
         store.framed.connect(self.redraw)
-        store.lagged.connect(self._dim)
-        store.marked.connect(self._marked)
+        store.lagged.connect(self._update_overlays)
+        store.marked.connect(self._on_selection_changed)
 
     @property
     def freshness(self) -> Freshness:
         latest = self.store.latest
-        if latest and self._previewed is not None and self._previewed != latest.tokens:
+        if latest and self._preview_tokens is not None and self._preview_tokens != latest.tokens:
             return Freshness.AHEAD
         if latest and not latest.is_whole and not self.has_part(latest):
             return Freshness.BEHIND
@@ -99,40 +99,40 @@ class Follower(QFrame):
         """Empties the widget and shows a hint, as when there is no model or no token yet."""
 
     def show_marks(self) -> None:
-        """Marks what is chosen and hovered."""
+        """Highlights what is selected and what is hovered."""
 
     def is_new(self, *parts: object) -> bool:
-        """Whether `parts` differ from those of the last call, and so need drawing.
+        """Whether `parts` differ from those of the last call. It remembers them for the next.
 
         The worker hands back the very same object for a part that has not changed.
         """
-        same = len(parts) == len(self._drawn) and all(map(_same, parts, self._drawn))
+        previous = self._drawn
         self._drawn = parts
-        return not same
+        return len(parts) != len(previous) or not all(map(_is_same, parts, previous))
 
     def catch_up(self) -> None:
         """Brings a newly made widget and its children up to date with the Store."""
-        for each in [*self.findChildren(Follower), self]:
-            each._changed()
-            each.redraw()
-            each._marked()
+        for widget in [*self.findChildren(Follower), self]:
+            widget._on_state_changed()
+            widget.redraw()
+            widget._on_selection_changed()
 
     def show_preview(self, frame: Frame) -> None:
         """Draws the chosen head before the Store has its Frame."""
         if frame.focus and self.isVisible() and self.store.latest:
             self.show_focus(frame, frame.focus)
-            self._previewed = frame.tokens
+            self._preview_tokens = frame.tokens
             self.selection = self.store.selection_in(frame)
             self.show_marks()
-            self._dim()
+            self._update_overlays()
 
     def redraw(self) -> None:
-        self._previewed = None
+        self._preview_tokens = None
         if self.freshness is not Freshness.BEHIND:
             self.show_frame(self.store.latest)
         elif self.store.frame is None:
             self.blank(tr("Computing…"))
-        self._dim()
+        self._update_overlays()
 
     def show_frame(self, frame: Frame | None) -> None:
         if frame and frame.focus:
@@ -143,39 +143,41 @@ class Follower(QFrame):
             self.blank(tr("Type some text to begin.") if frame else tr("Waiting for the model…"))
 
     def blank(self, hint: str) -> None:
+        """Shows a hint in place of the results, and makes sure that the next ones are drawn."""
         self._drawn = ()
         self.show_nothing(hint)
 
-    def _changed(self) -> None:
+    def _on_state_changed(self) -> None:
         self.show_state(self.store.shown)
 
-    def _marked(self) -> None:
+    def _on_selection_changed(self) -> None:
         if not self.freshness.has_other_tokens:
             self.selection = self.store.selection
             self.show_marks()
 
-    def _dim(self) -> None:
-        """Dims the numbers while they are out of date.
+    def _update_overlays(self) -> None:
+        """Dims the results while they are out of date.
 
         While their tokens are not the Store's, they take no clicks or keys.
         """
         freshness = self.freshness
         if freshness is Freshness.CURRENT:
-            for veil in self._veils.values():
-                veil.lift()
+            for overlay in self._overlays.values():
+                overlay.lift()
             return
         for widget in self.numbers:
-            self._veils[widget] = self._veils.get(widget) or Veil(widget)
-            self._veils[widget].set(blocks=freshness.has_other_tokens, dims=freshness.is_dimmed)
+            if widget not in self._overlays:
+                self._overlays[widget] = Veil(widget)
+            self._overlays[widget].set(blocks=freshness.has_other_tokens, dims=freshness.is_dimmed)
 
 
 class Panel(Follower):
-    """A Follower in a card of its own."""
+    """A widget that observes the Store, and is drawn as a card with a border."""
 
     def fill(self, layout: QLayout) -> None:
         sized(layout.setContentsMargins, PADDING, PADDING - 3, PADDING, PADDING - 3)
         self.setLayout(layout)
 
 
-def _same(a: object, b: object) -> bool:
+def _is_same(a: object, b: object) -> bool:
     return a is b or (isinstance(a, int | str) and a == b)

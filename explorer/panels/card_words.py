@@ -1,4 +1,4 @@
-"""What the card says of a head: one sentence, a verdict on it, and the figures behind them."""
+"""What the card says of a head: one sentence, a verdict on it, and the statistics behind them."""
 
 from __future__ import annotations
 
@@ -16,12 +16,12 @@ if TYPE_CHECKING:
     from headscope.explorer.compute.frame import Focus, Frame
     from headscope.models.rules.rule import Overlap, Rule
 
-GOOD = 0.8  # overlap
-ON_YOUR_TEXT = Message("Measured on your text.")
+GOOD_OVERLAP = 0.8  # a rule with at least this overlap describes its head well
+MEASURED_ON_TEXT = Message("Measured on your text.")
 
 
 @runtime_checkable
-class TriesWords(Protocol):
+class HasWordPreference(Protocol):
     """The result of a view that measures which words the chosen token looks for."""
 
     @property
@@ -36,98 +36,118 @@ class Description(NamedTuple):
 
 
 def describe(frame: Frame, focus: Focus, rule: Rule) -> Description:
-    """Says what the head does. A rule that does not hold in the text on show is not stated."""
-    on_first = focus.head.attention[:, 0]
-    may_rest = focus.position == 0 or on_first[focus.position] >= 0.5
+    """Describes the chosen head. A rule that does not hold in the shown text is not stated."""
+    sink_weights = focus.head.attention[:, 0]
+    query_attends_to_sink = focus.position == 0 or sink_weights[focus.position] >= 0.5
     links = frame.masks.links_of(frame.state.head)
-    said = by_rule(rule, focus.fit, on_first, links, frame.tokens.has_start, may_rest=may_rest)
-    return said if said.verdict else _without_rule(frame, focus, said.sentence)
+    description = describe_by_rule(
+        rule,
+        focus.fit,
+        sink_weights,
+        links,
+        frame.tokens.has_start,
+        can_report_sink=query_attends_to_sink,
+    )
+    if description.verdict:
+        return description
+    return _describe_without_rule(frame, focus, description.sentence)
 
 
-def by_rule(
+def describe_by_rule(
     rule: Rule,
-    own: Overlap | None,
-    on_first: Array,
+    text_fit: Overlap | None,
+    sink_weights: Array,
     links: Mapping[tuple[int, int], MaskValue],
     has_start: bool,
     *,
-    may_rest: bool = True,
+    can_report_sink: bool = True,
 ) -> Description:
-    """Describes a head from its rule, that rule's fit on a text, and the first token's weights.
+    """Describes a head from its rule, and from that rule's fit on one text.
 
-    If the rule is of no use there, the sentence says so, and there is no verdict.
+    `sink_weights` has each query's weight on the first token, which is the attention sink.
+    If the rule is of no use in that text, the sentence says so, and there is no verdict.
     """
-    first = tr("the start token") if has_start else tr("the first token")
-    resting = float(on_first[1:].mean()) if len(on_first) > 1 else 0.0
+    sink_name = tr("the start token") if has_start else tr("the first token")
+    sink_share = float(sink_weights[1:].mean()) if len(sink_weights) > 1 else 0.0
     if rule.finding:
         return Description(rule.finding, tr("The training's own test showed this."))
-    if any(x is not Mode.MEAN for x in links.values()):
-        usual = tr("No simple rule describes it.") if rule.says_nothing else str(rule)
-        return Description(usual, tr("That is without the weights that you hold."))
-    if resting >= MOSTLY and may_rest:
+    if any(value is not Mode.MEAN for value in links.values()):
+        sentence = tr("No simple rule describes it.") if rule.says_nothing else str(rule)
+        return Description(sentence, tr("That is without the weights that you hold."))
+    if sink_share >= MOSTLY and can_report_sink:
         sentence = tr(
             "It is resting here: it gives {first} {resting:.0%} of its attention.",
-            first=first,
-            resting=resting,
+            first=sink_name,
+            resting=sink_share,
         )
-        return Description(sentence, ON_YOUR_TEXT)
+        return Description(sentence, MEASURED_ON_TEXT)
     if rule.says_nothing:
         return Description(tr("No simple rule describes it in every text."), "")
-    if own and own.is_poor and not rule.fit.is_poor:
+    if text_fit and text_fit.is_poor and not rule.fit.is_poor:
         return Description(tr("Its usual rule does not describe it in this text."), "")
     sentence = str(rule)
-    if resting >= MOSTLY:
-        sentence = tr("Mostly rests on {first}. Otherwise it {does}.", first=first, does=rule.does)
-    elif own and rule.fit.resting >= MOSTLY:
+    if sink_share >= MOSTLY:
+        sentence = tr(
+            "Mostly rests on {first}. Otherwise it {does}.", first=sink_name, does=rule.does
+        )
+    elif text_fit and rule.fit.resting >= MOSTLY:
         sentence = tr("When it is not resting, it {does}.", does=rule.does)
     if rule.fit.is_poor:
         return Description(sentence, tr("Only a rough description: it does more than this."))
-    is_good = min(rule.overlap, own.whole if own else 1) >= GOOD
-    verdict = (
-        tr("This describes the head well.") if is_good else tr("This describes the head in part.")
-    )
-    return Description(sentence, verdict)
+    text_overlap = text_fit.whole if text_fit else 1
+    if min(rule.overlap, text_overlap) >= GOOD_OVERLAP:
+        return Description(sentence, tr("This describes the head well."))
+    return Description(sentence, tr("This describes the head in part."))
 
 
-def _without_rule(frame: Frame, focus: Focus, why: str) -> Description:
-    """Says which kind of word the head takes here and what it writes, if either is measured."""
-    taste = focus.view.looks_for if isinstance(focus.view, TriesWords) else None
-    found = []
-    if taste and taste.verdict is Verdict.KINDS and not taste.is_broad:
-        found.append(tr("It looks for {kinds} here.", kinds=favourites(taste)))
-    if (logits := _copying(frame)) is not None and round(abs(logits), 1) >= CLEAR_COPYING:
-        found.append(
-            tr("It makes the token that it looks at more likely to come next.")
-            if logits > 0
-            else tr("It makes the token that it looks at less likely to come next.")
-        )
-    if not found:
-        return Description(why, tr("Click a word to see what it looks for there."))
-    return Description(sentences(*found), why)
+def _describe_without_rule(frame: Frame, focus: Focus, reason: str) -> Description:
+    """Says which kinds of word the head attends to and whether it copies, if either is known.
+
+    `reason` says why the rule is of no use.
+    """
+    preference = focus.view.looks_for if isinstance(focus.view, HasWordPreference) else None
+    findings = []
+    if preference and preference.verdict is Verdict.KINDS and not preference.is_broad:
+        findings.append(tr("It looks for {kinds} here.", kinds=favourites(preference)))
+    copying = _copying_score(frame)
+    if copying is not None and round(abs(copying), 1) >= CLEAR_COPYING:
+        if copying > 0:
+            findings.append(tr("It makes the token that it looks at more likely to come next."))
+        else:
+            findings.append(tr("It makes the token that it looks at less likely to come next."))
+    if not findings:
+        return Description(reason, tr("Click a word to see what it looks for there."))
+    return Description(sentences(*findings), reason)
 
 
-def figures(frame: Frame, own: Overlap | None, rule: Rule) -> list[str]:
-    """Returns a line each on the rule's fit, its fit on the text on show, and copying."""
+def statistics_sentences(frame: Frame, text_fit: Overlap | None, rule: Rule) -> list[str]:
+    """Returns a sentence each on the rule's fit, its fit on the shown text, and copying."""
     lines = [
         tr(
             "Overlap with its rule: {overlap:.0%}, and {awake:.0%} when not resting "
-            "({baseline:.0%} "
-            "with no rule).",
+            "({baseline:.0%} with no rule).",
             overlap=rule.overlap,
             awake=rule.fit.awake,
             baseline=rule.baseline.awake,
-        ),
-        tr("On your text: {whole:.0%}, and {awake:.0%}.", whole=own.whole, awake=own.awake)
-        if own
-        else "",
-    ]
-    if (logits := _copying(frame)) is not None:
-        lines.append(
-            tr("It adds {logits} logits to the token that it looks at.", logits=signed(logits, 1))
         )
-    return list(filter(None, lines))
+    ]
+    if text_fit:
+        lines.append(
+            tr(
+                "On your text: {whole:.0%}, and {awake:.0%}.",
+                whole=text_fit.whole,
+                awake=text_fit.awake,
+            )
+        )
+    copying = _copying_score(frame)
+    if copying is not None:
+        lines.append(
+            tr("It adds {logits} logits to the token that it looks at.", logits=signed(copying, 1))
+        )
+    return lines
 
 
-def _copying(frame: Frame) -> float | None:
+def _copying_score(frame: Frame) -> float | None:
+    """Returns the logits that the chosen head adds to the token it attends to, if measured."""
     copying = frame.traits.get(Trait.COPYING)
     return None if copying is None else float(copying[frame.state.head])

@@ -1,4 +1,4 @@
-"""An editor for one of the State's texts, which turns back an edit that the State cannot take."""
+"""An editor for one of the State's texts, which reverts an edit that the State cannot take."""
 
 from collections.abc import Callable
 
@@ -9,23 +9,26 @@ from headscope.widgets.controls.editor import Editor
 
 
 def checked_editor(
-    name: str, store: Store, held: Callable[[], str | None], take: Callable[[str, int], None]
+    name: str,
+    store: Store,
+    get_text: Callable[[], str | None],
+    set_text: Callable[[str, int], None],
 ) -> Editor:
     """Returns an editor that refuses a text which the State cannot take, and says why.
 
-    `held` gives the State's text, and `take` gets a new one with the cursor's place in it.
+    `get_text` returns the State's text. `set_text` is given a new one and the cursor's position.
     """
 
-    def edited(text: str, cursor: int) -> None:
+    def on_edited(text: str, cursor: int) -> None:
         try:
             check_text(text)
         except HeadscopeError as error:
-            editor.show_text(held() or "", cursor - 1)
+            editor.show_text(get_text() or "", cursor - 1)
             store.complained.emit(str(error))
         else:
-            take(text, cursor)
+            set_text(text, cursor)
 
     editor = Editor(name, MAX_BYTES)
-    editor.edited.connect(edited)
+    editor.edited.connect(on_edited)
     editor.refused.connect(lambda size: store.complained.emit(str(too_long(size))))
     return editor

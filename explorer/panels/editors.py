@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from headscope.explorer.compute.second_model import OtherInfo
     from headscope.models.analysis.pairing import Pairing
 
-SIDES = (
+SIDE_OPTIONS = (
     (Side.A, "A", Message("Show A alone")),
     (Side.B, "B", Message("Show B alone")),
     (
@@ -43,33 +43,36 @@ class Editors(Follower):
     """The editors of texts A and B, with the buttons that compare, swap and close them."""
 
     def __init__(self, context: ViewContext, before: QWidget, *after: QWidget) -> None:
-        super().__init__(store := context.store)
-        self.a = self._editor(tr("Text"), Side.A)
-        self.b = self._editor(tr("Text B"), Side.B)
+        """Builds the editors. `before` goes to the left of editor A, and `after` to its right."""
+        store = context.store
+        super().__init__(store)
+        self.a = self._make_editor(tr("Text"), Side.A)
+        self.b = self._make_editor(tr("Text B"), Side.B)
         self.compare = button(tr("Compare"), COMPARE, store.compare)
-        self.sides = Segments(SIDES)
+        self.sides = Segments(SIDE_OPTIONS)
         self.swap = button(tr("Swap"), tr("Exchange A and B"), store.swap)
         self.close_b = button(tr("Close B"), tr("Go back to one text and one model"), store.close_b)
         self.model_b = Line()
         self.fetch = button(
             tr("Open"), tr("Open model B"), partial(context.start, Task.OTHER_MODEL)
         )
-        letters = [Plain(letter, "title") for letter in "AB"]
+        label_a = Plain("A", "title")
+        label_b = Plain("B", "title")
         b_buttons = boxed(row(self.fetch, self.swap, self.close_b, None))
-        self._with_b = [*letters, self.sides, b_buttons]
+        self._b_widgets = [label_a, label_b, self.sides, b_buttons]
         layout = QGridLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)
         sized(layout.setSpacing, 5)
         layout.setColumnStretch(2, 1)
-        lines = (
-            (before, letters[0], self.a, boxed(row(self.compare, *after))),
-            (self.sides, letters[1], self.b, b_buttons),
+        grid_rows = (
+            (before, label_a, self.a, boxed(row(self.compare, *after))),
+            (self.sides, label_b, self.b, b_buttons),
         )
-        for line, widgets in enumerate(lines):
-            for place, widget in enumerate(widgets):
-                layout.addWidget(widget, line, place)
+        for row_index, widgets in enumerate(grid_rows):
+            for column_index, widget in enumerate(widgets):
+                layout.addWidget(widget, row_index, column_index)
         layout.addWidget(self.model_b, 1, 2)
-        for widget in (*self._with_b, self.b, self.model_b, self.fetch):
+        for widget in (*self._b_widgets, self.b, self.model_b, self.fetch):
             widget.hide()
         chain_focus(before, self)
         self.sides.chosen.connect(store.show_side)
@@ -85,18 +88,21 @@ class Editors(Follower):
                 editor.show_text(text, None if is_replacement else splice.new_end)
         self.sides.show_value(state.side)
         self.compare.setVisible(not state.has_b and state.view.room is not Room.ONE)
-        for widget in self._with_b:
+        for widget in self._b_widgets:
             widget.setVisible(state.has_b)
         self.model_b.setVisible(state.other_model is not None)
         self.swap.setEnabled(not (state.other_model and state.other_model.untrained))
-        if self.b.isHidden() != (state.b is None):
-            self.b.setVisible(state.b is not None)
-            (self.b if state.b and text_b == text_a else self.a).setFocus()
+        has_text_b = state.b is not None
+        had_text_b = not self.b.isHidden()
+        if has_text_b != had_text_b:
+            self.b.setVisible(has_text_b)
+            editor_to_focus = self.b if has_text_b and text_b == text_a else self.a
+            editor_to_focus.setFocus()
 
     def show_frame(self, frame: Frame | None) -> None:
         super().show_frame(frame)
         other = frame.other if frame else None
-        self.model_b.setText(_model_sentence(frame, other) if frame and other else "")
+        self.model_b.setText(_model_b_status(frame, other) if frame and other else "")
         self.fetch.setVisible(bool(frame and Task.OTHER_MODEL in frame.stopped))
         self.fetch.setText(tr("Download") if other and other.download else tr("Open"))
 
@@ -105,53 +111,47 @@ class Editors(Follower):
 
     def show_marks(self) -> None:
         frame = self.store.latest
-        marks = self.store.selection
+        selection = self.store.selection
         if frame is None:
             self.a.show_tints([])
             self.b.show_tints([])
             return
-        pairings = frame.pairing, frame.pairing.turned if frame.pairing else None
-        for editor, tokens, pairing in zip(
-            (self.a, self.b), (frame.a, frame.b), pairings, strict=True
-        ):
+        shown_editor = self.b if frame.state.shows_b else self.a
+        pairing_a = frame.pairing
+        pairing_b = pairing_a.turned if pairing_a else None
+        for editor, tokens, pairing in ((self.a, frame.a, pairing_a), (self.b, frame.b, pairing_b)):
             if tokens is not None and tokens.text == editor.content and not editor.isHidden():
-                tints = _differences(tokens, pairing)
-                if (
-                    marks.pinned
-                    and marks.chosen is not None
-                    and (editor is self.b) == frame.state.shows_b
-                ):
-                    tints.append((tokens.spans[marks.chosen], "soft"))
-                editor.show_tints(tints)
+                highlights = _difference_highlights(tokens, pairing)
+                if selection.pinned and selection.chosen is not None and editor is shown_editor:
+                    highlights.append((tokens.spans[selection.chosen], "soft"))
+                editor.show_tints(highlights)
 
-    def _editor(self, name: str, side: Side) -> Editor:
+    def _make_editor(self, name: str, side: Side) -> Editor:
         store = self.store
-        changed = State.with_text if side is Side.A else State.with_other
+        with_text = State.with_text if side is Side.A else State.with_other
         editor = checked_editor(
             name,
             store,
             lambda: _text_of(store.state, side),
-            lambda text, cursor: store.set(changed(store.editable_state(), text, cursor)),
+            lambda text, cursor: store.set(with_text(store.editable_state(), text, cursor)),
         )
-        editor.clicked.connect(partial(self._clicked, side))
+        editor.clicked.connect(partial(self._on_editor_clicked, side))
         return editor
 
-    def _clicked(self, side: Side, character: int) -> None:
+    def _on_editor_clicked(self, side: Side, character: int) -> None:
+        """Pins the token that has the clicked character."""
         frame = self.store.latest
         state = self.store.state
         if self.store.document.is_aside:  # a step of the tour is about the token that it pinned
             return
-        if (
-            frame is None
-            or frame.tokens.text != state.on_show.text
-            or (side is Side.B) != state.shows_b
-        ):
+        shown_side = Side.B if state.shows_b else Side.A
+        if frame is None or frame.tokens.text != state.on_show.text or side is not shown_side:
             return
-        token = frame.tokens.find(Anchor(character))
-        if token is None or token == len(frame.tokens) - 1:
+        position = frame.tokens.find(Anchor(character))
+        if position is None or position == len(frame.tokens) - 1:
             self.store.update(pinned=None)  # the user means to type on at the end
         else:
-            self.store.pin(token)
+            self.store.pin(position)
 
 
 def _text_of(state: State, side: Side) -> str:
@@ -159,7 +159,7 @@ def _text_of(state: State, side: Side) -> str:
     return run.text if run else ""
 
 
-def _model_sentence(frame: Frame, other: OtherInfo) -> str:
+def _model_b_status(frame: Frame, other: OtherInfo) -> str:
     if other.about:
         return tr("{model}. It reads the same tokens as A.", model=other.title)
     if other.refusal:
@@ -171,13 +171,19 @@ def _model_sentence(frame: Frame, other: OtherInfo) -> str:
     return tr("{model} is not open.", model=other.title)
 
 
-def _differences(tokens: Tokens, pairing: Pairing | None) -> list[Highlight]:
+def _difference_highlights(tokens: Tokens, pairing: Pairing | None) -> list[Highlight]:
     """Returns highlights for the tokens that differ between the two texts.
 
-    Neighbouring tokens are tinted as one, since two long texts may differ everywhere.
+    Neighbouring tokens share one highlight, since two long texts may differ everywhere.
     """
+    if not pairing:
+        return []
     spans: list[tuple[int, int]] = []
-    for start, stop in (tokens.spans[n] for n in (pairing.differing if pairing else ())):
-        joins = bool(spans) and start <= spans[-1][1]
-        spans.append((spans.pop()[0] if joins else start, stop))
+    previous_stop = 0
+    for position in pairing.differing:
+        start, stop = tokens.spans[position]
+        if spans and start <= previous_stop:
+            start, _ = spans.pop()
+        spans.append((start, stop))
+        previous_stop = stop
     return [(span, "differs") for span in spans]

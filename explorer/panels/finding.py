@@ -22,7 +22,7 @@ from headscope.widgets.controls.labels import Label
 
 
 class Statement(NamedTuple):
-    """A view's finding in words: a headline, its detail, and the statistics that are folded."""
+    """A view's finding in words: a headline, its detail, and statistics for the fold-out."""
 
     headline: str
     detail: str = ""
@@ -33,21 +33,19 @@ class Statement(NamedTuple):
 
 
 def duration(seconds: float) -> str:
-    minutes = seconds / 60
-    return (
-        tr("{seconds:.0f} s", seconds=max(seconds, 1))
-        if seconds < 100
-        else tr("{minutes:.0f} minutes", minutes=minutes)
-    )
+    if seconds < 100:
+        return tr("{seconds:.0f} s", seconds=max(seconds, 1))
+    return tr("{minutes:.0f} minutes", minutes=seconds / 60)
 
 
 class Finding(Follower):
     """Shows a view's Statement, with the buttons that apply to it, such as Start or Cancel."""
 
     def __init__(
-        self, context: ViewContext, view: View, example: Example, *extras: QPushButton
+        self, context: ViewContext, view: View, example: Example, *extra_buttons: QPushButton
     ) -> None:
-        super().__init__(store := context.store)
+        store = context.store
+        super().__init__(store)
         self._takes_pairs = Pane.PAIRS in view.panes
         self._no_result = NoResult("")
         self.headline = Label(look="title")
@@ -58,7 +56,10 @@ class Finding(Follower):
         self.start = button(tr("Start"), tr("Start this work"), partial(context.start, Task.VIEW))
         self.cancel = button(tr("Cancel"), tr("Stop this work"), context.cancel)
         self.mend = button(
-            "", tr("Ask for the first token of what you typed"), self._mend, tr("First token")
+            "",
+            tr("Ask for the first token of what you typed"),
+            self._use_first_token,
+            tr("First token"),
         )
         self.compare = button(tr("Compare"), COMPARE, store.compare)
         self.example = button(
@@ -70,17 +71,17 @@ class Finding(Follower):
                 (True, tr("All pairs"), tr("Show the whole set")),
             ]
         )
-        self._offers = self.start, self.cancel, self.mend, self.compare, self.example
-        words = column(self.headline, self.summary, spacing=1)
-        layout = row(words, *self._offers, *extras, self.scope)
-        layout.setStretchFactor(words, 1)
+        self._optional_buttons = self.start, self.cancel, self.mend, self.compare, self.example
+        labels = column(self.headline, self.summary, spacing=1)
+        layout = row(labels, *self._optional_buttons, *extra_buttons, self.scope)
+        layout.setStretchFactor(labels, 1)
         self.setLayout(layout)
-        self.scope.chosen.connect(lambda whole: store.update(over_pairs=whole))
+        self.scope.chosen.connect(lambda over_pairs: store.update(over_pairs=over_pairs))
         self.clear()
 
-    def folded(self, *more: Item) -> FoldOut:
-        """Returns the fold with the statistics and `more`, to go under the view's picture."""
-        fold = FoldOut(self.store, Fold.NUMBERS, tr("The numbers"), self.statistics, *more)
+    def folded(self, *items: Item) -> FoldOut:
+        """Returns a fold-out with the statistics and `items`, to go under the view's chart."""
+        fold = FoldOut(self.store, Fold.NUMBERS, tr("The numbers"), self.statistics, *items)
         self.statistics.show()
         return fold
 
@@ -91,29 +92,38 @@ class Finding(Follower):
     def clear(self) -> None:
         self._show(Statement(""))
 
-    def say(self, frame: Frame, said: Statement, *, example: bool = False) -> None:
-        offers = {self.start: Task.VIEW in frame.stopped, self.cancel: frame.running is Task.VIEW}
-        offers[self.example] = example
-        self._show(said, *(each for each, wanted in offers.items() if wanted))
+    def say(self, frame: Frame, statement: Statement, *, example: bool = False) -> None:
+        """Shows a statement, with Start or Cancel if the view's work is stopped or running."""
+        buttons = []
+        if Task.VIEW in frame.stopped:
+            buttons.append(self.start)
+        if frame.running is Task.VIEW:
+            buttons.append(self.cancel)
+        if example:
+            buttons.append(self.example)
+        self._show(statement, *buttons)
 
-    def explain(self, why: NoResult) -> None:
+    def explain(self, no_result: NoResult) -> None:
         """Says why there is nothing to show, and offers what to do about it."""
-        self._no_result = why
-        if why.mend:
-            self.mend.setText(plain_caption(tr("Use “{token}”", token=why.mend[2])))
-        offers = [self.mend] if why.mend else [self.example]
-        offers += [self.compare] if why.wants_b and self.store.state.b is None else []
-        self._show(Statement(why.headline, why.problem), *offers, warning=not why.wants_b)
+        self._no_result = no_result
+        if no_result.mend:
+            _, _, token_label = no_result.mend
+            self.mend.setText(plain_caption(tr("Use “{token}”", token=token_label)))
+        buttons = [self.mend if no_result.mend else self.example]
+        if no_result.wants_b and self.store.state.b is None:
+            buttons.append(self.compare)
+        statement = Statement(no_result.headline, no_result.problem)
+        self._show(statement, *buttons, is_warning=not no_result.wants_b)
 
-    def _show(self, said: Statement, *offers: QPushButton, warning: bool = False) -> None:
-        self.headline.setText(said.headline)
-        self.summary.setText(said.detail)
-        self.statistics.setText(said.statistics)
-        restyle(self.summary, "look", "warning" if warning else "note")
-        for each in self._offers:
-            each.setVisible(each in offers)
+    def _show(self, statement: Statement, *buttons: QPushButton, is_warning: bool = False) -> None:
+        self.headline.setText(statement.headline)
+        self.summary.setText(statement.detail)
+        self.statistics.setText(statement.statistics)
+        restyle(self.summary, "look", "warning" if is_warning else "note")
+        for widget in self._optional_buttons:
+            widget.setVisible(widget in buttons)
 
-    def _mend(self) -> None:
+    def _use_first_token(self) -> None:
         if self._no_result.mend:
             answer, text, _ = self._no_result.mend
             self.store.ask(**{answer: text})
@@ -128,5 +138,5 @@ class FindingView(ViewOf[R]):
         self.finding.clear()
         super().blank(hint)
 
-    def explain(self, frame: Frame, why: NoResult) -> None:
-        self.finding.explain(why)
+    def explain(self, frame: Frame, no_result: NoResult) -> None:
+        self.finding.explain(no_result)

@@ -18,27 +18,28 @@ class FoldOut(Follower):
         super().__init__(store)
         self._fold = fold
         self._caption = caption
-        self.button = toggle(caption, tr("Show this part, or hide it again"), self._switch)
+        self.button = toggle(caption, tr("Show this part, or hide it again"), self._on_toggled)
         self.button.setProperty("fold", True)
         self.content = boxed(column(*content, spacing=3))
         self.setLayout(column(row(self.button, None), self.content, spacing=2))
         self.show_state(store.shown)
 
     def show_state(self, state: State) -> None:
-        if self.is_new(is_open := self._fold in state.unfolded):
+        is_open = self._fold in state.unfolded
+        if self.is_new(is_open):
             self.button.setChecked(is_open)
             self.button.setText(sentences("▾" if is_open else "▸", self._caption))
             self.content.setVisible(is_open)
 
-    def _switch(self, is_open: bool) -> None:
+    def _on_toggled(self, is_open: bool) -> None:
         self.store.set(self.store.state.unfolding(self._fold, is_open=is_open))
         if is_open:
-            QTimer.singleShot(100, self, self._scroll_into_sight)  # once it has been laid out
+            QTimer.singleShot(100, self, self._scroll_into_view)  # once it has been laid out
 
-    def _scroll_into_sight(self) -> None:
-        outer: QWidget | None = self
-        while outer and not isinstance(outer, QScrollArea):
-            outer = outer.parentWidget()
-        if isinstance(outer, QScrollArea) and (inner := outer.widget()):
-            top = self.mapTo(inner, self.rect().topLeft()).y()
-            outer.verticalScrollBar().setValue(top)
+    def _scroll_into_view(self) -> None:
+        ancestor: QWidget | None = self
+        while ancestor and not isinstance(ancestor, QScrollArea):
+            ancestor = ancestor.parentWidget()
+        if isinstance(ancestor, QScrollArea) and (scrolled_widget := ancestor.widget()):
+            top = self.mapTo(scrolled_widget, self.rect().topLeft()).y()
+            ancestor.verticalScrollBar().setValue(top)

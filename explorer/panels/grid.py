@@ -12,7 +12,7 @@ from headscope.explorer.document.masks import CUT, MUTE
 from headscope.explorer.document.state import Fold, GridChoices, Pattern
 from headscope.explorer.panels.base import Panel
 from headscope.explorer.panels.mask_menus import connect_links, paste_table
-from headscope.explorer.panels.words import as_words, divisor_text, estimate_words
+from headscope.explorer.panels.words import as_words, divisor_text, estimate_name
 from headscope.explorer.registry import Pane, View
 from headscope.explorer.session.store import Store
 from headscope.language import Message, tr
@@ -31,9 +31,9 @@ if TYPE_CHECKING:
     from headscope.explorer.compute.frame import Focus, Frame
     from headscope.explorer.document.state import State
 
-FEW = 10  # tokens; so small a grid needs no buttons to zoom
-RIGHT_CLICK = Message("Right-click a cell to change its link.")
-STAGES = (
+MAX_TOKENS_WITHOUT_ZOOM = 10  # so small a grid needs no buttons to zoom
+RIGHT_CLICK_HINT = Message("Right-click a cell to change its link.")
+STAGE_OPTIONS = (
     (Stage.RAW, "q·k", Message("The dot product of every query with every key")),
     (
         Stage.SCALED,
@@ -50,7 +50,7 @@ STAGES = (
     ),
     (Stage.SOFTMAX, Message("softmax"), Message("Each row becomes weights that sum to 1")),
 )
-PATTERNS = (
+PATTERN_OPTIONS = (
     (
         Pattern.USED,
         Message("In use"),
@@ -64,7 +64,7 @@ PATTERNS = (
         Message("An estimate of how much each link helps the answer, or harms it"),
     ),
 )
-MEANINGS = {
+VALUE_NAMES = {
     (Stage.RAW, Pattern.USED): "q·k",
     (Stage.SCALED, Pattern.USED): Message("scaled score"),
     (Stage.CAUSAL, Pattern.USED): Message("score, with the future hidden"),
@@ -75,18 +75,22 @@ MEANINGS = {
 
 
 def why_no_grid(frame: Frame, focus: Focus) -> str:
-    return frame.matters.why_none if frame.matters and focus.grid.pattern is Pattern.MATTERS else ""
+    """Returns the reason why the grid has no numbers, or "" if it has some."""
+    if frame.matters and focus.grid.pattern is Pattern.MATTERS:
+        return frame.matters.why_none
+    return ""
 
 
 def masked_links(frame: Frame, focus: Focus) -> MaskedLinks:
+    """Returns the chosen head's masked links, with a function that gives their tooltips."""
     links = frame.masks.links_of(frame.state.head)
-    own = focus.grid.own
+    unmasked_weights = focus.grid.own
 
     def describe(link: tuple[int, int]) -> str:
-        assert own is not None
+        assert unmasked_weights is not None
         if links[link] is MUTE:
             return tr("You muted it: it passes on the head's mean value.")
-        weight = precise(own[link])
+        weight = precise(unmasked_weights[link])
         if links[link] == CUT:
             return tr("You cut it. The head's own weight is {weight}.", weight=weight)
         return tr("You hold it. The head's own weight is {weight}.", weight=weight)
@@ -95,32 +99,30 @@ def masked_links(frame: Frame, focus: Focus) -> MaskedLinks:
 
 
 def grid_data(frame: Frame, focus: Focus) -> GridData:
-    values, limit, stage, pattern, sight, _ = focus.grid
-    can_drag = (stage, pattern) == (Stage.SOFTMAX, Pattern.USED) and not frame.subtracts
-    can_drag = can_drag and frame.scoring.causal
-    summary = frame.masks.summary(frame.state.head)
+    grid = focus.grid
+    shows_used_weights = grid.stage is Stage.SOFTMAX and grid.pattern is Pattern.USED
     is_signed = (
-        stage is not Stage.SOFTMAX
-        or pattern in (Pattern.CHANGE, Pattern.MATTERS)
+        grid.stage is not Stage.SOFTMAX
+        or grid.pattern in (Pattern.CHANGE, Pattern.MATTERS)
         or frame.subtracts
     )
     mode = frame.masks.heads.get(frame.state.head)
-    if (stage, pattern, mode) == (Stage.SOFTMAX, Pattern.USED, Mode.RULE):
-        pattern = Pattern.RULE
-    meaning = MEANINGS.get((stage, pattern))
-    if meaning and frame.subtracts:
-        meaning = tr("{meaning}, A less B", meaning=meaning)
+    pattern = Pattern.RULE if shows_used_weights and mode == Mode.RULE else grid.pattern
+    value_name = VALUE_NAMES.get((grid.stage, pattern))
+    if value_name and frame.subtracts:
+        value_name = tr("{meaning}, A less B", meaning=value_name)
+    mask_summary = frame.masks.summary(frame.state.head)
     return GridData(
         labels=frame.tokens.labels,
-        values=values,
-        scale=Scale(limit, signed=is_signed),
-        meaning=meaning or estimate_words(frame),
-        sight=sight,
-        unseen="−∞" if stage is Stage.CAUSAL and not frame.subtracts else "",
-        badge=summary and tr("masked: {summary}", summary=summary),
+        values=grid.values,
+        scale=Scale(grid.limit, signed=is_signed),
+        meaning=value_name or estimate_name(frame),
+        sight=grid.sight,
+        unseen="−∞" if grid.stage is Stage.CAUSAL and not frame.subtracts else "",
+        badge=tr("masked: {summary}", summary=mask_summary) if mask_summary else "",
         is_dimmed=mode in (*OFF, Mode.RULE),
         masked=masked_links(frame, focus),
-        can_drag=can_drag,
+        can_drag=shows_used_weights and not frame.subtracts and frame.scoring.causal,
     )
 
 
@@ -140,12 +142,15 @@ class HeadMenu(MenuButton):
         menu = self.menu()
         opened = self._store.opened
         menu.clear()
-        for old in menu.findChildren(QMenu):
-            old.deleteLater()
-        for layer in range(opened.config.n_layers if opened else 0):
-            heads = menu.addMenu(tr("Layer {layer}", layer=layer))
-            for head in ((layer, n) for n in range(opened.config.n_heads if opened else 0)):
-                add_action(heads, head_name(head), "", partial(self._store.choose_head, head))
+        for old_submenu in menu.findChildren(QMenu):
+            old_submenu.deleteLater()
+        if not opened:
+            return
+        for layer in range(opened.config.n_layers):
+            submenu = menu.addMenu(tr("Layer {layer}", layer=layer))
+            for head_index in range(opened.config.n_heads):
+                head = (layer, head_index)
+                add_action(submenu, head_name(head), "", partial(self._store.choose_head, head))
 
 
 class GridPanel(Panel):
@@ -155,12 +160,12 @@ class GridPanel(Panel):
         super().__init__(store)
         self.heading = Line(tr("Attention"), "title")
         self.grid = Grid()
-        self.stages = Segments(STAGES)
+        self.stages = Segments(STAGE_OPTIONS)
         self.pattern = Choice(
-            tr("Weights"), tr("Show other weights, or the scores before them"), PATTERNS
+            tr("Weights"), tr("Show other weights, or the scores before them"), PATTERN_OPTIONS
         )
         self.pattern.menu().addSeparator()
-        for stage, caption, tip in STAGES[:-1]:
+        for stage, caption, tip in STAGE_OPTIONS[:-1]:  # the stages before the softmax
             choose = partial(store.update, grid=GridChoices(stage=stage))
             add_action(self.pattern.menu(), tr("Scores: {caption}", caption=caption), tip, choose)
         sized(self.heading.setMinimumWidth, 70)
@@ -168,11 +173,11 @@ class GridPanel(Panel):
         self.zoom_out = button("−", tr("Zoom out"), partial(zoom, 1 / ZOOM_STEP), tr("Zoom out"))
         self.zoom_in = button("+", tr("Zoom in"), partial(zoom, ZOOM_STEP), tr("Zoom in"))
         self.fit = button(tr("Fit"), tr("Show the whole grid"), partial(zoom, 0))
-        for each in (self.fit, self.zoom_out, self.zoom_in):
-            each.hide()
+        for widget in (self.fit, self.zoom_out, self.zoom_in):
+            widget.hide()
         self.grid.zoomed.connect(self.fit.setVisible)
-        for each in (self.pattern, self.fit, self.zoom_out, self.zoom_in):
-            each.setProperty("tight", True)
+        for widget in (self.pattern, self.fit, self.zoom_out, self.zoom_in):
+            widget.setProperty("tight", True)
         self.head = HeadMenu(store)  # it stands in for the wall of heads, where that is not shown
         self.hint = Line(look="note")
         heading = row(
@@ -181,7 +186,7 @@ class GridPanel(Panel):
         self.fill(column(heading, self.stages, self.grid, self.hint, spacing=3))
         self.numbers = [self.grid]
         self.stages.chosen.connect(lambda stage: store.update(grid=GridChoices(stage=stage)))
-        self.pattern.chosen.connect(lambda whose: store.update(grid=GridChoices(pattern=whose)))
+        self.pattern.chosen.connect(lambda pattern: store.update(grid=GridChoices(pattern=pattern)))
         self.grid.clicked.connect(store.toggle_pin)
         self.grid.moved.connect(store.pin)
         self.grid.key_moved.connect(lambda key: store.update(second=store.anchor(key)))
@@ -192,51 +197,43 @@ class GridPanel(Panel):
 
     def show_state(self, state: State) -> None:
         self.head.setVisible(Pane.HEADS not in state.view.panes)
-        with_arithmetic = state.view is View.STEPS and Fold.ARITHMETIC in state.unfolded
-        self.stages.setVisible(with_arithmetic or state.grid.stage is not Stage.SOFTMAX)
+        shows_arithmetic = state.view is View.STEPS and Fold.ARITHMETIC in state.unfolded
+        self.stages.setVisible(shows_arithmetic or state.grid.stage is not Stage.SOFTMAX)
         self.stages.show_value(state.grid.stage)
-        self._say_whose(state)
+        self._show_pattern_caption(state)
         if opened := self.store.opened:
-            divisor = divisor_text(opened.config.scoring(state.head[0]))
+            layer, _ = state.head
+            divisor = divisor_text(opened.config.scoring(layer))
             self.stages.buttons[Stage.SCALED].setText(f"÷ {divisor}")
 
-    def _say_whose(self, state: State) -> None:
+    def _show_pattern_caption(self, state: State) -> None:
         frame = self.store.latest
         caption = ""
         if state.grid.pattern is Pattern.MATTERS:
             caption = tr("Matters")
         elif state.grid.pattern is Pattern.USED:
-            ruled = frame and frame.masks.heads.get(state.head) is Mode.RULE
-            whose = tr("Weights: rule's") if ruled else tr("Weights")
-            caption = whose if state.grid.stage is Stage.SOFTMAX else tr("Scores")
+            if state.grid.stage is not Stage.SOFTMAX:
+                caption = tr("Scores")
+            elif frame and frame.masks.heads.get(state.head) is Mode.RULE:
+                caption = tr("Weights: rule's")
+            else:
+                caption = tr("Weights")
         self.pattern.show_value(state.grid.pattern, caption)
 
     def has_part(self, frame: Frame) -> bool:
         return frame.focus is not None
 
     def show_focus(self, frame: Frame, focus: Focus) -> None:
-        is_estimate = focus.grid.pattern is Pattern.MATTERS
-        if why := why_no_grid(frame, focus):
-            self.blank(why)
+        if reason := why_no_grid(frame, focus):
+            self.blank(reason)
         elif self.is_new(focus.grid, frame.tokens):
             data = grid_data(frame, focus)
             self.grid.show_grid(replace(data, labels=as_words(frame.tokens)))
-            hint = tr("Drag or right-click a cell to change it.") if data.can_drag else RIGHT_CLICK
-            hint = hint if frame.scoring.causal else tr("Every token sees all the others.")
-            self.hint.setText(
-                tr("Pink helps: {meaning}.", meaning=data.meaning) if is_estimate else hint
-            )
-            for each in (self.zoom_out, self.zoom_in):
-                each.setVisible(len(frame.tokens) > FEW)
-        self._say_whose(self.store.shown)
-        unfitted = frame.state.grid.pattern is Pattern.RULE and not frame.rules
-        subtracts = frame.subtracts and not is_estimate
-        side = "A − B" if subtracts else tr("in B") if frame.state.shows_b else tr("in A")
-        if Pane.HEADS in frame.state.view.panes:
-            heading = tr("Attention") if frame.b is None else tr("Attention, {side}", side=side)
-        else:
-            heading = "" if frame.b is None else side
-        self.heading.setText(tr("Own: no rule yet") if unfitted else heading)
+            self.hint.setText(_hint_text(frame, focus, data))
+            for widget in (self.zoom_out, self.zoom_in):
+                widget.setVisible(len(frame.tokens) > MAX_TOKENS_WITHOUT_ZOOM)
+        self._show_pattern_caption(self.store.shown)
+        self.heading.setText(_heading_text(frame, focus))
 
     def show_nothing(self, hint: str) -> None:
         self.grid.hint = hint
@@ -246,3 +243,26 @@ class GridPanel(Panel):
 
     def show_marks(self) -> None:
         self.grid.show_marks(self.selection)
+
+
+def _hint_text(frame: Frame, focus: Focus, data: GridData) -> str:
+    if focus.grid.pattern is Pattern.MATTERS:
+        return tr("Pink helps: {meaning}.", meaning=data.meaning)
+    if not frame.scoring.causal:
+        return tr("Every token sees all the others.")
+    return tr("Drag or right-click a cell to change it.") if data.can_drag else RIGHT_CLICK_HINT
+
+
+def _heading_text(frame: Frame, focus: Focus) -> str:
+    if frame.state.grid.pattern is Pattern.RULE and not frame.rules:
+        return tr("Own: no rule yet")
+    has_head_menu = Pane.HEADS not in frame.state.view.panes  # that menu replaces “Attention”
+    if frame.b is None:
+        return "" if has_head_menu else tr("Attention")
+    if frame.subtracts and focus.grid.pattern is not Pattern.MATTERS:
+        side = "A − B"
+    elif frame.state.shows_b:
+        side = tr("in B")
+    else:
+        side = tr("in A")
+    return side if has_head_menu else tr("Attention, {side}", side=side)

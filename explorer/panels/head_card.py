@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 from headscope.explorer.compute.scheduler import Task
 from headscope.explorer.document.masks import value_of
 from headscope.explorer.document.state import Fold
-from headscope.explorer.panels import card_words
 from headscope.explorer.panels.base import Follower, Landmark, Panel
+from headscope.explorer.panels.card_words import describe, statistics_sentences
 from headscope.explorer.panels.finding import duration
 from headscope.explorer.panels.fold import FoldOut
 from headscope.explorer.panels.mask_menus import add_finer_masks
@@ -67,7 +67,7 @@ class HeadsPanel(Panel):
 
 
 class HeadCard(Follower):
-    """Says what the chosen head does. The other masks and the figures fold out."""
+    """Says what the chosen head does. The other masks and the statistics fold out."""
 
     def __init__(self, store: Store) -> None:
         super().__init__(store)
@@ -75,8 +75,9 @@ class HeadCard(Follower):
         self.rule = Label(lines=2)
         self.verdict = Label(look="note")
         self.figures = Label(look="note")
-        self.switch = toggle(tr("On"), SWITCH_TIP, self._switch)
-        self._strengths: dict[Head, float] = {}  # that heads had when they were switched off
+        self.switch = toggle(tr("On"), SWITCH_TIP, self._on_switch_toggled)
+        # Each head's strength before it was switched off, for when it is switched on again.
+        self._saved_strengths: dict[Head, float] = {}
         self.switch.setAccessibleName(tr("On or off"))
         self.switch.setProperty("switch", True)
         self.modes = Segments(MODES)
@@ -96,31 +97,32 @@ class HeadCard(Follower):
             tr("Finer"), tr("Mask an MLP, some tokens or links, or paste a table")
         )
         add_finer_masks(self.finer.menu(), store, self)
-        for made in (self.whole_layer, self.only, self.finer):
-            made.setProperty("tight", True)
-        others = row(self.whole_layer, self.only, self.finer, spacing=4)
+        for widget in (self.whole_layer, self.only, self.finer):
+            widget.setProperty("tight", True)
+        mask_buttons = row(self.whole_layer, self.only, self.finer, spacing=4)
         self.strength = StrengthDial(store)
-        self.more = FoldOut(store, Fold.CARD, tr("More"), self.modes, others, self.figures)
+        self.more = FoldOut(store, Fold.CARD, tr("More"), self.modes, mask_buttons, self.figures)
         heading = row(self.heading, self.switch)
         self.setLayout(
             column(heading, self.rule, self.verdict, self.strength, self.more, spacing=3)
         )
         self.numbers = [self.rule, self.verdict, self.figures]
-        self.modes.chosen.connect(self._choose)
+        self.modes.chosen.connect(self._set_mode)
 
-    def _switch(self, is_on: bool) -> None:
+    def _on_switch_toggled(self, is_on: bool) -> None:
         head = self.store.shown.head
-        strength = self._strengths.pop(head, None)
+        strength = self._saved_strengths.pop(head, None)
         if is_on and strength:
             self.store.masks.set(*head, strength)
             return
-        if not is_on and isinstance(now := value_of(self.store.state.masks, *head), float):
-            self._strengths[head] = now
-        self._choose(None if is_on else Mode.ZERO)
+        current_value = value_of(self.store.state.masks, *head)
+        if not is_on and isinstance(current_value, float):
+            self._saved_strengths[head] = current_value
+        self._set_mode(None if is_on else Mode.ZERO)
 
-    def _choose(self, mode: Mode | None) -> None:
+    def _set_mode(self, mode: Mode | None) -> None:
         store = self.store
-        if mode is None and self._by_slider():
+        if mode is None and self._is_replaced_by_slider():
             store.complained.emit(
                 tr("The slider in Whole text has replaced this head. Slide it back.")
             )
@@ -128,73 +130,81 @@ class HeadCard(Follower):
         else:
             store.masks.set(*store.shown.head, mode)
 
-    def _by_slider(self) -> bool:
+    def _is_replaced_by_slider(self) -> bool:
         state = self.store.shown
         frame = self.store.frame
-        replaced = frame.safest[: state.rule_heads] if frame else []
-        return value_of(state.masks, *state.head) is None and state.head in replaced
+        replaced_heads = frame.safest[: state.rule_heads] if frame else []
+        return value_of(state.masks, *state.head) is None and state.head in replaced_heads
 
     def show_state(self, state: State) -> None:
-        value = Mode.RULE if self._by_slider() else value_of(state.masks, *state.head)
-        mode = value if isinstance(value, Mode) else Mode.ZERO if value == 0 else None
+        value = Mode.RULE if self._is_replaced_by_slider() else value_of(state.masks, *state.head)
+        mode: Mode | None = None
+        if isinstance(value, Mode):
+            mode = value
+        elif value == 0:
+            mode = Mode.ZERO
         self.heading.setText(capitalised(head_words(state.head)))
         self.modes.show_value(mode)
         self.switch.setChecked(mode is None)
-        name = tr("Off") if mode is Mode.ZERO else tr("Mean") if mode is Mode.MEAN else tr("Rule")
-        self.switch.setText(tr("On  ●") if mode is None else f"○  {name}")
+        self.switch.setText(_switch_caption(mode))
 
     def has_part(self, frame: Frame) -> bool:
         return frame.focus is not None
 
     def show_focus(self, frame: Frame, focus: Focus) -> None:
         self.show_state(self.store.shown)
-        plan = (self.store.frame or frame).plan  # an early Frame has none
         head = frame.state.head
-        stopped = plan.seconds.get(Task.RULES)
         if wiring := frame.opened.about.wiring.get(head):
-            self._say(
+            self._show_texts(
                 wiring.does,
                 tr("It is wired by hand to do this."),
                 tr("{sentence}.", sentence=wiring.how),
             )
         elif rule := frame.rules.get(head):
-            figures = card_words.figures(frame, focus.fit, rule)
-            self._say(*card_words.describe(frame, focus, rule), sentences(*figures))
-            tip = [
+            description = describe(frame, focus, rule)
+            statistics = sentences(*statistics_sentences(frame, focus.fit, rule))
+            self._show_texts(description.sentence, description.verdict, statistics)
+            tip_lines = [
+                explained(tr("Overlap")),
+                "",
                 tr("In many other sentences: {rule}", rule=rule),
                 "",
                 TERMS_TIP,
                 *rule.explained(),
             ]
-            self.figures.setToolTip(
-                plain_tip("\n".join(map(translated, [explained(tr("Overlap")), "", *tip])))
-            )
-        elif frame.opened.about.designs:
-            self.show_nothing(
-                tr("This head is made by hand. Make a head → By hand has its numbers.")
-            )
-        elif stopped is not None:
-            self.show_nothing(
-                tr(
-                    "No rule yet. Resume, in the status bar, starts the fit, which takes about "
-                    "{duration}.",
-                    duration=duration(stopped),
-                )
-                if stopped
-                else tr("No rule yet. Resume, in the status bar, starts the fit.")
-            )
-        elif frame.timeline:
-            self.show_nothing(tr("No rule yet, for this step."))
+            self.figures.setToolTip(plain_tip("\n".join(translated(line) for line in tip_lines)))
         else:
-            self.show_nothing(
-                tr("Finding out what each head does. This is done once for each model.")
+            self.show_nothing(self._no_rule_message(frame))
+
+    def _no_rule_message(self, frame: Frame) -> str:
+        if frame.opened.about.designs:
+            return tr("This head is made by hand. Make a head → By hand has its numbers.")
+        plan = (self.store.frame or frame).plan  # an early Frame has none
+        fit_seconds = plan.seconds.get(Task.RULES)  # None unless the fit waits to be started
+        if fit_seconds:
+            return tr(
+                "No rule yet. Resume, in the status bar, starts the fit, which takes about "
+                "{duration}.",
+                duration=duration(fit_seconds),
             )
+        if fit_seconds is not None:
+            return tr("No rule yet. Resume, in the status bar, starts the fit.")
+        if frame.timeline:
+            return tr("No rule yet, for this step.")
+        return tr("Finding out what each head does. This is done once for each model.")
 
     def show_nothing(self, hint: str) -> None:
-        self._say("", hint, "")
+        self._show_texts("", hint, "")
         self.figures.setToolTip("")
 
-    def _say(self, sentence: str, verdict: str, figures: str) -> None:
+    def _show_texts(self, sentence: str, verdict: str, statistics: str) -> None:
         self.rule.setText(sentence)
         self.verdict.setText(verdict)
-        self.figures.setText(figures)
+        self.figures.setText(statistics)
+
+
+def _switch_caption(mode: Mode | None) -> str:
+    if mode is None:
+        return tr("On  ●")
+    names = {Mode.ZERO: tr("Off"), Mode.MEAN: tr("Mean"), Mode.RULE: tr("Rule")}
+    return f"○  {names[mode]}"

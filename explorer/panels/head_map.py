@@ -21,33 +21,49 @@ if TYPE_CHECKING:
 
 
 def layer_names(frame: Frame) -> list[str]:
-    return [f"L{n}" for n in range(frame.opened.config.n_layers)]
+    return [f"L{layer}" for layer in range(frame.opened.config.n_layers)]
 
 
 def window_name(layers: range) -> str:
-    return f"L{'–'.join(map(str, dict.fromkeys([layers[0], layers[-1]])))}"
+    """Returns a name such as “L3–5”, or “L3” for a single layer."""
+    if len(layers) == 1:
+        return f"L{layers[0]}"
+    return f"L{layers[0]}–{layers[-1]}"
 
 
 def head_heat(
-    frame: Frame, values: Array, meaning: str, more: Callable[[Cell], str] = lambda _: ""
+    frame: Frame, values: Array, value_name: str, extra_tip: Callable[[Cell], str] = lambda _: ""
 ) -> HeatData:
-    """Returns a heatmap's data for `values`: [L, H], or [L, H + 1] with the MLPs last."""
-    heads = frame.opened.config.n_heads
+    """Returns a heatmap's data for `values`: [L, H], or [L, H + 1] with the MLPs last.
+
+    `extra_tip` gives text to append to a cell's tooltip.
+    """
+    n_heads = frame.opened.config.n_heads
 
     def describe(cell: Cell) -> str:
-        name = tr("Head {head}", head=head_name(cell)) if cell[1] < heads else f"MLP {cell[0]}"
+        layer, column = cell
+        name = tr("Head {head}", head=head_name(cell)) if column < n_heads else f"MLP {layer}"
         number = tr("not known yet") if np.isnan(values[cell]) else precise(values[cell])
-        return f"{name}\n{translated(labelled(meaning, number))}{more(cell)}"
+        return f"{name}\n{translated(labelled(value_name, number))}{extra_tip(cell)}"
 
-    has_mlps = values.shape[1] > heads
+    n_columns = values.shape[1]
+    has_mlps = n_columns > n_heads
+    column_labels = [str(head) for head in range(n_heads)]
+    if has_mlps:
+        column_labels.append("MLP")
+    letters = {
+        (layer, column): letter
+        for (layer, column), letter in badges(frame.masks, n_heads).items()
+        if column < n_columns
+    }
     return HeatData(
         values=values,
         scale=Scale.fitting(np.nan_to_num(values)),
         rows=layer_names(frame),
-        columns=[*map(str, range(heads)), *["MLP"] * has_mlps],
+        columns=column_labels,
         describe=describe,
         last_apart=has_mlps,
-        badges={x: y for x, y in badges(frame.masks, heads).items() if x[1] < values.shape[1]},
+        badges=letters,
     )
 
 
@@ -64,7 +80,9 @@ class HeadMap(Heatmap):
         self.hovered.connect(lambda cell: store.hover_head(cell if self._is_head(cell) else None))
 
     def switch(self, cell: Cell) -> None:
-        self._store.masks.toggle(cell if self._is_head(cell) else (cell[0], MLP))
+        """Masks or unmasks the cell's head or MLP."""
+        layer, _ = cell
+        self._store.masks.toggle(cell if self._is_head(cell) else (layer, MLP))
 
     def choose(self, cell: Cell) -> None:
         if self._is_head(cell):
@@ -72,4 +90,7 @@ class HeadMap(Heatmap):
 
     def _is_head(self, cell: Cell | None) -> bool:
         opened = self._store.opened
-        return bool(cell and opened and cell[1] < opened.config.n_heads)
+        if not (cell and opened):
+            return False
+        _, column = cell
+        return column < opened.config.n_heads

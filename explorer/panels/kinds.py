@@ -1,4 +1,4 @@
-"""Kinds of word, with the weight that each gets: as words, and as a chart that can be checked."""
+"""The attention weight that each kind of word gets, as text and as a clickable bar chart."""
 
 from __future__ import annotations
 
@@ -32,72 +32,87 @@ from headscope.widgets.controls.labels import Label, Look
 if TYPE_CHECKING:
     from headscope.explorer.compute.frame import Frame
 
-FIRST = 4  # kinds that are listed before the rest are folded
-ROW = 19
-MEANING = Message("the median weight of its words:")
-ALIKE = {
-    "plural": "noun",
-    "past verb": "verb",
-}  # one name does for both, if both are favourites
+N_LEADING_KINDS = 4  # kinds that are listed before the rest are collapsed into one row
+MIN_ROW_HEIGHT = 19
+MAX_EXTRA_ROW_HEIGHT = 7
+VALUE_NAME = Message("the median weight of its words:")
+# If a kind and its broader kind are both favourites, only the broader one is named.
+BROADER_KINDS = {"plural": "noun", "past verb": "verb"}
 TIP = Message("Click a kind to see its words, and a word to put it in your text.")
 
 
 class Trial(NamedTuple):
-    """A link's weight with other words in one of its two places."""
+    """A link's weights when other words are put at its query's position or at its key's."""
 
     taste: Taste
-    place: int
+    place: int  # where the other words are put
     query: int
     key: int
 
 
-def favourites(taste: Taste) -> str:
+def favourites(preference: Taste) -> str:
     """Returns the kinds that stand out, as in “names and nouns”."""
-    kinds = (ALIKE[x] if ALIKE.get(x) in taste.favourites else x for x in taste.favourites)
+    kinds = (
+        BROADER_KINDS[kind] if BROADER_KINDS.get(kind) in preference.favourites else kind
+        for kind in preference.favourites
+    )
     return listed([plural(kind) for kind in dict.fromkeys(kinds)])
 
 
-def word_by_word(frame: Frame, taste: Taste) -> Taste:
+def _one_kind_per_word(frame: Frame, preference: Taste) -> Taste:
     """Makes each word a kind of its own, for a model whose words are all of one kind."""
-    (ids,) = taste.words.values()
-    label = frame.opened.tokenizer.label
-    kinds = {f"“{label(token)}”": (token,) for token in ids}
-    return Taste.of(kinds, ids, taste.every_weight, taste.real)
+    (ids,) = preference.words.values()
+    tokenizer = frame.opened.tokenizer
+    kinds = {f"“{tokenizer.label(token)}”": (token,) for token in ids}
+    return Taste.of(kinds, ids, preference.every_weight, preference.real)
 
 
-def brief_rows(taste: Taste) -> list[str | None]:
+def _collapsed_rows(preference: Taste) -> list[str | None]:
     """Returns the first kinds, the user's own words and the last kind, with None for the rest."""
-    *first, last = taste.ranked
-    rows: list[str | None] = [x for n, x in enumerate(first) if n < FIRST or x == OWN]
-    return [*rows, None, last] if len(first) - len(rows) > 1 else [*taste.ranked]
+    *upper_kinds, last_kind = preference.ranked
+    rows: list[str | None] = [
+        kind for rank, kind in enumerate(upper_kinds) if rank < N_LEADING_KINDS or kind == OWN
+    ]
+    n_hidden = len(upper_kinds) - len(rows)
+    return [*rows, None, last_kind] if n_hidden > 1 else list(preference.ranked)
 
 
 def weight_columns(
-    names: list[str], weights: list[float], stressed: list[bool], ink: Role, title: str = ""
+    names: list[str], weights: list[float], emphasised: list[bool], ink: Role, title: str = ""
 ) -> list[Column]:
     """Returns a chart of named weights. A row with NaN has only its name."""
     values = np.array(weights, np.float32)
-    inks: list[Role] = ["muted" if np.isnan(each) else "text" for each in weights]
-    tips = [name if np.isnan(x) else _tip(name, x) for name, x in zip(names, weights, strict=True)]
+    inks: list[Role] = ["muted" if np.isnan(weight) else "text" for weight in weights]
+    tips = [_row_tip(name, weight) for name, weight in zip(names, weights, strict=True)]
     return [
         Texts(names, inks, tips, width=100, title=title, ink=ink, runs_on=300),
-        Bars(values, MEANING, Scale(), ink=ink, share=1, stressed=stressed),
-        Numbers(values, MEANING, lambda x: "" if np.isnan(x) else whole_percent(x), width=34),
+        Bars(values, VALUE_NAME, Scale(), ink=ink, share=1, stressed=emphasised),
+        Numbers(values, VALUE_NAME, _format_weight, width=34),
     ]
 
 
-def _tip(name: str, weight: float) -> str:
+def _format_weight(weight: float) -> str:
+    return "" if np.isnan(weight) else whole_percent(weight)
+
+
+def _row_tip(name: str, weight: float) -> str:
+    if np.isnan(weight):
+        return name
     name = translated(name)
-    return f"{explained(name) or name}\n{translated(MEANING)} {precise(weight)}"
+    return f"{explained(name) or name}\n{translated(VALUE_NAME)} {precise(weight)}"
 
 
-def kind_columns(taste: Taste, rows: list[str | None], ink: Role, title: str = "") -> list[Column]:
-    rest = tr("{count} more…", count=len(taste.ranked) - len(rows) + 1)
-    named = taste.favourites if taste.verdict is Verdict.KINDS else taste.ranked
+def kind_columns(
+    preference: Taste, rows: list[str | None], ink: Role, title: str = ""
+) -> list[Column]:
+    """Returns a chart of the kinds in `rows`, where None stands for all those that are left out."""
+    collapsed_label = tr("{count} more…", count=len(preference.ranked) - len(rows) + 1)
+    has_favourites = preference.verdict is Verdict.KINDS
+    emphasised_kinds = preference.favourites if has_favourites else preference.ranked
     return weight_columns(
-        [plural(kind) if kind else rest for kind in rows],
-        [taste.medians[kind] if kind else np.nan for kind in rows],
-        [kind in named for kind in rows],
+        [plural(kind) if kind else collapsed_label for kind in rows],
+        [preference.medians[kind] if kind else np.nan for kind in rows],
+        [kind in emphasised_kinds for kind in rows],
         ink,
         title,
     )
@@ -109,7 +124,7 @@ class Chart(QWidget):
     def __init__(self, name: str, tip: str, look: Look) -> None:
         super().__init__()
         self.title = Label(look=look)
-        self.table = Table(name, tip, 0, ROW)
+        self.table = Table(name, tip, fewest_rows=0, row_height=MIN_ROW_HEIGHT)
         self.table.setVerticalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.table.hovered.connect(lambda row: self.table.show_marks(self.table.marked, row))
         self.setLayout(column(self.title, self.table, None, spacing=1))
@@ -118,11 +133,12 @@ class Chart(QWidget):
     def show_columns(self, columns: list[Column], hint: str = "") -> None:
         self.table.hint = hint
         self.table.show_columns(columns)
-        sized(self.table.setFixedHeight, max(self.table.count, FIRST + 2) * self.table.row_height)
+        n_rows = max(self.table.count, N_LEADING_KINDS + 2)
+        sized(self.table.setFixedHeight, n_rows * self.table.row_height)
 
-    def spread(self, more: int) -> None:
-        """Makes each row some pixels taller than the least, up to a limit."""
-        self.table.row_height = ROW + min(max(more, 0), 7)
+    def spread(self, pixels: int) -> None:
+        """Makes each row this many pixels taller than the minimum, up to a limit."""
+        self.table.row_height = MIN_ROW_HEIGHT + min(max(pixels, 0), MAX_EXTRA_ROW_HEIGHT)
         self.show_columns(list(self.table.columns), self.table.hint)
 
 
@@ -133,62 +149,71 @@ class KindChart(Chart):
         super().__init__(name, TIP, ink)
         self._store = store
         self._ink = ink
-        self._is_whole = False
+        self._is_expanded = False
         self.trial: Trial | None = None
         self.rows: list[str | None] = []
         self.words = QMenu(self)
-        self.table.activated.connect(self._open)
+        self.table.activated.connect(self._on_row_activated)
         store.changed.connect(self.words.close)
 
-    def show_trial(self, frame: Frame | None, trial: Trial | None, hint: str = "") -> None:
-        if trial is None or self.trial is None or trial[1:] != self.trial[1:]:
-            self._is_whole = False
-        if frame and trial and len(trial.taste.words) == 1:
-            trial = trial._replace(taste=word_by_word(frame, trial.taste))
+    def show_trial(self, frame: Frame | None, probe: Trial | None, hint: str = "") -> None:
+        if probe is None or self.trial is None or not _has_same_positions(probe, self.trial):
+            self._is_expanded = False
+        if frame and probe and len(probe.taste.words) == 1:
+            probe = probe._replace(taste=_one_kind_per_word(frame, probe.taste))
         self._frame = frame
-        self.trial = trial
-        if trial is None:
+        self.trial = probe
+        if probe is None:
             self.rows = []
             self.show_columns([], hint)
         else:
-            self.rows = [*trial.taste.ranked] if self._is_whole else brief_rows(trial.taste)
-            self.show_columns(kind_columns(trial.taste, self.rows, self._ink))
+            self.rows = (
+                list(probe.taste.ranked) if self._is_expanded else _collapsed_rows(probe.taste)
+            )
+            self.show_columns(kind_columns(probe.taste, self.rows, self._ink))
 
-    def _open(self, row: int) -> None:
+    def _on_row_activated(self, row: int) -> None:
         frame = self._frame
-        trial = self.trial
-        assert frame and trial
-        if (kind := self.rows[row]) is None:
-            self._is_whole = True
-            self.show_trial(frame, trial)
+        probe = self.trial
+        assert frame and probe
+        kind = self.rows[row]
+        if kind is None:
+            self._is_expanded = True
+            self.show_trial(frame, probe)
             return
         self.words.clear()
         self.words.addAction(tr("Click a word to put it in your text")).setEnabled(False)
-        weights = zip(trial.taste.weights[kind].tolist(), trial.taste.words[kind], strict=True)
-        for weight, token in sorted(weights, reverse=True):
+        weights = probe.taste.weights[kind].tolist()
+        ids = probe.taste.words[kind]
+        for weight, token in sorted(zip(weights, ids, strict=True), reverse=True):
             word = plain_caption(quoted(frame.opened.tokenizer.label(token)))
-            put = partial(put_in_text, self._store, frame, trial, token)
-            add_action(self.words, f"{word}\t{whole_percent(weight)}", precise(weight), put)
-        below = QPoint(px(20), px(self.table.row_rect(row).bottom()))
-        self.words.popup(self.table.mapToGlobal(below))
+            put_word = partial(_put_in_text, self._store, frame, probe, token)
+            add_action(self.words, f"{word}\t{whole_percent(weight)}", precise(weight), put_word)
+        below_row = QPoint(px(20), px(self.table.row_rect(row).bottom()))
+        self.words.popup(self.table.mapToGlobal(below_row))
 
 
-def put_in_text(store: Store, frame: Frame, trial: Trial, token: int) -> None:
-    """Puts a token in the trial's place, and keeps the same link chosen."""
+def _has_same_positions(a: Trial, b: Trial) -> bool:
+    return a.place == b.place and a.query == b.query and a.key == b.key
+
+
+def _put_in_text(store: Store, frame: Frame, probe: Trial, token: int) -> None:
+    """Puts a token at the probed position, and keeps the same link chosen."""
     if not store.shows_text_of(frame):
         return
-    tokens = with_token(frame.opened.tokenizer, frame.tokens, trial.place, token)
+    tokens = with_token(frame.opened.tokenizer, frame.tokens, probe.place, token)
     if tokens is None:
         store.complained.emit(
             tr("That place holds only a part of a character, so no word fits in.")
         )
         return
-    pinned = store.state.pinned and tokens.anchor(trial.query)
-    state = replace(store.state.with_tokens(tokens), pinned=pinned, second=tokens.anchor(trial.key))
-    if not frame.state.shows_b:  # a mask at that place passes to the new word
+    pinned = tokens.anchor(probe.query) if store.state.pinned else None
+    state = replace(store.state.with_tokens(tokens), pinned=pinned, second=tokens.anchor(probe.key))
+    if not frame.state.shows_b:  # a mask at that position passes to the new token
 
-        def same_place(anchor: Anchor | None) -> Anchor | None:
-            return None if (n := frame.a.find(anchor)) is None else tokens.anchor(n)
+        def same_position(anchor: Anchor | None) -> Anchor | None:
+            position = frame.a.find(anchor)
+            return None if position is None else tokens.anchor(position)
 
-        state = replace(state, masks=carried(store.state.masks, same_place))
+        state = replace(state, masks=carried(store.state.masks, same_position))
     store.set(state, UndoLabel.OTHER_WORD, supplied=True)

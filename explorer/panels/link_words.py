@@ -1,4 +1,4 @@
-"""Words for what a link looks for and for what it writes, which several views use."""
+"""Descriptions of the words that a link attends to, and of its effect on the next token."""
 
 from __future__ import annotations
 
@@ -15,57 +15,73 @@ from headscope.widgets.base.scales import whole_percent
 if TYPE_CHECKING:
     from headscope.models.analysis.one_head.walk import DirectEffect
 
-EXAMPLES = 3
-STRONG = 0.3  # a weight, from which the text's own word is named as one that is looked at
+MAX_EXAMPLES = 3
+STRONG_WEIGHT = 0.3  # from this weight on, the text's own token counts as attended to
 
 
-def in_words(frame: Frame, taste: Taste, place: int, *, is_later: bool = False) -> str:
-    """Returns which words have a link's weight when they are put in `place`."""
-    if taste.verdict is Verdict.ANY:
+def in_words(frame: Frame, preference: Taste, position: int, *, is_later: bool = False) -> str:
+    """Says which words give a link its weight when they are put at `position`."""
+    if preference.verdict is Verdict.ANY:
         return tr("Any word, in that place")
-    if taste.verdict is Verdict.KINDS:
-        if taste.is_broad:
-            return tr("Many words, most of all {kinds}", kinds=favourites(taste))
-        best = taste.best_words(*taste.favourites)
-        by_kind = [[x for x in taste.words[kind] if x in best] for kind in taste.favourites]
-        mixed = [each[n] for n in range(EXAMPLES) for each in by_kind if n < len(each)]
-        kinds = favourites(taste)
-        if kinds == "articles" and len(taste.words["article"]) > 3:
-            kinds = tr("articles and similar")
-        return labelled(capitalised(kinds), examples(frame, mixed))
-    own = [frame.tokens.ids[place]] if taste.real >= STRONG else []
-    if taste.verdict is Verdict.HARDLY_ANY:
-        best = list(dict.fromkeys([*own, *taste.words_from(max(STRONG, taste.enough))]))
-        if len(best) > EXAMPLES:
-            return tr("Only a few words, such as {examples}", examples=examples(frame, best[:2]))
-        if not best:
-            return tr("Hardly any later word") if is_later else tr("Hardly any word")
-        if is_later:
-            return tr("Hardly any later word but {examples}", examples=examples(frame, best))
-        return tr("Hardly any word but {examples}", examples=examples(frame, best))
-    if taste.is_broad:
+    if preference.verdict is Verdict.KINDS:
+        return _describe_favourite_kinds(frame, preference)
+    if preference.verdict is Verdict.HARDLY_ANY:
+        return _describe_few_words(frame, preference, position, is_later=is_later)
+    if preference.is_broad:
         return tr("Most words, in that place")
-    return tr(
-        "Some words, of no one kind: {examples}", examples=examples(frame, taste.best_words()[:2])
-    )
+    best_ids = preference.best_words()[:2]
+    return tr("Some words, of no one kind: {examples}", examples=examples(frame, best_ids))
+
+
+def _describe_favourite_kinds(frame: Frame, preference: Taste) -> str:
+    kind_names = favourites(preference)
+    if preference.is_broad:
+        return tr("Many words, most of all {kinds}", kinds=kind_names)
+    best_ids = preference.best_words(*preference.favourites)
+    ids_by_kind = [
+        [token for token in preference.words[kind] if token in best_ids]
+        for kind in preference.favourites
+    ]
+    interleaved_ids = [
+        ids[index] for index in range(MAX_EXAMPLES) for ids in ids_by_kind if index < len(ids)
+    ]
+    if kind_names == "articles" and len(preference.words["article"]) > 3:
+        kind_names = tr("articles and similar")
+    return labelled(capitalised(kind_names), examples(frame, interleaved_ids))
+
+
+def _describe_few_words(frame: Frame, preference: Taste, position: int, *, is_later: bool) -> str:
+    """Describes a link to which no kind of word gives much weight, though single words may."""
+    actual_ids = [frame.tokens.ids[position]] if preference.real >= STRONG_WEIGHT else []
+    strong_ids = preference.words_from(max(STRONG_WEIGHT, preference.enough))
+    best_ids = list(dict.fromkeys(actual_ids + strong_ids))
+    if len(best_ids) > MAX_EXAMPLES:
+        return tr("Only a few words, such as {examples}", examples=examples(frame, best_ids[:2]))
+    if not best_ids:
+        return tr("Hardly any later word") if is_later else tr("Hardly any word")
+    if is_later:
+        return tr("Hardly any later word but {examples}", examples=examples(frame, best_ids))
+    return tr("Hardly any word but {examples}", examples=examples(frame, best_ids))
 
 
 def effect_sentence(template: Message, effect: DirectEffect | None) -> str:
-    """Returns what a link or a head does straight to the next token, or "" if that is little."""
+    """Returns the direct effect of a link or a head on the next token, or "" if it is small."""
     if not (effect and effect.changes):
         return ""
-    each = (
+    clauses = (
         tr(
             "{word} from {before} to {after}",
             word=quoted(label),
-            before=whole_percent(without),
-            after=whole_percent(now),
+            before=whole_percent(prob_without),
+            after=whole_percent(prob_with),
         )
-        for label, without, now in effect.changes
+        for label, prob_without, prob_with in effect.changes
     )
-    return template.filled(changes=with_semicolons(each))
+    return template.filled(changes=with_semicolons(clauses))
 
 
 def examples(frame: Frame, ids: list[int]) -> str:
-    words = [quoted(frame.opened.tokenizer.label(token)) for token in ids[:EXAMPLES]]
-    return with_commas(words) if all(word[1].isalnum() for word in words) else "  ".join(words)
+    """Quotes the first few tokens. Commas part them, unless one is itself punctuation."""
+    quotes = [quoted(frame.opened.tokenizer.label(token)) for token in ids[:MAX_EXAMPLES]]
+    are_words = all(quote[1].isalnum() for quote in quotes)  # index 0 is the quotation mark
+    return with_commas(quotes) if are_words else "  ".join(quotes)

@@ -7,7 +7,7 @@ from PySide6.QtWidgets import QDialog, QLineEdit, QSpinBox, QWidget
 
 from headscope.explorer.compute.frame import Frame
 from headscope.explorer.document.masks import ALL, CUT, MLP, MUTE, MaskEntry, Part
-from headscope.explorer.panels.mask_words import entry_words
+from headscope.explorer.panels.mask_words import describe_mask
 from headscope.explorer.panels.words import as_words
 from headscope.explorer.session.store import Store
 from headscope.explorer.tables.typed_numbers import read_number
@@ -20,14 +20,14 @@ from headscope.widgets.controls.buttons import Segments, button, described, rest
 from headscope.widgets.controls.labels import Label, Plain
 from headscope.widgets.controls.token_picker import TokenPicker
 
-ONE = "one"
-NUMBER = "number"
-PARTS = (
-    (ONE, Message("One head"), Message("The head with this number")),
+ONE_HEAD = "one"
+TYPED_NUMBER = "number"
+PART_OPTIONS = (
+    (ONE_HEAD, Message("One head"), Message("The head with this number")),
     (ALL, Message("Every head"), Message("All the heads of these layers")),
     (MLP, Message("The MLP"), Message("The part of a layer that works on each token alone")),
 )
-SITES = (
+SITE_OPTIONS = (
     (False, Message("Its output"), Message("Change what it adds to the tokens")),
     (
         True,
@@ -35,7 +35,7 @@ SITES = (
         Message("Change which tokens may see which. Cutting many is called a knockout."),
     ),
 )
-OUTPUTS = (
+OUTPUT_OPTIONS = (
     (Mode.ZERO, Message("Off"), Message("It adds nothing")),
     (
         Mode.MEAN,
@@ -47,27 +47,27 @@ OUTPUTS = (
         Message("Rule"),
         Message("A head takes its weights from its rule, and keeps its values"),
     ),
-    (NUMBER, Message("Strength"), Message("What it adds is multiplied by this number")),
+    (TYPED_NUMBER, Message("Strength"), Message("What it adds is multiplied by this number")),
 )
-LINKS = (
+HOLD_TIP = Message("The link gets this weight, from 0 to 1, and the other keys share the rest")
+LINK_OPTIONS = (
     (CUT, Message("Cut"), Message("The link gets no weight, and the other keys share it")),
     (
         MUTE,
         Message("Mute"),
         Message("The link keeps its weight, but passes on only the head's mean value"),
     ),
-    (
-        NUMBER,
-        Message("Hold at"),
-        Message("The link gets this weight, from 0 to 1, and the other keys share the rest"),
-    ),
+    (TYPED_NUMBER, Message("Hold at"), HOLD_TIP),
 )
 
 
 def edit_mask(
     store: Store, parent: QWidget, entry: MaskEntry | None = None, *, is_listed: bool = False
 ) -> None:
-    """Opens the form on an entry, by default one for the chosen head."""
+    """Opens the form on an entry, by default one for the chosen head.
+
+    If the entry is already in the list of masks, the form's result replaces it.
+    """
     if frame := store.latest:
         entry = entry or MaskEntry.of_head(store.shown.head)
         MaskForm(store, frame, entry, entry if is_listed else None, parent).open()
@@ -75,160 +75,191 @@ def edit_mask(
 
 def new_knockout(store: Store, parent: QWidget) -> None:
     """Opens the form on the links from the chosen token, in every head of the chosen layer."""
-    if (frame := store.latest) and (chosen := store.selection.chosen) is not None:
-        layer = store.shown.head[0]
+    frame = store.latest
+    position = store.selection.chosen
+    if frame and position is not None:
+        layer, _ = store.shown.head
         form = MaskForm(store, frame, MaskEntry((layer, layer), ALL), None, parent)
-        form.tokens.show_tokens(as_words(frame.a), [] if frame.state.shows_b else [chosen])
-        form.sites.buttons[True].click()
+        form.tokens.show_tokens(as_words(frame.a), [] if frame.state.shows_b else [position])
+        form.sites.buttons[True].click()  # “Its links”
         form.open()
 
 
 class MaskForm(QDialog):
-    """Asks for a mask's part, layers, value and tokens, and says it back in words."""
+    """Asks for a mask's part, layers, value and tokens, and describes the mask that they make."""
 
     def __init__(
-        self, store: Store, frame: Frame, entry: MaskEntry, old: MaskEntry | None, parent: QWidget
+        self,
+        store: Store,
+        frame: Frame,
+        entry: MaskEntry,
+        replaced_entry: MaskEntry | None,
+        parent: QWidget,
     ) -> None:
-        """Builds the form, filled in from `entry`. What it makes replaces `old` in the list."""
+        """Builds the form, filled in from `entry`. Its result replaces `replaced_entry`."""
         super().__init__(parent)
-        self._editor = store.masks
+        self._mask_editor = store.masks
         self._frame = frame
         self._entry = entry
-        self._old = old
-        self.setWindowTitle(tr("Change the mask") if old else tr("A new mask"))
+        self._replaced_entry = replaced_entry
+        self.setWindowTitle(tr("Change the mask") if replaced_entry else tr("A new mask"))
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         config = frame.opened.config
-        self.parts = Segments(PARTS)
-        self.sites = Segments(SITES)
-        self.head = _spinner(tr("Head"), config.n_heads)
-        self.first, self.last = (
-            _spinner(x, config.n_layers) for x in (tr("First layer"), tr("Last layer"))
-        )
-        self.outputs = Segments(OUTPUTS)
-        self.links = Segments(LINKS)
+        self.parts = Segments(PART_OPTIONS)
+        self.sites = Segments(SITE_OPTIONS)
+        self.head = _spin_box(tr("Head"), config.n_heads)
+        self.first = _spin_box(tr("First layer"), config.n_layers)
+        self.last = _spin_box(tr("Last layer"), config.n_layers)
+        self.outputs = Segments(OUTPUT_OPTIONS)
+        self.links = Segments(LINK_OPTIONS)
         self.number = described(QLineEdit("0.5"), tr("Number"), tr("The strength, or the weight"))
         sized(self.number.setFixedWidth, 70)
         self.tokens = TokenPicker(tr("Tokens"), 3)
         self.keys = TokenPicker(tr("Keys"), 3)
-        self._over_tokens = Label()
-        self._over_keys = Label()
+        self._tokens_caption = Label()
+        self._keys_caption = Label()
         self.words = Label(lines=2)
         self.keep = button(
-            tr("Change it") if old else tr("Add"), tr("Put this in the list of masks"), self._keep
+            tr("Change it") if replaced_entry else tr("Add"),
+            tr("Put this in the list of masks"),
+            self._submit,
         )
         self.keep.setDefault(True)
-        self._which = boxed(row(Plain(tr("Head")), self.head))
-        what = column(
+        self._head_field = boxed(row(Plain(tr("Head")), self.head))
+        settings = column(
             row(self.parts, None),
-            row(self._which, Plain(tr("In layers")), self.first, Plain(tr("to")), self.last, None),
+            row(
+                self._head_field,
+                Plain(tr("In layers")),
+                self.first,
+                Plain(tr("to")),
+                self.last,
+                None,
+            ),
             row(self.sites, None),
             row(self.outputs, self.links, self.number, None),
         )
-        self._what = boxed(what)
+        self._settings = boxed(settings)
         cancel = button(tr("Cancel"), tr("Change nothing"), self.reject)
-        pickers = self._over_tokens, self.tokens, self._over_keys, self.keys
-        layout = column(self._what, *pickers, self.words, None, row(None, cancel, self.keep))
+        pickers = self._tokens_caption, self.tokens, self._keys_caption, self.keys
+        layout = column(self._settings, *pickers, self.words, None, row(None, cancel, self.keep))
         sized(layout.setContentsMargins, 14, 14, 14, 14)
         sized(self.setMinimumWidth, 520)
         self.setLayout(layout)
-        self._fill_in(store.masks.as_drawn((entry,))[0])
+        (drawn_entry,) = store.masks.as_drawn((entry,))
+        self._fill_in(drawn_entry)
         for segments in (self.parts, self.sites, self.outputs, self.links):
             segments.chosen.connect(segments.show_value)
             segments.chosen.connect(self._refresh)
-        self.first.valueChanged.connect(lambda n: self.last.setValue(max(n, self.last.value())))
-        self.last.valueChanged.connect(lambda n: self.first.setValue(min(n, self.first.value())))
-        for spinner in (self.head, self.first, self.last):
-            spinner.valueChanged.connect(self._refresh)
+        self.first.valueChanged.connect(
+            lambda layer: self.last.setValue(max(layer, self.last.value()))
+        )
+        self.last.valueChanged.connect(
+            lambda layer: self.first.setValue(min(layer, self.first.value()))
+        )
+        for spin_box in (self.head, self.first, self.last):
+            spin_box.valueChanged.connect(self._refresh)
         self.number.textEdited.connect(self._choose_number)
         self.tokens.picked.connect(self._refresh)
         self.keys.picked.connect(self._refresh)
         self._refresh()
 
     def _fill_in(self, entry: MaskEntry) -> None:
-        self.parts.show_value(ONE if isinstance(entry.part, int) else entry.part)
-        self.head.setValue(entry.part if isinstance(entry.part, int) else self._frame.state.head[1])
-        self.first.setValue(entry.layers[0])
-        self.last.setValue(entry.layers[1])
+        if isinstance(entry.part, int):
+            self.parts.show_value(ONE_HEAD)
+            self.head.setValue(entry.part)
+        else:
+            _, chosen_head = self._frame.state.head
+            self.parts.show_value(entry.part)
+            self.head.setValue(chosen_head)
+        first_layer, last_layer = entry.layers
+        self.first.setValue(first_layer)
+        self.last.setValue(last_layer)
         self.sites.show_value(entry.is_of_links)
         self.outputs.show_value(Mode.ZERO)
         self.links.show_value(CUT)
-        values = self.links if entry.is_of_links else self.outputs
-        values.show_value(entry.value if entry.value in values.buttons else NUMBER)
-        if entry.value not in values.buttons:
+        value_control = self.links if entry.is_of_links else self.outputs
+        if entry.value in value_control.buttons:
+            value_control.show_value(entry.value)
+        else:
+            value_control.show_value(TYPED_NUMBER)
             self.number.setText(f"{entry.value:.10g}")
         tokens = self._frame.a
         for picker, anchors in ((self.tokens, entry.tokens), (self.keys, entry.keys)):
-            picker.show_tokens(as_words(tokens), [*map(tokens.find, anchors)])
-        self._what.setVisible(not entry.table)
+            picker.show_tokens(as_words(tokens), [tokens.find(anchor) for anchor in anchors])
+        self._settings.setVisible(not entry.table)
 
     @property
-    def _is_of_links(self) -> bool:
+    def _is_link_mask(self) -> bool:
         return bool(self.sites.value) and self.parts.value != MLP
 
-    def _read(self) -> MaskEntry:
+    @property
+    def _value_control(self) -> Segments:
+        """The buttons that choose the mask's value: those for links, or those for an output."""
+        return self.links if self._is_link_mask else self.outputs
+
+    def _read_entry(self) -> MaskEntry:
         """Returns the entry that the form describes, or raises to say what it still needs."""
-        tokens = self._editor.anchors(self.tokens.chosen, in_a=True)
+        tokens = self._mask_editor.anchors(self.tokens.chosen, in_a=True)
         if self._entry.table:
             return replace(self._entry, tokens=tokens, last_seen=None)
-        keys = self._editor.anchors(self.keys.chosen, in_a=True) if self._is_of_links else ()
-        if self._is_of_links and not keys:
+        keys = self._mask_editor.anchors(self.keys.chosen, in_a=True) if self._is_link_mask else ()
+        if self._is_link_mask and not keys:
             raise HeadscopeError("Choose at least one token in each box.")
-        chosen = (self.links if keys else self.outputs).value
+        option = self._value_control.value
         value: MaskValue = (
-            chosen if isinstance(chosen, Mode | float) else read_number(self.number.text())
+            option if isinstance(option, Mode | float) else read_number(self.number.text())
         )
-        part: Part = (
-            self.head.value()
-            if self.parts.value == ONE
-            else MLP
-            if self.parts.value == MLP
-            else ALL
-        )
-        return MaskEntry((self.first.value(), self.last.value()), part, value, tokens, keys)
+        layers = (self.first.value(), self.last.value())
+        return MaskEntry(layers, self._read_part(), value, tokens, keys)
+
+    def _read_part(self) -> Part:
+        if self.parts.value == ONE_HEAD:
+            return self.head.value()
+        return MLP if self.parts.value == MLP else ALL
 
     def _choose_number(self) -> None:
-        (self.links if self._is_of_links else self.outputs).show_value(NUMBER)
+        self._value_control.show_value(TYPED_NUMBER)
         self._refresh()
 
     def _refresh(self) -> None:
-        is_of_links = self._is_of_links
+        is_link_mask = self._is_link_mask
         has_b = self._frame.b is not None
-        self._which.setVisible(self.parts.value == ONE)
+        self._head_field.setVisible(self.parts.value == ONE_HEAD)
         self.sites.setVisible(self.parts.value != MLP)
-        self.outputs.setVisible(not is_of_links)
-        for widget in (self.links, self._over_keys, self.keys):
-            widget.setVisible(is_of_links)
-        if is_of_links:
-            over = tr("The tokens of A that look:") if has_b else tr("The tokens that look:")
+        self.outputs.setVisible(not is_link_mask)
+        for widget in (self.links, self._keys_caption, self.keys):
+            widget.setVisible(is_link_mask)
+        if is_link_mask:
+            caption = tr("The tokens of A that look:") if has_b else tr("The tokens that look:")
         elif has_b:
-            over = tr("Only at these tokens of A. With none chosen, it acts at every token.")
+            caption = tr("Only at these tokens of A. With none chosen, it acts at every token.")
         else:
-            over = tr("Only at these tokens. With none chosen, it acts at every token.")
-        self._over_tokens.setText(over)
-        is_cut = self.links.value == CUT
-        self._over_keys.setText(
-            tr("The tokens that they may not see:")
-            if is_cut
-            else tr("The tokens that they look at:")
-        )
+            caption = tr("Only at these tokens. With none chosen, it acts at every token.")
+        self._tokens_caption.setText(caption)
+        if self.links.value == CUT:
+            self._keys_caption.setText(tr("The tokens that they may not see:"))
+        else:
+            self._keys_caption.setText(tr("The tokens that they look at:"))
         try:
-            words = entry_words(self._editor.as_drawn((self._read(),))[0], self._frame.a)
-            self._say(capitalised(tr("{sentence}.", sentence=words)), "action")
+            (drawn_entry,) = self._mask_editor.as_drawn((self._read_entry(),))
+            description = describe_mask(drawn_entry, self._frame.a)
+            self._show_message(capitalised(tr("{sentence}.", sentence=description)), "action")
         except HeadscopeError as error:
-            self._say(str(error), "muted")
+            self._show_message(str(error), "muted")
 
-    def _keep(self) -> None:
+    def _submit(self) -> None:
         try:
-            self._editor.add(self._read(), replacing=self._old)
+            self._mask_editor.add(self._read_entry(), replacing=self._replaced_entry)
         except HeadscopeError as error:
-            self._say(str(error), "warning")
+            self._show_message(str(error), "warning")
         else:
             self.accept()
 
-    def _say(self, text: str, look: str) -> None:
+    def _show_message(self, text: str, look: str) -> None:
         self.words.setText(text)
         restyle(self.words, "look", look)
 
 
-def _spinner(name: str, count: int) -> QSpinBox:
+def _spin_box(name: str, count: int) -> QSpinBox:
     return described(QSpinBox(maximum=count - 1), name, tr("From 0 to {last}", last=count - 1))

@@ -6,7 +6,7 @@ from PySide6.QtCore import QPoint, Qt
 from PySide6.QtWidgets import QApplication, QLineEdit, QMenu, QWidget, QWidgetAction
 
 from headscope.explorer.document.masks import CUT, MLP, MUTE
-from headscope.explorer.panels.mask_form import LINKS, edit_mask, new_knockout
+from headscope.explorer.panels.mask_form import HOLD_TIP, LINK_OPTIONS, edit_mask, new_knockout
 from headscope.explorer.panels.words import cannot_see, quoted_at
 from headscope.explorer.session.store import Store
 from headscope.explorer.tables.typed_numbers import read_number
@@ -33,7 +33,8 @@ def paste_table(store: Store) -> None:
 
 def add_finer_masks(menu: QMenu, store: Store, parent: QWidget) -> None:
     def toggle_mlp() -> None:
-        store.masks.toggle((store.shown.head[0], MLP))
+        layer, _ = store.shown.head
+        store.masks.toggle((layer, MLP))
 
     tip = tr("Switch the MLP of the chosen layer off, or on again")
     add_action(menu, tr("Mask the layer's ML&P"), tip, toggle_mlp)
@@ -48,63 +49,60 @@ def add_finer_masks(menu: QMenu, store: Store, parent: QWidget) -> None:
 
 
 class LinkMenu(QMenu):
-    """Holds a link of the chosen head at a typed weight, cuts it, mutes it or lets it go."""
+    """Holds a link of the chosen head at a typed weight, cuts it, mutes it or unmasks it."""
 
     def __init__(
         self, store: Store, parent: QWidget, link: tuple[int, int], title: str, weight: float
     ) -> None:
         super().__init__(parent)
-        self._editor = store.masks
+        self._mask_editor = store.masks
         self._link = link
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         self.addAction(plain_caption(title)).setEnabled(False)
-        tips = {value: tip for value, _, tip in LINKS}
-        self.weight = described(QLineEdit(f"{weight:.2f}"), tr("Weight"), LINKS[-1][2])
+        tips = {value: tip for value, _, tip in LINK_OPTIONS}
+        self.weight = described(QLineEdit(f"{weight:.2f}"), tr("Weight"), HOLD_TIP)
         self.weight.selectAll()
-        self.weight.returnPressed.connect(self._hold)
-        line = row(Plain(tr("Hold its weight at")), self.weight)
-        sized(line.setContentsMargins, 10, 3, 10, 3)
+        self.weight.returnPressed.connect(self._hold_typed_weight)
+        weight_row = row(Plain(tr("Hold its weight at")), self.weight)
+        sized(weight_row.setContentsMargins, 10, 3, 10, 3)
         sized(self.weight.setFixedWidth, 60)
         self.typed = QWidgetAction(self)
-        self.typed.setDefaultWidget(holder := boxed(line))
-        holder.setFocusProxy(self.weight)
-        holder.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
+        container = boxed(weight_row)
+        self.typed.setDefaultWidget(container)
+        container.setFocusProxy(self.weight)
+        container.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
         self.addAction(self.typed)
         for caption, value in ((tr("Cut the link"), CUT), (tr("Mute the link"), MUTE)):
             add_action(self, caption, tips[value], partial(store.masks.set_link, *link, value))
-        own = store.masks.link_entries(*link)
-        free = partial(store.masks.remove, *own)
-        add_action(self, tr("Let it go"), tr("Remove this link's own mask"), free).setEnabled(
-            bool(own)
-        )
+        link_entries = store.masks.link_entries(*link)
+        unmask = partial(store.masks.remove, *link_entries)
+        unmask_action = add_action(self, tr("Let it go"), tr("Remove this link's own mask"), unmask)
+        unmask_action.setEnabled(bool(link_entries))
         self.addSeparator()
         add_finer_masks(self, store, parent)
 
-    def _hold(self) -> None:
-        with self._editor.reporting():
-            self._editor.set_link(*self._link, read_number(self.weight.text()))
+    def _hold_typed_weight(self) -> None:
+        with self._mask_editor.reporting():
+            self._mask_editor.set_link(*self._link, read_number(self.weight.text()))
         self.close()
 
 
-def _open_link_menu(store: Store, parent: QWidget, query: int, key: int, where: QPoint) -> None:
-    if not ((frame := store.latest) and frame.focus):
+def _open_link_menu(store: Store, parent: QWidget, query: int, key: int, point: QPoint) -> None:
+    frame = store.latest
+    if not (frame and frame.focus):
         return
-    first, second = (quoted_at(frame.tokens, n) for n in (query, key))
+    query_name = quoted_at(frame.tokens, query)
+    key_name = quoted_at(frame.tokens, key)
     if not frame.scoring.causal:
         store.complained.emit(tr("Links can be masked only while the future is hidden."))
         return
     if key not in frame.scoring.seen(query):
-        why = cannot_see(first, second, is_later=key > query)
-        store.complained.emit(sentences(why, tr("There is no link to mask.")))
+        reason = cannot_see(query_name, key_name, is_later=key > query)
+        store.complained.emit(sentences(reason, tr("There is no link to mask.")))
         return
     weight = float(frame.focus.head.attention[query, key])
-    menu = LinkMenu(
-        store,
-        parent,
-        (query, key),
-        tr("{query} looks at {key}", query=first, key=second),
-        weight,
-    )
-    menu.popup(where)
+    title = tr("{query} looks at {key}", query=query_name, key=key_name)
+    menu = LinkMenu(store, parent, (query, key), title, weight)
+    menu.popup(point)
     menu.setActiveAction(menu.typed)
     menu.weight.setFocus()

@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from functools import lru_cache
-from itertools import groupby
 from typing import TYPE_CHECKING
 
 from headscope.explorer.compute.frame import LITTLE
@@ -29,8 +28,8 @@ if TYPE_CHECKING:
     from headscope.models.analysis.attribution.telling_head import TellingHead
     from headscope.models.analysis.predictions import Shift
 
-NAMED = 3  # runs of tokens
-VALUES: dict[MaskValue, str] = {
+MAX_NAMED_RUNS = 3  # runs of consecutive tokens; the tokens of any more are only counted
+VALUE_DESCRIPTIONS: dict[MaskValue, str] = {
     Mode.ZERO: Message("off"),
     Mode.MEAN: Message("replaced by its mean"),
     Mode.RULE: Message("replaced by its rule"),
@@ -39,120 +38,153 @@ VALUES: dict[MaskValue, str] = {
 
 
 @lru_cache(maxsize=4)
-def badges(masks: Masks, heads: int) -> dict[Head, str]:
+def badges(masks: Masks, n_heads: int) -> dict[Head, str]:
     """Returns the letter on each masked head. An MLP's is in the column after the last head's."""
-    found: dict[Head, str] = {}
+    letters: dict[Head, str] = {}
     for site, value in masks:
-        letter = value[0].upper() if isinstance(value, Mode) else "×"
-        letter = "L" if isinstance(site, LinkSite) else letter if site.position is None else "T"
-        if isinstance(site, MlpSite):
-            found.setdefault((site.layer, heads), letter)
+        if isinstance(site, LinkSite):
+            letter = "L"
+        elif site.position is not None:
+            letter = "T"  # only at some tokens
+        elif isinstance(value, Mode):
+            letter = value[0].upper()
         else:
-            for head in range(heads) if site.head is None else [site.head]:
-                found.setdefault((site.layer, head), letter)
-    return found
+            letter = "×"  # a strength
+        if isinstance(site, MlpSite):
+            letters.setdefault((site.layer, n_heads), letter)
+        else:
+            heads = range(n_heads) if site.head is None else [site.head]
+            for head in heads:
+                letters.setdefault((site.layer, head), letter)
+    return letters
 
 
-def entry_words(entry: MaskEntry, tokens: Tokens) -> str:
-    """Returns an entry in words, as in “layer 0, head 7: “Jordan” may not see “Michael””."""
-    at, keys = (_named(each, tokens) for each in (entry.tokens, entry.keys))
+def describe_mask(entry: MaskEntry, tokens: Tokens) -> str:
+    """Describes an entry, as in “layer 0, head 7: “Jordan” may not see “Michael””."""
+    name = entry.name
+    queries = _name_anchors(entry.tokens, tokens)
     if not entry.is_of_links:
-        value = entry.value
-        does = VALUES.get(value) or tr("strength {strength}", strength=precise(float(value)))
-        does = (
-            tr("weights from a table of {count} rows", count=len(entry.table))
-            if entry.table
-            else does
-        )
-        return (
-            tr("{name}: {does}, only at {at}", name=entry.name, does=does, at=at)
-            if at
-            else labelled(entry.name, does)
-        )
+        effect = _describe_value(entry)
+        if not queries:
+            return labelled(name, effect)
+        return tr("{name}: {does}, only at {at}", name=name, does=effect, at=queries)
+    keys = _name_anchors(entry.keys, tokens)
     if entry.value is MUTE:
-        return tr("{name}: muted where {at} looks at {keys}", name=entry.name, at=at, keys=keys)
+        return tr("{name}: muted where {at} looks at {keys}", name=name, at=queries, keys=keys)
     if entry.value == CUT:
-        return tr("{name}: {at} may not see {keys}", name=entry.name, at=at, keys=keys)
+        return tr("{name}: {at} may not see {keys}", name=name, at=queries, keys=keys)
     share = 100 * float(entry.value)
     return tr(
-        "{name}: {at} gives {keys} {share:.4g}%", name=entry.name, at=at, keys=keys, share=share
+        "{name}: {at} gives {keys} {share:.4g}%", name=name, at=queries, keys=keys, share=share
     )
 
 
-def scaled_share(entry: MaskEntry, frame: Frame, masks: Masks) -> float | None:
+def _describe_value(entry: MaskEntry) -> str:
+    """Says what an entry that is not on single links does to its head or MLP."""
+    if entry.table:
+        return tr("weights from a table of {count} rows", count=len(entry.table))
+    if entry.value in VALUE_DESCRIPTIONS:
+        return VALUE_DESCRIPTIONS[entry.value]
+    return tr("strength {strength}", strength=precise(float(entry.value)))
+
+
+def rescaled_weight(entry: MaskEntry, frame: Frame, masks: Masks) -> float | None:
     """Returns the weight that a held link really has, if its row had to be scaled to sum to 1."""
     query = frame.a.find(entry.tokens[0]) if entry.is_of_links else None
     if query is None or entry.value in (CUT, MUTE) or frame.state.shows_b or not entry.on:
         return None
-    head = entry.layers[0], entry.part if isinstance(entry.part, int) else 0
-    links = masks.links_of(head).items()
-    held = [x for (at, _), x in links if at == query and isinstance(x, float)]
-    is_full = len(held) == len(frame.opened.config.scoring(head[0]).seen(query))
-    if not (sum(held) > 1 or is_full) or math.isclose(sum(held), 1, abs_tol=1e-3):
+    layer, _ = entry.layers
+    head_index = entry.part if isinstance(entry.part, int) else 0
+    held_weights = [
+        value
+        for (link_query, _), value in masks.links_of((layer, head_index)).items()
+        if link_query == query and isinstance(value, float)
+    ]
+    total = sum(held_weights)
+    holds_every_key = len(held_weights) == len(frame.opened.config.scoring(layer).seen(query))
+    is_rescaled = (total > 1 or holds_every_key) and not math.isclose(total, 1, abs_tol=1e-3)
+    if not is_rescaled:
         return None
-    return float(entry.value) / (sum(held) or 1)
+    return float(entry.value) / (total or 1)
 
 
 def token_words(positions: Sequence[int], tokens: Tokens) -> str:
     """Names some tokens, with neighbours quoted together."""
-    numbered = enumerate(sorted(set(positions)))
-    runs = [[n for _, n in run] for _, run in groupby(numbered, lambda each: each[1] - each[0])]
-    names = [_run_words(run, tokens) for run in runs[:NAMED]]
-    rest = sum(map(len, runs[NAMED:]))
-    return listed(names + [tr("{rest} more", rest=rest)] * bool(rest))
+    runs: list[list[int]] = []  # of consecutive positions
+    for position in sorted(set(positions)):
+        if runs and position == runs[-1][-1] + 1:
+            runs[-1].append(position)
+        else:
+            runs.append([position])
+    names = [_name_run(run, tokens) for run in runs[:MAX_NAMED_RUNS]]
+    n_unnamed = sum(len(run) for run in runs[MAX_NAMED_RUNS:])
+    if n_unnamed:
+        names.append(tr("{rest} more", rest=n_unnamed))
+    return listed(names)
 
 
-def shift_sentence(shift: Shift, after: str) -> str:
-    """Says what the masks do to the prediction that follows the token labelled `after`."""
+def shift_sentence(shift: Shift, last_label: str) -> str:
+    """Says what the masks do to the prediction that follows the token labelled `last_label`."""
     if shift.moved < LITTLE:
-        label, was, now = shift.tokens[0]
+        label, prob_before, prob_after = shift.tokens[0]
         return tr(
             "These masks change almost nothing after {after}: {word} had {was}, and has {now}.",
-            after=quoted(after),
+            after=quoted(last_label),
             word=quoted(label),
-            was=percent(was),
-            now=percent(now),
+            was=percent(prob_before),
+            now=percent(prob_after),
         )
-    each = (
+    changes = joined_changes(
         tr(
             "{word} from {before} to {after}",
-            word=quoted(x),
-            before=percent(was),
-            after=percent(now),
+            word=quoted(label),
+            before=percent(prob_before),
+            after=percent(prob_after),
         )
-        for x, was, now in shift.tokens
+        for label, prob_before, prob_after in shift.tokens
     )
-    changes = joined_changes(each)
-    return tr("After {after}, these masks take {changes}.", after=quoted(after), changes=changes)
+    return tr(
+        "After {after}, these masks take {changes}.", after=quoted(last_label), changes=changes
+    )
 
 
-def is_worth_offering(offer: TellingHead) -> bool:
-    return offer.shift.moved >= 2 * LITTLE
+def is_worth_suggesting(suggestion: TellingHead) -> bool:
+    """Whether ablating the suggested head changes the prediction enough to be worth a try."""
+    return suggestion.shift.moved >= 2 * LITTLE
 
 
-def offer_sentence(offer: TellingHead) -> str:
-    if not is_worth_offering(offer):
+def suggestion_sentence(suggestion: TellingHead) -> str:
+    """Says what ablating the suggested head would do to the token that it changes most."""
+    if not is_worth_suggesting(suggestion):
         return tr("No head that we tried changes much more on its own.")
-    label, was, now = max(offer.shift.tokens, key=lambda each: abs(each[1] - each[2]))
+    changes = suggestion.shift.tokens
+    sizes = [abs(before - after) for _, before, after in changes]
+    label, prob_before, prob_after = changes[sizes.index(max(sizes))]
     return tr(
         "With {head} off, {word} would go from {was} to {now}.",
-        head=head_words(offer.head),
+        head=head_words(suggestion.head),
         word=quoted(label),
-        was=percent(was),
-        now=percent(now),
+        was=percent(prob_before),
+        now=percent(prob_after),
     )
 
 
-def _named(anchors: Sequence[Anchor | None], tokens: Tokens) -> str:
-    found = [n for n in map(tokens.find, anchors) if n is not None]
-    parts = [token_words(found, tokens)] * bool(found)
-    return listed(parts + [tr("a missing token")] * (len(found) < len(anchors)))
+def _name_anchors(anchors: Sequence[Anchor | None], tokens: Tokens) -> str:
+    positions = [position for position in map(tokens.find, anchors) if position is not None]
+    names = []
+    if positions:
+        names.append(token_words(positions, tokens))
+    if len(positions) < len(anchors):
+        names.append(tr("a missing token"))
+    return listed(names)
 
 
-def _run_words(run: list[int], tokens: Tokens) -> str:
-    if len(run) == 1:
-        return quoted_at(tokens, run[0])
-    start = tokens.spans[run[0]][0]
-    stop = tokens.spans[run[-1]][1]
-    words = f"“{excerpt(tokens.text[max(start, 0) : stop].strip(), 40)}”"
-    return words if start >= 0 else listed([tokens.labels[0], words])
+def _name_run(positions: list[int], tokens: Tokens) -> str:
+    """Quotes consecutive tokens as one piece of text. The start token is named apart."""
+    if len(positions) == 1:
+        return quoted_at(tokens, positions[0])
+    start, _ = tokens.spans[positions[0]]
+    _, stop = tokens.spans[positions[-1]]
+    text = tokens.text[max(start, 0) : stop].strip()
+    quote = f"“{excerpt(text, 40)}”"
+    return quote if start >= 0 else listed([tokens.labels[0], quote])

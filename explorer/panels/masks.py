@@ -10,9 +10,15 @@ from PySide6.QtCore import QTimer
 from PySide6.QtWidgets import QSizePolicy, QWidget
 
 from headscope.explorer.document.masks import with_value
-from headscope.explorer.panels import mask_words
 from headscope.explorer.panels.base import Follower
 from headscope.explorer.panels.mask_form import edit_mask
+from headscope.explorer.panels.mask_words import (
+    describe_mask,
+    is_worth_suggesting,
+    rescaled_weight,
+    shift_sentence,
+    suggestion_sentence,
+)
 from headscope.explorer.registry import Pane
 from headscope.explorer.session.store import Store
 from headscope.language import Message, capitalised, sentences, tr, translated
@@ -27,36 +33,43 @@ if TYPE_CHECKING:
     from headscope.explorer.document.state import State
 
 HEADING = Message("Your masks")
-IN_SIGHT = 3
+MAX_VISIBLE_ROWS = 3
 ROW_HEIGHT = 22
 
 
 class MaskRow(QWidget):
-    """One mask in words, with its switch and its buttons."""
+    """One mask's description, with its switch and its buttons."""
 
     def __init__(
-        self, switch: Callable[[bool], None], edit: Callable[[], None], remove: Callable[[], None]
+        self,
+        on_switch: Callable[[bool], None],
+        on_edit: Callable[[], None],
+        on_remove: Callable[[], None],
     ) -> None:
         super().__init__()
         self.switch = toggle(
-            tr("In use"), tr("Use this mask, or pause it and keep it in the list"), switch
+            tr("In use"), tr("Use this mask, or pause it and keep it in the list"), on_switch
         )
         sized(self.switch.setFixedWidth, 58)
         self.words = Line()
-        self.edit = button(tr("Edit…"), tr("Change this mask, or limit it to some tokens"), edit)
-        self.remove = button("×", tr("Remove this mask"), remove, tr("Remove"))
-        for each in (self.switch, self.edit, self.remove):
-            each.setProperty("small", True)
+        self.edit = button(tr("Edit…"), tr("Change this mask, or limit it to some tokens"), on_edit)
+        self.remove = button("×", tr("Remove this mask"), on_remove, tr("Remove"))
+        for widget in (self.switch, self.edit, self.remove):
+            widget.setProperty("small", True)
         self.setLayout(row(self.switch, self.words, self.edit, self.remove, spacing=4))
         sized(self.setFixedHeight, ROW_HEIGHT)
 
-    def show_mask(self, words: str, *, is_on: bool, is_aside: bool = False) -> None:
-        words = tr("Set aside: {words}", words=words) if is_aside else words
-        self.words.setText(capitalised(words))
-        restyle(self.words, "look", "warning" if is_aside else "plain" if is_on else "muted")
+    def show_mask(self, description: str, *, is_on: bool, is_unusable: bool = False) -> None:
+        if is_unusable:
+            description = tr("Set aside: {words}", words=description)
+            look = "warning"
+        else:
+            look = "plain" if is_on else "muted"
+        self.words.setText(capitalised(description))
+        restyle(self.words, "look", look)
         self.switch.setChecked(is_on)
         self.switch.setText(tr("In use") if is_on else tr("Paused"))
-        self.switch.setAccessibleDescription(translated(words))
+        self.switch.setAccessibleDescription(translated(description))
 
 
 class MaskBand(Follower):
@@ -69,7 +82,7 @@ class MaskBand(Follower):
         self.rows: list[MaskRow] = []
         self.effect = Label(HEADING)
         self.offer = button(
-            tr("Try that"), tr("Switch that head off, and look at it"), self._take_offer
+            tr("Try that"), tr("Switch that head off, and look at it"), self._accept_suggestion
         )
         self.new = button(
             "+",
@@ -80,9 +93,13 @@ class MaskBand(Follower):
         self.clear = button(
             tr("Clear"), tr("Remove every mask, and reset the slider"), store.masks.clear
         )
-        for each in (self.offer, self.new, self.clear):
-            each.setProperty("small", True)
-        self.slider = MaskRow(*[lambda *_: store.update(rule_heads=0)] * 3)
+        for widget in (self.offer, self.new, self.clear):
+            widget.setProperty("small", True)
+
+        def reset_slider(*_: object) -> None:
+            store.update(rule_heads=0)
+
+        self.slider = MaskRow(reset_slider, reset_slider, reset_slider)
         self.slider.edit.hide()
         self._list = column(self.slider, None, spacing=0)
         self._scroller = Scroller(self._list)
@@ -96,22 +113,19 @@ class MaskBand(Follower):
         self.hide()
 
     def show_state(self, state: State) -> None:
-        with_slider = bool(state.rule_heads) and Pane.RULES not in state.view.panes
-        self.setVisible(bool(state.masks) or with_slider)
-        self.slider.setVisible(with_slider)
-        words = tr(
+        has_slider_row = bool(state.rule_heads) and Pane.RULES not in state.view.panes
+        self.setVisible(bool(state.masks) or has_slider_row)
+        self.slider.setVisible(has_slider_row)
+        description = tr(
             "{count} heads: replaced by their rules, by the slider in Whole text",
             count=state.rule_heads,
         )
-        self.slider.show_mask(words, is_on=True)
+        self.slider.show_mask(description, is_on=True)
         self._show_rows(state)
-        self.clear.setText(
-            tr("Clear all {count}", count=len(state.masks)) if len(state.masks) > 1 else tr("Clear")
-        )
-        sized(
-            self._scroller.setFixedHeight,
-            ROW_HEIGHT * min(len(state.masks) + with_slider, IN_SIGHT),
-        )
+        n_masks = len(state.masks)
+        self.clear.setText(tr("Clear all {count}", count=n_masks) if n_masks > 1 else tr("Clear"))
+        n_rows = n_masks + 1 if has_slider_row else n_masks
+        sized(self._scroller.setFixedHeight, ROW_HEIGHT * min(n_rows, MAX_VISIBLE_ROWS))
 
     def has_part(self, frame: Frame) -> bool:
         return True
@@ -124,10 +138,10 @@ class MaskBand(Follower):
         if not focus.shift:
             self.show_nothing("")
             return
-        said = [mask_words.shift_sentence(focus.shift, frame.tokens.labels[-1])]
-        said += [mask_words.offer_sentence(frame.offer)] if frame.offer else []
-        self.effect.setText(sentences(*said))
-        self.offer.setVisible(bool(frame.offer and mask_words.is_worth_offering(frame.offer)))
+        effect = shift_sentence(focus.shift, frame.tokens.labels[-1])
+        suggestion = suggestion_sentence(frame.offer) if frame.offer else ""
+        self.effect.setText(sentences(effect, suggestion))
+        self.offer.setVisible(bool(frame.offer and is_worth_suggesting(frame.offer)))
 
     def show_nothing(self, hint: str) -> None:
         self.effect.setText(HEADING)
@@ -139,37 +153,44 @@ class MaskBand(Follower):
         entries = editor.as_drawn(state.masks) if frame else ()
         while len(self.rows) < len(entries):
             self._add_row()
-        masks, misfits = editor.placed()
-        for n, made in enumerate(self.rows):
-            is_new = n < len(entries) and made.isHidden()
-            made.setVisible(n < len(entries))
-            if frame and n < len(entries):
-                entry = entries[n]
-                words = mask_words.entry_words(entry, frame.a)
-                share = None if entry in misfits else mask_words.scaled_share(entry, frame, masks)
-                if share is not None:
-                    words = tr(
-                        "{mask}, scaled to {share:.0%} to fit its row", mask=words, share=share
+        masks, unusable_entries = editor.placed()
+        for index, mask_row in enumerate(self.rows):
+            has_entry = index < len(entries)
+            is_newly_shown = has_entry and mask_row.isHidden()
+            mask_row.setVisible(has_entry)
+            if frame and has_entry:
+                entry = entries[index]
+                is_unusable = entry in unusable_entries
+                description = describe_mask(entry, frame.a)
+                weight = None if is_unusable else rescaled_weight(entry, frame, masks)
+                if weight is not None:
+                    description = tr(
+                        "{mask}, scaled to {share:.0%} to fit its row",
+                        mask=description,
+                        share=weight,
                     )
-                made.show_mask(words, is_on=entry.on, is_aside=entry in misfits)
-            if is_new:
-                QTimer.singleShot(50, made, partial(self._scroller.ensureWidgetVisible, made, 0, 0))
+                mask_row.show_mask(description, is_on=entry.on, is_unusable=is_unusable)
+            if is_newly_shown:
+                scroll_to_row = partial(self._scroller.ensureWidgetVisible, mask_row, 0, 0)
+                QTimer.singleShot(50, mask_row, scroll_to_row)
 
     def _add_row(self) -> None:
-        number = len(self.rows)
+        index = len(self.rows)
         editor = self.store.masks
-        made = MaskRow(
-            partial(editor.switch, number),
-            lambda: edit_mask(self.store, self, editor.entries[number], is_listed=True),
-            lambda: editor.remove(editor.entries[number]),
+        mask_row = MaskRow(
+            partial(editor.switch, index),
+            lambda: edit_mask(self.store, self, editor.entries[index], is_listed=True),
+            lambda: editor.remove(editor.entries[index]),
         )
-        made.hide()
-        self._list.insertWidget(number + 1, made)
-        chain_focus((self.rows or [self.slider])[-1].remove, made)
-        self.rows.append(made)
+        mask_row.hide()
+        self._list.insertWidget(index + 1, mask_row)
+        previous_row = self.rows[-1] if self.rows else self.slider
+        chain_focus(previous_row.remove, mask_row)
+        self.rows.append(mask_row)
 
-    def _take_offer(self) -> None:
-        if (frame := self.store.frame) and frame.offer:
+    def _accept_suggestion(self) -> None:
+        frame = self.store.frame
+        if frame and frame.offer:
             head = frame.offer.head
             masks = with_value(self.store.state.masks, *head, Mode.ZERO)
             self.store.update(masks=masks, head=head)

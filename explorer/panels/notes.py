@@ -29,7 +29,8 @@ class NotesPanel(Panel):
         self.hide()
 
     def write(self) -> None:
-        self.store.document.take_back()  # notes are the user's own, and the tour's State is not
+        """Shows the panel and puts the cursor in it."""
+        self.store.document.take_back()  # notes belong in the user's State, and not in the tour's
         self.store.update(notes=self.store.state.notes or "")
         self.editor.setFocus()
 

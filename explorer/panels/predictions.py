@@ -2,20 +2,19 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from headscope.explorer.document.history import UndoLabel
 from headscope.explorer.panels.base import Panel
 from headscope.explorer.panels.why import WHY, ask_why
 from headscope.explorer.panels.words import (
     UNTRAINED,
-    as_word,
+    disambiguate_labels,
+    friendly_label,
     percent,
     quoted,
     read_in_b,
     side_on_show,
-    told_apart,
 )
 from headscope.explorer.registry import Pane
 from headscope.explorer.session.store import Store
@@ -33,21 +32,31 @@ if TYPE_CHECKING:
     from headscope.explorer.document.state import State
     from headscope.models.analysis.predictions import Predictions
 
-UNMASKED = Message("now"), Message("before"), Message("chance without the masks")
+
+class Comparison(NamedTuple):
+    """The names for two columns of probabilities that stand side by side."""
+
+    first_title: str
+    second_title: str
+    second_description: str
+
+
+WITH_UNMASKED = Comparison(Message("now"), Message("before"), Message("chance without the masks"))
+WITH_B = Comparison("A", "B", Message("chance in B"))
 TIP = Message(
     "Click a prediction to put it after the chosen token. “Why?”, or the key ?, explains it."
 )
-IN_B = "A", "B", Message("chance in B")
 
 
-def _as_words(frame: Frame, focus: Focus, guesses: Predictions) -> list[str]:
-    in_word = frame.tokens.labels[focus.position][-1:].isalnum()
-    texts = (frame.opened.tokenizer.text_of(token) or "" for token in guesses.ids)
-    words = [
-        as_word(label, continues=in_word and text[:1].isalnum())
-        for label, text in zip(guesses.labels, texts, strict=True)
+def _prediction_labels(frame: Frame, focus: Focus, predictions: Predictions) -> list[str]:
+    """Returns the predicted tokens' labels, marking those that would continue a word."""
+    ends_in_word = frame.tokens.labels[focus.position][-1:].isalnum()
+    texts = (frame.opened.tokenizer.text_of(token) or "" for token in predictions.ids)
+    friendly_labels = [
+        friendly_label(label, continues=ends_in_word and text[:1].isalnum())
+        for label, text in zip(predictions.labels, texts, strict=True)
     ]
-    return told_apart(words, guesses.labels)
+    return disambiguate_labels(friendly_labels, predictions.labels)
 
 
 class PredictionsPanel(Panel):
@@ -57,59 +66,59 @@ class PredictionsPanel(Panel):
         super().__init__(store)
         self.heading = Line(tr("Next token"), "title")
         self.note = Label(look="note")
-        self.table = Table(tr("Next token"), TIP, 2)
+        self.table = Table(tr("Next token"), TIP, fewest_rows=2)
         self.table.offer = WHY
         self.table.offered.connect(self._ask_why)
         layout = column(self.heading, self.table, self.note, spacing=3)
         layout.setStretch(1, 1)
         self.fill(layout)
         self.numbers = [self]
-        self.table.activated.connect(self._append)
+        self.table.activated.connect(self._insert_prediction)
         self.table.hovered.connect(lambda row: self.table.show_marks(None, row))
 
     def show_state(self, state: State) -> None:
         self.setVisible(Pane.NEXT in state.view.panes)
 
     def show_focus(self, frame: Frame, focus: Focus) -> None:
-        guesses = focus.predictions
-        if guesses is None:
+        predictions = focus.predictions
+        if predictions is None:
             self.blank("")
             return
-        if not self.is_new(guesses, frame.state.side, frame.b is None):
+        if not self.is_new(predictions, frame.state.side, frame.b is None):
             return
-        after = quoted(frame.tokens.labels[focus.position])
-        side = "" if guesses.other_text else side_on_show(frame)
-        self.heading.setText(
-            tr("Next token after {after}, in {side}", after=after, side=side)
-            if side
-            else tr("Next token after {after}", after=after)
-        )
-        scale = Scale(max(float(guesses.shown.max()), float(guesses.beside.max())))
-        two = guesses.other_text or (bool(frame.masks) and not frame.subtracts)
+        token = quoted(frame.tokens.labels[focus.position])
+        side = "" if predictions.other_text else side_on_show(frame)
+        if side:
+            self.heading.setText(tr("Next token after {after}, in {side}", after=token, side=side))
+        else:
+            self.heading.setText(tr("Next token after {after}", after=token))
+        probs = predictions.shown
+        other_probs = predictions.beside
+        scale = Scale(max(float(probs.max()), float(other_probs.max())))
+        is_comparing = predictions.other_text or (bool(frame.masks) and not frame.subtracts)
+        comparison = WITH_B if predictions.other_text else WITH_UNMASKED
+        labels = _prediction_labels(frame, focus, predictions)
+        first_title = comparison.first_title if is_comparing else ""
         columns: list[Column] = [
-            Texts(_as_words(frame, focus, guesses), tips=guesses.labels, width=62, share=1),
-            Bars(guesses.shown, tr("chance"), scale, guesses.beside if two else None, share=5),
-            Numbers(guesses.shown, tr("chance"), percent, width=48),
+            Texts(labels, tips=predictions.labels, width=62, share=1),
+            Bars(probs, tr("chance"), scale, other_probs if is_comparing else None, share=5),
+            Numbers(probs, tr("chance"), percent, title=first_title, width=48),
         ]
-        first, second, meaning = IN_B if guesses.other_text else UNMASKED
-        if two:
-            columns[2] = replace(columns[2], title=first)
+        if is_comparing:
+            title = f"| {translated(comparison.second_title)}"
             columns.append(
-                Numbers(guesses.beside, meaning, percent, title=f"| {translated(second)}", width=48)
+                Numbers(other_probs, comparison.second_description, percent, title=title, width=48)
             )
         self.table.show_columns(columns)
-        self.note.setText(self._note(frame, focus, guesses))
-        self.note.setToolTip(
-            plain_tip(
-                tr(
-                    "Total variation: {moved}\nKL({second} ‖ {first}): {divergence} nats",
-                    moved=precise(guesses.moved),
-                    second=second,
-                    first=first,
-                    divergence=precise(guesses.divergence),
-                )
-            )
+        self.note.setText(self._note(frame, focus, predictions))
+        distances = tr(
+            "Total variation: {moved}\nKL({second} ‖ {first}): {divergence} nats",
+            moved=precise(predictions.moved),
+            second=comparison.second_title,
+            first=comparison.first_title,
+            divergence=precise(predictions.divergence),
         )
+        self.note.setToolTip(plain_tip(distances))
 
     def show_nothing(self, hint: str) -> None:
         self.table.hint = hint
@@ -117,46 +126,48 @@ class PredictionsPanel(Panel):
         self.heading.setText(tr("Next token"))
         self.note.setText("")
 
-    def _note(self, frame: Frame, focus: Focus, guesses: Predictions) -> str:
+    def _note(self, frame: Frame, focus: Focus, predictions: Predictions) -> str:
         if not frame.opened.about.trained:
             return UNTRAINED
-        if guesses.other_text:
-            moved = percent(guesses.moved)
-            there = read_in_b(frame, focus.position)
+        moved = percent(predictions.moved)
+        if predictions.other_text:
             return sentences(
-                tr("A and B differ by {moved} of all the probability.", moved=moved), there
+                tr("A and B differ by {moved} of all the probability.", moved=moved),
+                read_in_b(frame, focus.position),
             )
         if frame.subtracts:
             return tr("B has no such token, so this is A alone.")
-        at_end = focus.position == len(frame.tokens) - 1 and not frame.tokens.left_out
-        click = (
-            tr("Click one to add it to your text.")
-            if at_end
-            else tr("Click one to continue from this word.")
-        )
+        is_at_end = focus.position == len(frame.tokens) - 1 and not frame.tokens.left_out
         if focus.position + 1 == frame.opened.max_tokens:
-            click = tr("The model's context is full.")
+            click_hint = tr("The model's context is full.")
+        elif is_at_end:
+            click_hint = tr("Click one to add it to your text.")
+        else:
+            click_hint = tr("Click one to continue from this word.")
         if frame.masks:
-            moved = tr(
-                "The masks moved {moved} of all the probability.", moved=percent(guesses.moved)
-            )
-            return moved if at_end else sentences(moved, click)
-        return click
+            mask_effect = tr("The masks moved {moved} of all the probability.", moved=moved)
+            return mask_effect if is_at_end else sentences(mask_effect, click_hint)
+        return click_hint
 
     def _ask_why(self, row: int) -> None:
-        if (frame := self.store.frame) and frame.focus and (guesses := frame.focus.predictions):
-            unmasked = guesses.shown if guesses.other_text else guesses.beside
-            is_top = row == unmasked.argmax() and not (guesses.other_text and frame.masks)
-            ask_why(self.store, frame, frame.focus.position, guesses.ids[row], is_top=is_top)
+        frame = self.store.frame
+        if not (frame and frame.focus and frame.focus.predictions):
+            return
+        predictions = frame.focus.predictions
+        unmasked_probs = predictions.shown if predictions.other_text else predictions.beside
+        # Beside B's probabilities, A's unmasked ones are known only if there are no masks.
+        is_top = row == unmasked_probs.argmax() and not (predictions.other_text and frame.masks)
+        ask_why(self.store, frame, frame.focus.position, predictions.ids[row], is_top=is_top)
 
-    def _append(self, row: int) -> None:
+    def _insert_prediction(self, row: int) -> None:
         store = self.store
         frame = self.store.frame
         if not (frame and frame.focus and frame.focus.predictions and store.shows_text_of(frame)):
             return  # these predictions are for a text that has changed since
-        if (count := frame.focus.position + 1) == frame.opened.max_tokens:
+        prefix_length = frame.focus.position + 1
+        if prefix_length == frame.opened.max_tokens:
             store.complained.emit(tr("The model's context is full. Shorten the text first."))
             return
-        new = [frame.focus.predictions.ids[row]]
-        tokens = continued(frame.opened.tokenizer, frame.tokens, count, new)
+        new_ids = [frame.focus.predictions.ids[row]]
+        tokens = continued(frame.opened.tokenizer, frame.tokens, prefix_length, new_ids)
         store.set(store.editable_state().with_tokens(tokens), UndoLabel.PREDICTION)

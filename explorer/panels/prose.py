@@ -1,23 +1,29 @@
-"""Tokens as the words of running prose."""
+"""Splits a text into its tokens' pieces, to be shown as running prose."""
 
 from headscope.models.tokenizers.base import Tokens
 from headscope.models.tokenizers.labels import visible
 
-LONGEST = 200  # characters of one token, with any that the tokenizer passed over before it
+MAX_PIECE_LENGTH = 200  # characters of one token, with any that the tokenizer skipped before it
+JOINERS = "\u200c\u200d"  # they are not printable, but they shape their neighbours
 
 
 def words_of(tokens: Tokens) -> list[str]:
     """Returns each token's piece of the text. A split character goes to its first token."""
-    words = []
-    done = 0
+    pieces = []
+    offset = 0
     for label, (start, stop) in zip(tokens.labels, tokens.spans, strict=True):
-        own = tokens.text[done:stop][:LONGEST]
-        words.append(f"{label} " if start < 0 else "".join(map(_shown, own)))
-        done = max(done, stop)
-    return words
+        if start < 0:  # the token is not in the text, like the start token
+            pieces.append(f"{label} ")
+        else:
+            piece = tokens.text[offset:stop][:MAX_PIECE_LENGTH]
+            pieces.append("".join(map(_make_printable, piece)))
+        offset = max(offset, stop)
+    return pieces
 
 
-def _shown(character: str) -> str:
-    if character.isprintable() or character in "\u200c\u200d":  # those two shape their neighbours
+def _make_printable(character: str) -> str:
+    if character.isprintable() or character in JOINERS:
         return character
-    return visible(character) + "\n" * (character == "\n")
+    if character == "\n":
+        return visible(character) + "\n"
+    return visible(character)

@@ -1,4 +1,4 @@
-"""The room's question: which answer, against which, and after which token."""
+"""The question that views share: the answer, its rival, and the position where they are read."""
 
 from __future__ import annotations
 
@@ -21,87 +21,96 @@ if TYPE_CHECKING:
     from headscope.explorer.compute.frame import Focus, Frame
     from headscope.explorer.document.state import State
 
-WHAT = Message("One token, a list such as cat, dog, or a range such as 33-99.")
-SPACES = Message(
+FORMAT_TIP = Message("One token, a list such as cat, dog, or a range such as 33-99.")
+SPACES_TIP = Message(
     "It gets a space if the model finds that likelier. To choose, begin with a space or |."
 )
-FIELDS = {
+FIELD_TEXTS = {
     Answer.TARGET: (
         Message("Answer"),
-        Message("{what} By default, the top prediction in A. {spaces}", what=WHAT, spaces=SPACES),
+        Message(
+            "{what} By default, the top prediction in A. {spaces}",
+            what=FORMAT_TIP,
+            spaces=SPACES_TIP,
+        ),
     ),
     Answer.RIVAL: (
         Message("Rival"),
-        Message("{what} By default, the top prediction in B. {spaces}", what=WHAT, spaces=SPACES),
+        Message(
+            "{what} By default, the top prediction in B. {spaces}",
+            what=FORMAT_TIP,
+            spaces=SPACES_TIP,
+        ),
     ),
 }
 
 
-def chance_sentence(frame: Frame, asked: ResolvedQuestion) -> str:
-    after = quoted(frame.a.labels[asked.position])
-    target, rival = quoted_apart(asked.target_label, asked.rival_label)
-    in_b = "" if asked.other_lead is None else read_in_b(frame, asked.position)
-    chance = percent(asked.chance)
-    rival_chance = percent(asked.rival_chance)
-    if asked.rival and frame.masks:
-        said = tr(
+def chance_sentence(frame: Frame, question: ResolvedQuestion) -> str:
+    """Returns the probabilities of the answer and of any rival, as a sentence."""
+    token = quoted(frame.a.labels[question.position])
+    target, rival = quoted_apart(question.target_label, question.rival_label)
+    b_note = "" if question.other_lead is None else read_in_b(frame, question.position)
+    prob = percent(question.chance)
+    rival_prob = percent(question.rival_chance)
+    if question.rival and frame.masks:
+        sentence = tr(
             "After {after}, {answer} has a chance of {chance}, and {rival} {rival_chance}, with "
             "your masks.",
-            after=after,
+            after=token,
             answer=target,
-            chance=chance,
+            chance=prob,
             rival=rival,
-            rival_chance=rival_chance,
+            rival_chance=rival_prob,
         )
-    elif asked.rival:
-        said = tr(
+    elif question.rival:
+        sentence = tr(
             "After {after}, {answer} has a chance of {chance}, and {rival} {rival_chance}.",
-            after=after,
+            after=token,
             answer=target,
-            chance=chance,
+            chance=prob,
             rival=rival,
-            rival_chance=rival_chance,
+            rival_chance=rival_prob,
         )
     elif frame.masks:
-        said = tr(
+        sentence = tr(
             "After {after}, {answer} has a chance of {chance}, with your masks.",
-            after=after,
+            after=token,
             answer=target,
-            chance=chance,
+            chance=prob,
         )
     else:
-        said = tr(
+        sentence = tr(
             "After {after}, {answer} has a chance of {chance}.",
-            after=after,
+            after=token,
             answer=target,
-            chance=chance,
+            chance=prob,
         )
-    return sentences(said, in_b)
+    return sentences(sentence, b_note)
 
 
-def favours(asked: ResolvedQuestion, effect: float) -> str:
-    """Returns what a part with this effect on the lead does, as in “favours X over Y”."""
-    target, rival = quoted_apart(asked.target_label, asked.rival_label)
-    if not asked.rival:
-        return (
-            tr("raises the score of {answer}", answer=target)
-            if effect > 0
-            else tr("lowers the score of {answer}", answer=target)
-        )
-    winner, loser = (target, rival) if effect > 0 else (rival, target)
+def favours(question: ResolvedQuestion, effect: float) -> str:
+    """Says what a part with this effect on the logit difference does: “favours X over Y”."""
+    target, rival = quoted_apart(question.target_label, question.rival_label)
+    if not question.rival:
+        if effect > 0:
+            return tr("raises the score of {answer}", answer=target)
+        return tr("lowers the score of {answer}", answer=target)
+    winner = target if effect > 0 else rival
+    loser = rival if effect > 0 else target
     return tr("favours {winner} over {loser}", winner=winner, loser=loser)
 
 
-def lead_sentence(asked: ResolvedQuestion) -> str:
-    rival = tr("the average token") if not asked.rival else f"“{asked.rival_label}”"
+def lead_sentence(question: ResolvedQuestion) -> str:
+    """Returns the logit difference between the answer and its rival, in A and in any B."""
+    rival = f"“{question.rival_label}”" if question.rival else tr("the average token")
     text = tr(
         "“{answer}” leads {rival} by {lead} logits.",
-        answer=asked.target_label,
+        answer=question.target_label,
         rival=rival,
-        lead=signed(asked.lead),
+        lead=signed(question.lead),
     )
-    if asked.other_lead is not None:
-        text = sentences(text, tr("In B, by {lead}.", lead=signed(asked.other_lead)))
+    if question.other_lead is not None:
+        text = sentences(text, tr("In B, by {lead}.", lead=signed(question.other_lead)))
     return text
 
 
@@ -110,7 +119,7 @@ class QuestionBar(Follower):
 
     def __init__(self, store: Store) -> None:
         super().__init__(store)
-        self.fields = {answer: self._field(answer) for answer in Answer}
+        self.fields = {answer: self._make_field(answer) for answer in Answer}
         self.place = MenuButton(
             tr("Read after"), tr("Where the answer is read. It stays as you click around.")
         )
@@ -127,7 +136,8 @@ class QuestionBar(Follower):
             lambda: store.ask(average=not store.state.question.average),
         )
         self.average.setCheckable(True)
-        target, rival = self.fields.values()
+        target = self.fields[Answer.TARGET]
+        rival = self.fields[Answer.RIVAL]
         self.numbers = [self]
         self.setLayout(
             row(Plain(tr("Answer")), target, Plain(tr("not")), rival, self.place, spacing=5)
@@ -145,13 +155,15 @@ class QuestionBar(Follower):
     def show_frame(self, frame: Frame | None) -> None:
         super().show_frame(frame)
         if frame and frame.a:
-            token = quoted(frame.a.labels[frame.a.find_or_last(frame.state.asked.position)])
+            position = frame.a.find_or_last(frame.state.asked.position)
+            token = quoted(frame.a.labels[position])
             self.place.show_caption(tr("after {token}", token=token), widest=96)
 
     def show_focus(self, frame: Frame, focus: Focus) -> None:
-        if isinstance(asked := focus.question, ResolvedQuestion):
-            self.fields[Answer.TARGET].setPlaceholderText(asked.target_label)
-            self.fields[Answer.RIVAL].setPlaceholderText(asked.rival_label or tr("the average"))
+        question = focus.question
+        if isinstance(question, ResolvedQuestion):
+            self.fields[Answer.TARGET].setPlaceholderText(question.target_label)
+            self.fields[Answer.RIVAL].setPlaceholderText(question.rival_label or tr("the average"))
         else:
             self.show_nothing("")
 
@@ -159,8 +171,9 @@ class QuestionBar(Follower):
         for field in self.fields.values():
             field.setPlaceholderText("")
 
-    def _field(self, answer: Answer) -> TokenField:
-        field = TokenField(*FIELDS[answer])
+    def _make_field(self, answer: Answer) -> TokenField:
+        name, tip = FIELD_TEXTS[answer]
+        field = TokenField(name, tip)
         sized(field.setMinimumWidth, 50)
         sized(field.setMaximumWidth, 130)
         field.textEdited.connect(lambda text: self.store.ask(**{answer: text}))

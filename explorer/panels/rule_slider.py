@@ -35,19 +35,20 @@ NOTE = Message(
 )
 
 
-def headline(frame: Frame, score: Perplexity) -> str:
+def _headline_text(frame: Frame, perplexity: Perplexity) -> str:
     config = frame.opened.config
-    ratio = score.masked / score.untouched
+    ratio = perplexity.masked / perplexity.untouched
     count = frame.state.rule_heads
     total = config.n_layers * config.n_heads
     change = abs(ratio - 1)
-    setting = tr("{count} of {total} heads replaced by rules", count=count, total=total)
     if frame.state.masks:
         setting = tr(
             "{count} of {total} heads replaced by rules, and your own masks",
             count=count,
             total=total,
         )
+    else:
+        setting = tr("{count} of {total} heads replaced by rules", count=count, total=total)
     if round(100 * ratio) == 100:
         return tr("With {setting}, the model is as sure of this text as before.", setting=setting)
     if ratio >= 2:
@@ -70,7 +71,7 @@ def headline(frame: Frame, score: Perplexity) -> str:
 
 
 class RuleSlider(Follower):
-    """Replaces the safest heads by their rules, and compares that with switching them off."""
+    """Replaces the safest heads by their rules, and compares that with mean-ablating them."""
 
     def __init__(self, store: Store) -> None:
         super().__init__(store)
@@ -83,7 +84,9 @@ class RuleSlider(Follower):
         )
         self.headline = Label(INVITATION, "title")
         self.count = Line(look="muted", right=True)
-        self.scores = Table(tr("Perplexity"), tr("How unsure the model is of this text"), 0)
+        self.scores = Table(
+            tr("Perplexity"), tr("How unsure the model is of this text"), fewest_rows=0
+        )
         self.scores.background = "band"
         self.scores.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.note = Label(NOTE, "note")
@@ -107,8 +110,8 @@ class RuleSlider(Follower):
         self.count.setText(
             tr("{count} of {total} heads", count=state.rule_heads, total=total) if total else ""
         )
-        for each in (self.scores, self.note):
-            each.setVisible(bool(state.rule_heads))
+        for widget in (self.scores, self.note):
+            widget.setVisible(bool(state.rule_heads))
 
     def show_focus(self, frame: Frame, focus: Focus) -> None:
         self.show_nothing("")
@@ -116,9 +119,9 @@ class RuleSlider(Follower):
             return
         if not frame.opened.about.trained:
             self.headline.setText(UNTRAINED)
-        elif score := frame.perplexity:
-            self.headline.setText(headline(frame, score))
-            values = np.array(score, np.float32)
+        elif perplexity := frame.perplexity:
+            self.headline.setText(_headline_text(frame, perplexity))
+            values = np.array(perplexity, np.float32)
             self.scores.show_columns(
                 [
                     Texts(
@@ -126,7 +129,7 @@ class RuleSlider(Follower):
                         width=130,
                     ),
                     Bars(values, tr("perplexity"), Scale.fitting(values, signed=False), share=1),
-                    Numbers(values, tr("perplexity"), lambda x: short(x, 1), width=60),
+                    Numbers(values, tr("perplexity"), lambda value: short(value, 1), width=60),
                 ]
             )
         elif len(frame.tokens) < 2:

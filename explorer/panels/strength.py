@@ -21,9 +21,9 @@ from headscope.widgets.controls.labels import Plain
 if TYPE_CHECKING:
     from headscope.explorer.document.state import State
 
-LOWEST = -1
-HIGHEST = 2
-NOTCHES = 20  # the notches are for each unit
+MIN_STRENGTH = -1
+MAX_STRENGTH = 2
+STEPS_PER_UNIT = 20
 TIP = Message(
     "Multiplies what this head adds. 1 leaves it as it is, 0 switches it off, −1 makes it push "
     "the other way, and 2 doubles it."
@@ -36,10 +36,12 @@ class StrengthDial(Follower):
     def __init__(self, store: Store) -> None:
         super().__init__(store)
         self.slider = slider(
-            tr("Strength"), TIP, lambda n: store.masks.turn(store.shown.head, n / NOTCHES)
+            tr("Strength"),
+            TIP,
+            lambda steps: store.masks.turn(store.shown.head, steps / STEPS_PER_UNIT),
         )
-        self.slider.setRange(LOWEST * NOTCHES, HIGHEST * NOTCHES)
-        self.slider.setPageStep(NOTCHES // 2)
+        self.slider.setRange(MIN_STRENGTH * STEPS_PER_UNIT, MAX_STRENGTH * STEPS_PER_UNIT)
+        self.slider.setPageStep(STEPS_PER_UNIT // 2)
         self.slider.setProperty("dial", True)
         self.slider.sliderPressed.connect(store.masks.grab)
         self.slider.sliderReleased.connect(lambda: store.masks.end_turn(store.shown.head))
@@ -48,25 +50,34 @@ class StrengthDial(Follower):
         )
         self.field.setAlignment(Qt.AlignmentFlag.AlignRight)
         self.field.setProperty("small", True)
-        self.field.editingFinished.connect(self._typed)
+        self.field.editingFinished.connect(self._on_editing_finished)
         sized(self.field.setFixedWidth, 54)
-        ends = Plain("−1", "note"), Plain("2", "note")
-        line = Plain(tr("Strength"), "muted"), ends[0], self.slider, ends[1], Plain("×"), self.field
-        self.setLayout(row(*line, spacing=5))
+        min_label = Plain("−1", "note")
+        max_label = Plain("2", "note")
+        title = Plain(tr("Strength"), "muted")
+        self.setLayout(
+            row(title, min_label, self.slider, max_label, Plain("×"), self.field, spacing=5)
+        )
 
     def show_state(self, state: State) -> None:
         value = value_of(state.masks, *state.head)
         if not self.is_new(repr((state.head, value))):
             return
-        strength = value if isinstance(value, float) else float(value is not Mode.ZERO)
-        self.slider.setValue(round(min(max(strength, LOWEST), HIGHEST) * NOTCHES))
+        if isinstance(value, float):
+            strength = value
+        elif value is Mode.ZERO:
+            strength = 0.0
+        else:
+            strength = 1.0
+        clamped_strength = min(max(strength, MIN_STRENGTH), MAX_STRENGTH)
+        self.slider.setValue(round(clamped_strength * STEPS_PER_UNIT))
         self.field.setText("" if value in (Mode.MEAN, Mode.RULE) else f"{strength:zg}")
         self.field.setCursorPosition(0)
 
-    def _typed(self) -> None:
+    def _on_editing_finished(self) -> None:
         if self.field.isModified():
             self.field.setModified(False)
             with self.store.masks.reporting():
                 self.store.masks.set(*self.store.shown.head, read_number(self.field.text()))
-            self.is_new()  # so that a refused number gives way to the one in force
+            self.is_new()  # forces a redraw, so that a refused number is replaced
             self.show_state(self.store.shown)

@@ -18,6 +18,7 @@ from headscope.models.heads import Head, part_name
 from headscope.models.tokenizers.labels import set_label, visible
 from headscope.widgets.base.layout import column, row
 from headscope.widgets.base.scales import Scale, precise, short, signed
+from headscope.widgets.base.theme import Role
 from headscope.widgets.charts.columns import Column, Dots, Numbers, Texts
 from headscope.widgets.charts.heatmap import Heatmap
 from headscope.widgets.charts.heatmap_figure import Cell, HeatData
@@ -33,9 +34,12 @@ SPREAD = Message("± is the standard error of the mean.")
 
 
 def cell_name(frame: Frame, study: StudyResult, cell: Cell) -> str:
+    """Names a cell of a study's heatmap: a head, an MLP, or some layers and a token."""
     if study.places is None:
         return part_name(cell, frame.opened.config.n_heads)
-    return f"{window_name(study.places[0][cell[0]])}, {bare(translated(study.places[1][cell[1]]))}"
+    layer_ranges, token_labels = study.places
+    row_index, column_index = cell
+    return f"{window_name(layer_ranges[row_index])}, {bare(translated(token_labels[column_index]))}"
 
 
 def with_error(summary: Summary, cell: tuple[int, ...] = ()) -> str:
@@ -45,89 +49,91 @@ def with_error(summary: Summary, cell: tuple[int, ...] = ()) -> str:
 
 
 def answer_label(answer: TokenSet | None) -> str:
-    each = answer if isinstance(answer, tuple) else () if answer is None else (answer,)
-    return set_label([visible(str(x)) for x in each]) or tr("the average token")
+    """Names an answer, which is one token, a set of tokens, or None for the average token."""
+    if answer is None:
+        return tr("the average token")
+    tokens = answer if isinstance(answer, tuple) else (answer,)
+    return set_label([visible(str(token)) for token in tokens]) or tr("the average token")
 
 
-def study_heat(frame: Frame, study: StudyResult, meaning: str) -> HeatData:
-    mean, _, error = study.effect
+def study_heatmap(frame: Frame, study: StudyResult, value_name: str) -> HeatData:
+    """Returns a heatmap's data for the study's mean effects."""
+    mean = study.effect.mean
+    error = study.effect.error
 
-    def more(cell: Cell) -> str:
-        spread = tr("standard error: {error}", error=precise(error[cell]))
-        return "" if np.isnan(error[cell]) else f"\n{spread}"
+    def error_line(cell: Cell) -> str:
+        if np.isnan(error[cell]):
+            return ""
+        return "\n" + tr("standard error: {error}", error=precise(error[cell]))
 
     def describe(cell: Cell) -> str:
         number = tr("not known") if np.isnan(mean[cell]) else precise(mean[cell])
-        effect = tr("mean {meaning}: {number}", meaning=meaning, number=number)
-        return f"{cell_name(frame, study, cell)}\n{effect}{more(cell)}"
+        effect = tr("mean {meaning}: {number}", meaning=value_name, number=number)
+        return f"{cell_name(frame, study, cell)}\n{effect}{error_line(cell)}"
 
     if study.places is None:
-        return head_heat(frame, mean, tr("mean {meaning}", meaning=meaning), more)
-    rows = [*map(window_name, study.places[0])]
-    columns = [bare(translated(x)) for x in study.places[1]]
+        return head_heat(frame, mean, tr("mean {meaning}", meaning=value_name), error_line)
+    layer_ranges, token_labels = study.places
+    rows = [window_name(layers) for layers in layer_ranges]
+    columns = [bare(translated(label)) for label in token_labels]
     return HeatData(mean, Scale.fitting(np.nan_to_num(mean)), rows, columns, describe)
 
 
-def ranking_columns(frame: Frame, study: StudyResult, meaning: str) -> list[Column]:
+def ranking_columns(frame: Frame, study: StudyResult, value_name: str) -> list[Column]:
+    """Returns a table of the cells by mean effect, with a dot for each pair's effect."""
     if not study.ranked:
         return []
-    at = tuple(np.transpose(study.ranked))
-    samples = study.effects[~np.isnan(study.metrics[:, 0])][:, *at].T  # [cells, pairs]
-    means = study.effect.mean[at]
+    row_indices, column_indices = np.transpose(study.ranked)
+    is_done = ~np.isnan(study.metrics[:, 0])
+    samples = study.effects[is_done][:, row_indices, column_indices].T  # [cells, pairs]
+    means = study.effect.mean[row_indices, column_indices]
+    errors = study.effect.error[row_indices, column_indices]
     scale = Scale.fitting(np.nan_to_num(samples))
     names = [cell_name(frame, study, cell) for cell in study.ranked]
+    mean_name = tr("mean {meaning}", meaning=value_name)
     return [
         Texts(
             names,
             title=tr("where") if study.places else tr("part"),
             width=108 if study.places else 46,
         ),
-        Dots(
-            means,
-            tr("mean {meaning}", meaning=meaning),
-            scale,
-            samples=samples,
-            title=tr("a dot a pair"),
-            share=1,
-        ),
-        Numbers(means, tr("mean {meaning}", meaning=meaning), signed, title=tr("mean"), width=44),
+        Dots(means, mean_name, scale, samples=samples, title=tr("a dot a pair"), share=1),
+        Numbers(means, mean_name, signed, title=tr("mean"), width=44),
         Numbers(
-            study.effect.error[at], tr("standard error"), _error, True, title=tr("± s.e."), width=42
+            errors, tr("standard error"), _format_error, muted=True, title=tr("± s.e."), width=42
         ),
     ]
 
 
 def progress_sentence(study: StudyResult) -> str:
-    found = (
-        [tr("{done} of {usable} pairs are done.", done=study.done, usable=study.usable)]
-        if study.done < study.usable
-        else []
-    )
+    """Says how many pairs are done, their mean probabilities, and how many were skipped."""
+    parts = []
+    if study.done < study.usable:
+        parts.append(tr("{done} of {usable} pairs are done.", done=study.done, usable=study.usable))
     if study.done:
-        own, rivals = Summary.of(study.chances).mean.tolist()
-        found.append(
-            tr(
-                "The answer's mean chance in A is {own}, and the rival's {rivals}.",
-                own=percent(own),
-                rivals=percent(rivals),
+        answer_prob, rival_prob = Summary.of(study.chances).mean.tolist()
+        if rival_prob:
+            parts.append(
+                tr(
+                    "The answer's mean chance in A is {own}, and the rival's {rivals}.",
+                    own=percent(answer_prob),
+                    rivals=percent(rival_prob),
+                )
             )
-            if rivals
-            else tr("The answer's mean chance in A is {own}.", own=percent(own))
-        )
+        else:
+            parts.append(tr("The answer's mean chance in A is {own}.", own=percent(answer_prob)))
     if study.skipped:
-        number, why = next(iter(study.skipped.items()))
-        skipped = len(study.skipped)
-        total = len(study.metrics)
-        found.append(
+        first_index, reason = next(iter(study.skipped.items()))
+        parts.append(
             tr(
                 "Skipped: {skipped} of {total}. Pair {number}: {reason}",
-                skipped=skipped,
-                total=total,
-                number=number + 1,
-                reason=why,
+                skipped=len(study.skipped),
+                total=len(study.metrics),
+                number=first_index + 1,
+                reason=reason,
             )
         )
-    return sentences(*found)
+    return sentences(*parts)
 
 
 class StudyBoard(Follower):
@@ -135,7 +141,7 @@ class StudyBoard(Follower):
 
     def __init__(self, store: Store) -> None:
         super().__init__(store)
-        self._ranked = list[Head]()  # empty unless the cells are heads and MLPs
+        self._ranked_cells: list[Head] = []  # empty unless the cells are heads and MLPs
         self.map = HeadMap(store, tr("Mean effect of each head"))
         self.legend = Legend()
         self.tokens = Heatmap(
@@ -152,51 +158,26 @@ class StudyBoard(Follower):
         self.setLayout(layout)
         self.ranking.activated.connect(partial(self._act_on, self.map.choose))
         self.ranking.alternate.connect(partial(self._act_on, self.map.switch))
-        self.pairs.activated.connect(self._open)
+        self.pairs.activated.connect(self._open_pair)
         self.pairs.hovered.connect(self._mark_pairs)
 
-    def show_study(self, frame: Frame, study: StudyResult, meaning: str, unit: str) -> None:
-        self._ranked = [] if study.places else study.ranked
-        heat = study_heat(frame, study, meaning)
-        for picture, is_wanted in ((self.map, not study.places), (self.tokens, bool(study.places))):
-            picture.setVisible(is_wanted)
-            picture.show_content(heat if is_wanted else None)
-        self.legend.show_scale(heat.scale if study.done else None, tr("mean, in {unit}", unit=unit))
-        self.ranking.show_columns(ranking_columns(frame, study, meaning))
-        pairs = frame.state.pairs
-        skipped = study.skipped
-        cell = next(iter(study.ranked), (0, 0)) if study.places else frame.state.head
-        name = tr("top") if study.places else cell_name(frame, study, cell)
-        model_b = translated(frame.other.title) if frame.other else ""
-        tips = [
-            f"A: {excerpt(pair.text)}\n"
-            f"B: {model_b or excerpt(pair.other) or tr('none')}\n"
-            f"{translated(skipped.get(n) or _answers(study, n))}"
-            for n, pair in enumerate(pairs)
-        ]
-        texts = [f"{n + 1}  {excerpt(pair.text)}" for n, pair in enumerate(pairs)]
-        own = tr("{meaning} of {part}", meaning=meaning, part=cell_name(frame, study, cell))
-        self.pairs.show_columns(
-            [
-                Texts(
-                    texts,
-                    ["danger" if n in skipped else "text" for n in range(len(pairs))],
-                    tips,
-                    title=tr("pair"),
-                    share=1,
-                ),
-                Numbers(study.metrics[:, 0], tr("lead in A"), _known, title="A", width=52),
-                Numbers(study.metrics[:, 1], tr("lead in B"), _known, title="B", width=52),
-                Numbers(study.effects[:, *cell], own, _known, title=name, width=44),
-            ]
-        )
+    def show_study(self, frame: Frame, study: StudyResult, value_name: str, unit: str) -> None:
+        is_by_token = bool(study.places)
+        self._ranked_cells = [] if is_by_token else study.ranked
+        data = study_heatmap(frame, study, value_name)
+        for heatmap, is_shown in ((self.map, not is_by_token), (self.tokens, is_by_token)):
+            heatmap.setVisible(is_shown)
+            heatmap.show_content(data if is_shown else None)
+        self.legend.show_scale(data.scale if study.done else None, tr("mean, in {unit}", unit=unit))
+        self.ranking.show_columns(ranking_columns(frame, study, value_name))
+        self.pairs.show_columns(_pair_columns(frame, study, value_name))
         self.show_marks()
 
     def clear(self, hint: str = "") -> None:
-        self._ranked = []
+        self._ranked_cells = []
         self.map.hint = hint
-        for picture in (self.map, self.tokens):
-            picture.show_content(None)
+        for heatmap in (self.map, self.tokens):
+            heatmap.show_content(None)
         self.legend.show_scale(None)
         for table in (self.ranking, self.pairs):
             table.show_columns([])
@@ -204,34 +185,69 @@ class StudyBoard(Follower):
     def show_marks(self) -> None:
         head = self.store.shown.head
         self.map.show_marks(head)
-        self.ranking.show_marks(self._ranked.index(head) if head in self._ranked else None)
+        self.ranking.show_marks(
+            self._ranked_cells.index(head) if head in self._ranked_cells else None
+        )
         self._mark_pairs()
 
     def _mark_pairs(self, hovered: int | None = None) -> None:
         self.pairs.show_marks(self.store.state.pair if self.pairs.columns else None, hovered)
 
-    def _act_on(self, act: Callable[[Cell], None], row: int) -> None:
-        for cell in self._ranked[row : row + 1]:
-            act(cell)
+    def _act_on(self, action: Callable[[Cell], None], row: int) -> None:
+        """Calls `action` with the head or MLP in a row of the ranking, if the row has one."""
+        if row < len(self._ranked_cells):
+            action(self._ranked_cells[row])
 
-    def _open(self, number: int) -> None:
+    def _open_pair(self, index: int) -> None:
         if self.store.frame and self.store.frame.state.pairs == self.store.state.pairs:
-            self.store.open_pair(number)
+            self.store.open_pair(index)
 
 
-def _answers(study: StudyResult, number: int) -> str:
-    if number not in study.rows:
+def _pair_columns(frame: Frame, study: StudyResult, value_name: str) -> list[Column]:
+    """Returns a table of the pairs, with their logit differences and one cell's effect.
+
+    That cell is the chosen head or, in a study by token, the one with the largest mean effect.
+    """
+    pairs = frame.state.pairs
+    if study.places:
+        cell = study.ranked[0] if study.ranked else (0, 0)
+        cell_title = tr("top")
+    else:
+        cell = frame.state.head
+        cell_title = cell_name(frame, study, cell)
+    model_b = translated(frame.other.title) if frame.other else ""
+    tips = [
+        f"A: {excerpt(pair.text)}\n"
+        f"B: {model_b or excerpt(pair.other) or tr('none')}\n"
+        f"{translated(study.skipped.get(index) or _describe_answers(study, index))}"
+        for index, pair in enumerate(pairs)
+    ]
+    texts = [f"{number}  {excerpt(pair.text)}" for number, pair in enumerate(pairs, 1)]
+    inks: list[Role] = [
+        "danger" if index in study.skipped else "text" for index in range(len(pairs))
+    ]
+    effect_name = tr("{meaning} of {part}", meaning=value_name, part=cell_name(frame, study, cell))
+    return [
+        Texts(texts, inks, tips, title=tr("pair"), share=1),
+        Numbers(study.metrics[:, 0], tr("lead in A"), _format_value, title="A", width=52),
+        Numbers(study.metrics[:, 1], tr("lead in B"), _format_value, title="B", width=52),
+        Numbers(study.effects[:, *cell], effect_name, _format_value, title=cell_title, width=44),
+    ]
+
+
+def _describe_answers(study: StudyResult, index: int) -> str:
+    """Names one pair's answer, with its probability, and its rival."""
+    if index not in study.rows:
         return tr("Its answer's spelling is not chosen yet.")
-    (*_, target, against) = study.rows[number]
-    chance = float(study.chances[number, 0])
-    answer = answer_label(target) + ("" if np.isnan(chance) else f" ({percent(chance)})")
-    rival = answer_label(against)
-    return tr("{answer}, not {rival}", answer=answer, rival=rival)
+    _, _, target, against = study.rows[index]
+    prob = float(study.chances[index, 0])
+    answer = answer_label(target) + ("" if np.isnan(prob) else f" ({percent(prob)})")
+    return tr("{answer}, not {rival}", answer=answer, rival=answer_label(against))
 
 
-def _known(value: float) -> str:
+def _format_value(value: float) -> str:
     return "–" if np.isnan(value) else signed(value)
 
 
-def _error(value: float) -> str:
+def _format_error(value: float) -> str:
     return "–" if np.isnan(value) else f"±{short(value)}"

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from functools import partial
 from itertools import pairwise
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from PySide6.QtCore import Signal
@@ -44,89 +44,95 @@ if TYPE_CHECKING:
     from headscope.explorer.compute.frame import Focus, Frame
     from headscope.explorer.document.state import State
 
-FEW = 24  # tokens
-TIE = 1e-4  # weights this close have no winner
-FAINT = 0.01  # the colour scale never ends at a smaller weight than this
+MANY_TOKENS = 24  # with more, the strongest keys may have scrolled out of view
+TIE_TOLERANCE = 1e-4  # weights this close count as equal
+MIN_SCALE_LIMIT = 0.01  # the colour scale never ends at a smaller weight than this
+
+
+class LinkCaption(NamedTuple):
+    """What is said of the chosen token's strongest link."""
+
+    headline: str
+    detail: str  # the link's weight, and the head that it is in
 
 
 def ribbon_data(frame: Frame, focus: Focus) -> RibbonData:
     weights = focus.head.attention[focus.position, : focus.position + 1]
-    hidden = frame.state.hide_start and frame.tokens.has_start
-    scale = Scale(float(weights[1:].max(initial=FAINT))) if hidden else Scale()
-    sight = frame.scoring.sight(len(frame.tokens))[focus.position]
-    return RibbonData(weights, scale, sight, frame.head_is_off, masked_links(frame, focus))
+    hides_start = frame.state.hide_start and frame.tokens.has_start
+    scale = Scale(float(weights[1:].max(initial=MIN_SCALE_LIMIT))) if hides_start else Scale()
+    visibility = frame.scoring.sight(len(frame.tokens))[focus.position]
+    return RibbonData(weights, scale, visibility, frame.head_is_off, masked_links(frame, focus))
 
 
-def where_it_looks(frame: Frame, focus: Focus) -> tuple[str, str]:
+def where_it_looks(frame: Frame, focus: Focus) -> LinkCaption:
     """Returns a headline on the chosen token's strongest link, and a sentence with its weight."""
     tokens = frame.tokens
     weights = focus.head.attention[focus.position]
     key = int(weights.argmax())
-    who = quoted(tokens.labels[focus.position])
-    whom = quoted_at(tokens, key)
+    query_name = quoted(tokens.labels[focus.position])
+    key_name = quoted_at(tokens, key)
     share = whole_percent(weights[key])
-    is_mostly = weights[key] >= 0.5
-    where = head_words(frame.state.head)
-    if how := _how_masked(frame, frame.masks.links_of(frame.state.head).get((focus.position, key))):
-        where = tr("{what} ({detail})", what=where, detail=how)
+    is_majority = weights[key] >= 0.5
+    head_label = head_words(frame.state.head)
+    link_value = frame.masks.links_of(frame.state.head).get((focus.position, key))
+    if mask_note := _mask_note(frame, link_value):
+        head_label = tr("{what} ({detail})", what=head_label, detail=mask_note)
     if side := side_on_show(frame):
-        where = tr("{where}, in {side}", where=where, side=side)
-    if (ties := int((weights > weights[key] - TIE).sum())) > 1:
-        return (
-            tr("{who} looks at {count} tokens alike", who=who, count=ties),
-            tr("It gives each about {share}, in {where}.", share=share, where=where),
+        head_label = tr("{where}, in {side}", where=head_label, side=side)
+
+    n_tied = int((weights > weights[key] - TIE_TOLERANCE).sum())
+    if n_tied > 1:
+        return LinkCaption(
+            tr("{who} looks at {count} tokens alike", who=query_name, count=n_tied),
+            tr("It gives each about {share}, in {where}.", share=share, where=head_label),
         )
     if key == focus.position:
-        itself = (
-            tr("{who} looks at itself", who=who)
-            if is_mostly
-            else tr("{who} looks most at itself", who=who)
-        )
-        return (
-            itself,
-            tr("It keeps {share} of its attention, in {where}.", share=share, where=where),
-        )
-    gives = tr(
-        "It gives that token {share} of its attention, in {where}.", share=share, where=where
+        detail = tr("It keeps {share} of its attention, in {where}.", share=share, where=head_label)
+        if is_majority:
+            return LinkCaption(tr("{who} looks at itself", who=query_name), detail)
+        return LinkCaption(tr("{who} looks most at itself", who=query_name), detail)
+
+    detail = tr(
+        "It gives that token {share} of its attention, in {where}.", share=share, where=head_label
     )
     if key == 0 and tokens.has_start:
-        if is_mostly:
-            return (
-                tr("{who} looks at the start token", who=who),
-                sentences(gives, tr("We call that resting.")),
+        if is_majority:
+            return LinkCaption(
+                tr("{who} looks at the start token", who=query_name),
+                sentences(detail, tr("We call that resting.")),
             )
-        return tr("{who} looks most at the start token", who=who), gives
-    if is_mostly and resting_places(focus.head.value, has_start=tokens.has_start)[key]:
-        return (
-            tr("{who} rests on {whom}", who=who, whom=whom),
-            sentences(gives, tr("The value there is nearly empty.")),
+        return LinkCaption(tr("{who} looks most at the start token", who=query_name), detail)
+    if not is_majority:
+        return LinkCaption(tr("{who} looks most at {whom}", who=query_name, whom=key_name), detail)
+    is_sink = resting_places(focus.head.value, has_start=tokens.has_start)[key]
+    if is_sink:
+        return LinkCaption(
+            tr("{who} rests on {whom}", who=query_name, whom=key_name),
+            sentences(detail, tr("The value there is nearly empty.")),
         )
-    return (
-        tr("{query} looks at {key}", query=who, key=whom)
-        if is_mostly
-        else tr("{who} looks most at {whom}", who=who, whom=whom),
-        gives,
-    )
+    return LinkCaption(tr("{query} looks at {key}", query=query_name, key=key_name), detail)
 
 
-def _how_masked(frame: Frame, link: MaskValue | None) -> str:
-    """Returns a word on the mask that most affects the strongest link, or ""."""
+def _mask_note(frame: Frame, link_value: MaskValue | None) -> str:
+    """Names the mask that most affects the strongest link, or returns "" if there is none."""
     if frame.head_is_off:
         return tr("off")
-    if link is MUTE:
+    if link_value is MUTE:
         return tr("muted")
     if frame.row_is_held:
         return tr("by your mask")
-    if isinstance(strength := frame.head_value, float):
-        return tr("strength {strength}", strength=precise(strength))
-    return tr("by rule") if strength is Mode.RULE else ""
+    head_value = frame.head_value
+    if isinstance(head_value, float):
+        return tr("strength {strength}", strength=precise(head_value))
+    return tr("by rule") if head_value is Mode.RULE else ""
 
 
-def _in_pieces(tokens: Tokens, token: int) -> str:
+def _split_character(tokens: Tokens, position: int) -> str:
     """Returns the character whose bytes a token shares with a neighbour, or ""."""
-    for a, b in pairwise(tokens.spans[max(token - 1, 0) : token + 2]):
-        if b[0] < a[1]:
-            return visible(tokens.text[b[0]])
+    nearby_spans = tokens.spans[max(position - 1, 0) : position + 2]
+    for (_, previous_stop), (start, _) in pairwise(nearby_spans):
+        if start < previous_stop:
+            return visible(tokens.text[start])
     return ""
 
 
@@ -139,11 +145,12 @@ class TextPanel(Panel):
         self,
         context: ViewContext,
         examples: Sequence[Example],
-        models: QWidget,
-        pairs: QWidget,
-        tour: QWidget,
+        model_menu: QWidget,
+        pairs_menu: QWidget,
+        tour_button: QWidget,
     ) -> None:
-        super().__init__(store := context.store)
+        store = context.store
+        super().__init__(store)
         self.examples = MenuButton(tr("Examples"), tr("Texts worth a look"))
         for example in examples:
             add_action(
@@ -159,7 +166,7 @@ class TextPanel(Panel):
         Landmark.TOKENS.mark(self.ribbon)
         self.ribbon.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Expanding)
 
-        self.open_out = toggle(tr("Open out"), tr("Give the tokens more room"), self._open_out)
+        self.open_out = toggle(tr("Open out"), tr("Give the tokens more room"), self._set_expanded)
         self.open_out.setProperty("small", True)
         self.open_out.hide()
         bottom = row(self.note, self.open_out)
@@ -167,7 +174,7 @@ class TextPanel(Panel):
         caption = boxed(column(self.heading, self.share, None, bottom, spacing=2))
         sized(caption.setFixedWidth, 385)
         caption.setSizePolicy(QSizePolicy.Policy.Fixed, QSizePolicy.Policy.Ignored)
-        self.editors = Editors(context, models, pairs, self.examples, tour)
+        self.editors = Editors(context, model_menu, pairs_menu, self.examples, tour_button)
         self.editor = self.editors.a
         self.tokens = boxed(row(caption, self.ribbon))
         self.editors.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Fixed)
@@ -184,21 +191,24 @@ class TextPanel(Panel):
         self.ribbon.hovered.connect(store.hover_token)
         connect_links(self.ribbon.links, store, self)
         store.previewed.connect(self.show_preview)
-        self.ribbon.verticalScrollBar().rangeChanged.connect(self._offer_room)
+        self.ribbon.verticalScrollBar().rangeChanged.connect(self._update_expand_button)
 
     def show_state(self, state: State) -> None:
         self.tokens.setVisible(Pane.TOKENS in state.view.panes)
 
     def _show_remarks(self) -> None:
         frame = self.store.frame
-        if frame is None or self.store.current_frame:
-            remarks = remarks_on(frame) if frame else []
-            if frame and (start := on_start_token(frame)):
-                remarks.append(start)
-            if frame and frame.timeline and frame.state.view is View.TRAINING:
+        if frame and not self.store.current_frame:
+            return  # the remarks stay as they are until the State's own Frame comes
+        remarks = []
+        if frame:
+            remarks += remarks_on(frame)
+            if start_token_remark := on_start_token(frame):
+                remarks.append(start_token_remark)
+            if frame.timeline and frame.state.view is View.TRAINING:
                 remarks += frame.timeline.remarks
-            self.remarks.setText(sentences(*remarks))
-            self.remarks.setVisible(bool(remarks))
+        self.remarks.setText(sentences(*remarks))
+        self.remarks.setVisible(bool(remarks))
 
     def has_part(self, frame: Frame) -> bool:
         return frame.focus is not None
@@ -213,9 +223,9 @@ class TextPanel(Panel):
         if self.is_new(focus.head, focus.position, state.hide_start):
             self.ribbon.show_tokens(as_words(tokens), data)
         self.ribbon.first_is = frame.opened.start_token if tokens.has_start else ""
-        headline, share = where_it_looks(frame, focus)
-        self.heading.setText(headline)
-        self.share.setText(share)
+        caption = where_it_looks(frame, focus)
+        self.heading.setText(caption.headline)
+        self.share.setText(caption.detail)
         self.note.setText(self._note(frame))
 
     def show_nothing(self, hint: str) -> None:
@@ -227,13 +237,13 @@ class TextPanel(Panel):
     def show_marks(self) -> None:
         self.ribbon.show_marks(self.selection)
 
-    def _offer_room(self) -> None:
+    def _update_expand_button(self) -> None:
         overflows = self.ribbon.verticalScrollBar().maximum() > 0
         self.open_out.setVisible(overflows or self.open_out.isChecked())
 
-    def _open_out(self, on: bool) -> None:
-        self.wants.emit(self.ribbon.missing_height() if on else 0)
-        self._offer_room()
+    def _set_expanded(self, is_expanded: bool) -> None:
+        self.wants.emit(self.ribbon.missing_height() if is_expanded else 0)
+        self._update_expand_button()
 
     def _note(self, frame: Frame) -> str:
         tokens = frame.tokens
@@ -243,14 +253,17 @@ class TextPanel(Panel):
             return hint
         if frame.head_is_off:
             return tr("It still looks, but passes on nothing from these tokens.")
-        if frame.focus and (character := _in_pieces(tokens, frame.focus.position)):
+        character = _split_character(tokens, frame.focus.position) if frame.focus else ""
+        if character:
             return tr(
                 "This model has no token for “{character}”, so it reads its bytes, in pieces.",
                 character=character,
             )
-        if frame.focus and len(tokens) > FEW:  # the strongest keys may have scrolled out of sight
+        if frame.focus and len(tokens) > MANY_TOKENS:
             weights = ribbon_data(frame, frame.focus).weights
-            best = np.argsort(-weights)[:3].tolist()
-            each = (sentences(quoted_at(tokens, n), whole_percent(weights[n])) for n in best)
-            return tr("Strongest: {names}", names=with_commas(each))
+            top_keys = np.argsort(-weights)[:3].tolist()
+            names = (
+                sentences(quoted_at(tokens, key), whole_percent(weights[key])) for key in top_keys
+            )
+            return tr("Strongest: {names}", names=with_commas(names))
         return tr("Click a word, or type your own sentence.")

@@ -24,17 +24,21 @@ if TYPE_CHECKING:
     from headscope.explorer.document.state import State
 
 
-def choose_step(store: Store, place: int) -> None:
-    """Chooses the step at a place on the timeline. The last place follows new steps."""
-    if store.frame and (timeline := store.frame.timeline) and timeline.steps:
-        store.update(step=timeline.steps[place] if place < len(timeline.steps) - 1 else None)
+def choose_step(store: Store, index: int) -> None:
+    """Chooses the timeline's step at an index. The last index follows new steps as they come."""
+    timeline = store.frame.timeline if store.frame else None
+    if timeline and timeline.steps:
+        is_last = index >= len(timeline.steps) - 1
+        store.update(step=None if is_last else timeline.steps[index])
 
 
 def place_of(timeline: TimelineInfo, step: int) -> int:
+    """Returns the index of the timeline's last step that is not after `step`, or else 0."""
     return max(0, bisect_right(timeline.steps, step) - 1)
 
 
 def wanted_place(timeline: TimelineInfo, state: State) -> int:
+    """Returns the index of the step that the State asks for, or else of the one that is shown."""
     return place_of(timeline, timeline.step if state.step is None else state.step)
 
 
@@ -42,7 +46,8 @@ class TimelineBar(Follower):
     """The slider over a model's training steps, with a button to download a missing one."""
 
     def __init__(self, session: Session) -> None:
-        super().__init__(store := session.store)
+        store = session.store
+        super().__init__(store)
         tip = tr("Drag it, and every view shows the model as it was at that step")
         self.slider = slider(tr("Step"), tip, partial(choose_step, store))
         self.note = Line(look="muted")
@@ -62,11 +67,12 @@ class TimelineBar(Follower):
 
     def show_state(self, state: State) -> None:
         frame = self.store.latest
-        if not (frame and (timeline := frame.timeline)):
+        if not (frame and frame.timeline):
             self.hide()
             return
-        wanted = state.step is not None or state.view is View.TRAINING
-        self.setVisible(wanted or not timeline.is_aside)
+        timeline = frame.timeline
+        is_requested = state.step is not None or state.view is View.TRAINING
+        self.setVisible(is_requested or not timeline.is_aside)
         self.slider.setMaximum(max(0, len(timeline.steps) - 1))
         if not self.slider.isSliderDown():
             self.slider.setValue(wanted_place(timeline, state))
@@ -74,8 +80,8 @@ class TimelineBar(Follower):
         self.note.setText(_note(timeline, frame.state.step))
 
 
-def _note(timeline: TimelineInfo, wanted: int | None) -> str:
-    shown = tr("Showing {step}.", step=step_name(timeline.step))
+def _note(timeline: TimelineInfo, requested_step: int | None) -> str:
+    status = tr("Showing {step}.", step=step_name(timeline.step))
     if timeline.step == 0 and (timeline.recipe or timeline.is_aside):
-        shown = tr("Showing step 0, before any training.")
-    return sentences(shown, timeline.why_not(wanted))
+        status = tr("Showing step 0, before any training.")
+    return sentences(status, timeline.why_not(requested_step))

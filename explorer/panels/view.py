@@ -46,7 +46,7 @@ class ViewOf(Follower, Generic[R]):
     """One of the centre's views, which draws the R that its Computation gives."""
 
     view: View
-    aside: QWidget | None = None  # a panel of its own, for the column beside it
+    aside: QWidget | None = None  # any panel that the view adds to the column beside it
 
     def __init__(self, store: Store) -> None:
         super().__init__(store)
@@ -55,9 +55,9 @@ class ViewOf(Follower, Generic[R]):
     def show_result(self, frame: Frame, focus: Focus, result: R, /) -> None:
         raise NotImplementedError
 
-    def explain(self, frame: Frame, why: NoResult) -> None:
+    def explain(self, frame: Frame, no_result: NoResult) -> None:
         """Says why there is no result. The view has been emptied already."""
-        self.show_nothing(sentences(why.headline, why.problem))
+        self.show_nothing(sentences(no_result.headline, no_result.problem))
 
     def has_part(self, frame: Frame) -> bool:
         return frame.state.view is not self.view or bool(frame.focus and frame.focus.view)

@@ -1,4 +1,4 @@
-"""The wall of all heads."""
+"""The wall, which has a thumbnail or a tile for every head, with a row for each layer."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ import numpy as np
 from headscope.explorer.document.state import Show, WallChoices
 from headscope.explorer.panels.base import Follower, Landmark
 from headscope.explorer.panels.mask_words import badges
-from headscope.explorer.panels.words import estimate_words, quoted
+from headscope.explorer.panels.words import estimate_name, quoted
 from headscope.explorer.registry import Pane
 from headscope.explorer.session.store import Store
 from headscope.language import Message, sentences, tr, translated
@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from headscope.explorer.compute.wall import WallArrays
     from headscope.explorer.document.state import State
 
-SHOWS = (
+SHOW_OPTIONS = (
     (
         Show.PATTERN,
         Message("Patterns"),
@@ -85,7 +85,7 @@ SHOWS = (
         Message("Rank heads by their weight on the start token, in prose"),
     ),
 )
-MEANINGS = {
+TRAIT_NAMES = {
     Trait.PREVIOUS: Message("weight on the previous token"),
     Trait.SAME: Message("weight on the earlier copy"),
     Trait.INDUCTION: Message("weight on the token after the copy"),
@@ -93,9 +93,9 @@ MEANINGS = {
     Trait.RESTING: Message("weight on the start token"),
 }
 HINT = Message("A row is a layer. Click a head.")
-RANKED = 9  # heads that show their rank
-NOTABLE = 0.1  # a lower score earns no rank
-CHANGED = 1e-4  # a smaller change between two models is only rounding
+MAX_RANKED_HEADS = 9  # only so many heads show their rank
+MIN_RANKED_SCORE = 0.1  # a head with a lower score shows no rank
+MIN_RANKED_CHANGE = 1e-4  # a smaller change between two models is only rounding
 KIND_LETTERS = dict(zip(Kind, "·DPSTIWC", strict=True))
 
 
@@ -114,10 +114,12 @@ def mark_wall(wall: Wall, store: Store) -> None:
     """
     letters = {}
     if frame := store.latest:
-        heads = frame.opened.config.n_heads
-        replaced = frame.safest[: frame.state.rule_heads]
-        own = badges(store.masks.placed().masks, heads)
-        letters = dict.fromkeys(replaced, "R") | {x: y for x, y in own.items() if x[1] < heads}
+        n_heads = frame.opened.config.n_heads
+        replaced_heads = frame.safest[: frame.state.rule_heads]
+        letters = dict.fromkeys(replaced_heads, "R")
+        for (layer, index), letter in badges(store.masks.placed().masks, n_heads).items():
+            if index < n_heads:  # the wall has no column for the MLPs
+                letters[layer, index] = letter
     wall.show_marks(store.shown.head, letters, store.hovered_head)
 
 
@@ -126,7 +128,7 @@ class WallView(Follower):
 
     def __init__(self, store: Store) -> None:
         super().__init__(store)
-        self.choice = Choice(tr("Show"), tr("What to show of each head"), SHOWS)
+        self.choice = Choice(tr("Show"), tr("What to show of each head"), SHOW_OPTIONS)
         self.wall = Wall(tr("All heads"))
         self.legend = Legend()
         self.heading = Line(tr("All heads"), "title")
@@ -141,16 +143,12 @@ class WallView(Follower):
         show = state.wall.show
         self.choice.show_value(show, tr("Show") if show is Show.PATTERN else "")
         self.choice.options[Show.CHANGE_IN_SET].setVisible(state.other_model is not None)
-        config = self.store.opened.config if self.store.opened else None
-        is_brief = config and state.wall.show is Show.PATTERN
-        count = config.n_layers * config.n_heads if config and is_brief else 0
-        self.heading.setText(
-            tr("The one head")
-            if count == 1
-            else tr("All {count} heads", count=count)
-            if count
-            else tr("All heads")
-        )
+        heading = tr("All heads")
+        opened = self.store.opened
+        if opened and show is Show.PATTERN:  # the menu's short caption leaves space for a count
+            count = opened.config.n_layers * opened.config.n_heads
+            heading = tr("The one head") if count == 1 else tr("All {count} heads", count=count)
+        self.heading.setText(heading)
 
     def show_marks(self) -> None:
         mark_wall(self.wall, self.store)
@@ -174,135 +172,172 @@ class WallView(Follower):
     def _show_arrays(self, frame: Frame, arrays: WallArrays) -> None:
         labels = frame.tokens.labels
         config = frame.opened.config
-        unknown = np.full((config.n_layers, config.n_heads), np.nan, np.float32)
+        no_values = np.full((config.n_layers, config.n_heads), np.nan, np.float32)
         content: Thumbnails | Tiles
         if arrays.show is Show.KIND:
-            content = self._kinds(frame, unknown)
+            content = self._kind_tiles(frame, no_values)
         elif trait := frame.state.wall.trait:
-            scores = frame.traits.get(trait, unknown)
+            scores = frame.traits.get(trait, no_values)
             scale = Scale.fitting(np.nan_to_num(scores)) if trait is Trait.COPYING else Scale()
-            content = self._ranks(scores, scale, MEANINGS[trait], NOTABLE)
+            content = self._rank_tiles(scores, scale, TRAIT_NAMES[trait], MIN_RANKED_SCORE)
         elif arrays.values is None:
             content = Tiles(
-                unknown, Scale(), str, lambda head: tr("Head {head}", head=head_name(head))
+                no_values, Scale(), str, lambda head: tr("Head {head}", head=head_name(head))
             )
-            self.legend.show_scale(None, _why_blank(frame, arrays))
+            self.legend.show_scale(None, _no_values_reason(frame, arrays))
         elif arrays.show in (Show.PATTERN, Show.MATTERS):
             content = self._thumbnails(frame, arrays, arrays.values)
         elif arrays.link:
-            query, key = (quoted(labels[n]) for n in arrays.link)
+            query, key = arrays.link
             scale = Scale.fitting(np.nan_to_num(arrays.values)) if frame.subtracts else Scale()
-            meaning = f"{query} → {key}"
-            content = self._tiles(
-                arrays.values,
-                scale,
-                tr("{meaning}, A less B", meaning=meaning) if frame.subtracts else meaning,
-            )
+            value_name = f"{quoted(labels[query])} → {quoted(labels[key])}"
+            if frame.subtracts:
+                value_name = tr("{meaning}, A less B", meaning=value_name)
+            content = self._value_tiles(arrays.values, scale, value_name)
         elif frame.other and (frame.subtracts or arrays.show is Show.CHANGE_IN_SET):
             scale = Scale.fitting(np.nan_to_num(arrays.values), signed=False)
-            meaning = tr("attention that differs between the models")
-            content = self._ranks(arrays.values, scale, meaning, CHANGED)
+            value_name = tr("attention that differs between the models")
+            content = self._rank_tiles(arrays.values, scale, value_name, MIN_RANKED_CHANGE)
         else:
             scale = Scale.fitting(np.nan_to_num(arrays.values), signed=False)
-            meaning = tr("attention moved") if frame.masks else tr("no masks yet")
-            content = self._tiles(
-                arrays.values, scale, tr("A and B differ") if frame.subtracts else meaning
-            )
+            if frame.subtracts:
+                value_name = tr("A and B differ")
+            elif frame.masks:
+                value_name = tr("attention moved")
+            else:
+                value_name = tr("no masks yet")
+            content = self._value_tiles(arrays.values, scale, value_name)
         self.wall.show_content(content, config.heads_per_kv)
 
     def _thumbnails(self, frame: Frame, arrays: WallArrays, values: Array) -> Thumbnails:
+        """Returns a small grid for each head, and sets the legend to match."""
         labels = frame.tokens.labels
-        sight = arrays.sight
+        visibility = arrays.sight
         keys = arrays.keys
-        meaning = tr("weight, A less B") if frame.subtracts else tr("weight")
-        meaning = estimate_words(frame) if arrays.show is Show.MATTERS else meaning
-        assert sight is not None and keys
-        span = keys.span
+        assert visibility is not None and keys
+        queries = keys.span
+        if arrays.show is Show.MATTERS:
+            value_name = estimate_name(frame)
+        elif frame.subtracts:
+            value_name = tr("weight, A less B")
+        else:
+            value_name = tr("weight")
 
         def describe(head: Head, query: int, column: int) -> str:
-            own = keys.columns[column]
-            key = (
-                labels[own[0]]
-                if len(own) == 1
-                else tr("the strongest of tokens {first}–{last}", first=own[0], last=own[-1])
-            )
-            number = sentences(meaning, precise(values[*head, query, column]))
+            positions = keys.columns[column]  # a column may stand for several keys
+            if len(positions) == 1:
+                key_name = labels[positions[0]]
+            else:
+                key_name = tr(
+                    "the strongest of tokens {first}–{last}", first=positions[0], last=positions[-1]
+                )
+            number = sentences(value_name, precise(values[*head, query, column]))
             return tr(
                 "Head {head}\n{query} → {key}: {number}",
                 head=head_name(head),
-                query=labels[span[query]],
-                key=key,
+                query=labels[queries[query]],
+                key=key_name,
                 number=number,
             )
 
-        is_part = len(span) + frame.tokens.has_start < len(labels)
-        note = tr("queries {first}–{last}", first=span[0], last=span[-1]) if is_part else meaning
+        n_text_tokens = len(labels) - 1 if frame.tokens.has_start else len(labels)
+        omits_queries = len(queries) < n_text_tokens
+        note = value_name
+        if omits_queries:
+            note = tr("queries {first}–{last}", first=queries[0], last=queries[-1])
         if frame.matters and arrays.show is Show.MATTERS:
-            self.legend.show_scale(
-                scale := Scale(frame.matters.limit, signed=True), tr("estimates; pink helps")
-            )
-            return Thumbnails(values, sight, describe, frame.depth, scale)
+            scale = Scale(frame.matters.limit, signed=True)
+            self.legend.show_scale(scale, tr("estimates; pink helps"))
+            return Thumbnails(values, visibility, describe, frame.depth, scale)
         if frame.subtracts:
-            self.legend.show_scale(scale := Scale.fitting(values), note)
-            return Thumbnails(values, sight, describe, frame.depth, scale)
+            scale = Scale.fitting(values)
+            self.legend.show_scale(scale, note)
+            return Thumbnails(values, visibility, describe, frame.depth, scale)
         if arrays.peaks is None:
-            self.legend.show_scale(*((Scale(), note) if is_part else (None, HINT)))
-            return Thumbnails(values, sight, describe, frame.depth)
+            if omits_queries:
+                self.legend.show_scale(Scale(), note)
+            else:
+                self.legend.show_scale(None, HINT)
+            return Thumbnails(values, visibility, describe, frame.depth)
         self.legend.show_scale(Scale(), note, ends=("0", tr("own peak")))
-        return Thumbnails(values / arrays.peaks[..., None, None], sight, describe, frame.depth)
+        return Thumbnails(values / arrays.peaks[..., None, None], visibility, describe, frame.depth)
 
-    def _tiles(self, values: Array, scale: Scale, meaning: str) -> Tiles:
-        self.legend.show_scale(scale, meaning)
-        return Tiles(
-            values,
-            scale,
-            caption=lambda x: short(x).replace("0.", ".").removesuffix(".00") * (abs(x) >= 0.01),
-            describe=lambda head: tr(
+    def _value_tiles(self, values: Array, scale: Scale, value_name: str) -> Tiles:
+        """Returns a tile with each head's value, and sets the legend to match."""
+
+        def describe(head: Head) -> str:
+            return tr(
                 "Head {head}\n{meaning}: {value}",
                 head=head_name(head),
-                meaning=meaning,
+                meaning=value_name,
                 value=precise(values[head]),
-            ),
-        )
+            )
 
-    def _ranks(self, values: Array, scale: Scale, meaning: str, least: float) -> Tiles:
-        order = np.argsort(-values, axis=None, kind="stable").tolist()
-        ranks = {divmod(number, values.shape[1]): n for n, number in enumerate(order, 1)}
-        best = [head for head in list(ranks)[:RANKED] if values[head] >= least]
-        captions = {float(values[head]): str(ranks[head]) for head in reversed(best)}
+        self.legend.show_scale(scale, value_name)
+        return Tiles(values, scale, caption=_tile_caption, describe=describe)
+
+    def _rank_tiles(self, values: Array, scale: Scale, value_name: str, min_value: float) -> Tiles:
+        """Returns tiles on which the top heads show their rank, and sets the legend to match."""
+        n_heads = values.shape[1]
+        flat_order = np.argsort(-values, axis=None, kind="stable").tolist()
+        ranked_heads = [divmod(flat_index, n_heads) for flat_index in flat_order]
+        ranks = {head: rank for rank, head in enumerate(ranked_heads, 1)}
+        top_heads = [head for head in ranked_heads[:MAX_RANKED_HEADS] if values[head] >= min_value]
+        # In reverse, so that heads with equal values all show the best of their ranks.
+        captions = {float(values[head]): str(ranks[head]) for head in reversed(top_heads)}
 
         def describe(head: Head) -> str:
-            score = tr(
-                "{meaning}: {value}\nrank {rank} of {count}",
-                meaning=meaning,
-                value=precise(values[head]),
-                rank=ranks[head],
-                count=len(ranks),
-            )
-            score = tr("Not scored yet") if np.isnan(values[head]) else score
-            return tr("Head {head}\n{detail}", head=head_name(head), detail=score)
+            if np.isnan(values[head]):
+                detail = tr("Not scored yet")
+            else:
+                detail = tr(
+                    "{meaning}: {value}\nrank {rank} of {count}",
+                    meaning=value_name,
+                    value=precise(values[head]),
+                    rank=ranks[head],
+                    count=len(ranks),
+                )
+            return tr("Head {head}\n{detail}", head=head_name(head), detail=detail)
 
-        none = tr("not scored yet") if np.isnan(values).any() else tr("none stands out")
-        self.legend.show_scale(scale, ", ".join(map(head_name, best[:3])) or none)
+        if top_heads:
+            note = ", ".join(head_name(head) for head in top_heads[:3])
+        elif np.isnan(values).any():
+            note = tr("not scored yet")
+        else:
+            note = tr("none stands out")
+        self.legend.show_scale(scale, note)
         return Tiles(values, scale, lambda value: captions.get(float(value), ""), describe)
 
-    def _kinds(self, frame: Frame, values: Array) -> Tiles:
+    def _kind_tiles(self, frame: Frame, values: Array) -> Tiles:
+        """Returns a tile with each head's kind, and sets the legend to match.
+
+        `values` comes filled with NaN, and gets the index of each kind that is known.
+        """
         kinds = list(Kind)
-        wiring = frame.opened.about.wiring
-        known = {head: (rule.kind, str(rule)) for head, rule in frame.rules.items()}
-        known |= {head: (wired.kind, wired.does) for head, wired in wiring.items()}
-        for head, (kind, _) in known.items():
-            values[head] = kinds.index(kind)
+        descriptions = {}
+        for head, rule in frame.rules.items():
+            values[head] = kinds.index(rule.kind)
+            descriptions[head] = str(rule)
+        for head, wiring in frame.opened.about.wiring.items():
+            values[head] = kinds.index(wiring.kind)
+            descriptions[head] = wiring.does
 
         def describe(head: Head) -> str:
-            rule = known[head][1] if head in known else tr("Not fitted yet")
-            return tr("Head {head}\n{detail}", head=head_name(head), detail=rule)
+            detail = descriptions.get(head, tr("Not fitted yet"))
+            return tr("Head {head}\n{detail}", head=head_name(head), detail=detail)
 
         self.legend.show_kinds([sentences(KIND_LETTERS[kind], translated(kind)) for kind in kinds])
-        return Tiles(values, None, lambda number: KIND_LETTERS[kinds[int(number)]], describe)
+        return Tiles(values, None, lambda index: KIND_LETTERS[kinds[int(index)]], describe)
 
 
-def _why_blank(frame: Frame, arrays: WallArrays) -> str:
+def _tile_caption(value: float) -> str:
+    """Formats a value to fit a tile, as in “.25” or “1”. One that is nearly 0 is left out."""
+    if abs(value) >= 0.01:
+        return short(value).replace("0.", ".").removesuffix(".00")
+    return ""
+
+
+def _no_values_reason(frame: Frame, arrays: WallArrays) -> str:
     if frame.matters and arrays.show is Show.MATTERS:
         return frame.matters.why_none
     if arrays.show is Show.CHANGE_IN_SET:
@@ -311,8 +346,6 @@ def _why_blank(frame: Frame, arrays: WallArrays) -> str:
         return tr("Comparing…") if frame.state.pairs else tr("Bring some texts with Pairs.")
     if arrays.show is Show.CHANGE:
         return tr("A and B have no tokens to compare.")
-    return (
-        tr("B has no such token.")
-        if arrays.link
-        else tr("Right-click a token to mark the other end.")
-    )
+    if arrays.link:
+        return tr("B has no such token.")
+    return tr("Right-click a token to mark the other end.")

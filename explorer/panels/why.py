@@ -1,4 +1,4 @@
-"""“Why?”, which opens Why this word? on a prediction from anywhere in the window."""
+"""“Why?”, which opens the view “Why this word?” on a prediction from anywhere in the window."""
 
 from dataclasses import replace
 
@@ -25,7 +25,7 @@ def ask_why(
     state: State | None = None,
     tokens: Tokens | None = None,
 ) -> None:
-    """Asks why a token comes after a position of the text on show, or of `tokens` in `state`.
+    """Asks why a token comes after a position of the shown text, or of `tokens` in `state`.
 
     The unmasked model's top prediction is left unnamed, so that the question follows typing.
     """
@@ -41,9 +41,9 @@ def ask_why(
     state = state or store.editable_state()
     if state.shows_b:  # the question is always about A
         state = store.swapped(state)
-    place = None if position == len(tokens) - 1 else tokens.anchor(position)
+    anchor = None if position == len(tokens) - 1 else tokens.anchor(position)
     target = "" if is_top or not text else as_typed(text)
-    question = Question(target, average=state.has_b, position=place)
+    question = Question(target, average=state.has_b, position=anchor)
     side = Side.B if state.shows_other_model else Side.A
     state = replace(state, question=question, view=View.ANSWER, side=side, over_pairs=False)
     store.set(state, UndoLabel.WHY, supplied=True)

@@ -29,73 +29,87 @@ def bare(label: str) -> str:
 
 
 def head_words(head: Head) -> str:
-    layer, number = head
-    return tr("layer {layer}, head {number}", layer=layer, number=number)
+    layer, head_index = head
+    return tr("layer {layer}, head {number}", layer=layer, number=head_index)
 
 
-def as_word(label: str, *, continues: bool) -> str:
+def friendly_label(label: str, *, continues: bool) -> str:
     """Returns a label for a newcomer: mat for ·mat, and …ing for a later piece of a word."""
-    is_piece = continues and label[:1].isalnum() and label[:1].swapcase() != label[:1]
-    return f"…{label}" if is_piece or (continues and label[:1].isdigit()) else bare(label)
+    initial = label[:1]
+    is_cased_letter = initial.isalnum() and initial.swapcase() != initial
+    if continues and (is_cased_letter or initial.isdigit()):
+        return f"…{label}"
+    return bare(label)
 
 
 @lru_cache(maxsize=2)
 def as_words(tokens: Tokens) -> tuple[str, ...]:
     """Returns each token's label for a newcomer. Where all are single letters, none is marked."""
-    if all(len(label) == 1 for label in tokens.labels[tokens.has_start :]):
+    text_labels = tokens.labels[1:] if tokens.has_start else tokens.labels
+    if all(len(label) == 1 for label in text_labels):
         return tokens.labels
     return tuple(
-        as_word(label, continues=start > 0 and tokens.text[start - 1 : start + 1].isalnum())
+        friendly_label(label, continues=start > 0 and tokens.text[start - 1 : start + 1].isalnum())
         for label, (start, _) in zip(tokens.labels, tokens.spans, strict=True)
     )
 
 
-def excerpt(text: str, most: int = 160) -> str:
+def excerpt(text: str, max_length: int = 160) -> str:
     """Returns the start of a user's text, on one line and with nothing invisible in it."""
-    return " ".join(map(visible, text[:most].split(" "))) + "…" * (len(text) > most)
+    start = " ".join(visible(word) for word in text[:max_length].split(" "))
+    return start + "…" if len(text) > max_length else start
 
 
 def quoted(label: str) -> str:
+    """Puts a token in quotation marks, shortened if it is long. One such as ⟨start⟩ gets none."""
     word = bare(label)
-    return word if word.startswith("⟨") else f"“{word if len(word) < 22 else word[:20] + '…'}”"
+    if word.startswith("⟨"):
+        return word
+    if len(word) >= 22:
+        word = word[:20] + "…"
+    return f"“{word}”"
 
 
-def told_apart(words: Sequence[str], labels: Sequence[str]) -> list[str]:
-    """Returns the words of some tokens. Two that differ by a space keep their whole labels."""
+def disambiguate_labels(short_labels: Sequence[str], labels: Sequence[str]) -> list[str]:
+    """Returns the short labels, but the full ones for tokens that differ only by a space."""
+    pairs = list(zip(short_labels, labels, strict=True))
     spellings = defaultdict(set)
-    for word, label in zip(words, labels, strict=True):
-        spellings[word].add(label)
-    return [x if len(spellings[x]) == 1 else label for x, label in zip(words, labels, strict=True)]
+    for short_label, label in pairs:
+        spellings[short_label].add(label)
+    return [
+        short_label if len(spellings[short_label]) == 1 else label for short_label, label in pairs
+    ]
 
 
 def quoted_apart(*labels: str) -> list[str]:
     """Returns tokens in quotation marks, as in “·Thursday” and “Thursday” if both are named."""
-    words = told_apart([bare(label) for label in labels], labels)
+    names = disambiguate_labels([bare(label) for label in labels], labels)
     return [
-        quoted(x) if word == bare(x) else f"“{x}”" for word, x in zip(words, labels, strict=True)
+        quoted(label) if name == bare(label) else f"“{label}”"
+        for name, label in zip(names, labels, strict=True)
     ]
 
 
 def quoted_at(tokens: Tokens, position: int) -> str:
     """Names a token of a text for a sentence: “cat”, or “the” #2 where the word is repeated."""
-    label = as_words(tokens)[position]
-    alike = [n for n, each in enumerate(as_words(tokens)) if each == label]
-    if len(alike) == 1:
+    labels = as_words(tokens)
+    label = labels[position]
+    occurrences = [index for index, other in enumerate(labels) if other == label]
+    if len(occurrences) == 1:
         return quoted(label)
-    return f"{quoted(label)} #{alike.index(position % len(tokens)) + 1}"
+    number = occurrences.index(position % len(tokens)) + 1  # the position may be negative
+    return f"{quoted(label)} #{number}"
 
 
 def read_in_b(frame: Frame, position: int) -> str:
     """Returns a sentence if B's prediction follows another token than A's does, or else ""."""
-    there = frame.pairing.counterpart(position) if frame.pairing else None
-    if frame.b is None or frame.pairing is None or there is None:
+    position_in_b = frame.pairing.counterpart(position) if frame.pairing else None
+    if frame.b is None or frame.pairing is None or position_in_b is None:
         return ""
-    if (
-        frame.b.ids[there] == frame.a.ids[position]
-        and frame.pairing.partners.get(position) == there
-    ):
+    is_same_token = frame.b.ids[position_in_b] == frame.a.ids[position]
+    if is_same_token and frame.pairing.partners.get(position) == position_in_b:
         return ""
-    return tr("B is read after {word}.", word=quoted(frame.b.labels[there]))
+    return tr("B is read after {word}.", word=quoted(frame.b.labels[position_in_b]))
 
 
 def divisor_text(scoring: Scoring) -> str:
@@ -105,10 +119,11 @@ def divisor_text(scoring: Scoring) -> str:
     return f"√{round(square)}" if is_root else f"{scoring.divisor:.3g}"
 
 
-def adding_up(whole: float, *parts: float) -> list[str]:
-    """Formats the parts and the remainder of `whole`, so that they add up as printed."""
-    rounded = [round(part, 2) for part in parts]
-    return [signed(each) for each in (*rounded, round(whole, 2) - sum(rounded))]
+def adding_up(total: float, *parts: float) -> list[str]:
+    """Formats the parts and the remainder of `total`, so that they add up as printed."""
+    rounded_parts = [round(part, 2) for part in parts]
+    remainder = round(total, 2) - sum(rounded_parts)
+    return [signed(value) for value in (*rounded_parts, remainder)]
 
 
 def percent(share: float) -> str:
@@ -116,37 +131,45 @@ def percent(share: float) -> str:
 
 
 def fine_percent(share: float) -> str:
-    """Like `percent`, but a small share keeps two digits, so that two of them can be compared."""
+    """Formats a percentage. A small one keeps two digits, so that two of them can be compared."""
     if not 0 < share < 0.001:
         return percent(share)
-    return f"{share:.{-1 - math.floor(math.log10(share))}%}" if share >= 1e-6 else "<0.0001%"
+    if share < 1e-6:
+        return "<0.0001%"
+    decimals = -1 - math.floor(math.log10(share))
+    return f"{share:.{decimals}%}"
 
 
 def looks_at(tokens: Tokens, key: int) -> str:
+    """Returns a short note on the key that a head attends to: “→cat”, or “rests” (the sink)."""
     return tr("rests") if key == 0 and tokens.has_start else f"→{bare(tokens.labels[key])}"
 
 
-def estimate_words(frame: Frame) -> str:
-    """Returns what a number of “Matters” is, as in “estimated effect on “Paris””."""
-    if not (asked := frame.matters and frame.matters.asked):
+def estimate_name(frame: Frame) -> str:
+    """Names the values that “Matters” shows, as in “estimated effect on “Paris””."""
+    question = frame.matters.asked if frame.matters else None
+    if not question:
         return tr("estimated effect")
-    if asked.rival:
+    if question.rival:
         return tr(
             "estimated effect on {answer} over {rival}",
-            answer=quoted(asked.target_label),
-            rival=quoted(asked.rival_label),
+            answer=quoted(question.target_label),
+            rival=quoted(question.rival_label),
         )
-    return tr("estimated effect on {answer}", answer=quoted(asked.target_label))
+    return tr("estimated effect on {answer}", answer=quoted(question.target_label))
 
 
 def side_on_show(frame: Frame) -> str:
-    """Returns "A" or "B" for the text or model on show, or "" if there is only one."""
+    """Returns "A" or "B" for the shown text or model, or "" if there is only one."""
     if frame.shows_other_model:
         return "B"
-    return "" if frame.b is None else "B" if frame.state.shows_b else "A"
+    if frame.b is None:
+        return ""
+    return "B" if frame.state.shows_b else "A"
 
 
 def cannot_see(query: str, key: str, *, is_later: bool) -> str:
+    """Says why a query cannot see a key: it comes later, or is outside the sliding window."""
     if is_later:
         return tr("{query} cannot see {key}, which comes later.", query=query, key=key)
     return tr(
